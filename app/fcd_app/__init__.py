@@ -1,0 +1,1 @@
+"""The `fcd` command: the only place that wires the services together."""

@@ -1,0 +1,5 @@
+"""`python -m fcd_app` is the `fcd` command."""
+
+from fcd_app.cli import main
+
+main()

@@ -1,0 +1,63 @@
+"""Results go to stdout; progress, warnings and errors to stderr."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from enum import IntEnum
+from typing import Annotated
+
+import typer
+
+from fcd.progress import Progress, silent
+
+_SECONDS_BEFORE_A_BAR = 0.5
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+class Exit(IntEnum):
+    PASSED = 0
+    QUARANTINED = 1
+    UNUSABLE = 2
+    DATASET_HELD = 3
+    FAULT = 70
+
+
+def complain(kind: str, text: str) -> None:
+    """An error or a warning. Control characters from a user's file cannot steer the terminal."""
+    colour = "red" if kind == "error" else "yellow"
+    for line in text.split("\n"):
+        harmless = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+        typer.echo(f"{typer.style(kind, fg=colour, bold=True)}: {harmless}", err=True)
+
+
+def print_json(result: object) -> None:
+    """In UTF-8 whatever the locale, as JSON requires."""
+    text = json.dumps(result, indent=2, ensure_ascii=False, default=str)
+    sys.stdout.buffer.write(f"{text}\n".encode())
+    sys.stdout.flush()
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal, once the work has lasted long enough to need one."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    bar = Bar(console=Console(stderr=True), transient=True)
+    task, started = bar.add_task(""), time.monotonic()
+    with ExitStack() as shown:
+
+        def show(name: str, share: float | None) -> None:
+            if not bar.live.is_started and time.monotonic() - started > _SECONDS_BEFORE_A_BAR:
+                shown.enter_context(bar)
+            if name != bar.tasks[0].description or (share or 0) < bar.tasks[0].completed:
+                bar.reset(task, description=name, total=1, start=share is not None)
+            bar.update(task, completed=share or 0)
+
+        yield show

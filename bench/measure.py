@@ -1,0 +1,62 @@
+"""Wall time and peak memory of whole processes, taken in turns so that noise hits all alike."""
+
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+BENCH = Path(__file__).parent
+FCD = str(Path(sys.executable).with_name("fcd"))
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    mebibytes: float
+    output: str
+
+
+def run_once(command, allowed=(0, 1)):
+    # An installed package has its bytecode cached, so the measured one may too.
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    os.sync()  # or this run would pay for writing out the last one's files
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode not in allowed:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        output.seek(0)
+        peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return Measurement(seconds, peak, output.read())
+
+
+def compare(commands, repeats):
+    """For each named command, its median time and its highest peak, after one run to warm up."""
+    runs = {name: [] for name in commands}
+    for _ in range(repeats + 1):
+        for name, command in commands.items():
+            runs[name].append(run_once(command))
+    return {
+        name: Measurement(
+            statistics.median(run.seconds for run in each[1:]),
+            max(run.mebibytes for run in each[1:]),
+            each[-1].output,
+        )
+        for name, each in runs.items()
+    }
+
+
+def make_workload(rows, folder):
+    subprocess.run([sys.executable, BENCH / "workload.py", str(rows), folder], check=True)
+
+
+def machine():
+    return f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"

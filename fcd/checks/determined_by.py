@@ -1,0 +1,40 @@
+"""`determined_by`: records that agree in some terms agree in this one."""
+
+from functools import partial
+
+import polars as pl
+
+from fcd.checks.grouped import group_test
+from fcd.checks.kind import HINT, Dimension, Kind, Subject, Test
+from fcd.tables.table import RECORD
+
+_VALUE = "value"
+
+
+def _bind(subject: Subject) -> Test:
+    terms = [subject.scope.named(node) for node in subject.setting.items()]
+    if not terms:
+        raise subject.setting.error("'determined_by' names no term")
+    group = {f"key{n}": subject.comparable(term.value) for n, term in enumerate(terms)}
+    keys = {**group, _VALUE: subject.comparable(subject.term.value)}
+    labels = " + ".join(term.label for term in terms)
+    reason = f"{subject.label} differs from other records with the same {labels}"
+    return group_test(subject, keys, partial(_outliers, list(group)), reason, hint_is_value=True)
+
+
+def _outliers(group: list[str], records: pl.DataFrame) -> pl.DataFrame:
+    counts = records.group_by(*group, _VALUE).len()
+    most_frequent = counts.filter(pl.col("len") == pl.col("len").max().over(group))
+    winners = most_frequent.group_by(group).agg(winner=pl.col(_VALUE).min(), tie=pl.len() > 1)
+    losers = counts.join(winners, on=group).filter(
+        pl.col("tie") | (pl.col(_VALUE) != pl.col("winner"))
+    )
+    hint = (
+        pl.when("tie")
+        .then(pl.lit(", and no value leads"))
+        .otherwise(pl.format(": most have '{}'", "winner"))
+    )
+    return records.join(losers, on=[*group, _VALUE]).select(RECORD, hint.alias(HINT))
+
+
+DETERMINED_BY = Kind("determined_by", Dimension.CONSISTENCY, _bind)

@@ -1,0 +1,24 @@
+"""What the checks that compare records with each other share."""
+
+from collections.abc import Callable, Mapping
+
+import polars as pl
+
+from fcd.checks.kind import Grouping, Subject, Test
+from fcd.expressions.terms import Readings
+
+
+def group_test(
+    subject: Subject,
+    keys: Mapping[str, pl.Expr],
+    decide: Callable[[pl.DataFrame], pl.DataFrame],
+    reason: str,
+    *,
+    hint_is_value: bool = False,
+) -> Test:
+    """A test that applies where no key is missing, and fails the records that `decide` names."""
+    grouping = Grouping(keys, decide, subject.scope.steps.reserve(pl.String()))
+    hint = pl.col(grouping.column)
+    complete = pl.all_horizontal(key.is_not_null() for key in keys.values())
+    outcome = pl.when(complete).then(hint.is_null())
+    return Test(Readings((outcome,)), reason, hint, hint_is_value, grouping)

@@ -1,0 +1,101 @@
+"""What a kind of check is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import polars as pl
+
+from fcd.expressions.scope import Scope
+from fcd.expressions.terms import Readings, Term
+from fcd.rules.document import Node
+from fcd.rules.lists import ReferenceList
+from fcd.rules.model import Rule
+from fcd.values.text import caseless
+from fcd.values.types import TYPES, ValueType
+
+HINT = "hint"
+
+
+class Dimension(StrEnum):
+    COMPLETENESS = "completeness"
+    ACCURACY = "accuracy"
+    CONSISTENCY = "consistency"
+    CURRENTNESS = "currentness"
+    STRUCTURE = "structure"
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One check of one rule, about to be bound."""
+
+    rule: Rule
+    setting: Node
+    terms: Sequence[Term]
+    scope: Scope
+    lists: Mapping[str, ReferenceList]
+
+    @property
+    def term(self) -> Term:
+        return self.terms[0]
+
+    @property
+    def label(self) -> str:
+        return " + ".join(term.label for term in self.terms)
+
+    def comparable(self, text: pl.Expr) -> pl.Expr:
+        """The text as this rule compares it."""
+        return caseless(text) if self.rule.ignore_case else text
+
+    def value_type(self) -> ValueType | None:
+        """The entry's own type, else the one that another entry gives the term."""
+        own = self.rule.settings.get("type")
+        return TYPES[own.choice(TYPES, "type")] if own else self.term.declared
+
+    def spelling(self, value_type: ValueType) -> str | None:
+        own = {"decimal": self.rule.decimal, "date_format": self.rule.date_format}
+        option = value_type.option or ""
+        return own.get(option) or self.term.spellings.get(option)
+
+    def read(self, value_type: ValueType) -> Readings:
+        return self.term.read(self.scope.steps, value_type, self.spelling(value_type))
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The first pass of a check that compares records with each other.
+
+    `decide` gets `record` and the `keys`, without nulls, for any set of whole groups. It returns
+    `record` and `hint` for those that fail. The second pass sees that hint under `column`.
+    """
+
+    keys: Mapping[str, pl.Expr]
+    decide: Callable[[pl.DataFrame], pl.DataFrame]
+    column: str
+
+
+@dataclass(frozen=True, eq=False)
+class Test:
+    outcomes: Readings
+    """Per value: true passes, false fails, null does not apply."""
+    reason: str
+    hint: pl.Expr | None = None
+    """Text that ends the reason, and differs from record to record."""
+    hint_is_value: bool = False
+    """The hint quotes data, so it is left out where the term is sensitive."""
+    grouping: Grouping | None = None
+
+    @classmethod
+    def of(cls, outcome: pl.Expr, reason: str) -> "Test":
+        return cls(Readings((outcome,)), reason)
+
+
+@dataclass(frozen=True)
+class Kind:
+    key: str
+    dimension: Dimension
+    bind: Callable[[Subject], Test]
+    """Raises RuleError for a setting that it cannot use."""
+    takes_several_terms: bool = False
+    is_switch: bool = False
+    """`false` means that there is no such check."""

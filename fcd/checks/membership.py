@@ -1,0 +1,51 @@
+"""`values` and `source`: the value is in a list."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from fcd.checks.kind import Dimension, Kind, Subject, Test
+from fcd.errors import count_of
+from fcd.rules.lists import ReferenceList
+
+_VALUES_NAMED = 8
+
+
+def _bind_values(subject: Subject) -> Test:
+    values = [item.text() for item in subject.setting.items() if item.value != ""]
+    if not values:
+        raise subject.setting.error("'values' is empty, so nothing could pass")
+    named = ", ".join(values[:_VALUES_NAMED])
+    if len(values) > _VALUES_NAMED:
+        named += f" and {len(values) - _VALUES_NAMED} more"
+    allowed = ReferenceList.of([[value] for value in values], width=1)
+    return Test.of(_is_among(subject, allowed), f"{subject.label} is not one of {named}")
+
+
+def _bind_source(subject: Subject) -> Test:
+    name = subject.setting.text().strip()
+    allowed = subject.lists[name]
+    if allowed.rows.width != len(subject.terms):
+        columns, terms = (
+            count_of(allowed.rows.width, "column"),
+            count_of(len(subject.terms), "term"),
+        )
+        raise subject.setting.error(f"the list '{name}' has {columns}, but the rule has {terms}")
+    return Test.of(_is_among(subject, allowed), f"{subject.label} is not in the list {name}")
+
+
+def _is_among(subject: Subject, allowed: ReferenceList) -> pl.Expr:
+    rows = _as_one(subject, map(pl.col, allowed.rows.columns))
+    values = _as_one(subject, (term.value for term in subject.terms))
+    return values.is_in(allowed.rows.select(rows).to_series().implode())
+
+
+def _as_one(subject: Subject, texts: Iterable[pl.Expr]) -> pl.Expr:
+    """Several texts as one, null if any is. Lengths keep 1 + 23 apart from 12 + 3."""
+    *leading, last = map(subject.comparable, texts)
+    prefixed = [pl.format("{}:{}", text.str.len_bytes(), text) for text in leading]
+    return pl.concat_str(*prefixed, last) if leading else last
+
+
+VALUES = Kind("values", Dimension.ACCURACY, _bind_values)
+SOURCE = Kind("source", Dimension.ACCURACY, _bind_source, takes_several_terms=True)

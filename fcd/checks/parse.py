@@ -1,0 +1,204 @@
+"""From a rule document to a rule set. Every mistake is refused with its place."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from fcd.checks import KINDS
+from fcd.checks.kind import Dimension
+from fcd.errors import suggest
+from fcd.rules.document import Node
+from fcd.rules.lists import BUILT_IN, ReferenceList
+from fcd.rules.model import FORMAT_VERSION, DatasetLimits, Rule, RuleSet, Severity
+from fcd.tables.table import OWN_COLUMNS
+from fcd.values.dates import check_date_format
+from fcd.values.text import name_key
+
+FindList = Callable[[Node, Rule], ReferenceList | None]
+"""Looks up a `source` that is neither built in nor inline; None if it knows no such list."""
+
+FILE_KEYS = (
+    *("format_version", "name", "description", "vocabulary", "key", "terms", "missing"),
+    *("sensitive", "derive", "decimal", "date_format", "completeness", "accuracy", "dataset"),
+    *("rules", "lists"),
+)
+RULE_OPTIONS = (
+    *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
+    *("decimal", "date_format"),
+)
+
+_NOTHING = Node("")
+
+
+def parse_rules(document: Node, find_list: FindList | None = None) -> RuleSet:
+    if isinstance(document.value, list):
+        raise document.error("the list of rules belongs under the key 'rules:'")
+    parts = document.entries(FILE_KEYS)
+    _refuse_newer_format(parts.get("format_version"))
+    completeness = parts.get("completeness", _NOTHING).entries(["weight", "threshold"])
+    accuracy = parts.get("accuracy", _NOTHING).entries(["threshold"])
+    rules = tuple(map(_rule, parts.get("rules", _NOTHING).items()))
+    _refuse_colliding_ids(rules)
+    defaults = RuleSet()
+    return RuleSet(
+        name=_text(parts, "name"),
+        description=_text(parts, "description"),
+        vocabulary=_text(parts, "vocabulary"),
+        key=_names(parts.get("key", _NOTHING)),
+        terms=_names(parts["terms"]) if "terms" in parts else None,
+        missing=_spellings(parts["missing"]) if "missing" in parts else defaults.missing,
+        sensitive=_names(parts.get("sensitive", _NOTHING)),
+        derive=_derived_terms(parts.get("derive", _NOTHING)),
+        decimal=_decimal(parts),
+        date_format=_date_format(parts),
+        completeness_weight=_level(completeness, "weight", defaults.completeness_weight),
+        completeness_threshold=_level(completeness, "threshold", defaults.completeness_threshold),
+        accuracy_threshold=_level(accuracy, "threshold", defaults.accuracy_threshold),
+        dataset=_dataset(parts.get("dataset", _NOTHING)),
+        rules=rules,
+        lists=_lists(rules, parts.get("lists", _NOTHING), find_list),
+    )
+
+
+def check_id(rule: Rule, key: str) -> str:
+    return f"{rule.id or '+'.join(rule.names)}.{key}"
+
+
+def _refuse_newer_format(version: Node | None) -> None:
+    if version is not None and version.whole_number() > FORMAT_VERSION:
+        cause = f"these rules have format {version.text()}, and this FCD reads {FORMAT_VERSION}"
+        raise version.error(f"{cause}; upgrade fcd-firewall")
+
+
+def _rule(entry: Node) -> Rule:
+    if not isinstance(entry.value, dict):
+        raise entry.error("a rule is written like {term: name, required: true}")
+    parts = entry.entries([*KINDS, *RULE_OPTIONS])
+    terms = _names(parts.get("term", _NOTHING))
+    if not terms:
+        raise entry.error("the rule names no 'term'")
+    severity = parts.get("severity")
+    rule = Rule(
+        terms,
+        settings={
+            key: node
+            for key, node in parts.items()
+            if key in KINDS and not (KINDS[key].is_switch and node.is_off())
+        },
+        id=_text(parts, "id"),
+        severity=Severity(severity.choice(list(Severity), "severity")) if severity else None,
+        when=parts.get("when"),
+        message=_text(parts, "message"),
+        missing=_spellings(parts.get("missing", _NOTHING)),
+        ignore_case="ignore_case" in parts and parts["ignore_case"].flag(),
+        decimal=_decimal(parts),
+        date_format=_date_format(parts),
+        description=_text(parts, "description"),
+    )
+    for key, node in rule.settings.items():
+        if len(terms) > 1 and not KINDS[key].takes_several_terms:
+            raise node.error(f"'{key}' takes one term; only 'unique' and 'source' take several")
+        if rule.severity is Severity.SCORE and KINDS[key].dimension is not Dimension.ACCURACY:
+            raise node.error(f"'{key}' is no accuracy check, so its severity is block or warn")
+    return rule
+
+
+def _refuse_colliding_ids(rules: tuple[Rule, ...]) -> None:
+    seen: dict[str, Node] = {}
+    for rule in rules:
+        for key, node in rule.settings.items():
+            name = check_id(rule, key)
+            if earlier := seen.get(name_key(name)):
+                where = f" on line {earlier.place.line}" if earlier.place.line else ""
+                raise node.error(f"the check '{name}' is already defined{where}; give one an 'id'")
+            seen[name_key(name)] = node
+
+
+def _text(parts: Mapping[str, Node], key: str) -> str | None:
+    return parts[key].text().strip() if key in parts else None
+
+
+def _names(node: Node) -> tuple[Node, ...]:
+    return tuple(replace(item, value=item.text().strip()) for item in node.items())
+
+
+def _spellings(node: Node) -> tuple[str, ...]:
+    """Blank is always missing, so naming it changes nothing."""
+    filled = [
+        item for item in node.items() if not isinstance(item.value, str) or item.value.strip()
+    ]
+    return tuple(item.text() for item in filled)
+
+
+def _level(parts: Mapping[str, Node], key: str, default: float) -> float:
+    return parts[key].percentage() if key in parts else default
+
+
+def _decimal(parts: Mapping[str, Node]) -> str | None:
+    node = parts.get("decimal")
+    if node is not None and node.value not in (".", ","):
+        raise node.error("'decimal' is '.' or ',', in quotes")
+    return node.text() if node else None
+
+
+def _date_format(parts: Mapping[str, Node]) -> str | None:
+    node = parts.get("date_format")
+    if node is None:
+        return None
+    try:
+        check_date_format(node.text())
+    except ValueError as error:
+        raise node.error(f"'date_format' cannot be used: {error}") from error
+    return node.text()
+
+
+def _derived_terms(node: Node) -> dict[str, Node]:
+    derived: dict[str, Node] = {}
+    for name, formula in node.entries().items():
+        if name_key(name) in ("", *OWN_COLUMNS, *map(name_key, derived)):
+            raise formula.error(f"the name '{name}' is taken; give the derived term another")
+        derived[name.strip()] = formula
+    return derived
+
+
+def _dataset(node: Node) -> DatasetLimits:
+    parts = node.entries(["min_records", "max_quarantined", "columns"])
+    limits = DatasetLimits(columns=parts.get("columns", _NOTHING).texts())
+    if least := parts.get("min_records"):
+        limits = replace(limits, min_records=least.whole_number())
+    if most := parts.get("max_quarantined"):
+        written = most.text().strip()
+        if written.endswith("%"):
+            most.percentage()
+        elif not re.fullmatch("[0-9]{1,18}", written):
+            raise most.error(f"'max_quarantined' is a share (10%) or a count (25), not '{written}'")
+        limits = replace(limits, max_quarantined=written)
+    return limits
+
+
+def _lists(
+    rules: tuple[Rule, ...], inline: Node, find_list: FindList | None
+) -> dict[str, ReferenceList]:
+    lists = {name.strip(): _inline_list(node) for name, node in inline.entries().items()}
+    written = list(lists)
+    for rule in rules:
+        source = rule.settings.get("source")
+        if source is None or (name := source.text().strip()) in (*written, *BUILT_IN):
+            continue
+        found = find_list(source, rule) if find_list else None
+        if found is None:
+            raise source.error(f"unknown list '{name}'{suggest(name, [*BUILT_IN, *written])}")
+        if lists.setdefault(name, found) != found:
+            raise source.error(f"'{name}' is used for different columns; name them after a #")
+    return lists
+
+
+def _inline_list(node: Node) -> ReferenceList:
+    rows = [(item, item.texts()) for item in node.items()]
+    if not rows:
+        raise node.error(f"the list {node.name} is empty, so nothing could pass")
+    width = len(rows[0][1])
+    for item, row in rows:
+        if len(row) != width or not row:
+            raise item.error(f"the rows of the list {node.name} must be equally long, and filled")
+    return ReferenceList.of([row for _, row in rows], width)

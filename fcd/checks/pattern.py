@@ -1,0 +1,17 @@
+"""`pattern`: the whole value matches a regular expression."""
+
+from fcd.checks.kind import Dimension, Kind, Subject, Test
+from fcd.values.patterns import compile_pattern
+
+
+def _bind(subject: Subject) -> Test:
+    written = subject.setting.text()
+    try:
+        pattern = compile_pattern(written, ignore_case=subject.rule.ignore_case)
+    except ValueError as error:
+        raise subject.setting.error(f"the pattern '{written}' cannot be used: {error}") from error
+    matches = subject.term.value.str.contains(pattern)
+    return Test.of(matches, f"{subject.label} does not match {written}")
+
+
+PATTERN = Kind("pattern", Dimension.ACCURACY, _bind)

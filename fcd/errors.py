@@ -1,0 +1,62 @@
+"""Errors and warnings that name a place and a cause."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where something was written: a file, and in it a line and a column counted from 1."""
+
+    file: str = ""
+    line: int | None = None
+    column: int | None = None
+
+    def __str__(self) -> str:
+        parts = [self.file] if self.file else []
+        if self.line is not None:
+            parts.append(f"line {self.line}")
+        if self.column is not None:
+            parts.append(f"column {self.column}")
+        return ", ".join(parts)
+
+    def describe(self, cause: str) -> str:
+        """The cause, led by this place if there is one."""
+        return f"{self}: {cause}" if str(self) else cause
+
+
+NOWHERE = Place()
+
+
+class FcdError(Exception):
+    """Something that the user can mend. Its text is complete without a traceback."""
+
+    def __init__(self, cause: str, place: Place = NOWHERE) -> None:
+        super().__init__(place.describe(cause))
+        self.cause = cause
+        self.place = place
+
+
+class InputError(FcdError):
+    """The data cannot be read."""
+
+
+class RuleError(FcdError):
+    """The rules cannot be used."""
+
+
+class OutputError(FcdError):
+    """The results cannot be written."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A clause that offers the known name nearest to a wrong one; empty if none is known."""
+    spellings = {candidate.casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.casefold(), spellings, n=1, cutoff=0)
+    return f"; the nearest is '{spellings[nearest[0]]}'" if nearest else ""
+
+
+def count_of(number: int, noun: str) -> str:
+    """`1 record`, `1,200 records`."""
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

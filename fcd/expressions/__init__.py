@@ -1,0 +1,1 @@
+"""From terms and SQL to Polars expressions."""

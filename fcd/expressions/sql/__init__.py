@@ -1,0 +1,73 @@
+"""Scalar SQL for `when`, `check` and `derive`. sqlglot parses it; nothing here runs a query."""
+
+import itertools
+from collections.abc import Callable
+
+import polars as pl
+import sqlglot
+from sqlglot import exp
+
+from fcd.errors import Place
+from fcd.expressions.sql import arithmetic, logic, text_functions, time_functions
+from fcd.expressions.sql.translator import Operand, Translator
+from fcd.expressions.steps import Steps
+from fcd.expressions.terms import Readings, Term
+from fcd.rules.document import Node
+from fcd.values.types import BOOLEAN, ValueType
+
+_HANDLERS = logic.HANDLERS | arithmetic.HANDLERS | text_functions.HANDLERS | time_functions.HANDLERS
+
+FindTerm = Callable[[str, Place], Term]
+
+
+def compile_condition(sql: Node, find_term: FindTerm, steps: Steps) -> Readings:
+    def finish(translator: Translator, result: Operand) -> pl.Expr:
+        if result.type is not BOOLEAN and not result.untyped:
+            raise translator.error("it must be true or false, such as \"country = 'US'\"")
+        return translator.convert(result, BOOLEAN)
+
+    return _compile(sql, find_term, steps, finish)[0]
+
+
+def compile_text(sql: Node, find_term: FindTerm, steps: Steps) -> tuple[Readings, ValueType | None]:
+    """The expression's value as text, and its type if it computes one."""
+    readings, result = _compile(sql, find_term, steps, Translator.text)
+    return readings, None if result.term else result.type
+
+
+def _compile(
+    sql: Node,
+    find_term: FindTerm,
+    steps: Steps,
+    finish: Callable[[Translator, Operand], pl.Expr],
+) -> tuple[Readings, Operand]:
+    """Translate once for every way to read the numbers and dates that the expression meets."""
+
+    def translate(choices: dict[str, int]) -> tuple[Translator, Operand, pl.Expr]:
+        translator = Translator(sql, _HANDLERS, find_term, steps, choices)
+        result = translator.operand(tree)
+        return translator, result, finish(translator, result)
+
+    try:
+        tree = _parse(sql)
+        first, result, _ = translate({})
+        options = sorted(first.open_options)
+        ways = itertools.product((0, 1), repeat=len(options))
+        each = tuple(translate(dict(zip(options, way, strict=True)))[2] for way in ways)
+    except RecursionError as error:
+        raise sql.error(f"{sql.name} is nested too deeply") from error
+    return Readings(each, frozenset(options)), result
+
+
+def _parse(sql: Node) -> exp.Expr:
+    try:
+        trees = [tree for tree in sqlglot.parse(sql.text()) if tree is not None]
+    except sqlglot.ParseError as error:
+        near = error.errors[0]["highlight"] if error.errors else ""
+        cause = f"{sql.name} is not valid SQL near '{near}': {sql.text()}"
+        raise sql.error(f"{cause}; put odd names in double quotes") from error
+    except (sqlglot.TokenError, ValueError, IndexError) as error:
+        raise sql.error(f"{sql.name} is not valid SQL: {sql.text()}; is a quote open?") from error
+    if len(trees) != 1 or trees[0].find(exp.Query, exp.Table):
+        raise sql.error(f"{sql.name} takes one scalar expression: no subquery, table or file")
+    return trees[0]

@@ -1,0 +1,155 @@
+"""Functions of text."""
+
+from collections.abc import Callable
+from functools import partial
+
+import polars as pl
+from sqlglot import exp
+
+from fcd.expressions.sql.translator import Handlers, Operand, Translator
+from fcd.values.patterns import compile_pattern, like_pattern
+from fcd.values.types import BOOLEAN, INTEGER
+
+_LONGEST_PADDING = 1000
+
+
+def _text(sql: Translator, node: exp.Expr, name: str = "this") -> pl.Expr:
+    return sql.text(sql.part(node, name))
+
+
+def _count(sql: Translator, node: exp.Expr, name: str) -> pl.Expr:
+    return sql.convert(sql.part(node, name), INTEGER).clip(-(2**31), 2**31).cast(pl.Int64)
+
+
+def _mapped(apply: Callable[[pl.Expr], pl.Expr], sql: Translator, node: exp.Expr) -> Operand:
+    return Operand(apply(_text(sql, node)))
+
+
+def _length(sql: Translator, node: exp.Expr) -> Operand:
+    return Operand(_text(sql, node).str.len_chars().cast(INTEGER.dtype), INTEGER)
+
+
+def _joined(sql: Translator, node: exp.Expr) -> Operand:
+    return Operand(pl.concat_str(_text(sql, node), _text(sql, node, "expression")))
+
+
+def _concat(sql: Translator, node: exp.Expr) -> Operand:
+    """Unlike `||`, it skips what is missing."""
+    parts = [sql.operand(part) for part in node.expressions]
+    separator = parts.pop(0).literal if isinstance(node, exp.ConcatWs) else ""
+    if separator is None or not parts:
+        raise sql.error("CONCAT_WS takes a constant separator, then the texts")
+    return Operand(pl.concat_str(map(sql.text, parts), separator=separator, ignore_nulls=True))
+
+
+def _substring(sql: Translator, node: exp.Expr) -> Operand:
+    start = _count(sql, node, "start")
+    rest = _text(sql, node).str.slice(pl.when(start > 0).then(start - 1).otherwise(start))
+    if node.args.get("length") is None:
+        return Operand(rest)
+    return Operand(rest.str.head(_count(sql, node, "length").clip(lower_bound=0)))
+
+
+def _left(sql: Translator, node: exp.Expr) -> Operand:
+    return Operand(_text(sql, node).str.head(_count(sql, node, "expression")))
+
+
+def _right(sql: Translator, node: exp.Expr) -> Operand:
+    return Operand(_text(sql, node).str.tail(_count(sql, node, "expression")))
+
+
+def _trim(sql: Translator, node: exp.Expr) -> Operand:
+    text = _text(sql, node).str
+    ends = {"LEADING": text.strip_chars_start, "TRAILING": text.strip_chars_end}
+    strip = ends.get(str(node.args.get("position")).upper(), text.strip_chars)
+    return Operand(strip(sql.constant(node, "expression", default="") or None))
+
+
+def _pad(sql: Translator, node: exp.Expr) -> Operand:
+    width = sql.whole_constant(node, "expression")
+    filler = sql.constant(node, "fill_pattern", default=" ")
+    if len(filler) != 1 or not 0 <= width <= _LONGEST_PADDING:
+        raise sql.error(f"padding takes one character and a width up to {_LONGEST_PADDING}")
+    text = _text(sql, node).str
+    pad = text.pad_start if node.args.get("is_left") else text.pad_end
+    return Operand(pad(width, filler))
+
+
+def _replace(sql: Translator, node: exp.Expr) -> Operand:
+    old, new = sql.constant(node, "expression"), sql.constant(node, "replacement", default="")
+    text = _text(sql, node)
+    return Operand(text.str.replace_many([old], [new]) if old else text)
+
+
+def _split_part(sql: Translator, node: exp.Expr) -> Operand:
+    index = sql.whole_constant(node, "part_index")
+    parts = _text(sql, node).str.split(sql.constant(node, "delimiter"))
+    return Operand(parts.list.get(index - 1 if index > 0 else index, null_on_oob=True))
+
+
+def _position(sql: Translator, node: exp.Expr) -> Operand:
+    text, wanted = _text(sql, node), _text(sql, node, "substr")
+    before = text.str.split(wanted).list.first().str.len_chars()
+    position = text.str.contains(wanted, literal=True).cast(pl.Int64) * (before + 1)
+    return Operand(position.cast(INTEGER.dtype), INTEGER)
+
+
+def _starts_with(sql: Translator, node: exp.Expr) -> Operand:
+    return Operand(_text(sql, node).str.starts_with(_text(sql, node, "expression")), BOOLEAN)
+
+
+def _ends_with(sql: Translator, node: exp.Expr) -> Operand:
+    return Operand(_text(sql, node).str.ends_with(_text(sql, node, "expression")), BOOLEAN)
+
+
+def _like(sql: Translator, node: exp.Expr) -> Operand:
+    escape = sql.constant(node, "expression") if isinstance(node, exp.Escape) else None
+    like = node.this if isinstance(node, exp.Escape) else node
+    pattern = like_pattern(
+        sql.constant(like, "expression"), ignore_case=isinstance(like, exp.ILike), escape=escape
+    )
+    matches = _text(sql, like).str.contains(pattern)
+    return Operand(~matches if like.args.get("negate") else matches, BOOLEAN)
+
+
+def _regular_expression(sql: Translator, node: exp.Expr) -> str:
+    flags = sql.constant(node, "flag", default="") + sql.constant(node, "modifiers", default="")
+    try:
+        pattern = sql.constant(node, "expression")
+        return compile_pattern(pattern, whole=False, ignore_case="i" in flags)
+    except ValueError as error:
+        raise sql.error(f"the pattern cannot be used: {error}") from error
+
+
+def _regexp_like(sql: Translator, node: exp.Expr) -> Operand:
+    return Operand(_text(sql, node).str.contains(_regular_expression(sql, node)), BOOLEAN)
+
+
+def _regexp_replace(sql: Translator, node: exp.Expr) -> Operand:
+    replacement = sql.constant(node, "replacement", default="")
+    return Operand(_text(sql, node).str.replace_all(_regular_expression(sql, node), replacement))
+
+
+HANDLERS: Handlers = {
+    exp.Upper: partial(_mapped, lambda text: text.str.to_uppercase()),
+    exp.Lower: partial(_mapped, lambda text: text.str.to_lowercase()),
+    exp.Length: _length,
+    exp.DPipe: _joined,
+    exp.Concat: _concat,
+    exp.ConcatWs: _concat,
+    exp.Substring: _substring,
+    exp.Left: _left,
+    exp.Right: _right,
+    exp.Trim: _trim,
+    exp.Pad: _pad,
+    exp.Replace: _replace,
+    exp.SplitPart: _split_part,
+    exp.StrPosition: _position,
+    exp.StartsWith: _starts_with,
+    exp.EndsWith: _ends_with,
+    exp.Like: _like,
+    exp.ILike: _like,
+    exp.Escape: _like,
+    exp.RegexpLike: _regexp_like,
+    exp.RegexpReplace: _regexp_replace,
+}

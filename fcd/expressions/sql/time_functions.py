@@ -1,0 +1,77 @@
+"""The clock, parts of dates, and date arithmetic."""
+
+import re
+from functools import partial
+
+import polars as pl
+from sqlglot import exp
+
+from fcd.expressions.sql.translator import NUMERIC, TEMPORAL, Handlers, Operand, Translator
+from fcd.tables.table import CLOCK
+from fcd.values.types import DATE, DATETIME, INTEGER, NUMBER
+
+_DATE_UNITS = {"year": "y", "month": "mo", "week": "w", "day": "d"}
+_TIME_UNITS = {"hour": "h", "minute": "m", "second": "s"}
+_PARTS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
+_MICROSECONDS_A_DAY = 86_400e6
+_MOST_DAYS = 3_650_000
+
+
+def shift_or_distance(
+    sql: Translator, node: exp.Expr, left: Operand, right: Operand | None
+) -> Operand:
+    """A date plus or minus an interval or days, or the days between two dates."""
+    subtracts = isinstance(node, exp.Sub)
+    if right is None:
+        return _shift_by_interval(sql, left, node.expression, subtracts)
+    if subtracts and right.type not in NUMERIC:
+        (later, earlier), _ = sql.unify([left, right])
+        return Operand((later - earlier).dt.total_microseconds() / _MICROSECONDS_A_DAY, NUMBER)
+    start, days = (left, right) if left.type in TEMPORAL else (right, left)
+    time_type = start.type or DATE
+    count = sql.convert(days, NUMBER) * (-1 if subtracts else 1)
+    microseconds = pl.when(count.abs() <= _MOST_DAYS).then(count * _MICROSECONDS_A_DAY)
+    moved = sql.convert(start, DATETIME) + microseconds.cast(pl.Int64).cast(pl.Duration("us"))
+    return Operand(moved.cast(time_type.dtype), time_type)
+
+
+def _shift_by_interval(
+    sql: Translator, start: Operand, interval: exp.Expr, subtracts: bool
+) -> Operand:
+    unit = interval.text("unit").lower().removesuffix("s")
+    units = _DATE_UNITS | _TIME_UNITS
+    if unit not in units or not re.fullmatch(r"-?[0-9]{1,5}", interval.name):
+        raise sql.error("write an interval like INTERVAL '30' DAY, with at most five digits")
+    amount = int(interval.name) * (-1 if subtracts else 1)
+    time_type = DATE if start.type is not DATETIME and unit in _DATE_UNITS else DATETIME
+    return Operand(sql.convert(start, time_type).dt.offset_by(f"{amount}{units[unit]}"), time_type)
+
+
+def _today(_sql: Translator, _node: exp.Expr) -> Operand:
+    return Operand(pl.col(CLOCK).dt.date(), DATE)
+
+
+def _now(_sql: Translator, _node: exp.Expr) -> Operand:
+    return Operand(pl.col(CLOCK), DATETIME)
+
+
+def _part(part: str, sql: Translator, node: exp.Expr, argument: str = "this") -> Operand:
+    if part not in _PARTS:
+        raise sql.error(f"EXTRACT takes {', '.join(_PARTS)}")
+    moment = sql.convert(sql.part(node, argument), DATETIME)
+    return Operand(getattr(moment.dt, part)().cast(INTEGER.dtype), INTEGER)
+
+
+def _extract(sql: Translator, node: exp.Expr) -> Operand:
+    return _part(node.name.lower(), sql, node, argument="expression")
+
+
+HANDLERS: Handlers = {
+    exp.CurrentDate: _today,
+    exp.CurrentTimestamp: _now,
+    "now": _now,
+    exp.Year: partial(_part, "year"),
+    exp.Month: partial(_part, "month"),
+    exp.Day: partial(_part, "day"),
+    exp.Extract: _extract,
+}

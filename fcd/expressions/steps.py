@@ -1,0 +1,134 @@
+"""Intermediate columns: each is defined once, and computed only for a query that needs it.
+
+Checks are written for single values. Here alone they are lifted over repeated terms.
+"""
+
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+_OWNER = "owner"
+
+
+@dataclass(frozen=True)
+class _Step:
+    expression: pl.Expr
+    needs: frozenset[str]
+    depth: int
+
+
+class Steps:
+    def __init__(self, inputs: Mapping[str, pl.DataType]) -> None:
+        self._dtypes = dict(inputs)
+        self._steps: dict[str, _Step] = {}
+        self._by_key: dict[Hashable, str] = {}
+
+    def add(self, expression: pl.Expr, key: Hashable | None = None) -> pl.Expr:
+        """A column that holds the expression, value by value if it reads a repeated term.
+
+        Steps with one `key` are one step.
+        """
+        if key is not None and key in self._by_key:
+            return pl.col(self._by_key[key])
+        if self.is_repeated(expression):
+            expression = self._lifted(expression)
+        column = self._add_whole(expression)
+        if key is not None:
+            self._by_key[key] = column.meta.output_name()
+        return column
+
+    def reserve(self, dtype: pl.DataType) -> str:
+        """The name of a new column that the caller will supply."""
+        name = f"given{len(self._dtypes)}"
+        self._dtypes[name] = dtype
+        return name
+
+    def for_any(self, condition: pl.Expr) -> pl.Expr:
+        """Per record, whether the condition is true of some value. Never null."""
+        if self.is_repeated(condition):
+            condition = self._add_whole(self.add(condition).list.any())
+        return condition.fill_null(False)
+
+    def for_all(self, outcome: pl.Expr) -> pl.Expr:
+        """Per record, whether every value passed; null if the check applied to none."""
+        if not self.is_repeated(outcome):
+            return outcome
+        outcomes = self.add(outcome).list.drop_nulls()
+        return self._add_whole(pl.when(outcomes.list.len() > 0).then(outcomes.list.all()))
+
+    def defines(self, name: str) -> bool:
+        return name in self._steps
+
+    def is_repeated(self, expression: pl.Expr) -> bool:
+        return any(isinstance(self._dtypes[name], pl.List) for name in _roots([expression]))
+
+    def inputs_of(self, expressions: Iterable[pl.Expr]) -> set[str]:
+        """The input columns that the expressions read, through any number of steps."""
+        return {name for name in self._reach(expressions, ()) if name not in self._steps}
+
+    def provide(self, frame: pl.LazyFrame, expressions: Iterable[pl.Expr]) -> pl.LazyFrame:
+        """The frame with every step that the expressions need and that it lacks."""
+        present = set(frame.collect_schema().names())
+        layers: dict[int, dict[str, pl.Expr]] = {}
+        for name in sorted(self._reach(expressions, present) & self._steps.keys()):
+            step = self._steps[name]
+            layers.setdefault(step.depth, {})[name] = step.expression
+        for depth in sorted(layers):
+            frame = frame.with_columns(**layers[depth])
+        return frame
+
+    def append(self, frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFrame:
+        return self.provide(frame, columns.values()).with_columns(**columns)
+
+    def _reach(self, expressions: Iterable[pl.Expr], present: Collection[str]) -> set[str]:
+        reached: set[str] = set()
+        waiting = list(_roots(expressions))
+        while waiting:
+            name = waiting.pop()
+            if name not in reached and name not in present:
+                reached.add(name)
+                waiting += self._steps[name].needs if name in self._steps else ()
+        return reached
+
+    def _add_whole(self, expression: pl.Expr) -> pl.Expr:
+        needs = frozenset(_roots([expression]))
+        depths = [self._steps[need].depth for need in needs if need in self._steps]
+        name = f"step{len(self._dtypes)}"
+        self._steps[name] = _Step(expression, needs, 1 + max(depths, default=0))
+        self._dtypes[name] = _dtype(expression, {need: self._dtypes[need] for need in needs})
+        return pl.col(name)
+
+    def _lifted(self, expression: pl.Expr) -> pl.Expr:
+        names = sorted(_roots([expression]))
+        singles = spread(pl.DataFrame(schema={name: self._dtypes[name] for name in names}))
+        dtype = pl.List(_dtype(expression, singles.schema))
+        each = partial(_value_by_value, expression, names)
+        return pl.map_batches(names, each, dtype, is_elementwise=True)
+
+
+def spread(frame: pl.DataFrame) -> pl.DataFrame:
+    """A row per value of the list columns, side by side. An empty list counts as one null."""
+    lists = [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.List)]
+    if len(lists) > 1:
+        longest = pl.max_horizontal(1, *(pl.col(name).list.len() for name in lists))
+        padded = pl.col(lists).fill_null([]).list.gather(pl.int_ranges(longest), null_on_oob=True)
+        frame = frame.with_columns(padded)
+    return frame.explode(lists, empty_as_null=True, keep_nulls=True) if lists else frame
+
+
+def _value_by_value(
+    expression: pl.Expr, names: Sequence[str], columns: Sequence[pl.Series]
+) -> pl.Series:
+    records = pl.DataFrame(dict(zip(names, columns, strict=True))).with_row_index(_OWNER)
+    results = spread(records).select(_OWNER, result=expression)
+    return results.group_by(_OWNER, maintain_order=True).agg("result")["result"]
+
+
+def _roots(expressions: Iterable[pl.Expr]) -> set[str]:
+    return {name for expression in expressions for name in expression.meta.root_names()}
+
+
+def _dtype(expression: pl.Expr, schema: Mapping[str, pl.DataType]) -> pl.DataType:
+    return pl.LazyFrame(schema=schema).select(expression).collect_schema().dtypes()[0]

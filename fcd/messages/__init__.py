@@ -1,0 +1,1 @@
+"""The master data message: its model, its schema, and XML in and out."""

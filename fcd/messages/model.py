@@ -1,0 +1,110 @@
+"""All that a master data message holds, apart from its records."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from fcd.rules.model import Party
+
+NAMESPACE = "urn:fcd:md:1"
+
+
+class MessageType(StrEnum):
+    REQ1_2 = "FCD.REQ1_2"
+    """A request, from the requester to FCD."""
+    REQ2_2 = "FCD.REQ2_2"
+    """That request, from FCD to the provider."""
+    MEASURE130 = "FCD.MEASURE130"
+    """A provider's records, to be measured for accuracy."""
+    MEASURE140 = "FCD.MEASURE140"
+    """A provider's records, to be measured for completeness."""
+    RES = "FCD.RES"
+    """Measured records, from FCD to the requester."""
+    RECEIPT = "FCD.RECEIPT"
+    ERROR = "FCD.ERROR"
+
+    @property
+    def is_request(self) -> bool:
+        return self in (MessageType.REQ1_2, MessageType.REQ2_2)
+
+
+@dataclass(frozen=True)
+class Query:
+    terms: tuple[str, ...] = ()
+    where: str | None = None
+    min_completeness: float | None = None
+    min_accuracy: float | None = None
+    expires: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    records: int
+    passed: int
+    quarantined: int
+
+
+@dataclass(frozen=True)
+class ProvenanceEvent:
+    event_type: str
+    date: datetime
+    organization: str | None = None
+    application: str | None = None
+    destination: str | None = None
+    vocabulary: str | None = None
+    source: str | None = None
+    sha256: str | None = None
+    id: str | None = None
+
+
+@dataclass(frozen=True)
+class QualityEvent:
+    """A statement that a level was measured: how, under which rules, with which counts."""
+
+    event_type: str
+    date: datetime
+    organization: str | None = None
+    method: str | None = None
+    rule_set: str | None = None
+    rule_set_version: str | None = None
+    records: int | None = None
+    checks_passed: int | None = None
+    checks_failed: int | None = None
+
+
+@dataclass(frozen=True)
+class Receipt:
+    message_id: str
+    date: datetime
+    records: int | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    code: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Message:
+    type: MessageType
+    id: str | None = None
+    correlation_id: str | None = None
+    origin: str | None = None
+    destination: str | None = None
+    feed: str | None = None
+    rule_set: str | None = None
+    """The name of a registered rule set that the sender wants applied."""
+    vocabulary: str | None = None
+    vocabulary_version: str | None = None
+    query: Query | None = None
+    """In every request, and in nothing else."""
+    parties: tuple[Party, ...] = ()
+    completeness: float | None = None
+    accuracy: float | None = None
+    verdict: Verdict | None = None
+    provenance: tuple[ProvenanceEvent, ...] = ()
+    accuracy_events: tuple[QualityEvent, ...] = ()
+    completeness_events: tuple[QualityEvent, ...] = ()
+    receipt: Receipt | None = None
+    error: Failure | None = None

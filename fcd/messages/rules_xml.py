@@ -1,0 +1,134 @@
+"""Rule documents as `data-quality-rules` elements, and back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lxml import etree
+
+from fcd.checks import KINDS
+from fcd.errors import Place
+from fcd.messages.schema import Element
+from fcd.rules.document import Node
+from fcd.rules.model import Party
+from fcd.values.text import name_key
+
+_MEASURES = {"measure130": "accuracy", "measure140": "completeness"}
+
+
+def rules_element(party: Party) -> Element:
+    document: dict[str, Any] = party.rules.to_document()
+    root = etree.Element("data-quality-rules", party=party.name, role=party.role.value)
+    levels = {tag: document.pop(key) for tag, key in _MEASURES.items()}
+    derive, lists = document.pop("derive", {}), document.pop("lists", {})
+    dataset, rules = document.pop("dataset"), document.pop("rules")
+
+    _fill(root, document)
+    for term, expression in derive.items():
+        etree.SubElement(root, "derive", term=term, expression=expression)
+    _fill(etree.SubElement(root, "dataset"), dataset)
+    measures = {tag: etree.SubElement(root, tag, levels[tag]) for tag in _MEASURES}
+    for position, rule in enumerate(rules, start=1):
+        _add_rule(measures, rule, position)
+    for name, rows in lists.items():
+        _add_texts(etree.SubElement(root, "list", name=name), rows)
+    return root
+
+
+def rules_document(root: Element, file: str, levels: Mapping[str, Mapping[str, str]]) -> Node:
+    """The document in a validated element. `levels` are the head's, which its own override."""
+    document: dict[str, Any] = _parts(root, file, skip=("party", "role"), children=False)
+    document |= {key: dict(values) for key, values in levels.items()}
+    entries: list[Element] = []
+    for child in root.iterchildren(etree.Element):
+        tag = str(child.tag)
+        if tag in _MEASURES:
+            document.setdefault(_MEASURES[tag], {}).update(_parts(child, file, children=False))
+            entries += child.iterchildren("set")
+        elif tag == "derive":
+            expression = _node(child.get("expression"), child, file, "expression")
+            document.setdefault(tag, {})[child.get("term")] = expression
+        elif tag == "list":
+            document.setdefault("lists", {})[child.get("name")] = _texts(child, file)
+        else:
+            document[tag] = _parts(child, file) if tag == "dataset" else _texts(child, file)
+    entries.sort(key=lambda entry: int(entry.get("position") or 2**63))
+    document["rules"] = _required_once([_rule(entry, file) for entry in entries])
+    return Node.of(document, _place(root, file))
+
+
+def _add_rule(measures: Mapping[str, Element], rule: dict[str, Any], position: int) -> None:
+    checks = [key for key in rule if key in KINDS]
+    only_required = checks == ["required"]
+    entry = etree.SubElement(measures["measure140" if only_required else "measure130"], "set")
+    if only_required and rule["required"] == "true":
+        entry.set("dqproperty", "required")
+        del rule["required"]
+    _fill(entry, rule)
+    entry.set("position", str(position))
+    if len(checks) > 1:
+        entry.set("order", " ".join(checks))
+
+
+def _fill(element: Element, parts: Mapping[str, Any]) -> None:
+    for key, value in parts.items():
+        if isinstance(value, str):
+            element.set(key, value)
+        else:
+            _add_texts(etree.SubElement(element, key), value)
+
+
+def _add_texts(element: Element, items: list[Any]) -> None:
+    for item in items:
+        if isinstance(item, str):
+            etree.SubElement(element, "value").text = item
+        else:
+            _add_texts(etree.SubElement(element, "row"), item)
+
+
+def _rule(entry: Element, file: str) -> Node:
+    parts = _parts(entry, file, skip=("position", "order", "dqproperty"))
+    if entry.get("dqproperty"):
+        parts["required"] = _node("true", entry, file, "required")
+    first = {key: parts[key] for key in (entry.get("order") or "").split() if key in parts}
+    return Node(first | parts, "the rule", _place(entry, file))
+
+
+def _required_once(rules: list[Node]) -> list[Node]:
+    """The paper's messages may call a term required under both measures. That is one check."""
+    seen = set()
+    for rule in rules:
+        parts = rule.entries()
+        is_plain = not parts.keys() & {"id", "when", "severity"}
+        if is_plain and "term" in parts and "required" in parts and not parts["required"].is_off():
+            term = name_key(str(parts["term"].plain()))
+            if term in seen:
+                del parts["required"]
+            seen.add(term)
+    return rules
+
+
+def _parts(
+    element: Element, file: str, *, skip: tuple[str, ...] = (), children: bool = True
+) -> dict[str, Node]:
+    attributes = {str(key): value for key, value in element.attrib.items() if key not in skip}
+    parts = {key: _node(value, element, file, key) for key, value in attributes.items()}
+    for child in element.iterchildren(etree.Element) if children else ():
+        parts[str(child.tag)] = _texts(child, file)
+    return parts
+
+
+def _texts(element: Element, file: str) -> Node:
+    name = str(element.get("name") or element.tag)
+    items = [
+        _texts(child, file) if child.tag == "row" else _node(child.text or "", child, file, name)
+        for child in element.iterchildren(etree.Element)
+    ]
+    return _node(items, element, file, name)
+
+
+def _node(value: Any, element: Element, file: str, key: str) -> Node:
+    return Node(value, f"'{key}'", _place(element, file))
+
+
+def _place(element: Element, file: str) -> Place:
+    return Place(file, element.sourceline)

@@ -1,0 +1,19 @@
+"""How long work tells whoever is watching how far it is."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+Progress = Callable[[str, float | None], None]
+"""Takes the name of the task and the share that is done, or None if that is unknown."""
+
+Item = TypeVar("Item")
+
+
+def silent(_task: str, _share: float | None) -> None:
+    """Nobody is watching."""
+
+
+def tracked(items: Iterable[Item], total: int, task: str, progress: Progress) -> Iterator[Item]:
+    for done, item in enumerate(items):
+        progress(task, min(done / max(total, 1), 1))
+        yield item

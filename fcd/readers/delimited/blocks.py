@@ -1,0 +1,180 @@
+"""Cuts delimited text into blocks of whole rows, and reads each the fastest way that is right.
+
+Polars misreads or rejects stray quotes and surplus cells. So it gets only the blocks that a
+pattern proves regular, and `Splitter` takes the others.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from fcd.errors import InputError, Place
+from fcd.parallel import in_parallel
+from fcd.readers.delimited.layout import Layout, count_line_ends, unclosed_quote
+from fcd.readers.delimited.regular import Grade, RegularBlocks
+from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
+from fcd.readers.encoding import Text
+from fcd.tables.spool import Spool
+from fcd.tables.table import ROW, SURPLUS, TIDY
+from fcd.values.text import SPACES, json_array
+
+BLOCK_BYTES = 4 * 2**20
+
+# Without a bound, one unclosed quote would pull the rest of a huge file into memory.
+_LONGEST_ROW = 64 * 2**20
+_LINES_OF_A_CELL = 200
+
+
+@dataclass
+class _Block:
+    grade: Grade
+    size: int = 0
+    rows: int = 0
+    """Of an irregular block, with the empty ones."""
+    spooled: list[int] = field(default_factory=list)
+
+
+class Blocks:
+    def __init__(self, text: Text, layout: Layout, line_end: bytes) -> None:
+        """Surveys the file, and raises what is wrong with it."""
+        self._text, self._layout, self._line_end = text, layout, line_end
+        self._start = len(layout.before_data)
+        self._keys = [f"c{position}" for position in range(len(layout.names))]
+        self._splitter = Splitter(layout.delimiter)
+        self._regular = RegularBlocks(layout.delimiter, self._keys, line_end)
+        self._spool = Spool()
+        self._blocks: list[_Block] = []
+        self.empty_rows = 0
+        self.has_surplus = False
+        self._survey()
+
+    def __len__(self) -> int:
+        return len(self._blocks)
+
+    def parts(self, keys: Collection[str]) -> Iterator[pl.DataFrame]:
+        wanted = [key for key in self._keys if key in keys] or self._keys[:1]
+        first_row = self._layout.rows_before_data + 1
+        for block, content in zip(self._blocks, self._contents(), strict=True):
+            self._text.source.refuse_if_changed()
+            if block.grade is Grade.IRREGULAR:
+                part, rows = pl.concat(self._spool[index] for index in block.spooled), block.rows
+            else:
+                part = self._regular.parse(content, wanted)
+                rows = part.height
+            is_tidy = pl.lit(block.grade is Grade.TIDY).alias(TIDY)
+            yield part.with_columns(is_tidy, pl.col(ROW).cast(pl.Int64) + first_row)
+            first_row += rows
+
+    def _contents(self, *further: int) -> Iterator[bytes]:
+        with self._text.open() as file:
+            file.read(self._start)
+            for size in (*(block.size for block in self._blocks), *further):
+                yield file.read(size)
+
+    def _survey(self) -> None:
+        def judged(piece: bytes) -> tuple[bytes, Grade]:
+            return piece, self._regular.grade(piece)
+
+        unfinished = b""
+        for piece, grade in in_parallel(judged, self._pieces()):
+            if grade is not Grade.IRREGULAR and not unfinished:
+                self._open_block(grade).size += len(piece)
+            else:
+                unfinished = self._split(unfinished + piece, is_last=False)
+                self._refuse_if_endless(unfinished)
+        if unfinished:
+            self._split(unfinished, is_last=True)
+
+    def _pieces(self) -> Iterator[bytes]:
+        """The data, cut where a row probably ends."""
+        rest, skip = b"", self._start
+        for chunk in self._text.chunks(task="Reading"):
+            content = rest + chunk[skip:]
+            skip = max(skip - len(chunk), 0)
+            end = self._probable_row_end(content)
+            if end:
+                yield content[:end]
+            rest = content[end:]
+            self._refuse_if_endless(rest)
+        if rest:
+            yield rest
+
+    def _probable_row_end(self, content: bytes) -> int:
+        """After the last line that looks like a whole row, and not like part of a long cell."""
+        delimiter = self._layout.delimiter.encode()
+        last = end = content.rfind(self._line_end) + 1
+        for _ in range(_LINES_OF_A_CELL):
+            start = content.rfind(self._line_end, 0, max(end - 1, 0)) + 1
+            line = content[start:end]
+            if line.count(b'"') % 2 == 0 and line.count(delimiter) >= len(self._keys) - 1:
+                return end or last
+            end = start
+        return last
+
+    def _open_block(self, grade: Grade) -> _Block:
+        last = self._blocks[-1] if self._blocks else None
+        if last is None or _is_split(last.grade) != _is_split(grade) or last.size >= BLOCK_BYTES:
+            last = _Block(grade)
+            self._blocks.append(last)
+        last.grade = min(last.grade, grade)
+        return last
+
+    def _split(self, content: bytes, *, is_last: bool) -> bytes:
+        """Take in the whole rows of the content, and return what is left."""
+        text, rows, end = content.decode(), [], 0
+        try:
+            for cells, end in self._splitter.rows(text):  # noqa: B007
+                rows.append(cells)
+        except UnclosedQuoteError as error:
+            if is_last or not error.may_close_later:
+                line = self._line_at(len(text[: error.position].encode()))
+                raise unclosed_quote(self._text.source.place, line) from None
+        rest = text[end:].encode()
+        block = self._open_block(Grade.IRREGULAR)
+        block.spooled.append(self._spool.append(self._frame(rows, block.rows)))
+        block.size += len(content) - len(rest)
+        block.rows += len(rows)
+        return rest
+
+    def _frame(self, rows: list[list[str]], first_number: int) -> pl.DataFrame:
+        width = len(self._keys)
+        filled = {n: row for n, row in enumerate(rows, first_number) if "".join(row).strip(SPACES)}
+        self.empty_rows += len(rows) - len(filled)
+        surplus = [_surplus(row[width:]) for row in filled.values()]
+        self.has_surplus |= any(surplus)
+        padding = [""] * width
+        cells = [row if len(row) == width else (row + padding)[:width] for row in filled.values()]
+        columns = zip(*cells, strict=True) if cells else [()] * width
+        texts = pl.DataFrame(
+            [
+                pl.Series(key, values, pl.String)
+                for key, values in zip(self._keys, columns, strict=True)
+            ]
+        )
+        return texts.select(
+            pl.Series(ROW, list(filled), pl.Int64),
+            pl.Series(SURPLUS, surplus, pl.String),
+            pl.when(pl.all() != "").then(pl.all()),
+        )
+
+    def _refuse_if_endless(self, row: bytes) -> None:
+        if len(row) > _LONGEST_ROW:
+            cause = "a row from about here on is longer than 64 MiB; is a quote left open?"
+            raise InputError(cause, Place(self._text.source.name, self._line_at(0)))
+
+    def _line_at(self, offset: int) -> int:
+        """The line of a position that is counted from the end of the blocks so far."""
+        return (
+            self._layout.lines_before_data + 1 + sum(map(count_line_ends, self._contents(offset)))
+        )
+
+
+def _is_split(grade: Grade) -> bool:
+    return grade is Grade.IRREGULAR
+
+
+def _surplus(cells: list[str]) -> str | None:
+    while cells and not cells[-1].strip(SPACES):
+        cells.pop()
+    return json_array(cells) if cells else None

@@ -1,0 +1,79 @@
+"""Blocks that Polars reads right: sound quotes, no surplus cells, no empty rows."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+import polars as pl
+
+from fcd.tables.table import ROW
+
+# Past this, the pattern that counts cells grows too large.
+_WIDEST = 1000
+_WIDEST_TIDY = 200
+_WORTH_A_TIDY_TEST = 2**16
+
+
+class Grade(IntEnum):
+    IRREGULAR = 0
+    REGULAR = 1
+    TIDY = 2
+    """Regular, and every cell is as checks see it. One pass here saves one per column later."""
+
+
+class RegularBlocks:
+    def __init__(self, delimiter: str, keys: Sequence[str], line_end: bytes) -> None:
+        self._separator = delimiter or "\0"
+        self._header = self._separator.join(keys).encode() + line_end
+        self._line_end = line_end.decode()
+        self._is_possible = delimiter.isascii() and not delimiter.isalnum() and len(keys) <= _WIDEST
+        self._is_narrow = len(keys) <= _WIDEST_TIDY
+
+        mark = f"\\x{{{ord(self._separator):x}}}"
+        end = r"\r?\n" if line_end == b"\n" else r"\r"
+
+        def rows(first_cell: str, cell: str) -> str:
+            more = f"(?:{mark}{cell}){{0,{len(keys) - 1}}}{mark}*" if delimiter else ""
+            return rf"\A(?:{first_cell}{more}{end})*\z"
+
+        cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\r\n]*)'
+        empty_row = rf'[\s"{mark}]*{end}'
+        tidy_cell = _filled_tidy_cell(mark)
+        self._tidy = rows(tidy_cell, f'(?:{tidy_cell}|""|)')
+        self._sound = rows(cell, cell)
+        self._unwanted = (rf"\A{empty_row}", self._line_end + empty_row)
+
+    def grade(self, content: bytes) -> Grade:
+        """Content that is not UTF-8, or that stops in the middle of a row, is irregular."""
+        if not self._is_possible:
+            return Grade.IRREGULAR
+        text = pl.Series([content]).cast(pl.String, strict=False).str
+        if (
+            len(content) >= _WORTH_A_TIDY_TEST
+            and self._is_narrow
+            and text.contains(self._tidy).item()
+        ):
+            return Grade.TIDY
+        if not text.contains(self._sound).item():
+            return Grade.IRREGULAR
+        has_empty_row = any(text.contains(each).item() for each in self._unwanted)
+        return Grade.IRREGULAR if has_empty_row else Grade.REGULAR
+
+    def parse(self, content: bytes, keys: Sequence[str]) -> pl.DataFrame:
+        # With a header in front, Polars takes no first cell for a byte order mark or for zlib.
+        return pl.read_csv(
+            self._header + content,
+            columns=list(keys),
+            separator=self._separator,
+            eol_char=self._line_end,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+        ).with_row_index(ROW)
+
+
+def _filled_tidy_cell(mark: str) -> str:
+    """A cell that neither trimming nor NFC would change."""
+    stable = r"\x00-\x{2FF}"
+    inner, edge = f'[{stable}&&[^"]]', rf'[{stable}&&[^"\s]]'
+    quoted = f'"(?:{edge}|"")(?:(?:{inner}|"")*(?:{edge}|""))?"'
+    inner, edge = rf'[{stable}&&[^"{mark}\r\n]]', rf'[{stable}&&[^"{mark}\s]]'
+    return f"(?:{quoted}|{edge}(?:{inner}*{edge})?)"

@@ -1,0 +1,116 @@
+"""Walks JSON text of any size, decoding one value at a time. Numbers keep their spelling."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from fcd.errors import InputError, Place
+from fcd.readers.encoding import Text
+from fcd.tables.cells import MAX_DEPTH, ExactText
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+# A value cut off by the end of the buffer fails within this distance of it, strings aside.
+_LONGEST_TOKEN = 16
+
+
+class _RepeatedKeyError(Exception):
+    pass
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        names = [name for name, _ in pairs]
+        raise _RepeatedKeyError(next(name for name in names if names.count(name) > 1))
+    return found
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object, parse_float=ExactText, parse_int=ExactText, parse_constant=str
+)
+
+
+class JsonStream:
+    def __init__(self, text: Text) -> None:
+        self._file = text.source.name
+        self._pieces = text.strings(task="Reading")
+        self._buffer = ""
+        self._position = 0
+        self._line, self._counted = 1, 0
+
+    @property
+    def place(self) -> Place:
+        """Of the next value, once `peek` has passed the space before it."""
+        self._line += self._buffer.count("\n", self._counted, self._position)
+        self._counted = self._position
+        return Place(self._file, self._line)
+
+    def peek(self) -> str:
+        """The next character that is no space; empty at the end."""
+        while True:
+            space = _SPACE.match(self._buffer, self._position)
+            self._position = space.end() if space else self._position
+            if self._position < len(self._buffer) or not self._extend():
+                return self._buffer[self._position : self._position + 1]
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._buffer, self._position)
+            except json.JSONDecodeError as error:
+                near_end = error.pos >= len(self._buffer) - _LONGEST_TOKEN
+                if (near_end or error.msg.startswith("Unterminated")) and self._extend():
+                    continue
+                self._position = error.pos
+                raise self.malformed(error.msg.removesuffix(" at").lower()) from None
+            except RecursionError:
+                raise InputError(f"nested more than {MAX_DEPTH} deep", self.place) from None
+            except _RepeatedKeyError as error:
+                raise InputError(f"an object has the key '{error}' twice", self.place) from None
+            if end < len(self._buffer) - _LONGEST_TOKEN or not self._extend():
+                self._position = end
+                return value
+
+    def items(self) -> Iterator[None]:
+        """Stops before each item of the array that comes next; the caller must read it."""
+        return self._separated("[", "]")
+
+    def members(self) -> Iterator[str]:
+        """Stops before each value of the object that comes next; the caller must read it."""
+        for _ in self._separated("{", "}"):
+            if self.peek() != '"':
+                raise self.malformed("expecting a name in double quotes")
+            key = self.value()
+            self._expect(":")
+            yield key
+
+    def malformed(self, cause: str) -> InputError:
+        if not self.peek():
+            cause = "the text ends too early"
+        return InputError(f"not valid JSON: {cause}", self.place)
+
+    def _separated(self, opening: str, closing: str) -> Iterator[None]:
+        self._expect(opening)
+        if self.peek() != closing:
+            yield
+            while self.peek() != closing:
+                self._expect(",")
+                yield
+        self._expect(closing)
+
+    def _expect(self, character: str) -> None:
+        if self.peek() != character:
+            raise self.malformed(f"expecting '{character}'")
+        self._position += 1
+
+    def _extend(self) -> bool:
+        """Drop what has been read, and add at least as much as remains. False at the end."""
+        rest, more = self._buffer[self._position :], ""
+        while len(more) <= len(rest) and (piece := next(self._pieces, None)) is not None:
+            more += piece
+        if more:
+            self._line += self._buffer.count("\n", self._counted, self._position)
+            self._buffer, self._position, self._counted = rest + more, 0, 0
+        return bool(more)

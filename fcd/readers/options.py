@@ -1,0 +1,22 @@
+"""What a user can tell a reader that it would otherwise detect."""
+
+from dataclasses import dataclass
+
+from fcd.checks.parse import FindList
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    """One character; empty for a file of one column."""
+    header_row: int | None = None
+    columns: tuple[str, ...] = ()
+    """The names of the columns of a file that has no header."""
+    record: str | None = None
+    """The path of the records in a JSON document."""
+    expected_terms: frozenset[str] = frozenset()
+    """The rules' terms as `name_key` gives them. Detection prefers the choice that holds them."""
+    find_list: FindList | None = None
+    """Finds the lists that a message's rules name. A message can never name a file."""

@@ -1,0 +1,97 @@
+"""A table or a query in any database that SQLAlchemy reaches, read in batches."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy.exc import SQLAlchemyError
+
+from fcd.databases import cause_of, open_engine, parse_url, without_secrets
+from fcd.errors import InputError, Place, suggest
+from fcd.progress import Progress, silent
+from fcd.tables.cells import record_of
+from fcd.tables.collector import Collector
+from fcd.tables.table import Table, refuse_repeated_names
+
+_ROWS_FETCHED = 10_000
+
+# Other databases rely on the transaction, which is never committed.
+_READ_ONLY = {
+    "sqlite": "PRAGMA query_only = ON",
+    "postgresql": "SET TRANSACTION READ ONLY",
+    "mysql": "SET SESSION TRANSACTION READ ONLY",
+    "mariadb": "SET SESSION TRANSACTION READ ONLY",
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    name: str
+    table: Table
+    sha256: str
+    """Of the column names and the rows' values, in order."""
+
+
+def read_database(
+    location: str, *, table: str | None, query: str | None, progress: Progress = silent
+) -> Selection:
+    url = parse_url(location)
+    place = Place(without_secrets(url))
+    if (table is None) == (query is None):
+        raise InputError("name what to read with either --table or --query", place)
+    is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
+    if is_file and not Path(url.database or "").is_file():  # connecting would create it
+        raise InputError("there is no such database file", place)
+    engine = open_engine(url)
+    try:
+        with engine.connect() as connection:
+            if engine.dialect.name in _READ_ONLY:
+                connection.exec_driver_sql(_READ_ONLY[engine.dialect.name])
+            streaming = connection.execution_options(yield_per=_ROWS_FETCHED, no_parameters=True)
+            result = streaming.exec_driver_sql(query or _select_all(connection, table or "", place))
+            records, digest = _collect(result, place, progress)
+    except SQLAlchemyError as error:
+        raise InputError(f"the database answers: {cause_of(error)}", place) from error
+    finally:
+        engine.dispose()
+    records.reading = {"format": "sql", "table": table, "query": query}
+    return Selection(place.file, records, digest)
+
+
+def _select_all(connection: sa.Connection, table: str, place: Place) -> str:
+    """In the order of the primary key, so that record numbers are the same next time."""
+    inspector = sa.inspect(connection)
+    schema, name = None, table
+    if "." in table and not inspector.has_table(table):
+        schema, name = table.split(".", maxsplit=1)
+    if not inspector.has_table(name, schema):
+        known = [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
+        raise InputError(f"there is no table '{table}'{suggest(name, known)}", place)
+    key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
+
+    def quoted(identifier: str) -> str:
+        text = connection.dialect.identifier_preparer.quote(identifier)
+        # The preparer doubles % for drivers that format parameters; this statement has none.
+        return text.replace("%%", "%") if "format" in connection.dialect.paramstyle else text
+
+    source = ".".join(quoted(part) for part in (schema, name) if part)
+    order = f" ORDER BY {', '.join(map(quoted, key))}" if key else ""
+    return f"SELECT * FROM {source}{order}"
+
+
+def _collect(
+    result: "sa.CursorResult[*tuple[object, ...]]", place: Place, progress: Progress
+) -> tuple[Table, str]:
+    names = list(result.keys())
+    refuse_repeated_names(names, place)
+    collector, digest = Collector(place.file), hashlib.sha256(repr(names).encode())
+    for name in names:
+        collector.declare(name)
+    for number, row in enumerate(result, start=1):
+        record = record_of(dict(zip(names, row, strict=True)), Place(place.file, number))
+        digest.update(repr(list(record.values.values())).encode())
+        collector.add(record)
+        if number % _ROWS_FETCHED == 0:
+            progress("Reading", None)
+    return collector.finish(), digest.hexdigest()

@@ -1,0 +1,82 @@
+"""The report, as `report.json` holds it. Levels, rates and ratios are percentages."""
+
+from typing import NotRequired, TypedDict
+
+FORMAT_VERSION = 1
+
+
+class Example(TypedDict):
+    record: int
+    row: int
+    key: str | None
+    value: str | None
+    reason: str
+
+
+class CheckReport(TypedDict):
+    id: str
+    dimension: str
+    severity: str
+    terms: list[str]
+    passed: int
+    failed: int
+    not_applicable: int
+    examples: list[Example]
+
+
+class TermRatios(TypedDict):
+    """ISO/IEC 25024's plain ratios for one term. They are not the levels."""
+
+    term: str
+    filled: int | None
+    filled_ratio: float | None
+    checked: int
+    right: int
+    right_ratio: float | None
+
+
+class RulesReport(TypedDict):
+    party: str
+    role: str
+    name: str | None
+    fingerprint: str
+    completeness_weight: float
+    completeness_threshold: float
+    accuracy_threshold: float
+    passed: int
+    """How many records pass these rules alone."""
+
+
+class BrokenLimit(TypedDict):
+    id: str
+    reason: str
+
+
+class Provenance(TypedDict):
+    input: str
+    input_sha256: str
+    rules_fingerprint: str
+    time: str
+    engine: str
+    fcd_version: str
+
+
+class Report(TypedDict):
+    format_version: int
+    records: int
+    passed: int
+    quarantined: int
+    completeness: float | None
+    accuracy: float | None
+    pass_rates: dict[str, float | None]
+    """For consistency and currentness: checks passed of checks applied."""
+    histogram: dict[str, list[int]]
+    """For each level, the records from 0, 10, ... 90 up to the next, and then at exactly 100."""
+    dataset: list[BrokenLimit]
+    checks: list[CheckReport]
+    iso25024: list[TermRatios]
+    rules: list[RulesReport]
+    reading: dict[str, str | int | None]
+    warnings: list[str]
+    provenance: Provenance
+    files: NotRequired[list[str]]

@@ -1,0 +1,31 @@
+"""`report.html`: one page that loads nothing and runs nothing."""
+
+from pathlib import PurePath
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fcd.report import wording
+from fcd.report.model import Report
+
+
+def render_page(report: Report) -> str:
+    environment = Environment(
+        loader=PackageLoader("fcd.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": wording.percent,
+        "share_of": wording.share_of,
+        "visible": wording.visible,
+        "number": "{:,}".format,
+    }
+    return environment.get_template("report.html").render(
+        report=report,
+        title=PurePath(report["provenance"]["input"]).name,
+        headline=wording.headline(report),
+        failing=wording.worst_first(report["checks"]),
+        reading=wording.how_it_was_read(report["reading"]),
+    )

@@ -1,0 +1,57 @@
+"""The report's figures and choices in words, for the page and for the terminal."""
+
+from collections.abc import Iterable, Mapping
+
+from fcd.errors import count_of
+from fcd.report.model import CheckReport, Report
+
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", "": "one column"}
+
+
+def percent(share: float | None, decimals: int = 1) -> str:
+    """Never 100 for nearly all, nor 0 for nearly none."""
+    if share is None:
+        return "none"
+    step = 10**-decimals
+    if 0 < share < step:
+        return f"<{step:.{decimals}f}%"
+    if share in (0, 100):
+        return f"{share:.0f}%"
+    return f"{min(share, 100 - step):.{decimals}f}%"
+
+
+def share_of(part: int, whole: int) -> float:
+    return 100 * part / whole if whole else 0
+
+
+def worst_first(checks: Iterable[CheckReport]) -> list[CheckReport]:
+    """The checks that failed at all."""
+    return sorted((check for check in checks if check["failed"]), key=lambda c: -c["failed"])
+
+
+def headline(report: Report) -> str:
+    records = count_of(report["records"], "record")
+    if report["dataset"]:
+        return f"The data set is held back as a whole, with its {records}"
+    if not report["quarantined"]:
+        return f"Every record passed: {report['passed']:,} of {report['records']:,}"
+    return f"{report['passed']:,} of {records} passed, {report['quarantined']:,} quarantined"
+
+
+def how_it_was_read(reading: Mapping[str, str | int | None]) -> str:
+    words = [str(reading[key]) for key in ("compression", "format") if key in reading]
+    words += [str(reading[key]) for key in ("message_type", "encoding") if key in reading]
+    if (delimiter := reading.get("delimiter")) is not None:
+        words.append(_DELIMITERS.get(str(delimiter), f"delimiter '{delimiter}'"))
+        row = reading.get("header_row")
+        words.append(f"header in row {row}" if row else "no header")
+    words += [f"{key} {reading[key]}" for key in ("record", "table") if reading.get(key)]
+    if empty := reading.get("empty_rows"):
+        words.append(f"{count_of(int(empty), 'empty row')} skipped")
+    return ", ".join(words)
+
+
+def visible(text: str, longest: int) -> str:
+    """A value on one line, with its invisible characters spelt out."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[: longest + 1])
+    return shown if len(shown) <= longest else shown[: longest - 1] + "…"

@@ -1,0 +1,119 @@
+"""A rule document: texts, lists and mappings that remember where they were written.
+
+YAML, XML and a program's dicts all become this tree, so one parser checks them all.
+"""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from fcd.errors import NOWHERE, Place, RuleError, suggest
+
+Plain = str | list["Plain"] | dict[str, "Plain"]
+
+MAX_DEPTH = 16
+
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+@dataclass(frozen=True)
+class Node:
+    value: "str | list[Node] | dict[str, Node]"
+    name: str = field(default="the rules", compare=False)
+    """What errors call it: the key that it stands under."""
+    place: Place = field(default=NOWHERE, compare=False)
+
+    @classmethod
+    def of(
+        cls, data: Any, place: Place = NOWHERE, name: str = "the rules", depth: int = 0
+    ) -> "Node":
+        """The document that plain Python data spells. Nodes inside it keep their own places."""
+        if isinstance(data, Node):
+            return data
+        if depth > MAX_DEPTH:
+            raise RuleError(f"{name} is nested too deeply", place)
+        if isinstance(data, Mapping):
+            entries = {
+                str(key): cls.of(value, place, f"'{key}'", depth + 1)
+                for key, value in data.items()
+                if value is not None
+            }
+            return cls(entries, name, place)
+        if isinstance(data, list | tuple):
+            return cls([cls.of(item, place, name, depth + 1) for item in data], name, place)
+        if isinstance(data, bool):
+            return cls(str(data).lower(), name, place)
+        return cls(data.isoformat() if isinstance(data, date) else str(data), name, place)
+
+    def plain(self) -> Plain:
+        if isinstance(self.value, list):
+            return [item.plain() for item in self.value]
+        if isinstance(self.value, dict):
+            return {key: item.plain() for key, item in self.value.items()}
+        return self.value
+
+    def error(self, cause: str) -> RuleError:
+        return RuleError(cause, self.place)
+
+    def text(self) -> str:
+        if not isinstance(self.value, str):
+            raise self.error(f"{self.name} takes one text; put it in quotes if it has [ or {{")
+        if not self.value.strip():
+            raise self.error(f"{self.name} is empty")
+        return self.value
+
+    def items(self) -> "list[Node]":
+        """A list's items. One text counts as a list of one, and nothing as an empty list."""
+        if isinstance(self.value, dict):
+            raise self.error(f"{self.name} takes a list; start each item with '- '")
+        if isinstance(self.value, str):
+            return [self] if self.value else []
+        return self.value
+
+    def texts(self) -> tuple[str, ...]:
+        return tuple(item.text() for item in self.items())
+
+    def entries(self, known: Collection[str] | None = None) -> "dict[str, Node]":
+        """A mapping's entries, whose keys must be among `known` if that is given."""
+        if self.value == "":
+            return {}
+        if not isinstance(self.value, dict):
+            raise self.error(f"{self.name} must be written as key: value pairs")
+        for key, node in self.value.items():
+            if known is not None and key not in known:
+                raise node.error(f"unknown key '{key}'{suggest(key, known)}")
+        return self.value
+
+    def choice(self, known: Collection[str], what: str) -> str:
+        text = self.text().strip()
+        if text.lower() not in known:
+            options = ", ".join(known)
+            raise self.error(f"unknown {what} '{text}'{suggest(text, known)} (of {options})")
+        return text.lower()
+
+    def flag(self) -> bool:
+        text = self.text().strip()
+        if text.lower() not in _FLAGS:
+            raise self.error(f"{self.name} takes true or false, not '{text}'")
+        return _FLAGS[text.lower()]
+
+    def is_off(self) -> bool:
+        return isinstance(self.value, str) and _FLAGS.get(self.value.strip().lower()) is False
+
+    def whole_number(self) -> int:
+        text = self.text().strip()
+        if not (text.isascii() and text.isdigit() and len(text) <= 18):
+            raise self.error(f"{self.name} takes a whole number, not '{text}'")
+        return int(text)
+
+    def percentage(self) -> float:
+        text = self.text().strip()
+        try:
+            number = float(text.removesuffix("%"))
+        except ValueError:
+            number = math.nan
+        if not 0 <= number <= 100:
+            raise self.error(f"{self.name} takes a number from 0 to 100, not '{text}'")
+        return number

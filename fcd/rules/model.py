@@ -1,0 +1,159 @@
+"""A rule set, and the document that writes it down again."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from fcd.rules.document import Node, Plain
+from fcd.rules.lists import ReferenceList
+from fcd.values.text import name_key
+
+FORMAT_VERSION = 1
+DEFAULT_MISSING = ("null", "NULL", "\\N")
+
+
+class Severity(StrEnum):
+    SCORE = "score"
+    BLOCK = "block"
+    WARN = "warn"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One entry of `rules:`. Each of its `settings` is one check."""
+
+    terms: tuple[Node, ...]
+    settings: Mapping[str, Node]
+    id: str | None = None
+    severity: Severity | None = None
+    when: Node | None = None
+    message: str | None = None
+    missing: tuple[str, ...] = ()
+    ignore_case: bool = False
+    decimal: str | None = None
+    date_format: str | None = None
+    description: str | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(term.text().strip() for term in self.terms)
+
+    def to_document(self) -> Plain:
+        options = {
+            "id": self.id,
+            "severity": self.severity,
+            "when": self.when,
+            "message": self.message,
+            "missing": self.missing or None,
+            "ignore_case": self.ignore_case or None,
+            "decimal": self.decimal,
+            "date_format": self.date_format,
+            "description": self.description,
+        }
+        term = self.terms[0] if len(self.terms) == 1 else self.terms
+        return Node.of({"term": term, **self.settings, **options}).plain()
+
+
+@dataclass(frozen=True)
+class DatasetLimits:
+    min_records: int = 1
+    max_quarantined: str = "100%"
+    """A share such as `10%`, or a number of records."""
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    """Complete in itself: `lists` holds every reference list that is not built in."""
+
+    name: str | None = None
+    description: str | None = None
+    vocabulary: str | None = None
+    key: tuple[Node, ...] = ()
+    terms: tuple[Node, ...] | None = None
+    missing: tuple[str, ...] = DEFAULT_MISSING
+    sensitive: tuple[Node, ...] = ()
+    derive: Mapping[str, Node] = field(default_factory=dict)
+    decimal: str | None = None
+    date_format: str | None = None
+    completeness_weight: float = 80
+    completeness_threshold: float = 0
+    accuracy_threshold: float = 100
+    dataset: DatasetLimits = DatasetLimits()
+    rules: tuple[Rule, ...] = ()
+    lists: Mapping[str, ReferenceList] = field(default_factory=dict)
+    warnings: tuple[str, ...] = field(default=(), compare=False)
+    """What reading the lists turned up."""
+
+    @property
+    def expected_terms(self) -> frozenset[str]:
+        """The columns that these rules expect of an input, as `name_key` gives them."""
+        nodes = [*self.key, *(self.terms or ()), *(t for rule in self.rules for t in rule.terms)]
+        names = [*(node.text() for node in nodes), *self.dataset.columns]
+        return frozenset(map(name_key, names)) - set(map(name_key, self.derive))
+
+    def to_document(self, *, with_lists: bool = True) -> dict[str, Plain]:
+        """What `parse_rules` reads back as an equal rule set."""
+        parts: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "name": self.name,
+            "description": self.description,
+            "vocabulary": self.vocabulary,
+            "key": self.key or None,
+            "terms": self.terms,
+            "missing": self.missing,
+            "sensitive": self.sensitive or None,
+            "derive": self.derive or None,
+            "decimal": self.decimal,
+            "date_format": self.date_format,
+            "completeness": {
+                "weight": number_text(self.completeness_weight),
+                "threshold": number_text(self.completeness_threshold),
+            },
+            "accuracy": {"threshold": number_text(self.accuracy_threshold)},
+            "dataset": vars(self.dataset),
+            "rules": [rule.to_document() for rule in self.rules],
+        }
+        document = {key: node.plain() for key, node in Node.of(parts).entries().items()}
+        if with_lists and self.lists:
+            document["lists"] = {name: _rows_of(each) for name, each in self.lists.items()}
+        return document
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The SHA-256 of its content, lists included; layout and comments do not count."""
+        content = self.to_document(with_lists=False)
+        content["lists"] = {name: each.digest for name, each in self.lists.items()}
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+class Role(StrEnum):
+    """Whose rules these are. The first that has rules gives the weight of the levels shown."""
+
+    FEED = "feed"
+    PROVIDER = "provider"
+    REQUESTER = "requester"
+
+
+@dataclass(frozen=True)
+class Party:
+    """Someone with a say in a verdict."""
+
+    name: str
+    role: Role
+    rules: RuleSet
+
+
+def number_text(number: float) -> str:
+    """`80`, not `80.0`; and every digit of `66.667`."""
+    return repr(float(number)).removesuffix(".0")
+
+
+def _rows_of(reference: ReferenceList) -> Plain:
+    if reference.rows.width == 1:
+        return reference.rows.to_series().to_list()
+    return [list(row) for row in reference.rows.iter_rows()]

@@ -1,0 +1,147 @@
+"""One check of one rule, bound to a table's columns."""
+
+import json
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from fcd.checks import KINDS
+from fcd.checks.kind import Dimension, Grouping, Subject, Test
+from fcd.checks.parse import check_id
+from fcd.errors import NOWHERE, Place
+from fcd.expressions.scope import Scope
+from fcd.expressions.steps import Steps
+from fcd.expressions.terms import Readings, Term
+from fcd.rules.lists import ReferenceList
+from fcd.rules.model import Rule, Severity
+from fcd.tables.table import SURPLUS
+
+SHAPE_CHECK = "record.shape"
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    id: str
+    dimension: Dimension
+    severity: Severity
+    terms: tuple[Term, ...]
+    outcome: pl.Expr
+    """Per record: true passes, false fails, null does not apply."""
+    reason: pl.Expr
+    signature: Hashable
+    """Equal for two parties' checks if they are the same check."""
+    place: Place = NOWHERE
+    hint: pl.Expr | None = None
+    hint_is_value: bool = False
+    grouping: Grouping | None = None
+
+    @property
+    def label(self) -> str:
+        return " + ".join(term.label for term in self.terms)
+
+    @property
+    def identity(self) -> Hashable:
+        """Of what it tests: several terms count as one."""
+        return frozenset(term.identity for term in self.terms)
+
+    @property
+    def column(self) -> str:
+        """Where a stage puts the outcome."""
+        return f"check {self.id}"
+
+    @property
+    def failed(self) -> pl.Expr:
+        return pl.col(self.column).eq_missing(False)
+
+
+def bind_check(rule: Rule, key: str, scope: Scope, lists: Mapping[str, ReferenceList]) -> Check:
+    kind, setting, steps = KINDS[key], rule.settings[key], scope.steps
+    with scope.watching() as used:
+        terms = tuple(map(scope.named, rule.terms))
+        test = kind.bind(Subject(rule, setting, terms, scope, lists))
+        when = scope.condition(rule.when).map(steps.for_any) if rule.when else None
+    outcome, reason = _over_readings(test, when, steps, rule, terms[0].label)
+    default = Severity.SCORE if kind.dimension is Dimension.ACCURACY else Severity.BLOCK
+    severity = rule.severity or default
+    source = lists.get(setting.text().strip()) if key == "source" else None
+    alone = replace(rule, settings={key: setting}, severity=severity, missing=(), description=None)
+    own_type = rule.settings["type"].text() if "type" in rule.settings else None
+    return Check(
+        check_id(rule, key),
+        kind.dimension,
+        severity,
+        terms,
+        outcome,
+        reason,
+        signature=(json.dumps(alone.to_document()), own_type, source, *(t.signature for t in used)),
+        place=setting.place,
+        hint=None if rule.message else test.hint,
+        hint_is_value=test.hint_is_value,
+        grouping=_restricted(test.grouping, when, steps),
+    )
+
+
+def bind_derivation(name: str, scope: Scope) -> Check:
+    """A derived term whose readings disagree has no value. This check says so."""
+    agreed, options = scope.ambiguous[name]
+    formula = scope.rules.derive[name]
+    term = scope.term(name, formula.place)
+    return Check(
+        f"{name}.derive",
+        Dimension.CONSISTENCY,
+        Severity.BLOCK,
+        (term,),
+        scope.steps.for_all(agreed),
+        pl.lit(_ambiguity(term.label, options)),
+        signature=term.signature,
+        place=formula.place,
+    )
+
+
+def shape_check() -> Check:
+    return Check(
+        SHAPE_CHECK,
+        Dimension.STRUCTURE,
+        Severity.BLOCK,
+        terms=(),
+        outcome=pl.col(SURPLUS).is_null(),
+        reason=pl.lit("the row has more cells than there are columns; is a delimiter unquoted?"),
+        signature=SHAPE_CHECK,
+    )
+
+
+def _over_readings(
+    test: Test, when: Readings | None, steps: Steps, rule: Rule, label: str
+) -> tuple[pl.Expr, pl.Expr]:
+    """The outcome and the reason. A check fails if it fails under any reading."""
+    outcomes = [steps.for_all(outcome) for outcome in test.outcomes.each]
+    options = test.outcomes.options
+    if when is not None:
+        outcomes = [pl.when(holds).then(outcome) for holds in when.each for outcome in outcomes]
+        options |= when.options
+    reason = pl.lit(rule.message or test.reason)
+    if len(outcomes) == 1:
+        return outcomes[0], reason
+    outcomes = [steps.add(outcome) for outcome in outcomes]
+    unanimous = pl.all_horizontal(outcome.eq_missing(False) for outcome in outcomes)
+    ambiguous = pl.lit(_ambiguity(label, options))
+    return pl.min_horizontal(outcomes), pl.when(unanimous).then(reason).otherwise(ambiguous)
+
+
+def _ambiguity(label: str, options: frozenset[str]) -> str:
+    keys = " and ".join(f"'{option}:'" for option in sorted(options))
+    return (
+        f"{label} is ambiguous: the outcome depends on the reading; {keys} in the rules says which"
+    )
+
+
+def _restricted(grouping: Grouping | None, when: Readings | None, steps: Steps) -> Grouping | None:
+    """The grouping with its keys as columns, and null outside the rule's condition."""
+    if grouping is None:
+        return None
+    keys = dict(grouping.keys)
+    if when is not None:
+        holds = pl.any_horizontal(when.each)
+        keys = {name: pl.when(holds).then(key) for name, key in keys.items()}
+    return replace(grouping, keys={name: steps.add(key) for name, key in keys.items()})

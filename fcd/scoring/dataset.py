@@ -1,0 +1,42 @@
+"""The limits on a data set as a whole."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+from fcd.errors import count_of, suggest
+from fcd.scoring.program import Program, Side
+from fcd.scoring.tally import Tally
+from fcd.values.text import name_key
+
+
+def broken_limits(program: Program, tally: Tally) -> dict[str, str]:
+    """The id and the reason of every limit that some party's rules find broken."""
+    broken: dict[str, str] = {}
+    for side in program.sides:
+        for key, reason in _broken_for(side, tally):
+            broken.setdefault(f"dataset.{key}", reason)
+    return broken
+
+
+def _broken_for(side: Side, tally: Tally) -> Iterator[tuple[str, str]]:
+    limits, records = side.party.rules.dataset, tally.records
+    if records < limits.min_records:
+        yield (
+            "min_records",
+            f"there are {count_of(records, 'record')}, of at least {limits.min_records:,}",
+        )
+
+    names = side.scope.names
+    present = set(map(name_key, names))
+    absent = [name for name in limits.columns if name_key(name) not in present]
+    if absent:
+        causes = [f"the column '{name}' is absent{suggest(name, names)}" for name in absent]
+        yield "columns", ". ".join(causes)
+
+    held, most = records - tally.counts[side.passed], limits.max_quarantined
+    allowed = Fraction(most[:-1].strip()) * records / 100 if most.endswith("%") else int(most)
+    if held > allowed:
+        yield (
+            "max_quarantined",
+            f"{held:,} of {count_of(records, 'record')} failed; the limit is {most}",
+        )

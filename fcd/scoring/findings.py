@@ -1,0 +1,134 @@
+"""A row for each failed check of each record: where, which value, and why."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import polars as pl
+
+from fcd.checks.kind import Dimension
+from fcd.expressions.terms import Term
+from fcd.rules.model import Severity, number_text
+from fcd.scoring.check import Check
+from fcd.scoring.program import Program
+from fcd.tables.table import COMPLETENESS, PASSED, RECORD, ROW, SURPLUS
+from fcd.values.text import as_json_array
+
+MASK = "***"
+
+SCHEMA = pl.Schema(
+    {
+        ROW: pl.Int64(),
+        RECORD: pl.Int64(),
+        "key": pl.String(),
+        "column": pl.String(),
+        "value": pl.String(),
+        "check": pl.String(),
+        "severity": pl.String(),
+        "message": pl.String(),
+    }
+)
+
+
+def findings_of(
+    program: Program, scored: pl.DataFrame, checks: Iterable[Check], limit: int | None = None
+) -> pl.DataFrame:
+    """The findings of these checks, at most `limit` of each, in record order."""
+    parts = []
+    for check in checks:
+        rows = scored.select(check.failed.arg_true().head(limit or scored.height)).to_series()
+        described = {
+            "column": pl.lit(check.label or None, pl.String),
+            "value": _shown(program, check.terms) if check.terms else _surplus(program),
+            "check": pl.lit(check.id),
+            "severity": pl.lit(check.severity.value),
+            "message": _message(program, check),
+        }
+        parts.append(_describe(program, scored[rows].lazy(), described))
+    return _in_order(parts)
+
+
+def all_findings(
+    program: Program, scored: pl.DataFrame, failing: Iterable[Check], broken: Mapping[str, str]
+) -> pl.DataFrame:
+    """Every reason for which a record is reported: its checks, its level, the dataset limits."""
+    others = [
+        _describe(program, scored.lazy(), _of_no_term(check_id, pl.lit(reason)))
+        for check_id, reason in broken.items()
+    ]
+    checks = findings_of(program, scored, failing).lazy()
+    return _in_order([checks, *_too_incomplete(program, scored), *others])
+
+
+def _too_incomplete(program: Program, scored: pl.DataFrame) -> list[pl.LazyFrame]:
+    """Empty optional terms can hold a record back although no check failed."""
+    thresholds = {
+        side.view.completeness: side.party.rules.completeness_threshold for side in program.sides
+    }
+    shown = max(thresholds.get(COMPLETENESS, 0), program.plan.min_completeness or 0)
+    thresholds[COMPLETENESS] = shown
+    reasons = [
+        pl.when(pl.col(level) < threshold).then(
+            pl.lit(f"too few terms are filled for a completeness of {number_text(threshold)}")
+        )
+        for level, threshold in thresholds.items()
+        if threshold
+    ]
+    if not reasons:
+        return []
+    required = [c for group in program.shown.by_term(Dimension.COMPLETENESS) for c in group]
+    explained = pl.any_horizontal(PASSED, *(check.failed for check in required))
+    held = scored.lazy().filter(~explained, pl.coalesce(reasons).is_not_null())
+    return [_describe(program, held, _of_no_term("completeness.threshold", pl.coalesce(reasons)))]
+
+
+def _of_no_term(check_id: str, message: pl.Expr) -> dict[str, pl.Expr]:
+    return {
+        "column": pl.lit(None, pl.String),
+        "value": pl.lit(None, pl.String),
+        "check": pl.lit(check_id),
+        "severity": pl.lit(Severity.BLOCK.value),
+        "message": message,
+    }
+
+
+def _describe(
+    program: Program, records: pl.LazyFrame, described: Mapping[str, pl.Expr]
+) -> pl.LazyFrame:
+    key = _shown(program, program.key) if program.key else pl.lit(None, pl.String)
+    return program.steps.append(records, {"key": key, **described}).select(SCHEMA.names())
+
+
+def _in_order(parts: Sequence[pl.LazyFrame]) -> pl.DataFrame:
+    together = pl.concat([pl.LazyFrame(schema=SCHEMA), *parts])
+    return together.sort(RECORD, maintain_order=True).collect(engine="in-memory")
+
+
+def _shown(program: Program, terms: Sequence[Term]) -> pl.Expr:
+    """The terms' values as they came, unless they are sensitive."""
+    texts = []
+    for term in terms:
+        repeated = program.steps.is_repeated(term.original)
+        text = as_json_array(term.original) if repeated else term.original
+        masked = term.present & (program.is_sensitive(term) | _is_shifted(program))
+        texts.append(pl.when(masked).then(pl.lit(MASK)).otherwise(text))
+    return (
+        texts[0]
+        if len(texts) == 1
+        else pl.concat_str([t.fill_null("") for t in texts], separator=" + ")
+    )
+
+
+def _is_shifted(program: Program) -> pl.Expr:
+    """In a row with surplus cells, a sensitive value may stand in any column."""
+    if program.sensitive and program.shape.has_surplus:
+        return pl.col(SURPLUS).is_not_null()
+    return pl.lit(False)
+
+
+def _surplus(program: Program) -> pl.Expr:
+    return pl.lit(MASK) if program.sensitive else pl.col(SURPLUS)
+
+
+def _message(program: Program, check: Check) -> pl.Expr:
+    if check.hint is None or (check.hint_is_value and any(map(program.is_sensitive, check.terms))):
+        return check.reason
+    return pl.concat_str(check.reason, check.hint, ignore_nulls=True)

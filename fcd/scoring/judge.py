@@ -1,0 +1,65 @@
+"""The verdict on a record, once the measurers have added its checks and levels."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from fcd.checks.kind import Dimension
+from fcd.rules.model import Severity
+from fcd.scoring.check import Check
+from fcd.scoring.program import Program, Side
+from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED
+
+_CHECKS_IN_A_MASK = 12
+
+
+def judge(program: Program, frame: pl.LazyFrame, broken: Sequence[str] = ()) -> pl.LazyFrame:
+    """Add each party's verdict, the common one, and the ids of the failed checks.
+
+    `broken` holds the ids of the dataset limits that the table breaks.
+    """
+    frame = program.with_checks(frame, [Dimension.STRUCTURE])
+    frame = frame.with_columns(**{side.passed: _passes(side) for side in program.sides})
+    plan = program.plan
+    passed = pl.all_horizontal(
+        not broken,
+        *(side.passed for side in program.sides),
+        _reaches(COMPLETENESS, plan.min_completeness or 0),
+        _reaches(ACCURACY, plan.min_accuracy or 0),
+    )
+    starts = range(0, len(program.checks), _CHECKS_IN_A_MASK)
+    failed = [_failed_ids(program.checks[start : start + _CHECKS_IN_A_MASK]) for start in starts]
+    parts = [*failed, *map(pl.lit, broken)] or [pl.lit("")]
+    findings = pl.concat_str(parts, separator="; ", ignore_nulls=True) if parts[1:] else parts[0]
+    return frame.with_columns(passed.alias(PASSED), findings.fill_null("").alias(FINDINGS))
+
+
+def _failed_ids(checks: Sequence[Check]) -> pl.Expr:
+    """Records fail in few distinct ways, so each combination's text is built once."""
+    bits = [check.failed.cast(pl.UInt32) * (1 << bit) for bit, check in enumerate(checks)]
+
+    def spell(masks: pl.Series) -> pl.Series:
+        distinct = masks.unique()
+        ids = [
+            "; ".join(check.id for bit, check in enumerate(checks) if mask >> bit & 1) or None
+            for mask in distinct
+        ]
+        return masks.replace_strict(
+            distinct, pl.Series(ids, dtype=pl.String), return_dtype=pl.String
+        )
+
+    return pl.sum_horizontal(bits).map_batches(spell, pl.String, is_elementwise=True)
+
+
+def _passes(side: Side) -> pl.Expr:
+    rules, view = side.party.rules, side.view
+    return pl.all_horizontal(
+        _reaches(view.completeness, rules.completeness_threshold),
+        _reaches(view.accuracy, rules.accuracy_threshold),
+        *(~check.failed for check in view.checks if check.severity is Severity.BLOCK),
+    )
+
+
+def _reaches(level: str, threshold: float) -> pl.Expr:
+    """A record without a level is not held back by it."""
+    return (pl.col(level) >= threshold).fill_null(True)

@@ -1,0 +1,171 @@
+"""A plan bound to the columns of one table: the expressions that the stages run."""
+
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from fcd.checks.kind import Dimension
+from fcd.errors import NOWHERE, suggest
+from fcd.expressions.scope import Field, Scope
+from fcd.expressions.steps import Steps
+from fcd.expressions.terms import Term
+from fcd.rules.model import Party, Severity
+from fcd.scoring.check import Check, bind_check, bind_derivation, shape_check
+from fcd.scoring.plan import Plan
+from fcd.tables.table import ACCURACY, CLOCK, COMPLETENESS, Column, Shape
+from fcd.values.dates import MOMENT
+from fcd.values.text import name_key
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A pair of levels, and what counts toward them."""
+
+    checks: Sequence[Check]
+    terms: Sequence[Term]
+    weight: float
+    completeness: str = COMPLETENESS
+    accuracy: str = ACCURACY
+
+    def by_term(self, dimension: Dimension) -> list[list[Check]]:
+        """The checks that count toward a level, grouped by the term or terms that they test."""
+        groups: dict[Hashable, list[Check]] = {}
+        for check in self.checks:
+            if check.dimension is dimension and check.severity is not Severity.WARN:
+                groups.setdefault(check.identity, []).append(check)
+        return list(groups.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One party's part in the verdict."""
+
+    party: Party
+    scope: Scope
+    view: View
+    passed: str
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """A column of the result."""
+
+    column: Column
+    value: pl.Expr
+
+
+class Program:
+    def __init__(self, plan: Plan, shape: Shape) -> None:
+        self.plan = plan
+        self.warnings = [warning for party in plan.parties for warning in party.rules.warnings]
+        self.shape = self._without_rederived(shape)
+        self.steps = Steps({**self.shape.schema, CLOCK: MOMENT})
+        self._checks: dict[Hashable, Check] = {}
+        self._ids: set[str] = set()
+        self.sides = [self._bind(party, index) for index, party in enumerate(plan.parties)]
+        self.checks = list(self._checks.values())
+        lead = self.sides[0].view
+        self.shown = View(self.checks, lead.terms, lead.weight) if self.sides[1:] else lead
+        keys = [list(map(side.scope.named, side.party.rules.key)) for side in self.sides]
+        self.key = next(filter(None, keys), [])
+        self.sensitive = {
+            side.scope.named(name).identity
+            for side in self.sides
+            for name in side.party.rules.sensitive
+        }
+        self.outputs = self._outputs()
+        self.misnamed = self._misnamed()
+
+    @property
+    def views(self) -> list[View]:
+        return list(dict.fromkeys([self.shown, *(side.view for side in self.sides)]))
+
+    def with_checks(self, frame: pl.LazyFrame, dimensions: Collection[Dimension]) -> pl.LazyFrame:
+        """The frame with the outcome of every check in these dimensions."""
+        checks = [check for check in self.checks if check.dimension in dimensions]
+        return self.steps.append(frame, {check.column: check.outcome for check in checks})
+
+    def is_sensitive(self, term: Term) -> bool:
+        """What is derived from a sensitive term is sensitive too."""
+        return not self.sensitive.isdisjoint([term.identity, *term.sources])
+
+    def _without_rederived(self, shape: Shape) -> Shape:
+        """An earlier result holds its derived terms; any other column of such a name is data."""
+        formulas = {
+            name_key(name): formula
+            for party in self.plan.parties
+            for name, formula in party.rules.derive.items()
+        }
+        taken = [column for column in shape.columns if name_key(column.name) in formulas]
+        for column in taken:
+            formula = formulas[name_key(column.name)]
+            if not shape.was_scored:
+                cause = f"the input already has a column '{column.name}'"
+                raise formula.error(f"{cause}; give the derived term another name")
+            self.warnings.append(formula.place.describe(f"'{column.name}' is derived anew"))
+        return replace(shape, columns=tuple(c for c in shape.columns if c not in taken))
+
+    def _bind(self, party: Party, index: int) -> Side:
+        rules = party.rules
+        fields = [Field(column, column.name, column.name) for column in self.shape.columns]
+        scope = Scope(rules, fields, self.steps)
+        columns = [scope.term(name, NOWHERE) for name in scope.names]
+        lists = {**self.plan.built_in, **rules.lists}
+        checks = [shape_check()] if self.shape.has_surplus else []
+        checks += [bind_derivation(name, scope) for name in scope.ambiguous]
+        for rule in rules.rules:
+            checks += [bind_check(rule, key, scope, lists) for key in rule.settings]
+        view = View(
+            [self._register(check, party) for check in checks],
+            columns if rules.terms is None else _distinct(map(scope.named, rules.terms)),
+            rules.completeness_weight,
+        )
+        if self.plan.parties[1:]:
+            view = replace(view, completeness=f"completeness {index}", accuracy=f"accuracy {index}")
+        return Side(party, scope, view, passed=f"passed {index}")
+
+    def _register(self, check: Check, party: Party) -> Check:
+        """Identical checks become one; a different check under a taken id gets the party's name."""
+        if check.signature not in self._checks:
+            while name_key(check.id) in self._ids:
+                check = replace(check, id=f"{party.name}:{check.id}")
+            self._ids.add(name_key(check.id))
+            self._checks[check.signature] = check
+        return self._checks[check.signature]
+
+    def _outputs(self) -> list[Output]:
+        """The input's columns, then the derived terms."""
+        outputs = [Output(column, pl.col(column.key)) for column in self.shape.columns]
+        position = max((column.position + 1 for column in self.shape.columns), default=0)
+        derived: dict[str, Hashable] = {}
+        for side in self.sides:
+            for written in side.party.rules.derive:
+                term = side.scope.term(written, NOWHERE)
+                name = term.label
+                while derived.get(name_key(name), term.identity) != term.identity:
+                    name = f"{side.party.name}:{name}"
+                if name_key(name) not in derived:
+                    column = Column(
+                        name, position + len(derived), self.steps.is_repeated(term.original)
+                    )
+                    outputs.append(Output(column, term.original))
+                    derived[name_key(name)] = term.identity
+        return outputs
+
+    def _misnamed(self) -> list[str]:
+        """A warning for each term of the rules that is no column."""
+        return [
+            place.describe(f"the term '{name}' is no column{suggest(name, side.scope.names)}")
+            for side in self.sides
+            for name, place in side.scope.unknown.values()
+        ]
+
+
+def _distinct(terms: Iterable[Term]) -> list[Term]:
+    return list(dict.fromkeys(terms))
+
+
+def verify(plan: Plan) -> None:
+    """Raise the RuleError that any table would meet, before one is read."""
+    Program(plan, Shape())

@@ -1,0 +1,98 @@
+"""Counts over scored records. Tallies of batches add up to the whole's; ratios come last."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from fcd.checks.kind import Dimension
+from fcd.scoring.check import Check
+from fcd.scoring.program import Program
+from fcd.tables.table import ACCURACY, COMPLETENESS, PASSED
+
+EXAMPLES_PER_CHECK = 5
+
+
+@dataclass
+class Tally:
+    counts: Counter[str] = field(default_factory=Counter)
+    """By the names that `counters` gives."""
+    completeness: Counter[float] = field(default_factory=Counter)
+    """How many records have each level. There are few levels, and their sum stays exact."""
+    accuracy: Counter[float] = field(default_factory=Counter)
+    examples: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """By check id: its first findings."""
+
+    @property
+    def records(self) -> int:
+        return self.counts["records"]
+
+    @property
+    def passed(self) -> int:
+        return self.counts[PASSED]
+
+    @property
+    def quarantined(self) -> int:
+        return self.records - self.passed
+
+    def failed(self, check: Check) -> int:
+        return self.counts[f"applied {check.id}"] - self.counts[f"right {check.id}"]
+
+    def right(self, check: Check) -> int:
+        return self.counts[f"right {check.id}"]
+
+    def wants_examples(self, check: Check) -> bool:
+        return len(self.examples.get(check.id, ())) < EXAMPLES_PER_CHECK
+
+    def add(self, other: "Tally") -> None:
+        """Take in the tally of the records that follow."""
+        self.counts.update(other.counts)
+        self.completeness.update(other.completeness)
+        self.accuracy.update(other.accuracy)
+        for check_id, examples in other.examples.items():
+            known = self.examples.get(check_id, [])
+            self.examples[check_id] = (known + examples)[:EXAMPLES_PER_CHECK]
+
+
+def all_right(checks: Sequence[Check]) -> pl.Expr:
+    """Whether a term passed all of these checks; null if none applied."""
+    return pl.min_horizontal(check.column for check in checks)
+
+
+def how_many(conditions: Iterable[pl.Expr]) -> pl.Expr:
+    """Per record, how many of the conditions hold."""
+    return pl.sum_horizontal(pl.lit(0, pl.Int32), *(each.cast(pl.Int32) for each in conditions))
+
+
+def counters(program: Program) -> dict[str, pl.Expr]:
+    counts = {"records": pl.len(), PASSED: pl.col(PASSED).sum()}
+    for side in program.sides:
+        counts[side.passed] = pl.col(side.passed).sum()
+    for check in program.checks:
+        counts[f"applied {check.id}"] = pl.col(check.column).count()
+        counts[f"right {check.id}"] = pl.col(check.column).sum()
+    for index, term in enumerate(program.shown.terms):
+        counts[f"term filled {index}"] = term.present.sum()
+    for index, checks in enumerate(program.shown.by_term(Dimension.ACCURACY)):
+        counts[f"term checked {index}"] = all_right(checks).count()
+        counts[f"term right {index}"] = all_right(checks).sum()
+    return counts
+
+
+def tally_of(program: Program, scored: pl.DataFrame) -> Tally:
+    counts = counters(program)
+    ready = program.steps.provide(scored.lazy(), counts.values())
+    totals = ready.select(**counts).collect(engine="in-memory").row(0, named=True)
+    return Tally(Counter(totals), _levels(scored[COMPLETENESS]), _levels(scored[ACCURACY]))
+
+
+def mean_level(levels: Counter[float]) -> float | None:
+    records = levels.total()
+    return math.fsum(level * n for level, n in levels.items()) / records if records else None
+
+
+def _levels(levels: pl.Series) -> Counter[float]:
+    return Counter(dict(levels.drop_nulls().value_counts().iter_rows()))

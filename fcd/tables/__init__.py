@@ -1,0 +1,1 @@
+"""Records as text, in batches: what every reader gives and every stage takes."""

@@ -1,0 +1,77 @@
+"""Python values as text: what JSON, a database or a program's own dicts hold."""
+
+from collections.abc import Mapping
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+
+from fcd.errors import InputError, Place
+from fcd.tables.collector import Record, Value
+
+MAX_DEPTH = 64
+
+
+class ExactText(str):
+    """A number as its source spelt it. Unlike other text, it has one reading."""
+
+    __slots__ = ()
+
+
+def record_of(values: Mapping[Any, Any], place: Place) -> Record:
+    """A record whose nested objects become path terms, such as `address/country`."""
+    exact: set[str] = set()
+    record = Record(place.line or 0, exact=exact)
+    for name, value in values.items():
+        if type(value) is str and type(name) is str and name not in record.values:
+            record.values[name] = value
+            continue
+        for path, flat in _flatten(str(name), value, exact, place, depth=1).items():
+            if path in record.values:
+                raise InputError(f"the record has two terms named '{path}'", place)
+            record.values[path] = flat
+    return record
+
+
+def _flatten(path: str, value: Any, exact: set[str], place: Place, depth: int) -> dict[str, Value]:
+    if value is None or type(value) is str:
+        return {path: value}
+    if depth > MAX_DEPTH:
+        raise InputError(f"the record is nested more than {MAX_DEPTH} deep", place)
+    if isinstance(value, list | tuple):
+        return _side_by_side(path, [_flatten(path, v, exact, place, depth + 1) for v in value])
+    if isinstance(value, Mapping):
+        flat: dict[str, Value] = {}
+        for name, inner in value.items():
+            flat |= _flatten(f"{path}/{name}", inner, exact, place, depth + 1)
+        return flat
+    exact.add(path)
+    return {path: _text_of(value)}
+
+
+def _side_by_side(path: str, items: list[dict[str, Value]]) -> dict[str, Value]:
+    """A list per term, with a gap where an item lacks it, so that positions still correspond."""
+    names = dict.fromkeys(name for item in items for name in item) or {path: None}
+    lists: dict[str, Value] = {}
+    for name in names:
+        values: list[str | None] = []
+        for item in items:
+            value = item.get(name)
+            values += value if isinstance(value, list) else [value]
+        lists[name] = values
+    return lists
+
+
+def _text_of(value: object) -> str:
+    match value:
+        case str():
+            return str.__str__(value)
+        case bool():
+            return "true" if value else "false"
+        case Decimal():
+            return format(value, "f")
+        case date() | time():
+            return value.isoformat()
+        case bytes() | bytearray() | memoryview():
+            return value.hex()
+        case _:
+            return str(value)

@@ -1,0 +1,146 @@
+"""Builds a table from records that arrive one at a time, each with terms of its own."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from fcd.errors import InputError, Place
+from fcd.tables.spool import Spool
+from fcd.tables.table import ROW, SURPLUS, Column, Table, make_table
+from fcd.values.text import name_key
+
+Value = str | list[str | None] | None
+
+# Python objects weigh far more than columns, so batches are cut by cells.
+_BATCH_CELLS = 300_000
+
+
+@dataclass(slots=True)
+class Record:
+    row: int
+    values: dict[str, Value] = field(default_factory=dict)
+    exact: Collection[str] = ()
+    """The terms whose values were typed at the source."""
+    provenance: Mapping[str, str] | None = None
+    surplus: str | None = None
+
+
+class Collector:
+    def __init__(self, file: str) -> None:
+        self._file = file
+        self._columns: dict[str, Column] = {}
+        self._pending: list[Record] = []
+        self._has_surplus = False
+        self._spool = Spool()
+
+    def declare(self, name: str, *, repeated: bool = False) -> Column:
+        """Give a term its place, whether or not any record holds it."""
+        key = name_key(name)
+        if key not in self._columns:
+            self._columns[key] = Column(name, len(self._columns), repeated)
+        return self._columns[key]
+
+    def add(self, record: Record) -> None:
+        self._pending.append(record)
+        width = max(len(self._columns), len(record.values), 6)
+        if len(self._pending) * width >= _BATCH_CELLS:
+            self._flush()
+
+    def finish(self) -> Table:
+        self._flush()
+        spool = self._spool
+
+        def parts(_keys: Collection[str]) -> Iterator[pl.DataFrame]:
+            return (spool[index] for index in range(len(spool)))
+
+        columns = list(self._columns.values())
+        return make_table(
+            columns, parts, len(spool), Place(self._file), has_surplus=self._has_surplus
+        )
+
+    def _flush(self) -> None:
+        records, self._pending = self._pending, []
+        if not records:
+            return
+        batch = [pl.Series(ROW, [record.row for record in records], pl.Int64)]
+        try:
+            for name in self._names_in(records):
+                batch += self._series(name, records)
+        except UnicodeEncodeError as error:
+            raise self._half_a_character(records) from error
+        if any(record.surplus for record in records):
+            self._has_surplus = True
+            batch.append(pl.Series(SURPLUS, [record.surplus for record in records], pl.String))
+        self._spool.append(pl.DataFrame(batch))
+
+    def _names_in(self, records: list[Record]) -> list[str]:
+        """The terms of these records, after each has taken its column's first spelling."""
+        names: dict[str, Value] = {}
+        for record in records:
+            names.update(record.values)
+        spellings = {name: self.declare(name).name for name in names}
+        for name, first_spelling in spellings.items():
+            name.encode()  # fails here, where the record can still be named
+            if name != first_spelling:
+                self._respell(records, name, first_spelling)
+        return list(dict.fromkeys(spellings.values()))
+
+    def _respell(self, records: list[Record], old: str, new: str) -> None:
+        for record in records:
+            if old not in record.values:
+                continue
+            if new in record.values:
+                cause = f"'{new}' and '{old}' are one name, as case does not count; rename one"
+                raise InputError(cause, Place(self._file, record.row))
+            record.values[new] = record.values.pop(old)
+            if old in record.exact:
+                record.exact = [*record.exact, new]
+            if record.provenance and old in record.provenance:
+                record.provenance = {**record.provenance, new: record.provenance[old]}
+
+    def _series(self, name: str, records: list[Record]) -> list[pl.Series]:
+        column = self.declare(name)
+        values = [record.values.get(name) for record in records]
+        if list in set(map(type, values)):
+            column = replace(column, repeated=True)
+            lists: list[list[str | None] | None] = [
+                [value] if isinstance(value, str) else value for value in values
+            ]
+            series = [_lists_of_text(lists).alias(column.key)]
+        else:
+            series = [pl.Series(column.key, values, pl.String)]
+        exact = [name in record.exact for record in records]
+        if any(exact):
+            column = replace(column, has_exact=True)
+            series.append(pl.Series(column.exact_key, exact))
+        if any(record.provenance and name in record.provenance for record in records):
+            column = replace(column, has_provenance=True)
+            events = [(record.provenance or {}).get(name) for record in records]
+            series.append(pl.Series(column.provenance_key, events, pl.String))
+        self._columns[name_key(name)] = column
+        return series
+
+    def _half_a_character(self, records: list[Record]) -> InputError:
+        def is_broken(record: Record) -> bool:
+            texts = list(record.values)
+            for value in record.values.values():
+                texts += filter(None, value if isinstance(value, list) else [value])
+            return any("\ud800" <= character <= "\udfff" for character in "".join(texts))
+
+        row = next((record.row for record in records if is_broken(record)), None)
+        cause = "a text holds half of a surrogate pair, which is no character"
+        return InputError(cause, Place(self._file, row))
+
+
+def _lists_of_text(lists: list[list[str | None] | None]) -> pl.Series:
+    """Slices of one flat series: Polars would build a series per list, 20 times as slowly."""
+    flat = pl.Series([text for texts in lists if texts for text in texts], dtype=pl.String)
+    sizes = pl.Series([None if texts is None else len(texts) for texts in lists], dtype=pl.Int64)
+    owners = pl.DataFrame({"size": sizes}).with_row_index("owner")
+    filled = owners.filter(pl.col("size") > 0)
+    owner_of_each = filled.select(pl.col("owner").repeat_by("size").explode()).to_series()
+    grouped = pl.DataFrame({"owner": owner_of_each, "texts": flat}).group_by("owner").agg("texts")
+    joined = owners.join(grouped, on="owner", how="left", maintain_order="left")
+    empty = pl.lit([], pl.List(pl.String))
+    return joined.select(pl.when(pl.col("size") == 0).then(empty).otherwise("texts")).to_series()

@@ -1,0 +1,166 @@
+"""A table: named columns, and batches of records that can be read more than once.
+
+In a batch, columns go by position (`c0`, `c1`), so no name of a user's can break a query.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from fcd.errors import InputError, Place
+from fcd.values.text import name_key
+
+RECORD = "record"
+"""The record's number, from 1."""
+ROW = "row"
+"""Where the record stands in its source: a spreadsheet's row, or a line of JSON or XML."""
+SURPLUS = "surplus"
+"""The filled cells past the last column, as a JSON array; null in a well-shaped row."""
+
+TIDY = "tidy"
+"""True where the reader has seen that neither trimming nor NFC would change any value."""
+CLOCK = "clock"
+"""The time at which the record is judged. As a column, it lets a replay give the same result."""
+
+# What scoring adds to a batch.
+COMPLETENESS = "completeness"
+ACCURACY = "accuracy"
+PASSED = "passed"
+FINDINGS = "findings"
+
+BATCH_RECORDS = 50_000
+
+OWN_COLUMNS = ("dq_record", "dq_completeness", "dq_accuracy", "dq_findings", "dq_surplus")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    position: int
+    repeated: bool = False
+    """Its values are lists."""
+    has_exact: bool = False
+    """Some cells were typed at the source, and have one reading. `exact_key` marks them."""
+    has_provenance: bool = False
+    """Some cells name their own provenance event, under `provenance_key`."""
+
+    @property
+    def key(self) -> str:
+        return f"c{self.position}"
+
+    @property
+    def exact_key(self) -> str:
+        return f"{self.key}.exact"
+
+    @property
+    def provenance_key(self) -> str:
+        return f"{self.key}.provenance"
+
+    @property
+    def schema(self) -> dict[str, pl.DataType]:
+        """The columns that this one takes in a batch."""
+        schema: dict[str, pl.DataType] = {
+            self.key: pl.List(pl.String) if self.repeated else pl.String()
+        }
+        if self.has_exact:
+            schema[self.exact_key] = pl.Boolean()
+        if self.has_provenance:
+            schema[self.provenance_key] = pl.String()
+        return schema
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that scoring needs to know of a table before it sees a record."""
+
+    columns: tuple[Column, ...] = ()
+    has_surplus: bool = False
+    was_scored: bool = False
+    """The input held FCD's own columns, so it is an earlier result."""
+
+    @property
+    def schema(self) -> dict[str, pl.DataType]:
+        schema: dict[str, pl.DataType] = {ROW: pl.Int64(), TIDY: pl.Boolean()}
+        for column in self.columns:
+            schema |= column.schema
+        if self.has_surplus:
+            schema[SURPLUS] = pl.String()
+        return schema
+
+
+Parts = Callable[[Collection[str]], Iterable[pl.DataFrame]]
+"""Gives the batches. It may leave out columns that are not asked for, or that are all null."""
+
+
+@dataclass
+class Table:
+    shape: Shape
+    parts: Parts
+    part_count: int
+    reading: dict[str, str | int | None] = field(default_factory=dict)
+    """What the reader chose and counted, for the report."""
+    warnings: list[str] = field(default_factory=list)
+    context: object = None
+    """What came with the records, such as the message around them."""
+
+    def batches(self, keys: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
+        """The records in order and numbered, with all columns or those under `keys`."""
+        schema = {
+            key: dtype
+            for key, dtype in self.shape.schema.items()
+            if keys is None or key in keys or key in (ROW, TIDY)
+        }
+        first = 1
+        for part in self.parts(schema):
+            numbers = pl.int_range(first, first + part.height, eager=True).alias(RECORD)
+            columns = [_conform(part, key, dtype) for key, dtype in schema.items()]
+            if part.height:
+                yield pl.DataFrame([numbers, *columns])
+            first += part.height
+
+    def collect(self) -> pl.DataFrame:
+        """Every record at once, under the columns' own names."""
+        empty = pl.DataFrame(schema={RECORD: pl.Int64(), **self.shape.schema})
+        records = pl.concat([empty, *self.batches()])
+        return pl.DataFrame({column.name: records[column.key] for column in self.shape.columns})
+
+
+def make_table(
+    columns: Sequence[Column],
+    parts: Parts,
+    part_count: int,
+    place: Place,
+    *,
+    has_surplus: bool = False,
+) -> Table:
+    """A table of the columns that are terms. `place` is where their names stand."""
+    refuse_repeated_names([column.name for column in columns], place)
+    own = [column.name for column in columns if name_key(column.name) in OWN_COLUMNS]
+    terms = tuple(column for column in columns if column.name not in own)
+    table = Table(Shape(terms, has_surplus, was_scored=bool(own)), parts, part_count)
+    if own:
+        cause = f"FCD's own columns are replaced, not scored: {', '.join(own)}"
+        table.warnings.append(place.describe(cause))
+    return table
+
+
+def refuse_repeated_names(names: Iterable[str], place: Place) -> None:
+    positions: dict[str, int] = {}
+    for position, name in enumerate(names, start=1):
+        first = positions.setdefault(name_key(name), position)
+        if first != position:
+            raise InputError(
+                f"columns {first} and {position} are both named '{name.strip()}'; rename one", place
+            )
+
+
+def _conform(part: pl.DataFrame, key: str, dtype: pl.DataType) -> pl.Series:
+    """A reader learns of some columns, and of some lists, only after its first batches."""
+    if key not in part.columns:
+        return pl.repeat(None, part.height, dtype=dtype, eager=True).alias(key)
+    values = part[key]
+    if isinstance(dtype, pl.List) and not isinstance(values.dtype, pl.List):
+        single = pl.when(pl.col(key).is_not_null()).then(pl.concat_list(pl.col(key)))
+        return part.select(single.alias(key)).to_series()
+    return values

@@ -1,0 +1,66 @@
+"""Numbers in their usual spellings, under a decimal point or a decimal comma."""
+
+import re
+
+import polars as pl
+
+_SPACE_GROUPS = " \xa0\u202f\u2009'\u2019"
+_MINUS = "\\-\u2212"
+
+# `1.234` is the only kind of plain number that a decimal comma reads differently.
+_MIGHT_BE_GROUPED = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+
+
+def read_numbers(texts: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.Series]:
+    """Each text under a decimal point and under a decimal comma; null where it is no number."""
+    if decimal is not None:
+        only = _to_float(_plain_spelling(texts, decimal))
+        return only, only
+    plain = _to_float(texts)
+    unsettled = plain.is_null() | texts.str.contains(_MIGHT_BE_GROUPED)
+    others = pl.select(pl.when(unsettled).then(texts)).to_series()
+    with_point = plain.fill_null(_to_float(_plain_spelling(others, ".")))
+    return with_point, _to_float(_plain_spelling(others, ","))
+
+
+def read_integers(texts: pl.Series, decimal: str | None) -> tuple[pl.Series, pl.Series]:
+    """As `read_numbers`, for whole numbers. They stay exact up to 38 digits."""
+    plain = texts.cast(pl.Int128, strict=False)
+    others = pl.select(pl.when(plain.is_null()).then(texts)).to_series()
+    with_point = _to_integer(_plain_spelling(others, decimal or "."))
+    with_comma = _to_integer(_plain_spelling(others, decimal or ","))
+    return plain.fill_null(with_point), with_comma
+
+
+def _grammar(decimal: str) -> str:
+    mark = re.escape(decimal)
+    separators = ("," if decimal == "." else ".") + _SPACE_GROUPS
+    groupings = [f"[1-9][0-9]{{0,2}}(?:[{each}][0-9]{{3}})+" for each in separators]
+    if decimal == ".":
+        groupings.append("[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}")  # lakhs and crores
+    grouped = f"(?:{'|'.join(groupings)})(?:{mark}[0-9]+)?"
+    ungrouped = f"(?:[0-9]+(?:{mark}[0-9]*)?|{mark}[0-9]+)"
+    amount = f"(?:{grouped}|{ungrouped})"
+    scientific = f"{ungrouped}[eE][+-]?[0-9]+"
+    return f"^(?:[+{_MINUS}]?(?:{amount}|{scientific})|{amount}-|\\({amount}\\))$"
+
+
+def _plain_spelling(texts: pl.Series, decimal: str) -> pl.Series:
+    """The numbers among the texts, respelt like `-1234.5`."""
+    if texts.null_count() == len(texts):
+        return texts
+    numbers = pl.select(pl.when(texts.str.contains(_grammar(decimal))).then(texts)).to_series()
+    separators = ("," if decimal == "." else ".") + _SPACE_GROUPS
+    respelling = {**dict.fromkeys(separators + ")", ""), decimal: ".", "\u2212": "-", "(": "-"}
+    respelt = numbers.str.replace_many(respelling)
+    sign_first = "-" + respelt.str.strip_suffix("-")
+    return pl.select(pl.when(respelt.str.ends_with("-")).then(sign_first).otherwise(respelt))[:, 0]
+
+
+def _to_float(texts: pl.Series) -> pl.Series:
+    numbers = texts.cast(pl.Float64, strict=False)
+    return pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series()
+
+
+def _to_integer(texts: pl.Series) -> pl.Series:
+    return texts.str.replace(r"\.0*$", "").cast(pl.Int128, strict=False)

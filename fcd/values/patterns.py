@@ -1,0 +1,40 @@
+"""Users' regular expressions, which run only in Polars' linear-time engine."""
+
+import re
+import unicodedata
+
+import polars as pl
+
+# Rust allows a class inside a class, so these also hold between brackets.
+_ESCAPES = {r"\d": "[0-9]", r"\D": "[^0-9]", r"\Z": r"\z", r"\<": "<", r"\>": ">"}
+
+
+def compile_pattern(pattern: str, *, whole: bool = True, ignore_case: bool = False) -> str:
+    """The pattern as Polars takes it. Raises ValueError with the cause if it cannot run."""
+    composed = unicodedata.normalize("NFC", pattern)
+    body = re.sub(r"\\.", lambda escape: _ESCAPES.get(escape[0], escape[0]), composed)
+    flags = "(?i)" if ignore_case else ""
+    compiled = f"{flags}^(?:{body})$" if whole else flags + body
+    # The bare pattern is tried too: `a)|(b` would slip out of the anchors.
+    for attempt in (body, compiled):
+        try:
+            pl.Series([""]).str.contains(attempt)
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(_cause(str(error))) from error
+    return compiled
+
+
+def like_pattern(like: str, *, ignore_case: bool, escape: str | None = None) -> str:
+    """SQL's LIKE as a regular expression."""
+    wildcards = {"%": ".*", "_": "."}
+    token = f"{re.escape(escape)}.|." if escape else "."
+    parts = [
+        wildcards.get(piece) or pl.escape_regex(piece[-1])
+        for piece in re.findall(token, like, re.DOTALL)
+    ]
+    return f"(?{'i' if ignore_case else ''}s)^{''.join(parts)}$"
+
+
+def _cause(complaint: str) -> str:
+    causes: list[str] = re.findall(r"^error: (.+)$", complaint, re.MULTILINE)
+    return causes[0] if causes else complaint.splitlines()[0]

@@ -1,0 +1,74 @@
+"""The form in which checks see text, and in which names are compared."""
+
+import json
+import unicodedata
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+# Below U+0300 nothing combines or decomposes, so most values can skip normalization.
+_MAY_CHANGE_UNDER_NFC = r"[^\x00-\x{2FF}]"
+
+# Unicode's White_Space, which Polars trims. Python's own strip() takes U+001C to U+001F too.
+SPACES = (
+    "\t\n\v\f\r \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+    "\u2028\u2029\u202f\u205f\u3000"
+)
+
+
+def clean_text(text: str) -> str:
+    """Text trimmed of Unicode spaces and in NFC."""
+    return unicodedata.normalize("NFC", text.strip(SPACES))
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one term have in common: case and outer spaces do not count."""
+    return clean_text(name).casefold()
+
+
+def cleaned(text: pl.Expr, known_clean: pl.Expr | None = None) -> pl.Expr:
+    """`clean_text` for a column. A batch that is all `known_clean` is passed through."""
+    inputs = [text, pl.lit(False) if known_clean is None else known_clean]
+    return pl.map_batches(inputs, _clean, pl.String, is_elementwise=True)
+
+
+def _clean(inputs: Sequence[pl.Series]) -> pl.Series:
+    texts, known_clean = inputs
+    if known_clean.sum() == len(known_clean):
+        return texts
+    texts = texts.str.strip_chars()
+    beyond_ascii = texts.filter(texts.str.len_bytes() != texts.str.len_chars())
+    if not beyond_ascii.str.contains(_MAY_CHANGE_UNDER_NFC).any():
+        return texts
+    suspects = pl.when(texts.str.contains(_MAY_CHANGE_UNDER_NFC)).then(texts)
+    return pl.select(pl.coalesce(suspects.str.normalize("NFC"), texts)).to_series()
+
+
+def unless_missing(text: pl.Expr, missing: Sequence[str] = ()) -> pl.Expr:
+    """Null in place of blank text and of the spellings of "missing"."""
+    return pl.when(~text.is_in(["", *missing])).then(text)
+
+
+def caseless(text: pl.Expr) -> pl.Expr:
+    """Upper case first, so that `Straße` equals `STRASSE`."""
+    return text.str.to_uppercase().str.to_lowercase()
+
+
+def json_array(values: Sequence[str | None]) -> str:
+    return json.dumps(list(values), ensure_ascii=False, separators=(",", ":"))
+
+
+def as_json_array(values: pl.Expr) -> pl.Expr:
+    """A list of texts as one text, the way `json_array` writes it."""
+    wrapped = pl.struct(v=values).struct.json_encode()
+    bare = wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
+    return pl.when(values.is_not_null()).then(bare)
+
+
+def map_distinct(texts: pl.Series, read: Callable[[str], object], dtype: pl.DataType) -> pl.Series:
+    """Apply a Python function once per distinct text. Nulls stay null."""
+    distinct = texts.drop_nulls().unique()
+    if distinct.is_empty():
+        return pl.repeat(None, len(texts), dtype=dtype, eager=True)
+    results = pl.Series([read(text) for text in distinct.to_list()], dtype=dtype)
+    return texts.replace_strict(distinct, results, default=None, return_dtype=dtype)

@@ -1,0 +1,61 @@
+"""The types that a term can be given, and the readings that a text has under each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from fcd.values.dates import MOMENT, read_dates, read_moments
+from fcd.values.numbers import read_integers, read_numbers
+
+_TRUTHS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "1"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "0"], False),
+}
+
+
+@dataclass(frozen=True)
+class ValueType:
+    """A type. `read` gives a text's two readings, or only the one that a spelling asks for."""
+
+    name: str
+    described: str
+    dtype: pl.DataType
+    read: Callable[[pl.Series, str | None], tuple[pl.Series, pl.Series]]
+    option: str | None = None
+    """The rule key that names the spelling."""
+    exact_spelling: str | None = None
+    """The spelling of typed cells and of bounds."""
+
+    def readings(self, text: pl.Expr, spelling: str | None) -> pl.Expr:
+        """A struct of `first` and `second`: equal if one reading fits, null if none does."""
+        both = pl.Struct({"first": self.dtype, "second": self.dtype})
+        return text.map_batches(partial(self._readings, spelling), both, is_elementwise=True)
+
+    def constant(self, text: str, spelling: str | None = None) -> pl.Expr | None:
+        """A value written in a rule: in the exact spelling, else in the data's. None if unclear."""
+        for attempt in (self.exact_spelling, spelling):
+            first, second = self._readings(attempt, pl.Series([text])).struct.unnest().row(0)
+            if first is not None and first == second:
+                return pl.lit(first, self.dtype)
+        return None
+
+    def _readings(self, spelling: str | None, texts: pl.Series) -> pl.Series:
+        first, second = self.read(texts, spelling)
+        both = {"first": first.fill_null(second), "second": second.fill_null(first)}
+        return pl.DataFrame(both).to_struct()
+
+
+def _read_booleans(texts: pl.Series, _spelling: str | None) -> tuple[pl.Series, pl.Series]:
+    only = texts.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
+    return only, only
+
+
+INTEGER = ValueType("integer", "a whole number", pl.Int128(), read_integers, "decimal", ".")
+NUMBER = ValueType("number", "a number", pl.Float64(), read_numbers, "decimal", ".")
+DATE = ValueType("date", "a date", pl.Date(), read_dates, "date_format")
+DATETIME = ValueType("datetime", "a date and time", MOMENT, read_moments, "date_format")
+BOOLEAN = ValueType("boolean", "true or false", pl.Boolean(), _read_booleans)
+
+TYPES = {each.name: each for each in (INTEGER, NUMBER, DATE, DATETIME, BOOLEAN)}

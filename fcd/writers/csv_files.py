@@ -1,0 +1,29 @@
+"""`passed.csv` and `quarantined.csv`: for programs, so no value is altered."""
+
+import polars as pl
+
+from fcd.report.model import Report
+from fcd.scoring.scorer import ScoredBatch
+from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS
+from fcd.writers.target import VERDICTS, Target
+
+
+class ResultWriter:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._files = {verdict: target.folder.open(f"{verdict}.csv") for verdict in VERDICTS}
+        self._write(target.no_records(), include_header=True)
+
+    def write(self, batch: ScoredBatch) -> None:
+        self._write(batch.records, include_header=False)
+
+    def finish(self, _report: Report) -> None:
+        """Nothing follows the last row."""
+
+    def _write(self, records: pl.DataFrame, *, include_header: bool) -> None:
+        # Decimals are written several times as fast as floats with a precision.
+        levels = pl.col(COMPLETENESS, ACCURACY).cast(pl.Decimal(5, 2))
+        findings = pl.when(pl.col(FINDINGS) != "").then(FINDINGS)  # else Polars writes ""
+        printable = records.with_columns(levels, findings)
+        for verdict, rows in self._target.split(printable, flat=True).items():
+            rows.write_csv(self._files[verdict], include_header=include_header)

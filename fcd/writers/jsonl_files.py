@@ -1,0 +1,18 @@
+"""`passed.jsonl` and `quarantined.jsonl`."""
+
+from fcd.report.model import Report
+from fcd.scoring.scorer import ScoredBatch
+from fcd.writers.target import VERDICTS, Target
+
+
+class ResultWriter:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._files = {verdict: target.folder.open(f"{verdict}.jsonl") for verdict in VERDICTS}
+
+    def write(self, batch: ScoredBatch) -> None:
+        for verdict, rows in self._target.split(batch.records).items():
+            rows.write_ndjson(self._files[verdict])
+
+    def finish(self, _report: Report) -> None:
+        """Nothing follows the last line."""

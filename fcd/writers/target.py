@@ -1,0 +1,61 @@
+"""What a writer is given, and what it must do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import polars as pl
+
+from fcd.messages.model import Message
+from fcd.report.model import Report
+from fcd.scoring.scorer import ScoredBatch
+from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD, SURPLUS, Column
+from fcd.values.text import as_json_array
+from fcd.writers.folder import OutputFolder
+
+VERDICTS = ("passed", "quarantined")
+
+
+@dataclass(frozen=True)
+class Target:
+    folder: OutputFolder
+    columns: Sequence[Column]
+    has_surplus: bool
+    message: Message
+    """The RES, before its levels are known."""
+    organization: str | None = None
+
+    def split(self, records: pl.DataFrame, *, flat: bool = False) -> dict[str, pl.DataFrame]:
+        """The records by verdict, under the names that users see."""
+        named = tagged(records, self.columns, flat=flat)
+        passed = records[PASSED]
+        return dict(zip(VERDICTS, (named.filter(passed), named.filter(~passed)), strict=True))
+
+    def no_records(self) -> pl.DataFrame:
+        return no_records(self.columns, has_surplus=self.has_surplus)
+
+
+class Writer(Protocol):
+    def write(self, batch: ScoredBatch) -> None: ...
+
+    def finish(self, report: Report) -> None: ...
+
+
+def no_records(columns: Sequence[Column], *, has_surplus: bool) -> pl.DataFrame:
+    """An empty batch of scored records."""
+    schema = {key: dtype for column in columns for key, dtype in column.schema.items()}
+    schema |= {RECORD: pl.Int64(), COMPLETENESS: pl.Float64(), ACCURACY: pl.Float64()}
+    schema |= {PASSED: pl.Boolean(), FINDINGS: pl.String()}
+    return pl.DataFrame(schema=schema | ({SURPLUS: pl.String()} if has_surplus else {}))
+
+
+def tagged(records: pl.DataFrame, columns: Sequence[Column], *, flat: bool = False) -> pl.DataFrame:
+    """The columns under their names, then FCD's own. `flat` makes each list a JSON array."""
+    if flat:
+        lists = [column.key for column in columns if column.repeated]
+        records = records.with_columns(as_json_array(pl.col(key)).alias(key) for key in lists)
+    named = [records[column.key].alias(column.name) for column in columns]
+    for tag in (RECORD, COMPLETENESS, ACCURACY, FINDINGS, SURPLUS):
+        if tag in records.columns:
+            named.append(records[tag].alias(f"dq_{tag}"))
+    return pl.DataFrame(named)

@@ -1,0 +1,20 @@
+"""`result.xml`: the RES message, with every record."""
+
+from fcd.messages.writer import MessageWriter
+from fcd.report.model import Report
+from fcd.report.statements import with_statements
+from fcd.scoring.scorer import ScoredBatch
+from fcd.writers.target import Target
+
+
+class ResultWriter:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._writer = MessageWriter(target.folder.open("result.xml"), target.columns)
+        self._writer.begin(target.message)
+
+    def write(self, batch: ScoredBatch) -> None:
+        self._writer.write(batch.records, batch.findings)
+
+    def finish(self, report: Report) -> None:
+        self._writer.end(with_statements(self._target.message, report, self._target.organization))

@@ -1,0 +1,21 @@
+"""The accuracy of a record: the share of its checked terms that pass all their checks."""
+
+import polars as pl
+
+from fcd.checks.kind import Dimension
+from fcd.scoring.program import Program, View
+from fcd.scoring.tally import all_right, how_many
+
+DIMENSIONS = (Dimension.ACCURACY, Dimension.CONSISTENCY, Dimension.CURRENTNESS)
+
+
+def measure_accuracy(program: Program, frame: pl.LazyFrame) -> pl.LazyFrame:
+    frame = program.with_checks(frame, DIMENSIONS)
+    return frame.with_columns(**{view.accuracy: _level(view) for view in program.views})
+
+
+def _level(view: View) -> pl.Expr:
+    terms = [all_right(checks) for checks in view.by_term(Dimension.ACCURACY)]
+    checked = how_many(term.is_not_null() for term in terms)
+    right = how_many(term.fill_null(False) for term in terms)
+    return pl.when(checked > 0).then(100.0 * right / checked)
