@@ -12,7 +12,7 @@ from fcd.expressions.terms import Readings, Term
 from fcd.rules.document import Node
 from fcd.rules.model import Rule, RuleSet
 from fcd.tables.table import TIDY, Column
-from fcd.values.text import clean_text, cleaned, name_key, unless_missing
+from fcd.values.text import clean_text, cleaned, is_filled, name_key
 from fcd.values.types import TYPES, ValueType
 
 
@@ -158,9 +158,9 @@ class Scope:
         clean = steps.add(cleaned(original, pl.col(TIDY) if is_input else None), key=source)
         if value_map:
             clean = steps.add(clean.replace(value_map), key=(key, "mapped"))
-        value = steps.add(unless_missing(clean, missing), key=(key, "value"))
-        filled = steps.for_any(~clean.is_in(["", *missing]))
-        return value, steps.add(filled, key=(key, "present"))
+        filled = steps.add(is_filled(clean, missing), key=(key, "filled"))
+        value = steps.add(pl.when(filled).then(clean), key=(key, "value"))
+        return value, steps.for_any(filled)
 
     def _spellings(self, entries: list[Rule]) -> dict[str, str]:
         givers: list[Rule | RuleSet] = [*(e for e in entries if e.when is None), self.rules]

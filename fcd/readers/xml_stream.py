@@ -73,7 +73,7 @@ def _parser(encoding: str | None, tag: str | None) -> etree.XMLPullParser:
             no_network=True,
             remove_comments=True,
             remove_pis=True,
-            collect_ids=False,
+            # Not collect_ids=False: with it, libxml2 loads the external DTD after all.
         )
     except LookupError as error:
         raise InputError(f"unknown encoding '{encoding}'; try utf-8 or windows-1252") from error

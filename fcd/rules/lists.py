@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import polars as pl
 
-from fcd.values.text import cleaned, unless_missing
+from fcd.values.text import cleaned
 
 # Each is a collection of pycountry's, and the field that holds the code.
 BUILT_IN = {
@@ -23,8 +23,8 @@ class ReferenceList:
     def __init__(self, rows: pl.DataFrame) -> None:
         names = [str(position) for position in range(rows.width)]
         rows = pl.DataFrame(dict(zip(names, rows.get_columns(), strict=True)))
-        values = [unless_missing(cleaned(pl.col(name))).alias(name) for name in names]
-        self.rows = rows.select(values).drop_nulls().unique().sort(pl.all())
+        clean = rows.select(cleaned(pl.col(name)).alias(name) for name in names)
+        self.rows = clean.filter(pl.all_horizontal(pl.all() != "")).unique().sort(pl.all())
 
     @classmethod
     def of(cls, rows: Iterable[Sequence[str]], width: int) -> "ReferenceList":

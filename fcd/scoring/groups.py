@@ -8,6 +8,7 @@ from fcd.checks.kind import HINT, Grouping
 from fcd.expressions.steps import spread
 from fcd.parallel import in_parallel
 from fcd.scoring.program import Program
+from fcd.tables.engine import evaluate
 from fcd.tables.table import RECORD
 
 Failures = Mapping[str, pl.DataFrame]
@@ -27,7 +28,7 @@ def key_inputs(program: Program) -> set[str]:
 def keys_of(program: Program, grouping: Grouping, batch: pl.DataFrame) -> pl.DataFrame:
     """A row for each record to which the check applies; of a repeated term, for each value."""
     ready = program.steps.provide(batch.lazy(), grouping.keys.values())
-    return spread(ready.select(RECORD, **grouping.keys).collect(engine="in-memory")).drop_nulls()
+    return spread(ready.select(RECORD, **grouping.keys).pipe(evaluate)).drop_nulls()
 
 
 def find_failures(program: Program, batches: Iterable[pl.DataFrame]) -> Failures:

@@ -36,7 +36,7 @@ def judge(program: Program, frame: pl.LazyFrame, broken: Sequence[str] = ()) -> 
 
 def _failed_ids(checks: Sequence[Check]) -> pl.Expr:
     """Records fail in few distinct ways, so each combination's text is built once."""
-    bits = [check.failed.cast(pl.UInt32) * (1 << bit) for bit, check in enumerate(checks)]
+    bits = [check.failed.cast(pl.UInt16) * (1 << bit) for bit, check in enumerate(checks)]
 
     def spell(masks: pl.Series) -> pl.Series:
         distinct = masks.unique()

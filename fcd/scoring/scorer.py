@@ -14,6 +14,7 @@ from fcd.scoring.findings import all_findings, findings_of
 from fcd.scoring.judge import judge
 from fcd.scoring.program import Program
 from fcd.scoring.tally import EXAMPLES_PER_CHECK, Tally, tally_of
+from fcd.tables.engine import evaluate
 from fcd.tables.table import (
     ACCURACY,
     CLOCK,
@@ -50,7 +51,7 @@ class ScoredBatch:
         if self.program.shape.has_surplus:
             columns[SURPLUS] = pl.col(SURPLUS)
         ready = self.program.steps.provide(self.frame.lazy(), columns.values())
-        return ready.select(**columns).collect(engine="in-memory")
+        return ready.select(**columns).pipe(evaluate)
 
     @cached_property
     def findings(self) -> pl.DataFrame:
@@ -97,7 +98,7 @@ class Scorer:
         frame = batch.lazy()
         for stage in self.stages:
             frame = stage(self.program, frame)
-        scored = judge(self.program, frame, list(broken)).collect(engine="in-memory")
+        scored = judge(self.program, frame, list(broken)).pipe(evaluate)
         return ScoredBatch(self.program, scored, tally_of(self.program, scored), broken)
 
     def _add_examples(self, scored: ScoredBatch, total: Tally) -> None:

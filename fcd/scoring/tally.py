@@ -11,9 +11,11 @@ import polars as pl
 from fcd.checks.kind import Dimension
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
+from fcd.tables.engine import evaluate
 from fcd.tables.table import ACCURACY, COMPLETENESS, PASSED
 
 EXAMPLES_PER_CHECK = 5
+_EXACT_DECIMALS = 11
 
 
 @dataclass
@@ -64,7 +66,12 @@ def all_right(checks: Sequence[Check]) -> pl.Expr:
 
 def how_many(conditions: Iterable[pl.Expr]) -> pl.Expr:
     """Per record, how many of the conditions hold."""
-    return pl.sum_horizontal(pl.lit(0, pl.Int32), *(each.cast(pl.Int32) for each in conditions))
+    return pl.sum_horizontal(pl.lit(0, pl.Int16), *(each.cast(pl.Int16) for each in conditions))
+
+
+def ratio(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
+    """Polars may divide by multiplying with an inverse, which makes 700 / 7 less than 100."""
+    return (part / whole).round(_EXACT_DECIMALS)
 
 
 def counters(program: Program) -> dict[str, pl.Expr]:
@@ -85,7 +92,7 @@ def counters(program: Program) -> dict[str, pl.Expr]:
 def tally_of(program: Program, scored: pl.DataFrame) -> Tally:
     counts = counters(program)
     ready = program.steps.provide(scored.lazy(), counts.values())
-    totals = ready.select(**counts).collect(engine="in-memory").row(0, named=True)
+    totals = ready.select(**counts).pipe(evaluate).row(0, named=True)
     return Tally(Counter(totals), _levels(scored[COMPLETENESS]), _levels(scored[ACCURACY]))
 
 

@@ -9,6 +9,8 @@ import polars as pl
 # Below U+0300 nothing combines or decomposes, so most values can skip normalization.
 _MAY_CHANGE_UNDER_NFC = r"[^\x00-\x{2FF}]"
 
+_COMPARED_ONE_BY_ONE = 6  # so few comparisons are faster than a lookup
+
 # Unicode's White_Space, which Polars trims. Python's own strip() takes U+001C to U+001F too.
 SPACES = (
     "\t\n\v\f\r \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
@@ -44,9 +46,11 @@ def _clean(inputs: Sequence[pl.Series]) -> pl.Series:
     return pl.select(pl.coalesce(suspects.str.normalize("NFC"), texts)).to_series()
 
 
-def unless_missing(text: pl.Expr, missing: Sequence[str] = ()) -> pl.Expr:
-    """Null in place of blank text and of the spellings of "missing"."""
-    return pl.when(~text.is_in(["", *missing])).then(text)
+def is_filled(text: pl.Expr, missing: Sequence[str]) -> pl.Expr:
+    """Whether clean text is neither blank nor a spelling of "missing"; null stays null."""
+    if len(missing) > _COMPARED_ONE_BY_ONE:
+        return ~text.is_in(["", *missing])
+    return pl.all_horizontal(text != pl.lit(spelling) for spelling in ("", *missing))
 
 
 def caseless(text: pl.Expr) -> pl.Expr:

@@ -26,4 +26,4 @@ class ResultWriter:
         findings = pl.when(pl.col(FINDINGS) != "").then(FINDINGS)  # else Polars writes ""
         printable = records.with_columns(levels, findings)
         for verdict, rows in self._target.split(printable, flat=True).items():
-            rows.write_csv(self._files[verdict], include_header=include_header)
+            rows.write_csv(self._files[verdict], include_header=include_header, batch_size=2**15)

@@ -1,8 +1,10 @@
 """The command line. Commands import what they need when they run, so that each starts fast."""
 
+import gc
 import signal
 import sys
 import traceback
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -11,6 +13,7 @@ from fcd import __version__
 from fcd.errors import FcdError
 from fcd_app.cli import check
 from fcd_app.cli.terminal import Exit, complain
+from fcd_app.cli.tuning import tune_process
 
 app = typer.Typer(
     help="FCD, a quality firewall for master data.",
@@ -38,20 +41,27 @@ def _options(
     pass
 
 
-def main() -> None:
-    # A request to end cleans up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit status."""
     try:
-        app(prog_name="fcd")
+        app(list(arguments), prog_name="fcd")
+    except SystemExit as stop:
+        return int(stop.code or 0)
     except FcdError as error:
         complain("error", str(error))
-        sys.exit(Exit.UNUSABLE)
+        return Exit.UNUSABLE
     except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
-    except SystemExit:
-        raise
+        return 128 + signal.SIGINT
     except BaseException:  # a panic in Polars is no Exception
         # Python's own status would be 1, which here means "some records were quarantined".
         traceback.print_exc()
         complain("error", "this is a fault in FCD; please report it with the lines above")
-        sys.exit(Exit.FAULT)
+        return Exit.FAULT
+    return Exit.PASSED
+
+
+def main() -> None:
+    tune_process()
+    status = run(sys.argv[1:])
+    gc.freeze()  # so that the interpreter does not walk every object on its way out
+    sys.exit(status)

@@ -8,7 +8,7 @@ import typer
 
 from fcd.errors import FcdError
 from fcd_app.cli import reading
-from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, progress_bar
+from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, progress_bar, stoppable
 
 
 def check(
@@ -81,7 +81,7 @@ and 3 if a dataset limit is broken.
         record,
         frozenset(term for party in parties for term in party.rules.expected_terms),
     )
-    with progress_bar() as progress:
+    with stoppable(), progress_bar() as progress:
         opened = open_input(file, options, table=table, query=query, progress=progress)
         plan = Plan.of([*parties, *(opened.message.parties if opened.message else ())])
         run = Check(opened, plan, strict, clock, progress)

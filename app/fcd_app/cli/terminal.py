@@ -1,6 +1,7 @@
 """Results go to stdout; progress, warnings and errors to stderr."""
 
 import json
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -38,6 +39,27 @@ def print_json(result: object) -> None:
     text = json.dumps(result, indent=2, ensure_ascii=False, default=str)
     sys.stdout.buffer.write(f"{text}\n".encode())
     sys.stdout.flush()
+
+
+@contextmanager
+def stoppable() -> Iterator[None]:
+    """Ctrl-C or a request to end unwinds the block once, so that its clean-up runs to the end.
+
+    Enter it after Polars is imported: Polars' own handler would interrupt a second time.
+    """
+    numbers = (signal.SIGINT, signal.SIGTERM)
+
+    def stop(number: int, _frame: object) -> None:
+        for each in numbers:
+            signal.signal(each, signal.SIG_IGN)
+        sys.exit(128 + number)
+
+    earlier = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
 
 
 @contextmanager

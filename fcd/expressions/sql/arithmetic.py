@@ -12,6 +12,7 @@ from fcd.expressions.sql.translator import TEMPORAL, Handlers, Operand, Translat
 from fcd.values.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER
 
 _DIGITS = 15
+_MOST_DECIMALS = 22  # the last power of ten that a float holds exactly
 
 Operator = Callable[[pl.Expr, pl.Expr], pl.Expr]
 
@@ -44,10 +45,16 @@ def _rounded(combine: Operator, sides: Sequence[pl.Series]) -> pl.Series:
     # A difference is only as fine as its larger operand.
     cancels = combine in (operator.add, operator.sub, _remainder)
     size = pl.max_horizontal(left.abs(), right.abs()) if cancels else result.abs()
-    decimals = _DIGITS - 1 - size.log10().floor()
-    scale = pl.lit(10.0).pow(decimals)
-    tidy = pl.when(decimals.is_between(0, 22)).then((result * scale).round() / scale)
-    return pl.select(pl.when(result.is_finite()).then(tidy.otherwise(result))).to_series()
+    numbers = pl.select(
+        result=pl.when(result.is_finite()).then(result),
+        decimals=(_DIGITS - 1 - size.log10().floor()).cast(pl.Int64, strict=False),
+    )
+    rounded = [
+        pl.when(pl.col("decimals") == decimals).then(pl.col("result").round(decimals))
+        for decimals in numbers["decimals"].unique()
+        if decimals in range(_MOST_DECIMALS + 1)
+    ]
+    return numbers.select(pl.coalesce(*rounded, "result")).to_series()
 
 
 def _remainder(left: pl.Expr, right: pl.Expr) -> pl.Expr:

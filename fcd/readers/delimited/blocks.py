@@ -19,7 +19,7 @@ from fcd.tables.spool import Spool
 from fcd.tables.table import ROW, SURPLUS, TIDY
 from fcd.values.text import SPACES, json_array
 
-BLOCK_BYTES = 4 * 2**20
+BLOCK_BYTES = 6 * 2**20
 
 # Without a bound, one unclosed quote would pull the rest of a huge file into memory.
 _LONGEST_ROW = 64 * 2**20

@@ -3,7 +3,6 @@
 import re
 import statistics
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -38,6 +37,8 @@ class Layout:
 class _Row:
     cells: list[str]
     end: int
+    is_unclosed: bool = False
+    """Then `end` is where its quote opens."""
 
     @property
     def filled(self) -> int:
@@ -64,8 +65,12 @@ def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
     if options.columns and options.header_row is None:
         return Layout(delimiter, list(options.columns), None, 0, sample[:start].encode())
     header = _header_index(rows, options)
+    if rows and rows[-1].is_unclosed and header in (None, len(rows) - 1):
+        raise unclosed_quote(place, 1 + count_line_ends(sample[: start + rows[-1].end].encode()))
+    if header is None and options.header_row is not None:
+        raise InputError(f"row {options.header_row} is empty, so it is no header", place)
     if header is None:
-        raise _no_header(sample, start, delimiter, options, place)
+        raise InputError("the file is empty: it has no header row", place)
     titles = sum(bool(row.filled) for row in rows[:header])
     before_data = sample[: start + rows[header].end].encode()
     names = list(options.columns) or rows[header].cells
@@ -74,9 +79,14 @@ def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
 
 def _split(sample: str, delimiter: str, limit: int) -> list[_Row]:
     rows: list[_Row] = []
-    with suppress(UnclosedQuoteError):  # the full reading reports it, if it is one
+    try:
         for cells, end in islice(Splitter(delimiter).rows(sample), limit):
             rows.append(_Row(cells, end))
+    except UnclosedQuoteError as error:
+        # The row still speaks for its delimiter, or a wrong one would hide the open quote.
+        line = sample[rows[-1].end if rows else 0 :].splitlines()[0]
+        cells = line.split(delimiter) if delimiter else [line]
+        rows.append(_Row(cells, error.position, is_unclosed=True))
     return rows
 
 
@@ -92,15 +102,12 @@ def _header_index(rows: list[_Row], options: ReadOptions) -> int | None:
 
     def merit(index: int) -> tuple[int, bool]:
         row = filled[index]
-        is_title = row.filled * 2 < usual or (row.filled == 1 < usual and not _has_index(row))
+        # pandas leaves the first column of its files unnamed.
+        named = row.filled + (len(row.cells) > 1 and not row.cells[0] and bool(row.cells[1]))
+        is_title = named * 2 < usual or named == 1 < usual
         return row.holds(options.expected_terms), not is_title
 
     return max(islice(filled, _HEADER_WITHIN), key=merit)
-
-
-def _has_index(row: _Row) -> bool:
-    """pandas leaves the first column of its files unnamed."""
-    return len(row.cells) == 2 and not row.cells[0]
 
 
 def _plausibility(rows: list[_Row], options: ReadOptions) -> tuple[int, bool, float, int]:
@@ -112,22 +119,12 @@ def _plausibility(rows: list[_Row], options: ReadOptions) -> tuple[int, bool, fl
         body = rows[header + 1 :]
     else:
         return -1, False, 0, 0
-    body = [row for row in body if row.filled]
-    fitting = sum(len(row.cells) == width for row in body) / len(body) if body else 1
-    splitting = sum(len(row.cells) > 1 for row in body) / len(body) if body else 1
-    return terms, width > 1 and (splitting > 0 or terms > 1), fitting, width
-
-
-def _no_header(
-    sample: str, start: int, delimiter: str, options: ReadOptions, place: Place
-) -> InputError:
-    try:
-        list(islice(Splitter(delimiter).rows(sample[start:]), options.header_row or _SAMPLE_ROWS))
-    except UnclosedQuoteError as error:
-        return unclosed_quote(place, 1 + count_line_ends(sample[: start + error.position].encode()))
-    if options.header_row is not None:
-        return InputError(f"row {options.header_row} is empty, so it is no header", place)
-    return InputError("the file is empty: it has no header row", place)
+    widths = [len(row.cells) for row in rows if row.filled]
+    body_widths = [len(row.cells) for row in body if row.filled]
+    body_splits = terms > 1 or max(body_widths, default=width) > 1
+    is_only_last = not body_widths and len(widths) > 1  # a lone delimiter in the last row
+    fitting = widths.count(width) / max(len(widths), 1)
+    return terms, width > 1 and body_splits and not is_only_last, fitting, width
 
 
 def unclosed_quote(place: Place, line: int) -> InputError:

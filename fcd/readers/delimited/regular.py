@@ -23,7 +23,7 @@ class Grade(IntEnum):
 class RegularBlocks:
     def __init__(self, delimiter: str, keys: Sequence[str], line_end: bytes) -> None:
         self._separator = delimiter or "\0"
-        self._header = self._separator.join(keys).encode() + line_end
+        self._schema = dict.fromkeys(keys, pl.String)
         self._line_end = line_end.decode()
         self._is_possible = delimiter.isascii() and not delimiter.isalnum() and len(keys) <= _WIDEST
         self._is_narrow = len(keys) <= _WIDEST_TIDY
@@ -46,7 +46,10 @@ class RegularBlocks:
         """Content that is not UTF-8, or that stops in the middle of a row, is irregular."""
         if not self._is_possible:
             return Grade.IRREGULAR
-        text = pl.Series([content]).cast(pl.String, strict=False).str
+        try:
+            text = pl.Series([content]).cast(pl.String).str
+        except pl.exceptions.ComputeError:
+            return Grade.IRREGULAR
         if (
             len(content) >= _WORTH_A_TIDY_TEST
             and self._is_narrow
@@ -59,15 +62,20 @@ class RegularBlocks:
         return Grade.IRREGULAR if has_empty_row else Grade.REGULAR
 
     def parse(self, content: bytes, keys: Sequence[str]) -> pl.DataFrame:
-        # With a header in front, Polars takes no first cell for a byte order mark or for zlib.
-        return pl.read_csv(
-            self._header + content,
-            columns=list(keys),
+        # Polars would take these first bytes for a byte order mark, or for compressed data.
+        is_misleading = content.startswith((b"\xef\xbb\xbf", b"\x1f", b"x", b"("))
+        rows = pl.scan_csv(
+            self._line_end.encode() + content if is_misleading else content,
+            skip_lines=int(is_misleading),
+            has_header=False,
+            schema=self._schema,
             separator=self._separator,
             eol_char=self._line_end,
-            infer_schema=False,
             truncate_ragged_lines=True,
-        ).with_row_index(ROW)
+            missing_columns="insert",
+            extra_columns="ignore",
+        )
+        return rows.select(keys).collect().with_row_index(ROW)
 
 
 def _filled_tidy_cell(mark: str) -> str:

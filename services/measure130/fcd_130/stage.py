@@ -4,7 +4,7 @@ import polars as pl
 
 from fcd.checks.kind import Dimension
 from fcd.scoring.program import Program, View
-from fcd.scoring.tally import all_right, how_many
+from fcd.scoring.tally import all_right, how_many, ratio
 
 DIMENSIONS = (Dimension.ACCURACY, Dimension.CONSISTENCY, Dimension.CURRENTNESS)
 
@@ -18,4 +18,4 @@ def _level(view: View) -> pl.Expr:
     terms = [all_right(checks) for checks in view.by_term(Dimension.ACCURACY)]
     checked = how_many(term.is_not_null() for term in terms)
     right = how_many(term.fill_null(False) for term in terms)
-    return pl.when(checked > 0).then(100.0 * right / checked)
+    return pl.when(checked > 0).then(ratio(100.0 * right, checked))

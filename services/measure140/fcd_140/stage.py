@@ -4,7 +4,7 @@ import polars as pl
 
 from fcd.checks.kind import Dimension
 from fcd.scoring.program import Program, View
-from fcd.scoring.tally import all_right, how_many
+from fcd.scoring.tally import all_right, how_many, ratio
 
 
 def measure_completeness(program: Program, frame: pl.LazyFrame) -> pl.LazyFrame:
@@ -28,12 +28,12 @@ def _level(view: View) -> pl.Expr:
         term.present & demands[identity].is_null() if identity in demands else term.present
         for identity, term in terms.items()
     )
-    # One division, so that a level which is exactly its threshold is not rounded below it.
-    weighted = (view.weight * all_present * others + (100 - view.weight) * others_filled) / others
+    weight = float(view.weight)
+    weighted = ratio(weight * all_present * others + (100 - weight) * others_filled, others)
     return (
         pl.when(others == 0)
         .then(100.0 * all_present)
         .when(required == 0)
-        .then(100.0 * others_filled / others)
+        .then(ratio(100.0 * others_filled, others))
         .otherwise(weighted)
     )

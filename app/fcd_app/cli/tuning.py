@@ -1,0 +1,14 @@
+"""Settings that speed up the command's own process. As a library, FCD changes none."""
+
+import gc
+import os
+
+
+def tune_process() -> None:
+    """Call it before Polars is imported."""
+    # At Python's default, collecting takes a tenth of the start-up, and finds nothing.
+    gc.set_threshold(100_000)
+    # Polars gives freed memory back after half a second, only to fault it in for the next batch.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:4000")
+    # glibc keeps freed blocks up to the largest size it has seen, and reuses them for each read.
+    bytes(30 * 2**20)

@@ -1,0 +1,124 @@
+"""Lenient reading, refusals, and the RES that `fcd check` writes."""
+
+import pytest
+
+from fcd.errors import FcdError
+from fcd.messages.model import MessageType
+from tests.support.messages import NAMES, valid_tree
+from tests.support.programs import ROOT
+from tests.support.scoring import read
+
+PAIR = '<property-value property-ref="a"><controlled-value value-ref="1"/></property-value>'
+
+
+def test_the_papers_other_spellings():
+    table = read(
+        """<xml:e><xml:md>
+          <head>
+            <type-message type=" FCD.Eval140 "/>
+            <Measure140 requireded140="false" requiredlevelthreshold140="0"/>
+            <cert140 certificated140="TRUE" requiredlevelthreshold140="70"/>
+          </head>
+          <data><a>1</a><b no="7"><c>2</c><c>3</c></b><dq-lvl>30%</dq-lvl></data>
+          <DataQuality> 60% </DataQuality>
+          <data-quality-rules>
+            <cert130><set term="a" pattern="" source="" required="true"/></cert130>
+            <cert140><set dqproperty="required" term="a"/></cert140>
+          </data-quality-rules>
+          <provenance><provenance-event event-type="encode" date="2017-05-07"/></provenance>
+        </xml:md></xml:e>""",
+        "m.xml",
+    )
+    message = table.context
+    assert table.collect().to_dicts() == [{"a": "1", "b/@no": "7", "b/c": ["2", "3"]}]
+    assert (message.type, message.completeness) == (MessageType.MEASURE140, 60)
+    (party,) = message.parties
+    assert party.rules.completeness_weight == 70
+    assert [key for rule in party.rules.rules for key in rule.settings] == ["required"]
+
+
+def test_in_a_request_the_level_of_140_is_the_threshold_and_not_the_weight():
+    message = read(
+        """<md><head><type-message type="FCD.REQ1_2"/>
+           <measure140 required140="true" requiredlevelthreshold140="85"/></head>
+           <data-quality-rules/></md>""",
+        "m.xml",
+    ).context
+    assert message.query.min_completeness == 85
+    assert message.parties[0].rules.completeness_weight == 80
+
+
+def test_a_message_of_many_chunks():
+    content = f'<md xmlns="urn:fcd:md:1">{f"<data>{PAIR}</data>" * 20_000}</md>'
+    assert read(content, "m.xml").collect()["a"].to_list() == ["1"] * 20_000
+
+
+def test_an_external_dtd_is_ignored(tmp_path):
+    dtd = tmp_path / "md.dtd"
+    dtd.write_text('<!ENTITY e "from the file"> <!ATTLIST a added CDATA "x">')
+    doctype = f'<!DOCTYPE md SYSTEM "{dtd.as_uri()}">'
+    table = read(f"{doctype}<md><data><a>1</a></data></md>", "m.xml")
+    assert table.collect().to_dicts() == [{"a": "1"}]
+    for use in ("<a>&e;</a>", '<a b="&e;"/>'):
+        with pytest.raises(FcdError, match="Entity 'e' not defined"):
+            read(f"{doctype}<md><data>{use}</data></md>", "m.xml")
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        ("<md>\n<data><a>1</b></data></md>", "line 2: not well-formed"),
+        (f"<md>\n<data>{PAIR}</data>", "line 2: not well-formed"),
+        ('<md>\n<head><type-message type="FCD.X"/></head></md>', "line 2: .*breaks its schema"),
+        ("<md>\n<data><property-value/></data></md>", "line 2: .*'property-ref' is required"),
+        (f"<md>\n<data>{PAIR}<b>2</b></data></md>", "line 2: .*'b'.*not expected"),
+        ("<md>\n<datum/></md>", "line 2: .*'datum'"),
+        ("<md>\n<data>1</data></md>", "line 2: .*bare text"),
+        ("<all><md/>\n<md/></all>", "line 2: a second message"),
+        ('<md xmlns="urn:fcd:md:2"/>', "upgrade"),
+        ('<!DOCTYPE md [<!ENTITY e SYSTEM "m.xml">]><md/>', "entity declarations"),
+        (
+            "<md><data-quality-rules><measure130>\n"
+            '<set term="a" source="list.csv"/></measure130></data-quality-rules></md>',
+            "line 2: unknown list 'list.csv'",
+        ),
+    ],
+)
+def test_refused_with_the_place(content, says):
+    with pytest.raises(FcdError, match=says):
+        read(content, "m.xml")
+
+
+def test_the_res_holds_levels_events_provenance_and_the_rules_to_check_it_again(fcd):
+    example = ROOT / "examples" / "suppliers"
+    arguments = [example / "suppliers.csv", "--rules", example / "rules.yaml", "--json"]
+    first = fcd("check", *arguments, "--out", "out", "--format", "xml").json
+    tree = valid_tree((fcd.folder / "out" / "result.xml").read_bytes())
+
+    def found(path):
+        return tree.xpath(path, namespaces=NAMES)
+
+    assert found("m:head/m:type-message/@type") == ["FCD.RES"]
+    assert len(found("m:data[@verdict='quarantined']")) == first["quarantined"] == 8
+    assert found("m:data[21]/m:finding/@check") == ["country.source"]
+    assert found("m:data[1]/m:dq-lvl[@dimension='accuracy']/text()") == ["100%"]
+    assert found("m:DataQuality/text()")[0] == f"{round(first['completeness'], 2)}%"
+    assert found("m:accuracy-event/@rule-set-version") == [first["provenance"]["rules_fingerprint"]]
+    assert found("m:completeness-event/@checks-failed") == ["2"]
+    assert found("m:provenance/*/@sha256") == [first["provenance"]["input_sha256"]]
+
+    second = fcd("check", "out/result.xml", "--json", "--out", "again", "--format", "xml").json
+    for key in ("records", "passed", "completeness", "accuracy", "rules"):
+        assert second[key] == first[key]
+    again = valid_tree((fcd.folder / "again" / "result.xml").read_bytes())
+    assert len(again.xpath("m:provenance/*", namespaces=NAMES)) == 2
+
+
+def test_a_values_own_provenance_is_kept(fcd):
+    pair = PAIR.replace('"a"', '"a" provenance-ref="p1"')
+    event = '<provenance-event id="p1" event-type="create" date="2020-01-01T00:00:00Z"/>'
+    content = f"<md><data>{pair}</data><provenance>{event}</provenance></md>"
+    fcd.check(content, None, "--format", "xml", file="m.xml")
+    tree = valid_tree((fcd.folder / "out" / "result.xml").read_bytes())
+    assert tree.xpath("//@provenance-ref") == tree.xpath("m:provenance/*/@id", namespaces=NAMES)
+    assert tree.xpath("//@provenance-ref") == ["p1"]

@@ -1,0 +1,78 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fcd.errors import InputError
+from fcd.readers import source
+from fcd.tables import collector, spool
+from tests.support.scoring import read
+
+
+def records(content, name="in.json", **options):
+    return read(content, name, **options).collect().to_dicts()
+
+
+@given(
+    st.lists(st.fixed_dictionaries({"a": st.text(), "n": st.integers()}), min_size=1, max_size=6),
+    st.sampled_from([None, 2]),
+    st.sampled_from([3, 17]),
+)
+def test_any_cut_of_the_text_gives_the_same_records(items, indent, chunk):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(source, "CHUNK_BYTES", chunk)
+        found = records(json.dumps({"count": 12345, "page": {"items": items}}, indent=indent))
+    assert found == [{"a": item["a"], "n": str(item["n"])} for item in items]
+
+
+def test_numbers_keep_their_spelling():
+    assert records('[{"a": 1.10, "b": 7E2, "c": 81234567890123451, "d": true}]') == [
+        {"a": "1.10", "b": "7E2", "c": "81234567890123451", "d": "true"}
+    ]
+
+
+def test_terms_and_lists_that_appear_late_reach_every_batch(monkeypatch):
+    monkeypatch.setattr(collector, "_BATCH_CELLS", 1)
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    lines = '{"a": "1"}\n\n{"A": ["2", "3"], "b": {"c": "4"}}\n{}\n{"a": []}'
+    assert records(lines, "in.jsonl") == [
+        {"a": ["1"], "b/c": None},
+        {"a": ["2", "3"], "b/c": "4"},
+        {"a": None, "b/c": None},
+        {"a": [], "b/c": None},
+    ]
+
+
+def test_the_records_are_where_the_option_or_the_rules_say():
+    content = '{"id": "d", "links": [{"rel": "a"}, {"rel": "b"}], "data": {"rows": [{"n": "1"}]}}'
+    assert records(content) == [{"rel": "a"}, {"rel": "b"}]
+    assert "--record" in read(content, "in.json").warnings[0]
+    assert records(content, expected_terms=frozenset("n")) == [{"n": "1"}]
+    assert records(content, record="data/rows") == [{"n": "1"}]
+    assert records(content, expected_terms=frozenset(["id"]))[0]["links/rel"] == ["a", "b"]
+
+
+def test_json_lines_are_known_under_any_name():
+    assert records('{"a": "1"}\n{"a": "2"}\n', "export") == [{"a": "1"}, {"a": "2"}]
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        ('[{"a": 1},\n{"a": 2}', "line 2: not valid JSON: the text ends too early"),
+        ('[{"a": 1}\n{"a": 2}]', "line 2: not valid JSON: expecting ','"),
+        ('[\n{"a": 1,\n "b": x}]', "line 3: not valid JSON"),
+        ('[{"a": 1},\n 5]', "line 2: a record must be an object"),
+        ('[{"a": 1, "a": 2}]', "the key 'a' twice"),
+        ('[{"a": 1, "A": 2}]', "are one name"),
+        ('[{},\n{"a": "\\ud800"}]', "line 2: a text holds half of a surrogate pair"),
+        ('[{"a":' + "[" * 70 + "]" * 70 + "}]", "nested more than 64 deep"),
+        ('{"a":' * 5000, "nested more than 64 deep"),
+        (" \n", "empty"),
+    ],
+    ids=range(10),
+)
+def test_refused_with_the_place(content, says):
+    with pytest.raises(InputError, match=says):
+        read(content, "in.json")

@@ -1,0 +1,104 @@
+"""Mistakes in rule files, and the lists that lie beside them."""
+
+import pytest
+
+DATA = "id,unit\n1,KG\n2,XX\n"
+
+
+@pytest.mark.parametrize(
+    ("rule", "says"),
+    [
+        ("{term: unit, format: ibna}", ["unknown format 'ibna'", "nearest is 'iban'"]),
+        ("{term: unit, source: iso4271}", ["unknown list", "nearest is 'iso4217'"]),
+        ("{term: unit, source: units.csv}", ["units.csv", "No such file"]),
+        ("{term: unit, type: int}", ["nearest is 'integer'"]),
+        ("{term: unit, pattern: '(?=a)b'}", ["look-around"]),
+        (r"{term: unit, pattern: '(a)\1'}", ["backreferences"]),
+        ("{term: unit, pattern: 'a)|(b'}", ["unopened group"]),
+        ("{term: unit, pattern: [A-Z]}", ["in quotes"]),
+        (r'{term: unit, pattern: "\d"}', ["single quotes"]),
+        ("{term: unit, min: 0}", ["needs a type"]),
+        ("{term: unit, type: date, min: 03/04/2024}", ["not clearly a date"]),
+        ("{term: unit, max_age: 12}", ["365d"]),
+        ("{term: unit, max_length: -1}", ["whole number"]),
+        ("{term: unit, required: maybe}", ["true or false"]),
+        ("{term: unit, unique: first}", ["keep_first"]),
+        ("{term: unit, required: true, severity: score}", ["no accuracy check"]),
+        ("{term: [id, unit], required: true}", ["takes one term"]),
+        ("{term: [id, unit], source: iso4217}", ["1 column", "2 terms"]),
+        ("{term: ID, required: true}", ["already defined on line 2"]),
+        ("{term: unit, values: []}", ["nothing could pass"]),
+        ("{term: unit, type: date, date_format: dd.mm.yyyy}", ["%d.%m.%Y"]),
+        ("{term: unit, pattern: a, pattern: b}", ["given twice"]),
+        ("{required: true}", ["no 'term'"]),
+        ("unit", ["written like"]),
+    ],
+)
+def test_a_faulty_rule_is_refused_with_its_line(fcd, rule, says):
+    done = fcd.check(DATA, f"rules:\n  - {{term: id, required: true}}\n  - {rule}\n")
+    assert done.status == 2
+    assert not done.out.exists()
+    for words in ["rules.yaml, line 3", *says]:
+        assert words in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("rules", "says"),
+    [
+        ("", "empty"),
+        ("# nothing\n", "rules: []"),
+        ("- {term: id}", "under the key 'rules:'"),
+        ("rule: []", "nearest is 'rules'"),
+        ("rules: [", "not valid YAML"),
+        ("completeness: {weight: 120}", "0 to 100"),
+        ("dataset: {max_quarantined: 0.1}", "a share (10%) or a count"),
+        ("derive: {a: b, b: a}", "a > b > a"),
+        ("derive: {unit: upper(id)}", "already has a column 'unit'"),
+        ("format_version: 2", "upgrade"),
+        ("rules: &a [*a]", "nested too deeply"),
+    ],
+)
+def test_a_faulty_file_is_refused(fcd, rules, says):
+    done = fcd.check(DATA, rules)
+    assert (done.status, says in done.stderr) == (2, True), done.stderr
+
+
+def test_doubts_are_warnings_with_line_and_nearest_name_and_strict_makes_them_errors(fcd):
+    rules = "rules:\n  - {term: unti, values: [KG]}\n"
+    assert fcd.check(DATA, rules).json["warnings"] == [
+        "rules.yaml, line 2: the term 'unti' is no column; the nearest is 'unit'",
+        "rules.yaml, line 2: the check 'unti.values' met no value",
+    ]
+    assert fcd.check(DATA, rules, "--strict").status == 2
+    idle = fcd.check("id,unit\n1,\n", rules.replace("unti", "unit"), "--strict", "--out", "new")
+    assert (idle.status, (fcd.folder / "new").exists()) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "source"),
+    [
+        ("u.csv", "label;code\nkilo; KG \n", "u.csv#Code"),
+        ("u.csv", "label,unit\nkilo,KG\n", "u.csv"),
+        ("u.txt", "KG\nL\n", "u.txt"),
+        ("u.json", '[{"code": ["L", "KG"]}]', "u.json#code"),
+    ],
+)
+def test_a_list_is_read_like_any_input_and_relative_to_the_rule_file(fcd, name, content, source):
+    fcd.write(f"rules/{name}", content)
+    rules = fcd.write("rules/r.yaml", f"rules: [{{term: unit, source: '{source}'}}]")
+    done = fcd.check(DATA, None, "--rules", rules)
+    assert (done.quarantined, done.stderr) == ([2], "")
+
+
+def test_a_list_that_may_have_no_header_is_pointed_out(fcd):
+    fcd.write("u.csv", "KG\nL\n")
+    assert "taken as its header" in fcd.check(DATA, "rules: [{term: unit, source: u.csv}]").stderr
+
+
+def test_the_fingerprint_follows_content_and_lists_but_not_layout(fcd):
+    def fingerprint(rules, codes):
+        fcd.write("u.csv", "unit\n" + codes)
+        return fcd.check(DATA, rules).json["provenance"]["rules_fingerprint"]
+
+    flow, block = "rules: [{term: unit, source: u.csv}]", "rules:\n- source: u.csv\n  term: unit"
+    assert fingerprint(flow, "KG\nL") == fingerprint(block, "L\nKG") != fingerprint(flow, "KG")

@@ -1,0 +1,113 @@
+"""Random records under random rules, from fixed seeds."""
+
+import random
+
+import pytest
+
+from tests.support import reference
+from tests.support.scoring import score
+
+VALUES = [
+    *[
+        None,
+        "",
+        " ",
+        "null",
+        "\\N",
+        "n/a",
+        "x",
+        "X",
+        " x\u00a0",
+        "xy",
+        "7",
+        "07",
+        "-3",
+        "12",
+        "2.5",
+    ],
+    *["Malmö", "Malmo\u0308", "2024-02-29", "2023-01-31"],
+]
+CHECKS = [
+    {"required": True},
+    {"required": True, "max_length": 2},
+    {"pattern": r"[a-z]+|\d"},
+    {"values": ["x", "7", "Malmö"], "min_length": 2},
+    {"type": "integer", "min": 0, "max": 7},
+    {"type": "number", "max": 2.5},
+    {"type": "date", "min": "2024-02-29"},
+    {"unique": True},
+    {"unique": "keep_first"},
+    {"determined_by": ["a"]},
+    {"determined_by": ["b", "c"]},
+    *({"check": condition} for condition in reference.CONDITIONS),
+]
+OPTIONS = [
+    {"severity": "warn"},
+    {"severity": "block"},
+    {"ignore_case": True},
+    {"missing": ["n/a"]},
+    *({"when": condition} for condition in reference.CONDITIONS),
+]
+
+
+def random_rule(chance, number):
+    rule = {"term": chance.choice("abcd"), "id": f"r{number}", **chance.choice(CHECKS)}
+    if "unique" in rule and chance.random() < 0.5:
+        rule["term"] = chance.sample("abc", 2)
+    if "type" in rule:
+        rule["term"] = "d"  # conditions compare a, b and c as text
+    for option in chance.sample(OPTIONS, chance.choice([0, 0, 1, 2])):
+        rule |= option
+    return rule
+
+
+def random_case(seed):
+    chance = random.Random(seed)
+    pool = chance.sample(VALUES, chance.randint(3, len(VALUES)))
+    names = chance.choice(["abcd", "abcd", "abd"])
+    records = [{name: chance.choice(pool) for name in names} for _ in range(chance.randint(1, 40))]
+    rules = {
+        "completeness": {
+            "weight": chance.choice([0, 70, 80, 100]),
+            "threshold": chance.choice([0, 0, 50, 90]),
+        },
+        "accuracy": {"threshold": chance.choice([0, 50, 100])},
+        "rules": [random_rule(chance, number) for number in range(chance.randint(0, 14))],
+    }
+    rules |= chance.choice([{}, {}, {"missing": ["x"]}, {"terms": ["a", "c"]}])
+    return records, rules
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_the_engine_agrees_with_the_naive_reference(seed):
+    records, rules = random_case(seed)
+    scored, expected = score(records, rules), reference.judge(records, rules)
+    for row, (completeness, accuracy, passes, failed) in zip(scored.rows, expected, strict=True):
+        assert row["dq_findings"] == "; ".join(failed)
+        assert row["passed"] == passes
+        assert row["dq_completeness"] == pytest.approx(float(completeness), abs=0.0051)
+        assert row["dq_accuracy"] == (accuracy and pytest.approx(float(accuracy), abs=0.0051))
+    mean = sum(each[0] for each in expected) / len(expected)
+    assert scored.report["completeness"] == pytest.approx(float(mean))
+
+
+@pytest.mark.parametrize("seed", range(200, 240))
+def test_every_record_is_passed_or_quarantined_and_otherwise_unchanged(seed):
+    records, rules = random_case(seed)
+    scored = score(records, rules | {"dataset": {"max_quarantined": "60%"}})
+    report = scored.report
+    assert report["records"] == len(records) == report["passed"] + report["quarantined"]
+    assert report["passed"] == sum(scored.column("passed"))
+    assert [{name: row[name] for name in records[0]} for row in scored.rows] == records
+    for check in report["checks"]:
+        assert check["failed"] == sum(f["check"] == check["id"] for f in scored.findings)
+
+
+@pytest.mark.parametrize("seed", range(300, 340))
+def test_any_split_into_batches_gives_the_same_result(seed):
+    records, rules = random_case(seed)
+    cuts = random.Random(seed).choices(range(len(records) + 1), k=4)
+    whole, split = score(records, rules), score(records, rules, cuts=cuts)
+    assert split.rows == whole.rows
+    assert split.report == whole.report
+    assert split.findings == whole.findings
