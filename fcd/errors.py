@@ -32,6 +32,9 @@ NOWHERE = Place()
 class FcdError(Exception):
     """Something that the user can mend. Its text is complete without a traceback."""
 
+    code = "unusable"
+    """Names the kind of error for programs, in replies over HTTP and XML."""
+
     def __init__(self, cause: str, place: Place = NOWHERE) -> None:
         super().__init__(place.describe(cause))
         self.cause = cause
@@ -41,13 +44,65 @@ class FcdError(Exception):
 class InputError(FcdError):
     """The data cannot be read."""
 
+    code = "bad-input"
+
+
+class LimitError(InputError):
+    """The input is larger than a limit allows."""
+
+    code = "limit"
+
 
 class RuleError(FcdError):
     """The rules cannot be used."""
 
+    code = "bad-rules"
+
+
+class VocabularyError(FcdError):
+    """The terms cannot be translated."""
+
+    code = "bad-terms"
+
 
 class OutputError(FcdError):
     """The results cannot be written."""
+
+    code = "unavailable"
+
+
+class NotFoundError(FcdError):
+    """There is no such thing, or none that the caller may know of."""
+
+    code = "not-found"
+
+
+class ConflictError(FcdError):
+    """It contradicts what is stored."""
+
+    code = "conflict"
+
+
+class UnauthenticatedError(FcdError):
+    """The caller has not shown who it is."""
+
+    code = "unauthenticated"
+
+
+class ForbiddenError(FcdError):
+    """The caller lacks the right."""
+
+    code = "forbidden"
+
+
+class BusyError(FcdError):
+    """The same call will succeed later."""
+
+    code = "busy"
+
+    def __init__(self, cause: str, retry_after: int) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

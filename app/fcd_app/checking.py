@@ -8,20 +8,23 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from fcd.errors import RuleError
-from fcd.messages.model import Message, MessageType, ProvenanceEvent
+from fcd.messages.model import Message, MessageType
 from fcd.progress import Progress, silent
 from fcd.report.build import Run, build_report, doubts
 from fcd.report.model import Report
 from fcd.scoring.dataset import broken_limits
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
-from fcd.scoring.scorer import ScoredBatch, Scorer
+from fcd.scoring.scorer import Batches, ScoredBatch, score_all
 from fcd.scoring.tally import Tally
+from fcd.scoring.translation import parties_for
 from fcd.tables.table import Table
 from fcd.writers import writer_for
 from fcd.writers.findings_file import FindingsWriter
 from fcd.writers.folder import REPORT, OutputFolder
 from fcd.writers.target import Target, Writer
+from fcd_110 import decode, encode, examine
+from fcd_120 import decode_event, encode_event
 from fcd_130 import measure_accuracy
 from fcd_140 import measure_completeness
 
@@ -56,23 +59,27 @@ class Check:
     progress: Progress = silent
 
     def __post_init__(self) -> None:
-        self.program = Program(self.plan, self.input.table.shape)
+        self._senders_program, self.gaps = examine(self.plan, self.input.table.shape)
+        self.program = self._senders_program
+        if self.plan.receiver:
+            shape = encode(self.plan, self.input.table.shape)
+            self.program = Program(self.plan, shape, for_receiver=True)
+        self._decoding = decode(self.program)
         self._refuse_if_strict(self.program.misnamed)
 
     def run(self, start_writers: Callable[[], Sequence[Writer]] = tuple) -> Report:
         """Score every record. `start_writers` is called again if they must all be written anew."""
-        scorer = Scorer(self.program, self.input.table, STAGES, self.now, self.progress)
+        table = self.input.table
+        batches = Batches(self.program, table, self.now, self.progress)
         writers = start_writers()
-        tally = _score_into(scorer, writers, broken={})
+        tally = self._score_into(writers, batches, broken={})
         self._refuse_if_strict(doubts(self.program, tally))
         # Only now is it known whether the data set as a whole is held back.
         if broken := broken_limits(self.program, tally):
             writers = start_writers()
-            tally = _score_into(scorer, writers, broken)
-        table = self.input.table
-        run = Run(
-            self.input.name, self.input.sha256, self.now, "local", table.reading, table.warnings
-        )
+            tally = self._score_into(writers, batches, broken)
+        warnings = [*table.warnings, *(gap.warning for gap in self.gaps)]
+        run = Run(self.input.name, self.input.sha256, self.now, "local", table.reading, warnings)
         report = build_report(self.program, tally, broken, run)
         for writer in writers:
             writer.finish(report)
@@ -82,7 +89,7 @@ class Check:
         from fcd.report.page import render_page
 
         kinds = [writer_for(outputs.format), *([FindingsWriter] if outputs.findings else [])]
-        columns = [output.column for output in self.program.outputs]
+        columns = self._decoding.columns
         with OutputFolder(outputs.folder, spare=self.input.path) as folder:
             target = Target(folder, columns, self.program.shape.has_surplus, self._result_message())
 
@@ -97,24 +104,37 @@ class Check:
             folder.publish()
         return report
 
+    def _score_into(
+        self, writers: Sequence[Writer], batches: Batches, broken: Mapping[str, str]
+    ) -> Tally:
+        senders = self._senders_program if self.plan.receiver else None
+
+        def take(batch: ScoredBatch) -> None:
+            batch = replace(batch, senders_program=senders, decoded=self._decoding.values)
+            for writer in writers:
+                writer.write(batch)
+
+        return score_all(batches, STAGES, take, broken)
+
     def _result_message(self) -> Message:
         """The RES. It keeps the route and the history of a message that was checked."""
-        earlier = self.input.message or Message(MessageType.RES)
-        read = ProvenanceEvent(
-            "encode",
-            self.now,
-            application="fcd check",
-            source=Path(self.input.name).name if self.input.path else self.input.name,
-            sha256=self.input.sha256,
-        )
+        earlier, plan = self.input.message or Message(MessageType.RES), self.plan
+        source = Path(self.input.name).name if self.input.path else self.input.name
+        facts = {"application": "fcd check", "source": source}
+        events = [encode_event(self.now, plan.sender, sha256=self.input.sha256, **facts)]
+        if plan.receiver:
+            events.append(decode_event(self.now, plan.receiver, **facts))
+        reader = plan.receiver or plan.sender
         return replace(
             earlier,
             type=MessageType.RES,
-            id=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{read} {self.plan.rules_fingerprint}")),
+            id=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{events} {plan.rules_fingerprint}")),
             correlation_id=earlier.id,
+            vocabulary=reader.vocabulary if reader else earlier.vocabulary,
+            vocabulary_version=str(reader.version) if reader else earlier.vocabulary_version,
             query=None,
-            parties=self.plan.parties,
-            provenance=(*earlier.provenance, read),
+            parties=parties_for(plan, reader),
+            provenance=(*earlier.provenance, *events),
         )
 
     def _refuse_if_strict(self, warnings: Sequence[str]) -> None:
@@ -124,11 +144,3 @@ class Check:
 
 def as_json(report: object) -> str:
     return json.dumps(report, indent=2, ensure_ascii=False)
-
-
-def _score_into(scorer: Scorer, writers: Sequence[Writer], broken: Mapping[str, str]) -> Tally:
-    def take(batch: ScoredBatch) -> None:
-        for writer in writers:
-            writer.write(batch)
-
-    return scorer.run(take, broken)

@@ -25,6 +25,9 @@ class Dimension(StrEnum):
     STRUCTURE = "structure"
 
 
+MEASURED_BY_130 = (Dimension.ACCURACY, Dimension.CONSISTENCY, Dimension.CURRENTNESS)
+
+
 @dataclass(frozen=True, eq=False)
 class Subject:
     """One check of one rule, about to be bound."""

@@ -6,6 +6,7 @@ from datetime import timedelta
 import polars as pl
 
 from fcd.checks.kind import Dimension, Kind, Subject, Test
+from fcd.rules.document import Node
 from fcd.tables.table import CLOCK
 from fcd.values.types import DATE, DATETIME
 
@@ -20,16 +21,20 @@ _UNITS = {
 _LONGEST = timedelta(days=365_000)
 
 
-def _bind(subject: Subject) -> Test:
-    written = subject.setting.text().strip()
-    age = re.fullmatch(rf"([0-9]{{1,6}}) ?({'|'.join(_UNITS)})", written)
+def age_of(setting: Node) -> timedelta:
+    age = re.fullmatch(rf"([0-9]{{1,6}}) ?({'|'.join(_UNITS)})", setting.text().strip())
     if age is None:
         units = ", ".join(_UNITS)
-        raise subject.setting.error(f"'max_age' is written like 365d ({units}), not '{written}'")
+        raise setting.error(f"'max_age' is written like 365d ({units}), not '{setting.text()}'")
+    return min(int(age[1]) * _UNITS[age[2]], _LONGEST)
+
+
+def _bind(subject: Subject) -> Test:
+    written = subject.setting.text().strip()
     declared = subject.value_type()
     if declared not in (None, DATE, DATETIME):
         raise subject.setting.error("'max_age' needs the type date or datetime")
-    oldest = pl.col(CLOCK) - min(int(age[1]) * _UNITS[age[2]], _LONGEST)
+    oldest = pl.col(CLOCK) - age_of(subject.setting)
     limit = oldest.dt.date() if declared is DATE else oldest
     outcomes = subject.read(declared or DATETIME).map(lambda moment: moment >= limit)
     reason = f"{subject.label} is older than {written}"

@@ -1,57 +1,48 @@
 """The terms of one rule set, bound to the columns of one table."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 import polars as pl
 
 from fcd.errors import Place, RuleError
+from fcd.expressions.naming import Naming
 from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Readings, Term
 from fcd.rules.document import Node
 from fcd.rules.model import Rule, RuleSet
-from fcd.tables.table import TIDY, Column
-from fcd.values.text import clean_text, cleaned, is_filled, name_key
+from fcd.tables.table import TIDY
+from fcd.values.text import clean_text, cleaned, is_filled
 from fcd.values.types import TYPES, ValueType
 
 
-@dataclass(frozen=True)
-class Field:
-    """A column under the name, and with the values, that one party's vocabulary gives it."""
-
-    column: Column
-    name: str
-    label: str
-    value_map: Mapping[str, str] = field(default_factory=dict)
-
-
 class Scope:
-    def __init__(self, rules: RuleSet, fields: Sequence[Field], steps: Steps) -> None:
+    def __init__(self, rules: RuleSet, naming: Naming, steps: Steps) -> None:
         self.rules = rules
+        self.naming = naming
         self.steps = steps
         self.unknown: dict[str, tuple[str, Place]] = {}
         """The terms that were asked for and are no column, each with its first place."""
         self.ambiguous: dict[str, tuple[pl.Expr, frozenset[str]]] = {}
         """For each derived term that has several readings: where they agree, and the options."""
-        self._fields = {name_key(each.name): each for each in fields}
-        self._formulas = {name_key(name): (name, sql) for name, sql in rules.derive.items()}
+        self._columns = naming.by_key()
+        self._formulas = {naming.key(name): (name, sql) for name, sql in rules.derive.items()}
         self._terms: dict[str, Term] = {}
         self._deriving: list[str] = []
         self._watchers: list[list[Term]] = []
         self._entries: dict[str, list[Rule]] = {}
         for rule in rules.rules:
             for name in rule.names:
-                self._entries.setdefault(name_key(name), []).append(rule)
+                self._entries.setdefault(naming.key(name), []).append(rule)
 
     @property
     def names(self) -> list[str]:
         """The input's columns, then the derived terms."""
-        return [*(each.name for each in self._fields.values()), *self.rules.derive]
+        return [*map(self.naming.name_of, self._columns.values()), *self.rules.derive]
 
     def term(self, name: str, place: Place) -> Term:
         """The term of this name. One that is no column is missing in every record."""
-        key = name_key(name)
+        key = self.naming.key(name)
         if key not in self._terms:
             self._terms[key] = self._bind(name.strip(), place)
         for watcher in self._watchers:
@@ -76,18 +67,22 @@ class Scope:
             self._watchers.pop()
 
     def _bind(self, name: str, place: Place) -> Term:
-        key = name_key(name)
+        key = self.naming.key(name)
         if key in self._formulas:
             return self._derive(*self._formulas[key])
-        if key not in self._fields:
+        if key not in self._columns:
             self.unknown[key] = (name, place)
+            identity = ("absent", self.naming.concept_of(name) or key)
             nothing = self.steps.add(pl.lit(None, pl.String), key="nothing")
-            return self._finish(name, name, ("absent", key), nothing, exists=False)
-        found = self._fields[key]
-        exact = pl.col(found.column.exact_key) if found.column.has_exact else None
-        original = pl.col(found.column.key)
+            return self._finish(name, self.naming.label(name), identity, nothing)
+        column = self._columns[key]
         return self._finish(
-            name, found.label, found.column.key, original, exact=exact, value_map=found.value_map
+            name,
+            self.naming.label_of(column),
+            column.key,
+            pl.col(column.key),
+            exact=pl.col(column.exact_key) if column.has_exact else None,
+            value_map=self.naming.values_of(column),
         )
 
     def _derive(self, name: str, sql: Node) -> Term:
@@ -110,7 +105,7 @@ class Scope:
             first = self.steps.add(pl.when(agreed).then(first), key=identity)
         return self._finish(
             name,
-            name,
+            self.naming.label(name),
             identity,
             first,
             exact=pl.lit(True) if result_type else None,
@@ -125,13 +120,12 @@ class Scope:
         identity: Hashable,
         original: pl.Expr,
         *,
-        exists: bool = True,
         exact: pl.Expr | None = None,
         value_map: Mapping[str, str] | None = None,
         result_type: ValueType | None = None,
         sources: frozenset[Hashable] = frozenset(),
     ) -> Term:
-        entries = self._entries.get(name_key(name), [])
+        entries = self._entries.get(self.naming.key(name), [])
         own_missing = [spelling for rule in entries for spelling in rule.missing]
         missing = tuple(sorted(set(map(clean_text, [*self.rules.missing, *own_missing]))))
         value, present = self._values(original, missing, value_map or {})
@@ -141,7 +135,6 @@ class Scope:
             original,
             value,
             present,
-            exists,
             exact,
             sources,
             declared=_declared_type(entries) or result_type,

@@ -31,7 +31,6 @@ class Term:
     value: pl.Expr
     """Trimmed, in NFC, and null if missing."""
     present: pl.Expr
-    exists: bool = True
     exact: pl.Expr | None = None
     """True where the cell was typed at its source."""
     sources: frozenset[Hashable] = frozenset()

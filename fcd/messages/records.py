@@ -6,19 +6,19 @@ from collections.abc import Collection, Iterator
 from lxml import etree
 
 from fcd.errors import InputError, Place
+from fcd.limits import Limits
 from fcd.messages.model import NAMESPACE
 from fcd.messages.schema import Element, local_name, validate
-from fcd.tables.cells import MAX_DEPTH
 from fcd.tables.collector import Record, Value
 
 _ASSESSMENT = ("dq-lvl", "finding")
 
 
-def record_of_data(data: Element, file: str, repeated: Collection[str]) -> Record:
+def record_of_data(data: Element, file: str, repeated: Collection[str], limits: Limits) -> Record:
     """`repeated` names the terms that are lists even where they have one value."""
     place = Place(file, data.sourceline)
     if data.find("{*}property-value") is None and data.get("verdict") is None:
-        return _of_elements(data, place)
+        return _of_elements(data, place, limits)
     if etree.QName(data).namespace not in (None, NAMESPACE):
         for element in data.iter(etree.Element):
             element.tag = local_name(element)
@@ -42,20 +42,21 @@ def record_of_data(data: Element, file: str, repeated: Collection[str]) -> Recor
     return record
 
 
-def _of_elements(data: Element, place: Place) -> Record:
+def _of_elements(data: Element, place: Place, limits: Limits) -> Record:
     if len(data) == 0 and (data.text or "").strip():
         raise InputError("<data> holds bare text; put each value in an element", place)
     record = Record(place.line or 0)
-    for name, value in _terms_in(data, "", place):
+    for name, value in _terms_in(data, "", place, limits):
         if name.partition("/")[0] not in _ASSESSMENT:
             _add(record, name, value)
     return record
 
 
-def _terms_in(element: Element, path: str, place: Place) -> Iterator[tuple[str, str | None]]:
+def _terms_in(
+    element: Element, path: str, place: Place, limits: Limits
+) -> Iterator[tuple[str, str | None]]:
     """The attributes and texts under an element, each with its path."""
-    if path.count("/") > MAX_DEPTH:
-        raise InputError(f"the record is nested more than {MAX_DEPTH} deep", place)
+    limits.enforce("depth", path.count("/") + 1, place)
     prefix = f"{path}/" if path else ""
     for name, value in element.attrib.items():
         if "XMLSchema-instance}" not in str(name):
@@ -65,7 +66,7 @@ def _terms_in(element: Element, path: str, place: Place) -> Iterator[tuple[str, 
     elif path and any((text or "").strip() for text in [element.text, *(c.tail for c in element)]):
         yield path, "".join(map(str, element.itertext()))
     for child in element:
-        yield from _terms_in(child, prefix + local_name(child), place)
+        yield from _terms_in(child, prefix + local_name(child), place, limits)
 
 
 def _add(record: Record, name: str, value: Value) -> None:

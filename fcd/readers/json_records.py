@@ -8,7 +8,7 @@ from fcd.readers.encoding import Text, decode
 from fcd.readers.json_stream import JsonStream
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.tables.cells import MAX_DEPTH, record_of
+from fcd.tables.cells import record_of
 from fcd.tables.collector import Collector, Record
 from fcd.tables.table import Table
 from fcd.values.text import name_key
@@ -27,10 +27,10 @@ class _Candidate:
 
 def read(source: Source, options: ReadOptions) -> Table:
     text = decode(source, options.encoding)
-    if not JsonStream(text).peek():
+    if not JsonStream(text, options.limits).peek():
         raise InputError("the file is empty", source.place)
     path, warnings = _record_path(text, options)
-    collector, stream = Collector(source.name), JsonStream(text)
+    collector, stream = Collector(source.name, options.limits), JsonStream(text, options.limits)
     while stream.peek():
         for record in _records_at(stream, path):
             collector.add(record)
@@ -61,7 +61,7 @@ def _record(stream: JsonStream) -> Record:
     value = stream.value()
     if not isinstance(value, dict):
         raise InputError('a record must be an object, such as {"id": "S1"}', place)
-    return record_of(value, place)
+    return record_of(value, place, stream.limits)
 
 
 def _skip(stream: JsonStream) -> None:
@@ -71,7 +71,7 @@ def _skip(stream: JsonStream) -> None:
 
 def _record_path(text: Text, options: ReadOptions) -> tuple[str, list[str]]:
     """`--record`; else where the rules' terms are; else the shallowest array of objects."""
-    stream, place = JsonStream(text), text.source.place
+    stream, place = JsonStream(text, options.limits), text.source.place
     wanted = options.record.strip("/") if options.record is not None else None
     is_lines = text.source.suffix in (".jsonl", ".ndjson")
     if wanted == _ROOT or (wanted is None and (is_lines or stream.peek() != "{")):
@@ -101,8 +101,7 @@ def _record_path(text: Text, options: ReadOptions) -> tuple[str, list[str]]:
 
 def _survey(stream: JsonStream, path: str, candidates: dict[str, _Candidate]) -> None:
     """Note every array of objects under the value that comes next, and the terms in each."""
-    if path.count("/") > MAX_DEPTH:
-        raise InputError(f"nested more than {MAX_DEPTH} deep", stream.place)
+    stream.limits.enforce("depth", path.count("/"), stream.place)
     if stream.peek() == "{":
         for key in stream.members():
             _survey(stream, f"{path}/{key}" if path else key, candidates)
@@ -119,7 +118,9 @@ def _survey(stream: JsonStream, path: str, candidates: dict[str, _Candidate]) ->
         if isinstance(item, dict):
             array.records += 1
             if array.records <= _ITEMS_SAMPLED:
-                array.terms.update(map(name_key, record_of(item, stream.place).values))
+                array.terms.update(
+                    map(name_key, record_of(item, stream.place, stream.limits).values)
+                )
     root.terms.update(f"{name_key(path)}/{term}" for term in array.terms)
     if path and (array.records or not has_others):
         candidates[path] = array

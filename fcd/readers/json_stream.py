@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from fcd.errors import InputError, Place
+from fcd.limits import Limits
 from fcd.readers.encoding import Text
-from fcd.tables.cells import MAX_DEPTH, ExactText
+from fcd.tables.cells import ExactText
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 # A value cut off by the end of the buffer fails within this distance of it, strings aside.
@@ -32,7 +33,8 @@ _DECODER = json.JSONDecoder(
 
 
 class JsonStream:
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: Text, limits: Limits) -> None:
+        self.limits = limits
         self._file = text.source.name
         self._pieces = text.strings(task="Reading")
         self._buffer = ""
@@ -66,7 +68,7 @@ class JsonStream:
                 self._position = error.pos
                 raise self.malformed(error.msg.removesuffix(" at").lower()) from None
             except RecursionError:
-                raise InputError(f"nested more than {MAX_DEPTH} deep", self.place) from None
+                raise self.limits.exceeded("depth", self.place) from None
             except _RepeatedKeyError as error:
                 raise InputError(f"an object has the key '{error}' twice", self.place) from None
             if end < len(self._buffer) - _LONGEST_TOKEN or not self._extend():

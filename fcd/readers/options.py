@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fcd.checks.parse import FindList
+from fcd.limits import NO_LIMITS, Limits
 
 
 @dataclass(frozen=True)
@@ -18,5 +19,6 @@ class ReadOptions:
     """The path of the records in a JSON document."""
     expected_terms: frozenset[str] = frozenset()
     """The rules' terms as `name_key` gives them. Detection prefers the choice that holds them."""
+    limits: Limits = NO_LIMITS
     find_list: FindList | None = None
     """Finds the lists that a message's rules name. A message can never name a file."""

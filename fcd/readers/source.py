@@ -4,7 +4,6 @@ import gzip
 import hashlib
 import io
 import os
-import shutil
 import sys
 import tempfile
 import weakref
@@ -16,7 +15,9 @@ from pathlib import Path, PurePath
 from typing import IO
 
 from fcd.errors import InputError, Place
+from fcd.limits import NO_LIMITS, Limits
 from fcd.progress import Progress, silent
+from fcd.tables.spool import writing_temporary_file
 
 CHUNK_BYTES = 2**20
 
@@ -43,14 +44,16 @@ class Source:
 
     @classmethod
     def of_stream(
-        cls, name: str, stream: IO[bytes] | io.BufferedIOBase, progress: Progress = silent
+        cls,
+        name: str,
+        stream: IO[bytes] | io.BufferedIOBase,
+        progress: Progress = silent,
+        limits: Limits = NO_LIMITS,
     ) -> "Source":
-        copy = tempfile.NamedTemporaryFile(prefix="fcd-")  # noqa: SIM115
-        shutil.copyfileobj(stream, copy)
-        copy.flush()
-        source = cls(name, Path(copy.name), progress)
-        weakref.finalize(source, copy.close)
-        return source
+        upload = Upload(name, limits)
+        while chunk := stream.read(CHUNK_BYTES):
+            upload.write(chunk)
+        return upload.finish(progress)
 
     @property
     def suffix(self) -> str:
@@ -87,12 +90,12 @@ class Source:
         with self._stored() as stored:
             yield self._unpacking(stored)
 
-    def unpacked(self) -> "Source":
+    def unpacked(self, limits: Limits = NO_LIMITS) -> "Source":
         """This source in a form that allows random access."""
         if not self.is_compressed:
             return self
         with self.open() as content:
-            return Source.of_stream(self.name, content)
+            return Source.of_stream(self.name, content, limits=limits)
 
     def refuse_if_changed(self) -> None:
         """The passes over a file must all have seen the same bytes."""
@@ -119,3 +122,35 @@ class Source:
         with self._stored() as stored:
             status = os.fstat(stored.fileno())
         return status.st_size, status.st_mtime_ns
+
+
+class Upload:
+    """Bytes that arrive once: kept in memory while they are few, then in a temporary file."""
+
+    def __init__(self, name: str, limits: Limits) -> None:
+        self._name, self._limits = name, limits
+        self._memory = bytearray()
+        self._file: IO[bytes] | None = None
+        self._size = 0
+
+    def write(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        self._limits.enforce("message_bytes", self._size, Place(self._name))
+        self._memory += chunk
+        if len(self._memory) > CHUNK_BYTES:
+            self._spill()
+
+    def finish(self, progress: Progress = silent) -> Source:
+        if self._file is None:
+            return Source(self._name, bytes(self._memory), progress)
+        self._spill()
+        source = Source(self._name, Path(self._file.name), progress)
+        weakref.finalize(source, self._file.close)
+        return source
+
+    def _spill(self) -> None:
+        with writing_temporary_file():
+            self._file = self._file or tempfile.NamedTemporaryFile(prefix="fcd-")  # noqa: SIM115
+            self._file.write(self._memory)
+            self._file.flush()
+        self._memory.clear()

@@ -18,12 +18,12 @@ def read(source: Source, options: ReadOptions) -> Table:
     if root.startswith("{urn:fcd:md:") and not root.startswith("{urn:fcd:md:1}"):
         cause = f"the message is in {root[1:].partition('}')[0]}, which this FCD does not read"
         raise InputError(f"{cause}; upgrade fcd-firewall", source.place)
-    parts, collector = Parts(source.name), Collector(source.name)
+    parts, collector = Parts(source.name), Collector(source.name, options.limits)
     repeated: set[str] = set()
     try:
         for element in children_of(source, options.encoding, "{*}md"):
             if local_name(element).lower() == "data":
-                collector.add(record_of_data(element, source.name, repeated))
+                collector.add(record_of_data(element, source.name, repeated, options.limits))
                 continue
             parts.add(element)
             for column in element.iterfind("columns/column") if element.tag == "head" else ():

@@ -90,6 +90,11 @@ class RuleSet:
     """What reading the lists turned up."""
 
     @property
+    def check_count(self) -> int:
+        """A derived term costs as much as a check, and counts as one."""
+        return len(self.derive) + sum(len(rule.settings) for rule in self.rules)
+
+    @property
     def expected_terms(self) -> frozenset[str]:
         """The columns that these rules expect of an input, as `name_key` gives them."""
         nodes = [*self.key, *(self.terms or ()), *(t for rule in self.rules for t in rule.terms)]

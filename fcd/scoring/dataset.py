@@ -6,7 +6,6 @@ from fractions import Fraction
 from fcd.errors import count_of, suggest
 from fcd.scoring.program import Program, Side
 from fcd.scoring.tally import Tally
-from fcd.values.text import name_key
 
 
 def broken_limits(program: Program, tally: Tally) -> dict[str, str]:
@@ -27,8 +26,8 @@ def _broken_for(side: Side, tally: Tally) -> Iterator[tuple[str, str]]:
         )
 
     names = side.scope.names
-    present = set(map(name_key, names))
-    absent = [name for name in limits.columns if name_key(name) not in present]
+    present = set(map(side.scope.naming.key, names))
+    absent = [name for name in limits.columns if side.scope.naming.key(name) not in present]
     if absent:
         causes = [f"the column '{name}' is absent{suggest(name, names)}" for name in absent]
         yield "columns", ". ".join(causes)

@@ -26,6 +26,7 @@ SCHEMA = pl.Schema(
         "message": pl.String(),
     }
 )
+_NO_FINDINGS = pl.DataFrame(schema=SCHEMA)
 
 
 def findings_of(
@@ -47,15 +48,15 @@ def findings_of(
 
 
 def all_findings(
-    program: Program, scored: pl.DataFrame, failing: Iterable[Check], broken: Mapping[str, str]
+    program: Program, scored: pl.DataFrame, failing: Sequence[Check], broken: Mapping[str, str]
 ) -> pl.DataFrame:
     """Every reason for which a record is reported: its checks, its level, the dataset limits."""
     others = [
         _describe(program, scored.lazy(), _of_no_term(check_id, pl.lit(reason)))
         for check_id, reason in broken.items()
     ]
-    checks = findings_of(program, scored, failing).lazy()
-    return _in_order([checks, *_too_incomplete(program, scored), *others])
+    checks = [findings_of(program, scored, failing).lazy()] if failing else []
+    return _in_order([*checks, *_too_incomplete(program, scored), *others])
 
 
 def _too_incomplete(program: Program, scored: pl.DataFrame) -> list[pl.LazyFrame]:
@@ -98,6 +99,8 @@ def _describe(
 
 
 def _in_order(parts: Sequence[pl.LazyFrame]) -> pl.DataFrame:
+    if not parts:
+        return _NO_FINDINGS
     together = pl.concat([pl.LazyFrame(schema=SCHEMA), *parts])
     return together.sort(RECORD, maintain_order=True).collect(engine="in-memory")
 
@@ -129,6 +132,9 @@ def _surplus(program: Program) -> pl.Expr:
 
 
 def _message(program: Program, check: Check) -> pl.Expr:
-    if check.hint is None or (check.hint_is_value and any(map(program.is_sensitive, check.terms))):
+    # A hint speaks of other records, which may be withheld.
+    is_secret = program.for_receiver and program.plan.withhold
+    is_secret |= check.hint_is_value and any(map(program.is_sensitive, check.terms))
+    if check.hint is None or is_secret:
         return check.reason
     return pl.concat_str(check.reason, check.hint, ignore_nulls=True)

@@ -1,14 +1,23 @@
 """A plan: everything that decides a result, apart from the records and the clock."""
 
 import hashlib
+import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
 
+from fcd.checks.parse import parse_rules
+from fcd.errors import FcdError, Place
+from fcd.lexicon import Lexicon
+from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList, built_in_list
 from fcd.rules.model import Party, Role, RuleSet
 
+FORMAT_VERSION = 1
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Plan:
     parties: tuple[Party, ...]
     """At least one. The first gives the weight and the terms of the levels shown."""
@@ -16,6 +25,12 @@ class Plan:
     """The built-in lists in use, as they stood when the plan was made."""
     min_completeness: float | None = None
     min_accuracy: float | None = None
+    sender: Lexicon | None = None
+    receiver: Lexicon | None = None
+    lexicons: Mapping[str, Lexicon] = field(default_factory=dict)
+    """The vocabularies that rule sets name."""
+    withhold: bool = False
+    """Whether the receiver's copy leaves out the quarantined records."""
 
     @classmethod
     def of(
@@ -36,8 +51,49 @@ class Plan:
         built_in = {name: built_in_list(name) for name in BUILT_IN if name in sources}
         return cls(tuple(ordered), built_in, min_completeness, min_accuracy)
 
-    @property
+    def lexicon_of(self, party: Party) -> Lexicon | None:
+        return self.lexicons.get(party.rules.vocabulary or "", self.sender)
+
+    @cached_property
     def rules_fingerprint(self) -> str:
         """The rule set's fingerprint; of several, the hash of theirs."""
         each = [party.rules.fingerprint for party in self.parties]
         return each[0] if len(each) == 1 else hashlib.sha256(" ".join(each).encode()).hexdigest()
+
+    def to_json(self) -> bytes:
+        document = {
+            "format_version": FORMAT_VERSION,
+            "parties": [[each.name, each.role, each.rules.to_document()] for each in self.parties],
+            "built_in": {name: each.rows.rows() for name, each in self.built_in.items()},
+            "min_completeness": self.min_completeness,
+            "min_accuracy": self.min_accuracy,
+            "sender": self.sender and asdict(self.sender),
+            "receiver": self.receiver and asdict(self.receiver),
+            "lexicons": [asdict(each) for each in self.lexicons.values()],
+            "withhold": self.withhold,
+        }
+        return json.dumps(document, separators=(",", ":")).encode()
+
+    @classmethod
+    def from_json(cls, content: bytes) -> "Plan":
+        document = json.loads(content)
+        if document["format_version"] > FORMAT_VERSION:
+            raise FcdError("a plan was made by a newer FCD; upgrade fcd-firewall")
+        parties = [
+            Party(name, Role(role), parse_rules(Node.of(rules, Place(f"the rules of {name}"))))
+            for name, role, rules in document["parties"]
+        ]
+        return cls(
+            tuple(parties),
+            {name: ReferenceList.of(rows, 1) for name, rows in document["built_in"].items()},
+            document["min_completeness"],
+            document["min_accuracy"],
+            document["sender"] and _lexicon(document["sender"]),
+            document["receiver"] and _lexicon(document["receiver"]),
+            {each["vocabulary"]: _lexicon(each) for each in document["lexicons"]},
+            document["withhold"],
+        )
+
+
+def _lexicon(parts: dict[str, Any]) -> Lexicon:
+    return Lexicon(**{**parts, "inactive": tuple(parts["inactive"])})

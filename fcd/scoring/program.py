@@ -7,9 +7,11 @@ import polars as pl
 
 from fcd.checks.kind import Dimension
 from fcd.errors import NOWHERE, suggest
-from fcd.expressions.scope import Field, Scope
+from fcd.expressions.naming import Naming
+from fcd.expressions.scope import Scope
 from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Term
+from fcd.lexicon import Lexicon, term_in
 from fcd.rules.model import Party, Severity
 from fcd.scoring.check import Check, bind_check, bind_derivation, shape_check
 from fcd.scoring.plan import Plan
@@ -53,11 +55,19 @@ class Output:
 
     column: Column
     value: pl.Expr
+    lexicon: Lexicon | None
+    """The vocabulary that its values are in."""
 
 
 class Program:
-    def __init__(self, plan: Plan, shape: Shape) -> None:
+    """It does not change once it is made, so threads may share it.
+
+    `for_receiver` changes only how reasons are worded: in the receiver's terms.
+    """
+
+    def __init__(self, plan: Plan, shape: Shape, *, for_receiver: bool = False) -> None:
         self.plan = plan
+        self.for_receiver = for_receiver
         self.warnings = [warning for party in plan.parties for warning in party.rules.warnings]
         self.shape = self._without_rederived(shape)
         self.steps = Steps({**self.shape.schema, CLOCK: MOMENT})
@@ -86,30 +96,38 @@ class Program:
         checks = [check for check in self.checks if check.dimension in dimensions]
         return self.steps.append(frame, {check.column: check.outcome for check in checks})
 
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(output.column for output in self.outputs)
+
     def is_sensitive(self, term: Term) -> bool:
         """What is derived from a sensitive term is sensitive too."""
         return not self.sensitive.isdisjoint([term.identity, *term.sources])
 
+    def _naming(self, party: Party, shape: Shape) -> Naming:
+        plan = self.plan
+        reader = plan.receiver if self.for_receiver else None
+        return Naming(shape.columns, plan.lexicon_of(party), plan.sender, reader)
+
     def _without_rederived(self, shape: Shape) -> Shape:
         """An earlier result holds its derived terms; any other column of such a name is data."""
-        formulas = {
-            name_key(name): formula
-            for party in self.plan.parties
-            for name, formula in party.rules.derive.items()
-        }
-        taken = [column for column in shape.columns if name_key(column.name) in formulas]
-        for column in taken:
-            formula = formulas[name_key(column.name)]
-            if not shape.was_scored:
-                cause = f"the input already has a column '{column.name}'"
-                raise formula.error(f"{cause}; give the derived term another name")
-            self.warnings.append(formula.place.describe(f"'{column.name}' is derived anew"))
+        taken = []
+        for party in self.plan.parties:
+            naming = self._naming(party, shape)
+            columns = naming.by_key()
+            for name, formula in party.rules.derive.items():
+                if (column := columns.get(naming.key(name))) is None:
+                    continue
+                if not shape.was_scored:
+                    cause = f"the input already has a column '{column.name}'"
+                    raise formula.error(f"{cause}; give the derived term another name")
+                self.warnings.append(formula.place.describe(f"'{column.name}' is derived anew"))
+                taken.append(column)
         return replace(shape, columns=tuple(c for c in shape.columns if c not in taken))
 
     def _bind(self, party: Party, index: int) -> Side:
         rules = party.rules
-        fields = [Field(column, column.name, column.name) for column in self.shape.columns]
-        scope = Scope(rules, fields, self.steps)
+        scope = Scope(rules, self._naming(party, self.shape), self.steps)
         columns = [scope.term(name, NOWHERE) for name in scope.names]
         lists = {**self.plan.built_in, **rules.lists}
         checks = [shape_check()] if self.shape.has_surplus else []
@@ -135,22 +153,24 @@ class Program:
         return self._checks[check.signature]
 
     def _outputs(self) -> list[Output]:
-        """The input's columns, then the derived terms."""
-        outputs = [Output(column, pl.col(column.key)) for column in self.shape.columns]
+        """The input's columns, then the derived terms, under the sender's names."""
+        sender = self.plan.sender
+        outputs = [Output(column, pl.col(column.key), sender) for column in self.shape.columns]
         position = max((column.position + 1 for column in self.shape.columns), default=0)
-        derived: dict[str, Hashable] = {}
+        identities: dict[str, Hashable] = {name_key(c.name): c.key for c in self.shape.columns}
         for side in self.sides:
+            naming = side.scope.naming
             for written in side.party.rules.derive:
-                term = side.scope.term(written, NOWHERE)
-                name = term.label
-                while derived.get(name_key(name), term.identity) != term.identity:
-                    name = f"{side.party.name}:{name}"
-                if name_key(name) not in derived:
-                    column = Column(
-                        name, position + len(derived), self.steps.is_repeated(term.original)
-                    )
-                    outputs.append(Output(column, term.original))
-                    derived[name_key(name)] = term.identity
+                term, concept = side.scope.term(written, NOWHERE), naming.concept_of(written)
+                name = term_in(sender, concept, written)
+                while identities.get(name_key(name), term.identity) != term.identity:
+                    name, concept = f"{side.party.name}:{name}", None
+                if name_key(name) not in identities:
+                    identities[name_key(name)] = term.identity
+                    repeated = self.steps.is_repeated(term.original)
+                    column = Column(name, position, repeated, concept=concept)
+                    outputs.append(Output(column, term.original, naming.rules))
+                    position += 1
         return outputs
 
     def _misnamed(self) -> list[str]:
@@ -169,3 +189,13 @@ def _distinct(terms: Iterable[Term]) -> list[Term]:
 def verify(plan: Plan) -> None:
     """Raise the RuleError that any table would meet, before one is read."""
     Program(plan, Shape())
+
+
+def terms_of(party: Party) -> list[str]:
+    """Every term that a party's rules name, in SQL too."""
+    scope = Program(Plan.of([party]), Shape()).sides[0].scope
+    return [
+        *(name for name, _ in scope.unknown.values()),
+        *scope.names,
+        *party.rules.dataset.columns,
+    ]

@@ -39,6 +39,17 @@ class ScoredBatch:
     """With every working column."""
     tally: Tally
     broken: Mapping[str, str] = field(default_factory=dict)
+    senders_program: Program | None = None
+    """Where `program` words the reasons for the receiver."""
+    decoded: Mapping[str, pl.Expr] = field(default_factory=dict)
+    """The columns whose values differ in the receiver's copy."""
+
+    @classmethod
+    def judged(
+        cls, program: Program, measured: pl.LazyFrame, broken: Mapping[str, str]
+    ) -> "ScoredBatch":
+        scored = evaluate(judge(program, measured, list(broken)))
+        return cls(program, scored, tally_of(program, scored), broken)
 
     @cached_property
     def records(self) -> pl.DataFrame:
@@ -48,65 +59,70 @@ class ScoredBatch:
         for output in self.program.outputs:
             columns |= {key: pl.col(key) for key in output.column.schema}
             columns[output.column.key] = output.value
+        columns |= self.decoded
         if self.program.shape.has_surplus:
             columns[SURPLUS] = pl.col(SURPLUS)
         ready = self.program.steps.provide(self.frame.lazy(), columns.values())
-        return ready.select(**columns).pipe(evaluate)
+        return evaluate(ready.select(**columns))
 
     @cached_property
     def findings(self) -> pl.DataFrame:
-        failing = filter(self.tally.failed, self.program.checks)
-        return all_findings(self.program, self.frame, failing, self.broken)
+        return self.findings_for(self.program)
+
+    @property
+    def senders_findings(self) -> pl.DataFrame:
+        return self.findings_for(self.senders_program) if self.senders_program else self.findings
+
+    def findings_for(self, reader: Program) -> pl.DataFrame:
+        failing = list(filter(self.tally.failed, reader.checks))
+        return all_findings(reader, self.frame, failing, self.broken)
 
 
 @dataclass
-class Scorer:
+class Batches:
+    """A table's batches as stages take them: with the clock, and what the first pass found."""
+
     program: Program
     table: Table
-    stages: Sequence[Stage]
     now: datetime
     progress: Progress = silent
 
-    def run(
-        self, take: Callable[[ScoredBatch], None], broken: Mapping[str, str] | None = None
-    ) -> Tally:
-        """Hand every batch to `take`, in order. `broken` dataset limits quarantine them all."""
-        failures, total = self._group_failures, Tally()
+    def plain(self, keys: set[str] | None = None, task: str = "Checking") -> Iterator[pl.DataFrame]:
+        """Without the first pass."""
+        clock = pl.lit(self.now, MOMENT).alias(CLOCK)
+        for batch in tracked(self.table.batches(keys), self.table.part_count, task, self.progress):
+            yield batch.with_columns(clock)
 
-        def score(batch: pl.DataFrame) -> ScoredBatch:
-            return self._score(groups.with_failures(batch, failures), broken or {})
-
-        for scored in in_parallel(score, self._batches("Checking")):
-            self._add_examples(scored, total)
-            total.add(scored.tally)
-            take(scored)
-        return total
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        failures = self._group_failures
+        return (groups.with_failures(batch, failures) for batch in self.plain())
 
     @cached_property
     def _group_failures(self) -> groups.Failures:
         if not groups.groupings_of(self.program):
             return {}
-        batches = self._batches("Comparing records", groups.key_inputs(self.program))
-        return groups.find_failures(self.program, batches)
+        keys = groups.key_inputs(self.program)
+        return groups.find_failures(self.program, self.plain(keys, "Comparing records"))
 
-    def _batches(self, task: str, keys: set[str] | None = None) -> Iterator[pl.DataFrame]:
-        clock = pl.lit(self.now, MOMENT).alias(CLOCK)
-        for batch in tracked(self.table.batches(keys), self.table.part_count, task, self.progress):
-            yield batch.with_columns(clock)
 
-    def _score(self, batch: pl.DataFrame, broken: Mapping[str, str]) -> ScoredBatch:
+def score_all(
+    batches: Batches,
+    stages: Sequence[Stage],
+    take: Callable[[ScoredBatch], None],
+    broken: Mapping[str, str],
+) -> Tally:
+    """Hand every batch to `take`, in order. `broken` dataset limits quarantine every record."""
+    program, total = batches.program, Tally()
+
+    def score(batch: pl.DataFrame) -> ScoredBatch:
         frame = batch.lazy()
-        for stage in self.stages:
-            frame = stage(self.program, frame)
-        scored = judge(self.program, frame, list(broken)).pipe(evaluate)
-        return ScoredBatch(self.program, scored, tally_of(self.program, scored), broken)
+        for stage in stages:
+            frame = stage(program, frame)
+        return ScoredBatch.judged(program, frame, broken)
 
-    def _add_examples(self, scored: ScoredBatch, total: Tally) -> None:
-        wanted = [
-            c for c in self.program.checks if scored.tally.failed(c) and total.wants_examples(c)
-        ]
-        if wanted:
-            for finding in findings_of(
-                self.program, scored.frame, wanted, EXAMPLES_PER_CHECK
-            ).to_dicts():
-                scored.tally.examples.setdefault(finding["check"], []).append(finding)
+    for scored in in_parallel(score, batches):
+        total.add(scored.tally)
+        wanted = filter(total.wants_examples, filter(scored.tally.failed, program.checks))
+        total.add_examples(findings_of(program, scored.frame, wanted, EXAMPLES_PER_CHECK))
+        take(scored)
+    return total

@@ -50,13 +50,19 @@ class Tally:
         return len(self.examples.get(check.id, ())) < EXAMPLES_PER_CHECK
 
     def add(self, other: "Tally") -> None:
-        """Take in the tally of the records that follow."""
+        """Take in the counts of other records."""
         self.counts.update(other.counts)
         self.completeness.update(other.completeness)
         self.accuracy.update(other.accuracy)
-        for check_id, examples in other.examples.items():
-            known = self.examples.get(check_id, [])
-            self.examples[check_id] = (known + examples)[:EXAMPLES_PER_CHECK]
+
+    def add_examples(self, findings: pl.DataFrame) -> None:
+        """Take the first of these findings, which follow those taken so far."""
+        if findings.height > EXAMPLES_PER_CHECK:
+            findings = findings.filter(pl.int_range(pl.len()).over("check") < EXAMPLES_PER_CHECK)
+        for finding in findings.to_dicts():
+            examples = self.examples.setdefault(finding["check"], [])
+            if len(examples) < EXAMPLES_PER_CHECK:
+                examples.append(finding)
 
 
 def all_right(checks: Sequence[Check]) -> pl.Expr:

@@ -6,9 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from fcd.errors import InputError, Place
+from fcd.limits import NO_LIMITS, Limits
 from fcd.tables.collector import Record, Value
-
-MAX_DEPTH = 64
 
 
 class ExactText(str):
@@ -17,35 +16,34 @@ class ExactText(str):
     __slots__ = ()
 
 
-def record_of(values: Mapping[Any, Any], place: Place) -> Record:
+def record_of(values: Mapping[Any, Any], place: Place, limits: Limits = NO_LIMITS) -> Record:
     """A record whose nested objects become path terms, such as `address/country`."""
     exact: set[str] = set()
+
+    def flatten(path: str, value: Any, depth: int) -> dict[str, Value]:
+        if value is None or type(value) is str:
+            return {path: value}
+        if not isinstance(value, list | tuple | dict):
+            exact.add(path)
+            return {path: _text_of(value)}
+        limits.enforce("depth", depth, place)
+        if not isinstance(value, dict):
+            return _side_by_side(path, [flatten(path, item, depth + 1) for item in value])
+        flat: dict[str, Value] = {}
+        for name, inner in value.items():
+            flat |= flatten(f"{path}/{name}", inner, depth + 1)
+        return flat
+
     record = Record(place.line or 0, exact=exact)
     for name, value in values.items():
         if type(value) is str and type(name) is str and name not in record.values:
             record.values[name] = value
             continue
-        for path, flat in _flatten(str(name), value, exact, place, depth=1).items():
+        for path, flat in flatten(str(name), value, depth=2).items():
             if path in record.values:
                 raise InputError(f"the record has two terms named '{path}'", place)
             record.values[path] = flat
     return record
-
-
-def _flatten(path: str, value: Any, exact: set[str], place: Place, depth: int) -> dict[str, Value]:
-    if value is None or type(value) is str:
-        return {path: value}
-    if depth > MAX_DEPTH:
-        raise InputError(f"the record is nested more than {MAX_DEPTH} deep", place)
-    if isinstance(value, list | tuple):
-        return _side_by_side(path, [_flatten(path, v, exact, place, depth + 1) for v in value])
-    if isinstance(value, Mapping):
-        flat: dict[str, Value] = {}
-        for name, inner in value.items():
-            flat |= _flatten(f"{path}/{name}", inner, exact, place, depth + 1)
-        return flat
-    exact.add(path)
-    return {path: _text_of(value)}
 
 
 def _side_by_side(path: str, items: list[dict[str, Value]]) -> dict[str, Value]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from fcd.errors import InputError, Place
+from fcd.limits import NO_LIMITS, Limits
 from fcd.tables.spool import Spool
 from fcd.tables.table import ROW, SURPLUS, Column, Table, make_table
 from fcd.values.text import name_key
@@ -14,6 +15,7 @@ Value = str | list[str | None] | None
 
 # Python objects weigh far more than columns, so batches are cut by cells.
 _BATCH_CELLS = 300_000
+_BATCH_CHARACTERS = 16 * 2**20
 
 
 @dataclass(slots=True)
@@ -25,12 +27,19 @@ class Record:
     provenance: Mapping[str, str] | None = None
     surplus: str | None = None
 
+    @property
+    def size(self) -> int:
+        """Roughly: a text counts its characters, and a list only its items."""
+        return sum(map(len, filter(None, self.values.values())))
+
 
 class Collector:
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, limits: Limits = NO_LIMITS) -> None:
+        self._limits = limits
         self._file = file
         self._columns: dict[str, Column] = {}
         self._pending: list[Record] = []
+        self._pending_size = 0
         self._has_surplus = False
         self._spool = Spool()
 
@@ -38,13 +47,15 @@ class Collector:
         """Give a term its place, whether or not any record holds it."""
         key = name_key(name)
         if key not in self._columns:
+            self._limits.enforce("terms", len(self._columns) + 1, Place(self._file))
             self._columns[key] = Column(name, len(self._columns), repeated)
         return self._columns[key]
 
     def add(self, record: Record) -> None:
         self._pending.append(record)
+        self._pending_size += record.size
         width = max(len(self._columns), len(record.values), 6)
-        if len(self._pending) * width >= _BATCH_CELLS:
+        if len(self._pending) * width >= _BATCH_CELLS or self._pending_size >= _BATCH_CHARACTERS:
             self._flush()
 
     def finish(self) -> Table:
@@ -61,6 +72,7 @@ class Collector:
 
     def _flush(self) -> None:
         records, self._pending = self._pending, []
+        self._pending_size = 0
         if not records:
             return
         batch = [pl.Series(ROW, [record.row for record in records], pl.Int64)]

@@ -5,6 +5,8 @@ import os
 import tempfile
 import threading
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 import polars as pl
@@ -12,6 +14,15 @@ import polars as pl
 from fcd.errors import OutputError
 
 MEMORY_BYTES = 32 * 2**20
+
+
+@contextmanager
+def writing_temporary_file() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = f"cannot write a temporary file in {tempfile.gettempdir()}: {error.strerror}"
+        raise OutputError(f"{cause}; TMPDIR names another folder") from error
 
 
 class Spool:
@@ -46,14 +57,11 @@ class Spool:
     def _write(self, batch: pl.DataFrame) -> tuple[int, int]:
         encoded = io.BytesIO()
         batch.write_ipc(encoded, compression="lz4")
-        try:
+        with writing_temporary_file():
             file = self._open()
             offset = file.seek(0, os.SEEK_END)
             size = file.write(encoded.getbuffer())
             file.flush()
-        except OSError as error:
-            cause = f"cannot write a temporary file in {tempfile.gettempdir()}: {error.strerror}"
-            raise OutputError(f"{cause}; TMPDIR names another folder") from error
         return offset, size
 
     def _open(self) -> IO[bytes]:

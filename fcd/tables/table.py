@@ -44,6 +44,8 @@ class Column:
     """Some cells were typed at the source, and have one reading. `exact_key` marks them."""
     has_provenance: bool = False
     """Some cells name their own provenance event, under `provenance_key`."""
+    concept: str | None = None
+    """Its identifier in the dictionary, once it is encoded."""
 
     @property
     def key(self) -> str:
@@ -78,6 +80,7 @@ class Shape:
     has_surplus: bool = False
     was_scored: bool = False
     """The input held FCD's own columns, so it is an earlier result."""
+    is_encoded: bool = False
 
     @property
     def schema(self) -> dict[str, pl.DataType]:

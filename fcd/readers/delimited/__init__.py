@@ -31,6 +31,7 @@ def _read(text: Text, options: ReadOptions) -> Table:
     layout = find_layout(sample, options, source.place)
     header = Place(source.name, max(layout.lines_before_data, 1) if layout.header_row else None)
     names = _names(layout)
+    options.limits.enforce("terms", len(names), header)
     refuse_repeated_names(names, header)
 
     only_returns = sample.count("\r") > 2 * sample.count("\n")

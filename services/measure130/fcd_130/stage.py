@@ -2,15 +2,13 @@
 
 import polars as pl
 
-from fcd.checks.kind import Dimension
+from fcd.checks.kind import MEASURED_BY_130, Dimension
 from fcd.scoring.program import Program, View
 from fcd.scoring.tally import all_right, how_many, ratio
 
-DIMENSIONS = (Dimension.ACCURACY, Dimension.CONSISTENCY, Dimension.CURRENTNESS)
-
 
 def measure_accuracy(program: Program, frame: pl.LazyFrame) -> pl.LazyFrame:
-    frame = program.with_checks(frame, DIMENSIONS)
+    frame = program.with_checks(frame, MEASURED_BY_130)
     return frame.with_columns(**{view.accuracy: _level(view) for view in program.views})
 
 

@@ -1,0 +1,1 @@
+"""The data dictionary: concepts, vocabularies, rule sets and reference lists."""

@@ -1,0 +1,196 @@
+"""Whether records that pass one version of a rule set pass another.
+
+It reasons from the rules alone, and errs on the safe side: two different patterns or conditions
+count as a break, even if they happen to accept the same values.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+import polars as pl
+
+from fcd.checks import KINDS
+from fcd.checks.kind import Dimension
+from fcd.checks.max_age import age_of
+from fcd.checks.parse import check_id
+from fcd.rules.document import Node
+from fcd.rules.lists import BUILT_IN, ReferenceList, built_in_list
+from fcd.rules.model import Rule, RuleSet, Severity
+from fcd.values.text import name_key
+from fcd.values.types import DATE, DATETIME, NUMBER
+
+
+class Compatibility(StrEnum):
+    BACKWARD = "backward"
+    """What passed the old version passes the new."""
+    FORWARD = "forward"
+    """What passes the new version passed the old."""
+    FULL = "full"
+    NONE = "none"
+
+
+def breaks(old: RuleSet, new: RuleSet, wanted: Compatibility) -> list[str]:
+    found = []
+    if wanted in (Compatibility.BACKWARD, Compatibility.FULL):
+        found += [f"backward: the new version {cause}" for cause in _stricter(new, than=old)]
+    if wanted in (Compatibility.FORWARD, Compatibility.FULL):
+        found += [f"forward: the old version {cause}" for cause in _stricter(old, than=new)]
+    return found
+
+
+@dataclass(frozen=True)
+class _Demand:
+    """A check that counts toward the verdict."""
+
+    rules: RuleSet
+    rule: Rule
+    key: str
+
+    @property
+    def setting(self) -> Node:
+        return self.rule.settings[self.key]
+
+    @property
+    def subject(self) -> tuple[object, ...]:
+        kind = "source" if self.key == "values" else self.key
+        return kind, *map(name_key, self.rule.names)
+
+    @property
+    def blocks(self) -> bool:
+        is_scored = KINDS[self.key].dimension is Dimension.ACCURACY
+        is_scored &= self.rule.severity is not Severity.BLOCK
+        return not is_scored or self.rules.accuracy_threshold == 100
+
+    @property
+    def spelling(self) -> tuple[str | None, ...]:
+        rule, rules = self.rule, self.rules
+        return rule.decimal or rules.decimal, rule.date_format or rules.date_format
+
+
+def _stricter(rules: RuleSet, than: RuleSet) -> Iterator[str]:
+    """The ways in which `rules` may quarantine a record that `than` passes."""
+    ours, theirs = _demands(rules), _demands(than)
+    for demand in ours:
+        alike = [each for each in theirs if each.subject == demand.subject]
+        if not any(_implies(each, demand) for each in alike):
+            how = "a stricter or different" if alike else "the extra"
+            yield f"has {how} check '{check_id(demand.rule, demand.key)}'"
+    yield from _stricter_levels(rules, than, same_checks=_written(ours) == _written(theirs))
+    yield from _stricter_limits(rules, than)
+    if ours:
+        for what in ("vocabulary", "derive"):
+            if getattr(rules, what) != getattr(than, what):
+                yield f"has another '{what}'"
+        if _missing(rules, ours) != _missing(than, ours):
+            yield "takes other values for missing"
+
+
+def _demands(rules: RuleSet) -> list[_Demand]:
+    counted = [rule for rule in rules.rules if rule.severity is not Severity.WARN]
+    return [_Demand(rules, rule, key) for rule in counted for key in rule.settings]
+
+
+def _written(demands: list[_Demand]) -> set[str]:
+    return {
+        repr((d.subject, d.setting.plain(), d.rule.when and d.rule.when.value)) for d in demands
+    }
+
+
+def _missing(rules: RuleSet, demands: list[_Demand]) -> dict[str, set[str]]:
+    spellings = {name_key(name): set(rules.missing) for d in demands for name in d.rule.names}
+    for rule in rules.rules:
+        for name in spellings.keys() & set(map(name_key, rule.names)):
+            spellings[name].update(rule.missing)
+    return spellings
+
+
+def _stricter_levels(rules: RuleSet, than: RuleSet, *, same_checks: bool) -> Iterator[str]:
+    for level in ("accuracy", "completeness"):
+        ours, theirs = (getattr(each, f"{level}_threshold") for each in (rules, than))
+        if ours > theirs:
+            yield f"wants more {level}: {ours:g}, not {theirs:g}"
+    # Between the extremes, even a check less can lower a record's level.
+    if 0 < rules.accuracy_threshold <= than.accuracy_threshold < 100 and not same_checks:
+        yield "measures accuracy over other checks"
+    basis = [(each.completeness_weight, each.terms) for each in (rules, than)]
+    if rules.completeness_threshold and (basis[0] != basis[1] or not same_checks):
+        yield "may measure completeness differently"
+
+
+def _stricter_limits(rules: RuleSet, than: RuleSet) -> Iterator[str]:
+    ours, theirs = rules.dataset, than.dataset
+    if ours.min_records > theirs.min_records:
+        yield f"wants at least {ours.min_records} records"
+    for name in ours.columns:
+        if name_key(name) not in map(name_key, theirs.columns):
+            yield f"wants the column '{name}'"
+    most, before = ours.max_quarantined, theirs.max_quarantined
+    is_comparable = most.endswith("%") == before.endswith("%")
+    if most != "100%" and not (
+        is_comparable and float(most.strip("%")) >= float(before.strip("%"))
+    ):
+        yield f"allows at most {most} quarantined"
+
+
+def _implies(given: _Demand, wanted: _Demand) -> bool:
+    """Whether a record that passes the first check passes the second."""
+    covers = given.rule.when == wanted.rule.when
+    # Among fewer records, another value may be the most frequent.
+    covers |= given.rule.when is None and given.key != "determined_by"
+    if not covers or (wanted.blocks and not given.blocks):
+        return False
+    if given.rule.ignore_case != wanted.rule.ignore_case:
+        # Ignoring case lets more values match, but makes more of them duplicates.
+        looser = given if given.key == "unique" else wanted
+        if not looser.rule.ignore_case or given.key == "determined_by":
+            return False
+    if given.key in ("values", "source"):
+        allowed = _allowed(given).rows
+        return allowed.join(_allowed(wanted).rows, on=allowed.columns, how="anti").is_empty()
+    if (
+        given.key in ("type", "min", "max", "max_age", "check")
+        and given.spelling != wanted.spelling
+    ):
+        return False
+    compare = _SETTINGS.get(given.key)
+    return given.setting == wanted.setting or bool(
+        compare and compare(given.setting, wanted.setting)
+    )
+
+
+def _allowed(demand: _Demand) -> ReferenceList:
+    if demand.key == "values":
+        return ReferenceList.of([[str(item.value)] for item in demand.setting.items()], 1)
+    name = demand.setting.text().strip()
+    return (
+        built_in_list(name)
+        if name in BUILT_IN.keys() - demand.rules.lists
+        else demand.rules.lists[name]
+    )
+
+
+def _bound(holds: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> Callable[[Node, Node], bool]:
+    def compare(given: Node, wanted: Node) -> bool:
+        for value_type in (NUMBER, DATE, DATETIME):
+            first, second = (value_type.constant(each.text().strip()) for each in (given, wanted))
+            if first is not None and second is not None:
+                return bool(pl.select(holds(first, second)).item())
+        return False
+
+    return compare
+
+
+_SETTINGS: dict[str, Callable[[Node, Node], bool]] = {
+    "required": lambda _given, _wanted: True,
+    "unique": lambda given, wanted: wanted.value == "keep_first" or given.value != "keep_first",
+    "type": lambda given, wanted: (
+        (given.value, wanted.value) in (("integer", "number"), ("date", "datetime"))
+    ),
+    "min": _bound(operator.ge),
+    "max": _bound(operator.le),
+    "min_length": _bound(operator.ge),
+    "max_length": _bound(operator.le),
+    "max_age": lambda given, wanted: age_of(given) <= age_of(wanted),
+}

@@ -1,0 +1,126 @@
+"""Registered reference lists, in immutable versions.
+
+A rule names one as `plants`, which follows the latest version; as `plants@2`; and with its
+columns, as `plants#country,code`.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import polars as pl
+from pydantic import BaseModel
+from sqlalchemy.orm import defer
+from sqlmodel import Session, col, select
+
+from fcd.access import Caller, checked_name
+from fcd.checks.parse import FindList
+from fcd.errors import FcdError, InputError, NotFoundError
+from fcd.expressions.steps import spread
+from fcd.readers import read_table
+from fcd.readers.source import Source
+from fcd.rule_files import list_of_columns
+from fcd.rules.document import Node
+from fcd.rules.lists import BUILT_IN, ReferenceList
+from fcd.rules.model import Rule
+from fcd.storage.pages import Page, Paging
+from fcd_dictionary.tables import ListVersion
+
+
+class ListView(BaseModel):
+    organization: str
+    name: str
+    version: int
+    columns: list[str]
+    rows: int
+    author: str
+    created_at: datetime
+
+    @classmethod
+    def of(cls, row: ListVersion) -> "ListView":
+        parts = {name: getattr(row, name, None) for name in cls.model_fields}
+        return cls.model_validate(parts | {"columns": row.column_names, "rows": row.row_count})
+
+
+def register_list(
+    session: Session, caller: Caller, name: str, source: Source, organization: str | None = None
+) -> ListView:
+    """The same content again makes no new version."""
+    owner = caller.owner(organization)
+    if checked_name(name, "a list") in BUILT_IN or "." in name:
+        raise FcdError(
+            f"'{name}' would be taken for a built-in list or a file; choose another name"
+        )
+    table = read_table(source)
+    rows = spread(table.collect())
+    if rows.is_empty() or table.shape.has_surplus:
+        raise InputError("the list has no rows, or rows with more cells than columns", source.place)
+    content = [list(row) for row in rows.iter_rows()]
+    latest = _version(session, owner, name, None)
+    if latest and (latest.column_names, latest.content) == (rows.columns, content):
+        return ListView.of(latest)
+    if latest:
+        if lost := [each for each in latest.column_names if each not in rows.columns]:
+            raise InputError(f"rules may use the column '{lost[0]}', so it must stay", source.place)
+        latest.is_latest = False
+    new = ListVersion(
+        organization=owner,
+        name=name,
+        version=latest.version + 1 if latest else 1,
+        column_names=rows.columns,
+        row_count=rows.height,
+        content=content,
+        author=caller.name,
+    )
+    session.add(new)
+    return ListView.of(new)
+
+
+def list_lists(session: Session, caller: Caller, paging: Paging) -> Page[ListView]:
+    without_rows = defer(ListVersion.content)  # type: ignore[arg-type]
+    query = select(ListVersion).where(col(ListVersion.is_latest)).options(without_rows)
+    if caller.organization:
+        query = query.filter_by(organization=caller.organization)
+    return paging.of(session, query, [ListVersion.organization, ListVersion.name], ListView.of)
+
+
+def list_content(
+    session: Session, organization: str, name: str, version: int | None
+) -> pl.DataFrame:
+    found = _version(session, organization, name, version)
+    if found is None:
+        raise NotFoundError(
+            f"there is no list '{name}'" + (f" in version {version}" if version else "")
+        )
+    return _frame(found)
+
+
+def list_finder(session: Session, organization: str) -> FindList:
+    def find(source: Node, rule: Rule) -> ReferenceList | None:
+        name, _, version = source.text().strip().partition("#")[0].partition("@")
+        if version and not (version.isascii() and version.isdigit() and len(version) < 9):
+            return None
+        found = _version(session, organization, name, int(version) if version else None)
+        return list_of_columns(_frame(found), source, rule, warnings=[]) if found else None
+
+    return find
+
+
+def latest_lists(session: Session, organizations: Sequence[str]) -> list[tuple[str, str, int]]:
+    """Changes whenever one of these organizations' lists does."""
+    query = select(ListVersion.organization, ListVersion.name, ListVersion.version).where(
+        col(ListVersion.is_latest), col(ListVersion.organization).in_(organizations)
+    )
+    return sorted(tuple(row) for row in session.exec(query))  # type: ignore[misc]
+
+
+def _version(
+    session: Session, organization: str, name: str, number: int | None
+) -> ListVersion | None:
+    which = ListVersion.version == number if number else col(ListVersion.is_latest)
+    query = select(ListVersion).filter_by(organization=organization, name=name).where(which)
+    return session.exec(query).first()
+
+
+def _frame(version: ListVersion) -> pl.DataFrame:
+    schema = dict.fromkeys(version.column_names, pl.String)
+    return pl.DataFrame(version.content, schema=schema, orient="row")

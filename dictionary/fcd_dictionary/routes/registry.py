@@ -1,0 +1,92 @@
+"""Rule sets and reference lists."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+
+from fcd.limits import Limits
+from fcd.readers.source import Source
+from fcd.rule_files import read_document
+from fcd.rules.document import Node
+from fcd.storage.pages import Page
+from fcd.web import Body, Db, Pages, SetLimits, Steward, takes
+from fcd_dictionary import reference_lists, rule_sets
+from fcd_dictionary.compatibility import Compatibility
+from fcd_dictionary.reference_lists import ListView
+from fcd_dictionary.rule_sets import RuleSetView
+
+router = APIRouter(tags=["rules"])
+
+Version = Annotated[int | None, Query(ge=1, le=2**31 - 1)]
+
+_RULES = takes("application/yaml", "application/json")
+
+
+def _document(body: bytes, limits: Limits) -> Node:
+    return read_document(Source("the rules", body).unpacked(limits))
+
+
+@router.get("/rule-sets")
+def list_rule_sets(caller: Steward, db: Db, paging: Pages) -> Page[RuleSetView]:
+    with db.read() as session:
+        return rule_sets.list_rule_sets(session, caller, paging)
+
+
+@router.get("/rule-sets/{name}")
+def show_rules(name: str, caller: Steward, db: Db, version: Version = None) -> dict[str, Any]:
+    """The active version, or the one named."""
+    with db.read() as session:
+        return rule_sets.rules_document(session, caller.owner(), name, version)
+
+
+@router.post("/rule-sets/{name}/versions", openapi_extra=_RULES)
+def add_version(
+    name: str,
+    caller: Steward,
+    body: Body,
+    db: Db,
+    limits: SetLimits,
+    compatibility: Compatibility | None = None,
+) -> RuleSetView:
+    """Add a version and make it active. If it breaks compatibility, 409 names what breaks."""
+    document = _document(body, limits)
+    with db.write() as session:
+        return rule_sets.register_rules(
+            session, caller, name, document, limits, compatibility=compatibility
+        )
+
+
+@router.post("/rule-sets/{name}/compare", openapi_extra=_RULES)
+def compare_rules(name: str, caller: Steward, body: Body, db: Db, limits: SetLimits) -> list[str]:
+    """What these rules would break, backward and forward. Nothing is stored."""
+    with db.read() as session:
+        return rule_sets.compare_rules(session, caller, name, _document(body, limits), limits)
+
+
+@router.post("/rule-sets/{name}/rollback")
+def roll_back(name: str, caller: Steward, db: Db, version: Version = None) -> RuleSetView:
+    """Make a version active; by default, the one before."""
+    with db.write() as session:
+        return rule_sets.activate(session, caller.owner(), name, version)
+
+
+@router.get("/lists")
+def list_lists(caller: Steward, db: Db, paging: Pages) -> Page[ListView]:
+    with db.read() as session:
+        return reference_lists.list_lists(session, caller, paging)
+
+
+@router.get(
+    "/lists/{name}", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
+)
+def show_list(name: str, caller: Steward, db: Db, version: Version = None) -> Response:
+    with db.read() as session:
+        rows = reference_lists.list_content(session, caller.owner(), name, version)
+    return Response(rows.write_csv(), media_type="text/csv")
+
+
+@router.post("/lists/{name}/versions", openapi_extra=takes("text/csv", "application/json"))
+def add_list_version(name: str, caller: Steward, body: Body, db: Db, limits: SetLimits) -> ListView:
+    source = Source("the list", body).unpacked(limits)
+    with db.write() as session:
+        return reference_lists.register_list(session, caller, name, source)

@@ -1,0 +1,126 @@
+"""Vocabularies, terms, concepts and the queue. Terms and identifiers may hold `/` and `#`,
+so they go in the query, not the path.
+"""
+
+import io
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from fcd.errors import NOWHERE
+from fcd.readers.source import Source
+from fcd.storage.pages import Page
+from fcd.web import Body, Db, Pages, SetLimits, Steward, takes
+from fcd_dictionary import terms, transfer, unknown_terms, vocabularies
+from fcd_dictionary.entries import Changes, Entry, apply_entries
+from fcd_dictionary.tables import Vocabulary
+from fcd_dictionary.terms import ConceptView, TermView
+from fcd_dictionary.unknown_terms import UnknownTermView
+
+router = APIRouter(prefix="/dictionary", tags=["dictionary"])
+
+
+async def _prefix(request: Request) -> str:
+    return str(request.app.state.irdi_prefix)
+
+
+Prefix = Annotated[str, Depends(_prefix)]
+
+
+@router.get("/vocabularies")
+def list_vocabularies(caller: Steward, db: Db, paging: Pages) -> Page[Vocabulary]:
+    with db.read() as session:
+        return vocabularies.list_vocabularies(session, caller, paging)
+
+
+@router.put("/vocabularies/{name}")
+def set_vocabulary(
+    name: str, settings: vocabularies.VocabularySettings, caller: Steward, db: Db
+) -> Vocabulary:
+    """Create a vocabulary, or change its language or strictness."""
+    with db.write() as session:
+        return vocabularies.set_vocabulary(session, caller, name, settings)
+
+
+@router.get("/terms")
+def search_terms(
+    caller: Steward, db: Db, paging: Pages, q: str = "", vocabulary: str | None = None
+) -> Page[TermView]:
+    """The terms that hold `q` in their name, identifier or definition."""
+    with db.read() as session:
+        return terms.search_terms(session, caller, q, vocabulary, paging)
+
+
+@router.put("/terms")
+def set_term(entry: Entry, caller: Steward, db: Db, prefix: Prefix) -> ConceptView:
+    """Add or change a term, or map one of its values. With no identifier, a new term gets one."""
+    with db.write() as session:
+        changes = apply_entries(session, caller, [(NOWHERE, entry)], prefix)
+        return terms.show_concept(session, caller, changes.identifiers[0])
+
+
+@router.post("/terms/retire")
+def retire_term(vocabulary: str, term: str, caller: Steward, db: Db) -> list[TermView]:
+    with db.write() as session:
+        return terms.retire_term(session, caller, vocabulary, term)
+
+
+@router.post("/terms/move")
+def move_term(
+    vocabulary: str, term: str, identifier: str, caller: Steward, db: Db
+) -> list[TermView]:
+    """Give a term another concept."""
+    with db.write() as session:
+        return terms.move_term(session, caller, vocabulary, term, identifier)
+
+
+@router.delete("/values", status_code=204)
+def unmap_value(vocabulary: str, term: str, value: str, caller: Steward, db: Db) -> None:
+    with db.write() as session:
+        terms.unmap_value(session, caller, vocabulary, term, value)
+
+
+@router.get("/concept")
+def show_concept(identifier: str, caller: Steward, db: Db) -> ConceptView:
+    with db.read() as session:
+        return terms.show_concept(session, caller, identifier)
+
+
+@router.patch("/concept")
+def set_concept_state(
+    identifier: str, state: Literal["active", "inactive"], caller: Steward, db: Db
+) -> ConceptView:
+    """Retire a concept, or restore it."""
+    with db.write() as session:
+        return terms.set_concept_state(session, caller, identifier, active=state == "active")
+
+
+@router.post("/import", openapi_extra=takes("text/csv"))
+def import_entries(
+    caller: Steward, body: Body, db: Db, prefix: Prefix, limits: SetLimits
+) -> Changes:
+    """All or nothing. A refusal lists every bad line."""
+    with db.write() as session:
+        source = Source("the import", body).unpacked(limits)
+        return transfer.import_entries(session, caller, source, prefix)
+
+
+@router.get("/export", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
+def export_entries(caller: Steward, db: Db, vocabulary: str | None = None) -> Response:
+    file = io.BytesIO()
+    with db.read() as session:
+        transfer.export_entries(session, caller, vocabulary, file)
+    return Response(file.getvalue(), media_type="text/csv")
+
+
+@router.get("/unknown-terms")
+def list_unknown_terms(caller: Steward, db: Db, paging: Pages) -> Page[UnknownTermView]:
+    """Terms that travelled untranslated, with likely concepts. Adding one takes it off."""
+    with db.read() as session:
+        return unknown_terms.list_unknown(session, caller, paging)
+
+
+@router.delete("/unknown-terms", status_code=204)
+def dismiss_unknown_term(vocabulary: str, term: str, caller: Steward, db: Db) -> None:
+    with db.write() as session:
+        unknown_terms.dismiss(session, caller, vocabulary, term)

@@ -1,0 +1,104 @@
+"""The dictionary's tables."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlmodel import Field, SQLModel
+
+from fcd.storage.columns import Document, LongText, Moment, Name, column, created
+
+LONGEST_TERM = 255
+LONGEST_IDENTIFIER = 290  # of an IRDI
+
+
+class Concept(SQLModel, table=True):
+    __tablename__ = "concepts"
+
+    identifier: str = column(Name(LONGEST_IDENTIFIER), primary_key=True)
+    organization: str = column(Name(100))
+    active: bool = True
+
+
+class Vocabulary(SQLModel, table=True):
+    __tablename__ = "vocabularies"
+
+    name: str = column(Name(100), primary_key=True)
+    organization: str = column(Name(100), index=True)
+    language: str = column(Name(35), default="en")
+    strict: bool = False
+    version: int = 0
+
+
+class Term(SQLModel, table=True):
+    __tablename__ = "terms"
+
+    vocabulary: str = column(Name(100), primary_key=True, foreign_key="vocabularies.name")
+    folded: str = column(Name(LONGEST_TERM), primary_key=True)
+    """The term as `name_key` gives it."""
+    language: str = column(Name(35), primary_key=True)
+    term: str = column(Name(LONGEST_TERM))
+    identifier: str = column(
+        Name(LONGEST_IDENTIFIER), foreign_key="concepts.identifier", index=True
+    )
+    definition: str | None = column(LongText(), default=None)
+    active: bool = True
+    preferred: bool = False
+
+
+class ValueMapping(SQLModel, table=True):
+    __tablename__ = "value_mappings"
+
+    vocabulary: str = column(Name(100), primary_key=True, foreign_key="vocabularies.name")
+    identifier: str = column(
+        Name(LONGEST_IDENTIFIER), primary_key=True, foreign_key="concepts.identifier"
+    )
+    value: str = column(Name(LONGEST_TERM), primary_key=True)
+    shared_value: str = column(Name(LONGEST_TERM))
+    position: int
+    """Of several values with one shared value, the first is the one that is delivered."""
+
+
+class UnknownTerm(SQLModel, table=True):
+    __tablename__ = "unknown_terms"
+
+    vocabulary: str = column(Name(100), primary_key=True, foreign_key="vocabularies.name")
+    folded: str = column(Name(LONGEST_TERM), primary_key=True)
+    term: str = column(Name(LONGEST_TERM))
+    kind: str = column(Name(16))
+    identifier: str | None = column(Name(LONGEST_IDENTIFIER), default=None)
+    times_seen: int = 0
+    last_seen: datetime = column(Moment())
+
+
+class RuleSetHead(SQLModel, table=True):
+    __tablename__ = "rule_sets"
+
+    organization: str = column(Name(100), primary_key=True)
+    name: str = column(Name(64), primary_key=True)
+    active_version: int
+    compatibility: str = column(Name(16))
+
+
+class RuleSetVersion(SQLModel, table=True):
+    __tablename__ = "rule_set_versions"
+
+    organization: str = column(Name(100), primary_key=True)
+    name: str = column(Name(64), primary_key=True)
+    version: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    document: dict[str, Any] = column(Document())
+    author: str = column(Name(64))
+    created_at: datetime = created()
+
+
+class ListVersion(SQLModel, table=True):
+    __tablename__ = "reference_list_versions"
+
+    organization: str = column(Name(100), primary_key=True)
+    name: str = column(Name(64), primary_key=True)
+    version: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    is_latest: bool = True
+    column_names: list[str] = column(Document())
+    row_count: int
+    content: list[list[str | None]] = column(Document())
+    author: str = column(Name(64))
+    created_at: datetime = created()

@@ -1,0 +1,143 @@
+"""Finds, moves and retires terms and concepts."""
+
+from pydantic import BaseModel
+from sqlmodel import Session, col, delete, func, or_, select
+from sqlmodel.sql.expression import SelectOfScalar
+
+from fcd.access import Caller
+from fcd.errors import ForbiddenError, NotFoundError
+from fcd.storage.database import changed
+from fcd.storage.pages import Page, Paging
+from fcd.values.text import clean_text, name_key
+from fcd_dictionary.tables import Concept, Term, ValueMapping, Vocabulary
+from fcd_dictionary.vocabularies import find_vocabulary, mark_changed, visible
+
+
+class TermView(BaseModel):
+    identifier: str
+    vocabulary: str
+    term: str
+    language: str
+    state: str
+    preferred: bool
+    definition: str | None
+
+    @classmethod
+    def of(cls, term: Term) -> "TermView":
+        return cls(**term.model_dump(), state=state_of(term))
+
+
+class ConceptView(BaseModel):
+    identifier: str
+    organization: str
+    state: str
+    terms: list[TermView]
+    values: dict[str, dict[str, str]]
+    """By vocabulary: each own value, and the shared one."""
+
+
+def state_of(row: Term | Concept) -> str:
+    return "active" if row.active else "inactive"
+
+
+def visible_terms(caller: Caller) -> SelectOfScalar[Term]:
+    return select(Term).where(col(Term.vocabulary).in_(_visible_names(caller)))
+
+
+def search_terms(
+    session: Session, caller: Caller, text: str, vocabulary: str | None, paging: Paging
+) -> Page[TermView]:
+    """The terms that hold the text in their name, identifier or definition."""
+    query = visible_terms(caller)
+    if vocabulary is not None:
+        query = query.where(Term.vocabulary == find_vocabulary(session, caller, vocabulary).name)
+    if text:
+        others = [func.lower(each) for each in (Term.identifier, Term.definition)]
+        places = [col(Term.folded).contains(name_key(text), autoescape=True)]
+        places += [each.contains(text.lower(), autoescape=True) for each in others]
+        query = query.where(or_(*places))
+    return paging.of(session, query, [Term.vocabulary, Term.folded, Term.language], TermView.of)
+
+
+def show_concept(session: Session, caller: Caller, identifier: str) -> ConceptView:
+    """A concept is known to its owner, and to those who have a term for it."""
+    concept = session.get(Concept, identifier)
+    named = visible_terms(caller).where(Term.identifier == identifier)
+    terms = session.exec(named.order_by(Term.vocabulary, Term.language, Term.folded)).all()
+    if concept is None or not (terms or caller.may_see(concept.organization)):
+        raise NotFoundError(f"there is no concept '{identifier}'")
+    values: dict[str, dict[str, str]] = {}
+    mappings = select(ValueMapping).where(
+        ValueMapping.identifier == identifier,
+        col(ValueMapping.vocabulary).in_(_visible_names(caller)),
+    )
+    for each in session.exec(mappings.order_by(col(ValueMapping.position))):
+        values.setdefault(each.vocabulary, {})[each.value] = each.shared_value
+    return ConceptView(
+        identifier=identifier,
+        organization=concept.organization,
+        state=state_of(concept),
+        terms=list(map(TermView.of, terms)),
+        values=values,
+    )
+
+
+def set_concept_state(
+    session: Session, caller: Caller, identifier: str, *, active: bool
+) -> ConceptView:
+    """No term of a retired concept is translated, in any vocabulary."""
+    if not caller.may_see(show_concept(session, caller, identifier).organization):
+        raise ForbiddenError(f"only its own organization retires or restores {identifier}")
+    session.get_one(Concept, identifier).active = active
+    users = session.exec(select(Term.vocabulary).where(Term.identifier == identifier)).all()
+    mark_changed(session, users)
+    return show_concept(session, caller, identifier)
+
+
+def find_term(session: Session, caller: Caller, vocabulary: str, text: str) -> list[Term]:
+    """The term in each of its languages."""
+    find_vocabulary(session, caller, vocabulary)
+    named = select(Term).where(Term.vocabulary == vocabulary, Term.folded == name_key(text))
+    terms = list(session.exec(named))
+    if not terms:
+        raise NotFoundError(f"the vocabulary '{vocabulary}' has no term '{text}'")
+    return terms
+
+
+def retire_term(session: Session, caller: Caller, vocabulary: str, text: str) -> list[TermView]:
+    terms = find_term(session, caller, vocabulary, text)
+    for term in terms:
+        term.active = False
+    mark_changed(session, [vocabulary])
+    return list(map(TermView.of, terms))
+
+
+def move_term(
+    session: Session, caller: Caller, vocabulary: str, text: str, identifier: str
+) -> list[TermView]:
+    """Give a term another meaning. There it is a synonym, unless the concept has no other term."""
+    terms = find_term(session, caller, vocabulary, text)
+    if session.get(Concept, identifier) is None:
+        raise NotFoundError(f"there is no concept '{identifier}'")
+    for term in terms:
+        term.identifier, term.preferred = identifier, False
+    mark_changed(session, [vocabulary])
+    return list(map(TermView.of, terms))
+
+
+def unmap_value(session: Session, caller: Caller, vocabulary: str, text: str, value: str) -> None:
+    mapping = delete(ValueMapping).filter_by(
+        vocabulary=vocabulary,
+        identifier=find_term(session, caller, vocabulary, text)[0].identifier,
+        value=clean_text(value),
+    )
+    if not changed(session, mapping):
+        raise NotFoundError(f"'{text}' has no mapped value '{value}'")
+    mark_changed(session, [vocabulary])
+
+
+def _visible_names(caller: Caller) -> SelectOfScalar[str]:
+    condition = visible(caller).whereclause
+    return (
+        select(Vocabulary.name) if condition is None else select(Vocabulary.name).where(condition)
+    )

@@ -1,0 +1,87 @@
+"""Vocabularies. Each belongs to one organization, and every change gives it a new version."""
+
+import re
+from collections.abc import Iterable
+
+from pydantic import BaseModel, ConfigDict
+from sqlmodel import Session, col, select, update
+from sqlmodel.sql.expression import SelectOfScalar
+
+from fcd.access import Caller, checked_title
+from fcd.errors import ConflictError, FcdError, NotFoundError, suggest
+from fcd.storage.database import changed
+from fcd.storage.pages import Page, Paging
+from fcd_dictionary.tables import Vocabulary
+
+
+class VocabularySettings(BaseModel):
+    """What is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    language: str | None = None
+    strict: bool | None = None
+
+
+def visible(caller: Caller) -> SelectOfScalar[Vocabulary]:
+    query = select(Vocabulary)
+    return (
+        query.where(Vocabulary.organization == caller.organization)
+        if caller.organization
+        else query
+    )
+
+
+def find_vocabulary(session: Session, caller: Caller, name: str) -> Vocabulary:
+    found = session.get(Vocabulary, name)
+    if found is None or not caller.may_see(found.organization):
+        known = [each.name for each in session.exec(visible(caller))]
+        raise NotFoundError(f"there is no vocabulary '{name}'{suggest(name, known)}")
+    return found
+
+
+def list_vocabularies(session: Session, caller: Caller, paging: Paging) -> Page[Vocabulary]:
+    return paging.of(session, visible(caller), [Vocabulary.name], lambda row: row)
+
+
+def set_vocabulary(
+    session: Session,
+    caller: Caller,
+    name: str,
+    settings: VocabularySettings,
+    organization: str | None = None,
+) -> Vocabulary:
+    """Create the vocabulary, or change it."""
+    vocabulary = session.get(Vocabulary, name) or new_vocabulary(name, caller.owner(organization))
+    refuse_anothers(vocabulary, caller)
+    before = vocabulary.model_dump() if vocabulary.version else None
+    if settings.language is not None:
+        vocabulary.language = checked_language(settings.language)
+    if settings.strict is not None:
+        vocabulary.strict = settings.strict
+    session.add(vocabulary)
+    if vocabulary.model_dump() != before:
+        mark_changed(session, [name])
+        session.refresh(vocabulary)
+    return vocabulary
+
+
+def new_vocabulary(name: str, organization: str) -> Vocabulary:
+    return Vocabulary(name=checked_title(name, "a vocabulary"), organization=organization)
+
+
+def refuse_anothers(vocabulary: Vocabulary, caller: Caller) -> None:
+    if not caller.may_see(vocabulary.organization):
+        raise ConflictError(f"the name '{vocabulary.name}' is taken; choose another")
+
+
+def mark_changed(session: Session, names: Iterable[str]) -> None:
+    session.flush()
+    named = update(Vocabulary).where(col(Vocabulary.name).in_(list(names)))
+    changed(session, named.values(version=Vocabulary.version + 1))
+
+
+def checked_language(language: str) -> str:
+    if not re.fullmatch(r"[^\W\d_][\w-]{1,34}", language):
+        raise FcdError(f"'{language}' is no language; write it like en or pt-BR")
+    return language.lower()

@@ -1,0 +1,1 @@
+"""How a message travels from service to service."""

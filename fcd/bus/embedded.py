@@ -1,0 +1,73 @@
+"""The bus of `fcd serve` in one process. It keeps nothing: the manager resends after a restart."""
+
+import logging
+import queue
+import threading
+from collections import Counter
+from collections.abc import Iterable
+from typing import Protocol
+
+from fcd.bus.envelope import Envelope
+from fcd.bus.service import Service
+from fcd.storage.payloads import is_inline
+
+_log = logging.getLogger("fcd.bus")
+
+
+class Bus(Protocol):
+    def send(self, envelope: Envelope) -> None:
+        """Hand an envelope to the first service of its route."""
+
+    def holds(self, message_id: str) -> bool:
+        """Whether the message is known to be still under way, so that its deadline can wait."""
+
+
+class EmbeddedBus:
+    """Two lanes, so that small messages never wait behind a large one. Each keeps its order."""
+
+    def __init__(self) -> None:
+        self._services: dict[str, Service] = {}
+        self._small: queue.SimpleQueue[Envelope | None] = queue.SimpleQueue()
+        self._large: queue.SimpleQueue[Envelope | None] = queue.SimpleQueue()
+        self._under_way: Counter[str] = Counter()
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._run, args=[lane], name="fcd-bus", daemon=True)
+            for lane in (self._small, self._large)
+        ]
+
+    def start(self, services: Iterable[Service]) -> None:
+        self._services = {service.name: service for service in services}
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        """Finish the messages in hand. Those that wait are stored, and resume at the next start."""
+        self._stopping.set()
+        for lane in (self._small, self._large):
+            lane.put(None)
+        for thread in self._threads:
+            thread.join()
+
+    def send(self, envelope: Envelope) -> None:
+        with self._lock:
+            self._under_way[envelope.id] += 1
+        (self._small if is_inline(envelope.records) else self._large).put(envelope)
+
+    def holds(self, message_id: str) -> bool:
+        return message_id in self._under_way
+
+    def _run(self, lane: queue.SimpleQueue[Envelope | None]) -> None:
+        while (envelope := lane.get()) is not None and not self._stopping.is_set():
+            try:
+                travelling = [envelope]
+                while travelling:
+                    travelling = self._services[travelling[0].route[0]].handle(travelling)
+            except Exception:
+                _log.exception("dropped until its deadline", extra={"message_id": envelope.id})
+            finally:
+                with self._lock:
+                    self._under_way[envelope.id] -= 1
+                    if not self._under_way[envelope.id]:
+                        del self._under_way[envelope.id]

@@ -1,0 +1,102 @@
+"""What every service has in common, whichever bus carries its envelopes."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+
+from fcd.bus.envelope import MANAGER, Envelope, folder_of
+from fcd.checks.kind import Dimension
+from fcd.errors import FcdError, OutputError
+from fcd.parallel import in_parallel
+from fcd.scoring.program import Program, View
+from fcd.scoring.scorer import Batches, Stage
+from fcd.storage.blobs import Blobs
+from fcd.storage.payloads import Payload, Payloads
+from fcd.storage.plans import Plans
+from fcd.tables.engine import evaluate
+from fcd.tables.table import Table
+
+WORK = "work"
+
+OUTAGES = (OSError, OutputError, DBAPIError, PoolTimeoutError)
+"""Faults of the disk or the database. They are not the message's, so it is tried again."""
+
+_log = logging.getLogger("fcd.bus")
+
+
+class Workshop:
+    """All that a service may touch: plans and payloads, but no table of the database."""
+
+    def __init__(self, blobs: Blobs) -> None:
+        self.blobs = blobs
+        self.plans = Plans(blobs)
+        self.payloads = Payloads(blobs)
+
+    def program(self, envelope: Envelope) -> Program:
+        return self.plans.program(envelope.plan, envelope.shape)
+
+    def batches(self, envelope: Envelope) -> Batches:
+        records = envelope.records
+        table = Table(
+            envelope.shape, lambda keys: self.payloads.get_all(records, keys), len(records)
+        )
+        return Batches(self.program(envelope), table, envelope.clock)
+
+    def keep(self, envelope: Envelope, batches: Iterable[pl.DataFrame]) -> Payload:
+        """Store columns that are needed only until the message is done."""
+        return self.payloads.put_all(folder_of(envelope.id, WORK), batches)
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    work: Callable[[Envelope], Envelope]
+
+    def handle(self, envelopes: Sequence[Envelope]) -> list[Envelope]:
+        """The envelopes that go on. One that cannot be handled goes to the manager, as failed.
+
+        An outage is raised, and the bus tries again; handling twice does no harm.
+        """
+        return [onward for onward in map(self._handle, envelopes) if onward.route]
+
+    def _handle(self, envelope: Envelope) -> Envelope:
+        try:
+            return replace(self.work(envelope), route=envelope.route[1:])
+        except OUTAGES:
+            raise
+        except (Exception, pl.exceptions.PanicException) as error:
+            if envelope.failure is not None:
+                raise
+            _log.exception("failed", extra={"service": self.name, "message_id": envelope.id})
+            # Another error's text may quote values.
+            cause = str(error) if isinstance(error, FcdError) else "a fault in FCD; see its log"
+            return replace(envelope, route=(MANAGER,), failure=f"{self.name}: {cause}")
+
+
+def measurer(
+    name: str,
+    stage: Stage,
+    dimensions: Sequence[Dimension],
+    level_of: Callable[[View], str],
+    workshop: Workshop,
+) -> Service:
+    """A service that runs a stage, and adds its checks' outcomes and its levels to the envelope."""
+
+    def work(envelope: Envelope) -> Envelope:
+        program, batches = workshop.program(envelope), workshop.batches(envelope)
+        checks = [check for check in program.checks if check.dimension in dimensions]
+        hints = [check.grouping.column for check in checks if check.grouping]
+        kept = [*(check.column for check in checks), *hints, *map(level_of, program.views)]
+
+        def measure(batch: pl.DataFrame) -> pl.DataFrame:
+            measured = evaluate(stage(program, batch.lazy()))
+            return pl.DataFrame([measured[column] for column in kept])
+
+        results = in_parallel(measure, batches if hints else batches.plain())
+        return envelope.with_added(name, workshop.keep(envelope, results))
+
+    return Service(name, work)

@@ -1,0 +1,79 @@
+"""The part of a vocabulary that a plan needs: terms, concepts and value maps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from fcd.values.text import name_key
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    vocabulary: str
+    version: int = 1
+    strict: bool = False
+    concepts: Mapping[str, str] = field(default_factory=dict)
+    """For each active term, as `name_key` gives it: its concept's identifier."""
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """For each identifier: the preferred term."""
+    inactive: tuple[str, ...] = ()
+    values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each identifier: own values, and the shared value of each. The first is preferred."""
+
+    def concept_of(self, term: str) -> str | None:
+        return self.concepts.get(name_key(term))
+
+    def key_of(self, term: str) -> str:
+        """What a term has in common with its synonyms."""
+        return name_key(self.terms.get(self.concept_of(term) or "", term))
+
+
+def term_in(target: Lexicon | None, concept: str | None, own_name: str) -> str:
+    """A term that the target has no name for travels under its own."""
+    return target.terms.get(concept, own_name) if target and concept else own_name
+
+
+def value_map(
+    source: Lexicon | None, target: Lexicon | None, concept: str | None
+) -> dict[str, str]:
+    """The values that change on their way from one vocabulary to another."""
+    if (
+        source is None
+        or target is None
+        or concept is None
+        or source.vocabulary == target.vocabulary
+    ):
+        return {}
+    preferred: dict[str, str] = {}
+    for own, shared in target.values.get(concept, {}).items():
+        preferred.setdefault(shared, own)
+    encoded = source.values.get(concept, {})
+    both = preferred | {own: preferred.get(shared, shared) for own, shared in encoded.items()}
+    return {before: after for before, after in both.items() if before != after}
+
+
+class GapKind(StrEnum):
+    UNKNOWN = "unknown"
+    INACTIVE = "inactive"
+    NAMELESS = "nameless"
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A term that a vocabulary could not translate."""
+
+    vocabulary: str
+    term: str
+    kind: GapKind
+    concept: str | None = None
+
+    def __str__(self) -> str:
+        if self.kind is GapKind.NAMELESS:
+            return (
+                f"the vocabulary '{self.vocabulary}' has no term for '{self.term}' ({self.concept})"
+            )
+        return f"the term '{self.term}' is {self.kind} in the vocabulary '{self.vocabulary}'"
+
+    @property
+    def warning(self) -> str:
+        return f"{self}, so it travels under its own name"

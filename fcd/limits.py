@@ -1,0 +1,36 @@
+"""Limits on what a sender may hand in."""
+
+import sys
+from dataclasses import dataclass
+
+from fcd.errors import NOWHERE, LimitError, Place
+
+_MEASURES = {
+    "message_bytes": "the message has more than {:,} bytes, unpacked",
+    "value_bytes": "a value has more than {:,} bytes",
+    "terms": "there are more than {:,} terms",
+    "checks": "there are more than {:,} checks",
+    "depth": "the record is nested more than {:,} deep",
+}
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The defaults are those of `fcd check`, which limits only what would exhaust the stack."""
+
+    message_bytes: int = sys.maxsize
+    value_bytes: int = sys.maxsize
+    terms: int = sys.maxsize
+    checks: int = sys.maxsize
+    depth: int = 64
+
+    def enforce(self, name: str, amount: int, place: Place = NOWHERE) -> None:
+        if amount > getattr(self, name):
+            raise self.exceeded(name, place)
+
+    def exceeded(self, name: str, place: Place = NOWHERE) -> LimitError:
+        cause = _MEASURES[name].format(getattr(self, name))
+        return LimitError(f"{cause} (the limit max_{name})", place)
+
+
+NO_LIMITS = Limits()

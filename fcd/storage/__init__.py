@@ -1,0 +1,1 @@
+"""Where servers keep things: the database, and the blob store."""

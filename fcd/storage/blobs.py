@@ -1,0 +1,63 @@
+"""Immutable blobs in a folder, each named by its content."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from fcd.errors import FcdError
+
+
+@dataclass(frozen=True)
+class BlobRef:
+    key: str
+    """Relative to the store, so that the store can move."""
+    sha256: str
+    size: int | None = None
+
+
+class Blobs:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def put(self, folder: str, content: bytes, suffix: str) -> BlobRef:
+        """When it returns, the blob survives a power cut. It appears whole or not at all."""
+        digest = hashlib.sha256(content).hexdigest()
+        reference = BlobRef(f"{folder}/{digest}{suffix}", digest, len(content))
+        path = self._root / reference.key
+        if path.exists():
+            return reference
+        new_folders = [parent for parent in path.parents if not parent.exists()]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".partial-{uuid.uuid4().hex}")
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        for entry in (path, *new_folders):
+            _sync_folder(entry.parent)
+        return reference
+
+    def get(self, reference: BlobRef) -> bytes:
+        content = (self._root / reference.key).read_bytes()
+        if hashlib.sha256(content).hexdigest() != reference.sha256:
+            raise FcdError(f"the stored file {reference.key} is damaged: its checksum differs")
+        return content
+
+    def remove(self, folder: str) -> None:
+        shutil.rmtree(self._root / folder, ignore_errors=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

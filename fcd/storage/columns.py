@@ -1,0 +1,102 @@
+"""Column types that behave alike on SQLite, PostgreSQL, MySQL and MariaDB."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
+from sqlalchemy.types import TypeEngine
+from sqlmodel import Field, SQLModel
+
+# Named constraints can be dropped by a later migration.
+SQLModel.metadata.naming_convention = {
+    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+    "pk": "pk_%(table_name)s",
+}
+
+_MYSQL = ("mysql", "mariadb")
+
+
+class Name(sa.TypeDecorator[str]):
+    """Short text that is compared exactly. MySQL would ignore case and trailing spaces."""
+
+    impl = sa.String
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: sa.Dialect) -> TypeEngine[Any]:
+        if dialect.name not in _MYSQL:
+            return self.impl_instance
+        is_mariadb = getattr(dialect, "is_mariadb", False)
+        collation = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
+        return mysql.VARCHAR(self.length, charset="utf8mb4", collation=collation)
+
+    def process_bind_param(self, value: str | None, _dialect: sa.Dialect) -> str | None:
+        return _storable(value)
+
+
+class LongText(sa.TypeDecorator[str]):
+    impl = sa.Text
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: sa.Dialect) -> TypeEngine[Any]:
+        return _long_text(dialect)
+
+    def process_bind_param(self, value: str | None, _dialect: sa.Dialect) -> str | None:
+        return _storable(value)
+
+
+class Document(sa.TypeDecorator[Any]):
+    """JSON as text, because the JSON types of some databases reorder keys."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: sa.Dialect) -> TypeEngine[Any]:
+        return _long_text(dialect)
+
+    def process_bind_param(self, value: Any, _dialect: sa.Dialect) -> str | None:
+        return None if value is None else json.dumps(value, separators=(",", ":"))
+
+    def process_result_value(self, value: str | None, _dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """Stored in UTC without a zone, to the microsecond."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: sa.Dialect) -> TypeEngine[Any]:
+        return mysql.DATETIME(fsp=6) if dialect.name in _MYSQL else self.impl_instance
+
+    def process_bind_param(self, value: datetime | None, _dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, _dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def column(sa_type: TypeEngine[Any], **options: Any) -> Any:
+    """A field of a table, in one of the types above."""
+    return Field(sa_type=sa_type, **options)
+
+
+def created() -> Any:
+    return column(Moment(), default_factory=now)
+
+
+def _long_text(dialect: sa.Dialect) -> TypeEngine[Any]:
+    return mysql.LONGTEXT(charset="utf8mb4") if dialect.name in _MYSQL else sa.Text()
+
+
+def _storable(text: str | None) -> str | None:
+    """PostgreSQL holds no NUL. Names are checked before; this is for reasons and lookups."""
+    return text and text.replace("\0", "\\0")

@@ -1,0 +1,82 @@
+"""The database that all of FCD's tables share."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import IntegrityError
+from sqlmodel import Session, SQLModel
+
+from fcd.databases import open_engine, parse_url, without_secrets
+from fcd.errors import ConflictError
+
+_SQLITE_WAIT_SECONDS = 60
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        parsed = parse_url(url)
+        self.name = without_secrets(parsed)
+        self._is_sqlite = parsed.get_backend_name() == "sqlite"
+        options: dict[str, Any] = {"pool_size": 10, "max_overflow": 40, "hide_parameters": True}
+        self._one_writer: AbstractContextManager[object] = nullcontext()
+        if self._is_sqlite:
+            arguments = {"timeout": _SQLITE_WAIT_SECONDS, "isolation_level": None}
+            self.engine = open_engine(parsed, connect_args=arguments, **options)
+            sa.event.listen(self.engine, "connect", _prepare_sqlite)
+            # SQLite's own way to wait is to sleep and try again.
+            self._one_writer = threading.Lock()
+        else:
+            options |= {"isolation_level": "READ COMMITTED", "pool_pre_ping": True}
+            self.engine = open_engine(parsed, **options)
+
+    def read(self) -> Session:
+        return Session(self.engine, autoflush=False, expire_on_commit=False)
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction, on disk when the block ends."""
+        with self._one_writer, Session(self.engine, expire_on_commit=False) as session:
+            if self._is_sqlite:
+                # A transaction that began by reading could not wait its turn to write.
+                session.connection().exec_driver_sql("BEGIN IMMEDIATE")
+            try:
+                yield session
+                session.commit()
+            except IntegrityError as error:
+                raise RaceError("someone else made the same change just now; try again") from error
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+class RaceError(ConflictError):
+    """Another transaction stored the same key first."""
+
+
+def insert_if_absent(session: Session, row: SQLModel) -> None:
+    """Unlike `add`, it is no error if another transaction has the key."""
+    table, values = type(row), row.model_dump()
+    dialect = session.get_bind().dialect.name
+    statement: sa.Insert
+    if dialect == "sqlite":
+        statement = sqlite.insert(table).on_conflict_do_nothing()
+    elif dialect == "postgresql":
+        statement = postgresql.insert(table).on_conflict_do_nothing()
+    else:
+        statement = sa.insert(table).prefix_with("IGNORE")
+    session.connection().execute(statement, values)
+
+
+def changed(session: Session, statement: sa.Update | sa.Delete) -> int:
+    """Run the statement, and return how many rows it matched."""
+    return session.connection().execute(statement).rowcount
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        connection.execute(f"PRAGMA {pragma}")

@@ -1,0 +1,1 @@
+"""FCD.Manager: the facade that admits, routes and delivers messages."""
