@@ -1,9 +1,10 @@
 """The part of a vocabulary that a plan needs: terms, concepts and value maps."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from fcd.errors import VocabularyError
 from fcd.values.text import name_key
 
 
@@ -22,6 +23,11 @@ class Lexicon:
 
     def concept_of(self, term: str) -> str | None:
         return self.concepts.get(name_key(term))
+
+    def gap_for(self, term: str) -> "Gap":
+        """For a term that has no concept here."""
+        kind = GapKind.INACTIVE if name_key(term) in self.inactive else GapKind.UNKNOWN
+        return Gap(self.vocabulary, term, kind)
 
     def key_of(self, term: str) -> str:
         """What a term has in common with its synonyms."""
@@ -77,3 +83,9 @@ class Gap:
     @property
     def warning(self) -> str:
         return f"{self}, so it travels under its own name"
+
+
+def refuse_if_strict(gaps: Iterable[Gap], lexicons: Iterable[Lexicon | None]) -> None:
+    strict = {lexicon.vocabulary for lexicon in lexicons if lexicon and lexicon.strict}
+    if refused := [str(gap) for gap in gaps if gap.vocabulary in strict]:
+        raise VocabularyError(f"a strict vocabulary refuses the message: {'; '.join(refused)}")

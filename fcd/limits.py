@@ -7,6 +7,7 @@ from fcd.errors import NOWHERE, LimitError, Place
 
 _MEASURES = {
     "message_bytes": "the message has more than {:,} bytes, unpacked",
+    "body_bytes": "the request has more than {:,} bytes",
     "value_bytes": "a value has more than {:,} bytes",
     "terms": "there are more than {:,} terms",
     "checks": "there are more than {:,} checks",
@@ -19,6 +20,8 @@ class Limits:
     """The defaults are those of `fcd check`, which limits only what would exhaust the stack."""
 
     message_bytes: int = sys.maxsize
+    body_bytes: int = sys.maxsize
+    """Of anything else that is sent: rules, a list, an import."""
     value_bytes: int = sys.maxsize
     terms: int = sys.maxsize
     checks: int = sys.maxsize

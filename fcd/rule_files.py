@@ -1,6 +1,8 @@
 """Rule sets in files, and the reference lists that lie beside them."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,8 @@ from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule, RuleSet
 from fcd.rules.yaml_text import read_yaml
 from fcd.values.text import name_key
+
+_LONG_DOCUMENT = 20_000
 
 
 def load_rules(
@@ -42,7 +46,12 @@ def load_rules(
 
 
 def read_document(source: Source) -> Node:
-    return read_yaml(decode(source).whole(), source.name)
+    text = decode(source).whole()
+    # YAML's parser takes JSON too, and knows each line, but needs seconds for a long list.
+    if len(text) > _LONG_DOCUMENT and text.startswith('{"'):
+        with suppress(ValueError, RecursionError):
+            return Node.of(json.loads(text, parse_float=str, parse_int=str), source.place)
+    return read_yaml(text, source.name)
 
 
 def portable_document(rules: str | Path | Mapping[str, Any]) -> dict[str, Plain]:

@@ -1,6 +1,5 @@
 """One check of one table, in this process: the stages run back to back, with no bus."""
 
-import json
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +20,7 @@ from fcd.scoring.translation import parties_for
 from fcd.tables.table import Table
 from fcd.writers import writer_for
 from fcd.writers.findings_file import FindingsWriter
-from fcd.writers.folder import REPORT, OutputFolder
+from fcd.writers.folder import OutputFolder
 from fcd.writers.target import Target, Writer
 from fcd_110 import decode, encode, examine
 from fcd_120 import decode_event, encode_event
@@ -99,9 +98,7 @@ class Check:
 
             report = self.run(start_writers)
             folder.open("report.html").write(render_page(report).encode())
-            report["files"] = [*folder.names, REPORT]
-            folder.open(REPORT).write(f"{as_json(report)}\n".encode())
-            folder.publish()
+            folder.publish_with(report)
         return report
 
     def _score_into(
@@ -140,7 +137,3 @@ class Check:
     def _refuse_if_strict(self, warnings: Sequence[str]) -> None:
         if self.strict and warnings:
             raise RuleError("\n".join(warnings))
-
-
-def as_json(report: object) -> str:
-    return json.dumps(report, indent=2, ensure_ascii=False)

@@ -4,13 +4,13 @@ A rule names one as `plants`, which follows the latest version; as `plants@2`; a
 columns, as `plants#country,code`.
 """
 
-from collections.abc import Sequence
 from datetime import datetime
 
 import polars as pl
 from pydantic import BaseModel
+from sqlalchemy import bindparam
 from sqlalchemy.orm import defer
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
 from fcd.access import Caller, checked_name
 from fcd.checks.parse import FindList
@@ -24,6 +24,8 @@ from fcd.rules.lists import BUILT_IN, ReferenceList
 from fcd.rules.model import Rule
 from fcd.storage.pages import Page, Paging
 from fcd_dictionary.tables import ListVersion
+
+_VERSIONS = select(func.count()).where(ListVersion.organization == bindparam("organization"))
 
 
 class ListView(BaseModel):
@@ -105,12 +107,9 @@ def list_finder(session: Session, organization: str) -> FindList:
     return find
 
 
-def latest_lists(session: Session, organizations: Sequence[str]) -> list[tuple[str, str, int]]:
-    """Changes whenever one of these organizations' lists does."""
-    query = select(ListVersion.organization, ListVersion.name, ListVersion.version).where(
-        col(ListVersion.is_latest), col(ListVersion.organization).in_(organizations)
-    )
-    return sorted(tuple(row) for row in session.exec(query))  # type: ignore[misc]
+def latest_lists(session: Session, organization: str) -> int:
+    """A number that grows whenever one of the organization's lists changes."""
+    return session.connection().execute(_VERSIONS, {"organization": organization}).scalar_one()
 
 
 def _version(

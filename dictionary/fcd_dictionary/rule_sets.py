@@ -130,8 +130,12 @@ def rules_document(
     return found.document
 
 
-def active_rules(session: Session, organization: str, name: str) -> RuleSet:
-    document = Node.of(rules_document(session, organization, name), Place(f"the rule set {name}"))
+def active_rules(
+    session: Session, organization: str, name: str, version: int | None = None
+) -> RuleSet:
+    document = Node.of(
+        rules_document(session, organization, name, version), Place(f"the rule set {name}")
+    )
     rules = parse_rules(document, list_finder(session, organization))
     return replace(rules, name=rules.name or name)
 

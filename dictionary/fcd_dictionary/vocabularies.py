@@ -1,9 +1,10 @@
 """Vocabularies. Each belongs to one organization, and every change gives it a new version."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from pydantic import BaseModel, ConfigDict
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -12,6 +13,10 @@ from fcd.errors import ConflictError, FcdError, NotFoundError, suggest
 from fcd.storage.database import changed
 from fcd.storage.pages import Page, Paging
 from fcd_dictionary.tables import Vocabulary
+
+_VERSIONS = select(Vocabulary.name, Vocabulary.version).where(
+    col(Vocabulary.name).in_(bindparam("names", expanding=True))
+)
 
 
 class VocabularySettings(BaseModel):
@@ -73,6 +78,11 @@ def new_vocabulary(name: str, organization: str) -> Vocabulary:
 def refuse_anothers(vocabulary: Vocabulary, caller: Caller) -> None:
     if not caller.may_see(vocabulary.organization):
         raise ConflictError(f"the name '{vocabulary.name}' is taken; choose another")
+
+
+def versions_of(session: Session, names: Collection[str]) -> frozenset[tuple[str, int]]:
+    rows = session.connection().execute(_VERSIONS, {"names": list(names)}) if names else ()
+    return frozenset((name, version) for name, version in rows)
 
 
 def mark_changed(session: Session, names: Iterable[str]) -> None:

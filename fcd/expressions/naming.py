@@ -21,8 +21,7 @@ class Naming:
         return self.rules.key_of(term) if self.rules else name_key(term)
 
     def name_of(self, column: Column) -> str:
-        is_own = self.rules and self.sender and self.rules.vocabulary == self.sender.vocabulary
-        return column.name if is_own else term_in(self.rules, column.concept, column.name)
+        return term_in(self.rules, column.concept, column.name)
 
     def by_key(self) -> dict[str, Column]:
         keys = [self.key(self.name_of(column)) for column in self.columns]

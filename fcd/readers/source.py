@@ -43,17 +43,15 @@ class Source:
             raise InputError(f"cannot be read: {error.strerror}", Place(name)) from error
 
     @classmethod
-    def of_stream(
-        cls,
-        name: str,
-        stream: IO[bytes] | io.BufferedIOBase,
-        progress: Progress = silent,
-        limits: Limits = NO_LIMITS,
-    ) -> "Source":
-        upload = Upload(name, limits)
+    def of_stream(cls, name: str, stream: IO[bytes], progress: Progress = silent) -> "Source":
+        upload = Upload(name, NO_LIMITS)
         while chunk := stream.read(CHUNK_BYTES):
             upload.write(chunk)
         return upload.finish(progress)
+
+    @property
+    def size(self) -> int:
+        return self._stamp[0]
 
     @property
     def suffix(self) -> str:
@@ -90,12 +88,17 @@ class Source:
         with self._stored() as stored:
             yield self._unpacking(stored)
 
-    def unpacked(self, limits: Limits = NO_LIMITS) -> "Source":
+    def unpacked(self, limits: Limits = NO_LIMITS, limit: str = "message_bytes") -> "Source":
         """This source in a form that allows random access."""
         if not self.is_compressed:
             return self
-        with self.open() as content:
-            return Source.of_stream(self.name, content, limits=limits)
+        upload = Upload(self.name, limits, limit)
+        for chunk in self.chunks():
+            upload.write(chunk)
+        unpacked = upload.finish()
+        if unpacked.is_compressed:
+            raise InputError("the data is gzipped twice; once is enough", self.place)
+        return unpacked
 
     def refuse_if_changed(self) -> None:
         """The passes over a file must all have seen the same bytes."""
@@ -127,15 +130,15 @@ class Source:
 class Upload:
     """Bytes that arrive once: kept in memory while they are few, then in a temporary file."""
 
-    def __init__(self, name: str, limits: Limits) -> None:
-        self._name, self._limits = name, limits
+    def __init__(self, name: str, limits: Limits, limit: str = "message_bytes") -> None:
+        self._name, self._limits, self._limit = name, limits, limit
         self._memory = bytearray()
         self._file: IO[bytes] | None = None
         self._size = 0
 
     def write(self, chunk: bytes) -> None:
         self._size += len(chunk)
-        self._limits.enforce("message_bytes", self._size, Place(self._name))
+        self._limits.enforce(self._limit, self._size, Place(self._name))
         self._memory += chunk
         if len(self._memory) > CHUNK_BYTES:
             self._spill()

@@ -3,9 +3,8 @@
 import polars as pl
 
 from fcd.report.model import Report
-from fcd.scoring.scorer import ScoredBatch
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS
-from fcd.writers.target import VERDICTS, Target
+from fcd.writers.target import VERDICTS, ResultBatch, Target
 
 
 class ResultWriter:
@@ -14,7 +13,7 @@ class ResultWriter:
         self._files = {verdict: target.folder.open(f"{verdict}.csv") for verdict in VERDICTS}
         self._write(target.no_records(), include_header=True)
 
-    def write(self, batch: ScoredBatch) -> None:
+    def write(self, batch: ResultBatch) -> None:
         self._write(batch.records, include_header=False)
 
     def finish(self, _report: Report) -> None:

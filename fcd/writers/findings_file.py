@@ -4,9 +4,8 @@ import polars as pl
 
 from fcd.report.model import Report
 from fcd.scoring.findings import SCHEMA
-from fcd.scoring.scorer import ScoredBatch
 from fcd.values.spreadsheets import write_for_spreadsheets
-from fcd.writers.target import Target
+from fcd.writers.target import ResultBatch, Target
 
 
 class FindingsWriter:
@@ -14,7 +13,7 @@ class FindingsWriter:
         self._file = target.folder.open("findings.csv")
         write_for_spreadsheets(pl.DataFrame(schema=SCHEMA), self._file, is_first=True)
 
-    def write(self, batch: ScoredBatch) -> None:
+    def write(self, batch: ResultBatch) -> None:
         write_for_spreadsheets(batch.senders_findings, self._file, is_first=False)
 
     def finish(self, _report: Report) -> None:

@@ -15,6 +15,7 @@ from typing import IO, Self
 import polars as pl
 
 from fcd.errors import OutputError, Place
+from fcd.report.model import Report
 
 REPORT = "report.json"
 
@@ -53,10 +54,6 @@ class OutputFolder:
         if error is not None and (isinstance(error, OSError) or is_polars_io):
             raise self._failure(error) from error
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._files)
-
     def open(self, name: str) -> IO[bytes]:
         self._files[name] = (self._staging / name).open("wb")
         return self._files[name]
@@ -68,8 +65,10 @@ class OutputFolder:
                 file.close()
         self._files.clear()
 
-    def publish(self) -> None:
+    def publish_with(self, report: Report) -> None:
         """Replace an earlier run's files. The report leaves first and arrives last."""
+        report["files"] = [*self._files, REPORT]
+        self.open(REPORT).write(f"{json.dumps(report, indent=2, ensure_ascii=False)}\n".encode())
         for file in self._files.values():
             file.close()
         self.path.mkdir(parents=True, exist_ok=True)

@@ -1,8 +1,7 @@
 """`passed.jsonl` and `quarantined.jsonl`."""
 
 from fcd.report.model import Report
-from fcd.scoring.scorer import ScoredBatch
-from fcd.writers.target import VERDICTS, Target
+from fcd.writers.target import VERDICTS, ResultBatch, Target
 
 
 class ResultWriter:
@@ -10,7 +9,7 @@ class ResultWriter:
         self._target = target
         self._files = {verdict: target.folder.open(f"{verdict}.jsonl") for verdict in VERDICTS}
 
-    def write(self, batch: ScoredBatch) -> None:
+    def write(self, batch: ResultBatch) -> None:
         for verdict, rows in self._target.split(batch.records).items():
             rows.write_ndjson(self._files[verdict])
 

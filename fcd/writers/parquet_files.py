@@ -6,9 +6,8 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from fcd.report.model import Report
-from fcd.scoring.scorer import ScoredBatch
 from fcd.tables.spool import Spool
-from fcd.writers.target import VERDICTS, Target
+from fcd.writers.target import VERDICTS, ResultBatch, Target
 
 
 class ResultWriter:
@@ -18,7 +17,7 @@ class ResultWriter:
         self._target = target
         self._spools = {verdict: Spool() for verdict in VERDICTS}
 
-    def write(self, batch: ScoredBatch) -> None:
+    def write(self, batch: ResultBatch) -> None:
         for verdict, rows in self._target.split(batch.records).items():
             self._spools[verdict].append(rows)
 

@@ -2,23 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import IO, Protocol
 
 import polars as pl
 
 from fcd.messages.model import Message
 from fcd.report.model import Report
-from fcd.scoring.scorer import ScoredBatch
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD, SURPLUS, Column
 from fcd.values.text import as_json_array
-from fcd.writers.folder import OutputFolder
 
 VERDICTS = ("passed", "quarantined")
 
 
+class Folder(Protocol):
+    def open(self, name: str) -> IO[bytes]: ...
+
+
+class ResultBatch(Protocol):
+    """Scored records, fresh or from storage."""
+
+    @property
+    def records(self) -> pl.DataFrame: ...
+
+    @property
+    def findings(self) -> pl.DataFrame: ...
+
+    @property
+    def senders_findings(self) -> pl.DataFrame: ...
+
+
 @dataclass(frozen=True)
 class Target:
-    folder: OutputFolder
+    folder: Folder
     columns: Sequence[Column]
     has_surplus: bool
     message: Message
@@ -36,7 +51,7 @@ class Target:
 
 
 class Writer(Protocol):
-    def write(self, batch: ScoredBatch) -> None: ...
+    def write(self, batch: ResultBatch) -> None: ...
 
     def finish(self, report: Report) -> None: ...
 

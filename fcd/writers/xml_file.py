@@ -3,8 +3,7 @@
 from fcd.messages.writer import MessageWriter
 from fcd.report.model import Report
 from fcd.report.statements import with_statements
-from fcd.scoring.scorer import ScoredBatch
-from fcd.writers.target import Target
+from fcd.writers.target import ResultBatch, Target
 
 
 class ResultWriter:
@@ -13,7 +12,7 @@ class ResultWriter:
         self._writer = MessageWriter(target.folder.open("result.xml"), target.columns)
         self._writer.begin(target.message)
 
-    def write(self, batch: ScoredBatch) -> None:
+    def write(self, batch: ResultBatch) -> None:
         self._writer.write(batch.records, batch.findings)
 
     def finish(self, report: Report) -> None:

@@ -1,28 +1,53 @@
-"""The command line. Commands import what they need when they run, so that each starts fast."""
+"""The command line. A command loads only what it needs, so that it starts fast."""
 
 import gc
 import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from fcd import __version__
 from fcd.errors import FcdError
-from fcd_app.cli import check
 from fcd_app.cli.terminal import Exit, complain
 from fcd_app.cli.tuning import tune_process
 
-app = typer.Typer(
-    help="FCD, a quality firewall for master data.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(check.check)
+# By name: the module, what it exports, and for a group of commands, its help.
+_COMMANDS = {
+    "check": ("check", "check", None),
+    "serve": ("serve", "serve", None),
+    "publish": ("exchange", "publish", None),
+    "request": ("exchange", "request", None),
+    "receive": ("exchange", "receive", None),
+    "dictionary": ("dictionary", "app", "Concepts, vocabularies, terms and value maps."),
+    "rules": ("rules", "app", "Registered rule sets and their versions."),
+    "lists": ("rules", "lists_app", "Registered reference lists."),
+    "app": ("applications", "app", "Applications and their tokens."),
+    "feed": ("feeds", "app", "Standing routes between applications."),
+}
+
+
+def command_line(first_word: str | None) -> typer.Typer:
+    """With only the command that the word names, if it names one: the others load slowly."""
+    app = typer.Typer(
+        help="FCD, a quality firewall for master data.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
+        module, export, group_help = _COMMANDS[name]
+        command = getattr(import_module(f"fcd_app.cli.{module}"), export)
+        if group_help:
+            app.add_typer(command, name=name, help=group_help)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -31,7 +56,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _version: Annotated[
         bool,
@@ -44,7 +68,7 @@ def _options(
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
     try:
-        app(list(arguments), prog_name="fcd")
+        command_line(next(iter(arguments), None))(list(arguments), prog_name="fcd")
     except SystemExit as stop:
         return int(stop.code or 0)
     except FcdError as error:

@@ -8,7 +8,8 @@ import typer
 
 from fcd.errors import FcdError
 from fcd_app.cli import reading
-from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, progress_bar, stoppable
+from fcd_app.cli.status import exit_for
+from fcd_app.cli.terminal import AsJson, complain, print_json, progress_bar, stoppable
 
 
 def check(
@@ -36,6 +37,13 @@ def check(
     strict: Annotated[
         bool, typer.Option("--strict", help="Refuse rules that name no column or meet no value.")
     ] = False,
+    sender: Annotated[
+        str | None, typer.Option("--from", metavar="VOCAB", help="The file's vocabulary.")
+    ] = None,
+    receiver: Annotated[
+        str | None, typer.Option("--to", metavar="VOCAB", help="Write the records in these terms.")
+    ] = None,
+    language: Annotated[str | None, typer.Option(help="With --to: the terms' language.")] = None,
     now: Annotated[
         str | None, typer.Option(metavar="TIME", help="Judge ages as of this ISO date or time.")
     ] = None,
@@ -68,24 +76,27 @@ and 3 if a dataset limit is broken.
         raise FcdError(f"unknown engine '{engine}'; there is 'local'")
     if out is None and (findings or output_format):
         raise FcdError("--findings and --format write files; name their folder with --out")
+    if receiver and not sender:
+        raise FcdError("--to needs --from, the vocabulary that the file is in")
     writer_for(output_format or "csv")
     clock = _clock(now)
     parties = [Party(path.stem, Role.FEED, load_rules(path)) for path in rules or ()]
     verify(Plan.of(parties))
     options = ReadOptions(
-        input_format,
-        encoding,
-        reading.delimiter_of(delimiter),
-        header_row,
-        reading.columns_of(columns),
-        record,
-        frozenset(term for party in parties for term in party.rules.expected_terms),
+        **reading.given(encoding, delimiter, header_row, columns, record, input_format),
+        expected_terms=frozenset(term for party in parties for term in party.rules.expected_terms),
     )
     with stoppable(), progress_bar() as progress:
         opened = open_input(file, options, table=table, query=query, progress=progress)
         plan = Plan.of([*parties, *(opened.message.parties if opened.message else ())])
+        if sender:
+            from fcd_app import translating
+
+            plan = translating.translated(plan, opened.table.shape, sender, receiver, language)
         run = Check(opened, plan, strict, clock, progress)
         report = run.run_into(Outputs(out, output_format or "csv", findings)) if out else run.run()
+        if run.gaps:
+            translating.queue_for_stewards(run.gaps)
 
     for warning in report["warnings"]:
         complain("warning", warning)
@@ -95,9 +106,7 @@ and 3 if a dataset limit is broken.
         from fcd_app.cli.summary import print_summary
 
         print_summary(report, out)
-    if report["dataset"]:
-        raise typer.Exit(Exit.DATASET_HELD)
-    raise typer.Exit(Exit.QUARANTINED if report["quarantined"] else Exit.PASSED)
+    raise typer.Exit(exit_for(report))
 
 
 def _clock(option: str | None) -> datetime:

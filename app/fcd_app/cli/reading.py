@@ -1,7 +1,7 @@
 """The options that every command which reads a file shares."""
 
 import csv
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -40,10 +40,30 @@ SqlQuery = Annotated[
 ]
 
 
-def delimiter_of(option: str | None) -> str | None:
+def _delimiter_of(option: str | None) -> str | None:
     spelt_out = {"tab": "\t", "\\t": "\t", "none": ""}
     return None if option is None else spelt_out.get(option.lower(), option)
 
 
 def columns_of(option: str | None) -> tuple[str, ...]:
     return tuple(next(csv.reader([option], skipinitialspace=True))) if option else ()
+
+
+def given(
+    encoding: str | None,
+    delimiter: str | None,
+    header_row: int | None,
+    columns: str | None,
+    record: str | None,
+    input_format: str | None = None,
+) -> dict[str, Any]:
+    """The options that were given, under the names that readers take."""
+    options = {
+        "format": input_format,
+        "encoding": encoding,
+        "delimiter": _delimiter_of(delimiter),
+        "header_row": header_row,
+        "columns": columns_of(columns) or None,
+        "record": record,
+    }
+    return {name: value for name, value in options.items() if value is not None}

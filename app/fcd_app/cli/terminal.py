@@ -23,6 +23,7 @@ class Exit(IntEnum):
     QUARANTINED = 1
     UNUSABLE = 2
     DATASET_HELD = 3
+    NOTHING_YET = 4
     FAULT = 70
 
 

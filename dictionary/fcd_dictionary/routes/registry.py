@@ -23,7 +23,7 @@ _RULES = takes("application/yaml", "application/json")
 
 
 def _document(body: bytes, limits: Limits) -> Node:
-    return read_document(Source("the rules", body).unpacked(limits))
+    return read_document(Source("the rules", body).unpacked(limits, "body_bytes"))
 
 
 @router.get("/rule-sets")
@@ -87,6 +87,6 @@ def show_list(name: str, caller: Steward, db: Db, version: Version = None) -> Re
 
 @router.post("/lists/{name}/versions", openapi_extra=takes("text/csv", "application/json"))
 def add_list_version(name: str, caller: Steward, body: Body, db: Db, limits: SetLimits) -> ListView:
-    source = Source("the list", body).unpacked(limits)
+    source = Source("the list", body).unpacked(limits, "body_bytes")
     with db.write() as session:
         return reference_lists.register_list(session, caller, name, source)

@@ -101,7 +101,7 @@ def import_entries(
 ) -> Changes:
     """All or nothing. A refusal lists every bad line."""
     with db.write() as session:
-        source = Source("the import", body).unpacked(limits)
+        source = Source("the import", body).unpacked(limits, "body_bytes")
         return transfer.import_entries(session, caller, source, prefix)
 
 

@@ -71,3 +71,11 @@ def _parse(sql: Node) -> exp.Expr:
     if len(trees) != 1 or trees[0].find(exp.Query, exp.Table):
         raise sql.error(f"{sql.name} takes one scalar expression: no subquery, table or file")
     return trees[0]
+
+
+def names_in(sql: Node) -> list[str]:
+    """The terms of an expression that FCD only passes on, so any scalar SQL will do."""
+    try:
+        return [column.name for column in _parse(sql).find_all(exp.Column)]
+    except RecursionError as error:
+        raise sql.error(f"{sql.name} is nested too deeply") from error

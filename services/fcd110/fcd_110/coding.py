@@ -7,7 +7,7 @@ import polars as pl
 
 from fcd.errors import VocabularyError
 from fcd.expressions.naming import refuse_shared
-from fcd.lexicon import Gap, GapKind, Lexicon, term_in, value_map
+from fcd.lexicon import Gap, GapKind, refuse_if_strict, term_in, value_map
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Output, Program
 from fcd.tables.table import OWN_COLUMNS, Column, Shape
@@ -25,7 +25,13 @@ def encode(plan: Plan, shape: Shape) -> Shape:
     sender = plan.sender
     if sender is None:
         return replace(shape, is_encoded=True)
-    columns = [replace(each, concept=sender.concept_of(each.name)) for each in shape.columns]
+    # A name that only the receiver knows arrives as the receiver's term. So it is checked as that
+    # concept, or a sender could slip a value past the rules by using the receiver's name for it.
+    receiver = plan.receiver or sender
+    columns = [
+        replace(each, concept=sender.concept_of(each.name) or receiver.concept_of(each.name))
+        for each in shape.columns
+    ]
     holders: dict[str, Column] = {}
     for column in columns:
         if column.concept and (first := holders.setdefault(column.concept, column)) is not column:
@@ -56,10 +62,7 @@ def examine(plan: Plan, shape: Shape) -> tuple[Program, list[Gap]]:
     program = Program(plan, encode(plan, shape))
     decode(program)
     gaps = list(dict.fromkeys(_gaps(plan, program.shape)))
-    strict = {each.vocabulary for each in (plan.sender, plan.receiver) if each and each.strict}
-    refused = [str(gap) for gap in gaps if gap.vocabulary in strict]
-    if refused:
-        raise VocabularyError(f"a strict vocabulary refuses the message: {'; '.join(refused)}")
+    refuse_if_strict(gaps, [plan.sender, plan.receiver])
     return program, gaps
 
 
@@ -67,20 +70,15 @@ def _gaps(plan: Plan, shape: Shape) -> Iterator[Gap]:
     sender, receiver = plan.sender, plan.receiver
     for column in shape.columns:
         name = column.name.strip()
-        if column.concept is not None:
-            if receiver and column.concept not in receiver.terms:
-                yield Gap(receiver.vocabulary, name, GapKind.NAMELESS, column.concept)
+        if sender and not sender.concept_of(name):
+            yield sender.gap_for(name)
+        if receiver is None or column.concept in receiver.terms:
             continue
-        if sender:
-            yield _unknown(sender, name)
+        if column.concept is not None:
+            yield Gap(receiver.vocabulary, name, GapKind.NAMELESS, column.concept)
         # The name arrives as it is. The receiver's stewards hear of it if no others do.
-        if receiver and (receiver.strict or not sender) and not receiver.concept_of(name):
-            yield _unknown(receiver, name)
-
-
-def _unknown(lexicon: Lexicon, name: str) -> Gap:
-    kind = GapKind.INACTIVE if name_key(name) in lexicon.inactive else GapKind.UNKNOWN
-    return Gap(lexicon.vocabulary, name, kind)
+        elif (receiver.strict or not sender) and not receiver.concept_of(name):
+            yield receiver.gap_for(name)
 
 
 def _mapped(output: Output, changes: Mapping[str, str]) -> pl.Expr:

@@ -1,0 +1,93 @@
+"""`fcd app`."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from fcd.access import OPERATOR
+from fcd.storage.pages import every
+from fcd_app.cli.state import Organization, reading, show, show_table, writing
+from fcd_app.cli.terminal import AsJson
+from fcd_manager import applications
+from fcd_manager.applications import ApplicationSettings, NewToken
+
+app = typer.Typer(no_args_is_help=True, add_completion=False)
+
+_FIELDS = ("name", "organization", "vocabulary", "language", "is_steward")
+
+Vocabulary = Annotated[str | None, typer.Option(help="Whose terms it speaks; '' for none.")]
+Language = Annotated[str | None, typer.Option(help="In which it gets its terms.")]
+IsSteward = Annotated[
+    bool | None,
+    typer.Option("--steward/--no-steward", help="Its token also manages its organization."),
+]
+
+
+@app.command()
+def add(
+    name: str,
+    vocabulary: Vocabulary = None,
+    organization: Organization = None,
+    language: Language = None,
+    steward: IsSteward = None,
+    as_json: AsJson = False,
+) -> None:
+    """Register an application. Prints its token, this once."""
+    settings = _settings(vocabulary=vocabulary, language=language, is_steward=steward)
+    with writing() as session:
+        token = applications.add_application(session, OPERATOR, name, settings, organization)
+    show(NewToken(token=token), token, as_json=as_json)
+
+
+@app.command("set")
+def change(
+    name: str,
+    vocabulary: Vocabulary = None,
+    language: Language = None,
+    steward: IsSteward = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change an application."""
+    settings = _settings(vocabulary=vocabulary, language=language, is_steward=steward)
+    with writing() as session:
+        changed = applications.change_application(session, OPERATOR, name, settings)
+    show_table([changed], _FIELDS, as_json=as_json)
+
+
+@app.command()
+def rotate(
+    name: str,
+    grace: Annotated[
+        float, typer.Option(min=0, max=1e8, help="Seconds that the old token lasts.")
+    ] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Print a new token, and end the earlier ones."""
+    with writing() as session:
+        token = applications.rotate_token(session, OPERATOR, name, grace)
+    show(NewToken(token=token), token, as_json=as_json)
+
+
+@app.command()
+def revoke(name: str) -> None:
+    """End an application's tokens now."""
+    with writing() as session:
+        applications.revoke_tokens(session, OPERATOR, name)
+
+
+@app.command("list")
+def list_applications(as_json: AsJson = False) -> None:
+    """List the applications."""
+    with reading() as session:
+        show_table(
+            every(partial(applications.list_applications, session, OPERATOR)),
+            _FIELDS,
+            as_json=as_json,
+        )
+
+
+def _settings(**options: Any) -> ApplicationSettings:
+    return ApplicationSettings(
+        **{name: value for name, value in options.items() if value is not None}
+    )

@@ -1,0 +1,195 @@
+"""`fcd dictionary`."""
+
+import sys
+from functools import partial
+from typing import Annotated
+
+import typer
+from sqlmodel import Session, select
+
+from fcd.access import OPERATOR
+from fcd.errors import NOWHERE, FcdError, count_of
+from fcd.readers.source import Source
+from fcd.storage.pages import every
+from fcd_app.cli.state import Organization, reading, show, show_table, writing
+from fcd_app.cli.terminal import AsJson
+from fcd_app.settings import load_settings
+from fcd_dictionary import terms, transfer, unknown_terms, vocabularies
+from fcd_dictionary.entries import Entry, apply_entries
+from fcd_dictionary.tables import Concept, Vocabulary
+from fcd_manager.applications import ensure_organization
+
+app = typer.Typer(no_args_is_help=True, add_completion=False)
+
+_TERM_FIELDS = ("vocabulary", "term", "language", "identifier", "state", "preferred", "definition")
+
+
+@app.command("import")
+def import_file(file: str, as_json: AsJson = False) -> None:
+    """Add and change terms from a CSV file: all of it or nothing, and harmless to repeat.
+
+    Columns: identifier, vocabulary, term; optionally language, definition, organization, state, \
+preferred, value, shared_value. A new term without an identifier gets an IRDI.
+    """
+    with writing() as session:
+        changes = transfer.import_entries(
+            session, OPERATOR, Source.at(file), load_settings().irdi_prefix
+        )
+        _create_named_organizations(session)
+    counts = [
+        f"{count_of(changes.concepts_added, 'concept')} added",
+        f"{count_of(changes.terms_added, 'term')} added",
+        f"{count_of(changes.terms_changed, 'term')} changed",
+        f"{count_of(changes.values_mapped, 'value')} mapped",
+    ]
+    show(changes, ", ".join(counts), as_json=as_json)
+
+
+@app.command()
+def export(vocabulary: Annotated[str | None, typer.Argument()] = None) -> None:
+    """Print one vocabulary, or all, as CSV that `import` reads."""
+    with reading() as session:
+        transfer.export_entries(session, OPERATOR, vocabulary, sys.stdout.buffer)
+
+
+@app.command()
+def add(
+    vocabulary: str,
+    term: str,
+    identifier: Annotated[str | None, typer.Option(help="Its concept; else a new one.")] = None,
+    language: str | None = None,
+    definition: str | None = None,
+    preferred: Annotated[bool | None, typer.Option("--preferred/--synonym")] = None,
+    organization: Organization = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add a term, or change or restore it. Prints its concept's identifier."""
+    entry = Entry(
+        identifier=identifier,
+        vocabulary=vocabulary,
+        term=term,
+        language=language,
+        definition=definition,
+        organization=organization,
+        state="active",
+        preferred=preferred,
+    )
+    with writing() as session:
+        concept = _apply(session, entry)
+    show(concept, concept.identifier, as_json=as_json)
+
+
+@app.command()
+def move(vocabulary: str, term: str, identifier: str, as_json: AsJson = False) -> None:
+    """Give a term another concept."""
+    with writing() as session:
+        moved = terms.move_term(session, OPERATOR, vocabulary, term, identifier)
+    show_table(moved, _TERM_FIELDS, as_json=as_json)
+
+
+@app.command()
+def retire(vocabulary: str, term: str, as_json: AsJson = False) -> None:
+    """Make a term inactive: it is no longer translated."""
+    with writing() as session:
+        retired = terms.retire_term(session, OPERATOR, vocabulary, term)
+    show_table(retired, _TERM_FIELDS, as_json=as_json)
+
+
+@app.command("map")
+def map_value(
+    vocabulary: str,
+    term: str,
+    value: str,
+    shared_value: Annotated[str | None, typer.Argument(help="Leave it out to unmap.")] = None,
+) -> None:
+    """Map one of a term's values to the value that vocabularies share, as Germany to DE."""
+    with writing() as session:
+        known = terms.find_term(session, OPERATOR, vocabulary, term)[0]
+        if shared_value is None:
+            terms.unmap_value(session, OPERATOR, vocabulary, term, value)
+        else:
+            facts = known.model_dump(include={"vocabulary", "term", "language"})
+            _apply(session, Entry(**facts, value=value, shared_value=shared_value))
+
+
+@app.command()
+def search(
+    text: Annotated[str, typer.Argument(help="In a term, identifier or definition.")] = "",
+    vocabulary: str | None = None,
+    as_json: AsJson = False,
+) -> None:
+    """List terms."""
+    with reading() as session:
+        found = every(partial(terms.search_terms, session, OPERATOR, text, vocabulary))
+        show_table(found, _TERM_FIELDS, as_json=as_json)
+
+
+@app.command()
+def concept(
+    identifier: str,
+    active: Annotated[bool | None, typer.Option("--restore/--retire")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a concept with its terms and values; or retire it, with all its terms."""
+    with writing() as session:
+        if active is not None:
+            terms.set_concept_state(session, OPERATOR, identifier, active=active)
+        view = terms.show_concept(session, OPERATOR, identifier)
+    show(view, f"{view.identifier}: {view.state}, owned by {view.organization}", as_json=as_json)
+    if not as_json:
+        show_table(view.terms, _TERM_FIELDS, as_json=False)
+        for name, values in view.values.items():
+            pairs = ", ".join(f"{own} = {shared}" for own, shared in values.items())
+            show(view, f"{name}: {pairs}", as_json=False)
+
+
+@app.command()
+def vocabulary(
+    name: Annotated[str | None, typer.Argument(help="Create or change this one.")] = None,
+    strict: Annotated[
+        bool | None, typer.Option("--strict/--lenient", help="Refuse untranslatable terms.")
+    ] = None,
+    language: str | None = None,
+    organization: Organization = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the vocabularies, or create or change one."""
+    settings = vocabularies.VocabularySettings(strict=strict, language=language)
+    with writing() as session:
+        if name is not None:
+            shown = [vocabularies.set_vocabulary(session, OPERATOR, name, settings, organization)]
+            _create_named_organizations(session)
+        elif settings.model_dump(exclude_none=True):
+            raise FcdError("name the vocabulary to change")
+        else:
+            shown = list(every(partial(vocabularies.list_vocabularies, session, OPERATOR)))
+    show_table(shown, ["name", "organization", "version", "language", "strict"], as_json=as_json)
+
+
+@app.command()
+def unknown(as_json: AsJson = False) -> None:
+    """List the terms that travelled untranslated, with likely concepts."""
+    fields = ["vocabulary", "term", "kind", "identifier", "times_seen", "suggestions"]
+    with reading() as session:
+        show_table(
+            every(partial(unknown_terms.list_unknown, session, OPERATOR)), fields, as_json=as_json
+        )
+
+
+@app.command()
+def dismiss(vocabulary: str, term: str) -> None:
+    """Take a term off the queue of unknown terms."""
+    with writing() as session:
+        unknown_terms.dismiss(session, OPERATOR, vocabulary, term)
+
+
+def _apply(session: Session, entry: Entry) -> terms.ConceptView:
+    changes = apply_entries(session, OPERATOR, [(NOWHERE, entry)], load_settings().irdi_prefix)
+    _create_named_organizations(session)
+    return terms.show_concept(session, OPERATOR, changes.identifiers[0])
+
+
+def _create_named_organizations(session: Session) -> None:
+    for owner in (Vocabulary.organization, Concept.organization):
+        for name in session.exec(select(owner).distinct()).all():
+            ensure_organization(session, name)

@@ -1,0 +1,222 @@
+"""`fcd publish`, `fcd request` and `fcd receive`: the client, for people who write no Python."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+import typer
+
+from fcd.errors import FcdError
+from fcd.report.model import Report
+from fcd.report.wording import visible
+from fcd.writers import writer_for
+from fcd.writers.folder import OutputFolder
+from fcd.writers.target import VERDICTS
+from fcd_app.cli import reading
+from fcd_app.cli.status import exit_for
+from fcd_app.cli.summary import print_summary
+from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, stoppable
+from fcd_app.settings import Settings, load_settings
+from icsapi import Client, Error, Request, Result
+
+_SECONDS_TO_FETCH = 600
+
+As = Annotated[
+    str | None,
+    typer.Option(
+        "--as", metavar="APP", help="On the server's machine. Else FCD_URL and FCD_TOKEN."
+    ),
+]
+Rules = Annotated[
+    str | None, typer.Option(metavar="R.yaml", help="A rule file, or a registered rule set's name.")
+]
+Feed = Annotated[str | None, typer.Option(help="Where there are several feeds.")]
+OwnId = Annotated[str | None, typer.Option("--id", help="Sending under it again is harmless.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the result's files here.")]
+Format = Annotated[str, typer.Option("--format", help="csv, jsonl, parquet or xml.")]
+
+
+def publish(
+    file: Annotated[Path, typer.Argument(help="Any file that `fcd check` reads.")],
+    to: Annotated[str | None, typer.Option(metavar="APP", help="The receiver.")] = None,
+    answer: Annotated[str | None, typer.Option(metavar="REQUEST", help="The request's id.")] = None,
+    as_app: As = None,
+    rules: Rules = None,
+    feed: Feed = None,
+    own_id: OwnId = None,
+    wait: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS", min=0, help="Wait for your result, and exit as `check` does."
+        ),
+    ] = None,
+    out: Out = None,
+    output_format: Format = "csv",
+    as_json: AsJson = False,
+    encoding: reading.Encoding = None,
+    delimiter: reading.Delimiter = None,
+    header_row: reading.HeaderRow = None,
+    columns: reading.Columns = None,
+    record: reading.RecordPath = None,
+    input_format: reading.InputFormat = None,
+) -> None:
+    """Send a file through the firewall. Prints the message's id once it is stored."""
+    writer_for(output_format)
+    options = reading.given(encoding, delimiter, header_row, columns, record, input_format)
+    with _client(as_app) as client:
+        receipt = client.publish_for_receipt(
+            file, to, rules, own_id, feed=feed, request_id=answer, **options
+        )
+        if wait is None and out is None:
+            for warning in receipt["warnings"]:
+                complain("warning", warning)
+            _print(receipt, receipt["id"], as_json=as_json)
+            return
+        result = client.result(
+            receipt["id"], _SECONDS_TO_FETCH if wait is None else wait, fetch=False
+        )
+        if result is None:
+            complain(
+                "warning",
+                f"{receipt['id']} is stored, but has no result yet; is the server running?",
+            )
+            raise typer.Exit(Exit.NOTHING_YET)
+        report = _show_result(result, out, output_format, as_json=as_json)
+    raise typer.Exit(exit_for(report))
+
+
+def request(
+    provider: Annotated[str, typer.Argument(help="The application to ask.")],
+    terms: Annotated[str | None, typer.Option(metavar="A,B,C", help="In your own terms.")] = None,
+    where: Annotated[str | None, typer.Option(help="A SQL condition.")] = None,
+    rules: Rules = None,
+    min_completeness: Annotated[float | None, typer.Option(min=0, max=100)] = None,
+    min_accuracy: Annotated[float | None, typer.Option(min=0, max=100)] = None,
+    as_app: As = None,
+    feed: Feed = None,
+    own_id: OwnId = None,
+    as_json: AsJson = False,
+) -> None:
+    """Ask a provider for records. Prints the request's id; `fcd receive` takes the answer."""
+    asked = reading.columns_of(terms)
+    with _client(as_app) as client:
+        request_id = client.request(
+            provider, asked, where, rules, min_completeness, min_accuracy, id=own_id, feed=feed
+        )
+    _print({"id": request_id}, request_id, as_json=as_json)
+
+
+def receive(
+    as_app: As = None,
+    out: Out = None,
+    output_format: Format = "csv",
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0)] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Take the oldest item of your inbox. A result is acknowledged once its files are written.
+
+    Without --out a result is only shown, and stays. Exits as `fcd check` does, and 4 if nothing \
+came.
+    """
+    writer_for(output_format)
+    with _client(as_app) as client:
+        item = client.receive(timeout, fetch=False)
+        if item is None:
+            complain("warning", "the inbox is empty")
+            raise typer.Exit(Exit.NOTHING_YET)
+        if isinstance(item, Request):
+            _show_request(item, as_json=as_json)
+            item.ack()
+            return
+        if item.error is not None:
+            item.ack()
+            raise FcdError(item.error)
+        item.extend(_SECONDS_TO_FETCH)
+        try:
+            report = _show_result(item, out, output_format, as_json=as_json)
+            if out is not None:
+                item.ack()
+        finally:
+            item.extend(0)
+    raise typer.Exit(exit_for(report))
+
+
+@contextmanager
+def _client(application: str | None) -> Iterator[Client]:
+    settings = load_settings()
+    with ExitStack() as opened:
+        opened.enter_context(stoppable())
+        try:
+            if application is not None:
+                yield _local_client(settings, application, opened)
+            elif settings.url and settings.token:
+                yield opened.enter_context(Client(settings.url, settings.token.get_secret_value()))
+            else:
+                raise FcdError(
+                    "say who you are: --as APP on the server, else FCD_URL and FCD_TOKEN"
+                )
+        except Error as error:
+            is_unknown = type(error) is Error and error.id is not None
+            raise FcdError(
+                f"{error}; to try again safely, add --id {error.id}" if is_unknown else str(error)
+            ) from error
+
+
+def _local_client(settings: Settings, name: str, opened: ExitStack) -> Client:
+    from fcd.access import OPERATOR, Caller
+    from fcd_app.installation import manager_of, open_database
+    from fcd_app.local_transport import LocalTransport
+    from fcd_manager.applications import find_application
+
+    database = opened.enter_context(open_database(settings))
+    with database.read() as session:
+        caller = Caller(name, find_application(session, OPERATOR, name).organization)
+    return Client(LocalTransport(manager_of(settings, database), caller))
+
+
+def _show_request(item: Request, *, as_json: bool) -> None:
+    names = (
+        "id",
+        "sender",
+        "terms",
+        "where",
+        "rules",
+        "min_completeness",
+        "min_accuracy",
+        "expires_at",
+    )
+    wanted = ", ".join(item.terms) or "records"
+    words = f"{item.sender} asks for {wanted}" + (f" where {item.where}" if item.where else "")
+    _print({name: getattr(item, name) for name in names}, words, as_json=as_json)
+    if not as_json:
+        typer.echo(f"Answer with: fcd publish FILE --answer {item.id}")
+
+
+def _show_result(result: Result, out: Path | None, output_format: str, *, as_json: bool) -> Report:
+    report = cast(Report, result.report)
+    if out is not None:
+        names = (
+            ["result.xml"] if output_format == "xml" else [f"{v}.{output_format}" for v in VERDICTS]
+        )
+        with OutputFolder(out) as folder:
+            for name in (*names, "findings.csv", "report.html"):
+                result.download(name, folder.open(name))
+            folder.publish_with(report)
+    for warning in report["warnings"]:
+        complain("warning", warning)
+    if as_json:
+        print_json(
+            {"id": result.id, "sender": result.sender, "request_id": result.request_id, **report}
+        )
+    else:
+        typer.echo(f"Message {result.id} from {result.sender}")
+        print_summary(report, out)
+    return report
+
+
+def _print(facts: dict[str, Any], words: str, *, as_json: bool) -> None:
+    if as_json:
+        print_json(facts)
+    else:
+        typer.echo(visible(words, 2000))

@@ -1,0 +1,151 @@
+"""`fcd feed`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fcd.access import OPERATOR
+from fcd.errors import FcdError
+from fcd.storage.pages import every
+from fcd_app.cli import reading as file_options
+from fcd_app.cli.rules import Wanted, register_file
+from fcd_app.cli.state import reading, show_table, writing
+from fcd_app.cli.terminal import AsJson
+from fcd_manager import feeds, inbox
+from fcd_manager.feeds import FeedSettings, NewFeed
+
+app = typer.Typer(no_args_is_help=True, add_completion=False)
+
+_FIELDS = ("name", "source", "destination", "rule_set", "withhold", "is_agreed", "is_retired")
+
+RuleFile = Annotated[
+    Path | None, typer.Option(metavar="R.yaml", help="Registered under the feed's name.")
+]
+RuleSetName = Annotated[str | None, typer.Option(help="A registered rule set; '' for none.")]
+Withhold = Annotated[
+    bool | None,
+    typer.Option("--withhold/--deliver-all", help="Keep quarantined records from the receiver."),
+]
+Vocabulary = Annotated[str | None, typer.Option(help="In place of the application's own.")]
+
+
+@app.command()
+def add(
+    name: str,
+    source: Annotated[str, typer.Option("--from", metavar="APP")],
+    destination: Annotated[str, typer.Option("--to", metavar="APP")],
+    rules: RuleFile = None,
+    rule_set: RuleSetName = None,
+    withhold: Withhold = None,
+    from_vocabulary: Vocabulary = None,
+    to_vocabulary: Vocabulary = None,
+    as_json: AsJson = False,
+    encoding: file_options.Encoding = None,
+    delimiter: file_options.Delimiter = None,
+    header_row: file_options.HeaderRow = None,
+    columns: file_options.Columns = None,
+    record: file_options.RecordPath = None,
+) -> None:
+    """Add a standing route, with rules that its sender cannot escape.
+
+    On the server's machine you act for both organizations, so the feed is agreed.
+    """
+    reader = file_options.given(encoding, delimiter, header_row, columns, record)
+    with writing() as session:
+        feed = feeds.add_feed(
+            session, OPERATOR, NewFeed(name=name, source=source, destination=destination)
+        )
+        if rules:
+            register_file(session, name, rules, feed.organization, None)
+        settings = _settings(
+            _rule_set(name, rules, rule_set), withhold, from_vocabulary, to_vocabulary, reader
+        )
+        feeds.change_feed(session, OPERATOR, name, settings)
+    show_table([feed], _FIELDS, as_json=as_json)
+
+
+@app.command("set")
+def change(
+    name: str,
+    rules: RuleFile = None,
+    compatibility: Wanted = None,
+    rule_set: RuleSetName = None,
+    withhold: Withhold = None,
+    from_vocabulary: Vocabulary = None,
+    to_vocabulary: Vocabulary = None,
+    as_json: AsJson = False,
+    encoding: file_options.Encoding = None,
+    delimiter: file_options.Delimiter = None,
+    header_row: file_options.HeaderRow = None,
+    columns: file_options.Columns = None,
+    record: file_options.RecordPath = None,
+) -> None:
+    """Change a feed, or reopen a retired one. Reading options replace its earlier ones."""
+    reader = file_options.given(encoding, delimiter, header_row, columns, record)
+    with writing() as session:
+        feed = feeds.find_feed(session, OPERATOR, name)
+        own_name = name.replace("~", "-")[:64]
+        if rules:
+            register_file(session, own_name, rules, feed.organization, compatibility)
+        settings = _settings(
+            _rule_set(own_name, rules, rule_set), withhold, from_vocabulary, to_vocabulary, reader
+        )
+        feeds.change_feed(session, OPERATOR, name, settings)
+    show_table([feed], _FIELDS, as_json=as_json)
+
+
+@app.command()
+def retire(name: str) -> None:
+    """Close a feed. What it has carried stays."""
+    with writing() as session:
+        feeds.retire_feed(session, OPERATOR, name)
+
+
+@app.command("list")
+def list_feeds(as_json: AsJson = False) -> None:
+    """List the feeds."""
+    with reading() as session:
+        show_table(every(partial(feeds.list_feeds, session, OPERATOR)), _FIELDS, as_json=as_json)
+
+
+@app.command()
+def rejected(as_json: AsJson = False) -> None:
+    """List the items that receivers have set aside."""
+    with reading() as session:
+        items = every(partial(inbox.list_rejected, session, OPERATOR))
+        show_table(items, ["id", "sender", "recipient", "kind", "rejection"], as_json=as_json)
+
+
+@app.command()
+def requeue(item: str) -> None:
+    """Deliver a rejected item again."""
+    with writing() as session:
+        inbox.requeue(session, OPERATOR, item)
+
+
+def _rule_set(own_name: str, file: Path | None, named: str | None) -> str | None:
+    if file and named:
+        raise FcdError("give either --rules or --rule-set")
+    return own_name if file else named
+
+
+def _settings(
+    rule_set: str | None,
+    withhold: bool | None,
+    from_vocabulary: str | None,
+    to_vocabulary: str | None,
+    reader: dict[str, Any],
+) -> FeedSettings:
+    options = {
+        "rule_set": rule_set,
+        "withhold": withhold,
+        "source_vocabulary": from_vocabulary,
+        "destination_vocabulary": to_vocabulary,
+        "reader": reader or None,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    return FeedSettings.model_validate(
+        {name: None if value == "" else value for name, value in given.items()}
+    )

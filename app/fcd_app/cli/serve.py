@@ -1,0 +1,18 @@
+"""`fcd serve`."""
+
+from typing import Annotated
+
+import typer
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    host: Annotated[
+        str, typer.Option(help="Beyond loopback, put a proxy with TLS in front.")
+    ] = "127.0.0.1",
+) -> None:
+    """Run the firewall in this process, with its state in $FCD_HOME."""
+    from fcd_app import server
+    from fcd_app.settings import load_settings
+
+    server.serve(load_settings(), host, port)

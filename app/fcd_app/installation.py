@@ -1,0 +1,65 @@
+"""Opens the state of one installation: its database and its blobs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy.exc import DBAPIError
+
+from fcd.bus.embedded import Bus
+from fcd.bus.service import Workshop
+from fcd.databases import cause_of
+from fcd.errors import FcdError, OutputError, Place
+from fcd.storage.blobs import Blobs
+from fcd.storage.database import Database
+from fcd_110 import examine
+from fcd_app.migrations import bring_up_to_date
+from fcd_app.settings import Settings
+from fcd_manager.context import Context, Timing
+from fcd_manager.throttle import Throttle
+
+
+@contextmanager
+def open_database(settings: Settings) -> Iterator[Database]:
+    """Creates and migrates it as needed."""
+    if settings.database is None:
+        _make_private(settings.home)
+    database = Database(settings.database or f"sqlite:///{settings.home.absolute() / 'fcd.db'}")
+    try:
+        bring_up_to_date(database)
+        yield database
+    except DBAPIError as error:
+        raise OutputError(
+            f"the database answers: {cause_of(error)}", Place(database.name)
+        ) from error
+    finally:
+        database.close()
+
+
+def blob_folder(settings: Settings) -> Path:
+    if settings.blobs and "://" in settings.blobs:
+        raise FcdError(f"FCD_BLOBS names a folder, not '{settings.blobs}'")
+    return _make_private(
+        Path(settings.blobs) if settings.blobs else _make_private(settings.home) / "blobs"
+    )
+
+
+def manager_of(settings: Settings, database: Database, bus: Bus | None = None) -> Context:
+    return Context(
+        database,
+        Workshop(Blobs(blob_folder(settings))),
+        examine,
+        settings.limits,
+        Timing(settings.lease_seconds, settings.deadline_seconds, settings.request_seconds),
+        Throttle(settings.max_rate, settings.max_backlog),
+        bus,
+    )
+
+
+def _make_private(folder: Path) -> Path:
+    """Whoever can read the state needs no token."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"cannot be made: {error.strerror}", Place(str(folder))) from error
+    return folder.absolute()

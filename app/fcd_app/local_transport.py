@@ -1,0 +1,75 @@
+"""The client's way on the server's own machine: straight to the manager, with no token."""
+
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
+
+from pydantic import BaseModel
+
+from fcd.access import Caller
+from fcd.readers.source import Source
+from fcd_manager import files, inbox, intake, outbox, requests
+from fcd_manager.context import Context
+from fcd_manager.feeds import ReaderSettings
+from fcd_manager.submission import Submission
+from icsapi.transport import Box, Json, Outgoing
+
+_SECONDS_BETWEEN_LOOKS = 0.05
+
+
+class LocalTransport:
+    def __init__(self, manager: Context, caller: Caller) -> None:
+        self._manager, self._caller = manager, caller
+
+    def publish(self, outgoing: Outgoing) -> Json:
+        given = dict(outgoing.parameters)
+        reader = {name: given.pop(name, None) for name in ReaderSettings.model_fields}
+        rules = outgoing.rules and Source("the rules", json.dumps(outgoing.rules).encode())
+        source = Source(outgoing.name, Path(outgoing.content.name))
+        submission = Submission(
+            source, **given, rules=rules or None, reader=ReaderSettings(**reader)
+        )
+        return _json(intake.submit(self._manager, self._caller, submission))
+
+    def request(self, request: Json) -> Json:
+        return _json(
+            requests.open_request(self._manager, self._caller, requests.NewRequest(**request))
+        )
+
+    def result(self, message_id: str, wait: float) -> Json | None:
+        return _look(lambda: outbox.own_result(self._manager, self._caller, message_id), wait)
+
+    def next_item(self, wait: float, lease: float | None) -> Json | None:
+        return _look(lambda: inbox.lease_next(self._manager, self._caller, lease), wait)
+
+    def download(self, box: Box, item_id: str, name: str, file: IO[bytes]) -> None:
+        find = inbox.received_copy if box == "inbox" else outbox.own_copy
+        files.write_file(find(self._manager, self._caller, item_id), name, file)
+
+    def acknowledge(self, item_id: str) -> None:
+        inbox.acknowledge(self._manager, self._caller, item_id)
+
+    def reject(self, item_id: str, reason: str) -> None:
+        inbox.reject(self._manager, self._caller, item_id, reason)
+
+    def extend_lease(self, item_id: str, seconds: float) -> None:
+        inbox.extend_lease(self._manager, self._caller, item_id, seconds)
+
+    def decline(self, request_id: str, reason: str) -> None:
+        requests.decline(self._manager, self._caller, request_id, reason)
+
+    def close(self) -> None:
+        """The database is its opener's to close."""
+
+
+def _json(view: BaseModel) -> Json:
+    return view.model_dump(mode="json")
+
+
+def _look(find: Callable[[], BaseModel | None], wait: float) -> Json | None:
+    found = find()
+    if found is None:
+        time.sleep(min(wait, _SECONDS_BETWEEN_LOOKS))  # the client asks again
+    return None if found is None else _json(found)

@@ -1,0 +1,65 @@
+"""One history of the schema for all owners' tables, since they share one database.
+
+After changing a table, run `python -m fcd_app.migrations "what changed"`, and raise `LATEST`.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from fcd.errors import FcdError, Place
+from fcd.storage.database import Database
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+LATEST = "0001"
+
+_LOCKS = {
+    "sqlite": ("BEGIN IMMEDIATE", None),
+    "postgresql": ("SELECT pg_advisory_xact_lock(8000)", None),
+    "mysql": ("SELECT GET_LOCK('fcd_migration', 600)", "SELECT RELEASE_LOCK('fcd_migration')"),
+}
+
+
+def bring_up_to_date(database: Database) -> None:
+    with database.engine.connect() as connection:
+        if _revision(connection) == LATEST:  # Alembic is slow to load, and seldom needed
+            return
+        from alembic import command
+
+        connection.rollback()
+        with _alone(connection):
+            if (_revision(connection) or "") > LATEST:
+                cause = "the database was written by a newer FCD; upgrade fcd-firewall"
+                raise FcdError(cause, Place(database.name))
+            command.upgrade(configuration(connection), LATEST)
+
+
+def configuration(connection: sa.Connection) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    return config
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+    return revision
+
+
+@contextmanager
+def _alone(connection: sa.Connection) -> Iterator[None]:
+    """A server and a command may both be the first to open a new database."""
+    lock, unlock = _LOCKS[connection.dialect.name.replace("mariadb", "mysql")]
+    connection.exec_driver_sql(lock)
+    yield
+    connection.commit()
+    if unlock:
+        connection.exec_driver_sql(unlock)

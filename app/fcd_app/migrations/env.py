@@ -1,0 +1,15 @@
+"""Alembic runs this with the connection that `configuration` gave it."""
+
+from alembic import context
+from sqlmodel import SQLModel
+
+import fcd_dictionary.tables as _dictionary  # noqa: F401
+import fcd_manager.tables as _manager  # noqa: F401
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=SQLModel.metadata,
+    render_as_batch=True,
+    user_module_prefix="columns.",
+)
+context.run_migrations()

@@ -1,0 +1,88 @@
+"""Mounts every owner's routes on one application."""
+
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.responses import RedirectResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
+
+import fcd_dictionary.routes
+import fcd_manager.routes
+from fcd import __version__
+from fcd.web import Db
+from fcd_app.server import problems
+from fcd_app.server.gate import OPEN_PATHS, Gate
+from fcd_app.settings import Settings
+from fcd_manager.context import Context
+from fcd_manager.routes.exchange import Manager
+
+_DESCRIPTION = """
+A quality firewall for master data. Every route under `/v1` takes an application's token, and acts
+within that application's organization.
+
+To exchange records, `POST /v1/messages?to=APP` with a file. The receiver takes it with
+`POST /v1/inbox/next?wait=30`, and then acknowledges it. With `Accept: application/xml`, replies
+are master data messages.
+"""
+_REFUSAL: dict[int | str, dict[str, Any]] = {
+    "4XX": {
+        "description": "A refusal, with its cause.",
+        "content": {problems.MEDIA_TYPE: {"schema": problems.Problem.model_json_schema()}},
+    }
+}
+
+_operations = APIRouter(tags=["operation"])
+
+
+@_operations.get("/healthz")
+def health(db: Db) -> dict[str, str]:
+    """200 once the server is ready and its database answers."""
+    with db.read() as session:
+        session.connection().exec_driver_sql("SELECT 1")
+    return {"status": "ok"}
+
+
+@_operations.get("/metrics", response_class=Response)
+def metrics(manager: Manager) -> Response:
+    """For Prometheus."""
+    return Response(generate_latest(manager.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@_operations.get("/", include_in_schema=False)
+def start() -> Response:
+    return RedirectResponse("/docs")
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """FastAPI cannot see the gate, so the document is told of it here."""
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        for path, operations in document["paths"].items():
+            for operation in operations.values():
+                operation["security"] = [] if path in OPEN_PATHS else [{"token": []}]
+        return document
+
+
+def create_api(manager: Context, settings: Settings) -> FastAPI:
+    api = _Api(
+        title="FCD",
+        version=__version__,
+        description=_DESCRIPTION,
+        redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for kind in (HTTPException, RequestValidationError):
+        api.add_exception_handler(kind, problems.reply_to)
+    api.state.manager, api.state.database = manager, manager.database
+    api.state.limits, api.state.irdi_prefix = manager.limits, settings.irdi_prefix
+    for router in (*fcd_manager.routes.ROUTERS, *fcd_dictionary.routes.ROUTERS):
+        api.include_router(router, prefix="/v1", responses=_REFUSAL)
+    api.include_router(_operations)
+    api.add_middleware(GZipMiddleware, minimum_size=2**14, compresslevel=1)
+    api.add_middleware(Gate, manager=manager)
+    return api

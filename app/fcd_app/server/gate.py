@@ -1,0 +1,86 @@
+"""Stands before every route: who is calling, how large a body may be, and what happened.
+
+It is middleware and no dependency, because FastAPI reads a body before it solves dependencies,
+and because a new route is then closed unless it is listed here.
+"""
+
+import logging
+import time
+from collections.abc import MutableMapping
+from typing import Any
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from fcd.access import Caller
+from fcd.errors import UnauthenticatedError
+from fcd_app.server.problems import reply_to
+from fcd_manager.applications import authenticate
+from fcd_manager.context import Context
+
+OPEN_PATHS = frozenset(["/", "/healthz", "/metrics", "/docs", "/openapi.json"])
+
+_log = logging.getLogger("fcd.http")
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, manager: Context) -> None:
+        self._app, self._manager = app, manager
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, started, status = Request(scope), time.perf_counter(), 0
+
+        async def noting_status(message: MutableMapping[str, Any]) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-content-type-options", b"nosniff")]
+            await send(message)
+
+        try:
+            if scope["path"] not in OPEN_PATHS:
+                request.state.caller = await run_in_threadpool(self._caller, request)
+            await self._app(scope, self._limited(request, receive), noting_status)
+        except Exception as error:
+            if status:
+                raise
+            await reply_to(request, error)(scope, receive, noting_status)
+        finally:
+            self._record(request, status, time.perf_counter() - started)
+
+    def _caller(self, request: Request) -> Caller:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise UnauthenticatedError(
+                "give your token in the header 'Authorization: Bearer TOKEN'"
+            )
+        with self._manager.database.read() as session:
+            return authenticate(session, token.strip())
+
+    def _limited(self, request: Request, receive: Receive) -> Receive:
+        limits, received = self._manager.limits, 0
+        limit = "message_bytes" if request.scope["path"] == "/v1/messages" else "body_bytes"
+        limits.enforce(limit, int(request.headers.get("content-length", 0)))
+
+        async def counting() -> MutableMapping[str, Any]:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            limits.enforce(limit, received)
+            return message
+
+        return counting
+
+    def _record(self, request: Request, status: int, seconds: float) -> None:
+        route = getattr(request.scope.get("route"), "name", "none")
+        self._manager.metrics.http_seconds.labels(route, status).observe(seconds)
+        caller = getattr(request.state, "caller", None)
+        facts = {
+            "method": request.method,
+            "path": request.scope["path"],
+            "status": status,
+            "application": caller.name if caller else None,
+            "milliseconds": round(seconds * 1000, 1),
+        }
+        _log.log(logging.INFO if status >= 400 else logging.DEBUG, "request", extra=facts)

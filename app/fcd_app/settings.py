@@ -1,0 +1,50 @@
+"""Settings, each from the environment variable `FCD_` + its name in capitals."""
+
+from pathlib import Path
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from fcd.errors import FcdError
+from fcd.limits import Limits
+from fcd_dictionary.identifiers import DEFAULT_PREFIX, checked_prefix
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="FCD_", env_ignore_empty=True)
+
+    home: Path = Path(".fcd")
+    database: str | None = None
+    blobs: str | None = None
+    irdi_prefix: str = DEFAULT_PREFIX
+    log_level: str = Field(default="info", pattern="(?i)^(debug|info|warning|error)$")
+
+    url: str | None = None
+    token: SecretStr | None = None
+
+    lease_seconds: PositiveFloat = 30
+    deadline_seconds: PositiveFloat = 60
+    request_seconds: PositiveFloat = 86_400
+
+    max_message_bytes: PositiveInt = 2**30
+    max_body_bytes: PositiveInt = 64 * 2**20
+    max_value_bytes: PositiveInt = 2**20
+    max_terms: PositiveInt = 5000
+    max_checks: PositiveInt = 5000
+    max_depth: int = Field(default=64, ge=1, le=200)
+    max_rate: PositiveFloat = 2000
+    max_backlog: PositiveInt = 10_000
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**{name: getattr(self, f"max_{name}") for name in vars(Limits())})
+
+
+def load_settings() -> Settings:
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        faults = [f"FCD_{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors()]
+        raise FcdError("\n".join(faults)) from error
+    checked_prefix(settings.irdi_prefix)
+    return settings

@@ -1,0 +1,29 @@
+"""The dictionary's part in `fcd check --from --to`."""
+
+from collections.abc import Iterable
+
+from fcd.access import OPERATOR
+from fcd.lexicon import Gap
+from fcd.scoring.plan import Plan
+from fcd.tables.table import Shape
+from fcd_app.installation import open_database
+from fcd_app.settings import load_settings
+from fcd_dictionary.lexicons import Speaker, with_lexicons
+from fcd_dictionary.unknown_terms import note_gaps
+from fcd_dictionary.vocabularies import find_vocabulary
+
+
+def translated(
+    plan: Plan, shape: Shape, sender: str, receiver: str | None, language: str | None
+) -> Plan:
+    with open_database(load_settings()) as database, database.read() as session:
+        for name in filter(None, [sender, receiver, *(p.rules.vocabulary for p in plan.parties)]):
+            find_vocabulary(session, OPERATOR, name)
+        names = [column.name for column in shape.columns]
+        reader = Speaker(receiver, language) if receiver else None
+        return with_lexicons(session, plan, names, Speaker(sender), reader)
+
+
+def queue_for_stewards(gaps: Iterable[Gap]) -> None:
+    with open_database(load_settings()) as database, database.write() as session:
+        note_gaps(session, gaps)

@@ -1,0 +1,184 @@
+"""An application's connection to FCD."""
+
+import io
+import math
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from fcd.rule_files import portable_document
+from icsapi.builder import MessageBuilder
+from icsapi.errors import Error, Refused, as_client_errors
+from icsapi.http import HttpTransport
+from icsapi.items import Request, Result
+from icsapi.message_files import id_in_head
+from icsapi.records import Records, as_file
+from icsapi.transport import Json, Outgoing, Transport
+
+Rules = str | os.PathLike[str] | Mapping[str, Any] | None
+"""A rule file's path, a dict of the same form, or the name of a registered rule set."""
+
+_LONGEST_POLL_SECONDS = 25.0
+_RULE_FILE_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class Client:
+    """Threads may share one. A call that fails for a passing reason is retried under the same id
+    for `retry_seconds`, so nothing is lost or arrives twice.
+    """
+
+    def __init__(
+        self, url: str | Transport, token: str | None = None, *, retry_seconds: float = 10
+    ) -> None:
+        if isinstance(url, str) and not url.startswith(("http://", "https://")):
+            raise Refused(f"FCD's URL starts with http:// or https://, unlike '{url}'", "unusable")
+        self._transport = HttpTransport(url, token, retry_seconds) if isinstance(url, str) else url
+
+    def publish(
+        self,
+        records: Records,
+        to: str | None = None,
+        rules: Rules = None,
+        id: str | None = None,
+        **options: Any,
+    ) -> str:
+        """Send records, and return FCD's id of the message once it is stored.
+
+        The same `id` with the same content is accepted once. `options` are `feed`, `request_id`,
+        `provenance` (of a result that is passed on), and how to read a file: `format`,
+        `encoding`, `delimiter`, `header_row`, `columns`, `record`.
+        """
+        return str(self.publish_for_receipt(records, to, rules, id, **options)["id"])
+
+    def publish_for_receipt(
+        self,
+        records: Records,
+        to: str | None = None,
+        rules: Rules = None,
+        id: str | None = None,
+        *,
+        provenance: list[Json] | None = None,
+        **options: Any,
+    ) -> Json:
+        """As `publish`, but returns the receipt: `id`, `client_id`, `records`, `warnings`."""
+        with as_client_errors(), as_file(records) as (name, content, kind):
+            if id is None and isinstance(records, str | os.PathLike):
+                id = id_in_head(Path(records))
+            own_id = id or str(uuid.uuid4())
+            document, rule_set = _split(rules)
+            parameters = {"to": to, "id": own_id, "rule_set": rule_set, "format": kind, **options}
+            with _under(own_id):
+                return self._transport.publish(
+                    Outgoing(name, content, parameters, document, provenance)
+                )
+
+    def request(
+        self,
+        provider: str,
+        terms: Sequence[str] | None = None,
+        where: str | None = None,
+        rules: Rules = None,
+        min_completeness: float | None = None,
+        min_accuracy: float | None = None,
+        *,
+        id: str | None = None,
+        feed: str | None = None,
+        expires_in: float | None = None,
+    ) -> str:
+        """Ask for records in your own terms. The `Result` with this `request_id` is the answer."""
+        own_id = id or str(uuid.uuid4())
+        with as_client_errors(), _under(own_id):
+            document, rule_set = _split(rules)
+            request = {
+                "provider": provider,
+                "id": own_id,
+                "feed": feed,
+                "terms": [terms] if isinstance(terms, str) else list(terms or ()),
+                "where": where,
+                "rules": document,
+                "rule_set": rule_set,
+                "min_completeness": min_completeness,
+                "min_accuracy": min_accuracy,
+                "expires_in": expires_in,
+            }
+            return str(self._transport.request(request)["id"])
+
+    def send(self, message: MessageBuilder) -> str:
+        """Send a built message: records, or a request. Returns FCD's id of it."""
+        with as_client_errors(), _under(message.id):
+            outgoing = Outgoing("message.xml", io.BytesIO(message.to_xml()))
+            return str(self._transport.publish(outgoing)["id"])
+
+    def result(
+        self, message_id: str, timeout: float | None = 30, *, fetch: bool = True
+    ) -> Result | None:
+        """Your own copy of a message's result. None on timeout; Refused if the message failed."""
+        found = _poll(lambda wait: self._transport.result(message_id, wait), timeout)
+        if found is None:
+            return None
+        if found["error"] is not None:
+            raise Refused(f"the message failed: {found['error']}", found["error_code"])
+        result = Result(self._transport, found)
+        return _fetched(result) if fetch else result
+
+    def receive(
+        self, timeout: float | None = 30, *, lease: float | None = None, fetch: bool = True
+    ) -> Request | Result | None:
+        """The oldest item in your inbox; None on timeout. Without `ack`, it comes again.
+
+        With `fetch=False`, a large result's records are fetched only when they are first used.
+        """
+        item = _poll(lambda wait: self._transport.next_item(wait, lease), timeout)
+        if item is None:
+            return None
+        if item["request"] is not None:
+            return Request(self, self._transport, item)
+        result = Result(self._transport, item["result"], item)
+        return _fetched(result) if fetch else result
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+
+def _poll(ask: Callable[[float], Json | None], timeout: float | None) -> Json | None:
+    end = time.monotonic() + (math.inf if timeout is None else timeout)
+    while True:
+        found = ask(round(min(max(end - time.monotonic(), 0), _LONGEST_POLL_SECONDS), 3))
+        if found is not None or time.monotonic() >= end:
+            return found
+
+
+def _fetched(result: Result) -> Result:
+    with as_client_errors():
+        result.fetch()
+    return result
+
+
+def _split(rules: Rules) -> tuple[Json | None, str | None]:
+    """The rules as a document, or as a registered name."""
+    if rules is None:
+        return None, None
+    if isinstance(rules, Mapping):
+        return portable_document(rules), None
+    path = Path(rules)
+    is_path = path.suffix.lower() in _RULE_FILE_SUFFIXES or path.name != rules or path.is_file()
+    return (portable_document(path), None) if is_path else (None, str(rules))
+
+
+@contextmanager
+def _under(own_id: str) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        error.id = own_id
+        raise

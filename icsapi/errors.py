@@ -1,0 +1,33 @@
+"""Every failure of the client is one of these."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fcd.errors import BusyError, FcdError, OutputError
+
+
+class Error(Exception):
+    """The call failed, and may succeed later. Whether it took effect is unknown."""
+
+    def __init__(self, cause: str, code: str = "unavailable") -> None:
+        super().__init__(cause)
+        self.code = code
+        """The kind of failure, as in the server's problem replies."""
+        self.id: str | None = None
+        """The id to send under again, so that nothing arrives twice."""
+
+
+class Refused(Error):  # noqa: N818
+    """A failure that trying again will not mend."""
+
+
+@contextmanager
+def as_client_errors() -> Iterator[None]:
+    try:
+        yield
+    except (BusyError, OutputError) as error:
+        raise Error(str(error), error.code) from error
+    except FcdError as error:
+        raise Refused(str(error), error.code) from error
+    except OSError as error:
+        raise Error(str(error)) from error

@@ -1,0 +1,154 @@
+"""The way over HTTP. Every call is safe to repeat, so each is retried for a while."""
+
+import json
+import random
+import time
+from collections.abc import Callable
+from typing import IO, Any
+from urllib.parse import quote
+
+import httpx
+
+from icsapi.errors import Error, Refused
+from icsapi.transport import Box, Json, Outgoing
+
+_PASSING_STATUSES = (408, 429, 502, 503, 504)
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+# A large file is read through and stored before its receipt comes.
+_TIMEOUT = httpx.Timeout(900, connect=10)
+
+
+class HttpTransport:
+    def __init__(self, url: str, token: str | None, retry_seconds: float) -> None:
+        if not token or not (token.strip().isascii() and token.strip().isprintable()):
+            raise Refused("a client over HTTP needs its application's token", "unauthenticated")
+        self._url, self._retry_seconds = url, retry_seconds
+        headers = {"authorization": f"Bearer {token.strip()}", "accept": "application/json"}
+        try:
+            self._http = httpx.Client(
+                base_url=f"{url.rstrip('/')}/v1", headers=headers, timeout=_TIMEOUT
+            )
+        except httpx.InvalidURL as error:
+            raise Refused(f"'{url}' is no URL: {error}", "unusable") from error
+
+    def publish(self, outgoing: Outgoing) -> Json:
+        given = {**outgoing.parameters, "name": outgoing.name}
+        parameters = {name: value for name, value in given.items() if value is not None}
+        beside = {"rules": outgoing.rules, "provenance": outgoing.provenance}
+        form = {name: (name, json.dumps(part)) for name, part in beside.items() if part is not None}
+
+        def send() -> httpx.Response:
+            outgoing.content.seek(0)
+            if not form:
+                return self._http.post(
+                    "/messages", params=parameters, content=_body(outgoing.content)
+                )
+            files: Any = {**form, "records": ("records", outgoing.content)}
+            return self._http.post("/messages", params=parameters, files=files)
+
+        return _json(self._retrying(send))
+
+    def request(self, request: Json) -> Json:
+        return _json(self._call("POST", "/requests", json=request))
+
+    def result(self, message_id: str, wait: float) -> Json | None:
+        path = f"/messages/{_segment(message_id)}/result"
+        return _json_if_any(self._call("GET", path, params={"wait": wait}, timeout=wait + 60))
+
+    def next_item(self, wait: float, lease: float | None) -> Json | None:
+        parameters = {"wait": wait, "lease": lease} if lease else {"wait": wait}
+        return _json_if_any(self._call("POST", "/inbox/next", params=parameters, timeout=wait + 60))
+
+    def download(self, box: Box, item_id: str, name: str, file: IO[bytes]) -> None:
+        start = file.tell()
+        headers = {"accept-encoding": "identity"} if name.endswith(".parquet") else {}
+
+        def fetch() -> httpx.Response:
+            file.seek(start)
+            file.truncate()
+            path = f"/{box}/{_segment(item_id)}/files/{_segment(name)}"
+            with self._http.stream("GET", path, headers=headers) as response:
+                if response.is_success:
+                    file.writelines(response.iter_bytes())
+                else:
+                    response.read()
+            return response
+
+        self._retrying(fetch)
+
+    def acknowledge(self, item_id: str) -> None:
+        self._call("POST", f"/inbox/{item_id}/ack")
+
+    def reject(self, item_id: str, reason: str) -> None:
+        self._call("POST", f"/inbox/{item_id}/reject", json={"reason": reason})
+
+    def extend_lease(self, item_id: str, seconds: float) -> None:
+        self._call("POST", f"/inbox/{item_id}/lease", params={"seconds": seconds})
+
+    def decline(self, request_id: str, reason: str) -> None:
+        self._call("POST", f"/requests/{_segment(request_id)}/decline", json={"reason": reason})
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _call(self, method: str, path: str, **options: Any) -> httpx.Response:
+        return self._retrying(lambda: self._http.request(method, path, **options))
+
+    def _retrying(self, attempt: Callable[[], httpx.Response]) -> httpx.Response:
+        """The time counts from the first failure, however long the call had taken until then."""
+        if self._http.is_closed:
+            raise Refused("the client is closed", "unusable")
+        pause, end = _FIRST_PAUSE, None
+        while True:
+            wait = pause * random.uniform(0.5, 1)
+            try:
+                response = attempt()
+            except httpx.RequestError as error:
+                failure = Error(
+                    f"FCD at {self._url} does not answer: {error or type(error).__name__}"
+                )
+            else:
+                if response.is_success:
+                    return response
+                failure = _failure(response)
+                if response.status_code not in _PASSING_STATUSES:
+                    raise failure
+                asked = response.headers.get("retry-after", "")
+                wait = max(wait, int(asked) if asked.isdigit() else 0)
+            end = end or time.monotonic() + self._retry_seconds
+            if time.monotonic() + wait > end:
+                raise failure
+            time.sleep(wait)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+def _body(content: IO[bytes]) -> bytes | IO[bytes]:
+    """A small body goes in one piece; a large one streams."""
+    size = content.seek(0, 2)
+    content.seek(0)
+    return content.read() if size < 2**20 else content
+
+
+def _segment(text: str) -> str:
+    return quote(text, safe="").replace(".", "%2E")
+
+
+def _failure(response: httpx.Response) -> Error:
+    try:
+        problem = response.json()
+        cause, code = str(problem["detail"]), str(problem["code"])
+    except (ValueError, KeyError, TypeError):
+        cause, code = f"{response.url} answers {response.status_code}", "unavailable"
+    is_final = response.status_code < 500 and response.status_code not in _PASSING_STATUSES
+    return Refused(cause, code) if is_final else Error(cause, code)
+
+
+def _json(response: httpx.Response) -> Json:
+    try:
+        return dict(response.json())
+    except (ValueError, TypeError) as error:
+        raise Error(f"{response.url} does not answer as FCD does") from error
+
+
+def _json_if_any(response: httpx.Response) -> Json | None:
+    return None if response.status_code == 204 else _json(response)

@@ -1,0 +1,154 @@
+"""What `Client.receive` gives: a request to answer, or a result."""
+
+import tempfile
+import weakref
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import polars as pl
+
+from icsapi.errors import Refused
+from icsapi.records import Records
+from icsapi.transport import Box, Json, Transport
+
+if TYPE_CHECKING:
+    from icsapi.client import Client, Rules
+
+_TAGS = {
+    "dq_record": pl.Int64(),
+    "dq_completeness": pl.Float64(),
+    "dq_accuracy": pl.Float64(),
+    "dq_findings": pl.String(),
+}
+_VERDICTS = ("passed", "quarantined")
+
+
+class Item:
+    def __init__(self, transport: Transport, item: Json | None) -> None:
+        self._transport = transport
+        self._item_id: str | None = item["id"] if item else None
+        self.attempt: int = item["attempt"] if item else 1
+        """More than 1 if it has come before, unacknowledged."""
+
+    def ack(self) -> None:
+        """Say that it is dealt with, so that it does not come again."""
+        if self._item_id:
+            self._transport.acknowledge(self._item_id)
+
+    def reject(self, reason: str) -> None:
+        """Set it aside for a steward."""
+        self._transport.reject(self._received_id, reason)
+
+    def extend(self, seconds: float) -> None:
+        """Keep the lease for this long from now. With 0, give the item back."""
+        self._transport.extend_lease(self._received_id, seconds)
+
+    @property
+    def _received_id(self) -> str:
+        if self._item_id is None:
+            raise Refused("this is your own result, not an item of your inbox", "unusable")
+        return self._item_id
+
+
+class Request(Item):
+    """Its terms, condition and rules are in your vocabulary."""
+
+    def __init__(self, client: "Client", transport: Transport, item: Json) -> None:
+        super().__init__(transport, item)
+        self._client, request = client, item["request"]
+        self.id: str = request["id"]
+        self.sender: str = request["sender"]
+        self.terms: list[str] = request["terms"]
+        self.where: str | None = request["where"]
+        """Scalar SQL as the requester wrote it. It is their text: do not run it unchecked."""
+        self.rules: Json | None = next(iter(request["rules"]), None)
+        """They apply to the answer whether or not you pass them on."""
+        self.min_completeness: float | None = request["min_completeness"]
+        self.min_accuracy: float | None = request["min_accuracy"]
+        self.expires_at = datetime.fromisoformat(request["expires_at"])
+
+    def answer(self, records: Records, rules: "Rules" = None, **reading: Any) -> str:
+        """Send the records, which also acknowledges the request. Returns the message's id."""
+        own_id = f"answer-{self.id}"
+        return self._client.publish(records, rules=rules, id=own_id, request_id=self.id, **reading)
+
+    def decline(self, reason: str) -> None:
+        self._transport.decline(self.id, reason)
+
+    def __repr__(self) -> str:
+        return f"<Request {self.id} from {self.sender}: {', '.join(self.terms)}>"
+
+
+class Result(Item):
+    """Measured records in your vocabulary; or, with `error` set, why there are none."""
+
+    def __init__(self, transport: Transport, result: Json, item: Json | None = None) -> None:
+        super().__init__(transport, item)
+        self._result = result
+        self.id: str = result["id"] or self._item_id or ""
+        self.request_id: str | None = result["request_id"]
+        self.sender: str = result["sender"]
+        self.feed: str | None = result["feed"]
+        self.error: str | None = result["error"]
+        """A request was declined or expired, or a message failed."""
+        self.rules: list[Json] = result["rules"]
+        self.provenance: list[Json] = result["provenance"]
+        self.withheld: bool = result["withheld"]
+        """Whether the feed keeps the quarantined records from you."""
+        self._files: dict[str, IO[bytes]] = {}
+
+    @property
+    def report(self) -> Json:
+        """As `fcd check` writes it."""
+        self._refuse_if_failed()
+        return dict(self._result["report"])
+
+    @cached_property
+    def passed(self) -> pl.DataFrame:
+        return self._frame("passed")
+
+    @cached_property
+    def quarantined(self) -> pl.DataFrame:
+        return self._frame("quarantined")
+
+    def download(self, name: str, file: IO[bytes]) -> None:
+        """Fetch one of the files that `fcd check` writes, such as `result.xml`, streaming."""
+        self._refuse_if_failed()
+        box: Box = "inbox" if self._item_id else "messages"
+        self._transport.download(box, self.id, name, file)
+
+    def fetch(self) -> None:
+        """Bring the records to this machine, so that they can be read when the client is closed."""
+        for verdict in _VERDICTS:
+            if self.error is None and self._result[verdict] is None and verdict not in self._files:
+                file = tempfile.NamedTemporaryFile(prefix="icsapi-", suffix=".parquet")  # noqa: SIM115
+                weakref.finalize(self, file.close)
+                self.download(f"{verdict}.parquet", file)
+                file.flush()
+                self._files[verdict] = file
+
+    def _frame(self, verdict: str) -> pl.DataFrame:
+        self._refuse_if_failed()
+        rows = self._result[verdict]
+        if rows is None:
+            self.fetch()
+            return pl.read_parquet(Path(self._files[verdict].name), glob=False)
+        schema: dict[str, pl.DataType] = {
+            column["name"]: pl.List(pl.String) if column["repeated"] else pl.String()
+            for column in self._result["columns"]
+        }
+        schema |= _TAGS | ({"dq_surplus": pl.String()} if self._result["has_surplus"] else {})
+        return pl.DataFrame([pl.Series(n, [row[n] for row in rows], t) for n, t in schema.items()])
+
+    def _refuse_if_failed(self) -> None:
+        """Empty frames would look like a provider that has no records."""
+        if self.error is not None:
+            raise Refused(self.error, self._result["error_code"])
+
+    def __repr__(self) -> str:
+        if self.error is not None:
+            return f"<Result from {self.sender}: {self.error}>"
+        counts = f"{self.report['passed']} passed, {self.report['quarantined']} quarantined"
+        return f"<Result {self.id} from {self.sender}: {counts}>"

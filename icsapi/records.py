@@ -1,0 +1,117 @@
+"""Whatever a program holds its records in, as a file that FCD reads."""
+
+import io
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+import polars as pl
+
+from fcd.errors import InputError, Place
+from fcd.messages.model import Message, MessageType
+from fcd.tables.cells import record_of
+from fcd.tables.collector import Collector
+
+
+class ArrowTable(Protocol):
+    """A pandas frame, an Arrow table, or anything else that hands out Arrow batches."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Records = (
+    Iterable[Mapping[str, Any]] | str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | ArrowTable
+)
+
+_IN_MEMORY_RECORDS = 10_000
+
+
+@contextmanager
+def as_file(records: Records) -> Iterator[tuple[str, IO[bytes], str | None]]:
+    """A name, the content, and its format unless FCD is to detect it."""
+    if isinstance(records, str | os.PathLike):
+        with _opened(Path(records)) as file:
+            yield Path(records).name, file, None
+        return
+    held = _frame_or_list(records)
+    is_small = not isinstance(held, pl.LazyFrame) and len(held) <= _IN_MEMORY_RECORDS
+    with io.BytesIO() if is_small else tempfile.TemporaryFile() as copy:
+        kind = _write_dicts(held, copy) if isinstance(held, list) else _write_frame(held, copy)
+        yield f"records.{kind}", copy, kind
+
+
+def _opened(path: Path) -> IO[bytes]:
+    try:
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            raise InputError("a pipe cannot be sent again; save it to a file", Place(str(path)))
+        return path.open("rb")
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", Place(str(path))) from error
+
+
+def _frame_or_list(records: Any) -> pl.DataFrame | pl.LazyFrame | list[Mapping[str, Any]]:
+    if isinstance(records, pl.DataFrame | pl.LazyFrame):
+        return records
+    if type(records).__module__.partition(".")[0] == "pandas":
+        return _of_pandas(records)
+    if hasattr(records, "__arrow_c_stream__"):
+        return pl.DataFrame(records)
+    is_iterable = isinstance(records, Iterable) and not isinstance(records, Mapping | bytes)
+    items: list[Any] = list(records) if is_iterable else [None]
+    if not all(isinstance(item, Mapping) for item in items):
+        raise InputError("records are a list of dicts, a file's path, or a table")
+    return items
+
+
+def _of_pandas(frame: Any) -> pl.DataFrame | list[Mapping[str, Any]]:
+    """A named index is data. NaN is how pandas says "missing"."""
+    frame = frame.reset_index() if any(frame.index.names) else frame
+    if not frame.columns.is_unique:
+        raise InputError("two columns of the frame have one name; rename one")
+    try:
+        return pl.from_pandas(frame)
+    except (ImportError, TypeError, ValueError):  # no pyarrow, or a column of mixed types
+        return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
+
+
+def _write_frame(frame: pl.DataFrame | pl.LazyFrame, file: IO[bytes]) -> str:
+    try:
+        if isinstance(frame, pl.LazyFrame):
+            frame.sink_parquet(file)
+        else:
+            frame.rechunk().write_parquet(file)  # so that equal frames give equal bytes
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"the table cannot be sent: {str(error).splitlines()[0]}") from error
+    return "parquet"
+
+
+def _write_dicts(records: list[Mapping[str, Any]], file: IO[bytes]) -> str:
+    try:
+        file.write(b"[")
+        for number, record in enumerate(records):
+            file.write(f"{',' if number else ''}{json.dumps(record)}\n".encode())
+        file.write(b"]")
+    except TypeError:
+        # As JSON text, a date or a Decimal would lose its one reading. A message keeps it.
+        file.seek(0)
+        file.truncate()
+        write_as_message(file, Message(MessageType.MEASURE140), records)
+        return "xml"
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"the records cannot be sent: {error}") from error
+    return "json"
+
+
+def write_as_message(
+    file: IO[bytes], message: Message, records: Iterable[Mapping[str, Any]]
+) -> None:
+    from fcd.messages.writer import write_message
+
+    collector = Collector("the records")
+    for number, record in enumerate(records, start=1):
+        collector.add(record_of(record, Place("the records", number)))
+    write_message(file, message, collector.finish())

@@ -1,0 +1,126 @@
+"""Organizations, their applications, and the tokens by which those are known."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import bindparam
+from sqlmodel import Session, col, or_, select, update
+
+from fcd.access import Caller, checked_name
+from fcd.errors import ConflictError, NotFoundError, UnauthenticatedError, suggest
+from fcd.storage.columns import now
+from fcd.storage.database import changed, insert_if_absent
+from fcd.storage.pages import Page, Paging
+from fcd_dictionary.vocabularies import checked_language, find_vocabulary
+from fcd_manager.tables import Application, Organization, Token
+
+
+class ApplicationSettings(BaseModel):
+    """What is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    vocabulary: str | None = None
+    language: str | None = None
+    """In which it gets its terms, where the vocabulary has several."""
+    is_steward: bool | None = None
+
+
+class NewToken(BaseModel):
+    token: str
+    """It is shown this once."""
+
+
+_IS_LIVE = or_(col(Token.ends_at).is_(None), col(Token.ends_at) > bindparam("now"))
+_HOLDER = (
+    select(Application.name, Application.organization, Application.is_steward)
+    .join(Token)
+    .where(Token.sha256 == bindparam("digest"), _IS_LIVE)
+)
+
+
+def authenticate(session: Session, token: str) -> Caller:
+    parameters = {"digest": _digest(token), "now": now()}
+    holder = session.connection().execute(_HOLDER, parameters).first()
+    if holder is None:
+        raise UnauthenticatedError("the token is unknown or revoked")
+    return Caller(*holder)
+
+
+def ensure_organization(session: Session, name: str) -> str:
+    insert_if_absent(session, Organization(name=name))
+    return name
+
+
+def add_application(
+    session: Session,
+    caller: Caller,
+    name: str,
+    settings: ApplicationSettings,
+    organization: str | None = None,
+) -> str:
+    """Returns its first token. Only the token's hash is stored."""
+    if session.get(Application, checked_name(name, "an application")):
+        raise ConflictError(f"the name '{name}' is taken; choose another")
+    owner = ensure_organization(session, caller.owner(organization))
+    session.add(Application(name=name, organization=owner))
+    session.flush()
+    change_application(session, caller, name, settings)
+    return _new_token(session, name)
+
+
+def change_application(
+    session: Session, caller: Caller, name: str, settings: ApplicationSettings
+) -> Application:
+    application = find_application(session, caller, name)
+    if "vocabulary" in settings.model_fields_set:
+        named = settings.vocabulary
+        application.vocabulary = find_vocabulary(session, caller, named).name if named else None
+    if "language" in settings.model_fields_set:
+        application.language = checked_language(settings.language) if settings.language else None
+    if settings.is_steward is not None:
+        application.is_steward = settings.is_steward
+    return application
+
+
+def find_application(session: Session, caller: Caller, name: str) -> Application:
+    found = session.get(Application, name)
+    if found is None or not caller.may_see(found.organization):
+        known = [each.name for each in list_applications(session, caller, Paging(limit=1000)).items]
+        raise NotFoundError(f"there is no application '{name}'{suggest(name, known)}")
+    return found
+
+
+def list_applications(session: Session, caller: Caller, paging: Paging) -> Page[Application]:
+    query = select(Application)
+    if caller.organization:
+        query = query.filter_by(organization=caller.organization)
+    return paging.of(session, query, [Application.name], lambda row: row)
+
+
+def rotate_token(session: Session, caller: Caller, name: str, grace_seconds: float = 0) -> str:
+    """A new token. The earlier ones last through the grace, so that programs can change over."""
+    revoke_tokens(session, caller, name, grace_seconds)
+    return _new_token(session, name)
+
+
+def revoke_tokens(session: Session, caller: Caller, name: str, grace_seconds: float = 0) -> None:
+    find_application(session, caller, name)
+    end = now() + timedelta(seconds=grace_seconds)
+    ends_later = or_(col(Token.ends_at).is_(None), col(Token.ends_at) > end)
+    changed(
+        session, update(Token).filter_by(application=name).where(ends_later).values(ends_at=end)
+    )
+
+
+def _new_token(session: Session, application: str) -> str:
+    token = f"fcd_{secrets.token_hex(32)}"
+    session.add(Token(sha256=_digest(token), application=application))
+    return token
+
+
+def _digest(token: str) -> str:
+    """A token is 256 random bits, so a fast hash protects it as well as a slow one would."""
+    return hashlib.sha256(token.encode()).hexdigest()

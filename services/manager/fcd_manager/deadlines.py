@@ -1,0 +1,78 @@
+"""Sees to it that every accepted message ends, and every request."""
+
+import logging
+import threading
+from datetime import timedelta
+
+from sqlmodel import col, func, or_, select, update
+
+from fcd.bus.embedded import Bus
+from fcd.bus.envelope import Envelope
+from fcd.storage.columns import now
+from fcd.storage.database import changed
+from fcd_manager.completion import fail
+from fcd_manager.context import Context
+from fcd_manager.requests import expire_requests
+from fcd_manager.tables import MessageState, StoredMessage
+
+RESENDS = 3
+
+_SECONDS_BETWEEN_ROUNDS = 0.2
+_IS_UNFINISHED = col(StoredMessage.state) == MessageState.ACCEPTED.value
+
+_log = logging.getLogger("fcd.manager")
+
+
+class Watch:
+    def __init__(self, context: Context, bus: Bus) -> None:
+        self._context, self._bus = context, bus
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="fcd-watch", daemon=True)
+
+    def start(self) -> None:
+        """What an earlier process left unfinished resumes at once; downtime does not count."""
+        with self._context.database.write() as session:
+            changed(session, update(StoredMessage).where(_IS_UNFINISHED).values(deadline=None))
+        self._context.metrics.backlog.set_function(self._backlog)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    def round(self) -> None:
+        is_due = or_(col(StoredMessage.deadline).is_(None), col(StoredMessage.deadline) <= now())
+        due = select(StoredMessage.id).where(_IS_UNFINISHED, is_due).order_by(StoredMessage.id)
+        with self._context.database.read() as session:
+            message_ids = session.exec(due).all()
+        for message_id in message_ids:
+            if not self._stopping.is_set():
+                self._send_again(message_id)
+        expire_requests(self._context)
+
+    def _send_again(self, message_id: str) -> None:
+        is_under_way = self._bus.holds(message_id)
+        with self._context.database.write() as session:
+            message = session.get_one(StoredMessage, message_id, with_for_update=True)
+            is_lost = message.deadline is not None and not is_under_way
+            gives_up = is_lost and message.resent >= RESENDS
+            message.resent += is_lost and not gives_up
+            message.deadline = now() + timedelta(seconds=self._context.timing.deadline_seconds)
+        if gives_up:
+            fail(self._context, message_id, f"it did not finish in {RESENDS + 1} attempts")
+        elif message.state == MessageState.ACCEPTED and not is_under_way:
+            self._context.metrics.messages.labels("resent" if is_lost else "resumed").inc()
+            self._bus.send(Envelope.from_json(message.envelope))
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self.round()
+            except Exception:
+                _log.exception("deadlines could not be looked at")
+                self._stopping.wait(2)
+            self._stopping.wait(_SECONDS_BETWEEN_ROUNDS)
+
+    def _backlog(self) -> float:
+        with self._context.database.read() as session:
+            return session.exec(select(func.count()).where(_IS_UNFINISHED)).one()

@@ -1,0 +1,144 @@
+"""Feeds: the stewards' standing routes from one application to another."""
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlmodel import Session, or_, select, update
+
+from fcd.access import Caller, checked_name, checked_title
+from fcd.errors import ConflictError, FcdError, ForbiddenError, NotFoundError, suggest
+from fcd.storage.database import changed
+from fcd.storage.pages import Page, Paging
+from fcd_dictionary.rule_sets import find_rule_set
+from fcd_dictionary.vocabularies import find_vocabulary
+from fcd_manager.applications import find_application
+from fcd_manager.tables import Feed
+
+
+class ReaderSettings(BaseModel):
+    """How to read a file. What is left out is detected."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    format: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    header_row: int | None = Field(default=None, ge=1, le=100_000)
+    columns: tuple[str, ...] | None = None
+    record: str | None = None
+
+
+class FeedSettings(BaseModel):
+    """What is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    rule_set: str | None = None
+    source_vocabulary: str | None = None
+    destination_vocabulary: str | None = None
+    reader: ReaderSettings = ReaderSettings()
+    withhold: bool = False
+
+
+class NewFeed(FeedSettings):
+    name: str
+    source: str
+    destination: str
+    source_organization: str | None = None
+    """Name it if the source is another organization's."""
+    destination_organization: str | None = None
+
+
+def add_feed(session: Session, caller: Caller, new: NewFeed) -> Feed:
+    """Between two organizations, the feed carries nothing until the other one agrees."""
+    if session.get(Feed, checked_name(new.name, "a feed")):
+        raise ConflictError(f"the name '{new.name}' is taken; choose another")
+    source = _organization_of(session, caller, new.source, new.source_organization)
+    destination = _organization_of(session, caller, new.destination, new.destination_organization)
+    if not (caller.may_see(source) or caller.may_see(destination)):
+        raise ForbiddenError("one end of a feed must be your organization's")
+    feed = Feed(
+        name=new.name,
+        organization=caller.organization or destination,
+        source=new.source,
+        source_organization=source,
+        destination=new.destination,
+        destination_organization=destination,
+    )
+    session.add(feed)
+    # Or a sender could go on using the plain feed, and escape this one's rules.
+    if source == destination:
+        plain = update(Feed).filter_by(
+            source=new.source, destination=new.destination, is_automatic=True
+        )
+        changed(session, plain.values(is_retired=True))
+    return _configure(session, caller, feed, new)
+
+
+def change_feed(session: Session, caller: Caller, name: str, settings: FeedSettings) -> Feed:
+    """The other organization agreed to the feed as it was, so it must agree again."""
+    feed = find_feed(session, caller, name)
+    if not caller.may_see(feed.organization):
+        raise ForbiddenError(f"only the stewards of '{feed.organization}' change the feed '{name}'")
+    feed.is_automatic = False
+    return _configure(session, caller, feed, settings)
+
+
+def agree(session: Session, caller: Caller, name: str) -> Feed:
+    feed = find_feed(session, caller, name)
+    if caller.organization == feed.organization and not _sees_both_ends(caller, feed):
+        raise ForbiddenError(f"it is for the other organization to agree to the feed '{name}'")
+    feed.is_agreed = True
+    return feed
+
+
+def retire_feed(session: Session, caller: Caller, name: str) -> Feed:
+    """It carries no more messages. Those that it has carried stay."""
+    feed = find_feed(session, caller, name)
+    feed.is_retired = True
+    return feed
+
+
+def find_feed(session: Session, caller: Caller, name: str) -> Feed:
+    feed = session.get(Feed, name)
+    ends = (feed.source_organization, feed.destination_organization) if feed else ()
+    if feed is None or not any(map(caller.may_see, ends)):
+        known = [each.name for each in list_feeds(session, caller, Paging(limit=1000)).items]
+        raise NotFoundError(f"there is no feed '{name}'{suggest(name, known)}")
+    return feed
+
+
+def list_feeds(session: Session, caller: Caller, paging: Paging) -> Page[Feed]:
+    query = select(Feed)
+    if own := caller.organization:
+        query = query.where(
+            or_(Feed.source_organization == own, Feed.destination_organization == own)
+        )
+    return paging.of(session, query, [Feed.name], lambda row: row)
+
+
+def _organization_of(session: Session, caller: Caller, application: str, named: str | None) -> str:
+    if named and not caller.may_see(named):
+        checked_name(application, "an application")
+        return checked_title(named, "an organization")
+    actual = find_application(session, caller, application).organization
+    if named not in (None, actual):
+        raise FcdError(f"'{application}' belongs to '{actual}', not to '{named}'")
+    return actual
+
+
+def _sees_both_ends(caller: Caller, feed: Feed) -> bool:
+    return caller.may_see(feed.source_organization) and caller.may_see(
+        feed.destination_organization
+    )
+
+
+def _configure(session: Session, caller: Caller, feed: Feed, settings: FeedSettings) -> Feed:
+    given = settings.model_fields_set & FeedSettings.model_fields.keys()
+    if settings.rule_set:
+        find_rule_set(session, feed.organization, settings.rule_set)
+    for name in filter(None, (settings.source_vocabulary, settings.destination_vocabulary)):
+        find_vocabulary(session, caller, name)
+    feed.sqlmodel_update(settings.model_dump(include=given - {"reader"}))
+    if "reader" in given:
+        feed.reader = settings.reader.model_dump(mode="json", exclude_none=True)
+    feed.is_agreed, feed.is_retired = _sees_both_ends(caller, feed), False
+    return feed

@@ -1,0 +1,75 @@
+"""A result as the files that `fcd check` writes."""
+
+import json
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, cast
+
+import polars as pl
+
+from fcd.errors import NotFoundError, suggest
+from fcd.report.model import Report
+from fcd.report.page import render_page
+from fcd.tables.table import PASSED
+from fcd.writers import writer_for
+from fcd.writers.findings_file import FindingsWriter
+from fcd.writers.target import VERDICTS, Target
+from fcd_manager.results import Copy
+
+_RECORD_TYPES = {
+    "csv": "text/csv",
+    "jsonl": "application/x-ndjson",
+    "parquet": "application/vnd.apache.parquet",
+}
+MEDIA_TYPES = {
+    **{
+        f"{verdict}.{suffix}": kind
+        for verdict in VERDICTS
+        for suffix, kind in _RECORD_TYPES.items()
+    },
+    "result.xml": "application/xml",
+    "findings.csv": "text/csv",
+    "report.json": "application/json",
+    "report.html": "text/html",
+}
+
+
+@dataclass
+class _OneFile:
+    """A folder that keeps only one of the files that a writer opens."""
+
+    name: str
+    file: IO[bytes]
+    others: ExitStack
+
+    def open(self, name: str) -> IO[bytes]:
+        return (
+            self.file
+            if name == self.name
+            else self.others.enter_context(Path(os.devnull).open("wb"))
+        )
+
+
+def write_file(copy: Copy, name: str, file: IO[bytes]) -> None:
+    if name not in MEDIA_TYPES:
+        raise NotFoundError(f"a result has no file '{name}'{suggest(name, MEDIA_TYPES)}")
+    report = cast(Report, copy.wording.report)
+    stem, suffix = name.split(".")
+    if stem == "report":
+        text = render_page(report) if suffix == "html" else json.dumps(report, indent=2) + "\n"
+        file.write(text.encode())
+        return
+    with ExitStack() as others:
+        folder, wording = _OneFile(name, file, others), copy.wording
+        target = Target(
+            folder, wording.columns, copy.stored.has_surplus, copy.head(), wording.organization
+        )
+        writer = FindingsWriter(target) if stem == "findings" else writer_for(suffix)(target)
+        for batch in copy.batches():
+            if stem in VERDICTS:
+                wanted = batch.records.filter(pl.col(PASSED) == (stem == "passed"))
+                batch = replace(batch, records=wanted)
+            writer.write(batch)
+        writer.finish(report)

@@ -1,0 +1,67 @@
+"""What an application has sent, and what became of it."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+from sqlalchemy.orm import load_only
+from sqlmodel import Session, select
+
+from fcd.access import Caller
+from fcd.errors import ConflictError, NotFoundError
+from fcd.storage.pages import Page, Paging
+from fcd_manager.context import Context
+from fcd_manager.results import Copy, ResultView, Side
+from fcd_manager.tables import MessageState, StoredMessage
+
+
+class SentMessage(BaseModel):
+    id: str
+    client_id: str
+    receiver: str
+    feed: str
+    request_id: str | None
+    state: MessageState
+    records: int
+    accepted_at: datetime
+    finished_at: datetime | None
+    error: str | None
+
+    @classmethod
+    def of(cls, message: StoredMessage) -> "SentMessage":
+        return cls.model_validate(message, from_attributes=True)
+
+
+def list_sent(
+    session: Session, caller: Caller, state: MessageState | None, paging: Paging
+) -> Page[SentMessage]:
+    light = load_only(*(getattr(StoredMessage, name) for name in SentMessage.model_fields))
+    query = select(StoredMessage).options(light).filter_by(sender=caller.name)
+    query = query.filter_by(state=state.value) if state else query
+    return paging.of(session, query, [StoredMessage.id], SentMessage.of)
+
+
+def find_sent(context: Context, caller: Caller, message_id: str) -> StoredMessage:
+    """By FCD's id, or by the sender's own."""
+    own = select(StoredMessage).filter_by(sender=caller.name)
+    with context.database.read() as session:
+        found = session.exec(own.filter_by(id=message_id)).first()
+        found = found or session.exec(own.filter_by(client_id=message_id)).first()
+    if found is None:
+        raise NotFoundError(f"you have sent no message '{message_id}'")
+    return found
+
+
+def own_result(context: Context, caller: Caller, message_id: str) -> ResultView | None:
+    """None while the message is under way."""
+    message = find_sent(context, caller, message_id)
+    if message.state == MessageState.FAILED:
+        facts = message.model_dump(include={"id", "request_id", "sender", "receiver", "feed"})
+        return ResultView(**facts, error=message.error, error_code=message.state)
+    return Copy(context, message, Side.SENDER).view() if message.result else None
+
+
+def own_copy(context: Context, caller: Caller, message_id: str) -> Copy:
+    message = find_sent(context, caller, message_id)
+    if message.result is None:
+        raise ConflictError(f"the message has no result: it is {message.state}")
+    return Copy(context, message, Side.SENDER)

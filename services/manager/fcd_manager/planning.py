@@ -1,0 +1,131 @@
+"""From the parties' rules and the dictionary to a plan."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlmodel import Session
+
+from fcd.bus.envelope import FCD110, FCD120, MANAGER, MEASURE130, MEASURE140
+from fcd.checks.kind import MEASURED_BY_130
+from fcd.checks.parse import parse_rules
+from fcd.errors import NotFoundError, Place
+from fcd.lexicon import Gap
+from fcd.readers.source import Source
+from fcd.rule_files import read_document
+from fcd.rules.document import Node
+from fcd.rules.model import Party, Role, RuleSet
+from fcd.scoring.plan import Plan
+from fcd.tables.table import Shape
+from fcd_dictionary.lexicons import with_lexicons
+from fcd_dictionary.reference_lists import latest_lists, list_finder
+from fcd_dictionary.rule_sets import active_rules, find_rule_set
+from fcd_dictionary.tables import Vocabulary
+from fcd_dictionary.vocabularies import versions_of
+from fcd_manager.context import Context
+from fcd_manager.routing import Route
+from fcd_manager.tables import Application, StoredRequest
+
+
+@dataclass(frozen=True)
+class Prepared:
+    plan: Plan
+    gaps: Sequence[Gap]
+    services: tuple[str, ...]
+
+
+@dataclass
+class Planner:
+    """Serves one call. What it parses and binds is kept for the calls that follow."""
+
+    context: Context
+    session: Session
+    route: Route
+
+    def feeds_rules(self) -> list[Party]:
+        feed = self.route.feed
+        if feed.rule_set is None:
+            return []
+        return [Party(feed.name, Role.FEED, self._registered(feed.organization, feed.rule_set))]
+
+    def own_rules(
+        self,
+        application: Application,
+        role: Role,
+        *,
+        registered: str | None,
+        document: Source | None,
+        inside: Sequence[RuleSet] = (),
+    ) -> list[Party]:
+        """An application's rules, whichever way it gave them. It cannot claim another's role."""
+        organization, given = application.organization, list(inside)
+        if document is not None:
+            given.insert(0, self._written(organization, document))
+        if registered is not None:
+            given.insert(0, self._registered(organization, registered))
+        for rules in given:
+            self._refuse_anothers_vocabulary(organization, rules.vocabulary)
+        return [Party(application.name, role, rules) for rules in given]
+
+    def requesters_rules(self, request: StoredRequest) -> list[Party]:
+        def parse() -> list[Party]:
+            documents = (Node.of(each, Place("the request")) for each in request.demands["rules"])
+            return [Party(request.requester, Role.REQUESTER, parse_rules(d)) for d in documents]
+
+        return self.context.memo.get(("request", request.id), parse)
+
+    def prepare(self, parties: Sequence[Party], shape: Shape, levels: dict[str, Any]) -> Prepared:
+        route = self.route
+        named = [party.rules.vocabulary for party in parties]
+        named += [speaker.vocabulary for speaker in (route.sender, route.receiver) if speaker]
+        key = (
+            "plan",
+            tuple((party.name, party.role, party.rules.fingerprint) for party in parties),
+            tuple(levels.items()),
+            (route.sender, route.receiver, route.feed.withhold),
+            versions_of(self.session, set(filter(None, named))),
+            shape,
+        )
+
+        def make() -> Prepared:
+            plan = self.plan(parties, [column.name for column in shape.columns], levels)
+            program, gaps = self.context.examine(plan, shape)
+            needs_130 = any(check.dimension in MEASURED_BY_130 for check in program.checks)
+            measurers = (MEASURE140, MEASURE130) if needs_130 else (MEASURE140,)
+            return Prepared(plan, gaps, (FCD110, *measurers, FCD110, FCD120, MANAGER))
+
+        return self.context.memo.get(key, make)
+
+    def plan(
+        self,
+        parties: Sequence[Party],
+        names: Collection[str],
+        levels: dict[str, Any],
+        receivers_names: Collection[str] = (),
+    ) -> Plan:
+        # Each rule set costs a verdict of its own, even one with no check.
+        checks = sum(max(party.rules.check_count, 1) for party in parties)
+        self.context.limits.enforce("checks", checks)
+        plan = replace(Plan.of(parties, **levels), withhold=self.route.feed.withhold)
+        sender, receiver = self.route.sender, self.route.receiver
+        return with_lexicons(self.session, plan, names, sender, receiver, receivers_names)
+
+    def _registered(self, organization: str, name: str) -> RuleSet:
+        version = find_rule_set(self.session, organization, name).active_version
+        key = ("registered", organization, name, version, latest_lists(self.session, organization))
+        return self.context.memo.get(
+            key, lambda: active_rules(self.session, organization, name, version)
+        )
+
+    def _written(self, organization: str, document: Source) -> RuleSet:
+        key = ("written", organization, document.sha256, latest_lists(self.session, organization))
+        find_list = list_finder(self.session, organization)
+        return self.context.memo.get(key, lambda: parse_rules(read_document(document), find_list))
+
+    def _refuse_anothers_vocabulary(self, organization: str, name: str | None) -> None:
+        speakers = (self.route.sender, self.route.receiver)
+        if name is None or any(speaker and speaker.vocabulary == name for speaker in speakers):
+            return
+        vocabulary = self.session.get(Vocabulary, name)
+        if vocabulary is None or vocabulary.organization != organization:
+            raise NotFoundError(f"the rules are in the vocabulary '{name}', but there is none such")

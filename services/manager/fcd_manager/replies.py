@@ -1,0 +1,43 @@
+"""The manager's short replies as master data messages."""
+
+import io
+
+from fcd.checks.parse import parse_rules
+from fcd.messages.model import Failure, Message, MessageType, Query, Receipt
+from fcd.messages.writer import write_message
+from fcd.rules.document import Node
+from fcd.rules.model import Party, Role
+from fcd_manager.inbox import RequestView
+from fcd_manager.submission import ReceiptView
+
+
+def receipt_xml(receipt: ReceiptView) -> bytes:
+    accepted = Receipt(receipt.id, receipt.accepted_at, receipt.records)
+    return _xml(Message(MessageType.RECEIPT, correlation_id=receipt.client_id, receipt=accepted))
+
+
+def error_xml(code: str, cause: str, *, id: str | None = None, about: str | None = None) -> bytes:
+    carried = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in cause)
+    return _xml(Message(MessageType.ERROR, id, correlation_id=about, error=Failure(code, carried)))
+
+
+def request_xml(request: RequestView, provider: str) -> bytes:
+    levels = request.min_completeness, request.min_accuracy
+    rule_sets = (parse_rules(Node.of(document)) for document in request.rules)
+    message = Message(
+        MessageType.REQ2_2,
+        id=request.id,
+        origin=request.sender,
+        destination=provider,
+        feed=request.feed,
+        vocabulary=request.vocabulary,
+        query=Query(tuple(request.terms), request.where, *levels, request.expires_at),
+        parties=tuple(Party(request.sender, Role.REQUESTER, rules) for rules in rule_sets),
+    )
+    return _xml(message)
+
+
+def _xml(message: Message) -> bytes:
+    file = io.BytesIO()
+    write_message(file, message)
+    return file.getvalue()

@@ -1,0 +1,241 @@
+"""Requests: from the requester, through translation, to the provider's inbox."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlmodel import Session, col, select, update
+
+from fcd.access import Caller
+from fcd.errors import ConflictError, FcdError, NotFoundError
+from fcd.messages.model import Message, Query
+from fcd.readers.source import Source
+from fcd.rules.model import Role, RuleSet
+from fcd.storage.columns import now
+from fcd.storage.database import RaceError, changed
+from fcd.storage.pages import Page, Paging
+from fcd.tables.table import Table
+from fcd_dictionary.unknown_terms import note_gaps
+from fcd_manager.context import Context
+from fcd_manager.planning import Planner
+from fcd_manager.queries import forward
+from fcd_manager.routing import find_route
+from fcd_manager.submission import (
+    ReceiptView,
+    Submission,
+    checked_client_id,
+    hash_of,
+    repeated_receipt,
+)
+from fcd_manager.tables import (
+    Delivery,
+    DeliveryKind,
+    DeliveryState,
+    RequestState,
+    StoredRequest,
+    new_id,
+)
+
+_LONGEST_WAIT_SECONDS = 366 * 86_400
+
+
+class NewRequest(BaseModel):
+    """A request, in the requester's own vocabulary."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    provider: str
+    id: str | None = None
+    feed: str | None = None
+    terms: list[str] = []
+    where: str | None = None
+    rules: dict[str, Any] | None = None
+    rule_set: str | None = None
+    min_completeness: float | None = Field(default=None, ge=0, le=100)
+    min_accuracy: float | None = Field(default=None, ge=0, le=100)
+    expires_in: float | None = Field(
+        default=None, gt=0, le=_LONGEST_WAIT_SECONDS, description="Seconds."
+    )
+
+
+class SentRequest(BaseModel):
+    id: str
+    client_id: str
+    provider: str
+    state: RequestState
+    accepted_at: datetime
+    expires_at: datetime
+
+    @classmethod
+    def of(cls, request: StoredRequest) -> "SentRequest":
+        return cls.model_validate(request, from_attributes=True)
+
+
+def open_request(
+    context: Context,
+    caller: Caller,
+    new: NewRequest,
+    inside: Sequence[RuleSet] = (),
+    content_hash: str | None = None,
+) -> ReceiptView:
+    """`inside` and `content_hash` are those of a request that came as XML."""
+    content_hash = content_hash or hash_of(new.model_dump())
+    context.limits.enforce("terms", len(new.terms))
+    with context.database.read() as session:
+        if earlier := _sent_before(session, caller, new.id):
+            return repeated_receipt(earlier, content_hash)
+        context.throttle.refuse_if_behind(session, caller.name)
+        route = find_route(session, caller, new.provider, caller.name, new.feed)
+        planner = Planner(context, session, route)
+        document = (
+            None if new.rules is None else Source("the rules", json.dumps(new.rules).encode())
+        )
+        parties = planner.own_rules(
+            route.destination,
+            Role.REQUESTER,
+            registered=new.rule_set,
+            document=document,
+            inside=inside,
+        )
+        levels = new.model_dump(include={"min_completeness", "min_accuracy"})
+        forwarded = forward(planner, parties, new.terms, new.where)
+
+    request_id, waits = new_id(), new.expires_in or context.timing.request_seconds
+    request = StoredRequest(
+        id=request_id,
+        requester=caller.name,
+        client_id=new.id or request_id,
+        content_hash=content_hash,
+        provider=new.provider,
+        feed=route.feed.name,
+        expires_at=now() + timedelta(seconds=waits),
+        warnings=[gap.warning for gap in forwarded.gaps],
+        demands={"rules": forwarded.own_rules, "levels": levels},
+        forwarded={**forwarded.for_provider, **levels},
+    )
+    delivery = Delivery(
+        id=request_id,
+        recipient=new.provider,
+        sender=caller.name,
+        kind=DeliveryKind.REQUEST.value,
+        request_id=request_id,
+    )
+    try:
+        with context.database.write() as session:
+            route.store(session)
+            note_gaps(session, forwarded.gaps)
+            session.add_all([request, delivery])
+    except RaceError:  # a retry overtook this call
+        with context.database.read() as session:
+            if earlier := _sent_before(session, caller, new.id):
+                return repeated_receipt(earlier, content_hash)
+        raise
+    context.bell.ring(new.provider)
+    return ReceiptView.of(request)
+
+
+def open_from_message(
+    context: Context, caller: Caller, submission: Submission, table: Table, message: Message
+) -> ReceiptView:
+    query = message.query or Query()
+    if submission.to is None:
+        raise FcdError("the request names no provider; give the head a 'destination'")
+    if submission.rules is not None:
+        raise FcdError("a request in XML carries its rules inside")
+    waits = (query.expires - now()).total_seconds() if query.expires else None
+    new = NewRequest(
+        provider=submission.to,
+        id=submission.id,
+        feed=submission.feed,
+        # In the paper, a request lists its terms as a record without values.
+        terms=list(query.terms) or [column.name for column in table.shape.columns],
+        where=query.where,
+        rule_set=submission.rule_set,
+        min_completeness=query.min_completeness,
+        min_accuracy=query.min_accuracy,
+        expires_in=None if waits is None else min(max(waits, 0.001), _LONGEST_WAIT_SECONDS),
+    )
+    inside = [party.rules for party in message.parties]
+    return open_request(context, caller, new, inside, submission.content_hash)
+
+
+def decline(context: Context, caller: Caller, request_id: str, reason: str) -> ReceiptView:
+    """Declining again is harmless."""
+    with context.database.write() as session:
+        request = addressed_to(session, caller, request_id)
+        if request.state != RequestState.DECLINED:
+            close(session, request_id, RequestState.DECLINED)
+            session.add(_bad_news(request, f"'{caller.name}' declined the request: {reason}"))
+    context.bell.ring(request.requester)
+    return ReceiptView(id=request_id, client_id=request_id, accepted_at=now())
+
+
+def expire_requests(context: Context) -> None:
+    due = select(StoredRequest).filter_by(state=RequestState.OPEN.value)
+    with context.database.read() as session:
+        expired = session.exec(due.where(StoredRequest.expires_at <= now()).limit(500)).all()
+    for request in expired:
+        with context.database.write() as session:
+            if _leave_open_state(session, request.id, RequestState.EXPIRED):
+                cause = f"the request expired before '{request.provider}' answered"
+                session.add(_bad_news(request, cause, RequestState.EXPIRED))
+        context.bell.ring(request.requester)
+
+
+def addressed_to(session: Session, caller: Caller, request_id: str) -> StoredRequest:
+    request = session.get(StoredRequest, request_id)
+    if request is None or request.provider != caller.name:
+        raise NotFoundError(f"there is no request '{request_id}' addressed to you")
+    return request
+
+
+def refuse_if_closed(request: StoredRequest) -> None:
+    is_late = request.state == RequestState.OPEN and request.expires_at <= now()
+    if is_late or request.state != RequestState.OPEN:
+        state = RequestState.EXPIRED if is_late else request.state
+        raise ConflictError(f"the request '{request.id}' is already {state}")
+
+
+def close(session: Session, request_id: str, state: RequestState) -> None:
+    """Of two who close a request at once, one is refused."""
+    if not _leave_open_state(session, request_id, state):
+        refuse_if_closed(session.get_one(StoredRequest, request_id, populate_existing=True))
+
+
+def list_requests(
+    session: Session, caller: Caller, state: RequestState | None, paging: Paging
+) -> Page[SentRequest]:
+    query = select(StoredRequest).filter_by(requester=caller.name)
+    query = query.filter_by(state=state.value) if state else query
+    return paging.of(session, query, [StoredRequest.id], SentRequest.of)
+
+
+def _leave_open_state(session: Session, request_id: str, state: RequestState) -> bool:
+    still_open = update(StoredRequest).filter_by(id=request_id, state=RequestState.OPEN.value)
+    if not changed(session, still_open.values(state=state.value)):
+        return False
+    delivered = update(Delivery).where(col(Delivery.id) == request_id)
+    changed(session, delivered.values(state=DeliveryState.ACKNOWLEDGED.value))
+    return True
+
+
+def _bad_news(
+    request: StoredRequest, cause: str, code: RequestState = RequestState.DECLINED
+) -> Delivery:
+    return Delivery(
+        recipient=request.requester,
+        sender=request.provider,
+        kind=DeliveryKind.FAILURE.value,
+        request_id=request.id,
+        error_code=code.value,
+        error=cause,
+    )
+
+
+def _sent_before(session: Session, caller: Caller, client_id: str | None) -> StoredRequest | None:
+    if checked_client_id(client_id) is None:
+        return None
+    query = select(StoredRequest).filter_by(requester=caller.name, client_id=client_id)
+    return session.exec(query).first()

@@ -1,0 +1,59 @@
+"""What the routes that carry records share."""
+
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Annotated
+
+from fastapi import Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+
+from fcd_manager.context import Context
+from fcd_manager.files import MEDIA_TYPES, write_file
+from fcd_manager.results import Copy
+
+XML = "application/xml"
+ALSO_XML: dict[int | str, dict[str, object]] = {200: {"content": {XML: {}}}}
+NOTHING_YET: dict[int | str, dict[str, object]] = {204: {"description": "Nothing yet; ask again."}}
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.manager
+    return context
+
+
+Manager = Annotated[Context, Depends(_context)]
+Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait if there is nothing yet.")]
+
+
+def wants_xml(request: Request) -> bool:
+    """It asks for XML; or it sent XML, and takes anything."""
+    accept = request.headers.get("accept", "*/*")
+    if accept == "*/*":
+        return "xml" in request.headers.get("content-type", "")
+    return "xml" in accept and "json" not in accept and "html" not in accept
+
+
+def as_json(view: BaseModel, status: int = 200) -> Response:
+    """FastAPI would validate the model again, which is a tenth of a small message's time."""
+    return Response(view.model_dump_json(), status, media_type="application/json")
+
+
+def file_response(copy: Copy, name: str) -> Response:
+    """Written in full first, so that a fault is an error reply and never a cut-off file."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    try:
+        write_file(copy, name, file)
+        size = file.seek(0, 2)
+    except BaseException:
+        file.close()
+        raise
+    headers = {"content-length": str(size), "content-disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(_chunks(file), headers=headers, media_type=MEDIA_TYPES[name])
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while chunk := file.read(2**20):
+            yield chunk

@@ -1,0 +1,161 @@
+"""Sending: records, requests, and what became of them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from fcd.errors import InputError
+from fcd.messages.model import ProvenanceEvent
+from fcd.readers.source import Source
+from fcd.storage.pages import Page
+from fcd.web import AnyCaller, Db, Pages, takes
+from fcd_manager import intake, outbox, requests
+from fcd_manager.feeds import ReaderSettings
+from fcd_manager.replies import error_xml, receipt_xml
+from fcd_manager.results import ResultView
+from fcd_manager.routes.exchange import (
+    ALSO_XML,
+    NOTHING_YET,
+    XML,
+    Manager,
+    Wait,
+    as_json,
+    file_response,
+    wants_xml,
+)
+from fcd_manager.routes.uploads import receive_parts
+from fcd_manager.submission import ReceiptView, Submission
+from fcd_manager.tables import MessageState, RequestState
+
+router = APIRouter(tags=["sending"])
+
+_EVENTS = TypeAdapter(tuple[ProvenanceEvent, ...])
+_BODIES = takes(
+    XML, "text/csv", "application/json", "application/x-ndjson", "application/octet-stream"
+)
+
+
+class Sending(ReaderSettings):
+    to: str | None = Field(default=None, description="The receiving application.")
+    id: str | None = Field(default=None, description="Your own id. Sending it again is harmless.")
+    feed: str | None = Field(default=None, description="Where there are several to this receiver.")
+    request_id: str | None = Field(default=None, description="The request that this answers.")
+    rule_set: str | None = Field(
+        default=None, description="A registered rule set to apply as well."
+    )
+    name: str | None = Field(
+        default=None, description="The file's name, for reports and its format."
+    )
+
+
+class Reason(BaseModel):
+    reason: str = Field(min_length=1, max_length=10_000)
+
+
+@router.post("/messages", status_code=202, response_model=ReceiptView, openapi_extra=_BODIES)
+async def publish(
+    request: Request, sending: Annotated[Sending, Query()], caller: AnyCaller, manager: Manager
+) -> Response:
+    """Send records, as any file that `fcd check` reads, gzipped or not.
+
+    The body may also be a master data message: MEASURE130 or MEASURE140 with records, REQ1_2 to
+    ask for some, ERROR to decline a request, or a RES to pass on. Its head then gives what the
+    parameters do not. To send a rule file along, post a form with the parts `records` and `rules`.
+
+    202 means stored. A refusal stores nothing.
+    """
+    manager.throttle.count_call(caller.name)
+    parts = await receive_parts(request, sending.name, manager.limits)
+    rules = parts.get("rules")
+
+    def submit() -> ReceiptView:
+        submission = Submission(
+            parts["records"],
+            **sending.model_dump(include={"to", "id", "feed", "request_id", "rule_set"}),
+            rules=rules.unpacked(manager.limits, "body_bytes") if rules else None,
+            reader=ReaderSettings(**sending.model_dump(include=set(ReaderSettings.model_fields))),
+            provenance=_events(parts.get("provenance")),
+        )
+        return intake.submit(manager, caller, submission)
+
+    receipt = await run_in_threadpool(submit)
+    return (
+        Response(receipt_xml(receipt), 202, media_type=XML)
+        if wants_xml(request)
+        else as_json(receipt, 202)
+    )
+
+
+@router.get("/messages")
+def list_messages(
+    caller: AnyCaller, db: Db, paging: Pages, state: MessageState | None = None
+) -> Page[outbox.SentMessage]:
+    """Your outbox, oldest first."""
+    with db.read() as session:
+        return outbox.list_sent(session, caller, state, paging)
+
+
+@router.get("/messages/{message_id}")
+def show_message(message_id: str, caller: AnyCaller, manager: Manager) -> outbox.SentMessage:
+    return outbox.SentMessage.of(outbox.find_sent(manager, caller, message_id))
+
+
+@router.get(
+    "/messages/{message_id}/result", response_model=ResultView, responses=ALSO_XML | NOTHING_YET
+)
+async def show_result(
+    message_id: str, request: Request, caller: AnyCaller, manager: Manager, wait: Wait = 0
+) -> Response:
+    """Your own result, in your own vocabulary."""
+
+    async def look() -> ResultView | None:
+        return await run_in_threadpool(outbox.own_result, manager, caller, message_id)
+
+    result = await manager.bell.wait_for(caller.name, look, wait)
+    if result is None:
+        return Response(status_code=204)
+    if not wants_xml(request):
+        return as_json(result)
+    if result.error:
+        return Response(error_xml("failed", result.error, about=result.id), media_type=XML)
+    return await run_in_threadpool(fetch_own_file, message_id, "result.xml", caller, manager)
+
+
+@router.get("/messages/{message_id}/files/{name}", response_class=Response)
+def fetch_own_file(message_id: str, name: str, caller: AnyCaller, manager: Manager) -> Response:
+    """One of the files that `fcd check` writes, such as `quarantined.csv` or `findings.csv`."""
+    return file_response(outbox.own_copy(manager, caller, message_id), name)
+
+
+@router.post("/requests", status_code=202)
+def send_request(new: requests.NewRequest, caller: AnyCaller, manager: Manager) -> ReceiptView:
+    """Ask a provider for records. The answer, or why there is none, comes to your inbox."""
+    manager.throttle.count_call(caller.name)
+    return requests.open_request(manager, caller, new)
+
+
+@router.get("/requests")
+def list_requests(
+    caller: AnyCaller, db: Db, paging: Pages, state: RequestState | None = None
+) -> Page[requests.SentRequest]:
+    """The requests that you have sent."""
+    with db.read() as session:
+        return requests.list_requests(session, caller, state, paging)
+
+
+@router.post("/requests/{request_id}/decline", status_code=204)
+def decline_request(request_id: str, given: Reason, caller: AnyCaller, manager: Manager) -> None:
+    requests.decline(manager, caller, request_id, given.reason)
+
+
+def _events(part: Source | None) -> tuple[ProvenanceEvent, ...]:
+    if part is None:
+        return ()
+    try:
+        return _EVENTS.validate_json(b"".join(part.chunks()))
+    except ValidationError as error:
+        raise InputError(
+            f"'provenance' is no list of events: {error.errors()[0]['msg']}"
+        ) from error

@@ -1,0 +1,100 @@
+"""Which feed a message takes."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import bindparam
+from sqlmodel import Session, col, select
+
+from fcd.access import Caller
+from fcd.errors import FcdError, ForbiddenError, NotFoundError, suggest
+from fcd.storage.database import insert_if_absent
+from fcd_dictionary.lexicons import Speaker
+from fcd_manager.tables import Application, Feed
+
+_ENDS = select(Application).where(col(Application.name).in_(bindparam("names", expanding=True)))
+_FEEDS = select(Feed).where(
+    Feed.source == bindparam("source"), Feed.destination == bindparam("destination")
+)
+
+
+@dataclass(frozen=True)
+class Route:
+    feed: Feed
+    source: Application
+    destination: Application
+    is_new: bool = False
+    """Its feed is stored only together with the first message."""
+
+    @property
+    def sender(self) -> Speaker | None:
+        vocabulary = self.feed.source_vocabulary or self.source.vocabulary
+        return Speaker(vocabulary, self.source.language) if vocabulary else None
+
+    @property
+    def receiver(self) -> Speaker | None:
+        vocabulary = self.feed.destination_vocabulary or self.destination.vocabulary
+        return Speaker(vocabulary, self.destination.language) if vocabulary else None
+
+    def store(self, session: Session) -> None:
+        if self.is_new:
+            insert_if_absent(session, self.feed)
+
+
+def find_route(
+    session: Session, caller: Caller, source: str, destination: str, feed_name: str | None
+) -> Route:
+    """The caller is one of the two ends."""
+    other = destination if caller.name == source else source
+    found = session.exec(_ENDS, params={"names": [source, destination]})
+    ends = {application.name: application for application in found}
+    if other not in ends:
+        raise _unknown(session, caller, other)
+    owners = ends[source].organization, ends[destination].organization
+    feeds = [
+        feed
+        for feed in session.exec(_FEEDS, params={"source": source, "destination": destination})
+        if (feed.source_organization, feed.destination_organization) == owners
+    ]
+    usable = [feed for feed in feeds if feed.is_agreed and not feed.is_retired]
+    if not usable and owners[0] != owners[1]:
+        raise _unknown(session, caller, other)
+    if not feeds and feed_name is None:
+        return Route(
+            _plain_feed(source, destination, owners[0]), ends[source], ends[destination], True
+        )
+    return Route(
+        _chosen(usable, feed_name, f"from '{source}' to '{destination}'"),
+        ends[source],
+        ends[destination],
+    )
+
+
+def _chosen(feeds: list[Feed], name: str | None, way: str) -> Feed:
+    by_name = {feed.name: feed for feed in feeds}
+    if name is not None and name not in by_name:
+        raise NotFoundError(f"there is no feed '{name}' {way}{suggest(name, by_name)}")
+    if not feeds:
+        raise ForbiddenError(f"a steward has closed the feed {way}")
+    if name is None and len(feeds) > 1:
+        raise FcdError(f"there are several feeds {way}; name one of {', '.join(sorted(by_name))}")
+    return by_name[name] if name else feeds[0]
+
+
+def _plain_feed(source: str, destination: str, organization: str) -> Feed:
+    return Feed(
+        name=f"{source}~{destination}",  # no steward's feed can have this name
+        organization=organization,
+        source=source,
+        source_organization=organization,
+        destination=destination,
+        destination_organization=organization,
+        is_agreed=True,
+        is_automatic=True,
+    )
+
+
+def _unknown(session: Session, caller: Caller, name: str) -> NotFoundError:
+    """The same words whether the application is another organization's or nobody's."""
+    own = session.exec(select(Application.name).filter_by(organization=caller.organization))
+    cause = f"there is no application '{name}' in your organization or on an agreed feed"
+    return NotFoundError(cause + suggest(name, own))

@@ -1,0 +1,74 @@
+"""What a sender hands in, and the receipt that it gets."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from fcd.errors import ConflictError, FcdError
+from fcd.messages.model import ProvenanceEvent
+from fcd.readers.source import Source
+from fcd_manager.feeds import ReaderSettings
+from fcd_manager.tables import LONGEST_CLIENT_ID, StoredMessage, StoredRequest
+
+
+@dataclass(frozen=True)
+class Submission:
+    """Records in any format, or a master data message. What is given here overrides its head."""
+
+    source: Source
+    to: str | None = None
+    id: str | None = None
+    feed: str | None = None
+    request_id: str | None = None
+    rule_set: str | None = None
+    rules: Source | None = None
+    reader: ReaderSettings = field(default_factory=ReaderSettings)
+    provenance: tuple[ProvenanceEvent, ...] = ()
+
+    @property
+    def content_hash(self) -> str:
+        route = [self.to, self.feed, self.request_id, self.rule_set]
+        rules = self.rules.sha256 if self.rules else None
+        reading = self.reader.model_dump(exclude_none=True)
+        return hash_of([self.source.sha256, route, rules, reading, repr(self.provenance)])
+
+
+class ReceiptView(BaseModel):
+    """Accepted means stored."""
+
+    id: str
+    """FCD's id of the message or the request."""
+    client_id: str
+    """The sender's own id, under which sending it again is harmless."""
+    accepted_at: datetime
+    records: int | None = None
+    warnings: list[str] = []
+
+    @classmethod
+    def of(cls, stored: StoredMessage | StoredRequest) -> "ReceiptView":
+        common = {name: getattr(stored, name) for name in ("id", "client_id", "accepted_at")}
+        if isinstance(stored, StoredRequest):
+            return cls(**common, warnings=stored.warnings)
+        return cls(**common, records=stored.records, warnings=stored.intake["warnings"])
+
+
+def repeated_receipt(earlier: StoredMessage | StoredRequest, content_hash: str) -> ReceiptView:
+    if earlier.content_hash != content_hash:
+        raise ConflictError(f"you have sent other content under the id '{earlier.client_id}'")
+    return ReceiptView.of(earlier)
+
+
+def checked_client_id(client_id: str | None) -> str | None:
+    if client_id is not None and not (
+        0 < len(client_id) <= LONGEST_CLIENT_ID and client_id.isprintable()
+    ):
+        raise FcdError(f"an id has 1 to {LONGEST_CLIENT_ID} printable characters")
+    return client_id
+
+
+def hash_of(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()

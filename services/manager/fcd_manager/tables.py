@@ -1,0 +1,167 @@
+"""The manager's tables."""
+
+import secrets
+import time
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlmodel import Index, SQLModel, UniqueConstraint
+
+from fcd.storage.columns import Document, LongText, Moment, Name, column, created
+
+LONGEST_CLIENT_ID = 200
+
+
+def new_id() -> str:
+    """Ids sort by the time they were made, and cannot be guessed."""
+    return f"{time.time_ns():016x}{secrets.token_hex(8)}"
+
+
+def _application() -> Any:
+    return column(Name(64), foreign_key="applications.name")
+
+
+class Organization(SQLModel, table=True):
+    __tablename__ = "organizations"
+
+    name: str = column(Name(100), primary_key=True)
+
+
+class Application(SQLModel, table=True):
+    __tablename__ = "applications"
+
+    name: str = column(Name(64), primary_key=True)
+    organization: str = column(Name(100), foreign_key="organizations.name", index=True)
+    vocabulary: str | None = column(Name(100), default=None, foreign_key="vocabularies.name")
+    language: str | None = column(Name(35), default=None)
+    is_steward: bool = False
+
+
+class Token(SQLModel, table=True):
+    __tablename__ = "tokens"
+
+    sha256: str = column(Name(64), primary_key=True)
+    application: str = column(Name(64), foreign_key="applications.name", index=True)
+    created_at: datetime = created()
+    ends_at: datetime | None = column(Moment(), default=None)
+
+
+class Feed(SQLModel, table=True):
+    """Its ends are plain names: a proposal must not reveal whether the other end exists."""
+
+    __tablename__ = "feeds"
+    __table_args__ = (Index("ix_feeds_route", "source", "destination"),)
+
+    name: str = column(Name(140), primary_key=True)
+    organization: str = column(Name(100))
+    """Whose stewards keep it, and whose rule set it names."""
+    source: str = column(Name(64))
+    source_organization: str = column(Name(100))
+    destination: str = column(Name(64))
+    destination_organization: str = column(Name(100))
+    is_agreed: bool = False
+    is_automatic: bool = False
+    is_retired: bool = False
+    rule_set: str | None = column(Name(64), default=None)
+    source_vocabulary: str | None = column(Name(100), default=None)
+    destination_vocabulary: str | None = column(Name(100), default=None)
+    reader: dict[str, Any] = column(Document(), default_factory=dict)
+    withhold: bool = False
+
+
+class MessageState(StrEnum):
+    ACCEPTED = "accepted"
+    DONE = "done"
+    FAILED = "failed"
+
+
+class StoredMessage(SQLModel, table=True):
+    __tablename__ = "messages"
+    __table_args__ = (
+        UniqueConstraint("sender", "client_id"),
+        Index("ix_messages_due", "state", "deadline"),
+        Index("ix_messages_outbox", "sender", "state", "id"),
+    )
+
+    id: str = column(Name(32), primary_key=True, default_factory=new_id)
+    sender: str = _application()
+    client_id: str = column(Name(LONGEST_CLIENT_ID))
+    content_hash: str = column(Name(64))
+    receiver: str = _application()
+    feed: str = column(Name(140), foreign_key="feeds.name")
+    request_id: str | None = column(Name(32), default=None)
+    state: str = column(Name(16), default=MessageState.ACCEPTED.value)
+    records: int
+    accepted_at: datetime = column(Moment())
+    deadline: datetime | None = column(Moment(), default=None)
+    """Null until a server has sent it on its way."""
+    resent: int = 0
+    finished_at: datetime | None = column(Moment(), default=None)
+    error: str | None = column(LongText(), default=None)
+    intake: dict[str, Any] = column(Document())
+    """What the report will say of the input: its name, how it was read, and warnings."""
+    envelope: str = column(LongText())
+    result: str | None = column(LongText(), default=None)
+
+
+class RequestState(StrEnum):
+    OPEN = "open"
+    ANSWERED = "answered"
+    DECLINED = "declined"
+    EXPIRED = "expired"
+
+
+class StoredRequest(SQLModel, table=True):
+    __tablename__ = "requests"
+    __table_args__ = (
+        UniqueConstraint("requester", "client_id"),
+        Index("ix_requests_due", "state", "expires_at"),
+        Index("ix_requests_outbox", "requester", "state", "id"),
+    )
+
+    id: str = column(Name(32), primary_key=True, default_factory=new_id)
+    requester: str = _application()
+    client_id: str = column(Name(LONGEST_CLIENT_ID))
+    content_hash: str = column(Name(64))
+    provider: str = _application()
+    feed: str = column(Name(140), foreign_key="feeds.name")
+    state: str = column(Name(16), default=RequestState.OPEN.value)
+    accepted_at: datetime = created()
+    expires_at: datetime = column(Moment())
+    warnings: list[str] = column(Document())
+    demands: dict[str, Any] = column(Document())
+    """The requester's rules and least levels, in the requester's vocabulary."""
+    forwarded: dict[str, Any] = column(Document())
+    """The request as the provider gets it."""
+
+
+class DeliveryKind(StrEnum):
+    REQUEST = "request"
+    RESULT = "result"
+    FAILURE = "failure"
+
+
+class DeliveryState(StrEnum):
+    WAITING = "waiting"
+    ACKNOWLEDGED = "acknowledged"
+    REJECTED = "rejected"
+
+
+class Delivery(SQLModel, table=True):
+    __tablename__ = "deliveries"
+    __table_args__ = (Index("ix_deliveries_inbox", "recipient", "state", "id"),)
+
+    id: str = column(Name(32), primary_key=True, default_factory=new_id)
+    """That of its request or its message; a failure has its own."""
+    recipient: str = _application()
+    sender: str = _application()
+    kind: str = column(Name(16))
+    message_id: str | None = column(Name(32), default=None)
+    request_id: str | None = column(Name(32), default=None)
+    state: str = column(Name(16), default=DeliveryState.WAITING.value)
+    leased_until: datetime | None = column(Moment(), default=None)
+    attempts: int = 0
+    error_code: str | None = column(Name(16), default=None)
+    error: str | None = column(LongText(), default=None)
+    rejection: str | None = column(LongText(), default=None)
