@@ -3,13 +3,15 @@
 In a batch, columns go by position (`c0`, `c1`), so no name of a user's can break a query.
 """
 
+import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
 from fcd.errors import InputError, Place
-from fcd.values.text import name_key
+from fcd.values.text import SPACES, as_json_array, json_array, map_distinct, name_key
 
 RECORD = "record"
 """The record's number, from 1."""
@@ -141,21 +143,57 @@ def make_table(
     refuse_repeated_names([column.name for column in columns], place)
     own = [column.name for column in columns if name_key(column.name) in OWN_COLUMNS]
     terms = tuple(column for column in columns if column.name not in own)
-    table = Table(Shape(terms, has_surplus, was_scored=bool(own)), parts, part_count)
+    was_scored = bool(own)
+    earlier = next((column for column in columns if name_key(column.name) == "dq_surplus"), None)
+    if earlier and _holds_surplus(parts, earlier):
+        # Else a row that is still misshapen would pass the next time, and lose these cells.
+        parts, has_surplus = partial(_with_earlier_surplus, parts, earlier), True
+        own.remove(earlier.name)
+    table = Table(Shape(terms, has_surplus, was_scored), parts, part_count)
     if own:
         cause = f"FCD's own columns are replaced, not scored: {', '.join(own)}"
         table.warnings.append(place.describe(cause))
     return table
 
 
-def refuse_repeated_names(names: Iterable[str], place: Place) -> None:
+def _holds_surplus(parts: Parts, column: Column) -> bool:
+    return any(_earlier_surplus(part, column).count() for part in parts({ROW, column.key}))
+
+
+def _with_earlier_surplus(
+    parts: Parts, column: Column, keys: Collection[str]
+) -> Iterator[pl.DataFrame]:
+    for part in parts({*keys, column.key}):
+        earlier, new = _earlier_surplus(part, column), _conform(part, SURPLUS, pl.String())
+        both = earlier.str.strip_suffix("]") + "," + new.str.strip_prefix("[")
+        yield part.with_columns(both.fill_null(earlier).fill_null(new).alias(SURPLUS))
+
+
+def _earlier_surplus(part: pl.DataFrame, column: Column) -> pl.Series:
+    cells = _conform(part, column.key, pl.String())
+    if isinstance(cells.dtype, pl.List):
+        cells = part.select(as_json_array(pl.col(column.key))).to_series()
+    return map_distinct(cells, _as_surplus, pl.String())
+
+
+def _as_surplus(text: str) -> str | None:
+    """A JSON array, also where a steward left other text; None if nothing is left."""
+    try:
+        cells = json.loads(text)
+    except (ValueError, RecursionError):
+        cells = None
+    if not isinstance(cells, list) or not all(isinstance(cell, str) for cell in cells):
+        return json_array([text]) if text.strip(SPACES) else None
+    return text.strip(SPACES) if "".join(cells).strip(SPACES) else None
+
+
+def refuse_repeated_names(names: Iterable[str], place: Place, advice: str = "") -> None:
     positions: dict[str, int] = {}
     for position, name in enumerate(names, start=1):
         first = positions.setdefault(name_key(name), position)
         if first != position:
-            raise InputError(
-                f"columns {first} and {position} are both named '{name.strip()}'; rename one", place
-            )
+            cause = f"columns {first} and {position} are both named '{name.strip()}'"
+            raise InputError(f"{cause}; rename one{advice}", place)
 
 
 def _conform(part: pl.DataFrame, key: str, dtype: pl.DataType) -> pl.Series:

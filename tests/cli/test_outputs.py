@@ -132,3 +132,18 @@ def test_unusable_arguments(fcd, arguments, says):
     done = fcd("check", *arguments)
     assert (done.status, done.stdout) == (2, "")
     assert says in done.stderr
+
+
+@pytest.mark.parametrize("name", ["csv", "jsonl", "parquet"])
+def test_surplus_cells_outlast_a_second_check(fcd, name):
+    fcd("check", fcd.write("in.csv", "a,b\n1,2,x\n3,4\n"), "--out", "first", "--format", name)
+    again = fcd("check", f"first/quarantined.{name}", "--out", "out")
+    assert again.column("dq_findings") == ["record.shape"]
+    assert again.column("dq_surplus") == ['["x"]']
+    assert fcd("check", f"first/passed.{name}").status == 0
+
+
+def test_a_row_passes_once_its_surplus_is_emptied(fcd):
+    done = fcd.check('a,dq_surplus\n1,\n2,[]\n3,left\n4,"[""x""]",y\n')
+    assert done.quarantined == [3, 4]
+    assert done.column("dq_surplus") == ["", "", '["left"]', '["x","y"]']
