@@ -32,7 +32,8 @@ def _read(text: Text, options: ReadOptions) -> Table:
     header = Place(source.name, max(layout.lines_before_data, 1) if layout.header_row else None)
     names = _names(layout)
     options.limits.enforce("terms", len(names), header)
-    refuse_repeated_names(names, header)
+    advice = "" if options.columns else ", or name the columns with --columns if there is no header"
+    refuse_repeated_names(names, header, advice)
 
     only_returns = sample.count("\r") > 2 * sample.count("\n")
     blocks = Blocks(text, layout, b"\r" if only_returns else b"\n")
@@ -49,6 +50,9 @@ def _read(text: Text, options: ReadOptions) -> Table:
         skipped = count_of(layout.titles, "filled row")
         cause = f"this is taken as the header, with {skipped} above it; --header-row overrides"
         table.warnings.append(header.describe(cause))
+    if layout.rival:
+        cause = f"the delimiter is taken to be {layout.delimiter!r}, but {layout.rival!r} fits too"
+        table.warnings.append(source.place.describe(f"{cause}; --delimiter overrides"))
     return table
 
 

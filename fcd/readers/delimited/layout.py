@@ -1,19 +1,18 @@
 """Finds the delimiter and the header row from the first lines of a file."""
 
 import re
-import statistics
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from fcd.errors import InputError, Place
+from fcd.readers.delimited.header import Row, find_header
 from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
 from fcd.readers.options import ReadOptions
-from fcd.values.text import SPACES, name_key
 
 _DELIMITERS = (",", ";", "\t", "|", "")
 _SAMPLE_ROWS = 200
-_HEADER_WITHIN = 50
 _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n|\n|\r)', re.IGNORECASE)
 
 
@@ -27,25 +26,26 @@ class Layout:
     """All that precedes the data, in UTF-8."""
     titles: int = 0
     """The filled rows above the header."""
+    rival: str | None = None
+    """Another delimiter that fits as well."""
 
     @property
     def lines_before_data(self) -> int:
         return count_line_ends(self.before_data)
 
 
-@dataclass(frozen=True)
-class _Row:
-    cells: list[str]
-    end: int
-    is_unclosed: bool = False
-    """Then `end` is where its quote opens."""
+class _Fit(NamedTuple):
+    """How well a delimiter fits. Earlier fields weigh more."""
 
-    @property
-    def filled(self) -> int:
-        return sum(bool(cell.strip(SPACES)) for cell in self.cells)
+    terms: int
+    splits: bool = False
+    share_as_wide_as_header: float = 0
+    is_no_punctuation: bool = False
+    width: int = 0
 
-    def holds(self, terms: Collection[str]) -> int:
-        return len({name_key(cell) for cell in self.cells}.intersection(terms))
+    def rivals(self, other: "_Fit") -> bool:
+        """The rows give no reason to prefer either."""
+        return self.splits and self[:3] == other[:3]
 
 
 def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
@@ -59,11 +59,14 @@ def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
         candidates = [sep_line[1]]
     limit = _SAMPLE_ROWS + (options.header_row or 0)
     splits = {each: _split(sample[start:], each, limit) for each in candidates}
-    delimiter = max(splits, key=lambda each: _plausibility(splits[each], options))
+    fits = {each: _fit(rows, options) for each, rows in splits.items()}
+    delimiter = max(fits, key=lambda each: fits[each])
+    best = fits.pop(delimiter)
+    rival = next((each for each, fit in fits.items() if fit.rivals(best)), None)
     rows = splits[delimiter]
 
     if options.columns and options.header_row is None:
-        return Layout(delimiter, list(options.columns), None, 0, sample[:start].encode())
+        return Layout(delimiter, list(options.columns), None, 0, sample[:start].encode(), 0, rival)
     header = _header_index(rows, options)
     if rows and rows[-1].is_unclosed and header in (None, len(rows) - 1):
         raise unclosed_quote(place, 1 + count_line_ends(sample[: start + rows[-1].end].encode()))
@@ -74,57 +77,44 @@ def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
     titles = sum(bool(row.filled) for row in rows[:header])
     before_data = sample[: start + rows[header].end].encode()
     names = list(options.columns) or rows[header].cells
-    return Layout(delimiter, names, header + 1, header + 1, before_data, titles)
+    return Layout(delimiter, names, header + 1, header + 1, before_data, titles, rival)
 
 
-def _split(sample: str, delimiter: str, limit: int) -> list[_Row]:
-    rows: list[_Row] = []
+def _split(sample: str, delimiter: str, limit: int) -> list[Row]:
+    rows: list[Row] = []
     try:
         for cells, end in islice(Splitter(delimiter).rows(sample), limit):
-            rows.append(_Row(cells, end))
+            rows.append(Row(cells, end))
     except UnclosedQuoteError as error:
         # The row still speaks for its delimiter, or a wrong one would hide the open quote.
         line = sample[rows[-1].end if rows else 0 :].splitlines()[0]
         cells = line.split(delimiter) if delimiter else [line]
-        rows.append(_Row(cells, error.position, is_unclosed=True))
+        rows.append(Row(cells, error.position, is_unclosed=True))
     return rows
 
 
-def _header_index(rows: list[_Row], options: ReadOptions) -> int | None:
-    """The row with most of the rules' terms; else the first that is no title."""
-    if options.header_row is not None:
-        index = options.header_row - 1
-        return index if index < len(rows) and rows[index].filled else None
-    filled = {index: row for index, row in enumerate(rows) if row.filled}
-    if not filled:
-        return None
-    usual = statistics.median_high(row.filled for row in filled.values())
-
-    def merit(index: int) -> tuple[int, bool]:
-        row = filled[index]
-        # pandas leaves the first column of its files unnamed.
-        named = row.filled + (len(row.cells) > 1 and not row.cells[0] and bool(row.cells[1]))
-        is_title = named * 2 < usual or named == 1 < usual
-        return row.holds(options.expected_terms), not is_title
-
-    return max(islice(filled, _HEADER_WITHIN), key=merit)
+def _header_index(rows: list[Row], options: ReadOptions) -> int | None:
+    if options.header_row is None:
+        return find_header(rows, options.expected_terms)
+    index = options.header_row - 1
+    return index if index < len(rows) and rows[index].filled else None
 
 
-def _plausibility(rows: list[_Row], options: ReadOptions) -> tuple[int, bool, float, int]:
-    """More terms found, then a header that splits, then rows as wide as it, then more columns."""
+def _fit(rows: list[Row], options: ReadOptions) -> _Fit:
     if options.columns and options.header_row is None:
         terms, width, body = 0, len(options.columns), rows
+        is_prose = any(row.is_prose for row in rows[:1])
     elif (header := _header_index(rows, options)) is not None:
         terms, width = rows[header].holds(options.expected_terms), len(rows[header].cells)
-        body = rows[header + 1 :]
+        body, is_prose = rows[header + 1 :], rows[header].is_prose
     else:
-        return -1, False, 0, 0
+        return _Fit(terms=-1)
     widths = [len(row.cells) for row in rows if row.filled]
     body_widths = [len(row.cells) for row in body if row.filled]
     body_splits = terms > 1 or max(body_widths, default=width) > 1
     is_only_last = not body_widths and len(widths) > 1  # a lone delimiter in the last row
     fitting = widths.count(width) / max(len(widths), 1)
-    return terms, width > 1 and body_splits and not is_only_last, fitting, width
+    return _Fit(terms, width > 1 and body_splits and not is_only_last, fitting, not is_prose, width)
 
 
 def unclosed_quote(place: Place, line: int) -> InputError:

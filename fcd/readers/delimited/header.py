@@ -1,0 +1,134 @@
+"""Finds the header among the first rows. Rows above it are lost, so each needs a reason."""
+
+import re
+import statistics
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from fcd.values.text import SPACES, name_key
+
+_HEADER_WITHIN = 50
+_ROWS_COMPARED = 5
+
+_VALUE = re.compile(r"[-+(]?[0-9][-+0-9.,:/ TZ%)]*|\S+@\S+\.\S+")
+_PERIOD = re.compile(r"(?:19|20)[0-9]{2}(?:[-/.][0-9]{2}){0,2}")
+_DIGITS = re.compile(r"[0-9]+")
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: list[str]
+    end: int
+    is_unclosed: bool = False
+    """Then `end` is where its quote opens."""
+
+    @property
+    def texts(self) -> dict[int, str]:
+        """The filled cells, by position."""
+        trimmed = (cell.strip(SPACES) for cell in self.cells)
+        return {position: text for position, text in enumerate(trimmed) if text}
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip(SPACES)) for cell in self.cells)
+
+    @property
+    def is_prose(self) -> bool:
+        """It was cut at punctuation, as in `Smith, J`."""
+        return len(self.cells) > 1 and all(cell.startswith(" ") for cell in self.cells[1:])
+
+    def holds(self, terms: Collection[str]) -> int:
+        return len({name_key(cell) for cell in self.cells}.intersection(terms))
+
+
+def find_header(rows: Sequence[Row], terms: Collection[str]) -> int | None:
+    """The row with most of the rules' terms, unless it is data; else the first that is no title."""
+    filled = [index for index, row in enumerate(rows) if row.filled]
+    if not filled:
+        return None
+    plain = _after_titles(rows, filled)
+    least = rows[plain].holds(terms)
+    better = [
+        index
+        for index in filled[:_HEADER_WITHIN]
+        if rows[index].holds(terms) > least and _may_displace(rows, index, plain, terms)
+    ]
+    return max(better, key=lambda index: rows[index].holds(terms), default=plain)
+
+
+def _after_titles(rows: Sequence[Row], filled: list[int]) -> int:
+    usual = statistics.median_high(rows[index].filled for index in filled)
+    wide = (index for index in filled[:_HEADER_WITHIN] if not _is_narrow(rows[index], usual))
+    index = next(wide, filled[0])
+    # A narrow row just above may be the header, or the first data, of rows that are too wide.
+    while index and rows[index - 1].filled:
+        if _is_title(rows[index - 1], rows[index], _below(rows, index)):
+            break
+        index -= 1
+    return index
+
+
+def _is_narrow(row: Row, usual: int) -> bool:
+    # pandas leaves the first column of its files unnamed.
+    named = row.filled + (len(row.cells) > 1 and not row.cells[0] and bool(row.cells[1]))
+    return named * 2 < usual or named == 1 < usual
+
+
+def _is_title(narrow: Row, wide: Row, below: list[Row]) -> bool:
+    if _is_like_data(wide, below):
+        is_phrase = narrow.filled == 1 and " " in "".join(narrow.texts.values())
+        return _is_note(narrow) or (is_phrase and wide.filled > 2 and not wide.is_prose)
+    if len(narrow.cells) > 1 or _is_note(narrow) or _stands_out(wide, below):
+        return True
+    is_one_column = wide.is_prose or any(len(row.cells) == 1 for row in below)
+    return not is_one_column
+
+
+def _may_displace(rows: Sequence[Row], index: int, plain: int, terms: Collection[str]) -> bool:
+    """Whether a row that holds terms is the header, and not data that happens to spell one."""
+    if index < plain:
+        return True
+    row, above, below = rows[index], rows[plain:index], _below(rows, index)
+    holds_several = row.holds(terms) > 1
+    if _is_like_data(row, below, terms):
+        return holds_several and _is_note(rows[plain])
+    is_set_apart = _is_note(rows[plain]) or not above[-1].filled
+    is_wider = all(row.filled > each.filled for each in above)
+    return holds_several or is_set_apart or is_wider or _stands_out(row, below)
+
+
+def _below(rows: Sequence[Row], index: int) -> list[Row]:
+    """The next rows, without the copies of a header that a printed list has on every page."""
+    others = [row for row in rows[index + 1 :] if row.filled and row.cells != rows[index].cells]
+    return others[:_ROWS_COMPARED]
+
+
+def _is_note(row: Row) -> bool:
+    """Such as `Exported:,SAP`, `export,2024` or `# suppliers`."""
+    texts = list(row.texts.values())
+    is_marked = texts[0].startswith("# ") or texts[0].endswith(":") or ": " in texts[0]
+    has_key = len(texts) == 2 and not _DIGITS.search(texts[0])
+    return is_marked or (has_key and _VALUE.fullmatch(texts[1]) is not None)
+
+
+def _is_like_data(row: Row, below: list[Row], terms: Collection[str] = ()) -> bool:
+    """A cell is a number or the like, or is built as one under it is: `S1` above `S2`."""
+    texts = {at: text for at, text in row.texts.items() if name_key(text) not in terms}
+    periods = [at for at, text in texts.items() if at and _PERIOD.fullmatch(text)]
+    if len(periods) > 1:  # columns that are named by year or month
+        texts = {at: text for at, text in texts.items() if at not in periods}
+    under = {(at, _build(text)) for each in below for at, text in each.texts.items()}
+    return any(_VALUE.fullmatch(text) or (at, _build(text)) in under for at, text in texts.items())
+
+
+def _build(text: str) -> str:
+    return _DIGITS.sub("0", text)
+
+
+def _stands_out(row: Row, below: list[Row]) -> bool:
+    """Some column has digits in every row under this one, but none in it."""
+    for position, text in row.texts.items():
+        under = [each.texts[position] for each in below if position in each.texts]
+        if under and all(map(_DIGITS.search, under)) and not _DIGITS.search(text):
+            return True
+    return False

@@ -1,0 +1,53 @@
+"""Which row is the header, and which character the delimiter."""
+
+import pytest
+
+from fcd.errors import InputError
+from tests.support.scoring import read
+
+
+@pytest.mark.parametrize(
+    ("content", "terms", "names", "records"),
+    [
+        ("id,kind,ref\n1,phone,123\n2,,456\n3,email,a@b.c\n4,fax,9", "email", "id kind ref", 4),
+        ("kind,owner\nphone,Ann\nemail,Bob\nfax,Cy", "email", "kind owner", 3),
+        ("id,a,b\n1,x,y\n2,email,phone", "email phone", "id a b", 2),
+        ("id,name\n1,a,x,y,z\n2,b,x,y,z", "", "id name", 2),
+        ("id,name\nS1,a,b,c,d\nS2,e,f,g,h", "", "id name", 2),
+        ("Title\nid,name\n1,a,x,y,z\n2,b,x,y,z\n3,c,x,y,z", "", "id name", 3),
+        ("id,n\n1,5\n2,6,x,y,z\n3,7,x,y,z\n4,8,x,y,z", "", "id n", 4),
+        ("id,\n1,a\n2,b\n3,c", "", "id column_2", 3),
+        ("name\nSmith, J\nDoe, K\nAcme", "", "name", 3),
+        ("name\nSmith, J\nDoe, K", "", "name", 2),
+        # What stands above a real header is still skipped.
+        ("Suppliers\nid,name\n1,a\n2,b", "", "id name", 2),
+        ("Suppliers\nname,city\nAcme,Bonn\nIbis,Ulm", "", "name city", 2),
+        ("Suppliers,\nname,city\nAcme,Bonn\nIbis,Ulm", "", "name city", 2),
+        ("Sales\nland,2023,2024\nDE,1,2\nFR,3,4", "", "land 2023 2024", 2),
+        ("by,Ann\nfrom,SAP\na,b,c,d,e\n1,2,3,4,5\n6,7,8,9,0", "", "a b c d e", 2),
+        ("from,SAP\nid,name\n1,a\n2,b", "name", "id name", 2),
+        ("from,SAP\nname,city\nAcme,Bonn", "name city", "name city", 1),
+        ("from,SAP\n\nname,city\nAcme,Bonn", "name", "name city", 1),
+        ("from,SAP\nname,city,land\nAcme,Bonn,DE", "name", "name city land", 1),
+    ],
+)
+def test_the_header(content, terms, names, records):
+    frame = read(content, expected_terms=frozenset(terms.split())).collect()
+    assert (frame.columns, frame.height) == (names.split(), records)
+
+
+def test_rows_that_are_all_too_wide_fail_their_shape(fcd):
+    assert fcd.check("id,name\n1,a,x,y,z\n2,b,x,y,z").column("dq_findings") == ["record.shape"] * 2
+
+
+def test_of_two_delimiters_that_fit_the_one_that_is_no_punctuation_wins():
+    content = "Name, Vorname;Preis, EUR\nMeier, A;1,5\nKurz, B;2,5"
+    table = read(content)
+    assert table.collect().rows() == [("Meier, A", "1,5"), ("Kurz, B", "2,5")]
+    assert "',' fits too; --delimiter" in table.warnings[0]
+    assert read(content, delimiter=";").warnings == read("a, b\n1, 2").warnings == []
+
+
+def test_a_repeated_name_may_mean_that_there_is_no_header():
+    with pytest.raises(InputError, match=r"both named '1'.*--columns"):
+        read("1,1,a\n2,3,b\n")
