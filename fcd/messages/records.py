@@ -1,7 +1,8 @@
 """A `data` element as a record: property-value pairs, or one element for each term."""
 
 import base64
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection
 
 from lxml import etree
 
@@ -9,9 +10,11 @@ from fcd.errors import InputError, Place
 from fcd.limits import Limits
 from fcd.messages.model import NAMESPACE
 from fcd.messages.schema import Element, local_name, validate
+from fcd.tables.cells import side_by_side
 from fcd.tables.collector import Record, Value
 
-_ASSESSMENT = ("dq-lvl", "finding")
+_LEVEL = re.compile(r"\s*(?:[0-9]+(?:[.,][0-9]+)?\s*%?\s*)?")
+_FINDING_ATTRIBUTES = {"check", "severity", "reason"}
 
 
 def record_of_data(data: Element, file: str, repeated: Collection[str], limits: Limits) -> Record:
@@ -30,9 +33,9 @@ def record_of_data(data: Element, file: str, repeated: Collection[str], limits: 
         name = pair.get("property-ref", "")
         values = [_value(each, place) for each in pair]
         if name in repeated or len(values) > 1:
-            _add(record, name, values)
+            _add(record.values, name, values)
         else:
-            _add(record, name, values[0] if values else None)
+            _add(record.values, name, values[0] if values else None)
         if pair.get("typed") in ("true", "1"):
             exact.add(name)
         if event := pair.get("provenance-ref"):
@@ -45,38 +48,49 @@ def record_of_data(data: Element, file: str, repeated: Collection[str], limits: 
 def _of_elements(data: Element, place: Place, limits: Limits) -> Record:
     if len(data) == 0 and (data.text or "").strip():
         raise InputError("<data> holds bare text; put each value in an element", place)
-    record = Record(place.line or 0)
-    for name, value in _terms_in(data, "", place, limits):
-        if name.partition("/")[0] not in _ASSESSMENT:
-            _add(record, name, value)
-    return record
+    return Record(place.line or 0, _terms_in(data, "", place, limits))
 
 
-def _terms_in(
-    element: Element, path: str, place: Place, limits: Limits
-) -> Iterator[tuple[str, str | None]]:
-    """The attributes and texts under an element, each with its path."""
+def _is_assessment(element: Element) -> bool:
+    """A level or a finding as FCD writes it. A sender may have terms of the same names."""
+    name, text = local_name(element), element.text or ""
+    if name == "dq-lvl":
+        return len(element) == 0 and _LEVEL.fullmatch(text) is not None
+    if name != "finding" or len(element) or text.strip():
+        return False
+    return "check" in element.attrib and set(element.attrib) <= _FINDING_ATTRIBUTES
+
+
+def _terms_in(element: Element, path: str, place: Place, limits: Limits) -> dict[str, Value]:
+    """The attributes and texts under an element, by their paths."""
     limits.enforce("depth", path.count("/") + 1, place)
     prefix = f"{path}/" if path else ""
+    terms: dict[str, Value] = {}
     for name, value in element.attrib.items():
         if "XMLSchema-instance}" not in str(name):
-            yield f"{prefix}@{str(name).rpartition('}')[2]}", str(value)
+            _add(terms, f"{prefix}@{str(name).rpartition('}')[2]}", str(value))
     if path and len(element) == 0:
-        yield path, element.text
+        terms[path] = element.text
     elif path and any((text or "").strip() for text in [element.text, *(c.tail for c in element)]):
-        yield path, "".join(map(str, element.itertext()))
+        terms[path] = "".join(map(str, element.itertext()))
+    children: dict[str, list[dict[str, Value]]] = {}
     for child in element:
-        yield from _terms_in(child, prefix + local_name(child), place, limits)
+        if path or not _is_assessment(child):
+            inner = prefix + local_name(child)
+            children.setdefault(inner, []).append(_terms_in(child, inner, place, limits))
+    for inner, items in children.items():
+        terms |= side_by_side(inner, items) if len(items) > 1 else items[0]
+    return terms
 
 
-def _add(record: Record, name: str, value: Value) -> None:
-    if name not in record.values:
-        record.values[name] = value
+def _add(terms: dict[str, Value], name: str, value: Value) -> None:
+    if name not in terms:
+        terms[name] = value
         return
-    earlier = record.values[name]
+    earlier = terms[name]
     together = earlier if isinstance(earlier, list) else [earlier]
     together += value if isinstance(value, list) else [value]
-    record.values[name] = together
+    terms[name] = together
 
 
 def _value(element: Element, place: Place) -> str | None:

@@ -16,6 +16,15 @@ from fcd.values.text import name_key
 _ITEMS_SAMPLED = 100
 _ROOT = ""
 
+# What an envelope calls its records, their number, and all else that it says about them.
+_PAYLOADS = {"data", "items", "records", "results", "rows", "value", "entries", "content"}
+_COUNTS = {"count", "total", "total_count", "totalcount", "@odata.count"}
+_METADATA = {
+    *("name", "title", "description", "type", "kind", "version", "status", "source", "date"),
+    *("created", "generated", "timestamp", "meta", "metadata", "links", "@odata.context"),
+    *("page", "offset", "limit", "next", "previous"),
+}
+
 
 @dataclass
 class _Candidate:
@@ -85,18 +94,35 @@ def _record_path(text: Text, options: ReadOptions) -> tuple[str, list[str]]:
         return wanted, []
     if stream.peek():  # JSON Lines under another name
         return _ROOT, []
+    path, doubts = _choose(candidates, options.expected_terms)
+    return path, [place.describe(doubt) for doubt in doubts]
+
+
+def _choose(candidates: dict[str, _Candidate], terms: frozenset[str]) -> tuple[str, list[str]]:
+    held = {path: len(found.terms & terms) for path, found in candidates.items()}
 
     def merit(path: str) -> tuple[int, bool, int, int]:
-        found = candidates[path]
-        terms = len(found.terms & options.expected_terms)
-        return terms, path != _ROOT, -path.count("/"), found.records
+        return held[path], path != _ROOT, -path.count("/"), candidates[path].records
 
     best = max(candidates, key=merit)
+    if best != _ROOT and held[best] == held[_ROOT] > 0:
+        tie = f"the rules' terms are both in the document itself and in '{best}'"
+        if _is_envelope(candidates[_ROOT], best):
+            return best, [f"{tie}; the records are taken from '{best}'; --record / overrides"]
+        # As one record the document keeps the array too, so nothing is lost.
+        return _ROOT, [f"{tie}; it is taken as one record; --record {best} overrides"]
     others = [path for path in candidates if path not in (_ROOT, best) and candidates[path].records]
     if best == _ROOT or not others:
         return best, []
-    cause = f"the records are taken from '{best}', not '{others[0]}'; --record overrides"
-    return best, [place.describe(cause)]
+    return best, [f"the records are taken from '{best}', not '{others[0]}'; --record overrides"]
+
+
+def _is_envelope(root: _Candidate, path: str) -> bool:
+    """The document announces the array as its payload, and says nothing of its own."""
+    payload = name_key(path).partition("/")[0]
+    members = {term.partition("/")[0] for term in root.terms} - {payload}
+    is_announced = payload in _PAYLOADS or not members.isdisjoint(_COUNTS)
+    return is_announced and members <= _METADATA | _COUNTS
 
 
 def _survey(stream: JsonStream, path: str, candidates: dict[str, _Candidate]) -> None:

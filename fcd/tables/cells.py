@@ -28,10 +28,10 @@ def record_of(values: Mapping[Any, Any], place: Place, limits: Limits = NO_LIMIT
             return {path: _text_of(value)}
         limits.enforce("depth", depth, place)
         if not isinstance(value, dict):
-            return _side_by_side(path, [flatten(path, item, depth + 1) for item in value])
+            return side_by_side(path, [flatten(path, item, depth + 1) for item in value])
         flat: dict[str, Value] = {}
         for name, inner in value.items():
-            flat |= flatten(f"{path}/{name}", inner, depth + 1)
+            _merge(flat, flatten(f"{path}/{name}", inner, depth + 1), place)
         return flat
 
     record = Record(place.line or 0, exact=exact)
@@ -39,24 +39,33 @@ def record_of(values: Mapping[Any, Any], place: Place, limits: Limits = NO_LIMIT
         if type(value) is str and type(name) is str and name not in record.values:
             record.values[name] = value
             continue
-        for path, flat in flatten(str(name), value, depth=2).items():
-            if path in record.values:
-                raise InputError(f"the record has two terms named '{path}'", place)
-            record.values[path] = flat
+        _merge(record.values, flatten(str(name), value, depth=2), place)
     return record
 
 
-def _side_by_side(path: str, items: list[dict[str, Value]]) -> dict[str, Value]:
-    """A list per term, with a gap where an item lacks it, so that positions still correspond."""
+def _merge(terms: dict[str, Value], more: dict[str, Value], place: Place) -> None:
+    for path, value in more.items():
+        if path in terms:
+            raise InputError(f"the record has two terms named '{path}'", place)
+        terms[path] = value
+
+
+def side_by_side(path: str, items: list[dict[str, Value]]) -> dict[str, Value]:
+    """A list per term, in which the values of one item start at one position.
+
+    An item takes as many positions as its longest list. Gaps fill what its other terms lack.
+    """
     names = dict.fromkeys(name for item in items for name in item) or {path: None}
-    lists: dict[str, Value] = {}
-    for name in names:
-        values: list[str | None] = []
-        for item in items:
+    lists: dict[str, list[str | None]] = {name: [] for name in names}
+    end = 0
+    for item in items:
+        lengths = [len(value) for value in item.values() if isinstance(value, list)]
+        end += max([1, *lengths])
+        for name, values in lists.items():
             value = item.get(name)
             values += value if isinstance(value, list) else [value]
-        lists[name] = values
-    return lists
+            values += [None] * (end - len(values))
+    return dict(lists)
 
 
 def _text_of(value: object) -> str:

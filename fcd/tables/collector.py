@@ -9,7 +9,7 @@ from fcd.errors import InputError, Place
 from fcd.limits import NO_LIMITS, Limits
 from fcd.tables.spool import Spool
 from fcd.tables.table import ROW, SURPLUS, Column, Table, make_table
-from fcd.values.text import name_key
+from fcd.values.text import SPACES, name_key
 
 Value = str | list[str | None] | None
 
@@ -38,14 +38,21 @@ class Collector:
         self._limits = limits
         self._file = file
         self._columns: dict[str, Column] = {}
+        self._kept: set[str] = set()
+        """The terms that were declared or have had a value."""
         self._pending: list[Record] = []
         self._pending_size = 0
         self._has_surplus = False
         self._spool = Spool()
 
-    def declare(self, name: str, *, repeated: bool = False) -> Column:
-        """Give a term its place, whether or not any record holds it."""
+    def declare(self, name: str, *, repeated: bool = False, keep: bool = True) -> Column:
+        """Give a term its place, whether or not any record holds it.
+
+        Without `keep`, it is dropped if it never has a value and other terms lie under it.
+        """
         key = name_key(name)
+        if keep:
+            self._kept.add(key)
         if key not in self._columns:
             self._limits.enforce("terms", len(self._columns) + 1, Place(self._file))
             self._columns[key] = Column(name, len(self._columns), repeated)
@@ -60,15 +67,26 @@ class Collector:
 
     def finish(self) -> Table:
         self._flush()
-        spool = self._spool
+        spool, terms = self._spool, self._terms()
+        columns = [replace(column, position=position) for position, column in enumerate(terms)]
+        new_keys = {ROW: ROW, SURPLUS: SURPLUS}
+        for old, new in zip(terms, columns, strict=True):
+            new_keys.update(zip(old.schema, new.schema, strict=True))
 
         def parts(_keys: Collection[str]) -> Iterator[pl.DataFrame]:
-            return (spool[index] for index in range(len(spool)))
+            for index in range(len(spool)):
+                part = spool[index]
+                yield pl.DataFrame({new_keys[s.name]: s for s in part if s.name in new_keys})
 
-        columns = list(self._columns.values())
         return make_table(
             columns, parts, len(spool), Place(self._file), has_surplus=self._has_surplus
         )
+
+    def _terms(self) -> list[Column]:
+        """A null, `[]` or empty element in place of an object is no term beside the object's."""
+        parents = {key[:at] for key in self._columns for at, mark in enumerate(key) if mark == "/"}
+        hollow = parents - self._kept
+        return [column for key, column in self._columns.items() if key not in hollow]
 
     def _flush(self) -> None:
         records, self._pending = self._pending, []
@@ -91,7 +109,7 @@ class Collector:
         names: dict[str, Value] = {}
         for record in records:
             names.update(record.values)
-        spellings = {name: self.declare(name).name for name in names}
+        spellings = {name: self.declare(name, keep=False).name for name in names}
         for name, first_spelling in spellings.items():
             name.encode()  # fails here, where the record can still be named
             if name != first_spelling:
@@ -112,8 +130,8 @@ class Collector:
                 record.provenance = {**record.provenance, new: record.provenance[old]}
 
     def _series(self, name: str, records: list[Record]) -> list[pl.Series]:
-        column = self.declare(name)
         values = [record.values.get(name) for record in records]
+        column = self.declare(name, keep=any(map(_is_filled, values)))
         if list in set(map(type, values)):
             column = replace(column, repeated=True)
             lists: list[list[str | None] | None] = [
@@ -143,6 +161,12 @@ class Collector:
         row = next((record.row for record in records if is_broken(record)), None)
         cause = "a text holds half of a surrogate pair, which is no character"
         return InputError(cause, Place(self._file, row))
+
+
+def _is_filled(value: Value) -> bool:
+    if isinstance(value, list):
+        return any(map(_is_filled, value))
+    return bool(value and value.strip(SPACES))
 
 
 def _lists_of_text(lists: list[list[str | None] | None]) -> pl.Series:
