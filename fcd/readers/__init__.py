@@ -16,6 +16,15 @@ READERS = {
     "xml": ("fcd.readers.xml_message", (".xml",)),
 }
 
+# The formats that each of these options applies to.
+_APPLIES_TO = {
+    "encoding": ("csv", "json", "xml"),
+    "delimiter": ("csv",),
+    "header_row": ("csv",),
+    "columns": ("csv",),
+    "record": ("json",),
+}
+
 
 def read_table(source: Source, options: ReadOptions | None = None) -> Table:
     """Read a file through, so that any fault in it is raised here, and return its records."""
@@ -28,7 +37,16 @@ def read_table(source: Source, options: ReadOptions | None = None) -> Table:
     table.reading = {"format": name, **table.reading}
     if source.is_compressed:
         table.reading["compression"] = "gzip"
+    table.warnings += map(source.place.describe, _ignored_options(name, options))
     return table
+
+
+def _ignored_options(name: str, options: ReadOptions) -> list[str]:
+    return [
+        f"--{option.replace('_', '-')} is ignored: it does not apply to {name} input"
+        for option, formats in _APPLIES_TO.items()
+        if name not in formats and getattr(options, option) not in (None, ())
+    ]
 
 
 def _detect_format(source: Source, options: ReadOptions) -> str:

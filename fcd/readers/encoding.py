@@ -105,7 +105,8 @@ def _declared(source: Source, encoding: str | None) -> str | None:
     head = source.head(4096)
     declared = _known(encoding) if encoding else _marked(head) or _unmarked_utf16(head)
     if declared is None and b"\0" in head:
-        raise InputError("this is not text: it holds NUL bytes", source.place)
+        place = Place(source.name, _line_at(source, "utf-8", head.index(b"\0")))
+        raise InputError("this is not text: it holds a NUL byte", place)
     return declared
 
 

@@ -65,9 +65,11 @@ def _select_all(connection: sa.Connection, table: str, place: Place) -> str:
     schema, name = None, table
     if "." in table and not inspector.has_table(table):
         schema, name = table.split(".", maxsplit=1)
+    known = [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
     if not inspector.has_table(name, schema):
-        known = [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
         raise InputError(f"there is no table '{table}'{suggest(name, known)}", place)
+    if name not in known:  # SQLite finds a table in any case, but its key only as it is spelt
+        name = next((each for each in known if each.lower() == name.lower()), name)
     key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
 
     def quoted(identifier: str) -> str:
@@ -87,7 +89,7 @@ def _collect(
     refuse_repeated_names(names, place)
     collector, digest = Collector(place.file), hashlib.sha256(repr(names).encode())
     for name in names:
-        collector.declare(name)
+        collector.declare(name, keep=False)  # a JSON column may prove to be only a parent
     for number, row in enumerate(result, start=1):
         record = record_of(dict(zip(names, row, strict=True)), Place(place.file, number))
         digest.update(repr(list(record.values.values())).encode())

@@ -31,10 +31,14 @@ def worst_first(checks: Iterable[CheckReport]) -> list[CheckReport]:
 
 def headline(report: Report) -> str:
     records = count_of(report["records"], "record")
+    if not report["records"]:
+        return "The data set has no records"
     if report["dataset"]:
         return f"The data set is held back as a whole, with its {records}"
     if not report["quarantined"]:
         return f"Every record passed: {report['passed']:,} of {report['records']:,}"
+    if not report["passed"]:
+        return f"No record passed: {report['quarantined']:,} quarantined"
     return f"{report['passed']:,} of {records} passed, {report['quarantined']:,} quarantined"
 
 

@@ -20,10 +20,8 @@ def broken_limits(program: Program, tally: Tally) -> dict[str, str]:
 def _broken_for(side: Side, tally: Tally) -> Iterator[tuple[str, str]]:
     limits, records = side.party.rules.dataset, tally.records
     if records < limits.min_records:
-        yield (
-            "min_records",
-            f"there are {count_of(records, 'record')}, of at least {limits.min_records:,}",
-        )
+        found = count_of(records, "record") if records else "no records"
+        yield "min_records", f"the data set has {found}, but needs at least {limits.min_records:,}"
 
     names = side.scope.names
     present = set(map(side.scope.naming.key, names))
@@ -35,7 +33,5 @@ def _broken_for(side: Side, tally: Tally) -> Iterator[tuple[str, str]]:
     held, most = records - tally.counts[side.passed], limits.max_quarantined
     allowed = Fraction(most[:-1].strip()) * records / 100 if most.endswith("%") else int(most)
     if held > allowed:
-        yield (
-            "max_quarantined",
-            f"{held:,} of {count_of(records, 'record')} failed; the limit is {most}",
-        )
+        failed = f"{held:,} of {records:,} records" if records > 1 else "the only record"
+        yield "max_quarantined", f"{failed} failed; the limit is {most}"
