@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -95,3 +96,13 @@ def test_a_plain_check_loads_nothing_that_it_does_not_use(tmp_path):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "polars" in loaded
     assert not loaded & {"sqlalchemy", "sqlglot", "lxml", "pycountry", "fastapi"}
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_full_standard_output_is_one_error(tmp_path, options):
+    (tmp_path / "in.csv").write_text("id\n1\n")
+    with Path("/dev/full").open("wb") as full:
+        command = [FCD, "check", "in.csv", *options]
+        done = subprocess.run(command, cwd=tmp_path, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    assert done.stderr == "error: cannot write to standard output: No space left on device\n"

@@ -10,12 +10,14 @@ from rich.text import Text
 from fcd.errors import count_of
 from fcd.report.model import CheckReport, Report
 from fcd.report.wording import headline, how_it_was_read, percent, share_of, visible, worst_first
+from fcd_app.cli.terminal import printing
 
 _CHECKS_SHOWN = 8
 _EXAMPLES_SHOWN = 3
 _WIDTH_OFF_A_TERMINAL = 110
 
 
+@printing()
 def print_summary(report: Report, folder: Path | None) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:

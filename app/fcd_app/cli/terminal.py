@@ -1,16 +1,19 @@
 """Results go to stdout; progress, warnings and errors to stderr."""
 
 import json
+import os
 import signal
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from enum import IntEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fcd.errors import OutputError
 from fcd.progress import Progress, silent
 
 _SECONDS_BEFORE_A_BAR = 0.5
@@ -37,8 +40,25 @@ def complain(kind: str, text: str) -> None:
 def print_json(result: object) -> None:
     """In UTF-8 whatever the locale, as JSON requires."""
     text = json.dumps(result, indent=2, ensure_ascii=False, default=str)
-    sys.stdout.buffer.write(f"{text}\n".encode())
-    sys.stdout.flush()
+    with printing():
+        sys.stdout.buffer.write(f"{text}\n".encode())
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """Makes a failure to write the block's results an error that the user can mend."""
+    if sys.stdout is None:
+        raise OutputError("cannot write to standard output: it is closed")
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise  # a reader such as `head` has seen enough, and Typer ends quietly
+    except OSError as error:
+        # Python flushes again on its way out, and would fail again.
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        raise OutputError(f"cannot write to standard output: {error.strerror}") from error
 
 
 @contextmanager
