@@ -7,7 +7,7 @@ from enum import StrEnum
 import polars as pl
 
 from fcd.expressions.scope import Scope
-from fcd.expressions.terms import Readings, Term
+from fcd.expressions.terms import Readings, Term, spelling_in
 from fcd.rules.document import Node
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule
@@ -56,12 +56,14 @@ class Subject:
         return TYPES[own.choice(TYPES, "type")] if own else self.term.declared
 
     def spelling(self, value_type: ValueType) -> str | None:
-        own = {"decimal": self.rule.decimal, "date_format": self.rule.date_format}
-        option = value_type.option or ""
-        return own.get(option) or self.term.spellings.get(option)
+        return self._own_spelling(value_type) or spelling_in(self.term.origins, value_type.option)
 
     def read(self, value_type: ValueType) -> Readings:
-        return self.term.read(self.scope.steps, value_type, self.spelling(value_type))
+        return self.term.read(self.scope.steps, value_type, self._own_spelling(value_type))
+
+    def _own_spelling(self, value_type: ValueType) -> str | None:
+        own = {"decimal": self.rule.decimal, "date_format": self.rule.date_format}
+        return own.get(value_type.option or "")
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,16 +3,22 @@
 import polars as pl
 
 from fcd.checks.kind import Dimension, Kind, Subject, Test
+from fcd.expressions.terms import Readings
 from fcd.values.types import TYPES
 
 
 def _bind(subject: Subject) -> Test:
     value_type = TYPES[subject.setting.choice(TYPES, "type")]
     fits = subject.read(value_type).each[0].is_not_null()
+    outcome = pl.when(subject.term.value.is_not_null()).then(fits)
     reason = f"{subject.label} is not {value_type.described}"
-    if spelling := subject.spelling(value_type):
-        reason += f" ({value_type.option}: '{spelling}')"
-    return Test.of(pl.when(subject.term.value.is_not_null()).then(fits), reason)
+    spelling = subject.spelling(value_type)
+    cited = f" ({value_type.option}: '{spelling}')" if spelling else ""
+    if not cited or subject.term.exact is None:
+        return Test.of(outcome, reason + cited)
+    # The spelling does not apply to a cell that was typed at its source.
+    is_text = ~subject.scope.steps.for_any(subject.term.exact)
+    return Test(Readings((outcome,)), reason, hint=pl.when(is_text).then(pl.lit(cited)))
 
 
 TYPE = Kind("type", Dimension.ACCURACY, _bind)

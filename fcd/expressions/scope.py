@@ -1,18 +1,19 @@
 """The terms of one rule set, bound to the columns of one table."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import polars as pl
 
 from fcd.errors import Place, RuleError
 from fcd.expressions.naming import Naming
 from fcd.expressions.steps import Steps
-from fcd.expressions.terms import Readings, Term
+from fcd.expressions.terms import Origin, Readings, Term, exact_in
 from fcd.rules.document import Node
 from fcd.rules.model import Rule, RuleSet
 from fcd.tables.table import TIDY
-from fcd.values.text import clean_text, cleaned, is_filled
+from fcd.values.text import clean_text, cleaned, is_filled, name_key
 from fcd.values.types import TYPES, ValueType
 
 
@@ -30,6 +31,7 @@ class Scope:
         self._terms: dict[str, Term] = {}
         self._deriving: list[str] = []
         self._watchers: list[list[Term]] = []
+        self._rule: Rule | None = None
         self._entries: dict[str, list[Rule]] = {}
         for rule in rules.rules:
             for name in rule.names:
@@ -44,13 +46,26 @@ class Scope:
         """The term of this name. One that is no column is missing in every record."""
         key = self.naming.key(name)
         if key not in self._terms:
-            self._terms[key] = self._bind(name.strip(), place)
+            with self.under(None):  # a formula is the same for every entry
+                self._terms[key] = self._bind(name.strip(), place)
+        term = self._as_the_rule_sees(key)
         for watcher in self._watchers:
-            watcher.append(self._terms[key])
-        return self._terms[key]
+            watcher.append(term)
+        return term
 
     def named(self, node: Node) -> Term:
         return self.term(node.text(), node.place)
+
+    def family(self, node: Node) -> list[Term]:
+        """The term and those under its path: `bank` and `bank/iban`. A parent need be no column."""
+        key, prefix = self.naming.key(node.text()), f"{name_key(node.text())}/"
+        names = [name for name in self.names if name_key(name).startswith(prefix)]
+        for column in self._columns.values():  # a vocabulary may have renamed a child
+            if name_key(column.name).startswith(prefix):
+                names.append(self.naming.name_of(column))
+        if not names or key in self._columns or key in self._formulas:
+            names.append(node.text())
+        return [self.term(name, node.place) for name in names]
 
     def condition(self, sql: Node) -> Readings:
         from fcd.expressions.sql import compile_condition  # sqlglot is slow to load
@@ -65,6 +80,27 @@ class Scope:
             yield self._watchers[-1]
         finally:
             self._watchers.pop()
+
+    @contextmanager
+    def under(self, rule: Rule | None) -> Iterator[None]:
+        """Inside the block, terms have the types and spellings given under the rule's `when`."""
+        outer, self._rule = self._rule, rule
+        try:
+            yield
+        finally:
+            self._rule = outer
+
+    def _as_the_rule_sees(self, key: str) -> Term:
+        term, rule = self._terms[key], self._rule
+        if rule is None or rule.when is None:
+            return term
+        entries = [each for each in self._entries.get(key, []) if _share_a_condition(each, rule)]
+        entries.sort(key=lambda entry: entry is not rule)
+        declared, spellings = _declared_type(entries), _spellings(entries)
+        if not declared and not spellings:
+            return term
+        declared = declared or term.declared
+        return replace(term, declared=declared, spellings=term.spellings | spellings)
 
     def _bind(self, name: str, place: Place) -> Term:
         key = self.naming.key(name)
@@ -108,7 +144,8 @@ class Scope:
             self.naming.label(name),
             identity,
             first,
-            exact=pl.lit(True) if result_type else None,
+            exact=pl.lit(True) if result_type else exact_in(texts.origins),
+            inherited=texts.origins,
             result_type=result_type,
             sources=frozenset(each for term in used for each in (term.identity, *term.sources)),
         )
@@ -121,6 +158,7 @@ class Scope:
         original: pl.Expr,
         *,
         exact: pl.Expr | None = None,
+        inherited: tuple[Origin, ...] = (),
         value_map: Mapping[str, str] | None = None,
         result_type: ValueType | None = None,
         sources: frozenset[Hashable] = frozenset(),
@@ -129,6 +167,11 @@ class Scope:
         own_missing = [spelling for rule in entries for spelling in rule.missing]
         missing = tuple(sorted(set(map(clean_text, [*self.rules.missing, *own_missing]))))
         value, present = self._values(original, missing, value_map or {})
+        unconditional = [rule for rule in entries if rule.when is None]
+        spellings = _spellings([*unconditional, self.rules])
+        if inherited:  # the source's spelling speaks before the file's
+            spellings = _spellings(unconditional)
+            inherited += (Origin(pl.lit(True), _spellings([self.rules])),)
         return Term(
             label,
             identity,
@@ -137,8 +180,9 @@ class Scope:
             present,
             exact,
             sources,
-            declared=_declared_type(entries) or result_type,
-            spellings=self._spellings(entries),
+            declared=_declared_type(unconditional) or result_type,
+            spellings=spellings,
+            inherited=inherited,
         )
 
     def _values(
@@ -155,18 +199,25 @@ class Scope:
         value = steps.add(pl.when(filled).then(clean), key=(key, "value"))
         return value, steps.for_any(filled)
 
-    def _spellings(self, entries: list[Rule]) -> dict[str, str]:
-        givers: list[Rule | RuleSet] = [*(e for e in entries if e.when is None), self.rules]
-        spellings = {
-            "decimal": next((each.decimal for each in givers if each.decimal), None),
-            "date_format": next((each.date_format for each in givers if each.date_format), None),
-        }
-        return {option: spelling for option, spelling in spellings.items() if spelling}
+
+def _spellings(givers: Sequence[Rule | RuleSet]) -> dict[str, str]:
+    spellings = {
+        "decimal": next((each.decimal for each in givers if each.decimal), None),
+        "date_format": next((each.date_format for each in givers if each.date_format), None),
+    }
+    return {option: spelling for option, spelling in spellings.items() if spelling}
 
 
 def _declared_type(entries: list[Rule]) -> ValueType | None:
-    """The term's type. An entry without a condition speaks before one that has one."""
-    for rule in sorted(entries, key=lambda rule: rule.when is not None):
+    for rule in entries:
         if "type" in rule.settings:
             return TYPES[rule.settings["type"].choice(TYPES, "type")]
     return None
+
+
+def _share_a_condition(one: Rule, other: Rule) -> bool:
+    from fcd.expressions.sql import normal_form
+
+    if one.when is None or other.when is None:
+        return False
+    return one is other or normal_form(one.when) == normal_form(other.when)

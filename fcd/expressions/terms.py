@@ -1,6 +1,6 @@
 """A term as one party's rules see it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -22,6 +22,27 @@ class Readings:
 
 
 @dataclass(frozen=True, eq=False)
+class Origin:
+    """How to read a computed text in the records where it is some term's text, passed on."""
+
+    where: pl.Expr
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    exact: pl.Expr | None = None
+
+
+def exact_in(origins: Sequence[Origin]) -> pl.Expr | None:
+    """True where the text was typed at its source."""
+    typed = [origin.where & origin.exact for origin in origins if origin.exact is not None]
+    return pl.any_horizontal(typed) if typed else None
+
+
+def spelling_in(origins: Sequence[Origin], option: str | None) -> str | None:
+    return next(
+        (each.spellings[option or ""] for each in origins if option in each.spellings), None
+    )
+
+
+@dataclass(frozen=True, eq=False)
 class Term:
     label: str
     """Its name for whoever reads the reasons."""
@@ -38,27 +59,50 @@ class Term:
     declared: ValueType | None = None
     spellings: dict[str, str] = field(default_factory=dict)
     """The `decimal` and `date_format` that its rules give."""
+    inherited: tuple[Origin, ...] = ()
+    """Where it has no spelling of its own, the first of these that has one speaks."""
 
     @classmethod
-    def unnamed(cls, column: pl.Expr) -> "Term":
+    def unnamed(cls, column: pl.Expr, origins: tuple[Origin, ...] = ()) -> "Term":
         """A computed text, so that it can be read in a type as a term is."""
-        return cls("", None, column, column, column.is_not_null())
+        present = column.is_not_null()
+        return cls("", None, column, column, present, exact_in(origins), inherited=origins)
+
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        """What a text takes along when it is this term's."""
+        if not self.spellings and self.exact is None:
+            return self.inherited
+        return (Origin(pl.lit(True), self.spellings, self.exact), *self.inherited)
 
     @property
     def signature(self) -> Hashable:
         """Equal for two parties if every check would see the same values."""
         declared = self.declared and self.declared.name
-        return self.value.meta.output_name(), declared, tuple(self.spellings.items())
+        spellings = tuple(self.spellings.items())
+        return self.value.meta.output_name(), declared, spellings, self._inherited_spellings
+
+    @property
+    def _inherited_spellings(self) -> Hashable:
+        return tuple(tuple(origin.spellings.items()) for origin in self.inherited)
 
     def read(self, steps: Steps, as_type: ValueType, spelling: str | None = None) -> Readings:
         """Its values in a type, null where they do not fit."""
         spelling = spelling or self.spellings.get(as_type.option or "")
-        both = as_type.readings(self.value, spelling)
-        if self.exact is not None:
-            exactly = as_type.readings(self.value, as_type.exact_spelling)
-            both = pl.when(self.exact).then(exactly).otherwise(both)
-        column = steps.add(both, key=(self.value.meta.output_name(), as_type.name, spelling))
+        key = (self.value.meta.output_name(), as_type.name, spelling, self._inherited_spellings)
+        column = steps.add(self._both_readings(as_type, spelling), key=key)
         first, second = column.struct.field("first"), column.struct.field("second")
         if spelling or as_type.option is None:
             return Readings((first,))
         return Readings((first, second), frozenset([as_type.option]))
+
+    def _both_readings(self, as_type: ValueType, spelling: str | None) -> pl.Expr:
+        both = as_type.readings(self.value, spelling)
+        for origin in () if spelling else reversed(self.inherited):
+            if theirs := origin.spellings.get(as_type.option or ""):
+                spelt = as_type.readings(self.value, theirs)
+                both = pl.when(origin.where).then(spelt).otherwise(both)
+        if self.exact is None:
+            return both
+        exactly = as_type.readings(self.value, as_type.exact_spelling)
+        return pl.when(self.exact).then(exactly).otherwise(both)

@@ -58,8 +58,9 @@ class Check:
 def bind_check(rule: Rule, key: str, scope: Scope, lists: Mapping[str, ReferenceList]) -> Check:
     kind, setting, steps = KINDS[key], rule.settings[key], scope.steps
     with scope.watching() as used:
-        terms = tuple(map(scope.named, rule.terms))
-        test = kind.bind(Subject(rule, setting, terms, scope, lists))
+        with scope.under(rule):
+            terms = tuple(map(scope.named, rule.terms))
+            test = kind.bind(Subject(rule, setting, terms, scope, lists))
         when = scope.condition(rule.when).map(steps.for_any) if rule.when else None
     outcome, reason = _over_readings(test, when, steps, rule, terms[0].label)
     default = Severity.SCORE if kind.dimension is Dimension.ACCURACY else Severity.BLOCK

@@ -8,10 +8,14 @@ import polars as pl
 # Rust allows a class inside a class, so these also hold between brackets.
 _ESCAPES = {r"\d": "[0-9]", r"\D": "[^0-9]", r"\Z": r"\z", r"\<": "<", r"\>": ">"}
 
+# A class cannot be the end of a range, so a hyphen beside one is a hyphen. `--` subtracts.
+_CLASS = r"\\(?:[dDsSwW]|[pP]\{[^}]*\}|[pP][A-Z])"
+_BESIDE_A_CLASS = re.compile(rf"({_CLASS})-(?!-)|(?<!-)-(?={_CLASS})|(\\.)")
+
 
 def compile_pattern(pattern: str, *, whole: bool = True, ignore_case: bool = False) -> str:
     """The pattern as Polars takes it. Raises ValueError with the cause if it cannot run."""
-    composed = unicodedata.normalize("NFC", pattern)
+    composed = _BESIDE_A_CLASS.sub(_with_literal_hyphen, unicodedata.normalize("NFC", pattern))
     body = re.sub(r"\\.", lambda escape: _ESCAPES.get(escape[0], escape[0]), composed)
     flags = "(?i)" if ignore_case else ""
     compiled = f"{flags}^(?:{body})$" if whole else flags + body
@@ -22,6 +26,18 @@ def compile_pattern(pattern: str, *, whole: bool = True, ignore_case: bool = Fal
         except pl.exceptions.PolarsError as error:
             raise ValueError(_cause(str(error))) from error
     return compiled
+
+
+def _with_literal_hyphen(match: re.Match[str]) -> str:
+    before, other_escape = match.groups(default="")
+    return other_escape or rf"{before}\-"
+
+
+def compile_replacement(replacement: str) -> str:
+    r"""SQL's replacement as Polars takes it: `\1` is a group, `\&` the match, `$` itself."""
+    tokens = {"$": "$$", r"\&": "${0}", "\\\\": "\\"}
+    tokens |= {rf"\{group}": f"${{{group}}}" for group in range(10)}
+    return re.sub(r"\$|\\[0-9&\\]", lambda token: tokens[token[0]], replacement)
 
 
 def like_pattern(like: str, *, ignore_case: bool, escape: str | None = None) -> str:

@@ -41,6 +41,11 @@ class ValueType:
                 return pl.lit(first, self.dtype)
         return None
 
+    def fits(self, text: str, spelling: str | None = None) -> bool:
+        """Whether a value written in a rule has some reading, however unclear."""
+        attempts = (self._readings(each, pl.Series([text])) for each in (None, spelling))
+        return any(both.struct.field("first").count() for both in attempts)
+
     def _readings(self, spelling: str | None, texts: pl.Series) -> pl.Series:
         first, second = self.read(texts, spelling)
         both = {"first": first.fill_null(second), "second": second.fill_null(first)}

@@ -2,22 +2,38 @@
 
 import itertools
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import polars as pl
 import sqlglot
 from sqlglot import exp
 
 from fcd.errors import Place
-from fcd.expressions.sql import arithmetic, logic, text_functions, time_functions
-from fcd.expressions.sql.translator import Operand, Translator
+from fcd.expressions.sql import arithmetic, choices, logic, text_functions, time_functions
+from fcd.expressions.sql.operand import Operand
+from fcd.expressions.sql.translator import Translator
 from fcd.expressions.steps import Steps
-from fcd.expressions.terms import Readings, Term
+from fcd.expressions.terms import Origin, Readings, Term
 from fcd.rules.document import Node
 from fcd.values.types import BOOLEAN, ValueType
 
-_HANDLERS = logic.HANDLERS | arithmetic.HANDLERS | text_functions.HANDLERS | time_functions.HANDLERS
+_HANDLERS = logic.HANDLERS | choices.HANDLERS | arithmetic.HANDLERS
+_HANDLERS |= text_functions.HANDLERS | time_functions.HANDLERS
 
 FindTerm = Callable[[str, Place], Term]
+
+
+@dataclass(frozen=True)
+class Texts(Readings):
+    origins: tuple[Origin, ...] = ()
+
+
+def normal_form(sql: Node) -> str:
+    """Equal for two expressions that differ only in spacing and in the case of words."""
+    try:
+        return _parse(sql).sql(normalize=True, comments=False)
+    except RecursionError as error:
+        raise sql.error(f"{sql.name} is nested too deeply") from error
 
 
 def compile_condition(sql: Node, find_term: FindTerm, steps: Steps) -> Readings:
@@ -29,10 +45,11 @@ def compile_condition(sql: Node, find_term: FindTerm, steps: Steps) -> Readings:
     return _compile(sql, find_term, steps, finish)[0]
 
 
-def compile_text(sql: Node, find_term: FindTerm, steps: Steps) -> tuple[Readings, ValueType | None]:
+def compile_text(sql: Node, find_term: FindTerm, steps: Steps) -> tuple[Texts, ValueType | None]:
     """The expression's value as text, and its type if it computes one."""
     readings, result = _compile(sql, find_term, steps, Translator.text)
-    return readings, None if result.term else result.type
+    texts = Texts(readings.each, readings.options, result.origins)
+    return texts, None if result.term else result.type
 
 
 def _compile(
@@ -43,8 +60,8 @@ def _compile(
 ) -> tuple[Readings, Operand]:
     """Translate once for every way to read the numbers and dates that the expression meets."""
 
-    def translate(choices: dict[str, int]) -> tuple[Translator, Operand, pl.Expr]:
-        translator = Translator(sql, _HANDLERS, find_term, steps, choices)
+    def translate(chosen: dict[str, int]) -> tuple[Translator, Operand, pl.Expr]:
+        translator = Translator(sql, _HANDLERS, find_term, steps, chosen)
         result = translator.operand(tree)
         return translator, result, finish(translator, result)
 

@@ -1,4 +1,7 @@
-"""Arithmetic and CAST. Results keep 15 digits, as in a spreadsheet, so 0.1 + 0.2 = 0.3."""
+"""Arithmetic and CAST.
+
+Whole numbers stay exact. Other results keep 15 digits, as in a spreadsheet, so 0.1 + 0.2 = 0.3.
+"""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -7,12 +10,14 @@ from functools import partial
 import polars as pl
 from sqlglot import exp
 
-from fcd.expressions.sql.time_functions import shift_or_distance
-from fcd.expressions.sql.translator import TEMPORAL, Handlers, Operand, Translator
+from fcd.expressions.sql.operand import TEMPORAL, Operand
+from fcd.expressions.sql.time_functions import days_or_date, shift_by_days, shift_or_distance
+from fcd.expressions.sql.translator import Handlers, Translator
 from fcd.values.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER
 
 _DIGITS = 15
 _MOST_DECIMALS = 22  # the last power of ten that a float holds exactly
+_LARGEST_WHOLE = 1e38  # a little further, 128 bits wrap around
 
 Operator = Callable[[pl.Expr, pl.Expr], pl.Expr]
 
@@ -23,6 +28,9 @@ def _sum(combine: Operator, sql: Translator, node: exp.Expr) -> Operand:
     left, right = sql.part(node, "this"), sql.part(node, "expression")
     if left.type in TEMPORAL or right.type in TEMPORAL:
         return shift_or_distance(sql, node, left, right)
+    if left.meanings:
+        moved = shift_by_days(sql, left.meant_as(DATE), right, combine is operator.sub)
+        return days_or_date(sql, _calculate(combine, sql, left, right), moved)
     return _calculate(combine, sql, left, right)
 
 
@@ -36,7 +44,18 @@ def _calculate(combine: Operator, sql: Translator, left: Operand, right: Operand
     # Steps make full columns of constants, and keep long formulas small.
     sides = [sql.steps.add(sql.convert(side, NUMBER)) for side in (left, right)]
     result = pl.map_batches(sides, partial(_rounded, combine), pl.Float64, is_elementwise=True)
-    return Operand(result, NUMBER)
+    if combine is operator.pow:
+        return Operand(result, NUMBER)
+    result = sql.steps.add(result)
+    exact = _exactly(combine, sql.whole(left, sides[0]), sql.whole(right, sides[1]))
+    whole = sql.steps.add(pl.when(result.abs() < _LARGEST_WHOLE).then(exact))
+    return Operand(pl.coalesce(whole.cast(NUMBER.dtype), result), NUMBER, whole=whole)
+
+
+def _exactly(combine: Operator, left: pl.Expr, right: pl.Expr) -> pl.Expr:
+    if combine is operator.truediv:
+        return pl.when(left % right == 0).then(left // right)
+    return combine(left, right)
 
 
 def _rounded(combine: Operator, sides: Sequence[pl.Series]) -> pl.Series:
@@ -64,8 +83,10 @@ def _remainder(left: pl.Expr, right: pl.Expr) -> pl.Expr:
 
 def _unary(apply: Callable[[pl.Expr], pl.Expr], sql: Translator, node: exp.Expr) -> Operand:
     subject = sql.part(node, "this")
-    number_type = INTEGER if subject.type is INTEGER else NUMBER
-    return Operand(apply(sql.convert(subject, number_type)), number_type)
+    if subject.type is INTEGER:
+        return Operand(apply(sql.convert(subject, INTEGER)), INTEGER, is_short=subject.is_short)
+    number = sql.convert(subject, NUMBER)
+    return Operand(apply(number), NUMBER, whole=apply(sql.whole(subject, number)))
 
 
 def _round(sql: Translator, node: exp.Expr) -> Operand:
@@ -73,19 +94,37 @@ def _round(sql: Translator, node: exp.Expr) -> Operand:
     decimals = sql.whole_constant(node, "decimals", default="0")
     if abs(decimals) > _DIGITS:
         raise sql.error(f"ROUND takes at most {_DIGITS} decimals")
-    scale = Operand(pl.lit(10.0**decimals), NUMBER)
-    scaled = _calculate(operator.mul, sql, sql.part(node, "this"), scale)
-    whole = Operand(scaled.value.round(mode="half_away_from_zero"), NUMBER)
-    return _calculate(operator.truediv, sql, whole, scale)
+    subject, scale = sql.part(node, "this"), Operand(pl.lit(10.0**decimals), NUMBER)
+    scaled = _calculate(operator.mul, sql, subject, scale)
+    nearest = Operand(scaled.value.round(mode="half_away_from_zero"), NUMBER)
+    rounded = _calculate(operator.truediv, sql, nearest, scale)
+    whole = sql.steps.add(sql.whole(subject, sql.convert(subject, NUMBER)))
+    unit = 10 ** max(-decimals, 0)
+    whole = sql.steps.add((whole.abs() + unit // 2) // unit * unit * whole.sign())
+    return Operand(pl.coalesce(whole.cast(NUMBER.dtype), rounded.value), NUMBER, whole=whole)
+
+
+def _to_integer(sql: Translator, subject: Operand) -> Operand:
+    """It rounds, as PostgreSQL does with a number, and treats that number's text alike."""
+    number = sql.convert(subject, NUMBER)
+    nearest = number.round(mode="half_away_from_zero").cast(INTEGER.dtype, strict=False)
+    return Operand(pl.coalesce(sql.whole(subject, number), nearest), INTEGER)
+
+
+def _to_number(sql: Translator, subject: Operand) -> Operand:
+    number = sql.convert(subject, NUMBER)
+    return Operand(number, NUMBER, whole=sql.whole(subject, number))
 
 
 def _cast(sql: Translator, node: exp.Expr) -> Operand:
     subject, target = sql.part(node, "this"), node.args["to"]
     if target.is_type(*exp.DataType.TEXT_TYPES):
-        return Operand(sql.text(subject))
+        return Operand(sql.text(subject), is_cast_to_text=True, origins=subject.origins)
+    if target.is_type(*exp.DataType.INTEGER_TYPES):
+        return _to_integer(sql, subject)
+    if target.is_type(*exp.DataType.REAL_TYPES):
+        return _to_number(sql, subject)
     for names, value_type in (
-        (exp.DataType.INTEGER_TYPES, INTEGER),
-        (exp.DataType.REAL_TYPES, NUMBER),
         (["date"], DATE),
         (["datetime", "timestamp", "timestamptz"], DATETIME),
         (["boolean"], BOOLEAN),

@@ -1,4 +1,4 @@
-"""Comparisons, AND, OR, NOT, and the choices: CASE, COALESCE, NULLIF."""
+"""Comparisons, AND, OR and NOT."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -7,10 +7,34 @@ from functools import partial, reduce
 import polars as pl
 from sqlglot import exp
 
-from fcd.expressions.sql.translator import Handlers, Operand, Translator
-from fcd.values.types import BOOLEAN
+from fcd.expressions.sql.operand import Operand
+from fcd.expressions.sql.translator import Handlers, Translator
+from fcd.values.types import BOOLEAN, DATETIME, NUMBER, ValueType
 
 Operator = Callable[[pl.Expr, pl.Expr], pl.Expr]
+Unified = tuple[list[pl.Expr], ValueType | None]
+
+
+def compared(
+    sql: Translator, tests: Sequence[Operator], operands: Sequence[Operand], unified: Unified
+) -> list[pl.Expr]:
+    """The first operand against each of the others. Two whole numbers are compared exactly."""
+    (subject, *others), ((left, *rights), common) = operands, unified
+    results = []
+    for test, other, right in zip(tests, others, rights, strict=True):
+        result = test(left, right)
+        if common is NUMBER and not (subject.is_short or other.is_short):
+            wholes = sql.whole(subject, left), sql.whole(other, right)
+            both_whole = wholes[0].is_not_null() & wholes[1].is_not_null()
+            result = pl.when(both_whole).then(test(*wholes)).otherwise(result)
+        results.append(result)
+    return results
+
+
+def _in_order(sql: Translator, tests: Sequence[Operator], operands: list[Operand]) -> Operand:
+    # Against a quoted date, an untyped value may have a time.
+    unified = sql.ordered(operands, dates_as=DATETIME)
+    return Operand(reduce(operator.and_, compared(sql, tests, operands, unified)), BOOLEAN)
 
 
 def _sides(sql: Translator, node: exp.Expr) -> list[Operand]:
@@ -18,11 +42,12 @@ def _sides(sql: Translator, node: exp.Expr) -> list[Operand]:
 
 
 def _equality(compare: Operator, sql: Translator, node: exp.Expr) -> Operand:
-    return Operand(compare(*sql.unify(_sides(sql, node))[0]), BOOLEAN)
+    sides = _sides(sql, node)
+    return Operand(compared(sql, [compare], sides, sql.unify(sides))[0], BOOLEAN)
 
 
 def _ordering(compare: Operator, sql: Translator, node: exp.Expr) -> Operand:
-    return Operand(compare(*sql.ordered(_sides(sql, node))[0]), BOOLEAN)
+    return _in_order(sql, [compare], _sides(sql, node))
 
 
 def _connective(connect: Operator, sql: Translator, node: exp.Expr) -> Operand:
@@ -48,57 +73,17 @@ def _is(sql: Translator, node: exp.Expr) -> Operand:
 def _in(sql: Translator, node: exp.Expr) -> Operand:
     if not node.expressions:
         raise sql.error("IN takes a list in parentheses")
-    operands = [sql.part(node, "this"), *map(sql.operand, node.expressions)]
-    (subject, *candidates), _ = sql.unify(operands)
-    return Operand(pl.any_horizontal(subject == each for each in candidates), BOOLEAN)
+    subject, listed = sql.part(node, "this"), list(map(sql.operand, node.expressions))
+    # A blank is compared as text, and must not make text of the others.
+    matches = [sql.text(subject) == each.value for each in listed if each.is_blank]
+    operands = [subject, *(each for each in listed if not each.is_blank)]
+    matches += compared(sql, [operator.eq] * len(operands[1:]), operands, sql.unify(operands))
+    return Operand(pl.any_horizontal(matches), BOOLEAN)
 
 
 def _between(sql: Translator, node: exp.Expr) -> Operand:
     operands = [sql.part(node, name) for name in ("this", "low", "high")]
-    (subject, low, high), _ = sql.ordered(operands)
-    return Operand((subject >= low) & (subject <= high), BOOLEAN)
-
-
-def _one_of(
-    sql: Translator, operands: Sequence[Operand], pick: Callable[[list[pl.Expr]], pl.Expr]
-) -> Operand:
-    values, common = sql.unify(operands)
-    return Operand(pick(values), common, untyped=all(operand.untyped for operand in operands))
-
-
-def _coalesce(sql: Translator, node: exp.Expr) -> Operand:
-    return _one_of(sql, [sql.part(node, "this"), *map(sql.operand, node.expressions)], pl.coalesce)
-
-
-def _nullif(sql: Translator, node: exp.Expr) -> Operand:
-    def first_unless_equal(values: list[pl.Expr]) -> pl.Expr:
-        return pl.when(values[0].ne_missing(values[1])).then(values[0])
-
-    return _one_of(sql, _sides(sql, node), first_unless_equal)
-
-
-def _case(sql: Translator, node: exp.Expr) -> Operand:
-    is_case = isinstance(node, exp.Case)
-    branches = node.args["ifs"] if is_case else [node]
-    tests = [branch.this for branch in branches]
-    if is_case and node.this:
-        tests = [exp.EQ(this=node.this.copy(), expression=test.copy()) for test in tests]
-    conditions = [sql.convert(sql.operand(test), BOOLEAN) for test in tests]
-    results = [sql.part(branch, "true") for branch in branches]
-    fallback = sql.operand(node.args.get("default" if is_case else "false") or exp.Null())
-
-    def first_that_holds(values: list[pl.Expr]) -> pl.Expr:
-        chosen = values.pop()
-        for condition in reversed(conditions):
-            chosen = pl.when(condition).then(values.pop()).otherwise(chosen)
-        return chosen
-
-    return _one_of(sql, [*results, fallback], first_that_holds)
-
-
-def _extreme(pick: Callable[[list[pl.Expr]], pl.Expr], sql: Translator, node: exp.Expr) -> Operand:
-    values, common = sql.ordered([sql.part(node, "this"), *map(sql.operand, node.expressions)])
-    return Operand(pick(values), common)
+    return _in_order(sql, [operator.ge, operator.le], operands)
 
 
 HANDLERS: Handlers = {
@@ -116,10 +101,4 @@ HANDLERS: Handlers = {
     exp.Is: _is,
     exp.In: _in,
     exp.Between: _between,
-    exp.Coalesce: _coalesce,
-    exp.Nullif: _nullif,
-    exp.Case: _case,
-    exp.If: _case,
-    exp.Greatest: partial(_extreme, pl.max_horizontal),
-    exp.Least: partial(_extreme, pl.min_horizontal),
 }

@@ -6,8 +6,9 @@ from functools import partial
 import polars as pl
 from sqlglot import exp
 
-from fcd.expressions.sql.translator import Handlers, Operand, Translator
-from fcd.values.patterns import compile_pattern, like_pattern
+from fcd.expressions.sql.operand import Operand
+from fcd.expressions.sql.translator import Handlers, Translator
+from fcd.values.patterns import compile_pattern, compile_replacement, like_pattern
 from fcd.values.types import BOOLEAN, INTEGER
 
 _LONGEST_PADDING = 1000
@@ -59,10 +60,12 @@ def _right(sql: Translator, node: exp.Expr) -> Operand:
 
 
 def _trim(sql: Translator, node: exp.Expr) -> Operand:
-    text = _text(sql, node).str
+    subject = sql.part(node, "this")
+    text = sql.text(subject).str
     ends = {"LEADING": text.strip_chars_start, "TRAILING": text.strip_chars_end}
     strip = ends.get(str(node.args.get("position")).upper(), text.strip_chars)
-    return Operand(strip(sql.constant(node, "expression", default="") or None))
+    trimmed = strip(sql.constant(node, "expression", default="") or None)
+    return Operand(trimmed, is_cast_to_text=subject.is_cast_to_text, origins=subject.origins)
 
 
 def _pad(sql: Translator, node: exp.Expr) -> Operand:
@@ -72,7 +75,7 @@ def _pad(sql: Translator, node: exp.Expr) -> Operand:
         raise sql.error(f"padding takes one character and a width up to {_LONGEST_PADDING}")
     text = _text(sql, node).str
     pad = text.pad_start if node.args.get("is_left") else text.pad_end
-    return Operand(pad(width, filler))
+    return Operand(pad(width, filler).str.slice(0, width))
 
 
 def _replace(sql: Translator, node: exp.Expr) -> Operand:
@@ -126,8 +129,10 @@ def _regexp_like(sql: Translator, node: exp.Expr) -> Operand:
 
 
 def _regexp_replace(sql: Translator, node: exp.Expr) -> Operand:
-    replacement = sql.constant(node, "replacement", default="")
-    return Operand(_text(sql, node).str.replace_all(_regular_expression(sql, node), replacement))
+    replacement = compile_replacement(sql.constant(node, "replacement", default=""))
+    # Without the group, Polars takes a plain word for a literal, and its replacement too.
+    pattern = f"(?:{_regular_expression(sql, node)})"
+    return Operand(_text(sql, node).str.replace_all(pattern, replacement))
 
 
 HANDLERS: Handlers = {

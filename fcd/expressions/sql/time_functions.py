@@ -6,7 +6,9 @@ from functools import partial
 import polars as pl
 from sqlglot import exp
 
-from fcd.expressions.sql.translator import NUMERIC, TEMPORAL, Handlers, Operand, Translator
+from fcd.expressions.sql.operand import NUMERIC, TEMPORAL, Operand
+from fcd.expressions.sql.translator import Handlers, Translator
+from fcd.expressions.terms import Origin
 from fcd.tables.table import CLOCK
 from fcd.values.types import DATE, DATETIME, INTEGER, NUMBER
 
@@ -24,15 +26,44 @@ def shift_or_distance(
     subtracts = isinstance(node, exp.Sub)
     if right is None:
         return _shift_by_interval(sql, left, node.expression, subtracts)
-    if subtracts and right.type not in NUMERIC:
-        (later, earlier), _ = sql.unify([left, right])
-        return Operand((later - earlier).dt.total_microseconds() / _MICROSECONDS_A_DAY, NUMBER)
-    start, days = (left, right) if left.type in TEMPORAL else (right, left)
+    if not subtracts:
+        start, days = (left, right) if left.type in TEMPORAL else (right, left)
+        return shift_by_days(sql, start, days, subtracts)
+    if right.type in NUMERIC or _is_quoted_count(right):
+        return shift_by_days(sql, left, right, subtracts)
+    if right.type in TEMPORAL or right.literal is not None:
+        return _distance(sql, left, right)
+    return days_or_date(
+        sql, _distance(sql, left, right), shift_by_days(sql, left, right, subtracts)
+    )
+
+
+def _is_quoted_count(operand: Operand) -> bool:
+    text = operand.literal
+    return text is not None and NUMBER.fits(text) and not DATE.fits(text)
+
+
+def days_or_date(sql: Translator, days: Operand, date: Operand) -> Operand:
+    """The one that has a value. Only the data says which, so the result is untyped."""
+    meanings = days, date
+    text = pl.coalesce(sql.text(meaning) for meaning in meanings)
+    computed = Origin(pl.lit(True), exact=pl.lit(True))
+    return Operand(text, untyped=True, origins=(computed,), meanings=meanings)
+
+
+def _distance(sql: Translator, left: Operand, right: Operand) -> Operand:
+    (later, earlier), common = sql.unify([left, right])
+    if common not in TEMPORAL:
+        raise sql.error("a blank text is neither a date nor a number of days")
+    return Operand((later - earlier).dt.total_microseconds() / _MICROSECONDS_A_DAY, NUMBER)
+
+
+def shift_by_days(sql: Translator, start: Operand, days: Operand, subtracts: bool) -> Operand:
     time_type = start.type or DATE
     count = sql.convert(days, NUMBER) * (-1 if subtracts else 1)
     microseconds = pl.when(count.abs() <= _MOST_DAYS).then(count * _MICROSECONDS_A_DAY)
     moved = sql.convert(start, DATETIME) + microseconds.cast(pl.Int64).cast(pl.Duration("us"))
-    return Operand(moved.cast(time_type.dtype), time_type)
+    return Operand(_within_calendar(sql, moved).cast(time_type.dtype), time_type)
 
 
 def _shift_by_interval(
@@ -42,9 +73,17 @@ def _shift_by_interval(
     units = _DATE_UNITS | _TIME_UNITS
     if unit not in units or not re.fullmatch(r"-?[0-9]{1,5}", interval.name):
         raise sql.error("write an interval like INTERVAL '30' DAY, with at most five digits")
+    start = start.meant_as(DATE)
     amount = int(interval.name) * (-1 if subtracts else 1)
     time_type = DATE if start.type is not DATETIME and unit in _DATE_UNITS else DATETIME
-    return Operand(sql.convert(start, time_type).dt.offset_by(f"{amount}{units[unit]}"), time_type)
+    moved = sql.convert(start, time_type).dt.offset_by(f"{amount}{units[unit]}")
+    return Operand(_within_calendar(sql, moved), time_type)
+
+
+def _within_calendar(sql: Translator, moved: pl.Expr) -> pl.Expr:
+    """Null outside the years 1 to 9999, which no spelling of a date can hold."""
+    moved = sql.steps.add(moved)
+    return pl.when(moved.dt.year().is_between(1, 9999)).then(moved)
 
 
 def _today(_sql: Translator, _node: exp.Expr) -> Operand:

@@ -8,30 +8,17 @@ import polars as pl
 from sqlglot import exp
 
 from fcd.errors import Place, RuleError
+from fcd.expressions.sql.operand import WIDER, Operand, converts, if_equal
 from fcd.expressions.steps import Steps
-from fcd.expressions.terms import Term
+from fcd.expressions.terms import Term, spelling_in
 from fcd.rules.document import Node
 from fcd.values.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER, ValueType
 
-Handler = Callable[["Translator", exp.Expr], "Operand"]
+Handler = Callable[["Translator", exp.Expr], Operand]
 Handlers = dict[type[exp.Expr] | str, Handler]
 """By node class; a function that sqlglot does not know goes by its name."""
 
-_WIDER = {frozenset([INTEGER, NUMBER]): NUMBER, frozenset([DATE, DATETIME]): DATETIME}
-NUMERIC = (INTEGER, NUMBER)
-TEMPORAL = (DATE, DATETIME)
-
-
-@dataclass(frozen=True, eq=False)
-class Operand:
-    value: pl.Expr
-    """In its `type`, but a bare term's text."""
-    type: ValueType | None = None
-    """None is text."""
-    untyped: bool = False
-    """Text that nobody has called text: it takes the other operand's type."""
-    term: Term | None = None
-    literal: str | None = None
+_SHORT_DIGITS = 15
 
 
 @dataclass
@@ -94,12 +81,14 @@ class Translator:
             return operand.value
         if operand.type is DATETIME:
             return operand.value.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
-        return operand.value.cast(pl.String).str.strip_suffix(".0")
+        text = operand.value.cast(pl.String).str.strip_suffix(".0")
+        return text if operand.whole is None else pl.coalesce(operand.whole.cast(pl.String), text)
 
     def convert(self, operand: Operand, to: ValueType, spelling: str | None = None) -> pl.Expr:
         """The operand in a type; null where it does not fit."""
+        operand = operand.meant_as(to)
         own = operand.type or to
-        if own is not to and frozenset([own, to]) not in _WIDER:
+        if not converts(own, to):
             raise self.error(f"{own.described} is used where {to.described} is needed")
         if operand.literal is not None:
             value = to.constant(operand.literal, spelling)
@@ -108,36 +97,69 @@ class Translator:
             return value
         if operand.type and not operand.term:
             return operand.value.cast(to.dtype, strict=False)
-        term = operand.term or Term.unnamed(self.steps.add(operand.value))
-        readings = term.read(self.steps, own)
-        self.open_options |= readings.options
-        choice = self.choices.get(own.option or "", 0) if readings.options else 0
-        return readings.each[choice].cast(to.dtype, strict=False)
+        return self._read(operand, own).cast(to.dtype, strict=False)
+
+    def whole(self, operand: Operand, number: pl.Expr) -> pl.Expr:
+        """The operand, whose value as a float is `number`, with every digit; null unless whole."""
+        operand = operand.meant_as(NUMBER)
+        if operand.type is INTEGER:
+            return self.convert(operand, INTEGER)
+        if operand.type and not operand.term:
+            return pl.lit(None, INTEGER.dtype) if operand.whole is None else operand.whole
+        if operand.literal is not None:
+            constant = INTEGER.constant(operand.literal)
+            return pl.lit(None, INTEGER.dtype) if constant is None else if_equal(constant, number)
+        # As an integer `1.234` has only its grouped reading, which `number` may not be.
+        return if_equal(self._read(operand, INTEGER), number)
 
     def unify(self, operands: Sequence[Operand]) -> tuple[list[pl.Expr], ValueType | None]:
         """The operands in one type: that of those which have one, else text."""
-        types = frozenset(operand.type for operand in operands if operand.type)
-        if not types:
+        # No type has a blank value, so `v <> ''` speaks of the text.
+        if any(operand.is_blank for operand in operands):
+            return list(map(self.text, operands)), None
+        known = [operand.type for operand in operands if operand.type]
+        if not known:
             return [operand.value for operand in operands], None
-        common = _WIDER.get(types) or min(types, key=lambda each: each.name)
+        operands = [operand.meant_as(known[0]) for operand in operands]
+        types = frozenset(operand.type for operand in operands if operand.type)
+        common = WIDER.get(types) or min(types, key=lambda each: each.name)
         # Against the 10 of `qty > 10`, a qty of 9.5 is still a number.
         if common is INTEGER and any(operand.type is None for operand in operands):
             common = NUMBER
-        terms = [operand.term for operand in operands if operand.term]
-        spelling = terms[0].spellings.get(common.option or "") if terms else None
-        return [self.convert(operand, common, spelling) for operand in operands], common
+        return self._all_in(operands, common), common
 
-    def ordered(self, operands: Sequence[Operand]) -> tuple[list[pl.Expr], ValueType | None]:
+    def ordered(
+        self, operands: Sequence[Operand], *, dates_as: ValueType = DATE
+    ) -> tuple[list[pl.Expr], ValueType | None]:
         """As `unify`, where order matters: as text, 9 would come after 10."""
-        if all(operand.untyped for operand in operands):
-            raise self.error("it orders two untyped terms; give one of them a type")
+        if any(operand.type or operand.is_cast_to_text for operand in operands):
+            return self.unify(operands)
+        literals = [operand.literal for operand in operands if operand.literal is not None]
+        if not literals:
+            cause = "it orders two untyped terms; give one of them a type"
+            raise self.error(f"{cause}, or write CAST(... AS TEXT) for the order of texts")
+        # `20240301` is a number, unless the term is known to hold dates.
+        has_dates = _spelling(operands, DATE) is not None
+        for common in (dates_as, NUMBER, DATETIME) if has_dates else (NUMBER, dates_as, DATETIME):
+            if all(common.fits(text, _spelling(operands, common)) for text in literals):
+                return self._all_in(operands, common), common
         return self.unify(operands)
+
+    def _all_in(self, operands: Sequence[Operand], common: ValueType) -> list[pl.Expr]:
+        return [self.convert(each, common, _spelling(operands, common)) for each in operands]
+
+    def _read(self, operand: Operand, as_type: ValueType) -> pl.Expr:
+        term = operand.term or Term.unnamed(self.steps.add(operand.value), operand.origins)
+        readings = term.read(self.steps, as_type)
+        self.open_options |= readings.options
+        return readings.each[self.choices.get(as_type.option or "", 0) if readings.options else 0]
 
     def _term(self, column: exp.Column) -> Operand:
         if column.table:
             raise self.error(f"{column.sql()} names a table; put an odd name in double quotes")
         term = self.find_term(column.name, self.source.place)
-        return Operand(term.value, term.declared, untyped=term.declared is None, term=term)
+        untyped = term.declared is None
+        return Operand(term.value, term.declared, untyped, term, origins=term.origins)
 
     def _literal(self, literal: exp.Literal) -> Operand:
         if literal.is_string:
@@ -145,5 +167,12 @@ class Translator:
             return Operand(pl.lit(text, pl.String), literal=text)
         for number_type in (INTEGER, NUMBER) if literal.is_int else (NUMBER,):
             if (value := number_type.constant(literal.name)) is not None:
-                return Operand(value, number_type)
+                is_short = literal.is_int and len(literal.name) <= _SHORT_DIGITS
+                return Operand(value, number_type, is_short=is_short)
         raise self.error(f"{literal.name} is not a number")
+
+
+def _spelling(operands: Sequence[Operand], value_type: ValueType) -> str | None:
+    """The data's spelling, in which a literal beside it may be written too."""
+    origins = [origin for operand in operands for origin in operand.origins]
+    return spelling_in(origins, value_type.option)
