@@ -80,9 +80,10 @@ class Program:
         keys = [list(map(side.scope.named, side.party.rules.key)) for side in self.sides]
         self.key = next(filter(None, keys), [])
         self.sensitive = {
-            side.scope.named(name).identity
+            term.identity
             for side in self.sides
             for name in side.party.rules.sensitive
+            for term in side.scope.family(name)
         }
         self.outputs = self._outputs()
         self.misnamed = self._misnamed()

@@ -146,3 +146,26 @@ def test_a_full_record_reaches_a_threshold_of_100_whatever_the_number_of_terms(t
     for records in ([record], [record] * 3):
         report = score(records, rules).report
         assert (report["completeness"], report["accuracy"], report["quarantined"]) == (100, 100, 0)
+
+
+def test_a_sensitive_parent_masks_the_terms_under_it():
+    rules = {
+        "sensitive": ["Bank"],
+        "rules": [{"term": t, "max_length": 1} for t in ("bank/iban", "banker")],
+    }
+    scored = score([{"bank": {"iban": "SECRET"}, "banker": "Ann"}], rules)
+    assert [finding["value"] for finding in scored.findings] == ["***", "Ann"]
+    assert scored.report["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"[\w-.]+", r"[.-\w]+", r"[\d-.a-z]+", r"[\p{L}-.\d]+", r"\w-\w\.\d"]
+)
+def test_a_hyphen_beside_a_class_is_a_hyphen(pattern):
+    assert failing(["a-b.1", "a,b.1"], {"pattern": pattern}) == ["a,b.1"]
+
+
+def test_the_spelling_is_cited_only_where_it_applies():
+    rules = {"decimal": ",", "rules": [{"term": "v", "type": "integer"}]}
+    messages = [finding["message"] for finding in score([{"v": 1.5}, {"v": "1,5"}], rules).findings]
+    assert messages == ["v is not a whole number", "v is not a whole number (decimal: ',')"]
