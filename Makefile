@@ -12,10 +12,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
-# The example has faulty records on purpose, and `fcd check` says so with status 1.
 demo: install
-	$(BIN)/fcd check examples/suppliers/suppliers.csv --rules examples/suppliers/rules.yaml \
-		--out build/demo --findings || test $$? -eq 1
+	@PATH="$(CURDIR)/$(BIN):$$PATH" examples/demo.sh "$(CURDIR)/build/demo"
 
 lint: install
 	$(BIN)/ruff format --check .
@@ -28,3 +26,4 @@ test: lint
 
 bench: install
 	$(BIN)/python bench/check.py
+	$(BIN)/python bench/exchange.py

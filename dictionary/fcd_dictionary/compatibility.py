@@ -4,6 +4,7 @@ It reasons from the rules alone, and errs on the safe side: two different patter
 count as a break, even if they happen to accept the same values.
 """
 
+import itertools
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -79,12 +80,15 @@ def _stricter(rules: RuleSet, than: RuleSet) -> Iterator[str]:
             yield f"has {how} check '{check_id(demand.rule, demand.key)}'"
     yield from _stricter_levels(rules, than, same_checks=_written(ours) == _written(theirs))
     yield from _stricter_limits(rules, than)
-    if ours:
+    if ours or rules.completeness_threshold:
         for what in ("vocabulary", "derive"):
             if getattr(rules, what) != getattr(than, what):
                 yield f"has another '{what}'"
-        if _missing(rules, ours) != _missing(than, ours):
+        if _missing(rules) != _missing(than):
             yield "takes other values for missing"
+    has_sql = any(demand.rule.when or demand.key == "check" for demand in ours)
+    if has_sql and _types(rules) != _types(than):
+        yield "reads the terms of its conditions in other types"
 
 
 def _demands(rules: RuleSet) -> list[_Demand]:
@@ -98,12 +102,16 @@ def _written(demands: list[_Demand]) -> set[str]:
     }
 
 
-def _missing(rules: RuleSet, demands: list[_Demand]) -> dict[str, set[str]]:
-    spellings = {name_key(name): set(rules.missing) for d in demands for name in d.rule.names}
+def _missing(rules: RuleSet) -> set[tuple[str | None, str]]:
+    spellings: set[tuple[str | None, str]] = {(None, each) for each in rules.missing}
     for rule in rules.rules:
-        for name in spellings.keys() & set(map(name_key, rule.names)):
-            spellings[name].update(rule.missing)
+        spellings.update(itertools.product(map(name_key, rule.names), rule.missing))
     return spellings
+
+
+def _types(rules: RuleSet) -> set[tuple[str, str]]:
+    typed = [rule for rule in rules.rules if "type" in rule.settings]
+    return {(name_key(rule.names[0]), rule.settings["type"].text()) for rule in typed}
 
 
 def _stricter_levels(rules: RuleSet, than: RuleSet, *, same_checks: bool) -> Iterator[str]:

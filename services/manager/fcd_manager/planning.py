@@ -10,12 +10,13 @@ from fcd.bus.envelope import FCD110, FCD120, MANAGER, MEASURE130, MEASURE140
 from fcd.checks.kind import MEASURED_BY_130
 from fcd.checks.parse import parse_rules
 from fcd.errors import NotFoundError, Place
-from fcd.lexicon import Gap
+from fcd.lexicon import Gap, term_in
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
+from fcd.scoring.program import Program
 from fcd.tables.table import Shape
 from fcd_dictionary.lexicons import with_lexicons
 from fcd_dictionary.reference_lists import latest_lists, list_finder
@@ -90,6 +91,7 @@ class Planner:
         def make() -> Prepared:
             plan = self.plan(parties, [column.name for column in shape.columns], levels)
             program, gaps = self.context.examine(plan, shape)
+            _refuse_unseen_derivations(program)
             needs_130 = any(check.dimension in MEASURED_BY_130 for check in program.checks)
             measurers = (MEASURE140, MEASURE130) if needs_130 else (MEASURE140,)
             return Prepared(plan, gaps, (FCD110, *measurers, FCD110, FCD120, MANAGER))
@@ -129,3 +131,17 @@ class Planner:
         vocabulary = self.session.get(Vocabulary, name)
         if vocabulary is None or vocabulary.organization != organization:
             raise NotFoundError(f"the rules are in the vocabulary '{name}', but there is none such")
+
+
+def _refuse_unseen_derivations(program: Program) -> None:
+    """Others' rules do not see a provider's derived term, so it must not be one that they name."""
+    for side in program.sides:
+        if side.party.role is not Role.PROVIDER:
+            continue
+        for name, formula in side.party.rules.derive.items():
+            concept = side.scope.naming.concept_of(name)
+            for other in program.sides:
+                theirs = other.scope.naming.key(term_in(other.scope.naming.rules, concept, name))
+                if other.party.role is not Role.PROVIDER and theirs in other.scope.unknown:
+                    cause = f"it derives '{name}', which the {other.party.role}'s rules check"
+                    raise formula.error(f"{cause}; send it as a column")

@@ -103,7 +103,9 @@ def show_message(message_id: str, caller: AnyCaller, manager: Manager) -> outbox
 
 
 @router.get(
-    "/messages/{message_id}/result", response_model=ResultView, responses=ALSO_XML | NOTHING_YET
+    "/messages/{message_id:path}/result",
+    response_model=ResultView,
+    responses=ALSO_XML | NOTHING_YET,
 )
 async def show_result(
     message_id: str, request: Request, caller: AnyCaller, manager: Manager, wait: Wait = 0
@@ -123,7 +125,7 @@ async def show_result(
     return await run_in_threadpool(fetch_own_file, message_id, "result.xml", caller, manager)
 
 
-@router.get("/messages/{message_id}/files/{name}", response_class=Response)
+@router.get("/messages/{message_id:path}/files/{name}", response_class=Response)
 def fetch_own_file(message_id: str, name: str, caller: AnyCaller, manager: Manager) -> Response:
     """One of the files that `fcd check` writes, such as `quarantined.csv` or `findings.csv`."""
     return file_response(outbox.own_copy(manager, caller, message_id), name)

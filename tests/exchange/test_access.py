@@ -1,0 +1,242 @@
+"""Walks every route: without a token, without the right, and as another organization."""
+
+import re
+from dataclasses import dataclass
+
+import httpx
+import pytest
+
+import icsapi
+from fcd_app.server.gate import OPEN_PATHS
+from tests.support.server import App, Server
+
+SECRET = "hush"
+"""It is in every name and value of the organization that is spied on."""
+
+
+@dataclass
+class World:
+    server: Server
+    provider: App
+    receiver: App
+    stranger: App
+    things: dict
+
+    def routes(self):
+        paths = httpx.get(f"{self.server.url}/openapi.json").json()["paths"]
+        return [
+            (method.upper(), path, operation)
+            for path, operations in paths.items()
+            for method, operation in operations.items()
+            if path not in OPEN_PATHS
+        ]
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("access")) as server:
+        own = ["--organization", "hush-org"]
+        server.command(
+            "dictionary", "add", "hush-words", "hush-term", "--identifier", "hush#1", *own
+        )
+        server.command("dictionary", "map", "hush-words", "hush-term", "hush-value", "hush-shared")
+        provider = server.app("--vocabulary", "hush-words", *own, name="hush-provider")
+        receiver = server.app(*own, name="hush-receiver")
+        server.command("lists", "add", "hush-thing", server.write(".csv", "code\nhush\n"), *own)
+        rules = server.write(".yaml", {"description": "hush"})
+        server.command(
+            "feed",
+            "add",
+            "hush-thing",
+            "--from",
+            provider.name,
+            "--to",
+            receiver.name,
+            "--rules",
+            rules,
+        )
+        message_id = provider.client.publish(
+            [{"hush-term": "hush", "hush-odd": "1"}], to=receiver.name
+        )
+        receiver.client.receive(10).reject("hush")
+        things = {
+            "message": message_id,
+            "request": receiver.client.request(provider.name, ["hush"]),
+        }
+        stranger = server.app("--steward", "--organization", "other")
+        yield World(server, provider, receiver, stranger, things)
+
+
+def call(client, method, path, operation, names):
+    """The route with a name of the given set in each place where it takes one."""
+    kind = (
+        "application" if "/applications" in path else "vocabulary" if "/vocab" in path else "thing"
+    )
+    fill = {
+        "name": "passed.csv" if "/files/" in path else names[kind],
+        "request_id": names["request"],
+    }
+    url = re.sub(r"\{(\w+)\}", lambda found: fill.get(found[1], names["message"]), path)
+    known = names | {"to": names["application"], "state": "inactive", "seconds": "0"}
+    parameters = {
+        each["name"]: known[each["name"]]
+        for each in operation.get("parameters", [])
+        if each["in"] == "query" and (each["required"] or each["name"] in ("to", "vocabulary"))
+    }
+    bodies = {
+        "send_request": {"provider": names["application"]},
+        "add_feed": {
+            "name": "mine",
+            "source": names["application"],
+            "destination": names["application"],
+        },
+        "add_application": {"name": "mine", "vocabulary": names["vocabulary"]},
+        "decline_request": {"reason": "no"},
+        "reject": {"reason": "no"},
+        "compare_rules": {"rules": []},
+    }
+    body = bodies.get(operation["operationId"], {}) if "requestBody" in operation else None
+    return client.request(method, url.removeprefix("/v1"), params=parameters, json=body)
+
+
+def names_of(world):
+    return world.things | {
+        "application": "hush-provider",
+        "vocabulary": "hush-words",
+        "thing": "hush-thing",
+        "term": "hush-term",
+        "value": "hush-value",
+        "identifier": "hush#1",
+    }
+
+
+def test_no_route_answers_without_a_valid_token(world):
+    revoked = world.server.app("--steward")
+    world.server.command("app", "revoke", revoked.name)
+    before, routes = world.server.stored(), world.routes()
+    assert len(routes) > 40
+    for headers in (
+        {},
+        {"authorization": "Bearer fcd_0"},
+        {"authorization": f"Bearer {revoked.token}"},
+    ):
+        with httpx.Client(base_url=f"{world.server.url}/v1", headers=headers) as client:
+            for route in routes:
+                assert call(client, *route, names_of(world)).status_code == 401, route[:2]
+    assert world.server.stored() == before
+
+
+def test_the_open_routes_tell_nothing_of_anyone(world):
+    for path in OPEN_PATHS:
+        reply = httpx.get(world.server.url + path, follow_redirects=True)
+        assert (reply.status_code, SECRET in reply.text) == (200, False)
+    assert (
+        'fcd_records_total{verdict="passed"} 1.0' in httpx.get(f"{world.server.url}/metrics").text
+    )
+
+
+def test_an_applications_token_does_no_stewards_work(world):
+    for method, path, operation in world.routes():
+        if operation["tags"][0] not in ("sending", "receiving"):
+            assert (
+                call(world.provider.http, method, path, operation, names_of(world)).status_code
+                == 403
+            )
+
+
+def test_another_organization_learns_no_more_than_it_would_of_things_that_do_not_exist(world):
+    real = names_of(world)
+    invented = {kind: name.replace(SECRET, "void") for kind, name in real.items()}
+    invented |= {"message": "0" * 32, "request": "1" * 32}
+    for route in world.routes():
+        if route[2]["operationId"] in ("set_vocabulary", "add_version", "add_list_version"):
+            continue  # they make something; see the next test
+        about_real = call(world.stranger.http, *route, real)
+        about_invented = call(world.stranger.http, *route, invented)
+        answer = about_real.text
+        for kind, name in real.items():
+            answer = answer.replace(name, invented[kind])
+        assert (about_real.status_code, answer) == (
+            about_invented.status_code,
+            about_invented.text,
+        ), route[:2]
+        assert SECRET not in answer
+
+    assert world.provider.client.receive(0).id == real["request"]
+    assert [item["id"] for item in world.server.listed("feed", "rejected")] == [real["message"]]
+    assert world.server.listed("dictionary", "concept", "hush#1")["terms"][0]["state"] == "active"
+
+
+def test_another_organization_cannot_write_into_or_borrow_what_is_not_its_own(world):
+    http, name = world.stranger.http, world.stranger.name
+    assert http.put("/dictionary/vocabularies/hush-words", json={"strict": True}).status_code == 409
+    assert (
+        http.put("/dictionary/terms", json={"vocabulary": "hush-words", "term": "x"}).status_code
+        == 409
+    )
+    entry = {"vocabulary": "mine", "term": "x", "identifier": "hush#1"}
+    assert (
+        http.put("/dictionary/terms", json=entry | {"organization": "hush-org"}).status_code == 403
+    )
+    # A concept is there to be shared, but its owner's terms are not shown.
+    assert [term["term"] for term in http.put("/dictionary/terms", json=entry).json()["terms"]] == [
+        "x"
+    ]
+    retiring = {"identifier": "hush#1", "state": "inactive"}
+    assert http.patch("/dictionary/concept", params=retiring).status_code == 403
+    http.post("/rule-sets/hush-thing/versions", content="description: theirs").raise_for_status()
+    assert "hush" in world.server.command(
+        "rules", "show", "hush-thing", "--organization", "hush-org"
+    )
+    for rules in ({"vocabulary": "hush-words"}, {"rules": [{"term": "a", "source": "hush-thing"}]}):
+        with pytest.raises(icsapi.Refused):
+            world.stranger.client.publish([{"a": "1"}], to=name, rules=rules)
+
+
+def test_within_an_organization_only_the_addressee_answers_and_acknowledges(world):
+    colleague = world.server.app("--organization", "hush-org")
+    message, request = world.things["message"], world.things["request"]
+    replies = [
+        colleague.http.get(f"/inbox/{message}/files/passed.csv"),
+        colleague.http.post(f"/inbox/{message}/ack"),
+        colleague.http.get(f"/messages/{message}/result"),
+        colleague.http.post("/messages", params={"request_id": request}, content="a\n1\n"),
+        world.receiver.http.post(f"/requests/{request}/decline", json={"reason": "mine"}),
+    ]
+    assert [reply.status_code for reply in replies] == [404] * 5
+
+
+def test_a_feed_between_organizations_needs_a_steward_of_each(world):
+    ours, theirs = (world.server.app("--steward", "--organization", each) for each in "ab")
+
+    def sends():
+        return ours.http.post("/messages", params={"to": theirs.name}, content="a\n1\n").is_success
+
+    proposal = {"name": "a-b", "source": ours.name, "destination": theirs.name}
+    ours.http.post("/feeds", json=proposal | {"destination_organization": "b"}).raise_for_status()
+    assert ours.http.put("/feeds/a-b/agreement").status_code == 403
+    assert not sends()
+    theirs.http.put("/feeds/a-b/agreement").raise_for_status()
+    assert sends()
+    assert theirs.http.patch("/feeds/a-b", json={"withhold": True}).status_code == 403
+    ours.http.patch("/feeds/a-b", json={"withhold": True}).raise_for_status()
+    assert not sends()
+    theirs.http.put("/feeds/a-b/agreement").raise_for_status()
+    theirs.http.delete("/feeds/a-b").raise_for_status()
+    assert not sends()
+
+
+def test_tokens_are_stored_hashed_and_rotate(world):
+    server, app = world.server, world.server.app()
+
+    def works(token):
+        return httpx.get(
+            f"{server.url}/v1/inbox", headers={"authorization": f"Bearer {token}"}
+        ).is_success
+
+    second = server.command("app", "rotate", app.name, "--grace", 60).strip()
+    assert works(app.token)
+    third = server.command("app", "rotate", app.name).strip()
+    assert [works(token) for token in (app.token, second, third)] == [False, False, True]
+    kept = b"".join(path.read_bytes() for path in server.folder.rglob("*") if path.is_file())
+    assert third.encode() not in kept

@@ -1,0 +1,103 @@
+"""A request, its answer, and the ways in which there is none."""
+
+import pytest
+
+import icsapi
+from icsapi import MessageBuilder
+
+RULES = {
+    "rules": [
+        {"term": "name", "required": True, "when": "country IN ('DE', 'ES')"},
+        {"term": "country", "values": ["DE", "FR"]},
+    ]
+}
+
+
+def test_the_provider_is_asked_and_the_requester_answered_each_in_its_own_terms(erp, crm):
+    request_id = crm.client.request(
+        erp.name, ["name", "country"], "country = 'DE' AND name <> 'DE'", RULES, min_completeness=90
+    )
+    request = erp.client.receive(10)
+    assert isinstance(request, icsapi.Request)
+    assert (request.id, request.sender, request.terms) == (request_id, crm.name, ["Firma", "Land"])
+    assert request.where == "Land = 'Deutschland' AND Firma <> 'DE'"
+    assert request.rules["rules"][0]["when"] == "Land IN ('Deutschland', 'ES')"
+    assert request.rules["rules"][1]["values"] == ["Deutschland", "Frankreich"]
+
+    records = [("Reiher", "Deutschland"), ("", "Deutschland"), ("", "Frankreich")]
+    message_id = request.answer([{"Firma": name, "Land": country} for name, country in records])
+    result = crm.client.receive(10)
+    assert (result.id, result.request_id) == (message_id, request_id)
+    assert result.passed.select("name", "country").rows() == [("Reiher", "DE")]
+    assert result.quarantined.select("dq_completeness", "dq_findings").rows() == [
+        (20, "name.required"),
+        (50, ""),
+    ]
+    request.extend(0)
+    assert erp.client.receive(0) is None  # answering acknowledged it
+
+
+def test_a_request_is_answered_once(erp, crm):
+    crm.client.request(erp.name, ["name"])
+    request = erp.client.receive(10)
+    assert request.answer([{"Firma": "a"}]) == request.answer([{"Firma": "a"}])
+    with pytest.raises(icsapi.Refused, match="already answered"):
+        erp.client.publish([{"Firma": "b"}], request_id=request.id)
+    with pytest.raises(icsapi.Refused, match="already answered"):
+        request.decline("too late")
+
+
+def test_a_refused_answer_leaves_the_request_open(erp, crm):
+    crm.client.request(erp.name, ["name"])
+    request = erp.client.receive(10)
+    with pytest.raises(icsapi.Refused, match="'Firma' and 'Firmenname'"):
+        request.answer([{"Firma": "a", "Firmenname": "b"}])
+    request.answer([{"Firma": "a"}])
+    assert crm.client.receive(10).passed.height == 1
+
+
+def test_a_declined_request_is_a_result_without_records(erp, crm):
+    request_id = crm.client.request(erp.name, ["name"], id="once")
+    assert crm.client.request(erp.name, ["name"], id="once") == request_id
+    erp.client.receive(10).decline("closed for stocktaking")
+    result = crm.client.receive(10)
+    assert result.request_id == request_id
+    with pytest.raises(icsapi.Refused, match="closed for stocktaking"):
+        _ = result.passed
+    result.ack()
+
+
+def test_a_request_expires(erp, crm):
+    request_id = crm.client.request(erp.name, ["name"], expires_in=0.2)
+    assert "expired" in crm.client.receive(10).error
+    assert erp.client.receive(0) is None
+    with pytest.raises(icsapi.Refused, match="already expired"):
+        erp.client.publish([{"Firma": "a"}], request_id=request_id)
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        ({"where": "name IN (SELECT 1)"}, "no subquery"),
+        ({"rules": {"rules": [{"term": "a", "pattern": "(?=a)"}]}}, "look-around"),
+        ({"rules": {"rules": [{"term": "a", "source": "nowhere"}]}}, "unknown list"),
+    ],
+)
+def test_a_faulty_request_is_refused_at_once(erp, crm, options, says):
+    with pytest.raises(icsapi.Refused, match=says):
+        crm.client.request(erp.name, ["name"], **options)
+
+
+def test_the_papers_primitives(erp, crm):
+    asking = MessageBuilder().set_destination(erp.name).configure_evaluation(100, 80)
+    crm.client.send(asking.add_term("id").add_term("name").add_term_required("id"))
+    request = erp.client.receive(10)
+    assert (request.terms, request.min_completeness) == (["Nummer", "Firma"], 80)
+
+    answer = MessageBuilder().configure_organization("Reiher AG").set_request(request.id)
+    for number in ("1", None):
+        answer.add_term_and_value("Nummer", number).add_term_and_value("Firma", "Reiher")
+    erp.client.send(answer)
+    result = crm.client.receive(10)
+    assert (result.passed["id"].to_list(), result.quarantined.height) == (["1"], 1)
+    assert [event["event_type"] for event in result.provenance] == ["create", "encode", "decode"]

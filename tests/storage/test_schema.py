@@ -1,0 +1,60 @@
+"""The schema and its types on SQLite, PostgreSQL and MariaDB."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlmodel import SQLModel
+
+from fcd.errors import FcdError
+from fcd.storage.database import Database
+from fcd_app.migrations import LATEST, bring_up_to_date, configuration
+from tests.support.dictionaries import SUPPLIERS
+from tests.support.programs import FCD
+from tests.support.server import Server
+
+
+def test_the_migrations_give_the_tables_that_the_code_declares(database_url):
+    database = Database(database_url)
+    bring_up_to_date(database)
+    with database.engine.begin() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+        assert ScriptDirectory.from_config(configuration(connection)).get_current_head() == LATEST
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(FcdError, match="newer FCD"):
+        bring_up_to_date(database)
+    database.close()
+
+
+def test_several_processes_may_be_the_first_to_open_a_database(fcd, database_url, monkeypatch):
+    monkeypatch.setenv("FCD_DATABASE", database_url)
+
+    def add(name):
+        return subprocess.run([FCD, "app", "add", name], capture_output=True, text=True).stderr
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(add, ["a", "A", "b"])) == [""] * 3
+    assert len(fcd("app", "list", "--json").json) == 3
+
+
+def test_an_exchange_with_awkward_text(tmp_path, database_url):
+    awkward = "🦆 '\"\\ %s \0"
+    with Server(tmp_path, database=database_url) as server:
+        server.command("dictionary", "import", server.write(".csv", SUPPLIERS))
+        erp, crm = server.app("--vocabulary", "erp"), server.app("--vocabulary", "crm")
+        server.feed(erp, crm, {"rules": [{"term": "Firma", "max_length": 2, "message": "🦆"}]})
+        crm.client.request(erp.name, ["name"], id="a")
+        erp.client.receive(10).answer([{"Firma": awkward * 20_000, awkward: "1"}])
+        result = crm.client.receive(10)
+        assert result.quarantined.select("name", awkward).rows() == [(awkward * 20_000, "1")]
+        result.reject(awkward)
+        ids = {
+            erp.client.publish([{"Firma": own_id}], crm.name, id=own_id)
+            for own_id in ("a", "A", "a ")
+        }
+        assert len(ids) == 3
+        page = erp.http.get("/messages", params={"limit": 3}).json()
+        assert len(erp.http.get("/messages", params={"after": page["next"]}).json()["items"]) == 1

@@ -1,0 +1,124 @@
+"""A real `fcd serve` process, and the commands of its machine."""
+
+import contextlib
+import io
+import json
+import os
+import subprocess
+import uuid
+from dataclasses import dataclass
+from unittest import mock
+
+import httpx
+import sqlalchemy as sa
+import yaml
+
+from fcd_app.cli import run
+from icsapi import Client
+from tests.support.programs import FCD, free_port, wait_until
+
+
+@dataclass
+class App:
+    name: str
+    token: str
+    client: Client
+    http: httpx.Client
+
+
+class Server:
+    def __init__(self, folder, **settings):
+        self.folder, self.home = folder, folder / "home"
+        self.settings = {f"FCD_{name.upper()}": str(value) for name, value in settings.items()}
+        self.settings["FCD_HOME"] = str(self.home)
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._opened = contextlib.ExitStack()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_exception):
+        self._opened.close()
+        self.stop()
+        assert '"event": "fault"' not in self.log
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def start(self):
+        with (self.folder / "log").open("ab") as log:
+            command = [FCD, "serve", "--port", str(self.port)]
+            self.process = subprocess.Popen(command, env=os.environ | self.settings, stderr=log)
+        wait_until(self._is_ready, "the server")
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def command(self, *arguments):
+        """What a command prints on the server's machine. It must succeed."""
+        printed = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
+        with mock.patch.dict(os.environ, self.settings), contextlib.redirect_stdout(printed):
+            status = run([str(argument) for argument in arguments])
+        assert status == 0, arguments
+        return printed.buffer.getvalue().decode()
+
+    def listed(self, *arguments):
+        return json.loads(self.command(*arguments, "--json"))
+
+    def write(self, suffix, content):
+        path = self.folder / f"{unique('file')}{suffix}"
+        path.write_text(content if isinstance(content, str) else yaml.safe_dump(content), "utf-8")
+        return path
+
+    def app(self, *options, name=None):
+        name = name or unique("app")
+        token = self.command("app", "add", name, *options).strip()
+        client = self._opened.enter_context(Client(self.url, token=token))
+        http = httpx.Client(
+            base_url=f"{self.url}/v1", headers={"authorization": f"Bearer {token}"}, timeout=60
+        )
+        return App(name, token, client, self._opened.enter_context(http))
+
+    def feed(self, source, destination, rules=None, *options):
+        name = unique("feed")
+        with_rules = ["--rules", self.write(".yaml", rules)] if rules else []
+        self.command(
+            "feed",
+            "add",
+            name,
+            "--from",
+            source.name,
+            "--to",
+            destination.name,
+            *with_rules,
+            *options,
+        )
+        return name
+
+    def stored(self):
+        """All that a refusal must leave as it is."""
+        engine = sa.create_engine(f"sqlite:///{self.home / 'fcd.db'}")
+        with engine.connect() as connection:
+            counts = {
+                table: connection.exec_driver_sql(f"SELECT count(*) FROM {table}").scalar()
+                for table in sa.inspect(connection).get_table_names()
+            }
+        engine.dispose()
+        return counts, sorted(path for path in (self.home / "blobs").rglob("*") if path.is_file())
+
+    def _is_ready(self):
+        assert self.process.poll() is None, self.log
+        with contextlib.suppress(httpx.TransportError):
+            return httpx.get(f"{self.url}/healthz").status_code == 200
+
+
+def unique(stem):
+    return f"{stem}-{uuid.uuid4().hex[:8]}"
