@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, func, select
 
 from fcd.access import Caller, checked_name
@@ -20,6 +21,10 @@ from fcd_dictionary.compatibility import Compatibility, breaks
 from fcd_dictionary.reference_lists import list_finder
 from fcd_dictionary.tables import RuleSetHead, RuleSetVersion
 from fcd_dictionary.vocabularies import find_vocabulary
+
+_ACTIVE_VERSION = select(RuleSetHead.active_version).where(
+    RuleSetHead.organization == bindparam("organization"), RuleSetHead.name == bindparam("name")
+)
 
 
 class VersionView(BaseModel):
@@ -104,6 +109,12 @@ def activate(session: Session, organization: str, name: str, version: int | None
     return _view(session, head)
 
 
+def active_version(session: Session, organization: str, name: str) -> int:
+    asked = {"organization": organization, "name": name}
+    version: int | None = session.connection().scalar(_ACTIVE_VERSION, asked)
+    return version or find_rule_set(session, organization, name).active_version
+
+
 def find_rule_set(session: Session, organization: str, name: str) -> RuleSetHead:
     head = session.get(RuleSetHead, (organization, name))
     if head is None:
@@ -123,7 +134,7 @@ def list_rule_sets(session: Session, caller: Caller, paging: Paging) -> Page[Rul
 def rules_document(
     session: Session, organization: str, name: str, version: int | None = None
 ) -> dict[str, Any]:
-    wanted = version or find_rule_set(session, organization, name).active_version
+    wanted = version or active_version(session, organization, name)
     found = session.get(RuleSetVersion, (organization, name, wanted))
     if found is None:
         raise NotFoundError(f"the rule set '{name}' has no version {wanted}")

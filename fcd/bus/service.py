@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 from sqlalchemy.exc import DBAPIError
@@ -12,12 +13,12 @@ from fcd.bus.envelope import MANAGER, Envelope, folder_of
 from fcd.checks.kind import Dimension
 from fcd.errors import FcdError, OutputError
 from fcd.parallel import in_parallel
-from fcd.scoring.program import Program, View
+from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches, Stage
 from fcd.storage.blobs import Blobs
 from fcd.storage.payloads import Payload, Payloads
 from fcd.storage.plans import Plans
-from fcd.tables.engine import evaluate
+from fcd.tables.engine import select_columns
 from fcd.tables.table import Table
 
 WORK = "work"
@@ -81,21 +82,23 @@ def measurer(
     name: str,
     stage: Stage,
     dimensions: Sequence[Dimension],
-    level_of: Callable[[View], str],
+    also_kept: Callable[[Program], Iterable[str]],
     workshop: Workshop,
 ) -> Service:
-    """A service that runs a stage, and adds its checks' outcomes and its levels to the envelope."""
+    """A service that runs a stage, and adds its checks' outcomes, and more, to the envelope."""
 
     def work(envelope: Envelope) -> Envelope:
         program, batches = workshop.program(envelope), workshop.batches(envelope)
         checks = [check for check in program.checks if check.dimension in dimensions]
         hints = [check.grouping.column for check in checks if check.grouping]
-        kept = [*(check.column for check in checks), *hints, *map(level_of, program.views)]
 
-        def measure(batch: pl.DataFrame) -> pl.DataFrame:
-            measured = evaluate(stage(program, batch.lazy()))
-            return pl.DataFrame([measured[column] for column in kept])
+        def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+            kept = [*(check.column for check in checks), *hints, *also_kept(program)]
+            return select_columns(
+                stage(program, frame), {column: pl.col(column) for column in kept}
+            )
 
+        measure = partial(program.run, name, build)
         results = in_parallel(measure, batches if hints else batches.plain())
         return envelope.with_added(name, workshop.keep(envelope, results))
 

@@ -1,14 +1,17 @@
 """`values` and `source`: the value is in a list."""
 
 from collections.abc import Iterable
+from functools import cache
 
 import polars as pl
 
 from fcd.checks.kind import Dimension, Kind, Subject, Test
 from fcd.errors import count_of
 from fcd.rules.lists import ReferenceList
+from fcd.values.text import FEW_VALUES
 
 _VALUES_NAMED = 8
+_LONG_LIST = 2000
 
 
 def _bind_values(subject: Subject) -> Test:
@@ -37,7 +40,19 @@ def _bind_source(subject: Subject) -> Test:
 def _is_among(subject: Subject, allowed: ReferenceList) -> pl.Expr:
     rows = _as_one(subject, map(pl.col, allowed.rows.columns))
     values = _as_one(subject, (term.value for term in subject.terms))
-    return values.is_in(allowed.rows.select(rows).to_series().implode())
+    listed = allowed.rows.select(rows).to_series()
+    if len(listed) <= _LONG_LIST:
+        return values.is_in(listed.implode())
+    as_set = cache(lambda: frozenset(listed.to_list()))
+
+    # Polars hashes the whole list anew for each batch, even for a batch of one record.
+    def look_up(texts: pl.Series) -> pl.Series:
+        if len(texts) > FEW_VALUES:
+            return texts.is_in(listed.implode())
+        found = [None if text is None else text in as_set() for text in texts.to_list()]
+        return pl.Series(found, dtype=pl.Boolean)
+
+    return values.map_batches(look_up, pl.Boolean, is_elementwise=True)
 
 
 def _as_one(subject: Subject, texts: Iterable[pl.Expr]) -> pl.Expr:

@@ -9,6 +9,8 @@ from functools import partial
 
 import polars as pl
 
+from fcd.tables.engine import add_columns, select_columns
+
 _OWNER = "owner"
 
 
@@ -76,11 +78,14 @@ class Steps:
             step = self._steps[name]
             layers.setdefault(step.depth, {})[name] = step.expression
         for depth in sorted(layers):
-            frame = frame.with_columns(**layers[depth])
+            frame = add_columns(frame, layers[depth])
         return frame
 
     def append(self, frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFrame:
-        return self.provide(frame, columns.values()).with_columns(**columns)
+        return add_columns(self.provide(frame, columns.values()), columns)
+
+    def select(self, frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFrame:
+        return select_columns(self.provide(frame, columns.values()), columns)
 
     def _reach(self, expressions: Iterable[pl.Expr], present: Collection[str]) -> set[str]:
         reached: set[str] = set()

@@ -9,6 +9,7 @@ from fcd.expressions.terms import Term
 from fcd.rules.model import Severity, number_text
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
+from fcd.tables.engine import evaluate
 from fcd.tables.table import COMPLETENESS, PASSED, RECORD, ROW, SURPLUS
 from fcd.values.text import as_json_array
 
@@ -33,9 +34,13 @@ def findings_of(
     program: Program, scored: pl.DataFrame, checks: Iterable[Check], limit: int | None = None
 ) -> pl.DataFrame:
     """The findings of these checks, at most `limit` of each, in record order."""
-    parts = []
-    for check in checks:
-        rows = scored.select(check.failed.arg_true().head(limit or scored.height)).to_series()
+    return _in_order([_of_check(program, scored, check, limit) for check in checks])
+
+
+def _of_check(
+    program: Program, scored: pl.DataFrame, check: Check, limit: int | None
+) -> pl.DataFrame:
+    def build(records: pl.LazyFrame) -> pl.LazyFrame:
         described = {
             "column": pl.lit(check.label or None, pl.String),
             "value": _shown(program, check.terms) if check.terms else _surplus(program),
@@ -43,8 +48,10 @@ def findings_of(
             "severity": pl.lit(check.severity.value),
             "message": _message(program, check),
         }
-        parts.append(_describe(program, scored[rows].lazy(), described))
-    return _in_order(parts)
+        return _describe(program, records, described)
+
+    rows = scored[check.column].not_().arg_true()[:limit]
+    return program.run(check, build, scored if len(rows) == scored.height else scored[rows])
 
 
 def all_findings(
@@ -55,8 +62,8 @@ def all_findings(
         _describe(program, scored.lazy(), _of_no_term(check_id, pl.lit(reason)))
         for check_id, reason in broken.items()
     ]
-    checks = [findings_of(program, scored, failing).lazy()] if failing else []
-    return _in_order([*checks, *_too_incomplete(program, scored), *others])
+    checks = [_of_check(program, scored, check, None) for check in failing]
+    return _in_order([*checks, *map(evaluate, [*_too_incomplete(program, scored), *others])])
 
 
 def _too_incomplete(program: Program, scored: pl.DataFrame) -> list[pl.LazyFrame]:
@@ -95,14 +102,15 @@ def _describe(
     program: Program, records: pl.LazyFrame, described: Mapping[str, pl.Expr]
 ) -> pl.LazyFrame:
     key = _shown(program, program.key) if program.key else pl.lit(None, pl.String)
-    return program.steps.append(records, {"key": key, **described}).select(SCHEMA.names())
+    return program.steps.select(
+        records, {ROW: pl.col(ROW), RECORD: pl.col(RECORD), "key": key, **described}
+    )
 
 
-def _in_order(parts: Sequence[pl.LazyFrame]) -> pl.DataFrame:
-    if not parts:
-        return _NO_FINDINGS
-    together = pl.concat([pl.LazyFrame(schema=SCHEMA), *parts])
-    return together.sort(RECORD, maintain_order=True).collect(engine="in-memory")
+def _in_order(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    if len(parts) < 2:
+        return parts[0] if parts else _NO_FINDINGS
+    return pl.concat(parts).sort(RECORD, maintain_order=True)
 
 
 def _shown(program: Program, terms: Sequence[Term]) -> pl.Expr:

@@ -8,11 +8,12 @@ from fcd.checks.kind import HINT, Grouping
 from fcd.expressions.steps import spread
 from fcd.parallel import in_parallel
 from fcd.scoring.program import Program
-from fcd.tables.engine import evaluate
-from fcd.tables.table import RECORD
+from fcd.tables.table import RECORD, nulls
 
 Failures = Mapping[str, pl.DataFrame]
 """By a grouping's column: the `record` and `hint` of those that fail, in record order."""
+
+_NO_FAILURES = pl.DataFrame(schema={RECORD: pl.Int64, HINT: pl.String})
 
 
 def groupings_of(program: Program) -> list[Grouping]:
@@ -27,8 +28,9 @@ def key_inputs(program: Program) -> set[str]:
 
 def keys_of(program: Program, grouping: Grouping, batch: pl.DataFrame) -> pl.DataFrame:
     """A row for each record to which the check applies; of a repeated term, for each value."""
-    ready = program.steps.provide(batch.lazy(), grouping.keys.values())
-    return spread(ready.select(RECORD, **grouping.keys).pipe(evaluate)).drop_nulls()
+    columns = {RECORD: pl.col(RECORD), **grouping.keys}
+    keys = spread(program.run(grouping, lambda frame: program.steps.select(frame, columns), batch))
+    return keys.drop_nulls() if any(column.has_nulls() for column in keys) else keys
 
 
 def find_failures(program: Program, batches: Iterable[pl.DataFrame]) -> Failures:
@@ -43,7 +45,8 @@ def find_failures(program: Program, batches: Iterable[pl.DataFrame]) -> Failures
     failures = {}
     while keys:  # so that each check's keys are freed before the next is decided
         grouping, parts = keys.popitem()
-        if parts:
+        failures[grouping.column] = _NO_FAILURES
+        if sum(part.height for part in parts) > 1:
             failing = grouping.decide(pl.concat(parts, rechunk=False))
             failures[grouping.column] = failing.sort(RECORD, HINT).unique(
                 RECORD, keep="first", maintain_order=True
@@ -55,8 +58,10 @@ def with_failures(batch: pl.DataFrame, failures: Failures) -> pl.DataFrame:
     """The batch, whose records are consecutive, with a column of hints for each grouping."""
     first = batch[RECORD][0]
     for column, failing in failures.items():
-        start, end = failing[RECORD].search_sorted(pl.Series([first, first + batch.height]), "left")
-        here = failing[start:end]
-        hints = pl.repeat(None, batch.height, dtype=pl.String, eager=True)
-        batch = batch.with_columns(hints.scatter(here[RECORD] - first, here[HINT]).alias(column))
+        hints = nulls(column, pl.String(), batch.height)
+        if not failing.is_empty():
+            bounds = pl.Series([first, first + batch.height])
+            here = failing[slice(*failing[RECORD].search_sorted(bounds, "left"))]
+            hints = hints.scatter(here[RECORD] - first, here[HINT])
+        batch = batch.hstack([hints])
     return batch

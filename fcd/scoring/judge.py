@@ -1,6 +1,7 @@
 """The verdict on a record, once the measurers have added its checks and levels."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import polars as pl
 
@@ -8,7 +9,9 @@ from fcd.checks.kind import Dimension
 from fcd.rules.model import Severity
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program, Side
+from fcd.tables.engine import add_columns
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED
+from fcd.values.text import FEW_VALUES
 
 _CHECKS_IN_A_MASK = 12
 
@@ -19,7 +22,7 @@ def judge(program: Program, frame: pl.LazyFrame, broken: Sequence[str] = ()) -> 
     `broken` holds the ids of the dataset limits that the table breaks.
     """
     frame = program.with_checks(frame, [Dimension.STRUCTURE])
-    frame = frame.with_columns(**{side.passed: _passes(side) for side in program.sides})
+    frame = add_columns(frame, {side.passed: _passes(side) for side in program.sides})
     plan = program.plan
     passed = pl.all_horizontal(
         not broken,
@@ -31,22 +34,23 @@ def judge(program: Program, frame: pl.LazyFrame, broken: Sequence[str] = ()) -> 
     failed = [_failed_ids(program.checks[start : start + _CHECKS_IN_A_MASK]) for start in starts]
     parts = [*failed, *map(pl.lit, broken)] or [pl.lit("")]
     findings = pl.concat_str(parts, separator="; ", ignore_nulls=True) if parts[1:] else parts[0]
-    return frame.with_columns(passed.alias(PASSED), findings.fill_null("").alias(FINDINGS))
+    return add_columns(frame, {PASSED: passed, FINDINGS: findings.fill_null("")})
 
 
 def _failed_ids(checks: Sequence[Check]) -> pl.Expr:
     """Records fail in few distinct ways, so each combination's text is built once."""
     bits = [check.failed.cast(pl.UInt16) * (1 << bit) for bit, check in enumerate(checks)]
 
+    @cache
+    def ids_in(mask: int) -> str | None:
+        return "; ".join(check.id for bit, check in enumerate(checks) if mask >> bit & 1) or None
+
     def spell(masks: pl.Series) -> pl.Series:
+        if len(masks) <= FEW_VALUES:
+            return pl.Series([ids_in(mask) for mask in masks.to_list()], dtype=pl.String)
         distinct = masks.unique()
-        ids = [
-            "; ".join(check.id for bit, check in enumerate(checks) if mask >> bit & 1) or None
-            for mask in distinct
-        ]
-        return masks.replace_strict(
-            distinct, pl.Series(ids, dtype=pl.String), return_dtype=pl.String
-        )
+        texts = pl.Series([ids_in(mask) for mask in distinct.to_list()], dtype=pl.String)
+        return masks.replace_strict(distinct, texts, return_dtype=pl.String)
 
     return pl.sum_horizontal(bits).map_batches(spell, pl.String, is_elementwise=True)
 

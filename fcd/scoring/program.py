@@ -1,6 +1,6 @@
 """A plan bound to the columns of one table: the expressions that the stages run."""
 
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -15,6 +15,7 @@ from fcd.lexicon import Lexicon, term_in
 from fcd.rules.model import Party, Severity
 from fcd.scoring.check import Check, bind_check, bind_derivation, shape_check
 from fcd.scoring.plan import Plan
+from fcd.tables.engine import Query
 from fcd.tables.table import ACCURACY, CLOCK, COMPLETENESS, Column, Shape
 from fcd.values.dates import MOMENT
 from fcd.values.text import name_key
@@ -60,7 +61,7 @@ class Output:
 
 
 class Program:
-    """It does not change once it is made, so threads may share it.
+    """Threads may share it.
 
     `for_receiver` changes only how reasons are worded: in the receiver's terms.
     """
@@ -71,6 +72,7 @@ class Program:
         self.warnings = [warning for party in plan.parties for warning in party.rules.warnings]
         self.shape = self._without_rederived(shape)
         self.steps = Steps({**self.shape.schema, CLOCK: MOMENT})
+        self._queries: dict[Hashable, Query] = {}
         self._checks: dict[Hashable, Check] = {}
         self._ids: set[str] = set()
         self.sides = [self._bind(party, index) for index, party in enumerate(plan.parties)]
@@ -100,6 +102,12 @@ class Program:
     @property
     def columns(self) -> tuple[Column, ...]:
         return tuple(output.column for output in self.outputs)
+
+    def run(
+        self, purpose: Hashable, build: Callable[[pl.LazyFrame], pl.LazyFrame], batch: pl.DataFrame
+    ) -> pl.DataFrame:
+        """Run a query on a batch. It is built once for its `purpose`, which must determine it."""
+        return self._queries.setdefault(purpose, Query(build))(batch)
 
     def is_sensitive(self, term: Term) -> bool:
         """What is derived from a sensitive term is sensitive too."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -14,7 +14,6 @@ from fcd.scoring.findings import all_findings, findings_of
 from fcd.scoring.judge import judge
 from fcd.scoring.program import Program
 from fcd.scoring.tally import EXAMPLES_PER_CHECK, Tally, tally_of
-from fcd.tables.engine import evaluate
 from fcd.tables.table import (
     ACCURACY,
     CLOCK,
@@ -45,25 +44,29 @@ class ScoredBatch:
     """The columns whose values differ in the receiver's copy."""
 
     @classmethod
-    def judged(
-        cls, program: Program, measured: pl.LazyFrame, broken: Mapping[str, str]
+    def of(
+        cls,
+        program: Program,
+        batch: pl.DataFrame,
+        stages: Sequence[Stage],
+        broken: Mapping[str, str],
     ) -> "ScoredBatch":
-        scored = evaluate(judge(program, measured, list(broken)))
+        """Run the stages that the batch has not been through, and judge it."""
+
+        def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+            for stage in stages:
+                frame = stage(program, frame)
+            return judge(program, frame, list(broken))
+
+        scored = program.run(("judge", *stages, *broken), build, batch)
         return cls(program, scored, tally_of(program, scored), broken)
 
     @cached_property
     def records(self) -> pl.DataFrame:
         """The output columns, with levels rounded to two decimals, verdict and findings."""
-        columns = {name: pl.col(name) for name in (RECORD, ROW, PASSED, FINDINGS)}
-        columns |= {level: pl.col(level).round(2) for level in (COMPLETENESS, ACCURACY)}
-        for output in self.program.outputs:
-            columns |= {key: pl.col(key) for key in output.column.schema}
-            columns[output.column.key] = output.value
-        columns |= self.decoded
-        if self.program.shape.has_surplus:
-            columns[SURPLUS] = pl.col(SURPLUS)
-        ready = self.program.steps.provide(self.frame.lazy(), columns.values())
-        return evaluate(ready.select(**columns))
+        return self.program.run(
+            ("records", *self.decoded), partial(_records, self.program, self.decoded), self.frame
+        )
 
     @cached_property
     def findings(self) -> pl.DataFrame:
@@ -78,6 +81,18 @@ class ScoredBatch:
         return all_findings(reader, self.frame, failing, self.broken)
 
 
+def _records(program: Program, decoded: Mapping[str, pl.Expr], frame: pl.LazyFrame) -> pl.LazyFrame:
+    columns = {name: pl.col(name) for name in (RECORD, ROW, PASSED, FINDINGS)}
+    columns |= {level: pl.col(level).round(2) for level in (COMPLETENESS, ACCURACY)}
+    for output in program.outputs:
+        columns |= {key: pl.col(key) for key in output.column.schema}
+        columns[output.column.key] = output.value
+    columns |= decoded
+    if program.shape.has_surplus:
+        columns[SURPLUS] = pl.col(SURPLUS)
+    return program.steps.select(frame, columns)
+
+
 @dataclass
 class Batches:
     """A table's batches as stages take them: with the clock, and what the first pass found."""
@@ -89,9 +104,9 @@ class Batches:
 
     def plain(self, keys: set[str] | None = None, task: str = "Checking") -> Iterator[pl.DataFrame]:
         """Without the first pass."""
-        clock = pl.lit(self.now, MOMENT).alias(CLOCK)
+        clock = pl.Series(CLOCK, [round(self.now.timestamp() * 1e6)]).cast(MOMENT)
         for batch in tracked(self.table.batches(keys), self.table.part_count, task, self.progress):
-            yield batch.with_columns(clock)
+            yield batch.hstack([clock.new_from_index(0, batch.height)])
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         failures = self._group_failures
@@ -114,13 +129,9 @@ def score_all(
     """Hand every batch to `take`, in order. `broken` dataset limits quarantine every record."""
     program, total = batches.program, Tally()
 
-    def score(batch: pl.DataFrame) -> ScoredBatch:
-        frame = batch.lazy()
-        for stage in stages:
-            frame = stage(program, frame)
-        return ScoredBatch.judged(program, frame, broken)
-
-    for scored in in_parallel(score, batches):
+    for scored in in_parallel(
+        lambda batch: ScoredBatch.of(program, batch, stages, broken), batches
+    ):
         total.add(scored.tally)
         wanted = filter(total.wants_examples, filter(scored.tally.failed, program.checks))
         total.add_examples(findings_of(program, scored.frame, wanted, EXAMPLES_PER_CHECK))

@@ -11,8 +11,8 @@ import polars as pl
 from fcd.checks.kind import Dimension
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
-from fcd.tables.engine import evaluate
 from fcd.tables.table import ACCURACY, COMPLETENESS, PASSED
+from fcd.values.text import FEW_VALUES
 
 EXAMPLES_PER_CHECK = 5
 _EXACT_DECIMALS = 11
@@ -67,7 +67,8 @@ class Tally:
 
 def all_right(checks: Sequence[Check]) -> pl.Expr:
     """Whether a term passed all of these checks; null if none applied."""
-    return pl.min_horizontal(check.column for check in checks)
+    outcomes = [pl.col(check.column) for check in checks]
+    return pl.min_horizontal(outcomes) if outcomes[1:] else outcomes[0]
 
 
 def how_many(conditions: Iterable[pl.Expr]) -> pl.Expr:
@@ -96,9 +97,10 @@ def counters(program: Program) -> dict[str, pl.Expr]:
 
 
 def tally_of(program: Program, scored: pl.DataFrame) -> Tally:
-    counts = counters(program)
-    ready = program.steps.provide(scored.lazy(), counts.values())
-    totals = ready.select(**counts).pipe(evaluate).row(0, named=True)
+    counted = program.run(
+        "tally", lambda frame: program.steps.select(frame, counters(program)), scored
+    )
+    totals = counted.row(0, named=True)
     return Tally(Counter(totals), _levels(scored[COMPLETENESS]), _levels(scored[ACCURACY]))
 
 
@@ -108,4 +110,6 @@ def mean_level(levels: Counter[float]) -> float | None:
 
 
 def _levels(levels: pl.Series) -> Counter[float]:
+    if len(levels) <= FEW_VALUES:
+        return Counter(level for level in levels.to_list() if level is not None)
     return Counter(dict(levels.drop_nulls().value_counts().iter_rows()))

@@ -51,7 +51,8 @@ class Blobs:
         return content
 
     def remove(self, folder: str) -> None:
-        shutil.rmtree(self._root / folder, ignore_errors=True)
+        if (self._root / folder).exists():
+            shutil.rmtree(self._root / folder, ignore_errors=True)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -38,10 +38,12 @@ class Database:
         return Session(self.engine, autoflush=False, expire_on_commit=False)
 
     @contextmanager
-    def write(self) -> Iterator[Session]:
-        """One transaction, on disk when the block ends."""
+    def write(self, *, durable: bool = True) -> Iterator[Session]:
+        """One transaction. Unless `durable` is off, a power cut after the block cannot undo it."""
         with self._one_writer, Session(self.engine, expire_on_commit=False) as session:
             if self._is_sqlite:
+                mode = "FULL" if durable else "NORMAL"
+                session.connection().exec_driver_sql(f"PRAGMA synchronous = {mode}")
                 # A transaction that began by reading could not wait its turn to write.
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             try:
@@ -56,6 +58,12 @@ class Database:
 
 class RaceError(ConflictError):
     """Another transaction stored the same key first."""
+
+
+def insert(session: Session, row: SQLModel) -> None:
+    """For the paths that every message takes: `add` would also track the row, at twice the cost."""
+    table: sa.Table = row.__table__  # type: ignore[attr-defined]
+    session.connection().execute(table.insert(), row.model_dump())
 
 
 def insert_if_absent(session: Session, row: SQLModel) -> None:

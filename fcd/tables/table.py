@@ -196,12 +196,16 @@ def refuse_repeated_names(names: Iterable[str], place: Place, advice: str = "") 
             raise InputError(f"{cause}; rename one{advice}", place)
 
 
+def nulls(name: str, dtype: pl.DataType, count: int) -> pl.Series:
+    return pl.Series(name, [None], dtype).new_from_index(0, count)
+
+
 def _conform(part: pl.DataFrame, key: str, dtype: pl.DataType) -> pl.Series:
     """A reader learns of some columns, and of some lists, only after its first batches."""
-    if key not in part.columns:
-        return pl.repeat(None, part.height, dtype=dtype, eager=True).alias(key)
-    values = part[key]
+    values: pl.Series | None = part.get_column(key, default=None)
+    if values is None:
+        return nulls(key, dtype, part.height)
     if isinstance(dtype, pl.List) and not isinstance(values.dtype, pl.List):
         single = pl.when(pl.col(key).is_not_null()).then(pl.concat_list(pl.col(key)))
-        return part.select(single.alias(key)).to_series()
+        return values.to_frame().select(single.alias(key)).to_series()
     return values

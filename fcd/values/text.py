@@ -9,6 +9,8 @@ import polars as pl
 # Below U+0300 nothing combines or decomposes, so most values can skip normalization.
 _MAY_CHANGE_UNDER_NFC = r"[^\x00-\x{2FF}]"
 
+FEW_VALUES = 32
+"""For so few, a loop in Python takes less time than starting an operation in Polars."""
 _COMPARED_ONE_BY_ONE = 6  # so few comparisons are faster than a lookup
 
 # Unicode's White_Space, which Polars trims. Python's own strip() takes U+001C to U+001F too.
@@ -38,6 +40,8 @@ def _clean(inputs: Sequence[pl.Series]) -> pl.Series:
     texts, known_clean = inputs
     if known_clean.sum() == len(known_clean):
         return texts
+    if len(texts) <= FEW_VALUES:
+        return pl.Series([text and clean_text(text) for text in texts.to_list()], dtype=pl.String)
     texts = texts.str.strip_chars()
     beyond_ascii = texts.filter(texts.str.len_bytes() != texts.str.len_chars())
     if not beyond_ascii.str.contains(_MAY_CHANGE_UNDER_NFC).any():

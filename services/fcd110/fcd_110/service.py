@@ -1,35 +1,40 @@
 """Encoding and decoding on the bus. A message comes by twice."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import polars as pl
 
 from fcd.bus.envelope import FCD110, Envelope
 from fcd.bus.service import Service, Workshop
-from fcd.tables.engine import evaluate
-from fcd_110.coding import decode, encode
+from fcd_110.coding import Decoding, decode, encode
+
+_KEPT = 128
 
 
 def service(workshop: Workshop) -> Service:
+    # Messages of one feed share their plan and their columns.
+    encoded, decoding_of = lru_cache(_KEPT)(encode), lru_cache(_KEPT)(decode)
+
     def work(envelope: Envelope) -> Envelope:
         if envelope.shape.is_encoded:
-            return _decoded(envelope, workshop)
-        return replace(envelope, shape=encode(workshop.plans.get(envelope.plan), envelope.shape))
+            return _decoded(envelope, decoding_of(workshop.program(envelope)), workshop)
+        return replace(envelope, shape=encoded(workshop.plans.get(envelope.plan), envelope.shape))
 
     return Service(FCD110, work)
 
 
-def _decoded(envelope: Envelope, workshop: Workshop) -> Envelope:
+def _decoded(envelope: Envelope, decoding: Decoding, workshop: Workshop) -> Envelope:
     """The originals stay. The receiver's values go beside them, as columns of their own."""
     program = workshop.program(envelope)
-    decoding = decode(program)
     envelope = replace(envelope, decoded=decoding.columns)
     if not decoding.values:
         return envelope
 
     def mapped(batch: pl.DataFrame) -> pl.DataFrame:
-        ready = program.steps.provide(batch.lazy(), decoding.values.values())
-        return evaluate(ready.select(**decoding.values))
+        return program.run(
+            FCD110, lambda frame: program.steps.select(frame, decoding.values), batch
+        )
 
     batches = workshop.batches(envelope).plain(program.steps.inputs_of(decoding.values.values()))
     return envelope.with_added(FCD110, workshop.keep(envelope, map(mapped, batches)))

@@ -16,6 +16,7 @@ from fcd.messages.model import Message, MessageType
 from fcd.readers.source import Source
 from fcd.rules.model import Role
 from fcd.storage.columns import now
+from fcd.storage.database import insert
 from fcd.tables.table import RECORD, ROW, Table
 from fcd_dictionary.unknown_terms import note_gaps
 from fcd_manager import requests
@@ -159,7 +160,7 @@ def _store(context: Context, stored: StoredMessage, route: Route, prepared: Prep
         if stored.request_id:
             requests.close(session, stored.request_id, RequestState.ANSWERED)
         note_gaps(session, prepared.gaps)
-        session.add(stored)
+        insert(session, stored)
 
 
 def _within_limits(table: Table, source: Source, limits: Limits) -> Iterator[pl.DataFrame]:

@@ -3,13 +3,13 @@
 import logging
 
 from sqlalchemy import bindparam
-from sqlmodel import Session, select, update
+from sqlmodel import Session, col, select, update
 
 from fcd.bus.envelope import MANAGER, Envelope, folder_of
 from fcd.bus.service import WORK, Service
 from fcd.scoring.dataset import broken_limits
 from fcd.storage.columns import now
-from fcd.storage.database import changed
+from fcd.storage.database import insert
 from fcd_manager.context import Context
 from fcd_manager.judging import Judging
 from fcd_manager.results import Side
@@ -19,6 +19,10 @@ _log = logging.getLogger("fcd.manager")
 
 _UNFINISHED = select(StoredMessage.intake, StoredMessage.request_id).where(
     StoredMessage.id == bindparam("id"), StoredMessage.state == MessageState.ACCEPTED.value
+)
+_END = update(StoredMessage).where(
+    col(StoredMessage.id) == bindparam("message"),
+    col(StoredMessage.state) == MessageState.ACCEPTED.value,
 )
 
 
@@ -81,7 +85,7 @@ def _complete(context: Context, envelope: Envelope) -> None:
     with context.database.write() as session:
         if not _end(session, envelope.id, MessageState.DONE, result=result):
             return
-        session.add(delivery)
+        insert(session, delivery)
     for application in (delivery.recipient, delivery.sender):
         context.bell.ring(application)
     context.workshop.blobs.remove(folder_of(envelope.id, WORK))
@@ -95,5 +99,5 @@ def _complete(context: Context, envelope: Envelope) -> None:
 
 def _end(session: Session, message_id: str, state: MessageState, **values: str) -> bool:
     """The first end wins."""
-    unfinished = update(StoredMessage).filter_by(id=message_id, state=MessageState.ACCEPTED.value)
-    return bool(changed(session, unfinished.values(state=state.value, finished_at=now(), **values)))
+    ended = {"message": message_id, "state": state.value, "finished_at": now(), **values}
+    return bool(session.connection().execute(_END, ended).rowcount)

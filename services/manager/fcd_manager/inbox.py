@@ -33,6 +33,7 @@ _OLDEST_READY = (
     .order_by(Delivery.id)
     .limit(1)
 )
+_MESSAGE = select(StoredMessage).where(StoredMessage.id == bindparam("id"))
 _LEASE = (
     update(Delivery)
     .where(col(Delivery.id) == bindparam("item"), *_IS_READY)
@@ -74,7 +75,7 @@ def lease_next(context: Context, caller: Caller, seconds: float | None) -> Item 
             if delivery is None:
                 return None
             subject = _subject_of(session, delivery)
-        with context.database.write() as session:
+        with context.database.write(durable=False) as session:  # a lost lease only ends early
             terms = {"item": delivery.id, "now": now(), "until": now() + lease}
             if session.connection().execute(_LEASE, terms).rowcount:  # else another took it first
                 break
@@ -159,7 +160,7 @@ def _no_such_item(item_id: str) -> NotFoundError:
 
 def _subject_of(session: Session, delivery: Delivery) -> StoredMessage | StoredRequest | None:
     if delivery.kind == DeliveryKind.RESULT:
-        return session.get(StoredMessage, delivery.id)
+        return session.exec(_MESSAGE, params={"id": delivery.id}).one()
     return (
         session.get(StoredRequest, delivery.id) if delivery.kind == DeliveryKind.REQUEST else None
     )

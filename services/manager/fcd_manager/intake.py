@@ -25,10 +25,7 @@ def submit(context: Context, caller: Caller, submission: Submission) -> ReceiptV
     with context.database.read() as session:
         if receipt := admission.earlier_receipt(session, caller, submission.id, content_hash):
             return receipt
-    if submission.to or submission.request_id:
-        table = _read(context, caller, submission, _feeds_options(context, caller, submission))
-    else:
-        table = _read(context, caller, submission, ReadOptions())
+    table = _read(context, caller, submission, _feeds_options(context, caller, submission))
     message = table.context if isinstance(table.context, Message) else None
     if message is None:
         return admission.admit(context, caller, submission, table, content_hash)
@@ -73,9 +70,12 @@ def _with_head(submission: Submission, message: Message) -> Submission:
 
 
 def _feeds_options(context: Context, caller: Caller, submission: Submission) -> ReadOptions:
-    """Also refuses an unknown destination before a large file is read."""
-    if submission.source.head(4096).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
-        return ReadOptions()  # a message may be a request, whose route runs the other way
+    """The feed's reader options, and the rules' terms, by which a header or records are found."""
+    start = submission.source.head(4096).lstrip(b"\xef\xbb\xbf \t\r\n")
+    # A message may be a request, whose route runs the other way.
+    needs_none = start.startswith((b"<", b"[{", b"[]", b"PAR1"))
+    if needs_none or not (submission.to or submission.request_id):
+        return ReadOptions()
     with context.database.read() as session:
         route, _request = admission.route_of(session, caller, submission)
         planner = Planner(context, session, route)
@@ -91,9 +91,6 @@ def _read(context: Context, caller: Caller, submission: Submission, options: Rea
         with context.database.read() as session:
             return list_finder(session, caller.owner())(source, rule)
 
-    # A sender who names the format has not sent the file that the feed's options describe.
-    if submission.reader.format not in (None, options.format or "csv"):
-        options = ReadOptions(expected_terms=options.expected_terms)
     given = submission.reader.model_dump(exclude_none=True)
     options = replace(options, **given, limits=context.limits, find_list=find_list)
     return read_table(submission.source, options)

@@ -91,7 +91,7 @@ class Judging:
     ) -> tuple[Tally, pl.DataFrame, dict[Side, pl.DataFrame]]:
         measured, decoded = batch
         senders, receivers = self.programs[Side.SENDER], self.programs[Side.RECEIVER]
-        scored = ScoredBatch.judged(senders, measured.lazy(), self.broken)
+        scored = ScoredBatch.of(senders, measured, (), self.broken)
         theirs = scored.findings if receivers is senders else scored.findings_for(receivers)
         if self._plan.withhold:
             theirs = theirs.join(

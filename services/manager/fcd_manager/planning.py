@@ -20,7 +20,7 @@ from fcd.scoring.program import Program
 from fcd.tables.table import Shape
 from fcd_dictionary.lexicons import with_lexicons
 from fcd_dictionary.reference_lists import latest_lists, list_finder
-from fcd_dictionary.rule_sets import active_rules, find_rule_set
+from fcd_dictionary.rule_sets import active_rules, active_version
 from fcd_dictionary.tables import Vocabulary
 from fcd_dictionary.vocabularies import versions_of
 from fcd_manager.context import Context
@@ -113,7 +113,7 @@ class Planner:
         return with_lexicons(self.session, plan, names, sender, receiver, receivers_names)
 
     def _registered(self, organization: str, name: str) -> RuleSet:
-        version = find_rule_set(self.session, organization, name).active_version
+        version = active_version(self.session, organization, name)
         key = ("registered", organization, name, version, latest_lists(self.session, organization))
         return self.context.memo.get(
             key, lambda: active_rules(self.session, organization, name, version)

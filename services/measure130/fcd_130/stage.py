@@ -9,7 +9,7 @@ from fcd.scoring.tally import all_right, how_many, ratio
 
 def measure_accuracy(program: Program, frame: pl.LazyFrame) -> pl.LazyFrame:
     frame = program.with_checks(frame, MEASURED_BY_130)
-    return frame.with_columns(**{view.accuracy: _level(view) for view in program.views})
+    return program.steps.append(frame, {view.accuracy: _level(view) for view in program.views})
 
 
 def _level(view: View) -> pl.Expr:

@@ -3,11 +3,15 @@
 from fcd.bus.envelope import MEASURE140
 from fcd.bus.service import Service, Workshop, measurer
 from fcd.checks.kind import Dimension
+from fcd.scoring.program import Program
 from fcd_140.stage import measure_completeness
 
 
 def service(workshop: Workshop) -> Service:
-    dimensions = [Dimension.COMPLETENESS]
-    return measurer(
-        MEASURE140, measure_completeness, dimensions, lambda v: v.completeness, workshop
-    )
+    return measurer(MEASURE140, measure_completeness, [Dimension.COMPLETENESS], _kept, workshop)
+
+
+def _kept(program: Program) -> list[str]:
+    """The levels; and which terms are filled, which the report counts."""
+    filled = {name for term in program.shown.terms for name in term.present.meta.root_names()}
+    return [*(view.completeness for view in program.views), *sorted(filled)]

@@ -5,14 +5,23 @@ import polars as pl
 from fcd.checks.kind import Dimension
 from fcd.scoring.program import Program, View
 from fcd.scoring.tally import all_right, how_many, ratio
+from fcd.tables.engine import add_columns
+
+_REQUIRED = "required terms"
+_ALL_PRESENT = "all required are present"
+_OTHERS = "other terms"
+_OTHERS_FILLED = "other terms filled"
 
 
 def measure_completeness(program: Program, frame: pl.LazyFrame) -> pl.LazyFrame:
     frame = program.with_checks(frame, [Dimension.COMPLETENESS])
-    return program.steps.append(frame, {view.completeness: _level(view) for view in program.views})
+    for view in program.views:
+        counted = program.steps.append(frame, _counts(view))
+        frame = add_columns(counted, {view.completeness: _level(float(view.weight))})
+    return frame
 
 
-def _level(view: View) -> pl.Expr:
+def _counts(view: View) -> dict[str, pl.Expr]:
     # Per term: true if required and present, false if required and missing, else null.
     demands = {}
     terms = {term.identity: term for term in view.terms}
@@ -20,20 +29,19 @@ def _level(view: View) -> pl.Expr:
         term = checks[0].terms[0]
         demands[term.identity] = all_right(checks)
         terms.setdefault(term.identity, term)
+    return {
+        _REQUIRED: how_many(demand.is_not_null() for demand in demands.values()),
+        _ALL_PRESENT: pl.all_horizontal(True, *demands.values()).fill_null(True),
+        _OTHERS: len(terms) - how_many(demand.is_not_null() for demand in demands.values()),
+        _OTHERS_FILLED: how_many(
+            term.present & demands[identity].is_null() if identity in demands else term.present
+            for identity, term in terms.items()
+        ),
+    }
 
-    required = how_many(demand.is_not_null() for demand in demands.values())
-    all_present = pl.all_horizontal(True, *(d.fill_null(True) for d in demands.values()))
-    others = len(terms) - required
-    others_filled = how_many(
-        term.present & demands[identity].is_null() if identity in demands else term.present
-        for identity, term in terms.items()
-    )
-    weight = float(view.weight)
-    weighted = ratio(weight * all_present * others + (100 - weight) * others_filled, others)
-    return (
-        pl.when(others == 0)
-        .then(100.0 * all_present)
-        .when(required == 0)
-        .then(ratio(100.0 * others_filled, others))
-        .otherwise(weighted)
-    )
+
+def _level(weight: float) -> pl.Expr:
+    all_present, others, filled = pl.col(_ALL_PRESENT), pl.col(_OTHERS), pl.col(_OTHERS_FILLED)
+    weight_in_force = pl.when(pl.col(_REQUIRED) > 0).then(weight).otherwise(0.0)
+    weighted = weight_in_force * all_present * others + (100 - weight_in_force) * filled
+    return pl.when(others == 0).then(100.0 * all_present).otherwise(ratio(weighted, others))
