@@ -82,7 +82,8 @@ def _complete(context: Context, envelope: Envelope) -> None:
         message_id=envelope.id,
         request_id=request_id,
     )
-    with context.database.write() as session:
+    # If a power cut undoes this, the message is still stored, and gets the same result again.
+    with context.database.write(durable=False) as session:
         if not _end(session, envelope.id, MessageState.DONE, result=result):
             return
         insert(session, delivery)
