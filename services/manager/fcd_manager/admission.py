@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 import polars as pl
@@ -33,73 +34,44 @@ _SENT_BEFORE = select(StoredMessage.id).where(
 )
 
 
+@dataclass(frozen=True)
+class _Admitted:
+    """A message that has passed every test but those that need each record."""
+
+    submission: Submission
+    table: Table
+    head: Message
+    route: Route
+    prepared: Prepared
+    id: str = field(default_factory=new_id)
+
+
 def admit(
     context: Context, caller: Caller, submission: Submission, table: Table, content_hash: str
 ) -> ReceiptView:
-    message = (
-        table.context if isinstance(table.context, Message) else Message(MessageType.MEASURE140)
-    )
+    head = table.context if isinstance(table.context, Message) else Message(MessageType.MEASURE140)
     with context.database.read() as session:
-        has_own_id = message.id is not None
-        if has_own_id and (
-            receipt := earlier_receipt(session, caller, submission.id, content_hash)
-        ):
+        # An id in the message's head was not known before the message was read.
+        if head.id and (receipt := earlier_receipt(session, caller, submission.id, content_hash)):
             return receipt
         context.throttle.refuse_if_behind(session, caller.name)
         route, request = route_of(session, caller, submission)
-        prepared = _prepare(Planner(context, session, route), submission, table, message, request)
-
-    message_id, workshop = new_id(), context.workshop
+        prepared = _prepare(Planner(context, session, route), submission, table, head, request)
+    admitted = _Admitted(submission, table, head, route, prepared)
+    envelope = _store_records(context, admitted)
+    stored = _row_of(admitted, envelope, content_hash)
     try:
-        batches = _within_limits(table, submission.source, context.limits)
-        records = workshop.payloads.put_all(folder_of(message_id, "records"), batches)
-        envelope = Envelope(
-            message_id,
-            prepared.services,
-            workshop.plans.put(prepared.plan),
-            now(),
-            Endpoint(route.source.name, route.source.organization),
-            Endpoint(route.destination.name, route.destination.organization),
-            table.shape,
-            records,
-            submission.source.sha256,
-            provenance=(*message.provenance, *submission.provenance),
-        )
-        warnings = [*table.warnings, *(gap.warning for gap in prepared.gaps)]
-        warnings += _vocabulary_warnings(message, route)
-        stored = StoredMessage(
-            id=message_id,
-            sender=caller.name,
-            client_id=submission.id or message_id,
-            content_hash=content_hash,
-            receiver=route.destination.name,
-            feed=route.feed.name,
-            request_id=request.id if request else None,
-            records=sum(part.rows for part in records),
-            accepted_at=envelope.clock,
-            intake={
-                "input": submission.source.name,
-                "reading": table.reading,
-                "warnings": warnings,
-            },
-            envelope=envelope.to_json(),
-        )
-    except BaseException:
-        workshop.blobs.remove(folder_of(message_id))
-        raise
-    try:
-        _store(context, stored, route, prepared)
+        _store_row(context, stored, admitted)
     except FcdError:
         # After any other error the commit may have happened all the same, so the blobs stay.
-        workshop.blobs.remove(folder_of(message_id))
+        context.workshop.blobs.remove(folder_of(admitted.id))
         with context.database.read() as session:  # a retry may have overtaken this call
             if receipt := earlier_receipt(session, caller, submission.id, content_hash):
                 return receipt
         raise
     context.metrics.messages.labels("accepted").inc()
-    _log.info(
-        "accepted", extra={"message_id": message_id, "feed": stored.feed, "records": stored.records}
-    )
+    facts = {"message_id": stored.id, "feed": stored.feed, "records": stored.records}
+    _log.info("accepted", extra=facts)
     if context.bus:
         context.bus.send(envelope)
     return ReceiptView.of(stored)
@@ -152,14 +124,56 @@ def _prepare(
     return planner.prepare(parties, table.shape, request.demands["levels"])
 
 
-def _store(context: Context, stored: StoredMessage, route: Route, prepared: Prepared) -> None:
+def _store_records(context: Context, admitted: _Admitted) -> Envelope:
+    workshop, route, submission = context.workshop, admitted.route, admitted.submission
+    try:
+        batches = _within_limits(admitted.table, submission.source, context.limits)
+        records = workshop.payloads.put_all(folder_of(admitted.id, "records"), batches)
+        plan = workshop.plans.put(admitted.prepared.plan)
+    except BaseException:
+        workshop.blobs.remove(folder_of(admitted.id))
+        raise
+    return Envelope(
+        admitted.id,
+        admitted.prepared.services,
+        plan,
+        now(),
+        Endpoint(route.source.name, route.source.organization),
+        Endpoint(route.destination.name, route.destination.organization),
+        admitted.table.shape,
+        records,
+        submission.source.sha256,
+        provenance=(*admitted.head.provenance, *submission.provenance),
+    )
+
+
+def _row_of(admitted: _Admitted, envelope: Envelope, content_hash: str) -> StoredMessage:
+    submission, table = admitted.submission, admitted.table
+    warnings = [*table.warnings, *(gap.warning for gap in admitted.prepared.gaps)]
+    warnings += _vocabulary_warnings(admitted.head, admitted.route)
+    return StoredMessage(
+        id=admitted.id,
+        sender=envelope.sender.application,
+        client_id=submission.id or admitted.id,
+        content_hash=content_hash,
+        receiver=envelope.receiver.application,
+        feed=admitted.route.feed.name,
+        request_id=submission.request_id,
+        records=sum(part.rows for part in envelope.records),
+        accepted_at=envelope.clock,
+        intake={"input": submission.source.name, "reading": table.reading, "warnings": warnings},
+        envelope=envelope.to_json(),
+    )
+
+
+def _store_row(context: Context, stored: StoredMessage, admitted: _Admitted) -> None:
     if context.bus:
         stored.deadline = now() + timedelta(seconds=context.timing.deadline_seconds)
     with context.database.write() as session:
-        route.store(session)
+        admitted.route.store(session)
         if stored.request_id:
             requests.close(session, stored.request_id, RequestState.ANSWERED)
-        note_gaps(session, prepared.gaps)
+        note_gaps(session, admitted.prepared.gaps)
         insert(session, stored)
 
 
