@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint bench servers servers-stop
 
 install: $(INSTALLED)
 
@@ -23,6 +23,12 @@ lint: install
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+servers: install
+	@$(BIN)/python deploy/servers.py start
+
+servers-stop: install
+	@$(BIN)/python deploy/servers.py stop
 
 bench: install
 	$(BIN)/python bench/check.py

@@ -3,7 +3,7 @@
 set -eu
 cd "$(dirname "$0")"
 out=${1:?give a folder for the results, as an absolute path}
-unset FCD_DATABASE FCD_BLOBS
+unset FCD_DATABASE FCD_BLOBS FCD_KAFKA
 FCD_HOME=$(mktemp -d)
 export FCD_HOME
 

@@ -1,8 +1,12 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from deploy.servers import Broker
 from tests.support import databases
 from tests.support.commands import Commands
+from tests.support.programs import program
 
 settings.register_profile(
     "seeded",
@@ -13,6 +17,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# The tests must never reach an installation that the shell is set up for.
+for name in [name for name in os.environ if name.startswith("FCD_")]:
+    del os.environ[name]
 
 
 @pytest.fixture
@@ -33,6 +41,17 @@ def postgresql():
 def mariadb():
     with databases.mariadb() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    program("java")
+    program("mvn")
+    running = Broker(tmp_path_factory.mktemp("kafka"))
+    running.start()
+    yield running
+    running.process.kill()
+    running.process.wait()
 
 
 @pytest.fixture(params=["sqlite", "postgresql", "mariadb"])

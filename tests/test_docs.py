@@ -25,7 +25,7 @@ def examples(language):
 
 
 def test_every_setting_is_documented():
-    documented = set(re.findall(r"`(FCD_\w+)`", text("operation.md")))
+    documented = set(re.findall(r"`(FCD_\w+)`", text("operation.md") + text("mesh.md")))
     assert documented == {f"FCD_{name.upper()}" for name in Settings.model_fields}
 
 

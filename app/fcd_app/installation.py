@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlalchemy.exc import DBAPIError
 
-from fcd.bus.embedded import Bus
+from fcd.bus.bus import Bus
 from fcd.bus.service import Workshop
 from fcd.databases import cause_of
 from fcd.errors import FcdError, OutputError, Place
@@ -17,6 +18,9 @@ from fcd_app.migrations import bring_up_to_date
 from fcd_app.settings import Settings
 from fcd_manager.context import Context, Timing
 from fcd_manager.throttle import Throttle
+
+if TYPE_CHECKING:
+    from fcd.bus.kafka.cluster import Cluster
 
 
 @contextmanager
@@ -42,6 +46,15 @@ def blob_folder(settings: Settings) -> Path:
     return _make_private(
         Path(settings.blobs) if settings.blobs else _make_private(settings.home) / "blobs"
     )
+
+
+def cluster_of(settings: Settings) -> "Cluster | None":
+    if settings.kafka is None:
+        return None
+    from fcd.bus.kafka.cluster import Cluster
+
+    sizes = settings.kafka_partitions, settings.kafka_replication or -1
+    return Cluster(settings.kafka, settings.kafka_prefix, *sizes, settings.kafka_options)
 
 
 def manager_of(settings: Settings, database: Database, bus: Bus | None = None) -> Context:

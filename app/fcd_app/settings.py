@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from fcd.errors import FcdError
 from fcd.limits import Limits
@@ -18,6 +18,12 @@ class Settings(BaseSettings):
     blobs: str | None = None
     irdi_prefix: str = DEFAULT_PREFIX
     log_level: str = Field(default="info", pattern="(?i)^(debug|info|warning|error)$")
+
+    kafka: str | None = None
+    kafka_prefix: str = Field(default="fcd", pattern=r"^[A-Za-z0-9._-]{1,100}$")
+    kafka_partitions: PositiveInt = 6
+    kafka_replication: PositiveInt | None = None
+    kafka_options: dict[str, str | int | bool] = Field(default_factory=dict, repr=False)
 
     url: str | None = None
     token: SecretStr | None = None
@@ -46,5 +52,7 @@ def load_settings() -> Settings:
     except ValidationError as error:
         faults = [f"FCD_{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors()]
         raise FcdError("\n".join(faults)) from error
+    except SettingsError as error:
+        raise FcdError("FCD_KAFKA_OPTIONS is a JSON object of librdkafka's settings") from error
     checked_prefix(settings.irdi_prefix)
     return settings

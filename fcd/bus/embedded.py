@@ -5,21 +5,12 @@ import queue
 import threading
 from collections import Counter
 from collections.abc import Iterable
-from typing import Protocol
 
 from fcd.bus.envelope import Envelope
 from fcd.bus.service import Service
 from fcd.storage.payloads import is_inline
 
 _log = logging.getLogger("fcd.bus")
-
-
-class Bus(Protocol):
-    def send(self, envelope: Envelope) -> None:
-        """Hand an envelope to the first service of its route."""
-
-    def holds(self, message_id: str) -> bool:
-        """Whether the message is known to be still under way, so that its deadline can wait."""
 
 
 class EmbeddedBus:
@@ -57,6 +48,9 @@ class EmbeddedBus:
 
     def holds(self, message_id: str) -> bool:
         return message_id in self._under_way
+
+    def is_ready(self) -> bool:
+        return all(thread.is_alive() for thread in self._threads)
 
     def _run(self, lane: queue.SimpleQueue[Envelope | None]) -> None:
         while (envelope := lane.get()) is not None and not self._stopping.is_set():

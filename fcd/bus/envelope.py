@@ -6,15 +6,19 @@ from datetime import datetime
 
 from pydantic import ConfigDict, TypeAdapter, with_config
 
+from fcd.errors import FcdError
 from fcd.messages.model import ProvenanceEvent
 from fcd.storage.payloads import Payload
 from fcd.tables.table import Column, Shape
+
+FORMAT_VERSION = 1
 
 MANAGER = "manager"
 FCD110 = "fcd110"
 FCD120 = "fcd120"
 MEASURE130 = "measure130"
 MEASURE140 = "measure140"
+SERVICES = (MANAGER, FCD110, MEASURE140, MEASURE130, FCD120)
 
 BYTES_AS_BASE64 = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
@@ -45,7 +49,7 @@ class Envelope:
     """The result's columns under the receiver's names."""
     provenance: tuple[ProvenanceEvent, ...] = ()
     failure: str | None = None
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
 
     def with_added(self, service: str, columns: Payload) -> "Envelope":
         return replace(self, added={**self.added, service: columns})
@@ -55,7 +59,12 @@ class Envelope:
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Envelope":
-        return _ADAPTER.validate_json(text)
+        envelope = _ADAPTER.validate_json(text)
+        if envelope.format_version > FORMAT_VERSION:
+            raise FcdError("the envelope was made by a newer FCD; upgrade fcd-firewall")
+        if not envelope.id.isalnum():  # it names a folder
+            raise FcdError("the envelope's id is none of FCD's")
+        return envelope
 
 
 def folder_of(message_id: str, purpose: str = "") -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
+from prometheus_client import Histogram
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
@@ -26,6 +27,7 @@ WORK = "work"
 OUTAGES = (OSError, OutputError, DBAPIError, PoolTimeoutError)
 """Faults of the disk or the database. They are not the message's, so it is tried again."""
 
+_SECONDS = Histogram("fcd_service_seconds", "A service's work on one message.", ["service"])
 _log = logging.getLogger("fcd.bus")
 
 
@@ -66,7 +68,8 @@ class Service:
 
     def _handle(self, envelope: Envelope) -> Envelope:
         try:
-            return replace(self.work(envelope), route=envelope.route[1:])
+            with _SECONDS.labels(self.name).time():
+                return replace(self.work(envelope), route=envelope.route[1:])
         except OUTAGES:
             raise
         except (Exception, pl.exceptions.PanicException) as error:

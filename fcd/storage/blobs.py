@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import uuid
 from dataclasses import dataclass
@@ -45,7 +46,14 @@ class Blobs:
         return reference
 
     def get(self, reference: BlobRef) -> bytes:
-        content = (self._root / reference.key).read_bytes()
+        if not re.fullmatch(r"(\w+/)+\w+\.\w+", reference.key):
+            raise FcdError("a reference leads out of the blob store")
+        try:
+            content = (self._root / reference.key).read_bytes()
+        except FileNotFoundError as error:
+            if not any(self._root.iterdir()):  # the store is not mounted, which is an outage
+                raise
+            raise FcdError(f"the stored file {reference.key} is gone") from error
         if hashlib.sha256(content).hexdigest() != reference.sha256:
             raise FcdError(f"the stored file {reference.key} is damaged: its checksum differs")
         return content

@@ -90,9 +90,18 @@ def test_a_result_that_is_made_twice_is_delivered_once(tmp_path, database_url):
         assert [result.passed.height for result in results] == [200_000] * 2
 
 
+def make_unreadable(blob):
+    blob.unlink()
+    blob.mkdir()
+
+
 @pytest.mark.parametrize(
     ("harm", "says"),
-    [(lambda blob: blob.unlink(), "in 4 attempts"), (lambda blob: blob.write_text("x"), "damaged")],
+    [
+        (make_unreadable, "in 4 attempts"),
+        (lambda blob: blob.unlink(), "is gone"),
+        (lambda blob: blob.write_text("x"), "damaged"),
+    ],
 )
 def test_a_message_that_cannot_finish_fails_and_both_sides_are_told(tmp_path, harm, says):
     with Server(tmp_path, deadline_seconds=0.1) as server:

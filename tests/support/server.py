@@ -27,7 +27,8 @@ class App:
 
 
 class Server:
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, only=None, **settings):
+        self._options = ["--only", only] if only else []
         self.folder, self.home = folder, folder / "home"
         self.settings = {f"FCD_{name.upper()}": str(value) for name, value in settings.items()}
         self.settings["FCD_HOME"] = str(self.home)
@@ -49,10 +50,16 @@ class Server:
         return (self.folder / "log").read_text()
 
     def start(self):
+        self.launch()
+        self.wait_until_ready()
+
+    def launch(self):
         with (self.folder / "log").open("ab") as log:
-            command = [FCD, "serve", "--port", str(self.port)]
+            command = [FCD, "serve", "--port", str(self.port), *self._options]
             self.process = subprocess.Popen(command, env=os.environ | self.settings, stderr=log)
-        wait_until(self._is_ready, "the server")
+
+    def wait_until_ready(self):
+        wait_until(self._is_ready, "the server", 120)
 
     def stop(self):
         self.process.terminate()
@@ -117,7 +124,7 @@ class Server:
     def _is_ready(self):
         assert self.process.poll() is None, self.log
         with contextlib.suppress(httpx.TransportError):
-            return httpx.get(f"{self.url}/healthz").status_code == 200
+            return httpx.get(f"{self.url}/healthz", timeout=30).status_code == 200
 
 
 def unique(stem):

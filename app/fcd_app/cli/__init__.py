@@ -27,6 +27,7 @@ _COMMANDS = {
     "lists": ("rules", "lists_app", "Registered reference lists."),
     "app": ("applications", "app", "Applications and their tokens."),
     "feed": ("feeds", "app", "Standing routes between applications."),
+    "dead-letters": ("dead_letters", "app", "What the mesh could not handle."),
 }
 
 

@@ -10,9 +10,13 @@ def serve(
     host: Annotated[
         str, typer.Option(help="Beyond loopback, put a proxy with TLS in front.")
     ] = "127.0.0.1",
+    only: Annotated[
+        str | None,
+        typer.Option(help="With FCD_KAFKA: manager, fcd110, fcd120, measure130 or measure140."),
+    ] = None,
 ) -> None:
-    """Run the firewall in this process, with its state in $FCD_HOME."""
+    """Run the firewall in this process, or one service of its mesh."""
     from fcd_app import server
     from fcd_app.settings import load_settings
 
-    server.serve(load_settings(), host, port)
+    server.serve(load_settings(), host, port, only)

@@ -1,4 +1,4 @@
-"""`fcd serve`: every service in one process, behind one port."""
+"""`fcd serve`: every service in one process behind one port, or one service of the mesh."""
 
 import logging
 import socket
@@ -8,14 +8,18 @@ from types import FrameType
 
 import uvicorn
 
+from fcd.bus.bus import Bus
 from fcd.bus.embedded import EmbeddedBus
-from fcd.errors import FcdError
+from fcd.bus.envelope import FCD110, FCD120, MEASURE130, MEASURE140, SERVICES
+from fcd.bus.service import Workshop
+from fcd.errors import FcdError, suggest
+from fcd.storage.blobs import Blobs
 from fcd_110.service import service as fcd110
 from fcd_120.service import service as fcd120
 from fcd_130.service import service as measure130
 from fcd_140.service import service as measure140
-from fcd_app.installation import manager_of, open_database
-from fcd_app.server.api import create_api
+from fcd_app.installation import blob_folder, cluster_of, manager_of, open_database
+from fcd_app.server.api import create_api, create_worker_api
 from fcd_app.server.logs import log_as_json
 from fcd_app.settings import Settings
 from fcd_manager.bell import Bell
@@ -23,28 +27,40 @@ from fcd_manager.completion import service as completion
 from fcd_manager.deadlines import Watch
 
 _SECONDS_TO_FINISH = 30
+_WORKERS = {FCD110: fcd110, MEASURE140: measure140, MEASURE130: measure130, FCD120: fcd120}
 
 _log = logging.getLogger("fcd.server")
 
 
-def serve(settings: Settings, host: str, port: int) -> None:
+def serve(settings: Settings, host: str, port: int, only: str | None = None) -> None:
     """Run until Ctrl-C or a request to end, then finish the calls and the messages in hand."""
+    if only not in (None, *SERVICES):
+        raise FcdError(f"unknown service '{only}'{suggest(only or '', SERVICES)}")
+    if only and not settings.kafka:
+        raise FcdError("--only runs one service of a mesh; FCD_KAFKA names its brokers")
     log_as_json(settings.log_level)
     # A small message changes threads several times; each could wait 5 ms for the interpreter.
     sys.setswitchinterval(0.001)
     with ExitStack() as running:
         listener = running.enter_context(_listen(host, port))
-        bus = EmbeddedBus()
-        manager = manager_of(settings, running.enter_context(open_database(settings)), bus)
-        workers = [each(manager.workshop) for each in (fcd110, measure140, measure130, fcd120)]
-        bus.start([*workers, completion(manager)])
-        running.callback(bus.stop)
-        watch = Watch(manager, bus)
-        watch.start()
-        running.callback(watch.stop)
+        blobs = Blobs(blob_folder(settings))
+        bus, bell = _bus(settings, blobs), Bell()
+        if only in _WORKERS:
+            bus.start([_WORKERS[only](Workshop(blobs))])
+            running.callback(bus.stop)
+            api = create_worker_api(bus)
+        else:
+            manager = manager_of(settings, running.enter_context(open_database(settings)), bus)
+            workers = [] if only else [each(manager.workshop) for each in _WORKERS.values()]
+            bus.start([*workers, completion(manager)])
+            running.callback(bus.stop)
+            watch = Watch(manager, bus)
+            watch.start()
+            running.callback(watch.stop)
+            api, bell = create_api(manager, bus, settings), manager.bell
 
         config = uvicorn.Config(
-            create_api(manager, settings),
+            api,
             log_config=None,
             access_log=False,
             server_header=False,
@@ -53,8 +69,17 @@ def serve(settings: Settings, host: str, port: int) -> None:
         )
         address = f"[{host}]" if ":" in host else host
         _log.info("serving", extra={"url": f"http://{address}:{listener.getsockname()[1]}"})
-        _Server(config, manager.bell).run([listener])
+        _Server(config, bell).run([listener])
     _log.info("stopped")
+
+
+def _bus(settings: Settings, blobs: Blobs) -> Bus:
+    cluster = cluster_of(settings)
+    if cluster is None:
+        return EmbeddedBus()
+    from fcd.bus.kafka import KafkaBus
+
+    return KafkaBus(cluster, blobs)
 
 
 class _Server(uvicorn.Server):

@@ -6,18 +6,18 @@ from fastapi import APIRouter, FastAPI, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import RedirectResponse
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, generate_latest
 from starlette.exceptions import HTTPException
 
 import fcd_dictionary.routes
 import fcd_manager.routes
 from fcd import __version__
-from fcd.web import Db
+from fcd.bus.bus import Bus
+from fcd.storage.database import Database
 from fcd_app.server import problems
 from fcd_app.server.gate import OPEN_PATHS, Gate
 from fcd_app.settings import Settings
 from fcd_manager.context import Context
-from fcd_manager.routes.exchange import Manager
 
 _DESCRIPTION = """
 A quality firewall for master data. Every route under `/v1` takes an application's token, and acts
@@ -34,26 +34,35 @@ _REFUSAL: dict[int | str, dict[str, Any]] = {
     }
 }
 
-_operations = APIRouter(tags=["operation"])
+
+def _operations(bus: Bus, database: Database | None, *registries: CollectorRegistry) -> APIRouter:
+    router = APIRouter(tags=["operation"])
+
+    @router.get("/healthz")
+    def health(response: Response) -> dict[str, str]:
+        """200 once the process is ready, and its database and its broker answer."""
+        if database:
+            with database.read() as session:
+                session.connection().exec_driver_sql("SELECT 1")
+        if bus.is_ready():
+            return {"status": "ok"}
+        response.status_code = 503
+        return {"status": "the bus is down"}
+
+    @router.get("/metrics", response_class=Response)
+    def metrics() -> Response:
+        """For Prometheus."""
+        text = b"".join(map(generate_latest, [REGISTRY, *registries]))
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
+
+    return router
 
 
-@_operations.get("/healthz")
-def health(db: Db) -> dict[str, str]:
-    """200 once the server is ready and its database answers."""
-    with db.read() as session:
-        session.connection().exec_driver_sql("SELECT 1")
-    return {"status": "ok"}
-
-
-@_operations.get("/metrics", response_class=Response)
-def metrics(manager: Manager) -> Response:
-    """For Prometheus."""
-    return Response(generate_latest(manager.metrics.registry), media_type=CONTENT_TYPE_LATEST)
-
-
-@_operations.get("/", include_in_schema=False)
-def start() -> Response:
-    return RedirectResponse("/docs")
+def create_worker_api(bus: Bus) -> FastAPI:
+    """A service other than the manager only tells how it is."""
+    api = FastAPI(openapi_url=None)
+    api.include_router(_operations(bus, None))
+    return api
 
 
 class _Api(FastAPI):
@@ -67,7 +76,7 @@ class _Api(FastAPI):
         return document
 
 
-def create_api(manager: Context, settings: Settings) -> FastAPI:
+def create_api(manager: Context, bus: Bus, settings: Settings) -> FastAPI:
     api = _Api(
         title="FCD",
         version=__version__,
@@ -82,7 +91,8 @@ def create_api(manager: Context, settings: Settings) -> FastAPI:
     api.state.limits, api.state.irdi_prefix = manager.limits, settings.irdi_prefix
     for router in (*fcd_manager.routes.ROUTERS, *fcd_dictionary.routes.ROUTERS):
         api.include_router(router, prefix="/v1", responses=_REFUSAL)
-    api.include_router(_operations)
+    api.include_router(_operations(bus, manager.database, manager.metrics.registry))
+    api.add_route("/", lambda _request: RedirectResponse("/docs"), include_in_schema=False)
     api.add_middleware(GZipMiddleware, minimum_size=2**14, compresslevel=1)
     api.add_middleware(Gate, manager=manager)
     return api

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from fcd.bus.embedded import Bus
+from fcd.bus.bus import Bus
 from fcd.bus.service import Workshop
 from fcd.lexicon import Gap
 from fcd.limits import Limits

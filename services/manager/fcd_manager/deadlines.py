@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from sqlmodel import col, func, or_, select, update
 
-from fcd.bus.embedded import Bus
+from fcd.bus.bus import Bus
 from fcd.bus.envelope import Envelope
 from fcd.storage.columns import now
 from fcd.storage.database import changed
@@ -52,15 +52,18 @@ class Watch:
 
     def _send_again(self, message_id: str) -> None:
         is_under_way = self._bus.holds(message_id)
-        with self._context.database.write() as session:
+        with self._context.database.write(durable=False) as session:
             message = session.get_one(StoredMessage, message_id, with_for_update=True)
-            is_lost = message.deadline is not None and not is_under_way
+            is_unsent = message.deadline is None
+            if message.state != MessageState.ACCEPTED or (message.deadline or now()) > now():
+                return  # another manager has seen to it
+            is_lost = not (is_unsent or is_under_way)
             gives_up = is_lost and message.resent >= RESENDS
             message.resent += is_lost and not gives_up
             message.deadline = now() + timedelta(seconds=self._context.timing.deadline_seconds)
         if gives_up:
             fail(self._context, message_id, f"it did not finish in {RESENDS + 1} attempts")
-        elif message.state == MessageState.ACCEPTED and not is_under_way:
+        elif is_unsent or is_lost:
             self._context.metrics.messages.labels("resent" if is_lost else "resumed").inc()
             self._bus.send(Envelope.from_json(message.envelope))
 

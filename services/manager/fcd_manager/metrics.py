@@ -1,12 +1,11 @@
 """Prometheus metrics. They name no application, because `/metrics` needs no token."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 
 class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
         self.messages = Counter(
             "fcd_messages",
             "Messages accepted, resent, done or failed.",

@@ -1,0 +1,29 @@
+"""What the services need of whatever carries their envelopes."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from fcd.bus.envelope import Envelope
+from fcd.bus.service import Service
+
+
+class Bus(Protocol):
+    """An envelope visits the services of its route in order, at least once each.
+
+    A bus may lose one. The manager has stored it, and sends it again at its deadline.
+    """
+
+    def start(self, services: Iterable[Service]) -> None:
+        """Run these services in this process."""
+
+    def stop(self) -> None:
+        """Finish what is in hand."""
+
+    def send(self, envelope: Envelope) -> None:
+        """Hand an envelope to the first service of its route, without waiting."""
+
+    def holds(self, message_id: str) -> bool:
+        """Whether the message may well be still under way, so that its deadline must wait."""
+
+    def is_ready(self) -> bool:
+        """Whether envelopes can travel now."""

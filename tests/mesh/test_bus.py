@@ -1,0 +1,150 @@
+"""One suite for both buses, and what only Kafka has."""
+
+import queue
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pytest
+
+from fcd.bus.embedded import EmbeddedBus
+from fcd.bus.envelope import FCD110, MANAGER, MEASURE140, Endpoint, Envelope
+from fcd.bus.kafka import KafkaBus
+from fcd.bus.kafka.cluster import Cluster
+from fcd.bus.kafka.dead_letters import dead_letters
+from fcd.bus.kafka.records import Record
+from fcd.bus.kafka.sender import Sender
+from fcd.bus.service import Service
+from fcd.errors import FcdError
+from fcd.storage.blobs import Blobs
+from fcd.storage.payloads import Part
+from fcd.tables.table import Shape
+from tests.support.programs import wait_until
+from tests.support.scoring import NOW
+from tests.support.server import unique
+
+ROUTE = (FCD110, MEASURE140, FCD110, MANAGER)
+
+
+def envelope(name, content=b"\0\xff"):
+    ends = Endpoint("a", "o"), Endpoint("b", "o")
+    return Envelope(name, ROUTE, "plan", NOW, *ends, Shape(), (Part(1, content),), "")
+
+
+class Rig:
+    """Services that note their visit in the envelope, and a manager that collects what arrives."""
+
+    def __init__(self, make_bus, opened):
+        self._make_bus, self._opened = make_bus, opened
+        self._arrived = queue.Queue()
+        self.trouble = lambda _envelope: None
+
+    def start(self, names=(FCD110, MEASURE140, MANAGER)):
+        bus = self._make_bus()
+        bus.start(
+            Service(name, self._collect if name == MANAGER else self._visit) for name in names
+        )
+        self._opened.callback(bus.stop)
+        return bus
+
+    def next(self):
+        return self._arrived.get(timeout=60)
+
+    def _visit(self, passing):
+        self.trouble(passing)
+        return replace(passing, sha256=f"{passing.sha256} {passing.route[0]}".strip())
+
+    def _collect(self, arriving):
+        self._arrived.put(arriving)
+        return arriving
+
+
+@pytest.fixture
+def cluster(broker):
+    return Cluster(broker.address, unique("test"), partitions=1)
+
+
+@pytest.fixture
+def on_kafka(cluster, tmp_path):
+    with ExitStack() as opened:
+        yield Rig(lambda: KafkaBus(cluster, Blobs(tmp_path)), opened)
+
+
+@pytest.fixture(params=["embedded", "kafka"])
+def rig(request):
+    with ExitStack() as opened:
+        is_embedded = request.param == "embedded"
+        yield Rig(EmbeddedBus, opened) if is_embedded else request.getfixturevalue("on_kafka")
+
+
+def test_envelopes_of_any_size_follow_their_route_unchanged(rig):
+    bus = rig.start()
+    sent = [envelope(f"m{n}", bytes(range(256)) * (8000 if n == 7 else 1)) for n in range(200)]
+    for each in sent:
+        bus.send(each)
+    arrived = {each.id: each for each in (rig.next() for _ in sent)}
+    visited = "fcd110 measure140 fcd110"
+    assert arrived == {each.id: replace(each, route=(MANAGER,), sha256=visited) for each in sent}
+    assert bus.is_ready()
+    wait_until(lambda: not bus.holds("m0"), "the bus to be empty")
+
+
+def test_a_failure_goes_straight_to_the_manager_and_holds_up_nothing(rig):
+    def trouble(passing):
+        if passing.id == "bad":
+            raise ValueError("a record's value")
+
+    rig.trouble, bus = trouble, rig.start()
+    bus.send(envelope("bad"))
+    bus.send(envelope("good"))
+    failures = {each.id: each.failure for each in (rig.next(), rig.next())}
+    assert failures == {"bad": "fcd110: a fault in FCD; see its log", "good": None}
+
+
+def test_an_outage_is_retried_and_is_no_dead_letter(on_kafka, cluster):
+    outages = [OSError("the disk is away")] * 3
+
+    def trouble(_passing):
+        if outages:
+            raise outages.pop()
+
+    on_kafka.trouble = trouble
+    on_kafka.start().send(envelope("m"))
+    assert (on_kafka.next().failure, outages, dead_letters(cluster)) == (None, [], [])
+
+
+def test_deadlines_wait_while_a_service_is_down(on_kafka):
+    bus = on_kafka.start([FCD110, MANAGER])
+    bus.send(envelope("m"))
+    wait_until(lambda: bus.holds("m"), "the stall to show")
+    on_kafka.start([MEASURE140])
+    assert on_kafka.next().id == "m"
+    wait_until(lambda: not bus.holds("m"), "the stall to end")
+
+
+def test_poison_becomes_a_dead_letter_blocks_nothing_and_can_be_replayed(
+    on_kafka, cluster, fcd, monkeypatch
+):
+    bus = on_kafka.start()
+    newer = replace(envelope("newer"), format_version=2).to_json().encode()
+    escape = b'{"reference": {"key": "../secret.txt", "sha256": ""}}'
+    poison = [b"\xff garbage", None, newer, escape]
+    Sender(cluster).send_confirmed(Record(cluster.topic(FCD110), b"k", each, {}) for each in poison)
+    bus.send(envelope("good"))
+    assert on_kafka.next().id == "good"
+
+    monkeypatch.setenv("FCD_KAFKA", cluster.brokers)
+    monkeypatch.setenv("FCD_KAFKA_PREFIX", cluster.prefix)
+    first = fcd("dead-letters", "list", "--json").json
+    expected = ["no envelope", "no envelope", "newer FCD", "out of the blob store"]
+    assert [words in each["reason"] for words, each in zip(expected, first, strict=True)] == [
+        True
+    ] * 4
+    assert fcd("dead-letters", "replay", "--json").json == first
+    wait_until(lambda: len(dead_letters(cluster)) == 4, "them to fail again")
+    assert fcd("dead-letters", "clear", "--json").json[0]["time"] > first[0]["time"]
+    assert dead_letters(cluster) == []
+
+
+def test_the_users_options_reach_the_client():
+    with pytest.raises(FcdError, match=r"security\.protocol"):
+        Cluster("127.0.0.1:1", options={"security.protocol": "nonsense"}).producer()
