@@ -17,7 +17,8 @@ class Lexicon:
     """For each active term, as `name_key` gives it: its concept's identifier."""
     terms: Mapping[str, str] = field(default_factory=dict)
     """For each identifier: the preferred term."""
-    inactive: tuple[str, ...] = ()
+    inactive: Mapping[str, str] = field(default_factory=dict)
+    """As `concepts`, for the terms that are no longer translated."""
     values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For each identifier: own values, and the shared value of each. The first is preferred."""
 
@@ -28,10 +29,6 @@ class Lexicon:
         """For a term that has no concept here."""
         kind = GapKind.INACTIVE if name_key(term) in self.inactive else GapKind.UNKNOWN
         return Gap(self.vocabulary, term, kind)
-
-    def key_of(self, term: str) -> str:
-        """What a term has in common with its synonyms."""
-        return name_key(self.terms.get(self.concept_of(term) or "", term))
 
 
 def term_in(target: Lexicon | None, concept: str | None, own_name: str) -> str:
@@ -56,6 +53,22 @@ def value_map(
     encoded = source.values.get(concept, {})
     both = preferred | {own: preferred.get(shared, shared) for own, shared in encoded.items()}
     return {before: after for before, after in both.items() if before != after}
+
+
+def spellings_in(
+    source: Lexicon | None, target: Lexicon | None, concept: str | None, value: str
+) -> list[str]:
+    """Every value of the target that means this value of the source."""
+    if (
+        source is None
+        or target is None
+        or concept is None
+        or source.vocabulary == target.vocabulary
+    ):
+        return [value]
+    shared = source.values.get(concept, {}).get(value, value)
+    theirs = [own for own, meaning in target.values.get(concept, {}).items() if meaning == shared]
+    return theirs or [shared]
 
 
 class GapKind(StrEnum):

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+from fcd.errors import RuleError
 from fcd.rule_files import portable_document
 from icsapi.builder import MessageBuilder
 from icsapi.errors import Error, Refused, as_client_errors
@@ -107,6 +108,10 @@ class Client:
             }
             return str(self._transport.request(request)["id"])
 
+    def decline(self, request_id: str, reason: str) -> None:
+        """As `Request.decline`, for a request of which only the id is at hand."""
+        self._transport.decline(request_id, reason)
+
     def send(self, message: MessageBuilder) -> str:
         """Send a built message: records, or a request. Returns FCD's id of it."""
         with as_client_errors(), _under(message.id):
@@ -170,6 +175,8 @@ def _split(rules: Rules) -> tuple[Json | None, str | None]:
         return None, None
     if isinstance(rules, Mapping):
         return portable_document(rules), None
+    if not isinstance(rules, str | os.PathLike):
+        raise RuleError("rules are a path, a registered name, or a dict like {'rules': [...]}")
     path = Path(rules)
     is_path = path.suffix.lower() in _RULE_FILE_SUFFIXES or path.name != rules or path.is_file()
     return (portable_document(path), None) if is_path else (None, str(rules))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -64,7 +65,13 @@ def _frame_or_list(records: Any) -> pl.DataFrame | pl.LazyFrame | list[Mapping[s
     items: list[Any] = list(records) if is_iterable else [None]
     if not all(isinstance(item, Mapping) for item in items):
         raise InputError("records are a list of dicts, a file's path, or a table")
-    return items
+    return [{name: _or_none(value) for name, value in item.items()} for item in items]
+
+
+def _or_none(value: Any) -> Any:
+    """pandas' `to_dict` gives NaN, NA or NaT for an empty cell."""
+    is_nan = isinstance(value, float) and math.isnan(value)
+    return None if is_nan or type(value).__name__ in ("NAType", "NaTType") else value
 
 
 def _of_pandas(frame: Any) -> pl.DataFrame | list[Mapping[str, Any]]:

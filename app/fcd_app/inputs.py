@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fcd.errors import InputError
 from fcd.progress import Progress, silent
-from fcd.readers import read_table
+from fcd.readers import ignored_options, read_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd_app.checking import Input
@@ -26,6 +26,7 @@ def open_input(
         from fcd.readers.sql import read_database
 
         selection = read_database(location, table=table, query=query, progress=progress)
+        selection.table.warnings += ignored_options("sql", options)
         return Input(selection.name, selection.table, selection.sha256)
     if table or query:
         raise InputError(f"--table and --query need a database URL, such as sqlite:///{location}")

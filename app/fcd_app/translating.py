@@ -4,11 +4,15 @@ from collections.abc import Iterable
 
 from fcd.access import OPERATOR
 from fcd.lexicon import Gap
+from fcd.rules.document import Node
+from fcd.rules.lists import ReferenceList
+from fcd.rules.model import Rule
 from fcd.scoring.plan import Plan
 from fcd.tables.table import Shape
 from fcd_app.installation import open_database
 from fcd_app.settings import load_settings
 from fcd_dictionary.lexicons import Speaker, with_lexicons
+from fcd_dictionary.reference_lists import list_finder
 from fcd_dictionary.unknown_terms import note_gaps
 from fcd_dictionary.vocabularies import find_vocabulary
 
@@ -22,6 +26,12 @@ def translated(
         names = [column.name for column in shape.columns]
         reader = Speaker(receiver, language) if receiver else None
         return with_lexicons(session, plan, names, Speaker(sender), reader)
+
+
+def registered_list(source: Node, rule: Rule) -> ReferenceList | None:
+    """One of the default organization's."""
+    with open_database(load_settings()) as database, database.read() as session:
+        return list_finder(session, OPERATOR.owner())(source, rule)
 
 
 def queue_for_stewards(gaps: Iterable[Gap]) -> None:

@@ -1,5 +1,6 @@
 """Adds and changes terms and value maps. An import and a single edit take this same way."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ from fcd_dictionary.vocabularies import (
     mark_changed,
     new_vocabulary,
     refuse_anothers,
+    visible,
 )
 
 
@@ -51,6 +53,7 @@ class Changes(BaseModel):
     terms_added: int = 0
     terms_changed: int = 0
     values_mapped: int = 0
+    warnings: list[str] = []
     identifiers: list[str] = []
     """The concept of each entry, in their order."""
 
@@ -152,6 +155,11 @@ class _Editor:
             return self._drafts[name]
         vocabulary = session.get(Vocabulary, name, with_for_update=True)
         if vocabulary is None:
+            known = [*self._drafts, *(each.name for each in session.exec(visible(self._caller)))]
+            if twin := next((each for each in known if _loosely(each) == _loosely(name)), None):
+                raise FcdError(
+                    f"'{name}' would be a second vocabulary beside '{twin}'; spell it so"
+                )
             vocabulary = new_vocabulary(name, owner)
             vocabulary.language = checked_language(entry.language or vocabulary.language)
             self._new.append(vocabulary)
@@ -220,6 +228,10 @@ class _Editor:
         for gap in self._session.exec(queued).all():
             if gap.identifier in concepts if gap.identifier else gap.folded in folded:
                 self._session.delete(gap)
+
+
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _checked(text: str, what: str, longest: int) -> str:

@@ -38,7 +38,8 @@ def with_lexicons(
     if receiver:
         used[receiver.vocabulary].update(names, receivers_names)
     for party in plan.parties:
-        if vocabulary := party.rules.vocabulary or (sender and sender.vocabulary):
+        own = party.rules.vocabulary or (sender.vocabulary if sender else None)
+        for vocabulary in filter(None, [own, receiver.vocabulary if receiver else None]):
             used[vocabulary].update(terms_of(party))
     concepts = {each for name, terms in used.items() for each in _concepts(session, name, terms)}
     # A column may be named by its concept's identifier itself.
@@ -77,14 +78,14 @@ def _lexicon(
     terms = select(Term, Concept.active).join(Concept).where(Term.vocabulary == vocabulary.name)
     mappings = select(ValueMapping).where(ValueMapping.vocabulary == vocabulary.name)
     active: list[Term] = []
-    inactive: set[str] = set()
+    inactive: dict[str, str] = {}
     values: dict[str, dict[str, str]] = {}
     for chunk in _chunks(concepts):
         for term, concept_is_active in session.exec(terms.where(col(Term.identifier).in_(chunk))):
             if term.active and concept_is_active:
                 active.append(term)
             else:
-                inactive.add(term.folded)
+                inactive[term.folded] = term.identifier
         chosen = mappings.where(col(ValueMapping.identifier).in_(chunk))
         for each in session.exec(chosen.order_by(col(ValueMapping.position))):
             values.setdefault(each.identifier, {})[each.value] = each.shared_value
@@ -101,7 +102,7 @@ def _lexicon(
         concepts={name_key(each): each for each in identifiers}
         | {term.folded: term.identifier for term in active},
         terms={term.identifier: term.term for term in reversed(active)},
-        inactive=tuple(sorted(inactive)),
+        inactive=dict(sorted(inactive.items())),
         values=values,
     )
 

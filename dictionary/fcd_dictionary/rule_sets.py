@@ -69,7 +69,9 @@ def register_rules(
         found = breaks(active_rules(session, owner, name), rules, Compatibility(head.compatibility))
         if found:
             lead = f"the new version of '{name}' breaks {head.compatibility} compatibility"
-            advice = "to add it all the same, choose the compatibility 'none'"
+            advice = (
+                "to add it all the same, give --compatibility none (over HTTP, ?compatibility=none)"
+            )
             raise ConflictError("\n".join([lead, *found, advice]))
     numbers = select(func.max(RuleSetVersion.version)).filter_by(organization=owner, name=name)
     head.active_version = (session.exec(numbers).one() or 0) + 1
@@ -103,6 +105,8 @@ def activate(session: Session, organization: str, name: str, version: int | None
     """Roll back or forward to a version; without one, to the one before the active one."""
     head = find_rule_set(session, organization, name)
     wanted = head.active_version - 1 if version is None else version
+    if wanted == 0:
+        raise ConflictError(f"the first version of '{name}' is active; there is none before it")
     if session.get(RuleSetVersion, (organization, name, wanted)) is None:
         raise NotFoundError(f"the rule set '{name}' has no version {wanted}")
     head.active_version = wanted

@@ -30,7 +30,11 @@ _TRUTHS = {
 def import_entries(session: Session, caller: Caller, source: Source, prefix: str) -> Changes:
     """All or nothing, and harmless to repeat."""
     table = read_table(source, ReadOptions(expected_terms=frozenset(COLUMNS)))
-    return apply_entries(session, caller, _entries(table, source.name), prefix)
+    changes = apply_entries(session, caller, _entries(table, source.name), prefix)
+    others = [each.name for each in table.shape.columns if name_key(each.name) not in COLUMNS]
+    ignored = [f"the column '{name}' is ignored{suggest(name, COLUMNS)}" for name in others]
+    changes.warnings = [*table.warnings, *map(source.place.describe, ignored)]
+    return changes
 
 
 def export_entries(session: Session, caller: Caller, name: str | None, file: IO[bytes]) -> None:
@@ -56,9 +60,8 @@ def export_entries(session: Session, caller: Caller, name: str | None, file: IO[
 
 
 def _entries(table: Table, file: str) -> Iterator[tuple[Place, Entry | str]]:
-    keys = {name_key(column.name): column.key for column in table.shape.columns}
-    faults = [f"unknown column '{n}'{suggest(n, COLUMNS)}" for n in keys if n not in COLUMNS]
-    faults += [f"the column '{n}' is absent" for n in ("vocabulary", "term") if n not in keys]
+    keys = {name_key(c.name): c.key for c in table.shape.columns if name_key(c.name) in COLUMNS}
+    faults = [f"the column '{n}' is absent" for n in ("vocabulary", "term") if n not in keys]
     faults += [f"'{c.name}' holds lists" for c in table.shape.columns if c.repeated]
     if faults:
         raise InputError(". ".join(faults), Place(file))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from fcd.errors import VocabularyError
 from fcd.lexicon import Lexicon, term_in, value_map
@@ -14,14 +15,18 @@ class Naming:
     columns: Sequence[Column]
     rules: Lexicon | None = None
     sender: Lexicon | None = None
-    reader: Lexicon | None = None
-    """The vocabulary of whoever reads the reasons, unless that is the sender."""
+    receiver: Lexicon | None = None
+    for_receiver: bool = False
+    """Whether reasons are worded in the receiver's terms, and not the sender's."""
 
     def key(self, term: str) -> str:
-        return self.rules.key_of(term) if self.rules else name_key(term)
+        """What all names of one thing have in common, in every party's vocabulary."""
+        concept = self.concept_of(term)
+        return name_key(term) if concept is None else f"\0{concept}"
 
     def name_of(self, column: Column) -> str:
-        return term_in(self.rules, column.concept, column.name)
+        as_delivered = term_in(self.receiver if self.rules else None, column.concept, column.name)
+        return term_in(self.rules, column.concept, as_delivered)
 
     def by_key(self) -> dict[str, Column]:
         keys = [self.key(self.name_of(column)) for column in self.columns]
@@ -34,14 +39,27 @@ class Naming:
         return value_map(self.sender, self.rules, column.concept)
 
     def concept_of(self, term: str) -> str | None:
-        return self.rules.concept_of(term) if self.rules else None
+        """A rule outlives its term's retirement; and a name that only the receiver knows means
+        what it will mean on arrival.
+        """
+        if self.rules is None:
+            return None
+        concept = self.rules.concept_of(term)
+        if concept is None and name_key(term) not in self._own_names:
+            concept = self.rules.inactive.get(name_key(term))
+        return concept or (self.receiver.concept_of(term) if self.receiver else None)
 
     def label_of(self, column: Column) -> str:
-        return term_in(self.reader, column.concept, column.name)
+        return term_in(self.receiver if self.for_receiver else None, column.concept, column.name)
 
     def label(self, term: str) -> str:
         """For a term of the rules that is no column of the input."""
-        return term_in(self.reader or self.sender, self.concept_of(term), term)
+        reader = self.receiver if self.for_receiver else None
+        return term_in(reader or self.sender, self.concept_of(term), term)
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        return {name_key(column.name) for column in self.columns}
 
 
 def refuse_shared(names: Iterable[tuple[str, tuple[str, Column]]], vocabulary: str) -> None:

@@ -10,6 +10,7 @@ from fcd.errors import Place, RuleError
 from fcd.expressions.naming import Naming
 from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Origin, Readings, Term, exact_in
+from fcd.lexicon import value_map
 from fcd.rules.document import Node
 from fcd.rules.model import Rule, RuleSet
 from fcd.tables.table import TIDY
@@ -18,7 +19,11 @@ from fcd.values.types import TYPES, ValueType
 
 
 class Scope:
-    def __init__(self, rules: RuleSet, naming: Naming, steps: Steps) -> None:
+    def __init__(
+        self, rules: RuleSet, naming: Naming, steps: Steps, feed: "Scope | None" = None
+    ) -> None:
+        """The terms that the `feed` derives are delivered, so a requester's rules see them."""
+        self._feed = feed
         self.rules = rules
         self.naming = naming
         self.steps = steps
@@ -52,6 +57,9 @@ class Scope:
         for watcher in self._watchers:
             watcher.append(term)
         return term
+
+    def derives(self, key: str) -> bool:
+        return key in self._formulas
 
     def named(self, node: Node) -> Term:
         return self.term(node.text(), node.place)
@@ -106,6 +114,8 @@ class Scope:
         key = self.naming.key(name)
         if key in self._formulas:
             return self._derive(*self._formulas[key])
+        if key not in self._columns and self._feed and self._feed.derives(key):
+            return self._from_feed(self._feed, name, key)
         if key not in self._columns:
             self.unknown[key] = (name, place)
             identity = ("absent", self.naming.concept_of(name) or key)
@@ -119,6 +129,19 @@ class Scope:
             pl.col(column.key),
             exact=pl.col(column.exact_key) if column.has_exact else None,
             value_map=self.naming.values_of(column),
+        )
+
+    def _from_feed(self, feed: "Scope", name: str, key: str) -> Term:
+        theirs = feed._terms[key]
+        values = value_map(feed.naming.rules, self.naming.rules, self.naming.concept_of(name))
+        return self._finish(
+            name,
+            theirs.label,
+            theirs.identity,
+            theirs.original,
+            exact=theirs.exact,
+            value_map=values,
+            sources=theirs.sources,
         )
 
     def _derive(self, name: str, sql: Node) -> Term:

@@ -44,19 +44,20 @@ class Parts:
             raise InputError(f"the message has a second <{local_name(part)}>", self._place(part))
         self._root.append(part)
 
-    def message(self, find_list: FindList | None) -> Message:
+    def message(self, find_list: FindList | None, *, skip_result_rules: bool = False) -> Message:
         kind = MessageType(self._attribute("head/type-message", "type") or MessageType.MEASURE140)
         head: dict[str, Any] = {
             name: self._attribute("head", name.replace("_", "-")) for name in HEAD_FIELDS
         }
         error = self._root.find("error")
+        has_rules = not (skip_result_rules and kind is MessageType.RES)
         return Message(
             kind,
             **head,
             vocabulary=self._attribute("head/syntax", "syntax_name") or None,
             vocabulary_version=self._attribute("head/syntax", "syntax_version") or None,
             query=self._query() if kind.is_request else None,
-            parties=tuple(self._parties(kind, head["origin"], find_list)),
+            parties=tuple(self._parties(kind, head["origin"], find_list)) if has_rules else (),
             completeness=self._level("completeness"),
             accuracy=self._level("accuracy"),
             verdict=next(self._each(Verdict, "verdict"), None),

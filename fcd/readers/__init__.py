@@ -37,11 +37,11 @@ def read_table(source: Source, options: ReadOptions | None = None) -> Table:
     table.reading = {"format": name, **table.reading}
     if source.is_compressed:
         table.reading["compression"] = "gzip"
-    table.warnings += map(source.place.describe, _ignored_options(name, options))
+    table.warnings += map(source.place.describe, ignored_options(name, options))
     return table
 
 
-def _ignored_options(name: str, options: ReadOptions) -> list[str]:
+def ignored_options(name: str, options: ReadOptions) -> list[str]:
     return [
         f"--{option.replace('_', '-')} is ignored: it does not apply to {name} input"
         for option, formats in _APPLIES_TO.items()

@@ -20,5 +20,7 @@ class ReadOptions:
     expected_terms: frozenset[str] = frozenset()
     """The rules' terms as `name_key` gives them. Detection prefers the choice that holds them."""
     limits: Limits = NO_LIMITS
+    skip_result_rules: bool = False
+    """A RES that is passed on brings rules that no longer apply, perhaps without their lists."""
     find_list: FindList | None = None
     """Finds the lists that a message's rules name. A message can never name a file."""

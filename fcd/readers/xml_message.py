@@ -35,7 +35,7 @@ def read(source: Source, options: ReadOptions) -> Table:
         cause = f"this is no master data message: <{root.rpartition('}')[2]}> holds no <md>"
         raise InputError(cause, source.place) from None
 
-    message = parts.message(options.find_list)
+    message = parts.message(options.find_list, skip_result_rules=options.skip_result_rules)
     table = collector.finish()
     table.context = message
     table.reading = {"message_type": message.type.value}

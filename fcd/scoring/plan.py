@@ -5,7 +5,6 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
 
 from fcd.checks.parse import parse_rules
 from fcd.errors import FcdError, Place
@@ -88,12 +87,8 @@ class Plan:
             {name: ReferenceList.of(rows, 1) for name, rows in document["built_in"].items()},
             document["min_completeness"],
             document["min_accuracy"],
-            document["sender"] and _lexicon(document["sender"]),
-            document["receiver"] and _lexicon(document["receiver"]),
-            {each["vocabulary"]: _lexicon(each) for each in document["lexicons"]},
+            document["sender"] and Lexicon(**document["sender"]),
+            document["receiver"] and Lexicon(**document["receiver"]),
+            {each["vocabulary"]: Lexicon(**each) for each in document["lexicons"]},
             document["withhold"],
         )
-
-
-def _lexicon(parts: dict[str, Any]) -> Lexicon:
-    return Lexicon(**{**parts, "inactive": tuple(parts["inactive"])})

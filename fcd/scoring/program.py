@@ -12,7 +12,7 @@ from fcd.expressions.scope import Scope
 from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Term
 from fcd.lexicon import Lexicon, term_in
-from fcd.rules.model import Party, Severity
+from fcd.rules.model import Party, Role, Severity
 from fcd.scoring.check import Check, bind_check, bind_derivation, shape_check
 from fcd.scoring.plan import Plan
 from fcd.tables.engine import Query
@@ -75,7 +75,9 @@ class Program:
         self._queries: dict[Hashable, Query] = {}
         self._checks: dict[Hashable, Check] = {}
         self._ids: set[str] = set()
-        self.sides = [self._bind(party, index) for index, party in enumerate(plan.parties)]
+        self.sides: list[Side] = []
+        for index, party in enumerate(plan.parties):
+            self.sides.append(self._bind(party, index))
         self.checks = list(self._checks.values())
         lead = self.sides[0].view
         self.shown = View(self.checks, lead.terms, lead.weight) if self.sides[1:] else lead
@@ -115,8 +117,8 @@ class Program:
 
     def _naming(self, party: Party, shape: Shape) -> Naming:
         plan = self.plan
-        reader = plan.receiver if self.for_receiver else None
-        return Naming(shape.columns, plan.lexicon_of(party), plan.sender, reader)
+        lexicons = plan.lexicon_of(party), plan.sender, plan.receiver
+        return Naming(shape.columns, *lexicons, self.for_receiver)
 
     def _without_rederived(self, shape: Shape) -> Shape:
         """An earlier result holds its derived terms; any other column of such a name is data."""
@@ -136,7 +138,9 @@ class Program:
 
     def _bind(self, party: Party, index: int) -> Side:
         rules = party.rules
-        scope = Scope(rules, self._naming(party, self.shape), self.steps)
+        feeds = (side.scope for side in self.sides if side.party.role is Role.FEED)
+        feed = next(feeds, None) if party.role is Role.REQUESTER else None
+        scope = Scope(rules, self._naming(party, self.shape), self.steps, feed)
         columns = [scope.term(name, NOWHERE) for name in scope.names]
         lists = {**self.plan.built_in, **rules.lists}
         checks = [shape_check()] if self.shape.has_surplus else []
@@ -167,13 +171,15 @@ class Program:
         outputs = [Output(column, pl.col(column.key), sender) for column in self.shape.columns]
         position = max((column.position + 1 for column in self.shape.columns), default=0)
         identities: dict[str, Hashable] = {name_key(c.name): c.key for c in self.shape.columns}
-        for side in self.sides:
+        # Of two derived terms with one name, the provider's gives way: nobody has checked it.
+        for side in sorted(self.sides, key=lambda side: side.party.role is Role.PROVIDER):
             naming = side.scope.naming
             for written in side.party.rules.derive:
                 term, concept = side.scope.term(written, NOWHERE), naming.concept_of(written)
                 name = term_in(sender, concept, written)
                 while identities.get(name_key(name), term.identity) != term.identity:
-                    name, concept = f"{side.party.name}:{name}", None
+                    taken, name, concept = name, f"{side.party.name}:{name}", None
+                    self.warnings.append(f"'{taken}' is derived twice; one is named '{name}'")
                 if name_key(name) not in identities:
                     identities[name_key(name)] = term.identity
                     repeated = self.steps.is_repeated(term.original)

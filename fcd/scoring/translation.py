@@ -1,11 +1,15 @@
 """Rules and queries in another vocabulary's terms, for whoever reads them there."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from fcd.lexicon import Lexicon, term_in, value_map
+from fcd.lexicon import Lexicon, spellings_in, term_in
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Rule, RuleSet
 from fcd.scoring.plan import Plan
+
+if TYPE_CHECKING:
+    from sqlglot import exp
 
 
 @dataclass(frozen=True)
@@ -21,19 +25,39 @@ class Translator:
     def sql(self, text: str) -> str:
         from sqlglot import exp, parse_one
 
-        tree = parse_one(text)
+        tree = exp.Paren(this=parse_one(text))  # so that the outermost test can be replaced
         changed = False
         for column in list(tree.find_all(exp.Column)):
-            values = self._values(column.name)
-            if isinstance(column.parent, exp.EQ | exp.NEQ | exp.In):
-                for literal in column.parent.iter_expressions():
-                    if literal.is_string and literal.name in values:
-                        literal.set("this", values[literal.name])
-                        changed = True
+            changed |= self._respell_values(column)
             if (name := self.term(column.name)) != column.name:
                 column.set("this", exp.to_identifier(name))
                 changed = True
-        return tree.sql() if changed else text
+        return tree.this.sql() if changed else text
+
+    def _respell_values(self, column: "exp.Column") -> bool:
+        """`country = 'DE'` asks for every value that means DE to the other side."""
+        from sqlglot import exp
+
+        test = column.parent
+        if not isinstance(test, exp.EQ | exp.NEQ | exp.In):
+            return False
+        others: list[exp.Expr] = list(test.iter_expressions())
+        others.remove(column)
+        if not all(each.is_string for each in others):
+            return False
+        texts = [each.name for each in others]
+        values = self._values(column.name, texts)
+        if values == texts:
+            return False
+        literals = [exp.Literal.string(value) for value in values]
+        if isinstance(test, exp.In):
+            test.set("expressions", literals)
+        elif len(literals) == 1:
+            others[0].replace(literals[0])
+        else:
+            among = exp.In(this=column, expressions=literals)
+            test.replace(among if isinstance(test, exp.EQ) else exp.Not(this=exp.Paren(this=among)))
+        return True
 
     def rules(self, rules: RuleSet) -> RuleSet:
         if not self.source or not self.target or self.source.vocabulary == self.target.vocabulary:
@@ -55,9 +79,9 @@ class Translator:
             settings["check"] = self._sql(check)
         if others := settings.get("determined_by"):
             settings["determined_by"] = Node(list(self._terms(tuple(others.items()))))
-        if (listed := settings.get("values")) and (values := self._values(rule.names[0])):
+        if listed := settings.get("values"):
             texts = [str(item.value) for item in listed.items()]
-            settings["values"] = Node.of([values.get(text, text) for text in texts])
+            settings["values"] = Node.of(self._values(rule.names[0], texts))
         terms = self._terms(rule.terms)
         return replace(
             rule,
@@ -74,8 +98,10 @@ class Translator:
     def _sql(self, node: Node) -> Node:
         return replace(node, value=self.sql(node.text()))
 
-    def _values(self, term: str) -> dict[str, str]:
-        return value_map(self.source, self.target, self._concept(term))
+    def _values(self, term: str, values: list[str]) -> list[str]:
+        concept = self._concept(term)
+        each = (spellings_in(self.source, self.target, concept, value) for value in values)
+        return list(dict.fromkeys(spelling for spellings in each for spelling in spellings))
 
     def _concept(self, term: str) -> str | None:
         return self.source.concept_of(term) if self.source else None

@@ -144,3 +144,16 @@ def test_an_unknown_name_exits_2_with_the_nearest(fcd, arguments):
 def test_another_registrys_prefix_is_refused(fcd, monkeypatch):
     monkeypatch.setenv("FCD_IRDI_PREFIX", "0173-1")
     assert "ECLASS" in fcd("dictionary", "add", "v", "t").stderr
+
+
+def test_a_respelt_vocabulary_is_refused_and_another_column_is_pointed_out(fcd):
+    done = fcd("dictionary", "import", fcd.write("d.csv", "vocabulary,term,remarks\nerp,a,mine\n"))
+    assert (done.status, "'remarks' is ignored" in done.stderr) == (0, True)
+    assert "beside 'erp'" in fcd("dictionary", "add", "ERP", "b").stderr
+
+
+def test_with_a_vocabulary_check_finds_registered_lists(fcd):
+    fcd("dictionary", "add", "erp", "unit")
+    fcd("lists", "add", "units", fcd.write("u.csv", "unit\nKG\n"))
+    done = fcd.check("unit\nKG\nL\n", "rules: [{term: unit, source: units}]", "--from", "erp")
+    assert done.quarantined == [2]

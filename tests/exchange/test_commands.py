@@ -30,6 +30,7 @@ def test_a_file_goes_in_and_files_come_out(fcd, as_app, erp, crm):
     assert (taken.status, taken.json["id"]) == (1, sent.stdout.strip())
     assert (taken.column("country"), taken.quarantined) == (["DE", "FR"], [2])
     assert as_app(crm, "receive", "--timeout", 0).status == 4
+    assert "earlier result" in as_app(crm, "receive", "--out", "out").stderr
 
 
 def test_a_request_is_answered_with_a_file(fcd, as_app, erp, crm):
@@ -40,6 +41,12 @@ def test_a_request_is_answered_with_a_file(fcd, as_app, erp, crm):
     own = as_app(erp, "publish", fcd.write("in.csv", DATA), "--answer", request_id, "--out", "out")
     assert (own.status, own.column("Land")) == (1, ["Deutschland", "Frankreich"])
     assert as_app(crm, "receive", "--json").json["request_id"] == request_id
+
+
+def test_a_request_is_declined(as_app, erp, crm):
+    as_app(erp, "decline", as_app(crm, "request", erp.name).stdout.strip(), "closed today")
+    told = as_app(crm, "receive")
+    assert (told.status, "closed today" in told.stderr) == (2, True)
 
 
 def test_a_result_that_cannot_be_written_stays_in_the_inbox(fcd, as_app, erp, crm):

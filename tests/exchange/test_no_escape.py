@@ -69,3 +69,47 @@ def test_the_plain_feed_closes_when_a_steward_adds_one(server, erp, crm):
     server.command("feed", "retire", feed)
     with pytest.raises(icsapi.Refused, match="closed"):
         erp.client.publish(BAD, to=crm.name)
+
+
+def test_nor_does_deriving_a_term_under_the_receivers_name(server, erp, crm):
+    server.feed(erp, crm, {"rules": [{"term": "UStId", "pattern": r"DE\d+"}]})
+    with pytest.raises(icsapi.Refused, match="derives 'vat'"):
+        erp.client.publish([{"Firma": "a"}], to=crm.name, rules={"derive": {"vat": "'n/a'"}})
+
+
+def test_a_providers_derived_term_does_not_take_the_place_of_a_checked_one(erp, crm):
+    crm.client.request(erp.name, rules={"derive": {"code": "name || '1'"}})
+    erp.client.receive(10).answer([{"Firma": "a"}], rules={"derive": {"code": "'junk'"}})
+    assert crm.client.receive(10).passed.select("code", f"{erp.name}:code").rows() == [
+        ("a1", "junk")
+    ]
+
+
+def test_a_rule_finds_a_column_that_bears_the_receivers_name(server, erp, crm):
+    rules = {"sensitive": ["vat"], "rules": [{"term": "vat", "pattern": r"DE\d+"}]}
+    result = erp.client.result(erp.client.publish([{"vat": "SECRET"}], crm.name, rules))
+    assert result.quarantined["dq_findings"].to_list() == ["vat.pattern"]
+    assert "SECRET" not in str(crm.client.receive(10).report)
+
+
+def test_another_organization_cannot_rename_a_term_past_a_feeds_rule_or_read_its_list(server):
+    own = ["--organization", "sending"]
+    server.command("dictionary", "add", "theirs", "Steuer", "--identifier", "S#VAT", *own)
+    sender, receiver = (
+        server.app("--vocabulary", "theirs", "--steward", *own),
+        server.app("--vocabulary", "crm"),
+    )
+    server.feed(
+        sender,
+        receiver,
+        {"lists": {"known": ["CUSTOMER"]}, "rules": [{"term": "Steuer", "source": "known"}]},
+    )
+    server.command("dictionary", "retire", "theirs", "Steuer")
+    server.command("dictionary", "add", "theirs", "Steuernummer", "--identifier", "S#VAT")
+    sender.http.patch(f"/applications/{sender.name}", json={"vocabulary": None}).raise_for_status()
+    for name in ("Steuernummer", "Steuer", "vat"):
+        message_id = sender.client.publish([{name: "n/a"}], to=receiver.name)
+        assert sender.client.result(message_id).report["quarantined"] == 1
+    res = sender.http.get(f"/messages/{message_id}/files/result.xml").raise_for_status()
+    assert "CUSTOMER" not in res.text
+    assert sender.http.post("/messages", params={"to": sender.name}, content=res.content).is_success

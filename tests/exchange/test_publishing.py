@@ -174,6 +174,11 @@ def test_rules_may_be_a_file_with_its_lists_or_a_registered_name(server, erp, cr
         assert result.quarantined["Nummer"].to_list() == ["2"]
 
 
+def test_pandas_ways_of_saying_missing_are_missing(erp):
+    records = [{"a": float("nan"), "b": pd.NA, "c": pd.NaT}]
+    assert erp.client.result(erp.client.publish(records, erp.name)).passed.row(0)[:3] == (None,) * 3
+
+
 def test_no_records_are_a_broken_limit(erp, crm):
     result = erp.client.result(erp.client.publish([], to=crm.name), 10)
     assert [limit["id"] for limit in result.report["dataset"]] == ["dataset.min_records"]
@@ -257,6 +262,7 @@ def test_every_failure_is_an_icsapi_error(server, erp):
         lambda: erp.client.publish(RECORDS, to=erp.name, rules={"rule": []}),
         lambda: erp.client.publish(RECORDS, to=erp.name, rules="unregistered"),
         lambda: erp.client.request(erp.name, min_accuracy=101),
+        lambda: erp.client.publish(RECORDS, to=erp.name, rules=[1]),
         lambda: erp.client.result("unsent"),
         lambda: icsapi.Client(server.url, token="wrong").receive(0),
         lambda: icsapi.Client("localhost:8000", token="t"),

@@ -101,3 +101,28 @@ def test_the_papers_primitives(erp, crm):
     result = crm.client.receive(10)
     assert (result.passed["id"].to_list(), result.quarantined.height) == (["1"], 1)
     assert [event["event_type"] for event in result.provenance] == ["create", "encode", "decode"]
+
+
+def test_a_requester_checks_what_the_feed_derives_even_if_the_feed_came_later(server, erp, crm):
+    crm.client.request(
+        erp.name, rules={"rules": [{"term": "code", "required": True, "values": ["a1"]}]}
+    )
+    server.feed(erp, crm, {"derive": {"code": "Firma || '1'"}})
+    erp.client.receive(10).answer([{"Firma": "a"}, {"Firma": "b"}])
+    result = crm.client.receive(10)
+    assert result.passed["code"].to_list() == ["a1"]
+    assert result.quarantined["dq_findings"].to_list() == ["code.values"]
+
+
+def test_a_request_asks_for_every_value_that_means_the_same(server, erp, crm):
+    for own in ("Schweiz", "Suisse"):
+        server.command("dictionary", "map", "erp", "Land", own, "CH")
+    rules = {"rules": [{"term": "country", "values": ["CH"], "when": "'CH' <> country"}]}
+    crm.client.request(erp.name, where="country = 'CH'", rules=rules)
+    request = erp.client.receive(10)
+    assert request.where == "Land IN ('Schweiz', 'Suisse')"
+    (rule,) = request.rules["rules"]
+    assert (rule["values"], rule["when"]) == (
+        ["Schweiz", "Suisse"],
+        "NOT (Land IN ('Schweiz', 'Suisse'))",
+    )

@@ -21,6 +21,7 @@ _COMMANDS = {
     "serve": ("serve", "serve", None),
     "publish": ("exchange", "publish", None),
     "request": ("exchange", "request", None),
+    "decline": ("exchange", "decline", None),
     "receive": ("exchange", "receive", None),
     "dictionary": ("dictionary", "app", "Concepts, vocabularies, terms and value maps."),
     "rules": ("rules", "app", "Registered rule sets and their versions."),

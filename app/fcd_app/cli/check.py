@@ -80,7 +80,12 @@ and 3 if a dataset limit is broken.
         raise FcdError("--to needs --from, the vocabulary that the file is in")
     writer_for(output_format or "csv")
     clock = _clock(now)
-    parties = [Party(path.stem, Role.FEED, load_rules(path)) for path in rules or ()]
+    find_list = None
+    if sender:  # only vocabularies need the database, which is slow to load
+        from fcd_app import translating
+
+        find_list = translating.registered_list
+    parties = [Party(path.stem, Role.FEED, load_rules(path, find_list)) for path in rules or ()]
     verify(Plan.of(parties))
     options = ReadOptions(
         **reading.given(encoding, delimiter, header_row, columns, record, input_format),
@@ -90,8 +95,6 @@ and 3 if a dataset limit is broken.
         opened = open_input(file, options, table=table, query=query, progress=progress)
         plan = Plan.of([*parties, *(opened.message.parties if opened.message else ())])
         if sender:
-            from fcd_app import translating
-
             plan = translating.translated(plan, opened.table.shape, sender, receiver, language)
         run = Check(opened, plan, strict, clock, progress)
         report = run.run_into(Outputs(out, output_format or "csv", findings)) if out else run.run()

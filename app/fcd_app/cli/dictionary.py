@@ -12,7 +12,7 @@ from fcd.errors import NOWHERE, FcdError, count_of
 from fcd.readers.source import Source
 from fcd.storage.pages import every
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
-from fcd_app.cli.terminal import AsJson
+from fcd_app.cli.terminal import AsJson, complain
 from fcd_app.settings import load_settings
 from fcd_dictionary import terms, transfer, unknown_terms, vocabularies
 from fcd_dictionary.entries import Entry, apply_entries
@@ -36,6 +36,8 @@ preferred, value, shared_value. A new term without an identifier gets an IRDI.
             session, OPERATOR, Source.at(file), load_settings().irdi_prefix
         )
         _create_named_organizations(session)
+    for warning in changes.warnings:
+        complain("warning", warning)
     counts = [
         f"{count_of(changes.concepts_added, 'concept')} added",
         f"{count_of(changes.terms_added, 'term')} added",

@@ -11,7 +11,7 @@ from fcd.errors import FcdError
 from fcd.report.model import Report
 from fcd.report.wording import visible
 from fcd.writers import writer_for
-from fcd.writers.folder import OutputFolder
+from fcd.writers.folder import REPORT, OutputFolder
 from fcd.writers.target import VERDICTS
 from fcd_app.cli import reading
 from fcd_app.cli.status import exit_for
@@ -107,6 +107,12 @@ def request(
     _print({"id": request_id}, request_id, as_json=as_json)
 
 
+def decline(request_id: str, reason: str, as_app: As = None) -> None:
+    """Tell a requester that you will not answer, and why."""
+    with _client(as_app) as client:
+        client.decline(request_id, reason)
+
+
 def receive(
     as_app: As = None,
     out: Out = None,
@@ -120,14 +126,15 @@ def receive(
 came.
     """
     writer_for(output_format)
+    if out is not None and (out / REPORT).exists():
+        raise FcdError(f"{out} holds an earlier result, which would be replaced; name a new folder")
     with _client(as_app) as client:
         item = client.receive(timeout, fetch=False)
         if item is None:
             complain("warning", "the inbox is empty")
             raise typer.Exit(Exit.NOTHING_YET)
         if isinstance(item, Request):
-            _show_request(item, as_json=as_json)
-            item.ack()
+            _show_request(item, as_json=as_json)  # it comes again until it is answered or declined
             return
         if item.error is not None:
             item.ack()

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from sqlmodel import Session
 
 from fcd.report.wording import visible
-from fcd_app.cli.terminal import print_json
+from fcd_app.cli.terminal import print_json, printing
 from fcd_app.installation import open_database
 from fcd_app.settings import load_settings
 
@@ -30,6 +30,7 @@ def writing() -> Iterator[Session]:
         yield session
 
 
+@printing()
 def show(view: BaseModel, words: str, *, as_json: bool) -> None:
     if as_json:
         print_json(view.model_dump(mode="json"))
@@ -37,6 +38,7 @@ def show(view: BaseModel, words: str, *, as_json: bool) -> None:
         typer.echo(visible(words, 2000))
 
 
+@printing()
 def show_table(views: Iterable[BaseModel], fields: Sequence[str], *, as_json: bool) -> None:
     """With `--json`, every field of each; else these, in columns."""
     rows = [view.model_dump(mode="json") for view in views]

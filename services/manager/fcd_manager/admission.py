@@ -25,7 +25,7 @@ from fcd_manager.context import Context
 from fcd_manager.planning import Planner, Prepared
 from fcd_manager.routing import Route, find_route
 from fcd_manager.submission import ReceiptView, Submission, checked_client_id, repeated_receipt
-from fcd_manager.tables import RequestState, StoredMessage, StoredRequest, new_id
+from fcd_manager.tables import Feed, RequestState, StoredMessage, StoredRequest, new_id
 
 _log = logging.getLogger("fcd.manager")
 
@@ -99,7 +99,10 @@ def route_of(
     request = requests.addressed_to(session, caller, submission.request_id)
     if submission.to not in (None, request.requester):
         raise FcdError(f"the request came from '{request.requester}', not from '{submission.to}'")
-    return find_route(session, caller, caller.name, request.requester, request.feed), request
+    # A plain feed may have given way to a steward's since the request was made.
+    is_plain = session.get_one(Feed, request.feed).is_automatic
+    feed = submission.feed if is_plain else request.feed
+    return find_route(session, caller, caller.name, request.requester, feed), request
 
 
 def _prepare(

@@ -10,7 +10,7 @@ from fcd.storage.pages import Page, Paging
 from fcd_dictionary.rule_sets import find_rule_set
 from fcd_dictionary.vocabularies import find_vocabulary
 from fcd_manager.applications import find_application
-from fcd_manager.tables import Feed
+from fcd_manager.tables import Application, Feed
 
 
 class ReaderSettings(BaseModel):
@@ -87,6 +87,7 @@ def agree(session: Session, caller: Caller, name: str) -> Feed:
     if caller.organization == feed.organization and not _sees_both_ends(caller, feed):
         raise ForbiddenError(f"it is for the other organization to agree to the feed '{name}'")
     feed.is_agreed = True
+    _pin_vocabularies(session, feed)
     return feed
 
 
@@ -141,4 +142,17 @@ def _configure(session: Session, caller: Caller, feed: Feed, settings: FeedSetti
     if "reader" in given:
         feed.reader = settings.reader.model_dump(mode="json", exclude_none=True)
     feed.is_agreed, feed.is_retired = _sees_both_ends(caller, feed), False
+    if feed.is_agreed:
+        _pin_vocabularies(session, feed)
     return feed
+
+
+def _pin_vocabularies(session: Session, feed: Feed) -> None:
+    """They are part of an agreement: with another, one side could rename terms past the rules."""
+    if feed.source_organization == feed.destination_organization:
+        return
+    for end in ("source", "destination"):
+        application = session.get(Application, getattr(feed, end))
+        is_theirs = application and application.organization == getattr(feed, f"{end}_organization")
+        if application and is_theirs and getattr(feed, f"{end}_vocabulary") is None:
+            setattr(feed, f"{end}_vocabulary", application.vocabulary)

@@ -92,5 +92,7 @@ def _read(context: Context, caller: Caller, submission: Submission, options: Rea
             return list_finder(session, caller.owner())(source, rule)
 
     given = submission.reader.model_dump(exclude_none=True)
-    options = replace(options, **given, limits=context.limits, find_list=find_list)
+    options = replace(
+        options, **given, limits=context.limits, find_list=find_list, skip_result_rules=True
+    )
     return read_table(submission.source, options)

@@ -10,7 +10,7 @@ from fcd.bus.envelope import FCD110, FCD120, MANAGER, MEASURE130, MEASURE140
 from fcd.checks.kind import MEASURED_BY_130
 from fcd.checks.parse import parse_rules
 from fcd.errors import NotFoundError, Place
-from fcd.lexicon import Gap, term_in
+from fcd.lexicon import Gap
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
 from fcd.rules.document import Node
@@ -139,9 +139,9 @@ def _refuse_unseen_derivations(program: Program) -> None:
         if side.party.role is not Role.PROVIDER:
             continue
         for name, formula in side.party.rules.derive.items():
-            concept = side.scope.naming.concept_of(name)
             for other in program.sides:
-                theirs = other.scope.naming.key(term_in(other.scope.naming.rules, concept, name))
-                if other.party.role is not Role.PROVIDER and theirs in other.scope.unknown:
+                # Keys are alike in all vocabularies; rules without one know only the name.
+                keys = {side.scope.naming.key(name), other.scope.naming.key(name)}
+                if other.party.role is not Role.PROVIDER and keys & other.scope.unknown.keys():
                     cause = f"it derives '{name}', which the {other.party.role}'s rules check"
                     raise formula.error(f"{cause}; send it as a column")

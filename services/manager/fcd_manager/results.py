@@ -1,7 +1,7 @@
 """A finished message as it is stored, and as its sender and its receiver each see it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter, with_config
 
 from fcd.bus.envelope import BYTES_AS_BASE64
 from fcd.messages.model import Message, MessageType, ProvenanceEvent
-from fcd.rules.model import Party
+from fcd.rules.model import Party, Role
 from fcd.scoring import findings
 from fcd.scoring.translation import parties_for
 from fcd.storage.payloads import Part, Payload, Payloads
@@ -165,9 +165,17 @@ class Copy:
             feed=message.feed,
             vocabulary=lexicon.vocabulary if lexicon else None,
             vocabulary_version=str(lexicon.version) if lexicon else None,
-            parties=parties_for(plan, lexicon),
+            parties=tuple(map(self._as_shown, parties_for(plan, lexicon))),
             provenance=self.stored.provenance,
         )
+
+    def _as_shown(self, party: Party) -> Party:
+        """A list, such as one of customers, does not go to another organization."""
+        own_role = Role.PROVIDER if self._side is Side.SENDER else Role.REQUESTER
+        organizations = {wording.organization for wording in self.stored.sides.values()}
+        if party.role is own_role or len(organizations) == 1:
+            return party
+        return replace(party, rules=replace(party.rules, lists={}))
 
     def _documents(self) -> list[dict[str, Any]]:
         def document(party: Party) -> dict[str, Any]:
