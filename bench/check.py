@@ -32,7 +32,7 @@ def measure(rows, repeats, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", type=int, default=[1_000_000, 10_000_000])
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=9)
     options = parser.parse_args()
     print(f"{machine()}; median of {options.repeats}\n")
     print("| Rows | Job | s | Ratio | Peak MiB |\n|--:|---|--:|--:|--:|")

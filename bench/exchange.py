@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,6 +18,13 @@ import polars as pl
 from measure import BENCH, FCD, machine, make_workload, run_once
 
 from icsapi import Client
+
+SMALL_TERMS = ["id", "name", "country", "vat", "city"]
+SMALL_RULES = """rules:
+  - {term: name, required: true}
+  - {term: country, required: true, source: iso3166-1}
+  - {term: vat, pattern: '[A-Z]{2}[0-9]{9}'}
+"""
 
 
 @contextmanager
@@ -46,7 +54,7 @@ def fcd(*arguments):
 
 
 def set_up(folder):
-    """Two applications with a vocabulary each, and a feed with workload W's rules."""
+    """Two applications with a vocabulary each, a feed with workload W's rules, and a small one."""
     terms = pl.scan_csv(folder / "suppliers.csv").collect_schema().names()
     lines = [
         f"{term},{side},{prefix}{term}"
@@ -57,23 +65,30 @@ def set_up(folder):
     fcd("dictionary", "import", folder / "terms.csv")
     tokens = [fcd("app", "add", name, "--vocabulary", name) for name in "ab"]
     fcd("feed", "add", "w", "--from", "a", "--to", "b", "--rules", folder / "rules.yaml")
+    (folder / "small.yaml").write_text(SMALL_RULES)
+    fcd("feed", "add", "small", "--from", "a", "--to", "b", "--rules", folder / "small.yaml")
     return tokens
 
 
 def latency(sender, receiver, relay, records):
-    times = {"bare relay": [], "fcd serve": []}
+    times = defaultdict(list)
+
+    def exchange(name, feed, record):
+        started = time.perf_counter()
+        message_id = sender.publish([record], to="b", feed=feed)
+        result = receiver.receive(10)
+        times[name].append(time.perf_counter() - started)
+        assert (result.id, result.report["records"]) == (message_id, 1)
+        result.ack()
+
     for record in records:
         started = time.perf_counter()
         relay.post("/in", json=json.dumps(record)).raise_for_status()
         relay.post("/out").raise_for_status()
         times["bare relay"].append(time.perf_counter() - started)
-
-        started = time.perf_counter()
-        message_id = sender.publish([record], to="b")
-        result = receiver.receive(10)
-        times["fcd serve"].append(time.perf_counter() - started)
-        assert (result.id, result.report["records"]) == (message_id, 1)
-        result.ack()
+        small = {term: record[term] for term in SMALL_TERMS}
+        exchange("fcd serve, 5 terms and 4 checks", "small", small)
+        exchange("fcd serve, W's 12 terms and 11 checks", "w", record)
     print("| One record, publish to receive | Median ms | p99 ms |\n|---|--:|--:|")
     for name, seconds in times.items():
         percentiles = statistics.quantiles(seconds[len(seconds) // 10 :], n=100)
@@ -84,7 +99,7 @@ def large_message(sender, receiver, server, folder):
     data, rules = folder / "suppliers.csv", folder / "rules.yaml"
     check = run_once([FCD, "check", data, "--rules", rules, "--json", "--out", folder / "out"])
     started = time.perf_counter()
-    sender.publish(data, to="b")
+    sender.publish(data, to="b", feed="w")
     result = receiver.receive(600)
     seconds = time.perf_counter() - started
     assert result.passed.height == json.loads(check.output)["passed"]

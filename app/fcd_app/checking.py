@@ -1,5 +1,6 @@
 """One check of one table, in this process: the stages run back to back, with no bus."""
 
+import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -85,8 +86,10 @@ class Check:
         return report
 
     def run_into(self, outputs: Outputs) -> Report:
-        from fcd.report.page import render_page
+        from fcd.report.page import page_template, render_page
 
+        # The first pass leaves a core half idle, which is enough to compile the page.
+        threading.Thread(target=page_template).start()
         kinds = [writer_for(outputs.format), *([FindingsWriter] if outputs.findings else [])]
         columns = self._decoding.columns
         with OutputFolder(outputs.folder, spare=self.input.path) as folder:

@@ -1,7 +1,6 @@
 """Opens what the user names: a file, standard input, or a database."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from fcd.errors import InputError
@@ -10,6 +9,7 @@ from fcd.readers import ignored_options, read_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd_app.checking import Input
+from fcd_app.hashing import EarlyHash
 
 _URL = re.compile(r"[a-z][a-z0-9_+]+://", re.IGNORECASE)
 
@@ -21,6 +21,7 @@ def open_input(
     table: str | None = None,
     query: str | None = None,
     progress: Progress = silent,
+    early_hash: EarlyHash | None = None,
 ) -> Input:
     if _URL.match(location):
         from fcd.readers.sql import read_database
@@ -31,8 +32,7 @@ def open_input(
     if table or query:
         raise InputError(f"--table and --query need a database URL, such as sqlite:///{location}")
     source = Source.at(location, progress)
-    with ThreadPoolExecutor(1) as background:
-        digest = background.submit(lambda: source.sha256)
-        records = read_table(source, options)
+    records = read_table(source, options)
     path = Path(location) if location != "-" else None
-    return Input(source.name, records, digest.result(), path)
+    digest = early_hash.result() if early_hash else None
+    return Input(source.name, records, digest or source.sha256, path)

@@ -47,7 +47,8 @@ class Workshop:
         table = Table(
             envelope.shape, lambda keys: self.payloads.get_all(records, keys), len(records)
         )
-        return Batches(self.program(envelope), table, envelope.clock)
+        is_single = sum(part.rows for part in records) == 1
+        return Batches(self.program(envelope), table, envelope.clock, is_single=is_single)
 
     def keep(self, envelope: Envelope, batches: Iterable[pl.DataFrame]) -> Payload:
         """Store columns that are needed only until the message is done."""

@@ -1,14 +1,16 @@
 """`report.html`: one page that loads nothing and runs nothing."""
 
+from functools import cache
 from pathlib import PurePath
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from fcd.report import wording
 from fcd.report.model import Report
 
 
-def render_page(report: Report) -> str:
+@cache
+def page_template() -> Template:
     environment = Environment(
         loader=PackageLoader("fcd.report"),
         autoescape=True,
@@ -22,7 +24,11 @@ def render_page(report: Report) -> str:
         "visible": wording.visible,
         "number": "{:,}".format,
     }
-    return environment.get_template("report.html").render(
+    return environment.get_template("report.html")
+
+
+def render_page(report: Report) -> str:
+    return page_template().render(
         report=report,
         title=PurePath(report["provenance"]["input"]).name,
         headline=wording.headline(report),

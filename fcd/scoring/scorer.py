@@ -101,6 +101,8 @@ class Batches:
     table: Table
     now: datetime
     progress: Progress = silent
+    is_single: bool = False
+    """The table is known to have one record, so there is nothing to compare it with."""
 
     def plain(self, keys: set[str] | None = None, task: str = "Checking") -> Iterator[pl.DataFrame]:
         """Without the first pass."""
@@ -116,6 +118,9 @@ class Batches:
     def _group_failures(self) -> groups.Failures:
         if not groups.groupings_of(self.program):
             return {}
+        # The values of one record's repeated term can still contradict each other.
+        if self.is_single and not any(column.repeated for column in self.table.shape.columns):
+            return groups.find_failures(self.program, ())
         keys = groups.key_inputs(self.program)
         return groups.find_failures(self.program, self.plain(keys, "Comparing records"))
 

@@ -10,6 +10,7 @@ from fcd.errors import FcdError
 from fcd_app.cli import reading
 from fcd_app.cli.status import exit_for
 from fcd_app.cli.terminal import AsJson, complain, print_json, progress_bar, stoppable
+from fcd_app.hashing import EarlyHash
 
 
 def check(
@@ -63,6 +64,8 @@ def check(
     Exits 0 if all passed, 1 if some were quarantined, 2 on unusable input or rules, \
 and 3 if a dataset limit is broken.
     """
+    early_hash = EarlyHash(file)
+
     from fcd.readers.options import ReadOptions
     from fcd.rule_files import load_rules
     from fcd.rules.model import Party, Role
@@ -92,7 +95,9 @@ and 3 if a dataset limit is broken.
         expected_terms=frozenset(term for party in parties for term in party.rules.expected_terms),
     )
     with stoppable(), progress_bar() as progress:
-        opened = open_input(file, options, table=table, query=query, progress=progress)
+        opened = open_input(
+            file, options, table=table, query=query, progress=progress, early_hash=early_hash
+        )
         plan = Plan.of([*parties, *(opened.message.parties if opened.message else ())])
         if sender:
             plan = translating.translated(plan, opened.table.shape, sender, receiver, language)
