@@ -21,11 +21,12 @@ class Database:
     def __init__(self, url: str) -> None:
         parsed = parse_url(url)
         self.name = without_secrets(parsed)
-        self._is_sqlite = parsed.get_backend_name() == "sqlite"
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
         options: dict[str, Any] = {"pool_size": 10, "max_overflow": 40, "hide_parameters": True}
         self._one_writer: AbstractContextManager[object] = nullcontext()
-        if self._is_sqlite:
+        if self.is_sqlite:
             arguments = {"timeout": _SQLITE_WAIT_SECONDS, "isolation_level": None}
+            options["max_overflow"] = -1  # a connection is only an open file, so none need wait
             self.engine = open_engine(parsed, connect_args=arguments, **options)
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
             # SQLite's own way to wait is to sleep and try again.
@@ -41,9 +42,10 @@ class Database:
     def write(self, *, durable: bool = True) -> Iterator[Session]:
         """One transaction. Unless `durable` is off, a power cut after the block cannot undo it."""
         with self._one_writer, Session(self.engine, expire_on_commit=False) as session:
-            if self._is_sqlite:
+            if self.is_sqlite:
                 mode = "FULL" if durable else "NORMAL"
-                session.connection().exec_driver_sql(f"PRAGMA synchronous = {mode}")
+                driver = session.connection().connection
+                driver.execute(f"PRAGMA synchronous = {mode}")
                 # A transaction that began by reading could not wait its turn to write.
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             try:

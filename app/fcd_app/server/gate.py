@@ -40,7 +40,7 @@ class Gate:
 
         try:
             if scope["path"] not in OPEN_PATHS:
-                request.state.caller = await run_in_threadpool(self._caller, request)
+                request.state.caller = await self._authenticate(request)
             await self._app(scope, self._limited(request, receive), noting_status)
         except Exception as error:
             if status:
@@ -48,6 +48,12 @@ class Gate:
             await reply_to(request, error)(scope, receive, noting_status)
         finally:
             self._record(request, status, time.perf_counter() - started)
+
+    async def _authenticate(self, request: Request) -> Caller:
+        # A reader of SQLite never waits, and is done sooner than a thread is woken.
+        if self._manager.database.is_sqlite:
+            return self._caller(request)
+        return await run_in_threadpool(self._caller, request)
 
     def _caller(self, request: Request) -> Caller:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")

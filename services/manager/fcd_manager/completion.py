@@ -3,13 +3,12 @@
 import logging
 
 from sqlalchemy import bindparam
-from sqlmodel import Session, col, select, update
+from sqlmodel import Session, col, insert, select, update
 
 from fcd.bus.envelope import MANAGER, Envelope, folder_of
 from fcd.bus.service import WORK, Service
 from fcd.scoring.dataset import broken_limits
 from fcd.storage.columns import now
-from fcd.storage.database import insert
 from fcd_manager.context import Context
 from fcd_manager.judging import Judging
 from fcd_manager.results import Side
@@ -20,6 +19,7 @@ _log = logging.getLogger("fcd.manager")
 _UNFINISHED = select(StoredMessage.intake, StoredMessage.request_id).where(
     StoredMessage.id == bindparam("id"), StoredMessage.state == MessageState.ACCEPTED.value
 )
+_DELIVER = insert(Delivery)
 _END = update(StoredMessage).where(
     col(StoredMessage.id) == bindparam("message"),
     col(StoredMessage.state) == MessageState.ACCEPTED.value,
@@ -74,20 +74,20 @@ def _complete(context: Context, envelope: Envelope) -> None:
     if broken := broken_limits(judging.programs[Side.SENDER], judging.total):
         judging = Judging(context.workshop, envelope, broken)
     result = judging.result(intake).to_json()
-    delivery = Delivery(
-        id=envelope.id,
-        recipient=envelope.receiver.application,
-        sender=envelope.sender.application,
-        kind=DeliveryKind.RESULT.value,
-        message_id=envelope.id,
-        request_id=request_id,
-    )
+    delivery = {
+        "id": envelope.id,
+        "recipient": envelope.receiver.application,
+        "sender": envelope.sender.application,
+        "kind": DeliveryKind.RESULT.value,
+        "message_id": envelope.id,
+        "request_id": request_id,
+    }
     # If a power cut undoes this, the message is still stored, and gets the same result again.
     with context.database.write(durable=False) as session:
         if not _end(session, envelope.id, MessageState.DONE, result=result):
             return
-        insert(session, delivery)
-    for application in (delivery.recipient, delivery.sender):
+        session.connection().execute(_DELIVER, delivery)
+    for application in (envelope.receiver.application, envelope.sender.application):
         context.bell.ring(application)
     context.workshop.blobs.remove(folder_of(envelope.id, WORK))
     metrics, total = context.metrics, judging.total

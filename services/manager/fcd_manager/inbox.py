@@ -28,12 +28,16 @@ _IS_READY = (
     or_(col(Delivery.leased_until).is_(None), col(Delivery.leased_until) <= bindparam("now")),
 )
 _OLDEST_READY = (
-    select(Delivery)
+    select(Delivery.id)
     .where(Delivery.recipient == bindparam("caller"), *_IS_READY)
     .order_by(Delivery.id)
     .limit(1)
 )
-_MESSAGE = select(StoredMessage).where(StoredMessage.id == bindparam("id"))
+_WITH_RESULT = (
+    select(Delivery, StoredMessage)
+    .outerjoin(StoredMessage, col(StoredMessage.id) == Delivery.id)
+    .where(Delivery.id == bindparam("id"))
+)
 _LEASE = (
     update(Delivery)
     .where(col(Delivery.id) == bindparam("item"), *_IS_READY)
@@ -70,16 +74,18 @@ def lease_next(context: Context, caller: Caller, seconds: float | None) -> Item 
     lease = timedelta(seconds=seconds or context.timing.lease_seconds)
     while True:
         with context.database.read() as session:
-            asked = {"caller": caller.name, "now": now()}
-            delivery = session.exec(_OLDEST_READY, params=asked).first()
-            if delivery is None:
-                return None
-            subject = _subject_of(session, delivery)
+            ready = session.connection().scalar(
+                _OLDEST_READY, {"caller": caller.name, "now": now()}
+            )
+        if ready is None:
+            return None
         with context.database.write(durable=False) as session:  # a lost lease only ends early
-            terms = {"item": delivery.id, "now": now(), "until": now() + lease}
-            if session.connection().execute(_LEASE, terms).rowcount:  # else another took it first
-                break
-    return _item(context, delivery, subject, delivery.attempts + 1)
+            terms = {"item": ready, "now": now(), "until": now() + lease}
+            if not session.connection().execute(_LEASE, terms).rowcount:
+                continue  # another took it first
+            delivery, message = session.exec(_WITH_RESULT, params={"id": ready}).one()
+            subject = message or _subject_of(session, delivery)
+        return _item(context, delivery, subject, delivery.attempts)
 
 
 def show_item(context: Context, caller: Caller, item_id: str) -> Item:
@@ -160,7 +166,7 @@ def _no_such_item(item_id: str) -> NotFoundError:
 
 def _subject_of(session: Session, delivery: Delivery) -> StoredMessage | StoredRequest | None:
     if delivery.kind == DeliveryKind.RESULT:
-        return session.exec(_MESSAGE, params={"id": delivery.id}).one()
+        return session.get(StoredMessage, delivery.id)
     return (
         session.get(StoredRequest, delivery.id) if delivery.kind == DeliveryKind.REQUEST else None
     )
