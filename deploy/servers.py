@@ -6,6 +6,7 @@ It needs Java 17 or later, and Maven once to fetch the jars. The tests use it to
 import base64
 import hashlib
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,9 +29,10 @@ STATE = ROOT / ".servers"
 PROPERTIES = """\
 process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}
+listeners={protocol}://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}
 controller.listener.names=CONTROLLER
 controller.quorum.bootstrap.servers=127.0.0.1:{controller_port}
+inter.broker.listener.name={protocol}
 log.dirs=data
 auto.create.topics.enable=false
 group.initial.rebalance.delay.ms=0
@@ -38,6 +41,16 @@ offsets.topic.replication.factor=1
 transaction.state.log.replication.factor=1
 share.coordinator.state.topic.replication.factor=1
 log.cleaner.dedupe.buffer.size=8388608
+"""
+# The controller's listener is the node's own, and has nobody to sign in.
+SCRAM_AND_ACLS = """\
+sasl.enabled.mechanisms=SCRAM-SHA-512
+sasl.mechanism.inter.broker.protocol=SCRAM-SHA-512
+listener.name.sasl_plaintext.scram-sha-512.sasl.jaas.config=\
+org.apache.kafka.common.security.scram.ScramLoginModule required \
+username="admin" password="{password}";
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+super.users=User:admin;User:ANONYMOUS
 """
 
 
@@ -64,23 +77,47 @@ def free_ports(count: int) -> list[int]:
 
 
 class Broker:
-    """One node in KRaft mode, with all its files in a folder."""
+    """One node in KRaft mode, with all its files in a folder.
 
-    def __init__(self, folder: Path) -> None:
+    With `users`, clients sign in by SCRAM, and all but `admin` need ACLs.
+    """
+
+    def __init__(self, folder: Path, users: Sequence[str] = ()) -> None:
         self.folder = folder
+        self._passwords = {user: secrets.token_hex() for user in ("admin", *users) if users}
         port, controller_port = free_ports(2)
         self.address = f"127.0.0.1:{port}"
         self._java = ["java", "-Xmx768m", "-XX:TieredStopAtLevel=1", "-cp", f"{jars()}/*"]
-        properties = PROPERTIES.format(port=port, controller_port=controller_port)
+        protocol = "SASL_PLAINTEXT" if users else "PLAINTEXT"
+        properties = PROPERTIES.format(
+            protocol=protocol, port=port, controller_port=controller_port
+        )
+        if users:
+            properties += SCRAM_AND_ACLS.format(password=self._passwords["admin"])
         (folder / "server.properties").write_text(properties)
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         options = ["--standalone", f"--cluster-id={cluster}", "--config", "server.properties"]
+        for user, password in self._passwords.items():
+            options += ["--add-scram", f"SCRAM-SHA-512=[name={user},password={password}]"]
         if self._launch("kafka.tools.StorageTool", "format", *options).wait():
             raise RuntimeError(f"Kafka's storage could not be formatted:\n{self._log()}")
 
+    def options_of(self, user: str) -> dict[str, str]:
+        """librdkafka's settings for signing in."""
+        if not self._passwords:
+            return {}
+        return {
+            "security.protocol": "SASL_PLAINTEXT",
+            "sasl.mechanism": "SCRAM-SHA-512",
+            "sasl.username": user,
+            "sasl.password": self._passwords[user],
+        }
+
     def start(self) -> None:
         self.process = self._launch("kafka.Kafka", "server.properties")
-        admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+        admin = AdminClient(
+            {"bootstrap.servers": self.address, "log_level": 0, **self.options_of("admin")}
+        )
         deadline = time.monotonic() + 120
         while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(KafkaException):

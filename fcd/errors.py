@@ -71,6 +71,10 @@ class OutputError(FcdError):
     code = "unavailable"
 
 
+class NotInXmlError(OutputError):
+    """They cannot be written as XML, now or later."""
+
+
 class NotFoundError(FcdError):
     """There is no such thing, or none that the caller may know of."""
 

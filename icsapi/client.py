@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from fcd.errors import RuleError
+from fcd.readers.source import Source
 from fcd.rule_files import portable_document
 from icsapi.builder import MessageBuilder
 from icsapi.errors import Error, Refused, as_client_errors
 from icsapi.http import HttpTransport
 from icsapi.items import Request, Result
-from icsapi.message_files import id_in_head
 from icsapi.records import Records, as_file
 from icsapi.transport import Json, Outgoing, Transport
 
@@ -30,14 +30,23 @@ _RULE_FILE_SUFFIXES = (".yaml", ".yml", ".json")
 class Client:
     """Threads may share one. A call that fails for a passing reason is retried under the same id
     for `retry_seconds`, so nothing is lost or arrives twice.
+
+    Over HTTP it needs the application's `token`. Over Kafka it needs its name as `app`, and
+    `kafka_options` are librdkafka's settings, such as those of SASL and TLS.
     """
 
     def __init__(
-        self, url: str | Transport, token: str | None = None, *, retry_seconds: float = 10
+        self,
+        url: str | Transport,
+        token: str | None = None,
+        *,
+        app: str | None = None,
+        kafka_options: Mapping[str, Any] | None = None,
+        retry_seconds: float | None = None,
     ) -> None:
-        if isinstance(url, str) and not url.startswith(("http://", "https://")):
-            raise Refused(f"FCD's URL starts with http:// or https://, unlike '{url}'", "unusable")
-        self._transport = HttpTransport(url, token, retry_seconds) if isinstance(url, str) else url
+        if isinstance(url, str):
+            url = _transport_to(url, token, app, kafka_options or {}, retry_seconds)
+        self._transport = url
 
     def publish(
         self,
@@ -68,7 +77,7 @@ class Client:
         """As `publish`, but returns the receipt: `id`, `client_id`, `records`, `warnings`."""
         with as_client_errors(), as_file(records) as (name, content, kind):
             if id is None and isinstance(records, str | os.PathLike):
-                id = id_in_head(Path(records))
+                id = _id_in_file(Source.at(Path(records)))
             own_id = id or str(uuid.uuid4())
             document, rule_set = _split(rules)
             parameters = {"to": to, "id": own_id, "rule_set": rule_set, "format": kind, **options}
@@ -153,6 +162,35 @@ class Client:
 
     def __exit__(self, *_exception: object) -> None:
         self.close()
+
+
+def _transport_to(
+    url: str,
+    token: str | None,
+    app: str | None,
+    kafka_options: Mapping[str, Any],
+    retry_seconds: float | None,
+) -> Transport:
+    if url.startswith(("http://", "https://")):
+        return HttpTransport(url, token, 10 if retry_seconds is None else retry_seconds)
+    if url.startswith("kafka://"):
+        from icsapi.kafka import KafkaTransport
+
+        # Longer than another manager needs to take over from one that was killed.
+        return KafkaTransport(
+            url, app, kafka_options, 30 if retry_seconds is None else retry_seconds
+        )
+    cause = f"FCD's URL starts with http://, https:// or kafka://, unlike '{url}'"
+    raise Refused(cause, "unusable")
+
+
+def _id_in_file(source: Source) -> str | None:
+    """Sending a message file with an id of its own again must be harmless."""
+    if source.suffix != ".xml":
+        return None
+    from fcd.readers.xml_message import id_in_head
+
+    return id_in_head(source)
 
 
 def _poll(ask: Callable[[float], Json | None], timeout: float | None) -> Json | None:

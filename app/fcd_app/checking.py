@@ -12,6 +12,7 @@ from fcd.messages.model import Message, MessageType
 from fcd.progress import Progress, silent
 from fcd.report.build import Run, build_report, doubts
 from fcd.report.model import Report
+from fcd.report.outline import Outline
 from fcd.scoring.dataset import broken_limits
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
@@ -73,14 +74,15 @@ class Check:
         batches = Batches(self.program, table, self.now, self.progress)
         writers = start_writers()
         tally = self._score_into(writers, batches, broken={})
-        self._refuse_if_strict(doubts(self.program, tally))
+        outline = Outline.of(self.program)
+        self._refuse_if_strict(doubts(outline, tally))
         # Only now is it known whether the data set as a whole is held back.
         if broken := broken_limits(self.program, tally):
             writers = start_writers()
             tally = self._score_into(writers, batches, broken)
         warnings = [*table.warnings, *(gap.warning for gap in self.gaps)]
         run = Run(self.input.name, self.input.sha256, self.now, "local", table.reading, warnings)
-        report = build_report(self.program, tally, broken, run)
+        report = build_report(outline, tally, broken, run)
         for writer in writers:
             writer.finish(report)
         return report

@@ -57,6 +57,13 @@ def cluster_of(settings: Settings) -> "Cluster | None":
     return Cluster(settings.kafka, settings.kafka_prefix, *sizes, settings.kafka_options)
 
 
+def required_cluster(settings: Settings) -> "Cluster":
+    cluster = cluster_of(settings)
+    if cluster is None:
+        raise FcdError("this command is for the mesh; FCD_KAFKA names its brokers")
+    return cluster
+
+
 def manager_of(settings: Settings, database: Database, bus: Bus | None = None) -> Context:
     return Context(
         database,
@@ -66,6 +73,7 @@ def manager_of(settings: Settings, database: Database, bus: Bus | None = None) -
         Timing(settings.lease_seconds, settings.deadline_seconds, settings.request_seconds),
         Throttle(settings.max_rate, settings.max_backlog),
         bus,
+        announces=settings.kafka is not None,
     )
 
 

@@ -6,6 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationErr
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from fcd.errors import FcdError
+from fcd.front_door import DEFAULT_PREFIX as DEFAULT_TOPIC_PREFIX
 from fcd.limits import Limits
 from fcd_dictionary.identifiers import DEFAULT_PREFIX, checked_prefix
 
@@ -20,7 +21,7 @@ class Settings(BaseSettings):
     log_level: str = Field(default="info", pattern="(?i)^(debug|info|warning|error)$")
 
     kafka: str | None = None
-    kafka_prefix: str = Field(default="fcd", pattern=r"^[A-Za-z0-9._-]{1,100}$")
+    kafka_prefix: str = Field(default=DEFAULT_TOPIC_PREFIX, pattern=r"^[A-Za-z0-9._-]{1,100}$")
     kafka_partitions: PositiveInt = 6
     kafka_replication: PositiveInt | None = None
     kafka_options: dict[str, str | int | bool] = Field(default_factory=dict, repr=False)

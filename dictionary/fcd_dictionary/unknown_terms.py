@@ -1,6 +1,7 @@
 """The stewards' queue of terms that could not be translated."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -43,12 +44,14 @@ class UnknownTermView(BaseModel):
 
 def note_gaps(session: Session, gaps: Iterable[Gap]) -> None:
     # One order for all, so that two transactions cannot wait for each other.
-    for gap in sorted(gaps, key=lambda gap: (gap.vocabulary, name_key(gap.term))):
+    sightings = Counter(gaps)
+    for gap in sorted(sightings, key=lambda gap: (gap.vocabulary, name_key(gap.term))):
         key = {"vocabulary": gap.vocabulary, "folded": name_key(gap.term)[: LONGEST_TERM // 2]}
         facts = {"kind": gap.kind.value, "identifier": gap.concept, "last_seen": now()}
         seen = update(UnknownTerm).filter_by(**key)
-        if not changed(session, seen.values(**facts, times_seen=UnknownTerm.times_seen + 1)):
-            first = {"term": gap.term[: LONGEST_TERM // 2], "times_seen": 1}
+        times_seen = UnknownTerm.times_seen + sightings[gap]
+        if not changed(session, seen.values(**facts, times_seen=times_seen)):
+            first = {"term": gap.term[: LONGEST_TERM // 2], "times_seen": sightings[gap]}
             insert_if_absent(session, UnknownTerm.model_validate({**key, **facts, **first}))
 
 

@@ -19,8 +19,8 @@ class Bus(Protocol):
     def stop(self) -> None:
         """Finish what is in hand."""
 
-    def send(self, envelope: Envelope) -> None:
-        """Hand an envelope to the first service of its route, without waiting."""
+    def send(self, *envelopes: Envelope) -> None:
+        """Hand each envelope to the first service of its route, without waiting."""
 
     def holds(self, message_id: str) -> bool:
         """Whether the message may well be still under way, so that its deadline must wait."""

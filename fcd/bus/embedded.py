@@ -6,9 +6,12 @@ import threading
 from collections import Counter
 from collections.abc import Iterable
 
+from fcd.bus.bundles import bundled
 from fcd.bus.envelope import Envelope
 from fcd.bus.service import Service
 from fcd.storage.payloads import is_inline
+
+_TAKEN_AT_ONCE = 1000
 
 _log = logging.getLogger("fcd.bus")
 
@@ -41,10 +44,11 @@ class EmbeddedBus:
         for thread in self._threads:
             thread.join()
 
-    def send(self, envelope: Envelope) -> None:
+    def send(self, *envelopes: Envelope) -> None:
         with self._lock:
-            self._under_way[envelope.id] += 1
-        (self._small if is_inline(envelope.records) else self._large).put(envelope)
+            self._under_way.update(_ids(envelopes))
+        for envelope in envelopes:
+            (self._small if is_inline(envelope.records) else self._large).put(envelope)
 
     def holds(self, message_id: str) -> bool:
         return message_id in self._under_way
@@ -53,15 +57,25 @@ class EmbeddedBus:
         return all(thread.is_alive() for thread in self._threads)
 
     def _run(self, lane: queue.SimpleQueue[Envelope | None]) -> None:
-        while (envelope := lane.get()) is not None and not self._stopping.is_set():
-            try:
-                travelling = [envelope]
-                while travelling:
-                    travelling = self._services[travelling[0].route[0]].handle(travelling)
-            except Exception:
-                _log.exception("dropped until its deadline", extra={"message_id": envelope.id})
-            finally:
-                with self._lock:
-                    self._under_way[envelope.id] -= 1
-                    if not self._under_way[envelope.id]:
-                        del self._under_way[envelope.id]
+        while not self._stopping.is_set():
+            waiting = [lane.get()]
+            while len(waiting) < _TAKEN_AT_ONCE and not lane.empty():
+                waiting.append(lane.get())
+            for envelope in bundled(filter(None, waiting)):
+                if not self._stopping.is_set():
+                    self._carry(envelope)
+
+    def _carry(self, envelope: Envelope) -> None:
+        try:
+            travelling = [envelope]
+            while travelling:
+                travelling = self._services[travelling[0].route[0]].handle(travelling)
+        except Exception:
+            _log.exception("dropped until its deadline", extra={"message_id": envelope.id})
+        finally:
+            with self._lock:
+                self._under_way -= Counter(_ids([envelope]))
+
+
+def _ids(envelopes: Iterable[Envelope]) -> list[str]:
+    return [message.id for envelope in envelopes for message in envelope.messages]

@@ -1,4 +1,4 @@
-"""An accepted message on its way through the services."""
+"""Accepted messages on their way through the services."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,6 +9,7 @@ from pydantic import ConfigDict, TypeAdapter, with_config
 from fcd.errors import FcdError
 from fcd.messages.model import ProvenanceEvent
 from fcd.storage.payloads import Payload
+from fcd.tables.few import Cells
 from fcd.tables.table import Column, Shape
 
 FORMAT_VERSION = 1
@@ -29,40 +30,64 @@ class Endpoint:
     organization: str
 
 
+@dataclass(frozen=True)
+class Carried:
+    """What an envelope knows of one message."""
+
+    id: str
+    clock: datetime
+    records: int
+    size: int
+    sha256: str
+    """Like `size`, of the input as it was sent."""
+    provenance: tuple[ProvenanceEvent, ...] = ()
+
+
 @with_config(BYTES_AS_BASE64)
 @dataclass(frozen=True)
 class Envelope:
-    id: str
+    """One message, or several small ones whose records follow each other in one batch."""
+
+    format_version: int = field(kw_only=True)
+    messages: tuple[Carried, ...]
     route: tuple[str, ...]
     """The services still to visit, the next one first."""
     plan: str
-    clock: datetime
     sender: Endpoint
     receiver: Endpoint
     shape: Shape
     records: Payload
-    sha256: str
-    """Of the input as it was sent."""
+    visited: tuple[str, ...] = ()
     added: Mapping[str, Payload] = field(default_factory=dict)
-    """By service: the columns that it appended, in the same batches as the records."""
+    """By service: the columns that it appended, for the same records in the same order."""
     decoded: tuple[Column, ...] = ()
     """The result's columns under the receiver's names."""
-    provenance: tuple[ProvenanceEvent, ...] = ()
     failure: str | None = None
-    format_version: int = FORMAT_VERSION
+    is_sealed: bool = False
+    """It is not bundled with any other."""
+
+    @property
+    def id(self) -> str:
+        return self.messages[0].id
+
+    @property
+    def cells(self) -> Cells | None:
+        """Its records, if its messages are small."""
+        return self.records[0].cells if self.records else None
 
     def with_added(self, service: str, columns: Payload) -> "Envelope":
         return replace(self, added={**self.added, service: columns})
 
-    def to_json(self) -> str:
-        return _ADAPTER.dump_json(self, exclude_none=True).decode()
+    def to_json(self) -> bytes:
+        return _ADAPTER.dump_json(self, exclude_defaults=True)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Envelope":
         envelope = _ADAPTER.validate_json(text)
         if envelope.format_version > FORMAT_VERSION:
             raise FcdError("the envelope was made by a newer FCD; upgrade fcd-firewall")
-        if not envelope.id.isalnum():  # it names a folder
+        # An id names a folder.
+        if not envelope.messages or not all(each.id.isalnum() for each in envelope.messages):
             raise FcdError("the envelope's id is none of FCD's")
         return envelope
 

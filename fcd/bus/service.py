@@ -1,15 +1,16 @@
 """What every service has in common, whichever bus carries its envelopes."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
-from prometheus_client import Histogram
+from prometheus_client import Counter, Histogram
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
+from fcd.bus.bundles import bundled
 from fcd.bus.envelope import MANAGER, Envelope, folder_of
 from fcd.checks.kind import Dimension
 from fcd.errors import FcdError, OutputError
@@ -27,7 +28,8 @@ WORK = "work"
 OUTAGES = (OSError, OutputError, DBAPIError, PoolTimeoutError)
 """Faults of the disk or the database. They are not the message's, so it is tried again."""
 
-_SECONDS = Histogram("fcd_service_seconds", "A service's work on one message.", ["service"])
+_SECONDS = Histogram("fcd_service_seconds", "A service's work on one envelope.", ["service"])
+_MESSAGES = Counter("fcd_service_messages", "Messages that came to a service.", ["service"])
 _log = logging.getLogger("fcd.bus")
 
 
@@ -43,12 +45,21 @@ class Workshop:
         return self.plans.program(envelope.plan, envelope.shape)
 
     def batches(self, envelope: Envelope) -> Batches:
-        records = envelope.records
-        table = Table(
-            envelope.shape, lambda keys: self.payloads.get_all(records, keys), len(records)
-        )
-        is_single = sum(part.rows for part in records) == 1
-        return Batches(self.program(envelope), table, envelope.clock, is_single=is_single)
+        shape, messages = envelope.shape, envelope.messages
+
+        def parts(keys: Collection[str]) -> Iterator[pl.DataFrame]:
+            schema = {key: dtype for key, dtype in shape.schema.items() if key in keys}
+            return (self.payloads.get(part, schema) for part in envelope.records)
+
+        table = Table(shape, parts, len(envelope.records))
+        small = [(each.clock, each.records) for each in messages] if envelope.cells else []
+        return Batches(self.program(envelope), table, messages[0].clock, messages=small)
+
+    def added(self, envelope: Envelope, service: str, batch: int) -> pl.DataFrame:
+        """A service's columns for one batch. A bundle's may have been made in several parts."""
+        payload = envelope.added[service]
+        parts = payload if envelope.cells else [payload[batch]]
+        return pl.concat(map(self.payloads.get, parts), rechunk=True)
 
     def keep(self, envelope: Envelope, batches: Iterable[pl.DataFrame]) -> Payload:
         """Store columns that are needed only until the message is done."""
@@ -65,12 +76,14 @@ class Service:
 
         An outage is raised, and the bus tries again; handling twice does no harm.
         """
-        return [onward for onward in map(self._handle, envelopes) if onward.route]
+        return [onward for onward in map(self._handle, bundled(envelopes)) if onward.route]
 
     def _handle(self, envelope: Envelope) -> Envelope:
+        _MESSAGES.labels(self.name).inc(len(envelope.messages))
         try:
             with _SECONDS.labels(self.name).time():
-                return replace(self.work(envelope), route=envelope.route[1:])
+                visited = (*envelope.visited, self.name)
+                return replace(self.work(envelope), route=envelope.route[1:], visited=visited)
         except OUTAGES:
             raise
         except (Exception, pl.exceptions.PanicException) as error:

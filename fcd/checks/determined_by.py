@@ -4,7 +4,7 @@ from functools import partial
 
 import polars as pl
 
-from fcd.checks.grouped import group_test
+from fcd.checks.grouped import group_test, within_message
 from fcd.checks.kind import HINT, Dimension, Kind, Subject, Test
 from fcd.tables.table import RECORD
 
@@ -23,6 +23,7 @@ def _bind(subject: Subject) -> Test:
 
 
 def _outliers(group: list[str], records: pl.DataFrame) -> pl.DataFrame:
+    group = within_message(group, records)
     counts = records.group_by(*group, _VALUE).len()
     most_frequent = counts.filter(pl.col("len") == pl.col("len").max().over(group))
     winners = most_frequent.group_by(group).agg(winner=pl.col(_VALUE).min(), tie=pl.len() > 1)

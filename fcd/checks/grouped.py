@@ -6,6 +6,12 @@ import polars as pl
 
 from fcd.checks.kind import Grouping, Subject, Test
 from fcd.expressions.terms import Readings
+from fcd.tables.table import OFFSET
+
+
+def within_message(keys: list[str], records: pl.DataFrame) -> list[str]:
+    """Records are compared only with those of their own message."""
+    return [*keys, OFFSET] if OFFSET in records.columns else keys
 
 
 def group_test(

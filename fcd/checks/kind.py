@@ -70,8 +70,8 @@ class Subject:
 class Grouping:
     """The first pass of a check that compares records with each other.
 
-    `decide` gets `record` and the `keys`, without nulls, for any set of whole groups. It returns
-    `record` and `hint` for those that fail. The second pass sees that hint under `column`.
+    `decide` gets `record`, any `offset`, and the `keys`, without nulls, for a set of whole groups.
+    It returns `record` and `hint` for those that fail. The second pass sees the hint as `column`.
     """
 
     keys: Mapping[str, pl.Expr]

@@ -4,9 +4,9 @@ from functools import partial
 
 import polars as pl
 
-from fcd.checks.grouped import group_test
+from fcd.checks.grouped import group_test, within_message
 from fcd.checks.kind import HINT, Dimension, Kind, Subject, Test
-from fcd.tables.table import RECORD
+from fcd.tables.table import OFFSET, RECORD
 
 _SWITCH_VALUES = ("true", "false", "keep_first")
 
@@ -21,6 +21,7 @@ def _bind(subject: Subject) -> Test:
 
 
 def _copies(keys: list[str], records: pl.DataFrame, *, keep_first: bool) -> pl.DataFrame:
+    keys = within_message(keys, records)
     # Sorting hashes takes far less memory than grouping texts. It only narrows the search.
     hashes = records.select(keys).hash_rows()
     in_order = hashes.sort()
@@ -31,6 +32,7 @@ def _copies(keys: list[str], records: pl.DataFrame, *, keep_first: bool) -> pl.D
     first, last = record.min().over(keys), record.max().over(keys)
     is_copy = record != first if keep_first else first != last
     other = pl.when(record == first).then(last).otherwise(first)
+    other = other - pl.col(OFFSET) if OFFSET in keys else other
     hinted = suspects.with_columns(pl.format(": record {} has it too", other).alias(HINT))
     return hinted.filter(is_copy).select(RECORD, HINT)
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import fields
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, TypeVar
 
 Part = TypeVar("Part")
@@ -13,14 +14,13 @@ _NAMES = {
     "application": "person-ref",
     "destination": "person-destination",
 }
-HEAD_FIELDS = ("id", "correlation_id", "origin", "destination", "feed", "rule_set")
+HEAD_FIELDS = ("id", "correlation_id", "origin", "destination", "feed", "rule_set", "records_at")
 
 
 def to_attributes(part: Any) -> dict[str, str]:
-    values = {_attribute(field.name): getattr(part, field.name) for field in fields(part)}
     return {
-        name: value.isoformat() if isinstance(value, datetime) else str(value)
-        for name, value in values.items()
+        _attribute(name): value.isoformat() if isinstance(value, datetime) else str(value)
+        for name, value in vars(part).items()
         if value is not None
     }
 
@@ -44,5 +44,6 @@ def moment(text: str) -> datetime:
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
+@cache
 def _attribute(field: str) -> str:
     return _NAMES.get(field) or field.replace("_", "-")

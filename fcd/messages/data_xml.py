@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from fcd.tables.table import ACCURACY, COMPLETENESS, PASSED, RECORD, SURPLUS, Column
+from fcd.tables.engine import Query
+from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD, SURPLUS, Column
 
 # A parser turns tabs and line ends in an attribute into spaces, unless they are references.
-_ESCAPES = {
+ESCAPES = {
     "&": "&amp;",
     "<": "&lt;",
     ">": "&gt;",
@@ -20,31 +21,41 @@ _NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
 _FINDINGS = "finding elements"
 
 
-def data_elements(
-    records: pl.DataFrame, columns: Sequence[Column], findings: pl.DataFrame | None
-) -> pl.DataFrame:
-    """One column, with each record's element as text."""
-    frame = records.lazy()
-    start = pl.lit("<data>")
-    content = [piece for column in columns for piece in _property_value(column)]
-    if SURPLUS in records.columns:
-        content.append(pl.concat_str(pl.lit("<surplus"), _value(pl.col(SURPLUS)), pl.lit("/>")))
-    if findings is not None:
-        verdict = pl.when(PASSED).then(pl.lit("passed")).otherwise(pl.lit("quarantined"))
-        start = pl.format('<data record="{}" verdict="{}">', RECORD, verdict)
-        frame = frame.join(
-            _finding_elements(findings), on=RECORD, how="left", maintain_order="left"
-        )
-        content += [_level(COMPLETENESS), _level(ACCURACY), pl.col(_FINDINGS)]
-    element = pl.concat_str(start, *content, pl.lit("</data>"), ignore_nulls=True)
-    return frame.with_columns(element=element).select("element").collect(engine="in-memory")
+class DataElements:
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self._elements, self._findings = Query(self._element), Query(_finding_elements)
+
+    def of(self, records: pl.DataFrame, findings: pl.DataFrame | None) -> pl.Series:
+        """Each record's element. Records and findings of several messages have an `offset`."""
+        if findings is not None:
+            found = self._findings(findings)
+            records = records.join(found, _owner(findings), how="left", maintain_order="left")
+        return self._elements(records).to_series()
+
+    def _element(self, records: pl.LazyFrame) -> pl.LazyFrame:
+        present = records.collect_schema()
+        start = pl.lit("<data>")
+        content = [piece for column in self._columns for piece in _property_value(column)]
+        if SURPLUS in present:
+            content.append(pl.concat_str(pl.lit("<surplus"), _value(pl.col(SURPLUS)), pl.lit("/>")))
+        if _FINDINGS in present:
+            verdict = pl.when(PASSED).then(pl.lit("passed")).otherwise(pl.lit("quarantined"))
+            start = pl.format('<data record="{}" verdict="{}">', RECORD, verdict)
+            content += [_level(COMPLETENESS), _level(ACCURACY), pl.col(_FINDINGS)]
+        element = pl.concat_str(start, *content, pl.lit("</data>"), ignore_nulls=True)
+        return records.with_columns(element=element).select("element")
+
+
+def _owner(findings: pl.DataFrame | pl.LazyFrame) -> list[str]:
+    return [OFFSET, RECORD] if OFFSET in findings.collect_schema() else [RECORD]
 
 
 def _property_value(column: Column) -> list[pl.Expr]:
     """The pieces of the element, each null where the record has no such value."""
     value = pl.col(column.key)
     filled = pl.when(value.is_not_null())
-    name = column.name.translate(str.maketrans(_ESCAPES))
+    name = column.name.translate(str.maketrans(ESCAPES))
     pieces = [filled.then(pl.lit(f'<property-value property-ref="{name}"'))]
     if column.has_exact:
         pieces.append(pl.when(value.is_not_null(), column.exact_key).then(pl.lit(' typed="true"')))
@@ -70,7 +81,7 @@ def _level(dimension: str) -> pl.Expr:
     return pl.format(f'<dq-lvl dimension="{dimension}">{{}}%</dq-lvl>', number)
 
 
-def _finding_elements(findings: pl.DataFrame) -> pl.LazyFrame:
+def _finding_elements(findings: pl.LazyFrame) -> pl.LazyFrame:
     reason = _escaped(pl.col("message").str.replace_all(_NOT_IN_XML, "\ufffd"))
     element = pl.format(
         '<finding check="{}" severity="{}" reason="{}"/>',
@@ -78,9 +89,9 @@ def _finding_elements(findings: pl.DataFrame) -> pl.LazyFrame:
         "severity",
         reason,
     )
-    elements = findings.lazy().select(RECORD, element.alias(_FINDINGS))
-    return elements.group_by(RECORD).agg(pl.col(_FINDINGS).str.join(""))
+    elements = findings.select(*_owner(findings), element.alias(_FINDINGS))
+    return elements.group_by(_owner(findings)).agg(pl.col(_FINDINGS).str.join(""))
 
 
 def _escaped(text: pl.Expr) -> pl.Expr:
-    return text.str.replace_many(_ESCAPES)
+    return text.str.replace_many(ESCAPES)

@@ -108,3 +108,5 @@ class Message:
     completeness_events: tuple[QualityEvent, ...] = ()
     receipt: Receipt | None = None
     error: Failure | None = None
+    records_at: str | None = None
+    """In a RES that is too large to bring its records: the path at which FCD serves it whole."""

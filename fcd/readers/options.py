@@ -1,6 +1,8 @@
 """What a user can tell a reader that it would otherwise detect."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 from fcd.checks.parse import FindList
 from fcd.limits import NO_LIMITS, Limits
@@ -24,3 +26,5 @@ class ReadOptions:
     """A RES that is passed on brings rules that no longer apply, perhaps without their lists."""
     find_list: FindList | None = None
     """Finds the lists that a message's rules name. A message can never name a file."""
+    known_heads: dict[Hashable, Any] | None = None
+    """Shared by messages that are read at one go, so that equal heads and rules are read once."""

@@ -21,6 +21,8 @@ from fcd.tables.spool import writing_temporary_file
 
 CHUNK_BYTES = 2**20
 
+_GZIP = b"\x1f\x8b"
+
 
 class Source:
     def __init__(self, name: str, content: Path | bytes, progress: Progress = silent) -> None:
@@ -59,12 +61,16 @@ class Source:
 
     @cached_property
     def is_compressed(self) -> bool:
+        if isinstance(self.content, bytes):
+            return self.content.startswith(_GZIP)
         with self._stored() as stored:
-            return stored.read(2) == b"\x1f\x8b"
+            return stored.read(2) == _GZIP
 
     @cached_property
     def sha256(self) -> str:
         """Of the bytes as they are stored, so that `sha256sum` gives the same."""
+        if isinstance(self.content, bytes):
+            return hashlib.sha256(self.content).hexdigest()
         with self._stored() as stored:
             return hashlib.file_digest(stored, "sha256").hexdigest()
 
@@ -73,6 +79,11 @@ class Source:
         if not start:
             raise InputError("the file is empty", self.place)
         return start
+
+    def whole(self) -> bytes:
+        if isinstance(self.content, bytes) and not self.is_compressed:
+            return self.content
+        return b"".join(self.chunks())
 
     def chunks(self, size: int | None = None, task: str | None = None) -> Iterator[bytes]:
         """The content in pieces. With a `task`, progress is reported under that name."""

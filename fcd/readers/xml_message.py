@@ -1,19 +1,43 @@
 """The master data message. The table's `context` is the message around the records."""
 
+from contextlib import suppress
 from dataclasses import replace
+from typing import cast
 
-from fcd.errors import InputError
+from fcd.errors import FcdError, InputError
+from fcd.messages.model import Message, MessageType
 from fcd.messages.parts import Parts
 from fcd.messages.records import record_of_data
 from fcd.messages.schema import local_name
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
+from fcd.readers.xml_plain import read_plain
 from fcd.readers.xml_stream import NoSuchElementError, children_of, root_name
 from fcd.tables.collector import Collector
 from fcd.tables.table import Table
 
 
 def read(source: Source, options: ReadOptions) -> Table:
+    table = read_plain(source, options) or _read_leniently(source, options)
+    message = cast(Message, table.context)
+    if message.records_at is not None:
+        cause = f"this RES is without its records; fetch it whole from {message.records_at}"
+        raise InputError(cause, source.place)
+    table.reading = {"message_type": message.type.value}
+    return table
+
+
+def id_in_head(source: Source) -> str | None:
+    """A message may carry its own id. A RES that is passed on is a new message, and has none."""
+    with suppress(FcdError, NoSuchElementError):  # reading it in full says what is wrong
+        root_name(source, None)
+        for head in children_of(source, None, "{*}md"):
+            kind = head.find("{*}type-message")
+            return None if kind is None or kind.get("type") == MessageType.RES else head.get("id")
+    return None
+
+
+def _read_leniently(source: Source, options: ReadOptions) -> Table:
     root = root_name(source, options.encoding)
     if root.startswith("{urn:fcd:md:") and not root.startswith("{urn:fcd:md:1}"):
         cause = f"the message is in {root[1:].partition('}')[0]}, which this FCD does not read"
@@ -38,7 +62,6 @@ def read(source: Source, options: ReadOptions) -> Table:
     message = parts.message(options.find_list, skip_result_rules=options.skip_result_rules)
     table = collector.finish()
     table.context = message
-    table.reading = {"message_type": message.type.value}
     if message.verdict is not None:
         table.shape = replace(table.shape, was_scored=True)
         table.warnings.append(source.place.describe("the message's levels are measured anew"))

@@ -1,11 +1,10 @@
 """From a tally to the report."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from fcd import __version__
 from fcd.checks.kind import Dimension
 from fcd.report.model import (
     FORMAT_VERSION,
@@ -15,9 +14,8 @@ from fcd.report.model import (
     RulesReport,
     TermRatios,
 )
+from fcd.report.outline import CheckOutline, Outline, RulesOutline, TermOutline
 from fcd.rules.model import Severity
-from fcd.scoring.check import Check
-from fcd.scoring.program import Program, Side
 from fcd.scoring.tally import Tally, mean_level
 
 
@@ -33,8 +31,8 @@ class Run:
     warnings: Sequence[str] = ()
 
 
-def build_report(program: Program, tally: Tally, broken: Mapping[str, str], run: Run) -> Report:
-    checks = [_check(check, tally) for check in program.checks]
+def build_report(outline: Outline, tally: Tally, broken: Mapping[str, str], run: Run) -> Report:
+    checks = [_check(check, tally) for check in outline.checks]
     return Report(
         format_version=FORMAT_VERSION,
         records=tally.records,
@@ -49,29 +47,29 @@ def build_report(program: Program, tally: Tally, broken: Mapping[str, str], run:
         histogram={"completeness": _bins(tally.completeness), "accuracy": _bins(tally.accuracy)},
         dataset=[{"id": limit, "reason": reason} for limit, reason in broken.items()],
         checks=checks,
-        iso25024=_term_ratios(program, tally),
-        rules=[_rules(side, tally) for side in program.sides],
+        iso25024=[_term_ratios(term, tally) for term in outline.terms],
+        rules=[_rules(rules, tally) for rules in outline.rules],
         reading=dict(run.reading),
-        warnings=[*run.warnings, *program.warnings, *doubts(program, tally)],
+        warnings=[*run.warnings, *outline.warnings, *doubts(outline, tally)],
         provenance={
             "input": run.input,
             "input_sha256": run.input_sha256,
-            "rules_fingerprint": program.plan.rules_fingerprint,
+            "rules_fingerprint": outline.rules_fingerprint,
             "time": run.time.isoformat(),
             "engine": run.engine,
-            "fcd_version": __version__,
+            "fcd_version": outline.fcd_version,
         },
     )
 
 
-def doubts(program: Program, tally: Tally) -> list[str]:
+def doubts(outline: Outline, tally: Tally) -> list[str]:
     """The signs that the rules do not fit the data. `--strict` makes them errors."""
     idle = [
-        check.place.describe(f"the check '{check.id}' met no value")
-        for check in program.checks
+        check.if_idle
+        for check in outline.checks
         if tally.records and not tally.right(check) and not tally.failed(check)
     ]
-    return [*program.misnamed, *idle]
+    return [*outline.misnamed, *idle]
 
 
 def checks_counted(checks: Sequence[CheckReport], dimension: Dimension) -> tuple[int, int]:
@@ -80,7 +78,7 @@ def checks_counted(checks: Sequence[CheckReport], dimension: Dimension) -> tuple
     return sum(check["passed"] for check in counted), sum(check["failed"] for check in counted)
 
 
-def _check(check: Check, tally: Tally) -> CheckReport:
+def _check(check: CheckOutline, tally: Tally) -> CheckReport:
     passed, failed = tally.right(check), tally.failed(check)
     examples = [
         Example(
@@ -90,9 +88,9 @@ def _check(check: Check, tally: Tally) -> CheckReport:
     ]
     return CheckReport(
         id=check.id,
-        dimension=check.dimension.value,
-        severity=check.severity.value,
-        terms=[term.label for term in check.terms],
+        dimension=check.dimension,
+        severity=check.severity,
+        terms=list(check.terms),
         passed=passed,
         failed=failed,
         not_applicable=tally.records - passed - failed,
@@ -100,37 +98,33 @@ def _check(check: Check, tally: Tally) -> CheckReport:
     )
 
 
-def _rules(side: Side, tally: Tally) -> RulesReport:
-    rules = side.party.rules
+def _rules(rules: RulesOutline, tally: Tally) -> RulesReport:
     return RulesReport(
-        party=side.party.name,
-        role=side.party.role.value,
+        party=rules.party,
+        role=rules.role,
         name=rules.name,
         fingerprint=rules.fingerprint,
         completeness_weight=rules.completeness_weight,
         completeness_threshold=rules.completeness_threshold,
         accuracy_threshold=rules.accuracy_threshold,
-        passed=tally.counts[side.passed],
+        passed=tally.counts[rules.counter],
     )
 
 
-def _term_ratios(program: Program, tally: Tally) -> list[TermRatios]:
-    def blank(label: str) -> TermRatios:
-        return TermRatios(
-            term=label, filled=None, filled_ratio=None, checked=0, right=0, right_ratio=None
-        )
-
-    ratios: dict[Hashable, TermRatios] = {}
-    for index, term in enumerate(program.shown.terms):
-        entry = ratios.setdefault(frozenset([term.identity]), blank(term.label))
-        entry["filled"] = filled = tally.counts[f"term filled {index}"]
-        entry["filled_ratio"] = _percent(filled, tally.records)
-    for index, (check, *_) in enumerate(program.shown.by_term(Dimension.ACCURACY)):
-        entry = ratios.setdefault(check.identity, blank(check.label))
-        entry["checked"] = tally.counts[f"term checked {index}"]
-        entry["right"] = tally.counts[f"term right {index}"]
-        entry["right_ratio"] = _percent(entry["right"], entry["checked"])
-    return list(ratios.values())
+def _term_ratios(term: TermOutline, tally: Tally) -> TermRatios:
+    filled = None if term.filled is None else tally.counts[f"term filled {term.filled}"]
+    checked = right = 0
+    if term.checked is not None:
+        checked = tally.counts[f"term checked {term.checked}"]
+        right = tally.counts[f"term right {term.checked}"]
+    return TermRatios(
+        term=term.label,
+        filled=filled,
+        filled_ratio=None if filled is None else _percent(filled, tally.records),
+        checked=checked,
+        right=right,
+        right_ratio=_percent(right, checked),
+    )
 
 
 def _pass_rate(checks: Sequence[CheckReport], dimension: Dimension) -> float | None:

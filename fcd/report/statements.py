@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 from fcd.checks.kind import Dimension
 from fcd.messages.model import Message, QualityEvent, Verdict
@@ -16,12 +17,20 @@ _METHODS = {
 
 def with_statements(message: Message, report: Report, organization: str | None) -> Message:
     """The message with the report's levels and verdict, and one more event for each level."""
+    stated = statements(report, datetime.fromisoformat(report["provenance"]["time"]), organization)
+    for events in ("accuracy_events", "completeness_events"):
+        stated[events] = (*getattr(message, events), *stated[events])
+    return replace(message, **stated)
+
+
+def statements(report: Report, time: datetime, organization: str | None) -> dict[str, Any]:
+    """The fields of a message that state a report."""
 
     def event(dimension: Dimension) -> QualityEvent:
         passed, failed = checks_counted(report["checks"], dimension)
         return QualityEvent(
             "measure",
-            datetime.fromisoformat(report["provenance"]["time"]),
+            time,
             organization,
             _METHODS[dimension],
             rule_set=", ".join(each["name"] or each["party"] for each in report["rules"]),
@@ -31,11 +40,10 @@ def with_statements(message: Message, report: Report, organization: str | None) 
             checks_failed=failed,
         )
 
-    return replace(
-        message,
-        completeness=report["completeness"],
-        accuracy=report["accuracy"],
-        verdict=Verdict(report["records"], report["passed"], report["quarantined"]),
-        accuracy_events=(*message.accuracy_events, event(Dimension.ACCURACY)),
-        completeness_events=(*message.completeness_events, event(Dimension.COMPLETENESS)),
-    )
+    return {
+        "completeness": report["completeness"],
+        "accuracy": report["accuracy"],
+        "verdict": Verdict(report["records"], report["passed"], report["quarantined"]),
+        "accuracy_events": (event(Dimension.ACCURACY),),
+        "completeness_events": (event(Dimension.COMPLETENESS),),
+    }

@@ -8,7 +8,7 @@ from fcd.checks.kind import HINT, Grouping
 from fcd.expressions.steps import spread
 from fcd.parallel import in_parallel
 from fcd.scoring.program import Program
-from fcd.tables.table import RECORD, nulls
+from fcd.tables.table import OFFSET, RECORD, nulls
 
 Failures = Mapping[str, pl.DataFrame]
 """By a grouping's column: the `record` and `hint` of those that fail, in record order."""
@@ -28,8 +28,12 @@ def key_inputs(program: Program) -> set[str]:
 
 def keys_of(program: Program, grouping: Grouping, batch: pl.DataFrame) -> pl.DataFrame:
     """A row for each record to which the check applies; of a repeated term, for each value."""
-    columns = {RECORD: pl.col(RECORD), **grouping.keys}
-    keys = spread(program.run(grouping, lambda frame: program.steps.select(frame, columns), batch))
+
+    def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+        places = {name: pl.col(name) for name in (RECORD, OFFSET) if name in frame.collect_schema()}
+        return program.steps.select(frame, {**places, **grouping.keys})
+
+    keys = spread(program.run(grouping, build, batch))
     return keys.drop_nulls() if any(column.has_nulls() for column in keys) else keys
 
 

@@ -19,6 +19,7 @@ from fcd.tables.table import (
     CLOCK,
     COMPLETENESS,
     FINDINGS,
+    OFFSET,
     PASSED,
     RECORD,
     ROW,
@@ -101,28 +102,47 @@ class Batches:
     table: Table
     now: datetime
     progress: Progress = silent
-    is_single: bool = False
-    """The table is known to have one record, so there is nothing to compare it with."""
+    messages: Sequence[tuple[datetime, int]] = ()
+    """Where the table is one batch of small messages: each one's clock and count of records."""
 
     def plain(self, keys: set[str] | None = None, task: str = "Checking") -> Iterator[pl.DataFrame]:
         """Without the first pass."""
-        clock = pl.Series(CLOCK, [round(self.now.timestamp() * 1e6)]).cast(MOMENT)
         for batch in tracked(self.table.batches(keys), self.table.part_count, task, self.progress):
-            yield batch.hstack([clock.new_from_index(0, batch.height)])
+            yield batch.hstack(self._by_message() if self.messages else [self._clock(batch.height)])
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         failures = self._group_failures
         return (groups.with_failures(batch, failures) for batch in self.plain())
+
+    def _clock(self, records: int) -> pl.Series:
+        return _clocks([_microseconds(self.now)]).new_from_index(0, records)
+
+    def _by_message(self) -> list[pl.Series]:
+        clocks: list[int] = []
+        offsets: list[int] = []
+        for clock, records in self.messages:
+            offsets += [len(offsets)] * records
+            clocks += [_microseconds(clock)] * records
+        return [_clocks(clocks), pl.Series(OFFSET, offsets, pl.Int64)]
 
     @cached_property
     def _group_failures(self) -> groups.Failures:
         if not groups.groupings_of(self.program):
             return {}
         # The values of one record's repeated term can still contradict each other.
-        if self.is_single and not any(column.repeated for column in self.table.shape.columns):
+        are_single = self.messages and all(records == 1 for _, records in self.messages)
+        if are_single and not any(column.repeated for column in self.table.shape.columns):
             return groups.find_failures(self.program, ())
         keys = groups.key_inputs(self.program)
         return groups.find_failures(self.program, self.plain(keys, "Comparing records"))
+
+
+def _microseconds(clock: datetime) -> int:
+    return round(clock.timestamp() * 1e6)
+
+
+def _clocks(microseconds: list[int]) -> pl.Series:
+    return pl.Series(CLOCK, microseconds).cast(MOMENT)
 
 
 def score_all(

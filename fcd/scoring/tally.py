@@ -4,18 +4,25 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import polars as pl
 
 from fcd.checks.kind import Dimension
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
-from fcd.tables.table import ACCURACY, COMPLETENESS, PASSED
+from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED
 from fcd.values.text import FEW_VALUES
 
 EXAMPLES_PER_CHECK = 5
 _EXACT_DECIMALS = 11
+
+
+class Counted(Protocol):
+    """A check, or its outline in a report."""
+
+    @property
+    def id(self) -> str: ...
 
 
 @dataclass
@@ -40,10 +47,10 @@ class Tally:
     def quarantined(self) -> int:
         return self.records - self.passed
 
-    def failed(self, check: Check) -> int:
+    def failed(self, check: Counted) -> int:
         return self.counts[f"applied {check.id}"] - self.counts[f"right {check.id}"]
 
-    def right(self, check: Check) -> int:
+    def right(self, check: Counted) -> int:
         return self.counts[f"right {check.id}"]
 
     def wants_examples(self, check: Check) -> bool:
@@ -102,6 +109,19 @@ def tally_of(program: Program, scored: pl.DataFrame) -> Tally:
     )
     totals = counted.row(0, named=True)
     return Tally(Counter(totals), _levels(scored[COMPLETENESS]), _levels(scored[ACCURACY]))
+
+
+def counts_by_message(program: Program, scored: pl.DataFrame) -> pl.DataFrame:
+    """A row of `counters` for each message of a batch that holds several."""
+
+    def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+        counts = counters(program)
+        grouped = program.steps.provide(frame, counts.values()).group_by(
+            OFFSET, maintain_order=True
+        )
+        return grouped.agg(**counts).drop(OFFSET)
+
+    return program.run("tallies", build, scored)
 
 
 def mean_level(levels: Counter[float]) -> float | None:

@@ -4,7 +4,9 @@ import hashlib
 import os
 import re
 import shutil
+import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,6 +63,13 @@ class Blobs:
     def remove(self, folder: str) -> None:
         if (self._root / folder).exists():
             shutil.rmtree(self._root / folder, ignore_errors=True)
+
+    def remove_idle(self, parent: str, seconds: float) -> None:
+        """Remove the folders in this one to which nothing has been added for so long."""
+        for folder in (self._root / parent).glob("*"):
+            with suppress(FileNotFoundError):
+                if folder.stat().st_mtime < time.time() - seconds:
+                    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _sync_folder(folder: Path) -> None:

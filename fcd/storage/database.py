@@ -62,12 +62,6 @@ class RaceError(ConflictError):
     """Another transaction stored the same key first."""
 
 
-def insert(session: Session, row: SQLModel) -> None:
-    """For the paths that every message takes: `add` would also track the row, at twice the cost."""
-    table: sa.Table = row.__table__  # type: ignore[attr-defined]
-    session.connection().execute(table.insert(), row.model_dump())
-
-
 def insert_if_absent(session: Session, row: SQLModel) -> None:
     """Unlike `add`, it is no error if another transaction has the key."""
     table, values = type(row), row.model_dump()

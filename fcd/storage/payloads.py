@@ -1,12 +1,13 @@
-"""Batches of records at rest: a small one inline, as Arrow, and the others as Parquet blobs."""
+"""Batches of records at rest: a few as plain lists, more as Arrow, and many as Parquet blobs."""
 
 import io
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
 from fcd.storage.blobs import BlobRef, Blobs
+from fcd.tables.few import Cells, frame_of
 
 INLINE_BYTES = 256 * 2**10
 
@@ -16,11 +17,12 @@ _ROWS_WORTH_COMPRESSING = 50
 
 @dataclass(frozen=True)
 class Part:
-    """One batch. A batch of no rows has neither `inline` nor `blob`."""
+    """One batch. It has one of `inline`, `blob` and `cells`, or none if it has no rows."""
 
     rows: int
     inline: bytes | None = None
     blob: BlobRef | None = None
+    cells: Cells | None = None
 
 
 Payload = tuple[Part, ...]
@@ -48,19 +50,16 @@ class Payloads:
     def put_all(self, folder: str, batches: Iterable[pl.DataFrame]) -> Payload:
         return tuple(self.put(folder, batch, is_first=not n) for n, batch in enumerate(batches))
 
-    def get(self, part: Part, keys: Collection[str] | None = None) -> pl.DataFrame:
-        """With `keys`, other columns may be left out."""
+    def get(self, part: Part, schema: Mapping[str, pl.DataType] | None = None) -> pl.DataFrame:
+        """Columns that are not in the `schema` may be left out. Cells need one."""
+        if part.cells is not None:
+            return frame_of(part.cells, schema or {})
         if part.blob is None:
-            return pl.read_ipc_stream(part.inline) if part.inline else pl.DataFrame()
+            return pl.read_ipc_stream(part.inline) if part.inline else pl.DataFrame(schema=schema)
         stored = pl.scan_parquet(io.BytesIO(self.blobs.get(part.blob)))
-        if keys is not None:
-            stored = stored.select(pl.selectors.by_name(*keys, require_all=False))
+        if schema is not None:
+            stored = stored.select(pl.selectors.by_name(*schema, require_all=False))
         return stored.collect()
-
-    def get_all(
-        self, payload: Payload, keys: Collection[str] | None = None
-    ) -> Iterator[pl.DataFrame]:
-        return (self.get(part, keys) for part in payload)
 
 
 def is_inline(payload: Payload) -> bool:

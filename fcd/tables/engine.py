@@ -1,7 +1,7 @@
 """How a query over one batch is built and run."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -30,7 +30,6 @@ def select_columns(frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.La
 
 @dataclass
 class _Built:
-    fits: tuple[bool, list[str]]
     query: pl.LazyFrame
     next_batch: list[pl.DataFrame]
 
@@ -43,18 +42,19 @@ class Query:
         self._per_thread = threading.local()
 
     def __call__(self, batch: pl.DataFrame) -> pl.DataFrame:
-        needs = (batch.height <= _SMALL_BATCH, batch.columns)
-        built: _Built | None = getattr(self._per_thread, "built", None)
-        if built is None or built.fits != needs:
-            built = self._per_thread.built = self._built_for(batch, needs)
-        built.next_batch[:] = [batch]
-        return evaluate(built.query)
+        known: dict[Hashable, _Built] = self._per_thread.__dict__.setdefault("built", {})
+        is_small = batch.height <= _SMALL_BATCH
+        needs = (is_small, *batch.columns)
+        if needs not in known:
+            known[needs] = self._built_for(batch, is_small=is_small)
+        known[needs].next_batch[:] = [batch]
+        return evaluate(known[needs].query)
 
-    def _built_for(self, batch: pl.DataFrame, needs: tuple[bool, list[str]]) -> _Built:
+    def _built_for(self, batch: pl.DataFrame, *, is_small: bool) -> _Built:
         next_batch: list[pl.DataFrame] = []
         source = pl.defer(next_batch.pop, schema=batch.schema, validate_schema=False)
-        before = _for_small_batches.set(needs[0])
+        before = _for_small_batches.set(is_small)
         try:
-            return _Built(needs, self._build(source), next_batch)
+            return _Built(self._build(source), next_batch)
         finally:
             _for_small_batches.reset(before)

@@ -6,11 +6,12 @@ In a batch, columns go by position (`c0`, `c1`), so no name of a user's can brea
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import polars as pl
 
 from fcd.errors import InputError, Place
+from fcd.tables.few import Cells
 from fcd.values.text import SPACES, as_json_array, json_array, map_distinct, name_key
 
 RECORD = "record"
@@ -24,6 +25,8 @@ TIDY = "tidy"
 """True where the reader has seen that neither trimming nor NFC would change any value."""
 CLOCK = "clock"
 """The time at which the record is judged. As a column, it lets a replay give the same result."""
+OFFSET = "offset"
+"""Only where a batch holds several messages: how many records come before this one's message."""
 
 # What scoring adds to a batch.
 COMPLETENESS = "completeness"
@@ -93,6 +96,14 @@ class Shape:
             schema[SURPLUS] = pl.String()
         return schema
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """A shape is part of several keys for each message."""
+        return hash(self.columns)
+
 
 Parts = Callable[[Collection[str]], Iterable[pl.DataFrame]]
 """Gives the batches. It may leave out columns that are not asked for, or that are all null."""
@@ -108,6 +119,8 @@ class Table:
     warnings: list[str] = field(default_factory=list)
     context: object = None
     """What came with the records, such as the message around them."""
+    cells: Cells | None = None
+    """The records once more, where the reader had them as lists anyway."""
 
     def batches(self, keys: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
         """The records in order and numbered, with all columns or those under `keys`."""

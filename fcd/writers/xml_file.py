@@ -9,8 +9,8 @@ from fcd.writers.target import ResultBatch, Target
 class ResultWriter:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._writer = MessageWriter(target.folder.open("result.xml"), target.columns)
-        self._writer.begin(target.message)
+        file = target.folder.open("result.xml")
+        self._writer = MessageWriter(file, target.message, target.columns)
 
     def write(self, batch: ResultBatch) -> None:
         self._writer.write(batch.records, batch.findings)

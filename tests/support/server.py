@@ -88,11 +88,20 @@ class Server:
     def app(self, *options, name=None):
         name = name or unique("app")
         token = self.command("app", "add", name, *options).strip()
-        client = self._opened.enter_context(Client(self.url, token=token))
+        client = self._opened.enter_context(self.client(name, token))
         http = httpx.Client(
             base_url=f"{self.url}/v1", headers={"authorization": f"Bearer {token}"}, timeout=60
         )
         return App(name, token, client, self._opened.enter_context(http))
+
+    def client(self, name, token):
+        if "FCD_KAFKA" not in self.settings:
+            return Client(self.url, token=token)
+        return Client(self.kafka_url, app=name)
+
+    @property
+    def kafka_url(self):
+        return f"kafka://{self.settings['FCD_KAFKA']}/{self.settings['FCD_KAFKA_PREFIX']}"
 
     def feed(self, source, destination, rules=None, *options):
         name = unique("feed")

@@ -9,6 +9,8 @@ from fcd.access import OPERATOR
 from fcd.storage.pages import every
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson
+from fcd_app.installation import required_cluster
+from fcd_app.settings import load_settings
 from fcd_manager import applications
 from fcd_manager.applications import ApplicationSettings, NewToken
 
@@ -22,6 +24,12 @@ IsSteward = Annotated[
     bool | None,
     typer.Option("--steward/--no-steward", help="Its token also manages its organization."),
 ]
+UsesKafka = Annotated[
+    bool | None,
+    typer.Option(
+        "--kafka/--no-kafka", help="In the mesh it has its own topics, unless switched off."
+    ),
+]
 
 
 @app.command()
@@ -31,10 +39,13 @@ def add(
     organization: Organization = None,
     language: Language = None,
     steward: IsSteward = None,
+    kafka: UsesKafka = None,
     as_json: AsJson = False,
 ) -> None:
     """Register an application. Prints its token, this once."""
-    settings = _settings(vocabulary=vocabulary, language=language, is_steward=steward)
+    settings = _settings(
+        vocabulary=vocabulary, language=language, is_steward=steward, uses_kafka=kafka
+    )
     with writing() as session:
         token = applications.add_application(session, OPERATOR, name, settings, organization)
     show(NewToken(token=token), token, as_json=as_json)
@@ -46,10 +57,13 @@ def change(
     vocabulary: Vocabulary = None,
     language: Language = None,
     steward: IsSteward = None,
+    kafka: UsesKafka = None,
     as_json: AsJson = False,
 ) -> None:
     """Change an application."""
-    settings = _settings(vocabulary=vocabulary, language=language, is_steward=steward)
+    settings = _settings(
+        vocabulary=vocabulary, language=language, is_steward=steward, uses_kafka=kafka
+    )
     with writing() as session:
         changed = applications.change_application(session, OPERATOR, name, settings)
     show_table([changed], _FIELDS, as_json=as_json)
@@ -74,6 +88,29 @@ def revoke(name: str) -> None:
     """End an application's tokens now."""
     with writing() as session:
         applications.revoke_tokens(session, OPERATOR, name)
+
+
+@app.command()
+def acls(
+    name: str,
+    principal: Annotated[
+        str | None, typer.Option(help="As Kafka knows it. The default is User:NAME.")
+    ] = None,
+    granted: Annotated[
+        bool | None, typer.Option("--set/--remove", help="Change them on the brokers too.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the Kafka ACLs that let an application use its own topics, and no others."""
+    from fcd.bus.kafka import access
+
+    cluster = required_cluster(load_settings())
+    with reading() as session:
+        applications.find_application(session, OPERATOR, name)
+    permissions = access.permissions_of(cluster, name, principal)
+    if granted is not None:
+        access.apply(cluster, permissions, granted=granted)
+    show_table(permissions, list(access.Permission.model_fields), as_json=as_json)
 
 
 @app.command("list")

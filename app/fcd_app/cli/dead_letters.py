@@ -3,10 +3,9 @@
 import typer
 
 from fcd.bus.kafka.dead_letters import dead_letters
-from fcd.errors import FcdError
 from fcd_app.cli.state import show_table
 from fcd_app.cli.terminal import AsJson
-from fcd_app.installation import cluster_of
+from fcd_app.installation import required_cluster
 from fcd_app.settings import load_settings
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
@@ -31,7 +30,5 @@ def clear(as_json: AsJson = False) -> None:
 
 
 def _show(as_json: bool, **action: bool) -> None:
-    cluster = cluster_of(load_settings())
-    if cluster is None:
-        raise FcdError("only the mesh has dead letters; FCD_KAFKA names its brokers")
+    cluster = required_cluster(load_settings())
     show_table(dead_letters(cluster, **action), ["time", "topic", "key", "reason"], as_json=as_json)

@@ -155,7 +155,12 @@ def _client(application: str | None) -> Iterator[Client]:
     with ExitStack() as opened:
         opened.enter_context(stoppable())
         try:
-            if application is not None:
+            if settings.url and settings.url.startswith("kafka://"):
+                if application is None:
+                    raise FcdError("over Kafka, say who you are with --as APP")
+                client = Client(settings.url, app=application, kafka_options=settings.kafka_options)
+                yield opened.enter_context(client)
+            elif application is not None:
                 yield _local_client(settings, application, opened)
             elif settings.url and settings.token:
                 yield opened.enter_context(Client(settings.url, settings.token.get_secret_value()))

@@ -19,11 +19,12 @@ from fcd_120.service import service as fcd120
 from fcd_130.service import service as measure130
 from fcd_140.service import service as measure140
 from fcd_app.installation import blob_folder, cluster_of, manager_of, open_database
-from fcd_app.server.api import create_api, create_worker_api
+from fcd_app.server.api import IsReady, create_api, create_worker_api
 from fcd_app.server.logs import log_as_json
 from fcd_app.settings import Settings
 from fcd_manager.bell import Bell
 from fcd_manager.completion import service as completion
+from fcd_manager.context import Context
 from fcd_manager.deadlines import Watch
 
 _SECONDS_TO_FINISH = 30
@@ -48,7 +49,7 @@ def serve(settings: Settings, host: str, port: int, only: str | None = None) -> 
         if only in _WORKERS:
             bus.start([_WORKERS[only](Workshop(blobs))])
             running.callback(bus.stop)
-            api = create_worker_api(bus)
+            api = create_worker_api([bus.is_ready])
         else:
             manager = manager_of(settings, running.enter_context(open_database(settings)), bus)
             workers = [] if only else [each(manager.workshop) for each in _WORKERS.values()]
@@ -57,7 +58,8 @@ def serve(settings: Settings, host: str, port: int, only: str | None = None) -> 
             watch = Watch(manager, bus)
             watch.start()
             running.callback(watch.stop)
-            api, bell = create_api(manager, bus, settings), manager.bell
+            parts = [bus.is_ready, *_open_front_door(settings, manager, running)]
+            api, bell = create_api(manager, parts, settings), manager.bell
 
         config = uvicorn.Config(
             api,
@@ -80,6 +82,18 @@ def _bus(settings: Settings, blobs: Blobs) -> Bus:
     from fcd.bus.kafka import KafkaBus
 
     return KafkaBus(cluster, blobs)
+
+
+def _open_front_door(settings: Settings, manager: Context, running: ExitStack) -> list[IsReady]:
+    cluster = cluster_of(settings)
+    if cluster is None:
+        return []
+    from fcd_manager.front_door import FrontDoor
+
+    door = FrontDoor(manager, cluster)
+    door.start()
+    running.callback(door.stop)
+    return [door.is_ready]
 
 
 class _Server(uvicorn.Server):

@@ -1,5 +1,6 @@
 """Mounts every owner's routes on one application."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Response
@@ -12,7 +13,6 @@ from starlette.exceptions import HTTPException
 import fcd_dictionary.routes
 import fcd_manager.routes
 from fcd import __version__
-from fcd.bus.bus import Bus
 from fcd.storage.database import Database
 from fcd_app.server import problems
 from fcd_app.server.gate import OPEN_PATHS, Gate
@@ -35,7 +35,12 @@ _REFUSAL: dict[int | str, dict[str, Any]] = {
 }
 
 
-def _operations(bus: Bus, database: Database | None, *registries: CollectorRegistry) -> APIRouter:
+IsReady = Callable[[], bool]
+
+
+def _operations(
+    parts: Sequence[IsReady], database: Database | None, *registries: CollectorRegistry
+) -> APIRouter:
     router = APIRouter(tags=["operation"])
 
     @router.get("/healthz")
@@ -44,7 +49,7 @@ def _operations(bus: Bus, database: Database | None, *registries: CollectorRegis
         if database:
             with database.read() as session:
                 session.connection().exec_driver_sql("SELECT 1")
-        if bus.is_ready():
+        if all(is_ready() for is_ready in parts):
             return {"status": "ok"}
         response.status_code = 503
         return {"status": "the bus is down"}
@@ -58,10 +63,10 @@ def _operations(bus: Bus, database: Database | None, *registries: CollectorRegis
     return router
 
 
-def create_worker_api(bus: Bus) -> FastAPI:
+def create_worker_api(parts: Sequence[IsReady]) -> FastAPI:
     """A service other than the manager only tells how it is."""
     api = FastAPI(openapi_url=None)
-    api.include_router(_operations(bus, None))
+    api.include_router(_operations(parts, None))
     return api
 
 
@@ -76,7 +81,7 @@ class _Api(FastAPI):
         return document
 
 
-def create_api(manager: Context, bus: Bus, settings: Settings) -> FastAPI:
+def create_api(manager: Context, parts: Sequence[IsReady], settings: Settings) -> FastAPI:
     api = _Api(
         title="FCD",
         version=__version__,
@@ -91,7 +96,7 @@ def create_api(manager: Context, bus: Bus, settings: Settings) -> FastAPI:
     api.state.limits, api.state.irdi_prefix = manager.limits, settings.irdi_prefix
     for router in (*fcd_manager.routes.ROUTERS, *fcd_dictionary.routes.ROUTERS):
         api.include_router(router, prefix="/v1", responses=_REFUSAL)
-    api.include_router(_operations(bus, manager.database, manager.metrics.registry))
+    api.include_router(_operations(parts, manager.database, manager.metrics.registry))
     api.add_route("/", lambda _request: RedirectResponse("/docs"), include_in_schema=False)
     api.add_middleware(GZipMiddleware, minimum_size=2**14, compresslevel=1)
     api.add_middleware(Gate, manager=manager)

@@ -4,16 +4,18 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from confluent_kafka import KafkaException
 
+from fcd.bus.bundles import bundled
 from fcd.bus.envelope import SERVICES, Envelope
 from fcd.bus.kafka.backlog import oldest_waiting
 from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import record_of
 from fcd.bus.kafka.sender import Sender
+from fcd.bus.kafka.station import Station
 from fcd.bus.kafka.worker import Worker
 from fcd.bus.service import OUTAGES, Service
 from fcd.storage.blobs import Blobs
@@ -21,7 +23,7 @@ from fcd.storage.blobs import Blobs
 # Offsets are committed every half second, so a record this old is really waiting.
 _STALLED_AFTER_SECONDS = 2
 _SECONDS_A_LOOK_HOLDS = 1
-_ENVELOPES_QUEUED = 1000
+_SENDINGS_QUEUED = 1000
 
 _log = logging.getLogger("fcd.kafka")
 
@@ -30,7 +32,7 @@ class KafkaBus:
     def __init__(self, cluster: Cluster, blobs: Blobs) -> None:
         self._cluster, self._blobs = cluster, blobs
         self._stopping = threading.Event()
-        self._outgoing: queue.Queue[Envelope] = queue.Queue(_ENVELOPES_QUEUED)
+        self._outgoing: queue.Queue[Sequence[Envelope]] = queue.Queue(_SENDINGS_QUEUED)
         self._threads: list[threading.Thread] = []
         self._admin = cluster.admin()
         self._is_stalled, self._looked_at = False, -float("inf")
@@ -38,7 +40,8 @@ class KafkaBus:
     def start(self, services: Iterable[Service]) -> None:
         self._cluster.create_topics()
         self._threads = [
-            Worker(each, self._cluster, self._blobs, self._stopping) for each in services
+            Worker(Station(each, self._cluster, self._blobs), self._cluster, self._stopping)
+            for each in services
         ]
         self._threads.append(threading.Thread(target=self._produce, name="fcd-send", daemon=True))
         for thread in self._threads:
@@ -49,9 +52,9 @@ class KafkaBus:
         for thread in self._threads:
             thread.join()
 
-    def send(self, envelope: Envelope) -> None:
+    def send(self, *envelopes: Envelope) -> None:
         with suppress(queue.Full):  # the broker is away; the message's deadline brings it back
-            self._outgoing.put_nowait(envelope)
+            self._outgoing.put_nowait(envelopes)
 
     def holds(self, message_id: str) -> bool:
         """Kafka cannot be asked for one message. So deadlines wait while anything else does."""
@@ -77,15 +80,15 @@ class KafkaBus:
 
     def _produce(self) -> None:
         sender = Sender(self._cluster)
-        while not self._stopping.is_set():
-            batch = []
+        while not (self._stopping.is_set() and self._outgoing.empty()):
+            waiting: list[Envelope] = []
             with suppress(queue.Empty):
-                batch.append(self._outgoing.get(timeout=0.2))
-                while len(batch) < _ENVELOPES_QUEUED:
-                    batch.append(self._outgoing.get_nowait())
+                waiting += self._outgoing.get(timeout=0.2)
+                for _ in range(self._outgoing.qsize()):
+                    waiting += self._outgoing.get_nowait()
+            records = (record_of(each, self._cluster, self._blobs) for each in bundled(waiting))
             try:
-                sender.send_confirmed(record_of(each, self._cluster, self._blobs) for each in batch)
+                sender.send_confirmed(records)
             except (*OUTAGES, KafkaException) as error:
-                _log.warning(
-                    "left until their deadline", extra={"count": len(batch), "cause": str(error)}
-                )
+                facts = {"count": len(waiting), "cause": str(error)}
+                _log.warning("left until their deadline", extra=facts)

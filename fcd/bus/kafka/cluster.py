@@ -1,7 +1,7 @@
 """Where Kafka is, what FCD's topics are called, and how its clients are set."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -11,14 +11,22 @@ from confluent_kafka.cimpl import NewTopic
 
 from fcd.bus.envelope import SERVICES
 from fcd.errors import FcdError
+from fcd.front_door import DEFAULT_PREFIX, inbound_topic, outbound_topic
 
 DEAD_LETTERS = "dead-letters"
+LARGEST_RECORD = 8 * 2**20
 
 Client = TypeVar("Client", Producer, Consumer, AdminClient)
 
 # What the user's options may change.
 _TUNING = {"reconnect.backoff.max.ms": 2000}
-_PRODUCER_TUNING = {"compression.type": "lz4", "linger.ms": 2, "message.timeout.ms": 30_000}
+_PRODUCER_TUNING = {
+    "compression.type": "lz4",
+    "linger.ms": 20,  # each batch ends with a flush, which does not wait
+    "message.timeout.ms": 30_000,
+    "message.max.bytes": LARGEST_RECORD,
+    "queue.buffering.max.kbytes": 65_536,
+}
 _CONSUMER_TUNING = {
     # So that a killed service's partitions move on within some 15 seconds.
     "session.timeout.ms": 10_000,
@@ -27,6 +35,7 @@ _CONSUMER_TUNING = {
     "max.poll.interval.ms": 1_800_000,
     "fetch.wait.max.ms": 100,
     "queued.max.messages.kbytes": 16_384,
+    "fetch.queue.backoff.ms": 20,
 }
 # What "nothing is lost" rests on.
 _PRODUCER = {"enable.idempotence": True, "partitioner": "murmur2_random"}
@@ -36,6 +45,12 @@ _CONSUMER = {
     "auto.commit.interval.ms": 500,
     "auto.offset.reset": "earliest",
 }
+# A topic that is refused for these concerns one application, and the others carry on.
+_REFUSALS = (
+    KafkaError.TOPIC_EXCEPTION,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.POLICY_VIOLATION,
+)
 
 _log = logging.getLogger("fcd.kafka")
 
@@ -43,7 +58,7 @@ _log = logging.getLogger("fcd.kafka")
 @dataclass(frozen=True)
 class Cluster:
     brokers: str
-    prefix: str = "fcd"
+    prefix: str = DEFAULT_PREFIX
     partitions: int = 6
     replication: int = -1
     """-1 is the broker's default."""
@@ -54,6 +69,12 @@ class Cluster:
         """A service's topic. Its consumer group has the same name."""
         return f"{self.prefix}.{name}"
 
+    def inbound(self, application: str) -> str:
+        return inbound_topic(self.prefix, application)
+
+    def outbound(self, application: str) -> str:
+        return outbound_topic(self.prefix, application)
+
     def producer(self) -> Producer:
         return self._client(Producer, _PRODUCER_TUNING, _PRODUCER)
 
@@ -63,24 +84,35 @@ class Cluster:
     def admin(self) -> AdminClient:
         return self._client(AdminClient, {}, {})
 
-    def create_topics(self, seconds: float = 30) -> None:
-        """Those that exist are left as they are."""
-        admin = self.admin()
+    def create_topics(self) -> None:
+        """The services' own."""
+        refused = self.create([self.topic(name) for name in (*SERVICES, DEAD_LETTERS)])
+        for topic, cause in refused.items():
+            raise FcdError(f"the topic {topic} cannot be created: {cause}")
+
+    def create(self, topics: Collection[str], seconds: float = 30) -> dict[str, str]:
+        """Those that exist are left as they are. Returns the causes of those that are refused."""
+        admin, refused = self.admin(), {}
         try:
             existing = admin.list_topics(timeout=seconds).topics
-            wanted = [
-                NewTopic(self.topic(name), self.partitions, self.replication) for name in SERVICES
-            ]
-            wanted.append(NewTopic(self.topic(DEAD_LETTERS), 1, self.replication))
-            absent = [topic for topic in wanted if topic.topic not in existing]
-            for creation in admin.create_topics(absent).values() if absent else ():
-                failure = creation.exception()
-                if failure and failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                    raise failure
         except KafkaException as error:
             raise self.unusable(error) from error
+        absent = [self._new_topic(topic) for topic in topics if topic not in existing]
+        creations = admin.create_topics(absent, request_timeout=60) if absent else {}
+        for topic, creation in creations.items():
+            failure = creation.exception()
+            if failure and failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                if failure.args[0].code() not in _REFUSALS:
+                    raise self.unusable(failure) from failure
+                refused[topic] = failure.args[0].str()
+        return refused
 
-    def unusable(self, error: KafkaException) -> FcdError:
+    def _new_topic(self, topic: str) -> NewTopic:
+        partitions = 1 if topic == self.topic(DEAD_LETTERS) else self.partitions
+        config = {"max.message.bytes": str(LARGEST_RECORD)}
+        return NewTopic(topic, partitions, self.replication, config=config)
+
+    def unusable(self, error: BaseException) -> FcdError:
         return FcdError(f"Kafka at {self.brokers} cannot be used: {error.args[0].str()}")
 
     def _client(

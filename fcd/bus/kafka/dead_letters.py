@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from fcd.bus.kafka.backlog import waiting_records
 from fcd.bus.kafka.cluster import DEAD_LETTERS, Cluster
-from fcd.bus.kafka.records import ORIGIN, REASON, Record
+from fcd.bus.kafka.records import LEFT_AT, ORIGIN, REASON, Record, headers_of, without_notes
 from fcd.bus.kafka.sender import Sender
 
 
@@ -34,22 +34,23 @@ def _each(cluster: Cluster, *, replay: bool, clear: bool) -> Iterator[DeadLetter
     sender = Sender(cluster)
     with closing(cluster.consumer(DEAD_LETTERS)) as consumer:
         for message in waiting_records(consumer, cluster.topic(DEAD_LETTERS)):
-            letter = _letter(message)
-            if replay and letter.topic.startswith(cluster.topic("")):
-                sender.send_confirmed([Record(letter.topic, message.key(), message.value(), {})])
+            headers = headers_of(message)
+            letter = _letter(message, headers)
+            if replay and LEFT_AT not in headers and letter.topic.startswith(cluster.topic("")):
+                again = Record(letter.topic, message.key(), message.value(), without_notes(headers))
+                sender.send_confirmed([again])
             if clear:
                 consumer.commit(message=message, asynchronous=False)
             yield letter
 
 
-def _letter(message: Message) -> DeadLetter:
-    def text(content: str | bytes | None) -> str:
-        return content.decode(errors="replace") if isinstance(content, bytes) else content or ""
-
-    headers = dict(message.headers() or ())
+def _letter(message: Message, headers: dict[str, str]) -> DeadLetter:
+    reason = headers.get(REASON, "")
+    if LEFT_AT in headers:
+        reason += f"; it is too large to copy or replay, and lies at {headers[LEFT_AT]}"
     return DeadLetter(
         time=datetime.fromtimestamp(message.timestamp()[1] / 1000, UTC),
-        topic=text(headers.get(ORIGIN)),
-        key=text(message.key()),
-        reason=text(headers.get(REASON)),
+        topic=headers.get(ORIGIN, ""),
+        key=(message.key() or b"").decode(errors="replace"),
+        reason=reason,
     )

@@ -1,20 +1,21 @@
 """Envelopes as Kafka records, and dead letters."""
 
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
 
 from confluent_kafka import Message
 
 from fcd.bus.envelope import Envelope, folder_of
 from fcd.bus.kafka.cluster import DEAD_LETTERS, Cluster
 from fcd.bus.service import WORK
+from fcd.front_door import PIECE_BYTES, Header, as_text
 from fcd.storage.blobs import BlobRef, Blobs
 
-# Clients stop at 1,000,000 bytes, headers included.
-_LARGEST_VALUE = 900_000
 _BY_REFERENCE = b'{"reference":'
+_LONGEST_NOTE = 1000
 
-REASON, ORIGIN = "fcd-reason", "fcd-origin-topic"
+REASON, ORIGIN, LEFT_AT = "fcd-reason", "fcd-origin-topic", "fcd-left-at"
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,23 @@ class Record:
     topic: str
     key: bytes | None
     value: bytes | None
-    headers: dict[str, str]
+    headers: Mapping[str, str]
+    if_too_large: Callable[[], "Record"] | None = None
+    """What is sent in its place if the topic does not take it."""
 
 
 def record_of(envelope: Envelope, cluster: Cluster, blobs: Blobs) -> Record:
-    value = envelope.to_json().encode()
-    if len(value) > _LARGEST_VALUE:
-        reference = blobs.put(folder_of(envelope.id, WORK), value, ".json")
+    value = envelope.to_json()
+    if len(value) > PIECE_BYTES:
+        # The blob is removed by this envelope's id, which a bundle would not keep.
+        sealed = replace(envelope, is_sealed=True).to_json()
+        reference = blobs.put(folder_of(envelope.id, WORK), sealed, ".json")
         value = json.dumps({"reference": asdict(reference)}).encode()
-    headers = {"fcd-message-id": envelope.id, "fcd-source-application": envelope.sender.application}
+    headers: dict[str, str] = {
+        Header.MESSAGE_ID: envelope.id,
+        Header.SOURCE: envelope.sender.application,
+        Header.TRANSFORMED_BY: json.dumps(envelope.visited),
+    }
     return Record(cluster.topic(envelope.route[0]), envelope.id.encode(), value, headers)
 
 
@@ -41,12 +50,23 @@ def envelope_of(message: Message, blobs: Blobs) -> Envelope:
     return Envelope.from_json(value)
 
 
+def headers_of(message: Message) -> dict[str, str]:
+    try:
+        return as_text(message.headers())
+    except (UnicodeDecodeError, SystemError):  # a name is no UTF-8, against Kafka's protocol
+        return {}
+
+
 def dead_letter(message: Message, reason: str, cluster: Cluster) -> Record:
-    headers = {REASON: reason[:1000], ORIGIN: message.topic() or ""}
-    value = message.value()
-    if value and len(value) > _LARGEST_VALUE:  # no service wrote it, and with headers it won't fit
-        value = None
-        headers[REASON] += f"; too large to copy from {message.partition()}@{message.offset()}"
+    """It keeps the record's own headers, which a replay needs."""
+    notes = {REASON: reason[:_LONGEST_NOTE], ORIGIN: message.topic() or ""}
+    topic, key = cluster.topic(DEAD_LETTERS), (message.key() or b"")[:_LONGEST_NOTE] or None
+    place = {LEFT_AT: f"{message.partition()}@{message.offset()}"}
+    headers = {**without_notes(headers_of(message)), **notes}
     return Record(
-        cluster.topic(DEAD_LETTERS), (message.key() or b"")[:1000] or None, value, headers
+        topic, key, message.value(), headers, lambda: Record(topic, key, None, notes | place)
     )
+
+
+def without_notes(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name: text for name, text in headers.items() if name not in (REASON, ORIGIN, LEFT_AT)}

@@ -1,11 +1,15 @@
 """Produces records. Only a delivery report says that one has arrived."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import Record
+
+_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
+
+Failures = list[tuple[Record, KafkaError]]
 
 
 class Sender:
@@ -17,31 +21,37 @@ class Sender:
 
     def send_confirmed(self, records: Iterable[Record]) -> None:
         """Raises KafkaException unless the broker has all of them."""
-        failures: list[KafkaError] = []
+        failures: Failures = []
+        for record in records:
+            self._queue(record, failures)
+        self._producer.flush()
+        smaller = []
+        for record, failure in failures:
+            if record.if_too_large is None or failure.code() not in _TOO_LARGE:
+                # An idempotent producer may have failed for good.
+                self._producer = self._cluster.producer()
+                raise KafkaException(failure)
+            smaller.append(record.if_too_large())
+        if smaller:
+            self.send_confirmed(smaller)
 
+    def _queue(self, record: Record, failures: Failures) -> None:
         def report(failure: KafkaError | None, _message: Message) -> None:
-            failures.extend([failure] if failure else [])
+            if failure:
+                failures.append((record, failure))
 
-        try:
-            for record in records:
-                while not self._queued(record, report):
-                    self._producer.poll(0.1)
-            self._producer.flush()
-            if failures:
-                raise KafkaException(failures[0])
-        except KafkaException:
-            self._producer = self._cluster.producer()  # an idempotent one may have failed for good
-            raise
-
-    def _queued(self, record: Record, report: Callable[[KafkaError | None, Message], None]) -> bool:
-        try:
-            self._producer.produce(
-                record.topic,
-                record.value,
-                record.key,
-                on_delivery=report,
-                headers=list(record.headers.items()),
-            )
-        except BufferError:
-            return False
-        return True
+        while True:
+            try:
+                self._producer.produce(
+                    record.topic,
+                    record.value,
+                    record.key,
+                    on_delivery=report,
+                    headers=list(record.headers.items()),
+                )
+            except BufferError:
+                self._producer.poll(0.1)
+                continue
+            except KafkaException as error:
+                failures.append((record, error.args[0]))
+            return

@@ -1,45 +1,76 @@
-"""Runs one service behind its topic."""
+"""Consumes records batch by batch. The order of work, outputs and offsets is here alone."""
 
 import logging
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import Protocol
 
-from confluent_kafka import KafkaException, Message
+import polars as pl
+from confluent_kafka import KafkaException, Message, TopicPartition
 from pydantic import ValidationError
 
 from fcd.bus.kafka.cluster import Cluster
-from fcd.bus.kafka.records import Record, dead_letter, envelope_of, record_of
+from fcd.bus.kafka.records import Record, dead_letter
 from fcd.bus.kafka.sender import Sender
-from fcd.bus.service import OUTAGES, Service
+from fcd.bus.service import OUTAGES
 from fcd.errors import FcdError
-from fcd.storage.blobs import Blobs
 
-_RECORDS_IN_A_BATCH = 100
+_RECORDS_IN_A_BATCH = 500
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 5.0
+_SECONDS_HELD_BACK = 0.5
 
 _log = logging.getLogger("fcd.kafka")
 
 
-class Worker(threading.Thread):
-    """It takes no more until a batch is done, which is all the backpressure there need be."""
+class Handler(Protocol):
+    """What is done with the records. Doing it twice must do no harm."""
 
-    def __init__(
-        self, service: Service, cluster: Cluster, blobs: Blobs, stopping: threading.Event
-    ) -> None:
-        super().__init__(name=f"fcd-{service.name}", daemon=True)
-        self._service, self._cluster, self._blobs = service, cluster, blobs
-        self._stopping = stopping
-        self._consumer, self._sender = cluster.consumer(service.name), Sender(cluster)
+    @property
+    def group(self) -> str: ...
+
+    def topics(self) -> list[str]:
+        """It is asked before every poll."""
+
+    def must_wait(self, topic: str) -> bool:
+        """Whether this topic's records are to stay in Kafka for now."""
+
+    def outputs(self, batch: Sequence[Message]) -> Iterable[Record]:
+        """An outage is tried again. Any other error is some record's fault."""
+
+    def replies_to_poison(self, message: Message, reason: str) -> list[Record]:
+        """They go out beside its dead letter."""
+
+
+class Worker(threading.Thread):
+    """It takes no more until a batch is done, so what it cannot keep up with waits in Kafka."""
+
+    def __init__(self, handler: Handler, cluster: Cluster, stopping: threading.Event) -> None:
+        super().__init__(name=f"fcd-{handler.group}", daemon=True)
+        self._handler, self._cluster, self._stopping = handler, cluster, stopping
+        self._consumer, self._sender = cluster.consumer(handler.group), Sender(cluster)
+        self._topics: list[str] = []
+        self._held_back: list[TopicPartition] = []
+        self._held_until = 0.0
 
     def run(self) -> None:
-        self._consumer.subscribe([self._cluster.topic(self._service.name)])
         try:
             while not self._stopping.is_set():
+                self._follow_topics()
                 if batch := self._take():
                     self._finish(batch)
         finally:
             self._consumer.close()
+
+    def _follow_topics(self) -> None:
+        if (topics := self._handler.topics()) != self._topics:
+            self._consumer.subscribe(topics) if topics else self._consumer.unsubscribe()
+            self._topics = topics
+        if self._held_back and time.monotonic() > self._held_until:
+            with suppress(KafkaException):
+                self._consumer.resume(self._held_back)
+            self._held_back = []
 
     def _take(self) -> list[Message]:
         """Waits for one record, and takes whatever else is there already."""
@@ -53,52 +84,69 @@ class Worker(threading.Thread):
             _log.warning("cannot consume", extra={"cause": failure.str()})
         return [message for message in taken if not message.error()]
 
-    def _finish(self, batch: Sequence[Message]) -> None:
+    def _finish(self, batch: list[Message]) -> None:
         """The one order that loses nothing: do the work, confirm its outputs, store the offsets.
 
         Partitions move only inside `poll`, so never between these steps. If this process dies or
         loses a partition, the next owner does the batch again, which does no harm.
         """
         pause = _FIRST_PAUSE
-        while not self._attempt(batch):
+        while True:
+            try:
+                batch = self._without_held_back(batch)
+                self._work(batch)
+                break
+            except (*OUTAGES, KafkaException) as error:
+                facts = {"service": self._handler.group, "cause": str(error).partition("\n")[0]}
+                _log.warning("outage; trying again", extra=facts)
             if self._stopping.wait(pause):
                 return
             pause = min(2 * pause, _LONGEST_PAUSE)
-        for message in batch:
+        for last in {(each.topic(), each.partition()): each for each in batch}.values():
             with suppress(KafkaException):  # the partition is no longer ours
-                self._consumer.store_offsets(message)
+                self._consumer.store_offsets(last)
 
-    def _attempt(self, batch: Sequence[Message]) -> bool:
+    def _work(self, batch: Sequence[Message]) -> None:
+        """Only an outage is raised. A batch that fails otherwise is done record by record."""
         try:
-            self._sender.send_confirmed(
-                [out for message in batch for out in self._outputs(message)]
-            )
-        except (*OUTAGES, KafkaException) as error:
-            facts = {"service": self._service.name, "cause": str(error).splitlines()[0]}
-            _log.warning("outage; trying again", extra=facts)
-            return False
-        return True
-
-    def _outputs(self, message: Message) -> list[Record]:
-        """Only an outage is raised. Anything else is this record's fault, and must not block."""
-        try:
-            envelope = envelope_of(message, self._blobs)
-            if envelope.route[:1] != (self._service.name,):
-                raise FcdError(f"the envelope is not for {self._service.name}")
-            onward = self._service.handle([envelope])
-            return [record_of(each, self._cluster, self._blobs) for each in onward]
-        except OUTAGES:
+            self._sender.send_confirmed(self._handler.outputs(batch))
+        except (*OUTAGES, KafkaException):
             raise
-        except Exception as error:
-            reason = _reason(error)
-            _log.error("dead letter", extra={"service": self._service.name, "cause": reason})
-            return [dead_letter(message, reason, self._cluster)]
+        except (Exception, pl.exceptions.PanicException) as error:
+            if len(batch) == 1:
+                self._bury(batch[0], error)
+                return
+            for message in batch:
+                self._work([message])
+
+    def _bury(self, message: Message, error: BaseException) -> None:
+        reason = _reason(error)
+        is_foreseen = isinstance(error, FcdError | ValidationError)
+        facts = {"service": self._handler.group, "cause": reason}
+        _log.error("dead letter", extra=facts, exc_info=None if is_foreseen else error)
+        replies = self._handler.replies_to_poison(message, reason)
+        self._sender.send_confirmed([*replies, dead_letter(message, reason, self._cluster)])
+
+    def _without_held_back(self, batch: list[Message]) -> list[Message]:
+        waiting = set(filter(self._handler.must_wait, {each.topic() or "" for each in batch}))
+        firsts = {
+            (each.topic() or "", each.partition() or 0): each.offset() or 0
+            for each in reversed(batch)
+            if each.topic() in waiting
+        }
+        for (topic, partition), offset in firsts.items():
+            place = TopicPartition(topic, partition, offset)
+            self._consumer.pause([place])
+            self._held_back.append(place)
+            self._held_until = time.monotonic() + _SECONDS_HELD_BACK
+            self._consumer.seek(place)
+        return [message for message in batch if message.topic() not in waiting]
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: BaseException) -> str:
     """Other errors' own texts may quote a record's values."""
     if isinstance(error, ValidationError):
         return f"no envelope: {error.errors()[0]['msg']}"
-    return (
-        str(error) if isinstance(error, FcdError) else f"cannot be handled: {type(error).__name__}"
-    )
+    if isinstance(error, FcdError):
+        return str(error)
+    return f"cannot be handled: {type(error).__name__}"

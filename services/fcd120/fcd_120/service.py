@@ -2,33 +2,31 @@
 
 from dataclasses import replace
 
-from fcd.bus.envelope import FCD120, Envelope
+from fcd.bus.envelope import FCD120, Carried, Envelope
 from fcd.bus.service import Service, Workshop
+from fcd.scoring.plan import Plan
 from fcd_120.stamps import decode_event, encode_event
 
 
 def service(workshop: Workshop) -> Service:
     def work(envelope: Envelope) -> Envelope:
         plan = workshop.plans.get(envelope.plan)
-        sender, receiver = envelope.sender, envelope.receiver
-        # Both events take the message's clock, so that a replay stamps the same.
-        encoded = encode_event(
-            envelope.clock,
-            plan.sender,
-            organization=sender.organization,
-            application=sender.application,
-            destination=receiver.application,
-            source=envelope.id,
-            sha256=envelope.sha256,
-        )
-        decoded = decode_event(
-            envelope.clock,
-            plan.receiver,
-            organization=receiver.organization,
-            application=sender.application,
-            destination=receiver.application,
-            source=envelope.id,
-        )
-        return replace(envelope, provenance=(*envelope.provenance, encoded, decoded))
+        stamped = (_stamped(message, envelope, plan) for message in envelope.messages)
+        return replace(envelope, messages=tuple(stamped))
 
     return Service(FCD120, work)
+
+
+def _stamped(message: Carried, envelope: Envelope, plan: Plan) -> Carried:
+    """Both events take the message's clock, so that a replay stamps the same."""
+    sender, receiver, clock = envelope.sender, envelope.receiver, message.clock
+    facts = {
+        "application": sender.application,
+        "destination": receiver.application,
+        "source": message.id,
+    }
+    encoded = encode_event(
+        clock, plan.sender, organization=sender.organization, sha256=message.sha256, **facts
+    )
+    decoded = decode_event(clock, plan.receiver, organization=receiver.organization, **facts)
+    return replace(message, provenance=(*message.provenance, encoded, decoded))

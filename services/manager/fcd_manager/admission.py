@@ -1,91 +1,78 @@
-"""Accepts a provider's records: numbers them, fixes their plan, and stores them."""
+"""Accepts providers' records: fixes their plans, and stores them in one transaction."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
-import polars as pl
 from sqlalchemy import bindparam
-from sqlmodel import Session, select
+from sqlmodel import Session, col, insert, select
 
 from fcd.access import Caller
-from fcd.bus.envelope import Endpoint, Envelope, folder_of
-from fcd.errors import FcdError, Place
-from fcd.limits import Limits
-from fcd.messages.model import Message, MessageType
-from fcd.readers.source import Source
+from fcd.bus.envelope import FORMAT_VERSION, Carried, Endpoint, Envelope, folder_of
+from fcd.errors import FcdError
+from fcd.messages.model import Message
 from fcd.rules.model import Role
 from fcd.storage.columns import now
-from fcd.storage.database import insert
-from fcd.tables.table import RECORD, ROW, Table
+from fcd.tables.table import Table
 from fcd_dictionary.unknown_terms import note_gaps
 from fcd_manager import requests
 from fcd_manager.context import Context
 from fcd_manager.planning import Planner, Prepared
+from fcd_manager.records import stored_records
 from fcd_manager.routing import Route, find_route
-from fcd_manager.submission import ReceiptView, Submission, checked_client_id, repeated_receipt
+from fcd_manager.submission import Outcome, ReceiptView, Submission, attempt, repeated_receipt
 from fcd_manager.tables import Feed, RequestState, StoredMessage, StoredRequest, new_id
+
+_SENT_BEFORE = select(StoredMessage).where(
+    StoredMessage.sender == bindparam("sender"),
+    col(StoredMessage.client_id).in_(bindparam("client_ids", expanding=True)),
+)
 
 _log = logging.getLogger("fcd.manager")
 
-_SENT_BEFORE = select(StoredMessage.id).where(
-    StoredMessage.sender == bindparam("sender"), StoredMessage.client_id == bindparam("client_id")
-)
-
 
 @dataclass(frozen=True)
-class _Admitted:
-    """A message that has passed every test but those that need each record."""
+class Arrival:
+    """A submission that has been read."""
 
     submission: Submission
     table: Table
     head: Message
+    content_hash: str
+
+
+@dataclass(frozen=True)
+class _Admitted:
+    """It lacks only its row in the database."""
+
     route: Route
     prepared: Prepared
-    id: str = field(default_factory=new_id)
+    envelope: Envelope
+    row: dict[str, Any]
 
 
-def admit(
-    context: Context, caller: Caller, submission: Submission, table: Table, content_hash: str
-) -> ReceiptView:
-    head = table.context if isinstance(table.context, Message) else Message(MessageType.MEASURE140)
+def admit_all(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
+    """For each its receipt, or why it is refused and nothing of it is stored."""
     with context.database.read() as session:
-        # An id in the message's head was not known before the message was read.
-        if head.id and (receipt := earlier_receipt(session, caller, submission.id, content_hash)):
-            return receipt
-        context.throttle.refuse_if_behind(session, caller.name)
-        route, request = route_of(session, caller, submission)
-        prepared = _prepare(Planner(context, session, route), submission, table, head, request)
-    admitted = _Admitted(submission, table, head, route, prepared)
-    envelope = _store_records(context, admitted)
-    stored = _row_of(admitted, envelope, content_hash)
-    try:
-        _store_row(context, stored, admitted)
-    except FcdError:
-        # After any other error the commit may have happened all the same, so the blobs stay.
-        context.workshop.blobs.remove(folder_of(admitted.id))
-        with context.database.read() as session:  # a retry may have overtaken this call
-            if receipt := earlier_receipt(session, caller, submission.id, content_hash):
-                return receipt
-        raise
-    context.metrics.messages.labels("accepted").inc()
-    facts = {"message_id": stored.id, "feed": stored.feed, "records": stored.records}
-    _log.info("accepted", extra=facts)
-    if context.bus:
-        context.bus.send(envelope)
-    return ReceiptView.of(stored)
+        admission = _Admission(context, session, caller, arrivals)
+        planned = [attempt(admission.plan, arrival) for arrival in arrivals]
+    steps = [
+        attempt(_with_records_stored, context, arrival, *step) if isinstance(step, tuple) else step
+        for arrival, step in zip(arrivals, planned, strict=True)
+    ]
+    admitted = [step for step in steps if isinstance(step, _Admitted)]
+    outcomes = iter(_accept(context, caller, admitted) if admitted else ())
+    return [next(outcomes) if isinstance(step, _Admitted) else step for step in steps]
 
 
-def earlier_receipt(
-    session: Session, caller: Caller, client_id: str | None, content_hash: str
-) -> ReceiptView | None:
-    if checked_client_id(client_id) is None:
-        return None
-    found = session.connection().scalar(
-        _SENT_BEFORE, {"sender": caller.name, "client_id": client_id}
-    )
-    return repeated_receipt(session.get_one(StoredMessage, found), content_hash) if found else None
+def sent_before(
+    session: Session, caller: Caller, client_ids: Iterable[str | None]
+) -> dict[str | None, StoredMessage]:
+    given = {"sender": caller.name, "client_ids": list(filter(None, client_ids))}
+    found = session.exec(_SENT_BEFORE, params=given) if given["client_ids"] else ()
+    return {message.client_id: message for message in found}
 
 
 def route_of(
@@ -105,102 +92,132 @@ def route_of(
     return find_route(session, caller, caller.name, request.requester, feed), request
 
 
-def _prepare(
-    planner: Planner,
-    submission: Submission,
-    table: Table,
-    message: Message,
-    request: StoredRequest | None,
-) -> Prepared:
-    planner.context.limits.enforce("terms", len(table.shape.columns), submission.source.place)
-    parties = planner.feeds_rules() + planner.own_rules(
-        planner.route.source,
-        Role.PROVIDER,
-        registered=submission.rule_set,
-        document=submission.rules,
-        inside=[party.rules for party in message.parties],
-    )
-    if request is None:
-        return planner.prepare(parties, table.shape, {})
-    requests.refuse_if_closed(request)
-    parties += planner.requesters_rules(request)
-    return planner.prepare(parties, table.shape, request.demands["levels"])
+class _Admission:
+    """Messages that arrive together are mostly alike, so the database is asked once for them."""
+
+    def __init__(
+        self, context: Context, session: Session, caller: Caller, arrivals: Sequence[Arrival]
+    ) -> None:
+        self._context, self._session, self._caller = context, session, caller
+        self._earlier = sent_before(session, caller, (each.submission.id for each in arrivals))
+        self._plans: dict[Hashable, tuple[Route, Prepared]] = {}
+
+    def plan(self, arrival: Arrival) -> ReceiptView | tuple[Route, Prepared]:
+        given = arrival.submission
+        if earlier := self._earlier.get(given.id):
+            return repeated_receipt(earlier, arrival.content_hash)
+        way = (given.to, given.feed, given.request_id)
+        inside = [party.rules.fingerprint for party in arrival.head.parties]
+        key = (
+            way,
+            given.rule_set,
+            given.rules and given.rules.sha256,
+            *inside,
+            arrival.table.shape,
+        )
+        if key not in self._plans:
+            self._plans[key] = self._plan_anew(arrival)
+        return self._plans[key]
+
+    def _plan_anew(self, arrival: Arrival) -> tuple[Route, Prepared]:
+        context, submission, shape = self._context, arrival.submission, arrival.table.shape
+        context.throttle.refuse_if_behind(self._session, self._caller.name)
+        route, request = route_of(self._session, self._caller, submission)
+        context.limits.enforce("terms", len(shape.columns), submission.source.place)
+        planner = Planner(context, self._session, route)
+        parties = planner.feeds_rules() + planner.own_rules(
+            route.source,
+            Role.PROVIDER,
+            registered=submission.rule_set,
+            document=submission.rules,
+            inside=[party.rules for party in arrival.head.parties],
+        )
+        if request is None:
+            return route, planner.prepare(parties, shape, {})
+        requests.refuse_if_closed(request)
+        parties += planner.requesters_rules(request)
+        return route, planner.prepare(parties, shape, request.demands["levels"])
 
 
-def _store_records(context: Context, admitted: _Admitted) -> Envelope:
-    workshop, route, submission = context.workshop, admitted.route, admitted.submission
+def _with_records_stored(
+    context: Context, arrival: Arrival, route: Route, prepared: Prepared
+) -> _Admitted:
+    submission, table, message_id = arrival.submission, arrival.table, new_id()
     try:
-        batches = _within_limits(admitted.table, submission.source, context.limits)
-        records = workshop.payloads.put_all(folder_of(admitted.id, "records"), batches)
-        plan = workshop.plans.put(admitted.prepared.plan)
+        records = stored_records(
+            context, table, submission.source, folder_of(message_id, "records")
+        )
+        plan = context.workshop.plans.put(prepared.plan)
     except BaseException:
-        workshop.blobs.remove(folder_of(admitted.id))
+        context.workshop.blobs.remove(folder_of(message_id))
         raise
-    return Envelope(
-        admitted.id,
-        admitted.prepared.services,
+    source, count = submission.source, sum(part.rows for part in records)
+    provenance = (*arrival.head.provenance, *submission.provenance)
+    message = Carried(message_id, now(), count, source.size, source.sha256, provenance)
+    envelope = Envelope(
+        (message,),
+        prepared.services,
         plan,
-        now(),
         Endpoint(route.source.name, route.source.organization),
         Endpoint(route.destination.name, route.destination.organization),
-        admitted.table.shape,
+        table.shape,
         records,
-        submission.source.sha256,
-        provenance=(*admitted.head.provenance, *submission.provenance),
+        format_version=FORMAT_VERSION,
     )
+    warnings = [*table.warnings, *(gap.warning for gap in prepared.gaps)]
+    warnings += _vocabulary_warnings(arrival.head, route)
+    row = {
+        "id": message_id,
+        "sender": envelope.sender.application,
+        "client_id": submission.id or message_id,
+        "content_hash": arrival.content_hash,
+        "receiver": envelope.receiver.application,
+        "feed": route.feed.name,
+        "request_id": submission.request_id,
+        "records": count,
+        "accepted_at": message.clock,
+        "came_by_kafka": submission.came_by_kafka,
+        "intake": {"input": source.name, "reading": table.reading, "warnings": warnings},
+        "envelope": envelope.to_json().decode(),
+    }
+    return _Admitted(route, prepared, envelope, row)
 
 
-def _row_of(admitted: _Admitted, envelope: Envelope, content_hash: str) -> StoredMessage:
-    submission, table = admitted.submission, admitted.table
-    warnings = [*table.warnings, *(gap.warning for gap in admitted.prepared.gaps)]
-    warnings += _vocabulary_warnings(admitted.head, admitted.route)
-    return StoredMessage(
-        id=admitted.id,
-        sender=envelope.sender.application,
-        client_id=submission.id or admitted.id,
-        content_hash=content_hash,
-        receiver=envelope.receiver.application,
-        feed=admitted.route.feed.name,
-        request_id=submission.request_id,
-        records=sum(part.rows for part in envelope.records),
-        accepted_at=envelope.clock,
-        intake={"input": submission.source.name, "reading": table.reading, "warnings": warnings},
-        envelope=envelope.to_json(),
-    )
-
-
-def _store_row(context: Context, stored: StoredMessage, admitted: _Admitted) -> None:
+def _accept(context: Context, caller: Caller, admitted: Sequence[_Admitted]) -> list[Outcome]:
+    refusal = attempt(_store_rows, context, admitted)
+    if refusal is not None and len(admitted) > 1:
+        return [outcome for each in admitted for outcome in _accept(context, caller, [each])]
+    rows = [each.row for each in admitted]
+    if refusal is not None:
+        # After any other error the commit may have happened all the same, so the blobs stay.
+        context.workshop.blobs.remove(folder_of(rows[0]["id"]))
+        with context.database.read() as session:  # a retry may have overtaken this call
+            earlier = sent_before(session, caller, [rows[0]["client_id"]]).get(rows[0]["client_id"])
+        return [attempt(repeated_receipt, earlier, rows[0]["content_hash"]) if earlier else refusal]
+    context.metrics.messages.labels("accepted").inc(len(rows))
+    facts = {"sender": caller.name, "records": sum(row["records"] for row in rows)}
+    _log.info("accepted", extra={"message_ids": [row["id"] for row in rows], **facts})
     if context.bus:
-        stored.deadline = now() + timedelta(seconds=context.timing.deadline_seconds)
+        context.bus.send(*(each.envelope for each in admitted))
+    return [ReceiptView(**row, warnings=row["intake"]["warnings"]) for row in rows]
+
+
+def _store_rows(context: Context, admitted: Sequence[_Admitted]) -> None:
+    deadline = now() + timedelta(seconds=context.timing.deadline_seconds) if context.bus else None
     with context.database.write() as session:
-        admitted.route.store(session)
-        if stored.request_id:
-            requests.close(session, stored.request_id, RequestState.ANSWERED)
-        note_gaps(session, admitted.prepared.gaps)
-        insert(session, stored)
-
-
-def _within_limits(table: Table, source: Source, limits: Limits) -> Iterator[pl.DataFrame]:
-    """Parquet is small until it is read, so its size is counted here."""
-    is_small = source.size * 3 <= limits.value_bytes and table.reading["format"] != "parquet"
-    total = 0
-    for batch in table.batches():
-        for key, dtype in () if is_small else batch.schema.items():
-            if dtype in (pl.String, pl.List(pl.String)):
-                texts = batch.select(ROW, key)
-                texts = texts if dtype == pl.String else texts.explode(key, empty_as_null=True)
-                sizes = texts[key].str.len_bytes().cast(pl.Int64)
-                total += int(sizes.sum())
-                if rows := texts[ROW].filter(sizes > limits.value_bytes).head(1).to_list():
-                    raise limits.exceeded("value_bytes", Place(source.name, rows[0]))
-        if table.reading["format"] == "parquet":
-            limits.enforce("message_bytes", total + batch[RECORD][-1] * batch.width, source.place)
-        yield batch
+        for route in {each.route.feed.name: each.route for each in admitted}.values():
+            route.store(session)
+        for request_id in filter(None, (each.row["request_id"] for each in admitted)):
+            requests.close(session, request_id, RequestState.ANSWERED)
+        note_gaps(session, (gap for each in admitted for gap in each.prepared.gaps))
+        rows = [{**each.row, "deadline": deadline} for each in admitted]
+        session.connection().execute(insert(StoredMessage), rows)
 
 
 def _vocabulary_warnings(message: Message, route: Route) -> list[str]:
     """A sender cannot choose its vocabulary: that would let it rename a term past the rules."""
-    actual = route.sender.vocabulary if route.sender else None
-    if actual is None or message.vocabulary in (None, actual):
+    if message.vocabulary is None or not route.sender:
         return []
-    return [f"the message names the vocabulary '{message.vocabulary}', but is read in '{actual}'"]
+    actual = route.sender.vocabulary
+    cause = f"the message names the vocabulary '{message.vocabulary}', but is read in '{actual}'"
+    return [] if message.vocabulary == actual else [cause]

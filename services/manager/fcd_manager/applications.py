@@ -26,6 +26,8 @@ class ApplicationSettings(BaseModel):
     language: str | None = None
     """In which it gets its terms, where the vocabulary has several."""
     is_steward: bool | None = None
+    uses_kafka: bool | None = None
+    """Whether it may use the mesh's front door, as it may at first."""
 
 
 class NewToken(BaseModel):
@@ -82,6 +84,8 @@ def change_application(
         application.language = checked_language(settings.language) if settings.language else None
     if settings.is_steward is not None:
         application.is_steward = settings.is_steward
+    if settings.uses_kafka is not None:
+        application.uses_kafka = settings.uses_kafka
     return application
 
 

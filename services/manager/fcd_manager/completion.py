@@ -1,37 +1,41 @@
 """The end of a message's way: its result and its delivery are stored, or its failure."""
 
 import logging
+from collections.abc import Mapping
+from dataclasses import replace
 
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, insert, select, update
 
 from fcd.bus.envelope import MANAGER, Envelope, folder_of
 from fcd.bus.service import WORK, Service
-from fcd.scoring.dataset import broken_limits
 from fcd.storage.columns import now
+from fcd.storage.database import changed
 from fcd_manager.context import Context
 from fcd_manager.judging import Judging
-from fcd_manager.results import Side
 from fcd_manager.tables import Delivery, DeliveryKind, MessageState, StoredMessage
 
 _log = logging.getLogger("fcd.manager")
 
-_UNFINISHED = select(StoredMessage.intake, StoredMessage.request_id).where(
-    StoredMessage.id == bindparam("id"), StoredMessage.state == MessageState.ACCEPTED.value
+_IS_UNFINISHED = col(StoredMessage.state) == MessageState.ACCEPTED.value
+# The state is no part of the condition, or a planner might walk the index of all unfinished ones.
+_STATES = (
+    select(StoredMessage.id, StoredMessage.state, StoredMessage.request_id)
+    .where(col(StoredMessage.id).in_(bindparam("ids", expanding=True)))
+    .order_by(StoredMessage.id)
 )
-_DELIVER = insert(Delivery)
-_END = update(StoredMessage).where(
-    col(StoredMessage.id) == bindparam("message"),
-    col(StoredMessage.state) == MessageState.ACCEPTED.value,
-)
+_LOCKED_STATES = _STATES.with_for_update()
+_END = update(StoredMessage).where(col(StoredMessage.id) == bindparam("message"))
 
 
 def service(context: Context) -> Service:
     def work(envelope: Envelope) -> Envelope:
-        if envelope.failure is not None:
+        if envelope.failure is None:
+            _complete(context, envelope)
+        elif len(envelope.messages) == 1:
             fail(context, envelope.id, envelope.failure)
         else:
-            _complete(context, envelope)
+            _retry_one_by_one(context, envelope)
         return envelope
 
     return Service(MANAGER, work)
@@ -39,8 +43,10 @@ def service(context: Context) -> Service:
 
 def fail(context: Context, message_id: str, cause: str) -> None:
     """End a message without a result, and tell its sender and any requester who waits for it."""
+    unfinished = update(StoredMessage).filter_by(id=message_id).where(_IS_UNFINISHED)
+    failed = unfinished.values(state=MessageState.FAILED.value, finished_at=now(), error=cause)
     with context.database.write() as session:
-        if not _end(session, message_id, MessageState.FAILED, error=cause):
+        if not changed(session, failed):
             return
         message = session.get_one(StoredMessage, message_id)
         news = {message.sender: f"the message failed: {cause}"}
@@ -64,41 +70,67 @@ def fail(context: Context, message_id: str, cause: str) -> None:
         context.bell.ring(recipient)
 
 
-def _complete(context: Context, envelope: Envelope) -> None:
+def _retry_one_by_one(context: Context, bundle: Envelope) -> None:
+    """The fault may be that of one message, which must not fail the others."""
+    ids = [message.id for message in bundle.messages]
+    stored = select(StoredMessage.envelope).where(col(StoredMessage.id).in_(ids), _IS_UNFINISHED)
     with context.database.read() as session:
-        unfinished = session.connection().execute(_UNFINISHED, {"id": envelope.id}).first()
-    if unfinished is None:
+        envelopes = map(Envelope.from_json, session.exec(stored).all())
+    if context.bus:
+        context.bus.send(*(replace(envelope, is_sealed=True) for envelope in envelopes))
+
+
+def _complete(context: Context, envelope: Envelope) -> None:
+    if envelope.cells is None and _has_ended(context, envelope.id):  # spare the work
         return
-    intake, request_id = unfinished
-    judging = Judging(context.workshop, envelope)
-    if broken := broken_limits(judging.programs[Side.SENDER], judging.total):
-        judging = Judging(context.workshop, envelope, broken)
-    result = judging.result(intake).to_json()
+    judging = Judging(context, envelope)
+    results = {message: result.to_json() for message, result in judging.results().items()}
+    # If a power cut undoes this, the messages are still stored, and get the same results again.
+    with context.database.write(durable=False) as session:
+        ended = _store(context, session, envelope, results)
+    context.workshop.blobs.remove(folder_of(envelope.id, WORK))
+    if not ended:
+        return
+    for application in (envelope.receiver.application, envelope.sender.application):
+        context.bell.ring(application)
+    metrics, moment = context.metrics, now()
+    done = [message for message in envelope.messages if message.id in ended]
+    passed = sum(judging.passed[message.id] for message in done)
+    quarantined = sum(message.records for message in done) - passed
+    metrics.messages.labels("done").inc(len(ended))
+    metrics.records.labels("passed").inc(passed)
+    metrics.records.labels("quarantined").inc(quarantined)
+    for message in done:
+        metrics.message_seconds.observe((moment - message.clock).total_seconds())
+    _log.info("done", extra={"message_ids": list(ended), "quarantined": quarantined})
+
+
+def _has_ended(context: Context, message_id: str) -> bool:
+    with context.database.read() as session:
+        found = session.connection().execute(_STATES, {"ids": [message_id]}).first()
+    return found is None or found.state != MessageState.ACCEPTED
+
+
+def _store(
+    context: Context, session: Session, envelope: Envelope, results: Mapping[str, str]
+) -> dict[str, str | None]:
+    """The first end wins. Returns the messages that end here, each with its request."""
+    connection, moment = session.connection(), now()
+    states = connection.execute(_LOCKED_STATES, {"ids": list(results)})
+    ending = {row.id: row.request_id for row in states if row.state == MessageState.ACCEPTED}
+    if not ending:
+        return {}
+    end = {"state": MessageState.DONE.value, "finished_at": moment}
+    connection.execute(_END, [{"message": each, "result": results[each], **end} for each in ending])
     delivery = {
-        "id": envelope.id,
         "recipient": envelope.receiver.application,
         "sender": envelope.sender.application,
         "kind": DeliveryKind.RESULT.value,
-        "message_id": envelope.id,
-        "request_id": request_id,
+        "announce_at": moment if context.announces else None,
     }
-    # If a power cut undoes this, the message is still stored, and gets the same result again.
-    with context.database.write(durable=False) as session:
-        if not _end(session, envelope.id, MessageState.DONE, result=result):
-            return
-        session.connection().execute(_DELIVER, delivery)
-    for application in (envelope.receiver.application, envelope.sender.application):
-        context.bell.ring(application)
-    context.workshop.blobs.remove(folder_of(envelope.id, WORK))
-    metrics, total = context.metrics, judging.total
-    metrics.messages.labels("done").inc()
-    metrics.records.labels("passed").inc(total.passed)
-    metrics.records.labels("quarantined").inc(total.quarantined)
-    metrics.message_seconds.observe((now() - envelope.clock).total_seconds())
-    _log.info("done", extra={"message_id": envelope.id, "quarantined": total.quarantined})
-
-
-def _end(session: Session, message_id: str, state: MessageState, **values: str) -> bool:
-    """The first end wins."""
-    ended = {"message": message_id, "state": state.value, "finished_at": now(), **values}
-    return bool(session.connection().execute(_END, ended).rowcount)
+    deliveries = [
+        {"id": message, "message_id": message, "request_id": request, **delivery}
+        for message, request in ending.items()
+    ]
+    connection.execute(insert(Delivery), deliveries)
+    return ending

@@ -35,6 +35,8 @@ class Context:
     throttle: Throttle
     bus: Bus | None = None
     """None in a command: what it accepts waits in the database for the server."""
+    announces: bool = False
+    """Whether results are to go to the applications' outbound topics too."""
     bell: Bell = field(default_factory=Bell)
     memo: Memo = field(default_factory=Memo)
     metrics: Metrics = field(default_factory=Metrics)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlmodel import col, func, or_, select, update
@@ -18,6 +19,7 @@ from fcd_manager.tables import MessageState, StoredMessage
 RESENDS = 3
 
 _SECONDS_BETWEEN_ROUNDS = 0.2
+_AT_ONCE = 200
 _IS_UNFINISHED = col(StoredMessage.state) == MessageState.ACCEPTED.value
 
 _log = logging.getLogger("fcd.manager")
@@ -45,27 +47,32 @@ class Watch:
         due = select(StoredMessage.id).where(_IS_UNFINISHED, is_due).order_by(StoredMessage.id)
         with self._context.database.read() as session:
             message_ids = session.exec(due).all()
-        for message_id in message_ids:
+        for start in range(0, len(message_ids), _AT_ONCE):
             if not self._stopping.is_set():
-                self._send_again(message_id)
+                self._send_again(message_ids[start : start + _AT_ONCE])
         expire_requests(self._context)
 
-    def _send_again(self, message_id: str) -> None:
-        is_under_way = self._bus.holds(message_id)
-        with self._context.database.write(durable=False) as session:
-            message = session.get_one(StoredMessage, message_id, with_for_update=True)
-            is_unsent = message.deadline is None
-            if message.state != MessageState.ACCEPTED or (message.deadline or now()) > now():
-                return  # another manager has seen to it
-            is_lost = not (is_unsent or is_under_way)
-            gives_up = is_lost and message.resent >= RESENDS
-            message.resent += is_lost and not gives_up
-            message.deadline = now() + timedelta(seconds=self._context.timing.deadline_seconds)
-        if gives_up:
-            fail(self._context, message_id, f"it did not finish in {RESENDS + 1} attempts")
-        elif is_unsent or is_lost:
-            self._context.metrics.messages.labels("resent" if is_lost else "resumed").inc()
-            self._bus.send(Envelope.from_json(message.envelope))
+    def _send_again(self, message_ids: Sequence[str]) -> None:
+        context, under_way = self._context, set(filter(self._bus.holds, message_ids))
+        due = select(StoredMessage).where(col(StoredMessage.id).in_(message_ids))
+        due = due.order_by(StoredMessage.id).with_for_update()
+        sending, given_up = [], []
+        with context.database.write(durable=False) as session:
+            for message in session.exec(due).all():
+                is_unsent = message.deadline is None
+                if message.state != MessageState.ACCEPTED or (message.deadline or now()) > now():
+                    continue  # another manager has seen to it
+                is_lost = not (is_unsent or message.id in under_way)
+                message.deadline = now() + timedelta(seconds=context.timing.deadline_seconds)
+                if is_lost and message.resent >= RESENDS:
+                    given_up.append(message.id)
+                elif is_unsent or is_lost:
+                    message.resent += is_lost
+                    context.metrics.messages.labels("resent" if is_lost else "resumed").inc()
+                    sending.append(message.envelope)
+        for message_id in given_up:
+            fail(context, message_id, f"it did not finish in {RESENDS + 1} attempts")
+        self._bus.send(*map(Envelope.from_json, sending))
 
     def _run(self) -> None:
         while not self._stopping.is_set():

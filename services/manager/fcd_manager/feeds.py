@@ -16,7 +16,7 @@ from fcd_manager.tables import Application, Feed
 class ReaderSettings(BaseModel):
     """How to read a file. What is left out is detected."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
     format: str | None = None
     encoding: str | None = None
@@ -24,6 +24,9 @@ class ReaderSettings(BaseModel):
     header_row: int | None = Field(default=None, ge=1, le=100_000)
     columns: tuple[str, ...] | None = None
     record: str | None = None
+
+
+DETECTED = ReaderSettings()
 
 
 class FeedSettings(BaseModel):
@@ -34,7 +37,7 @@ class FeedSettings(BaseModel):
     rule_set: str | None = None
     source_vocabulary: str | None = None
     destination_vocabulary: str | None = None
-    reader: ReaderSettings = ReaderSettings()
+    reader: ReaderSettings = DETECTED
     withhold: bool = False
 
 

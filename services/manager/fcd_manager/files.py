@@ -5,12 +5,11 @@ import os
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import polars as pl
 
 from fcd.errors import NotFoundError, suggest
-from fcd.report.model import Report
 from fcd.report.page import render_page
 from fcd.tables.table import PASSED
 from fcd.writers import writer_for
@@ -55,17 +54,16 @@ class _OneFile:
 def write_file(copy: Copy, name: str, file: IO[bytes]) -> None:
     if name not in MEDIA_TYPES:
         raise NotFoundError(f"a result has no file '{name}'{suggest(name, MEDIA_TYPES)}")
-    report = cast(Report, copy.wording.report)
+    report = copy.report()
     stem, suffix = name.split(".")
     if stem == "report":
         text = render_page(report) if suffix == "html" else json.dumps(report, indent=2) + "\n"
         file.write(text.encode())
         return
     with ExitStack() as others:
-        folder, wording = _OneFile(name, file, others), copy.wording
-        target = Target(
-            folder, wording.columns, copy.stored.has_surplus, copy.head(), wording.organization
-        )
+        folder, wording = _OneFile(name, file, others), copy.perspective.wording
+        has_surplus = copy.perspective.layout.has_surplus
+        target = Target(folder, wording.columns, has_surplus, copy.head(), wording.organization)
         writer = FindingsWriter(target) if stem == "findings" else writer_for(suffix)(target)
         for batch in copy.batches():
             if stem in VERDICTS:

@@ -1,9 +1,9 @@
 """What waits for an application. An item comes again and again until it is acknowledged."""
 
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, or_, select, update
 
@@ -13,7 +13,8 @@ from fcd.storage.columns import now
 from fcd.storage.database import changed
 from fcd.storage.pages import Page, Paging
 from fcd_manager.context import Context
-from fcd_manager.results import Copy, ResultView, Side
+from fcd_manager.results import Copy, ResultView
+from fcd_manager.stored_results import Side
 from fcd_manager.tables import (
     Application,
     Delivery,
@@ -22,6 +23,10 @@ from fcd_manager.tables import (
     StoredMessage,
     StoredRequest,
 )
+
+LONGEST_LEASE = 86_400
+
+Reason = Annotated[str, Field(min_length=1, max_length=10_000)]
 
 _IS_READY = (
     col(Delivery.state) == DeliveryState.WAITING.value,

@@ -1,105 +1,205 @@
-"""Gives the verdicts on a measured message, and stores its records with their findings."""
+"""Gives the verdicts on measured messages, and makes their results."""
 
+from bisect import bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate
 
 import polars as pl
 
-from fcd.bus.envelope import FCD110, MEASURE130, Envelope, folder_of
-from fcd.bus.service import Workshop
+from fcd.bus.envelope import FCD110, MEASURE130, Carried, Envelope, folder_of
 from fcd.parallel import in_parallel
-from fcd.report.build import Run, build_report
+from fcd.report.outline import Outline
+from fcd.scoring.dataset import broken_limits
 from fcd.scoring.scorer import ScoredBatch
-from fcd.scoring.tally import Tally
+from fcd.scoring.tally import Tally, counters, counts_by_message
 from fcd.storage.payloads import Part
-from fcd.tables.table import PASSED, RECORD
-from fcd_manager.results import Side, StoredResult, Wording, decoded_key
+from fcd.tables.few import Cells, sliced
+from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
+from fcd_manager.context import Context
+from fcd_manager.stored_results import (
+    FORMAT_VERSION,
+    Layout,
+    Levels,
+    Side,
+    StoredResult,
+    Wording,
+    decoded_key,
+)
+
+Broken = tuple[tuple[str, str], ...]
+"""The id and the reason of each broken dataset limit."""
 
 
-@dataclass
+@dataclass(frozen=True)
+class _Judged:
+    scored: ScoredBatch
+    records: pl.DataFrame
+    findings: Mapping[Side, pl.DataFrame]
+
+
 class Judging:
-    """Judges every record, and stores them with each side's findings."""
+    """Whether a message breaks a dataset limit shows only at its end. Then it is judged again."""
 
-    workshop: Workshop
-    envelope: Envelope
-    broken: Mapping[str, str] = field(default_factory=dict)
+    def __init__(self, context: Context, envelope: Envelope) -> None:
+        self._workshop, self._envelope = context.workshop, envelope
+        plans = self._workshop.plans
+        self._plan = plans.get(envelope.plan)
+        self._senders = self._receivers = self._workshop.program(envelope)
+        if self._plan.receiver or self._plan.withhold:
+            self._receivers = plans.program(envelope.plan, envelope.shape, for_receiver=True)
+        key = ("layout of", envelope.plan, envelope.shape, envelope.sender, envelope.receiver)
+        self._layout, self._digest = context.memo.get(key, self._stored_layout)
+        self.passed: Counter[str] = Counter()
+        """By message, how many records passed."""
 
-    def __post_init__(self) -> None:
-        envelope, plans = self.envelope, self.workshop.plans
-        self.programs = dict.fromkeys(Side, self.workshop.program(envelope))
-        self._plan = plan = plans.get(envelope.plan)
-        if plan.receiver or plan.withhold:
-            self.programs[Side.RECEIVER] = plans.program(
-                envelope.plan, envelope.shape, for_receiver=True
-            )
-        self.total = Tally()
-        self._records: list[Part] = []
-        self._findings: dict[Side, list[Part]] = {side: [] for side in Side}
-        self._examples = {side: Tally() for side in Side}
-        for tally, records, findings in in_parallel(self._judge, self._measured()):
-            self.total.add(tally)
-            self._keep(self._records, records)
-            for side, found in findings.items():
-                self._keep(self._findings[side], found)
-                self._examples[side].add_examples(found)
+    def results(self) -> dict[str, StoredResult]:
+        if self._envelope.cells is None:
+            return {self._envelope.id: self._of_large(())}
+        return dict(self._of_small())
 
-    def result(self, intake: dict[str, Any]) -> StoredResult:
-        envelope, senders = self.envelope, self.programs[Side.SENDER]
-        run = Run(
-            intake["input"],
-            envelope.sha256,
-            envelope.clock,
-            "local",
-            intake["reading"],
-            intake["warnings"],
-        )
-        columns = {Side.SENDER: senders.columns, Side.RECEIVER: envelope.decoded}
-        ends = {Side.SENDER: envelope.sender, Side.RECEIVER: envelope.receiver}
-        sides = {}
-        for side, program in self.programs.items():
-            tally = replace(self.total, examples=self._examples[side].examples)
-            report = dict(build_report(program, tally, self.broken, run))
-            sides[side] = Wording(
-                columns[side], tuple(self._findings[side]), report, ends[side].organization
-            )
+    def _of_large(self, broken: Broken) -> StoredResult:
+        (message,) = self._envelope.messages
+        total, examples = Tally(), {side: Tally() for side in Side}
+        records: list[Part] = []
+        findings: dict[Side, list[Part]] = {side: [] for side in Side}
+        for judged in in_parallel(lambda batch: self._judge(batch, broken), self._measured()):
+            total.add(judged.scored.tally)
+            self._keep(records, judged.records)
+            for side, found in judged.findings.items():
+                self._keep(findings[side], found)
+                examples[side].add_examples(found)
+        if not broken and (limits := broken_limits(self._senders, total)):
+            return self._of_large(tuple(limits.items()))
+        self.passed[message.id] = total.passed
         return StoredResult(
-            envelope.plan,
-            tuple(self._records),
-            envelope.shape.has_surplus,
-            self._plan.withhold,
-            sides,
-            envelope.provenance,
+            self._digest,
+            message.sha256,
+            tuple(records),
+            {side: tuple(parts) for side, parts in findings.items()},
+            tuple(total.counts[name] for name in self._layout.counters),
+            tuple(total.completeness.items()),
+            tuple(total.accuracy.items()),
+            dict(broken),
+            message.provenance,
+            {side: each.examples for side, each in examples.items()},
+            format_version=FORMAT_VERSION,
         )
 
-    def _measured(self) -> Iterator[tuple[pl.DataFrame, list[pl.Series]]]:
-        """Each batch with the measurers' columns, and the receiver's values that go with it."""
-        envelope, payloads = self.envelope, self.workshop.payloads
-        for index, batch in enumerate(self.workshop.batches(envelope).plain()):
-            added = {name: payloads.get(payload[index]) for name, payload in envelope.added.items()}
-            decoded = [each.alias(decoded_key(each.name)) for each in added.pop(FCD110, ())]
-            measured = batch.hstack([column for columns in added.values() for column in columns])
-            if MEASURE130 not in added:
-                levels = (view.accuracy for view in self.programs[Side.SENDER].views)
-                measured = measured.with_columns(
-                    pl.lit(None, pl.Float64).alias(each) for each in levels
-                )
-            yield measured, decoded
+    def _of_small(self) -> Iterator[tuple[str, StoredResult]]:
+        (batch,) = self._measured()
+        messages = self._envelope.messages
+        offsets = accumulate((message.records for message in messages), initial=0)
+        by_offset = dict(zip(offsets, messages, strict=False))
 
-    def _judge(
-        self, batch: tuple[pl.DataFrame, list[pl.Series]]
-    ) -> tuple[Tally, pl.DataFrame, dict[Side, pl.DataFrame]]:
-        measured, decoded = batch
-        senders, receivers = self.programs[Side.SENDER], self.programs[Side.RECEIVER]
-        scored = ScoredBatch.of(senders, measured, (), self.broken)
+        @cache
+        def limits_broken(counts: tuple[int, ...]) -> Broken:
+            tally = Tally(Counter(dict(zip(self._layout.counters, counts, strict=True))))
+            return tuple(broken_limits(self._senders, tally).items())
+
+        passed = self._layout.counters.index(PASSED)
+        again: dict[Broken, dict[int, Carried]] = defaultdict(dict)
+        for offset, result in self._split(batch, by_offset, ()):
+            if broken := limits_broken(result.counts):
+                again[broken][offset] = by_offset[offset]
+            else:
+                self.passed[by_offset[offset].id] = result.counts[passed]
+                yield by_offset[offset].id, result
+        for broken, some in again.items():
+            theirs = batch.filter(pl.col(OFFSET).is_in(list(some)))
+            for offset, result in self._split(theirs, some, broken):
+                yield some[offset].id, result
+
+    def _split(
+        self, batch: pl.DataFrame, messages: Mapping[int, Carried], broken: Broken
+    ) -> Iterator[tuple[int, StoredResult]]:
+        """Judge the messages of a batch at once, and give each its own, numbered from 1."""
+        judged = self._judge(batch, broken)
+        numbered = judged.records.with_columns(batch[RECORD] - batch[OFFSET])
+        records = numbered.to_dict(as_series=False)
+        findings = {side: found.to_dict(as_series=False) for side, found in judged.findings.items()}
+        completeness, accuracy = (
+            judged.scored.frame[level].to_list() for level in (COMPLETENESS, ACCURACY)
+        )
+        all_counts = counts_by_message(self._senders, judged.scored.frame).rows()
+        stop = 0
+        for (offset, message), counts in zip(messages.items(), all_counts, strict=True):
+            start, stop = stop, stop + message.records
+            result = StoredResult(
+                self._digest,
+                message.sha256,
+                (Part(message.records, cells=sliced(records, start, stop)),),
+                {side: (_own(findings[side], offset, message.records),) for side in findings},
+                counts,
+                _counted(completeness[start:stop]),
+                _counted(accuracy[start:stop]),
+                dict(broken),
+                message.provenance,
+                format_version=FORMAT_VERSION,
+            )
+            yield offset, result
+
+    def _measured(self) -> Iterator[pl.DataFrame]:
+        """Each batch with the measurers' columns, and the receiver's values that go with it."""
+        envelope, workshop = self._envelope, self._workshop
+        for index, batch in enumerate(workshop.batches(envelope).plain()):
+            added = {name: workshop.added(envelope, name, index) for name in envelope.added}
+            decoded = [each.alias(decoded_key(each.name)) for each in added.pop(FCD110, ())]
+            measured = [column for columns in added.values() for column in columns]
+            if MEASURE130 not in added:
+                levels = (view.accuracy for view in self._senders.views)
+                batch = batch.with_columns(pl.lit(None, pl.Float64).alias(each) for each in levels)
+            yield batch.hstack([*measured, *decoded])
+
+    def _judge(self, batch: pl.DataFrame, broken: Broken) -> _Judged:
+        senders, receivers = self._senders, self._receivers
+        scored = ScoredBatch.of(senders, batch, (), dict(broken))
         theirs = scored.findings if receivers is senders else scored.findings_for(receivers)
         if self._plan.withhold:
             theirs = theirs.join(
                 scored.frame.filter(PASSED), on=RECORD, how="semi", maintain_order="left"
             )
+        decoded = [batch[name] for name in batch.columns if name.endswith(decoded_key(""))]
         findings = {Side.SENDER: scored.findings, Side.RECEIVER: theirs}
-        return scored.tally, scored.records.hstack(decoded), findings
+        return _Judged(scored, scored.records.hstack(decoded), findings)
 
     def _keep(self, parts: list[Part], batch: pl.DataFrame) -> None:
-        folder = folder_of(self.envelope.id, "result")
-        parts.append(self.workshop.payloads.put(folder, batch, is_first=not parts))
+        folder = folder_of(self._envelope.id, "result")
+        parts.append(self._workshop.payloads.put(folder, batch, is_first=not parts))
+
+    def _stored_layout(self) -> tuple[Layout, str]:
+        envelope, senders = self._envelope, self._senders
+        sides = {
+            Side.SENDER: Wording(
+                senders.columns, Outline.of(senders), envelope.sender.organization
+            ),
+            Side.RECEIVER: Wording(
+                envelope.decoded, Outline.of(self._receivers), envelope.receiver.organization
+            ),
+        }
+        layout = Layout(
+            envelope.plan,
+            envelope.visited,
+            envelope.shape.has_surplus,
+            self._plan.withhold,
+            tuple(counters(senders)),
+            sides,
+        )
+        return layout, layout.store(self._workshop.blobs)
+
+
+def _own(findings: Cells, offset: int, records: int) -> Part:
+    """One message's findings, out of a batch's in record order."""
+    start = bisect_right(findings[RECORD], offset)
+    stop = bisect_right(findings[RECORD], offset + records)
+    if start == stop:
+        return Part(0)
+    own = sliced(findings, start, stop)
+    own[RECORD] = [number - offset for number in own[RECORD]]
+    return Part(stop - start, cells=own)
+
+
+def _counted(levels: list[float | None]) -> Levels:
+    return tuple((level, levels.count(level)) for level in set(levels) if level is not None)

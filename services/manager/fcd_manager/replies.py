@@ -1,13 +1,14 @@
 """The manager's short replies as master data messages."""
 
-import io
+from typing import cast
 
 from fcd.checks.parse import parse_rules
 from fcd.messages.model import Failure, Message, MessageType, Query, Receipt
-from fcd.messages.writer import write_message
+from fcd.messages.surroundings import Surroundings
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role
-from fcd_manager.inbox import RequestView
+from fcd_manager.inbox import Item, RequestView
+from fcd_manager.results import ResultView
 from fcd_manager.submission import ReceiptView
 
 
@@ -21,7 +22,16 @@ def error_xml(code: str, cause: str, *, id: str | None = None, about: str | None
     return _xml(Message(MessageType.ERROR, id, correlation_id=about, error=Failure(code, carried)))
 
 
-def request_xml(request: RequestView, provider: str) -> bytes:
+def item_xml(item: Item) -> bytes:
+    """Of an item without records: a request, or the news of a failure."""
+    if item.request:
+        return _request_xml(item.request, item.recipient)
+    news = cast(ResultView, item.result)
+    about = news.request_id or news.id
+    return error_xml(news.error_code or "failed", news.error or "", id=item.id, about=about)
+
+
+def _request_xml(request: RequestView, provider: str) -> bytes:
     levels = request.min_completeness, request.min_accuracy
     rule_sets = (parse_rules(Node.of(document)) for document in request.rules)
     message = Message(
@@ -38,6 +48,5 @@ def request_xml(request: RequestView, provider: str) -> bytes:
 
 
 def _xml(message: Message) -> bytes:
-    file = io.BytesIO()
-    write_message(file, message)
-    return file.getvalue()
+    surroundings = Surroundings(parties=message.parties)
+    return (surroundings.opening(message) + surroundings.closing(message)).encode()

@@ -1,64 +1,27 @@
-"""A finished message as it is stored, and as its sender and its receiver each see it."""
+"""A finished message, as its sender and its receiver each see it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from enum import StrEnum
+from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
-from pydantic import BaseModel, TypeAdapter, with_config
+from pydantic import BaseModel
 
-from fcd.bus.envelope import BYTES_AS_BASE64
 from fcd.messages.model import Message, MessageType, ProvenanceEvent
+from fcd.report.build import Run, build_report
+from fcd.report.model import Report
 from fcd.rules.model import Party, Role
 from fcd.scoring import findings
 from fcd.scoring.translation import parties_for
-from fcd.storage.payloads import Part, Payload, Payloads
-from fcd.tables.table import PASSED, Column
-from fcd.writers.target import tagged
+from fcd.storage.payloads import Part, Payloads, is_inline
+from fcd.tables.few import FEW_RECORDS
+from fcd.tables.table import PASSED
+from fcd.writers.target import no_records, tagged
 from fcd_manager.context import Context
+from fcd_manager.stored_results import Layout, Side, StoredResult, decoded_key
 from fcd_manager.tables import StoredMessage
-
-_RECORDS_INLINE = 100
-
-
-class Side(StrEnum):
-    SENDER = "sender"
-    RECEIVER = "receiver"
-
-
-def decoded_key(key: str) -> str:
-    """Where a batch holds the receiver's values of a column, beside the originals."""
-    return f"{key}.decoded"
-
-
-@dataclass(frozen=True)
-class Wording:
-    """The parts of a result that are in one side's terms."""
-
-    columns: tuple[Column, ...]
-    findings: Payload
-    report: dict[str, Any]
-    organization: str
-
-
-@with_config(BYTES_AS_BASE64)
-@dataclass(frozen=True)
-class StoredResult:
-    plan: str
-    records: Payload
-    has_surplus: bool
-    withhold: bool
-    sides: dict[Side, Wording]
-    provenance: tuple[ProvenanceEvent, ...]
-    format_version: int = 1
-
-    def to_json(self) -> str:
-        return _ADAPTER.dump_json(self).decode()
-
-
-_ADAPTER = TypeAdapter(StoredResult)
 
 
 class ColumnView(BaseModel):
@@ -90,6 +53,22 @@ class ResultView(BaseModel):
     quarantined: list[dict[str, Any]] | None = None
 
 
+class Finished(NamedTuple):
+    """What a copy needs of a message's row, for those who read many."""
+
+    id: str
+    client_id: str
+    came_by_kafka: bool
+    sender: str
+    receiver: str
+    feed: str
+    request_id: str | None
+    records: int
+    accepted_at: datetime
+    intake: dict[str, Any]
+    result: str | None
+
+
 @dataclass(frozen=True, eq=False)
 class StoredBatch:
     records: pl.DataFrame
@@ -98,52 +77,105 @@ class StoredBatch:
 
     @cached_property
     def findings(self) -> pl.DataFrame:
-        stored = self._findings
-        return self._payloads.get(stored) if stored.rows else pl.DataFrame(schema=findings.SCHEMA)
+        return self._payloads.get(self._findings, findings.SCHEMA)
 
     @property
     def senders_findings(self) -> pl.DataFrame:
         return self.findings
 
 
+class Perspective:
+    """How one side sees every result of one layout."""
+
+    def __init__(self, context: Context, digest: str, side: Side) -> None:
+        self.layout = layout = Layout.load(context.workshop.blobs, digest)
+        self.side, self.wording = side, layout.sides[side]
+        self.withholds = layout.withhold and side is Side.RECEIVER
+        plan = context.workshop.plans.get(layout.plan)
+        self.lexicon = plan.sender if side is Side.SENDER else plan.receiver or plan.sender
+        self.parties = tuple(map(self._as_shown, parties_for(plan, self.lexicon)))
+        columns = self.wording.columns
+        self.schema = dict(no_records(columns, has_surplus=layout.has_surplus).schema)
+        if side is Side.RECEIVER:
+            self.schema |= {decoded_key(each.key): self.schema[each.key] for each in columns}
+
+    @classmethod
+    def of(cls, context: Context, digest: str, side: Side) -> "Perspective":
+        return context.memo.get(("perspective", digest, side), lambda: cls(context, digest, side))
+
+    def shown(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Stored records with this side's values, and without those that are kept from it."""
+        decoded = {decoded_key(column.key): column.key for column in self.wording.columns}
+        if self.side is Side.RECEIVER and (changed := decoded.keys() & records.columns):
+            records = records.with_columns(pl.col(key).alias(decoded[key]) for key in changed)
+        return records.filter(PASSED) if self.withholds else records
+
+    @cached_property
+    def documents(self) -> list[dict[str, Any]]:
+        def document(party: Party) -> dict[str, Any]:
+            rules = party.rules.to_document(with_lists=False)
+            return {"party": party.name, "role": party.role.value, "rules": rules}
+
+        return list(map(document, self.parties))
+
+    def _as_shown(self, party: Party) -> Party:
+        """A list, such as one of customers, does not go to another organization."""
+        own_role = Role.PROVIDER if self.side is Side.SENDER else Role.REQUESTER
+        organizations = {wording.organization for wording in self.layout.sides.values()}
+        if party.role is own_role or len(organizations) == 1:
+            return party
+        return replace(party, rules=replace(party.rules, lists={}))
+
+
 class Copy:
     """One side's copy of a result."""
 
-    def __init__(self, context: Context, message: StoredMessage, side: Side) -> None:
-        self._context, self._message, self._side = context, message, side
-        self.stored = _ADAPTER.validate_json(message.result or "")
-        self.wording = self.stored.sides[side]
-        self._withholds = self.stored.withhold and side is Side.RECEIVER
+    def __init__(
+        self,
+        context: Context,
+        message: Finished | StoredMessage,
+        side: Side,
+        stored: StoredResult | None = None,
+    ) -> None:
+        """`stored` is the message's result, if it has been read already."""
+        self._payloads, self.message = context.workshop.payloads, message
+        self.stored = stored or StoredResult.from_json(message.result or "")
+        self.perspective = Perspective.of(context, self.stored.layout, side)
+        self.findings = self.stored.findings[side]
 
     def batches(self) -> Iterator[StoredBatch]:
-        payloads = self._context.workshop.payloads
-        for part, found in zip(self.stored.records, self.wording.findings, strict=True):
-            records = payloads.get(part)
-            decoded = {decoded_key(column.key): column.key for column in self.wording.columns}
-            if self._side is Side.RECEIVER and (changed := decoded.keys() & records.columns):
-                records = records.with_columns(pl.col(key).alias(decoded[key]) for key in changed)
-            yield StoredBatch(
-                records.filter(PASSED) if self._withholds else records, found, payloads
-            )
+        for part, found in zip(self.stored.records, self.findings, strict=True):
+            records = self._payloads.get(part, self.perspective.schema)
+            yield StoredBatch(self.perspective.shown(records), found, self._payloads)
+
+    def report(self) -> Report:
+        stored, intake, perspective = self.stored, self.message.intake, self.perspective
+        tally = stored.tally(perspective.layout)
+        tally.examples = dict(stored.examples.get(perspective.side, {}))
+        for part in self.findings:
+            if part.cells:
+                tally.add_examples(self._payloads.get(part, findings.SCHEMA))
+        time, reading, warnings = self.message.accepted_at, intake["reading"], intake["warnings"]
+        run = Run(intake["input"], stored.sha256, time, "local", reading, warnings)
+        return build_report(perspective.wording.outline, tally, stored.broken, run)
 
     def view(self) -> ResultView:
-        message, columns = self._message, self.wording.columns
+        message, perspective = self.message, self.perspective
+        columns = perspective.wording.columns
         view = ResultView(
             id=message.id,
             request_id=message.request_id,
             sender=message.sender,
             receiver=message.receiver,
             feed=message.feed,
-            report=self.wording.report,
-            rules=self._context.memo.get(
-                ("documents", self.stored.plan, self._side), self._documents
-            ),
+            report=dict(self.report()),
+            rules=perspective.documents,
             provenance=list(self.stored.provenance),
             columns=[ColumnView(name=each.name, repeated=each.repeated) for each in columns],
-            has_surplus=self.stored.has_surplus,
-            withheld=self._withholds,
+            has_surplus=perspective.layout.has_surplus,
+            withheld=perspective.withholds,
         )
-        if message.records <= _RECORDS_INLINE and all(p.blob is None for p in self.stored.records):
+        if message.records <= FEW_RECORDS and is_inline(self.stored.records):
             view.passed, view.quarantined = [], []
             for batch in self.batches():
                 rows = tagged(batch.records, columns).to_dicts()
@@ -151,11 +183,9 @@ class Copy:
                     (view.passed if passed else view.quarantined).append(row)
         return view
 
-    def head(self) -> Message:
-        """The RES, before its levels and events are added."""
-        message = self._message
-        plan = self._context.workshop.plans.get(self.stored.plan)
-        lexicon = plan.sender if self._side is Side.SENDER else plan.receiver or plan.sender
+    def head(self, **more: Any) -> Message:
+        """The RES. Its levels and events are for the caller to add."""
+        message, lexicon = self.message, self.perspective.lexicon
         return Message(
             MessageType.RES,
             id=message.id,
@@ -165,21 +195,7 @@ class Copy:
             feed=message.feed,
             vocabulary=lexicon.vocabulary if lexicon else None,
             vocabulary_version=str(lexicon.version) if lexicon else None,
-            parties=tuple(map(self._as_shown, parties_for(plan, lexicon))),
+            parties=self.perspective.parties,
             provenance=self.stored.provenance,
+            **more,
         )
-
-    def _as_shown(self, party: Party) -> Party:
-        """A list, such as one of customers, does not go to another organization."""
-        own_role = Role.PROVIDER if self._side is Side.SENDER else Role.REQUESTER
-        organizations = {wording.organization for wording in self.stored.sides.values()}
-        if party.role is own_role or len(organizations) == 1:
-            return party
-        return replace(party, rules=replace(party.rules, lists={}))
-
-    def _documents(self) -> list[dict[str, Any]]:
-        def document(party: Party) -> dict[str, Any]:
-            rules = party.rules.to_document(with_lists=False)
-            return {"party": party.name, "role": party.role.value, "rules": rules}
-
-        return list(map(document, self.head().parties))

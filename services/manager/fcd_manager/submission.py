@@ -2,17 +2,20 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from fcd.errors import ConflictError, FcdError
+from fcd.errors import ConflictError, FcdError, OutputError
 from fcd.messages.model import ProvenanceEvent
 from fcd.readers.source import Source
-from fcd_manager.feeds import ReaderSettings
+from fcd_manager.feeds import DETECTED, ReaderSettings
 from fcd_manager.tables import LONGEST_CLIENT_ID, StoredMessage, StoredRequest
+
+Done = TypeVar("Done")
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,11 @@ class Submission:
     request_id: str | None = None
     rule_set: str | None = None
     rules: Source | None = None
-    reader: ReaderSettings = field(default_factory=ReaderSettings)
+    reader: ReaderSettings = DETECTED
     provenance: tuple[ProvenanceEvent, ...] = ()
+    default_id: str | None = None
+    """For one that has no id, not even in its head."""
+    came_by_kafka: bool = False
 
     @property
     def content_hash(self) -> str:
@@ -54,6 +60,19 @@ class ReceiptView(BaseModel):
         if isinstance(stored, StoredRequest):
             return cls(**common, warnings=stored.warnings)
         return cls(**common, records=stored.records, warnings=stored.intake["warnings"])
+
+
+Outcome = ReceiptView | FcdError
+
+
+def attempt(step: Callable[..., Done], *arguments: Any) -> Done | FcdError:
+    """What the step gives, or its refusal. An outage is no refusal, and is raised."""
+    try:
+        return step(*arguments)
+    except OutputError:
+        raise
+    except FcdError as refusal:
+        return refusal
 
 
 def repeated_receipt(earlier: StoredMessage | StoredRequest, content_hash: str) -> ReceiptView:

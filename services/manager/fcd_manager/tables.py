@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlmodel import Index, SQLModel, UniqueConstraint
 
-from fcd.storage.columns import Document, LongText, Moment, Name, column, created
+from fcd.storage.columns import Document, LongText, Moment, Name, column, created, now
 
 LONGEST_CLIENT_ID = 200
 
@@ -36,6 +36,8 @@ class Application(SQLModel, table=True):
     vocabulary: str | None = column(Name(100), default=None, foreign_key="vocabularies.name")
     language: str | None = column(Name(35), default=None)
     is_steward: bool = False
+    uses_kafka: bool = True
+    """In the mesh, it has an inbound and an outbound topic."""
 
 
 class Token(SQLModel, table=True):
@@ -97,6 +99,7 @@ class StoredMessage(SQLModel, table=True):
     deadline: datetime | None = column(Moment(), default=None)
     """Null until a server has sent it on its way."""
     resent: int = 0
+    came_by_kafka: bool = False
     finished_at: datetime | None = column(Moment(), default=None)
     error: str | None = column(LongText(), default=None)
     intake: dict[str, Any] = column(Document())
@@ -165,3 +168,5 @@ class Delivery(SQLModel, table=True):
     error_code: str | None = column(Name(16), default=None)
     error: str | None = column(LongText(), default=None)
     rejection: str | None = column(LongText(), default=None)
+    announce_at: datetime | None = column(Moment(), default_factory=now, index=True, exclude=True)
+    """When it is to be written to the recipient's outbound topic. Null once it has been."""

@@ -27,7 +27,7 @@ _UNFINISHED = select(
 
 
 class Throttle:
-    def __init__(self, rate: float, backlog: int) -> None:
+    def __init__(self, rate: float, backlog: int | None) -> None:
         """A sender may send a second's worth of `rate` at once. Each server counts for itself."""
         self._rate, self._backlog = rate, backlog
         self._buckets: dict[str, tuple[float, float]] = {}
@@ -44,6 +44,8 @@ class Throttle:
             raise BusyError(cause, retry_after=math.ceil((1 - left) / self._rate))
 
     def refuse_if_behind(self, session: Session, sender: str) -> None:
+        if self._backlog is None:
+            return
         unfinished = session.connection().execute(_UNFINISHED, {"sender": sender}).scalar_one()
         if unfinished >= self._backlog:
             cause = f"you have {count_of(unfinished, 'unfinished message')} (the limit max_backlog)"

@@ -99,6 +99,7 @@ def upgrade() -> None:
         sa.Column("vocabulary", columns.Name(length=100), nullable=True),
         sa.Column("language", columns.Name(length=35), nullable=True),
         sa.Column("is_steward", sa.Boolean(), nullable=False),
+        sa.Column("uses_kafka", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["organization"], ["organizations.name"], name=op.f("fk_applications_organization")
         ),
@@ -178,6 +179,7 @@ def upgrade() -> None:
         sa.Column("error_code", columns.Name(length=16), nullable=True),
         sa.Column("error", columns.LongText(), nullable=True),
         sa.Column("rejection", columns.LongText(), nullable=True),
+        sa.Column("announce_at", columns.Moment(), nullable=True),
         sa.ForeignKeyConstraint(
             ["recipient"], ["applications.name"], name=op.f("fk_deliveries_recipient")
         ),
@@ -187,6 +189,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_deliveries")),
     )
     with op.batch_alter_table("deliveries", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_deliveries_announce_at"), ["announce_at"], unique=False
+        )
         batch_op.create_index("ix_deliveries_inbox", ["recipient", "state", "id"], unique=False)
 
     op.create_table(
@@ -203,6 +208,7 @@ def upgrade() -> None:
         sa.Column("accepted_at", columns.Moment(), nullable=False),
         sa.Column("deadline", columns.Moment(), nullable=True),
         sa.Column("resent", sa.Integer(), nullable=False),
+        sa.Column("came_by_kafka", sa.Boolean(), nullable=False),
         sa.Column("finished_at", columns.Moment(), nullable=True),
         sa.Column("error", columns.LongText(), nullable=True),
         sa.Column("intake", columns.Document(), nullable=False),

@@ -10,7 +10,7 @@ from fcd.storage.pages import Page
 from fcd.web import AnyCaller, Db, Pages
 from fcd_manager import inbox
 from fcd_manager.context import Context
-from fcd_manager.replies import error_xml, request_xml
+from fcd_manager.replies import item_xml
 from fcd_manager.routes.exchange import (
     ALSO_XML,
     NOTHING_YET,
@@ -25,8 +25,6 @@ from fcd_manager.routes.messages import Reason
 from fcd_manager.tables import Delivery, DeliveryState
 
 router = APIRouter(prefix="/inbox", tags=["receiving"])
-
-_LONGEST_LEASE = 86_400
 
 
 @router.get("")
@@ -44,7 +42,9 @@ async def lease_next(
     caller: AnyCaller,
     manager: Manager,
     wait: Wait = 0,
-    lease: Annotated[float | None, Query(gt=0, le=_LONGEST_LEASE, description="Seconds.")] = None,
+    lease: Annotated[
+        float | None, Query(gt=0, le=inbox.LONGEST_LEASE, description="Seconds.")
+    ] = None,
 ) -> Response:
     """Take the oldest item. Unless you acknowledge it within the lease, it comes again.
 
@@ -93,7 +93,7 @@ def reject(item_id: str, given: Reason, caller: AnyCaller, manager: Manager) -> 
 @router.post("/{item_id}/lease", status_code=204)
 def extend_lease(
     item_id: str,
-    seconds: Annotated[float, Query(ge=0, le=_LONGEST_LEASE)],
+    seconds: Annotated[float, Query(ge=0, le=inbox.LONGEST_LEASE)],
     caller: AnyCaller,
     manager: Manager,
 ) -> None:
@@ -102,12 +102,8 @@ def extend_lease(
 
 
 def _as_xml(manager: Context, caller: Caller, item: inbox.Item) -> Response:
-    if item.request:
-        response = Response(request_xml(item.request, caller.name), media_type=XML)
-    elif (result := item.result) and result.error:
-        about = result.request_id or result.id
-        content = error_xml(result.error_code or "failed", result.error, id=item.id, about=about)
-        response = Response(content, media_type=XML)
+    if item.result is None or item.result.error:
+        response = Response(item_xml(item), media_type=XML)
     else:
         response = file_response(inbox.received_copy(manager, caller, item.id), "result.xml")
     response.headers["fcd-item"] = item.id

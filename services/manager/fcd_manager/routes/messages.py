@@ -11,7 +11,7 @@ from fcd.messages.model import ProvenanceEvent
 from fcd.readers.source import Source
 from fcd.storage.pages import Page
 from fcd.web import AnyCaller, Db, Pages, takes
-from fcd_manager import intake, outbox, requests
+from fcd_manager import inbox, intake, outbox, requests
 from fcd_manager.feeds import ReaderSettings
 from fcd_manager.replies import error_xml, receipt_xml
 from fcd_manager.results import ResultView
@@ -51,7 +51,7 @@ class Sending(ReaderSettings):
 
 
 class Reason(BaseModel):
-    reason: str = Field(min_length=1, max_length=10_000)
+    reason: inbox.Reason
 
 
 @router.post("/messages", status_code=202, response_model=ReceiptView, openapi_extra=_BODIES)

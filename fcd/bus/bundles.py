@@ -1,0 +1,61 @@
+"""Small messages that wait together, with one plan and one list of columns, go on as one.
+
+A query takes about as long for a thousand records as for one. Nothing waits to be bundled, so the
+bundles grow only with the load.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from fcd.bus.envelope import Envelope
+from fcd.storage.payloads import Part, is_inline
+from fcd.tables.few import joined
+
+_MOST_RECORDS = 1000
+_MOST_BYTES = 2**20
+
+
+def bundled(envelopes: Iterable[Envelope]) -> list[Envelope]:
+    alike: dict[Hashable, list[Envelope]] = {}
+    for position, envelope in enumerate(envelopes):
+        alike.setdefault(_kind(envelope) if _is_open(envelope) else position, []).append(envelope)
+    return [_merged(run) for group in alike.values() for run in _runs(group)]
+
+
+def _is_open(envelope: Envelope) -> bool:
+    """Blobs are removed by their envelope's id, so one that has any must keep that id."""
+    if envelope.cells is None or envelope.is_sealed or envelope.failure is not None:
+        return False
+    return all(map(is_inline, envelope.added.values()))
+
+
+def _kind(envelope: Envelope) -> Hashable:
+    return envelope.route, envelope.plan, envelope.sender, envelope.receiver, envelope.shape
+
+
+def _runs(envelopes: Sequence[Envelope]) -> Iterator[list[Envelope]]:
+    run: list[Envelope] = []
+    records = size = 0
+    for envelope in envelopes:
+        own_records = sum(message.records for message in envelope.messages)
+        own_size = sum(message.size for message in envelope.messages)
+        if run and (records + own_records > _MOST_RECORDS or size + own_size > _MOST_BYTES):
+            yield run
+            run, records, size = [], 0, 0
+        run.append(envelope)
+        records, size = records + own_records, size + own_size
+    yield run
+
+
+def _merged(envelopes: Sequence[Envelope]) -> Envelope:
+    first = envelopes[0]
+    if len(envelopes) == 1:
+        return first
+    messages = tuple(message for each in envelopes for message in each.messages)
+    cells = joined([each.cells or {} for each in envelopes])
+    records = Part(sum(message.records for message in messages), cells=cells)
+    added = {
+        service: tuple(part for each in envelopes for part in each.added[service])
+        for service in first.added
+    }
+    return replace(first, messages=messages, records=(records,), added=added)

@@ -1,0 +1,60 @@
+"""What FCD and its clients agree on at the Kafka front door: topics, headers and sizes."""
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+
+DEFAULT_PREFIX = "fcd"
+
+PIECE_BYTES = 900_000
+"""Clients stop at 1,000,000 bytes a record unless told otherwise, headers included."""
+
+
+class Header(StrEnum):
+    TO = "fcd-to"
+    FEED = "fcd-feed"
+    RULE_SET = "fcd-rule-set"
+    CLIENT_ID = "fcd-client-id"
+    REQUEST_ID = "fcd-request-id"
+
+    TYPE = "fcd-type"
+    MESSAGE_ID = "fcd-message-id"
+    SOURCE = "fcd-source-application"
+    TRANSFORMED_BY = "fcd-transformed-by"
+    COPY = "fcd-copy"
+
+    CALL = "fcd-call"
+    CALL_ID = "fcd-call-id"
+    UPLOAD = "fcd-upload"
+    PIECE = "fcd-piece"
+    ERROR = "fcd-error"
+
+
+REPLY = "reply"
+"""The type of a record that answers a call. Any other has its message's type."""
+
+PASSING_ERRORS = ("busy", "unavailable")
+
+
+def inbound_topic(prefix: str, application: str) -> str:
+    return f"{prefix}.in.{application}"
+
+
+def outbound_topic(prefix: str, application: str) -> str:
+    return f"{prefix}.out.{application}"
+
+
+def group_prefix(prefix: str, application: str) -> str:
+    """No name holds a colon, so one application's prefix never covers another's groups."""
+    return f"{outbound_topic(prefix, application)}:"
+
+
+RawHeaders = Mapping[str, str | bytes | None] | Iterable[tuple[str, str | bytes | None]] | None
+
+
+def as_text(headers: RawHeaders) -> dict[str, str]:
+    """A record's headers. Of two with one name the last counts, and an empty one is absent."""
+    return {
+        name: value.decode(errors="replace") if isinstance(value, bytes) else value
+        for name, value in dict(headers or ()).items()
+        if value
+    }

@@ -1,0 +1,127 @@
+"""All of a message's text but its records, strictly to the schema."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from lxml import etree
+
+from fcd.errors import NotInXmlError
+from fcd.messages.attributes import HEAD_FIELDS, to_attributes
+from fcd.messages.data_xml import ESCAPES
+from fcd.messages.model import NAMESPACE, Message
+from fcd.messages.rules_xml import rules_element
+from fcd.rules.model import Party, number_text
+from fcd.tables.table import Column
+
+_START = f'<?xml version="1.0" encoding="UTF-8"?>\n<md xmlns="{NAMESPACE}">\n'
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NEEDS_CARE = re.compile('[\x00-\x1f&<>"\ud800-\udfff\ufffe\uffff]')
+_ESCAPING = str.maketrans(ESCAPES)
+_HEAD_ATTRIBUTES = {name: name.replace("_", "-") for name in HEAD_FIELDS}
+
+
+class Surroundings:
+    """The columns and the rules are written once, for all the messages that share them."""
+
+    def __init__(self, columns: Sequence[Column] = (), parties: Sequence[Party] = ()) -> None:
+        listed = [
+            _element("column", {"term": each.name, "repeated": "true" if each.repeated else None})
+            for each in columns
+        ]
+        self._columns = [_parent("columns", {}, listed)] if listed else []
+        self._rules = "".join(map(_rules, parties))
+
+    def opening(self, message: Message) -> str:
+        names = {attribute: getattr(message, name) for name, attribute in _HEAD_ATTRIBUTES.items()}
+        head = _parent("head", names, [*_in_head(message), *self._columns])
+        if (query := message.query) is None:
+            return _START + head
+        expires = query.expires.isoformat() if query.expires else None
+        terms = (_element("term", {}, term) for term in query.terms)
+        return _START + head + _parent("query", {"where": query.where, "expires": expires}, terms)
+
+    def closing(self, message: Message) -> str:
+        return "".join([*_assessment(message), self._rules, *_statements(message), "</md>\n"])
+
+
+def _in_head(message: Message) -> Iterator[str]:
+    yield _element("type-message", {"type": message.type.value})
+    syntax = {
+        "syntax_id": message.vocabulary,
+        "syntax_name": message.vocabulary,
+        "syntax_version": message.vocabulary_version,
+    }
+    yield _element("syntax", syntax)
+    for part, level in _head_levels(message).items():
+        measure = {
+            f"required{part}": "false" if level is None else "true",
+            f"requiredlevelthreshold{part}": number_text(level or 0),
+        }
+        yield _element(f"measure{part}", measure)
+
+
+def _head_levels(message: Message) -> dict[int, float | None]:
+    if message.query is not None:
+        return {130: message.query.min_accuracy, 140: message.query.min_completeness}
+    if not message.parties:
+        return {130: None, 140: None}
+    rules = message.parties[0].rules
+    return {130: rules.accuracy_threshold, 140: rules.completeness_weight}
+
+
+def _assessment(message: Message) -> Iterator[str]:
+    levels = {"completeness": message.completeness, "accuracy": message.accuracy}
+    for dimension, level in levels.items():
+        if level is not None:
+            yield _element("DataQuality", {"dimension": dimension}, f"{round(level, 2):g}%")
+    if message.verdict:
+        yield _element("verdict", to_attributes(message.verdict))
+
+
+def _statements(message: Message) -> Iterator[str]:
+    if message.provenance:
+        events = (_element("provenance-event", to_attributes(each)) for each in message.provenance)
+        yield _parent("provenance", {}, events)
+    for statement in message.accuracy_events:
+        yield _element("accuracy-event", to_attributes(statement))
+    for statement in message.completeness_events:
+        yield _element("completeness-event", to_attributes(statement))
+    if message.receipt:
+        yield _element("receipt", to_attributes(message.receipt))
+    if message.error:
+        yield _element("error", {"code": message.error.code}, message.error.cause)
+
+
+def _rules(party: Party) -> str:
+    try:
+        return etree.tostring(rules_element(party), encoding="unicode", pretty_print=True)
+    except ValueError as error:
+        raise _not_in_xml() from error
+
+
+def _element(tag: str, attributes: Mapping[str, str | None], text: str | None = None) -> str:
+    end = "/>" if text is None else f">{_escaped(text)}</{tag}>"
+    return f"<{tag}{_attributes(attributes)}{end}\n"
+
+
+def _parent(tag: str, attributes: Mapping[str, str | None], children: Iterable[str]) -> str:
+    lines = "".join(children).replace("\n", "\n  ").removesuffix("  ")
+    return f"<{tag}{_attributes(attributes)}>\n  {lines}</{tag}>\n"
+
+
+def _attributes(attributes: Mapping[str, str | None]) -> str:
+    given = {name: value for name, value in attributes.items() if value is not None}
+    if _NEEDS_CARE.search("".join(given.values())):
+        given = {name: _escaped(value) for name, value in given.items()}
+    return "".join([f' {name}="{value}"' for name, value in given.items()])
+
+
+def _escaped(text: str) -> str:
+    if _NOT_IN_XML.search(text):
+        raise _not_in_xml()
+    return text.translate(_ESCAPING)
+
+
+def _not_in_xml() -> NotInXmlError:
+    cause = "a column's name or a rule holds a control character, which XML cannot carry"
+    return NotInXmlError(f"{cause}; remove it, or choose another format")

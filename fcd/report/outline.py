@@ -1,0 +1,94 @@
+"""All that a report says whatever the records are. With a tally it gives the report."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+from fcd import __version__
+from fcd.checks.kind import Dimension
+from fcd.scoring.check import Check
+from fcd.scoring.program import Program, Side
+
+
+@dataclass(frozen=True)
+class CheckOutline:
+    id: str
+    dimension: str
+    severity: str
+    terms: tuple[str, ...]
+    if_idle: str
+    """The warning for a check that met no value."""
+
+
+@dataclass(frozen=True)
+class TermOutline:
+    label: str
+    filled: int | None = None
+    """Its number among the tally's counts of filled terms."""
+    checked: int | None = None
+
+
+@dataclass(frozen=True)
+class RulesOutline:
+    party: str
+    role: str
+    name: str | None
+    fingerprint: str
+    completeness_weight: float
+    completeness_threshold: float
+    accuracy_threshold: float
+    counter: str
+    """Under which the tally counts the records that pass these rules."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    checks: tuple[CheckOutline, ...]
+    terms: tuple[TermOutline, ...]
+    rules: tuple[RulesOutline, ...]
+    warnings: tuple[str, ...]
+    misnamed: tuple[str, ...]
+    rules_fingerprint: str
+    fcd_version: str
+
+    @classmethod
+    def of(cls, program: Program) -> "Outline":
+        return cls(
+            tuple(map(_check, program.checks)),
+            _terms(program),
+            tuple(map(_rules, program.sides)),
+            tuple(program.warnings),
+            tuple(program.misnamed),
+            program.plan.rules_fingerprint,
+            __version__,
+        )
+
+
+def _check(check: Check) -> CheckOutline:
+    terms = tuple(term.label for term in check.terms)
+    if_idle = check.place.describe(f"the check '{check.id}' met no value")
+    return CheckOutline(check.id, check.dimension.value, check.severity.value, terms, if_idle)
+
+
+def _terms(program: Program) -> tuple[TermOutline, ...]:
+    terms: dict[Hashable, TermOutline] = {}
+    for index, term in enumerate(program.shown.terms):
+        key = frozenset([term.identity])
+        terms[key] = replace(terms.get(key, TermOutline(term.label)), filled=index)
+    for index, (check, *_) in enumerate(program.shown.by_term(Dimension.ACCURACY)):
+        known = terms.get(check.identity, TermOutline(check.label))
+        terms[check.identity] = replace(known, checked=index)
+    return tuple(terms.values())
+
+
+def _rules(side: Side) -> RulesOutline:
+    party, rules = side.party, side.party.rules
+    return RulesOutline(
+        party.name,
+        party.role.value,
+        rules.name,
+        rules.fingerprint,
+        rules.completeness_weight,
+        rules.completeness_threshold,
+        rules.accuracy_threshold,
+        side.passed,
+    )

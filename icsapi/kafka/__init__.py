@@ -1,0 +1,138 @@
+"""The way over Kafka: each call goes to the inbound topic, and its reply comes on the outbound."""
+
+import io
+import json
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from typing import IO, Any
+
+from fcd.front_door import PASSING_ERRORS, PIECE_BYTES, Header
+from icsapi.errors import Error, Refused
+from icsapi.kafka.line import Line
+from icsapi.kafka.listener import Waiting
+from icsapi.transport import Box, Json, Outgoing
+
+_PIECES_IN_FLIGHT = 8
+# A lease that runs out is not announced.
+_SECONDS_BETWEEN_LOOKS = 1.0
+# FCD reads a file through before its receipt, and writes one in full before its first piece.
+_BYTES_A_SECOND = 2**20
+_SECONDS_FOR_A_FILE = 900
+
+
+class KafkaTransport:
+    def __init__(
+        self, url: str, app: str | None, options: Mapping[str, Any], retry_seconds: float
+    ) -> None:
+        self._line, self._patience = Line(url, app, options, retry_seconds), retry_seconds
+
+    def publish(self, outgoing: Outgoing) -> Json:
+        beside = {"name": outgoing.name, "rules": outgoing.rules, "provenance": outgoing.provenance}
+        arguments = {**outgoing.parameters, **beside}
+        size = outgoing.content.seek(0, io.SEEK_END)
+
+        def attempt() -> Json | None:
+            outgoing.content.seek(0)
+            if size <= PIECE_BYTES // 2:
+                return self._ask("publish", arguments, outgoing.content.read())
+            upload = uuid.uuid4().hex
+            pieces = {"upload": upload, "pieces": self._upload(upload, outgoing.content)}
+            return self._ask("publish", arguments | pieces, extra_seconds=size / _BYTES_A_SECOND)
+
+        return self._retrying(attempt) or {}
+
+    def request(self, request: Json) -> Json:
+        return self._call("request", **request) or {}
+
+    def result(self, message_id: str, wait: float) -> Json | None:
+        return self._look("result", wait, message_id=message_id)
+
+    def next_item(self, wait: float, lease: float | None) -> Json | None:
+        return self._look("next", wait, lease=lease or None)
+
+    def download(self, box: Box, item_id: str, name: str, file: IO[bytes]) -> None:
+        arguments = {"box": box, "item_id": item_id, "name": name}
+        waiting = self._send("download", arguments, into=file)
+        self._line.wait_for(waiting, self._patience + _SECONDS_FOR_A_FILE)
+        _raise_if_refused(waiting)
+
+    def acknowledge(self, item_id: str) -> None:
+        self._call("ack", item_id=item_id)
+
+    def reject(self, item_id: str, reason: str) -> None:
+        self._call("reject", item_id=item_id, reason=reason)
+
+    def extend_lease(self, item_id: str, seconds: float) -> None:
+        self._call("lease", item_id=item_id, seconds=seconds)
+
+    def decline(self, request_id: str, reason: str) -> None:
+        self._call("decline", request_id=request_id, reason=reason)
+
+    def close(self) -> None:
+        self._line.close()
+
+    def _look(self, name: str, wait: float, **arguments: Any) -> Json | None:
+        """Ask; and if there is nothing, ask again once FCD has announced something."""
+        end = time.monotonic() + wait
+        while True:
+            seen = self._line.announcements
+            found = self._call(name, **arguments)
+            if found is not None or (left := end - time.monotonic()) <= 0:
+                return found
+            self._line.wait_for_news(seen, min(left, _SECONDS_BETWEEN_LOOKS))
+
+    def _call(self, call: str, /, **arguments: Any) -> Json | None:
+        return self._retrying(lambda: self._ask(call, arguments))
+
+    def _retrying(self, attempt: Callable[[], Json | None]) -> Json | None:
+        """Kafka keeps a call until FCD takes it, so only one that FCD turned away is repeated."""
+        end = time.monotonic() + self._patience
+        while True:
+            try:
+                return attempt()
+            except Error as error:
+                if error.code != "busy" or time.monotonic() > end:
+                    raise
+            time.sleep(0.2)
+
+    def _ask(
+        self, name: str, arguments: Json, content: bytes = b"", extra_seconds: float = 0
+    ) -> Json | None:
+        return self._reply(self._send(name, arguments, content), extra_seconds)
+
+    def _send(
+        self, name: str, arguments: Json, content: bytes = b"", into: IO[bytes] | None = None
+    ) -> Waiting:
+        given = {key: value for key, value in arguments.items() if value is not None}
+        headers: dict[str, str] = {Header.CALL: name}
+        try:
+            line = json.dumps(given).encode()
+        except (TypeError, ValueError) as error:
+            raise Refused(f"the arguments cannot be sent: {error}", "bad-input") from error
+        if len(line) > PIECE_BYTES // 2:
+            headers[Header.UPLOAD] = upload = uuid.uuid4().hex
+            line = " ".join(self._upload(upload, io.BytesIO(line))).encode()
+        return self._line.send(headers, line + b"\n" + content, into or io.BytesIO())
+
+    def _upload(self, upload: str, file: IO[bytes]) -> list[str]:
+        hashes: list[str] = []
+        while pieces := list(
+            filter(None, (file.read(PIECE_BYTES) for _ in range(_PIECES_IN_FLIGHT)))
+        ):
+            sent = [self._send("piece", {"upload": upload}, piece) for piece in pieces]
+            hashes += [(self._reply(waiting) or {})["sha256"] for waiting in sent]
+        return hashes
+
+    def _reply(self, waiting: Waiting, extra_seconds: float = 0) -> Json | None:
+        self._line.wait_for(waiting, self._patience + extra_seconds)
+        _raise_if_refused(waiting)
+        waiting.file.seek(0)
+        reply: Json | None = json.load(waiting.file)
+        return reply
+
+
+def _raise_if_refused(waiting: Waiting) -> None:
+    if (problem := waiting.problem) is not None:
+        kind = Error if problem["code"] in PASSING_ERRORS else Refused
+        raise kind(problem["detail"], problem["code"])

@@ -1,0 +1,157 @@
+"""An application's two topics: finds them, and writes calls to the inbound one."""
+
+import logging
+import re
+import threading
+import time
+import weakref
+from collections.abc import Mapping
+from typing import IO, Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+
+from fcd.access import checked_name
+from fcd.front_door import (
+    DEFAULT_PREFIX,
+    Header,
+    group_prefix,
+    inbound_topic,
+    outbound_topic,
+)
+from icsapi.errors import Error, Refused, as_client_errors
+from icsapi.kafka.listener import Listener, Waiting
+
+_URL = re.compile(r"kafka://(?P<brokers>[^/@?#\s]+)(?:/(?P<prefix>[A-Za-z0-9._-]*))?")
+_TUNING = {"reconnect.backoff.max.ms": 2000}
+_PRODUCER = {"enable.idempotence": True, "linger.ms": 0, "compression.type": "lz4"}
+_CONSUMER = {"enable.auto.commit": False, "auto.offset.reset": "earliest"}
+_REFUSALS = {
+    KafkaError._AUTHENTICATION: "unauthenticated",
+    KafkaError.SASL_AUTHENTICATION_FAILED: "unauthenticated",
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "forbidden",
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED: "forbidden",
+}
+
+_log = logging.getLogger("icsapi.kafka")
+_log.addHandler(logging.NullHandler())
+
+
+class Line:
+    """It connects at the first call."""
+
+    def __init__(
+        self, url: str, app: str | None, options: Mapping[str, Any], seconds: float
+    ) -> None:
+        if (parts := _URL.fullmatch(url)) is None:
+            raise Refused(
+                f"'{url}' is not like kafka://host:9092 or kafka://host:9092/prefix", "unusable"
+            )
+        if not app:
+            raise Refused("a client over Kafka needs app=, its application's name", "unusable")
+        with as_client_errors():
+            checked_name(app, "an application")
+        self._url, self._seconds, prefix = url, seconds, parts["prefix"] or DEFAULT_PREFIX
+        self._inbound, self._outbound = inbound_topic(prefix, app), outbound_topic(prefix, app)
+        self._settings = {
+            **_TUNING,
+            **options,
+            "bootstrap.servers": parts["brokers"],
+            "logger": _log,
+        }
+        self._group = f"{group_prefix(prefix, app)}icsapi"
+        self._lock = threading.Lock()
+        self._listener: Listener | None = None
+        self._is_closed = False
+
+    @property
+    def announcements(self) -> int:
+        """How many have come so far."""
+        return self._connected().announcements
+
+    def send(self, headers: Mapping[str, str], value: bytes, into: IO[bytes]) -> Waiting:
+        listener, waiting = self._connected(), Waiting(into)
+        listener.waiting[waiting.id] = waiting
+
+        def report(failure: KafkaError | None, _message: Message) -> None:
+            if failure:
+                waiting.fail(_REFUSALS.get(failure.code(), "unavailable"), self._cause(failure))
+
+        labelled: Any = [*headers.items(), (Header.CALL_ID, waiting.id)]
+        try:
+            listener.producer.produce(self._inbound, value, on_delivery=report, headers=labelled)
+        except BufferError:
+            waiting.fail("busy", "too many calls wait for Kafka")
+        except KafkaException as error:
+            report(error.args[0], None)  # type: ignore[arg-type]
+        return waiting
+
+    def wait_for(self, waiting: Waiting, seconds: float) -> None:
+        if not waiting.done.wait(seconds):
+            cause = f"FCD at {self._url} has not answered in {seconds:.0f} seconds"
+            waiting.fail("unavailable", f"{cause}; the call may yet take effect")
+
+    def wait_for_news(self, seen: int, seconds: float) -> None:
+        listener = self._connected()
+        with listener.news:
+            listener.news.wait_for(lambda: listener.announcements != seen, seconds)
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            if self._listener:
+                self._listener.stop()
+
+    def _connected(self) -> Listener:
+        with self._lock:
+            if self._is_closed:
+                raise Refused("the client is closed", "unusable")
+            if self._listener is None or not self._listener.is_alive():
+                self._listener = self._connect()
+                weakref.finalize(self, self._listener.stop)
+            return self._listener
+
+    def _connect(self) -> Listener:
+        troubles: list[KafkaError] = []
+        # A call that is still queued when its caller has given up is dropped.
+        timeout = {"message.timeout.ms": max(round(self._seconds * 1000), 1000)}
+        consuming = {**_CONSUMER, "group.id": self._group, "error_cb": troubles.append}
+        try:
+            producer = Producer({**_PRODUCER, **timeout, **self._settings})
+            consumer = Consumer({**self._settings, **consuming})
+        except KafkaException as error:
+            raise Refused(self._cause(error.args[0]), "unusable") from error
+        try:
+            consumer.assign(self._ends(consumer, troubles))
+        except BaseException:
+            consumer.close()
+            raise
+        listener = Listener(producer, consumer, troubles)
+        listener.start()
+        return listener
+
+    def _ends(self, consumer: Consumer, troubles: list[KafkaError]) -> list[TopicPartition]:
+        """Where the outbound topic ends now. A new application's appears within a moment."""
+        end, topic = time.monotonic() + self._seconds, self._outbound
+        while True:
+            try:
+                described = consumer.list_topics(topic, timeout=1).topics[topic]
+                if described.error:
+                    raise KafkaException(described.error)
+                latest = [TopicPartition(topic, number) for number in described.partitions]
+                for place in latest:
+                    place.offset = consumer.get_watermark_offsets(place, timeout=2)[1]
+                return latest
+            except KafkaException as error:
+                consumer.poll(0.1)  # which also tells of a failed sign-in
+                failure = error.args[0]
+            for trouble in (failure, *troubles):
+                if trouble.code() in _REFUSALS:
+                    raise Refused(self._cause(trouble), _REFUSALS[trouble.code()])
+            if time.monotonic() > end:
+                if failure.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    raise Error(self._cause(troubles[-1] if troubles else failure))
+                doubt = "is the application registered, and a manager running?"
+                raise Error(f"there is no topic {topic}: {doubt}")
+
+    def _cause(self, failure: KafkaError) -> str:
+        return f"Kafka at {self._url} cannot be used: {failure.str()}"

@@ -1,0 +1,86 @@
+"""Reads the outbound topic, and hands each reply to whoever waits for it."""
+
+import json
+import threading
+import uuid
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import IO
+
+from confluent_kafka import Consumer, KafkaError, Producer
+
+from fcd.front_door import REPLY, Header, as_text
+from icsapi.transport import Json
+
+
+@dataclass
+class Waiting:
+    """A call that has gone out. Its reply is written to `file`, or is a `problem`."""
+
+    file: IO[bytes]
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    done: threading.Event = field(default_factory=threading.Event)
+    problem: Json | None = None
+    pieces: int = 0
+
+    def __post_init__(self) -> None:
+        self._start = self.file.tell()
+
+    def take(self, headers: Mapping[str, str], piece: bytes) -> None:
+        """A call that FCD handles twice is answered twice, from the first piece on."""
+        number, count = map(int, headers[Header.PIECE].split("/"))
+        if Header.ERROR in headers:
+            self.fail(**json.loads(piece))
+        elif number in (1, self.pieces + 1) and not self.done.is_set():
+            if number == 1 and self.pieces:
+                self.file.seek(self._start)
+                self.file.truncate()
+            self.file.write(piece)
+            self.pieces = number
+            if number == count:
+                self.done.set()
+
+    def fail(self, code: str, detail: str) -> None:
+        if not self.done.is_set():
+            self.problem = {"code": code, "detail": detail}
+            self.done.set()
+
+
+class Listener(threading.Thread):
+    def __init__(self, producer: Producer, consumer: Consumer, troubles: list[KafkaError]) -> None:
+        super().__init__(name="icsapi-kafka", daemon=True)
+        self.producer, self._consumer, self._troubles = producer, consumer, troubles
+        self.waiting: weakref.WeakValueDictionary[str, Waiting] = weakref.WeakValueDictionary()
+        self.news, self.announcements = threading.Condition(), 0
+        self._stopping = threading.Event()
+
+    def run(self) -> None:
+        try:
+            while not self._stopping.is_set():
+                self.producer.poll(0)
+                if (message := self._consumer.poll(0.05)) is not None and not message.error():
+                    self._take(as_text(message.headers()), message.value() or b"")
+                self._troubles.clear()
+        finally:
+            self._consumer.close()
+            self.producer.purge()
+            self.producer.flush(0)
+            for waiting in list(self.waiting.values()):
+                waiting.fail("unavailable", "the client was closed before the answer came")
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if threading.current_thread() is not self:
+            self.join()
+
+    def _take(self, headers: Mapping[str, str], value: bytes) -> None:
+        if headers.get(Header.TYPE) != REPLY:
+            with self.news:
+                self.announcements += 1
+                self.news.notify_all()
+        elif waiting := self.waiting.get(headers.get(Header.CALL_ID, "")):
+            try:
+                waiting.take(headers, value)
+            except (OSError, ValueError) as error:
+                waiting.fail("unavailable", f"the reply cannot be written: {error}")

@@ -1,0 +1,33 @@
+"""The Kafka front door: each application writes to its inbound topic and reads its outbound one."""
+
+import threading
+
+from fcd.bus.kafka.cluster import Cluster
+from fcd.bus.kafka.worker import Worker
+from fcd_manager.context import Context
+from fcd_manager.front_door.announcer import Announcer
+from fcd_manager.front_door.inbound import Inbound
+from fcd_manager.front_door.keeper import Keeper
+
+
+class FrontDoor:
+    def __init__(self, context: Context, cluster: Cluster) -> None:
+        self._stopping = stopping = threading.Event()
+        keeper = Keeper(context, cluster, stopping)
+        self._threads = [
+            keeper,
+            Worker(Inbound(context, cluster, keeper), cluster, stopping),
+            Announcer(context, cluster, keeper, stopping),
+        ]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join()
+
+    def is_ready(self) -> bool:
+        return all(thread.is_alive() for thread in self._threads)

@@ -1,0 +1,91 @@
+"""Deliveries as records of the outbound topics."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+from fcd.access import Caller
+from fcd.bus.kafka.cluster import Cluster
+from fcd.bus.kafka.records import Record
+from fcd.errors import FcdError
+from fcd.front_door import Header
+from fcd.messages.model import MessageType
+from fcd_manager import inbox
+from fcd_manager.context import Context
+from fcd_manager.front_door.result_texts import ResultTexts
+from fcd_manager.replies import error_xml, item_xml
+from fcd_manager.results import Copy, Finished, Perspective
+from fcd_manager.stored_results import Side, StoredResult
+
+# A sender writes the earlier provenance, which could otherwise fill the record.
+_EARLIER_APPLICATIONS, _LONGEST_NAME = 50, 100
+
+
+def of_item(context: Context, cluster: Cluster, recipient: Caller, item_id: str) -> Record:
+    """A request, or the news that a request or a message has failed."""
+    item = inbox.show_item(context, recipient, item_id)
+    facts: dict[str, str | None] = {}
+    if request := item.request:
+        facts = {Header.TYPE: MessageType.REQ2_2, Header.SOURCE: request.sender}
+        facts |= {Header.MESSAGE_ID: request.id, Header.REQUEST_ID: request.id}
+    elif news := item.result:
+        facts = {Header.TYPE: MessageType.ERROR, Header.SOURCE: news.sender}
+        facts |= {Header.MESSAGE_ID: news.id or item.id, Header.REQUEST_ID: news.request_id}
+        facts |= {Header.ERROR: news.error_code}
+    headers = {name: text for name, text in facts.items() if text}
+    topic = cluster.outbound(recipient.name)
+    too_large = partial(undeliverable, topic, item_id, "it is too large for the topic")
+    return Record(topic, headers[Header.MESSAGE_ID].encode(), item_xml(item), headers, too_large)
+
+
+def of_results(
+    context: Context, cluster: Cluster, messages: Iterable[tuple[Finished, Sequence[Side]]]
+) -> Iterator[Record]:
+    """Each message's row comes with the sides that get a copy."""
+    alike: dict[Perspective, list[Copy]] = defaultdict(list)
+    for message, sides in messages:
+        stored = StoredResult.from_json(message.result or "")
+        for side in sides:
+            copy = Copy(context, message, side, stored)
+            alike[copy.perspective].append(copy)
+    for perspective, copies in alike.items():
+        texts = context.memo.get(("texts", perspective), partial(ResultTexts, perspective))
+        for copy, text in texts.of(copies):
+            yield _result(cluster, copy, text, texts)
+
+
+def undeliverable(topic: str, item_id: str, cause: str) -> Record:
+    text = f"'{item_id}' cannot be written here, but stays in FCD: {cause}"
+    headers: dict[str, str] = {
+        Header.TYPE: MessageType.ERROR,
+        Header.MESSAGE_ID: item_id,
+        Header.ERROR: FcdError.code,
+    }
+    return Record(topic, item_id.encode(), error_xml(FcdError.code, text, about=item_id), headers)
+
+
+def _result(cluster: Cluster, copy: Copy, text: bytes, texts: ResultTexts) -> Record:
+    message, side = copy.message, copy.perspective.side
+    events = copy.stored.provenance[:-2]  # the last two are this exchange's
+    earlier = [each.application or "" for each in events if each.event_type == "encode"]
+    earlier = [name[:_LONGEST_NAME] for name in earlier[-_EARLIER_APPLICATIONS:] if name]
+    headers: dict[str, str] = {
+        Header.TYPE: MessageType.RES,
+        Header.MESSAGE_ID: message.id,
+        Header.SOURCE: message.sender,
+        Header.TRANSFORMED_BY: json.dumps([*earlier, *copy.perspective.layout.services]),
+        Header.COPY: side,
+    }
+    if message.request_id:
+        headers[Header.REQUEST_ID] = message.request_id
+    if side is Side.SENDER or message.sender == message.receiver:
+        headers[Header.CLIENT_ID] = message.client_id
+    topic = cluster.outbound(message.sender if side is Side.SENDER else message.receiver)
+    key = message.id.encode()
+
+    def by_reference() -> Record:
+        too_large = partial(undeliverable, topic, message.id, "it is too large for the topic")
+        return Record(topic, key, texts.by_reference(copy), headers, too_large)
+
+    return Record(topic, key, text, headers, by_reference)

@@ -1,0 +1,108 @@
+"""A record of an inbound topic, and the records that answer it."""
+
+import io
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from confluent_kafka import Message
+from pydantic import BaseModel
+
+from fcd.bus.kafka.records import Record, headers_of
+from fcd.errors import FcdError
+from fcd.front_door import PIECE_BYTES, REPLY, Header
+from fcd.messages.model import MessageType
+from fcd.readers.source import Source
+from fcd.readers.xml_message import id_in_head
+from fcd_manager.front_door.calls import Reply
+from fcd_manager.replies import error_xml, receipt_xml
+from fcd_manager.submission import ReceiptView, Submission
+from fcd_manager.tables import LONGEST_CLIENT_ID
+
+_LONGEST_CAUSE = 10_000
+
+
+@dataclass(frozen=True)
+class Letter:
+    message: Message
+    headers: dict[str, str]
+    sender: str
+    """Whose topic it came by. Nothing in the record has a say in this."""
+    reply_topic: str
+
+    @classmethod
+    def of(cls, message: Message, sender: str, reply_topic: str) -> "Letter":
+        return cls(message, headers_of(message), sender, reply_topic)
+
+    @property
+    def is_call(self) -> bool:
+        return Header.CALL in self.headers
+
+    @property
+    def place(self) -> str:
+        """As an id, it makes a record harmless that is consumed twice."""
+        message = self.message
+        return f"kafka:{message.partition()}@{message.offset()}:{message.timestamp()[1]}"
+
+    def submission(self) -> Submission:
+        """Without a destination in its headers, it can only be a master data message."""
+        get = self.headers.get
+        name = "the record" if get(Header.TO) or get(Header.REQUEST_ID) else "message.xml"
+        return Submission(
+            Source(name, self.message.value() or b""),
+            to=get(Header.TO),
+            id=get(Header.CLIENT_ID),
+            feed=get(Header.FEED),
+            request_id=get(Header.REQUEST_ID),
+            rule_set=get(Header.RULE_SET),
+            default_id=self.place,
+            came_by_kafka=True,
+        )
+
+    def _receipt(self, receipt: ReceiptView) -> Record:
+        headers: dict[str, str] = {
+            Header.TYPE: MessageType.RECEIPT,
+            Header.MESSAGE_ID: receipt.id,
+            Header.CLIENT_ID: receipt.client_id,
+            Header.SOURCE: self.sender,
+        }
+        return Record(self.reply_topic, receipt.id.encode(), receipt_xml(receipt), headers)
+
+    def refusal(self, error: FcdError) -> list[Record]:
+        cause = str(error)[:_LONGEST_CAUSE]
+        if self.is_call:
+            problem = json.dumps({"code": error.code, "detail": cause}).encode()
+            return [self._reply(problem, {Header.PIECE: "1/1", Header.ERROR: error.code})]
+        own_id = self._own_id()
+        headers: dict[str, str] = {
+            Header.TYPE: MessageType.ERROR,
+            Header.CLIENT_ID: own_id,
+            Header.SOURCE: self.sender,
+            Header.ERROR: error.code,
+        }
+        value = error_xml(error.code, cause, about=own_id)
+        return [Record(self.reply_topic, own_id.encode(), value, headers)]
+
+    def replies(self, reply: Reply) -> Iterator[Record]:
+        """In pieces under one key, so that they keep their order."""
+        if isinstance(reply, ReceiptView) and not self.is_call:
+            yield self._receipt(reply)
+            return
+        if reply is None or isinstance(reply, BaseModel):
+            reply = io.BytesIO(b"null" if reply is None else reply.model_dump_json().encode())
+        with reply as file:
+            starts = range(0, max(file.seek(0, io.SEEK_END), 1), PIECE_BYTES)
+            file.seek(0)
+            for number, _start in enumerate(starts, start=1):
+                yield self._reply(file.read(PIECE_BYTES), {Header.PIECE: f"{number}/{len(starts)}"})
+
+    def _reply(self, value: bytes, more: dict[str, str]) -> Record:
+        call_id = self.headers.get(Header.CALL_ID, self.place)[:LONGEST_CLIENT_ID]
+        headers = {Header.TYPE: REPLY, Header.CALL_ID: call_id, **more}
+        return Record(self.reply_topic, call_id.encode(), value, headers)
+
+    def _own_id(self) -> str:
+        """What the sender knows a refused message by."""
+        source = Source("message.xml", self.message.value() or b"")
+        given = self.headers.get(Header.CLIENT_ID) or id_in_head(source) or ""
+        return given if given.isprintable() and 0 < len(given) <= LONGEST_CLIENT_ID else self.place

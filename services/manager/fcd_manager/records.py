@@ -1,0 +1,61 @@
+"""Stores a message's records, within the limits."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from fcd.errors import Place
+from fcd.limits import Limits
+from fcd.readers.source import Source
+from fcd.storage.payloads import Part, Payload
+from fcd.tables.few import FEW_RECORDS, Cells
+from fcd.tables.table import RECORD, ROW, TIDY, Table
+from fcd_manager.context import Context
+
+_SMALL_BYTES = 2**16
+
+
+def stored_records(context: Context, table: Table, source: Source, folder: str) -> Payload:
+    cells = _cells(table, source, context.limits)
+    if cells and len(cells[ROW]) <= FEW_RECORDS:
+        return (Part(len(cells[ROW]), cells=cells),)
+    return context.workshop.payloads.put_all(folder, _within_limits(table, source, context.limits))
+
+
+def _cells(table: Table, source: Source, limits: Limits) -> Cells | None:
+    if source.size > _SMALL_BYTES or table.part_count != 1:
+        return None
+    if table.cells and _has_no_long_value(table, source, limits):
+        return table.cells
+    for batch in _within_limits(table, source, limits):
+        if batch.height <= FEW_RECORDS and batch.estimated_size() <= _SMALL_BYTES:
+            return batch.drop(RECORD, TIDY).to_dict(as_series=False)
+    return None
+
+
+def _has_no_long_value(table: Table, source: Source, limits: Limits) -> bool:
+    """Parquet is small until it is read."""
+    return source.size * 3 <= limits.value_bytes and table.reading["format"] != "parquet"
+
+
+def _within_limits(table: Table, source: Source, limits: Limits) -> Iterator[pl.DataFrame]:
+    is_small, total = _has_no_long_value(table, source, limits), 0
+    for batch in table.batches():
+        for texts in () if is_small else _texts_of(batch):
+            sizes = texts.to_series(1).str.len_bytes()
+            total += int(sizes.cast(pl.Int64).sum())
+            if (is_long := sizes > min(limits.value_bytes, 2**32 - 1)).any():
+                row = texts[ROW].filter(is_long)[0]
+                raise limits.exceeded("value_bytes", Place(source.name, row))
+        if table.reading["format"] == "parquet":
+            limits.enforce("message_bytes", total + batch[RECORD][-1] * batch.width, source.place)
+        yield batch
+
+
+def _texts_of(batch: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """For each column of text, its values beside their rows."""
+    for column in batch:
+        if column.dtype == pl.String:
+            yield pl.DataFrame([batch[ROW], column])
+        elif column.dtype == pl.List(pl.String):
+            yield pl.DataFrame([batch[ROW], column]).explode(column.name, empty_as_null=True)

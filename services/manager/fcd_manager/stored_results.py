@@ -1,0 +1,94 @@
+"""How a result is stored: what many results share in one blob, and the rest with the message."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from pydantic import TypeAdapter, with_config
+
+from fcd.bus.envelope import BYTES_AS_BASE64
+from fcd.messages.model import ProvenanceEvent
+from fcd.report.outline import Outline
+from fcd.scoring.tally import Tally
+from fcd.storage.blobs import BlobRef, Blobs
+from fcd.storage.payloads import Payload
+from fcd.tables.table import Column
+
+FORMAT_VERSION = 1
+
+Levels = tuple[tuple[float, int], ...]
+"""Each level, and how many records have it."""
+
+
+class Side(StrEnum):
+    SENDER = "sender"
+    RECEIVER = "receiver"
+
+
+def decoded_key(key: str) -> str:
+    """Where a batch holds the receiver's values of a column, beside the originals."""
+    return f"{key}.decoded"
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What is in one side's terms."""
+
+    columns: tuple[Column, ...]
+    outline: Outline
+    organization: str
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What all results share that have one plan, one list of columns and the same two ends."""
+
+    plan: str
+    services: tuple[str, ...]
+    has_surplus: bool
+    withhold: bool
+    counters: tuple[str, ...]
+    sides: dict[Side, Wording]
+    format_version: int = FORMAT_VERSION
+
+    def store(self, blobs: Blobs) -> str:
+        return blobs.put("layouts", _LAYOUT.dump_json(self), ".json").sha256
+
+    @classmethod
+    def load(cls, blobs: Blobs, digest: str) -> "Layout":
+        return _LAYOUT.validate_json(blobs.get(BlobRef(f"layouts/{digest}.json", digest)))
+
+
+@with_config(BYTES_AS_BASE64)
+@dataclass(frozen=True)
+class StoredResult:
+    layout: str
+    sha256: str
+    records: Payload
+    findings: dict[Side, Payload]
+    """In the same batches as the records."""
+    counts: tuple[int, ...]
+    """In the order of the layout's `counters`."""
+    completeness: Levels
+    accuracy: Levels
+    broken: dict[str, str]
+    provenance: tuple[ProvenanceEvent, ...]
+    examples: dict[Side, dict[str, list[dict[str, Any]]]] = field(default_factory=dict)
+    """Left out for a small message, whose findings are as quickly read."""
+    format_version: int = field(kw_only=True)
+
+    def tally(self, layout: Layout) -> Tally:
+        counts = Counter(dict(zip(layout.counters, self.counts, strict=True)))
+        return Tally(counts, Counter(dict(self.completeness)), Counter(dict(self.accuracy)))
+
+    def to_json(self) -> str:
+        return _RESULT.dump_json(self, exclude_defaults=True).decode()
+
+    @classmethod
+    def from_json(cls, text: str) -> "StoredResult":
+        return _RESULT.validate_json(text)
+
+
+_LAYOUT = TypeAdapter(Layout)
+_RESULT = TypeAdapter(StoredResult)
