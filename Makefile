@@ -33,3 +33,4 @@ servers-stop: install
 bench: install
 	$(BIN)/python bench/check.py
 	$(BIN)/python bench/exchange.py
+	PYTHONPATH=. $(BIN)/python bench/mesh.py

@@ -29,6 +29,24 @@ class Header(StrEnum):
     ERROR = "fcd-error"
 
 
+MEANINGS: Mapping[str, str] = {
+    Header.TO: "The receiving application.",
+    Header.FEED: "The feed, where there are several to the receiver.",
+    Header.RULE_SET: "A registered rule set to apply as well.",
+    Header.CLIENT_ID: "The sender's own id, under which sending again is harmless.",
+    Header.REQUEST_ID: "The request that this is, answers or is about.",
+    Header.TYPE: "What the record holds.",
+    Header.MESSAGE_ID: "FCD's id of the message; in a bundle, of the first.",
+    Header.SOURCE: "The application that sent it.",
+    Header.TRANSFORMED_BY: "A JSON array: earlier senders in its provenance, then the services.",
+    Header.COPY: "Whose terms the result is in: `receiver` or `sender`.",
+    Header.CALL: "The name of the call.",
+    Header.CALL_ID: "The caller's id of the call, which its reply repeats.",
+    Header.UPLOAD: "The arguments came as this upload, and the line lists its pieces' hashes.",
+    Header.PIECE: "Which piece of how many, as `2/5`.",
+    Header.ERROR: "The kind of error, as over HTTP.",
+}
+
 REPLY = "reply"
 """The type of a record that answers a call. Any other has its message's type."""
 

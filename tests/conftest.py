@@ -3,10 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from deploy.servers import Broker
-from tests.support import databases
+from tests.support import brokers, databases
 from tests.support.commands import Commands
-from tests.support.programs import program
 
 settings.register_profile(
     "seeded",
@@ -45,13 +43,8 @@ def mariadb():
 
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
-    program("java")
-    program("mvn")
-    running = Broker(tmp_path_factory.mktemp("kafka"))
-    running.start()
-    yield running
-    running.process.kill()
-    running.process.wait()
+    with brokers.running(tmp_path_factory.mktemp("kafka")) as running:
+        yield running
 
 
 @pytest.fixture(params=["sqlite", "postgresql", "mariadb"])

@@ -11,8 +11,7 @@ from fcd.bus.envelope import Envelope
 from fcd.storage.payloads import Part, is_inline
 from fcd.tables.few import joined
 
-_MOST_RECORDS = 1000
-_MOST_BYTES = 2**20
+_MOST_MESSAGES, _MOST_RECORDS, _MOST_BYTES = 1000, 10_000, 16 * 2**20
 
 
 def bundled(envelopes: Iterable[Envelope]) -> list[Envelope]:
@@ -24,26 +23,28 @@ def bundled(envelopes: Iterable[Envelope]) -> list[Envelope]:
 
 def _is_open(envelope: Envelope) -> bool:
     """Blobs are removed by their envelope's id, so one that has any must keep that id."""
-    if envelope.cells is None or envelope.is_sealed or envelope.failure is not None:
+    if not envelope.is_small or envelope.is_sealed or envelope.failure is not None:
         return False
     return all(map(is_inline, envelope.added.values()))
 
 
 def _kind(envelope: Envelope) -> Hashable:
-    return envelope.route, envelope.plan, envelope.sender, envelope.receiver, envelope.shape
+    way = envelope.route, envelope.sender, envelope.receiver
+    return way, envelope.plan, envelope.shape, envelope.records[0].cells is None
 
 
 def _runs(envelopes: Sequence[Envelope]) -> Iterator[list[Envelope]]:
     run: list[Envelope] = []
-    records = size = 0
+    messages = records = size = 0
     for envelope in envelopes:
         own_records = sum(message.records for message in envelope.messages)
         own_size = sum(message.size for message in envelope.messages)
-        if run and (records + own_records > _MOST_RECORDS or size + own_size > _MOST_BYTES):
-            yield run
-            run, records, size = [], 0, 0
-        run.append(envelope)
+        messages += len(envelope.messages)
         records, size = records + own_records, size + own_size
+        if run and (messages > _MOST_MESSAGES or records > _MOST_RECORDS or size > _MOST_BYTES):
+            yield run
+            run, messages, records, size = [], len(envelope.messages), own_records, own_size
+        run.append(envelope)
     yield run
 
 
@@ -52,10 +53,11 @@ def _merged(envelopes: Sequence[Envelope]) -> Envelope:
     if len(envelopes) == 1:
         return first
     messages = tuple(message for each in envelopes for message in each.messages)
-    cells = joined([each.cells or {} for each in envelopes])
-    records = Part(sum(message.records for message in messages), cells=cells)
+    records = [part for each in envelopes for part in each.records]
+    if cells := [part.cells for part in records if part.cells]:
+        records = [Part(sum(part.rows for part in records), cells=joined(cells))]
     added = {
         service: tuple(part for each in envelopes for part in each.added[service])
         for service in first.added
     }
-    return replace(first, messages=messages, records=(records,), added=added)
+    return replace(first, messages=messages, records=tuple(records), added=added)

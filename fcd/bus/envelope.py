@@ -8,8 +8,7 @@ from pydantic import ConfigDict, TypeAdapter, with_config
 
 from fcd.errors import FcdError
 from fcd.messages.model import ProvenanceEvent
-from fcd.storage.payloads import Payload
-from fcd.tables.few import Cells
+from fcd.storage.payloads import Payload, is_inline
 from fcd.tables.table import Column, Shape
 
 FORMAT_VERSION = 1
@@ -71,9 +70,10 @@ class Envelope:
         return self.messages[0].id
 
     @property
-    def cells(self) -> Cells | None:
-        """Its records, if its messages are small."""
-        return self.records[0].cells if self.records else None
+    def is_small(self) -> bool:
+        """Its records are inline, and together they are one batch."""
+        is_one_batch = 0 < len(self.records) <= len(self.messages)
+        return is_one_batch and is_inline(self.records)
 
     def with_added(self, service: str, columns: Payload) -> "Envelope":
         return replace(self, added={**self.added, service: columns})

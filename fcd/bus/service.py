@@ -1,7 +1,7 @@
 """What every service has in common, whichever bus carries its envelopes."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -47,18 +47,19 @@ class Workshop:
     def batches(self, envelope: Envelope) -> Batches:
         shape, messages = envelope.shape, envelope.messages
 
-        def parts(keys: Collection[str]) -> Iterator[pl.DataFrame]:
+        def parts(keys: Collection[str]) -> Iterable[pl.DataFrame]:
             schema = {key: dtype for key, dtype in shape.schema.items() if key in keys}
-            return (self.payloads.get(part, schema) for part in envelope.records)
+            frames = (self.payloads.get(part, schema) for part in envelope.records)
+            return [pl.concat(frames, rechunk=True)] if envelope.is_small else frames
 
-        table = Table(shape, parts, len(envelope.records))
-        small = [(each.clock, each.records) for each in messages] if envelope.cells else []
+        table = Table(shape, parts, 1 if envelope.is_small else len(envelope.records))
+        small = [(each.clock, each.records) for each in messages] if envelope.is_small else []
         return Batches(self.program(envelope), table, messages[0].clock, messages=small)
 
     def added(self, envelope: Envelope, service: str, batch: int) -> pl.DataFrame:
         """A service's columns for one batch. A bundle's may have been made in several parts."""
         payload = envelope.added[service]
-        parts = payload if envelope.cells else [payload[batch]]
+        parts = payload if envelope.is_small else [payload[batch]]
         return pl.concat(map(self.payloads.get, parts), rechunk=True)
 
     def keep(self, envelope: Envelope, batches: Iterable[pl.DataFrame]) -> Payload:

@@ -8,10 +8,10 @@ import polars as pl
 from fcd.checks.kind import Dimension, Kind, Subject, Test
 from fcd.errors import count_of
 from fcd.rules.lists import ReferenceList
-from fcd.values.text import FEW_VALUES
 
 _VALUES_NAMED = 8
 _LONG_LIST = 2000
+_HASHED_PER_LOOKUP = 20  # Polars hashes so many while Python looks one up
 
 
 def _bind_values(subject: Subject) -> Test:
@@ -47,7 +47,7 @@ def _is_among(subject: Subject, allowed: ReferenceList) -> pl.Expr:
 
     # Polars hashes the whole list anew for each batch, even for a batch of one record.
     def look_up(texts: pl.Series) -> pl.Series:
-        if len(texts) > FEW_VALUES:
+        if len(texts) * _HASHED_PER_LOOKUP > len(listed):
             return texts.is_in(listed.implode())
         found = [None if text is None else text in as_set() for text in texts.to_list()]
         return pl.Series(found, dtype=pl.Boolean)

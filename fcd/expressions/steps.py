@@ -81,6 +81,13 @@ class Steps:
             frame = add_columns(frame, layers[depth])
         return frame
 
+    def narrowed(self, frame: pl.LazyFrame, expressions: Collection[pl.Expr]) -> pl.LazyFrame:
+        """The frame without the columns that the expressions do not read."""
+        present = frame.collect_schema().names()
+        absent = self._reach(expressions, present) & self._steps.keys()
+        read = _roots(expressions).union(*(self._steps[name].needs for name in absent))
+        return frame.select([name for name in present if name in read])
+
     def append(self, frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFrame:
         return add_columns(self.provide(frame, columns.values()), columns)
 

@@ -1,11 +1,12 @@
 """Records as `data` elements, by string concatenation: some twenty times as fast as a tree."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
 
-from fcd.tables.engine import Query
-from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD, SURPLUS, Column
+from fcd.tables.engine import Query, add_columns, select_columns
+from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD, SURPLUS, Column, nulls
 
 # A parser turns tabs and line ends in an attribute into spaces, unless they are references.
 ESCAPES = {
@@ -18,25 +19,42 @@ ESCAPES = {
     "\r": "&#13;",
 }
 _NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
+_NEEDS_CARE = r'[\x00-\x1f&<>"\x{fffe}\x{ffff}]'
 _FINDINGS = "finding elements"
 
 
 class DataElements:
+    """Most columns never hold anything to escape, and are spared the work until they do."""
+
     def __init__(self, columns: Sequence[Column]) -> None:
         self._columns = columns
-        self._elements, self._findings = Query(self._element), Query(_finding_elements)
+        self._findings, self._search = Query(_finding_elements), Query(self._need_care)
+        self._writing: tuple[frozenset[str], Query] | None = None
 
     def of(self, records: pl.DataFrame, findings: pl.DataFrame | None) -> pl.Series:
         """Each record's element. Records and findings of several messages have an `offset`."""
-        if findings is not None:
+        if findings is not None and findings.is_empty():
+            records = records.hstack([nulls(_FINDINGS, pl.String(), records.height)])
+        elif findings is not None:
             found = self._findings(findings)
             records = records.join(found, _owner(findings), how="left", maintain_order="left")
-        return self._elements(records).to_series()
+        needs = self._search(records).row(0, named=True)
+        in_need, writing = frozenset(key for key in needs if needs[key]), self._writing
+        if writing is None or not in_need <= writing[0]:
+            in_need = in_need.union(writing[0] if writing else ())
+            writing = self._writing = in_need, Query(partial(self._element, in_need))
+        return writing[1](records).to_series()
 
-    def _element(self, records: pl.LazyFrame) -> pl.LazyFrame:
+    def _need_care(self, records: pl.LazyFrame) -> pl.LazyFrame:
+        needs = {"records": pl.len() < 0}  # so that there is a row, even without columns
+        for key in (column.key for column in self._columns if not column.repeated):
+            needs[key] = pl.col(key).str.contains(_NEEDS_CARE).any()
+        return select_columns(records, needs)
+
+    def _element(self, in_need: frozenset[str], records: pl.LazyFrame) -> pl.LazyFrame:
         present = records.collect_schema()
         start = pl.lit("<data>")
-        content = [piece for column in self._columns for piece in _property_value(column)]
+        content = [_property_value(each, needs_care=each.key in in_need) for each in self._columns]
         if SURPLUS in present:
             content.append(pl.concat_str(pl.lit("<surplus"), _value(pl.col(SURPLUS)), pl.lit("/>")))
         if _FINDINGS in present:
@@ -44,29 +62,31 @@ class DataElements:
             start = pl.format('<data record="{}" verdict="{}">', RECORD, verdict)
             content += [_level(COMPLETENESS), _level(ACCURACY), pl.col(_FINDINGS)]
         element = pl.concat_str(start, *content, pl.lit("</data>"), ignore_nulls=True)
-        return records.with_columns(element=element).select("element")
+        return add_columns(records, {"element": element}).select("element")
 
 
 def _owner(findings: pl.DataFrame | pl.LazyFrame) -> list[str]:
     return [OFFSET, RECORD] if OFFSET in findings.collect_schema() else [RECORD]
 
 
-def _property_value(column: Column) -> list[pl.Expr]:
-    """The pieces of the element, each null where the record has no such value."""
+def _property_value(column: Column, *, needs_care: bool) -> pl.Expr:
+    """Null where the record has no such value."""
     value = pl.col(column.key)
-    filled = pl.when(value.is_not_null())
     name = column.name.translate(str.maketrans(ESCAPES))
-    pieces = [filled.then(pl.lit(f'<property-value property-ref="{name}"'))]
+    pieces = [pl.lit(f'<property-value property-ref="{name}"')]
     if column.has_exact:
-        pieces.append(pl.when(value.is_not_null(), column.exact_key).then(pl.lit(' typed="true"')))
+        pieces.append(pl.when(column.exact_key).then(pl.lit(' typed="true"')).otherwise(pl.lit("")))
     if column.has_provenance:
         event = _escaped(pl.col(column.provenance_key))
-        pieces.append(filled.then(pl.format(' provenance-ref="{}"', event)))
-    if not column.repeated:
-        opening, closing = pl.lit("><controlled-value"), pl.lit("/></property-value>")
-        return [*pieces, filled.then(opening), _value(value), filled.then(closing)]
-    each = pl.format("<controlled-value{}/>", _value(pl.element()).fill_null(""))
-    return [*pieces, pl.format(">{}</property-value>", value.list.eval(each).list.join(""))]
+        pieces.append(pl.format(' provenance-ref="{}"', event).fill_null(""))
+    if column.repeated:
+        each = pl.format("<controlled-value{}/>", _value(pl.element()).fill_null(""))
+        pieces += [pl.lit(">"), value.list.eval(each).list.join(""), pl.lit("</property-value>")]
+    elif needs_care:
+        pieces += [pl.lit("><controlled-value"), _value(value), pl.lit("/></property-value>")]
+    else:
+        pieces += [pl.lit('><controlled-value value-ref="'), value, pl.lit('"/></property-value>')]
+    return pl.concat_str(pieces)
 
 
 def _value(text: pl.Expr) -> pl.Expr:

@@ -30,11 +30,6 @@ _TYPES = {each.lower(): each for each in MessageType} | {
     "fcd.eval140": MessageType.MEASURE140,
 }
 _EMPTY_MEANS_ABSENT = ("pattern", "source", "required", "dqproperty")
-_NOT_PLAIN = (
-    *("typed", "provenance-ref", "encoding", "repeated"),
-    *("surplus", "dq-lvl", "finding", "verdict"),
-)
-_ROOTS = ("md", f"{{{NAMESPACE}}}md")
 
 # A schema keeps the errors of its last run, so each thread has its own.
 _local = threading.local()
@@ -67,11 +62,6 @@ def validate(part: Element, file: str) -> None:
         raise InputError(f"the message breaks its schema: {cause}", place)
 
 
-def is_plain(root: Element) -> bool:
-    """Whether it is a strictly valid message in which each property has one value and no more."""
-    return root.tag in _ROOTS and _schema(qualified=root.tag != "md", plain=True).validate(root)
-
-
 def _respelt_value(element: str, attribute: str, value: str) -> str:
     if element == "type-message":
         return _TYPES.get(value.strip().lower(), value)
@@ -86,22 +76,11 @@ def _respelt_value(element: str, attribute: str, value: str) -> str:
     return value
 
 
-def _schema(*, qualified: bool, plain: bool = False) -> etree.XMLSchema:
-    schemas: dict[tuple[bool, bool], etree.XMLSchema] = _local.__dict__.setdefault("schemas", {})
-    if (qualified, plain) not in schemas:
+def _schema(*, qualified: bool) -> etree.XMLSchema:
+    schemas: dict[bool, etree.XMLSchema] = _local.__dict__.setdefault("schemas", {})
+    if qualified not in schemas:
         text = XSD.read_bytes()
         if not qualified:
             text = text.replace(f' xmlns="{NAMESPACE}" targetNamespace="{NAMESPACE}"'.encode(), b"")
-        document = etree.fromstring(text)
-        schemas[qualified, plain] = etree.XMLSchema(_narrowed(document) if plain else document)
-    return schemas[qualified, plain]
-
-
-def _narrowed(schema: Element) -> Element:
-    for declaration in list(schema.iter("{*}element", "{*}attribute")):
-        name, parent = declaration.get("name") or declaration.get("ref"), declaration.getparent()
-        if name == "controlled-value":
-            declaration.attrib.update({"minOccurs": "1", "maxOccurs": "1"})
-        elif name in _NOT_PLAIN and parent is not None:
-            parent.remove(declaration)
-    return schema
+        schemas[qualified] = etree.XMLSchema(etree.fromstring(text))
+    return schemas[qualified]

@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from lxml import etree
 
 from fcd.errors import NotInXmlError
 from fcd.messages.attributes import HEAD_FIELDS, to_attributes
 from fcd.messages.data_xml import ESCAPES
-from fcd.messages.model import NAMESPACE, Message
+from fcd.messages.model import NAMESPACE, Message, MessageType, Verdict
 from fcd.messages.rules_xml import rules_element
 from fcd.rules.model import Party, number_text
 from fcd.tables.table import Column
 
 _START = f'<?xml version="1.0" encoding="UTF-8"?>\n<md xmlns="{NAMESPACE}">\n'
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_NEEDS_CARE = re.compile('[\x00-\x1f&<>"\ud800-\udfff\ufffe\uffff]')
 _ESCAPING = str.maketrans(ESCAPES)
 _HEAD_ATTRIBUTES = {name: name.replace("_", "-") for name in HEAD_FIELDS}
 
@@ -33,7 +33,9 @@ class Surroundings:
 
     def opening(self, message: Message) -> str:
         names = {attribute: getattr(message, name) for name, attribute in _HEAD_ATTRIBUTES.items()}
-        head = _parent("head", names, [*_in_head(message), *self._columns])
+        edition = message.vocabulary, message.vocabulary_version
+        inside = _in_head(message.type, *edition, *_head_levels(message))
+        head = _parent("head", names, [inside, *self._columns])
         if (query := message.query) is None:
             return _START + head
         expires = query.expires.isoformat() if query.expires else None
@@ -41,41 +43,42 @@ class Surroundings:
         return _START + head + _parent("query", {"where": query.where, "expires": expires}, terms)
 
     def closing(self, message: Message) -> str:
-        return "".join([*_assessment(message), self._rules, *_statements(message), "</md>\n"])
+        assessment = _assessment(message.completeness, message.accuracy, message.verdict)
+        return "".join([assessment, self._rules, *_statements(message), "</md>\n"])
 
 
-def _in_head(message: Message) -> Iterator[str]:
-    yield _element("type-message", {"type": message.type.value})
-    syntax = {
-        "syntax_id": message.vocabulary,
-        "syntax_name": message.vocabulary,
-        "syntax_version": message.vocabulary_version,
-    }
-    yield _element("syntax", syntax)
-    for part, level in _head_levels(message).items():
+@lru_cache(256)
+def _in_head(
+    kind: MessageType, vocabulary: str | None, version: str | None, *levels: float | None
+) -> str:
+    syntax = {"syntax_id": vocabulary, "syntax_name": vocabulary, "syntax_version": version}
+    elements = [_element("type-message", {"type": kind.value}), _element("syntax", syntax)]
+    for part, level in zip((130, 140), levels, strict=True):
         measure = {
             f"required{part}": "false" if level is None else "true",
             f"requiredlevelthreshold{part}": number_text(level or 0),
         }
-        yield _element(f"measure{part}", measure)
+        elements.append(_element(f"measure{part}", measure))
+    return "".join(elements)
 
 
-def _head_levels(message: Message) -> dict[int, float | None]:
+def _head_levels(message: Message) -> tuple[float | None, float | None]:
     if message.query is not None:
-        return {130: message.query.min_accuracy, 140: message.query.min_completeness}
+        return message.query.min_accuracy, message.query.min_completeness
     if not message.parties:
-        return {130: None, 140: None}
+        return None, None
     rules = message.parties[0].rules
-    return {130: rules.accuracy_threshold, 140: rules.completeness_weight}
+    return rules.accuracy_threshold, rules.completeness_weight
 
 
-def _assessment(message: Message) -> Iterator[str]:
-    levels = {"completeness": message.completeness, "accuracy": message.accuracy}
-    for dimension, level in levels.items():
-        if level is not None:
-            yield _element("DataQuality", {"dimension": dimension}, f"{round(level, 2):g}%")
-    if message.verdict:
-        yield _element("verdict", to_attributes(message.verdict))
+@lru_cache(256)
+def _assessment(completeness: float | None, accuracy: float | None, verdict: Verdict | None) -> str:
+    elements = [
+        _element("DataQuality", {"dimension": dimension}, f"{round(level, 2):g}%")
+        for dimension, level in (("completeness", completeness), ("accuracy", accuracy))
+        if level is not None
+    ]
+    return "".join(elements) + (_element("verdict", to_attributes(verdict)) if verdict else "")
 
 
 def _statements(message: Message) -> Iterator[str]:
@@ -111,7 +114,8 @@ def _parent(tag: str, attributes: Mapping[str, str | None], children: Iterable[s
 
 def _attributes(attributes: Mapping[str, str | None]) -> str:
     given = {name: value for name, value in attributes.items() if value is not None}
-    if _NEEDS_CARE.search("".join(given.values())):
+    text = "".join(given.values())
+    if not text.isprintable() or "&" in text or "<" in text or ">" in text or '"' in text:
         given = {name: _escaped(value) for name, value in given.items()}
     return "".join([f' {name}="{value}"' for name, value in given.items()])
 

@@ -75,7 +75,8 @@ class Source:
             return hashlib.file_digest(stored, "sha256").hexdigest()
 
     def head(self, size: int) -> bytes:
-        start = next(self.chunks(size), b"")
+        is_at_hand = isinstance(self.content, bytes) and not self.is_compressed
+        start = self.whole()[:size] if is_at_hand else next(self.chunks(size), b"")
         if not start:
             raise InputError("the file is empty", self.place)
         return start

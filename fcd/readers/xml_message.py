@@ -11,14 +11,14 @@ from fcd.messages.records import record_of_data
 from fcd.messages.schema import local_name
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.xml_plain import read_plain
+from fcd.readers.xml_regular import read_regular
 from fcd.readers.xml_stream import NoSuchElementError, children_of, root_name
 from fcd.tables.collector import Collector
 from fcd.tables.table import Table
 
 
 def read(source: Source, options: ReadOptions) -> Table:
-    table = read_plain(source, options) or _read_leniently(source, options)
+    table = read_regular(source, options, _read_in_full) or _read_in_full(source, options)
     message = cast(Message, table.context)
     if message.records_at is not None:
         cause = f"this RES is without its records; fetch it whole from {message.records_at}"
@@ -37,7 +37,7 @@ def id_in_head(source: Source) -> str | None:
     return None
 
 
-def _read_leniently(source: Source, options: ReadOptions) -> Table:
+def _read_in_full(source: Source, options: ReadOptions) -> Table:
     root = root_name(source, options.encoding)
     if root.startswith("{urn:fcd:md:") and not root.startswith("{urn:fcd:md:1}"):
         cause = f"the message is in {root[1:].partition('}')[0]}, which this FCD does not read"

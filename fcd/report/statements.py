@@ -17,20 +17,20 @@ _METHODS = {
 
 def with_statements(message: Message, report: Report, organization: str | None) -> Message:
     """The message with the report's levels and verdict, and one more event for each level."""
-    stated = statements(report, datetime.fromisoformat(report["provenance"]["time"]), organization)
+    stated = statements(report, organization)
     for events in ("accuracy_events", "completeness_events"):
         stated[events] = (*getattr(message, events), *stated[events])
     return replace(message, **stated)
 
 
-def statements(report: Report, time: datetime, organization: str | None) -> dict[str, Any]:
+def statements(report: Report, organization: str | None) -> dict[str, Any]:
     """The fields of a message that state a report."""
 
     def event(dimension: Dimension) -> QualityEvent:
         passed, failed = checks_counted(report["checks"], dimension)
         return QualityEvent(
             "measure",
-            time,
+            datetime.fromisoformat(report["provenance"]["time"]),
             organization,
             _METHODS[dimension],
             rule_set=", ".join(each["name"] or each["party"] for each in report["rules"]),

@@ -48,10 +48,12 @@ def _of_check(
             "severity": pl.lit(check.severity.value),
             "message": _message(program, check),
         }
-        return _describe(program, records, described)
+        columns = _columns(program, described)
+        needed = program.steps.narrowed(records, [*columns.values(), pl.col(check.column)])
+        failing = needed.filter(~pl.col(check.column))
+        return program.steps.select(failing if limit is None else failing.head(limit), columns)
 
-    rows = scored[check.column].not_().arg_true()[:limit]
-    return program.run(check, build, scored if len(rows) == scored.height else scored[rows])
+    return program.run((check, limit), build, scored)
 
 
 def all_findings(
@@ -101,10 +103,12 @@ def _of_no_term(check_id: str, message: pl.Expr) -> dict[str, pl.Expr]:
 def _describe(
     program: Program, records: pl.LazyFrame, described: Mapping[str, pl.Expr]
 ) -> pl.LazyFrame:
+    return program.steps.select(records, _columns(program, described))
+
+
+def _columns(program: Program, described: Mapping[str, pl.Expr]) -> dict[str, pl.Expr]:
     key = _shown(program, program.key) if program.key else pl.lit(None, pl.String)
-    return program.steps.select(
-        records, {ROW: pl.col(ROW), RECORD: pl.col(RECORD), "key": key, **described}
-    )
+    return {ROW: pl.col(ROW), RECORD: pl.col(RECORD), "key": key, **described}
 
 
 def _in_order(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:

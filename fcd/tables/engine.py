@@ -11,7 +11,7 @@ import polars as pl
 _AS_WRITTEN = pl.QueryOptFlags.none()
 
 # Up to here, handing a column to another thread takes longer than computing it.
-_SMALL_BATCH = 500
+_SMALL_BATCH = 2000
 _for_small_batches = ContextVar("for_small_batches", default=False)
 
 

@@ -1,15 +1,17 @@
 """One suite for both buses, and what only Kafka has."""
 
+import os
 import queue
+import threading
 from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
 
 from fcd.bus.embedded import EmbeddedBus
-from fcd.bus.envelope import FCD110, MANAGER, MEASURE140, Endpoint, Envelope
+from fcd.bus.envelope import FCD110, MANAGER, MEASURE140, Carried, Endpoint, Envelope
 from fcd.bus.kafka import KafkaBus
-from fcd.bus.kafka.cluster import Cluster
+from fcd.bus.kafka.cluster import LARGEST_RECORD, Cluster
 from fcd.bus.kafka.dead_letters import dead_letters
 from fcd.bus.kafka.records import Record
 from fcd.bus.kafka.sender import Sender
@@ -27,11 +29,17 @@ ROUTE = (FCD110, MEASURE140, FCD110, MANAGER)
 
 def envelope(name, content=b"\0\xff"):
     ends = Endpoint("a", "o"), Endpoint("b", "o")
-    return Envelope(name, ROUTE, "plan", NOW, *ends, Shape(), (Part(1, content),), "")
+    message = Carried(name, NOW, 1, len(content), "")
+    records = (Part(1, content),)
+    return Envelope((message,), ROUTE, "plan", *ends, Shape(), records, format_version=1)
+
+
+def sealed(name):
+    return replace(envelope(name), is_sealed=True)
 
 
 class Rig:
-    """Services that note their visit in the envelope, and a manager that collects what arrives."""
+    """Services that pass envelopes on, and a manager that collects what arrives."""
 
     def __init__(self, make_bus, opened):
         self._make_bus, self._opened = make_bus, opened
@@ -51,7 +59,7 @@ class Rig:
 
     def _visit(self, passing):
         self.trouble(passing)
-        return replace(passing, sha256=f"{passing.sha256} {passing.route[0]}".strip())
+        return passing
 
     def _collect(self, arriving):
         self._arrived.put(arriving)
@@ -76,16 +84,32 @@ def rig(request):
         yield Rig(EmbeddedBus, opened) if is_embedded else request.getfixturevalue("on_kafka")
 
 
-def test_envelopes_of_any_size_follow_their_route_unchanged(rig):
+def test_messages_of_any_size_follow_their_route_unchanged(rig):
     bus = rig.start()
-    sent = [envelope(f"m{n}", bytes(range(256)) * (8000 if n == 7 else 1)) for n in range(200)]
-    for each in sent:
-        bus.send(each)
-    arrived = {each.id: each for each in (rig.next() for _ in sent)}
-    visited = "fcd110 measure140 fcd110"
-    assert arrived == {each.id: replace(each, route=(MANAGER,), sha256=visited) for each in sent}
+    sent = {f"m{n}": os.urandom(LARGEST_RECORD if n == 7 else 9) for n in range(200)}
+    for name, content in sent.items():
+        bus.send(envelope(name, content))
+    arrived = {}
+    while len(arrived) < len(sent):
+        each = rig.next()
+        assert (each.visited, each.route) == (ROUTE[:-1], (MANAGER,))
+        arrived |= {m.id: part.inline for m, part in zip(each.messages, each.records, strict=True)}
+    assert arrived == sent
     assert bus.is_ready()
     wait_until(lambda: not bus.holds("m0"), "the bus to be empty")
+
+
+def test_messages_that_wait_together_travel_together_if_they_are_alike(rig):
+    is_busy, may_go_on = threading.Event(), threading.Event()
+    rig.trouble, bus = lambda _passing: (is_busy.set(), may_go_on.wait()), rig.start()
+    bus.send(sealed("first"))
+    is_busy.wait()
+    bus.send(
+        envelope("a"), replace(envelope("other"), plan="other"), sealed("alone"), envelope("b")
+    )
+    may_go_on.set()
+    together = sorted([message.id for message in rig.next().messages] for _ in range(4))
+    assert together == [["a", "b"], ["alone"], ["first"], ["other"]]
 
 
 def test_a_failure_goes_straight_to_the_manager_and_holds_up_nothing(rig):
@@ -94,7 +118,7 @@ def test_a_failure_goes_straight_to_the_manager_and_holds_up_nothing(rig):
             raise ValueError("a record's value")
 
     rig.trouble, bus = trouble, rig.start()
-    bus.send(envelope("bad"))
+    bus.send(sealed("bad"))
     bus.send(envelope("good"))
     failures = {each.id: each.failure for each in (rig.next(), rig.next())}
     assert failures == {"bad": "fcd110: a fault in FCD; see its log", "good": None}
@@ -125,7 +149,7 @@ def test_poison_becomes_a_dead_letter_blocks_nothing_and_can_be_replayed(
     on_kafka, cluster, fcd, monkeypatch
 ):
     bus = on_kafka.start()
-    newer = replace(envelope("newer"), format_version=2).to_json().encode()
+    newer = replace(envelope("newer"), format_version=2).to_json()
     escape = b'{"reference": {"key": "../secret.txt", "sha256": ""}}'
     poison = [b"\xff garbage", None, newer, escape]
     Sender(cluster).send_confirmed(Record(cluster.topic(FCD110), b"k", each, {}) for each in poison)

@@ -1,64 +1,100 @@
-"""Five processes on Kafka and PostgreSQL lose nothing while each part fails in turn.
+"""Compose's five processes on Kafka and PostgreSQL lose nothing while each part fails in turn.
 
-The long form, `MESH_MESSAGES=5000 pytest tests/mesh/test_faults.py`, spaces the faults out.
+The long form is `MESH_MESSAGES=5000 pytest tests/mesh/test_faults.py -s`.
 """
 
 import os
 import random
 import threading
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
+from itertools import count
 
 import httpx
 import pytest
+from lxml import etree
 
 import icsapi
 from fcd.bus.envelope import SERVICES
+from tests.storage.test_survival import query
+from tests.support.compose import arguments_of, settings_of
 from tests.support.dictionaries import SUPPLIERS
+from tests.support.messages import NAMES
 from tests.support.programs import wait_until
 from tests.support.server import Server, unique
+from tests.support.topics import Topics, message_of
 
-MESSAGES = int(os.environ.get("MESH_MESSAGES", 200))
+MESSAGES = int(os.environ.get("MESH_MESSAGES", 300))
+SEED = int(os.environ.get("MESH_SEED", 8000))
 RULES = {"rules": [{"term": "Firma", "required": True}, {"term": "Nummer", "unique": True}]}
+REPLICAS = ("manager", "measure130")
 
 
 @pytest.fixture
 def mesh(tmp_path, broker, postgresql):
-    settings = {
+    values = {
         "kafka": broker.address,
         "kafka_prefix": unique("mesh"),
         "kafka_partitions": 2,
         "database": postgresql.new_database(),
         "deadline_seconds": 10,
     }
-    servers = {name: Server(tmp_path, name, **settings) for name in SERVICES}
-    servers["replica"] = Server(tmp_path, "measure130", **settings)
+
+    def server_of(name):
+        return Server(tmp_path, arguments_of(name), **settings_of(name, values))
+
+    servers = {name: server_of(name) for name in SERVICES}
+    servers |= {f"another {name}": server_of(name) for name in REPLICAS}
     with ExitStack() as running:
         for server in servers.values():
             server.launch()
             running.push(server)
         for server in servers.values():
             server.wait_until_ready()
-        servers["replica"].stop()
+        for name in REPLICAS:
+            servers[f"another {name}"].stop()
         yield servers
 
 
 def records_of(number):
-    """Every 50th is too large for Kafka, every third lacks a name, and each has a duplicate."""
-    name = "" if number % 3 == 0 else "Reiher"
-    rows = range(20_000 if number % 50 == 0 else 2)
-    records = [{"Nummer": f"{number}-{row}", "Firma": name, "Land": "Frankreich"} for row in rows]
-    return [*records, records[-1]]
+    """Every 97th goes by reference, every third lacks a name, and each ends in a duplicate.
+
+    All messages use the same numbers, which are duplicates only within one.
+    """
+    name = "" if number % 3 == 0 else f"Firma {number}"
+    size = 8000 if number % 97 == 0 else 200 if number % 10 == 0 else 2
+    records = [{"Nummer": f"n-{row}", "Firma": name, "Land": "Frankreich"} for row in range(size)]
+    return [{"Nummer": f"m-{number}", "Firma": name, "Land": "Frankreich"}, *records, records[-1]]
 
 
-def is_right(result, number):
+def expected_of(number):
     sent = records_of(number)
-    passing = [record["Nummer"] for record in sent[:-2] if record["Firma"]]
-    countries = {*result.passed["country"], *result.quarantined["country"]}
-    arrived = result.passed["id"].to_list(), result.quarantined.height, countries
-    return arrived == (passing, len(sent) - len(passing), {"FR"})
+    passes = [bool(record["Firma"]) for record in sent[:-2]] + [False, False]
+    return [(passed, r["Nummer"], r["Firma"], "FR") for passed, r in zip(passes, sent, strict=True)]
+
+
+def found_in(result):
+    return [
+        (data.get("verdict") == "passed", *data.xpath("*/*/@value-ref"))
+        for data in etree.fromstring(result.value).iterfind("m:data", NAMES)
+    ]
+
+
+def restart(end, begin):
+    end()
+    begin()
+
+
+def faults_of(mesh, broker, postgresql):
+    faults = [partial(restart, mesh[name].kill, mesh[name].start) for name in SERVICES]
+    faults += [partial(restart, each.stop, each.start) for each in (broker, postgresql)]
+    random.Random(SEED).shuffle(faults)
+    # Each replica works through some of the other faults.
+    for position, name in enumerate(REPLICAS, start=1):
+        faults.insert(position, mesh[f"another {name}"].start)
+        faults.insert(-position, mesh[f"another {name}"].stop)
+    return faults
 
 
 def test_nothing_is_lost_or_doubled(mesh, broker, postgresql):
@@ -66,44 +102,55 @@ def test_nothing_is_lost_or_doubled(mesh, broker, postgresql):
     manager.command("dictionary", "import", manager.write(".csv", SUPPLIERS))
     erp, crm = manager.app("--vocabulary", "erp"), manager.app("--vocabulary", "crm")
     manager.feed(erp, crm, RULES)
-    accepted, numbers, faults_are_over = {}, iter(range(10**9)), threading.Event()
+    sent, numbers, faults_are_over = [], count(), threading.Event()
 
-    def stream():
-        with icsapi.Client(manager.url, erp.token, retry_seconds=180) as client:
-            while not (faults_are_over.wait(40 / MESSAGES) and len(accepted) >= MESSAGES):
-                number = next(numbers)
-                accepted[client.publish(records_of(number), crm.name, id=str(number))] = number
+    def stream(publish, pause):
+        while not (faults_are_over.wait(pause) and len(sent) >= MESSAGES):
+            publish(number := next(numbers))
+            sent.append(number)
 
-    def restart(end, begin):
-        end()
-        begin()
+    with ExitStack() as opened:
+        senders, receivers = (
+            opened.enter_context(closing(Topics(manager, a.name))) for a in (erp, crm)
+        )
+        clients = [
+            opened.enter_context(icsapi.Client(url, erp.token, app=erp.name, retry_seconds=300))
+            for url in (manager.url, manager.kafka_url)
+        ]
+        pool = opened.enter_context(ThreadPoolExecutor(3))
+        opened.callback(faults_are_over.set)
 
-    faults = [partial(restart, mesh[name].kill, mesh[name].start) for name in SERVICES]
-    faults += [partial(restart, each.stop, each.start) for each in (broker, postgresql)]
-    faults.append(partial(restart, mesh["replica"].start, mesh["replica"].stop))
-    random.Random(8000).shuffle(faults)
-    with ThreadPoolExecutor(2) as pool:
-        streams = [pool.submit(stream) for _ in range(2)]
-        try:
-            for fault in faults:
-                enough = len(accepted) + MESSAGES // 16
-                wait_until(lambda enough=enough: len(accepted) >= enough, "more messages", 300)
-                fault()
-        finally:
-            faults_are_over.set()
+        def by_client(client, number):
+            client.publish(records_of(number), crm.name, id=str(number))
+
+        def as_plain_message(number):  # without an id, so FCD must tell a repeat by itself
+            senders.send(message_of(records_of(number), destination=crm.name))
+
+        streams = [pool.submit(stream, partial(by_client, client), 0.1) for client in clients]
+        streams.append(pool.submit(stream, as_plain_message, 50 / MESSAGES))
+        for fault in faults_of(mesh, broker, postgresql):
+            enough = len(sent) + MESSAGES // 16
+            wait_until(lambda enough=enough: len(sent) >= enough, "more messages", 300)
+            fault()
+        faults_are_over.set()
         for each in streams:
             each.result()
 
-    delivered = Counter()
-    while result := crm.client.receive(180 if len(delivered) < len(accepted) else 2):
-        delivered[result.id] += 1
-        assert is_right(result, accepted[result.id])
-        result.ack()
-    assert delivered == Counter(accepted.keys())
+        ids, announced = {}, 0
+        while result := receivers.next(180 if len(ids) < len(sent) else 3):
+            found = found_in(result)
+            number, announced = int(found[0][1].removeprefix("m-")), announced + 1
+            assert found == expected_of(number)
+            message_id = result.headers["fcd-message-id"]
+            assert ids.setdefault(number, message_id) == message_id
+
+    assert sorted(ids) == sorted(sent)
+    database = manager.settings["FCD_DATABASE"]
+    stored = query(database, "SELECT id FROM messages WHERE state = 'done' AND result IS NOT NULL")
+    assert sorted(stored) == sorted(query(database, "SELECT id FROM messages"))
+    assert sorted(stored) == sorted(query(database, "SELECT id FROM deliveries"))
+    assert sorted(stored) == sorted((each,) for each in ids.values())
     assert manager.listed("dead-letters", "list") == []
     for name in SERVICES:
-        assert (
-            f'fcd_service_seconds_count{{service="{name}"}}'
-            in httpx.get(f"{mesh[name].url}/metrics").text
-        )
-    print(f"{len(accepted)} messages, each delivered once")
+        assert "fcd_service_messages_total" in httpx.get(f"{mesh[name].url}/metrics").text
+    print(f"{len(sent):,} messages, one stored result each, {announced - len(ids)} announced again")

@@ -27,8 +27,8 @@ class App:
 
 
 class Server:
-    def __init__(self, folder, only=None, **settings):
-        self._options = ["--only", only] if only else []
+    def __init__(self, folder, arguments=("serve",), **settings):
+        self._arguments = arguments
         self.folder, self.home = folder, folder / "home"
         self.settings = {f"FCD_{name.upper()}": str(value) for name, value in settings.items()}
         self.settings["FCD_HOME"] = str(self.home)
@@ -55,7 +55,7 @@ class Server:
 
     def launch(self):
         with (self.folder / "log").open("ab") as log:
-            command = [FCD, "serve", "--port", str(self.port), *self._options]
+            command = [FCD, *self._arguments, "--port", str(self.port)]
             self.process = subprocess.Popen(command, env=os.environ | self.settings, stderr=log)
 
     def wait_until_ready(self):

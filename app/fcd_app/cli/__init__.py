@@ -29,6 +29,7 @@ _COMMANDS = {
     "app": ("applications", "app", "Applications and their tokens."),
     "feed": ("feeds", "app", "Standing routes between applications."),
     "dead-letters": ("dead_letters", "app", "What the mesh could not handle."),
+    "asyncapi": ("asyncapi", "asyncapi", None),
 }
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from fcd.access import OPERATOR
+from fcd.errors import FcdError
 from fcd.storage.pages import every
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson
@@ -92,9 +93,12 @@ def revoke(name: str) -> None:
 
 @app.command()
 def acls(
-    name: str,
+    name: Annotated[str | None, typer.Argument()] = None,
+    services: Annotated[
+        bool, typer.Option("--services", help="Those of FCD's own services instead.")
+    ] = False,
     principal: Annotated[
-        str | None, typer.Option(help="As Kafka knows it. The default is User:NAME.")
+        str | None, typer.Option(help="As Kafka knows it. The default is User:NAME, or User:fcd.")
     ] = None,
     granted: Annotated[
         bool | None, typer.Option("--set/--remove", help="Change them on the brokers too.")
@@ -105,9 +109,14 @@ def acls(
     from fcd.bus.kafka import access
 
     cluster = required_cluster(load_settings())
-    with reading() as session:
-        applications.find_application(session, OPERATOR, name)
-    permissions = access.permissions_of(cluster, name, principal)
+    if services == (name is not None):
+        raise FcdError("name an application, or give --services")
+    if name is None:
+        permissions = access.permissions_of_services(cluster, principal)
+    else:
+        with reading() as session:
+            applications.find_application(session, OPERATOR, name)
+        permissions = access.permissions_of(cluster, name, principal)
     if granted is not None:
         access.apply(cluster, permissions, granted=granted)
     show_table(permissions, list(access.Permission.model_fields), as_json=as_json)

@@ -28,7 +28,7 @@ from fcd_manager.context import Context
 from fcd_manager.deadlines import Watch
 
 _SECONDS_TO_FINISH = 30
-_WORKERS = {FCD110: fcd110, MEASURE140: measure140, MEASURE130: measure130, FCD120: fcd120}
+WORKERS = {FCD110: fcd110, MEASURE140: measure140, MEASURE130: measure130, FCD120: fcd120}
 
 _log = logging.getLogger("fcd.server")
 
@@ -46,13 +46,13 @@ def serve(settings: Settings, host: str, port: int, only: str | None = None) -> 
         listener = running.enter_context(_listen(host, port))
         blobs = Blobs(blob_folder(settings))
         bus, bell = _bus(settings, blobs), Bell()
-        if only in _WORKERS:
-            bus.start([_WORKERS[only](Workshop(blobs))])
+        if only in WORKERS:
+            bus.start([WORKERS[only](Workshop(blobs))])
             running.callback(bus.stop)
             api = create_worker_api([bus.is_ready])
         else:
             manager = manager_of(settings, running.enter_context(open_database(settings)), bus)
-            workers = [] if only else [each(manager.workshop) for each in _WORKERS.values()]
+            workers = [] if only else [each(manager.workshop) for each in WORKERS.values()]
             bus.start([*workers, completion(manager)])
             running.callback(bus.stop)
             watch = Watch(manager, bus)

@@ -1,4 +1,4 @@
-"""The ACLs that let an application use its own two topics, and nothing else."""
+"""The ACLs that let an application use its own two topics, and the services all of FCD's."""
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import (
@@ -26,11 +26,20 @@ class Permission(BaseModel):
     pattern: str = "literal"
 
 
+def permissions_of_services(cluster: Cluster, principal: str | None) -> list[Permission]:
+    who, everything = _checked(principal or "User:fcd"), cluster.topic("")
+    needs = [("read", "topic"), ("write", "topic"), ("create", "topic"), ("read", "group")]
+    return [
+        Permission(
+            principal=who, operation=verb, resource=kind, name=everything, pattern="prefixed"
+        )
+        for verb, kind in needs
+    ]
+
+
 def permissions_of(cluster: Cluster, application: str, principal: str | None) -> list[Permission]:
     """Kafka lets whoever may read or write a topic describe it too."""
-    who = principal or f"User:{application}"
-    if ":" not in who:
-        raise FcdError(f"a principal has a type, as in 'User:{who}'")
+    who = _checked(principal or f"User:{application}")
     inbound, outbound = cluster.inbound(application), cluster.outbound(application)
     groups = group_prefix(cluster.prefix, application)
     return [
@@ -56,6 +65,12 @@ def apply(cluster: Cluster, permissions: list[Permission], *, granted: bool) -> 
             change.result()
     except KafkaException as error:
         raise cluster.unusable(error) from error
+
+
+def _checked(principal: str) -> str:
+    if ":" not in principal:
+        raise FcdError(f"a principal has a type, as in 'User:{principal}'")
+    return principal
 
 
 def _parts(

@@ -22,7 +22,7 @@ Client = TypeVar("Client", Producer, Consumer, AdminClient)
 _TUNING = {"reconnect.backoff.max.ms": 2000}
 _PRODUCER_TUNING = {
     "compression.type": "lz4",
-    "linger.ms": 20,  # each batch ends with a flush, which does not wait
+    "linger.ms": 1000,  # each batch ends with a flush, which does not wait
     "message.timeout.ms": 30_000,
     "message.max.bytes": LARGEST_RECORD,
     "queue.buffering.max.kbytes": 65_536,
@@ -33,7 +33,6 @@ _CONSUMER_TUNING = {
     "heartbeat.interval.ms": 1000,
     # A large message is measured between two polls.
     "max.poll.interval.ms": 1_800_000,
-    "fetch.wait.max.ms": 100,
     "queued.max.messages.kbytes": 16_384,
     "fetch.queue.backoff.ms": 20,
 }

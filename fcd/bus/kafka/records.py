@@ -9,7 +9,7 @@ from confluent_kafka import Message
 from fcd.bus.envelope import Envelope, folder_of
 from fcd.bus.kafka.cluster import DEAD_LETTERS, Cluster
 from fcd.bus.service import WORK
-from fcd.front_door import PIECE_BYTES, Header, as_text
+from fcd.front_door import Header, as_text
 from fcd.storage.blobs import BlobRef, Blobs
 
 _BY_REFERENCE = b'{"reference":'
@@ -29,18 +29,20 @@ class Record:
 
 
 def record_of(envelope: Envelope, cluster: Cluster, blobs: Blobs) -> Record:
-    value = envelope.to_json()
-    if len(value) > PIECE_BYTES:
-        # The blob is removed by this envelope's id, which a bundle would not keep.
-        sealed = replace(envelope, is_sealed=True).to_json()
-        reference = blobs.put(folder_of(envelope.id, WORK), sealed, ".json")
-        value = json.dumps({"reference": asdict(reference)}).encode()
+    topic, key = cluster.topic(envelope.route[0]), envelope.id.encode()
     headers: dict[str, str] = {
         Header.MESSAGE_ID: envelope.id,
         Header.SOURCE: envelope.sender.application,
         Header.TRANSFORMED_BY: json.dumps(envelope.visited),
     }
-    return Record(cluster.topic(envelope.route[0]), envelope.id.encode(), value, headers)
+
+    def by_reference() -> Record:
+        # The blob is removed by this envelope's id, which a bundle would not keep.
+        sealed = replace(envelope, is_sealed=True).to_json()
+        reference = blobs.put(folder_of(envelope.id, WORK), sealed, ".json")
+        return Record(topic, key, json.dumps({"reference": asdict(reference)}).encode(), headers)
+
+    return Record(topic, key, envelope.to_json(), headers, by_reference)
 
 
 def envelope_of(message: Message, blobs: Blobs) -> Envelope:

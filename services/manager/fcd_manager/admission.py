@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import bindparam
-from sqlmodel import Session, col, insert, select
+from sqlmodel import Session, select
 
 from fcd.access import Caller
 from fcd.bus.envelope import FORMAT_VERSION, Carried, Endpoint, Envelope, folder_of
 from fcd.errors import FcdError
 from fcd.messages.model import Message
 from fcd.rules.model import Role
+from fcd.storage.bulk import among, insert_all
 from fcd.storage.columns import now
 from fcd.tables.table import Table
 from fcd_dictionary.unknown_terms import note_gaps
@@ -24,11 +24,6 @@ from fcd_manager.records import stored_records
 from fcd_manager.routing import Route, find_route
 from fcd_manager.submission import Outcome, ReceiptView, Submission, attempt, repeated_receipt
 from fcd_manager.tables import Feed, RequestState, StoredMessage, StoredRequest, new_id
-
-_SENT_BEFORE = select(StoredMessage).where(
-    StoredMessage.sender == bindparam("sender"),
-    col(StoredMessage.client_id).in_(bindparam("client_ids", expanding=True)),
-)
 
 _log = logging.getLogger("fcd.manager")
 
@@ -70,8 +65,11 @@ def admit_all(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> 
 def sent_before(
     session: Session, caller: Caller, client_ids: Iterable[str | None]
 ) -> dict[str | None, StoredMessage]:
-    given = {"sender": caller.name, "client_ids": list(filter(None, client_ids))}
-    found = session.exec(_SENT_BEFORE, params=given) if given["client_ids"] else ()
+    given = [each for each in client_ids if each and each.isprintable()]
+    if not given:
+        return {}
+    own = select(StoredMessage).filter_by(sender=caller.name)
+    found = session.exec(own.where(among(session, StoredMessage.client_id, given)))
     return {message.client_id: message for message in found}
 
 
@@ -210,8 +208,7 @@ def _store_rows(context: Context, admitted: Sequence[_Admitted]) -> None:
         for request_id in filter(None, (each.row["request_id"] for each in admitted)):
             requests.close(session, request_id, RequestState.ANSWERED)
         note_gaps(session, (gap for each in admitted for gap in each.prepared.gaps))
-        rows = [{**each.row, "deadline": deadline} for each in admitted]
-        session.connection().execute(insert(StoredMessage), rows)
+        insert_all(session, StoredMessage, [each.row for each in admitted], {"deadline": deadline})
 
 
 def _vocabulary_warnings(message: Message, route: Route) -> list[str]:

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
-from sqlalchemy import bindparam
-from sqlmodel import Session, col, insert, select, update
+from sqlmodel import Session, col, select, update
 
 from fcd.bus.envelope import MANAGER, Envelope, folder_of
 from fcd.bus.service import WORK, Service
+from fcd.storage.bulk import among, insert_all, update_all
 from fcd.storage.columns import now
 from fcd.storage.database import changed
 from fcd_manager.context import Context
@@ -18,14 +18,7 @@ from fcd_manager.tables import Delivery, DeliveryKind, MessageState, StoredMessa
 _log = logging.getLogger("fcd.manager")
 
 _IS_UNFINISHED = col(StoredMessage.state) == MessageState.ACCEPTED.value
-# The state is no part of the condition, or a planner might walk the index of all unfinished ones.
-_STATES = (
-    select(StoredMessage.id, StoredMessage.state, StoredMessage.request_id)
-    .where(col(StoredMessage.id).in_(bindparam("ids", expanding=True)))
-    .order_by(StoredMessage.id)
-)
-_LOCKED_STATES = _STATES.with_for_update()
-_END = update(StoredMessage).where(col(StoredMessage.id) == bindparam("message"))
+_STATES = select(StoredMessage.id, StoredMessage.state, StoredMessage.request_id)
 
 
 def service(context: Context) -> Service:
@@ -81,7 +74,7 @@ def _retry_one_by_one(context: Context, bundle: Envelope) -> None:
 
 
 def _complete(context: Context, envelope: Envelope) -> None:
-    if envelope.cells is None and _has_ended(context, envelope.id):  # spare the work
+    if not envelope.is_small and _has_ended(context, envelope.id):  # spare the work
         return
     judging = Judging(context, envelope)
     results = {message: result.to_json() for message, result in judging.results().items()}
@@ -107,7 +100,7 @@ def _complete(context: Context, envelope: Envelope) -> None:
 
 def _has_ended(context: Context, message_id: str) -> bool:
     with context.database.read() as session:
-        found = session.connection().execute(_STATES, {"ids": [message_id]}).first()
+        found = session.connection().execute(_STATES.filter_by(id=message_id)).first()
     return found is None or found.state != MessageState.ACCEPTED
 
 
@@ -116,12 +109,16 @@ def _store(
 ) -> dict[str, str | None]:
     """The first end wins. Returns the messages that end here, each with its request."""
     connection, moment = session.connection(), now()
-    states = connection.execute(_LOCKED_STATES, {"ids": list(results)})
+    # The state is no part of the condition, or a planner might walk all the unfinished ones.
+    theirs = _STATES.where(among(session, StoredMessage.id, results))
+    states = connection.execute(theirs.order_by(StoredMessage.id).with_for_update())
     ending = {row.id: row.request_id for row in states if row.state == MessageState.ACCEPTED}
     if not ending:
         return {}
     end = {"state": MessageState.DONE.value, "finished_at": moment}
-    connection.execute(_END, [{"message": each, "result": results[each], **end} for each in ending])
+    update_all(
+        session, StoredMessage, [{"id": each, "result": results[each]} for each in ending], end
+    )
     delivery = {
         "recipient": envelope.receiver.application,
         "sender": envelope.sender.application,
@@ -129,8 +126,8 @@ def _store(
         "announce_at": moment if context.announces else None,
     }
     deliveries = [
-        {"id": message, "message_id": message, "request_id": request, **delivery}
+        {"id": message, "message_id": message, "request_id": request}
         for message, request in ending.items()
     ]
-    connection.execute(insert(Delivery), deliveries)
+    insert_all(session, Delivery, deliveries, delivery)
     return ending

@@ -1,10 +1,9 @@
 """Gives the verdicts on measured messages, and makes their results."""
 
-from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 
 import polars as pl
@@ -16,9 +15,9 @@ from fcd.scoring.dataset import broken_limits
 from fcd.scoring.scorer import ScoredBatch
 from fcd.scoring.tally import Tally, counters, counts_by_message
 from fcd.storage.payloads import Part
-from fcd.tables.few import Cells, sliced
 from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
 from fcd_manager.context import Context
+from fcd_manager.cutter import Cutter
 from fcd_manager.stored_results import (
     FORMAT_VERSION,
     Layout,
@@ -56,7 +55,7 @@ class Judging:
         """By message, how many records passed."""
 
     def results(self) -> dict[str, StoredResult]:
-        if self._envelope.cells is None:
+        if not self._envelope.is_small:
             return {self._envelope.id: self._of_large(())}
         return dict(self._of_small())
 
@@ -117,9 +116,10 @@ class Judging:
     ) -> Iterator[tuple[int, StoredResult]]:
         """Judge the messages of a batch at once, and give each its own, numbered from 1."""
         judged = self._judge(batch, broken)
-        numbered = judged.records.with_columns(batch[RECORD] - batch[OFFSET])
-        records = numbered.to_dict(as_series=False)
-        findings = {side: found.to_dict(as_series=False) for side, found in judged.findings.items()}
+        as_cells = self._envelope.records[0].cells is not None
+        cutter = partial(Cutter, self._workshop.payloads, as_cells=as_cells)
+        records = cutter(judged.records)
+        findings = {side: cutter(found) for side, found in judged.findings.items()}
         completeness, accuracy = (
             judged.scored.frame[level].to_list() for level in (COMPLETENESS, ACCURACY)
         )
@@ -130,8 +130,8 @@ class Judging:
             result = StoredResult(
                 self._digest,
                 message.sha256,
-                (Part(message.records, cells=sliced(records, start, stop)),),
-                {side: (_own(findings[side], offset, message.records),) for side in findings},
+                records.of(message, offset),
+                {side: found.of(message, offset) for side, found in findings.items()},
                 counts,
                 _counted(completeness[start:stop]),
                 _counted(accuracy[start:stop]),
@@ -190,16 +190,6 @@ class Judging:
         return layout, layout.store(self._workshop.blobs)
 
 
-def _own(findings: Cells, offset: int, records: int) -> Part:
-    """One message's findings, out of a batch's in record order."""
-    start = bisect_right(findings[RECORD], offset)
-    stop = bisect_right(findings[RECORD], offset + records)
-    if start == stop:
-        return Part(0)
-    own = sliced(findings, start, stop)
-    own[RECORD] = [number - offset for number in own[RECORD]]
-    return Part(stop - start, cells=own)
-
-
 def _counted(levels: list[float | None]) -> Levels:
-    return tuple((level, levels.count(level)) for level in set(levels) if level is not None)
+    counts = Counter(levels).items() if levels[1:] else [(levels[0], 1)]
+    return tuple((level, records) for level, records in counts if level is not None)

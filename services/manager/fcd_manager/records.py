@@ -9,7 +9,7 @@ from fcd.limits import Limits
 from fcd.readers.source import Source
 from fcd.storage.payloads import Part, Payload
 from fcd.tables.few import FEW_RECORDS, Cells
-from fcd.tables.table import RECORD, ROW, TIDY, Table
+from fcd.tables.table import RECORD, ROW, Table
 from fcd_manager.context import Context
 
 _SMALL_BYTES = 2**16
@@ -29,7 +29,7 @@ def _cells(table: Table, source: Source, limits: Limits) -> Cells | None:
         return table.cells
     for batch in _within_limits(table, source, limits):
         if batch.height <= FEW_RECORDS and batch.estimated_size() <= _SMALL_BYTES:
-            return batch.drop(RECORD, TIDY).to_dict(as_series=False)
+            return batch.drop(RECORD).to_dict(as_series=False)
     return None
 
 
@@ -41,7 +41,10 @@ def _has_no_long_value(table: Table, source: Source, limits: Limits) -> bool:
 def _within_limits(table: Table, source: Source, limits: Limits) -> Iterator[pl.DataFrame]:
     is_small, total = _has_no_long_value(table, source, limits), 0
     for batch in table.batches():
-        for texts in () if is_small else _texts_of(batch):
+        is_light = (
+            table.reading["format"] != "parquet" and batch.estimated_size() <= limits.value_bytes
+        )
+        for texts in () if is_small or is_light else _texts_of(batch):
             sizes = texts.to_series(1).str.len_bytes()
             total += int(sizes.cast(pl.Int64).sum())
             if (is_long := sizes > min(limits.value_bytes, 2**32 - 1)).any():

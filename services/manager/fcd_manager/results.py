@@ -148,12 +148,12 @@ class Copy:
             records = self._payloads.get(part, self.perspective.schema)
             yield StoredBatch(self.perspective.shown(records), found, self._payloads)
 
-    def report(self) -> Report:
+    def report(self, *, with_examples: bool = True) -> Report:
         stored, intake, perspective = self.stored, self.message.intake, self.perspective
         tally = stored.tally(perspective.layout)
         tally.examples = dict(stored.examples.get(perspective.side, {}))
-        for part in self.findings:
-            if part.cells:
+        for part in self.findings if with_examples and not stored.examples else ():
+            if part.rows:
                 tally.add_examples(self._payloads.get(part, findings.SCHEMA))
         time, reading, warnings = self.message.accepted_at, intake["reading"], intake["warnings"]
         run = Run(intake["input"], stored.sha256, time, "local", reading, warnings)

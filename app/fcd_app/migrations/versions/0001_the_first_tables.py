@@ -225,6 +225,12 @@ def upgrade() -> None:
     with op.batch_alter_table("messages", schema=None) as batch_op:
         batch_op.create_index("ix_messages_due", ["state", "deadline"], unique=False)
         batch_op.create_index("ix_messages_outbox", ["sender", "state", "id"], unique=False)
+    if op.get_context().dialect.name == "postgresql":
+        # Large records are compressed already, and small ones are best left in their row.
+        op.execute(
+            "ALTER TABLE messages SET (toast_tuple_target = 8000),"
+            " ALTER envelope SET STORAGE EXTERNAL, ALTER result SET STORAGE EXTERNAL"
+        )
 
     op.create_table(
         "requests",

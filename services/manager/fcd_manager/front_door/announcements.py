@@ -13,7 +13,7 @@ from fcd.front_door import Header
 from fcd.messages.model import MessageType
 from fcd_manager import inbox
 from fcd_manager.context import Context
-from fcd_manager.front_door.result_texts import ResultTexts
+from fcd_manager.front_door.result_texts import OWN_EVENTS, ResultTexts
 from fcd_manager.replies import error_xml, item_xml
 from fcd_manager.results import Copy, Finished, Perspective
 from fcd_manager.stored_results import Side, StoredResult
@@ -50,7 +50,8 @@ def of_results(
             copy = Copy(context, message, side, stored)
             alike[copy.perspective].append(copy)
     for perspective, copies in alike.items():
-        texts = context.memo.get(("texts", perspective), partial(ResultTexts, perspective))
+        make = partial(ResultTexts, perspective, context.workshop.payloads)
+        texts = context.memo.get(("texts", perspective), make)
         for copy, text in texts.of(copies):
             yield _result(cluster, copy, text, texts)
 
@@ -67,7 +68,7 @@ def undeliverable(topic: str, item_id: str, cause: str) -> Record:
 
 def _result(cluster: Cluster, copy: Copy, text: bytes, texts: ResultTexts) -> Record:
     message, side = copy.message, copy.perspective.side
-    events = copy.stored.provenance[:-2]  # the last two are this exchange's
+    events = copy.stored.provenance[:-OWN_EVENTS]
     earlier = [each.application or "" for each in events if each.event_type == "encode"]
     earlier = [name[:_LONGEST_NAME] for name in earlier[-_EARLIER_APPLICATIONS:] if name]
     headers: dict[str, str] = {

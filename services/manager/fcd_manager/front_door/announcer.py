@@ -20,6 +20,7 @@ from fcd.bus.kafka.records import Record
 from fcd.bus.kafka.sender import Sender
 from fcd.bus.service import OUTAGES
 from fcd.errors import FcdError, NotInXmlError
+from fcd.storage.bulk import among
 from fcd.storage.columns import now
 from fcd_manager.context import Context
 from fcd_manager.front_door import announcements
@@ -28,7 +29,7 @@ from fcd_manager.results import Finished
 from fcd_manager.stored_results import Side
 from fcd_manager.tables import Delivery, DeliveryKind, DeliveryState, StoredMessage
 
-_DELIVERIES_AT_ONCE, _RECORDS_AT_ONCE = 500, 5000
+_DELIVERIES_AT_ONCE, _RECORDS_AT_ONCE = 500, 10_000
 _SECONDS_BETWEEN_LOOKS = 0.25
 _CLAIM = timedelta(seconds=12)
 """After this long, what one manager has taken on is any manager's again."""
@@ -42,7 +43,6 @@ class Due(NamedTuple):
     sender: str
 
 
-_IDS: Any = bindparam("ids", expanding=True)
 _DUE = (
     select(*(getattr(Delivery, name) for name in Due._fields))
     .where(col(Delivery.announce_at) <= bindparam("now"))
@@ -50,13 +50,8 @@ _DUE = (
     .limit(_DELIVERIES_AT_ONCE)
     .with_for_update(skip_locked=True)
 )
-_SIZES = select(col(StoredMessage.id), col(StoredMessage.records)).where(
-    col(StoredMessage.id).in_(_IDS)
-)
-_RESULTS = select(*(getattr(StoredMessage, name) for name in Finished._fields)).where(
-    col(StoredMessage.id).in_(_IDS)
-)
-_PUT_OFF = update(Delivery).where(col(Delivery.id).in_(_IDS)).values(announce_at=bindparam("until"))
+_SIZES = select(col(StoredMessage.id), col(StoredMessage.records))
+_RESULTS = select(*(getattr(StoredMessage, name) for name in Finished._fields))
 
 _log = logging.getLogger("fcd.kafka")
 
@@ -118,7 +113,7 @@ class Announcer(threading.Thread):
                 yield announcements.of_item(context, self._cluster, recipient, delivery.id)
         ids = [each.id for each in deliveries if each.kind == DeliveryKind.RESULT]
         with context.database.read() as session:
-            rows = session.connection().execute(_RESULTS, {"ids": ids}).all() if ids else ()
+            rows = _of_messages(session, _RESULTS, ids)
         messages = sorted(map(Finished._make, rows), key=lambda message: message.id)
         copies = ((message, self._sides(message)) for message in messages)
         yield from announcements.of_results(context, self._cluster, copies)
@@ -148,7 +143,7 @@ def _claim(session: Session) -> list[Due]:
     due = list(map(Due._make, connection.execute(_DUE, {"now": now()})))
     if not due:
         return []
-    sizes = dict(connection.execute(_SIZES, {"ids": [each.id for each in due]}).tuples().all())
+    sizes = dict(_of_messages(session, _SIZES, [each.id for each in due]))
     before = accumulate((sizes.get(each.id, 0) for each in due), initial=0)
     claimed = [
         each for each, records in zip(due, before, strict=False) if records < _RECORDS_AT_ONCE
@@ -158,5 +153,9 @@ def _claim(session: Session) -> list[Due]:
 
 
 def _put_off(session: Session, deliveries: Sequence[Due], until: datetime | None) -> None:
-    ids = [delivery.id for delivery in deliveries]
-    session.connection().execute(_PUT_OFF, {"ids": ids, "until": until})
+    theirs = among(session, Delivery.id, [delivery.id for delivery in deliveries])
+    session.connection().execute(update(Delivery).where(theirs).values(announce_at=until))
+
+
+def _of_messages(session: Session, query: Any, ids: Sequence[str]) -> Sequence[Any]:
+    return session.connection().execute(query.where(among(session, StoredMessage.id, ids))).all()

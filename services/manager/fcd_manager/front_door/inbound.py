@@ -25,7 +25,7 @@ from fcd_manager.submission import Submission, attempt
 from fcd_manager.throttle import Throttle
 
 # What has been read waits in memory until all of it is stored.
-_BYTES_AT_ONCE = 4 * 2**20
+_BYTES_AT_ONCE = 16 * 2**20
 
 _log = logging.getLogger("fcd.kafka")
 

@@ -1,9 +1,9 @@
 """Results as RES messages for the outbound topics. Those of one layout are written together."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import accumulate, pairwise
 
 import polars as pl
 
@@ -13,89 +13,107 @@ from fcd.messages.surroundings import Surroundings
 from fcd.report.statements import statements
 from fcd.rules.model import Party
 from fcd.scoring import findings
-from fcd.tables.few import Cells, frame_of, joined
-from fcd.tables.table import OFFSET, RECORD
+from fcd.storage.payloads import Part, Payloads, is_inline
+from fcd.tables.few import frame_of, joined
+from fcd.tables.table import OFFSET
 from fcd_manager.memo import Memo
 from fcd_manager.results import Copy, Perspective
 from fcd_manager.stored_results import Side
+
+OWN_EVENTS = 2
+"""Each exchange stamps so many provenance events."""
 
 # A longer list would outweigh the records, in every single message.
 _LONGEST_LIST = 100
 _LEAST_BYTES_OF_A_RECORD = 100
 
+Lines = list[bytes]
+
 
 class ResultTexts:
-    def __init__(self, perspective: Perspective) -> None:
+    def __init__(self, perspective: Perspective, payloads: Payloads) -> None:
+        self._payloads = payloads
         self._perspective, columns = perspective, perspective.wording.columns
         parties = list(map(_without_long_lists, perspective.parties))
         self._surroundings = Surroundings(columns, parties)
         self._elements = DataElements(columns)
-        self._reports = Memo(1024)
+        self._models = Memo()
 
     def of(self, copies: Sequence[Copy]) -> Iterator[tuple[Copy, bytes]]:
-        small = [copy for copy in copies if _cells(copy)]
-        for copy, records in zip(small, self._records_of_small(small), strict=True):
-            yield copy, self._text(copy, records)
+        kinds: dict[tuple[bool, bool], list[Copy]] = defaultdict(list)
         for copy in copies:
-            if not _cells(copy):
-                elements = self._records_of_large(copy)
+            parts = copy.stored.records
+            is_small = len(parts) == 1 and is_inline(parts)
+            kinds[is_small, is_small and parts[0].cells is not None].append(copy)
+        for (are_small, _), alike in kinds.items():
+            texts = (
+                self._records_of_small(alike) if are_small else map(self._records_of_large, alike)
+            )
+            for copy, records in zip(alike, texts, strict=True):
                 yield (
                     copy,
-                    self.by_reference(copy) if elements is None else self._text(copy, elements),
+                    self.by_reference(copy) if records is None else self._text(copy, records),
                 )
 
     def by_reference(self, copy: Copy) -> bytes:
         box = "messages" if self._perspective.side is Side.SENDER else "inbox"
-        return self._text(copy, "", f"/v1/{box}/{copy.message.id}/files/result.xml")
+        return "".join(self._around(copy, f"/v1/{box}/{copy.message.id}/files/result.xml")).encode()
 
-    def _text(self, copy: Copy, records: str, records_at: str | None = None) -> bytes:
-        stored, organization = copy.stored, self._perspective.wording.organization
-        # Only the report's counts are stated, and those of small messages repeat.
-        report = self._reports.get(
-            (stored.counts, stored.completeness, stored.accuracy), copy.report
-        )
-        stated = statements(report, copy.message.accepted_at, organization)
+    def _text(self, copy: Copy, records: Lines) -> bytes:
+        """Results with the same counts and no earlier provenance differ in three facts only."""
+        stored, message = copy.stored, copy.message
+        if len(stored.provenance) > OWN_EVENTS or message.request_id:
+            return _joined(*self._around(copy), records)
+        own = (message.id, message.accepted_at.isoformat(), stored.sha256)
+        key = (stored.counts, stored.completeness, stored.accuracy)
+        way = (message.sender, message.receiver, message.feed)
+        (opening, closing), theirs = self._models.get((way, key), lambda: (self._around(copy), own))
+        for old, new in zip(theirs, own, strict=True):
+            opening, closing = opening.replace(old, new), closing.replace(old, new)
+        return _joined(opening, closing, records)
+
+    def _around(self, copy: Copy, records_at: str | None = None) -> tuple[str, str]:
+        report = copy.report(with_examples=False)
+        stated = statements(report, self._perspective.wording.organization)
         head = copy.head(records_at=records_at, **stated)
-        opening, closing = self._surroundings.opening(head), self._surroundings.closing(head)
-        return f"{opening}{records}{closing}".encode()
+        return self._surroundings.opening(head), self._surroundings.closing(head)
 
-    def _records_of_small(self, copies: Sequence[Copy]) -> Iterator[str]:
-        if not copies:
-            return
-        perspective = self._perspective
-        records = _together([_cells(copy) for copy in copies], perspective.schema)
-        found = _together([copy.findings[0].cells for copy in copies], dict(findings.SCHEMA))
-        shown = perspective.shown(records)
-        elements, owners = iter(self._elements.of(shown, found).to_list()), shown[OFFSET].to_list()
-        counts = Counter(owners)
-        for number in range(len(copies)):
-            yield "".join([f"{element}\n" for element in islice(elements, counts[number])])
+    def _records_of_small(self, copies: Sequence[Copy]) -> Iterator[Lines | None]:
+        records = self._together(
+            [each.stored.records[0] for each in copies], self._perspective.schema
+        )
+        found = self._together([each.findings[0] for each in copies], findings.SCHEMA)
+        shown = self._perspective.shown(records)
+        elements, counts = self._elements.of(shown, found), Counter(shown[OFFSET].to_list())
+        lines = elements.cast(pl.Binary).to_list()
+        ends = accumulate(counts[number] for number in range(len(copies)))
+        return (lines[start:end] for start, end in pairwise([0, *ends]))
 
-    def _records_of_large(self, copy: Copy) -> str | None:
+    def _records_of_large(self, copy: Copy) -> Lines | None:
         """None if they are too many for one Kafka record."""
-        texts: list[str] = []
+        lines: Lines = []
         room = LARGEST_RECORD
         for batch in copy.batches():
             if batch.records.height * _LEAST_BYTES_OF_A_RECORD > room:
                 return None
-            texts += self._elements.of(batch.records, batch.findings).to_list()
-            room = LARGEST_RECORD - sum(map(len, texts))
-        return "\n".join([*texts, ""]) if room > 0 else None
+            elements = self._elements.of(batch.records, batch.findings)
+            lines += elements.cast(pl.Binary).to_list()
+            room = LARGEST_RECORD - sum(map(len, lines))
+        return lines if room > 0 else None
+
+    def _together(self, parts: Sequence[Part], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+        """One frame, whose `offset` is the number of each row's part."""
+        if cells := [part.cells for part in parts if part.cells]:
+            frame = frame_of(joined(cells), schema)
+        else:
+            filled = [part for part in parts if part.rows] or [Part(0)]
+            frame = pl.concat([self._payloads.get(part, schema) for part in filled], rechunk=True)
+        numbers = [number for number, part in enumerate(parts) for _ in range(part.rows)]
+        return frame.hstack([pl.Series(OFFSET, numbers, pl.Int64)])
 
 
-def _cells(copy: Copy) -> Cells | None:
-    return copy.stored.records[0].cells if copy.stored.records else None
-
-
-def _together(parts: Sequence[Cells | None], schema: dict[str, pl.DataType]) -> pl.DataFrame:
-    """One frame, whose `offset` is the number of each row's part."""
-    schema = schema | {OFFSET: pl.Int64()}
-    numbered = [
-        {**cells, OFFSET: [number] * len(cells[RECORD])}
-        for number, cells in enumerate(parts)
-        if cells
-    ]
-    return frame_of(joined(numbered), schema) if numbered else pl.DataFrame(schema=schema)
+def _joined(opening: str, closing: str, records: Lines) -> bytes:
+    return b"\n".join([opening.rstrip().encode(), *records, closing.encode()])
 
 
 def _without_long_lists(party: Party) -> Party:

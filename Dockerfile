@@ -1,0 +1,14 @@
+FROM python:3.11-slim AS build
+COPY . /source
+RUN python -m venv /opt/fcd \
+    && /opt/fcd/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[postgresql]'
+
+FROM python:3.11-slim
+COPY --from=build /opt/fcd /opt/fcd
+# A new volume takes this folder's owner.
+RUN useradd --system --uid 8000 fcd && install --directory --owner fcd --mode 700 /var/lib/fcd
+USER 8000
+ENV PATH=/opt/fcd/bin:$PATH FCD_HOME=/var/lib/fcd
+EXPOSE 8000
+ENTRYPOINT ["fcd"]
+CMD ["serve", "--host", "0.0.0.0", "--port", "8000"]

@@ -1,0 +1,166 @@
+"""The AsyncAPI 3 document of the mesh, made from the names and the models that the code uses."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from fcd import __version__
+from fcd.bus.envelope import SERVICES, Envelope
+from fcd.bus.kafka.cluster import DEAD_LETTERS, Cluster
+from fcd.bus.kafka.records import LEFT_AT, ORIGIN, REASON
+from fcd.front_door import MEANINGS, REPLY, Header
+from fcd.messages.model import NAMESPACE, MessageType
+from fcd_manager.front_door.calls import CALLS
+
+Json = dict[str, Any]
+
+_SCHEMAS = "#/components/schemas/{model}"
+_ADDRESSING = (Header.TO, Header.CLIENT_ID, Header.FEED, Header.REQUEST_ID, Header.RULE_SET)
+_ABOUT = (Header.MESSAGE_ID, Header.SOURCE)
+
+# By name: the message's type, its summary, the headers that it has, and those that it may have.
+_OUTBOUND = {
+    "receipt": (MessageType.RECEIPT, "It is stored.", (*_ABOUT, Header.CLIENT_ID), ()),
+    "result": (
+        MessageType.RES,
+        "Measured records, for their receiver or for their sender.",
+        (*_ABOUT, Header.TRANSFORMED_BY, Header.COPY),
+        (Header.CLIENT_ID, Header.REQUEST_ID),
+    ),
+    "request": (MessageType.REQ2_2, "A request for records.", (*_ABOUT, Header.REQUEST_ID), ()),
+    "error": (
+        MessageType.ERROR,
+        "A message was refused or has failed, or a request was declined or has expired.",
+        (Header.ERROR,),
+        (*_ABOUT, Header.CLIENT_ID, Header.REQUEST_ID),
+    ),
+}
+_NOTES = {
+    REASON: "Why the record could not be handled.",
+    ORIGIN: "The topic that it came from.",
+    LEFT_AT: "Its partition and offset there, if it was too large to copy.",
+}
+
+
+def asyncapi_document(cluster: Cluster) -> Json:
+    calls = {f"{name}-call": _call(name) for name in CALLS}
+    inbound = {"message": _message(), **calls}
+    outbound = {name: _announcement(*facts) for name, facts in _OUTBOUND.items()}
+    outbound["reply"] = _reply()
+    channels = {
+        "inbound": _own_channel(cluster.inbound("{application}"), inbound),
+        "outbound": _own_channel(cluster.outbound("{application}"), outbound),
+        **{name: _channel(cluster.topic(name), {"envelope": _envelope()}) for name in SERVICES},
+        DEAD_LETTERS: _channel(cluster.topic(DEAD_LETTERS), {"letter": _dead_letter()}),
+    }
+    operations = {
+        "take-in": _operation("receive", "inbound", "The manager takes what an application sends."),
+        "announce": _operation("send", "outbound", "The manager answers and delivers."),
+        **{name: _operation("receive", name, f"Internal: {name} works.") for name in SERVICES},
+        "set-aside": _operation("send", DEAD_LETTERS, "Internal: a record could not be handled."),
+    }
+    operations["take-in"]["reply"] = {"channel": {"$ref": "#/channels/outbound"}}
+    return {
+        "asyncapi": "3.0.0",
+        "info": {
+            "title": "FCD on Kafka",
+            "version": __version__,
+            "description": "An application writes to one topic of its own, and reads another.",
+        },
+        "servers": {
+            f"broker-{number}": {"host": host.strip(), "protocol": "kafka"}
+            for number, host in enumerate(cluster.brokers.split(","), start=1)
+        },
+        "channels": channels,
+        "operations": operations,
+        "components": {"schemas": _schemas()},
+    }
+
+
+def _schemas() -> Json:
+    models: list[Any] = [Envelope, *CALLS.values()]
+    adapters: list[Any] = [(model.__name__, "validation", TypeAdapter(model)) for model in models]
+    schemas: Json = TypeAdapter.json_schemas(adapters, ref_template=_SCHEMAS)[1]["$defs"]
+    return schemas
+
+
+def _channel(address: str, messages: Json) -> Json:
+    return {"address": address, "messages": messages}
+
+
+def _own_channel(address: str, messages: Json) -> Json:
+    name = {"description": "The application's name. A record's sender is whose topic it is in."}
+    return {**_channel(address, messages), "parameters": {"application": name}}
+
+
+def _operation(action: str, channel: str, summary: str) -> Json:
+    return {"action": action, "channel": {"$ref": f"#/channels/{channel}"}, "summary": summary}
+
+
+def _headers(required: Iterable[str], optional: Iterable[str] = (), **fixed: str) -> Json:
+    """`fixed` gives headers their one value, by their names in `Header`."""
+    constants = {Header[name]: value for name, value in fixed.items()}
+    meanings = {**MEANINGS, **_NOTES}
+    properties = {
+        name: {"type": "string", "description": meanings[name]}
+        for name in (*constants, *required, *optional)
+    }
+    for name, value in constants.items():
+        properties[name]["const"] = value
+    return {"type": "object", "properties": properties, "required": [*constants, *required]}
+
+
+def _xml(summary: str, headers: Json) -> Json:
+    payload = {"type": "string", "description": f"An `md` element of {NAMESPACE}; see md-1.xsd."}
+    return {
+        "summary": summary,
+        "contentType": "application/xml",
+        "headers": headers,
+        "payload": payload,
+    }
+
+
+def _message() -> Json:
+    summary = "A master data message, gzipped or not. With a destination in the headers, any file."
+    return _xml(summary, _headers((), _ADDRESSING))
+
+
+def _announcement(
+    kind: MessageType, summary: str, required: Iterable[str], optional: Iterable[str]
+) -> Json:
+    return _xml(summary, _headers(required, optional, TYPE=kind))
+
+
+def _call(name: str) -> Json:
+    return {
+        "summary": CALLS[name].__doc__,
+        "description": "The value is these arguments on one line, and then any content.",
+        "contentType": "application/json",
+        "headers": _headers([Header.CALL_ID], [Header.UPLOAD], CALL=name),
+        "payload": {"$ref": _SCHEMAS.format(model=CALLS[name].__name__)},
+    }
+
+
+def _reply() -> Json:
+    return {
+        "summary": "One piece of the answer to a call: the JSON of the HTTP API, or a file.",
+        "headers": _headers([Header.CALL_ID, Header.PIECE], [Header.ERROR], TYPE=REPLY),
+        "correlationId": {"location": f"$message.header#/{Header.CALL_ID}"},
+    }
+
+
+def _envelope() -> Json:
+    return {
+        "summary": "Messages on their way. One that is too large is a `reference` to a blob.",
+        "contentType": "application/json",
+        "headers": _headers([*_ABOUT, Header.TRANSFORMED_BY]),
+        "payload": {"$ref": _SCHEMAS.format(model=Envelope.__name__)},
+    }
+
+
+def _dead_letter() -> Json:
+    return {
+        "summary": "The record as it came, with its own headers too.",
+        "headers": _headers([REASON, ORIGIN], [LEFT_AT]),
+    }

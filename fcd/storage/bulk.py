@@ -1,0 +1,87 @@
+"""Statements on many rows. PostgreSQL gets each as one statement with one value for all the rows,
+which takes it and its driver a fraction of the time. The others get a statement for each row.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic_core import to_json
+from sqlmodel import Session, SQLModel
+
+Row = Mapping[str, Any]
+
+# Fewer rows are usually large ones, which are better sent as they are.
+_MANY_ROWS = 20
+
+
+def among(session: Session, column: Any, values: Collection[str]) -> sa.ColumnElement[bool]:
+    """Whether the column holds one of these names."""
+    plain = sa.type_coerce(column, sa.String)
+    if _is_postgresql(session):
+        return plain == sa.any_(sa.literal(list(values), sa.ARRAY(sa.String)))
+    return plain.in_(list(values))
+
+
+def insert_all(session: Session, model: type[SQLModel], rows: Sequence[Row], common: Row) -> None:
+    """The rows have the same keys. `common` holds the values that they share."""
+    table = _table_of(model)
+    if len(rows) < _MANY_ROWS or not _is_postgresql(session):
+        session.connection().execute(table.insert(), [{**row, **common} for row in rows])
+        return
+    statement = _insert_from_json(table, tuple(rows[0]), tuple(common))
+    session.connection().execute(statement, {"rows": _as_json(session, table, rows), **common})
+
+
+def update_all(session: Session, model: type[SQLModel], rows: Sequence[Row], common: Row) -> None:
+    """As `insert_all`, for rows that exist under their `id`."""
+    table = _table_of(model)
+    if len(rows) < _MANY_ROWS or not _is_postgresql(session):
+        by_id = table.update().where(table.c.id == sa.bindparam("known"))
+        changes = [{**row, **common, "known": row["id"]} for row in rows]
+        for change in changes:
+            del change["id"]
+        session.connection().execute(by_id, changes)
+        return
+    statement = _update_from_json(table, tuple(rows[0]))
+    session.connection().execute(statement, {"rows": _as_json(session, table, rows), **common})
+
+
+@cache
+def _insert_from_json(table: sa.Table, own: tuple[str, ...], common: tuple[str, ...]) -> sa.Insert:
+    shared = [
+        sa.cast(sa.bindparam(name, type_=table.c[name].type), table.c[name].type) for name in common
+    ]
+    return table.insert().from_select([*own, *common], sa.select(_given(table, own), *shared))
+
+
+@cache
+def _update_from_json(table: sa.Table, own: tuple[str, ...]) -> sa.Update:
+    given = _given(table, own)
+    values = {name: given.c[name] for name in own if name != "id"}
+    return table.update().where(table.c.id == given.c.id).values(values)
+
+
+def _given(table: sa.Table, names: Sequence[str]) -> sa.TableValuedAlias:
+    rows = sa.func.json_to_recordset(sa.cast(sa.bindparam("rows", type_=sa.Text), sa.JSON))
+    columns = (sa.column(name, table.c[name].type) for name in names)
+    return rows.table_valued(*columns).render_derived("given", with_types=True)
+
+
+def _as_json(session: Session, table: sa.Table, rows: Sequence[Row]) -> str:
+    stored, dialect = [dict(row) for row in rows], session.get_bind().dialect
+    for name in rows[0]:
+        if isinstance(kind := table.c[name].type, sa.TypeDecorator):
+            for row in stored:
+                row[name] = kind.process_bind_param(row[name], dialect)
+    return to_json(stored).decode()
+
+
+def _table_of(model: type[SQLModel]) -> sa.Table:
+    table: sa.Table = model.__table__  # type: ignore[attr-defined]
+    return table
+
+
+def _is_postgresql(session: Session) -> bool:
+    return session.get_bind().dialect.name == "postgresql"
