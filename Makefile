@@ -25,10 +25,10 @@ test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 servers: install
-	@$(BIN)/python deploy/servers.py start
+	@$(BIN)/python -m deploy.servers start
 
 servers-stop: install
-	@$(BIN)/python deploy/servers.py stop
+	@$(BIN)/python -m deploy.servers stop
 
 bench: install
 	$(BIN)/python bench/check.py

@@ -24,7 +24,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from exchange import serving, set_up
 from measure import BENCH, FCD, machine, make_workload
 
-from deploy.servers import Broker
+from deploy.kafka import Broker
 from fcd.bus.envelope import SERVICES
 from fcd.bus.kafka.cluster import LARGEST_RECORD, Cluster
 from tests.support.databases import postgresql

@@ -71,8 +71,8 @@ class OutputError(FcdError):
     code = "unavailable"
 
 
-class NotInXmlError(OutputError):
-    """They cannot be written as XML, now or later."""
+class NotInXmlError(FcdError):
+    """The results cannot be written as XML. Unlike an outage, that does not pass."""
 
 
 class NotFoundError(FcdError):

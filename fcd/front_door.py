@@ -13,6 +13,7 @@ class Header(StrEnum):
     TO = "fcd-to"
     FEED = "fcd-feed"
     RULE_SET = "fcd-rule-set"
+    REFERENCE = "fcd-reference"
     CLIENT_ID = "fcd-client-id"
     REQUEST_ID = "fcd-request-id"
 
@@ -33,6 +34,7 @@ MEANINGS: Mapping[str, str] = {
     Header.TO: "The receiving application.",
     Header.FEED: "The feed, where there are several to the receiver.",
     Header.RULE_SET: "A registered rule set to apply as well.",
+    Header.REFERENCE: "In place of a value: a data set in the sender's own folder of the store.",
     Header.CLIENT_ID: "The sender's own id, under which sending again is harmless.",
     Header.REQUEST_ID: "The request that this is, answers or is about.",
     Header.TYPE: "What the record holds.",

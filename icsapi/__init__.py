@@ -4,5 +4,6 @@ from icsapi.builder import MessageBuilder
 from icsapi.client import Client
 from icsapi.errors import Error, Refused
 from icsapi.items import Request, Result
+from icsapi.records import Stored
 
-__all__ = ["Client", "Error", "MessageBuilder", "Refused", "Request", "Result"]
+__all__ = ["Client", "Error", "MessageBuilder", "Refused", "Request", "Result", "Stored"]

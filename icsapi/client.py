@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from fcd.errors import RuleError
+from fcd.files import is_hdfs
 from fcd.readers.source import Source
 from fcd.rule_files import portable_document
 from icsapi.builder import MessageBuilder
 from icsapi.errors import Error, Refused, as_client_errors
 from icsapi.http import HttpTransport
 from icsapi.items import Request, Result
-from icsapi.records import Records, as_file
+from icsapi.records import Records, Stored, as_file
 from icsapi.transport import Json, Outgoing, Transport
 
 Rules = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -75,6 +76,10 @@ class Client:
         **options: Any,
     ) -> Json:
         """As `publish`, but returns the receipt: `id`, `client_id`, `records`, `warnings`."""
+        if isinstance(records, str) and is_hdfs(records):
+            records = Stored(records)
+        if isinstance(records, Stored):
+            options["reference"] = records.path
         with as_client_errors(), as_file(records) as (name, content, kind):
             if id is None and isinstance(records, str | os.PathLike):
                 id = _id_in_file(Source.at(Path(records)))

@@ -7,6 +7,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Protocol
 
@@ -24,8 +25,21 @@ class ArrowTable(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
+@dataclass(frozen=True)
+class Stored:
+    """A file, a folder or a glob that lies in your own folder of FCD's store, relative to it."""
+
+    path: str
+
+
 Records = (
-    Iterable[Mapping[str, Any]] | str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | ArrowTable
+    Stored
+    | Iterable[Mapping[str, Any]]
+    | str
+    | os.PathLike[str]
+    | pl.DataFrame
+    | pl.LazyFrame
+    | ArrowTable
 )
 
 _IN_MEMORY_RECORDS = 10_000
@@ -34,6 +48,9 @@ _IN_MEMORY_RECORDS = 10_000
 @contextmanager
 def as_file(records: Records) -> Iterator[tuple[str, IO[bytes], str | None]]:
     """A name, the content, and its format unless FCD is to detect it."""
+    if isinstance(records, Stored):
+        yield records.path, io.BytesIO(), None
+        return
     if isinstance(records, str | os.PathLike):
         with _opened(Path(records)) as file:
             yield Path(records).name, file, None

@@ -6,9 +6,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from fcd import __version__
-from fcd.bus.envelope import SERVICES, Envelope
+from fcd.bus.envelope import Envelope
 from fcd.bus.kafka.cluster import DEAD_LETTERS, Cluster
-from fcd.bus.kafka.records import LEFT_AT, ORIGIN, REASON
+from fcd.bus.kafka.records import NOTES, ORIGIN, REASON
+from fcd.bus.lanes import STATIONS
 from fcd.front_door import MEANINGS, REPLY, Header
 from fcd.messages.model import NAMESPACE, MessageType
 from fcd_manager.front_door.calls import CALLS
@@ -16,7 +17,14 @@ from fcd_manager.front_door.calls import CALLS
 Json = dict[str, Any]
 
 _SCHEMAS = "#/components/schemas/{model}"
-_ADDRESSING = (Header.TO, Header.CLIENT_ID, Header.FEED, Header.REQUEST_ID, Header.RULE_SET)
+_ADDRESSING = (
+    Header.TO,
+    Header.CLIENT_ID,
+    Header.FEED,
+    Header.REQUEST_ID,
+    Header.RULE_SET,
+    Header.REFERENCE,
+)
 _ABOUT = (Header.MESSAGE_ID, Header.SOURCE)
 
 # By name: the message's type, its summary, the headers that it has, and those that it may have.
@@ -36,11 +44,6 @@ _OUTBOUND = {
         (*_ABOUT, Header.CLIENT_ID, Header.REQUEST_ID),
     ),
 }
-_NOTES = {
-    REASON: "Why the record could not be handled.",
-    ORIGIN: "The topic that it came from.",
-    LEFT_AT: "Its partition and offset there, if it was too large to copy.",
-}
 
 
 def asyncapi_document(cluster: Cluster) -> Json:
@@ -51,13 +54,13 @@ def asyncapi_document(cluster: Cluster) -> Json:
     channels = {
         "inbound": _own_channel(cluster.inbound("{application}"), inbound),
         "outbound": _own_channel(cluster.outbound("{application}"), outbound),
-        **{name: _channel(cluster.topic(name), {"envelope": _envelope()}) for name in SERVICES},
+        **{name: _channel(cluster.topic(name), {"envelope": _envelope()}) for name in STATIONS},
         DEAD_LETTERS: _channel(cluster.topic(DEAD_LETTERS), {"letter": _dead_letter()}),
     }
     operations = {
         "take-in": _operation("receive", "inbound", "The manager takes what an application sends."),
         "announce": _operation("send", "outbound", "The manager answers and delivers."),
-        **{name: _operation("receive", name, f"Internal: {name} works.") for name in SERVICES},
+        **{name: _operation("receive", name, f"Internal: {name} works.") for name in STATIONS},
         "set-aside": _operation("send", DEAD_LETTERS, "Internal: a record could not be handled."),
     }
     operations["take-in"]["reply"] = {"channel": {"$ref": "#/channels/outbound"}}
@@ -101,7 +104,7 @@ def _operation(action: str, channel: str, summary: str) -> Json:
 def _headers(required: Iterable[str], optional: Iterable[str] = (), **fixed: str) -> Json:
     """`fixed` gives headers their one value, by their names in `Header`."""
     constants = {Header[name]: value for name, value in fixed.items()}
-    meanings = {**MEANINGS, **_NOTES}
+    meanings = {**MEANINGS, **NOTES}
     properties = {
         name: {"type": "string", "description": meanings[name]}
         for name in (*constants, *required, *optional)
@@ -162,5 +165,5 @@ def _envelope() -> Json:
 def _dead_letter() -> Json:
     return {
         "summary": "The record as it came, with its own headers too.",
-        "headers": _headers([REASON, ORIGIN], [LEFT_AT]),
+        "headers": _headers([REASON, ORIGIN], NOTES),
     }

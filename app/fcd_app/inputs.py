@@ -1,13 +1,19 @@
-"""Opens what the user names: a file, standard input, or a database."""
+"""Opens what the user names: a file, a folder, a glob, standard input, or a database."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from fcd.errors import InputError
+from fcd.files import is_hdfs, path_of
+from fcd.files.listing import members_of
 from fcd.progress import Progress, silent
 from fcd.readers import ignored_options, read_table
+from fcd.readers.data_sets import read_data_set
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
+from fcd.spark.session import explained, session
 from fcd_app.checking import Input
 from fcd_app.hashing import EarlyHash
 
@@ -23,7 +29,7 @@ def open_input(
     progress: Progress = silent,
     early_hash: EarlyHash | None = None,
 ) -> Input:
-    if _URL.match(location):
+    if _is_database(location):
         from fcd.readers.sql import read_database
 
         selection = read_database(location, table=table, query=query, progress=progress)
@@ -31,8 +37,37 @@ def open_input(
         return Input(selection.name, selection.table, selection.sha256)
     if table or query:
         raise InputError(f"--table and --query need a database URL, such as sqlite:///{location}")
+    members = members_of(path_of(location), location)
+    if members[0].relative:
+        return Input(location, *read_data_set(members, options, progress))
     source = Source.at(location, progress)
     records = read_table(source, options)
-    path = Path(location) if location != "-" else None
     digest = early_hash.result() if early_hash else None
-    return Input(source.name, records, digest or source.sha256, path)
+    return Input(source.name, records, digest or source.sha256, _local_file(location))
+
+
+@contextmanager
+def open_on_spark(location: str, options: ReadOptions, master: str | None) -> Iterator[Input]:
+    if _is_database(location) or location == "-":
+        raise InputError("--engine spark reads files; the local engine reads this")
+    members = members_of(path_of(location), location)
+    Source.at(members[0].path, name=members[0].name).head(1)  # before Spark's slow start
+    spark = session(master)
+    from fcd.spark.files import read_files
+    from fcd_app.checking.spark import SparkEngine
+
+    with explained():
+        table, sha256, blocks = read_files(spark, members, options)
+        path = None if members[0].relative else _local_file(location)
+        try:
+            yield Input(location, table, sha256, path, SparkEngine(blocks))
+        finally:
+            blocks.release()
+
+
+def _is_database(location: str) -> bool:
+    return bool(_URL.match(location)) and not is_hdfs(location)
+
+
+def _local_file(location: str) -> Path | None:
+    return None if location == "-" or is_hdfs(location) else Path(location)

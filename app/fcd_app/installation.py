@@ -11,6 +11,7 @@ from fcd.bus.bus import Bus
 from fcd.bus.service import Workshop
 from fcd.databases import cause_of
 from fcd.errors import FcdError, OutputError, Place
+from fcd.files import AnyPath, is_hdfs
 from fcd.storage.blobs import Blobs
 from fcd.storage.database import Database
 from fcd_110 import examine
@@ -40,9 +41,11 @@ def open_database(settings: Settings) -> Iterator[Database]:
         database.close()
 
 
-def blob_folder(settings: Settings) -> Path:
+def blob_folder(settings: Settings) -> AnyPath:
+    if is_hdfs(settings.blobs):
+        return _store_on_hdfs(settings.blobs or "")
     if settings.blobs and "://" in settings.blobs:
-        raise FcdError(f"FCD_BLOBS names a folder, not '{settings.blobs}'")
+        raise FcdError(f"FCD_BLOBS names a folder or an hdfs:// URL, not '{settings.blobs}'")
     return _make_private(
         Path(settings.blobs) if settings.blobs else _make_private(settings.home) / "blobs"
     )
@@ -75,6 +78,21 @@ def manager_of(settings: Settings, database: Database, bus: Bus | None = None) -
         bus,
         announces=settings.kafka is not None,
     )
+
+
+def _store_on_hdfs(url: str) -> AnyPath:
+    """Providers must get through to their own folders, and no further."""
+    from fcd.files.hdfs import HdfsPath
+
+    root = HdfsPath.of(url)
+    try:
+        root.mkdir(0o711)
+        (root / "providers").mkdir(0o711)
+        for name in ("messages", "plans", "layouts", "uploads"):
+            (root / name).mkdir(0o700)
+    except OSError as error:
+        raise OutputError(f"cannot be made: {error.strerror}", Place(url)) from error
+    return root
 
 
 def _make_private(folder: Path) -> Path:

@@ -13,6 +13,7 @@ from fcd.readers.source import Source
 from fcd_manager import files, inbox, intake, outbox, requests
 from fcd_manager.context import Context
 from fcd_manager.feeds import ReaderSettings
+from fcd_manager.handovers import Handover
 from fcd_manager.submission import Submission
 from icsapi.transport import Box, Json, Outgoing
 
@@ -27,7 +28,11 @@ class LocalTransport:
         given = dict(outgoing.parameters)
         reader = {name: given.pop(name, None) for name in ReaderSettings.model_fields}
         rules = outgoing.rules and Source("the rules", json.dumps(outgoing.rules).encode())
-        source = Source(outgoing.name, Path(outgoing.content.name))
+        source: Source
+        if (reference := given.pop("reference", None)) is not None:
+            source = Handover(self._manager.workshop.blobs, self._caller, reference)
+        else:
+            source = Source(outgoing.name, Path(outgoing.content.name))
         submission = Submission(
             source, **given, rules=rules or None, reader=ReaderSettings(**reader)
         )

@@ -26,6 +26,8 @@ class Settings(BaseSettings):
     kafka_replication: PositiveInt | None = None
     kafka_options: dict[str, str | int | bool] = Field(default_factory=dict, repr=False)
 
+    spark_master: str | None = None
+
     url: str | None = None
     token: SecretStr | None = None
 

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from fcd.bus.envelope import Envelope
+from fcd.engines import LOCAL
 from fcd.storage.payloads import Part, is_inline
 from fcd.tables.few import joined
 
@@ -25,7 +26,7 @@ def _is_open(envelope: Envelope) -> bool:
     """Blobs are removed by their envelope's id, so one that has any must keep that id."""
     if not envelope.is_small or envelope.is_sealed or envelope.failure is not None:
         return False
-    return all(map(is_inline, envelope.added.values()))
+    return envelope.engine == LOCAL and all(map(is_inline, envelope.added.values()))
 
 
 def _kind(envelope: Envelope) -> Hashable:

@@ -22,8 +22,8 @@ class Bus(Protocol):
     def send(self, *envelopes: Envelope) -> None:
         """Hand each envelope to the first service of its route, without waiting."""
 
-    def holds(self, message_id: str) -> bool:
-        """Whether the message may well be still under way, so that its deadline must wait."""
+    def holds(self, envelope: Envelope) -> bool:
+        """Whether what was sent as this may well be still under way, so its deadline must wait."""
 
     def is_ready(self) -> bool:
         """Whether envelopes can travel now."""

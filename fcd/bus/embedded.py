@@ -8,7 +8,9 @@ from collections.abc import Iterable
 
 from fcd.bus.bundles import bundled
 from fcd.bus.envelope import Envelope
+from fcd.bus.lanes import LARGE, SMALL, engine_at
 from fcd.bus.service import Service
+from fcd.engines import SPARK
 from fcd.storage.payloads import is_inline
 
 _TAKEN_AT_ONCE = 1000
@@ -17,29 +19,28 @@ _log = logging.getLogger("fcd.bus")
 
 
 class EmbeddedBus:
-    """Two lanes, so that small messages never wait behind a large one. Each keeps its order."""
+    """A lane for small messages, one for large ones and one for Spark's. Each keeps its order."""
 
     def __init__(self) -> None:
-        self._services: dict[str, Service] = {}
-        self._small: queue.SimpleQueue[Envelope | None] = queue.SimpleQueue()
-        self._large: queue.SimpleQueue[Envelope | None] = queue.SimpleQueue()
+        self._services: dict[tuple[str, str], Service] = {}
+        self._lanes = {name: queue.SimpleQueue[Envelope | None]() for name in (SMALL, LARGE, SPARK)}
         self._under_way: Counter[str] = Counter()
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._threads = [
             threading.Thread(target=self._run, args=[lane], name="fcd-bus", daemon=True)
-            for lane in (self._small, self._large)
+            for lane in self._lanes.values()
         ]
 
     def start(self, services: Iterable[Service]) -> None:
-        self._services = {service.name: service for service in services}
+        self._services = {(service.name, service.engine): service for service in services}
         for thread in self._threads:
             thread.start()
 
     def stop(self) -> None:
         """Finish the messages in hand. Those that wait are stored, and resume at the next start."""
         self._stopping.set()
-        for lane in (self._small, self._large):
+        for lane in self._lanes.values():
             lane.put(None)
         for thread in self._threads:
             thread.join()
@@ -48,10 +49,11 @@ class EmbeddedBus:
         with self._lock:
             self._under_way.update(_ids(envelopes))
         for envelope in envelopes:
-            (self._small if is_inline(envelope.records) else self._large).put(envelope)
+            by_size = SMALL if is_inline(envelope.records) else LARGE
+            self._lanes[SPARK if envelope.engine == SPARK else by_size].put(envelope)
 
-    def holds(self, message_id: str) -> bool:
-        return message_id in self._under_way
+    def holds(self, envelope: Envelope) -> bool:
+        return envelope.id in self._under_way
 
     def is_ready(self) -> bool:
         return all(thread.is_alive() for thread in self._threads)
@@ -69,7 +71,8 @@ class EmbeddedBus:
         try:
             travelling = [envelope]
             while travelling:
-                travelling = self._services[travelling[0].route[0]].handle(travelling)
+                name = travelling[0].route[0]
+                travelling = self._services[name, engine_at(name, envelope)].handle(travelling)
         except Exception:
             _log.exception("dropped until its deadline", extra={"message_id": envelope.id})
         finally:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from pydantic import ConfigDict, TypeAdapter, with_config
 
+from fcd.engines import LOCAL
 from fcd.errors import FcdError
 from fcd.messages.model import ProvenanceEvent
 from fcd.storage.payloads import Payload, is_inline
@@ -56,6 +57,8 @@ class Envelope:
     receiver: Endpoint
     shape: Shape
     records: Payload
+    engine: str = LOCAL
+    """On which the measurers work."""
     visited: tuple[str, ...] = ()
     added: Mapping[str, Payload] = field(default_factory=dict)
     """By service: the columns that it appended, for the same records in the same order."""

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import polars as pl
 from prometheus_client import Counter, Histogram
@@ -12,15 +11,13 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from fcd.bus.bundles import bundled
 from fcd.bus.envelope import MANAGER, Envelope, folder_of
-from fcd.checks.kind import Dimension
+from fcd.engines import LOCAL
 from fcd.errors import FcdError, OutputError
-from fcd.parallel import in_parallel
 from fcd.scoring.program import Program
-from fcd.scoring.scorer import Batches, Stage
+from fcd.scoring.scorer import Batches
 from fcd.storage.blobs import Blobs
 from fcd.storage.payloads import Payload, Payloads
 from fcd.storage.plans import Plans
-from fcd.tables.engine import select_columns
 from fcd.tables.table import Table
 
 WORK = "work"
@@ -71,6 +68,7 @@ class Workshop:
 class Service:
     name: str
     work: Callable[[Envelope], Envelope]
+    engine: str = LOCAL
 
     def handle(self, envelopes: Sequence[Envelope]) -> list[Envelope]:
         """The envelopes that go on. One that cannot be handled goes to the manager, as failed.
@@ -94,30 +92,3 @@ class Service:
             # Another error's text may quote values.
             cause = str(error) if isinstance(error, FcdError) else "a fault in FCD; see its log"
             return replace(envelope, route=(MANAGER,), failure=f"{self.name}: {cause}")
-
-
-def measurer(
-    name: str,
-    stage: Stage,
-    dimensions: Sequence[Dimension],
-    also_kept: Callable[[Program], Iterable[str]],
-    workshop: Workshop,
-) -> Service:
-    """A service that runs a stage, and adds its checks' outcomes, and more, to the envelope."""
-
-    def work(envelope: Envelope) -> Envelope:
-        program, batches = workshop.program(envelope), workshop.batches(envelope)
-        checks = [check for check in program.checks if check.dimension in dimensions]
-        hints = [check.grouping.column for check in checks if check.grouping]
-
-        def build(frame: pl.LazyFrame) -> pl.LazyFrame:
-            kept = [*(check.column for check in checks), *hints, *also_kept(program)]
-            return select_columns(
-                stage(program, frame), {column: pl.col(column) for column in kept}
-            )
-
-        measure = partial(program.run, name, build)
-        results = in_parallel(measure, batches if hints else batches.plain())
-        return envelope.with_added(name, workshop.keep(envelope, results))
-
-    return Service(name, work)

@@ -19,7 +19,8 @@ def _bind(subject: Subject) -> Test:
     keys = {**group, _VALUE: subject.comparable(subject.term.value)}
     labels = " + ".join(term.label for term in terms)
     reason = f"{subject.label} differs from other records with the same {labels}"
-    return group_test(subject, keys, partial(_outliers, list(group)), reason, hint_is_value=True)
+    decide = partial(_outliers, list(group))
+    return group_test(subject, keys, decide, reason, by=list(group), hint_is_value=True)
 
 
 def _outliers(group: list[str], records: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """What the checks that compare records with each other share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
@@ -20,10 +20,11 @@ def group_test(
     decide: Callable[[pl.DataFrame], pl.DataFrame],
     reason: str,
     *,
+    by: Sequence[str] = (),
     hint_is_value: bool = False,
 ) -> Test:
     """A test that applies where no key is missing, and fails the records that `decide` names."""
-    grouping = Grouping(keys, decide, subject.scope.steps.reserve(pl.String()))
+    grouping = Grouping(keys, decide, subject.scope.steps.reserve(pl.String()), by or list(keys))
     hint = pl.col(grouping.column)
     complete = pl.all_horizontal(key.is_not_null() for key in keys.values())
     outcome = pl.when(complete).then(hint.is_null())

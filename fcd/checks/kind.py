@@ -77,6 +77,8 @@ class Grouping:
     keys: Mapping[str, pl.Expr]
     decide: Callable[[pl.DataFrame], pl.DataFrame]
     column: str
+    by: Sequence[str]
+    """The keys in which the records of one group agree."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,7 +29,7 @@ _APPLIES_TO = {
 def read_table(source: Source, options: ReadOptions | None = None) -> Table:
     """Read a file through, so that any fault in it is raised here, and return its records."""
     options = options or ReadOptions()
-    name = options.format or _detect_format(source, options)
+    name = options.format or detect_format(source, options)
     if name not in READERS:
         raise InputError(f"unknown input format '{name}'{suggest(name, READERS)}")
     read: Callable[[Source, ReadOptions], Table] = import_module(READERS[name][0]).read
@@ -49,7 +49,7 @@ def ignored_options(name: str, options: ReadOptions) -> list[str]:
     ]
 
 
-def _detect_format(source: Source, options: ReadOptions) -> str:
+def detect_format(source: Source, options: ReadOptions) -> str:
     head = source.head(4096)
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         cause = "this is a workbook or an archive; save the sheet as CSV, or unpack the file"

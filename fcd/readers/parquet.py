@@ -1,5 +1,7 @@
 """Parquet."""
 
+from pathlib import Path
+
 import polars as pl
 
 from fcd.readers.options import ReadOptions
@@ -13,7 +15,7 @@ def read(source: Source, _options: ReadOptions) -> Table:
     unpacked = source.unpacked()
     content = unpacked.content
     # An absolute path cannot be taken for a URL or for a home folder.
-    stored = content if isinstance(content, bytes) else content.absolute()
+    stored = content if isinstance(content, bytes) else Path(str(content)).absolute()
     frame = pl.scan_parquet(stored, glob=False, hive_partitioning=False)
     try:
         frame.collect_schema()

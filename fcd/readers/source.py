@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import io
-import os
 import sys
 import tempfile
 import weakref
@@ -15,6 +14,7 @@ from pathlib import Path, PurePath
 from typing import IO
 
 from fcd.errors import InputError, Place
+from fcd.files import AnyPath, path_of
 from fcd.limits import NO_LIMITS, Limits
 from fcd.progress import Progress, silent
 from fcd.tables.spool import writing_temporary_file
@@ -25,7 +25,7 @@ _GZIP = b"\x1f\x8b"
 
 
 class Source:
-    def __init__(self, name: str, content: Path | bytes, progress: Progress = silent) -> None:
+    def __init__(self, name: str, content: AnyPath | bytes, progress: Progress = silent) -> None:
         self.name = name
         self.content = content
         self.place = Place(name)
@@ -33,9 +33,11 @@ class Source:
         self._stamp = self._size_and_time()
 
     @classmethod
-    def at(cls, location: str | Path, progress: Progress = silent) -> "Source":
+    def at(
+        cls, location: str | AnyPath, progress: Progress = silent, name: str | None = None
+    ) -> "Source":
         """A file; or `-` or a pipe, which is copied first because it can be read only once."""
-        name, path = str(location), Path(location)
+        name, path = name or str(location), path_of(str(location))
         try:
             if name == "-":
                 return cls.of_stream("standard input", sys.stdin.buffer, progress)
@@ -101,8 +103,8 @@ class Source:
             yield self._unpacking(stored)
 
     def unpacked(self, limits: Limits = NO_LIMITS, limit: str = "message_bytes") -> "Source":
-        """This source in a form that allows random access."""
-        if not self.is_compressed:
+        """This source in a form that Polars can read at any place."""
+        if not self.is_compressed and isinstance(self.content, Path | bytes):
             return self
         upload = Upload(self.name, limits, limit)
         for chunk in self.chunks():
@@ -134,8 +136,8 @@ class Source:
     def _size_and_time(self) -> tuple[int, int]:
         if isinstance(self.content, bytes):
             return len(self.content), 0
-        with self._stored() as stored:
-            status = os.fstat(stored.fileno())
+        with self._stored():  # for its errors
+            status = self.content.stat()
         return status.st_size, status.st_mtime_ns
 
 

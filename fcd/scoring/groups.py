@@ -52,10 +52,13 @@ def find_failures(program: Program, batches: Iterable[pl.DataFrame]) -> Failures
         failures[grouping.column] = _NO_FAILURES
         if sum(part.height for part in parts) > 1:
             failing = grouping.decide(pl.concat(parts, rechunk=False))
-            failures[grouping.column] = failing.sort(RECORD, HINT).unique(
-                RECORD, keep="first", maintain_order=True
-            )
+            failures[grouping.column] = one_for_each_record(failing)
     return failures
+
+
+def one_for_each_record(failing: pl.DataFrame) -> pl.DataFrame:
+    """A record with a repeated term can fail in several groups."""
+    return failing.sort(RECORD, HINT).unique(RECORD, keep="first", maintain_order=True)
 
 
 def with_failures(batch: pl.DataFrame, failures: Failures) -> pl.DataFrame:

@@ -108,14 +108,11 @@ class Batches:
     def plain(self, keys: set[str] | None = None, task: str = "Checking") -> Iterator[pl.DataFrame]:
         """Without the first pass."""
         for batch in tracked(self.table.batches(keys), self.table.part_count, task, self.progress):
-            yield batch.hstack(self._by_message() if self.messages else [self._clock(batch.height)])
+            yield batch.hstack(self._by_message()) if self.messages else with_clock(batch, self.now)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         failures = self._group_failures
         return (groups.with_failures(batch, failures) for batch in self.plain())
-
-    def _clock(self, records: int) -> pl.Series:
-        return _clocks([_microseconds(self.now)]).new_from_index(0, records)
 
     def _by_message(self) -> list[pl.Series]:
         clocks: list[int] = []
@@ -135,6 +132,10 @@ class Batches:
             return groups.find_failures(self.program, ())
         keys = groups.key_inputs(self.program)
         return groups.find_failures(self.program, self.plain(keys, "Comparing records"))
+
+
+def with_clock(batch: pl.DataFrame, now: datetime) -> pl.DataFrame:
+    return batch.hstack([_clocks([_microseconds(now)]).new_from_index(0, batch.height)])
 
 
 def _microseconds(clock: datetime) -> int:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, Protocol
 
 import polars as pl
@@ -11,7 +12,7 @@ import polars as pl
 from fcd.checks.kind import Dimension
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
-from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED
+from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
 from fcd.values.text import FEW_VALUES
 
 EXAMPLES_PER_CHECK = 5
@@ -61,6 +62,14 @@ class Tally:
         self.counts.update(other.counts)
         self.completeness.update(other.completeness)
         self.accuracy.update(other.accuracy)
+
+    def merged(self, other: "Tally") -> "Tally":
+        """With another's counts and examples, wherever its records stand."""
+        self.add(other)
+        for check, theirs in other.examples.items():
+            both = sorted([*self.examples.get(check, ()), *theirs], key=itemgetter(RECORD))
+            self.examples[check] = both[:EXAMPLES_PER_CHECK]
+        return self
 
     def add_examples(self, findings: pl.DataFrame) -> None:
         """Take the first of these findings, which follow those taken so far."""

@@ -1,4 +1,4 @@
-"""Immutable blobs in a folder, each named by its content."""
+"""Immutable blobs in a folder here or on HDFS, each named by its content."""
 
 import hashlib
 import os
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fcd.errors import FcdError
+from fcd.files import AnyPath
 
 
 @dataclass(frozen=True)
@@ -21,39 +22,26 @@ class BlobRef:
     size: int | None = None
 
 
+@dataclass(frozen=True)
 class Blobs:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    root: AnyPath
 
     def put(self, folder: str, content: bytes, suffix: str) -> BlobRef:
         """When it returns, the blob survives a power cut. It appears whole or not at all."""
         digest = hashlib.sha256(content).hexdigest()
         reference = BlobRef(f"{folder}/{digest}{suffix}", digest, len(content))
-        path = self._root / reference.key
-        if path.exists():
-            return reference
-        new_folders = [parent for parent in path.parents if not parent.exists()]
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".partial-{uuid.uuid4().hex}")
-        try:
-            with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-        for entry in (path, *new_folders):
-            _sync_folder(entry.parent)
+        path = self.root / reference.key
+        if not path.exists():
+            _write_whole(path, content) if isinstance(path, Path) else path.write_whole(content)
         return reference
 
     def get(self, reference: BlobRef) -> bytes:
         if not re.fullmatch(r"(\w+/)+\w+\.\w+", reference.key):
             raise FcdError("a reference leads out of the blob store")
         try:
-            content = (self._root / reference.key).read_bytes()
+            content = (self.root / reference.key).read_bytes()
         except FileNotFoundError as error:
-            if not any(self._root.iterdir()):  # the store is not mounted, which is an outage
+            if not any(self.root.iterdir()):  # the store is not mounted, which is an outage
                 raise
             raise FcdError(f"the stored file {reference.key} is gone") from error
         if hashlib.sha256(content).hexdigest() != reference.sha256:
@@ -61,15 +49,33 @@ class Blobs:
         return content
 
     def remove(self, folder: str) -> None:
-        if (self._root / folder).exists():
-            shutil.rmtree(self._root / folder, ignore_errors=True)
+        """What cannot be removed now is left."""
+        path = self.root / folder
+        with suppress(OSError):
+            shutil.rmtree(path, ignore_errors=True) if isinstance(path, Path) else path.remove()
 
     def remove_idle(self, parent: str, seconds: float) -> None:
         """Remove the folders in this one to which nothing has been added for so long."""
-        for folder in (self._root / parent).glob("*"):
-            with suppress(FileNotFoundError):
-                if folder.stat().st_mtime < time.time() - seconds:
-                    shutil.rmtree(folder, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            for folder in (self.root / parent).iterdir():
+                if folder.stat().st_mtime_ns / 1e9 < time.time() - seconds:
+                    self.remove(f"{parent}/{folder.name}")
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    new_folders = [parent for parent in path.parents if not parent.exists()]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex}")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    for entry in (path, *new_folders):
+        _sync_folder(entry.parent)
 
 
 def _sync_folder(folder: Path) -> None:

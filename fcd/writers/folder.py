@@ -6,11 +6,11 @@ import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
-from typing import IO, Self
+from typing import IO, Any, Self
 
 import polars as pl
 
@@ -77,8 +77,7 @@ class OutputFolder:
         earlier = Path(tempfile.mkdtemp(dir=self._staging))
         moves = [(self.path / name, earlier / name) for name in old]
         moves += [(self._staging / name, self.path / name) for name in new]
-        with _uninterrupted():
-            _move_all_or_none(moves)
+        move_all_or_none(moves)
 
     def _holds(self, name: str) -> bool:
         if (self.path / name).is_dir():
@@ -101,16 +100,18 @@ class OutputFolder:
         return OutputError(f"the results cannot be written: {cause}", Place(str(self.path)))
 
 
-def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
+def move_all_or_none(moves: Sequence[tuple[Any, Any]]) -> None:
+    """Of paths on one file system."""
     done = []
-    try:
-        for source, target in moves:
-            source.replace(target)
-            done.append((source, target))
-    except OSError:
-        for source, target in reversed(done):
-            target.replace(source)
-        raise
+    with _uninterrupted():
+        try:
+            for source, target in moves:
+                source.replace(target)
+                done.append((source, target))
+        except OSError:
+            for source, target in reversed(done):
+                target.replace(source)
+            raise
 
 
 @contextmanager

@@ -41,10 +41,7 @@ class Target:
     organization: str | None = None
 
     def split(self, records: pl.DataFrame, *, flat: bool = False) -> dict[str, pl.DataFrame]:
-        """The records by verdict, under the names that users see."""
-        named = tagged(records, self.columns, flat=flat)
-        passed = records[PASSED]
-        return dict(zip(VERDICTS, (named.filter(passed), named.filter(~passed)), strict=True))
+        return by_verdict(records, self.columns, flat=flat)
 
     def no_records(self) -> pl.DataFrame:
         return no_records(self.columns, has_surplus=self.has_surplus)
@@ -62,6 +59,14 @@ def no_records(columns: Sequence[Column], *, has_surplus: bool) -> pl.DataFrame:
     schema |= {RECORD: pl.Int64(), COMPLETENESS: pl.Float64(), ACCURACY: pl.Float64()}
     schema |= {PASSED: pl.Boolean(), FINDINGS: pl.String()}
     return pl.DataFrame(schema=schema | ({SURPLUS: pl.String()} if has_surplus else {}))
+
+
+def by_verdict(
+    records: pl.DataFrame, columns: Sequence[Column], *, flat: bool = False
+) -> dict[str, pl.DataFrame]:
+    """Under the names that users see."""
+    named, passed = tagged(records, columns, flat=flat), records[PASSED]
+    return dict(zip(VERDICTS, (named.filter(passed), named.filter(~passed)), strict=True))
 
 
 def tagged(records: pl.DataFrame, columns: Sequence[Column], *, flat: bool = False) -> pl.DataFrame:

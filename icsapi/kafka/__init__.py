@@ -35,7 +35,8 @@ class KafkaTransport:
         def attempt() -> Json | None:
             outgoing.content.seek(0)
             if size <= PIECE_BYTES // 2:
-                return self._ask("publish", arguments, outgoing.content.read())
+                longer = _SECONDS_FOR_A_FILE if "reference" in arguments else 0
+                return self._ask("publish", arguments, outgoing.content.read(), longer)
             upload = uuid.uuid4().hex
             pieces = {"upload": upload, "pieces": self._upload(upload, outgoing.content)}
             return self._ask("publish", arguments | pieces, extra_seconds=size / _BYTES_A_SECOND)

@@ -11,7 +11,7 @@ from fcd.bus.service import Service
 from fcd.errors import ConflictError, InputError
 from fcd.readers.source import Source
 from fcd_app.installation import manager_of, open_database
-from fcd_app.server import WORKERS
+from fcd_app.server import workers_of
 from fcd_app.settings import Settings
 from fcd_manager import completion, intake, outbox
 from fcd_manager.submission import Submission
@@ -26,7 +26,8 @@ class HandCrankedMesh:
 
     def __init__(self, database, settings):
         self.context = manager_of(settings, database, self)
-        self.services = {name: make(self.context.workshop) for name, make in WORKERS.items()}
+        workers = workers_of(self.context.workshop, settings)
+        self.services = {each.name: each for each in workers if each.engine == "local"}
         self.services[MANAGER] = completion.service(self.context)
         self.waiting, self.bundles = [], []
 

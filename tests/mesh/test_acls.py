@@ -7,13 +7,13 @@ import pytest
 from confluent_kafka import Consumer, KafkaError, Producer
 
 import icsapi
-from fcd.bus.envelope import SERVICES
+from fcd.bus.lanes import STATIONS
 from tests.support import brokers
 from tests.support.programs import wait_until
 from tests.support.server import Server
 from tests.support.topics import Topics, message_of
 
-INTERNAL = [f"fcd.{name}" for name in (*SERVICES, "dead-letters")]
+INTERNAL = [f"fcd.{name}" for name in (*STATIONS, "dead-letters")]
 REFUSED = KafkaError.TOPIC_AUTHORIZATION_FAILED
 
 

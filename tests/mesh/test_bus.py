@@ -96,7 +96,7 @@ def test_messages_of_any_size_follow_their_route_unchanged(rig):
         arrived |= {m.id: part.inline for m, part in zip(each.messages, each.records, strict=True)}
     assert arrived == sent
     assert bus.is_ready()
-    wait_until(lambda: not bus.holds("m0"), "the bus to be empty")
+    wait_until(lambda: not bus.holds(envelope("m0")), "the bus to be empty")
 
 
 def test_messages_that_wait_together_travel_together_if_they_are_alike(rig):
@@ -139,10 +139,10 @@ def test_an_outage_is_retried_and_is_no_dead_letter(on_kafka, cluster):
 def test_deadlines_wait_while_a_service_is_down(on_kafka):
     bus = on_kafka.start([FCD110, MANAGER])
     bus.send(envelope("m"))
-    wait_until(lambda: bus.holds("m"), "the stall to show")
+    wait_until(lambda: bus.holds(envelope("m")), "the stall to show")
     on_kafka.start([MEASURE140])
     assert on_kafka.next().id == "m"
-    wait_until(lambda: not bus.holds("m"), "the stall to end")
+    wait_until(lambda: not bus.holds(envelope("m")), "the stall to end")
 
 
 def test_poison_becomes_a_dead_letter_blocks_nothing_and_can_be_replayed(

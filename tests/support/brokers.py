@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from deploy.servers import Broker
+from deploy.kafka import Broker
 from tests.support.compose import COMPOSE
 from tests.support.programs import free_port, program, wait_until
 
@@ -59,8 +59,7 @@ def launched(folder, users=()):
     try:
         yield broker
     finally:
-        broker.process.kill()
-        broker.process.wait()
+        broker.kill()
 
 
 def _docker_runs():

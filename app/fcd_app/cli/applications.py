@@ -1,18 +1,20 @@
 """`fcd app`."""
 
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from fcd.access import OPERATOR
 from fcd.errors import FcdError
+from fcd.storage.blobs import Blobs
 from fcd.storage.pages import every
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson
-from fcd_app.installation import required_cluster
+from fcd_app.installation import blob_folder, required_cluster
 from fcd_app.settings import load_settings
-from fcd_manager import applications
+from fcd_manager import applications, handovers
 from fcd_manager.applications import ApplicationSettings, NewToken
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
@@ -98,7 +100,7 @@ def acls(
         bool, typer.Option("--services", help="Those of FCD's own services instead.")
     ] = False,
     principal: Annotated[
-        str | None, typer.Option(help="As Kafka knows it. The default is User:NAME, or User:fcd.")
+        str | None, typer.Option(help="As Kafka knows it. The default is User:NAME.")
     ] = None,
     granted: Annotated[
         bool | None, typer.Option("--set/--remove", help="Change them on the brokers too.")
@@ -112,6 +114,8 @@ def acls(
     if services == (name is not None):
         raise FcdError("name an application, or give --services")
     if name is None:
+        if principal is None:
+            raise FcdError("--services needs --principal, the user that they sign in as")
         permissions = access.permissions_of_services(cluster, principal)
     else:
         with reading() as session:
@@ -120,6 +124,16 @@ def acls(
     if granted is not None:
         access.apply(cluster, permissions, granted=granted)
     show_table(permissions, list(access.Permission.model_fields), as_json=as_json)
+
+
+@app.command()
+def folder(name: str) -> None:
+    """Make and print the folder of the store from which an application may hand over data sets."""
+    with reading() as session:
+        applications.find_application(session, OPERATOR, name)
+    own = handovers.folder_of(Blobs(blob_folder(load_settings())), name)
+    own.mkdir(0o700, parents=True, exist_ok=True) if isinstance(own, Path) else own.mkdir(0o700)
+    typer.echo(str(own))
 
 
 @app.command("list")

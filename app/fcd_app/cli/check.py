@@ -1,12 +1,15 @@
 """`fcd check`."""
 
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fcd.engines import SPARK, checked_engine
 from fcd.errors import FcdError
+from fcd.files import is_hdfs, path_of
 from fcd_app.cli import reading
 from fcd_app.cli.status import exit_for
 from fcd_app.cli.terminal import AsJson, complain, print_json, progress_bar, stoppable
@@ -19,7 +22,7 @@ def check(
         typer.Argument(
             metavar="FILE",
             help="CSV, JSON, JSON Lines, Parquet or a master data message, gzipped or not; "
-            "- for standard input; or a database URL.",
+            "a folder or a glob of them, also on hdfs://; - for standard input; or a database URL.",
         ),
     ],
     rules: Annotated[
@@ -27,7 +30,8 @@ def check(
         typer.Option(metavar="R.yaml", help="A rule file. With several, a record must pass each."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write the records and the report here.")
+        str | None,
+        typer.Option(metavar="DIR", help="Write the records and the report here; or to hdfs://."),
     ] = None,
     output_format: Annotated[
         str | None, typer.Option("--format", help="csv (the default), jsonl, parquet or xml.")
@@ -48,7 +52,7 @@ def check(
     now: Annotated[
         str | None, typer.Option(metavar="TIME", help="Judge ages as of this ISO date or time.")
     ] = None,
-    engine: Annotated[str, typer.Option(help="What runs the checks: local.")] = "local",
+    engine: Annotated[str, typer.Option(help="What runs the checks: local or spark.")] = "local",
     as_json: AsJson = False,
     encoding: reading.Encoding = None,
     delimiter: reading.Delimiter = None,
@@ -64,7 +68,7 @@ def check(
     Exits 0 if all passed, 1 if some were quarantined, 2 on unusable input or rules, \
 and 3 if a dataset limit is broken.
     """
-    early_hash = EarlyHash(file)
+    early_hash = EarlyHash(file) if engine != SPARK else None
 
     from fcd.readers.options import ReadOptions
     from fcd.rule_files import load_rules
@@ -73,10 +77,11 @@ and 3 if a dataset limit is broken.
     from fcd.scoring.program import verify
     from fcd.writers import writer_for
     from fcd_app.checking import Check, Outputs
-    from fcd_app.inputs import open_input
+    from fcd_app.inputs import open_input, open_on_spark
 
-    if engine != "local":
-        raise FcdError(f"unknown engine '{engine}'; there is 'local'")
+    checked_engine(engine)
+    if is_hdfs(out) and output_format not in (None, "parquet"):
+        raise FcdError("results on HDFS are Parquet; leave --format out")
     if out is None and (findings or output_format):
         raise FcdError("--findings and --format write files; name their folder with --out")
     if receiver and not sender:
@@ -94,15 +99,19 @@ and 3 if a dataset limit is broken.
         **reading.given(encoding, delimiter, header_row, columns, record, input_format),
         expected_terms=frozenset(term for party in parties for term in party.rules.expected_terms),
     )
-    with stoppable(), progress_bar() as progress:
-        opened = open_input(
-            file, options, table=table, query=query, progress=progress, early_hash=early_hash
-        )
+    outputs = Outputs(path_of(out), output_format or "csv", findings) if out else None
+    with stoppable(), progress_bar() as progress, ExitStack() as held:
+        if engine == SPARK:
+            opened = held.enter_context(open_on_spark(file, options, _spark_master()))
+        else:
+            opened = open_input(
+                file, options, table=table, query=query, progress=progress, early_hash=early_hash
+            )
         plan = Plan.of([*parties, *(opened.message.parties if opened.message else ())])
         if sender:
             plan = translating.translated(plan, opened.table.shape, sender, receiver, language)
         run = Check(opened, plan, strict, clock, progress)
-        report = run.run_into(Outputs(out, output_format or "csv", findings)) if out else run.run()
+        report = run.run_into(outputs) if outputs else run.run()
         if run.gaps:
             translating.queue_for_stewards(run.gaps)
 
@@ -113,8 +122,14 @@ and 3 if a dataset limit is broken.
     else:
         from fcd_app.cli.summary import print_summary
 
-        print_summary(report, out)
+        print_summary(report, path_of(out) if out else None)
     raise typer.Exit(exit_for(report))
+
+
+def _spark_master() -> str | None:
+    from fcd_app.settings import load_settings
+
+    return load_settings().spark_master
 
 
 def _clock(option: str | None) -> datetime:

@@ -18,7 +18,7 @@ from fcd_app.cli.status import exit_for
 from fcd_app.cli.summary import print_summary
 from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, stoppable
 from fcd_app.settings import Settings, load_settings
-from icsapi import Client, Error, Request, Result
+from icsapi import Client, Error, Request, Result, Stored
 
 _SECONDS_TO_FETCH = 600
 
@@ -38,9 +38,12 @@ Format = Annotated[str, typer.Option("--format", help="csv, jsonl, parquet or xm
 
 
 def publish(
-    file: Annotated[Path, typer.Argument(help="Any file that `fcd check` reads.")],
+    file: Annotated[str, typer.Argument(help="Any file that `fcd check` reads.")],
     to: Annotated[str | None, typer.Option(metavar="APP", help="The receiver.")] = None,
     answer: Annotated[str | None, typer.Option(metavar="REQUEST", help="The request's id.")] = None,
+    stored: Annotated[
+        bool, typer.Option("--stored", help="FILE lies in your own folder of the server's store.")
+    ] = False,
     as_app: As = None,
     rules: Rules = None,
     feed: Feed = None,
@@ -66,7 +69,13 @@ def publish(
     options = reading.given(encoding, delimiter, header_row, columns, record, input_format)
     with _client(as_app) as client:
         receipt = client.publish_for_receipt(
-            file, to, rules, own_id, feed=feed, request_id=answer, **options
+            Stored(file) if stored else file,
+            to,
+            rules,
+            own_id,
+            feed=feed,
+            request_id=answer,
+            **options,
         )
         if wait is None and out is None:
             for warning in receipt["warnings"]:

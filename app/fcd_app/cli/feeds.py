@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from fcd.access import OPERATOR
+from fcd.engines import checked_engine
 from fcd.errors import FcdError
 from fcd.storage.pages import every
 from fcd_app.cli import reading as file_options
@@ -18,12 +19,22 @@ from fcd_manager.feeds import FeedSettings, NewFeed
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 
-_FIELDS = ("name", "source", "destination", "rule_set", "withhold", "is_agreed", "is_retired")
+_FIELDS = (
+    "name",
+    "source",
+    "destination",
+    "rule_set",
+    "withhold",
+    "engine",
+    "is_agreed",
+    "is_retired",
+)
 
 RuleFile = Annotated[
     Path | None, typer.Option(metavar="R.yaml", help="Registered under the feed's name.")
 ]
 RuleSetName = Annotated[str | None, typer.Option(help="A registered rule set; '' for none.")]
+Engine = Annotated[str | None, typer.Option(help="What measures its messages: local or spark.")]
 Withhold = Annotated[
     bool | None,
     typer.Option("--withhold/--deliver-all", help="Keep quarantined records from the receiver."),
@@ -39,6 +50,7 @@ def add(
     rules: RuleFile = None,
     rule_set: RuleSetName = None,
     withhold: Withhold = None,
+    engine: Engine = None,
     from_vocabulary: Vocabulary = None,
     to_vocabulary: Vocabulary = None,
     as_json: AsJson = False,
@@ -60,7 +72,12 @@ def add(
         if rules:
             register_file(session, name, rules, feed.organization, None)
         settings = _settings(
-            _rule_set(name, rules, rule_set), withhold, from_vocabulary, to_vocabulary, reader
+            _rule_set(name, rules, rule_set),
+            withhold,
+            engine,
+            from_vocabulary,
+            to_vocabulary,
+            reader,
         )
         feeds.change_feed(session, OPERATOR, name, settings)
     show_table([feed], _FIELDS, as_json=as_json)
@@ -73,6 +90,7 @@ def change(
     compatibility: Wanted = None,
     rule_set: RuleSetName = None,
     withhold: Withhold = None,
+    engine: Engine = None,
     from_vocabulary: Vocabulary = None,
     to_vocabulary: Vocabulary = None,
     as_json: AsJson = False,
@@ -90,7 +108,12 @@ def change(
         if rules:
             register_file(session, own_name, rules, feed.organization, compatibility)
         settings = _settings(
-            _rule_set(own_name, rules, rule_set), withhold, from_vocabulary, to_vocabulary, reader
+            _rule_set(own_name, rules, rule_set),
+            withhold,
+            engine,
+            from_vocabulary,
+            to_vocabulary,
+            reader,
         )
         feeds.change_feed(session, OPERATOR, name, settings)
     show_table([feed], _FIELDS, as_json=as_json)
@@ -134,6 +157,7 @@ def _rule_set(own_name: str, file: Path | None, named: str | None) -> str | None
 def _settings(
     rule_set: str | None,
     withhold: bool | None,
+    engine: str | None,
     from_vocabulary: str | None,
     to_vocabulary: str | None,
     reader: dict[str, Any],
@@ -141,6 +165,7 @@ def _settings(
     options = {
         "rule_set": rule_set,
         "withhold": withhold,
+        "engine": None if engine is None else checked_engine(engine),
         "source_vocabulary": from_vocabulary,
         "destination_vocabulary": to_vocabulary,
         "reader": reader or None,

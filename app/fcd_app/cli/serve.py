@@ -14,9 +14,13 @@ def serve(
         str | None,
         typer.Option(help="With FCD_KAFKA: manager, fcd110, fcd120, measure130 or measure140."),
     ] = None,
+    engine: Annotated[
+        str | None,
+        typer.Option(help="For a measurer: take only the messages for 'local' or for 'spark'."),
+    ] = None,
 ) -> None:
     """Run the firewall in this process, or one service of its mesh."""
     from fcd_app import server
     from fcd_app.settings import load_settings
 
-    server.serve(load_settings(), host, port, only)
+    server.serve(load_settings(), host, port, only, engine)

@@ -1,13 +1,12 @@
 """A report in a few lines: verdict, levels, the worst checks, and where the files went."""
 
-from pathlib import Path
-
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from fcd.errors import count_of
+from fcd.files import AnyPath
 from fcd.report.model import CheckReport, Report
 from fcd.report.wording import headline, how_it_was_read, percent, share_of, visible, worst_first
 from fcd_app.cli.terminal import printing
@@ -18,7 +17,7 @@ _WIDTH_OFF_A_TERMINAL = 110
 
 
 @printing()
-def print_summary(report: Report, folder: Path | None) -> None:
+def print_summary(report: Report, folder: AnyPath | None) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = _WIDTH_OFF_A_TERMINAL

@@ -10,14 +10,17 @@ import uvicorn
 
 from fcd.bus.bus import Bus
 from fcd.bus.embedded import EmbeddedBus
-from fcd.bus.envelope import FCD110, FCD120, MEASURE130, MEASURE140, SERVICES
-from fcd.bus.service import Workshop
+from fcd.bus.envelope import MANAGER, SERVICES
+from fcd.bus.lanes import MEASURERS
+from fcd.bus.service import Service, Workshop
+from fcd.engines import SPARK, checked_engine
 from fcd.errors import FcdError, suggest
+from fcd.spark.session import session
 from fcd.storage.blobs import Blobs
 from fcd_110.service import service as fcd110
 from fcd_120.service import service as fcd120
-from fcd_130.service import service as measure130
-from fcd_140.service import service as measure140
+from fcd_130.service import MEASURER as MEASURER_130
+from fcd_140.service import MEASURER as MEASURER_140
 from fcd_app.installation import blob_folder, cluster_of, manager_of, open_database
 from fcd_app.server.api import IsReady, create_api, create_worker_api
 from fcd_app.server.logs import log_as_json
@@ -28,17 +31,22 @@ from fcd_manager.context import Context
 from fcd_manager.deadlines import Watch
 
 _SECONDS_TO_FINISH = 30
-WORKERS = {FCD110: fcd110, MEASURE140: measure140, MEASURE130: measure130, FCD120: fcd120}
 
 _log = logging.getLogger("fcd.server")
 
 
-def serve(settings: Settings, host: str, port: int, only: str | None = None) -> None:
+def serve(
+    settings: Settings, host: str, port: int, only: str | None = None, engine: str | None = None
+) -> None:
     """Run until Ctrl-C or a request to end, then finish the calls and the messages in hand."""
     if only not in (None, *SERVICES):
         raise FcdError(f"unknown service '{only}'{suggest(only or '', SERVICES)}")
     if only and not settings.kafka:
         raise FcdError("--only runs one service of a mesh; FCD_KAFKA names its brokers")
+    if engine and checked_engine(engine) and only not in MEASURERS:
+        raise FcdError("--engine is for --only measure130 or --only measure140")
+    if engine == SPARK:
+        session(settings.spark_master)
     log_as_json(settings.log_level)
     # A small message changes threads several times; each could wait 5 ms for the interpreter.
     sys.setswitchinterval(0.001)
@@ -46,13 +54,16 @@ def serve(settings: Settings, host: str, port: int, only: str | None = None) -> 
         listener = running.enter_context(_listen(host, port))
         blobs = Blobs(blob_folder(settings))
         bus, bell = _bus(settings, blobs), Bell()
-        if only in WORKERS:
-            bus.start([WORKERS[only](Workshop(blobs))])
+        if only not in (None, MANAGER):
+            workers = workers_of(Workshop(blobs), settings)
+            bus.start(
+                each for each in workers if each.name == only and engine in (None, each.engine)
+            )
             running.callback(bus.stop)
             api = create_worker_api([bus.is_ready])
         else:
             manager = manager_of(settings, running.enter_context(open_database(settings)), bus)
-            workers = [] if only else [each(manager.workshop) for each in WORKERS.values()]
+            workers = [] if only else workers_of(manager.workshop, settings)
             bus.start([*workers, completion(manager)])
             running.callback(bus.stop)
             watch = Watch(manager, bus)
@@ -73,6 +84,15 @@ def serve(settings: Settings, host: str, port: int, only: str | None = None) -> 
         _log.info("serving", extra={"url": f"http://{address}:{listener.getsockname()[1]}"})
         _Server(config, bell).run([listener])
     _log.info("stopped")
+
+
+def workers_of(workshop: Workshop, settings: Settings) -> list[Service]:
+    """Every service but the manager."""
+    workers = [fcd110(workshop), fcd120(workshop)]
+    for measurer in (MEASURER_140, MEASURER_130):
+        workers.append(measurer.local_service(workshop))
+        workers.append(measurer.spark_service(workshop, settings.spark_master))
+    return workers
 
 
 def _bus(settings: Settings, blobs: Blobs) -> Bus:

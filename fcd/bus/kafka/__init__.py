@@ -1,6 +1,7 @@
 """The bus of the mesh: each service behind its own topic, in any number of copies."""
 
 import logging
+import math
 import queue
 import threading
 import time
@@ -17,12 +18,15 @@ from fcd.bus.kafka.records import record_of
 from fcd.bus.kafka.sender import Sender
 from fcd.bus.kafka.station import Station
 from fcd.bus.kafka.worker import Worker
+from fcd.bus.lanes import station_at, stations_of
 from fcd.bus.service import OUTAGES, Service
+from fcd.errors import FcdError
 from fcd.storage.blobs import Blobs
 
 # Offsets are committed every half second, so a record this old is really waiting.
 _STALLED_AFTER_SECONDS = 2
-_SECONDS_A_LOOK_HOLDS = 1
+_SECONDS_A_LOOK_HOLDS = 2
+_SECONDS_BETWEEN_TOPIC_CHECKS = 10
 _SENDINGS_QUEUED = 1000
 
 _log = logging.getLogger("fcd.kafka")
@@ -35,15 +39,19 @@ class KafkaBus:
         self._outgoing: queue.Queue[Sequence[Envelope]] = queue.Queue(_SENDINGS_QUEUED)
         self._threads: list[threading.Thread] = []
         self._admin = cluster.admin()
-        self._is_stalled, self._looked_at = False, -float("inf")
+        self._workers: list[Worker] = []
+        self._stalls: dict[str, tuple[bool, float]] = {}
 
     def start(self, services: Iterable[Service]) -> None:
-        self._cluster.create_topics()
-        self._threads = [
-            Worker(Station(each, self._cluster, self._blobs), self._cluster, self._stopping)
-            for each in services
+        cluster = self._cluster
+        cluster.create_topics()
+        self._workers = [
+            Worker(Station(station, service, cluster, self._blobs), cluster, self._stopping)
+            for service in services
+            for station in stations_of(service.name, service.engine)
         ]
-        self._threads.append(threading.Thread(target=self._produce, name="fcd-send", daemon=True))
+        chores = (self._produce, self._keep_topics)
+        self._threads = [*self._workers, *(threading.Thread(target=c, daemon=True) for c in chores)]
         for thread in self._threads:
             thread.start()
 
@@ -56,27 +64,35 @@ class KafkaBus:
         with suppress(queue.Full):  # the broker is away; the message's deadline brings it back
             self._outgoing.put_nowait(envelopes)
 
-    def holds(self, message_id: str) -> bool:
-        """Kafka cannot be asked for one message. So deadlines wait while anything else does."""
-        if time.monotonic() - self._looked_at > _SECONDS_A_LOOK_HOLDS:
-            self._is_stalled, self._looked_at = self._look_for_a_stall(), time.monotonic()
-        return self._is_stalled
+    def holds(self, envelope: Envelope) -> bool:
+        """Kafka cannot be asked for one message. So it waits while any on its way does."""
+        return any(self._is_stalled(station_at(service, envelope)) for service in envelope.route)
 
     def is_ready(self) -> bool:
         try:
             self._admin.list_topics(self._cluster.topic(SERVICES[0]), timeout=2)
         except KafkaException:
             return False
-        return all(thread.is_alive() for thread in self._threads)
+        is_stuck = any(worker.is_stuck for worker in self._workers)
+        return not is_stuck and all(thread.is_alive() for thread in self._threads)
 
-    def _look_for_a_stall(self) -> bool:
-        """Whether the broker is down, or some service is down or behind."""
-        long_ago = time.time() - _STALLED_AFTER_SECONDS
-        try:
-            written = (oldest_waiting(self._cluster, service) for service in SERVICES)
-            return any(moment is not None and moment < long_ago for moment in written)
-        except KafkaException:
-            return True
+    def _is_stalled(self, station: str) -> bool:
+        """Whether the broker is down, or the service is down or behind."""
+        is_stalled, looked_at = self._stalls.get(station, (False, -math.inf))
+        if time.monotonic() - looked_at > _SECONDS_A_LOOK_HOLDS:
+            try:
+                written = oldest_waiting(self._cluster, station) or math.inf
+            except KafkaException:
+                written = 0
+            is_stalled = written < time.time() - _STALLED_AFTER_SECONDS
+            self._stalls[station] = is_stalled, time.monotonic()
+        return is_stalled
+
+    def _keep_topics(self) -> None:
+        """One that is deleted comes back, and what it held does at its messages' deadlines."""
+        while not self._stopping.wait(_SECONDS_BETWEEN_TOPIC_CHECKS):
+            with suppress(FcdError):  # the workers report an outage
+                self._cluster.create_topics(seconds=2)
 
     def _produce(self) -> None:
         sender = Sender(self._cluster)

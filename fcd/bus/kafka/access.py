@@ -26,8 +26,8 @@ class Permission(BaseModel):
     pattern: str = "literal"
 
 
-def permissions_of_services(cluster: Cluster, principal: str | None) -> list[Permission]:
-    who, everything = _checked(principal or "User:fcd"), cluster.topic("")
+def permissions_of_services(cluster: Cluster, principal: str) -> list[Permission]:
+    who, everything = _checked(principal), cluster.topic("")
     needs = [("read", "topic"), ("write", "topic"), ("create", "topic"), ("read", "group")]
     return [
         Permission(

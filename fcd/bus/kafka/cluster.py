@@ -9,7 +9,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from fcd.bus.envelope import SERVICES
+from fcd.bus.lanes import STATIONS
 from fcd.errors import FcdError
 from fcd.front_door import DEFAULT_PREFIX, inbound_topic, outbound_topic
 
@@ -31,8 +31,8 @@ _CONSUMER_TUNING = {
     # So that a killed service's partitions move on within some 15 seconds.
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 1000,
-    # A large message is measured between two polls.
-    "max.poll.interval.ms": 1_800_000,
+    # A Spark job runs between two polls. Heartbeats go on, so a killed process is still noticed.
+    "max.poll.interval.ms": 86_400_000,
     "queued.max.messages.kbytes": 16_384,
     "fetch.queue.backoff.ms": 20,
 }
@@ -83,9 +83,9 @@ class Cluster:
     def admin(self) -> AdminClient:
         return self._client(AdminClient, {}, {})
 
-    def create_topics(self) -> None:
+    def create_topics(self, seconds: float = 30) -> None:
         """The services' own."""
-        refused = self.create([self.topic(name) for name in (*SERVICES, DEAD_LETTERS)])
+        refused = self.create([self.topic(name) for name in (*STATIONS, DEAD_LETTERS)], seconds)
         for topic, cause in refused.items():
             raise FcdError(f"the topic {topic} cannot be created: {cause}")
 

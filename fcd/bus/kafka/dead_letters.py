@@ -1,56 +1,77 @@
 """Records that no service could handle, kept with the reason until someone replays them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import closing
-from datetime import UTC, datetime
 
 from confluent_kafka import KafkaException, Message
 from pydantic import BaseModel
 
 from fcd.bus.kafka.backlog import waiting_records
 from fcd.bus.kafka.cluster import DEAD_LETTERS, Cluster
-from fcd.bus.kafka.records import LEFT_AT, ORIGIN, REASON, Record, headers_of, without_notes
+from fcd.bus.kafka.records import (
+    KNOWN_AS,
+    NOT_COPIED,
+    ORIGIN,
+    PLACE,
+    REASON,
+    TIME,
+    Record,
+    headers_of,
+    without_notes,
+)
 from fcd.bus.kafka.sender import Sender
 
 
 class DeadLetter(BaseModel):
-    time: datetime
+    time: str
     topic: str
-    key: str
+    place: str
+    id: str
+    """As its sender knows it; else the record's key."""
     reason: str
 
 
 def dead_letters(
-    cluster: Cluster, *, replay: bool = False, clear: bool = False
+    cluster: Cluster,
+    *,
+    replay: bool = False,
+    clear: bool = False,
+    wanted: Callable[[DeadLetter], bool] = lambda _letter: True,
 ) -> list[DeadLetter]:
     """Those not yet dealt with. Replaying or clearing deals with them."""
+    sender, topic, found = Sender(cluster), cluster.topic(DEAD_LETTERS), []
     try:
-        return list(_each(cluster, replay=replay, clear=clear or replay))
+        with closing(cluster.consumer(DEAD_LETTERS)) as consumer:
+            for message in waiting_records(consumer, topic):
+                headers = headers_of(message)
+                letter = _letter(message, headers)
+                found += [letter] if wanted(letter) else []
+                if not (replay or clear):
+                    continue
+                # An offset passes all before it, so one that is to stay goes to the end.
+                if not wanted(letter):
+                    sender.send_confirmed([Record(topic, message.key(), message.value(), headers)])
+                elif (
+                    replay
+                    and NOT_COPIED not in headers
+                    and letter.topic.startswith(cluster.topic(""))
+                ):
+                    own = without_notes(headers)
+                    sender.send_confirmed(
+                        [Record(letter.topic, message.key(), message.value(), own)]
+                    )
+                consumer.commit(message=message, asynchronous=False)
     except KafkaException as error:
         raise cluster.unusable(error) from error
-
-
-def _each(cluster: Cluster, *, replay: bool, clear: bool) -> Iterator[DeadLetter]:
-    sender = Sender(cluster)
-    with closing(cluster.consumer(DEAD_LETTERS)) as consumer:
-        for message in waiting_records(consumer, cluster.topic(DEAD_LETTERS)):
-            headers = headers_of(message)
-            letter = _letter(message, headers)
-            if replay and LEFT_AT not in headers and letter.topic.startswith(cluster.topic("")):
-                again = Record(letter.topic, message.key(), message.value(), without_notes(headers))
-                sender.send_confirmed([again])
-            if clear:
-                consumer.commit(message=message, asynchronous=False)
-            yield letter
+    return found
 
 
 def _letter(message: Message, headers: dict[str, str]) -> DeadLetter:
-    reason = headers.get(REASON, "")
-    if LEFT_AT in headers:
-        reason += f"; it is too large to copy or replay, and lies at {headers[LEFT_AT]}"
+    lost = "; it is too large to copy or replay" if NOT_COPIED in headers else ""
     return DeadLetter(
-        time=datetime.fromtimestamp(message.timestamp()[1] / 1000, UTC),
+        time=headers.get(TIME, ""),
         topic=headers.get(ORIGIN, ""),
-        key=(message.key() or b"").decode(errors="replace"),
-        reason=reason,
+        place=headers.get(PLACE, ""),
+        id=headers.get(KNOWN_AS) or (message.key() or b"").decode(errors="replace"),
+        reason=headers.get(REASON, "") + lost,
     )

@@ -3,19 +3,31 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
 
 from confluent_kafka import Message
+from prometheus_client import Counter
 
 from fcd.bus.envelope import Envelope, folder_of
 from fcd.bus.kafka.cluster import DEAD_LETTERS, Cluster
+from fcd.bus.lanes import station_at
 from fcd.bus.service import WORK
 from fcd.front_door import Header, as_text
 from fcd.storage.blobs import BlobRef, Blobs
 
 _BY_REFERENCE = b'{"reference":'
 _LONGEST_NOTE = 1000
+_DEAD_LETTERS = Counter("fcd_dead_letters", "Records set aside.")
 
-REASON, ORIGIN, LEFT_AT = "fcd-reason", "fcd-origin-topic", "fcd-left-at"
+NOTES = {
+    (REASON := "fcd-reason"): "Why the record could not be handled.",
+    (ORIGIN := "fcd-origin-topic"): "The topic that it came from.",
+    (PLACE := "fcd-origin-place"): "Its partition and offset there.",
+    (TIME := "fcd-time"): "When it was set aside.",
+    (KNOWN_AS := "fcd-known-as"): "The id by which its sender's ERROR names it.",
+    (NOT_COPIED := "fcd-not-copied"): "It was too large to copy.",
+}
+"""A dead letter's headers, beside the record's own."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,7 @@ class Record:
 
 
 def record_of(envelope: Envelope, cluster: Cluster, blobs: Blobs) -> Record:
-    topic, key = cluster.topic(envelope.route[0]), envelope.id.encode()
+    topic, key = cluster.topic(station_at(envelope.route[0], envelope)), envelope.id.encode()
     headers: dict[str, str] = {
         Header.MESSAGE_ID: envelope.id,
         Header.SOURCE: envelope.sender.application,
@@ -59,16 +71,21 @@ def headers_of(message: Message) -> dict[str, str]:
         return {}
 
 
-def dead_letter(message: Message, reason: str, cluster: Cluster) -> Record:
+def dead_letter(message: Message, reason: str, cluster: Cluster, known_as: str = "") -> Record:
     """It keeps the record's own headers, which a replay needs."""
-    notes = {REASON: reason[:_LONGEST_NOTE], ORIGIN: message.topic() or ""}
+    notes = {
+        REASON: reason[:_LONGEST_NOTE],
+        ORIGIN: message.topic() or "",
+        PLACE: f"{message.partition()}@{message.offset()}",
+        TIME: datetime.now(UTC).isoformat(),
+        KNOWN_AS: known_as,
+    }
+    _DEAD_LETTERS.inc()
     topic, key = cluster.topic(DEAD_LETTERS), (message.key() or b"")[:_LONGEST_NOTE] or None
-    place = {LEFT_AT: f"{message.partition()}@{message.offset()}"}
+    only_notes = Record(topic, key, None, {**notes, NOT_COPIED: "true"})
     headers = {**without_notes(headers_of(message)), **notes}
-    return Record(
-        topic, key, message.value(), headers, lambda: Record(topic, key, None, notes | place)
-    )
+    return Record(topic, key, message.value(), headers, lambda: only_notes)
 
 
 def without_notes(headers: Mapping[str, str]) -> dict[str, str]:
-    return {name: text for name, text in headers.items() if name not in (REASON, ORIGIN, LEFT_AT)}
+    return {name: text for name, text in headers.items() if name not in NOTES}

@@ -8,8 +8,22 @@ from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import Record
 
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
+_REFUSED = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError._UNKNOWN_PARTITION,
+)
 
 Failures = list[tuple[Record, KafkaError]]
+
+
+class TopicsRefusedError(KafkaException):
+    """The broker is there, but some topics are not, or may not be written."""
+
+    def __init__(self, failure: KafkaError, topics: set[str]) -> None:
+        super().__init__(KafkaError(failure.code(), f"{failure.str()}: {', '.join(topics)}"))
+        self.topics = topics
 
 
 class Sender:
@@ -30,6 +44,8 @@ class Sender:
             if record.if_too_large is None or failure.code() not in _TOO_LARGE:
                 # An idempotent producer may have failed for good.
                 self._producer = self._cluster.producer()
+                if refused := {each.topic for each, cause in failures if cause.code() in _REFUSED}:
+                    raise TopicsRefusedError(failure, refused)
                 raise KafkaException(failure)
             smaller.append(record.if_too_large())
         if smaller:

@@ -1,4 +1,4 @@
-"""One service behind its topic."""
+"""One service behind one of its topics."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from confluent_kafka import Message
 
 from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import Record, envelope_of, record_of
+from fcd.bus.kafka.worker import RECORDS_IN_A_BATCH
 from fcd.bus.service import Service
 from fcd.errors import FcdError
 from fcd.storage.blobs import Blobs
@@ -14,19 +15,25 @@ from fcd.storage.blobs import Blobs
 
 @dataclass(frozen=True)
 class Station:
+    group: str
+    """Also the end of its topic's name."""
     service: Service
     cluster: Cluster
     blobs: Blobs
 
     @property
-    def group(self) -> str:
-        return self.service.name
+    def batch_size(self) -> int:
+        """Long work is confirmed message by message."""
+        return RECORDS_IN_A_BATCH if self.group == self.service.name else 1
 
     def topics(self) -> list[str]:
-        return [self.cluster.topic(self.service.name)]
+        return [self.cluster.topic(self.group)]
 
-    def must_wait(self, topic: str) -> bool:
+    def must_wait(self, records: Sequence[Message]) -> bool:
         return False
+
+    def cannot_write(self, topic: str) -> None:
+        """Every message needs the services' topics, so all must wait for it."""
 
     def outputs(self, batch: Sequence[Message]) -> list[Record]:
         envelopes = [envelope_of(message, self.blobs) for message in batch]

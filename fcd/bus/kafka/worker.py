@@ -3,24 +3,27 @@
 import logging
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
 import polars as pl
 from confluent_kafka import KafkaException, Message, TopicPartition
+from prometheus_client import Counter
 from pydantic import ValidationError
 
 from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import Record, dead_letter
-from fcd.bus.kafka.sender import Sender
+from fcd.bus.kafka.sender import Sender, TopicsRefusedError
 from fcd.bus.service import OUTAGES
 from fcd.errors import FcdError
 
-_RECORDS_IN_A_BATCH = 500
+RECORDS_IN_A_BATCH = 500
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 5.0
 _SECONDS_HELD_BACK = 0.5
 
+_OUTAGES = Counter("fcd_outages", "Batches that had to be tried again.", ["service"])
 _log = logging.getLogger("fcd.kafka")
 
 
@@ -30,11 +33,17 @@ class Handler(Protocol):
     @property
     def group(self) -> str: ...
 
+    @property
+    def batch_size(self) -> int: ...
+
     def topics(self) -> list[str]:
         """It is asked before every poll."""
 
-    def must_wait(self, topic: str) -> bool:
-        """Whether this topic's records are to stay in Kafka for now."""
+    def must_wait(self, records: Sequence[Message]) -> bool:
+        """Whether these records of one topic, and all after them, are to stay in Kafka for now."""
+
+    def cannot_write(self, topic: str) -> None:
+        """The broker refuses this one topic. The batch is tried again."""
 
     def outputs(self, batch: Sequence[Message]) -> Iterable[Record]:
         """An outage is tried again. Any other error is some record's fault."""
@@ -53,6 +62,7 @@ class Worker(threading.Thread):
         self._topics: list[str] = []
         self._held_back: list[TopicPartition] = []
         self._held_until = 0.0
+        self.is_stuck = False
 
     def run(self) -> None:
         try:
@@ -77,7 +87,8 @@ class Worker(threading.Thread):
         first = self._consumer.poll(0.2)
         if first is None:  # not `if not first`: a record without a value is false too
             return []
-        taken = [first, *self._consumer.consume(_RECORDS_IN_A_BATCH - 1, 0)]
+        more = self._handler.batch_size - 1
+        taken = [first, *(self._consumer.consume(more, 0) if more else ())]
         for failure in filter(None, (message.error() for message in taken)):
             if failure.fatal():
                 raise KafkaException(failure)
@@ -97,11 +108,16 @@ class Worker(threading.Thread):
                 self._work(batch)
                 break
             except (*OUTAGES, KafkaException) as error:
+                for topic in error.topics if isinstance(error, TopicsRefusedError) else ():
+                    self._handler.cannot_write(topic)
+                _OUTAGES.labels(self._handler.group).inc()
+                self.is_stuck = pause >= _LONGEST_PAUSE
                 facts = {"service": self._handler.group, "cause": str(error).partition("\n")[0]}
                 _log.warning("outage; trying again", extra=facts)
             if self._stopping.wait(pause):
                 return
             pause = min(2 * pause, _LONGEST_PAUSE)
+        self.is_stuck = False
         for last in {(each.topic(), each.partition()): each for each in batch}.values():
             with suppress(KafkaException):  # the partition is no longer ours
                 self._consumer.store_offsets(last)
@@ -128,7 +144,10 @@ class Worker(threading.Thread):
         self._sender.send_confirmed([*replies, dead_letter(message, reason, self._cluster)])
 
     def _without_held_back(self, batch: list[Message]) -> list[Message]:
-        waiting = set(filter(self._handler.must_wait, {each.topic() or "" for each in batch}))
+        by_topic = defaultdict(list)
+        for message in batch:
+            by_topic[message.topic()].append(message)
+        waiting = {topic for topic, own in by_topic.items() if self._handler.must_wait(own)}
         firsts = {
             (each.topic() or "", each.partition() or 0): each.offset() or 0
             for each in reversed(batch)

@@ -27,7 +27,7 @@ def read(source: Source, options: ReadOptions) -> Table:
 
 def _read(text: Text, options: ReadOptions) -> Table:
     source = text.source
-    sample = _sample(text)
+    sample = sample_of(text)
     layout = find_layout(sample, options, source.place)
     header = Place(source.name, max(layout.lines_before_data, 1) if layout.header_row else None)
     names = _names(layout)
@@ -56,7 +56,7 @@ def _read(text: Text, options: ReadOptions) -> Table:
     return table
 
 
-def _sample(text: Text) -> str:
+def sample_of(text: Text) -> str:
     """The start of the file, up to a line end."""
     sample = ""
     for piece in text.strings():

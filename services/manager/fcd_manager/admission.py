@@ -160,6 +160,7 @@ def _with_records_stored(
         Endpoint(route.destination.name, route.destination.organization),
         table.shape,
         records,
+        route.feed.engine,
         format_version=FORMAT_VERSION,
     )
     warnings = [*table.warnings, *(gap.warning for gap in prepared.gaps)]

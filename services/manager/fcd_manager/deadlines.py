@@ -53,9 +53,12 @@ class Watch:
         expire_requests(self._context)
 
     def _send_again(self, message_ids: Sequence[str]) -> None:
-        context, under_way = self._context, set(filter(self._bus.holds, message_ids))
-        due = select(StoredMessage).where(col(StoredMessage.id).in_(message_ids))
-        due = due.order_by(StoredMessage.id).with_for_update()
+        context, theirs = self._context, col(StoredMessage.id).in_(message_ids)
+        with context.database.read() as session:
+            stored = session.exec(select(StoredMessage.envelope).where(theirs)).all()
+        envelopes = {each.id: each for each in map(Envelope.from_json, stored)}
+        under_way = {each.id for each in envelopes.values() if self._bus.holds(each)}
+        due = select(StoredMessage).where(theirs).order_by(StoredMessage.id).with_for_update()
         sending, given_up = [], []
         with context.database.write(durable=False) as session:
             for message in session.exec(due).all():
@@ -69,10 +72,10 @@ class Watch:
                 elif is_unsent or is_lost:
                     message.resent += is_lost
                     context.metrics.messages.labels("resent" if is_lost else "resumed").inc()
-                    sending.append(message.envelope)
+                    sending.append(envelopes[message.id])
         for message_id in given_up:
             fail(context, message_id, f"it did not finish in {RESENDS + 1} attempts")
-        self._bus.send(*map(Envelope.from_json, sending))
+        self._bus.send(*sending)
 
     def _run(self) -> None:
         while not self._stopping.is_set():

@@ -1,5 +1,7 @@
 """Feeds: the stewards' standing routes from one application to another."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session, or_, select, update
 
@@ -39,6 +41,7 @@ class FeedSettings(BaseModel):
     destination_vocabulary: str | None = None
     reader: ReaderSettings = DETECTED
     withhold: bool = False
+    engine: Literal["local", "spark"] = "local"
 
 
 class NewFeed(FeedSettings):

@@ -7,6 +7,7 @@ from fcd.access import Caller
 from fcd.errors import FcdError, InputError
 from fcd.messages.model import Message, MessageType
 from fcd.readers import read_table
+from fcd.readers.data_sets import read_data_set
 from fcd.readers.options import ReadOptions
 from fcd.rules.document import Node
 from fcd.rules.lists import ReferenceList
@@ -16,6 +17,7 @@ from fcd_manager import admission, requests
 from fcd_manager.admission import Arrival
 from fcd_manager.context import Context
 from fcd_manager.feeds import DETECTED
+from fcd_manager.handovers import Handover
 from fcd_manager.planning import Planner
 from fcd_manager.submission import (
     Outcome,
@@ -62,7 +64,12 @@ def _take_in(
     content_hash = submission.content_hash
     if checked_client_id(submission.id) in earlier:
         return repeated_receipt(earlier[submission.id], content_hash)
-    table = read_table(submission.source, _own_options(context, caller, submission, options))
+    source, options = submission.source, _own_options(context, caller, submission, options)
+    table = (
+        read_data_set(source.members, options)[0]
+        if isinstance(source, Handover)
+        else read_table(source, options)
+    )
     head = table.context if isinstance(table.context, Message) else Message(MessageType.MEASURE140)
     if head.type is MessageType.RES:
         # It is being passed on. Its head and its rules were for its last exchange.
@@ -74,7 +81,8 @@ def _take_in(
         case MessageType.REQ1_2:
             return requests.open_from_message(context, caller, submission, table, head)
         case MessageType.ERROR if submission.request_id and head.error:
-            return requests.decline(context, caller, submission.request_id, head.error.cause)
+            receipt = requests.decline(context, caller, submission.request_id, head.error.cause)
+            return receipt.model_copy(update={"client_id": submission.id or receipt.id})
         case MessageType.ERROR:
             raise InputError("to decline a request, give its correlation-id and an <error>")
         case _:

@@ -49,7 +49,8 @@ class Judging:
         self._senders = self._receivers = self._workshop.program(envelope)
         if self._plan.receiver or self._plan.withhold:
             self._receivers = plans.program(envelope.plan, envelope.shape, for_receiver=True)
-        key = ("layout of", envelope.plan, envelope.shape, envelope.sender, envelope.receiver)
+        way = (envelope.sender, envelope.receiver, envelope.engine)
+        key = ("layout of", envelope.plan, envelope.shape, way)
         self._layout, self._digest = context.memo.get(key, self._stored_layout)
         self.passed: Counter[str] = Counter()
         """By message, how many records passed."""
@@ -182,6 +183,7 @@ class Judging:
         layout = Layout(
             envelope.plan,
             envelope.visited,
+            envelope.engine,
             envelope.shape.has_surplus,
             self._plan.withhold,
             tuple(counters(senders)),

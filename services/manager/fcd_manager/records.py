@@ -11,6 +11,7 @@ from fcd.storage.payloads import Part, Payload
 from fcd.tables.few import FEW_RECORDS, Cells
 from fcd.tables.table import RECORD, ROW, Table
 from fcd_manager.context import Context
+from fcd_manager.handovers import Handover
 
 _SMALL_BYTES = 2**16
 
@@ -34,23 +35,23 @@ def _cells(table: Table, source: Source, limits: Limits) -> Cells | None:
 
 
 def _has_no_long_value(table: Table, source: Source, limits: Limits) -> bool:
-    """Parquet is small until it is read."""
-    return source.size * 3 <= limits.value_bytes and table.reading["format"] != "parquet"
+    is_packed = isinstance(source, Handover) or table.reading["format"] == "parquet"
+    return source.size * 3 <= limits.value_bytes and not is_packed
 
 
 def _within_limits(table: Table, source: Source, limits: Limits) -> Iterator[pl.DataFrame]:
+    """Parquet is small until it is read, so its size is counted here. A handover's has no limit."""
+    is_counted = not isinstance(source, Handover) and table.reading["format"] == "parquet"
     is_small, total = _has_no_long_value(table, source, limits), 0
     for batch in table.batches():
-        is_light = (
-            table.reading["format"] != "parquet" and batch.estimated_size() <= limits.value_bytes
-        )
+        is_light = not is_counted and batch.estimated_size() <= limits.value_bytes
         for texts in () if is_small or is_light else _texts_of(batch):
-            sizes = texts.to_series(1).str.len_bytes()
-            total += int(sizes.cast(pl.Int64).sum())
-            if (is_long := sizes > min(limits.value_bytes, 2**32 - 1)).any():
+            sizes = texts.to_series(1).str.len_bytes().cast(pl.Int64)
+            total += int(sizes.sum())
+            if (is_long := sizes > limits.value_bytes).any():
                 row = texts[ROW].filter(is_long)[0]
                 raise limits.exceeded("value_bytes", Place(source.name, row))
-        if table.reading["format"] == "parquet":
+        if is_counted:
             limits.enforce("message_bytes", total + batch[RECORD][-1] * batch.width, source.place)
         yield batch
 

@@ -156,7 +156,9 @@ class Copy:
             if part.rows:
                 tally.add_examples(self._payloads.get(part, findings.SCHEMA))
         time, reading, warnings = self.message.accepted_at, intake["reading"], intake["warnings"]
-        run = Run(intake["input"], stored.sha256, time, "local", reading, warnings)
+        run = Run(
+            intake["input"], stored.sha256, time, perspective.layout.engine, reading, warnings
+        )
         return build_report(perspective.wording.outline, tally, stored.broken, run)
 
     def view(self) -> ResultView:

@@ -46,6 +46,7 @@ class Layout:
 
     plan: str
     services: tuple[str, ...]
+    engine: str
     has_surplus: bool
     withhold: bool
     counters: tuple[str, ...]

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlmodel import Index, SQLModel, UniqueConstraint
 
+from fcd.engines import LOCAL
 from fcd.storage.columns import Document, LongText, Moment, Name, column, created, now
 
 LONGEST_CLIENT_ID = 200
@@ -70,6 +71,7 @@ class Feed(SQLModel, table=True):
     destination_vocabulary: str | None = column(Name(100), default=None)
     reader: dict[str, Any] = column(Document(), default_factory=dict)
     withhold: bool = False
+    engine: str = column(Name(16), default=LOCAL)
 
 
 class MessageState(StrEnum):

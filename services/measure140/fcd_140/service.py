@@ -1,17 +1,16 @@
 """The completeness stage on the bus."""
 
 from fcd.bus.envelope import MEASURE140
-from fcd.bus.service import Service, Workshop, measurer
+from fcd.bus.measuring import Measurer
 from fcd.checks.kind import Dimension
 from fcd.scoring.program import Program
 from fcd_140.stage import measure_completeness
-
-
-def service(workshop: Workshop) -> Service:
-    return measurer(MEASURE140, measure_completeness, [Dimension.COMPLETENESS], _kept, workshop)
 
 
 def _kept(program: Program) -> list[str]:
     """The levels; and which terms are filled, which the report counts."""
     filled = {name for term in program.shown.terms for name in term.present.meta.root_names()}
     return [*(view.completeness for view in program.views), *sorted(filled)]
+
+
+MEASURER = Measurer(MEASURE140, measure_completeness, [Dimension.COMPLETENESS], _kept)

@@ -33,6 +33,7 @@ def upgrade() -> None:
         sa.Column("destination_vocabulary", columns.Name(length=100), nullable=True),
         sa.Column("reader", columns.Document(), nullable=False),
         sa.Column("withhold", sa.Boolean(), nullable=False),
+        sa.Column("engine", columns.Name(length=16), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_feeds")),
     )
     with op.batch_alter_table("feeds", schema=None) as batch_op:

@@ -14,9 +14,10 @@ class FrontDoor:
     def __init__(self, context: Context, cluster: Cluster) -> None:
         self._stopping = stopping = threading.Event()
         keeper = Keeper(context, cluster, stopping)
+        self._worker = Worker(Inbound(context, cluster, keeper), cluster, stopping)
         self._threads = [
             keeper,
-            Worker(Inbound(context, cluster, keeper), cluster, stopping),
+            self._worker,
             Announcer(context, cluster, keeper, stopping),
         ]
 
@@ -30,4 +31,4 @@ class FrontDoor:
             thread.join()
 
     def is_ready(self) -> bool:
-        return all(thread.is_alive() for thread in self._threads)
+        return not self._worker.is_stuck and all(thread.is_alive() for thread in self._threads)

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
+from sqlmodel import select
+
 from fcd.access import Caller
 from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import Record
@@ -15,8 +17,9 @@ from fcd_manager import inbox
 from fcd_manager.context import Context
 from fcd_manager.front_door.result_texts import OWN_EVENTS, ResultTexts
 from fcd_manager.replies import error_xml, item_xml
-from fcd_manager.results import Copy, Finished, Perspective
+from fcd_manager.results import Copy, Finished, Perspective, ResultView
 from fcd_manager.stored_results import Side, StoredResult
+from fcd_manager.tables import StoredMessage, StoredRequest
 
 # A sender writes the earlier provenance, which could otherwise fill the record.
 _EARLIER_APPLICATIONS, _LONGEST_NAME = 50, 100
@@ -32,7 +35,10 @@ def of_item(context: Context, cluster: Cluster, recipient: Caller, item_id: str)
     elif news := item.result:
         facts = {Header.TYPE: MessageType.ERROR, Header.SOURCE: news.sender}
         facts |= {Header.MESSAGE_ID: news.id or item.id, Header.REQUEST_ID: news.request_id}
-        facts |= {Header.ERROR: news.error_code}
+        facts |= {
+            Header.ERROR: news.error_code,
+            Header.CLIENT_ID: _own_id(context, recipient, news),
+        }
     headers = {name: text for name, text in facts.items() if text}
     topic = cluster.outbound(recipient.name)
     too_large = partial(undeliverable, topic, item_id, "it is too large for the topic")
@@ -64,6 +70,14 @@ def undeliverable(topic: str, item_id: str, cause: str) -> Record:
         Header.ERROR: FcdError.code,
     }
     return Record(topic, item_id.encode(), error_xml(FcdError.code, text, about=item_id), headers)
+
+
+def _own_id(context: Context, recipient: Caller, news: ResultView) -> str | None:
+    """The recipient's own id of the message or the request that has failed."""
+    sent = select(StoredMessage.client_id).filter_by(id=news.id, sender=recipient.name)
+    asked = select(StoredRequest.client_id).filter_by(id=news.request_id, requester=recipient.name)
+    with context.database.read() as session:
+        return session.exec(sent).first() or session.exec(asked).first()
 
 
 def _result(cluster: Cluster, copy: Copy, text: bytes, texts: ResultTexts) -> Record:

@@ -17,9 +17,9 @@ from sqlmodel import Session, col, update
 
 from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import Record
-from fcd.bus.kafka.sender import Sender
+from fcd.bus.kafka.sender import Sender, TopicsRefusedError
 from fcd.bus.service import OUTAGES
-from fcd.errors import FcdError, NotInXmlError
+from fcd.errors import FcdError
 from fcd.storage.bulk import among
 from fcd.storage.columns import now
 from fcd_manager.context import Context
@@ -83,20 +83,30 @@ class Announcer(threading.Thread):
             return False
         if any(each.recipient not in self._keeper.callers for each in deliveries):
             self._keeper.look()  # it may have been added a moment ago
-        self._announce(deliveries)
+        # Those that are left out here are due again when their claim runs out.
+        is_set_aside = self._keeper.is_set_aside
+        deliveries = [
+            d for d in deliveries if not (is_set_aside(d.recipient) or is_set_aside(d.sender))
+        ]
+        again = None
+        try:
+            self._announce(deliveries)
+        except TopicsRefusedError as error:
+            _log.warning("outage; trying again", extra={"cause": error.args[0].str()})
+            for topic in error.topics:
+                self._keeper.cannot_write(topic)
+            again = now()
         with database.write(durable=False) as session:
-            _put_off(session, deliveries, None)
+            _put_off(session, deliveries, again)
         return True
 
     def _announce(self, deliveries: Sequence[Due]) -> None:
         """One that cannot be written must not hold up the others."""
         try:
             self._sender.send_confirmed(self._records(deliveries))
+        except (*OUTAGES, KafkaException):
+            raise
         except Exception as error:
-            if isinstance(error, (*OUTAGES, KafkaException)) and not isinstance(
-                error, NotInXmlError
-            ):
-                raise
             if len(deliveries) == 1:
                 self._give_up(deliveries[0], error)
                 return
@@ -133,9 +143,11 @@ class Announcer(threading.Thread):
     def _give_up(self, delivery: Due, error: Exception) -> None:
         _log.error("cannot be announced", extra={"message_id": delivery.id}, exc_info=error)
         cause = str(error) if isinstance(error, FcdError) else "a fault in FCD; see its log"
-        if delivery.recipient in self._keeper.callers:
-            topic = self._cluster.outbound(delivery.recipient)
-            self._sender.send_confirmed([announcements.undeliverable(topic, delivery.id, cause)])
+        told = {delivery.recipient, delivery.sender} & self._keeper.callers.keys()
+        topics = map(self._cluster.outbound, told)
+        self._sender.send_confirmed(
+            announcements.undeliverable(t, delivery.id, cause) for t in topics
+        )
 
 
 def _claim(session: Session) -> list[Due]:

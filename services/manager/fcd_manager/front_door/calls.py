@@ -14,6 +14,7 @@ from fcd_manager import files, inbox, outbox, requests
 from fcd_manager.context import Context
 from fcd_manager.feeds import ReaderSettings
 from fcd_manager.front_door import uploads
+from fcd_manager.handovers import Handover
 from fcd_manager.submission import Submission
 
 Reply = BaseModel | IO[bytes] | None
@@ -47,6 +48,7 @@ class Publish(Call, ReaderSettings):
     provenance: tuple[ProvenanceEvent, ...] = ()
     upload: str | None = Field(default=None, description="If the content came in pieces.")
     pieces: list[str] = []
+    reference: str | None = Field(default=None, description="In place of any content.")
 
     def submission(self, occasion: Occasion, default_id: str) -> Submission:
         context, caller = occasion.context, occasion.caller
@@ -55,9 +57,12 @@ class Publish(Call, ReaderSettings):
             source = uploads.assembled(
                 context, caller, self.upload, self.pieces, self.name, "message_bytes"
             )
+            uploads.remove_upload(context, caller, self.upload)
         rules = None if self.rules is None else Source("rules", json.dumps(self.rules).encode())
         context.limits.enforce("message_bytes", source.size, source.place)
         context.limits.enforce("body_bytes", rules.size if rules else 0)
+        if self.reference is not None:
+            source = Handover(context.workshop.blobs, caller, self.reference)
         return Submission(
             source,
             **self.model_dump(include={"to", "id", "feed", "request_id", "rule_set"}),

@@ -2,10 +2,10 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from math import inf
+from itertools import groupby
+from typing import cast
 
 from confluent_kafka import Message
 from pydantic import ValidationError
@@ -13,7 +13,8 @@ from pydantic import ValidationError
 from fcd.access import Caller
 from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import Record, dead_letter
-from fcd.errors import BusyError, FcdError, InputError, suggest
+from fcd.bus.kafka.worker import RECORDS_IN_A_BATCH
+from fcd.errors import FcdError, InputError, suggest
 from fcd.front_door import Header
 from fcd_manager import intake
 from fcd_manager.context import Context
@@ -21,8 +22,8 @@ from fcd_manager.front_door import uploads
 from fcd_manager.front_door.calls import CALLS, Call, Occasion, Publish, Reply
 from fcd_manager.front_door.keeper import Keeper
 from fcd_manager.front_door.letters import Letter
+from fcd_manager.handovers import Handover
 from fcd_manager.submission import Submission, attempt
-from fcd_manager.throttle import Throttle
 
 # What has been read waits in memory until all of it is stored.
 _BYTES_AT_ONCE = 16 * 2**20
@@ -33,12 +34,11 @@ Sending = tuple[Letter, Submission]
 
 
 class Inbound:
-    group = "front-door"
+    group, batch_size = "front-door", RECORDS_IN_A_BATCH
 
     def __init__(self, context: Context, cluster: Cluster, keeper: Keeper) -> None:
-        self._cluster, self._keeper, self._throttle = cluster, keeper, context.throttle
-        # A sender that is ahead is not refused: its records wait in Kafka.
-        self._context = replace(context, throttle=Throttle(inf, None))
+        self._context, self._cluster, self._keeper = context, cluster, keeper
+        self._for_plain = replace(context, throttle=context.throttle.for_senders_that_wait())
         self._callers: dict[str, Caller] = {}
         """By inbound topic."""
 
@@ -47,17 +47,31 @@ class Inbound:
         self._callers |= inbound
         return sorted(inbound)
 
-    def must_wait(self, topic: str) -> bool:
+    def must_wait(self, records: Sequence[Message]) -> bool:
+        """A plain producer that is ahead is not refused, as a caller is: it may not listen."""
+        sender = self._callers[records[0].topic() or ""].name
+        if self._keeper.is_set_aside(sender):
+            return True
+        if all(self._letter(record).is_call for record in records):
+            return False
         with self._context.database.read() as session:
-            refusal = attempt(self._throttle.refuse_if_behind, session, self._callers[topic].name)
-        return isinstance(refusal, BusyError)
+            return self._context.throttle.is_ahead(session, sender)
+
+    def cannot_write(self, topic: str) -> None:
+        self._keeper.cannot_write(topic)
 
     def outputs(self, batch: Sequence[Message]) -> Iterator[Record]:
         by_topic = defaultdict(list)
         for message in batch:
             by_topic[message.topic() or ""].append(self._letter(message))
         for topic, letters in by_topic.items():
-            yield from self._answers(self._callers[topic], letters)
+            caller = self._callers[topic]
+            for (is_call, has_records), run in groupby(letters, _kind):
+                context, alike = self._context if is_call else self._for_plain, list(run)
+                if has_records:
+                    yield from self._admitted(context, caller, alike)
+                else:
+                    yield from self._called(caller, alike)
 
     def replies_to_poison(self, message: Message, reason: str) -> list[Record]:
         return self._letter(message).refusal(FcdError(reason))
@@ -66,39 +80,46 @@ class Inbound:
         sender = self._callers[message.topic() or ""].name
         return Letter.of(message, sender, self._cluster.outbound(sender))
 
-    def _answers(self, caller: Caller, letters: Sequence[Letter]) -> Iterator[Record]:
+    def _called(self, caller: Caller, letters: Iterable[Letter]) -> Iterator[Record]:
+        def run(letter: Letter) -> Reply:
+            call, occasion = self._open(caller, letter)
+            return call.run(occasion)
+
+        for letter in letters:
+            yield from self._answer(letter, attempt(run, letter))
+
+    def _admitted(
+        self, context: Context, caller: Caller, letters: Iterable[Letter]
+    ) -> Iterator[Record]:
         """Submissions that follow each other are admitted together."""
         sendings: list[Sending] = []
         size = 0
         for letter in letters:
-            opened = attempt(self._open, caller, letter)
-            if isinstance(opened, Submission):
-                sendings.append((letter, opened))
-                size += _BYTES_AT_ONCE if opened.source.is_compressed else opened.source.size
-            if size >= _BYTES_AT_ONCE or not isinstance(opened, Submission):
-                yield from self._submit(caller, sendings)
+            submission = attempt(self._submission, caller, letter)
+            if isinstance(submission, FcdError):
+                yield from self._answer(letter, submission)
+                continue
+            sendings.append((letter, submission))
+            size += _BYTES_AT_ONCE if submission.source.is_compressed else submission.source.size
+            if size >= _BYTES_AT_ONCE:
+                yield from self._submit(context, caller, sendings)
                 sendings, size = [], 0
-            if not isinstance(opened, Submission):
-                yield from self._answer(
-                    letter, opened if isinstance(opened, FcdError) else attempt(opened)
-                )
-        yield from self._submit(caller, sendings)
+        yield from self._submit(context, caller, sendings)
 
-    def _open(self, caller: Caller, letter: Letter) -> Submission | Callable[[], Reply]:
-        if not letter.is_call:
-            submission = letter.submission()
-            source = submission.source
-            self._context.limits.enforce("message_bytes", source.size, source.place)
-            return submission
-        arguments, _, content = (letter.message.value() or b"").partition(b"\n")
-        call = self._call(caller, letter, arguments)
-        occasion = Occasion(self._context, caller, content)
-        if not isinstance(call, Publish):
-            return partial(call.run, occasion)
-        submission = call.submission(occasion, letter.place)
-        if call.upload:
-            uploads.remove_upload(self._context, caller, call.upload)
+    def _submission(self, caller: Caller, letter: Letter) -> Submission:
+        context = self._context
+        if letter.is_call:
+            call, occasion = self._open(caller, letter)
+            return cast(Publish, call).submission(occasion, letter.place)
+        submission = letter.submission()
+        context.limits.enforce("message_bytes", submission.source.size, submission.source.place)
+        if reference := letter.headers.get(Header.REFERENCE):
+            return replace(submission, source=Handover(context.workshop.blobs, caller, reference))
         return submission
+
+    def _open(self, caller: Caller, letter: Letter) -> tuple[Call, Occasion]:
+        arguments, _, content = (letter.message.value() or b"").partition(b"\n")
+        return self._call(caller, letter, arguments), Occasion(self._context, caller, content)
 
     def _call(self, caller: Caller, letter: Letter, arguments: bytes) -> Call:
         name = letter.headers[Header.CALL]
@@ -117,10 +138,12 @@ class Inbound:
             faults = (f"{'.'.join(map(str, e['loc'])) or name}: {e['msg']}" for e in error.errors())
             raise InputError("; ".join(faults)) from error
 
-    def _submit(self, caller: Caller, sendings: Sequence[Sending]) -> Iterator[Record]:
+    def _submit(
+        self, context: Context, caller: Caller, sendings: Sequence[Sending]
+    ) -> Iterator[Record]:
         if sendings:
             letters, submissions = zip(*sendings, strict=True)
-            outcomes = intake.submit_all(self._context, caller, submissions)
+            outcomes = intake.submit_all(context, caller, submissions)
             for letter, outcome in zip(letters, outcomes, strict=True):
                 yield from self._answer(letter, outcome)
 
@@ -133,4 +156,9 @@ class Inbound:
         if not letter.is_call:
             self._context.metrics.messages.labels("refused").inc()
             _log.warning("dead letter", extra={"sender": letter.sender, "code": outcome.code})
-            yield dead_letter(letter.message, str(outcome), self._cluster)
+            yield dead_letter(letter.message, str(outcome), self._cluster, letter.own_id())
+
+
+def _kind(letter: Letter) -> tuple[bool, bool]:
+    """Whether it is a call, and whether it may bring records."""
+    return letter.is_call, not letter.is_call or CALLS.get(letter.headers[Header.CALL]) is Publish

@@ -15,7 +15,7 @@ from fcd_manager.front_door.uploads import remove_abandoned
 from fcd_manager.tables import Application
 
 _SECONDS_BETWEEN_LOOKS = 0.5
-_SECONDS_BETWEEN_CHORES = 30
+_SECONDS_BETWEEN_CHORES = _SECONDS_SET_ASIDE = 5
 
 _log = logging.getLogger("fcd.kafka")
 
@@ -27,6 +27,7 @@ class Keeper(threading.Thread):
         self._lock = threading.Lock()
         self._wanted: dict[str, Caller] = {}
         self._chores_at = 0.0
+        self._unwritable_until: dict[str, float] = {}
         self.callers: dict[str, Caller] = {}
         """By name, those whose topics exist."""
 
@@ -51,6 +52,14 @@ class Keeper(threading.Thread):
             if has_chores:
                 remove_abandoned(self._context)
                 self._chores_at = time.monotonic() + _SECONDS_BETWEEN_CHORES
+
+    def cannot_write(self, topic: str) -> None:
+        self._unwritable_until[topic] = time.monotonic() + _SECONDS_SET_ASIDE
+
+    def is_set_aside(self, application: str) -> bool:
+        """One whose outbound topic is refused must wait by itself, and not hold up the others."""
+        until = self._unwritable_until.get(self._cluster.outbound(application), 0)
+        return time.monotonic() < until
 
     def _with_topics(self, callers: dict[str, Caller]) -> dict[str, Caller]:
         cluster = self._cluster

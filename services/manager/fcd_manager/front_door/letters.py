@@ -20,6 +20,7 @@ from fcd_manager.submission import ReceiptView, Submission
 from fcd_manager.tables import LONGEST_CLIENT_ID
 
 _LONGEST_CAUSE = 10_000
+_XML_OR_GZIP = (b"<", b"\xef\xbb\xbf<", b"\x1f\x8b")
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,12 @@ class Letter:
         if self.is_call:
             problem = json.dumps({"code": error.code, "detail": cause}).encode()
             return [self._reply(problem, {Header.PIECE: "1/1", Header.ERROR: error.code})]
-        own_id = self._own_id()
+        own_id = self.own_id()
+        if not (
+            Header.TO in self.headers
+            or (self.message.value() or b"<").lstrip().startswith(_XML_OR_GZIP)
+        ):
+            cause += f"; a file that is no message needs the header {Header.TO}"
         headers: dict[str, str] = {
             Header.TYPE: MessageType.ERROR,
             Header.CLIENT_ID: own_id,
@@ -101,7 +107,7 @@ class Letter:
         headers = {Header.TYPE: REPLY, Header.CALL_ID: call_id, **more}
         return Record(self.reply_topic, call_id.encode(), value, headers)
 
-    def _own_id(self) -> str:
+    def own_id(self) -> str:
         """What the sender knows a refused message by."""
         source = Source("message.xml", self.message.value() or b"")
         given = self.headers.get(Header.CLIENT_ID) or id_in_head(source) or ""

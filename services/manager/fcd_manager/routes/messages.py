@@ -13,6 +13,7 @@ from fcd.storage.pages import Page
 from fcd.web import AnyCaller, Db, Pages, takes
 from fcd_manager import inbox, intake, outbox, requests
 from fcd_manager.feeds import ReaderSettings
+from fcd_manager.handovers import Handover
 from fcd_manager.replies import error_xml, receipt_xml
 from fcd_manager.results import ResultView
 from fcd_manager.routes.exchange import (
@@ -48,6 +49,9 @@ class Sending(ReaderSettings):
     name: str | None = Field(
         default=None, description="The file's name, for reports and its format."
     )
+    reference: str | None = Field(
+        default=None, description="In place of a body: a data set in your own folder of the store."
+    )
 
 
 class Reason(BaseModel):
@@ -71,8 +75,11 @@ async def publish(
     rules = parts.get("rules")
 
     def submit() -> ReceiptView:
+        source = parts["records"]
+        if sending.reference is not None:
+            source = Handover(manager.workshop.blobs, caller, sending.reference)
         submission = Submission(
-            parts["records"],
+            source,
             **sending.model_dump(include={"to", "id", "feed", "request_id", "rule_set"}),
             rules=rules.unpacked(manager.limits, "body_bytes") if rules else None,
             reader=ReaderSettings(**sending.model_dump(include=set(ReaderSettings.model_fields))),

@@ -1,13 +1,14 @@
-"""One check of one table, in this process: the stages run back to back, with no bus."""
+"""One check of one table, on either engine: the stages run back to back, with no bus."""
 
 import threading
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from fcd.errors import RuleError
+from fcd.files import AnyPath
 from fcd.messages.model import Message, MessageType
 from fcd.progress import Progress, silent
 from fcd.report.build import Run, build_report, doubts
@@ -15,21 +16,25 @@ from fcd.report.model import Report
 from fcd.report.outline import Outline
 from fcd.scoring.dataset import broken_limits
 from fcd.scoring.plan import Plan
-from fcd.scoring.program import Program
-from fcd.scoring.scorer import Batches, ScoredBatch, score_all
-from fcd.scoring.tally import Tally
+from fcd.scoring.program import Program as Program
+from fcd.scoring.scorer import Batches as Batches
+from fcd.scoring.scorer import ScoredBatch as ScoredBatch
+from fcd.scoring.scorer import score_all as score_all
+from fcd.scoring.tally import Tally as Tally
 from fcd.scoring.translation import parties_for
 from fcd.tables.table import Table
 from fcd.writers import writer_for
 from fcd.writers.findings_file import FindingsWriter
 from fcd.writers.folder import OutputFolder
+from fcd.writers.target import Folder as Folder
 from fcd.writers.target import Target, Writer
-from fcd_110 import decode, encode, examine
+from fcd_110 import decode as decode
+from fcd_110 import encode as encode
+from fcd_110 import examine as examine
 from fcd_120 import decode_event, encode_event
-from fcd_130 import measure_accuracy
-from fcd_140 import measure_completeness
-
-STAGES = (measure_completeness, measure_accuracy)
+from fcd_130 import measure_accuracy as measure_accuracy
+from fcd_140 import measure_completeness as measure_completeness
+from fcd_app.checking.scorer import Engine, LocalEngine, Scorer
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Input:
     table: Table
     sha256: str
     path: Path | None = None
+    engine: Engine | None = None
+    """It has the records, unless the table itself gives them."""
 
     @property
     def message(self) -> Message | None:
@@ -46,7 +53,7 @@ class Input:
 
 @dataclass(frozen=True)
 class Outputs:
-    folder: Path
+    folder: AnyPath
     format: str = "csv"
     findings: bool = False
 
@@ -60,28 +67,26 @@ class Check:
     progress: Progress = silent
 
     def __post_init__(self) -> None:
-        self._senders_program, self.gaps = examine(self.plan, self.input.table.shape)
-        self.program = self._senders_program
-        if self.plan.receiver:
-            shape = encode(self.plan, self.input.table.shape)
-            self.program = Program(self.plan, shape, for_receiver=True)
-        self._decoding = decode(self.program)
+        self.scorer = Scorer(self.plan, self.input.table.shape)
+        self.program, self.gaps = self.scorer.program, self.scorer.gaps
         self._refuse_if_strict(self.program.misnamed)
 
     def run(self, start_writers: Callable[[], Sequence[Writer]] = tuple) -> Report:
         """Score every record. `start_writers` is called again if they must all be written anew."""
         table = self.input.table
-        batches = Batches(self.program, table, self.now, self.progress)
+        engine = self.input.engine or LocalEngine(table, self.progress)
         writers = start_writers()
-        tally = self._score_into(writers, batches, broken={})
+        tally = engine.score(self.scorer, self.now, writers, {})
         outline = Outline.of(self.program)
         self._refuse_if_strict(doubts(outline, tally))
         # Only now is it known whether the data set as a whole is held back.
         if broken := broken_limits(self.program, tally):
             writers = start_writers()
-            tally = self._score_into(writers, batches, broken)
+            tally = engine.score(self.scorer, self.now, writers, broken)
         warnings = [*table.warnings, *(gap.warning for gap in self.gaps)]
-        run = Run(self.input.name, self.input.sha256, self.now, "local", table.reading, warnings)
+        run = Run(
+            self.input.name, self.input.sha256, self.now, engine.name, table.reading, warnings
+        )
         report = build_report(outline, tally, broken, run)
         for writer in writers:
             writer.finish(report)
@@ -92,10 +97,18 @@ class Check:
 
         # The first pass leaves a core half idle, which is enough to compile the page.
         threading.Thread(target=page_template).start()
+        columns, has_surplus = self.scorer.decoding.columns, self.program.shape.has_surplus
+        if not isinstance(outputs.folder, Path):
+            from fcd.writers.hdfs_folder import HdfsFolder
+
+            with HdfsFolder(outputs.folder) as parts:
+                wanted = {"has_surplus": has_surplus, "with_findings": outputs.findings}
+                report = self.run(lambda: [parts.start_writing(columns, **wanted)])
+                parts.publish_with(report, render_page(report))
+            return report
         kinds = [writer_for(outputs.format), *([FindingsWriter] if outputs.findings else [])]
-        columns = self._decoding.columns
         with OutputFolder(outputs.folder, spare=self.input.path) as folder:
-            target = Target(folder, columns, self.program.shape.has_surplus, self._result_message())
+            target = Target(folder, columns, has_surplus, self._result_message())
 
             def start_writers() -> list[Writer]:
                 folder.discard()
@@ -105,18 +118,6 @@ class Check:
             folder.open("report.html").write(render_page(report).encode())
             folder.publish_with(report)
         return report
-
-    def _score_into(
-        self, writers: Sequence[Writer], batches: Batches, broken: Mapping[str, str]
-    ) -> Tally:
-        senders = self._senders_program if self.plan.receiver else None
-
-        def take(batch: ScoredBatch) -> None:
-            batch = replace(batch, senders_program=senders, decoded=self._decoding.values)
-            for writer in writers:
-                writer.write(batch)
-
-        return score_all(batches, STAGES, take, broken)
 
     def _result_message(self) -> Message:
         """The RES. It keeps the route and the history of a message that was checked."""

@@ -1,0 +1,134 @@
+"""Checks a Polars, pandas or Spark DataFrame."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar, cast
+
+import polars as pl
+
+from fcd.errors import FcdError, Place
+from fcd.report.model import Report
+from fcd.rule_files import load_rules
+from fcd.rules.model import Party, Role
+from fcd.scoring.plan import Plan
+from fcd.tables.frames import table_of_frame
+from fcd.tables.table import OWN_COLUMNS, PASSED, refuse_repeated_names
+from fcd.values.text import name_key
+from fcd.writers.target import ResultBatch, no_records, tagged
+from fcd_app.checking import Check, Input
+from fcd_app.checking.scorer import Scorer
+
+Frame = TypeVar("Frame")
+Rules = str | Path | Mapping[str, Any]
+
+VERDICT = ""
+"""No term has this name."""
+_NAME = "the DataFrame"
+
+
+class Checked(NamedTuple, Generic[Frame]):
+    passed: Frame
+    quarantined: Frame
+    report: Report
+
+
+def check_frame(
+    frame: Frame, rules: Rules, *, now: datetime | None = None, strict: bool = False
+) -> Checked[Frame]:
+    """Score a Polars, pandas or Spark DataFrame, on Spark if it is Spark's.
+
+    `rules` is a rule file's path, or a dict of the same form. The two frames are of the input's
+    kind. They have its columns in their own types, then any derived terms and the `dq_` columns.
+    Unusable rules or input raise `fcd.errors.FcdError`.
+    """
+    plan = Plan.of([Party("rules", Role.FEED, load_rules(rules))])
+    clock = now.replace(tzinfo=now.tzinfo or UTC) if now else datetime.now(UTC)
+    libraries = {kind.__module__.partition(".")[0] for kind in type(frame).__mro__}
+    checked: Checked[Any]
+    if isinstance(frame, pl.LazyFrame):
+        passed, quarantined, report = _of_polars(frame.collect(), plan, clock, strict)
+        checked = Checked(passed.lazy(), quarantined.lazy(), report)
+    elif isinstance(frame, pl.DataFrame):
+        checked = _of_polars(frame, plan, clock, strict)
+    elif "pandas" in libraries and hasattr(frame, "columns"):
+        checked = _of_pandas(frame, plan, clock, strict)
+    elif "pyspark" in libraries and hasattr(frame, "mapInArrow"):
+        from fcd_app.checking.spark_frames import check_on_spark
+
+        checked = Checked[Any](*check_on_spark(cast(Any, frame), plan, clock, strict))
+    else:
+        raise FcdError(f"a Polars, pandas or Spark DataFrame is needed, not {type(frame).__name__}")
+    return cast(Checked[Frame], checked)
+
+
+def additions_of(scorer: Scorer, records: pl.DataFrame | None = None) -> pl.DataFrame:
+    """What scoring adds to a frame: the derived terms, the `dq_` columns, and last the verdict."""
+    program = scorer.program
+    if records is None:
+        records = no_records(program.columns, has_surplus=program.shape.has_surplus)
+    named = tagged(records, program.columns[len(program.shape.columns) :])
+    return named.hstack([records[PASSED].alias(VERDICT)])
+
+
+def kept_positions(names: Sequence[object], additions: pl.DataFrame) -> list[int]:
+    """An earlier result's own columns are replaced."""
+    replaced = {*OWN_COLUMNS, *map(name_key, filter(None, additions.columns))}
+    return [position for position, name in enumerate(names) if name_key(str(name)) not in replaced]
+
+
+class _Collecting:
+    def __init__(self, check: Check) -> None:
+        self._scorer, self._parts = check.scorer, list[pl.DataFrame]()
+        self.report = check.run(self._start)
+        self.additions = pl.concat(self._parts)
+
+    def _start(self) -> list["_Collecting"]:
+        self._parts = [additions_of(self._scorer)]
+        return [self]
+
+    def write(self, batch: ResultBatch) -> None:
+        self._parts.append(additions_of(self._scorer, batch.records))
+
+    def finish(self, _report: Report) -> None:
+        """The parts are all there is."""
+
+
+def _scored(frame: pl.DataFrame, plan: Plan, now: datetime, strict: bool) -> _Collecting:
+    table = replace(table_of_frame(frame.lazy(), Place(_NAME)), reading={"format": "frame"})
+    return _Collecting(Check(Input(_NAME, table, ""), plan, strict, now))
+
+
+def _of_polars(
+    frame: pl.DataFrame, plan: Plan, now: datetime, strict: bool
+) -> Checked[pl.DataFrame]:
+    scored = _scored(frame, plan, now, strict)
+    kept = [frame.to_series(each) for each in kept_positions(frame.columns, scored.additions)]
+    whole, passed = (
+        pl.DataFrame([*kept, *scored.additions.drop(VERDICT)]),
+        scored.additions[VERDICT],
+    )
+    return Checked(whole.filter(passed), whole.filter(~passed), scored.report)
+
+
+def _of_pandas(frame: Any, plan: Plan, now: datetime, strict: bool) -> Checked[Any]:
+    """The index stays as it is. A named one is data too."""
+    data = frame.reset_index() if any(frame.index.names) else frame
+    names = list(map(str, data.columns))
+    refuse_repeated_names(names, Place(_NAME))
+    columns = [_of_series(name, data.iloc[:, position]) for position, name in enumerate(names)]
+    scored = _scored(pl.DataFrame(columns), plan, now, strict)
+    whole = frame.iloc[:, kept_positions(frame.columns, scored.additions)].copy()
+    for column in scored.additions.drop(VERDICT):
+        whole[column.name] = column.to_numpy() if column.dtype.is_numeric() else column.to_list()
+    passed = scored.additions[VERDICT].to_numpy()
+    return Checked(whole[passed], whole[~passed], scored.report)
+
+
+def _of_series(name: str, series: Any) -> pl.Series:
+    try:
+        return pl.Series(name, pl.from_pandas(series))
+    except (ImportError, TypeError, ValueError):  # no pyarrow, or values of mixed types
+        values = series.astype(object).where(series.notna(), None)
+        return pl.Series(name, [None if each is None else str(each) for each in values], pl.String)

@@ -1,0 +1,62 @@
+"""Checks a Spark DataFrame in its own session."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from pyspark.sql import DataFrame
+
+from fcd.errors import FcdError
+from fcd.report.model import Report
+from fcd.scoring.plan import Plan
+from fcd.scoring.scorer import ScoredBatch
+from fcd.scoring.tally import Tally
+from fcd.spark.frames import TaggedBlock, frames_of, read_frame
+from fcd.spark.ingest import rider_of
+from fcd.spark.packets import Packet, packed
+from fcd.spark.results import Results
+from fcd.spark.session import explained
+from fcd.writers.target import Writer
+from fcd_app.checking import Check, Input
+from fcd_app.checking.frames import VERDICT, additions_of, kept_positions
+from fcd_app.checking.scorer import Scorer
+from fcd_app.checking.spark import SparkEngine
+
+
+class _Keeping(SparkEngine):
+    """Its results stay on the cluster."""
+
+    results: Results | None = None
+
+    def score(
+        self, scorer: Scorer, now: datetime, writers: Sequence[Writer], broken: Mapping[str, str]
+    ) -> Tally:
+        if self.results:
+            self.results.release()
+        self.results, tally = self.scored(scorer, now, broken, _tagged)
+        return tally
+
+
+def check_on_spark(
+    frame: DataFrame, plan: Plan, now: datetime, strict: bool
+) -> tuple[DataFrame, DataFrame, Report]:
+    if not hasattr(frame.sparkSession, "_sc") or frame.isStreaming:
+        raise FcdError("FCD checks a batch DataFrame of a classic session, not of Spark Connect")
+    with explained():
+        table, blocks = read_frame(frame)
+        engine = _Keeping(blocks)
+        try:
+            table = replace(table, reading={"format": "frame"})
+            check = Check(Input("the DataFrame", table, "", engine=engine), plan, strict, now)
+            report = check.run()
+        finally:
+            blocks.release()
+        additions = additions_of(check.scorer).drop(VERDICT)
+        kept = kept_positions(frame.columns, additions)
+        assert engine.results is not None
+        passed, quarantined = frames_of(engine.results, frame.schema, kept, additions.schema)
+    return passed, quarantined, report
+
+
+def _tagged(scorer: Scorer, block: Packet, scored: ScoredBatch) -> TaggedBlock:
+    return TaggedBlock(rider_of(block.data), packed(additions_of(scorer, scored.records)))

@@ -1,0 +1,174 @@
+"""Paths on HDFS, with those of `pathlib.Path`'s methods that FCD uses."""
+
+import errno
+import io
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from fcd.errors import FcdError
+
+# Its own 15 attempts take three minutes. FCD's services try again themselves.
+_SETTINGS = {"dfs.client.failover.max.attempts": "3"}
+_READ_BYTES = 2**20
+
+
+class Status(NamedTuple):
+    st_size: int
+    st_mtime_ns: int
+    is_dir: bool
+
+
+@dataclass(frozen=True)
+class HdfsPath:
+    """Every fault is an OSError."""
+
+    authority: str
+    """The NameNode's `host:port`, a name service, or empty for the one of HADOOP_CONF_DIR."""
+    path: PurePosixPath
+
+    @classmethod
+    def of(cls, url: str) -> "HdfsPath":
+        authority, _, path = url[len("hdfs://") :].partition("/")
+        _file_system(authority)
+        return cls(authority, PurePosixPath("/", path.lstrip("/")))
+
+    def __str__(self) -> str:
+        return f"hdfs://{self.authority}{self.path}"
+
+    def __truediv__(self, relative: str) -> "HdfsPath":
+        return replace(self, path=self.path / relative)
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def parent(self) -> "HdfsPath":
+        return replace(self, path=self.path.parent)
+
+    def absolute(self) -> "HdfsPath":
+        return self
+
+    def stat(self) -> Status:
+        with self._files() as files:
+            facts = files.info(str(self.path))
+        return Status(facts["size"], facts["modification_time"] * 10**6, facts["type"] != "file")
+
+    def exists(self) -> bool:
+        with suppress(FileNotFoundError):
+            return self.stat() is not None
+        return False
+
+    def is_dir(self) -> bool:
+        with suppress(FileNotFoundError):
+            return self.stat().is_dir
+        return False
+
+    def is_file(self) -> bool:
+        with suppress(FileNotFoundError):
+            return not self.stat().is_dir
+        return False
+
+    def iterdir(self) -> list["HdfsPath"]:
+        with self._files() as files:
+            names = files.ls(str(self.path), detail=False)
+        return [self / PurePosixPath(name).name for name in names]
+
+    def mkdir(self, mode: int = 0o755) -> None:
+        """With its parents; and it may exist."""
+        with self._files() as files:
+            files.mkdir(str(self.path), permission=mode)
+
+    def open(self, _mode: str = "rb") -> io.BufferedReader:
+        """For reading. HDFS checks each block against its checksum."""
+        with self._files() as files:
+            return io.BufferedReader(_Reader(self, files.open(str(self.path))), _READ_BYTES)
+
+    def read_bytes(self) -> bytes:
+        with self.open() as file:
+            return file.read(self.stat().st_size)
+
+    def write_whole(self, content: bytes) -> None:
+        """It appears whole or not at all."""
+        partial = self.parent / f".partial-{uuid.uuid4().hex}"
+        try:
+            with self._files() as files:
+                with files.open(str(partial.path), "wb") as file:
+                    file.write(content)
+                    file.hsync()
+                files.mv(str(partial.path), str(self.path), overwrite=True)
+        except BaseException:
+            with suppress(OSError):
+                partial.remove()
+            raise
+
+    def replace(self, target: "HdfsPath") -> None:
+        with self._files() as files:
+            files.mv(str(self.path), str(target.path), overwrite=True)
+
+    def remove(self) -> None:
+        """With all that is in it; and it may be absent."""
+        with self._files() as files:
+            files.rm(str(self.path), recursive=True)
+
+    @contextmanager
+    def _files(self) -> Iterator[Any]:
+        try:
+            yield _file_system(self.authority)
+        except FileNotFoundError as error:
+            raise FileNotFoundError(errno.ENOENT, "No such file or directory") from error
+        except (OSError, RuntimeError) as error:
+            cause = str(error).replace("\\n", "\n").partition("\n")[0]
+            if type(error) is OSError:
+                cause = f"HDFS does not answer ({cause}); is it running at {self.authority}?"
+            raise OSError(errno.EIO, cause) from error
+
+
+class _Reader(io.RawIOBase):
+    def __init__(self, path: HdfsPath, file: Any) -> None:
+        self._path, self._file = path, file
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        with self._path._files():
+            self._file.seek(offset, whence)
+        return int(self._file.tell())
+
+    def tell(self) -> int:
+        return int(self._file.tell())
+
+    def readinto(self, buffer: Any, /) -> int:
+        with self._path._files():
+            content = self._file.read(len(buffer))
+        buffer[: len(content)] = content
+        return len(content)
+
+
+@cache
+def _file_system(authority: str) -> Any:
+    try:
+        from hdfs_native.fsspec import HdfsFileSystem
+    except ImportError as error:
+        raise FcdError("HDFS needs its client: pip install 'fcd-firewall[hdfs]'") from error
+
+    class PlainPaths(HdfsFileSystem):
+        @classmethod
+        def _strip_protocol(cls, path: str) -> str:
+            """Its own would take a `#` or a `?` in a name for part of a URL."""
+            return path
+
+    try:
+        return PlainPaths(authority or None, None, **_SETTINGS)
+    except (RuntimeError, ValueError) as error:
+        advice = "write it as hdfs://host:port/path, or set HADOOP_CONF_DIR"
+        raise FcdError(f"hdfs://{authority} is no HDFS that is known here; {advice}") from error

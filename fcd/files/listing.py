@@ -1,0 +1,74 @@
+"""The files of a data set: one file, all in a folder, or those that a glob matches."""
+
+import glob
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from urllib.parse import unquote
+
+from fcd.errors import InputError, Place
+from fcd.files import AnyPath
+
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class Member:
+    path: AnyPath
+    """Absolute, since Spark's executors have another working folder."""
+    name: str
+    """For messages."""
+    relative: tuple[str, ...] = ()
+    """The names from the data set's folder down to the file. None for a data set of one file."""
+
+    @property
+    def partition(self) -> dict[str, str | None]:
+        """Folders such as `country=DE` hold a column that their files leave out."""
+        pairs = (name.partition("=") for name in self.relative[:-1])
+        return {
+            unquote(term): None if value == _HIVE_NULL else unquote(value)
+            for term, equals, value in pairs
+            if term and equals
+        }
+
+
+def is_several(path: AnyPath) -> bool:
+    return path.is_dir() or (glob.has_magic(str(path)) and not path.exists())
+
+
+def members_of(path: AnyPath, name: str) -> list[Member]:
+    """In the order of their names, in which `part-2` comes before `part-10`."""
+    try:
+        if not is_several(path):
+            return [Member(path.absolute(), name)]
+        base, patterns = path, list[str]()
+        while not base.is_dir() and base != base.parent:
+            base, patterns = base.parent, [base.name, *patterns]
+        found = list(_walk(base.absolute(), patterns, ()))
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", Place(name)) from error
+    if not found:
+        raise InputError("no file is there", Place(name))
+    folder = name.rstrip("/").split("/")[: -len(patterns) or None]
+    return [Member(file, "/".join([*folder, *steps]), steps) for file, steps in found]
+
+
+def _walk(
+    path: AnyPath, patterns: Sequence[str], relative: tuple[str, ...]
+) -> Iterator[tuple[AnyPath, tuple[str, ...]]]:
+    if not path.is_dir():
+        # A job leaves an empty file for a partition without records.
+        yield from [(path, relative)] if not patterns and path.stat().st_size else []
+        return
+    entries: list[AnyPath] = list(path.iterdir())
+    for entry in sorted(entries, key=lambda entry: _natural(entry.name)):
+        # As in Hadoop, such names mark a job's own files: `_SUCCESS`, `.part-0.crc`.
+        is_hidden = entry.name.startswith(".") or (entry.name[0] == "_" and "=" not in entry.name)
+        if not is_hidden and (not patterns or fnmatchcase(entry.name, patterns[0])):
+            yield from _walk(entry, patterns[1:], (*relative, entry.name))
+
+
+def _natural(name: str) -> tuple[list[str | int], str]:
+    pieces = re.split(r"([0-9]+)", name)
+    return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], name

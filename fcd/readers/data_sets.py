@@ -1,0 +1,69 @@
+"""A data set of one file or of several, as one table."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fcd.errors import InputError, Place, count_of
+from fcd.files.listing import Member
+from fcd.messages.model import Message
+from fcd.progress import Progress, silent
+from fcd.readers import read_table
+from fcd.readers.options import ReadOptions
+from fcd.readers.source import Source
+from fcd.tables.table import Table
+from fcd.tables.union import concatenated, with_constants
+from fcd.values.text import name_key
+
+
+def read_data_set(
+    members: Sequence[Member], options: ReadOptions, progress: Progress = silent
+) -> tuple[Table, str]:
+    """The table, and its hash."""
+    sources = [Source.at(member.path, progress, member.name) for member in members]
+    tables = [
+        with_constants(read_table(source, options), member.partition, source.place)
+        for member, source in zip(members, sources, strict=True)
+    ]
+    whole = described(concatenated(tables), members, tables)
+    return whole, hash_of_files(members, [source.sha256 for source in sources])
+
+
+def described(whole: Table, members: Sequence[Member], tables: Sequence[Table]) -> Table:
+    """The whole, with what the report says of how its files were read."""
+    first = tables[0]
+    if not members[0].relative:
+        return replace(whole, reading=first.reading, warnings=first.warnings, context=first.context)
+    reading = {
+        key: value
+        for key, value in first.reading.items()
+        if all(table.reading.get(key) == value for table in tables)
+    }
+    if all("empty_rows" in table.reading for table in tables):
+        reading["empty_rows"] = sum(int(table.reading["empty_rows"] or 0) for table in tables)
+    files: dict[str, list[str]] = defaultdict(list)
+    for member, table in zip(members, tables, strict=True):
+        place = Place(member.name)
+        if isinstance(table.context, Message) and table.context.parties:
+            raise InputError("this message brings its own rules; check it by itself", place)
+        for warning in table.warnings:
+            files[warning.removeprefix(member.name)].append(member.name)
+        own = {name_key(column.name) for column in table.shape.columns}
+        if absent := [each.name for each in whole.shape.columns if name_key(each.name) not in own]:
+            files[f": other files have more columns: {', '.join(absent)}"].append(member.name)
+    warnings = [f"{_some_of(names)}{rest}" for rest, names in files.items()]
+    return replace(whole, reading={**reading, "files": len(members)}, warnings=warnings)
+
+
+def _some_of(names: Sequence[str]) -> str:
+    return f"{names[0]} and {count_of(len(names) - 1, 'more file')}" if names[1:] else names[0]
+
+
+def hash_of_files(members: Sequence[Member], hashes: Sequence[str]) -> str:
+    """One file's own; of several, that of the lines which `sha256sum` would print for them."""
+    if not members[0].relative:
+        return hashes[0]
+    pairs = zip(hashes, members, strict=True)
+    lines = "".join(f"{digest}  {'/'.join(member.relative)}\n" for digest, member in pairs)
+    return hashlib.sha256(lines.encode(errors="surrogateescape")).hexdigest()

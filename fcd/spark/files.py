@@ -1,0 +1,132 @@
+"""The executors read a data set's files, with the readers that the local engine uses."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+
+from pyspark import StorageLevel
+from pyspark.sql import DataFrame, SparkSession
+
+from fcd.errors import FcdError, InputError, Place
+from fcd.files.listing import Member
+from fcd.readers import read_table
+from fcd.readers.data_sets import described, hash_of_files
+from fcd.readers.delimited.segments import Segmenting, of_whole_file
+from fcd.readers.options import ReadOptions
+from fcd.readers.source import Source
+from fcd.spark.blocks import Blocks, tasks
+from fcd.spark.ingest import SURVEY, Survey, blocks_of, no_parts, packets_of, surveys_in
+from fcd.spark.packets import Packet, mapped, note
+from fcd.tables.table import Table
+from fcd.tables.union import united, with_constants
+
+SEGMENT_BYTES = 32 * 2**20
+_ROUNDS_OF_JOINING = 3
+
+
+@dataclass(frozen=True)
+class _Unit:
+    file: int
+    member: Member
+    size: int
+    segmenting: Segmenting | None = None
+    start: int = 0
+    end: int = 0
+
+    def packets(self, number: int, options: ReadOptions) -> Iterator[Packet]:
+        """Bad input is news for the driver, and no reason for Spark to try again."""
+        try:
+            source = Source.at(self.member.path, name=self.member.name)
+            if self.segmenting is None:
+                table = read_table(source, options)
+            else:
+                table = self.segmenting.read(source, self.start, self.end)
+            table = with_constants(table, self.member.partition, source.place)
+            yield from packets_of(number, table, "" if self.start else source.sha256)
+        except FcdError as error:
+            yield note(number, SURVEY, Survey(error=error))
+
+
+def read_files(
+    spark: SparkSession, members: Sequence[Member], options: ReadOptions
+) -> tuple[Table, str, Blocks]:
+    """The table without its records, its hash, and its records."""
+    units = [unit for file, each in enumerate(members) for unit in _units(file, each, options)]
+    for attempt in range(_ROUNDS_OF_JOINING + 2):
+        packets = _read(spark, units, options)
+        surveys = surveys_in(packets)
+        failed = {number: each.error for number, each in surveys.items() if each.error}
+        if not failed:
+            break
+        packets.unpersist()
+        for number, error in failed.items():
+            if units[number].segmenting is None:
+                raise error
+        units = _joined(units, failed.keys(), at_last=attempt >= _ROUNDS_OF_JOINING)
+    by_file = groupby(zip(units, surveys.values(), strict=True), lambda pair: pair[0].file)
+    tables = [_of_file(list(pairs)) for _, pairs in by_file]
+    shape = united([table.shape for table in tables])
+    blocks = blocks_of(packets, surveys, shape)
+    whole = described(Table(shape, no_parts, len(blocks.directory.keys)), members, tables)
+    hashes = [survey.sha256 for survey in surveys.values() if survey.sha256]
+    return whole, hash_of_files(members, hashes), blocks
+
+
+def _units(file: int, member: Member, options: ReadOptions) -> list[_Unit]:
+    source = Source.at(member.path, name=member.name)
+    if source.content != member.path:
+        raise InputError("Spark reads files, and no pipe; save it to one", Place(source.name))
+    segmenting = Segmenting.of(source, options) if source.size > SEGMENT_BYTES else None
+    if segmenting is None:
+        return [_Unit(file, member, source.size)]
+    bounds = pairwise([*range(0, source.size, SEGMENT_BYTES), source.size])
+    return [_Unit(file, member, end - start, segmenting, start, end) for start, end in bounds]
+
+
+def _read(spark: SparkSession, units: Sequence[_Unit], options: ReadOptions) -> DataFrame:
+    shared = spark.sparkContext.broadcast(units)
+
+    def read(numbers: Iterator[Packet]) -> Iterator[Packet]:
+        for number in numbers:
+            yield from shared.value[number.key].packets(number.key, options)
+
+    by_size = math.ceil(sum(unit.size for unit in units) / SEGMENT_BYTES)
+    partitions = min(max(by_size, spark.sparkContext.defaultParallelism), len(units))
+    return mapped(tasks(spark, len(units), partitions), read).persist(StorageLevel.DISK_ONLY)
+
+
+def _joined(units: Sequence[_Unit], failed: Collection[int], *, at_last: bool) -> list[_Unit]:
+    """A segment that fails may end inside a quoted cell, so it takes the next one in.
+
+    If that cannot help, the file is read whole, which also finds the true place of a fault.
+    """
+    lasts = {unit.file: number for number, unit in enumerate(units)}
+    hopeless = {
+        units[number].file
+        for number in failed
+        if at_last or (number == lasts[units[number].file] and number - 1 not in failed)
+    }
+    joined: list[_Unit] = []
+    takes_next = False
+    for number, unit in enumerate(units):
+        if unit.file in hopeless:
+            joined += [] if unit.start else [_Unit(unit.file, unit.member, unit.size)]
+        elif takes_next and unit.start:
+            joined[-1] = replace(joined[-1], end=unit.end, size=joined[-1].size + unit.size)
+            takes_next = False
+        else:
+            joined.append(unit)
+            takes_next = number in failed
+    return joined
+
+
+def _of_file(pairs: Sequence[tuple[_Unit, Survey]]) -> Table:
+    segmenting, surveys = pairs[0][0].segmenting, [survey for _, survey in pairs]
+    tables = [survey.table for survey in surveys]
+    if segmenting is None:
+        return tables[0]
+    shifts = segmenting.row_shifts(tables, [sum(survey.heights) for survey in surveys])
+    for survey, shift in zip(surveys, shifts, strict=True):
+        survey.row_shift = shift
+    return of_whole_file(tables)

@@ -1,0 +1,123 @@
+"""A Spark DataFrame as blocks, and scored blocks as DataFrames again."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+import pyarrow as pa
+from pyspark import StorageLevel, TaskContext
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import ArrayType, DataType, DoubleType, LongType, StringType, StructType
+
+from fcd.errors import Place
+from fcd.spark.blocks import Blocks
+from fcd.spark.ingest import blocks_of, packets_of, surveys_in
+from fcd.spark.packets import Packet, content_of, made_from, map_in_arrow, unpacked
+from fcd.spark.results import Results
+from fcd.tables.frames import table_of_frame
+from fcd.tables.table import BATCH_RECORDS, Table, refuse_repeated_names
+from fcd.tables.union import united
+
+_PLACE = Place("the DataFrame")
+_UNITS_OF_A_PARTITION = 2**16
+_TYPES: dict[object, DataType] = {pl.Int64: LongType(), pl.Float64: DoubleType()}
+
+
+@dataclass(frozen=True)
+class TaggedBlock:
+    """A block's rows as they were, and the columns to add, of which the last says who passed."""
+
+    originals: bytes
+    additions: bytes
+
+
+def read_frame(frame: DataFrame) -> tuple[Table, Blocks]:
+    """The table without its records, and its records. Each block has its rows as a rider."""
+    names = frame.columns
+    refuse_repeated_names(names, _PLACE)
+    positional = frame.toDF(*map(_positional, range(len(names))))
+    empty = _table(to_arrow_schema(positional.schema, timezone="UTC").empty_table(), names)
+
+    def read(batches: Iterator[pa.RecordBatch]) -> Iterator[Packet]:
+        first = TaskContext.get().partitionId() * _UNITS_OF_A_PARTITION  # type: ignore[union-attr]
+        for unit, rows in enumerate(_in_blocks(batches), first):
+            yield from packets_of(unit, _table(rows, names), rider=_packed(rows))
+
+    packets = made_from(positional, read).persist(StorageLevel.DISK_ONLY)
+    surveys = surveys_in(packets)
+    rows = 0
+    for survey in surveys.values():
+        survey.row_shift, rows = rows, rows + sum(survey.heights)
+    shape = united([survey.table.shape for survey in surveys.values()] or [empty.shape])
+    return replace(empty, shape=shape), blocks_of(packets, surveys, shape)
+
+
+def frames_of(
+    results: Results, original: StructType, kept: Sequence[int], added: Mapping[str, pl.DataType]
+) -> list[DataFrame]:
+    """The passed and the quarantined rows: the columns at these positions, and the added ones."""
+    types = [original[position].dataType for position in kept] + list(map(_type, added.values()))
+    names = [original[position].name for position in kept] + list(added)
+    schema = StructType()
+    for position, kind in enumerate(types):
+        schema.add(_positional(position), kind)
+
+    def with_verdict(passed: bool) -> DataFrame:
+        def rows(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for data in (data for batch in batches for data in batch["data"].to_pylist()):
+                block: TaggedBlock = content_of(data)
+                originals = pa.ipc.open_stream(block.originals).read_all().select(kept)
+                additions = unpacked(block.additions)
+                wanted = (additions.to_series(-1) == passed).to_arrow()
+                columns = [*originals.columns, *_as_arrow(additions[:, :-1])]
+                yield from pa.table(columns, schema.names).filter(wanted).to_batches()
+
+        return map_in_arrow(results.blocks, rows, schema).toDF(*names)
+
+    return [with_verdict(True), with_verdict(False)]
+
+
+def _table(rows: pa.Table, names: Sequence[str]) -> Table:
+    frame = pl.DataFrame(rows)
+    frame.columns = list(names)
+    table = table_of_frame(frame.lazy(), _PLACE)
+    # A block's rider must hold the same rows as its one batch.
+    return replace(table, parts=lambda keys: [pl.concat(table.parts(keys))])
+
+
+def _in_blocks(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+    waiting: list[pa.RecordBatch] = []
+    for batch in filter(len, batches):
+        waiting.append(batch)
+        if sum(map(len, waiting)) >= BATCH_RECORDS:
+            yield pa.Table.from_batches(waiting)
+            waiting = []
+    if waiting:
+        yield pa.Table.from_batches(waiting)
+
+
+def _packed(rows: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="lz4")
+    with pa.ipc.new_stream(sink, rows.schema, options=options) as stream:
+        stream.write_table(rows)
+    return bytes(sink.getvalue())
+
+
+def _as_arrow(frame: pl.DataFrame) -> list[pa.Array]:
+    """Spark takes the narrow layouts of text and lists."""
+    narrow = {pl.String(): pa.string(), pl.List(pl.String): pa.list_(pa.string())}
+    arrays = [(each.to_arrow(), narrow.get(each.dtype)) for each in frame]
+    return [array if kind is None else array.cast(kind) for array, kind in arrays]
+
+
+def _type(dtype: pl.DataType) -> DataType:
+    if isinstance(dtype, pl.List):
+        return ArrayType(StringType())
+    return _TYPES.get(dtype.base_type(), StringType())
+
+
+def _positional(position: int) -> str:
+    """Spark stumbles over a name such as `a.b`."""
+    return f"c{position}"

@@ -1,0 +1,94 @@
+"""Turns tables that the executors read into blocks, which the cluster keeps for the passes."""
+
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
+
+from fcd.errors import FcdError
+from fcd.messages.model import Message
+from fcd.spark.blocks import BLOCK, Blocks, Directory
+from fcd.spark.packets import Packet, content_of, note, packed, unpacked
+from fcd.tables.table import RECORD, ROW, Shape, Table
+from fcd.tables.union import keys_in, rekeyed
+
+SURVEY = 2
+"""A kind of packet."""
+KEYS_OF_A_UNIT = 2**24
+
+
+@dataclass
+class Survey:
+    """What the driver learns of one unit of reading: a file, a segment of one, or a partition."""
+
+    table: Table = field(default_factory=lambda: Table(Shape(), no_parts, 0))
+    """Without its records."""
+    heights: list[int] = field(default_factory=list)
+    checksums: list[int] = field(default_factory=list)
+    sha256: str = ""
+    error: FcdError | None = None
+    row_shift: int = 0
+
+
+def no_parts(_keys: Collection[str]) -> Iterable[pl.DataFrame]:
+    raise NotImplementedError("the records are on the executors")
+
+
+def packets_of(unit: int, table: Table, sha256: str = "", rider: bytes = b"") -> Iterator[Packet]:
+    """A `rider` travels with each block, and is not read."""
+    context = table.context if isinstance(table.context, Message) else None
+    survey = Survey(replace(table, parts=no_parts, context=context, cells=None), sha256=sha256)
+    for number, batch in enumerate(table.batches()):
+        records = packed(batch.drop(RECORD))
+        survey.heights.append(batch.height)
+        survey.checksums.append(zlib.crc32(records))
+        yield note(unit * KEYS_OF_A_UNIT + number, BLOCK, (records, rider))
+    yield note(unit, SURVEY, survey)
+
+
+def rider_of(data: bytes) -> bytes:
+    return bytes(content_of(data)[1])
+
+
+def surveys_in(packets: DataFrame) -> dict[int, Survey]:
+    rows = packets.filter(sql.col("kind") == SURVEY).select("key", "data").collect()
+    return {unit: content_of(data) for unit, data in sorted(rows)}
+
+
+@dataclass(frozen=True)
+class _Loading:
+    keys: Sequence[Mapping[str, str]]
+    row_shifts: Sequence[int]
+    checksums: Sequence[int]
+
+    def __call__(self, number: int, data: bytes, _wanted: Collection[str]) -> pl.DataFrame:
+        # Spark makes a lost block again, and the passes must all see the same records.
+        records, _rider = content_of(data)
+        if zlib.crc32(records) != self.checksums[number]:
+            raise FcdError("the input changed while it was read; check it again")
+        batch = rekeyed(unpacked(records), self.keys[number])
+        return batch.with_columns(pl.col(ROW) + self.row_shifts[number])
+
+
+def blocks_of(packets: DataFrame, surveys: Mapping[int, Survey], shape: Shape) -> Blocks:
+    """`packets` are those of these units, and are kept by the cluster."""
+    keys_by_shape = {
+        each.table.shape: keys_in(shape, each.table.shape) for each in surveys.values()
+    }
+    owners = [survey for survey in surveys.values() for _ in survey.heights]
+    loading = _Loading(
+        [keys_by_shape[survey.table.shape] for survey in owners],
+        [survey.row_shift for survey in owners],
+        [checksum for survey in surveys.values() for checksum in survey.checksums],
+    )
+    keys = [
+        unit * KEYS_OF_A_UNIT + number
+        for unit, survey in surveys.items()
+        for number in range(len(survey.heights))
+    ]
+    heights = [height for survey in surveys.values() for height in survey.heights]
+    directory = Directory(shape, keys, heights, loading)
+    return Blocks(packets.filter(sql.col("kind") == BLOCK), directory, packets.unpersist)

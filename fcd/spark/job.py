@@ -1,0 +1,137 @@
+"""One plan on one table's blocks: a shuffle for the checks that compare records, then a map."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from itertools import groupby
+
+import polars as pl
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
+
+from fcd.checks.kind import HINT
+from fcd.scoring import groups
+from fcd.scoring.plan import Plan
+from fcd.scoring.program import Program
+from fcd.scoring.scorer import with_clock
+from fcd.spark.blocks import HINTS, Blocks, Directory, gathered, partitions_for
+from fcd.spark.packets import Packet, mapped, packed, unpacked
+from fcd.tables.table import RECORD, Shape
+
+_KEYS_IN_A_TASK = 1_000_000
+
+Work = Callable[["Setting", Packet, pl.DataFrame], Iterable[Packet]]
+"""Gets each block's packet, and its batch as the stages take it."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Broadcast, reference lists and all, so that an executor binds the plan once."""
+
+    plan_json: bytes
+    shape: Shape
+    """Encoded, unlike the blocks' own."""
+    now: datetime
+    directory: Directory
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.from_json(self.plan_json)
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.plan, self.shape)
+
+
+class Job:
+    def __init__(self, blocks: Blocks, plan: Plan, shape: Shape, now: datetime) -> None:
+        self._blocks = blocks
+        setting = Setting(plan.to_json(), shape, now, blocks.directory)
+        self._setting = blocks.spark.sparkContext.broadcast(setting)
+
+    def map(self, work: Work, *, compares: bool) -> DataFrame:
+        """What `work` gives, in the order of the blocks. With `compares`, it sees the hints."""
+        shared, packets = self._setting, self._blocks.packets
+        if compares:
+            packets = self._in_order(packets.union(self._hints()))
+
+        def each_block(partition: Iterator[Packet]) -> Iterator[Packet]:
+            setting = shared.value
+            for _, together in groupby(partition, lambda packet: packet.key):
+                *hints, block = together
+                batch = with_clock(setting.directory.batch(block), setting.now)
+                if compares:
+                    batch = groups.with_failures(batch, _failures(setting.program, hints))
+                yield from work(setting, block, batch)
+
+        return mapped(packets, each_block)
+
+    def close(self) -> None:
+        self._setting.destroy()
+
+    def _hints(self) -> DataFrame:
+        """For the records that fail a grouping, under their blocks' keys."""
+        shared, spark = self._setting, self._blocks.spark
+        by_size = math.ceil(self._blocks.directory.offsets[-1] / _KEYS_IN_A_TASK)
+        buckets = max(
+            by_size, min(spark.sparkContext.defaultParallelism, len(self._blocks.directory.keys)), 1
+        )
+        keys = mapped(self._blocks.packets, lambda blocks: _keys(shared.value, blocks, buckets))
+        met = gathered(keys, buckets, sql.col("key"))
+        return mapped(met, lambda packets: _decided(shared.value, packets))
+
+    def _in_order(self, packets: DataFrame) -> DataFrame:
+        """Each partition takes a run of consecutive blocks."""
+        directory = self._blocks.directory
+        partitions = partitions_for(self._blocks.spark, directory)
+        step = math.ceil(len(directory.keys) / partitions) or 1
+        firsts = sql.lit(",".join(map(str, directory.keys[::step])) or "0")
+        runs = sql.split(firsts, ",").cast("array<long>")
+        partition = sql.size(sql.filter(runs, lambda first: first <= sql.col("key"))) - 1
+        return gathered(packets, partitions, partition)
+
+
+def _keys(setting: Setting, blocks: Iterator[Packet], buckets: int) -> Iterator[Packet]:
+    """Records that are to be compared share a bucket, their key. The kind is the grouping."""
+    program = setting.program
+    groupings, inputs = groups.groupings_of(program), groups.key_inputs(program)
+    found: list[list[pl.DataFrame]] = [[] for _ in groupings]
+
+    def sent() -> Iterator[Packet]:
+        for kind, (grouping, parts) in enumerate(zip(groupings, found, strict=True)):
+            keys = pl.concat(parts)
+            bucket = (keys.select(grouping.by).hash_rows() % buckets).alias("bucket")
+            for (key,), part in keys.hstack([bucket]).partition_by("bucket", as_dict=True).items():
+                yield Packet(key, kind, packed(part.drop("bucket")))
+            parts.clear()
+
+    for block in blocks:
+        batch = with_clock(setting.directory.batch(block, inputs), setting.now)
+        for grouping, parts in zip(groupings, found, strict=True):
+            parts.append(groups.keys_of(program, grouping, batch))
+        if sum(part.height for parts in found for part in parts) >= _KEYS_IN_A_TASK:
+            yield from sent()
+    if found[0]:
+        yield from sent()
+
+
+def _decided(setting: Setting, packets: Iterator[Packet]) -> Iterator[Packet]:
+    groupings, directory = groups.groupings_of(setting.program), setting.directory
+    offsets = pl.Series(directory.offsets)
+    for (_, kind), together in groupby(packets, lambda packet: (packet.key, packet.kind)):
+        failing = groupings[kind].decide(pl.concat(unpacked(each.data) for each in together))
+        block = offsets.search_sorted(failing[RECORD], "left").cast(pl.Int64) - 1
+        placed = failing.with_columns(block=block, grouping=pl.lit(kind))
+        for (number,), hints in placed.partition_by("block", as_dict=True).items():
+            yield Packet(directory.keys[number], HINTS, packed(hints.drop("block")))
+
+
+def _failures(program: Program, hints: Iterable[Packet]) -> groups.Failures:
+    none = pl.DataFrame(schema={RECORD: pl.Int64, HINT: pl.String, "grouping": pl.Int32})
+    failing = pl.concat([none, *(unpacked(each.data) for each in hints)])
+    return {
+        grouping.column: groups.one_for_each_record(failing.filter(pl.col("grouping") == kind))
+        for kind, grouping in enumerate(groups.groupings_of(program))
+    }

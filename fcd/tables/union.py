@@ -1,0 +1,73 @@
+"""Several tables as one. Columns are matched by name, and a table may lack some."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from fcd.errors import Place
+from fcd.tables.table import ROW, SURPLUS, TIDY, Column, Shape, Table, refuse_repeated_names
+from fcd.values.text import name_key
+
+
+def united(shapes: Sequence[Shape]) -> Shape:
+    """Each column keeps the name and the place that it has in the first table that has it."""
+    if len(set(shapes)) == 1:
+        return shapes[0]
+    columns: dict[str, Column] = {}
+    for column in (column for shape in shapes for column in shape.columns):
+        known = columns.get(name_key(column.name)) or replace(column, position=len(columns))
+        columns[name_key(column.name)] = replace(
+            known,
+            repeated=known.repeated or column.repeated,
+            has_exact=known.has_exact or column.has_exact,
+            has_provenance=known.has_provenance or column.has_provenance,
+        )
+    has_surplus = any(shape.has_surplus for shape in shapes)
+    return Shape(tuple(columns.values()), has_surplus, any(each.was_scored for each in shapes))
+
+
+def keys_in(whole: Shape, own: Shape) -> dict[str, str]:
+    """For each key of a batch of one table, its key in the whole."""
+    places = {name_key(column.name): column.position for column in whole.columns}
+    keys = {ROW: ROW, TIDY: TIDY, SURPLUS: SURPLUS}
+    for column in own.columns:
+        moved = replace(column, position=places[name_key(column.name)])
+        keys.update(zip(column.schema, moved.schema, strict=True))
+    return keys
+
+
+def rekeyed(batch: pl.DataFrame, keys: Mapping[str, str]) -> pl.DataFrame:
+    return pl.DataFrame([each.alias(keys[each.name]) for each in batch if each.name in keys])
+
+
+def concatenated(tables: Sequence[Table]) -> Table:
+    shape = united([table.shape for table in tables])
+
+    def parts(wanted: Collection[str]) -> Iterator[pl.DataFrame]:
+        for table in tables:
+            keys = keys_in(shape, table.shape)
+            for batch in table.batches([own for own, key in keys.items() if key in wanted]):
+                yield rekeyed(batch, keys)
+
+    return Table(shape, parts, sum(table.part_count for table in tables))
+
+
+def with_constants(table: Table, values: Mapping[str, str | None], place: Place) -> Table:
+    """The table with further columns, each of one value. One that it has already stays as it is."""
+    shape = table.shape
+    taken = {name_key(column.name) for column in shape.columns}
+    names = [name for name in values if name_key(name) not in taken]
+    refuse_repeated_names(names, place)
+    first = max((column.position + 1 for column in shape.columns), default=0)
+    columns = [Column(name, position) for position, name in enumerate(names, first)]
+    constants = {column.key: pl.lit(values[column.name], pl.String) for column in columns}
+    if not constants:
+        return table
+
+    def parts(wanted: Collection[str]) -> Iterator[pl.DataFrame]:
+        for batch in table.batches(wanted):
+            yield batch.with_columns(**constants, **{TIDY: pl.lit(False)})
+
+    wider = replace(shape, columns=(*shape.columns, *columns))
+    return replace(table, shape=wider, parts=parts, cells=None)

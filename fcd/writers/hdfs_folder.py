@@ -1,0 +1,120 @@
+"""Results on HDFS: a Parquet file for each batch, which any executor can write."""
+
+import io
+import json
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Self
+
+import polars as pl
+
+from fcd.errors import OutputError, Place
+from fcd.files.hdfs import HdfsPath
+from fcd.report.model import Report
+from fcd.scoring.findings import SCHEMA
+from fcd.tables.table import RECORD, Column
+from fcd.writers.folder import REPORT, move_all_or_none
+from fcd.writers.target import VERDICTS, ResultBatch, by_verdict, no_records
+
+_FINDINGS = "findings"
+
+
+@dataclass(frozen=True)
+class PartWriter:
+    """A part is named by its first record, so writing it again does no harm."""
+
+    staging: HdfsPath
+    no_records: pl.DataFrame
+    columns: Sequence[Column]
+    with_findings: bool
+
+    def write(self, batch: ResultBatch) -> None:
+        records = batch.records
+        parts = by_verdict(records, self.columns)
+        parts |= {_FINDINGS: batch.senders_findings} if self.with_findings else {}
+        for folder, rows in parts.items():
+            if not rows.is_empty():
+                self._write(folder, records[RECORD][0], rows)
+
+    def finish(self, _report: Report) -> None:
+        """A folder without records still tells its columns."""
+        empty = by_verdict(self.no_records, self.columns)
+        empty |= {_FINDINGS: pl.DataFrame(schema=SCHEMA)} if self.with_findings else {}
+        for folder, rows in empty.items():
+            if not (self.staging / folder).exists():
+                self._write(folder, 0, rows)
+
+    def _write(self, folder: str, first: int, rows: pl.DataFrame) -> None:
+        encoded = io.BytesIO()
+        rows.write_parquet(encoded, compression="snappy")
+        (self.staging / folder / f"part-{first:012}.parquet").write_whole(encoded.getvalue())
+
+
+class HdfsFolder:
+    """As `OutputFolder`: it gets all of a run's files or none."""
+
+    def __init__(self, path: HdfsPath) -> None:
+        self.path = path
+
+    def __enter__(self) -> Self:
+        try:
+            nearest = self.path if self.path.is_dir() else self.path.parent
+            self._scratch = nearest / f".fcd-partial-{uuid.uuid4().hex}"
+            self._refuse_others_folders()
+            self._scratch.mkdir()
+        except OSError as error:
+            raise self._failure(error) from error
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        with suppress(OSError):
+            self._scratch.remove()
+        if isinstance(error, OSError):
+            raise self._failure(error) from error
+
+    def start_writing(
+        self, columns: Sequence[Column], *, has_surplus: bool, with_findings: bool
+    ) -> PartWriter:
+        """Each attempt writes a folder of its own."""
+        self._staging = self._scratch / uuid.uuid4().hex
+        return PartWriter(
+            self._staging, no_records(columns, has_surplus=has_surplus), columns, with_findings
+        )
+
+    def publish_with(self, report: Report, page: str) -> None:
+        """The report leaves first and arrives last."""
+        (self._staging / "report.html").write_whole(page.encode())
+        report["files"] = new = [*sorted(entry.name for entry in self._staging.iterdir()), REPORT]
+        text = f"{json.dumps(report, indent=2, ensure_ascii=False)}\n"
+        (self._staging / REPORT).write_whole(text.encode())
+        self.path.mkdir()
+        names = dict.fromkeys([REPORT, *new, *self._earlier_files()])
+        old = [name for name in names if (self.path / name).exists()]
+        moves = [(self.path / name, self._scratch / name) for name in old]
+        move_all_or_none(moves + [(self._staging / name, self.path / name) for name in new])
+
+    def _earlier_files(self) -> list[str]:
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            listed = json.loads((self.path / REPORT).read_bytes())["files"]
+            return [name for name in (*VERDICTS, _FINDINGS) if name in listed]
+        return []
+
+    def _refuse_others_folders(self) -> None:
+        ours = self._earlier_files()
+        for name in (*VERDICTS, _FINDINGS):
+            if name not in ours and (self.path / name).exists():
+                cause = "this is no earlier result, and would be replaced; name another folder"
+                raise OutputError(cause, Place(str(self.path / name)))
+
+    def _failure(self, error: OSError) -> OutputError:
+        return OutputError(
+            f"the results cannot be written: {error.strerror}", Place(str(self.path))
+        )
