@@ -34,3 +34,4 @@ bench: install
 	$(BIN)/python bench/check.py
 	$(BIN)/python bench/exchange.py
 	PYTHONPATH=. $(BIN)/python bench/mesh.py
+	PYTHONPATH=. $(BIN)/python bench/spark.py

@@ -1,14 +1,17 @@
 # The mesh on one machine; see docs/mesh.md. Its ports are open on loopback only.
 #   POSTGRES_PASSWORD=... docker compose up --build --wait
+# With HDFS and Spark; see docs/spark.md:
+#   POSTGRES_PASSWORD=... FCD_BLOBS=hdfs://namenode:8020/fcd docker compose --profile spark up ...
 
 x-mesh-variables: &mesh-variables
   FCD_HOME: /var/lib/fcd
+  FCD_BLOBS: ${FCD_BLOBS:-}
   FCD_KAFKA: kafka:19092
   FCD_KAFKA_PREFIX: ${FCD_KAFKA_PREFIX:-fcd}
   FCD_KAFKA_PARTITIONS: ${FCD_KAFKA_PARTITIONS:-6}
 
 x-service: &service
-  build: .
+  build: {context: ., target: fcd}
   environment: *mesh-variables
   volumes: [state:/var/lib/fcd]
   depends_on:
@@ -20,6 +23,35 @@ x-service: &service
     interval: 10s
     timeout: 5s
     start_period: 60s
+
+x-spark: &spark
+  <<: *service
+  profiles: [spark]
+  build: {context: ., target: spark}
+
+x-spark-measurer: &spark-measurer
+  <<: *spark
+  environment:
+    <<: *mesh-variables
+    FCD_SPARK_MASTER: spark://spark-master:7077
+    # Each of the two keeps its executors, so neither may take all of the cluster.
+    PYSPARK_SUBMIT_ARGS: --total-executor-cores ${SPARK_CORES_EACH:-1} pyspark-shell
+  depends_on:
+    kafka: {condition: service_healthy}
+    datanode: {condition: service_healthy}
+    spark-worker: {condition: service_healthy}
+
+x-hdfs: &hdfs
+  profiles: [spark]
+  image: apache/hadoop:3.5.0
+  user: root
+  restart: unless-stopped
+  environment:
+    CORE-SITE.XML_fs.defaultFS: hdfs://namenode:8020
+    CORE-SITE.XML_hadoop.tmp.dir: /data
+    HDFS-SITE.XML_dfs.replication: 1
+    HDFS-SITE.XML_dfs.permissions.enabled: "false"
+    ENSURE_NAMENODE_DIR: /data/dfs/name
 
 services:
   manager:
@@ -45,11 +77,11 @@ services:
 
   measure130:
     <<: *service
-    command: [serve, --only, measure130, --host, 0.0.0.0, --port, "8000"]
+    command: [serve, --only, measure130, --engine, local, --host, 0.0.0.0, --port, "8000"]
 
   measure140:
     <<: *service
-    command: [serve, --only, measure140, --host, 0.0.0.0, --port, "8000"]
+    command: [serve, --only, measure140, --engine, local, --host, 0.0.0.0, --port, "8000"]
 
   kafka:
     image: apache/kafka:4.4.0
@@ -89,7 +121,52 @@ services:
       interval: 5s
       start_period: 30s
 
+  measure130-spark:
+    <<: *spark-measurer
+    command: [serve, --only, measure130, --engine, spark, --host, 0.0.0.0, --port, "8000"]
+
+  measure140-spark:
+    <<: *spark-measurer
+    command: [serve, --only, measure140, --engine, spark, --host, 0.0.0.0, --port, "8000"]
+
+  spark-master:
+    <<: *spark
+    entrypoint: [spark-class, org.apache.spark.deploy.master.Master]
+    command: [--host, spark-master, --webui-port, "8000"]
+    depends_on: {}
+
+  spark-worker:
+    <<: *spark
+    entrypoint: [spark-class, org.apache.spark.deploy.worker.Worker]
+    command: [--webui-port, "8000", --work-dir, /tmp/spark, "spark://spark-master:7077"]
+    depends_on:
+      spark-master: {condition: service_healthy}
+
+  namenode:
+    <<: *hdfs
+    command: [hdfs, namenode]
+    volumes: [namenode:/data]
+    healthcheck:
+      test: [CMD, hdfs, dfs, -ls, /]
+      interval: 15s
+      timeout: 15s
+      start_period: 60s
+
+  datanode:
+    <<: *hdfs
+    command: [hdfs, datanode]
+    volumes: [datanode:/data]
+    depends_on:
+      namenode: {condition: service_healthy}
+    healthcheck:
+      test: [CMD-SHELL, "echo ready | hdfs dfs -put -f - /.ready"]
+      interval: 30s
+      timeout: 20s
+      start_period: 60s
+
 volumes:
+  namenode:
+  datanode:
   state:
   kafka:
   postgres:

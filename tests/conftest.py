@@ -1,10 +1,15 @@
 import os
+import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from deploy.hdfs import Hdfs
+from fcd.files import path_of
+from fcd.spark.session import session
 from tests.support import brokers, databases
 from tests.support.commands import Commands
+from tests.support.programs import program
 
 settings.register_profile(
     "seeded",
@@ -45,6 +50,29 @@ def mariadb():
 def broker(tmp_path_factory):
     with brokers.running(tmp_path_factory.mktemp("kafka")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def hdfs_servers(tmp_path_factory):
+    program("java")
+    program("mvn")
+    running = Hdfs(tmp_path_factory.mktemp("hdfs"))
+    running.start()
+    yield running
+    running.kill()
+
+
+@pytest.fixture
+def hdfs(hdfs_servers):
+    """An empty folder."""
+    return path_of(f"{hdfs_servers.url}/{uuid.uuid4().hex}")
+
+
+@pytest.fixture(scope="session")
+def spark():
+    """The session that `--engine spark` also finds in this process."""
+    program("java")
+    return session("local[2]")
 
 
 @pytest.fixture(params=["sqlite", "postgresql", "mariadb"])

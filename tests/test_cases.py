@@ -20,10 +20,14 @@ def level(value):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_case(fcd, case):
+    run_case(fcd, case)
+
+
+def run_case(fcd, case, *options):
     for name, text in case.get("beside", {}).items():
         fcd.write(name, text)
     data = case["data"].encode(case.get("encoding", "utf-8"))
-    done = fcd.check(data, case.get("rules"), file=case.get("file", "in.csv"))
+    done = fcd.check(data, case.get("rules"), *options, file=case.get("file", "in.csv"))
 
     assert done.status == case["exit"], done.stderr
     said = done.stdout + done.stderr

@@ -32,8 +32,6 @@ class Hdfs(JavaServer):
             "fs.defaultFS": self.url,
             "hadoop.tmp.dir": str(folder.absolute() / "data"),
             "dfs.datanode.hostname": "127.0.0.1",
-            # Else closing a file can take half a second, until the DataNode has reported it.
-            "dfs.namenode.file.close.num-committed-allowed": "1",
             "dfs.replication": "1",
             "dfs.namenode.safemode.extension": "0",
             "dfs.namenode.datanode.registration.ip-hostname-check": "false",

@@ -3,18 +3,21 @@
 import errno
 import io
 import uuid
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from fcd.errors import FcdError
 
 # Its own 15 attempts take three minutes. FCD's services try again themselves.
 _SETTINGS = {"dfs.client.failover.max.attempts": "3"}
 _READ_BYTES = 2**20
+_FILES_AT_ONCE = 16
 
 
 class Status(NamedTuple):
@@ -127,6 +130,37 @@ class HdfsPath:
             if type(error) is OSError:
                 cause = f"HDFS does not answer ({cause}); is it running at {self.authority}?"
             raise OSError(errno.EIO, cause) from error
+
+
+class Writing:
+    """Writes files in the background. Closing one takes half a second, spent waiting.
+
+    When its block ends, all are written, or the first fault is raised.
+    """
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(_FILES_AT_ONCE)
+        self._pending: deque[Future[None]] = deque()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """On an executor, it starts anew."""
+        return Writing, ()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_details: object) -> None:
+        wait(self._pending)
+        if kind is None:
+            self.wait()
+
+    def write(self, path: HdfsPath, content: bytes) -> None:
+        self._pending.append(self._pool.submit(path.write_whole, content))
+        self.wait(leaving=_FILES_AT_ONCE)
+
+    def wait(self, leaving: int = 0) -> None:
+        while len(self._pending) > leaving:
+            self._pending.popleft().result()
 
 
 class _Reader(io.RawIOBase):

@@ -57,7 +57,12 @@ class _Converter:
             return Node(items, name, place)
         if isinstance(node, yaml.MappingNode):
             return Node(self._entries(node, depth), name, place)
-        return Node(node.value, name, place)
+        try:
+            # JSON writes a character beyond U+FFFF as two escapes, which YAML leaves apart.
+            text = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeDecodeError as error:
+            raise RuleError("half of a surrogate pair is no character", place) from error
+        return Node(text, name, place)
 
     def _entries(self, mapping: yaml.MappingNode, depth: int) -> dict[str, Node]:
         entries: dict[str, Node] = {}

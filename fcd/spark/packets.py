@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame
 
 from fcd import __version__
 from fcd.errors import FcdError
+from fcd.spark.session import ignore_warning_about_pandas
 
 SCHEMA = "key long, kind long, data binary"
 
@@ -48,8 +49,8 @@ def made_from(
 
 
 def map_in_arrow(frame: DataFrame, work: Any, schema: Any) -> DataFrame:
-    with warnings.catch_warnings():  # FCD hands Spark nothing of pandas'
-        warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    with warnings.catch_warnings():
+        ignore_warning_about_pandas()
         return frame.mapInArrow(work, schema)
 
 

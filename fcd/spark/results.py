@@ -71,12 +71,11 @@ class Results:
         for row in self.blocks.toLocalIterator(prefetchPartitions=True):
             yield content_of(row.data)
 
-    def write_with(self, write: Callable[[ResultBatch], None]) -> None:
+    def write_with(self, write: Callable[[Iterator[ResultBatch]], None]) -> None:
         """On the executors."""
 
         def write_all(packets: Iterator[Packet]) -> list[Packet]:
-            for packet in packets:
-                write(content_of(packet.data))
+            write(content_of(packet.data) for packet in packets)
             return []
 
         mapped(self.blocks, write_all).collect()

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
@@ -45,10 +46,16 @@ def session(master: str | None = None) -> "SparkSession":
     from pyspark import SparkContext
     from pyspark.sql import SparkSession
 
+    ignore_warning_about_pandas()
     with _starting, explained():
         if SparkContext._active_spark_context is None:
             _start(master)
         return SparkSession.builder.getOrCreate()
+
+
+def ignore_warning_about_pandas() -> None:
+    """FCD hands Spark nothing of pandas'."""
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 
 
 @contextmanager

@@ -6,12 +6,14 @@ import re
 import shutil
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from fcd.errors import FcdError
 from fcd.files import AnyPath
+from fcd.files.hdfs import Writing
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,30 @@ class BlobRef:
 @dataclass(frozen=True)
 class Blobs:
     root: AnyPath
+    _writing: Writing | None = None
+
+    @contextmanager
+    def several_at_once(self) -> Iterator["Blobs"]:
+        """This store, but what is put is sure to be there only after the block."""
+        if isinstance(self.root, Path):
+            yield self
+            return
+        with Writing() as writing:
+            yield Blobs(self.root, writing)
 
     def put(self, folder: str, content: bytes, suffix: str) -> BlobRef:
         """When it returns, the blob survives a power cut. It appears whole or not at all."""
         digest = hashlib.sha256(content).hexdigest()
         reference = BlobRef(f"{folder}/{digest}{suffix}", digest, len(content))
         path = self.root / reference.key
-        if not path.exists():
-            _write_whole(path, content) if isinstance(path, Path) else path.write_whole(content)
+        if path.exists():
+            return reference
+        if isinstance(path, Path):
+            _write_whole(path, content)
+        elif self._writing:
+            self._writing.write(path, content)
+        else:
+            path.write_whole(content)
         return reference
 
     def get(self, reference: BlobRef) -> bytes:

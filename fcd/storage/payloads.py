@@ -48,7 +48,9 @@ class Payloads:
         return Part(batch.height, blob=self.blobs.put(folder, encoded.getvalue(), ".parquet"))
 
     def put_all(self, folder: str, batches: Iterable[pl.DataFrame]) -> Payload:
-        return tuple(self.put(folder, batch, is_first=not n) for n, batch in enumerate(batches))
+        with self.blobs.several_at_once() as blobs:
+            put = Payloads(blobs).put
+            return tuple(put(folder, batch, is_first=not n) for n, batch in enumerate(batches))
 
     def get(self, part: Part, schema: Mapping[str, pl.DataType] | None = None) -> pl.DataFrame:
         """Columns that are not in the `schema` may be left out. Cells need one."""

@@ -53,6 +53,9 @@ def _leaves(
         for index, field in enumerate(dtype.fields):
             inner = _instance(field.dtype)
             yield from _leaves(f"{name}/{field.name}", value.struct[index], inner, place)
+    elif isinstance(dtype, pl.Map):
+        entry = pl.Struct({"key": dtype.key, "value": dtype.value})
+        yield from _leaves(name, value.map.entries(), pl.List(entry), place)
     elif isinstance(dtype, pl.Array):
         yield from _leaves(name, value.arr.to_list(), pl.List(dtype.inner), place)
     elif isinstance(dtype, pl.List):

@@ -3,7 +3,7 @@
 import io
 import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from types import TracebackType
@@ -12,7 +12,7 @@ from typing import Self
 import polars as pl
 
 from fcd.errors import OutputError, Place
-from fcd.files.hdfs import HdfsPath
+from fcd.files.hdfs import HdfsPath, Writing
 from fcd.report.model import Report
 from fcd.scoring.findings import SCHEMA
 from fcd.tables.table import RECORD, Column
@@ -30,6 +30,12 @@ class PartWriter:
     no_records: pl.DataFrame
     columns: Sequence[Column]
     with_findings: bool
+    writing: Writing
+
+    def write_all(self, batches: Iterable[ResultBatch]) -> None:
+        with self.writing:
+            for batch in batches:
+                self.write(batch)
 
     def write(self, batch: ResultBatch) -> None:
         records = batch.records
@@ -41,23 +47,26 @@ class PartWriter:
 
     def finish(self, _report: Report) -> None:
         """A folder without records still tells its columns."""
+        self.writing.wait()
         empty = by_verdict(self.no_records, self.columns)
         empty |= {_FINDINGS: pl.DataFrame(schema=SCHEMA)} if self.with_findings else {}
         for folder, rows in empty.items():
             if not (self.staging / folder).exists():
                 self._write(folder, 0, rows)
+        self.writing.wait()
 
     def _write(self, folder: str, first: int, rows: pl.DataFrame) -> None:
         encoded = io.BytesIO()
         rows.write_parquet(encoded, compression="snappy")
-        (self.staging / folder / f"part-{first:012}.parquet").write_whole(encoded.getvalue())
+        path = self.staging / folder / f"part-{first:012}.parquet"
+        self.writing.write(path, encoded.getvalue())
 
 
 class HdfsFolder:
     """As `OutputFolder`: it gets all of a run's files or none."""
 
     def __init__(self, path: HdfsPath) -> None:
-        self.path = path
+        self.path, self._writing = path, Writing()
 
     def __enter__(self) -> Self:
         try:
@@ -75,6 +84,8 @@ class HdfsFolder:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        with suppress(OSError), self._writing:
+            pass  # so that nothing is written after the removal
         with suppress(OSError):
             self._scratch.remove()
         if isinstance(error, OSError):
@@ -86,7 +97,11 @@ class HdfsFolder:
         """Each attempt writes a folder of its own."""
         self._staging = self._scratch / uuid.uuid4().hex
         return PartWriter(
-            self._staging, no_records(columns, has_surplus=has_surplus), columns, with_findings
+            self._staging,
+            no_records(columns, has_surplus=has_surplus),
+            columns,
+            with_findings,
+            self._writing,
         )
 
     def publish_with(self, report: Report, page: str) -> None:

@@ -5,6 +5,15 @@ from contextlib import closing
 
 import pytest
 from confluent_kafka import Consumer, KafkaError, Producer
+from confluent_kafka.admin import (
+    AclBinding,
+    AclBindingFilter,
+    AclOperation,
+    AclPermissionType,
+    AdminClient,
+    ResourcePatternType,
+    ResourceType,
+)
 
 import icsapi
 from fcd.bus.lanes import STATIONS
@@ -107,6 +116,27 @@ def test_the_client_is_refused_under_anothers_name_or_a_wrong_password(secured, 
         with pytest.raises(icsapi.Refused) as raised:
             client.receive(0)
         assert raised.value.code == code
+
+
+def test_an_outbound_topic_that_the_services_may_not_write_holds_up_no_other(secured, server):
+    literal, write, deny = ResourcePatternType.LITERAL, AclOperation.WRITE, AclPermissionType.DENY
+    parts = (ResourceType.TOPIC, "fcd.out.erp2", literal, "User:mesh", "*", write, deny)
+    admin = AdminClient(settings_of(secured, "admin"))
+    (denial,) = admin.create_acls([AclBinding(*parts)]).values()
+    denial.result()
+    with (
+        closing(Topics(server, "erp2", **secured.options_of("erp2"))) as blocked,
+        client_of(secured, "erp", "erp") as erp,
+    ):
+        blocked.send(message_of([{"a": "1"}], id="held", destination="erp2"))
+        erp.publish([{"a": "1"}], to="erp2")
+        assert erp.result(erp.publish([{"a": "2"}], to="erp"), 30)
+        (removal,) = admin.delete_acls([AclBindingFilter(*parts)]).values()
+        removal.result()
+        own = (
+            each for each in iter(blocked.next, None) if each.headers.get("fcd-client-id") == "held"
+        )
+        assert any(each.type == "FCD.RES" for each in own)
 
 
 def test_printing_grants_nothing_and_removing_takes_all_away(secured, server):

@@ -16,7 +16,7 @@ from tests.support.programs import ROOT, lacking, program
 
 
 def compose_config(**variables):
-    command = [program("docker-compose"), "--env-file", os.devnull, "config"]
+    command = [program("docker-compose"), "--env-file", os.devnull, "--profile", "spark", "config"]
     variables["PATH"] = os.environ["PATH"]
     return subprocess.run(command, cwd=ROOT, env=variables, capture_output=True, text=True)
 
@@ -28,7 +28,9 @@ def test_compose_does_not_start_without_a_password():
 
 def test_compose_is_valid_and_every_service_is_watched_and_on_loopback():
     services = yaml.safe_load(compose_config(POSTGRES_PASSWORD="given").stdout)["services"]
-    assert services.keys() == {*SERVICES, "kafka", "postgres"}
+    always = {name for name, service in services.items() if "profiles" not in service}
+    assert always == {*SERVICES, "kafka", "postgres"}
+    assert {"namenode", "datanode", "spark-worker", "measure130-spark"} < services.keys()
     for service in services.values():
         assert service["healthcheck"]["test"]
         assert service["volumes"]

@@ -37,6 +37,7 @@ def mesh(tmp_path, broker, postgresql):
         "kafka": broker.address,
         "kafka_prefix": unique("mesh"),
         "kafka_partitions": 2,
+        "blobs": "",
         "database": postgresql.new_database(),
         "deadline_seconds": 10,
     }

@@ -1,6 +1,7 @@
 """Plain messages in, and receipts and results out, with any Kafka client."""
 
 import gzip
+import io
 import json
 import subprocess
 from contextlib import ExitStack, closing
@@ -129,6 +130,7 @@ def test_requests_are_answered_and_declined_in_plain_messages(ends):
     )
     news = {each.headers.get("fcd-request-id"): each for each in crm.topics.take(4)}
     assert news[ids[0]].find("m:verdict/@passed") == ["1"]
+    assert "fcd-client-id" in news[ids[1]].headers
     assert "closed" in news[ids[1]].find("m:error/text()")[0]
 
 
@@ -165,9 +167,11 @@ def test_a_dead_letter_is_replayed_with_its_headers(server, ends):
     server.command("dead-letters", "clear")
     erp.topics.send(b"Firma\nIbis\n", to=(late := unique("late")))
     assert erp.topics.next().headers["fcd-error"] == "not-found"
-    wait_until(lambda: dead_letters_of(server, erp), "the dead letter")
-    receiver = server.app(name=late)
-    server.command("dead-letters", "replay")
+    erp.topics.send(b"junk", client_id="stays")
+    wait_until(lambda: len(dead_letters_of(server, erp)) == 2, "the dead letters")
+    receiver, (first, stays) = server.app(name=late), dead_letters_of(server, erp)
+    server.command("dead-letters", "replay", "--app", erp.name, "--id", first["id"])
+    assert dead_letters_of(server, erp) == [stays]
     assert receiver.client.receive(30).passed["Firma"].to_list() == ["Ibis"]
 
 
@@ -194,7 +198,10 @@ def test_a_result_that_xml_cannot_carry_is_announced_as_an_error(ends):
     for name in ("a\1", "a"):
         erp.http.post("/messages", params={"to": crm.name}, json=[{name: "b"}]).raise_for_status()
     assert sorted(each.type for each in crm.topics.take(2)) == ["FCD.ERROR", "FCD.RES"]
-    assert crm.client.receive(10).passed.columns[0] == "a\1"
+    result = crm.client.receive(10)
+    with pytest.raises(icsapi.Refused, match="XML cannot carry"):
+        result.download("result.xml", io.BytesIO())
+    assert (result.passed.columns[0], erp.topics.next().type) == ("a\1", "FCD.ERROR")
 
 
 def test_long_lists_travel_in_pieces_and_are_left_out_of_results(ends):
@@ -225,6 +232,29 @@ def test_a_timeout_is_unknown_and_sending_again_is_harmless(server, ends):
     assert (crm.client.receive(10).id, crm.client.receive(1)) == (message_id, None)
 
 
+def test_a_plain_client_acknowledges_with_a_call(ends):
+    erp, crm = ends
+    erp.topics.send(message_of(RECORDS, destination=crm.name))
+    crm.topics.send(
+        json.dumps({"item_id": crm.topics.next().headers["fcd-message-id"]}), call="ack"
+    )
+    assert crm.client.receive(0) is None
+
+
+def test_deleted_topics_come_back(broker, tmp_path):
+    settings = settings_for(broker)
+    with Server(tmp_path, **settings) as server:
+        app = server.app()
+        app.client.receive(0)
+        admin, prefix = Cluster(broker.address).admin(), settings["kafka_prefix"]
+        topics = [f"{prefix}.{name}" for name in ("measure140", "dead-letters", f"out.{app.name}")]
+        for deletion in admin.delete_topics(topics).values():
+            deletion.result()
+        with closing(Topics(server, app.name)) as own:
+            own.send(b"junk", message_of(RECORDS, destination=app.name))
+            assert any(each.type == "FCD.RES" for each in iter(own.next, None))
+
+
 def test_the_client_names_what_is_wrong_with_its_address(server):
     with pytest.raises(icsapi.Refused, match="needs app="):
         icsapi.Client(server.kafka_url)
@@ -242,7 +272,9 @@ def test_a_sender_that_is_ahead_waits_and_holds_up_no_other(broker, tmp_path):
             assert [each.type for each in topics.take(2)] == ["FCD.RECEIPT"] * 2
             topics.send(message)
             assert topics.next(2) is None  # no service runs, so nothing finishes
-            assert other.client.receive(0) is None
+            for _ in range(2):
+                other.client.request(eager.name)
+            assert other.client.receive(0) is None  # at its limit, it may still make calls
             with Server(tmp_path, **settings):
                 assert all(other.client.receive(60) for _ in range(3))
     assert "dead letter" not in manager.log

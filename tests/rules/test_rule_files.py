@@ -32,6 +32,7 @@ DATA = "id,unit\n1,KG\n2,XX\n"
         ("{term: unit, pattern: a, pattern: b}", ["given twice"]),
         ("{required: true}", ["no 'term'"]),
         ("unit", ["written like"]),
+        (r'{term: "\ud83d", required: true}', ["half of a surrogate pair"]),
     ],
 )
 def test_a_faulty_rule_is_refused_with_its_line(fcd, rule, says):

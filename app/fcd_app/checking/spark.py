@@ -56,7 +56,7 @@ class SparkEngine:
             results, tally = self.scored(scorer, now, broken, keep)
             try:
                 for writer in on_executors:
-                    results.write_with(writer.write)
+                    results.write_with(writer.write_all)
                 for batch in results.in_order() if is_written and not on_executors else ():
                     for each in writers:
                         each.write(batch)

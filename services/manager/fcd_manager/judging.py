@@ -14,7 +14,7 @@ from fcd.report.outline import Outline
 from fcd.scoring.dataset import broken_limits
 from fcd.scoring.scorer import ScoredBatch
 from fcd.scoring.tally import Tally, counters, counts_by_message
-from fcd.storage.payloads import Part
+from fcd.storage.payloads import Part, Payloads
 from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
 from fcd_manager.context import Context
 from fcd_manager.cutter import Cutter
@@ -65,12 +65,15 @@ class Judging:
         total, examples = Tally(), {side: Tally() for side in Side}
         records: list[Part] = []
         findings: dict[Side, list[Part]] = {side: [] for side in Side}
-        for judged in in_parallel(lambda batch: self._judge(batch, broken), self._measured()):
-            total.add(judged.scored.tally)
-            self._keep(records, judged.records)
-            for side, found in judged.findings.items():
-                self._keep(findings[side], found)
-                examples[side].add_examples(found)
+        with self._workshop.blobs.several_at_once() as blobs:
+            put = partial(Payloads(blobs).put, folder_of(message.id, "result"))
+            for judged in in_parallel(lambda batch: self._judge(batch, broken), self._measured()):
+                is_first = not records
+                total.add(judged.scored.tally)
+                records.append(put(judged.records, is_first=is_first))
+                for side, found in judged.findings.items():
+                    findings[side].append(put(found, is_first=is_first))
+                    examples[side].add_examples(found)
         if not broken and (limits := broken_limits(self._senders, total)):
             return self._of_large(tuple(limits.items()))
         self.passed[message.id] = total.passed
@@ -165,10 +168,6 @@ class Judging:
         decoded = [batch[name] for name in batch.columns if name.endswith(decoded_key(""))]
         findings = {Side.SENDER: scored.findings, Side.RECEIVER: theirs}
         return _Judged(scored, scored.records.hstack(decoded), findings)
-
-    def _keep(self, parts: list[Part], batch: pl.DataFrame) -> None:
-        folder = folder_of(self._envelope.id, "result")
-        parts.append(self._workshop.payloads.put(folder, batch, is_first=not parts))
 
     def _stored_layout(self) -> tuple[Layout, str]:
         envelope, senders = self._envelope, self._senders

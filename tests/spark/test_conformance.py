@@ -1,0 +1,199 @@
+"""Spark gives what the local engine gives. Its tests share one file, and so one JVM."""
+
+import io
+import json
+import random
+from datetime import date
+from decimal import Decimal
+
+import polars as pl
+import pytest
+
+from fcd.checks import KINDS
+from fcd.errors import FcdError
+from fcd.spark import blocks, files, job, results
+from fcd_app import check_frame
+from tests.support.dictionaries import SUPPLIERS
+from tests.support.scoring import NOW
+from tests.test_cases import CASES, run_case
+
+pytestmark = pytest.mark.usefixtures("spark")
+
+NAMES = ["a.b", "Back`tick", "two words", "record", "c0", "Größe 😀", "iban", "born", "kind"]
+EVERY_CHECK = {
+    "key": ["a.b"],
+    "sensitive": ["iban"],
+    "derive": {"both": "\"two words\" || '-' || kind"},
+    "rules": [
+        {"term": "a.b", "unique": True, "required": True},
+        {"term": ["Back`tick", "record"], "unique": "keep_first", "severity": "warn"},
+        {"term": "two words", "determined_by": ["c0"], "min_length": 2, "max_length": 12},
+        {"term": "record", "type": "integer", "min": 2, "max": 400},
+        {"term": "Größe 😀", "pattern": r"\w+", "when": "kind = 'x'"},
+        {"term": "iban", "format": "iban"},
+        {"term": "born", "type": "date", "max_age": "365d", "check": "born > '2020-01-01'"},
+        {"term": "kind", "values": ["x", "y"]},
+        {"term": "c0", "source": "iso3166-1"},
+    ],
+}
+
+
+def frame_of(count, seed=0):
+    """Duplicates lie far apart, and many cells need quotes."""
+    chance = random.Random(seed)
+    choices = [
+        [str(number) for number in range(count * 3)],
+        ["p", "q", None],
+        ["one", "two", "two", 'line\nbreak, "q"', " two "],
+        [*map(str, range(500)), "x"],
+        ["ß", "a b", "e\u0301", None],
+        ["DE89 3704 0044 0532 0130 00", "DE00"],
+        ["2025-03-01", "2019-01-01", "never"],
+        ["x", "y", "z"],
+    ]
+    choices.insert(4, ["DE", "FR", "NA", "XX"])
+    return pl.DataFrame(
+        {n: chance.choices(c, k=count) for n, c in zip(NAMES, choices, strict=True)}
+    )
+
+
+@pytest.fixture(autouse=True)
+def many_partitions(monkeypatch):
+    monkeypatch.setattr(files, "SEGMENT_BYTES", 40_000)
+    monkeypatch.setattr(job, "_KEYS_IN_A_TASK", 700)
+    monkeypatch.setattr(blocks, "_RECORDS_IN_A_TASK", 700)
+    monkeypatch.setattr(results, "_TALLIES_AT_ONCE", 3)
+
+
+def on_both_engines(fcd, location, rules, *options):
+    """The local engine's outcome, which Spark's equals byte for byte but for its name."""
+    arguments = ["check", location, "--rules", fcd.write("rules.json", json.dumps(rules))]
+    arguments += ["--now", NOW.isoformat(), "--json", *options]
+    local = fcd(*arguments, "--out", "out")
+    spark = fcd(*arguments, "--out", "spark", "--engine", "spark")
+    assert (spark.status, spark.stderr) == (local.status, local.stderr)
+    written = [
+        {f.name: f.read_bytes() for f in (fcd.folder / n).glob("*")} for n in ("out", "spark")
+    ]
+    for name in written[1].keys() & {"report.json", "report.html"}:
+        assert b"spark" in written[1][name]
+        written[1][name] = written[1][name].replace(b"spark", b"local")
+    assert written[0] == written[1]
+    return local
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_case(fcd, case):
+    run_case(fcd, case, "--engine", "spark")
+
+
+@pytest.mark.parametrize("output", ["csv", "xml", "jsonl", "parquet"])
+def test_every_kind_of_check_over_many_partitions(fcd, output):
+    frame_of(2000).write_csv("in.csv")
+    done = on_both_engines(fcd, "in.csv", EVERY_CHECK, "--format", output, "--findings")
+    failed = {check["id"].rpartition(".")[2] for check in done.json["checks"] if check["failed"]}
+    assert failed == KINDS.keys() - {"required"}
+
+
+def test_an_untidy_file_is_read_in_segments_as_it_is_whole(fcd):
+    lines = [f"{n};Köhler {n % 900};;" for n in range(7000)]
+    lines[10], lines[3000], lines[5000], lines[6900] = "", ";;;", "x;y;;;surplus", '"a" b;c;;late'
+    lines[2000] = '1;"' + "a long cell;;\r\n" * 5000 + '";;'
+    text = "\ufeffsep=;\r\nExported: today\r\nid;name;;\r\n" + "\r\n".join(lines)
+    rules = {"rules": [{"term": "name", "unique": True}, {"term": "id", "type": "integer"}]}
+    done = on_both_engines(fcd, fcd.write("in.csv", text), rules, "--findings")
+    assert (done.json["records"], done.json["reading"]["empty_rows"]) == (6998, 2)
+
+
+@pytest.mark.parametrize(("last", "status"), [(b"K\xf6hler", 0), (b'"open', 2)])
+def test_what_shows_only_in_the_last_segment(fcd, last, status):
+    path = fcd.write("in.csv", b"name\n" + b"plain ascii\n" * 9000 + last + b"\n")
+    assert on_both_engines(fcd, path, {"rules": []}).status == status
+
+
+@pytest.mark.parametrize("location", ["set", "set/*/part-*"])
+def test_a_folder_or_a_glob_is_one_data_set(fcd, location):
+    fcd.write("set/year=2024/part-10.csv", "ID,name\n1,late\n")
+    fcd.write("set/year=2024/part-2.csv", "name,id\nearly,1\n")
+    fcd.write("set/year=2025/_SUCCESS", "")
+    pl.DataFrame({"id": [2], "tags": [["a", "b"]]}).write_parquet("set/year=2025/part-0.parquet")
+    done = on_both_engines(fcd, location, {"rules": [{"term": "id", "unique": True}]})
+    assert [[row[n] for n in ("name", "id", "year", "tags")] for row in done.records] == [
+        ["early", "1", "2024", ""],
+        ["late", "1", "2024", ""],
+        ["", "2", "2025", '["a","b"]'],
+    ]
+    assert (done.quarantined, done.json["reading"]["files"]) == ([1, 2], 3)
+
+
+def test_vocabularies_and_a_broken_limit(fcd):
+    fcd("dictionary", "import", fcd.write("terms.csv", SUPPLIERS))
+    rules = {"dataset": {"max_quarantined": 1}, "rules": [{"term": "Nummer", "unique": True}]}
+    path = fcd.write("in.csv", "Nummer,Land\n1,Deutschland\n1,X\n2,Frankreich\n")
+    done = on_both_engines(fcd, path, rules, "--from", "erp", "--to", "crm", "--findings")
+    assert (done.status, done.column("country")) == (3, ["DE", "X", "FR"])
+
+
+@pytest.mark.parametrize("engine", ["local", "spark"])
+def test_from_hdfs_to_partitioned_parquet_on_hdfs(fcd, hdfs, engine):
+    frame_of(2000).write_csv("in.csv")
+    (hdfs / "in/a #1.csv").write_whole((fcd.folder / "in.csv").read_bytes())
+    (hdfs / "out/notes.txt").write_whole(b"mine")
+    options = ["--rules", fcd.write("r.json", json.dumps(EVERY_CHECK)), "--now", NOW.isoformat()]
+    expected = fcd(
+        "check", "in.csv", *options, "--json", "--out", "out", "--format", "parquet"
+    ).json
+    options += ["--engine", engine, "--out", hdfs / "out"]
+    assert fcd("check", hdfs / "in/*.csv", *options, "--findings").status == 1
+    assert fcd("check", hdfs / "in/a #1.csv", *options).status == 1
+    fcd.write("r.json", json.dumps({"rules": [{"term": "a.b", "required": True, "when": "1 = 2"}]}))
+    assert fcd("check", hdfs / "in", *options, "--strict").status == 2  # and changes nothing
+
+    names = {entry.name for entry in (hdfs / "out").iterdir()}
+    assert names == {"passed", "quarantined", "report.json", "report.html", "notes.txt"}
+    report = json.loads((hdfs / "out/report.json").read_bytes())
+    assert report["checks"] == expected["checks"]
+    assert report["provenance"]["input_sha256"] == expected["provenance"]["input_sha256"]
+    for verdict in ("passed", "quarantined"):
+        parts = sorted((hdfs / "out" / verdict).iterdir(), key=str)
+        found = pl.concat(pl.read_parquet(io.BytesIO(part.read_bytes())) for part in parts)
+        assert found.equals(pl.read_parquet(f"out/{verdict}.parquet"))
+    assert len(parts) > 1 or engine == "local"
+
+
+def test_a_spark_frame_gets_what_a_polars_frame_gets(spark):
+    frame = frame_of(1500).with_columns(
+        pl.col("record").cast(pl.Int32, strict=False),
+        pl.col("born").str.to_date(strict=False),
+        tags=pl.concat_list("kind", "c0"),
+        address=pl.struct(city="two words"),
+    )
+    rules = EVERY_CHECK | {"rules": [*EVERY_CHECK["rules"], {"term": "tags", "max_length": 1}]}
+    positional = frame.rename({name: f"c{n}" for n, name in enumerate(frame.columns)})
+    given = spark.createDataFrame(positional.to_arrow(compat_level=pl.CompatLevel.oldest()))
+    given = given.repartitionByRange(4, "c0").localCheckpoint().toDF(*frame.columns)
+    *frames, report = check_frame(given, rules, now=NOW)
+    *expected, expected_report = check_frame(pl.DataFrame(given.toArrow()), rules, now=NOW)
+    assert report["checks"] == expected_report["checks"]
+    for found, wanted in zip(frames, expected, strict=True):
+        assert found.columns == wanted.columns
+        assert [tuple(row.values()) for row in found.toArrow().to_pylist()] == wanted.rows()
+
+
+def test_a_spark_frame_keeps_its_types_and_may_be_empty(spark):
+    rows = [(Decimal("1.50"), date(2024, 3, 1), {"a": 1})]
+    frame = spark.createDataFrame(rows, "eur decimal(5,2), day date, more map<string,int>")
+    rules = {"decimal": ",", "rules": [{"term": "eur", "type": "number", "max": 2}]}
+    assert tuple(check_frame(frame, rules).passed.first())[:3] == rows[0]
+    passed, quarantined, report = check_frame(frame.limit(0), rules)
+    assert (passed.count(), quarantined.columns[3], report["records"]) == (0, "dq_record", 0)
+    with pytest.raises(FcdError, match="both named"):
+        check_frame(frame.toDF("Name", "name", "more"), rules)
+
+
+def test_a_job_that_fails_says_why_in_one_line_without_values(spark):
+    from pyspark.sql.functions import udf
+
+    failing = udf(lambda number: int(f"secret {number}"), useArrow=False)
+    with pytest.raises(FcdError, match=r"^the Spark job failed: ValueError$"):
+        check_frame(spark.range(3).select(failing("id")), {"rules": []})

@@ -1,0 +1,127 @@
+"""Messages through Kafka, measured by Spark, with the blobs on a real HDFS."""
+
+import io
+import os
+import re
+from contextlib import closing
+
+import polars as pl
+import pytest
+
+import icsapi
+from fcd.errors import FcdError
+from fcd.files import path_of
+from fcd.storage.blobs import Blobs
+from tests.spark.test_conformance import EVERY_CHECK, frame_of
+from tests.support.programs import program
+from tests.support.server import Server, unique
+from tests.support.topics import Topics
+
+OWN_FACTS = re.compile(rb'\b(id|source|date|feed)="[^"]*"')
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, broker, hdfs_servers):
+    settings = {"kafka": broker.address, "kafka_prefix": unique("spark"), "kafka_partitions": 1}
+    store = f"{hdfs_servers.url}/{unique('store')}"
+    with Server(tmp_path_factory.mktemp("mesh"), blobs=store, **settings) as running:
+        yield running
+
+
+def feeds_of(server, sender, receiver):
+    """One for each engine, with the same rules."""
+    server.command("rules", "add", rules := unique("rules"), server.write(".yaml", EVERY_CHECK))
+    options = ["--rule-set", rules, "--engine"]
+    return [server.feed(sender, receiver, None, *options, name) for name in ("spark", "local")]
+
+
+def parquet_of(frame):
+    frame.write_parquet(file := io.BytesIO())
+    return file.getvalue()
+
+
+def comparable(text, feed):
+    return OWN_FACTS.sub(b"", text.replace(feed.encode(), b""))
+
+
+def test_a_result_from_spark_equals_the_local_one_and_small_messages_pass_it(server):
+    erp, crm = server.app(), server.app()
+    feeds = feeds_of(server, erp, crm)
+    folder = path_of(server.command("app", "folder", erp.name).strip())
+    for number in range(3):
+        (folder / f"night/part-{number}.parquet").write_whole(parquet_of(frame_of(1000, number)))
+    with closing(Topics(server, crm.name)) as topics:
+        on_spark = erp.client.publish(icsapi.Stored("night"), to=crm.name, feed=feeds[0])
+        small = erp.client.publish(frame_of(1), to=crm.name, feed=feeds[1])
+        local = erp.client.publish(f"{folder}/night", to=crm.name, feed=feeds[1])
+        (folder / "night").remove()  # accepted means stored
+        results = {
+            each.headers["fcd-message-id"]: each for each in (topics.next(180) for _ in "123")
+        }
+    assert list(results).index(small) < list(results).index(on_spark)
+    assert results[on_spark].find("m:verdict/@records") == ["3000"]
+    assert comparable(results[on_spark].value, feeds[0]) == comparable(
+        results[local].value, feeds[1]
+    )
+    engines = [erp.client.result(each).report["provenance"]["engine"] for each in (on_spark, local)]
+    assert engines == ["spark", "local"]
+    assert not (path_of(server.settings["FCD_BLOBS"]) / f"messages/{on_spark}/work").exists()
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_a_message_of_few_records_takes_spark_too(server, count):
+    app = server.app()
+    sent = [
+        app.client.publish(frame_of(count), app.name, feed=f) for f in feeds_of(server, app, app)
+    ]
+    on_spark, local = (app.client.result(each, 180) for each in sent)
+    assert on_spark.report["checks"] == local.report["checks"]
+    assert on_spark.quarantined.equals(local.quarantined)
+
+
+def test_blobs_on_hdfs_appear_whole_and_are_checked(hdfs):
+    blobs, content = Blobs(hdfs), os.urandom(3_000_000)
+    reference = blobs.put("some", content, ".bin")
+    assert (blobs.get(reference), (hdfs / "some").iterdir()) == (content, [hdfs / reference.key])
+    (hdfs / reference.key).write_whole(content[1:])
+    with pytest.raises(FcdError, match="damaged"):
+        blobs.get(reference)
+    (hdfs / reference.key).remove()
+    with pytest.raises(FcdError, match="gone"):
+        blobs.get(reference)
+
+
+def test_a_provider_hands_over_only_what_is_in_its_own_folder(tmp_path):
+    with Server(tmp_path) as server:
+        erp, other = server.app(), server.app()
+        own, theirs = (
+            path_of(server.command("app", "folder", a.name).strip()) for a in (erp, other)
+        )
+        for folder in (own, theirs):
+            pl.DataFrame({"a": [folder.name]}).write_csv(folder / "data.csv")
+        (own / "link.csv").symlink_to(theirs / "data.csv")
+        (own / "linked").symlink_to(theirs)
+        outside = [f"../{other.name}/data.csv", str(theirs / "data.csv"), "hdfs://127.0.0.1:1/a"]
+        for reference in [*outside, "link.csv", "linked", "*.csv", "", "."]:
+            with pytest.raises(icsapi.Refused, match="your own folder"):
+                erp.client.publish(icsapi.Stored(reference), to=erp.name)
+        with pytest.raises(icsapi.Refused, match=r"^absent\.csv: cannot be read"):
+            erp.client.publish(icsapi.Stored("absent.csv"), to=erp.name)
+        sent = server.command("publish", "data.csv", "--stored", "--to", erp.name, "--as", erp.name)
+        assert erp.client.result(sent.strip()).passed["a"].to_list() == [erp.name]
+
+
+def test_a_job_that_fails_ends_its_message_with_the_reason(tmp_path):
+    program("java")
+    with Server(tmp_path) as server:
+        app = server.app()
+        server.feed(app, app, None, "--engine", "spark")
+        server.stop()
+        path = server.write(".csv", "n\n" + "a long enough value\n" * 50_000)
+        message_id = server.command("publish", path, "--to", app.name, "--as", app.name).strip()
+        folder = server.home / "blobs" / "messages" / message_id
+        next(folder.rglob("*.parquet")).write_text("x")
+        server.start()
+        with pytest.raises(icsapi.Refused, match=r"Spark job failed: .* is damaged"):
+            app.client.result(message_id, 180)
+        assert not (folder / "work").exists()
