@@ -3,7 +3,7 @@
 from functools import reduce
 from operator import add
 
-from pyspark import StorageLevel
+from pyspark.sql import Observation
 from pyspark.sql import functions as sql
 
 PATTERNS = {
@@ -16,13 +16,13 @@ LISTS = {"country": "countries.csv", "postcode": "postcodes.csv"}
 
 
 def run(spark, data, folder, out):
-    """Writes passed and failed rows with reasons as Parquet, and returns the counts."""
+    """Writes passed and failed rows with reasons as Parquet in one pass, and returns the counts."""
     records = spark.read.csv(data, header=True)
     columns = records.columns
     repeated = (
         records.groupBy("id").count().where("count > 1").select("id", sql.lit(1).alias("copy"))
     )
-    records = records.join(repeated, "id", "left")
+    records = records.join(sql.broadcast(repeated), "id", "left")
     fails = {
         f"{term}_required": sql.col(term).isNull() for term in ("name", "country", "vat", "email")
     }
@@ -40,13 +40,11 @@ def run(spark, data, folder, out):
     failures = reduce(add, (sql.col(name).cast("int") for name in fails))
     scored = records.select(*columns, *(each.alias(name) for name, each in fails.items()))
     scored = scored.withColumn("score", sql.round(100 - 100 * failures / len(fails), 1))
-    scored = scored.persist(StorageLevel.MEMORY_AND_DISK)
     passed = sql.col("score") == 100
     reasons = sql.concat_ws("; ", *(sql.when(sql.col(name), name) for name in fails))
-    scored.where(passed).select(*columns, "score").write.parquet(f"{out}/passed", "overwrite")
-    failed = scored.where(~passed).select(*columns, "score", reasons.alias("reasons"))
-    failed.write.parquet(f"{out}/failed", "overwrite")
     sums = [sql.count_if(sql.col(name)).alias(name) for name in fails]
-    counts = scored.select(*sums, sql.count_if(passed).alias("passed")).first().asDict()
-    scored.unpersist(blocking=True)
-    return {name.replace("_", "."): count for name, count in counts.items()}
+    counts = Observation()
+    scored = scored.observe(counts, *sums, sql.count_if(passed).alias("passed"))
+    written = scored.select(*columns, "score", reasons.alias("reasons"), passed.alias("passed"))
+    written.write.parquet(out, "overwrite", partitionBy="passed")
+    return {name.replace("_", "."): count for name, count in counts.get.items()}

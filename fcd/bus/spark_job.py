@@ -1,7 +1,7 @@
 """A measurer's work on one message as a Spark job. The executors read and write the blob store."""
 
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -29,9 +29,14 @@ def measure_on_spark(
     folder = f"{folder_of(envelope.id, WORK)}/{uuid.uuid4().hex}"
     program = workshop.program(envelope)
 
-    def measure(setting: Setting, block: Packet, batch: pl.DataFrame) -> list[Packet]:
-        columns = measurer.measure(setting.program, batch)
-        return [note(block.key, BLOCK, payloads.put(folder, columns, is_first=not block.key))]
+    def measure(
+        setting: Setting, blocks: Iterator[tuple[Packet, pl.DataFrame]]
+    ) -> Iterator[Packet]:
+        with payloads.blobs.several_at_once() as blobs:
+            for block, batch in blocks:
+                columns = measurer.measure(setting.program, batch)
+                part = Payloads(blobs).put(folder, columns, is_first=not block.key)
+                yield note(block.key, BLOCK, part)
 
     blocks = Blocks.stored(
         spark, shape, [part.rows for part in parts], _Fetching(payloads, parts, shape)

@@ -146,6 +146,14 @@ def _clocks(microseconds: list[int]) -> pl.Series:
     return pl.Series(CLOCK, microseconds).cast(MOMENT)
 
 
+def add_to(total: Tally, scored: ScoredBatch) -> None:
+    """Its counts, and the examples that the batches before it have left to give."""
+    program = scored.program
+    total.add(scored.tally)
+    wanted = filter(total.wants_examples, filter(scored.tally.failed, program.checks))
+    total.add_examples(findings_of(program, scored.frame, wanted, EXAMPLES_PER_CHECK))
+
+
 def score_all(
     batches: Batches,
     stages: Sequence[Stage],
@@ -158,8 +166,6 @@ def score_all(
     for scored in in_parallel(
         lambda batch: ScoredBatch.of(program, batch, stages, broken), batches
     ):
-        total.add(scored.tally)
-        wanted = filter(total.wants_examples, filter(scored.tally.failed, program.checks))
-        total.add_examples(findings_of(program, scored.frame, wanted, EXAMPLES_PER_CHECK))
+        add_to(total, scored)
         take(scored)
     return total

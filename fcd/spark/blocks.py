@@ -16,7 +16,7 @@ from fcd.tables.table import RECORD, Shape, Table
 HINTS, BLOCK = 0, 1
 """Kinds of packets. Sorted, a block's hints come before it."""
 
-_RECORDS_IN_A_TASK = 250_000
+_RECORDS_IN_A_TASK = 500_000
 
 Load = Callable[[int, bytes, Collection[str]], pl.DataFrame]
 """From a block's number and its packet's data, its columns; at least those of these keys."""

@@ -21,7 +21,8 @@ from fcd.spark.packets import Packet, mapped, note
 from fcd.tables.table import Table
 from fcd.tables.union import united, with_constants
 
-SEGMENT_BYTES = 32 * 2**20
+SEGMENT_BYTES = 16 * 2**20
+_SEGMENTS_IN_A_TASK = 4
 _ROUNDS_OF_JOINING = 3
 
 
@@ -91,7 +92,7 @@ def _read(spark: SparkSession, units: Sequence[_Unit], options: ReadOptions) -> 
         for number in numbers:
             yield from shared.value[number.key].packets(number.key, options)
 
-    by_size = math.ceil(sum(unit.size for unit in units) / SEGMENT_BYTES)
+    by_size = math.ceil(sum(unit.size for unit in units) / SEGMENT_BYTES / _SEGMENTS_IN_A_TASK)
     partitions = min(max(by_size, spark.sparkContext.defaultParallelism), len(units))
     return mapped(tasks(spark, len(units), partitions), read).persist(StorageLevel.DISK_ONLY)
 

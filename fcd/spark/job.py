@@ -22,8 +22,8 @@ from fcd.tables.table import RECORD, Shape
 
 _KEYS_IN_A_TASK = 1_000_000
 
-Work = Callable[["Setting", Packet, pl.DataFrame], Iterable[Packet]]
-"""Gets each block's packet, and its batch as the stages take it."""
+Work = Callable[["Setting", Iterator[tuple[Packet, pl.DataFrame]]], Iterable[Packet]]
+"""Gets a partition's blocks: each one's packet, and its batch as the stages take it."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Setting:
 
 class Job:
     def __init__(self, blocks: Blocks, plan: Plan, shape: Shape, now: datetime) -> None:
-        self._blocks = blocks
+        self._blocks, self.partitions = blocks, partitions_for(blocks.spark, blocks.directory)
         setting = Setting(plan.to_json(), shape, now, blocks.directory)
         self._setting = blocks.spark.sparkContext.broadcast(setting)
 
@@ -57,16 +57,16 @@ class Job:
         if compares:
             packets = self._in_order(packets.union(self._hints()))
 
-        def each_block(partition: Iterator[Packet]) -> Iterator[Packet]:
+        def batches(partition: Iterator[Packet]) -> Iterator[tuple[Packet, pl.DataFrame]]:
             setting = shared.value
             for _, together in groupby(partition, lambda packet: packet.key):
                 *hints, block = together
                 batch = with_clock(setting.directory.batch(block), setting.now)
                 if compares:
                     batch = groups.with_failures(batch, _failures(setting.program, hints))
-                yield from work(setting, block, batch)
+                yield block, batch
 
-        return mapped(packets, each_block)
+        return mapped(packets, lambda partition: work(shared.value, batches(partition)))
 
     def close(self) -> None:
         self._setting.destroy()
@@ -84,8 +84,7 @@ class Job:
 
     def _in_order(self, packets: DataFrame) -> DataFrame:
         """Each partition takes a run of consecutive blocks."""
-        directory = self._blocks.directory
-        partitions = partitions_for(self._blocks.spark, directory)
+        directory, partitions = self._blocks.directory, self.partitions
         step = math.ceil(len(directory.keys) / partitions) or 1
         firsts = sql.lit(",".join(map(str, directory.keys[::step])) or "0")
         runs = sql.split(firsts, ",").cast("array<long>")

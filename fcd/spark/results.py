@@ -1,6 +1,6 @@
 """Scored blocks, which the cluster keeps: their tally, and their records for the writers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 
@@ -12,11 +12,13 @@ from pyspark.sql import functions as sql
 from fcd.scoring.findings import SCHEMA
 from fcd.scoring.tally import Tally
 from fcd.spark.blocks import BLOCK, gathered
-from fcd.spark.packets import Packet, content_of, mapped, note, packed, unpacked
+from fcd.spark.packets import content_of, mapped, note, packed, unpacked
 from fcd.writers.target import ResultBatch
 
-_TALLY = 2
-_TALLIES_AT_ONCE = 64
+TALLY = 2
+"""A kind of packet."""
+
+_TALLIES_AT_ONCE, _MERGERS = 64, 8
 
 
 @dataclass(frozen=True)
@@ -49,36 +51,26 @@ class PackedBatch:
         return unpacked(found) if found else pl.DataFrame(schema=SCHEMA)
 
 
-def result_packets(key: int, tally: Tally, content: object) -> list[Packet]:
-    return [note(key, _TALLY, tally), *([] if content is None else [note(key, BLOCK, content)])]
-
-
 class Results:
-    def __init__(self, packets: DataFrame) -> None:
-        self._packets = packets.persist(StorageLevel.DISK_ONLY)
+    """Of packets that hold a tally for each partition, and whatever is kept of each block."""
+
+    def __init__(self, packets: DataFrame, partitions: int, *, is_kept: bool) -> None:
+        self._packets = packets.persist(StorageLevel.DISK_ONLY) if is_kept else packets
+        self._partitions = partitions
         self.blocks = self._packets.filter(sql.col("kind") == BLOCK)
 
-    def tally(self, blocks: int) -> Tally:
-        """The executors merge them until the driver need take only a few."""
-        tallies = self._packets.filter(sql.col("kind") == _TALLY)
-        if blocks > _TALLIES_AT_ONCE:
-            spread = gathered(tallies, 8, sql.pmod(sql.hash("key"), sql.lit(8)))
-            tallies = mapped(spread, lambda some: [note(0, _TALLY, _merged(p.data for p in some))])
+    def tally(self) -> Tally:
+        """It runs the job. The executors merge tallies until the driver need take only a few."""
+        tallies = self._packets.filter(sql.col("kind") == TALLY)
+        if self._partitions > _TALLIES_AT_ONCE:
+            spread = gathered(tallies, _MERGERS, sql.abs(sql.hash("data") % _MERGERS))
+            tallies = mapped(spread, lambda some: [note(0, TALLY, _merged(p.data for p in some))])
         return _merged(row.data for row in tallies.select("data").collect())
 
     def in_order(self) -> Iterator[ResultBatch]:
         """The driver holds a partition or two at a time."""
         for row in self.blocks.toLocalIterator(prefetchPartitions=True):
             yield content_of(row.data)
-
-    def write_with(self, write: Callable[[Iterator[ResultBatch]], None]) -> None:
-        """On the executors."""
-
-        def write_all(packets: Iterator[Packet]) -> list[Packet]:
-            write(content_of(packet.data) for packet in packets)
-            return []
-
-        mapped(self.blocks, write_all).collect()
 
     def release(self) -> None:
         self._packets.unpersist()

@@ -3,7 +3,7 @@
 import io
 import json
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from types import TracebackType
@@ -31,11 +31,6 @@ class PartWriter:
     columns: Sequence[Column]
     with_findings: bool
     writing: Writing
-
-    def write_all(self, batches: Iterable[ResultBatch]) -> None:
-        with self.writing:
-            for batch in batches:
-                self.write(batch)
 
     def write(self, batch: ResultBatch) -> None:
         records = batch.records

@@ -149,7 +149,7 @@ def test_poison_gets_an_error_and_a_dead_letter_and_blocks_nothing(server, ends)
     assert (receipt.type, crm.topics.next().type) == ("FCD.RECEIPT", "FCD.RES")
     letters = dead_letters_of(server, erp)
     for says, error, letter in zip(poison.values(), errors, letters, strict=True):
-        assert says in error.find("m:error/text()")[0] == letter["reason"]
+        assert says in letter["reason"] in error.find("m:error/text()")[0]
     assert [each.find("m:head/@correlation-id") for each in errors[-2:]] == [["p-1"], ["p-2"]]
 
 

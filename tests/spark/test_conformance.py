@@ -27,7 +27,7 @@ EVERY_CHECK = {
     "rules": [
         {"term": "a.b", "unique": True, "required": True},
         {"term": ["Back`tick", "record"], "unique": "keep_first", "severity": "warn"},
-        {"term": "two words", "determined_by": ["c0"], "min_length": 2, "max_length": 12},
+        {"term": "two words", "determined_by": ["c0"], "min_length": 4, "max_length": 12},
         {"term": "record", "type": "integer", "min": 2, "max": 400},
         {"term": "Größe 😀", "pattern": r"\w+", "when": "kind = 'x'"},
         {"term": "iban", "format": "iban"},
@@ -44,7 +44,7 @@ def frame_of(count, seed=0):
     choices = [
         [str(number) for number in range(count * 3)],
         ["p", "q", None],
-        ["one", "two", "two", 'line\nbreak, "q"', " two "],
+        ["one", "four", "four", 'line\nbreak, "q"', " two "],
         [*map(str, range(500)), "x"],
         ["ß", "a b", "e\u0301", None],
         ["DE89 3704 0044 0532 0130 00", "DE00"],

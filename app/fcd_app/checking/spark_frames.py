@@ -33,8 +33,8 @@ class _Keeping(SparkEngine):
     ) -> Tally:
         if self.results:
             self.results.release()
-        self.results, tally = self.scored(scorer, now, broken, _tagged)
-        return tally
+        self.results = self.scored(scorer, now, broken, _tagged)
+        return self.results.tally()
 
 
 def check_on_spark(
