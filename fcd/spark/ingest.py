@@ -64,12 +64,13 @@ class _Loading:
     row_shifts: Sequence[int]
     checksums: Sequence[int]
 
-    def __call__(self, number: int, data: bytes, _wanted: Collection[str]) -> pl.DataFrame:
+    def __call__(self, number: int, data: bytes, wanted: Collection[str]) -> pl.DataFrame:
         # Spark makes a lost block again, and the passes must all see the same records.
         records, _rider = content_of(data)
         if zlib.crc32(records) != self.checksums[number]:
             raise FcdError("the input changed while it was read; check it again")
-        batch = rekeyed(unpacked(records), self.keys[number])
+        keys = self.keys[number]
+        batch = rekeyed(unpacked(records, [own for own in keys if keys[own] in wanted]), keys)
         return batch.with_columns(pl.col(ROW) + self.row_shifts[number])
 
 

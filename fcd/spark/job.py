@@ -30,15 +30,11 @@ Work = Callable[["Setting", Iterator[tuple[Packet, pl.DataFrame]]], Iterable[Pac
 class Setting:
     """Broadcast, reference lists and all, so that an executor binds the plan once."""
 
-    plan_json: bytes
+    plan: Plan
     shape: Shape
     """Encoded, unlike the blocks' own."""
     now: datetime
     directory: Directory
-
-    @cached_property
-    def plan(self) -> Plan:
-        return Plan.from_json(self.plan_json)
 
     @cached_property
     def program(self) -> Program:
@@ -48,7 +44,7 @@ class Setting:
 class Job:
     def __init__(self, blocks: Blocks, plan: Plan, shape: Shape, now: datetime) -> None:
         self._blocks, self.partitions = blocks, partitions_for(blocks.spark, blocks.directory)
-        setting = Setting(plan.to_json(), shape, now, blocks.directory)
+        setting = Setting(plan, shape, now, blocks.directory)
         self._setting = blocks.spark.sparkContext.broadcast(setting)
 
     def map(self, work: Work, *, compares: bool) -> DataFrame:

@@ -62,8 +62,8 @@ def packed(frame: pl.DataFrame) -> bytes:
     return encoded.getvalue()
 
 
-def unpacked(data: bytes) -> pl.DataFrame:
-    return pl.read_ipc_stream(data)
+def unpacked(data: bytes, columns: list[str] | None = None) -> pl.DataFrame:
+    return pl.read_ipc_stream(data, columns=columns)
 
 
 def note(key: int, kind: int, content: object) -> Packet:

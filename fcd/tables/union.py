@@ -30,7 +30,7 @@ def united(shapes: Sequence[Shape]) -> Shape:
 def keys_in(whole: Shape, own: Shape) -> dict[str, str]:
     """For each key of a batch of one table, its key in the whole."""
     places = {name_key(column.name): column.position for column in whole.columns}
-    keys = {ROW: ROW, TIDY: TIDY, SURPLUS: SURPLUS}
+    keys = {key: key for key in (ROW, TIDY, SURPLUS) if key in own.schema}
     for column in own.columns:
         moved = replace(column, position=places[name_key(column.name)])
         keys.update(zip(column.schema, moved.schema, strict=True))
