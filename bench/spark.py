@@ -59,20 +59,19 @@ def measure(rows, repeats, folder, hdfs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", type=int, default=[1_000_000, 10_000_000])
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, nargs="+", default=[5, 3], help="for each size")
     options = parser.parse_args()
     os.environ.setdefault("PYSPARK_SUBMIT_ARGS", "--driver-memory 6g pyspark-shell")
-    print(
-        f"{machine()}; median of {options.repeats}\n\n| Rows | Job | s | Ratio |\n|--:|---|--:|--:|"
-    )
+    print(f"{machine()}; medians of {options.repeats}\n")
+    print("| Rows | Job | s | Ratio |\n|--:|---|--:|--:|")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         hdfs = Hdfs(folder)
         hdfs.start()
         try:
             measure(500_000, 2, folder, hdfs.url)  # to warm up
-            for rows in options.rows:
-                times = measure(rows, options.repeats, folder, hdfs.url)
+            for rows, repeats in zip(options.rows, options.repeats, strict=False):
+                times = measure(rows, repeats, folder, hdfs.url)
                 for job, seconds in times.items():
                     ratio = seconds / times[BASELINE]
                     print(f"| {rows:,} | {job} | {seconds:.1f} | {ratio:.2f} |", flush=True)

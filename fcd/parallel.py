@@ -1,5 +1,7 @@
 """Overlaps steps that release the interpreter, as Polars and file reads do."""
 
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +13,13 @@ Result = TypeVar("Result")
 
 # Polars spreads each step over the cores itself; these only fill its gaps.
 _THREADS = 2
+
+
+def join_all(threads: Iterable[threading.Thread], seconds: float) -> None:
+    """Those that take longer in all are left to end with the process."""
+    end = time.monotonic() + seconds
+    for thread in threads:
+        thread.join(max(end - time.monotonic(), 0))
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fcd.errors import InputError
-from fcd.files import is_hdfs, path_of
+from fcd.errors import InputError, Place
+from fcd.files import AnyPath, is_hdfs, path_of
 from fcd.files.listing import members_of
 from fcd.progress import Progress, silent
 from fcd.readers import ignored_options, read_table
@@ -18,6 +18,7 @@ from fcd_app.checking import Input
 from fcd_app.hashing import EarlyHash
 
 _URL = re.compile(r"[a-z][a-z0-9_+]+://", re.IGNORECASE)
+_RESULT_FILE = re.compile(r"(passed|quarantined|findings|report|result)(/|\.\w+$)")
 
 
 def open_input(
@@ -65,9 +66,25 @@ def open_on_spark(location: str, options: ReadOptions, master: str | None) -> It
             blocks.release()
 
 
+def refuse_if_replaced(location: str, out: AnyPath) -> None:
+    """One local file may be an earlier result that is checked again in its place."""
+    if _is_database(location):
+        return
+    members = members_of(path_of(location), location)
+    for member in members if members[0].relative or is_hdfs(location) else ():
+        below = _normal(member.path).removeprefix(f"{_normal(out)}/")
+        if _RESULT_FILE.match(below):
+            cause = "this input is where the results go; name another folder with --out"
+            raise InputError(cause, Place(member.name))
+
+
+def _normal(path: AnyPath) -> str:
+    return str(path.resolve() if isinstance(path, Path) else path)
+
+
 def _is_database(location: str) -> bool:
-    return bool(_URL.match(location)) and not is_hdfs(location)
+    return bool(_URL.match(location)) and not (is_hdfs(location) or location.startswith("file://"))
 
 
 def _local_file(location: str) -> Path | None:
-    return None if location == "-" or is_hdfs(location) else Path(location)
+    return None if location == "-" or is_hdfs(location) else Path(location.removeprefix("file://"))

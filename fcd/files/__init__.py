@@ -1,12 +1,17 @@
 """Files on this machine and on HDFS."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
+
+from fcd.errors import FcdError
 
 if TYPE_CHECKING:
     from fcd.files.hdfs import HdfsPath
 
 AnyPath: TypeAlias = Union[Path, "HdfsPath"]  # HDFS's client is loaded only on use
+
+_OTHER_URL = re.compile(r"hdfs:|(?!file:)[a-z][a-z0-9+]+://", re.IGNORECASE)
 
 
 def is_hdfs(location: object) -> bool:
@@ -15,7 +20,9 @@ def is_hdfs(location: object) -> bool:
 
 def path_of(location: str | Path) -> AnyPath:
     if not is_hdfs(location):
-        return Path(location)
+        if _OTHER_URL.match(str(location)):
+            raise FcdError(f"'{location}' is neither a path nor like hdfs://host:port/path")
+        return Path(str(location).removeprefix("file://"))
     from fcd.files.hdfs import HdfsPath
 
     return HdfsPath.of(str(location))

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import re
 import uuid
 from collections import deque
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from fcd.errors import FcdError
 _SETTINGS = {"dfs.client.failover.max.attempts": "3"}
 _READ_BYTES = 2**20
 _FILES_AT_ONCE = 16
+_REMOTE_FAULT = re.compile(r'\w*RPCError\("([\w.$]+)", "(.*?)(?:"\))?$')
 
 
 class Status(NamedTuple):
@@ -127,6 +129,9 @@ class HdfsPath:
             raise FileNotFoundError(errno.ENOENT, "No such file or directory") from error
         except (OSError, RuntimeError) as error:
             cause = str(error).replace("\\n", "\n").partition("\n")[0]
+            if remote := _REMOTE_FAULT.match(cause):
+                is_denied = remote[1].endswith("AccessControlException")
+                raise OSError(errno.EACCES if is_denied else errno.EIO, remote[2]) from error
             if type(error) is OSError:
                 cause = f"HDFS does not answer ({cause}); is it running at {self.authority}?"
             raise OSError(errno.EIO, cause) from error

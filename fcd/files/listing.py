@@ -12,6 +12,9 @@ from fcd.files import AnyPath
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
+Pattern = tuple[str, ...]
+"""A glob, name by name."""
+
 
 @dataclass(frozen=True)
 class Member:
@@ -45,28 +48,38 @@ def members_of(path: AnyPath, name: str) -> list[Member]:
         base, patterns = path, list[str]()
         while not base.is_dir() and base != base.parent:
             base, patterns = base.parent, [base.name, *patterns]
-        found = list(_walk(base.absolute(), patterns, ()))
+        found = list(_walk(base.absolute(), [tuple(patterns)], ()))
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", Place(name)) from error
     if not found:
-        raise InputError("no file is there", Place(name))
+        cause = "no file is there, but for empty ones and names that start with . or _"
+        raise InputError(cause, Place(name))
     folder = name.rstrip("/").split("/")[: -len(patterns) or None]
     return [Member(file, "/".join([*folder, *steps]), steps) for file, steps in found]
 
 
 def _walk(
-    path: AnyPath, patterns: Sequence[str], relative: tuple[str, ...]
+    path: AnyPath, patterns: Sequence[Pattern], relative: tuple[str, ...]
 ) -> Iterator[tuple[AnyPath, tuple[str, ...]]]:
     if not path.is_dir():
         # A job leaves an empty file for a partition without records.
-        yield from [(path, relative)] if not patterns and path.stat().st_size else []
+        yield from [(path, relative)] if () in patterns and path.stat().st_size else []
         return
     entries: list[AnyPath] = list(path.iterdir())
     for entry in sorted(entries, key=lambda entry: _natural(entry.name)):
         # As in Hadoop, such names mark a job's own files: `_SUCCESS`, `.part-0.crc`.
         is_hidden = entry.name.startswith(".") or (entry.name[0] == "_" and "=" not in entry.name)
-        if not is_hidden and (not patterns or fnmatchcase(entry.name, patterns[0])):
-            yield from _walk(entry, patterns[1:], (*relative, entry.name))
+        if not is_hidden and (rests := [r for each in patterns for r in _after(entry.name, each)]):
+            yield from _walk(entry, list(dict.fromkeys(rests)), (*relative, entry.name))
+
+
+def _after(name: str, pattern: Pattern) -> list[Pattern]:
+    """What may be left of a pattern below an entry of this name. `**` is any number of folders."""
+    if not pattern:
+        return [()]
+    if pattern[0] == "**":
+        return [pattern, *_after(name, pattern[1:])]
+    return [pattern[1:]] if fnmatchcase(name, pattern[0]) else []
 
 
 def _natural(name: str) -> tuple[list[str | int], str]:

@@ -12,6 +12,7 @@ from pyspark.sql import functions as sql
 from fcd.scoring.findings import SCHEMA
 from fcd.scoring.tally import Tally
 from fcd.spark.blocks import BLOCK, gathered
+from fcd.spark.job import Job
 from fcd.spark.packets import content_of, mapped, note, packed, unpacked
 from fcd.writers.target import ResultBatch
 
@@ -54,15 +55,15 @@ class PackedBatch:
 class Results:
     """Of packets that hold a tally for each partition, and whatever is kept of each block."""
 
-    def __init__(self, packets: DataFrame, partitions: int, *, is_kept: bool) -> None:
+    def __init__(self, packets: DataFrame, job: Job, *, is_kept: bool) -> None:
         self._packets = packets.persist(StorageLevel.DISK_ONLY) if is_kept else packets
-        self._partitions = partitions
+        self._job = job
         self.blocks = self._packets.filter(sql.col("kind") == BLOCK)
 
     def tally(self) -> Tally:
         """It runs the job. The executors merge tallies until the driver need take only a few."""
         tallies = self._packets.filter(sql.col("kind") == TALLY)
-        if self._partitions > _TALLIES_AT_ONCE:
+        if self._job.partitions > _TALLIES_AT_ONCE:
             spread = gathered(tallies, _MERGERS, sql.abs(sql.hash("data") % _MERGERS))
             tallies = mapped(spread, lambda some: [note(0, TALLY, _merged(p.data for p in some))])
         return _merged(row.data for row in tallies.select("data").collect())
@@ -74,6 +75,7 @@ class Results:
 
     def release(self) -> None:
         self._packets.unpersist()
+        self._job.close()
 
 
 def _merged(notes: Iterator[bytes]) -> Tally:

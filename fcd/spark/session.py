@@ -30,7 +30,14 @@ _DEFAULTS = {
 }
 _ON_THIS_MACHINE = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
 _RAISED = re.compile(r"^(?:\w+\.)*(\w+(?:Error|Exception))(?:: (.*))?$", re.MULTILINE)
-_QUOTES_NO_VALUE = ("FcdError", "InputError", "OutputError", "OSError", "FileNotFoundError")
+_QUOTES_NO_VALUE = (
+    "FcdError",
+    "InputError",
+    "OutputError",
+    "OSError",
+    "FileNotFoundError",
+    "PermissionError",
+)
 
 _starting = threading.Lock()
 
@@ -177,6 +184,8 @@ def _failure(text: str) -> FcdError:
         return FcdError(f"Spark's executors cannot load FCD; {advice}")
     if kind in ("OSError", "OutputError"):
         return SparkOutageError(f"the Spark job failed: {cause}")
+    if not kind and (condition := re.match(r"\[[A-Z_.]+\]", text)):  # the user's own query's
+        kind = condition[0]
     said = cause if kind in _QUOTES_NO_VALUE else kind or _first_line_of_java(text)
     return FcdError(f"the Spark job failed: {said}")
 

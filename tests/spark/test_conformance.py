@@ -148,6 +148,7 @@ def test_from_hdfs_to_partitioned_parquet_on_hdfs(fcd, hdfs, engine):
     assert fcd("check", hdfs / "in/a #1.csv", *options).status == 1
     fcd.write("r.json", json.dumps({"rules": [{"term": "a.b", "required": True, "when": "1 = 2"}]}))
     assert fcd("check", hdfs / "in", *options, "--strict").status == 2  # and changes nothing
+    assert "where the results go" in fcd("check", hdfs / "out/quarantined", *options).stderr
 
     names = {entry.name for entry in (hdfs / "out").iterdir()}
     assert names == {"passed", "quarantined", "report.json", "report.html", "notes.txt"}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from fcd.errors import RuleError
+from fcd.errors import FcdError, RuleError
 from fcd.files import AnyPath
 from fcd.messages.model import Message, MessageType
 from fcd.progress import Progress, silent
@@ -56,6 +56,14 @@ class Outputs:
     folder: AnyPath
     format: str = "csv"
     findings: bool = False
+
+
+def clock_of(now: str | None) -> datetime:
+    try:
+        moment = datetime.fromisoformat(now) if now else datetime.now(UTC)
+    except ValueError as error:
+        raise FcdError(f"--now is written like 2025-12-31T23:00:00Z, not '{now}'") from error
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 @dataclass

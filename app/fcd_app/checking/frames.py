@@ -1,8 +1,9 @@
 """Checks a Polars, pandas or Spark DataFrame."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
@@ -17,7 +18,7 @@ from fcd.tables.frames import table_of_frame
 from fcd.tables.table import OWN_COLUMNS, PASSED, refuse_repeated_names
 from fcd.values.text import name_key
 from fcd.writers.target import ResultBatch, no_records, tagged
-from fcd_app.checking import Check, Input
+from fcd_app.checking import Check, Input, clock_of
 from fcd_app.checking.scorer import Scorer
 
 Frame = TypeVar("Frame")
@@ -35,7 +36,7 @@ class Checked(NamedTuple, Generic[Frame]):
 
 
 def check_frame(
-    frame: Frame, rules: Rules, *, now: datetime | None = None, strict: bool = False
+    frame: Frame, rules: Rules, *, now: date | str | None = None, strict: bool = False
 ) -> Checked[Frame]:
     """Score a Polars, pandas or Spark DataFrame, on Spark if it is Spark's.
 
@@ -44,7 +45,7 @@ def check_frame(
     Unusable rules or input raise `fcd.errors.FcdError`.
     """
     plan = Plan.of([Party("rules", Role.FEED, load_rules(rules))])
-    clock = now.replace(tzinfo=now.tzinfo or UTC) if now else datetime.now(UTC)
+    clock = clock_of(str(now) if now else None)
     libraries = {kind.__module__.partition(".")[0] for kind in type(frame).__mro__}
     checked: Checked[Any]
     if isinstance(frame, pl.LazyFrame):
@@ -114,7 +115,8 @@ def _of_polars(
 
 def _of_pandas(frame: Any, plan: Plan, now: datetime, strict: bool) -> Checked[Any]:
     """The index stays as it is. A named one is data too."""
-    data = frame.reset_index() if any(frame.index.names) else frame
+    levels = [name for name in frame.index.names if name and name not in frame.columns]
+    data = frame.reset_index(levels) if levels else frame
     names = list(map(str, data.columns))
     refuse_repeated_names(names, Place(_NAME))
     columns = [_of_series(name, data.iloc[:, position]) for position, name in enumerate(names)]
@@ -127,8 +129,14 @@ def _of_pandas(frame: Any, plan: Plan, now: datetime, strict: bool) -> Checked[A
 
 
 def _of_series(name: str, series: Any) -> pl.Series:
-    try:
-        return pl.Series(name, pl.from_pandas(series))
-    except (ImportError, TypeError, ValueError):  # no pyarrow, or values of mixed types
-        values = series.astype(object).where(series.notna(), None)
-        return pl.Series(name, [None if each is None else str(each) for each in values], pl.String)
+    """What Arrow has no plain type for is read as it prints."""
+    with suppress(ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
+        typed = pl.Series(name, pl.from_pandas(series))
+        # A gap makes pandas hold integers as floats.
+        if typed.dtype.is_float() and typed.has_nulls() and (typed % 1 == 0).all():
+            return typed.cast(pl.Int64) if (typed.abs() <= 2**53).all() else typed
+        if not isinstance(typed.dtype, pl.BaseExtension | pl.Object | pl.Binary):
+            return typed
+    values = series.astype(object).where(series.notna(), None)
+    texts = [each.hex() if isinstance(each, bytes) else each for each in values]
+    return pl.Series(name, [None if each is None else str(each) for each in texts], pl.String)

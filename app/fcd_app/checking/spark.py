@@ -41,32 +41,23 @@ class SparkEngine:
     def score(
         self, scorer: Scorer, now: datetime, writers: Sequence[Writer], broken: Mapping[str, str]
     ) -> Tally:
-        with explained():
-            match writers:
-                case []:
-                    return self.scored(scorer, now, broken, None).tally()
-                case [PartWriter() as writer]:
-                    return self.scored(scorer, now, broken, None, writer).tally()
-                case _:
-                    return self._through_the_driver(scorer, now, writers, broken)
-
-    def _through_the_driver(
-        self, scorer: Scorer, now: datetime, writers: Sequence[Writer], broken: Mapping[str, str]
-    ) -> Tally:
+        on_executors = next((each for each in writers if isinstance(each, PartWriter)), None)
+        on_driver = [each for each in writers if each is not on_executors]
         findings = any(isinstance(writer, XmlWriter) for writer in writers)
         senders_findings = any(isinstance(writer, FindingsWriter) for writer in writers)
 
         def keep(_scorer: Scorer, _block: Packet, scored: ScoredBatch) -> PackedBatch:
             return PackedBatch.of(scored, findings=findings, senders_findings=senders_findings)
 
-        results = self.scored(scorer, now, broken, keep)
-        try:
-            tally = results.tally()
-            for batch in results.in_order():
-                for writer in writers:
-                    writer.write(batch)
-        finally:
-            results.release()
+        with explained():
+            results = self.scored(scorer, now, broken, keep if on_driver else None, on_executors)
+            try:
+                tally = results.tally()
+                for batch in results.in_order() if on_driver else ():
+                    for writer in on_driver:
+                        writer.write(batch)
+            finally:
+                results.release()
         return tally
 
     def scored(
@@ -95,4 +86,4 @@ class SparkEngine:
 
         job = Job(self.blocks, scorer.plan, scorer.shape, now)
         packets = job.map(work, compares=bool(groupings_of(scorer.program)))
-        return Results(packets, job.partitions, is_kept=keep is not None)
+        return Results(packets, job, is_kept=keep is not None)

@@ -49,6 +49,10 @@ def check_on_spark(
             table = replace(table, reading={"format": "frame"})
             check = Check(Input("the DataFrame", table, "", engine=engine), plan, strict, now)
             report = check.run()
+        except BaseException:
+            if engine.results:
+                engine.results.release()
+            raise
         finally:
             blocks.release()
         additions = additions_of(check.scorer).drop(VERDICT)

@@ -1,7 +1,6 @@
 """`fcd check`."""
 
 from contextlib import ExitStack
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -76,18 +75,15 @@ and 3 if a dataset limit is broken.
     from fcd.scoring.plan import Plan
     from fcd.scoring.program import verify
     from fcd.writers import writer_for
-    from fcd_app.checking import Check, Outputs
-    from fcd_app.inputs import open_input, open_on_spark
+    from fcd_app.checking import Check, Outputs, clock_of
+    from fcd_app.inputs import open_input, open_on_spark, refuse_if_replaced
 
     checked_engine(engine)
-    if is_hdfs(out) and output_format not in (None, "parquet"):
-        raise FcdError("results on HDFS are Parquet; leave --format out")
-    if out is None and (findings or output_format):
-        raise FcdError("--findings and --format write files; name their folder with --out")
+    _refuse_odd_outputs(out, output_format, findings=findings)
     if receiver and not sender:
         raise FcdError("--to needs --from, the vocabulary that the file is in")
     writer_for(output_format or "csv")
-    clock = _clock(now)
+    clock = clock_of(now)
     find_list = None
     if sender:  # only vocabularies need the database, which is slow to load
         from fcd_app import translating
@@ -100,6 +96,8 @@ and 3 if a dataset limit is broken.
         expected_terms=frozenset(term for party in parties for term in party.rules.expected_terms),
     )
     outputs = Outputs(path_of(out), output_format or "csv", findings) if out else None
+    if outputs:
+        refuse_if_replaced(file, outputs.folder)
     with stoppable(), progress_bar() as progress, ExitStack() as held:
         if engine == SPARK:
             opened = held.enter_context(open_on_spark(file, options, _spark_master()))
@@ -126,15 +124,14 @@ and 3 if a dataset limit is broken.
     raise typer.Exit(exit_for(report))
 
 
+def _refuse_odd_outputs(out: str | None, output_format: str | None, *, findings: bool) -> None:
+    if is_hdfs(out) and output_format not in (None, "parquet"):
+        raise FcdError("results on HDFS are Parquet; leave --format out")
+    if out is None and (findings or output_format):
+        raise FcdError("--findings and --format write files; name their folder with --out")
+
+
 def _spark_master() -> str | None:
     from fcd_app.settings import load_settings
 
     return load_settings().spark_master
-
-
-def _clock(option: str | None) -> datetime:
-    try:
-        moment = datetime.fromisoformat(option) if option else datetime.now(UTC)
-    except ValueError as error:
-        raise FcdError(f"--now is written like 2025-12-31T23:00:00Z, not '{option}'") from error
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

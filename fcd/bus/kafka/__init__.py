@@ -17,10 +17,11 @@ from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import record_of
 from fcd.bus.kafka.sender import Sender
 from fcd.bus.kafka.station import Station
-from fcd.bus.kafka.worker import Worker
+from fcd.bus.kafka.worker import SECONDS_TO_STOP, Worker
 from fcd.bus.lanes import station_at, stations_of
 from fcd.bus.service import OUTAGES, Service
 from fcd.errors import FcdError
+from fcd.parallel import join_all
 from fcd.storage.blobs import Blobs
 
 # Offsets are committed every half second, so a record this old is really waiting.
@@ -57,8 +58,7 @@ class KafkaBus:
 
     def stop(self) -> None:
         self._stopping.set()
-        for thread in self._threads:
-            thread.join()
+        join_all(self._threads, SECONDS_TO_STOP)
 
     def send(self, *envelopes: Envelope) -> None:
         with suppress(queue.Full):  # the broker is away; the message's deadline brings it back

@@ -51,7 +51,22 @@ _REFUSALS = (
     KafkaError.POLICY_VIOLATION,
 )
 
-_log = logging.getLogger("fcd.kafka")
+
+class _OnceInAWhile(logging.Filter):
+    """Every client tells of every connection that fails, many times a second."""
+
+    _next = 0.0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.getMessage().startswith("FAIL"):
+            return True
+        is_due = record.created >= self._next
+        self._next = record.created + 5 if is_due else self._next
+        return is_due
+
+
+_log = logging.getLogger("fcd.kafka.client")
+_log.addFilter(_OnceInAWhile())
 
 
 @dataclass(frozen=True)

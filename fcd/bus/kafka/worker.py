@@ -20,6 +20,9 @@ from fcd.bus.service import OUTAGES
 from fcd.errors import FcdError
 
 RECORDS_IN_A_BATCH = 500
+SECONDS_TO_STOP = 15
+"""Work that is not done by then, or a broker that is away, is left to the next copy."""
+
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 5.0
 _SECONDS_HELD_BACK = 0.5
 

@@ -75,6 +75,7 @@ def _retry_one_by_one(context: Context, bundle: Envelope) -> None:
 
 def _complete(context: Context, envelope: Envelope) -> None:
     if not envelope.is_small and _has_ended(context, envelope.id):  # spare the work
+        context.workshop.blobs.remove(folder_of(envelope.id, WORK))
         return
     judging = Judging(context, envelope)
     results = {message: result.to_json() for message, result in judging.results().items()}

@@ -45,9 +45,7 @@ class Handover(Source):
         return self._sources[0].head(size)
 
 
-_OUTSIDE = (
-    "a reference is a path within your own folder of the store, which `fcd app folder` prints"
-)
+_OUTSIDE = "name a file, a subfolder or a glob inside your own folder of the store (fcd app folder)"
 
 
 def _is_inside(member: Member, folder: AnyPath) -> bool:

@@ -3,7 +3,8 @@
 import threading
 
 from fcd.bus.kafka.cluster import Cluster
-from fcd.bus.kafka.worker import Worker
+from fcd.bus.kafka.worker import SECONDS_TO_STOP, Worker
+from fcd.parallel import join_all
 from fcd_manager.context import Context
 from fcd_manager.front_door.announcer import Announcer
 from fcd_manager.front_door.inbound import Inbound
@@ -27,8 +28,7 @@ class FrontDoor:
 
     def stop(self) -> None:
         self._stopping.set()
-        for thread in self._threads:
-            thread.join()
+        join_all(self._threads, SECONDS_TO_STOP)
 
     def is_ready(self) -> bool:
         return not self._worker.is_stuck and all(thread.is_alive() for thread in self._threads)
