@@ -117,7 +117,7 @@ def test_the_summary_shows_users_text_as_text(fcd):
     ("arguments", "says"),
     [
         (["absent.csv"], "absent.csv: cannot be read"),
-        (["."], "Is a directory"),
+        (["none/*.csv"], "no file is there"),
         (["in.csv", "--out", "in.csv/x"], "cannot be written"),
         (["in.csv", "--out", "o", "--format", "cvs"], "nearest is 'csv'"),
         (["in.csv", "--findings"], "--out"),

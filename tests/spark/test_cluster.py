@@ -44,7 +44,7 @@ def kill_with_its_executors(process):
 
 def answer_of(url):
     with suppress(httpx.TransportError, ValueError):
-        return httpx.get(url).json()
+        return httpx.get(url, verify=False).json()
     return {}
 
 

@@ -132,8 +132,9 @@ class Server:
 
     def _is_ready(self):
         assert self.process.poll() is None, self.log
+        # It is plain HTTP, and loading the certificates would take more than the call.
         with contextlib.suppress(httpx.TransportError):
-            return httpx.get(f"{self.url}/healthz", timeout=30).status_code == 200
+            return httpx.get(f"{self.url}/healthz", timeout=30, verify=False).status_code == 200
 
 
 def unique(stem):
