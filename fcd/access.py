@@ -1,11 +1,23 @@
 """Who is calling, and the names that things may have."""
 
+import hashlib
 import re
 from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
 
 from fcd.errors import FcdError, ForbiddenError
 
 DEFAULT_ORGANIZATION = "default"
+
+
+class Right(IntEnum):
+    """Each includes those before it."""
+
+    NONE = 0
+    VIEWER = 1
+    STEWARD = 2
+    ADMIN = 3
 
 
 @dataclass(frozen=True)
@@ -13,7 +25,20 @@ class Caller:
     name: str
     organization: str | None
     """None for a command on the server's own machine, which acts for every organization."""
-    is_steward: bool = False
+    right: Right = Right.NONE
+    kind: Literal["application", "person", "operator", "system"] = "application"
+    reason: str | None = None
+    """Why it makes its changes, for the audit log."""
+
+    @property
+    def title(self) -> str:
+        """A person and an application may have one name."""
+        return f"{self.kind}:{self.name}"
+
+    def require(self, right: Right) -> None:
+        if self.right < right:
+            role = right.name.lower()
+            raise ForbiddenError(f"this needs the role {role}, which '{self.name}' has not")
 
     def may_see(self, organization: str) -> bool:
         return self.organization in (None, organization)
@@ -25,7 +50,13 @@ class Caller:
         return checked_title(named or self.organization or DEFAULT_ORGANIZATION, "an organization")
 
 
-OPERATOR = Caller("operator", None, is_steward=True)
+OPERATOR = Caller("operator", None, Right.ADMIN, "operator")
+FCD_ITSELF = Caller("fcd", None, Right.ADMIN, "system")
+
+
+def token_hash(token: str) -> str:
+    """A token is 256 random bits, so a fast hash protects it as well as a slow one would."""
+    return hashlib.sha256(token.encode()).hexdigest()
 
 
 def checked_name(name: str, what: str) -> str:

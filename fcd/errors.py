@@ -75,6 +75,10 @@ class NotInXmlError(FcdError):
     """The results cannot be written as XML. Unlike an outage, that does not pass."""
 
 
+class DamagedError(FcdError):
+    """A stored file is gone, or is not what was stored."""
+
+
 class NotFoundError(FcdError):
     """There is no such thing, or none that the caller may know of."""
 

@@ -22,6 +22,10 @@ class Lexicon:
     values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For each identifier: own values, and the shared value of each. The first is preferred."""
 
+    @property
+    def edition(self) -> str:
+        return f"{self.vocabulary}@{self.version}"
+
     def concept_of(self, term: str) -> str | None:
         return self.concepts.get(name_key(term))
 

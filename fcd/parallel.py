@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import TypeVar
@@ -22,7 +22,9 @@ def join_all(threads: Iterable[threading.Thread], seconds: float) -> None:
         thread.join(max(end - time.monotonic(), 0))
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_parallel(
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
     """The results in order, computed a few ahead of whoever takes them."""
     rest = iter(items)
     first = list(islice(rest, 2))

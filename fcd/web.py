@@ -1,14 +1,21 @@
 """What every router needs of a request. The application puts it there."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
 
-from fcd.access import Caller
-from fcd.errors import ForbiddenError
+from fcd.access import FCD_ITSELF, Caller, Right
+from fcd.errors import ForbiddenError, UnauthenticatedError
 from fcd.limits import Limits
 from fcd.storage.database import Database
 from fcd.storage.pages import LARGEST_PAGE, Paging
+
+
+def token_of(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        raise UnauthenticatedError("give your token in the header 'Authorization: Bearer TOKEN'")
+    return token.strip()
 
 
 async def _caller(request: Request) -> Caller:
@@ -17,15 +24,23 @@ async def _caller(request: Request) -> Caller:
     return caller
 
 
-async def _steward(caller: Annotated[Caller, Depends(_caller)]) -> Caller:
-    if not caller.is_steward:
-        raise ForbiddenError(f"this needs a steward's token, and '{caller.name}' is no steward")
+async def _application(caller: Annotated[Caller, Depends(_caller)]) -> Caller:
+    if caller.kind != "application":
+        raise ForbiddenError("records are sent and received with an application's token")
     return caller
+
+
+def _with(right: Right) -> Any:
+    async def checked(caller: Annotated[Caller, Depends(_caller)]) -> Caller:
+        caller.require(right)
+        return caller
+
+    return Depends(checked)
 
 
 async def _database(request: Request) -> Database:
     database: Database = request.app.state.database
-    return database
+    return database.used_by(getattr(request.state, "caller", FCD_ITSELF))
 
 
 async def _limits(request: Request) -> Limits:
@@ -44,8 +59,10 @@ async def _body(request: Request) -> bytes:
     return await request.body()
 
 
-AnyCaller = Annotated[Caller, Depends(_caller)]
-Steward = Annotated[Caller, Depends(_steward)]
+AnyApplication = Annotated[Caller, Depends(_application)]
+Viewer = Annotated[Caller, _with(Right.VIEWER)]
+Steward = Annotated[Caller, _with(Right.STEWARD)]
+Admin = Annotated[Caller, _with(Right.ADMIN)]
 Db = Annotated[Database, Depends(_database)]
 SetLimits = Annotated[Limits, Depends(_limits)]
 Pages = Annotated[Paging, Depends(_paging)]

@@ -97,6 +97,10 @@ class Result(Item):
         self.provenance: list[Json] = result["provenance"]
         self.withheld: bool = result["withheld"]
         """Whether the feed keeps the quarantined records from you."""
+        self.is_revision: bool = result["is_revision"]
+        """It holds only records that a steward has released from quarantine."""
+        self.is_snapshot: bool = result["is_snapshot"]
+        """It holds all the provider's records."""
         self._files: dict[str, IO[bytes]] = {}
 
     @property

@@ -15,6 +15,7 @@ from fcd.files import AnyPath, is_hdfs
 from fcd.storage.blobs import Blobs
 from fcd.storage.database import Database
 from fcd_110 import examine
+from fcd_app.checking.scorer import STAGES
 from fcd_app.migrations import bring_up_to_date
 from fcd_app.settings import Settings
 from fcd_manager.context import Context, Timing
@@ -27,11 +28,17 @@ if TYPE_CHECKING:
 @contextmanager
 def open_database(settings: Settings) -> Iterator[Database]:
     """Creates and migrates it as needed."""
+    with connect(settings) as database:
+        bring_up_to_date(database)
+        yield database
+
+
+@contextmanager
+def connect(settings: Settings) -> Iterator[Database]:
     if settings.database is None:
         _make_private(settings.home)
     database = Database(settings.database or f"sqlite:///{settings.home.absolute() / 'fcd.db'}")
     try:
-        bring_up_to_date(database)
         yield database
     except DBAPIError as error:
         raise OutputError(
@@ -72,11 +79,12 @@ def manager_of(settings: Settings, database: Database, bus: Bus | None = None) -
         database,
         Workshop(Blobs(blob_folder(settings))),
         examine,
+        STAGES,
         settings.limits,
         Timing(settings.lease_seconds, settings.deadline_seconds, settings.request_seconds),
         Throttle(settings.max_rate, settings.max_backlog),
         bus,
-        announces=settings.kafka is not None,
+        cluster_of(settings),
     )
 
 
@@ -88,7 +96,7 @@ def _store_on_hdfs(url: str) -> AnyPath:
     try:
         root.mkdir(0o711)
         (root / "providers").mkdir(0o711)
-        for name in ("messages", "plans", "layouts", "uploads"):
+        for name in ("messages", "plans", "layouts", "uploads", "history", "owners"):
             (root / name).mkdir(0o700)
     except OSError as error:
         raise OutputError(f"cannot be made: {error.strerror}", Place(url)) from error

@@ -18,7 +18,7 @@ from fcd.checks.max_age import age_of
 from fcd.checks.parse import check_id
 from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList, built_in_list
-from fcd.rules.model import Rule, RuleSet, Severity
+from fcd.rules.model import Reach, Rule, RuleSet, Severity
 from fcd.values.text import name_key
 from fcd.values.types import DATE, DATETIME, NUMBER
 
@@ -149,6 +149,8 @@ def _implies(given: _Demand, wanted: _Demand) -> bool:
     covers |= given.rule.when is None and given.key != "determined_by"
     if not covers or (wanted.blocks and not given.blocks):
         return False
+    if given.key == "unique" and _width(given.rule.scope) < _width(wanted.rule.scope):
+        return False
     if given.rule.ignore_case != wanted.rule.ignore_case:
         # Ignoring case lets more values match, but makes more of them duplicates.
         looser = given if given.key == "unique" else wanted
@@ -166,6 +168,10 @@ def _implies(given: _Demand, wanted: _Demand) -> bool:
     return given.setting == wanted.setting or bool(
         compare and compare(given.setting, wanted.setting)
     )
+
+
+def _width(scope: Reach | None) -> int:
+    return list(Reach).index(scope or Reach.MESSAGE)
 
 
 def _allowed(demand: _Demand) -> ReferenceList:

@@ -53,13 +53,12 @@ def register_rules(
 ) -> RuleSetView:
     """Add a version and make it active. `compatibility` is kept for the versions that follow."""
     owner = caller.owner(organization)
-    rules = _checked_rules(session, caller, owner, document, limits)
+    rules = checked_rules(session, caller, owner, document, limits)
     key = (owner, checked_name(name, "a rule set"))
     head = session.get(RuleSetHead, key, with_for_update=True) or RuleSetHead(
         organization=owner, name=name, active_version=0, compatibility=Compatibility.BACKWARD
     )
     head.compatibility = compatibility or head.compatibility
-    session.add(head)
     inline = document.entries().get("lists", Node("")).entries()
     # A registered list stays a name, so that the rules follow its versions.
     stored = replace(rules, lists={n: rules.lists[n] for n in map(str.strip, inline)}).to_document()
@@ -75,6 +74,7 @@ def register_rules(
             raise ConflictError("\n".join([lead, *found, advice]))
     numbers = select(func.max(RuleSetVersion.version)).filter_by(organization=owner, name=name)
     head.active_version = (session.exec(numbers).one() or 0) + 1
+    session.add(head)
     session.add(
         RuleSetVersion(
             organization=owner,
@@ -97,7 +97,7 @@ def compare_rules(
 ) -> list[str]:
     """All that the document would break, in both directions. Nothing is stored."""
     owner = caller.owner(organization)
-    rules = _checked_rules(session, caller, owner, document, limits)
+    rules = checked_rules(session, caller, owner, document, limits)
     return breaks(active_rules(session, owner, name), rules, Compatibility.FULL)
 
 
@@ -155,7 +155,7 @@ def active_rules(
     return replace(rules, name=rules.name or name)
 
 
-def _checked_rules(
+def checked_rules(
     session: Session, caller: Caller, owner: str, document: Node, limits: Limits
 ) -> RuleSet:
     rules = parse_rules(document, list_finder(session, owner))

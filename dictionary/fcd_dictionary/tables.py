@@ -1,10 +1,11 @@
 """The dictionary's tables."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field, Session, SQLModel
 
+from fcd.storage.audit import Subject
 from fcd.storage.columns import Document, LongText, Moment, Name, column, created
 
 LONGEST_TERM = 255
@@ -18,6 +19,9 @@ class Concept(SQLModel, table=True):
     organization: str = column(Name(100))
     active: bool = True
 
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("concept", self.identifier, self.organization)
+
 
 class Vocabulary(SQLModel, table=True):
     __tablename__ = "vocabularies"
@@ -27,6 +31,9 @@ class Vocabulary(SQLModel, table=True):
     language: str = column(Name(35), default="en")
     strict: bool = False
     version: int = 0
+
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("vocabulary", self.name, self.organization)
 
 
 class Term(SQLModel, table=True):
@@ -44,6 +51,10 @@ class Term(SQLModel, table=True):
     active: bool = True
     preferred: bool = False
 
+    def audited_as(self, session: Session) -> Subject:
+        owner = session.get_one(Vocabulary, self.vocabulary).organization
+        return Subject("term", f"{self.vocabulary}/{self.term}", owner)
+
 
 class ValueMapping(SQLModel, table=True):
     __tablename__ = "value_mappings"
@@ -56,6 +67,10 @@ class ValueMapping(SQLModel, table=True):
     shared_value: str = column(Name(LONGEST_TERM))
     position: int
     """Of several values with one shared value, the first is the one that is delivered."""
+
+    def audited_as(self, session: Session) -> Subject:
+        owner = session.get_one(Vocabulary, self.vocabulary).organization
+        return Subject("value", f"{self.vocabulary}/{self.identifier}", owner)
 
 
 class UnknownTerm(SQLModel, table=True):
@@ -78,6 +93,9 @@ class RuleSetHead(SQLModel, table=True):
     active_version: int
     compatibility: str = column(Name(16))
 
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("rule-set", self.name, self.organization)
+
 
 class RuleSetVersion(SQLModel, table=True):
     __tablename__ = "rule_set_versions"
@@ -88,6 +106,9 @@ class RuleSetVersion(SQLModel, table=True):
     document: dict[str, Any] = column(Document())
     author: str = column(Name(64))
     created_at: datetime = created()
+
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("rule-set-version", self.name, self.organization)
 
 
 class ListVersion(SQLModel, table=True):
@@ -102,3 +123,8 @@ class ListVersion(SQLModel, table=True):
     content: list[list[str | None]] = column(Document())
     author: str = column(Name(64))
     created_at: datetime = created()
+
+    unaudited: ClassVar = ("content",)
+
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("list-version", self.name, self.organization)

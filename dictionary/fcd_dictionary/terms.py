@@ -1,12 +1,11 @@
 """Finds, moves and retires terms and concepts."""
 
 from pydantic import BaseModel
-from sqlmodel import Session, col, delete, func, or_, select
+from sqlmodel import Session, col, func, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller
 from fcd.errors import ForbiddenError, NotFoundError
-from fcd.storage.database import changed
 from fcd.storage.pages import Page, Paging
 from fcd.values.text import clean_text, name_key
 from fcd_dictionary.tables import Concept, Term, ValueMapping, Vocabulary
@@ -126,13 +125,11 @@ def move_term(
 
 
 def unmap_value(session: Session, caller: Caller, vocabulary: str, text: str, value: str) -> None:
-    mapping = delete(ValueMapping).filter_by(
-        vocabulary=vocabulary,
-        identifier=find_term(session, caller, vocabulary, text)[0].identifier,
-        value=clean_text(value),
-    )
-    if not changed(session, mapping):
+    identifier = find_term(session, caller, vocabulary, text)[0].identifier
+    mapping = session.get(ValueMapping, (vocabulary, identifier, clean_text(value)))
+    if mapping is None:
         raise NotFoundError(f"'{text}' has no mapped value '{value}'")
+    session.delete(mapping)
     mark_changed(session, [vocabulary])
 
 

@@ -41,6 +41,10 @@ class Carried:
     sha256: str
     """Like `size`, of the input as it was sent."""
     provenance: tuple[ProvenanceEvent, ...] = ()
+    rulings: Payload = ()
+    """On its records, numbered from 1; see `fcd.scoring.rulings`."""
+    is_revision: bool = False
+    """It holds records that a steward has released, and is no data set of its own."""
 
 
 @with_config(BYTES_AS_BASE64)

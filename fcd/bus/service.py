@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import polars as pl
 from prometheus_client import Counter, Histogram
@@ -14,11 +15,13 @@ from fcd.bus.envelope import MANAGER, Envelope, folder_of
 from fcd.engines import LOCAL
 from fcd.errors import FcdError, OutputError
 from fcd.scoring.program import Program
+from fcd.scoring.rulings import NO_RULINGS
+from fcd.scoring.rulings import SCHEMA as RULINGS
 from fcd.scoring.scorer import Batches
 from fcd.storage.blobs import Blobs
 from fcd.storage.payloads import Payload, Payloads
 from fcd.storage.plans import Plans
-from fcd.tables.table import Table
+from fcd.tables.table import RECORD, Table
 
 WORK = "work"
 
@@ -42,6 +45,12 @@ class Workshop:
         return self.plans.program(envelope.plan, envelope.shape)
 
     def batches(self, envelope: Envelope) -> Batches:
+        batches = self.as_sent(envelope, self.program(envelope))
+        is_compared = envelope.messages[0].is_revision
+        return replace(batches, rulings=self.rulings(envelope), is_compared=is_compared)
+
+    def as_sent(self, envelope: Envelope, program: Program) -> Batches:
+        """The records without their rulings."""
         shape, messages = envelope.shape, envelope.messages
 
         def parts(keys: Collection[str]) -> Iterable[pl.DataFrame]:
@@ -51,7 +60,17 @@ class Workshop:
 
         table = Table(shape, parts, 1 if envelope.is_small else len(envelope.records))
         small = [(each.clock, each.records) for each in messages] if envelope.is_small else []
-        return Batches(self.program(envelope), table, messages[0].clock, messages=small)
+        return Batches(program, table, messages[0].clock, messages=small)
+
+    def rulings(self, envelope: Envelope) -> pl.DataFrame:
+        """Those of all its messages, for the records as they are numbered in the envelope."""
+        offsets = accumulate((message.records for message in envelope.messages), initial=0)
+        frames = [
+            self.payloads.get(part, RULINGS).with_columns(pl.col(RECORD) + offset)
+            for message, offset in zip(envelope.messages, offsets, strict=False)
+            for part in message.rulings
+        ]
+        return pl.concat(frames) if frames else NO_RULINGS
 
     def added(self, envelope: Envelope, service: str, batch: int) -> pl.DataFrame:
         """A service's columns for one batch. A bundle's may have been made in several parts."""

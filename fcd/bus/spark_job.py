@@ -41,7 +41,7 @@ def measure_on_spark(
     blocks = Blocks.stored(
         spark, shape, [part.rows for part in parts], _Fetching(payloads, parts, shape)
     )
-    job = Job(blocks, program.plan, shape, envelope.messages[0].clock)
+    job = Job(blocks, program.plan, shape, envelope.messages[0].clock, workshop.rulings(envelope))
     try:
         written = job.map(measure, compares=measurer.compares(program)).collect()
     except BaseException:

@@ -6,6 +6,7 @@ import polars as pl
 
 from fcd.checks.kind import Grouping, Subject, Test
 from fcd.expressions.terms import Readings
+from fcd.rules.model import Reach
 from fcd.tables.table import OFFSET
 
 
@@ -22,9 +23,12 @@ def group_test(
     *,
     by: Sequence[str] = (),
     hint_is_value: bool = False,
+    reach: Reach | None = None,
+    keeps_first: bool = False,
 ) -> Test:
     """A test that applies where no key is missing, and fails the records that `decide` names."""
-    grouping = Grouping(keys, decide, subject.scope.steps.reserve(pl.String()), by or list(keys))
+    column = subject.scope.steps.reserve(pl.String())
+    grouping = Grouping(keys, decide, column, by or list(keys), reach, keeps_first)
     hint = pl.col(grouping.column)
     complete = pl.all_horizontal(key.is_not_null() for key in keys.values())
     outcome = pl.when(complete).then(hint.is_null())

@@ -10,7 +10,7 @@ from fcd.expressions.scope import Scope
 from fcd.expressions.terms import Readings, Term, spelling_in
 from fcd.rules.document import Node
 from fcd.rules.lists import ReferenceList
-from fcd.rules.model import Rule
+from fcd.rules.model import Reach, Rule
 from fcd.values.text import caseless
 from fcd.values.types import TYPES, ValueType
 
@@ -79,6 +79,9 @@ class Grouping:
     column: str
     by: Sequence[str]
     """The keys in which the records of one group agree."""
+    reach: Reach | None = None
+    """Beyond the message, which only a server can see to."""
+    keeps_first: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """`max_age`: a date is recent enough."""
 
-import re
 from datetime import timedelta
 
 import polars as pl
@@ -8,25 +7,15 @@ import polars as pl
 from fcd.checks.kind import Dimension, Kind, Subject, Test
 from fcd.rules.document import Node
 from fcd.tables.table import CLOCK
+from fcd.values.durations import duration_of
 from fcd.values.types import DATE, DATETIME
-
-_UNITS = {
-    "s": timedelta(seconds=1),
-    "min": timedelta(minutes=1),
-    "h": timedelta(hours=1),
-    "d": timedelta(days=1),
-    "w": timedelta(weeks=1),
-    "y": timedelta(days=365),
-}
-_LONGEST = timedelta(days=365_000)
 
 
 def age_of(setting: Node) -> timedelta:
-    age = re.fullmatch(rf"([0-9]{{1,6}}) ?({'|'.join(_UNITS)})", setting.text().strip())
-    if age is None:
-        units = ", ".join(_UNITS)
-        raise setting.error(f"'max_age' is written like 365d ({units}), not '{setting.text()}'")
-    return min(int(age[1]) * _UNITS[age[2]], _LONGEST)
+    try:
+        return duration_of(setting.text())
+    except ValueError as error:
+        raise setting.error(f"'max_age' {error}") from error
 
 
 def _bind(subject: Subject) -> Test:

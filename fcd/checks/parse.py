@@ -9,7 +9,7 @@ from fcd.checks.kind import Dimension
 from fcd.errors import suggest
 from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList
-from fcd.rules.model import FORMAT_VERSION, DatasetLimits, Rule, RuleSet, Severity
+from fcd.rules.model import FORMAT_VERSION, DatasetLimits, Reach, Rule, RuleSet, Severity
 from fcd.tables.table import OWN_COLUMNS
 from fcd.values.dates import check_date_format
 from fcd.values.text import name_key
@@ -24,7 +24,7 @@ FILE_KEYS = (
 )
 RULE_OPTIONS = (
     *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
-    *("decimal", "date_format"),
+    *("decimal", "date_format", "scope"),
 )
 
 _NOTHING = Node("")
@@ -39,6 +39,7 @@ def parse_rules(document: Node, find_list: FindList | None = None) -> RuleSet:
     accuracy = parts.get("accuracy", _NOTHING).entries(["threshold"])
     rules = tuple(map(_rule, parts.get("rules", _NOTHING).items()))
     _refuse_colliding_ids(rules)
+    _refuse_scope_without_key(rules, parts)
     defaults = RuleSet()
     return RuleSet(
         name=_text(parts, "name"),
@@ -91,6 +92,7 @@ def _rule(entry: Node) -> Rule:
         message=_text(parts, "message"),
         missing=_spellings(parts.get("missing", _NOTHING)),
         ignore_case="ignore_case" in parts and parts["ignore_case"].flag(),
+        scope=_scope(parts),
         decimal=_decimal(parts),
         date_format=_date_format(parts),
         description=_text(parts, "description"),
@@ -112,6 +114,23 @@ def _refuse_colliding_ids(rules: tuple[Rule, ...]) -> None:
                 where = f" on line {earlier.place.line}" if earlier.place.line else ""
                 raise node.error(f"the check '{name}' is already defined{where}; give one an 'id'")
             seen[name_key(name)] = node
+
+
+def _scope(parts: Mapping[str, Node]) -> Reach | None:
+    node = parts.get("scope")
+    if node is None:
+        return None
+    if "unique" not in parts:
+        raise node.error("'scope' goes with 'unique'")
+    reach = Reach(node.choice(list(Reach), "scope"))
+    return None if reach is Reach.MESSAGE else reach
+
+
+def _refuse_scope_without_key(rules: tuple[Rule, ...], parts: Mapping[str, Node]) -> None:
+    for rule in rules:
+        if rule.scope and not parts.get("key", _NOTHING).items():
+            cause = "'scope' needs a 'key', or a record sent again would be its own duplicate"
+            raise rule.terms[0].error(cause)
 
 
 def _text(parts: Mapping[str, Node], key: str) -> str | None:

@@ -16,8 +16,10 @@ def _bind(subject: Subject) -> Test:
     if written not in ("yes", "on"):
         subject.setting.choice(_SWITCH_VALUES, "setting of 'unique'")
     keys = {f"key{n}": subject.comparable(term.value) for n, term in enumerate(subject.terms)}
-    decide = partial(_copies, list(keys), keep_first=written == "keep_first")
-    return group_test(subject, keys, decide, f"{subject.label} is not unique")
+    keeps_first = written == "keep_first"
+    decide = partial(_copies, list(keys), keep_first=keeps_first)
+    reason, reach = f"{subject.label} is not unique", subject.rule.scope
+    return group_test(subject, keys, decide, reason, reach=reach, keeps_first=keeps_first)
 
 
 def _copies(keys: list[str], records: pl.DataFrame, *, keep_first: bool) -> pl.DataFrame:

@@ -22,6 +22,14 @@ class Severity(StrEnum):
     WARN = "warn"
 
 
+class Reach(StrEnum):
+    """The `scope` of `unique`: among which records a value must be the only one."""
+
+    MESSAGE = "message"
+    FEED = "feed"
+    ORGANIZATION = "organization"
+
+
 @dataclass(frozen=True)
 class Rule:
     """One entry of `rules:`. Each of its `settings` is one check."""
@@ -34,6 +42,7 @@ class Rule:
     message: str | None = None
     missing: tuple[str, ...] = ()
     ignore_case: bool = False
+    scope: Reach | None = None
     decimal: str | None = None
     date_format: str | None = None
     description: str | None = None
@@ -50,6 +59,7 @@ class Rule:
             "message": self.message,
             "missing": self.missing or None,
             "ignore_case": self.ignore_case or None,
+            "scope": self.scope,
             "decimal": self.decimal,
             "date_format": self.date_format,
             "description": self.description,
@@ -151,6 +161,10 @@ class Party:
     name: str
     role: Role
     rules: RuleSet
+
+    @property
+    def reaches_beyond_message(self) -> bool:
+        return self.role is Role.FEED and any(rule.scope for rule in self.rules.rules)
 
 
 def number_text(number: float) -> str:

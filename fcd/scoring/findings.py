@@ -9,11 +9,13 @@ from fcd.expressions.terms import Term
 from fcd.rules.model import Severity, number_text
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
+from fcd.scoring.rulings import DISCARD_FINDING, DISCARDED
 from fcd.tables.engine import evaluate
 from fcd.tables.table import COMPLETENESS, PASSED, RECORD, ROW, SURPLUS
 from fcd.values.text import as_json_array
 
 MASK = "***"
+TOO_INCOMPLETE = "completeness.threshold"
 
 SCHEMA = pl.Schema(
     {
@@ -64,6 +66,9 @@ def all_findings(
         _describe(program, scored.lazy(), _of_no_term(check_id, pl.lit(reason)))
         for check_id, reason in broken.items()
     ]
+    if DISCARDED in scored.columns:
+        discarded = _of_no_term(DISCARD_FINDING, pl.lit("a steward has discarded this record"))
+        others.append(_describe(program, scored.lazy().filter(DISCARDED), discarded))
     checks = [_of_check(program, scored, check, None) for check in failing]
     return _in_order([*checks, *map(evaluate, [*_too_incomplete(program, scored), *others])])
 
@@ -87,7 +92,7 @@ def _too_incomplete(program: Program, scored: pl.DataFrame) -> list[pl.LazyFrame
     required = [c for group in program.shown.by_term(Dimension.COMPLETENESS) for c in group]
     explained = pl.any_horizontal(PASSED, *(check.failed for check in required))
     held = scored.lazy().filter(~explained, pl.coalesce(reasons).is_not_null())
-    return [_describe(program, held, _of_no_term("completeness.threshold", pl.coalesce(reasons)))]
+    return [_describe(program, held, _of_no_term(TOO_INCOMPLETE, pl.coalesce(reasons)))]
 
 
 def _of_no_term(check_id: str, message: pl.Expr) -> dict[str, pl.Expr]:

@@ -8,6 +8,7 @@ from fcd.checks.kind import HINT, Grouping
 from fcd.expressions.steps import spread
 from fcd.parallel import in_parallel
 from fcd.scoring.program import Program
+from fcd.scoring.rulings import DISCARDED
 from fcd.tables.table import OFFSET, RECORD, nulls
 
 Failures = Mapping[str, pl.DataFrame]
@@ -33,6 +34,8 @@ def keys_of(program: Program, grouping: Grouping, batch: pl.DataFrame) -> pl.Dat
         places = {name: pl.col(name) for name in (RECORD, OFFSET) if name in frame.collect_schema()}
         return program.steps.select(frame, {**places, **grouping.keys})
 
+    if DISCARDED in batch.columns:
+        batch = batch.filter(~pl.col(DISCARDED))
     keys = spread(program.run(grouping, build, batch))
     return keys.drop_nulls() if any(column.has_nulls() for column in keys) else keys
 

@@ -9,6 +9,7 @@ from fcd.checks.kind import Dimension
 from fcd.rules.model import Severity
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program, Side
+from fcd.scoring.rulings import DISCARD_FINDING, DISCARDED
 from fcd.tables.engine import add_columns
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED
 from fcd.values.text import FEW_VALUES
@@ -32,6 +33,9 @@ def judge(program: Program, frame: pl.LazyFrame, broken: Sequence[str] = ()) -> 
     )
     starts = range(0, len(program.checks), _CHECKS_IN_A_MASK)
     failed = [_failed_ids(program.checks[start : start + _CHECKS_IN_A_MASK]) for start in starts]
+    if DISCARDED in frame.collect_schema():
+        passed &= ~pl.col(DISCARDED)
+        failed.append(pl.when(DISCARDED).then(pl.lit(DISCARD_FINDING)))
     parts = [*failed, *map(pl.lit, broken)] or [pl.lit("")]
     findings = pl.concat_str(parts, separator="; ", ignore_nulls=True) if parts[1:] else parts[0]
     return add_columns(frame, {PASSED: passed, FINDINGS: findings.fill_null("")})

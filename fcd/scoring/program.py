@@ -15,7 +15,8 @@ from fcd.lexicon import Lexicon, term_in
 from fcd.rules.model import Party, Role, Severity
 from fcd.scoring.check import Check, bind_check, bind_derivation, shape_check
 from fcd.scoring.plan import Plan
-from fcd.tables.engine import Query
+from fcd.scoring.rulings import clash_column, waiver_column
+from fcd.tables.engine import Query, add_columns
 from fcd.tables.table import ACCURACY, CLOCK, COMPLETENESS, Column, Shape
 from fcd.values.dates import MOMENT
 from fcd.values.text import name_key
@@ -99,7 +100,20 @@ class Program:
     def with_checks(self, frame: pl.LazyFrame, dimensions: Collection[Dimension]) -> pl.LazyFrame:
         """The frame with the outcome of every check in these dimensions."""
         checks = [check for check in self.checks if check.dimension in dimensions]
-        return self.steps.append(frame, {check.column: check.outcome for check in checks})
+        present = frame.collect_schema()
+        hints = {
+            check.grouping.column: pl.coalesce(check.grouping.column, clash_column(check.id))
+            for check in checks
+            if check.grouping and clash_column(check.id) in present
+        }
+        frame = add_columns(frame, hints) if hints else frame
+        frame = self.steps.append(frame, {check.column: check.outcome for check in checks})
+        waived = {
+            check.column: pl.when(~pl.col(waiver) | pl.col(check.column)).then(check.column)
+            for check in checks
+            if (waiver := waiver_column(check.id)) in present
+        }
+        return add_columns(frame, waived) if waived else frame
 
     @property
     def columns(self) -> tuple[Column, ...]:

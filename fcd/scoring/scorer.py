@@ -13,6 +13,7 @@ from fcd.scoring import groups
 from fcd.scoring.findings import all_findings, findings_of
 from fcd.scoring.judge import judge
 from fcd.scoring.program import Program
+from fcd.scoring.rulings import NO_RULINGS, with_rulings
 from fcd.scoring.tally import EXAMPLES_PER_CHECK, Tally, tally_of
 from fcd.tables.table import (
     ACCURACY,
@@ -104,11 +105,15 @@ class Batches:
     progress: Progress = silent
     messages: Sequence[tuple[datetime, int]] = ()
     """Where the table is one batch of small messages: each one's clock and count of records."""
+    rulings: pl.DataFrame = field(default_factory=lambda: NO_RULINGS)
+    is_compared: bool = False
+    """The records have met their batch already, and the rulings hold what came of it."""
 
     def plain(self, keys: set[str] | None = None, task: str = "Checking") -> Iterator[pl.DataFrame]:
         """Without the first pass."""
         for batch in tracked(self.table.batches(keys), self.table.part_count, task, self.progress):
-            yield batch.hstack(self._by_message()) if self.messages else with_clock(batch, self.now)
+            ruled = with_rulings(batch, self.rulings)
+            yield ruled.hstack(self._by_message()) if self.messages else with_clock(ruled, self.now)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         failures = self._group_failures
@@ -128,7 +133,8 @@ class Batches:
             return {}
         # The values of one record's repeated term can still contradict each other.
         are_single = self.messages and all(records == 1 for _, records in self.messages)
-        if are_single and not any(column.repeated for column in self.table.shape.columns):
+        has_lists = any(column.repeated for column in self.table.shape.columns)
+        if self.is_compared or (are_single and not has_lists):
             return groups.find_failures(self.program, ())
         keys = groups.key_inputs(self.program)
         return groups.find_failures(self.program, self.plain(keys, "Comparing records"))

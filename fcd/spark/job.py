@@ -1,7 +1,7 @@
 """One plan on one table's blocks: a shuffle for the checks that compare records, then a map."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -15,6 +15,7 @@ from fcd.checks.kind import HINT
 from fcd.scoring import groups
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
+from fcd.scoring.rulings import NO_RULINGS, with_rulings
 from fcd.scoring.scorer import with_clock
 from fcd.spark.blocks import HINTS, Blocks, Directory, gathered, partitions_for
 from fcd.spark.packets import Packet, mapped, packed, unpacked
@@ -35,16 +36,27 @@ class Setting:
     """Encoded, unlike the blocks' own."""
     now: datetime
     directory: Directory
+    rulings: pl.DataFrame
 
     @cached_property
     def program(self) -> Program:
         return Program(self.plan, self.shape)
 
+    def batch(self, block: Packet, keys: Collection[str] | None = None) -> pl.DataFrame:
+        return with_clock(with_rulings(self.directory.batch(block, keys), self.rulings), self.now)
+
 
 class Job:
-    def __init__(self, blocks: Blocks, plan: Plan, shape: Shape, now: datetime) -> None:
+    def __init__(
+        self,
+        blocks: Blocks,
+        plan: Plan,
+        shape: Shape,
+        now: datetime,
+        rulings: pl.DataFrame = NO_RULINGS,
+    ) -> None:
         self._blocks, self.partitions = blocks, partitions_for(blocks.spark, blocks.directory)
-        setting = Setting(plan, shape, now, blocks.directory)
+        setting = Setting(plan, shape, now, blocks.directory, rulings)
         self._setting = blocks.spark.sparkContext.broadcast(setting)
 
     def map(self, work: Work, *, compares: bool) -> DataFrame:
@@ -57,7 +69,7 @@ class Job:
             setting = shared.value
             for _, together in groupby(partition, lambda packet: packet.key):
                 *hints, block = together
-                batch = with_clock(setting.directory.batch(block), setting.now)
+                batch = setting.batch(block)
                 if compares:
                     batch = groups.with_failures(batch, _failures(setting.program, hints))
                 yield block, batch
@@ -103,7 +115,7 @@ def _keys(setting: Setting, blocks: Iterator[Packet], buckets: int) -> Iterator[
             parts.clear()
 
     for block in blocks:
-        batch = with_clock(setting.directory.batch(block, inputs), setting.now)
+        batch = setting.batch(block, inputs)
         for grouping, parts in zip(groupings, found, strict=True):
             parts.append(groups.keys_of(program, grouping, batch))
         if sum(part.height for parts in found for part in parts) >= _KEYS_IN_A_TASK:

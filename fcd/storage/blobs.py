@@ -6,12 +6,12 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from fcd.errors import FcdError
+from fcd.errors import DamagedError, FcdError
 from fcd.files import AnyPath
 from fcd.files.hdfs import Writing
 
@@ -61,9 +61,9 @@ class Blobs:
         except FileNotFoundError as error:
             if not any(self.root.iterdir()):  # the store is not mounted, which is an outage
                 raise
-            raise FcdError(f"the stored file {reference.key} is gone") from error
+            raise DamagedError(f"the stored file {reference.key} is gone") from error
         if hashlib.sha256(content).hexdigest() != reference.sha256:
-            raise FcdError(f"the stored file {reference.key} is damaged: its checksum differs")
+            raise DamagedError(f"the stored file {reference.key} is damaged: its checksum differs")
         return content
 
     def remove(self, folder: str) -> None:
@@ -71,6 +71,27 @@ class Blobs:
         path = self.root / folder
         with suppress(OSError):
             shutil.rmtree(path, ignore_errors=True) if isinstance(path, Path) else path.remove()
+
+    def discard(self, references: Iterable[BlobRef]) -> None:
+        """Unlike `remove`, this raises if a blob stays. A folder goes with its last blob."""
+        for reference in references:
+            path = self.root / reference.key
+            with suppress(FileNotFoundError):
+                path.unlink() if isinstance(path, Path) else path.remove()
+            if isinstance(path, Path):
+                with suppress(OSError):
+                    path.parent.rmdir()
+
+    def files_in(self, folder: str) -> Iterator[tuple[str, float]]:
+        """At any depth: each one's key, and when it was written."""
+        with suppress(FileNotFoundError):
+            for path in (self.root / folder).iterdir():
+                key = f"{folder}/{path.name}"
+                if path.is_dir():
+                    yield from self.files_in(key)
+                    continue
+                with suppress(FileNotFoundError):
+                    yield key, path.stat().st_mtime_ns / 1e9
 
     def remove_idle(self, parent: str, seconds: float) -> None:
         """Remove the folders in this one to which nothing has been added for so long."""

@@ -2,10 +2,12 @@
 which takes it and its driver a fraction of the time. The others get a statement for each row.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+import polars as pl
 import sqlalchemy as sa
 from pydantic_core import to_json
 from sqlmodel import Session, SQLModel
@@ -14,14 +16,58 @@ Row = Mapping[str, Any]
 
 # Fewer rows are usually large ones, which are better sent as they are.
 _MANY_ROWS = 20
+_ROWS_IN_A_FETCH = 50_000
 
 
-def among(session: Session, column: Any, values: Collection[str]) -> sa.ColumnElement[bool]:
-    """Whether the column holds one of these names."""
-    plain = sa.type_coerce(column, sa.String)
+def among(session: Session, column: Any, values: Collection[str | int]) -> sa.ColumnElement[bool]:
+    """Whether the column holds one of these names or numbers."""
+    kind: Any = sa.BigInteger if isinstance(column.type, sa.Integer) else sa.String
+    plain = sa.type_coerce(column, kind)
     if _is_postgresql(session):
-        return plain == sa.any_(sa.literal(list(values), sa.ARRAY(sa.String)))
+        return plain == sa.any_(sa.literal(list(values), sa.ARRAY(kind)))
+    if len(values) > _MANY_ROWS and session.get_bind().dialect.name == "sqlite":
+        # It takes only so many parameters.
+        given = sa.func.json_each(to_json(list(values)).decode()).table_valued("value")
+        return plain.in_(sa.select(given.c.value))
     return plain.in_(list(values))
+
+
+def insert_frame(session: Session, model: type[SQLModel], rows: pl.DataFrame) -> None:
+    """For up to millions of rows, of numbers, truths and texts without NUL."""
+    if rows.is_empty():
+        return
+    connection = session.connection()
+    quote = connection.dialect.identifier_preparer.quote
+    target = f"{quote(_table_of(model).name)} ({', '.join(map(quote, rows.columns))})"
+    if _is_postgresql(session):
+        driver: Any = connection.connection.driver_connection
+        statement = f"COPY {target} FROM STDIN (FORMAT csv)"
+        with _as_alchemy_would(connection), driver.cursor().copy(statement) as copy:
+            copy.write(rows.write_csv(include_header=False, quote_style="necessary"))
+        return
+    mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
+    statement = f"INSERT INTO {target} VALUES ({', '.join([mark] * rows.width)})"
+    connection.exec_driver_sql(statement, rows.rows())
+
+
+def read_frame(session: Session, query: Any, schema: Mapping[str, Any]) -> pl.DataFrame:
+    """The rows of a query on columns whose types need no conversion."""
+    frames = [pl.DataFrame(schema=schema)]
+    with session.connection().execute(query) as result:
+        # The driver's own tuples: SQLAlchemy's rows would take longer than the query.
+        while rows := result.cursor.fetchmany(_ROWS_IN_A_FETCH):
+            frames.append(pl.DataFrame(list(rows), schema=schema, orient="row"))
+    return pl.concat(frames, rechunk=True)
+
+
+@contextmanager
+def _as_alchemy_would(connection: sa.Connection) -> Iterator[None]:
+    """Raises the driver's errors as the kinds that callers tell apart."""
+    base = connection.dialect.loaded_dbapi.Error
+    try:
+        yield
+    except base as error:
+        raise sa.exc.DBAPIError.instance(None, None, error, base) from error
 
 
 def insert_all(session: Session, model: type[SQLModel], rows: Sequence[Row], common: Row) -> None:

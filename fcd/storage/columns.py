@@ -1,7 +1,7 @@
 """Column types that behave alike on SQLite, PostgreSQL, MySQL and MariaDB."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,6 +18,7 @@ SQLModel.metadata.naming_convention = {
 }
 
 _MYSQL = ("mysql", "mariadb")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Name(sa.TypeDecorator[str]):
@@ -82,6 +83,15 @@ class Moment(sa.TypeDecorator[datetime]):
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def microseconds(moment: datetime) -> int:
+    return (moment - _EPOCH) // timedelta(microseconds=1)
+
+
+def moment_at(count: int) -> datetime:
+    """The inverse of `microseconds`."""
+    return _EPOCH + timedelta(microseconds=count)
 
 
 def column(sa_type: TypeEngine[Any], **options: Any) -> Any:

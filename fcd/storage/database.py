@@ -1,5 +1,6 @@
 """The database that all of FCD's tables share."""
 
+import copy
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -11,8 +12,10 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, SQLModel
 
+from fcd.access import FCD_ITSELF, Caller
 from fcd.databases import open_engine, parse_url, without_secrets
 from fcd.errors import ConflictError
+from fcd.storage.audit import AuditedSession, append_noted
 
 _SQLITE_WAIT_SECONDS = 60
 
@@ -21,27 +24,44 @@ class Database:
     def __init__(self, url: str) -> None:
         parsed = parse_url(url)
         self.name = without_secrets(parsed)
+        self._actor = FCD_ITSELF
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         options: dict[str, Any] = {"pool_size": 10, "max_overflow": 40, "hide_parameters": True}
-        self._one_writer: AbstractContextManager[object] = nullcontext()
+        self.one_writer: AbstractContextManager[object] = nullcontext()
         if self.is_sqlite:
             arguments = {"timeout": _SQLITE_WAIT_SECONDS, "isolation_level": None}
             options["max_overflow"] = -1  # a connection is only an open file, so none need wait
             self.engine = open_engine(parsed, connect_args=arguments, **options)
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
             # SQLite's own way to wait is to sleep and try again.
-            self._one_writer = threading.Lock()
+            self.one_writer = threading.Lock()
         else:
             options |= {"isolation_level": "READ COMMITTED", "pool_pre_ping": True}
             self.engine = open_engine(parsed, **options)
+
+    def used_by(self, actor: Caller) -> "Database":
+        """This database, with its changes going into the audit log under that name."""
+        theirs = copy.copy(self)
+        theirs._actor = actor
+        return theirs
 
     def read(self) -> Session:
         return Session(self.engine, autoflush=False, expire_on_commit=False)
 
     @contextmanager
+    def snapshot(self) -> Iterator[Session]:
+        """For reading: every query sees the database as the first one did."""
+        with self.read() as session:
+            if self.is_sqlite:
+                session.connection().exec_driver_sql("BEGIN")
+            else:
+                session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+            yield session
+
+    @contextmanager
     def write(self, *, durable: bool = True) -> Iterator[Session]:
         """One transaction. Unless `durable` is off, a power cut after the block cannot undo it."""
-        with self._one_writer, Session(self.engine, expire_on_commit=False) as session:
+        with self.one_writer, AuditedSession(self.engine, expire_on_commit=False) as session:
             if self.is_sqlite:
                 mode = "FULL" if durable else "NORMAL"
                 driver = session.connection().connection
@@ -50,6 +70,7 @@ class Database:
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             try:
                 yield session
+                append_noted(session, self._actor)
                 session.commit()
             except IntegrityError as error:
                 raise RaceError("someone else made the same change just now; try again") from error

@@ -36,25 +36,31 @@ class Paging:
         query: SelectOfScalar[Row],
         keys: Sequence[Any],
         view: Callable[[Row], Item],
+        *,
+        descending: bool = False,
     ) -> Page[Item]:
-        """`keys` are text columns that order the rows, and together are unique."""
+        """`keys` are columns of texts or integers that order the rows, and together are unique."""
         if self.after:
-            query = query.where(sa.tuple_(*keys) > tuple(self._start(len(keys))))
-        rows = session.exec(query.order_by(*keys).limit(self.limit + 1)).all()
+            place, start = sa.tuple_(*keys), tuple(self._start(keys))
+            query = query.where(place < start if descending else place > start)
+        order = [key.desc() if descending else key for key in keys]
+        rows = session.exec(query.order_by(*order).limit(self.limit + 1)).all()
         page = Page[Item](items=[view(row) for row in rows[: self.limit]])
         if len(rows) > self.limit:
             last = [getattr(rows[self.limit - 1], key.key) for key in keys]
             page.next = base64.urlsafe_b64encode(json.dumps(last).encode()).decode()
         return page
 
-    def _start(self, width: int) -> list[str]:
+    def _start(self, keys: Sequence[Any]) -> list[Any]:
         try:
             start = json.loads(base64.urlsafe_b64decode(self.after or ""))
         except ValueError:
             start = None
-        if not isinstance(start, list) or list(map(type, start)) != [str] * width:
+        kinds = [int if isinstance(key.type, sa.Integer) else str for key in keys]
+        fits = isinstance(start, list) and list(map(type, start)) == kinds
+        if not fits or any(isinstance(each, int) and abs(each) >= 2**63 for each in start):
             raise FcdError("'after' is not the 'next' of an earlier page")
-        return start
+        return list(start)
 
 
 def every(page_of: Callable[[Paging], Page[Item]]) -> Iterator[Item]:

@@ -3,11 +3,12 @@
 import io
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 
 import polars as pl
 
 from fcd.storage.blobs import BlobRef, Blobs
-from fcd.tables.few import Cells, frame_of
+from fcd.tables.few import FEW_RECORDS, Cells, frame_of, joined
 
 INLINE_BYTES = 256 * 2**10
 
@@ -35,17 +36,17 @@ class Payloads:
     def put(self, folder: str, batch: pl.DataFrame, *, is_first: bool) -> Part:
         if batch.is_empty():
             return Part(0)
-        encoded = io.BytesIO()
         if is_first and batch.estimated_size() <= INLINE_BYTES:
-            # The oldest layout copies each text, so nothing of a larger frame rides along.
-            batch.write_ipc_stream(
-                encoded,
-                compression="lz4" if batch.height >= _ROWS_WORTH_COMPRESSING else "uncompressed",
-                compat_level=pl.CompatLevel.oldest(),
-            )
-            return Part(batch.height, inline=encoded.getvalue())
+            return inline_part(batch)
+        encoded = io.BytesIO()
         batch.write_parquet(encoded, compression="lz4", statistics=False)
         return Part(batch.height, blob=self.blobs.put(folder, encoded.getvalue(), ".parquet"))
+
+    def put_alone(self, folder: str, batch: pl.DataFrame) -> Part:
+        """A batch that is a whole payload, in the form that suits its size."""
+        if 0 < batch.height <= FEW_RECORDS and batch.estimated_size() <= INLINE_BYTES:
+            return Part(batch.height, cells=batch.to_dict(as_series=False))
+        return self.put(folder, batch, is_first=True)
 
     def put_all(self, folder: str, batches: Iterable[pl.DataFrame]) -> Payload:
         with self.blobs.several_at_once() as blobs:
@@ -62,6 +63,28 @@ class Payloads:
         if schema is not None:
             stored = stored.select(pl.selectors.by_name(*schema, require_all=False))
         return stored.collect()
+
+    def joined(self, parts: Iterable[Part], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+        """The schema's columns of all the parts, one below the other."""
+        frames = [pl.DataFrame(schema=schema)]
+        filled = (part for part in parts if part.rows)
+        for are_cells, alike in groupby(filled, lambda part: part.cells is not None):
+            if are_cells:
+                frames.append(frame_of(joined([part.cells or {} for part in alike]), schema))
+            else:
+                frames += [self.get(part, schema) for part in alike]
+        return pl.concat(frame.select(list(schema)) for frame in frames)
+
+
+def inline_part(batch: pl.DataFrame) -> Part:
+    encoded = io.BytesIO()
+    # The oldest layout copies each text, so nothing of a larger frame rides along.
+    batch.write_ipc_stream(
+        encoded,
+        compression="lz4" if batch.height >= _ROWS_WORTH_COMPRESSING else "uncompressed",
+        compat_level=pl.CompatLevel.oldest(),
+    )
+    return Part(batch.height, inline=encoded.getvalue())
 
 
 def is_inline(payload: Payload) -> bool:

@@ -51,6 +51,8 @@ class Column:
     """Some cells name their own provenance event, under `provenance_key`."""
     concept: str | None = None
     """Its identifier in the dictionary, once it is encoded."""
+    is_added: bool = False
+    """A steward's fix has added it to what was sent."""
 
     @property
     def key(self) -> str:

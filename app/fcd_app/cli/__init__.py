@@ -12,7 +12,7 @@ import typer
 
 from fcd import __version__
 from fcd.errors import FcdError
-from fcd_app.cli.terminal import Exit, complain
+from fcd_app.cli.terminal import REASON, Exit, complain
 from fcd_app.cli.tuning import tune_process
 
 # By name: the module, what it exports, and for a group of commands, its help.
@@ -28,6 +28,18 @@ _COMMANDS = {
     "lists": ("rules", "lists_app", "Registered reference lists."),
     "app": ("applications", "app", "Applications and their tokens."),
     "feed": ("feeds", "app", "Standing routes between applications."),
+    "case": ("cases", "app", "The quarantine: fix, waive and discard."),
+    "explain": ("explain", "explain", None),
+    "trial": ("trial", "trial", None),
+    "levels": ("watching", "levels", None),
+    "alerts": ("watching", "alerts", None),
+    "webhook": ("watching", "webhook_app", "Where alerts are sent."),
+    "user": ("people", "app", "People and their roles."),
+    "audit": ("audit", "app", "The log of every change."),
+    "erase": ("upkeep", "erase", None),
+    "expire": ("upkeep", "expire", None),
+    "backup": ("upkeep", "backup", None),
+    "restore": ("upkeep", "restore", None),
     "dead-letters": ("dead_letters", "app", "What the mesh could not handle."),
     "asyncapi": ("asyncapi", "asyncapi", None),
 }
@@ -64,8 +76,11 @@ def _options(
         bool,
         typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True),
     ] = False,
+    reason: Annotated[
+        str | None, typer.Option(help="Why the command makes its change, for the audit log.")
+    ] = None,
 ) -> None:
-    pass
+    REASON.set(reason)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -54,7 +54,7 @@ def compare(
 ) -> None:
     """Name what a rule file would break, backward and forward. Exits 1 if anything."""
     with reading() as session:
-        document = _document(session, file, OPERATOR.owner(organization))
+        document = document_of(session, file, OPERATOR.owner(organization))
         limits = load_settings().limits
         found = rule_sets.compare_rules(session, OPERATOR, name, document, limits, organization)
     if as_json:
@@ -128,7 +128,7 @@ def register_file(
     session: Session, name: str, file: Path, owner: str, compatibility: Compatibility | None
 ) -> rule_sets.RuleSetView:
     document, limits = (
-        _document(session, file, ensure_organization(session, owner)),
+        document_of(session, file, ensure_organization(session, owner)),
         load_settings().limits,
     )
     return rule_sets.register_rules(
@@ -136,7 +136,7 @@ def register_file(
     )
 
 
-def _document(session: Session, file: Path, owner: str) -> Node:
+def document_of(session: Session, file: Path, owner: str) -> Node:
     """The file is tried as it is first, because only then do its errors have lines."""
     rules = load_rules(file, reference_lists.list_finder(session, owner))
     verify(Plan.of([Party(file.stem, Role.FEED, rules)]))

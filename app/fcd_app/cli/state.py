@@ -1,21 +1,36 @@
 """What the commands share that work on the installation's database."""
 
+import getpass
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 from pydantic import BaseModel
 from sqlmodel import Session
 
+from fcd.access import OPERATOR, Caller
 from fcd.report.wording import visible
-from fcd_app.cli.terminal import print_json, printing
-from fcd_app.installation import open_database
+from fcd_app.cli.terminal import REASON, print_json, printing
+from fcd_app.installation import manager_of, open_database
 from fcd_app.settings import load_settings
+from fcd_manager.context import Context
+
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,}Z")
 
 Organization = Annotated[
     str | None, typer.Option(help="Naming one creates it. The default is 'default'.")
 ]
+
+
+FeedName = Annotated[str, typer.Option("--feed", metavar="F", show_default=False)]
+ActingAs = Annotated[
+    str | None,
+    typer.Option("--as", metavar="USER", help="In this person's name, and with their role."),
+]
+Why = Annotated[str | None, typer.Option("--reason", help="For the audit log.")]
 
 
 @contextmanager
@@ -26,8 +41,38 @@ def reading() -> Iterator[Session]:
 
 @contextmanager
 def writing() -> Iterator[Session]:
-    with open_database(load_settings()) as database, database.write() as session:
+    with (
+        open_database(load_settings()) as database,
+        database.used_by(_operator()).write() as session,
+    ):
         yield session
+
+
+@contextmanager
+def managing(
+    person: str | None = None, reason: str | None = None
+) -> Iterator[tuple[Context, Caller]]:
+    settings, caller = load_settings(), _operator()
+    with open_database(settings) as database:
+        if person is not None:
+            from fcd_manager import people
+
+            with database.read() as session:
+                caller = people.caller_of(people.find_person(session, caller, person))
+        yield manager_of(settings, database), replace(caller, reason=reason or REASON.get())
+
+
+def _operator() -> Caller:
+    """Named as the machine knows its user."""
+    with suppress(KeyError, OSError):
+        return replace(OPERATOR, name=getpass.getuser()[:100], reason=REASON.get())
+    return replace(OPERATOR, reason=REASON.get())
+
+
+@printing()
+def say(lines: Iterable[str]) -> None:
+    for line in lines:
+        typer.echo(visible(line, 2000))
 
 
 @printing()
@@ -58,6 +103,10 @@ def _words(value: object) -> str:
             return ""
         case True:
             return "yes"
+        case float():
+            return f"{value:.2f}"
+        case str() if _MOMENT.fullmatch(value):
+            return value[:19].replace("T", " ")
         case list():
             return ", ".join(map(_words, value))
         case {"term": term, "identifier": identifier}:

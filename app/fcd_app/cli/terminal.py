@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +18,9 @@ from fcd.errors import OutputError
 from fcd.progress import Progress, silent
 
 _SECONDS_BEFORE_A_BAR = 0.5
+
+REASON: ContextVar[str | None] = ContextVar("reason", default=None)
+"""What `fcd --reason` has given."""
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 

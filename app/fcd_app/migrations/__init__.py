@@ -16,7 +16,9 @@ from fcd.storage.database import Database
 if TYPE_CHECKING:
     from alembic.config import Config
 
-LATEST = "0001"
+LATEST = "0002"
+SEEDED_TABLES = ("installation", "audit_head")
+"""A migration gives each its one row."""
 
 _LOCKS = {
     "sqlite": ("BEGIN IMMEDIATE", None),
@@ -37,6 +39,17 @@ def bring_up_to_date(database: Database) -> None:
                 cause = "the database was written by a newer FCD; upgrade fcd-firewall"
                 raise FcdError(cause, Place(database.name))
             command.upgrade(configuration(connection), LATEST)
+
+
+def start_at(database: Database, revision: str) -> None:
+    """Give a new database the tables of that revision, as a backup of that time needs."""
+    from alembic import command
+
+    with database.engine.connect() as connection, _alone(connection):
+        if (_revision(connection) or "") > revision:
+            cause = "the backup is an earlier FCD's, and needs a database without any tables"
+            raise FcdError(cause, Place(database.name))
+        command.upgrade(configuration(connection), revision)
 
 
 def configuration(connection: sa.Connection) -> "Config":

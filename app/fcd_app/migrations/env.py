@@ -3,8 +3,11 @@
 from alembic import context
 from sqlmodel import SQLModel
 
+import fcd.storage.audit as _audit  # noqa: F401
 import fcd_dictionary.tables as _dictionary  # noqa: F401
+import fcd_manager.history.tables as _history  # noqa: F401
 import fcd_manager.tables as _manager  # noqa: F401
+import fcd_manager.watching.tables as _watching  # noqa: F401
 
 context.configure(
     connection=context.config.attributes["connection"],

@@ -26,6 +26,7 @@ from fcd_app.server.api import IsReady, create_api, create_worker_api
 from fcd_app.server.logs import log_as_json
 from fcd_app.settings import Settings
 from fcd_manager.bell import Bell
+from fcd_manager.chores import Chores
 from fcd_manager.completion import service as completion
 from fcd_manager.context import Context
 from fcd_manager.deadlines import Watch
@@ -69,6 +70,9 @@ def serve(
             watch = Watch(manager, bus)
             watch.start()
             running.callback(watch.stop)
+            chores = Chores(manager)
+            chores.start()
+            running.callback(chores.stop)
             parts = [bus.is_ready, *_open_front_door(settings, manager, running)]
             api, bell = create_api(manager, parts, settings), manager.bell
 

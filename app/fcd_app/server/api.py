@@ -20,8 +20,9 @@ from fcd_app.settings import Settings
 from fcd_manager.context import Context
 
 _DESCRIPTION = """
-A quality firewall for master data. Every route under `/v1` takes an application's token, and acts
-within that application's organization.
+A quality firewall for master data. Every route under `/v1` takes the token of an application, or
+of a person from `POST /v1/sign-in`, and acts within its organization. With any change,
+`?reason=` tells the audit log why.
 
 To exchange records, `POST /v1/messages?to=APP` with a file. The receiver takes it with
 `POST /v1/inbox/next?wait=30`, and then acknowledges it. With `Accept: application/xml`, replies

@@ -7,6 +7,7 @@ and because a new route is then closed unless it is listed here.
 import logging
 import time
 from collections.abc import MutableMapping
+from dataclasses import replace
 from typing import Any
 
 from fastapi import Request
@@ -14,12 +15,15 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fcd.access import Caller
-from fcd.errors import UnauthenticatedError
+from fcd.web import token_of
 from fcd_app.server.problems import reply_to
-from fcd_manager.applications import authenticate
+from fcd_manager import applications, people
 from fcd_manager.context import Context
 
-OPEN_PATHS = frozenset(["/", "/healthz", "/metrics", "/docs", "/openapi.json"])
+SIGN_IN = "/v1/sign-in"
+OPEN_PATHS = frozenset(["/", "/healthz", "/metrics", "/docs", "/openapi.json", SIGN_IN])
+
+_OPEN_BODY_BYTES = 2**14
 
 _log = logging.getLogger("fcd.http")
 
@@ -56,16 +60,18 @@ class Gate:
         return await run_in_threadpool(self._caller, request)
 
     def _caller(self, request: Request) -> Caller:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            raise UnauthenticatedError(
-                "give your token in the header 'Authorization: Bearer TOKEN'"
-            )
+        token = token_of(request)
+        holders = people if token.startswith(people.TOKEN_PREFIX) else applications
         with self._manager.database.read() as session:
-            return authenticate(session, token.strip())
+            caller: Caller = holders.authenticate(session, token)
+        if caller.right and (reason := request.query_params.get("reason")):
+            return replace(caller, reason=reason)
+        return caller
 
     def _limited(self, request: Request, receive: Receive) -> Receive:
         limits, received = self._manager.limits, 0
+        if request.scope["path"] in OPEN_PATHS:
+            limits = replace(limits, body_bytes=_OPEN_BODY_BYTES)
         limit = "message_bytes" if request.scope["path"] == "/v1/messages" else "body_bytes"
         limits.enforce(limit, int(request.headers.get("content-length", 0)))
 
@@ -86,7 +92,7 @@ class Gate:
             "method": request.method,
             "path": request.scope["path"],
             "status": status,
-            "application": caller.name if caller else None,
+            "caller": caller.title if caller else None,
             "milliseconds": round(seconds * 1000, 1),
         }
         _log.log(logging.INFO if status >= 400 else logging.DEBUG, "request", extra=facts)

@@ -9,7 +9,7 @@ from fcd.readers.source import Source
 from fcd.rule_files import read_document
 from fcd.rules.document import Node
 from fcd.storage.pages import Page
-from fcd.web import Body, Db, Pages, SetLimits, Steward, takes
+from fcd.web import Body, Db, Pages, SetLimits, Steward, Viewer, takes
 from fcd_dictionary import reference_lists, rule_sets
 from fcd_dictionary.compatibility import Compatibility
 from fcd_dictionary.reference_lists import ListView
@@ -27,13 +27,13 @@ def _document(body: bytes, limits: Limits) -> Node:
 
 
 @router.get("/rule-sets")
-def list_rule_sets(caller: Steward, db: Db, paging: Pages) -> Page[RuleSetView]:
+def list_rule_sets(caller: Viewer, db: Db, paging: Pages) -> Page[RuleSetView]:
     with db.read() as session:
         return rule_sets.list_rule_sets(session, caller, paging)
 
 
 @router.get("/rule-sets/{name}")
-def show_rules(name: str, caller: Steward, db: Db, version: Version = None) -> dict[str, Any]:
+def show_rules(name: str, caller: Viewer, db: Db, version: Version = None) -> dict[str, Any]:
     """The active version, or the one named."""
     with db.read() as session:
         return rule_sets.rules_document(session, caller.owner(), name, version)
@@ -71,7 +71,7 @@ def roll_back(name: str, caller: Steward, db: Db, version: Version = None) -> Ru
 
 
 @router.get("/lists")
-def list_lists(caller: Steward, db: Db, paging: Pages) -> Page[ListView]:
+def list_lists(caller: Viewer, db: Db, paging: Pages) -> Page[ListView]:
     with db.read() as session:
         return reference_lists.list_lists(session, caller, paging)
 
@@ -79,7 +79,7 @@ def list_lists(caller: Steward, db: Db, paging: Pages) -> Page[ListView]:
 @router.get(
     "/lists/{name}", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
 )
-def show_list(name: str, caller: Steward, db: Db, version: Version = None) -> Response:
+def show_list(name: str, caller: Viewer, db: Db, version: Version = None) -> Response:
     with db.read() as session:
         rows = reference_lists.list_content(session, caller.owner(), name, version)
     return Response(rows.write_csv(), media_type="text/csv")

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fcd.errors import NOWHERE
 from fcd.readers.source import Source
 from fcd.storage.pages import Page
-from fcd.web import Body, Db, Pages, SetLimits, Steward, takes
+from fcd.web import Body, Db, Pages, SetLimits, Steward, Viewer, takes
 from fcd_dictionary import terms, transfer, unknown_terms, vocabularies
 from fcd_dictionary.entries import Changes, Entry, apply_entries
 from fcd_dictionary.tables import Vocabulary
@@ -28,7 +28,7 @@ Prefix = Annotated[str, Depends(_prefix)]
 
 
 @router.get("/vocabularies")
-def list_vocabularies(caller: Steward, db: Db, paging: Pages) -> Page[Vocabulary]:
+def list_vocabularies(caller: Viewer, db: Db, paging: Pages) -> Page[Vocabulary]:
     with db.read() as session:
         return vocabularies.list_vocabularies(session, caller, paging)
 
@@ -44,7 +44,7 @@ def set_vocabulary(
 
 @router.get("/terms")
 def search_terms(
-    caller: Steward, db: Db, paging: Pages, q: str = "", vocabulary: str | None = None
+    caller: Viewer, db: Db, paging: Pages, q: str = "", vocabulary: str | None = None
 ) -> Page[TermView]:
     """The terms that hold `q` in their name, identifier or definition."""
     with db.read() as session:
@@ -81,7 +81,7 @@ def unmap_value(vocabulary: str, term: str, value: str, caller: Steward, db: Db)
 
 
 @router.get("/concept")
-def show_concept(identifier: str, caller: Steward, db: Db) -> ConceptView:
+def show_concept(identifier: str, caller: Viewer, db: Db) -> ConceptView:
     with db.read() as session:
         return terms.show_concept(session, caller, identifier)
 
@@ -106,7 +106,7 @@ def import_entries(
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
-def export_entries(caller: Steward, db: Db, vocabulary: str | None = None) -> Response:
+def export_entries(caller: Viewer, db: Db, vocabulary: str | None = None) -> Response:
     file = io.BytesIO()
     with db.read() as session:
         transfer.export_entries(session, caller, vocabulary, file)
@@ -114,7 +114,7 @@ def export_entries(caller: Steward, db: Db, vocabulary: str | None = None) -> Re
 
 
 @router.get("/unknown-terms")
-def list_unknown_terms(caller: Steward, db: Db, paging: Pages) -> Page[UnknownTermView]:
+def list_unknown_terms(caller: Viewer, db: Db, paging: Pages) -> Page[UnknownTermView]:
     """Terms that travelled untranslated, with likely concepts. Adding one takes it off."""
     with db.read() as session:
         return unknown_terms.list_unknown(session, caller, paging)

@@ -8,13 +8,11 @@ from fcd.messages.model import ProvenanceEvent
 
 def encode_event(time: datetime, sender: Lexicon | None, **facts: str | None) -> ProvenanceEvent:
     """The records left the sender's terms."""
-    return ProvenanceEvent("encode", time, vocabulary=_edition(sender), **facts)
+    return ProvenanceEvent("encode", time, vocabulary=sender.edition if sender else None, **facts)
 
 
 def decode_event(time: datetime, receiver: Lexicon | None, **facts: str | None) -> ProvenanceEvent:
     """The records took the receiver's terms."""
-    return ProvenanceEvent("decode", time, vocabulary=_edition(receiver), **facts)
-
-
-def _edition(lexicon: Lexicon | None) -> str | None:
-    return f"{lexicon.vocabulary}@{lexicon.version}" if lexicon else None
+    return ProvenanceEvent(
+        "decode", time, vocabulary=receiver.edition if receiver else None, **facts
+    )

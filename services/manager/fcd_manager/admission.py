@@ -1,11 +1,11 @@
 """Accepts providers' records: fixes their plans, and stores them in one transaction."""
 
 import logging
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from datetime import timedelta
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+import polars as pl
 from sqlmodel import Session, select
 
 from fcd.access import Caller
@@ -15,10 +15,13 @@ from fcd.messages.model import Message
 from fcd.rules.model import Role
 from fcd.storage.bulk import among, insert_all
 from fcd.storage.columns import now
-from fcd.tables.table import Table
+from fcd.tables.table import Shape, Table
 from fcd_dictionary.unknown_terms import note_gaps
 from fcd_manager import requests
 from fcd_manager.context import Context
+from fcd_manager.history import claims
+from fcd_manager.history.precedents import Arriving, Past, Precedents, notice_of, precedents_of
+from fcd_manager.history.tables import Unrecorded
 from fcd_manager.planning import Planner, Prepared
 from fcd_manager.records import stored_records
 from fcd_manager.routing import Route, find_route
@@ -39,13 +42,37 @@ class Arrival:
 
 
 @dataclass(frozen=True)
+class _Planned:
+    """What alike messages share."""
+
+    route: Route
+    prepared: Prepared
+    rule_version: int | None
+    past: Past
+    prepare_for: Callable[[Shape], Prepared]
+    """For when a steward's fix adds a column."""
+
+
+@dataclass(frozen=True)
 class _Admitted:
     """It lacks only its row in the database."""
 
     route: Route
-    prepared: Prepared
+    precedents: Precedents
     envelope: Envelope
-    row: dict[str, Any]
+    facts: dict[str, Any]
+
+    @property
+    def row(self) -> dict[str, Any]:
+        return {**self.facts, "envelope": self.envelope.to_json().decode()}
+
+    def with_rulings(self, context: Context, rulings: pl.DataFrame) -> "_Admitted":
+        if rulings.is_empty():
+            return self
+        (message,), folder = self.envelope.messages, folder_of(self.envelope.id, "records")
+        payload = (*message.rulings, context.workshop.payloads.put_alone(folder, rulings))
+        envelope = replace(self.envelope, messages=(replace(message, rulings=payload),))
+        return replace(self, envelope=envelope)
 
 
 def admit_all(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
@@ -54,7 +81,9 @@ def admit_all(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> 
         admission = _Admission(context, session, caller, arrivals)
         planned = [attempt(admission.plan, arrival) for arrival in arrivals]
     steps = [
-        attempt(_with_records_stored, context, arrival, *step) if isinstance(step, tuple) else step
+        attempt(_with_records_stored, context, arrival, step)
+        if isinstance(step, _Planned)
+        else step
         for arrival, step in zip(arrivals, planned, strict=True)
     ]
     admitted = [step for step in steps if isinstance(step, _Admitted)]
@@ -98,9 +127,9 @@ class _Admission:
     ) -> None:
         self._context, self._session, self._caller = context, session, caller
         self._earlier = sent_before(session, caller, (each.submission.id for each in arrivals))
-        self._plans: dict[Hashable, tuple[Route, Prepared]] = {}
+        self._plans: dict[Hashable, _Planned] = {}
 
-    def plan(self, arrival: Arrival) -> ReceiptView | tuple[Route, Prepared]:
+    def plan(self, arrival: Arrival) -> ReceiptView | _Planned:
         given = arrival.submission
         if earlier := self._earlier.get(given.id):
             return repeated_receipt(earlier, arrival.content_hash)
@@ -117,7 +146,7 @@ class _Admission:
             self._plans[key] = self._plan_anew(arrival)
         return self._plans[key]
 
-    def _plan_anew(self, arrival: Arrival) -> tuple[Route, Prepared]:
+    def _plan_anew(self, arrival: Arrival) -> _Planned:
         context, submission, shape = self._context, arrival.submission, arrival.table.shape
         context.throttle.refuse_if_behind(self._session, self._caller.name)
         route, request = route_of(self._session, self._caller, submission)
@@ -130,42 +159,52 @@ class _Admission:
             document=submission.rules,
             inside=[party.rules for party in arrival.head.parties],
         )
-        if request is None:
-            return route, planner.prepare(parties, shape, {})
-        requests.refuse_if_closed(request)
-        parties += planner.requesters_rules(request)
-        return route, planner.prepare(parties, shape, request.demands["levels"])
+        levels = {}
+        if request is not None:
+            requests.refuse_if_closed(request)
+            parties += planner.requesters_rules(request)
+            levels = request.demands["levels"]
+
+        def prepare_for(wider: Shape) -> Prepared:
+            with context.database.read() as session:
+                return Planner(context, session, route).prepare(parties, wider, levels)
+
+        prepared = planner.prepare(parties, shape, levels)
+        past = Past.of(self._session, route.feed.name, prepared)
+        return _Planned(route, prepared, planner.rule_version, past, prepare_for)
 
 
-def _with_records_stored(
-    context: Context, arrival: Arrival, route: Route, prepared: Prepared
-) -> _Admitted:
+def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) -> _Admitted:
     submission, table, message_id = arrival.submission, arrival.table, new_id()
+    route, source, clock = planned.route, submission.source, now()
+    # An answer holds only what was asked for.
+    is_snapshot = route.feed.is_snapshot and submission.request_id is None
     try:
-        records = stored_records(
-            context, table, submission.source, folder_of(message_id, "records")
+        records = stored_records(context, table, source, folder_of(message_id, "records"))
+        count = sum(part.rows for part in records)
+        arriving = Arriving(message_id, route.feed, table, count, clock, is_snapshot)
+        found = precedents_of(
+            context, arriving, planned.past, planned.prepared, planned.prepare_for
         )
-        plan = context.workshop.plans.put(prepared.plan)
+        plan = context.workshop.plans.put(found.prepared.plan)
     except BaseException:
         context.workshop.blobs.remove(folder_of(message_id))
         raise
-    source, count = submission.source, sum(part.rows for part in records)
     provenance = (*arrival.head.provenance, *submission.provenance)
-    message = Carried(message_id, now(), count, source.size, source.sha256, provenance)
     envelope = Envelope(
-        (message,),
-        prepared.services,
+        (Carried(message_id, clock, count, source.size, source.sha256, provenance),),
+        found.prepared.services,
         plan,
         Endpoint(route.source.name, route.source.organization),
         Endpoint(route.destination.name, route.destination.organization),
-        table.shape,
+        found.shape,
         records,
         route.feed.engine,
         format_version=FORMAT_VERSION,
     )
-    warnings = [*table.warnings, *(gap.warning for gap in prepared.gaps)]
-    warnings += _vocabulary_warnings(arrival.head, route)
-    row = {
+    warnings = [*table.warnings, *(gap.warning for gap in found.prepared.gaps)]
+    warnings += [*_vocabulary_warnings(arrival.head, route), *notice_of(found.rulings)]
+    facts = {
         "id": message_id,
         "sender": envelope.sender.application,
         "client_id": submission.id or message_id,
@@ -174,42 +213,61 @@ def _with_records_stored(
         "feed": route.feed.name,
         "request_id": submission.request_id,
         "records": count,
-        "accepted_at": message.clock,
+        "accepted_at": clock,
         "came_by_kafka": submission.came_by_kafka,
+        "is_snapshot": is_snapshot,
+        "rule_set": route.feed.rule_set,
+        "rule_version": planned.rule_version,
         "intake": {"input": source.name, "reading": table.reading, "warnings": warnings},
-        "envelope": envelope.to_json().decode(),
     }
-    return _Admitted(route, prepared, envelope, row)
+    return _Admitted(route, found, envelope, facts).with_rulings(context, found.rulings)
 
 
 def _accept(context: Context, caller: Caller, admitted: Sequence[_Admitted]) -> list[Outcome]:
-    refusal = attempt(_store_rows, context, admitted)
-    if refusal is not None and len(admitted) > 1:
-        return [outcome for each in admitted for outcome in _accept(context, caller, [each])]
-    rows = [each.row for each in admitted]
-    if refusal is not None:
+    stored = attempt(_store_rows, context, admitted)
+    rows = [each.facts for each in admitted]
+    if isinstance(stored, FcdError):
+        if len(admitted) > 1:
+            return [outcome for each in admitted for outcome in _accept(context, caller, [each])]
         # After any other error the commit may have happened all the same, so the blobs stay.
         context.workshop.blobs.remove(folder_of(rows[0]["id"]))
         with context.database.read() as session:  # a retry may have overtaken this call
             earlier = sent_before(session, caller, [rows[0]["client_id"]]).get(rows[0]["client_id"])
-        return [attempt(repeated_receipt, earlier, rows[0]["content_hash"]) if earlier else refusal]
+        return [attempt(repeated_receipt, earlier, rows[0]["content_hash"]) if earlier else stored]
     context.metrics.messages.labels("accepted").inc(len(rows))
     facts = {"sender": caller.name, "records": sum(row["records"] for row in rows)}
     _log.info("accepted", extra={"message_ids": [row["id"] for row in rows], **facts})
     if context.bus:
-        context.bus.send(*(each.envelope for each in admitted))
+        context.bus.send(*stored)
     return [ReceiptView(**row, warnings=row["intake"]["warnings"]) for row in rows]
 
 
-def _store_rows(context: Context, admitted: Sequence[_Admitted]) -> None:
-    deadline = now() + timedelta(seconds=context.timing.deadline_seconds) if context.bus else None
+def _store_rows(context: Context, admitted: Sequence[_Admitted]) -> list[Envelope]:
     with context.database.write() as session:
         for route in {each.route.feed.name: each.route for each in admitted}.values():
             route.store(session)
-        for request_id in filter(None, (each.row["request_id"] for each in admitted)):
+        admitted = _with_claims_made(context, session, admitted)
+        for request_id in filter(None, (each.facts["request_id"] for each in admitted)):
             requests.close(session, request_id, RequestState.ANSWERED)
-        note_gaps(session, (gap for each in admitted for gap in each.prepared.gaps))
-        insert_all(session, StoredMessage, [each.row for each in admitted], {"deadline": deadline})
+        note_gaps(session, (gap for each in admitted for gap in each.precedents.prepared.gaps))
+        rows = [each.row for each in admitted]
+        insert_all(session, StoredMessage, rows, {"deadline": context.next_deadline()})
+        queued = [{"message_id": r["id"], "feed": r["feed"], "records": r["records"]} for r in rows]
+        insert_all(session, Unrecorded, queued, {})
+    return [each.envelope for each in admitted]
+
+
+def _with_claims_made(
+    context: Context, session: Session, admitted: Sequence[_Admitted]
+) -> Sequence[_Admitted]:
+    claiming = [each for each in admitted if each.precedents.claims is not None]
+    for organization in sorted({each.route.feed.organization for each in claiming}):
+        claims.lock(session, organization)
+        claims.bring_up_to_date(context, session, organization)
+    return [
+        each.with_rulings(context, each.precedents.make_claims(session, each.route.feed.name))
+        for each in admitted
+    ]
 
 
 def _vocabulary_warnings(message: Message, route: Route) -> list[str]:

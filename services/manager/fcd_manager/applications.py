@@ -1,17 +1,16 @@
 """Organizations, their applications, and the tokens by which those are known."""
 
-import hashlib
 import secrets
 from datetime import timedelta
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import bindparam
-from sqlmodel import Session, col, or_, select, update
+from sqlmodel import Session, col, or_, select
 
-from fcd.access import Caller, checked_name
+from fcd.access import Caller, Right, checked_name, token_hash
 from fcd.errors import ConflictError, NotFoundError, UnauthenticatedError, suggest
 from fcd.storage.columns import now
-from fcd.storage.database import changed, insert_if_absent
+from fcd.storage.database import insert_if_absent
 from fcd.storage.pages import Page, Paging
 from fcd_dictionary.vocabularies import checked_language, find_vocabulary
 from fcd_manager.tables import Application, Organization, Token
@@ -44,11 +43,13 @@ _HOLDER = (
 
 
 def authenticate(session: Session, token: str) -> Caller:
-    parameters = {"digest": _digest(token), "now": now()}
+    parameters = {"digest": token_hash(token), "now": now()}
     holder = session.connection().execute(_HOLDER, parameters).first()
     if holder is None:
         raise UnauthenticatedError("the token is unknown or revoked")
-    return Caller(*holder)
+    return Caller(
+        holder.name, holder.organization, Right.STEWARD if holder.is_steward else Right.NONE
+    )
 
 
 def ensure_organization(session: Session, name: str) -> str:
@@ -114,17 +115,11 @@ def revoke_tokens(session: Session, caller: Caller, name: str, grace_seconds: fl
     find_application(session, caller, name)
     end = now() + timedelta(seconds=grace_seconds)
     ends_later = or_(col(Token.ends_at).is_(None), col(Token.ends_at) > end)
-    changed(
-        session, update(Token).filter_by(application=name).where(ends_later).values(ends_at=end)
-    )
+    for token in session.exec(select(Token).filter_by(application=name).where(ends_later)).all():
+        token.ends_at = end
 
 
 def _new_token(session: Session, application: str) -> str:
     token = f"fcd_{secrets.token_hex(32)}"
-    session.add(Token(sha256=_digest(token), application=application))
+    session.add(Token(sha256=token_hash(token), application=application))
     return token
-
-
-def _digest(token: str) -> str:
-    """A token is 256 random bits, so a fast hash protects it as well as a slow one would."""
-    return hashlib.sha256(token.encode()).hexdigest()

@@ -1,7 +1,11 @@
 """What the manager's parts share."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from fcd.bus.bus import Bus
 from fcd.bus.service import Workshop
@@ -9,12 +13,17 @@ from fcd.lexicon import Gap
 from fcd.limits import Limits
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
+from fcd.scoring.scorer import Stage
+from fcd.storage.columns import now
 from fcd.storage.database import Database
 from fcd.tables.table import Shape
 from fcd_manager.bell import Bell
 from fcd_manager.memo import Memo
 from fcd_manager.metrics import Metrics
 from fcd_manager.throttle import Throttle
+
+if TYPE_CHECKING:
+    from fcd.bus.kafka.cluster import Cluster
 
 
 @dataclass(frozen=True)
@@ -30,13 +39,34 @@ class Context:
     workshop: Workshop
     examine: Callable[[Plan, Shape], tuple[Program, list[Gap]]]
     """FCD.110's trial of a translation, so that what it would refuse is never accepted."""
+    stages: Sequence[Stage]
+    """The measurers' cores, with which stored records are checked again."""
     limits: Limits
     timing: Timing
     throttle: Throttle
     bus: Bus | None = None
     """None in a command: what it accepts waits in the database for the server."""
-    announces: bool = False
-    """Whether results are to go to the applications' outbound topics too."""
+    cluster: "Cluster | None" = None
     bell: Bell = field(default_factory=Bell)
     memo: Memo = field(default_factory=Memo)
     metrics: Metrics = field(default_factory=Metrics)
+    _turns: dict[str, threading.RLock] = field(default_factory=dict)
+
+    @property
+    def announces(self) -> bool:
+        """Whether results are to go to the applications' outbound topics too."""
+        return self.cluster is not None
+
+    def next_deadline(self) -> datetime | None:
+        """For a message that is stored now. In a command, none runs until a server sends it."""
+        return now() + timedelta(seconds=self.timing.deadline_seconds) if self.bus else None
+
+    def program(self, plan: str, shape: Shape) -> Program:
+        """For records that are stored as they were sent, and not yet encoded."""
+        plans = self.workshop.plans
+        key = ("program", plan, shape)
+        return self.memo.get(key, lambda: self.examine(plans.get(plan), shape)[0])
+
+    def turn_at(self, feed: str) -> AbstractContextManager[object]:
+        """Spares this process's threads from preparing the same change to a feed's history."""
+        return self._turns.setdefault(feed, threading.RLock())

@@ -1,14 +1,17 @@
 """Feeds: the stewards' standing routes from one application to another."""
 
+from datetime import timedelta
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlmodel import Session, or_, select, update
+from sqlmodel import Session, or_, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller, checked_name, checked_title
 from fcd.errors import ConflictError, FcdError, ForbiddenError, NotFoundError, suggest
-from fcd.storage.database import changed
+from fcd.storage.columns import now
 from fcd.storage.pages import Page, Paging
+from fcd.values.durations import duration_of
 from fcd_dictionary.rule_sets import find_rule_set
 from fcd_dictionary.vocabularies import find_vocabulary
 from fcd_manager.applications import find_application
@@ -42,6 +45,10 @@ class FeedSettings(BaseModel):
     reader: ReaderSettings = DETECTED
     withhold: bool = False
     engine: Literal["local", "spark"] = "local"
+    is_snapshot: bool = False
+    schedule: str | None = Field(default=None, description="How often it is due, such as 1d.")
+    keep_payloads: str | None = Field(default=None, description="Such as 30d. Null is for good.")
+    keep_history: str | None = Field(default=None, description="Such as 10y. Null is for good.")
 
 
 class NewFeed(FeedSettings):
@@ -69,14 +76,13 @@ def add_feed(session: Session, caller: Caller, new: NewFeed) -> Feed:
         destination=new.destination,
         destination_organization=destination,
     )
-    session.add(feed)
     # Or a sender could go on using the plain feed, and escape this one's rules.
     if source == destination:
-        plain = update(Feed).filter_by(
-            source=new.source, destination=new.destination, is_automatic=True
-        )
-        changed(session, plain.values(is_retired=True))
-    return _configure(session, caller, feed, new)
+        plain = select(Feed).filter_by(source=new.source, destination=new.destination)
+        for earlier in session.exec(plain.filter_by(is_automatic=True)).all():
+            earlier.is_retired = True
+    session.add(_configure(session, caller, feed, new))
+    return feed
 
 
 def change_feed(session: Session, caller: Caller, name: str, settings: FeedSettings) -> Feed:
@@ -113,13 +119,25 @@ def find_feed(session: Session, caller: Caller, name: str) -> Feed:
     return feed
 
 
+def readable_feed(session: Session, caller: Caller, name: str) -> Feed:
+    """For one who may see its records, and not only its settings."""
+    feed = find_feed(session, caller, name)
+    if not any(map(caller.may_see, feed.readers)):
+        raise ForbiddenError(f"the feed '{name}' withholds records; its provider's people see them")
+    return feed
+
+
 def list_feeds(session: Session, caller: Caller, paging: Paging) -> Page[Feed]:
+    return paging.of(session, visible_feeds(caller), [Feed.name], lambda row: row)
+
+
+def visible_feeds(caller: Caller) -> SelectOfScalar[Feed]:
     query = select(Feed)
     if own := caller.organization:
         query = query.where(
             or_(Feed.source_organization == own, Feed.destination_organization == own)
         )
-    return paging.of(session, query, [Feed.name], lambda row: row)
+    return query
 
 
 def _organization_of(session: Session, caller: Caller, application: str, named: str | None) -> str:
@@ -144,13 +162,29 @@ def _configure(session: Session, caller: Caller, feed: Feed, settings: FeedSetti
         find_rule_set(session, feed.organization, settings.rule_set)
     for name in filter(None, (settings.source_vocabulary, settings.destination_vocabulary)):
         find_vocabulary(session, caller, name)
+    if "schedule" in given and settings.schedule != feed.schedule:
+        feed.scheduled_at = now()
     feed.sqlmodel_update(settings.model_dump(include=given - {"reader"}))
+    _check_durations(feed)
     if "reader" in given:
         feed.reader = settings.reader.model_dump(mode="json", exclude_none=True)
     feed.is_agreed, feed.is_retired = _sees_both_ends(caller, feed), False
     if feed.is_agreed:
         _pin_vocabularies(session, feed)
     return feed
+
+
+def _check_durations(feed: Feed) -> None:
+    lengths = {}
+    for name in ("schedule", "keep_payloads", "keep_history"):
+        if (text := getattr(feed, name)) is not None:
+            try:
+                lengths[name] = duration_of(text)
+            except ValueError as error:
+                raise FcdError(f"'{name}' {error}") from error
+            setattr(feed, name, text.strip())
+    if lengths.get("keep_payloads", timedelta.max) > lengths.get("keep_history", timedelta.max):
+        raise FcdError("payloads expire before history: give 'keep_payloads' no longer a time")
 
 
 def _pin_vocabularies(session: Session, feed: Feed) -> None:

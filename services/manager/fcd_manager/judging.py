@@ -74,7 +74,8 @@ class Judging:
                 for side, found in judged.findings.items():
                     findings[side].append(put(found, is_first=is_first))
                     examples[side].add_examples(found)
-        if not broken and (limits := broken_limits(self._senders, total)):
+        limits = {} if broken or message.is_revision else broken_limits(self._senders, total)
+        if limits:
             return self._of_large(tuple(limits.items()))
         self.passed[message.id] = total.passed
         return StoredResult(
@@ -105,7 +106,7 @@ class Judging:
         passed = self._layout.counters.index(PASSED)
         again: dict[Broken, dict[int, Carried]] = defaultdict(dict)
         for offset, result in self._split(batch, by_offset, ()):
-            if broken := limits_broken(result.counts):
+            if not by_offset[offset].is_revision and (broken := limits_broken(result.counts)):
                 again[broken][offset] = by_offset[offset]
             else:
                 self.passed[by_offset[offset].id] = result.counts[passed]

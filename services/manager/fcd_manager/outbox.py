@@ -26,6 +26,8 @@ class SentMessage(BaseModel):
     accepted_at: datetime
     finished_at: datetime | None
     error: str | None
+    revised_by: str | None
+    is_expired: bool
 
     @classmethod
     def of(cls, message: StoredMessage) -> "SentMessage":
@@ -58,11 +60,13 @@ def own_result(context: Context, caller: Caller, message_id: str) -> ResultView 
     if message.state == MessageState.FAILED:
         facts = message.model_dump(include={"id", "request_id", "sender", "receiver", "feed"})
         return ResultView(**facts, error=message.error, error_code=message.state)
-    return Copy(context, message, Side.SENDER).view() if message.result else None
+    return (
+        Copy(context, message, Side.SENDER).view() if message.state == MessageState.DONE else None
+    )
 
 
 def own_copy(context: Context, caller: Caller, message_id: str) -> Copy:
     message = find_sent(context, caller, message_id)
-    if message.result is None:
+    if message.state != MessageState.DONE:
         raise ConflictError(f"the message has no result: it is {message.state}")
     return Copy(context, message, Side.SENDER)

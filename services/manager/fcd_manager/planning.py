@@ -31,6 +31,7 @@ from fcd_manager.tables import Application, StoredRequest
 @dataclass(frozen=True)
 class Prepared:
     plan: Plan
+    program: Program
     gaps: Sequence[Gap]
     services: tuple[str, ...]
 
@@ -42,12 +43,16 @@ class Planner:
     context: Context
     session: Session
     route: Route
+    rule_version: int | None = None
+    """Of the feed's rules, once they have been asked for."""
 
     def feeds_rules(self) -> list[Party]:
         feed = self.route.feed
         if feed.rule_set is None:
             return []
-        return [Party(feed.name, Role.FEED, self._registered(feed.organization, feed.rule_set))]
+        self.rule_version = active_version(self.session, feed.organization, feed.rule_set)
+        rules = self.registered(feed.organization, feed.rule_set, self.rule_version)
+        return [Party(feed.name, Role.FEED, rules)]
 
     def own_rules(
         self,
@@ -63,7 +68,7 @@ class Planner:
         if document is not None:
             given.insert(0, self._written(organization, document))
         if registered is not None:
-            given.insert(0, self._registered(organization, registered))
+            given.insert(0, self.registered(organization, registered))
         for rules in given:
             self._refuse_anothers_vocabulary(organization, rules.vocabulary)
         return [Party(application.name, role, rules) for rules in given]
@@ -92,9 +97,7 @@ class Planner:
             plan = self.plan(parties, [column.name for column in shape.columns], levels)
             program, gaps = self.context.examine(plan, shape)
             _refuse_unseen_derivations(program)
-            needs_130 = any(check.dimension in MEASURED_BY_130 for check in program.checks)
-            measurers = (MEASURE140, MEASURE130) if needs_130 else (MEASURE140,)
-            return Prepared(plan, gaps, (FCD110, *measurers, FCD110, FCD120, MANAGER))
+            return Prepared(plan, program, gaps, services_for(program))
 
         return self.context.memo.get(key, make)
 
@@ -112,8 +115,8 @@ class Planner:
         sender, receiver = self.route.sender, self.route.receiver
         return with_lexicons(self.session, plan, names, sender, receiver, receivers_names)
 
-    def _registered(self, organization: str, name: str) -> RuleSet:
-        version = active_version(self.session, organization, name)
+    def registered(self, organization: str, name: str, version: int | None = None) -> RuleSet:
+        version = version or active_version(self.session, organization, name)
         key = ("registered", organization, name, version, latest_lists(self.session, organization))
         return self.context.memo.get(
             key, lambda: active_rules(self.session, organization, name, version)
@@ -131,6 +134,12 @@ class Planner:
         vocabulary = self.session.get(Vocabulary, name)
         if vocabulary is None or vocabulary.organization != organization:
             raise NotFoundError(f"the rules are in the vocabulary '{name}', but there is none such")
+
+
+def services_for(program: Program) -> tuple[str, ...]:
+    needs_130 = any(check.dimension in MEASURED_BY_130 for check in program.checks)
+    measurers = (MEASURE140, MEASURE130) if needs_130 else (MEASURE140,)
+    return FCD110, *measurers, FCD110, FCD120, MANAGER
 
 
 def _refuse_unseen_derivations(program: Program) -> None:

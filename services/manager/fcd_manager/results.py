@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 from pydantic import BaseModel
 
+from fcd.errors import ConflictError
 from fcd.messages.model import Message, MessageType, ProvenanceEvent
 from fcd.report.build import Run, build_report
 from fcd.report.model import Report
@@ -48,6 +49,9 @@ class ResultView(BaseModel):
     has_surplus: bool = False
     withheld: bool = False
     """Whether the quarantined records are left out."""
+    is_revision: bool = False
+    """It holds only records that a steward has released, so it is never a snapshot."""
+    is_snapshot: bool = False
     passed: list[dict[str, Any]] | None = None
     """Null if there are too many; fetch the file then."""
     quarantined: list[dict[str, Any]] | None = None
@@ -67,6 +71,8 @@ class Finished(NamedTuple):
     accepted_at: datetime
     intake: dict[str, Any]
     result: str | None
+    is_snapshot: bool
+    revised_by: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +145,9 @@ class Copy:
     ) -> None:
         """`stored` is the message's result, if it has been read already."""
         self._payloads, self.message = context.workshop.payloads, message
-        self.stored = stored or StoredResult.from_json(message.result or "")
+        if message.result is None:
+            raise ConflictError(f"the records of the message '{message.id}' have expired")
+        self.stored = stored or StoredResult.from_json(message.result)
         self.perspective = Perspective.of(context, self.stored.layout, side)
         self.findings = self.stored.findings[side]
 
@@ -176,6 +184,8 @@ class Copy:
             columns=[ColumnView(name=each.name, repeated=each.repeated) for each in columns],
             has_surplus=perspective.layout.has_surplus,
             withheld=perspective.withholds,
+            is_revision=message.revised_by is not None,
+            is_snapshot=message.is_snapshot,
         )
         if message.records <= FEW_RECORDS and is_inline(self.stored.records):
             view.passed, view.quarantined = [], []

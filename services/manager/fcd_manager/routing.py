@@ -69,6 +69,13 @@ def find_route(
     )
 
 
+def route_of_feed(session: Session, feed: Feed) -> Route:
+    source, destination = (session.get(Application, end) for end in (feed.source, feed.destination))
+    if source is None or destination is None:
+        raise NotFoundError(f"the feed '{feed.name}' has carried nothing yet")
+    return Route(feed, source, destination)
+
+
 def _chosen(feeds: list[Feed], name: str | None, way: str) -> Feed:
     by_name = {feed.name: feed for feed in feeds}
     if name is not None and name not in by_name:

@@ -4,11 +4,12 @@ import secrets
 import time
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, ClassVar
 
-from sqlmodel import Index, SQLModel, UniqueConstraint
+from sqlmodel import Field, Index, Session, SQLModel, UniqueConstraint, false
 
 from fcd.engines import LOCAL
+from fcd.storage.audit import Subject
 from fcd.storage.columns import Document, LongText, Moment, Name, column, created, now
 
 LONGEST_CLIENT_ID = 200
@@ -19,8 +20,22 @@ def new_id() -> str:
     return f"{time.time_ns():016x}{secrets.token_hex(8)}"
 
 
+def _off_at_first() -> Any:
+    return Field(default=False, sa_column_kwargs={"server_default": false()})
+
+
 def _application() -> Any:
     return column(Name(64), foreign_key="applications.name")
+
+
+class Installation(SQLModel, table=True):
+    """One row, which the migration makes."""
+
+    __tablename__ = "installation"
+
+    id: str = column(Name(32), primary_key=True)
+    secret: str = column(Name(64))
+    """The key of the hashes that stand for records."""
 
 
 class Organization(SQLModel, table=True):
@@ -40,6 +55,9 @@ class Application(SQLModel, table=True):
     uses_kafka: bool = True
     """In the mesh, it has an inbound and an outbound topic."""
 
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("application", self.name, self.organization)
+
 
 class Token(SQLModel, table=True):
     __tablename__ = "tokens"
@@ -48,6 +66,35 @@ class Token(SQLModel, table=True):
     application: str = column(Name(64), foreign_key="applications.name", index=True)
     created_at: datetime = created()
     ends_at: datetime | None = column(Moment(), default=None)
+
+    unaudited: ClassVar = ("sha256",)
+
+    def audited_as(self, session: Session) -> Subject:
+        owner = session.get_one(Application, self.application).organization
+        return Subject("token", self.application, owner)
+
+
+class Person(SQLModel, table=True):
+    __tablename__ = "people"
+
+    name: str = column(Name(100), primary_key=True)
+    organization: str = column(Name(100), foreign_key="organizations.name", index=True)
+    role: str = column(Name(16))
+    is_active: bool = True
+    password_hash: str = column(Name(255))
+
+    unaudited: ClassVar = ("password_hash",)
+
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("person", self.name, self.organization)
+
+
+class SignIn(SQLModel, table=True):
+    __tablename__ = "sign_ins"
+
+    sha256: str = column(Name(64), primary_key=True)
+    person: str = column(Name(100), foreign_key="people.name", index=True)
+    ends_at: datetime = column(Moment())
 
 
 class Feed(SQLModel, table=True):
@@ -72,6 +119,21 @@ class Feed(SQLModel, table=True):
     reader: dict[str, Any] = column(Document(), default_factory=dict)
     withhold: bool = False
     engine: str = column(Name(16), default=LOCAL)
+    is_snapshot: bool = _off_at_first()
+    """Each message holds all the provider's records, so one that is absent has vanished."""
+    schedule: str | None = column(Name(16), default=None)
+    scheduled_at: datetime | None = column(Moment(), default=None)
+    keep_payloads: str | None = column(Name(16), default=None)
+    keep_history: str | None = column(Name(16), default=None)
+
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("feed", self.name, self.organization)
+
+    @property
+    def readers(self) -> set[str]:
+        """The organizations that may see its stored records, the quarantined ones included."""
+        source, destination = self.source_organization, self.destination_organization
+        return {source} if self.withhold else {source, destination}
 
 
 class MessageState(StrEnum):
@@ -86,6 +148,7 @@ class StoredMessage(SQLModel, table=True):
         UniqueConstraint("sender", "client_id"),
         Index("ix_messages_due", "state", "deadline"),
         Index("ix_messages_outbox", "sender", "state", "id"),
+        Index("ix_messages_kept", "feed", "is_expired", "id"),
     )
 
     id: str = column(Name(32), primary_key=True, default_factory=new_id)
@@ -102,6 +165,13 @@ class StoredMessage(SQLModel, table=True):
     """Null until a server has sent it on its way."""
     resent: int = 0
     came_by_kafka: bool = False
+    is_snapshot: bool = _off_at_first()
+    rule_set: str | None = column(Name(64), default=None)
+    rule_version: int | None = None
+    revised_by: str | None = column(Name(200), default=None)
+    """The steward who released its records, where the provider did not send it."""
+    is_expired: bool = _off_at_first()
+    """Its records and its result are gone. The envelope still tells what it was."""
     finished_at: datetime | None = column(Moment(), default=None)
     error: str | None = column(LongText(), default=None)
     intake: dict[str, Any] = column(Document())

@@ -1,5 +1,7 @@
 """The manager over HTTP."""
 
-from fcd_manager.routes import inbox, messages, stewardship
+from fcd_manager.routes import administration, history, inbox, messages, quarantine, stewardship
 
-ROUTERS = [messages.router, inbox.router, stewardship.router]
+ROUTERS = [
+    each.router for each in (messages, inbox, quarantine, history, stewardship, administration)
+]

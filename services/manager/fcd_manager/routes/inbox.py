@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from fcd.access import Caller
 from fcd.storage.pages import Page
-from fcd.web import AnyCaller, Db, Pages
+from fcd.web import AnyApplication, Db, Pages
 from fcd_manager import inbox
 from fcd_manager.context import Context
 from fcd_manager.replies import item_xml
@@ -29,7 +29,7 @@ router = APIRouter(prefix="/inbox", tags=["receiving"])
 
 @router.get("")
 def list_items(
-    caller: AnyCaller, db: Db, paging: Pages, state: DeliveryState = DeliveryState.WAITING
+    caller: AnyApplication, db: Db, paging: Pages, state: DeliveryState = DeliveryState.WAITING
 ) -> Page[Delivery]:
     """Your items, oldest first. Looking leases nothing."""
     with db.read() as session:
@@ -39,7 +39,7 @@ def list_items(
 @router.post("/next", response_model=inbox.Item, responses=ALSO_XML | NOTHING_YET)
 async def lease_next(
     request: Request,
-    caller: AnyCaller,
+    caller: AnyApplication,
     manager: Manager,
     wait: Wait = 0,
     lease: Annotated[
@@ -67,25 +67,25 @@ async def lease_next(
 
 
 @router.get("/{item_id}", response_model=inbox.Item, responses=ALSO_XML)
-def show_item(item_id: str, request: Request, caller: AnyCaller, manager: Manager) -> Response:
+def show_item(item_id: str, request: Request, caller: AnyApplication, manager: Manager) -> Response:
     """Read an item again, also after it is acknowledged."""
     item = inbox.show_item(manager, caller, item_id)
     return _as_xml(manager, caller, item) if wants_xml(request) else as_json(item)
 
 
 @router.get("/{item_id}/files/{name}", response_class=Response)
-def fetch_file(item_id: str, name: str, caller: AnyCaller, manager: Manager) -> Response:
+def fetch_file(item_id: str, name: str, caller: AnyApplication, manager: Manager) -> Response:
     """One of the files that `fcd check` writes, such as `passed.csv` or `result.xml`."""
     return file_response(inbox.received_copy(manager, caller, item_id), name)
 
 
 @router.post("/{item_id}/ack", status_code=204)
-def acknowledge(item_id: str, caller: AnyCaller, manager: Manager) -> None:
+def acknowledge(item_id: str, caller: AnyApplication, manager: Manager) -> None:
     inbox.acknowledge(manager, caller, item_id)
 
 
 @router.post("/{item_id}/reject", status_code=204)
-def reject(item_id: str, given: Reason, caller: AnyCaller, manager: Manager) -> None:
+def reject(item_id: str, given: Reason, caller: AnyApplication, manager: Manager) -> None:
     """Set an item aside for a steward."""
     inbox.reject(manager, caller, item_id, given.reason)
 
@@ -94,7 +94,7 @@ def reject(item_id: str, given: Reason, caller: AnyCaller, manager: Manager) -> 
 def extend_lease(
     item_id: str,
     seconds: Annotated[float, Query(ge=0, le=inbox.LONGEST_LEASE)],
-    caller: AnyCaller,
+    caller: AnyApplication,
     manager: Manager,
 ) -> None:
     """Keep an item for so many seconds from now. 0 gives it back."""

@@ -10,7 +10,7 @@ from fcd.errors import InputError
 from fcd.messages.model import ProvenanceEvent
 from fcd.readers.source import Source
 from fcd.storage.pages import Page
-from fcd.web import AnyCaller, Db, Pages, takes
+from fcd.web import AnyApplication, Db, Pages, takes
 from fcd_manager import inbox, intake, outbox, requests
 from fcd_manager.feeds import ReaderSettings
 from fcd_manager.handovers import Handover
@@ -60,7 +60,7 @@ class Reason(BaseModel):
 
 @router.post("/messages", status_code=202, response_model=ReceiptView, openapi_extra=_BODIES)
 async def publish(
-    request: Request, sending: Annotated[Sending, Query()], caller: AnyCaller, manager: Manager
+    request: Request, sending: Annotated[Sending, Query()], caller: AnyApplication, manager: Manager
 ) -> Response:
     """Send records, as any file that `fcd check` reads, gzipped or not.
 
@@ -97,7 +97,7 @@ async def publish(
 
 @router.get("/messages")
 def list_messages(
-    caller: AnyCaller, db: Db, paging: Pages, state: MessageState | None = None
+    caller: AnyApplication, db: Db, paging: Pages, state: MessageState | None = None
 ) -> Page[outbox.SentMessage]:
     """Your outbox, oldest first."""
     with db.read() as session:
@@ -105,7 +105,7 @@ def list_messages(
 
 
 @router.get("/messages/{message_id}")
-def show_message(message_id: str, caller: AnyCaller, manager: Manager) -> outbox.SentMessage:
+def show_message(message_id: str, caller: AnyApplication, manager: Manager) -> outbox.SentMessage:
     return outbox.SentMessage.of(outbox.find_sent(manager, caller, message_id))
 
 
@@ -115,7 +115,7 @@ def show_message(message_id: str, caller: AnyCaller, manager: Manager) -> outbox
     responses=ALSO_XML | NOTHING_YET,
 )
 async def show_result(
-    message_id: str, request: Request, caller: AnyCaller, manager: Manager, wait: Wait = 0
+    message_id: str, request: Request, caller: AnyApplication, manager: Manager, wait: Wait = 0
 ) -> Response:
     """Your own result, in your own vocabulary."""
 
@@ -133,13 +133,15 @@ async def show_result(
 
 
 @router.get("/messages/{message_id:path}/files/{name}", response_class=Response)
-def fetch_own_file(message_id: str, name: str, caller: AnyCaller, manager: Manager) -> Response:
+def fetch_own_file(
+    message_id: str, name: str, caller: AnyApplication, manager: Manager
+) -> Response:
     """One of the files that `fcd check` writes, such as `quarantined.csv` or `findings.csv`."""
     return file_response(outbox.own_copy(manager, caller, message_id), name)
 
 
 @router.post("/requests", status_code=202)
-def send_request(new: requests.NewRequest, caller: AnyCaller, manager: Manager) -> ReceiptView:
+def send_request(new: requests.NewRequest, caller: AnyApplication, manager: Manager) -> ReceiptView:
     """Ask a provider for records. The answer, or why there is none, comes to your inbox."""
     manager.throttle.count_call(caller.name)
     return requests.open_request(manager, caller, new)
@@ -147,7 +149,7 @@ def send_request(new: requests.NewRequest, caller: AnyCaller, manager: Manager) 
 
 @router.get("/requests")
 def list_requests(
-    caller: AnyCaller, db: Db, paging: Pages, state: RequestState | None = None
+    caller: AnyApplication, db: Db, paging: Pages, state: RequestState | None = None
 ) -> Page[requests.SentRequest]:
     """The requests that you have sent."""
     with db.read() as session:
@@ -155,7 +157,9 @@ def list_requests(
 
 
 @router.post("/requests/{request_id}/decline", status_code=204)
-def decline_request(request_id: str, given: Reason, caller: AnyCaller, manager: Manager) -> None:
+def decline_request(
+    request_id: str, given: Reason, caller: AnyApplication, manager: Manager
+) -> None:
     requests.decline(manager, caller, request_id, given.reason)
 
 

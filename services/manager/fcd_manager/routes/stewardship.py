@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from fcd.storage.pages import Page
-from fcd.web import Db, Pages, Steward
+from fcd.web import Db, Pages, Steward, Viewer
 from fcd_manager import applications, feeds, inbox
 from fcd_manager.applications import ApplicationSettings, NewToken
 from fcd_manager.tables import Application, Delivery, Feed
@@ -18,7 +18,7 @@ class NewApplication(ApplicationSettings):
 
 
 @router.get("/applications")
-def list_applications(caller: Steward, db: Db, paging: Pages) -> Page[Application]:
+def list_applications(caller: Viewer, db: Db, paging: Pages) -> Page[Application]:
     with db.read() as session:
         return applications.list_applications(session, caller, paging)
 
@@ -53,7 +53,7 @@ def revoke_tokens(name: str, caller: Steward, db: Db) -> None:
 
 
 @router.get("/feeds")
-def list_feeds(caller: Steward, db: Db, paging: Pages) -> Page[Feed]:
+def list_feeds(caller: Viewer, db: Db, paging: Pages) -> Page[Feed]:
     with db.read() as session:
         return feeds.list_feeds(session, caller, paging)
 
@@ -85,7 +85,7 @@ def agree(name: str, caller: Steward, db: Db) -> Feed:
 
 
 @router.get("/rejected")
-def list_rejected(caller: Steward, db: Db, paging: Pages) -> Page[Delivery]:
+def list_rejected(caller: Viewer, db: Db, paging: Pages) -> Page[Delivery]:
     """The items that your organization's applications have set aside."""
     with db.read() as session:
         return inbox.list_rejected(session, caller, paging)

@@ -1,0 +1,203 @@
+"""A backup is one zip file: a manifest, each table as JSON Lines, and the blobs they refer to.
+
+It depends on no kind of database. A later FCD restores it at its own schema, and then migrates.
+"""
+
+import io
+import json
+import os
+import re
+import uuid
+import zipfile
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
+
+from fcd import __version__
+from fcd.errors import DamagedError, FcdError, InputError, OutputError, Place
+from fcd.storage.blobs import BlobRef, Blobs
+from fcd.storage.columns import now
+from fcd.storage.database import Database
+from fcd_app import migrations
+from fcd_app.installation import blob_folder, connect, open_database
+from fcd_app.settings import Settings
+from fcd_manager.upkeep.references import SHARED_FOLDERS, referenced_blobs
+
+FORMAT_VERSION = 1
+
+_MANIFEST = "manifest.json"
+_ROWS_AT_ONCE = 200
+_ATTEMPTS = 5
+
+
+class Manifest(BaseModel):
+    format_version: int
+    fcd_version: str
+    schema_version: str
+    taken_at: datetime
+    tables: dict[str, int]
+    """How many rows each has."""
+    blobs: int
+
+
+def back_up(settings: Settings, file: Path) -> Manifest:
+    """The file appears whole or not at all, and only its owner can read it."""
+    if settings.database is None and not (settings.home / "fcd.db").exists():
+        raise FcdError(f"there is no installation in {settings.home}; is FCD_HOME set?")
+    partial = file.with_name(f".{file.name}.{uuid.uuid4().hex}")
+    try:
+        with open_database(settings) as database:
+            manifest = _write_until_whole(database, Blobs(blob_folder(settings)), partial)
+        partial.replace(file)
+    except OSError as error:
+        raise OutputError(f"cannot be written: {error.strerror}", Place(str(file))) from error
+    finally:
+        partial.unlink(missing_ok=True)
+    return manifest
+
+
+def restore(settings: Settings, file: Path) -> Manifest:
+    try:
+        with zipfile.ZipFile(file) as archive, connect(settings) as database:
+            manifest = _manifest_in(archive)
+            migrations.start_at(database, manifest.schema_version)
+            with database.write() as session:
+                tables = _emptied_tables(session.connection(), database)
+                _restore_blobs(archive, Blobs(blob_folder(settings)), manifest)
+                for table in tables:
+                    _load(session.connection(), table, archive, manifest.tables[table.name])
+            migrations.bring_up_to_date(database)
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationError) as error:
+        raise InputError("this is no whole backup of FCD's", Place(str(file))) from error
+    except OSError as error:
+        raise OutputError(
+            error.strerror or str(error), Place(str(error.filename or file))
+        ) from error
+    return manifest
+
+
+def _write_until_whole(database: Database, blobs: Blobs, path: Path) -> Manifest:
+    """Retention or an erasure may remove a wanted blob; a later moment is without it."""
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(DamagedError):
+            return _write(database, blobs, path)
+    return _write(database, blobs, path)
+
+
+def _write(database: Database, blobs: Blobs, path: Path) -> Manifest:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    with os.fdopen(descriptor, "wb") as file:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            with database.snapshot() as session:
+                taken_at, connection = now(), session.connection()
+                counts = {
+                    each.name: _dump(connection, each, archive) for each in _tables(connection)
+                }
+                references = {each.key: each for each in referenced_blobs(session)}
+            for folder in SHARED_FOLDERS:  # they are written before any row that names them
+                for key, _ in blobs.files_in(folder):
+                    if not (name := key.rpartition("/")[2]).startswith("."):
+                        references[key] = BlobRef(key, name.partition(".")[0])
+            for key, reference in references.items():
+                archive.writestr(f"blobs/{key}", blobs.get(reference), zipfile.ZIP_STORED)
+            manifest = Manifest(
+                format_version=FORMAT_VERSION,
+                fcd_version=__version__,
+                schema_version=migrations.LATEST,
+                taken_at=taken_at,
+                tables=counts,
+                blobs=len(references),
+            )
+            archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
+        file.flush()
+        os.fsync(file.fileno())
+    return manifest
+
+
+def _tables(connection: sa.Connection) -> list[sa.Table]:
+    """As the database has them, and not the code; those that are referred to come first."""
+    metadata = sa.MetaData()
+    metadata.reflect(connection)
+    return [table for table in metadata.sorted_tables if table.name != "alembic_version"]
+
+
+def _dump(connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile) -> int:
+    """The first line names the columns."""
+    count = 0
+    with archive.open(f"tables/{table.name}.jsonl", "w", force_zip64=True) as file:
+        file.write(to_json(table.columns.keys()) + b"\n")
+        rows = connection.execute(table.select().execution_options(yield_per=_ROWS_AT_ONCE))
+        for some in rows.partitions():
+            file.write(b"".join(to_json(tuple(row)) + b"\n" for row in some))
+            count += len(some)
+    return count
+
+
+def _manifest_in(archive: zipfile.ZipFile) -> Manifest:
+    manifest = Manifest.model_validate_json(archive.read(_MANIFEST))
+    if manifest.format_version > FORMAT_VERSION or manifest.schema_version > migrations.LATEST:
+        raise FcdError(f"the backup is of FCD {manifest.fcd_version}; upgrade fcd-firewall")
+    return manifest
+
+
+def _emptied_tables(connection: sa.Connection, database: Database) -> list[sa.Table]:
+    """A new database holds only the rows that its migrations have made."""
+    tables = _tables(connection)
+    for table in tables:
+        if table.name in migrations.SEEDED_TABLES:
+            connection.execute(table.delete())
+        elif connection.execute(table.select().limit(1)).first():
+            cause = "it is in use; restore to a new FCD_HOME or an empty FCD_DATABASE"
+            raise FcdError(cause, Place(database.name))
+    return tables
+
+
+def _restore_blobs(archive: zipfile.ZipFile, blobs: Blobs, manifest: Manifest) -> None:
+    names = [name for name in archive.namelist() if name.startswith("blobs/")]
+    if len(names) != manifest.blobs:
+        raise zipfile.BadZipFile
+    with blobs.several_at_once() as store:
+        for name in names:
+            parts = re.fullmatch(r"blobs/((?:\w+/)*\w+)/(\w+)(\.\w+)", name)
+            if not parts or store.put(parts[1], archive.read(name), parts[3]).sha256 != parts[2]:
+                raise zipfile.BadZipFile
+
+
+def _load(
+    connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile, expected: int
+) -> None:
+    count = 0
+    with io.TextIOWrapper(
+        archive.open(f"tables/{table.name}.jsonl"), "utf-8", newline="\n"
+    ) as file:
+        readers = {name: _reader_for(table.c[name]) for name in json.loads(file.readline())}
+        while lines := list(islice(file, _ROWS_AT_ONCE)):
+            connection.execute(table.insert(), [_row(readers, json.loads(line)) for line in lines])
+            count += len(lines)
+    if count != expected:
+        raise zipfile.BadZipFile
+
+
+def _row(readers: dict[str, Callable[[Any], Any]], values: list[Any]) -> dict[str, Any]:
+    pairs = zip(readers.items(), values, strict=True)
+    return {name: None if value is None else read(value) for (name, read), value in pairs}
+
+
+def _reader_for(column: sa.Column[Any]) -> Callable[[Any], Any]:
+    """MySQL gives truths as numbers, and doubles as decimals."""
+    kinds: dict[type, Callable[[Any], Any]] = {
+        sa.DateTime: datetime.fromisoformat,
+        sa.Boolean: bool,
+        sa.Float: float,
+    }
+    return next(
+        (read for kind, read in kinds.items() if isinstance(column.type, kind)), lambda v: v
+    )

@@ -1,0 +1,50 @@
+"""`fcd audit`."""
+
+from functools import partial
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from fcd.access import OPERATOR
+from fcd.storage.pages import every
+from fcd_app.cli.state import reading, say, show_table
+from fcd_app.cli.terminal import AsJson, print_json
+from fcd_app.installation import open_database
+from fcd_app.settings import load_settings
+from fcd_manager import audit_log
+
+app = typer.Typer(no_args_is_help=True, add_completion=False)
+
+
+@app.command("list")
+def list_entries(
+    subject: Annotated[str | None, typer.Option(help="Such as a feed's name.")] = None,
+    actor: Annotated[str | None, typer.Option(help="A person or an application.")] = None,
+    action: Annotated[str | None, typer.Option(help="Such as record.fixed, or record.")] = None,
+    limit: Annotated[int, typer.Option(min=0, help="0 for all.")] = 100,
+    as_json: AsJson = False,
+) -> None:
+    """List the changes, the newest first. With --json, each has what was before and after."""
+    with reading() as session:
+        page_of = partial(audit_log.list_entries, subject=subject, actor=actor, action=action)
+        entries = every(partial(page_of, session, OPERATOR))
+        fields = ["number", "at", "actor", "action", "subject", "reason"]
+        show_table(islice(entries, limit or None), fields, as_json=as_json)
+
+
+@app.command()
+def verify(
+    head: Annotated[
+        str | None, typer.Option(help="Of an earlier verification; it must still be in the chain.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that no entry has been altered or removed. Exits 1 if one has."""
+    with open_database(load_settings()) as database:
+        found = audit_log.verify(database, head)
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+    else:
+        say(found.faults or [f"intact: {found.entries:,} entries, head {found.head}"])
+    raise typer.Exit(int(not found.is_intact))

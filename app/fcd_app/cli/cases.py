@@ -1,0 +1,229 @@
+"""`fcd case`."""
+
+from functools import partial
+from itertools import islice
+from typing import Annotated, Any
+
+import typer
+
+from fcd.errors import FcdError, count_of
+from fcd.storage.pages import every
+from fcd_app.cli.state import ActingAs, FeedName, Why, managing, say, show_table
+from fcd_app.cli.terminal import AsJson, Exit, complain, print_json
+from fcd_manager.history.tables import Cause
+from fcd_manager.quarantine import cases
+from fcd_manager.quarantine.cases import CaseFilter
+from fcd_manager.quarantine.decisions import Decision, Fix, Matching, NamedRecord, Waiver, decide
+from fcd_manager.quarantine.execution import Outcome
+
+app = typer.Typer(no_args_is_help=True, add_completion=False)
+
+_RECORDS_SHOWN = 20
+_BULK = "In bulk"
+
+Check = Annotated[str | None, typer.Option(help="Only cases that fail this check.")]
+Term = Annotated[str | None, typer.Option(help="Only cases that fail on this term.")]
+Keys = Annotated[list[str] | None, typer.Argument(metavar="[KEY]...", show_default=False)]
+All = Annotated[
+    bool, typer.Option("--all", help="Every open case that matches.", rich_help_panel=_BULK)
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TERM=VALUE", help="Only records with this value.", rich_help_panel=_BULK),
+]
+Revision = Annotated[
+    int | None, typer.Option(min=1, help="The one you have seen; refused if there is a later one.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would come of it.")]
+
+
+@app.command("list")
+def list_cases(
+    feed: FeedName,
+    check: Check = None,
+    term: Term = None,
+    closed: Annotated[bool, typer.Option("--closed", help="The closed ones instead.")] = False,
+    limit: Annotated[int, typer.Option(min=0, help="0 for all.")] = 1000,
+    acting_as: ActingAs = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the open cases."""
+    with managing(acting_as) as (manager, caller):
+        wanted = CaseFilter(check=check, term=term)
+        page_of = partial(cases.list_cases, manager, caller, feed, wanted, are_open=not closed)
+        found = list(islice(every(page_of), limit + 1 if limit else None))
+    fields = ["closed_at", "resolution"] if closed else ["revision", "row"]
+    show_table(found[: limit or None], ["key", "opened_at", *fields, "checks"], as_json=as_json)
+    if limit and found[limit:]:
+        complain("warning", f"there are more than {limit:,}; --limit 0 lists them all")
+
+
+@app.command()
+def counts(feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False) -> None:
+    """Count the open cases by check."""
+    with managing(acting_as) as (manager, caller):
+        counted = cases.count_cases(manager, caller, feed)
+    if as_json:
+        print_json(counted)
+    else:
+        say([f"{count:>9,}  {check}" for check, count in counted.items()] or ["no open cases"])
+
+
+@app.command()
+def show(key: str, feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False) -> None:
+    """Show an open case with its record."""
+    with managing(acting_as) as (manager, caller):
+        case = cases.show_case(manager, caller, feed, key)
+    if as_json:
+        print_json(case.model_dump(mode="json"))
+        return
+    width = max(map(len, case.values), default=0)
+    say(
+        [
+            f"{case.key}: revision {case.revision}, open since {case.opened_at:%Y-%m-%d %H:%M} UTC",
+            f"row {case.row} of message {case.message_id}",
+            "",
+            *(f"  {term:<{width}}  {value or ''}" for term, value in case.values.items()),
+            "",
+            *(f"  {each.check}: {each.message}" for each in case.findings),
+            *(f"  {each.kind} of {each.name} by {each.author}" for each in case.rulings),
+        ]
+    )
+
+
+@app.command()
+def fix(
+    feed: FeedName,
+    values: Annotated[
+        list[str], typer.Option("--set", metavar="TERM=VALUE", help="'TERM=' empties it.")
+    ],
+    keys: Keys = None,
+    reason: Why = None,
+    revision: Revision = None,
+    every_case: All = False,
+    check: Check = None,
+    term: Term = None,
+    where: Where = None,
+    dry_run: DryRun = False,
+    acting_as: ActingAs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Set values, which hold until the provider's own change. Records that pass are delivered.
+
+    Exits 1 if a record stays quarantined.
+    """
+    chosen = _chosen(keys, revision, every_case, check, term, where)
+    decision = Fix(**chosen, values=_pairs(values), dry_run=dry_run)
+    _decide(feed, Cause.FIXED, decision, acting_as, reason, as_json=as_json)
+
+
+@app.command()
+def waive(
+    feed: FeedName,
+    until: Annotated[str, typer.Option(help="A date, a time, or a length such as 30d.")],
+    reason: Annotated[str, typer.Option()],
+    keys: Keys = None,
+    check: Annotated[str | None, typer.Option(help="By default, all that it fails.")] = None,
+    revision: Revision = None,
+    every_case: All = False,
+    term: Term = None,
+    where: Where = None,
+    dry_run: DryRun = False,
+    acting_as: ActingAs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Let a check not apply to a record, for a time."""
+    chosen = _chosen(keys, revision, every_case, check if every_case else None, term, where)
+    decision = Waiver(**chosen, checks=[check] if check else [], until=until, dry_run=dry_run)
+    _decide(feed, Cause.WAIVED, decision, acting_as, reason, as_json=as_json)
+
+
+def _plain_decision(cause: Cause) -> Any:
+    def command(
+        feed: FeedName,
+        keys: Keys = None,
+        reason: Why = None,
+        revision: Revision = None,
+        every_case: All = False,
+        check: Check = None,
+        term: Term = None,
+        where: Where = None,
+        dry_run: DryRun = False,
+        acting_as: ActingAs = None,
+        as_json: AsJson = False,
+    ) -> None:
+        chosen = _chosen(keys, revision, every_case, check, term, where)
+        decision = Decision(**chosen, dry_run=dry_run)
+        _decide(feed, cause, decision, acting_as, reason, as_json=as_json)
+
+    return command
+
+
+for name, cause, words in (
+    (
+        "discard",
+        Cause.DISCARDED,
+        "Close a case. The record stays out until its provider changes it.",
+    ),
+    ("recheck", Cause.RECHECKED, "Check records again, as after a change of the rules."),
+    ("undo", Cause.UNDONE, "End a record's fixes, waivers and discard."),
+):
+    app.command(name, help=words)(_plain_decision(cause))
+
+
+def _chosen(
+    keys: list[str] | None,
+    revision: int | None,
+    every_case: bool,
+    check: str | None,
+    term: str | None,
+    where: list[str] | None,
+) -> dict[str, Any]:
+    if bool(keys) == every_case:
+        raise FcdError("name the records' keys, or give --all")
+    if revision and len(keys or ()) != 1:
+        raise FcdError("--revision goes with one key")
+    if every_case:
+        return {"all": Matching(check=check, term=term, where=_pairs(where or []))}
+    if check or term or where:
+        raise FcdError("--check, --term and --where choose among the cases of --all")
+    return {"records": [NamedRecord(key=key, revision=revision) for key in keys or ()]}
+
+
+def _pairs(written: list[str]) -> dict[str, str | None]:
+    for each in written:
+        if "=" not in each:
+            raise FcdError(f"'{each}' is to be written as TERM=VALUE")
+    return {term: value for term, _, value in (each.partition("=") for each in written)}
+
+
+def _decide(
+    feed: str,
+    cause: Cause,
+    decision: Decision,
+    acting_as: str | None,
+    reason: str | None,
+    *,
+    as_json: bool,
+) -> None:
+    with managing(acting_as, reason) as (manager, caller):
+        outcome = decide(manager, caller, feed, cause, decision)
+    show_outcome(outcome, dry_run=decision.dry_run, as_json=as_json)
+
+
+def show_outcome(outcome: Outcome, *, dry_run: bool, as_json: bool) -> None:
+    held = [record for record in outcome.records if record.state == "quarantined"]
+    lines = [
+        f"{record.key}: {finding.message}"
+        for record in held[:_RECORDS_SHOWN]
+        for finding in record.findings
+    ]
+    counts = f"{outcome.released:,} released, {outcome.quarantined:,} quarantined"
+    counts += f", {outcome.discarded:,} discarded" if outcome.discarded else ""
+    total = count_of(len(outcome.records), "record")
+    lines.append(f"{total}: {counts}" + (" (a dry run; nothing was changed)" if dry_run else ""))
+    if as_json:
+        print_json(outcome.model_dump(mode="json"))
+    else:
+        say(lines)
+    raise typer.Exit(Exit.QUARANTINED if held else Exit.PASSED)

@@ -1,0 +1,101 @@
+"""`fcd explain`."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from fcd.report.wording import percent
+from fcd.values.moments import moment_of
+from fcd_app.cli.state import ActingAs, FeedName, managing, say
+from fcd_app.cli.terminal import AsJson, print_json
+from fcd_manager.history import explain as history
+from fcd_manager.history.explanations import CheckOutcome, Explanation, Step, ValueStory
+from fcd_manager.history.prov import as_prov
+
+
+def explain(
+    key: Annotated[str, typer.Argument(help="Of several terms: their values, joined by ' + '.")],
+    feed: FeedName,
+    term: Annotated[str | None, typer.Option(help="Only this value.")] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="DATE", help="As of this time, or this day's end in UTC.")
+    ] = None,
+    prov: Annotated[bool, typer.Option("--prov", help="Print it as W3C PROV-JSON.")] = False,
+    acting_as: ActingAs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tell where each value of a record came from, what was done to it, and what it met."""
+    with managing(acting_as) as (manager, caller):
+        told = history.explain(manager, caller, feed, key, term, moment_of(at) if at else None)
+    if prov or as_json:
+        print_json(as_prov(told) if prov else told.model_dump(mode="json"))
+    else:
+        say(_in_words(told))
+
+
+def _in_words(told: Explanation) -> Iterator[str]:
+    revision = f", revision {told.revision}" if told.revision else ""
+    yield f"{told.key} in {told.feed}: {told.state}{revision}"
+    if told.erased:
+        yield f"erased on {_time(told.erased.at)} by {told.erased.author}"
+    if not (judgement := told.judgement):
+        return
+    rules = [
+        f"{each.name or each.party} "
+        + (f"version {each.version}" if each.version else f"({each.fingerprint[:12]})")
+        for each in judgement.rules
+    ]
+    yield f"checked on {_time(judgement.at)} under {' and '.join(rules)}"
+    yield f"completeness {percent(judgement.completeness)}, accuracy {percent(judgement.accuracy)}"
+    yield from (f"{each.check}: {each.message}" for each in told.other_findings)
+    if told.copies:
+        yield f"sent under the same key: {', '.join(told.copies)}"
+    for story in told.values:
+        yield ""
+        yield from _story(story)
+    yield from ("", "History")
+    for each in told.revisions:
+        failed = ", ".join(found.check for found in each.findings)
+        verdict = f"{each.state} ({failed})" if failed else each.state
+        yield f"  {each.number}. {_time(each.at)}, {each.cause}, by {each.author}: {verdict}"
+        for change in each.changes:
+            yield f"     {change.term}: {_quoted(change.before)} to {_quoted(change.after)}"
+
+
+def _story(story: ValueStory) -> Iterator[str]:
+    yield f"{story.term} = {_quoted(story.value)}"
+    if origin := story.origin:
+        place = f"{origin.input}, row {origin.row}, column {origin.column_number}"
+        yield f"  sent by {origin.sender} on {_time(origin.at)} in message {origin.message_id}"
+        yield f"  from {place}"
+    yield from (f"  {_step(step)}" for step in story.steps)
+    yield from (f"  {_check(check)}" for check in story.checks)
+
+
+def _step(step: Step) -> str:
+    match step.kind:
+        case "fix":
+            why = f": {step.reason}" if step.reason else ""
+            return f"fixed from {_quoted(step.before)} by {step.author} on {_time(step.at)}{why}"
+        case "derive":
+            return f"derived as {step.formula}"
+        case "encode":
+            return f"encoded as {step.term} by {step.vocabulary}"
+        case _:
+            return f"decoded to {step.term} = {_quoted(step.after)} by {step.vocabulary}"
+
+
+def _check(check: CheckOutcome) -> str:
+    if waiver := check.waiver:
+        return f"{check.id} waived by {waiver.author} until {_time(waiver.until)}: {waiver.reason}"
+    return f"{check.id} {check.outcome}" + (f": {check.reason}" if check.reason else "")
+
+
+def _quoted(value: str | None) -> str:
+    return "empty" if value is None else f"'{value}'"
+
+
+def _time(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"

@@ -1,0 +1,75 @@
+"""`fcd levels`, `fcd alerts` and `fcd webhook`."""
+
+from functools import partial
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from fcd.access import OPERATOR
+from fcd.storage.pages import every
+from fcd_app.cli.state import FeedName, Organization, managing, reading, show, show_table, writing
+from fcd_app.cli.terminal import AsJson
+from fcd_manager.applications import ensure_organization
+from fcd_manager.history.recorder import catch_up, feeds_behind
+from fcd_manager.watching import webhooks
+from fcd_manager.watching.alerts import list_alerts, notice_silence
+from fcd_manager.watching.levels import list_levels
+
+webhook_app = typer.Typer(no_args_is_help=True, add_completion=False)
+
+Limit = Annotated[int, typer.Option(min=0, help="0 for all.")]
+
+_LEVELS = (
+    *("first_at", "rule_version", "records", "passed", "completeness", "accuracy"),
+    *("added", "changed", "vanished", "is_rejected"),
+)
+
+
+def levels(feed: FeedName, limit: Limit = 30, as_json: AsJson = False) -> None:
+    """List a feed's levels and volume over time, the newest first."""
+    with managing() as (manager, caller):
+        catch_up(manager, feed)
+        with manager.database.read() as session:
+            found = every(partial(list_levels, session, caller, feed))
+            show_table(islice(found, limit or None), _LEVELS, as_json=as_json)
+
+
+def alerts(
+    feed: Annotated[str | None, typer.Option(help="Only this feed's.")] = None,
+    limit: Limit = 100,
+    as_json: AsJson = False,
+) -> None:
+    """List the alerts, the newest first."""
+    with managing() as (manager, caller), manager.database.read() as session:
+        for name in feeds_behind(session):
+            catch_up(manager, name)
+        notice_silence(manager.database)
+        found = every(partial(list_alerts, session, caller, feed))
+        show_table(islice(found, limit or None), ["at", "feed", "kind", "text"], as_json=as_json)
+
+
+@webhook_app.command("set")
+def set_webhook(
+    name: str, url: str, organization: Organization = None, as_json: AsJson = False
+) -> None:
+    """Send an organization's alerts to an address. Prints the signing secret, this once."""
+    with writing() as session:
+        owner = ensure_organization(session, OPERATOR.owner(organization))
+        new = webhooks.set_webhook(session, OPERATOR, owner, name, url)
+    show(new, new.secret, as_json=as_json)
+
+
+@webhook_app.command()
+def remove(name: str, organization: Organization = None) -> None:
+    """Send no more alerts there."""
+    with writing() as session:
+        webhooks.remove_webhook(session, OPERATOR, OPERATOR.owner(organization), name)
+
+
+@webhook_app.command("list")
+def list_webhooks(as_json: AsJson = False) -> None:
+    """List the webhooks."""
+    with reading() as session:
+        found = every(partial(webhooks.list_webhooks, session, OPERATOR))
+        show_table(found, ["organization", "name", "url", "last_error"], as_json=as_json)

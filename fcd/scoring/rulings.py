@@ -1,0 +1,82 @@
+"""What stewards and earlier messages have decided about single records.
+
+The records stay as they were sent. Their rulings travel beside them, a row for each, and are laid
+over a batch whenever it is read.
+"""
+
+from enum import StrEnum
+
+import polars as pl
+
+from fcd.tables.table import RECORD, TIDY
+
+
+class RulingKind(StrEnum):
+    FIX = "fix"
+    """The column whose key is `name` takes `value`; a repeated term takes it as a JSON array."""
+    WAIVER = "waiver"
+    """The check whose id is `name` does not apply where it would fail."""
+    DISCARD = "discard"
+    """The record is quarantined, and no other is compared with it."""
+    CLASH = "clash"
+    """The check whose id is `name` fails against records elsewhere. `value` ends its reason."""
+
+
+SCHEMA = pl.Schema(
+    {
+        RECORD: pl.Int64(),
+        "kind": pl.String(),
+        "name": pl.String(),
+        "value": pl.String(),
+        "id": pl.String(),
+    }
+)
+NO_RULINGS = pl.DataFrame(schema=SCHEMA)
+
+DISCARDED = "discarded"
+DISCARD_FINDING = "record.discarded"
+
+
+def waiver_column(check_id: str) -> str:
+    return f"waived {check_id}"
+
+
+def clash_column(check_id: str) -> str:
+    return f"clash {check_id}"
+
+
+def with_rulings(batch: pl.DataFrame, rulings: pl.DataFrame) -> pl.DataFrame:
+    """Every batch of a message gets the same further columns, whichever records it holds."""
+    if rulings.is_empty():
+        return batch
+    for (kind, name), alike in rulings.sort("kind", "name").group_by(
+        "kind", "name", maintain_order=True
+    ):
+        alike = alike.unique(RECORD, keep="first", maintain_order=True)
+        is_ruled = pl.col(RECORD).is_in(alike[RECORD].implode())
+        value = pl.col(RECORD).replace_strict(
+            alike[RECORD], alike["value"], default=None, return_dtype=pl.String
+        )
+        match kind:
+            case RulingKind.FIX if name in batch.columns:
+                batch = _fixed(batch, name, is_ruled, value)
+            case RulingKind.WAIVER:
+                batch = batch.with_columns(is_ruled.alias(waiver_column(name)))
+            case RulingKind.DISCARD:
+                batch = batch.with_columns(is_ruled.alias(DISCARDED))
+            case RulingKind.CLASH:
+                batch = batch.with_columns(value.alias(clash_column(name)))
+    return batch
+
+
+def _fixed(batch: pl.DataFrame, key: str, is_fixed: pl.Expr, value: pl.Expr) -> pl.DataFrame:
+    """What the source said of the cell, such as that it was typed, is not true of the new text."""
+    if isinstance(batch.schema[key], pl.List):
+        value = value.str.json_decode(pl.List(pl.String))
+    changes = {key: value, TIDY: pl.lit(False), f"{key}.exact": pl.lit(False)}
+    changes[f"{key}.provenance"] = pl.lit(None, pl.String)
+    return batch.with_columns(
+        pl.when(is_fixed).then(new).otherwise(pl.col(name)).alias(name)
+        for name, new in changes.items()
+        if name in batch.columns
+    )

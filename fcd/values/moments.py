@@ -1,0 +1,26 @@
+"""Points in time as people give them in a command or a request."""
+
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
+
+from fcd.errors import FcdError
+from fcd.values.durations import duration_of
+
+
+def moment_of(text: str) -> datetime:
+    """A date means the end of that day. Without a zone it is UTC."""
+    with suppress(ValueError):
+        return datetime.combine(date.fromisoformat(text.strip()), time.max, UTC)
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError) as error:
+        cause = f"'{text}' is no date or time; write it like 2027-03-31 or 2027-03-31T18:00"
+        raise FcdError(cause) from error
+
+
+def end_of(text: str, start: datetime) -> datetime:
+    """As `moment_of`; or a length of time, counted from the start."""
+    with suppress(ValueError):
+        return start + duration_of(text)
+    return moment_of(text)

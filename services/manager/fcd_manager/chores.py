@@ -1,0 +1,81 @@
+"""What a manager does unasked. Any number of managers may do the same chore at once."""
+
+import logging
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from polars.exceptions import PanicException
+
+from fcd.bus.service import OUTAGES
+from fcd.parallel import join_all
+from fcd_manager.context import Context
+from fcd_manager.history.recorder import catch_up, feeds_behind
+from fcd_manager.quarantine.decisions import end_due_waivers
+from fcd_manager.upkeep.references import sweep
+from fcd_manager.upkeep.retention import expire, feeds_with_retention
+from fcd_manager.watching import alerts, webhooks
+
+_SECONDS_TO_STOP = 30
+_SECONDS_AFTER_A_FAULT = 5
+
+_log = logging.getLogger("fcd.manager")
+
+
+class Chores:
+    """Each has its own thread, so that a slow webhook delays no history."""
+
+    def __init__(self, context: Context) -> None:
+        database, self._context = context.database, context
+        self._stopping = threading.Event()
+        every: dict[str, tuple[float, Callable[[], object]]] = {
+            "history": (0.5, self._record),
+            "waivers": (1, partial(end_due_waivers, context)),
+            "schedules": (2, partial(alerts.notice_silence, database)),
+            "alerts": (1, partial(alerts.announce, database)),
+            "webhooks": (1, partial(webhooks.post_due, database)),
+            "payloads": (30, partial(self._expire, with_history=False)),
+            "old history": (3600, partial(self._expire, with_history=True)),
+            "orphans": (6 * 3600, partial(sweep, database, context.workshop.blobs)),
+        }
+        self._threads = [
+            threading.Thread(target=self._repeat, args=[name, *how], name="fcd-chore", daemon=True)
+            for name, how in every.items()
+        ]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        join_all(self._threads, _SECONDS_TO_STOP)
+
+    def _repeat(self, name: str, seconds: float, chore: Callable[[], object]) -> None:
+        while not self._stopping.is_set():
+            self._attempt(name, chore)
+            self._stopping.wait(seconds)
+
+    def _attempt(self, name: str, chore: Callable[[], object]) -> None:
+        try:
+            chore()
+        except OUTAGES as error:
+            _log.warning("outage; trying again", extra={"cause": str(error).partition("\n")[0]})
+            self._stopping.wait(_SECONDS_AFTER_A_FAULT)
+        except (Exception, PanicException):
+            _log.exception("fault", extra={"chore": name})
+            self._stopping.wait(_SECONDS_AFTER_A_FAULT)
+
+    def _record(self) -> None:
+        with self._context.database.read() as session:
+            feeds = feeds_behind(session)
+        for feed in feeds:
+            self._attempt("history", partial(catch_up, self._context, feed))
+
+    def _expire(self, *, with_history: bool) -> None:
+        with self._context.database.read() as session:
+            feeds = feeds_with_retention(session)
+        for feed in feeds:
+            self._attempt(
+                "retention", partial(expire, self._context, feed, with_history=with_history)
+            )

@@ -1,0 +1,72 @@
+"""Checks records against the batch in which they first failed.
+
+Alone, or among the other failed ones, a duplicate or an outlier would pass.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import polars as pl
+from sqlmodel import Session, col, select
+
+from fcd.bus.envelope import Envelope
+from fcd.tables.table import RECORD
+from fcd_manager.context import Context
+from fcd_manager.history import standing, stock
+from fcd_manager.history.episodes import unlisted
+from fcd_manager.history.identity import DIGEST, KEY, MESSAGE, is_keyed
+from fcd_manager.history.rescoring import Bench, Lot, clashes_among
+from fcd_manager.history.stock import Stored
+from fcd_manager.history.tables import Case
+from fcd_manager.tables import StoredMessage
+
+
+def clashes_in_batch(
+    context: Context, session: Session, bench: Bench, lots: Sequence[Lot], batch: str
+) -> pl.DataFrame:
+    """The lots' records take their own places in the batch. The others are as they stand today."""
+    feed = bench.planner.route.feed.name
+    subjects = pl.concat(lot.records.select(KEY, DIGEST, MESSAGE) for lot in lots)
+    rulings = standing.in_force(session, feed)
+    others = _others_in(context, session, session.get_one(StoredMessage, batch), subjects)
+    witnesses = (bench.lot(stored, rulings) for stored in others if stored.records.height)
+    clashes = clashes_among(lots, witnesses, _failing_keys(session, feed))
+    return clashes.with_columns(id=pl.lit(batch))
+
+
+def _others_in(
+    context: Context, session: Session, batch: StoredMessage, subjects: pl.DataFrame
+) -> Iterator[Stored]:
+    envelope = Envelope.from_json(batch.envelope)
+    if not is_keyed(context.workshop.plans.get(envelope.plan)):
+        yield from _without(list(stock.records_of(context, envelope)), subjects, batch.id)
+        return
+    keys = None  # a snapshot is all the feed's records; they also stand in for an expired batch
+    if not (batch.is_snapshot or batch.is_expired):
+        keys = stock.names_in(context, envelope)[KEY].to_list()
+    revisions = stock.current(session, batch.feed, keys).join(subjects, on=KEY, how="anti")
+    yield from stock.values_of(context, session, batch.feed, revisions)
+
+
+def _without(batches: Sequence[Stored], subjects: pl.DataFrame, batch: str) -> Iterator[Stored]:
+    """Without a key, a record that was sent again stands for one with the same values."""
+    if not batches:
+        return
+    nth = pl.int_range(pl.len()).over(DIGEST).alias("nth")
+    names = pl.concat(each.records.select(RECORD, KEY, DIGEST) for each in batches)
+    names = names.join(subjects, on=KEY, how="anti", maintain_order="left").with_columns(nth)
+    resent = subjects.filter(pl.col(MESSAGE) != batch).with_columns(nth)
+    others = names.join(resent, on=[DIGEST, "nth"], how="anti")
+    for stored in batches:
+        kept = stored.records.join(others, on=RECORD, how="semi", maintain_order="left")
+        yield replace(stored, records=kept)
+
+
+def _failing_keys(session: Session, feed: str) -> dict[str, pl.Series]:
+    compared = select(Case.key, Case.checks).filter_by(feed=feed)
+    keys: dict[str, list[str]] = defaultdict(list)
+    for key, checks in session.exec(compared.where(col(Case.compared_among).is_not(None))):
+        for check in unlisted(checks):
+            keys[check].append(key)
+    return {check: pl.Series(failing) for check, failing in keys.items()}

@@ -1,0 +1,171 @@
+"""`unique` beyond one message. A record claims its value when its message is accepted.
+
+Claims change under the organization's lock, so of two messages under way at once, the second
+meets the first. They are made anew from history when the rules change or a message is rejected.
+"""
+
+from collections.abc import Collection, Iterable
+
+import polars as pl
+from sqlalchemy import select
+from sqlmodel import Session, col, delete, update
+
+from fcd.bus.envelope import Envelope
+from fcd.rules.model import Reach, Role
+from fcd.scoring import groups
+from fcd.scoring.check import Check
+from fcd.scoring.program import Program
+from fcd.scoring.rulings import RulingKind
+from fcd.storage.bulk import among, insert_frame, read_frame
+from fcd.storage.columns import microseconds, now
+from fcd.storage.database import changed, insert_if_absent
+from fcd.tables.table import RECORD
+from fcd_manager.context import Context
+from fcd_manager.history import standing, stock
+from fcd_manager.history.identity import DIGEST, KEY, digests
+from fcd_manager.history.rescoring import Bench, Lot
+from fcd_manager.history.stock import Stored
+from fcd_manager.history.tables import Claim, Ledger, Unrecorded
+from fcd_manager.planning import Planner
+from fcd_manager.routing import route_of_feed
+from fcd_manager.stored_results import StoredResult
+from fcd_manager.tables import Feed, Organization, StoredMessage
+
+_WANTED = pl.Schema(
+    {
+        RECORD: pl.Int64,
+        KEY: pl.String,
+        DIGEST: pl.Int64,
+        "name": pl.String,
+        "keeps_first": pl.Boolean,
+    }
+)
+_HELD = pl.Schema({DIGEST: pl.Int64, "feed": pl.String, KEY: pl.String, "since": pl.Int64})
+_CLAIMS = select(*(getattr(Claim, name) for name in _HELD))
+
+
+def scoped_checks(program: Program) -> list[Check]:
+    """Only a feed's: with its own, a sender could probe what other feeds hold."""
+    side = program.sides[0]
+    checks = side.view.checks if side.party.role is Role.FEED else ()
+    return [check for check in checks if check.grouping and check.grouping.reach]
+
+
+def claims_of(feed: Feed, lots: Iterable[Lot]) -> pl.DataFrame:
+    found = [pl.DataFrame(schema=_WANTED)]
+    for lot in lots:
+        for check in scoped_checks(lot.program):
+            assert check.grouping
+            realm = feed.name if check.grouping.reach is Reach.FEED else f"/{feed.organization}"
+            keys = groups.keys_of(lot.program, check.grouping, lot.ruled)
+            parts = [pl.lit(realm), pl.lit(check.id), *map(pl.col, check.grouping.keys)]
+            texts = keys.select(pl.concat_str(parts, separator="\x1f").alias(DIGEST)).to_series()
+            facts = {"name": pl.lit(check.id), "keeps_first": pl.lit(check.grouping.keeps_first)}
+            claimed = keys.select(RECORD, digests(texts), **facts)
+            found.append(claimed.join(lot.records.select(RECORD, KEY), on=RECORD)[list(_WANTED)])
+    return pl.concat(found)
+
+
+def lock(session: Session, organization: str) -> None:
+    own = select(col(Organization.name)).filter_by(name=organization)
+    session.execute(own.with_for_update(key_share=True))
+
+
+def rivals_of(session: Session, wanted: pl.DataFrame) -> pl.DataFrame:
+    """The claims of others to the wanted values. In another feed, one key is the same record."""
+    held = _held(session, _CLAIMS.where(among(session, Claim.digest, set(wanted[DIGEST]))))
+    own = held.group_by(DIGEST, KEY).agg(own_since=pl.col("since").min())
+    met = wanted.join(own, on=[DIGEST, KEY], how="left")
+    rivals = held.rename({KEY: "rival"}).join(met, on=DIGEST)
+    is_earlier = (pl.col("since") < pl.col("own_since")).fill_null(True)
+    return rivals.filter(pl.col("rival") != pl.col(KEY), ~pl.col("keeps_first") | is_earlier)
+
+
+def clashes_of(
+    session: Session, feed: str, wanted: pl.DataFrame, keys: Collection[str] | None
+) -> pl.DataFrame:
+    """What the wanted values meet outside these records of the feed; without keys, outside it."""
+    is_own = pl.col("feed") == feed
+    if keys is not None:
+        is_own &= pl.col("rival").is_in(pl.Series(list(keys), dtype=pl.String).implode())
+    rivals = rivals_of(session, wanted).filter(~is_own).sort(RECORD, "name", "feed")
+    where = pl.when(pl.col("feed") == feed).then(pl.lit("this")).otherwise(pl.lit("another"))
+    # Its key is not named: the sender may not know it, and it may be erased one day.
+    return rivals.unique([RECORD, "name"], keep="first", maintain_order=True).select(
+        RECORD,
+        kind=pl.lit(RulingKind.CLASH.value),
+        name="name",
+        value=pl.format(": a stored record of {} feed has it too", where),
+        id=pl.lit(None, pl.String),
+    )
+
+
+def settle(session: Session, feed: str, wanted: pl.DataFrame, keys: Collection[str] | None) -> None:
+    """Make these the claims of those records of the feed; without keys, of all its records."""
+    own = _CLAIMS.filter_by(feed=feed)
+    held = _held(session, own if keys is None else own.where(among(session, Claim.key, keys)))
+    claims = wanted.select(DIGEST, KEY).unique().join(held, on=[DIGEST, KEY], how="left")
+    released = held.join(claims, on=[DIGEST, KEY], how="anti")[KEY].unique()
+    if len(released):
+        theirs = among(session, Claim.key, released.to_list())
+        changed(session, delete(Claim).filter_by(feed=feed).where(theirs))
+    since = pl.col("since")
+    rows = claims.filter(since.is_null() | pl.col(KEY).is_in(released.implode()))
+    rows = rows.with_columns(since.fill_null(microseconds(now())), feed=pl.lit(feed))
+    insert_frame(session, Claim, rows.sort(DIGEST))
+
+
+def refresh(context: Context, feed: Feed) -> None:
+    """Before the feed's records are held against the claims, if its rules have a scope."""
+    with context.database.read() as session:
+        parties = Planner(context, session, route_of_feed(session, feed)).feeds_rules()
+    if any(party.reaches_beyond_message for party in parties):
+        with context.database.write() as session:
+            lock(session, feed.organization)
+            bring_up_to_date(context, session, feed.organization)
+
+
+def bring_up_to_date(context: Context, session: Session, organization: str) -> None:
+    """Under the lock: each of its feeds' claims come to be those of its present rules."""
+    with_ledgers = select(Feed, col(Ledger.claimed_under)).filter_by(organization=organization)
+    query = with_ledgers.outerjoin(Ledger, col(Ledger.feed) == Feed.name)
+    for feed, claimed_under in session.execute(query).all():
+        bench, wanted = None, None
+        if feed.rule_set and feed.is_agreed and not feed.is_retired:
+            bench = Bench(context, session, feed, now())
+            if bench.planner.feeds_rules()[0].reaches_beyond_message:
+                wanted = f"{feed.rule_set}@{bench.planner.rule_version}"
+        if claimed_under == wanted:
+            continue
+        if bench and wanted:
+            _claim_anew(context, session, bench)
+        else:
+            changed(session, delete(Claim).filter_by(feed=feed.name))
+        insert_if_absent(session, Ledger(feed=feed.name))
+        changed(session, update(Ledger).filter_by(feed=feed.name).values(claimed_under=wanted))
+
+
+def _claim_anew(context: Context, session: Session, bench: Bench) -> None:
+    feed = bench.planner.route.feed
+    rulings = standing.in_force(session, feed.name)
+    # The queue is read first: a message that is recorded meanwhile is then seen twice, not never.
+    queued = select(col(Unrecorded.message_id)).filter_by(feed=feed.name)
+    under_way = session.scalars(queued.order_by(Unrecorded.message_id)).all()
+
+    def claims(batches: Iterable[Stored]) -> pl.DataFrame:
+        return claims_of(feed, (bench.lot(stored, rulings) for stored in batches))
+
+    revisions = stock.current(session, feed.name)
+    settle(
+        session, feed.name, claims(stock.values_of(context, session, feed.name, revisions)), None
+    )
+    for message in (session.get_one(StoredMessage, each) for each in under_way):
+        if message.error or (message.result and StoredResult.from_json(message.result).broken):
+            continue
+        batches = list(stock.records_of(context, Envelope.from_json(message.envelope)))
+        keys = [key for stored in batches for key in stored.records[KEY]]
+        settle(session, feed.name, claims(batches), None if message.is_snapshot else keys)
+
+
+def _held(session: Session, query: object) -> pl.DataFrame:
+    return read_frame(session, query, _HELD)

@@ -1,0 +1,133 @@
+"""Tells a record's past, as of any moment."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+import polars as pl
+from sqlmodel import Session, col, select
+
+from fcd.access import Caller
+from fcd.errors import NotFoundError
+from fcd.storage.bulk import among
+from fcd.storage.columns import microseconds, moment_at, now
+from fcd.values.text import name_key
+from fcd_manager.context import Context
+from fcd_manager.history import ledger
+from fcd_manager.history.explanations import Erased, Explanation, RevisionView, ValueChange
+from fcd_manager.history.identity import KEY, MESSAGE, spellings_of
+from fcd_manager.history.recorder import caught_up_feed
+from fcd_manager.history.tables import Cause, Ruling, Sheet, State
+from fcd_manager.history.tombstones import find_tombstone
+from fcd_manager.history.value_stories import Narrator
+from fcd_manager.history.versions import RulingView, Version, versions_of
+from fcd_manager.tables import Feed
+from fcd_manager.watching.levels import last_snapshot
+
+
+def explain(
+    context: Context,
+    caller: Caller,
+    feed_name: str,
+    key: str,
+    term: str | None = None,
+    at: datetime | None = None,
+) -> Explanation:
+    """Sensitive values are masked, as in any lineage."""
+    feed = caught_up_feed(context, caller, feed_name)
+    as_of = at or now()
+    with context.database.snapshot() as session:
+        revisions = _revisions_of(session, feed.name, key)
+        tombstone = find_tombstone(session, feed.name, spellings_of(key)[-1])
+        erased = Erased(at=moment_at(tombstone.at), author=tombstone.author) if tombstone else None
+        by_then = revisions if at is None else revisions.filter(pl.col("at") <= microseconds(at))
+        if by_then.is_empty():
+            if erased:
+                return Explanation(
+                    feed=feed.name, key=key, as_of=as_of, state="erased", erased=erased
+                )
+            raise _unknown(feed, key, revisions)
+        versions = versions_of(context, session, feed, by_then)
+        sheets = select(Sheet).filter_by(feed=feed.name)
+        theirs = among(session, Sheet.number, set(by_then["sheet"]))
+        by_number = {sheet.number: sheet for sheet in session.exec(sheets.where(theirs))}
+        latest = versions[-1]
+        rulings = _rulings_of(session, feed.name, latest.key, as_of)
+        narrator = Narrator(context, session, feed, versions, by_number, rulings, as_of)
+        values = narrator.stories(term)
+        told = {check.id for story in narrator.stories(None) for check in story.checks}
+        shown = {name_key(story.term) for story in values} if term else None
+        return Explanation(
+            feed=feed.name,
+            key=latest.key,
+            as_of=as_of,
+            state=latest.facts["state"],
+            revision=latest.number,
+            judgement=narrator.judgement,
+            values=values,
+            other_findings=[each for each in latest.findings if each.check not in told],
+            revisions=list(_timeline(session, feed, versions, by_number, shown)),
+            rulings=list(map(RulingView.of, rulings)),
+            copies=ledger.copies_of(session, feed.name, [latest.key])[KEY].sort().to_list(),
+            erased=erased,
+        )
+
+
+def _revisions_of(session: Session, feed: str, key: str) -> pl.DataFrame:
+    found = [ledger.revisions(session, feed, [spelling]) for spelling in spellings_of(key)]
+    return next((each for each in found if each.height), found[0])
+
+
+def _unknown(feed: Feed, key: str, revisions: pl.DataFrame) -> NotFoundError:
+    if revisions.is_empty():
+        return NotFoundError(f"the feed '{feed.name}' has no record '{key}'")
+    first = moment_at(min(revisions["at"]))
+    return NotFoundError(f"the history of '{key}' begins on {first:%Y-%m-%d at %H:%M:%S} UTC")
+
+
+def _rulings_of(session: Session, feed: str, key: str, as_of: datetime) -> list[Ruling]:
+    """As they stood then."""
+    made = select(Ruling).filter_by(feed=feed, key=key).where(Ruling.made_at <= microseconds(as_of))
+    return [
+        Ruling(**ruling.model_dump(exclude={"ended_at"}))
+        if ruling.ended_at > microseconds(as_of)
+        else ruling
+        for ruling in session.exec(made.order_by(col(Ruling.id)))
+    ]
+
+
+def _timeline(
+    session: Session,
+    feed: Feed,
+    versions: Sequence[Version],
+    sheets: dict[int, Sheet],
+    terms: set[str] | None,
+) -> Iterator[RevisionView]:
+    for before, version in zip([None, *versions], versions, strict=False):
+        facts, sheet = version.facts, sheets[version.facts["sheet"]]
+        view = RevisionView(
+            number=version.number,
+            at=moment_at(facts["at"]),
+            state=facts["state"],
+            cause=sheet.cause,
+            author=sheet.author or f"application:{feed.source}",
+            message_id=facts[MESSAGE] if sheet.cause == Cause.SENT else None,
+            rule_version=sheet.rule_version,
+            changes=list(_changes(before, version, terms)) if before else [],
+            findings=version.findings,
+        )
+        if view.state == State.VANISHED:  # it only points to its last values
+            snapshot = last_snapshot(session, feed.name, view.at) if feed.is_snapshot else None
+            view.cause, view.author = Cause.VANISHED, f"application:{feed.source}"
+            view.message_id = snapshot.message_id if snapshot else None
+            view.rule_version, view.findings = None, []
+        yield view
+
+
+def _changes(before: Version, after: Version, terms: set[str] | None) -> Iterator[ValueChange]:
+    old = {name_key(term): value for term, value in before.values.items()}
+    new = {name_key(term): value for term, value in after.values.items()}
+    names = {name_key(term): term for term in (*before.values, *after.values)}
+    for folded, term in names.items():
+        if old.get(folded) != new.get(folded) and (terms is None or folded in terms):
+            was = after.masked(term, before.masked(term, old.get(folded)))
+            yield ValueChange(term=term, before=was, after=after.masked(term, new.get(folded)))

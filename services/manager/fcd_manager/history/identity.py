@@ -1,0 +1,153 @@
+"""Which record is which: its key, and a digest by which a change of its values shows.
+
+Both come from the record as it was sent, so a steward's fix changes neither.
+"""
+
+import hashlib
+import re
+import struct
+from collections.abc import Sequence
+
+import polars as pl
+
+from fcd.expressions.terms import Term
+from fcd.parallel import in_parallel
+from fcd.rules.model import Role
+from fcd.scoring.plan import Plan
+from fcd.scoring.program import Program
+from fcd.scoring.scorer import Batches
+from fcd.tables.table import OFFSET, RECORD, SURPLUS, Column, Shape
+from fcd.values.text import as_json_array, clean_text, map_distinct, name_key
+
+KEY, DIGEST, COPY_OF, MESSAGE, NUMBER = "key", "digest", "copy_of", "message", "number in message"
+
+SURPLUS_TERM = "dq_surplus"
+
+_COPY_MARK = r" ~[0-9]+$"
+_LONGEST_AS_WRITTEN = 200
+
+
+def is_keyed(plan: Plan) -> bool:
+    """A requester's key would make the same record another one in each answer."""
+    return any(party.rules.key for party in plan.parties if party.role is not Role.REQUESTER)
+
+
+def identify(batches: Batches, message_ids: Sequence[str]) -> pl.DataFrame:
+    """For each record: its message, its number there, its key and its digest.
+
+    Records of one message that share a key are told apart as `S1`, `S1 ~2`. One whose key is
+    missing is known by its digest; and where the rules have no key, by its message and number.
+    """
+    program = batches.program
+    terms = program.key if is_keyed(program.plan) else []
+
+    def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+        offset = pl.col(OFFSET) if OFFSET in frame.collect_schema() else pl.lit(0, pl.Int64)
+        columns = {RECORD: pl.col(RECORD), OFFSET: offset, DIGEST: _content(program.shape)}
+        return program.steps.select(frame, columns | {KEY: _key(program, terms)})
+
+    def of_batch(batch: pl.DataFrame) -> pl.DataFrame:
+        found = program.run("identity", build, batch)
+        return found.with_columns(digests(found[DIGEST]))
+
+    schema = {RECORD: pl.Int64, OFFSET: pl.Int64, DIGEST: pl.Int64, KEY: pl.String}
+    found = pl.concat([pl.DataFrame(schema=schema), *in_parallel(of_batch, batches.plain())])
+    messages = pl.Series(MESSAGE, message_ids).gather(found[OFFSET].rle_id())
+    found = found.with_columns(messages, (pl.col(RECORD) - pl.col(OFFSET)).alias(NUMBER))
+    if not terms:
+        found = found.with_columns(pl.format("{}:{}", MESSAGE, NUMBER).alias(KEY))
+    return _with_copies_numbered(_with_storable_keys(found)).drop(OFFSET)
+
+
+def digests(texts: pl.Series) -> pl.Series:
+    """64 bits of BLAKE2 for each text, because Polars' own hashes change with its version."""
+    blake2b, contents = hashlib.blake2b, texts.fill_null("").cast(pl.Binary).to_list()
+    joined = b"".join([blake2b(content, digest_size=8).digest() for content in contents])
+    return pl.Series(texts.name, struct.unpack(f"<{len(contents)}q", joined), pl.Int64)
+
+
+def text_of(column: Column) -> pl.Expr:
+    """A cell as one text, the same whether or not other records repeat the term. Blank is null."""
+    text = values = pl.col(column.key)
+    if column.repeated:
+        text = pl.when(values.list.len() > 1).then(as_json_array(values))
+        text = text.otherwise(values.list.first())
+    return pl.when(text != "").then(text)
+
+
+def texts_of(shape: Shape) -> dict[str, pl.Expr]:
+    """Each term's text, under the sender's name."""
+    texts = {column.name: text_of(column) for column in shape.columns}
+    return texts | ({SURPLUS_TERM: pl.col(SURPLUS)} if shape.has_surplus else {})
+
+
+def spellings_of(typed: str) -> list[str]:
+    """The stored keys that someone may mean by this one; the likelier first."""
+    key = _storable(clean_text(typed))
+    return [key, f"{key} ~1"] if re.search(_COPY_MARK, key) else [key]
+
+
+def shared_key(key: str) -> str:
+    """The key as it was sent, which all its copies have in common."""
+    return re.sub(_COPY_MARK, "", key)
+
+
+def is_sent_as(key: str) -> pl.Expr:
+    """Whether a record has this key, or is one of its copies."""
+    return pl.col(KEY).str.replace(_COPY_MARK, "") == pl.lit(key)
+
+
+def copied_key() -> pl.Expr:
+    """For a copy, the key that it shares."""
+    key = pl.col(KEY)
+    is_copy = key.str.contains(_COPY_MARK) & ~key.str.ends_with(" ~1")
+    return pl.when(is_copy).then(key.str.replace(_COPY_MARK, "")).alias(COPY_OF)
+
+
+def _content(shape: Shape) -> pl.Expr:
+    """Neither the order of the columns nor an empty one makes a difference."""
+    parts = [pl.lit("")]
+    for name, text in sorted(texts_of(shape).items(), key=lambda each: name_key(each[0])):
+        parts += [pl.when(text.is_not_null()).then(pl.lit(name_key(name))), text]
+    return pl.concat_str(parts, separator="\x1f", ignore_nulls=True)
+
+
+def _key(program: Program, terms: Sequence[Term]) -> pl.Expr:
+    values = [
+        term.value.list.join(", ") if program.steps.is_repeated(term.value) else term.value
+        for term in terms
+    ]
+    if not values:
+        return pl.lit(None, pl.String)
+    joined = pl.concat_str([value.fill_null("") for value in values], separator=" + ")
+    is_given = pl.any_horizontal(term.present for term in terms)
+    return pl.when(is_given).then(joined.str.strip_chars())
+
+
+def _with_storable_keys(found: pl.DataFrame) -> pl.DataFrame:
+    keys = found[KEY]
+    is_awkward = (keys.str.len_bytes() > _LONGEST_AS_WRITTEN) | keys.str.contains("\0")
+    if is_awkward.any():
+        keys = map_distinct(keys, _storable, pl.String())
+    by_digest = "~" + pl.col(DIGEST).reinterpret(signed=False).cast(pl.String)
+    return found.with_columns(pl.coalesce(pl.lit(keys), by_digest).alias(KEY))
+
+
+def _storable(key: str) -> str:
+    key = key.replace("\0", "\\0")
+    if len(key) <= _LONGEST_AS_WRITTEN:
+        return key
+    return f"{key[: _LONGEST_AS_WRITTEN - 35]}...{hashlib.sha256(key.encode()).hexdigest()[:32]}"
+
+
+def _with_copies_numbered(found: pl.DataFrame) -> pl.DataFrame:
+    """A key that happens to end like a copy's is marked as the first, so that none can collide."""
+    key, copy = pl.col(KEY), pl.col("copy")
+    hashes = found.select(KEY, OFFSET).hash_rows()
+    suspects = found.filter(hashes.is_duplicated())
+    numbers = suspects.select(RECORD, copy=pl.int_range(1, pl.len() + 1).over(KEY, OFFSET))
+    found = found.join(numbers, on=RECORD, how="left", maintain_order="left")
+    found = found.with_columns(copy.fill_null(1))
+    is_marked = (copy > 1) | key.str.contains(_COPY_MARK)
+    marked = pl.when(is_marked).then(pl.format("{} ~{}", key, copy)).otherwise(key)
+    return found.with_columns(marked.alias(KEY)).drop("copy")

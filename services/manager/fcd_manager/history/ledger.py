@@ -1,0 +1,185 @@
+"""Finds what is new about records, and enters it in a feed's history.
+
+Writers prepare their changes outside any transaction, from one version of the ledger. If another
+has written since, they start again; so a long comparison never holds up the database.
+"""
+
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+import polars as pl
+from sqlalchemy import select
+from sqlmodel import Session, col, update
+
+from fcd.errors import BusyError
+from fcd.scoring.rulings import DISCARD_FINDING, RulingKind
+from fcd.storage.bulk import among, insert_frame, read_frame
+from fcd.storage.database import changed, insert_if_absent
+from fcd.tables.table import FINDINGS, PASSED, RECORD
+from fcd_manager.history import episodes
+from fcd_manager.history.identity import DIGEST, KEY, copied_key, digests
+from fcd_manager.history.tables import Cause, Ledger, Revision, State
+
+Done = TypeVar("Done")
+
+HEAD_SCHEMA = pl.Schema(
+    {
+        KEY: pl.String(),
+        "number": pl.Int64(),
+        "state": pl.String(),
+        "at": pl.Int64(),
+        DIGEST: pl.Int64(),
+        "verdict": pl.Int64(),
+        "sheet": pl.Int64(),
+        "position": pl.Int64(),
+        "fixes": pl.String(),
+    }
+)
+_ATTEMPTS = 100
+_HEADS = select(*(getattr(Revision, name) for name in HEAD_SCHEMA))
+
+
+class OvertakenError(Exception):
+    """What the changes were prepared from is no longer true."""
+
+
+def until_done(attempt: Callable[[], Done]) -> Done:
+    for _ in range(_ATTEMPTS):
+        try:
+            return attempt()
+        except OvertakenError:
+            continue
+    raise BusyError("the feed's history keeps changing; try again", retry_after=1)
+
+
+class Pen:
+    """The right to write one feed's history, as long as nobody else has."""
+
+    def __init__(self, session: Session, feed: str) -> None:
+        self.feed = feed
+        version = session.scalar(select(col(Ledger.version)).filter_by(feed=feed))
+        self.version: int = version or 0
+
+    def advance(self, session: Session) -> int:
+        """The first step of each transaction. The new version also numbers its sheet."""
+        if not self.version:
+            insert_if_absent(session, Ledger(feed=self.feed))
+        unchanged = update(Ledger).filter_by(feed=self.feed, version=self.version)
+        if not changed(session, unchanged.values(version=self.version + 1)):
+            raise OvertakenError
+        self.version += 1
+        return self.version
+
+
+def take_turn(session: Session, feed: str) -> None:
+    """For a writer that reads inside its transaction. Others wait for it, or start again."""
+    insert_if_absent(session, Ledger(feed=feed))
+    changed(session, update(Ledger).filter_by(feed=feed).values(version=Ledger.version + 1))
+
+
+def heads(session: Session, feed: str, keys: Collection[str] | None = None) -> pl.DataFrame:
+    """The latest revision of these records, or of all."""
+    query = _HEADS.filter_by(feed=feed, is_past=False)
+    if keys is not None:
+        query = query.where(among(session, Revision.key, keys))
+    return read_frame(session, query, HEAD_SCHEMA)
+
+
+def revisions(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
+    """Every revision of these records."""
+    # Naming both values lets the database go on to the keys in its index.
+    either = _HEADS.filter_by(feed=feed).where(col(Revision.is_past).in_([False, True]))
+    return read_frame(session, either.where(among(session, Revision.key, keys)), HEAD_SCHEMA)
+
+
+def copies_of(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
+    """The heads of the further records that were sent under these keys."""
+    # Without `is_past` in the query, SQLite takes the index of copies, and not the whole feed.
+    copies = select(col(Revision.key)).filter_by(feed=feed)
+    copies = copies.where(
+        col(Revision.copy_of).is_not(None), among(session, Revision.copy_of, keys)
+    )
+    return heads(session, feed, set(session.scalars(copies)))
+
+
+def with_verdicts(judged: pl.DataFrame, rulings: pl.DataFrame) -> pl.DataFrame:
+    """Adds `state`, `fixes` and `verdict` to records that have been judged under the rulings."""
+    fixes = rulings.filter(pl.col("kind") == RulingKind.FIX.value).group_by(RECORD)
+    fixes_by_record = fixes.agg(fixes=pl.col("id").sort().str.join(" "))
+    state = (
+        pl.when(PASSED)
+        .then(pl.lit(State.PASSED.value))
+        .when(pl.col(FINDINGS).str.ends_with(DISCARD_FINDING))
+        .then(pl.lit(State.DISCARDED.value))
+        .otherwise(pl.lit(State.QUARANTINED.value))
+    )
+    judged = judged.join(fixes_by_record, on=RECORD, how="left", maintain_order="left")
+    judged = judged.with_columns(state=state)
+    # The order of the rules is no part of a verdict.
+    ways = judged.select("state", FINDINGS, "fixes").unique()
+    findings = pl.col(FINDINGS).str.split("; ").list.sort().list.join("; ")
+    texts = ways.select(verdict=pl.concat_str("state", findings, "fixes", ignore_nulls=True))
+    ways = ways.with_columns(digests(texts.to_series()))
+    on = ["state", FINDINGS, "fixes"]
+    return judged.join(ways, on=on, how="left", nulls_equal=True, maintain_order="left")
+
+
+def changes_in(seen: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    """Those of the records, in order, that differ from what came before them.
+
+    Each gets its revision's `number`, and in `was` the state before. A key may come repeatedly.
+    """
+    compared = ("state", DIGEST, "verdict")
+    before = known.select(KEY, pl.col("number", "at", *compared).name.suffix(" before"))
+    seen = seen.join(before, on=KEY, how="left", maintain_order="left")
+    # A steward has dealt with these very values while the message was under way.
+    is_overtaken = (pl.col("at before") > pl.col("at")) & (
+        pl.col("digest before") == pl.col(DIGEST)
+    )
+    seen = seen.filter(~is_overtaken.fill_null(False))
+    repeats = seen[KEY].n_unique() < seen.height
+    if repeats:
+        seen = seen.with_columns(
+            pl.col(name)
+            .shift()
+            .over(KEY)
+            .fill_null(pl.col(f"{name} before"))
+            .alias(f"{name} before")
+            for name in compared
+        )
+    differs = [pl.col(name).ne_missing(pl.col(f"{name} before")) for name in compared]
+    count = pl.int_range(1, pl.len() + 1).over(KEY) if repeats else 1
+    return (
+        seen.filter(pl.any_horizontal(differs))
+        .with_columns(
+            number=pl.col("number before").fill_null(0) + count,
+            at=pl.max_horizontal("at", "at before"),
+            was=pl.col("state before"),
+        )
+        .drop(pl.selectors.ends_with(" before"))
+    )
+
+
+def vanishings(absent: pl.DataFrame, at: int) -> pl.DataFrame:
+    """As `changes_in`, for heads whose records are no longer sent."""
+    return absent.filter(pl.col("state") != State.VANISHED.value).with_columns(
+        was=pl.col("state"),
+        state=pl.lit(State.VANISHED.value),
+        number=pl.col("number") + 1,
+        at=pl.max_horizontal("at", pl.lit(at, pl.Int64)),
+    )
+
+
+def enter(session: Session, feed: str, changes: pl.DataFrame, cause: Cause) -> None:
+    """Store the revisions, and open and close the records' cases to match."""
+    if known := changes.filter(pl.col("was").is_not_null())[KEY].to_list():
+        current = update(Revision).filter_by(feed=feed, is_past=False)
+        theirs = current.where(among(session, Revision.key, known))
+        changed(session, theirs.values(is_past=True, copy_of=None))
+    is_latest = pl.col(KEY).is_last_distinct()
+    is_there = is_latest & (pl.col("state") != State.VANISHED.value)
+    rows = changes.select(
+        *HEAD_SCHEMA, pl.when(is_there).then(copied_key()), feed=pl.lit(feed), is_past=~is_latest
+    )
+    insert_frame(session, Revision, rows.sort(KEY))
+    episodes.follow(session, feed, changes, cause)

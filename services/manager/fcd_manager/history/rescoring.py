@@ -1,0 +1,158 @@
+"""Scores stored records in the manager itself, for a steward who waits for the answer."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import polars as pl
+from sqlmodel import Session
+
+from fcd.checks.kind import HINT
+from fcd.rules.model import Party, Role
+from fcd.scoring import groups
+from fcd.scoring.check import Check
+from fcd.scoring.program import Program
+from fcd.scoring.rulings import NO_RULINGS, RulingKind, with_rulings
+from fcd.scoring.scorer import ScoredBatch, with_clock
+from fcd.storage.columns import microseconds
+from fcd.tables.table import OFFSET, RECORD, Shape, nulls
+from fcd_manager.context import Context
+from fcd_manager.history.identity import KEY
+from fcd_manager.history.standing import applying
+from fcd_manager.history.stock import Stored
+from fcd_manager.planning import Planner, Prepared
+from fcd_manager.routing import route_of_feed
+from fcd_manager.tables import Feed
+
+
+@dataclass(frozen=True)
+class Lot:
+    """Records as they were sent, and all that is needed to judge them."""
+
+    program: Program
+    shape: Shape
+    records: pl.DataFrame
+    rulings: pl.DataFrame
+    clock: datetime
+
+    @classmethod
+    def of(
+        cls,
+        program: Program,
+        shape: Shape,
+        records: pl.DataFrame,
+        rulings: pl.DataFrame,
+        clock: datetime,
+    ) -> "Lot":
+        """A column that a fix has added to the shape is empty in the records."""
+        absent = {key: dtype for key, dtype in shape.schema.items() if key not in records.columns}
+        filled = records.hstack([nulls(key, absent[key], records.height) for key in absent])
+        return cls(program, shape, filled, rulings, clock)
+
+    @property
+    def ruled(self) -> pl.DataFrame:
+        inputs = [each for each in (RECORD, OFFSET, *self.shape.schema) if each in self.records]
+        return with_clock(with_rulings(self.records.select(inputs), self.rulings), self.clock)
+
+    @property
+    def comparing(self) -> list[Check]:
+        return [check for check in self.program.checks if check.grouping]
+
+    def only(self, condition: pl.Expr) -> "Lot":
+        return replace(self, records=self.records.filter(condition))
+
+    def with_clashes(self, clashes: pl.DataFrame) -> "Lot":
+        theirs = clashes.join(self.records, on=RECORD, how="semi")
+        return replace(self, rulings=pl.concat([self.rulings, theirs]))
+
+    def scored(self, context: Context) -> ScoredBatch:
+        """Checks that compare records fail only where the rulings hold a clash."""
+        batch = groups.with_failures(self.ruled, groups.find_failures(self.program, ()))
+        return ScoredBatch.of(self.program, batch, context.stages, {})
+
+
+class Bench:
+    """Binds stored records to a feed's rules of today, or to others in their place."""
+
+    def __init__(
+        self,
+        context: Context,
+        session: Session,
+        feed: Feed,
+        clock: datetime,
+        instead: Sequence[Party] | None = None,
+    ) -> None:
+        self._context, self.clock = context, clock
+        self.planner = Planner(context, session, route_of_feed(session, feed))
+        self._feeds_rules = self.planner.feeds_rules() if instead is None else list(instead)
+
+    def prepared(self, plan: str, shape: Shape) -> Prepared:
+        """The provider's and the requester's rules stay those that the records came under."""
+        earlier = self._context.workshop.plans.get(plan)
+        others = [party for party in earlier.parties if party.role is not Role.FEED]
+        levels = {name: getattr(earlier, name) for name in ("min_completeness", "min_accuracy")}
+        demanded = levels if any(levels.values()) else {}
+        return self.planner.prepare(self._feeds_rules + others, shape, demanded)
+
+    def lot(self, stored: Stored, standing: pl.DataFrame) -> Lot:
+        shape, rulings = applying(standing, stored.records, stored.shape, microseconds(self.clock))
+        program = self.prepared(stored.plan, shape).program
+        return Lot.of(program, shape, stored.records, rulings, self.clock)
+
+
+def clashes_among(
+    lots: Iterable[Lot],
+    witnesses: Iterable[Lot] = (),
+    beaten: Mapping[str, pl.Series] | None = None,
+) -> pl.DataFrame:
+    """Where the lots' records fail the checks that compare them, with each other and witnesses.
+
+    Witnesses count as having come first, but for those in `beaten`: by check, the keys of the
+    records that are known not to be the first.
+    """
+    checks: dict[str, Check] = {}
+    keys: dict[str, list[pl.DataFrame]] = defaultdict(list)
+    for lot in lots:
+        for check in lot.comparing:
+            checks[check.id] = check
+            keys[check.id].append(_keys_of(lot, check))
+    count = 0
+    for lot in witnesses if checks else ():
+        for check in (each for each in lot.comparing if each.id in checks):
+            is_beaten = pl.col(KEY).is_in((beaten or {}).get(check.id, _NO_KEYS).implode())
+            theirs = _keys_of(lot.only(~is_beaten) if _keeps_first(check) else lot, check)
+            numbers = -1 - count - pl.col(RECORD).rle_id().cast(pl.Int64)
+            keys[check.id].append(theirs.with_columns(numbers.alias(RECORD)))
+        count += lot.records.height
+    found = [_failing(checks[name], pl.concat(parts)) for name, parts in keys.items()]
+    return pl.concat([NO_RULINGS, *found])
+
+
+_NO_KEYS = pl.Series(dtype=pl.String)
+
+
+def _keeps_first(check: Check) -> bool:
+    return bool(check.grouping and check.grouping.keeps_first)
+
+
+def _keys_of(lot: Lot, check: Check) -> pl.DataFrame:
+    assert check.grouping
+    keys = groups.keys_of(lot.program, check.grouping, lot.ruled)
+    return keys.drop(OFFSET, strict=False) if check.grouping.reach else keys
+
+
+def _failing(check: Check, keys: pl.DataFrame) -> pl.DataFrame:
+    assert check.grouping
+    if keys.height < 2:
+        return NO_RULINGS
+    failing = groups.one_for_each_record(check.grouping.decide(keys)).filter(pl.col(RECORD) > 0)
+    # The numbers here are no message's.
+    hint = pl.col(HINT).str.replace(r"^: record -?[0-9]+ ", ": another record ")
+    return failing.select(
+        RECORD,
+        kind=pl.lit(RulingKind.CLASH.value),
+        name=pl.lit(check.id),
+        value=hint,
+        id=pl.lit(None, pl.String),
+    )

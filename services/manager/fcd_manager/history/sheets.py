@@ -1,0 +1,66 @@
+"""Sheets at rest. They hold their records in columns, as messages do, and not a row for each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import polars as pl
+from pydantic import TypeAdapter, with_config
+
+from fcd.bus.envelope import BYTES_AS_BASE64
+from fcd.storage.blobs import BlobRef
+from fcd.storage.payloads import Part, Payloads
+from fcd.tables.table import ACCURACY, COMPLETENESS, RECORD, Shape
+from fcd_manager.history.identity import MESSAGE, NUMBER
+from fcd_manager.tables import new_id
+
+FORMAT_VERSION = 1
+FOLDER = "history"
+
+FINDINGS_SCHEMA = pl.Schema(
+    {RECORD: pl.Int64(), **dict.fromkeys(["check", "column", "severity", "message"], pl.String())}
+)
+
+
+def schema_of(shape: Shape) -> dict[str, pl.DataType]:
+    origin = {RECORD: pl.Int64(), MESSAGE: pl.String(), NUMBER: pl.Int64()}
+    return origin | shape.schema | dict.fromkeys([COMPLETENESS, ACCURACY], pl.Float64())
+
+
+@with_config(BYTES_AS_BASE64)
+@dataclass(frozen=True)
+class Content:
+    records: Part
+    findings: Part
+    format_version: int
+
+    @classmethod
+    def stored(
+        cls, payloads: Payloads, shape: Shape, records: pl.DataFrame, findings: pl.DataFrame
+    ) -> "Content":
+        folder = f"{FOLDER}/{new_id()}"
+        frames = records.select(list(schema_of(shape))), findings.select(list(FINDINGS_SCHEMA))
+        first, second = (payloads.put_alone(folder, frame) for frame in frames)
+        return cls(first, second, FORMAT_VERSION)
+
+    def blobs(self) -> Iterator[BlobRef]:
+        return filter(None, (self.records.blob, self.findings.blob))
+
+    def to_json(self) -> str:
+        return _CONTENT.dump_json(self, exclude_defaults=True).decode()
+
+    @classmethod
+    def from_json(cls, text: str) -> "Content":
+        return _CONTENT.validate_json(text)
+
+
+def shape_to_json(shape: Shape) -> str:
+    return _SHAPE.dump_json(shape, exclude_defaults=True).decode()
+
+
+@lru_cache(256)
+def shape_from_json(text: str) -> Shape:
+    return _SHAPE.validate_json(text)
+
+
+_CONTENT, _SHAPE = TypeAdapter(Content), TypeAdapter(Shape)

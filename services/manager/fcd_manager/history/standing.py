@@ -1,0 +1,116 @@
+"""The stewards' rulings that are in force, and which of them meet a record."""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+import polars as pl
+from sqlalchemy import select
+from sqlmodel import Session, update
+
+from fcd.scoring import rulings as kernel
+from fcd.scoring.rulings import NO_RULINGS, RulingKind
+from fcd.storage.bulk import among, read_frame
+from fcd.storage.database import changed
+from fcd.tables.table import RECORD, SURPLUS, Column, Shape
+from fcd.values.text import cleaned, json_array, map_distinct, name_key
+from fcd_manager.history.identity import DIGEST, KEY, SURPLUS_TERM, digests, texts_of
+from fcd_manager.history.tables import IN_FORCE, Ruling
+
+SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys(["id", KEY, "kind", "name", "value"], pl.String()),
+        **dict.fromkeys(["sent", "made_at", "until"], pl.Int64()),
+    }
+)
+RULINGS = select(*(getattr(Ruling, name) for name in SCHEMA))
+
+IS_FIX = pl.col("kind") == RulingKind.FIX.value
+IS_WAIVER = pl.col("kind") == RulingKind.WAIVER.value
+IS_DISCARD = pl.col("kind") == RulingKind.DISCARD.value
+
+
+def in_force(session: Session, feed: str, keys: Collection[str] | None = None) -> pl.DataFrame:
+    query = RULINGS.filter_by(feed=feed, ended_at=IN_FORCE)
+    if keys is not None:
+        query = query.where(among(session, Ruling.key, keys))
+    return read_frame(session, query, SCHEMA)
+
+
+def end(session: Session, ids: Collection[str], at: int) -> None:
+    if ids:
+        changed(session, update(Ruling).where(among(session, Ruling.id, ids)).values(ended_at=at))
+
+
+def value_digests(records: pl.DataFrame, shape: Shape, term: str) -> pl.Series:
+    """What a fix remembers of the provider's value. A term that is no column is blank."""
+    texts = {name_key(name): text for name, text in texts_of(shape).items()}
+    text = texts.get(name_key(term), pl.lit(None, pl.String))
+    return digests(records.with_columns(sent=cleaned(text))["sent"])
+
+
+def meeting(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    """Each ruling beside its record's number, and whether the provider's values let it hold."""
+    met = standing.join(records.select(KEY, RECORD, DIGEST), on=KEY)
+    parts = [met.filter(~IS_FIX).with_columns(holds=IS_WAIVER | (pl.col("sent") == pl.col(DIGEST)))]
+    for (term,), fixes in met.filter(IS_FIX).group_by("name"):
+        theirs = fixes.select(RECORD).join(records, on=RECORD, maintain_order="left")
+        parts.append(fixes.with_columns(holds=fixes["sent"] == value_digests(theirs, shape, term)))
+    return pl.concat(parts)
+
+
+def applying(
+    standing: pl.DataFrame, records: pl.DataFrame, shape: Shape, clock: int
+) -> tuple[Shape, pl.DataFrame]:
+    """The rulings as scoring takes them; and the shape, with any column that a fix adds."""
+    if standing.is_empty():
+        return shape, NO_RULINGS
+    is_current = pl.col("until").is_null() | (pl.col("until") > clock)
+    met = meeting(standing, records, shape).filter("holds", is_current)
+    shape = _widened(shape, sorted(set(met.filter(IS_FIX)["name"])))
+    columns = {name_key(column.name): column for column in shape.columns}
+    parts = [met.filter(~IS_FIX)]
+    for (term,), fixes in met.filter(IS_FIX).group_by("name"):
+        column, values = columns.get(name_key(term)), fixes["value"]
+        if column and column.repeated:
+            values = map_distinct(values, _as_array, pl.String()).alias("value")
+        parts.append(fixes.with_columns(values, name=pl.lit(column.key if column else SURPLUS)))
+    return shape, pl.concat(parts).select(list(kernel.SCHEMA)).sort(RECORD, "id")
+
+
+def end_outdated(session: Session, feed: str, changes: pl.DataFrame, shape: Shape) -> None:
+    """A fix or a discard ends when the provider sends something else."""
+    resent = changes.filter(pl.col("was").is_not_null())
+    if resent.is_empty():
+        return
+    standing = in_force(session, feed, resent[KEY].to_list())
+    met = meeting(standing, resent, shape).join(resent.select(RECORD, "at"), on=RECORD)
+    sent_terms = {SURPLUS_TERM, *(name_key(c.name) for c in shape.columns if not c.is_added)}
+    for (at,), outdated in met.filter(~pl.col("holds")).group_by("at"):
+        ids = [
+            ruling["id"]
+            for ruling in outdated.iter_rows(named=True)
+            # A message that leaves the term out has not changed it.
+            if ruling["kind"] != RulingKind.FIX or name_key(ruling["name"]) in sent_terms
+        ]
+        end(session, ids, at)
+
+
+def _widened(shape: Shape, terms: Iterable[str]) -> Shape:
+    columns, known = list(shape.columns), {*map(name_key, texts_of(shape)), SURPLUS_TERM}
+    for term in terms:
+        if name_key(term) not in known:
+            known.add(name_key(term))
+            position = max((each.position + 1 for each in columns), default=0)
+            columns.append(Column(term, position, is_added=True))
+    return shape if len(columns) == len(shape.columns) else replace(shape, columns=tuple(columns))
+
+
+def _as_array(text: str) -> str:
+    """A steward writes several values as a JSON array, and one as it is."""
+    try:
+        values = json.loads(text)
+    except (ValueError, RecursionError):
+        values = None
+    is_array = isinstance(values, list) and all(isinstance(each, str) for each in values)
+    return json_array(values if is_array else [text])

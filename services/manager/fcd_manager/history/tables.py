@@ -1,0 +1,196 @@
+"""The tables of history. Times are microseconds since 1970, which millions of rows take best."""
+
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import Field, Index, SQLModel
+
+from fcd.storage.columns import LongText, Name, column
+
+LONGEST_KEY = 255
+
+_KEPT_IN_KEY_ORDER = {"sqlite_with_rowid": False}
+
+
+def _feed(*, primary_key: bool = True) -> Any:
+    return column(Name(140), primary_key=primary_key)
+
+
+def _key(**options: Any) -> Any:
+    return column(Name(LONGEST_KEY), **options)
+
+
+def _number(**options: Any) -> Any:
+    return Field(sa_type=sa.BigInteger, sa_column_kwargs={"autoincrement": False}, **options)
+
+
+def _index_of_filled(name: str, first: str, filled: str) -> Index:
+    condition = sa.text(f"{filled} IS NOT NULL")
+    return Index(name, first, filled, sqlite_where=condition, postgresql_where=condition)
+
+
+class Ledger(SQLModel, table=True):
+    """A feed's history changes only together with this row, so writers notice each other."""
+
+    __tablename__ = "ledgers"
+
+    feed: str = _feed()
+    version: int = _number(default=0)
+    claimed_under: str | None = column(Name(100), default=None)
+    """The rules under which the feed's claims were made; empty if they are in doubt."""
+
+
+class Unrecorded(SQLModel, table=True):
+    """A message that has been accepted, and is not yet in its feed's history."""
+
+    __tablename__ = "unrecorded_messages"
+    __table_args__ = _KEPT_IN_KEY_ORDER
+
+    feed: str = _feed()
+    message_id: str = column(Name(32), primary_key=True)
+    records: int
+
+
+class Cause(StrEnum):
+    SENT = "sent"
+    VANISHED = "vanished"
+    FIXED = "fixed"
+    WAIVED = "waived"
+    DISCARDED = "discarded"
+    RECHECKED = "rechecked"
+    UNDONE = "undone"
+    WAIVER_ENDED = "waiver ended"
+
+
+class Sheet(SQLModel, table=True):
+    """The values, as they were sent, and the findings of revisions that were made together."""
+
+    __tablename__ = "sheets"
+
+    feed: str = _feed()
+    number: int = _number(primary_key=True)
+    cause: str = column(Name(16))
+    author: str | None = column(Name(200), default=None)
+    plan: str = column(Name(64))
+    rule_set: str | None = column(Name(64), default=None)
+    rule_version: int | None = None
+    shape: str = column(LongText())
+    content: str = column(LongText())
+
+
+class State(StrEnum):
+    PASSED = "passed"
+    QUARANTINED = "quarantined"
+    DISCARDED = "discarded"
+    VANISHED = "vanished"
+
+
+class Revision(SQLModel, table=True):
+    __tablename__ = "revisions"
+    __table_args__ = (
+        _index_of_filled("ix_revisions_copies", "feed", "copy_of"),
+        _KEPT_IN_KEY_ORDER,
+    )
+
+    feed: str = _feed()
+    is_past: bool = Field(primary_key=True)
+    key: str = _key(primary_key=True)
+    number: int = _number(primary_key=True)
+    state: str = column(Name(16))
+    at: int = _number()
+    digest: int = _number()
+    """Of the values as they were sent."""
+    verdict: int = _number()
+    """A digest of the state, the findings and the fixes."""
+    sheet: int = _number()
+    position: int = _number()
+    """Its `record` in the sheet. A vanished record's is that of its last values."""
+    fixes: str | None = column(LongText(), default=None)
+    """The ids of the fixes that applied, with spaces between."""
+    copy_of: str | None = _key(default=None)
+    """The key that it shared with an earlier record of its message."""
+
+
+OPEN = 0
+
+
+class Case(SQLModel, table=True):
+    """The primary key lets a record have only one open case."""
+
+    __tablename__ = "cases"
+    __table_args__ = (
+        _index_of_filled("ix_cases_compared", "feed", "compared_among"),
+        _KEPT_IN_KEY_ORDER,
+    )
+
+    feed: str = _feed()
+    closed_in: int = _number(primary_key=True)
+    """The revision that closed it, or OPEN."""
+    key: str = _key(primary_key=True)
+    revision: int = _number()
+    """The last one in which the record was quarantined."""
+    digest: int = _number()
+    checks: str = column(LongText())
+    terms: str = column(LongText())
+    """Like `checks`, each with `; ` before and after it."""
+    batch: str = column(Name(32))
+    """The largest message in which the record was judged. A fix is checked against it."""
+    batch_records: int = _number()
+    compared_among: int | None = _number(default=None)
+    """`batch_records`, while it is open and fails a check that compares records."""
+    opened_at: int = _number()
+    closed_at: int | None = _number(default=None)
+    resolution: str | None = column(Name(16), default=None)
+
+
+IN_FORCE = 0
+
+
+class Ruling(SQLModel, table=True):
+    """A steward's fix, waiver or discard, which later messages meet too."""
+
+    __tablename__ = "rulings"
+    __table_args__ = (
+        Index("ix_rulings_record", "feed", "key"),
+        Index("ix_rulings_due", "ended_at", "until"),
+        Index("ix_rulings_standing", "feed", "ended_at"),
+    )
+
+    id: str = column(Name(32), primary_key=True)
+    feed: str = _feed(primary_key=False)
+    key: str = _key()
+    kind: str = column(Name(16))
+    name: str = column(LongText())
+    """The term of a fix, or the check of a waiver."""
+    sent: int | None = _number(default=None)
+    """It holds while the provider sends what has this digest: the value, or the whole record."""
+    value: str | None = column(LongText(), default=None)
+    author: str = column(Name(200))
+    reason: str | None = column(LongText(), default=None)
+    made_at: int = _number()
+    until: int | None = _number(default=None)
+    ended_at: int = _number(default=IN_FORCE)
+
+
+class Claim(SQLModel, table=True):
+    """A record holds a value that must be unique beyond its message."""
+
+    __tablename__ = "claims"
+    __table_args__ = (Index("ix_claims_record", "feed", "key"), _KEPT_IN_KEY_ORDER)
+
+    digest: int = _number(primary_key=True)
+    """Of the value, the check, and the feed or organization in which it must be unique."""
+    feed: str = _feed()
+    key: str = _key(primary_key=True)
+    since: int = _number()
+
+
+class Tombstone(SQLModel, table=True):
+    __tablename__ = "tombstones"
+
+    feed: str = _feed()
+    token: str = column(Name(32), primary_key=True)
+    """A keyed hash of the record's key."""
+    at: int = _number()
+    author: str = column(Name(200))

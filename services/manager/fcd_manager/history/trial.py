@@ -1,0 +1,164 @@
+"""Tries other rules on a feed's stored records. Nothing is stored or delivered.
+
+The active rules are run beside them, so that what differs is the change's doing alone.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import polars as pl
+from pydantic import BaseModel
+from sqlmodel import Session, col, select
+
+from fcd.access import Caller
+from fcd.bus.bundles import bundled
+from fcd.bus.envelope import Envelope
+from fcd.errors import FcdError
+from fcd.rules.document import Node
+from fcd.rules.model import Party, Role
+from fcd.scoring.dataset import broken_limits
+from fcd.scoring.program import Program
+from fcd.scoring.scorer import ScoredBatch
+from fcd.scoring.tally import Tally
+from fcd.storage.columns import now
+from fcd.tables.table import OFFSET, PASSED, RECORD
+from fcd_dictionary.rule_sets import checked_rules
+from fcd_manager.context import Context
+from fcd_manager.history import standing, stock
+from fcd_manager.history.identity import KEY, MESSAGE, digests, is_keyed
+from fcd_manager.history.recorder import caught_up_feed
+from fcd_manager.history.rescoring import Bench, clashes_among
+from fcd_manager.history.stock import Stored
+from fcd_manager.history.tables import Sheet
+from fcd_manager.history.versions import FindingView
+from fcd_manager.tables import Feed, MessageState, StoredMessage
+
+_EXAMPLES = 20
+_MOST_MESSAGES, _MOST_RECORDS = 10_000, 1_000_000
+
+
+class Example(BaseModel):
+    key: str
+    findings: list[FindingView]
+    """Why it would fail; or why it fails now."""
+
+
+class Turn(BaseModel):
+    records: int = 0
+    checks: dict[str, int] = {}
+    """By check, how many of them it concerns."""
+    examples: list[Example] = []
+
+
+class Trial(BaseModel):
+    feed: str
+    records: int = 0
+    passed_now: int = 0
+    passed_then: int = 0
+    newly_failing: Turn = Turn()
+    newly_passing: Turn = Turn()
+    warnings: list[str] = []
+
+
+def try_rules(context: Context, caller: Caller, feed_name: str, rules: Node | int) -> Trial:
+    """`rules` is a document, or a version of the feed's rule set."""
+    feed = caught_up_feed(context, caller, feed_name)
+    with context.database.snapshot() as session:
+        present = Bench(context, session, feed, now())
+        if isinstance(rules, Node):
+            tried = checked_rules(session, caller, feed.organization, rules, context.limits)
+        elif feed.rule_set:
+            tried = present.planner.registered(feed.organization, feed.rule_set, rules)
+        else:
+            raise FcdError(f"the feed '{feed.name}' has no rule set, so there are no versions")
+        other = Bench(context, session, feed, present.clock, [Party(feed.name, Role.FEED, tried)])
+        records, rulings = (
+            _stored_records(context, session, feed),
+            standing.in_force(session, feed.name),
+        )
+        runs = [_scored(context, bench, records, rulings) for bench in (present, other)]
+        trial, totals = Trial(feed=feed.name), dict[Program, Tally]()
+        for (stored, before), (_, after) in zip(*runs, strict=True):
+            trial.records += stored.records.height
+            trial.passed_now += before.tally.passed
+            trial.passed_then += after.tally.passed
+            _add(trial.newly_failing, stored, after, before.frame[PASSED] & ~after.frame[PASSED])
+            _add(trial.newly_passing, stored, before, ~before.frame[PASSED] & after.frame[PASSED])
+            totals.setdefault(after.program, Tally()).add(after.tally)
+    warnings = [warning for program in totals for warning in program.misnamed]
+    if feed.is_snapshot and len(totals) == 1:
+        limits = broken_limits(*totals.popitem())
+        warnings += [f"a snapshot like this would be rejected: {each}" for each in limits.values()]
+    trial.warnings = (
+        list(dict.fromkeys(warnings)) if trial.records else ["the feed stores no records"]
+    )
+    return trial
+
+
+def _scored(
+    context: Context, bench: Bench, records: Callable[[], Iterator[Stored]], rulings: pl.DataFrame
+) -> Iterator[tuple[Stored, ScoredBatch]]:
+    clashes = clashes_among(bench.lot(stored, rulings) for stored in records())
+    for stored in records():
+        yield stored, bench.lot(stored, rulings).with_clashes(clashes).scored(context)
+
+
+def _add(turn: Turn, stored: Stored, failing: ScoredBatch, has_turned: pl.Series) -> None:
+    turned = stored.records.filter(has_turned).select(RECORD, KEY)
+    if turned.is_empty():
+        return
+    found = failing.findings.filter(pl.col("severity") != "warn").join(
+        turned, on=RECORD, how="semi"
+    )
+    turn.records += turned.height
+    counts = Counter(turn.checks) + Counter(dict(found["check"].value_counts().iter_rows()))
+    turn.checks = dict(counts.most_common())
+    for number, key in turned.head(_EXAMPLES - len(turn.examples)).iter_rows():
+        findings = found.filter(pl.col(RECORD) == number).iter_rows(named=True)
+        turn.examples.append(Example(key=key, findings=[FindingView(**each) for each in findings]))
+
+
+def _stored_records(
+    context: Context, session: Session, feed: Feed
+) -> Callable[[], Iterator[Stored]]:
+    """Its current records; without a key, those of its latest messages."""
+    sheets = select(Sheet.plan).filter_by(feed=feed.name).order_by(col(Sheet.number).desc())
+    plan = session.exec(sheets.limit(1)).first()
+    if plan and is_keyed(context.workshop.plans.get(plan)):
+        revisions = stock.current(session, feed.name)
+
+        def records() -> Iterator[Stored]:
+            return stock.values_of(context, session, feed.name, revisions)
+    else:
+        envelopes = bundled(_latest_envelopes(session, feed))
+
+        def records() -> Iterator[Stored]:
+            return (each for envelope in envelopes for each in stock.records_of(context, envelope))
+
+    return lambda: _numbered(records(), as_one_batch=feed.is_snapshot)
+
+
+def _latest_envelopes(session: Session, feed: Feed) -> Iterator[Envelope]:
+    done = select(StoredMessage.envelope, StoredMessage.records).filter_by(
+        feed=feed.name, is_expired=False, state=MessageState.DONE.value, revised_by=None
+    )
+    newest = done.order_by(col(StoredMessage.id).desc())
+    total = 0
+    for text, records in session.exec(newest.limit(1 if feed.is_snapshot else _MOST_MESSAGES)):
+        if total >= _MOST_RECORDS:
+            return
+        total += records
+        yield Envelope.from_json(text)
+
+
+def _numbered(batches: Iterator[Stored], *, as_one_batch: bool) -> Iterator[Stored]:
+    """In a delta feed, a record is compared with those that came in its message."""
+    count = 0
+    for stored in batches:
+        records = stored.records
+        numbers = pl.int_range(count + 1, count + 1 + records.height).alias(RECORD)
+        count += records.height
+        if not as_one_batch:
+            records = records.with_columns((digests(records[MESSAGE]) // 4).alias(OFFSET))
+        yield replace(stored, records=records.with_columns(numbers))

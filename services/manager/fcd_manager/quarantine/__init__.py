@@ -1,0 +1,1 @@
+"""Cases, and what stewards decide about them."""

@@ -1,0 +1,141 @@
+"""Judges records again under today's rules and a steward's orders, each against its batch."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+from sqlmodel import Session, select
+
+from fcd.access import Caller
+from fcd.errors import FcdError, NotFoundError
+from fcd.scoring.rulings import NO_RULINGS
+from fcd.storage.bulk import among
+from fcd.storage.columns import microseconds, now
+from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD, Shape
+from fcd_manager.context import Context
+from fcd_manager.history import claims, ledger, standing, stock
+from fcd_manager.history.batches import clashes_in_batch
+from fcd_manager.history.episodes import with_case_facts
+from fcd_manager.history.identity import DIGEST, KEY, MESSAGE, NUMBER, is_keyed
+from fcd_manager.history.ledger import Pen
+from fcd_manager.history.rescoring import Bench, Lot
+from fcd_manager.history.stock import Stored
+from fcd_manager.history.tables import OPEN, Case
+from fcd_manager.history.versions import versions_of
+from fcd_manager.quarantine.orders import Draft, Order
+from fcd_manager.tables import Feed, StoredMessage
+
+_FAULTS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Rejudged:
+    """Records with one plan, one batch and one cause."""
+
+    lot: Lot
+    changes: pl.DataFrame
+    """With their values."""
+    findings: pl.DataFrame
+
+
+class Recheck:
+    """All that the orders would come to. It stores nothing."""
+
+    def __init__(
+        self,
+        context: Context,
+        session: Session,
+        caller: Caller,
+        feed: Feed,
+        orders: Mapping[str, Order],
+    ) -> None:
+        self.context, self.caller, self.feed, self.orders = context, caller, feed, orders
+        self.pen, self.bench = Pen(session, feed.name), Bench(context, session, feed, now())
+        self.heads = stock.current(session, feed.name, list(orders))
+        in_force = standing.in_force(session, feed.name, orders.keys())
+        self.draft = Draft(caller, feed, self.bench.clock, in_force)
+        batches = self._take_orders(session)
+
+        staying = in_force.filter(~pl.col("id").is_in(self.draft.ended))
+        rulings = pl.concat([staying, pl.DataFrame(self.draft.made, schema=standing.SCHEMA)])
+        lots = [self.bench.lot(stored, rulings) for stored in self._regrouped(session, batches)]
+        self.claims = claims.claims_of(feed, lots)
+        self.claims_met = claims.clashes_of(session, feed.name, self.claims, orders.keys())
+        clashes = pl.concat([self._clashes_in_batches(session, lots), self.claims_met])
+        self.rejudged = [self._judge(lot.with_clashes(clashes)) for lot in lots]
+
+    def _take_orders(self, session: Session) -> list[Stored]:
+        """Raises with every order that cannot be carried out."""
+        versions = versions_of(self.context, session, self.feed, self.heads)
+        by_key = {version.key: version for version in versions}
+        batches = {id(version.stored): version.stored for version in versions}
+        programs = {
+            identity: self.bench.prepared(stored.plan, stored.shape).program
+            for identity, stored in batches.items()
+        }
+        faults: list[FcdError] = []
+        for key, order in self.orders.items():
+            try:
+                if (version := by_key.get(key)) is None:
+                    raise NotFoundError("the feed has no such record, or it has vanished")
+                self.draft.take(order, version, programs[id(version.stored)])
+            except FcdError as error:
+                faults.append(type(error)(f"'{key}': {error}", order.place))
+        if faults:
+            lines = list(map(str, faults[:_FAULTS_SHOWN]))
+            if faults[_FAULTS_SHOWN:]:
+                lines.append(f"and {len(faults) - _FAULTS_SHOWN:,} more")
+            raise type(faults[0])("\n".join([*lines, "nothing was changed"]))
+        return list(batches.values())
+
+    def _regrouped(self, session: Session, batches: Sequence[Stored]) -> Iterator[Stored]:
+        cases = select(Case.key, Case.batch).filter_by(feed=self.feed.name, closed_in=OPEN)
+        own = dict(session.exec(cases.where(among(session, Case.key, self.orders.keys()))).all())
+        facts = pl.DataFrame(
+            [(key, own.get(key), order.cause.value) for key, order in self.orders.items()],
+            schema=dict.fromkeys([KEY, "batch", "cause"], pl.String),
+            orient="row",
+        )
+        alike: dict[tuple[str, Shape, str, str], list[pl.DataFrame]] = defaultdict(list)
+        for stored in batches:
+            records = stored.records.join(facts, on=KEY)
+            records = records.with_columns(batch=pl.coalesce("batch", MESSAGE))
+            for (batch, cause), part in records.group_by("batch", "cause"):
+                alike[stored.plan, stored.shape, batch, cause].append(part)
+        count = 0
+        for (plan, shape, batch, _), parts in sorted(alike.items(), key=lambda each: each[0][2:]):
+            size = session.exec(select(StoredMessage.records).filter_by(id=batch)).one()
+            records = pl.concat(parts).sort(MESSAGE, NUMBER)
+            numbers = pl.int_range(count + 1, count + 1 + records.height).alias(RECORD)
+            count += records.height
+            yield Stored(
+                plan, shape, records.with_columns(numbers, batch_records=pl.lit(size, pl.Int64))
+            )
+
+    def _clashes_in_batches(self, session: Session, lots: Sequence[Lot]) -> pl.DataFrame:
+        together: dict[str, list[Lot]] = defaultdict(list)
+        first_snapshot = None
+        for lot in filter(lambda each: each.comparing, lots):
+            batch = lot.records["batch"][0]
+            is_snapshot = session.exec(select(StoredMessage.is_snapshot).filter_by(id=batch)).one()
+            # Whichever snapshot a case began in, its batch is the feed's records of today.
+            if is_snapshot and is_keyed(lot.program.plan):
+                batch = first_snapshot = first_snapshot or batch
+            together[batch].append(lot)
+        found = [
+            clashes_in_batch(self.context, session, self.bench, theirs, batch)
+            for batch, theirs in together.items()
+        ]
+        return pl.concat([NO_RULINGS, *found])
+
+    def _judge(self, lot: Lot) -> Rejudged:
+        scored = lot.scored(self.context)
+        verdicts = scored.records.select(PASSED, FINDINGS, COMPLETENESS, ACCURACY)
+        outdated = {*ledger.HEAD_SCHEMA, *verdicts.columns} - {KEY, DIGEST}
+        seen = lot.records.drop(outdated, strict=False).hstack(verdicts)
+        seen = ledger.with_verdicts(seen, lot.rulings)
+        # No revision is later than a steward's, though another manager's clock may say so.
+        at = max(microseconds(lot.clock), *self.heads["at"].top_k(1))
+        changes = ledger.changes_in(seen.with_columns(at=pl.lit(at, pl.Int64)), self.heads)
+        return Rejudged(lot, with_case_facts(changes, lot.program), scored.findings)

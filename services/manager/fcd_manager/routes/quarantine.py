@@ -1,0 +1,74 @@
+"""Cases, and stewards' decisions. Keys go in the query or the body, which no log holds."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+
+from fcd.storage.pages import Page
+from fcd.web import Pages, Steward, Viewer
+from fcd_manager.history.tables import Cause
+from fcd_manager.quarantine import cases
+from fcd_manager.quarantine.cases import CaseFilter, CaseView
+from fcd_manager.quarantine.decisions import Decision, Fix, Waiver, decide
+from fcd_manager.quarantine.execution import Outcome
+from fcd_manager.routes.exchange import Manager
+
+router = APIRouter(prefix="/feeds/{name}", tags=["quarantine"])
+
+Check = Annotated[str | None, Query(description="Only cases that fail this check.")]
+Term = Annotated[str | None, Query(description="Only cases that fail on this term.")]
+
+
+@router.get("/cases")
+def list_cases(
+    name: str,
+    caller: Viewer,
+    manager: Manager,
+    paging: Pages,
+    check: Check = None,
+    term: Term = None,
+    state: Literal["open", "closed"] = "open",
+) -> Page[CaseView]:
+    wanted = CaseFilter(check=check, term=term)
+    return cases.list_cases(manager, caller, name, wanted, paging, are_open=state == "open")
+
+
+@router.get("/cases/counts")
+def count_cases(name: str, caller: Viewer, manager: Manager) -> dict[str, int]:
+    """By check, the open cases that fail it."""
+    return cases.count_cases(manager, caller, name)
+
+
+@router.get("/case")
+def show_case(name: str, key: str, caller: Viewer, manager: Manager) -> CaseView:
+    return cases.show_case(manager, caller, name, key)
+
+
+@router.post("/cases/fix")
+def fix_cases(name: str, fix: Fix, caller: Steward, manager: Manager) -> Outcome:
+    """Set values, which hold until the provider's own change. Records that pass are delivered."""
+    return decide(manager, caller, name, Cause.FIXED, fix)
+
+
+@router.post("/cases/waive")
+def waive_cases(name: str, waiver: Waiver, caller: Steward, manager: Manager) -> Outcome:
+    """Let checks not apply to these records, for a reason and for a time."""
+    return decide(manager, caller, name, Cause.WAIVED, waiver)
+
+
+@router.post("/cases/discard")
+def discard_cases(name: str, decision: Decision, caller: Steward, manager: Manager) -> Outcome:
+    """Close the cases. The records stay quarantined until the provider changes them."""
+    return decide(manager, caller, name, Cause.DISCARDED, decision)
+
+
+@router.post("/cases/recheck")
+def recheck_cases(name: str, decision: Decision, caller: Steward, manager: Manager) -> Outcome:
+    """Check records again, as after a change of the rules."""
+    return decide(manager, caller, name, Cause.RECHECKED, decision)
+
+
+@router.post("/cases/undo")
+def undo_decisions(name: str, decision: Decision, caller: Steward, manager: Manager) -> Outcome:
+    """End the fixes, waivers and discards of these records."""
+    return decide(manager, caller, name, Cause.UNDONE, decision)

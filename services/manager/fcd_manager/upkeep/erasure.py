@@ -1,0 +1,169 @@
+"""Erases a record from all that FCD stores of a feed. A tombstone stays."""
+
+import time
+
+import polars as pl
+from pydantic import BaseModel
+from sqlmodel import Session, col, delete, select
+
+from fcd.access import Caller, Right
+from fcd.bus.envelope import Envelope
+from fcd.errors import BusyError, NotFoundError
+from fcd.storage import audit
+from fcd.storage.bulk import among
+from fcd.storage.columns import microseconds, now
+from fcd.storage.database import changed
+from fcd.storage.purging import purge
+from fcd_manager.audit_log import ERASED, erase_details, record_subject
+from fcd_manager.context import Context
+from fcd_manager.history import ledger, stock
+from fcd_manager.history.identity import DIGEST, KEY, is_keyed, shared_key, spellings_of
+from fcd_manager.history.recorder import catch_up, caught_up_feed
+from fcd_manager.history.tables import Case, Claim, Revision, Ruling, Sheet, Tombstone, Unrecorded
+from fcd_manager.history.tombstones import find_tombstone, tokenizer
+from fcd_manager.tables import Delivery, Feed, MessageState, StoredMessage, StoredRequest, new_id
+from fcd_manager.upkeep.redaction import Traces, redact, search
+from fcd_manager.upkeep.rewriting import Rewriter
+
+_SECONDS_TO_WAIT = 10
+_HOLDING_VALUES = (
+    *(StoredMessage, StoredRequest, Delivery, audit.AuditEntry),
+    *(Sheet, Revision, Case, Ruling, Claim),
+)
+
+
+class Erasure(BaseModel):
+    feed: str
+    messages: int
+    revisions: int
+    audit_entries: int
+    """They keep their place in the chain, without their details."""
+    remains: list[str] = []
+    """Where the values may still be, out of FCD's reach."""
+
+
+class _UnderWayError(Exception):
+    """Services hold copies of such a message, and its result is yet to be written."""
+
+
+def erase(context: Context, caller: Caller, feed_name: str, key: str) -> Erasure:
+    """Erasing again is harmless, and finishes an erasure that was cut short."""
+    caller.require(Right.ADMIN)
+    feed, started = caught_up_feed(context, caller, feed_name), new_id()
+    traces = Traces(shared_key(spellings_of(key)[-1]))
+    with context.database.read() as session:
+        _look_in_history(context, session, feed, traces)
+        search(context, session, feed, traces)
+    give_up_at = time.monotonic() + _SECONDS_TO_WAIT
+    while True:
+        try:
+            erasure = _take_out(context, caller, feed, traces, started)
+            break
+        except _UnderWayError:
+            if time.monotonic() > give_up_at:
+                cause = "a message with this record is still under way; is the server running?"
+                raise BusyError(cause, retry_after=5) from None
+            time.sleep(0.2)
+            catch_up(context, feed.name)
+    erasure.remains = [
+        *purge(context.database, _HOLDING_VALUES),
+        *_in_kafka(context, feed),
+        "backups, other feeds, and the provider's and the receiver's own copies",
+    ]
+    return erasure
+
+
+def _look_in_history(context: Context, session: Session, feed: Feed, traces: Traces) -> None:
+    own = select(Revision.key).filter_by(feed=feed.name, is_past=False)
+    sent_as = col(Revision.key).startswith(traces.key, autoescape=True)
+    traces.keys |= {
+        key for key in session.exec(own.where(sent_as)) if shared_key(key) == traces.key
+    }
+    message = session.get(StoredMessage, traces.key.partition(":")[0][:32])
+    if message and message.feed == feed.name:  # such are the keys of a feed that has none
+        envelope = Envelope.from_json(message.envelope)
+        if not is_keyed(context.workshop.plans.get(envelope.plan)):
+            names = stock.names_in(context, envelope).filter(pl.col(KEY) == traces.key)
+            known = ledger.heads(session, feed.name, traces.keys)
+            traces.digests |= {*names[DIGEST], *known[DIGEST]}
+            traces.keys |= set(
+                session.exec(own.where(among(session, Revision.digest, traces.digests)))
+            )
+
+
+def _take_out(
+    context: Context, caller: Caller, feed: Feed, traces: Traces, searched_until: str
+) -> Erasure:
+    rewriter = Rewriter(context.workshop.payloads)
+    with context.database.used_by(caller).write() as session:
+        ledger.take_turn(session, feed.name)
+        search(context, session, feed, traces, after=searched_until)
+        messages = _ended_messages(session, feed, traces)
+        revisions = ledger.revisions(session, feed.name, traces.keys)
+        if not (messages or revisions.height or find_tombstone(session, feed.name, traces.key)):
+            raise NotFoundError(f"the feed '{feed.name}' has no record '{traces.key}'")
+        for stored in stock.values_of(context, session, feed.name, revisions):
+            traces.learn_values(stored)
+        fixed = (
+            select(Ruling.value)
+            .filter_by(feed=feed.name)
+            .where(among(session, Ruling.key, traces.keys))
+        )
+        traces.values.update(filter(None, session.exec(fixed)))
+
+        for table in (Revision, Case, Ruling, Claim):
+            theirs = delete(table).filter_by(feed=feed.name)
+            changed(session, theirs.where(among(session, table.key, traces.keys)))
+        rewriter.thin_out(session, feed.name, set(revisions["sheet"]), traces.without_quotes)
+        for message in messages:
+            redact(rewriter, message, traces)
+        _mask_free_texts(session, feed, traces)
+        counts = {"messages": len(messages), "revisions": revisions.height}
+        entries = _leave_tombstones(session, caller, feed, traces, counts)
+    context.workshop.blobs.discard(rewriter.replaced)
+    return Erasure.model_validate({**counts, "feed": feed.name, "audit_entries": entries})
+
+
+def _ended_messages(session: Session, feed: Feed, traces: Traces) -> list[StoredMessage]:
+    theirs = select(StoredMessage).where(among(session, StoredMessage.id, traces.numbers.keys()))
+    messages = session.exec(theirs.filter_by(is_expired=False).with_for_update()).all()
+    queued = select(Unrecorded.message_id).filter_by(feed=feed.name)
+    unrecorded = queued.where(among(session, Unrecorded.message_id, traces.numbers.keys()))
+    if session.exec(unrecorded).first() or any(m.state == MessageState.ACCEPTED for m in messages):
+        raise _UnderWayError
+    return list(messages)
+
+
+def _mask_free_texts(session: Session, feed: Feed, traces: Traces) -> None:
+    """A receiver's reason for a rejection, and a request's condition, may name the record."""
+    theirs = select(Delivery).where(among(session, Delivery.id, traces.numbers.keys()))
+    for delivery in session.exec(theirs.where(col(Delivery.rejection).is_not(None))):
+        delivery.rejection = traces.masked(delivery.rejection or "")
+    for request in session.exec(select(StoredRequest).filter_by(feed=feed.name)):
+        if (where := request.forwarded.get("where")) and where != (
+            masked := traces.masked_literals(where)
+        ):
+            request.forwarded = {**request.forwarded, "where": masked}
+
+
+def _leave_tombstones(
+    session: Session, caller: Caller, feed: Feed, traces: Traces, counts: dict[str, int]
+) -> int:
+    entries = 0
+    for token in sorted(set(map(tokenizer(session), {traces.key, *traces.keys}))):
+        subject = record_subject(feed, token)
+        entries += erase_details(session, subject)
+        reason = caller.reason and traces.masked(caller.reason)
+        audit.note(session, audit.Change(subject, ERASED, after=counts, reason=reason))
+        if any(counts.values()):
+            at = microseconds(now())
+            session.merge(Tombstone(feed=feed.name, token=token, at=at, author=caller.title))
+    return entries
+
+
+def _in_kafka(context: Context, feed: Feed) -> list[str]:
+    if context.cluster is None:
+        return []
+    from fcd.bus.kafka.retention import describe_retention
+
+    return [describe_retention(context.cluster, feed.source, feed.destination)]

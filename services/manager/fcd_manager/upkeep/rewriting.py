@@ -1,0 +1,69 @@
+"""Stored batches never change. To take records out of one, it is written anew without them."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+from sqlmodel import Session, col, select
+
+from fcd.storage.blobs import BlobRef
+from fcd.storage.bulk import among, read_frame
+from fcd.storage.payloads import Part, Payloads, inline_part
+from fcd.tables.table import RECORD
+from fcd_manager.history.sheets import Content
+from fcd_manager.history.tables import Revision, Sheet
+
+Edit = Callable[[pl.DataFrame], pl.DataFrame]
+
+
+@dataclass
+class Rewriter:
+    payloads: Payloads
+    replaced: list[BlobRef] = field(default_factory=list)
+    """To be discarded once the transaction has committed."""
+
+    def part(self, part: Part, edit: Edit) -> Part:
+        if not part.rows:
+            return part
+        before = pl.DataFrame(part.cells, strict=False) if part.cells else self.payloads.get(part)
+        after = edit(before)
+        if after.equals(before):
+            return part
+        if part.blob:
+            self.replaced.append(part.blob)
+        if part.cells and after.height:
+            return Part(after.height, cells=after.to_dict(as_series=False))
+        if part.blob:
+            return self.payloads.put(part.blob.key.rpartition("/")[0], after, is_first=False)
+        return inline_part(after) if after.height else Part(0)
+
+    def thin_out(
+        self,
+        session: Session,
+        feed: str,
+        numbers: Collection[int],
+        also: Edit = lambda found: found,
+    ) -> None:
+        """Leave in these sheets only what a revision still points to. `also` edits the findings."""
+        theirs = among(session, Revision.sheet, numbers)
+        places = select(col(Revision.sheet), col(Revision.position)).filter_by(feed=feed)
+        schema = {"sheet": pl.Int64, "position": pl.Int64}
+        needed = read_frame(session, places.where(theirs), schema).partition_by(
+            "sheet", as_dict=True
+        )
+        for number in numbers:
+            sheet = session.get_one(Sheet, (feed, number))
+            content = Content.from_json(sheet.content)
+            if (number,) in needed:
+                sheet.content = self._thinned(content, needed[number,]["position"], also).to_json()
+            else:
+                self.replaced += content.blobs()
+                session.delete(sheet)
+
+    def _thinned(self, content: Content, positions: pl.Series, also: Edit) -> Content:
+        is_needed = pl.col(RECORD).is_in(positions.implode())
+        return replace(
+            content,
+            records=self.part(content.records, lambda records: records.filter(is_needed)),
+            findings=self.part(content.findings, lambda found: also(found.filter(is_needed))),
+        )

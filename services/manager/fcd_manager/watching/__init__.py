@@ -1,0 +1,1 @@
+"""Levels over time, and the alerts that they and the schedules raise."""

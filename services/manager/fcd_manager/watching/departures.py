@@ -1,0 +1,31 @@
+"""Whether a figure departs from its history.
+
+The median and the deviations from it are used, so that one bad night does not hide the next.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+LEAST_HISTORY = 5
+
+_DEVIATIONS = 4
+_TO_STANDARD_DEVIATION = 1.4826
+
+
+@dataclass(frozen=True)
+class Usual:
+    middle: float
+    spread: float
+
+    @classmethod
+    def of(cls, history: Sequence[float]) -> "Usual | None":
+        if len(history) < LEAST_HISTORY:
+            return None
+        middle = median(history)
+        deviation = median(abs(figure - middle) for figure in history)
+        return cls(middle, _DEVIATIONS * _TO_STANDARD_DEVIATION * deviation)
+
+    def is_left_by(self, figure: float, least: float) -> bool:
+        """`least` keeps a very steady history from making any small step an alarm."""
+        return abs(figure - self.middle) > max(self.spread, least)

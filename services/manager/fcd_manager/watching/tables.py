@@ -1,0 +1,88 @@
+"""The tables of levels, alerts and webhooks."""
+
+from datetime import datetime
+from typing import ClassVar
+
+import sqlalchemy as sa
+from sqlmodel import Field, Index, Session, SQLModel, UniqueConstraint
+
+from fcd.storage.audit import Subject
+from fcd.storage.columns import Document, LongText, Moment, Name, column, created
+from fcd_manager.tables import new_id
+
+
+class Level(SQLModel, table=True):
+    """Sums over one message, or over the small messages of one hour."""
+
+    __tablename__ = "levels"
+
+    feed: str = column(Name(140), primary_key=True)
+    message_id: str = column(Name(32), primary_key=True)
+    """Of the first message."""
+    first_at: datetime = column(Moment())
+    last_at: datetime = column(Moment())
+    is_snapshot: bool
+    is_rejected: bool
+    rule_set: str | None = column(Name(64), default=None)
+    rule_version: int | None = None
+    messages: int = 0
+    records: int = 0
+    passed: int = 0
+    completeness_sum: float = Field(default=0, sa_type=sa.Double)
+    accuracy_sum: float = Field(default=0, sa_type=sa.Double)
+    with_accuracy: int = 0
+    failed: dict[str, int] = column(Document(), default_factory=dict)
+    added: int = 0
+    changed: int = 0
+    vanished: int = 0
+
+    @property
+    def completeness(self) -> float | None:
+        return self.completeness_sum / self.records if self.records else None
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.accuracy_sum / self.with_accuracy if self.with_accuracy else None
+
+
+class Alert(SQLModel, table=True):
+    __tablename__ = "alerts"
+    __table_args__ = (UniqueConstraint("feed", "kind", "about"),)
+
+    id: str = column(Name(32), primary_key=True, default_factory=new_id)
+    feed: str = column(Name(140))
+    kind: str = column(Name(16))
+    about: str = column(Name(64))
+    """Such as a message's id. One thing raises one alert of a kind."""
+    text: str = column(LongText())
+    at: datetime = created()
+    is_announced: bool = Field(default=False, index=True, exclude=True)
+
+
+class Webhook(SQLModel, table=True):
+    __tablename__ = "webhooks"
+
+    organization: str = column(Name(100), primary_key=True)
+    name: str = column(Name(64), primary_key=True)
+    url: str = column(LongText())
+    secret: str = column(Name(100), exclude=True)
+    last_error: str | None = column(LongText(), default=None)
+
+    # The path of a chat service's address is a secret too.
+    unaudited: ClassVar = ("secret", "url")
+
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("webhook", self.name, self.organization)
+
+
+class Post(SQLModel, table=True):
+    """An alert that a webhook has yet to take."""
+
+    __tablename__ = "webhook_posts"
+    __table_args__ = (Index("ix_webhook_posts_due", "due_at"),)
+
+    alert: str = column(Name(32), primary_key=True)
+    organization: str = column(Name(100), primary_key=True)
+    webhook: str = column(Name(64), primary_key=True)
+    attempts: int = 0
+    due_at: datetime = created()
