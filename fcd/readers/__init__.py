@@ -13,7 +13,7 @@ READERS = {
     "csv": ("fcd.readers.delimited", (".csv", ".tsv", ".tab", ".psv")),
     "json": ("fcd.readers.json_records", (".json", ".jsonl", ".ndjson")),
     "parquet": ("fcd.readers.parquet", (".parquet", ".pq")),
-    "xml": ("fcd.readers.xml_message", (".xml",)),
+    "xml": ("fcd.readers.xml_files", (".xml",)),
 }
 
 # The formats that each of these options applies to.
@@ -22,7 +22,7 @@ _APPLIES_TO = {
     "delimiter": ("csv",),
     "header_row": ("csv",),
     "columns": ("csv",),
-    "record": ("json",),
+    "record": ("json", "xml"),
 }
 
 

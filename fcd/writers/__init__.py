@@ -8,6 +8,7 @@ from fcd.writers.target import Target, Writer
 
 WRITERS = {
     "csv": "fcd.writers.csv_files",
+    "iso29002": "fcd.writers.catalogue_file",
     "jsonl": "fcd.writers.jsonl_files",
     "parquet": "fcd.writers.parquet_files",
     "xml": "fcd.writers.xml_file",
