@@ -61,7 +61,7 @@ class Client:
 
         The same `id` with the same content is accepted once. `options` are `feed`, `request_id`,
         `provenance` (of a result that is passed on), and how to read a file: `format`,
-        `encoding`, `delimiter`, `header_row`, `columns`, `record`.
+        `encoding`, `delimiter`, `header_row`, `columns`, `sheet`, `record`.
         """
         return str(self.publish_for_receipt(records, to, rules, id, **options)["id"])
 

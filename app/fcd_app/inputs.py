@@ -18,7 +18,7 @@ from fcd_app.checking import Input
 from fcd_app.hashing import EarlyHash
 
 _URL = re.compile(r"[a-z][a-z0-9_+]+://", re.IGNORECASE)
-_RESULT_FILE = re.compile(r"(passed|quarantined|findings|report|result)(/|\.\w+$)")
+_RESULT_FILE = re.compile(r"(passed|quarantined|findings|report|result)(/|\.\w+$)|by-[^/]+\.xlsx$")
 
 
 def open_input(

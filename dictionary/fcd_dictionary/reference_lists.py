@@ -4,6 +4,7 @@ A rule names one as `plants`, which follows the latest version; as `plants@2`; a
 columns, as `plants#country,code`.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
 
 import polars as pl
@@ -17,6 +18,7 @@ from fcd.checks.parse import FindList
 from fcd.errors import FcdError, InputError, NotFoundError
 from fcd.expressions.steps import spread
 from fcd.readers import read_table
+from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.rule_files import list_of_columns
 from fcd.rules.document import Node
@@ -36,15 +38,24 @@ class ListView(BaseModel):
     rows: int
     author: str
     created_at: datetime
+    warnings: list[str] = []
+    """Of reading the file, when a version is added."""
 
     @classmethod
-    def of(cls, row: ListVersion) -> "ListView":
+    def of(cls, row: ListVersion, warnings: Sequence[str] = ()) -> "ListView":
         parts = {name: getattr(row, name, None) for name in cls.model_fields}
-        return cls.model_validate(parts | {"columns": row.column_names, "rows": row.row_count})
+        parts |= {"columns": row.column_names, "rows": row.row_count, "warnings": list(warnings)}
+        return cls.model_validate(parts)
 
 
 def register_list(
-    session: Session, caller: Caller, name: str, source: Source, organization: str | None = None
+    session: Session,
+    caller: Caller,
+    name: str,
+    source: Source,
+    organization: str | None = None,
+    *,
+    sheet: str | None = None,
 ) -> ListView:
     """The same content again makes no new version."""
     owner = caller.owner(organization)
@@ -52,14 +63,14 @@ def register_list(
         raise FcdError(
             f"'{name}' would be taken for a built-in list or a file; choose another name"
         )
-    table = read_table(source)
+    table = read_table(source, ReadOptions(sheet=sheet))
     rows = spread(table.collect())
     if rows.is_empty() or table.shape.has_surplus:
         raise InputError("the list has no rows, or rows with more cells than columns", source.place)
     content = [list(row) for row in rows.iter_rows()]
     latest = _version(session, owner, name, None)
     if latest and (latest.column_names, latest.content) == (rows.columns, content):
-        return ListView.of(latest)
+        return ListView.of(latest, table.warnings)
     if latest:
         if lost := [each for each in latest.column_names if each not in rows.columns]:
             raise InputError(f"rules may use the column '{lost[0]}', so it must stay", source.place)
@@ -74,7 +85,7 @@ def register_list(
         author=caller.name,
     )
     session.add(new)
-    return ListView.of(new)
+    return ListView.of(new, table.warnings)
 
 
 def list_lists(session: Session, caller: Caller, paging: Paging) -> Page[ListView]:

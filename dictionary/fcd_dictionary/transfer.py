@@ -1,4 +1,4 @@
-"""The dictionary as CSV, in and out."""
+"""The dictionary as a table: in from any file, and out as CSV."""
 
 from collections.abc import Iterator
 from typing import IO, Any
@@ -27,9 +27,11 @@ _TRUTHS = {
 }
 
 
-def import_entries(session: Session, caller: Caller, source: Source, prefix: str) -> Changes:
+def import_entries(
+    session: Session, caller: Caller, source: Source, prefix: str, sheet: str | None = None
+) -> Changes:
     """All or nothing, and harmless to repeat."""
-    table = read_table(source, ReadOptions(expected_terms=frozenset(COLUMNS)))
+    table = read_table(source, ReadOptions(sheet=sheet, expected_terms=frozenset(COLUMNS)))
     changes = apply_entries(session, caller, _entries(table, source.name), prefix)
     others = [each.name for each in table.shape.columns if name_key(each.name) not in COLUMNS]
     ignored = [f"the column '{name}' is ignored{suggest(name, COLUMNS)}" for name in others]

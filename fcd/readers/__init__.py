@@ -1,5 +1,6 @@
 """The one reading layer. A new format is one module here, and one line in `READERS`."""
 
+import re
 from collections.abc import Callable
 from importlib import import_module
 
@@ -8,20 +9,32 @@ from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.tables.table import Table
 
+_WORKBOOKS = ("xlsx", "xls", "ods")
+_ZIP = b"PK\x03\x04"
+# A compound document, and the bare records of Excel 2 to 8.
+_XLS = re.compile(rb"\xd0\xcf\x11\xe0|\x09[\x00\x02\x04\x08][\x04\x06\x08\x10]\x00..\x10\x00", re.S)
+_NO_REAL_WORKBOOK = re.compile(
+    rb"<(?:\w+:)?Workbook\s[^>]*urn:schemas-microsoft-com:office:spreadsheet"
+    rb"|<office:document\s|\A(?:<\?xml[^>]*>\s*)?<(?i:!doctype html|html[\s>])|\AMIME-Version:"
+)
+
 # Modules are loaded on use: lxml and SQLAlchemy would slow every small run.
-READERS = {
+READERS: dict[str, tuple[str, tuple[str, ...]]] = {
     "csv": ("fcd.readers.delimited", (".csv", ".tsv", ".tab", ".psv")),
     "json": ("fcd.readers.json_records", (".json", ".jsonl", ".ndjson")),
     "parquet": ("fcd.readers.parquet", (".parquet", ".pq")),
     "xml": ("fcd.readers.xml_files", (".xml",)),
+    # Only its content tells a workbook: many programs name their delimited text `.xls`.
+    **dict.fromkeys(_WORKBOOKS, ("fcd.readers.workbook", ())),
 }
 
 # The formats that each of these options applies to.
 _APPLIES_TO = {
     "encoding": ("csv", "json", "xml"),
     "delimiter": ("csv",),
-    "header_row": ("csv",),
-    "columns": ("csv",),
+    "header_row": ("csv", *_WORKBOOKS),
+    "columns": ("csv", *_WORKBOOKS),
+    "sheet": _WORKBOOKS,
     "record": ("json", "xml"),
 }
 
@@ -51,17 +64,28 @@ def ignored_options(name: str, options: ReadOptions) -> list[str]:
 
 def detect_format(source: Source, options: ReadOptions) -> str:
     head = source.head(4096)
-    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        cause = "this is a workbook or an archive; save the sheet as CSV, or unpack the file"
-        raise InputError(cause, source.place)
+    if head.startswith(_ZIP):
+        return "ods" if b"opendocument" in head[:128] else "xlsx"
+    if _XLS.match(head):
+        return "xls"
     if head.startswith(b"PAR1") and b"\0" in head:
         return "parquet"
+    start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    if _is_page_or_flat_workbook(start, source.suffix):
+        cause = "this is a web page or a workbook saved as XML; open it in a spreadsheet"
+        raise InputError(f"{cause}, and save it as xlsx or CSV", source.place)
     for name, (_module, suffixes) in READERS.items():
         if source.suffix in suffixes:
             return name
     if options.delimiter is not None or options.columns:
         return "csv"
-    start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if start.startswith(b"<"):
         return "xml"
     return "json" if start.lstrip(b"[ \t\r\n").startswith(b"{") else "csv"
+
+
+def _is_page_or_flat_workbook(start: bytes, suffix: str) -> bool:
+    """Read as XML, their rows and cells would be taken for records and terms."""
+    if suffix == ".xls" and start.startswith(b"<"):
+        return True
+    return start.startswith((b"<", b"MIME")) and _NO_REAL_WORKBOOK.search(start) is not None

@@ -18,7 +18,9 @@ class ReadOptions:
     columns: tuple[str, ...] = ()
     """The names of the columns of a file that has no header."""
     record: str | None = None
-    """The path of the records in a JSON document."""
+    """The path of the records in an XML or JSON document."""
+    sheet: str | None = None
+    """A workbook's sheet, by its name or its number from 1."""
     expected_terms: frozenset[str] = frozenset()
     """The rules' terms as `name_key` gives them. Detection prefers the choice that holds them."""
     limits: Limits = NO_LIMITS

@@ -17,6 +17,7 @@ from fcd.errors import InputError, Place
 from fcd.files import AnyPath, path_of
 from fcd.limits import NO_LIMITS, Limits
 from fcd.progress import Progress, silent
+from fcd.readers.expansion import BoundedGzip
 from fcd.tables.spool import writing_temporary_file
 
 CHUNK_BYTES = 2**20
@@ -120,7 +121,7 @@ class Source:
             raise InputError("the file changed while it was read; check it again", self.place)
 
     def _unpacking(self, stored: io.BufferedIOBase) -> io.BufferedIOBase:
-        return gzip.GzipFile(fileobj=stored) if self.is_compressed else stored
+        return BoundedGzip(stored, self.place) if self.is_compressed else stored
 
     @contextmanager
     def _stored(self) -> Iterator[io.BufferedReader | io.BytesIO]:

@@ -11,6 +11,7 @@ WRITERS = {
     "iso29002": "fcd.writers.catalogue_file",
     "jsonl": "fcd.writers.jsonl_files",
     "parquet": "fcd.writers.parquet_files",
+    "xlsx": "fcd.writers.xlsx_files",
     "xml": "fcd.writers.xml_file",
 }
 

@@ -39,6 +39,8 @@ class Target:
     message: Message
     """The RES, before its levels are known."""
     organization: str | None = None
+    split_by: Column | None = None
+    """A workbook is also written for each of its values."""
 
     def split(self, records: pl.DataFrame, *, flat: bool = False) -> dict[str, pl.DataFrame]:
         return by_verdict(records, self.columns, flat=flat)

@@ -56,6 +56,7 @@ class Outputs:
     folder: AnyPath
     format: str = "csv"
     findings: bool = False
+    split_by: str | None = None
 
 
 def clock_of(now: str | None) -> datetime:
@@ -115,8 +116,9 @@ class Check:
                 parts.publish_with(report, render_page(report))
             return report
         kinds = [writer_for(outputs.format), *([FindingsWriter] if outputs.findings else [])]
+        split = None if outputs.split_by is None else self.scorer.column_to_split(outputs.split_by)
         with OutputFolder(outputs.folder, spare=self.input.path) as folder:
-            target = Target(folder, columns, has_surplus, self._result_message())
+            target = Target(folder, columns, has_surplus, self._result_message(), split_by=split)
 
             def start_writers() -> list[Writer]:
                 folder.discard()

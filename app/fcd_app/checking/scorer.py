@@ -7,12 +7,14 @@ from typing import Protocol
 
 import polars as pl
 
+from fcd.errors import NOWHERE, FcdError, suggest
 from fcd.progress import Progress, silent
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches, ScoredBatch, score_all
 from fcd.scoring.tally import Tally
-from fcd.tables.table import Shape, Table
+from fcd.tables.table import Column, Shape, Table
+from fcd.values.text import name_key
 from fcd.writers.target import Writer
 from fcd_110 import decode, encode, examine
 from fcd_130 import measure_accuracy
@@ -36,6 +38,27 @@ class Scorer:
     def decoded(self, batch: ScoredBatch) -> ScoredBatch:
         senders = self._senders_program if self.plan.receiver else None
         return replace(batch, senders_program=senders, decoded=self.decoding.values)
+
+    def column_to_split(self, name: str) -> Column:
+        """A column of the result, by its name there or in the input."""
+        program = self.program
+        columns = {name_key(each.column.name): at for at, each in enumerate(program.outputs)}
+        columns |= {name_key(each.name): at for at, each in enumerate(self.decoding.columns)}
+        if name_key(name) not in columns:
+            known = [column.name for column in self.decoding.columns]
+            raise FcdError(f"--split-by: there is no column '{name}'{suggest(name, known)}")
+        column = self.decoding.columns[columns[name_key(name)]]
+        if column.repeated:
+            raise FcdError(f"--split-by: '{name}' is repeated, so a record would have many files")
+        derived = [
+            side.scope.term(written, NOWHERE)
+            for side in program.sides
+            for written in side.party.rules.derive
+        ]
+        own = (term for term in derived if name_key(term.label) == name_key(column.name))
+        if column.key in program.sensitive or any(map(program.is_sensitive, own)):
+            raise FcdError(f"--split-by: '{name}' is sensitive, and would show in the files' names")
+        return column
 
 
 class Engine(Protocol):

@@ -20,6 +20,7 @@ from fcd.tables.table import Shape
 from fcd.writers.findings_file import FindingsWriter
 from fcd.writers.hdfs_folder import PartWriter
 from fcd.writers.target import Writer
+from fcd.writers.xlsx_files import ResultWriter as XlsxWriter
 from fcd.writers.xml_file import ResultWriter as XmlWriter
 from fcd_app.checking.scorer import Scorer
 
@@ -43,8 +44,8 @@ class SparkEngine:
     ) -> Tally:
         on_executors = next((each for each in writers if isinstance(each, PartWriter)), None)
         on_driver = [each for each in writers if each is not on_executors]
-        findings = any(isinstance(writer, XmlWriter) for writer in writers)
-        senders_findings = any(isinstance(writer, FindingsWriter) for writer in writers)
+        findings = any(isinstance(each, XmlWriter | XlsxWriter) for each in writers)
+        senders_findings = any(isinstance(each, FindingsWriter | XlsxWriter) for each in writers)
 
         def keep(_scorer: Scorer, _block: Packet, scored: ScoredBatch) -> PackedBatch:
             return PackedBatch.of(scored, findings=findings, senders_findings=senders_findings)

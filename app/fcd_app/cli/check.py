@@ -20,8 +20,9 @@ def check(
         str,
         typer.Argument(
             metavar="FILE",
-            help="CSV, JSON, JSON Lines, Parquet or a master data message, gzipped or not; "
-            "a folder or a glob of them, also on hdfs://; - for standard input; or a database URL.",
+            help="CSV, a workbook (xlsx, xls, ods), JSON, JSON Lines, XML or Parquet, gzipped or "
+            "not; a folder or a glob of them, also on hdfs://; - for standard input; or a database "
+            "URL.",
         ),
     ],
     rules: Annotated[
@@ -33,7 +34,12 @@ def check(
         typer.Option(metavar="DIR", help="Write the records and the report here; or to hdfs://."),
     ] = None,
     output_format: Annotated[
-        str | None, typer.Option("--format", help="csv (the default), jsonl, parquet or xml.")
+        str | None,
+        typer.Option("--format", help="csv (the default), xlsx, jsonl, parquet, xml or iso29002."),
+    ] = None,
+    split_by: Annotated[
+        str | None,
+        typer.Option(metavar="TERM", help="With --format xlsx: also a workbook for each value."),
     ] = None,
     findings: Annotated[
         bool, typer.Option("--findings", help="Also write findings.csv, a row per failed check.")
@@ -57,6 +63,7 @@ def check(
     delimiter: reading.Delimiter = None,
     header_row: reading.HeaderRow = None,
     columns: reading.Columns = None,
+    sheet: reading.Sheet = None,
     record: reading.RecordPath = None,
     input_format: reading.InputFormat = None,
     table: reading.SqlTable = None,
@@ -79,7 +86,7 @@ and 3 if a dataset limit is broken.
     from fcd_app.inputs import open_input, open_on_spark, refuse_if_replaced
 
     checked_engine(engine)
-    _refuse_odd_outputs(out, output_format, findings=findings)
+    _refuse_odd_outputs(out, output_format, split_by, findings=findings)
     if receiver and not sender:
         raise FcdError("--to needs --from, the vocabulary that the file is in")
     writer_for(output_format or "csv")
@@ -92,10 +99,12 @@ and 3 if a dataset limit is broken.
     parties = [Party(path.stem, Role.FEED, load_rules(path, find_list)) for path in rules or ()]
     verify(Plan.of(parties))
     options = ReadOptions(
-        **reading.given(encoding, delimiter, header_row, columns, record, input_format),
+        **reading.given(
+            encoding, delimiter, header_row, columns, record, input_format, sheet=sheet
+        ),
         expected_terms=frozenset(term for party in parties for term in party.rules.expected_terms),
     )
-    outputs = Outputs(path_of(out), output_format or "csv", findings) if out else None
+    outputs = Outputs(path_of(out), output_format or "csv", findings, split_by) if out else None
     if outputs:
         refuse_if_replaced(file, outputs.folder)
     with stoppable(), progress_bar() as progress, ExitStack() as held:
@@ -124,9 +133,13 @@ and 3 if a dataset limit is broken.
     raise typer.Exit(exit_for(report))
 
 
-def _refuse_odd_outputs(out: str | None, output_format: str | None, *, findings: bool) -> None:
+def _refuse_odd_outputs(
+    out: str | None, output_format: str | None, split_by: str | None, *, findings: bool
+) -> None:
     if is_hdfs(out) and output_format not in (None, "parquet"):
         raise FcdError("results on HDFS are Parquet; leave --format out")
+    if split_by is not None and output_format != "xlsx":
+        raise FcdError("--split-by writes workbooks; add --format xlsx")
     if out is None and (findings or output_format):
         raise FcdError("--findings and --format write files; name their folder with --out")
 

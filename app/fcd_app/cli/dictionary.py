@@ -11,6 +11,7 @@ from fcd.access import OPERATOR
 from fcd.errors import NOWHERE, FcdError, count_of
 from fcd.readers.source import Source
 from fcd.storage.pages import every
+from fcd_app.cli.reading import Sheet
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, complain
 from fcd_app.settings import load_settings
@@ -25,15 +26,15 @@ _TERM_FIELDS = ("vocabulary", "term", "language", "identifier", "state", "prefer
 
 
 @app.command("import")
-def import_file(file: str, as_json: AsJson = False) -> None:
-    """Add and change terms from a CSV file: all of it or nothing, and harmless to repeat.
+def import_file(file: str, sheet: Sheet = None, as_json: AsJson = False) -> None:
+    """Add and change terms from CSV or a workbook: all or nothing, and harmless to repeat.
 
     Columns: identifier, vocabulary, term; optionally language, definition, organization, state, \
 preferred, value, shared_value. A new term without an identifier gets an IRDI.
     """
     with writing() as session:
         changes = transfer.import_entries(
-            session, OPERATOR, Source.at(file), load_settings().irdi_prefix
+            session, OPERATOR, Source.at(file), load_settings().irdi_prefix, sheet
         )
         _create_named_organizations(session)
     for warning in changes.warnings:

@@ -34,7 +34,9 @@ Rules = Annotated[
 Feed = Annotated[str | None, typer.Option(help="Where there are several feeds.")]
 OwnId = Annotated[str | None, typer.Option("--id", help="Sending under it again is harmless.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the result's files here.")]
-Format = Annotated[str, typer.Option("--format", help="csv, jsonl, parquet or xml.")]
+Format = Annotated[
+    str, typer.Option("--format", help="csv, xlsx, jsonl, parquet, xml or iso29002.")
+]
 
 
 def publish(
@@ -61,12 +63,15 @@ def publish(
     delimiter: reading.Delimiter = None,
     header_row: reading.HeaderRow = None,
     columns: reading.Columns = None,
+    sheet: reading.Sheet = None,
     record: reading.RecordPath = None,
     input_format: reading.InputFormat = None,
 ) -> None:
     """Send a file through the firewall. Prints the message's id once it is stored."""
     writer_for(output_format)
-    options = reading.given(encoding, delimiter, header_row, columns, record, input_format)
+    options = reading.given(
+        encoding, delimiter, header_row, columns, record, input_format, sheet=sheet
+    )
     with _client(as_app) as client:
         receipt = client.publish_for_receipt(
             Stored(file) if stored else file,
@@ -217,8 +222,9 @@ def _show_request(item: Request, *, as_json: bool) -> None:
 def _show_result(result: Result, out: Path | None, output_format: str, *, as_json: bool) -> Report:
     report = cast(Report, result.report)
     if out is not None:
+        stems = (*VERDICTS, "findings") if output_format == "xlsx" else VERDICTS
         names = (
-            ["result.xml"] if output_format == "xml" else [f"{v}.{output_format}" for v in VERDICTS]
+            ["result.xml"] if output_format == "xml" else [f"{s}.{output_format}" for s in stems]
         )
         with OutputFolder(out) as folder:
             for name in (*names, "findings.csv", "report.html"):

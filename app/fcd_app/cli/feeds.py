@@ -59,12 +59,13 @@ def add(
     header_row: file_options.HeaderRow = None,
     columns: file_options.Columns = None,
     record: file_options.RecordPath = None,
+    sheet: file_options.Sheet = None,
 ) -> None:
     """Add a standing route, with rules that its sender cannot escape.
 
     On the server's machine you act for both organizations, so the feed is agreed.
     """
-    reader = file_options.given(encoding, delimiter, header_row, columns, record)
+    reader = file_options.given(encoding, delimiter, header_row, columns, record, sheet=sheet)
     with writing() as session:
         feed = feeds.add_feed(
             session, OPERATOR, NewFeed(name=name, source=source, destination=destination)
@@ -99,9 +100,10 @@ def change(
     header_row: file_options.HeaderRow = None,
     columns: file_options.Columns = None,
     record: file_options.RecordPath = None,
+    sheet: file_options.Sheet = None,
 ) -> None:
     """Change a feed, or reopen a retired one. Reading options replace its earlier ones."""
-    reader = file_options.given(encoding, delimiter, header_row, columns, record)
+    reader = file_options.given(encoding, delimiter, header_row, columns, record, sheet=sheet)
     with writing() as session:
         feed = feeds.find_feed(session, OPERATOR, name)
         own_name = name.replace("~", "-")[:64]

@@ -27,10 +27,19 @@ Columns = Annotated[
 ]
 RecordPath = Annotated[
     str | None,
-    typer.Option(metavar="PATH", help="Where the records are in XML or JSON.", rich_help_panel=_PANEL),
+    typer.Option(
+        metavar="PATH", help="Where the records are in XML or JSON.", rich_help_panel=_PANEL
+    ),
+]
+Sheet = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="A workbook's sheet, or its number from 1.", rich_help_panel=_PANEL
+    ),
 ]
 InputFormat = Annotated[
-    str | None, typer.Option(help="csv, json, parquet or xml.", rich_help_panel=_PANEL)
+    str | None,
+    typer.Option(help="csv, json, parquet, xml, xlsx, xls or ods.", rich_help_panel=_PANEL),
 ]
 SqlTable = Annotated[
     str | None, typer.Option(help="With a database URL: the table or view.", rich_help_panel=_PANEL)
@@ -56,6 +65,8 @@ def given(
     columns: str | None,
     record: str | None,
     input_format: str | None = None,
+    *,
+    sheet: str | None = None,
 ) -> dict[str, Any]:
     """The options that were given, under the names that readers take."""
     options = {
@@ -65,5 +76,6 @@ def given(
         "header_row": header_row,
         "columns": columns_of(columns) or None,
         "record": record,
+        "sheet": sheet,
     }
     return {name: value for name, value in options.items() if value is not None}

@@ -2,6 +2,9 @@
 
 import gc
 import os
+import sys
+
+_M_ARENA_MAX = -8
 
 
 def tune_process() -> None:
@@ -12,3 +15,16 @@ def tune_process() -> None:
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:4000")
     # glibc keeps freed blocks up to the largest size it has seen, and reuses them for each read.
     bytes(30 * 2**20)
+    if sys.platform == "linux":
+        _spare_address_space()
+
+
+def _spare_address_space() -> None:
+    """glibc reserves 64 MiB for each thread, which alone would use up `ulimit -v` of 1 GiB."""
+    import resource
+
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        import ctypes
+
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(_M_ARENA_MAX, 1)

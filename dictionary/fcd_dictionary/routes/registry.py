@@ -86,7 +86,9 @@ def show_list(name: str, caller: Steward, db: Db, version: Version = None) -> Re
 
 
 @router.post("/lists/{name}/versions", openapi_extra=takes("text/csv", "application/json"))
-def add_list_version(name: str, caller: Steward, body: Body, db: Db, limits: SetLimits) -> ListView:
+def add_list_version(
+    name: str, caller: Steward, body: Body, db: Db, limits: SetLimits, sheet: str | None = None
+) -> ListView:
     source = Source("the list", body).unpacked(limits, "body_bytes")
     with db.write() as session:
-        return reference_lists.register_list(session, caller, name, source)
+        return reference_lists.register_list(session, caller, name, source, sheet=sheet)

@@ -97,12 +97,12 @@ def set_concept_state(
 
 @router.post("/import", openapi_extra=takes("text/csv"))
 def import_entries(
-    caller: Steward, body: Body, db: Db, prefix: Prefix, limits: SetLimits
+    caller: Steward, body: Body, db: Db, prefix: Prefix, limits: SetLimits, sheet: str | None = None
 ) -> Changes:
-    """All or nothing. A refusal lists every bad line."""
+    """CSV or a workbook. All or nothing. A refusal lists every bad line."""
     with db.write() as session:
         source = Source("the import", body).unpacked(limits, "body_bytes")
-        return transfer.import_entries(session, caller, source, prefix)
+        return transfer.import_entries(session, caller, source, prefix, sheet)
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": {"text/csv": {}}}})

@@ -1,15 +1,13 @@
 """CSV, TSV and other delimited text."""
 
-import polars as pl
-
-from fcd.errors import InputError, Place, count_of
+from fcd.errors import InputError, Place
 from fcd.readers.delimited.blocks import Blocks
-from fcd.readers.delimited.layout import Layout, find_layout
+from fcd.readers.delimited.layout import find_layout
 from fcd.readers.encoding import Text, decode, presume
+from fcd.readers.grid.heading import Heading
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.tables.table import Column, Table, make_table, refuse_repeated_names
-from fcd.values.text import SPACES, name_key
+from fcd.tables.table import Table, make_table
 
 _SAMPLE_CHARACTERS = 2**20
 
@@ -30,15 +28,12 @@ def _read(text: Text, options: ReadOptions) -> Table:
     sample = sample_of(text)
     layout = find_layout(sample, options, source.place)
     header = Place(source.name, max(layout.lines_before_data, 1) if layout.header_row else None)
-    names = _names(layout)
-    options.limits.enforce("terms", len(names), header)
-    advice = "" if options.columns else ", or name the columns with --columns if there is no header"
-    refuse_repeated_names(names, header, advice)
+    heading = Heading(layout.names, header, layout.titles)
+    columns = heading.columns(options)
 
     only_returns = sample.count("\r") > 2 * sample.count("\n")
     blocks = Blocks(text, layout, b"\r" if only_returns else b"\n")
-    columns = [Column(name, position) for position, name in enumerate(names)]
-    terms = _without_unnamed_empty(columns, layout, blocks)
+    terms = heading.without_unnamed_empty(columns, blocks.parts)
     table = make_table(terms, blocks.parts, len(blocks), header, has_surplus=blocks.has_surplus)
     table.reading = {
         "encoding": text.encoding,
@@ -46,10 +41,7 @@ def _read(text: Text, options: ReadOptions) -> Table:
         "header_row": layout.header_row,
         "empty_rows": blocks.empty_rows,
     }
-    if layout.titles and options.header_row is None:
-        skipped = count_of(layout.titles, "filled row")
-        cause = f"this is taken as the header, with {skipped} above it; --header-row overrides"
-        table.warnings.append(header.describe(cause))
+    table.warnings += heading.warnings(options)
     if layout.rival:
         cause = f"the delimiter is taken to be {layout.delimiter!r}, but {layout.rival!r} fits too"
         table.warnings.append(source.place.describe(f"{cause}; --delimiter overrides"))
@@ -69,25 +61,3 @@ def sample_of(text: Text) -> str:
                 raise InputError("the first line is longer than 1 MiB", text.source.place)
             return sample[: end + 1]
     return sample
-
-
-def _names(layout: Layout) -> list[str]:
-    """An unnamed column is called by its number."""
-    taken = set(map(name_key, layout.names))
-    names = []
-    for number, name in enumerate(layout.names, start=1):
-        stand_in = f"column_{number}"
-        while stand_in in taken:
-            stand_in += "_"
-        names.append(name if name.strip(SPACES) else stand_in)
-    return names
-
-
-def _without_unnamed_empty(columns: list[Column], layout: Layout, blocks: Blocks) -> list[Column]:
-    empty = {column.key for column in columns if not layout.names[column.position].strip(SPACES)}
-    for part in blocks.parts(set(empty)) if empty else ():
-        filled = part.select((pl.col(empty).str.strip_chars() != "").any())
-        empty -= {key for key, has_value in filled.row(0, named=True).items() if has_value}
-        if not empty:
-            break
-    return [column for column in columns if column.key not in empty]

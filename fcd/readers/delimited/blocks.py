@@ -15,14 +15,13 @@ from fcd.readers.delimited.layout import Layout, count_line_ends, unclosed_quote
 from fcd.readers.delimited.regular import Grade, RegularBlocks
 from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
 from fcd.readers.encoding import Text
+from fcd.readers.grid.records import LONGEST_ROW, batch_of
 from fcd.tables.spool import Spool
 from fcd.tables.table import ROW, SURPLUS, TIDY
-from fcd.values.text import SPACES, json_array
+from fcd.values.text import SPACES
 
 BLOCK_BYTES = 6 * 2**20
 
-# Without a bound, one unclosed quote would pull the rest of a huge file into memory.
-_LONGEST_ROW = 64 * 2**20
 _LINES_OF_A_CELL = 200
 
 
@@ -138,28 +137,15 @@ class Blocks:
         return rest
 
     def _frame(self, rows: list[list[str]], first_number: int) -> pl.DataFrame:
-        width = len(self._keys)
         filled = {n: row for n, row in enumerate(rows, first_number) if "".join(row).strip(SPACES)}
         self.empty_rows += len(rows) - len(filled)
-        surplus = [_surplus(row[width:]) for row in filled.values()]
-        self.has_surplus |= any(surplus)
-        padding = [""] * width
-        cells = [row if len(row) == width else (row + padding)[:width] for row in filled.values()]
-        columns = zip(*cells, strict=True) if cells else [()] * width
-        texts = pl.DataFrame(
-            [
-                pl.Series(key, values, pl.String)
-                for key, values in zip(self._keys, columns, strict=True)
-            ]
-        )
-        return texts.select(
-            pl.Series(ROW, list(filled), pl.Int64),
-            pl.Series(SURPLUS, surplus, pl.String),
-            pl.when(pl.all() != "").then(pl.all()),
-        )
+        batch = batch_of(filled.keys(), filled.values(), len(self._keys))
+        self.has_surplus |= bool(batch[SURPLUS].count())
+        return batch
 
     def _refuse_if_endless(self, row: bytes) -> None:
-        if len(row) > _LONGEST_ROW:
+        """Without a bound, one unclosed quote would pull the rest of a huge file into memory."""
+        if len(row) > LONGEST_ROW:
             cause = "a row from about here on is longer than 64 MiB; is a quote left open?"
             raise InputError(cause, Place(self._text.source.name, self._line_at(0)))
 
@@ -172,9 +158,3 @@ class Blocks:
 
 def _is_split(grade: Grade) -> bool:
     return grade is Grade.IRREGULAR
-
-
-def _surplus(cells: list[str]) -> str | None:
-    while cells and not cells[-1].strip(SPACES):
-        cells.pop()
-    return json_array(cells) if cells else None

@@ -7,12 +7,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from fcd.errors import InputError, Place
-from fcd.readers.delimited.header import Row, find_header
 from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
+from fcd.readers.grid.header import Row
+from fcd.readers.grid.heading import SAMPLE_ROWS, header_index, no_header
 from fcd.readers.options import ReadOptions
 
 _DELIMITERS = (",", ";", "\t", "|", "")
-_SAMPLE_ROWS = 200
 _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n|\n|\r)', re.IGNORECASE)
 
 
@@ -57,7 +57,7 @@ def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
         candidates = [options.delimiter]
     elif sep_line:
         candidates = [sep_line[1]]
-    limit = _SAMPLE_ROWS + (options.header_row or 0)
+    limit = SAMPLE_ROWS + (options.header_row or 0)
     splits = {each: _split(sample[start:], each, limit) for each in candidates}
     fits = {each: _fit(rows, options) for each, rows in splits.items()}
     delimiter = max(fits, key=lambda each: fits[each])
@@ -67,13 +67,11 @@ def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
 
     if options.columns and options.header_row is None:
         return Layout(delimiter, list(options.columns), None, 0, sample[:start].encode(), 0, rival)
-    header = _header_index(rows, options)
+    header = header_index(rows, options)
     if rows and rows[-1].is_unclosed and header in (None, len(rows) - 1):
         raise unclosed_quote(place, 1 + count_line_ends(sample[: start + rows[-1].end].encode()))
-    if header is None and options.header_row is not None:
-        raise InputError(f"row {options.header_row} is empty, so it is no header", place)
     if header is None:
-        raise InputError("the file is empty: it has no header row", place)
+        raise no_header(options, place)
     titles = sum(bool(row.filled) for row in rows[:header])
     before_data = sample[: start + rows[header].end].encode()
     names = list(options.columns) or rows[header].cells
@@ -93,18 +91,11 @@ def _split(sample: str, delimiter: str, limit: int) -> list[Row]:
     return rows
 
 
-def _header_index(rows: list[Row], options: ReadOptions) -> int | None:
-    if options.header_row is None:
-        return find_header(rows, options.expected_terms)
-    index = options.header_row - 1
-    return index if index < len(rows) and rows[index].filled else None
-
-
 def _fit(rows: list[Row], options: ReadOptions) -> _Fit:
     if options.columns and options.header_row is None:
         terms, width, body = 0, len(options.columns), rows
         is_prose = any(row.is_prose for row in rows[:1])
-    elif (header := _header_index(rows, options)) is not None:
+    elif (header := header_index(rows, options)) is not None:
         terms, width = rows[header].holds(options.expected_terms), len(rows[header].cells)
         body, is_prose = rows[header + 1 :], rows[header].is_prose
     else:

@@ -14,7 +14,7 @@ from fcd.report.page import render_page
 from fcd.tables.table import PASSED
 from fcd.writers import writer_for
 from fcd.writers.findings_file import FindingsWriter
-from fcd.writers.target import VERDICTS, Target
+from fcd.writers.target import VERDICTS, Target, Writer
 from fcd_manager.results import Copy
 
 _RECORD_TYPES = {
@@ -22,12 +22,14 @@ _RECORD_TYPES = {
     "jsonl": "application/x-ndjson",
     "parquet": "application/vnd.apache.parquet",
 }
+_WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 MEDIA_TYPES = {
     **{
         f"{verdict}.{suffix}": kind
         for verdict in VERDICTS
         for suffix, kind in _RECORD_TYPES.items()
     },
+    **{f"{stem}.xlsx": _WORKBOOK for stem in (*VERDICTS, "findings")},
     "result.xml": "application/xml",
     "findings.csv": "text/csv",
     "report.json": "application/json",
@@ -64,10 +66,18 @@ def write_file(copy: Copy, name: str, file: IO[bytes]) -> None:
         folder, wording = _OneFile(name, file, others), copy.perspective.wording
         has_surplus = copy.perspective.layout.has_surplus
         target = Target(folder, wording.columns, has_surplus, copy.head(), wording.organization)
-        writer = FindingsWriter(target) if stem == "findings" else writer_for(suffix)(target)
+        writer = _writer_of(stem, suffix, target)
         for batch in copy.batches():
             if stem in VERDICTS:
                 wanted = batch.records.filter(pl.col(PASSED) == (stem == "passed"))
                 batch = replace(batch, records=wanted)
             writer.write(batch)
         writer.finish(report)
+
+
+def _writer_of(stem: str, suffix: str, target: Target) -> Writer:
+    if suffix == "xlsx":
+        from fcd.writers.xlsx_files import ResultWriter
+
+        return ResultWriter(target, wanted=[stem])
+    return FindingsWriter(target) if stem == "findings" else writer_for(suffix)(target)

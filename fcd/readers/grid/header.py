@@ -19,6 +19,7 @@ _DIGITS = re.compile(r"[0-9]+")
 class Row:
     cells: list[str]
     end: int
+    """Its position in the text, or its number in the sheet."""
     is_unclosed: bool = False
     """Then `end` is where its quote opens."""
 

@@ -1,0 +1,1 @@
+"""What delimited text and sheets have in common: rows of cells under a header."""

@@ -1,0 +1,105 @@
+"""Typed cells as text with one reading."""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from fcd.readers.workbook.book import Doubt, Doubts
+from fcd.readers.workbook.formats import GENERAL, Kind, NumberFormat
+from fcd.tables.cells import ExactText
+
+TRUTHS = {True: ExactText("true"), False: ExactText("false")}
+
+_DIGITS_KEPT = 15
+_WHOLE = re.compile(r"0|-?[1-9][0-9]*")
+_LONGEST_PLAIN = 40
+_DAY = 86_400_000
+_DAYS_OF_A_DURATION = 366
+_EPOCH_1900 = datetime(1899, 12, 30)  # noqa: DTZ001
+_EPOCH_1904 = datetime(1904, 1, 1)  # noqa: DTZ001
+_FALSE_LEAP_DAY = 60
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Reads the numbers of one sheet."""
+
+    doubts: Doubts
+    counts_from_1904: bool = False
+
+    def text(self, stored: str, shown: NumberFormat, row: int, column: int) -> ExactText:
+        """Raises ValueError if what is stored is no number."""
+        if shown.kind is not Kind.NUMBER:
+            if moment := self._moment(float(stored), shown.kind):
+                return ExactText(moment)
+            self.doubts.add(Doubt.NO_DATE, row, column)
+        plain = stored if _WHOLE.fullmatch(stored) else _plain(float(stored))
+        if len(plain) > _DIGITS_KEPT and _is_long_whole(plain):
+            self.doubts.add(Doubt.LONG_NUMBER, row, column)
+        return ExactText(plain if shown is GENERAL else shown.padded(plain))
+
+    def _moment(self, days: float, kind: Kind) -> str | None:
+        try:
+            milliseconds = round(days * _DAY)
+            if kind is Kind.DURATION or (kind is Kind.TIME and abs(days) < _DAYS_OF_A_DURATION):
+                return clock_text(milliseconds)
+            if self.counts_from_1904:
+                return moment_text(_EPOCH_1904 + timedelta(milliseconds=milliseconds))
+            return _since_1900(milliseconds)
+        except (OverflowError, ValueError):
+            return None
+
+
+def _since_1900(milliseconds: int) -> str | None:
+    day = milliseconds // _DAY
+    if day == 0:
+        return clock_text(milliseconds) if milliseconds else None
+    if day == _FALSE_LEAP_DAY:  # Excel takes 1900 for a leap year
+        return None
+    shift = _DAY if 0 < day < _FALSE_LEAP_DAY else 0
+    return moment_text(_EPOCH_1900 + timedelta(milliseconds=milliseconds + shift))
+
+
+def moment_text(moment: datetime) -> str:
+    """A sheet cannot tell midnight from a date alone, which every type reads as midnight."""
+    text = moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
+    return text.removesuffix("T00:00:00")
+
+
+def clock_text(milliseconds: int) -> str:
+    """A time of day; or a duration, whose hours go past 23."""
+    seconds, fraction = divmod(abs(milliseconds), 1000)
+    minutes, seconds = divmod(seconds, 60)
+    hours, minutes = divmod(minutes, 60)
+    text = f"{'-' * (milliseconds < 0)}{hours:02}:{minutes:02}:{seconds:02}"
+    return f"{text}.{fraction:03}" if fraction else text
+
+
+def iso_text(stored: str, kind: Kind) -> ExactText:
+    """A cell that is stored as an ISO date or time. Some programs give a time a day in 1899."""
+    try:
+        moment = datetime.fromisoformat(stored.removesuffix("Z"))
+    except ValueError:  # a time alone, or a year past 9999
+        return ExactText(stored.removesuffix(".000"))
+    if kind in (Kind.TIME, Kind.DURATION) and moment.year == _EPOCH_1900.year:
+        return ExactText(moment.time().isoformat())
+    return ExactText(moment_text(moment))
+
+
+def _plain(number: float) -> str:
+    """With the digits that a spreadsheet keeps, so that 0.1 + 0.2 is 0.3, and no exponent."""
+    if not math.isfinite(number):
+        return str(number)
+    is_long = abs(number) >= 10**_DIGITS_KEPT  # perhaps an id, which must not be rounded further
+    short = repr(number).removesuffix(".0") if is_long else f"{number + 0.0:.{_DIGITS_KEPT}g}"
+    if "e" not in short:
+        return short
+    plain = format(Decimal(short), "f")
+    return plain if len(plain) <= _LONGEST_PLAIN else short
+
+
+def _is_long_whole(plain: str) -> bool:
+    digits = plain.removeprefix("-")
+    return digits.isdigit() and len(digits) > _DIGITS_KEPT

@@ -1,0 +1,128 @@
+"""What a cell's number format says of its value: a date, a time, or a code with leading zeros."""
+
+import operator
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum, auto
+from functools import lru_cache
+
+_TOKEN = re.compile(r'"[^"]*"?|\[[^\]]*\]?|[\\_*].?|general|am/pm|a/p|e[+-]|.', re.I | re.S)
+_CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=) *(-?[0-9]+(?:\.[0-9]+)?)\]")
+_ELAPSED = re.compile(r"\[(?:h+|m+|s+)\]")
+_COMPARISONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "<>": operator.ne,
+}
+_DIGITS = ("0", "#", "?")
+_LONGEST_CODE = 255
+
+# The formats that a workbook names only by number. Most of these dates are East Asian or Thai.
+BUILT_IN = {
+    **dict.fromkeys([*range(14, 18), 22, *range(27, 32), *range(34, 37), *range(50, 59)], "y-m-d"),
+    **dict.fromkeys([71, 72, 73, 74, 77, 81], "y-m-d"),
+    **dict.fromkeys([*range(18, 22), 32, 33, 45, 47, 75, 76, 78, 80], "h:mm"),
+    **dict.fromkeys([46, 79], "[h]:mm"),
+}
+
+
+class Kind(Enum):
+    NUMBER = auto()
+    DATE = auto()
+    TIME = auto()
+    DURATION = auto()
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Such as `00000` or `000-00-0000`."""
+
+    tokens: tuple[str, ...]
+    decimals: int
+
+    def fill(self, plain: str) -> str:
+        """No digit is rounded away, as the spreadsheet's display might."""
+        if plain.startswith("-"):  # it is no code, and its literals would be another sign
+            digits_only = tuple(token for token in self.tokens if token in _DIGITS)
+            return "-" + Mask(digits_only, self.decimals).fill(plain[1:])
+        whole, _, fraction = plain.partition(".")
+        digits = list(whole.lstrip("0"))
+        places = [at for at, token in enumerate(self.tokens) if token in _DIGITS]
+        shown = list(map(_literal, self.tokens))
+        for at in reversed(places):
+            shown[at] = digits.pop() if digits else "0" * (self.tokens[at] == "0")
+        shown[places[0]] = "".join(digits) + shown[places[0]]
+        if fraction := fraction.ljust(self.decimals, "0"):
+            shown[places[-1]] += f".{fraction}"
+        return "".join(shown).strip()
+
+
+@dataclass(frozen=True)
+class NumberFormat:
+    kind: Kind = Kind.NUMBER
+    masks: tuple[tuple[re.Match[str] | None, Mask | None], ...] = ()
+    """Each section's condition and mask; empty if no section has a mask."""
+
+    def padded(self, plain: str) -> str:
+        """A number in its plain spelling, with the leading zeros that the sheet displays."""
+        for condition, mask in self.masks:
+            if not condition or _COMPARISONS[condition[1]](Decimal(plain), Decimal(condition[2])):
+                return mask.fill(plain) if mask and plain.strip("-.0123456789") == "" else plain
+        return plain
+
+
+GENERAL = NumberFormat()
+
+
+@lru_cache(maxsize=1024)
+def number_format(code: str) -> NumberFormat:
+    sections: list[list[str]] = [[]]
+    for token in _TOKEN.findall(code[:_LONGEST_CODE]):
+        if token == ";":
+            sections.append([])
+        else:
+            sections[-1].append(token)
+    if (kind := _kind([token.lower() for token in sections[0]])) is not Kind.NUMBER:
+        return NumberFormat(kind)
+    masks = tuple((_condition(section), _mask(section)) for section in sections)
+    return NumberFormat(masks=masks) if any(mask for _, mask in masks) else GENERAL
+
+
+def _kind(tokens: list[str]) -> Kind:
+    if any(map(_ELAPSED.fullmatch, tokens)):
+        return Kind.DURATION
+    if "h" in tokens or "s" in tokens:
+        return Kind.DATE if "y" in tokens or "d" in tokens else Kind.TIME
+    # Beside digits these are letters of a unit that nobody quoted, as in `0.00 DM`.
+    is_date = {"y", "d", "m"}.intersection(tokens) and not set(_DIGITS).intersection(tokens)
+    return Kind.DATE if is_date else Kind.NUMBER
+
+
+def _condition(section: list[str]) -> re.Match[str] | None:
+    return next(filter(None, map(_CONDITION.fullmatch, section)), None)
+
+
+def _mask(section: list[str]) -> Mask | None:
+    """None for the format of an amount, which only dresses the number up."""
+    if {",", "%", "?", "e+", "e-"}.intersection(token.lower() for token in section):
+        return None
+    points = [at for at, token in enumerate(section) if token == "."]
+    whole, decimals = section, 0
+    if len(points) == 1:  # several are punctuation, as in `000.000.000`
+        whole, decimals = section[: points[0]], section[points[0] :].count("0")
+    if not set(_DIGITS).intersection(whole):
+        return None
+    is_padded = whole.count("0") > 1
+    first_digit = min(at for at, token in enumerate(whole) if token in _DIGITS)
+    has_written_zero = "0" in "".join(map(_literal, whole[:first_digit]))
+    return Mask(tuple(whole), decimals) if is_padded or has_written_zero else None
+
+
+def _literal(token: str) -> str:
+    if token.startswith(("[", "_", "*")):
+        return ""
+    return token.strip('"') if token.startswith('"') else token.removeprefix("\\")

@@ -1,0 +1,148 @@
+"""The cells of one OpenDocument sheet."""
+
+import re
+
+from fcd.readers.workbook.archive import Attributes, Walker, is_true
+from fcd.readers.workbook.book import MOST_COLUMNS, Cells, Doubt, Growth, column_letters, too_wide
+from fcd.readers.workbook.cells import TRUTHS, Numbers, clock_text, iso_text
+from fcd.readers.workbook.formats import Kind
+from fcd.readers.workbook.ods_styles import Styles
+from fcd.tables.cells import ExactText
+
+TABLE = "urn:oasis:names:tc:opendocument:xmlns:table:1.0"
+_OFFICE = "urn:oasis:names:tc:opendocument:xmlns:office:1.0"
+_TEXT = "urn:oasis:names:tc:opendocument:xmlns:text:1.0"
+_CALC_TYPE = "urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0 value-type"
+_TYPE, _FORMULA, _STYLE = f"{_OFFICE} value-type", f"{TABLE} formula", f"{TABLE} style-name"
+_DEFAULT_STYLE, _COLUMNS = f"{TABLE} default-cell-style-name", f"{TABLE} number-columns-repeated"
+_SPANS = (f"{TABLE} number-columns-spanned", f"{TABLE} number-rows-spanned")
+
+_DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?", re.ASCII)
+_MILLISECONDS = (86_400_000, 3_600_000, 60_000, 1000)
+
+
+class SheetWalker(Walker):
+    def __init__(self, name: str, styles: Styles, numbers: Numbers, growth: Growth) -> None:
+        super().__init__()
+        self.rows: list[tuple[int, int, Cells]] = []
+        """Each row's number, how often it is repeated, and its cells."""
+        self.is_done = False
+        self._name, self._styles, self._numbers, self._growth = name, styles, numbers, growth
+        self._column_styles: list[str] = []
+        self._row, self._times, self._row_style, self._column = 1, 1, "", 0
+        self._cells: Cells = {}
+        self._cell: Attributes = {}
+        self._cell_depth = 0
+        self._paragraphs: list[str] = []
+        self.on_start = {"table": self._start_sheet}
+
+    def _start_sheet(self, attributes: Attributes) -> None:
+        if attributes.get(f"{TABLE} name", "") != self._name:
+            self.on_end = {"table-row": self.text.clear}
+            return
+        cells = ("table-cell", "covered-table-cell")
+        self.on_start = dict.fromkeys(cells, self._start_cell)
+        self.on_start |= {"table-column": self._note_columns, "table-row": self._start_row}
+        self.on_start |= {"p": lambda _: self.text.clear(), "s": self._add_spaces}
+        self.on_start["tab"] = lambda _: self.text.append("\t")
+        self.on_start["line-break"] = lambda _: self.text.append("\n")
+        self.on_end = dict.fromkeys(cells, self._end_cell)
+        self.on_end |= {"table-row": self._end_row, "p": self._end_paragraph}
+        self.on_end["table"] = self._end_sheet
+
+    def _end_sheet(self) -> None:
+        if self._cell_depth:
+            raise ValueError(f"a cell of row {self._row} holds a table")
+        self.on_start, self.on_end, self.is_done = {}, {}, True
+
+    def _note_columns(self, attributes: Attributes) -> None:
+        count = min(_count(attributes, _COLUMNS), MOST_COLUMNS - len(self._column_styles))
+        self._column_styles += [attributes.get(_DEFAULT_STYLE, "")] * count
+
+    def _start_row(self, attributes: Attributes) -> None:
+        self._times = _count(attributes, f"{TABLE} number-rows-repeated")
+        self._row_style, self._column, self._cells = attributes.get(_DEFAULT_STYLE, ""), 0, {}
+
+    def _end_row(self) -> None:
+        if self._cells:
+            self._growth.add(self._times * len(self._cells) * 8)
+            self.rows.append((self._row, self._times, self._cells))
+        self._row += self._times
+
+    def _start_cell(self, attributes: Attributes) -> None:
+        self._cell, self._cell_depth, self._paragraphs = attributes, self.depth, []
+
+    def _add_spaces(self, attributes: Attributes) -> None:
+        count = _count(attributes, f"{_TEXT} c")
+        self._growth.add(count)
+        self.text.append(" " * count)
+
+    def _end_paragraph(self) -> None:
+        if self.depth == self._cell_depth + 1:  # deeper ones belong to a comment or a drawing
+            self._paragraphs.append("".join(self.text))
+
+    def _end_cell(self) -> None:
+        cell, end = self._cell, self._column + _count(self._cell, _COLUMNS)
+        if any(cell.get(span, "1") != "1" for span in _SPANS):
+            self._doubt(Doubt.MERGED)
+        if _TYPE in cell or _FORMULA in cell or self._paragraphs:
+            if end > MOST_COLUMNS:
+                raise too_wide()
+            for self._column in range(self._column, end):  # noqa: B020
+                self._add_value()
+        self._column, self._cell_depth = end, 0
+
+    def _add_value(self) -> None:
+        try:
+            text = self._value(self._cell)
+        except (ValueError, KeyError, OverflowError) as error:
+            cell = f"{column_letters(self._column)}{self._row}"
+            raise ValueError(f"cell {cell} does not hold what its type says") from error
+        if text:
+            self._cells[self._column] = text
+
+    def _value(self, cell: Attributes) -> str:
+        if len(self._paragraphs) > 1:
+            self._paragraphs = ["\n".join(self._paragraphs)]
+        shown = "".join(self._paragraphs)
+        if cell.get(_CALC_TYPE) == "error":
+            self._doubt(Doubt.ERROR)
+            return shown
+        match cell.get(_TYPE):
+            case "float" | "percentage" | "currency" if f"{_OFFICE} value" in cell:
+                style = self._styles.format_of(cell.get(_STYLE) or self._default_style())
+                return self._numbers.text(cell[f"{_OFFICE} value"], style, self._row, self._column)
+            case "date":
+                return iso_text(cell[f"{_OFFICE} date-value"], Kind.DATE)
+            case "time":
+                return _clock(cell[f"{_OFFICE} time-value"])
+            case "boolean":
+                return TRUTHS[is_true(cell[f"{_OFFICE} boolean-value"].lower())]
+            case "string":
+                return cell.get(f"{_OFFICE} string-value") or shown
+        if _FORMULA in cell and not self._paragraphs:
+            self._doubt(Doubt.NOT_CALCULATED)
+        return shown
+
+    def _default_style(self) -> str:
+        return self._row_style or "".join(self._column_styles[self._column : self._column + 1])
+
+    def _doubt(self, doubt: Doubt) -> None:
+        self._numbers.doubts.add(doubt, self._row, self._column)
+
+
+def _count(attributes: Attributes, name: str) -> int:
+    count = int(attributes.get(name, 1))
+    if not 0 <= count < 2**31:
+        raise ValueError(f"something is repeated {count} times")
+    return count
+
+
+def _clock(duration: str) -> ExactText:
+    """From the likes of `PT13H30M00S`."""
+    match = _DURATION.fullmatch(duration)
+    if match is None:
+        raise ValueError(duration)
+    amounts = zip(match.groups()[1:], _MILLISECONDS, strict=True)
+    milliseconds = round(sum(float(amount or 0) * unit for amount, unit in amounts))
+    return ExactText(clock_text(-milliseconds if match[1] else milliseconds))

@@ -1,0 +1,148 @@
+"""Workbooks of text, with marked cells. FCD's reader gives back exactly the rows that went in."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import IO, Any, NamedTuple
+
+import polars as pl
+import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
+
+from fcd.errors import FcdError
+from fcd.tables.spool import Spool, writing_temporary_file
+from fcd.values.spreadsheets import LONGEST_SHEET_NAME, part_name, sheet_part_name
+from fcd.writers.workbook_cells import PIECE, Pen, is_too_long
+
+ROWS_OF_A_SHEET = 1_048_575
+"""Under its header."""
+
+_MOST_COLUMNS = 16_384
+_NARROWEST, _WIDEST = 9, 50
+_MARKS = {"row": pl.Int64, "column": pl.String, "note": pl.String, "is_warning": pl.Boolean}
+# So that the same rows give the same bytes.
+_CREATED = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+class Mark(NamedTuple):
+    row: int
+    """In the frame that it is added with, from 0."""
+    column: str
+    note: str
+    is_warning: bool = False
+    """Yellow rather than red."""
+
+
+class TextSheet:
+    """Rows that wait in a spool, because the longest value decides which columns they need."""
+
+    def __init__(self, name: str, columns: Sequence[str], spool: Spool | None = None) -> None:
+        """The name holds none of `[]:*?/\\`. Many sheets should share one spool."""
+        self.name = name[:LONGEST_SHEET_NAME]
+        self.longest = dict.fromkeys(columns, 0)
+        """The most characters in each column."""
+        self.overlong: set[str] = set()
+        """The columns with a value that no cell holds."""
+        self._spool = Spool() if spool is None else spool
+        self._batches: list[tuple[int, int | None]] = []
+
+    def add(self, rows: pl.DataFrame, marks: Iterable[Mark] = ()) -> None:
+        """The frame has the sheet's columns, of any type that casts to text."""
+        if rows.is_empty():
+            return
+        texts = [rows.get_column(name).cast(pl.String) for name in self.longest]
+        for text in texts:
+            lengths = text.str.len_chars()
+            longest: Any = lengths.max() or 0
+            self.longest[text.name] = max(self.longest[text.name], longest)
+            if longest > PIECE and any(map(is_too_long, text.filter(lengths > PIECE))):
+                self.overlong.add(text.name)
+        marked = None
+        if marks := list(marks):
+            marked = self._spool.append(pl.DataFrame(marks, schema=_MARKS, orient="row"))
+        self._batches.append((self._spool.append(pl.DataFrame(texts)), marked))
+
+    def rows(self) -> Iterator[tuple[Sequence[str | None], Sequence[Mark]]]:
+        for rows, marks in self._batches:
+            by_row = defaultdict(list)
+            for mark in () if marks is None else map(Mark._make, self._spool[marks].iter_rows()):
+                by_row[mark.row].append(mark)
+            for index, row in enumerate(self._spool[rows].iter_rows()):
+                yield row, by_row.get(index, ())
+
+
+def write_workbook(file: IO[bytes], sheets: Iterable[TextSheet]) -> None:
+    """Rows past a sheet's end go on in `NAME (dq_part 2)`; so does a long text, in such columns."""
+    with writing_temporary_file():
+        scratch = tempfile.TemporaryDirectory(prefix="fcd-")
+    with scratch as folder:
+        options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+        workbook = xlsxwriter.Workbook(file, options)
+        workbook.set_properties({"created": _CREATED})
+        pen = Pen(workbook)
+        with writing_temporary_file():
+            for sheet in sheets:
+                _Pages(workbook, pen, sheet).write()
+        try:
+            workbook.close()
+        except FileCreateError as error:
+            raise error.args[0] from error
+
+
+class _Pages:
+    """The worksheets that one sheet's rows take."""
+
+    def __init__(self, workbook: Any, pen: Pen, sheet: TextSheet) -> None:
+        self._workbook, self._pen, self._sheet = workbook, pen, sheet
+        self._names: list[str] = []
+        self._positions: dict[str, int] = {}
+        for name, longest in sheet.longest.items():
+            pieces = -(-longest // PIECE) if name in sheet.overlong else 1
+            self._positions[name] = len(self._names)
+            self._names += [name, *(part_name(name, number) for number in range(2, pieces + 1))]
+        if len(self._names) > _MOST_COLUMNS or any(map(is_too_long, self._names)):
+            cause = f"a sheet holds {_MOST_COLUMNS:,} columns, and 32,767 characters in a name"
+            raise FcdError(f"{cause}; these records need another --format")
+
+    def write(self) -> None:
+        pen, positions = self._pen, list(self._positions.values())
+        page, pages, row = self._start(self._sheet.name), 1, 0
+        for values, marks in self._sheet.rows():
+            if row == ROWS_OF_A_SHEET:
+                self._end(page, row)
+                pages, row = pages + 1, 0
+                page = self._start(sheet_part_name(self._sheet.name, pages))
+            row += 1
+            styles = self._annotate(page, row, marks) if marks else {}
+            for column, value in zip(positions, values, strict=True):
+                if value or column in styles:
+                    pen.write(page, row, column, value or "", styles.get(column, pen.plain))
+        self._end(page, row)
+
+    def _start(self, name: str) -> Any:
+        page = self._workbook.add_worksheet(name)
+        for column, title in enumerate(self._names):
+            width = max(self._sheet.longest.get(title, _WIDEST) + 1, len(title) + 4, _NARROWEST)
+            page.set_column(column, column, min(width, _WIDEST), self._pen.plain)
+        for column, title in enumerate(self._names):
+            self._pen.write(page, 0, column, title, self._pen.header)
+        page.freeze_panes(1, 0)
+        page.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
+        return page
+
+    def _end(self, page: Any, rows: int) -> None:
+        if self._names:
+            page.autofilter(0, 0, rows, len(self._names) - 1)
+
+    def _annotate(self, page: Any, row: int, marks: Sequence[Mark]) -> dict[int, Any]:
+        """Writes the row's notes, and returns the style of each marked cell."""
+        by_column = defaultdict(list)
+        for mark in marks:
+            by_column[self._positions[mark.column]].append(mark)
+        styles = {}
+        for column, own in by_column.items():
+            self._pen.note(page, row, column, "\n".join(dict.fromkeys(each.note for each in own)))
+            is_warning = all(each.is_warning for each in own)
+            styles[column] = self._pen.warned if is_warning else self._pen.failed
+        return styles

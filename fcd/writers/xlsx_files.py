@@ -1,0 +1,103 @@
+"""`passed.xlsx`, `quarantined.xlsx` and `findings.xlsx`: for people, with failing cells marked."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from fcd.report.model import Report
+from fcd.rules.model import Severity
+from fcd.scoring.findings import SCHEMA
+from fcd.tables.spool import Spool
+from fcd.tables.table import ACCURACY, COMPLETENESS, PASSED, RECORD
+from fcd.values.text import name_key
+from fcd.writers.splitting import Split
+from fcd.writers.target import ResultBatch, Target, tagged
+from fcd.writers.workbook import Mark, TextSheet, write_workbook
+
+# What a supplier has to act on comes first.
+SHEETS = ("quarantined", "findings", "passed")
+
+_CELLS_OF_NO_TERM = {"record.shape": "dq_surplus", "completeness.threshold": "dq_completeness"}
+_ANY_OTHER_CELL = "dq_findings"
+
+
+@dataclass(frozen=True)
+class _Scored:
+    records: pl.DataFrame
+    findings: pl.DataFrame
+    senders_findings: pl.DataFrame
+
+    def of_records(self, numbers: pl.Series) -> "_Scored":
+        frames = (self.records, self.findings, self.senders_findings)
+        return _Scored(*(frame.filter(frame[RECORD].is_in(numbers.implode())) for frame in frames))
+
+
+class ResultWriter:
+    """The batches wait in a spool, because only the report tells each check's terms."""
+
+    def __init__(self, target: Target, wanted: Sequence[str] = SHEETS) -> None:
+        self._target, self._wanted = target, wanted
+        self._names = tagged(target.no_records(), target.columns).columns
+        self._split = Split(target.split_by) if target.split_by else None
+        self._spool, self._sheets_spool = Spool(), Spool()
+        self._batches: list[tuple[int, ...]] = []
+
+    def write(self, batch: ResultBatch) -> None:
+        if self._split:
+            self._split.meet(batch.records)
+        frames = (batch.records, batch.findings, batch.senders_findings)
+        self._batches.append(tuple(map(self._spool.append, frames)))
+
+    def finish(self, report: Report) -> None:
+        cells = {check["id"]: self._cells_of(check["terms"]) for check in report["checks"]}
+        whole = self._sheets(self._wanted)
+        parts = {name: self._sheets(SHEETS) for name in self._split.files} if self._split else {}
+        for indices in self._batches:
+            batch = _Scored(*(self._spool[index] for index in indices))
+            self._add(batch, whole, cells)
+            for name, numbers in self._split.groups(batch.records) if self._split else ():
+                self._add(batch.of_records(numbers), parts[name], cells)
+        for name, sheet in whole.items():
+            self._write(f"{name}.xlsx", [sheet])
+        for name, sheets in parts.items():
+            self._write(name, sheets.values())
+
+    def _sheets(self, names: Sequence[str]) -> dict[str, TextSheet]:
+        columns = {name: SCHEMA.names() if name == "findings" else self._names for name in names}
+        return {name: TextSheet(name, columns[name], self._sheets_spool) for name in names}
+
+    def _cells_of(self, terms: Sequence[str]) -> list[str]:
+        names = {name_key(name): name for name in self._names}
+        return [names[key] for key in map(name_key, terms) if key in names]
+
+    def _add(
+        self, batch: _Scored, sheets: Mapping[str, TextSheet], cells: Mapping[str, list[str]]
+    ) -> None:
+        levels = pl.col(COMPLETENESS, ACCURACY).cast(pl.Decimal(5, 2))
+        for name, sheet in sheets.items():
+            if name == "findings":
+                sheet.add(batch.senders_findings)
+                continue
+            records = batch.records.filter(batch.records[PASSED] == (name == "passed"))
+            if records.height:
+                rows = tagged(records.with_columns(levels), self._target.columns, flat=True)
+                sheet.add(rows, self._marks(records, batch.findings, cells))
+
+    def _marks(
+        self, records: pl.DataFrame, findings: pl.DataFrame, cells: Mapping[str, list[str]]
+    ) -> Iterator[Mark]:
+        rows = {number: row for row, number in enumerate(records[RECORD].to_list())}
+        described = (findings[name].to_list() for name in (RECORD, "check", "severity", "message"))
+        for number, check, severity, message in zip(*described, strict=True):
+            if number in rows:
+                own = _CELLS_OF_NO_TERM.get(check)
+                columns = cells.get(check) or [own if own in self._names else _ANY_OTHER_CELL]
+                note, is_warning = f"{message} ({check})", severity == Severity.WARN.value
+                yield from (Mark(rows[number], str(each), note, is_warning) for each in columns)
+
+    def _write(self, name: str, sheets: Iterable[TextSheet]) -> None:
+        file = self._target.folder.open(name)
+        write_workbook(file, sheets)
+        if self._split:  # thousands of files cannot all stay open
+            file.close()
