@@ -8,8 +8,10 @@ from fcd.writers.target import Target, Writer
 
 WRITERS = {
     "csv": "fcd.writers.csv_files",
+    "iso29002": "fcd.writers.catalogue_file",
     "jsonl": "fcd.writers.jsonl_files",
     "parquet": "fcd.writers.parquet_files",
+    "xlsx": "fcd.writers.xlsx_files",
     "xml": "fcd.writers.xml_file",
 }
 
