@@ -7,8 +7,8 @@ import httpx
 import pytest
 
 import icsapi
-from fcd_app.server.gate import OPEN_PATHS
-from tests.support.server import App, Server
+from fcd_app.server.gate import OPEN_PATHS, SIGN_IN
+from tests.support.server import App, Person, Server
 
 SECRET = "hush"
 """It is in every name and value of the organization that is spied on."""
@@ -20,6 +20,7 @@ class World:
     provider: App
     receiver: App
     stranger: App
+    strange_admin: Person
     things: dict
 
     def routes(self):
@@ -43,7 +44,14 @@ def world(tmp_path_factory):
         provider = server.app("--vocabulary", "hush-words", *own, name="hush-provider")
         receiver = server.app(*own, name="hush-receiver")
         server.command("lists", "add", "hush-thing", server.write(".csv", "code\nhush\n"), *own)
-        rules = server.write(".yaml", {"description": "hush"})
+        rules = server.write(
+            ".yaml",
+            {
+                "description": "hush",
+                "key": ["hush-term"],
+                "rules": [{"term": "hush-odd", "max_length": 0}],
+            },
+        )
         server.command(
             "feed",
             "add",
@@ -64,7 +72,8 @@ def world(tmp_path_factory):
             "request": receiver.client.request(provider.name, ["hush"]),
         }
         stranger = server.app("--steward", "--organization", "other")
-        yield World(server, provider, receiver, stranger, things)
+        admin = server.person("admin", "--organization", "other")
+        yield World(server, provider, receiver, stranger, admin, things)
 
 
 def call(client, method, path, operation, names):
@@ -94,6 +103,9 @@ def call(client, method, path, operation, names):
         "decline_request": {"reason": "no"},
         "reject": {"reason": "no"},
         "compare_rules": {"rules": []},
+        "erase_record": {"key": names["key"]},
+        "waive_cases": {"all": {}, "until": "1d", "reason": "no"},
+        **{f"{verb}_cases": {"all": {}, "reason": "no"} for verb in ("fix", "discard", "recheck")},
     }
     body = bodies.get(operation["operationId"], {}) if "requestBody" in operation else None
     return client.request(method, url.removeprefix("/v1"), params=parameters, json=body)
@@ -105,6 +117,7 @@ def names_of(world):
         "vocabulary": "hush-words",
         "thing": "hush-thing",
         "term": "hush-term",
+        "key": "hush",
         "value": "hush-value",
         "identifier": "hush#1",
     }
@@ -127,11 +140,12 @@ def test_no_route_answers_without_a_valid_token(world):
 
 
 def test_the_open_routes_tell_nothing_of_anyone(world):
-    for path in OPEN_PATHS:
+    for path in OPEN_PATHS - {SIGN_IN}:
         reply = httpx.get(world.server.url + path, follow_redirects=True)
         assert (reply.status_code, SECRET in reply.text) == (200, False)
     assert (
-        'fcd_records_total{verdict="passed"} 1.0' in httpx.get(f"{world.server.url}/metrics").text
+        'fcd_records_total{verdict="quarantined"} 1.0'
+        in httpx.get(f"{world.server.url}/metrics").text
     )
 
 
@@ -144,15 +158,27 @@ def test_an_applications_token_does_no_stewards_work(world):
             )
 
 
-def test_another_organization_learns_no_more_than_it_would_of_things_that_do_not_exist(world):
+def test_a_viewer_changes_nothing(world):
+    viewer = world.server.person("viewer", "--organization", "hush-org")
+    assert viewer.http.get("/feeds/hush-thing/cases").json()["items"][0]["key"] == "hush"
+    for method, path, operation in world.routes():
+        if method != "GET" and path not in ("/v1/sign-out", "/v1/password"):
+            assert call(viewer.http, method, path, operation, names_of(world)).status_code == 403
+
+
+@pytest.mark.parametrize("who", ["stranger", "strange_admin"])
+def test_another_organization_learns_no_more_than_it_would_of_things_that_do_not_exist(world, who):
+    http = getattr(world, who).http
     real = names_of(world)
     invented = {kind: name.replace(SECRET, "void") for kind, name in real.items()}
     invented |= {"message": "0" * 32, "request": "1" * 32}
     for route in world.routes():
         if route[2]["operationId"] in ("set_vocabulary", "add_version", "add_list_version"):
             continue  # they make something; see the next test
-        about_real = call(world.stranger.http, *route, real)
-        about_invented = call(world.stranger.http, *route, invented)
+        if route[1] == "/v1/sign-out":
+            continue
+        about_real = call(http, *route, real)
+        about_invented = call(http, *route, invented)
         answer = about_real.text
         for kind, name in real.items():
             answer = answer.replace(name, invented[kind])
@@ -162,7 +188,9 @@ def test_another_organization_learns_no_more_than_it_would_of_things_that_do_not
         ), route[:2]
         assert SECRET not in answer
 
-    assert world.provider.client.receive(0).id == real["request"]
+    assert [item["id"] for item in world.provider.http.get("/inbox").json()["items"]] == [
+        real["request"]
+    ]
     assert [item["id"] for item in world.server.listed("feed", "rejected")] == [real["message"]]
     assert world.server.listed("dictionary", "concept", "hush#1")["terms"][0]["state"] == "active"
 

@@ -1,59 +1,17 @@
 """Messages that are admitted and scored together get what each would get alone."""
 
-import json
 import random
 
 import pytest
 
-from fcd.access import Caller
-from fcd.bus.envelope import MANAGER, MEASURE140
+from fcd.bus.envelope import MEASURE140
 from fcd.bus.service import Service
 from fcd.errors import ConflictError, InputError
-from fcd.readers.source import Source
-from fcd_app.installation import manager_of, open_database
-from fcd_app.server import workers_of
+from fcd_app.installation import open_database
 from fcd_app.settings import Settings
-from fcd_manager import completion, intake, outbox
-from fcd_manager.submission import Submission
 from tests.scoring.test_properties import random_case
+from tests.support.cranked import HandCrankedMesh
 from tests.support.scoring import score
-
-APP = Caller("app", "default")
-
-
-class HandCrankedMesh:
-    """Its bus keeps what is sent, until `run` takes it round."""
-
-    def __init__(self, database, settings):
-        self.context = manager_of(settings, database, self)
-        workers = workers_of(self.context.workshop, settings)
-        self.services = {each.name: each for each in workers if each.engine == "local"}
-        self.services[MANAGER] = completion.service(self.context)
-        self.waiting, self.bundles = [], []
-
-    def send(self, *envelopes):
-        self.waiting += envelopes
-
-    def submit(self, messages, rules, **options):
-        document = Source("rules", json.dumps(rules).encode())
-        sources = [Source("records.json", json.dumps(each).encode()) for each in messages]
-        submissions = [Submission(each, to="app", rules=document, **options) for each in sources]
-        return intake.submit_all(self.context, APP, submissions)
-
-    def step(self):
-        """The service at which the last envelope waits takes all that wait for it."""
-        name = self.waiting[-1].route[0]
-        own = [each for each in self.waiting if each.route[0] == name]
-        self.waiting = [each for each in self.waiting if each.route[0] != name]
-        self.send(*self.services[name].handle(own))
-        self.bundles += [len(each.messages) for each in self.waiting]
-
-    def run(self):
-        while self.waiting:
-            self.step()
-
-    def result(self, receipt):
-        return outbox.own_result(self.context, APP, receipt.id)
 
 
 def mesh_on(fcd, url=None):

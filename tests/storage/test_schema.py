@@ -11,7 +11,7 @@ from sqlmodel import SQLModel
 
 from fcd.errors import FcdError
 from fcd.storage.database import Database
-from fcd_app.migrations import LATEST, bring_up_to_date, configuration
+from fcd_app.migrations import LATEST, bring_up_to_date, configuration, start_at
 from tests.support.dictionaries import SUPPLIERS
 from tests.support.programs import FCD
 from tests.support.server import Server
@@ -58,3 +58,20 @@ def test_an_exchange_with_awkward_text(tmp_path, database_url):
         assert len(ids) == 3
         page = erp.http.get("/messages", params={"limit": 3}).json()
         assert len(erp.http.get("/messages", params={"after": page["next"]}).json()["items"]) == 1
+
+
+def test_a_database_of_the_first_schema_opens_whole(fcd, database_url, monkeypatch):
+    database = Database(database_url)
+    start_at(database, "0001")
+    with database.engine.begin() as connection:
+        connection.exec_driver_sql("INSERT INTO organizations VALUES ('o')")
+        connection.exec_driver_sql(
+            "INSERT INTO feeds (name, organization, source, source_organization, destination,"
+            " destination_organization, is_agreed, is_automatic, is_retired, reader, withhold,"
+            " engine)"
+            " VALUES ('f', 'o', 'a', 'o', 'b', 'o', true, false, false, '{}', true, 'local')"
+        )
+    database.close()
+    monkeypatch.setenv("FCD_DATABASE", database_url)
+    (feed,) = fcd("feed", "list", "--json").json
+    assert (feed["withhold"], feed["is_snapshot"], feed["keep_payloads"]) == (True, False, None)

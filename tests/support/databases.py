@@ -43,6 +43,18 @@ class DatabaseServer:
             connection.exec_driver_sql(f"CREATE DATABASE {name}")
         return f"{self._url}/{name}"
 
+    def files_of(self, url):
+        """Those of one database's tables, as they are on the disk."""
+        name = url.rpartition("/")[2]
+        with self._admin.connect() as connection:
+            if url.startswith("postgresql"):
+                connection.exec_driver_sql("CHECKPOINT")
+                oid = connection.scalar(
+                    sa.text(f"SELECT oid FROM pg_database WHERE datname = '{name}'")
+                )
+                name = f"base/{oid}"
+        return list((self._folder / "data" / name).iterdir())
+
     def _answers(self):
         assert self._process.poll() is None, (self._folder / "log").read_text()
         try:
@@ -72,7 +84,8 @@ def _running(server):
 
 
 @contextmanager
-def postgresql():
+def postgresql(*, durable=False):
+    """No test cuts the power, so only a benchmark needs the server to wait for the disk."""
     initdb = Path(program("initdb", also_in=Path("/usr/lib/postgresql").glob("*/bin"))).resolve()
     port = free_port()
     with _folder_for("postgres") as (folder, user):
@@ -80,6 +93,7 @@ def postgresql():
         subprocess.run(create, user=user, cwd=folder, check=True, capture_output=True)
         command = [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(port)]
         url = f"postgresql://fcd@127.0.0.1:{port}"
+        command += [] if durable else ["-c", "fsync=off"]
         server = DatabaseServer([*command, "-k", ""], url, "postgres", folder, user, signal.SIGINT)
         with _running(server):
             yield server
@@ -91,6 +105,7 @@ def mariadb():
     port = free_port()
     with _folder_for("mysql") as (folder, user):
         common = ["--no-defaults", f"--datadir={folder / 'data'}", "--innodb-log-file-size=16M"]
+        common += ["--debug-no-sync", "--innodb-flush-method=nosync"]
         create = [install, *common, "--auth-root-authentication-method=normal", "--skip-test-db"]
         subprocess.run(create, user=user, cwd=folder, check=True, capture_output=True)
         command = [daemon, *common, "--bind-address=127.0.0.1", f"--port={port}"]

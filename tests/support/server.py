@@ -26,7 +26,16 @@ class App:
     http: httpx.Client
 
 
+@dataclass
+class Person:
+    name: str
+    password: str
+    http: httpx.Client
+
+
 class Server:
+    program = (FCD,)
+
     def __init__(self, folder, arguments=("serve",), **settings):
         self._arguments = arguments
         self.folder, self.home = folder, folder / "home"
@@ -55,7 +64,7 @@ class Server:
 
     def launch(self):
         with (self.folder / "log").open("ab") as log:
-            command = [FCD, *self._arguments, "--port", str(self.port)]
+            command = [*self.program, *self._arguments, "--port", str(self.port)]
             self.process = subprocess.Popen(command, env=os.environ | self.settings, stderr=log)
 
     def wait_until_ready(self):
@@ -69,16 +78,15 @@ class Server:
         self.process.kill()
         self.process.wait()
 
-    def command(self, *arguments):
-        """What a command prints on the server's machine. It must succeed."""
+    def command(self, *arguments, status=0):
+        """What a command prints on the server's machine. It must end with this status."""
         printed = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
         with mock.patch.dict(os.environ, self.settings), contextlib.redirect_stdout(printed):
-            status = run([str(argument) for argument in arguments])
-        assert status == 0, arguments
+            assert run([str(argument) for argument in arguments]) == status, arguments
         return printed.buffer.getvalue().decode()
 
-    def listed(self, *arguments):
-        return json.loads(self.command(*arguments, "--json"))
+    def listed(self, *arguments, status=0):
+        return json.loads(self.command(*arguments, "--json", status=status))
 
     def write(self, suffix, content):
         path = self.folder / f"{unique('file')}{suffix}"
@@ -93,6 +101,16 @@ class Server:
             base_url=f"{self.url}/v1", headers={"authorization": f"Bearer {token}"}, timeout=60
         )
         return App(name, token, client, self._opened.enter_context(http))
+
+    def person(self, role, *options):
+        """Signed in."""
+        name, password = unique(role), "correct horse battery"
+        with mock.patch("sys.stdin", io.StringIO(password)):
+            self.command("user", "add", name, "--role", role, *options)
+        http = self._opened.enter_context(httpx.Client(base_url=f"{self.url}/v1", verify=False))
+        token = http.post("/sign-in", json={"name": name, "password": password}).json()["token"]
+        http.headers["authorization"] = f"Bearer {token}"
+        return Person(name, password, http)
 
     def client(self, name, token):
         if "FCD_KAFKA" not in self.settings:

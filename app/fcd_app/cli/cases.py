@@ -1,17 +1,20 @@
 """`fcd case`."""
 
+import io
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from fcd.errors import FcdError, count_of
+from fcd.errors import FcdError, OutputError, Place, count_of
+from fcd.readers.source import Source
 from fcd.storage.pages import every
 from fcd_app.cli.state import ActingAs, FeedName, Why, managing, say, show_table
 from fcd_app.cli.terminal import AsJson, Exit, complain, print_json
 from fcd_manager.history.tables import Cause
-from fcd_manager.quarantine import cases
+from fcd_manager.quarantine import cases, workbook
 from fcd_manager.quarantine.cases import CaseFilter
 from fcd_manager.quarantine.decisions import Decision, Fix, Matching, NamedRecord, Waiver, decide
 from fcd_manager.quarantine.execution import Outcome
@@ -138,6 +141,42 @@ def waive(
     _decide(feed, Cause.WAIVED, decision, acting_as, reason, as_json=as_json)
 
 
+@app.command("export")
+def export_cases(
+    file: Annotated[Path, typer.Argument(metavar="FILE.xlsx")],
+    feed: FeedName,
+    check: Check = None,
+    term: Term = None,
+    acting_as: ActingAs = None,
+) -> None:
+    """Write the open cases as a workbook, with the failing cells marked, to edit and import."""
+    if file.exists():
+        raise FcdError(f"{file} exists, and may hold edits; name a new file")
+    content, wanted = io.BytesIO(), CaseFilter(check=check, term=term)
+    with managing(acting_as) as (manager, caller):
+        count = workbook.export_cases(manager, caller, feed, wanted, content)
+    try:
+        file.write_bytes(content.getvalue())
+    except OSError as error:
+        raise OutputError(f"cannot be written: {error.strerror}", Place(str(file))) from error
+    say([f"{file}: {count_of(count, 'case')}"])
+
+
+@app.command("import")
+def import_cases(
+    file: str,
+    feed: FeedName,
+    reason: Why = None,
+    dry_run: DryRun = False,
+    acting_as: ActingAs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Carry out the edits in an exported workbook: all of them, or none."""
+    with managing(acting_as, reason) as (manager, caller):
+        outcome = workbook.import_cases(manager, caller, feed, Source.at(file), dry_run=dry_run)
+    show_outcome(outcome, dry_run=dry_run, as_json=as_json)
+
+
 def _plain_decision(cause: Cause) -> Any:
     def command(
         feed: FeedName,
@@ -212,6 +251,8 @@ def _decide(
 
 
 def show_outcome(outcome: Outcome, *, dry_run: bool, as_json: bool) -> None:
+    for warning in outcome.warnings:
+        complain("warning", warning)
     held = [record for record in outcome.records if record.state == "quarantined"]
     lines = [
         f"{record.key}: {finding.message}"

@@ -24,6 +24,7 @@ _FIELDS = (
     "source",
     "destination",
     "rule_set",
+    "is_snapshot",
     "withhold",
     "engine",
     "is_agreed",
@@ -40,6 +41,13 @@ Withhold = Annotated[
     typer.Option("--withhold/--deliver-all", help="Keep quarantined records from the receiver."),
 ]
 Vocabulary = Annotated[str | None, typer.Option(help="In place of the application's own.")]
+Snapshot = Annotated[
+    bool | None,
+    typer.Option("--snapshot/--delta", help="Whether each message holds all the records."),
+]
+Schedule = Annotated[str | None, typer.Option(help="How often it is due, such as 1d; '' for none.")]
+KeepPayloads = Annotated[str | None, typer.Option(help="Such as 30d; '' for good, as at first.")]
+KeepHistory = Annotated[str | None, typer.Option(help="Such as 10y; '' for good, as at first.")]
 
 
 @app.command()
@@ -53,6 +61,10 @@ def add(
     engine: Engine = None,
     from_vocabulary: Vocabulary = None,
     to_vocabulary: Vocabulary = None,
+    snapshot: Snapshot = None,
+    schedule: Schedule = None,
+    keep_payloads: KeepPayloads = None,
+    keep_history: KeepHistory = None,
     as_json: AsJson = False,
     encoding: file_options.Encoding = None,
     delimiter: file_options.Delimiter = None,
@@ -73,12 +85,16 @@ def add(
         if rules:
             register_file(session, name, rules, feed.organization, None)
         settings = _settings(
-            _rule_set(name, rules, rule_set),
-            withhold,
-            engine,
-            from_vocabulary,
-            to_vocabulary,
-            reader,
+            rule_set=_rule_set(name, rules, rule_set),
+            withhold=withhold,
+            engine=None if engine is None else checked_engine(engine),
+            source_vocabulary=from_vocabulary,
+            destination_vocabulary=to_vocabulary,
+            reader=reader or None,
+            is_snapshot=snapshot,
+            schedule=schedule,
+            keep_payloads=keep_payloads,
+            keep_history=keep_history,
         )
         feeds.change_feed(session, OPERATOR, name, settings)
     show_table([feed], _FIELDS, as_json=as_json)
@@ -94,6 +110,10 @@ def change(
     engine: Engine = None,
     from_vocabulary: Vocabulary = None,
     to_vocabulary: Vocabulary = None,
+    snapshot: Snapshot = None,
+    schedule: Schedule = None,
+    keep_payloads: KeepPayloads = None,
+    keep_history: KeepHistory = None,
     as_json: AsJson = False,
     encoding: file_options.Encoding = None,
     delimiter: file_options.Delimiter = None,
@@ -110,12 +130,16 @@ def change(
         if rules:
             register_file(session, own_name, rules, feed.organization, compatibility)
         settings = _settings(
-            _rule_set(own_name, rules, rule_set),
-            withhold,
-            engine,
-            from_vocabulary,
-            to_vocabulary,
-            reader,
+            rule_set=_rule_set(own_name, rules, rule_set),
+            withhold=withhold,
+            engine=None if engine is None else checked_engine(engine),
+            source_vocabulary=from_vocabulary,
+            destination_vocabulary=to_vocabulary,
+            reader=reader or None,
+            is_snapshot=snapshot,
+            schedule=schedule,
+            keep_payloads=keep_payloads,
+            keep_history=keep_history,
         )
         feeds.change_feed(session, OPERATOR, name, settings)
     show_table([feed], _FIELDS, as_json=as_json)
@@ -156,22 +180,7 @@ def _rule_set(own_name: str, file: Path | None, named: str | None) -> str | None
     return own_name if file else named
 
 
-def _settings(
-    rule_set: str | None,
-    withhold: bool | None,
-    engine: str | None,
-    from_vocabulary: str | None,
-    to_vocabulary: str | None,
-    reader: dict[str, Any],
-) -> FeedSettings:
-    options = {
-        "rule_set": rule_set,
-        "withhold": withhold,
-        "engine": None if engine is None else checked_engine(engine),
-        "source_vocabulary": from_vocabulary,
-        "destination_vocabulary": to_vocabulary,
-        "reader": reader or None,
-    }
+def _settings(**options: Any) -> FeedSettings:
     given = {name: value for name, value in options.items() if value is not None}
     return FeedSettings.model_validate(
         {name: None if value == "" else value for name, value in given.items()}

@@ -22,14 +22,14 @@ _RECORD_TYPES = {
     "jsonl": "application/x-ndjson",
     "parquet": "application/vnd.apache.parquet",
 }
-_WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 MEDIA_TYPES = {
     **{
         f"{verdict}.{suffix}": kind
         for verdict in VERDICTS
         for suffix, kind in _RECORD_TYPES.items()
     },
-    **{f"{stem}.xlsx": _WORKBOOK for stem in (*VERDICTS, "findings")},
+    **{f"{stem}.xlsx": WORKBOOK for stem in (*VERDICTS, "findings")},
     "result.xml": "application/xml",
     "findings.csv": "text/csv",
     "report.json": "application/json",

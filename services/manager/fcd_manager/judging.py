@@ -76,6 +76,8 @@ class Judging:
                     examples[side].add_examples(found)
         limits = {} if broken or message.is_revision else broken_limits(self._senders, total)
         if limits:
+            parts = [*records, *(part for own in findings.values() for part in own)]
+            self._workshop.blobs.discard(part.blob for part in parts if part.blob)
             return self._of_large(tuple(limits.items()))
         self.passed[message.id] = total.passed
         return StoredResult(

@@ -38,7 +38,7 @@ _HASHING = threading.Semaphore(2)
 """Each hash takes 64 MiB."""
 
 RoleName = Literal["viewer", "steward", "admin"]
-Password = Annotated[str, Field(max_length=1000, repr=False)]
+Password = Annotated[str, Field(max_length=1000)]
 
 
 class PersonSettings(BaseModel):

@@ -8,7 +8,7 @@ from fcd.errors import Place
 from fcd.limits import Limits
 from fcd.readers.source import Source
 from fcd.storage.payloads import Part, Payload
-from fcd.tables.few import FEW_RECORDS, Cells
+from fcd.tables.few import FEW_RECORDS
 from fcd.tables.table import RECORD, ROW, Table
 from fcd_manager.context import Context
 from fcd_manager.handovers import Handover
@@ -17,21 +17,15 @@ _SMALL_BYTES = 2**16
 
 
 def stored_records(context: Context, table: Table, source: Source, folder: str) -> Payload:
-    cells = _cells(table, source, context.limits)
+    payloads, batches = context.workshop.payloads, _within_limits(table, source, context.limits)
+    # A last line without a line break may come as a batch of its own.
+    if source.size > _SMALL_BYTES or table.part_count > 2:
+        return payloads.put_all(folder, batches)
+    cells = table.cells if _has_no_long_value(table, source, context.limits) else None
     if cells and len(cells[ROW]) <= FEW_RECORDS:
         return (Part(len(cells[ROW]), cells=cells),)
-    return context.workshop.payloads.put_all(folder, _within_limits(table, source, context.limits))
-
-
-def _cells(table: Table, source: Source, limits: Limits) -> Cells | None:
-    if source.size > _SMALL_BYTES or table.part_count != 1:
-        return None
-    if table.cells and _has_no_long_value(table, source, limits):
-        return table.cells
-    for batch in _within_limits(table, source, limits):
-        if batch.height <= FEW_RECORDS and batch.estimated_size() <= _SMALL_BYTES:
-            return batch.drop(RECORD).to_dict(as_series=False)
-    return None
+    whole = [batch.drop(RECORD) for batch in batches]
+    return (payloads.put_alone(folder, pl.concat(whole)),) if whole else ()
 
 
 def _has_no_long_value(table: Table, source: Source, limits: Limits) -> bool:

@@ -46,6 +46,7 @@ class Outcome(BaseModel):
     discarded: int
     messages: list[str] = []
     """The ids under which the receiver gets the released records."""
+    warnings: list[str] = []
     records: list[RecordOutcome]
 
 

@@ -1,9 +1,10 @@
 """What a steward wants done with one record, and the rulings that this comes to."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -59,10 +60,11 @@ class Draft:
             before["values"], after["values"] = self._fix(order, version, program)
         match order.cause:
             case Cause.WAIVED:
-                after |= {"waived": self._waive(order, version, program), "until": order.until}
+                waived = self._waive(order, version, program, after.get("values", ()))
+                after |= {"waived": waived, "until": order.until}
             case Cause.DISCARDED:
                 self._require_keeper("discard")
-                self._end(order.key, lambda ruling: ruling["kind"] == RulingKind.DISCARD)
+                self._end(order.key, partial(_is, RulingKind.DISCARD, ""))
                 self._make(order, RulingKind.DISCARD, "", sent=version.facts[DIGEST])
             case Cause.UNDONE:
                 before["rulings"] = self._undo(order)
@@ -104,16 +106,19 @@ class Draft:
         return before, after
 
     def _replace_fix(self, order: Order, term: str, sent: str | None, value: str | None) -> None:
-        self._end(order.key, lambda ruling: _is(ruling, RulingKind.FIX, term))
+        self._end(order.key, partial(_is, RulingKind.FIX, term))
         if value != sent:
             digest = digests(pl.Series([clean_text(sent or "")]))[0]
             self._make(order, RulingKind.FIX, term, sent=digest, value=value)
 
-    def _waive(self, order: Order, version: Version, program: Program) -> list[str]:
+    def _waive(
+        self, order: Order, version: Version, program: Program, fixed: Collection[str]
+    ) -> list[str]:
         self._require_keeper("waive")
         if order.until is None or order.until <= self._clock:
             raise FcdError("a waiver needs an end that lies in the future")
-        failing = [each.check for each in version.findings if each.severity != "warn"]
+        blocking = [each for each in version.findings if each.severity != "warn"]
+        failing = [each.check for each in blocking if each.column not in fixed]
         waived = [each["name"] for each in self._in_force[order.key] if each["until"]]
         known = {name_key(each): each for each in (*failing, *waived)}
         checks = []
@@ -123,7 +128,7 @@ class Draft:
             if check == TOO_INCOMPLETE:
                 raise FcdError("too few of its terms are filled, which is no check to waive")
             self._refuse_anothers_check(check, program)
-            self._end(order.key, lambda ruling, name=check: _is(ruling, RulingKind.WAIVER, name))
+            self._end(order.key, partial(_is, RulingKind.WAIVER, check))
             self._make(order, RulingKind.WAIVER, check, until=microseconds(order.until))
             checks.append(check)
         return checks
@@ -152,7 +157,7 @@ class Draft:
         if not self._caller.may_see(feed.organization):
             raise ForbiddenError(f"only the stewards of '{feed.organization}' {verb} in this feed")
 
-    def _end(self, key: str, is_meant: Any) -> list[Row]:
+    def _end(self, key: str, is_meant: Callable[[Row], bool]) -> list[Row]:
         ended = list(filter(is_meant, self._in_force[key]))
         self.ended += [ruling["id"] for ruling in ended]
         return ended
@@ -168,7 +173,7 @@ class Draft:
         )
 
 
-def _is(ruling: Row, kind: RulingKind, name: str) -> bool:
+def _is(kind: RulingKind, name: str, ruling: Row) -> bool:
     return bool(ruling["kind"] == kind and name_key(ruling["name"]) == name_key(name))
 
 

@@ -1,7 +1,8 @@
 """What the routes that carry records share."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import IO, Annotated
 
 from fastapi import Depends, Query, Request, Response
@@ -40,16 +41,20 @@ def as_json(view: BaseModel, status: int = 200) -> Response:
 
 
 def file_response(copy: Copy, name: str) -> Response:
+    return download(partial(write_file, copy, name), name, MEDIA_TYPES.get(name))
+
+
+def download(write: Callable[[IO[bytes]], object], name: str, media_type: str | None) -> Response:
     """Written in full first, so that a fault is an error reply and never a cut-off file."""
     file = tempfile.TemporaryFile()  # noqa: SIM115
     try:
-        write_file(copy, name, file)
+        write(file)
         size = file.seek(0, 2)
     except BaseException:
         file.close()
         raise
     headers = {"content-length": str(size), "content-disposition": f'attachment; filename="{name}"'}
-    return StreamingResponse(_chunks(file), headers=headers, media_type=MEDIA_TYPES[name])
+    return StreamingResponse(_chunks(file), headers=headers, media_type=media_type)
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

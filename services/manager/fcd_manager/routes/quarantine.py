@@ -1,17 +1,20 @@
 """Cases, and stewards' decisions. Keys go in the query or the body, which no log holds."""
 
+from functools import partial
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 
+from fcd.readers.source import Source
 from fcd.storage.pages import Page
-from fcd.web import Pages, Steward, Viewer
+from fcd.web import Body, Pages, Steward, Viewer, takes
+from fcd_manager.files import WORKBOOK
 from fcd_manager.history.tables import Cause
-from fcd_manager.quarantine import cases
+from fcd_manager.quarantine import cases, workbook
 from fcd_manager.quarantine.cases import CaseFilter, CaseView
 from fcd_manager.quarantine.decisions import Decision, Fix, Waiver, decide
 from fcd_manager.quarantine.execution import Outcome
-from fcd_manager.routes.exchange import Manager
+from fcd_manager.routes.exchange import Manager, download
 
 router = APIRouter(prefix="/feeds/{name}", tags=["quarantine"])
 
@@ -37,6 +40,27 @@ def list_cases(
 def count_cases(name: str, caller: Viewer, manager: Manager) -> dict[str, int]:
     """By check, the open cases that fail it."""
     return cases.count_cases(manager, caller, name)
+
+
+@router.get(
+    "/cases/workbook", response_class=Response, responses={200: {"content": {WORKBOOK: {}}}}
+)
+def export_cases(
+    name: str, caller: Steward, manager: Manager, check: Check = None, term: Term = None
+) -> Response:
+    """The open cases, with the failing cells marked, to edit and hand back."""
+    wanted = CaseFilter(check=check, term=term)
+    write = partial(workbook.export_cases, manager, caller, name, wanted)
+    return download(write, "cases.xlsx", WORKBOOK)
+
+
+@router.post("/cases/workbook", openapi_extra=takes(WORKBOOK, "text/csv"))
+def import_cases(
+    name: str, caller: Steward, manager: Manager, body: Body, dry_run: bool = False
+) -> Outcome:
+    """Carry out the edits in that workbook: all of them, or none."""
+    source = Source("the workbook", body).unpacked(manager.limits, "body_bytes")
+    return workbook.import_cases(manager, caller, name, source, dry_run=dry_run)
 
 
 @router.get("/case")

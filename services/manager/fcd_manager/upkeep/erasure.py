@@ -23,6 +23,7 @@ from fcd_manager.history.tables import Case, Claim, Revision, Ruling, Sheet, Tom
 from fcd_manager.history.tombstones import find_tombstone, tokenizer
 from fcd_manager.tables import Delivery, Feed, MessageState, StoredMessage, StoredRequest, new_id
 from fcd_manager.upkeep.redaction import Traces, redact, search
+from fcd_manager.upkeep.references import strays_of
 from fcd_manager.upkeep.rewriting import Rewriter
 
 _SECONDS_TO_WAIT = 10
@@ -117,6 +118,7 @@ def _take_out(
         rewriter.thin_out(session, feed.name, set(revisions["sheet"]), traces.without_quotes)
         for message in messages:
             redact(rewriter, message, traces)
+            rewriter.replaced += strays_of(context.workshop.blobs, message)
         _mask_free_texts(session, feed, traces)
         counts = {"messages": len(messages), "revisions": revisions.height}
         entries = _leave_tombstones(session, caller, feed, traces, counts)

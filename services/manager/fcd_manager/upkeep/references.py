@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sqlmodel import Session, col, or_, select
 
-from fcd.bus.envelope import Envelope
+from fcd.bus.envelope import Envelope, folder_of
 from fcd.storage.blobs import BlobRef, Blobs
 from fcd.storage.database import Database
 from fcd_manager.history import sheets
@@ -30,14 +30,16 @@ def referenced_blobs(session: Session) -> Iterator[BlobRef]:
     for sent, judged in session.exec(
         texts.where(or_(in_envelope, in_result)).execution_options(yield_per=100)
     ):
-        envelope = Envelope.from_json(sent)
-        payloads = [envelope.records, *(message.rulings for message in envelope.messages)]
-        if judged:
-            result = StoredResult.from_json(judged)
-            payloads += [result.records, *result.findings.values()]
-        yield from (part.blob for payload in payloads for part in payload if part.blob)
+        yield from _blobs_of(sent, judged)
     for content in session.exec(select(Sheet.content).where(col(Sheet.content).like(_HAS_A_BLOB))):
         yield from sheets.Content.from_json(content).blobs()
+
+
+def strays_of(blobs: Blobs, message: StoredMessage) -> list[BlobRef]:
+    """The files in an ended message's folder that it does not refer to."""
+    needed = {reference.key for reference in _blobs_of(message.envelope, message.result)}
+    files = blobs.files_in(folder_of(message.id))
+    return [BlobRef(key, "") for key, _ in files if key not in needed]
 
 
 def sweep(database: Database, blobs: Blobs) -> int:
@@ -68,3 +70,12 @@ def is_sole_owner(database: Database, blobs: Blobs) -> bool:
         own = session.exec(select(Installation.id)).one()
     mark = blobs.put(_OWNERS, own.encode(), ".owner")
     return [key for key, _ in blobs.files_in(_OWNERS)] == [mark.key]
+
+
+def _blobs_of(envelope_text: str, result_text: str | None) -> Iterator[BlobRef]:
+    envelope = Envelope.from_json(envelope_text)
+    payloads = [envelope.records, *(message.rulings for message in envelope.messages)]
+    if result_text:
+        result = StoredResult.from_json(result_text)
+        payloads += [result.records, *result.findings.values()]
+    return (part.blob for payload in payloads for part in payload if part.blob)

@@ -1,0 +1,177 @@
+"""Open cases as a workbook, which a steward edits and hands back."""
+
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
+
+import polars as pl
+from sqlmodel import Session
+
+from fcd.access import Caller, Right
+from fcd.errors import FcdError, InputError, Place
+from fcd.readers import read_table
+from fcd.readers.options import ReadOptions
+from fcd.readers.source import Source
+from fcd.storage.columns import now
+from fcd.storage.pages import every
+from fcd.tables.table import ROW, SURPLUS, Table
+from fcd.values.moments import end_of
+from fcd.values.text import clean_text, name_key
+from fcd_manager.context import Context
+from fcd_manager.history import ledger
+from fcd_manager.history.identity import KEY, SURPLUS_TERM, text_of
+from fcd_manager.history.recorder import caught_up_feed
+from fcd_manager.history.tables import Cause
+from fcd_manager.history.versions import Version, versions_of
+from fcd_manager.quarantine.cases import CaseFilter, CaseView, list_cases
+from fcd_manager.quarantine.execution import Outcome, carry_out
+from fcd_manager.quarantine.orders import Order
+from fcd_manager.tables import Feed
+
+# The reader would take `dq_surplus` for its own.
+_KEY, _SURPLUS, _PROBLEMS = "dq_key", "dq_surplus_cells", "dq_problems"
+_DECISION, _REASON, _UNTIL = "dq_decision", "dq_reason", "dq_until"
+_FEED, _REVISION = "dq_feed", "dq_revision"
+_LAST_COLUMNS = (_PROBLEMS, _DECISION, _REASON, _UNTIL, _FEED, _REVISION)
+_OWN = (_KEY, _SURPLUS, *_LAST_COLUMNS)
+_DECISIONS = {"waive": Cause.WAIVED, "discard": Cause.DISCARDED}
+_INSTRUCTIONS = (
+    "Correct the marked cells on the first sheet, and hand the workbook back.",
+    f"To waive all that a record still fails, write 'waive' under {_DECISION}, "
+    f"why under {_REASON}, and a date under {_UNTIL}.",
+    f"To discard a record, write 'discard' under {_DECISION}, and why under {_REASON}.",
+    f"Rows may be sorted or deleted. Leave {_KEY}, {_FEED} and {_REVISION} as they are.",
+)
+
+Row = dict[str, Any]
+
+
+def export_cases(
+    context: Context, caller: Caller, feed_name: str, wanted: CaseFilter, file: IO[bytes]
+) -> int:
+    """Returns how many there are."""
+    from fcd.writers.workbook import Mark, TextSheet, write_workbook  # XlsxWriter loads slowly
+
+    caller.require(Right.STEWARD)
+    cases = list(every(lambda paging: list_cases(context, caller, feed_name, wanted, paging)))
+    # A term that was not sent at all needs a cell too.
+    terms = {name_key(term): term for case in cases for term in case.values}
+    terms = terms | {
+        name_key(t): t for case in cases for t in case.terms if name_key(t) not in terms
+    }
+    titles = {key: _SURPLUS if term == SURPLUS_TERM else term for key, term in terms.items()}
+    names = [_KEY, *titles.values(), *_LAST_COLUMNS]
+    marks = [
+        Mark(row, title, f"{finding.message} ({finding.check})", finding.severity == "warn")
+        for row, case in enumerate(cases)
+        for finding in case.findings
+        for title in _cells_of(finding.column, titles)
+    ]
+    sheet, instructions = TextSheet("cases", names), TextSheet("instructions", ["instructions"])
+    rows = [_row_of(case, titles) for case in cases]
+    sheet.add(pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String)), marks)
+    instructions.add(pl.DataFrame({"instructions": _INSTRUCTIONS}))
+    write_workbook(file, [sheet, instructions])
+    return len(cases)
+
+
+def import_cases(
+    context: Context, caller: Caller, feed_name: str, source: Source, *, dry_run: bool = False
+) -> Outcome:
+    """A cell counts as edited if it differs from the revision that its row names."""
+    caller.require(Right.STEWARD)
+    feed = caught_up_feed(context, caller, feed_name)
+    table = read_table(source, ReadOptions(expected_terms=frozenset(_OWN), limits=context.limits))
+    rows = list(_rows_in(table, source, feed))
+    with context.database.snapshot() as session:
+        seen, latest = _versions_seen(context, session, feed, rows)
+    orders = []
+    for place, row in rows:
+        version = seen.get((row[_KEY], row[_REVISION]))
+        order = _order_of(row, version, place, caller.reason)
+        # A row that was left alone must not stand in the way, though its record has moved on.
+        if order.cause is not Cause.RECHECKED or latest.get(order.key) == order.revision:
+            orders.append(order)
+    outcome = carry_out(context, caller, feed, orders, dry_run=dry_run)
+    outcome.warnings = table.warnings
+    return outcome
+
+
+def _cells_of(label: str | None, titles: dict[str, str]) -> list[str]:
+    names = [label] if label and name_key(label) in titles else (label or "").split(" + ")
+    return [titles[key] for key in map(name_key, names) if key in titles] or [_PROBLEMS]
+
+
+def _row_of(case: CaseView, titles: dict[str, str]) -> Row:
+    problems = "\n".join(finding.message for finding in case.findings)
+    own = {_KEY: case.key, _PROBLEMS: problems, _FEED: case.feed, _REVISION: str(case.revision)}
+    return {titles[name_key(term)]: value for term, value in case.values.items()} | own
+
+
+def _rows_in(table: Table, source: Source, feed: Feed) -> Iterator[tuple[Place, Row]]:
+    columns = table.shape.columns
+    names = [name_key(c.name) if name_key(c.name) in _OWN else c.name for c in columns]
+    for name in (_KEY, _REVISION):
+        if name not in names:
+            cause = f"the column '{name}' is absent; start from the workbook of `fcd case export`"
+            raise InputError(cause, source.place)
+    for batch in table.batches():
+        surplus = pl.col(SURPLUS) if table.shape.has_surplus else pl.lit(None).alias(SURPLUS)
+        texts = batch.select(ROW, surplus, *(text_of(c).alias(c.key) for c in columns))
+        for number, has_surplus, *cells in texts.iter_rows():
+            place, row = Place(source.name, number), dict(zip(names, cells, strict=True))
+            yield place, _checked(row, feed, place, has_surplus=bool(has_surplus))
+
+
+def _checked(row: Row, feed: Feed, place: Place, *, has_surplus: bool) -> Row:
+    key, revision = (clean_text(row[name] or "") for name in (_KEY, _REVISION))
+    if has_surplus:
+        raise InputError("a cell is filled beyond the last column", place)
+    if not (key and revision.isascii() and revision.isdigit() and len(revision) < 10):
+        raise InputError(f"a row needs its {_KEY} and its {_REVISION}; none can be added", place)
+    if clean_text(row.get(_FEED) or feed.name) != feed.name:
+        raise InputError(f"the row is of the feed '{row[_FEED]}', not '{feed.name}'", place)
+    return row | {_KEY: key, _REVISION: int(revision)}
+
+
+def _versions_seen(
+    context: Context, session: Session, feed: Feed, rows: Sequence[tuple[Place, Row]]
+) -> tuple[dict[tuple[str, int], Version], dict[str, int]]:
+    """Those that the rows name; and each record's latest number."""
+    named = pl.DataFrame(
+        [(row[_KEY], row[_REVISION]) for _, row in rows],
+        schema={KEY: pl.String, "number": pl.Int64},
+        orient="row",
+    )
+    revisions = ledger.revisions(session, feed.name, set(named[KEY]))
+    versions = versions_of(
+        context, session, feed, revisions.join(named, on=[KEY, "number"], how="semi")
+    )
+    latest = dict(revisions.group_by(KEY).agg(pl.col("number").max()).iter_rows())
+    return {(version.key, version.number): version for version in versions}, latest
+
+
+def _order_of(row: Row, version: Version | None, place: Place, reason: str | None) -> Order:
+    if version is None:
+        raise InputError(f"'{row[_KEY]}' has no revision {row[_REVISION]}", place)
+    before = {name_key(term): value for term, value in version.values.items()}
+    cells = {
+        SURPLUS_TERM if name == _SURPLUS else name: value
+        for name, value in row.items()
+        if name not in (_KEY, *_LAST_COLUMNS)
+    }
+    values = {t: v for t, v in cells.items() if _plain(v) != _plain(before.get(name_key(t)))}
+    decision = name_key(row.get(_DECISION) or "")
+    if decision not in ("", "fix", *_DECISIONS):
+        raise InputError(f"{_DECISION} is 'waive', 'discard' or empty, not '{decision}'", place)
+    cause = _DECISIONS.get(decision, Cause.FIXED if values else Cause.RECHECKED)
+    try:
+        until = end_of(row[_UNTIL], now()) if row.get(_UNTIL) else None
+    except FcdError as error:
+        raise InputError(str(error), place) from error
+    why = row.get(_REASON) or reason
+    return Order(row[_KEY], cause, row[_REVISION], values, until=until, reason=why, place=place)
+
+
+def _plain(text: str | None) -> str:
+    """A spreadsheet may change line ends and outer spaces by itself. Checks see neither."""
+    return clean_text((text or "").replace("\r\n", "\n"))

@@ -1,0 +1,169 @@
+"""Fixes, waivers and discards, and what tomorrow's message makes of them."""
+
+import pytest
+
+from fcd_manager.quarantine.decisions import end_due_waivers
+
+RULES = {
+    "key": ["id"],
+    "dataset": {"min_records": 2},
+    "rules": [
+        {"term": "name", "required": True},
+        {"term": "country", "source": "iso3166-1"},
+    ],
+}
+FILE = "id,name,country\nS1,Acme,Germany\nS2,,Germany\nS3,Cato,France\nS4,Dora,DE\n"
+
+
+@pytest.fixture
+def held(wall):
+    wall.add_feed(RULES)
+    wall.publish(FILE)
+    return wall
+
+
+def test_a_fix_is_delivered_alone_though_a_data_set_needs_two_records(wall_on_each_database):
+    wall = wall_on_each_database
+    wall.add_feed(RULES, "--withhold")
+    wall.publish(FILE)
+    assert wall.case("fix", "S1", "--set", "COUNTRY=DE").status == 0
+    assert [(row["id"], row["country"], row["dq_accuracy"]) for row in wall.released()] == [
+        ("S1", "DE", 100)
+    ]
+    again = wall.publish(FILE)
+    assert [row["id"] for row in again.passed] == ["S1", "S4"]
+    assert again.report["warnings"] == ["stewards' decisions apply: 1 fixed value"]
+    assert wall.states("S1") == ["quarantined", "passed"]
+
+
+def test_half_a_fix_is_kept_and_nothing_is_delivered(held):
+    outcome = held.case("fix", "S2", "--set", "name=Borg")
+    assert (outcome.status, held.delivered()) == (1, [])
+    assert [each["check"] for each in outcome.json["records"][0]["findings"]] == ["country.source"]
+    held.case("fix", "S2", "--set", "country=DE")
+    assert [(row["name"], row["country"]) for row in held.released()] == [("Borg", "DE")]
+
+
+def test_a_fix_ends_for_good_once_the_provider_has_changed_the_value(held):
+    held.case("fix", "S1", "--set", "country=DE")
+    held.publish("id,name\nS1,Acme\nS4,Dora\n")  # leaving the term out is no change
+    assert held.publish(FILE).passed[0]["id"] == "S1"
+    held.publish(FILE.replace("Acme,Germany", "Acme,AT"))
+    held.cases()
+    assert held.publish(FILE).quarantined[0]["country"] == "Germany"
+
+
+def test_in_bulk_by_check_and_value(held):
+    options = ["--all", "--check", "country.source", "--where", "country=Germany"]
+    assert held.case("fix", *options, "--set", "country=DE", "--dry-run").json["released"] == 1
+    assert (len(held.cases()), held.delivered()) == (3, [])
+    held.case("fix", *options, "--set", "country=DE")
+    assert held.failing() == {"S2": ["name.required"], "S3": ["country.source"]}
+    assert [case.key for case in held.cases(term="Name")] == ["S2"]
+    assert held.case("counts").json == {"country.source": 1, "name.required": 1}
+
+
+def test_two_stewards_cannot_overwrite_each_other_unawares(held):
+    held.case("fix", "S2", "--set", "name=Borg", "--revision", "1")
+    late = held.case("fix", "S2", "--set", "name=Other", "--revision", "1")
+    blind = held.case("fix", "S2", "--set", "name=Other")
+    assert (late.status, "it is at revision 2, not 1" in late.stderr) == (2, True)
+    assert (blind.status, "has fixed 'name' already" in blind.stderr) == (2, True)
+    held.case("fix", "S1", "--set", "country=DE")
+    assert "no open case" in held.case("discard", "S1", "--reason", "old").stderr
+    held.case("fix", "S2", "--set", "name=Other", "--revision", "2")
+    assert held.cases()[0].values["name"] == "Other"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["fix", "S1", "S9", "--set", "country=DE"], "'S9': the feed has no such record"),
+        (["fix", "S1", "--set", "county=DE"], "no term 'county'; the nearest is 'country'"),
+        (["fix", "S1", "S1", "--set", "country=DE"], "named twice"),
+        (["fix", "--all", "--where", "county=x", "--set", "name=x"], "no such case has a term"),
+        (["discard", "S1"], "a discard needs a reason"),
+        (["waive", "S1", "--reason", "r", "--until", "2001-01-01"], "lies in the future"),
+        (["waive", "S1", "--reason", "r", "--until", "soon"], "'soon' is no date"),
+        (["waive", "S1", "--reason", "r", "--until", "1d", "--check", "name.required"], "not fail"),
+        (["undo", "S1"], "no fix, waiver or discard"),
+    ],
+)
+def test_a_refusal_changes_nothing(held, arguments, words):
+    before = held.cases()
+    outcome = held.case(*arguments)
+    assert (outcome.status, words in outcome.stderr) == (2, True), outcome.stderr
+    assert (held.cases(), held.delivered()) == (before, [])
+
+
+def test_a_waiver_ends_by_itself_though_the_record_is_never_sent_again(held, clock):
+    held.case("waive", "S2", "--until", "2d", "--reason", "new supplier")
+    assert [(row["id"], row["dq_findings"]) for row in held.released()] == [("S2", "")]
+    for days, is_held in ((1, False), (2, True)):
+        clock.advance(days=days)
+        end_due_waivers(held.context)
+        assert ("S2" in held.failing()) == is_held
+    assert held.explain("S2").revisions[-1].cause == "waiver ended"
+
+
+def test_a_discard_holds_until_the_record_changes_or_it_is_undone(held):
+    held.case("discard", "S1", "S3", "--reason", "test data")
+    findings = held.publish(FILE).quarantined[0]["dq_findings"]
+    assert (findings, list(held.failing())) == ("country.source; record.discarded", ["S2"])
+    held.publish(FILE.replace("Acme", "Acme AG"))
+    held.case("undo", "S3")
+    assert list(held.failing()) == ["S1", "S2", "S3"]
+
+
+def test_a_message_that_was_under_way_does_not_undo_a_fix(held):
+    held.accept(FILE)
+    held.case("fix", "S1", "--set", "country=DE")
+    held.delivered()
+    assert held.states("S1") == ["quarantined", "passed"]
+
+
+def test_a_fix_of_a_term_that_was_not_sent_of_a_list_and_of_a_typed_cell(wall):
+    rules = [
+        {"term": "name", "required": True},
+        {"term": "tags", "pattern": "[a-z]+"},
+        {"term": "price", "type": "number", "decimal": ",", "max": "10"},
+    ]
+    wall.add_feed({"key": ["id"], "derive": {"code": "upper(name)"}, "rules": rules})
+    records = [{"id": "S1", "tags": ["a", "B"], "price": 99.5}]
+    wall.publish(records)
+    assert "is derived" in wall.case("fix", "S1", "--set", "code=X").stderr
+    wall.case("fix", "S1", "--set", "name=Acme", "--set", 'tags=["a", "b"]', "--set", "price=9,5")
+    wanted = {"name": "Acme", "tags": ["a", "b"], "price": "9,5", "code": "ACME"}
+    rows = [*wall.released(), *wall.publish(records).passed]
+    assert [{term: row[term] for term in wanted} for row in rows] == [wanted] * 2
+    assert wall.states("S1") == ["quarantined", "passed"]
+    assert wall.explain("S1", "name").values[0].origin is None
+
+
+def test_a_shifted_row_is_put_right(wall):
+    wall.add_feed(RULES)
+    shifted = "id,name,country\nS1,Acme, Inc.,US\nS2,Borg,DE\n"
+    wall.publish(shifted)
+    wall.case(
+        "fix", "S1", "--set", "name=Acme, Inc.", "--set", "country=US", "--set", "dq_surplus="
+    )
+    assert [row["name"] for row in wall.publish(shifted).passed] == ["Acme, Inc.", "Borg"]
+
+
+def test_rulings_meet_each_message_of_a_bundle_and_each_batch_of_a_large_one(wall):
+    wall.add_feed({"key": ["id"], "rules": RULES["rules"]})
+    rows = (f"S{n},{'n' * 200},{'DE' if n % 100 else 'Germany'}" for n in range(60_000))
+    large = "\n".join(["id,name,country", *rows])
+    wall.publish(large)
+    wall.case("waive", "S0", "--until", "1d", "--reason", "r")
+    assert wall.case("fix", "--all", "--set", "country=DE").json["released"] == 599
+    assert sorted(result.report["passed"] for result in wall.delivered()) == [1, 599]
+    assert wall.publish(large).report["quarantined"] == 0
+    for key in ("S1", "S100", "S2", "S0"):
+        wall.accept([{"id": key, "name": "n", "country": "Germany"}])
+    assert [[row["country"] for row in each.passed] for each in wall.delivered()] == [
+        [],
+        ["DE"],
+        [],
+        ["Germany"],
+    ]

@@ -1,0 +1,140 @@
+"""After `fcd erase`, a record's values are in no byte of the installation, however encoded."""
+
+import base64
+import io
+import re
+
+import polars as pl
+import pytest
+import sqlalchemy as sa
+
+from fcd.access import Caller
+from fcd_manager import inbox
+from fcd_manager.upkeep import erasure
+
+RULES = {
+    "key": ["id"],
+    "derive": {"shout": "upper(name)"},
+    "rules": [
+        {"term": "mail", "format": "email"},
+        {"term": "name", "unique": True, "scope": "feed"},
+    ],
+}
+# Every value of the record holds this. Compression would hide it, so files are decoded too.
+MARK = b"zebulon"
+PERSON = {
+    "id": "zebulon-1",
+    "name": "Zebulon Pike",
+    "mail": "zebulon at example",
+    "tags": ["zebulon", "a"],
+}
+
+
+def others(count):
+    return [
+        {"id": f"S{n}", "name": f"N{n}", "mail": "no", "tags": ["t" * 90]} for n in range(count)
+    ]
+
+
+def decoded(content):
+    yield content
+    if content.startswith(b"PAR1"):
+        yield pl.read_parquet(io.BytesIO(content)).write_json().encode()
+    for inline in re.findall(rb'"inline":"([\w=-]+)"', content):
+        yield pl.read_ipc_stream(base64.urlsafe_b64decode(inline)).write_json().encode()
+
+
+def places_of_the_mark(wall):
+    files = [path for path in (wall.fcd.folder / "home").rglob("*") if path.is_file()]
+    found = [p.name for p in files if any(MARK in each.lower() for each in raw_or_decoded(p))]
+    with wall.context.database.engine.connect() as connection:
+        for table in sa.inspect(connection).get_table_names():
+            for row in connection.exec_driver_sql(f"SELECT * FROM {table}"):
+                text = " ".join(map(str, row)).encode()
+                found += [table] * any(MARK in each.lower() for each in decoded(text))
+    return set(found)
+
+
+def raw_or_decoded(path):
+    content = path.read_bytes()
+    return decoded(content) if path.suffix == ".parquet" else [content]
+
+
+def erase(wall, key="zebulon-1", *options):
+    return wall.fcd("erase", key, "--feed", "f", "--yes", "--json", *options)
+
+
+def test_it_leaves_every_file_and_table(wall_on_each_database, database_url, request):
+    wall = wall_on_each_database
+    wall.add_feed(None)
+    wall.publish([PERSON])  # before the feed had a key
+    wall.set_feed(RULES | {"dataset": {"max_quarantined": "5000"}})
+    for count in (0, 3, 150, 4000):  # as cells, as Arrow and as Parquet
+        wall.publish([*others(count), PERSON, PERSON | {"name": f"Zebulon {count}"}])
+    wall.case("fix", "zebulon-1", "--set", "mail=zebulon@example.org", "--reason", "Zebulon called")
+    wall.publish([PERSON, *others(5001)])  # rejected as a whole
+    kept = wall.accept([PERSON, *others(200)])
+    wall.run()
+    inbox.reject(wall.context, Caller("crm", "default"), kept.id, "Zebulon Pike is unknown")
+    assert {"messages", "sheets", "revisions", "rulings", "audit_entries"} < places_of_the_mark(
+        wall
+    )
+    cases = [case for case in wall.cases() if "zebulon" not in case.key]
+
+    done = erase(wall, "zebulon-1", "--reason", "asked by zebulon-1")
+    assert (done.json["messages"], done.json["audit_entries"]) == (8, 1), done.stderr
+    assert places_of_the_mark(wall) == set()
+    files = list(wall.fcd.folder.glob("test.db*"))
+    if not database_url.startswith("sqlite"):
+        server = request.getfixturevalue(
+            "postgresql" if "postgresql" in database_url else "mariadb"
+        )
+        files = server.files_of(database_url)
+    assert files
+    assert [path for path in files if MARK in path.read_bytes().lower()] == []
+
+    assert wall.explain("zebulon-1").state == "erased"
+    assert wall.fcd("audit", "verify").status == 0
+    assert wall.cases()[:100] == cases[:100]
+    copy = inbox.received_copy(wall.context, Caller("crm", "default"), kept.id)
+    assert [key for batch in copy.batches() for key in batch.records["c0"]] == [
+        f"S{n}" for n in range(200)
+    ]
+    assert (erase(wall).json["messages"], erase(wall, "nobody").status) == (0, 2)
+
+
+def test_another_records_reason_no_longer_quotes_it(wall):
+    wall.add_feed({"key": ["id"], "rules": [{"term": "city", "determined_by": ["zip"]}]})
+    wall.publish("id,zip,city\nA,1,Zebulon\nB,1,Zebulon\nC,1,Other\n")
+    assert (erase(wall, "A").status, erase(wall, "B").status) == (0, 0)
+    assert places_of_the_mark(wall) == set()
+    assert wall.case("recheck", "C").json["released"] == 1
+
+
+def test_without_a_key_the_same_values_are_the_same_record(wall):
+    wall.add_feed({"rules": RULES["rules"][:1]})
+    first, _ = (wall.publish([*others(1), PERSON]).id for _ in range(2))
+    wall.case("waive", f"{first}:2", "--until", "1d", "--reason", "for Zebulon")
+    wall.delivered()
+    assert erase(wall, f"{first}:2").json["messages"] == 3
+    assert (places_of_the_mark(wall), len(wall.cases())) == (set(), 2)
+
+
+def test_it_waits_for_a_message_that_is_under_way(wall, monkeypatch):
+    monkeypatch.setattr(erasure, "_SECONDS_TO_WAIT", 0)
+    wall.add_feed(RULES)
+    wall.accept([PERSON])
+    assert "still under way" in erase(wall).stderr
+    assert "give --yes" in wall.fcd("erase", "zebulon-1", "--feed", "f").stderr
+    assert wall.delivered()[0].quarantined[0]["name"] == "Zebulon Pike"
+
+
+@pytest.mark.parametrize("mode", ["--snapshot", "--delta"])
+def test_a_record_that_comes_again_raises_an_alert(wall, mode):
+    wall.add_feed(RULES, mode)
+    wall.publish([PERSON])
+    erase(wall)
+    wall.publish([PERSON])
+    assert [alert["kind"] for alert in wall.fcd("alerts", "--json").json] == ["erased-again"]
+    told = wall.explain("zebulon-1")
+    assert (told.revision, bool(told.erased)) == (1, True)

@@ -1,0 +1,104 @@
+"""Stewards edit the cases in a spreadsheet, for which openpyxl stands in."""
+
+import openpyxl
+import pytest
+
+RULES = {
+    "key": ["id"],
+    "rules": [
+        {"term": "name", "required": True},
+        {"term": "country", "source": "iso3166-1"},
+        {"term": "city", "determined_by": ["zip"]},
+    ],
+}
+FILE = """\
+id,country,zip,city
+007,Germany,01067,=Dresden
+008,XX,01067,=Dresden
+009,YY,01067," Leipzig
+"
+010,ZZ,01067,=Dresden
+"""
+
+
+@pytest.fixture
+def book(wall):
+    wall.add_feed(RULES)
+    wall.publish(FILE)
+    assert wall.fcd("case", "export", "cases.xlsx", "--feed", "f").status == 0
+    return openpyxl.load_workbook("cases.xlsx")
+
+
+def cell(book, key, name):
+    header, *rows = book["cases"].rows
+    return next(row for row in rows if row[0].value == key)[[c.value for c in header].index(name)]
+
+
+def hand_back(wall, book, edits):
+    for key, values in edits.items():
+        for name, value in values.items():
+            edited = cell(book, key, name)
+            edited.value = value
+            edited.data_type = "s" if value else "n"
+    book.save("edited.xlsx")
+    return wall.case("import", "edited.xlsx")
+
+
+def test_the_failing_cells_are_marked_and_all_is_text(book):
+    marked = [name for name in ("id", "country", "city", "name") if cell(book, "009", name).comment]
+    assert marked == ["country", "city", "name"]
+    assert (cell(book, "007", "zip").value, cell(book, "007", "city").data_type) == ("01067", "s")
+
+
+def test_unchanged_it_releases_none(wall, book):
+    before = wall.cases()
+    assert hand_back(wall, book, {}).json["quarantined"] == 4
+    assert (wall.cases(), wall.delivered()) == (before, [])
+
+
+def test_fixes_waivers_and_discards_in_one(wall, book):
+    edits = {
+        "007": {"country": "DE", "name": "=1+1"},
+        "008": {
+            "name": "B",
+            "dq_decision": "Waive",
+            "dq_reason": "new state",
+            "dq_until": "2999-01-01",
+        },
+        "009": {"dq_decision": "discard", "dq_reason": "a test"},
+    }
+    outcome = hand_back(wall, book, edits).json
+    assert [each["state"] for each in outcome["records"]] == [
+        "passed",
+        "passed",
+        "discarded",
+        "quarantined",
+    ]
+    released = sorted((row["id"], row["name"], row["country"]) for row in wall.released())
+    assert released == [("007", "=1+1", "DE"), ("008", "B", "XX")]
+    rulings = [(each.kind, each.name) for each in wall.explain("008").rulings]
+    assert rulings == [("fix", "name"), ("waiver", "country.source")]
+
+
+def test_only_an_edited_row_conflicts_with_another_steward(wall, book):
+    wall.case("fix", "008", "--set", "name=Borg")
+    assert hand_back(wall, book, {"007": {"name": "A"}}).status == 1
+    assert wall.cases()[1].values["name"] == "Borg"
+    refused = hand_back(
+        wall, book, {"007": {"name": None}, "008": {"name": "B"}, "010": {"name": "D"}}
+    )
+    assert "edited.xlsx, line 3: '008': it is at revision 2, not 1" in refused.stderr
+    assert wall.cases()[3].revision == 1
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        ({"dq_decision": "delete"}, "line 2: dq_decision is 'waive', 'discard' or empty"),
+        ({"dq_decision": "waive", "dq_reason": "r"}, "needs an end"),
+        ({"dq_revision": None}, "line 2: a row needs its dq_key and its dq_revision"),
+        ({"dq_feed": "g"}, "the row is of the feed 'g'"),
+    ],
+)
+def test_a_faulty_row_is_named(wall, book, edit, words):
+    assert words in hand_back(wall, book, {"007": edit}).stderr

@@ -1,0 +1,131 @@
+"""Every service in the test's own process, moving only when the test says so."""
+
+import json
+from contextlib import contextmanager
+
+from fcd.access import OPERATOR, Caller
+from fcd.bus.envelope import MANAGER
+from fcd.readers.source import Source
+from fcd.storage.pages import Paging
+from fcd_app.installation import manager_of, open_database
+from fcd_app.server import workers_of
+from fcd_app.settings import Settings
+from fcd_manager import completion, inbox, intake, outbox
+from fcd_manager.deadlines import Watch
+from fcd_manager.history.explain import explain
+from fcd_manager.quarantine.cases import CaseFilter, list_cases
+from fcd_manager.submission import Submission
+
+APP = Caller("app", "default")
+
+
+class HandCrankedMesh:
+    """Its bus keeps what is sent, until `run` takes it round."""
+
+    def __init__(self, database, settings):
+        self.context = manager_of(settings, database, self)
+        workers = workers_of(self.context.workshop, settings)
+        self.services = {each.name: each for each in workers if each.engine == "local"}
+        self.services[MANAGER] = completion.service(self.context)
+        self.waiting, self.bundles = [], []
+
+    def send(self, *envelopes):
+        self.waiting += envelopes
+
+    def submit(self, messages, rules, **options):
+        document = Source("rules", json.dumps(rules).encode())
+        sources = [Source("records.json", json.dumps(each).encode()) for each in messages]
+        submissions = [Submission(each, to="app", rules=document, **options) for each in sources]
+        return intake.submit_all(self.context, APP, submissions)
+
+    def step(self):
+        """The service at which the last envelope waits takes all that wait for it."""
+        name = self.waiting[-1].route[0]
+        own = [each for each in self.waiting if each.route[0] == name]
+        self.waiting = [each for each in self.waiting if each.route[0] != name]
+        self.send(*self.services[name].handle(own))
+        self.bundles += [len(each.messages) for each in self.waiting]
+
+    def run(self):
+        while self.waiting:
+            self.step()
+
+    def result(self, receipt):
+        return outbox.own_result(self.context, APP, receipt.id)
+
+
+class Firewall(HandCrankedMesh):
+    """Feeds from `app` to `crm`. Stewards work through the commands."""
+
+    def __init__(self, database, settings, fcd):
+        super().__init__(database, settings)
+        self.fcd = fcd
+        for name in ("app", "crm"):
+            fcd("app", "add", name)
+
+    def holds(self, _envelope):
+        return False
+
+    def add_feed(self, rules, *options, name="f"):
+        self.set_feed(rules, "--from", "app", "--to", "crm", *options, name=name, verb="add")
+
+    def set_feed(self, rules, *options, name="f", verb="set"):
+        given = ["--rules", self.fcd.write("rules.json", json.dumps(rules))] if rules else []
+        given += ["--compatibility", "none"] if verb == "set" else []
+        outcome = self.fcd("feed", verb, name, *given, *options)
+        assert outcome.status == 0, outcome.stderr
+
+    def accept(self, records, feed="f"):
+        """A text is CSV."""
+        is_csv = isinstance(records, str)
+        content = (records if is_csv else json.dumps(records)).encode()
+        source = Source("in.csv" if is_csv else "in.json", content)
+        return intake.submit(self.context, APP, Submission(source, to="crm", feed=feed))
+
+    def publish(self, records, feed="f"):
+        """What the receiver gets."""
+        receipt = self.accept(records, feed)
+        return next(result for result in self.delivered() if result.id == receipt.id)
+
+    def delivered(self):
+        Watch(self.context, self).round()  # what a command has left for the server
+        self.run()
+        results, crm = [], Caller("crm", "default")
+        while item := inbox.lease_next(self.context, crm, None):
+            inbox.acknowledge(self.context, crm, item.id)
+            results.append(item.result)
+        return results
+
+    def released(self):
+        return [row for result in self.delivered() for row in result.passed]
+
+    def case(self, *arguments, feed="f"):
+        return self.fcd("case", *arguments, "--feed", feed, "--json")
+
+    def cases(self, feed="f", *, are_open=True, **wanted):
+        page = list_cases(
+            self.context,
+            OPERATOR,
+            feed,
+            CaseFilter(**wanted),
+            Paging(limit=1000),
+            are_open=are_open,
+        )
+        return page.items
+
+    def failing(self, feed="f"):
+        return {case.key: case.checks for case in self.cases(feed)}
+
+    def explain(self, key, term=None, feed="f"):
+        return explain(self.context, OPERATOR, feed, key, term)
+
+    def states(self, key):
+        return [revision.state for revision in self.explain(key).revisions]
+
+
+@contextmanager
+def firewall(fcd, monkeypatch, url=None):
+    monkeypatch.setenv("FCD_DATABASE", url or "")
+    settings = Settings()
+    with open_database(settings) as database:
+        yield Firewall(database, settings, fcd)
