@@ -1,8 +1,6 @@
 """Rule sets in files, and the reference lists that lie beside them."""
 
-import json
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,20 +20,22 @@ from fcd.rules.model import Rule, RuleSet
 from fcd.rules.yaml_text import read_yaml
 from fcd.values.text import name_key
 
-_LONG_DOCUMENT = 20_000
+_CONTRACT_KEYS = {"apiVersion", "kind", "dataContractSpecification"}
 
 
 def load_rules(
     rules: str | Path | Mapping[str, Any], find_other: FindList | None = None
 ) -> RuleSet:
-    """Read a YAML or JSON rule file, or a dict, with every list that it names.
+    """Read a YAML or JSON rule file, a data contract or a dict, with every list that it names.
 
-    `find_other` is asked for a list that is no file.
+    `FILE#NAME` chooses one of a contract's objects. `find_other` is asked for a list that is no
+    file.
     """
     if isinstance(rules, Mapping):
-        document, folder = Node.of(rules), Path()
+        document, folder = _as_rules(Node.of(rules), None), Path()
     else:
-        document, folder = read_document(Source.at(rules)), Path(rules).parent
+        path, chosen = split_choice(rules)
+        document, folder = read_document(Source.at(path), chosen), Path(path).parent
     warnings: list[str] = []
 
     def find(source: Node, rule: Rule) -> ReferenceList | None:
@@ -45,13 +45,35 @@ def load_rules(
     return replace(parse_rules(document, find), warnings=tuple(dict.fromkeys(warnings)))
 
 
-def read_document(source: Source) -> Node:
-    text = decode(source).whole()
-    # YAML's parser takes JSON too, and knows each line, but needs seconds for a long list.
-    if len(text) > _LONG_DOCUMENT and text.startswith('{"'):
-        with suppress(ValueError, RecursionError):
-            return Node.of(json.loads(text, parse_float=str, parse_int=str), source.place)
-    return read_yaml(text, source.name)
+def split_choice(rules: str | Path) -> tuple[str | Path, str | None]:
+    """The file, and what follows its `#`. A file may have a `#` in its own name."""
+    path, mark, chosen = str(rules).rpartition("#")
+    if mark and Path(path).is_file() and not Path(rules).exists():
+        return path, chosen
+    return rules, None
+
+
+def read_document(source: Source, chosen: str | None = None) -> Node:
+    """A rule document. That of a data contract is for its only object, or the `chosen` one."""
+    return _as_rules(read_yaml(decode(source).whole(), source.name), chosen)
+
+
+def _as_rules(document: Node, chosen: str | None) -> Node:
+    keys = document.value.keys() if isinstance(document.value, dict) else set()
+    if keys & _CONTRACT_KEYS:
+        from fcd.contracts import rules_of_contract  # most runs have no need of it
+
+        return rules_of_contract(document, chosen)
+    if chosen is not None:
+        raise document.error(
+            f"'{chosen}' would name an object of a data contract, but this is none"
+        )
+    return document
+
+
+def any_list(_source: Node, rule: Rule) -> ReferenceList:
+    """Stands in for a list that only a server knows."""
+    return ReferenceList.of([], len(rule.terms))
 
 
 def portable_document(rules: str | Path | Mapping[str, Any]) -> dict[str, Plain]:
@@ -60,7 +82,7 @@ def portable_document(rules: str | Path | Mapping[str, Any]) -> dict[str, Plain]
 
     def stand_in(source: Node, rule: Rule) -> ReferenceList:
         registered.add(source.text().strip())
-        return ReferenceList.of([], len(rule.terms))
+        return any_list(source, rule)
 
     loaded = load_rules(rules, stand_in)
     inline = {name: each for name, each in loaded.lists.items() if name not in registered}

@@ -20,9 +20,11 @@ _UNITS = {
 }
 _LONGEST = timedelta(days=365_000)
 
+AGE = rf"([0-9]{{1,6}}) ?({'|'.join(_UNITS)})"
+
 
 def age_of(setting: Node) -> timedelta:
-    age = re.fullmatch(rf"([0-9]{{1,6}}) ?({'|'.join(_UNITS)})", setting.text().strip())
+    age = re.fullmatch(AGE, setting.text().strip())
     if age is None:
         units = ", ".join(_UNITS)
         raise setting.error(f"'max_age' is written like 365d ({units}), not '{setting.text()}'")

@@ -9,7 +9,7 @@ from fcd.checks.kind import Dimension
 from fcd.errors import suggest
 from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList
-from fcd.rules.model import FORMAT_VERSION, DatasetLimits, Rule, RuleSet, Severity
+from fcd.rules.model import FORMAT_VERSION, DatasetLimits, NotRun, Rule, RuleSet, Severity
 from fcd.tables.table import OWN_COLUMNS
 from fcd.values.dates import check_date_format
 from fcd.values.text import name_key
@@ -20,14 +20,20 @@ FindList = Callable[[Node, Rule], ReferenceList | None]
 FILE_KEYS = (
     *("format_version", "name", "description", "vocabulary", "key", "terms", "missing"),
     *("sensitive", "derive", "decimal", "date_format", "completeness", "accuracy", "dataset"),
-    *("rules", "lists"),
+    *("rules", "lists", "not_run"),
 )
+SECTION_KEYS = {
+    "completeness": ("weight", "threshold"),
+    "accuracy": ("threshold",),
+    "dataset": ("min_records", "max_quarantined", "columns"),
+}
 RULE_OPTIONS = (
     *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
     *("decimal", "date_format"),
 )
 
 _NOTHING = Node("")
+_FOR_PEOPLE = ("name", "description", "message")
 
 
 def parse_rules(document: Node, find_list: FindList | None = None) -> RuleSet:
@@ -35,8 +41,8 @@ def parse_rules(document: Node, find_list: FindList | None = None) -> RuleSet:
         raise document.error("the list of rules belongs under the key 'rules:'")
     parts = document.entries(FILE_KEYS)
     _refuse_newer_format(parts.get("format_version"))
-    completeness = parts.get("completeness", _NOTHING).entries(["weight", "threshold"])
-    accuracy = parts.get("accuracy", _NOTHING).entries(["threshold"])
+    completeness = parts.get("completeness", _NOTHING).entries(SECTION_KEYS["completeness"])
+    accuracy = parts.get("accuracy", _NOTHING).entries(SECTION_KEYS["accuracy"])
     rules = tuple(map(_rule, parts.get("rules", _NOTHING).items()))
     _refuse_colliding_ids(rules)
     defaults = RuleSet()
@@ -57,6 +63,7 @@ def parse_rules(document: Node, find_list: FindList | None = None) -> RuleSet:
         dataset=_dataset(parts.get("dataset", _NOTHING)),
         rules=rules,
         lists=_lists(rules, parts.get("lists", _NOTHING), find_list),
+        not_run=tuple(map(_not_run, parts.get("not_run", _NOTHING).items())),
     )
 
 
@@ -115,7 +122,9 @@ def _refuse_colliding_ids(rules: tuple[Rule, ...]) -> None:
 
 
 def _text(parts: Mapping[str, Node], key: str) -> str | None:
-    return parts[key].text().strip() if key in parts else None
+    if key not in parts or (key in _FOR_PEOPLE and parts[key] == _NOTHING):
+        return None
+    return parts[key].text().strip()
 
 
 def _names(node: Node) -> tuple[Node, ...]:
@@ -162,7 +171,7 @@ def _derived_terms(node: Node) -> dict[str, Node]:
 
 
 def _dataset(node: Node) -> DatasetLimits:
-    parts = node.entries(["min_records", "max_quarantined", "columns"])
+    parts = node.entries(SECTION_KEYS["dataset"])
     limits = DatasetLimits(columns=parts.get("columns", _NOTHING).texts())
     if least := parts.get("min_records"):
         limits = replace(limits, min_records=least.whole_number())
@@ -174,6 +183,13 @@ def _dataset(node: Node) -> DatasetLimits:
             raise most.error(f"'max_quarantined' is a share (10%) or a count (25), not '{written}'")
         limits = replace(limits, max_quarantined=written)
     return limits
+
+
+def _not_run(item: Node) -> NotRun:
+    texts = item.texts()
+    if len(texts) != 2:
+        raise item.error("an item of 'not_run' is a pair: [id, reason]")
+    return NotRun(texts[0], texts[1], item.place)
 
 
 def _lists(

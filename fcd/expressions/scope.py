@@ -14,7 +14,7 @@ from fcd.lexicon import value_map
 from fcd.rules.document import Node
 from fcd.rules.model import Rule, RuleSet
 from fcd.tables.table import TIDY
-from fcd.values.text import clean_text, cleaned, is_filled, name_key
+from fcd.values.text import SPACES, clean_text, cleaned, is_filled, name_key
 from fcd.values.types import TYPES, ValueType
 
 
@@ -52,7 +52,7 @@ class Scope:
         key = self.naming.key(name)
         if key not in self._terms:
             with self.under(None):  # a formula is the same for every entry
-                self._terms[key] = self._bind(name.strip(), place)
+                self._terms[key] = self._bind(name.strip(SPACES), place)
         term = self._as_the_rule_sees(key)
         for watcher in self._watchers:
             watcher.append(term)

@@ -47,6 +47,9 @@ def build_report(outline: Outline, tally: Tally, broken: Mapping[str, str], run:
         histogram={"completeness": _bins(tally.completeness), "accuracy": _bins(tally.accuracy)},
         dataset=[{"id": limit, "reason": reason} for limit, reason in broken.items()],
         checks=checks,
+        not_run=[
+            {"party": rule.party, "id": rule.id, "reason": rule.reason} for rule in outline.not_run
+        ],
         iso25024=[_term_ratios(term, tally) for term in outline.terms],
         rules=[_rules(rules, tally) for rules in outline.rules],
         reading=dict(run.reading),
@@ -63,13 +66,13 @@ def build_report(outline: Outline, tally: Tally, broken: Mapping[str, str], run:
 
 
 def doubts(outline: Outline, tally: Tally) -> list[str]:
-    """The signs that the rules do not fit the data. `--strict` makes them errors."""
+    """The signs that the rules do not fit the data or cannot run. `--strict` makes them errors."""
     idle = [
         check.if_idle
         for check in outline.checks
         if tally.records and not tally.right(check) and not tally.failed(check)
     ]
-    return [*outline.misnamed, *idle]
+    return [*outline.misnamed, *idle, *(rule.warning for rule in outline.not_run)]
 
 
 def checks_counted(checks: Sequence[CheckReport], dimension: Dimension) -> tuple[int, int]:

@@ -47,6 +47,12 @@ class RulesReport(TypedDict):
     """How many records pass these rules alone."""
 
 
+class NotRunReport(TypedDict):
+    party: str
+    id: str
+    reason: str
+
+
 class BrokenLimit(TypedDict):
     id: str
     reason: str
@@ -74,6 +80,8 @@ class Report(TypedDict):
     """For each level, the records from 0, 10, ... 90 up to the next, and then at exactly 100."""
     dataset: list[BrokenLimit]
     checks: list[CheckReport]
+    not_run: list[NotRunReport]
+    """What a data contract demands and no check stands for."""
     iso25024: list[TermRatios]
     rules: list[RulesReport]
     reading: dict[str, str | int | None]

@@ -41,6 +41,14 @@ class RulesOutline:
 
 
 @dataclass(frozen=True)
+class NotRunOutline:
+    party: str
+    id: str
+    reason: str
+    warning: str
+
+
+@dataclass(frozen=True)
 class Outline:
     checks: tuple[CheckOutline, ...]
     terms: tuple[TermOutline, ...]
@@ -49,6 +57,7 @@ class Outline:
     misnamed: tuple[str, ...]
     rules_fingerprint: str
     fcd_version: str
+    not_run: tuple[NotRunOutline, ...] = ()
 
     @classmethod
     def of(cls, program: Program) -> "Outline":
@@ -60,6 +69,11 @@ class Outline:
             tuple(program.misnamed),
             program.plan.rules_fingerprint,
             __version__,
+            tuple(
+                NotRunOutline(party.name, rule.id, rule.reason, rule.warning)
+                for party in program.plan.parties
+                for rule in party.rules.not_run
+            ),
         )
 
 

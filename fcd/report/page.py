@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from fcd.report import wording
 from fcd.report.model import Report
+from fcd.rules.model import NotRun
 
 
 @cache
@@ -28,8 +29,12 @@ def page_template() -> Template:
 
 
 def render_page(report: Report) -> str:
+    # The rules that were not run have a section of their own.
+    listed = tuple(NotRun(rule["id"], rule["reason"]).warning for rule in report["not_run"])
     return page_template().render(
         report=report,
+        warnings=[warning for warning in report["warnings"] if not warning.endswith(listed)],
+        not_run_line=wording.not_run_line(report),
         title=PurePath(report["provenance"]["input"]).name,
         headline=wording.headline(report),
         failing=wording.worst_first(report["checks"]),

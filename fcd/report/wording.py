@@ -42,6 +42,11 @@ def headline(report: Report) -> str:
     return f"{report['passed']:,} of {records} passed, {report['quarantined']:,} quarantined"
 
 
+def not_run_line(report: Report) -> str:
+    count = len(report["not_run"])
+    return f"{count_of(count, 'rule')} {'was' if count == 1 else 'were'} not run"
+
+
 def how_it_was_read(reading: Mapping[str, str | int | None]) -> str:
     words = [str(reading[key]) for key in ("compression", "format") if key in reading]
     words += [str(reading[key]) for key in ("message_type", "encoding") if key in reading]

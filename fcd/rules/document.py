@@ -4,6 +4,7 @@ YAML, XML and a program's dicts all become this tree, so one parser checks them 
 """
 
 import math
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date
@@ -15,7 +16,7 @@ Plain = str | list["Plain"] | dict[str, "Plain"]
 
 MAX_DEPTH = 16
 
-_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Node:
     name: str = field(default="the rules", compare=False)
     """What errors call it: the key that it stands under."""
     place: Place = field(default=NOWHERE, compare=False)
+    is_bare: bool = field(default=False, compare=False)
+    """Written without quotes, so that in a data contract `null` is no text."""
 
     @classmethod
     def of(
@@ -43,6 +46,8 @@ class Node:
             return cls(entries, name, place)
         if isinstance(data, list | tuple):
             return cls([cls.of(item, place, name, depth + 1) for item in data], name, place)
+        if data is None:  # in a list, where it cannot be left out
+            return cls("null", name, place, is_bare=True)
         if isinstance(data, bool):
             return cls(str(data).lower(), name, place)
         return cls(data.isoformat() if isinstance(data, date) else str(data), name, place)
@@ -95,18 +100,19 @@ class Node:
 
     def flag(self) -> bool:
         text = self.text().strip()
-        if text.lower() not in _FLAGS:
+        if text.lower() not in FLAGS:
             raise self.error(f"{self.name} takes true or false, not '{text}'")
-        return _FLAGS[text.lower()]
+        return FLAGS[text.lower()]
 
     def is_off(self) -> bool:
-        return isinstance(self.value, str) and _FLAGS.get(self.value.strip().lower()) is False
+        return isinstance(self.value, str) and FLAGS.get(self.value.strip().lower()) is False
 
     def whole_number(self) -> int:
         text = self.text().strip()
-        if not (text.isascii() and text.isdigit() and len(text) <= 18):
+        whole = re.fullmatch(r"([0-9]{1,18})(\.0{1,2})?", text)  # `1.000` may be a thousand
+        if whole is None:
             raise self.error(f"{self.name} takes a whole number, not '{text}'")
-        return int(text)
+        return int(whole[1])
 
     def percentage(self) -> float:
         text = self.text().strip()

@@ -8,6 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from fcd.errors import NOWHERE, Place
 from fcd.rules.document import Node, Plain
 from fcd.rules.lists import ReferenceList
 from fcd.values.text import name_key
@@ -67,6 +68,19 @@ class DatasetLimits:
 
 
 @dataclass(frozen=True)
+class NotRun:
+    """A demand of a data contract that no check stands for. Every report names it."""
+
+    id: str
+    reason: str
+    place: Place = field(default=NOWHERE, compare=False)
+
+    @property
+    def warning(self) -> str:
+        return self.place.describe(f"the rule '{self.id}' is not run: {self.reason}")
+
+
+@dataclass(frozen=True)
 class RuleSet:
     """Complete in itself: `lists` holds every reference list that is not built in."""
 
@@ -86,6 +100,7 @@ class RuleSet:
     dataset: DatasetLimits = DatasetLimits()
     rules: tuple[Rule, ...] = ()
     lists: Mapping[str, ReferenceList] = field(default_factory=dict)
+    not_run: tuple[NotRun, ...] = ()
     warnings: tuple[str, ...] = field(default=(), compare=False)
     """What reading the lists turned up."""
 
@@ -122,6 +137,7 @@ class RuleSet:
             "accuracy": {"threshold": number_text(self.accuracy_threshold)},
             "dataset": vars(self.dataset),
             "rules": [rule.to_document() for rule in self.rules],
+            "not_run": [[each.id, each.reason] for each in self.not_run] or None,
         }
         document = {key: node.plain() for key, node in Node.of(parts).entries().items()}
         if with_lists and self.lists:

@@ -1,17 +1,36 @@
 """Rule documents as YAML, in which every value is text: `NO` and `0042` stay as typed."""
 
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
 import yaml
 
 from fcd.errors import Place, RuleError
-from fcd.rules.document import MAX_DEPTH, Node, Plain
+from fcd.rules.document import MAX_DEPTH, Node
+from fcd.rules.pasted_text import (
+    CURLY_QUOTES,
+    with_plain_spaces,
+    without_fence,
+    without_json_comments,
+)
 
 # Aliases can make a small file stand for a huge tree.
 _MAX_NODES = 2_000_000
+_LONG_DOCUMENT = 20_000
 
 
 def read_yaml(text: str, file: str) -> Node:
+    """JSON is read too. There, unlike in YAML, `null` is no text but the absence of a value."""
+    text = without_fence(text)
+    as_json = _as_json(text)
+    # YAML's parser takes JSON too, and knows each line, but needs seconds for a long list.
+    if as_json is not None and len(text) > _LONG_DOCUMENT:
+        with suppress(ValueError, RecursionError):
+            return Node.of(_load_json(as_json), Place(file))
     try:
-        root = yaml.compose(text, Loader=yaml.BaseLoader)
+        root = yaml.compose(with_plain_spaces(as_json or text), Loader=yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         raise _not_yaml(error, file) from error
     except yaml.reader.ReaderError as error:
@@ -21,13 +40,37 @@ def read_yaml(text: str, file: str) -> Node:
         raise RuleError("the rules are nested too deeply", Place(file)) from error
     if root is None:
         raise RuleError("the file is empty; for no checks, write 'rules: []'", Place(file))
-    return _Converter(file).convert(root, "the rule file", root, depth=0)
-
-
-def write_yaml(document: Plain) -> str:
-    return yaml.safe_dump(
-        document, allow_unicode=True, sort_keys=False, default_flow_style=None, width=100
+    return _Converter(file, is_json=as_json is not None).convert(
+        root, "the rule file", root, depth=0
     )
+
+
+def _as_json(text: str) -> str | None:
+    """The text without its comments, if it is a JSON object, trailing commas aside."""
+    if not text.lstrip().startswith(("{", "//", "/*")):
+        return None
+    bare = without_json_comments(text)
+    try:
+        json.loads(re.sub(r",(?=\s*[\]}])", "", bare), parse_int=str)
+    except (ValueError, RecursionError):
+        return None
+    return bare
+
+
+def _load_json(text: str) -> Any:
+    """A ValueError leaves the text to YAML's parser, which names the line."""
+
+    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(entries := dict(pairs)) < len(pairs):
+            raise ValueError("a key is given twice")
+        return entries
+
+    document = json.loads(
+        text, object_pairs_hook=once_each, parse_float=str, parse_int=str, parse_constant=str
+    )
+    if "\\ud" in text.lower():  # half of a surrogate pair cannot be encoded
+        json.dumps(document, ensure_ascii=False).encode()
+    return document
 
 
 def _not_yaml(error: yaml.MarkedYAMLError, file: str) -> RuleError:
@@ -38,12 +81,19 @@ def _not_yaml(error: yaml.MarkedYAMLError, file: str) -> RuleError:
         cause += f" ({error.context} from line {error.context_mark.line + 1})"
     if "escape" in cause:
         cause += "; put a pattern in single quotes"
+    if "'\\t'" in cause:
+        cause += "; indent with spaces, not tabs"
     return RuleError(cause, place)
 
 
+def _is_plain(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and node.style is None
+
+
 class _Converter:
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, *, is_json: bool) -> None:
         self._file = file
+        self._is_json = is_json
         self._nodes = 0
 
     def convert(self, node: yaml.Node, name: str, anchor: yaml.Node, depth: int) -> Node:
@@ -62,16 +112,25 @@ class _Converter:
             text = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
         except UnicodeDecodeError as error:
             raise RuleError("half of a surrogate pair is no character", place) from error
-        return Node(text, name, place)
+        if _is_plain(node) and CURLY_QUOTES.fullmatch(text):
+            cause = f"{text} is in curly quotes; use straight ones, around them if they are meant"
+            raise RuleError(cause, place)
+        return Node(text, name, place, is_bare=_is_plain(node))
 
     def _entries(self, mapping: yaml.MappingNode, depth: int) -> dict[str, Node]:
         entries: dict[str, Node] = {}
+        merged = None
         for key, value in mapping.value:
             name = self.convert(key, "a key", key, depth + 1)
             if name.text() in entries:
                 raise name.error(f"the key '{name.text()}' is given twice")
+            if self._is_json and _is_plain(value) and value.value == "null":
+                continue
             entries[name.text()] = self.convert(value, f"'{name.text()}'", key, depth + 1)
-        if merged := entries.pop("<<", None):
+            if _is_plain(key) and key.value == "<<":
+                merged = entries["<<"]
+        if merged:
+            del entries["<<"]
             for base in merged.value if isinstance(merged.value, list) else [merged]:
                 entries = base.entries() | entries
         return entries

@@ -12,7 +12,7 @@ from fcd.messages import model
 from fcd.messages.model import Message, MessageType
 from fcd.messages.writer import write_message
 from fcd.rules.model import Party, Role
-from fcd.rules.yaml_text import write_yaml
+from fcd.rules.yaml_writing import write_yaml
 from fcd.values.text import name_key
 from tests.scoring.test_properties import random_case
 from tests.support.messages import valid_tree

@@ -9,17 +9,19 @@ import typer
 from sqlmodel import Session
 
 from fcd.access import OPERATOR
-from fcd.errors import Place
+from fcd.contracts import contract_of
+from fcd.errors import FcdError, Place, RuleError
 from fcd.readers.source import Source
-from fcd.rule_files import load_rules, portable_document
+from fcd.rule_files import any_list, load_rules, portable_document, split_choice
+from fcd.rule_schema import rule_schema
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role
-from fcd.rules.yaml_text import write_yaml
+from fcd.rules.yaml_writing import write_yaml
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import verify
 from fcd.storage.pages import every
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
-from fcd_app.cli.terminal import AsJson, complain, print_json
+from fcd_app.cli.terminal import AsJson, complain, print_json, print_text
 from fcd_app.settings import load_settings
 from fcd_dictionary import reference_lists, rule_sets
 from fcd_dictionary.compatibility import Compatibility
@@ -42,7 +44,7 @@ def add(
     organization: Organization = None,
     as_json: AsJson = False,
 ) -> None:
-    """Register a rule file, with the lists beside it, as the active version of a rule set."""
+    """Register a rule file with its lists, or a data contract, as a rule set's active version."""
     with writing() as session:
         view = register_file(session, name, file, OPERATOR.owner(organization), compatibility)
     show(view, f"{name}: version {view.active_version} is active", as_json=as_json)
@@ -84,7 +86,47 @@ def show_rules(
     if as_json:
         print_json(document)
     else:
-        typer.echo(write_yaml(document), nl=False)
+        print_text(write_yaml(document))
+
+
+@app.command()
+def export(
+    rules: Annotated[str, typer.Argument(help="A rule file, or a registered rule set's name.")],
+    version: Version = None,
+    organization: Organization = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Refuse rules that the standard cannot say.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print rules as a data contract of the Open Data Contract Standard 3.1."""
+    path = Path(split_choice(rules)[0])
+    if path.is_file() or path.name != rules or path.suffix.lower() in (".yaml", ".yml", ".json"):
+        if version or organization:
+            raise FcdError("--version and --organization are for a registered rule set")
+        # A list that is no file may be a registered one, so it stays a name.
+        verify(Plan.of([Party(path.stem, Role.FEED, load_rules(rules, any_list))]))
+        exported = contract_of(portable_document(rules), path.stem)
+    else:
+        with reading() as session:
+            owner = OPERATOR.owner(organization)
+            version = version or rule_sets.active_version(session, owner, rules)
+            document = rule_sets.active_rules(session, owner, rules, version).to_document()
+        exported = contract_of(document, rules, version)
+    if strict and exported.warnings:
+        raise RuleError("\n".join(exported.warnings))
+    for warning in exported.warnings:
+        complain("warning", warning)
+    if as_json:
+        print_json(exported.contract)
+    else:
+        print_text(write_yaml(exported.contract))
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a rule file, for editors."""
+    print_json(rule_schema())
 
 
 @app.command("list")
@@ -140,6 +182,6 @@ def _document(session: Session, file: Path, owner: str) -> Node:
     """The file is tried as it is first, because only then do its errors have lines."""
     rules = load_rules(file, reference_lists.list_finder(session, owner))
     verify(Plan.of([Party(file.stem, Role.FEED, rules)]))
-    for warning in rules.warnings:
+    for warning in (*rules.warnings, *(rule.warning for rule in rules.not_run)):
         complain("warning", warning)
     return Node.of(portable_document(file), Place(str(file)))

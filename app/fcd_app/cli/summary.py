@@ -8,7 +8,15 @@ from rich.text import Text
 from fcd.errors import count_of
 from fcd.files import AnyPath
 from fcd.report.model import CheckReport, Report
-from fcd.report.wording import headline, how_it_was_read, percent, share_of, visible, worst_first
+from fcd.report.wording import (
+    headline,
+    how_it_was_read,
+    not_run_line,
+    percent,
+    share_of,
+    visible,
+    worst_first,
+)
 from fcd_app.cli.terminal import printing
 
 _CHECKS_SHOWN = 8
@@ -28,6 +36,9 @@ def print_summary(report: Report, folder: AnyPath | None) -> None:
     for limit in report["dataset"]:
         console.print(visible(f"{limit['id']}: {limit['reason']}", 500), style="red")
     console.print(_levels(report))
+    if report["not_run"]:
+        names = visible(", ".join(rule["id"] for rule in report["not_run"]), 300)
+        console.print(f"{not_run_line(report)}: {names}", style="yellow")
 
     failing = worst_first(report["checks"])
     if failing:

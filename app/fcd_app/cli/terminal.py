@@ -39,10 +39,13 @@ def complain(kind: str, text: str) -> None:
 
 
 def print_json(result: object) -> None:
-    """In UTF-8 whatever the locale, as JSON requires."""
-    text = json.dumps(result, indent=2, ensure_ascii=False, default=str)
+    print_text(json.dumps(result, indent=2, ensure_ascii=False, default=str) + "\n")
+
+
+def print_text(text: str) -> None:
+    """A file's content: in UTF-8 whatever the locale, as JSON and YAML require."""
     with printing():
-        sys.stdout.buffer.write(f"{text}\n".encode())
+        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
 
 
 @contextmanager

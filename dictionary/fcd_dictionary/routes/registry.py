@@ -18,12 +18,15 @@ from fcd_dictionary.rule_sets import RuleSetView
 router = APIRouter(tags=["rules"])
 
 Version = Annotated[int | None, Query(ge=1, le=2**31 - 1)]
+ContractObject = Annotated[
+    str | None, Query(alias="object", description="Which of a data contract's schema objects.")
+]
 
 _RULES = takes("application/yaml", "application/json")
 
 
-def _document(body: bytes, limits: Limits) -> Node:
-    return read_document(Source("the rules", body).unpacked(limits, "body_bytes"))
+def _document(body: bytes, limits: Limits, chosen: str | None) -> Node:
+    return read_document(Source("the rules", body).unpacked(limits, "body_bytes"), chosen)
 
 
 @router.get("/rule-sets")
@@ -47,9 +50,10 @@ def add_version(
     db: Db,
     limits: SetLimits,
     compatibility: Compatibility | None = None,
+    chosen: ContractObject = None,
 ) -> RuleSetView:
     """Add a version and make it active. If it breaks compatibility, 409 names what breaks."""
-    document = _document(body, limits)
+    document = _document(body, limits, chosen)
     with db.write() as session:
         return rule_sets.register_rules(
             session, caller, name, document, limits, compatibility=compatibility
@@ -57,10 +61,14 @@ def add_version(
 
 
 @router.post("/rule-sets/{name}/compare", openapi_extra=_RULES)
-def compare_rules(name: str, caller: Steward, body: Body, db: Db, limits: SetLimits) -> list[str]:
+def compare_rules(
+    name: str, caller: Steward, body: Body, db: Db, limits: SetLimits, chosen: ContractObject = None
+) -> list[str]:
     """What these rules would break, backward and forward. Nothing is stored."""
     with db.read() as session:
-        return rule_sets.compare_rules(session, caller, name, _document(body, limits), limits)
+        return rule_sets.compare_rules(
+            session, caller, name, _document(body, limits, chosen), limits
+        )
 
 
 @router.post("/rule-sets/{name}/rollback")

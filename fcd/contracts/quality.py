@@ -1,0 +1,187 @@
+"""What the `quality` rules of an object or a property demand."""
+
+from fcd.contracts.draft import (
+    ENGINE,
+    Draft,
+    Entry,
+    given,
+    is_null,
+    listed,
+    literal,
+    own_property,
+    quoted,
+)
+from fcd.contracts.queries import condition_of
+from fcd.contracts.syntax import whole_value_pattern
+from fcd.contracts.thresholds import OPERATORS, Threshold, number_of, threshold_of
+from fcd.rules.document import Node
+
+_ROW_COUNT = "rowCount"
+# The names of 3.0's `rule`, and what 3.1's `metric` calls them.
+_METRICS = {
+    "nullCount": "nullValues",
+    "nullCheck": "nullValues",
+    "missingCount": "missingValues",
+    "duplicateCount": "duplicateValues",
+    "invalidCount": "invalidValues",
+    "validValues": "invalidValues",
+}
+_ARGUMENTS = {
+    "nullValues": (),
+    "missingValues": ("missingValues",),
+    "invalidValues": ("validValues", "pattern"),
+    "duplicateValues": ("properties",),
+    _ROW_COUNT: (),
+}
+_RULE_KEYS = (
+    *("id", "name", "description", "type", "metric", "rule", "arguments", "unit", "query"),
+    *("dimension", "method", "severity", "businessImpact", "schedule", "scheduler", "tags"),
+    *("authoritativeDefinitions", "customProperties", *OPERATORS),
+)
+_WARNINGS = ("warning", "warn", "info")
+
+
+def read_quality(draft: Draft, owner: dict[str, Node], name: str, term: str | None) -> None:
+    """`term` is None for the rules of the object as a whole."""
+    for item in listed(owner, "quality"):
+        parts = given(item)
+        kind = parts["type"].text().strip() if "type" in parts else "library"
+        if kind == "custom" and parts.get("engine") == Node(ENGINE):
+            draft.add_own(_own_entry(item, term))
+            continue
+        called = parts.get("metric", parts.get("rule", Node(kind))).text()
+        label = parts["id"].text() if "id" in parts else f"{name}.{called}"
+        with draft.trying(label, item):
+            _read_rule(draft, _Rule(item, parts, label, term, owner), kind)
+
+
+def allowed_values(term: str, items: list[Node], owner: dict[str, Node]) -> Entry:
+    values = [item for item in items if not is_null(item)]
+    if owner.get("logicalType") != Node("number") or not values:
+        return {"values": values}
+    for value in values:  # 1.0 is 1
+        number_of(value)
+    numbers = ", ".join(value.text().removeprefix("+") for value in values)
+    return {"check": f"{quoted(term)} IN ({numbers})", "message": f"{term} is not one of {numbers}"}
+
+
+def _own_entry(item: Node, term: str | None) -> Node:
+    implementation = item.entries().get("implementation")
+    if implementation is None or not isinstance(implementation.value, dict):
+        raise item.error("for the engine fcd, 'implementation' is an entry such as {format: iban}")
+    return Node.of({"term": term, **implementation.value}, implementation.place)
+
+
+class _Rule:
+    def __init__(
+        self, at: Node, parts: dict[str, Node], label: str, term: str | None, owner: dict[str, Node]
+    ) -> None:
+        self.at, self.parts, self.label, self.term, self.owner = at, parts, label, term, owner
+        severity = parts.get("severity")
+        self.only_warns = severity is not None and severity.text().strip().lower() in _WARNINGS
+
+    def arguments(self, known: tuple[str, ...]) -> dict[str, Node]:
+        """3.0 has them beside the rule's name. An unknown one may narrow the rule."""
+        beside = {key: node for key, node in self.parts.items() if key not in _RULE_KEYS}
+        arguments = beside | given(self.parts.get("arguments"))
+        if unknown := [key for key in arguments if key not in known]:
+            raise self.at.error(f"FCD does not know its '{unknown[0]}'")
+        return arguments
+
+    def threshold(self, metric: str | None = None) -> Threshold:
+        """3.0's `rule: validValues` needs no operator; with one, it is unclear what is counted."""
+        name = self.parts.get("rule", Node("")).value
+        if name in ("validValues", "nullCheck") and not self.parts.keys() & set(OPERATORS):
+            return Threshold(most=0)
+        threshold = threshold_of(self.parts, self.at)
+        if metric == _ROW_COUNT and threshold.written.endswith("percent"):
+            raise self.at.error("a row count is no percentage")
+        return threshold
+
+
+def _read_rule(draft: Draft, rule: _Rule, kind: str) -> None:
+    parts = rule.parts
+    if kind == "sql":
+        return _read_query(draft, rule)
+    if kind == "custom":
+        engine = parts["engine"].text() if "engine" in parts else "another engine"
+        raise rule.at.error(f"it is written for {engine}")
+    named = parts.get("metric", parts.get("rule"))
+    if kind != "library" or named is None:
+        words = f": {parts['description'].text()}" if "description" in parts else ""
+        raise rule.at.error(f"it is a text for people{words}")
+    metric = _METRICS.get(named.text().strip(), named.text().strip())
+    if metric not in _ARGUMENTS:
+        raise rule.at.error(f"the standard has no metric '{metric}'")
+    arguments, threshold = rule.arguments(_ARGUMENTS[metric]), rule.threshold(metric)
+    if metric == _ROW_COUNT:
+        return _limit_records(draft, rule, threshold)
+    is_lenient = rule.only_warns or threshold.most != 0
+    if metric == "duplicateValues":
+        terms = [draft.term_of(name.text()) for name in listed(arguments, "properties")]
+        if not terms and rule.term is None:
+            raise rule.at.error("it names no 'properties' that must differ")
+        term = terms if terms[1:] else terms[0] if terms else rule.term
+        entries = [{"term": term, "unique": threshold.most == 0 or "keep_first"}]
+    elif rule.term is None:
+        raise rule.at.error(f"{metric} belongs to a property, not to an object")
+    elif metric == "invalidValues":
+        entries = _validity(rule, rule.term, arguments)
+    else:
+        entries = [_presence(rule.term, arguments, is_lenient=is_lenient)]
+    return _add(draft, rule, threshold, entries)
+
+
+def _validity(rule: _Rule, term: str, arguments: dict[str, Node]) -> list[Entry]:
+    entries = []
+    if values := arguments.get("validValues"):
+        entries.append(allowed_values(term, values.items(), rule.owner))
+    if pattern := arguments.get("pattern"):
+        entries.append({"pattern": whole_value_pattern(pattern.text())})
+    if not entries:
+        raise rule.at.error("it has neither 'validValues' nor a 'pattern'")
+    return entries
+
+
+def _presence(term: str, arguments: dict[str, Node], *, is_lenient: bool) -> Entry:
+    spellings = [item for item in listed(arguments, "missingValues") if not is_null(item)]
+    if not spellings or not is_lenient:
+        return {"required": True, "missing": spellings or None}
+    # `missing` would hold for the term's other checks too, and make a warning block.
+    texts = ", ".join(literal(item.text()) for item in spellings)
+    check = f"{quoted(term)} IS NOT NULL AND NOT CAST({quoted(term)} AS TEXT) IN ({texts})"
+    return {"check": check, "message": f"{term} is missing"}
+
+
+def _read_query(draft: Draft, rule: _Rule) -> None:
+    if "query" not in rule.parts:
+        raise rule.at.error("it has no 'query'")
+    rule.arguments(())
+    found = condition_of(rule.parts["query"], draft.tables, rule.term, draft.term_of)
+    if found is None:
+        return _limit_records(draft, rule, rule.threshold(_ROW_COUNT))
+    check, term = found
+    return _add(draft, rule, rule.threshold(), [{"term": term, "check": check}])
+
+
+def _add(draft: Draft, rule: _Rule, threshold: Threshold, entries: list[Entry]) -> None:
+    if threshold.least or threshold.most is None:
+        raise rule.at.error(f"{threshold.written} asks for such records; FCD can only refuse them")
+    options: Entry = {key: rule.parts.get(key) for key in ("id", "description")}
+    if rule.only_warns or threshold.most:
+        options["severity"] = "warn"
+    if threshold.most:
+        reason = f"the failing records get a warning, but FCD has no limit {threshold.written}"
+        draft.skip(rule.label, rule.at, reason)
+    for entry in entries:
+        own = own_property(rule.parts)
+        draft.add(rule.label, rule.at, {"term": rule.term, **entry, **options, **own})
+
+
+def _limit_records(draft: Draft, rule: _Rule, threshold: Threshold) -> None:
+    if rule.only_warns:
+        raise rule.at.error("it is a warning, but FCD's limits hold the whole data set back")
+    if threshold.least or threshold.most is None:
+        draft.dataset["min_records"] = max(threshold.least, draft.dataset.get("min_records", 0))
+    if threshold.most is not None:
+        raise rule.at.error(f"FCD has no upper limit on the records, here {threshold.most:,}")

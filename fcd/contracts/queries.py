@@ -1,0 +1,91 @@
+"""SQL quality rules that count the wrong records, as conditions on each record."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+from fcd.contracts.draft import quoted
+from fcd.rules.document import Node
+from fcd.values.text import name_key
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+_TABLE = "{object}"
+_PLACEHOLDER = re.compile(r"""["`]?\$?\{(object|table|model|property|column|field)\}["`]?""")
+_SHAPE = "FCD runs only SELECT COUNT(*) FROM this object WHERE a condition on one record"
+
+
+def query_of(check: str) -> str:
+    return f"SELECT COUNT(*) FROM {_TABLE} WHERE NOT ({check})"
+
+
+def condition_of(
+    query: Node, tables: Collection[str], term: str | None, term_of: Callable[[str], str]
+) -> tuple[str, str] | None:
+    """What the records that are not counted meet, and a term to report it under.
+
+    None if the query counts every record.
+    """
+    from sqlglot import exp  # slow to load
+
+    select = _parse(query, term)
+    clauses = {key for key, value in select.args.items() if value} - {"expressions", "where"}
+    sources = list(select.find_all(exp.Table))
+    if len(clauses) != 1 or len(sources) != 1 or not _counts_records(select):
+        raise query.error(_SHAPE)
+    if name_key(sources[0].name) not in (_TABLE, *tables):
+        raise query.error(f"it reads {sources[0].name}, which is not this object")
+    if not (where := select.args.get("where")):
+        return None
+    names = []
+    for column in list(where.find_all(exp.Column, bfs=False)):
+        names.append(term_of(column.name))
+        is_quoted = names[-1] != column.name or column.this.args.get("quoted")
+        column.replace(exp.column(names[-1], quoted=bool(is_quoted)))
+    if not (term or names):
+        raise query.error("its condition names no property")
+    wrong = where.transform(_blank_as_missing).this.unnest()
+    right = wrong.this.unnest().sql() if isinstance(wrong, exp.Not) else f"NOT ({wrong.sql()})"
+    return right, term or names[0]
+
+
+def _parse(query: Node, term: str | None) -> "exp.Select":
+    import sqlglot
+
+    def fill(placeholder: re.Match[str]) -> str:
+        if placeholder[1] in ("object", "table", "model"):
+            return quoted(_TABLE)
+        if term is None:
+            raise query.error(f"{placeholder[0]} stands for a property, but this is an object's")
+        return quoted(term)
+
+    try:
+        trees = [tree for tree in sqlglot.parse(_PLACEHOLDER.sub(fill, query.text())) if tree]
+    except (sqlglot.errors.SqlglotError, ValueError, IndexError, RecursionError) as error:
+        raise query.error("FCD cannot parse its SQL") from error
+    if len(trees) != 1 or not isinstance(trees[0], sqlglot.exp.Select):
+        raise query.error(_SHAPE)
+    return trees[0]
+
+
+def _counts_records(select: "exp.Select") -> bool:
+    from sqlglot import exp
+
+    (count, *others) = [each.unalias() for each in select.expressions] or [None]
+    if others or not isinstance(count, exp.Count) or len(list(select.find_all(exp.Query))) > 1:
+        return False
+    return isinstance(count.this, exp.Star | exp.Literal)
+
+
+def _blank_as_missing(node: "exp.Expr") -> "exp.Expr":
+    """FCD sees a blank value as NULL, so `name = ''` would never hold."""
+    from sqlglot import exp
+
+    if isinstance(node, exp.EQ):
+        for value, other in ((node.left, node.right), (node.right, node.left)):
+            if other.is_string and not other.name.strip():
+                return exp.Is(this=value, expression=exp.Null())
+            if isinstance(value, exp.Length) and other.is_int and other.name == "0":
+                return exp.Is(this=value.this, expression=exp.Null())
+    return node

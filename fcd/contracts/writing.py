@@ -1,0 +1,168 @@
+"""From a rule document to a contract. What the standard cannot say is kept for FCD's engine."""
+
+import uuid
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from fcd.checks import KINDS
+from fcd.contracts.draft import ENGINE, Entry
+from fcd.contracts.properties import CONFIDENTIAL
+from fcd.contracts.standard_forms import as_field, as_quality_rule
+from fcd.rules.model import RuleSet
+from fcd.values.text import name_key
+
+API_VERSION = "v3.1.0"
+
+_ELSEWHERE = ("name", "description", "rules", "sensitive", "dataset")
+_FOR_PEOPLE = ("id", "description", "severity", "message")
+
+
+@dataclass
+class Export:
+    contract: dict[str, Any]
+    warnings: list[str]
+    """What other tools will not run, and what nothing runs."""
+
+
+def contract_of(document: dict[str, Any], name: str, version: int = 1) -> Export:
+    """`document` is as `RuleSet.to_document` writes it. `name` serves if it has none."""
+    name = document.get("name", name)
+    schema = _Object({name_key(term) for term in document.get("derive", ())})
+    entries = document["rules"]
+    typed = Counter(name_key(str(entry["term"])) for entry in entries if "type" in entry)
+    schema.retyped = {term for term, count in typed.items() if count > 1}
+    schema.numbers = {name_key(str(e["term"])) for e in entries if e.get("type") == "number"}
+    for entry in entries:
+        schema.add(entry)
+    settings = schema.settings(document)
+    head = {"name": name, "logicalType": "object", "description": document.get("description")}
+    parts = {
+        "properties": list(schema.properties.values()),
+        "quality": schema.quality,
+        "customProperties": [{"property": ENGINE, "value": settings}] if settings else None,
+    }
+    contract = {
+        "apiVersion": API_VERSION,
+        "kind": "DataContract",
+        "id": str(uuid.uuid5(uuid.NAMESPACE_URL, f"urn:fcd:rules:{name}")),
+        "name": name,
+        "version": f"{version}.0.0",
+        "status": "active",
+        "schema": [{key: value for key, value in (head | parts).items() if value}],
+    }
+    return Export(contract, _warnings(schema.own_checks, settings))
+
+
+def _warnings(own_checks: list[str], settings: dict[str, Any]) -> list[str]:
+    limits = [f"dataset.{key}" for key in settings.get("dataset", ())]
+    limits += [
+        f"{level}.threshold"
+        for level, default in (("completeness", "0"), ("accuracy", "100"))
+        if settings.get(level, {}).get("threshold", default) != default
+    ]
+    ours = "has no form in the standard: it is kept for FCD, and other tools will not run it"
+    return [
+        *(f"the rule '{check}' {ours}" for check in (*own_checks, *limits)),
+        *(
+            f"the rule '{rule}' is not run: {reason}"
+            for rule, reason in settings.get("not_run", ())
+        ),
+    ]
+
+
+@dataclass
+class _Object:
+    derived: set[str]
+    retyped: set[str] = field(default_factory=set)
+    """Terms with several types, of which the first holds for the others' checks."""
+    numbers: set[str] = field(default_factory=set)
+    properties: dict[str, dict[str, Any]] = field(default_factory=dict)
+    quality: list[Entry] = field(default_factory=list)
+    own_checks: list[str] = field(default_factory=list)
+    unique: list[list[str]] = field(default_factory=list)
+    """The terms that are plainly unique, and so may be a primary key."""
+
+    def add(self, entry: Entry) -> None:
+        terms = entry["term"] if isinstance(entry["term"], list) else [entry["term"]]
+        options = {key: value for key, value in entry.items() if key not in (*KINDS, "term")}
+        checks = {key: value for key, value in entry.items() if key in KINDS}
+        keys = set(map(name_key, terms))
+        owners = [self._property(term) for term in terms if name_key(term) not in self.derived]
+        owner = owners[0] if len(terms) == len(owners) == 1 else None
+        is_standard = options.keys() <= set(_FOR_PEOPLE) and not keys & (
+            self.derived | self.retyped
+        )
+        if is_standard:
+            checks = {
+                key: setting
+                for key, setting in checks.items()
+                if not self._add_standard(owner, terms, key, setting, options)
+            }
+        if checks or not is_standard:
+            own = {"term": entry["term"], **checks, **options}
+            self._rules_of(owner).append(
+                {"type": "custom", "engine": ENGINE, "implementation": own}
+            )
+            self.own_checks += [f"{entry.get('id', '+'.join(terms))}.{key}" for key in checks]
+
+    def settings(self, document: dict[str, Any]) -> dict[str, Any]:
+        """The file's keys that find no place in the object, and are not the defaults."""
+        defaults: dict[str, Any] = RuleSet().to_document()
+        settings = {
+            key: value
+            for key, value in document.items()
+            if key not in _ELSEWHERE and value != defaults.get(key)
+        }
+        limits = {k: v for k, v in document["dataset"].items() if v != defaults["dataset"].get(k)}
+        if least := limits.pop("min_records", None):
+            self.quality.append({"metric": "rowCount", "mustBeGreaterOrEqualTo": int(least)})
+        if limits:
+            settings["dataset"] = limits
+        for term in document.get("sensitive", ()):
+            if name_key(term) in self.properties:
+                self._property(term)["classification"] = CONFIDENTIAL
+            else:
+                settings.setdefault("sensitive", []).append(term)
+        key = document.get("key", [])
+        if key in self.unique and all(self._property(term).get("required") for term in key):
+            del settings["key"]
+            for position, term in enumerate(key, start=1):
+                self._property(term).update(primaryKey=True, primaryKeyPosition=position)
+        return settings
+
+    def _add_standard(
+        self, owner: Entry | None, terms: list[str], key: str, setting: Any, options: Entry
+    ) -> bool:
+        if any(self._property(term)["name"] != term for term in terms):
+            return False  # the check's id spells the term otherwise than the property
+        if key == "unique" and setting == "true" and not options:
+            self.unique.append(terms)
+        if owner is not None and not options and as_field(owner, key, setting):
+            return True
+        if key == "values" and name_key(terms[0]) in self.numbers:
+            return False  # the standard would compare numbers, and FCD compares texts
+        rule = as_quality_rule(terms, key, setting, self.derived)
+        if rule is not None:
+            self._rules_of(owner).append(rule | _described(options))
+        return rule is not None
+
+    def _property(self, term: str) -> dict[str, Any]:
+        return self.properties.setdefault(name_key(term), {"name": term})
+
+    def _rules_of(self, owner: Entry | None) -> list[Entry]:
+        return self.quality if owner is None else owner.setdefault("quality", [])
+
+
+def _described(options: Entry) -> Entry:
+    """The standard's ids are unique in their list, but several checks may share one of FCD's."""
+    own = dict(options)
+    rule: Entry = {}
+    if own.get("severity") == "warn":
+        rule["severity"] = "warning"
+        del own["severity"]
+    if "description" in own:
+        rule["description"] = own.pop("description")
+    if own:
+        rule["customProperties"] = [{"property": ENGINE, "value": own}]
+    return rule

@@ -1,0 +1,59 @@
+"""Documents as YAML in which text stays text, whichever parser reads it."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import yaml
+
+from fcd.rules.pasted_text import CURLY_QUOTES
+
+_WIDTH = 100
+_TEXT, _LIST = "tag:yaml.org,2002:str", "tag:yaml.org,2002:seq"
+# PyYAML quotes `NO` and `0042` by itself, but not `0089`, `7E2` or `Y`. Patterns are quoted too.
+_NOT_PLAINLY_TEXT = re.compile(r"[-+]?\.?[0-9][0-9_.]*([eE][-+]?[0-9]+)?|0o[0-7]+|[yYnN]|.*\\.*")
+
+
+def write_yaml(document: Any) -> str:
+    return _dump(document, flow=None, width=_WIDTH)
+
+
+def write_yaml_item(value: Any, key: str | None = None) -> str:
+    """An item of a list, or with a key an entry of a mapping; on one line if it fits."""
+    line = _dump([value], flow=True, width=math.inf).strip()[1:-1]
+    if key is not None:
+        return f"{key}: {line}"
+    if len(line) <= _WIDTH - 4:
+        return f"- {line}"
+    return _dump([value], flow=None, width=_WIDTH - 12).rstrip("\n")
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes whatever a reader of YAML 1.1 or 1.2 would not take for text."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        is_odd = _NOT_PLAINLY_TEXT.fullmatch(data) or CURLY_QUOTES.fullmatch(data)
+        style = "'" if is_odd else None
+        return self.represent_scalar(_TEXT, data, style if data.isprintable() else '"')
+
+    def represent_list(self, data: Iterable[Any]) -> yaml.SequenceNode:
+        """A long list of phrases gets a line for each, so that none is folded."""
+        texts = [item for item in data if isinstance(item, str)]
+        is_prose = any(" " in text for text in texts) and len(", ".join(texts)) > _WIDTH / 2
+        is_flat = not any(isinstance(item, list | dict) for item in data)
+        flow = False if is_prose else is_flat or None
+        return self.represent_sequence(_LIST, data, flow_style=flow)
+
+
+_Dumper.add_representer(list, _Dumper.represent_list)
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def _dump(document: Any, *, flow: bool | None, width: float) -> str:
+    options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": width}
+    text: str = yaml.dump(document, Dumper=_Dumper, default_flow_style=flow, **options)
+    return text
