@@ -18,13 +18,18 @@ from fcd_app.cli.tuning import tune_process
 # By name: the module, what it exports, and for a group of commands, its help.
 _COMMANDS = {
     "check": ("check", "check", None),
+    "profile": ("profile", "profile", None),
     "serve": ("serve", "serve", None),
     "publish": ("exchange", "publish", None),
     "request": ("exchange", "request", None),
     "decline": ("exchange", "decline", None),
     "receive": ("exchange", "receive", None),
     "dictionary": ("dictionary", "app", "Concepts, vocabularies, terms and value maps."),
-    "rules": ("rules", "app", "Registered rule sets and their versions."),
+    "rules": (
+        "rules",
+        "app",
+        "Registered rule sets, data contracts, and the schema of rule files.",
+    ),
     "lists": ("rules", "lists_app", "Registered reference lists."),
     "app": ("applications", "app", "Applications and their tokens."),
     "feed": ("feeds", "app", "Standing routes between applications."),

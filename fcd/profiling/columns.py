@@ -1,0 +1,110 @@
+"""The profile of one column, and the checks that most of its values obey."""
+
+from functools import partial
+
+import polars as pl
+
+from fcd.profiling.categories import LONG_LIST, Vouch, suggest_values
+from fcd.profiling.counts import Counts, Suggestion
+from fcd.profiling.dependencies import Groups
+from fcd.profiling.identifiers import suggest_format, suggest_source
+from fcd.profiling.model import ColumnProfile, Frequency
+from fcd.profiling.patterns import shapes_of, suggest_pattern
+from fcd.profiling.sample import Sample
+from fcd.profiling.types import is_boolean, suggest_type, value_range
+from fcd.report.wording import share_of
+from fcd.tables.table import Column
+from fcd.values.patterns import compile_pattern
+
+_REQUIRED = 0.95
+_SHOWN = 5
+_LONGEST_SHOWN = 200
+_VOUCHED = 200
+
+_PLACEHOLDER = (
+    r"(?i)^(?:#?n[./]?a\.?|nan|none|nil|null|unknown|missing|empty|tbd|k\.a\.|-{1,3}|\?{1,3}"
+    r"|0000-?00-?00|00[./]00[./]0000)$"
+)
+
+
+def profile_column(column: Column, sample: Sample, groups: Groups) -> ColumnProfile:
+    counts, filled = sample.counts(column), sample.filled[column.key]
+    suggestion = _suggest(column.name, counts, partial(groups.vouched, column.key))
+    settings = suggestion.settings
+    placeholders = counts.share(counts.among(settings.get("missing", ())))
+    if filled and filled * (1 - placeholders) >= _REQUIRED * sample.well_shaped:
+        settings = {"required": True, **settings}
+    outliers = counts.where(~suggestion.fits)
+    return ColumnProfile(
+        term=column.name,
+        repeated=column.repeated,
+        filled=filled,
+        fill_rate=share_of(filled, sample.well_shaped) if sample.well_shaped else None,
+        distinct=len(counts),
+        distinct_in_sample=sample.is_partial and column.key not in sample.counted,
+        type=settings.get("type", "text") if filled else None,
+        range=value_range(counts, settings),
+        shapes=_most_frequent(counts.by(shapes_of(counts.values))),
+        frequent=_most_frequent(counts),
+        suggested=settings,
+        outlier_rate=share_of(outliers.total, counts.total),
+        outliers=[value[:_LONGEST_SHOWN] for value in outliers.values[:_SHOWN]],
+    )
+
+
+def _most_frequent(counts: Counts) -> list[Frequency]:
+    return [
+        Frequency(text=text[:_LONGEST_SHOWN], share=share_of(count, counts.total))
+        for text, count in counts.pairs(_SHOWN)
+    ]
+
+
+def _suggest(name: str, counts: Counts, vouch: Vouch) -> Suggestion:
+    """One kind of check for a column, so that a wrong value is found once."""
+    if not counts:
+        return Suggestion({}, pl.Series(dtype=pl.Boolean))
+    proper = counts.where(~counts.values.str.contains(_PLACEHOLDER))
+    # A list keeps its placeholders: `NA` is Namibia, and `none` may be a category.
+    found = suggest_source(name, counts) or _boolean(counts, vouch)
+    if found is None and proper:
+        typed = suggest_format(name, proper) or suggest_type(name, proper)
+        found = _with_missing(typed, proper, counts)
+    found = found or _list_or_pattern(counts, proper, vouch)
+    return found or Suggestion({}, counts.values.is_not_null())
+
+
+def _list_or_pattern(counts: Counts, proper: Counts, vouch: Vouch) -> Suggestion | None:
+    """The next file will add to a long list, so a pattern that finds as much is better."""
+    listed = suggest_values(counts, vouch)
+    if not proper or (listed and len(listed.settings["values"]) <= LONG_LIST):
+        return listed
+    found = suggest_pattern(proper)
+    if found is None or vouch(proper.values.filter(~found.fits).head(_VOUCHED).to_list()):
+        return listed
+    # `NAN` is a code like any other among codes of three letters.
+    matches = counts.values.str.contains(compile_pattern(found.settings["pattern"]))
+    proper = counts.where(matches | counts.among(proper.values.to_list()))
+    fits = proper.among(counts.values.filter(matches).to_list())
+    if listed and counts.share(~listed.fits) > 2 * proper.share(~fits):
+        return listed
+    return _with_missing(Suggestion(found.settings, fits), proper, counts)
+
+
+def _boolean(counts: Counts, vouch: Vouch) -> Suggestion | None:
+    """Only if the other values are misspelt: a third answer makes it a list."""
+    fits = is_boolean(counts)
+    if fits is None or fits.all():
+        return None if fits is None else Suggestion({"type": "boolean"}, fits)
+    listed = suggest_values(counts, vouch)
+    if listed is None or (listed.fits & ~fits).any():
+        return None
+    return Suggestion({"type": "boolean"}, fits)
+
+
+def _with_missing(found: Suggestion | None, proper: Counts, counts: Counts) -> Suggestion | None:
+    """What was found without the placeholders, for all values."""
+    if found is None or len(proper) == len(counts):
+        return found
+    missing = counts.values.filter(~counts.among(proper.values.to_list())).to_list()
+    wrong = proper.values.filter(~found.fits).to_list()
+    return Suggestion({**found.settings, "missing": sorted(missing)}, ~counts.among(wrong))

@@ -1,0 +1,160 @@
+"""Columns whose value follows from others', as a city's does from its postcode."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from fcd.profiling.model import ColumnProfile, Dependency
+from fcd.tables.table import Column
+
+_MOST_COLUMNS = 60
+_TRIED = 6
+_FEWEST_PAIRS = 10
+_FEWEST_GROUPS = 3
+_COVERED = 0.25
+_OUTLIERS = 0.08
+_MISPLACED = 0.02
+_BETTER_THAN_GUESSING = 5
+_SETTLED = 3
+"""So many records that agree are no slip."""
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """How a column behaves in the groups of two or more records that agree in `by`."""
+
+    by: tuple[str, ...]
+    records: int
+    groups: int
+    outliers: int
+    misplaced: int
+    """The outliers whose value leads in another group, so it is no misspelling."""
+    systematic: int
+    """The outliers that are a settled second value of their group."""
+    guessed_wrong: int
+    """The records that differ from the most frequent value of all."""
+
+    def holds(self, filled: int) -> bool:
+        return (
+            self.records - self.groups >= _FEWEST_PAIRS
+            and self.groups >= _FEWEST_GROUPS
+            and self.records >= _COVERED * filled
+            and self.outliers <= _OUTLIERS * self.records
+            and self.misplaced <= _MISPLACED * self.records
+            and self.systematic <= self.outliers / 4
+            and self.outliers * _BETTER_THAN_GUESSING < self.guessed_wrong
+        )
+
+    @property
+    def merit(self) -> int:
+        """An outlier may be a false alarm, which costs more than a record left unchecked."""
+        return self.records - self.groups // 2 - 20 * self.outliers
+
+
+class Groups:
+    """The records of a sample, compared column against column."""
+
+    def __init__(self, records: pl.DataFrame) -> None:
+        self._records = records
+
+    @cached_property
+    def _codes(self) -> pl.DataFrame:
+        """Numbers in place of the texts, for the first columns whose values vary and repeat."""
+        usable = [
+            cells
+            for cells in self._records.get_columns()
+            if cells.dtype == pl.String
+            and 1 < cells.drop_nulls().n_unique() <= cells.count() - _FEWEST_PAIRS
+        ]
+        return pl.DataFrame([cells.rank("dense") for cells in usable[:_MOST_COLUMNS]])
+
+    def vouched(self, key: str, values: Collection[str]) -> set[str]:
+        """The values that fill whole groups of another column. Slips are scattered instead."""
+        found: set[str] = set()
+        if not values or key not in self._codes.columns:
+            return found
+        cells = self._records[key].alias("value")
+        settled = pl.col("value").is_in(list(values)) & (pl.len().over("value") >= _SETTLED)
+        wanted = cells.to_frame().filter(settled)["value"].unique()
+        for other in self._codes.drop(key).get_columns() if len(wanted) else ():
+            pairs = pl.DataFrame({"group": other, "value": cells}).drop_nulls()
+            counts = pairs.group_by("group", "value").len()
+            fills = pl.col("len") >= (0.75 * pl.col("len").sum().over("group")).clip(_SETTLED)
+            own = counts.with_columns(fills=fills).filter(pl.col("value").is_in(wanted.implode()))
+            share = (pl.col("len") * pl.col("fills")).sum() / pl.col("len").sum()
+            found.update(own.group_by("value").agg(s=share).filter(pl.col("s") > 0.5)["value"])
+        return found
+
+    def dependencies(self, columns: Mapping[Column, ColumnProfile]) -> list[Dependency]:
+        profiles = {column.key: profile for column, profile in columns.items()}
+        # Equal amounts are a coincidence, and name no group.
+        disagreement = {
+            key: self._disagreement(key)
+            for key in self._codes.columns
+            if profiles[key]["type"] != "number"
+        }
+        found = []
+        for key in self._codes.columns:
+            rates = {by: each[key] for by, each in disagreement.items() if key in each}
+            if fit := self._best(key, sorted(rates, key=rates.__getitem__)[:_TRIED]):
+                by = [profile["term"] for other, profile in profiles.items() if other in fit.by]
+                rate = 100 * fit.outliers / fit.records
+                term = profiles[key]["term"]
+                found.append(Dependency(term=term, determined_by=by, outlier_rate=rate))
+        return found
+
+    @cached_property
+    def _coarsest(self) -> list[str]:
+        """Such a column, a country or a company, decides little alone but often completes a key."""
+        return sorted(self._codes.columns, key=lambda key: self._codes[key].n_unique())[:_TRIED]
+
+    @cached_property
+    def _by_chance(self) -> dict[str, float | None]:
+        return self._codes.select((pl.all() != pl.all().shift()).mean()).row(0, named=True)
+
+    def _disagreement(self, by: str) -> dict[str, float]:
+        """How often two records of a group differ, for the columns where that beats chance."""
+        ordered = self._codes.sort(by, maintain_order=True)
+        same_group = pl.col(by) == pl.col(by).shift()
+        differs = (pl.all() != pl.all().shift()).filter(same_group)
+        rates = ordered.select(differs.mean()).row(0, named=True)
+        return {
+            key: rate
+            for key, rate in rates.items()
+            if key != by and rate is not None and rate < 0.6 * (self._by_chance[key] or 0)
+        }
+
+    def _best(self, key: str, candidates: list[str]) -> _Fit | None:
+        filled = self._codes[key].count()
+        singles = [self._fit(key, (by,)) for by in candidates]
+        if not singles:
+            return None
+        holding = [fit for fit in singles if fit.holds(filled)]
+        best = max(holding or singles, key=lambda fit: fit.merit)
+        # A second term completes a key, or keeps a mistake in the first from being blamed here.
+        seconds = dict.fromkeys([*candidates, *self._coarsest]) if best.outliers else {}
+        pairs = [self._fit(key, (*best.by, by)) for by in seconds if by not in (key, *best.by)]
+        better = [fit for fit in pairs if fit.holds(filled) and fit.outliers < 0.8 * best.outliers]
+        return max([*holding, *better], key=lambda fit: fit.merit, default=None)
+
+    def _fit(self, key: str, by: tuple[str, ...]) -> _Fit:
+        size, most = pl.col("len").sum().over(by), pl.col("len").max().over(by)
+        counts = self._codes.select(*by, key).drop_nulls().group_by(*by, key).len()
+        counts = counts.with_columns(size=size, is_top=pl.col("len") == most)
+        counts = counts.filter(pl.col("size") > 1)
+        counts = counts.with_columns(
+            leads=pl.col("is_top") & (pl.col("is_top").sum().over(by) == 1)
+        )
+        outliers = pl.col("len") * ~pl.col("leads")
+        is_settled = pl.col("len") >= (0.1 * pl.col("size")).clip(_SETTLED)
+        totals = counts.select(
+            records=pl.col("len").sum(),
+            groups=pl.struct(by).n_unique(),
+            outliers=outliers.sum(),
+            misplaced=(outliers * pl.col("leads").any().over(key)).sum(),
+            systematic=(outliers * is_settled).sum(),
+            guessed_wrong=pl.col("len").sum() - pl.col("len").sum().over(key).max(),
+        )
+        return _Fit(by, **totals.fill_null(0).row(0, named=True))

@@ -1,0 +1,106 @@
+"""One pass over a table, in bounded memory: exact counts where they are few, and a sample."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from fcd.profiling.counts import Counts
+from fcd.progress import Progress
+from fcd.rules.model import DEFAULT_MISSING
+from fcd.tables.table import RECORD, SURPLUS, TIDY, Column, Table
+from fcd.values.text import cleaned, is_filled
+
+_SAMPLE_RECORDS = 100_000
+_SAMPLE_CELLS = 3_000_000
+_SAMPLE_BYTES = 128 * 2**20
+_COUNTED_VALUES = 2000
+_COUNTED_BYTES = 2**18
+_LOT = "lot"
+
+
+@dataclass(frozen=True)
+class Sample:
+    total: int
+    well_shaped: int
+    """A row with surplus cells may have shifted, so it tells nothing of the columns."""
+    records: pl.DataFrame
+    """In random order, under the columns' keys, with the values that checks see."""
+    filled: dict[str, int]
+    counted: dict[str, Counts]
+    """Over all records, for the columns with few distinct values."""
+
+    @property
+    def is_partial(self) -> bool:
+        return self.records.height < self.well_shaped
+
+    def counts(self, column: Column) -> Counts:
+        if column.key in self.counted:
+            return self.counted[column.key]
+        return Counts.of(_each_value(self.records[column.key]))
+
+
+def take_sample(table: Table, size: int | None, progress: Progress) -> Sample:
+    columns = table.shape.columns
+    size = size or min(_SAMPLE_RECORDS, _SAMPLE_CELLS // max(len(columns), 1))
+    schema = {column.key: column.schema[column.key] for column in columns}
+    kept = pl.DataFrame(schema={_LOT: pl.UInt64(), **schema})
+    filled = dict.fromkeys(schema, 0)
+    counted = dict.fromkeys(schema, Counts.of(pl.Series(dtype=pl.String)))
+    total = well_shaped = 0
+    for done, (height, batch) in enumerate(seen_batches(table, columns)):
+        progress("Sampling", done / max(table.part_count, 1))
+        total, well_shaped = total + height, well_shaped + batch.height
+        for key in schema:
+            filled[key] += _filled_records(batch[key])
+        for key in list(counted):
+            counts = counted.pop(key) + Counts.of(_each_value(batch[key]))
+            if len(counts) <= _COUNTED_VALUES and _bytes(counts.values) <= _COUNTED_BYTES:
+                counted[key] = counts
+        kept = _with_lowest_lots(kept, batch, size)
+        if (used := kept.estimated_size()) > _SAMPLE_BYTES:
+            size = max(int(kept.height * _SAMPLE_BYTES / used), 1)
+            kept = kept.head(size)
+    return Sample(total, well_shaped, kept.drop(_LOT), filled, counted)
+
+
+def seen_batches(table: Table, columns: Sequence[Column]) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Each batch's height, and its well-shaped records as checks see them: missing is null."""
+    values = [_seen(column).alias(column.key) for column in columns]
+    for batch in table.batches([SURPLUS, *(column.key for column in columns)]):
+        shaped = batch.filter(pl.col(SURPLUS).is_null()) if table.shape.has_surplus else batch
+        yield batch.height, shaped.select(RECORD, *values)
+
+
+def _seen(column: Column) -> pl.Expr:
+    def unless_missing(clean: pl.Expr) -> pl.Expr:
+        return pl.when(is_filled(clean, DEFAULT_MISSING)).then(clean)
+
+    if column.repeated:
+        each = unless_missing(cleaned(pl.element()))
+        return pl.col(column.key).list.eval(each).list.drop_nulls()
+    return unless_missing(cleaned(pl.col(column.key), pl.col(TIDY)))
+
+
+def _with_lowest_lots(kept: pl.DataFrame, batch: pl.DataFrame, size: int) -> pl.DataFrame:
+    """Each record draws a lot from its number, so the sample is even and can be repeated."""
+    drawn = batch.select(pl.col(RECORD).hash().alias(_LOT), pl.exclude(RECORD))
+    if kept.height >= size:
+        drawn = drawn.filter(pl.col(_LOT) < kept[_LOT][-1])
+    return pl.concat([kept, drawn]).sort(_LOT).head(size)
+
+
+def _each_value(cells: pl.Series) -> pl.Series:
+    if isinstance(cells.dtype, pl.List):
+        return cells.explode(empty_as_null=False)
+    return cells
+
+
+def _filled_records(cells: pl.Series) -> int:
+    if isinstance(cells.dtype, pl.List):
+        return int((cells.list.len() > 0).sum())
+    return cells.count()
+
+
+def _bytes(texts: pl.Series) -> int:
+    return int(texts.str.len_bytes().sum())
