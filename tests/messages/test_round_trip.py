@@ -27,6 +27,7 @@ key: [id]
 terms: [id, "a & <b>"]
 missing: [NO, " n/a", '\N']
 sensitive: [iban]
+not_run: [[verified, it is a text for people]]
 derive: {region: "country || '-' || state"}
 decimal: ","
 date_format: "%d.%m.%Y"
