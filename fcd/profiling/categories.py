@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 
+from rapidfuzz import process
 from rapidfuzz.distance import OSA, Hamming
 
 from fcd.profiling.counts import MOST, Counts, Suggestion
@@ -14,7 +15,9 @@ LONG_LIST = 20
 
 _FEWEST_VALUES = 20
 _MOST_COMPARED = 2000
-_MOST_LISTED = 50
+_MOST_LISTED = 300
+_ALWAYS_LISTED = 50
+_COMMON_SLIPS = 3
 _LONGEST_LISTED = 80
 _REPEATS = 5
 _NEW_VALUES = 0.02
@@ -23,6 +26,7 @@ _NEW_VALUES = 0.02
 _RARER = 5
 _SHORT = 4
 _SHORT_RARER = 20
+_FEW_CODES = 10
 _LONG = 7
 
 
@@ -38,6 +42,8 @@ def suggest_values(counts: Counts, vouch: Vouch) -> Suggestion | None:
     is_closed = seen_once <= _NEW_VALUES * counts.total and listed.total >= _REPEATS * len(listed)
     if not is_closed or len(listed) > _MOST_LISTED or counts.share(fits) < MOST:
         return None
+    if len(listed) > _ALWAYS_LISTED and len(counts) - len(listed) < _COMMON_SLIPS:
+        return None  # so long a list must earn its place
     values = sorted(listed.values)
     if any(len(value) > _LONGEST_LISTED or not value.strip() for value in values):
         return None
@@ -46,22 +52,38 @@ def suggest_values(counts: Counts, vouch: Vouch) -> Suggestion | None:
 
 def _misspellings(counts: Counts) -> set[str]:
     pairs = counts.pairs()
-    common = [(value, count) for value, count in pairs[:_MOST_LISTED] if count >= _RARER]
-    plain, doubtful, unlike = set(), set(), set()
+    common = {value: count for value, count in pairs[:_MOST_LISTED] if count >= _RARER}
+    folded = {value: value.casefold() for value in common}
+    # Among many short codes, every other one is a letter away from some.
+    codes = sum(len(value) <= _SHORT for value in common)
+    shortest = _SHORT + 1 if codes > _FEW_CODES else 2
+    plain, doubtful, unlike = set(), set(), {}
     for value, count in pairs:
-        models = [(model, times / count) for model, times in common if times >= _RARER * count]
-        if any(_is_plain_slip(value, model) for model, _ in models):
+        if _RARER * count > pairs[0][1]:
+            continue
+        near = process.extract(
+            value.casefold(), folded, scorer=OSA.distance, score_cutoff=len(value) // 2 + 1
+        )
+        models = {model: common[model] / count for *_, model in near}
+        models = {model: ratio for model, ratio in models.items() if ratio >= _RARER}
+        if any(_is_plain_slip(value, model) for model in models):
             plain.add(value)
-        elif any(_may_be_slip(value, model, ratio) for model, ratio in models):
+        elif any(
+            _may_be_slip(value, model, ratio)
+            for model, ratio in models.items()
+            if len(model) >= shortest
+        ):
             doubtful.add(value)
-        elif models and count < 0.01 * counts.total:
-            unlike.add(value)
+        elif count < _RARER and count < 0.01 * counts.total:
+            unlike[value] = models
     # `Iran` is close to `Iraq`. Such likeness counts only where most rare values have it.
     slips = len(plain) + len(doubtful)
-    if slips < max(3, 2 * len(unlike)):
+    if slips < max(_COMMON_SLIPS, 2 * len(unlike)):
         return plain
     # Where slips are that common, some values have several.
-    garbled = {value for value in unlike if any(_is_garbled(value, model) for model, _ in common)}
+    garbled = {
+        value for value in unlike if any(_is_garbled(value, model) for model in unlike[value])
+    }
     return plain | doubtful | garbled
 
 
@@ -75,7 +97,7 @@ def _is_plain_slip(value: str, model: str) -> bool:
 
 
 def _may_be_slip(value: str, model: str, ratio: float) -> bool:
-    if len(model) < 2 or (len(model) < _SHORT and ratio < _SHORT_RARER):
+    if len(model) < _SHORT and ratio < _SHORT_RARER:
         return False
     allowed = max(len(model) // 4, 1)
     is_close = OSA.distance(value, model, score_cutoff=allowed) <= allowed

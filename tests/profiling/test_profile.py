@@ -68,6 +68,7 @@ def test_the_outliers_show(right, wrong, suggested):
         ["Y"] * 200 + ["N"] * 100 + ["U"],
         ["Iraq"] * 300 + ["Iran", "Peru", "Chad"],
         ["CA", "DE", "IN", "GA", "PA"] * 60 + ["NY", "TX", "OH", "WI"],
+        [a + b for a in "ACMN" for b in "AEY"] * 40 + ["DE", "AS", "CQ", "GA"],
         many(lambda n: n + 1, 1003),
         many(lambda n: 30_000 + 235 * n),
         many(lambda n: round(RANDOM.lognormvariate(3, 1.5), 2)),
@@ -78,7 +79,7 @@ def test_the_outliers_show(right, wrong, suggested):
         many(lambda n: n if n % 3 else "n/a"),
         many(lambda n: f"1.{n + 100}"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_what_is_rare_but_right_raises_no_alarm(values):
     assert flagged(column(values)[1])[1] == set()
