@@ -11,12 +11,14 @@ UNITS = {
     "w": timedelta(weeks=1),
     "y": timedelta(days=365),
 }
+DURATION = rf"([0-9]{{1,6}}) ?({'|'.join(UNITS)})"
+
 _LONGEST = timedelta(days=365_000)
 
 
 def duration_of(text: str) -> timedelta:
     """Raises ValueError, whose text says how one is written."""
-    written = re.fullmatch(rf"([0-9]{{1,6}}) ?({'|'.join(UNITS)})", text.strip())
+    written = re.fullmatch(DURATION, text.strip())
     if written is None:
         raise ValueError(f"is written like 365d ({', '.join(UNITS)}), not '{text}'")
     return min(int(written[1]) * UNITS[written[2]], _LONGEST)
