@@ -6,7 +6,8 @@ from typing import Any
 
 from fcd.checks import KINDS
 from fcd.checks.kind import Dimension
-from fcd.checks.max_age import AGE
+from fcd.rules.model import Reach
+from fcd.values.durations import DURATION
 from fcd.checks.parse import FILE_KEYS, RULE_OPTIONS, SECTION_KEYS
 from fcd.rules.document import FLAGS
 from fcd.rules.lists import BUILT_IN
@@ -42,7 +43,6 @@ _LEVEL = _digits(r"(100(\.0*)?|[0-9]{0,2}(\.[0-9]*)?) ?%?", maximum=100)
 _ROWS: Schema = {**_SOME_TEXTS, "items": _SOME_TEXTS}
 _PAIR: Schema = {"type": "array", "items": _TEXT, "minItems": 2, "maxItems": 2}
 _LIST_NAME: Schema = {"anyOf": [{"enum": list(BUILT_IN)}, _TEXT]}
-_SCOPE: Schema = _choice(
     ("message", "feed", "organization"), {"type": "array", "items": _TEXT, "minItems": 1}
 )
 
@@ -64,7 +64,7 @@ _IN_A_RULE = {
     "message": (_SCALAR, "Replaces the reason in findings."),
     "missing": (_TEXTS, "More spellings of 'no value', for this term in every entry."),
     "ignore_case": (_FLAG, "For pattern, values, source, unique and determined_by."),
-    "scope": (_SCOPE, "Where a value is unique: the message, the feed, the organization or feeds."),
+    "scope": (_choice(Reach), "Among which records a value is unique. A feed's rules can widen it."),
     "required": (_FLAG, "There is a value."),
     "pattern": (_TEXT, "The whole value matches this regular expression. Use single quotes."),
     "values": (_SOME_TEXTS, "The value is one of these."),
@@ -81,12 +81,13 @@ _IN_A_RULE = {
     ),
     "check": (_TEXT, "This SQL condition is true. If it is unknown, the check does not apply."),
     "determined_by": (_SOME_TEXTS, "Records that agree in these terms agree in this one."),
-    "max_age": ({"type": "string", "pattern": f"^{AGE}$"}, "The date is at most this old: 365d."),
+    "max_age": ({"type": "string", "pattern": f"^{DURATION}$"}, "The date is at most this old: 365d."),
 }
 _IN_A_SECTION = {
     "weight": (_LEVEL, "The part of the level that the required terms give. Default 80."),
     "threshold": (_LEVEL, "The level that a record must reach to pass."),
     "min_records": (_COUNT, "The fewest records. Default 1."),
+    "max_records": (_COUNT, "The most records. By default any number."),
     "max_quarantined": (
         {**_digits(r"([0-9]+|[0-9.]+ ?%)"), "type": ["integer", "string"]},
         "A share (10%) or a count (25). Default 100%.",

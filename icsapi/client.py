@@ -222,6 +222,7 @@ def _split(rules: Rules) -> tuple[Json | None, str | None]:
         raise RuleError("rules are a path, a registered name, or a dict like {'rules': [...]}")
     path = Path(rules)
     is_path = path.suffix.lower() in _RULE_FILE_SUFFIXES or path.name != rules or path.is_file()
+    is_path |= "#" in path.name  # an object of a data contract
     return (portable_document(path), None) if is_path else (None, str(rules))
 
 

@@ -131,6 +131,10 @@ def _stricter_limits(rules: RuleSet, than: RuleSet) -> Iterator[str]:
     ours, theirs = rules.dataset, than.dataset
     if ours.min_records > theirs.min_records:
         yield f"wants at least {ours.min_records} records"
+    if ours.max_records is not None and (
+        theirs.max_records is None or ours.max_records < theirs.max_records
+    ):
+        yield f"allows at most {ours.max_records} records"
     for name in ours.columns:
         if name_key(name) not in map(name_key, theirs.columns):
             yield f"wants the column '{name}'"

@@ -25,7 +25,7 @@ FILE_KEYS = (
 SECTION_KEYS = {
     "completeness": ("weight", "threshold"),
     "accuracy": ("threshold",),
-    "dataset": ("min_records", "max_quarantined", "columns"),
+    "dataset": ("min_records", "max_records", "max_quarantined", "columns"),
 }
 RULE_OPTIONS = (
     *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
@@ -194,6 +194,8 @@ def _dataset(node: Node) -> DatasetLimits:
     limits = DatasetLimits(columns=parts.get("columns", _NOTHING).texts())
     if least := parts.get("min_records"):
         limits = replace(limits, min_records=least.whole_number())
+    if most := parts.get("max_records"):
+        limits = replace(limits, max_records=most.whole_number())
     if most := parts.get("max_quarantined"):
         written = most.text().strip()
         if written.endswith("%"):

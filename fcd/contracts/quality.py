@@ -181,7 +181,8 @@ def _add(draft: Draft, rule: _Rule, threshold: Threshold, entries: list[Entry]) 
 def _limit_records(draft: Draft, rule: _Rule, threshold: Threshold) -> None:
     if rule.only_warns:
         raise rule.at.error("it is a warning, but FCD's limits hold the whole data set back")
-    if threshold.least or threshold.most is None:
+    if threshold.least or threshold.most in (None, 0):
         draft.dataset["min_records"] = max(threshold.least, draft.dataset.get("min_records", 0))
     if threshold.most is not None:
-        raise rule.at.error(f"FCD has no upper limit on the records, here {threshold.most:,}")
+        most = draft.dataset.get("max_records", threshold.most)
+        draft.dataset["max_records"] = min(threshold.most, most)

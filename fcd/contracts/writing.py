@@ -117,6 +117,8 @@ class _Object:
         limits = {k: v for k, v in document["dataset"].items() if v != defaults["dataset"].get(k)}
         if least := limits.pop("min_records", None):
             self.quality.append({"metric": "rowCount", "mustBeGreaterOrEqualTo": int(least)})
+        if most := limits.pop("max_records", None):
+            self.quality.append({"metric": "rowCount", "mustBeLessOrEqualTo": int(most)})
         if limits:
             settings["dataset"] = limits
         for term in document.get("sensitive", ()):

@@ -75,6 +75,7 @@ class DatasetLimits:
     max_quarantined: str = "100%"
     """A share such as `10%`, or a number of records."""
     columns: tuple[str, ...] = ()
+    max_records: int | None = None
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,9 @@ def _broken_for(side: Side, tally: Tally) -> Iterator[tuple[str, str]]:
     if records < limits.min_records:
         found = count_of(records, "record") if records else "no records"
         yield "min_records", f"the data set has {found}, but needs at least {limits.min_records:,}"
+    if limits.max_records is not None and records > limits.max_records:
+        found = count_of(records, "record")
+        yield "max_records", f"the data set has {found}, but may have {limits.max_records:,}"
 
     names = side.scope.names
     present = set(map(side.scope.naming.key, names))

@@ -152,10 +152,11 @@ def test_a_row_count_excludes_the_bounds_of_between(run, operator, fewest):
     assert broken["id"] == "dataset.min_records"
 
 
-def test_an_upper_row_count_is_not_run(run):
+def test_a_row_count_ends_before_its_upper_bound(run):
     text = contract("{name: v}", "quality: [{metric: rowCount, mustBeBetween: [0, 3]}]")
-    (rule,) = run(text, [{"v": "a"}]).report["not_run"]
-    assert rule["reason"].endswith("here 2")
+    assert run(text, [{"v": "a"}] * 2).report["dataset"] == []
+    (broken,) = run(text, [{"v": "a"}] * 3).report["dataset"]
+    assert broken["id"] == "dataset.max_records"
 
 
 def test_a_tolerance_only_warns_and_its_limit_is_not_run(run):

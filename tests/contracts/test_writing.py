@@ -72,7 +72,7 @@ def test_a_contract_reads_back_as_the_same_checks(entries):
         " {term: b, required: true}]",
         "missing: []\nterms: []\nvocabulary: erp\nsensitive: [bank]\ndescription: 'null'",
         "completeness: {weight: 70, threshold: 50}\naccuracy: {threshold: 90}",
-        "dataset: {min_records: 0, columns: [a]}\nnot_run: [[a, b]]",
+        "dataset: {min_records: 0, max_records: 9, columns: [a]}\nnot_run: [[a, b]]",
         "rules: [{term: a, id: n, type: number}, {term: a, type: integer}, {term: a, min: 1}]",
         "rules: [{term: a, required: true}, {term: A, unique: true}]",
         "lists: {p: [[DE, 1]]}\nrules: [{term: [a, b], source: p, unique: true, message: m}]",

@@ -6,7 +6,6 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from fcd import rule_schema as module
 from fcd.checks import KINDS
 from fcd.checks.parse import FILE_KEYS, RULE_OPTIONS
 from fcd.errors import RuleError
@@ -92,9 +91,8 @@ def test_both_refuse(text):
 
 
 @pytest.mark.parametrize(
-    ("scope", "valid"), [("feed", True), (["a", "b"], True), ("world", False), ([], False)]
+    ("scope", "valid"), [("feed", True), (["a", "b"], False), ("world", False), ([], False)]
 )
-def test_scope(monkeypatch, scope, valid):
-    monkeypatch.setattr(module, "RULE_OPTIONS", (*RULE_OPTIONS, "scope"))
+def test_scope(scope, valid):
     rules = {"rules": [{"term": "a", "unique": True, "scope": scope}]}
     assert Draft7Validator(rule_schema()).is_valid(rules) == valid

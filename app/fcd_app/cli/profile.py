@@ -20,6 +20,7 @@ def profile(
     header_row: reading.HeaderRow = None,
     columns: reading.Columns = None,
     record: reading.RecordPath = None,
+    sheet: reading.Sheet = None,
     input_format: reading.InputFormat = None,
     table: reading.SqlTable = None,
     query: reading.SqlQuery = None,
@@ -29,7 +30,9 @@ def profile(
     from fcd.readers.options import ReadOptions
     from fcd_app.inputs import open_input
 
-    given = reading.given(encoding, delimiter, header_row, columns, record, input_format)
+    given = reading.given(
+        encoding, delimiter, header_row, columns, record, input_format, sheet=sheet
+    )
     with stoppable(), progress_bar() as progress:
         opened = open_input(file, ReadOptions(**given), table=table, query=query, progress=progress)
         found = profile_table(opened.table, opened.name, sample_size=sample, progress=progress)
