@@ -33,5 +33,6 @@ servers-stop: install
 bench: install
 	$(BIN)/python bench/check.py
 	$(BIN)/python bench/exchange.py
+	$(BIN)/python bench/history.py
 	PYTHONPATH=. $(BIN)/python bench/mesh.py
 	PYTHONPATH=. $(BIN)/python bench/spark.py

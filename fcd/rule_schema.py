@@ -42,8 +42,6 @@ _COUNT = _digits("[0-9]+")
 _LEVEL = _digits(r"(100(\.0*)?|[0-9]{0,2}(\.[0-9]*)?) ?%?", maximum=100)
 _ROWS: Schema = {**_SOME_TEXTS, "items": _SOME_TEXTS}
 _PAIR: Schema = {"type": "array", "items": _TEXT, "minItems": 2, "maxItems": 2}
-_LIST_NAME: Schema = {"anyOf": [{"enum": list(BUILT_IN)}, _TEXT]}
-    ("message", "feed", "organization"), {"type": "array", "items": _TEXT, "minItems": 1}
 )
 
 # Each key's form and meaning. A key of the parser that is missing here stops `rule_schema`.
@@ -64,7 +62,7 @@ _IN_A_RULE = {
     "message": (_SCALAR, "Replaces the reason in findings."),
     "missing": (_TEXTS, "More spellings of 'no value', for this term in every entry."),
     "ignore_case": (_FLAG, "For pattern, values, source, unique and determined_by."),
-    "scope": (_choice(Reach), "Among which records a value is unique. A feed's rules can widen it."),
+    "scope": (_choice(Reach), "Among which records a value is unique, in a feed."),
     "required": (_FLAG, "There is a value."),
     "pattern": (_TEXT, "The whole value matches this regular expression. Use single quotes."),
     "values": (_SOME_TEXTS, "The value is one of these."),
