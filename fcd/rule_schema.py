@@ -6,12 +6,10 @@ from typing import Any
 
 from fcd.checks import KINDS
 from fcd.checks.kind import Dimension
-from fcd.rules.model import Reach
-from fcd.values.durations import DURATION
 from fcd.checks.parse import FILE_KEYS, RULE_OPTIONS, SECTION_KEYS
 from fcd.rules.document import FLAGS
-from fcd.rules.lists import BUILT_IN
-from fcd.rules.model import FORMAT_VERSION, Severity
+from fcd.rules.model import FORMAT_VERSION, Reach, Severity
+from fcd.values.durations import DURATION
 from fcd.values.identifiers import FORMATS
 from fcd.values.types import TYPES
 
@@ -42,7 +40,6 @@ _COUNT = _digits("[0-9]+")
 _LEVEL = _digits(r"(100(\.0*)?|[0-9]{0,2}(\.[0-9]*)?) ?%?", maximum=100)
 _ROWS: Schema = {**_SOME_TEXTS, "items": _SOME_TEXTS}
 _PAIR: Schema = {"type": "array", "items": _TEXT, "minItems": 2, "maxItems": 2}
-)
 
 # Each key's form and meaning. A key of the parser that is missing here stops `rule_schema`.
 _SHARED = {
@@ -79,7 +76,10 @@ _IN_A_RULE = {
     ),
     "check": (_TEXT, "This SQL condition is true. If it is unknown, the check does not apply."),
     "determined_by": (_SOME_TEXTS, "Records that agree in these terms agree in this one."),
-    "max_age": ({"type": "string", "pattern": f"^{DURATION}$"}, "The date is at most this old: 365d."),
+    "max_age": (
+        {"type": "string", "pattern": f"^{DURATION}$"},
+        "The date is at most this old: 365d.",
+    ),
 }
 _IN_A_SECTION = {
     "weight": (_LEVEL, "The part of the level that the required terms give. Default 80."),
