@@ -33,7 +33,7 @@ def import_entries(
     """All or nothing, and harmless to repeat."""
     table = read_table(source, ReadOptions(sheet=sheet, expected_terms=frozenset(COLUMNS)))
     changes = apply_entries(session, caller, _entries(table, source.name), prefix)
-    others = [each.name for each in table.shape.columns if name_key(each.name) not in COLUMNS]
+    others = [each.name for each in table.shape.columns if _field(each.name) not in COLUMNS]
     ignored = [f"the column '{name}' is ignored{suggest(name, COLUMNS)}" for name in others]
     changes.warnings = [*table.warnings, *map(source.place.describe, ignored)]
     return changes
@@ -61,10 +61,17 @@ def export_entries(session: Session, caller: Caller, name: str | None, file: IO[
     write_for_spreadsheets(frame, file, is_first=True)
 
 
+def _field(column: str) -> str:
+    """People write `Shared Value`."""
+    return name_key(column).replace(" ", "_").replace("-", "_")
+
+
 def _entries(table: Table, file: str) -> Iterator[tuple[Place, Entry | str]]:
-    keys = {name_key(c.name): c.key for c in table.shape.columns if name_key(c.name) in COLUMNS}
+    keys = {_field(c.name): c.key for c in table.shape.columns if _field(c.name) in COLUMNS}
     faults = [f"the column '{n}' is absent" for n in ("vocabulary", "term") if n not in keys]
     faults += [f"'{c.name}' holds lists" for c in table.shape.columns if c.repeated]
+    fields = [_field(column.name) for column in table.shape.columns]
+    faults += [f"two columns mean '{name}'" for name in keys if fields.count(name) > 1]
     if faults:
         raise InputError(". ".join(faults), Place(file))
     cells = {name: unguarded(cleaned(pl.col(key))) for name, key in keys.items()}

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 
 from fcd.errors import InputError, suggest
+from fcd.readers.no_tables import refuse_if_no_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.tables.table import Table
@@ -13,10 +14,6 @@ _WORKBOOKS = ("xlsx", "xls", "ods")
 _ZIP = b"PK\x03\x04"
 # A compound document, and the bare records of Excel 2 to 8.
 _XLS = re.compile(rb"\xd0\xcf\x11\xe0|\x09[\x00\x02\x04\x08][\x04\x06\x08\x10]\x00..\x10\x00", re.S)
-_NO_REAL_WORKBOOK = re.compile(
-    rb"<(?:\w+:)?Workbook\s[^>]*urn:schemas-microsoft-com:office:spreadsheet"
-    rb"|<office:document\s|\A(?:<\?xml[^>]*>\s*)?<(?i:!doctype html|html[\s>])|\AMIME-Version:"
-)
 
 # Modules are loaded on use: lxml and SQLAlchemy would slow every small run.
 READERS: dict[str, tuple[str, tuple[str, ...]]] = {
@@ -71,9 +68,7 @@ def detect_format(source: Source, options: ReadOptions) -> str:
     if head.startswith(b"PAR1") and b"\0" in head:
         return "parquet"
     start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    if _is_page_or_flat_workbook(start, source.suffix):
-        cause = "this is a web page or a workbook saved as XML; open it in a spreadsheet"
-        raise InputError(f"{cause}, and save it as xlsx or CSV", source.place)
+    refuse_if_no_table(head, start, source)
     for name, (_module, suffixes) in READERS.items():
         if source.suffix in suffixes:
             return name
@@ -82,10 +77,3 @@ def detect_format(source: Source, options: ReadOptions) -> str:
     if start.startswith(b"<"):
         return "xml"
     return "json" if start.lstrip(b"[ \t\r\n").startswith(b"{") else "csv"
-
-
-def _is_page_or_flat_workbook(start: bytes, suffix: str) -> bool:
-    """Read as XML, their rows and cells would be taken for records and terms."""
-    if suffix == ".xls" and start.startswith(b"<"):
-        return True
-    return start.startswith((b"<", b"MIME")) and _NO_REAL_WORKBOOK.search(start) is not None

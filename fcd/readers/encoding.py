@@ -19,9 +19,17 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8"),
 )
+# Not of two bytes that start like `ß“` or `É»`: Windows-1252 has them often, and UTF-8 hardly ever.
 _UTF8_SEQUENCE = re.compile(
-    rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
+    rb"[\xc2-\xc8\xcc-\xd3\xd7-\xdb][\x80-\xbf]"
+    rb"|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
 )
+# Read as Windows-1252, other scripts give runs of accents, and Polish gives symbols inside words.
+_FOREIGN = re.compile(
+    rb"[\xc0-\xff]{4}|(?:[\x81-\x9f][\x80-\xff]){2}"
+    rb"|[\xa1-\xbf][\xa1-\xff]{3}|[a-z][\xb3\xb9\xbf][a-z]"
+)
+_LONGEST_MARKS = 2 * len(codecs.BOM_UTF8)
 _ASCII = bytes(range(128))
 _WINDOWS = "windows-1252"
 
@@ -39,9 +47,9 @@ class Text:
         if not self._is_utf8:
             chunks = (text.encode() for text in codecs.iterdecode(chunks, self.encoding))
         start = b""
-        while len(start) < len(codecs.BOM_UTF8) and (chunk := next(chunks, None)):
+        while len(start) < _LONGEST_MARKS and (chunk := next(chunks, None)):
             start += chunk
-        yield start.removeprefix(codecs.BOM_UTF8)
+        yield start[_length_of_marks(start) :]
         yield from chunks
 
     @contextmanager
@@ -51,8 +59,7 @@ class Text:
             yield io.BufferedReader(_ChunkReader(self.chunks()))
             return
         with self.source.open() as file:
-            if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
-                file.seek(0)
+            file.seek(_length_of_marks(file.read(_LONGEST_MARKS)))
             yield file
 
     def strings(self, task: str | None = None) -> Iterator[str]:
@@ -64,6 +71,12 @@ class Text:
     @property
     def _is_utf8(self) -> bool:
         return codecs.lookup(self.encoding).name == "utf-8"
+
+
+def _length_of_marks(start: bytes) -> int:
+    """A program that took the first mark for text has saved it behind a second."""
+    rest = start.removeprefix(codecs.BOM_UTF8).removeprefix(codecs.BOM_UTF8)
+    return len(start) - len(rest)
 
 
 class _ChunkReader(io.RawIOBase):
@@ -99,6 +112,20 @@ def decode(source: Source, encoding: str | None = None) -> Text:
         return Text(source, _WINDOWS)
     tried = declared or "UTF-8 or Windows-1252"
     raise InputError(f"the text is not {tried}; name its encoding with --encoding", fault)
+
+
+def doubts_about_encoding(text: Text) -> list[str]:
+    """Nearly any bytes are Windows-1252, so that they fit proves little."""
+    offset = 0
+    for chunk in text.source.chunks() if text.encoding == _WINDOWS else ():
+        if not chunk.isascii() and (match := _FOREIGN.search(chunk)):
+            place = Place(text.source.name, _line_at(text.source, _WINDOWS, offset + match.start()))
+            cause = "the file is read as Windows-1252, but this looks like another encoding"
+            return [
+                place.describe(f"{cause}, such as windows-1250 or shift_jis; --encoding overrides")
+            ]
+        offset += len(chunk)
+    return []
 
 
 def _declared(source: Source, encoding: str | None) -> str | None:
@@ -163,7 +190,7 @@ def _refuse_a_mixture(source: Source, fault: Place) -> None:
         rest, sequences = _UTF8_SEQUENCE.subn(b"", chunk)
         fitting += sequences
         stray += len(rest.translate(None, _ASCII))
-    # Real Windows-1252 forms a UTF-8 sequence now and then, as in `ß“`.
+    # Real Windows-1252 forms a UTF-8 sequence now and then, as in `Ä“`.
     if fitting * 10 >= stray:
         cause = "the file is UTF-8 elsewhere, but not here; mend this line, or name one encoding"
         raise InputError(f"{cause} with --encoding", fault)

@@ -19,6 +19,9 @@ _MONTHS = {
     for spelling in (name, name[:3])
 } | {"sept": 9}
 
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_WEEKDAY_FIRST = re.compile(r"(?P<name>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*)\.?,? +(?P<rest>.+)")
+
 _DAY = r"(?P<day>\d\d?)"
 _MONTH = r"(?P<month>\d\d?)"
 _MONTH_NAME = r"(?P<month>[a-z]{3,9})\.?"
@@ -36,6 +39,10 @@ _ONE_READING = _spellings(
     rf"{_DAY}\. ?{_MONTH}\. ?{_YEAR}",
     rf"{_DAY}{_ORDINAL}\.?[-/ ]?{_MONTH_NAME},?[-/ ]?{_YEAR}",
     rf"{_MONTH_NAME} {_DAY}{_ORDINAL},? (?P<year>\d{{4}})",
+    rf"{_MONTH_NAME}(?P<mark>[-/]){_DAY}(?P=mark)(?P<year>\d{{4}})",
+    rf"(?P<year>\d{{4}})(?P<mark>[-/ ]){_MONTH_NAME}(?P=mark){_DAY}",
+    rf"(?P<year>\d{{4}})\. ?{_MONTH}\. ?{_DAY}\.?",
+    rf"(?P<year>\d{{4}})[年년] ?{_MONTH}[月월] ?{_DAY}[日일]",
 )
 _DAY_FIRST = _ONE_READING + _spellings(rf"{_DAY}(?P<mark>[-/]){_MONTH}(?P=mark){_YEAR}")
 _MONTH_FIRST = _ONE_READING + _spellings(rf"{_MONTH}(?P<mark>[-/]){_DAY}(?P=mark){_YEAR}")
@@ -48,7 +55,8 @@ _TIME_AT_END = r"(?:[Tt]|,? +)[0-9]{1,2}:[0-9]{2}.*$|T[0-9]{6}.*$"
     r" ?(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<zone_hour>[01]\d)(?::?(?P<zone_minute>[0-5]\d))?)?"
 )
 _MIDNIGHT_AT_END = (
-    r"(?:[Tt]|,? +)(?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?(?i:am))(?:Z|[+-]00:?00)?$"
+    r"(?:[Tt]|,? +)(?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?(?i:am))"
+    r"(?: ?(?:Z|UTC|GMT|[+-]00(?::?00)?))?$"
 )
 
 
@@ -91,7 +99,15 @@ def _both_orders(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 @lru_cache(maxsize=65_536)
 def _readings(text: str) -> tuple[date | None, date | None]:
-    return _date(text, _DAY_FIRST), _date(text, _MONTH_FIRST)
+    named = _WEEKDAY_FIRST.fullmatch(text.lower())
+    if named is None:
+        return _date(text, _DAY_FIRST), _date(text, _MONTH_FIRST)
+    first, second = (_date(named["rest"], order) for order in (_DAY_FIRST, _MONTH_FIRST))
+    return _if_on(named["name"], first), _if_on(named["name"], second)
+
+
+def _if_on(weekday: str, day: date | None) -> date | None:
+    return day if day and _WEEKDAYS[day.weekday()].startswith(weekday) else None
 
 
 def _date(text: str, spellings: list[re.Pattern[str]]) -> date | None:

@@ -13,7 +13,7 @@ from xlsxwriter.exceptions import FileCreateError
 from fcd.errors import FcdError
 from fcd.tables.spool import Spool, writing_temporary_file
 from fcd.values.spreadsheets import LONGEST_SHEET_NAME, part_name, sheet_part_name
-from fcd.writers.workbook_cells import PIECE, Pen, is_too_long
+from fcd.writers.workbook_cells import PIECE, Page, Pen, is_too_long
 
 ROWS_OF_A_SHEET = 1_048_575
 """Under its header."""
@@ -121,7 +121,7 @@ class _Pages:
         self._end(page, row)
 
     def _start(self, name: str) -> Any:
-        page = self._workbook.add_worksheet(name)
+        page = self._workbook.add_worksheet(name, Page)
         for column, title in enumerate(self._names):
             width = max(self._sheet.longest.get(title, _WIDEST) + 1, len(title) + 4, _NARROWEST)
             page.set_column(column, column, min(width, _WIDEST), self._pen.plain)

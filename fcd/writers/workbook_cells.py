@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from xlsxwriter.worksheet import Worksheet
+
 MOST_NOTES = 10_000
 """Of a workbook. Spreadsheets crawl with more, so further cells are only coloured."""
 PIECE = 16_000
@@ -11,9 +13,17 @@ PIECE = 16_000
 _LONGEST_CELL = 32_767
 _LONGEST_NOTE = 2_000
 _TEXT = {"num_format": "@"}  # so that what a person types there stays text too
-# XlsxWriter takes `<r>…</r>` for markup, and misses an escape that overlaps another.
-_NEEDS_A_BREAK = re.compile(r"(?<=\A<)(?=r>)|(?<=_)(?=x[0-9A-Fa-f]{4})")
-_NOT_IN_A_NOTE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+_NOT_IN_XML = "[\x00-\x08\x0b-\x1f\ufffe\uffff]"
+_NEEDS_AN_ESCAPE = re.compile(_NOT_IN_XML + "|_(?=x[0-9A-Fa-f]{4})")
+
+
+class Page(Worksheet):  # type: ignore[misc]
+    @staticmethod
+    def _escape_control_characters(data: Any) -> Any:
+        """XlsxWriter's own misses a text like `_x0041_x0042_`, which would come back changed."""
+        if not isinstance(data, str):
+            return data
+        return _NEEDS_AN_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", data)
 
 
 def is_too_long(text: str) -> bool:
@@ -36,15 +46,13 @@ class Pen:
         elif is_too_long(text):
             for further, start in enumerate(range(0, len(text), PIECE)):
                 self.write(page, row, column + further, text[start : start + PIECE], style)
-        elif ("_x" in text or text.startswith("<r>")) and _NEEDS_A_BREAK.search(text):
-            page.write_rich_string(row, column, self.plain, *_NEEDS_A_BREAK.split(text), style)
         else:
             page.write_string(row, column, text, style)
 
     def note(self, page: Any, row: int, column: int, text: str) -> None:
         self._notes += 1
         if text and self._notes <= MOST_NOTES:
-            shown = _NOT_IN_A_NOTE.sub("\ufffd", text[:_LONGEST_NOTE])
+            shown = re.sub(_NOT_IN_XML, "\ufffd", text[:_LONGEST_NOTE])
             lines = sum(len(line) // 45 + 1 for line in shown.split("\n"))
             size = {"width": 320, "height": 20 + 16 * lines}
             page.write_comment(row, column, shown, {"author": "FCD", **size})

@@ -3,8 +3,9 @@
 from fcd.errors import InputError, Place
 from fcd.readers.delimited.blocks import Blocks
 from fcd.readers.delimited.layout import find_layout
-from fcd.readers.encoding import Text, decode, presume
+from fcd.readers.encoding import Text, decode, doubts_about_encoding, presume
 from fcd.readers.grid.heading import Heading
+from fcd.readers.grid.odd_rows import about_last_row
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.tables.table import Table, make_table
@@ -20,7 +21,11 @@ def read(source: Source, options: ReadOptions) -> Table:
         # Most files are UTF-8, and the survey proves it as it goes.
         return _read(presume(source, options.encoding), options)
     except UnicodeError:
-        return _read(decode(source, options.encoding), options)
+        text = decode(source, options.encoding)
+    table = _read(text, options)
+    if options.encoding is None:
+        table.warnings += doubts_about_encoding(text)
+    return table
 
 
 def _read(text: Text, options: ReadOptions) -> Table:
@@ -42,6 +47,8 @@ def _read(text: Text, options: ReadOptions) -> Table:
         "empty_rows": blocks.empty_rows,
     }
     table.warnings += heading.warnings(options)
+    table.warnings += map(header.describe, layout.doubts)
+    table.warnings += map(source.place.describe, about_last_row(blocks.last_row))
     if layout.rival:
         cause = f"the delimiter is taken to be {layout.delimiter!r}, but {layout.rival!r} fits too"
         table.warnings.append(source.place.describe(f"{cause}; --delimiter overrides"))

@@ -15,6 +15,7 @@ from fcd.readers.delimited.layout import Layout, count_line_ends, unclosed_quote
 from fcd.readers.delimited.regular import Grade, RegularBlocks
 from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
 from fcd.readers.encoding import Text
+from fcd.readers.grid.header import Row
 from fcd.readers.grid.records import LONGEST_ROW, batch_of
 from fcd.tables.spool import Spool
 from fcd.tables.table import ROW, SURPLUS, TIDY
@@ -23,6 +24,8 @@ from fcd.values.text import SPACES
 BLOCK_BYTES = 6 * 2**20
 
 _LINES_OF_A_CELL = 200
+_TAIL_BYTES = 4096
+_END_OF_FILE = b"\x1a"  # Windows' `copy a.csv+b.csv` still writes it
 
 
 @dataclass
@@ -46,10 +49,21 @@ class Blocks:
         self._blocks: list[_Block] = []
         self.empty_rows = 0
         self.has_surplus = False
+        self._tail = b""
         self._survey()
 
     def __len__(self) -> int:
         return len(self._blocks)
+
+    @property
+    def last_row(self) -> Row:
+        """The last filled line, split without regard to quotes."""
+        lines = self._tail.decode(errors="ignore").splitlines()
+        for line in reversed(lines[len(self._tail) == _TAIL_BYTES :]):
+            cells = line.split(self._layout.delimiter) if self._layout.delimiter else [line]
+            if (row := Row([cell.strip('"') for cell in cells], 0)).filled:
+                return row
+        return Row([], 0)
 
     def parts(self, keys: Collection[str]) -> Iterator[pl.DataFrame]:
         wanted = [key for key in self._keys if key in keys] or self._keys[:1]
@@ -77,6 +91,7 @@ class Blocks:
 
         unfinished = b""
         for piece, grade in in_parallel(judged, self._pieces()):
+            self._tail = (self._tail + piece[-_TAIL_BYTES:])[-_TAIL_BYTES:]
             if grade is not Grade.IRREGULAR and not unfinished:
                 self._open_block(grade).size += len(piece)
             else:
@@ -96,7 +111,7 @@ class Blocks:
                 yield content[:end]
             rest = content[end:]
             self._refuse_if_endless(rest)
-        if rest:
+        if rest := rest.removesuffix(_END_OF_FILE):
             yield rest
 
     def _probable_row_end(self, content: bytes) -> int:

@@ -7,9 +7,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from fcd.errors import InputError, Place
+from fcd.readers.delimited.doubts import about_splitting
 from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
 from fcd.readers.grid.header import Row
 from fcd.readers.grid.heading import SAMPLE_ROWS, header_index, no_header
+from fcd.readers.grid.odd_rows import about_first_rows
 from fcd.readers.options import ReadOptions
 
 _DELIMITERS = (",", ";", "\t", "|", "")
@@ -28,6 +30,8 @@ class Layout:
     """The filled rows above the header."""
     rival: str | None = None
     """Another delimiter that fits as well."""
+    doubts: tuple[str, ...] = ()
+    """Warnings about the header and the rows under it."""
 
     @property
     def lines_before_data(self) -> int:
@@ -75,7 +79,15 @@ def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
     titles = sum(bool(row.filled) for row in rows[:header])
     before_data = sample[: start + rows[header].end].encode()
     names = list(options.columns) or rows[header].cells
-    return Layout(delimiter, names, header + 1, header + 1, before_data, titles, rival)
+    doubts = (
+        () if options.columns else _doubts(rows[header], rows[header + 1 :], delimiter, options)
+    )
+    return Layout(delimiter, names, header + 1, header + 1, before_data, titles, rival, doubts)
+
+
+def _doubts(header: Row, below: list[Row], delimiter: str, options: ReadOptions) -> tuple[str, ...]:
+    splitting = about_splitting(header, below, delimiter) if options.delimiter != "" else ()
+    return (*about_first_rows(header, below, options), *splitting)
 
 
 def _split(sample: str, delimiter: str, limit: int) -> list[Row]:

@@ -14,6 +14,7 @@ from fcd.readers import detect_format, read_table
 from fcd.readers.delimited import sample_of
 from fcd.readers.delimited.layout import Layout, find_layout
 from fcd.readers.encoding import presume
+from fcd.readers.grid.odd_rows import LAST_ROW
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.tables.table import Shape, Table
@@ -73,7 +74,10 @@ def of_whole_file(segments: Sequence[Table]) -> Table:
         tuple(map(columns.__getitem__, sorted(columns))), has_surplus, first.shape.was_scored
     )
     empty_rows = sum(int(segment.reading["empty_rows"] or 0) for segment in segments)
-    return replace(first, shape=shape, reading={**first.reading, "empty_rows": empty_rows})
+    warnings = [each for each in first.warnings if LAST_ROW not in each]
+    warnings += [each for each in segments[-1].warnings if LAST_ROW in each]
+    reading = {**first.reading, "empty_rows": empty_rows}
+    return replace(first, shape=shape, reading=reading, warnings=warnings)
 
 
 def _line_start(file: io.BufferedIOBase, offset: int, size: int) -> int:

@@ -10,8 +10,9 @@ from fcd.values.text import SPACES, name_key
 _HEADER_WITHIN = 50
 _ROWS_COMPARED = 5
 
-_VALUE = re.compile(r"[-+(]?[0-9][-+0-9.,:/ TZ%)]*|\S+@\S+\.\S+")
+VALUE = re.compile(r"[-+(]?[0-9][-+0-9.,:/ TZ%)]*|\S+@\S+\.\S+")
 _PERIOD = re.compile(r"(?:19|20)[0-9]{2}(?:[-/.][0-9]{2}){0,2}")
+_RULE = re.compile(r"[-=+|: ]*(?:---|===)[-=+|: ]*")
 _DIGITS = re.compile(r"[0-9]+")
 
 
@@ -38,12 +39,19 @@ class Row:
         """It was cut at punctuation, as in `Smith, J`."""
         return len(self.cells) > 1 and all(cell.startswith(" ") for cell in self.cells[1:])
 
+    @property
+    def is_rule(self) -> bool:
+        """A line of dashes, as in a printed list."""
+        return _RULE.fullmatch("".join(self.cells)) is not None
+
     def holds(self, terms: Collection[str]) -> int:
         return len({name_key(cell) for cell in self.cells}.intersection(terms))
 
 
 def find_header(rows: Sequence[Row], terms: Collection[str]) -> int | None:
     """The row with most of the rules' terms, unless it is data; else the first that is no title."""
+    if not all(row.is_rule for row in rows if row.filled):
+        rows = [Row([], row.end) if row.is_rule else row for row in rows]
     filled = [index for index, row in enumerate(rows) if row.filled]
     if not filled:
         return None
@@ -109,7 +117,7 @@ def _is_note(row: Row) -> bool:
     texts = list(row.texts.values())
     is_marked = texts[0].startswith("# ") or texts[0].endswith(":") or ": " in texts[0]
     has_key = len(texts) == 2 and not _DIGITS.search(texts[0])
-    return is_marked or (has_key and _VALUE.fullmatch(texts[1]) is not None)
+    return is_marked or (has_key and VALUE.fullmatch(texts[1]) is not None)
 
 
 def _is_like_data(row: Row, below: list[Row], terms: Collection[str] = ()) -> bool:
@@ -119,7 +127,16 @@ def _is_like_data(row: Row, below: list[Row], terms: Collection[str] = ()) -> bo
     if len(periods) > 1:  # columns that are named by year or month
         texts = {at: text for at, text in texts.items() if at not in periods}
     under = {(at, _build(text)) for each in below for at, text in each.texts.items()}
-    return any(_VALUE.fullmatch(text) or (at, _build(text)) in under for at, text in texts.items())
+    return any(VALUE.fullmatch(text) or (at, _build(text)) in under for at, text in texts.items())
+
+
+def is_like_record(row: Row, below: Sequence[Row]) -> bool:
+    """As `_is_like_data`, with more proof: a value, or a code, above one that is built alike."""
+    under = {(at, _build(text)) for each in below for at, text in each.texts.items()}
+    return any(
+        _DIGITS.search(text) and not _PERIOD.fullmatch(text) and (at, _build(text)) in under
+        for at, text in row.texts.items()
+    )
 
 
 def _build(text: str) -> str:

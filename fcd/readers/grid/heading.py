@@ -40,8 +40,9 @@ class Heading:
     def without_unnamed_empty(self, columns: Sequence[Column], parts: Parts) -> list[Column]:
         empty = {each.key for each in columns if not self.names[each.position].strip(SPACES)}
         for part in parts(set(empty)) if empty else ():
-            filled = part.select((pl.col(empty).str.strip_chars() != "").any())
-            empty -= {key for key, has_value in filled.row(0, named=True).items() if has_value}
+            if present := empty.intersection(part.columns):
+                filled = part.select((pl.col(present).str.strip_chars() != "").any())
+                empty -= {key for key, has_value in filled.row(0, named=True).items() if has_value}
             if not empty:
                 break
         return [column for column in columns if column.key not in empty]

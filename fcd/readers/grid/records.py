@@ -10,13 +10,22 @@ from fcd.values.text import SPACES, json_array
 LONGEST_ROW = 64 * 2**20
 
 
-def batch_of(numbers: Collection[int], rows: Collection[list[str]], width: int) -> pl.DataFrame:
-    """A short row has missing values, and a long one keeps its surplus."""
+def batch_of(
+    numbers: Collection[int], rows: Collection[list[str]], width: int, *, sparse: bool = False
+) -> pl.DataFrame:
+    """A short row has missing values, and a long one keeps its surplus.
+
+    With `sparse`, columns without a value are left out, but for the first.
+    """
     padding = [""] * width
     cells = [row if len(row) == width else (row + padding)[:width] for row in rows]
     columns = zip(*cells, strict=True) if cells else [()] * width
     texts = pl.DataFrame(
-        [pl.Series(f"c{position}", values, pl.String) for position, values in enumerate(columns)]
+        [
+            pl.Series(f"c{position}", values, pl.String)
+            for position, values in enumerate(columns)
+            if not (sparse and position) or any(values)
+        ]
     )
     return texts.select(
         pl.Series(ROW, list(numbers), pl.Int64),

@@ -6,10 +6,11 @@ from itertools import chain, islice
 from fcd.errors import InputError, Place
 from fcd.readers.grid.header import Row
 from fcd.readers.grid.heading import SAMPLE_ROWS, Heading, header_index, no_header
+from fcd.readers.grid.odd_rows import about_first_rows, about_last_row
 from fcd.readers.grid.records import LONGEST_ROW
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.workbook.book import Book, Cells, Doubts, Growth, Sheet
+from fcd.readers.workbook.book import CELL_BYTES, Book, Cells, Doubts, Growth, Sheet
 from fcd.readers.workbook.opening import choose_sheets, opened
 from fcd.readers.workbook.records import Records
 from fcd.tables.table import Table, make_table
@@ -57,24 +58,33 @@ class _Grid:
         self._place = Place(f"{source.name}, sheet '{sheet.name}'")
         self.header_row: int | None = None
         self.empty_rows = 0
+        self._last: list[str] = []
         rows = self._filled_rows(book, sheet)
         sample = list(islice(rows, SAMPLE_ROWS + (options.header_row or 0)))
         if not sample:
             raise InputError("the sheet is empty", self._place)
         self.heading = self._heading(sample)
-        self._doubts.first_row = self.header_row or 1
-        self._rows = chain(sample[self.heading.titles + bool(self.header_row) :], rows)
+        self._doubts.count_from(self.header_row or 1)
+        first_rows = sample[self.heading.titles + bool(self.header_row) :]
+        self._rows = chain(first_rows, rows)
+        self._warnings = self.heading.warnings(options)
+        if not options.columns:
+            header = Row(list(self.heading.names), self.header_row or 0)
+            below = [Row(cells, number) for number, cells in first_rows]
+            doubts = about_first_rows(header, below, options)
+            self._warnings += map(self.heading.place.describe, doubts)
 
     def add_to(self, records: Records) -> None:
         last, width = self.header_row or 0, len(self.heading.names)
         for number, cells in self._rows:
-            self._growth.add(max(width - len(cells), 0))
+            self._growth.add(max(width - len(cells), 0) * CELL_BYTES)
             self.empty_rows += number - last - 1
             records.add(number, cells, sum(map(len, cells)))
-            last = number
+            last, self._last = number, cells
 
     def warnings(self) -> list[str]:
-        return [*self.heading.warnings(self._options), *self._doubts.warnings(self._place)]
+        at_the_end = map(self._place.describe, about_last_row(Row(self._last, 0)))
+        return [*self._warnings, *at_the_end, *self._doubts.warnings(self._place)]
 
     def _filled_rows(self, book: Book, sheet: Sheet) -> Iterator[_Numbered]:
         for number, cells in book.rows(sheet, self._doubts):
@@ -87,7 +97,7 @@ class _Grid:
 
     def _weigh(self, number: int, cells: Cells, width: int) -> None:
         limits, size = self._options.limits, sum(map(len, cells.values()))
-        self._growth.add(size + width)
+        self._growth.add(size + width * CELL_BYTES)
         limits.enforce("message_bytes", self._growth.size, self._place)
         if size > LONGEST_ROW:
             raise InputError("the row is longer than 64 MiB", self._place_of(number))

@@ -9,7 +9,7 @@ from fcd.errors import Place
 from fcd.limits import Limits
 from fcd.readers.expansion import refuse_if_bomb
 from fcd.readers.grid.records import LONGEST_ROW
-from fcd.readers.workbook.book import protected
+from fcd.readers.workbook.book import AS_CSV, protected
 
 Attributes = dict[str, str]
 
@@ -46,7 +46,7 @@ class Archive:
         self._parts = {_key(part.filename): part for part in self._zip.infolist()}
         # zipfile unpacks no more than a part declares, so these sizes can be believed.
         unpacked = sum(part.file_size for name, part in self._parts.items() if _is_xml(name))
-        refuse_if_bomb(unpacked, size, place, "if it is sound, save it as CSV")
+        refuse_if_bomb(unpacked, size, place, AS_CSV)
         limits.enforce("message_bytes", unpacked, place)
 
     def __contains__(self, name: str) -> bool:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, Protocol
 
@@ -10,6 +9,9 @@ from fcd.errors import InputError, Place, count_of
 from fcd.readers.expansion import refuse_if_bomb
 
 MOST_COLUMNS = 16_384
+AS_CSV = "if it is sound, save it as CSV"
+CELL_BYTES = 4
+"""What a cell weighs without its text."""
 
 Cells = dict[int, str]
 """A row's cells that are not empty, by column from 0. Typed ones are `ExactText`."""
@@ -40,27 +42,34 @@ class Doubt(Enum):
     MERGED = "cells are merged, and the value counts only for the first row and column of them"
 
 
-@dataclass
 class Doubts:
     """One warning for each kind, however many cells it concerns."""
 
-    first_row: int = 1
-    """What stands above the header is of no concern."""
-    _rows: dict[Doubt, dict[int, int]] = field(default_factory=dict)
-    """The first column in each row."""
-    _counts: Counter[tuple[Doubt, int]] = field(default_factory=Counter)
+    def __init__(self) -> None:
+        self._first_row: int | None = None
+        self._early: list[tuple[Doubt, int, int]] = []
+        self._first_cells: dict[Doubt, tuple[int, int]] = {}
+        self._counts: Counter[Doubt] = Counter()
 
     def add(self, doubt: Doubt, row: int, column: int) -> None:
-        self._rows.setdefault(doubt, {}).setdefault(row, column)
-        self._counts[doubt, row] += 1
+        if self._first_row is None:
+            self._early.append((doubt, row, column))
+        elif row >= self._first_row:
+            self._counts[doubt] += 1
+            cell = (row, column)
+            self._first_cells[doubt] = min(self._first_cells.get(doubt, cell), cell)
+
+    def count_from(self, row: int) -> None:
+        """What stands above the header is of no concern."""
+        self._first_row = row
+        while self._early:
+            self.add(*self._early.pop())
 
     def warnings(self, place: Place) -> Iterator[str]:
-        for doubt, columns in self._rows.items():
-            if rows := [row for row in columns if row >= self.first_row]:
-                others = sum(self._counts[doubt, row] for row in rows) - 1
-                more = f" and {others:,} more" if others else ""
-                cell = f"{column_letters(columns[min(rows)])}{min(rows)}"
-                yield f"{place}, cell {cell}{more}: {doubt.value}"
+        for doubt, (row, column) in sorted(self._first_cells.items(), key=lambda item: item[1]):
+            others = self._counts[doubt] - 1
+            more = f" and {others:,} more" if others else ""
+            yield f"{place}, cell {column_letters(column)}{row}{more}: {doubt.value}"
 
 
 class Book(Protocol):
@@ -80,8 +89,11 @@ class Growth:
         self._packed, self._place, self.size = packed, place, 0
 
     def add(self, size: int) -> None:
+        self.foresee(size)
         self.size += size
-        refuse_if_bomb(self.size, self._packed, self._place, "if it is sound, save it as CSV")
+
+    def foresee(self, size: int) -> None:
+        refuse_if_bomb(self.size + size, self._packed, self._place, AS_CSV)
 
 
 def column_letters(position: int) -> str:

@@ -3,7 +3,15 @@
 import re
 
 from fcd.readers.workbook.archive import Attributes, Walker, is_true
-from fcd.readers.workbook.book import MOST_COLUMNS, Cells, Doubt, Growth, column_letters, too_wide
+from fcd.readers.workbook.book import (
+    CELL_BYTES,
+    MOST_COLUMNS,
+    Cells,
+    Doubt,
+    Growth,
+    column_letters,
+    too_wide,
+)
 from fcd.readers.workbook.cells import TRUTHS, Numbers, clock_text, iso_text
 from fcd.readers.workbook.formats import Kind
 from fcd.readers.workbook.ods_styles import Styles
@@ -17,6 +25,8 @@ _TYPE, _FORMULA, _STYLE = f"{_OFFICE} value-type", f"{TABLE} formula", f"{TABLE}
 _DEFAULT_STYLE, _COLUMNS = f"{TABLE} default-cell-style-name", f"{TABLE} number-columns-repeated"
 _SPANS = (f"{TABLE} number-columns-spanned", f"{TABLE} number-rows-spanned")
 
+# LibreOffice saves the booleans of an xlsx file as numbers with these.
+_TRUTH_FORMULAS = {"of:=TRUE()": True, "of:=FALSE()": False}
 _DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?", re.ASCII)
 _MILLISECONDS = (86_400_000, 3_600_000, 60_000, 1000)
 
@@ -65,7 +75,8 @@ class SheetWalker(Walker):
 
     def _end_row(self) -> None:
         if self._cells:
-            self._growth.add(self._times * len(self._cells) * 8)
+            # Counted ahead, so that a row repeated to the sheet's end is refused at once.
+            self._growth.foresee(self._times * len(self._cells) * CELL_BYTES)
             self.rows.append((self._row, self._times, self._cells))
         self._row += self._times
 
@@ -108,6 +119,8 @@ class SheetWalker(Walker):
         if cell.get(_CALC_TYPE) == "error":
             self._doubt(Doubt.ERROR)
             return shown
+        if cell.get(_FORMULA) in _TRUTH_FORMULAS:
+            return TRUTHS[_TRUTH_FORMULAS[cell[_FORMULA]]]
         match cell.get(_TYPE):
             case "float" | "percentage" | "currency" if f"{_OFFICE} value" in cell:
                 style = self._styles.format_of(cell.get(_STYLE) or self._default_style())

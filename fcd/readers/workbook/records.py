@@ -51,13 +51,13 @@ class Records:
 
     def _flush(self) -> None:
         if self._rows:
-            batch = batch_of(self._numbers, self._rows, len(self._columns))
+            batch = batch_of(self._numbers, self._rows, len(self._columns), sparse=True)
             self.has_surplus |= bool(batch[SURPLUS].count())
-            self._spool.append(batch.hstack(list(self._typed_cells())))
+            self._spool.append(batch.hstack(list(self._typed_cells(set(batch.columns)))))
         self._numbers, self._rows, self._cells, self._characters = [], [], 0, 0
 
-    def _typed_cells(self) -> Iterator[pl.Series]:
-        for column in self._columns:
+    def _typed_cells(self, keys: set[str]) -> Iterator[pl.Series]:
+        for column in (each for each in self._columns if each.key in keys):
             at = column.position
             typed = [len(row) > at and type(row[at]) is ExactText for row in self._rows]
             if any(typed):

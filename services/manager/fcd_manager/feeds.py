@@ -26,7 +26,7 @@ class ReaderSettings(BaseModel):
     header_row: int | None = Field(default=None, ge=1, le=100_000)
     columns: tuple[str, ...] | None = None
     record: str | None = None
-    sheet: str | None = None
+    sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
 
 
 DETECTED = ReaderSettings()
