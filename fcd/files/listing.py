@@ -52,7 +52,7 @@ def members_of(path: AnyPath, name: str) -> list[Member]:
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", Place(name)) from error
     if not found:
-        cause = "no file is there, but for empty ones and names that start with . or _"
+        cause = "no file is there, but for empty ones and names that start with ., _ or ~$"
         raise InputError(cause, Place(name))
     folder = name.rstrip("/").split("/")[: -len(patterns) or None]
     return [Member(file, "/".join([*folder, *steps]), steps) for file, steps in found]
@@ -68,7 +68,9 @@ def _walk(
     entries: list[AnyPath] = list(path.iterdir())
     for entry in sorted(entries, key=lambda entry: _natural(entry.name)):
         # As in Hadoop, such names mark a job's own files: `_SUCCESS`, `.part-0.crc`.
-        is_hidden = entry.name.startswith(".") or (entry.name[0] == "_" and "=" not in entry.name)
+        # Excel keeps a `~$` file beside each workbook that is open.
+        is_hidden = entry.name.startswith((".", "~$"))
+        is_hidden |= entry.name[0] == "_" and "=" not in entry.name
         if not is_hidden and (rests := [r for each in patterns for r in _after(entry.name, each)]):
             yield from _walk(entry, list(dict.fromkeys(rests)), (*relative, entry.name))
 

@@ -87,7 +87,7 @@ def test_case(fcd, case):
     run_case(fcd, case, "--engine", "spark")
 
 
-@pytest.mark.parametrize("output", ["csv", "xml", "jsonl", "parquet"])
+@pytest.mark.parametrize("output", ["csv", "xml", "jsonl", "parquet", "xlsx"])
 def test_every_kind_of_check_over_many_partitions(fcd, output):
     frame_of(2000).write_csv("in.csv")
     done = on_both_engines(fcd, "in.csv", EVERY_CHECK, "--format", output, "--findings")
@@ -99,10 +99,12 @@ def test_an_untidy_file_is_read_in_segments_as_it_is_whole(fcd):
     lines = [f"{n};Köhler {n % 900};;" for n in range(7000)]
     lines[10], lines[3000], lines[5000], lines[6900] = "", ";;;", "x;y;;;surplus", '"a" b;c;;late'
     lines[2000] = '1;"' + "a long cell;;\r\n" * 5000 + '";;'
+    lines[-1] = "Total;7000;;"
     text = "\ufeffsep=;\r\nExported: today\r\nid;name;;\r\n" + "\r\n".join(lines)
     rules = {"rules": [{"term": "name", "unique": True}, {"term": "id", "type": "integer"}]}
     done = on_both_engines(fcd, fcd.write("in.csv", text), rules, "--findings")
     assert (done.json["records"], done.json["reading"]["empty_rows"]) == (6998, 2)
+    assert "looks like a total" in done.stderr
 
 
 @pytest.mark.parametrize(("last", "status"), [(b"K\xf6hler", 0), (b'"open', 2)])

@@ -209,3 +209,10 @@ def test_bombs_are_refused_and_a_far_cell_is_read_under_a_memory_cap(fcd):
     assert done.stderr.count("compression ratio") == len(bombs)
     report = json.loads((fcd.folder / "out/report.json").read_text())
     assert (report["passed"], report["reading"]["empty_rows"]) == (2, 1_048_572)
+
+
+def test_a_folder_of_workbooks_of_which_one_is_open(fcd):
+    fcd.write("in/a.xlsx", xlsx(ROWS))
+    fcd.write("in/~$a.xlsx", b"\x03Ada\0\0")
+    fcd.write("in/b.xls", xls([["name", "id"], ["Cy", (3, "00")]]))
+    assert fcd("check", "in", "--out", "out").column("id") == ["S1", "S2", "03"]
