@@ -8,6 +8,7 @@ from fcd.checks import KINDS
 from fcd.checks.kind import Dimension
 from fcd.checks.parse import FILE_KEYS, RULE_OPTIONS, SECTION_KEYS
 from fcd.rules.document import FLAGS
+from fcd.rules.lists import BUILT_IN
 from fcd.rules.model import FORMAT_VERSION, Reach, Severity
 from fcd.values.durations import DURATION
 from fcd.values.identifiers import FORMATS
@@ -40,6 +41,7 @@ _COUNT = _digits("[0-9]+")
 _LEVEL = _digits(r"(100(\.0*)?|[0-9]{0,2}(\.[0-9]*)?) ?%?", maximum=100)
 _ROWS: Schema = {**_SOME_TEXTS, "items": _SOME_TEXTS}
 _PAIR: Schema = {"type": "array", "items": _TEXT, "minItems": 2, "maxItems": 2}
+_LIST_NAME: Schema = {"anyOf": [{"enum": list(BUILT_IN)}, _TEXT]}
 
 # Each key's form and meaning. A key of the parser that is missing here stops `rule_schema`.
 _SHARED = {

@@ -52,9 +52,10 @@ def how_it_was_read(reading: Mapping[str, str | int | None]) -> str:
     words += [str(reading[key]) for key in ("message_type", "encoding") if key in reading]
     if (delimiter := reading.get("delimiter")) is not None:
         words.append(_DELIMITERS.get(str(delimiter), f"delimiter '{delimiter}'"))
-        row = reading.get("header_row")
+    words += [f"{key} {reading[key]}" for key in ("sheet", "record", "table") if reading.get(key)]
+    if "header_row" in reading:
+        row = reading["header_row"]
         words.append(f"header in row {row}" if row else "no header")
-    words += [f"{key} {reading[key]}" for key in ("record", "table") if reading.get(key)]
     if empty := reading.get("empty_rows"):
         words.append(f"{count_of(int(empty), 'empty row')} skipped")
     return ", ".join(words)

@@ -20,6 +20,7 @@ from fcd.rules.yaml_writing import write_yaml
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import verify
 from fcd.storage.pages import every
+from fcd_app.cli.reading import Sheet
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, complain, print_json, print_text
 from fcd_app.settings import load_settings
@@ -141,12 +142,20 @@ def list_rule_sets(as_json: AsJson = False) -> None:
 
 @lists_app.command("add")
 def add_list(
-    name: str, file: str, organization: Organization = None, as_json: AsJson = False
+    name: str,
+    file: str,
+    sheet: Sheet = None,
+    organization: Organization = None,
+    as_json: AsJson = False,
 ) -> None:
     """Register a file as the latest version of a reference list."""
     with writing() as session:
         owner = ensure_organization(session, OPERATOR.owner(organization))
-        view = reference_lists.register_list(session, OPERATOR, name, Source.at(file), owner)
+        view = reference_lists.register_list(
+            session, OPERATOR, name, Source.at(file), owner, sheet=sheet
+        )
+    for warning in view.warnings:
+        complain("warning", warning)
     show(view, f"{name}: version {view.version}, {view.rows:,} rows", as_json=as_json)
 
 
