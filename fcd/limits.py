@@ -37,3 +37,18 @@ class Limits:
 
 
 NO_LIMITS = Limits()
+
+# A record is held whole, so these two hold everywhere. They keep a reader well under 1 GiB.
+RECORD_BYTES = 32 * 2**20
+RECORD_PARTS = 1_000_000
+
+
+def refuse_huge_record(place: Place, *, size: int = 0, parts: int = 0) -> None:
+    """`parts` are its values, with the gaps between them; or the marks that set them apart."""
+    if size > RECORD_BYTES:
+        cause = f"a record has more than {RECORD_BYTES:,} bytes"
+    elif parts > RECORD_PARTS:
+        cause = f"a record has more than {RECORD_PARTS:,} parts"
+    else:
+        return
+    raise LimitError(f"{cause}; if it holds the records, name them with --record", place)

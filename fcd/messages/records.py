@@ -8,10 +8,10 @@ from lxml import etree
 
 from fcd.errors import InputError, Place
 from fcd.limits import Limits
+from fcd.messages.elements import add_value, terms_in
 from fcd.messages.model import NAMESPACE
 from fcd.messages.schema import Element, local_name, validate
-from fcd.tables.cells import side_by_side
-from fcd.tables.collector import Record, Value
+from fcd.tables.collector import Record
 
 _LEVEL = re.compile(r"\s*(?:[0-9]+(?:[.,][0-9]+)?\s*%?\s*)?")
 _FINDING_ATTRIBUTES = {"check", "severity", "reason"}
@@ -33,9 +33,9 @@ def record_of_data(data: Element, file: str, repeated: Collection[str], limits: 
         name = pair.get("property-ref", "")
         values = [_value(each, place) for each in pair]
         if name in repeated or len(values) > 1:
-            _add(record.values, name, values)
+            add_value(record.values, name, values)
         else:
-            _add(record.values, name, values[0] if values else None)
+            add_value(record.values, name, values[0] if values else None)
         if pair.get("typed") in ("true", "1"):
             exact.add(name)
         if event := pair.get("provenance-ref"):
@@ -48,7 +48,9 @@ def record_of_data(data: Element, file: str, repeated: Collection[str], limits: 
 def _of_elements(data: Element, place: Place, limits: Limits) -> Record:
     if len(data) == 0 and (data.text or "").strip():
         raise InputError("<data> holds bare text; put each value in an element", place)
-    return Record(place.line or 0, _terms_in(data, "", place, limits))
+    for assessment in list(filter(_is_assessment, data)):
+        data.remove(assessment)
+    return Record(place.line or 0, terms_in(data, place, limits))
 
 
 def _is_assessment(element: Element) -> bool:
@@ -59,38 +61,6 @@ def _is_assessment(element: Element) -> bool:
     if name != "finding" or len(element) or text.strip():
         return False
     return "check" in element.attrib and set(element.attrib) <= _FINDING_ATTRIBUTES
-
-
-def _terms_in(element: Element, path: str, place: Place, limits: Limits) -> dict[str, Value]:
-    """The attributes and texts under an element, by their paths."""
-    limits.enforce("depth", path.count("/") + 1, place)
-    prefix = f"{path}/" if path else ""
-    terms: dict[str, Value] = {}
-    for name, value in element.attrib.items():
-        if "XMLSchema-instance}" not in str(name):
-            _add(terms, f"{prefix}@{str(name).rpartition('}')[2]}", str(value))
-    if path and len(element) == 0:
-        terms[path] = element.text
-    elif path and any((text or "").strip() for text in [element.text, *(c.tail for c in element)]):
-        terms[path] = "".join(map(str, element.itertext()))
-    children: dict[str, list[dict[str, Value]]] = {}
-    for child in element:
-        if path or not _is_assessment(child):
-            inner = prefix + local_name(child)
-            children.setdefault(inner, []).append(_terms_in(child, inner, place, limits))
-    for inner, items in children.items():
-        terms |= side_by_side(inner, items) if len(items) > 1 else items[0]
-    return terms
-
-
-def _add(terms: dict[str, Value], name: str, value: Value) -> None:
-    if name not in terms:
-        terms[name] = value
-        return
-    earlier = terms[name]
-    together = earlier if isinstance(earlier, list) else [earlier]
-    together += value if isinstance(value, list) else [value]
-    terms[name] = together
 
 
 def _value(element: Element, place: Place) -> str | None:

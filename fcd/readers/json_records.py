@@ -1,152 +1,106 @@
-"""JSON and JSON Lines: an array of objects, a run of objects, or an array inside an object."""
+"""JSON and JSON Lines: an array of objects, a run of objects, or objects deeper in a document."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 
-from fcd.errors import InputError, suggest
+from fcd.errors import InputError
 from fcd.readers.encoding import Text, decode
+from fcd.readers.json_outline import outline_of, settle_a_tie
 from fcd.readers.json_stream import JsonStream
+from fcd.readers.nesting.choice import choose, no_records_at
+from fcd.readers.nesting.outline import ANY, KEY, Path
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.tables.cells import record_of
 from fcd.tables.collector import Collector, Record
 from fcd.tables.table import Table
-from fcd.values.text import name_key
 
-_ITEMS_SAMPLED = 100
-_ROOT = ""
-
-# What an envelope calls its records, their number, and all else that it says about them.
-_PAYLOADS = {"data", "items", "records", "results", "rows", "value", "entries", "content"}
-_COUNTS = {"count", "total", "total_count", "totalcount", "@odata.count"}
-_METADATA = {
-    *("name", "title", "description", "type", "kind", "version", "status", "source", "date"),
-    *("created", "generated", "timestamp", "meta", "metadata", "links", "@odata.context"),
-    *("page", "offset", "limit", "next", "previous"),
-}
-
-
-@dataclass
-class _Candidate:
-    """A place in a document where the records might be."""
-
-    terms: set[str] = field(default_factory=set)
-    records: int = 0
+_ROOT: Path = ()
 
 
 def read(source: Source, options: ReadOptions) -> Table:
     text = decode(source, options.encoding)
-    if not JsonStream(text, options.limits).peek():
+    stream = JsonStream(text, options.limits)
+    if not stream.peek():
         raise InputError("the file is empty", source.place)
-    path, warnings = _record_path(text, options)
-    collector, stream = Collector(source.name, options.limits), JsonStream(text, options.limits)
+    paths, doubts = _record_paths(text, options, stream.peek())
+    collector, walk = Collector(source.name, options.limits), _Walk(stream)
     while stream.peek():
-        for record in _records_at(stream, path):
+        for record in walk.records_at(paths):
             collector.add(record)
+    shown = ", ".join("/".join(path) for path in paths)
+    if not walk.has_arrived:
+        raise no_records_at(shown, outline_of(JsonStream(text, options.limits)), source.place)
     table = collector.finish()
-    table.reading = {"encoding": text.encoding, "record": path or None}
-    table.warnings += warnings
+    table.reading = {"encoding": text.encoding, "record": shown or None}
+    table.warnings += map(source.place.describe, doubts)
     return table
 
 
-def _records_at(stream: JsonStream, path: str) -> Iterator[Record]:
-    if path == _ROOT and stream.peek() == "[":
-        yield from (_record(stream) for _ in stream.items())
-    elif path == _ROOT:
-        yield _record(stream)
-    elif stream.peek() == "{":
-        for key in stream.members():
-            if key == path or path.startswith(f"{key}/"):
-                yield from _records_at(stream, path[len(key) + 1 :])
-            else:
-                _skip(stream)
-    else:
-        _skip(stream)
-
-
-def _record(stream: JsonStream) -> Record:
-    stream.peek()
-    place = stream.place
-    value = stream.value()
-    if not isinstance(value, dict):
-        raise InputError('a record must be an object, such as {"id": "S1"}', place)
-    return record_of(value, place, stream.limits)
-
-
-def _skip(stream: JsonStream) -> None:
-    for _ in stream.items() if stream.peek() == "[" else [None]:
-        stream.value()
-
-
-def _record_path(text: Text, options: ReadOptions) -> tuple[str, list[str]]:
-    """`--record`; else where the rules' terms are; else the shallowest array of objects."""
-    stream, place = JsonStream(text, options.limits), text.source.place
-    wanted = options.record.strip("/") if options.record is not None else None
-    is_lines = text.source.suffix in (".jsonl", ".ndjson")
-    if wanted == _ROOT or (wanted is None and (is_lines or stream.peek() != "{")):
-        return _ROOT, []
-    candidates = {_ROOT: _Candidate(records=1)}
-    _survey(stream, _ROOT, candidates)
-    if wanted is not None:
-        if wanted not in candidates:
-            arrays = filter(None, candidates)
-            raise InputError(f"there are no records at '{wanted}'{suggest(wanted, arrays)}", place)
-        return wanted, []
+def _record_paths(text: Text, options: ReadOptions, first: str) -> tuple[list[Path], list[str]]:
+    if options.record is not None:
+        wanted = options.record.strip("/")
+        return [tuple(wanted.split("/")) if wanted else _ROOT], []
+    if first != "{" or text.source.suffix in (".jsonl", ".ndjson"):
+        return [_ROOT], []
+    stream = JsonStream(text, options.limits)
+    root = outline_of(stream)
     if stream.peek():  # JSON Lines under another name
-        return _ROOT, []
-    path, doubts = _choose(candidates, options.expected_terms)
-    return path, [place.describe(doubt) for doubt in doubts]
+        return [_ROOT], []
+    choice = settle_a_tie(choose(root, options.expected_terms), root)
+    return [branch.path for branch in choice.branches], choice.doubts
 
 
-def _choose(candidates: dict[str, _Candidate], terms: frozenset[str]) -> tuple[str, list[str]]:
-    held = {path: len(found.terms & terms) for path, found in candidates.items()}
+class _Walk:
+    """Follows paths through objects and arrays, and holds no more than one record."""
 
-    def merit(path: str) -> tuple[int, bool, int, int]:
-        return held[path], path != _ROOT, -path.count("/"), candidates[path].records
+    def __init__(self, stream: JsonStream) -> None:
+        self._stream = stream
+        self.has_arrived = False
 
-    best = max(candidates, key=merit)
-    if best != _ROOT and held[best] == held[_ROOT] > 0:
-        tie = f"the rules' terms are both in the document itself and in '{best}'"
-        if _is_envelope(candidates[_ROOT], best):
-            return best, [f"{tie}; the records are taken from '{best}'; --record / overrides"]
-        # As one record the document keeps the array too, so nothing is lost.
-        return _ROOT, [f"{tie}; it is taken as one record; --record {best} overrides"]
-    others = [path for path in candidates if path not in (_ROOT, best) and candidates[path].records]
-    if best == _ROOT or not others:
-        return best, []
-    return best, [f"the records are taken from '{best}', not '{others[0]}'; --record overrides"]
+    def records_at(
+        self, paths: Sequence[Path], key: str | None = None, depth: int = 0
+    ) -> Iterator[Record]:
+        """In the value that comes next. `key` is its name, where a `*` led to it."""
+        stream = self._stream
+        stream.refuse_depth(depth)
+        self.has_arrived |= _ROOT in paths
+        if stream.peek() == "[":
+            for _ in stream.items():
+                if _ROOT in paths and stream.peek() != "[":
+                    yield self._record(key)
+                else:
+                    yield from self.records_at(paths, key, depth + 1)
+        elif _ROOT in paths and (depth == 0 or stream.peek() != "n"):  # null is an empty list
+            yield self._record(key)
+        elif stream.peek() == "{" and paths:
+            yield from self._in_members(paths, key, depth)
+        else:
+            stream.skip()
+
+    def _in_members(self, paths: Sequence[Path], key: str | None, depth: int) -> Iterator[Record]:
+        is_keyed = any(path[0] == ANY for path in paths)
+        self.has_arrived |= (ANY,) in paths
+        for name in self._stream.members():
+            rests = [rest for path in paths if (rest := _after(name, path)) is not None]
+            if rests:
+                yield from self.records_at(rests, name if is_keyed else key, depth + 1)
+            else:
+                self._stream.skip()
+
+    def _record(self, key: str | None) -> Record:
+        stream = self._stream
+        is_object, place = stream.peek() == "{", stream.place
+        value = stream.value()
+        if not is_object:
+            raise InputError('a record must be an object, such as {"id": "S1"}', place)
+        if key is not None and KEY in value:
+            raise InputError(f"the record has two terms named '{KEY}'", place)
+        return record_of(value if key is None else {KEY: key, **value}, place, stream.limits)
 
 
-def _is_envelope(root: _Candidate, path: str) -> bool:
-    """The document announces the array as its payload, and says nothing of its own."""
-    payload = name_key(path).partition("/")[0]
-    members = {term.partition("/")[0] for term in root.terms} - {payload}
-    is_announced = payload in _PAYLOADS or not members.isdisjoint(_COUNTS)
-    return is_announced and members <= _METADATA | _COUNTS
-
-
-def _survey(stream: JsonStream, path: str, candidates: dict[str, _Candidate]) -> None:
-    """Note every array of objects under the value that comes next, and the terms in each."""
-    stream.limits.enforce("depth", path.count("/"), stream.place)
-    if stream.peek() == "{":
-        for key in stream.members():
-            _survey(stream, f"{path}/{key}" if path else key, candidates)
-        return
-    root = candidates[_ROOT]
-    root.terms.add(name_key(path))
-    if stream.peek() != "[":
-        stream.value()
-        return
-    array, has_others = _Candidate(), False
-    for _ in stream.items():
-        item = stream.value()
-        has_others |= not isinstance(item, dict)
-        if isinstance(item, dict):
-            array.records += 1
-            if array.records <= _ITEMS_SAMPLED:
-                array.terms.update(
-                    map(name_key, record_of(item, stream.place, stream.limits).values)
-                )
-    root.terms.update(f"{name_key(path)}/{term}" for term in array.terms)
-    if path and (array.records or not has_others):
-        candidates[path] = array
+def _after(name: str, path: Path) -> Path | None:
+    """The rest of a path that starts with this member, whose name may itself hold slashes."""
+    if path[0] in (name, ANY):
+        return path[1:]
+    steps = tuple(name.split("/"))
+    return path[len(steps) :] if path[: len(steps)] == steps else None

@@ -2,17 +2,20 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from fcd.errors import InputError, Place
-from fcd.limits import Limits
+from fcd.limits import RECORD_BYTES, RECORD_PARTS, Limits, refuse_huge_record
 from fcd.readers.encoding import Text
 from fcd.tables.cells import ExactText
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 # A value cut off by the end of the buffer fails within this distance of it, strings aside.
 _LONGEST_TOKEN = 16
+_LONGEST_ESCAPE = len(r"\u0000")
+_DEEPEST = 256
 
 
 class _RepeatedKeyError(Exception):
@@ -22,14 +25,14 @@ class _RepeatedKeyError(Exception):
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
     if len(found) < len(pairs):
-        names = [name for name, _ in pairs]
-        raise _RepeatedKeyError(next(name for name in names if names.count(name) > 1))
+        raise _RepeatedKeyError(Counter(name for name, _ in pairs).most_common(1)[0][0])
     return found
 
 
 _DECODER = json.JSONDecoder(
     object_pairs_hook=_object, parse_float=ExactText, parse_int=ExactText, parse_constant=str
 )
+_SKIPPER = json.JSONDecoder(parse_float=len, parse_int=len)
 
 
 class JsonStream:
@@ -63,7 +66,11 @@ class JsonStream:
                 value, end = _DECODER.raw_decode(self._buffer, self._position)
             except json.JSONDecodeError as error:
                 near_end = error.pos >= len(self._buffer) - _LONGEST_TOKEN
-                if (near_end or error.msg.startswith("Unterminated")) and self._extend():
+                is_in_text = error.msg.startswith("Unterminated")
+                if is_in_text:
+                    least = (len(self._buffer) - error.pos) // _LONGEST_ESCAPE
+                    self.limits.enforce("value_bytes", least, self.place)
+                if (near_end or is_in_text) and self._extend():
                     continue
                 self._position = error.pos
                 raise self.malformed(error.msg.removesuffix(" at").lower()) from None
@@ -74,6 +81,24 @@ class JsonStream:
             if end < len(self._buffer) - _LONGEST_TOKEN or not self._extend():
                 self._position = end
                 return value
+
+    def skip(self, depth: int = 0) -> None:
+        """Pass the value that comes next, however large it is."""
+        start = self.peek()
+        if start not in ("[", "{"):
+            self.value()
+            return
+        self.refuse_depth(depth)
+        try:
+            self._position = _SKIPPER.raw_decode(self._buffer, self._position)[1]
+        except (json.JSONDecodeError, RecursionError):
+            for _ in self.items() if start == "[" else self.members():
+                self.skip(depth + 1)
+
+    def refuse_depth(self, depth: int) -> None:
+        """Of the document. A record has a closer limit."""
+        if depth > _DEEPEST:
+            raise self.limits.exceeded("depth", self.place)
 
     def items(self) -> Iterator[None]:
         """Stops before each item of the array that comes next; the caller must read it."""
@@ -108,11 +133,20 @@ class JsonStream:
         self._position += 1
 
     def _extend(self) -> bool:
-        """Drop what has been read, and add at least as much as remains. False at the end."""
+        """Drop what has been read, and add about as much as remains. False at the end."""
         rest, more = self._buffer[self._position :], ""
-        while len(more) <= len(rest) and (piece := next(self._pieces, None)) is not None:
+        parts = _parts_in(rest)
+        refuse_huge_record(self.place, size=len(rest), parts=parts)
+        while len(more) <= min(len(rest), RECORD_BYTES - len(rest)) and parts <= RECORD_PARTS:
+            if (piece := next(self._pieces, None)) is None:
+                break
             more += piece
+            parts += _parts_in(piece) if len(rest) > RECORD_PARTS else 0
         if more:
             self._line += self._buffer.count("\n", self._counted, self._position)
             self._buffer, self._position, self._counted = rest + more, 0, 0
         return bool(more)
+
+
+def _parts_in(text: str) -> int:
+    return text.count(",") + text.count("[") + text.count("{")

@@ -1,5 +1,6 @@
 """The master data message. The table's `context` is the message around the records."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import cast
@@ -12,9 +13,30 @@ from fcd.messages.schema import local_name
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.readers.xml_regular import read_regular
-from fcd.readers.xml_stream import NoSuchElementError, children_of, root_name
+from fcd.readers.xml_stream import NoSuchElementError, XmlDocument
 from fcd.tables.collector import Collector
 from fcd.tables.table import Table
+
+MESSAGE_START_BYTES = 2**14
+
+_MD = rb"<(?:[\w.-]++:)?md(?:\s[^<>]*+|/)?>"
+_PLAINLY_MD = re.compile(rb"(?:<\?xml[^>]*+>\s*+)?<md[\s>]")
+_COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
+_FIRST_TAG = re.compile(rb"<[^?!][^<>]*+>\s*+")
+_MD_WITHOUT_TEXT = re.compile(_MD + rb"\s*+(?:<|\Z)")
+_MD_WITH_A_PART = re.compile(_MD + rb"\s*+<(?:[\w.-]++:)?(?i:head|data|query|data-quality-rules)\b")
+
+
+def is_message(start: bytes) -> bool:
+    """By a file's first bytes. Deep in other XML, an element named `md` may be just a term."""
+    if _PLAINLY_MD.match(start):
+        return True
+    start = _COMMENT.sub(b"", start.replace(b"\0", b""))  # UTF-16 has the NULs
+    root = _FIRST_TAG.search(start)
+    if root is None:
+        return False
+    is_outermost = re.match(_MD, root[0]) or _MD_WITHOUT_TEXT.match(start, root.end())
+    return bool(is_outermost or _MD_WITH_A_PART.search(start))
 
 
 def read(source: Source, options: ReadOptions) -> Table:
@@ -30,22 +52,24 @@ def read(source: Source, options: ReadOptions) -> Table:
 def id_in_head(source: Source) -> str | None:
     """A message may carry its own id. A RES that is passed on is a new message, and has none."""
     with suppress(FcdError, NoSuchElementError):  # reading it in full says what is wrong
-        root_name(source, None)
-        for head in children_of(source, None, "{*}md"):
+        if not is_message(source.head(MESSAGE_START_BYTES)):
+            return None
+        for head in XmlDocument(source, ReadOptions()).children_of("{*}md"):
             kind = head.find("{*}type-message")
             return None if kind is None or kind.get("type") == MessageType.RES else head.get("id")
     return None
 
 
 def _read_in_full(source: Source, options: ReadOptions) -> Table:
-    root = root_name(source, options.encoding)
+    document = XmlDocument(source, options)
+    root = document.root_tag
     if root.startswith("{urn:fcd:md:") and not root.startswith("{urn:fcd:md:1}"):
         cause = f"the message is in {root[1:].partition('}')[0]}, which this FCD does not read"
         raise InputError(f"{cause}; upgrade fcd-firewall", source.place)
     parts, collector = Parts(source.name), Collector(source.name, options.limits)
     repeated: set[str] = set()
     try:
-        for element in children_of(source, options.encoding, "{*}md"):
+        for element in document.children_of("{*}md"):
             if local_name(element).lower() == "data":
                 collector.add(record_of_data(element, source.name, repeated, options.limits))
                 continue
@@ -62,6 +86,7 @@ def _read_in_full(source: Source, options: ReadOptions) -> Table:
     message = parts.message(options.find_list, skip_result_rules=options.skip_result_rules)
     table = collector.finish()
     table.context = message
+    table.warnings += document.warnings
     if message.verdict is not None:
         table.shape = replace(table.shape, was_scored=True)
         table.warnings.append(source.place.describe("the message's levels are measured anew"))

@@ -44,7 +44,7 @@ def headline(report: Report) -> str:
 
 def how_it_was_read(reading: Mapping[str, str | int | None]) -> str:
     words = [str(reading[key]) for key in ("compression", "format") if key in reading]
-    words += [str(reading[key]) for key in ("message_type", "encoding") if key in reading]
+    words += [str(reading[key]) for key in ("preset", "message_type", "encoding") if key in reading]
     if (delimiter := reading.get("delimiter")) is not None:
         words.append(_DELIMITERS.get(str(delimiter), f"delimiter '{delimiter}'"))
         row = reading.get("header_row")

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from datetime import date, time
 from decimal import Decimal
+from itertools import accumulate
 from typing import Any
 
 from fcd.errors import InputError, Place
-from fcd.limits import NO_LIMITS, Limits
-from fcd.tables.collector import Record, Value
+from fcd.limits import NO_LIMITS, Limits, refuse_huge_record
+from fcd.tables.collector import Record, Terms
 
 
 class ExactText(str):
@@ -20,7 +21,7 @@ def record_of(values: Mapping[Any, Any], place: Place, limits: Limits = NO_LIMIT
     """A record whose nested objects become path terms, such as `address/country`."""
     exact: set[str] = set()
 
-    def flatten(path: str, value: Any, depth: int) -> dict[str, Value]:
+    def flatten(path: str, value: Any, depth: int) -> Terms:
         if value is None or type(value) is str:
             return {path: value}
         if not isinstance(value, list | tuple | dict):
@@ -28,8 +29,9 @@ def record_of(values: Mapping[Any, Any], place: Place, limits: Limits = NO_LIMIT
             return {path: _text_of(value)}
         limits.enforce("depth", depth, place)
         if not isinstance(value, dict):
-            return side_by_side(path, [flatten(path, item, depth + 1) for item in value])
-        flat: dict[str, Value] = {}
+            items = [flatten(path, item, depth + 1) for item in value]
+            return side_by_side(path, items, place, limits)
+        flat: Terms = {}
         for name, inner in value.items():
             _merge(flat, flatten(f"{path}/{name}", inner, depth + 1), place)
         return flat
@@ -43,29 +45,34 @@ def record_of(values: Mapping[Any, Any], place: Place, limits: Limits = NO_LIMIT
     return record
 
 
-def _merge(terms: dict[str, Value], more: dict[str, Value], place: Place) -> None:
+def _merge(terms: Terms, more: Terms, place: Place) -> None:
     for path, value in more.items():
         if path in terms:
             raise InputError(f"the record has two terms named '{path}'", place)
         terms[path] = value
 
 
-def side_by_side(path: str, items: list[dict[str, Value]]) -> dict[str, Value]:
+def side_by_side(path: str, items: list[Terms], place: Place, limits: Limits) -> Terms:
     """A list per term, in which the values of one item start at one position.
 
     An item takes as many positions as its longest list. Gaps fill what its other terms lack.
     """
     names = dict.fromkeys(name for item in items for name in item) or {path: None}
-    lists: dict[str, list[str | None]] = {name: [] for name in names}
-    end = 0
-    for item in items:
-        lengths = [len(value) for value in item.values() if isinstance(value, list)]
-        end += max([1, *lengths])
-        for name, values in lists.items():
-            value = item.get(name)
-            values += value if isinstance(value, list) else [value]
-            values += [None] * (end - len(values))
+    limits.enforce("terms", len(names), place)
+    starts = [0, *accumulate(map(_positions, items))]
+    refuse_huge_record(place, parts=len(names) * starts[-1])
+    lists: dict[str, list[str | None]] = {name: [None] * starts[-1] for name in names}
+    for start, item in zip(starts, items, strict=False):
+        for name, value in item.items():
+            if isinstance(value, list):
+                lists[name][start : start + len(value)] = value
+            else:
+                lists[name][start] = value
     return dict(lists)
+
+
+def _positions(item: Terms) -> int:
+    return max([1, *(len(value) for value in item.values() if isinstance(value, list))])
 
 
 def _text_of(value: object) -> str:

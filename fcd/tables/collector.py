@@ -12,10 +12,12 @@ from fcd.tables.table import ROW, SURPLUS, Column, Table, make_table
 from fcd.values.text import SPACES, name_key
 
 Value = str | list[str | None] | None
+Terms = dict[str, Value]
 
 # Python objects weigh far more than columns, so batches are cut by cells.
 _BATCH_CELLS = 300_000
 _BATCH_CHARACTERS = 16 * 2**20
+_ITEM_WEIGHT = 16
 
 
 @dataclass(slots=True)
@@ -29,8 +31,18 @@ class Record:
 
     @property
     def size(self) -> int:
-        """Roughly: a text counts its characters, and a list only its items."""
-        return sum(map(len, filter(None, self.values.values())))
+        """Roughly its characters. An item of a list weighs more than its text."""
+        size = 0
+        for value in filter(None, self.values.values()):
+            if isinstance(value, list):
+                size += _ITEM_WEIGHT * len(value) + sum(map(len, filter(None, value)))
+            else:
+                size += len(value)
+        return size
+
+    def texts(self) -> Iterator[str]:
+        for value in self.values.values():
+            yield from filter(None, value if isinstance(value, list) else [value])
 
 
 class Collector:
@@ -59,8 +71,14 @@ class Collector:
         return self._columns[key]
 
     def add(self, record: Record) -> None:
+        size = record.size
+        if size * 4 > self._limits.value_bytes:  # a character has at most four bytes
+            longest = max((len(t.encode(errors="replace")) for t in record.texts()), default=0)
+            self._limits.enforce("value_bytes", longest, Place(self._file, record.row))
+        if len(record.values) > self._limits.terms:
+            raise self._limits.exceeded("terms", Place(self._file, record.row))
         self._pending.append(record)
-        self._pending_size += record.size
+        self._pending_size += size
         width = max(len(self._columns), len(record.values), 6)
         if len(self._pending) * width >= _BATCH_CELLS or self._pending_size >= _BATCH_CHARACTERS:
             self._flush()
@@ -153,9 +171,7 @@ class Collector:
 
     def _half_a_character(self, records: list[Record]) -> InputError:
         def is_broken(record: Record) -> bool:
-            texts = list(record.values)
-            for value in record.values.values():
-                texts += filter(None, value if isinstance(value, list) else [value])
+            texts = [*record.values, *record.texts()]
             return any("\ud800" <= character <= "\udfff" for character in "".join(texts))
 
         row = next((record.row for record in records if is_broken(record)), None)

@@ -33,6 +33,10 @@ IRDI_AUTHORITY = (
 _IRDI = rf"^{IRDI_AUTHORITY}#[0-9A-Z]{{2}}-{_SAFE}{{1,131}}#[0-9]{{1,10}}$"
 
 
+def is_irdi(text: str) -> bool:
+    return re.fullmatch(_IRDI, text) is not None
+
+
 @dataclass(frozen=True)
 class Format:
     described: str

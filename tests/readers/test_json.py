@@ -76,3 +76,48 @@ def test_json_lines_are_known_under_any_name():
 def test_refused_with_the_place(content, says):
     with pytest.raises(InputError, match=says):
         read(content, "in.json")
+
+
+GROUPS = '{"groups": [{"g": "a", "items": [{"n": "1"}, {"n": "2"}]}, {"items": [{"n": "3"}]}]}'
+NUMBERS = [{"n": "1"}, {"n": "2"}, {"n": "3"}]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (GROUPS, {"expected_terms": frozenset("n")}),
+        (GROUPS, {"record": "groups/items"}),
+        (f"[{GROUPS}]", {"record": "/groups/items"}),
+        ('{"p": {"n": "1"}}\n{"p": null}\n{"p": [{"n": "2"}, {"n": "3"}]}', {"record": "p"}),
+        ('[[{"n": "1"}, {"n": "2"}], [{"n": "3"}]]', {}),
+        ('{"errors": [], "data": {"a/b": [{"n": "1"}, {"n": "2"}, {"n": "3"}]}}', {}),
+        ('{"a/b": [{"n": "1"}, {"n": "2"}, {"n": "3"}]}', {"record": "a/b"}),
+    ],
+    ids=range(7),
+)
+def test_records_lie_behind_arrays_and_objects_alike(content, options):
+    assert records(content, **options) == NUMBERS
+
+
+def test_one_object_in_an_envelope_is_the_record_if_it_holds_the_terms():
+    content = '{"meta": {"name": "x"}, "supplier": {"id": "S1", "name": "A"}}'
+    terms = frozenset(["id", "name"])
+    assert records(content, expected_terms=terms) == [{"id": "S1", "name": "A"}]
+
+
+@pytest.mark.parametrize("count", [2, 1500])
+def test_objects_under_their_ids_are_records(count):
+    content = json.dumps({"firms": {f"S{n}": {"n": str(n)} for n in range(count)}})
+    expected = [{"@key": f"S{n}", "n": str(n)} for n in range(count)]
+    assert records(content) == records(content, record="firms/*") == expected
+
+
+def test_alike_details_of_one_record_are_no_records():
+    content = '{"id": "S1", "billing": {"city": "Bonn"}, "shipping": {"city": "Ulm"}}'
+    assert records(content) == [{"id": "S1", "billing/city": "Bonn", "shipping/city": "Ulm"}]
+
+
+def test_a_wrong_record_path_is_refused_and_an_empty_list_is_not():
+    with pytest.raises(InputError, match=r"no records at 'items'; the nearest is 'groups/items'"):
+        records(GROUPS, record="items")
+    assert records('{"items": []}', record="items") == records('{"items": []}') == []

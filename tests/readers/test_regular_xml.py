@@ -1,11 +1,12 @@
 """The short way through a regular message gives what the full reader gives, or gives way to it."""
 
 import random
+from unittest import mock
 
 import pytest
 
 from fcd.errors import FcdError
-from fcd.readers import read_table, xml_message
+from fcd.readers import xml_message
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.readers.xml_regular import read_regular
@@ -46,7 +47,7 @@ def random_message(chance, records):
 
 def outcome(text, **options):
     try:
-        table = read_table(Source("m.xml", text.encode()), ReadOptions(**options))
+        table = xml_message.read(Source("m.xml", text.encode()), ReadOptions(**options))
     except FcdError as error:
         return str(error)
     rows = [row for batch in table.batches() for row in batch.to_dicts()]
@@ -58,7 +59,9 @@ def outcome(text, **options):
 
 
 def assert_read_alike(text):
-    assert outcome(text) == outcome(text, encoding="utf-8"), text  # which takes the long way
+    short = outcome(text)
+    with mock.patch.object(xml_message, "read_regular", return_value=None):
+        assert short == outcome(text), text
 
 
 @pytest.mark.parametrize("records", [1, 5, 900])

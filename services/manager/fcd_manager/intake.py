@@ -1,5 +1,6 @@
 """Reads what a sender hands in, and passes it on by its type."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from fcd.messages.model import Message, MessageType
 from fcd.readers import read_table
 from fcd.readers.data_sets import read_data_set
 from fcd.readers.options import ReadOptions
+from fcd.readers.xml_message import MESSAGE_START_BYTES, is_message
 from fcd.rules.document import Node
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Role, Rule
@@ -115,9 +117,14 @@ def _own_options(
     context: Context, caller: Caller, submission: Submission, options: ReadOptions
 ) -> ReadOptions:
     """With the sender's and the feed's, and the rules' terms, by which a header is found."""
-    start = submission.source.head(4096).lstrip(b"\xef\xbb\xbf \t\r\n")
-    # A message may be a request, whose route runs the other way.
-    needs_none = start.startswith((b"<", b"[{", b"[]", b"PAR1"))
+    start = submission.source.head(MESSAGE_START_BYTES).lstrip(b"\xef\xbb\xbf \t\r\n")
+    if start.startswith(b"[{"):
+        # The client names the format of a program's own records, which may be nested.
+        needs_none = submission.reader.format == "json" or not re.search(rb":\s*\[?\s*{", start)
+    elif start.startswith(b"<"):
+        needs_none = is_message(start)  # it may be a request, whose route runs the other way
+    else:
+        needs_none = start.startswith((b"[]", b"PAR1"))
     if not needs_none and (submission.to or submission.request_id):
         with context.database.read() as session:
             route, _request = admission.route_of(session, caller, submission)

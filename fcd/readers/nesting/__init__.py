@@ -1,0 +1,1 @@
+"""Finds the records in a nested document, be it XML or JSON."""

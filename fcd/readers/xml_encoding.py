@@ -1,0 +1,55 @@
+"""The encoding of an XML file. Editors change a file's bytes and leave its declaration."""
+
+import codecs
+import re
+from contextlib import suppress
+
+from fcd.errors import InputError
+from fcd.readers.encoding import Text, decode
+from fcd.readers.source import Source
+
+_DECLARATION = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)["']""")
+# Files that declare these hold the euro sign and curly quotes all the same.
+_READ_AS_WINDOWS = ("ascii", "iso8859-1")
+
+
+def xml_text(source: Source, encoding: str | None) -> tuple[Text, list[str]]:
+    """The text, and a warning if it is not what the file declares."""
+    found = None if encoding else _DECLARATION.match(source.head(4096))
+    if found is None:
+        return decode(source, encoding), []
+    declared = found[1].decode()
+    try:
+        codec = codecs.lookup(declared).name
+    except LookupError:
+        codec = None
+    if codec and codec.startswith("utf-"):
+        text = decode(source)
+        is_surprise = text.encoding != "utf-8"
+    elif is_surprise := _is_utf8_beyond_ascii(source):
+        text = Text(source, "utf-8")
+    elif codec is None:
+        cause = f"the file declares the unknown encoding '{declared}'; name one with --encoding"
+        raise InputError(cause, source.place)
+    else:
+        text = _as_declared(source, declared, codec)
+    cause = f"the file declares {declared}, but is read as {text.encoding}; --encoding overrides"
+    return text, [source.place.describe(cause)] if is_surprise else []
+
+
+def _as_declared(source: Source, declared: str, codec: str) -> Text:
+    if codec in _READ_AS_WINDOWS:
+        with suppress(InputError):
+            return decode(source, "windows-1252")
+    try:
+        return decode(source, declared)
+    except InputError as error:
+        raise InputError(error.cause, error.place if error.place.file else source.place) from error
+
+
+def _is_utf8_beyond_ascii(source: Source) -> bool:
+    try:
+        kinds = {text.isascii() for text in codecs.iterdecode(source.chunks(), "utf-8")}
+    except UnicodeError:
+        return False
+    return False in kinds

@@ -1,0 +1,68 @@
+"""BMEcat 1.2 and 2005. Each feature becomes a term, named by its IRDI where it has one."""
+
+from fcd.errors import Place
+from fcd.limits import Limits
+from fcd.messages.elements import terms_in, text_of
+from fcd.messages.schema import Element, local_name
+from fcd.readers.xml_presets.preset import Preset, plain_record
+from fcd.readers.xml_presets.properties import Properties, said
+from fcd.tables.collector import Record, Terms
+from fcd.values.identifiers import is_irdi
+from fcd.values.text import name_key
+
+_NAMES = ("{*}FT_IDREF", "{*}FTEMPLATE/{*}FT_ID", "{*}FNAME", "{*}FTEMPLATE/{*}FT_NAME")
+_UNITS = ("{*}FUNIT", "{*}FTEMPLATE//{*}FT_UNIT_IDREF", "{*}FTEMPLATE//{*}FT_UNIT/{*}UNIT_ID")
+_VALUES = ("FVALUE", "VALUE_IDREF")
+# These name the feature, or only say where it is shown.
+_NO_DATA = {"FT_IDREF", "FTEMPLATE", "FNAME", "FUNIT", "FORDER", "FID", "FPARENT_ID", "FEATURE"}
+
+
+def _record_of(product: Element, place: Place, limits: Limits) -> Record:
+    features = [(_name_of(each), each) for each in product.iter("{*}FEATURE")]
+    for _, feature in features:
+        if (parent := feature.getparent()) is not None:
+            parent.remove(feature)
+    record = plain_record(product, place, limits)
+    taken, properties = set(map(name_key, record.values)), Properties(place, limits)
+    for name, feature in features:
+        term = f"FEATURE/{name}" if name_key(name) in taken else name
+        for value in _values_of(feature, place, limits):
+            properties.add(term, value)
+    record.values |= properties.terms()
+    return record
+
+
+def _name_of(feature: Element) -> str:
+    names = _texts(feature, _NAMES)
+    if irdi := next(filter(is_irdi, names), None):
+        return irdi
+    # Lists of selling points call each feature "-", and have their name on the group.
+    for group in feature.iterancestors() if not any(map(_has_letters, names)) else ():
+        names += _texts(group, ("{*}REFERENCE_FEATURE_GROUP_NAME",))
+    return next(filter(_has_letters, names), "FEATURE")
+
+
+def _values_of(feature: Element, place: Place, limits: Limits) -> list[Terms]:
+    unit = next(iter(_texts(feature, _UNITS)), None)
+    values: list[Terms] = []
+    for child in list(feature):
+        if local_name(child) in _VALUES:
+            values.append({"": text_of(child), **said(unit=unit, lang=child.get("lang"))})
+        if local_name(child) in _VALUES or local_name(child) in _NO_DATA:
+            feature.remove(child)
+    values = values or [{"": None, **said(unit=unit)}]
+    if len(feature):
+        values[0] |= {f"/{path}": each for path, each in terms_in(feature, place, limits).items()}
+    return values
+
+
+def _texts(element: Element, paths: tuple[str, ...]) -> list[str]:
+    texts = ((element.findtext(path) or "").strip() for path in paths)
+    return list(filter(None, texts))
+
+
+def _has_letters(name: str) -> bool:
+    return any(character.isalnum() for character in name)
+
+
+PRESET = Preset("BMEcat", marks=("BMECAT",), records=("ARTICLE", "PRODUCT"), record_of=_record_of)

@@ -1,0 +1,9 @@
+"""GS1 GDSN. Cases and their units nest through child links, and each is a record of its own."""
+
+from fcd.readers.xml_presets.preset import Preset
+
+PRESET = Preset(
+    "GDSN",
+    marks=("catalogueItemNotificationMessage", "catalogueItem/tradeItem"),
+    records=("tradeItem",),
+)

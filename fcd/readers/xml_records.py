@@ -1,0 +1,130 @@
+"""Any XML that holds records: one element for each, wherever they stand."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from fcd.messages.elements import add_value, has_text, terms_in, text_of
+from fcd.messages.schema import Element, local_name
+from fcd.readers.nesting.choice import choose, no_records_at
+from fcd.readers.nesting.outline import ANY, KEY, Branch, Path, ends_with
+from fcd.readers.options import ReadOptions
+from fcd.readers.source import Source
+from fcd.readers.xml_outline import outline_of
+from fcd.readers.xml_presets import preset_for
+from fcd.readers.xml_presets.preset import Preset
+from fcd.readers.xml_stream import XmlDocument
+from fcd.tables.collector import Collector, Record
+from fcd.tables.table import Table
+
+_OPENING_CHUNKS = 2
+_NAME = re.compile(r"[^\s{}\x00-\x1f\ud800-\udfff\ufffe\uffff]+")
+
+
+@dataclass(frozen=True)
+class _Selection:
+    paths: Sequence[Path]
+    is_from_root: bool = False
+    """Else a path is how an element's own path ends."""
+    doubts: list[str] = field(default_factory=list)
+
+    def holds(self, element: Element) -> bool:
+        names = tuple(map(local_name, [element, *element.iterancestors()]))[::-1]
+        return any(
+            ends_with(names, path) and (len(path) == len(names) or not self.is_from_root)
+            for path in self.paths
+        )
+
+
+def read(source: Source, options: ReadOptions) -> Table:
+    document = XmlDocument(source, options)
+    preset = preset_for(outline_of(document, _OPENING_CHUNKS))
+    selection = _select(document, preset, options)
+    names = {path[-1] for path in selection.paths}
+    collector, found = Collector(source.name, options.limits), Counter[str]()
+    emptied: dict[str, None] = {}
+    for element in document.elements(names, selection.holds):
+        name = local_name(element)
+        found[name if name in names else ANY] += 1
+        if preset and name in preset.records:
+            record = preset.record_of(element, document.place_of(element), options.limits)
+            emptied |= dict.fromkeys(preset.empty_out(record))
+        else:
+            record = _record_of(element, document, is_keyed=ANY in names)
+        collector.add(record)
+    if options.record is not None and not found:
+        _refuse_unless_empty(document, selection.paths[0])
+
+    table = collector.finish()
+    used = [path for path in selection.paths if path[-1] in found] or selection.paths
+    table.reading = {"encoding": document.text.encoding, "record": _shown(used)}
+    doubts = list(selection.doubts)
+    if preset:
+        table.reading["preset"] = preset.name
+        doubts += [f"{preset.no_value} is read as no value in {', '.join(emptied)}"] * bool(emptied)
+    table.warnings += [*document.warnings, *map(source.place.describe, doubts)]
+    return table
+
+
+def path_of(option: str) -> Path:
+    """Without the namespace prefixes that a user may have copied from the file."""
+    steps = [step.strip().rpartition(":")[2] for step in re.sub(r"{[^}]*}", "", option).split("/")]
+    return tuple(step for step in steps if step not in ("", "."))
+
+
+def _select(document: XmlDocument, preset: Preset | None, options: ReadOptions) -> _Selection:
+    if options.record is not None:
+        path = path_of(options.record)
+        if not all(map(_NAME.fullmatch, path)):
+            raise no_records_at("/".join(path), outline_of(document), document.source.place)
+        root = document.root_tag.rpartition("}")[2]
+        if path == (ANY,):
+            return _Selection([(root, ANY)], is_from_root=True)
+        return _Selection([path or (root,)])
+    if preset:
+        return _Selection([(name,) for name in preset.records])
+    return _detect(outline_of(document), options.expected_terms)
+
+
+def _detect(root: Branch, terms: frozenset[str]) -> _Selection:
+    choice = choose(root, terms)
+    branches = choice.branches
+    if branches == [root] and not choice.held[root]:
+        if not root.members and (terms or not root.children):
+            return _Selection([(root.name, ANY)], is_from_root=True)  # an empty export
+        branches = [_unwrapped(root)]
+    return _Selection([(root.name, *each.path) for each in branches], True, choice.doubts)
+
+
+def _unwrapped(branch: Branch) -> Branch:
+    """A document's only record, without the elements that do nothing but hold it."""
+    while len(branch.members) == 1 and branch.members[0].children:
+        if branch.parent and len(branch.children) > 1:
+            break
+        branch = branch.members[0]
+    return branch
+
+
+def _record_of(element: Element, document: XmlDocument, *, is_keyed: bool) -> Record:
+    place = document.place_of(element)
+    terms = terms_in(element, place, document.limits)
+    if has_text(element):
+        add_value(terms, "value" if is_keyed else local_name(element), text_of(element))
+    if is_keyed:
+        add_value(terms, KEY, local_name(element))
+    return Record(place.line or 0, terms)
+
+
+def _refuse_unless_empty(document: XmlDocument, path: Path) -> None:
+    """An export may have no records. Then their container is there, and holds nothing."""
+    root = outline_of(document)
+    hollow = [each for each in root.walk() if not each.members and not each.name.startswith("@")]
+    for each in hollow:
+        if each is root or (path[:-1] and ends_with((root.name, *each.path), path[:-1])):
+            return
+    raise no_records_at("/".join(path), root, document.source.place)
+
+
+def _shown(paths: Sequence[Path]) -> str:
+    return ", ".join("/".join(path) for path in paths)
