@@ -7,6 +7,8 @@ from enum import StrEnum
 from fcd.errors import VocabularyError
 from fcd.values.text import name_key
 
+_ATTRIBUTE = "/@"
+
 
 @dataclass(frozen=True)
 class Lexicon:
@@ -23,7 +25,19 @@ class Lexicon:
     """For each identifier: own values, and the shared value of each. The first is preferred."""
 
     def concept_of(self, term: str) -> str | None:
-        return self.concepts.get(name_key(term))
+        """An attribute without a concept of its own, as in `weight/@unit`, follows its term."""
+        if concept := self.concepts.get(name_key(term)):
+            return concept
+        owner, mark, attribute = name_key(term).rpartition(_ATTRIBUTE)
+        concept = self.concepts.get(owner) if mark else None
+        return concept and concept + mark + attribute
+
+    def term_for(self, concept: str) -> str | None:
+        if term := self.terms.get(concept):
+            return term
+        owner, mark, attribute = concept.rpartition(_ATTRIBUTE)
+        term = self.terms.get(owner) if mark else None
+        return term and term + mark + attribute
 
     def gap_for(self, term: str) -> "Gap":
         """For a term that has no concept here."""
@@ -33,7 +47,7 @@ class Lexicon:
 
 def term_in(target: Lexicon | None, concept: str | None, own_name: str) -> str:
     """A term that the target has no name for travels under its own."""
-    return target.terms.get(concept, own_name) if target and concept else own_name
+    return (target.term_for(concept) if target and concept else None) or own_name
 
 
 def value_map(
@@ -69,6 +83,11 @@ def spellings_in(
     shared = source.values.get(concept, {}).get(value, value)
     theirs = [own for own, meaning in target.values.get(concept, {}).items() if meaning == shared]
     return theirs or [shared]
+
+
+def owner_of(name: str) -> str:
+    """The term or concept that an attribute belongs to; of any other, itself."""
+    return name.rpartition(_ATTRIBUTE)[0] or name
 
 
 class GapKind(StrEnum):

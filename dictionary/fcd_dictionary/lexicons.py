@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from sqlmodel import Session, col, select
 
-from fcd.lexicon import Lexicon
+from fcd.lexicon import Lexicon, owner_of
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import terms_of
 from fcd.values.text import clean_text, name_key
@@ -64,9 +64,10 @@ def with_lexicons(
 
 def _concepts(session: Session, vocabulary: str, terms: Iterable[str]) -> list[str]:
     query = select(Term.identifier).where(Term.vocabulary == vocabulary)
+    with_owners = (name for term in terms for name in (term, owner_of(term)))
     return [
         identifier
-        for chunk in _chunks(map(name_key, terms))
+        for chunk in _chunks(map(name_key, with_owners))
         for identifier in session.exec(query.where(col(Term.folded).in_(chunk)))
     ]
 

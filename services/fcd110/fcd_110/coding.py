@@ -7,7 +7,7 @@ import polars as pl
 
 from fcd.errors import VocabularyError
 from fcd.expressions.naming import refuse_shared
-from fcd.lexicon import Gap, GapKind, refuse_if_strict, term_in, value_map
+from fcd.lexicon import Gap, GapKind, owner_of, refuse_if_strict, term_in, value_map
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Output, Program
 from fcd.tables.table import OWN_COLUMNS, Column, Shape
@@ -74,6 +74,8 @@ def _gaps(plan: Plan, shape: Shape) -> Iterator[Gap]:
             yield sender.gap_for(name)
         if receiver is None or column.concept in receiver.terms:
             continue
+        if column.concept and owner_of(column.concept) != column.concept:
+            continue  # an attribute shares its term's fate
         if column.concept is not None:
             yield Gap(receiver.vocabulary, name, GapKind.NAMELESS, column.concept)
         # The name arrives as it is. The receiver's stewards hear of it if no others do.
