@@ -221,6 +221,11 @@ def _show_result(result: Result, out: Path | None, output_format: str, *, as_jso
             ["result.xml"] if output_format == "xml" else [f"{v}.{output_format}" for v in VERDICTS]
         )
         with OutputFolder(out) as folder:
+            if output_format == "iso29002":
+                from fcd.writers.catalogue_file import fetch
+
+                names, lacks = [], fetch(result.download, folder)
+                report["warnings"] = [*report["warnings"], *lacks]
             for name in (*names, "findings.csv", "report.html"):
                 result.download(name, folder.open(name))
             folder.publish_with(report)

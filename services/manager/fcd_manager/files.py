@@ -19,6 +19,7 @@ from fcd_manager.results import Copy
 
 _RECORD_TYPES = {
     "csv": "text/csv",
+    "xml": "application/xml",
     "jsonl": "application/x-ndjson",
     "parquet": "application/vnd.apache.parquet",
 }
@@ -64,7 +65,8 @@ def write_file(copy: Copy, name: str, file: IO[bytes]) -> None:
         folder, wording = _OneFile(name, file, others), copy.perspective.wording
         has_surplus = copy.perspective.layout.has_surplus
         target = Target(folder, wording.columns, has_surplus, copy.head(), wording.organization)
-        writer = FindingsWriter(target) if stem == "findings" else writer_for(suffix)(target)
+        kind = "iso29002" if stem in VERDICTS and suffix == "xml" else suffix
+        writer = FindingsWriter(target) if stem == "findings" else writer_for(kind)(target)
         for batch in copy.batches():
             if stem in VERDICTS:
                 wanted = batch.records.filter(pl.col(PASSED) == (stem == "passed"))
