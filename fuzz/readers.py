@@ -1,0 +1,50 @@
+"""Fuzzes one reader of `READERS`: python fuzz/readers.py FORMAT [libFuzzer's options]."""
+
+import sys
+from importlib import import_module
+
+import atheris
+from harness import fuzz
+from seeds import seeds_for
+
+with atheris.instrument_imports(include=["fcd"], enable_loader_override=False):
+    from fcd.limits import Limits
+    from fcd.readers import READERS, read_table
+    from fcd.readers.options import ReadOptions
+    from fcd.readers.source import Source
+
+    for module, _suffixes in READERS.values():
+        import_module(module)
+
+LIMITS = Limits(message_bytes=2**26, value_bytes=2**20, terms=5000, checks=5000)
+TERMS = frozenset(["id", "iban", "t"])
+# An input's length picks one, so that a saved input is the file itself.
+CHOICES: list[dict[str, object]] = [
+    {},
+    {},
+    {"expected_terms": TERMS},
+    {"record": "items/*", "header_row": 2},
+    {"record": "/", "encoding": "utf-8"},
+]
+WORDS = [
+    *('"', "\r\n", "\ufeff", "sep=", "dq_surplus", "null", "\\ud800", "[]", "{}", '"*"', '""'),
+    *("<![CDATA[", "]]>", "<!--", "-->", "&#0;", "<!ENTITY ", ' xml:id="a"', "<a/>", "<a>1</a>"),
+    *("<FEATURE/>", "<one_of/>", "<composite_value><field/></composite_value>", "<set_value/>"),
+]
+
+
+def main() -> None:
+    name = sys.argv.pop(1) if sys.argv[1:] else ""
+    if name not in READERS:
+        sys.exit(f"name a format: {' '.join(READERS)}")
+
+    def read(content: bytes) -> None:
+        options = ReadOptions(name, limits=LIMITS, **CHOICES[len(content) % len(CHOICES)])
+        for _batch in read_table(Source("input", content), options).batches():
+            pass
+
+    fuzz(name, read, seeds_for(name), WORDS)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""Sound inputs to start from: the examples, and what FCD's own writers make of them."""
+
+import gzip
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import EXAMPLES
+
+_ROWS = (
+    "id;9999-T#02-A#1;9999-T#02-A#1/@unit;9999-T#02-B#1;9999-T#02-B#1/@lang\r\n"
+    'S1;1.5;mm;"Köln; ""Nord""";de\r\nS2;;;x;\r\n'
+)
+_NESTED = {"id": "S1", "n": 1.5, "tags": ["a", None], "banks": [{"iban": "1", "k": [1, 2]}, {}]}
+_BY_HAND = [
+    _ROWS,
+    f"sep=;\nSuppliers\n\n{_ROWS}",
+    json.dumps([_NESTED, {}]),
+    json.dumps({"count": 1, "data": {"items": [_NESTED]}}, indent=1),
+    json.dumps({"S1": _NESTED, "S2": _NESTED}),
+    f"{json.dumps(_NESTED)}\n" * 2,
+    '<?xml version="1.0" encoding="ISO-8859-1"?><!DOCTYPE x SYSTEM "x.dtd"><x xmlns="urn:x">'
+    '<by>erp</by><items><item no="1"><id>a</id><t>1</t><t>2</t></item><item/></items></x>',
+    '<M><IDOC BEGIN="1"><E SEGMENT="1"><D>00000000</D></E><E><D>1</D></E></IDOC></M>',
+    "<LEIData><LEIRecords><LEIRecord><LEI>1</LEI></LEIRecord></LEIRecords></LEIData>",
+    "<catalogueItem><tradeItem><gtin>1</gtin></tradeItem></catalogueItem>",
+    '<md><head><type-message type="FCD.Eval140"/></head><data><a b="1">2</a></data></md>',
+    '<md><data><property-value property-ref="a"><controlled-value value-ref="1"/>'
+    "</property-value></data></md>",
+]
+
+
+def seeds_for(name: str) -> Iterator[bytes]:
+    """Those that FCD takes for this format. A format that FCD writes needs no seed of its own."""
+    from fcd.errors import FcdError
+    from fcd.readers import detect_format
+    from fcd.readers.options import ReadOptions
+    from fcd.readers.source import Source
+
+    texts = [each.encode() for each in _BY_HAND]
+    others = [_ROWS.encode("utf-16"), _ROWS.encode("cp1252"), *map(gzip.compress, texts[::3])]
+    examples = [each.read_bytes() for each in sorted(EXAMPLES.rglob("*")) if _is_data(each)]
+    for content in [*texts, *others, *examples, *_written()]:
+        try:
+            if detect_format(Source("seed", content), ReadOptions()) == name:
+                yield content
+        except FcdError:
+            continue
+
+
+def _is_data(path: Path) -> bool:
+    return path.is_file() and path.suffix not in (".py", ".pyc", ".md", ".sh", ".yaml", ".html")
+
+
+def _written() -> Iterator[bytes]:
+    from fcd.writers import WRITERS
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "in.csv").write_bytes(_ROWS.encode())
+        (folder / "rules.yaml").write_text("rules: [{term: id, required: true, values: [S1]}]")
+        for each in WRITERS:
+            options = ["--rules", "rules.yaml", "--out", each, "--format", each]
+            command = [sys.executable, "-m", "fcd_app", "check", "in.csv", *options]
+            subprocess.run(command, cwd=folder, capture_output=True, check=False)
+        results = sorted(folder.glob("*/*"))
+        yield from (path.read_bytes() for path in results if path.stem != "report")
