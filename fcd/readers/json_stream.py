@@ -17,6 +17,15 @@ _LONGEST_TOKEN = 16
 _LONGEST_ESCAPE = len(r"\u0000")
 _DEEPEST = 256
 
+_AFTER_A_COMMA = ("expecting value", "expecting a name", "expecting property name")
+# What people and their tools leave in JSON, by its first character.
+_STRAYS = {
+    "": "the text ends too early",
+    **dict.fromkeys("/#", "it has no comments; remove this one"),
+    "`": "remove the Markdown fence (```) around it",
+    **dict.fromkeys("'\u201c\u201d\u201e", 'texts and names need straight double quotes (")'),
+}
+
 
 class _RepeatedKeyError(Exception):
     pass
@@ -114,8 +123,10 @@ class JsonStream:
             yield key
 
     def malformed(self, cause: str) -> InputError:
-        if not self.peek():
-            cause = "the text ends too early"
+        found = self.peek()
+        if found in ("]", "}") and cause.startswith(_AFTER_A_COMMA):
+            cause += f"; a comma may not come last before '{found}'"
+        cause = _STRAYS.get(found, cause) if cause.startswith("expecting") or not found else cause
         return InputError(f"not valid JSON: {cause}", self.place)
 
     def _separated(self, opening: str, closing: str) -> Iterator[None]:

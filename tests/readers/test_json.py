@@ -70,8 +70,13 @@ def test_json_lines_are_known_under_any_name():
         ('[{"a":' + "[" * 70 + "]" * 70 + "}]", "more than 64 deep"),
         ('{"a":' * 5000, "more than 64 deep"),
         (" \n", "empty"),
+        ('[{"a": 1},\n]', "line 2: .*a comma may not come last before ']'"),
+        ('[{"a": 1,}]', "a comma may not come last before '}'"),
+        ("// export\n[]", "line 1: .*no comments"),
+        ("```json\n[]\n```", "Markdown fence"),
+        ("[{'a': 1}]", "straight double quotes"),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_refused_with_the_place(content, says):
     with pytest.raises(InputError, match=says):
