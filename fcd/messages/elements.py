@@ -1,7 +1,5 @@
 """Any element's attributes and texts as terms, named by their paths without namespaces."""
 
-from collections.abc import Iterator
-
 from fcd.errors import Place
 from fcd.limits import Limits
 from fcd.messages.schema import Element, local_name
@@ -16,8 +14,11 @@ def terms_in(element: Element, place: Place, limits: Limits, path: str = "") -> 
     terms: Terms = {}
     if path and (len(element) == 0 or has_text(element)):
         terms[path] = text_of(element)
-    for name, value in attributes_of(element):
-        add_value(terms, prefix + name, value)
+    if attributes := element.attrib:
+        limits.enforce("terms", len(attributes), place)  # lxml needs quadratic time to give them
+        for name, value in attributes.items():
+            if term := attribute_term(name):
+                add_value(terms, prefix + term, value)
     children: dict[str, list[Element]] = {}
     for child in element:
         children.setdefault(prefix + local_name(child), []).append(child)
@@ -34,11 +35,9 @@ def terms_in(element: Element, place: Place, limits: Limits, path: str = "") -> 
     return terms
 
 
-def attributes_of(element: Element) -> Iterator[tuple[str, str]]:
-    """Under their terms' names. Hints for validators, such as `xsi:nil`, are no data."""
-    for name, value in element.items():
-        if "XMLSchema-instance}" not in name:
-            yield f"@{name.rpartition('}')[2]}", value
+def attribute_term(name: str) -> str | None:
+    """None for a hint to validators, such as `xsi:nil`, which is no data."""
+    return None if "XMLSchema-instance}" in name else f"@{name.rpartition('}')[2]}"
 
 
 def has_text(element: Element) -> bool:

@@ -46,6 +46,16 @@ def _note(stream: JsonStream, outline: Outline, branch: Branch, depth: int) -> N
         stream.skip()
 
 
+def holds_columns(root: Branch) -> bool:
+    """A data frame, as pandas saves it by default or with `orient="split"`."""
+    members = root.children
+    if members.keys() in ({"columns", "data"}, {"columns", "index", "data"}):
+        return not members["data"].children
+    rows = (member.children.keys() for member in members.values() if not member.repeats)
+    numbered = [names for names in rows if "0" in names and "".join(names).isdigit()]
+    return 0 < len(numbered) == len(members)
+
+
 def settle_a_tie(choice: Choice, root: Branch) -> Choice:
     """Where the document itself has as many of the terms as the records that were found in it."""
     best = choice.branches[0]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fcd.errors import InputError
 from fcd.readers.encoding import Text, decode
-from fcd.readers.json_outline import outline_of, settle_a_tie
+from fcd.readers.json_outline import holds_columns, outline_of, settle_a_tie
 from fcd.readers.json_stream import JsonStream
 from fcd.readers.nesting.choice import choose, no_records_at
 from fcd.readers.nesting.outline import ANY, KEY, Path
@@ -46,6 +46,9 @@ def _record_paths(text: Text, options: ReadOptions, first: str) -> tuple[list[Pa
     root = outline_of(stream)
     if stream.peek():  # JSON Lines under another name
         return [_ROOT], []
+    if holds_columns(root):
+        cause = "this is a data frame by its columns; save it with orient='records'"
+        raise InputError(f"{cause}, or name the records with --record", text.source.place)
     choice = settle_a_tie(choose(root, options.expected_terms), root)
     return [branch.path for branch in choice.branches], choice.doubts
 

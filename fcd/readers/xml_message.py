@@ -17,7 +17,7 @@ from fcd.readers.xml_stream import NoSuchElementError, XmlDocument
 from fcd.tables.collector import Collector
 from fcd.tables.table import Table
 
-MESSAGE_START_BYTES = 2**14
+MESSAGE_START_BYTES = 2**16
 
 _MD = rb"<(?:[\w.-]++:)?md(?:\s[^<>]*+|/)?>"
 _PLAINLY_MD = re.compile(rb"(?:<\?xml[^>]*+>\s*+)?<md[\s>]")
@@ -69,7 +69,8 @@ def _read_in_full(source: Source, options: ReadOptions) -> Table:
     parts, collector = Parts(source.name), Collector(source.name, options.limits)
     repeated: set[str] = set()
     try:
-        for element in document.children_of("{*}md"):
+        # Rules bring their reference lists along, which may be long.
+        for element in document.children_of("{*}md", unbounded="data-quality-rules"):
             if local_name(element).lower() == "data":
                 collector.add(record_of_data(element, source.name, repeated, options.limits))
                 continue

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from fcd.messages.elements import attributes_of
+from fcd.messages.elements import attribute_term
 from fcd.messages.schema import Element, local_name
 from fcd.readers.nesting.outline import ANY, Branch, Outline
 from fcd.readers.xml_stream import XmlDocument
@@ -32,7 +32,6 @@ def _enter(outline: Outline, open_branches: list[Branch], element: Element) -> B
             branch.repeats = True
         branch.last_seen_in = parent.count
     branch.count += 1
-    if element.keys():
-        for name, _ in attributes_of(element):
-            outline.child(branch, name).is_term = True
+    for term in filter(None, map(attribute_term, element.keys())):
+        outline.child(branch, term).is_term = True
     return branch

@@ -62,12 +62,13 @@ def read(source: Source, options: ReadOptions) -> Table:
     doubts = list(selection.doubts)
     if preset:
         table.reading["preset"] = preset.name
-        doubts += [f"{preset.no_value} is read as no value in {', '.join(emptied)}"] * bool(emptied)
+        if emptied:
+            doubts.append(f"{preset.no_value} is read as no value in {', '.join(emptied)}")
     table.warnings += [*document.warnings, *map(source.place.describe, doubts)]
     return table
 
 
-def path_of(option: str) -> Path:
+def _path_of(option: str) -> Path:
     """Without the namespace prefixes that a user may have copied from the file."""
     steps = [step.strip().rpartition(":")[2] for step in re.sub(r"{[^}]*}", "", option).split("/")]
     return tuple(step for step in steps if step not in ("", "."))
@@ -75,7 +76,7 @@ def path_of(option: str) -> Path:
 
 def _select(document: XmlDocument, preset: Preset | None, options: ReadOptions) -> _Selection:
     if options.record is not None:
-        path = path_of(options.record)
+        path = _path_of(options.record)
         if not all(map(_NAME.fullmatch, path)):
             raise no_records_at("/".join(path), outline_of(document), document.source.place)
         root = document.root_tag.rpartition("}")[2]

@@ -72,8 +72,11 @@ class XmlDocument:
                 gauge.add(chunk, self.place_of(unfinished))
             _prune(root, unfinished)
 
-    def children_of(self, tag: str) -> Iterator[Element]:
-        """The children of the first element of this name, each complete, and then forgotten."""
+    def children_of(self, tag: str, unbounded: str = "") -> Iterator[Element]:
+        """The children of the first element of this name, each complete, and then forgotten.
+
+        Only a child named `unbounded` may be larger than a record.
+        """
         parent: Element | None = None
         gauge = _Gauge()
         for chunk, events in self._feed(("start",), [tag]):
@@ -85,7 +88,7 @@ class XmlDocument:
             if parent is not None and len(parent) > 1:
                 yield from _take(parent, parent[:-1])  # the last may still be open
                 gauge = _Gauge()
-            elif parent is not None and len(parent) and local_name(parent[0]).lower() == "data":
+            elif parent is not None and len(parent) and local_name(parent[0]) != unbounded:
                 gauge.add(chunk, self.place_of(parent[0]))
         if parent is None:
             raise NoSuchElementError(tag)

@@ -28,6 +28,8 @@ def record_of(values: Mapping[Any, Any], place: Place, limits: Limits = NO_LIMIT
             exact.add(path)
             return {path: _text_of(value)}
         limits.enforce("depth", depth, place)
+        if value and type(value) is list and set(map(type, value)) == {str}:
+            return {path: list(value)}
         if not isinstance(value, dict):
             items = [flatten(path, item, depth + 1) for item in value]
             return side_by_side(path, items, place, limits)
@@ -72,7 +74,11 @@ def side_by_side(path: str, items: list[Terms], place: Place, limits: Limits) ->
 
 
 def _positions(item: Terms) -> int:
-    return max([1, *(len(value) for value in item.values() if isinstance(value, list))])
+    most = 1
+    for value in item.values():
+        if isinstance(value, list) and len(value) > most:
+            most = len(value)
+    return most
 
 
 def _text_of(value: object) -> str:

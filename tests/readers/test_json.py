@@ -75,8 +75,10 @@ def test_json_lines_are_known_under_any_name():
         ("// export\n[]", "line 1: .*no comments"),
         ("```json\n[]\n```", "Markdown fence"),
         ("[{'a': 1}]", "straight double quotes"),
+        ('{"id": {"0": 1, "1": 2}, "name": {"0": "a", "1": "b"}}', "orient='records'"),
+        ('{"columns": ["id"], "index": [0, 1], "data": [[1], [2]]}', "orient='records'"),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_refused_with_the_place(content, says):
     with pytest.raises(InputError, match=says):

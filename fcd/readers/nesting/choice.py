@@ -73,7 +73,8 @@ def _is_a_guess(branch: Branch) -> bool:
     if branch.repeats and not is_bare:
         return False
     line = [branch, *branch.ancestors]
-    return any(m.is_term and m not in line for each in line[1:] for m in each.members)
+    beside = (each for outer in line[1:] for each in outer.children.values() if each not in line)
+    return any(each.is_term and not each.name.startswith("@") for each in beside)
 
 
 def _shallowest_and_longest(branch: Branch) -> tuple[bool, int, int]:

@@ -120,7 +120,7 @@ def _own_options(
     start = submission.source.head(MESSAGE_START_BYTES).lstrip(b"\xef\xbb\xbf \t\r\n")
     if start.startswith(b"[{"):
         # The client names the format of a program's own records, which may be nested.
-        needs_none = submission.reader.format == "json" or not re.search(rb":\s*\[?\s*{", start)
+        needs_none = submission.reader.format == "json" or not re.search(rb":[\s\[]*+{", start)
     elif start.startswith(b"<"):
         needs_none = is_message(start)  # it may be a request, whose route runs the other way
     else:
