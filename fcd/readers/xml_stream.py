@@ -114,6 +114,9 @@ class XmlDocument:
         with self._explained():
             for chunk in self._chunks(_CHUNK_BYTES, task="Reading"):
                 parser.feed(chunk)
+                # libxml2 reads on past a faulty name, and lxml would say so only at the end.
+                for fault in parser.feed_error_log.filter_from_errors():
+                    raise etree.XMLSyntaxError(fault.message, fault.type, fault.line, fault.column)
                 yield chunk, list(parser.read_events())
             parser.close()
             yield b"", list(parser.read_events())

@@ -72,6 +72,7 @@ def test_an_external_dtd_is_ignored(tmp_path):
         ('<md>\n<head><type-message type="FCD.X"/></head></md>', "line 2: .*breaks its schema"),
         ("<md>\n<data><property-value/></data></md>", "line 2: .*'property-ref' is required"),
         (f"<md>\n<data>{PAIR}<b>2</b></data></md>", "line 2: .*'b'.*not expected"),
+        ("<md>\n<head><a:/></head><data/></md>", "line 2: not well-formed"),
         ("<md>\n<datum/></md>", "line 2: .*'datum'"),
         ("<md>\n<data>1</data></md>", "line 2: .*bare text"),
         ("<all><md/>\n<md/></all>", "line 2: a second message"),

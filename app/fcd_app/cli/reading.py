@@ -27,9 +27,7 @@ Columns = Annotated[
 ]
 RecordPath = Annotated[
     str | None,
-    typer.Option(
-        metavar="PATH", help="Where the records are in XML or JSON.", rich_help_panel=_PANEL
-    ),
+    typer.Option(metavar="PATH", help="Where the records are in XML or JSON.", rich_help_panel=_PANEL),
 ]
 InputFormat = Annotated[
     str | None, typer.Option(help="csv, json, parquet or xml.", rich_help_panel=_PANEL)
