@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 
 import polars as pl
@@ -14,6 +15,7 @@ from fcd.bus.bundles import bundled
 from fcd.bus.envelope import MANAGER, Envelope, folder_of
 from fcd.engines import LOCAL
 from fcd.errors import FcdError, OutputError
+from fcd.parallel import in_parallel
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS
 from fcd.scoring.rulings import SCHEMA as RULINGS
@@ -55,8 +57,10 @@ class Workshop:
 
         def parts(keys: Collection[str]) -> Iterable[pl.DataFrame]:
             schema = {key: dtype for key, dtype in shape.schema.items() if key in keys}
-            frames = (self.payloads.get(part, schema) for part in envelope.records)
-            return [pl.concat(frames, rechunk=True)] if envelope.is_small else frames
+            get = partial(self.payloads.get, schema=schema)
+            if envelope.is_small:
+                return [pl.concat(map(get, envelope.records), rechunk=True)]
+            return in_parallel(get, envelope.records)
 
         table = Table(shape, parts, 1 if envelope.is_small else len(envelope.records))
         small = [(each.clock, each.records) for each in messages] if envelope.is_small else []

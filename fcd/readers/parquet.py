@@ -6,7 +6,7 @@ import polars as pl
 
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.tables.frames import damaged, table_of_frame
+from fcd.tables.frames import READING_FAULTS, damaged, table_of_frame
 from fcd.tables.table import Table
 
 
@@ -19,7 +19,7 @@ def read(source: Source, _options: ReadOptions) -> Table:
     frame = pl.scan_parquet(stored, glob=False, hive_partitioning=False)
     try:
         frame.collect_schema()
-    except (pl.exceptions.PolarsError, OSError) as error:
+    except (*READING_FAULTS, OSError) as error:
         raise damaged(error, source.place) from error
     table = table_of_frame(frame, source.place)
     table.context = unpacked  # its temporary file must last as long as the table

@@ -1,5 +1,16 @@
-"""XML input."""
+"""XML input: a master data message, or any other document that holds records."""
 
-from fcd.readers.xml_message import read
+from fcd.readers import xml_message
+from fcd.readers.options import ReadOptions
+from fcd.readers.source import Source
+from fcd.tables.table import Table
 
-__all__ = ["read"]
+
+def read(source: Source, options: ReadOptions) -> Table:
+    # Other people's documents have elements named `md` too; `--record` gets past that.
+    wants_data = options.record is None or options.record.rstrip("/").rpartition("/")[2] == "data"
+    if wants_data and xml_message.is_message(source.head(xml_message.MESSAGE_START_BYTES)):
+        return xml_message.read(source, options)
+    from fcd.readers import xml_records
+
+    return xml_records.read(source, options)

@@ -16,7 +16,7 @@ Row = Mapping[str, Any]
 
 # Fewer rows are usually large ones, which are better sent as they are.
 _MANY_ROWS = 20
-_ROWS_IN_A_FETCH = 50_000
+_ROWS_IN_A_FETCH, _ROWS_IN_A_STATEMENT = 2000, 500
 
 
 def among(session: Session, column: Any, values: Collection[str | int]) -> sa.ColumnElement[bool]:
@@ -45,9 +45,29 @@ def insert_frame(session: Session, model: type[SQLModel], rows: pl.DataFrame) ->
         with _as_alchemy_would(connection), driver.cursor().copy(statement) as copy:
             copy.write(rows.write_csv(include_header=False, quote_style="necessary"))
         return
-    mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-    statement = f"INSERT INTO {target} VALUES ({', '.join([mark] * rows.width)})"
-    connection.exec_driver_sql(statement, rows.rows())
+    if connection.dialect.name == "sqlite":
+        _insert_into_sqlite(connection, quote(_table_of(model).name), rows)
+    else:  # the driver joins the rows into long statements
+        marks = ", ".join(["%s"] * rows.width)
+        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({marks})", rows.rows())
+
+
+def _insert_into_sqlite(connection: sa.Connection, table: str, rows: pl.DataFrame) -> None:
+    """Many rows in a statement, and what they share only once: binding costs more than storing."""
+    first, *others = rows.get_columns()
+    shared = [each for each in others if each.eq_missing(each[0:1]).all()]
+    own = [first, *(each for each in others if not any(each is one for one in shared))]
+    names = ", ".join(connection.dialect.identifier_preparer.quote(c.name) for c in shared + own)
+    values: list[Any] = [None] * (len(own) * rows.height)
+    for position, column in enumerate(own):
+        values[position :: len(own)] = column.to_list()
+    lead = f"INSERT INTO {table} ({names}) SELECT {'?, ' * len(shared)}* FROM (VALUES "
+    row, step = f"({', '.join('?' * len(own))})", _ROWS_IN_A_STATEMENT * len(own)
+    constants = [column[0] for column in shared]
+    for start in range(0, len(values), step):
+        some = values[start : start + step]
+        marks = ", ".join([row] * (len(some) // len(own)))
+        connection.exec_driver_sql(f"{lead}{marks})", (*constants, *some))
 
 
 def read_frame(session: Session, query: Any, schema: Mapping[str, Any]) -> pl.DataFrame:
@@ -56,7 +76,9 @@ def read_frame(session: Session, query: Any, schema: Mapping[str, Any]) -> pl.Da
     with session.connection().execute(query) as result:
         # The driver's own tuples: SQLAlchemy's rows would take longer than the query.
         while rows := result.cursor.fetchmany(_ROWS_IN_A_FETCH):
-            frames.append(pl.DataFrame(list(rows), schema=schema, orient="row"))
+            frames.append(
+                pl.DataFrame(dict(zip(schema, zip(*rows, strict=True), strict=True)), schema)
+            )
     return pl.concat(frames, rechunk=True)
 
 

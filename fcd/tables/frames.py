@@ -7,6 +7,9 @@ import polars as pl
 from fcd.errors import InputError, Place
 from fcd.tables.table import BATCH_RECORDS, ROW, Column, Table, make_table
 
+READING_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+"""Polars panics at some kinds of damage in a file."""
+
 
 def table_of_frame(frame: pl.LazyFrame, place: Place) -> Table:
     """Structs become path terms and lists repeated terms, as in JSON."""
@@ -24,7 +27,7 @@ def table_of_frame(frame: pl.LazyFrame, place: Place) -> Table:
         expressions[column.exact_key] = pl.lit(True)
     try:
         records: int = frame.select(pl.len()).collect().item()
-    except pl.exceptions.PolarsError as error:
+    except READING_FAULTS as error:
         raise damaged(error, place) from error
     offsets = range(0, records, BATCH_RECORDS)
 
@@ -35,13 +38,13 @@ def table_of_frame(frame: pl.LazyFrame, place: Place) -> Table:
             for batch in frame.collect_batches(chunk_size=BATCH_RECORDS):
                 yield batch.select(**wanted).with_columns(pl.col(ROW) + first)
                 first += batch.height
-        except pl.exceptions.PolarsError as error:
+        except READING_FAULTS as error:
             raise damaged(error, place) from error
 
     return make_table(columns, parts, len(offsets), place)
 
 
-def damaged(error: Exception, place: Place) -> InputError:
+def damaged(error: BaseException, place: Place) -> InputError:
     return InputError(f"the data cannot be read: {str(error).splitlines()[0]}", place)
 
 

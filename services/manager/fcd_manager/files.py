@@ -19,6 +19,7 @@ from fcd_manager.results import Copy
 
 _RECORD_TYPES = {
     "csv": "text/csv",
+    "xml": "application/xml",
     "jsonl": "application/x-ndjson",
     "parquet": "application/vnd.apache.parquet",
 }
@@ -80,4 +81,6 @@ def _writer_of(stem: str, suffix: str, target: Target) -> Writer:
         from fcd.writers.xlsx_files import ResultWriter
 
         return ResultWriter(target, wanted=[stem])
-    return FindingsWriter(target) if stem == "findings" else writer_for(suffix)(target)
+    if stem == "findings":
+        return FindingsWriter(target)
+    return writer_for("iso29002" if stem in VERDICTS and suffix == "xml" else suffix)(target)

@@ -32,7 +32,9 @@ def is_keyed(plan: Plan) -> bool:
     return any(party.rules.key for party in plan.parties if party.role is not Role.REQUESTER)
 
 
-def identify(batches: Batches, message_ids: Sequence[str]) -> pl.DataFrame:
+def identify(
+    batches: Batches, message_ids: Sequence[str], *, with_digests: bool = True
+) -> pl.DataFrame:
     """For each record: its message, its number there, its key and its digest.
 
     Records of one message that share a key are told apart as `S1`, `S1 ~2`. One whose key is
@@ -43,20 +45,30 @@ def identify(batches: Batches, message_ids: Sequence[str]) -> pl.DataFrame:
 
     def build(frame: pl.LazyFrame) -> pl.LazyFrame:
         offset = pl.col(OFFSET) if OFFSET in frame.collect_schema() else pl.lit(0, pl.Int64)
-        columns = {RECORD: pl.col(RECORD), OFFSET: offset, DIGEST: _content(program.shape)}
-        return program.steps.select(frame, columns | {KEY: _key(program, terms)})
+        columns = {RECORD: pl.col(RECORD), OFFSET: offset, KEY: _key(program, terms)}
+        return program.steps.select(frame, columns)
 
     def of_batch(batch: pl.DataFrame) -> pl.DataFrame:
         found = program.run("identity", build, batch)
-        return found.with_columns(digests(found[DIGEST]))
+        if with_digests or (terms and found[KEY].has_nulls()):
+            return found.with_columns(digests_of(program, batch))
+        return found.with_columns(pl.lit(None, pl.Int64).alias(DIGEST))
 
-    schema = {RECORD: pl.Int64, OFFSET: pl.Int64, DIGEST: pl.Int64, KEY: pl.String}
+    schema = {RECORD: pl.Int64, OFFSET: pl.Int64, KEY: pl.String, DIGEST: pl.Int64}
     found = pl.concat([pl.DataFrame(schema=schema), *in_parallel(of_batch, batches.plain())])
     messages = pl.Series(MESSAGE, message_ids).gather(found[OFFSET].rle_id())
     found = found.with_columns(messages, (pl.col(RECORD) - pl.col(OFFSET)).alias(NUMBER))
     if not terms:
         found = found.with_columns(pl.format("{}:{}", MESSAGE, NUMBER).alias(KEY))
-    return _with_copies_numbered(_with_storable_keys(found)).drop(OFFSET)
+    found = _with_copies_numbered(_with_storable_keys(found))
+    return found.drop(OFFSET, *([] if with_digests else [DIGEST]))
+
+
+def digests_of(program: Program, batch: pl.DataFrame) -> pl.Series:
+    def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+        return frame.select(_content(program.shape).alias(DIGEST))
+
+    return digests(program.run("content", build, batch).to_series())
 
 
 def digests(texts: pl.Series) -> pl.Series:

@@ -35,6 +35,7 @@ HEAD_SCHEMA = pl.Schema(
         "fixes": pl.String(),
     }
 )
+_COMPARED = ("state", DIGEST, "verdict")
 _ATTEMPTS = 100
 _HEADS = select(*(getattr(Revision, name) for name in HEAD_SCHEMA))
 
@@ -124,14 +125,16 @@ def with_verdicts(judged: pl.DataFrame, rulings: pl.DataFrame) -> pl.DataFrame:
     return judged.join(ways, on=on, how="left", nulls_equal=True, maintain_order="left")
 
 
-def changes_in(seen: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    """Those of the records, in order, that differ from what came before them.
+def beside_heads(seen: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    before = known.select(KEY, pl.col("number", "at", *_COMPARED).name.suffix(" before"))
+    return seen.join(before, on=KEY, how="left", maintain_order="left")
+
+
+def changes_in(seen: pl.DataFrame) -> pl.DataFrame:
+    """Those of the records, in order and `beside_heads`, that differ from what came before.
 
     Each gets its revision's `number`, and in `was` the state before. A key may come repeatedly.
     """
-    compared = ("state", DIGEST, "verdict")
-    before = known.select(KEY, pl.col("number", "at", *compared).name.suffix(" before"))
-    seen = seen.join(before, on=KEY, how="left", maintain_order="left")
     # A steward has dealt with these very values while the message was under way.
     is_overtaken = (pl.col("at before") > pl.col("at")) & (
         pl.col("digest before") == pl.col(DIGEST)
@@ -145,9 +148,9 @@ def changes_in(seen: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
             .over(KEY)
             .fill_null(pl.col(f"{name} before"))
             .alias(f"{name} before")
-            for name in compared
+            for name in _COMPARED
         )
-    differs = [pl.col(name).ne_missing(pl.col(f"{name} before")) for name in compared]
+    differs = [pl.col(name).ne_missing(pl.col(f"{name} before")) for name in _COMPARED]
     count = pl.int_range(1, pl.len() + 1).over(KEY) if repeats else 1
     return (
         seen.filter(pl.any_horizontal(differs))

@@ -137,5 +137,6 @@ class Recheck:
         seen = ledger.with_verdicts(seen, lot.rulings)
         # No revision is later than a steward's, though another manager's clock may say so.
         at = max(microseconds(lot.clock), *self.heads["at"].top_k(1))
-        changes = ledger.changes_in(seen.with_columns(at=pl.lit(at, pl.Int64)), self.heads)
+        seen = seen.with_columns(at=pl.lit(at, pl.Int64))
+        changes = ledger.changes_in(ledger.beside_heads(seen, self.heads))
         return Rejudged(lot, with_case_facts(changes, lot.program), scored.findings)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-import polars as pl
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
@@ -16,7 +15,6 @@ from fcd.tables.table import PASSED
 from fcd_manager.context import Context
 from fcd_manager.feeds import find_feed
 from fcd_manager.history.finished import Ended, layout_of
-from fcd_manager.history.tables import State
 from fcd_manager.stored_results import Layout, Side
 from fcd_manager.tables import Feed, MessageState
 from fcd_manager.watching.alerts import AlertKind, raise_alert
@@ -33,11 +31,6 @@ class Turnover(NamedTuple):
     added: int = 0
     changed: int = 0
     vanished: int = 0
-
-    @classmethod
-    def of(cls, changes: pl.DataFrame, vanishings: pl.DataFrame) -> "Turnover":
-        added = int((changes["was"] == State.VANISHED.value).fill_null(True).sum())
-        return cls(added, changes.height - added, vanishings.height)
 
 
 class LevelView(BaseModel):

@@ -1,0 +1,161 @@
+"""Compares one envelope's records with their history, and enters those that have changed."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+
+import polars as pl
+from sqlmodel import Session, select
+
+from fcd.parallel import in_parallel
+from fcd.scoring.rulings import RulingKind
+from fcd.storage.bulk import among
+from fcd.storage.columns import microseconds
+from fcd.tables.table import BATCH_RECORDS, PASSED, RECORD
+from fcd_manager.context import Context
+from fcd_manager.history import ledger, standing, tombstones
+from fcd_manager.history.episodes import with_case_facts
+from fcd_manager.history.finished import Judged
+from fcd_manager.history.identity import KEY, MESSAGE, digests_of, identify, is_keyed
+from fcd_manager.history.ledger import OvertakenError, Pen
+from fcd_manager.history.sheets import Content, shape_to_json
+from fcd_manager.history.tables import Cause, Sheet, State
+from fcd_manager.tables import StoredMessage
+from fcd_manager.watching.levels import Turnover
+
+
+class Recording:
+    """A large message takes several transactions, so that it holds up no other writer for long.
+
+    After a crash, what was left is still a change. The next batches are compared and stored while
+    the database takes one.
+    """
+
+    def __init__(self, context: Context, pen: Pen, judged: Judged) -> None:
+        self._context, self._pen, self._judged = context, pen, judged
+        self._envelope = envelope = judged.envelope
+        self._program = context.program(envelope.plan, envelope.shape)
+        self._batches = context.workshop.as_sent(envelope, self._program)
+        self._rulings = context.workshop.rulings(envelope)
+        self._loose: list[Content] = []
+        """Written, but not yet referred to by the database."""
+        times = {message.id: microseconds(message.accepted_at) for message in judged.messages}
+        at = pl.col(MESSAGE).replace_strict(times, return_dtype=pl.Int64)
+        seen = self._with_verdicts().with_columns(at=at)
+        with context.database.read() as session:
+            known, expected = self._heads(session, seen)
+            self._seen = self._with_batches(session, ledger.beside_heads(seen, known))
+        self.vanished = ledger.vanishings(
+            expected.join(seen, on=KEY, how="anti"), max(times.values())
+        )
+
+    def enter_changes(self) -> Turnover:
+        added = changed = 0
+        found = in_parallel(self._changes_in, self._batches.table.batches())
+        try:
+            with closing(
+                in_parallel(self._stored, self._with_findings(_gathered(found)))
+            ) as slices:
+                for changes, content in slices:
+                    with self._context.database.write(durable=False) as session:
+                        self._enter(session, changes, content)
+                    self._loose.remove(content)
+                    new = int((changes["was"] == State.VANISHED.value).fill_null(True).sum())
+                    added, changed = added + new, changed + changes.height - new
+        except OvertakenError:
+            self._context.workshop.blobs.discard(b for each in self._loose for b in each.blobs())
+            raise
+        return Turnover(added, changed, self.vanished.height)
+
+    def _with_verdicts(self) -> pl.DataFrame:
+        """Without a key, only quarantined records have a history."""
+        ids = [message.id for message in self._judged.messages if message.records]
+        seen = identify(self._batches, ids, with_digests=False).hstack(self._judged.verdicts())
+        kept = seen if is_keyed(self._program.plan) else seen.filter(~pl.col(PASSED))
+        return ledger.with_verdicts(kept, self._rulings)
+
+    def _heads(self, session: Session, seen: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Those to compare with; and those that have vanished unless they are among the seen."""
+        feed = self._pen.feed
+        if self._judged.messages[0].is_snapshot:
+            known = ledger.heads(session, feed)
+            return known, known
+        keys = seen[KEY].to_list()
+        return ledger.heads(session, feed, keys), ledger.copies_of(session, feed, keys)
+
+    def _with_batches(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
+        """A record's batch is its message, unless it failed against the one that it came from."""
+        is_clash = (pl.col("kind") == RulingKind.CLASH.value) & pl.col("id").is_not_null()
+        earlier = self._rulings.filter(is_clash).unique(RECORD).select(RECORD, batch="id")
+        sizes = {message.id: message.records for message in self._judged.messages}
+        batch = pl.col(MESSAGE)
+        if earlier.height:
+            theirs = among(session, StoredMessage.id, set(earlier["batch"]))
+            sizes.update(
+                session.exec(select(StoredMessage.id, StoredMessage.records).where(theirs)).all()
+            )
+            seen = seen.join(earlier, on=RECORD, how="left", maintain_order="left")
+            batch = pl.coalesce("batch", MESSAGE)
+        size = batch.replace_strict(sizes, return_dtype=pl.Int64)
+        return seen.with_columns(batch=batch, batch_records=size)
+
+    def _changes_in(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """With their values."""
+        seen = _between(self._seen, batch)
+        if seen.height < batch.height:
+            batch = batch[seen[RECORD] - batch[RECORD][0]]
+        seen = seen.hstack([*batch.drop(RECORD), digests_of(self._program, batch)])
+        return with_case_facts(ledger.changes_in(seen), self._program)
+
+    def _with_findings(
+        self, slices: Iterable[pl.DataFrame]
+    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        findings = None
+        for changes in slices:
+            findings = self._judged.findings() if findings is None else findings
+            yield changes, _between(findings, changes)
+
+    def _stored(self, both: tuple[pl.DataFrame, pl.DataFrame]) -> tuple[pl.DataFrame, Content]:
+        changes, findings = both
+        theirs = findings.join(changes, on=RECORD, how="semi", maintain_order="left")
+        content = Content.stored(
+            self._context.workshop.payloads, self._envelope.shape, changes, theirs
+        )
+        self._loose.append(content)
+        return changes, content
+
+    def _enter(self, session: Session, changes: pl.DataFrame, content: Content) -> None:
+        feed, envelope, first = self._pen.feed, self._envelope, self._judged.messages[0]
+        sheet = Sheet(
+            feed=feed,
+            number=self._pen.advance(session),
+            cause=Cause.SENT.value,
+            plan=envelope.plan,
+            rule_set=first.rule_set,
+            rule_version=first.rule_version,
+            shape=shape_to_json(envelope.shape),
+            content=content.to_json(),
+        )
+        session.add(sheet)
+        changes = changes.with_columns(sheet=pl.lit(sheet.number, pl.Int64), position=RECORD)
+        ledger.enter(session, feed, changes, Cause.SENT)
+        standing.end_outdated(session, feed, changes, envelope.shape)
+        tombstones.notice_returns(session, feed, changes)
+
+
+def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """A night's few changes make one sheet, and not one for each batch."""
+    waiting: list[pl.DataFrame] = []
+    for batch in filter(len, batches):
+        waiting.append(batch)
+        if sum(map(len, waiting)) >= BATCH_RECORDS // 2:
+            yield pl.concat(waiting)
+            waiting = []
+    if waiting:
+        yield pl.concat(waiting)
+
+
+def _between(frame: pl.DataFrame, span: pl.DataFrame) -> pl.DataFrame:
+    """The rows from the span's first record to its last."""
+    ends = pl.Series([span[RECORD][0], span[RECORD][-1] + 1])
+    start, stop = frame[RECORD].search_sorted(ends, "left")
+    return frame[start:stop]
