@@ -81,7 +81,12 @@ def manager_of(settings: Settings, database: Database, bus: Bus | None = None) -
         examine,
         STAGES,
         settings.limits,
-        Timing(settings.lease_seconds, settings.deadline_seconds, settings.request_seconds),
+        Timing(
+            settings.lease_seconds,
+            settings.deadline_seconds,
+            settings.request_seconds,
+            settings.drop_seconds,
+        ),
         Throttle(settings.max_rate, settings.max_backlog),
         bus,
         cluster_of(settings),

@@ -34,6 +34,7 @@ class Settings(BaseSettings):
     lease_seconds: PositiveFloat = 30
     deadline_seconds: PositiveFloat = 60
     request_seconds: PositiveFloat = 86_400
+    drop_seconds: float = Field(default=5, ge=0)
 
     max_message_bytes: PositiveInt = 2**30
     max_body_bytes: PositiveInt = 64 * 2**20

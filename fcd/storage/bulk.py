@@ -46,10 +46,23 @@ def insert_frame(session: Session, model: type[SQLModel], rows: pl.DataFrame) ->
             copy.write(rows.write_csv(include_header=False, quote_style="necessary"))
         return
     if connection.dialect.name == "sqlite":
-        _insert_into_sqlite(connection, quote(_table_of(model).name), rows)
+        for alike in _by_nulls(rows):
+            _insert_into_sqlite(connection, quote(_table_of(model).name), alike)
     else:  # the driver joins the rows into long statements
         marks = ", ".join(["%s"] * rows.width)
         connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({marks})", rows.rows())
+
+
+def _by_nulls(rows: pl.DataFrame) -> list[pl.DataFrame]:
+    """So that each null is shared: Python's driver takes ten times as long to bind one."""
+    gaps = [
+        pl.col(column.name).is_null().alias(f"{column.name} is null")
+        for column in rows
+        if 0 < column.null_count() < rows.height
+    ]
+    if not gaps or rows.height < _ROWS_IN_A_STATEMENT:
+        return [rows]
+    return [alike for _, alike in rows.group_by(gaps, maintain_order=True)]
 
 
 def _insert_into_sqlite(connection: sa.Connection, table: str, rows: pl.DataFrame) -> None:

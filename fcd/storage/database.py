@@ -18,6 +18,15 @@ from fcd.errors import ConflictError
 from fcd.storage.audit import AuditedSession, append_noted
 
 _SQLITE_WAIT_SECONDS = 60
+_SQLITE_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    "cache_size = -16384",  # KiB; a batch of history fits
+    # Pages. A server calls `checkpoint` long before, so that no commit waits for one.
+    "wal_autocheckpoint = 50000",
+    f"journal_size_limit = {2**24}",
+)
 
 
 class Database:
@@ -75,6 +84,12 @@ class Database:
             except IntegrityError as error:
                 raise RaceError("someone else made the same change just now; try again") from error
 
+    def checkpoint(self) -> None:
+        """Copy SQLite's log into its file, while others read and write."""
+        if self.is_sqlite:
+            with self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -103,5 +118,5 @@ def changed(session: Session, statement: sa.Update | sa.Delete) -> int:
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+    for pragma in _SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")

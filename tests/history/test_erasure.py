@@ -76,9 +76,13 @@ def test_it_leaves_every_file_and_table(wall_on_each_database, database_url, req
     kept = wall.accept([PERSON, *others(200)])
     wall.run()
     inbox.reject(wall.context, Caller("crm", "default"), kept.id, "Zebulon Pike is unknown")
-    assert {"messages", "sheets", "revisions", "rulings", "audit_entries"} < places_of_the_mark(
-        wall
-    )
+    assert {
+        "messages",
+        "sheets",
+        "revision_pages",
+        "rulings",
+        "audit_entries",
+    } < places_of_the_mark(wall)
     cases = [case for case in wall.cases() if "zebulon" not in case.key]
 
     done = erase(wall, "zebulon-1", "--reason", "asked by zebulon-1")

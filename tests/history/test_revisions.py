@@ -5,16 +5,18 @@ import random
 import pytest
 
 from fcd.errors import NotFoundError
-from fcd_manager.history import recorder
+from fcd_manager.history import recording, revisions
+from fcd_manager.upkeep.retention import merge_pages
 
 RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
 
 
 @pytest.mark.parametrize("mode", ["--snapshot", "--delta"])
-def test_history_and_cases_agree_with_a_plain_model(wall_on_each_database, mode):
+def test_history_and_cases_agree_with_a_plain_model(wall_on_each_database, mode, monkeypatch):
+    monkeypatch.setattr(revisions, "_MOST_PAGES_IN_A_BUCKET", 1)
     wall, chance = wall_on_each_database, random.Random(mode)
     wall.add_feed(RULES, mode)
-    model = {key: [] for key in ("a", "A", "b'\"\\ 😀", "c")}
+    model = {key: [] for key in ("a", "A", "b'\"\\,\r\n😀", "c")}
     for _ in range(3):
         for _ in range(10):  # these are recorded together
             keys = chance.sample(list(model), chance.randint(1, 3))
@@ -25,6 +27,7 @@ def test_history_and_cases_agree_with_a_plain_model(wall_on_each_database, mode)
                 past += [now] if now and [now] != past[-1:] else []
         wall.run()
         wall.cases()
+        merge_pages(wall.context)
     state_of = {"1": "passed", "2": "passed", "gone": "vanished"}
     closed = []
     for key, past in model.items():
@@ -102,14 +105,15 @@ def test_a_large_message_that_is_cut_short_is_recorded_whole_later(wall, monkeyp
     wall.add_feed(RULES, "--snapshot")
     rows = (f"S{n},{'x' if n % 1000 == 0 else n},{'.' * 300}" for n in range(120_000))
     wall.publish("\n".join(["id,n,filling", *rows]))
-    enter, calls = recorder.ledger.enter, []
+    monkeypatch.setattr(recording, "_SHEETS_IN_A_TRANSACTION", 1)
+    enter, calls = recording.ledger.enter, []
 
     def fail_the_second(*arguments):
         calls.append(enter(*arguments))
         if len(calls) == 2:
             raise OSError
 
-    monkeypatch.setattr(recorder.ledger, "enter", fail_the_second)
+    monkeypatch.setattr(recording.ledger, "enter", fail_the_second)
     with pytest.raises(OSError):  # noqa: PT011
         wall.cases()
     cases = wall.cases()

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from sqlmodel import Session
 
 from fcd.access import OPERATOR
 from fcd.engines import checked_engine
@@ -14,8 +15,11 @@ from fcd_app.cli import reading as file_options
 from fcd_app.cli.rules import Wanted, register_file
 from fcd_app.cli.state import reading, show_table, writing
 from fcd_app.cli.terminal import AsJson
+from fcd_app.settings import load_settings
 from fcd_manager import feeds, inbox
+from fcd_manager.drop_folders.service import set_drop_folder
 from fcd_manager.feeds import FeedSettings, NewFeed
+from fcd_manager.tables import Feed
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 
@@ -47,6 +51,9 @@ Snapshot = Annotated[
 ]
 Schedule = Annotated[str | None, typer.Option(help="How often it is due, such as 1d; '' for none.")]
 KeepPayloads = Annotated[str | None, typer.Option(help="Such as 30d; '' for good, as at first.")]
+DropFolder = Annotated[
+    str | None, typer.Option(metavar="DIR", help="Files copied there are published; '' for none.")
+]
 KeepHistory = Annotated[str | None, typer.Option(help="Such as 10y; '' for good, as at first.")]
 
 
@@ -65,6 +72,7 @@ def add(
     schedule: Schedule = None,
     keep_payloads: KeepPayloads = None,
     keep_history: KeepHistory = None,
+    drop_folder: DropFolder = None,
     as_json: AsJson = False,
     encoding: file_options.Encoding = None,
     delimiter: file_options.Delimiter = None,
@@ -97,6 +105,7 @@ def add(
             keep_history=keep_history,
         )
         feeds.change_feed(session, OPERATOR, name, settings)
+        _set_drop_folder(session, feed, drop_folder)
     show_table([feed], _FIELDS, as_json=as_json)
 
 
@@ -114,6 +123,7 @@ def change(
     schedule: Schedule = None,
     keep_payloads: KeepPayloads = None,
     keep_history: KeepHistory = None,
+    drop_folder: DropFolder = None,
     as_json: AsJson = False,
     encoding: file_options.Encoding = None,
     delimiter: file_options.Delimiter = None,
@@ -142,6 +152,7 @@ def change(
             keep_history=keep_history,
         )
         feeds.change_feed(session, OPERATOR, name, settings)
+        _set_drop_folder(session, feed, drop_folder)
     show_table([feed], _FIELDS, as_json=as_json)
 
 
@@ -172,6 +183,16 @@ def requeue(item: str) -> None:
     """Deliver a rejected item again."""
     with writing() as session:
         inbox.requeue(session, OPERATOR, item)
+
+
+def _set_drop_folder(session: Session, feed: Feed, given: str | None) -> None:
+    if given is None:
+        return
+    settings, folder = load_settings(), Path(given).resolve() if given else None
+    own = [Path(each).resolve() for each in (settings.home, settings.blobs) if each]
+    if folder and any(folder.is_relative_to(each) for each in own):
+        raise FcdError(f"{folder} holds FCD's own state; name another folder")
+    set_drop_folder(session, feed, folder)
 
 
 def _rule_set(own_name: str, file: Path | None, named: str | None) -> str | None:

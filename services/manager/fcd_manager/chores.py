@@ -10,10 +10,11 @@ from polars.exceptions import PanicException
 from fcd.bus.service import OUTAGES
 from fcd.parallel import join_all
 from fcd_manager.context import Context
+from fcd_manager.drop_folders.service import DropFolders
 from fcd_manager.history.recorder import catch_up, feeds_behind
 from fcd_manager.quarantine.decisions import end_due_waivers
 from fcd_manager.upkeep.references import sweep
-from fcd_manager.upkeep.retention import expire, feeds_with_retention
+from fcd_manager.upkeep.retention import expire, feeds_with_retention, merge_pages
 from fcd_manager.watching import alerts, webhooks
 
 _SECONDS_TO_STOP = 30
@@ -30,12 +31,15 @@ class Chores:
         self._stopping = threading.Event()
         every: dict[str, tuple[float, Callable[[], object]]] = {
             "history": (0.5, self._record),
+            "checkpoints": (1, database.checkpoint),
+            "drop folders": (1, DropFolders(context).look),
             "waivers": (1, partial(end_due_waivers, context)),
             "schedules": (2, partial(alerts.notice_silence, database)),
             "alerts": (1, partial(alerts.announce, database)),
             "webhooks": (1, partial(webhooks.post_due, database)),
             "payloads": (30, partial(self._expire, with_history=False)),
             "old history": (3600, partial(self._expire, with_history=True)),
+            "pages": (600, partial(merge_pages, context)),
             "orphans": (6 * 3600, partial(sweep, database, context.workshop.blobs)),
         }
         self._threads = [

@@ -31,6 +31,7 @@ class Timing:
     lease_seconds: float
     deadline_seconds: float
     request_seconds: float
+    drop_seconds: float
 
 
 @dataclass

@@ -125,6 +125,7 @@ class Feed(SQLModel, table=True):
     scheduled_at: datetime | None = column(Moment(), default=None)
     keep_payloads: str | None = column(Name(16), default=None)
     keep_history: str | None = column(Name(16), default=None)
+    drop_folder: str | None = column(LongText(), default=None)
 
     def audited_as(self, _session: Session) -> Subject:
         return Subject("feed", self.name, self.organization)

@@ -126,31 +126,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("feed", "message_id", name=op.f("pk_levels")),
     )
     op.create_table(
-        "revisions",
+        "revision_pages",
         sa.Column("feed", columns.Name(length=140), nullable=False),
-        sa.Column("is_past", sa.Boolean(), nullable=False),
-        sa.Column("key", columns.Name(length=255), nullable=False),
-        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("state", columns.Name(length=16), nullable=False),
-        sa.Column("at", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("digest", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("verdict", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("sheet", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("position", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("fixes", columns.LongText(), nullable=True),
-        sa.Column("copy_of", columns.Name(length=255), nullable=True),
-        sa.PrimaryKeyConstraint("feed", "is_past", "key", "number", name=op.f("pk_revisions")),
-        sqlite_with_rowid=False,
+        sa.Column("bucket", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("version", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("lines", columns.LongText(), nullable=False),
+        sa.PrimaryKeyConstraint("feed", "bucket", "version", name=op.f("pk_revision_pages")),
     )
-    with op.batch_alter_table("revisions", schema=None) as batch_op:
-        batch_op.create_index(
-            "ix_revisions_copies",
-            ["feed", "copy_of"],
-            unique=False,
-            sqlite_where=sa.text("copy_of IS NOT NULL"),
-            postgresql_where=sa.text("copy_of IS NOT NULL"),
-        )
-
     op.create_table(
         "rulings",
         sa.Column("id", columns.Name(length=32), nullable=False),
@@ -256,6 +238,7 @@ def upgrade() -> None:
         batch_op.add_column(sa.Column("scheduled_at", columns.Moment(), nullable=True))
         batch_op.add_column(sa.Column("keep_payloads", columns.Name(length=16), nullable=True))
         batch_op.add_column(sa.Column("keep_history", columns.Name(length=16), nullable=True))
+        batch_op.add_column(sa.Column("drop_folder", columns.LongText(), nullable=True))
 
     with op.batch_alter_table("messages", schema=None) as batch_op:
         batch_op.add_column(

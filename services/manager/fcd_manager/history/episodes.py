@@ -28,6 +28,7 @@ _FACTS = pl.Schema(
         "opened_at": pl.Int64(),
     }
 )
+_READ = (*_FACTS, "state", "was", "number", "at", "compares")
 _OPEN_CASES = select(*(getattr(Case, name) for name in _FACTS))
 
 
@@ -58,6 +59,7 @@ def with_case_facts(changes: pl.DataFrame, program: Program) -> pl.DataFrame:
 
 def follow(session: Session, feed: str, changes: pl.DataFrame, cause: Cause) -> None:
     """The records' open cases are taken out, carried through the changes, and put back."""
+    changes = changes.select(pl.selectors.by_name(*_READ, require_all=False))
     changes = changes.filter(_IS_HELD | _WAS_HELD)
     if changes.is_empty():
         return

@@ -12,9 +12,9 @@ from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, moment_at, now
 from fcd.values.text import name_key
 from fcd_manager.context import Context
-from fcd_manager.history import ledger
+from fcd_manager.history import revisions
 from fcd_manager.history.explanations import Erased, Explanation, RevisionView, ValueChange
-from fcd_manager.history.identity import KEY, MESSAGE, spellings_of
+from fcd_manager.history.identity import KEY, MESSAGE, SHARED_KEY, shared_key, spellings_of
 from fcd_manager.history.recorder import caught_up_feed
 from fcd_manager.history.tables import Cause, Ruling, Sheet, State
 from fcd_manager.history.tombstones import find_tombstone
@@ -36,16 +36,17 @@ def explain(
     feed = caught_up_feed(context, caller, feed_name)
     as_of = at or now()
     with context.database.snapshot() as session:
-        revisions = _revisions_of(session, feed.name, key)
+        own, kin = _revisions_of(session, feed.name, key)
         tombstone = find_tombstone(session, feed.name, spellings_of(key)[-1])
         erased = Erased(at=moment_at(tombstone.at), author=tombstone.author) if tombstone else None
-        by_then = revisions if at is None else revisions.filter(pl.col("at") <= microseconds(at))
+        is_by_then = pl.col("at") <= microseconds(at) if at else pl.lit(True)
+        by_then = own.filter(is_by_then)
         if by_then.is_empty():
             if erased:
                 return Explanation(
                     feed=feed.name, key=key, as_of=as_of, state="erased", erased=erased
                 )
-            raise _unknown(feed, key, revisions)
+            raise _unknown(feed, key, own)
         versions = versions_of(context, session, feed, by_then)
         sheets = select(Sheet).filter_by(feed=feed.name)
         theirs = among(session, Sheet.number, set(by_then["sheet"]))
@@ -67,20 +68,28 @@ def explain(
             other_findings=[each for each in latest.findings if each.check not in told],
             revisions=list(_timeline(session, feed, versions, by_number, shown)),
             rulings=list(map(RulingView.of, rulings)),
-            copies=ledger.copies_of(session, feed.name, [latest.key])[KEY].sort().to_list(),
+            copies=_still_there(kin.filter(is_by_then)),
             erased=erased,
         )
 
 
-def _revisions_of(session: Session, feed: str, key: str) -> pl.DataFrame:
-    found = [ledger.revisions(session, feed, [spelling]) for spelling in spellings_of(key)]
-    return next((each for each in found if each.height), found[0])
+def _revisions_of(session: Session, feed: str, key: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The record's own, and those of the others that were sent under its key."""
+    spellings = spellings_of(key)
+    found = revisions.with_copies(session, feed, spellings)
+    meant = next((each for each in spellings if each in found[KEY]), key)
+    is_own = pl.col(KEY) == pl.lit(meant)
+    return found.filter(is_own), found.filter(~is_own, pl.lit(shared_key(meant)) == SHARED_KEY)
 
 
-def _unknown(feed: Feed, key: str, revisions: pl.DataFrame) -> NotFoundError:
-    if revisions.is_empty():
+def _still_there(kin: pl.DataFrame) -> list[str]:
+    return sorted(revisions.latest(kin).filter(pl.col("state") != State.VANISHED.value)[KEY])
+
+
+def _unknown(feed: Feed, key: str, own: pl.DataFrame) -> NotFoundError:
+    if own.is_empty():
         return NotFoundError(f"the feed '{feed.name}' has no record '{key}'")
-    first = moment_at(min(revisions["at"]))
+    first = moment_at(min(own["at"]))
     return NotFoundError(f"the history of '{key}' begins on {first:%Y-%m-%d at %H:%M:%S} UTC")
 
 

@@ -19,12 +19,15 @@ from fcd.scoring.scorer import Batches
 from fcd.tables.table import OFFSET, RECORD, SURPLUS, Column, Shape
 from fcd.values.text import as_json_array, clean_text, map_distinct, name_key
 
-KEY, DIGEST, COPY_OF, MESSAGE, NUMBER = "key", "digest", "copy_of", "message", "number in message"
+KEY, DIGEST, MESSAGE, NUMBER = "key", "digest", "message", "number in message"
 
 SURPLUS_TERM = "dq_surplus"
 
 _COPY_MARK = r" ~[0-9]+$"
 _LONGEST_AS_WRITTEN = 200
+
+SHARED_KEY = pl.col(KEY).str.replace(_COPY_MARK, "")
+"""`shared_key` for a column."""
 
 
 def is_keyed(plan: Plan) -> bool:
@@ -102,18 +105,6 @@ def spellings_of(typed: str) -> list[str]:
 def shared_key(key: str) -> str:
     """The key as it was sent, which all its copies have in common."""
     return re.sub(_COPY_MARK, "", key)
-
-
-def is_sent_as(key: str) -> pl.Expr:
-    """Whether a record has this key, or is one of its copies."""
-    return pl.col(KEY).str.replace(_COPY_MARK, "") == pl.lit(key)
-
-
-def copied_key() -> pl.Expr:
-    """For a copy, the key that it shares."""
-    key = pl.col(KEY)
-    is_copy = key.str.contains(_COPY_MARK) & ~key.str.ends_with(" ~1")
-    return pl.when(is_copy).then(key.str.replace(_COPY_MARK, "")).alias(COPY_OF)
 
 
 def _content(shape: Shape) -> pl.Expr:

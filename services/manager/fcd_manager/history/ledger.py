@@ -13,31 +13,16 @@ from sqlmodel import Session, col, update
 
 from fcd.errors import BusyError
 from fcd.scoring.rulings import DISCARD_FINDING, RulingKind
-from fcd.storage.bulk import among, insert_frame, read_frame
 from fcd.storage.database import changed, insert_if_absent
 from fcd.tables.table import FINDINGS, PASSED, RECORD
-from fcd_manager.history import episodes
-from fcd_manager.history.identity import DIGEST, KEY, copied_key, digests
-from fcd_manager.history.tables import Cause, Ledger, Revision, State
+from fcd_manager.history import episodes, revisions
+from fcd_manager.history.identity import DIGEST, KEY, digests
+from fcd_manager.history.tables import Cause, Ledger, State
 
 Done = TypeVar("Done")
 
-HEAD_SCHEMA = pl.Schema(
-    {
-        KEY: pl.String(),
-        "number": pl.Int64(),
-        "state": pl.String(),
-        "at": pl.Int64(),
-        DIGEST: pl.Int64(),
-        "verdict": pl.Int64(),
-        "sheet": pl.Int64(),
-        "position": pl.Int64(),
-        "fixes": pl.String(),
-    }
-)
 _COMPARED = ("state", DIGEST, "verdict")
 _ATTEMPTS = 100
-_HEADS = select(*(getattr(Revision, name) for name in HEAD_SCHEMA))
 
 
 class OvertakenError(Exception):
@@ -80,27 +65,9 @@ def take_turn(session: Session, feed: str) -> None:
 
 def heads(session: Session, feed: str, keys: Collection[str] | None = None) -> pl.DataFrame:
     """The latest revision of these records, or of all."""
-    query = _HEADS.filter_by(feed=feed, is_past=False)
-    if keys is not None:
-        query = query.where(among(session, Revision.key, keys))
-    return read_frame(session, query, HEAD_SCHEMA)
-
-
-def revisions(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
-    """Every revision of these records."""
-    # Naming both values lets the database go on to the keys in its index.
-    either = _HEADS.filter_by(feed=feed).where(col(Revision.is_past).in_([False, True]))
-    return read_frame(session, either.where(among(session, Revision.key, keys)), HEAD_SCHEMA)
-
-
-def copies_of(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
-    """The heads of the further records that were sent under these keys."""
-    # Without `is_past` in the query, SQLite takes the index of copies, and not the whole feed.
-    copies = select(col(Revision.key)).filter_by(feed=feed)
-    copies = copies.where(
-        col(Revision.copy_of).is_not(None), among(session, Revision.copy_of, keys)
-    )
-    return heads(session, feed, set(session.scalars(copies)))
+    if keys is None:
+        return revisions.latest(revisions.of_all(session, feed))
+    return revisions.latest(revisions.of_keys(session, feed, keys))
 
 
 def with_verdicts(judged: pl.DataFrame, rulings: pl.DataFrame) -> pl.DataFrame:
@@ -173,16 +140,8 @@ def vanishings(absent: pl.DataFrame, at: int) -> pl.DataFrame:
     )
 
 
-def enter(session: Session, feed: str, changes: pl.DataFrame, cause: Cause) -> None:
+def enter(session: Session, pen: Pen, changes: pl.DataFrame, cause: Cause) -> None:
     """Store the revisions, and open and close the records' cases to match."""
-    if known := changes.filter(pl.col("was").is_not_null())[KEY].to_list():
-        current = update(Revision).filter_by(feed=feed, is_past=False)
-        theirs = current.where(among(session, Revision.key, known))
-        changed(session, theirs.values(is_past=True, copy_of=None))
-    is_latest = pl.col(KEY).is_last_distinct()
-    is_there = is_latest & (pl.col("state") != State.VANISHED.value)
-    rows = changes.select(
-        *HEAD_SCHEMA, pl.when(is_there).then(copied_key()), feed=pl.lit(feed), is_past=~is_latest
-    )
-    insert_frame(session, Revision, rows.sort(KEY))
-    episodes.follow(session, feed, changes, cause)
+    if changes.height:
+        revisions.append(session, pen.feed, pen.version, changes)
+        episodes.follow(session, pen.feed, changes, cause)

@@ -70,7 +70,7 @@ def _record(context: Context, pen: Pen, judged: Judged) -> None:
     turnover = recording.enter_changes()
     with context.database.write(durable=False) as session:
         pen.advance(session)
-        ledger.enter(session, pen.feed, recording.vanished, Cause.VANISHED)
+        ledger.enter(session, pen, recording.vanished, Cause.VANISHED)
         _finish(context, session, pen.feed, judged.messages, turnover)
 
 

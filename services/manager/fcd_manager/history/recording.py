@@ -1,7 +1,8 @@
 """Compares one envelope's records with their history, and enters those that have changed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 
 import polars as pl
 from sqlmodel import Session, select
@@ -12,7 +13,7 @@ from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds
 from fcd.tables.table import BATCH_RECORDS, PASSED, RECORD
 from fcd_manager.context import Context
-from fcd_manager.history import ledger, standing, tombstones
+from fcd_manager.history import ledger, revisions, standing, tombstones
 from fcd_manager.history.episodes import with_case_facts
 from fcd_manager.history.finished import Judged
 from fcd_manager.history.identity import KEY, MESSAGE, digests_of, identify, is_keyed
@@ -21,6 +22,8 @@ from fcd_manager.history.sheets import Content, shape_to_json
 from fcd_manager.history.tables import Cause, Sheet, State
 from fcd_manager.tables import StoredMessage
 from fcd_manager.watching.levels import Turnover
+
+_SHEETS_IN_A_TRANSACTION = 5
 
 
 class Recording:
@@ -42,25 +45,19 @@ class Recording:
         at = pl.col(MESSAGE).replace_strict(times, return_dtype=pl.Int64)
         seen = self._with_verdicts().with_columns(at=at)
         with context.database.read() as session:
-            known, expected = self._heads(session, seen)
+            known = self._heads(session, seen)
             self._seen = self._with_batches(session, ledger.beside_heads(seen, known))
-        self.vanished = ledger.vanishings(
-            expected.join(seen, on=KEY, how="anti"), max(times.values())
-        )
+        self.vanished = ledger.vanishings(known.join(seen, on=KEY, how="anti"), max(times.values()))
 
     def enter_changes(self) -> Turnover:
         added = changed = 0
-        found = in_parallel(self._changes_in, self._batches.table.batches())
+        found = _gathered(in_parallel(self._changes_in, self._batches.table.batches()))
         try:
-            with closing(
-                in_parallel(self._stored, self._with_findings(_gathered(found)))
-            ) as slices:
-                for changes, content in slices:
-                    with self._context.database.write(durable=False) as session:
-                        self._enter(session, changes, content)
-                    self._loose.remove(content)
-                    new = int((changes["was"] == State.VANISHED.value).fill_null(True).sum())
-                    added, changed = added + new, changed + changes.height - new
+            with closing(in_parallel(self._stored, self._with_findings(found))) as slices:
+                while some := list(islice(slices, _SHEETS_IN_A_TRANSACTION)):
+                    was = self._enter(some)["was"]
+                    new = int((was == State.VANISHED.value).fill_null(True).sum())
+                    added, changed = added + new, changed + len(was) - new
         except OvertakenError:
             self._context.workshop.blobs.discard(b for each in self._loose for b in each.blobs())
             raise
@@ -73,14 +70,11 @@ class Recording:
         kept = seen if is_keyed(self._program.plan) else seen.filter(~pl.col(PASSED))
         return ledger.with_verdicts(kept, self._rulings)
 
-    def _heads(self, session: Session, seen: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Those to compare with; and those that have vanished unless they are among the seen."""
-        feed = self._pen.feed
+    def _heads(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
+        """Those that are not among the seen have vanished: in a delta, only a key's copies."""
         if self._judged.messages[0].is_snapshot:
-            known = ledger.heads(session, feed)
-            return known, known
-        keys = seen[KEY].to_list()
-        return ledger.heads(session, feed, keys), ledger.copies_of(session, feed, keys)
+            return ledger.heads(session, self._pen.feed)
+        return revisions.latest(revisions.with_copies(session, self._pen.feed, seen[KEY].to_list()))
 
     def _with_batches(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
         """A record's batch is its message, unless it failed against the one that it came from."""
@@ -123,7 +117,19 @@ class Recording:
         self._loose.append(content)
         return changes, content
 
-    def _enter(self, session: Session, changes: pl.DataFrame, content: Content) -> None:
+    def _enter(self, slices: Sequence[tuple[pl.DataFrame, Content]]) -> pl.DataFrame:
+        with self._context.database.write(durable=False) as session:
+            changes = pl.concat([self._on_a_sheet(session, *each) for each in slices])
+            ledger.enter(session, self._pen, changes, Cause.SENT)
+            standing.end_outdated(session, self._pen.feed, changes, self._envelope.shape)
+            tombstones.notice_returns(session, self._pen.feed, changes)
+        for _, content in slices:
+            self._loose.remove(content)
+        return changes
+
+    def _on_a_sheet(
+        self, session: Session, changes: pl.DataFrame, content: Content
+    ) -> pl.DataFrame:
         feed, envelope, first = self._pen.feed, self._envelope, self._judged.messages[0]
         sheet = Sheet(
             feed=feed,
@@ -136,10 +142,7 @@ class Recording:
             content=content.to_json(),
         )
         session.add(sheet)
-        changes = changes.with_columns(sheet=pl.lit(sheet.number, pl.Int64), position=RECORD)
-        ledger.enter(session, feed, changes, Cause.SENT)
-        standing.end_outdated(session, feed, changes, envelope.shape)
-        tombstones.notice_returns(session, feed, changes)
+        return changes.with_columns(sheet=pl.lit(sheet.number, pl.Int64), position=RECORD)
 
 
 def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

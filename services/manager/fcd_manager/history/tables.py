@@ -86,30 +86,15 @@ class State(StrEnum):
     VANISHED = "vanished"
 
 
-class Revision(SQLModel, table=True):
-    __tablename__ = "revisions"
-    __table_args__ = (
-        _index_of_filled("ix_revisions_copies", "feed", "copy_of"),
-        _KEPT_IN_KEY_ORDER,
-    )
+class RevisionPage(SQLModel, table=True):
+    """`revisions.py` has the format."""
+
+    __tablename__ = "revision_pages"
 
     feed: str = _feed()
-    is_past: bool = Field(primary_key=True)
-    key: str = _key(primary_key=True)
-    number: int = _number(primary_key=True)
-    state: str = column(Name(16))
-    at: int = _number()
-    digest: int = _number()
-    """Of the values as they were sent."""
-    verdict: int = _number()
-    """A digest of the state, the findings and the fixes."""
-    sheet: int = _number()
-    position: int = _number()
-    """Its `record` in the sheet. A vanished record's is that of its last values."""
-    fixes: str | None = column(LongText(), default=None)
-    """The ids of the fixes that applied, with spaces between."""
-    copy_of: str | None = _key(default=None)
-    """The key that it shared with an earlier record of its message."""
+    bucket: int = _number(primary_key=True)
+    version: int = _number(primary_key=True)
+    lines: str = column(LongText())
 
 
 OPEN = 0

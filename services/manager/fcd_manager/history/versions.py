@@ -17,6 +17,7 @@ from fcd.storage.bulk import among
 from fcd.storage.columns import moment_at, now
 from fcd.tables.table import ROW
 from fcd.values.text import name_key
+from fcd_dictionary.rule_sets import active_version, rules_document
 from fcd_manager.context import Context
 from fcd_manager.history import stock
 from fcd_manager.history.identity import KEY, MESSAGE, NUMBER, SURPLUS_TERM, texts_of
@@ -118,10 +119,10 @@ def versions_of(
 def _sensitive_terms(context: Context, session: Session, feed: Feed, stored: Stored) -> set[str]:
     """A term that has since been declared sensitive is masked in the past too."""
     programs = [context.program(stored.plan, stored.shape)]
-    with suppress(FcdError):  # today's rules may not fit these columns
-        programs.append(
-            Bench(context, session, feed, now()).prepared(stored.plan, stored.shape).program
-        )
+    if feed.rule_set and _has_sensitive_terms(context, session, feed.organization, feed.rule_set):
+        with suppress(FcdError):  # today's rules may not fit these columns
+            bench = Bench(context, session, feed, now())
+            programs.append(bench.prepared(stored.plan, stored.shape).program)
     terms: set[str] = set()
     for program in programs:
         terms |= {name_key(c.name) for c in stored.shape.columns if c.key in program.sensitive}
@@ -129,3 +130,13 @@ def _sensitive_terms(context: Context, session: Session, feed: Feed, stored: Sto
             labels = (side.scope.naming.label(each.text()) for each in side.party.rules.sensitive)
             terms.update(map(name_key, labels))
     return terms
+
+
+def _has_sensitive_terms(context: Context, session: Session, owner: str, name: str) -> bool:
+    """Far quicker to learn than the rules are to bind."""
+    version = active_version(session, owner, name)
+
+    def look() -> bool:
+        return "sensitive" in rules_document(session, owner, name, version)
+
+    return context.memo.get(("has sensitive terms", owner, name, version), look)

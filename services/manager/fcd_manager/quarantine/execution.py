@@ -160,7 +160,7 @@ def _enter(session: Session, recheck: Recheck, each: Rejudged, content: Content)
     )
     session.add(sheet)
     place = {"sheet": pl.lit(sheet.number, pl.Int64), "position": pl.col(RECORD)}
-    ledger.enter(session, feed.name, each.changes.with_columns(**place), cause)
+    ledger.enter(session, recheck.pen, each.changes.with_columns(**place), cause)
 
 
 def _audit_changes(session: Session, recheck: Recheck, outcome: Outcome) -> Iterator[audit.Change]:

@@ -14,7 +14,7 @@ from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, now
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD, Shape
 from fcd_manager.context import Context
-from fcd_manager.history import claims, ledger, standing, stock
+from fcd_manager.history import claims, ledger, revisions, standing, stock
 from fcd_manager.history.batches import clashes_in_batch
 from fcd_manager.history.episodes import with_case_facts
 from fcd_manager.history.identity import DIGEST, KEY, MESSAGE, NUMBER, is_keyed
@@ -132,7 +132,7 @@ class Recheck:
     def _judge(self, lot: Lot) -> Rejudged:
         scored = lot.scored(self.context)
         verdicts = scored.records.select(PASSED, FINDINGS, COMPLETENESS, ACCURACY)
-        outdated = {*ledger.HEAD_SCHEMA, *verdicts.columns} - {KEY, DIGEST}
+        outdated = {*revisions.SCHEMA, *verdicts.columns} - {KEY, DIGEST}
         seen = lot.records.drop(outdated, strict=False).hstack(verdicts)
         seen = ledger.with_verdicts(seen, lot.rulings)
         # No revision is later than a steward's, though another manager's clock may say so.

@@ -17,7 +17,7 @@ from fcd.tables.table import ROW, SURPLUS, Table
 from fcd.values.moments import end_of
 from fcd.values.text import clean_text, name_key
 from fcd_manager.context import Context
-from fcd_manager.history import ledger
+from fcd_manager.history import revisions
 from fcd_manager.history.identity import KEY, SURPLUS_TERM, text_of
 from fcd_manager.history.recorder import caught_up_feed
 from fcd_manager.history.tables import Cause
@@ -142,11 +142,11 @@ def _versions_seen(
         schema={KEY: pl.String, "number": pl.Int64},
         orient="row",
     )
-    revisions = ledger.revisions(session, feed.name, set(named[KEY]))
+    theirs = revisions.of_keys(session, feed.name, set(named[KEY]))
     versions = versions_of(
-        context, session, feed, revisions.join(named, on=[KEY, "number"], how="semi")
+        context, session, feed, theirs.join(named, on=[KEY, "number"], how="semi")
     )
-    latest = dict(revisions.group_by(KEY).agg(pl.col("number").max()).iter_rows())
+    latest = dict(theirs.group_by(KEY).agg(pl.col("number").max()).iter_rows())
     return {(version.key, version.number): version for version in versions}, latest
 
 

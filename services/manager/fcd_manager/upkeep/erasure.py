@@ -16,10 +16,18 @@ from fcd.storage.database import changed
 from fcd.storage.purging import purge
 from fcd_manager.audit_log import ERASED, erase_details, record_subject
 from fcd_manager.context import Context
-from fcd_manager.history import ledger, stock
+from fcd_manager.history import ledger, revisions, stock
 from fcd_manager.history.identity import DIGEST, KEY, is_keyed, shared_key, spellings_of
 from fcd_manager.history.recorder import catch_up, caught_up_feed
-from fcd_manager.history.tables import Case, Claim, Revision, Ruling, Sheet, Tombstone, Unrecorded
+from fcd_manager.history.tables import (
+    Case,
+    Claim,
+    RevisionPage,
+    Ruling,
+    Sheet,
+    Tombstone,
+    Unrecorded,
+)
 from fcd_manager.history.tombstones import find_tombstone, tokenizer
 from fcd_manager.tables import Delivery, Feed, MessageState, StoredMessage, StoredRequest, new_id
 from fcd_manager.upkeep.redaction import Traces, redact, search
@@ -29,7 +37,7 @@ from fcd_manager.upkeep.rewriting import Rewriter
 _SECONDS_TO_WAIT = 10
 _HOLDING_VALUES = (
     *(StoredMessage, StoredRequest, Delivery, audit.AuditEntry),
-    *(Sheet, Revision, Case, Ruling, Claim),
+    *(Sheet, RevisionPage, Case, Ruling, Claim),
 )
 
 
@@ -69,27 +77,22 @@ def erase(context: Context, caller: Caller, feed_name: str, key: str) -> Erasure
     erasure.remains = [
         *purge(context.database, _HOLDING_VALUES),
         *_in_kafka(context, feed),
+        *(["the files and answers in the feed's drop folder"] if feed.drop_folder else []),
         "backups, other feeds, and the provider's and the receiver's own copies",
     ]
     return erasure
 
 
 def _look_in_history(context: Context, session: Session, feed: Feed, traces: Traces) -> None:
-    own = select(Revision.key).filter_by(feed=feed.name, is_past=False)
-    sent_as = col(Revision.key).startswith(traces.key, autoescape=True)
-    traces.keys |= {
-        key for key in session.exec(own.where(sent_as)) if shared_key(key) == traces.key
-    }
+    known = revisions.with_copies(session, feed.name, spellings_of(traces.key)[-1:])
+    traces.keys.update(known[KEY])
     message = session.get(StoredMessage, traces.key.partition(":")[0][:32])
     if message and message.feed == feed.name:  # such are the keys of a feed that has none
         envelope = Envelope.from_json(message.envelope)
         if not is_keyed(context.workshop.plans.get(envelope.plan)):
             names = stock.names_in(context, envelope).filter(pl.col(KEY) == traces.key)
-            known = ledger.heads(session, feed.name, traces.keys)
             traces.digests |= {*names[DIGEST], *known[DIGEST]}
-            traces.keys |= set(
-                session.exec(own.where(among(session, Revision.digest, traces.digests)))
-            )
+            traces.keys.update(revisions.of_all(session, feed.name).filter(traces.matches)[KEY])
 
 
 def _take_out(
@@ -100,10 +103,10 @@ def _take_out(
         ledger.take_turn(session, feed.name)
         search(context, session, feed, traces, after=searched_until)
         messages = _ended_messages(session, feed, traces)
-        revisions = ledger.revisions(session, feed.name, traces.keys)
-        if not (messages or revisions.height or find_tombstone(session, feed.name, traces.key)):
+        past = revisions.of_keys(session, feed.name, traces.keys)
+        if not (messages or past.height or find_tombstone(session, feed.name, traces.key)):
             raise NotFoundError(f"the feed '{feed.name}' has no record '{traces.key}'")
-        for stored in stock.values_of(context, session, feed.name, revisions):
+        for stored in stock.values_of(context, session, feed.name, past):
             traces.learn_values(stored)
         fixed = (
             select(Ruling.value)
@@ -112,15 +115,16 @@ def _take_out(
         )
         traces.values.update(filter(None, session.exec(fixed)))
 
-        for table in (Revision, Case, Ruling, Claim):
+        revisions.remove(session, feed.name, past)
+        for table in (Case, Ruling, Claim):
             theirs = delete(table).filter_by(feed=feed.name)
             changed(session, theirs.where(among(session, table.key, traces.keys)))
-        rewriter.thin_out(session, feed.name, set(revisions["sheet"]), traces.without_quotes)
+        rewriter.thin_out(session, feed.name, set(past["sheet"]), traces.without_quotes)
         for message in messages:
             redact(rewriter, message, traces)
             rewriter.replaced += strays_of(context.workshop.blobs, message)
         _mask_free_texts(session, feed, traces)
-        counts = {"messages": len(messages), "revisions": revisions.height}
+        counts = {"messages": len(messages), "revisions": past.height}
         entries = _leave_tombstones(session, caller, feed, traces, counts)
     context.workshop.blobs.discard(rewriter.replaced)
     return Erasure.model_validate({**counts, "feed": feed.name, "audit_entries": entries})

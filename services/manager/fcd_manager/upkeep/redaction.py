@@ -25,8 +25,8 @@ from fcd_manager.history.identity import (
     KEY,
     MESSAGE,
     NUMBER,
+    SHARED_KEY,
     is_keyed,
-    is_sent_as,
     texts_of,
 )
 from fcd_manager.history.rescoring import Bench
@@ -56,7 +56,7 @@ class Traces:
     @property
     def matches(self) -> pl.Expr:
         same_values = pl.col(DIGEST).is_in(pl.Series(list(self.digests), dtype=pl.Int64).implode())
-        return is_sent_as(self.key) | same_values
+        return (pl.lit(self.key) == SHARED_KEY) | same_values
 
     def learn_values(self, stored: Stored) -> None:
         for text in texts_of(stored.shape).values():

@@ -14,14 +14,14 @@ from fcd.storage.columns import microseconds, now
 from fcd.storage.database import changed
 from fcd.values.durations import duration_of
 from fcd_manager.context import Context
-from fcd_manager.history import ledger
+from fcd_manager.history import ledger, revisions
 from fcd_manager.history.identity import KEY, is_keyed
 from fcd_manager.history.recorder import catch_up
-from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Revision, Ruling, State, Unrecorded
+from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ledger, Ruling, State, Unrecorded
 from fcd_manager.tables import Delivery, DeliveryState, Feed, MessageState, StoredMessage
 from fcd_manager.upkeep.rewriting import Rewriter
 
-_MESSAGES_AT_ONCE = 200
+_MESSAGES_AT_ONCE, _BUCKETS_AT_ONCE = 200, 1000
 
 
 class Expiry(BaseModel):
@@ -45,6 +45,17 @@ def expire(context: Context, feed: Feed, *, with_history: bool = True) -> Expiry
     if feed.keep_history and with_history:
         expiry.revisions = _expire_history(context, feed, now() - duration_of(feed.keep_history))
     return expiry
+
+
+def merge_pages(context: Context) -> None:
+    with context.database.read() as session:
+        feeds = session.exec(select(Ledger.feed)).all()
+        crowded = {feed: revisions.crowded_buckets(session, feed) for feed in feeds}
+    for feed, buckets in crowded.items():
+        for start in range(0, len(buckets), _BUCKETS_AT_ONCE):
+            with context.turn_at(feed), context.database.write(durable=False) as session:
+                ledger.take_turn(session, feed)
+                revisions.merge(session, feed, buckets.slice(start, _BUCKETS_AT_ONCE))
 
 
 def _expire_payloads(context: Context, feed: Feed, before: datetime, expiry: Expiry) -> None:
@@ -102,11 +113,7 @@ def _expire_history(context: Context, feed: Feed, before: datetime) -> int:
     with context.database.write() as session:
         ledger.take_turn(session, feed.name)
         outdated = _outdated_revisions(session, feed.name, cutoff)
-        last = outdated.group_by(KEY).agg(pl.col("number").max())
-        for (number,), records in last.group_by("number"):
-            theirs = among(session, Revision.key, records[KEY].to_list())
-            old = delete(Revision).filter_by(feed=feed.name).where(col(Revision.number) <= number)
-            changed(session, old.where(col(Revision.is_past).in_([False, True]), theirs))
+        revisions.remove(session, feed.name, outdated)
         rewriter.thin_out(session, feed.name, set(outdated["sheet"]))
         gone = outdated.filter(pl.col("next_at").is_null())[KEY].to_list()
         has_ended = (col(Ruling.ended_at) != IN_FORCE) & (col(Ruling.ended_at) < cutoff)
@@ -122,9 +129,9 @@ def _expire_history(context: Context, feed: Feed, before: datetime) -> int:
 
 
 def _outdated_revisions(session: Session, feed: str, cutoff: int) -> pl.DataFrame:
-    is_over = or_(col(Revision.is_past), Revision.state == State.VANISHED.value)
-    old = select(Revision.key).filter_by(feed=feed).where(is_over, Revision.at < cutoff)
-    revisions = ledger.revisions(session, feed, set(session.exec(old))).sort(KEY, "number")
-    revisions = revisions.with_columns(next_at=pl.col("at").shift(-1).over(KEY))
+    in_order = revisions.of_all(session, feed).sort(KEY, "number")
+    next_at = pl.when(pl.col(KEY) == pl.col(KEY).shift(-1)).then(pl.col("at").shift(-1))
     vanished_at = pl.when(pl.col("state") == State.VANISHED.value).then("at")
-    return revisions.filter(pl.coalesce("next_at", vanished_at) < cutoff)
+    return in_order.with_columns(next_at=next_at).filter(
+        pl.coalesce("next_at", vanished_at) < cutoff
+    )

@@ -4,14 +4,14 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
 import polars as pl
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
 from fcd.storage.blobs import BlobRef
-from fcd.storage.bulk import among, read_frame
 from fcd.storage.payloads import Part, Payloads, inline_part
 from fcd.tables.table import RECORD
+from fcd_manager.history import revisions
 from fcd_manager.history.sheets import Content
-from fcd_manager.history.tables import Revision, Sheet
+from fcd_manager.history.tables import Sheet
 
 Edit = Callable[[pl.DataFrame], pl.DataFrame]
 
@@ -45,12 +45,10 @@ class Rewriter:
         also: Edit = lambda found: found,
     ) -> None:
         """Leave in these sheets only what a revision still points to. `also` edits the findings."""
-        theirs = among(session, Revision.sheet, numbers)
-        places = select(col(Revision.sheet), col(Revision.position)).filter_by(feed=feed)
-        schema = {"sheet": pl.Int64, "position": pl.Int64}
-        needed = read_frame(session, places.where(theirs), schema).partition_by(
-            "sheet", as_dict=True
-        )
+        if not numbers:
+            return
+        theirs = revisions.of_all(session, feed).filter(pl.col("sheet").is_in(list(numbers)))
+        needed = theirs.partition_by("sheet", as_dict=True)
         for number in numbers:
             sheet = session.get_one(Sheet, (feed, number))
             content = Content.from_json(sheet.content)

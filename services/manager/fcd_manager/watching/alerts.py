@@ -27,6 +27,7 @@ class AlertKind(StrEnum):
     LEVEL = "level"
     VOLUME = "volume"
     ERASED_AGAIN = "erased-again"
+    DROP_FOLDER = "drop-folder"
     UNRECORDED = "unrecorded"
 
 

@@ -1,0 +1,1 @@
+"""A folder for each feed, into which its provider copies files."""

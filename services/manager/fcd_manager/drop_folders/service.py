@@ -1,0 +1,130 @@
+"""Publishes the files in the feeds' drop folders, and answers each."""
+
+import logging
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from sqlmodel import Session, col, select
+
+from fcd.access import Caller
+from fcd.errors import BusyError, FcdError, InputError, OutputError
+from fcd.readers.source import Source
+from fcd.storage.columns import now
+from fcd_manager import intake
+from fcd_manager.admission import sent_before
+from fcd_manager.context import Context
+from fcd_manager.drop_folders.arrivals import Arrivals
+from fcd_manager.drop_folders.folder import DONE, REFUSED, Taken, take, taken_in
+from fcd_manager.files import write_file
+from fcd_manager.results import Copy
+from fcd_manager.stored_results import Side
+from fcd_manager.submission import Submission
+from fcd_manager.tables import Feed, MessageState, StoredMessage
+from fcd_manager.watching.alerts import AlertKind, raise_alert
+
+_ANSWERS = ("findings.csv", "report.html", "report.json")
+_WORKBOOKS = ("xlsx", "xls", "ods")
+_CHANGED = "it was still written to after FCD had taken it, so only a part may have been sent"
+
+_log = logging.getLogger("fcd.manager")
+
+
+def set_drop_folder(session: Session, feed: Feed, folder: Path | None) -> None:
+    """Only for a command on the server's machine: the server will read whatever lies there."""
+    if folder is None:
+        feed.drop_folder = None
+        return
+    folder = folder.resolve()
+    for other in _feeds_with_folders(session):
+        theirs = Path(other.drop_folder or "")
+        if other.name != feed.name and (folder == theirs or theirs in folder.parents):
+            raise FcdError(f"{theirs} is the drop folder of the feed '{other.name}'")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"{folder} cannot be made: {error.strerror}") from error
+    feed.drop_folder = str(folder)
+
+
+class DropFolders:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._arrivals: dict[Path, Arrivals] = {}
+
+    def look(self) -> None:
+        with self._context.database.read() as session:
+            feeds = [feed for feed in _feeds_with_folders(session) if feed.is_agreed]
+        for feed in feeds:
+            try:
+                self._look_in(feed, Path(feed.drop_folder or ""))
+            except OSError as error:  # the other feeds' folders may be well
+                text = f"the drop folder cannot be used: {error.strerror}"
+                self._alert(feed, AlertKind.DROP_FOLDER, f"{now():%Y-%m-%d}", text)
+
+    def _look_in(self, feed: Feed, folder: Path) -> None:
+        quiet_seconds = self._context.timing.drop_seconds
+        for file in self._arrivals.setdefault(folder, Arrivals(folder, quiet_seconds)).complete():
+            take(folder, file)
+        for taken in taken_in(folder):
+            try:
+                self._see_to(feed, taken)
+            except (BusyError, OutputError):
+                return  # it stays taken, and no later file overtakes it
+            except FcdError as refusal:
+                self._refuse(feed, taken, str(refusal))
+            except OSError:
+                if taken.folder.exists():  # else another manager has answered it
+                    raise
+
+    def _see_to(self, feed: Feed, taken: Taken) -> None:
+        context, sender = self._context, Caller(feed.source, feed.source_organization)
+        client_id = f"drop-{taken.id}"
+        with context.database.read() as session:
+            message = sent_before(session, sender, [client_id]).get(client_id)
+        if message is None:
+            source = self._source_of(taken.file)
+            submission = Submission(source, feed.destination, client_id, feed.name)
+            if intake.submit(context, sender, submission).records is None:
+                taken.hand_back(DONE)  # it has declined a request
+        elif message.state == MessageState.FAILED:
+            raise FcdError(f"the message failed: {message.error}")
+        elif message.state == MessageState.DONE:
+            self._answer(feed, taken, message)
+
+    def _source_of(self, file: Path) -> Source:
+        if file.is_symlink() or not file.is_file():
+            raise InputError("only a plain file is taken, and no link or pipe")
+        source = Source(file.name.encode(errors="replace").decode(), file)
+        self._context.limits.enforce("message_bytes", source.size, source.place)
+        return source
+
+    def _answer(self, feed: Feed, taken: Taken, message: StoredMessage) -> None:
+        copy = Copy(self._context, message, Side.SENDER)
+        is_workbook = message.intake["reading"].get("format") in _WORKBOOKS
+        for name in (*_ANSWERS, *(["quarantined.xlsx"] if is_workbook else [])):
+            taken.write_beside(name, partial(write_file, copy, name))
+        if taken.has_changed:
+            self._refuse(feed, taken, _CHANGED)
+            return
+        taken.hand_back(DONE)
+        _log.info("answered in a drop folder", extra={"feed": feed.name, "message_id": message.id})
+
+    def _refuse(self, feed: Feed, taken: Taken, cause: str) -> None:
+        # The cause may quote the file, so the alert only points to it.
+        text = f"a dropped file was refused; the cause is beside it, in '{REFUSED}'"
+        with suppress(FileNotFoundError):
+            taken.write_beside(
+                "error.txt", lambda file: file.write(f"{cause}\n".encode(errors="replace"))
+            )
+            self._alert(feed, AlertKind.REJECTED, taken.id, text)
+            taken.hand_back(REFUSED)
+
+    def _alert(self, feed: Feed, kind: AlertKind, about: str, text: str) -> None:
+        with self._context.database.write(durable=False) as session:
+            raise_alert(session, feed, kind, about, text)
+
+
+def _feeds_with_folders(session: Session) -> list[Feed]:
+    having = select(Feed).where(col(Feed.drop_folder).is_not(None)).filter_by(is_retired=False)
+    return list(session.exec(having.order_by(Feed.name)))

@@ -1,0 +1,110 @@
+"""Revisions at rest: lines of CSV, in pages by the hash of their keys.
+
+A row of the database for each would take a million records longer than all their checks do. A
+change appends pages and rewrites none, and a record and its copies are found in one bucket.
+"""
+
+import zlib
+from collections.abc import Collection
+
+import polars as pl
+from sqlmodel import Session, delete, func, select
+
+from fcd.storage.bulk import among, insert_frame
+from fcd.storage.database import changed
+from fcd_manager.history.identity import DIGEST, KEY, SHARED_KEY
+from fcd_manager.history.tables import RevisionPage
+
+SCHEMA = pl.Schema(
+    {
+        KEY: pl.String(),
+        "number": pl.Int64(),
+        "state": pl.String(),
+        "at": pl.Int64(),
+        DIGEST: pl.Int64(),  # of the values as they were sent
+        "verdict": pl.Int64(),  # a digest of the state, the findings and the fixes
+        "sheet": pl.Int64(),
+        "position": pl.Int64(),  # its record there; a vanished record's is that of its last values
+        "fixes": pl.String(),  # the ids of those that applied, with spaces between
+    }
+)
+
+_BUCKETS = 2**14
+"""Part of the stored format, like the hash."""
+_MERGED = 0
+_MOST_PAGES_IN_A_BUCKET = 8
+
+
+def of_all(session: Session, feed: str) -> pl.DataFrame:
+    return _read(session, feed, None)
+
+
+def of_keys(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
+    wanted = _frame_of(keys)
+    return _read(session, feed, _buckets_of(wanted)).join(wanted, on=KEY, how="semi")
+
+
+def with_copies(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
+    """Also those of every other record that was sent under the same key as one of these."""
+    wanted = _frame_of(keys)
+    is_kin = SHARED_KEY.is_in(wanted.select(SHARED_KEY).to_series().implode())
+    return _read(session, feed, _buckets_of(wanted)).filter(is_kin)
+
+
+def latest(revisions: pl.DataFrame) -> pl.DataFrame:
+    """Each record's head. Most records have one revision, and need no comparing."""
+    later = revisions.filter(pl.col("number") > 1)
+    heads = later.sort("number").unique(KEY, keep="last")
+    first = revisions.filter(pl.col("number") == 1).join(heads, on=KEY, how="anti")
+    return pl.concat([first, heads])
+
+
+def append(session: Session, feed: str, version: int, revisions: pl.DataFrame) -> None:
+    """Once for each version of the feed's ledger."""
+    quoted = pl.format('"{}"', pl.col(KEY).str.replace_all('"', '""', literal=True))
+    fields = [quoted, *(pl.col(name) for name in list(SCHEMA)[1:-1]), pl.col("fixes").fill_null("")]
+    lines = revisions.select(_buckets_of(revisions), lines=pl.concat_str(fields, separator=","))
+    pages = lines.group_by("bucket").agg(pl.col("lines").str.join("\n")).sort("bucket")
+    insert_frame(session, RevisionPage, pages.with_columns(feed=pl.lit(feed), version=version))
+
+
+def remove(session: Session, feed: str, revisions: pl.DataFrame) -> None:
+    buckets = _buckets_of(revisions)
+    others = _read(session, feed, buckets).join(revisions, on=[KEY, "number"], how="anti")
+    _replace(session, feed, buckets, others)
+
+
+def crowded_buckets(session: Session, feed: str) -> pl.Series:
+    counted = select(RevisionPage.bucket).filter_by(feed=feed).group_by("bucket")
+    crowded = session.exec(counted.having(func.count() > _MOST_PAGES_IN_A_BUCKET)).all()
+    return pl.Series(crowded, dtype=pl.Int64)
+
+
+def merge(session: Session, feed: str, buckets: pl.Series) -> None:
+    """Make one page of each bucket's, so that reading it stays quick."""
+    _replace(session, feed, buckets, _read(session, feed, buckets))
+
+
+def _replace(session: Session, feed: str, buckets: pl.Series, revisions: pl.DataFrame) -> None:
+    theirs = among(session, RevisionPage.bucket, buckets.unique().to_list())
+    changed(session, delete(RevisionPage).filter_by(feed=feed).where(theirs))
+    append(session, feed, _MERGED, revisions)
+
+
+def _read(session: Session, feed: str, buckets: pl.Series | None) -> pl.DataFrame:
+    query = select(RevisionPage.lines).filter_by(feed=feed)
+    if buckets is not None:
+        query = query.where(among(session, RevisionPage.bucket, buckets.unique().to_list()))
+    frames = [pl.DataFrame(schema=SCHEMA)]
+    for pages in session.connection().scalars(query).partitions(2000):
+        frames.append(pl.read_csv("\n".join(pages).encode(), has_header=False, schema=SCHEMA))
+    return pl.concat(frames, rechunk=True)
+
+
+def _frame_of(keys: Collection[str]) -> pl.DataFrame:
+    return pl.DataFrame({KEY: list(keys)}, {KEY: pl.String})
+
+
+def _buckets_of(records: pl.DataFrame) -> pl.Series:
+    keys = records.select(SHARED_KEY.cast(pl.Binary)).to_series().to_list()
+    return pl.Series("bucket", list(map(zlib.crc32, keys)), pl.Int64) % _BUCKETS
