@@ -6,6 +6,7 @@ from importlib import import_module
 import atheris
 from harness import fuzz
 from seeds import seeds_for
+from workbooks import PACKED, packed, unpacked
 
 with atheris.instrument_imports(include=["fcd"], enable_loader_override=False):
     from fcd.limits import Limits
@@ -40,10 +41,11 @@ def main() -> None:
 
     def read(content: bytes) -> None:
         options = ReadOptions(name, limits=LIMITS, **CHOICES[len(content) % len(CHOICES)])
-        for _batch in read_table(Source("input", content), options).batches():
+        whole = packed(content) if name in PACKED else content
+        for _batch in read_table(Source("input", whole), options).batches():
             pass
 
-    fuzz(name, read, seeds_for(name), WORDS)
+    fuzz(name, read, map(unpacked, seeds_for(name)) if name in PACKED else seeds_for(name), WORDS)
 
 
 if __name__ == "__main__":

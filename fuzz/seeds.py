@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import EXAMPLES
+from workbooks import samples
 
 _ROWS = (
     "id;9999-T#02-A#1;9999-T#02-A#1/@unit;9999-T#02-B#1;9999-T#02-B#1/@lang\r\n"
@@ -43,7 +44,7 @@ def seeds_for(name: str) -> Iterator[bytes]:
     texts = [each.encode() for each in _BY_HAND]
     others = [_ROWS.encode("utf-16"), _ROWS.encode("cp1252"), *map(gzip.compress, texts[::3])]
     examples = [each.read_bytes() for each in sorted(EXAMPLES.rglob("*")) if _is_data(each)]
-    for content in [*texts, *others, *examples, *_written()]:
+    for content in [*texts, *others, *examples, *samples(), *_written()]:
         try:
             if detect_format(Source("seed", content), ReadOptions()) == name:
                 yield content

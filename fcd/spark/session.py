@@ -31,6 +31,7 @@ _DEFAULTS = {
 _ON_THIS_MACHINE = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
 _RAISED = re.compile(r"^(?:\w+\.)*(\w+(?:Error|Exception))(?:: (.*))?$", re.MULTILINE)
 _QUOTES_NO_VALUE = (
+    "DamagedError",
     "FcdError",
     "InputError",
     "OutputError",

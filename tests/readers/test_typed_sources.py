@@ -4,12 +4,14 @@ import gzip
 import io
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import polars as pl
 import pytest
 import sqlalchemy as sa
 
 from fcd.databases import parse_url
+from fcd.errors import InputError
 from tests.support.scoring import read
 
 
@@ -111,3 +113,22 @@ def test_a_password_is_never_shown(fcd, postgresql):
 def test_a_missing_sqlite_file_is_not_created(fcd):
     assert fcd("check", "sqlite:///absent.db", "--table", "t").status == 2
     assert not (fcd.folder / "absent.db").exists()
+
+
+def test_a_parquet_footer_that_is_damaged_anywhere_is_read_or_refused():
+    whole = parquet({"id": ["a", "b"], "n": [1, 2]})
+    footer = len(whole) - 8 - int.from_bytes(whole[-8:-4], "little")
+    refusals = 0
+    for place in range(footer, footer + 200):
+        try:
+            read(whole[:place] + b"\0" + whole[place + 1 :], "in.parquet").collect()
+        except InputError:
+            refusals += 1
+    assert refusals > 20
+
+
+def test_damage_that_would_end_the_process_is_refused_and_the_next_file_is_read():
+    """A fuzzer made the file. For it, Polars asks for 2**61 bytes."""
+    with pytest.raises(InputError, match="damaged"):
+        read(Path(__file__).with_name("damaged.parquet").read_bytes(), "in.parquet")
+    assert read(parquet({"id": ["a"]}), "in.parquet").collect().height == 1

@@ -79,6 +79,28 @@ def test_a_message_of_few_records_takes_spark_too(server, count):
     assert on_spark.quarantined.equals(local.quarantined)
 
 
+def test_stewardship_on_spark_and_hdfs(server, tmp_path):
+    erp, crm = server.app(), server.app()
+    rules = {"key": ["id"], "rules": [{"term": "n", "type": "integer", "unique": True}]}
+    feed = ["--feed", server.feed(erp, crm, rules, "--engine", "spark")]
+    values = ["x", "y", "7", *map(str, range(3, 3000))]
+    records = pl.DataFrame({"id": [f"S{n}" for n in range(3000)], "n": values, "more": "." * 99})
+    assert erp.client.result(erp.client.publish(records, crm.name), 180).report["quarantined"] == 4
+    server.command("case", "fix", "S0", "--set", "n=0", *feed)
+    server.command("case", "waive", "S1", "--until", "1d", "--reason", "r", *feed)
+    server.command("case", "discard", "S2", "--reason", "r", *feed)
+    again = erp.client.result(erp.client.publish(records, crm.name), 180)
+    assert (again.quarantined["id"].to_list(), again.passed["n"][0]) == (["S2"], "0")
+
+    kafka, *_ = server.listed("erase", "S9", "--yes", *feed)["remains"]
+    assert (f".in.{erp.name}" in kafka, kafka.endswith("for up to 14 days")) == (True, True)
+    assert "S9" not in erp.client.result(again.id).passed["id"]
+    server.command("backup", tmp_path / "backup.zip")
+    restored = Server(tmp_path)
+    restored.command("restore", tmp_path / "backup.zip")
+    assert restored.listed("explain", "S10", *feed)["values"][1]["value"] == "10"
+
+
 def test_blobs_on_hdfs_appear_whole_and_are_checked(hdfs):
     blobs, content = Blobs(hdfs), os.urandom(3_000_000)
     reference = blobs.put("some", content, ".bin")
