@@ -69,6 +69,11 @@ class Term:
         return cls("", None, column, column, present, exact_in(origins), inherited=origins)
 
     @property
+    def is_absent(self) -> bool:
+        """The rules name it, but it is no column."""
+        return isinstance(self.identity, tuple) and self.identity[0] == "absent"
+
+    @property
     def origins(self) -> tuple[Origin, ...]:
         """What a text takes along when it is this term's."""
         if not self.spellings and self.exact is None:

@@ -61,7 +61,7 @@ def test_the_server_waits_for_a_slow_copy_and_answers_beside_it(tmp_path):
 
 
 def test_what_is_unfinished_or_no_file_is_left_or_refused(wall, drop):
-    for name in ("a.csv.part", ".a.csv", "~$a.xlsx", "sub/a.csv", "../secret.csv"):
+    for name in ("a.csv.part", ".a.csv", "~$a.xlsx", "sub/a.csv", "Thumbs.db", "../secret.csv"):
         wall.fcd.write(f"drop/{name}", FILE)
     (drop / "link.csv").symlink_to(drop.parent / "secret.csv")
     (drop / "bad.csv").write_text('id,n\nA,"1\n')

@@ -15,7 +15,12 @@ H8,35957,boaz,7
 """
 RULES = {"rules": [{"term": "city", "determined_by": ["zip"]}, {"term": "vat", "unique": True}]}
 KEYED = RULES | {"key": ["id"]}
-FEEDS = {"delta": (KEYED, "--delta"), "snapshot": (KEYED, "--snapshot"), "keyless": (RULES,)}
+FEEDS = {
+    "delta": (KEYED, "--delta"),
+    "snapshot": (KEYED, "--snapshot"),
+    "keyless": (RULES,),
+    "keyless snapshot": (RULES, "--snapshot"),
+}
 
 
 def only(*ids):
@@ -41,7 +46,7 @@ def test_a_fix_is_checked_against_its_batch(wall, feed):
     assert [row["id"] for row in wall.released()] == ["H6", "H7"]
 
 
-@pytest.mark.parametrize("feed", ["delta", "keyless"])
+@pytest.mark.parametrize("feed", FEEDS)
 def test_the_failed_rows_sent_again_unchanged_release_none(wall, feed):
     wall.add_feed(*FEEDS[feed])
     wall.publish(TOWNS)
@@ -50,6 +55,7 @@ def test_the_failed_rows_sent_again_unchanged_release_none(wall, feed):
     assert wall.case("recheck", "--all").json["released"] == 0
     corrected = only("H3", "H6").replace("dothxn", "dothan")
     assert [row["id"] for row in wall.publish(corrected).passed] == ["H6"]
+    assert not any(each["vanished"] for each in wall.fcd("levels", "--feed", "f", "--json").json)
 
 
 def test_a_resend_passes_once_its_twin_has_changed(wall):

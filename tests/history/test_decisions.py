@@ -2,6 +2,7 @@
 
 import pytest
 
+from fcd_manager.quarantine import execution
 from fcd_manager.quarantine.decisions import end_due_waivers
 
 RULES = {
@@ -48,9 +49,10 @@ def test_a_fix_ends_for_good_once_the_provider_has_changed_the_value(held):
     held.case("fix", "S1", "--set", "country=DE")
     held.publish("id,name\nS1,Acme\nS4,Dora\n")  # leaving the term out is no change
     assert held.publish(FILE).passed[0]["id"] == "S1"
-    held.publish(FILE.replace("Acme,Germany", "Acme,AT"))
-    held.cases()
-    assert held.publish(FILE).quarantined[0]["country"] == "Germany"
+    held.accept(FILE.replace("Acme,Germany", "Acme,AT"))
+    for _ in ("while that is under way", "and once it is in history"):
+        assert held.publish(FILE).quarantined[0]["country"] == "Germany"
+        held.cases()
 
 
 def test_in_bulk_by_check_and_value(held):
@@ -115,11 +117,23 @@ def test_a_discard_holds_until_the_record_changes_or_it_is_undone(held):
     assert list(held.failing()) == ["S1", "S2", "S3"]
 
 
-def test_a_message_that_was_under_way_does_not_undo_a_fix(held):
-    held.accept(FILE)
-    held.case("fix", "S1", "--set", "country=DE")
+def test_a_decision_waits_for_a_newer_message_with_its_record(held, monkeypatch):
+    monkeypatch.setattr(execution, "_SECONDS_TO_WAIT", 0)
+    held.accept("id,name,country\nS1,Acme AG,Germany\nS4,Dora,DE\n")
+    assert "still under way" in held.case("fix", "S1", "--set", "country=DE").stderr
+    assert held.case("fix", "S3", "--set", "country=FR").status == 0
     held.delivered()
-    assert held.states("S1") == ["quarantined", "passed"]
+    held.case("fix", "S1", "--set", "country=DE")
+    assert [(row["name"], row["country"]) for row in held.released()] == [("Acme AG", "DE")]
+
+
+def test_a_fix_follows_no_other_record_with_its_key_and_takes_no_others_key(held):
+    held.publish("id,name,country\nT,Paris SA,XX\nT,Berlin GmbH,XX\n")
+    held.case("fix", "T", "--set", "country=FR")
+    assert "another record has the key 'S4'" in held.case("fix", "T ~2", "--set", "id=S4").stderr
+    held.case("fix", "T ~2", "--set", "id=T2", "--set", "country=DE")
+    assert held.explain("T2").key == "T ~2"
+    assert held.publish("id,name,country\nT,Berlin GmbH,XX\nT,Paris SA,XX\n").passed == []
 
 
 def test_a_fix_of_a_term_that_was_not_sent_of_a_list_and_of_a_typed_cell(wall):

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import re
 
 import polars as pl
@@ -142,3 +143,36 @@ def test_a_record_that_comes_again_raises_an_alert(wall, mode):
     assert [alert["kind"] for alert in wall.fcd("alerts", "--json").json] == ["erased-again"]
     told = wall.explain("zebulon-1")
     assert (told.revision, bool(told.erased)) == (1, True)
+
+
+def test_under_every_key_that_it_had_and_wherever_it_is_named(wall, clock):
+    wall.publish([PERSON], feed=None)  # on the plain feed
+    wall.add_feed({"key": ["id"], "rules": RULES["rules"][:1]}, "--keep-payloads", "1d")
+    wall.publish([PERSON, *others(1)])
+    wall.set_feed({"key": ["name"], "rules": RULES["rules"][:1]})
+    wall.publish([PERSON | {"mail": "zebulon again"}])
+    wall.case("discard", "S0", "--reason", "the same as zebulon-1")
+    clock.advance(days=2)
+    wall.fcd("expire")
+    wall.fcd(
+        "publish",
+        wall.fcd.write("zebulon-1.json", json.dumps([PERSON])),
+        "--as",
+        "app",
+        "--to",
+        "crm",
+        "--id",
+        "zebulon-1-v2",
+    )
+    wall.delivered()
+    assert erase(wall).status == 0
+    assert (places_of_the_mark(wall), wall.fcd("audit", "verify").status) == (set(), 0)
+    assert wall.explain("S0").rulings[0].reason == "the same as ***"
+
+
+def test_under_the_key_that_a_fix_gave_it(wall):
+    wall.add_feed({"key": ["id"], "rules": [{"term": "id", "pattern": "S[0-9]"}]})
+    wall.publish([PERSON])
+    wall.case("fix", "zebulon-1", "--set", "id=S2")
+    wall.delivered()
+    assert (erase(wall, "S2").json["messages"], places_of_the_mark(wall)) == (2, set())

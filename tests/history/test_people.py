@@ -72,8 +72,12 @@ def test_guessing_is_slowed_and_tells_no_names(server):
 def test_a_viewer_sees_no_sensitive_value(server):
     feed, _ = feed_with_a_case(server)
     for role, iban in (("viewer", "***"), ("steward", "DE89")):
-        case = server.person(role).http.get(f"{feed}/case", params={"key": "A"}).json()
+        case = (person := server.person(role)).http.get(f"{feed}/case", params={"key": "A"}).json()
         assert case["values"] == {"id": "A", "n": "x", "iban": iban}
+    person.http.post(f"{feed}/cases/fix", json={"records": [{"key": "A"}], "values": {"n": "7"}})
+    own = {"subject": feed.rpartition("/")[2], "action": "record"}
+    (entry,) = server.person("viewer").http.get("/audit", params=own).json()["items"]
+    assert entry["after"]["values"] == {"n": "***"}
 
 
 def test_of_stewards_who_fix_at_once_one_wins(server):

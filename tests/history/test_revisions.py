@@ -4,9 +4,14 @@ import random
 
 import pytest
 
-from fcd.errors import NotFoundError
+from fcd.access import Caller
+from fcd.errors import InputError, NotFoundError
+from fcd.readers.source import Source
+from fcd_manager import intake, requests
 from fcd_manager.history import recording, revisions
+from fcd_manager.submission import Submission
 from fcd_manager.upkeep.retention import merge_pages
+from tests.support.cranked import APP
 
 RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
 
@@ -130,3 +135,21 @@ def test_a_damaged_message_holds_up_no_later_one(wall, fcd):
     wall.publish("id,n\nT,x\n")
     assert list(wall.failing()) == ["T"]
     assert [alert["kind"] for alert in fcd("alerts", "--json").json] == ["unrecorded"]
+
+
+def test_a_stray_file_is_no_snapshot(wall):
+    wall.add_feed(RULES, "--snapshot")
+    with pytest.raises(InputError, match="needs its key, and 'id' is no column"):
+        wall.accept("[.ShellClassInfo]\nIconIndex=1\n")
+
+
+def test_an_answer_with_some_of_the_terms_closes_no_case(wall):
+    wall.add_feed(RULES)
+    wall.publish("id,n,name\nS1,x,a\n")
+    asked = requests.open_request(
+        wall.context, Caller("crm", "default"), requests.NewRequest(provider="app")
+    )
+    answer = Submission(Source("in.csv", b"id,name\nS1,a\nS2,b\n"), request_id=asked.id)
+    intake.submit(wall.context, APP, answer)
+    wall.run()
+    assert (wall.states("S1"), wall.states("S2")) == (["quarantined"], ["passed"])

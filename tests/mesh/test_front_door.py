@@ -138,7 +138,7 @@ def test_poison_gets_an_error_and_a_dead_letter_and_blocks_nothing(server, ends)
     erp, crm = ends
     poison = {
         None: "empty",
-        b"\xff\0 garbage": "not well-formed",
+        b"\xff\0 garbage": "is not text",
         b"\x1f\x8b cut off": "gzip",
         b'<!DOCTYPE md [<!ENTITY a "b">]><md/>': "entity declarations",
         message_of(RECORDS, "FCD.NONSENSE", id="p-1"): "breaks its schema",

@@ -20,7 +20,8 @@ from fcd_dictionary.unknown_terms import note_gaps
 from fcd_manager import requests
 from fcd_manager.context import Context
 from fcd_manager.history import claims
-from fcd_manager.history.precedents import Arriving, Past, Precedents, notice_of, precedents_of
+from fcd_manager.history.precedents import Past, Precedents, notice_of, precedents_of
+from fcd_manager.history.resubmissions import Arriving
 from fcd_manager.history.tables import Unrecorded
 from fcd_manager.planning import Planner, Prepared
 from fcd_manager.records import stored_records
@@ -204,6 +205,10 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
     )
     warnings = [*table.warnings, *(gap.warning for gap in found.prepared.gaps)]
     warnings += [*_vocabulary_warnings(arrival.head, route), *notice_of(found.rulings)]
+    if is_snapshot and not found.is_snapshot:
+        warnings.append(
+            "these records were quarantined before, so they are not taken for a snapshot"
+        )
     facts = {
         "id": message_id,
         "sender": envelope.sender.application,
@@ -215,7 +220,7 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         "records": count,
         "accepted_at": clock,
         "came_by_kafka": submission.came_by_kafka,
-        "is_snapshot": is_snapshot,
+        "is_snapshot": found.is_snapshot,
         "rule_set": route.feed.rule_set,
         "rule_version": planned.rule_version,
         "intake": {"input": source.name, "reading": table.reading, "warnings": warnings},

@@ -6,16 +6,20 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import to_json
 from sqlmodel import Session, col, or_, select, update
 
-from fcd.access import Caller
+from fcd.access import Caller, Right
+from fcd.scoring.findings import MASK
 from fcd.storage.audit import (
     FIRST_HASH,
     AuditEntry,
     AuditHead,
+    Change,
     Subject,
     hash_of_details,
     hash_of_entry,
+    note,
 )
 from fcd.storage.database import Database, changed
 from fcd.storage.pages import Page, Paging
@@ -23,7 +27,9 @@ from fcd_manager.tables import Feed
 
 RECORD, ERASED = "record", "erased"
 
-_ERASURE = f"{RECORD}.{ERASED}"
+_REDACTED, _NAMED_AN_ERASED_ONE = "redacted", "a reason named a record that was erased"
+_EXPLAINING = (f"{RECORD}.{ERASED}", f"{RECORD}.{_REDACTED}")
+"""Such an entry accounts for the details that its subject's earlier ones have lost."""
 _AT_ONCE = 5000
 
 
@@ -44,6 +50,15 @@ class EntryView(BaseModel):
     def of(cls, entry: AuditEntry) -> "EntryView":
         details = json.loads(entry.details or "{}")
         return cls(**entry.model_dump(), **details, is_erased=entry.details is None)
+
+    @classmethod
+    def without_values(cls, entry: AuditEntry) -> "EntryView":
+        """A term may have been declared sensitive since, and an entry cannot change."""
+        view = cls.of(entry)
+        for told in (view.before, view.after) if entry.action.startswith(f"{RECORD}.") else ():
+            if told and "values" in told:
+                told["values"] = dict.fromkeys(told["values"], MASK)
+        return view
 
 
 class Verification(BaseModel):
@@ -76,14 +91,16 @@ def list_entries(
             or_(AuditEntry.organization == own, AuditEntry.actor_organization == own)
         )
     if subject is not None:
-        query = query.filter_by(subject=subject)
+        within = col(AuditEntry.subject).startswith(f"{subject}/", autoescape=True)
+        query = query.where(or_(AuditEntry.subject == subject, within))
     if actor is not None:
         titles = [actor, *(f"{kind}:{actor}" for kind in ("person", "application", "operator"))]
         query = query.where(col(AuditEntry.actor).in_(titles))
     if action is not None:
         of_kind = col(AuditEntry.action).startswith(f"{action}.", autoescape=True)
         query = query.where(or_(AuditEntry.action == action, of_kind))
-    return paging.of(session, query, [AuditEntry.number], EntryView.of, descending=True)
+    view = EntryView.of if caller.right >= Right.STEWARD else EntryView.without_values
+    return paging.of(session, query, [AuditEntry.number], view, descending=True)
 
 
 def erase_details(session: Session, subject: Subject) -> int:
@@ -91,10 +108,29 @@ def erase_details(session: Session, subject: Subject) -> int:
     theirs = update(AuditEntry).filter_by(subject=subject.name)
     told = theirs.where(
         col(AuditEntry.action).startswith(f"{RECORD}."),
-        col(AuditEntry.action) != _ERASURE,
+        col(AuditEntry.action).not_in(_EXPLAINING),
         col(AuditEntry.details).is_not(None),
     )
     return changed(session, told.values(details=None))
+
+
+def erase_mentions(session: Session, feed: Feed, key: str) -> int:
+    """Erases the details of the feed's other records' entries whose reason names this key."""
+    theirs = select(AuditEntry).where(
+        col(AuditEntry.subject).startswith(f"{feed.name}/", autoescape=True),
+        col(AuditEntry.action).startswith(f"{RECORD}."),
+        col(AuditEntry.action).not_in(_EXPLAINING),
+        col(AuditEntry.details).contains(to_json(key).decode()[1:-1], autoescape=True),
+    )
+    naming = [e for e in session.exec(theirs) if key in (EntryView.of(e).reason or "")]
+    for entry in naming:
+        entry.details = None
+    subjects = {Subject(RECORD, entry.subject, entry.organization) for entry in naming}
+    note(
+        session,
+        *(Change(each, _REDACTED, reason=_NAMED_AN_ERASED_ONE) for each in sorted(subjects)),
+    )
+    return len(naming)
 
 
 def verify(database: Database, earlier_head: str | None = None) -> Verification:
@@ -107,7 +143,7 @@ def verify(database: Database, earlier_head: str | None = None) -> Verification:
             faults += _faults_of(entry, count + 1, previous)
             if entry["details"] is None:
                 blank.setdefault(entry["subject"], []).append(entry["number"])
-            elif entry["action"] == _ERASURE:
+            elif entry["action"] in _EXPLAINING:
                 blank.pop(entry["subject"], None)
             previous, count = entry["hash"], entry["number"]
             has_met_head |= previous == earlier_head

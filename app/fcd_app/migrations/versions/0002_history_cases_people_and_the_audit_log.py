@@ -141,6 +141,7 @@ def upgrade() -> None:
         sa.Column("kind", columns.Name(length=16), nullable=False),
         sa.Column("name", columns.LongText(), nullable=False),
         sa.Column("sent", sa.BigInteger(), autoincrement=False, nullable=True),
+        sa.Column("whole", sa.BigInteger(), autoincrement=False, nullable=True),
         sa.Column("value", columns.LongText(), nullable=True),
         sa.Column("author", columns.Name(length=200), nullable=False),
         sa.Column("reason", columns.LongText(), nullable=True),

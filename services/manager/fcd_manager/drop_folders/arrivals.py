@@ -9,6 +9,7 @@ from pathlib import Path
 
 _UNFINISHED_STARTS = (".", "_", "~")
 _UNFINISHED_ENDS = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".lock")
+_NO_DATA_ENDS = ("desktop.ini", "thumbs.db", ".md5", ".sha1", ".sha256", ".ok", ".done", ".log")
 
 
 class Arrivals:
@@ -24,7 +25,9 @@ class Arrivals:
         seen: dict[tuple[object, ...], float] = {}
         for path in self._folder.iterdir():
             name = path.name.lower()
-            if name.startswith(_UNFINISHED_STARTS) or name.endswith(_UNFINISHED_ENDS):
+            if name.startswith(_UNFINISHED_STARTS) or name.endswith(
+                _UNFINISHED_ENDS + _NO_DATA_ENDS
+            ):
                 continue
             with suppress(FileNotFoundError):  # another manager has taken it
                 if path.is_dir() and not path.is_symlink():

@@ -14,6 +14,7 @@ from fcd.values.text import name_key
 from fcd_manager.context import Context
 from fcd_manager.history import revisions
 from fcd_manager.history.explanations import Erased, Explanation, RevisionView, ValueChange
+from fcd_manager.history.former_keys import all_key_terms, keys_fixed_to
 from fcd_manager.history.identity import KEY, MESSAGE, SHARED_KEY, shared_key, spellings_of
 from fcd_manager.history.recorder import caught_up_feed
 from fcd_manager.history.tables import Cause, Ruling, Sheet, State
@@ -37,6 +38,10 @@ def explain(
     as_of = at or now()
     with context.database.snapshot() as session:
         own, kin = _revisions_of(session, feed.name, key)
+        if own.is_empty():
+            terms = all_key_terms(context, session, feed)
+            fixed = keys_fixed_to(session, feed.name, spellings_of(key)[0], terms)
+            own, kin = _revisions_of(session, feed.name, fixed[-1]) if fixed else (own, kin)
         tombstone = find_tombstone(session, feed.name, spellings_of(key)[-1])
         erased = Erased(at=moment_at(tombstone.at), author=tombstone.author) if tombstone else None
         is_by_then = pl.col("at") <= microseconds(at) if at else pl.lit(True)

@@ -25,7 +25,16 @@ _MESSAGES_AT_ONCE, _RECORDS_AT_ONCE = 1000, 10_000
 _VERDICTS = pl.Schema(
     {PASSED: pl.Boolean, FINDINGS: pl.String, COMPLETENESS: pl.Float64, ACCURACY: pl.Float64}
 )
-_FIELDS = ("id", "state", "accepted_at", "records", "is_snapshot", "rule_set", "rule_version")
+_FIELDS = (
+    "id",
+    "state",
+    "accepted_at",
+    "records",
+    "is_snapshot",
+    "rule_set",
+    "rule_version",
+    "request_id",
+)
 
 
 @dataclass
@@ -37,6 +46,7 @@ class Ended:
     is_snapshot: bool
     rule_set: str | None
     rule_version: int | None
+    request_id: str | None
     envelope_text: str
     result_text: str | None
 

@@ -67,6 +67,15 @@ def identify(
     return found.drop(OFFSET, *([] if with_digests else [DIGEST]))
 
 
+def keys_in(program: Program, batch: pl.DataFrame) -> pl.Series:
+    """As the batch's values spell them, whatever they were when they were sent."""
+
+    def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+        return program.steps.select(frame, {KEY: _key(program, program.key)})
+
+    return program.run("keys", build, batch).to_series()
+
+
 def digests_of(program: Program, batch: pl.DataFrame) -> pl.Series:
     def build(frame: pl.LazyFrame) -> pl.LazyFrame:
         return frame.select(_content(program.shape).alias(DIGEST))

@@ -1,8 +1,7 @@
 """What a feed's past means for a message that is being admitted."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain
 
@@ -13,7 +12,6 @@ from sqlmodel import Session, col
 from fcd.errors import count_of
 from fcd.scoring.rulings import NO_RULINGS, RulingKind
 from fcd.scoring.scorer import Batches
-from fcd.storage.bulk import among, read_frame
 from fcd.storage.columns import microseconds
 from fcd.tables.table import RECORD, Shape, Table
 from fcd_manager.context import Context
@@ -22,9 +20,15 @@ from fcd_manager.history.batches import clashes_in_batch
 from fcd_manager.history.identity import DIGEST, KEY, identify, is_keyed
 from fcd_manager.history.recorder import catch_up
 from fcd_manager.history.rescoring import Bench, Lot
+from fcd_manager.history.resubmissions import (
+    Arriving,
+    is_return_of_failures,
+    refuse_if_keyless,
+    sent_again,
+)
 from fcd_manager.history.tables import IN_FORCE, Case, Ruling, Unrecorded
+from fcd_manager.history.under_way import records_under_way
 from fcd_manager.planning import Prepared
-from fcd_manager.tables import Feed
 
 _FEED = bindparam("feed", type_=String)
 _IS_COMPARED = (col(Case.feed) == _FEED, col(Case.compared_among).is_not(None))
@@ -33,7 +37,6 @@ _PAST = select(
     select(func.max(Case.compared_among)).where(*_IS_COMPARED).scalar_subquery(),
     select(func.max(Unrecorded.records)).filter_by(feed=_FEED).scalar_subquery(),
 )
-_CASES = pl.Schema({KEY: pl.String, DIGEST: pl.Int64, "batch": pl.String, "among": pl.Int64})
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class Past:
 class Precedents:
     shape: Shape
     prepared: Prepared
+    is_snapshot: bool
     rulings: pl.DataFrame
     claims: pl.DataFrame | None = None
     keys: list[str] | None = None
@@ -73,16 +77,6 @@ class Precedents:
         return clashes
 
 
-@dataclass(frozen=True)
-class Arriving:
-    id: str
-    feed: Feed
-    table: Table
-    records: int
-    clock: datetime
-    is_snapshot: bool
-
-
 def precedents_of(
     context: Context,
     message: Arriving,
@@ -90,17 +84,23 @@ def precedents_of(
     prepared: Prepared,
     prepare_for: Callable[[Shape], Prepared],
 ) -> Precedents:
+    if message.is_snapshot:
+        refuse_if_keyless(message, prepared)
+    is_return = message.is_snapshot and is_return_of_failures(context, message, prepared)
+    message = replace(message, is_snapshot=False) if is_return else message
     table, feed = message.table, message.feed
-    may_be_a_part = not message.is_snapshot and message.records < past.largest_batch
+    may_be_a_part = is_return or (not message.is_snapshot and message.records < past.largest_batch)
     makes_claims = bool(claims.scoped_checks(prepared.program))
     if not (past.has_rulings or may_be_a_part or makes_claims):
-        return Precedents(table.shape, prepared, NO_RULINGS)
+        return Precedents(table.shape, prepared, message.is_snapshot, NO_RULINGS)
     if may_be_a_part:
         catch_up(context, feed.name)
     names = identify(Batches(prepared.program, table, message.clock), [message.id])
     keys = None if message.is_snapshot else names[KEY].to_list()
-    with context.database.read() as session:
-        in_force = standing.in_force(session, feed.name, keys)
+    with context.database.snapshot() as session:
+        in_force = _still_holding(
+            context, session, feed.name, standing.in_force(session, feed.name, keys)
+        )
         ruled = _rows(table, names.join(in_force, on=KEY, how="semi", maintain_order="left"))
         shape, rulings = standing.applying(
             in_force, ruled, table.shape, microseconds(message.clock)
@@ -112,14 +112,15 @@ def precedents_of(
             return Lot.of(prepared.program, shape, _rows(table, names), rulings, message.clock)
 
         same = KEY if is_keyed(prepared.plan) else DIGEST
-        again = _sent_again(session, message, names, same) if may_be_a_part else {}
+        again = sent_again(session, message, names, same) if may_be_a_part else {}
         clashes = []
         for batch, resent in again.items():
             subjects = lot() if same == KEY else lot().only(resent)
             bench = Bench(context, session, feed, message.clock)
             clashes += [clashes_in_batch(context, session, bench, [subjects], batch).filter(resent)]
     wanted = claims.claims_of(feed, [lot()]) if makes_claims else None
-    return Precedents(shape, prepared, pl.concat([rulings, *clashes]), wanted, keys)
+    every_ruling = pl.concat([rulings, *clashes])
+    return Precedents(shape, prepared, message.is_snapshot, every_ruling, wanted, keys)
 
 
 def notice_of(rulings: pl.DataFrame) -> list[str]:
@@ -134,30 +135,19 @@ def notice_of(rulings: pl.DataFrame) -> list[str]:
     return [f"stewards' decisions apply: {', '.join(told)}"] if told else []
 
 
+def _still_holding(
+    context: Context, session: Session, feed: str, in_force: pl.DataFrame
+) -> pl.DataFrame:
+    """Without those that a message under way is about to end."""
+    keys = set(in_force.filter(~standing.IS_WAIVER)[KEY])
+    for stored in records_under_way(context, session, feed, keys) if keys else ():
+        outdated = standing.outdated_by(in_force, stored.records, stored.shape)
+        in_force = in_force.join(outdated, on="id", how="anti")
+    return in_force
+
+
 def _rows(table: Table, names: pl.DataFrame) -> pl.DataFrame:
     """The named records with their values."""
     none = pl.DataFrame(schema={RECORD: pl.Int64(), **table.shape.schema})
     batches = chain([none], table.batches() if names.height else ())
     return pl.concat(batch.join(names, on=RECORD, maintain_order="left") for batch in batches)
-
-
-def _sent_again(
-    session: Session, message: Arriving, names: pl.DataFrame, same: str
-) -> dict[str, pl.Expr]:
-    """By batch, the records that failed a comparison there, and now come without most of it.
-
-    A message that is nearly as large, and holds other records too, is a batch in its own right.
-    """
-    query = select(col(Case.key), col(Case.digest), col(Case.batch), col(Case.compared_among))
-    query = query.filter_by(feed=message.feed.name).where(
-        col(Case.compared_among) > message.records,
-        among(session, getattr(Case, same), names[same].to_list()),
-    )
-    cases = read_frame(session, query, _CASES).select(same, "batch", "among")
-    again = names.join(cases.sort("among").unique(same, keep="last"), on=same)
-    if again.height < names.height:
-        again = again.filter(pl.col("among") >= 2 * message.records)
-    return {
-        batch: pl.col(RECORD).is_in(resent[RECORD].implode())
-        for (batch,), resent in again.group_by("batch")
-    }

@@ -11,14 +11,15 @@ from fcd.parallel import in_parallel
 from fcd.scoring.rulings import RulingKind
 from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds
-from fcd.tables.table import BATCH_RECORDS, PASSED, RECORD
+from fcd.tables.table import BATCH_RECORDS, PASSED, RECORD, Shape
+from fcd.values.text import name_key
 from fcd_manager.context import Context
 from fcd_manager.history import ledger, revisions, standing, tombstones
 from fcd_manager.history.episodes import with_case_facts
 from fcd_manager.history.finished import Judged
 from fcd_manager.history.identity import KEY, MESSAGE, digests_of, identify, is_keyed
 from fcd_manager.history.ledger import OvertakenError, Pen
-from fcd_manager.history.sheets import Content, shape_to_json
+from fcd_manager.history.sheets import Content, shape_from_json, shape_to_json
 from fcd_manager.history.tables import Cause, Sheet, State
 from fcd_manager.tables import StoredMessage
 from fcd_manager.watching.levels import Turnover
@@ -46,7 +47,8 @@ class Recording:
         seen = self._with_verdicts().with_columns(at=at)
         with context.database.read() as session:
             known = self._heads(session, seen)
-            self._seen = self._with_batches(session, ledger.beside_heads(seen, known))
+            whole = self._without_extracts(session, seen, known)
+            self._seen = self._with_batches(session, ledger.beside_heads(whole, known))
         self.vanished = ledger.vanishings(known.join(seen, on=KEY, how="anti"), max(times.values()))
 
     def enter_changes(self) -> Turnover:
@@ -75,6 +77,20 @@ class Recording:
         if self._judged.messages[0].is_snapshot:
             return ledger.heads(session, self._pen.feed)
         return revisions.latest(revisions.with_copies(session, self._pen.feed, seen[KEY].to_list()))
+
+    def _without_extracts(
+        self, session: Session, seen: pl.DataFrame, known: pl.DataFrame
+    ) -> pl.DataFrame:
+        """An answer with only some of a record's terms says nothing new of the record."""
+        answers = [message.id for message in self._judged.messages if message.request_id]
+        if not answers:
+            return seen
+        sheets = select(Sheet.number, Sheet.shape).filter_by(feed=self._pen.feed)
+        theirs = session.exec(sheets.where(among(session, Sheet.number, set(known["sheet"]))))
+        terms = _terms_of(self._envelope.shape)
+        wider = [number for number, shape in theirs if _terms_of(shape_from_json(shape)) - terms]
+        is_wider = pl.col(KEY).is_in(known.filter(pl.col("sheet").is_in(wider))[KEY].implode())
+        return seen.filter(~(is_wider & pl.col(MESSAGE).is_in(answers)))
 
     def _with_batches(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
         """A record's batch is its message, unless it failed against the one that it came from."""
@@ -143,6 +159,10 @@ class Recording:
         )
         session.add(sheet)
         return changes.with_columns(sheet=pl.lit(sheet.number, pl.Int64), position=RECORD)
+
+
+def _terms_of(shape: Shape) -> set[str]:
+    return {name_key(column.name) for column in shape.columns if not column.is_added}
 
 
 def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -20,7 +20,7 @@ from fcd_manager.history.tables import IN_FORCE, Ruling
 SCHEMA = pl.Schema(
     {
         **dict.fromkeys(["id", KEY, "kind", "name", "value"], pl.String()),
-        **dict.fromkeys(["sent", "made_at", "until"], pl.Int64()),
+        **dict.fromkeys(["sent", "whole", "made_at", "until"], pl.Int64()),
     }
 )
 RULINGS = select(*(getattr(Ruling, name) for name in SCHEMA))
@@ -56,7 +56,8 @@ def meeting(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.D
     for (term,), fixes in met.filter(IS_FIX).group_by("name"):
         theirs = fixes.select(RECORD).join(records, on=RECORD, maintain_order="left")
         parts.append(fixes.with_columns(holds=fixes["sent"] == value_digests(theirs, shape, term)))
-    return pl.concat(parts)
+    is_same_copy = (pl.col("whole") == pl.col(DIGEST)).fill_null(True)
+    return pl.concat(parts).with_columns(holds=pl.col("holds") & is_same_copy)
 
 
 def applying(
@@ -84,16 +85,17 @@ def end_outdated(session: Session, feed: str, changes: pl.DataFrame, shape: Shap
     if resent.is_empty():
         return
     standing = in_force(session, feed, resent[KEY].to_list())
-    met = meeting(standing, resent, shape).join(resent.select(RECORD, "at"), on=RECORD)
-    sent_terms = {SURPLUS_TERM, *(name_key(c.name) for c in shape.columns if not c.is_added)}
-    for (at,), outdated in met.filter(~pl.col("holds")).group_by("at"):
-        ids = [
-            ruling["id"]
-            for ruling in outdated.iter_rows(named=True)
-            # A message that leaves the term out has not changed it.
-            if ruling["kind"] != RulingKind.FIX or name_key(ruling["name"]) in sent_terms
-        ]
-        end(session, ids, at)
+    outdated = outdated_by(standing, resent, shape).join(resent.select(RECORD, "at"), on=RECORD)
+    for (at,), ended in outdated.group_by("at"):
+        end(session, ended["id"].to_list(), at)
+
+
+def outdated_by(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    """A message that leaves a term out has not changed it."""
+    sent = {SURPLUS_TERM, *(name_key(each.name) for each in shape.columns if not each.is_added)}
+    met = meeting(standing, records, shape).filter(~pl.col("holds"))
+    left_out = [term for term in set(met.filter(IS_FIX)["name"]) if name_key(term) not in sent]
+    return met.filter(~(IS_FIX & pl.col("name").is_in(left_out)))
 
 
 def _widened(shape: Shape, terms: Iterable[str]) -> Shape:

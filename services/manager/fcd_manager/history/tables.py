@@ -150,6 +150,8 @@ class Ruling(SQLModel, table=True):
     """The term of a fix, or the check of a waiver."""
     sent: int | None = _number(default=None)
     """It holds while the provider sends what has this digest: the value, or the whole record."""
+    whole: int | None = _number(default=None)
+    """Records that share a key may change places, so it then also needs this record's digest."""
     value: str | None = column(LongText(), default=None)
     author: str = column(Name(200))
     reason: str | None = column(LongText(), default=None)

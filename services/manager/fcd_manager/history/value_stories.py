@@ -199,7 +199,7 @@ class Narrator:
             term.identity: term.label
             for check in self._program.checks
             for term in check.terms
-            if isinstance(term.identity, tuple) and term.identity[0] == "absent"
+            if term.is_absent
         }
         for identity, label in absent.items():
             checks = self._checks_on(identity)

@@ -1,7 +1,7 @@
 """Stewards' decisions, on named records or on all the open cases that match."""
 
+import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session, col, select
 
 from fcd.access import FCD_ITSELF, Caller, Right
-from fcd.errors import FcdError, suggest
+from fcd.errors import BusyError, FcdError, suggest
 from fcd.storage.columns import microseconds, now
 from fcd.values.moments import end_of
 from fcd.values.text import clean_text, name_key
@@ -26,6 +26,8 @@ from fcd_manager.tables import Feed
 
 Reason = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
 Values = dict[str, str | None]
+
+_log = logging.getLogger("fcd.manager")
 
 
 class NamedRecord(BaseModel):
@@ -105,8 +107,12 @@ def end_due_waivers(context: Context) -> None:
         feed = caught_up_feed(context, FCD_ITSELF, name)
         with context.database.read() as session:
             keys = stock.current(session, name, [ruling.key for ruling in theirs])[KEY]
-        with suppress(FcdError):  # the feed is closed, or its rules no longer fit these records
-            carry_out(context, FCD_ITSELF, feed, [Order(k, Cause.WAIVER_ENDED) for k in keys])
+        try:
+            carry_out(context, FCD_ITSELF, feed, [Order(key, Cause.WAIVER_ENDED) for key in keys])
+        except BusyError:
+            continue
+        except FcdError:  # the feed is closed, or its rules no longer fit these records
+            _log.warning("waivers end without a new check", extra={"feed": name})
         with context.database.write() as session:
             standing.end(session, [ruling.id for ruling in theirs], clock)
 

@@ -4,14 +4,15 @@ The rulings, revisions, cases and audit entries, and the messages that deliver t
 now pass, are stored in one transaction.
 """
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 from pydantic import BaseModel
 from sqlmodel import Session
 
 from fcd.access import Caller
-from fcd.errors import ConflictError, FcdError
+from fcd.errors import BusyError, ConflictError, FcdError
 from fcd.storage import audit
 from fcd.storage.bulk import insert_all
 from fcd.storage.columns import microseconds
@@ -21,14 +22,18 @@ from fcd_manager.context import Context
 from fcd_manager.history import claims, ledger, standing
 from fcd_manager.history.identity import KEY
 from fcd_manager.history.ledger import OvertakenError
+from fcd_manager.history.recorder import catch_up
 from fcd_manager.history.sheets import Content, shape_to_json
 from fcd_manager.history.tables import Cause, Ruling, Sheet, State
 from fcd_manager.history.tombstones import tokenizer
+from fcd_manager.history.under_way import records_under_way
 from fcd_manager.history.versions import FindingView
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.quarantine.recheck import Recheck, Rejudged
 from fcd_manager.quarantine.release import Release
 from fcd_manager.tables import Feed
+
+_SECONDS_TO_WAIT = 10
 
 
 class RecordOutcome(BaseModel):
@@ -71,9 +76,25 @@ def carry_out(
             outcome.messages = _store(recheck, outcome)
         return outcome
 
+    _wait_for_messages(context, feed, by_key.keys())
     claims.refresh(context, feed)
     with context.turn_at(feed.name):
         return ledger.until_done(attempt)
+
+
+def _wait_for_messages(context: Context, feed: Feed, keys: Collection[str]) -> None:
+    """Or the receiver would get the older values, fixed, after the provider's newer ones."""
+    give_up_at = time.monotonic() + _SECONDS_TO_WAIT
+    while True:
+        with context.database.read() as session:
+            newer = next(records_under_way(context, session, feed.name, keys), None)
+        if newer is None:
+            return
+        if time.monotonic() > give_up_at:
+            cause = f"a newer message with '{newer.records[KEY][0]}' is still under way"
+            raise BusyError(f"{cause}; try again when it has ended", retry_after=5)
+        time.sleep(0.2)
+        catch_up(context, feed.name)
 
 
 def _outcome_of(recheck: Recheck) -> Outcome:

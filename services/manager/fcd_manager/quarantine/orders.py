@@ -52,8 +52,9 @@ class Draft:
         self.told: dict[str, tuple[Row, Row]] = {}
         """By key, what the audit log is to say of before and after."""
 
-    def take(self, order: Order, version: Version, program: Program) -> None:
+    def take(self, order: Order, version: Version, program: Program, *, has_copies: bool) -> None:
         self._refuse_if_unaware(order, version)
+        made_before = len(self.made)
         before: Row = {}
         after: Row = {}
         if order.values:
@@ -72,6 +73,8 @@ class Draft:
                 due = microseconds(self._clock)
                 ended = self._end(order.key, lambda ruling: 0 < (ruling["until"] or 0) <= due)
                 before["waived"] = [ruling["name"] for ruling in ended]
+        for ruling in self.made[made_before:]:
+            ruling["whole"] = version.facts[DIGEST] if has_copies else None
         self.told[order.key] = before, after
 
     def _refuse_if_unaware(self, order: Order, version: Version) -> None:

@@ -8,7 +8,7 @@ import polars as pl
 from sqlmodel import Session, select
 
 from fcd.access import Caller
-from fcd.errors import FcdError, NotFoundError
+from fcd.errors import ConflictError, FcdError, NotFoundError
 from fcd.scoring.rulings import NO_RULINGS
 from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, now
@@ -17,11 +17,20 @@ from fcd_manager.context import Context
 from fcd_manager.history import claims, ledger, revisions, standing, stock
 from fcd_manager.history.batches import clashes_in_batch
 from fcd_manager.history.episodes import with_case_facts
-from fcd_manager.history.identity import DIGEST, KEY, MESSAGE, NUMBER, is_keyed
+from fcd_manager.history.identity import (
+    DIGEST,
+    KEY,
+    MESSAGE,
+    NUMBER,
+    SHARED_KEY,
+    is_keyed,
+    keys_in,
+    shared_key,
+)
 from fcd_manager.history.ledger import Pen
 from fcd_manager.history.rescoring import Bench, Lot
 from fcd_manager.history.stock import Stored
-from fcd_manager.history.tables import OPEN, Case
+from fcd_manager.history.tables import OPEN, Case, State
 from fcd_manager.history.versions import versions_of
 from fcd_manager.quarantine.orders import Draft, Order
 from fcd_manager.tables import Feed, StoredMessage
@@ -60,6 +69,7 @@ class Recheck:
         staying = in_force.filter(~pl.col("id").is_in(self.draft.ended))
         rulings = pl.concat([staying, pl.DataFrame(self.draft.made, schema=standing.SCHEMA)])
         lots = [self.bench.lot(stored, rulings) for stored in self._regrouped(session, batches)]
+        self._refuse_taken_keys(session, lots)
         self.claims = claims.claims_of(feed, lots)
         self.claims_met = claims.clashes_of(session, feed.name, self.claims, orders.keys())
         clashes = pl.concat([self._clashes_in_batches(session, lots), self.claims_met])
@@ -74,12 +84,16 @@ class Recheck:
             identity: self.bench.prepared(stored.plan, stored.shape).program
             for identity, stored in batches.items()
         }
+        kin = revisions.latest(revisions.with_copies(session, self.feed.name, self.orders.keys()))
+        there = kin.filter(pl.col("state") != State.VANISHED.value)
+        shared = set(there.select(SHARED_KEY.filter(SHARED_KEY.is_duplicated())).to_series())
         faults: list[FcdError] = []
         for key, order in self.orders.items():
             try:
                 if (version := by_key.get(key)) is None:
                     raise NotFoundError("the feed has no such record, or it has vanished")
-                self.draft.take(order, version, programs[id(version.stored)])
+                program = programs[id(version.stored)]
+                self.draft.take(order, version, program, has_copies=shared_key(key) in shared)
             except FcdError as error:
                 faults.append(type(error)(f"'{key}': {error}", order.place))
         if faults:
@@ -112,6 +126,19 @@ class Recheck:
             yield Stored(
                 plan, shape, records.with_columns(numbers, batch_records=pl.lit(size, pl.Int64))
             )
+
+    def _refuse_taken_keys(self, session: Session, lots: Sequence[Lot]) -> None:
+        """The receiver would take the fixed record for the other one."""
+        for lot in filter(lambda each: is_keyed(each.program.plan), lots):
+            pairs = zip(lot.records[KEY], keys_in(lot.program, lot.ruled), strict=True)
+            new = {
+                fixed: own
+                for own, fixed in pairs
+                if fixed not in (None, shared_key(own)) and self.orders[own].values
+            }
+            for taken in stock.current(session, self.feed.name, list(new))[KEY] if new else ():
+                cause = f"'{new[taken]}': another record has the key '{taken}'; discard one of them"
+                raise ConflictError(cause, self.orders[new[taken]].place)
 
     def _clashes_in_batches(self, session: Session, lots: Sequence[Lot]) -> pl.DataFrame:
         together: dict[str, list[Lot]] = defaultdict(list)

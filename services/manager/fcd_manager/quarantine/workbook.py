@@ -34,6 +34,7 @@ _FEED, _REVISION = "dq_feed", "dq_revision"
 _LAST_COLUMNS = (_PROBLEMS, _DECISION, _REASON, _UNTIL, _FEED, _REVISION)
 _OWN = (_KEY, _SURPLUS, *_LAST_COLUMNS)
 _DECISIONS = {"waive": Cause.WAIVED, "discard": Cause.DISCARDED}
+_HELP = "instructions"
 _INSTRUCTIONS = (
     "Correct the marked cells on the first sheet, and hand the workbook back.",
     f"To waive all that a record still fails, write 'waive' under {_DECISION}, "
@@ -66,10 +67,10 @@ def export_cases(
         for finding in case.findings
         for title in _cells_of(finding.column, titles)
     ]
-    sheet, instructions = TextSheet("cases", names), TextSheet("instructions", ["instructions"])
+    sheet, instructions = TextSheet("cases", names), TextSheet(_HELP, [_HELP])
     rows = [_row_of(case, titles) for case in cases]
     sheet.add(pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String)), marks)
-    instructions.add(pl.DataFrame({"instructions": _INSTRUCTIONS}))
+    instructions.add(pl.DataFrame({_HELP: _INSTRUCTIONS}))
     write_workbook(file, [sheet, instructions])
     return len(cases)
 
@@ -92,7 +93,7 @@ def import_cases(
         if order.cause is not Cause.RECHECKED or latest.get(order.key) == order.revision:
             orders.append(order)
     outcome = carry_out(context, caller, feed, orders, dry_run=dry_run)
-    outcome.warnings = table.warnings
+    outcome.warnings = [each for each in table.warnings if f"'{_HELP}'" not in each]
     return outcome
 
 

@@ -1,23 +1,23 @@
 """Erases a record from all that FCD stores of a feed. A tombstone stays."""
 
 import time
+from collections.abc import Sequence
 
-import polars as pl
 from pydantic import BaseModel
 from sqlmodel import Session, col, delete, select
 
 from fcd.access import Caller, Right
-from fcd.bus.envelope import Envelope
 from fcd.errors import BusyError, NotFoundError
 from fcd.storage import audit
 from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, now
 from fcd.storage.database import changed
 from fcd.storage.purging import purge
-from fcd_manager.audit_log import ERASED, erase_details, record_subject
+from fcd_manager.audit_log import ERASED, erase_details, erase_mentions, record_subject
 from fcd_manager.context import Context
 from fcd_manager.history import ledger, revisions, stock
-from fcd_manager.history.identity import DIGEST, KEY, is_keyed, shared_key, spellings_of
+from fcd_manager.history.former_keys import all_key_terms
+from fcd_manager.history.identity import shared_key, spellings_of
 from fcd_manager.history.recorder import catch_up, caught_up_feed
 from fcd_manager.history.tables import (
     Case,
@@ -30,9 +30,10 @@ from fcd_manager.history.tables import (
 )
 from fcd_manager.history.tombstones import find_tombstone, tokenizer
 from fcd_manager.tables import Delivery, Feed, MessageState, StoredMessage, StoredRequest, new_id
-from fcd_manager.upkeep.redaction import Traces, redact, search
+from fcd_manager.upkeep.redaction import redact
 from fcd_manager.upkeep.references import strays_of
 from fcd_manager.upkeep.rewriting import Rewriter
+from fcd_manager.upkeep.traces import Traces, look_in_messages, traces_in
 
 _SECONDS_TO_WAIT = 10
 _HOLDING_VALUES = (
@@ -43,9 +44,9 @@ _HOLDING_VALUES = (
 
 class Erasure(BaseModel):
     feed: str
-    messages: int
-    revisions: int
-    audit_entries: int
+    messages: int = 0
+    revisions: int = 0
+    audit_entries: int = 0
     """They keep their place in the chain, without their details."""
     remains: list[str] = []
     """Where the values may still be, out of FCD's reach."""
@@ -59,14 +60,44 @@ def erase(context: Context, caller: Caller, feed_name: str, key: str) -> Erasure
     """Erasing again is harmless, and finishes an erasure that was cut short."""
     caller.require(Right.ADMIN)
     feed, started = caught_up_feed(context, caller, feed_name), new_id()
-    traces = Traces(shared_key(spellings_of(key)[-1]))
+    key, erasure = shared_key(spellings_of(key)[-1]), Erasure(feed=feed.name)
     with context.database.read() as session:
-        _look_in_history(context, session, feed, traces)
-        search(context, session, feed, traces)
+        terms, feeds = all_key_terms(context, session, feed), [feed, *_forerunners(session, feed)]
+        found = [traces_in(context, session, each, key, terms) for each in feeds]
+        if not any(each.keys for each in found) and not find_tombstone(session, feed.name, key):
+            raise NotFoundError(f"the feed '{feed.name}' has no record '{key}'")
+    for each, traces in zip(feeds, found, strict=True):
+        if each is feed or traces.keys:
+            _take_out_when_ended(context, caller, each, traces, started, erasure)
+    erasure.remains = [
+        *purge(context.database, _HOLDING_VALUES),
+        *_in_kafka(context, feed),
+        *(["the files and answers in the feed's drop folder"] if feed.drop_folder else []),
+        "backups, other feeds, and other texts that people wrote",
+        "the provider's and the receiver's own copies",
+    ]
+    return erasure
+
+
+def _forerunners(session: Session, feed: Feed) -> Sequence[Feed]:
+    """The plain feed that carried its messages before a steward added it."""
+    same_way = select(Feed).filter_by(source=feed.source, destination=feed.destination)
+    plain = same_way.filter_by(is_automatic=True, organization=feed.organization)
+    return session.exec(plain.where(Feed.name != feed.name)).all()
+
+
+def _take_out_when_ended(
+    context: Context,
+    caller: Caller,
+    feed: Feed,
+    traces: Traces,
+    searched_until: str,
+    total: Erasure,
+) -> None:
     give_up_at = time.monotonic() + _SECONDS_TO_WAIT
     while True:
         try:
-            erasure = _take_out(context, caller, feed, traces, started)
+            counts = _take_out(context, caller, feed, traces, searched_until)
             break
         except _UnderWayError:
             if time.monotonic() > give_up_at:
@@ -74,38 +105,19 @@ def erase(context: Context, caller: Caller, feed_name: str, key: str) -> Erasure
                 raise BusyError(cause, retry_after=5) from None
             time.sleep(0.2)
             catch_up(context, feed.name)
-    erasure.remains = [
-        *purge(context.database, _HOLDING_VALUES),
-        *_in_kafka(context, feed),
-        *(["the files and answers in the feed's drop folder"] if feed.drop_folder else []),
-        "backups, other feeds, and the provider's and the receiver's own copies",
-    ]
-    return erasure
-
-
-def _look_in_history(context: Context, session: Session, feed: Feed, traces: Traces) -> None:
-    known = revisions.with_copies(session, feed.name, spellings_of(traces.key)[-1:])
-    traces.keys.update(known[KEY])
-    message = session.get(StoredMessage, traces.key.partition(":")[0][:32])
-    if message and message.feed == feed.name:  # such are the keys of a feed that has none
-        envelope = Envelope.from_json(message.envelope)
-        if not is_keyed(context.workshop.plans.get(envelope.plan)):
-            names = stock.names_in(context, envelope).filter(pl.col(KEY) == traces.key)
-            traces.digests |= {*names[DIGEST], *known[DIGEST]}
-            traces.keys.update(revisions.of_all(session, feed.name).filter(traces.matches)[KEY])
+    for name, count in counts.items():
+        setattr(total, name, getattr(total, name) + count)
 
 
 def _take_out(
     context: Context, caller: Caller, feed: Feed, traces: Traces, searched_until: str
-) -> Erasure:
+) -> dict[str, int]:
     rewriter = Rewriter(context.workshop.payloads)
     with context.database.used_by(caller).write() as session:
         ledger.take_turn(session, feed.name)
-        search(context, session, feed, traces, after=searched_until)
+        look_in_messages(context, session, feed, traces, after=searched_until)
         messages = _ended_messages(session, feed, traces)
         past = revisions.of_keys(session, feed.name, traces.keys)
-        if not (messages or past.height or find_tombstone(session, feed.name, traces.key)):
-            raise NotFoundError(f"the feed '{feed.name}' has no record '{traces.key}'")
         for stored in stock.values_of(context, session, feed.name, past):
             traces.learn_values(stored)
         fixed = (
@@ -127,7 +139,7 @@ def _take_out(
         counts = {"messages": len(messages), "revisions": past.height}
         entries = _leave_tombstones(session, caller, feed, traces, counts)
     context.workshop.blobs.discard(rewriter.replaced)
-    return Erasure.model_validate({**counts, "feed": feed.name, "audit_entries": entries})
+    return {**counts, "audit_entries": entries}
 
 
 def _ended_messages(session: Session, feed: Feed, traces: Traces) -> list[StoredMessage]:
@@ -141,21 +153,24 @@ def _ended_messages(session: Session, feed: Feed, traces: Traces) -> list[Stored
 
 
 def _mask_free_texts(session: Session, feed: Feed, traces: Traces) -> None:
-    """A receiver's reason for a rejection, and a request's condition, may name the record."""
+    """Reasons for rejections and for other records' rulings, and conditions, may name it."""
     theirs = select(Delivery).where(among(session, Delivery.id, traces.numbers.keys()))
     for delivery in session.exec(theirs.where(col(Delivery.rejection).is_not(None))):
         delivery.rejection = traces.masked(delivery.rejection or "")
     for request in session.exec(select(StoredRequest).filter_by(feed=feed.name)):
-        if (where := request.forwarded.get("where")) and where != (
-            masked := traces.masked_literals(where)
-        ):
-            request.forwarded = {**request.forwarded, "where": masked}
+        where = request.forwarded.get("where") or ""
+        if traces.masked_literals(where) != where:
+            request.forwarded = {**request.forwarded, "where": traces.masked_literals(where)}
+    if key := traces.telling_key:
+        naming = col(Ruling.reason).contains(key, autoescape=True)
+        for ruling in session.exec(select(Ruling).filter_by(feed=feed.name).where(naming)):
+            ruling.reason = traces.masked(ruling.reason or "")
 
 
 def _leave_tombstones(
     session: Session, caller: Caller, feed: Feed, traces: Traces, counts: dict[str, int]
 ) -> int:
-    entries = 0
+    entries = erase_mentions(session, feed, traces.telling_key) if traces.telling_key else 0
     for token in sorted(set(map(tokenizer(session), {traces.key, *traces.keys}))):
         subject = record_subject(feed, token)
         entries += erase_details(session, subject)

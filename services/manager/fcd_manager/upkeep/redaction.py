@@ -1,108 +1,21 @@
-"""Finds a record in the messages that a feed keeps, and takes its values out of them."""
+"""Takes a record's values out of a message that a feed keeps."""
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
 import polars as pl
-from sqlmodel import Session, col, select
 
-from fcd.bus.bundles import bundled
 from fcd.bus.envelope import Envelope
-from fcd.errors import FcdError
-from fcd.scoring.findings import MASK
-from fcd.scoring.program import Program
-from fcd.storage.columns import now
 from fcd.storage.payloads import Part, Payload
 from fcd.tables.table import RECORD, ROW, TIDY
-from fcd.values.text import caseless, cleaned
-from fcd_manager.context import Context
-from fcd_manager.history import stock
-from fcd_manager.history.identity import (
-    DIGEST,
-    KEY,
-    MESSAGE,
-    NUMBER,
-    SHARED_KEY,
-    is_keyed,
-    texts_of,
-)
-from fcd_manager.history.rescoring import Bench
-from fcd_manager.history.stock import Stored
 from fcd_manager.stored_results import StoredResult
-from fcd_manager.tables import Feed, StoredMessage
+from fcd_manager.tables import StoredMessage
 from fcd_manager.upkeep.rewriting import Edit, Rewriter
+from fcd_manager.upkeep.traces import Traces
 
-_MESSAGES_AT_ONCE = 200
-_QUOTING_HINT = r"(?s): most have '(.*)'$"
 _NOTICE = "a record has been erased from this result; the counts still include it"
-
-
-@dataclass
-class Traces:
-    """What is known of the record that is to be erased."""
-
-    key: str
-    digests: set[int] = field(default_factory=set)
-    """Only where there is no key: any record with these values is the same one."""
-    keys: set[str] = field(default_factory=set)
-    """Under which history may know it."""
-    values: set[str] = field(default_factory=set)
-    numbers: dict[str, set[int]] = field(default_factory=dict)
-    """By message, where it stands."""
-
-    @property
-    def matches(self) -> pl.Expr:
-        same_values = pl.col(DIGEST).is_in(pl.Series(list(self.digests), dtype=pl.Int64).implode())
-        return (pl.lit(self.key) == SHARED_KEY) | same_values
-
-    def learn_values(self, stored: Stored) -> None:
-        for text in texts_of(stored.shape).values():
-            self.values.update(stored.records.select(cleaned(text)).to_series().drop_nulls())
-
-    def without_quotes(self, findings: pl.DataFrame) -> pl.DataFrame:
-        """Another record's reason may quote one of this one's values."""
-        values = caseless(pl.lit(pl.Series(list(self.values), dtype=pl.String))).implode()
-        message = pl.col("message")
-        quotes = caseless(message.str.extract(_QUOTING_HINT)).is_in(values).fill_null(False)
-        bare = message.str.replace(_QUOTING_HINT, "")
-        return findings.with_columns(message=pl.when(quotes).then(bare).otherwise(message))
-
-    def masked(self, text: str) -> str:
-        """For free text. A short value would be found in any word."""
-        for value in sorted({self.key, *self.values}, key=len, reverse=True):
-            text = text.replace(value, MASK) if len(value) > 3 or value == self.key else text
-        return text
-
-    def masked_literals(self, sql: str) -> str:
-        for value in {self.key, *self.values}:
-            if len(value) > 3 or value == self.key:
-                quoted = value.replace("'", "''")
-                sql = sql.replace(f"'{quoted}'", f"'{MASK}'")
-        return sql
-
-
-def search(context: Context, session: Session, feed: Feed, traces: Traces, after: str = "") -> None:
-    """Through all that is kept, since history has no note of a record that came unchanged."""
-    bench = Bench(context, session, feed, now())
-    for envelope in _kept_envelopes(session, feed.name, after):
-        own = context.program(envelope.plan, envelope.shape)
-        found = _numbers_in(context, envelope, own, traces)
-        with suppress(FcdError):  # today's rules may not fit these columns
-            todays = bench.prepared(envelope.plan, envelope.shape).program
-            if _key_terms(todays) not in (
-                [],
-                _key_terms(own),
-            ):  # it came before the feed had this key
-                found += _numbers_in(context, envelope, todays, traces)
-        for stored in stock.records_of(context, envelope) if found else ():
-            theirs = replace(stored, records=stored.records.filter(pl.col(RECORD).is_in(found)))
-            traces.learn_values(theirs)
-            for key, message, number in theirs.records.select(KEY, MESSAGE, NUMBER).iter_rows():
-                traces.keys.add(key)
-                traces.numbers.setdefault(message, set()).add(number)
 
 
 def redact(rewriter: Rewriter, message: StoredMessage, traces: Traces) -> None:
@@ -121,7 +34,10 @@ def redact(rewriter: Rewriter, message: StoredMessage, traces: Traces) -> None:
     envelope = replace(envelope, records=records, messages=(replace(carried, rulings=rulings),))
     message.envelope = envelope.to_json().decode()
     warnings = [each for each in message.intake["warnings"] if each != _NOTICE]
-    message.intake = {**message.intake, "warnings": [*warnings, _NOTICE]}
+    name = traces.masked(message.intake["input"])
+    message.intake = {**message.intake, "input": name, "warnings": [*warnings, _NOTICE]}
+    if traces.telling_key and traces.telling_key in message.client_id:
+        message.client_id = message.id
     if message.result is None:
         return
     result = StoredResult.from_json(message.result)
@@ -139,25 +55,6 @@ def redact(rewriter: Rewriter, message: StoredMessage, traces: Traces) -> None:
             for side, by_check in result.examples.items()
         },
     ).to_json()
-
-
-def _kept_envelopes(session: Session, feed: str, after: str) -> Iterator[Envelope]:
-    kept = select(StoredMessage.id, StoredMessage.envelope).filter_by(feed=feed, is_expired=False)
-    in_order = kept.order_by(StoredMessage.id).limit(_MESSAGES_AT_ONCE)
-    while rows := session.exec(in_order.where(col(StoredMessage.id) > after)).all():
-        yield from bundled(Envelope.from_json(text) for _, text in rows)
-        after = rows[-1][0]
-
-
-def _numbers_in(
-    context: Context, envelope: Envelope, program: Program, traces: Traces
-) -> list[int]:
-    names = stock.names_in(context, envelope, program)
-    return names.filter(traces.matches)[RECORD].to_list()
-
-
-def _key_terms(program: Program) -> list[str]:
-    return [term.label for term in program.key] if is_keyed(program.plan) else []
 
 
 def _emptied(rewriter: Rewriter, payload: Payload, numbers: Collection[int]) -> Iterator[Part]:
