@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -11,14 +12,14 @@ from fcd.bus.service import OUTAGES
 from fcd.parallel import join_all
 from fcd_manager.context import Context
 from fcd_manager.drop_folders.service import DropFolders
-from fcd_manager.history.recorder import catch_up, feeds_behind
+from fcd_manager.history.recorder import feeds_behind, keep_up
 from fcd_manager.quarantine.decisions import end_due_waivers
 from fcd_manager.upkeep.references import sweep
 from fcd_manager.upkeep.retention import expire, feeds_with_retention, merge_pages
 from fcd_manager.watching import alerts, webhooks
 
 _SECONDS_TO_STOP = 30
-_SECONDS_AFTER_A_FAULT = 5
+_SECONDS_AFTER_A_FAULT = _SECONDS_LEFT_TO_ANOTHER = 5
 
 _log = logging.getLogger("fcd.manager")
 
@@ -29,6 +30,7 @@ class Chores:
     def __init__(self, context: Context) -> None:
         database, self._context = context.database, context
         self._stopping = threading.Event()
+        self._left_until: dict[str, float] = {}
         every: dict[str, tuple[float, Callable[[], object]]] = {
             "history": (0.5, self._record),
             "checkpoints": (1, database.checkpoint),
@@ -74,7 +76,12 @@ class Chores:
         with self._context.database.read() as session:
             feeds = feeds_behind(session)
         for feed in feeds:
-            self._attempt("history", partial(catch_up, self._context, feed))
+            self._attempt("history", partial(self._keep_up, feed))
+
+    def _keep_up(self, feed: str) -> None:
+        """Of two managers, the one that is overtaken leaves the feed to the other for a while."""
+        if time.monotonic() > self._left_until.get(feed, 0) and not keep_up(self._context, feed):
+            self._left_until[feed] = time.monotonic() + _SECONDS_LEFT_TO_ANOTHER
 
     def _expire(self, *, with_history: bool) -> None:
         with self._context.database.read() as session:

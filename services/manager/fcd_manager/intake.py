@@ -16,6 +16,7 @@ from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Role, Rule
 from fcd_dictionary.reference_lists import list_finder
 from fcd_manager import admission, requests
+from fcd_manager.acceptance import sent_before
 from fcd_manager.admission import Arrival
 from fcd_manager.context import Context
 from fcd_manager.feeds import DETECTED
@@ -45,7 +46,7 @@ def submit_all(
 ) -> list[Outcome]:
     """As `submit` for each, with a refusal in place of the receipt, but far faster for many."""
     with context.database.read() as session:
-        earlier = admission.sent_before(session, caller, (each.id for each in submissions))
+        earlier = sent_before(session, caller, (each.id for each in submissions))
     options = _options(context, caller)
     steps = [attempt(_take_in, context, caller, each, earlier, options) for each in submissions]
     arrivals = [step for step in steps if isinstance(step, Arrival)]

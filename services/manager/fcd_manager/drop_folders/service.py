@@ -12,7 +12,7 @@ from fcd.errors import BusyError, FcdError, InputError, OutputError
 from fcd.readers.source import Source
 from fcd.storage.columns import now
 from fcd_manager import intake
-from fcd_manager.admission import sent_before
+from fcd_manager.acceptance import sent_before
 from fcd_manager.context import Context
 from fcd_manager.drop_folders.arrivals import Arrivals
 from fcd_manager.drop_folders.folder import DONE, REFUSED, Taken, take, taken_in

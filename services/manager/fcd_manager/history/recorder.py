@@ -4,6 +4,7 @@ It follows delivery and never holds it up. Whoever reads a history first lets it
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from sqlmodel import Session, col, delete, select, update
@@ -19,7 +20,7 @@ from fcd_manager.feeds import readable_feed
 from fcd_manager.history import ledger
 from fcd_manager.history.finished import Ended, Judged, layout_of, next_ended, runs_of
 from fcd_manager.history.identity import is_keyed
-from fcd_manager.history.ledger import Pen
+from fcd_manager.history.ledger import OvertakenError, Pen
 from fcd_manager.history.recording import Recording
 from fcd_manager.history.tables import Cause, Ledger, Unrecorded
 from fcd_manager.tables import Feed, new_id
@@ -33,6 +34,16 @@ def catch_up(context: Context, feed: str) -> None:
     with context.turn_at(feed):
         while ledger.until_done(record_some):
             pass
+
+
+def keep_up(context: Context, feed: str) -> bool:
+    """As `catch_up`, but false at once if another process is at the same work."""
+    accepted_before = new_id()
+    with context.turn_at(feed), suppress(OvertakenError):
+        while _record_some(context, feed, accepted_before):
+            pass
+        return True
+    return False
 
 
 def caught_up_feed(context: Context, caller: Caller, name: str) -> Feed:

@@ -1,0 +1,105 @@
+"""Stores admitted messages in one transaction, and sends them on their way."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+from sqlmodel import Session, select
+
+from fcd.access import Caller
+from fcd.bus.envelope import Envelope, folder_of
+from fcd.errors import FcdError
+from fcd.storage.bulk import among, insert_all
+from fcd_dictionary.unknown_terms import note_gaps
+from fcd_manager import requests
+from fcd_manager.context import Context
+from fcd_manager.history import claims
+from fcd_manager.history.precedents import Precedents
+from fcd_manager.history.tables import Unrecorded
+from fcd_manager.routing import Route
+from fcd_manager.submission import Outcome, ReceiptView, attempt, repeated_receipt
+from fcd_manager.tables import RequestState, StoredMessage
+
+_log = logging.getLogger("fcd.manager")
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """It lacks only its row in the database."""
+
+    route: Route
+    precedents: Precedents
+    envelope: Envelope
+    facts: dict[str, Any]
+
+    @property
+    def row(self) -> dict[str, Any]:
+        return {**self.facts, "envelope": self.envelope.to_json().decode()}
+
+    def with_rulings(self, context: Context, rulings: pl.DataFrame) -> "Admitted":
+        if rulings.is_empty():
+            return self
+        (message,), folder = self.envelope.messages, folder_of(self.envelope.id, "records")
+        payload = (*message.rulings, context.workshop.payloads.put_alone(folder, rulings))
+        envelope = replace(self.envelope, messages=(replace(message, rulings=payload),))
+        return replace(self, envelope=envelope)
+
+
+def sent_before(
+    session: Session, caller: Caller, client_ids: Iterable[str | None]
+) -> dict[str | None, StoredMessage]:
+    given = [each for each in client_ids if each and each.isprintable()]
+    if not given:
+        return {}
+    own = select(StoredMessage).filter_by(sender=caller.name)
+    found = session.exec(own.where(among(session, StoredMessage.client_id, given)))
+    return {message.client_id: message for message in found}
+
+
+def accept(context: Context, caller: Caller, admitted: Sequence[Admitted]) -> list[Outcome]:
+    stored = attempt(_store_rows, context, admitted)
+    rows = [each.facts for each in admitted]
+    if isinstance(stored, FcdError):
+        if len(admitted) > 1:
+            return [outcome for each in admitted for outcome in accept(context, caller, [each])]
+        # After any other error the commit may have happened all the same, so the blobs stay.
+        context.workshop.blobs.remove(folder_of(rows[0]["id"]))
+        with context.database.read() as session:  # a retry may have overtaken this call
+            earlier = sent_before(session, caller, [rows[0]["client_id"]]).get(rows[0]["client_id"])
+        return [attempt(repeated_receipt, earlier, rows[0]["content_hash"]) if earlier else stored]
+    context.metrics.messages.labels("accepted").inc(len(rows))
+    facts = {"sender": caller.name, "records": sum(row["records"] for row in rows)}
+    _log.info("accepted", extra={"message_ids": [row["id"] for row in rows], **facts})
+    if context.bus:
+        context.bus.send(*stored)
+    return [ReceiptView(**row, warnings=row["intake"]["warnings"]) for row in rows]
+
+
+def _store_rows(context: Context, admitted: Sequence[Admitted]) -> list[Envelope]:
+    with context.database.write() as session:
+        for route in {each.route.feed.name: each.route for each in admitted}.values():
+            route.store(session)
+        admitted = _with_claims_made(context, session, admitted)
+        for request_id in filter(None, (each.facts["request_id"] for each in admitted)):
+            requests.close(session, request_id, RequestState.ANSWERED)
+        note_gaps(session, (gap for each in admitted for gap in each.precedents.prepared.gaps))
+        rows = [each.row for each in admitted]
+        insert_all(session, StoredMessage, rows, {"deadline": context.next_deadline()})
+        queued = [{"message_id": r["id"], "feed": r["feed"], "records": r["records"]} for r in rows]
+        insert_all(session, Unrecorded, queued, {})
+    return [each.envelope for each in admitted]
+
+
+def _with_claims_made(
+    context: Context, session: Session, admitted: Sequence[Admitted]
+) -> Sequence[Admitted]:
+    claiming = [each for each in admitted if each.precedents.claims is not None]
+    for organization in sorted({each.route.feed.organization for each in claiming}):
+        claims.lock(session, organization)
+        claims.bring_up_to_date(context, session, organization)
+    return [
+        each.with_rulings(context, each.precedents.make_claims(session, each.route.feed.name))
+        for each in admitted
+    ]
