@@ -4,6 +4,9 @@ import pytest
 
 from fcd.errors import InputError
 from tests.support.scoring import read
+from tests.workbooks import making
+
+NAMES = ["id", "name", "land", "since"]
 
 
 @pytest.mark.parametrize(
@@ -51,3 +54,38 @@ def test_of_two_delimiters_that_fit_the_one_that_is_no_punctuation_wins():
 def test_a_repeated_name_may_mean_that_there_is_no_header():
     with pytest.raises(InputError, match=r"both named '1'.*--columns"):
         read("1,1,a\n2,3,b\n")
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Supplier list,,,2024-03-01\n",
+        "Supplier list,,,Purchasing\n",
+        "Suppliers,,,Purchasing\n",
+        "Supplier list,,as of March,page 1",
+        "ACME\nSupplier list,,,2024-03-01\nPlant:,Ulm,,\n",
+        "# exported by SAP, client 100, user X, all",
+        "# exported by SAP, client 100, user X, all, today\n# a, b, c, d",
+    ],
+)
+def test_a_title_of_several_cells_is_not_the_header(title):
+    text = f"{title}\nid,name,land,since\n" + "S1,Acme,DE,2020-01-02\n" * 9
+    for content in (text.encode(), making.xlsx([line.split(",") for line in text.splitlines()])):
+        table = making.read(content)
+        assert (table.collect().columns, table.collect().height) == (NAMES, 9)
+        assert "above it; --header-row overrides" in table.warnings[0]
+
+
+def test_what_may_be_a_title_gets_a_warning():
+    content = "Suppliers,,March\nname,city,land\nAcme,Bonn,DE\nIbis,Ulm,FR"
+    (only,) = read(content).warnings
+    assert "may be a title" in only
+    assert read(content, header_row=1).warnings == []
+
+
+@pytest.mark.parametrize(
+    "header", ["# of item,name,city", "#,name,city", "Item no,,city\n", ",name,city"]
+)
+def test_an_odd_header_above_plain_data_stays(header):
+    table = read(f"{header}\n1,Acme,Bonn\n2,Ibis,Ulm")
+    assert (table.collect().height, table.warnings) == (2, [])

@@ -15,8 +15,8 @@ from fcd.readers.delimited.layout import Layout, count_line_ends, unclosed_quote
 from fcd.readers.delimited.regular import Grade, RegularBlocks
 from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
 from fcd.readers.encoding import Text
-from fcd.readers.grid.header import Row
 from fcd.readers.grid.records import LONGEST_ROW, batch_of
+from fcd.readers.grid.row import Row
 from fcd.tables.spool import Spool
 from fcd.tables.table import ROW, SURPLUS, TIDY
 from fcd.values.text import SPACES

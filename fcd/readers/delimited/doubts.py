@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from fcd.readers.grid.header import Row
+from fcd.readers.grid.row import Row
 
 _OTHER_DELIMITERS = ",;\t|~^:¦\x01\x1f"
 

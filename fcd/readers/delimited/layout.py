@@ -9,9 +9,9 @@ from typing import NamedTuple
 from fcd.errors import InputError, Place
 from fcd.readers.delimited.doubts import about_splitting
 from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
-from fcd.readers.grid.header import Row
 from fcd.readers.grid.heading import SAMPLE_ROWS, header_index, no_header
 from fcd.readers.grid.odd_rows import about_first_rows
+from fcd.readers.grid.row import Row
 from fcd.readers.options import ReadOptions
 
 _DELIMITERS = (",", ";", "\t", "|", "")

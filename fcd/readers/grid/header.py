@@ -3,49 +3,17 @@
 import re
 import statistics
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
-from fcd.values.text import SPACES, name_key
+from fcd.readers.grid.row import Row
+from fcd.values.text import name_key
 
 _HEADER_WITHIN = 50
+_WIDE_TITLES_WITHIN = 12
 _ROWS_COMPARED = 5
 
 VALUE = re.compile(r"[-+(]?[0-9][-+0-9.,:/ TZ%)]*|\S+@\S+\.\S+")
 _PERIOD = re.compile(r"(?:19|20)[0-9]{2}(?:[-/.][0-9]{2}){0,2}")
-_RULE = re.compile(r"[-=+|: ]*(?:---|===)[-=+|: ]*")
 _DIGITS = re.compile(r"[0-9]+")
-
-
-@dataclass(frozen=True)
-class Row:
-    cells: list[str]
-    end: int
-    """Its position in the text, or its number in the sheet."""
-    is_unclosed: bool = False
-    """Then `end` is where its quote opens."""
-
-    @property
-    def texts(self) -> dict[int, str]:
-        """The filled cells, by position."""
-        trimmed = (cell.strip(SPACES) for cell in self.cells)
-        return {position: text for position, text in enumerate(trimmed) if text}
-
-    @property
-    def filled(self) -> int:
-        return sum(bool(cell.strip(SPACES)) for cell in self.cells)
-
-    @property
-    def is_prose(self) -> bool:
-        """It was cut at punctuation, as in `Smith, J`."""
-        return len(self.cells) > 1 and all(cell.startswith(" ") for cell in self.cells[1:])
-
-    @property
-    def is_rule(self) -> bool:
-        """A line of dashes, as in a printed list."""
-        return _RULE.fullmatch("".join(self.cells)) is not None
-
-    def holds(self, terms: Collection[str]) -> int:
-        return len({name_key(cell) for cell in self.cells}.intersection(terms))
 
 
 def find_header(rows: Sequence[Row], terms: Collection[str]) -> int | None:
@@ -74,13 +42,54 @@ def _after_titles(rows: Sequence[Row], filled: list[int]) -> int:
         if _is_title(rows[index - 1], rows[index], _below(rows, index)):
             break
         index -= 1
-    return index
+    return _after_wide_titles(rows, [each for each in filled if each >= index], usual)
+
+
+def _after_wide_titles(rows: Sequence[Row], filled: list[int], usual: int) -> int:
+    """A title may fill several cells. Then only the header under it shows what it is."""
+    for count, index in enumerate(filled[1:_WIDE_TITLES_WITHIN], start=1):
+        row, below = rows[index], _below(rows, index)
+        if row.filled < usual or row.is_comment or _is_like_data(row, below):
+            continue
+        above = [rows[each] for each in filled[:count]]
+        signs = (not rows[index - 1].filled, _stands_out(row, below))
+        are_titles = all(_is_wide_title(each, row, *signs) for each in above)
+        has_records = any(_starts_like_a_record(each, below) for each in above)
+        if below and are_titles and not has_records:
+            return index
+    return filled[0]
+
+
+def _starts_like_a_record(row: Row, below: list[Row]) -> bool:
+    """Further right, a title's date may stand above a column of dates."""
+    return is_like_record(Row(row.cells[:1], row.end), below)
+
+
+def _is_wide_title(row: Row, header: Row, is_set_apart: bool, stands_out: bool) -> bool:
+    if row.is_comment:
+        return stands_out or row.filled < header.filled or (row.is_prose and not header.is_prose)
+    if row.named >= header.filled:
+        return is_set_apart and stands_out and _is_note(row)
+    is_worded = _is_note(row) or any(" " in text for text in row.texts.values())
+    return is_set_apart + stands_out + is_worded > 1
+
+
+def may_be_title(header: Row, below: Sequence[Row]) -> bool:
+    """The next row would make as good a header, but too little speaks for it."""
+    filled = [row for row in below if row.filled]
+    if len(filled) < 2 or len(header.cells) == 1:
+        return False
+    rival, data = filled[0], filled[1 : _ROWS_COMPARED + 1]
+    if rival.is_rule or rival.filled < max(row.filled for row in data):
+        return False
+    if _is_like_data(rival, data):
+        return False
+    is_apart = _is_note(header) or not below[0].filled
+    return header.named < rival.filled or (is_apart and _stands_out(rival, data))
 
 
 def _is_narrow(row: Row, usual: int) -> bool:
-    # pandas leaves the first column of its files unnamed.
-    named = row.filled + (len(row.cells) > 1 and not row.cells[0] and bool(row.cells[1]))
-    return named * 2 < usual or named == 1 < usual
+    return row.named * 2 < usual or row.named == 1 < usual
 
 
 def _is_title(narrow: Row, wide: Row, below: list[Row]) -> bool:

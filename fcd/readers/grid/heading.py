@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from fcd.errors import InputError, Place, count_of
-from fcd.readers.grid.header import Row, find_header
+from fcd.readers.grid.header import find_header
+from fcd.readers.grid.row import Row
 from fcd.readers.options import ReadOptions
 from fcd.tables.table import Column, Parts, refuse_repeated_names
 from fcd.values.text import SPACES, name_key

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from fcd.readers.grid.header import VALUE, Row, is_like_record
+from fcd.readers.grid.header import VALUE, is_like_record, may_be_title
+from fcd.readers.grid.row import Row
 from fcd.readers.options import ReadOptions
 
 LAST_ROW = "the last row is read as a record, but looks like"
@@ -22,6 +23,8 @@ def about_first_rows(header: Row, below: Sequence[Row], options: ReadOptions) ->
     is_guessed = options.header_row is None and not header.holds(options.expected_terms)
     if is_guessed and is_like_record(header, filled[:_ROWS_COMPARED]):
         yield "this is taken as the header, but looks like data; --columns names the columns"
+    elif is_guessed and may_be_title(header, below):
+        yield "this is taken as the header, but may be a title above it; --header-row overrides"
     elif header.filled > 1 and any(_repeats(header, row) for row in filled):
         yield "the header comes again further down, where it is read as a record"
     if filled and filled[0].is_rule:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from fcd.errors import InputError, Place
-from fcd.readers.grid.header import Row
 from fcd.readers.grid.heading import SAMPLE_ROWS, Heading, header_index, no_header
 from fcd.readers.grid.odd_rows import about_first_rows, about_last_row
 from fcd.readers.grid.records import LONGEST_ROW
+from fcd.readers.grid.row import Row
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.readers.workbook.book import CELL_BYTES, Book, Cells, Doubts, Growth, Sheet

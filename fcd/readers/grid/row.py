@@ -1,0 +1,52 @@
+"""One of a grid's first rows, as the search for the header sees it."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from fcd.values.text import SPACES, name_key
+
+_RULE = re.compile(r"[-=+|: ]*(?:---|===)[-=+|: ]*")
+# Of several words, since `#` and `#id` are names of columns.
+_COMMENT = re.compile(r"(?:#|//).* \S")
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: list[str]
+    end: int
+    """Its position in the text, or its number in the sheet."""
+    is_unclosed: bool = False
+    """Then `end` is where its quote opens."""
+
+    @property
+    def texts(self) -> dict[int, str]:
+        """The filled cells, by position."""
+        trimmed = (cell.strip(SPACES) for cell in self.cells)
+        return {position: text for position, text in enumerate(trimmed) if text}
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip(SPACES)) for cell in self.cells)
+
+    @property
+    def named(self) -> int:
+        """The columns that it would name. pandas leaves the first column of its files unnamed."""
+        return self.filled + (len(self.cells) > 1 and not self.cells[0] and bool(self.cells[1]))
+
+    @property
+    def is_comment(self) -> bool:
+        return bool(self.cells) and _COMMENT.match(self.cells[0]) is not None
+
+    @property
+    def is_prose(self) -> bool:
+        """It was cut at punctuation, as in `Smith, J`."""
+        return len(self.cells) > 1 and all(cell.startswith(" ") for cell in self.cells[1:])
+
+    @property
+    def is_rule(self) -> bool:
+        """A line of dashes, as in a printed list."""
+        return _RULE.fullmatch("".join(self.cells)) is not None
+
+    def holds(self, terms: Collection[str]) -> int:
+        return len({name_key(cell) for cell in self.cells}.intersection(terms))
