@@ -14,6 +14,7 @@ from fcd.readers.source import Source
 from fcd.readers.xml_outline import outline_of
 from fcd.readers.xml_presets import preset_for
 from fcd.readers.xml_presets.preset import Preset
+from fcd.readers.xml_presets.spellings import Spellings
 from fcd.readers.xml_stream import XmlDocument
 from fcd.tables.collector import Collector, Record
 from fcd.tables.table import Table
@@ -44,11 +45,14 @@ def read(source: Source, options: ReadOptions) -> Table:
     names = {path[-1] for path in selection.paths}
     collector, found = Collector(source.name, options.limits), Counter[str]()
     emptied: dict[str, None] = {}
+    spellings = Spellings()
     for element in document.elements(names, selection.holds):
         name = local_name(element)
         found[name if name in names else ANY] += 1
         if preset and name in preset.records:
-            record = preset.record_of(element, document.place_of(element), options.limits)
+            record = preset.record_of(
+                element, document.place_of(element), options.limits, spellings
+            )
             emptied |= dict.fromkeys(preset.empty_out(record))
         else:
             record = _record_of(element, document, is_keyed=ANY in names)
@@ -59,7 +63,7 @@ def read(source: Source, options: ReadOptions) -> Table:
     table = collector.finish()
     used = [path for path in selection.paths if path[-1] in found] or selection.paths
     table.reading = {"encoding": document.text.encoding, "record": _shown(used)}
-    doubts = list(selection.doubts)
+    doubts = [*selection.doubts, *spellings.doubts]
     if preset:
         table.reading["preset"] = preset.name
         if emptied:

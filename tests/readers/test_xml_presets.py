@@ -135,3 +135,31 @@ def test_an_idoc_in_an_envelope():
     ]
     warning = "in.xml: 00000000 is read as no value in E1MARAM/LAEDA"
     assert read(content, "in.xml").warnings == [warning]
+
+
+def bmecat(*articles):
+    features = (
+        "".join(
+            feature(name, f"<FVALUE>{value}</FVALUE><FUNIT>MMT</FUNIT>")
+            for name, value in each.items()
+        )
+        for each in articles
+    )
+    inner = (f"<ARTICLE><ARTICLE_FEATURES>{each}</ARTICLE_FEATURES></ARTICLE>" for each in features)
+    return read(f"<BMECAT>{''.join(inner)}</BMECAT>", "in.xml")
+
+
+def test_bmecat_symbols_that_differ_in_case_are_two_terms():
+    table = bmecat({"D": 10, "d": 4}, {"d": 5}, {"D": 11})
+    assert table.collect().select("D", "d_2", "d_2/@unit").rows() == [
+        ("10", "4", "MMT"),
+        (None, "5", "MMT"),
+        ("11", None, None),
+    ]
+    (only,) = table.warnings
+    assert "the feature 'd' is read as 'd_2'" in only
+
+
+def test_bmecat_words_that_differ_in_case_are_one_term_and_their_container_is_none():
+    table = bmecat({"Länge": 1}, {"LÄNGE": 2}, {})
+    assert (table.collect().columns, table.warnings) == (["Länge", "Länge/@unit"], [])

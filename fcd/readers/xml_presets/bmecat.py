@@ -6,30 +6,41 @@ from fcd.messages.elements import terms_in, text_of
 from fcd.messages.schema import Element, local_name
 from fcd.readers.xml_presets.preset import Preset, plain_record
 from fcd.readers.xml_presets.properties import Properties, said
+from fcd.readers.xml_presets.spellings import Spellings
 from fcd.tables.collector import Record, Terms
 from fcd.values.identifiers import is_irdi
 from fcd.values.text import name_key
 
 _NAMES = ("{*}FT_IDREF", "{*}FTEMPLATE/{*}FT_ID", "{*}FNAME", "{*}FTEMPLATE/{*}FT_NAME")
 _UNITS = ("{*}FUNIT", "{*}FTEMPLATE//{*}FT_UNIT_IDREF", "{*}FTEMPLATE//{*}FT_UNIT/{*}UNIT_ID")
+_CONTAINERS = ("{*}ARTICLE_FEATURES", "{*}PRODUCT_FEATURES", "{*}FEATURE_GROUP")
 _VALUES = ("FVALUE", "VALUE_IDREF")
 # These name the feature, or only say where it is shown.
 _NO_DATA = {"FT_IDREF", "FTEMPLATE", "FNAME", "FUNIT", "FORDER", "FID", "FPARENT_ID", "FEATURE"}
 
 
-def _record_of(product: Element, place: Place, limits: Limits) -> Record:
+def _record_of(product: Element, place: Place, limits: Limits, spellings: Spellings) -> Record:
     features = [(_name_of(each), each) for each in product.iter("{*}FEATURE")]
     for _, feature in features:
         if (parent := feature.getparent()) is not None:
             parent.remove(feature)
+    _remove_empty_containers(product)
     record = plain_record(product, place, limits)
     taken, properties = set(map(name_key, record.values)), Properties(place, limits)
     for name, feature in features:
-        term = f"FEATURE/{name}" if name_key(name) in taken else name
+        term = spellings.term_for(f"FEATURE/{name}" if name_key(name) in taken else name)
         for value in _values_of(feature, place, limits):
             properties.add(term, value)
     record.values |= properties.terms()
     return record
+
+
+def _remove_empty_containers(product: Element) -> None:
+    """Without their features they would be terms that never have a value."""
+    for container in reversed(list(product.iter(*_CONTAINERS))):
+        is_empty = not (len(container) or container.attrib or (container.text or "").strip())
+        if is_empty and (parent := container.getparent()) is not None:
+            parent.remove(container)
 
 
 def _name_of(feature: Element) -> str:

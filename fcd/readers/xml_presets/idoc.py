@@ -6,10 +6,11 @@ from fcd.errors import Place
 from fcd.limits import Limits
 from fcd.messages.schema import Element
 from fcd.readers.xml_presets.preset import Preset, plain_record
+from fcd.readers.xml_presets.spellings import Spellings
 from fcd.tables.collector import Record
 
 
-def _record_of(idoc: Element, place: Place, limits: Limits) -> Record:
+def _record_of(idoc: Element, place: Place, limits: Limits, _spellings: Spellings) -> Record:
     etree.strip_attributes(idoc, "BEGIN", "SEGMENT")  # they are always "1"
     return plain_record(idoc, place, limits)
 

@@ -8,6 +8,7 @@ from fcd.messages.elements import text_of
 from fcd.messages.schema import Element, local_name
 from fcd.readers.xml_presets.preset import Preset, plain_record
 from fcd.readers.xml_presets.properties import Properties, said
+from fcd.readers.xml_presets.spellings import Spellings
 from fcd.tables.cells import ExactText
 from fcd.tables.collector import Record, Terms
 
@@ -16,7 +17,7 @@ _COLLECTIONS = {"bag_value", "sequence_value", "set_value"}
 _NUMBERS = ("{*}real_value", "{*}integer_value", "{*}rational_value", "{*}complex_value")
 
 
-def _record_of(item: Element, place: Place, limits: Limits) -> Record:
+def _record_of(item: Element, place: Place, limits: Limits, _spellings: Spellings) -> Record:
     reader, pairs = _Values(place, limits), item.findall("{*}property_value")
     properties = reader.properties(pairs)
     for pair in pairs:

@@ -7,11 +7,16 @@ from fcd.errors import Place
 from fcd.limits import Limits
 from fcd.messages.elements import terms_in
 from fcd.messages.schema import Element
+from fcd.readers.xml_presets.spellings import Spellings
 from fcd.tables.collector import Record
 
 
 def plain_record(element: Element, place: Place, limits: Limits) -> Record:
     return Record(place.line or 0, terms_in(element, place, limits))
+
+
+def _record_of(element: Element, place: Place, limits: Limits, _spellings: Spellings) -> Record:
+    return plain_record(element, place, limits)
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class Preset:
     """Paths, one of which near a document's start shows the format. Namespaces vary too much."""
     records: tuple[str, ...]
     """The names of the records' elements."""
-    record_of: Callable[[Element, Place, Limits], Record] = plain_record
+    record_of: Callable[[Element, Place, Limits, Spellings], Record] = _record_of
     no_value: str | None = None
     """How the format writes that a field is empty."""
 
