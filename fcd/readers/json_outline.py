@@ -4,19 +4,10 @@ from dataclasses import replace
 
 from fcd.readers.json_stream import JsonStream
 from fcd.readers.nesting.choice import Choice
+from fcd.readers.nesting.envelope import is_envelope
 from fcd.readers.nesting.outline import Branch, Outline
-from fcd.values.text import name_key
 
 _ITEMS_SAMPLED = 200
-
-# What an envelope calls its records, their number, and all else that it says about them.
-_PAYLOADS = {"data", "items", "records", "results", "rows", "value", "entries", "content"}
-_COUNTS = {"count", "total", "total_count", "totalcount", "@odata.count"}
-_METADATA = {
-    *("name", "title", "description", "type", "kind", "version", "status", "source", "date"),
-    *("created", "generated", "timestamp", "meta", "metadata", "links", "@odata.context"),
-    *("page", "offset", "limit", "next", "previous"),
-}
 
 
 def outline_of(stream: JsonStream) -> Branch:
@@ -62,17 +53,9 @@ def settle_a_tie(choice: Choice, root: Branch) -> Choice:
     if best is root or not choice.held[best] == choice.held[root] > 0:
         return choice
     tie = f"the rules' terms are both in the document itself and in '{best}'"
-    if _is_envelope(root, best):
+    if is_envelope(root, best):
         doubt = f"{tie}; the records are taken from '{best}'; --record / overrides"
         return replace(choice, doubts=[doubt])
     # As one record the document keeps the array too, so nothing is lost.
     doubt = f"{tie}; it is taken as one record; --record {best} overrides"
     return replace(choice, branches=[root], doubts=[doubt])
-
-
-def _is_envelope(root: Branch, records: Branch) -> bool:
-    """The document announces the array as its payload, and says nothing of its own."""
-    payload = name_key(records.path[0])
-    members = set(map(name_key, root.children)) - {payload}
-    is_announced = payload in _PAYLOADS or not members.isdisjoint(_COUNTS)
-    return is_announced and members <= _METADATA | _COUNTS

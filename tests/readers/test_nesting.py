@@ -81,3 +81,31 @@ def test_only_fcds_own_assessment_is_dropped():
 def test_two_values_under_one_path_are_refused_at_any_depth():
     with pytest.raises(InputError, match="two terms named 'a/b/c'"):
         records('{"a":{"b/c":1,"b":{"c":2}}}')
+
+
+@pytest.mark.parametrize(
+    ("content", "unread"),
+    [
+        ('{"id":"S1","land":"DE","banks":[{"iban":"a"},{"iban":"b"}]}', "'id', 'land'"),
+        ('{"name":"Acme","banks":[{"iban":"a"}]}', "'name'"),
+        ("<e><v><id>1</id><b><i>a</i></b><b><i>b</i></b></v></e>", "'e/v/id'"),
+        ('<v id="1"><b><i>a</i></b><b><i>b</i></b></v>', "'v/@id'"),
+        ("<e><v><id>1</id></v><v><id>2</id></v><c><id>3</id></c></e>", "'e/c'"),
+    ],
+)
+def test_values_beside_the_records_are_not_left_in_silence(content, unread):
+    (only,) = read(content, "in.json" if content[0] == "{" else "in.xml").warnings
+    assert only.endswith(f"which leaves {unread} unread; --record overrides")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"count":1,"name":"export","firms":[{"id":1}],"errors":[]}',
+        '{"version":2,"meta":{"by":"x"},"firms":[{"id":1}]}',
+        '{"S1":{"id":1},"S2":{"id":2}}',
+        '<firms version="2" name="all"><firm><id>1</id></firm><firm><id>2</id></firm></firms>',
+    ],
+)
+def test_a_plain_envelope_gets_no_warning(content):
+    assert read(content, "in.json" if content[0] == "{" else "in.xml").warnings == []

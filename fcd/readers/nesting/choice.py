@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fcd.errors import InputError, Place, suggest
+from fcd.readers.nesting.envelope import left_unread
 from fcd.readers.nesting.lists import add_keyed_lists, looks_like_a_list
 from fcd.readers.nesting.outline import ANY, Branch
 from fcd.values.text import name_key
+
+_UNREAD_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -114,3 +117,8 @@ def _doubts(
         if outer.repeats and len(outer.children) > 1:
             yield f"{taken}, without the other values of '{outer}'; --record overrides"
             return
+    # Where the rules' terms decide, the user has said which values matter.
+    if not held[best] and (unread := list(left_unread(chosen))):
+        shown = ", ".join(f"'{each}'" for each in unread[:_UNREAD_SHOWN])
+        more = f" and {len(unread) - _UNREAD_SHOWN} more" if unread[_UNREAD_SHOWN:] else ""
+        yield f"{taken}, which leaves {shown}{more} unread; --record overrides"
