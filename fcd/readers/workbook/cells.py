@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -75,6 +76,14 @@ def clock_text(milliseconds: int) -> str:
     hours, minutes = divmod(minutes, 60)
     text = f"{'-' * (milliseconds < 0)}{hours:02}:{minutes:02}:{seconds:02}"
     return f"{text}.{fraction:03}" if fraction else text
+
+
+def time_text(milliseconds: int, epoch: datetime) -> str:
+    """What is formatted as a time of day, but is too long for a duration, is a date too."""
+    if abs(milliseconds) >= _DAYS_OF_A_DURATION * _DAY:
+        with suppress(OverflowError):
+            return moment_text(epoch + timedelta(milliseconds=milliseconds))
+    return clock_text(milliseconds)
 
 
 def iso_text(stored: str, kind: Kind) -> ExactText:

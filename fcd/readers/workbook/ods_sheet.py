@@ -1,6 +1,7 @@
 """The cells of one OpenDocument sheet."""
 
 import re
+from datetime import datetime
 
 from fcd.readers.workbook.archive import Attributes, Walker, is_true
 from fcd.readers.workbook.book import (
@@ -12,7 +13,7 @@ from fcd.readers.workbook.book import (
     column_letters,
     too_wide,
 )
-from fcd.readers.workbook.cells import TRUTHS, Numbers, clock_text, iso_text
+from fcd.readers.workbook.cells import TRUTHS, Numbers, clock_text, iso_text, time_text
 from fcd.readers.workbook.formats import Kind
 from fcd.readers.workbook.ods_styles import Styles
 from fcd.tables.cells import ExactText
@@ -28,6 +29,7 @@ _SPANS = (f"{TABLE} number-columns-spanned", f"{TABLE} number-rows-spanned")
 # LibreOffice saves the booleans of an xlsx file as numbers with these.
 _TRUTH_FORMULAS = {"of:=TRUE()": True, "of:=FALSE()": False}
 _DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?", re.ASCII)
+_USUAL_EPOCH = "1899-12-30"
 _MILLISECONDS = (86_400_000, 3_600_000, 60_000, 1000)
 
 
@@ -43,8 +45,12 @@ class SheetWalker(Walker):
         self._cells: Cells = {}
         self._cell: Attributes = {}
         self._cell_depth = 0
+        self._epoch = _USUAL_EPOCH
         self._paragraphs: list[str] = []
-        self.on_start = {"table": self._start_sheet}
+        self.on_start = {"table": self._start_sheet, "null-date": self._note_epoch}
+
+    def _note_epoch(self, attributes: Attributes) -> None:
+        self._epoch = attributes.get(f"{TABLE} date-value", _USUAL_EPOCH)
 
     def _start_sheet(self, attributes: Attributes) -> None:
         if attributes.get(f"{TABLE} name", "") != self._name:
@@ -128,7 +134,7 @@ class SheetWalker(Walker):
             case "date":
                 return iso_text(cell[f"{_OFFICE} date-value"], Kind.DATE)
             case "time":
-                return _clock(cell[f"{_OFFICE} time-value"])
+                return self._time(cell)
             case "boolean":
                 return TRUTHS[is_true(cell[f"{_OFFICE} boolean-value"].lower())]
             case "string":
@@ -136,6 +142,13 @@ class SheetWalker(Walker):
         if _FORMULA in cell and not self._paragraphs:
             self._doubt(Doubt.NOT_CALCULATED)
         return shown
+
+    def _time(self, cell: Attributes) -> ExactText:
+        """A date that is formatted as a time is stored as the hours since the epoch."""
+        milliseconds = _milliseconds(cell[f"{_OFFICE} time-value"])
+        if self._styles.shows_time_of_day(cell.get(_STYLE) or self._default_style()):
+            return ExactText(time_text(milliseconds, datetime.fromisoformat(self._epoch[:10])))
+        return ExactText(clock_text(milliseconds))
 
     def _default_style(self) -> str:
         return self._row_style or "".join(self._column_styles[self._column : self._column + 1])
@@ -151,11 +164,11 @@ def _count(attributes: Attributes, name: str) -> int:
     return count
 
 
-def _clock(duration: str) -> ExactText:
+def _milliseconds(duration: str) -> int:
     """From the likes of `PT13H30M00S`."""
     match = _DURATION.fullmatch(duration)
     if match is None:
         raise ValueError(duration)
     amounts = zip(match.groups()[1:], _MILLISECONDS, strict=True)
     milliseconds = round(sum(float(amount or 0) * unit for amount, unit in amounts))
-    return ExactText(clock_text(-milliseconds if match[1] else milliseconds))
+    return -milliseconds if match[1] else milliseconds

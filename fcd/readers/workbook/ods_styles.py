@@ -12,6 +12,7 @@ class Styles(Walker):
         super().__init__()
         self.hiding: set[str] = set()
         """The styles of hidden sheets."""
+        self._clocks: set[str] = set()
         self._styles: dict[str, Attributes] = {}
         self._codes: dict[str, list[str]] = {}
         self._sections: dict[str, list[Attributes]] = {}
@@ -24,6 +25,8 @@ class Styles(Walker):
             "style": self._start_style,
             "table-properties": self._note_hiding,
             "number-style": self._start_code,
+            "time-style": self._note_clock,
+            "date-style": self._note_clock,
             "number": self._start_number,
             "embedded-text": self._start_inserted,
             "text": lambda _: self.text.clear(),
@@ -40,6 +43,15 @@ class Styles(Walker):
         if name not in self._formats:
             self._formats[name] = number_format(self._code_of(self._number_style(name)))
         return self._formats[name]
+
+    def shows_time_of_day(self, name: str) -> bool:
+        """As `hh:mm` does, and `[hh]:mm` does not."""
+        return self._number_style(name) in self._clocks
+
+    def _note_clock(self, attributes: Attributes) -> None:
+        style = by_local_name(attributes)
+        if is_true(style.get("truncate-on-overflow", "true")):
+            self._clocks.add(style.get("name", ""))
 
     def _number_style(self, name: str) -> str:
         for _ in range(_GENERATIONS):
