@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fcd.errors import InputError, Place
+from fcd.readers.foreign_text import foreign_sign
 from fcd.readers.source import Source
 
 # UTF-32's mark begins with UTF-16's, so it comes first.
@@ -23,11 +24,6 @@ _MARKS = (
 _UTF8_SEQUENCE = re.compile(
     rb"[\xc2-\xc8\xcc-\xd3\xd7-\xdb][\x80-\xbf]"
     rb"|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
-)
-# Read as Windows-1252, other scripts give runs of accents, and Polish gives symbols inside words.
-_FOREIGN = re.compile(
-    rb"[\xc0-\xff]{4}|(?:[\x81-\x9f][\x80-\xff]){2}"
-    rb"|[\xa1-\xbf][\xa1-\xff]{3}|[a-z][\xb3\xb9\xbf][a-z]"
 )
 _LONGEST_MARKS = 2 * len(codecs.BOM_UTF8)
 _ASCII = bytes(range(128))
@@ -118,12 +114,11 @@ def doubts_about_encoding(text: Text) -> list[str]:
     """Nearly any bytes are Windows-1252, so that they fit proves little."""
     offset = 0
     for chunk in text.source.chunks() if text.encoding == _WINDOWS else ():
-        if not chunk.isascii() and (match := _FOREIGN.search(chunk)):
-            place = Place(text.source.name, _line_at(text.source, _WINDOWS, offset + match.start()))
+        if not chunk.isascii() and (sign := foreign_sign(chunk)):
+            position, likely = sign
+            place = Place(text.source.name, _line_at(text.source, _WINDOWS, offset + position))
             cause = "the file is read as Windows-1252, but this looks like another encoding"
-            return [
-                place.describe(f"{cause}, such as windows-1250 or shift_jis; --encoding overrides")
-            ]
+            return [place.describe(f"{cause}, such as {likely}; --encoding overrides")]
         offset += len(chunk)
     return []
 

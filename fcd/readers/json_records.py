@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from fcd.errors import InputError
-from fcd.readers.encoding import Text, decode
+from fcd.readers.encoding import Text, decode, doubts_about_encoding
 from fcd.readers.json_outline import holds_columns, outline_of, settle_a_tie
 from fcd.readers.json_stream import JsonStream
 from fcd.readers.nesting.choice import choose, no_records_at
@@ -32,7 +32,7 @@ def read(source: Source, options: ReadOptions) -> Table:
         raise no_records_at(shown, outline_of(JsonStream(text, options.limits)), source.place)
     table = collector.finish()
     table.reading = {"encoding": text.encoding, "record": shown or None}
-    table.warnings += map(source.place.describe, doubts)
+    table.warnings += [*map(source.place.describe, doubts), *doubts_about_encoding(text)]
     return table
 
 

@@ -80,3 +80,21 @@ def test_marks_and_lines_around_the_table_are_no_data(content):
 def test_other_files_are_not_read_as_text(content, cause):
     with pytest.raises(InputError, match=cause):
         read(content, "in.csv")
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        *((word, "mac_roman") for word in ("Müller", "Café", "Köln", "Málaga", "Straße", "Bäcker")),
+        *((word, "windows-1250") for word in ("Město", "PSČ", "Příbram", "číslo", "Łódź")),
+    ],
+)
+def test_one_word_can_show_another_latin_encoding(word, encoding):
+    for content in (f"id,city\n1,{word}\n", f'[{{"city": "{word}"}}]'):
+        (only,) = read(content.encode(encoding)).warnings
+        assert f"such as {encoding};" in only
+
+
+def test_western_words_show_none():
+    words = "CAFFÈ THÈ così più où Forlì Škoda Tromsø L\u2019HAŸ cœur SŒUR Sœur Genève nºs §3 CRÈME"
+    assert read(f"id,text\n1,{words}\n".encode("cp1252")).warnings == []
