@@ -1,5 +1,6 @@
 """Rule sets in files, and the reference lists that lie beside them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from fcd.rules.yaml_text import read_yaml
 from fcd.values.text import name_key
 
 _CONTRACT_KEYS = {"apiVersion", "kind", "dataContractSpecification"}
+_READING_OPTION = re.compile(r" --(?:encoding|delimiter|header-row|columns|sheet|record)\b")
 
 
 def load_rules(
@@ -130,8 +132,18 @@ def _list_in_file(
     try:
         table = read_table(Source.at(path), options)
     except InputError as error:
-        raise RuleError(f"the list {error}", source.place) from error
-    warnings += table.warnings
+        raise RuleError(_with_advice(f"the list {error}"), source.place) from error
+    warnings += map(_with_advice, table.warnings)
     if table.shape.has_surplus:
         raise source.error(f"the list {path} has rows with more cells than columns")
     return list_of_columns(table.collect(), source, rule, warnings)
+
+
+def _with_advice(message: str) -> str:
+    """A reader recommends its options, but those of the command apply to the records alone."""
+    if not _READING_OPTION.search(message):
+        return message
+    return (
+        f"{message} (a rule file cannot give that option: "
+        "register the list with `fcd lists add`, which takes it)"
+    )

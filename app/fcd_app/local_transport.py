@@ -9,10 +9,10 @@ from typing import IO
 from pydantic import BaseModel
 
 from fcd.access import Caller
+from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
 from fcd_manager import files, inbox, intake, outbox, requests
 from fcd_manager.context import Context
-from fcd_manager.feeds import ReaderSettings
 from fcd_manager.handovers import Handover
 from fcd_manager.submission import Submission
 from icsapi.transport import Box, Json, Outgoing

@@ -15,16 +15,14 @@ from sqlmodel import Session, col, func, select
 
 from fcd.access import Caller, checked_name
 from fcd.checks.parse import FindList
-from fcd.errors import FcdError, InputError, NotFoundError
+from fcd.errors import FcdError, InputError, NotFoundError, Place
 from fcd.expressions.steps import spread
-from fcd.readers import read_table
-from fcd.readers.options import ReadOptions
-from fcd.readers.source import Source
 from fcd.rule_files import list_of_columns
 from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList
 from fcd.rules.model import Rule
 from fcd.storage.pages import Page, Paging
+from fcd.tables.table import Table
 from fcd_dictionary.tables import ListVersion
 
 _VERSIONS = select(func.count()).where(ListVersion.organization == bindparam("organization"))
@@ -52,10 +50,9 @@ def register_list(
     session: Session,
     caller: Caller,
     name: str,
-    source: Source,
+    table: Table,
+    place: Place,
     organization: str | None = None,
-    *,
-    sheet: str | None = None,
 ) -> ListView:
     """The same content again makes no new version."""
     owner = caller.owner(organization)
@@ -63,17 +60,16 @@ def register_list(
         raise FcdError(
             f"'{name}' would be taken for a built-in list or a file; choose another name"
         )
-    table = read_table(source, ReadOptions(sheet=sheet))
     rows = spread(table.collect())
     if rows.is_empty() or table.shape.has_surplus:
-        raise InputError("the list has no rows, or rows with more cells than columns", source.place)
+        raise InputError("the list has no rows, or rows with more cells than columns", place)
     content = [list(row) for row in rows.iter_rows()]
     latest = _version(session, owner, name, None)
     if latest and (latest.column_names, latest.content) == (rows.columns, content):
         return ListView.of(latest, table.warnings)
     if latest:
         if lost := [each for each in latest.column_names if each not in rows.columns]:
-            raise InputError(f"rules may use the column '{lost[0]}', so it must stay", source.place)
+            raise InputError(f"rules may use the column '{lost[0]}', so it must stay", place)
         latest.is_latest = False
     new = ListVersion(
         organization=owner,

@@ -8,9 +8,6 @@ from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd.errors import InputError, Place, suggest
-from fcd.readers import read_table
-from fcd.readers.options import ReadOptions
-from fcd.readers.source import Source
 from fcd.tables.table import ROW, SURPLUS, Table
 from fcd.values.spreadsheets import unguarded, write_for_spreadsheets
 from fcd.values.text import cleaned, name_key
@@ -20,6 +17,7 @@ from fcd_dictionary.terms import state_of
 from fcd_dictionary.vocabularies import find_vocabulary, visible
 
 COLUMNS = tuple(Entry.model_fields)
+EXPECTED_TERMS = frozenset(COLUMNS)
 
 _TRUTHS = {
     **dict.fromkeys(["true", "yes", "y", "1", "x"], True),
@@ -28,14 +26,13 @@ _TRUTHS = {
 
 
 def import_entries(
-    session: Session, caller: Caller, source: Source, prefix: str, sheet: str | None = None
+    session: Session, caller: Caller, table: Table, place: Place, prefix: str
 ) -> Changes:
     """All or nothing, and harmless to repeat."""
-    table = read_table(source, ReadOptions(sheet=sheet, expected_terms=frozenset(COLUMNS)))
-    changes = apply_entries(session, caller, _entries(table, source.name), prefix)
+    changes = apply_entries(session, caller, _entries(table, place.file), prefix)
     others = [each.name for each in table.shape.columns if _field(each.name) not in COLUMNS]
     ignored = [f"the column '{name}' is ignored{suggest(name, COLUMNS)}" for name in others]
-    changes.warnings = [*table.warnings, *map(source.place.describe, ignored)]
+    changes.warnings = [*table.warnings, *map(place.describe, ignored)]
     return changes
 
 

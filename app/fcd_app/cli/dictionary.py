@@ -8,10 +8,10 @@ import typer
 from sqlmodel import Session, select
 
 from fcd.access import OPERATOR
-from fcd.errors import NOWHERE, FcdError, count_of
-from fcd.readers.source import Source
+from fcd.errors import NOWHERE, FcdError, Place, count_of
+from fcd.readers.options import ReadOptions
 from fcd.storage.pages import every
-from fcd_app.cli.reading import Sheet
+from fcd_app.cli import reading as file_options
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, complain
 from fcd_app.settings import load_settings
@@ -26,15 +26,34 @@ _TERM_FIELDS = ("vocabulary", "term", "language", "identifier", "state", "prefer
 
 
 @app.command("import")
-def import_file(file: str, sheet: Sheet = None, as_json: AsJson = False) -> None:
+def import_file(
+    file: str,
+    as_json: AsJson = False,
+    encoding: file_options.Encoding = None,
+    delimiter: file_options.Delimiter = None,
+    header_row: file_options.HeaderRow = None,
+    columns: file_options.Columns = None,
+    sheet: file_options.Sheet = None,
+    record: file_options.RecordPath = None,
+    input_format: file_options.InputFormat = None,
+    table: file_options.SqlTable = None,
+    query: file_options.SqlQuery = None,
+) -> None:
     """Add and change terms from CSV or a workbook: all or nothing, and harmless to repeat.
 
     Columns: identifier, vocabulary, term; optionally language, definition, organization, state, \
 preferred, value, shared_value. A new term without an identifier gets an IRDI.
     """
+    from fcd_app.inputs import open_input  # the other commands have no need of it
+
+    given = file_options.given(
+        encoding, delimiter, header_row, columns, record, input_format, sheet=sheet
+    )
+    options = ReadOptions(**given, expected_terms=transfer.EXPECTED_TERMS)
+    opened = open_input(file, options, table=table, query=query)
     with writing() as session:
         changes = transfer.import_entries(
-            session, OPERATOR, Source.at(file), load_settings().irdi_prefix, sheet
+            session, OPERATOR, opened.table, Place(opened.name), load_settings().irdi_prefix
         )
         _create_named_organizations(session)
     for warning in changes.warnings:

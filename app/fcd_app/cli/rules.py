@@ -11,7 +11,7 @@ from sqlmodel import Session
 from fcd.access import OPERATOR
 from fcd.contracts import contract_of
 from fcd.errors import FcdError, Place, RuleError
-from fcd.readers.source import Source
+from fcd.readers.options import ReadOptions
 from fcd.rule_files import any_list, load_rules, portable_document, split_choice
 from fcd.rule_schema import rule_schema
 from fcd.rules.document import Node
@@ -20,7 +20,7 @@ from fcd.rules.yaml_writing import write_yaml
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import verify
 from fcd.storage.pages import every
-from fcd_app.cli.reading import Sheet
+from fcd_app.cli import reading as file_options
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, complain, print_json, print_text
 from fcd_app.settings import load_settings
@@ -144,15 +144,29 @@ def list_rule_sets(as_json: AsJson = False) -> None:
 def add_list(
     name: str,
     file: str,
-    sheet: Sheet = None,
     organization: Organization = None,
     as_json: AsJson = False,
+    encoding: file_options.Encoding = None,
+    delimiter: file_options.Delimiter = None,
+    header_row: file_options.HeaderRow = None,
+    columns: file_options.Columns = None,
+    sheet: file_options.Sheet = None,
+    record: file_options.RecordPath = None,
+    input_format: file_options.InputFormat = None,
+    table: file_options.SqlTable = None,
+    query: file_options.SqlQuery = None,
 ) -> None:
     """Register a file as the latest version of a reference list."""
+    from fcd_app.inputs import open_input  # the other commands have no need of it
+
+    given = file_options.given(
+        encoding, delimiter, header_row, columns, record, input_format, sheet=sheet
+    )
+    opened = open_input(file, ReadOptions(**given), table=table, query=query)
     with writing() as session:
         owner = ensure_organization(session, OPERATOR.owner(organization))
         view = reference_lists.register_list(
-            session, OPERATOR, name, Source.at(file), owner, sheet=sheet
+            session, OPERATOR, name, opened.table, Place(opened.name), owner
         )
     for warning in view.warnings:
         complain("warning", warning)

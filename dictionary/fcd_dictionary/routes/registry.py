@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
+from fcd.errors import Place
 from fcd.limits import Limits
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
@@ -13,6 +14,7 @@ from fcd.web import Body, Db, Pages, SetLimits, Steward, Viewer, takes
 from fcd_dictionary import reference_lists, rule_sets
 from fcd_dictionary.compatibility import Compatibility
 from fcd_dictionary.reference_lists import ListView
+from fcd_dictionary.routes.tables import Reading, table_in
 from fcd_dictionary.rule_sets import RuleSetView
 
 router = APIRouter(tags=["rules"])
@@ -95,8 +97,9 @@ def show_list(name: str, caller: Viewer, db: Db, version: Version = None) -> Res
 
 @router.post("/lists/{name}/versions", openapi_extra=takes("text/csv", "application/json"))
 def add_list_version(
-    name: str, caller: Steward, body: Body, db: Db, limits: SetLimits, sheet: str | None = None
+    name: str, caller: Steward, body: Body, db: Db, limits: SetLimits, reading: Reading
 ) -> ListView:
-    source = Source("the list", body).unpacked(limits, "body_bytes")
+    place = Place("the list")
+    table = table_in(body, place, reading, limits)
     with db.write() as session:
-        return reference_lists.register_list(session, caller, name, source, sheet=sheet)
+        return reference_lists.register_list(session, caller, name, table, place)

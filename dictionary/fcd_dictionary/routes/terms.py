@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from fcd.errors import NOWHERE
-from fcd.readers.source import Source
+from fcd.errors import NOWHERE, Place
 from fcd.storage.pages import Page
 from fcd.web import Body, Db, Pages, SetLimits, Steward, Viewer, takes
 from fcd_dictionary import terms, transfer, unknown_terms, vocabularies
 from fcd_dictionary.entries import Changes, Entry, apply_entries
+from fcd_dictionary.routes.tables import Reading, table_in
 from fcd_dictionary.tables import Vocabulary
 from fcd_dictionary.terms import ConceptView, TermView
 from fcd_dictionary.unknown_terms import UnknownTermView
@@ -97,12 +97,13 @@ def set_concept_state(
 
 @router.post("/import", openapi_extra=takes("text/csv"))
 def import_entries(
-    caller: Steward, body: Body, db: Db, prefix: Prefix, limits: SetLimits, sheet: str | None = None
+    caller: Steward, body: Body, db: Db, prefix: Prefix, limits: SetLimits, reading: Reading
 ) -> Changes:
     """CSV or a workbook. All or nothing. A refusal lists every bad line."""
+    place = Place("the import")
+    table = table_in(body, place, reading, limits, transfer.EXPECTED_TERMS)
     with db.write() as session:
-        source = Source("the import", body).unpacked(limits, "body_bytes")
-        return transfer.import_entries(session, caller, source, prefix, sheet)
+        return transfer.import_entries(session, caller, table, place, prefix)
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": {"text/csv": {}}}})

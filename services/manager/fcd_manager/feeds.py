@@ -9,6 +9,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller, checked_name, checked_title
 from fcd.errors import ConflictError, FcdError, ForbiddenError, NotFoundError, suggest
+from fcd.reader_settings import ReaderSettings
 from fcd.storage.columns import now
 from fcd.storage.pages import Page, Paging
 from fcd.values.durations import duration_of
@@ -16,21 +17,6 @@ from fcd_dictionary.rule_sets import find_rule_set
 from fcd_dictionary.vocabularies import find_vocabulary
 from fcd_manager.applications import find_application
 from fcd_manager.tables import Application, Feed
-
-
-class ReaderSettings(BaseModel):
-    """How to read a file. What is left out is detected."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    format: str | None = None
-    encoding: str | None = None
-    delimiter: str | None = None
-    header_row: int | None = Field(default=None, ge=1, le=100_000)
-    columns: tuple[str, ...] | None = None
-    record: str | None = None
-    sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
-
 
 DETECTED = ReaderSettings()
 

@@ -9,10 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from fcd.access import Caller
 from fcd.messages.model import ProvenanceEvent
+from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
 from fcd_manager import files, inbox, outbox, requests
 from fcd_manager.context import Context
-from fcd_manager.feeds import ReaderSettings
 from fcd_manager.front_door import uploads
 from fcd_manager.handovers import Handover
 from fcd_manager.submission import Submission

@@ -8,11 +8,11 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from fcd.errors import InputError
 from fcd.messages.model import ProvenanceEvent
+from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
 from fcd.storage.pages import Page
 from fcd.web import AnyApplication, Db, Pages, takes
 from fcd_manager import inbox, intake, outbox, requests
-from fcd_manager.feeds import ReaderSettings
 from fcd_manager.handovers import Handover
 from fcd_manager.replies import error_xml, receipt_xml
 from fcd_manager.results import ResultView

@@ -1,0 +1,27 @@
+"""A request whose body is a table."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from fcd.errors import Place
+from fcd.limits import Limits
+from fcd.reader_settings import ReaderSettings
+from fcd.readers import read_table
+from fcd.readers.options import ReadOptions
+from fcd.readers.source import Source
+from fcd.tables.table import Table
+
+Reading = Annotated[ReaderSettings, Query()]
+
+
+def table_in(
+    body: bytes,
+    place: Place,
+    reading: ReaderSettings,
+    limits: Limits,
+    expected_terms: frozenset[str] = frozenset(),
+) -> Table:
+    source = Source(place.file, body).unpacked(limits, "body_bytes")
+    given = reading.model_dump(exclude_none=True)
+    return read_table(source, ReadOptions(**given, expected_terms=expected_terms))
