@@ -58,6 +58,12 @@ class Scope:
             watcher.append(term)
         return term
 
+    def missing_of(self, name: str) -> tuple[str, ...]:
+        """The spellings of "no value" for this term."""
+        entries = self._entries.get(self.naming.key(name), [])
+        own = [spelling for rule in entries for spelling in rule.missing]
+        return tuple(sorted(set(map(clean_text, [*self.rules.missing, *own]))))
+
     def derives(self, key: str) -> bool:
         return key in self._formulas
 
@@ -187,9 +193,7 @@ class Scope:
         sources: frozenset[Hashable] = frozenset(),
     ) -> Term:
         entries = self._entries.get(self.naming.key(name), [])
-        own_missing = [spelling for rule in entries for spelling in rule.missing]
-        missing = tuple(sorted(set(map(clean_text, [*self.rules.missing, *own_missing]))))
-        value, present = self._values(original, missing, value_map or {})
+        value, present = self._values(original, self.missing_of(name), value_map or {})
         unconditional = [rule for rule in entries if rule.when is None]
         spellings = _spellings([*unconditional, self.rules])
         if inherited:  # the source's spelling speaks before the file's

@@ -9,8 +9,9 @@ from functools import cached_property
 import polars as pl
 
 from fcd.errors import FcdError
-from fcd.tables.table import RECORD, Column
-from fcd.values.text import caseless, cleaned
+from fcd.tables.table import RECORD
+from fcd.values.text import caseless, cleaned, is_filled
+from fcd.writers.target import SplitBy
 
 MOST_FILES = 10_000
 
@@ -21,9 +22,10 @@ _LONGEST_BYTES = 80
 class Split:
     """Values count as checks see them, and without case, as file systems do."""
 
-    def __init__(self, column: Column) -> None:
-        self._column = column
-        self._value = cleaned(pl.col(column.key)).fill_null("").alias("value")
+    def __init__(self, by: SplitBy) -> None:
+        self._column = by.column
+        clean = cleaned(pl.col(by.column.key))
+        self._value = pl.when(is_filled(clean, by.missing)).then(clean).fill_null("").alias("value")
         self._group = caseless(self._value).alias("group")
         self._spellings: dict[str, str] = {}
 

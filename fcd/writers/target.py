@@ -32,6 +32,13 @@ class ResultBatch(Protocol):
 
 
 @dataclass(frozen=True)
+class SplitBy:
+    column: Column
+    missing: tuple[str, ...]
+    """The spellings of "no value" that the rules give it."""
+
+
+@dataclass(frozen=True)
 class Target:
     folder: Folder
     columns: Sequence[Column]
@@ -39,7 +46,7 @@ class Target:
     message: Message
     """The RES, before its levels are known."""
     organization: str | None = None
-    split_by: Column | None = None
+    split_by: SplitBy | None = None
     """A workbook is also written for each of its values."""
 
     def split(self, records: pl.DataFrame, *, flat: bool = False) -> dict[str, pl.DataFrame]:

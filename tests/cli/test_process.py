@@ -106,3 +106,22 @@ def test_a_full_standard_output_is_one_error(tmp_path, options):
         done = subprocess.run(command, cwd=tmp_path, stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 2
     assert done.stderr == "error: cannot write to standard output: No space left on device\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "closed"),
+    [
+        (["check", "in.csv"], "stdout"),
+        (["check", "in.csv", "--json"], "stdout"),
+        (["check", "absent.csv"], "stderr"),
+        (["--version"], "stdout"),
+    ],
+)
+def test_a_closed_pipe_is_no_verdict(tmp_path, arguments, closed):
+    (tmp_path / "in.csv").write_text("id\n1\n")
+    reader, writer = os.pipe()
+    os.close(reader)
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, closed: writer}
+    done = subprocess.run([FCD, *arguments], cwd=tmp_path, **streams)
+    os.close(writer)
+    assert (done.returncode, done.stderr or b"") == (141, b"")

@@ -137,3 +137,17 @@ def test_splits_that_are_refused(fcd, monkeypatch, arguments, cause):
     done = fcd.check(DATA, RULES + "sensitive: [note]\nderive: {loud: upper(note)}", *arguments)
     assert (done.status, done.out.exists()) == (2, False)
     assert cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("rules", "names"),
+    [
+        (None, ["n_a", "none"]),
+        ("rules: [{term: supplier, required: true, missing: [n/a]}]", ["none"]),
+        ("missing: [n/a]\nrules: []", ["NULL", "none"]),
+    ],
+)
+def test_what_counts_as_missing_gets_no_workbook_of_its_own(fcd, rules, names):
+    data = "id,supplier\n1,NULL\n2,\n3, n/a\n"
+    out = fcd.check(data, rules, "--format", "xlsx", "--split-by", "supplier").out
+    assert {path.stem for path in out.glob("by-*")} == {f"by-supplier-{name}" for name in names}

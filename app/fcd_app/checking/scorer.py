@@ -13,9 +13,9 @@ from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches, ScoredBatch, score_all
 from fcd.scoring.tally import Tally
-from fcd.tables.table import Column, Shape, Table
+from fcd.tables.table import Shape, Table
 from fcd.values.text import name_key
-from fcd.writers.target import Writer
+from fcd.writers.target import SplitBy, Writer
 from fcd_110 import decode, encode, examine
 from fcd_130 import measure_accuracy
 from fcd_140 import measure_completeness
@@ -39,7 +39,7 @@ class Scorer:
         senders = self._senders_program if self.plan.receiver else None
         return replace(batch, senders_program=senders, decoded=self.decoding.values)
 
-    def column_to_split(self, name: str) -> Column:
+    def column_to_split(self, name: str) -> SplitBy:
         """A column of the result, by its name there or in the input."""
         program = self.program
         columns = {name_key(each.column.name): at for at, each in enumerate(program.outputs)}
@@ -58,7 +58,13 @@ class Scorer:
         own = (term for term in derived if name_key(term.label) == name_key(column.name))
         if column.key in program.sensitive or any(map(program.is_sensitive, own)):
             raise FcdError(f"--split-by: '{name}' is sensitive, and would show in the files' names")
-        return column
+        scored = program.outputs[columns[name_key(name)]].column
+        missing = {
+            spelling
+            for side in program.sides
+            for spelling in side.scope.missing_of(side.scope.naming.name_of(scored))
+        }
+        return SplitBy(column, tuple(sorted(missing)))
 
 
 class Engine(Protocol):

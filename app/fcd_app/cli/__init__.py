@@ -12,7 +12,7 @@ import typer
 
 from fcd import __version__
 from fcd.errors import FcdError
-from fcd_app.cli.terminal import REASON, Exit, complain
+from fcd_app.cli.terminal import REASON, Exit, complain, discard
 from fcd_app.cli.tuning import tune_process
 
 # By name: the module, what it exports, and for a group of commands, its help.
@@ -91,8 +91,27 @@ def _options(
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
     try:
+        status = _run(arguments)
+    except BrokenPipeError:  # even the complaint had no reader
+        status = Exit.CLOSED_PIPE
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except BrokenPipeError:
+            discard(stream)
+            status = Exit.CLOSED_PIPE
+        except OSError:
+            pass  # Python reports it on its way out
+    return status
+
+
+def _run(arguments: Sequence[str]) -> int:
+    try:
         command_line(next(iter(arguments), None))(list(arguments), prog_name="fcd")
     except SystemExit as stop:
+        # Typer and Rich answer a closed pipe with 1, which here means "quarantined".
+        if isinstance(stop.__context__, BrokenPipeError):
+            return Exit.CLOSED_PIPE
         return int(stop.code or 0)
     except FcdError as error:
         complain("error", str(error))

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 
@@ -32,6 +32,8 @@ class Exit(IntEnum):
     DATASET_HELD = 3
     NOTHING_YET = 4
     FAULT = 70
+    CLOSED_PIPE = 141
+    """As a shell reports a program that SIGPIPE has ended."""
 
 
 def complain(kind: str, text: str) -> None:
@@ -61,12 +63,16 @@ def printing() -> Iterator[None]:
         yield
         sys.stdout.flush()
     except BrokenPipeError:
-        raise  # a reader such as `head` has seen enough, and Typer ends quietly
+        raise  # a reader such as `head` has seen enough, and the command ends quietly
     except OSError as error:
-        # Python flushes again on its way out, and would fail again.
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        discard(sys.stdout)
         raise OutputError(f"cannot write to standard output: {error.strerror}") from error
+
+
+def discard(stream: TextIO) -> None:
+    """For a stream that has failed: Python flushes again on its way out, and would fail again."""
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 @contextmanager
