@@ -60,15 +60,23 @@ class Groups:
         self._records = records
 
     @cached_property
-    def _codes(self) -> pl.DataFrame:
-        """Numbers in place of the texts, for the first columns whose values vary and repeat."""
-        usable = [
+    def _usable(self) -> list[pl.Series]:
+        """The columns whose values vary and repeat."""
+        return [
             cells
             for cells in self._records.get_columns()
             if cells.dtype == pl.String
             and 1 < cells.drop_nulls().n_unique() <= cells.count() - _FEWEST_PAIRS
         ]
-        return pl.DataFrame([cells.rank("dense") for cells in usable[:_MOST_COLUMNS]])
+
+    @cached_property
+    def _codes(self) -> pl.DataFrame:
+        """Numbers in place of the texts, for the first of them."""
+        return pl.DataFrame([cells.rank("dense") for cells in self._usable[:_MOST_COLUMNS]])
+
+    @cached_property
+    def not_compared(self) -> set[str]:
+        return {cells.name for cells in self._usable[_MOST_COLUMNS:]}
 
     def vouched(self, key: str, values: Collection[str]) -> set[str]:
         """The values that fill whole groups of another column. Slips are scattered instead."""

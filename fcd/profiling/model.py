@@ -56,6 +56,10 @@ class Profile(TypedDict):
     reading: dict[str, str | int | None]
     warnings: list[str]
     columns: list[ColumnProfile]
+    columns_left_out: list[str]
+    """The emptiest columns of a wide table. They have no profile and no rules."""
+    columns_not_compared: list[str]
+    """Those past the limit of the search for dependencies."""
     keys: list[Key]
     dependencies: list[Dependency]
     rules: dict[str, Any]

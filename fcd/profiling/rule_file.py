@@ -57,6 +57,19 @@ def rule_file(profile: Profile) -> str:
     return "\n".join(lines) + "\n"
 
 
+def left_out_note(profile: Profile) -> str:
+    taken, others = len(profile["columns"]), profile["columns_left_out"]
+    return (
+        f"only the fullest {taken:,} of {taken + len(others):,} columns are profiled, "
+        f"and not {_some(others)}; --max-columns takes more"
+    )
+
+
+def _some(terms: list[str]) -> str:
+    named = ", ".join(visible(term, 60) for term in terms[:_SHOWN])
+    return f"{named} and {len(terms) - _SHOWN:,} more" if len(terms) > _SHOWN else named
+
+
 def _can_be_named(term: str) -> bool:
     """The parser trims a few control characters that a column's name keeps."""
     return bool(term.strip()) and name_key(term.strip()) == name_key(term)
@@ -70,6 +83,10 @@ def _introduction(profile: Profile) -> Iterator[str]:
             f"Profiled on a random sample of {count_of(profile['sampled'], 'record')}. Fill rates,"
             " keys and columns with few values were counted over all."
         )
+    if profile["columns_left_out"]:
+        yield f"The table is wide, so {left_out_note(profile)}."
+    if profile["columns_not_compared"]:
+        yield f"Dependencies were not sought for {_some(profile['columns_not_compared'])}."
     yield "Each rule is what most values obey, so the others will show. Review them before use."
     yield "In shapes, A is a capital, a another letter, 9 a digit, and + more of the same."
 

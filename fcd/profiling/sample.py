@@ -40,8 +40,9 @@ class Sample:
         return Counts.of(_each_value(self.records[column.key]))
 
 
-def take_sample(table: Table, size: int | None, progress: Progress) -> Sample:
-    columns = table.shape.columns
+def take_sample(
+    table: Table, columns: Sequence[Column], size: int | None, progress: Progress
+) -> Sample:
     size = size or min(_SAMPLE_RECORDS, _SAMPLE_CELLS // max(len(columns), 1))
     schema = {column.key: column.schema[column.key] for column in columns}
     kept = pl.DataFrame(schema={_LOT: pl.UInt64(), **schema})

@@ -170,3 +170,20 @@ def test_json_holds_the_figures(fcd):
 def test_no_records_give_no_rules_and_no_file_is_an_error(fcd):
     assert "rules: []" in fcd("profile", fcd.write("a.csv", "a,b\n")).stdout
     assert fcd("profile", "absent.csv").status == 2
+
+
+def test_of_a_wide_table_the_fullest_columns_are_profiled(fcd):
+    records = [{f"f{n}": "1", "id": f"S{n:03}"} for n in range(40)]
+    name = fcd.write("a.json", json.dumps(records))
+    found = fcd("profile", name, "--max-columns", 2, "--json").json
+    assert [column["term"] for column in found["columns"]] == ["f0", "id"]
+    assert found["columns_left_out"] == [f"f{n}" for n in range(1, 40)]
+    done = fcd("profile", name, "--max-columns", 2)
+    assert "fullest 2 of 41 columns" in done.stdout
+    assert "not f1, f2, f3 and 36 more" in done.stderr
+
+
+def test_columns_past_the_search_for_dependencies_are_named(monkeypatch):
+    monkeypatch.setattr("fcd.profiling.dependencies._MOST_COLUMNS", 2)
+    profile = profile_table(table_of([dict.fromkeys("abc", city) for city in CITIES * 5]), "t")
+    assert "Dependencies were not sought for c." in rule_file(profile)

@@ -14,6 +14,10 @@ def profile(
         int | None,
         typer.Option(min=100, metavar="N", help="Sample this many records, not 100,000."),
     ] = None,
+    max_columns: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Profile this many of the fullest columns, not 200."),
+    ] = None,
     as_json: AsJson = False,
     encoding: reading.Encoding = None,
     delimiter: reading.Delimiter = None,
@@ -35,7 +39,13 @@ def profile(
     )
     with stoppable(), progress_bar() as progress:
         opened = open_input(file, ReadOptions(**given), table=table, query=query, progress=progress)
-        found = profile_table(opened.table, opened.name, sample_size=sample, progress=progress)
+        found = profile_table(
+            opened.table,
+            opened.name,
+            sample_size=sample,
+            max_columns=max_columns,
+            progress=progress,
+        )
     for warning in found["warnings"]:
         complain("warning", warning)
     if as_json:
