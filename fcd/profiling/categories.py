@@ -1,4 +1,4 @@
-"""The list of a column with few values. A rare value is left out only if it is a misspelling."""
+"""The list of a column with few values. Misspellings and stray values are left out."""
 
 import re
 from collections.abc import Callable, Collection
@@ -29,6 +29,9 @@ _SHORT_RARER = 20
 _FEW_CODES = 10
 _LONG = 7
 
+_STRAY_COUNT = 2
+_STRAY_RARER = 20
+
 
 def suggest_values(counts: Counts, vouch: Vouch) -> Suggestion | None:
     if counts.total < _FEWEST_VALUES or len(counts) > _MOST_COMPARED:
@@ -44,10 +47,26 @@ def suggest_values(counts: Counts, vouch: Vouch) -> Suggestion | None:
         return None
     if len(listed) > _ALWAYS_LISTED and len(counts) - len(listed) < _COMMON_SLIPS:
         return None  # so long a list must earn its place
-    values = sorted(listed.values)
+    fits &= ~counts.among(_strays(listed))
+    if counts.share(fits) < MOST:
+        return None
+    values = sorted(counts.values.filter(fits))
     if any(len(value) > _LONGEST_LISTED or not value.strip() for value in values):
         return None
     return Suggestion({"values": values}, fits)
+
+
+def _strays(counts: Counts) -> set[str]:
+    """One-offs beside a few common values. Where the counts tail off, rare values are ordinary."""
+    is_rare = counts.counts <= _STRAY_COUNT
+    common, rare = counts.where(~is_rare), counts.where(is_rare)
+    if not rare or not 0 < len(common) <= LONG_LIST:
+        return set()
+    if common.counts[-1] < _STRAY_RARER * rare.counts[0]:
+        return set()
+    # Any number would be the sibling of any other.
+    models = [model for model in common.values if not model.isdigit()]
+    return {value for value in rare.values if not any(_is_sibling(value, each) for each in models)}
 
 
 def _misspellings(counts: Counts) -> set[str]:

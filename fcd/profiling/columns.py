@@ -35,6 +35,7 @@ def profile_column(column: Column, sample: Sample, groups: Groups) -> ColumnProf
     if filled and filled * (1 - placeholders) >= _REQUIRED * sample.well_shaped:
         settings = {"required": True, **settings}
     outliers = counts.where(~suggestion.fits)
+    shown = LONG_LIST if "values" in settings else _SHOWN
     return ColumnProfile(
         term=column.name,
         repeated=column.repeated,
@@ -48,7 +49,7 @@ def profile_column(column: Column, sample: Sample, groups: Groups) -> ColumnProf
         frequent=_most_frequent(counts),
         suggested=settings,
         outlier_rate=share_of(outliers.total, counts.total),
-        outliers=[value[:_LONGEST_SHOWN] for value in outliers.values[:_SHOWN]],
+        outliers=[value[:_LONGEST_SHOWN] for value in outliers.values[:shown]],
     )
 
 

@@ -104,7 +104,9 @@ def _notes(column: ColumnProfile, profile: Profile) -> Iterator[str]:
     yield f"{_names([term])}: {filled}, {kind}"
     yield f"Shapes: {_frequencies(column['shapes'])}"
     if column["outliers"]:
-        examples = ", ".join(f'"{visible(value, 24)}"' for value in column["outliers"][:_SHOWN])
+        # Whoever reviews a list must see what it lacks, to put back what is right.
+        shown = column["outliers"][: None if "values" in column["suggested"] else _SHOWN]
+        examples = ", ".join(f'"{visible(value, 24)}"' for value in shown)
         yield f"Outliers: {percent(column['outlier_rate'])}, such as {examples}"
     for key in profile["keys"]:
         if key["terms"] == [term]:

@@ -49,8 +49,11 @@ def column(values):
         (["DE", "FR", "NA", "NO", "IT"] * 40, ["UK"], {"source": "iso3166-1"}),
         (["yes", "no"] * 100, ["yse", "yas", "yez"], {"type": "boolean"}),
         (CITIES * 30, ["Hambrug", "LYON", ""], {"values": sorted(CITIES), "required": True}),
+        (["KG", "L", "ST"] * 200, ["42", "???", "Stück"], {"values": ["KG", "L", "ST"]}),
+        (CITIES * 70, ["12345", "-", "-"], {"values": sorted(CITIES)}),
+        (["X"] * 277, ["yes"], {"values": ["X"]}),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_the_outliers_show(right, wrong, suggested):
     values, records = column(right + wrong)
@@ -62,13 +65,13 @@ def test_the_outliers_show(right, wrong, suggested):
 @pytest.mark.parametrize(
     "values",
     [
-        ["active"] * 300 + ["blocked"] * 40 + ["archived"],
-        ["NET30"] * 300 + ["NET45", "NET60", "NET90", "PREPAID"],
+        ["active"] * 300 + ["blocked"] * 40 + ["new"] * 6 + ["archived"],
+        ["NET30"] * 300 + ["NET45", "NET60", "NET90"],
         ["Category A"] * 300 + ["Category B", "Category C"],
-        ["Y"] * 200 + ["N"] * 100 + ["U"],
-        ["Iraq"] * 300 + ["Iran", "Peru", "Chad"],
-        ["CA", "DE", "IN", "GA", "PA"] * 60 + ["NY", "TX", "OH", "WI"],
-        [a + b for a in "ACMN" for b in "AEY"] * 40 + ["DE", "AS", "CQ", "GA"],
+        ["Y"] * 200 + ["N"] * 100 + ["U"] * 3,
+        ["Iraq"] * 300 + ["Oman"] * 8 + ["Iran", "Peru", "Chad"],
+        ["CA", "DE", "IN", "GA", "PA"] * 60 + ["NY"] * 5 + ["TX", "OH", "WI"],
+        [a + b for a in "ACMN" for b in "AEY"] * 40 + ["OR"] * 5 + ["DE", "AS", "CQ", "GA"],
         many(lambda n: n + 1, 1003),
         many(lambda n: 30_000 + 235 * n),
         many(lambda n: round(RANDOM.lognormvariate(3, 1.5), 2)),
@@ -104,7 +107,8 @@ def test_a_key_of_two_columns():
 
 def test_a_sample_is_named_and_hides_neither_rare_values_nor_duplicates():
     records = [{"id": f"S{n // 2:05}", "state": "open"} for n in range(6000)]
-    records[4321]["state"] = "void"
+    for record in records[4321:4324]:
+        record["state"] = "void"
     table = table_of(records)
     whole = profile_table(table, "t", sample_size=100)
     cut(table, [1000, 1001, 5000])
@@ -187,3 +191,8 @@ def test_columns_past_the_search_for_dependencies_are_named(monkeypatch):
     monkeypatch.setattr("fcd.profiling.dependencies._MOST_COLUMNS", 2)
     profile = profile_table(table_of([dict.fromkeys("abc", city) for city in CITIES * 5]), "t")
     assert "Dependencies were not sought for c." in rule_file(profile)
+
+
+def test_what_a_list_leaves_out_is_named():
+    records = column(["KG", "L", "ST"] * 200 + ["42", "???", "Stück", "kg"])[1]
+    assert '"42", "???", "Stück", "kg"' in rule_file(profile_table(table_of(records), "t"))
