@@ -29,7 +29,6 @@ _SHORT_RARER = 20
 _FEW_CODES = 10
 _LONG = 7
 
-_STRAY_COUNT = 2
 _STRAY_RARER = 20
 
 
@@ -58,11 +57,11 @@ def suggest_values(counts: Counts, vouch: Vouch) -> Suggestion | None:
 
 def _strays(counts: Counts) -> set[str]:
     """One-offs beside a few common values. Where the counts tail off, rare values are ordinary."""
-    is_rare = counts.counts <= _STRAY_COUNT
+    is_rare = counts.counts == 1
     common, rare = counts.where(~is_rare), counts.where(is_rare)
     if not rare or not 0 < len(common) <= LONG_LIST:
         return set()
-    if common.counts[-1] < _STRAY_RARER * rare.counts[0]:
+    if common.counts[-1] < _STRAY_RARER:
         return set()
     # Any number would be the sibling of any other.
     models = [model for model in common.values if not model.isdigit()]
