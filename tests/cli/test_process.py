@@ -114,10 +114,11 @@ def test_a_full_standard_output_is_one_error(tmp_path, options):
         (["check", "in.csv"], "stdout"),
         (["check", "in.csv", "--json"], "stdout"),
         (["check", "absent.csv"], "stderr"),
-        (["--version"], "stdout"),
+        (["dictionary", "export"], "stdout"),
     ],
 )
-def test_a_closed_pipe_is_no_verdict(tmp_path, arguments, closed):
+def test_a_closed_pipe_is_no_verdict(tmp_path, monkeypatch, arguments, closed):
+    monkeypatch.setenv("FCD_HOME", str(tmp_path / "home"))
     (tmp_path / "in.csv").write_text("id\n1\n")
     reader, writer = os.pipe()
     os.close(reader)

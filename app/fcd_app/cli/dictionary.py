@@ -1,6 +1,6 @@
 """`fcd dictionary`."""
 
-import sys
+import io
 from functools import partial
 from typing import Annotated
 
@@ -13,7 +13,7 @@ from fcd.readers.options import ReadOptions
 from fcd.storage.pages import every
 from fcd_app.cli import reading as file_options
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
-from fcd_app.cli.terminal import AsJson, complain
+from fcd_app.cli.terminal import AsJson, complain, print_text
 from fcd_app.settings import load_settings
 from fcd_dictionary import terms, transfer, unknown_terms, vocabularies
 from fcd_dictionary.entries import Entry, apply_entries
@@ -70,8 +70,10 @@ preferred, value, shared_value. A new term without an identifier gets an IRDI.
 @app.command()
 def export(vocabulary: Annotated[str | None, typer.Argument()] = None) -> None:
     """Print one vocabulary, or all, as CSV that `import` reads."""
+    file = io.BytesIO()  # Polars would hide that a failure to write is a closed pipe
     with reading() as session:
-        transfer.export_entries(session, OPERATOR, vocabulary, sys.stdout.buffer)
+        transfer.export_entries(session, OPERATOR, vocabulary, file)
+    print_text(file.getvalue().decode())
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """`fcd rules` and `fcd lists`."""
 
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -178,7 +177,7 @@ def show_list(name: str, version: Version = None, organization: Organization = N
     """Print a list as CSV."""
     with reading() as session:
         rows = reference_lists.list_content(session, OPERATOR.owner(organization), name, version)
-    rows.write_csv(sys.stdout.buffer)
+    print_text(rows.write_csv())
 
 
 @lists_app.command("list")
