@@ -21,7 +21,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+# The tests start hundreds of processes, which may be told to write no bytecode themselves.
 test: lint
+	@$(BIN)/python -m compileall -q app dictionary fcd icsapi services
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 servers: install

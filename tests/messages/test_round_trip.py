@@ -38,7 +38,7 @@ lists: {units: [KG, 0042], plants: [[DE, 1], [FR, 2]]}
 rules:
   - {term: name, max_length: 80, required: true, min_length: 2, description: "two\nlines"}
   - {term: state, required: yes, when: "country = 'US'", id: us, severity: warn}
-  - {term: [country, plant], source: plants, ignore_case: true, unique: keep_first}
+  - {term: [country, plant], source: plants, ignore_case: true, unique: keep_first, scope: feed}
   - {term: unit, values: [KG, L], pattern: ' \d"<', message: Use KG or L}
   - {term: id, required: true}
   - {term: iban, format: iban, missing: ["0"]}
