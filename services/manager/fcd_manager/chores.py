@@ -32,7 +32,8 @@ class Chores:
         self._stopping = threading.Event()
         self._left_until: dict[str, float] = {}
         every: dict[str, tuple[float, Callable[[], object]]] = {
-            "history": (0.5, self._record),
+            # A round costs much the same for one message as for a hundred, so rounds are few.
+            "history": (2, self._record),
             "checkpoints": (1, database.checkpoint),
             "drop folders": (1, DropFolders(context).look),
             "waivers": (1, partial(end_due_waivers, context)),
