@@ -13,7 +13,9 @@ RULES = {"key": ["id"], "dataset": {"min_records": 2}, "rules": [{"term": "n", "
 
 
 def night(records, wrong=0):
-    return "\n".join(["id,n", *(f"S{n},{'x' if n >= records - wrong else n}" for n in range(records))])
+    return "\n".join(
+        ["id,n", *(f"S{n},{'x' if n >= records - wrong else n}" for n in range(records))]
+    )
 
 
 def alerts(wall):

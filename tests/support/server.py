@@ -139,6 +139,7 @@ class Server:
 
     def stored(self):
         """All that a refusal must leave as it is."""
+        self.command("alerts")  # brings history up to date, which would else change meanwhile
         engine = sa.create_engine(f"sqlite:///{self.home / 'fcd.db'}")
         with engine.connect() as connection:
             counts = {
