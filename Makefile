@@ -23,7 +23,7 @@ lint: install
 
 # The tests start hundreds of processes, which may be told to write no bytecode themselves.
 test: lint
-	@$(BIN)/python -m compileall -q app dictionary fcd icsapi services
+	@$(BIN)/python -m compileall -q app console dictionary fcd icsapi services
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 servers: install

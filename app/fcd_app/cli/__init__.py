@@ -36,6 +36,8 @@ _COMMANDS = {
     "case": ("cases", "app", "The quarantine: fix, waive and discard."),
     "explain": ("explain", "explain", None),
     "trial": ("trial", "trial", None),
+    "lineage": ("lineage", "app", "Data sets, jobs and columns: what comes from where."),
+    "flows": ("flows", "app", "Which concepts flow between which systems."),
     "levels": ("watching", "levels", None),
     "alerts": ("watching", "alerts", None),
     "webhook": ("watching", "webhook_app", "Where alerts are sent."),

@@ -16,7 +16,7 @@ from fcd.storage.database import Database
 if TYPE_CHECKING:
     from alembic.config import Config
 
-LATEST = "0002"
+LATEST = "0007"
 SEEDED_TABLES = ("installation", "audit_head")
 """A migration gives each its one row."""
 

@@ -10,6 +10,7 @@ from fastapi.responses import RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, generate_latest
 from starlette.exceptions import HTTPException
 
+import fcd_120.routes
 import fcd_dictionary.routes
 import fcd_manager.routes
 from fcd import __version__
@@ -95,8 +96,9 @@ def create_api(manager: Context, parts: Sequence[IsReady], settings: Settings) -
         api.add_exception_handler(kind, problems.reply_to)
     api.state.manager, api.state.database = manager, manager.database
     api.state.limits, api.state.irdi_prefix = manager.limits, settings.irdi_prefix
-    for router in (*fcd_manager.routes.ROUTERS, *fcd_dictionary.routes.ROUTERS):
-        api.include_router(router, prefix="/v1", responses=_REFUSAL)
+    for owner in (fcd_manager.routes, fcd_dictionary.routes, fcd_120.routes):
+        for router in owner.ROUTERS:
+            api.include_router(router, prefix="/v1", responses=_REFUSAL)
     api.include_router(_operations(parts, manager.database, manager.metrics.registry))
     api.add_route("/", lambda _request: RedirectResponse("/docs"), include_in_schema=False)
     api.add_middleware(GZipMiddleware, minimum_size=2**14, compresslevel=1)

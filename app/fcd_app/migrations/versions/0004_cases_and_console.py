@@ -1,0 +1,8 @@
+"""cases_and_console."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

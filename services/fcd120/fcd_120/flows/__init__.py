@@ -1,0 +1,1 @@
+"""Concept lineage: which business concepts flow between which systems."""

@@ -1,0 +1,1 @@
+"""Operational lineage: OpenLineage events, and the graph of data sets, jobs and columns."""

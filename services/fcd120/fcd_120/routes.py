@@ -1,0 +1,7 @@
+"""Every router of FCD.120 that stands under `/v1`."""
+
+from fcd_120.exchanges import routes as exchanges
+from fcd_120.flows import routes as flows
+from fcd_120.lineage import routes as lineage
+
+ROUTERS = (*lineage.ROUTERS, *exchanges.ROUTERS, *flows.ROUTERS)
