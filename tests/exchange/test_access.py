@@ -2,16 +2,20 @@
 
 import re
 from dataclasses import dataclass
+from urllib.parse import quote
 
 import httpx
 import pytest
 
 import icsapi
 from fcd_app.server.gate import OPEN_PATHS, SIGN_IN
+from tests.exchange.access_samples import gathered, planted
 from tests.support.server import App, Person, Server
 
 SECRET = "hush"
 """It is in every name and value of the organization that is spied on."""
+
+NAMES, PARAMETERS, BODIES, MAKING = map(gathered, ["NAMES", "PARAMETERS", "BODIES", "MAKING"])
 
 
 @dataclass
@@ -73,54 +77,51 @@ def world(tmp_path_factory):
         }
         stranger = server.app("--steward", "--organization", "other")
         admin = server.person("admin", "--organization", "other")
-        yield World(server, provider, receiver, stranger, admin, things)
+        world = World(server, provider, receiver, stranger, admin, things)
+        things |= planted(world)
+        yield world
 
 
 def call(client, method, path, operation, names):
     """The route with a name of the given set in each place where it takes one."""
+
+    def sample(table):
+        entry = table.get(operation["operationId"], {})
+        return entry(names) if callable(entry) else entry
+
     kind = (
         "application" if "/applications" in path else "vocabulary" if "/vocab" in path else "thing"
     )
-    fill = {
-        "name": "passed.csv" if "/files/" in path else names[kind],
-        "request_id": names["request"],
-    }
-    url = re.sub(r"\{(\w+)\}", lambda found: fill.get(found[1], names["message"]), path)
-    known = names | {"to": names["application"], "state": "inactive", "seconds": "0"}
+    own = sample(PARAMETERS)
+    named = "passed.csv" if "/files/" in path else names[kind]
+    known = names | {"name": named, "request_id": names["request"]} | own
+    url = re.sub(
+        r"\{(\w+)\}", lambda found: quote(str(known.get(found[1], names["message"])), ""), path
+    )
     parameters = {
         each["name"]: known[each["name"]]
         for each in operation.get("parameters", [])
-        if each["in"] == "query" and (each["required"] or each["name"] in ("to", "vocabulary"))
+        if each["in"] == "query"
+        and (each["required"] or each["name"] in ("to", "vocabulary", *own))
     }
-    bodies = {
-        "send_request": {"provider": names["application"]},
-        "add_feed": {
-            "name": "mine",
-            "source": names["application"],
-            "destination": names["application"],
-        },
-        "add_application": {"name": "mine", "vocabulary": names["vocabulary"]},
-        "decline_request": {"reason": "no"},
-        "reject": {"reason": "no"},
-        "compare_rules": {"rules": []},
-        "erase_record": {"key": names["key"]},
-        "waive_cases": {"all": {}, "until": "1d", "reason": "no"},
-        **{f"{verb}_cases": {"all": {}, "reason": "no"} for verb in ("fix", "discard", "recheck")},
-    }
-    body = bodies.get(operation["operationId"], {}) if "requestBody" in operation else None
-    return client.request(method, url.removeprefix("/v1"), params=parameters, json=body)
+    body = sample(BODIES) if "requestBody" in operation else None
+    return client.request(method, client.base_url.join(url), params=parameters, json=body)
 
 
 def names_of(world):
-    return world.things | {
-        "application": "hush-provider",
-        "vocabulary": "hush-words",
-        "thing": "hush-thing",
-        "term": "hush-term",
-        "key": "hush",
-        "value": "hush-value",
-        "identifier": "hush#1",
-    }
+    names = NAMES | world.things
+    return {kind: name[0] if isinstance(name, tuple) else name for kind, name in names.items()}
+
+
+def twin_of(name):
+    """A name of the same form that names nothing."""
+    if isinstance(name, tuple):
+        return name[1]
+    if not isinstance(name, str):
+        return name
+    if re.fullmatch(r"[0-9a-f-]{32,36}", name):
+        return name[:8].translate(str.maketrans("0123456789abcdef", "123456789abcdef0")) + name[8:]
+    return name.replace(SECRET, "void")
 
 
 def test_no_route_answers_without_a_valid_token(world):
@@ -151,11 +152,10 @@ def test_the_open_routes_tell_nothing_of_anyone(world):
 
 def test_an_applications_token_does_no_stewards_work(world):
     for method, path, operation in world.routes():
-        if operation["tags"][0] not in ("sending", "receiving"):
-            assert (
-                call(world.provider.http, method, path, operation, names_of(world)).status_code
-                == 403
-            )
+        is_for_applications = path.startswith("/api/v1/")
+        if not is_for_applications and operation["tags"][0] not in ("sending", "receiving"):
+            reply = call(world.provider.http, method, path, operation, names_of(world))
+            assert reply.status_code == 403, (method, path)
 
 
 def test_a_viewer_changes_nothing(world):
@@ -163,17 +163,17 @@ def test_a_viewer_changes_nothing(world):
     assert viewer.http.get("/feeds/hush-thing/cases").json()["items"][0]["key"] == "hush"
     for method, path, operation in world.routes():
         if method != "GET" and path not in ("/v1/sign-out", "/v1/password"):
-            assert call(viewer.http, method, path, operation, names_of(world)).status_code == 403
+            reply = call(viewer.http, method, path, operation, names_of(world))
+            assert reply.status_code == 403, (method, path)
 
 
 @pytest.mark.parametrize("who", ["stranger", "strange_admin"])
 def test_another_organization_learns_no_more_than_it_would_of_things_that_do_not_exist(world, who):
     http = getattr(world, who).http
     real = names_of(world)
-    invented = {kind: name.replace(SECRET, "void") for kind, name in real.items()}
-    invented |= {"message": "0" * 32, "request": "1" * 32}
+    invented = {kind: twin_of(name) for kind, name in (NAMES | world.things).items()}
     for route in world.routes():
-        if route[2]["operationId"] in ("set_vocabulary", "add_version", "add_list_version"):
+        if route[2]["operationId"] in MAKING:
             continue  # they make something; see the next test
         if route[1] == "/v1/sign-out":
             continue
@@ -181,7 +181,7 @@ def test_another_organization_learns_no_more_than_it_would_of_things_that_do_not
         about_invented = call(http, *route, invented)
         answer = about_real.text
         for kind, name in real.items():
-            answer = answer.replace(name, invented[kind])
+            answer = re.sub(rf"\b{re.escape(str(name))}\b", str(invented[kind]), answer)
         assert (about_real.status_code, answer) == (
             about_invented.status_code,
             about_invented.text,
