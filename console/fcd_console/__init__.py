@@ -1,1 +1,12 @@
-"""The stewards' web pages."""
+"""The stewards' web pages, under `/console`.
+
+A page is a function in `pages/` that takes a `Visit`, calls the owners' queries, and renders a
+template that extends `layout.html` with the macros of `parts.html` and `forms.html`.
+
+Pages work as plain links and forms. A form posts to a function that makes its change inside
+`visit.attempt()` and redirects; if that is refused, it shows the form's page again, where the
+macros put back what was typed. htmx refreshes a part of a page, mostly by selecting it from the
+whole page's reply. The content security policy allows no inline script or style.
+
+`guard.py` lets nobody in who has not signed in, and `visit.py` takes no form without its token.
+"""

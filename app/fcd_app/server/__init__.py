@@ -85,7 +85,11 @@ def serve(
             timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         )
         address = f"[{host}]" if ":" in host else host
-        _log.info("serving", extra={"url": f"http://{address}:{listener.getsockname()[1]}"})
+        url = f"http://{address}:{listener.getsockname()[1]}"
+        _log.info("serving", extra={"url": url})
+        if only in (None, MANAGER) and (link := api.state.invitation.link(manager.database)):
+            # Not in the log, which others may read.
+            print(f"To create the admin, open {url}{link}", flush=True)
         _Server(config, bell).run([listener])
     _log.info("stopped")
 

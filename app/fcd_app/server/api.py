@@ -6,7 +6,6 @@ from typing import Any
 from fastapi import APIRouter, FastAPI, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.gzip import GZipMiddleware
-from fastapi.responses import RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, generate_latest
 from starlette.exceptions import HTTPException
 
@@ -16,6 +15,7 @@ import fcd_manager.routes
 from fcd import __version__
 from fcd.storage.database import Database
 from fcd_app.server import problems
+from fcd_app.server.console import mount_console
 from fcd_app.server.gate import OPEN_PATHS, Gate
 from fcd_app.settings import Settings
 from fcd_manager.context import Context
@@ -88,8 +88,8 @@ def create_api(manager: Context, parts: Sequence[IsReady], settings: Settings) -
         title="FCD",
         version=__version__,
         description=_DESCRIPTION,
+        docs_url=None,
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
     for kind in (HTTPException, RequestValidationError):
@@ -100,7 +100,7 @@ def create_api(manager: Context, parts: Sequence[IsReady], settings: Settings) -
         for router in owner.ROUTERS:
             api.include_router(router, prefix="/v1", responses=_REFUSAL)
     api.include_router(_operations(parts, manager.database, manager.metrics.registry))
-    api.add_route("/", lambda _request: RedirectResponse("/docs"), include_in_schema=False)
+    mount_console(api, manager, parts, settings)
     api.add_middleware(GZipMiddleware, minimum_size=2**14, compresslevel=1)
     api.add_middleware(Gate, manager=manager)
     return api

@@ -1,7 +1,7 @@
 """Stands before every route: who is calling, how large a body may be, and what happened.
 
 It is middleware and no dependency, because FastAPI reads a body before it solves dependencies,
-and because a new route is then closed unless it is listed here.
+and because a new route is then closed unless it is listed here. The console has a guard of its own.
 """
 
 import logging
@@ -17,6 +17,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from fcd.access import Caller
 from fcd.web import token_of
 from fcd_app.server.problems import reply_to
+from fcd_console.addresses import is_in_console, url
+from fcd_console.guard import OPEN_PAGES
 from fcd_manager import applications, people
 from fcd_manager.context import Context
 
@@ -24,6 +26,7 @@ SIGN_IN = "/v1/sign-in"
 OPEN_PATHS = frozenset(["/", "/healthz", "/metrics", "/docs", "/openapi.json", SIGN_IN])
 
 _OPEN_BODY_BYTES = 2**14
+_TAKE_RECORDS = ("/v1/messages", url("check"))
 
 _log = logging.getLogger("fcd.http")
 
@@ -43,7 +46,7 @@ class Gate:
             await send(message)
 
         try:
-            if scope["path"] not in OPEN_PATHS:
+            if scope["path"] not in OPEN_PATHS and not is_in_console(scope["path"]):
                 request.state.caller = await self._authenticate(request)
             await self._app(scope, self._limited(request, receive), noting_status)
         except Exception as error:
@@ -70,9 +73,9 @@ class Gate:
 
     def _limited(self, request: Request, receive: Receive) -> Receive:
         limits, received = self._manager.limits, 0
-        if request.scope["path"] in OPEN_PATHS:
+        if request.scope["path"] in OPEN_PATHS | OPEN_PAGES:
             limits = replace(limits, body_bytes=_OPEN_BODY_BYTES)
-        limit = "message_bytes" if request.scope["path"] == "/v1/messages" else "body_bytes"
+        limit = "message_bytes" if request.scope["path"] in _TAKE_RECORDS else "body_bytes"
         limits.enforce(limit, int(request.headers.get("content-length", 0)))
 
         async def counting() -> MutableMapping[str, Any]:

@@ -120,6 +120,12 @@ def list_people(session: Session, caller: Caller, paging: Paging) -> Page[Person
     return paging.of(session, query, [Person.name], PersonView.of)
 
 
+def has_admin(session: Session) -> bool:
+    """Of any organization."""
+    admins = select(Person.name).filter_by(role="admin", is_active=True)
+    return session.exec(admins.limit(1)).first() is not None
+
+
 def caller_of(person: Person) -> Caller:
     if not person.is_active:
         raise UnauthenticatedError(f"'{person.name}' is no longer active")
@@ -187,11 +193,16 @@ def _decoy() -> str:
     return _HASHER.hash(secrets.token_hex())
 
 
-def _hash(password: str) -> str:
+def checked_password(password: str) -> str:
     if len(password) < _SHORTEST_PASSWORD:
         raise FcdError(f"a password has at least {_SHORTEST_PASSWORD} characters")
+    return password
+
+
+def _hash(password: str) -> str:
+    normal = _normal(checked_password(password))
     with _HASHING:
-        return _HASHER.hash(_normal(password))
+        return _HASHER.hash(normal)
 
 
 def _normal(password: str) -> str:

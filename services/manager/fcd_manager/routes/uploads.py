@@ -24,7 +24,7 @@ async def receive_parts(request: Request, name: str | None, limits: Limits) -> d
     """By name: `records`, and from a form also `rules` and `provenance`."""
     kind, options = parse_options_header(request.headers.get("content-type"))
     if kind != b"multipart/form-data":
-        upload = Upload(_file_name(name) or f"message{_SUFFIXES.get(kind, '')}", limits)
+        upload = Upload(file_name_of(name) or f"message{_SUFFIXES.get(kind, '')}", limits)
         async for chunk in request.stream():
             upload.write(chunk)
         return {"records": upload.finish()}
@@ -39,7 +39,7 @@ async def receive_parts(request: Request, name: str | None, limits: Limits) -> d
     return {part: upload.finish() for part, upload in form.uploads.items()}
 
 
-def _file_name(name: str | None) -> str:
+def file_name_of(name: str | None) -> str:
     """It only labels messages, and tells the format. It never names a path."""
     return "".join(filter(str.isprintable, PurePosixPath(name or "").name))[-200:]
 
@@ -69,7 +69,7 @@ class _Form:
         if part not in _PARTS or part in self.uploads:
             raise InputError(f"the form takes one each of {', '.join(_PARTS)}, and no '{part}'")
         given = self._name if part == "records" else None
-        name = _file_name(given or options.get(b"filename", b"").decode(errors="replace"))
+        name = file_name_of(given or options.get(b"filename", b"").decode(errors="replace"))
         self._current = self.uploads[part] = Upload(name or part, self._limits, _PARTS[part])
 
     def _end(self) -> None:

@@ -1,0 +1,43 @@
+"""The console as an application, to be mounted at `PREFIX`."""
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
+
+from fcd.errors import FcdError
+from fcd.web_errors import describe_error
+from fcd_console.addresses import STATIC_FOLDER
+from fcd_console.guard import Guard
+from fcd_console.host import Host
+from fcd_console.pages import ROUTERS
+from fcd_console.visit import Visit, visit_of
+from fcd_manager.context import Context
+
+_HEADINGS = {
+    403: "You may not do this",
+    404: "There is no such page",
+    413: "This is too large",
+    429: "Please wait a moment",
+    500: "Something went wrong",
+    503: "FCD is not ready",
+}
+
+
+def create_console(manager: Context, host: Host) -> ASGIApp:
+    console = FastAPI(openapi_url=None, dependencies=[Depends(visit_of)])
+    console.state.manager, console.state.database = manager, manager.database
+    console.state.host, console.state.irdi_prefix = host, host.irdi_prefix
+    for kind in (FcdError, HTTPException, RequestValidationError, Exception):
+        console.add_exception_handler(kind, _error_page)
+    for router in ROUTERS:
+        console.include_router(router)
+    console.mount("/static/{edition}", StaticFiles(directory=STATIC_FOLDER))
+    return Guard(console, manager)
+
+
+def _error_page(request: Request, error: Exception) -> Response:
+    status, _code, detail = describe_error(error)
+    heading = _HEADINGS.get(status, "This cannot be done")
+    return Visit(request).page("error.html", status=status, heading=heading, detail=detail)

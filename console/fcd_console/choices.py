@@ -1,0 +1,28 @@
+"""The names that forms offer."""
+
+from functools import partial
+
+from sqlmodel import Session
+
+from fcd.access import Caller
+from fcd.storage.pages import every
+from fcd_dictionary.rule_sets import list_rule_sets
+from fcd_dictionary.vocabularies import list_vocabularies
+from fcd_manager.applications import list_applications
+from fcd_manager.feeds import list_feeds
+
+
+def application_names(session: Session, caller: Caller) -> list[str]:
+    return [each.name for each in every(partial(list_applications, session, caller))]
+
+
+def feed_names(session: Session, caller: Caller) -> list[str]:
+    return [each.name for each in every(partial(list_feeds, session, caller))]
+
+
+def rule_set_names(session: Session, caller: Caller) -> list[str]:
+    return [each.name for each in every(partial(list_rule_sets, session, caller))]
+
+
+def vocabulary_names(session: Session, caller: Caller) -> list[str]:
+    return [each.name for each in every(partial(list_vocabularies, session, caller))]

@@ -1,0 +1,66 @@
+"""Stands before every page, so that a new one is closed unless it is listed here."""
+
+from collections.abc import MutableMapping
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import RedirectResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from fcd.access import Caller
+from fcd.errors import UnauthenticatedError
+from fcd_console import cookies
+from fcd_console.addresses import PREFIX, url
+from fcd_manager import people
+from fcd_manager.context import Context
+
+OPEN_PAGES = frozenset([url("sign-in"), url("set-up")])
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = [
+    (b"content-security-policy", _POLICY.encode()),
+    (b"referrer-policy", b"same-origin"),
+    (b"cross-origin-opener-policy", b"same-origin"),
+]
+_KEPT, _NOT_KEPT = b"max-age=31536000, immutable", b"no-store"
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, manager: Context) -> None:
+        self._app, self._manager = app, manager
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        is_static = scope["path"].startswith(f"{PREFIX}/static/")
+
+        async def with_headers(message: MutableMapping[str, Any]) -> None:
+            if message["type"] == "http.response.start":
+                caching = _KEPT if is_static and message["status"] < 400 else _NOT_KEPT
+                message["headers"] = [*message["headers"], *_HEADERS, (b"cache-control", caching)]
+            await send(message)
+
+        reply = self._app
+        if not is_static and scope["path"] not in OPEN_PAGES:
+            try:
+                request.state.caller = await run_in_threadpool(self._signed_in, request)
+            except UnauthenticatedError:
+                reply = _to_sign_in(request)
+        await reply(scope, receive, with_headers)
+
+    def _signed_in(self, request: Request) -> Caller:
+        with self._manager.database.read() as session:
+            return people.authenticate(session, request.cookies.get(cookies.SIGN_IN, ""))
+
+
+def _to_sign_in(request: Request) -> Response:
+    wanted = request.scope["raw_path"].decode("latin-1")
+    wanted += f"?{request.url.query}" if request.url.query else ""
+    is_page = request.method == "GET" and "hx-request" not in request.headers
+    address = url("sign-in", next=wanted if is_page and wanted != url() else None)
+    if "hx-request" in request.headers:
+        return Response(status_code=204, headers={"hx-redirect": address})
+    return RedirectResponse(address, 303)

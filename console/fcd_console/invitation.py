@@ -1,0 +1,39 @@
+"""The one-time link with which the first admin is made."""
+
+import hmac
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fcd.errors import NotFoundError
+from fcd.storage.database import Database
+from fcd_console.addresses import url
+from fcd_manager.people import has_admin
+
+
+class Invitation:
+    """Its code is stored nowhere, so it also ends with the process that printed it."""
+
+    def __init__(self) -> None:
+        self._code, self._lock = secrets.token_urlsafe(24), threading.Lock()
+        self._is_used = False
+
+    def link(self, database: Database) -> str | None:
+        with database.read() as session:
+            is_over = self._is_used or has_admin(session)
+        return None if is_over else url("set-up", code=self._code)
+
+    def verify(self, database: Database, code: str) -> None:
+        if not (hmac.compare_digest(code.encode(), self._code.encode()) and self.link(database)):
+            raise NotFoundError(
+                "this link is used up, or from an earlier start; "
+                "until there is an admin, 'fcd serve' prints a new one at each start"
+            )
+
+    @contextmanager
+    def using(self, database: Database, code: str) -> Iterator[None]:
+        with self._lock:
+            self.verify(database, code)
+            yield
+            self._is_used = True

@@ -1,0 +1,83 @@
+// What every page does. It runs before the page is drawn, so that the chosen theme never flashes.
+"use strict";
+
+(() => {
+  const root = document.documentElement;
+  if (localStorage.getItem("fcd-theme")) root.dataset.theme = localStorage.getItem("fcd-theme");
+
+  function on(type, selector, handle) {
+    document.addEventListener(type, (event) => {
+      const element = event.target.closest?.(selector);
+      if (element) handle(element, event);
+    });
+  }
+
+  function showProblem(text) {
+    const note = Object.assign(document.createElement("p"), { className: "note bad", textContent: text });
+    note.setAttribute("role", "alert");
+    document.getElementById("messages").replaceChildren(note);
+    note.scrollIntoView({ block: "nearest" });
+  }
+
+  on("click", "[data-theme-switch]", () => {
+    const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+    root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+    localStorage.setItem("fcd-theme", root.dataset.theme);
+    document.dispatchEvent(new Event("themechange"));
+  });
+
+  on("click", "[data-toggle]", (button) => {
+    button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") !== "true");
+  });
+
+  on("click", "[data-copy]", (button) => {
+    const source = document.getElementById(button.dataset.copy);
+    getSelection().selectAllChildren(source);
+    navigator.clipboard?.writeText(source.textContent).then(() => (button.textContent = "Copied"));
+  });
+
+  on("change", ".drop input", (input) => {
+    const [file] = input.files;
+    input.parentElement.classList.toggle("filled", Boolean(file));
+    input.parentElement.querySelector("[data-file-name]").textContent = file?.name ?? "Choose a file";
+  });
+
+  // A form asks its question, and is not sent twice by a double click.
+  on("submit", "form[method=post]", (form, event) => {
+    if (event.defaultPrevented) return;
+    const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
+    if (form.ariaBusy === "true" || (question && !confirm(question))) return event.preventDefault();
+    form.ariaBusy = "true";
+    setTimeout(() => (form.ariaBusy = null), 3000); // a download leaves the page as it is
+  });
+
+  document.addEventListener("keydown", (event) => {
+    const search = document.querySelector("main input[type=search]");
+    if (event.key === "/" && search && !event.target.matches("input, textarea, select")) {
+      event.preventDefault();
+      search.focus();
+    }
+  });
+
+  document.addEventListener("DOMContentLoaded", () => {
+    (document.querySelector("[aria-invalid=true]") ?? document.querySelector("[data-focus]"))?.focus();
+  });
+
+  document.addEventListener("htmx:config:request", (event) => {
+    event.detail.ctx.request.headers["x-form-token"] = document.querySelector("meta[name=form-token]").content;
+  });
+
+  // An error page is no part of this one: its cause is shown, and the rest stays as it is.
+  document.addEventListener("htmx:after:request", (event) => {
+    const { response, text } = event.detail.ctx;
+    if (response.status < 400) return;
+    const cause = new DOMParser().parseFromString(text, "text/html").getElementById("error");
+    if (!cause && response.status < 500) return;
+    event.preventDefault();
+    showProblem(cause?.textContent ?? "FCD does not answer. Try again in a moment.");
+  });
+
+  document.addEventListener("htmx:error", (event) => {
+    if (event.detail.error?.name === "TypeError") showProblem("FCD cannot be reached. Try again in a moment.");
+  });
+})();

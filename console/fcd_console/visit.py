@@ -1,0 +1,175 @@
+"""One request of one person: who it is, what was sent, and the ways to answer."""
+
+import hmac
+import secrets
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Annotated, Any
+from urllib.parse import quote, unquote, urlencode
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from pydantic import ValidationError
+from starlette.datastructures import FormData, UploadFile
+
+from fcd.access import Caller, Right
+from fcd.bus.service import OUTAGES
+from fcd.errors import FcdError, ForbiddenError, InputError
+from fcd.readers.source import Source, Upload
+from fcd.storage.pages import Paging
+from fcd.web_errors import status_of
+from fcd_console import cookies
+from fcd_console.rendering import render
+from fcd_manager.context import Context
+from fcd_manager.routes.uploads import file_name_of
+
+ROWS_A_PAGE = 50
+
+_NOBODY = Caller("nobody", "", Right.NONE, "person")
+_LONGEST_NOTICE, _MOST_FIELDS = 400, 50_000
+
+
+class Visit:
+    def __init__(self, request: Request, form: FormData | None = None) -> None:
+        self.request, self.query, self.form = request, request.query_params, form or FormData()
+        self.manager: Context = request.app.state.manager
+        self.caller: Caller = getattr(request.state, "caller", _NOBODY)
+        if reason := self.text("reason"):
+            self.caller = replace(self.caller, reason=reason)
+        self.db = self.manager.database.used_by(self.caller)
+        self.problem: FcdError | None = None
+        """Why the form was refused."""
+        self.field_at_fault: str | None = None
+        self.notice = unquote(request.cookies.get(cookies.NOTICE, ""))
+        """What the change before this page did."""
+        known = cookies.VISITOR if self.caller is _NOBODY else cookies.SIGN_IN
+        self._secret = request.cookies.get(known) or secrets.token_hex(32)
+        self.form_token = cookies.form_token(self._secret)
+
+    @property
+    def is_steward(self) -> bool:
+        return self.caller.right >= Right.STEWARD
+
+    @property
+    def is_admin(self) -> bool:
+        return self.caller.right >= Right.ADMIN
+
+    @property
+    def paging(self) -> Paging:
+        return Paging(self.query.get("after") or None, ROWS_A_PAGE)
+
+    def here(self, **changes: object) -> str:
+        """This page's address, with some of its query changed; None takes a name out."""
+        kept = [pair for pair in self.query.multi_items() if pair[0] not in changes]
+        query = urlencode([*kept, *(pair for pair in changes.items() if pair[1] is not None)])
+        return quote(self.request.scope["path"]) + (f"?{query}" if query else "")
+
+    def typed(self, name: str) -> str:
+        """A field as it was typed, but for the line ends, which browsers change."""
+        value = self.form.get(name)
+        return value.replace("\r\n", "\n") if isinstance(value, str) else ""
+
+    def text(self, name: str) -> str | None:
+        """A field without its outer spaces, or None if nothing is left."""
+        return self.typed(name).strip() or None
+
+    def required(self, name: str) -> str:
+        with self.about(name):
+            if (text := self.text(name)) is None:
+                raise InputError(f"fill in '{name.replace('_', ' ')}'")
+            return text
+
+    def texts(self, name: str) -> list[str]:
+        return [value for value in self.form.getlist(name) if isinstance(value, str)]
+
+    def is_ticked(self, name: str) -> bool:
+        return name in self.form
+
+    def file(self, name: str, limit: str = "body_bytes") -> Source:
+        sent = self.form.get(name)
+        with self.about(name):
+            if not isinstance(sent, UploadFile) or not sent.filename:
+                raise InputError("choose a file")
+            upload = Upload(file_name_of(sent.filename), self.manager.limits, limit)
+            sent.file.seek(0)
+            while chunk := sent.file.read(2**20):
+                upload.write(chunk)
+            return upload.finish()
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """A refusal ends the block, and the page that follows shows it with what was typed."""
+        try:
+            yield
+        except OUTAGES:
+            raise
+        except FcdError as refusal:
+            self.problem = refusal
+        except ValidationError as invalid:
+            fault = invalid.errors()[0]
+            self.field_at_fault = str(fault["loc"][-1]) if fault["loc"] else None
+            self.problem = InputError(f"'{self.field_at_fault}': {fault['msg'].lower()}")
+
+    @contextmanager
+    def about(self, field: str) -> Iterator[None]:
+        """A refusal in this block is that field's fault, and is shown beside it."""
+        try:
+            yield
+        except FcdError:
+            self.field_at_fault = field
+            raise
+
+    def page(self, template: str, /, *, status: int | None = None, **values: Any) -> Response:
+        status = status or (status_of(self.problem) if self.problem else 200)
+        response = HTMLResponse(render(template, visit=self, **values), status)
+        if cookies.NOTICE in self.request.cookies:
+            cookies.drop_cookie(response, cookies.NOTICE)
+        if self.caller is _NOBODY:
+            cookies.set_cookie(self.request, response, cookies.VISITOR, self._secret)
+        return response
+
+    def redirect(self, address: str, notice: str = "") -> Response:
+        response: Response = RedirectResponse(address, 303)
+        if "hx-request" in self.request.headers:
+            response = Response(status_code=204, headers={"hx-redirect": address})
+        if notice:
+            short = notice if len(notice) < _LONGEST_NOTICE else f"{notice[:_LONGEST_NOTICE]}…"
+            cookies.set_cookie(self.request, response, cookies.NOTICE, quote(short, safe=""))
+        return response
+
+    def download(self, content: bytes, name: str) -> Response:
+        disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
+        headers = {"content-disposition": disposition}
+        return Response(content, media_type="application/octet-stream", headers=headers)
+
+
+async def visit_of(request: Request) -> AsyncIterator[Visit]:
+    """Every route depends on it, so none can take a form that another site made."""
+    if request.method in ("GET", "HEAD"):
+        yield Visit(request)
+        return
+    largest = request.app.state.manager.limits.body_bytes
+    async with request.form(max_fields=_MOST_FIELDS, max_part_size=largest) as form:
+        visit = Visit(request, form)
+        sent = request.headers.get("x-form-token") or visit.typed("form_token")
+        is_foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if is_foreign or not hmac.compare_digest(sent.encode(), visit.form_token.encode()):
+            raise ForbiddenError("this form is out of date, or another site's; load it again")
+        yield visit
+
+
+Anyone = Annotated[Visit, Depends(visit_of)]
+
+
+def _with(right: Right) -> Any:
+    async def checked(visit: Anyone) -> Visit:
+        visit.caller.require(right)
+        return visit
+
+    return Depends(checked)
+
+
+Viewer = Annotated[Visit, _with(Right.VIEWER)]
+Steward = Annotated[Visit, _with(Right.STEWARD)]
+Admin = Annotated[Visit, _with(Right.ADMIN)]

@@ -1,0 +1,58 @@
+"""Adding and changing feeds."""
+
+from tests.support.console import MARKUP, assert_usable
+from tests.support.server import unique
+
+
+def stored(console, name):
+    return next(each for each in console.server.listed("feed", "list") if each["name"] == name)
+
+
+def test_a_steward_adds_a_feed_and_changes_it(console, browser):
+    source, destination, name = console.app(), console.app(), unique("feed")
+    page = console.tab(browser, console.person())
+    page.goto("/console/feeds")
+    page.get_by_role("link", name="Add a feed").click()
+    page.get_by_label("Name", exact=True).fill(name)
+    page.get_by_label("From the application").fill(source.name)
+    page.get_by_label("To the application").fill(destination.name)
+    page.get_by_label("Withhold").check()
+    page.get_by_label("Due every").fill("often")
+    page.get_by_role("button", name="Add the feed").click()
+    assert "schedule" in page.get_by_role("alert").inner_text()
+    assert_usable(page)
+
+    page.get_by_label("Due every").fill("1d")
+    page.get_by_role("button", name="Add the feed").click()
+    feed = stored(console, name)
+    assert (feed["source"], feed["withhold"], feed["schedule"]) == (source.name, True, "1d")
+
+    page.goto(f"/console/feeds/{name}/settings")
+    page.get_by_label("Withhold").uncheck()
+    page.get_by_text("How to read the file").click()
+    page.get_by_label("Delimiter").fill("tab")
+    page.get_by_role("button", name="Save").click()
+    feed = stored(console, name)
+    assert (feed["withhold"], feed["schedule"], feed["reader"]) == (
+        False,
+        "1d",
+        {"delimiter": "\t"},
+    )
+
+
+def test_a_refused_form_keeps_what_was_typed_as_text(console):
+    typed = {"name": MARKUP, "source": "a", "destination": "b", "withhold": "on"}
+    reply = console.person().post("/feeds/_new", typed)
+    assert (reply.status, reply.field("name"), reply.field("withhold")) == (422, MARKUP, "on")
+    assert f"'{MARKUP}' cannot name a feed" in reply.message
+
+
+def test_a_feed_between_organizations_waits_for_the_other_steward(console):
+    other, name = console.other_organization(), unique("feed")
+    route = {"source": console.app().name, "destination": other.app().name, "name": name}
+    steward = console.person()
+    steward.post("/feeds/_new", route | {"destination_organization": other.organization})
+    assert steward.post(f"/feeds/{name}/agreement").status == 403
+    assert not stored(console, name)["is_agreed"]
+    other.person().post(f"/feeds/{name}/agreement")
+    assert stored(console, name)["is_agreed"]
