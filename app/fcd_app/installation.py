@@ -15,10 +15,11 @@ from fcd.files import AnyPath, is_hdfs
 from fcd.storage.blobs import Blobs
 from fcd.storage.database import Database
 from fcd_110 import examine
+from fcd_120.exchanges.recording import record
 from fcd_app.checking.scorer import STAGES
 from fcd_app.migrations import bring_up_to_date
 from fcd_app.settings import Settings
-from fcd_manager.context import Context, Timing
+from fcd_manager.context import Context, Lineage, Timing
 from fcd_manager.throttle import Throttle
 
 if TYPE_CHECKING:
@@ -88,6 +89,7 @@ def manager_of(settings: Settings, database: Database, bus: Bus | None = None) -
             settings.drop_seconds,
         ),
         Throttle(settings.max_rate, settings.max_backlog),
+        Lineage(settings.lineage_namespace, record),
         bus,
         cluster_of(settings),
     )

@@ -28,6 +28,9 @@ class Settings(BaseSettings):
 
     spark_master: str | None = None
 
+    lineage_namespace: str = Field(default="fcd", pattern=r"^[!-~]{1,100}$")
+    lineage_forward: bool = False
+
     url: str | None = None
     token: SecretStr | None = None
 

@@ -10,6 +10,7 @@ from polars.exceptions import PanicException
 
 from fcd.bus.service import OUTAGES
 from fcd.parallel import join_all
+from fcd_manager.completed import hand_over
 from fcd_manager.context import Context
 from fcd_manager.drop_folders.service import DropFolders
 from fcd_manager.history.recorder import feeds_behind, keep_up
@@ -34,6 +35,7 @@ class Chores:
         every: dict[str, tuple[float, Callable[[], object]]] = {
             # A round costs much the same for one message as for a hundred, so rounds are few.
             "history": (2, self._record),
+            "lineage": (2, partial(hand_over, context)),
             "checkpoints": (1, database.checkpoint),
             "drop folders": (1, DropFolders(context).look),
             "waivers": (1, partial(end_due_waivers, context)),

@@ -11,6 +11,7 @@ from fcd.bus.service import WORK, Service
 from fcd.storage.bulk import among, insert_all, update_all
 from fcd.storage.columns import now
 from fcd.storage.database import changed
+from fcd_manager import completed
 from fcd_manager.context import Context
 from fcd_manager.judging import Judging
 from fcd_manager.tables import Delivery, DeliveryKind, MessageState, StoredMessage
@@ -41,6 +42,7 @@ def fail(context: Context, message_id: str, cause: str) -> None:
     with context.database.write() as session:
         if not changed(session, failed):
             return
+        completed.queue(session, [message_id])
         message = session.get_one(StoredMessage, message_id)
         news = {message.sender: f"the message failed: {cause}"}
         if message.request_id:
@@ -131,4 +133,5 @@ def _store(
         for message, request in ending.items()
     ]
     insert_all(session, Delivery, deliveries, delivery)
+    completed.queue(session, ending)
     return ending

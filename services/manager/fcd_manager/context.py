@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
+from sqlmodel import Session
+
 from fcd.bus.bus import Bus
+from fcd.bus.completed import Completed
 from fcd.bus.service import Workshop
 from fcd.lexicon import Gap
 from fcd.limits import Limits
@@ -34,6 +37,15 @@ class Timing:
     drop_seconds: float
 
 
+@dataclass(frozen=True)
+class Lineage:
+    """FCD.120, as far as the manager needs it."""
+
+    namespace: str
+    """Of this installation's jobs and data sets, in OpenLineage."""
+    record: Callable[[Session, Sequence[Completed]], None]
+
+
 @dataclass
 class Context:
     database: Database
@@ -45,6 +57,7 @@ class Context:
     limits: Limits
     timing: Timing
     throttle: Throttle
+    lineage: Lineage
     bus: Bus | None = None
     """None in a command: what it accepts waits in the database for the server."""
     cluster: "Cluster | None" = None

@@ -181,6 +181,14 @@ class StoredMessage(SQLModel, table=True):
     result: str | None = column(LongText(), default=None)
 
 
+class Untold(SQLModel, table=True):
+    """A message that has ended, until FCD.120 has been told of it."""
+
+    __tablename__ = "untold"
+
+    message_id: str = column(Name(32), primary_key=True)
+
+
 class RequestState(StrEnum):
     OPEN = "open"
     ANSWERED = "answered"

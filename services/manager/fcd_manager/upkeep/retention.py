@@ -13,12 +13,13 @@ from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, now
 from fcd.storage.database import changed
 from fcd.values.durations import duration_of
+from fcd_manager.completed import hand_over
 from fcd_manager.context import Context
 from fcd_manager.history import ledger, revisions
 from fcd_manager.history.identity import KEY, is_keyed
 from fcd_manager.history.recorder import catch_up
 from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ledger, Ruling, State, Unrecorded
-from fcd_manager.tables import Delivery, DeliveryState, Feed, MessageState, StoredMessage
+from fcd_manager.tables import Delivery, DeliveryState, Feed, MessageState, StoredMessage, Untold
 from fcd_manager.upkeep.rewriting import Rewriter
 
 _MESSAGES_AT_ONCE, _BUCKETS_AT_ONCE = 200, 1000
@@ -39,6 +40,7 @@ def feeds_with_retention(session: Session) -> list[Feed]:
 
 def expire(context: Context, feed: Feed, *, with_history: bool = True) -> Expiry:
     catch_up(context, feed.name)
+    hand_over(context)
     expiry = Expiry(feed=feed.name)
     if feed.keep_payloads:
         _expire_payloads(context, feed, now() - duration_of(feed.keep_payloads), expiry)
@@ -64,6 +66,7 @@ def _expire_payloads(context: Context, feed: Feed, before: datetime, expiry: Exp
         StoredMessage.accepted_at < before,
         StoredMessage.state != MessageState.ACCEPTED.value,
         col(StoredMessage.id).not_in(select(Unrecorded.message_id).filter_by(feed=feed.name)),
+        col(StoredMessage.id).not_in(select(Untold.message_id)),
     )
     with context.database.read() as session:
         rows = session.exec(due.outerjoin(Delivery, col(Delivery.id) == StoredMessage.id)).all()

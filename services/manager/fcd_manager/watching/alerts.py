@@ -39,7 +39,9 @@ def raise_alert(session: Session, feed: Feed, kind: AlertKind, about: str, text:
 def list_alerts(session: Session, caller: Caller, feed: str | None, paging: Paging) -> Page[Alert]:
     """The newest first."""
     names = visible_feeds(caller).with_only_columns(col(Feed.name))
-    query = select(Alert).where(col(Alert.feed).in_(names))
+    query = select(Alert)
+    if own := caller.organization:
+        query = query.where(col(Alert.feed).in_(names) | (col(Alert.organization) == own))
     if feed is not None:
         query = query.where(Alert.feed == find_feed(session, caller, feed).name)
     return paging.of(session, query, [Alert.id], lambda row: row, descending=True)
@@ -64,11 +66,17 @@ def announce(database: Database) -> None:
             new = update(Alert).filter_by(id=alert.id, is_announced=False)
             if not changed(session, new.values(is_announced=True)):
                 continue  # another manager has
-            feed = session.get_one(Feed, alert.feed)
-            ends = [feed.source_organization, feed.destination_organization]
+            ends = _concerned(session, alert)
             for hook in session.exec(select(Webhook).where(col(Webhook.organization).in_(ends))):
                 session.add(Post(alert=alert.id, organization=hook.organization, webhook=hook.name))
         _log.warning("alert", extra=alert.model_dump(include={"id", "feed", "kind", "text"}))
+
+
+def _concerned(session: Session, alert: Alert) -> list[str | None]:
+    if not alert.feed:
+        return [alert.organization]
+    feed = session.get_one(Feed, alert.feed)
+    return [feed.source_organization, feed.destination_organization]
 
 
 def _newly_silent(session: Session, feed: Feed) -> datetime | None:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import ClassVar
 
 import sqlalchemy as sa
+from pydantic import field_serializer
 from sqlmodel import Field, Index, Session, SQLModel, UniqueConstraint
 
 from fcd.storage.audit import Subject
@@ -50,13 +51,22 @@ class Alert(SQLModel, table=True):
     __table_args__ = (UniqueConstraint("feed", "kind", "about"),)
 
     id: str = column(Name(32), primary_key=True, default_factory=new_id)
-    feed: str = column(Name(140))
+    feed: str = column(Name(140), default="")
+    """Empty if it is about a job, since a unique constraint would let nulls repeat."""
+    organization: str | None = column(Name(100), default=None)
+    """Whose job it is. A feed's alert is for both its ends."""
+    namespace: str | None = column(LongText(), default=None)
+    job: str | None = column(LongText(), default=None)
     kind: str = column(Name(16))
     about: str = column(Name(64))
     """Such as a message's id. One thing raises one alert of a kind."""
     text: str = column(LongText())
     at: datetime = created()
     is_announced: bool = Field(default=False, index=True, exclude=True)
+
+    @field_serializer("feed", when_used="json")
+    def _null_for_none(self, feed: str) -> str | None:
+        return feed or None
 
 
 class Webhook(SQLModel, table=True):

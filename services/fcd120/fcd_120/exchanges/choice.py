@@ -1,0 +1,134 @@
+"""Picks exchanges by their message, their source, their rules and their time."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+from sqlmodel import Session, col, or_, select
+
+from fcd.access import Caller
+from fcd.bus.completed import Passage
+from fcd.errors import FcdError, NotFoundError, suggest
+from fcd.storage.bulk import among
+from fcd.values.moments import moment_of
+from fcd_120.exchanges import names
+from fcd_120.exchanges.names import Named
+from fcd_120.exchanges.store import passages_of
+from fcd_120.exchanges.tables import Exchange, ExchangeSource
+from fcd_dictionary.rule_sets import active_rules
+from fcd_dictionary.tables import RuleSetVersion
+
+Chosen = sa.ColumnElement[bool]
+
+_SHORTEST_FINGERPRINT = 8
+
+
+class Question(BaseModel):
+    """All that is given must hold."""
+
+    message: str | None = Field(default=None, description="FCD's id of a message.")
+    feed: str | None = None
+    sender: str | None = Field(default=None, description="An application.")
+    dataset: str | None = Field(default=None, description="The data came from it, by any way.")
+    namespace: str | None = Field(default=None, description="That data set's.")
+    rules: str | None = Field(default=None, description="A rule set's name, or a fingerprint.")
+    version: int | None = Field(default=None, ge=1, lt=2**31, description="Of that rule set.")
+    since: str | None = Field(default=None, description="A time, or a date from its start.")
+    until: str | None = Field(default=None, description="A time, or a date to its end.")
+
+
+class Choice:
+    """Among the exchanges with an end in the caller's organization."""
+
+    def __init__(self, session: Session, caller: Caller) -> None:
+        self._session, self._caller = session, caller
+        self.passages: Mapping[str, Passage] = passages_of(session, caller)
+        self.visible = self._of(self.passages)
+
+    def of(self, question: Question, sources: Collection[Named] = ()) -> Chosen:
+        """`sources` are the question's data set and those made of it."""
+        if question.version and not question.rules:
+            raise FcdError("a version is that of a rule set; name it too")
+        chosen = [self.visible]
+        if question.message is not None:
+            chosen.append(self._message(question.message))
+        if question.feed is not None:
+            feeds = {digest: each.feed for digest, each in self.passages.items()}
+            chosen.append(self._named(question.feed, feeds, "by a feed"))
+        if question.sender is not None:
+            senders = {digest: each.sender.application for digest, each in self.passages.items()}
+            chosen.append(self._named(question.sender, senders, "from an application"))
+        if question.dataset is not None:
+            chosen.append(self._made_of(sources))
+        if question.rules is not None:
+            chosen.append(self._judged_by(question.rules, question.version))
+        if question.since:
+            chosen.append(col(Exchange.accepted_at) >= _start_of(question.since))
+        if question.until:
+            chosen.append(col(Exchange.accepted_at) <= moment_of(question.until))
+        return sa.and_(*chosen)
+
+    def _of(self, digests: Collection[str]) -> Chosen:
+        return among(self._session, Exchange.passage, digests)
+
+    def _message(self, message_id: str) -> Chosen:
+        found = self._session.get(Exchange, message_id)
+        if found is None or found.passage not in self.passages:
+            raise NotFoundError(f"no message '{message_id}' has ended")
+        return col(Exchange.id) == message_id
+
+    def _named(self, name: str, by_passage: Mapping[str, str], way: str) -> Chosen:
+        if name not in by_passage.values():
+            raise NotFoundError(
+                f"nothing has gone {way} '{name}'{suggest(name, by_passage.values())}"
+            )
+        return self._of([digest for digest, each in by_passage.items() if each == name])
+
+    def _made_of(self, sources: Collection[Named]) -> Chosen:
+        sent = [digest for digest, each in self.passages.items() if names.sent(each) in sources]
+        own = [
+            d for d, each in self.passages.items() if self._caller.may_see(each.sender.organization)
+        ]
+        digests = among(self._session, ExchangeSource.dataset, [each.digest for each in sources])
+        naming = col(Exchange.id).in_(select(ExchangeSource.message_id).where(digests))
+        return or_(self._of(sent), self._of(own) & naming)
+
+    def _judged_by(self, name: str, version: int | None) -> Chosen:
+        """A feed's rules are known by their version, and other parties' by their fingerprint."""
+        fingerprints = self._fingerprints(name, version)
+
+        def is_meant(passage: Passage) -> bool:
+            if passage.rule_set == name and version in (None, passage.rule_version):
+                return True
+            for rules in passage.form.rules:
+                is_feeds = rules.role == "feed"
+                if not is_feeds and rules.fingerprint in fingerprints:
+                    return True
+                is_hash = len(name) >= _SHORTEST_FINGERPRINT and rules.fingerprint.startswith(name)
+                if version is None and (is_hash or rules.name == name):
+                    return True
+            return False
+
+        meant = [digest for digest, passage in self.passages.items() if is_meant(passage)]
+        if not (meant or fingerprints):
+            known = {passage.rule_set for passage in self.passages.values() if passage.rule_set}
+            if name in known:
+                raise NotFoundError(f"the rule set '{name}' has no version {version}")
+            raise NotFoundError(f"no message was judged by rules '{name}'{suggest(name, known)}")
+        return self._of(meant)
+
+    def _fingerprints(self, name: str, version: int | None) -> set[str]:
+        query = select(RuleSetVersion.organization, RuleSetVersion.version).filter_by(name=name)
+        return {
+            active_rules(self._session, owner, name, number).fingerprint
+            for owner, number in self._session.exec(query).all()
+            if self._caller.may_see(owner) and version in (None, number)
+        }
+
+
+def _start_of(text: str) -> datetime:
+    with suppress(ValueError):
+        return datetime.combine(date.fromisoformat(text.strip()), time.min, UTC)
+    return moment_of(text)

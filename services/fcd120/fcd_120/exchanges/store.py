@@ -1,0 +1,165 @@
+"""Keeps one short row for each exchange, and reads it back."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+from sqlmodel import Session, col, or_, select
+
+from fcd.access import Caller
+from fcd.bus.completed import Completed, Passage
+from fcd.storage.bulk import among, insert_all
+from fcd.storage.database import insert_if_absent
+from fcd_120.exchanges import names
+from fcd_120.exchanges.names import Named
+from fcd_120.exchanges.tables import Exchange, ExchangeDay, ExchangeSource, Mark, StoredPassage
+
+_parsed = lru_cache(256)(Passage.from_json)
+
+
+class Told(NamedTuple):
+    """An exchange, with the data sets that it was made of."""
+
+    message: Completed
+    sources: Sequence[Named] = ()
+    number: int = 0
+
+
+def locked_mark(session: Session, name: str) -> Mark:
+    insert_if_absent(session, Mark(name=name))
+    return session.get_one(Mark, name, with_for_update=True)
+
+
+def store(session: Session, batch: Sequence[Completed]) -> list[Told]:
+    """Returns those that were absent."""
+    mark = locked_mark(session, "exchanges")
+    ids = [message.id for message in batch]
+    known = set(session.exec(select(Exchange.id).where(among(session, Exchange.id, ids))))
+    new = dict(enumerate((each for each in batch if each.id not in known), mark.position + 1))
+    if not new:
+        return []
+    mark.position += len(new)
+    for passage in {message.passage for message in new.values()}:
+        insert_if_absent(session, _stored(passage))
+    insert_all(session, Exchange, [_row(number, each) for number, each in new.items()], {})
+    _add_to_days(session, new.values())
+    sources = _store_sources(session, list(new.values()))
+    return [Told(each, sources.get(each.id, ()), number) for number, each in new.items()]
+
+
+def passages_of(session: Session, caller: Caller, *conditions: Any) -> dict[str, Passage]:
+    """By digest, those with an end in the caller's organization."""
+    query = select(StoredPassage.digest, StoredPassage.document).where(*conditions)
+    if own := caller.organization:
+        ends = StoredPassage.sender_organization, StoredPassage.receiver_organization
+        query = query.where(or_(*(col(end) == own for end in ends)))
+    return {digest: _parsed(document) for digest, document in session.exec(query)}
+
+
+def read_back(session: Session, rows: Sequence[Exchange]) -> list[Told]:
+    theirs = among(session, StoredPassage.digest, {row.passage for row in rows})
+    documents = session.exec(select(StoredPassage.digest, StoredPassage.document).where(theirs))
+    passages = {digest: _parsed(document) for digest, document in documents}
+    named = among(session, ExchangeSource.message_id, [row.id for row in rows])
+    sources = defaultdict(list)
+    for source in session.exec(select(ExchangeSource).where(named)):
+        sources[source.message_id].append(Named(source.namespace, source.name))
+    return [
+        Told(_message(row, passages[row.passage]), sorted(sources[row.id]), row.number)
+        for row in rows
+    ]
+
+
+def _stored(passage: Passage) -> StoredPassage:
+    return StoredPassage(
+        digest=passage.digest,
+        feed=passage.feed,
+        sender_organization=passage.sender.organization,
+        receiver_organization=passage.receiver.organization,
+        document=passage.to_json(),
+    )
+
+
+def _row(number: int, message: Completed) -> dict[str, Any]:
+    levels = message.completeness, message.accuracy, message.with_accuracy
+    return {
+        "id": message.id,
+        "number": number,
+        "passage": message.passage.digest,
+        "accepted_at": message.accepted_at,
+        "finished_at": message.finished_at,
+        "is_failed": message.is_failed,
+        "records": message.counts[0],
+        "passed": message.counts[1],
+        "facts": to_json([message.sha256, message.counts, *levels, message.broken]).decode(),
+    }
+
+
+def _message(row: Exchange, passage: Passage) -> Completed:
+    sha256, counts, completeness, accuracy, with_accuracy, broken = json.loads(row.facts)
+    head = row.id, passage, row.accepted_at, row.finished_at, row.is_failed, sha256
+    return Completed(*head, tuple(counts), completeness, accuracy, with_accuracy, tuple(broken))
+
+
+def _add_to_days(session: Session, messages: Iterable[Completed]) -> None:
+    days = defaultdict(list)
+    for message in messages:
+        if not message.is_failed:
+            days[message.passage.digest, message.finished_at.date()].append(message)
+    for (passage, date), own in days.items():
+        times, key = [each.finished_at for each in own], (passage, date.isoformat())
+        day = session.get(ExchangeDay, key) or ExchangeDay(
+            passage=passage, day=key[1], first_at=times[0], last_at=times[0]
+        )
+        addends = [json.loads(day.counts), *(each.counts for each in own)]
+        counts = [sum(figures) for figures in zip_longest(*addends, fillvalue=0)]
+        day.counts, day.records, day.passed = json.dumps(counts), counts[0], counts[1]
+        day.first_at, day.last_at = min(day.first_at, *times), max(day.last_at, *times)
+        day.messages += len(own)
+        day.completeness_sum += sum((each.completeness or 0) * each.counts[0] for each in own)
+        day.accuracy_sum += sum((each.accuracy or 0) * each.with_accuracy for each in own)
+        day.with_accuracy += sum(each.with_accuracy for each in own)
+        session.add(day)
+
+
+def _store_sources(session: Session, messages: Sequence[Completed]) -> dict[str, list[Named]]:
+    earlier = _passages_by_message(session, {id for each in messages for id in each.origins})
+    rows, sources = [], {}
+    for message in messages:
+        if not (message.locations or message.origins):
+            continue
+        found: dict[Named, str | None] = dict.fromkeys(
+            filter(None, map(names.dataset_at, message.locations))
+        )
+        for origin in earlier.keys() & message.origins:
+            if dataset := _link(earlier[origin], message.passage):
+                found[dataset] = origin
+        sources[message.id] = sorted(found)
+        rows += [
+            {"message_id": message.id, "dataset": each.digest, **each._asdict(), "origin": origin}
+            for each, origin in found.items()
+        ]
+    if rows:
+        insert_all(session, ExchangeSource, rows, {})
+    return sources
+
+
+def _passages_by_message(session: Session, ids: set[str]) -> dict[str, Passage]:
+    if not (ids := {each for each in ids if each.isalnum()}):
+        return {}
+    joined = select(Exchange.id, StoredPassage.document).join(
+        StoredPassage, col(StoredPassage.digest) == Exchange.passage
+    )
+    rows = session.exec(joined.where(among(session, Exchange.id, ids)))
+    return {message_id: _parsed(document) for message_id, document in rows}
+
+
+def _link(earlier: Passage, later: Passage) -> Named | None:
+    """A provenance is the sender's own claim. It counts if the sender did get that message."""
+    if later.is_release:
+        return names.quarantined(earlier) if earlier.feed == later.feed else None
+    return names.delivered(earlier) if earlier.receiver == later.sender else None

@@ -1,0 +1,80 @@
+"""A feed of suppliers from `erp` to `shop`, which speak different vocabularies."""
+
+import json
+
+from fcd.access import OPERATOR, Caller, Right
+from fcd.readers.source import Source
+from fcd_120.exchanges.choice import Question
+from fcd_120.exchanges.impact import impact
+from fcd_manager import intake
+from fcd_manager.completed import DELIVERIES, hand_over
+from fcd_manager.deadlines import Watch
+from fcd_manager.submission import Submission
+from tests.support.dictionaries import SUPPLIERS
+
+RULES = {
+    "key": ["Nummer"],
+    "sensitive": ["UStId"],
+    "derive": {"Etikett": "Firma || ' ' || Land"},
+    "rules": [
+        {"term": "Firma", "required": True},
+        {"term": "UStId", "pattern": r"DE\d+"},
+    ],
+}
+# One passes, one has no name, and one has a wrong tax number.
+RECORDS = """\
+Nummer,Firma,Land,UStId
+S1001,Acme,Deutschland,DE811
+S1002,,Frankreich,DE812
+S1003,Bolt,Deutschland,geheim-77
+"""
+
+
+def viewer_of(organization):
+    return Caller("viewer", organization, Right.VIEWER, "person")
+
+
+class Suppliers:
+    def __init__(self, wall):
+        self.wall, self.context, self.fcd = wall, wall.context, wall.fcd
+        self.organizations = {"app": "default", "crm": "default"}
+
+    def do(self, *arguments):
+        outcome = self.fcd(*arguments)
+        assert outcome.status == 0, outcome.stderr
+        return outcome
+
+    def open(self, *options, receiver="default", rules=RULES):
+        header, *rows = SUPPLIERS.splitlines()
+        for name, vocabulary, owner in [("erp", "erp", "default"), ("shop", "crm", receiver)]:
+            own = [f"{row},{owner}" for row in rows if f",{vocabulary}," in row]
+            terms = self.fcd.write("terms.csv", "\n".join([f"{header},organization", *own]))
+            self.do("dictionary", "import", terms)
+            self.do("app", "add", name, "--vocabulary", vocabulary, "--organization", owner)
+            self.organizations[name] = owner
+        document = self.fcd.write("rules.json", json.dumps(rules))
+        ends = ["--from", "erp", "--to", "shop"]
+        self.do("feed", "add", "suppliers", *ends, "--rules", document, *options)
+        return self
+
+    def accept(self, records=RECORDS, sender="erp", to="shop", name="in.csv", **options):
+        submission = Submission(Source(name, records.encode()), to=to, **options)
+        caller = Caller(sender, self.organizations[sender])
+        return intake.submit(self.context, caller, submission).id
+
+    def send(self, *arguments, **options):
+        message_id = self.accept(*arguments, **options)
+        self.settle()
+        return message_id
+
+    def settle(self):
+        Watch(self.context, self.wall).round()
+        self.wall.run()
+        hand_over(self.context)
+
+    def ask(self, query, *arguments, caller=OPERATOR):
+        with self.context.database.read() as session:
+            return query(session, caller, *arguments)
+
+    def impact(self, caller=OPERATOR, **question):
+        return self.ask(impact, Question(**question), DELIVERIES, caller=caller)
