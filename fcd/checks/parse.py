@@ -231,6 +231,8 @@ def _lists(
 
 
 def _inline_list(node: Node) -> ReferenceList:
+    if node.codes:
+        return ReferenceList.of_codes(node.codes)
     rows = [(item, item.texts()) for item in node.items()]
     if not rows:
         raise node.error(f"the list {node.name} is empty, so nothing could pass")

@@ -15,6 +15,7 @@ from fcd.errors import NOWHERE, Place, RuleError, suggest
 Plain = str | list["Plain"] | dict[str, "Plain"]
 
 MAX_DEPTH = 16
+_LONG_LIST = 1000
 
 FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -27,6 +28,8 @@ class Node:
     place: Place = field(default=NOWHERE, compare=False)
     is_bare: bool = field(default=False, compare=False)
     """Written without quotes, so that in a data contract `null` is no text."""
+    codes: tuple[str, ...] = ()
+    """A long reference list's texts, in place of a node for each. Those take ten times as long."""
 
     @classmethod
     def of(
@@ -38,8 +41,9 @@ class Node:
         if depth > MAX_DEPTH:
             raise RuleError(f"{name} is nested too deeply", place)
         if isinstance(data, Mapping):
+            make = cls._of_reference_list if (depth, name) == (1, "'lists'") else cls.of
             entries = {
-                str(key): cls.of(value, place, f"'{key}'", depth + 1)
+                str(key): make(value, place, f"'{key}'", depth + 1)
                 for key, value in data.items()
                 if value is not None
             }
@@ -52,7 +56,16 @@ class Node:
             return cls(str(data).lower(), name, place)
         return cls(data.isoformat() if isinstance(data, date) else str(data), name, place)
 
+    @classmethod
+    def _of_reference_list(cls, data: Any, place: Place, name: str, depth: int) -> "Node":
+        is_long = isinstance(data, list) and len(data) > _LONG_LIST
+        if is_long and all(isinstance(item, str) and item.strip() for item in data):
+            return cls([], name, place, codes=tuple(data))
+        return cls.of(data, place, name, depth)
+
     def plain(self) -> Plain:
+        if self.codes:
+            return list(self.codes)
         if isinstance(self.value, list):
             return [item.plain() for item in self.value]
         if isinstance(self.value, dict):
@@ -75,7 +88,7 @@ class Node:
             raise self.error(f"{self.name} takes a list; start each item with '- '")
         if isinstance(self.value, str):
             return [self] if self.value else []
-        return self.value
+        return self.value or [Node(code, self.name, self.place) for code in self.codes]
 
     def texts(self) -> tuple[str, ...]:
         return tuple(item.text() for item in self.items())

@@ -31,6 +31,10 @@ class ReferenceList:
         schema = {str(position): pl.String for position in range(width)}
         return cls(pl.DataFrame(list(rows), schema=schema, orient="row"))
 
+    @classmethod
+    def of_codes(cls, codes: Sequence[str]) -> "ReferenceList":
+        return cls(pl.DataFrame({"code": list(codes)}, {"code": pl.String}))
+
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.rows.write_ndjson().encode()).hexdigest()
