@@ -53,6 +53,13 @@ class Payloads:
             put = Payloads(blobs).put
             return tuple(put(folder, batch, is_first=not n) for n, batch in enumerate(batches))
 
+    def some(self, part: Part, schema: Mapping[str, pl.DataType], wanted: pl.Expr) -> pl.DataFrame:
+        """The schema's columns of the wanted rows. Of a blob, only those are decoded."""
+        if part.blob is None:
+            return self.joined([part], schema).filter(wanted)
+        stored = pl.scan_parquet(io.BytesIO(self.blobs.get(part.blob)))
+        return stored.filter(wanted).select(list(schema)).collect()
+
     def get(self, part: Part, schema: Mapping[str, pl.DataType] | None = None) -> pl.DataFrame:
         """Columns that are not in the `schema` may be left out. Cells need one."""
         if part.cells is not None:

@@ -1,8 +1,14 @@
-"""cases_and_console."""
+"""The counts of a feed's open cases."""
+
+import sqlalchemy as sa
+from alembic import op
+
+from fcd.storage import columns
 
 revision = "0004"
 down_revision = "0003"
 
 
 def upgrade() -> None:
-    pass
+    with op.batch_alter_table("ledgers", schema=None) as batch_op:
+        batch_op.add_column(sa.Column("open_cases", columns.Document(), nullable=True))

@@ -14,11 +14,10 @@ from fcd.bus.envelope import Envelope
 from fcd.tables.table import RECORD
 from fcd_manager.context import Context
 from fcd_manager.history import standing, stock
-from fcd_manager.history.episodes import unlisted
 from fcd_manager.history.identity import DIGEST, KEY, MESSAGE, is_keyed
 from fcd_manager.history.rescoring import Bench, Lot, clashes_among
 from fcd_manager.history.stock import Stored
-from fcd_manager.history.tables import Case
+from fcd_manager.history.tables import Case, unlisted
 from fcd_manager.tables import StoredMessage
 
 

@@ -9,8 +9,9 @@ from fcd.scoring.program import Program
 from fcd.storage.bulk import among, insert_frame, read_frame
 from fcd.storage.database import changed
 from fcd.tables.table import FINDINGS
+from fcd_manager.history import case_counts
 from fcd_manager.history.identity import DIGEST, KEY
-from fcd_manager.history.tables import OPEN, Case, Cause, State
+from fcd_manager.history.tables import OPEN, Case, Cause, State, listed, unlisted
 
 _IS_HELD = pl.col("state") == State.QUARANTINED.value
 _WAS_HELD = pl.col("was").eq_missing(State.QUARANTINED.value)
@@ -30,15 +31,6 @@ _FACTS = pl.Schema(
 )
 _READ = (*_FACTS, "state", "was", "number", "at", "compares")
 _OPEN_CASES = select(*(getattr(Case, name) for name in _FACTS))
-
-
-def listed(names: list[str]) -> str:
-    """Framed, so that one name can be searched for exactly."""
-    return f"; {'; '.join(dict.fromkeys(names))}; "
-
-
-def unlisted(text: str) -> list[str]:
-    return [name for name in text.split("; ") if name]
 
 
 def with_case_facts(changes: pl.DataFrame, program: Program) -> pl.DataFrame:
@@ -63,7 +55,8 @@ def follow(session: Session, feed: str, changes: pl.DataFrame, cause: Cause) -> 
     changes = changes.filter(_IS_HELD | _WAS_HELD)
     if changes.is_empty():
         return
-    steps = [_take_open_cases(session, feed, changes.filter(_WAS_HELD)[KEY].to_list())]
+    taken = _take_open_cases(session, feed, changes.filter(_WAS_HELD)[KEY].to_list())
+    steps = [taken]
     if (held := changes.filter(_IS_HELD)).height:
         steps.append(_while_held(held))
     steps.append(_closings(changes.filter(~_IS_HELD), cause))
@@ -79,6 +72,12 @@ def follow(session: Session, feed: str, changes: pl.DataFrame, cause: Cause) -> 
         ),
     )
     insert_frame(session, Case, rows)
+    case_counts.adjust(session, feed, _ways(cases.filter(is_open), 1) + _ways(taken, -1))
+
+
+def _ways(cases: pl.DataFrame, sign: int) -> list[case_counts.Way]:
+    counted = cases.group_by("checks", "terms").len()
+    return [(checks, terms, sign * count) for checks, terms, count in counted.iter_rows()]
 
 
 def _take_open_cases(session: Session, feed: str, keys: list[str]) -> pl.DataFrame:

@@ -16,6 +16,7 @@ from fcd.scoring.rulings import DISCARD_FINDING, RulingKind
 from fcd.storage.database import changed, insert_if_absent
 from fcd.tables.table import FINDINGS, PASSED, RECORD
 from fcd_manager.history import episodes, revisions
+from fcd_manager.history.case_counts import CaseCounts
 from fcd_manager.history.identity import DIGEST, KEY, digests
 from fcd_manager.history.tables import Cause, Ledger, State
 
@@ -49,7 +50,7 @@ class Pen:
     def advance(self, session: Session) -> int:
         """The first step of each transaction. The new version also numbers its sheet."""
         if not self.version:
-            insert_if_absent(session, Ledger(feed=self.feed))
+            insert_if_absent(session, Ledger(feed=self.feed, open_cases=CaseCounts().model_dump()))
         unchanged = update(Ledger).filter_by(feed=self.feed, version=self.version)
         if not changed(session, unchanged.values(version=self.version + 1)):
             raise OvertakenError
@@ -58,9 +59,13 @@ class Pen:
 
 
 def take_turn(session: Session, feed: str) -> None:
-    """For a writer that reads inside its transaction. Others wait for it, or start again."""
+    """For a writer that reads inside its transaction. Others wait for it, or start again.
+
+    It may remove cases, so their kept counts are dropped.
+    """
     insert_if_absent(session, Ledger(feed=feed))
-    changed(session, update(Ledger).filter_by(feed=feed).values(version=Ledger.version + 1))
+    own = update(Ledger).filter_by(feed=feed)
+    changed(session, own.values(version=Ledger.version + 1, open_cases=None))
 
 
 def heads(session: Session, feed: str, keys: Collection[str] | None = None) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """A feed's stored records, read from the sheets that hold their values."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -10,6 +10,7 @@ from sqlmodel import Session, select
 from fcd.bus.envelope import Envelope
 from fcd.scoring.program import Program
 from fcd.storage.bulk import among
+from fcd.storage.payloads import Part
 from fcd.tables.table import BATCH_RECORDS, RECORD, Shape
 from fcd_manager.context import Context
 from fcd_manager.history import ledger
@@ -18,6 +19,7 @@ from fcd_manager.history.sheets import FINDINGS_SCHEMA, Content, schema_of, shap
 from fcd_manager.history.tables import Sheet, State
 
 _SHEETS_AT_ONCE = 500
+_FEW_REVISIONS = 1000
 _PLACE = ["sheet", "position"]
 
 
@@ -43,8 +45,7 @@ def values_of(
     for sheets in _sheets_of(session, feed, revisions):
         shape = shape_from_json(sheets[0].shape)
         parts = [Content.from_json(sheet.content).records for sheet in sheets]
-        values = context.workshop.payloads.joined(parts, schema_of(shape))
-        placed = _placed(values, sheets, [part.rows for part in parts])
+        placed = _read(context, sheets, parts, schema_of(shape), revisions)
         records = placed.join(revisions, on=_PLACE, maintain_order="left")
         if records.height:
             numbers = pl.int_range(count + 1, count + 1 + records.height).alias(RECORD)
@@ -59,8 +60,7 @@ def findings_of(
     found = [_placed(pl.DataFrame(schema=FINDINGS_SCHEMA), [], [])]
     for sheets in _sheets_of(session, feed, revisions):
         parts = [Content.from_json(sheet.content).findings for sheet in sheets]
-        findings = context.workshop.payloads.joined(parts, FINDINGS_SCHEMA)
-        placed = _placed(findings, sheets, [part.rows for part in parts])
+        placed = _read(context, sheets, parts, FINDINGS_SCHEMA, revisions)
         found.append(placed.join(revisions, on=_PLACE, how="semi", maintain_order="left"))
     return pl.concat(found)
 
@@ -91,6 +91,22 @@ def _sheets_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator
             is_large = Content.from_json(sheet.content).records.rows > BATCH_RECORDS // 100
             alike[sheet.number if is_large else (sheet.plan, sheet.shape)].append(sheet)
         yield from alike.values()
+
+
+def _read(
+    context: Context,
+    sheets: Sequence[Sheet],
+    parts: Sequence[Part],
+    schema: Mapping[str, pl.DataType],
+    revisions: pl.DataFrame,
+) -> pl.DataFrame:
+    """At least the revisions' rows. A page's few may lie in many large sheets."""
+    payloads = context.workshop.payloads
+    if len(sheets) > 1 or revisions.height > _FEW_REVISIONS:
+        return _placed(payloads.joined(parts, schema), sheets, [part.rows for part in parts])
+    positions = revisions.filter(sheet=sheets[0].number)["position"]
+    rows = payloads.some(parts[0], schema, pl.col(RECORD).is_in(positions.implode()))
+    return _placed(rows, sheets, [rows.height])
 
 
 def _placed(rows: pl.DataFrame, sheets: Sequence[Sheet], heights: Sequence[int]) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Field, Index, SQLModel
 
-from fcd.storage.columns import LongText, Name, column
+from fcd.storage.columns import Document, LongText, Name, column
 
 LONGEST_KEY = 255
 
@@ -39,6 +39,8 @@ class Ledger(SQLModel, table=True):
     version: int = _number(default=0)
     claimed_under: str | None = column(Name(100), default=None)
     """The rules under which the feed's claims were made; empty if they are in doubt."""
+    open_cases: dict[str, Any] | None = column(Document(), default=None)
+    """See `case_counts.py`. Null if they must be counted anew."""
 
 
 class Unrecorded(SQLModel, table=True):
@@ -127,6 +129,15 @@ class Case(SQLModel, table=True):
     opened_at: int = _number()
     closed_at: int | None = _number(default=None)
     resolution: str | None = column(Name(16), default=None)
+
+
+def listed(names: list[str]) -> str:
+    """Framed, so that one name can be searched for exactly."""
+    return f"; {'; '.join(dict.fromkeys(names))}; "
+
+
+def unlisted(text: str) -> list[str]:
+    return [name for name in text.split("; ") if name]
 
 
 IN_FORCE = 0

@@ -1,12 +1,11 @@
 """Finds cases, and shows them with their records."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller, Right
@@ -16,11 +15,11 @@ from fcd.storage.columns import moment_at
 from fcd.storage.pages import Page, Paging
 from fcd.tables.table import ROW
 from fcd_manager.context import Context
-from fcd_manager.history import ledger
-from fcd_manager.history.episodes import listed, unlisted
+from fcd_manager.history import case_counts, ledger
+from fcd_manager.history.case_counts import CaseCounts
 from fcd_manager.history.identity import MESSAGE, NUMBER, spellings_of
 from fcd_manager.history.recorder import caught_up_feed
-from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ruling
+from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ruling, listed, unlisted
 from fcd_manager.history.versions import (
     FindingView,
     RulingView,
@@ -98,14 +97,14 @@ def list_cases(
 
 def count_cases(context: Context, caller: Caller, feed_name: str) -> dict[str, int]:
     """By check, the open cases that fail it; the most first."""
+    return open_case_counts(context, caller, feed_name).checks
+
+
+def open_case_counts(context: Context, caller: Caller, feed_name: str) -> CaseCounts:
+    """As `count_cases`, with the cases' own number, and their counts by term."""
     feed = caught_up_feed(context, caller, feed_name)
-    ways = select(Case.checks, func.count()).filter_by(feed=feed.name, closed_in=OPEN)
-    counts: dict[str, int] = defaultdict(int)
     with context.database.read() as session:
-        for checks, count in session.exec(ways.group_by(Case.checks)):
-            for check in unlisted(checks):
-                counts[check] += count
-    return dict(sorted(counts.items(), key=lambda each: (-each[1], each[0])))
+        return case_counts.of_feed(session, feed.name)
 
 
 def show_case(context: Context, caller: Caller, feed_name: str, key: str) -> CaseView:
