@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 from pydantic_core import to_json
+from sqlalchemy.dialects import postgresql
 from sqlmodel import Session, SQLModel
 
 Row = Mapping[str, Any]
@@ -115,6 +116,17 @@ def insert_all(session: Session, model: type[SQLModel], rows: Sequence[Row], com
     session.connection().execute(statement, {"rows": _as_json(session, table, rows), **common})
 
 
+def insert_absent(session: Session, model: type[SQLModel], rows: Sequence[Row]) -> None:
+    """As `insert_all`, but a row whose key is there already is left out."""
+    table = _table_of(model)
+    if _is_postgresql(session):
+        statement = _insert_absent_from_json(table, tuple(rows[0]))
+        session.connection().execute(statement, {"rows": _as_json(session, table, rows)})
+        return
+    lead = "OR IGNORE" if session.get_bind().dialect.name == "sqlite" else "IGNORE"
+    session.connection().execute(table.insert().prefix_with(lead), rows)
+
+
 def update_all(session: Session, model: type[SQLModel], rows: Sequence[Row], common: Row) -> None:
     """As `insert_all`, for rows that exist under their `id`."""
     table = _table_of(model)
@@ -135,6 +147,12 @@ def _insert_from_json(table: sa.Table, own: tuple[str, ...], common: tuple[str, 
         sa.cast(sa.bindparam(name, type_=table.c[name].type), table.c[name].type) for name in common
     ]
     return table.insert().from_select([*own, *common], sa.select(_given(table, own), *shared))
+
+
+@cache
+def _insert_absent_from_json(table: sa.Table, own: tuple[str, ...]) -> sa.Insert:
+    given = sa.select(_given(table, own))
+    return postgresql.insert(table).from_select(own, given).on_conflict_do_nothing()
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -41,26 +41,37 @@ class Paging:
     ) -> Page[Item]:
         """`keys` are columns of texts or integers that order the rows, and together are unique."""
         if self.after:
-            place, start = sa.tuple_(*keys), tuple(self._start(keys))
+            kinds = [int if isinstance(key.type, sa.Integer) else str for key in keys]
+            place, start = sa.tuple_(*keys), tuple(self._start(kinds))
             query = query.where(place < start if descending else place > start)
         order = [key.desc() if descending else key for key in keys]
         rows = session.exec(query.order_by(*order).limit(self.limit + 1)).all()
         page = Page[Item](items=[view(row) for row in rows[: self.limit]])
         if len(rows) > self.limit:
             last = [getattr(rows[self.limit - 1], key.key) for key in keys]
-            page.next = base64.urlsafe_b64encode(json.dumps(last).encode()).decode()
+            page.next = _cursor(last)
         return page
 
-    def _start(self, keys: Sequence[Any]) -> list[Any]:
+    def of_keys(self, keys: Iterable[str]) -> Page[str]:
+        """For a list that no single query gives. The page is in the order of the texts."""
+        start = self._start([str])[0] if self.after else None
+        rest = sorted(key for key in keys if start is None or key > start)
+        following = _cursor([rest[self.limit - 1]]) if len(rest) > self.limit else None
+        return Page[str](items=rest[: self.limit], next=following)
+
+    def _start(self, kinds: list[Any]) -> list[Any]:
         try:
             start = json.loads(base64.urlsafe_b64decode(self.after or ""))
         except ValueError:
             start = None
-        kinds = [int if isinstance(key.type, sa.Integer) else str for key in keys]
         fits = isinstance(start, list) and list(map(type, start)) == kinds
         if not fits or any(isinstance(each, int) and abs(each) >= 2**63 for each in start):
             raise FcdError("'after' is not the 'next' of an earlier page")
         return list(start)
+
+
+def _cursor(last: list[Any]) -> str:
+    return base64.urlsafe_b64encode(json.dumps(last).encode()).decode()
 
 
 def every(page_of: Callable[[Paging], Page[Item]]) -> Iterator[Item]:

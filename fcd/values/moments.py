@@ -7,10 +7,11 @@ from fcd.errors import FcdError
 from fcd.values.durations import duration_of
 
 
-def moment_of(text: str) -> datetime:
-    """A date means the end of that day. Without a zone it is UTC."""
+def moment_of(text: str, *, is_start: bool = False) -> datetime:
+    """A date means the end of that day, or if asked its start. Without a zone it is UTC."""
     with suppress(ValueError):
-        return datetime.combine(date.fromisoformat(text.strip()), time.max, UTC)
+        day = date.fromisoformat(text.strip())
+        return datetime.combine(day, time.min if is_start else time.max, UTC)
     try:
         moment = datetime.fromisoformat(text.strip())
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,148 @@
+"""Reads an OpenLineage event. Only what gives it a place in the graph is required."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from fcd.errors import InputError, LimitError
+from fcd.report.wording import visible
+from fcd.storage.columns import microseconds
+from fcd_120.lineage.names import Named, NodeKind
+from fcd_120.lineage.tables import LONGEST_RUN_ID
+
+EVENT_TYPES = ("START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER")
+LONGEST_NAME = 4000
+MOST_EDGES = 250_000
+
+_UUID = re.compile(r"[0-9A-Fa-f-]{36}")
+
+Facets = dict[str, dict[str, Any]]
+
+
+@dataclass(slots=True)
+class Part:
+    """A job or a data set, as one event tells of it."""
+
+    named: Named
+    facets: Facets
+    """With a data set's `inputFacets` or `outputFacets`: producers mix them up."""
+
+
+@dataclass(slots=True)
+class Event:
+    at: int
+    type: str = "OTHER"
+    run_id: str | None = None
+    run_facets: Facets = field(default_factory=dict)
+    job: Part | None = None
+    inputs: list[Part] = field(default_factory=list)
+    outputs: list[Part] = field(default_factory=list)
+    """Of a DatasetEvent: its data set."""
+
+
+def read_event(given: Any) -> Event:
+    if not isinstance(given, dict):
+        raise InputError("an event is a JSON object")
+    run, job, dataset = given.get("run"), given.get("job"), given.get("dataset")
+    if run is None and job is None and dataset is None:
+        raise InputError("this is no OpenLineage event: it has no 'run', 'job' or 'dataset'")
+    event = Event(_time(given.get("eventTime")))
+    if run is None and job is None:
+        event.outputs = [_part(dataset, "dataset", "dataset")]
+    else:
+        event.job = _part(job, "job", "job")
+        event.inputs = _datasets(given, "inputs", "inputFacets")
+        event.outputs = _datasets(given, "outputs", "outputFacets")
+    if run is not None:
+        run_id = _text(_object(run, "run"), "runId", "run", LONGEST_RUN_ID)
+        event.run_id, event.run_facets = usual_run_id(run_id), _facets(run, "facets")
+        event.type = _type(given.get("eventType"))
+    _refuse_too_many_edges(event)
+    return event
+
+
+def usual_run_id(run_id: str) -> str:
+    return run_id.lower() if _UUID.fullmatch(run_id) else run_id
+
+
+def _time(given: Any) -> int:
+    if given is None:
+        raise InputError("eventTime is missing")
+    with suppress(ValueError, OverflowError):
+        if isinstance(given, str):
+            # Java adds the zone's name, as in +01:00[Europe/Paris].
+            moment = datetime.fromisoformat(given.partition("[")[0].strip().upper())
+            moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+            return microseconds(moment)
+    raise InputError(f"eventTime is {_shown(given)}; write it like 2027-03-31T18:00:00Z")
+
+
+def _type(given: Any) -> str:
+    kind = str(given or "OTHER").upper()
+    if kind not in EVENT_TYPES:
+        raise InputError(f"eventType is {_shown(given)}, and none of {', '.join(EVENT_TYPES)}")
+    return kind
+
+
+def _datasets(event: dict[str, Any], side: str, own_facets: str) -> list[Part]:
+    listed = event.get(side)
+    if listed is None:
+        return []
+    if not isinstance(listed, list):
+        raise InputError(f"{side} is not an array")
+    parts = []
+    for index, given in enumerate(listed):
+        part = _part(given, "dataset", f"{side}[{index}]")
+        part.facets |= _facets(given, own_facets)
+        parts.append(part)
+    return parts
+
+
+def _part(given: Any, kind: NodeKind, path: str) -> Part:
+    _object(given, path)
+    namespace = "" if given.get("namespace") == "" else _text(given, "namespace", path)
+    return Part(Named(kind, namespace, _text(given, "name", path)), _facets(given, "facets"))
+
+
+def _object(given: Any, path: str) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        raise InputError(f"{path} is {'missing' if given is None else 'not an object'}")
+    return given
+
+
+def _text(holder: dict[str, Any], key: str, path: str, longest: int = LONGEST_NAME) -> str:
+    text = holder.get(key)
+    if text is None or text == "":
+        raise InputError(f"{path}.{key} is missing")
+    if not isinstance(text, str):
+        raise InputError(f"{path}.{key} is {_shown(text)}, and not a text")
+    if len(text) > longest:
+        raise InputError(f"{path}.{key} has more than {longest:,} characters")
+    if "\0" in text:
+        raise InputError(f"{path}.{key} holds a NUL character")
+    return text
+
+
+def _facets(holder: dict[str, Any], key: str) -> Facets:
+    facets = holder.get(key)
+    if not isinstance(facets, dict):
+        return {}
+    return {name: facet for name, facet in facets.items() if isinstance(facet, dict)}
+
+
+def _refuse_too_many_edges(event: Event) -> None:
+    edges = len(event.inputs) * len(event.outputs)
+    for output in event.outputs:
+        for name, key in (("columnLineage", "dataset"), ("lineage", "inputs")):
+            if facet := output.facets.get(name):
+                fields, for_all = facet.get("fields"), facet.get(key)
+                if isinstance(fields, dict) and isinstance(for_all, list):
+                    edges += len(fields) * len(for_all)
+    if edges > MOST_EDGES:
+        raise LimitError(f"the event implies more than {MOST_EDGES:,} edges")
+
+
+def _shown(value: Any) -> str:
+    return f"'{visible(str(value), 60)}'"

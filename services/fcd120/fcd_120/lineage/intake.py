@@ -1,0 +1,81 @@
+"""The one way in for events: into the log and the graph, in one transaction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic_core import PydanticSerializationError, from_json, to_json
+from sqlmodel import Session
+
+from fcd.errors import InputError
+from fcd.storage.database import Database
+from fcd_120.lineage import log
+from fcd_120.lineage.events import Event, read_event
+from fcd_120.lineage.projection import project
+from fcd_120.lineage.projection.runs import run_key
+
+EVENTS_AT_ONCE = 1000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal["stored", "duplicate", "refused"]
+    reason: str | None = None
+    """Why it is refused. Sending it again will not help."""
+
+
+_STORED, _DUPLICATE = Outcome("stored"), Outcome("duplicate")
+
+
+def record_events(database: Database, organization: str, events: Sequence[Any]) -> list[Outcome]:
+    """Many events take several transactions, so that other writers get their turn."""
+    outcomes = []
+    for start in range(0, len(events), EVENTS_AT_ONCE):
+        batch = _Batch(organization, events[start : start + EVENTS_AT_ONCE])
+        with database.write() as session:
+            outcomes += batch.store(session)
+    return outcomes
+
+
+def record_events_in(session: Session, organization: str, events: Sequence[Any]) -> list[Outcome]:
+    """In the caller's transaction, for whose end other writers of lineage then wait."""
+    return _Batch(organization, events).store(session)
+
+
+class _Batch:
+    def __init__(self, organization: str, given: Sequence[Any]) -> None:
+        self._organization = organization
+        self._outcomes = [_DUPLICATE] * len(given)
+        self._events: dict[int, Event] = {}
+        self._arrivals: list[log.Arrival] = []
+        for index, each in enumerate(given):
+            try:
+                text, event = _as_logged(each)
+            except InputError as error:
+                self._outcomes[index] = Outcome("refused", str(error))
+            else:
+                self._events[index] = event
+                self._arrivals.append(log.Arrival(text, run_key(organization, event)))
+
+    def store(self, session: Session) -> list[Outcome]:
+        if not self._events:
+            return self._outcomes
+        are_new = log.append(session, self._organization, self._arrivals)
+        new = [index for index, is_new in zip(self._events, are_new, strict=True) if is_new]
+        project(session, self._organization, [self._events[index] for index in new])
+        for index in new:
+            self._outcomes[index] = _STORED
+        return self._outcomes
+
+
+def _as_logged(given: Any) -> tuple[bytes, Event]:
+    """The event is read from its text, exactly as a rebuild will read it."""
+    if isinstance(given, InputError):
+        raise given
+    try:
+        text = to_json(given, inf_nan_mode="null")
+        return text, read_event(from_json(text))
+    except (PydanticSerializationError, ValueError) as error:
+        if "surrogate" in str(error):
+            raise InputError("a text holds half of a surrogate pair") from error
+        raise InputError("the event is nested too deep, or holds what JSON cannot") from error

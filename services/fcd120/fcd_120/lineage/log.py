@@ -1,0 +1,120 @@
+"""The log store: every accepted event, once, in the order of acceptance. Nothing changes it."""
+
+import base64
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from pydantic_core import from_json
+from sqlmodel import Session, col, select
+
+from fcd.storage.bulk import among, insert_all
+from fcd.storage.columns import now
+from fcd.storage.database import insert_if_absent
+from fcd_120.lineage.tables import LogEntry, LogHead
+
+FORMAT_VERSION = 1
+
+# Deflate starts with these in mind, which halves a small event. They are part of the format.
+_USUAL_WORDS = (
+    b'"dataQualityAssertions":{"assertions":[{"assertion":"","success":true,"column":"'
+    b'"dataQualityMetrics":{"columnMetrics":{"nullCount":"outputStatistics":{"rowCount":'
+    b'"columnLineage":{"fields":{"inputFields":[{"field":"","transformations":[{"type":"DIRECT",'
+    b'"subtype":"IDENTITY","description":"","masking":false}]}]},"schema":{"fields":[{"name":"'
+    b'"jobType":{"processingType":"BATCH","integration":"nominalTime":{"nominalStartTime":"'
+    b'"parent":{"_producer":"https://github.com/OpenLineage/OpenLineage/tree/integration/",'
+    b'"_schemaURL":"https://openlineage.io/spec/facets/1-0-0/DatasetFacet.json#/$defs/RunFacet"'
+    b'"inputFacets":{},"outputFacets":{}}],"inputs":[{"namespace":"outputs":[{"namespace":"'
+    b'"schemaURL":"https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/RunEvent",'
+    b'"producer":"{"eventType":"START","eventType":"COMPLETE","eventTime":"20","run":{"runId":"'
+    b'"},"job":{"namespace":"","name":"","facets":{'
+)
+_RAW_DEFLATE = -15
+
+
+@dataclass(frozen=True)
+class Logged:
+    position: int
+    organization: str
+    received_at: datetime
+    text: bytes
+    """The event as one line of JSON."""
+
+    @property
+    def event(self) -> dict[str, Any]:
+        event: dict[str, Any] = from_json(self.text)
+        return event
+
+
+class Arrival(NamedTuple):
+    text: bytes
+    run: int | None
+
+
+def hold_log(session: Session) -> int:
+    """Other writers of lineage wait until this transaction ends. Returns the last position."""
+    query = sa.select(col(LogHead.position)).with_for_update()
+    position = session.connection().scalar(query)
+    if position is None:
+        insert_if_absent(session, LogHead())
+        position = session.connection().execute(query).scalar_one()
+    return position
+
+
+def append(session: Session, organization: str, arrivals: Sequence[Arrival]) -> list[bool]:
+    """Whether each is new. It holds the log."""
+    position, prefix = hold_log(session), f"{organization}\0".encode()
+    digests = [blake2b(prefix + each.text, digest_size=16).hexdigest() for each in arrivals]
+    stored = select(LogEntry.digest).where(among(session, LogEntry.digest, digests))
+    known, are_new = set(session.exec(stored)), []
+    rows: list[dict[str, Any]] = []
+    for (text, run), digest in zip(arrivals, digests, strict=True):
+        are_new.append(digest not in known)
+        if digest not in known:
+            known.add(digest)
+            position += 1
+            rows.append({"position": position, "digest": digest, "run": run, "body": _packed(text)})
+    if rows:
+        common = {"organization": organization, "received_at": now()}
+        insert_all(session, LogEntry, rows, {**common, "format_version": FORMAT_VERSION})
+        session.connection().execute(sa.update(LogHead).values(position=position))
+    return are_new
+
+
+def last_position(session: Session) -> int:
+    return session.exec(select(LogHead.position)).first() or 0
+
+
+def read_log(
+    session: Session, after: int = 0, limit: int = 500, organization: str | None = None
+) -> list[Logged]:
+    """No event can appear later at a position before the last one returned."""
+    query = select(LogEntry).where(LogEntry.position > after)
+    if organization is not None:
+        query = query.filter_by(organization=organization)
+    return list(map(logged, session.exec(query.order_by(col(LogEntry.position)).limit(limit))))
+
+
+def whole_log(session: Session, organization: str | None = None) -> Iterator[Logged]:
+    position = 0
+    while some := read_log(session, position, organization=organization):
+        yield from some
+        position = some[-1].position
+
+
+def logged(entry: LogEntry) -> Logged:
+    return Logged(entry.position, entry.organization, entry.received_at, unpacked(entry.body))
+
+
+def unpacked(body: str) -> bytes:
+    return zlib.decompressobj(_RAW_DEFLATE, _USUAL_WORDS).decompress(base64.b64decode(body))
+
+
+def _packed(text: bytes) -> str:
+    """As text, which is what a backup holds."""
+    packer = zlib.compressobj(4, wbits=_RAW_DEFLATE, memLevel=5, zdict=_USUAL_WORDS)
+    return base64.b64encode(packer.compress(text) + packer.flush()).decode()

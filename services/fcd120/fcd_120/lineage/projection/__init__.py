@@ -1,0 +1,32 @@
+"""Turns events into the graph. The result depends only on which events there are.
+
+Every part is a set that grows, a least value or a greatest one. So neither the order of events
+nor their repetition can matter, and a rebuild may run while new events arrive.
+"""
+
+from collections.abc import Sequence
+
+from sqlmodel import Session
+
+from fcd_120.lineage.events import Event
+from fcd_120.lineage.names import Names
+from fcd_120.lineage.projection.declarations import state_declared
+from fcd_120.lineage.projection.latest_facets import store_facets
+from fcd_120.lineage.projection.nodes import store_nodes
+from fcd_120.lineage.projection.readings import store_readings
+from fcd_120.lineage.projection.runs import store_runs
+from fcd_120.lineage.projection.shapes import Statements
+
+
+def project(session: Session, organization: str, events: Sequence[Event]) -> None:
+    """The caller holds the log."""
+    if not events:
+        return
+    names, statements = Names(organization), Statements(organization)
+    store_runs(session, names, events, statements)
+    for event in events:
+        state_declared(names, event, statements)
+    statements.store(session)
+    store_facets(session, names, events)
+    store_readings(session, names, events)
+    store_nodes(session, names, events)

@@ -1,0 +1,93 @@
+"""Stores edges once for each shape, and a sighting for each time that a shape is stated."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlmodel import Session, col, select
+
+from fcd.storage.bulk import among, insert_absent, insert_all
+from fcd_120.lineage.tables import EdgeRow, Sighting
+
+
+class Link(NamedTuple):
+    kind: str
+    source: str | None
+    job: str | None
+    target: str | None
+    expression: str | None = None
+    transformations: str | None = None
+
+
+class Seen(NamedTuple):
+    slot: int
+    began: int
+    at: int
+    teller: int
+    shape: int
+
+
+Links = Callable[[], Iterable[Link]]
+"""Called only if the shape is new."""
+
+_WITHDRAW = sa.delete(Sighting).where(
+    *(getattr(Sighting, name) == sa.bindparam(name) for name in Seen._fields)
+)
+
+
+class Statements:
+    def __init__(self, organization: str) -> None:
+        self._organization = organization
+        self._shapes: dict[int, tuple[int, Links]] = {}
+        self._seen: set[Seen] = set()
+        self._withdrawn: set[Seen] = set()
+
+    def add(self, seen: Seen, links: Links) -> None:
+        self._seen.add(seen)
+        self._shapes[seen.shape] = seen.slot, links
+
+    def withdraw(self, sightings: Iterable[Seen]) -> None:
+        self._withdrawn.update(sightings)
+
+    def store(self, session: Session) -> None:
+        if self._withdrawn:
+            session.connection().execute(_WITHDRAW, [each._asdict() for each in self._withdrawn])
+        if not self._seen:
+            return
+        insert_absent(session, Sighting, [each._asdict() for each in sorted(self._seen)])
+        is_wanted = among(session, EdgeRow.shape, self._shapes)
+        known = set(session.exec(select(EdgeRow.shape).where(is_wanted, EdgeRow.number == 0)))
+        rows = [
+            row
+            for shape, (slot, links) in self._shapes.items()
+            if shape not in known
+            for row in _rows(shape, slot, links())
+        ]
+        if rows:
+            insert_all(session, EdgeRow, rows, {"organization": self._organization})
+
+
+def set_timeless(session: Session, organization: str, shapes: dict[int, list[Link]]) -> None:
+    """Replaces the edges of these shapes, which hold as of any date."""
+    if not shapes:
+        return
+    are_theirs = among(session, col(EdgeRow.shape), shapes)
+    session.connection().execute(sa.delete(EdgeRow).where(are_theirs))
+    rows = [row for shape, links in shapes.items() for row in _rows(shape, None, links)]
+    if rows:
+        insert_all(session, EdgeRow, rows, {"organization": organization})
+
+
+def both_ways(one: str, other: str) -> list[Link]:
+    return [Link("same", one, None, other), Link("same", other, None, one)]
+
+
+def _rows(shape: int, slot: int | None, links: Iterable[Link]) -> list[dict[str, Any]]:
+    return [
+        {"shape": shape, "number": number, "slot": slot, **link._asdict()}
+        for number, link in enumerate(dict.fromkeys(links))
+    ]
+
+
+def through(job: str | None, sources: Iterable[str | None], target: str | None) -> list[Link]:
+    return [Link("data", source, job, target) for source in sources]

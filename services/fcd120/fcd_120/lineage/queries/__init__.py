@@ -1,0 +1,1 @@
+"""Questions to the graph. Each takes a session and the caller, and sees only what is theirs."""

@@ -1,0 +1,104 @@
+"""Which edges hold at a time. Each takes two looks into an index, however many runs there were."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache, cached_property
+from typing import Any, Literal, NamedTuple
+
+import sqlalchemy as sa
+from sqlmodel import Session, col
+
+from fcd.errors import FcdError
+from fcd.storage.columns import microseconds
+from fcd.values.moments import moment_of
+from fcd_120.lineage.tables import EdgeRow, Sighting
+
+End = Literal["source", "job", "target"]
+
+_NEVER, _EVER = -(2**62), 2**62
+_AT_ONCE = 2000
+
+
+@dataclass(frozen=True)
+class When:
+    at: datetime | None = None
+    """As events up to this time tell it. None takes all."""
+    since: datetime | None = None
+    """Also the edges that held at any time from this one on, and have been replaced."""
+
+    def __post_init__(self) -> None:
+        if self.at and self.since and self.since > self.at:
+            raise FcdError("'since' is later than 'at'")
+
+    @classmethod
+    def of(cls, at: str | None, since: str | None = None) -> "When":
+        """From what a user typed. A date is its day's end as `at`, and its start as `since`."""
+        start = moment_of(since, is_start=True) if since else None
+        return cls(moment_of(at) if at else None, start)
+
+    @cached_property
+    def until(self) -> int:
+        return microseconds(self.at) if self.at else _EVER
+
+    @cached_property
+    def bounds(self) -> dict[str, int]:
+        start = microseconds(self.since) if self.since else self.until
+        return {"until": self.until, "start": start}
+
+
+LATEST = When()
+
+
+class Held(NamedTuple):
+    kind: Any
+    source: str | None
+    job: str | None
+    target: str | None
+    expression: str | None
+    transformations: str | None
+
+
+def edges_at(session: Session, end: End, nodes: Collection[str], when: When) -> Iterator[Held]:
+    """Those with one of the nodes at that end. For `job`, only edges between data sets."""
+    for some in in_portions(nodes):
+        rows = session.connection().execute(_by_end(end), {"nodes": some, **when.bounds})
+        yield from map(Held._make, rows.all())
+
+
+def edges_of(session: Session, organization: str | None, when: When) -> Iterator[Held]:
+    """All but those that involve columns."""
+    query = _holding().where(sa.func.length(sa.func.coalesce(EdgeRow.source, "")) < 32)
+    if organization is not None:
+        query = query.where(col(EdgeRow.organization) == organization)
+    return map(Held._make, session.connection().execute(query, when.bounds).all())
+
+
+def in_portions(nodes: Collection[str]) -> Iterator[list[str]]:
+    listed = list(nodes)
+    return (listed[start : start + _AT_ONCE] for start in range(0, len(listed), _AT_ONCE))
+
+
+def last_seen() -> sa.ScalarSelect[int]:
+    """Of the edge in the enclosing query."""
+    until = sa.bindparam("until", type_=sa.BigInteger)
+    return _latest(Sighting.shape == EdgeRow.shape, Sighting.began <= until, Sighting.at <= until)
+
+
+@cache
+def _by_end(end: End) -> sa.Select[Any]:
+    query = _holding().where(getattr(EdgeRow, end).in_(sa.bindparam("nodes", expanding=True)))
+    return query.where(col(EdgeRow.kind) == "data") if end == "job" else query
+
+
+def _holding() -> sa.Select[Any]:
+    start = sa.bindparam("start", type_=sa.BigInteger)
+    in_force = _latest(Sighting.slot == EdgeRow.slot, Sighting.began <= start)
+    holds = last_seen() >= sa.func.coalesce(in_force, sa.literal(_NEVER, sa.BigInteger))
+    columns = (getattr(EdgeRow, name) for name in Held._fields)
+    return sa.select(*columns).where(col(EdgeRow.slot).is_(None) | holds)
+
+
+def _latest(*conditions: Any) -> sa.ScalarSelect[int]:
+    began = col(Sighting.began)
+    return sa.select(began).where(*conditions).order_by(began.desc()).limit(1).scalar_subquery()

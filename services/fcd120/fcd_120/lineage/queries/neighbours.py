@@ -1,0 +1,67 @@
+"""One step from a node, for a picture that grows node by node."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from sqlmodel import Session
+
+from fcd.access import Caller
+from fcd.storage.pages import Paging
+from fcd_120.lineage.queries.edges import LATEST, Held, When, edges_at
+from fcd_120.lineage.queries.models import Counted, Direction, Neighbours
+from fcd_120.lineage.queries.nodes import FIRST_PAGE, get_node, standing_of
+from fcd_120.lineage.queries.walking import drawn, steps_from
+
+Sides = dict[str, dict[str, list[Held]]]
+"""For each node, its neighbours on one side with the edges to them."""
+
+
+def neighbours(
+    session: Session,
+    caller: Caller,
+    node: str,
+    direction: Direction,
+    when: When = LATEST,
+    paging: Paging = FIRST_PAGE,
+) -> Neighbours:
+    """A data set's are jobs, a job's are data sets, a column's are columns. Other names are on
+    both sides."""
+    get_node(session, caller, node)
+    found = _sides(session, [node], direction, when)[node]
+    page = paging.of_keys(found)
+    described = counted(session, [node, *page.items], when)
+    held = [each for other in page.items for each in found[other]]
+    items = [described[other] for other in page.items if other in described]
+    return Neighbours(
+        node=described[node],
+        items=sorted(items, key=lambda each: (each.title, each.namespace)),
+        edges=drawn(held),
+        next=page.next,
+    )
+
+
+def counted(session: Session, nodes: Collection[str], when: When = LATEST) -> dict[str, Counted]:
+    """As `describe`, with the number of each one's neighbours."""
+    before, after = _sides(session, nodes, "up", when), _sides(session, nodes, "down", when)
+    return {
+        node: Counted(**told, upstream=len(before[node]), downstream=len(after[node]))
+        for node, told in standing_of(session, nodes, when).items()
+    }
+
+
+def _sides(session: Session, nodes: Collection[str], direction: Direction, when: When) -> Sides:
+    sides: Sides = defaultdict(lambda: defaultdict(list))
+    near, far = ("target", "source") if direction == "up" else ("source", "target")
+    for held in steps_from(session, set(nodes), direction, when):
+        if held.kind == "data" and held.job:
+            sides[getattr(held, near)][held.job].append(_without(held, far))
+        else:
+            sides[getattr(held, near)][getattr(held, far)].append(held)
+    for held in edges_at(session, "job", nodes, when):
+        if held.job and getattr(held, far):
+            sides[held.job][getattr(held, far)].append(_without(held, near))
+    return sides
+
+
+def _without(held: Held, end: str) -> Held:
+    return held._replace(source=None) if end == "source" else held._replace(target=None)

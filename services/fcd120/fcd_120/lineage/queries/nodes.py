@@ -1,0 +1,179 @@
+"""Finds nodes, and tells how each stood at a time."""
+
+import json
+from collections.abc import Collection, Sequence
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
+
+from fcd.access import DEFAULT_ORGANIZATION, Caller
+from fcd.errors import FcdError, NotFoundError, suggest
+from fcd.storage.pages import Page, Paging
+from fcd_120.lineage.names import NodeKind, column_id, number_of
+from fcd_120.lineage.queries.edges import LATEST, When, in_portions, last_seen
+from fcd_120.lineage.queries.models import Node, Quality
+from fcd_120.lineage.tables import EdgeRow, NodeRow, Reading, RunRow
+
+WORDS = {"dataset": "data set", "job": "job", "column": "column"}
+FIRST_PAGE = Paging()
+
+
+def get_node(session: Session, caller: Caller, node: str) -> NodeRow:
+    found = session.get(NodeRow, node)
+    if found is None or not caller.may_see(found.organization):
+        raise NotFoundError(f"there is no data set, job or column with the id '{node}'")
+    return found
+
+
+def find_node(
+    session: Session,
+    caller: Caller,
+    name: str,
+    namespace: str | None = None,
+    *,
+    kind: NodeKind | None = None,
+    column: str | None = None,
+) -> NodeRow:
+    """The namespace may be left out if only one has the name. A data set goes before a job."""
+    kinds = ["dataset"] if column is not None else [kind] if kind else ["dataset", "job"]
+    visible = _visible(caller).where(col(NodeRow.kind).in_(kinds))
+    namesakes = session.exec(visible.filter_by(lookup=number_of(name))).all()
+    found = [each for each in namesakes if namespace in (None, each.namespace)]
+    what = " or ".join(WORDS[each] for each in kinds)
+    if namesakes and not found:
+        nearest = suggest(namespace or "", [each.namespace for each in namesakes])
+        raise NotFoundError(f"the {what} '{name}' is not in the namespace '{namespace}'{nearest}")
+    if not found:
+        raise NotFoundError(f"there is no {what} '{name}'{_nearest(session, visible, name)}")
+    node = _the_one([each for each in found if each.kind == "dataset"] or found)
+    return node if column is None else _find_column(session, node, column)
+
+
+def columns_of(session: Session, dataset: str) -> Sequence[NodeRow]:
+    query = select(NodeRow).filter_by(lookup=number_of(dataset), kind="column")
+    return session.exec(query.order_by(col(NodeRow.folded), col(NodeRow.id))).all()
+
+
+def search_nodes(
+    session: Session,
+    caller: Caller,
+    text: str = "",
+    paging: Paging = FIRST_PAGE,
+    *,
+    kind: NodeKind | None = None,
+    namespace: str | None = None,
+) -> Page[Node]:
+    """Those whose name or namespace holds every word. Columns only if that kind is asked for."""
+    query = _visible(caller).where(col(NodeRow.kind).in_([kind] if kind else ["dataset", "job"]))
+    if kind != "column":
+        query = query.where(col(NodeRow.first_at).is_not(None))
+    for word in text.casefold().split()[:20]:
+        query = query.where(col(NodeRow.folded).contains(word, autoescape=True))
+    if namespace is not None:
+        query = query.where(same_text(session, NodeRow.namespace, namespace))
+    keys = [NodeRow.kind, NodeRow.folded, NodeRow.id]
+    page = paging.of(session, query, keys, lambda row: row.id)
+    return Page(items=list(describe(session, page.items).values()), next=page.next)
+
+
+def same_text(session: Session, column: Any, text: str) -> Any:
+    """MySQL compares long texts without regard to case."""
+    if session.get_bind().dialect.name in ("mysql", "mariadb"):
+        return sa.cast(column, sa.LargeBinary) == text.encode()
+    return column == text
+
+
+def describe(session: Session, nodes: Collection[str], when: When = LATEST) -> dict[str, Node]:
+    """In their order. It asks for no right: the ids come from a query that has."""
+    return {node: Node(**told) for node, told in standing_of(session, nodes, when).items()}
+
+
+def standing_of(session: Session, nodes: Collection[str], when: When) -> dict[str, dict[str, Any]]:
+    """The fields of each one's `Node`."""
+    found = {}
+    for some in in_portions(nodes):
+        for row in session.connection().execute(_standing(), {"nodes": some, **when.bounds}).all():
+            node, kind, organization, namespace, name, field, checks, rows, dropped, state = row
+            found[node] = {
+                "id": node,
+                "kind": kind,
+                "organization": organization,
+                "namespace": namespace,
+                "name": name,
+                "column": field,
+                "quality": _quality(checks, rows) if checks or rows else None,
+                "is_dropped": bool(dropped) and _stays_dropped(session, node, dropped, when),
+                "state": state,
+            }
+    return {node: found[node] for node in nodes if node in found}
+
+
+@cache
+def _standing() -> Any:
+    until = sa.bindparam("until", type_=sa.BigInteger)
+
+    def reading(kind: str) -> Any:
+        own = select(Reading.gist).where(Reading.node == NodeRow.id, Reading.kind == kind)
+        latest = own.where(Reading.at <= until).order_by(sa.desc("at"), sa.desc("gist"))
+        return sa.case((col(NodeRow.kind) == "dataset", latest.limit(1).scalar_subquery()))
+
+    state = sa.case((col(RunRow.ended_at) > until, "running"), else_=RunRow.state)
+    runs = sa.select(state).where(col(RunRow.job) == NodeRow.id, col(RunRow.first_at) <= until)
+    last_run = runs.order_by(col(RunRow.first_at).desc(), col(RunRow.id).desc()).limit(1)
+    names = ("id", "kind", "organization", "namespace", "name", "field")
+    return sa.select(
+        *(getattr(NodeRow, name) for name in names),
+        *map(reading, ("assertions", "rows", "dropped")),
+        sa.case((col(NodeRow.kind) == "job", last_run.scalar_subquery())),
+    ).where(col(NodeRow.id).in_(sa.bindparam("nodes", expanding=True)))
+
+
+def _quality(checks: str | None, rows: str | None) -> Quality:
+    failed, warned, passed = json.loads(checks or "[0, 0, 0]")
+    status: Any = (
+        "failed" if failed else "warned" if warned else "passed" if passed else "unchecked"
+    )
+    count = json.loads(rows or "null")
+    return Quality(status=status, passed=passed, warned=warned, failed=failed, rows=count)
+
+
+def _stays_dropped(session: Session, node: str, gist: str, when: When) -> bool:
+    """Whoever writes it again has made it anew, whether or not the event says so."""
+    dropped_at = json.loads(gist)
+    if dropped_at is None:
+        return False
+    written = sa.select(col(EdgeRow.shape)).filter_by(target=node).where(last_seen() > dropped_at)
+    return session.connection().execute(written.limit(1), when.bounds).first() is None
+
+
+def _visible(caller: Caller) -> SelectOfScalar[NodeRow]:
+    query = select(NodeRow)
+    return query.filter_by(organization=caller.organization) if caller.organization else query
+
+
+def _the_one(found: Sequence[NodeRow]) -> NodeRow:
+    found = [each for each in found if each.organization == DEFAULT_ORGANIZATION] or found
+    for what in ("organization", "namespace"):
+        if len(places := sorted({getattr(each, what) for each in found})) > 1:
+            listed = ", ".join(f"'{each}'" for each in places[:10])
+            raise FcdError(f"'{found[0].name}' is in several {what}s; name one of {listed}")
+    return found[0]
+
+
+def _find_column(session: Session, dataset: NodeRow, column: str) -> NodeRow:
+    found = session.get(NodeRow, column_id(dataset.id, column))
+    if found is None:
+        nearest = suggest(column, [each.field or "" for each in columns_of(session, dataset.id)])
+        raise NotFoundError(f"'{dataset.name}' has no column '{column}'{nearest}")
+    return found
+
+
+def _nearest(session: Session, visible: SelectOfScalar[NodeRow], name: str) -> str:
+    from rapidfuzz import fuzz, process
+
+    names = set(session.connection().scalars(visible.with_only_columns(col(NodeRow.name))))
+    near = process.extract(name, sorted(names), scorer=fuzz.ratio, processor=str.casefold)
+    return suggest(name, [each for each, _, _ in near])
