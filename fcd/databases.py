@@ -1,11 +1,16 @@
-"""Database URLs: which driver each takes, and how one is shown."""
+"""Database URLs: which driver each takes, how one is shown, and how one is read."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote
 
-from sqlalchemy import URL, Engine, create_engine, make_url
-from sqlalchemy.exc import ArgumentError, NoSuchModuleError
+from sqlalchemy import URL, Connection, Engine, create_engine, make_url
+from sqlalchemy.exc import ArgumentError, NoSuchModuleError, SQLAlchemyError
 
-from fcd.errors import FcdError
+from fcd.errors import FcdError, InputError, Place
 
 # For a URL that names no driver: the one that FCD's extra of this name installs.
 _DRIVERS = {
@@ -14,6 +19,49 @@ _DRIVERS = {
     "mysql": ("mysql+pymysql", "mysql"),
     "mariadb": ("mariadb+pymysql", "mysql"),
 }
+
+# Other databases rely on the transaction, which is never committed.
+_READ_ONLY = {
+    "sqlite": "PRAGMA query_only = ON",
+    "postgresql": "SET TRANSACTION READ ONLY",
+    "mysql": "SET SESSION TRANSACTION READ ONLY",
+    "mariadb": "SET SESSION TRANSACTION READ ONLY",
+}
+
+# These say where a database is. Other options may hold a password, name a file or run a command.
+_PLAIN_OPTIONS = ("host", "port", "unix_socket", "sslmode", "charset")
+
+
+@dataclass(frozen=True)
+class TableAddress:
+    """A table or a view, as provenance names it: `postgresql://ann@host/erp#sales.orders`."""
+
+    database: URL
+    """It has no password, and only options that are safe to show and to take from a stranger."""
+    table: str
+    needs_password: bool
+
+    @classmethod
+    def of(cls, url: URL, table: str) -> "TableAddress":
+        backend, database = url.get_backend_name(), url.database
+        options = {name: url.query[name] for name in _PLAIN_OPTIONS if name in url.query}
+        plain = URL.create(backend, url.username, None, url.host, url.port, database, options)
+        has_password = bool(url.password or {"password", "passwd"} & set(url.query))
+        return cls(plain, table, has_password)
+
+    @classmethod
+    def parse(cls, text: str) -> "TableAddress | None":
+        """None for any other name, such as a file's."""
+        location, _, table = text.rpartition("#")
+        try:
+            url = parse_url(location)
+        except FcdError:
+            return None
+        return cls.of(url, unquote(table)) if table and url.get_backend_name() in _READ_ONLY else None
+
+    def __str__(self) -> str:
+        url = self.database.set(password="hidden") if self.needs_password else self.database
+        return f"{url.render_as_string(hide_password=True)}#{quote(self.table)}"
 
 
 def parse_url(text: str) -> URL:
@@ -41,6 +89,25 @@ def open_engine(url: URL, **options: object) -> Engine:
             else "install its SQLAlchemy dialect"
         )
         raise FcdError(f"there is no driver for {url.drivername}; {advice}") from error
+
+
+@contextmanager
+def read_only(url: URL) -> Iterator[Connection]:
+    """A connection to somebody else's database, through which nothing can be changed."""
+    place = Place(without_secrets(url))
+    is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
+    if is_file and not Path(url.database or "").is_file():  # connecting would create it
+        raise InputError("there is no such database file", place)
+    engine = open_engine(url)
+    try:
+        with engine.connect() as connection:
+            if engine.dialect.name in _READ_ONLY:
+                connection.exec_driver_sql(_READ_ONLY[engine.dialect.name])
+            yield connection
+    except SQLAlchemyError as error:
+        raise InputError(f"the database answers: {cause_of(error)}", place) from error
+    finally:
+        engine.dispose()
 
 
 def cause_of(error: Exception) -> str:

@@ -2,12 +2,10 @@
 
 import hashlib
 from dataclasses import dataclass
-from pathlib import Path
 
 import sqlalchemy as sa
-from sqlalchemy.exc import SQLAlchemyError
 
-from fcd.databases import cause_of, open_engine, parse_url, without_secrets
+from fcd.databases import parse_url, read_only, without_secrets
 from fcd.errors import InputError, Place, suggest
 from fcd.progress import Progress, silent
 from fcd.tables.cells import record_of
@@ -15,14 +13,6 @@ from fcd.tables.collector import Collector
 from fcd.tables.table import Table, refuse_repeated_names
 
 _ROWS_FETCHED = 10_000
-
-# Other databases rely on the transaction, which is never committed.
-_READ_ONLY = {
-    "sqlite": "PRAGMA query_only = ON",
-    "postgresql": "SET TRANSACTION READ ONLY",
-    "mysql": "SET SESSION TRANSACTION READ ONLY",
-    "mariadb": "SET SESSION TRANSACTION READ ONLY",
-}
 
 
 @dataclass(frozen=True)
@@ -40,21 +30,10 @@ def read_database(
     place = Place(without_secrets(url))
     if (table is None) == (query is None):
         raise InputError("name what to read with either --table or --query", place)
-    is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
-    if is_file and not Path(url.database or "").is_file():  # connecting would create it
-        raise InputError("there is no such database file", place)
-    engine = open_engine(url)
-    try:
-        with engine.connect() as connection:
-            if engine.dialect.name in _READ_ONLY:
-                connection.exec_driver_sql(_READ_ONLY[engine.dialect.name])
-            streaming = connection.execution_options(yield_per=_ROWS_FETCHED, no_parameters=True)
-            result = streaming.exec_driver_sql(query or _select_all(connection, table or "", place))
-            records, digest = _collect(result, place, progress)
-    except SQLAlchemyError as error:
-        raise InputError(f"the database answers: {cause_of(error)}", place) from error
-    finally:
-        engine.dispose()
+    with read_only(url) as connection:
+        streaming = connection.execution_options(yield_per=_ROWS_FETCHED, no_parameters=True)
+        result = streaming.exec_driver_sql(query or _select_all(connection, table or "", place))
+        records, digest = _collect(result, place, progress)
     records.reading = {"format": "sql", "table": table, "query": query}
     return Selection(place.file, records, digest)
 

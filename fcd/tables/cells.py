@@ -26,7 +26,7 @@ def record_of(values: Mapping[Any, Any], place: Place, limits: Limits = NO_LIMIT
             return {path: value}
         if not isinstance(value, list | tuple | dict):
             exact.add(path)
-            return {path: _text_of(value)}
+            return {path: text_of(value)}
         limits.enforce("depth", depth, place)
         if value and type(value) is list and set(map(type, value)) == {str}:
             return {path: list(value)}
@@ -81,7 +81,7 @@ def _positions(item: Terms) -> int:
     return most
 
 
-def _text_of(value: object) -> str:
+def text_of(value: object) -> str:
     match value:
         case str():
             return str.__str__(value)

@@ -1,0 +1,106 @@
+"""Finds the row that a user means."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal, InvalidOperation
+from functools import partial
+
+from fcd.errors import FcdError, NotFoundError, suggest
+from fcd_120.sql_views.drill.cells import text_of
+from fcd_120.sql_views.drill.reader import Query, Reader
+from fcd_120.sql_views.drill.rows import MismatchError, Row, identity
+
+Conditions = dict[int, str | None]
+"""By a column's position, its value as text, or None for NULL."""
+
+
+def conditions_of(columns: list[str], equal: Sequence[str], null: Sequence[str]) -> Conditions:
+    """From `COLUMN=VALUE`, where both may hold `=`, and from the names of columns that are NULL."""
+    conditions: Conditions = {_position(columns, name): None for name in null}
+    for pair in equal:
+        cuts = [place for place, character in enumerate(pair) if character == "="]
+        if not cuts:
+            raise FcdError(f"write --where as COLUMN=VALUE, unlike '{pair}'")
+        known = {name.lower() for name in columns}
+        cut = next((place for place in cuts if pair[:place].lower() in known), cuts[0])
+        position = _position(columns, pair[:cut])
+        if position in conditions:
+            raise FcdError(f"the column '{columns[position]}' is given twice")
+        conditions[position] = pair[cut + 1 :]
+    return conditions
+
+
+def chosen_row(
+    reader: Reader, rows: Query, view: str, columns: list[str], conditions: Conditions
+) -> list[Row]:
+    """The one row that meets the conditions, as often as the view has it."""
+    narrowing = {
+        position: [text]
+        for position, text in conditions.items()
+        if text is None or _is_plain(text, reader.dialect)
+    }
+    try:
+        return reader.search(rows, len(columns), narrowing, partial(_only, columns, conditions))
+    except MismatchError:
+        asked = ", ".join(
+            f"{columns[position]} {'NULL' if text is None else f'= {text!r}'}"
+            for position, text in conditions.items()
+        )
+        raise NotFoundError(f"'{view}' has no row{' with ' * bool(asked)}{asked}") from None
+
+
+def _is_plain(text: str, dialect: str) -> bool:
+    """SQLite holds the number 1 and the text '1' unequal, and one column may have both."""
+    return dialect != "sqlite" or _number(text) is None
+
+
+def _only(columns: list[str], conditions: Conditions, rows: Iterator[Row]) -> list[Row]:
+    found: list[Row] = []
+    for row in rows:
+        if all(_is_meant(row[position], text) for position, text in conditions.items()):
+            if found and identity(row) != identity(found[0]):
+                raise _ambiguous(columns, found[0], row)
+            found.append(row)
+    if not found:
+        raise MismatchError
+    return found
+
+
+def _ambiguous(columns: list[str], one: Row, other: Row) -> FcdError:
+    differing = zip(columns, one, other, strict=True)
+    name, *values = next(each for each in differing if repr(each[1]) != repr(each[2]))
+    options = [f"--null {name}" if v is None else f"--where '{name}={text_of(v)}'" for v in values]
+    return FcdError(f"several rows match; say which, as with {' or '.join(options)}")
+
+
+def _is_meant(value: object, text: str | None) -> bool:
+    if value is None or text is None:
+        return value is text
+    if text_of(value) == text:
+        return True
+    if isinstance(value, bool):
+        return text.lower() in (("true", "t", "1") if value else ("false", "f", "0"))
+    if isinstance(value, int | float | Decimal):
+        return _number(text) is not None and _number(text) == _number(text_of(value))
+    moment = _moment(text_of(value))
+    return moment is not None and moment == _moment(text)
+
+
+def _number(text: str) -> Decimal | None:
+    with suppress(InvalidOperation):
+        return number if (number := Decimal(text)).is_finite() else None
+    return None
+
+
+def _moment(text: str) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text) if ":" in text else None
+    return None
+
+
+def _position(columns: list[str], name: str) -> int:
+    for spellings, wanted in ((columns, name), ([each.lower() for each in columns], name.lower())):
+        if wanted in spellings:
+            return spellings.index(wanted)
+    raise NotFoundError(f"the view has no column '{name}'{suggest(name, columns)}")

@@ -1,0 +1,51 @@
+"""Parses SQL so that each expression is written again just as its author wrote it.
+
+sqlglot's writers translate, even within one dialect: for SQLite, `CAST(x AS DATE)` would become
+`DATE(x)`. A tracing query must mean what its view means.
+"""
+
+from functools import cache
+from typing import Any
+
+from sqlglot import Dialect, exp
+from sqlglot.generator import Generator
+from sqlglot.parser import Parser
+
+_TEXT = "verbatim"
+
+
+class _Writer(Generator):
+    def sql(self, expression: str | exp.Expr | None, key: str | None = None, **options: Any) -> str:  # type: ignore[override]
+        if key is None and isinstance(expression, exp.Expr) and _TEXT in expression.meta:
+            return str(expression.meta[_TEXT])
+        return super().sql(expression, key)
+
+
+@cache
+def _parser_for(dialect: str) -> type[Parser]:
+    base: Any = Dialect.get_or_raise(dialect).parser_class
+
+    class Keeping(base):  # type: ignore[misc]
+        # Else a comma becomes CROSS JOIN, which fixes the order of SQLite's loops.
+        JOINS_HAVE_EQUAL_PRECEDENCE = False
+        ADD_JOIN_ON_TRUE = False
+
+        def _parse_disjunction(self) -> exp.Expr | None:
+            first = self._curr
+            parsed: exp.Expr | None = super()._parse_disjunction()
+            if parsed is not None:
+                parsed.meta[_TEXT] = self.sql[first.start : self._prev.end + 1]
+            return parsed
+
+    return Keeping
+
+
+def parse(text: str, dialect: str) -> exp.Expr | None:
+    """The first statement. Raises `SqlglotError`."""
+    language = Dialect.get_or_raise(dialect)
+    statements = _parser_for(dialect)(dialect=language).parse(language.tokenize(text), text)
+    return statements[0]
+
+
+def write(expression: exp.Expr, dialect: str) -> str:
+    return _Writer(dialect=dialect, comments=False, normalize_functions=False).generate(expression)
