@@ -4,6 +4,6 @@ from icsapi.builder import MessageBuilder
 from icsapi.client import Client
 from icsapi.errors import Error, Refused
 from icsapi.items import Request, Result
-from icsapi.records import Stored
+from icsapi.records import Sql, Stored
 
-__all__ = ["Client", "Error", "MessageBuilder", "Refused", "Request", "Result", "Stored"]
+__all__ = ["Client", "Error", "MessageBuilder", "Refused", "Request", "Result", "Sql", "Stored"]

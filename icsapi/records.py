@@ -7,7 +7,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, Protocol
 
@@ -32,8 +32,18 @@ class Stored:
     path: str
 
 
+@dataclass(frozen=True)
+class Sql:
+    """A table, a view or a query's result. The client reads it; FCD learns only its address."""
+
+    url: str = field(repr=False)
+    table: str | None = None
+    query: str | None = None
+
+
 Records = (
     Stored
+    | Sql
     | Iterable[Mapping[str, Any]]
     | str
     | os.PathLike[str]
@@ -51,6 +61,10 @@ def as_file(records: Records) -> Iterator[tuple[str, IO[bytes], str | None]]:
     if isinstance(records, Stored):
         yield records.path, io.BytesIO(), None
         return
+    if isinstance(records, Sql):
+        with tempfile.TemporaryFile() as selected:
+            yield _write_selection(records, selected), selected, "xml"
+        return
     if isinstance(records, str | os.PathLike):
         with _opened(Path(records)) as file:
             yield Path(records).name, file, None
@@ -60,6 +74,16 @@ def as_file(records: Records) -> Iterator[tuple[str, IO[bytes], str | None]]:
     with io.BytesIO() if is_small else tempfile.TemporaryFile() as copy:
         kind = _write_dicts(held, copy) if isinstance(held, list) else _write_frame(held, copy)
         yield f"records.{kind}", copy, kind
+
+
+def _write_selection(sql: Sql, file: IO[bytes]) -> str:
+    """As a message, in which a number or a date keeps its one reading. Returns its address."""
+    from fcd.messages.writer import write_message
+    from fcd.readers.sql import read_database
+
+    selection = read_database(sql.url, table=sql.table, query=sql.query)
+    write_message(file, Message(MessageType.MEASURE140), selection.table)
+    return selection.address
 
 
 def _opened(path: Path) -> IO[bytes]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fcd.errors import InputError, Place
-from fcd.files import AnyPath, is_hdfs, path_of
+from fcd.files import AnyPath, is_database, is_hdfs, path_of
 from fcd.files.listing import members_of
 from fcd.progress import Progress, silent
 from fcd.readers import ignored_options, read_table
@@ -17,7 +17,6 @@ from fcd.spark.session import explained, session
 from fcd_app.checking import Input
 from fcd_app.hashing import EarlyHash
 
-_URL = re.compile(r"[a-z][a-z0-9_+]+://", re.IGNORECASE)
 _RESULT_FILE = re.compile(r"(passed|quarantined|findings|report|result)(/|\.\w+$)|by-[^/]+\.xlsx$")
 
 
@@ -30,7 +29,7 @@ def open_input(
     progress: Progress = silent,
     early_hash: EarlyHash | None = None,
 ) -> Input:
-    if _is_database(location):
+    if is_database(location):
         from fcd.readers.sql import read_database
 
         selection = read_database(location, table=table, query=query, progress=progress)
@@ -49,7 +48,7 @@ def open_input(
 
 @contextmanager
 def open_on_spark(location: str, options: ReadOptions, master: str | None) -> Iterator[Input]:
-    if _is_database(location) or location == "-":
+    if is_database(location) or location == "-":
         raise InputError("--engine spark reads files; the local engine reads this")
     members = members_of(path_of(location), location)
     Source.at(members[0].path, name=members[0].name).head(1)  # before Spark's slow start
@@ -68,7 +67,7 @@ def open_on_spark(location: str, options: ReadOptions, master: str | None) -> It
 
 def refuse_if_replaced(location: str, out: AnyPath) -> None:
     """One local file may be an earlier result that is checked again in its place."""
-    if _is_database(location):
+    if is_database(location):
         return
     members = members_of(path_of(location), location)
     for member in members if members[0].relative or is_hdfs(location) else ():
@@ -80,10 +79,6 @@ def refuse_if_replaced(location: str, out: AnyPath) -> None:
 
 def _normal(path: AnyPath) -> str:
     return str(path.resolve() if isinstance(path, Path) else path)
-
-
-def _is_database(location: str) -> bool:
-    return bool(_URL.match(location)) and not (is_hdfs(location) or location.startswith("file://"))
 
 
 def _local_file(location: str) -> Path | None:

@@ -31,8 +31,11 @@ class LocalTransport:
         source: Source
         if (reference := given.pop("reference", None)) is not None:
             source = Handover(self._manager.workshop.blobs, self._caller, reference)
-        else:
+        elif isinstance(outgoing.content.name, str):
             source = Source(outgoing.name, Path(outgoing.content.name))
+        else:  # a temporary file, which has no path
+            outgoing.content.seek(0)
+            source = Source.of_stream(outgoing.name, outgoing.content)
         submission = Submission(
             source, **given, rules=rules or None, reader=ReaderSettings(**reader)
         )

@@ -11,11 +11,16 @@ if TYPE_CHECKING:
 
 AnyPath: TypeAlias = Union[Path, "HdfsPath"]  # HDFS's client is loaded only on use
 
+_URL = re.compile(r"[a-z][a-z0-9_+]+://", re.IGNORECASE)
 _OTHER_URL = re.compile(r"hdfs:|(?!file:)[a-z][a-z0-9+]+://", re.IGNORECASE)
 
 
 def is_hdfs(location: object) -> bool:
     return str(location).lower().startswith("hdfs://")
+
+
+def is_database(location: str) -> bool:
+    return bool(_URL.match(location)) and not (is_hdfs(location) or location.startswith("file://"))
 
 
 def path_of(location: str | Path) -> AnyPath:

@@ -2,10 +2,11 @@
 
 import hashlib
 from dataclasses import dataclass
+from pathlib import Path
 
 import sqlalchemy as sa
 
-from fcd.databases import parse_url, read_only, without_secrets
+from fcd.databases import TableAddress, parse_url, read_only, without_secrets
 from fcd.errors import InputError, Place, suggest
 from fcd.progress import Progress, silent
 from fcd.tables.cells import record_of
@@ -21,6 +22,8 @@ class Selection:
     table: Table
     sha256: str
     """Of the column names and the rows' values, in order."""
+    address: str
+    """As provenance names it: the table's, or for a query the database's."""
 
 
 def read_database(
@@ -34,8 +37,23 @@ def read_database(
         streaming = connection.execution_options(yield_per=_ROWS_FETCHED, no_parameters=True)
         result = streaming.exec_driver_sql(query or _select_all(connection, table or "", place))
         records, digest = _collect(result, place, progress)
+        address = str(_address_of(connection, table)) if table else place.file
     records.reading = {"format": "sql", "table": table, "query": query}
-    return Selection(place.file, records, digest)
+    return Selection(place.file, records, digest, address)
+
+
+def _address_of(connection: sa.Connection, table: str) -> TableAddress:
+    """It finds the same table from any folder, and with any search path."""
+    url, inspector = connection.engine.url, sa.inspect(connection)
+    schema = inspector.default_schema_name
+    if connection.dialect.name == "sqlite":
+        url = url.set(database=str(Path(url.database or "").absolute()))
+    elif connection.dialect.name == "postgresql":
+        table = f"{schema}.{table}" if inspector.has_table(table, schema) else table
+    elif connection.dialect.name in ("mysql", "mariadb") and not inspector.has_table(table):
+        schema, table = table.split(".", maxsplit=1)
+        url = url.set(database=schema)
+    return TableAddress.of(url, table)
 
 
 def _select_all(connection: sa.Connection, table: str, place: Place) -> str:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, cast
 import typer
 
 from fcd.errors import FcdError
+from fcd.files import is_database
 from fcd.report.model import Report
 from fcd.report.wording import visible
 from fcd.writers import writer_for
@@ -18,7 +19,7 @@ from fcd_app.cli.status import exit_for
 from fcd_app.cli.summary import print_summary
 from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, stoppable
 from fcd_app.settings import Settings, load_settings
-from icsapi import Client, Error, Request, Result, Stored
+from icsapi import Client, Error, Request, Result, Sql, Stored
 
 _SECONDS_TO_FETCH = 600
 
@@ -40,7 +41,7 @@ Format = Annotated[
 
 
 def publish(
-    file: Annotated[str, typer.Argument(help="Any file that `fcd check` reads.")],
+    file: Annotated[str, typer.Argument(help="Any file that `fcd check` reads, or a database's URL.")],
     to: Annotated[str | None, typer.Option(metavar="APP", help="The receiver.")] = None,
     answer: Annotated[str | None, typer.Option(metavar="REQUEST", help="The request's id.")] = None,
     stored: Annotated[
@@ -66,6 +67,8 @@ def publish(
     sheet: reading.Sheet = None,
     record: reading.RecordPath = None,
     input_format: reading.InputFormat = None,
+    table: reading.SqlTable = None,
+    query: reading.SqlQuery = None,
 ) -> None:
     """Send a file through the firewall. Prints the message's id once it is stored."""
     writer_for(output_format)
@@ -74,7 +77,7 @@ def publish(
     )
     with _client(as_app) as client:
         receipt = client.publish_for_receipt(
-            Stored(file) if stored else file,
+            Stored(file) if stored else _records(file, table, query),
             to,
             rules,
             own_id,
@@ -98,6 +101,14 @@ def publish(
             raise typer.Exit(Exit.NOTHING_YET)
         report = _show_result(result, out, output_format, as_json=as_json)
     raise typer.Exit(exit_for(report))
+
+
+def _records(location: str, table: str | None, query: str | None) -> Sql | str:
+    if is_database(location):
+        return Sql(location, table, query)
+    if table or query:
+        raise FcdError(f"--table and --query need a database URL, such as sqlite:///{location}")
+    return location
 
 
 def request(

@@ -9,7 +9,7 @@ import typer
 from fcd.report.wording import percent
 from fcd.values.moments import moment_of
 from fcd_app.cli.state import ActingAs, FeedName, managing, say
-from fcd_app.cli.terminal import AsJson, print_json
+from fcd_app.cli.terminal import AsJson, print_json, print_text
 from fcd_manager.history import explain as history
 from fcd_manager.history.explanations import CheckOutcome, Explanation, Step, ValueStory
 from fcd_manager.history.prov import as_prov
@@ -33,6 +33,8 @@ def explain(
         print_json(as_prov(told) if prov else told.model_dump(mode="json"))
     else:
         say(_in_words(told))
+        if told.drill:  # in full, however long
+            print_text(f"\nTo drill on to the rows that it comes from:\n  {told.drill}\n")
 
 
 def _in_words(told: Explanation) -> Iterator[str]:

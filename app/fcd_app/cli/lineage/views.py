@@ -1,5 +1,166 @@
-"""Commands."""
+"""`fcd lineage sql` and `fcd lineage drill`."""
+
+import json
+import logging
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fcd.databases import parse_url
+from fcd.errors import FcdError, InputError, NotFoundError, count_of, suggest
+from fcd_app.cli.state import Organization, say, writing
+from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, print_text
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL
+
+    from fcd_120.sql_views.definitions import Definitions
+
 app = typer.Typer(no_args_is_help=True)
+
+_FILES = "For files"
+
+AskPassword = Annotated[
+    bool, typer.Option("--ask-password", help="Ask for the database's password.")
+]
+
+
+@app.command()
+def sql(
+    sources: Annotated[
+        list[str], typer.Argument(metavar="FILE... | URL", help="SQL files, folders, or a database.")
+    ],
+    views: Annotated[
+        list[str] | None, typer.Option("--view", help="Only this one; may be repeated.")
+    ] = None,
+    namespace: Annotated[
+        str | None, typer.Option(help="Such as postgres://host:5432. Files need it.")
+    ] = None,
+    database: Annotated[
+        str | None, typer.Option(help="For names that give none.", rich_help_panel=_FILES)
+    ] = None,
+    schema: Annotated[
+        str | None, typer.Option(help="For names that give none.", rich_help_panel=_FILES)
+    ] = None,
+    dialect: Annotated[
+        str | None, typer.Option(help="By default, the namespace's.", rich_help_panel=_FILES)
+    ] = None,
+    only_events: Annotated[
+        bool, typer.Option("--events", help="Print the OpenLineage events, and store nothing.")
+    ] = False,
+    ask_password: AskPassword = False,
+    organization: Organization = None,
+    as_json: AsJson = False,
+) -> None:
+    """Derive column lineage from view definitions, and store it. Exits 1 if some are unreadable."""
+    from fcd_120.sql_views import definitions, scripts
+    from fcd_120.sql_views.columns import Analysis
+    from fcd_120.sql_views.events import event_of
+    from fcd_120.sql_views.naming import naming_of_files
+
+    logging.getLogger("sqlglot").setLevel(logging.ERROR)
+    if not any("://" in each for each in sources):
+        found = scripts.of_files(sources, *naming_of_files(namespace, database, schema, dialect))
+    elif len(sources) > 1 or database or schema or dialect:
+        raise FcdError("a database URL goes alone: without files, --database, --schema or --dialect")
+    else:
+        found = definitions.of_database(_url(sources[0], ask_password=ask_password), namespace)
+    lineages = Analysis(found).lineages(_chosen(found, views or []))
+    unread = [] if views else list(map(str, found.unread))
+    warnings = [each.definition.place.describe(text) for each in lineages for text in each.warnings]
+    for text in warnings:
+        complain("warning", text)
+    for text in unread:
+        complain("error", text)
+    if not lineages:
+        raise InputError("no view's definition was found")
+    now = datetime.now(UTC)
+    events = [event_of(each, found.namespace, found.dialect, now) for each in lineages]
+    if only_events:
+        print_text("".join(f"{json.dumps(event, ensure_ascii=False)}\n" for event in events))
+    else:
+        _store(events, organization)
+        _report(events, warnings, unread, as_json=as_json)
+    raise typer.Exit(1 if unread else Exit.PASSED)
+
+
+@app.command()
+def drill(
+    url: Annotated[str, typer.Argument(metavar="URL", help="SQLite, PostgreSQL or MariaDB.")],
+    view: Annotated[str, typer.Option(help="Such as orders or sales.orders.", show_default=False)],
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=VALUE", help="As many as it takes to name one row."),
+    ] = None,
+    null: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="In that row it is NULL.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=0, help="The most rows to show of each step.")] = 100,
+    queries: Annotated[bool, typer.Option("--queries", help="Show the tracing queries.")] = False,
+    ask_password: AskPassword = False,
+    as_json: AsJson = False,
+) -> None:
+    """Trace one row of a view, step by step, to the rows of the tables that made it."""
+    from fcd_120.sql_views.drill import drill as drill_down
+    from fcd_app.cli.lineage.drill_words import in_words
+
+    logging.getLogger("sqlglot").setLevel(logging.ERROR)
+    found = drill_down(_url(url, ask_password=ask_password), view, where or (), null or (), limit)
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+    else:
+        say(in_words(found, with_queries=queries))
+
+
+def _url(text: str, *, ask_password: bool) -> "URL":
+    url = parse_url(text)
+    if not ask_password:
+        return url
+    return url.set(password=typer.prompt("Password", hide_input=True, err=True))
+
+
+def _chosen(found: "Definitions", asked: list[str]) -> list[str]:
+    """A name may leave out its first parts."""
+    chosen = []
+    for name in asked:
+        ending = f".{name}".lower()
+        if not (meant := [each for each in found.views if f".{each}".lower().endswith(ending)]):
+            for error in found.unread:
+                complain("error", str(error))
+            raise NotFoundError(f"there is no view '{name}'{suggest(name, found.views)}")
+        chosen += meant
+    return list(dict.fromkeys(chosen or found.views))
+
+
+def _store(events: list[dict[str, Any]], organization: str | None) -> None:
+    from fcd.access import OPERATOR
+    from fcd_120.lineage.intake import record_events_in
+    from fcd_manager.applications import ensure_organization
+
+    with writing() as session:
+        owner = ensure_organization(session, OPERATOR.owner(organization))
+        for event, outcome in zip(events, record_events_in(session, owner, events), strict=True):
+            if outcome.reason:
+                raise InputError(f"{event['job']['name']}: {outcome.reason}")
+
+
+def _report(
+    events: list[dict[str, Any]], warnings: list[str], unread: list[str], *, as_json: bool
+) -> None:
+    namespace = events[0]["job"]["namespace"]
+    views = [
+        {
+            "name": event["job"]["name"],
+            "inputs": [each["name"] for each in event["inputs"]],
+            "columns": event["outputs"][0]["facets"]["columnLineage"]["fields"],
+        }
+        for event in events
+    ]
+    if as_json:
+        print_json({"namespace": namespace, "views": views, "warnings": warnings, "unread": unread})
+        return
+    for view in views:
+        inputs = ", ".join(view["inputs"]) or "no table"
+        say([f"{view['name']}: {count_of(len(view['columns']), 'column')} from {inputs}"])
+    say([f"Stored the lineage of {count_of(len(views), 'view')} in the namespace {namespace}."])

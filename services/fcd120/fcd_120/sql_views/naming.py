@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import URL
+from sqlglot import Dialects
 
-from fcd.databases import TableAddress
+from fcd.errors import FcdError, NotFoundError, suggest
 
 # By SQLAlchemy's name of a database: OpenLineage's scheme, and the usual port.
 _SERVERS = {
@@ -13,6 +14,15 @@ _SERVERS = {
     "mysql": ("mysql", 3306),
     "mariadb": ("mysql", 3306),
 }
+# sqlglot's names of dialects, where a namespace or a user has another.
+_DIALECTS = {
+    "postgresql": "postgres",
+    "mariadb": "mysql",
+    "mssql": "tsql",
+    "sqlserver": "tsql",
+    "awsathena": "athena",
+}
+_USUAL_SCHEMAS = {"postgres": "public", "redshift": "public", "snowflake": "PUBLIC", "tsql": "dbo"}
 
 
 @dataclass(frozen=True)
@@ -40,10 +50,20 @@ class Naming:
         return ".".join(filter(None, (database or self.database, schema or self.schema, table)))
 
 
-def data_set_of(input_name: str) -> tuple[str, str] | None:
-    """The namespace and name of the table or view that a message was published from, if any."""
-    if (address := TableAddress.parse(input_name)) is None:
-        return None
-    naming = Naming.of(address.database)
-    schema, _, table = address.table.rpartition(".")
-    return naming.namespace, naming.name(table, schema)
+def naming_of_files(
+    namespace: str | None, database: str | None, schema: str | None, dialect: str | None
+) -> tuple[Naming, str]:
+    """With the dialect, which the namespace tells unless it is given."""
+    if not namespace:
+        raise FcdError("say where these views live, as with --namespace postgres://host:5432")
+    known = [each.value for each in Dialects if each.value]
+    scheme = namespace.partition("://")[0].lower()
+    asked = (dialect or scheme).lower()
+    language = _DIALECTS.get(asked, asked)
+    if language not in known:
+        if dialect:
+            raise NotFoundError(f"there is no dialect '{dialect}'{suggest(dialect, known)}")
+        raise FcdError("the namespace does not tell the dialect; give it, as --dialect postgres")
+    if language == "mysql":
+        return Naming(namespace, None, schema or database), language
+    return Naming(namespace, database, schema or _USUAL_SCHEMAS.get(language)), language

@@ -12,6 +12,7 @@ from sqlglot.generator import Generator
 from sqlglot.parser import Parser
 
 _TEXT = "verbatim"
+_FOLDING = {"postgres": str.lower, "redshift": str.lower, "oracle": str.upper, "snowflake": str.upper}
 
 
 class _Writer(Generator):
@@ -49,3 +50,24 @@ def parse(text: str, dialect: str) -> exp.Expr | None:
 
 def write(expression: exp.Expr, dialect: str) -> str:
     return _Writer(dialect=dialect, comments=False, normalize_functions=False).generate(expression)
+
+
+def text_of(expression: exp.Expr, dialect: str) -> str:
+    """On one line."""
+    return " ".join(write(expression, dialect).split())
+
+
+def query_of(statement: exp.Expr | None) -> exp.Expr | None:
+    """That of a view's definition, which some databases give with its CREATE VIEW."""
+    if isinstance(statement, exp.Create):
+        statement = statement.expression
+    elif isinstance(statement, exp.Alter):
+        statement = next(iter(statement.actions), None)
+    return statement if isinstance(statement, exp.Query | exp.Values) else None
+
+
+def spelling(name: exp.Expr, dialect: str) -> str:
+    """As the database's catalogue would have it. Most keep the case; some fold an unquoted name."""
+    if dialect in _FOLDING and isinstance(name, exp.Identifier) and not name.quoted:
+        return _FOLDING[dialect](name.name)
+    return name.name

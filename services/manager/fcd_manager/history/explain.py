@@ -13,15 +13,16 @@ from fcd.storage.columns import microseconds, moment_at, now
 from fcd.values.text import name_key
 from fcd_manager.context import Context
 from fcd_manager.history import revisions
-from fcd_manager.history.explanations import Erased, Explanation, RevisionView, ValueChange
-from fcd_manager.history.former_keys import all_key_terms, keys_fixed_to
+from fcd_manager.history.drilling import drill_command
+from fcd_manager.history.explanations import Erased, Explanation, Judgement, RevisionView, ValueChange
+from fcd_manager.history.former_keys import all_key_terms, key_terms_of, keys_fixed_to
 from fcd_manager.history.identity import KEY, MESSAGE, SHARED_KEY, shared_key, spellings_of
 from fcd_manager.history.recorder import caught_up_feed
 from fcd_manager.history.tables import Cause, Ruling, Sheet, State
 from fcd_manager.history.tombstones import find_tombstone
 from fcd_manager.history.value_stories import Narrator
 from fcd_manager.history.versions import RulingView, Version, versions_of
-from fcd_manager.tables import Feed
+from fcd_manager.tables import Feed, StoredMessage
 from fcd_manager.watching.levels import last_snapshot
 
 
@@ -62,6 +63,7 @@ def explain(
         values = narrator.stories(term)
         told = {check.id for story in narrator.stories(None) for check in story.checks}
         shown = {name_key(story.term) for story in values} if term else None
+        copies = _still_there(kin.filter(is_by_then))
         return Explanation(
             feed=feed.name,
             key=latest.key,
@@ -73,9 +75,20 @@ def explain(
             other_findings=[each for each in latest.findings if each.check not in told],
             revisions=list(_timeline(session, feed, versions, by_number, shown)),
             rulings=list(map(RulingView.of, rulings)),
-            copies=_still_there(kin.filter(is_by_then)),
+            copies=copies,
             erased=erased,
+            drill=_drill(context, session, latest, narrator.judgement, has_copies=bool(copies)),
         )
+
+
+def _drill(
+    context: Context, session: Session, latest: Version, judgement: Judgement, *, has_copies: bool
+) -> str | None:
+    if latest.facts["state"] == State.VANISHED:
+        return None
+    message = session.get_one(StoredMessage, judgement.message_id or latest.facts[MESSAGE])
+    key_terms = key_terms_of(context.program(latest.stored.plan, latest.stored.shape))
+    return drill_command(message.intake["input"], latest, key_terms, has_copies=has_copies)
 
 
 def _revisions_of(session: Session, feed: str, key: str) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -119,3 +119,5 @@ class Explanation(BaseModel):
     copies: list[str] = []
     """The keys of further records that were sent under this one's."""
     erased: Erased | None = None
+    drill: str | None = None
+    """If it was published from a database: the command that finds its source rows there."""

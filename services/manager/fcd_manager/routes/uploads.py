@@ -6,11 +6,13 @@ from fastapi import Request
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
+from fcd.databases import TableAddress
 from fcd.errors import InputError
 from fcd.limits import Limits
 from fcd.readers.source import Source, Upload
 
 _PARTS = {"records": "message_bytes", "rules": "body_bytes", "provenance": "body_bytes"}
+_LONGEST_ADDRESS = 1000
 _SUFFIXES = {
     b"text/csv": ".csv",
     b"application/json": ".json",
@@ -40,7 +42,12 @@ async def receive_parts(request: Request, name: str | None, limits: Limits) -> d
 
 
 def file_name_of(name: str | None) -> str:
-    """It only labels messages, and tells the format. It never names a path."""
+    """It only labels messages, and tells the format. It never names a path.
+
+    A table's address stays whole, without any password. The server never opens it.
+    """
+    if name and len(name) <= _LONGEST_ADDRESS and (address := TableAddress.parse(name)):
+        return "".join(filter(str.isprintable, str(address)))
     return "".join(filter(str.isprintable, PurePosixPath(name or "").name))[-200:]
 
 

@@ -1,5 +1,6 @@
 """Finds the row that a user means."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -7,7 +8,7 @@ from decimal import Decimal, InvalidOperation
 from functools import partial
 
 from fcd.errors import FcdError, NotFoundError, suggest
-from fcd_120.sql_views.drill.cells import text_of
+from fcd_120.sql_views.drill.cells import Single, text_of
 from fcd_120.sql_views.drill.reader import Query, Reader
 from fcd_120.sql_views.drill.rows import MismatchError, Row, identity
 
@@ -36,7 +37,7 @@ def chosen_row(
 ) -> list[Row]:
     """The one row that meets the conditions, as often as the view has it."""
     narrowing = {
-        position: [text]
+        position: [text, None] if text == "" else [text]
         for position, text in conditions.items()
         if text is None or _is_plain(text, reader.dialect)
     }
@@ -56,21 +57,29 @@ def _is_plain(text: str, dialect: str) -> bool:
 
 
 def _only(columns: list[str], conditions: Conditions, rows: Iterator[Row]) -> list[Row]:
-    found: list[Row] = []
+    """An empty value also finds NULL, but only where no row has it as it is."""
+    strict: list[Row] = []
+    lenient: list[Row] = []
     for row in rows:
-        if all(_is_meant(row[position], text) for position, text in conditions.items()):
-            if found and identity(row) != identity(found[0]):
-                raise _ambiguous(columns, found[0], row)
-            found.append(row)
-    if not found:
+        unmet = [p for p, text in conditions.items() if not _is_meant(row[p], text)]
+        if all(row[position] is None and conditions[position] == "" for position in unmet):
+            (lenient if unmet else strict).append(row)
+        if strict and identity(strict[-1]) != identity(strict[0]):
+            break
+    if not (found := strict or lenient):
         raise MismatchError
+    if other := next((row for row in found if identity(row) != identity(found[0])), None):
+        raise _ambiguous(columns, found[0], other)
     return found
 
 
 def _ambiguous(columns: list[str], one: Row, other: Row) -> FcdError:
     differing = zip(columns, one, other, strict=True)
     name, *values = next(each for each in differing if repr(each[1]) != repr(each[2]))
-    options = [f"--null {name}" if v is None else f"--where '{name}={text_of(v)}'" for v in values]
+    options = [
+        shlex.join(["--null", name] if value is None else ["--where", f"{name}={text_of(value)}"])
+        for value in values
+    ]
     return FcdError(f"several rows match; say which, as with {' or '.join(options)}")
 
 
@@ -81,6 +90,8 @@ def _is_meant(value: object, text: str | None) -> bool:
         return True
     if isinstance(value, bool):
         return text.lower() in (("true", "t", "1") if value else ("false", "f", "0"))
+    if isinstance(value, Single) and _number(text) == _number(f"{value:.6g}"):
+        return True  # as MySQL shows it
     if isinstance(value, int | float | Decimal):
         return _number(text) is not None and _number(text) == _number(text_of(value))
     moment = _moment(text_of(value))

@@ -111,8 +111,7 @@ class Relation:
             parsed = verbatim.parse(self.definition.definition, self.scope.catalog.dialect)
         except SqlglotError:
             parsed = None
-        body = parsed.expression if isinstance(parsed, exp.Create) else parsed
-        if not isinstance(body, exp.Query | exp.Values):
+        if (body := verbatim.query_of(parsed)) is None:
             raise UntraceableError("FCD cannot parse its definition")
         return self.scope.entered(body)
 

@@ -1,0 +1,164 @@
+"""Follows a column of a query, through its CTEs and subqueries, to the tables' columns."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlglot import exp
+from sqlglot.optimizer.scope import Scope, walk_in_scope
+
+from fcd_120.sql_views import verbatim
+from fcd_120.sql_views.definitions import Columns
+
+# OpenLineage's subtypes. Of two on one way, the later in this list tells more.
+DIRECT = ("IDENTITY", "TRANSFORMATION", "AGGREGATION")
+_ORDER = (*DIRECT, "CONDITIONAL", "WINDOW", "SORT", "GROUP_BY", "FILTER", "JOIN")
+_CLAUSES = {"where": "FILTER", "having": "FILTER", "qualify": "FILTER", "group": "GROUP_BY", "order": "SORT"}
+_MORE_AGGREGATES = ("total", "std", "every", "jsonb_agg", "json_agg", "json_arrayagg")
+
+
+class Use(NamedTuple):
+    table: str
+    column: str
+    subtype: str = "IDENTITY"
+    steps: tuple[tuple[str, str], ...] = ()
+    """The expressions on its way, each with its name, the outermost first."""
+
+    @property
+    def expression(self) -> str:
+        if not self.steps:
+            return self.column
+        inner = ", ".join(f"{name} = {text}" for name, text in self.steps[1:])
+        return self.steps[0][1] + (f", where {inner}" if inner else "")
+
+
+class Walker:
+    def __init__(
+        self,
+        dialect: str,
+        tables: dict[str, str],
+        columns: dict[str, Columns],
+        spellings: dict[str, str],
+    ) -> None:
+        self._dialect, self._tables = dialect, tables
+        self._declared = {
+            table: {name.lower(): name for name in names} for table, names in columns.items()
+        }
+        self._spellings = {k: v for own in self._declared.values() for k, v in own.items()} | spellings
+        self._outputs: dict[tuple[int, int], list[Use]] = {}
+        self.warnings: set[str] = set()
+
+    def spelt(self, name: str) -> str:
+        return self._spellings.get(name, name)
+
+    def output(self, scope: Scope, position: int) -> list[Use]:
+        key = (id(scope.expression), position)
+        if key not in self._outputs:
+            self._outputs[key] = []  # what a recursive CTE finds of itself
+            # Of the many ways from one column, the first of each kind is kept.
+            ways = reversed(list(self._output(scope, position)))
+            self._outputs[key] = list({use[:3]: use for use in ways}.values())[::-1]
+        return self._outputs[key]
+
+    def deciding(self, root: Scope) -> Iterator[Use]:
+        for scope in root.traverse():
+            query = scope.expression
+            if isinstance(query, exp.Except):
+                removing = scope.set_operation_scopes[1]
+                for position in range(len(query.selects)):
+                    yield from (_as(use, "FILTER") for use in self.output(removing, position))
+            if not isinstance(query, exp.Select):
+                continue
+            joins = (part for part in walk_in_scope(query) if isinstance(part, exp.Join))
+            parts = [(join.args.get("on"), "JOIN") for join in joins]
+            for clause, subtype in _CLAUSES.items():
+                if held := query.args.get(clause):
+                    parts += [(each, subtype) for each in held.expressions or [held.this]]
+            for part, subtype in parts:
+                yield from (_as(use, subtype) for use in self._in(scope, part, "", is_shown=True))
+
+    def _output(self, scope: Scope, position: int) -> Iterator[Use]:
+        query = scope.expression
+        if isinstance(query, exp.SetOperation):
+            sides = scope.set_operation_scopes
+            for side in sides[:1] if isinstance(query, exp.Except) else sides:
+                yield from self.output(side, position)
+        elif isinstance(query, exp.Select) and position < len(query.selects):
+            select = query.selects[position]
+            yield from self._in(scope, select.unalias(), self.spelt(select.alias_or_name))
+        elif scope.subquery_scopes or scope.derived_table_scopes:
+            yield from self.output([*scope.subquery_scopes, *scope.derived_table_scopes][0], position)
+        elif not isinstance(query, exp.Select):  # a function that gives rows
+            yield from self._in(scope, query, "")
+
+    def _in(self, scope: Scope, top: exp.Expr | None, name: str, *, is_shown: bool = False) -> Iterator[Use]:
+        """The uses in one expression."""
+        if top is None:
+            return
+        is_copy = isinstance(top.unnest(), exp.Column) and not is_shown
+        own = () if is_copy else ((name, verbatim.text_of(top, self._dialect)),)
+        for part in top.walk(prune=lambda each: isinstance(each, exp.Select | exp.SetOperation)):
+            subtype = "IDENTITY" if is_copy else _role(part, top)
+            for use in self._under(scope, part):
+                yield _as(use, subtype)._replace(steps=own + use.steps)
+
+    def _under(self, scope: Scope, part: exp.Expr) -> Iterator[Use]:
+        if isinstance(part, exp.Column) and not part.is_star:
+            yield from self._column(scope, part)
+        elif isinstance(part, exp.Select | exp.SetOperation):
+            inner = (each for each in scope.subquery_scopes if each.expression.unnest() is part)
+            if (found := next(inner, None)) and not isinstance(part.parent, exp.Exists):
+                for position in range(len(part.selects)):
+                    yield from (use._replace(steps=()) for use in self.output(found, position))
+
+    def _column(self, scope: Scope, column: exp.Column) -> Iterator[Use]:
+        holder: Scope | None = scope
+        while holder and column.table not in holder.sources:
+            holder = holder.parent
+        source = holder.sources[column.table] if holder else None
+        if isinstance(source, Scope):
+            yield from self._of_query(source, column.name)
+        elif isinstance(source, exp.Table) and source.name in self._tables:
+            yield self._stored(source, column.name)
+        elif isinstance(source, exp.Table) and holder:  # a function that gives rows
+            yield from self._in(holder, source.this, column.name)
+        elif column.name in (names := scope.expression.named_selects) and column.find_ancestor(exp.Order, exp.Group, exp.Having):
+            yield from self.output(scope, names.index(column.name))
+        elif not column.this.quoted or self._dialect != "sqlite":  # there, "this" may be a string
+            cause = "its table is not known; name it, or give the tables' CREATE TABLE"
+            self.warnings.add(f"the column '{self.spelt(column.name)}' is left out: {cause}")
+
+    def _of_query(self, source: Scope, name: str) -> Iterator[Use]:
+        query = source.expression
+        names = source.outer_columns or (query.named_selects if isinstance(query, exp.Query) else [])
+        if name in names or not isinstance(query, exp.Query):
+            yield from self.output(source, names.index(name) if name in names else 0)
+        elif len(source.selected_sources) == 1:  # through a * of unknown columns
+            yield from self._column(source, exp.column(name, next(iter(source.selected_sources))))
+        else:
+            self.warnings.add(f"the column '{self.spelt(name)}' is left out: a * hides its table")
+
+    def _stored(self, table: exp.Table, column: str) -> Use:
+        name = self._tables[table.name]
+        return Use(name, self._declared[name].get(column) or self.spelt(column))
+
+
+def _as(use: Use, subtype: str) -> Use:
+    return use._replace(subtype=max(use.subtype, subtype, key=_ORDER.index))
+
+
+def _role(part: exp.Expr, top: exp.Expr) -> str:
+    """By what stands between a column and the top of its expression."""
+    roles = ["TRANSFORMATION"]
+    while part is not top and (parent := part.parent):
+        if isinstance(parent, exp.Window) and part.arg_key != "this":
+            roles.append("WINDOW")
+        elif isinstance(parent, exp.If | exp.Case) and part.arg_key == "this":
+            roles.append("CONDITIONAL")
+        elif isinstance(parent, exp.Filter) and part.arg_key == "expression":
+            roles.append("CONDITIONAL")
+        elif isinstance(parent, exp.AggFunc) or (
+            isinstance(parent, exp.Anonymous) and parent.name.lower() in _MORE_AGGREGATES
+        ):
+            roles.append("AGGREGATION")
+        part = parent
+    return max(roles, key=_ORDER.index)
