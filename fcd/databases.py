@@ -57,7 +57,9 @@ class TableAddress:
             url = parse_url(location)
         except FcdError:
             return None
-        return cls.of(url, unquote(table)) if table and url.get_backend_name() in _READ_ONLY else None
+        return (
+            cls.of(url, unquote(table)) if table and url.get_backend_name() in _READ_ONLY else None
+        )
 
     def __str__(self) -> str:
         url = self.database.set(password="hidden") if self.needs_password else self.database

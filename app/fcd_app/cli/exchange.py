@@ -41,7 +41,9 @@ Format = Annotated[
 
 
 def publish(
-    file: Annotated[str, typer.Argument(help="Any file that `fcd check` reads, or a database's URL.")],
+    file: Annotated[
+        str, typer.Argument(help="Any file that `fcd check` reads, or a database's URL.")
+    ],
     to: Annotated[str | None, typer.Option(metavar="APP", help="The receiver.")] = None,
     answer: Annotated[str | None, typer.Option(metavar="REQUEST", help="The request's id.")] = None,
     stored: Annotated[

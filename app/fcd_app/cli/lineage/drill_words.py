@@ -38,7 +38,7 @@ def _amount(rows: Rows) -> str:
 def _table(rows: Rows) -> Iterator[str]:
     if not rows.rows:
         return
-    lines = [[_cell(value) for value in line] for line in (rows.columns, *rows.rows)]
+    lines = [list(map(_cell, rows.columns)), *(list(map(_cell, row)) for row in rows.rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     yield from ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
     if more := (rows.count or 0) - len(rows.rows):

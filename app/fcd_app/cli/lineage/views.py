@@ -29,7 +29,8 @@ AskPassword = Annotated[
 @app.command()
 def sql(
     sources: Annotated[
-        list[str], typer.Argument(metavar="FILE... | URL", help="SQL files, folders, or a database.")
+        list[str],
+        typer.Argument(metavar="FILE... | URL", help="SQL files, folders, or a database."),
     ],
     views: Annotated[
         list[str] | None, typer.Option("--view", help="Only this one; may be repeated.")
@@ -63,7 +64,9 @@ def sql(
     if not any("://" in each for each in sources):
         found = scripts.of_files(sources, *naming_of_files(namespace, database, schema, dialect))
     elif len(sources) > 1 or database or schema or dialect:
-        raise FcdError("a database URL goes alone: without files, --database, --schema or --dialect")
+        raise FcdError(
+            "a database URL goes alone: without files, --database, --schema or --dialect"
+        )
     else:
         found = definitions.of_database(_url(sources[0], ask_password=ask_password), namespace)
     lineages = Analysis(found).lineages(_chosen(found, views or []))

@@ -61,7 +61,7 @@ class Analysis:
         dialect, query = self._all.dialect, found.definition.query.copy()
         spellings = _fold_names(query, dialect)
         tables = self._stand_ins(query, found)
-        schema = {
+        schema: dict[str, object] = {
             stand_in: dict.fromkeys(map(str.lower, found.inputs[name]), "unknown")
             for stand_in, name in tables.items()
             if found.inputs[name]
@@ -70,17 +70,19 @@ class Analysis:
             query,
             dialect=f"{dialect}, normalization_strategy=case_insensitive",
             schema=schema,
-            infer_schema=True,
             validate_qualify_columns=False,
             allow_partial_qualification=True,
             quote_identifiers=False,
         )
-        if (root := build_scope(query)) is None:
+        if not isinstance(query, exp.Query) or (root := build_scope(query)) is None:
             return
         walker = Walker(dialect, tables, found.inputs, spellings)
         declared = self._all.columns.get(found.definition.name, {})
         selects = query.selects
-        names = [*declared, *(walker.spelt(each.alias_or_name) for each in selects[len(declared) :])]
+        names = [
+            *declared,
+            *(walker.spelt(each.alias_or_name) for each in selects[len(declared) :]),
+        ]
         if any(each.is_star for each in selects):
             unknown = ", ".join(name for name, columns in found.inputs.items() if not columns)
             walker.warnings.add(f"* stands for unknown columns; give the CREATE TABLE of {unknown}")

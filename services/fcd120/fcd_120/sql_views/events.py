@@ -26,7 +26,9 @@ _VERSIONS = {
 def event_of(view: ViewLineage, namespace: str, dialect: str, time: datetime) -> Json:
     definition = view.definition
     kind = "VIEW" if definition.is_view else "TABLE"
-    fields = {name: {"inputFields": _fields(namespace, uses)} for name, uses in view.made_of.items()}
+    fields = {
+        name: {"inputFields": _fields(namespace, uses)} for name, uses in view.made_of.items()
+    }
     output = _data_set(namespace, definition.name, view.columns)
     output["facets"] |= {
         "datasetType": _facet("DatasetTypeDatasetFacet", datasetType=kind),
@@ -36,7 +38,9 @@ def event_of(view: ViewLineage, namespace: str, dialect: str, time: datetime) ->
     }
     job_facets = {
         "sql": _facet("SQLJobFacet", query=definition.sql, dialect=dialect),
-        "jobType": _facet("JobTypeJobFacet", processingType="BATCH", integration="SQL", jobType=kind),
+        "jobType": _facet(
+            "JobTypeJobFacet", processingType="BATCH", integration="SQL", jobType=kind
+        ),
     }
     return {
         "eventTime": time.isoformat(),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from fcd.errors import InputError, Place
 from fcd.readers.encoding import decode
@@ -73,8 +73,8 @@ class _Script:
             for table in statement.find_all(exp.Table):
                 self.found.views.pop(self._name_of(table), None)
                 self.found.columns.pop(self._name_of(table), None)
-        elif isinstance(statement, exp.Create | exp.Alter) and (table := statement.find(exp.Table)):
-            self._define(statement, self._name_of(table), sql, place)
+        elif isinstance(statement, exp.Create | exp.Alter) and (made := statement.find(exp.Table)):
+            self._define(statement, self._name_of(made), sql, place)
         elif subject == "VIEW" and head.upper().startswith("CREATE"):
             raise InputError(f"it cannot be read as {self._dialect} SQL", place)
 
@@ -93,7 +93,7 @@ class _Script:
         columns: Columns = {}
         for each in declared:
             if isinstance(each, exp.ColumnDef):
-                columns[self._spelling(each.this)] = each.kind and each.kind.sql(self._dialect)
+                columns[self._spelling(each.this)] = each.kind.sql(self._dialect) if each.kind else None
             elif isinstance(each, exp.Identifier):
                 columns[self._spelling(each)] = None
         return columns

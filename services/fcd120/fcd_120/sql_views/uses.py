@@ -12,7 +12,14 @@ from fcd_120.sql_views.definitions import Columns
 # OpenLineage's subtypes. Of two on one way, the later in this list tells more.
 DIRECT = ("IDENTITY", "TRANSFORMATION", "AGGREGATION")
 _ORDER = (*DIRECT, "CONDITIONAL", "WINDOW", "SORT", "GROUP_BY", "FILTER", "JOIN")
-_CLAUSES = {"where": "FILTER", "having": "FILTER", "qualify": "FILTER", "group": "GROUP_BY", "order": "SORT"}
+_CLAUSES = {
+    "where": "FILTER",
+    "having": "FILTER",
+    "qualify": "FILTER",
+    "group": "GROUP_BY",
+    "order": "SORT",
+}
+_CONDITIONS = ((exp.If, "this"), (exp.Case, "this"), (exp.Filter, "expression"))
 _MORE_AGGREGATES = ("total", "std", "every", "jsonb_agg", "json_agg", "json_arrayagg")
 
 
@@ -43,7 +50,9 @@ class Walker:
         self._declared = {
             table: {name.lower(): name for name in names} for table, names in columns.items()
         }
-        self._spellings = {k: v for own in self._declared.values() for k, v in own.items()} | spellings
+        self._spellings = {
+            k: v for own in self._declared.values() for k, v in own.items()
+        } | spellings
         self._outputs: dict[tuple[int, int], list[Use]] = {}
         self.warnings: set[str] = set()
 
@@ -86,11 +95,17 @@ class Walker:
             select = query.selects[position]
             yield from self._in(scope, select.unalias(), self.spelt(select.alias_or_name))
         elif scope.subquery_scopes or scope.derived_table_scopes:
-            yield from self.output([*scope.subquery_scopes, *scope.derived_table_scopes][0], position)
+            yield from self.output(
+                [*scope.subquery_scopes, *scope.derived_table_scopes][0], position
+            )
         elif not isinstance(query, exp.Select):  # a function that gives rows
-            yield from self._in(scope, query, "")
+            call = query.copy()
+            call.set("alias", None)
+            yield from self._in(scope, call, "")
 
-    def _in(self, scope: Scope, top: exp.Expr | None, name: str, *, is_shown: bool = False) -> Iterator[Use]:
+    def _in(
+        self, scope: Scope, top: exp.Expr | None, name: str, *, is_shown: bool = False
+    ) -> Iterator[Use]:
         """The uses in one expression."""
         if top is None:
             return
@@ -114,28 +129,41 @@ class Walker:
         holder: Scope | None = scope
         while holder and column.table not in holder.sources:
             holder = holder.parent
-        source = holder.sources[column.table] if holder else None
-        if isinstance(source, Scope):
+        if holder is None:
+            yield from self._unqualified(scope, column)
+        elif isinstance(source := holder.sources[column.table], Scope):
             yield from self._of_query(source, column.name)
-        elif isinstance(source, exp.Table) and source.name in self._tables:
+        elif source.name in self._tables:
             yield self._stored(source, column.name)
-        elif isinstance(source, exp.Table) and holder:  # a function that gives rows
+        else:  # a function that gives rows
             yield from self._in(holder, source.this, column.name)
-        elif column.name in (names := scope.expression.named_selects) and column.find_ancestor(exp.Order, exp.Group, exp.Having):
+
+    def _unqualified(self, scope: Scope, column: exp.Column) -> Iterator[Use]:
+        query = scope.expression
+        names = query.named_selects if isinstance(query, exp.Query) else []
+        if column.name in names and column.find_ancestor(exp.Order, exp.Group, exp.Having):
             yield from self.output(scope, names.index(column.name))
-        elif not column.this.quoted or self._dialect != "sqlite":  # there, "this" may be a string
+        elif self._dialect == "sqlite" and column.this.quoted:
+            return  # there, "this" is a string if no column has the name
+        else:
+            yield from self._of_only_source(scope, column.name)
+
+    def _of_only_source(self, scope: Scope, name: str) -> Iterator[Use]:
+        if len(scope.selected_sources) == 1:
+            yield from self._column(scope, exp.column(name, next(iter(scope.selected_sources))))
+        else:
             cause = "its table is not known; name it, or give the tables' CREATE TABLE"
-            self.warnings.add(f"the column '{self.spelt(column.name)}' is left out: {cause}")
+            self.warnings.add(f"the column '{self.spelt(name)}' is left out: {cause}")
 
     def _of_query(self, source: Scope, name: str) -> Iterator[Use]:
         query = source.expression
-        names = source.outer_columns or (query.named_selects if isinstance(query, exp.Query) else [])
+        names = source.outer_columns or (
+            query.named_selects if isinstance(query, exp.Query) else []
+        )
         if name in names or not isinstance(query, exp.Query):
             yield from self.output(source, names.index(name) if name in names else 0)
-        elif len(source.selected_sources) == 1:  # through a * of unknown columns
-            yield from self._column(source, exp.column(name, next(iter(source.selected_sources))))
-        else:
-            self.warnings.add(f"the column '{self.spelt(name)}' is left out: a * hides its table")
+        else:  # through a * of unknown columns
+            yield from self._of_only_source(source, name)
 
     def _stored(self, table: exp.Table, column: str) -> Use:
         name = self._tables[table.name]
@@ -152,9 +180,7 @@ def _role(part: exp.Expr, top: exp.Expr) -> str:
     while part is not top and (parent := part.parent):
         if isinstance(parent, exp.Window) and part.arg_key != "this":
             roles.append("WINDOW")
-        elif isinstance(parent, exp.If | exp.Case) and part.arg_key == "this":
-            roles.append("CONDITIONAL")
-        elif isinstance(parent, exp.Filter) and part.arg_key == "expression":
+        elif (type(parent), part.arg_key) in _CONDITIONS:
             roles.append("CONDITIONAL")
         elif isinstance(parent, exp.AggFunc) or (
             isinstance(parent, exp.Anonymous) and parent.name.lower() in _MORE_AGGREGATES

@@ -12,7 +12,12 @@ from sqlglot.generator import Generator
 from sqlglot.parser import Parser
 
 _TEXT = "verbatim"
-_FOLDING = {"postgres": str.lower, "redshift": str.lower, "oracle": str.upper, "snowflake": str.upper}
+_FOLDING = {
+    "postgres": str.lower,
+    "redshift": str.lower,
+    "oracle": str.upper,
+    "snowflake": str.upper,
+}
 
 
 class _Writer(Generator):

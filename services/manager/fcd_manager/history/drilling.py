@@ -9,7 +9,9 @@ from fcd.values.text import name_key
 from fcd_manager.history.versions import Version
 
 
-def drill_command(input_name: str, version: Version, key_terms: Sequence[str], *, has_copies: bool) -> str | None:
+def drill_command(
+    input_name: str, version: Version, key_terms: Sequence[str], *, has_copies: bool
+) -> str | None:
     """It names the row by its key or, failing that, by its values: as sent, before any fix.
 
     The sender chose every word in it, so each is quoted for the shell.
@@ -28,7 +30,14 @@ def drill_command(input_name: str, version: Version, key_terms: Sequence[str], *
         if version.masked(term, value) != MASK and (term + value).isprintable()
     }
     is_alone = key_terms and not has_copies and set(key_terms) <= conditions.keys()
-    words = ["fcd", "lineage", "drill", address.database.render_as_string(), "--view", address.table]
+    words = [
+        "fcd",
+        "lineage",
+        "drill",
+        address.database.render_as_string(),
+        "--view",
+        address.table,
+    ]
     for term in key_terms if is_alone else conditions:
         words += ["--where", conditions[term]]
     command = shlex.join([*words, "--ask-password"] if address.needs_password else words)

@@ -14,7 +14,13 @@ from fcd.values.text import name_key
 from fcd_manager.context import Context
 from fcd_manager.history import revisions
 from fcd_manager.history.drilling import drill_command
-from fcd_manager.history.explanations import Erased, Explanation, Judgement, RevisionView, ValueChange
+from fcd_manager.history.explanations import (
+    Erased,
+    Explanation,
+    Judgement,
+    RevisionView,
+    ValueChange,
+)
 from fcd_manager.history.former_keys import all_key_terms, key_terms_of, keys_fixed_to
 from fcd_manager.history.identity import KEY, MESSAGE, SHARED_KEY, shared_key, spellings_of
 from fcd_manager.history.recorder import caught_up_feed

@@ -32,6 +32,7 @@ def drill(
             rows = chosen_row(reader, relation.rows, relation.name, columns, conditions)
         except UntraceableError as error:
             raise InputError(str(error), Place(without_secrets(url))) from error
+        reader.refuse_partial_sight()
         tracer = Tracer(catalog, reader, limit)
         top = tracer.trace(relation, columns, rows)
     return Drill(

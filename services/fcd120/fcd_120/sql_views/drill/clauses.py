@@ -36,7 +36,9 @@ class Block:
         self.subqueries = subqueries_of(select)
         self.inputs = [self._input(item, number) for number, item in enumerate(items, start=1)]
         self._known = {name.lower() for each in self.inputs for name in each.columns}
-        self._aliases = {each.alias.lower(): each for each in reversed(select.selects) if each.alias}
+        self._aliases = {
+            each.alias.lower(): each for each in reversed(select.selects) if each.alias
+        }
 
     def results(self, *beside: str) -> Query:
         """Its own rows before DISTINCT and LIMIT, with more columns."""

@@ -80,6 +80,11 @@ class Reader:
             for name in _KEPT_AS_TEXT:
                 driver.adapters.register_loader(name, TextLoader)
 
+    def refuse_partial_sight(self) -> None:
+        """A view's owner may see rows that a policy hides from this user. Then queries now fail."""
+        if self.dialect == "postgres":
+            self._connection.exec_driver_sql("SET LOCAL row_security = off")
+
     def columns(self, query: Query) -> list[str]:
         with self._running(query.statement(ending=f"{query.text} LIMIT 0")) as result:
             return list(result.keys())
@@ -109,7 +114,9 @@ class Reader:
         names = positions(width)
         cte = f"fcd_rows({', '.join(names)}) AS ({query.text})"
         singles = self._singles(query.statement(cte, ending="SELECT * FROM fcd_rows LIMIT 0"))
-        shown = [f"CAST({name} AS DOUBLE)" if n in singles else name for n, name in enumerate(names)]
+        shown = [
+            f"CAST({name} AS DOUBLE)" if n in singles else name for n, name in enumerate(names)
+        ]
         if classes_by:
             shown.append(f"DENSE_RANK() OVER (ORDER BY {', '.join(names[:classes_by])})")
         statement = query.statement(cte, ending=f"SELECT {', '.join(shown)} FROM fcd_rows")

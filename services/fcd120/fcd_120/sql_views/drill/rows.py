@@ -59,7 +59,9 @@ def pick(wanted: Sequence[Row], candidates: Iterable[Row], *, counted: bool) -> 
     ]
 
 
-def _among(alike: list[Row], expected: Counter[Identity], width: int, *, counted: bool) -> list[Row]:
+def _among(
+    alike: list[Row], expected: Counter[Identity], width: int, *, counted: bool
+) -> list[Row]:
     found = Counter(identity(row[:width]) for row in alike)
     if all(found[each] == count if counted else found[each] for each, count in expected.items()):
         return [row for row in alike if identity(row[:width]) in expected]

@@ -77,14 +77,18 @@ class Tracer:
         choose = partial(pick, seen, counted=False)
         rows = self._reader.search(relation.rows, len(columns), narrowing_to(seen), choose)
         if split.tells_copies_apart and len(rows) > len(seen):
-            raise UntraceableError("it reads a hidden column, such as rowid, of rows that are alike")
+            raise UntraceableError(
+                "it reads a hidden column, such as rowid, of rows that are alike"
+            )
         return relation, columns, rows
 
     def _as_whole(self, entry: Entry) -> Step:
         if entry in self._whole:
             return self._whole[entry].model_copy(update={"inputs": []})
         relation = Relation.stored(self._catalog, entry)
-        step = Step(name=relation.name, kind=relation.kind, exact=False, count=None, columns=[], rows=[])
+        step = Step(
+            name=relation.name, kind=relation.kind, exact=False, count=None, columns=[], rows=[]
+        )
         self._whole[entry] = step
         try:
             step.columns = self._reader.columns(relation.rows)

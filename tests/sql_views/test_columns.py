@@ -1,0 +1,181 @@
+import json
+
+import pytest
+
+from tests.sql_views import absence
+
+NAMESPACE = ("--namespace", "postgres://erp:5432")
+TABLES = "CREATE TABLE a (id int, x int, y int); CREATE TABLE b (id int, z int);\n"
+
+
+def events_of(outcome):
+    return {event["job"]["name"]: event for event in map(json.loads, outcome.stdout.splitlines())}
+
+
+def told(fields):
+    return {
+        (".".join([each["name"].rpartition(".")[2], each["field"]]), way["subtype"], way["description"])
+        for each in fields
+        for way in each["transformations"]
+    }
+
+
+def facet_of(event):
+    return event["outputs"][0]["facets"]["columnLineage"]
+
+
+def columns_of(event):
+    return {name: told(each["inputFields"]) for name, each in facet_of(event)["fields"].items()}
+
+
+def read(fcd, script, *options):
+    return fcd("lineage", "sql", fcd.write("v.sql", script), "--events", *(options or NAMESPACE))
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("SELECT x AS c FROM a", {("a.x", "IDENTITY", "x")}),
+        (
+            "SELECT x  +\n z AS c FROM a JOIN b USING (id)",
+            {("a.x", "TRANSFORMATION", "x + z"), ("b.z", "TRANSFORMATION", "x + z")},
+        ),
+        (
+            "WITH t(s) AS (SELECT sum(x) FROM a) SELECT round(s) AS c FROM (SELECT * FROM t) u",
+            {("a.x", "AGGREGATION", "round(s), where s = sum(x)")},
+        ),
+        (
+            "SELECT x AS c FROM a UNION SELECT z FROM b EXCEPT SELECT y FROM a",
+            {("a.x", "IDENTITY", "x"), ("b.z", "IDENTITY", "z")},
+        ),
+        (
+            "SELECT CASE WHEN y > 0 THEN x END AS c FROM a",
+            {
+                ("a.x", "TRANSFORMATION", "CASE WHEN y > 0 THEN x END"),
+                ("a.y", "CONDITIONAL", "CASE WHEN y > 0 THEN x END"),
+            },
+        ),
+        (
+            "SELECT rank() OVER (ORDER BY y) AS c FROM a",
+            {("a.y", "WINDOW", "rank() OVER (ORDER BY y)")},
+        ),
+        (
+            "SELECT (SELECT max(z) FROM b WHERE b.id = a.id) AS c FROM a",
+            {("b.z", "AGGREGATION", "(SELECT max(z) FROM b WHERE b.id = a.id)")},
+        ),
+        (
+            "WITH RECURSIVE r(c) AS (SELECT x FROM a UNION SELECT c + z FROM r, b) SELECT c FROM r",
+            {("a.x", "IDENTITY", "x"), ("a.x", "TRANSFORMATION", "c + z"), ("b.z", "TRANSFORMATION", "c + z")},
+        ),
+        ("SELECT u.c FROM a, LATERAL (SELECT a.x AS c) u", {("a.x", "IDENTITY", "x")}),
+        ("SELECT u.c FROM a, unnest(a.x) u(c)", {("a.x", "TRANSFORMATION", "UNNEST(a.x)")}),
+        ("WITH a AS (SELECT y AS c FROM a) (SELECT c FROM a)", {("a.y", "IDENTITY", "y")}),
+        ("SELECT c FROM (SELECT * FROM elsewhere) e", {("elsewhere.c", "IDENTITY", "c")}),
+        ("SELECT count(*) AS c FROM a", set()),
+    ],
+)
+def test_what_a_column_is_made_of(fcd, query, expected):
+    outcome = read(fcd, f"{TABLES}CREATE VIEW v AS {query}")
+    assert (outcome.status, outcome.stderr) == (0, "")
+    assert columns_of(events_of(outcome)["public.v"]) == {"c": expected}
+
+
+def test_the_columns_that_decide_the_rows(fcd):
+    query = "SELECT count(*) AS c FROM a JOIN b ON a.id = b.id WHERE z > 0 GROUP BY x ORDER BY max(y)"
+    event = events_of(read(fcd, f"{TABLES}CREATE VIEW v AS {query}"))["public.v"]
+    assert told(facet_of(event)["dataset"]) == {
+        ("a.id", "JOIN", "a.id = b.id"),
+        ("b.id", "JOIN", "a.id = b.id"),
+        ("b.z", "FILTER", "z > 0"),
+        ("a.x", "GROUP_BY", "x"),
+        ("a.y", "SORT", "max(y)"),
+    }
+
+
+def test_a_live_database_is_named_by_openlineages_conventions(fcd, source):
+    source.run(absence.definitions(source.kind))
+    url = source.url
+    namespace, prefix = {
+        "sqlite": (f"sqlite://{url.database}", ""),
+        "postgresql": (f"postgres://127.0.0.1:{url.port}", f"{url.database}.public."),
+        "mysql": (f"mysql://127.0.0.1:{url.port}", f"{url.database}."),
+    }[source.kind]
+    outcome = fcd("lineage", "sql", source.location, "--events")
+    events = events_of(outcome)
+    assert (len(events), outcome.stderr) == (5, "")
+    event = events[f"{prefix}v3"]
+    inputs = {(each["namespace"], each["name"]) for each in event["inputs"]}
+    assert inputs == {(namespace, f"{prefix}employee"), (namespace, f"{prefix}v1")}
+    assert {each[:2] for each in columns_of(event)["hours"]} == {("v1.hours", "AGGREGATION")}
+    joined = {name for name, subtype, _ in told(facet_of(event)["dataset"]) if subtype == "JOIN"}
+    assert joined == {"employee.emp_id", "v1.emp_id"}
+    absence_rate = columns_of(events[f"{prefix}absence_statistics"])["absence"]
+    assert {name for name, *_ in absence_rate} == {"v4.absent", "v4.planned"}
+
+
+def test_a_dump_of_postgresql(fcd):
+    dump = """\\restrict abc
+SET search_path = '';
+CREATE FUNCTION public.f() RETURNS TABLE (a int) AS $$ CREATE VIEW no AS SELECT 1; $$ LANGUAGE sql;
+CREATE VIEW sales.later (Id) AS SELECT * FROM sales."First" WITH CHECK OPTION;
+CREATE TABLE public.orders (id integer NOT NULL, "Net" numeric(9,2), CONSTRAINT c CHECK (id > 0));
+ALTER TABLE ONLY public.orders ADD CONSTRAINT k PRIMARY KEY (id);
+COPY public.orders (id) FROM stdin;
+it's
+\\.
+CREATE MATERIALIZED VIEW sales."First" AS SELECT * FROM Orders WITH NO DATA;
+ALTER VIEW sales.later OWNER TO ann;
+CREATE VIEW gone AS SELECT 1;
+DROP VIEW IF EXISTS gone;
+"""
+    outcome = read(fcd, dump.replace("\n", "\r\n").encode("utf-16"), *NAMESPACE, "--database", "erp")
+    events = events_of(outcome)
+    assert (outcome.stderr, list(events)) == ("", ["erp.sales.later", "erp.sales.First"])
+    assert events["erp.sales.First"]["inputs"][0]["name"] == "erp.public.orders"
+    assert columns_of(events["erp.sales.later"]) == {
+        "id": {("First.id", "IDENTITY", "id")},
+        "Net": {("First.Net", "IDENTITY", "Net")},
+    }
+
+
+def test_a_dump_of_mysql(fcd):
+    dump = """USE `erp`;
+CREATE TABLE `t` (`Id` int(11) NOT NULL, KEY `k` (`Id`)) ENGINE=InnoDB;
+/*!50001 CREATE VIEW `v` AS SELECT 1 AS `N` */;
+/*!50001 DROP VIEW IF EXISTS `v`*/;
+/*!50001 CREATE ALGORITHM=UNDEFINED */
+/*!50013 DEFINER=`root`@`localhost` SQL SECURITY DEFINER */
+/*!50001 VIEW `v` AS select `erp`.`t`.`id` AS `N` from `erp`.`t` */;
+"""
+    event = events_of(read(fcd, dump, "--namespace", "mysql://erp:3306"))["erp.v"]
+    assert columns_of(event) == {"N": {("t.Id", "IDENTITY", "Id")}}
+
+
+def test_what_cannot_be_read_or_known_is_said_and_the_rest_is_kept(fcd):
+    script = """CREATE VIEW star AS SELECT *, 1 AS one FROM p;
+CREATE VIEW whose AS SELECT x, q.y FROM p, q;
+CREATE VIEW broken AS
+  SELECT FROM WHERE (;
+"""
+    outcome = read(fcd, script)
+    assert outcome.status == 1
+    assert "v.sql, line 1: * stands for unknown columns; give the CREATE TABLE of public.p" in outcome.stderr
+    assert "v.sql, line 2: the column 'x' is left out" in outcome.stderr
+    assert "error: v.sql, line 4: it cannot be read as postgres SQL" in outcome.stderr
+    whose = columns_of(events_of(outcome)["public.whose"])
+    assert whose == {"x": set(), "y": {("q.y", "IDENTITY", "y")}}
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (("--dialect", "sqlite"), "--namespace"),
+        (("--namespace", "erp"), "--dialect"),
+        (("--namespace", "erp", "--dialect", "postgress"), "the nearest is 'postgres'"),
+        ((*NAMESPACE, "--view", "w"), "there is no view 'w'; the nearest is 'public.v'"),
+    ],
+)
+def test_wrong_options(fcd, options, complaint):
+    outcome = read(fcd, "CREATE VIEW v AS SELECT 1", *options)
+    assert outcome.status == 2
+    assert complaint in outcome.stderr
