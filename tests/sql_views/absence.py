@@ -2,7 +2,7 @@
 
 DEPARTMENTS = {"E1": "D70", "E2": "D20", "E3": "D20", "E4": "D20", "E5": "D40"}
 MONTHS = ("1.2005", "2.2005", "3.2005")
-HOURS = {name: (157.5, 150, 172.5) for name in DEPARTMENTS} | {"E2": (127.5, 120, 135)}
+HOURS = dict.fromkeys(DEPARTMENTS, (157.5, 150, 172.5)) | {"E2": (127.5, 120, 135)}
 MARCH = [f"2005-03-{day:02}" for day in (7, 8, 9, 10, 11, 14, 15, 16, 17, 18)]
 SICK = {
     "E1": MARCH,
@@ -46,5 +46,7 @@ def script(kind):
     attendance += [(name, "Ordinary", 7.5, f"2005-0{n}-01") for name in HOURS for n in (2, 3)]
     schedule = [(name, *pair) for name in HOURS for pair in zip(HOURS[name], MONTHS, strict=True)]
     tables = {"employee": DEPARTMENTS.items(), "attendance": attendance, "work_schedule": schedule}
-    inserts = (f"INSERT INTO {t} VALUES {', '.join(map(repr, rows))};\n" for t, rows in tables.items())
+    inserts = (
+        f"INSERT INTO {t} VALUES {', '.join(map(repr, rows))};\n" for t, rows in tables.items()
+    )
     return definitions(kind) + "".join(inserts)

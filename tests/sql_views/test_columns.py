@@ -2,6 +2,10 @@ import json
 
 import pytest
 
+from fcd.access import OPERATOR
+from fcd_120.lineage.queries.nodes import find_node
+from fcd_120.lineage.queries.traces import trace
+from fcd_app.cli.state import reading
 from tests.sql_views import absence
 
 NAMESPACE = ("--namespace", "postgres://erp:5432")
@@ -14,7 +18,11 @@ def events_of(outcome):
 
 def told(fields):
     return {
-        (".".join([each["name"].rpartition(".")[2], each["field"]]), way["subtype"], way["description"])
+        (
+            ".".join([each["name"].rpartition(".")[2], each["field"]]),
+            way["subtype"],
+            way["description"],
+        )
         for each in fields
         for way in each["transformations"]
     }
@@ -65,7 +73,11 @@ def read(fcd, script, *options):
         ),
         (
             "WITH RECURSIVE r(c) AS (SELECT x FROM a UNION SELECT c + z FROM r, b) SELECT c FROM r",
-            {("a.x", "IDENTITY", "x"), ("a.x", "TRANSFORMATION", "c + z"), ("b.z", "TRANSFORMATION", "c + z")},
+            {
+                ("a.x", "IDENTITY", "x"),
+                ("a.x", "TRANSFORMATION", "c + z"),
+                ("b.z", "TRANSFORMATION", "c + z"),
+            },
         ),
         ("SELECT u.c FROM a, LATERAL (SELECT a.x AS c) u", {("a.x", "IDENTITY", "x")}),
         ("SELECT u.c FROM a, unnest(a.x) u(c)", {("a.x", "TRANSFORMATION", "UNNEST(a.x)")}),
@@ -81,7 +93,9 @@ def test_what_a_column_is_made_of(fcd, query, expected):
 
 
 def test_the_columns_that_decide_the_rows(fcd):
-    query = "SELECT count(*) AS c FROM a JOIN b ON a.id = b.id WHERE z > 0 GROUP BY x ORDER BY max(y)"
+    query = (
+        "SELECT count(*) AS c FROM a JOIN b ON a.id = b.id WHERE z > 0 GROUP BY x ORDER BY max(y)"
+    )
     event = events_of(read(fcd, f"{TABLES}CREATE VIEW v AS {query}"))["public.v"]
     assert told(facet_of(event)["dataset"]) == {
         ("a.id", "JOIN", "a.id = b.id"),
@@ -113,6 +127,21 @@ def test_a_live_database_is_named_by_openlineages_conventions(fcd, source):
     assert {name for name, *_ in absence_rate} == {"v4.absent", "v4.planned"}
 
 
+def test_the_lineage_is_stored_and_a_new_definition_replaces_the_old(fcd):
+    def upstream_of_c(query):
+        script = fcd.write("v.sql", f"{TABLES}CREATE VIEW v AS {query}")
+        told = fcd("lineage", "sql", script, *NAMESPACE, "--organization", "acme").stdout
+        assert told.endswith("Stored the lineage of 1 view in the namespace postgres://erp:5432.\n")
+        with reading() as session:
+            column = find_node(session, OPERATOR, "public.v", column="c")
+            found = trace(session, OPERATOR, column.id, "up")
+        assert column.organization == "acme"
+        return [each.title for each in found.columns], [each.expression for each in found.edges]
+
+    assert upstream_of_c("SELECT x * 2 AS c FROM a") == (["public.a.x"], ["x * 2"])
+    assert upstream_of_c("SELECT -z AS c FROM b") == (["public.b.z"], ["-z"])
+
+
 def test_a_dump_of_postgresql(fcd):
     dump = """\\restrict abc
 SET search_path = '';
@@ -128,7 +157,9 @@ ALTER VIEW sales.later OWNER TO ann;
 CREATE VIEW gone AS SELECT 1;
 DROP VIEW IF EXISTS gone;
 """
-    outcome = read(fcd, dump.replace("\n", "\r\n").encode("utf-16"), *NAMESPACE, "--database", "erp")
+    outcome = read(
+        fcd, dump.replace("\n", "\r\n").encode("utf-16"), *NAMESPACE, "--database", "erp"
+    )
     events = events_of(outcome)
     assert (outcome.stderr, list(events)) == ("", ["erp.sales.later", "erp.sales.First"])
     assert events["erp.sales.First"]["inputs"][0]["name"] == "erp.public.orders"
@@ -159,7 +190,10 @@ CREATE VIEW broken AS
 """
     outcome = read(fcd, script)
     assert outcome.status == 1
-    assert "v.sql, line 1: * stands for unknown columns; give the CREATE TABLE of public.p" in outcome.stderr
+    assert (
+        "v.sql, line 1: * stands for unknown columns; give the CREATE TABLE of public.p"
+        in outcome.stderr
+    )
     assert "v.sql, line 2: the column 'x' is left out" in outcome.stderr
     assert "error: v.sql, line 4: it cannot be read as postgres SQL" in outcome.stderr
     whose = columns_of(events_of(outcome)["public.whose"])

@@ -83,8 +83,16 @@ def test_exact_steps(sqlite_source, query, equal, expected):
         ("SELECT rank() OVER (ORDER BY id) AS x FROM item", "window", {"item": ALL_ITEMS}),
         ("SELECT 1 AS x FROM item LIMIT 1", "LIMIT", {"item": ALL_ITEMS}),
         ("SELECT id AS x FROM item WHERE random() IS NOT NULL", "random()", {"item": ALL_ITEMS}),
-        ("SELECT value AS x FROM item, json_each('[1]') WHERE item.id = 1", "function", {"item": ALL_ITEMS}),
-        ("SELECT id AS x FROM item WHERE id NOT IN banned", "subquery", {"item": [1], "banned": [2, 9]}),
+        (
+            "SELECT value AS x FROM item, json_each('[1]') WHERE item.id = 1",
+            "function",
+            {"item": ALL_ITEMS},
+        ),
+        (
+            "SELECT id AS x FROM item WHERE id NOT IN banned",
+            "subquery",
+            {"item": [1], "banned": [2, 9]},
+        ),
         (
             "SELECT id AS x, (SELECT MAX(id) FROM banned) FROM item",
             "subquery",
@@ -147,18 +155,24 @@ def test_values_that_a_driver_would_blur_stay_apart_on_mariadb(mariadb_source):
 
 def test_postgresqls_own_types_and_schemas(postgresql_source):
     tables = """CREATE SCHEMA "Other";
-        CREATE TABLE "Other"."T %s" (id int, span interval, j json, at timestamptz, r real, a int[], p point);
-        INSERT INTO "Other"."T %s" VALUES (1, '1 mon', '{"a": 1}', 'infinity', 0.1, '{1,2}', '(1,2)'),
+        CREATE TABLE "Other"."T %s" (
+            id int, span interval, j json, at timestamptz, r real, a int[], p point);
+        INSERT INTO "Other"."T %s" VALUES
+            (1, '1 mon', '{"a": 1}', 'infinity', 0.1, '{1,2}', '(1,2)'),
             (2, '30 days', '{"a":1}', '2005-03-07 10:00Z', 'NaN', '{2}', '(1,2)'),
             (3, '1 day', 'null', '2005-03-07 10:00Z', 0.1, '{3}', '(1,2)');
-        CREATE MATERIALIZED VIEW w AS SELECT span, j, at, r, unnest(a) AS n, p FROM "Other"."T %s";\n"""
+        CREATE MATERIALIZED VIEW w AS
+            SELECT span, j, at, r, unnest(a) AS n, p FROM "Other"."T %s";\n"""
     query = "SELECT span, MIN(at) AS at, SUM(r) FROM w WHERE n > 1 GROUP BY span"
-    found = drilled(postgresql_source, query, "sum=nan", "at=2005-03-07T11:00:00+01:00", tables=tables)
+    found = drilled(
+        postgresql_source, query, "sum=nan", "at=2005-03-07T11:00:00+01:00", tables=tables
+    )
     assert (found.exact, ids(found)) == (True, {"Other.T %s": [1, 2]})
 
 
 def test_functions_that_may_read_or_write_tables(postgresql_source):
-    tables = f"""{ITEMS}CREATE FUNCTION f() RETURNS int AS 'SELECT MIN(id) FROM banned' LANGUAGE sql;
+    tables = f"""{ITEMS}
+        CREATE FUNCTION f() RETURNS int AS 'SELECT MIN(id) FROM banned' LANGUAGE sql;
         CREATE FUNCTION g() RETURNS int AS 'DELETE FROM banned RETURNING id' LANGUAGE sql;
         CREATE VIEW writing AS SELECT g();\n"""
     found = drilled(postgresql_source, "SELECT id FROM item WHERE id = f()", tables=tables)
@@ -181,7 +195,9 @@ def test_rows_that_a_policy_hides_make_a_black_box(postgresql_source):
 
 def test_values_are_bound_and_never_written_into_a_query(sqlite_source):
     odd, statements = "x'); DROP TABLE t; --", []
-    tables = """CREATE TABLE t (id, "a=b");\nINSERT INTO t VALUES (1, 'x''); DROP TABLE t; --');\n"""
+    tables = (
+        """CREATE TABLE t (id, "a=b");\nINSERT INTO t VALUES (1, 'x''); DROP TABLE t; --');\n"""
+    )
     sqlite_source.run(f'{tables}CREATE VIEW v AS SELECT "a=b", COUNT(*) FROM t GROUP BY 1')
 
     def note(_connection, _cursor, statement, *_):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
-from sqlglot.optimizer.scope import Scope, build_scope, traverse_scope
+from sqlglot.optimizer.scope import build_scope, traverse_scope
 
 from fcd_120.sql_views import verbatim
 from fcd_120.sql_views.definitions import Columns, Definition, Definitions

@@ -93,7 +93,9 @@ class _Script:
         columns: Columns = {}
         for each in declared:
             if isinstance(each, exp.ColumnDef):
-                columns[self._spelling(each.this)] = each.kind.sql(self._dialect) if each.kind else None
+                columns[self._spelling(each.this)] = (
+                    each.kind.sql(self._dialect) if each.kind else None
+                )
             elif isinstance(each, exp.Identifier):
                 columns[self._spelling(each)] = None
         return columns
