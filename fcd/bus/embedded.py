@@ -55,6 +55,10 @@ class EmbeddedBus:
     def holds(self, envelope: Envelope) -> bool:
         return envelope.id in self._under_way
 
+    def is_idle(self) -> bool:
+        with self._lock:
+            return not self._under_way
+
     def is_ready(self) -> bool:
         return all(thread.is_alive() for thread in self._threads)
 

@@ -1,6 +1,8 @@
 """Column types that behave alike on SQLite, PostgreSQL, MySQL and MariaDB."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -19,6 +21,8 @@ SQLModel.metadata.naming_convention = {
 
 _MYSQL = ("mysql", "mariadb")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+_set_back = timedelta()
 
 
 class Name(sa.TypeDecorator[str]):
@@ -82,7 +86,18 @@ class Moment(sa.TypeDecorator[datetime]):
 
 
 def now() -> datetime:
-    return datetime.now(UTC)
+    return datetime.now(UTC) - _set_back
+
+
+@contextmanager
+def clock_set_back(length: timedelta) -> Iterator[None]:
+    """In the whole process, so that an example can have a past."""
+    global _set_back
+    _set_back = length
+    try:
+        yield
+    finally:
+        _set_back = timedelta()
 
 
 def microseconds(moment: datetime) -> int:

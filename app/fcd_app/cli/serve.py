@@ -4,6 +4,9 @@ from typing import Annotated
 
 import typer
 
+from fcd.errors import FcdError
+from fcd_app.cli.terminal import progress_bar, stoppable
+
 
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
@@ -18,9 +21,26 @@ def serve(
         str | None,
         typer.Option(help="For a measurer: take only the messages for 'local' or for 'spark'."),
     ] = None,
+    example: Annotated[
+        bool,
+        typer.Option(
+            "--example", help="Start with a month of example traffic, in a temporary folder."
+        ),
+    ] = False,
 ) -> None:
     """Run the firewall in this process, or one service of its mesh."""
     from fcd_app import server
     from fcd_app.settings import load_settings
 
-    server.serve(load_settings(), host, port, only, engine)
+    if not example:
+        server.serve(load_settings(), host, port, only, engine)
+        return
+    if only or engine:
+        raise FcdError("--example runs every service in this process; leave --only out")
+    from fcd_app.example import example_settings, live_through_a_month
+
+    with example_settings(load_settings()) as settings:
+        with stoppable(), progress_bar() as progress:
+            live_through_a_month(settings, progress)
+        print(f"The example lasts until you stop it. For commands: FCD_HOME={settings.home}")
+        server.serve(settings, host, port)

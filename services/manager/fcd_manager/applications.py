@@ -1,6 +1,7 @@
 """Organizations, their applications, and the tokens by which those are known."""
 
 import secrets
+from collections.abc import Collection
 from datetime import timedelta
 
 from pydantic import BaseModel, ConfigDict
@@ -103,6 +104,15 @@ def list_applications(session: Session, caller: Caller, paging: Paging) -> Page[
     if caller.organization:
         query = query.filter_by(organization=caller.organization)
     return paging.of(session, query, [Application.name], lambda row: row)
+
+
+def live_tokens(session: Session, names: Collection[str]) -> dict[str, list[Token]]:
+    """Of applications that the caller has found, the newest first."""
+    theirs = select(Token).where(col(Token.application).in_(names), _IS_LIVE)
+    found: dict[str, list[Token]] = {name: [] for name in names}
+    for token in session.exec(theirs.order_by(col(Token.created_at).desc()), params={"now": now()}):
+        found[token.application].append(token)
+    return found
 
 
 def rotate_token(session: Session, caller: Caller, name: str, grace_seconds: float = 0) -> str:

@@ -1,0 +1,113 @@
+"""`fcd serve --example`: a month of invented traffic, which takes the way of any other.
+
+The clock is set back to each of its days, so every figure in the console is really measured.
+"""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import polars as pl
+
+from fcd.access import Caller
+from fcd.bus.embedded import EmbeddedBus
+from fcd.progress import Progress, silent
+from fcd.readers.source import Source
+from fcd.storage.columns import clock_set_back
+from fcd_app.example import records
+from fcd_app.example.setting import FEEDS, STEWARD, register, set_up
+from fcd_app.installation import manager_of, open_database
+from fcd_app.server import workers_of
+from fcd_app.settings import Settings
+from fcd_manager import completion, inbox, intake
+from fcd_manager.completed import hand_over
+from fcd_manager.context import Context
+from fcd_manager.feeds import NewFeed
+from fcd_manager.history.recorder import catch_up
+from fcd_manager.history.tables import Cause
+from fcd_manager.quarantine.decisions import Decision, Fix, Matching, Waiver, decide
+from fcd_manager.submission import Submission
+
+_RULES_LEFT_OUT = {9: 1, 18: 0}
+"""By day: the suppliers' rules gain a check."""
+_DECISIONS: dict[int, tuple[str, Cause, Decision]] = {
+    5: (
+        "suppliers",
+        Cause.FIXED,
+        Fix(all=Matching(where={"WAERS": "EURO"}), values={"WAERS": "EUR"}, reason="ISO 4217"),
+    ),
+    13: (
+        "suppliers",
+        Cause.WAIVED,
+        Waiver(all=Matching(term="ZTERM"), until="10d", reason="Until the contracts are renewed"),
+    ),
+    16: (
+        "products",
+        Cause.FIXED,
+        Fix(all=Matching(where={"unit": "pieces"}), values={"unit": "piece"}, reason="Plural"),
+    ),
+    20: ("customers", Cause.DISCARDED, Decision(all=Matching(), reason="Sales sends them again")),
+}
+
+
+@contextmanager
+def example_settings(settings: Settings) -> Iterator[Settings]:
+    """Those of an installation of its own, which is removed afterwards."""
+    with tempfile.TemporaryDirectory(prefix="fcd-example-") as folder:
+        yield Settings.model_construct(home=Path(folder), log_level=settings.log_level)
+
+
+def live_through_a_month(settings: Settings, progress: Progress = silent) -> None:
+    bus = EmbeddedBus()
+    with open_database(settings) as database:
+        context = manager_of(settings, database, bus)
+        bus.start([*workers_of(context.workshop, settings), completion.service(context)])
+        try:
+            with clock_set_back(timedelta(days=records.DAYS)):
+                set_up(context, settings.irdi_prefix)
+            for day in range(records.DAYS):
+                progress("Sending a month of traffic", day / records.DAYS)
+                with clock_set_back(timedelta(days=records.DAYS - 1 - day, minutes=5)):
+                    _live_through(context, bus, day)
+        finally:
+            bus.stop()
+
+
+def _live_through(context: Context, bus: EmbeddedBus, day: int) -> None:
+    if day in _RULES_LEFT_OUT:
+        register(context, "suppliers", _RULES_LEFT_OUT[day])
+    for feed in FEEDS:
+        content = pl.DataFrame(getattr(records, feed.name)(day)).write_csv().encode()
+        submission = Submission(Source(f"{feed.name}.csv", content), to=feed.destination)
+        intake.submit(context, _application(feed.source), submission)
+    _deliver(context, bus, day)
+    if day in _DECISIONS:
+        theirs = replace(context, database=context.database.used_by(STEWARD))
+        decide(theirs, STEWARD, *_DECISIONS[day])
+        _deliver(context, bus, day)
+
+
+def _deliver(context: Context, bus: EmbeddedBus, day: int) -> None:
+    while not bus.is_idle():
+        time.sleep(0.002)
+    for feed in FEEDS:
+        catch_up(context, feed.name)
+        _receive(context, feed, day)
+    hand_over(context)
+
+
+def _receive(context: Context, feed: NewFeed, day: int) -> None:
+    receiver = _application(feed.destination)
+    while item := inbox.lease_next(context, receiver, None):
+        if (feed.name, day) == ("products", records.BAD_DAY_OF_PRODUCTS):
+            inbox.reject(context, receiver, item.id, "Too many barcodes cannot be scanned")
+        else:
+            inbox.acknowledge(context, receiver, item.id)
+
+
+def _application(name: str) -> Caller:
+    return Caller(name, STEWARD.organization)

@@ -1,0 +1,66 @@
+"""What the example's stewards have set up: terms, rules, applications and feeds."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fcd.access import DEFAULT_ORGANIZATION, Caller, Right
+from fcd.errors import Place
+from fcd.readers import read_table
+from fcd.readers.options import ReadOptions
+from fcd.readers.source import Source
+from fcd.rules.document import Node
+from fcd.tables.table import Table
+from fcd_dictionary.compatibility import Compatibility
+from fcd_dictionary.reference_lists import register_list
+from fcd_dictionary.rule_sets import register_rules
+from fcd_dictionary.transfer import import_entries
+from fcd_manager.applications import ApplicationSettings, add_application
+from fcd_manager.context import Context
+from fcd_manager.feeds import NewFeed, add_feed
+
+STEWARD = Caller("example", DEFAULT_ORGANIZATION, Right.STEWARD, "system")
+FEEDS = (
+    NewFeed(
+        name="suppliers",
+        source="erp",
+        destination="analytics",
+        rule_set="suppliers",
+        is_snapshot=True,
+        withhold=True,
+        schedule="1d",
+    ),
+    NewFeed(name="products", source="shop", destination="warehouse", rule_set="products"),
+    NewFeed(name="customers", source="crm", destination="erp", rule_set="customers"),
+)
+FOLDER = Path(__file__).parent
+
+
+def set_up(context: Context, irdi_prefix: str) -> None:
+    database = context.database.used_by(STEWARD)
+    with database.write() as session:
+        import_entries(session, STEWARD, *_table("dictionary.csv"), irdi_prefix)
+        register_list(session, STEWARD, "payment-terms", *_table("payment-terms.csv"))
+    for feed in FEEDS:
+        register(context, feed.name, without_last=2 if feed.name == "suppliers" else 0)
+    with database.write() as session:
+        for name in ("erp", "shop", "crm", "warehouse", "analytics"):
+            add_application(session, STEWARD, name, ApplicationSettings(vocabulary=name))
+        for feed in FEEDS:
+            add_feed(session, STEWARD, feed)
+
+
+def register(context: Context, name: str, without_last: int = 0) -> None:
+    """The rule file of that name, but for its last rules, which a later version adds."""
+    document: dict[str, Any] = yaml.safe_load((FOLDER / f"{name}.yaml").read_text("utf-8"))
+    del document["rules"][len(document["rules"]) - without_last :]
+    rules = Node.of(document, Place(f"{name}.yaml"))
+    with context.database.used_by(STEWARD).write() as session:
+        register_rules(
+            session, STEWARD, name, rules, context.limits, compatibility=Compatibility.NONE
+        )
+
+
+def _table(name: str) -> tuple[Table, Place]:
+    return read_table(Source(name, FOLDER / name), ReadOptions()), Place(name)

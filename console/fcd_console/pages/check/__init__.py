@@ -1,0 +1,151 @@
+"""Check a file: see its report, download workbooks, keep its rules, or publish it to a feed."""
+
+from functools import partial
+from pathlib import PurePath
+from typing import Literal
+
+from fastapi import APIRouter, Response
+
+from fcd.access import Caller
+from fcd.errors import ConflictError, NotFoundError, count_of
+from fcd.report import wording
+from fcd.report.page import render_page
+from fcd.storage import audit
+from fcd.storage.pages import every
+from fcd_console import choices
+from fcd_console.addresses import url
+from fcd_console.host import Host, ItsHost
+from fcd_console.pages.check.checking import check, document_of, own_route
+from fcd_console.pages.check.drafts import Checked, Choices, Draft, Drafts
+from fcd_console.reading import reader_fields, reader_settings
+from fcd_console.visit import Steward, Visit
+from fcd_dictionary.rule_sets import register_rules
+from fcd_manager import intake
+from fcd_manager.feeds import list_feeds
+from fcd_manager.submission import Submission
+
+router = APIRouter(prefix="/check")
+
+_DRAFTS = Drafts()
+
+Download = Literal["quarantined.xlsx", "findings.xlsx", "passed.xlsx", "report.html"]
+
+
+@router.get("")
+def choose_file(visit: Steward, rules: str = "") -> Response:
+    return _page(visit, None, Choices(rules))
+
+
+@router.post("")
+def upload(visit: Steward, host: ItsHost) -> Response:
+    with visit.attempt():
+        draft = _DRAFTS.add(visit.caller, visit.file("file", "message_bytes"))
+        return _check(visit, host, draft)
+    return choose_file(visit)
+
+
+@router.get("/{draft_id}")
+def show_report(draft_id: str, visit: Steward) -> Response:
+    return _page(visit, _DRAFTS.find(visit.caller, draft_id))
+
+
+@router.post("/{draft_id}")
+def check_again(draft_id: str, visit: Steward, host: ItsHost) -> Response:
+    return _check(visit, host, _DRAFTS.find(visit.caller, draft_id))
+
+
+@router.get("/{draft_id}/files/{name}")
+def download(draft_id: str, name: Download, visit: Steward, host: ItsHost) -> Response:
+    draft = _DRAFTS.find(visit.caller, draft_id)
+    checked, title = _checked(draft), f"{PurePath(draft.source.name).stem}-{name}"
+    if name == "report.html":
+        return visit.download(render_page(checked.report).encode(), title)
+    with checked.writing:
+        if not (checked.folder / name).exists():
+            host.check(draft.source, checked.table, checked.plan, checked.folder)
+    return visit.download((checked.folder / name).read_bytes(), title)
+
+
+@router.post("/{draft_id}/rules")
+def keep_rules(draft_id: str, visit: Steward) -> Response:
+    draft = _DRAFTS.find(visit.caller, draft_id)
+    with visit.attempt():
+        name = visit.required("name")
+        with visit.about("text"):
+            document = document_of(visit.typed("text"))
+        with visit.db.write() as session:
+            with visit.about("name"):
+                if name in choices.rule_set_names(session, visit.caller):
+                    raise ConflictError(f"there is a rule set '{name}'; choose another name")
+            register_rules(session, visit.caller, name, document, visit.manager.limits)
+        notice = f"The rule set {name} is saved. A feed can now use it."
+        return visit.redirect(url("check", draft.id), notice)
+    return _page(visit, draft)
+
+
+@router.post("/{draft_id}/message")
+def publish(draft_id: str, visit: Steward) -> Response:
+    """In the name of the feed's provider, whose tokens this steward could make anyway."""
+    draft = _DRAFTS.find(visit.caller, draft_id)
+    with visit.attempt(), visit.about("feed"):
+        with visit.db.read() as session:
+            feed = own_route(visit, session, visit.required("feed")).feed
+        submission = Submission(
+            draft.source,
+            to=feed.destination,
+            id=f"console-{draft.id}-{feed.name}",  # so that sending it twice is harmless
+            feed=feed.name,
+            reader=_checked(draft).choices.reader,
+        )
+        provider = Caller(feed.source, feed.source_organization)
+        receipt = intake.submit(visit.manager, provider, submission)
+        with visit.db.write() as session:
+            facts = {"message": receipt.id, "file": draft.source.name}
+            subject = audit.Subject("feed", feed.name, feed.source_organization)
+            audit.note(session, audit.Change(subject, "uploaded", after=facts))
+        notice = f"The feed {feed.name} has accepted {count_of(receipt.records or 0, 'record')}."
+        return visit.redirect(url("messages", receipt.id), notice)
+    return _page(visit, draft)
+
+
+def _check(visit: Visit, host: Host, draft: Draft) -> Response:
+    with visit.attempt():
+        text = visit.typed("text") if visit.text("text") else None
+        chosen = Choices(
+            visit.typed("rules"), text, visit.text("vocabulary"), reader_settings(visit)
+        )
+        draft.checked = check(visit, host, draft.source, chosen)
+        return visit.redirect(url("check", draft.id))
+    return _page(visit, draft)
+
+
+def _checked(draft: Draft) -> Checked:
+    if draft.checked is None:
+        raise NotFoundError("this file has not been read; check it again")
+    return draft.checked
+
+
+def _page(visit: Visit, draft: Draft | None, chosen: Choices | None = None) -> Response:
+    checked = draft.checked if draft else None
+    chosen = checked.choices if checked else chosen or Choices()
+    with visit.db.read() as session:
+        feeds = [
+            feed
+            for feed in every(partial(list_feeds, session, visit.caller))
+            if visit.caller.may_see(feed.source_organization)
+            and feed.is_agreed
+            and not feed.is_retired
+        ]
+        rule_sets = choices.rule_set_names(session, visit.caller)
+        vocabularies = choices.vocabulary_names(session, visit.caller)
+    return visit.page(
+        "check/report.html" if checked else "check/choose.html",
+        draft=draft,
+        report=checked and checked.report,
+        chosen=chosen,
+        reading=reader_fields(chosen.reader.model_dump(exclude_none=True)),
+        feeds=feeds,
+        rule_sets=rule_sets,
+        vocabularies=vocabularies,
+        wording=wording,
+    )
