@@ -49,14 +49,14 @@ class Paging:
         page = Page[Item](items=[view(row) for row in rows[: self.limit]])
         if len(rows) > self.limit:
             last = [getattr(rows[self.limit - 1], key.key) for key in keys]
-            page.next = _cursor(last)
+            page.next = cursor_after(last)
         return page
 
     def of_keys(self, keys: Iterable[str]) -> Page[str]:
         """For a list that no single query gives. The page is in the order of the texts."""
         start = self._start([str])[0] if self.after else None
         rest = sorted(key for key in keys if start is None or key > start)
-        following = _cursor([rest[self.limit - 1]]) if len(rest) > self.limit else None
+        following = cursor_after([rest[self.limit - 1]]) if len(rest) > self.limit else None
         return Page[str](items=rest[: self.limit], next=following)
 
     def _start(self, kinds: list[Any]) -> list[Any]:
@@ -70,7 +70,7 @@ class Paging:
         return list(start)
 
 
-def _cursor(last: list[Any]) -> str:
+def cursor_after(last: list[Any]) -> str:
     return base64.urlsafe_b64encode(json.dumps(last).encode()).decode()
 
 

@@ -1,5 +1,34 @@
-"""Pages."""
+"""The audit log, and the verification of its chain."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
+
+from fcd_console.visit import Admin, Viewer, Visit
+from fcd_manager import audit_log
+from fcd_manager.audit_lines import lines_of
 
 router = APIRouter(prefix="/audit")
+
+
+@router.get("")
+def list_entries(visit: Viewer) -> Response:
+    wanted = {name: _asked(visit, name) for name in ("subject", "actor", "action")}
+    with visit.db.read() as session:
+        page = audit_log.list_entries(session, visit.caller, visit.paging, **wanted)
+        lines = lines_of(visit.manager, session, page.items)
+    return visit.page("audit/entries.html", page=page, lines=lines, wanted=wanted)
+
+
+@router.get("/verification")
+def offer_verification(visit: Admin) -> Response:
+    return visit.page("audit/verification.html", found=None)
+
+
+@router.post("/verification")
+def verify(visit: Admin) -> Response:
+    head = visit.text("head")
+    found = audit_log.verify(visit.db, head.lower() if head else None)
+    return visit.page("audit/verification.html", found=found)
+
+
+def _asked(visit: Visit, name: str) -> str | None:
+    return visit.query.get(name, "").strip() or None

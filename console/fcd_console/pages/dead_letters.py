@@ -1,5 +1,62 @@
-"""Pages."""
+"""What got stuck: failed messages, rejected deliveries, and on the mesh refused records."""
 
-from fastapi import APIRouter
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from fcd.errors import FcdError
+from fcd.storage.pages import Paging
+from fcd_console.addresses import url
+from fcd_console.visit import ROWS_A_PAGE, Steward, Viewer, Visit
+from fcd_manager import inbox
+from fcd_manager.traffic import dead_letters, retries
 
 router = APIRouter(prefix="/dead-letters")
+
+
+@router.get("")
+def list_stuck(visit: Viewer) -> Response:
+    with visit.db.read() as session:
+        failed = retries.list_failed(session, visit.caller, _paging(visit, "failed"))
+        rejected = inbox.list_rejected(session, visit.caller, _paging(visit, "rejected"))
+    return visit.page("traffic/stuck.html", failed=failed, rejected=rejected)
+
+
+@router.get("/kafka")
+def list_letters(visit: Viewer) -> Response:
+    """A page of its own, so that the other does not wait for a broker that is away."""
+    values: dict[str, Any] = {"page": None, "outage": None, "name_of": dead_letters.name_of}
+    try:
+        values["page"] = dead_letters.list_letters(visit.manager, visit.caller, visit.paging)
+    except FcdError as error:
+        values["outage"] = error
+    return visit.page("traffic/letters.html", **values)
+
+
+@router.post("")
+def retry(visit: Steward) -> Response:
+    with visit.attempt():
+        if message_id := visit.text("message"):
+            new = retries.retry(visit.manager, visit.caller, message_id)
+            notice = "The records are on their way again, as this new message."
+            return visit.redirect(url("messages", new), notice)
+        with visit.db.write() as session:
+            delivery = inbox.requeue(session, visit.caller, visit.required("delivery"))
+        notice = f"It is in the inbox of {delivery.recipient} again."
+        return visit.redirect(url("dead-letters"), notice)
+    return list_stuck(visit)
+
+
+@router.post("/kafka")
+def settle_letter(visit: Steward) -> Response:
+    with visit.attempt():
+        name, replay = visit.required("letter"), not visit.is_ticked("clear")
+        dead_letters.settle_letter(visit.manager, visit.caller, name, replay=replay)
+        again = "The record is back on its topic. If it is refused again, it returns to this list."
+        notice = again if replay else "The record is off the list."
+        return visit.redirect(url("dead-letters", "kafka"), notice)
+    return list_letters(visit)
+
+
+def _paging(visit: Visit, name: str) -> Paging:
+    return Paging(visit.query.get(name) or None, ROWS_A_PAGE)

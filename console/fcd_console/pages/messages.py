@@ -1,5 +1,47 @@
-"""Pages."""
+"""Messages: the list, and the way of each."""
 
-from fastapi import APIRouter
+from functools import partial
+
+from fastapi import APIRouter, Response
+
+from fcd.errors import InputError, NotFoundError
+from fcd_console import choices
+from fcd_console.addresses import url
+from fcd_console.visit import Steward, Viewer
+from fcd_manager.files import MEDIA_TYPES, write_file
+from fcd_manager.routes.exchange import download
+from fcd_manager.tables import MessageState
+from fcd_manager.traffic import messages, ways
 
 router = APIRouter(prefix="/messages")
+
+_FILES = ("report.html", "findings.xlsx")
+
+
+@router.get("")
+def list_messages(visit: Viewer, feed: str = "", state: str = "") -> Response:
+    if typed := visit.query.get("id", "").strip():
+        with visit.attempt(), visit.db.read() as session:
+            return visit.redirect(url("messages", messages.id_meant(session, visit.caller, typed)))
+    if state not in ("", *MessageState):
+        raise InputError(f"a message has no state '{state}'")
+    wanted = MessageState(state) if state else None
+    page = messages.list_messages(visit.manager, visit.caller, visit.paging, feed or None, wanted)
+    with visit.db.read() as session:
+        names = choices.feed_names(session, visit.caller)
+    return visit.page("traffic/messages.html", page=page, feeds=names)
+
+
+@router.get("/{message_id}")
+def show_message(message_id: str, visit: Viewer) -> Response:
+    way = ways.way_of(visit.manager, visit.caller, message_id)
+    return visit.page("traffic/message.html", way=way, line=way.line, report=way.report)
+
+
+@router.get("/{message_id}/{name}")
+def download_file(message_id: str, name: str, visit: Steward) -> Response:
+    """For stewards, since a term may have been declared sensitive after these were written."""
+    if name not in _FILES:
+        raise NotFoundError(f"there is no file '{name}'")
+    copy = ways.copy_of(visit.manager, visit.caller, message_id)
+    return download(partial(write_file, copy, name), name, MEDIA_TYPES[name])

@@ -9,6 +9,7 @@ from sqlmodel import Session, col, or_, select, update
 
 from fcd.access import Caller
 from fcd.errors import ConflictError, NotFoundError
+from fcd.storage import audit
 from fcd.storage.columns import now
 from fcd.storage.database import changed
 from fcd.storage.pages import Page, Paging
@@ -148,13 +149,11 @@ def list_rejected(session: Session, steward: Caller, paging: Paging) -> Page[Del
 
 def requeue(session: Session, steward: Caller, item_id: str) -> Delivery:
     delivery = session.get(Delivery, item_id)
-    if (
-        delivery is None
-        or delivery.state != DeliveryState.REJECTED
-        or not steward.may_see(session.get_one(Application, delivery.recipient).organization)
-    ):
+    owner = session.get_one(Application, delivery.recipient).organization if delivery else ""
+    if delivery is None or delivery.state != DeliveryState.REJECTED or not steward.may_see(owner):
         raise NotFoundError(f"there is no rejected item '{item_id}'")
     delivery.state, delivery.leased_until = DeliveryState.WAITING.value, None
+    audit.note(session, audit.Change(audit.Subject("delivery", item_id, owner), "retried"))
     return delivery
 
 

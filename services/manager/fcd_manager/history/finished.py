@@ -92,7 +92,10 @@ def runs_of(messages: Sequence[Ended]) -> Iterator[list[Ended]]:
 
 
 def layout_of(context: Context, message: Ended) -> Layout:
-    digest = message.result.layout
+    return stored_layout(context, message.result.layout)
+
+
+def stored_layout(context: Context, digest: str) -> Layout:
     return context.memo.get(("layout", digest), lambda: Layout.load(context.workshop.blobs, digest))
 
 

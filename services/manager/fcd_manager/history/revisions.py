@@ -5,7 +5,7 @@ change appends pages and rewrites none, and a record and its copies are found in
 """
 
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import polars as pl
 from sqlmodel import Session, delete, func, select
@@ -42,6 +42,14 @@ def of_all(session: Session, feed: str) -> pl.DataFrame:
 def of_keys(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
     wanted = _frame_of(keys)
     return _read(session, feed, _buckets_of(wanted)).join(wanted, on=KEY, how="semi")
+
+
+def of_buckets(session: Session, feed: str, buckets: Sequence[int]) -> pl.DataFrame:
+    return _read(session, feed, pl.Series(buckets, dtype=pl.Int64))
+
+
+def buckets_of_keys(keys: Sequence[str]) -> list[int]:
+    return _buckets_of(_frame_of(keys)).to_list()
 
 
 def with_copies(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:

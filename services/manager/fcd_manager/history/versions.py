@@ -1,8 +1,7 @@
 """Revisions one by one, with their values and findings, for people to read."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -11,20 +10,21 @@ import polars as pl
 from pydantic import BaseModel
 from sqlmodel import Session, select
 
-from fcd.errors import FcdError
 from fcd.scoring.findings import MASK
 from fcd.storage.bulk import among
-from fcd.storage.columns import moment_at, now
+from fcd.storage.columns import moment_at
 from fcd.tables.table import ROW
 from fcd.values.text import name_key
-from fcd_dictionary.rule_sets import active_version, rules_document
 from fcd_manager.context import Context
 from fcd_manager.history import stock
 from fcd_manager.history.identity import KEY, MESSAGE, NUMBER, SURPLUS_TERM, texts_of
-from fcd_manager.history.rescoring import Bench
+from fcd_manager.history.secrecy import Secrecy
 from fcd_manager.history.stock import Stored
 from fcd_manager.history.tables import IN_FORCE, Ruling
 from fcd_manager.tables import Feed
+
+MOST_HAVE = re.compile(r": most have '(.*)'$", re.DOTALL)
+"""How the reason of `determined_by` ends."""
 
 
 class FindingView(BaseModel):
@@ -62,7 +62,7 @@ class Version:
     fixes: dict[str, Ruling]
     """By term, like `sent`."""
     findings: list[FindingView]
-    sensitive: Collection[str]
+    secrecy: Secrecy
     stored: Stored
     """The batch that holds it."""
 
@@ -78,14 +78,20 @@ class Version:
     def values(self) -> dict[str, str | None]:
         return self.sent | {term: fix.value for term, fix in self.fixes.items()}
 
+    @property
+    def has_sensitive_key(self) -> bool:
+        return self.secrecy.covers_key or self._is_shifted
+
+    def is_sensitive(self, term: str) -> bool:
+        return self._is_shifted or name_key(term) in self.secrecy.terms
+
     def masked(self, term: str, value: str | None) -> str | None:
+        return MASK if value is not None and self.is_sensitive(term) else value
+
+    @property
+    def _is_shifted(self) -> bool:
         """In a row with surplus cells, a sensitive value may stand in any column."""
-        is_shifted = bool(self.sensitive and self.sent.get(SURPLUS_TERM))
-        return (
-            MASK
-            if value is not None and (is_shifted or name_key(term) in self.sensitive)
-            else value
-        )
+        return bool(self.secrecy.terms and self.sent.get(SURPLUS_TERM))
 
 
 def versions_of(
@@ -101,7 +107,8 @@ def versions_of(
     }
     versions = []
     for stored in stock.values_of(context, session, feed.name, revisions):
-        sensitive, texts = _sensitive_terms(context, session, feed, stored), texts_of(stored.shape)
+        secrecy = Secrecy.of(context, session, feed, stored.plan, stored.shape)
+        texts = texts_of(stored.shape)
         spelling = {name_key(term): term for term in texts}
         facts = stored.records.select(*revisions.columns, MESSAGE, NUMBER, ROW).to_dicts()
         rows = stored.records.select(
@@ -112,31 +119,13 @@ def versions_of(
             by_term = {spelling.get(name_key(fix.name), fix.name): fix for fix in applied}
             sent = dict(zip(texts, values, strict=True))
             found_here = findings[own["sheet"], own["position"]]
-            versions.append(Version(own, sent, by_term, found_here, sensitive, stored))
+            found_here = [_without_secrets(each, secrecy) for each in found_here]
+            versions.append(Version(own, sent, by_term, found_here, secrecy, stored))
     return sorted(versions, key=lambda version: (version.key, version.number))
 
 
-def _sensitive_terms(context: Context, session: Session, feed: Feed, stored: Stored) -> set[str]:
-    """A term that has since been declared sensitive is masked in the past too."""
-    programs = [context.program(stored.plan, stored.shape)]
-    if feed.rule_set and _has_sensitive_terms(context, session, feed.organization, feed.rule_set):
-        with suppress(FcdError):  # today's rules may not fit these columns
-            bench = Bench(context, session, feed, now())
-            programs.append(bench.prepared(stored.plan, stored.shape).program)
-    terms: set[str] = set()
-    for program in programs:
-        terms |= {name_key(c.name) for c in stored.shape.columns if c.key in program.sensitive}
-        for side in program.sides:  # a fix may add a term that was no column
-            labels = (side.scope.naming.label(each.text()) for each in side.party.rules.sensitive)
-            terms.update(map(name_key, labels))
-    return terms
-
-
-def _has_sensitive_terms(context: Context, session: Session, owner: str, name: str) -> bool:
-    """Far quicker to learn than the rules are to bind."""
-    version = active_version(session, owner, name)
-
-    def look() -> bool:
-        return "sensitive" in rules_document(session, owner, name, version)
-
-    return context.memo.get(("has sensitive terms", owner, name, version), look)
+def _without_secrets(finding: FindingView, secrecy: Secrecy) -> FindingView:
+    """A reason may quote others' values of a term that was not yet sensitive."""
+    if name_key(finding.column or "") not in secrecy.terms:
+        return finding
+    return finding.model_copy(update={"message": MOST_HAVE.sub("", finding.message)})

@@ -69,7 +69,13 @@ class Waiver(Decision):
 
 
 def decide(
-    context: Context, caller: Caller, feed_name: str, cause: Cause, decision: Decision
+    context: Context,
+    caller: Caller,
+    feed_name: str,
+    cause: Cause,
+    decision: Decision,
+    *,
+    masks_keys: bool = False,
 ) -> Outcome:
     caller.require(Right.STEWARD)
     feed = caught_up_feed(context, caller, feed_name)
@@ -92,7 +98,18 @@ def decide(
         if bool(values) != (cause is Cause.FIXED):
             raise FcdError("a fix needs values, and no other decision takes any")
         reason = decision.reason or caller.reason
-        orders.append(Order(record.key, cause, record.revision, values, checks, until, reason))
+        orders.append(
+            Order(
+                record.key,
+                cause,
+                record.revision,
+                values,
+                checks,
+                until,
+                reason,
+                masks_keys=masks_keys,
+            )
+        )
     return carry_out(context, caller, feed, orders, dry_run=decision.dry_run)
 
 

@@ -5,7 +5,7 @@ now pass, are stored in one transaction.
 """
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 from pydantic import BaseModel
@@ -64,7 +64,7 @@ def carry_out(
     by_key: dict[str, Order] = {}
     for order in orders:
         if by_key.setdefault(order.key, order) is not order:
-            raise FcdError(f"'{order.key}' is named twice", order.place)
+            raise FcdError(f"{order.quoted()} is named twice", order.place)
         for value in filter(None, order.values.values()):
             context.limits.enforce("value_bytes", len(value.encode()), order.place)
 
@@ -76,22 +76,23 @@ def carry_out(
             outcome.messages = _store(recheck, outcome)
         return outcome
 
-    _wait_for_messages(context, feed, by_key.keys())
+    _wait_for_messages(context, feed, by_key)
     claims.refresh(context, feed)
     with context.turn_at(feed.name):
         return ledger.until_done(attempt)
 
 
-def _wait_for_messages(context: Context, feed: Feed, keys: Collection[str]) -> None:
+def _wait_for_messages(context: Context, feed: Feed, orders: Mapping[str, Order]) -> None:
     """Or the receiver would get the older values, fixed, after the provider's newer ones."""
     give_up_at = time.monotonic() + _SECONDS_TO_WAIT
     while True:
         with context.database.read() as session:
-            newer = next(records_under_way(context, session, feed.name, keys), None)
+            newer = next(records_under_way(context, session, feed.name, orders.keys()), None)
         if newer is None:
             return
         if time.monotonic() > give_up_at:
-            cause = f"a newer message with '{newer.records[KEY][0]}' is still under way"
+            key = orders[newer.records[KEY][0]].quoted()
+            cause = f"a newer message with {key} is still under way"
             raise BusyError(f"{cause}; try again when it has ended", retry_after=5)
         time.sleep(0.2)
         catch_up(context, feed.name)

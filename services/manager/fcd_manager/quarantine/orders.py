@@ -12,7 +12,7 @@ import polars as pl
 from fcd.access import Caller
 from fcd.errors import NOWHERE, ConflictError, FcdError, ForbiddenError, Place, suggest
 from fcd.rules.model import Role
-from fcd.scoring.findings import TOO_INCOMPLETE
+from fcd.scoring.findings import MASK, TOO_INCOMPLETE
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
 from fcd.storage.columns import microseconds
@@ -37,6 +37,12 @@ class Order:
     until: datetime | None = None
     reason: str | None = None
     place: Place = NOWHERE
+    masks_keys: bool = False
+    """In errors."""
+
+    def quoted(self, key: str | None = None) -> str:
+        """Its own key, or another record's."""
+        return f"'{MASK if self.masks_keys else key or self.key}'"
 
 
 class Draft:

@@ -95,7 +95,7 @@ class Recheck:
                 program = programs[id(version.stored)]
                 self.draft.take(order, version, program, has_copies=shared_key(key) in shared)
             except FcdError as error:
-                faults.append(type(error)(f"'{key}': {error}", order.place))
+                faults.append(type(error)(f"{order.quoted()}: {error}", order.place))
         if faults:
             lines = list(map(str, faults[:_FAULTS_SHOWN]))
             if faults[_FAULTS_SHOWN:]:
@@ -137,8 +137,9 @@ class Recheck:
                 if fixed not in (None, shared_key(own)) and self.orders[own].values
             }
             for taken in stock.current(session, self.feed.name, list(new))[KEY] if new else ():
-                cause = f"'{new[taken]}': another record has the key '{taken}'; discard one of them"
-                raise ConflictError(cause, self.orders[new[taken]].place)
+                order = self.orders[new[taken]]
+                cause = f"another record has the key {order.quoted(taken)}; discard one of them"
+                raise ConflictError(f"{order.quoted()}: {cause}", order.place)
 
     def _clashes_in_batches(self, session: Session, lots: Sequence[Lot]) -> pl.DataFrame:
         together: dict[str, list[Lot]] = defaultdict(list)

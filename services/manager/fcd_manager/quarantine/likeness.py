@@ -1,0 +1,89 @@
+"""Which valid values a wrong one may have been meant for."""
+
+import gettext
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from fcd.rules.lists import BUILT_IN
+
+MOST_OFFERED = 3
+
+_SHORTEST_MISTYPED, _SHORTEST_TWICE_MISTYPED, _LONGEST = 3, 8, 200
+_OTHER_FIELDS = ("alpha_3", "numeric", "name", "common_name", "official_name")
+_TRANSLATED = {"iso3166-1": ["de", "es", "fr", "it", "nl", "pt"]}
+_CUSTOMARY = {
+    "iso3166-1": {"UK": "GB", "Great Britain": "GB", "Russia": "RU", "Turkey": "TR"},
+    "iso4217": {"€": "EUR", "£": "GBP", "RMB": "CNY"},
+}
+_SEPARATORS = re.compile(r"[\s._,/?!*'\"()-]+")
+_SPELT_AT = re.compile(r" at | ?[(\[]at[)\]] ?")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_NO_DIGITS = re.compile("[^0-9]")
+
+
+class Choices:
+    """A list's values, each under every spelling by which people know it."""
+
+    def __init__(self, spellings: Iterable[tuple[str, str]]) -> None:
+        self._values: dict[str, list[str]] = defaultdict(list)
+        for spelling, value in spellings:
+            self._values[_folded(spelling)].append(value)
+        self._spellings = list(self._values)
+
+    def nearest(self, wrong: str) -> list[str]:
+        """Nothing if none is near, or if too many are equally near."""
+        folded = _folded(wrong) if len(wrong) <= _LONGEST else ""
+        alike = [folded] if folded in self._values else self._mistyped(folded)
+        values = sorted({value for each in alike for value in self._values[each]})
+        return values if folded and len(values) <= MOST_OFFERED else []
+
+    def _mistyped(self, folded: str) -> list[str]:
+        """Another number is another thing, however few of its digits differ."""
+        digits = _NO_DIGITS.sub("", folded)
+        if len(folded) < _SHORTEST_MISTYPED or digits == folded:
+            return []
+        edits = 1 if len(folded) < _SHORTEST_TWICE_MISTYPED else 2
+        found = process.extract(
+            folded, self._spellings, scorer=OSA.distance, score_cutoff=edits, limit=None
+        )
+        near = {text: far for text, far, _ in found if _NO_DIGITS.sub("", text) == digits}
+        return [text for text, far in near.items() if far == min(near.values())]
+
+
+@cache
+def other_names(list_name: str) -> list[tuple[str, str]]:
+    """For a built-in list: `Germany`, `Deutschland` and `DEU`, each beside `DE`."""
+    import pycountry
+
+    collection, field = BUILT_IN[list_name]
+    translations = [
+        gettext.translation(list_name, pycountry.LOCALES_DIR, [language], fallback=True)
+        for language in _TRANSLATED.get(list_name, ())
+    ]
+    names = list(_CUSTOMARY.get(list_name, {}).items())
+    for entry in getattr(pycountry, collection):
+        if code := getattr(entry, field, None):
+            own = filter(None, (getattr(entry, each, None) for each in _OTHER_FIELDS))
+            translated = (each.gettext(entry.name) for each in translations)
+            names += [(name, code) for name in {*own, *translated}]
+    return names
+
+
+def tidied(wrong: str) -> Iterator[str]:
+    """The same value without what gathers around and in it; the least changed first."""
+    bare, address = _SEPARATORS.sub("", wrong), _SPELT_AT.sub("@", wrong).replace(",", ".")
+    for text in (wrong, wrong.strip(" .,;:?!*'\"<>"), "".join(wrong.split()), bare, address):
+        yield from (text, text.upper(), text.lower())
+
+
+def _folded(text: str) -> str:
+    """Without case, accents and separators, and without the zeros that a spreadsheet drops."""
+    if not (text.isascii() and text.isalnum()):
+        text = _SEPARATORS.sub("", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+    return text.casefold().lstrip("0") or text

@@ -1,0 +1,155 @@
+"""For a failing cell, the nearest values that pass. Each is tried on the term's own checks."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from fcd.access import Caller
+from fcd.lexicon import spellings_in
+from fcd.rules.lists import BUILT_IN
+from fcd.rules.model import Role, Rule, Severity
+from fcd.scoring.check import Check
+from fcd.scoring.program import Program, Side
+from fcd.scoring.scorer import with_clock
+from fcd.storage.columns import now
+from fcd.tables.table import RECORD, TIDY, Column
+from fcd.values.text import clean_text
+from fcd_manager.context import Context
+from fcd_manager.history.versions import MOST_HAVE, FindingView, Version
+from fcd_manager.quarantine.likeness import Choices, other_names, tidied
+from fcd_manager.tables import Feed
+
+Suggestions = dict[tuple[str, str], list[str]]
+"""By a record's key and a term."""
+
+_LISTED = ("values", "source")
+_TIDIED = ("pattern", "format")
+_NUMBER = re.compile(r"[-+]?[0-9]*([.,][0-9]*)+|-[0-9]+")
+
+
+@dataclass(frozen=True)
+class _Source:
+    """Where a check comes from."""
+
+    check: Check
+    side: Side
+    rule: Rule
+    kind: str
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    version: Version
+    source: _Source
+    value: str
+
+
+class Suggester:
+    def __init__(self, context: Context, caller: Caller, feed: Feed, program: Program) -> None:
+        self._context, self._caller, self._feed, self._program = context, caller, feed, program
+        self._sources = {source.check.id: source for source in _sources_of(program)}
+        self._columns = {each.key: each for each in program.shape.columns if not each.repeated}
+
+    def suggest(self, versions: Sequence[Version]) -> Suggestions:
+        candidates: dict[Column, list[_Candidate]] = defaultdict(list)
+        for version in versions:
+            for finding in version.findings:
+                source = self._sources.get(finding.check)
+                column = self._column_of(source.check) if source else None
+                if source and column and (wrong := version.values.get(column.name)):
+                    values = self._values_for(source, column, clean_text(wrong), finding)
+                    candidates[column] += [_Candidate(version, source, each) for each in values]
+        found: Suggestions = {}
+        for column, theirs in candidates.items():
+            for each in self._passing(column, theirs) if theirs else ():
+                offered = found.setdefault((each.version.key, column.name), [])
+                # Tidied spellings are one value, of which the first has changed least.
+                if each.value not in offered and not (offered and each.source.kind in _TIDIED):
+                    offered.append(each.value)
+        return found
+
+    def _column_of(self, check: Check) -> Column | None:
+        return self._columns.get(str(check.terms[0].identity)) if len(check.terms) == 1 else None
+
+    def _values_for(
+        self, source: _Source, column: Column, wrong: str, finding: FindingView
+    ) -> list[str]:
+        """In the provider's vocabulary, as a fix is."""
+        naming, values = source.side.scope.naming, []
+        if source.kind in _TIDIED and not _NUMBER.fullmatch(wrong):  # 1.5 is not 15
+            return [each for each in dict.fromkeys(tidied(wrong)) if each and each != wrong]
+        if source.kind in _LISTED and self._may_quote(source):
+            key = ("choices", self._program, source.check.id)
+            choices = self._context.memo.get(key, lambda: self._choices(source, column))
+            values = choices.nearest(wrong)
+        elif source.kind == "determined_by" and not source.rule.ignore_case:
+            values = MOST_HAVE.findall(finding.message)
+        return [spellings_in(naming.rules, naming.sender, column.concept, v)[0] for v in values]
+
+    def _may_quote(self, source: _Source) -> bool:
+        """A list, such as one of customers, does not go to another organization."""
+        feed = self._feed
+        owners = {
+            Role.FEED: feed.organization,
+            Role.PROVIDER: feed.source_organization,
+            Role.REQUESTER: feed.destination_organization,
+        }
+        is_public = source.kind == "values" or _list_name(source) in BUILT_IN
+        return is_public or self._caller.may_see(owners[source.side.party.role])
+
+    def _choices(self, source: _Source, column: Column) -> Choices:
+        spellings = list(source.side.scope.naming.values_of(column).items())
+        if source.kind == "values":
+            values = [each.text() for each in source.rule.settings["values"].items() if each.value]
+        else:
+            name, lists = _list_name(source), source.side.party.rules.lists
+            values = {**self._program.plan.built_in, **lists}[name].rows.to_series().to_list()
+            spellings += other_names(name) if name in BUILT_IN else ()
+        return Choices([*zip(values, values, strict=True), *spellings])
+
+    def _passing(self, column: Column, candidates: Sequence[_Candidate]) -> Iterator[_Candidate]:
+        """Checks that compare records are left to the fix itself."""
+        program = self._program
+        checks = [c for c in program.checks if not c.grouping and self._column_of(c) is column]
+        if not checks:
+            yield from candidates
+            return
+        outcomes = {check.id: check.outcome for check in checks}
+        batch = self._records(column, candidates, program.steps.inputs_of(outcomes.values()))
+        purpose = ("suggestions", column.key)
+        tried = program.run(purpose, lambda frame: program.steps.select(frame, outcomes), batch)
+        blocking = [check.id for check in checks if check.severity is not Severity.WARN]
+        for candidate, held in zip(candidates, tried.iter_rows(named=True), strict=True):
+            if held.get(candidate.source.check.id, True) and False not in map(held.get, blocking):
+                yield candidate
+
+    def _records(
+        self, column: Column, candidates: Sequence[_Candidate], needed: set[str]
+    ) -> pl.DataFrame:
+        """Each candidate in its record, as far as the checks read that."""
+        count, cells = len(candidates), [pl.Series(RECORD, range(len(candidates)))]
+        values = [each.version.values for each in candidates]
+        for key, dtype in self._program.shape.schema.items():
+            if key == column.key:
+                cells.append(pl.Series(key, [each.value for each in candidates], dtype))
+            elif key in needed and (other := self._columns.get(key)):
+                cells.append(pl.Series(key, [each.get(other.name) for each in values], dtype))
+            elif key in needed or key == TIDY:
+                blank = False if dtype == pl.Boolean else None
+                cells.append(pl.Series(key, [blank] * count, dtype))
+        return with_clock(pl.DataFrame(cells), now())
+
+
+def _sources_of(program: Program) -> Iterator[_Source]:
+    """A party's checks end with those of its rules, in their order."""
+    for side in program.sides:
+        written = [(rule, kind) for rule in side.party.rules.rules for kind in rule.settings]
+        for check, (rule, kind) in zip(reversed(side.view.checks), reversed(written), strict=False):
+            yield _Source(check, side, rule, kind)
+
+
+def _list_name(source: _Source) -> str:
+    return source.rule.settings["source"].text().strip()
