@@ -1,1 +1,73 @@
-"""The tables."""
+"""The tables of concept lineage."""
+
+from typing import Any
+
+from sqlmodel import Session, SQLModel
+
+from fcd.storage.audit import Subject
+from fcd.storage.columns import Document, LongText, Name, column
+
+LONGEST_NAME = 200
+FORMAT_VERSION = 1
+
+
+class NetworkHead(SQLModel, table=True):
+    """Writers lock this row, so that no flow can name what another writer is removing."""
+
+    __tablename__ = "flow_networks"
+
+    organization: str = column(Name(100), primary_key=True)
+    revision: str = column(Name(32))
+    """New with every change. It is random, so no restored backup can repeat it."""
+    format_version: int = FORMAT_VERSION
+    """Of the documents in this network's rows."""
+
+
+class TaxonomyRow(SQLModel, table=True):
+    __tablename__ = "flow_taxonomies"
+
+    organization: str = column(Name(100), primary_key=True)
+    name: str = column(Name(100), primary_key=True)
+    position: int
+
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("taxonomy", self.name, self.organization)
+
+
+class ElementRow(SQLModel, table=True):
+    __tablename__ = "flow_elements"
+
+    organization: str = column(Name(100), primary_key=True)
+    taxonomy: str = column(Name(100), primary_key=True)
+    name: str = column(Name(LONGEST_NAME), primary_key=True)
+    parent: str | None = column(Name(LONGEST_NAME), default=None)
+    identifiers: list[str] = column(Document(), default_factory=list)
+
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("element", f"{self.taxonomy}/{self.name}", self.organization)
+
+
+class SystemRow(SQLModel, table=True):
+    __tablename__ = "flow_systems"
+
+    organization: str = column(Name(100), primary_key=True)
+    name: str = column(Name(LONGEST_NAME), primary_key=True)
+    type: str = column(Name(32))
+    description: str = column(LongText(), default="")
+    aliases: list[str] = column(Document(), default_factory=list)
+
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("system", self.name, self.organization)
+
+
+class FlowRow(SQLModel, table=True):
+    __tablename__ = "flows"
+
+    organization: str = column(Name(100), primary_key=True)
+    producer: str = column(Name(LONGEST_NAME), primary_key=True)
+    consumer: str = column(Name(LONGEST_NAME), primary_key=True)
+    boundary_groups: list[dict[str, Any]] = column(Document())
+    """Each as `model.Group` has it."""
+
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("flow", f"{self.producer} > {self.consumer}", self.organization)

@@ -1,0 +1,9 @@
+"""`fcd flows`."""
+
+import typer
+
+from fcd_app.cli.flows import files, lists, questions
+
+app = typer.Typer(no_args_is_help=True, add_completion=False)
+for part in (files, questions, lists):
+    app.add_typer(part.app)

@@ -1,0 +1,1 @@
+"""Questions about a loaded network. Nothing here touches the database."""

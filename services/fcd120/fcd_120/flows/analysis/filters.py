@@ -1,0 +1,63 @@
+"""Filters: OR within a taxonomy, AND across taxonomies."""
+
+from collections.abc import Iterable
+
+from fcd.errors import FcdError
+from fcd.values.text import clean_text
+from fcd_120.flows.analysis import sets
+from fcd_120.flows.analysis.graph import Link, Network
+from fcd_120.flows.analysis.sets import NOTHING, Combinations
+from fcd_120.flows.analysis.taxonomies import Space
+from fcd_120.flows.model import Mode, Selection
+
+
+def selection_of(conditions: Iterable[str]) -> Selection:
+    """From texts such as `product=Loans`."""
+    selection: Selection = {}
+    for condition in conditions:
+        taxonomy, equals, element = condition.partition("=")
+        if not equals:
+            raise FcdError(f"write '{condition}' as TAXONOMY=ELEMENT, such as concept=Customer")
+        selection.setdefault(clean_text(taxonomy), []).append(clean_text(element))
+    return selection
+
+
+class Filter:
+    """`any` admits a flow that carries a part of a chosen element; `exact` wants one whole."""
+
+    def __init__(self, space: Space, conditions: Iterable[str] = (), mode: Mode = "any") -> None:
+        self.selection, self.mode = space.checked(selection_of(conditions)), mode
+        self.combinations = space.combinations([self.selection])
+        self._choices = [
+            [tree.masks[element] for element in self.selection.get(name, ())]
+            for name, tree in space.trees.items()
+        ]
+
+    def part_of(self, link: Link) -> Combinations:
+        """What the flow carries of the chosen combinations; nothing if it is not admitted."""
+        if self.mode == "exact" and not sets.holds_whole(link.carried, self._choices):
+            return NOTHING
+        return self.within(link.carried)
+
+    def within(self, combinations: Combinations) -> Combinations:
+        if not self.selection:
+            return combinations
+        return sets.intersection(combinations, self.combinations)
+
+    def admits(self, link: Link) -> bool:
+        return not self.selection or bool(self.part_of(link))
+
+
+def neighbourhood(network: Network, start: str, steps: int, chosen: Filter) -> list[Link]:
+    """The admitted flows up to so many steps upstream or downstream, whatever they carry on."""
+    network.system(start)
+    links: dict[Link, None] = {}
+    for direction in ("up", "down"):
+        seen, edge = {start}, {start}
+        for _ in range(steps):
+            onward = [link for system in sorted(edge) for link in network.onward(system, direction)]
+            admitted = list(filter(chosen.admits, onward))
+            links |= dict.fromkeys(admitted)
+            edge = {link.far_end(direction) for link in admitted} - seen
+            seen |= edge
+    return list(links)

@@ -1,0 +1,85 @@
+"""A network in memory. It never changes, so requests can share it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from fcd_120.flows.analysis.sets import NOTHING, Combinations
+from fcd_120.flows.analysis.taxonomies import Space
+from fcd_120.flows.model import Direction, System, unknown
+
+
+@dataclass(eq=False)
+class Link:
+    """A flow. Its set is made when a question first reaches it."""
+
+    producer: str
+    consumer: str
+    groups: Sequence[Mapping[str, Any]]
+    space: Space
+
+    @property
+    def is_loop(self) -> bool:
+        return self.producer == self.consumer
+
+    @cached_property
+    def carried(self) -> Combinations:
+        return self.space.combinations(group["elements"] for group in self.groups)
+
+    @cached_property
+    def created(self) -> Combinations:
+        """Only a flow from a system to itself originates data."""
+        groups = [group for group in self.groups if self.is_loop and group["treatment"] == "create"]
+        if len(groups) == len(self.groups):
+            return self.carried
+        return self.space.combinations(group["elements"] for group in groups)
+
+    @property
+    def treatments(self) -> list[str]:
+        return sorted({group["treatment"] for group in self.groups})
+
+    def far_end(self, direction: Direction) -> str:
+        return self.producer if direction == "up" else self.consumer
+
+
+class Network:
+    def __init__(
+        self,
+        space: Space,
+        systems: Iterable[System],
+        links: Iterable[Link],
+        identifiers: Mapping[str, Sequence[str]],
+    ) -> None:
+        self.space = space
+        self.systems = {system.name: system for system in systems}
+        self.links = {(link.producer, link.consumer): link for link in links}
+        self.identifiers = identifiers
+        """The dictionary's concepts, by the element of the concept taxonomy that has them."""
+        self._onward: dict[tuple[str, Direction], list[Link]] = defaultdict(list)
+        for link in self.links.values():
+            if not link.is_loop:
+                self._onward[link.consumer, "up"].append(link)
+                self._onward[link.producer, "down"].append(link)
+
+    def system(self, name: str) -> System:
+        if name not in self.systems:
+            raise unknown("system", name, self.systems)
+        return self.systems[name]
+
+    def onward(self, system: str, direction: Direction) -> Sequence[Link]:
+        """Its flows from or to other systems."""
+        return self._onward.get((system, direction), ())
+
+    def created_by(self, system: str) -> Combinations:
+        loop = self.links.get((system, system))
+        return loop.created if loop else NOTHING
+
+    @cached_property
+    def elements_by_identifier(self) -> Mapping[str, list[str]]:
+        elements: dict[str, list[str]] = {}
+        for element, identifiers in self.identifiers.items():
+            for identifier in identifiers:
+                elements.setdefault(identifier, []).append(element)
+        return elements

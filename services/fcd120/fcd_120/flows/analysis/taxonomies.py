@@ -1,0 +1,117 @@
+"""Taxonomies as masks of leaves, and the way between names and sets of combinations."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from fcd.errors import NotFoundError, suggest
+from fcd.values.text import name_key
+from fcd_120.flows.analysis import sets
+from fcd_120.flows.analysis.sets import Box, Combinations
+from fcd_120.flows.model import CONCEPT, Selection, unknown
+
+Parents = Mapping[str, str | None]
+
+_BOXES_KEPT = 2**17
+
+
+class Tree:
+    def __init__(self, name: str, parents: Parents) -> None:
+        self.name, self.parents = name, parents
+        self.children: dict[str | None, list[str]] = {each: [] for each in [None, *parents]}
+        for element in sorted(parents, key=lambda each: (each.casefold(), each)):
+            self.children[parents[element]].append(element)
+        self.depths = self._walk()
+        """In reading order: each element before those below it."""
+        self._leaves = [element for element in self.depths if not self.children[element]]
+        self.masks = {leaf: 1 << position for position, leaf in enumerate(self._leaves)}
+        for element in reversed(self.depths):
+            if children := self.children[element]:
+                self.masks[element] = sum(self.masks[child] for child in children)
+        # An empty taxonomy has one nameless leaf, or adding it would empty every flow.
+        self.whole = (1 << max(len(self._leaves), 1)) - 1
+
+    def mask_of(self, elements: Iterable[str]) -> int:
+        mask = 0
+        for element in elements:
+            if element not in self.masks:
+                raise no_element(self.name, element, self.masks)
+            mask |= self.masks[element]
+        return mask or self.whole
+
+    def names_of(self, mask: int) -> list[str]:
+        """The fewest elements that make up the mask."""
+        names = []
+        while mask and self._leaves:
+            element = self._leaves[(mask & -mask).bit_length() - 1]
+            while (parent := self.parents[element]) and not self.masks[parent] & ~mask:
+                element = parent
+            names.append(element)
+            mask ^= self.masks[element]
+        return names
+
+    def _walk(self) -> dict[str, int]:
+        depths = {}
+        waiting = [(root, 0) for root in reversed(self.children[None])]
+        while waiting:
+            element, depth = waiting.pop()
+            depths[element] = depth
+            waiting += [(child, depth + 1) for child in reversed(self.children[element])]
+        return depths
+
+
+class Space:
+    """All combinations of one element from each taxonomy."""
+
+    def __init__(self, taxonomies: Mapping[str, Parents]) -> None:
+        self.trees = {name: Tree(name, parents) for name, parents in taxonomies.items()}
+        concepts = (tree for name, tree in self.trees.items() if name_key(name) == CONCEPT)
+        self.concepts = next(concepts, None)
+        # Flows pass on what they get. Shared sets take less memory, and are compared at once.
+        self._of_box = lru_cache(_BOXES_KEPT)(sets.of_box)
+
+    def tree(self, name: str) -> Tree:
+        if name not in self.trees:
+            raise unknown("taxonomy", name, self.trees)
+        return self.trees[name]
+
+    def checked(self, selection: Selection) -> Selection:
+        """In the order of the taxonomies, and without repeats."""
+        for name, elements in selection.items():
+            self.tree(name).mask_of(elements)
+        return {name: sorted(set(selection[name])) for name in self.trees if selection.get(name)}
+
+    def combinations(self, selections: Iterable[Selection]) -> Combinations:
+        return sets.union(self._of_box(self._box(selection)) for selection in selections)
+
+    def selections(self, combinations: Combinations) -> list[Selection]:
+        return [self._selection(box) for box in sets.boxes(combinations)]
+
+    def names_in(self, combinations: Combinations, taxonomy: str) -> list[str]:
+        level = list(self.trees).index(taxonomy)
+        return self.trees[taxonomy].names_of(sets.leaves_at(combinations, level))
+
+    def _box(self, selection: Selection) -> Box:
+        masks = [tree.mask_of(selection.get(name, ())) for name, tree in self.trees.items()]
+        return tuple(masks) or (1,)
+
+    def _selection(self, box: Box) -> Selection:
+        return {
+            tree.name: tree.names_of(mask)
+            for tree, mask in zip(self.trees.values(), box, strict=False)
+            if mask != tree.whole or len(tree.children[None]) == 1
+        }
+
+
+def no_element(taxonomy: str, element: str, known: Iterable[str]) -> NotFoundError:
+    cause = f"the taxonomy '{taxonomy}' has no element '{element}'"
+    return NotFoundError(cause + suggest(element, known))
+
+
+def cycle_through(element: str, parents: Parents) -> list[str]:
+    """The way up from the element back to itself; empty if there is none."""
+    way = {element: None}
+    above = parents[element]
+    while above is not None and above not in way:
+        way[above] = None
+        above = parents.get(above)
+    return [*way, element] if above == element else []

@@ -1,0 +1,76 @@
+"""Tracing: a system is reached if some combination is on every flow of a path to it.
+
+Colt enumerates the paths. Here each system gathers the combinations that have reached it, and
+passes on only the new ones, until none are left. A cycle adds nothing to a path, so both agree.
+"""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass
+
+from pydantic import BaseModel, Field
+
+from fcd_120.flows.analysis import sets
+from fcd_120.flows.analysis.filters import Filter
+from fcd_120.flows.analysis.graph import Link, Network
+from fcd_120.flows.analysis.sets import NOTHING, Combinations
+from fcd_120.flows.model import Direction
+
+
+class Step(BaseModel):
+    producer: str
+    consumer: str
+
+
+class Trace(BaseModel):
+    system: str
+    direction: Direction
+    systems: list[str] = Field(description="Those that are reached, without the start.")
+    origins: list[str] = Field(description="Upstream: those that create some of the traced data.")
+    flows: list[Step] = Field(description="Those that carry some of it, the nearest first.")
+
+
+@dataclass(frozen=True)
+class Reach:
+    start: str
+    direction: Direction
+    systems: list[str]
+    origins: list[str]
+    pieces: dict[Link, list[Combinations]]
+
+    def traced_on(self, link: Link) -> Combinations:
+        return sets.union(self.pieces[link])
+
+    def summary(self) -> Trace:
+        return Trace(
+            system=self.start,
+            direction=self.direction,
+            systems=self.systems,
+            origins=self.origins,
+            flows=[Step(producer=link.producer, consumer=link.consumer) for link in self.pieces],
+        )
+
+
+def trace(network: Network, start: str, direction: Direction, chosen: Filter) -> Reach:
+    network.system(start)
+    pieces: dict[Link, list[Combinations]] = defaultdict(list)
+    reached: dict[str, Combinations] = {}
+    arrived, waiting = {start: [chosen.combinations]}, deque([start])
+    while waiting:
+        system = waiting.popleft()
+        known = reached.get(system, NOTHING)
+        new = sets.difference(sets.union(arrived.pop(system)), known)
+        reached[system] = sets.union([known, new])
+        for link in network.onward(system, direction) if new else ():
+            passed = sets.intersection(new, link.carried)
+            if not passed or (chosen.mode == "exact" and not chosen.admits(link)):
+                continue
+            pieces[link].append(passed)
+            if (neighbour := link.far_end(direction)) not in arrived:
+                waiting.append(neighbour)
+            arrived.setdefault(neighbour, []).append(passed)
+    origins = [
+        system
+        for system, combinations in reached.items()
+        if direction == "up" and sets.intersection(combinations, network.created_by(system))
+    ]
+    return Reach(start, direction, sorted(reached.keys() - {start}), sorted(origins), dict(pieces))

@@ -1,0 +1,1 @@
+"""A network and its answers as files: CSV in and out, Turtle, and reports."""

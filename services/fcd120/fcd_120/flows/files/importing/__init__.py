@@ -1,0 +1,71 @@
+"""Imports the three files: all or nothing, and harmless to repeat."""
+
+from collections.abc import Mapping
+
+from pydantic import BaseModel
+from sqlmodel import Session
+
+from fcd.errors import InputError
+from fcd_120.flows.analysis.taxonomies import Space
+from fcd_120.flows.files.importing.drafts import Counts, Draft
+from fcd_120.flows.files.importing.elements import (
+    check_concepts,
+    check_parents,
+    parents_in,
+    read_elements,
+)
+from fcd_120.flows.files.importing.flows import check_columns, read_flows
+from fcd_120.flows.files.importing.systems import read_systems
+from fcd_120.flows.files.rows import FILES, Faults, Sheet
+from fcd_120.flows.network import begin_change
+from fcd_120.flows.tables import ElementRow, FlowRow, SystemRow, TaxonomyRow
+
+
+class Imported(BaseModel):
+    taxonomies: Counts
+    elements: Counts
+    systems: Counts
+    flows: Counts
+    warnings: list[str]
+
+    def in_words(self) -> str:
+        parts = []
+        for kind in ("taxonomies", "elements", "systems", "flows"):
+            counts = [f"{number:,} {verb}" for verb, number in getattr(self, kind) if number]
+            parts += [f"{kind}: {', '.join(counts)}"] if counts else []
+        return "; ".join(parts) or "nothing has changed"
+
+
+def import_network(
+    session: Session, organization: str, sheets: Mapping[str, Sheet], *, replace: bool = False
+) -> Imported:
+    """Adds and changes what the files name. With `replace`, it also removes all else."""
+    absent = [f"{name}.csv" for name in FILES if name not in sheets]
+    if len(absent) == len(FILES) or (replace and absent):
+        needs = "replacing a network needs all" if replace else "an import needs at least one"
+        raise InputError(f"{needs} of the three files; there is no {', '.join(absent)}")
+    begin_change(session, organization)
+    kinds, elements, stores, flows = (
+        Draft(session, table, organization, replace=replace)
+        for table in (TaxonomyRow, ElementRow, SystemRow, FlowRow)
+    )
+    faults, warnings = Faults(), [each for sheet in sheets.values() for each in sheet.warnings]
+    if sheet := sheets.get("taxonomies"):
+        places = read_elements(sheet, kinds, elements, faults)
+        check_parents(kinds, elements, places, faults)
+        check_concepts(session, organization, sheet, faults)
+    if sheet := sheets.get("systems"):
+        read_systems(sheet, stores, faults)
+    faults.refuse()
+    if sheet := sheets.get("flows"):
+        space = Space(parents_in(kinds, elements))
+        warnings += check_columns(sheet, space, faults)
+        read_flows(sheet, space, {name for (name,) in stores.values}, flows, faults)
+    faults.refuse()
+    return Imported(
+        taxonomies=kinds.write(),
+        elements=elements.write(),
+        systems=stores.write(),
+        flows=flows.write(),
+        warnings=warnings,
+    )

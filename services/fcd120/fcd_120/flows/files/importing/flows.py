@@ -1,0 +1,49 @@
+"""`flows.csv`."""
+
+from collections import defaultdict
+
+from fcd.errors import FcdError, Place, suggest
+from fcd.values.text import name_key
+from fcd_120.flows.analysis.taxonomies import Space, no_element
+from fcd_120.flows.files.groups import Row, groups_from, rows_of
+from fcd_120.flows.files.importing.drafts import Draft, Key
+from fcd_120.flows.files.rows import Faults, Sheet, one_of
+from fcd_120.flows.model import FLOW_COLUMNS, TREATMENTS, unknown
+
+
+def check_columns(sheet: Sheet, space: Space, faults: Faults) -> list[str]:
+    """A misspelt column is refused: ignoring it would widen every flow."""
+    known, place = {*FLOW_COLUMNS, *map(name_key, space.trees)}, Place(sheet.file)
+    for key, name in sheet.columns.items():
+        if key not in known and (sheet.cells[key] != "").any():
+            cause = f"the column '{name}' is no taxonomy{suggest(name, space.trees)}"
+            faults.add(place, FcdError(cause))
+    faults.refuse()
+    absent = [name for name in space.trees if name_key(name) not in sheet.columns]
+    return [place.describe(f"with no column '{name}', flows carry all of it") for name in absent]
+
+
+def read_flows(sheet: Sheet, space: Space, names: set[str], flows: Draft, faults: Faults) -> None:
+    keys = [*FLOW_COLUMNS, *map(name_key, space.trees)]
+    blank = [""] * len(sheet.lines)
+    columns = [sheet.cells[key].to_list() if key in sheet.columns else blank for key in keys]
+    trees, order = list(space.trees.values()), list(space.trees)
+    rows: dict[Key, set[Row]] = defaultdict(set)
+    for line, producer, consumer, treatment, *named in zip(sheet.lines, *columns, strict=True):
+        try:
+            for name in (producer, consumer):
+                if name not in names:
+                    raise unknown("system", name, names)
+            for tree, element in zip(trees, named, strict=True):
+                if element and element not in tree.masks:
+                    raise no_element(tree.name, element, tree.masks)
+            treatment = one_of(TREATMENTS, treatment.lower(), "treatment")
+            rows[producer, consumer].add((treatment, *named))
+        except FcdError as error:
+            faults.add(Place(sheet.file, line), error)
+    for ends, given in rows.items():
+        groups = flows.stored[ends].boundary_groups if ends in flows.stored else []
+        is_within = all(group["elements"].keys() <= space.trees.keys() for group in groups)
+        if not (is_within and set(rows_of(groups, order)) == given):
+            groups = groups_from(given, order)
+        flows.values[ends] = {"boundary_groups": groups}

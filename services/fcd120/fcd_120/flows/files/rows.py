@@ -1,0 +1,141 @@
+"""The rows of the three files, as FCD's readers give them, and the faults found in them."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+
+from fcd.errors import FcdError, InputError, Place, suggest
+from fcd.limits import Limits
+from fcd.reader_settings import ReaderSettings
+from fcd.readers import read_table
+from fcd.readers.options import ReadOptions
+from fcd.readers.source import Source
+from fcd.tables.table import RECORD, ROW, SURPLUS
+from fcd.values.spreadsheets import unguarded
+from fcd.values.text import cleaned, name_key
+from fcd_120.flows.model import FLOW_COLUMNS
+
+REQUIRED = {
+    "taxonomies": ("taxonomy", "element", "parent"),
+    "systems": ("name", "type"),
+    "flows": FLOW_COLUMNS,
+}
+OPTIONAL = {"taxonomies": ("identifier",), "systems": ("description", "aliases"), "flows": ()}
+FILES = tuple(REQUIRED)
+
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
+_FAULTS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Sheet:
+    file: str
+    columns: Mapping[str, str]
+    """As they are written, by their `name_key`."""
+    cells: pl.DataFrame
+    """Under those keys, trimmed, and empty where there is nothing."""
+    lines: list[int]
+    warnings: list[str]
+
+    def rows(self) -> Iterator[tuple[Place, dict[str, str]]]:
+        for line, row in zip(self.lines, self.cells.iter_rows(named=True), strict=True):
+            yield Place(self.file, line), row
+
+
+@dataclass
+class Faults:
+    """Gathers them, so that one run tells of many."""
+
+    found: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def at(self, place: Place) -> Iterator[None]:
+        try:
+            yield
+        except FcdError as error:
+            self.add(place, error)
+
+    def add(self, place: Place, error: FcdError) -> None:
+        self.found.append(place.describe(error.cause))
+        if len(self.found) == _FAULTS_SHOWN:
+            self.found.append("there may be more")
+            self.refuse()
+
+    def refuse(self) -> None:
+        if self.found:
+            raise InputError("\n".join([*self.found, "nothing was imported"]))
+
+
+def read_folder(folder: Path, options: ReadOptions) -> dict[str, Sheet]:
+    """Those of the three files that it has, also as workbooks."""
+    try:
+        paths = sorted(path for path in folder.iterdir() if path.suffix.lower() in _SUFFIXES)
+    except OSError as error:
+        cause = f"cannot be read as a folder: {error.strerror}"
+        raise InputError(cause, Place(str(folder))) from error
+    sheets = {}
+    for kind in FILES:
+        found = [path for path in paths if path.stem.lower() == kind]
+        if len(found) > 1:
+            cause = f"it has both {found[0].name} and {found[1].name}; keep one"
+            raise InputError(cause, Place(str(folder)))
+        if found:
+            sheets[kind] = _read_sheet(kind, Source.at(found[0]), options)
+    return sheets
+
+
+def read_uploads(
+    files: Mapping[str, tuple[str | None, bytes]], limits: Limits, reading: ReaderSettings
+) -> dict[str, Sheet]:
+    """Each is given with its name and its content."""
+    given = reading.model_dump(include=set(ReaderSettings.model_fields), exclude_none=True)
+    sheets = {}
+    for kind, (name, content) in files.items():
+        source = Source(name or kind, content).unpacked(limits, "body_bytes")
+        sheets[kind] = _read_sheet(kind, source, ReadOptions(**given))
+    return sheets
+
+
+def _read_sheet(kind: str, source: Source, options: ReadOptions) -> Sheet:
+    known = (*REQUIRED[kind], *OPTIONAL[kind])
+    table = read_table(source, replace(options, expected_terms=frozenset(known)))
+    columns = {name_key(column.name): column for column in table.shape.columns}
+    faults = Faults()
+    for name in REQUIRED[kind]:
+        if name not in columns:
+            nearest = suggest(name, _others(columns, known))
+            faults.add(source.place, InputError(f"the column '{name}' is absent{nearest}"))
+    for column in columns.values():
+        if column.repeated:
+            faults.add(source.place, InputError(f"the column '{column.name}' holds lists"))
+    faults.refuse()
+    batches = [batch.drop(RECORD) for batch in table.batches()]
+    frame = pl.concat([pl.DataFrame(schema=table.shape.schema), *batches])
+    for line in frame.filter(pl.col(SURPLUS).is_not_null())[ROW] if SURPLUS in frame else ():
+        faults.add(Place(source.name, line), InputError("the row has more cells than columns"))
+    faults.refuse()
+    cells = {key: unguarded(cleaned(pl.col(each.key))) for key, each in columns.items()}
+    ignored = [
+        source.place.describe(f"the column '{columns[key].name}' is ignored{suggest(key, known)}")
+        for key in (_others(columns, known) if kind != "flows" else ())
+    ]
+    return Sheet(
+        source.name,
+        {key: column.name for key, column in columns.items()},
+        frame.select(**cells).fill_null(""),
+        frame[ROW].to_list(),
+        [*table.warnings, *ignored],
+    )
+
+
+def one_of(choices: tuple[str, ...], word: str, what: str) -> str:
+    if word not in choices:
+        raise FcdError(f"the {what} is one of {', '.join(choices)}; not '{word}'")
+    return word
+
+
+def _others(columns: Collection[str], known: Collection[str]) -> list[str]:
+    return [key for key in columns if key not in known]

@@ -1,0 +1,125 @@
+"""Systems, taxonomies and flows as callers give and get them."""
+
+from collections.abc import Collection, Iterable
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from fcd.access import checked_title
+from fcd.errors import FcdError, NotFoundError, suggest
+from fcd.storage.pages import Page, Paging
+from fcd.values.text import clean_text, name_key
+from fcd_120.flows.tables import LONGEST_NAME
+
+SystemType = Literal["database", "external source", "application", "model", "report", "process"]
+Treatment = Literal["create", "read", "modify", "augment"]
+Direction = Literal["up", "down"]
+Mode = Literal["any", "exact"]
+
+SYSTEM_TYPES: tuple[SystemType, ...] = get_args(SystemType)
+TREATMENTS: tuple[Treatment, ...] = get_args(Treatment)
+
+CONCEPT = "concept"
+"""The taxonomy to which the dictionary's concepts attach, in any case of letters."""
+FLOW_COLUMNS = ("producer", "consumer", "treatment")
+
+Selection = dict[str, list[str]]
+"""Elements by taxonomy. It stands for every combination of one from each; a parent stands for all
+its leaves, and a taxonomy that is left out for all of its elements."""
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class SystemSettings(_Strict):
+    """What is left out stays as it is."""
+
+    name: str | None = Field(default=None, description="A new name. Its flows follow.")
+    type: SystemType | None = None
+    description: str | None = Field(default=None, max_length=10_000)
+    aliases: list[str] | None = Field(
+        default=None, description="The applications and OpenLineage namespaces that it stands for."
+    )
+
+
+class System(BaseModel):
+    name: str
+    type: SystemType
+    description: str
+    aliases: list[str]
+
+
+class TaxonomySettings(_Strict):
+    name: str | None = Field(default=None, description="A new name. Flows follow.")
+
+
+class Taxonomy(BaseModel):
+    name: str
+
+
+class ElementSettings(_Strict):
+    """What is left out stays as it is."""
+
+    name: str | None = Field(default=None, description="A new name. Flows follow.")
+    parent: str | None = Field(default=None, description="Null puts it at the top.")
+    identifiers: list[str] | None = Field(
+        default=None, description="The dictionary's concepts that belong to it."
+    )
+
+
+class Element(BaseModel):
+    taxonomy: str
+    name: str
+    parent: str | None
+    identifiers: list[str]
+
+
+class Group(_Strict):
+    """A boundary group: some combinations, and what the consumer does with them."""
+
+    treatment: Treatment = "read"
+    elements: Selection = Field(
+        default_factory=dict, description="By taxonomy. One that is left out is meant whole."
+    )
+
+
+class Flow(_Strict):
+    producer: str
+    consumer: str
+    groups: list[Group] = Field(min_length=1)
+
+
+def checked_label(name: str, what: str) -> str:
+    """Unlike other names it may hold a slash, as `S/4HANA` and `postgres://db` do."""
+    name = clean_text(name)
+    if not (name.replace("\xa0", " ").isprintable() and name.strip(".")):
+        raise FcdError(f"'{name}' cannot name {what}: a name is one line, and not empty")
+    if len(name) > LONGEST_NAME:
+        raise FcdError(f"'{name[:40]}…' cannot name {what}: it has over {LONGEST_NAME} characters")
+    return name
+
+
+def checked_taxonomy_name(name: str) -> str:
+    """It heads a column of `flows.csv`, and stands before the `=` of a filter."""
+    name = checked_title(clean_text(name), "a taxonomy")
+    if "=" in name or name_key(name) in FLOW_COLUMNS or name_key(name).startswith("dq_"):
+        rule = f"has no '=', does not start with 'dq_', and is none of {', '.join(FLOW_COLUMNS)}"
+        raise FcdError(f"'{name}' cannot name a taxonomy: such a name {rule}")
+    return name
+
+
+def unknown(kind: str, name: str, known: Collection[str]) -> NotFoundError:
+    return NotFoundError(f"there is no {kind} '{name}'{suggest(name, known)}")
+
+
+def by_ends(flows: Iterable[Any], paging: Paging) -> Page[Any]:
+    """A page of things that have a producer and a consumer, in the order of those."""
+    keyed = {f"{flow.producer}\n{flow.consumer}": flow for flow in flows}
+    page = paging.of_keys(keyed)
+    return Page(items=[keyed[key] for key in page.items], next=page.next)
+
+
+def in_words(selection: Selection) -> str:
+    parts = [f"{taxonomy}: {', '.join(names)}" for taxonomy, names in selection.items()]
+    return "; ".join(parts) or "everything"

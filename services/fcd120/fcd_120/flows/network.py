@@ -1,0 +1,114 @@
+"""Loads an organization's network, once for each revision."""
+
+import secrets
+import threading
+from collections import OrderedDict
+from typing import Any
+
+from sqlmodel import Session, col, select, update
+
+from fcd.errors import FcdError
+from fcd.storage.database import changed, insert_if_absent
+from fcd_120.flows.analysis.graph import Link, Network
+from fcd_120.flows.analysis.taxonomies import Space
+from fcd_120.flows.model import System
+from fcd_120.flows.tables import (
+    FORMAT_VERSION,
+    ElementRow,
+    FlowRow,
+    NetworkHead,
+    SystemRow,
+    TaxonomyRow,
+)
+
+_NETWORKS_KEPT = 16
+
+_kept: OrderedDict[str, tuple[str | None, Network]] = OrderedDict()
+_loading = threading.Lock()
+
+
+def network_of(session: Session, organization: str) -> Network:
+    """As it was last committed; so not for a session that has changed it."""
+    revision = _revision(session, organization)
+    kept = _kept.get(organization)
+    if kept and kept[0] == revision:
+        return kept[1]
+    with _loading:
+        while not (kept := _kept.get(organization)) or kept[0] != revision:
+            rows = _rows(session, organization)
+            before, revision = revision, _revision(session, organization)
+            if revision == before:  # else a writer came between two of the queries
+                _kept[organization] = (revision, _network(*rows))
+                _kept.move_to_end(organization)
+        if len(_kept) > _NETWORKS_KEPT:
+            _kept.popitem(last=False)
+        return kept[1]
+
+
+def begin_change(session: Session, organization: str) -> None:
+    """Waits for the network's other writers, and outdates what is loaded of it."""
+    revision = secrets.token_hex(16)
+    head = update(NetworkHead).filter_by(organization=organization).values(revision=revision)
+    if not changed(session, head):
+        insert_if_absent(session, NetworkHead(organization=organization, revision=revision))
+        changed(session, head)
+
+
+def space_of(session: Session, organization: str) -> Space:
+    """The taxonomies as this session has them, for a writer."""
+    return _space(*_taxonomy_rows(session, organization))
+
+
+def organizations(session: Session) -> list[str]:
+    """Those that have a network."""
+    return list(session.exec(select(NetworkHead.organization)))
+
+
+def _revision(session: Session, organization: str) -> str | None:
+    query = select(NetworkHead.revision, NetworkHead.format_version)
+    revision, version = session.exec(query.filter_by(organization=organization)).first() or (
+        None,
+        0,
+    )
+    if version > FORMAT_VERSION:
+        raise FcdError("a newer FCD has written these flows; upgrade fcd-firewall")
+    return revision
+
+
+def _plain_rows(session: Session, table: Any, organization: str) -> list[Any]:
+    """Not as the ORM's objects, which take several times as long to make."""
+    session.flush()
+    query = table.__table__.select().where(table.organization == organization)
+    return list(session.connection().execute(query))
+
+
+def _taxonomy_rows(session: Session, organization: str) -> tuple[list[str], list[Any]]:
+    names = select(TaxonomyRow.name).filter_by(organization=organization)
+    ordered = session.exec(names.order_by(col(TaxonomyRow.position)))
+    return list(ordered), _plain_rows(session, ElementRow, organization)
+
+
+def _rows(session: Session, organization: str) -> list[list[Any]]:
+    others = [_plain_rows(session, table, organization) for table in (SystemRow, FlowRow)]
+    return [*_taxonomy_rows(session, organization), *others]
+
+
+def _space(taxonomies: list[str], elements: list[Any]) -> Space:
+    parents: dict[str, dict[str, str | None]] = {name: {} for name in taxonomies}
+    for element in elements:
+        parents[element.taxonomy][element.name] = element.parent
+    return Space(parents)
+
+
+def _network(
+    taxonomies: list[str], elements: list[Any], systems: list[Any], flows: list[Any]
+) -> Network:
+    space = _space(taxonomies, elements)
+    systems.sort(key=lambda row: row.name)  # databases differ in their order of texts
+    flows.sort(key=lambda row: (row.producer, row.consumer))
+    return Network(
+        space,
+        (System(**row._mapping) for row in systems),
+        (Link(row.producer, row.consumer, row.boundary_groups, space) for row in flows),
+        {row.name: row.identifiers for row in elements if row.identifiers},
+    )

@@ -1,0 +1,44 @@
+"""The network in and out as files."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response, UploadFile
+
+from fcd.reader_settings import ReaderSettings
+from fcd.web import Db, SetLimits, Steward, Viewer
+from fcd_120.flows.files import exporting
+from fcd_120.flows.files.importing import Imported, import_network
+from fcd_120.flows.files.rows import read_uploads
+from fcd_120.flows.routes.parameters import OwnNetwork
+
+router = APIRouter(prefix="/flows", tags=["flows"])
+
+
+class ImportSettings(ReaderSettings):
+    replace: bool = False
+    reason: str | None = None
+
+
+@router.post("/import")
+def import_flows(
+    settings: Annotated[ImportSettings, Query()],
+    caller: Steward,
+    db: Db,
+    limits: SetLimits,
+    taxonomies: UploadFile | None = None,
+    systems: UploadFile | None = None,
+    flows: UploadFile | None = None,
+) -> Imported:
+    """All or nothing, and harmless to repeat. `replace` also removes what the files do not name."""
+    uploads = {"taxonomies": taxonomies, "systems": systems, "flows": flows}
+    files = {kind: (each.filename, each.file.read()) for kind, each in uploads.items() if each}
+    sheets = read_uploads(files, limits, settings)
+    with db.write() as session:
+        return import_network(session, caller.owner(), sheets, replace=settings.replace)
+
+
+@router.get("/export/{export}", response_class=Response)
+def export_flows(export: exporting.FileName, caller: Viewer, network: OwnNetwork) -> Response:
+    """One of the three files that the import reads, or the whole network as RDF."""
+    content = exporting.exported(network, caller.owner(), export)
+    return Response(content, media_type=exporting.media_type_of(export))
