@@ -59,6 +59,7 @@ async def _body(request: Request) -> bytes:
     return await request.body()
 
 
+AnyCaller = Annotated[Caller, Depends(_caller)]
 AnyApplication = Annotated[Caller, Depends(_application)]
 Viewer = Annotated[Caller, _with(Right.VIEWER)]
 Steward = Annotated[Caller, _with(Right.STEWARD)]

@@ -45,8 +45,8 @@ _SKIPPER = json.JSONDecoder(parse_float=len, parse_int=len)
 
 
 class JsonStream:
-    def __init__(self, text: Text, limits: Limits) -> None:
-        self.limits = limits
+    def __init__(self, text: Text, limits: Limits, decoder: json.JSONDecoder = _DECODER) -> None:
+        self.limits, self._decoder = limits, decoder
         self._file = text.source.name
         self._pieces = text.strings(task="Reading")
         self._buffer = ""
@@ -72,7 +72,7 @@ class JsonStream:
         self.peek()
         while True:
             try:
-                value, end = _DECODER.raw_decode(self._buffer, self._position)
+                value, end = self._decoder.raw_decode(self._buffer, self._position)
             except json.JSONDecodeError as error:
                 near_end = error.pos >= len(self._buffer) - _LONGEST_TOKEN
                 is_in_text = error.msg.startswith("Unterminated")

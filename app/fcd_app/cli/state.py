@@ -84,14 +84,16 @@ def show(view: BaseModel, words: str, *, as_json: bool) -> None:
 
 
 @printing()
-def show_table(views: Iterable[BaseModel], fields: Sequence[str], *, as_json: bool) -> None:
+def show_table(
+    views: Iterable[BaseModel], fields: Sequence[str], *, as_json: bool, widest: int = 80
+) -> None:
     """With `--json`, every field of each; else these, in columns."""
     rows = [view.model_dump(mode="json") for view in views]
     if as_json:
         print_json(rows)
         return
     titles = [name.removeprefix("is_").replace("_", " ").upper() for name in fields]
-    lines = [titles, *([visible(_words(row[name]), 80) for name in fields] for row in rows)]
+    lines = [titles, *([visible(_words(row[name]), widest) for name in fields] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())

@@ -14,6 +14,7 @@ import fcd_dictionary.routes
 import fcd_manager.routes
 from fcd import __version__
 from fcd.storage.database import Database
+from fcd_120.lineage.routes import openlineage
 from fcd_app.server import problems
 from fcd_app.server.console import mount_console
 from fcd_app.server.gate import OPEN_PATHS, Gate
@@ -27,7 +28,7 @@ of a person from `POST /v1/sign-in`, and acts within its organization. With any 
 
 To exchange records, `POST /v1/messages?to=APP` with a file. The receiver takes it with
 `POST /v1/inbox/next?wait=30`, and then acknowledges it. With `Accept: application/xml`, replies
-are master data messages.
+are master data messages. OpenLineage producers post to `/api/v1/lineage`, with the same tokens.
 """
 _REFUSAL: dict[int | str, dict[str, Any]] = {
     "4XX": {
@@ -99,6 +100,7 @@ def create_api(manager: Context, parts: Sequence[IsReady], settings: Settings) -
     for owner in (fcd_manager.routes, fcd_dictionary.routes, fcd_120.routes):
         for router in owner.ROUTERS:
             api.include_router(router, prefix="/v1", responses=_REFUSAL)
+    api.include_router(openlineage.router, prefix="/api/v1", responses=_REFUSAL)
     api.include_router(_operations(parts, manager.database, manager.metrics.registry))
     mount_console(api, manager, parts, settings)
     api.add_middleware(GZipMiddleware, minimum_size=2**14, compresslevel=1)

@@ -85,6 +85,7 @@ def upgrade() -> None:
         "lineage_head",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("position", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("is_rebuilding", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_lineage_head")),
     )
     op.create_table(

@@ -20,6 +20,14 @@ Reading (`queries`; the answers are in `queries.models`). A node goes by its id.
         dataset_edges(session, caller, when)
     neighbours: neighbours(session, caller, id, direction, when, paging), counted(session, ids)
     runs: list_runs(session, caller, job_id, paging, when=, state=), run_details, child_runs
+    details: node_details(session, caller, id, when), column_edges(session, caller, dataset_id)
+    concepts: columns_carrying(session, caller, identifier, when, paging)
+    overview: list_namespaces, list_events
+
+Stewards' work (`stewardship`)
+    stitches: add_stitch(session, caller, NewStitch), remove_stitch, list_stitches
+    suggestions: suggest_stitches(session, caller, paging, node)
+    assignments: assign_concept(session, caller, column_id, identifier), unassign_concept
 
 What holds at a time
     A data set comes from the inputs of each job's latest run that wrote it. A JobEvent replaces

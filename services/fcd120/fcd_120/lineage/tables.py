@@ -35,6 +35,7 @@ class LogHead(SQLModel, table=True):
 
     id: int = Field(default=1, primary_key=True, sa_column_kwargs={"autoincrement": False})
     position: int = _number(default=0)
+    is_rebuilding: bool = False
 
 
 class LogEntry(SQLModel, table=True):

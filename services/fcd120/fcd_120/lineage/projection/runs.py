@@ -29,6 +29,11 @@ def run_key(organization: str, event: Event) -> int | None:
     return number_of(node_id(organization, "job", namespace, name), event.run_id)
 
 
+def slots_of_output(job: str, dataset: str) -> list[int]:
+    """Every run of the job that has written the data set is sighted in one of them."""
+    return [number_of(verb, job, dataset) for verb in ("makes", "writes")]
+
+
 @dataclass(slots=True)
 class _Run:
     id: int

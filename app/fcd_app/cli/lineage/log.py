@@ -1,0 +1,119 @@
+"""`fcd lineage import`, `export` and `rebuild`."""
+
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated, Any
+
+import typer
+from pydantic import BaseModel
+from sqlmodel import select
+
+from fcd.access import OPERATOR
+from fcd.errors import InputError, NotFoundError, Place, count_of, suggest
+from fcd.readers.source import Source
+from fcd.storage.database import Database
+from fcd_120.lineage import rebuilding
+from fcd_120.lineage.files import events_in
+from fcd_120.lineage.intake import EVENTS_AT_ONCE, record_events
+from fcd_120.lineage.log import whole_log
+from fcd_app.cli.state import Organization, reading, show
+from fcd_app.cli.terminal import AsJson, Exit, complain, printing, progress_bar
+from fcd_app.installation import open_database
+from fcd_app.settings import load_settings
+from fcd_manager.applications import ensure_organization
+from fcd_manager.tables import Organization as OrganizationRow
+
+app = typer.Typer()
+
+_REFUSALS_SHOWN = 20
+
+
+class Refusal(BaseModel):
+    file: str
+    line: int | None
+    reason: str
+
+
+class Imported(BaseModel):
+    stored: int = 0
+    duplicates: int = 0
+    refused: list[Refusal] = []
+    unreadable: list[Refusal] = []
+    """Files, each from this line on."""
+
+
+class Rebuilt(BaseModel):
+    events: int
+
+
+@app.command("import")
+def import_events(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="- is standard input.")],
+    organization: Organization = None,
+    as_json: AsJson = False,
+) -> None:
+    """Load OpenLineage events: one object, an array, or lines.
+
+    Exits 1 if some events were refused, and 2 if a file could not be read to its end.
+    """
+    owner, result = OPERATOR.owner(organization), Imported()
+    with progress_bar() as progress:
+        sources = [Source.at(file, progress) for file in files]
+        with open_database(load_settings()) as database:
+            with database.write() as session:
+                ensure_organization(session, owner)
+            _record(database, owner, _events(sources, result), result)
+    for each in [*result.refused[:_REFUSALS_SHOWN], *result.unreadable]:
+        complain("error", Place(each.file, each.line).describe(each.reason))
+    if len(result.refused) > _REFUSALS_SHOWN and not as_json:
+        complain("error", f"{len(result.refused) - _REFUSALS_SHOWN:,} more; --json lists all")
+    counts = f"{result.duplicates:,} known already, {len(result.refused):,} refused"
+    show(result, f"{count_of(result.stored, 'event')} stored, {counts}", as_json=as_json)
+    if result.unreadable or (result.refused and not result.stored + result.duplicates):
+        raise typer.Exit(Exit.UNUSABLE)
+    if result.refused:
+        raise typer.Exit(1)
+
+
+@app.command()
+def export(
+    organization: Annotated[str | None, typer.Option(help="The default is 'default'.")] = None,
+) -> None:
+    """Print one organization's events as lines that `import` reads, oldest first."""
+    with reading() as session, printing():
+        known = session.exec(select(OrganizationRow.name)).all()
+        if organization and organization not in known:
+            cause = f"there is no organization '{organization}'"
+            raise NotFoundError(cause + suggest(organization, known))
+        for entry in whole_log(session, OPERATOR.owner(organization)):
+            sys.stdout.buffer.write(entry.text + b"\n")
+
+
+@app.command()
+def rebuild(as_json: AsJson = False) -> None:
+    """Make the graph again from the log of events. Stitches are kept."""
+    with open_database(load_settings()) as database, progress_bar() as progress:
+        events = rebuilding.rebuild(database, progress)
+    show(Rebuilt(events=events), f"rebuilt from {count_of(events, 'event')}", as_json=as_json)
+
+
+def _events(sources: list[Source], result: Imported) -> Iterator[tuple[Place, Any]]:
+    for source in sources:
+        try:
+            yield from events_in(source)
+        except InputError as error:
+            fault = Refusal(file=source.name, line=error.place.line, reason=error.cause)
+            result.unreadable.append(fault)
+
+
+def _record(
+    database: Database, organization: str, events: Iterator[tuple[Place, Any]], result: Imported
+) -> None:
+    while some := list(islice(events, EVENTS_AT_ONCE)):
+        outcomes = record_events(database, organization, [event for _, event in some])
+        for (place, _), outcome in zip(some, outcomes, strict=True):
+            result.stored += outcome.status == "stored"
+            result.duplicates += outcome.status == "duplicate"
+            if reason := outcome.reason:
+                result.refused.append(Refusal(file=place.file, line=place.line, reason=reason))

@@ -1,0 +1,75 @@
+"""Events in a file: one object, an array, or one on each line. It may be gzipped."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from fcd.errors import InputError, Place
+from fcd.limits import NO_LIMITS
+from fcd.readers.encoding import Text, decode
+from fcd.readers.json_stream import JsonStream
+from fcd.readers.source import Source
+
+_LINES_TO_TRY, _BYTES_TO_TRY = 5, 2**22
+
+
+def events_in(source: Source) -> Iterator[tuple[Place, Any]]:
+    """A line that is no JSON gives its error in the event's stead, since the next may be sound.
+
+    In any other file such a fault is raised, after the events before it.
+    """
+    text = decode(source)
+    return _lines(text) if _has_lines(text) else _values(text)
+
+
+def parsed(content: bytes, place: Place) -> Any:
+    """As Python's own producers write it, JSON may hold NaN."""
+    try:
+        return json.loads(content)
+    except json.JSONDecodeError as error:
+        at = Place(place.file, place.line or error.lineno, error.colno)
+        raise InputError(f"not valid JSON: {error.msg.removesuffix(' at').lower()}", at) from None
+    except UnicodeDecodeError:
+        raise InputError("not valid JSON: it is not in UTF-8", place) from None
+    except (RecursionError, ValueError):
+        raise InputError("the JSON is nested too deep, or has an endless number", place) from None
+
+
+def _has_lines(text: Text) -> bool:
+    with text.open() as file:
+        lines = list(
+            islice(filter(bytes.strip, file.read(_BYTES_TO_TRY).splitlines()), _LINES_TO_TRY)
+        )
+    whole = 0
+    for line in lines:
+        with suppress(InputError):
+            whole += line.startswith(b"{") and bool(parsed(line, text.source.place))
+    return whole * 2 >= len(lines) > 0 and not lines[0].lstrip().startswith(b"[")
+
+
+def _lines(text: Text) -> Iterator[tuple[Place, Any]]:
+    with text.open() as file:
+        for number, line in enumerate(file, 1):
+            place = Place(text.source.name, number)
+            try:
+                value = parsed(line, place) if line.strip() else []
+            except InputError as error:
+                value = InputError(error.cause)
+            yield from ((place, each) for each in (value if isinstance(value, list) else [value]))
+
+
+def _values(text: Text) -> Iterator[tuple[Place, Any]]:
+    stream = JsonStream(text, NO_LIMITS, json.JSONDecoder(parse_int=_whole_number))
+    if not stream.peek():
+        raise InputError("the file is empty", text.source.place)
+    while start := stream.peek():
+        for _ in stream.items() if start == "[" else [None]:
+            stream.peek()
+            yield stream.place, stream.value()
+
+
+def _whole_number(digits: str) -> int | float:
+    """Python refuses to read one of thousands of digits."""
+    return int(digits) if len(digits) < 1000 else float(digits)

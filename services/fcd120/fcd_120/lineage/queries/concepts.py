@@ -1,0 +1,84 @@
+"""The vertical view: from a dictionary concept down to every column that carries it."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from sqlmodel import Session, col, select
+
+from fcd.access import Caller
+from fcd.storage.bulk import among
+from fcd.storage.pages import Page, Paging
+from fcd_120.lineage.names import dataset_of
+from fcd_120.lineage.queries.edges import LATEST, When
+from fcd_120.lineage.queries.models import Direction, Node
+from fcd_120.lineage.queries.nodes import FIRST_PAGE, describe, standing_of
+from fcd_120.lineage.queries.walking import far_end, steps_from
+from fcd_120.lineage.tables import Assignment, Carrier, NodeRow
+from fcd_dictionary.terms import show_concept
+
+Basis = Literal["event", "steward", "copy"]
+
+
+class Carrying(Node):
+    basis: Basis
+    """An event says so, a steward does, or it holds the same values as a column that carries it."""
+    through: str | None
+    """For a copy, that column's id."""
+
+
+def columns_carrying(
+    session: Session, caller: Caller, concept: str, when: When = LATEST, paging: Paging = FIRST_PAGE
+) -> Page[Carrying]:
+    """Copies are followed up to their origins, and then down. Another concept ends the way."""
+    named = _named(session, caller, concept)
+    if not named:
+        show_concept(session, caller, concept)  # an unknown one is an error
+    through: dict[str, str | None] = dict.fromkeys(named)
+    for direction in ("up", "down"):
+        _add_copies(session, through, direction, when)
+    datasets = describe(session, set(map(dataset_of, through)), when)
+    page = paging.of_keys(each for each in through if not datasets[dataset_of(each)].is_dropped)
+    items = [
+        Carrying(**told, basis=named.get(node, "copy"), through=through[node])
+        for node, told in standing_of(session, page.items, when).items()
+    ]
+    return Page(items=sorted(items, key=lambda each: (each.namespace, each.title)), next=page.next)
+
+
+def own_concepts(session: Session, columns: Collection[str]) -> dict[str, str]:
+    """For those that have one. A steward's word goes before an event's."""
+    told = select(Carrier.node, Carrier.concept).where(
+        among(session, Carrier.dataset, set(map(dataset_of, columns))),
+        among(session, Carrier.node, columns),
+    )
+    assigned = select(Assignment.node, Assignment.concept).where(
+        among(session, Assignment.node, columns)
+    )
+    return dict([*session.exec(told), *session.exec(assigned)])
+
+
+def _named(session: Session, caller: Caller, concept: str) -> dict[str, Basis]:
+    named: dict[str, Basis] = {}
+    bases: dict[Basis, type[Carrier | Assignment]] = {"event": Carrier, "steward": Assignment}
+    for basis, table in bases.items():
+        query = select(table.node).filter_by(concept=concept)
+        query = query.join(NodeRow, col(NodeRow.id) == table.node)
+        if caller.organization:
+            query = query.where(NodeRow.organization == caller.organization)
+        named |= dict.fromkeys(session.exec(query), basis)
+    concepts = own_concepts(session, named)
+    return {node: basis for node, basis in named.items() if concepts.get(node) == concept}
+
+
+def _add_copies(
+    session: Session, through: dict[str, str | None], direction: Direction, when: When
+) -> None:
+    waiting = set(through)
+    while waiting:
+        found = {}
+        for held in sorted(steps_from(session, waiting, direction, when), key=str):
+            far = far_end(held, direction)
+            if far and far not in through and held.kind in ("identity", "same"):
+                found[far] = held.target if direction == "up" else held.source
+        waiting = found.keys() - own_concepts(session, found)
+        through.update({node: found[node] for node in waiting})

@@ -1,0 +1,52 @@
+"""Makes the graph again from the log and the stitches."""
+
+from itertools import groupby
+
+import sqlalchemy as sa
+from sqlmodel import Session, select
+
+from fcd.progress import Progress, silent
+from fcd.storage.database import Database
+from fcd_120.lineage import log
+from fcd_120.lineage.events import read_event
+from fcd_120.lineage.intake import EVENTS_AT_ONCE
+from fcd_120.lineage.projection import project
+from fcd_120.lineage.stewardship.stitches import project_stitches
+from fcd_120.lineage.tables import PROJECTED, LogHead
+
+
+def rebuild(database: Database, progress: Progress = silent) -> int:
+    """In many short transactions, so that events and messages go on arriving. Returns how many
+    events it has read."""
+    with database.write() as session:
+        end = log.hold_log(session)
+        for table in PROJECTED:
+            session.connection().execute(sa.delete(table))
+        project_stitches(session)
+        session.connection().execute(sa.update(LogHead).values(is_rebuilding=True))
+    position = 0
+    while position < end:
+        with database.read() as session:
+            entries = log.read_log(session, position, min(EVENTS_AT_ONCE, end - position))
+        entries, position = sorted(entries, key=_owner), entries[-1].position
+        batches = [
+            (organization, [read_event(each.event) for each in own])
+            for organization, own in groupby(entries, _owner)
+        ]
+        with database.write(durable=False) as session:
+            log.hold_log(session)
+            for organization, events in batches:
+                project(session, organization, events)
+        progress("Rebuilding", position / end)
+    with database.write() as session:
+        session.connection().execute(sa.update(LogHead).values(is_rebuilding=False))
+    return end
+
+
+def is_rebuilding(session: Session) -> bool:
+    """Whether a rebuild is under way, or was cut off. The graph is then not whole."""
+    return bool(session.exec(select(LogHead.is_rebuilding)).first())
+
+
+def _owner(entry: log.Logged) -> str:
+    return entry.organization

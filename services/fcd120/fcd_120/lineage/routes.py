@@ -1,5 +1,0 @@
-"""The routes."""
-
-from fastapi import APIRouter
-
-ROUTERS: tuple[APIRouter, ...] = ()

@@ -1,0 +1,134 @@
+"""Stitches join what events leave apart: two names of one thing, or one job and the next."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from sqlmodel import Session, col, select
+
+from fcd.access import Caller, Right
+from fcd.errors import FcdError, NotFoundError, suggest
+from fcd.storage.pages import Page, Paging
+from fcd_120.lineage.log import hold_log
+from fcd_120.lineage.names import id_of, number_of
+from fcd_120.lineage.projection.shapes import Link, both_ways, set_timeless
+from fcd_120.lineage.queries.models import Node, StitchKind
+from fcd_120.lineage.queries.nodes import FIRST_PAGE, WORDS, describe, get_node
+from fcd_120.lineage.tables import NodeRow, StitchRow
+
+Declared = StitchKind | Literal["different"]
+"""`different` adds no edge. It only ends the suggestion that the two are the same."""
+
+_OPPOSITES = {"same": "different", "different": "same"}
+
+
+class NewStitch(BaseModel):
+    kind: Declared
+    source: str
+    """A node's id."""
+    target: str
+
+
+class Stitch(BaseModel):
+    id: str
+    kind: Declared
+    source: Node
+    target: Node
+    author: str
+    created_at: datetime
+
+
+def add_stitch(session: Session, caller: Caller, new: NewStitch) -> Stitch:
+    """To declare it again changes nothing. `same` and `different` replace each other."""
+    caller.require(Right.STEWARD)
+    hold_log(session)
+    source, target = (get_node(session, caller, each) for each in (new.source, new.target))
+    _refuse_a_misfit(new.kind, source, target)
+    ends = sorted([source.id, target.id]) if new.kind in _OPPOSITES else [source.id, target.id]
+    if opposite := session.get(StitchRow, id_of(_OPPOSITES.get(new.kind, ""), *ends)):
+        _remove(session, opposite)
+    row = session.get(StitchRow, id_of(new.kind, *ends))
+    if row is None:
+        row = StitchRow(
+            id=id_of(new.kind, *ends),
+            organization=source.organization,
+            kind=new.kind,
+            source=source.id,
+            target=target.id,
+            label=f"{label_of(source)} {new.kind} {label_of(target)}",
+            author=caller.title,
+        )
+        session.add(row)
+        _project(session, row)
+    return _views(session, [row])[0]
+
+
+def remove_stitch(session: Session, caller: Caller, stitch_id: str) -> None:
+    caller.require(Right.STEWARD)
+    hold_log(session)
+    row = session.get(StitchRow, stitch_id)
+    if row is None or not caller.may_see(row.organization):
+        nearest = suggest(stitch_id, [each.id for each in session.exec(_visible(caller))])
+        raise NotFoundError(f"there is no stitch '{stitch_id}'{nearest}")
+    _remove(session, row)
+
+
+def list_stitches(
+    session: Session, caller: Caller, paging: Paging = FIRST_PAGE, node: str | None = None
+) -> Page[Stitch]:
+    query = _visible(caller)
+    if node is not None:
+        query = query.where((col(StitchRow.source) == node) | (col(StitchRow.target) == node))
+    page: Page[StitchRow] = paging.of(session, query, [StitchRow.id], lambda row: row)
+    return Page(items=_views(session, page.items), next=page.next)
+
+
+def project_stitches(session: Session) -> None:
+    for row in session.exec(select(StitchRow)).all():
+        _project(session, row)
+
+
+def label_of(node: NodeRow) -> str:
+    """For the audit log."""
+    name = node.name if node.field is None else f"{node.name}.{node.field}"
+    return f"{name} ({node.namespace})"[:240]
+
+
+def _refuse_a_misfit(kind: Declared, source: NodeRow, target: NodeRow) -> None:
+    given = f"a {WORDS[source.kind]} and a {WORDS[target.kind]}"
+    if source.id == target.id:
+        raise FcdError(f"'{label_of(source)}' cannot be stitched to itself")
+    if source.organization != target.organization:
+        raise FcdError("a stitch joins two nodes of one organization")
+    if kind in _OPPOSITES and (source.kind != target.kind or source.kind == "job"):
+        raise FcdError(f"'{kind}' is said of two data sets or two columns, not of {given}")
+    if kind not in _OPPOSITES and {source.kind, target.kind} != {"job"}:
+        raise FcdError(f"a {kind.replace('_', ' ')} joins two jobs, not {given}")
+
+
+def _project(session: Session, row: StitchRow) -> None:
+    links = [Link(row.kind, row.source, None, row.target)]
+    if row.kind in _OPPOSITES:
+        links = both_ways(row.source, row.target) if row.kind == "same" else []
+    set_timeless(session, row.organization, {number_of("stitch", row.id): links})
+
+
+def _remove(session: Session, row: StitchRow) -> None:
+    session.delete(row)
+    set_timeless(session, row.organization, {number_of("stitch", row.id): []})
+
+
+def _visible(caller: Caller) -> Any:
+    query = select(StitchRow)
+    return query.filter_by(organization=caller.organization) if caller.organization else query
+
+
+def _views(session: Session, rows: Sequence[StitchRow]) -> list[Stitch]:
+    """While a rebuild is under way, an end may not be there yet."""
+    ends = describe(session, {end for row in rows for end in (row.source, row.target)})
+    return [
+        Stitch(**{**row.model_dump(), "source": ends[row.source], "target": ends[row.target]})
+        for row in rows
+        if row.source in ends and row.target in ends
+    ]

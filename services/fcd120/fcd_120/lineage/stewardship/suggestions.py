@@ -1,0 +1,163 @@
+"""Pairs of names that probably mean one data set or one column."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+from sqlmodel import Session, col, select
+
+from fcd.access import Caller
+from fcd.storage.bulk import among
+from fcd.storage.pages import Page, Paging
+from fcd_120.lineage.names import dataset_of, is_column, number_of
+from fcd_120.lineage.queries.edges import LATEST, edges_at
+from fcd_120.lineage.queries.models import Node
+from fcd_120.lineage.queries.nodes import FIRST_PAGE, describe
+from fcd_120.lineage.queries.walking import other_names
+from fcd_120.lineage.tables import NodeRow, StitchRow
+
+_LEAST_SCORE = 50
+_COMPARED_WITH = 5
+"""Of those with the same last part, each meets so many: a thousand files may be called `data`."""
+
+_FILE_TYPE = re.compile(r"(\.(csv|tsv|jsonl?|xml|xlsx?|parquet|avro|orc|gz))+$")
+_SEPARATORS = re.compile(r"[./\\:]+")
+_MARKS = re.compile(r"[\W_]+")
+
+
+class Suggestion(BaseModel):
+    source: Node
+    target: Node
+    score: int
+    """Up to 100. It ranks, and is no probability."""
+    reasons: list[str]
+
+
+class _Name(NamedTuple):
+    parts: list[str]
+    """The last first."""
+    id: str
+
+
+class _Match(NamedTuple):
+    source: str
+    target: str
+    score: int
+    reasons: list[str]
+
+
+def suggest_stitches(
+    session: Session, caller: Caller, paging: Paging = FIRST_PAGE, node: str | None = None
+) -> Page[Suggestion]:
+    """The likeliest first; with `node`, only those of that data set and its columns."""
+    query = select(StitchRow)
+    if caller.organization:
+        query = query.filter_by(organization=caller.organization)
+    stitches = session.exec(query).all()
+    pairs = [
+        (one, other)
+        for one, other in _alike(session, caller)
+        if node is None or dataset_of(node) in (one.id, other.id)
+    ]
+    found = [*_datasets(session, pairs), *_columns(session, stitches, node)]
+    decided = {frozenset((each.source, each.target)) for each in stitches}
+    same = other_names(session, {each.source for each in found})
+    ranked = {
+        f"{100 - each.score:03}{each.source}{each.target}": each
+        for each in found
+        if frozenset(each[:2]) not in decided and each.target not in same.get(each.source, ())
+    }
+    page = paging.of_keys(ranked)
+    matches = [ranked[key] for key in page.items]
+    ends = describe(session, {end for each in matches for end in each[:2]})
+    items = [
+        Suggestion(source=ends[source], target=ends[target], score=score, reasons=reasons)
+        for source, target, score, reasons in matches
+    ]
+    return Page(items=items, next=page.next)
+
+
+def _alike(session: Session, caller: Caller) -> Iterator[tuple[_Name, _Name]]:
+    query = sa.select(col(NodeRow.id), col(NodeRow.organization), col(NodeRow.name))
+    query = query.filter_by(kind="dataset")
+    if caller.organization:
+        query = query.filter_by(organization=caller.organization)
+    groups = defaultdict(list)
+    for node, organization, name in session.connection().execute(query).all():
+        parts = _SEPARATORS.split(_FILE_TYPE.sub("", name.casefold()))
+        if plain := [each for each in map(_plain, reversed(parts)) if each]:
+            groups[organization, plain[0]].append(_Name(plain, node))
+    for group in groups.values():
+        group.sort()
+        for index, one in enumerate(group):
+            yield from ((one, other) for other in group[index + 1 :][:_COMPARED_WITH])
+
+
+def _datasets(session: Session, pairs: list[tuple[_Name, _Name]]) -> Iterator[_Match]:
+    nodes = {each.id for pair in pairs for each in pair}
+    columns = _plain_columns(session, nodes)
+    made = {(each.source, each.target) for each in edges_at(session, "target", nodes, LATEST)}
+    written = {target for _, target in made}
+    for one, other in pairs:
+        if (one.id, other.id) in made or (other.id, one.id) in made:
+            continue  # one is a copy of the other
+        score, reasons = _by_name(one.parts, other.parts)
+        ours, theirs = columns[one.id].keys(), columns[other.id].keys()
+        if ours and theirs:
+            # A reader may know only the columns that it uses.
+            shared = len(ours & theirs)
+            if shared * 2 < min(len(ours), len(theirs)):
+                continue
+            score += round(30 * shared / len(ours | theirs))
+            reasons.append(f"they share {shared} of {len(ours | theirs)} columns")
+        if (one.id in written) != (other.id in written):
+            score += 10
+            reasons.append("only one of them is written")
+        if score >= _LEAST_SCORE:
+            source, target = (other, one) if other.id in written else (one, other)
+            yield _Match(source.id, target.id, score, reasons)
+
+
+def _by_name(one: list[str], other: list[str]) -> tuple[int, list[str]]:
+    if one == other:
+        return 60, ["the names are alike"]
+    if one[: len(other)] == other or other[: len(one)] == one:
+        return 50, ["one name is the end of the other"]
+    return 25, ["the names end alike"]
+
+
+def _columns(
+    session: Session, stitches: Collection[StitchRow], node: str | None
+) -> Iterator[_Match]:
+    """In data sets that are one, the columns whose names differ only in case and punctuation."""
+    pairs = [
+        (each.source, each.target)
+        for each in stitches
+        if each.kind == "same" and not is_column(each.source)
+        if node is None or dataset_of(node) in (each.source, each.target)
+    ]
+    columns = _plain_columns(session, {end for pair in pairs for end in pair})
+    reason = "their data sets are the same, and the names are alike"
+    for one, other in pairs:
+        for plain, ours in columns[one].items():
+            alike = {**columns[other].get(plain, {}), **ours}
+            for source, target in combinations(sorted(alike.values()), 2):
+                yield _Match(source, target, 90, [reason])
+
+
+def _plain_columns(session: Session, datasets: set[str]) -> dict[str, dict[str, dict[str, str]]]:
+    """By data set and plain name: each column's id under its own name."""
+    query = select(NodeRow.id, NodeRow.field).filter_by(kind="column")
+    are_theirs = among(session, NodeRow.lookup, list(map(number_of, datasets)))
+    found: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
+    for node, field in session.exec(query.where(are_theirs)):
+        found[dataset_of(node)].setdefault(_plain(field or ""), {})[field or ""] = node
+    return found
+
+
+def _plain(name: str) -> str:
+    return _MARKS.sub("", name.casefold())
