@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 
@@ -7,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from deploy.hdfs import Hdfs
 from fcd.files import path_of
 from fcd.spark.session import session
-from tests.support import brokers, databases
+from tests.support import brokers, databases, shortcuts
 from tests.support.commands import Commands
 from tests.support.programs import program
 
@@ -24,6 +25,15 @@ settings.load_profile("seeded")
 # The tests must never reach an installation that the shell is set up for.
 for name in [name for name in os.environ if name.startswith("FCD_")]:
     del os.environ[name]
+
+gc.set_threshold(100_000)  # as the command sets it
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shortcuts(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        shortcuts.take(patch, tmp_path_factory.mktemp("shortcuts"))
+        yield
 
 
 @pytest.fixture

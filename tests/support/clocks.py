@@ -1,15 +1,11 @@
-"""A clock that a test sets forward, in its own process and in the servers that it starts.
-
-Run as a program, this is `fcd` under that clock.
-"""
+"""A clock that a test sets forward, in its own process and in the servers that it starts."""
 
 import os
-import sys
 from datetime import datetime, timedelta
 from pathlib import Path
 
 from fcd.storage import columns
-from tests.support.programs import ROOT
+from fcd_app.cli import main
 from tests.support.server import Server
 
 _VARIABLE = "TEST_CLOCK_FILE"
@@ -28,7 +24,6 @@ class Clock:
         self._file, self._seconds = folder / "clock", 0
         self.advance()
         monkeypatch.setenv(_VARIABLE, str(self._file))
-        monkeypatch.setenv("PYTHONPATH", str(ROOT))
         monkeypatch.setattr(columns, "datetime", _Shifted)
 
     def advance(self, **length):
@@ -41,11 +36,7 @@ class Clock:
 
 
 class ShiftedServer(Server):
-    program = (sys.executable, "-m", "tests.support.clocks")
-
-
-if __name__ == "__main__":
-    from fcd_app.cli import main
-
-    columns.datetime = _Shifted
-    main()
+    @staticmethod
+    def main():
+        columns.datetime = _Shifted
+        main()

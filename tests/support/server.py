@@ -13,8 +13,9 @@ import httpx
 import sqlalchemy as sa
 import yaml
 
-from fcd_app.cli import run
+from fcd_app.cli import main, run
 from icsapi import Client
+from tests.support.forks import Fork
 from tests.support.programs import FCD, free_port, wait_until
 
 
@@ -34,7 +35,7 @@ class Person:
 
 
 class Server:
-    program = (FCD,)
+    main = staticmethod(main)
 
     def __init__(self, folder, arguments=("serve",), **settings):
         self._arguments = arguments
@@ -63,9 +64,13 @@ class Server:
         self.wait_until_ready()
 
     def launch(self):
-        with (self.folder / "log").open("ab") as log:
-            command = [*self.program, *self._arguments, "--port", str(self.port)]
-            self.process = subprocess.Popen(command, env=os.environ | self.settings, stderr=log)
+        arguments = [*self._arguments, "--port", str(self.port)]
+        environment, log = os.environ | self.settings, self.folder / "log"
+        with log.open("ab") as file:
+            if "PYTEST_CURRENT_TEST" in os.environ:
+                self.process = Fork(self.main, arguments, environment, log)
+            else:  # a benchmark measures the program itself
+                self.process = subprocess.Popen([FCD, *arguments], env=environment, stderr=file)
 
     def wait_until_ready(self):
         wait_until(self._is_ready, "the server", 120)
