@@ -4,7 +4,6 @@ A rule names one as `plants`, which follows the latest version; as `plants@2`; a
 columns, as `plants#country,code`.
 """
 
-from collections.abc import Sequence
 from datetime import datetime
 
 import polars as pl
@@ -25,6 +24,7 @@ from fcd.storage.pages import Page, Paging
 from fcd.tables.table import Table
 from fcd_dictionary.tables import ListVersion
 
+_WITHOUT_ROWS = select(ListVersion).options(defer(ListVersion.content))  # type: ignore[arg-type]
 _VERSIONS = select(func.count()).where(ListVersion.organization == bindparam("organization"))
 
 
@@ -40,9 +40,9 @@ class ListView(BaseModel):
     """Of reading the file, when a version is added."""
 
     @classmethod
-    def of(cls, row: ListVersion, warnings: Sequence[str] = ()) -> "ListView":
+    def of(cls, row: ListVersion) -> "ListView":
         parts = {name: getattr(row, name, None) for name in cls.model_fields}
-        parts |= {"columns": row.column_names, "rows": row.row_count, "warnings": list(warnings)}
+        parts |= {"columns": row.column_names, "rows": row.row_count, "warnings": []}
         return cls.model_validate(parts)
 
 
@@ -54,19 +54,32 @@ def register_list(
     place: Place,
     organization: str | None = None,
 ) -> ListView:
+    if table.shape.has_surplus:
+        raise InputError("the list has rows with more cells than columns", place)
+    view = register_rows(session, caller, name, spread(table.collect()), place, organization)
+    return view.model_copy(update={"warnings": list(table.warnings)})
+
+
+def register_rows(
+    session: Session,
+    caller: Caller,
+    name: str,
+    rows: pl.DataFrame,
+    place: Place,
+    organization: str | None = None,
+) -> ListView:
     """The same content again makes no new version."""
     owner = caller.owner(organization)
     if checked_name(name, "a list") in BUILT_IN or "." in name:
         raise FcdError(
             f"'{name}' would be taken for a built-in list or a file; choose another name"
         )
-    rows = spread(table.collect())
-    if rows.is_empty() or table.shape.has_surplus:
-        raise InputError("the list has no rows, or rows with more cells than columns", place)
+    if rows.is_empty():
+        raise InputError("the list has no rows", place)
     content = [list(row) for row in rows.iter_rows()]
     latest = _version(session, owner, name, None)
     if latest and (latest.column_names, latest.content) == (rows.columns, content):
-        return ListView.of(latest, table.warnings)
+        return ListView.of(latest)
     if latest:
         if lost := [each for each in latest.column_names if each not in rows.columns]:
             raise InputError(f"rules may use the column '{lost[0]}', so it must stay", place)
@@ -81,15 +94,24 @@ def register_list(
         author=caller.name,
     )
     session.add(new)
-    return ListView.of(new, table.warnings)
+    return ListView.of(new)
 
 
 def list_lists(session: Session, caller: Caller, paging: Paging) -> Page[ListView]:
-    without_rows = defer(ListVersion.content)  # type: ignore[arg-type]
-    query = select(ListVersion).where(col(ListVersion.is_latest)).options(without_rows)
+    query = _WITHOUT_ROWS.where(col(ListVersion.is_latest))
     if caller.organization:
         query = query.filter_by(organization=caller.organization)
     return paging.of(session, query, [ListVersion.organization, ListVersion.name], ListView.of)
+
+
+def list_versions(session: Session, organization: str, name: str, paging: Paging) -> Page[ListView]:
+    """The latest first."""
+    query = _WITHOUT_ROWS.filter_by(organization=organization, name=name)
+    return paging.of(session, query, [ListVersion.version], ListView.of, descending=True)
+
+
+def latest_version(session: Session, organization: str, name: str) -> ListView | None:
+    return next(iter(list_versions(session, organization, name, Paging(limit=1)).items), None)
 
 
 def list_content(

@@ -6,13 +6,14 @@ from typing import Any
 
 from pydantic import BaseModel
 from sqlalchemy import bindparam
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, and_, col, func, select
 
 from fcd.access import Caller, checked_name
 from fcd.checks.parse import parse_rules
 from fcd.errors import ConflictError, NotFoundError, Place, suggest
 from fcd.limits import Limits
 from fcd.rules.document import Node
+from fcd.rules.lists import BUILT_IN
 from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import verify
@@ -31,6 +32,9 @@ class VersionView(BaseModel):
     version: int
     author: str
     created_at: datetime
+    note: str | None
+    is_draft: bool
+    """It has never been active."""
 
 
 class RuleSetView(BaseModel):
@@ -39,6 +43,17 @@ class RuleSetView(BaseModel):
     active_version: int
     compatibility: Compatibility
     versions: list[VersionView]
+
+    @property
+    def earlier_version(self) -> int | None:
+        """The one to which a rollback goes."""
+        tried = [each.version for each in self.versions if not each.is_draft]
+        return max((each for each in tried if each < self.active_version), default=None)
+
+    @property
+    def standing(self) -> str:
+        """Differs once a version is added, or another is activated."""
+        return f"{self.active_version}/{self.versions[-1].version}"
 
 
 def register_rules(
@@ -54,16 +69,10 @@ def register_rules(
     """Add a version and make it active. `compatibility` is kept for the versions that follow."""
     owner = caller.owner(organization)
     rules = checked_rules(session, caller, owner, document, limits)
-    key = (owner, checked_name(name, "a rule set"))
-    head = session.get(RuleSetHead, key, with_for_update=True) or RuleSetHead(
-        organization=owner, name=name, active_version=0, compatibility=Compatibility.BACKWARD
-    )
+    head = locked_head(session, owner, checked_name(name, "a rule set"))
     head.compatibility = compatibility or head.compatibility
-    inline = document.entries().get("lists", Node("")).entries()
-    # A registered list stays a name, so that the rules follow its versions.
-    stored = replace(rules, lists={n: rules.lists[n] for n in map(str.strip, inline)}).to_document()
     if head.active_version:
-        if stored == rules_document(session, owner, name):
+        if stored(rules, document) == rules_document(session, owner, name):
             return _view(session, head)
         found = breaks(active_rules(session, owner, name), rules, Compatibility(head.compatibility))
         if found:
@@ -72,19 +81,35 @@ def register_rules(
                 "to add it all the same, give --compatibility none (over HTTP, ?compatibility=none)"
             )
             raise ConflictError("\n".join([lead, *found, advice]))
-    numbers = select(func.max(RuleSetVersion.version)).filter_by(organization=owner, name=name)
-    head.active_version = (session.exec(numbers).one() or 0) + 1
-    session.add(head)
-    session.add(
-        RuleSetVersion(
-            organization=owner,
-            name=name,
-            version=head.active_version,
-            document=stored,
-            author=caller.name,
-        )
-    )
+    add_version(session, caller, head, stored(rules, document), is_draft=False)
     return _view(session, head)
+
+
+def locked_head(session: Session, organization: str, name: str) -> RuleSetHead:
+    """That of a new rule set has no active version, and is not stored yet."""
+    return session.get(RuleSetHead, (organization, name), with_for_update=True) or RuleSetHead(
+        organization=organization, name=name, active_version=0, compatibility=Compatibility.BACKWARD
+    )
+
+
+def stored(rules: RuleSet, document: Node) -> dict[str, Any]:
+    """A registered list stays a name, so that the rules follow its versions."""
+    inline = document.entries().get("lists", Node("")).entries()
+    return replace(rules, lists={n: rules.lists[n] for n in map(str.strip, inline)}).to_document()
+
+
+def add_version(
+    session: Session, caller: Caller, head: RuleSetHead, document: dict[str, Any], *, is_draft: bool
+) -> RuleSetVersion:
+    key: dict[str, Any] = {"organization": head.organization, "name": head.name}
+    latest = session.exec(select(func.max(RuleSetVersion.version)).filter_by(**key)).one() or 0
+    version = RuleSetVersion(
+        **key, version=latest + 1, document=document, author=caller.name, is_draft=is_draft
+    )
+    if not is_draft:
+        head.active_version = version.version
+    session.add_all([head, version])
+    return version
 
 
 def compare_rules(
@@ -102,15 +127,18 @@ def compare_rules(
 
 
 def activate(session: Session, organization: str, name: str, version: int | None) -> RuleSetView:
-    """Roll back or forward to a version; without one, to the one before the active one."""
+    """Roll back or forward to a version; without one, to the last before it that is no draft."""
     head = find_rule_set(session, organization, name)
-    wanted = head.active_version - 1 if version is None else version
-    if wanted == 0:
+    wanted = _view(session, head).earlier_version if version is None else version
+    if wanted is None:
         raise ConflictError(f"the first version of '{name}' is active; there is none before it")
-    if session.get(RuleSetVersion, (organization, name, wanted)) is None:
-        raise NotFoundError(f"the rule set '{name}' has no version {wanted}")
+    find_version(session, organization, name, wanted).is_draft = False
     head.active_version = wanted
     return _view(session, head)
+
+
+def show_rule_set(session: Session, organization: str, name: str) -> RuleSetView:
+    return _view(session, find_rule_set(session, organization, name))
 
 
 def active_version(session: Session, organization: str, name: str) -> int:
@@ -127,6 +155,28 @@ def find_rule_set(session: Session, organization: str, name: str) -> RuleSetHead
     return head
 
 
+def rule_sets_using(session: Session, organization: str, list_name: str) -> list[str]:
+    """Those whose active version names a version of the registered list."""
+    is_active = and_(
+        col(RuleSetHead.organization) == RuleSetVersion.organization,
+        col(RuleSetHead.name) == RuleSetVersion.name,
+        col(RuleSetHead.active_version) == RuleSetVersion.version,
+    )
+    active = (
+        select(RuleSetVersion).filter_by(organization=organization).join(RuleSetHead, is_active)
+    )
+    return sorted(
+        each.name for each in session.exec(active) if list_name in lists_in(each.document)
+    )
+
+
+def lists_in(document: dict[str, Any]) -> set[str]:
+    """The names of the registered lists that a stored version uses."""
+    sources = {rule["source"].strip() for rule in document["rules"] if "source" in rule}
+    registered = sources - {*document.get("lists", ()), *BUILT_IN}
+    return {source.partition("#")[0].partition("@")[0] for source in registered}
+
+
 def list_rule_sets(session: Session, caller: Caller, paging: Paging) -> Page[RuleSetView]:
     query = select(RuleSetHead)
     if caller.organization:
@@ -139,10 +189,14 @@ def rules_document(
     session: Session, organization: str, name: str, version: int | None = None
 ) -> dict[str, Any]:
     wanted = version or active_version(session, organization, name)
-    found = session.get(RuleSetVersion, (organization, name, wanted))
+    return find_version(session, organization, name, wanted).document
+
+
+def find_version(session: Session, organization: str, name: str, version: int) -> RuleSetVersion:
+    found = session.get(RuleSetVersion, (organization, name, version))
     if found is None:
-        raise NotFoundError(f"the rule set '{name}' has no version {wanted}")
-    return found.document
+        raise NotFoundError(f"the rule set '{name}' has no version {version}")
+    return found
 
 
 def active_rules(
@@ -167,8 +221,7 @@ def checked_rules(
 
 
 def _view(session: Session, head: RuleSetHead) -> RuleSetView:
-    versions = select(RuleSetVersion.version, RuleSetVersion.author, RuleSetVersion.created_at)
-    own = versions.filter_by(organization=head.organization, name=head.name)
+    fields = [getattr(RuleSetVersion, name) for name in VersionView.model_fields]
+    own = select(*fields).filter_by(organization=head.organization, name=head.name)
     rows = session.exec(own.order_by(col(RuleSetVersion.version)))
-    views = [VersionView(version=number, author=by, created_at=at) for number, by, at in rows]
-    return RuleSetView(**head.model_dump(), versions=views)
+    return RuleSetView(**head.model_dump(), versions=[VersionView(**row._asdict()) for row in rows])

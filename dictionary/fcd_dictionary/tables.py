@@ -3,13 +3,16 @@
 from datetime import datetime
 from typing import Any, ClassVar
 
-from sqlmodel import Field, Session, SQLModel
+import sqlalchemy as sa
+from sqlmodel import Field, Index, Session, SQLModel
 
 from fcd.storage.audit import Subject
 from fcd.storage.columns import Document, LongText, Moment, Name, column, created
 
 LONGEST_TERM = 255
 LONGEST_IDENTIFIER = 290  # of an IRDI
+LONGEST_KEY = 40
+LONGEST_NOTE = 500
 
 
 class Concept(SQLModel, table=True):
@@ -38,6 +41,7 @@ class Vocabulary(SQLModel, table=True):
 
 class Term(SQLModel, table=True):
     __tablename__ = "terms"
+    __table_args__ = (Index("ix_terms_coverage", "vocabulary", "identifier", "active"),)
 
     vocabulary: str = column(Name(100), primary_key=True, foreign_key="vocabularies.name")
     folded: str = column(Name(LONGEST_TERM), primary_key=True)
@@ -54,6 +58,33 @@ class Term(SQLModel, table=True):
     def audited_as(self, session: Session) -> Subject:
         owner = session.get_one(Vocabulary, self.vocabulary).organization
         return Subject("term", f"{self.vocabulary}/{self.term}", owner)
+
+
+class TermPage(SQLModel, table=True):
+    """The terms of a vocabulary from one on, as `term_pages` searches them."""
+
+    __tablename__ = "term_pages"
+
+    vocabulary: str = column(Name(100), primary_key=True, foreign_key="vocabularies.name")
+    first_term: str = column(Name(LONGEST_TERM), primary_key=True)
+    first_language: str = column(Name(35), primary_key=True)
+    names: str = column(LongText(), default="\n")
+    """A line for each term, between line breaks."""
+    texts: str = column(LongText(), default="")
+    """A line for each term: its identifier and definition."""
+    terms: list[list[str]] = column(Document(), default_factory=list)
+    """The folded term and the language of each line."""
+
+
+class TermKey(SQLModel, table=True):
+    """A place of a term in the order that `likeness` searches. Keys are never removed."""
+
+    __tablename__ = "term_keys"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    organization: str = column(Name(100), primary_key=True)
+    sort_key: str = column(Name(LONGEST_KEY), primary_key=True)
+    term: str = column(Name(LONGEST_TERM), primary_key=True)
 
 
 class ValueMapping(SQLModel, table=True):
@@ -106,6 +137,13 @@ class RuleSetVersion(SQLModel, table=True):
     document: dict[str, Any] = column(Document())
     author: str = column(Name(64))
     created_at: datetime = created()
+    text: str | None = column(LongText(), default=None)
+    """As it was typed in the console, with its comments."""
+    note: str | None = column(Name(LONGEST_NOTE), default=None)
+    is_draft: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
+    """It has never been active."""
+
+    unaudited: ClassVar = ("text",)
 
     def audited_as(self, _session: Session) -> Subject:
         return Subject("rule-set-version", self.name, self.organization)

@@ -1,13 +1,13 @@
-"""Finds, moves and retires terms and concepts."""
+"""Shows, moves and retires terms and concepts."""
 
 from pydantic import BaseModel
-from sqlmodel import Session, col, func, or_, select
+from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller
 from fcd.errors import ForbiddenError, NotFoundError
-from fcd.storage.pages import Page, Paging
 from fcd.values.text import clean_text, name_key
+from fcd_dictionary.indexing import index_terms
 from fcd_dictionary.tables import Concept, Term, ValueMapping, Vocabulary
 from fcd_dictionary.vocabularies import find_vocabulary, mark_changed, visible
 
@@ -41,21 +41,6 @@ def state_of(row: Term | Concept) -> str:
 
 def visible_terms(caller: Caller) -> SelectOfScalar[Term]:
     return select(Term).where(col(Term.vocabulary).in_(_visible_names(caller)))
-
-
-def search_terms(
-    session: Session, caller: Caller, text: str, vocabulary: str | None, paging: Paging
-) -> Page[TermView]:
-    """The terms that hold the text in their name, identifier or definition."""
-    query = visible_terms(caller)
-    if vocabulary is not None:
-        query = query.where(Term.vocabulary == find_vocabulary(session, caller, vocabulary).name)
-    if text:
-        others = [func.lower(each) for each in (Term.identifier, Term.definition)]
-        places = [col(Term.folded).contains(name_key(text), autoescape=True)]
-        places += [each.contains(text.lower(), autoescape=True) for each in others]
-        query = query.where(or_(*places))
-    return paging.of(session, query, [Term.vocabulary, Term.folded, Term.language], TermView.of)
 
 
 def show_concept(session: Session, caller: Caller, identifier: str) -> ConceptView:
@@ -121,6 +106,7 @@ def move_term(
     for term in terms:
         term.identifier, term.preferred = identifier, False
     mark_changed(session, [vocabulary])
+    index_terms(session, session.get_one(Vocabulary, vocabulary), terms)
     return list(map(TermView.of, terms))
 
 

@@ -11,7 +11,8 @@ from fcd.errors import InputError, Place, suggest
 from fcd.tables.table import ROW, SURPLUS, Table
 from fcd.values.spreadsheets import unguarded, write_for_spreadsheets
 from fcd.values.text import cleaned, name_key
-from fcd_dictionary.entries import Changes, Entry, apply_entries
+from fcd_dictionary.entries import apply_entries, preview_entries
+from fcd_dictionary.entry import Changes, Entry, Preview
 from fcd_dictionary.tables import Term, ValueMapping
 from fcd_dictionary.terms import state_of
 from fcd_dictionary.vocabularies import find_vocabulary, visible
@@ -30,10 +31,16 @@ def import_entries(
 ) -> Changes:
     """All or nothing, and harmless to repeat."""
     changes = apply_entries(session, caller, _entries(table, place.file), prefix)
-    others = [each.name for each in table.shape.columns if _field(each.name) not in COLUMNS]
-    ignored = [f"the column '{name}' is ignored{suggest(name, COLUMNS)}" for name in others]
-    changes.warnings = [*table.warnings, *map(place.describe, ignored)]
+    changes.warnings = _warnings(table, place)
     return changes
+
+
+def preview_import(
+    session: Session, caller: Caller, table: Table, place: Place, prefix: str
+) -> Preview:
+    preview = preview_entries(session, caller, _entries(table, place.file), prefix)
+    preview.changes.warnings = _warnings(table, place)
+    return preview
 
 
 def export_entries(session: Session, caller: Caller, name: str | None, file: IO[bytes]) -> None:
@@ -56,6 +63,12 @@ def export_entries(session: Session, caller: Caller, name: str | None, file: IO[
                 rows.append(mapping.model_dump() | by_concept[mapping.identifier])
     frame = pl.DataFrame(rows, schema=dict.fromkeys(COLUMNS, pl.String))
     write_for_spreadsheets(frame, file, is_first=True)
+
+
+def _warnings(table: Table, place: Place) -> list[str]:
+    others = [each.name for each in table.shape.columns if _field(each.name) not in COLUMNS]
+    ignored = [f"the column '{name}' is ignored{suggest(name, COLUMNS)}" for name in others]
+    return [*table.warnings, *map(place.describe, ignored)]
 
 
 def _field(column: str) -> str:

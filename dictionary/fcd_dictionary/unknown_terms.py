@@ -1,34 +1,26 @@
 """The stewards' queue of terms that could not be translated."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
 from pydantic import BaseModel
-from rapidfuzz import fuzz, process
-from sqlmodel import Session, col, delete, select, update
+from sqlmodel import Session, delete, func, select, update
+from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller
 from fcd.errors import NotFoundError
 from fcd.lexicon import Gap
+from fcd.storage.audit import Change, Subject, note
 from fcd.storage.columns import now
 from fcd.storage.database import changed, insert_if_absent
 from fcd.storage.pages import Page, Paging
 from fcd.values.text import name_key
-from fcd_dictionary.tables import LONGEST_TERM, Term, UnknownTerm, Vocabulary
-from fcd_dictionary.terms import visible_terms
-from fcd_dictionary.vocabularies import find_vocabulary
+from fcd_dictionary.search import Suggestion, suggest_concepts
+from fcd_dictionary.tables import LONGEST_TERM, UnknownTerm, Vocabulary
+from fcd_dictionary.vocabularies import find_vocabulary, visible
 
 _SUGGESTIONS = 3
-_LEAST_SIMILARITY = 70
-
-
-class Suggestion(BaseModel):
-    identifier: str
-    vocabulary: str
-    term: str
-    similarity: int
 
 
 class UnknownTermView(BaseModel):
@@ -55,34 +47,38 @@ def note_gaps(session: Session, gaps: Iterable[Gap]) -> None:
             insert_if_absent(session, UnknownTerm.model_validate({**key, **facts, **first}))
 
 
-def list_unknown(session: Session, caller: Caller, paging: Paging) -> Page[UnknownTermView]:
-    query = select(UnknownTerm)
-    if caller.organization:
-        query = query.join(Vocabulary).where(Vocabulary.organization == caller.organization)
-    known = session.exec(visible_terms(caller).where(col(Term.active))).all()
-    words = [_words(term.term) for term in known]
+def list_unknown(
+    session: Session, caller: Caller, paging: Paging, vocabulary: str | None = None
+) -> Page[UnknownTermView]:
+    query = _queue(caller)
+    if vocabulary is not None:
+        name = find_vocabulary(session, caller, vocabulary).name
+        query = query.where(UnknownTerm.vocabulary == name)
+    page = paging.of(session, query, [UnknownTerm.vocabulary, UnknownTerm.folded], lambda gap: gap)
+    unknown = {gap.term for gap in page.items if gap.identifier is None}
+    found = suggest_concepts(session, session.exec(visible(caller)).all(), unknown, _SUGGESTIONS)
+    views = [
+        UnknownTermView(**gap.model_dump(), suggestions=[] if gap.identifier else found[gap.term])
+        for gap in page.items
+    ]
+    return Page(items=views, next=page.next)
 
-    def view(gap: UnknownTerm) -> UnknownTermView:
-        alike = process.extract(
-            _words(gap.term), words, scorer=fuzz.WRatio, score_cutoff=_LEAST_SIMILARITY, limit=20
-        )
-        best: dict[str, Suggestion] = {}
-        for _, similarity, index in () if gap.identifier else alike:
-            suggestion = Suggestion(**known[index].model_dump(), similarity=round(similarity))
-            best.setdefault(suggestion.identifier, suggestion)
-        return UnknownTermView(**gap.model_dump(), suggestions=list(best.values())[:_SUGGESTIONS])
 
-    return paging.of(session, query, [UnknownTerm.vocabulary, UnknownTerm.folded], view)
+def count_unknown(session: Session, caller: Caller) -> int:
+    return session.exec(select(func.count()).select_from(_queue(caller).subquery())).one()
 
 
 def dismiss(session: Session, caller: Caller, vocabulary: str, term: str) -> None:
     """Take a term off the queue. It returns if it is sent again."""
-    find_vocabulary(session, caller, vocabulary)
+    owner = find_vocabulary(session, caller, vocabulary).organization
     queued = delete(UnknownTerm).filter_by(vocabulary=vocabulary, folded=name_key(term))
     if not changed(session, queued):
         raise NotFoundError(f"'{term}' is not in the queue of '{vocabulary}'")
+    note(session, Change(Subject("unknown-term", f"{vocabulary}/{term}", owner), "dismissed"))
 
 
-def _words(term: str) -> str:
-    """`VendorName` and `vendor_name` are the same words."""
-    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", term)).casefold().strip()
+def _queue(caller: Caller) -> SelectOfScalar[UnknownTerm]:
+    query = select(UnknownTerm)
+    if caller.organization:
+        query = query.join(Vocabulary).where(Vocabulary.organization == caller.organization)
+    return query

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import bindparam
-from sqlmodel import Session, col, select, update
+from sqlmodel import Session, col, delete, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller, checked_title
 from fcd.errors import ConflictError, FcdError, NotFoundError, suggest
 from fcd.storage.database import changed
 from fcd.storage.pages import Page, Paging
-from fcd_dictionary.tables import Vocabulary
+from fcd_dictionary.tables import Concept, Term, UnknownTerm, Vocabulary
 
 _VERSIONS = select(Vocabulary.name, Vocabulary.version).where(
     col(Vocabulary.name).in_(bindparam("names", expanding=True))
@@ -86,9 +86,17 @@ def versions_of(session: Session, names: Collection[str]) -> frozenset[tuple[str
 
 
 def mark_changed(session: Session, names: Iterable[str]) -> None:
+    """Give them new versions, and take what they now translate off the queue."""
     session.flush()
-    named = update(Vocabulary).where(col(Vocabulary.name).in_(list(names)))
+    chosen = list(names)
+    named = update(Vocabulary).where(col(Vocabulary.name).in_(chosen))
     changed(session, named.values(version=Vocabulary.version + 1))
+    queued = delete(UnknownTerm).where(col(UnknownTerm.vocabulary).in_(chosen))
+    by_name = Term.folded == UnknownTerm.folded, col(UnknownTerm.identifier).is_(None)
+    for is_it in (by_name, (Term.identifier == UnknownTerm.identifier,)):
+        terms = select(Term.folded).where(Term.vocabulary == UnknownTerm.vocabulary, *is_it)
+        translated = terms.join(Concept).where(col(Term.active))
+        changed(session, queued.where(translated.where(col(Concept.active)).exists()))
 
 
 def checked_language(language: str) -> str:

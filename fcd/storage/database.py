@@ -3,7 +3,7 @@
 import copy
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -100,7 +100,11 @@ class RaceError(ConflictError):
 
 def insert_if_absent(session: Session, row: SQLModel) -> None:
     """Unlike `add`, it is no error if another transaction has the key."""
-    table, values = type(row), row.model_dump()
+    insert_absent(session, type(row), [row.model_dump()])
+
+
+def insert_absent(session: Session, table: type[SQLModel], rows: Sequence[dict[str, Any]]) -> None:
+    """Those of the rows, at least one, whose keys are not taken."""
     dialect = session.get_bind().dialect.name
     statement: sa.Insert
     if dialect == "sqlite":
@@ -109,7 +113,7 @@ def insert_if_absent(session: Session, row: SQLModel) -> None:
         statement = postgresql.insert(table).on_conflict_do_nothing()
     else:
         statement = sa.insert(table).prefix_with("IGNORE")
-    session.connection().execute(statement, values)
+    session.connection().execute(statement, rows)
 
 
 def changed(session: Session, statement: sa.Update | sa.Delete) -> int:

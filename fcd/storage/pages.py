@@ -4,6 +4,7 @@ import base64
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
@@ -59,12 +60,25 @@ class Paging:
         following = cursor_after([rest[self.limit - 1]]) if len(rest) > self.limit else None
         return Page[str](items=rest[: self.limit], next=following)
 
-    def _start(self, kinds: list[Any]) -> list[Any]:
+    def of_walk(
+        self, kinds: Sequence[type], following: Callable[[Sequence[Any] | None], Iterable[Any]]
+    ) -> Page[Any]:
+        """For keys that are found in turn. `following` gives those after one, or from the first.
+
+        A key is a tuple of texts and integers, of these kinds.
+        """
+        keys = list(islice(following(self._start(kinds) if self.after else None), self.limit + 1))
+        is_last = len(keys) <= self.limit
+        return Page(
+            items=keys[: self.limit], next=None if is_last else cursor_after(list(keys[-2]))
+        )
+
+    def _start(self, kinds: Sequence[type]) -> list[Any]:
         try:
             start = json.loads(base64.urlsafe_b64decode(self.after or ""))
         except ValueError:
             start = None
-        fits = isinstance(start, list) and list(map(type, start)) == kinds
+        fits = isinstance(start, list) and list(map(type, start)) == list(kinds)
         if not fits or any(isinstance(each, int) and abs(each) >= 2**63 for each in start):
             raise FcdError("'after' is not the 'next' of an earlier page")
         return list(start)

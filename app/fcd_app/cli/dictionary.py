@@ -16,7 +16,9 @@ from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, complain, print_text
 from fcd_app.settings import load_settings
 from fcd_dictionary import terms, transfer, unknown_terms, vocabularies
-from fcd_dictionary.entries import Entry, apply_entries
+from fcd_dictionary.entries import apply_entries
+from fcd_dictionary.entry import Entry
+from fcd_dictionary.search import search_terms
 from fcd_dictionary.tables import Concept, Vocabulary
 from fcd_manager.applications import ensure_organization
 
@@ -144,7 +146,7 @@ def search(
 ) -> None:
     """List terms."""
     with reading() as session:
-        found = every(partial(terms.search_terms, session, OPERATOR, text, vocabulary))
+        found = every(partial(search_terms, session, OPERATOR, text, vocabulary))
         show_table(found, _TERM_FIELDS, as_json=as_json)
 
 

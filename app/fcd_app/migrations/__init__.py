@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
+from sqlmodel import Session
 
 from fcd.errors import FcdError, Place
 from fcd.storage.database import Database
@@ -39,6 +40,7 @@ def bring_up_to_date(database: Database) -> None:
                 cause = "the database was written by a newer FCD; upgrade fcd-firewall"
                 raise FcdError(cause, Place(database.name))
             command.upgrade(configuration(connection), LATEST)
+            _derive(connection)
 
 
 def start_at(database: Database, revision: str) -> None:
@@ -58,6 +60,14 @@ def configuration(connection: sa.Connection) -> "Config":
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     return config
+
+
+def _derive(connection: sa.Connection) -> None:
+    """Fills the tables that only repeat others, if they are new."""
+    from fcd_dictionary.indexing import index_older_terms
+
+    with Session(connection) as session:
+        index_older_terms(session)
 
 
 def _revision(connection: sa.Connection) -> str | None:

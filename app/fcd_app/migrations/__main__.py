@@ -6,11 +6,11 @@ import tempfile
 from alembic import command
 
 from fcd.storage.database import Database
-from fcd_app.migrations import LATEST, bring_up_to_date, configuration
+from fcd_app.migrations import LATEST, configuration, start_at
 
 with tempfile.TemporaryDirectory() as folder:
     database = Database(f"sqlite:///{folder}/scratch.db")
-    bring_up_to_date(database)
+    start_at(database, LATEST)
     with database.engine.connect() as connection:
         following = f"{int(LATEST) + 1:04}"
         command.revision(

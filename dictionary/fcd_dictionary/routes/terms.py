@@ -10,8 +10,9 @@ from fastapi import APIRouter, Depends, Request, Response
 from fcd.errors import NOWHERE, Place
 from fcd.storage.pages import Page
 from fcd.web import Body, Db, Pages, SetLimits, Steward, Viewer, takes
-from fcd_dictionary import terms, transfer, unknown_terms, vocabularies
-from fcd_dictionary.entries import Changes, Entry, apply_entries
+from fcd_dictionary import search, terms, transfer, unknown_terms, vocabularies
+from fcd_dictionary.entries import apply_entries
+from fcd_dictionary.entry import Changes, Entry
 from fcd_dictionary.routes.tables import Reading, table_in
 from fcd_dictionary.tables import Vocabulary
 from fcd_dictionary.terms import ConceptView, TermView
@@ -48,7 +49,7 @@ def search_terms(
 ) -> Page[TermView]:
     """The terms that hold `q` in their name, identifier or definition."""
     with db.read() as session:
-        return terms.search_terms(session, caller, q, vocabulary, paging)
+        return search.search_terms(session, caller, q, vocabulary, paging)
 
 
 @router.put("/terms")

@@ -1,0 +1,90 @@
+"""A reference list's rows: reading them in pages, changing some, and comparing two versions."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+from sqlmodel import Session
+
+from fcd.access import Caller
+from fcd.errors import ConflictError, FcdError, Place
+from fcd.storage.pages import Page, Paging
+from fcd_dictionary.reference_lists import ListView, list_content, register_rows
+
+Cells = tuple[str, ...]
+"""A row, in which a missing value is an empty text."""
+
+
+class RowEdit(NamedTuple):
+    before: Cells | None
+    """None adds a row."""
+    after: Cells | None
+    """None removes it."""
+
+
+class ListDifference(NamedTuple):
+    added: int
+    removed: int
+    new_columns: list[str]
+    rows: pl.DataFrame
+    """The added and removed rows, in the columns that both have, after one that says which."""
+
+
+def page_of_rows(rows: pl.DataFrame, text: str, paging: Paging) -> Page[tuple[int, Cells]]:
+    """The rows that hold the text, each with its position."""
+    is_wanted = pl.repeat(True, rows.height, eager=True)
+    if wanted := text.strip().lower():
+        holds = pl.all().str.to_lowercase().str.contains(wanted, literal=True)
+        is_wanted = rows.select(pl.any_horizontal(holds).fill_null(False)).to_series()
+    positions = is_wanted.arg_true().cast(pl.Int64)
+
+    def positions_after(start: Sequence[Any] | None) -> Iterator[tuple[int]]:
+        return (
+            (each,) for each in (positions.filter(positions > start[0]) if start else positions)
+        )
+
+    page = paging.of_keys([int], positions_after)
+    return Page(items=[(at, cells_at(rows, at)) for (at,) in page.items], next=page.next)
+
+
+def cells_at(rows: pl.DataFrame, position: int) -> Cells:
+    return tuple(cell or "" for cell in rows.row(position))
+
+
+def edit_rows(
+    session: Session, caller: Caller, name: str, columns: Sequence[str], edits: Sequence[RowEdit]
+) -> ListView:
+    """Make them in the latest version, so that others' changes to other rows are kept."""
+    latest = list_content(session, caller.owner(), name, None)
+    if latest.columns != list(columns):
+        raise ConflictError("someone else has changed the list's columns; open it again")
+    rows: list[Cells | None] = list(latest.fill_null("").rows())
+    for before, after in edits:
+        if before is None:
+            rows.append(after)
+        elif before in rows:
+            rows[rows.index(before)] = after
+        else:
+            shown = ", ".join(before)
+            raise ConflictError(f"someone else has changed or removed the row '{shown}'")
+    kept = [[cell or None for cell in row] for row in rows if row and any(row)]
+    if not kept:
+        raise FcdError("a list keeps at least one row, or nothing could pass")
+    edited = pl.DataFrame(kept, schema=latest.schema, orient="row")
+    return register_rows(session, caller, name, edited, Place("the list"))
+
+
+def compare_rows(old: pl.DataFrame, new: pl.DataFrame) -> ListDifference:
+    """A changed row is one removed and one added. Sorting puts them next to each other."""
+    shared = [name for name in new.columns if name in old.columns]
+    before, after = (each.select(map(each.get_column, shared)).fill_null("") for each in (old, new))
+    places = [str(place) for place in range(len(shared))]  # any name may be a user's
+    before.columns = after.columns = places
+    removed, added = before.join(after, places, "anti"), after.join(before, places, "anti")
+    marked = [
+        rows.select(pl.lit(change).alias("change"), pl.all())
+        for change, rows in (("removed", removed), ("added", added))
+    ]
+    rows = pl.concat(marked).sort(places[0], maintain_order=True)
+    new_columns = [name for name in new.columns if name not in shared]
+    return ListDifference(added.height, removed.height, new_columns, rows)

@@ -1,0 +1,144 @@
+"""Rule sets as stewards edit them: as text, in drafts, and never over another's change."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlmodel import Session
+
+from fcd.access import Caller, checked_name
+from fcd.errors import ConflictError, FcdError
+from fcd.limits import Limits
+from fcd.readers.source import Source
+from fcd.rule_files import read_document
+from fcd.rules.document import Node
+from fcd_dictionary import rule_sets
+from fcd_dictionary.compatibility import Compatibility, breaks
+from fcd_dictionary.rule_texts import DiffLine, difference, text_of
+from fcd_dictionary.tables import LONGEST_NOTE, RuleSetHead
+
+
+class OvertakenError(ConflictError):
+    """Someone else changed it after this steward had opened it."""
+
+
+class IncompatibleError(ConflictError):
+    """The change breaks the rule set's promise."""
+
+
+@dataclass(frozen=True)
+class RuleEdit:
+    text: str
+    seen: str
+    """The `standing` of the rule set when the edit began. Empty for a new one."""
+    note: str = ""
+    is_draft: bool = False
+    accepts_breaks: bool = False
+
+
+class Review(NamedTuple):
+    """What would change if some rules took the place of the active ones."""
+
+    difference: list[DiffLine]
+    stricter: list[str]
+    looser: list[str]
+    breaks_promise: bool
+    warnings: list[str]
+
+
+def document_in(text: str) -> Node:
+    return read_document(Source("the rules", text.encode()))
+
+
+def text_of_version(session: Session, organization: str, name: str, version: int) -> str:
+    found = rule_sets.find_version(session, organization, name, version)
+    return found.text or text_of(found.document)
+
+
+def difference_of(
+    session: Session, organization: str, name: str, old: int, new: int
+) -> list[DiffLine]:
+    """Comments and layout do not count."""
+    documents = [rule_sets.rules_document(session, organization, name, each) for each in (old, new)]
+    return difference(*map(text_of, documents))
+
+
+def review(session: Session, caller: Caller, name: str, document: Node, limits: Limits) -> Review:
+    """Raises what is wrong with the rules. The rule set need not exist yet."""
+    owner = caller.owner()
+    rules = rule_sets.checked_rules(session, caller, owner, document, limits)
+    warnings = [each.warning for each in rules.not_run]
+    head = session.get(RuleSetHead, (owner, name))
+    if head is None:
+        return Review([], [], [], False, warnings)
+    active = rule_sets.active_rules(session, owner, name)
+    stricter, looser = (
+        [each.partition(": ")[2] for each in breaks(active, rules, direction)]
+        for direction in (Compatibility.BACKWARD, Compatibility.FORWARD)
+    )
+    forbidden = {"backward": stricter, "forward": looser, "full": stricter + looser}
+    documents = rule_sets.rules_document(session, owner, name), rule_sets.stored(rules, document)
+    changed = difference(*map(text_of, documents))
+    return Review(changed, stricter, looser, bool(forbidden.get(head.compatibility)), warnings)
+
+
+def save(session: Session, caller: Caller, name: str, edit: RuleEdit, limits: Limits) -> int:
+    """Returns the version that holds the text. A draft's promise is tested when it is activated."""
+    owner, document = caller.owner(), document_in(edit.text)
+    if len(edit.note) > LONGEST_NOTE:
+        raise FcdError(f"the note is longer than {LONGEST_NOTE} characters")
+    head = rule_sets.locked_head(session, owner, checked_name(name, "a rule set"))
+    rules = rule_sets.checked_rules(session, caller, owner, document, limits)
+    if head.active_version:
+        if not edit.seen:
+            raise ConflictError(f"the name '{name}' is taken; choose another")
+        _refuse_if_overtaken(session, caller, name, edit.seen)
+        active_text = text_of_version(session, owner, name, head.active_version)
+        if edit.text.strip() == active_text.strip():
+            return head.active_version
+    is_draft = edit.is_draft and bool(head.active_version)
+    if not (is_draft or edit.accepts_breaks):
+        _refuse_breaks(session, caller, head, document, limits)
+    version = rule_sets.add_version(
+        session, caller, head, rule_sets.stored(rules, document), is_draft=is_draft
+    )
+    version.text, version.note = edit.text, edit.note.strip() or None
+    return version.version
+
+
+def activate(
+    session: Session,
+    caller: Caller,
+    name: str,
+    version: int,
+    limits: Limits,
+    *,
+    seen: str,
+    accepts_breaks: bool,
+) -> None:
+    """Going back to a version that has been active is allowed whatever the promise."""
+    owner = caller.owner()
+    head = rule_sets.locked_head(session, owner, name)
+    _refuse_if_overtaken(session, caller, name, seen)
+    wanted = rule_sets.find_version(session, owner, name, version)
+    if wanted.is_draft and not accepts_breaks:
+        _refuse_breaks(session, caller, head, Node.of(wanted.document), limits)
+    rule_sets.activate(session, owner, name, version)
+
+
+def set_compatibility(session: Session, caller: Caller, name: str, wanted: Compatibility) -> None:
+    rule_sets.find_rule_set(session, caller.owner(), name).compatibility = wanted.value
+
+
+def _refuse_if_overtaken(session: Session, caller: Caller, name: str, seen: str) -> None:
+    view = rule_sets.show_rule_set(session, caller.owner(), name)
+    if view.standing != seen:
+        raise OvertakenError(f"someone else has changed '{name}' since you opened it")
+
+
+def _refuse_breaks(
+    session: Session, caller: Caller, head: RuleSetHead, document: Node, limits: Limits
+) -> None:
+    if review(session, caller, head.name, document, limits).breaks_promise:
+        raise IncompatibleError(
+            f"this breaks the {head.compatibility} compatibility of '{head.name}'"
+        )
