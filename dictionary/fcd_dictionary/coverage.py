@@ -57,7 +57,7 @@ def side_by_side(
         found = session.exec(select(together.c.identifier).distinct().order_by("identifier"))
         return [(identifier,) for identifier in found]
 
-    page = paging.of_keys([str], concepts_after)
+    page = paging.of_walk([str], concepts_after)
     pairs = {identifier: Pair(identifier=identifier) for (identifier,) in page.items}
     terms = session.exec(select(Term).where(among(session, Term.identifier, pairs)))
     for term in sorted(terms, key=lambda term: (not term.preferred, term.language, term.folded)):
@@ -90,5 +90,6 @@ def _in_use(vocabulary: str, after: str) -> sa.Select[str]:
 
 
 def _named_in(vocabulary: str, after: str) -> sa.Select[str]:
-    named = sa.select(col(Term.identifier).label("identifier")).filter_by(vocabulary=vocabulary)
+    identifier: sa.Label[str] = col(Term.identifier).label("identifier")
+    named: sa.Select[str] = sa.select(identifier).filter_by(vocabulary=vocabulary)
     return named.where(col(Term.active), col(Term.identifier) > after)

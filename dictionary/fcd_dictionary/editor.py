@@ -1,6 +1,5 @@
 """Applies entries to the rows that they touch."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -27,7 +26,9 @@ from fcd_dictionary.vocabularies import (
     mark_changed,
     new_vocabulary,
     refuse_anothers,
-    visible,
+    refuse_retired,
+    refuse_twin,
+    visible_names,
 )
 
 _NEW: dict[type, str] = {
@@ -124,15 +125,12 @@ class Editor:
             return self._drafts[name]
         vocabulary = session.get(Vocabulary, name, with_for_update=self._locks)
         if vocabulary is None:
-            known = [*self._drafts, *(each.name for each in session.exec(visible(self._caller)))]
-            if twin := next((each for each in known if _loosely(each) == _loosely(name)), None):
-                raise FcdError(
-                    f"'{name}' would be a second vocabulary beside '{twin}'; spell it so"
-                )
+            refuse_twin(name, [*self._drafts, *session.exec(visible_names(self._caller))])
             vocabulary = new_vocabulary(name, owner)
             vocabulary.language = checked_language(entry.language or vocabulary.language)
             self._new.append(vocabulary)
         refuse_anothers(vocabulary, self._caller)
+        refuse_retired(vocabulary)
         draft = self._drafts[name] = Draft(vocabulary)
         entries = self._entries[name]
         draft.load(session, _storable(name_key(e.term) for e in entries), _identifiers(entries))
@@ -206,10 +204,6 @@ def _identifiers(entries: Iterable[Entry]) -> set[str]:
 def _storable(texts: Iterable[str]) -> set[str]:
     """The others are refused in their turn, and PostgreSQL cannot even be asked for them."""
     return {text for text in texts if "\0" not in text}
-
-
-def _loosely(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _checked(text: str, what: str, longest: int) -> str:

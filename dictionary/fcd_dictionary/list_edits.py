@@ -43,7 +43,7 @@ def page_of_rows(rows: pl.DataFrame, text: str, paging: Paging) -> Page[tuple[in
             (each,) for each in (positions.filter(positions > start[0]) if start else positions)
         )
 
-    page = paging.of_keys([int], positions_after)
+    page = paging.of_walk([int], positions_after)
     return Page(items=[(at, cells_at(rows, at)) for (at,) in page.items], next=page.next)
 
 

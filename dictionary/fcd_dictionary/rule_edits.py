@@ -13,12 +13,9 @@ from fcd.rule_files import read_document
 from fcd.rules.document import Node
 from fcd_dictionary import rule_sets
 from fcd_dictionary.compatibility import Compatibility, breaks
-from fcd_dictionary.rule_texts import DiffLine, difference, text_of
+from fcd_dictionary.rule_texts import DiffLine, difference, text_of, with_long_lists
 from fcd_dictionary.tables import LONGEST_NOTE, RuleSetHead
-
-
-class OvertakenError(ConflictError):
-    """Someone else changed it after this steward had opened it."""
+from fcd_dictionary.vocabularies import OvertakenError
 
 
 class IncompatibleError(ConflictError):
@@ -28,8 +25,10 @@ class IncompatibleError(ConflictError):
 @dataclass(frozen=True)
 class RuleEdit:
     text: str
-    seen: str
-    """The `standing` of the rule set when the edit began. Empty for a new one."""
+    base: int
+    """The version that the text was made from. Like `seen`, it is 0 for a new rule set."""
+    seen: int
+    """The version that was active when the edit began."""
     note: str = ""
     is_draft: bool = False
     accepts_breaks: bool = False
@@ -45,8 +44,13 @@ class Review(NamedTuple):
     warnings: list[str]
 
 
-def document_in(text: str) -> Node:
-    return read_document(Source("the rules", text.encode()))
+def document_of(session: Session, organization: str, name: str, edit: RuleEdit) -> Node:
+    document = read_document(Source("the rules", edit.text.encode()))
+    if not edit.base:
+        return document
+    return with_long_lists(
+        document, rule_sets.rules_document(session, organization, name, edit.base)
+    )
 
 
 def text_of_version(session: Session, organization: str, name: str, version: int) -> str:
@@ -83,7 +87,8 @@ def review(session: Session, caller: Caller, name: str, document: Node, limits: 
 
 def save(session: Session, caller: Caller, name: str, edit: RuleEdit, limits: Limits) -> int:
     """Returns the version that holds the text. A draft's promise is tested when it is activated."""
-    owner, document = caller.owner(), document_in(edit.text)
+    owner = caller.owner()
+    document = document_of(session, owner, name, edit)
     if len(edit.note) > LONGEST_NOTE:
         raise FcdError(f"the note is longer than {LONGEST_NOTE} characters")
     head = rule_sets.locked_head(session, owner, checked_name(name, "a rule set"))
@@ -91,7 +96,7 @@ def save(session: Session, caller: Caller, name: str, edit: RuleEdit, limits: Li
     if head.active_version:
         if not edit.seen:
             raise ConflictError(f"the name '{name}' is taken; choose another")
-        _refuse_if_overtaken(session, caller, name, edit.seen)
+        _refuse_if_overtaken(head, edit.seen)
         active_text = text_of_version(session, owner, name, head.active_version)
         if edit.text.strip() == active_text.strip():
             return head.active_version
@@ -112,14 +117,14 @@ def activate(
     version: int,
     limits: Limits,
     *,
-    seen: str,
+    seen: int,
     accepts_breaks: bool,
 ) -> None:
     """Going back to a version that has been active is allowed whatever the promise."""
     owner = caller.owner()
     head = rule_sets.locked_head(session, owner, name)
-    _refuse_if_overtaken(session, caller, name, seen)
     wanted = rule_sets.find_version(session, owner, name, version)
+    _refuse_if_overtaken(head, seen)
     if wanted.is_draft and not accepts_breaks:
         _refuse_breaks(session, caller, head, Node.of(wanted.document), limits)
     rule_sets.activate(session, owner, name, version)
@@ -129,10 +134,10 @@ def set_compatibility(session: Session, caller: Caller, name: str, wanted: Compa
     rule_sets.find_rule_set(session, caller.owner(), name).compatibility = wanted.value
 
 
-def _refuse_if_overtaken(session: Session, caller: Caller, name: str, seen: str) -> None:
-    view = rule_sets.show_rule_set(session, caller.owner(), name)
-    if view.standing != seen:
-        raise OvertakenError(f"someone else has changed '{name}' since you opened it")
+def _refuse_if_overtaken(head: RuleSetHead, seen: int) -> None:
+    if head.active_version != seen:
+        cause = f"someone else has activated version {head.active_version} of '{head.name}'"
+        raise OvertakenError(f"{cause} since you opened it")
 
 
 def _refuse_breaks(

@@ -50,11 +50,6 @@ class RuleSetView(BaseModel):
         tried = [each.version for each in self.versions if not each.is_draft]
         return max((each for each in tried if each < self.active_version), default=None)
 
-    @property
-    def standing(self) -> str:
-        """Differs once a version is added, or another is activated."""
-        return f"{self.active_version}/{self.versions[-1].version}"
-
 
 def register_rules(
     session: Session,
@@ -155,19 +150,14 @@ def find_rule_set(session: Session, organization: str, name: str) -> RuleSetHead
     return head
 
 
-def rule_sets_using(session: Session, organization: str, list_name: str) -> list[str]:
-    """Those whose active version names a version of the registered list."""
+def active_documents(session: Session, organization: str) -> dict[str, dict[str, Any]]:
     is_active = and_(
         col(RuleSetHead.organization) == RuleSetVersion.organization,
         col(RuleSetHead.name) == RuleSetVersion.name,
         col(RuleSetHead.active_version) == RuleSetVersion.version,
     )
-    active = (
-        select(RuleSetVersion).filter_by(organization=organization).join(RuleSetHead, is_active)
-    )
-    return sorted(
-        each.name for each in session.exec(active) if list_name in lists_in(each.document)
-    )
+    own = select(RuleSetVersion).filter_by(organization=organization).order_by(RuleSetVersion.name)
+    return {each.name: each.document for each in session.exec(own.join(RuleSetHead, is_active))}
 
 
 def lists_in(document: dict[str, Any]) -> set[str]:

@@ -1,14 +1,26 @@
 """A stored rule set as a text that people edit, and the difference between two such texts."""
 
 import difflib
+import hashlib
+import re
 import textwrap
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
+from pydantic_core import to_json
+
+from fcd.errors import FcdError
+from fcd.rules.document import Node
 from fcd.rules.model import RuleSet
 from fcd.rules.yaml_writing import write_yaml, write_yaml_item
 
 _CONTEXT_LINES = 2
+_MOST_ROWS_SHOWN = 300
+_RULES_BLOCK = re.compile(
+    r"^rules:(?: *\[ *\])?(?P<comment> +#.*)? *\n(?P<items>(?:(?:#.*\n|\n)*[ -].*\n)*)",
+    re.MULTILINE,
+)
 _DEFAULTS: Mapping[str, Any] = RuleSet().to_document()
 
 
@@ -26,12 +38,44 @@ def text_of(document: Mapping[str, Any]) -> str:
             items = "\n".join(map(write_yaml_item, value))
             parts.append(f"rules:\n{textwrap.indent(items, '  ')}")
         elif key == "lists":
-            parts.append(write_yaml({key: value}).rstrip("\n"))
+            parts += _lists(value)
         elif key == "rules" or value != default:
             if isinstance(default, dict):
                 value = {name: each for name, each in value.items() if each != default.get(name)}
             parts.append(write_yaml_item(value, key))
     return "\n".join(parts) + "\n"
+
+
+def with_long_lists(document: Node, base: Mapping[str, Any]) -> Node:
+    """The document with the lists that `text_of` left out of `base`, if it still uses them."""
+    left_out = long_lists(base)
+    if not left_out or not isinstance(document.value, dict):
+        return document
+    parts = document.entries()
+    rules = [each.value for each in parts.get("rules", Node("")).items()]
+    used = {r["source"].text().strip() for r in rules if isinstance(r, dict) and "source" in r}
+    kept = {name: rows for name, rows in left_out.items() if name in used}
+    lists = Node.of(kept | parts.get("lists", Node("")).entries(), document.place, "'lists'")
+    return replace(document, value=parts | {"lists": lists})
+
+
+def long_lists(document: Mapping[str, Any]) -> dict[str, Any]:
+    lists = document.get("lists", {})
+    return {name: rows for name, rows in lists.items() if len(rows) > _MOST_ROWS_SHOWN}
+
+
+def with_rule(text: str, rule: Mapping[str, Any]) -> str:
+    """The text with one more rule after the others. Its comments and layout stay."""
+    item = write_yaml_item(rule)
+    block = _RULES_BLOCK.search(text.rstrip() + "\n")
+    if block is None:
+        if re.search(r"^\W*rules\W*:", text, re.MULTILINE):
+            raise FcdError("to add a rule here, write the rules as lines that start with '- '")
+        return f"{text.rstrip()}\nrules:\n{textwrap.indent(item, '  ')}\n".lstrip()
+    first = re.search(r"^( *)- ", block["items"], re.MULTILINE)
+    added = textwrap.indent(item, first[1] if first else "  ")
+    before, after = block.string[: block.start()], block.string[block.end() :]
+    return f"{before}rules:{block['comment'] or ''}\n{block['items']}{added}\n{after}"
 
 
 def difference(old: str, new: str) -> list[DiffLine]:
@@ -44,6 +88,16 @@ def difference(old: str, new: str) -> list[DiffLine]:
         for change, start, end, new_start, new_end in group:
             lines += _lines(change, before[start:end], after[new_start:new_end])
     return lines
+
+
+def _lists(lists: Mapping[str, Any]) -> Iterator[str]:
+    """A long one is only named. Its digest shows in a difference if it has changed."""
+    left_out = long_lists({"lists": lists})
+    if shown := {name: rows for name, rows in lists.items() if name not in left_out}:
+        yield write_yaml({"lists": shown}).rstrip("\n")
+    for name, rows in left_out.items():
+        digest = hashlib.sha256(to_json(rows)).hexdigest()[:8]
+        yield f"# The list {name!r} is kept with the rules ({len(rows):,} rows, {digest})."
 
 
 def _lines(change: str, before: list[str], after: list[str]) -> Iterator[DiffLine]:

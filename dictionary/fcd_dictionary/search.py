@@ -14,7 +14,7 @@ from fcd_dictionary.likeness import terms_like
 from fcd_dictionary.tables import Concept, Term, Vocabulary
 from fcd_dictionary.term_pages import Hit, hits
 from fcd_dictionary.terms import TermView
-from fcd_dictionary.vocabularies import find_vocabulary, visible
+from fcd_dictionary.vocabularies import find_vocabulary, in_use
 
 _TERMS_CONSIDERED = 20
 
@@ -34,7 +34,7 @@ def search_terms(
     it in their identifier or definition.
     """
     if vocabulary is None:
-        names = [each.name for each in session.exec(visible(caller))]
+        names = [each.name for each in session.exec(in_use(caller))]
     else:
         names = [find_vocabulary(session, caller, vocabulary).name]
     if not text.strip():
@@ -44,7 +44,7 @@ def search_terms(
     def hits_after(start: Sequence[Any] | None) -> Any:
         return hits(session, names, text, Hit(*start) if start else None)
 
-    page = paging.of_keys([int, str, str, str], hits_after)
+    page = paging.of_walk([int, str, str, str], hits_after)
     keys = [hit[1:] for hit in page.items]
     named = _named(session, {key[0] for key in keys}, {key[1] for key in keys})
     terms = {(term.vocabulary, term.folded, term.language): term for term in session.exec(named)}

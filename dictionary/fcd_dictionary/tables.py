@@ -34,6 +34,8 @@ class Vocabulary(SQLModel, table=True):
     language: str = column(Name(35), default="en")
     strict: bool = False
     version: int = 0
+    retired_at: datetime | None = column(Moment(), default=None)
+    """Nothing more may choose or change it. What was stored with it is still translated."""
 
     def audited_as(self, _session: Session) -> Subject:
         return Subject("vocabulary", self.name, self.organization)

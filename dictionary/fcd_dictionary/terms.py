@@ -1,15 +1,18 @@
 """Shows, moves and retires terms and concepts."""
 
+from collections.abc import Collection
+
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller
 from fcd.errors import ForbiddenError, NotFoundError
-from fcd.values.text import clean_text, name_key
+from fcd.storage.bulk import among
+from fcd.values.text import name_key
 from fcd_dictionary.indexing import index_terms
 from fcd_dictionary.tables import Concept, Term, ValueMapping, Vocabulary
-from fcd_dictionary.vocabularies import find_vocabulary, mark_changed, visible
+from fcd_dictionary.vocabularies import find_vocabulary, mark_changed, visible_names
 
 
 class TermView(BaseModel):
@@ -40,7 +43,7 @@ def state_of(row: Term | Concept) -> str:
 
 
 def visible_terms(caller: Caller) -> SelectOfScalar[Term]:
-    return select(Term).where(col(Term.vocabulary).in_(_visible_names(caller)))
+    return select(Term).where(col(Term.vocabulary).in_(visible_names(caller)))
 
 
 def show_concept(session: Session, caller: Caller, identifier: str) -> ConceptView:
@@ -53,7 +56,7 @@ def show_concept(session: Session, caller: Caller, identifier: str) -> ConceptVi
     values: dict[str, dict[str, str]] = {}
     mappings = select(ValueMapping).where(
         ValueMapping.identifier == identifier,
-        col(ValueMapping.vocabulary).in_(_visible_names(caller)),
+        col(ValueMapping.vocabulary).in_(visible_names(caller)),
     )
     for each in session.exec(mappings.order_by(col(ValueMapping.position))):
         values.setdefault(each.vocabulary, {})[each.value] = each.shared_value
@@ -81,8 +84,7 @@ def set_concept_state(
 def find_term(session: Session, caller: Caller, vocabulary: str, text: str) -> list[Term]:
     """The term in each of its languages."""
     find_vocabulary(session, caller, vocabulary)
-    named = select(Term).where(Term.vocabulary == vocabulary, Term.folded == name_key(text))
-    terms = list(session.exec(named))
+    terms = in_each_language(session, vocabulary, text)
     if not terms:
         raise NotFoundError(f"the vocabulary '{vocabulary}' has no term '{text}'")
     return terms
@@ -110,17 +112,23 @@ def move_term(
     return list(map(TermView.of, terms))
 
 
-def unmap_value(session: Session, caller: Caller, vocabulary: str, text: str, value: str) -> None:
-    identifier = find_term(session, caller, vocabulary, text)[0].identifier
-    mapping = session.get(ValueMapping, (vocabulary, identifier, clean_text(value)))
-    if mapping is None:
-        raise NotFoundError(f"'{text}' has no mapped value '{value}'")
-    session.delete(mapping)
-    mark_changed(session, [vocabulary])
+def in_each_language(session: Session, vocabulary: str, text: str) -> list[Term]:
+    return list(session.exec(select(Term).filter_by(vocabulary=vocabulary, folded=name_key(text))))
 
 
-def _visible_names(caller: Caller) -> SelectOfScalar[str]:
-    condition = visible(caller).whereclause
-    return (
-        select(Vocabulary.name) if condition is None else select(Vocabulary.name).where(condition)
-    )
+def names_of(
+    session: Session, caller: Caller, identifiers: Collection[str]
+) -> dict[str, dict[str, str]]:
+    """For each concept, its best term in each vocabulary that has one."""
+    names: dict[str, dict[str, str]] = {identifier: {} for identifier in identifiers}
+    terms = session.exec(visible_terms(caller).where(among(session, Term.identifier, identifiers)))
+    for term in sorted(
+        terms, key=lambda term: (not term.active, not term.preferred, term.language)
+    ):
+        names[term.identifier].setdefault(term.vocabulary, term.term)
+    return names
+
+
+def retired_among(session: Session, identifiers: Collection[str]) -> set[str]:
+    chosen = select(Concept.identifier).where(among(session, Concept.identifier, identifiers))
+    return set(session.exec(chosen.where(~col(Concept.active))))

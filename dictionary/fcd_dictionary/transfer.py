@@ -15,7 +15,7 @@ from fcd_dictionary.entries import apply_entries, preview_entries
 from fcd_dictionary.entry import Changes, Entry, Preview
 from fcd_dictionary.tables import Term, ValueMapping
 from fcd_dictionary.terms import state_of
-from fcd_dictionary.vocabularies import find_vocabulary, visible
+from fcd_dictionary.vocabularies import in_use, show_vocabulary
 
 COLUMNS = tuple(Entry.model_fields)
 EXPECTED_TERMS = frozenset(COLUMNS)
@@ -45,7 +45,7 @@ def preview_import(
 
 def export_entries(session: Session, caller: Caller, name: str | None, file: IO[bytes]) -> None:
     """A row for each term, and one more for each value that its concept maps."""
-    chosen = [find_vocabulary(session, caller, name)] if name else session.exec(visible(caller))
+    chosen = [show_vocabulary(session, caller, name)] if name else session.exec(in_use(caller))
     rows: list[dict[str, Any]] = []
     for vocabulary in sorted(chosen, key=lambda each: each.name):
         owner = {"organization": vocabulary.organization}

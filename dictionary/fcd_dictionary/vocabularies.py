@@ -1,15 +1,17 @@
 """Vocabularies. Each belongs to one organization, and every change gives it a new version."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import bindparam
-from sqlmodel import Session, col, delete, select, update
+from sqlmodel import Session, col, delete, func, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller, checked_title
 from fcd.errors import ConflictError, FcdError, NotFoundError, suggest
+from fcd.storage.columns import now
 from fcd.storage.database import changed
 from fcd.storage.pages import Page, Paging
 from fcd_dictionary.tables import Concept, Term, UnknownTerm, Vocabulary
@@ -17,6 +19,10 @@ from fcd_dictionary.tables import Concept, Term, UnknownTerm, Vocabulary
 _VERSIONS = select(Vocabulary.name, Vocabulary.version).where(
     col(Vocabulary.name).in_(bindparam("names", expanding=True))
 )
+
+
+class OvertakenError(ConflictError):
+    """Someone else changed it after this steward had opened it."""
 
 
 class VocabularySettings(BaseModel):
@@ -37,7 +43,28 @@ def visible(caller: Caller) -> SelectOfScalar[Vocabulary]:
     )
 
 
+def visible_names(caller: Caller) -> SelectOfScalar[str]:
+    names, condition = select(Vocabulary.name), visible(caller).whereclause
+    return names if condition is None else names.where(condition)
+
+
+def in_use(caller: Caller) -> SelectOfScalar[Vocabulary]:
+    return visible(caller).where(col(Vocabulary.retired_at).is_(None))
+
+
 def find_vocabulary(session: Session, caller: Caller, name: str) -> Vocabulary:
+    found = show_vocabulary(session, caller, name)
+    refuse_retired(found)
+    return found
+
+
+def lock_vocabulary(session: Session, caller: Caller, name: str) -> None:
+    """Others' changes to its terms wait for the end of this transaction."""
+    session.refresh(find_vocabulary(session, caller, name), with_for_update=True)
+
+
+def show_vocabulary(session: Session, caller: Caller, name: str) -> Vocabulary:
+    """Even a retired one."""
     found = session.get(Vocabulary, name)
     if found is None or not caller.may_see(found.organization):
         known = [each.name for each in session.exec(visible(caller))]
@@ -45,8 +72,32 @@ def find_vocabulary(session: Session, caller: Caller, name: str) -> Vocabulary:
     return found
 
 
-def list_vocabularies(session: Session, caller: Caller, paging: Paging) -> Page[Vocabulary]:
-    return paging.of(session, visible(caller), [Vocabulary.name], lambda row: row)
+def list_vocabularies(
+    session: Session, caller: Caller, paging: Paging, *, with_retired: bool = False
+) -> Page[Vocabulary]:
+    query = visible(caller) if with_retired else in_use(caller)
+    return paging.of(session, query, [Vocabulary.name], lambda row: row)
+
+
+def count_terms(session: Session, names: Collection[str]) -> dict[str, int]:
+    own = select(Term.vocabulary, func.count()).where(col(Term.vocabulary).in_(names))
+    return dict.fromkeys(names, 0) | dict(iter(session.exec(own.group_by(Term.vocabulary))))
+
+
+def add_vocabulary(
+    session: Session, caller: Caller, name: str, settings: VocabularySettings
+) -> Vocabulary:
+    if session.get(Vocabulary, name):
+        raise ConflictError(f"the name '{name}' is taken; choose another")
+    refuse_twin(name, session.exec(visible_names(caller)))
+    return set_vocabulary(session, caller, name, settings)
+
+
+def set_retired(session: Session, caller: Caller, name: str, *, is_retired: bool) -> None:
+    """The caller sees to it that no application, feed or rule set still has it."""
+    show_vocabulary(session, caller, name).retired_at = now() if is_retired else None
+    if is_retired:
+        changed(session, delete(UnknownTerm).filter_by(vocabulary=name))
 
 
 def set_vocabulary(
@@ -80,6 +131,17 @@ def refuse_anothers(vocabulary: Vocabulary, caller: Caller) -> None:
         raise ConflictError(f"the name '{vocabulary.name}' is taken; choose another")
 
 
+def refuse_retired(vocabulary: Vocabulary) -> None:
+    if vocabulary.retired_at:
+        cause = f"the vocabulary '{vocabulary.name}' is retired"
+        raise ConflictError(f"{cause}; a steward can restore it in the console")
+
+
+def refuse_twin(name: str, known: Iterable[str]) -> None:
+    if twin := next((each for each in known if _loosely(each) == _loosely(name)), None):
+        raise FcdError(f"'{name}' would be a second vocabulary beside '{twin}'; spell it so")
+
+
 def versions_of(session: Session, names: Collection[str]) -> frozenset[tuple[str, int]]:
     rows = session.connection().execute(_VERSIONS, {"names": list(names)}) if names else ()
     return frozenset((name, version) for name, version in rows)
@@ -103,3 +165,7 @@ def checked_language(language: str) -> str:
     if not re.fullmatch(r"[^\W\d_][\w-]{1,34}", language):
         raise FcdError(f"'{language}' is no language; write it like en or pt-BR")
     return language.lower()
+
+
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")

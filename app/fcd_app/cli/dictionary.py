@@ -15,7 +15,7 @@ from fcd_app.cli import reading as file_options
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, complain, print_text
 from fcd_app.settings import load_settings
-from fcd_dictionary import terms, transfer, unknown_terms, vocabularies
+from fcd_dictionary import terms, transfer, unknown_terms, value_maps, vocabularies
 from fcd_dictionary.entries import apply_entries
 from fcd_dictionary.entry import Entry
 from fcd_dictionary.search import search_terms
@@ -132,7 +132,7 @@ def map_value(
     with writing() as session:
         known = terms.find_term(session, OPERATOR, vocabulary, term)[0]
         if shared_value is None:
-            terms.unmap_value(session, OPERATOR, vocabulary, term, value)
+            value_maps.unmap_value(session, OPERATOR, vocabulary, term, value)
         else:
             facts = known.model_dump(include={"vocabulary", "term", "language"})
             _apply(session, Entry(**facts, value=value, shared_value=shared_value))
@@ -188,8 +188,10 @@ def vocabulary(
         elif settings.model_dump(exclude_none=True):
             raise FcdError("name the vocabulary to change")
         else:
-            shown = list(every(partial(vocabularies.list_vocabularies, session, OPERATOR)))
-    show_table(shown, ["name", "organization", "version", "language", "strict"], as_json=as_json)
+            listed = partial(vocabularies.list_vocabularies, session, OPERATOR, with_retired=True)
+            shown = list(every(listed))
+    fields = ["name", "organization", "version", "language", "strict", "retired_at"]
+    show_table(shown, fields, as_json=as_json)
 
 
 @app.command()

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fcd.errors import NOWHERE, Place
 from fcd.storage.pages import Page
 from fcd.web import Body, Db, Pages, SetLimits, Steward, Viewer, takes
-from fcd_dictionary import search, terms, transfer, unknown_terms, vocabularies
+from fcd_dictionary import search, terms, transfer, unknown_terms, value_maps, vocabularies
 from fcd_dictionary.entries import apply_entries
 from fcd_dictionary.entry import Changes, Entry
 from fcd_dictionary.routes.tables import Reading, table_in
@@ -31,7 +31,7 @@ Prefix = Annotated[str, Depends(_prefix)]
 @router.get("/vocabularies")
 def list_vocabularies(caller: Viewer, db: Db, paging: Pages) -> Page[Vocabulary]:
     with db.read() as session:
-        return vocabularies.list_vocabularies(session, caller, paging)
+        return vocabularies.list_vocabularies(session, caller, paging, with_retired=True)
 
 
 @router.put("/vocabularies/{name}")
@@ -78,7 +78,7 @@ def move_term(
 @router.delete("/values", status_code=204)
 def unmap_value(vocabulary: str, term: str, value: str, caller: Steward, db: Db) -> None:
     with db.write() as session:
-        terms.unmap_value(session, caller, vocabulary, term, value)
+        value_maps.unmap_value(session, caller, vocabulary, term, value)
 
 
 @router.get("/concept")

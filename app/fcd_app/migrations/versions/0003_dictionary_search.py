@@ -44,3 +44,6 @@ def upgrade() -> None:
         batch_op.create_index(
             "ix_terms_coverage", ["vocabulary", "identifier", "active"], unique=False
         )
+
+    with op.batch_alter_table("vocabularies", schema=None) as batch_op:
+        batch_op.add_column(sa.Column("retired_at", columns.Moment(), nullable=True))
