@@ -61,6 +61,9 @@ services:
       <<: *mesh-variables
       FCD_DATABASE: postgresql://fcd@postgres/fcd
       FCD_DEADLINE_SECONDS: ${FCD_DEADLINE_SECONDS:-60}
+      OPENLINEAGE_URL: ${OPENLINEAGE_URL:-}
+      OPENLINEAGE_API_KEY: ${OPENLINEAGE_API_KEY:-}
+      FCD_LINEAGE_FORWARD: ${FCD_LINEAGE_FORWARD:-}
       PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for the database}
     ports: ["127.0.0.1:8000:8000"]
     depends_on:

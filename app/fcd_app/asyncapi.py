@@ -54,12 +54,14 @@ def asyncapi_document(cluster: Cluster) -> Json:
     channels = {
         "inbound": _own_channel(cluster.inbound("{application}"), inbound),
         "outbound": _own_channel(cluster.outbound("{application}"), outbound),
+        "lineage": _own_channel(cluster.lineage("{application}"), {"event": _lineage_event()}),
         **{name: _channel(cluster.topic(name), {"envelope": _envelope()}) for name in STATIONS},
         DEAD_LETTERS: _channel(cluster.topic(DEAD_LETTERS), {"letter": _dead_letter()}),
     }
     operations = {
         "take-in": _operation("receive", "inbound", "The manager takes what an application sends."),
         "announce": _operation("send", "outbound", "The manager answers and delivers."),
+        "take-lineage": _operation("receive", "lineage", "FCD.120 takes an application's events."),
         **{name: _operation("receive", name, f"Internal: {name} works.") for name in STATIONS},
         "set-aside": _operation("send", DEAD_LETTERS, "Internal: a record could not be handled."),
     }
@@ -150,6 +152,14 @@ def _reply() -> Json:
         "summary": "One piece of the answer to a call: the JSON of the HTTP API, or a file.",
         "headers": _headers([Header.CALL_ID, Header.PIECE], [Header.ERROR], TYPE=REPLY),
         "correlationId": {"location": f"$message.header#/{Header.CALL_ID}"},
+    }
+
+
+def _lineage_event() -> Json:
+    return {
+        "summary": "An OpenLineage event, or an array of them. It gets no answer.",
+        "contentType": "application/json",
+        "payload": {"type": ["object", "array"]},
     }
 
 

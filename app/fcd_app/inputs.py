@@ -34,7 +34,7 @@ def open_input(
 
         selection = read_database(location, table=table, query=query, progress=progress)
         selection.table.warnings += ignored_options("sql", options)
-        return Input(selection.name, selection.table, selection.sha256)
+        return Input(selection.name, selection.table, selection.sha256, address=selection.address)
     if table or query:
         raise InputError(f"--table and --query need a database URL, such as sqlite:///{location}")
     members = members_of(path_of(location), location)

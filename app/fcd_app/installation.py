@@ -15,7 +15,8 @@ from fcd.files import AnyPath, is_hdfs
 from fcd.storage.blobs import Blobs
 from fcd.storage.database import Database
 from fcd_110 import examine
-from fcd_120.exchanges.recording import record
+from fcd_120.exchanges.erasure import mask_sources
+from fcd_120.exchanges.store import store
 from fcd_app.checking.scorer import STAGES
 from fcd_app.migrations import bring_up_to_date
 from fcd_app.settings import Settings
@@ -89,7 +90,7 @@ def manager_of(settings: Settings, database: Database, bus: Bus | None = None) -
             settings.drop_seconds,
         ),
         Throttle(settings.max_rate, settings.max_backlog),
-        Lineage(settings.lineage_namespace, record),
+        Lineage(settings.lineage_namespace, store, mask_sources),
         bus,
         cluster_of(settings),
     )

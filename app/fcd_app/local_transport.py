@@ -1,6 +1,7 @@
 """The client's way on the server's own machine: straight to the manager, with no token."""
 
 import json
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -33,6 +34,7 @@ class LocalTransport:
             source = Handover(self._manager.workshop.blobs, self._caller, reference)
         elif isinstance(outgoing.content.name, str):
             source = Source(outgoing.name, Path(outgoing.content.name))
+            given["location"] = os.path.abspath(outgoing.content.name)  # noqa: PTH100 (links stay)
         else:  # a temporary file, which has no path
             outgoing.content.seek(0)
             source = Source.of_stream(outgoing.name, outgoing.content)

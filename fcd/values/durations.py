@@ -12,6 +12,8 @@ UNITS = {
     "y": timedelta(days=365),
 }
 DURATION = rf"([0-9]{{1,6}}) ?({'|'.join(UNITS)})"
+GRACE = 1.1
+"""Stretches a schedule: a nightly file does not come at the same minute each night."""
 
 _LONGEST = timedelta(days=365_000)
 

@@ -1,11 +1,19 @@
 """A feed of suppliers from `erp` to `shop`, which speak different vocabularies."""
 
 import json
+import uuid
 
 from fcd.access import OPERATOR, Caller, Right
+from fcd.messages.model import ProvenanceEvent
 from fcd.readers.source import Source
+from fcd.storage.columns import now
 from fcd_120.exchanges.choice import Question
 from fcd_120.exchanges.impact import impact
+from fcd_120.lineage.intake import record_events
+from fcd_120.lineage.log import whole_log
+from fcd_120.lineage.queries.nodes import find_node
+from fcd_120.lineage.queries.traces import trace
+from fcd_app import lineage
 from fcd_manager import intake
 from fcd_manager.completed import DELIVERIES, hand_over
 from fcd_manager.deadlines import Watch
@@ -78,3 +86,39 @@ class Suppliers:
 
     def impact(self, caller=OPERATOR, **question):
         return self.ask(impact, Question(**question), DELIVERIES, caller=caller)
+
+    def logged(self, organization="default"):
+        lineage.catch_up(self.context)
+        with self.context.database.read() as session:
+            return [each.event for each in whole_log(session, organization)]
+
+    def traced(self, name, direction, column=None, caller=OPERATOR):
+        lineage.catch_up(self.context)
+        with self.context.database.read() as session:
+            node = find_node(session, caller, name, column=column)
+            found = trace(session, caller, node.id, direction)
+        return {each.title for each in (found.columns if column else found.datasets)}
+
+    def tell(self, *events, organization="default"):
+        outcomes = record_events(self.context.database, organization, events)
+        assert {each.status for each in outcomes} == {"stored"}
+
+
+def read_from(source):
+    return {"provenance": (ProvenanceEvent("create", now(), source=source),)}
+
+
+def run_event(job, kind="COMPLETE", at=None, reads=None, writes=None, rows=None, **run):
+    """Another system's."""
+    statistics = {} if rows is None else {"outputStatistics": {"rowCount": rows}}
+    return {
+        "eventType": kind,
+        "eventTime": (at or now()).isoformat(),
+        "producer": "urn:etl",
+        "run": {"runId": str(uuid.uuid4()), **run},
+        "job": {"namespace": "etl", "name": job},
+        "inputs": [{"namespace": reads[0], "name": reads[1]}] if reads else [],
+        "outputs": [{"namespace": writes[0], "name": writes[1], "outputFacets": statistics}]
+        if writes
+        else [],
+    }

@@ -45,6 +45,8 @@ class Input:
     path: Path | None = None
     engine: Engine | None = None
     """It has the records, unless the table itself gives them."""
+    address: str | None = None
+    """Of a table or a view, as provenance names it."""
 
     @property
     def message(self) -> Message | None:
@@ -74,6 +76,8 @@ class Check:
     strict: bool = False
     now: datetime = field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     progress: Progress = silent
+    tally: Tally = field(default_factory=Tally, init=False)
+    """Of its last run."""
 
     def __post_init__(self) -> None:
         self.scorer = Scorer(self.plan, self.input.table.shape)
@@ -92,6 +96,7 @@ class Check:
         if broken := broken_limits(self.program, tally):
             writers = start_writers()
             tally = engine.score(self.scorer, self.now, writers, broken)
+        self.tally = tally
         warnings = [*table.warnings, *(gap.warning for gap in self.gaps)]
         run = Run(
             self.input.name, self.input.sha256, self.now, engine.name, table.reading, warnings

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,9 @@ from fcd_app.cli import reading
 from fcd_app.cli.status import exit_for
 from fcd_app.cli.terminal import AsJson, complain, print_json, progress_bar, stoppable
 from fcd_app.hashing import EarlyHash
+
+if TYPE_CHECKING:
+    from fcd_app.checking.emitting import Emitter
 
 
 def check(
@@ -58,6 +61,12 @@ def check(
         str | None, typer.Option(metavar="TIME", help="Judge ages as of this ISO date or time.")
     ] = None,
     engine: Annotated[str, typer.Option(help="What runs the checks: local or spark.")] = "local",
+    lineage: Annotated[
+        bool, typer.Option("--lineage", help="Tell the configured OpenLineage backends of the run.")
+    ] = False,
+    job: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --lineage: the job's name.")
+    ] = None,
     as_json: AsJson = False,
     encoding: reading.Encoding = None,
     delimiter: reading.Delimiter = None,
@@ -91,6 +100,7 @@ and 3 if a dataset limit is broken.
         raise FcdError("--to needs --from, the vocabulary that the file is in")
     writer_for(output_format or "csv")
     clock = clock_of(now)
+    emitter = _emitter(file, job, is_wanted=lineage)
     find_list = None
     if sender:  # only vocabularies need the database, which is slow to load
         from fcd_app import translating
@@ -122,7 +132,8 @@ and 3 if a dataset limit is broken.
         if run.gaps:
             translating.queue_for_stewards(run.gaps)
 
-    for warning in report["warnings"]:
+    unsent = emitter.emit(run, report, outputs) if emitter else []
+    for warning in (*report["warnings"], *unsent):
         complain("warning", warning)
     if as_json:
         print_json(report)
@@ -142,6 +153,16 @@ def _refuse_odd_outputs(
         raise FcdError("--split-by writes workbooks; add --format xlsx")
     if out is None and (findings or output_format):
         raise FcdError("--findings and --format write files; name their folder with --out")
+
+
+def _emitter(file: str, job: str | None, *, is_wanted: bool) -> "Emitter | None":
+    if not is_wanted:
+        if job is not None:
+            raise FcdError("--job names the run's job in OpenLineage; add --lineage")
+        return None
+    from fcd_app.checking.emitting import Emitter
+
+    return Emitter(file, job)
 
 
 def _spark_master() -> str | None:

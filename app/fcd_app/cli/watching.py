@@ -8,10 +8,10 @@ import typer
 
 from fcd.access import OPERATOR
 from fcd.storage.pages import every
+from fcd_app import lineage
 from fcd_app.cli.state import FeedName, Organization, managing, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson
 from fcd_manager.applications import ensure_organization
-from fcd_manager.completed import hand_over
 from fcd_manager.history.recorder import catch_up, feeds_behind
 from fcd_manager.watching import webhooks
 from fcd_manager.watching.alerts import list_alerts, notice_silence
@@ -45,7 +45,7 @@ def alerts(
     with managing() as (manager, caller), manager.database.read() as session:
         for name in feeds_behind(session):
             catch_up(manager, name)
-        hand_over(manager)
+        lineage.catch_up(manager, lineage.SECONDS_OF_A_COMMAND)
         notice_silence(manager.database)
         found = every(partial(list_alerts, session, caller, feed))
         show_table(islice(found, limit or None), ["at", "feed", "kind", "text"], as_json=as_json)

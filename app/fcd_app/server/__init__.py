@@ -4,6 +4,7 @@ import logging
 import socket
 import sys
 from contextlib import ExitStack
+from functools import partial
 from types import FrameType
 
 import uvicorn
@@ -21,6 +22,7 @@ from fcd_110.service import service as fcd110
 from fcd_120.service import service as fcd120
 from fcd_130.service import MEASURER as MEASURER_130
 from fcd_140.service import MEASURER as MEASURER_140
+from fcd_app import lineage
 from fcd_app.installation import blob_folder, cluster_of, manager_of, open_database
 from fcd_app.server.api import IsReady, create_api, create_worker_api
 from fcd_app.server.logs import log_as_json
@@ -70,11 +72,13 @@ def serve(
             watch = Watch(manager, bus)
             watch.start()
             running.callback(watch.stop)
-            chores = Chores(manager)
+            chores = Chores(manager, lineage.chores_of(settings, manager))
             chores.start()
             running.callback(chores.stop)
             parts = [bus.is_ready, *_open_front_door(settings, manager, running)]
+            parts += lineage.open_topics(manager, running)
             api, bell = create_api(manager, parts, settings), manager.bell
+            api.state.deliveries = partial(lineage.deliveries, manager)
 
         config = uvicorn.Config(
             api,

@@ -1,4 +1,4 @@
-"""The ACLs that let an application use its own two topics, and the services all of FCD's."""
+"""The ACLs that let an application use its own topics, and the services all of FCD's."""
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import (
@@ -41,10 +41,12 @@ def permissions_of(cluster: Cluster, application: str, principal: str | None) ->
     """Kafka lets whoever may read or write a topic describe it too."""
     who = _checked(principal or f"User:{application}")
     inbound, outbound = cluster.inbound(application), cluster.outbound(application)
+    lineage = cluster.lineage(application)
     groups = group_prefix(cluster.prefix, application)
     return [
         Permission(principal=who, operation="write", resource="topic", name=inbound),
         Permission(principal=who, operation="read", resource="topic", name=outbound),
+        Permission(principal=who, operation="write", resource="topic", name=lineage),
         Permission(
             principal=who, operation="read", resource="group", name=groups, pattern="prefixed"
         ),

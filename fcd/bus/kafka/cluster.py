@@ -89,6 +89,10 @@ class Cluster:
     def outbound(self, application: str) -> str:
         return outbound_topic(self.prefix, application)
 
+    def lineage(self, application: str) -> str:
+        """For its OpenLineage events."""
+        return f"{self.prefix}.lineage.{application}"
+
     def producer(self) -> Producer:
         return self._client(Producer, _PRODUCER_TUNING, _PRODUCER)
 
@@ -122,7 +126,8 @@ class Cluster:
         return refused
 
     def _new_topic(self, topic: str) -> NewTopic:
-        partitions = 1 if topic == self.topic(DEAD_LETTERS) else self.partitions
+        is_quiet = topic == self.topic(DEAD_LETTERS) or topic.startswith(self.lineage(""))
+        partitions = 1 if is_quiet else self.partitions
         config = {"max.message.bytes": str(LARGEST_RECORD)}
         return NewTopic(topic, partitions, self.replication, config=config)
 

@@ -15,6 +15,7 @@ from fcd.tables.table import Shape, Table
 from fcd_manager import requests
 from fcd_manager.acceptance import Admitted, accept, sent_before
 from fcd_manager.context import Context
+from fcd_manager.handovers import Handover
 from fcd_manager.history.precedents import Past, notice_of, precedents_of
 from fcd_manager.history.resubmissions import Arriving
 from fcd_manager.planning import Planner, Prepared
@@ -168,6 +169,8 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         warnings.append(
             "these records were quarantined before, so they are not taken for a snapshot"
         )
+    location = source.location if isinstance(source, Handover) else submission.location
+    where = {"location": location} if location else {}
     facts = {
         "id": message_id,
         "sender": envelope.sender.application,
@@ -182,7 +185,7 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         "is_snapshot": found.is_snapshot,
         "rule_set": route.feed.rule_set,
         "rule_version": planned.rule_version,
-        "intake": {"input": source.name, "reading": table.reading, "warnings": warnings},
+        "intake": {"input": source.name, "reading": table.reading, "warnings": warnings} | where,
     }
     return Admitted(route, found, envelope, facts).with_rulings(context, found.rulings)
 

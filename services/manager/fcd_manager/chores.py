@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from polars.exceptions import PanicException
@@ -19,6 +19,9 @@ from fcd_manager.upkeep.references import sweep
 from fcd_manager.upkeep.retention import expire, feeds_with_retention, merge_pages
 from fcd_manager.watching import alerts, webhooks
 
+Chore = tuple[float, Callable[[], object]]
+"""The seconds between its rounds, and one round."""
+
 _SECONDS_TO_STOP = 30
 _SECONDS_AFTER_A_FAULT = _SECONDS_LEFT_TO_ANOTHER = 5
 
@@ -28,11 +31,11 @@ _log = logging.getLogger("fcd.manager")
 class Chores:
     """Each has its own thread, so that a slow webhook delays no history."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, others: Mapping[str, Chore]) -> None:
         database, self._context = context.database, context
         self._stopping = threading.Event()
         self._left_until: dict[str, float] = {}
-        every: dict[str, tuple[float, Callable[[], object]]] = {
+        every: dict[str, Chore] = {
             # A round costs much the same for one message as for a hundred, so rounds are few.
             "history": (2, self._record),
             "lineage": (2, partial(hand_over, context)),
@@ -46,6 +49,7 @@ class Chores:
             "old history": (3600, partial(self._expire, with_history=True)),
             "pages": (600, partial(merge_pages, context)),
             "orphans": (6 * 3600, partial(sweep, database, context.workshop.blobs)),
+            **others,
         }
         self._threads = [
             threading.Thread(target=self._repeat, args=[name, *how], name="fcd-chore", daemon=True)

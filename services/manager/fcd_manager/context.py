@@ -44,6 +44,8 @@ class Lineage:
     namespace: str
     """Of this installation's jobs and data sets, in OpenLineage."""
     record: Callable[[Session, Sequence[Completed]], None]
+    mask_sources: Callable[[Session, str, str], int]
+    """Given a feed and a key, it takes the key out of file names, and says out of how many."""
 
 
 @dataclass

@@ -28,6 +28,7 @@ class Handover(Source):
         super().__init__(name, b"")
         if not folder.is_dir():
             raise InputError("no file is there", Place(name))
+        self.location = str(folder / name)
         self.members = members_of(folder / name, name)
         if not all(_is_inside(member, folder) for member in self.members):
             raise ForbiddenError(_OUTSIDE)

@@ -35,6 +35,8 @@ class Submission:
     default_id: str | None = None
     """For one that has no id, not even in its head."""
     came_by_kafka: bool = False
+    location: str | None = None
+    """The file's whole path, for lineage, where FCD itself has opened it."""
 
     @property
     def content_hash(self) -> str:

@@ -1,10 +1,28 @@
 """`fcd lineage`."""
 
+import math
+
 import typer
 
+from fcd_app import lineage
 from fcd_app.cli.lineage import concepts, exchanges, graph, log, stitches, views
+from fcd_app.cli.state import managing
+from fcd_app.settings import load_settings
+
+_NEEDING_NO_EXCHANGE = ("import", "sql", "drill")
+_NEEDING_EVERY_EXCHANGE = ("export", "rebuild")
 
 app = typer.Typer(no_args_is_help=True)
 for part in (graph, log, concepts, exchanges, views):
     app.add_typer(part.app)
 app.add_typer(stitches.app, name="stitch")
+
+
+@app.callback()
+def _see_what_has_ended(context: typer.Context) -> None:
+    settings, command = load_settings(), context.invoked_subcommand
+    is_installed = settings.database or (settings.home / "fcd.db").exists()
+    if is_installed and command not in _NEEDING_NO_EXCHANGE:
+        needs_all = command in _NEEDING_EVERY_EXCHANGE
+        with managing() as (manager, _caller):
+            lineage.catch_up(manager, math.inf if needs_all else lineage.SECONDS_OF_A_COMMAND)

@@ -1,5 +1,133 @@
-"""Commands."""
+"""`fcd lineage impact`, `exchanges`, `events`, `expect` and `backend`."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Annotated
 
 import typer
 
+from fcd.access import OPERATOR
+from fcd.errors import FcdError, count_of
+from fcd.storage.pages import every
+from fcd_120.exchanges import listing
+from fcd_120.exchanges.choice import Question
+from fcd_120.exchanges.expectations import declared
+from fcd_120.exchanges.impact import Impact, impact
+from fcd_120.lineage.queries.nodes import find_node
+from fcd_app.cli.lineage import backends
+from fcd_app.cli.state import reading, say, show, show_table, writing
+from fcd_app.cli.terminal import AsJson, print_json
+from fcd_manager.completed import DELIVERIES
+
 app = typer.Typer(no_args_is_help=True)
+app.add_typer(backends.app, name="backend", help="The OpenLineage backends that FCD sends to.")
+
+Message = Annotated[str | None, typer.Option(metavar="ID", help="FCD's id of a message.")]
+Feed = Annotated[str | None, typer.Option(metavar="F", help="What went by this feed.")]
+Sender = Annotated[str | None, typer.Option(metavar="APP", help="What this application sent.")]
+Dataset = Annotated[str | None, typer.Option(metavar="NAME", help="What came from this data set.")]
+Namespace = Annotated[str | None, typer.Option(metavar="NS", help="If several have the name.")]
+Rules = Annotated[
+    str | None, typer.Option(metavar="NAME", help="What this rule set or fingerprint judged.")
+]
+Version = Annotated[int | None, typer.Option(min=1, max=2**31 - 1, help="Of that rule set.")]
+Since = Annotated[str | None, typer.Option(metavar="DATE", help="Accepted from then on.")]
+Until = Annotated[str | None, typer.Option(metavar="DATE", help="Accepted by then.")]
+
+_RECEIPTS = (
+    *("application", "feed", "hops", "first_at", "last_at", "messages", "records"),
+    *("quarantined", "withheld", "acknowledged", "rejected", "waiting"),
+)
+
+
+@app.command("impact")
+def show_impact(
+    context: typer.Context,
+    message: Message = None,
+    feed: Feed = None,
+    sender: Sender = None,
+    dataset: Dataset = None,
+    namespace: Namespace = None,
+    rules: Rules = None,
+    version: Version = None,
+    since: Since = None,
+    until: Until = None,
+    as_json: AsJson = False,
+) -> None:
+    """Who received data from a message, a source or a version of rules, and where it went on."""
+    with reading() as session:
+        found = impact(session, OPERATOR, Question(**context.params), DELIVERIES)
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+    elif found.receipts:
+        show_table(found.receipts, _RECEIPTS, as_json=False)
+        _show_onward(found)
+    else:
+        say(["No application has received any of it."])
+
+
+@app.command("exchanges")
+def list_exchanges(
+    context: typer.Context,
+    feed: Feed = None,
+    sender: Sender = None,
+    dataset: Dataset = None,
+    namespace: Namespace = None,
+    rules: Rules = None,
+    version: Version = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Annotated[int, typer.Option(min=0, help="0 for all.")] = 100,
+    as_json: AsJson = False,
+) -> None:
+    """List the messages that have ended, the newest first."""
+    question = Question(**context.params)
+    with reading() as session:
+        found = every(partial(listing.list_exchanges, session, OPERATOR, question, DELIVERIES))
+        fields = ["message", "finished_at", "feed", "receiver", "records", "state", "rule_version"]
+        show_table(islice(found, limit or None), fields, as_json=as_json)
+
+
+@app.command()
+def events(message: Annotated[str, typer.Argument(help="FCD's id of a message.")]) -> None:
+    """Print a message's OpenLineage events, as a backend gets them."""
+    with reading() as session:
+        print_json(listing.events_of_message(session, OPERATOR, message))
+
+
+@app.command()
+def expect(
+    job: Annotated[str | None, typer.Argument(help="Without one, list what has been set.")] = None,
+    namespace: Namespace = None,
+    organization: Annotated[str | None, typer.Option(help="If several have the job.")] = None,
+    schedule: Annotated[str | None, typer.Option(help="It must run this often, as in 1d.")] = None,
+    mute: Annotated[bool, typer.Option("--mute", help="It raises no alerts.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Give a job a schedule, or mute it. With neither, it is held to its history again."""
+    if job is None:
+        if schedule or mute:
+            raise FcdError("name the job")
+        with reading() as session:
+            found = every(partial(declared.list_expectations, session, OPERATOR))
+            fields = ["namespace", "name", "schedule", "is_muted", "due_at"]
+            show_table(found, fields, as_json=as_json)
+        return
+    seeker = replace(OPERATOR, organization=organization)
+    with writing() as session:
+        node = find_node(session, seeker, job, namespace, kind="job")
+        wish = declared.Expecting(schedule=schedule, is_muted=mute)
+        view = declared.expect(session, OPERATOR, node.id, wish)
+    words = f"is late after {view.due_at:%Y-%m-%d %H:%M} UTC" if view.due_at else "is not awaited"
+    show(view, f"'{job}' {'is muted' if mute else words}", as_json=as_json)
+
+
+def _show_onward(found: Impact) -> None:
+    onward = [each for each in (*found.datasets, *found.jobs) if each.depth]
+    if onward:
+        more = "" if found.is_complete else ", and more"
+        datasets = count_of(sum(each.kind == "dataset" for each in onward), "data set")
+        say(["", f"Onward: {datasets} and {count_of(len(found.jobs), 'job')}{more}"])
+        onward.sort(key=lambda each: (each.depth, each.kind != "job"))
+        show_table(onward, ["depth", "kind", "namespace", "name", "organization"], as_json=False)

@@ -74,6 +74,57 @@ def upgrade() -> None:
         batch_op.create_index("ix_exchanges_passage", ["passage", "id"], unique=False)
 
     op.create_table(
+        "lineage_backends",
+        sa.Column("name", columns.Name(length=100), nullable=False),
+        sa.Column("exchange", sa.BigInteger(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("holder", columns.Name(length=32), nullable=False),
+        sa.Column("due_at", columns.Moment(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("last_error", columns.LongText(), nullable=True),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_lineage_backends")),
+    )
+    op.create_table(
+        "lineage_expectations",
+        sa.Column("job", columns.Name(length=32), nullable=False),
+        sa.Column("organization", columns.Name(length=100), nullable=False),
+        sa.Column("label", columns.Name(length=200), nullable=False),
+        sa.Column("schedule", columns.Name(length=16), nullable=True),
+        sa.Column("is_muted", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("job", name=op.f("pk_lineage_expectations")),
+    )
+    with op.batch_alter_table("lineage_expectations", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_lineage_expectations_organization"), ["organization"], unique=False
+        )
+
+    op.create_table(
+        "lineage_next_runs",
+        sa.Column("job", columns.Name(length=32), nullable=False),
+        sa.Column("since", columns.Moment(), nullable=False),
+        sa.Column("due_at", columns.Moment(), nullable=False),
+        sa.Column("expected", columns.Name(length=100), nullable=False),
+        sa.PrimaryKeyConstraint("job", name=op.f("pk_lineage_next_runs")),
+    )
+    with op.batch_alter_table("lineage_next_runs", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_lineage_next_runs_due_at"), ["due_at"], unique=False)
+
+    op.create_table(
+        "lineage_set_aside",
+        sa.Column("backend", columns.Name(length=100), nullable=False),
+        sa.Column("digest", columns.Name(length=32), nullable=False),
+        sa.Column("event", columns.Document(), nullable=False),
+        sa.Column("is_forwarded", sa.Boolean(), nullable=False),
+        sa.Column("at", columns.Moment(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("due_at", columns.Moment(), nullable=True),
+        sa.Column("error", columns.LongText(), nullable=False),
+        sa.PrimaryKeyConstraint("backend", "digest", name=op.f("pk_lineage_set_aside")),
+    )
+    with op.batch_alter_table("lineage_set_aside", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_lineage_set_aside_due_at"), ["due_at"], unique=False)
+
+    op.create_table(
         "untold",
         sa.Column("message_id", columns.Name(length=32), nullable=False),
         sa.PrimaryKeyConstraint("message_id", name=op.f("pk_untold")),

@@ -1,8 +1,7 @@
 """Picks exchanges by their message, their source, their rules and their time."""
 
 from collections.abc import Collection, Mapping
-from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -17,12 +16,16 @@ from fcd_120.exchanges import names
 from fcd_120.exchanges.names import Named
 from fcd_120.exchanges.store import passages_of
 from fcd_120.exchanges.tables import Exchange, ExchangeSource
+from fcd_120.lineage.queries.edges import When
+from fcd_120.lineage.queries.nodes import find_node
+from fcd_120.lineage.queries.traces import trace
 from fcd_dictionary.rule_sets import active_rules
 from fcd_dictionary.tables import RuleSetVersion
 
 Chosen = sa.ColumnElement[bool]
 
 _SHORTEST_FINGERPRINT = 8
+_EVER = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Question(BaseModel):
@@ -46,9 +49,10 @@ class Choice:
         self._session, self._caller = session, caller
         self.passages: Mapping[str, Passage] = passages_of(session, caller)
         self.visible = self._of(self.passages)
+        senders = {digest: each.sender.organization for digest, each in self.passages.items()}
+        self._sent = self._of([digest for digest in senders if caller.may_see(senders[digest])])
 
-    def of(self, question: Question, sources: Collection[Named] = ()) -> Chosen:
-        """`sources` are the question's data set and those made of it."""
+    def of(self, question: Question) -> Chosen:
         if question.version and not question.rules:
             raise FcdError("a version is that of a rule set; name it too")
         chosen = [self.visible]
@@ -61,11 +65,11 @@ class Choice:
             senders = {digest: each.sender.application for digest, each in self.passages.items()}
             chosen.append(self._named(question.sender, senders, "from an application"))
         if question.dataset is not None:
-            chosen.append(self._made_of(sources))
+            chosen.append(self._made_of(self._downstream(question.dataset, question.namespace)))
         if question.rules is not None:
             chosen.append(self._judged_by(question.rules, question.version))
         if question.since:
-            chosen.append(col(Exchange.accepted_at) >= _start_of(question.since))
+            chosen.append(col(Exchange.accepted_at) >= moment_of(question.since, is_start=True))
         if question.until:
             chosen.append(col(Exchange.accepted_at) <= moment_of(question.until))
         return sa.and_(*chosen)
@@ -86,14 +90,36 @@ class Choice:
             )
         return self._of([digest for digest, each in by_passage.items() if each == name])
 
+    def _downstream(self, name: str, namespace: str | None) -> set[Named]:
+        """The data set, its other names, and all that was ever made of it on its way to FCD."""
+        session, caller = self._session, self._caller
+        theirs = among(session, ExchangeSource.dataset, [Named(namespace or "", name).digest])
+        own = select(ExchangeSource.message_id).where(theirs)
+        try:
+            node = find_node(session, caller, name, namespace, kind="dataset")
+        except NotFoundError:  # after a burst, the graph may not have it yet
+            if session.exec(
+                select(Exchange.id).where(self._sent, col(Exchange.id).in_(own))
+            ).first():
+                return {Named(namespace or "", name)}
+            raise
+        onward = trace(session, caller, node.id, "down", When(since=_EVER))
+        found = {Named(each.namespace, each.name) for each in (onward.start, *onward.same)}
+        # Beyond a feed, it is known of each message whether it was passed on.
+        made_by_feeds = {
+            made(each)
+            for each in self.passages.values()
+            for made in (names.delivered, names.quarantined)
+        }
+        return found | (
+            {Named(each.namespace, each.name) for each in onward.datasets} - made_by_feeds
+        )
+
     def _made_of(self, sources: Collection[Named]) -> Chosen:
         sent = [digest for digest, each in self.passages.items() if names.sent(each) in sources]
-        own = [
-            d for d, each in self.passages.items() if self._caller.may_see(each.sender.organization)
-        ]
         digests = among(self._session, ExchangeSource.dataset, [each.digest for each in sources])
         naming = col(Exchange.id).in_(select(ExchangeSource.message_id).where(digests))
-        return or_(self._of(sent), self._of(own) & naming)
+        return or_(self._of(sent), self._sent & naming)
 
     def _judged_by(self, name: str, version: int | None) -> Chosen:
         """A feed's rules are known by their version, and other parties' by their fingerprint."""
@@ -126,9 +152,3 @@ class Choice:
             for owner, number in self._session.exec(query).all()
             if self._caller.may_see(owner) and version in (None, number)
         }
-
-
-def _start_of(text: str) -> datetime:
-    with suppress(ValueError):
-        return datetime.combine(date.fromisoformat(text.strip()), time.min, UTC)
-    return moment_of(text)

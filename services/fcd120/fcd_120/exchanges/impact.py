@@ -1,6 +1,6 @@
 """Who received data from a message, a source or a version of rules, and where it went on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
@@ -10,36 +10,44 @@ from fcd.errors import FcdError
 from fcd.storage.bulk import among
 from fcd_120.exchanges import names
 from fcd_120.exchanges.choice import Choice, Chosen, Question
-from fcd_120.exchanges.names import Named
 from fcd_120.exchanges.receipts import Deliveries, Receipt, receipts_of
 from fcd_120.exchanges.tables import Exchange, ExchangeSource
+from fcd_120.lineage.names import node_id
+from fcd_120.lineage.queries.edges import When
+from fcd_120.lineage.queries.models import Reached
+from fcd_120.lineage.queries.nodes import describe
+from fcd_120.lineage.queries.traces import trace
 
-
-class Reached(BaseModel):
-    namespace: str
-    name: str
+_MOST_NODES = 5000
 
 
 class Impact(BaseModel):
     receipts: list[Receipt]
     datasets: list[Reached] = []
-    """What was delivered, and all that the graph has downstream of it."""
+    """What was delivered, at depth 0, and all that has been made of it since."""
     jobs: list[Reached] = []
+    is_complete: bool = True
+    """False if the graph downstream was too large to list."""
 
 
 def impact(session: Session, caller: Caller, question: Question, deliveries: Deliveries) -> Impact:
     if not question.model_dump(exclude_none=True).keys() - {"since", "until", "namespace"}:
         raise FcdError("name a message, a feed, a sender, a data set or rules")
     choice = Choice(session, caller)
-    sources = [Named(question.namespace or "", question.dataset or "")]
     receipts = [
         receipt
-        for hops, chosen in enumerate(_generations(session, choice, choice.of(question, sources)))
+        for hops, chosen in enumerate(_generations(session, choice, choice.of(question)))
         for receipt in receipts_of(session, caller, choice.passages, chosen, deliveries, hops)
     ]
-    feeds = {receipt.feed for receipt in receipts}
-    delivered = {names.delivered(each) for each in choice.passages.values() if each.feed in feeds}
-    return Impact(receipts=receipts, datasets=[Reached(**d._asdict()) for d in sorted(delivered)])
+    found = Impact(receipts=receipts)
+    for node, when in _deliveries(caller, choice, receipts).items():
+        if start := describe(session, [node]).get(node):
+            onward = trace(session, caller, node, "down", when, limit=_MOST_NODES)
+            found.datasets += [Reached(**dict(start), depth=0), *onward.same, *onward.datasets]
+            found.jobs += onward.jobs
+            found.is_complete &= onward.is_complete
+    found.datasets, found.jobs = _nearest_first(found.datasets), _nearest_first(found.jobs)
+    return found
 
 
 def _generations(session: Session, choice: Choice, asked: Chosen) -> Iterator[Chosen]:
@@ -52,3 +60,24 @@ def _generations(session: Session, choice: Choice, asked: Chosen) -> Iterator[Ch
         if not (ids := session.exec(made.where(col(ExchangeSource.origin).in_(theirs))).all()):
             return
         parents = among(session, Exchange.id, ids)
+
+
+def _deliveries(caller: Caller, choice: Choice, receipts: Iterable[Receipt]) -> dict[str, When]:
+    """The nodes that got records, each with the time since. Every organization has its own."""
+    latest_first = sorted(receipts, key=lambda each: each.first_at, reverse=True)
+    since = {receipt.feed: receipt.first_at for receipt in latest_first if receipt.records}
+    return {
+        node_id(end.organization, "dataset", *names.delivered(passage)): When(
+            since=since[passage.feed]
+        )
+        for passage in choice.passages.values()
+        for end in (passage.sender, passage.receiver)
+        if passage.feed in since and caller.may_see(end.organization)
+    }
+
+
+def _nearest_first(nodes: Iterable[Reached]) -> list[Reached]:
+    found: dict[str, Reached] = {}
+    for node in sorted(nodes, key=lambda n: (n.depth, n.namespace, n.name, n.organization)):
+        found.setdefault(node.id, node)
+    return list(found.values())

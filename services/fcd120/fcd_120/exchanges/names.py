@@ -4,18 +4,12 @@ import hashlib
 import json
 import uuid
 from typing import NamedTuple
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from fcd.bus.completed import Passage
 
-_DATABASES = {
-    "postgresql": ("postgres", 5432),
-    "postgres": ("postgres", 5432),
-    "mysql": ("mysql", 3306),
-    "mariadb": ("mysql", 3306),
-    "mssql": ("mssql", 1433),
-    "oracle": ("oracle", 1521),
-}
+STAGES = ("encode", "completeness", "accuracy", "decode", "stamp")
+
 _BUCKETS = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs"}
 _HDFS_PORT = 8020
 _LONGEST = 1000
@@ -53,10 +47,22 @@ def run_id(message_id: str, stage: int = 0) -> str:
     return str(uuid.UUID(int=int(message_id, 16) ^ stage))
 
 
+def message_ids_of(run: str) -> list[str]:
+    """Those of which this could be the run, or a stage's."""
+    try:
+        number = uuid.UUID(run).int
+    except ValueError:
+        return []
+    return [f"{number ^ stage:032x}" for stage in range(len(STAGES) + 1)]
+
+
 def dataset_at(location: str) -> Named | None:
     """By OpenLineage's naming conventions. None for a text that is no path, file or table."""
-    if not location.isprintable() or len(location) > _LONGEST:
-        return None
+    named = _named_at(location) if location.isprintable() and len(location) <= _LONGEST else None
+    return named if named and "".join(named).isprintable() else None
+
+
+def _named_at(location: str) -> Named | None:
     if location.startswith("/"):
         return Named("file", location)
     try:
@@ -66,7 +72,7 @@ def dataset_at(location: str) -> Named | None:
         return None
     host = f"[{host}]" if ":" in host else host
     scheme, path = url.scheme.partition("+")[0], unquote(url.path)
-    if "://" not in location or not path.strip("/") or not path.isprintable():
+    if "://" not in location or not path.strip("/"):
         return None
     if scheme == "file":
         return Named("file" if host in ("", "localhost") else f"file://{host}", path)
@@ -74,8 +80,19 @@ def dataset_at(location: str) -> Named | None:
         return Named(f"hdfs://{host}:{port or _HDFS_PORT}", path)
     if scheme in _BUCKETS:
         return Named(f"{_BUCKETS[scheme]}://{host}", path.lstrip("/"))
-    table = unquote(url.fragment) or parse_qs(url.query).get("table", [""])[0]
-    if table and scheme in _DATABASES:
-        scheme, usual_port = _DATABASES[scheme]
-        return Named(f"{scheme}://{host}:{port or usual_port}", f"{path.strip('/')}.{table}")
-    return None
+    return _table_at(location) if url.fragment else None
+
+
+def _table_at(location: str) -> Named | None:
+    # These load SQLAlchemy and sqlglot, which a check of a file does not need.
+    from fcd.databases import TableAddress
+    from fcd_120.sql_views.naming import Naming
+
+    if (address := TableAddress.parse(location)) is None:
+        return None
+    naming, (schema, _, table) = Naming.of(address.database), address.table.rpartition(".")
+    return Named(naming.namespace, naming.name(table, schema))
+
+
+def is_file(dataset: Named) -> bool:
+    return dataset.namespace.partition(":")[0] in ("file", "hdfs", *_BUCKETS)

@@ -1,5 +1,66 @@
-"""The routes."""
+"""Impact, exchanges and expectations."""
 
-from fastapi import APIRouter
+from typing import Annotated, Any
 
-ROUTERS: tuple[APIRouter, ...] = ()
+from fastapi import APIRouter, Depends, Request
+
+from fcd.storage.pages import Page
+from fcd.web import Db, Pages, Steward, Viewer
+from fcd_120.exchanges import listing
+from fcd_120.exchanges.choice import Question
+from fcd_120.exchanges.expectations import declared
+from fcd_120.exchanges.impact import Impact, impact
+from fcd_120.exchanges.receipts import Deliveries
+
+router = APIRouter(prefix="/lineage", tags=["lineage"])
+ROUTERS = (router,)
+
+
+def _deliveries(request: Request) -> Deliveries:
+    """The application's function, which first has the manager tell of all that has ended."""
+    deliveries: Deliveries = request.app.state.deliveries()
+    return deliveries
+
+
+Delivered = Annotated[Deliveries, Depends(_deliveries)]
+Asked = Annotated[Question, Depends()]
+
+
+@router.get("/impact")
+def show_impact(caller: Viewer, question: Asked, db: Db, deliveries: Delivered) -> Impact:
+    """Who received data from a message, a feed, a sender, a data set or a version of rules."""
+    with db.read() as session:
+        return impact(session, caller, question, deliveries)
+
+
+@router.get("/exchanges")
+def list_exchanges(
+    caller: Viewer, question: Asked, db: Db, deliveries: Delivered, paging: Pages
+) -> Page[listing.ExchangeView]:
+    """The messages that have ended, the newest first."""
+    with db.read() as session:
+        return listing.list_exchanges(session, caller, question, deliveries, paging)
+
+
+@router.get("/exchanges/{message_id}/events")
+def show_exchange_events(
+    caller: Viewer, message_id: str, db: Db, _deliveries: Delivered
+) -> list[dict[str, Any]]:
+    """One message as OpenLineage events."""
+    with db.read() as session:
+        return listing.events_of_message(session, caller, message_id)
+
+
+@router.get("/expectations")
+def list_expectations(caller: Viewer, db: Db, paging: Pages) -> Page[declared.ExpectationView]:
+    """The jobs that have a schedule or are muted. All others are held to their history."""
+    with db.read() as session:
+        return declared.list_expectations(session, caller, paging)
+
+
+@router.put("/expectations/{node_id}")
+def set_expectation(
+    node_id: str, wish: declared.Expecting, caller: Steward, db: Db
+) -> declared.ExpectationView:
+    with db.write() as session:
+        return declared.expect(session, caller, node_id, wish)

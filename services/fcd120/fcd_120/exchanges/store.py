@@ -14,9 +14,9 @@ from fcd.access import Caller
 from fcd.bus.completed import Completed, Passage
 from fcd.storage.bulk import among, insert_all
 from fcd.storage.database import insert_if_absent
-from fcd_120.exchanges import names
+from fcd_120.exchanges import marks, names
 from fcd_120.exchanges.names import Named
-from fcd_120.exchanges.tables import Exchange, ExchangeDay, ExchangeSource, Mark, StoredPassage
+from fcd_120.exchanges.tables import Exchange, ExchangeDay, ExchangeSource, StoredPassage
 
 _parsed = lru_cache(256)(Passage.from_json)
 
@@ -25,30 +25,24 @@ class Told(NamedTuple):
     """An exchange, with the data sets that it was made of."""
 
     message: Completed
-    sources: Sequence[Named] = ()
-    number: int = 0
+    sources: Sequence[Named]
+    number: int
 
 
-def locked_mark(session: Session, name: str) -> Mark:
-    insert_if_absent(session, Mark(name=name))
-    return session.get_one(Mark, name, with_for_update=True)
-
-
-def store(session: Session, batch: Sequence[Completed]) -> list[Told]:
-    """Returns those that were absent."""
-    mark = locked_mark(session, "exchanges")
+def store(session: Session, batch: Sequence[Completed]) -> None:
+    """The consumer of the manager's queue. It stores those that are absent."""
+    mark = marks.locked(session, marks.STORED)
     ids = [message.id for message in batch]
     known = set(session.exec(select(Exchange.id).where(among(session, Exchange.id, ids))))
     new = dict(enumerate((each for each in batch if each.id not in known), mark.position + 1))
     if not new:
-        return []
+        return
     mark.position += len(new)
     for passage in {message.passage for message in new.values()}:
         insert_if_absent(session, _stored(passage))
     insert_all(session, Exchange, [_row(number, each) for number, each in new.items()], {})
     _add_to_days(session, new.values())
-    sources = _store_sources(session, list(new.values()))
-    return [Told(each, sources.get(each.id, ()), number) for number, each in new.items()]
+    _store_sources(session, [each for each in new.values() if each.locations or each.origins])
 
 
 def passages_of(session: Session, caller: Caller, *conditions: Any) -> dict[str, Passage]:
@@ -58,6 +52,12 @@ def passages_of(session: Session, caller: Caller, *conditions: Any) -> dict[str,
         ends = StoredPassage.sender_organization, StoredPassage.receiver_organization
         query = query.where(or_(*(col(end) == own for end in ends)))
     return {digest: _parsed(document) for digest, document in session.exec(query)}
+
+
+def after(session: Session, number: int, limit: int) -> list[Told]:
+    """No exchange can appear later with a number before the last one returned."""
+    following = select(Exchange).where(Exchange.number > number).order_by(col(Exchange.number))
+    return read_back(session, session.exec(following.limit(limit)).all())
 
 
 def read_back(session: Session, rows: Sequence[Exchange]) -> list[Told]:
@@ -126,26 +126,22 @@ def _add_to_days(session: Session, messages: Iterable[Completed]) -> None:
         session.add(day)
 
 
-def _store_sources(session: Session, messages: Sequence[Completed]) -> dict[str, list[Named]]:
+def _store_sources(session: Session, messages: Sequence[Completed]) -> None:
     earlier = _passages_by_message(session, {id for each in messages for id in each.origins})
-    rows, sources = [], {}
+    rows = []
     for message in messages:
-        if not (message.locations or message.origins):
-            continue
         found: dict[Named, str | None] = dict.fromkeys(
             filter(None, map(names.dataset_at, message.locations))
         )
         for origin in earlier.keys() & message.origins:
             if dataset := _link(earlier[origin], message.passage):
                 found[dataset] = origin
-        sources[message.id] = sorted(found)
         rows += [
             {"message_id": message.id, "dataset": each.digest, **each._asdict(), "origin": origin}
             for each, origin in found.items()
         ]
     if rows:
         insert_all(session, ExchangeSource, rows, {})
-    return sources
 
 
 def _passages_by_message(session: Session, ids: set[str]) -> dict[str, Passage]:

@@ -1,11 +1,13 @@
 """The tables of exchanges, of their sums, and of the way out to other backends."""
 
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
-from sqlmodel import Field, Index, SQLModel
+from sqlmodel import Field, Index, Session, SQLModel
 
-from fcd.storage.columns import LongText, Moment, Name, column
+from fcd.storage.audit import Subject
+from fcd.storage.columns import Document, LongText, Moment, Name, column, created
 
 
 def _count() -> int:
@@ -83,3 +85,65 @@ class Mark(SQLModel, table=True):
 
     name: str = column(Name(32), primary_key=True)
     position: int = _count()
+
+
+class Backend(SQLModel, table=True):
+    """How far one backend has got. Its outbox is all that lies beyond these two numbers."""
+
+    __tablename__ = "lineage_backends"
+
+    name: str = column(Name(100), primary_key=True)
+    exchange: int = _count()
+    """The number of the last exchange that it has."""
+    position: int = _count()
+    """In the log, of the last event that was forwarded or passed over."""
+    holder: str = column(Name(32), default="")
+    """The process that is sending, until `due_at`."""
+    due_at: datetime = created()
+    failures: int = 0
+    last_error: str | None = column(LongText(), default=None)
+
+
+class SetAside(SQLModel, table=True):
+    """An event that a backend would not take."""
+
+    __tablename__ = "lineage_set_aside"
+
+    backend: str = column(Name(100), primary_key=True)
+    digest: str = column(Name(32), primary_key=True)
+    event: dict[str, Any] = column(Document())
+    is_forwarded: bool
+    at: datetime = created()
+    attempts: int = 0
+    due_at: datetime | None = column(Moment(), default=None, index=True)
+    """Null if it is not tried again until someone asks."""
+    error: str = column(LongText())
+
+
+class Expectation(SQLModel, table=True):
+    """What stewards have said of a job."""
+
+    __tablename__ = "lineage_expectations"
+
+    job: str = column(Name(32), primary_key=True)
+    """Its id in the graph."""
+    organization: str = column(Name(100), index=True)
+    label: str = column(Name(200))
+    schedule: str | None = column(Name(16), default=None)
+    """Without one, its history tells."""
+    is_muted: bool = False
+
+    def audited_as(self, _session: Session) -> Subject:
+        return Subject("expectation", self.label, self.organization)
+
+
+class NextRun(SQLModel, table=True):
+    """A job is late if no run has begun by `due_at`."""
+
+    __tablename__ = "lineage_next_runs"
+
+    job: str = column(Name(32), primary_key=True)
+    since: datetime = column(Moment())
+    due_at: datetime = column(Moment(), index=True)
+    expected: str = column(Name(100))
+    """In words."""

@@ -84,7 +84,10 @@ class DropFolders:
             message = sent_before(session, sender, [client_id]).get(client_id)
         if message is None:
             source = self._source_of(taken.file)
-            submission = Submission(source, feed.destination, client_id, feed.name)
+            location = str(Path(feed.drop_folder or "") / source.name)
+            submission = Submission(
+                source, feed.destination, client_id, feed.name, location=location
+            )
             if intake.submit(context, sender, submission).records is None:
                 taken.hand_back(DONE)  # it has declined a request
         elif message.state == MessageState.FAILED:

@@ -14,6 +14,7 @@ from fcd.storage.columns import microseconds, now
 from fcd.storage.database import changed
 from fcd.storage.purging import purge
 from fcd_manager.audit_log import ERASED, erase_details, erase_mentions, record_subject
+from fcd_manager.completed import hand_over
 from fcd_manager.context import Context
 from fcd_manager.history import ledger, revisions, stock
 from fcd_manager.history.former_keys import all_key_terms
@@ -69,10 +70,12 @@ def erase(context: Context, caller: Caller, feed_name: str, key: str) -> Erasure
     for each, traces in zip(feeds, found, strict=True):
         if each is feed or traces.keys:
             _take_out_when_ended(context, caller, each, traces, started, erasure)
+    in_lineage = _out_of_lineage(context, feeds, found[0].telling_key)
     erasure.remains = [
         *purge(context.database, _HOLDING_VALUES),
         *_in_kafka(context, feed),
         *(["the files and answers in the feed's drop folder"] if feed.drop_folder else []),
+        *in_lineage,
         "backups, other feeds, and other texts that people wrote",
         "the provider's and the receiver's own copies",
     ]
@@ -180,6 +183,16 @@ def _leave_tombstones(
             at = microseconds(now())
             session.merge(Tombstone(feed=feed.name, token=token, at=at, author=caller.title))
     return entries
+
+
+def _out_of_lineage(context: Context, feeds: Sequence[Feed], key: str | None) -> list[str]:
+    """The log of events is never changed, and other backends are out of reach."""
+    hand_over(context)
+    with context.database.write() as session:
+        masked = [context.lineage.mask_sources(session, feed.name, key) for feed in feeds if key]
+    places = "the lineage log and graph, and OpenLineage backends"
+    named = "a source file was named after it, or " if any(masked) else ""
+    return [f"{places}, where {named}other systems' events tell of it"]
 
 
 def _in_kafka(context: Context, feed: Feed) -> list[str]:

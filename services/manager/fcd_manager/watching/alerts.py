@@ -10,18 +10,17 @@ from fcd.access import Caller
 from fcd.storage.columns import now
 from fcd.storage.database import Database, changed, insert_if_absent
 from fcd.storage.pages import Page, Paging
-from fcd.values.durations import duration_of
+from fcd.values.durations import GRACE, duration_of
 from fcd_manager.feeds import find_feed, visible_feeds
 from fcd_manager.tables import Feed, StoredMessage
 from fcd_manager.watching.tables import Alert, Post, Webhook
-
-_GRACE = 1.1
-"""A nightly file does not come at the same minute each night."""
 
 _log = logging.getLogger("fcd.alerts")
 
 
 class AlertKind(StrEnum):
+    """Those of feeds. FCD.120 has its own for jobs."""
+
     SILENT = "silent"
     REJECTED = "rejected"
     LEVEL = "level"
@@ -84,7 +83,7 @@ def _newly_silent(session: Session, feed: Feed) -> datetime | None:
     newest = sent.order_by(col(StoredMessage.id).desc()).limit(1)
     times = [session.exec(newest.filter_by(is_expired=each)).first() for each in (False, True)]
     since = max(filter(None, [*times, feed.scheduled_at]), default=now())
-    if now() - since <= duration_of(feed.schedule or "") * _GRACE:
+    if now() - since <= duration_of(feed.schedule or "") * GRACE:
         return None
     known = select(Alert.id).filter_by(feed=feed.name, kind=AlertKind.SILENT.value)
     return None if session.exec(known.filter_by(about=since.isoformat())).first() else since

@@ -1,0 +1,85 @@
+"""Wires the manager's queue, alerts and applications to FCD.120's work in the background."""
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING
+
+from sqlmodel import Session, select
+
+from fcd.storage.database import Database, insert_if_absent
+from fcd_120.exchanges import entering
+from fcd_120.exchanges.expectations.jobs import Breach
+from fcd_120.exchanges.expectations.watch import watch
+from fcd_120.exchanges.outbox.configuration import may_be_configured
+from fcd_120.exchanges.outbox.sending import Sender
+from fcd_120.exchanges.receipts import Deliveries
+from fcd_app.settings import Settings
+from fcd_manager.completed import DELIVERIES, hand_over
+from fcd_manager.context import Context
+from fcd_manager.tables import Application
+from fcd_manager.watching.tables import Alert
+
+if TYPE_CHECKING:
+    from fcd_manager.chores import Chore
+
+SECONDS_OF_A_COMMAND = 2
+"""After a burst, a command enters only that much of the past. The graph is current all the same."""
+
+
+def catch_up(manager: Context, seconds: float = math.inf) -> None:
+    """One round of all but the sending: exchanges enter the graph, and jobs raise their alerts."""
+    hand_over(manager)
+    entering.enter(manager.database, seconds)
+    _watch_jobs(manager)
+
+
+def deliveries(manager: Context) -> Deliveries:
+    hand_over(manager)
+    entering.enter(manager.database, 0)
+    return DELIVERIES
+
+
+def senders_of(settings: Settings, database: Database) -> dict[str, Sender]:
+    """By the name of each configured backend."""
+    if not may_be_configured():
+        return {}
+    from fcd_120.exchanges.outbox.transports import configured_outlets
+
+    return {
+        outlet.name: Sender(database, outlet, forwards=settings.lineage_forward)
+        for outlet in configured_outlets()
+    }
+
+
+def chores_of(settings: Settings, manager: Context) -> dict[str, "Chore"]:
+    senders = senders_of(settings, manager.database)
+    return {
+        "graph": (1, partial(entering.keep_up, manager.database)),
+        "expectations": (2, partial(_watch_jobs, manager)),
+        **{f"backend {name}": (1, sender.send) for name, sender in senders.items()},
+    }
+
+
+def open_topics(manager: Context, running: ExitStack) -> list[Callable[[], bool]]:
+    """On the mesh. Returns what tells whether their consumer is well."""
+    if manager.cluster is None:
+        return []
+    from fcd_120.exchanges.topics import consuming
+
+    def senders() -> dict[str, str]:
+        users = select(Application.name, Application.organization).filter_by(uses_kafka=True)
+        with manager.database.read() as session:
+            return dict(session.exec(users).all())
+
+    worker = running.enter_context(consuming(manager.database, manager.cluster, senders))
+    return [lambda: worker.is_alive() and not worker.is_stuck]
+
+
+def _watch_jobs(manager: Context) -> None:
+    watch(manager.database, manager.lineage.namespace, _raise_alert)
+
+
+def _raise_alert(session: Session, breach: Breach) -> None:
+    insert_if_absent(session, Alert(**breach._asdict()))

@@ -1,0 +1,74 @@
+"""Enters exchanges in the graph's log, for the organizations at both their ends.
+
+That costs some twenty times as much as storing their rows. So it follows at its own pace, and
+during a burst enters only the newest of each passage, which keeps the graph current. The log takes
+an event once and the graph depends on no order, so entering ahead or twice does no harm.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlmodel import col, func, select
+
+from fcd.storage.database import Database
+from fcd_120.exchanges import marks
+from fcd_120.exchanges.events.exchange import events_of
+from fcd_120.exchanges.events.spec import Json
+from fcd_120.exchanges.store import Told, after, read_back
+from fcd_120.exchanges.tables import Exchange
+from fcd_120.lineage.intake import record_events
+
+_AT_ONCE = 10
+"""With SQLite, messages wait for each of these transactions."""
+_BURST = 100
+_SECONDS_WHEN_QUIET, _SECONDS_BESIDE_TRAFFIC = 0.5, 0.1
+
+
+def keep_up(database: Database) -> None:
+    """A server's round, once a second. The busier it is, the less it does."""
+    with database.read() as session:
+        at = marks.positions(session)
+    arrived = at[marks.STORED] - at[marks.GLANCED]
+    seconds = _SECONDS_BESIDE_TRAFFIC if arrived else _SECONDS_WHEN_QUIET
+    enter(database, 0 if arrived > _BURST else seconds)
+
+
+def enter(database: Database, seconds: float) -> int:
+    """The oldest for that long, then the newest of each passage. Returns how many still wait."""
+    with database.read() as session:
+        at = marks.positions(session)
+    stored, entered, until = at[marks.STORED], at[marks.ENTERED], time.monotonic() + seconds
+    while entered < stored and time.monotonic() < until:
+        with database.read() as session:
+            entered = max(entered, marks.positions(session)[marks.ENTERED])  # another process's
+            batch = after(session, entered, _AT_ONCE)
+        if batch:
+            _enter(database, batch)
+            entered = batch[-1].number
+            marks.advance(database, marks.ENTERED, entered)
+    if at[marks.GLANCED] < stored:
+        _enter_newest(database, max(at[marks.GLANCED], entered))
+        marks.advance(database, marks.GLANCED, stored)
+    return max(stored - entered, 0)
+
+
+def _enter_newest(database: Database, since: int) -> None:
+    newest = select(func.max(Exchange.number)).where(Exchange.number > since)
+    each = newest.group_by(Exchange.passage).order_by(func.max(Exchange.number).desc())
+    with database.read() as session:
+        numbers = session.exec(each.limit(_BURST)).all()
+        rows = session.exec(select(Exchange).where(col(Exchange.number).in_(numbers))).all()
+        batch = read_back(session, rows)
+    for start in range(0, len(batch), _AT_ONCE):
+        _enter(database, batch[start : start + _AT_ONCE])
+
+
+def _enter(database: Database, batch: Sequence[Told]) -> None:
+    events: dict[str, list[Json]] = defaultdict(list)
+    for message, sources, _ in batch:
+        ends = message.passage.sender, message.passage.receiver
+        for organization in {end.organization for end in ends}:
+            events[organization] += events_of(message, sources, organization)
+    for organization, own in events.items():
+        record_events(database, organization, own)

@@ -1,0 +1,1 @@
+"""Exchanges and checks as OpenLineage events. It needs no database, and no client library."""

@@ -1,0 +1,68 @@
+"""The envelopes of OpenLineage 2-0-2: events, and the heads of their facets."""
+
+from datetime import datetime
+from typing import Any
+
+from fcd import __version__
+from fcd_120.exchanges.names import Named
+
+Json = dict[str, Any]
+
+PRODUCT = "pkg:pypi/fcd-firewall"
+PRODUCER = f"{PRODUCT}@{__version__}"
+
+_SPEC = "https://openlineage.io/spec"
+_CORE = f"{_SPEC}/2-0-2/OpenLineage.json#/$defs"
+_VERSIONS = {
+    "ColumnLineageDatasetFacet": "1-2-0",
+    "DataQualityAssertionsDatasetFacet": "1-1-0",
+    "DataQualityMetricsInputDatasetFacet": "1-0-3",
+    "ErrorMessageRunFacet": "1-0-1",
+    "JobTypeJobFacet": "2-0-4",
+    "OutputStatisticsOutputDatasetFacet": "1-0-2",
+    "ParentRunFacet": "1-2-0",
+    "ProcessingEngineRunFacet": "1-1-1",
+    "SchemaDatasetFacet": "1-2-0",
+    "TagsDatasetFacet": "1-0-0",
+}
+
+
+def facet(kind: str, **content: Any) -> Json:
+    """FCD's own facets are of the spec's plain kinds, such as `RunFacet`."""
+    version = _VERSIONS.get(kind)
+    schema = f"{_SPEC}/facets/{version}/{kind}.json#/$defs" if version else _CORE
+    return {"_producer": PRODUCER, "_schemaURL": f"{schema}/{kind}", **given(**content)}
+
+
+def given(**content: Any) -> Json:
+    """The schemas allow no null."""
+    return {name: value for name, value in content.items() if value is not None}
+
+
+def job(named: Named, kind: str) -> Json:
+    job_type = facet("JobTypeJobFacet", processingType="BATCH", integration="FCD", jobType=kind)
+    return {**named._asdict(), "facets": {"jobType": job_type}}
+
+
+def engine(name: str) -> Json:
+    return facet("ProcessingEngineRunFacet", name=f"FCD ({name})", version=__version__)
+
+
+def error(message: str) -> Json:
+    return facet("ErrorMessageRunFacet", message=message, programmingLanguage="Python")
+
+
+def parent(run_id: str, named: Named) -> Json:
+    return facet("ParentRunFacet", run={"runId": run_id}, job=named._asdict())
+
+
+def run_event(kind: str, at: datetime, run: Json, job: Json, **datasets: list[Json]) -> Json:
+    return {
+        "eventType": kind,
+        "eventTime": at.isoformat(),
+        "run": run,
+        "job": job,
+        **datasets,
+        "producer": PRODUCER,
+        "schemaURL": f"{_CORE}/RunEvent",
+    }

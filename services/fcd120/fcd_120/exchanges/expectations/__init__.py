@@ -1,0 +1,1 @@
+"""Holds other systems' jobs to their history: a failure, a late run or an odd row count."""

@@ -1,0 +1,85 @@
+"""What stewards say of a job, where its history would mislead."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlmodel import Session, delete, select
+
+from fcd.access import Caller, Right
+from fcd.errors import FcdError
+from fcd.storage.database import changed
+from fcd.storage.pages import Page, Paging
+from fcd.values.durations import duration_of
+from fcd_120.exchanges import marks
+from fcd_120.exchanges.expectations.jobs import WatchedJob
+from fcd_120.exchanges.tables import Expectation, NextRun
+from fcd_120.lineage.queries.nodes import get_node
+from fcd_120.lineage.tables import NodeRow
+
+
+class Expecting(BaseModel):
+    """With neither, the job is held to its history again."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    schedule: str | None = Field(default=None, description="A length of time, such as `1d`.")
+    is_muted: bool = Field(default=False, description="It raises no alert at all.")
+
+
+class ExpectationView(BaseModel):
+    job: str
+    """Its id in the graph."""
+    namespace: str
+    name: str
+    schedule: str | None
+    is_muted: bool
+    due_at: datetime | None
+    """It is late if no run has begun by then."""
+
+
+def expect(session: Session, caller: Caller, node: str, wish: Expecting) -> ExpectationView:
+    caller.require(Right.STEWARD)
+    job = get_node(session, caller, node)
+    if job.kind != "job":
+        raise FcdError(f"'{job.name}' is no job")
+    row = Expectation(job=job.id, organization=job.organization, label=job.name[:200])
+    row.schedule, row.is_muted = _checked(wish.schedule), wish.is_muted
+    marks.locked(session, marks.WATCHED)
+    if row.schedule or row.is_muted:
+        session.merge(row)
+    elif earlier := session.get(Expectation, job.id):
+        session.delete(earlier)
+    changed(session, delete(NextRun).filter_by(job=job.id))
+    if not row.is_muted and (due := WatchedJob(session, job, row).next_run()):
+        session.add(due)
+    return _view(session, row)
+
+
+def list_expectations(session: Session, caller: Caller, paging: Paging) -> Page[ExpectationView]:
+    query = select(Expectation)
+    if caller.organization:
+        query = query.filter_by(organization=caller.organization)
+    return paging.of(
+        session, query, [Expectation.label, Expectation.job], lambda r: _view(session, r)
+    )
+
+
+def _checked(schedule: str | None) -> str | None:
+    if schedule is None:
+        return None
+    try:
+        if len(schedule) <= 16 and 0 < duration_of(schedule).total_seconds() < 10**9:
+            return schedule
+    except (ValueError, OverflowError):
+        pass
+    raise FcdError(f"a schedule is a length of time such as 6h or 1d, not '{schedule[:40]}'")
+
+
+def _view(session: Session, row: Expectation) -> ExpectationView:
+    job, due = session.get(NodeRow, row.job), session.get(NextRun, row.job)
+    return ExpectationView(
+        **row.model_dump(include={"job", "schedule", "is_muted"}),
+        namespace=job.namespace if job else "",
+        name=job.name if job else row.label,
+        due_at=due.due_at if due else None,
+    )

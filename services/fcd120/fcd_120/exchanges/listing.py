@@ -1,0 +1,84 @@
+"""Exchanges one by one."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+from sqlmodel import Session, select
+
+from fcd.access import Caller
+from fcd.storage.bulk import among
+from fcd.storage.pages import Page, Paging
+from fcd_120.exchanges.choice import Choice, Question
+from fcd_120.exchanges.events.exchange import events_of
+from fcd_120.exchanges.events.spec import Json
+from fcd_120.exchanges.names import run_id
+from fcd_120.exchanges.receipts import Deliveries
+from fcd_120.exchanges.store import Told, read_back
+from fcd_120.exchanges.tables import Exchange
+
+
+class Source(BaseModel):
+    namespace: str
+    name: str
+
+
+class ExchangeView(BaseModel):
+    message: str
+    run_id: str
+    feed: str
+    sender: str
+    receiver: str
+    is_release: bool
+    accepted_at: datetime
+    finished_at: datetime
+    state: str
+    """`failed`; or the delivery's `waiting`, `acknowledged` or `rejected`."""
+    records: int
+    """Delivered."""
+    rule_set: str | None
+    rule_version: int | None
+    sources: list[Source]
+    """Empty for a caller who is not of the sender's organization."""
+
+
+def list_exchanges(
+    session: Session, caller: Caller, question: Question, deliveries: Deliveries, paging: Paging
+) -> Page[ExchangeView]:
+    """The newest first."""
+    query = select(Exchange).where(Choice(session, caller).of(question))
+    page = paging.of(session, query, [Exchange.id], lambda row: row, descending=True)
+    theirs = among(session, deliveries.c.id, [row.id for row in page.items])
+    found = session.connection().execute(sa.select(deliveries).where(theirs))
+    states = {row.id: row.state for row in found}
+    views = [_view(caller, each, states) for each in read_back(session, page.items)]
+    return Page(items=views, next=page.next)
+
+
+def events_of_message(session: Session, caller: Caller, message_id: str) -> list[Json]:
+    chosen = Choice(session, caller).of(Question(message=message_id))
+    ((message, sources, _),) = read_back(
+        session, session.exec(select(Exchange).where(chosen)).all()
+    )
+    return events_of(message, sources, caller.organization)
+
+
+def _view(caller: Caller, told: Told, states: dict[str, str]) -> ExchangeView:
+    message, passage = told.message, told.message.passage
+    records, passed, *_ = message.counts
+    sources = told.sources if caller.may_see(passage.sender.organization) else ()
+    return ExchangeView(
+        message=message.id,
+        run_id=run_id(message.id),
+        feed=passage.feed,
+        sender=passage.sender.application,
+        receiver=passage.receiver.application,
+        is_release=passage.is_release,
+        accepted_at=message.accepted_at,
+        finished_at=message.finished_at,
+        state=states.get(message.id, "failed"),
+        records=passed if passage.withhold or message.is_failed else records,
+        rule_set=passage.rule_set,
+        rule_version=passage.rule_version,
+        sources=[Source(**each._asdict()) for each in sources],
+    )

@@ -1,0 +1,34 @@
+"""How far each kind of background work has come."""
+
+from collections import Counter
+
+from sqlmodel import Session, select
+
+from fcd.storage.database import Database, insert_if_absent
+from fcd_120.exchanges.tables import Mark
+
+STORED = "stored"
+"""The number of the last exchange."""
+ENTERED = "entered"
+"""Every exchange up to this number is in the graph's log."""
+GLANCED = "glanced"
+"""Up to this number, the newest of each passage is."""
+WATCHED = "watched"
+"""The position in the log up to which runs have been held against expectations."""
+
+
+def positions(session: Session) -> Counter[str]:
+    return Counter(dict(session.exec(select(Mark.name, Mark.position)).all()))
+
+
+def locked(session: Session, name: str) -> Mark:
+    mark = session.get(Mark, name, with_for_update=True)
+    if mark is None:
+        insert_if_absent(session, Mark(name=name))
+    return mark or session.get_one(Mark, name, with_for_update=True)
+
+
+def advance(database: Database, name: str, position: int) -> None:
+    with database.write(durable=False) as session:
+        mark = locked(session, name)
+        mark.position = max(mark.position, position)

@@ -1,0 +1,143 @@
+"""Sends one backend what it lacks, at least once and in order. One process at a time does."""
+
+import hashlib
+import logging
+import secrets
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from pydantic_core import to_json
+from sqlmodel import col, or_, select, update
+
+from fcd.storage.columns import now
+from fcd.storage.database import Database, changed, insert_if_absent
+from fcd_120.exchanges.events.spec import Json
+from fcd_120.exchanges.outbox.failures import Fault, NotTakenError
+from fcd_120.exchanges.outbox.waiting import Parcel, has_work, next_parcels
+from fcd_120.exchanges.tables import Backend, SetAside
+
+if TYPE_CHECKING:
+    from fcd_120.exchanges.outbox.transports import Outlet
+
+_LEASE = timedelta(minutes=2)
+_LONGEST_PAUSE_SECONDS = 60
+_SECONDS_BETWEEN_ATTEMPTS = (5, 30, 300, 1800, 7200, 18_000, 36_000, 36_000)
+_RETRIES_AT_ONCE = 20
+_MOST_DOUBTS = 10
+"""After so many failures in a row that might be the events', the backend is given a pause."""
+
+_log = logging.getLogger("fcd.lineage")
+
+
+class Sender:
+    def __init__(self, database: Database, outlet: "Outlet", *, forwards: bool) -> None:
+        self._database, self._outlet, self._forwards = database, outlet, forwards
+        self._name, self._holder = outlet.name, secrets.token_hex(16)
+        self._doubts = 0
+
+    def send(self, seconds: float = 2, *, at_once: bool = False) -> bool:
+        """For about that long. True if it has sent some. `at_once` ends a pause after a failure."""
+        if (backend := self._take_turn(at_once=at_once)) is None:
+            return False
+        failure, until, self._doubts = None, time.monotonic() + seconds, 0
+        try:
+            for parcel in self._parcels(backend):
+                for event in parcel.events:
+                    self._send(event, is_forwarded=parcel.column == "position")
+                setattr(backend, parcel.column, parcel.reaches)
+                if self._doubts >= _MOST_DOUBTS:
+                    raise NotTakenError(Fault.BACKEND, "it fails on one event after another")
+                if time.monotonic() > until:
+                    break
+            self._try_again(until)
+        except NotTakenError as error:
+            failure = error
+        finally:
+            self._end_turn(backend, failure)
+        return failure is None
+
+    def _take_turn(self, *, at_once: bool) -> Backend | None:
+        with self._database.read() as session:
+            known = session.get(Backend, self._name)
+            if known and not has_work(session, known, forwards=self._forwards):
+                return None
+            if known and known.due_at > now() and not at_once:
+                return None
+        is_due = col(Backend.due_at) <= now()
+        is_free = or_(is_due, col(Backend.holder) == "") if at_once else is_due
+        own = update(Backend).filter_by(name=self._name).where(is_free)
+        with self._database.write(durable=False) as session:
+            if known is None:
+                insert_if_absent(session, Backend(name=self._name, due_at=now() - _LEASE))
+            if changed(session, own.values(holder=self._holder, due_at=now() + _LEASE)):
+                return session.get_one(Backend, self._name)
+        return None
+
+    def _end_turn(self, backend: Backend, failure: NotTakenError | None) -> None:
+        failures = backend.failures + 1 if failure else 0
+        pause = min(2 ** min(failures, 10) - 1, _LONGEST_PAUSE_SECONDS)
+        own = update(Backend).filter_by(name=self._name, holder=self._holder)
+        ended = own.values(
+            **backend.model_dump(include={"exchange", "position"}),
+            holder="",
+            due_at=now() + timedelta(seconds=pause),
+            failures=failures,
+            last_error=failure and str(failure),
+        )
+        with self._database.write(durable=False) as session:
+            changed(session, ended)
+        if failure:
+            facts = {"backend": self._name, "cause": str(failure)}
+            _log.warning("a lineage backend failed; trying again", extra=facts)
+
+    def _parcels(self, backend: Backend) -> Iterator[Parcel]:
+        while True:
+            with self._database.read() as session:
+                parcels = next_parcels(session, backend, forwards=self._forwards)
+            if not parcels:
+                return
+            yield from parcels
+
+    def _send(self, event: Json, *, is_forwarded: bool) -> None:
+        try:
+            self._outlet.send(event, is_forwarded=is_forwarded)
+        except NotTakenError as error:
+            if error.fault is Fault.BACKEND:
+                raise
+            digest = hashlib.sha256(to_json(event)).hexdigest()[:32]
+            aside = SetAside(
+                backend=self._name, digest=digest, event=event, is_forwarded=is_forwarded, error=""
+            )
+            self._put_off(aside, error)
+            self._doubts += error.fault is Fault.EITHER
+        else:
+            self._doubts = 0
+
+    def _try_again(self, until: float) -> None:
+        due = select(SetAside).filter_by(backend=self._name).where(col(SetAside.due_at) <= now())
+        with self._database.read() as session:
+            waiting = session.exec(due.order_by(col(SetAside.at)).limit(_RETRIES_AT_ONCE)).all()
+        for aside in waiting:
+            try:
+                self._outlet.send(aside.event, is_forwarded=aside.is_forwarded)
+            except NotTakenError as error:
+                if error.fault is Fault.BACKEND:
+                    raise
+                self._put_off(aside, error)
+            else:
+                with self._database.write(durable=False) as session:
+                    session.delete(aside)
+            if time.monotonic() > until:
+                return
+
+    def _put_off(self, aside: SetAside, error: NotTakenError) -> None:
+        waits = _SECONDS_BETWEEN_ATTEMPTS[aside.attempts :] if error.fault is Fault.EITHER else ()
+        aside.due_at = now() + timedelta(seconds=waits[0]) if waits else None
+        aside.attempts, aside.error = aside.attempts + 1, str(error)
+        with self._database.write(durable=False) as session:
+            session.merge(aside)
+        _log.warning(
+            "a lineage event is set aside", extra={"backend": self._name, "id": aside.digest}
+        )

@@ -1,0 +1,135 @@
+"""The backends that openlineage-python's configuration names, each made to own up to a failure."""
+
+import os
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+from openlineage.client import OpenLineageClient, event_v2
+from openlineage.client.facet_v2 import parent_run
+from openlineage.client.transport import KafkaTransport, get_default_factory
+from openlineage.client.transport.noop import NoopConfig, NoopTransport
+
+from fcd.errors import FcdError, Place
+from fcd_120.exchanges.events.spec import Json
+from fcd_120.exchanges.outbox.configuration import is_disabled
+from fcd_120.exchanges.outbox.failures import NotTakenError, failure_of
+
+_CONFIGURATION = Place("the OpenLineage configuration")
+_KAFKA_MILLISECONDS = 10_000
+
+
+class Outlet:
+    """One backend."""
+
+    def __init__(self, name: str, config: Json) -> None:
+        self.name = name
+        self._transport = transport = get_default_factory().create(_confirming(config))
+        self._client = OpenLineageClient(transport=transport)
+        if isinstance(transport, KafkaTransport):
+            transport.producer = _ConfirmingProducer(transport.producer)  # type: ignore[assignment]
+
+    @property
+    def is_disabled(self) -> bool:
+        return isinstance(self._transport, NoopTransport)
+
+    def send(self, event: Json, *, is_forwarded: bool = False) -> None:
+        """FCD's own events get the client's filters, tags and facets. Others' go as they came."""
+        try:
+            if not is_forwarded:
+                self._client.emit(_typed(event))
+            elif self._transport.kind == "transform" and "run" in event:
+                self._transport.emit(_typed(event))  # a transformer works on the client's classes
+            else:
+                self._transport.emit(event)  # type: ignore[arg-type]
+        except Exception as error:
+            raise failure_of(error) from error
+
+    def close(self) -> None:
+        self._client.close(_KAFKA_MILLISECONDS / 1000)
+
+
+def configured_outlets() -> list[Outlet]:
+    if is_disabled():
+        return []
+    named = os.environ.get("OPENLINEAGE_CONFIG")
+    if named and not os.access(named, os.R_OK):  # the client would pass over it in silence
+        raise FcdError(f"OPENLINEAGE_CONFIG names '{named}', which cannot be read")
+    try:
+        config = OpenLineageClient(transport=NoopTransport(NoopConfig())).config.transport or {}
+        if "type" not in config:  # the client has put OPENLINEAGE_URL there, if it is set
+            config = config.get("transports", {}).get("default_http", config)
+        if config and "type" not in config:
+            raise FcdError("its transport has no 'type'", _CONFIGURATION)
+        if named and not config:
+            raise FcdError("it is no YAML, or names no 'transport'", Place(named))
+        outlets = [Outlet(*each) for each in _parts(config.get("name"), config)] if config else []
+    except FcdError:
+        raise
+    except Exception as error:  # the client raises every kind
+        raise FcdError(f"it cannot be used: {error}", _CONFIGURATION) from error
+    if len({outlet.name for outlet in outlets}) < len(outlets):
+        raise FcdError("two transports have one name; give each its own", _CONFIGURATION)
+    return [outlet for outlet in outlets if not outlet.is_disabled]
+
+
+def _parts(name: str | None, config: Json) -> Iterator[tuple[str, Json]]:
+    """A composite counts an event as sent once any part has it, so each part goes by itself."""
+    if config["type"] != "composite" or not config.get("continue_on_success", True):
+        yield str(name or config["type"])[:100], config
+    elif isinstance(parts := config["transports"], dict):
+        for own_name, part in parts.items():
+            yield from _parts(own_name, part) if part else ()
+    else:
+        for number, part in enumerate(parts, start=1):
+            yield from _parts(part.get("name") or f"{part['type']}-{number}", part)
+
+
+def _confirming(config: Json) -> Json:
+    """The outbox does the waiting and the retrying, so it must hear of each failure at once."""
+    config = deepcopy(config)
+    if config["type"] in ("http", "async_http"):
+        config["type"] = "http"
+        config.setdefault("retry", {"total": 1, "backoff_factor": 0, "status_forcelist": []})
+        config["retry"].setdefault("respect_retry_after_header", False)
+    elif isinstance(options := config.get("config"), dict) and "topic" in config:
+        if not options.keys() & {"message.timeout.ms", "delivery.timeout.ms"}:
+            options["message.timeout.ms"] = _KAFKA_MILLISECONDS
+    elif config["type"] == "transform" and "transport" in config:
+        config["transport"] = _confirming(config["transport"])
+    return config
+
+
+class _ConfirmingProducer:
+    """The client's Kafka transport only logs a record that the broker has not taken."""
+
+    def __init__(self, producer: Any) -> None:
+        self._producer, self.flush = producer, producer.flush
+
+    def produce(self, **record: Any) -> None:
+        errors: list[Any] = []
+        record["on_delivery"] = lambda error, _message: errors.append(error)
+        self._producer.produce(**record)
+        self._producer.flush()
+        if errors[0] is not None:
+            raise NotTakenError.from_kafka(errors[0])
+
+
+def _typed(event: Json) -> event_v2.RunEvent:
+    """The client's classes. Of the facets, it looks only into the parent."""
+    facets, job = dict(event["run"].get("facets") or {}), event["job"]
+    if (parent := facets.get("parent")) and "root" not in parent:
+        facets["parent"] = parent_run.ParentRunFacet(
+            run=parent_run.Run(runId=parent["run"]["runId"]),
+            job=parent_run.Job(namespace=parent["job"]["namespace"], name=parent["job"]["name"]),
+            producer=parent.get("_producer", ""),
+        )
+    return event_v2.RunEvent(
+        eventType=event_v2.RunState(event.get("eventType") or "OTHER"),
+        eventTime=event["eventTime"],
+        producer=event.get("producer", ""),
+        run=event_v2.Run(runId=event["run"]["runId"], facets=facets),
+        job=event_v2.Job(job["namespace"], job["name"], facets=dict(job.get("facets") or {})),
+        inputs=[event_v2.InputDataset(**each) for each in event.get("inputs") or ()],
+        outputs=[event_v2.OutputDataset(**each) for each in event.get("outputs") or ()],
+    )

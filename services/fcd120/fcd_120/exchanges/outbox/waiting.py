@@ -1,0 +1,129 @@
+"""What a backend still lacks: exchanges, events to forward, and those that are set aside."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel
+from sqlmodel import Session, col, delete, func, select, update
+
+from fcd.errors import NotFoundError, suggest
+from fcd.storage.bulk import among
+from fcd.storage.columns import now
+from fcd.storage.database import changed
+from fcd.storage.pages import Page, Paging
+from fcd_120.exchanges import marks, store
+from fcd_120.exchanges.events.exchange import events_of
+from fcd_120.exchanges.events.spec import PRODUCT, Json
+from fcd_120.exchanges.names import message_ids_of
+from fcd_120.exchanges.tables import Backend, Exchange, SetAside
+from fcd_120.lineage import log
+
+_EXCHANGES_AT_ONCE, _EVENTS_AT_ONCE = 5, 60
+
+
+class Parcel(NamedTuple):
+    """Once its events are dealt with, the backend's `column` reaches that number."""
+
+    column: Literal["exchange", "position"]
+    reaches: int
+    events: Sequence[Json]
+
+
+class BackendView(BaseModel):
+    name: str
+    exchanges_waiting: int
+    log_waiting: int | None
+    """Events of the log that forwarding has yet to look at; null without forwarding."""
+    set_aside: int
+    last_error: str | None
+
+
+class SetAsideView(BaseModel):
+    backend: str
+    at: datetime
+    attempts: int
+    due_at: datetime | None
+    error: str
+    event: dict[str, Any]
+
+
+def has_work(session: Session, backend: Backend, *, forwards: bool) -> bool:
+    due = select(SetAside.digest).filter_by(backend=backend.name)
+    return (
+        marks.positions(session)[marks.STORED] > backend.exchange
+        or (forwards and log.last_position(session) > backend.position)
+        or session.exec(due.where(col(SetAside.due_at) <= now()).limit(1)).first() is not None
+    )
+
+
+def next_parcels(session: Session, backend: Backend, *, forwards: bool) -> list[Parcel]:
+    """Some of each kind, so that neither starves the other."""
+    parcels = [
+        Parcel("exchange", number, events_of(message, sources, None))
+        for message, sources, number in store.after(session, backend.exchange, _EXCHANGES_AT_ONCE)
+    ]
+    if forwards:
+        logged = log.read_log(session, backend.position, _EVENTS_AT_ONCE)
+        events = {each.position: each.event for each in logged}
+        own = _own_positions(session, events)
+        parcels += [Parcel("position", at, [] if at in own else [events[at]]) for at in events]
+    return parcels
+
+
+def list_backends(session: Session, *, forwards: bool) -> list[BackendView]:
+    stored, logged = marks.positions(session)[marks.STORED], log.last_position(session)
+    counted = select(SetAside.backend, func.count()).group_by(SetAside.backend)
+    set_aside = dict(session.exec(counted).all())
+    return [
+        BackendView(
+            name=backend.name,
+            exchanges_waiting=stored - backend.exchange,
+            log_waiting=logged - backend.position if forwards else None,
+            set_aside=set_aside.get(backend.name, 0),
+            last_error=backend.last_error,
+        )
+        for backend in session.exec(select(Backend).order_by(Backend.name))
+    ]
+
+
+def list_set_aside(session: Session, paging: Paging) -> Page[SetAsideView]:
+    def view(row: SetAside) -> SetAsideView:
+        return SetAsideView.model_validate(row, from_attributes=True)
+
+    return paging.of(session, select(SetAside), [SetAside.backend, SetAside.digest], view)
+
+
+def retry_set_aside(session: Session, name: str) -> int:
+    theirs = update(SetAside).filter_by(backend=_find(session, name).name)
+    return changed(session, theirs.values(due_at=now()))
+
+
+def clear_set_aside(session: Session, name: str) -> int:
+    return changed(session, delete(SetAside).filter_by(backend=_find(session, name).name))
+
+
+def forget_backend(session: Session, name: str) -> None:
+    """If it is still configured, it gets everything again."""
+    clear_set_aside(session, name)
+    session.delete(_find(session, name))
+
+
+def _find(session: Session, name: str) -> Backend:
+    backend = session.get(Backend, name)
+    if backend is None:
+        known = session.exec(select(Backend.name))
+        raise NotFoundError(f"there is no backend '{name}'{suggest(name, known)}")
+    return backend
+
+
+def _own_positions(session: Session, events: dict[int, Json]) -> set[int]:
+    """The exchanges' events go out from their rows, and not again for each organization."""
+    candidates = {
+        position: message_ids_of(event["run"]["runId"])
+        for position, event in events.items()
+        if str(event.get("producer")).startswith(PRODUCT) and event.get("run")
+    }
+    ids = {each for own in candidates.values() for each in own}
+    known = set(session.exec(select(Exchange.id).where(among(session, Exchange.id, ids))))
+    return {position for position, own in candidates.items() if not known.isdisjoint(own)}
