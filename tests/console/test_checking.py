@@ -61,11 +61,8 @@ def test_the_workbook_holds_the_quarantined_records_as_text(console, route):
 def test_publishing_twice_sends_one_message_and_names_the_steward(console, route):
     (feed, receiver), steward = route, console.person()
     address = upload(steward, SUPPLIERS, rules=f"feed:{feed}").url.path
-    for _ in range(2):
-        steward.post(f"{address}/message", {"feed": feed})
-    assert len(receiver.http.get("/inbox").json()["items"]) <= 1
-    receiver.client.receive(30).ack()
-    assert receiver.client.receive(0) is None
+    shown = {steward.post(f"{address}/message", {"feed": feed}).url.path for _ in range(2)}
+    assert shown == {f"/console/messages/{receiver.client.receive(30).id}"}
     entries = console.server.listed("audit", "list", "--subject", feed, "--action", "feed.uploaded")
     assert {entry["actor"] for entry in entries} == {f"person:{steward.name}"}
 

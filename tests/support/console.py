@@ -125,7 +125,7 @@ class Console:
 
         def close():
             context.close()
-            assert errors == []
+            assert errors == [], errors
 
         page.on("console", note)
         page.on("pageerror", lambda error: errors.append(str(error)))
