@@ -42,7 +42,8 @@ class Desk:
         is_steward = caller.right >= Right.STEWARD
         self.reveals = reveal and is_steward
         self.is_closed = feed.is_retired or not feed.is_agreed
-        self.may_fix = is_steward and not self.is_closed
+        fixers = (feed.source_organization, feed.organization)
+        self.may_fix = is_steward and not self.is_closed and any(map(caller.may_see, fixers))
         self.may_rule = self.may_fix and caller.may_see(feed.organization)
         """To waive, discard and undo."""
 

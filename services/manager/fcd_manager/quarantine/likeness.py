@@ -4,7 +4,7 @@ import gettext
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from rapidfuzz import process
@@ -24,24 +24,31 @@ _CUSTOMARY = {
 _SEPARATORS = re.compile(r"[\s._,/?!*'\"()-]+")
 _SPELT_AT = re.compile(r" at | ?[(\[]at[)\]] ?")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_LEADING_ZEROS = re.compile(r"\x000+(?=[^\x00])")
 _NO_DIGITS = re.compile("[^0-9]")
 
 
 class Choices:
     """A list's values, each under every spelling by which people know it."""
 
-    def __init__(self, spellings: Iterable[tuple[str, str]]) -> None:
-        self._values: dict[str, list[str]] = defaultdict(list)
-        for spelling, value in spellings:
-            self._values[_folded(spelling)].append(value)
+    def __init__(self, values: Sequence[str], names: Sequence[tuple[str, str]]) -> None:
+        spellings = _folded([*values, *(name for name, _ in names)])
+        meant = [*values, *(value for _, value in names)]
+        self._values = dict(zip(spellings, meant, strict=True))
         self._spellings = list(self._values)
+        self._further: dict[str, set[str]] = defaultdict(set)
+        """Few spellings stand for several values, and a set for each would take long."""
+        for spelling, value in zip(spellings, meant, strict=True):
+            if self._values[spelling] != value:
+                self._further[spelling].add(value)
 
     def nearest(self, wrong: str) -> list[str]:
         """Nothing if none is near, or if too many are equally near."""
-        folded = _folded(wrong) if len(wrong) <= _LONGEST else ""
-        alike = [folded] if folded in self._values else self._mistyped(folded)
-        values = sorted({value for each in alike for value in self._values[each]})
-        return values if folded and len(values) <= MOST_OFFERED else []
+        (folded,) = _folded([wrong[:_LONGEST]])
+        values: set[str] = set()
+        for spelling in [folded] if folded in self._values else self._mistyped(folded):
+            values |= {self._values[spelling], *self._further.get(spelling, ())}
+        return sorted(values) if folded and len(values) <= MOST_OFFERED else []
 
     def _mistyped(self, folded: str) -> list[str]:
         """Another number is another thing, however few of its digits differ."""
@@ -82,8 +89,11 @@ def tidied(wrong: str) -> Iterator[str]:
         yield from (text, text.upper(), text.lower())
 
 
-def _folded(text: str) -> str:
-    """Without case, accents and separators, and without the zeros that a spreadsheet drops."""
-    if not (text.isascii() and text.isalnum()):
-        text = _SEPARATORS.sub("", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
-    return text.casefold().lstrip("0") or text
+def _folded(texts: Sequence[str]) -> list[str]:
+    """Without case, accents and separators, and without the zeros that a spreadsheet drops.
+
+    They are folded as one text, since a list may have 100,000.
+    """
+    whole = unicodedata.normalize("NFKD", "\0".join(text.replace("\0", "") for text in texts))
+    whole = _SEPARATORS.sub("", _ACCENTS.sub("", whole)).casefold()
+    return _LEADING_ZEROS.sub("\0", f"\0{whole}").split("\0")[1:]

@@ -108,7 +108,7 @@ class Suggester:
             name, lists = _list_name(source), source.side.party.rules.lists
             values = {**self._program.plan.built_in, **lists}[name].rows.to_series().to_list()
             spellings += other_names(name) if name in BUILT_IN else ()
-        return Choices([*zip(values, values, strict=True), *spellings])
+        return Choices(values, spellings)
 
     def _passing(self, column: Column, candidates: Sequence[_Candidate]) -> Iterator[_Candidate]:
         """Checks that compare records are left to the fix itself."""

@@ -1,0 +1,43 @@
+"""The console's dead letters, on a real broker."""
+
+from contextlib import ExitStack, closing
+
+from tests.support.console import MARKUP, Console
+from tests.support.programs import wait_until
+from tests.support.server import Server, unique
+from tests.support.topics import Topics
+
+PAGE = "/dead-letters/kafka"
+
+
+def test_stewards_retry_and_clear_only_their_own_dead_letters(broker, tmp_path):
+    mesh = {"kafka": broker.address, "kafka_prefix": unique("letters"), "kafka_partitions": 1}
+    with Server(tmp_path, **mesh) as server, ExitStack() as opened:
+        ours = Console(server, opened)
+        theirs, late = ours.other_organization(), unique("late")
+        own, foreign = (
+            opened.enter_context(closing(Topics(server, each.app().name)))
+            for each in (ours, theirs)
+        )
+        steward, stranger = ours.person(), theirs.person()
+
+        def ids_for(person):
+            return person.get(PAGE).html.xpath("//tbody/tr/th/text()")
+
+        own.send(b"name\nIbis\n", to=late, client_id="early")
+        own.send(b"junk", client_id=MARKUP)
+        foreign.send(b"junk", client_id="theirs")
+        wait_until(lambda: len(ids_for(steward) + ids_for(stranger)) == 3, "the dead letters")
+        assert (ids_for(steward), ids_for(stranger)) == ([MARKUP, "early"], ["theirs"])
+
+        junk, _, early, _ = steward.get(PAGE).html.xpath("//*[@name='letter']/@value")
+        assert stranger.post(PAGE, {"letter": early}).status == 404
+        assert ours.person("viewer").post(PAGE, {"letter": early}).status == 403
+        receiver = ours.app(name=late)
+        assert "back on its topic" in steward.post(PAGE, {"letter": early}).message
+        assert receiver.client.receive(30).passed["name"].to_list() == ["Ibis"]
+        assert steward.post(PAGE, {"letter": early}).status == 404
+        steward.post(PAGE, {"letter": junk, "clear": "yes"})
+        assert (ids_for(steward), ids_for(stranger)) == ([], ["theirs"])
+        actions = steward.get("/audit", action="dead-letter").texts("//tbody/tr/td[3]")
+        assert actions == ["dead-letter.cleared", "dead-letter.retried"]
