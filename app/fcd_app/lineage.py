@@ -56,7 +56,7 @@ def senders_of(settings: Settings, database: Database) -> dict[str, Sender]:
 def chores_of(settings: Settings, manager: Context) -> dict[str, "Chore"]:
     senders = senders_of(settings, manager.database)
     return {
-        "graph": (1, partial(entering.keep_up, manager.database)),
+        "graph": (2, partial(entering.keep_up, manager.database)),
         "expectations": (2, partial(_watch_jobs, manager)),
         **{f"backend {name}": (1, sender.send) for name, sender in senders.items()},
     }

@@ -42,8 +42,9 @@ def test_an_exchange_is_a_run_with_its_stages_its_columns_and_its_quality(suppli
         ("Firma.required", "Firma", False, "1"),
         ("UStId.pattern", "UStId", False, "1"),
     ]
-    rows = [o["outputFacets"]["outputStatistics"]["rowCount"] for o in (delivered, quarantined)]
-    assert rows == [3, 2]
+    assert delivered["outputFacets"]["outputStatistics"]["rowCount"] == 3
+    assert delivered["facets"]["dataQualityAssertions"]["assertions"][0]["actual"] == "2"
+    assert "outputFacets" not in quarantined
     facets = delivered["facets"]
     assert facets["fcd_concepts"]["fields"]["vat"] == {"concept": "S#VAT"}
     assert [tag["field"] for tag in facets["tags"]["tags"] if tag["key"] == "sensitive"] == ["vat"]
@@ -87,7 +88,15 @@ def test_another_organization_learns_only_of_what_it_gets_and_in_its_own_terms(s
     (end,) = ends(theirs)
     assert [each["name"] for each in end["outputs"]] == ["suppliers.delivered"]
     assert end["outputs"][0]["outputFacets"]["outputStatistics"]["rowCount"] == 1
-    for unknown in ("quarantined", "dataQuality", '"records"', "/srv", "Firma", *VALUES):
+    for unknown in (
+        "quarantined",
+        "inputFacets",
+        '"success": false',
+        '"records"',
+        "/srv",
+        "Firma",
+        *VALUES,
+    ):
         assert unknown not in json.dumps(theirs)
     assert "country" not in json.dumps(ours)
     assert suppliers.traced("suppliers.delivered", "up", "name", viewer_of("partner")) == {
@@ -153,9 +162,9 @@ def test_a_published_file_or_view_is_the_input(suppliers, tmp_path):
 
 def test_in_a_burst_the_newest_enters_at_once_and_the_others_follow(suppliers):
     suppliers.open()
-    messages = [suppliers.accept() for _ in range(30)]
+    messages = [suppliers.accept() for _ in range(12)]
     suppliers.settle()
-    assert entering.enter(suppliers.context.database, 0) == 30
+    assert entering.enter(suppliers.context.database, 0) == 12
     with suppliers.context.database.read() as session:
         (newest,) = ends(each.event for each in whole_log(session))
     assert newest["run"]["facets"]["fcd_exchange"]["message"] == messages[-1]
@@ -166,6 +175,6 @@ def test_in_a_burst_the_newest_enters_at_once_and_the_others_follow(suppliers):
 def test_erasure_owns_up_to_a_file_that_was_named_after_the_record(suppliers):
     suppliers.open().send(**read_from("/in/S1001.csv"))
     erased = suppliers.do("erase", "S1001", "--feed", "suppliers", "--yes", "--json").json
-    assert any("a source file was named after it" in place for place in erased["remains"])
+    assert any("the lineage log" in place for place in erased["remains"])
     (exchange,) = suppliers.do("lineage", "exchanges", "--json").json
     assert exchange["sources"] == [{"namespace": "file", "name": f"/in/{MASK}.csv"}]

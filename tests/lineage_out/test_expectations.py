@@ -8,8 +8,7 @@ from fcd_120.exchanges.expectations.judging import rhythm_of
 from fcd_app import lineage
 from fcd_manager.completion import fail
 from fcd_manager.watching.alerts import list_alerts
-from tests.lineage_out.suppliers import Suppliers, run_event, viewer_of
-from tests.support.cranked import firewall
+from tests.lineage_out.suppliers import run_event, viewer_of
 
 MART = ("db", "mart")
 DAY = 86_400 * 10**6
@@ -27,25 +26,21 @@ def kinds(suppliers):
     return sorted((alert.job, alert.kind) for alert in alerts if not alert.feed)
 
 
-def test_a_failure_a_delay_and_an_odd_count_raise_one_alert_each(
-    fcd, monkeypatch, database_url, clock
-):
-    with firewall(fcd, monkeypatch, database_url) as wall:
-        suppliers = Suppliers(wall)
-        suppliers.tell(*nightly("load", [1000, 1010, 990, 1005, 995, 1020]))
-        assert kinds(suppliers) == []
-        clock.advance(days=1)
-        suppliers.tell(*nightly("load", [400]), run_event("copy", "FAIL"))
-        assert kinds(suppliers) == [("copy", "job-failed"), ("load", "job-volume")]
-        for _ in range(2):
-            clock.advance(days=1, hours=2)
-            assert kinds(suppliers)[1:] == [("load", "job-late"), ("load", "job-volume")]
+def test_a_failure_a_delay_and_an_odd_count_raise_one_alert_each(suppliers, fcd, clock):
+    suppliers.tell(*nightly("load", [1000, 1010, 990, 1005, 995, 1020]))
+    assert kinds(suppliers) == []
+    clock.advance(days=1)
+    suppliers.tell(*nightly("load", [400]), run_event("copy", "FAIL"))
+    assert kinds(suppliers) == [("copy", "job-failed"), ("load", "job-volume")]
+    for _ in range(2):
+        clock.advance(days=1, hours=2)
+        assert kinds(suppliers)[1:] == [("load", "job-late"), ("load", "job-volume")]
 
-        late, *others = fcd("alerts", "--json").json
-        assert (late["feed"], late["namespace"], late["organization"]) == (None, "etl", "default")
-        assert late["text"].endswith("it usually runs every 24 hours")
-        assert "the job 'load' wrote 400 rows to 'mart'; about 1,002 are usual" in str(others)
-        assert suppliers.ask(list_alerts, None, Paging(), caller=viewer_of("other")).items == []
+    late, *others = fcd("alerts", "--json").json
+    assert (late["feed"], late["namespace"], late["organization"]) == (None, "etl", "default")
+    assert late["text"].endswith("it usually runs every 24 hours")
+    assert "the job 'load' wrote 400 rows to 'mart'; about 1,002 are usual" in str(others)
+    assert suppliers.ask(list_alerts, None, Paging(), caller=viewer_of("other")).items == []
 
 
 def test_old_history_and_fcds_own_runs_raise_nothing(suppliers):
@@ -54,6 +49,12 @@ def test_old_history_and_fcds_own_runs_raise_nothing(suppliers):
     suppliers.tell(*(run_event("copy", "FAIL", now() - long_ago * n) for n in range(1, 9)))
     fail(suppliers.context, suppliers.open().accept(), "it broke")
     assert kinds(suppliers) == []
+
+
+def test_what_was_news_when_it_came_is_still_raised_days_later(suppliers, clock):
+    suppliers.tell(*nightly("load", [100] * 6), run_event("copy", "FAIL"))
+    clock.advance(days=3)
+    assert kinds(suppliers) == [("copy", "job-failed"), ("load", "job-late")]
 
 
 def test_a_job_that_keeps_failing_raises_one_alert_until_it_has_recovered(suppliers, clock):

@@ -44,6 +44,8 @@ def test_topics_in_and_transports_out(broker, tmp_path):
             assert [each["application"] for each in impact["receipts"]] == ["etl"]
             # What went out by Kafka has come back in by the topic of another organization.
             wait_until(lambda: echo.http.get("/alerts").json()["items"], "the echo")
-            reasons = [each["reason"] for each in server.listed("dead-letters", "list")]
+            reasons = [
+                each["reason"] for each in server.listed("dead-letters", "list", "--app", "etl")
+            ]
             assert reasons[0].startswith("the record is no JSON")
             assert reasons[1:] == ["event 2: eventTime is missing"]

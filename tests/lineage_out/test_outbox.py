@@ -25,6 +25,7 @@ def messages(events):
 
 
 def test_a_dead_backend_loses_nothing_and_holds_up_no_other(suppliers, fcd):
+    no_broker = {"bootstrap.servers": f"127.0.0.1:{free_port()}", "message.timeout.ms": 50}
     with Backend() as steady, Backend() as shaky:
         transports = {
             "steady": {
@@ -34,6 +35,7 @@ def test_a_dead_backend_loses_nothing_and_holds_up_no_other(suppliers, fcd):
             },
             "shaky": {"type": "async_http", "url": shaky.url},
             "gone": {"type": "http", "url": f"http://127.0.0.1:{free_port()}"},
+            "queue": {"type": "kafka", "topic": "events", "config": no_broker},
         }
         configuration = {
             "transport": {"type": "composite", "transports": transports},
@@ -45,7 +47,7 @@ def test_a_dead_backend_loses_nothing_and_holds_up_no_other(suppliers, fcd):
         status, backends = send(suppliers)
         assert (status, backends["shaky"]["last_error"]) == (1, "it answered 503")
         waiting = {name: each["exchanges_waiting"] for name, each in backends.items()}
-        assert waiting == {"gone": 2, "shaky": 2, "steady": 0}
+        assert waiting == {"gone": 2, "queue": 2, "shaky": 2, "steady": 0}
 
         shaky.status_for = lambda _event: 200
         send(suppliers)

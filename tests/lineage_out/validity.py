@@ -67,7 +67,8 @@ def _built(kind, given):
 def _instance(kind, given):
     if "_schemaURL" in given:
         declared = _class_of(given["_schemaURL"])
-        assert issubclass(declared, kind)
+        # The spec puts assertions among the input facets; producers and backends, in both places.
+        assert issubclass(declared, kind) or "Assertions" in declared.__name__
         if declared is kind:  # a facet of FCD's own
             return kind(producer=given["_producer"])
         kind = declared

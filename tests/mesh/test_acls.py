@@ -88,7 +88,9 @@ def test_a_record_is_from_whose_topic_it_is_in_whatever_it_claims(secured, serve
     assert [result.headers["fcd-source-application"]] == result.find("m:head/@origin") == ["erp"]
 
 
-@pytest.mark.parametrize("topic", ["fcd.in.erp2", "fcd.out.erp2", "fcd.out.erp", *INTERNAL])
+@pytest.mark.parametrize(
+    "topic", ["fcd.in.erp2", "fcd.out.erp2", "fcd.out.erp", "fcd.lineage.erp2", *INTERNAL]
+)
 def test_it_cannot_write_as_another_or_as_a_service(secured, server, topic):
     assert error_of_writing(secured, "erp", topic) == REFUSED
 
@@ -144,7 +146,12 @@ def test_printing_grants_nothing_and_removing_takes_all_away(secured, server):
     admin.command("app", "add", "crm")
     acls = ["app", "acls", "crm", "--principal", "User:erp"]
     printed = [(each["operation"], each["name"]) for each in admin.listed(*acls)]
-    assert printed == [("write", "fcd.in.crm"), ("read", "fcd.out.crm"), ("read", "fcd.out.crm:")]
+    assert printed == [
+        ("write", "fcd.in.crm"),
+        ("read", "fcd.out.crm"),
+        ("write", "fcd.lineage.crm"),
+        ("read", "fcd.out.crm:"),
+    ]
     assert error_of_writing(secured, "erp", "fcd.in.crm") == REFUSED
     for option, expected in (("--set", None), ("--remove", REFUSED)):
         admin.command(*acls, option)

@@ -21,7 +21,8 @@ class Emitter:
     """Made before the check, so that a wrong configuration is refused before any work."""
 
     def __init__(self, location: str, job: str | None) -> None:
-        logging.getLogger("urllib3").addHandler(logging.NullHandler())
+        console = logging.getLogger("openlineage.client.transport.console")  # it only logs
+        console.handlers, console.level = [logging.StreamHandler()], logging.INFO
         self._outlets, self._started_at = configured_outlets(), datetime.now(UTC)
         if not (self._outlets or is_disabled()):
             raise FcdError(HOW_TO_CONFIGURE)

@@ -38,7 +38,8 @@ def _show(application: str | None, own_id: str | None, as_json: bool, **action: 
     cluster = required_cluster(load_settings())
 
     def wanted(letter: DeadLetter) -> bool:
-        is_theirs = application is None or letter.topic == cluster.inbound(application)
+        topics = (own(application or "") for own in (cluster.inbound, cluster.lineage))
+        is_theirs = application is None or letter.topic in topics
         return is_theirs and own_id in (None, letter.id)
 
     letters = dead_letters(cluster, wanted=wanted, **action)

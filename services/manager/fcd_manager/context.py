@@ -1,7 +1,7 @@
 """What the manager's parts share."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -44,8 +44,8 @@ class Lineage:
     namespace: str
     """Of this installation's jobs and data sets, in OpenLineage."""
     record: Callable[[Session, Sequence[Completed]], None]
-    mask_sources: Callable[[Session, str, str], int]
-    """Given a feed and a key, it takes the key out of file names, and says out of how many."""
+    mask_sources: Callable[[Session, Collection[str], Callable[[str], str]], None]
+    """Renames the source files of some messages."""
 
 
 @dataclass

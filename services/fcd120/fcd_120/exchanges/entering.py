@@ -1,6 +1,6 @@
 """Enters exchanges in the graph's log, for the organizations at both their ends.
 
-That costs some twenty times as much as storing their rows. So it follows at its own pace, and
+That costs some thirty times as much as storing their rows. So it follows at its own pace, and
 during a burst enters only the newest of each passage, which keeps the graph current. The log takes
 an event once and the graph depends on no order, so entering ahead or twice does no harm.
 """
@@ -21,12 +21,14 @@ from fcd_120.lineage.intake import record_events
 
 _AT_ONCE = 10
 """With SQLite, messages wait for each of these transactions."""
-_BURST = 100
-_SECONDS_WHEN_QUIET, _SECONDS_BESIDE_TRAFFIC = 0.5, 0.1
+_BURST = 40
+"""More in a round than its time would be enough for."""
+_MOST_AHEAD = 100
+_SECONDS_WHEN_QUIET, _SECONDS_BESIDE_TRAFFIC = 1, 0.2
 
 
 def keep_up(database: Database) -> None:
-    """A server's round, once a second. The busier it is, the less it does."""
+    """A server's round, every two seconds. The busier it is, the less it does."""
     with database.read() as session:
         at = marks.positions(session)
     arrived = at[marks.STORED] - at[marks.GLANCED]
@@ -57,7 +59,7 @@ def _enter_newest(database: Database, since: int) -> None:
     newest = select(func.max(Exchange.number)).where(Exchange.number > since)
     each = newest.group_by(Exchange.passage).order_by(func.max(Exchange.number).desc())
     with database.read() as session:
-        numbers = session.exec(each.limit(_BURST)).all()
+        numbers = session.exec(each.limit(_MOST_AHEAD)).all()
         rows = session.exec(select(Exchange).where(col(Exchange.number).in_(numbers))).all()
         batch = read_back(session, rows)
     for start in range(0, len(batch), _AT_ONCE):

@@ -1,26 +1,20 @@
 """Lineage holds no value of a record. But a file may have been named after one."""
 
-from sqlmodel import Session, col, select
+from collections.abc import Callable, Collection
 
-from fcd.scoring.findings import MASK
-from fcd_120.exchanges.names import Named
-from fcd_120.exchanges.tables import Exchange, ExchangeSource, StoredPassage
+from sqlmodel import Session, select
+
+from fcd.storage.bulk import among
+from fcd_120.exchanges.names import Named, is_file
+from fcd_120.exchanges.tables import ExchangeSource
 
 
-def mask_sources(session: Session, feed: str, key: str) -> int:
-    """Takes the key out of the names of a feed's source files. Returns how many held it."""
-    passages = select(StoredPassage.digest).filter_by(feed=feed)
-    messages = select(Exchange.id).where(col(Exchange.passage).in_(passages))
-    theirs = select(ExchangeSource).where(col(ExchangeSource.message_id).in_(messages))
-    naming = theirs.filter_by(origin=None).where(
-        col(ExchangeSource.name).contains(key, autoescape=True)
-    )
-    found = [source for source in session.exec(naming).all() if key in source.name]
-    for source in found:
-        masked = Named(source.namespace, source.name.replace(key, MASK))
-        session.delete(source)
-        session.merge(
-            ExchangeSource(message_id=source.message_id, dataset=masked.digest, **masked._asdict())
-        )
-        session.flush()
-    return len(found)
+def mask_sources(session: Session, messages: Collection[str], masked: Callable[[str], str]) -> None:
+    """Renames these messages' source files, for all events that are yet to be made."""
+    theirs = select(ExchangeSource).where(among(session, ExchangeSource.message_id, messages))
+    for source in session.exec(theirs).all():
+        renamed = Named(source.namespace, masked(source.name))
+        if is_file(renamed) and renamed.name != source.name:
+            session.delete(source)
+            own = {"message_id": source.message_id, "dataset": renamed.digest}
+            session.merge(ExchangeSource(**own, **renamed._asdict()))

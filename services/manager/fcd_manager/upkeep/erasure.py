@@ -70,12 +70,12 @@ def erase(context: Context, caller: Caller, feed_name: str, key: str) -> Erasure
     for each, traces in zip(feeds, found, strict=True):
         if each is feed or traces.keys:
             _take_out_when_ended(context, caller, each, traces, started, erasure)
-    in_lineage = _out_of_lineage(context, feeds, found[0].telling_key)
+            _mask_sources(context, traces)
     erasure.remains = [
         *purge(context.database, _HOLDING_VALUES),
         *_in_kafka(context, feed),
         *(["the files and answers in the feed's drop folder"] if feed.drop_folder else []),
-        *in_lineage,
+        "the lineage log and its backends, if a file's path or another system's event holds them",
         "backups, other feeds, and other texts that people wrote",
         "the provider's and the receiver's own copies",
     ]
@@ -185,14 +185,10 @@ def _leave_tombstones(
     return entries
 
 
-def _out_of_lineage(context: Context, feeds: Sequence[Feed], key: str | None) -> list[str]:
-    """The log of events is never changed, and other backends are out of reach."""
-    hand_over(context)
+def _mask_sources(context: Context, traces: Traces) -> None:
+    hand_over(context)  # another process may have read the names before they were masked
     with context.database.write() as session:
-        masked = [context.lineage.mask_sources(session, feed.name, key) for feed in feeds if key]
-    places = "the lineage log and graph, and OpenLineage backends"
-    named = "a source file was named after it, or " if any(masked) else ""
-    return [f"{places}, where {named}other systems' events tell of it"]
+        context.lineage.mask_sources(session, traces.numbers.keys(), traces.masked)
 
 
 def _in_kafka(context: Context, feed: Feed) -> list[str]:

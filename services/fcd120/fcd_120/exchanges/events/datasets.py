@@ -23,18 +23,17 @@ class Columns:
         fields = {self._sent(field): field for field in self.form.fields if field.was_sent}
         return {**named._asdict(), "facets": _facets_of(fields, is_described=is_described)}
 
-    def written(self, named: Named, source: Named, rows: int) -> Json:
+    def written(self, named: Named, source: Named, rows: int | None) -> Json:
         fields = {self._delivered(field): field for field in self.form.fields}
         facets = _facets_of(fields, is_described=True)
         made_of = {name: list(self._inputs(field, source)) for name, field in fields.items()}
         if lineage := {name: {"inputFields": each} for name, each in made_of.items() if each}:
             facets["columnLineage"] = facet("ColumnLineageDatasetFacet", fields=lineage)
-        statistics = facet("OutputStatisticsOutputDatasetFacet", rowCount=rows)
-        return {
-            **named._asdict(),
-            "facets": facets,
-            "outputFacets": {"outputStatistics": statistics},
-        }
+        dataset = {**named._asdict(), "facets": facets}
+        if rows is not None:
+            statistics = facet("OutputStatisticsOutputDatasetFacet", rowCount=rows)
+            dataset["outputFacets"] = {"outputStatistics": statistics}
+        return dataset
 
     def quality(self, counts: Mapping[str, int], broken: Sequence[str]) -> Json:
         """The input's facets. They hold only counts: a minimum would be some record's value."""
@@ -89,6 +88,20 @@ class Columns:
 
     def _delivered(self, field: FormField) -> str:
         return field.sent_as if self.terms == "sender" else field.delivered_as
+
+
+def verdicts(rows: int, quarantined: int) -> Json:
+    """The facets on the quality of what is delivered."""
+    all_passed = {"assertion": "passed", "name": "records.passed", "success": not quarantined}
+    all_passed |= {"severity": "error", "expected": "0", "actual": str(quarantined)}
+    return {
+        "dataQualityMetrics": facet(
+            "DataQualityMetricsDatasetFacet", rowCount=rows, columnMetrics={}
+        ),
+        "dataQualityAssertions": facet(
+            "DataQualityAssertionsDatasetFacet", assertions=[all_passed]
+        ),
+    }
 
 
 def _facets_of(fields: Mapping[str, FormField], *, is_described: bool) -> Json:

@@ -7,7 +7,7 @@ from fcd.bus.completed import Completed
 from fcd.bus.envelope import MEASURE130
 from fcd_120.exchanges import names
 from fcd_120.exchanges.events import spec
-from fcd_120.exchanges.events.datasets import Columns, Terms
+from fcd_120.exchanges.events.datasets import Columns, Terms, verdicts
 from fcd_120.exchanges.events.runs import Run
 from fcd_120.exchanges.events.spec import Json
 from fcd_120.exchanges.names import STAGES, Named
@@ -76,10 +76,14 @@ class _Telling:
         columns = Columns(passage.form, self.terms)
         rows = passed if passage.withhold else records
         outputs = [columns.written(names.delivered(passage), read, rows)]
+        if not passage.is_release:
+            outputs[0]["facets"] |= verdicts(rows, rows - passed)
         if (passage.form.checks or passed < records) and not (self._hides or passage.is_release):
             # Stewards see a case in the terms in which it was sent.
             as_sent = Columns(passage.form, "receiver" if self.terms == "receiver" else "sender")
-            outputs.append(as_sent.written(names.quarantined(passage), read, records - passed))
+            # A record that is delivered too is counted there, so that a run's rows add up.
+            held_back = records - passed if passage.withhold else None
+            outputs.append(as_sent.written(names.quarantined(passage), read, held_back))
         return outputs
 
     def _facts(self) -> Json:

@@ -16,6 +16,7 @@ _CORE = f"{_SPEC}/2-0-2/OpenLineage.json#/$defs"
 _VERSIONS = {
     "ColumnLineageDatasetFacet": "1-2-0",
     "DataQualityAssertionsDatasetFacet": "1-1-0",
+    "DataQualityMetricsDatasetFacet": "1-0-0",
     "DataQualityMetricsInputDatasetFacet": "1-0-3",
     "ErrorMessageRunFacet": "1-0-1",
     "JobTypeJobFacet": "2-0-4",

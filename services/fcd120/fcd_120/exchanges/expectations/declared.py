@@ -7,6 +7,7 @@ from sqlmodel import Session, delete, select
 
 from fcd.access import Caller, Right
 from fcd.errors import FcdError
+from fcd.storage.columns import now
 from fcd.storage.database import changed
 from fcd.storage.pages import Page, Paging
 from fcd.values.durations import duration_of
@@ -50,7 +51,7 @@ def expect(session: Session, caller: Caller, node: str, wish: Expecting) -> Expe
     elif earlier := session.get(Expectation, job.id):
         session.delete(earlier)
     changed(session, delete(NextRun).filter_by(job=job.id))
-    if not row.is_muted and (due := WatchedJob(session, job, row).next_run()):
+    if not row.is_muted and (due := WatchedJob(session, job, row).next_run(now())):
         session.add(due)
     return _view(session, row)
 

@@ -8,7 +8,7 @@ from sqlmodel import Session, col, select
 
 from fcd.errors import count_of
 from fcd.report.wording import visible
-from fcd.storage.columns import microseconds, moment_at, now
+from fcd.storage.columns import microseconds, moment_at
 from fcd.values.durations import GRACE, duration_of
 from fcd_120.exchanges.expectations.judging import HISTORY, departs, in_words, rhythm_of
 from fcd_120.exchanges.tables import Expectation, NextRun
@@ -16,7 +16,7 @@ from fcd_120.lineage.names import id_of
 from fcd_120.lineage.tables import NodeRow, RunRow
 
 _NEWS = timedelta(days=1)
-"""What ended longer ago is history, however lately it was told."""
+"""What had ended longer ago when it was told is history."""
 
 Kind = Literal["job-failed", "job-late", "job-volume"]
 
@@ -51,17 +51,17 @@ class WatchedJob:
         )
         self._runs = session.exec(self._newest.limit(HISTORY + 1)).all()
 
-    def breaches(self, told_of: Collection[int]) -> list[Breach]:
+    def breaches(self, told_of: Collection[int], told_at: datetime) -> list[Breach]:
         """Among these runs; of each kind only the newest, so that a backlog does not flood."""
-        since = microseconds(now() - _NEWS)
+        since = microseconds(told_at - _NEWS)
         news = [run for run in self._runs if run.id in told_of and (run.ended_at or 0) > since]
         failures = (self._failure(run) for run in news if run.state == "failed")
         volumes = (each for run in news if run.state == "completed" for each in self._volumes(run))
         return list(filter(None, [next(failures, None), next(volumes, None)]))
 
-    def next_run(self) -> NextRun | None:
-        """None if nothing is expected, or if by its history it has long since stopped."""
-        moment, schedule = now(), self._declared.schedule if self._declared else None
+    def next_run(self, moment: datetime) -> NextRun | None:
+        """None if nothing is expected, or if by its history it had stopped by that moment."""
+        schedule = self._declared.schedule if self._declared else None
         since = min(moment_at(self._runs[0].first_at), moment) if self._runs else moment
         if schedule:
             longest, expected = duration_of(schedule) * GRACE, f"the schedule is {schedule}"

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from datetime import datetime
 
 from sqlmodel import Session, col, delete, select
 
@@ -39,9 +40,9 @@ def _look_at(database: Database, own_namespace: str, alarm: Alarm, after: int, u
             own = declared.get(job.id)
             if own.is_muted if own else job.namespace == own_namespace:
                 continue
-            watched = WatchedJob(session, job, own)
-            breaches += watched.breaches(told_of[job.id])
-            due[job.id] = watched.next_run()
+            watched, told_at = WatchedJob(session, job, own), max(told_of[job.id].values())
+            breaches += watched.breaches(told_of[job.id], told_at)
+            due[job.id] = watched.next_run(told_at)
     with database.write(durable=False) as session:
         mark = marks.locked(session, marks.WATCHED)
         if mark.position >= until:
@@ -53,11 +54,13 @@ def _look_at(database: Database, own_namespace: str, alarm: Alarm, after: int, u
             alarm(session, breach)
 
 
-def _runs_by_job(session: Session, after: int, until: int) -> dict[str, set[int]]:
-    told_of = select(LogEntry.run).where(LogEntry.position > after, LogEntry.position <= until)
-    runs = defaultdict(set)
-    for job, run in session.exec(select(RunRow.job, RunRow.id).where(col(RunRow.id).in_(told_of))):
-        runs[job].add(run)
+def _runs_by_job(session: Session, after: int, until: int) -> dict[str, dict[int, datetime]]:
+    """Each run with the time at which FCD was last told of it."""
+    told = select(RunRow.job, RunRow.id, LogEntry.received_at).where(LogEntry.run == RunRow.id)
+    told = told.where(LogEntry.position > after, LogEntry.position <= until)
+    runs: dict[str, dict[int, datetime]] = defaultdict(dict)
+    for job, run, received_at in session.exec(told.order_by(col(LogEntry.position))):
+        runs[job][run] = received_at
     return runs
 
 
