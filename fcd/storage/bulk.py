@@ -2,9 +2,10 @@
 which takes it and its driver a fraction of the time. The others get a statement for each row.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,8 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 from sqlalchemy.dialects import postgresql
 from sqlmodel import Session, SQLModel
+
+from fcd.storage.columns import LongText, Name
 
 Row = Mapping[str, Any]
 
@@ -31,6 +34,30 @@ def among(session: Session, column: Any, values: Collection[str | int]) -> sa.Co
         given = sa.func.json_each(to_json(list(values)).decode()).table_valued("value")
         return plain.in_(sa.select(given.c.value))
     return plain.in_(list(values))
+
+
+class AmongNames:
+    """A query with `among` in it that is built only once, for loops in which building it would
+    take longer than running it. `build` is given the condition."""
+
+    def __init__(self, column: Any, build: Callable[[sa.ColumnElement[bool]], Any]) -> None:
+        plain = sa.type_coerce(column, sa.String)
+        array = sa.bindparam("names", type_=sa.ARRAY(sa.String))
+        unpacked = sa.func.json_each(sa.bindparam("names")).table_valued("value")
+        self._queries = {
+            "postgresql": build(plain == sa.any_(array)),
+            "sqlite": build(plain.in_(sa.select(unpacked.c.value))),
+        }
+        self._other = build(plain.in_(sa.bindparam("names", expanding=True)))
+
+    def rows(self, session: Session, names: Collection[str], parameters: Row) -> Sequence[Any]:
+        if not names:
+            return []
+        connection = session.connection()
+        kind = connection.dialect.name
+        given = to_json(list(names)).decode() if kind == "sqlite" else list(names)
+        query = self._queries.get(kind, self._other)
+        return connection.execute(query, {"names": given, **parameters}).all()
 
 
 def insert_frame(session: Session, model: type[SQLModel], rows: pl.DataFrame) -> None:
@@ -117,19 +144,42 @@ def insert_all(session: Session, model: type[SQLModel], rows: Sequence[Row], com
 
 
 def insert_absent(session: Session, model: type[SQLModel], rows: Sequence[Row]) -> None:
-    """As `insert_all`, but a row whose key is there already is left out."""
-    table = _table_of(model)
+    """The rows have every column. One whose key is there already is left out."""
+    table, connection = _table_of(model), session.connection()
+    if not rows:
+        return
     if _is_postgresql(session):
         statement = _insert_absent_from_json(table, tuple(rows[0]))
-        session.connection().execute(statement, {"rows": _as_json(session, table, rows)})
-        return
-    lead = "OR IGNORE" if session.get_bind().dialect.name == "sqlite" else "IGNORE"
-    session.connection().execute(table.insert().prefix_with(lead), rows)
+        connection.execute(statement, {"rows": _as_json(session, table, rows)})
+    elif connection.dialect.name == "sqlite":
+        quote, names = connection.dialect.identifier_preparer.quote, list(rows[0])
+        target = f"{quote(table.name)} ({', '.join(map(quote, names))})"
+        marks = ", ".join("?" * len(names))
+        text = f"INSERT INTO {target} VALUES ({marks}) ON CONFLICT DO NOTHING"
+        connection.exec_driver_sql(text, _for_the_driver(connection, table, names, rows))
+    else:
+        connection.execute(table.insert().prefix_with("IGNORE"), rows)
+
+
+def _for_the_driver(
+    connection: sa.Connection, table: sa.Table, names: Sequence[str], rows: Sequence[Row]
+) -> list[tuple[Any, ...]]:
+    """Column by column: SQLAlchemy's work on each row takes longer than SQLite's."""
+    columns, dialect = [], connection.dialect
+    for name in names:
+        values, kind = list(map(itemgetter(name), rows)), table.c[name].type
+        is_plain = isinstance(kind, Name | LongText) and "\0" not in "".join(filter(None, values))
+        convert = None if is_plain else kind.dialect_impl(dialect).bind_processor(dialect)
+        columns.append(map(convert, values) if convert else iter(values))
+    return list(zip(*columns, strict=True))
 
 
 def update_all(session: Session, model: type[SQLModel], rows: Sequence[Row], common: Row) -> None:
     """As `insert_all`, for rows that exist under their `id`."""
     table = _table_of(model)
+    if len(rows) >= _MANY_ROWS and not common and session.get_bind().dialect.name == "sqlite":
+        _update_in_sqlite(session.connection(), table, rows)
+        return
     if len(rows) < _MANY_ROWS or not _is_postgresql(session):
         by_id = table.update().where(table.c.id == sa.bindparam("known"))
         changes = [{**row, **common, "known": row["id"]} for row in rows]
@@ -139,6 +189,14 @@ def update_all(session: Session, model: type[SQLModel], rows: Sequence[Row], com
         return
     statement = _update_from_json(table, tuple(rows[0]))
     session.connection().execute(statement, {"rows": _as_json(session, table, rows), **common})
+
+
+def _update_in_sqlite(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
+    quote = connection.dialect.identifier_preparer.quote
+    names = [name for name in rows[0] if name != "id"]
+    changes = ", ".join(f"{quote(name)} = ?" for name in names)
+    values = _for_the_driver(connection, table, [*names, "id"], rows)
+    connection.exec_driver_sql(f"UPDATE {quote(table.name)} SET {changes} WHERE id = ?", values)
 
 
 @cache

@@ -20,6 +20,7 @@ SQLModel.metadata.naming_convention = {
 }
 
 _MYSQL = ("mysql", "mariadb")
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 _set_back = timedelta()
@@ -63,7 +64,7 @@ class Document(sa.TypeDecorator[Any]):
         return _long_text(dialect)
 
     def process_bind_param(self, value: Any, _dialect: sa.Dialect) -> str | None:
-        return None if value is None else json.dumps(value, separators=(",", ":"))
+        return None if value is None else _COMPACT.encode(value)
 
     def process_result_value(self, value: str | None, _dialect: sa.Dialect) -> Any:
         return None if value is None else json.loads(value)

@@ -34,8 +34,8 @@ def list_columns(
     as_json: AsJson = False,
 ) -> None:
     """List every column that carries a concept of the dictionary."""
-    caller = within(organization)
     with reading() as session:
+        caller = within(session, organization)
         identifier = _identifier(session, caller, concept, vocabulary)
         found = every(partial(columns_carrying, session, caller, identifier, When.of(at)))
         fields = ("namespace", "name", "column", "basis")
@@ -61,7 +61,7 @@ def assign(
         managing(acting_as, reason) as (manager, actor),
         manager.database.used_by(actor).write() as session,
     ):
-        caller = within(organization, actor)
+        caller = within(session, organization, actor)
         node = find_node(session, caller, dataset, namespace, column=column).id
         if concept is None:
             unassign_concept(session, caller, node)

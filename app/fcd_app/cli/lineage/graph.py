@@ -60,9 +60,10 @@ def trace(
     """List all that lies upstream or downstream of a data set, a job or a column."""
     if up == down:
         raise FcdError("give either --up or --down")
-    caller, when = within(organization), When.of(at, since)
+    when = When.of(at, since)
     way: Direction = "up" if up else "down"
     with _graph() as session:
+        caller = within(session, organization)
         kind: NodeKind | None = "job" if job else None
         start = nodes.find_node(session, caller, name, namespace, kind=kind, column=column).id
         found = traces.trace(
@@ -87,7 +88,7 @@ def search(
     """List the data sets and jobs, or the columns."""
     fields = ["kind", "namespace", "name", "column" if kind == "column" else "state"]
     with _graph() as session:
-        asked = session, within(organization), " ".join(words or [])
+        asked = session, within(session, organization), " ".join(words or [])
         found = every(partial(nodes.search_nodes, *asked, kind=kind, namespace=namespace))
         show_table(found, fields, as_json=as_json, widest=NAME_WIDTH)
 
@@ -103,8 +104,8 @@ def show_node(
     as_json: AsJson = False,
 ) -> None:
     """Show a node's columns, quality and latest runs. With --json, its facets too."""
-    caller = within(organization)
     with _graph() as session:
+        caller = within(session, organization)
         kind: NodeKind | None = "job" if job else None
         node = nodes.find_node(session, caller, name, namespace, kind=kind, column=column)
         details = node_details(session, caller, node.id, When.of(at))
@@ -133,8 +134,8 @@ def list_runs(
     as_json: AsJson = False,
 ) -> None:
     """List a job's runs, newest first."""
-    caller = within(organization)
     with _graph() as session:
+        caller = within(session, organization)
         job = nodes.find_node(session, caller, name, namespace, kind="job").id
         found = every(partial(runs.list_runs, session, caller, job, when=When.of(at), state=state))
         show_table(islice(found, limit), wording.RUN_FIELDS, as_json=as_json)
@@ -144,7 +145,7 @@ def list_runs(
 def show_run(run_id: str, organization: Within = None, as_json: AsJson = False) -> None:
     """Show one run. With --json, its facets too."""
     with _graph() as session:
-        details = runs.run_details(session, within(organization), run_id)
+        details = runs.run_details(session, within(session, organization), run_id)
     if as_json:
         print_json(details.model_dump(mode="json"))
     else:

@@ -7,22 +7,21 @@ from typing import Annotated, Any
 
 import typer
 from pydantic import BaseModel
-from sqlmodel import select
 
 from fcd.access import OPERATOR
-from fcd.errors import InputError, NotFoundError, Place, count_of, suggest
+from fcd.errors import InputError, Place, count_of
 from fcd.readers.source import Source
 from fcd.storage.database import Database
 from fcd_120.lineage import rebuilding
 from fcd_120.lineage.files import events_in
 from fcd_120.lineage.intake import EVENTS_AT_ONCE, record_events
 from fcd_120.lineage.log import whole_log
+from fcd_app.cli.lineage.options import within
 from fcd_app.cli.state import Organization, reading, show
 from fcd_app.cli.terminal import AsJson, Exit, complain, printing, progress_bar
 from fcd_app.installation import open_database
 from fcd_app.settings import load_settings
 from fcd_manager.applications import ensure_organization
-from fcd_manager.tables import Organization as OrganizationRow
 
 app = typer.Typer()
 
@@ -82,11 +81,7 @@ def export(
 ) -> None:
     """Print one organization's events as lines that `import` reads, oldest first."""
     with reading() as session, printing():
-        known = session.exec(select(OrganizationRow.name)).all()
-        if organization and organization not in known:
-            cause = f"there is no organization '{organization}'"
-            raise NotFoundError(cause + suggest(organization, known))
-        for entry in whole_log(session, OPERATOR.owner(organization)):
+        for entry in whole_log(session, within(session, organization).owner()):
             sys.stdout.buffer.write(entry.text + b"\n")
 
 

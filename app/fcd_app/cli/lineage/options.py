@@ -4,8 +4,11 @@ from dataclasses import replace
 from typing import Annotated
 
 import typer
+from sqlmodel import Session, select
 
-from fcd.access import OPERATOR, Caller
+from fcd.access import DEFAULT_ORGANIZATION, OPERATOR, Caller
+from fcd.errors import NotFoundError, suggest
+from fcd_manager.tables import Organization
 
 NAME_WIDTH = 500
 """In a table: a name that is cut short could not be given to the next command."""
@@ -22,5 +25,11 @@ At = Annotated[
 Within = Annotated[str | None, typer.Option("--organization", help="Look only in this one.")]
 
 
-def within(organization: str | None, caller: Caller = OPERATOR) -> Caller:
-    return replace(caller, organization=caller.owner(organization)) if organization else caller
+def within(session: Session, organization: str | None, caller: Caller = OPERATOR) -> Caller:
+    if organization is None:
+        return caller
+    known = [*session.exec(select(Organization.name)), DEFAULT_ORGANIZATION]
+    if organization not in known:
+        cause = f"there is no organization '{organization}'"
+        raise NotFoundError(cause + suggest(organization, known))
+    return replace(caller, organization=caller.owner(organization))

@@ -52,7 +52,7 @@ def add(
         managing(acting_as, reason) as (manager, actor),
         manager.database.used_by(actor).write() as session,
     ):
-        caller = within(organization, actor)
+        caller = within(session, organization, actor)
         find = partial(find_node, session, caller, kind=of_kind)
         first = find(source, namespace, column=column or to_column)
         second = find(target, to_namespace or namespace, column=to_column or column)
@@ -83,7 +83,7 @@ def remove(
 def list_stitches(organization: Within = None, as_json: AsJson = False) -> None:
     """List the stitches."""
     with reading() as session:
-        found = every(partial(stitches.list_stitches, session, within(organization)))
+        found = every(partial(stitches.list_stitches, session, within(session, organization)))
         _show(found, ("id", "kind", "source", "target", "author"), as_json=as_json)
 
 
@@ -91,7 +91,7 @@ def list_stitches(organization: Within = None, as_json: AsJson = False) -> None:
 def suggest(organization: Within = None, as_json: AsJson = False) -> None:
     """List names that probably mean one data set or column, the likeliest first."""
     with reading() as session:
-        found = every(partial(suggestions.suggest_stitches, session, within(organization)))
+        found = every(partial(suggestions.suggest_stitches, session, within(session, organization)))
         _show(found, ("score", "source", "target", "reasons"), as_json=as_json)
 
 

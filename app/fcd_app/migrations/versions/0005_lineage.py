@@ -96,7 +96,7 @@ def upgrade() -> None:
         sa.Column("namespace", columns.LongText(), nullable=False),
         sa.Column("name", columns.LongText(), nullable=False),
         sa.Column("field", columns.LongText(), nullable=True),
-        sa.Column("lookup", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("lookup", sa.BigInteger(), autoincrement=False, nullable=True),
         sa.Column("folded", columns.Name(length=400), nullable=False),
         sa.Column("first_at", sa.BigInteger(), autoincrement=False, nullable=True),
         sa.Column("last_at", sa.BigInteger(), autoincrement=False, nullable=True),

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeGuard
 
 from fcd.errors import InputError, LimitError
 from fcd.report.wording import visible
@@ -56,11 +56,17 @@ def read_event(given: Any) -> Event:
         event.inputs = _datasets(given, "inputs", "inputFacets")
         event.outputs = _datasets(given, "outputs", "outputFacets")
     if run is not None:
-        run_id = _text(_object(run, "run"), "runId", "run", LONGEST_RUN_ID)
+        run_id = _object(run, "run").get("runId")
+        if not is_name(run_id, LONGEST_RUN_ID):
+            raise _no_name(run_id, "run.runId", LONGEST_RUN_ID)
         event.run_id, event.run_facets = usual_run_id(run_id), _facets(run, "facets")
         event.type = _type(given.get("eventType"))
     _refuse_too_many_edges(event)
     return event
+
+
+def is_name(text: Any, longest: int = LONGEST_NAME) -> TypeGuard[str]:
+    return isinstance(text, str) and 0 < len(text) <= longest and "\0" not in text
 
 
 def usual_run_id(run_id: str) -> str:
@@ -92,18 +98,19 @@ def _datasets(event: dict[str, Any], side: str, own_facets: str) -> list[Part]:
         return []
     if not isinstance(listed, list):
         raise InputError(f"{side} is not an array")
-    parts = []
-    for index, given in enumerate(listed):
-        part = _part(given, "dataset", f"{side}[{index}]")
-        part.facets |= _facets(given, own_facets)
-        parts.append(part)
-    return parts
+    return [_part(each, "dataset", f"{side}[{n}]", own_facets) for n, each in enumerate(listed)]
 
 
-def _part(given: Any, kind: NodeKind, path: str) -> Part:
-    _object(given, path)
-    namespace = "" if given.get("namespace") == "" else _text(given, "namespace", path)
-    return Part(Named(kind, namespace, _text(given, "name", path)), _facets(given, "facets"))
+def _part(given: Any, kind: NodeKind, path: str, own_facets: str = "") -> Part:
+    namespace, name = _object(given, path).get("namespace"), given.get("name")
+    if namespace != "" and not is_name(namespace):
+        raise _no_name(namespace, f"{path}.namespace")
+    if not is_name(name):
+        raise _no_name(name, f"{path}.name")
+    facets = _facets(given, "facets") if "facets" in given else {}
+    if own_facets and own_facets in given:
+        facets |= _facets(given, own_facets)
+    return Part(Named(kind, namespace, name), facets)
 
 
 def _object(given: Any, path: str) -> dict[str, Any]:
@@ -112,17 +119,14 @@ def _object(given: Any, path: str) -> dict[str, Any]:
     return given
 
 
-def _text(holder: dict[str, Any], key: str, path: str, longest: int = LONGEST_NAME) -> str:
-    text = holder.get(key)
-    if text is None or text == "":
-        raise InputError(f"{path}.{key} is missing")
-    if not isinstance(text, str):
-        raise InputError(f"{path}.{key} is {_shown(text)}, and not a text")
-    if len(text) > longest:
-        raise InputError(f"{path}.{key} has more than {longest:,} characters")
-    if "\0" in text:
-        raise InputError(f"{path}.{key} holds a NUL character")
-    return text
+def _no_name(given: Any, path: str, longest: int = LONGEST_NAME) -> InputError:
+    if given is None or given == "":
+        return InputError(f"{path} is missing")
+    if not isinstance(given, str):
+        return InputError(f"{path} is {_shown(given)}, and not a text")
+    if len(given) > longest:
+        return InputError(f"{path} has more than {longest:,} characters")
+    return InputError(f"{path} holds a NUL character")
 
 
 def _facets(holder: dict[str, Any], key: str) -> Facets:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fcd_120.lineage.events import LONGEST_NAME, Facets, usual_run_id
+from fcd_120.lineage.events import Facets, is_name, usual_run_id
 from fcd_120.lineage.names import Named, NodeKind
 from fcd_120.lineage.tables import LONGEST_RUN_ID
 from fcd_dictionary.tables import LONGEST_IDENTIFIER
@@ -36,10 +36,6 @@ def count_in(holder: Facet, key: str) -> int | None:
     return int(holder[key]) if is_number and 0 <= holder[key] < 2**63 else None
 
 
-def is_name(text: Any, longest: int = LONGEST_NAME) -> bool:
-    return isinstance(text, str) and 0 < len(text) <= longest and "\0" not in text
-
-
 def named_in(holder: Facet, kind: NodeKind = "dataset") -> Named | None:
     namespace, name = holder.get("namespace"), holder.get("name")
     if (namespace == "" or is_name(namespace)) and is_name(name):
@@ -67,7 +63,7 @@ def schema_fields(schema: Facet, prefix: str = "") -> Iterator[tuple[str, Facet]
 
 def concepts_of(facet: Facet) -> dict[str, str]:
     told = {name: each.get("concept") for name, each in fields_of(facet).items()}
-    return {name: str(each) for name, each in told.items() if is_name(each, LONGEST_IDENTIFIER)}
+    return {name: each for name, each in told.items() if is_name(each, LONGEST_IDENTIFIER)}
 
 
 def lifecycle_of(facets: Facets) -> str | None:
@@ -79,7 +75,7 @@ def parent_run_id(run_facets: Facets) -> str | None:
     """Early Airflow and Spark integrations call the facet `parentRun`."""
     facet = run_facets.get("parent") or run_facets.get("parentRun") or {}
     run_id = object_in(facet, "run").get("runId")
-    return usual_run_id(str(run_id)) if is_name(run_id, LONGEST_RUN_ID) else None
+    return usual_run_id(run_id) if is_name(run_id, LONGEST_RUN_ID) else None
 
 
 def rows_of(facets: Facets) -> int | None:

@@ -55,7 +55,7 @@ class _Batch:
                 self._outcomes[index] = Outcome("refused", str(error))
             else:
                 self._events[index] = event
-                self._arrivals.append(log.Arrival(text, run_key(organization, event)))
+                self._arrivals.append(log.Arrival(text, event.at, run_key(organization, event)))
 
     def store(self, session: Session) -> list[Outcome]:
         if not self._events:

@@ -1,18 +1,18 @@
 """The log store: every accepted event, once, in the order of acceptance. Nothing changes it."""
 
 import base64
+import hashlib
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic_core import from_json
 from sqlmodel import Session, col, select
 
-from fcd.storage.bulk import among, insert_all
+from fcd.storage.bulk import among, insert_absent
 from fcd.storage.columns import now
 from fcd.storage.database import insert_if_absent
 from fcd_120.lineage.tables import LogEntry, LogHead
@@ -52,6 +52,7 @@ class Logged:
 
 class Arrival(NamedTuple):
     text: bytes
+    at: int
     run: int | None
 
 
@@ -67,20 +68,21 @@ def hold_log(session: Session) -> int:
 
 def append(session: Session, organization: str, arrivals: Sequence[Arrival]) -> list[bool]:
     """Whether each is new. It holds the log."""
-    position, prefix = hold_log(session), f"{organization}\0".encode()
-    digests = [blake2b(prefix + each.text, digest_size=16).hexdigest() for each in arrivals]
+    digests = [_digest(organization, each) for each in arrivals]
+    position = hold_log(session)
     stored = select(LogEntry.digest).where(among(session, LogEntry.digest, digests))
     known, are_new = set(session.exec(stored)), []
+    common = {"organization": organization, "received_at": now(), "format_version": FORMAT_VERSION}
     rows: list[dict[str, Any]] = []
-    for (text, run), digest in zip(arrivals, digests, strict=True):
+    for (text, _, run), digest in zip(arrivals, digests, strict=True):
         are_new.append(digest not in known)
         if digest not in known:
             known.add(digest)
             position += 1
-            rows.append({"position": position, "digest": digest, "run": run, "body": _packed(text)})
+            own = {"position": position, "digest": digest, "run": run, "body": _packed(text)}
+            rows.append(own | common)
     if rows:
-        common = {"organization": organization, "received_at": now()}
-        insert_all(session, LogEntry, rows, {**common, "format_version": FORMAT_VERSION})
+        insert_absent(session, LogEntry, rows)
         session.connection().execute(sa.update(LogHead).values(position=position))
     return are_new
 
@@ -114,7 +116,13 @@ def unpacked(body: str) -> bytes:
     return zlib.decompressobj(_RAW_DEFLATE, _USUAL_WORDS).decompress(base64.b64decode(body))
 
 
+def _digest(organization: str, arrival: Arrival) -> str:
+    """Led by the event's second, so that the index grows at its end."""
+    content = hashlib.sha256(f"{organization}\0".encode() + arrival.text).hexdigest()
+    return f"{arrival.at // 10**6 % 2**32:08x}{content[:24]}"
+
+
 def _packed(text: bytes) -> str:
     """As text, which is what a backup holds."""
-    packer = zlib.compressobj(4, wbits=_RAW_DEFLATE, memLevel=5, zdict=_USUAL_WORDS)
+    packer = zlib.compressobj(1, wbits=_RAW_DEFLATE, memLevel=5, zdict=_USUAL_WORDS)
     return base64.b64encode(packer.compress(text) + packer.flush()).decode()

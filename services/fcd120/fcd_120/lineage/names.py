@@ -1,11 +1,18 @@
-"""Ids are hashes of names. They need no look-up, and are the same after a rebuild."""
+"""Ids are hashes of names. They need no look-up, and are the same after a rebuild.
 
+The ids of one schema, folder or pipeline start alike. Its events tend to come together, and then
+change a few pages of each index, rather than one for every row.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Literal, NamedTuple
 
 NodeKind = Literal["dataset", "job", "column"]
 
 _ID_LENGTH = 20
+_OWN_BITS = 55
 
 
 class Named(NamedTuple):
@@ -19,13 +26,25 @@ def id_of(*parts: str) -> str:
     return blake2b(_joined(parts), digest_size=_ID_LENGTH // 2).hexdigest()
 
 
-def node_id(organization: str, kind: Literal["dataset", "job"], namespace: str, name: str) -> str:
-    return id_of(organization, kind, namespace, name)
+def node_id(organization: str, kind: NodeKind, namespace: str, name: str) -> str:
+    """Of a data set or a job."""
+    folder = name[: max(name.rfind("."), name.rfind("/"), 0)]
+    return _start(namespace, folder) + id_of(organization, kind, namespace, name)[4:]
+
+
+@lru_cache(maxsize=10_000)
+def _start(namespace: str, folder: str) -> str:
+    return id_of(namespace, folder)[:4]
 
 
 def column_id(dataset: str, field: str) -> str:
     """It starts with its data set's id."""
-    return dataset + blake2b(_joined([field]), digest_size=6).hexdigest()
+    return dataset + _ending(field)
+
+
+@lru_cache(maxsize=10_000)
+def _ending(field: str) -> str:
+    return blake2b(_joined([field]), digest_size=6).hexdigest()
 
 
 def is_column(node: str) -> bool:
@@ -45,11 +64,16 @@ def number_of(*parts: str) -> int:
     return number_of_bytes(_joined(parts))
 
 
+def number_near(node: str, number: int) -> int:
+    """It starts as the node's id does."""
+    return (int(node[:2], 16) << _OWN_BITS) | (number % (1 << _OWN_BITS))
+
+
 def number_of_bytes(content: bytes) -> int:
     return int.from_bytes(blake2b(content, digest_size=8).digest()) >> 1
 
 
-def _joined(parts: tuple[str, ...] | list[str]) -> bytes:
+def _joined(parts: Sequence[str]) -> bytes:
     return "\0".join(parts).encode(errors="surrogatepass")
 
 
@@ -61,17 +85,13 @@ class Names:
         self.mentioned: dict[Named, str] = {}
 
     def id(self, named: Named) -> str:
+        """Of a data set or a job."""
         found = self.mentioned.get(named)
         if found is None:
-            if named.kind == "column":
-                found = column_id(self.dataset(named.namespace, named.name), named.field or "")
-            else:
-                found = node_id(self.organization, named.kind, named.namespace, named.name)
-            self.mentioned[named] = found
+            found = self.mentioned[named] = node_id(self.organization, *named[:3])
         return found
 
-    def dataset(self, namespace: str, name: str) -> str:
-        return self.id(Named("dataset", namespace, name))
-
     def column(self, dataset: Named, field: str) -> str:
-        return self.id(Named("column", dataset.namespace, dataset.name, field))
+        node = column_id(self.id(dataset), field)
+        self.mentioned[Named("column", dataset.namespace, dataset.name, field)] = node
+        return node

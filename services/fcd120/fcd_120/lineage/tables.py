@@ -60,8 +60,8 @@ class NodeRow(SQLModel, table=True):
     namespace: str = column(LongText())
     name: str = column(LongText())
     field: str | None = column(LongText())
-    lookup: int = _number(index=True)
-    """A hash of the name; for a column, of its data set's id."""
+    lookup: int | None = _number(index=True)
+    """A hash of the name. A column is found by its id."""
     folded: str = column(Name(LONGEST_FOLDED))
     first_at: int | None = _number()
     """None for a column, and for a name that only facets mention."""

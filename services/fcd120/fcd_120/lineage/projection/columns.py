@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fcd_120.lineage import facets
+from fcd_120.lineage.events import is_name
 from fcd_120.lineage.facets import Facet
 from fcd_120.lineage.names import Named, Names
 from fcd_120.lineage.projection.shapes import Link
@@ -32,7 +33,7 @@ def column_links(names: Names, job: str | None, dataset: Named, facet: Facet) ->
 def _sources(names: Names, holder: Facet, key: str, default: _Use) -> Iterator[tuple[str, _Use]]:
     for given in facets.objects_in(holder, key):
         dataset = facets.named_in(given)
-        if dataset and facets.is_name(given.get("field")):
+        if dataset and is_name(given.get("field")):
             source = names.column(dataset, given["field"])
             uses = [_use(each, default) for each in facets.objects_in(given, "transformations")]
             yield from ((source, use) for use in uses or [default])

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from fcd_120.lineage import facets
 from fcd_120.lineage.events import Event, Part
 from fcd_120.lineage.facets import Facet
-from fcd_120.lineage.names import Named, Names, dataset_of, number_of, number_of_bytes
+from fcd_120.lineage.names import Named, Names, dataset_of, number_near, number_of, number_of_bytes
 from fcd_120.lineage.projection.columns import column_links
 from fcd_120.lineage.projection.shapes import Link, Links, Seen, Statements, through
 
@@ -26,8 +26,10 @@ def written_from_inputs(event: Event) -> list[Part]:
 
 def state_declared(names: Names, event: Event, statements: Statements) -> None:
     def state(question: tuple[str, ...], content: Any, links: Links) -> None:
-        shape = number_of_bytes(to_json([question, content]))
-        statements.add(Seen(number_of(*question), event.at, event.at, shape, shape), links)
+        owner = job or question[-1]
+        slot = number_near(owner, number_of(*question))
+        shape = number_near(owner, number_of_bytes(to_json([question, content])))
+        statements.add(Seen(slot, event.at, event.at, shape, shape), links)
 
     job = names.id(event.job.named) if event.job else None
     told = list(_told_in_facets(names, event, job))

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 from sqlmodel import Session, select
 
-from fcd.storage.bulk import among, insert_all, update_all
+from fcd.storage.bulk import among, insert_absent, update_all
 from fcd_120.lineage import facets
-from fcd_120.lineage.events import Event
-from fcd_120.lineage.names import Named, Names, number_of, number_of_bytes
+from fcd_120.lineage.events import Event, is_name
+from fcd_120.lineage.names import Named, Names, number_near, number_of, number_of_bytes
 from fcd_120.lineage.projection.nodes import parts_of
 from fcd_120.lineage.projection.shapes import Link, both_ways, set_timeless
 from fcd_120.lineage.tables import LONGEST_FACET_NAME, Carrier, FacetRow
@@ -44,8 +44,7 @@ def store_facets(session: Session, names: Names, events: Sequence[Event]) -> Non
             changed[key] = latest
         elif latest[:2] > before:
             repeated.append({"id": key, "at": latest.at})
-    if new:
-        insert_all(session, FacetRow, [_row(names, *each) for each in new.items()], {})
+    insert_absent(session, FacetRow, [_row(names, *each) for each in new.items()])
     if changed:
         update_all(session, FacetRow, [_row(names, *each) for each in changed.items()], {})
     if repeated:
@@ -64,9 +63,9 @@ def _distinct(names: Names, events: Sequence[Event]) -> dict[int, dict[int, _Tol
                 if digest not in values or values[digest].at < event.at:
                     values[digest] = _Told(event.at, digest, part.named, name, value)
     return {
-        number_of(names.id(named), name): values
+        number_near(names.id(named), number_of(names.id(named), name)): values
         for (named, name), values in told.items()
-        if facets.is_name(name, LONGEST_FACET_NAME)
+        if is_name(name, LONGEST_FACET_NAME)
     }
 
 
@@ -99,8 +98,8 @@ def _follow(session: Session, names: Names, latest: list[_Told]) -> None:
     if concepts := [each for each in of_datasets if each.name == facets.CONCEPTS]:
         are_theirs = among(session, Carrier.dataset, [names.id(each.named) for each in concepts])
         session.connection().execute(sa.delete(Carrier).where(are_theirs))
-        if rows := [row for each in concepts for row in _carriers(names, each)]:
-            insert_all(session, Carrier, rows, {})
+        rows = [row for each in concepts for row in _carriers(names, each)]
+        insert_absent(session, Carrier, rows)
 
 
 def _other_names(names: Names, told: _Told) -> list[Link]:

@@ -19,8 +19,7 @@ def store_readings(session: Session, names: Names, events: Sequence[Event]) -> N
         for part in (*event.inputs, *event.outputs)
         for kind, gist in _gists(part.facets, event.at)
     ]
-    if rows:
-        insert_absent(session, Reading, rows)
+    insert_absent(session, Reading, rows)
 
 
 def _gists(told: Facets, at: int) -> Iterator[tuple[str, object]]:

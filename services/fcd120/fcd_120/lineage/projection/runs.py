@@ -9,10 +9,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Session
 
-from fcd.storage.bulk import among, insert_all, update_all
+from fcd.storage.bulk import among, insert_absent, update_all
 from fcd_120.lineage import facets
 from fcd_120.lineage.events import Event
-from fcd_120.lineage.names import Names, node_id, number_of
+from fcd_120.lineage.names import Names, node_id, number_near, number_of
 from fcd_120.lineage.projection.declarations import written_from_inputs
 from fcd_120.lineage.projection.shapes import Links, Seen, Statements, through
 from fcd_120.lineage.tables import RunRow
@@ -31,7 +31,11 @@ def run_key(organization: str, event: Event) -> int | None:
 
 def slots_of_output(job: str, dataset: str) -> list[int]:
     """Every run of the job that has written the data set is sighted in one of them."""
-    return [number_of(verb, job, dataset) for verb in ("makes", "writes")]
+    return [_key(verb, job, dataset) for verb in ("makes", "writes")]
+
+
+def _key(verb: str, job: str, *more: str) -> int:
+    return number_near(job, number_of(verb, job, *more))
 
 
 @dataclass(slots=True)
@@ -88,7 +92,7 @@ class _Run:
         only_read = {n: at for n, at in inputs.items() if first_output is None or at < first_output}
         stated.update(self._stages("reads", None, only_read, None))
         if first_output is not None:
-            slot = number_of("reads", self.job, "")
+            slot = _key("reads", self.job, "")
             stated[Seen(slot, first_output, first_output, self.id, slot)] = list
         return stated
 
@@ -96,13 +100,15 @@ class _Run:
         self, verb: str, target: str | None, sources: dict[Any, int], earliest: int | None
     ) -> Iterator[tuple[Seen, Links]]:
         """A statement for each time at which the run named further sources of the target."""
+        if not sources:
+            return
         by_time = defaultdict(list)
         for source, at in sources.items():
             by_time[at if earliest is None else max(at, earliest)].append(source)
         question = verb, self.job, target or ""
-        slot, began = number_of(*question), min(by_time, default=0)
+        slot, began = _key(*question), min(by_time)
         for at, some in by_time.items():
-            shape = number_of(*question, *sorted(map(str, some)))
+            shape = _key(*question, *sorted(map(str, some)))
             yield Seen(slot, began, at, self.id, shape), partial(through, self.job, some, target)
 
     def row(self) -> dict[str, Any]:
@@ -133,7 +139,6 @@ def store_runs(
         for seen in after.keys() - before.keys():
             statements.add(seen, after[seen])
         (changed if key in known else new).append(run.row())
-    if new:
-        insert_all(session, RunRow, new, {})
+    insert_absent(session, RunRow, new)
     if changed:
         update_all(session, RunRow, changed, {})

@@ -1,12 +1,13 @@
 """Stores edges once for each shape, and a sighting for each time that a shape is stated."""
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
-from fcd.storage.bulk import among, insert_absent, insert_all
+from fcd.storage.bulk import among, insert_absent
 from fcd_120.lineage.tables import EdgeRow, Sighting
 
 
@@ -61,10 +62,9 @@ class Statements:
             row
             for shape, (slot, links) in self._shapes.items()
             if shape not in known
-            for row in _rows(shape, slot, links())
+            for row in _rows(self._organization, shape, slot, links())
         ]
-        if rows:
-            insert_all(session, EdgeRow, rows, {"organization": self._organization})
+        insert_absent(session, EdgeRow, rows)
 
 
 def set_timeless(session: Session, organization: str, shapes: dict[int, list[Link]]) -> None:
@@ -73,18 +73,20 @@ def set_timeless(session: Session, organization: str, shapes: dict[int, list[Lin
         return
     are_theirs = among(session, col(EdgeRow.shape), shapes)
     session.connection().execute(sa.delete(EdgeRow).where(are_theirs))
-    rows = [row for shape, links in shapes.items() for row in _rows(shape, None, links)]
-    if rows:
-        insert_all(session, EdgeRow, rows, {"organization": organization})
+    rows = (_rows(organization, shape, None, links) for shape, links in shapes.items())
+    insert_absent(session, EdgeRow, list(chain.from_iterable(rows)))
 
 
 def both_ways(one: str, other: str) -> list[Link]:
     return [Link("same", one, None, other), Link("same", other, None, one)]
 
 
-def _rows(shape: int, slot: int | None, links: Iterable[Link]) -> list[dict[str, Any]]:
+def _rows(
+    organization: str, shape: int, slot: int | None, links: Iterable[Link]
+) -> list[dict[str, Any]]:
+    common = {"organization": organization, "shape": shape, "slot": slot}
     return [
-        {"shape": shape, "number": number, "slot": slot, **link._asdict()}
+        {**common, "number": number, **link._asdict()}
         for number, link in enumerate(dict.fromkeys(links))
     ]
 

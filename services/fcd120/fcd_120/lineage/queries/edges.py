@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from sqlmodel import Session, col
 
 from fcd.errors import FcdError
+from fcd.storage.bulk import AmongNames
 from fcd.storage.columns import microseconds
 from fcd.values.moments import moment_of
 from fcd_120.lineage.tables import EdgeRow, Sighting
@@ -17,7 +18,6 @@ from fcd_120.lineage.tables import EdgeRow, Sighting
 End = Literal["source", "job", "target"]
 
 _NEVER, _EVER = -(2**62), 2**62
-_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,13 @@ class Held(NamedTuple):
     expression: str | None
     transformations: str | None
 
+    def without(self, end: str) -> "Held":
+        return self._replace(source=None) if end == "source" else self._replace(target=None)
+
 
 def edges_at(session: Session, end: End, nodes: Collection[str], when: When) -> Iterator[Held]:
     """Those with one of the nodes at that end. For `job`, only edges between data sets."""
-    for some in in_portions(nodes):
-        rows = session.connection().execute(_by_end(end), {"nodes": some, **when.bounds})
-        yield from map(Held._make, rows.all())
+    return map(Held._make, _by_end(end).rows(session, nodes, when.bounds))
 
 
 def edges_of(session: Session, organization: str | None, when: When) -> Iterator[Held]:
@@ -74,11 +75,6 @@ def edges_of(session: Session, organization: str | None, when: When) -> Iterator
     return map(Held._make, session.connection().execute(query, when.bounds).all())
 
 
-def in_portions(nodes: Collection[str]) -> Iterator[list[str]]:
-    listed = list(nodes)
-    return (listed[start : start + _AT_ONCE] for start in range(0, len(listed), _AT_ONCE))
-
-
 def last_seen() -> sa.ScalarSelect[int]:
     """Of the edge in the enclosing query."""
     until = sa.bindparam("until", type_=sa.BigInteger)
@@ -86,9 +82,9 @@ def last_seen() -> sa.ScalarSelect[int]:
 
 
 @cache
-def _by_end(end: End) -> sa.Select[Any]:
-    query = _holding().where(getattr(EdgeRow, end).in_(sa.bindparam("nodes", expanding=True)))
-    return query.where(col(EdgeRow.kind) == "data") if end == "job" else query
+def _by_end(end: End) -> AmongNames:
+    query = _holding().where(col(EdgeRow.kind) == "data") if end == "job" else _holding()
+    return AmongNames(getattr(EdgeRow, end), query.where)
 
 
 def _holding() -> sa.Select[Any]:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from fcd_120.lineage.names import NodeKind
 
@@ -51,7 +51,7 @@ class Edge(BaseModel):
     job: str | None = None
     """Between columns, and in `dataset_edges`: the job that does it."""
     expression: str | None = None
-    transformations: list[str] = []
+    transformations: list[str] = Field(default_factory=list)
 
 
 class Reached(Node):

@@ -54,14 +54,10 @@ def _sides(session: Session, nodes: Collection[str], direction: Direction, when:
     near, far = ("target", "source") if direction == "up" else ("source", "target")
     for held in steps_from(session, set(nodes), direction, when):
         if held.kind == "data" and held.job:
-            sides[getattr(held, near)][held.job].append(_without(held, far))
+            sides[getattr(held, near)][held.job].append(held.without(far))
         else:
             sides[getattr(held, near)][getattr(held, far)].append(held)
     for held in edges_at(session, "job", nodes, when):
         if held.job and getattr(held, far):
-            sides[held.job][getattr(held, far)].append(_without(held, near))
+            sides[held.job][getattr(held, far)].append(held.without(near))
     return sides
-
-
-def _without(held: Held, end: str) -> Held:
-    return held._replace(source=None) if end == "source" else held._replace(target=None)

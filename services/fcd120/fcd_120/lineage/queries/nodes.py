@@ -11,9 +11,10 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import DEFAULT_ORGANIZATION, Caller
 from fcd.errors import FcdError, NotFoundError, suggest
+from fcd.storage.bulk import AmongNames
 from fcd.storage.pages import Page, Paging
 from fcd_120.lineage.names import NodeKind, column_id, number_of
-from fcd_120.lineage.queries.edges import LATEST, When, in_portions, last_seen
+from fcd_120.lineage.queries.edges import LATEST, When, last_seen
 from fcd_120.lineage.queries.models import Node, Quality
 from fcd_120.lineage.tables import EdgeRow, NodeRow, Reading, RunRow
 
@@ -53,8 +54,13 @@ def find_node(
 
 
 def columns_of(session: Session, dataset: str) -> Sequence[NodeRow]:
-    query = select(NodeRow).filter_by(lookup=number_of(dataset), kind="column")
+    query = select(NodeRow).where(is_column_of(dataset))
     return session.exec(query.order_by(col(NodeRow.folded), col(NodeRow.id))).all()
+
+
+def is_column_of(dataset: str) -> sa.ColumnElement[bool]:
+    """A column's id is its data set's, and then more hexadecimal digits."""
+    return col(NodeRow.id).between(f"{dataset}0", f"{dataset}g")
 
 
 def search_nodes(
@@ -94,25 +100,24 @@ def describe(session: Session, nodes: Collection[str], when: When = LATEST) -> d
 def standing_of(session: Session, nodes: Collection[str], when: When) -> dict[str, dict[str, Any]]:
     """The fields of each one's `Node`."""
     found = {}
-    for some in in_portions(nodes):
-        for row in session.connection().execute(_standing(), {"nodes": some, **when.bounds}).all():
-            node, kind, organization, namespace, name, field, checks, rows, dropped, state = row
-            found[node] = {
-                "id": node,
-                "kind": kind,
-                "organization": organization,
-                "namespace": namespace,
-                "name": name,
-                "column": field,
-                "quality": _quality(checks, rows) if checks or rows else None,
-                "is_dropped": bool(dropped) and _stays_dropped(session, node, dropped, when),
-                "state": state,
-            }
+    for row in _standing().rows(session, nodes, when.bounds):
+        node, kind, organization, namespace, name, field, checks, rows, dropped, state = row
+        found[node] = {
+            "id": node,
+            "kind": kind,
+            "organization": organization,
+            "namespace": namespace,
+            "name": name,
+            "column": field,
+            "quality": _quality(checks, rows) if checks or rows else None,
+            "is_dropped": bool(dropped) and _stays_dropped(session, node, dropped, when),
+            "state": state,
+        }
     return {node: found[node] for node in nodes if node in found}
 
 
 @cache
-def _standing() -> Any:
+def _standing() -> AmongNames:
     until = sa.bindparam("until", type_=sa.BigInteger)
 
     def reading(kind: str) -> Any:
@@ -124,11 +129,12 @@ def _standing() -> Any:
     runs = sa.select(state).where(col(RunRow.job) == NodeRow.id, col(RunRow.first_at) <= until)
     last_run = runs.order_by(col(RunRow.first_at).desc(), col(RunRow.id).desc()).limit(1)
     names = ("id", "kind", "organization", "namespace", "name", "field")
-    return sa.select(
+    query = sa.select(
         *(getattr(NodeRow, name) for name in names),
         *map(reading, ("assertions", "rows", "dropped")),
         sa.case((col(NodeRow.kind) == "job", last_run.scalar_subquery())),
-    ).where(col(NodeRow.id).in_(sa.bindparam("nodes", expanding=True)))
+    )
+    return AmongNames(NodeRow.id, query.where)
 
 
 def _quality(checks: str | None, rows: str | None) -> Quality:

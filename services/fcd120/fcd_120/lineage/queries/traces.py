@@ -1,6 +1,7 @@
 """All that lies upstream or downstream of a node."""
 
 from collections import defaultdict
+from operator import itemgetter
 from typing import Any
 
 from sqlmodel import Session, col, select
@@ -9,9 +10,10 @@ from fcd.access import Caller
 from fcd.storage.bulk import among
 from fcd_120.lineage.names import dataset_of
 from fcd_120.lineage.queries.edges import LATEST, Held, When, edges_of
-from fcd_120.lineage.queries.models import Direction, Edge, Node, Reached, Trace
+from fcd_120.lineage.queries.models import Direction, Edge, Trace
 from fcd_120.lineage.queries.nodes import get_node, standing_of
-from fcd_120.lineage.queries.walking import Walk, drawn, edge_of
+from fcd_120.lineage.queries.reach import Walk
+from fcd_120.lineage.queries.walking import as_they_are, drawn
 from fcd_120.lineage.tables import NodeRow
 
 _CARRYING_VALUES = ("identity", "direct", "same")
@@ -32,7 +34,7 @@ def trace(
     start = get_node(session, caller, node)
     kinds = _CARRYING_VALUES if direct_only and start.kind == "column" else None
     walk = Walk(session, direction, when, kinds)
-    walk.run([node], [node] if start.kind == "job" else [], depth, limit)
+    walk.run(start, depth, limit)
     depths, held = walk.depths, walk.held
     if start.kind == "column":
         depths = _around_columns(depths, held)
@@ -41,30 +43,33 @@ def trace(
     if direction == "down":
         hidden |= _dead_ends(standing, held)
     hidden.discard(node)
+    edges = drawn(held)
+    if hidden:
+        edges = [each for each in edges if hidden.isdisjoint((each.source, each.target))]
     reached = [
-        Reached(**told, depth=depths[each])
+        {**told, "depth": depths[each]}
         for each, told in standing.items()
         if each not in hidden and each != node
     ]
-    reached.sort(key=lambda each: (each.depth, each.namespace, each.name, each.column or ""))
-    beyond = [each for each in reached if each.depth]
-    return Trace(
-        start=Node(**standing[node]),
-        direction=direction,
-        datasets=[each for each in beyond if each.kind == "dataset"],
-        jobs=[each for each in beyond if each.kind == "job"],
-        columns=[each for each in beyond if each.kind == "column"],
-        same=[each for each in reached if not each.depth and each.kind == start.kind],
-        edges=[each for each in drawn(held) if hidden.isdisjoint((each.source, each.target))],
-        is_complete=walk.is_complete,
-    )
+    whole = {"start": standing[node], "direction": direction, "is_complete": walk.is_complete}
+    return Trace.model_validate({**whole, **_by_kind(reached, start.kind), "edges": edges})
 
 
 def dataset_edges(session: Session, caller: Caller, when: When = LATEST) -> list[Edge]:
     """From data set to data set, each with its job; and the `same` edges, in both directions."""
-    held = set(edges_of(session, caller.organization, when))
+    held = edges_of(session, caller.organization, when)
     whole = [each for each in held if each.source and each.target and each.kind in ("data", "same")]
-    return [edge_of(each) for each in sorted(whole, key=str)]
+    return as_they_are(whole)
+
+
+def _by_kind(reached: list[dict[str, Any]], start_kind: str) -> dict[str, list[dict[str, Any]]]:
+    lists: dict[str, list[dict[str, Any]]] = {"datasets": [], "jobs": [], "columns": [], "same": []}
+    for each in sorted(reached, key=itemgetter("depth", "kind", "namespace", "name", "column")):
+        if each["depth"]:
+            lists[f"{each['kind']}s"].append(each)
+        elif each["kind"] == start_kind:
+            lists["same"].append(each)
+    return lists
 
 
 def _around_columns(depths: dict[str, int], held: list[Held]) -> dict[str, int]:

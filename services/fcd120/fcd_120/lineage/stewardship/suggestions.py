@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 from pydantic import BaseModel
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd.storage.bulk import among
 from fcd.storage.pages import Page, Paging
-from fcd_120.lineage.names import dataset_of, is_column, number_of
+from fcd_120.lineage.names import dataset_of, is_column
 from fcd_120.lineage.queries.edges import LATEST, edges_at
 from fcd_120.lineage.queries.models import Node
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, describe
@@ -21,11 +22,11 @@ from fcd_120.lineage.queries.walking import other_names
 from fcd_120.lineage.tables import NodeRow, StitchRow
 
 _LEAST_SCORE = 50
-_COMPARED_WITH = 5
-"""Of those with the same last part, each meets so many: a thousand files may be called `data`."""
+_FEW = 6
 
 _FILE_TYPE = re.compile(r"(\.(csv|tsv|jsonl?|xml|xlsx?|parquet|avro|orc|gz))+$")
 _SEPARATORS = re.compile(r"[./\\:]+")
+_MARKS_IN_A_PART = re.compile(r"[^\w./\\:]|_")
 _MARKS = re.compile(r"[\W_]+")
 
 
@@ -60,7 +61,9 @@ def suggest_stitches(
     stitches = session.exec(query).all()
     pairs = [
         (one, other)
-        for one, other in _alike(session, caller)
+        for group in _ending_alike(session, caller)
+        if node is None or any(each.id == dataset_of(node) for each in group)
+        for one, other in _pairs(group)
         if node is None or dataset_of(node) in (one.id, other.id)
     ]
     found = [*_datasets(session, pairs), *_columns(session, stitches, node)]
@@ -81,20 +84,26 @@ def suggest_stitches(
     return Page(items=items, next=page.next)
 
 
-def _alike(session: Session, caller: Caller) -> Iterator[tuple[_Name, _Name]]:
+def _ending_alike(session: Session, caller: Caller) -> list[list[_Name]]:
     query = sa.select(col(NodeRow.id), col(NodeRow.organization), col(NodeRow.name))
     query = query.filter_by(kind="dataset")
     if caller.organization:
         query = query.filter_by(organization=caller.organization)
     groups = defaultdict(list)
     for node, organization, name in session.connection().execute(query).all():
-        parts = _SEPARATORS.split(_FILE_TYPE.sub("", name.casefold()))
-        if plain := [each for each in map(_plain, reversed(parts)) if each]:
-            groups[organization, plain[0]].append(_Name(plain, node))
-    for group in groups.values():
-        group.sort()
-        for index, one in enumerate(group):
-            yield from ((one, other) for other in group[index + 1 :][:_COMPARED_WITH])
+        plain = _MARKS_IN_A_PART.sub("", _FILE_TYPE.sub("", name.casefold()))
+        if parts := list(filter(None, reversed(_SEPARATORS.split(plain)))):
+            groups[organization, parts[0]].append(_Name(parts, node))
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _pairs(group: list[_Name]) -> Iterator[tuple[_Name, _Name]]:
+    """A last part that many share says nothing by itself: a thousand files may be `data`."""
+    ordered = sorted(group)
+    for index, one in enumerate(ordered):
+        for other in ordered[index + 1 : index + _FEW]:
+            if len(group) <= _FEW or other.parts[: len(one.parts)] == one.parts:
+                yield one, other
 
 
 def _datasets(session: Session, pairs: list[tuple[_Name, _Name]]) -> Iterator[_Match]:
@@ -125,7 +134,7 @@ def _datasets(session: Session, pairs: list[tuple[_Name, _Name]]) -> Iterator[_M
 def _by_name(one: list[str], other: list[str]) -> tuple[int, list[str]]:
     if one == other:
         return 60, ["the names are alike"]
-    if one[: len(other)] == other or other[: len(one)] == one:
+    if other[: len(one)] == one:
         return 50, ["one name is the end of the other"]
     return 25, ["the names end alike"]
 
@@ -151,8 +160,10 @@ def _columns(
 
 def _plain_columns(session: Session, datasets: set[str]) -> dict[str, dict[str, dict[str, str]]]:
     """By data set and plain name: each column's id under its own name."""
-    query = select(NodeRow.id, NodeRow.field).filter_by(kind="column")
-    are_theirs = among(session, NodeRow.lookup, list(map(number_of, datasets)))
+    dataset = aliased(NodeRow)
+    is_its_column = col(NodeRow.id).between(col(dataset.id) + "0", col(dataset.id) + "g")
+    query = select(NodeRow.id, NodeRow.field).select_from(dataset).join(NodeRow, is_its_column)
+    are_theirs = among(session, dataset.id, datasets)
     found: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
     for node, field in session.exec(query.where(are_theirs)):
         found[dataset_of(node)].setdefault(_plain(field or ""), {})[field or ""] = node
