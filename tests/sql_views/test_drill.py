@@ -60,6 +60,7 @@ def test_the_steps_are_told_in_words(fcd, sqlite_source):
         ("SELECT SUM(price) AS x FROM item GROUP BY kind", "x=0.30000000000000004", [1, 2]),
         ("SELECT COUNT(*) AS x FROM item GROUP BY kind", "x=2", [1, 2, 4, 5]),
         ("SELECT total(id) AS x FROM item WHERE id > 3", "x=9", [4, 5]),
+        ("SELECT datetime('2005-03-0' || id) AS x FROM item", "x=2005-03-02", [2]),
         ("SELECT max(id, 4) AS x FROM item", "x=5", [5]),
         ("SELECT kind, max(price) AS x, id FROM item GROUP BY 1", "x=0.2", [1, 2]),
         ("SELECT id % 2 AS x, COUNT(*) FROM item WHERE x = 0 GROUP BY x", "x=0", [2, 4]),

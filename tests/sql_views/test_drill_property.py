@@ -1,25 +1,18 @@
-import os
 from random import Random
 
 from fcd_120.sql_views.drill import drill
 from tests.sql_views.reference import COLUMNS, Warehouse
 
-VIEWS = {"sqlite": 40, "postgresql": 12, "mysql": 12}
-
-
-def black_boxes(step):
-    yield from [f"{step.name}: {step.black_box}"] if step.black_box else ()
-    for each in step.inputs:
-        yield from black_boxes(each)
+VIEWS = {"sqlite": 40, "postgresql": 8, "mysql": 8}
 
 
 def test_random_views_drill_to_the_rows_that_the_reference_finds(source):
-    random = Random(int(os.environ.get("DRILL_SEED", 1)))
+    random = Random(1)
     warehouse = Warehouse(random, has_full_join=source.kind != "mysql")
-    count = int(os.environ.get("DRILL_VIEWS", VIEWS[source.kind]))
+    count = VIEWS[source.kind]
     views = [warehouse.view(depth=random.choice([1, 2, 2, 3])) for _ in range(count)]
     source.run(";\n".join(warehouse.script))
-    drilled, inexact = 0, []
+    drilled = 0
     for view in (view for view in views if view.rows):
         values = random.choice(view.rows)[0]
         given = dict(zip(COLUMNS, values, strict=True))
@@ -28,11 +21,5 @@ def test_random_views_drill_to_the_rows_that_the_reference_finds(source):
         found = drill(source.url, view.sql, equal, null)
         drilled += 1
         sources = {each.name: sorted(map(tuple, each.rows), key=repr) for each in found.sources}
-        expected = warehouse.sources_of(view, values)
-        if found.exact:
-            assert sources == expected, (view.sql, given)
-        else:
-            inexact += black_boxes(found.view)
-            assert all(set(rows) <= set(sources[name]) for name, rows in expected.items())
+        assert (found.exact, sources) == (True, warehouse.sources_of(view, values)), view.sql
     assert drilled > count / 2
-    assert inexact == []

@@ -94,7 +94,7 @@ def _is_meant(value: object, text: str | None) -> bool:
         return True  # as MySQL shows it
     if isinstance(value, int | float | Decimal):
         return _number(text) is not None and _number(text) == _number(text_of(value))
-    moment = _moment(text_of(value))
+    moment = _moment(text_of(value)) if ":" in text_of(value) else None
     return moment is not None and moment == _moment(text)
 
 
@@ -106,7 +106,7 @@ def _number(text: str) -> Decimal | None:
 
 def _moment(text: str) -> datetime | None:
     with suppress(ValueError):
-        return datetime.fromisoformat(text) if ":" in text else None
+        return datetime.fromisoformat(text)
     return None
 
 

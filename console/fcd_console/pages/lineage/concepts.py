@@ -1,0 +1,79 @@
+"""The vertical view, from a concept down to its columns; and a column's own concept."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from fastapi import APIRouter, Response
+from sqlmodel import Session
+
+from fcd.errors import NotFoundError
+from fcd_120.lineage.queries.concepts import columns_carrying, own_concepts
+from fcd_120.lineage.queries.nodes import describe
+from fcd_120.lineage.stewardship.assignments import assign_concept, unassign_concept
+from fcd_console.addresses import url
+from fcd_console.pages.lineage.frame import described, page, when_of
+from fcd_console.visit import Steward, Viewer, Visit
+from fcd_dictionary.search import search_terms
+from fcd_dictionary.terms import ConceptView, show_concept
+
+router = APIRouter()
+
+
+@router.get("/concepts")
+def concepts(visit: Viewer, q: str = "", concept: str = "") -> Response:
+    with visit.db.read() as session:
+        if not concept:
+            found = search_terms(session, visit.caller, q, None, visit.paging)
+            return page(visit, "concepts", page=found, q=q)
+        columns = columns_carrying(session, visit.caller, concept, when_of(visit), visit.paging)
+        origins = describe(session, {each.through for each in columns.items if each.through})
+        known = _concept(session, visit, concept)
+    return page(
+        visit,
+        "concept",
+        identifier=concept,
+        name=_name(known) or concept,
+        terms=known.terms if known else [],
+        page=columns,
+        origins=origins,
+    )
+
+
+@router.get("/nodes/{node_id}/concept")
+def column_concept(node_id: str, visit: Viewer, q: str | None = None) -> Response:
+    with visit.db.read() as session:
+        node = described(session, visit, node_id)
+        own = own_concepts(session, [node_id]).get(node_id)
+        names = concept_names(session, visit, [own] if own else [])
+        q = node.column or "" if q is None else q
+        found = search_terms(session, visit.caller, q, None, visit.paging)
+    return page(visit, "column_concept", node=node, concept=own, names=names, page=found, q=q)
+
+
+@router.post("/nodes/{node_id}/concept")
+def give_concept(node_id: str, visit: Steward) -> Response:
+    """Without a concept, it takes back the one that a steward has given."""
+    with visit.attempt():
+        with visit.db.write() as session:
+            if concept := visit.text("concept"):
+                assign_concept(session, visit.caller, node_id, concept)
+            else:
+                unassign_concept(session, visit.caller, node_id)
+        notice = f"The column now carries {concept}." if concept else "The concept is taken back."
+        return visit.redirect(url("lineage", "nodes", node_id, "concept"), notice)
+    return column_concept(node_id, visit)
+
+
+def concept_names(session: Session, visit: Visit, identifiers: Iterable[str]) -> dict[str, str]:
+    return {each: _name(_concept(session, visit, each)) or each for each in set(identifiers)}
+
+
+def _concept(session: Session, visit: Visit, identifier: str) -> ConceptView | None:
+    """An event may name one that the dictionary has not."""
+    with suppress(NotFoundError):
+        return show_concept(session, visit.caller, identifier)
+    return None
+
+
+def _name(concept: ConceptView | None) -> str | None:
+    return next((each.term for each in concept.terms if each.preferred), None) if concept else None

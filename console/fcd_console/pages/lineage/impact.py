@@ -1,0 +1,38 @@
+"""Who received data from a message, a source or a version of rules."""
+
+from fastapi import APIRouter, Response
+
+from fcd_120.exchanges.choice import Question
+from fcd_120.exchanges.impact import impact
+from fcd_console import choices
+from fcd_console.pages.lineage.frame import page, page_of
+from fcd_console.visit import Viewer
+from fcd_manager.completed import DELIVERIES, hand_over
+
+router = APIRouter()
+
+
+@router.get("/impact")
+def ask(visit: Viewer) -> Response:
+    typed = {name: visit.query.get(name, "").strip() for name in Question.model_fields}
+    found = None
+    if any(name in visit.query for name in typed):
+        hand_over(visit.manager)
+        with visit.attempt(), visit.db.read() as session:
+            question = Question.model_validate({name: text or None for name, text in typed.items()})
+            found = impact(session, visit.caller, question, DELIVERIES)
+    with visit.db.read() as session:
+        applications = choices.application_names(session, visit.caller)
+        feeds = choices.feed_names(session, visit.caller)
+        rule_sets = choices.rule_set_names(session, visit.caller)
+    reached = sorted([*found.jobs, *found.datasets], key=lambda each: each.depth) if found else []
+    return page(
+        visit,
+        "impact",
+        typed=typed,
+        impact=found,
+        page=page_of(visit, reached),
+        applications=applications,
+        feeds=feeds,
+        rule_sets=rule_sets,
+    )

@@ -1,0 +1,72 @@
+"""A job's runs, and all that is known of one."""
+
+import json
+from typing import Literal
+
+from fastapi import APIRouter, Response
+
+from fcd_120.lineage.events import Facets
+from fcd_120.lineage.facets import objects_in
+from fcd_120.lineage.queries.models import Run, RunState
+from fcd_120.lineage.queries.runs import child_runs, list_runs, run_details
+from fcd_console.pages.lineage.frame import described, page, when_of
+from fcd_console.pages.lineage.standing import OF_RUNS
+from fcd_console.visit import Viewer
+
+router = APIRouter()
+
+_LONGEST_FACET = 20_000
+
+
+@router.get("/nodes/{node_id}/runs")
+def runs(node_id: str, visit: Viewer, state: RunState | Literal[""] = "") -> Response:
+    with visit.db.read() as session:
+        node = described(session, visit, node_id)
+        found = list_runs(
+            session, visit.caller, node_id, visit.paging, when=when_of(visit), state=state or None
+        )
+    states = [(name, standing.word) for name, standing in OF_RUNS.items()]
+    return page(
+        visit, "runs", node=node, page=found, state=state, states=states, duration=_duration
+    )
+
+
+@router.get("/runs/{run_id:path}")
+def run(run_id: str, visit: Viewer, job: str | None = None) -> Response:
+    with visit.db.read() as session:
+        details = run_details(session, visit.caller, run_id, job)
+        children = child_runs(session, visit.caller, run_id, visit.paging)
+    assertions = [
+        (dataset, assertion)
+        for dataset in (*details.inputs, *details.outputs)
+        for assertion in objects_in(dataset.facets.get("dataQualityAssertions", {}), "assertions")
+    ]
+    return page(
+        visit,
+        "run",
+        run=details,
+        children=children,
+        assertions=sorted(assertions, key=lambda each: each[1].get("success") is True),
+        facets=_in_words(details.job_facets) | _in_words(details.facets),
+        duration=_duration,
+    )
+
+
+def _duration(run: Run) -> str:
+    if not (run.started_at and run.ended_at) or run.ended_at < run.started_at:
+        return ""
+    seconds = (run.ended_at - run.started_at).total_seconds()
+    minutes = round(seconds / 60)
+    if seconds < 120:
+        return f"{seconds:.3g} s"
+    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def _in_words(facets: Facets) -> dict[str, str]:
+    told = {}
+    for name, facet in facets.items():
+        own = {key: value for key, value in facet.items() if not key.startswith("_")}
+        query = own.get("query") if name == "sql" else None
+        text = query if isinstance(query, str) else json.dumps(own, indent=2, ensure_ascii=False)
+        told[name] = text if len(text) <= _LONGEST_FACET else f"{text[:_LONGEST_FACET]}…"
+    return told

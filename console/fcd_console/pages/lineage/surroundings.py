@@ -1,0 +1,63 @@
+"""What lies next to the nodes of one picture. Each side is read once, and many at a time."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from sqlmodel import Session
+
+from fcd_120.lineage.queries.edges import Held, When, edges_at
+from fcd_120.lineage.queries.models import Direction, Edge, Node
+from fcd_120.lineage.queries.nodes import describe
+from fcd_120.lineage.queries.walking import drawn, far_end, steps_from
+from fcd_console.pages.lineage.standing import trouble_first
+
+DIRECTIONS: tuple[Direction, ...] = ("up", "down")
+
+_MOST_RANKED = 1000
+
+
+class Side(NamedTuple):
+    node: str
+    direction: Direction
+
+
+class Surroundings:
+    def __init__(self, session: Session, when: When, *, with_indirect: bool) -> None:
+        self._session, self._when, self._with_indirect = session, when, with_indirect
+        self._sides: dict[Side, dict[str, list[Held]]] = {}
+        self._ranked: dict[Side, list[Node]] = {}
+
+    def read(self, sides: Iterable[Side]) -> None:
+        new = [side for side in sides if side not in self._sides]
+        self._sides |= {side: defaultdict(list) for side in new}
+        for direction in DIRECTIONS:
+            if nodes := {side.node for side in new if side.direction == direction}:
+                self._read(nodes, direction)
+
+    def ids(self, side: Side) -> Collection[str]:
+        self.read([side])
+        return self._sides[side].keys()
+
+    def ranked(self, side: Side) -> list[Node]:
+        """Those in trouble first."""
+        if side not in self._ranked:
+            some = sorted(self.ids(side))[:_MOST_RANKED]
+            found = describe(self._session, some, self._when).values()
+            self._ranked[side] = sorted(found, key=trouble_first)
+        return self._ranked[side]
+
+    def edges_among(self, nodes: Collection[str]) -> list[Edge]:
+        sides = self._sides.values()
+        held = [each for side in sides for node in nodes for each in side.get(node, ())]
+        return [edge for edge in drawn(held) if edge.source in nodes and edge.target in nodes]
+
+    def _read(self, nodes: set[str], direction: Direction) -> None:
+        for held in steps_from(self._session, nodes, direction, self._when):
+            near = held.target if direction == "up" else held.source
+            other = (held.kind == "data" and held.job) or far_end(held, direction)
+            if near and other and (self._with_indirect or held.kind != "indirect"):
+                self._sides[Side(near, direction)][other].append(held)
+        for held in edges_at(self._session, "job", nodes, self._when):
+            if held.job and (other := far_end(held, direction)):
+                self._sides[Side(held.job, direction)][other].append(held)
