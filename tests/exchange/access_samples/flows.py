@@ -21,6 +21,7 @@ PARAMETERS = {
     "export_flows": {"export": "network.ttl"},
 }
 BODIES = {
+    "accept_flow": _ends,
     "set_flow": lambda names: _ends(names) | {"groups": [{}]},
     "set_taxonomy": {"name": "mine"},
 }

@@ -83,3 +83,9 @@ class Network:
             for identifier in identifiers:
                 elements.setdefault(identifier, []).append(element)
         return elements
+
+    @cached_property
+    def systems_by_alias(self) -> Mapping[str, str]:
+        """A name counts as an alias, unless it is another system's."""
+        aliases = {alias: name for name, each in self.systems.items() for alias in each.aliases}
+        return {name: name for name in self.systems} | aliases

@@ -1,0 +1,59 @@
+"""`fcd flows discover` and `accept`."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from fcd.storage.pages import every
+from fcd_120.flows import discovery
+from fcd_120.flows.files import reports
+from fcd_app.cli.flows.options import Whose, known_owner
+from fcd_app.cli.state import Why, managing, show_table
+from fcd_app.cli.terminal import AsJson, print_json, print_text
+from fcd_manager.completed import hand_over
+
+app = typer.Typer()
+
+Days = Annotated[
+    int, typer.Option(min=1, max=discovery.MOST_DAYS, help="What is older counts as not seen.")
+]
+
+_FIELDS = ("producer", "consumer", "state", "last_seen", "completeness", "accuracy")
+
+
+@app.command()
+def discover(
+    state: Annotated[discovery.State | None, typer.Option(help="Only these.")] = None,
+    days: Days = discovery.DAYS,
+    organization: Whose = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare the declared flows with those seen in feeds and OpenLineage events."""
+    with managing() as (manager, _caller):
+        hand_over(manager)
+        with manager.database.read() as session:
+            found = discovery.Discovery(session, known_owner(session, organization), days)
+            flows = every(partial(found.page, state=state))
+            show_table(flows, [*_FIELDS, "undeclared_concepts"], as_json=as_json)
+
+
+@app.command()
+def accept(
+    producer: str,
+    consumer: str,
+    days: Days = discovery.DAYS,
+    organization: Whose = None,
+    reason: Why = None,
+    as_json: AsJson = False,
+) -> None:
+    """Declare what is seen between two systems."""
+    with managing(reason=reason) as (manager, caller):
+        hand_over(manager)
+        with manager.database.read() as session:
+            owner = known_owner(session, organization)
+        flow = discovery.accept(manager.database.used_by(caller), owner, producer, consumer, days)
+    if as_json:
+        print_json(flow.model_dump())
+    else:
+        print_text(reports.text_of(reports.flow_lines([flow])))
