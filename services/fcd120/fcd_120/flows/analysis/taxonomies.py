@@ -49,6 +49,13 @@ class Tree:
             mask ^= self.masks[element]
         return names
 
+    def meets(self, element: str, mask: int) -> bool:
+        return bool(self.masks[element] & mask)
+
+    def is_worth_naming(self, mask: int) -> bool:
+        """A whole taxonomy is left out, unless one element names it."""
+        return mask != self.whole or len(self.children[None]) == 1
+
     def _walk(self) -> dict[str, int]:
         depths = {}
         waiting = [(root, 0) for root in reversed(self.children[None])]
@@ -86,9 +93,8 @@ class Space:
     def selections(self, combinations: Combinations) -> list[Selection]:
         return [self._selection(box) for box in sets.boxes(combinations)]
 
-    def names_in(self, combinations: Combinations, taxonomy: str) -> list[str]:
-        level = list(self.trees).index(taxonomy)
-        return self.trees[taxonomy].names_of(sets.leaves_at(combinations, level))
+    def level_of(self, taxonomy: str) -> int:
+        return list(self.trees).index(taxonomy)
 
     def _box(self, selection: Selection) -> Box:
         masks = [tree.mask_of(selection.get(name, ())) for name, tree in self.trees.items()]
@@ -98,7 +104,7 @@ class Space:
         return {
             tree.name: tree.names_of(mask)
             for tree, mask in zip(self.trees.values(), box, strict=False)
-            if mask != tree.whole or len(tree.children[None]) == 1
+            if tree.is_worth_naming(mask)
         }
 
 

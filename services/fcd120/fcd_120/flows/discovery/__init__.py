@@ -2,7 +2,7 @@
 
 from collections import Counter
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
 from sqlmodel import Session
@@ -15,12 +15,12 @@ from fcd_120.flows.discovery import evidence
 from fcd_120.flows.discovery.sightings import Ends, Sighting, Sightings
 from fcd_120.flows.editing.flows import add_group
 from fcd_120.flows.editing.systems import ALIAS_SEPARATOR, set_system
-from fcd_120.flows.model import Flow, Group, SystemSettings, by_ends, unknown
+from fcd_120.flows.model import Flow, Group, SystemSettings, unknown
 from fcd_120.flows.network import begin_change, network_of
 from fcd_120.flows.tables import SystemRow
 from fcd_120.lineage.queries.nodes import describe
 
-State = Literal["undeclared", "stale", "confirmed"]
+State = Literal["undeclared", "confirmed", "stale"]
 
 STATES: tuple[State, ...] = get_args(State)
 DAYS = 30
@@ -47,11 +47,6 @@ class Discovered(BaseModel):
         return self.state == "undeclared" or bool(self.undeclared_concepts)
 
 
-class _Pair(NamedTuple):
-    producer: str
-    consumer: str
-
-
 class Discovery:
     """A flow counts as seen if it was within so many days."""
 
@@ -71,9 +66,14 @@ class Discovery:
         return Counter(self.states.values())
 
     def page(self, paging: Paging, state: State | None = None) -> Page[Discovered]:
-        pairs = [_Pair(*ends) for ends, own in self.states.items() if state in (None, own)]
-        page = by_ends(pairs, paging)
-        return Page(items=self.described(page.items), next=page.next)
+        """In the order of `STATES`, so that proposals come first."""
+        keyed = {
+            "\n".join([str(STATES.index(own)), *ends]): ends
+            for ends, own in self.states.items()
+            if state in (None, own)
+        }
+        page = paging.of_keys(keyed)
+        return Page(items=self.described([keyed[key] for key in page.items]), next=page.next)
 
     def described(self, flows: list[Ends]) -> list[Discovered]:
         sightings = list(filter(None, map(self.seen.between.get, flows)))
@@ -113,8 +113,9 @@ def accept(
     with database.read() as session:
         discovery, ends = Discovery(session, organization, days), (producer, consumer)
         known = [*discovery.network.systems, *discovery.seen.strangers]
-        for name in (name for name in ends if name not in known):
-            raise unknown("system", name, known)
+        for name in ends:
+            if name not in known:
+                raise unknown("system", name, known)
         found = discovery.described([ends])[0] if ends in discovery.states else None
     if found is None or not found.is_proposal:
         raise NotFoundError(f"nothing undeclared is seen from '{producer}' to '{consumer}'")

@@ -1,7 +1,7 @@
 """What a sighting says of the data: its concepts, and its quality."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 
 from sqlmodel import Session, select
 
@@ -33,22 +33,25 @@ def identifiers_in(sighting: Sighting, held: Mapping[str, set[str]]) -> set[str]
     return identifiers
 
 
-def elements_for(network: Network, identifiers: Iterable[str], beyond: Link | None) -> list[str]:
+def elements_for(network: Network, identifiers: set[str], beyond: Link | None) -> list[str]:
     """The elements of the concept taxonomy that a flow would need, beyond those it has.
 
-    A concept such as a name may belong to several. It adds them only if none is there yet.
+    A concept such as a name may belong to several. If none of them is there yet, it adds the one
+    of whose concepts the largest share is seen.
     """
     tree = network.space.concepts
     if tree is None:
         return []
-    level = list(network.space.trees).index(tree.name)
+    level = network.space.level_of(tree.name)
     covered = sets.leaves_at(beyond.carried, level) if beyond else 0
-    owners = filter(None, map(network.elements_by_identifier.get, sorted(identifiers)))
-    needed: list[str] = []
+    owners = list(filter(None, map(network.elements_by_identifier.get, sorted(identifiers))))
+    seen = Counter(element for elements in owners for element in elements)
+    needed = []
     for elements in sorted(owners, key=lambda each: (len(each), tree.mask_of(each).bit_count())):
         if not tree.mask_of(elements) & covered:
-            needed += elements
-            covered |= tree.mask_of(elements)
+            best = max(sorted(elements), key=lambda e: seen[e] / len(network.identifiers[e]))
+            needed.append(best)
+            covered |= tree.masks[best]
     return sorted(needed)
 
 

@@ -61,7 +61,9 @@ class Sightings:
         own: dict[tuple[str, str], str] = {}
         for passage in passages_of(session, caller).values():
             sender, receiver = passage.sender, passage.receiver
-            own[own_names.sent(passage)] = self._application(sender.application, sender.organization)
+            own[own_names.sent(passage)] = self._application(
+                sender.application, sender.organization
+            )
             own[own_names.delivered(passage)] = self._application(
                 receiver.application, receiver.organization
             )
@@ -86,11 +88,13 @@ class Sightings:
                     sighting.jobs.add(jobs[job])
                     sighting.datasets.add((source or "", target or ""))
 
-    def _edges(self, session: Session) -> Iterator[sa.Row[tuple[str, str, str, int]]]:
+    def _edges(self, session: Session) -> Iterator[sa.Row[str, str, str, int]]:
         """Replaced ones too: their flow goes stale in time, as any other."""
         query = sa.select(col(EdgeRow.source), col(EdgeRow.job), col(EdgeRow.target), last_seen())
         own = query.where(col(EdgeRow.organization) == self._organization)
-        return iter(session.connection().execute(own.where(col(EdgeRow.kind) == "data"), LATEST.bounds))
+        return iter(
+            session.connection().execute(own.where(col(EdgeRow.kind) == "data"), LATEST.bounds)
+        )
 
     def _note(self, ends: Ends, at: datetime) -> Sighting:
         sighting = self.between.setdefault(ends, Sighting(at))
@@ -98,7 +102,9 @@ class Sightings:
         return sighting
 
     def _application(self, name: str, organization: str) -> str:
-        kind: SystemType = "application" if organization == self._organization else "external source"
+        kind: SystemType = (
+            "application" if organization == self._organization else "external source"
+        )
         return self._network.systems_by_alias.get(name) or self._stranger(Stranger(name, kind))
 
     def _claimant(self, namespace: str, name: str) -> str | None:

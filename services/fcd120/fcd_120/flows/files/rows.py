@@ -87,22 +87,22 @@ def read_folder(folder: Path, options: ReadOptions) -> dict[str, Sheet]:
     return sheets
 
 
-def read_uploads(
-    files: Mapping[str, tuple[str | None, bytes]], limits: Limits, reading: ReaderSettings
+def read_sources(
+    sources: Mapping[str, Source], limits: Limits, reading: ReaderSettings
 ) -> dict[str, Sheet]:
-    """Each is given with its name and its content."""
     given = reading.model_dump(include=set(ReaderSettings.model_fields), exclude_none=True)
-    sheets = {}
-    for kind, (name, content) in files.items():
-        source = Source(name or kind, content).unpacked(limits, "body_bytes")
-        sheets[kind] = _read_sheet(kind, source, ReadOptions(**given))
-    return sheets
+    return {
+        kind: _read_sheet(kind, source.unpacked(limits, "body_bytes"), ReadOptions(**given))
+        for kind, source in sources.items()
+    }
 
 
 def _read_sheet(kind: str, source: Source, options: ReadOptions) -> Sheet:
     known = (*REQUIRED[kind], *OPTIONAL[kind])
     table = read_table(source, replace(options, expected_terms=frozenset(known)))
-    columns = {name_key(column.name): column for column in table.shape.columns}
+    written = pl.Series([column.name for column in table.shape.columns], dtype=pl.String)
+    names = pl.select(unguarded(pl.lit(written))).to_series()
+    columns = dict(zip(map(name_key, names), table.shape.columns, strict=True))
     faults = Faults()
     for name in REQUIRED[kind]:
         if name not in columns:
@@ -125,7 +125,7 @@ def _read_sheet(kind: str, source: Source, options: ReadOptions) -> Sheet:
     return Sheet(
         source.name,
         {key: column.name for key, column in columns.items()},
-        frame.select(**cells).fill_null(""),
+        frame.select(each.alias(key) for key, each in cells.items()).fill_null(""),
         frame[ROW].to_list(),
         [*table.warnings, *ignored],
     )

@@ -5,10 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response, UploadFile
 
 from fcd.reader_settings import ReaderSettings
+from fcd.readers.source import Source
 from fcd.web import Db, SetLimits, Steward, Viewer
 from fcd_120.flows.files import exporting
 from fcd_120.flows.files.importing import Imported, import_network
-from fcd_120.flows.files.rows import read_uploads
+from fcd_120.flows.files.rows import read_sources
 from fcd_120.flows.routes.parameters import OwnNetwork
 
 router = APIRouter(prefix="/flows", tags=["flows"])
@@ -31,8 +32,12 @@ def import_flows(
 ) -> Imported:
     """All or nothing, and harmless to repeat. `replace` also removes what the files do not name."""
     uploads = {"taxonomies": taxonomies, "systems": systems, "flows": flows}
-    files = {kind: (each.filename, each.file.read()) for kind, each in uploads.items() if each}
-    sheets = read_uploads(files, limits, settings)
+    sources = {
+        kind: Source(upload.filename or kind, upload.file.read())
+        for kind, upload in uploads.items()
+        if upload
+    }
+    sheets = read_sources(sources, limits, settings)
     with db.write() as session:
         return import_network(session, caller.owner(), sheets, replace=settings.replace)
 

@@ -1,0 +1,35 @@
+"""Importing and exporting the network."""
+
+from fastapi import APIRouter, Response
+
+from fcd_120.flows.files import exporting
+from fcd_120.flows.files.importing import import_network
+from fcd_120.flows.files.rows import FILES, read_sources
+from fcd_console.pages.flows.own import network_for
+from fcd_console.reading import reader_settings
+from fcd_console.visit import Steward, Viewer
+
+router = APIRouter(prefix="/files")
+
+
+@router.get("")
+def files(visit: Viewer) -> Response:
+    return visit.page("flows/files.html", imported=None)
+
+
+@router.post("")
+def import_files(visit: Steward) -> Response:
+    with visit.attempt():
+        sent = [kind for kind in FILES if getattr(visit.form.get(kind), "filename", None)]
+        sources = {kind: visit.file(kind) for kind in sent}
+        sheets = read_sources(sources, visit.manager.limits, reader_settings(visit))
+        with visit.db.write() as session:
+            owner, replace = visit.caller.owner(), visit.is_ticked("replace")
+            imported = import_network(session, owner, sheets, replace=replace)
+        return visit.page("flows/files.html", imported=imported)
+    return files(visit)
+
+
+@router.get("/{name}")
+def export(visit: Viewer, name: exporting.FileName) -> Response:
+    return visit.download(exporting.exported(network_for(visit), visit.caller.owner(), name), name)

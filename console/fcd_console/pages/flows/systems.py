@@ -1,0 +1,64 @@
+"""Systems: the list, and adding, changing and removing one."""
+
+from fastapi import APIRouter, Response
+
+from fcd.access import Right
+from fcd_120.flows.editing import systems
+from fcd_120.flows.model import SYSTEM_TYPES, SystemSettings, by_ends
+from fcd_console.addresses import url
+from fcd_console.pages.flows.own import network_for
+from fcd_console.visit import Steward, Viewer
+
+router = APIRouter()
+
+
+@router.get("/systems")
+def list_systems(visit: Viewer, q: str = "", type: str = "") -> Response:
+    network, words = network_for(visit), q.casefold().split()
+    found = [
+        name
+        for name, system in network.systems.items()
+        if type in ("", system.type)
+        if all(word in f"{name} {system.description} {system.aliases}".casefold() for word in words)
+    ]
+    page = visit.paging.of_keys(found)
+    return visit.page("flows/systems.html", network=network, page=page, types=SYSTEM_TYPES)
+
+
+@router.get("/system")
+def system_form(visit: Viewer, name: str | None = None) -> Response:
+    """Without a name, of a new one."""
+    if name is None:
+        visit.caller.require(Right.STEWARD)
+    network = network_for(visit)
+    system = None if name is None else network.system(name)
+    links = [link for ends, link in network.links.items() if name in ends]
+    page = by_ends(links, visit.paging)
+    return visit.page("flows/system.html", system=system, page=page, types=SYSTEM_TYPES)
+
+
+@router.post("/system")
+def save_system(visit: Steward) -> Response:
+    name = visit.query.get("name")
+    with visit.attempt():
+        given = {
+            "name": visit.required("name"),
+            "type": visit.required("type"),
+            "description": visit.text("description") or "",
+            "aliases": visit.typed("aliases").split("\n"),
+        }
+        settings, owner = SystemSettings.model_validate(given), visit.caller.owner()
+        with visit.db.write() as session:
+            own = name or visit.required("name")
+            saved = systems.set_system(session, owner, own, settings, is_new=name is None)
+        address = url("flows", "system", name=saved.name)
+        return visit.redirect(address, f"The system {saved.name} is saved.")
+    return system_form(visit, name)
+
+
+@router.post("/system/removal")
+def remove_system(visit: Steward) -> Response:
+    name = visit.required("name")
+    with visit.db.write() as session:
+        systems.remove_system(session, visit.caller.owner(), name, with_flows=True)
+    return visit.redirect(url("flows", "systems"), f"The system {name} is removed.")
