@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from fcd.errors import Place
+from fcd.errors import Place, count_of
 
 
 class Entry(BaseModel):
@@ -33,6 +33,16 @@ class Changes(BaseModel):
     warnings: list[str] = []
     identifiers: list[str] = []
     """The concept of each entry, in their order."""
+
+    @property
+    def in_words(self) -> str:
+        counts = [
+            f"{count_of(self.concepts_added, 'concept')} added",
+            f"{count_of(self.terms_added, 'term')} added",
+            f"{count_of(self.terms_changed, 'term')} changed",
+            f"{count_of(self.values_mapped, 'value')} mapped",
+        ]
+        return ", ".join(counts)
 
 
 class Effect(NamedTuple):

@@ -9,7 +9,14 @@ from sqlmodel import Session
 from fcd.access import Caller
 from fcd.errors import ConflictError, FcdError, Place
 from fcd.storage.pages import Page, Paging
-from fcd_dictionary.reference_lists import ListView, list_content, register_rows
+from fcd_dictionary.reference_lists import (
+    ListView,
+    find_list,
+    latest_version,
+    list_content,
+    register_rows,
+)
+from fcd_dictionary.vocabularies import OvertakenError
 
 Cells = tuple[str, ...]
 """A row, in which a missing value is an empty text."""
@@ -25,9 +32,10 @@ class RowEdit(NamedTuple):
 class ListDifference(NamedTuple):
     added: int
     removed: int
-    new_columns: list[str]
+    shared_columns: list[str]
+    other_columns: list[str]
     rows: pl.DataFrame
-    """The added and removed rows, in the columns that both have, after one that says which."""
+    """The added and removed rows, in the shared columns, after one that says which."""
 
 
 def page_of_rows(rows: pl.DataFrame, text: str, paging: Paging) -> Page[tuple[int, Cells]]:
@@ -51,11 +59,24 @@ def cells_at(rows: pl.DataFrame, position: int) -> Cells:
     return tuple(cell or "" for cell in rows.row(position))
 
 
+def replace_rows(
+    session: Session, caller: Caller, name: str, rows: pl.DataFrame, place: Place, *, seen: int
+) -> ListView:
+    """`seen` is the version that the steward knows as the latest, or 0 for a new list."""
+    latest = latest_version(session, caller.owner(), name)
+    if latest and not seen:
+        raise ConflictError(f"the name '{name}' is taken; choose another")
+    if latest and latest.version != seen:
+        raise OvertakenError(f"{latest.author} has added version {latest.version} meanwhile")
+    return register_rows(session, caller, name, rows, place)
+
+
 def edit_rows(
     session: Session, caller: Caller, name: str, columns: Sequence[str], edits: Sequence[RowEdit]
 ) -> ListView:
     """Make them in the latest version, so that others' changes to other rows are kept."""
-    latest = list_content(session, caller.owner(), name, None)
+    base = find_list(session, caller.owner(), name).version
+    latest = list_content(session, caller.owner(), name, base)
     if latest.columns != list(columns):
         raise ConflictError("someone else has changed the list's columns; open it again")
     rows: list[Cells | None] = list(latest.fill_null("").rows())
@@ -71,13 +92,15 @@ def edit_rows(
     if not kept:
         raise FcdError("a list keeps at least one row, or nothing could pass")
     edited = pl.DataFrame(kept, schema=latest.schema, orient="row")
-    return register_rows(session, caller, name, edited, Place("the list"))
+    return replace_rows(session, caller, name, edited, Place(name), seen=base)
 
 
 def compare_rows(old: pl.DataFrame, new: pl.DataFrame) -> ListDifference:
     """A changed row is one removed and one added. Sorting puts them next to each other."""
     shared = [name for name in new.columns if name in old.columns]
-    before, after = (each.select(map(each.get_column, shared)).fill_null("") for each in (old, new))
+    before, after = (
+        pl.DataFrame([each[name] for name in shared]).fill_null("") for each in (old, new)
+    )
     places = [str(place) for place in range(len(shared))]  # any name may be a user's
     before.columns = after.columns = places
     removed, added = before.join(after, places, "anti"), after.join(before, places, "anti")
@@ -86,5 +109,5 @@ def compare_rows(old: pl.DataFrame, new: pl.DataFrame) -> ListDifference:
         for change, rows in (("removed", removed), ("added", added))
     ]
     rows = pl.concat(marked).sort(places[0], maintain_order=True)
-    new_columns = [name for name in new.columns if name not in shared]
-    return ListDifference(added.height, removed.height, new_columns, rows)
+    others = [name for name in (*old.columns, *new.columns) if name not in shared]
+    return ListDifference(added.height, removed.height, shared, others, rows)

@@ -4,6 +4,7 @@ A rule names one as `plants`, which follows the latest version; as `plants@2`; a
 columns, as `plants#country,code`.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
 
 import polars as pl
@@ -14,7 +15,7 @@ from sqlmodel import Session, col, func, select
 
 from fcd.access import Caller, checked_name
 from fcd.checks.parse import FindList
-from fcd.errors import FcdError, InputError, NotFoundError, Place
+from fcd.errors import FcdError, InputError, NotFoundError, Place, suggest
 from fcd.expressions.steps import spread
 from fcd.rule_files import list_of_columns
 from fcd.rules.document import Node
@@ -54,10 +55,20 @@ def register_list(
     place: Place,
     organization: str | None = None,
 ) -> ListView:
-    if table.shape.has_surplus:
-        raise InputError("the list has rows with more cells than columns", place)
-    view = register_rows(session, caller, name, spread(table.collect()), place, organization)
+    view = register_rows(session, caller, name, rows_in(table, place), place, organization)
     return view.model_copy(update={"warnings": list(table.warnings)})
+
+
+def rows_in(table: Table, place: Place) -> pl.DataFrame:
+    rows = spread(table.collect())
+    if rows.is_empty() or table.shape.has_surplus:
+        raise InputError("the list has no rows, or rows with more cells than columns", place)
+    return rows
+
+
+def refuse_lost_columns(before: Sequence[str], after: Sequence[str], place: Place) -> None:
+    if lost := [each for each in before if each not in after]:
+        raise InputError(f"rules may use the column '{lost[0]}', so it must stay", place)
 
 
 def register_rows(
@@ -74,15 +85,12 @@ def register_rows(
         raise FcdError(
             f"'{name}' would be taken for a built-in list or a file; choose another name"
         )
-    if rows.is_empty():
-        raise InputError("the list has no rows", place)
     content = [list(row) for row in rows.iter_rows()]
     latest = _version(session, owner, name, None)
     if latest and (latest.column_names, latest.content) == (rows.columns, content):
         return ListView.of(latest)
     if latest:
-        if lost := [each for each in latest.column_names if each not in rows.columns]:
-            raise InputError(f"rules may use the column '{lost[0]}', so it must stay", place)
+        refuse_lost_columns(latest.column_names, rows.columns, place)
         latest.is_latest = False
     new = ListVersion(
         organization=owner,
@@ -112,6 +120,14 @@ def list_versions(session: Session, organization: str, name: str, paging: Paging
 
 def latest_version(session: Session, organization: str, name: str) -> ListView | None:
     return next(iter(list_versions(session, organization, name, Paging(limit=1)).items), None)
+
+
+def find_list(session: Session, organization: str, name: str) -> ListView:
+    latest = latest_version(session, organization, name)
+    if latest is None:
+        known = session.exec(select(ListVersion.name).filter_by(organization=organization))
+        raise NotFoundError(f"there is no list '{name}'{suggest(name, known)}")
+    return latest
 
 
 def list_content(

@@ -11,9 +11,10 @@ from fcd.limits import Limits
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
 from fcd.rules.document import Node
+from fcd.rules.yaml_writing import write_yaml
 from fcd_dictionary import rule_sets
 from fcd_dictionary.compatibility import Compatibility, breaks
-from fcd_dictionary.rule_texts import DiffLine, difference, text_of, with_long_lists
+from fcd_dictionary.rule_texts import DiffLine, difference, long_lists, text_of, with_long_lists
 from fcd_dictionary.tables import LONGEST_NOTE, RuleSetHead
 from fcd_dictionary.vocabularies import OvertakenError
 
@@ -55,6 +56,14 @@ def document_of(session: Session, organization: str, name: str, edit: RuleEdit) 
 
 def text_of_version(session: Session, organization: str, name: str, version: int) -> str:
     found = rule_sets.find_version(session, organization, name, version)
+    return found.text or text_of(found.document)
+
+
+def file_of_version(session: Session, organization: str, name: str, version: int) -> str:
+    """Complete in itself, unlike a text that only names its long lists."""
+    found = rule_sets.find_version(session, organization, name, version)
+    if long_lists(found.document):
+        return write_yaml(found.document)
     return found.text or text_of(found.document)
 
 

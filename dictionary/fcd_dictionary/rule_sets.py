@@ -44,6 +44,12 @@ class RuleSetView(BaseModel):
     compatibility: Compatibility
     versions: list[VersionView]
 
+    def page_of_versions(self, paging: Paging) -> Page[VersionView]:
+        """The latest first."""
+        by_key = {f"{2**31 - each.version:010}": each for each in self.versions}
+        page = paging.of_keys(by_key)
+        return Page(items=[by_key[key] for key in page.items], next=page.next)
+
     @property
     def earlier_version(self) -> int | None:
         """The one to which a rollback goes."""
@@ -158,6 +164,15 @@ def active_documents(session: Session, organization: str) -> dict[str, dict[str,
     )
     own = select(RuleSetVersion).filter_by(organization=organization).order_by(RuleSetVersion.name)
     return {each.name: each.document for each in session.exec(own.join(RuleSetHead, is_active))}
+
+
+def users_of_lists(session: Session, organization: str) -> dict[str, list[str]]:
+    """For each registered list, the rule sets whose active version names it."""
+    users: dict[str, list[str]] = {}
+    for name, document in active_documents(session, organization).items():
+        for each in lists_in(document):
+            users.setdefault(each, []).append(name)
+    return users
 
 
 def lists_in(document: dict[str, Any]) -> set[str]:

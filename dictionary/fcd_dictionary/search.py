@@ -11,7 +11,7 @@ from fcd.storage.bulk import among
 from fcd.storage.pages import Page, Paging
 from fcd.values.text import name_key
 from fcd_dictionary.likeness import terms_like
-from fcd_dictionary.tables import Concept, Term, Vocabulary
+from fcd_dictionary.tables import Concept, Term
 from fcd_dictionary.term_pages import Hit, hits
 from fcd_dictionary.terms import TermView
 from fcd_dictionary.vocabularies import find_vocabulary, in_use
@@ -52,9 +52,10 @@ def search_terms(
 
 
 def suggest_concepts(
-    session: Session, vocabularies: Sequence[Vocabulary], names: Collection[str], most: int
+    session: Session, caller: Caller, names: Collection[str], most: int
 ) -> dict[str, list[Suggestion]]:
-    """For each name, the active concepts whose terms in these vocabularies are most like it."""
+    """For each name, the active concepts whose terms are most like it."""
+    vocabularies = session.exec(in_use(caller)).all()
     organizations = {each.organization for each in vocabularies}
     alike = {name: terms_like(session, organizations, name)[:_TERMS_CONSIDERED] for name in names}
     folded = {name_key(term) for terms in alike.values() for term, _ in terms}

@@ -38,6 +38,20 @@ class ConceptView(BaseModel):
     """By vocabulary: each own value, and the shared one."""
 
 
+def title_of(concept: ConceptView) -> str:
+    """What to call it: its best term, in English if there is one."""
+
+    def rank(term: TermView) -> tuple[bool, ...]:
+        return (
+            term.state != "active",
+            term.language != "en",
+            not term.preferred,
+            not term.definition,
+        )
+
+    return min(concept.terms, key=rank).term if concept.terms else concept.identifier
+
+
 def state_of(row: Term | Concept) -> str:
     return "active" if row.active else "inactive"
 

@@ -18,7 +18,7 @@ from fcd.storage.pages import Page, Paging
 from fcd.values.text import name_key
 from fcd_dictionary.search import Suggestion, suggest_concepts
 from fcd_dictionary.tables import LONGEST_TERM, UnknownTerm, Vocabulary
-from fcd_dictionary.vocabularies import find_vocabulary, in_use
+from fcd_dictionary.vocabularies import find_vocabulary
 
 _SUGGESTIONS = 3
 
@@ -56,7 +56,7 @@ def list_unknown(
         query = query.where(UnknownTerm.vocabulary == name)
     page = paging.of(session, query, [UnknownTerm.vocabulary, UnknownTerm.folded], lambda gap: gap)
     unknown = {gap.term for gap in page.items if gap.identifier is None}
-    found = suggest_concepts(session, session.exec(in_use(caller)).all(), unknown, _SUGGESTIONS)
+    found = suggest_concepts(session, caller, unknown, _SUGGESTIONS)
     views = [
         UnknownTermView(**gap.model_dump(), suggestions=[] if gap.identifier else found[gap.term])
         for gap in page.items

@@ -8,7 +8,7 @@ import typer
 from sqlmodel import Session, select
 
 from fcd.access import OPERATOR
-from fcd.errors import NOWHERE, FcdError, Place, count_of
+from fcd.errors import NOWHERE, FcdError, Place
 from fcd.readers.options import ReadOptions
 from fcd.storage.pages import every
 from fcd_app.cli import reading as file_options
@@ -60,13 +60,7 @@ preferred, value, shared_value. A new term without an identifier gets an IRDI.
         _create_named_organizations(session)
     for warning in changes.warnings:
         complain("warning", warning)
-    counts = [
-        f"{count_of(changes.concepts_added, 'concept')} added",
-        f"{count_of(changes.terms_added, 'term')} added",
-        f"{count_of(changes.terms_changed, 'term')} changed",
-        f"{count_of(changes.values_mapped, 'value')} mapped",
-    ]
-    show(changes, ", ".join(counts), as_json=as_json)
+    show(changes, changes.in_words, as_json=as_json)
 
 
 @app.command()

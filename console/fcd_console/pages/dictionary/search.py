@@ -1,0 +1,82 @@
+"""Searching for terms, and for the concept that a term is to have."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+from sqlmodel import Session
+
+from fcd_console.addresses import url
+from fcd_console.host import ItsHost
+from fcd_console.pages.dictionary.sections import concept_address, section, way_back
+from fcd_console.visit import Steward, Viewer, Visit
+from fcd_dictionary import term_edits, terms
+from fcd_dictionary.entry import Entry
+from fcd_dictionary.search import search_terms, suggest_concepts
+from fcd_dictionary.vocabularies import find_vocabulary
+
+router = APIRouter()
+
+_SUGGESTIONS = 8
+
+
+@router.get("")
+def search(visit: Viewer, q: str = "", vocabulary: str = "") -> Response:
+    with visit.db.read() as session:
+        page = search_terms(session, visit.caller, q, vocabulary or None, visit.paging)
+        alike = [] if page.items else _alike(visit, session, q)
+        concepts = _concepts(visit, session, page.items)
+    return section(visit, "search", page=page, alike=alike, **concepts)
+
+
+@router.get("/choose")
+def choose_concept(visit: Steward, vocabulary: str, term: str, q: str = "") -> Response:
+    with visit.db.read() as session:
+        find_vocabulary(session, visit.caller, vocabulary)
+        known = terms.in_each_language(session, vocabulary, term)
+        page = search_terms(session, visit.caller, q, None, visit.paging) if q.strip() else None
+        found = page.items if page and page.items else _alike(visit, session, q.strip() or term)
+        concepts = _concepts(visit, session, found)
+    meant = known[0].identifier if known else ""
+    first_of_each: dict[str, Any] = {}
+    for each in found:
+        if each.identifier != meant and each.identifier not in concepts["retired"]:
+            first_of_each.setdefault(each.identifier, each)
+    return visit.page(
+        "dictionary/choose.html",
+        subject={"vocabulary": vocabulary, "term": term, "meant": meant},
+        page=page,
+        found=list(first_of_each.values()),
+        back=way_back(visit, concept_address(meant) if meant else url("dictionary", "unknown")),
+        **concepts,
+    )
+
+
+@router.post("/choose")
+def give_concept(
+    visit: Steward, vocabulary: str, term: str, host: ItsHost, q: str = ""
+) -> Response:
+    with visit.attempt():
+        identifier = visit.required("identifier")
+        with visit.db.write() as session:
+            terms.show_concept(session, visit.caller, identifier)
+            if seen := visit.text("meant"):
+                term_edits.move_term(session, visit.caller, vocabulary, term, identifier, seen=seen)
+            else:
+                entry = Entry(vocabulary=vocabulary, term=term, identifier=identifier)
+                term_edits.add_term(session, visit.caller, entry, host.irdi_prefix)
+            name = terms.title_of(terms.show_concept(session, visit.caller, identifier))
+        notice = f"In {vocabulary}, “{term}” now means “{name}”."
+        return visit.redirect(way_back(visit, concept_address(identifier)), notice)
+    return choose_concept(visit, vocabulary, term, q)
+
+
+def _alike(visit: Visit, session: Session, name: str) -> list[Any]:
+    return suggest_concepts(session, visit.caller, [name], _SUGGESTIONS)[name]
+
+
+def _concepts(visit: Visit, session: Session, found: list[Any]) -> dict[str, Any]:
+    identifiers = {each.identifier for each in found}
+    return {
+        "names": terms.names_of(session, visit.caller, identifiers),
+        "retired": terms.retired_among(session, identifiers),
+    }

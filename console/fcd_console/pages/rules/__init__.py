@@ -1,0 +1,9 @@
+"""Rule sets: reading their versions, editing them, and trying them on stored records."""
+
+from fastapi import APIRouter
+
+from fcd_console.pages.rules import editor, versions
+
+router = APIRouter()
+for part in (editor, versions):
+    router.include_router(part.router, prefix="/rules")
