@@ -3,6 +3,7 @@
 The clock is set back to each of its days, so every figure in the console is really measured.
 """
 
+import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -18,13 +20,14 @@ from fcd.bus.embedded import EmbeddedBus
 from fcd.progress import Progress, silent
 from fcd.readers.source import Source
 from fcd.storage.columns import clock_set_back
-from fcd_app.example import records
+from fcd_120.lineage.intake import record_events
+from fcd_app import lineage
+from fcd_app.example import pipelines, records
 from fcd_app.example.setting import FEEDS, STEWARD, register, set_up
 from fcd_app.installation import manager_of, open_database
 from fcd_app.server import workers_of
 from fcd_app.settings import Settings
 from fcd_manager import completion, inbox, intake
-from fcd_manager.completed import hand_over
 from fcd_manager.context import Context
 from fcd_manager.feeds import NewFeed
 from fcd_manager.history.recorder import catch_up
@@ -57,6 +60,7 @@ _DECISIONS: dict[int, tuple[str, Cause, Decision]] = {
 @contextmanager
 def example_settings(settings: Settings) -> Iterator[Settings]:
     """Those of an installation of its own, which is removed afterwards."""
+    os.environ["OPENLINEAGE_DISABLED"] = "true"  # no real backend is to hear of it
     with tempfile.TemporaryDirectory(prefix="fcd-example-") as folder:
         yield Settings.model_construct(home=Path(folder), log_level=settings.log_level)
 
@@ -80,15 +84,34 @@ def live_through_a_month(settings: Settings, progress: Progress = silent) -> Non
 def _live_through(context: Context, bus: EmbeddedBus, day: int) -> None:
     if day in _RULES_LEFT_OUT:
         register(context, "suppliers", _RULES_LEFT_OUT[day])
+    sent = {feed.name: getattr(records, feed.name)(day) for feed in FEEDS}
+    suppliers = len(sent["suppliers"])
+    _tell(context, pipelines.EXPORT.events(suppliers))
     for feed in FEEDS:
-        content = pl.DataFrame(getattr(records, feed.name)(day)).write_csv().encode()
-        submission = Submission(Source(f"{feed.name}.csv", content), to=feed.destination)
-        intake.submit(context, _application(feed.source), submission)
+        _publish(context, feed, sent[feed.name])
     _deliver(context, bus, day)
+    is_bad_day = day == records.BAD_DAY_OF_PRODUCTS
+    _tell(
+        context,
+        pipelines.DIMENSION.events(suppliers)
+        + pipelines.SPEND.events(suppliers)
+        + pipelines.LABELS.events(len(sent["products"]), fails=is_bad_day),
+    )
     if day in _DECISIONS:
         theirs = replace(context, database=context.database.used_by(STEWARD))
         decide(theirs, STEWARD, *_DECISIONS[day])
         _deliver(context, bus, day)
+    lineage.catch_up(context)
+
+
+def _publish(context: Context, feed: NewFeed, rows: list[records.Record]) -> None:
+    name = pipelines.SUPPLIERS_FILE if feed.name == "suppliers" else f"{feed.name}.csv"
+    source = Source(name, pl.DataFrame(rows).write_csv().encode())
+    intake.submit(context, _application(feed.source), Submission(source, to=feed.destination))
+
+
+def _tell(context: Context, events: list[dict[str, Any]]) -> None:
+    record_events(context.database, STEWARD.owner(), events)
 
 
 def _deliver(context: Context, bus: EmbeddedBus, day: int) -> None:
@@ -97,7 +120,6 @@ def _deliver(context: Context, bus: EmbeddedBus, day: int) -> None:
     for feed in FEEDS:
         catch_up(context, feed.name)
         _receive(context, feed, day)
-    hand_over(context)
 
 
 def _receive(context: Context, feed: NewFeed, day: int) -> None:

@@ -1,4 +1,4 @@
-"""What the example's stewards have set up: terms, rules, applications and feeds."""
+"""What the example's stewards have set up: terms, rules, applications, feeds and flows."""
 
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.rules.document import Node
 from fcd.tables.table import Table
+from fcd_120.flows.files.importing import import_network
+from fcd_120.flows.files.rows import read_folder
 from fcd_dictionary.compatibility import Compatibility
 from fcd_dictionary.reference_lists import register_list
 from fcd_dictionary.rule_sets import register_rules
@@ -49,6 +51,7 @@ def set_up(context: Context, irdi_prefix: str) -> None:
             add_application(session, STEWARD, name, ApplicationSettings(vocabulary=name))
         for feed in FEEDS:
             add_feed(session, STEWARD, feed)
+        import_network(session, STEWARD.owner(), read_folder(FOLDER / "flows", ReadOptions()))
 
 
 def register(context: Context, name: str, without_last: int = 0) -> None:
