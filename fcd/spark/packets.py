@@ -1,9 +1,11 @@
 """All that FCD hands to Spark is packets: two numbers to sort them by, and bytes."""
 
+import gc
 import io
 import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -43,6 +45,7 @@ def made_from(
 
     def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         _refuse_other_versions(drivers_versions)
+        _spare_the_collector()
         return _as_batches(work(iter(batches)))
 
     return map_in_arrow(frame, run, SCHEMA)
@@ -79,6 +82,12 @@ def _refuse_other_versions(drivers: str) -> None:
     """Records meet by Polars' hash of their keys, which differs between its versions."""
     if drivers != _VERSIONS:
         raise FcdError(f"an executor has {_VERSIONS}, but the driver {drivers}; install the same")
+
+
+@cache
+def _spare_the_collector() -> None:
+    """Spark collects garbage after every task, and would each time walk all that is imported."""
+    gc.freeze()
 
 
 def _as_batches(packets: Iterable[Packet]) -> Iterator[pa.RecordBatch]:
