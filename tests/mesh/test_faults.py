@@ -3,9 +3,12 @@
 The long form is `MESH_MESSAGES=5000 pytest tests/mesh/test_faults.py -s`.
 """
 
+import json
+import math
 import os
 import random
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
@@ -29,6 +32,8 @@ MESSAGES = int(os.environ.get("MESH_MESSAGES", 300))
 SEED = int(os.environ.get("MESH_SEED", 8000))
 RULES = {"rules": [{"term": "Firma", "required": True}, {"term": "Nummer", "unique": True}]}
 REPLICAS = ("manager", "measure130")
+# A killed service's partitions move on after so long.
+SOON_MISSED = json.dumps({"session.timeout.ms": 3000, "heartbeat.interval.ms": 500})
 
 
 @pytest.fixture
@@ -43,7 +48,8 @@ def mesh(tmp_path, broker, postgresql):
     }
 
     def server_of(name):
-        return Server(tmp_path, arguments_of(name), **settings_of(name, values))
+        settings = settings_of(name, values) | {"kafka_options": SOON_MISSED}
+        return Server(tmp_path, arguments_of(name), **settings)
 
     servers = {name: server_of(name) for name in SERVICES}
     servers |= {f"another {name}": server_of(name) for name in REPLICAS}
@@ -98,17 +104,26 @@ def faults_of(mesh, broker, postgresql):
     return faults
 
 
+def has_delivered(database, at_least):
+    time.sleep(0.1)  # each look opens a connection
+    return len(query(database, "SELECT id FROM deliveries")) >= at_least
+
+
 def test_nothing_is_lost_or_doubled(mesh, broker, postgresql):
     manager = mesh["manager"]
     manager.command("dictionary", "import", manager.write(".csv", SUPPLIERS))
     erp, crm = manager.app("--vocabulary", "erp"), manager.app("--vocabulary", "crm")
     manager.feed(erp, crm, RULES)
+    database, faults = manager.settings["FCD_DATABASE"], faults_of(mesh, broker, postgresql)
     sent, numbers, faults_are_over = [], count(), threading.Event()
+    # Each fault has its share of the messages, so that a slow machine is sent no more of them.
+    allowed, share = threading.Semaphore(0), math.ceil(MESSAGES / len(faults))
 
     def stream(publish, pause):
-        while not (faults_are_over.wait(pause) and len(sent) >= MESSAGES):
-            publish(number := next(numbers))
-            sent.append(number)
+        while not faults_are_over.wait(pause):
+            if allowed.acquire(blocking=False):
+                publish(number := next(numbers))
+                sent.append(number)
 
     with ExitStack() as opened:
         senders, receivers = (
@@ -128,11 +143,14 @@ def test_nothing_is_lost_or_doubled(mesh, broker, postgresql):
             senders.send(message_of(records_of(number), destination=crm.name))
 
         streams = [pool.submit(stream, partial(by_client, client), 0.1) for client in clients]
-        streams.append(pool.submit(stream, as_plain_message, 50 / MESSAGES))
-        for fault in faults_of(mesh, broker, postgresql):
-            enough = len(sent) + MESSAGES // 16
-            wait_until(lambda enough=enough: len(sent) >= enough, "more messages", 300)
+        streams.append(pool.submit(stream, as_plain_message, 0.1))
+        for before, fault in zip(count(0, share), faults):
+            # The mesh is at work again, so that this fault too meets messages on their way.
+            wait_until(partial(has_delivered, database, before - share // 3), "recovery", 300)
+            allowed.release(share)
+            wait_until(lambda enough=before + share // 2: len(sent) >= enough, "messages", 300)
             fault()
+        wait_until(lambda: len(sent) == share * len(faults), "the last messages", 300)
         faults_are_over.set()
         for each in streams:
             each.result()
@@ -146,7 +164,6 @@ def test_nothing_is_lost_or_doubled(mesh, broker, postgresql):
             assert ids.setdefault(number, message_id) == message_id
 
     assert sorted(ids) == sorted(sent)
-    database = manager.settings["FCD_DATABASE"]
     stored = query(database, "SELECT id FROM messages WHERE state = 'done' AND result IS NOT NULL")
     assert sorted(stored) == sorted(query(database, "SELECT id FROM messages"))
     assert sorted(stored) == sorted(query(database, "SELECT id FROM deliveries"))

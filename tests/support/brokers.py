@@ -21,6 +21,7 @@ class ContainerBroker:
         self.address = f"127.0.0.1:{port}"
         advertised = f"INSIDE://127.0.0.1:19092,HOST://{self.address}"
         variables = {name: str(value) for name, value in kafka["environment"].items()}
+        variables["KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS"] = "1000"
         self.container = DockerContainer(kafka["image"])
         self.container.with_envs(**variables | {"KAFKA_ADVERTISED_LISTENERS": advertised})
         self.container.with_bind_ports(9092, ("127.0.0.1", port))
