@@ -24,7 +24,7 @@ lint: install
 # The tests start hundreds of processes, which may be told to write no bytecode themselves.
 test: lint
 	@$(BIN)/python -m compileall -q app console dictionary fcd icsapi services
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 servers: install
 	@$(BIN)/python -m deploy.servers start

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from deploy.hdfs import Hdfs
 from fcd.files import path_of
 from fcd.spark.session import session
-from tests.support import brokers, databases, shortcuts
+from tests.support import brokers, databases, schedule, shortcuts
 from tests.support.commands import Commands
 from tests.support.programs import program
 
@@ -27,6 +27,19 @@ for name in [name for name in os.environ if name.startswith("FCD_")]:
     del os.environ[name]
 
 gc.set_threshold(100_000)  # as the command sets it
+
+# No JVM of a test lives long enough to repay its optimizing compiler or a concurrent collector.
+os.environ.setdefault(
+    "JAVA_TOOL_OPTIONS",
+    "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m"
+    " -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote",
+)
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        schedule.arrange(items)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -78,11 +91,13 @@ def hdfs(hdfs_servers):
     return path_of(f"{hdfs_servers.url}/{uuid.uuid4().hex}")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def spark():
     """The session that `--engine spark` also finds in this process."""
     program("java")
-    return session("local[2]")
+    running = session("local[2]")
+    yield running
+    running.stop()  # it is never quite idle
 
 
 @pytest.fixture(params=["sqlite", "postgresql", "mariadb"])

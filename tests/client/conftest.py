@@ -9,7 +9,7 @@ from tests.support.server import Server, unique
 __all__ = ["crm", "erp"]
 
 
-@pytest.fixture(scope="session", params=["http", "kafka"])
+@pytest.fixture(scope="module", params=["http", "kafka"])
 def server(request, tmp_path_factory):
     settings = {}
     if request.param == "kafka":
@@ -18,3 +18,9 @@ def server(request, tmp_path_factory):
     with Server(tmp_path_factory.mktemp("server"), **settings) as running:
         running.command("dictionary", "import", running.write(".csv", SUPPLIERS))
         yield running
+
+
+@pytest.fixture(autouse=True)
+def _own_clients(server):
+    with server.closing_new_clients():
+        yield

@@ -33,6 +33,12 @@ def server(broker, tmp_path_factory):
         yield running
 
 
+@pytest.fixture(autouse=True)
+def _own_clients(server):
+    with server.closing_new_clients():
+        yield
+
+
 @pytest.fixture
 def ends(server):
     """Two applications on a feed, each with its `topics`."""

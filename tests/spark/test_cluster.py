@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
@@ -15,6 +16,7 @@ import pytest
 from tests.support.programs import FCD, ROOT, free_port, program, wait_until
 
 BIN = Path(sys.executable).parent
+SPARK = Path(find_spec("pyspark").origin).with_name("bin")
 ON_LOOPBACK = {
     "SPARK_LOCAL_IP": "127.0.0.1",
     "PYSPARK_PYTHON": sys.executable,
@@ -24,7 +26,7 @@ ON_LOOPBACK = {
 
 @contextmanager
 def daemon(folder, kind, *arguments):
-    command = [BIN / "spark-class", f"org.apache.spark.deploy.{kind}", "--host", "127.0.0.1"]
+    command = [SPARK / "spark-class", f"org.apache.spark.deploy.{kind}", "--host", "127.0.0.1"]
     variables = os.environ | ON_LOOPBACK | {"SPARK_LOCAL_DIRS": str(folder)}
     with (folder / "spark.log").open("ab") as log:
         process = subprocess.Popen(
@@ -73,7 +75,7 @@ def test_a_job_is_right_although_one_of_two_workers_is_killed(tmp_path):
     ):
         state = f"http://127.0.0.1:{page}/json/"
         wait_until(lambda: answer_of(state).get("aliveworkers") == 2, "the workers", 120)
-        submit = [BIN / "spark-submit", "--master", master, "--conf", "spark.ui.enabled=true"]
+        submit = [SPARK / "spark-submit", "--master", master, "--conf", "spark.ui.enabled=true"]
         submit += ["--conf", f"spark.ui.port={jobs}", "--conf", "spark.ui.liveUpdate.period=0"]
         submit += ["--conf", "spark.scheduler.minRegisteredResourcesRatio=1"]
         submit += ["--total-executor-cores", "2", ROOT / "app/fcd_app/__main__.py"]

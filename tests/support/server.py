@@ -83,6 +83,12 @@ class Server:
         self.process.kill()
         self.process.wait()
 
+    @contextlib.contextmanager
+    def closing_new_clients(self):
+        """For one test on a shared server: a client on Kafka keeps fetching until it is closed."""
+        with contextlib.ExitStack() as own, mock.patch.object(self, "_opened", own):
+            yield
+
     def command(self, *arguments, status=0):
         """What a command prints on the server's machine. It must end with this status."""
         printed = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)

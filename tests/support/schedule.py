@@ -1,0 +1,33 @@
+"""Which tests one worker takes together, and which go first."""
+
+import pytest
+
+# The longest come first, so that no worker ends long after the other. Those of one line
+# share servers, which each worker would else start for itself. Any other file goes alone.
+_TOGETHER = [
+    ("spark/test_conformance.py", "spark/test_mesh.py"),
+    ("mesh/", "client/", "history/test_nights.py"),
+    ("spark/test_cluster.py",),
+    ("console/",),
+    ("storage/",),
+    ("exchange/",),
+    ("test_demo.py",),
+]
+
+
+def arrange(items):
+    """For `--dist loadgroup --no-loadscope-reorder`."""
+    items.sort(key=_rank)
+    for item in items:
+        rank = _rank(item)
+        group = _TOGETHER[rank][0] if rank < len(_TOGETHER) else _file(item)
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+def _rank(item):
+    ranks = (rank for rank, paths in enumerate(_TOGETHER) if _file(item).startswith(paths))
+    return next(ranks, len(_TOGETHER))
+
+
+def _file(item):
+    return item.nodeid.partition("::")[0].removeprefix("tests/")
