@@ -4,6 +4,7 @@ import pytest
 
 from fcd.readers.source import Source
 from fcd_manager import intake
+from fcd_manager.completed import hand_over
 from fcd_manager.routes.uploads import file_name_of
 from fcd_manager.submission import Submission
 from tests.sql_views import absence
@@ -35,6 +36,17 @@ def test_explain_shows_a_command_that_drills_on(wall, source):
     assert words[-4:] == ["--where", "department=D70", "--where", "month=3.2005"]
     last = wall.fcd(*words[1:]).stdout.splitlines()[-1]
     assert last == "Exact. Sources: attendance (10 rows), employee (1 row), work_schedule (1 row)."
+
+
+def test_the_feed_reads_the_data_set_that_the_view_is(wall, postgresql_source):
+    postgresql_source.run(absence.script("postgresql"))
+    wall.add_feed({"key": ["department", "month"]})
+    wall.fcd("lineage", "sql", postgresql_source.location)
+    publish(wall, postgresql_source.location, "v2")
+    hand_over(wall.context)
+    found = wall.fcd("lineage", "trace", "f.delivered", "--up", "--json").json["datasets"]
+    names = {each["name"].rpartition(".")[2] for each in found}
+    assert names == {"v2", "employee", "work_schedule"}
 
 
 def test_the_password_is_asked_for_and_kept_nowhere(wall, mariadb_source, monkeypatch):

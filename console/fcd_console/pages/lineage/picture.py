@@ -12,8 +12,8 @@ from fcd_console.pages.lineage.surroundings import DIRECTIONS, Side, Surrounding
 FAN = 6
 """How many neighbours a side shows at first."""
 MOST_NODES = 150
-_MOST_UNASKED = 20
-"""On each side of the start. No further node opens by itself once there are so many."""
+_ROOM_A_STEP = 10
+"""On each side of the start. No further node opens by itself once the steps' room is filled."""
 
 
 class Picture:
@@ -31,7 +31,7 @@ class Picture:
         """A step leads from a data set through a job to the next, or from column to column."""
         hops = {"column": steps, "dataset": 2 * steps, "job": 2 * steps - 1}[self.start.kind]
         for direction in DIRECTIONS:
-            self._grow_unasked(direction, hops)
+            self._grow_unasked(direction, hops, steps * _ROOM_A_STEP)
         # What was asked for comes last, so that it pushes nothing out of the picture.
         waiting = dict(self.asked)
         while sides := [side for side in waiting if side.node in self.nodes]:
@@ -51,8 +51,8 @@ class Picture:
         """How many of its neighbours on that side are not shown."""
         return sum(each not in self.nodes for each in self.around.ids(side))
 
-    def _grow_unasked(self, direction: Direction, hops: int) -> None:
-        outermost, room = [self.start.id], _MOST_UNASKED
+    def _grow_unasked(self, direction: Direction, hops: int, room: int) -> None:
+        outermost = [self.start.id]
         for _ in range(hops):
             sides = [Side(node, direction) for node in outermost]
             self.around.read(sides)
