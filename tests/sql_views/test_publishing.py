@@ -62,6 +62,7 @@ def test_the_password_is_asked_for_and_kept_nowhere(wall, mariadb_source, monkey
     assert not any(b"s3cret" in each.read_bytes() for each in files)
     words = pasted(wall, "1")
     assert words[-1] == "--ask-password"
+    assert wall.explain("1").values[0].origin.row == 1
     monkeypatch.setattr("typer.prompt", lambda *_, **__: "s3cret")
     assert wall.fcd(*words[1:], "--json").json["sources"][0]["rows"] == [[1]]
 

@@ -5,8 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 
 from fcd_120.lineage.names import NodeKind
-from fcd_120.lineage.queries.nodes import find_node, search_nodes
-from fcd_console.addresses import url
+from fcd_120.lineage.queries.nodes import search_nodes
 from fcd_console.pages.lineage.frame import page
 from fcd_console.visit import Viewer
 
@@ -18,11 +17,3 @@ def search(visit: Viewer, q: str = "", kind: NodeKind | Literal[""] = "") -> Res
     with visit.db.read() as session:
         found = search_nodes(session, visit.caller, q, visit.paging, kind=kind or None)
     return page(visit, "search", page=found, q=q, kind=kind)
-
-
-@router.get("/named")
-def by_name(visit: Viewer, name: str, namespace: str | None = None) -> Response:
-    """For links from pages that know no id."""
-    with visit.db.read() as session:
-        node = find_node(session, visit.caller, name, namespace)
-    return visit.redirect(url("lineage", "nodes", node.id))
