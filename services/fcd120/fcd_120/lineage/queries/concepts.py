@@ -37,7 +37,8 @@ def columns_carrying(
     for direction in ("up", "down"):
         _add_copies(session, through, direction, when)
     datasets = describe(session, set(map(dataset_of, through)), when)
-    page = paging.of_keys(each for each in through if not datasets[dataset_of(each)].is_dropped)
+    living = {node for node, dataset in datasets.items() if not dataset.is_dropped}
+    page = paging.of_keys(each for each in through if dataset_of(each) in living)
     items = [
         Carrying(**told, basis=named.get(node, "copy"), through=through[node])
         for node, told in standing_of(session, page.items, when).items()

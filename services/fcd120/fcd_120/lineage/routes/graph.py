@@ -1,6 +1,6 @@
 """Questions to the graph of the caller's organization."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query
 
@@ -54,10 +54,11 @@ def find_lineage_node(
     db: Db,
     name: str,
     namespace: str | None = None,
-    kind: NodeKind | None = None,
+    kind: Literal["dataset", "job"] | None = None,
     column: str | None = None,
 ) -> Node:
-    """By its exact name. The namespace may be left out if only one has that name."""
+    """By its exact name; a column by its data set's and its own. The namespace may be left out
+    if only one has that name."""
     with db.snapshot() as session:
         found = nodes.find_node(session, caller, name, namespace, kind=kind, column=column)
         return nodes.describe(session, [found.id])[found.id]
