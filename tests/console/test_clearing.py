@@ -79,5 +79,6 @@ def test_a_steward_clears_cases_by_touch_and_follows_a_record(console, browser):
     page.get_by_role("link", name="its message").click()
     expect(page.get_by_role("heading", name="Its way")).to_be_visible()
     assert_usable(page)
-    page.goto("/console/audit")
-    assert_usable(page)
+    for address in ("/console/audit", "/console/dead-letters"):
+        page.goto(address)
+        assert_usable(page)
