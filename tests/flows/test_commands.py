@@ -86,6 +86,12 @@ def test_a_file_from_a_spreadsheet_means_the_same(fcd):
     fcd("flows", "import", COLT)
     outcome = fcd("flows", "import", colt_with(fcd, "flows", as_saved), "--replace")
     assert outcome.stdout == "nothing has changed\n"
+    noted = colt_with(fcd, "flows", lambda text: text.replace("\n", ",note\n"))
+    assert "'note' is no taxonomy, and is ignored" in fcd("flows", "import", noted).stderr
+    spaced = colt_with(fcd, "systems", lambda text: text.replace(" ", "\xa0"))
+    assert fcd("flows", "import", spaced).stdout == "nothing has changed\n"
+    totalled = colt_with(fcd, "taxonomies", lambda text: f"{text}Total\n")
+    assert "the taxonomy 'Total' has no elements" in fcd("flows", "import", totalled).stderr
 
 
 def test_an_import_adds_and_a_replacing_one_removes(fcd):

@@ -8,6 +8,7 @@ import pytest
 from fcd.storage.columns import clock_set_back, now
 from fcd_app.installation import open_database
 from fcd_app.settings import Settings
+from tests.flows.networks import RETAIL, RETAIL_TERMS
 from tests.support.cranked import Firewall
 
 TERMS = "identifier,vocabulary,term\nname#1,v,name\nmail#1,v,mail\niban#1,v,iban\n"
@@ -112,3 +113,13 @@ def test_aliases_place_data_sets_and_jobs_in_systems(fcd, firewall):
     fcd("flows", "accept", "Scoring", "s3://lake")
     lake = fcd("flows", "systems", "--json").json[-1]
     assert (lake["type"], lake["aliases"]) == ("database", ["s3://lake"])
+
+
+def test_a_shared_concept_goes_to_the_element_that_it_fits_best(fcd):
+    """A supplier has a name, a country and an address for mail too, but these are a customer's."""
+    fcd("dictionary", "import", RETAIL_TERMS)
+    fcd("flows", "import", RETAIL)
+    codes = ("CUSTOMER", "NAME", "COUNTRY", "CITY", "POSTCODE", "EMAIL")
+    fields = {code: {"concept": f"9999-DEMO#02-{code}#1"} for code in codes}
+    send(fcd, "sync", [("crm", "accounts")], ("erp", "KNA1"), fcd_concepts={"fields": fields})
+    assert discovered(fcd)["crm > erp"]["undeclared_concepts"] == ["Account", "Contact"]

@@ -1,8 +1,8 @@
 // Draws the answer on the page of concept flows, and anew whenever the question changes.
-import { arrange, draw, fit } from "./graph.js";
+import { lay } from "./flows_layout.js";
+import { draw } from "./graph.js";
 
 const MOST_FOR_DAGRE = 120; // elements; its time grows much faster than their number
-const CELL = { width: 120, height: 74 };
 
 const question = document.getElementById("question");
 let graph = null;
@@ -32,6 +32,7 @@ function styleOf(palette, isLarge) {
       "curve-style": "bezier", "target-arrow-shape": "triangle", "line-opacity": isLarge ? 0.45 : 1,
     },
     "edge:loop": { "loop-direction": "0deg", "loop-sweep": "-60deg", "control-point-step-size": 36, "text-margin-y": -8 },
+    "edge.long": { "curve-style": "unbundled-bezier", "control-point-distances": 70, "control-point-weights": 0.5 },
     "edge.confirmed": { ...line(palette.good), width: 2.5 },
     "edge.stale": line(palette.warn),
     "edge.undeclared": { ...line(palette.info), "line-style": "dashed", width: 2 },
@@ -47,46 +48,6 @@ function styleOf(palette, isLarge) {
     "edge.near": { "line-opacity": 1, label: "data(label)", width: 3, "z-index": 1 },
   };
   return Object.entries(rules).map(([selector, style]) => ({ selector, style }));
-}
-
-// Each system's distance from the nearest one that nothing feeds.
-function ranksOf(nodes) {
-  const ranks = new Map();
-  const spread = (starts) => {
-    const queue = starts.filter((node) => !ranks.has(node));
-    queue.forEach((node) => ranks.set(node, 0));
-    for (const node of queue) {
-      for (const next of node.outgoers("node").filter((each) => !ranks.has(each))) {
-        ranks.set(next, ranks.get(node) + 1);
-        queue.push(next);
-      }
-    }
-  };
-  spread(nodes.filter((node) => node.incomers("edge:simple").empty()));
-  nodes.forEach((node) => spread([node])); // cycles that nothing feeds
-  return ranks;
-}
-
-// Ranks from left to right, each a block of columns, in the time of one walk through the graph.
-function arrangeInBlocks() {
-  const nodes = graph.nodes().toArray();
-  const ranks = ranksOf(nodes);
-  const rows = Math.ceil(Math.sqrt(nodes.length * 1.6));
-  const places = new Map();
-  let left = 0;
-  for (const block of Map.groupBy(nodes.toSorted((a, b) => ranks.get(a) - ranks.get(b)), (node) => ranks.get(node)).values()) {
-    const columns = Math.ceil(block.length / rows);
-    const height = Math.ceil(block.length / columns);
-    const level = new Map(block.map((node) => [node, node.incomers("node").map((each) => places.get(each)?.y).find(Boolean) ?? 0]));
-    block.sort((a, b) => level.get(a) - level.get(b));
-    block.forEach((node, index) => {
-      const row = Math.floor(index / columns) + 0.5;
-      places.set(node, { x: left + (index % columns) * CELL.width, y: (row * rows * CELL.height) / height });
-    });
-    left += (columns + 1.5) * CELL.width;
-  }
-  graph.nodes().positions((node) => places.get(node));
-  fit(graph);
 }
 
 function ask(changes = {}) {
@@ -117,8 +78,7 @@ function show() {
   const elements = JSON.parse(frame.dataset.elements);
   const isLarge = frame.toggleAttribute("data-large", elements.length > MOST_FOR_DAGRE);
   graph = draw(frame, elements, (palette) => styleOf(palette, isLarge));
-  if (isLarge) arrangeInBlocks();
-  else arrange(graph, { nodeSep: 52, edgeSep: 56, rankSep: 70, nodeDimensionsIncludeLabels: true });
+  lay(graph, isLarge);
   listen(frame);
 }
 

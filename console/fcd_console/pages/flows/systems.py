@@ -15,13 +15,14 @@ router = APIRouter()
 @router.get("/systems")
 def list_systems(visit: Viewer, q: str = "", type: str = "") -> Response:
     network, words = network_for(visit), q.casefold().split()
-    found = [
-        name
+    found = {
+        f"{name.casefold()}\n{name}": name
         for name, system in network.systems.items()
         if type in ("", system.type)
         if all(word in f"{name} {system.description} {system.aliases}".casefold() for word in words)
-    ]
+    }
     page = visit.paging.of_keys(found)
+    page.items = [found[key] for key in page.items]
     return visit.page("flows/systems.html", network=network, page=page, types=SYSTEM_TYPES)
 
 

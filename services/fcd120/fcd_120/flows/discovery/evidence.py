@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
+from itertools import chain
 
 from sqlmodel import Session, select
 
@@ -37,7 +38,7 @@ def elements_for(network: Network, identifiers: set[str], beyond: Link | None) -
     """The elements of the concept taxonomy that a flow would need, beyond those it has.
 
     A concept such as a name may belong to several. If none of them is there yet, it adds the one
-    of whose concepts the largest share is seen.
+    of whose concepts the largest share is seen and still unexplained.
     """
     tree = network.space.concepts
     if tree is None:
@@ -45,10 +46,11 @@ def elements_for(network: Network, identifiers: set[str], beyond: Link | None) -
     level = network.space.level_of(tree.name)
     covered = sets.leaves_at(beyond.carried, level) if beyond else 0
     owners = list(filter(None, map(network.elements_by_identifier.get, sorted(identifiers))))
-    seen = Counter(element for elements in owners for element in elements)
     needed = []
     for elements in sorted(owners, key=lambda each: (len(each), tree.mask_of(each).bit_count())):
         if not tree.mask_of(elements) & covered:
+            open_ones = (each for each in owners if not tree.mask_of(each) & covered)
+            seen = Counter(chain.from_iterable(open_ones))
             best = max(sorted(elements), key=lambda e: seen[e] / len(network.identifiers[e]))
             needed.append(best)
             covered |= tree.masks[best]

@@ -54,6 +54,8 @@ def import_network(
         places = read_elements(sheet, kinds, elements, faults)
         check_parents(kinds, elements, places, faults)
         check_concepts(session, organization, sheet, faults)
+        empty = [name for name, parents in parents_in(kinds, elements).items() if not parents]
+        warnings += [f"{sheet.file}: the taxonomy '{name}' has no elements" for name in empty]
     if sheet := sheets.get("systems"):
         read_systems(sheet, stores, faults)
     faults.refuse()

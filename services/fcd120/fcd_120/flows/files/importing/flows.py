@@ -12,15 +12,18 @@ from fcd_120.flows.model import FLOW_COLUMNS, TREATMENTS, unknown
 
 
 def check_columns(sheet: Sheet, space: Space, faults: Faults) -> list[str]:
-    """A misspelt column is refused: ignoring it would widen every flow."""
+    """A column that may be a misspelt taxonomy is refused: ignoring it would widen every flow."""
     known, place = {*FLOW_COLUMNS, *map(name_key, space.trees)}, Place(sheet.file)
+    absent = [name for name in space.trees if name_key(name) not in sheet.columns]
+    warnings = [f"with no column '{name}', flows carry all of it" for name in absent]
     for key, name in sheet.columns.items():
         if key not in known and (sheet.cells[key] != "").any():
-            cause = f"the column '{name}' is no taxonomy{suggest(name, space.trees)}"
-            faults.add(place, FcdError(cause))
+            cause = f"the column '{name}' is no taxonomy"
+            if absent or not space.trees:
+                faults.add(place, FcdError(cause + suggest(name, absent)))
+            warnings.append(f"{cause}, and is ignored")
     faults.refuse()
-    absent = [name for name in space.trees if name_key(name) not in sheet.columns]
-    return [place.describe(f"with no column '{name}', flows carry all of it") for name in absent]
+    return [place.describe(warning) for warning in warnings]
 
 
 def read_flows(sheet: Sheet, space: Space, names: set[str], flows: Draft, faults: Faults) -> None:

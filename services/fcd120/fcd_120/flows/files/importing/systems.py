@@ -17,7 +17,11 @@ def read_systems(sheet: Sheet, stores: Draft, faults: Faults) -> None:
     for place, row in sheet.rows():
         with faults.at(place):
             name, kind = checked_label(row["name"], "a system"), name_key(row["type"])
-            kind = one_of(SYSTEM_TYPES, _COLTS_WORDS.get(kind, kind.replace("_", " ")), "type")
+            kind = one_of(
+                SYSTEM_TYPES,
+                _COLTS_WORDS.get(kind, " ".join(kind.replace("_", " ").split())),
+                "type",
+            )
             values: dict[str, Any] = {"type": kind}
             if "description" in row:
                 values["description"] = row["description"]
