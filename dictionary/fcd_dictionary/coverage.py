@@ -12,7 +12,7 @@ from fcd.access import Caller
 from fcd.storage.bulk import among
 from fcd.storage.pages import Page, Paging
 from fcd_dictionary.tables import Concept, Term
-from fcd_dictionary.terms import TermView
+from fcd_dictionary.terms import TermView, best_first
 from fcd_dictionary.vocabularies import find_vocabulary
 
 
@@ -60,7 +60,7 @@ def side_by_side(
     page = paging.of_walk([str], concepts_after)
     pairs = {identifier: Pair(identifier=identifier) for (identifier,) in page.items}
     terms = session.exec(select(Term).where(among(session, Term.identifier, pairs)))
-    for term in sorted(terms, key=lambda term: (not term.preferred, term.language, term.folded)):
+    for term in best_first(session, terms.all()):
         if term.active and term.vocabulary == left:
             pairs[term.identifier].left.append(TermView.of(term))
         if term.active and term.vocabulary == right:

@@ -35,13 +35,13 @@ def text_of(document: Mapping[str, Any]) -> str:
     for key, value in document.items():
         default = _DEFAULTS.get(key)
         if key == "rules" and value:
-            items = "\n".join(map(write_yaml_item, value))
+            items = "\n".join(write_yaml_item(_unquoted(rule)) for rule in value)
             parts.append(f"rules:\n{textwrap.indent(items, '  ')}")
         elif key == "lists":
             parts += _lists(value)
         elif key == "rules" or value != default:
             if isinstance(default, dict):
-                value = {name: each for name, each in value.items() if each != default.get(name)}
+                value = _unquoted({n: each for n, each in value.items() if each != default.get(n)})
             parts.append(write_yaml_item(value, key))
     return "\n".join(parts) + "\n"
 
@@ -66,7 +66,7 @@ def long_lists(document: Mapping[str, Any]) -> dict[str, Any]:
 
 def with_rule(text: str, rule: Mapping[str, Any]) -> str:
     """The text with one more rule after the others. Its comments and layout stay."""
-    item = write_yaml_item(rule)
+    item = write_yaml_item(_unquoted(rule))
     block = _RULES_BLOCK.search(text.rstrip() + "\n")
     if block is None:
         if re.search(r"^\W*rules\W*:", text, re.MULTILINE):
@@ -88,6 +88,17 @@ def difference(old: str, new: str) -> list[DiffLine]:
         for change, start, end, new_start, new_end in group:
             lines += _lines(change, before[start:end], after[new_start:new_end])
     return lines
+
+
+def _unquoted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Every value is stored as a text, but people write `true` and `80` without quotes."""
+    plain = dict(settings)
+    for key, value in settings.items():
+        if value == "true":
+            plain[key] = True
+        elif isinstance(value, str) and re.fullmatch("0|-?[1-9][0-9]{0,14}", value):
+            plain[key] = int(value)
+    return plain
 
 
 def _lists(lists: Mapping[str, Any]) -> Iterator[str]:

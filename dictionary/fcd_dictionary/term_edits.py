@@ -1,18 +1,28 @@
 """Single changes as a steward makes them. None goes over a change that he has not seen."""
 
 import hashlib
+from typing import NamedTuple
 
 from sqlmodel import Session
 
 from fcd.access import Caller
 from fcd.errors import NOWHERE, ConflictError, NotFoundError
-from fcd.values.text import name_key
+from fcd.values.text import clean_text, name_key
 from fcd_dictionary import terms
 from fcd_dictionary.entries import apply_entries
 from fcd_dictionary.entry import Entry
-from fcd_dictionary.tables import Concept, Term
+from fcd_dictionary.tables import Concept, Term, ValueMapping
 from fcd_dictionary.terms import TermView
-from fcd_dictionary.vocabularies import OvertakenError, find_vocabulary, lock_vocabulary
+from fcd_dictionary.vocabularies import OvertakenError, lock_vocabulary
+
+
+class ValueEdit(NamedTuple):
+    vocabulary: str
+    identifier: str
+    value: str
+    shared_value: str
+    seen: str | None
+    """The shared value that the steward knows it to have, if any."""
 
 
 def add_term(session: Session, caller: Caller, entry: Entry, prefix: str) -> str:
@@ -61,33 +71,31 @@ def restore_term(session: Session, caller: Caller, vocabulary: str, text: str, p
         _apply(session, caller, _entry_of(term, state="active"), prefix)
 
 
-def move_term(
-    session: Session, caller: Caller, vocabulary: str, text: str, identifier: str, *, seen: str
-) -> None:
-    """`seen` is the concept that the steward knows it to have."""
+def move_term(session: Session, caller: Caller, entry: Entry, prefix: str, *, seen: str) -> None:
+    """`seen` is the concept that the steward knows it to have. A retired term is restored."""
+    vocabulary, text, identifier = entry.vocabulary, entry.term, entry.identifier or seen
     lock_vocabulary(session, caller, vocabulary)
-    meant = terms.find_term(session, caller, vocabulary, text)[0].identifier
-    if meant != seen:
+    known = terms.find_term(session, caller, vocabulary, text)
+    if (meant := known[0].identifier) != seen:
         raise OvertakenError(f"someone else has just given '{text}' the concept {meant}")
     _refuse_retired(session, identifier)
     terms.move_term(session, caller, vocabulary, text, identifier)
+    if not any(term.active for term in known):
+        restore_term(session, caller, vocabulary, text, prefix)
 
 
-def map_value(
-    session: Session,
-    caller: Caller,
-    vocabulary: str,
-    identifier: str,
-    pair: tuple[str, str],
-    prefix: str,
-) -> None:
-    """The pair is the vocabulary's own value, and the shared one."""
-    term = _term_for(session, caller, vocabulary, identifier)
-    _apply(session, caller, _entry_of(term, value=pair[0], shared_value=pair[1]), prefix)
+def map_value(session: Session, caller: Caller, wanted: ValueEdit, prefix: str) -> None:
+    lock_vocabulary(session, caller, wanted.vocabulary)
+    term = _term_for(session, caller, wanted.vocabulary, wanted.identifier)
+    known = session.get(ValueMapping, (term.vocabulary, term.identifier, clean_text(wanted.value)))
+    if known and known.shared_value not in (wanted.seen, wanted.shared_value):
+        cause = f"in '{term.vocabulary}', '{known.value}' stands for '{known.shared_value}'"
+        raise OvertakenError(f"{cause}; to change that, use the button in its row")
+    entry = _entry_of(term, value=wanted.value, shared_value=wanted.shared_value)
+    _apply(session, caller, entry, prefix)
 
 
 def _term_for(session: Session, caller: Caller, vocabulary: str, identifier: str) -> TermView:
-    find_vocabulary(session, caller, vocabulary)
     for term in terms.show_concept(session, caller, identifier).terms:
         if term.vocabulary == vocabulary:
             return term

@@ -136,11 +136,21 @@ def names_of(
     """For each concept, its best term in each vocabulary that has one."""
     names: dict[str, dict[str, str]] = {identifier: {} for identifier in identifiers}
     terms = session.exec(visible_terms(caller).where(among(session, Term.identifier, identifiers)))
-    for term in sorted(
-        terms, key=lambda term: (not term.active, not term.preferred, term.language)
-    ):
+    for term in best_first(session, terms.all()):
         names[term.identifier].setdefault(term.vocabulary, term.term)
     return names
+
+
+def best_first(session: Session, terms: Collection[Term]) -> list[Term]:
+    """Of one concept's terms in a vocabulary, the first is the one that a receiver gets."""
+    names = {term.vocabulary for term in terms}
+    languages = {name: session.get_one(Vocabulary, name).language for name in names}
+
+    def rank(term: Term) -> tuple[bool, bool, bool, str, str]:
+        is_foreign = term.language != languages[term.vocabulary]
+        return not term.active, is_foreign, not term.preferred, term.language, term.folded
+
+    return sorted(terms, key=rank)
 
 
 def retired_among(session: Session, identifiers: Collection[str]) -> set[str]:

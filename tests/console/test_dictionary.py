@@ -53,7 +53,7 @@ def test_a_steward_imports_terms_and_works_through_the_queue(console, browser):
     page.goto("/console/dictionary")
     page.get_by_role("link", name="Import a file").click()
     file = {"name": "terms.csv", "mimeType": "text/csv", "buffer": words.file.encode()}
-    page.wait_for_load_state()
+    page.wait_for_url("**/import")
     page.get_by_label("File", exact=True).set_input_files(file)
     expect(page.locator("#preview h2")).to_contain_text("6 concepts added, 12 terms added")
     assert words.erp not in words.export()
@@ -69,7 +69,7 @@ def test_a_steward_imports_terms_and_works_through_the_queue(console, browser):
     assert_usable(page)
     page.get_by_role("button", name="Map to Nummer").click()
     page.get_by_role("link", name="Choose a concept for Betrieb").click()
-    page.wait_for_load_state()
+    page.wait_for_url(lambda address: "/choose" in address)
     page.get_by_label("Search").fill("nom")
     page.get_by_role("button", name="Choose nom").click()
     page.get_by_role("link", name="New concept for Ort").click()
@@ -81,7 +81,7 @@ def test_a_steward_imports_terms_and_works_through_the_queue(console, browser):
     expect(page.get_by_text("No term is waiting")).to_be_visible()
 
     page.get_by_role("link", name="Side by side").click()
-    page.wait_for_load_state()
+    page.wait_for_url("**/compare")
     page.get_by_label("Show").select_option("gaps")
     expect(page.locator("tbody tr")).to_have_count(2)
     page.get_by_role("link", name="Add a term for Ort").click()
@@ -141,7 +141,7 @@ def test_terms_and_values_are_changed_and_their_text_stays_text(words):
     assert "now means “country”" in steward.post(choice, {"identifier": country}).message
 
 
-def test_no_steward_goes_over_a_change_that_he_has_not_seen(words):
+def test_no_steward_goes_over_a_change_that_he_has_not_seen(console, words):
     steward, edit = words.steward, at("term", vocabulary=words.erp, term="Firma", language="de")
     form = {"seen": steward.get(edit).field("seen"), "term": "Firma", "preferred": "on"}
     steward.post(edit, form | {"definition": "Hers"})
@@ -157,6 +157,14 @@ def test_no_steward_goes_over_a_change_that_he_has_not_seen(words):
     assert steward.post(choice, {"identifier": vat, "meant": fax}).status == 200
     for stale in (fax, ""):
         assert steward.post(choice, {"identifier": number, "meant": stale}).status == 409
+    value = {"vocabulary": words.erp, "value": "Deutschland", "shared_value": "D"}
+    assert steward.post(words.concept("COUNTRY"), value).status == 409
+    assert steward.post(words.concept("COUNTRY"), value | {"seen": "DE"}).status == 200
+    steward.post(
+        at("choose", vocabulary=words.erp, term="Telex"),
+        {"identifier": fax, "meant": f"{words.own}#TELEX"},
+    )
+    assert f"{fax},{words.erp},Telex,de,,{console.organization},active" in words.export()
     assert f"{vat},{words.erp},Fax," in words.export()
 
 

@@ -38,7 +38,7 @@ def test_a_steward_changes_a_rule_after_a_trial_and_rolls_it_back(console, stewa
     page.goto("/console/rules/units")
     expect(page.get_by_role("link", name=feed)).to_be_visible()
     page.get_by_role("link", name="Edit").click()
-    page.wait_for_load_state()
+    page.wait_for_url("**/edit")
 
     page.get_by_label("Rules", exact=True).fill(RULES.replace("values", "valeus"))
     expect(page.locator("#verdict")).to_contain_text("Line 4: unknown key 'valeus'")
@@ -60,6 +60,7 @@ def test_a_steward_changes_a_rule_after_a_trial_and_rolls_it_back(console, stewa
     assert destination.client.receive(10).quarantined.height == 1
 
     page.get_by_role("link", name="Roll back").click()
+    page.wait_for_url("**/versions/1")
     page.get_by_role("button", name="Try these rules").click()
     expect(page.locator("#trial h3")).to_have_text("2 records would newly pass")
     page.get_by_role("button", name="Roll back to version 1").click()

@@ -20,12 +20,12 @@ def test_a_text_reads_back_as_the_same_rules():
         lists: {pairs: [[NO, "0042"], ["a, b", "\u0085x"]]}
         rules:
           - {term: [a, b], source: pairs, message: "A long text that %s"}
-          - {term: "a: b", pattern: '\d{2}', when: "x = 'y'"}
+          - {term: "a: b", pattern: '\d{2}', required: true, max_length: 80, message: "007", when: "x = 'y'"}
     """.replace("%s", "goes on " * 30 + "end")
     rules = parse_rules(read_yaml(written.rstrip(), "rules"))
     text = text_of(rules.to_document())
     assert parse_rules(read_yaml(text, "rules")).to_document() == rules.to_document()
-    assert "accuracy" not in text
+    assert ("accuracy" in text, "required: true, max_length: 80" in text) == (False, True)
 
 
 @pytest.mark.parametrize(

@@ -29,13 +29,11 @@ def show_concept(visit: Viewer, identifier: str) -> Response:
 @router.post("")
 def map_value(visit: Steward, identifier: str, host: ItsHost) -> Response:
     with visit.attempt():
-        vocabulary = visit.required("vocabulary")
-        pair = visit.required("value"), visit.required("shared_value")
+        fields = {name: visit.required(name) for name in ("vocabulary", "value", "shared_value")}
+        edit = term_edits.ValueEdit(**fields, identifier=identifier, seen=visit.text("seen"))
         with visit.db.write() as session:
-            term_edits.map_value(
-                session, visit.caller, vocabulary, identifier, pair, host.irdi_prefix
-            )
-        notice = f"In {vocabulary}, “{pair[0]}” now stands for “{pair[1]}”."
+            term_edits.map_value(session, visit.caller, edit, host.irdi_prefix)
+        notice = f"In {edit.vocabulary}, “{edit.value}” now stands for “{edit.shared_value}”."
         return visit.redirect(concept_address(identifier), notice)
     return show_concept(visit, identifier)
 

@@ -59,10 +59,10 @@ def give_concept(
         identifier = visit.required("identifier")
         with visit.db.write() as session:
             terms.show_concept(session, visit.caller, identifier)
+            entry = Entry(vocabulary=vocabulary, term=term, identifier=identifier)
             if seen := visit.text("meant"):
-                term_edits.move_term(session, visit.caller, vocabulary, term, identifier, seen=seen)
+                term_edits.move_term(session, visit.caller, entry, host.irdi_prefix, seen=seen)
             else:
-                entry = Entry(vocabulary=vocabulary, term=term, identifier=identifier)
                 term_edits.add_term(session, visit.caller, entry, host.irdi_prefix)
             name = terms.title_of(terms.show_concept(session, visit.caller, identifier))
         notice = f"In {vocabulary}, “{term}” now means “{name}”."

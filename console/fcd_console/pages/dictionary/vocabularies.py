@@ -1,6 +1,7 @@
 """Vocabularies: the list, one with its settings and values, and two side by side."""
 
 from functools import partial
+from typing import Any
 
 from fastapi import APIRouter, Response
 from sqlmodel import Session
@@ -43,13 +44,13 @@ def add_vocabulary(visit: Steward) -> Response:
 @router.get("/vocabulary")
 def show_vocabulary(visit: Viewer, name: str) -> Response:
     with visit.db.read() as session:
-        shown = {
+        shown: dict[str, Any] = {
             "vocabulary": vocabularies.show_vocabulary(session, visit.caller, name),
             "terms": vocabularies.count_terms(session, [name])[name],
             "values": value_maps.list_values(session, visit.caller, visit.paging, vocabulary=name),
             "users": _users(visit, session, name),
         }
-    return visit.page("dictionary/vocabulary.html", status=None, **shown)
+    return visit.page("dictionary/vocabulary.html", **shown)
 
 
 @router.post("/vocabulary")

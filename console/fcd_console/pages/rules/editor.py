@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from fastapi import APIRouter, Response
 
@@ -16,6 +15,7 @@ from fcd_dictionary import rule_edits, rule_sets
 from fcd_dictionary.rule_edits import RuleEdit
 from fcd_dictionary.rule_texts import with_rule
 from fcd_dictionary.vocabularies import OvertakenError
+from fcd_manager.history.trial import Trial
 
 router = APIRouter()
 
@@ -77,7 +77,7 @@ def _save(visit: Visit, name: str, edit: RuleEdit, *, is_draft: bool) -> Respons
     return visit.redirect(url("rules", name), f"Version {version} of {name} is active.")
 
 
-def _editor(visit: Visit, name: str, edit: RuleEdit, trial: Any = None) -> Response:
+def _editor(visit: Visit, name: str, edit: RuleEdit, trial: Trial | None = None) -> Response:
     owner, review, fault, theirs = visit.caller.owner(), None, None, None
     with visit.db.read() as session:
         rule_set = rule_sets.show_rule_set(session, owner, name) if name else None

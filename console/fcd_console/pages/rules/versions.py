@@ -1,7 +1,7 @@
 """The rule sets, their versions, and the choice of the active one."""
 
 from collections import defaultdict
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
 
@@ -13,6 +13,7 @@ from fcd_console.version_numbers import LAST_VERSION, Version, number_in
 from fcd_console.visit import Steward, Viewer, Visit
 from fcd_dictionary import rule_edits, rule_sets
 from fcd_dictionary.compatibility import Compatibility
+from fcd_manager.history.trial import Trial
 
 router = APIRouter()
 
@@ -93,7 +94,7 @@ def download(name: str, number: Number, visit: Viewer) -> Response:
 
 
 def _version_page(
-    visit: Visit, name: str, number: int, against: int | None, trial: Any = None
+    visit: Visit, name: str, number: int, against: int | None, trial: Trial | None = None
 ) -> Response:
     owner, review, fault = visit.caller.owner(), None, None
     with visit.db.read() as session:
