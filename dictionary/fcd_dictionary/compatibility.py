@@ -6,9 +6,12 @@ count as a break, even if they happen to accept the same values.
 
 import itertools
 import operator
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 import polars as pl
 
@@ -73,8 +76,11 @@ class _Demand:
 def _stricter(rules: RuleSet, than: RuleSet) -> Iterator[str]:
     """The ways in which `rules` may quarantine a record that `than` passes."""
     ours, theirs = _demands(rules), _demands(than)
+    by_subject = defaultdict(list)
+    for each in theirs:
+        by_subject[each.subject].append(each)
     for demand in ours:
-        alike = [each for each in theirs if each.subject == demand.subject]
+        alike = by_subject[demand.subject]
         if not any(_implies(each, demand) for each in alike):
             how = "a stricter or different" if alike else "the extra"
             yield f"has {how} check '{check_id(demand.rule, demand.key)}'"
@@ -162,6 +168,8 @@ def _implies(given: _Demand, wanted: _Demand) -> bool:
             return False
     if given.key in ("values", "source"):
         allowed = _allowed(given).rows
+        if allowed.equals(_allowed(wanted).rows):
+            return True
         return allowed.join(_allowed(wanted).rows, on=allowed.columns, how="anti").is_empty()
     if (
         given.key in ("type", "min", "max", "max_age", "check")
@@ -189,10 +197,13 @@ def _allowed(demand: _Demand) -> ReferenceList:
     )
 
 
-def _bound(holds: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> Callable[[Node, Node], bool]:
+def _bound(holds: Callable[[Any, Any], Any]) -> Callable[[Node, Node], bool]:
     def compare(given: Node, wanted: Node) -> bool:
+        texts = given.text().strip(), wanted.text().strip()
+        if all(re.fullmatch("-?[0-9]{1,15}", text) for text in texts):  # a query takes far longer
+            return bool(holds(*map(int, texts)))
         for value_type in (NUMBER, DATE, DATETIME):
-            first, second = (value_type.constant(each.text().strip()) for each in (given, wanted))
+            first, second = (value_type.constant(text) for text in texts)
             if first is not None and second is not None:
                 return bool(pl.select(holds(first, second)).item())
         return False

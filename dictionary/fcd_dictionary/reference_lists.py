@@ -138,7 +138,7 @@ def list_content(
         raise NotFoundError(
             f"there is no list '{name}'" + (f" in version {version}" if version else "")
         )
-    return _frame(found)
+    return _frame(session, found)
 
 
 def list_finder(session: Session, organization: str) -> FindList:
@@ -147,7 +147,7 @@ def list_finder(session: Session, organization: str) -> FindList:
         if version and not (version.isascii() and version.isdigit() and len(version) < 9):
             return None
         found = _version(session, organization, name, int(version) if version else None)
-        return list_of_columns(_frame(found), source, rule, warnings=[]) if found else None
+        return list_of_columns(_frame(session, found), source, rule, warnings=[]) if found else None
 
     return find
 
@@ -161,10 +161,15 @@ def _version(
     session: Session, organization: str, name: str, number: int | None
 ) -> ListVersion | None:
     which = ListVersion.version == number if number else col(ListVersion.is_latest)
-    query = select(ListVersion).filter_by(organization=organization, name=name).where(which)
+    query = _WITHOUT_ROWS.filter_by(organization=organization, name=name).where(which)
     return session.exec(query).first()
 
 
-def _frame(version: ListVersion) -> pl.DataFrame:
-    schema = dict.fromkeys(version.column_names, pl.String)
-    return pl.DataFrame(version.content, schema=schema, orient="row")
+def _frame(session: Session, version: ListVersion) -> pl.DataFrame:
+    """Read once in a session, however many rules name it. A version never changes."""
+    key = "list", version.organization, version.name, version.version
+    if key not in session.info:
+        schema = dict.fromkeys(version.column_names, pl.String)
+        session.info[key] = pl.DataFrame(version.content, schema=schema, orient="row")
+    frame: pl.DataFrame = session.info[key]
+    return frame

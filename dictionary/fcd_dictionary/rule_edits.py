@@ -1,7 +1,7 @@
 """Rule sets as stewards edit them: as text, in drafts, and never over another's change."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlmodel import Session
 
@@ -11,6 +11,7 @@ from fcd.limits import Limits
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
 from fcd.rules.document import Node
+from fcd.rules.model import RuleSet
 from fcd.rules.yaml_writing import write_yaml
 from fcd_dictionary import rule_sets
 from fcd_dictionary.compatibility import Compatibility, breaks
@@ -79,6 +80,21 @@ def review(session: Session, caller: Caller, name: str, document: Node, limits: 
     """Raises what is wrong with the rules. The rule set need not exist yet."""
     owner = caller.owner()
     rules = rule_sets.checked_rules(session, caller, owner, document, limits)
+    return _review(session, owner, name, rules, rule_sets.stored(rules, document))
+
+
+def review_version(session: Session, organization: str, name: str, version: int) -> Review:
+    """Its rules were verified when they were stored."""
+    if version == rule_sets.active_version(session, organization, name):
+        return Review([], [], [], False, [])
+    rules = rule_sets.active_rules(session, organization, name, version)
+    document = rule_sets.rules_document(session, organization, name, version)
+    return _review(session, organization, name, rules, document)
+
+
+def _review(
+    session: Session, owner: str, name: str, rules: RuleSet, document: dict[str, Any]
+) -> Review:
     warnings = [each.warning for each in rules.not_run]
     head = session.get(RuleSetHead, (owner, name))
     if head is None:
@@ -89,7 +105,7 @@ def review(session: Session, caller: Caller, name: str, document: Node, limits: 
         for direction in (Compatibility.BACKWARD, Compatibility.FORWARD)
     )
     forbidden = {"backward": stricter, "forward": looser, "full": stricter + looser}
-    documents = rule_sets.rules_document(session, owner, name), rule_sets.stored(rules, document)
+    documents = rule_sets.rules_document(session, owner, name), document
     changed = difference(*map(text_of, documents))
     return Review(changed, stricter, looser, bool(forbidden.get(head.compatibility)), warnings)
 

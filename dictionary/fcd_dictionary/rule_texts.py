@@ -2,10 +2,12 @@
 
 import difflib
 import hashlib
+import json
 import re
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from pydantic_core import to_json
@@ -16,6 +18,7 @@ from fcd.rules.model import RuleSet
 from fcd.rules.yaml_writing import write_yaml, write_yaml_item
 
 _CONTEXT_LINES = 2
+_LINES_KEPT = 4096
 _MOST_ROWS_SHOWN = 300
 _RULES_BLOCK = re.compile(
     r"^rules:(?: *\[ *\])?(?P<comment> +#.*)? *\n(?P<items>(?:(?:#.*\n|\n)*[ -].*\n)*)",
@@ -35,7 +38,7 @@ def text_of(document: Mapping[str, Any]) -> str:
     for key, value in document.items():
         default = _DEFAULTS.get(key)
         if key == "rules" and value:
-            items = "\n".join(write_yaml_item(_unquoted(rule)) for rule in value)
+            items = "\n".join(_line_of(json.dumps(rule)) for rule in value)
             parts.append(f"rules:\n{textwrap.indent(items, '  ')}")
         elif key == "lists":
             parts += _lists(value)
@@ -88,6 +91,12 @@ def difference(old: str, new: str) -> list[DiffLine]:
         for change, start, end, new_start, new_end in group:
             lines += _lines(change, before[start:end], after[new_start:new_end])
     return lines
+
+
+@lru_cache(maxsize=_LINES_KEPT)
+def _line_of(rule_as_json: str) -> str:
+    """YAML is slow to write, and versions share most of their rules."""
+    return write_yaml_item(_unquoted(json.loads(rule_as_json)))
 
 
 def _unquoted(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -67,6 +67,18 @@ def test_a_steward_changes_a_rule_after_a_trial_and_rolls_it_back(console, stewa
     expect(page.get_by_role("status")).to_have_text("Version 1 of units is active.")
 
 
+def test_a_trial_shows_no_sensitive_key(console, steward):
+    secret = "sensitive: [id]\n"
+    save(steward, RULES + secret, 1)
+    source, destination, feed = console.app(), console.app(), unique("feed")
+    route = {"name": feed, "source": source.name, "destination": destination.name}
+    steward.post("/feeds/_new", route | {"rule_set": "units"})
+    source.client.publish([{"id": "hidden-key", "unit": "L"}], destination.name)
+    destination.client.receive(10).ack()
+    tried = save(steward, STRICTER, 2, "try", feed=feed)
+    assert ("1 record would newly fail" in tried.text, "hidden-key" in tried.text) == (True, False)
+
+
 def test_a_refused_text_is_kept_and_stays_text(steward):
     text = f"# </textarea>{MARKUP}\nrules:\n  - {{term: a, type: '<img>'}}\n"
     reply = save(steward, text, 1)

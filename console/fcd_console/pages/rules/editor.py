@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from fastapi import APIRouter, Response
+from sqlmodel import Session
 
 from fcd.errors import FcdError
 from fcd_console.addresses import url
@@ -12,7 +13,7 @@ from fcd_console.pages.rules.trials import feeds_to_try, try_on_feed
 from fcd_console.version_numbers import Version, number_in
 from fcd_console.visit import Steward, Visit
 from fcd_dictionary import rule_edits, rule_sets
-from fcd_dictionary.rule_edits import RuleEdit
+from fcd_dictionary.rule_edits import Review, RuleEdit
 from fcd_dictionary.rule_texts import with_rule
 from fcd_dictionary.vocabularies import OvertakenError
 from fcd_manager.history.trial import Trial
@@ -87,8 +88,7 @@ def _editor(visit: Visit, name: str, edit: RuleEdit, trial: Trial | None = None)
                 theirs = rule_edits.difference_of(session, owner, name, edit.seen, active)
             edit = replace(edit, seen=active)
         try:
-            document = rule_edits.document_of(session, owner, name, edit)
-            review = rule_edits.review(session, visit.caller, name, document, visit.manager.limits)
+            review = _review(visit, session, name, edit)
         except FcdError as error:
             fault = error
         feeds = feeds_to_try(visit, session, name)
@@ -103,3 +103,11 @@ def _editor(visit: Visit, name: str, edit: RuleEdit, trial: Trial | None = None)
         trial=trial,
         checks=CHECKS,
     )
+
+
+def _review(visit: Visit, session: Session, name: str, edit: RuleEdit) -> Review:
+    owner = visit.caller.owner()
+    if edit.base and not visit.form:
+        return rule_edits.review_version(session, owner, name, edit.base)
+    document = rule_edits.document_of(session, owner, name, edit)
+    return rule_edits.review(session, visit.caller, name, document, visit.manager.limits)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
 
-from fcd.errors import FcdError, InputError
+from fcd.errors import InputError
 from fcd.rules.document import Node
 from fcd_console.addresses import url
 from fcd_console.pages.rules.trials import feeds_to_try, own_feeds, try_on_feed
@@ -96,19 +96,14 @@ def download(name: str, number: Number, visit: Viewer) -> Response:
 def _version_page(
     visit: Visit, name: str, number: int, against: int | None, trial: Trial | None = None
 ) -> Response:
-    owner, review, fault = visit.caller.owner(), None, None
+    owner = visit.caller.owner()
     with visit.db.read() as session:
         rule_set = rule_sets.show_rule_set(session, owner, name)
         version = rule_sets.find_version(session, owner, name, number)
         is_active = number == rule_set.active_version
         against = against or (rule_set.earlier_version if is_active else rule_set.active_version)
         changes = rule_edits.difference_of(session, owner, name, against or number, number)
-        if not is_active:
-            try:
-                rules = Node.of(version.document)
-                review = rule_edits.review(session, visit.caller, name, rules, visit.manager.limits)
-            except FcdError as error:
-                fault = error
+        review = rule_edits.review_version(session, owner, name, number)
         text = rule_edits.text_of_version(session, owner, name, number)
         feeds = feeds_to_try(visit, session, name)
     return visit.page(
@@ -119,7 +114,6 @@ def _version_page(
         against=against,
         changes=changes,
         review=review,
-        fault=fault,
         feeds=feeds,
         trial=trial,
     )
