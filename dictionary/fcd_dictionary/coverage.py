@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
 from fcd.access import Caller
@@ -35,6 +36,14 @@ class Coverage(BaseModel):
     only_left: int
     only_right: int
 
+    def worth_reading(self, shown: Shown) -> Shown | None:
+        """To look for gaps on a side that has none is to read both vocabularies to their end."""
+        if shown is Shown.ALL:
+            return shown
+        counts = {Shown.ONLY_LEFT: self.only_left, Shown.ONLY_RIGHT: self.only_right}
+        sides = [side for side, count in counts.items() if count and shown in (side, Shown.GAPS)]
+        return shown if len(sides) > 1 else next(iter(sides), None)
+
 
 def side_by_side(
     session: Session, caller: Caller, left: str, right: str, shown: Shown, paging: Paging
@@ -44,7 +53,10 @@ def side_by_side(
 
     def concepts_after(start: Sequence[Any] | None) -> list[tuple[str]]:
         after = start[0] if start else ""
-        only_left, only_right = _lacking(left, right, after), _lacking(right, left, after)
+        only_left, only_right = (
+            _lacking(session, left, right, after),
+            _lacking(session, right, left, after),
+        )
         parts: dict[Shown, list[Any]] = {
             Shown.ALL: [_in_use(name, after).distinct() for name in (left, right)],
             Shown.GAPS: [only_left, only_right],
@@ -72,16 +84,25 @@ def count_gaps(session: Session, caller: Caller, left: str, right: str) -> Cover
     for name in (left, right):
         find_vocabulary(session, caller, name)
 
-    def count(lacking: sa.CompoundSelect[str]) -> int:
+    def count(lacking: Any) -> int:
         # Without the order, and a limit that keeps it, SQLite would not merge but build a table.
         ordered = lacking.order_by("identifier").limit(2**62).subquery()
         return session.exec(select(sa.func.count()).select_from(ordered)).one()
 
-    return Coverage(only_left=count(_lacking(left, right)), only_right=count(_lacking(right, left)))
+    return Coverage(
+        only_left=count(_lacking(session, left, right)),
+        only_right=count(_lacking(session, right, left)),
+    )
 
 
-def _lacking(vocabulary: str, other: str, after: str = "") -> sa.CompoundSelect[str]:
-    return sa.except_(_in_use(vocabulary, after), _named_in(other, after))
+def _lacking(session: Session, vocabulary: str, other: str, after: str = "") -> Any:
+    """Each database gets the form that it answers in half the time."""
+    if session.get_bind().dialect.name == "sqlite":
+        return sa.except_(_in_use(vocabulary, after), _named_in(other, after))
+    theirs = aliased(Term)
+    named = select(theirs.identifier).where(theirs.vocabulary == other, col(theirs.active))
+    is_named = named.where(theirs.identifier == Term.identifier).exists()
+    return _in_use(vocabulary, after).where(~is_named).distinct()
 
 
 def _in_use(vocabulary: str, after: str) -> sa.Select[str]:

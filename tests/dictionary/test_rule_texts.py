@@ -20,7 +20,8 @@ def test_a_text_reads_back_as_the_same_rules():
         lists: {pairs: [[NO, "0042"], ["a, b", "\u0085x"]]}
         rules:
           - {term: [a, b], source: pairs, message: "A long text that %s"}
-          - {term: "a: b", pattern: '\d{2}', required: true, max_length: 80, message: "007", when: "x = 'y'"}
+          - {term: "a: b", pattern: '\d{2}', when: "x = 'y'"}
+          - {term: c, required: true, max_length: 80, message: "007"}
     """.replace("%s", "goes on " * 30 + "end")
     rules = parse_rules(read_yaml(written.rstrip(), "rules"))
     text = text_of(rules.to_document())

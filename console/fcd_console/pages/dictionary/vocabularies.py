@@ -89,8 +89,8 @@ def compare(visit: Viewer, left: str = "", right: str = "", show: Shown = Shown.
         right = right or next((each for each in names if each != left), "")
         if left and right:
             gaps = coverage.count_gaps(session, visit.caller, left, right)
-            if show is Shown.ALL or gaps.only_left or gaps.only_right:
-                page = coverage.side_by_side(session, visit.caller, left, right, show, visit.paging)
+            if part := gaps.worth_reading(show):
+                page = coverage.side_by_side(session, visit.caller, left, right, part, visit.paging)
     return section(visit, "compare", left=left, right=right, show=show, gaps=gaps, page=page)
 
 
