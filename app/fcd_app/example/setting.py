@@ -12,8 +12,7 @@ from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.rules.document import Node
 from fcd.tables.table import Table
-from fcd_120.flows.files.importing import import_network
-from fcd_120.flows.files.rows import read_folder
+from fcd_app.example.network import declare_flows
 from fcd_dictionary.compatibility import Compatibility
 from fcd_dictionary.reference_lists import register_list
 from fcd_dictionary.rule_sets import register_rules
@@ -51,7 +50,7 @@ def set_up(context: Context, irdi_prefix: str) -> None:
             add_application(session, STEWARD, name, ApplicationSettings(vocabulary=name))
         for feed in FEEDS:
             add_feed(session, STEWARD, feed)
-        import_network(session, STEWARD.owner(), read_folder(FOLDER / "flows", ReadOptions()))
+        declare_flows(session, STEWARD.owner())
 
 
 def register(context: Context, name: str, without_last: int = 0) -> None:

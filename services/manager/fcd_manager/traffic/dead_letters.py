@@ -57,12 +57,16 @@ def settle_letter(context: Context, caller: Caller, name: str, *, replay: bool) 
 
 
 def _senders(context: Context, caller: Caller) -> dict[str, Application]:
-    """By inbound topic. Nothing in a record has a say in whose it is."""
+    """By the topics that they write to. Nothing in a record has a say in whose it is."""
     query = select(Application)
     query = query.filter_by(organization=caller.organization) if caller.organization else query
     cluster = context.cluster
+    if cluster is None:
+        return {}
     with context.database.read() as session:
-        return {cluster.inbound(each.name): each for each in session.exec(query)} if cluster else {}
+        applications = session.exec(query).all()
+    kinds = (cluster.inbound, cluster.lineage)
+    return {topic_of(each.name): each for each in applications for topic_of in kinds}
 
 
 def _letters(context: Context, senders: dict[str, Application]) -> list["DeadLetter"]:
