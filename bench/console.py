@@ -20,6 +20,7 @@ from fcd_app.installation import open_database
 from fcd_app.settings import Settings
 
 PASSWORD = "a benchmark's password"
+SECONDS_TO_SIGN_IN = 4  # in which the server compiles its templates
 OTHER_PAGES = ["", "alerts", "check", "feeds", "applications", "people", "lineage", "flows"]
 
 
@@ -46,6 +47,7 @@ def milliseconds(addresses, repeats):
     """On a server that has just started: for each page that exists, its times in turn."""
     times = {}
     with server() as (url, _), signed_in(url) as browser:
+        time.sleep(SECONDS_TO_SIGN_IN)
         for _ in range(repeats + 1):
             for address in addresses:
                 started = time.perf_counter()

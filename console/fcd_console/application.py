@@ -12,8 +12,11 @@ from fcd_console.addresses import STATIC_FOLDER
 from fcd_console.guard import Guard
 from fcd_console.host import Host
 from fcd_console.pages import ROUTERS
+from fcd_console.rendering import compile_templates
 from fcd_console.visit import Visit, visit_of
 from fcd_manager.context import Context
+from fcd_manager.people import has_admin
+from fcd_manager.quarantine.warming import warm_up
 
 _HEADINGS = {
     403: "You may not do this",
@@ -35,6 +38,15 @@ def create_console(manager: Context, host: Host) -> ASGIApp:
         console.include_router(router)
     console.mount("/static/{edition}", StaticFiles(directory=STATIC_FOLDER))
     return Guard(console, manager)
+
+
+def get_ready(manager: Context) -> None:
+    """Spares the first person after a start the wait. Without people, there is none to spare."""
+    with manager.database.read() as session:
+        is_in_use = has_admin(session)
+    if is_in_use:
+        compile_templates()
+        warm_up(manager)
 
 
 def _error_page(request: Request, error: Exception) -> Response:

@@ -20,6 +20,11 @@ def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(values)
 
 
+def compile_templates() -> None:
+    for name in _TEMPLATES.list_templates():
+        _TEMPLATES.get_template(name)
+
+
 def _moment(time: datetime) -> Markup:
     utc = time.astimezone(UTC)
     words = f"{utc.day} {utc:%b %Y, %H:%M} UTC"
@@ -47,6 +52,7 @@ def _sentence(cause: object) -> str:
 _TEMPLATES = Environment(
     loader=PackageLoader("fcd_console"),
     autoescape=True,
+    auto_reload=False,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,

@@ -35,7 +35,7 @@ def test_a_stewards_day(console, browser):
         return result.passed.select("id", "land").rows() if result.passed.height else []
 
     def go_to(name, address):
-        page.get_by_role("link", name=name, exact=True).first.click()
+        page.get_by_role("link", name=name).first.click()
         page.wait_for_url(lambda url: address in url)
 
     assert request_suppliers() == []  # the misspelt column is no country

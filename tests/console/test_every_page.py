@@ -17,7 +17,7 @@ ROUTES = [route for router in ROUTERS for route in iter_route_contexts(router.ro
 OPEN_TO_ALL = {"/sign-in", "/set-up"}
 EVERYONES_FORMS = OPEN_TO_ALL | {"/sign-out", "/account"}
 # Words of the example's records, terms, rules, jobs and systems.
-SECRETS = ("Heron", "Hamburg", "LIFNR", "9999-DEMO", "NET30", "dim_supplier", "Spend report", "erp")
+SECRETS = ("Heron", "Hamburg", "LIFNR", "9999-DEMO", "NET30", "dim_supplier", "Spend report", "crm")
 
 
 @dataclass
@@ -82,7 +82,7 @@ def example(tmp_path_factory):
 
 def test_the_example_has_a_measured_month(example):
     server = example.console.server
-    levels = server.listed("levels", "suppliers", "--limit", "0")
+    levels = server.listed("levels", "--feed", "suppliers", "--limit", "0")
     assert len({level["first_at"][:10] for level in levels}) == 30
     assert {level["rule_version"] for level in levels} == {1, 2, 3}
     overview = example.pages["/console/"]
@@ -103,7 +103,7 @@ def test_no_link_is_broken(example):
 
 
 def test_every_page_is_usable_wide_in_the_light_and_narrow_in_the_dark(example, browser):
-    whole = {address: page for address, page in example.pages.items() if page.texts("//main")}
+    whole = {address: page for address, page in example.pages.items() if page.texts("//nav")}
     by_route = {route_of(httpx.URL(address).path): address for address in reversed(whole)}
     with ExitStack() as opened:
         console = Console(example.console.server, opened, "default")

@@ -3,6 +3,7 @@
 import logging
 import socket
 import sys
+import threading
 from contextlib import ExitStack
 from functools import partial
 from types import FrameType
@@ -27,6 +28,7 @@ from fcd_app.installation import blob_folder, cluster_of, manager_of, open_datab
 from fcd_app.server.api import IsReady, create_api, create_worker_api
 from fcd_app.server.logs import log_as_json
 from fcd_app.settings import Settings
+from fcd_console.application import get_ready
 from fcd_manager.bell import Bell
 from fcd_manager.chores import Chores
 from fcd_manager.completion import service as completion
@@ -34,6 +36,7 @@ from fcd_manager.context import Context
 from fcd_manager.deadlines import Watch
 
 _SECONDS_TO_FINISH = 30
+_ONCE = threading.TIMEOUT_MAX
 
 _log = logging.getLogger("fcd.server")
 
@@ -72,7 +75,8 @@ def serve(
             watch = Watch(manager, bus)
             watch.start()
             running.callback(watch.stop)
-            chores = Chores(manager, lineage.chores_of(settings, manager))
+            warming = {"console": (_ONCE, partial(get_ready, manager))}
+            chores = Chores(manager, lineage.chores_of(settings, manager) | warming)
             chores.start()
             running.callback(chores.stop)
             parts = [bus.is_ready, *_open_front_door(settings, manager, running)]
