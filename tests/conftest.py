@@ -36,7 +36,7 @@ os.environ.setdefault(
 )
 
 
-@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+@pytest.hookimpl(tryfirst=True)  # before pytest orders the tests by their fixtures
 def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):
         schedule.arrange(items)
