@@ -88,9 +88,9 @@ def main():
     parser.add_argument("--scales", type=int, nargs="+", default=[1, 10])
     parser.add_argument("--repeats", type=int, default=3)
     arguments, columns = parser.parse_args(), {}
-    for shape in ("grouped", "scattered"):
-        for scale in arguments.scales:
-            workload = Workload(scale, scattered=shape == "scattered")
+    for shape in ("grouped", "scattered", "common"):
+        for scale in arguments.scales[: 1 if shape == "common" else None]:
+            workload = Workload(scale, shape)
             with tempfile.TemporaryDirectory() as folder:
                 figures, *answers = measure(workload, Path(folder), arguments.repeats)
             figures |= measure_naive(workload, *answers) if scale == 1 else {}

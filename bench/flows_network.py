@@ -24,20 +24,21 @@ def taxonomy(name, size, dice):
 
 
 class Workload:
-    """With `scattered`, each row is a combination of leaves that has nothing to do with the next.
-
-    Else a flow has three groups of 1 x 3 x 5 elements, and a fifth of those are parents.
+    """`grouped`: a flow has three groups of 1 x 3 x 5 elements, and a fifth of those are parents.
+    `common`: the same, but there are only five groups, so most flows carry the same data.
+    `scattered`: each row is a combination of leaves that has nothing to do with the next.
     """
 
-    def __init__(self, scale, *, scattered):
+    def __init__(self, scale, shape):
         self._dice = dice = random.Random(1)
-        self._scattered = scattered
+        self._scattered = scattered = shape == "scattered"
         self.taxonomies = {n: taxonomy(n, size * scale, dice) for n, size in ELEMENTS.items()}
         self._choices = [
             [each for each in parents if not (scattered and each in inner)]
             for parents in self.taxonomies.values()
             for inner in [set(parents.values())]
         ]
+        self._common = [self._new_group() for _ in range(5)] if shape == "common" else []
         # The warehouses stay four, so that a trace grows with the network.
         layers = [
             [f"{kind} {number}" for number in range(size * (1 if kind == "database" else scale))]
@@ -78,6 +79,9 @@ class Workload:
         self._held[consumer] += groups
 
     def _group(self):
+        return self._dice.choice(self._common) if self._common else self._new_group()
+
+    def _new_group(self):
         widths = (1, 1, 1) if self._scattered else (1, 3, 5)
         return list(map(self._dice.sample, self._choices, widths))
 

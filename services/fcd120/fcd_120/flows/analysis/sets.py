@@ -47,9 +47,11 @@ def intersection(left: Combinations, right: Combinations) -> Combinations:
         left, right = right, left
     if left <= right:
         return left
-    pairs = _meetings(left - right, right)
+    alike = left & right
+    # Masks are disjoint, so a pair that both have meets nothing else.
+    pairs = _meetings(left - alike, right)
     common = [(mask, intersection(own, other)) for mask, own, other in pairs if other]
-    return _level(chain(left & right, common))
+    return _level(chain(alike, common)) if common else alike or NOTHING
 
 
 def difference(left: Combinations, right: Combinations) -> Combinations:

@@ -61,7 +61,8 @@ def trace(network: Network, start: str, direction: Direction, chosen: Filter) ->
         new = sets.difference(sets.union(arrived.pop(system)), known)
         reached[system] = sets.union([known, new])
         for link in network.onward(system, direction) if new else ():
-            passed = sets.intersection(new, link.carried)
+            is_all = new is chosen.combinations and not chosen.selection
+            passed = link.carried if is_all else sets.intersection(new, link.carried)
             if not passed or (chosen.mode == "exact" and not chosen.admits(link)):
                 continue
             pieces[link].append(passed)
