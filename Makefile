@@ -36,5 +36,8 @@ bench: install
 	$(BIN)/python bench/check.py
 	$(BIN)/python bench/exchange.py
 	$(BIN)/python bench/history.py
+	$(BIN)/python bench/console.py
+	$(BIN)/python bench/lineage.py
+	PYTHONPATH=. $(BIN)/python bench/flows.py
 	PYTHONPATH=. $(BIN)/python bench/mesh.py
 	PYTHONPATH=. $(BIN)/python bench/spark.py

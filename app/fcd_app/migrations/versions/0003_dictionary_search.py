@@ -1,4 +1,4 @@
-"""dictionary search."""
+"""Searching the dictionary; drafts and notes of rule sets."""
 
 import sqlalchemy as sa
 from alembic import op

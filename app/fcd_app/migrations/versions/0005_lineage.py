@@ -1,4 +1,4 @@
-"""lineage."""
+"""The log of lineage events, and their graph."""
 
 import sqlalchemy as sa
 from alembic import op

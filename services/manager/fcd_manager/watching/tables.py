@@ -16,6 +16,7 @@ class Level(SQLModel, table=True):
     """Sums over one message, or over the small messages of one hour."""
 
     __tablename__ = "levels"
+    __table_args__ = (Index("ix_levels_time", "feed", "first_at"),)
 
     feed: str = column(Name(140), primary_key=True)
     message_id: str = column(Name(32), primary_key=True)
