@@ -1,4 +1,4 @@
-"""The console's dead letters, on a real broker."""
+"""The console's dead letters and its view of the services, on a real broker."""
 
 from contextlib import ExitStack, closing
 
@@ -41,3 +41,22 @@ def test_stewards_retry_and_clear_only_their_own_dead_letters(broker, tmp_path):
         assert (ids_for(steward), ids_for(stranger)) == ([], ["theirs"])
         actions = steward.get("/audit", action="dead-letter").texts("//tbody/tr/td[3]")
         assert actions == ["dead-letter.cleared", "dead-letter.retried"]
+
+
+def test_the_overview_tells_which_services_run(broker, tmp_path):
+    mesh = {"kafka": broker.address, "kafka_prefix": unique("health"), "kafka_partitions": 1}
+    (tmp_path / "worker").mkdir()
+    with (
+        Server(tmp_path, ("serve", "--only", "manager"), **mesh) as server,
+        Server(tmp_path / "worker", ("serve", "--only", "fcd110"), **mesh),
+        ExitStack() as opened,
+    ):
+        viewer = Console(server, opened).person("viewer")
+        expected = [
+            *(f"{name} Up" for name in ("Kafka", "Manager", "Terms (110)")),
+            *(
+                f"{name} Down"
+                for name in ("Completeness (140)", "Accuracy (130)", "Provenance (120)")
+            ),
+        ]
+        wait_until(lambda: viewer.get("/services").texts("//li") == expected, expected, 30)
