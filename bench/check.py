@@ -6,15 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import BENCH, FCD, compare, machine, make_workload
+from measure import BENCH, check_command, compare, machine, make_workload
 
 
 def measure(rows, repeats, folder):
     make_workload(rows, folder)
-    check = [FCD, "check", folder / "suppliers.csv", "--rules", folder / "rules.yaml", "--json"]
     commands = {
         "hand-written Polars": [sys.executable, BENCH / "limit.py", folder],
-        "fcd check": [*check, "--out", folder / "out"],
+        "fcd check": check_command(folder),
     }
     results = compare(commands, repeats)
     limit, ours = results.values()

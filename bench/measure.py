@@ -58,5 +58,20 @@ def make_workload(rows, folder):
     subprocess.run([sys.executable, BENCH / "workload.py", str(rows), folder], check=True)
 
 
+def check_command(folder):
+    """For a workload that `make_workload` has written."""
+    rules = ["--rules", folder / "rules.yaml"]
+    return [FCD, "check", folder / "suppliers.csv", *rules, "--json", "--out", folder / "out"]
+
+
+def print_ratios(results):
+    """Against the first."""
+    first = next(iter(results.values()))
+    print("| Job | s | Ratio | Peak MiB |\n|---|--:|--:|--:|")
+    for name, each in results.items():
+        ratio = each.seconds / first.seconds
+        print(f"| {name} | {each.seconds:.2f} | {ratio:.2f} | {each.mebibytes:.0f} |")
+
+
 def machine():
     return f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"

@@ -17,12 +17,12 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from xml.sax.saxutils import quoteattr
 
 import polars as pl
 from confluent_kafka import Consumer, Producer, TopicPartition
 from exchange import serving, set_up
 from measure import BENCH, FCD, machine, make_workload
+from xml_workload import data_element
 
 from deploy.kafka import Broker
 from fcd.bus.envelope import SERVICES
@@ -55,15 +55,6 @@ def messages_of(folder, how_many, records):
         data = "\n".join(map(data_element, rows))
         messages[number] = f'<md xmlns="urn:fcd:md:1">\n{head}\n{data}\n</md>'.encode()
     return messages
-
-
-def data_element(row):
-    pairs = (
-        f'<property-value property-ref="{term}"><controlled-value value-ref={quoteattr(value)}/>'
-        "</property-value>"
-        for term, value in row.items()
-    )
-    return f"<data>{''.join(pairs)}</data>"
 
 
 def run(brokers, topics, messages, rate):
