@@ -84,6 +84,20 @@ def read(fcd, script, *options):
         ("WITH a AS (SELECT y AS c FROM a) (SELECT c FROM a)", {("a.y", "IDENTITY", "y")}),
         ("SELECT c FROM (SELECT * FROM elsewhere) e", {("elsewhere.c", "IDENTITY", "c")}),
         ("SELECT count(*) AS c FROM a", set()),
+        ("SELECT x AS c FROM a t(x, id)", {("a.id", "IDENTITY", "id")}),
+        ("SELECT y AS c FROM a t(x, id)", {("a.y", "IDENTITY", "y")}),
+        (
+            "SELECT to_json(b) AS c FROM b",
+            {("b.id", "TRANSFORMATION", "to_json(b)"), ("b.z", "TRANSFORMATION", "to_json(b)")},
+        ),
+        (
+            "SELECT to_json(s.*) AS c FROM (SELECT z FROM b) s",
+            {("b.z", "TRANSFORMATION", "to_json(s.*)")},
+        ),
+        (
+            "SELECT rank() OVER w AS c FROM a WINDOW p AS (PARTITION BY x), w AS (p ORDER BY y)",
+            {("a.x", "WINDOW", "rank() OVER w"), ("a.y", "WINDOW", "rank() OVER w")},
+        ),
     ],
 )
 def test_what_a_column_is_made_of(fcd, query, expected):
@@ -104,6 +118,11 @@ def test_the_columns_that_decide_the_rows(fcd):
         ("a.x", "GROUP_BY", "x"),
         ("a.y", "SORT", "max(y)"),
     }
+
+
+def test_distinct_on_decides_the_rows(fcd):
+    outcome = read(fcd, f"{TABLES}CREATE VIEW v AS SELECT DISTINCT ON (y) x FROM a")
+    assert told(facet_of(events_of(outcome)["public.v"])["dataset"]) == {("a.y", "GROUP_BY", "y")}
 
 
 def test_a_live_database_is_named_by_openlineages_conventions(fcd, source):

@@ -182,6 +182,55 @@ def test_functions_that_may_read_or_write_tables(postgresql_source):
         drill(postgresql_source.url, "writing")
 
 
+def test_a_function_is_not_believed_to_be_immutable_if_it_can_read(postgresql_source):
+    pure = "RETURNS int IMMUTABLE LANGUAGE sql"
+    postgresql_source.run(f"""{ITEMS}
+        CREATE FUNCTION twice(int) {pure} AS 'SELECT 2 * $1';
+        CREATE FUNCTION reads(int, int) {pure} AS 'SELECT MIN(id) FROM banned';
+        CREATE FUNCTION calls(int) {pure} RETURN reads($1, 0);
+        CREATE AGGREGATE gathers(int) (SFUNC = reads, STYPE = int);
+        CREATE OPERATOR <-> (FUNCTION = reads, LEFTARG = int, RIGHTARG = int)""")
+    culprits = {
+        "twice(id)": None,
+        "reads(id, 0)": "function reads()",
+        "calls(id)": "function calls()",
+        "gathers(id)": "function gathers()",
+        "id <-> 0": "operator <->",
+        "query_to_xml('TABLE banned', true, true, '')": "function query_to_xml()",
+    }
+    for value, culprit in culprits.items():
+        query = f"SELECT {value} FROM item WHERE id = 1"
+        found = drilled(postgresql_source, query, tables="DROP VIEW IF EXISTS v;\n")
+        expected = culprit and f"the {culprit} may read tables that are not shown"
+        assert (found.exact, found.view.black_box) == (culprit is None, expected)
+
+
+def test_a_table_keeps_its_own_column_names_under_an_alias(postgresql_source):
+    found = drilled(postgresql_source, "SELECT id FROM item i(kind, id)", "id=b")
+    (item,) = found.sources
+    assert dict(zip(item.columns, item.rows[0], strict=True)) == {
+        "id": 3,
+        "kind": "b",
+        "price": 0.3,
+    }
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"), [("1", [1, 2]), ("1.0", [3]), ("1e0", None), ("Infinity", [4])]
+)
+def test_the_row_that_is_written_as_typed_goes_before_its_equals(sqlite_source, typed, expected):
+    tables = (
+        "CREATE TABLE t (id, k);\nINSERT INTO t VALUES (1, 1), (2, '1'), (3, 1.0), (4, 9e999);\n"
+    )
+    if expected:
+        assert ids(drilled(sqlite_source, "SELECT k FROM t", f"k={typed}", tables=tables)) == {
+            "t": expected
+        }
+    else:
+        with pytest.raises(FcdError, match=r"--where k=1 or --where k=1\.0$"):
+            drilled(sqlite_source, "SELECT k FROM t", f"k={typed}", tables=tables)
+
+
 def test_rows_that_a_policy_hides_make_a_black_box(postgresql_source):
     name = postgresql_source.url.database
     postgresql_source.run(f"""{ITEMS}CREATE VIEW v AS SELECT MIN(id) FROM item;

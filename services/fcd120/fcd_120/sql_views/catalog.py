@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from fcd.databases import read_only, without_secrets
 from fcd.errors import InputError, NotFoundError, Place, suggest
+from fcd_120.sql_views import routines
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class _Questions:
     """Gives the schema, the name, whether the name alone finds it, and a view's definition."""
     columns: str
     functions: str | None
-    """Gives the users' functions that may read tables."""
+    """Gives the users' functions, each as a `Routine`."""
 
 
 _NOT_POSTGRESQLS_OWN = "nspname <> 'information_schema' AND nspname !~ '^pg_'"
@@ -36,8 +37,17 @@ _POSTGRESQL = _Questions(
         JOIN pg_namespace n ON n.oid = relnamespace
         WHERE attnum > 0 AND NOT attisdropped AND relkind IN ('r', 'p', 'f', 'v', 'm')
           AND {_NOT_POSTGRESQLS_OWN} ORDER BY attnum""",
-    f"""SELECT proname FROM pg_proc JOIN pg_namespace n ON n.oid = pronamespace
-        WHERE provolatile <> 'i' AND {_NOT_POSTGRESQLS_OWN}""",
+    f"""SELECT proname, provolatile = 'i', CASE
+            WHEN prokind = 'a' THEN concat_ws(' ', aggtransfn, aggfinalfn)
+            WHEN lanname = 'sql' AND prosrc = '' THEN pg_get_functiondef(p.oid)
+            WHEN lanname IN ('c', 'internal') THEN '' ELSE prosrc END
+        FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
+        JOIN pg_language l ON l.oid = prolang LEFT JOIN pg_aggregate ON aggfnoid = p.oid
+        WHERE {_NOT_POSTGRESQLS_OWN}
+        UNION ALL SELECT oprname, true, proname
+        FROM pg_operator JOIN pg_namespace n ON n.oid = oprnamespace
+        JOIN pg_proc p ON p.oid = oprcode JOIN pg_language l ON l.oid = prolang
+        WHERE lanname NOT IN ('c', 'internal') AND {_NOT_POSTGRESQLS_OWN}""",
 )
 _NOT_MYSQLS_OWN = "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
 _MYSQL = _Questions(
@@ -48,7 +58,8 @@ _MYSQL = _Questions(
         FROM information_schema.views WHERE {_NOT_MYSQLS_OWN}""",
     f"""SELECT table_schema, table_name, column_name, column_type
         FROM information_schema.columns WHERE {_NOT_MYSQLS_OWN} ORDER BY ordinal_position""",
-    "SELECT routine_name FROM information_schema.routines WHERE routine_type = 'FUNCTION'",
+    """SELECT routine_name, FALSE, '' FROM information_schema.routines
+       WHERE routine_type = 'FUNCTION'""",
 )
 _SQLITE = _Questions(
     "sqlite",
@@ -126,8 +137,10 @@ class Catalog:
 
     @cached_property
     def functions(self) -> frozenset[str]:
+        """Those that may read tables, and the symbols of such operators."""
         question = self._questions.functions
-        return frozenset(name.lower() for (name,) in (self._ask(question) if question else ()))
+        found = map(routines.Routine._make, self._ask(question) if question else ())
+        return routines.reading(found, self._by_name)
 
     @cached_property
     def _columns(self) -> dict[tuple[str, str], dict[str, str]]:

@@ -79,6 +79,8 @@ class Walker:
                 continue
             joins = (part for part in walk_in_scope(query) if isinstance(part, exp.Join))
             parts = [(join.args.get("on"), "JOIN") for join in joins]
+            if (distinct := query.args.get("distinct")) and (on := distinct.args.get("on")):
+                parts += [(each, "GROUP_BY") for each in on.expressions]
             for clause, subtype in _CLAUSES.items():
                 if held := query.args.get(clause):
                     parts += [(each, subtype) for each in held.expressions or [held.this]]
@@ -115,10 +117,15 @@ class Walker:
             subtype = "IDENTITY" if is_copy else _role(part, top)
             for use in self._under(scope, part):
                 yield _as(use, subtype)._replace(steps=own + use.steps)
+            for column in _in_named_windows(scope, part):
+                for use in self._column(scope, column):
+                    yield _as(use, "WINDOW")._replace(steps=own + use.steps)
 
     def _under(self, scope: Scope, part: exp.Expr) -> Iterator[Use]:
         if isinstance(part, exp.Column) and not part.is_star:
             yield from self._column(scope, part)
+        elif isinstance(part, exp.Column | exp.TableColumn):
+            yield from self._whole_row(scope, part.text("table") or part.name)
         elif isinstance(part, exp.Select | exp.SetOperation):
             inner = (each for each in scope.subquery_scopes if each.expression.unnest() is part)
             if (found := next(inner, None)) and not isinstance(part.parent, exp.Exists):
@@ -134,9 +141,22 @@ class Walker:
         elif isinstance(source := holder.sources[column.table], Scope):
             yield from self._of_query(source, column.name)
         elif source.name in self._tables:
-            yield self._stored(source, column.name)
+            yield from self._stored(source, column.name)
         else:  # a function that gives rows
             yield from self._in(holder, source.this, column.name)
+
+    def _whole_row(self, scope: Scope, alias: str) -> Iterator[Use]:
+        """As in `to_json(t)` or `to_json(t.*)`."""
+        source = scope.sources.get(alias)
+        if isinstance(source, Scope) and isinstance(source.expression, exp.Query):
+            for position in range(len(source.expression.selects)):
+                yield from self.output(source, position)
+        elif isinstance(source, exp.Table) and (name := self._tables.get(source.name)):
+            if not self._declared[name]:
+                self.warnings.add(
+                    f"a whole row has unknown columns; give the CREATE TABLE of {name}"
+                )
+            yield from (Use(name, column) for column in self._declared[name].values())
 
     def _unqualified(self, scope: Scope, column: exp.Column) -> Iterator[Use]:
         query = scope.expression
@@ -165,13 +185,28 @@ class Walker:
         else:  # through a * of unknown columns
             yield from self._of_only_source(source, name)
 
-    def _stored(self, table: exp.Table, column: str) -> Use:
+    def _stored(self, table: exp.Table, column: str) -> Iterator[Use]:
         name = self._tables[table.name]
-        return Use(name, self._declared[name].get(column) or self.spelt(column))
+        if column in (renamed := table.alias_column_names):  # FROM t AS x(a, b)
+            own = list(self._declared[name])[renamed.index(column) :]
+            if not own:
+                self.warnings.add(f"its columns are renamed; give the CREATE TABLE of {name}")
+                return
+            column = own[0]
+        yield Use(name, self._declared[name].get(column) or self.spelt(column))
 
 
 def _as(use: Use, subtype: str) -> Use:
     return use._replace(subtype=max(use.subtype, subtype, key=_ORDER.index))
+
+
+def _in_named_windows(scope: Scope, part: exp.Expr) -> Iterator[exp.Column]:
+    """`OVER w` means a WINDOW clause, which may build on an earlier one."""
+    name = part.text("alias") if isinstance(part, exp.Window) else ""
+    for window in reversed(scope.expression.args.get("windows") or ()):
+        if window.name == name:
+            yield from window.find_all(exp.Column)
+            name = window.text("alias")
 
 
 def _role(part: exp.Expr, top: exp.Expr) -> str:

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from fcd_120.sql_views.drill.relations import Scope
 from fcd_120.sql_views.drill.rows import UntraceableError
+from fcd_120.sql_views.routines import names_in
 
 _CALL = re.compile(r"(\w+)[\"`]?\s*\(")
 _VOLATILE = frozenset(
@@ -50,7 +51,11 @@ def refuse_untraceable(scope: Scope, select: exp.Select) -> None:
             raise UntraceableError("it has DISTINCT ON")
         if isinstance(part, exp.TableSample):
             raise UntraceableError("it takes a sample")
-    for name in map(str.lower, _CALL.findall(scope.sql(select))):
+    text = scope.sql(select)
+    for symbol in sorted(names_in(text) & scope.catalog.functions):
+        if not re.match(r"\w", symbol):
+            raise UntraceableError(f"the operator {symbol} may read tables that are not shown")
+    for name in map(str.lower, _CALL.findall(text)):
         if name in _VOLATILE:
             raise UntraceableError(f"{name}() gives another value each time")
         if name in scope.catalog.functions:

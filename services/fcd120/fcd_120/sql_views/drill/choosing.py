@@ -1,19 +1,30 @@
 """Finds the row that a user means."""
 
+import math
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
+from enum import IntEnum
 from functools import partial
 
 from fcd.errors import FcdError, NotFoundError, suggest
-from fcd_120.sql_views.drill.cells import Single, text_of
+from fcd_120.sql_views.drill.cells import Single, cell_of, text_of
 from fcd_120.sql_views.drill.reader import Query, Reader
-from fcd_120.sql_views.drill.rows import MismatchError, Row, identity
+from fcd_120.sql_views.drill.rows import MismatchError, Row
 
 Conditions = dict[int, str | None]
 """By a column's position, its value as text, or None for NULL."""
+
+
+class _Fit(IntEnum):
+    """How well a value meets what was typed."""
+
+    NONE = 0
+    NULL_FOR_EMPTY = 1
+    EQUAL = 2
+    LITERAL = 3
 
 
 def conditions_of(columns: list[str], equal: Sequence[str], null: Sequence[str]) -> Conditions:
@@ -57,39 +68,56 @@ def _is_plain(text: str, dialect: str) -> bool:
 
 
 def _only(columns: list[str], conditions: Conditions, rows: Iterator[Row]) -> list[Row]:
-    """An empty value also finds NULL, but only where no row has it as it is."""
-    strict: list[Row] = []
-    lenient: list[Row] = []
+    """Those that fit best. Rows that are written alike, as 1 and '1' are, go together."""
+    found: list[Row] = []
+    best, other = _Fit.NONE, None
     for row in rows:
-        unmet = [p for p, text in conditions.items() if not _is_meant(row[p], text)]
-        if all(row[position] is None and conditions[position] == "" for position in unmet):
-            (lenient if unmet else strict).append(row)
-        if strict and identity(strict[-1]) != identity(strict[0]):
+        fit = min((_fit(row[p], text) for p, text in conditions.items()), default=_Fit.LITERAL)
+        if fit > best:
+            best, found, other = fit, [row], None
+        elif found and fit == best and other is None:
+            if _written(row) == _written(found[0]):
+                found.append(row)
+            else:
+                other = row
+        if other and best == _Fit.LITERAL:
             break
-    if not (found := strict or lenient):
+    if not found:
         raise MismatchError
-    if other := next((row for row in found if identity(row) != identity(found[0])), None):
+    if other:
         raise _ambiguous(columns, found[0], other)
     return found
 
 
 def _ambiguous(columns: list[str], one: Row, other: Row) -> FcdError:
-    differing = zip(columns, one, other, strict=True)
-    name, *values = next(each for each in differing if repr(each[1]) != repr(each[2]))
+    differing = zip(columns, _written(one), _written(other), strict=True)
+    name, *texts = next(each for each in differing if each[1] != each[2])
     options = [
-        shlex.join(["--null", name] if value is None else ["--where", f"{name}={text_of(value)}"])
-        for value in values
+        shlex.join(["--null", str(name)] if text is None else ["--where", f"{name}={text}"])
+        for text in texts
     ]
     return FcdError(f"several rows match; say which, as with {' or '.join(options)}")
 
 
-def _is_meant(value: object, text: str | None) -> bool:
+def _written(row: Row) -> list[str | None]:
+    return [None if value is None else str(cell_of(value)) for value in row]
+
+
+def _fit(value: object, text: str | None) -> _Fit:
+    if _written((value,)) == [text]:
+        return _Fit.LITERAL
     if value is None or text is None:
-        return value is text
+        return _Fit.NULL_FOR_EMPTY if text == "" else _Fit.NONE
+    return _Fit.EQUAL if _is_meant(value, text) else _Fit.NONE
+
+
+def _is_meant(value: object, text: str) -> bool:
     if text_of(value) == text:
         return True
     if isinstance(value, bool):
         return text.lower() in (("true", "t", "1") if value else ("false", "f", "0"))
+    if isinstance(value, float) and not math.isfinite(value):
+        return text.lower().removesuffix("inity") == str(value)
     if isinstance(value, Single) and _number(text) == _number(f"{value:.6g}"):
         return True  # as MySQL shows it
     if isinstance(value, int | float | Decimal):

@@ -70,8 +70,7 @@ class Tracer:
 
     def _found(self, split: Split, step: Step, relation: Relation, seen: list[Row]) -> Found:
         """The input is read itself, since a join hides how often it has a row."""
-        is_branch = relation.kind == "branch"
-        columns = step.columns if is_branch else self._reader.columns(relation.rows)
+        columns = step.columns if relation.kind == "branch" else self._columns_of(relation)
         if not seen:
             return relation, columns, []
         choose = partial(pick, seen, counted=False)
@@ -81,6 +80,12 @@ class Tracer:
                 "it reads a hidden column, such as rowid, of rows that are alike"
             )
         return relation, columns, rows
+
+    def _columns_of(self, relation: Relation) -> list[str]:
+        """By their own names, whatever `FROM t AS x(a, b)` calls them."""
+        if isinstance(relation.definition, Entry):
+            relation = Relation.stored(self._catalog, relation.definition)
+        return self._reader.columns(relation.rows)
 
     def _as_whole(self, entry: Entry) -> Step:
         if entry in self._whole:
