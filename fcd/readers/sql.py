@@ -47,7 +47,12 @@ def _address_of(connection: sa.Connection, table: str) -> TableAddress:
     url, inspector = connection.engine.url, sa.inspect(connection)
     schema = inspector.default_schema_name
     if connection.dialect.name == "sqlite":
-        url = url.set(database=str(Path(url.database or "").absolute()))
+        url = url.set(database=str(Path(url.database or "").resolve()))
+        known = {
+            name.lower(): name
+            for name in (*inspector.get_table_names(), *inspector.get_view_names())
+        }
+        table = known.get(table.lower()) or known.get(table.lower().removeprefix("main."), table)
     elif connection.dialect.name == "postgresql":
         table = f"{schema}.{table}" if inspector.has_table(table, schema) else table
     elif connection.dialect.name in ("mysql", "mariadb") and not inspector.has_table(table):

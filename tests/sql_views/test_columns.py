@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime
 
 import pytest
 
@@ -7,6 +8,7 @@ from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.queries.traces import trace
 from fcd_app.cli.state import reading
 from tests.sql_views import absence
+from tests.sql_views.conftest import Source
 
 NAMESPACE = ("--namespace", "postgres://erp:5432")
 TABLES = "CREATE TABLE a (id int, x int, y int); CREATE TABLE b (id int, z int);\n"
@@ -159,6 +161,50 @@ def test_the_lineage_is_stored_and_a_new_definition_replaces_the_old(fcd):
 
     assert upstream_of_c("SELECT x * 2 AS c FROM a") == (["public.a.x"], ["x * 2"])
     assert upstream_of_c("SELECT -z AS c FROM b") == (["public.b.z"], ["-z"])
+
+
+def downstream(fcd, name, *options):
+    found = fcd("lineage", "trace", name, "--down", "--json", *options).json
+    return [each["name"].rpartition(".")[2] for each in found["datasets"] + found["jobs"]]
+
+
+def test_a_view_that_the_database_has_dropped_leaves_the_graph(fcd, source):
+    def stored(script):
+        return fcd("lineage", "sql", source.run(script).location, "--json").json
+
+    view = "CREATE VIEW v AS SELECT id FROM t;\n"
+    first = stored(f"CREATE TABLE t (id INTEGER);\n{view}CREATE VIEW w AS SELECT id FROM t")
+    v, w = (each["name"] for each in first["views"])
+    (t,) = first["views"][0]["inputs"]
+    before = datetime.now(UTC).isoformat()
+    assert stored("DROP VIEW v")["dropped"] == [v]
+    assert downstream(fcd, t) == ["w", "w"]
+    assert downstream(fcd, t, "--at", before) == ["v", "w", "v", "w"]
+    assert fcd("lineage", "show", v, "--json").json["is_dropped"]
+    assert stored("DROP VIEW w;\nCREATE TABLE w (id INTEGER)")["dropped"] == [w]
+    assert not fcd("lineage", "show", w, "--json").json["is_dropped"]
+    assert (stored(view)["dropped"], downstream(fcd, t)) == ([], ["v", "v"])
+
+
+@pytest.mark.parametrize("server", ["postgresql", "mariadb"])
+def test_another_database_of_the_server_is_left_alone(fcd, request, server):
+    for _ in range(2):
+        source = Source(request.getfixturevalue(server).new_database())
+        source.run("CREATE VIEW v AS SELECT 1 AS x")
+        found = fcd("lineage", "sql", source.location, "--json").json
+        assert (len(found["views"]), found["dropped"]) == (1, [])
+
+
+def test_files_drop_and_rename_only_what_they_name(fcd):
+    def stored(script):
+        return fcd("lineage", "sql", fcd.write("v.sql", script), *NAMESPACE, "--json").json
+
+    views = "CREATE VIEW s.v AS SELECT x FROM a; CREATE VIEW w AS SELECT * FROM s.v;"
+    stored(f"{TABLES}{views} CREATE VIEW gone AS SELECT 1; CREATE VIEW kept AS SELECT 1")
+    found = stored(f"{TABLES}{views} DROP VIEW gone; ALTER VIEW s.v RENAME TO new")
+    assert found["dropped"] == ["public.gone", "s.v"]
+    inputs = {each["name"]: each["inputs"] for each in found["views"]}
+    assert inputs == {"s.new": ["public.a"], "public.w": ["s.new"]}
 
 
 def test_a_dump_of_postgresql(fcd):

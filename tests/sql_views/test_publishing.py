@@ -49,6 +49,17 @@ def test_the_feed_reads_the_data_set_that_the_view_is(wall, postgresql_source):
     assert names == {"v2", "employee", "work_schedule"}
 
 
+@pytest.mark.parametrize(("file", "view"), [("erp.db", "V2"), ("home/../erp.db", "main.v2")])
+def test_a_view_of_sqlite_is_one_data_set_however_it_is_written(wall, sqlite_source, file, view):
+    sqlite_source.run(absence.script("sqlite"))
+    wall.add_feed({"key": ["department", "month"]})
+    wall.fcd("lineage", "sql", sqlite_source.location)
+    publish(wall, f"sqlite:///{file}", view)
+    hand_over(wall.context)
+    found = wall.fcd("lineage", "trace", "f.delivered", "--up", "--json").json["datasets"]
+    assert {each["name"] for each in found} == {"v2", "employee", "work_schedule"}
+
+
 def test_the_password_is_asked_for_and_kept_nowhere(wall, mariadb_source, monkeypatch):
     name = mariadb_source.url.database
     mariadb_source.run(f"""CREATE TABLE t (id INTEGER);

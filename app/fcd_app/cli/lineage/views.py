@@ -9,7 +9,7 @@ import typer
 
 from fcd.databases import parse_url
 from fcd.errors import FcdError, InputError, NotFoundError, count_of, suggest
-from fcd_app.cli.state import Organization, say, writing
+from fcd_app.cli.state import Organization, reading, say, writing
 from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, print_text
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def sql(
     """Derive column lineage from view definitions, and store it. Exits 1 if some are unreadable."""
     from fcd_120.sql_views import definitions, scripts
     from fcd_120.sql_views.columns import Analysis
-    from fcd_120.sql_views.events import event_of
+    from fcd_120.sql_views.events import event_of, events_of_drop
     from fcd_120.sql_views.naming import naming_of_files
 
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
@@ -76,15 +76,24 @@ def sql(
         complain("warning", text)
     for text in unread:
         complain("error", text)
-    if not lineages:
+    dropped = [] if views or only_events else _dropped(found, organization)
+    if not lineages and not dropped:
         raise InputError("no view's definition was found")
     now = datetime.now(UTC)
     events = [event_of(each, found.namespace, found.dialect, now) for each in lineages]
     if only_events:
         print_text("".join(f"{json.dumps(event, ensure_ascii=False)}\n" for event in events))
     else:
-        _store(events, organization)
-        _report(events, warnings, unread, as_json=as_json)
+        drops = [
+            event
+            for name in dropped
+            for event in events_of_drop(
+                name, found.namespace, now, is_table_now=name in found.columns
+            )
+        ]
+        _store([*events, *drops], organization)
+        told = {"dropped": dropped, "warnings": warnings, "unread": unread}
+        _report(found.namespace, events, told, as_json=as_json)
     raise typer.Exit(1 if unread else Exit.PASSED)
 
 
@@ -136,6 +145,14 @@ def _chosen(found: "Definitions", asked: list[str]) -> list[str]:
     return list(dict.fromkeys(chosen or found.views))
 
 
+def _dropped(found: "Definitions", organization: str | None) -> list[str]:
+    from fcd.access import OPERATOR
+    from fcd_120.sql_views.dropped import dropped_views
+
+    with reading() as session:
+        return dropped_views(session, OPERATOR.owner(organization), found)
+
+
 def _store(events: list[dict[str, Any]], organization: str | None) -> None:
     from fcd.access import OPERATOR
     from fcd_120.lineage.intake import record_events_in
@@ -149,9 +166,8 @@ def _store(events: list[dict[str, Any]], organization: str | None) -> None:
 
 
 def _report(
-    events: list[dict[str, Any]], warnings: list[str], unread: list[str], *, as_json: bool
+    namespace: str, events: list[dict[str, Any]], told: dict[str, list[str]], *, as_json: bool
 ) -> None:
-    namespace = events[0]["job"]["namespace"]
     views = [
         {
             "name": event["job"]["name"],
@@ -161,9 +177,10 @@ def _report(
         for event in events
     ]
     if as_json:
-        print_json({"namespace": namespace, "views": views, "warnings": warnings, "unread": unread})
+        print_json({"namespace": namespace, "views": views, **told})
         return
     for view in views:
         inputs = ", ".join(view["inputs"]) or "no table"
         say([f"{view['name']}: {count_of(len(view['columns']), 'column')} from {inputs}"])
+    say(f"{name}: dropped" for name in told["dropped"])
     say([f"Stored the lineage of {count_of(len(views), 'view')} in the namespace {namespace}."])

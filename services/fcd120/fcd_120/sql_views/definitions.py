@@ -38,6 +38,16 @@ class Definitions:
     aliases: dict[str, str] = field(default_factory=dict)
     """Other names of data sets, such as those that a search path finds."""
     unread: list[InputError] = field(default_factory=list)
+    dropped: set[str] = field(default_factory=set)
+    """By a statement in a file."""
+    beginning: tuple[str, ...] = ()
+    """A database lists every view whose name begins in one of these ways."""
+    listed: set[str] = field(default_factory=set)
+    """Its views, readable or not."""
+
+    def has_dropped(self, view: str) -> bool:
+        is_there = view in self.views or view in self.listed
+        return not is_there and (view in self.dropped or view.startswith(self.beginning))
 
 
 def parsed(sql: str, dialect: str, place: Place) -> exp.Expr | None:
@@ -62,7 +72,7 @@ def of_database(url: URL, namespace: str | None = None) -> Definitions:
 
 
 def _of_catalog(catalog: Catalog, naming: Naming) -> Definitions:
-    found = Definitions(naming.namespace, catalog.dialect)
+    found = Definitions(naming.namespace, catalog.dialect, beginning=_beginning(catalog, naming))
     for entry in catalog.entries:
         name = naming.name(entry.name, entry.schema)
         found.columns[name] = {c: kind or None for c, kind in catalog.columns_of(entry).items()}
@@ -70,8 +80,9 @@ def _of_catalog(catalog: Catalog, naming: Naming) -> Definitions:
             found.aliases[naming.name(entry.name)] = name
         if catalog.dialect == "sqlite":
             found.aliases[f"main.{name}"] = name
-        if entry.definition is None:
+        if entry.definition is None or not name.startswith(found.beginning):
             continue
+        found.listed.add(name)
         place = Place(name)
         try:
             query = _query_in(entry.definition, catalog.dialect, place)
@@ -79,6 +90,16 @@ def _of_catalog(catalog: Catalog, naming: Naming) -> Definitions:
         except InputError as error:
             found.unread.append(error)
     return found
+
+
+def _beginning(catalog: Catalog, naming: Naming) -> tuple[str, ...]:
+    """A namespace is a whole server's, but a URL names one of its databases."""
+    if catalog.dialect == "sqlite":
+        return ("",)
+    if catalog.dialect == "postgres":
+        return (f"{naming.database}.",)
+    schemas = {naming.schema} if naming.schema else {entry.schema for entry in catalog.entries}
+    return tuple(f"{schema}." for schema in schemas)
 
 
 def _query_in(definition: str, dialect: str, place: Place) -> exp.Expr:

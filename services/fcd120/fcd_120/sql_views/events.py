@@ -1,8 +1,8 @@
 """A view's lineage as an OpenLineage JobEvent, in which the view is both the job and its output."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
 from typing import Any
 
 from fcd import __version__
@@ -18,6 +18,7 @@ _VERSIONS = {
     "ColumnLineageDatasetFacet": "1-2-0",
     "DatasetTypeDatasetFacet": "1-0-1",
     "JobTypeJobFacet": "2-0-4",
+    "LifecycleStateChangeDatasetFacet": "1-0-1",
     "SQLJobFacet": "1-1-0",
     "SchemaDatasetFacet": "1-2-0",
 }
@@ -43,12 +44,39 @@ def event_of(view: ViewLineage, namespace: str, dialect: str, time: datetime) ->
         ),
     }
     return {
-        "eventTime": time.isoformat(),
-        "producer": _PRODUCER,
-        "schemaURL": f"{_SPEC}/2-0-2/OpenLineage.json#/$defs/JobEvent",
+        **_head("JobEvent", time),
         "job": {"namespace": namespace, "name": definition.name, "facets": job_facets},
         "inputs": [_data_set(namespace, name, columns) for name, columns in view.inputs.items()],
         "outputs": [output],
+    }
+
+
+def events_of_drop(name: str, namespace: str, time: datetime, *, is_table_now: bool) -> list[Json]:
+    """The job is left with no design. A table that has taken the view's name is not dropped."""
+
+    def changed(change: str) -> Json:
+        facet = _facet("LifecycleStateChangeDatasetFacet", lifecycleStateChange=change)
+        return {"namespace": namespace, "name": name, "facets": {"lifecycleStateChange": facet}}
+
+    job = {"namespace": namespace, "name": name}
+    events = [{**_head("JobEvent", time), "job": job, "inputs": [], "outputs": [changed("DROP")]}]
+    if is_table_now:
+        then = time + timedelta(milliseconds=1)
+        events.append({**_head("DatasetEvent", then), "dataset": changed("CREATE")})
+    return events
+
+
+def is_of_view(job_type: Mapping[str, Any]) -> bool:
+    """Whether `event_of` made this `jobType` facet, of a view."""
+    is_own = str(job_type.get("_producer")).startswith(_PRODUCER.partition("@")[0])
+    return is_own and job_type.get("jobType") == "VIEW"
+
+
+def _head(kind: str, time: datetime) -> Json:
+    return {
+        "eventTime": time.isoformat(),
+        "producer": _PRODUCER,
+        "schemaURL": f"{_SPEC}/2-0-2/OpenLineage.json#/$defs/{kind}",
     }
 
 

@@ -37,7 +37,7 @@ class Naming:
     def of(cls, url: URL) -> "Naming":
         backend = url.get_backend_name()
         if backend == "sqlite":
-            return cls(f"sqlite://{Path(url.database or '').absolute()}")
+            return cls(f"sqlite://{Path(url.database or '').resolve()}")
         scheme, usual_port = _SERVERS[backend]
         host = url.host or "localhost"
         authority = f"[{host}]" if ":" in host else host

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from sqlglot import Dialect, exp
@@ -71,12 +71,37 @@ class _Script:
             self._naming = replace(self._naming, **{part: self._spelling(statement.this.this)})
         elif isinstance(statement, exp.Drop):
             for table in statement.find_all(exp.Table):
-                self.found.views.pop(self._name_of(table), None)
-                self.found.columns.pop(self._name_of(table), None)
+                self._drop(self._name_of(table))
+        elif isinstance(statement, exp.Alter) and (renaming := statement.find(exp.AlterRename)):
+            self._rename(statement.this, renaming.this)
         elif isinstance(statement, exp.Create | exp.Alter) and (made := statement.find(exp.Table)):
             self._define(statement, self._name_of(made), sql, place)
         elif subject == "VIEW" and head.upper().startswith("CREATE"):
             raise InputError(f"it cannot be read as {self._dialect} SQL", place)
+
+    def _drop(self, name: str) -> None:
+        self.found.views.pop(name, None)
+        self.found.columns.pop(name, None)
+        self.found.dropped.add(name)
+
+    def _rename(self, table: exp.Table, to: exp.Table) -> None:
+        """It stays in its schema, and the views that read it go on doing so."""
+        old = self._name_of(table)
+        parts = [*table.parts[: -len(to.parts)], *to.parts]
+        new = self._naming.name(*map(self._spelling, reversed(parts[-3:])))
+        view, columns = self.found.views.get(old), self.found.columns.get(old, {})
+        self._drop(old)
+        self._declare(new, columns)
+        if view:
+            self.found.views[new] = replace(view, name=new)
+        aliases = {
+            alias: new if name == old else name for alias, name in self.found.aliases.items()
+        }
+        self.found.aliases = aliases | {old: new}
+
+    def _declare(self, name: str, columns: Columns) -> None:
+        self.found.columns[name] = columns
+        self.found.aliases.pop(name, None)
 
     def _define(self, statement: exp.Create | exp.Alter, name: str, sql: str, place: Place) -> None:
         query = verbatim.query_of(statement)
@@ -84,7 +109,7 @@ class _Script:
             self.found.columns.pop(name, None)  # they are no longer those declared
             return
         declared = statement.this.expressions if isinstance(statement.this, exp.Schema) else []
-        self.found.columns[name] = self._columns(declared)
+        self._declare(name, self._columns(declared))
         if query is not None:
             is_view = statement.kind == "VIEW"
             self.found.views[name] = Definition(name, sql, query, self._naming, place, is_view)
@@ -134,9 +159,13 @@ def _subject_of(statement: Sequence[Token]) -> str | None:
     head = list(takewhile(lambda word: word not in ("AS", "(", *_OTHER_OBJECTS), words))
     subject = next((word for word in head if word in ("VIEW", "TABLE")), None)
     if words[0] == "ALTER":  # of the many, only those that change the columns or the query
-        is_telling = {"VIEW": "AS" in words, "TABLE": _changes_columns(words)}
+        is_telling = {"VIEW": "AS" in words or _renames(words), "TABLE": _changes_columns(words)}
         return subject if subject and is_telling[subject] else None
     return subject
+
+
+def _renames(words: list[str]) -> bool:
+    return ("RENAME", "TO") in pairwise(words)
 
 
 def _changes_columns(words: list[str]) -> bool:

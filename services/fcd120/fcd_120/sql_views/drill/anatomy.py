@@ -51,14 +51,17 @@ def refuse_untraceable(scope: Scope, select: exp.Select) -> None:
             raise UntraceableError("it has DISTINCT ON")
         if isinstance(part, exp.TableSample):
             raise UntraceableError("it takes a sample")
-    text = scope.sql(select)
-    for symbol in sorted(names_in(text) & scope.catalog.functions):
+    _refuse_calls(scope.sql(select), scope.catalog.functions)
+
+
+def _refuse_calls(text: str, reading: frozenset[str]) -> None:
+    for symbol in sorted(names_in(text) & reading):
         if not re.match(r"\w", symbol):
             raise UntraceableError(f"the operator {symbol} may read tables that are not shown")
     for name in map(str.lower, _CALL.findall(text)):
         if name in _VOLATILE:
             raise UntraceableError(f"{name}() gives another value each time")
-        if name in scope.catalog.functions:
+        if name in reading:
             raise UntraceableError(f"the function {name}() may read tables that are not shown")
 
 
