@@ -5,7 +5,7 @@ In a batch, columns go by position (`c0`, `c1`), so no name of a user's can brea
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import polars as pl
@@ -169,6 +169,16 @@ def make_table(
         cause = f"FCD's own columns are replaced, not scored: {', '.join(own)}"
         table.warnings.append(place.describe(cause))
     return table
+
+
+def with_records_as_rows(table: Table) -> Table:
+    """For records whose place in the file that carried them would mean nothing to anyone."""
+
+    def parts(keys: Collection[str]) -> Iterator[pl.DataFrame]:
+        for batch in table.batches(keys):
+            yield batch.with_columns(pl.col(RECORD).alias(ROW)).drop(RECORD)
+
+    return replace(table, parts=parts, cells=None)
 
 
 def _holds_surplus(parts: Parts, column: Column) -> bool:

@@ -5,7 +5,7 @@ import json
 from unittest.mock import Mock
 
 from fcd_120.lineage import rebuilding
-from tests.lineage.telling import dataset, derived, run, schema, source
+from tests.lineage.telling import dataset, derived, dropped, run, schema, source
 
 EVENTS = [
     run("extract", "", [dataset("a", schema=schema("n"))], id="r1"),
@@ -87,3 +87,27 @@ def test_a_stewards_work_from_import_to_restore(fcd, monkeypatch):
     assert [each["column"] for each in lineage(f"concept {concept} --json").json] == ["n"]
     lineage(f"stitch remove {stitch}")
     assert names(lineage("trace a --down --json")) == ["b"]
+
+
+def test_the_operator_is_told_whose_events_and_names_these_are(fcd):
+    fcd("lineage", "import", fcd.write("a.jsonl", LINES), "--organization", "acme")
+    exported = fcd("lineage", "export")
+    assert (exported.stdout, "--organization gives 'acme'" in exported.stderr) == ("", True)
+    fcd("lineage", "import", fcd.write("b.json", json.dumps(run("drop", "", [dropped("c")]))))
+    lines = fcd("lineage", "search", "c", "--kind", "dataset").stdout.splitlines()
+    assert sorted(map(str.split, lines[1:])) == [
+        ["acme", "dataset", "db", "c"],
+        ["default", "dataset", "db", "c", "yes"],
+    ]
+
+
+def test_a_data_set_shows_its_own_rows_and_which_columns_only_decide(fcd):
+    made = derived("b", n=[source("a.k", "GROUP_BY", "INDIRECT", description="k")])
+    outputs = [
+        {**each, "outputFacets": {"outputStatistics": {"rowCount": rows}}}
+        for each, rows in ((made, 5), (dataset("c"), 7))
+    ]
+    fcd("lineage", "import", fcd.write("a.json", json.dumps(run("split", "a", outputs))))
+    shown = {name: fcd("lineage", "show", name, "--json").json for name in ("b", "c", "split")}
+    assert [each["runs"][0]["rows"] for each in shown.values()] == [5, 7, 12]
+    assert fcd("lineage", "trace", "b", "--column", "n", "--up").stdout.endswith("group_by: k\n")

@@ -106,3 +106,10 @@ def test_a_record_from_a_file_has_no_drill(wall):
     wall.add_feed({"key": ["id"]})
     wall.publish("id,a\n1,2\n")
     assert wall.explain("1").drill is None
+
+
+def test_a_tables_rows_are_known_by_their_numbers(wall, sqlite_source):
+    sqlite_source.run("CREATE TABLE t (id, note);\nINSERT INTO t VALUES (7, 'a'), (8, NULL)")
+    wall.add_feed({"key": ["id"], "rules": [{"term": "note", "required": True}]})
+    publish(wall, sqlite_source.location, "t")
+    assert wall.explain("8").values[0].origin.row == 2

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from fcd.access import Caller
+from fcd.databases import TableAddress
 from fcd.errors import FcdError, InputError
 from fcd.messages.model import Message, MessageType
 from fcd.readers import read_table
@@ -14,6 +15,7 @@ from fcd.readers.xml_message import MESSAGE_START_BYTES, is_message
 from fcd.rules.document import Node
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Role, Rule
+from fcd.tables.table import with_records_as_rows
 from fcd_dictionary.reference_lists import list_finder
 from fcd_manager import admission, requests
 from fcd_manager.acceptance import sent_before
@@ -73,6 +75,8 @@ def _take_in(
         if isinstance(source, Handover)
         else read_table(source, options)
     )
+    if "://" in source.name and TableAddress.parse(source.name):
+        table = with_records_as_rows(table)  # a database's rows travel as XML
     head = table.context if isinstance(table.context, Message) else Message(MessageType.MEASURE140)
     if head.type is MessageType.RES:
         # It is being passed on. Its head and its rules were for its last exchange.

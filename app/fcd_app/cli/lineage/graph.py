@@ -89,8 +89,12 @@ def search(
     fields = ["kind", "namespace", "name", "column" if kind == "column" else "state"]
     with _graph() as session:
         asked = session, within(session, organization), " ".join(words or [])
-        found = every(partial(nodes.search_nodes, *asked, kind=kind, namespace=namespace))
-        show_table(found, fields, as_json=as_json, widest=NAME_WIDTH)
+        found = list(every(partial(nodes.search_nodes, *asked, kind=kind, namespace=namespace)))
+    if len({each.organization for each in found}) > 1:
+        fields.insert(0, "organization")
+    if any(each.is_dropped for each in found):
+        fields.append("is_dropped")
+    show_table(found, fields, as_json=as_json, widest=NAME_WIDTH)
 
 
 @app.command("show")

@@ -15,7 +15,7 @@ from fcd.storage.database import Database
 from fcd_120.lineage import rebuilding
 from fcd_120.lineage.files import events_in
 from fcd_120.lineage.intake import EVENTS_AT_ONCE, record_events
-from fcd_120.lineage.log import whole_log
+from fcd_120.lineage.log import organizations_in_log, whole_log
 from fcd_app.cli.lineage.options import within
 from fcd_app.cli.state import Organization, reading, show
 from fcd_app.cli.terminal import AsJson, Exit, complain, printing, progress_bar
@@ -81,7 +81,11 @@ def export(
 ) -> None:
     """Print one organization's events as lines that `import` reads, oldest first."""
     with reading() as session, printing():
-        for entry in whole_log(session, within(session, organization).owner()):
+        owner = within(session, organization).owner()
+        if organization is None and (others := set(organizations_in_log(session)) - {owner}):
+            listed = ", ".join(f"'{each}'" for each in sorted(others))
+            complain("warning", f"these are the events of '{owner}'; --organization gives {listed}")
+        for entry in whole_log(session, owner):
             sys.stdout.buffer.write(entry.text + b"\n")
 
 

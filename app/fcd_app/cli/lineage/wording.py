@@ -31,6 +31,8 @@ def steps_of(trace: Trace) -> list[Step]:
         if edge.kind not in ("data", "same"):
             words = edge.expression or ", ".join(edge.transformations).lower()
             far = edge.source if trace.direction == "up" else edge.target
+            if edge.kind == "indirect" and edge.expression:
+                words = f"{', '.join(edge.transformations).lower() or edge.kind}: {words}"
             how[far][words or edge.kind.replace("_", " ")] = None
     reached = [*trace.same, *(trace.columns if is_of_columns else trace.jobs + trace.datasets)]
     return [

@@ -108,6 +108,10 @@ def whole_log(session: Session, organization: str | None = None) -> Iterator[Log
         position = some[-1].position
 
 
+def organizations_in_log(session: Session) -> list[str]:
+    return sorted(session.exec(select(LogEntry.organization).distinct()))
+
+
 def logged(entry: LogEntry) -> Logged:
     return Logged(entry.position, entry.organization, entry.received_at, unpacked(entry.body))
 

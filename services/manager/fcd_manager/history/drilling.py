@@ -6,17 +6,7 @@ from collections.abc import Sequence
 from fcd.databases import TableAddress
 from fcd.scoring.findings import MASK
 from fcd.values.text import name_key
-from fcd_manager.history.explanations import ValueStory
-from fcd_manager.history.identity import MESSAGE, NUMBER
 from fcd_manager.history.versions import Version
-
-
-def number_rows(stories: Sequence[ValueStory], versions: Sequence[Version]) -> None:
-    """A table's rows travel as XML, whose lines would mean nothing to their sender."""
-    numbers = {each.facts[MESSAGE]: each.facts[NUMBER] for each in versions}
-    for origin in filter(None, (story.origin for story in stories)):
-        if TableAddress.parse(origin.input):
-            origin.row = numbers[origin.message_id]
 
 
 def drill_command(

@@ -13,7 +13,7 @@ from fcd.storage.columns import microseconds, moment_at, now
 from fcd.values.text import name_key
 from fcd_manager.context import Context
 from fcd_manager.history import revisions
-from fcd_manager.history.drilling import drill_command, number_rows
+from fcd_manager.history.drilling import drill_command
 from fcd_manager.history.explanations import (
     Erased,
     Explanation,
@@ -67,7 +67,6 @@ def explain(
         rulings = _rulings_of(session, feed.name, latest.key, as_of)
         narrator = Narrator(context, session, feed, versions, by_number, rulings, as_of)
         values = narrator.stories(term)
-        number_rows(values, versions)
         told = {check.id for story in narrator.stories(None) for check in story.checks}
         shown = {name_key(story.term) for story in values} if term else None
         copies = _still_there(kin.filter(is_by_then))

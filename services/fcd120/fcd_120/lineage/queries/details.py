@@ -154,4 +154,5 @@ def _writing_runs(session: Session, dataset: str, when: When) -> list[Run]:
         tellers.update(session.exec(query.order_by(col(Sighting.began).desc()).limit(_LATEST_RUNS)))
     runs = select(RunRow).where(among(session, RunRow.id, tellers))
     latest = runs.order_by(col(RunRow.first_at).desc(), col(RunRow.id).desc()).limit(_LATEST_RUNS)
-    return views_of(session, session.exec(latest).all())
+    found = views_of(session, session.exec(latest).all())
+    return [each.model_copy(update={"rows": each.output_rows.get(dataset)}) for each in found]

@@ -99,6 +99,7 @@ class Run(BaseModel):
     started_at: datetime | None
     ended_at: datetime | None
     rows: int | None
-    """Written to all its outputs together; none if it has not said."""
+    """Written to all its outputs together, or among a data set's runs to that one; none if it has
+    not said."""
     output_rows: dict[str, int]
     """By the output's id."""

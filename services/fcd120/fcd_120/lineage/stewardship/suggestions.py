@@ -1,18 +1,18 @@
 """Pairs of names that probably mean one data set or one column."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import combinations
 from typing import NamedTuple
 
+import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
 from fcd.access import Caller
-from fcd.storage.bulk import among
+from fcd.storage.bulk import among, read_frame
 from fcd.storage.pages import Page, Paging
 from fcd_120.lineage.names import dataset_of, is_column
 from fcd_120.lineage.queries.edges import LATEST, edges_at
@@ -24,10 +24,10 @@ from fcd_120.lineage.tables import NodeRow, StitchRow
 _LEAST_SCORE = 50
 _FEW = 6
 
-_FILE_TYPE = re.compile(r"(\.(csv|tsv|jsonl?|xml|xlsx?|parquet|avro|orc|gz))+$")
-_SEPARATORS = re.compile(r"[./\\:]+")
-_MARKS_IN_A_PART = re.compile(r"[^\w./\\:]|_")
-_MARKS = re.compile(r"[\W_]+")
+_FILE_TYPE = r"(\.(csv|tsv|jsonl?|xml|xlsx?|parquet|avro|orc|gz))+$"
+_PART = r"[^./\\:]+"
+_MARKS_IN_A_PART = r"[^\w./\\:]|_"
+_MARKS = r"[\W_]+"
 
 
 class Suggestion(BaseModel):
@@ -89,12 +89,16 @@ def _ending_alike(session: Session, caller: Caller) -> list[list[_Name]]:
     query = query.filter_by(kind="dataset")
     if caller.organization:
         query = query.filter_by(organization=caller.organization)
-    groups = defaultdict(list)
-    for node, organization, name in session.connection().execute(query).all():
-        plain = _MARKS_IN_A_PART.sub("", _FILE_TYPE.sub("", name.casefold()))
-        if parts := list(filter(None, reversed(_SEPARATORS.split(plain)))):
-            groups[organization, parts[0]].append(_Name(parts, node))
-    return [group for group in groups.values() if len(group) > 1]
+    names = read_frame(session, query, dict.fromkeys(("id", "organization", "name"), pl.String))
+    plain = _folded(names["name"]).str.replace(_FILE_TYPE, "").str.replace_all(_MARKS_IN_A_PART, "")
+    groups = (
+        names.with_columns(parts=plain.str.extract_all(_PART).list.reverse())
+        .filter(pl.col("parts").list.len() > 0)
+        .group_by("organization", last=pl.col("parts").list.first())
+        .agg("parts", "id")
+        .filter(pl.col("id").list.len() > 1)
+    )
+    return [list(map(_Name, *group)) for group in groups.select("parts", "id").iter_rows()]
 
 
 def _pairs(group: list[_Name]) -> Iterator[tuple[_Name, _Name]]:
@@ -108,14 +112,14 @@ def _pairs(group: list[_Name]) -> Iterator[tuple[_Name, _Name]]:
 
 def _datasets(session: Session, pairs: list[tuple[_Name, _Name]]) -> Iterator[_Match]:
     nodes = {each.id for pair in pairs for each in pair}
-    columns = _plain_columns(session, nodes)
+    columns = dict(_plain_columns(session, nodes).group_by("dataset").agg("plain").iter_rows())
     made = {(each.source, each.target) for each in edges_at(session, "target", nodes, LATEST)}
     written = {target for _, target in made}
     for one, other in pairs:
         if (one.id, other.id) in made or (other.id, one.id) in made:
             continue  # one is a copy of the other
         score, reasons = _by_name(one.parts, other.parts)
-        ours, theirs = columns[one.id].keys(), columns[other.id].keys()
+        ours, theirs = set(columns.get(one.id, ())), set(columns.get(other.id, ()))
         if ours and theirs:
             # A reader may know only the columns that it uses.
             shared = len(ours & theirs)
@@ -149,7 +153,10 @@ def _columns(
         if each.kind == "same" and not is_column(each.source)
         if node is None or dataset_of(node) in (each.source, each.target)
     ]
-    columns = _plain_columns(session, {end for pair in pairs for end in pair})
+    columns: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
+    found = _plain_columns(session, {end for pair in pairs for end in pair})
+    for dataset, column, field, plain in found.iter_rows():
+        columns[dataset].setdefault(plain, {})[field] = column
     reason = "their data sets are the same, and the names are alike"
     for one, other in pairs:
         for plain, ours in columns[one].items():
@@ -158,17 +165,15 @@ def _columns(
                 yield _Match(source, target, 90, [reason])
 
 
-def _plain_columns(session: Session, datasets: set[str]) -> dict[str, dict[str, dict[str, str]]]:
-    """By data set and plain name: each column's id under its own name."""
+def _plain_columns(session: Session, datasets: set[str]) -> pl.DataFrame:
+    """Each column's `dataset`, `id`, `field` and `plain` name."""
     dataset = aliased(NodeRow)
     is_its_column = col(NodeRow.id).between(col(dataset.id) + "0", col(dataset.id) + "g")
-    query = select(NodeRow.id, NodeRow.field).select_from(dataset).join(NodeRow, is_its_column)
-    are_theirs = among(session, dataset.id, datasets)
-    found: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
-    for node, field in session.exec(query.where(are_theirs)):
-        found[dataset_of(node)].setdefault(_plain(field or ""), {})[field or ""] = node
-    return found
+    query = select(dataset.id, NodeRow.id, NodeRow.field).join(NodeRow, is_its_column)
+    query = query.where(among(session, dataset.id, datasets))
+    found = read_frame(session, query, dict.fromkeys(("dataset", "id", "field"), pl.String))
+    return found.with_columns(plain=_folded(found["field"]).str.replace_all(_MARKS, ""))
 
 
-def _plain(name: str) -> str:
-    return _MARKS.sub("", name.casefold())
+def _folded(names: pl.Series) -> pl.Series:
+    return pl.Series([name.casefold() for name in names.to_list()], dtype=pl.String)
