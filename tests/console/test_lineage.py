@@ -108,6 +108,19 @@ def test_the_graph_grows_by_mouse_and_by_keyboard(console, lineage, browser):
     assert_usable(page)
 
 
+def test_the_edge_that_closes_a_cycle_goes_round_and_shows_its_arrow(console, lineage, browser):
+    lineage.load(run_of("there", ["a"], ["b"]), run_of("back", ["b"], ["a"]))
+    page = console.tab(browser, console.person("viewer"))
+    page.goto(lineage.path("a"))
+    page.wait_for_function("() => window.drawing.graph?.nodes().length")
+    leftwards = page.evaluate("""drawing.graph.edges()
+        .filter(edge => edge.source().position("x") > edge.target().position("x"))
+        .map(edge => [
+            edge.style("curve-style"), edge.targetEndpoint().x > edge.target().position("x"),
+        ])""")
+    assert leftwards == [["unbundled-bezier", True]]
+
+
 def test_the_column_view_on_a_small_dark_screen(console, lineage, browser):
     lineage.views("""CREATE TABLE sale (net, day); CREATE VIEW recent AS SELECT net FROM sale
         WHERE day > 5; CREATE VIEW total AS SELECT SUM(net) AS turnover FROM recent""")

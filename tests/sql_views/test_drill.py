@@ -154,6 +154,14 @@ def test_values_that_a_driver_would_blur_stay_apart_on_mariadb(mariadb_source):
     assert (found.exact, found.sources[0].rows) == (True, [[2, 1.0000002, "a"]])
 
 
+def test_values_are_shown_as_mariadb_has_them(mariadb_source):
+    tables = """CREATE TABLE t (f FLOAT, s TIME);
+        INSERT INTO t VALUES (1.0000001, '-01:00'), (2, '30:00:05');\n"""
+    query = "SELECT s, RANK() OVER (ORDER BY f) AS r FROM t"
+    found = drilled(mariadb_source, query, "s=30:00:05", tables=tables)
+    assert found.sources[0].rows == [[1.0000001, "-01:00:00"], [2, "30:00:05"]]
+
+
 def test_postgresqls_own_types_and_schemas(postgresql_source):
     tables = """CREATE SCHEMA "Other";
         CREATE TABLE "Other"."T %s" (

@@ -41,6 +41,8 @@ function styleOf(colours) {
     rule("node.chosen", { "outline-width": 2.5, "outline-offset": 3, "outline-color": colours.info }),
     rule("edge", { width: 1.3, "curve-style": "bezier", "line-color": colours.edge, "target-arrow-color": colours.edge, "target-arrow-shape": "triangle", "arrow-scale": 0.9 }),
     rule("edge", { "source-endpoint": "90deg", "target-endpoint": "270deg" }),
+    rule("edge.back", { "source-endpoint": "outside-to-node", "target-endpoint": "outside-to-node" }),
+    rule("edge.long", { "curve-style": "unbundled-bezier", "control-point-weights": (edge) => edge.scratch("controlPointWeights"), "control-point-distances": (edge) => edge.scratch("controlPointDistances") }),
     rule('edge[kind="indirect"], edge[kind="control_flow"], edge[kind="call"]', { "line-style": "dashed" }),
     rule('edge[kind="same"], edge[kind="fold"]', { "line-style": "dotted", "target-arrow-shape": "none" }),
     rule("edge.near", { width: 2, "line-color": colours.info, "target-arrow-color": colours.info }),
@@ -55,7 +57,11 @@ let drawn = null;
 function layOut() {
   const hasColumns = graph.nodes(":parent").nonempty();
   const gaps = hasColumns ? { rankSep: 66, nodeSep: 30 } : { rankSep: 26, nodeSep: 14 };
-  arrange(graph, { ...gaps, nodeDimensionsIncludeLabels: true });
+  arrange(graph, { ...gaps, nodeDimensionsIncludeLabels: true, useDagreEdgeControlPoints: true });
+  // An edge that skips a rank takes the way that was kept free for it, and not one behind a box.
+  graph.edges().filter((edge) => edge.scratch("controlPointWeights")?.length > 1).addClass("long");
+  // One that closes a cycle runs leftwards, and its arrow would lie behind its target.
+  graph.edges().filter((edge) => edge.source().position("x") > edge.target().position("x")).addClass("back");
 }
 
 // No side of the frame stays empty while the drawing is cut off on the other.

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from fcd_120.sql_views.catalog import Catalog, Entry
 from fcd_120.sql_views.drill.cells import cell_of
-from fcd_120.sql_views.drill.reader import Reader, RefusedError, narrowing_to
+from fcd_120.sql_views.drill.reader import Query, Reader, RefusedError, narrowing_to
 from fcd_120.sql_views.drill.relations import Relation, Split
 from fcd_120.sql_views.drill.rows import MismatchError, Row, UntraceableError, identity, pick
 from fcd_120.sql_views.drill.selects import split_select
@@ -97,7 +97,8 @@ class Tracer:
         self._whole[entry] = step
         try:
             step.columns = self._reader.columns(relation.rows)
-            step.rows = _cells(self._reader.first(relation.rows, self._limit))
+            first = Query(f"{relation.rows.text} LIMIT {self._limit:d}")
+            step.rows = _cells(self._reader.search(first, len(step.columns), {}, list))
             step.count = self._reader.count(relation.rows)
         except RefusedError as error:
             step.black_box = str(error)
