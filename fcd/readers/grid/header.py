@@ -3,6 +3,7 @@
 import re
 import statistics
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 from fcd.readers.grid.row import Row
 from fcd.values.text import name_key
@@ -117,8 +118,8 @@ def _may_displace(rows: Sequence[Row], index: int, plain: int, terms: Collection
 
 def _below(rows: Sequence[Row], index: int) -> list[Row]:
     """The next rows, without the copies of a header that a printed list has on every page."""
-    others = [row for row in rows[index + 1 :] if row.filled and row.cells != rows[index].cells]
-    return others[:_ROWS_COMPARED]
+    others = (row for row in rows[index + 1 :] if row.filled and row.cells != rows[index].cells)
+    return list(islice(others, _ROWS_COMPARED))
 
 
 def _is_note(row: Row) -> bool:
