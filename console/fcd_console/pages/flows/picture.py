@@ -10,7 +10,7 @@ from fcd_120.flows.analysis.graph import Link
 from fcd_120.flows.analysis.tracing import Reach
 from fcd_120.flows.analysis.validation import Validation
 from fcd_120.flows.discovery import Discovery
-from fcd_120.flows.discovery.sightings import Ends
+from fcd_120.flows.discovery.hops import Ends
 
 _SMALL = 40
 """Up to so many systems, an answer is drawn on the whole network; else it is drawn alone."""

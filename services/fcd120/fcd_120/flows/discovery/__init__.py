@@ -12,13 +12,15 @@ from fcd.storage.columns import now
 from fcd.storage.database import Database
 from fcd.storage.pages import Page, Paging
 from fcd_120.flows.discovery import evidence
-from fcd_120.flows.discovery.sightings import Ends, Sighting, Sightings
+from fcd_120.flows.discovery.hops import Ends
+from fcd_120.flows.discovery.sightings import Sighting, Sightings
 from fcd_120.flows.editing.flows import add_group
-from fcd_120.flows.editing.systems import ALIAS_SEPARATOR, set_system
+from fcd_120.flows.editing.systems import may_be_alias, set_system
 from fcd_120.flows.model import Flow, Group, SystemSettings, unknown
 from fcd_120.flows.network import begin_change, network_of
 from fcd_120.flows.tables import SystemRow
-from fcd_120.lineage.queries.nodes import describe
+from fcd_120.lineage.queries.edges import LATEST
+from fcd_120.lineage.queries.nodes import standing_of
 
 State = Literal["undeclared", "confirmed", "stale"]
 
@@ -54,12 +56,12 @@ class Discovery:
         self._session, self._organization = session, organization
         self.network = network_of(session, organization)
         self.seen = Sightings(session, organization, self.network)
-        since = now() - timedelta(days=days)
+        self._since = now() - timedelta(days=days)
         self.states: dict[Ends, State] = {
             ends: "stale" for ends, link in self.network.links.items() if not link.is_loop
         }
         for ends, sighting in self.seen.between.items():
-            if sighting.last_seen >= since:
+            if sighting.last_seen >= self._since:
                 self.states[ends] = "confirmed" if ends in self.states else "undeclared"
 
     def counts(self) -> Counter[State]:
@@ -75,23 +77,28 @@ class Discovery:
         page = paging.of_keys(keyed)
         return Page(items=self.described([keyed[key] for key in page.items]), next=page.next)
 
+    def sighting(self, ends: Ends) -> Sighting | None:
+        """Of a flow that is still seen, only what is; of a stale one, all that ever was."""
+        whole = self.seen.between.get(ends)
+        return whole.since(self._since) if whole and self.states.get(ends) != "stale" else whole
+
     def described(self, flows: list[Ends]) -> list[Discovered]:
-        sightings = list(filter(None, map(self.seen.between.get, flows)))
-        pairs = {pair for sighting in sightings for pair in sighting.datasets}
+        sightings = {ends: sighting for ends in flows if (sighting := self.sighting(ends))}
+        pairs = {pair for sighting in sightings.values() for pair in sighting.datasets}
         datasets = {dataset for pair in pairs for dataset in pair}
         held = evidence.concepts_by_dataset(self._session, self._organization, datasets)
         described = []
         for producer, consumer in flows:
             state = self.states[producer, consumer]
             found = Discovered(producer=producer, consumer=consumer, state=state, last_seen=None)
-            if sighting := self.seen.between.get((producer, consumer)):
+            if sighting := sightings.get((producer, consumer)):
                 self._add_evidence(found, sighting, evidence.identifiers_in(sighting, held))
             described.append(found)
         return described
 
     def _add_evidence(self, found: Discovered, sighting: Sighting, identifiers: set[str]) -> None:
         ends = (found.producer, found.consumer)
-        found.last_seen, found.jobs = sighting.last_seen, sorted(sighting.jobs)
+        found.last_seen, found.jobs = sighting.last_seen, sighting.jobs
         found.feeds = [feed.feed for feed in sighting.feeds]
         found.new_systems = [name for name in ends if name in self.seen.strangers]
         found.concepts = evidence.elements_for(self.network, identifiers, None)
@@ -100,8 +107,8 @@ class Discovery:
             found.undeclared_concepts = evidence.elements_for(self.network, identifiers, declared)
         found.completeness = evidence.mean_level(sighting, "completeness")
         found.accuracy = evidence.mean_level(sighting, "accuracy")
-        written = describe(self._session, {target for _, target in sighting.datasets})
-        for quality in filter(None, (node.quality for node in written.values())):
+        written = standing_of(self._session, {target for _, target in sighting.datasets}, LATEST)
+        for quality in filter(None, (node["quality"] for node in written.values())):
             found.assertions_passed += quality.passed
             found.assertions_failed += quality.failed
 
@@ -124,9 +131,9 @@ def accept(
     with database.write() as session:
         begin_change(session, organization)
         for name in found.new_systems:
-            seen_as, kind = discovery.seen.strangers[name]
+            _, seen_as, kind = discovery.seen.strangers[name]
             # With the alias, the system is still recognized once a steward has renamed it.
-            aliases = [] if ALIAS_SEPARATOR in seen_as else [seen_as]
+            aliases = [seen_as] if may_be_alias(seen_as) else []
             if not session.get(SystemRow, (organization, name)):
                 set_system(session, organization, name, SystemSettings(type=kind, aliases=aliases))
         return add_group(session, organization, producer, consumer, group)

@@ -69,10 +69,14 @@ def remove_system(
         session.delete(each)
 
 
+def may_be_alias(text: str) -> bool:
+    return ALIAS_SEPARATOR not in text and text.isprintable()
+
+
 def checked_aliases(aliases: Iterable[str]) -> list[str]:
     cleaned = sorted(set(filter(None, map(clean_text, aliases))))
     for alias in cleaned:
-        if ALIAS_SEPARATOR in alias or not alias.isprintable():
+        if not may_be_alias(alias):
             raise FcdError(f"'{alias}' cannot be an alias: it is one line without '|'")
     return cleaned
 

@@ -1,0 +1,130 @@
+"""The OpenLineage graph as hops from one system to another.
+
+An event changes only the edges of its own job. So the hops are kept, and of a graph that has been
+read once, only the jobs that have run since are read again.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import sqlalchemy as sa
+from sqlmodel import Session, col, select
+
+from fcd.storage.bulk import among
+from fcd_120.flows.discovery.placing import Place, Placing
+from fcd_120.lineage.log import last_position
+from fcd_120.lineage.queries.edges import LATEST, last_seen
+from fcd_120.lineage.rebuilding import is_rebuilding
+from fcd_120.lineage.tables import EdgeRow, LogEntry, NodeRow, RunRow
+
+Ends = tuple[str, str]
+
+_GRAPHS_KEPT = 16
+_MOST_EVENTS_BEHIND = 20_000
+"""Beyond that, finding their jobs may take longer than reading all."""
+
+
+class Hop(NamedTuple):
+    at: int
+    ends: Ends
+    job: str | None
+    """Its name. None for an edge that a data set states of itself, as a view does."""
+    source: str | None
+    target: str | None
+
+
+@dataclass(frozen=True)
+class Hops:
+    """It never changes, so requests can share it."""
+
+    position: int
+    placing: Placing
+    by_job: Mapping[str | None, Sequence[Hop]]
+    places: Mapping[str, Place]
+    """By the name of the system."""
+
+    @cached_property
+    def between(self) -> Mapping[Ends, Sequence[Hop]]:
+        between = defaultdict(list)
+        for hop in chain.from_iterable(self.by_job.values()):
+            between[hop.ends].append(hop)
+        return dict(between)
+
+
+_kept: WeakKeyDictionary[sa.Engine, dict[str, Hops]] = WeakKeyDictionary()
+
+
+def hops_of(session: Session, organization: str, placing: Placing) -> Hops:
+    kept = _kept.setdefault(session.get_bind().engine, {})
+    # The position comes first, so that what arrives meanwhile is read again next time.
+    position, was_whole = last_position(session), not is_rebuilding(session)
+    earlier, jobs = kept.get(organization), None
+    if earlier and earlier.placing.agrees_with(placing):
+        if earlier.position == position:
+            return earlier
+        jobs = _jobs_run(session, organization, earlier.position, position)
+    by_job, places = _read(session, organization, placing, jobs)
+    if earlier and jobs is not None:
+        by_job, places = {**earlier.by_job, **by_job}, {**places, **earlier.places}
+    hops = Hops(position, placing, by_job, places)
+    if was_whole and not is_rebuilding(session):
+        if organization not in kept and len(kept) >= _GRAPHS_KEPT:
+            kept.clear()
+        kept[organization] = hops
+    return hops
+
+
+def _jobs_run(session: Session, organization: str, after: int, until: int) -> set[str] | None:
+    """None if any job may have changed: an event without a run does not tell its job here."""
+    if not 0 < until - after <= _MOST_EVENTS_BEHIND:
+        return None
+    query = select(RunRow.job).select_from(LogEntry).distinct()
+    query = query.outerjoin(RunRow, col(RunRow.id) == col(LogEntry.run))
+    own = query.where(LogEntry.position > after, LogEntry.organization == organization)
+    jobs = set(session.exec(own))
+    return jobs if all(jobs) else None
+
+
+def _read(
+    session: Session, organization: str, placing: Placing, jobs: Collection[str] | None
+) -> tuple[dict[str | None, Sequence[Hop]], dict[str, Place]]:
+    """Replaced edges too: their flow goes stale in time, as any other."""
+    query = sa.select(col(EdgeRow.source), col(EdgeRow.job), col(EdgeRow.target), last_seen())
+    own = col(EdgeRow.organization) == organization
+    query = query.where(own if jobs is None else among(session, EdgeRow.job, jobs))
+    edges = session.connection().execute(query.filter_by(kind="data"), LATEST.bounds).all()
+    nodes = {node for edge in edges for node in edge[:3] if node}
+    systems, names, places = _placed(session, placing, nodes)
+    by_job: dict[str | None, list[Hop]] = {job: [] for job in jobs or ()}
+    for source, job, target, at in edges:
+        if at is None or (job and job not in names):
+            continue
+        way = (systems.get(node) for node in (source, job, target) if node)
+        name = names[job] if job else None
+        for ends in pairwise(filter(None, way)):
+            if ends[0] != ends[1]:
+                by_job.setdefault(job, []).append(Hop(at, ends, name, source, target))
+    return dict(by_job), places
+
+
+def _placed(
+    session: Session, placing: Placing, nodes: Collection[str]
+) -> tuple[dict[str, str | None], dict[str, str], dict[str, Place]]:
+    """Each node's system, each job's name, and what each system was seen as."""
+    systems: dict[str, str | None] = {}
+    names: dict[str, str] = {}
+    places: dict[str, Place] = {}
+    query = select(NodeRow.id, NodeRow.kind, NodeRow.namespace, NodeRow.name)
+    rows = session.connection().execute(query.where(among(session, NodeRow.id, nodes))).all()
+    for node, kind, namespace, name in rows:
+        if kind == "job" and not placing.is_a_feed(namespace):
+            systems[node], names[node] = placing.claimant(namespace, name), name
+        elif kind == "dataset" and (place := placing.dataset(namespace, name)):
+            systems[node] = place.system
+            places.setdefault(place.system, place)
+    return systems, names, places
