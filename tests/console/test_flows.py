@@ -31,6 +31,7 @@ def test_filtering_tracing_validating_and_accepting(console, browser, steward):
     heading = page.locator("#answer:has(.zoom) h2")
     expect(heading).to_have_text("11 flows")
     assert drawn(page, "edge.undeclared") == [f"{sender.name}>{receiver.name}"]
+    expect(page.get_by_role("row", name=sender.name).locator(".carries")).to_contain_text("Feed")
 
     page.get_by_role("checkbox", name="q", exact=True).check()
     expect(heading).to_have_text("2 flows")
@@ -58,8 +59,25 @@ def test_filtering_tracing_validating_and_accepting(console, browser, steward):
     row = page.get_by_role("row", name=sender.name)
     expect(row).to_contain_text("Undeclared")
     assert_usable(page)
-    row.get_by_role("button", name="Accept").click()
+    page.set_viewport_size({"width": 390, "height": 800})
+    button = row.get_by_role("button", name="Accept")
+    assert button.bounding_box()["x"] + button.bounding_box()["width"] < 390
+    button.click()
     expect(row).to_contain_text("Confirmed")
+    expect(page.get_by_text("it carries everything until you narrow it")).to_be_visible()
+
+
+def test_long_names_leave_room_for_what_a_flow_carries(console, browser, steward):
+    name = "postgres://a-very-long-host-name.eu-central-1.warehouse.example:5432/sales"
+    steward.post("/flows/system", {"name": name, "type": "database"})
+    steward.post("/flows/group", {"producer": name, "consumer": "Z", "treatment": "read"})
+    page = console.tab(browser, steward)
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto("/console/flows")
+        assert page.locator("td.carries").first.bounding_box()["width"] >= 180
+        table = page.get_by_role("region", name="Flows", exact=True)
+        assert table.evaluate("(each) => each.scrollWidth - each.clientWidth") == 0
 
 
 def test_a_network_is_built_from_nothing_and_names_stay_text(console):

@@ -23,6 +23,8 @@ def failed(http):
 def test_questions(http):
     asked = {"system": "Z", "direction": "up", "where": ["product=p2", "product=q"]}
     assert http.get("/flows/trace", params=asked).json()["systems"] == list("SVWY")
+    flows = http.get("/flows/trace", params=asked | {"carries": True}).json()["flows"]
+    assert [each["carries"][0]["product"] for each in flows] == [["p2"]] * 4
     text = http.get("/flows/trace", params=asked | {"format": "text"}).text
     assert text.startswith("4 systems upstream of Z\n")
     assert "missing,V,c,b,p2" in http.get("/flows/validation", params={"format": "csv"}).text

@@ -1,5 +1,7 @@
 """`fcd flows`: the example's answers, reports, and the files in and out."""
 
+import csv
+
 import pytest
 import rdflib
 
@@ -15,6 +17,9 @@ def test_the_answers_of_the_example(fcd):
     upstream = fcd("flows", "trace", "Z", "--up", "--json").json
     assert (upstream["systems"], upstream["origins"]) == (list("SUVWY"), ["S", "U"])
     assert fcd("flows", "trace", "X", "--down", "--json").json["systems"] == ["Y"]
+    last = fcd("flows", "trace", "U", "--down", "--json").json["flows"][-1]
+    carried = {"concept": ["c"], "business": ["b"], "product": ["p1"]}
+    assert last == {"producer": "Y", "consumer": "Z", "carries": [carried]}
     validation = fcd("flows", "validate", "--json")
     missing = {"concept": ["c"], "business": ["b"], "product": ["p2"]}
     failure = {"system": "V", "missing": [missing], "combinations": 1, "consumers": ["Y"]}
@@ -60,6 +65,7 @@ def test_a_refused_import_names_its_line_and_changes_nothing(fcd):
         ("systems", "T,server,", "line 9: the type is one of database"),
         ("systems", "S,report,", "line 9: line 2 describes the system 'S' otherwise"),
         ("systems", ",report,", "line 9: '' cannot name a system"),
+        ("systems", "..,report,", "line 9: '..' cannot name a system: a name is one line, and nei"),
         ("taxonomies", "product,m,n\nproduct,n,m", "line 8: 'm' would lie below itself"),
         ("taxonomies", "product,m,m", "line 8: 'm' would lie below itself, in the cycle m < m"),
         ("taxonomies", "product,m,c", "line 8: the taxonomy 'product' has no element 'c'"),
@@ -106,6 +112,19 @@ def test_an_import_adds_and_a_replacing_one_removes(fcd):
         "taxonomies: 1 removed; elements: 2 removed; flows: 1 changed\n"
     )
     assert exported(fcd) == before
+
+
+def test_a_name_with_a_separator_reads_as_one(fcd):
+    fcd.write("in/taxonomies.csv", 'taxonomy,element,parent\nt,"a, b",\nt,c | d,\nt,e,\n')
+    fcd.write("in/systems.csv", "name,type\nA,model\nB,model\nC,model\n")
+    fcd.write("in/flows.csv", 'producer,consumer,treatment,t\nA,B,read,"a, b"\nA,C,read,c | d\n')
+    fcd("flows", "import", "in")
+    assert fcd("flows", "validate").stdout.splitlines()[2:] == [
+        "A sends to B or C what it neither creates nor receives:",
+        '  t: "a, b", c | d',
+    ]
+    rows = list(csv.reader(fcd("flows", "validate", "--csv").stdout.splitlines()))
+    assert rows[1:] == [["missing", "A", 'a, b | "c | d"']]
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from fcd.storage.columns import clock_set_back, now
+from fcd_app.example import pipelines
 from fcd_app.installation import open_database
 from fcd_app.settings import Settings
 from tests.flows.networks import RETAIL, RETAIL_TERMS
@@ -63,6 +64,7 @@ def test_a_feed_proposes_a_flow_and_then_keeps_it_true(fcd, firewall):
     assert seen["completeness"] == (100 + 20) / 2
     assert seen["new_systems"] == ["app", "crm"]
     assert states(fcd, "--days", 5) == {}
+    assert "  60.00% complete, 100.00% accurate  " in fcd("flows", "discover").stdout
 
     assert fcd("flows", "accept", "app", "crm").stdout == "app > crm\n  read concept: Contact\n"
     assert (states(fcd), states(fcd, "--days", 5)) == (
@@ -110,9 +112,33 @@ def test_aliases_place_data_sets_and_jobs_in_systems(fcd, firewall):
     assert (copy["jobs"], copy["concepts"], copy["assertions_failed"]) == (["copy"], ["Account"], 1)
     assert found["Old > Sales"]["last_seen"] < copy["last_seen"]
     assert found["Sales > Old"]["last_seen"] is None
+    table = [" ".join(line.split()) for line in fcd("flows", "discover").stdout.splitlines()]
+    assert table[3].endswith("0 of 1 assertion passed Account job copy")
     fcd("flows", "accept", "Scoring", "s3://lake")
     lake = fcd("flows", "systems", "--json").json[-1]
     assert (lake["type"], lake["aliases"]) == ("database", ["s3://lake"])
+
+
+def test_what_has_stopped_flowing_is_not_proposed(fcd, firewall):
+    fcd("app", "set", "app", "--vocabulary", "v")
+    firewall.add_feed({"rules": [{"term": "mail", "required": True}]})
+    with clock_set_back(timedelta(days=10)):
+        firewall.publish("mail,iban\na@b,DE1\n")
+    firewall.publish("mail\na@b\n")
+    for job, concept, days_ago in (("former", "iban#1", 10), ("new", "mail#1", 0)):
+        fields = {"fields": {"a": {"concept": concept}}}
+        send(fcd, job, [("db", job)], ("lake", job), days_ago, fcd_concepts=fields)
+    month, week = discovered(fcd), discovered(fcd, "--days", 7)
+    for ends in ("app > crm", "db > lake"):
+        assert month[ends]["undeclared_concepts"] == ["Account", "Contact"]
+        assert week[ends]["undeclared_concepts"] == ["Contact"]
+    assert (month["db > lake"]["jobs"], week["db > lake"]["jobs"]) == (["former", "new"], ["new"])
+
+
+def test_a_proposal_can_be_accepted_whatever_its_namespaces_are_called(fcd):
+    send(fcd, "odd", [("..", "t")], ("a\tb\u200b", "t"))
+    assert fcd("flows", "accept", "(..)", "a b").status == 0
+    assert states(fcd) == {"(..) > a b": "confirmed"}
 
 
 def test_a_shared_concept_goes_to_the_element_that_it_fits_best(fcd):
@@ -123,3 +149,12 @@ def test_a_shared_concept_goes_to_the_element_that_it_fits_best(fcd):
     fields = {code: {"concept": f"9999-DEMO#02-{code}#1"} for code in codes}
     send(fcd, "sync", [("crm", "accounts")], ("erp", "KNA1"), fcd_concepts={"fields": fields})
     assert discovered(fcd)["crm > erp"]["undeclared_concepts"] == ["Account", "Contact"]
+
+
+def test_the_examples_pipelines_lie_in_its_systems(fcd):
+    fcd("dictionary", "import", RETAIL_TERMS)
+    fcd("flows", "import", RETAIL)
+    events = [event for job in (pipelines.EXPORT, pipelines.SPEND) for event in job.events(1)]
+    lines = "\n".join(map(json.dumps, events))
+    assert fcd("lineage", "import", fcd.write("events.jsonl", lines)).status == 0
+    assert states(fcd, "--state", "undeclared") == {}

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from fcd.errors import count_of
 from fcd.storage.pages import every
 from fcd_120.flows import discovery
 from fcd_120.flows.files import reports
@@ -19,7 +20,31 @@ Days = Annotated[
     int, typer.Option(min=1, max=discovery.MOST_DAYS, help="What is older counts as not seen.")
 ]
 
-_FIELDS = ("producer", "consumer", "state", "last_seen", "completeness", "accuracy")
+_FIELDS = (
+    "producer",
+    "consumer",
+    "state",
+    "last_seen",
+    "quality",
+    "undeclared_concepts",
+    "seen_in",
+)
+
+
+class _Line(discovery.Discovered):
+    """With the columns that sum up several fields."""
+
+    quality: str
+    seen_in: list[str]
+
+
+def _line(flow: discovery.Discovered) -> _Line:
+    levels = {"complete": flow.completeness, "accurate": flow.accuracy}
+    quality = [f"{level:.2f}% {word}" for word, level in levels.items() if level is not None]
+    if assertions := flow.assertions_passed + flow.assertions_failed:
+        quality.append(f"{flow.assertions_passed:,} of {count_of(assertions, 'assertion')} passed")
+    seen_in = [f"feed {name}" for name in flow.feeds] + [f"job {name}" for name in flow.jobs]
+    return _Line(**flow.model_dump(), quality=", ".join(quality), seen_in=seen_in)
 
 
 @app.command()
@@ -35,7 +60,7 @@ def discover(
         with manager.database.read() as session:
             found = discovery.Discovery(session, known_owner(session, organization), days)
             flows = every(partial(found.page, state=state))
-            show_table(flows, [*_FIELDS, "undeclared_concepts"], as_json=as_json)
+            show_table(flows if as_json else map(_line, flows), _FIELDS, as_json=as_json)
 
 
 @app.command()

@@ -35,7 +35,7 @@ def trace(
     chosen = Filter(network.space, where or (), mode)
     reach = tracing.trace(network, system, "up" if up else "down", chosen)
     if as_json:
-        print_json(reach.summary().model_dump())
+        print_json(reach.summary(carries=True).model_dump())
     elif as_csv:
         print_text(reports.trace_csv(network, reach).decode())
     else:

@@ -27,7 +27,10 @@ def discover(visit: Viewer, state: State | None = None, days: Days = DAYS) -> Re
 def accept_flow(visit: Steward, state: State | None = None, days: Days = DAYS) -> Response:
     with visit.attempt():
         producer, consumer = visit.required("producer"), visit.required("consumer")
-        accept(visit.db, visit.caller.owner(), producer, consumer, days)
+        flow = accept(visit.db, visit.caller.owner(), producer, consumer, days)
         address = url("flows", "discovery", state=state, days=visit.query.get("days"))
-        return visit.redirect(address, f"The flow from {producer} to {consumer} is declared.")
+        message = f"The flow from {producer} to {consumer} is declared."
+        if not all(group.elements for group in flow.groups):
+            message += " No concept is known on it, so it carries everything until you narrow it."
+        return visit.redirect(address, message)
     return discover(visit, state, days)

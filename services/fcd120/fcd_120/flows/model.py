@@ -94,7 +94,8 @@ def checked_label(name: str, what: str) -> str:
     """Unlike other names it may hold a slash, as `S/4HANA` and `postgres://db` do."""
     name = clean_text(name)
     if not (name.replace("\xa0", " ").isprintable() and name.strip(".")):
-        raise FcdError(f"'{name}' cannot name {what}: a name is one line, and not empty")
+        rule = "a name is one line, and neither empty nor all dots"
+        raise FcdError(f"'{name}' cannot name {what}: {rule}")
     if len(name) > LONGEST_NAME:
         raise FcdError(f"'{name[:40]}…' cannot name {what}: it has over {LONGEST_NAME} characters")
     return name
@@ -120,6 +121,15 @@ def by_ends(flows: Iterable[Any], paging: Paging) -> Page[Any]:
     return Page(items=[keyed[key] for key in page.items], next=page.next)
 
 
+def listed(names: Iterable[str], joint: str = ", ", marks: str = ",;") -> str:
+    """A name that holds one of the marks is quoted as in CSV, or it would read as several."""
+    parts = []
+    for name in names:
+        is_plain = not name.startswith('"') and not any(mark in name for mark in marks)
+        parts.append(name if is_plain else '"' + name.replace('"', '""') + '"')
+    return joint.join(parts)
+
+
 def in_words(selection: Selection) -> str:
-    parts = [f"{taxonomy}: {', '.join(names)}" for taxonomy, names in selection.items()]
+    parts = [f"{taxonomy}: {listed(names)}" for taxonomy, names in selection.items()]
     return "; ".join(parts) or "everything"

@@ -13,12 +13,15 @@ from fcd_120.flows.analysis import sets
 from fcd_120.flows.analysis.filters import Filter
 from fcd_120.flows.analysis.graph import Link, Network
 from fcd_120.flows.analysis.sets import NOTHING, Combinations
-from fcd_120.flows.model import Direction
+from fcd_120.flows.model import Direction, Selection
 
 
 class Step(BaseModel):
     producer: str
     consumer: str
+    carries: list[Selection] | None = Field(
+        default=None, description="What it carries of the traced data, if that is asked for."
+    )
 
 
 class Trace(BaseModel):
@@ -40,13 +43,18 @@ class Reach:
     def traced_on(self, link: Link) -> Combinations:
         return sets.union(self.pieces[link])
 
-    def summary(self) -> Trace:
+    def summary(self, *, carries: bool) -> Trace:
+        """Naming what the flows carry can take longer than the trace."""
+        steps = []
+        for link in self.pieces:
+            named = link.space.selections(self.traced_on(link)) if carries else None
+            steps.append(Step(producer=link.producer, consumer=link.consumer, carries=named))
         return Trace(
             system=self.start,
             direction=self.direction,
             systems=self.systems,
             origins=self.origins,
-            flows=[Step(producer=link.producer, consumer=link.consumer) for link in self.pieces],
+            flows=steps,
         )
 
 

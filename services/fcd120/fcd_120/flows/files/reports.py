@@ -8,7 +8,7 @@ from fcd_120.flows.analysis.graph import Network
 from fcd_120.flows.analysis.tracing import Reach
 from fcd_120.flows.analysis.validation import Validation
 from fcd_120.flows.files.exporting import as_csv
-from fcd_120.flows.model import Flow, Selection, in_words
+from fcd_120.flows.model import Flow, Selection, in_words, listed
 
 Format = Literal["text", "csv", "json"]
 
@@ -29,7 +29,7 @@ def trace_lines(network: Network, reach: Reach) -> Iterator[str]:
     for name in reach.systems:
         yield f"  {name} ({network.systems[name].type})"
     if reach.origins:
-        yield f"Created in {', '.join(reach.origins)}"
+        yield f"Created in {listed(reach.origins)}"
     for link in reach.pieces:
         yield ""
         yield f"{link.producer} > {link.consumer} ({', '.join(link.treatments)})"
@@ -55,12 +55,12 @@ def validation_lines(validation: Validation) -> Iterator[str]:
     yield verdict(validation)
     for failure in validation.failed:
         yield ""
-        consumers = ", ".join(failure.consumers)
+        consumers = listed(failure.consumers, " or ")
         yield f"{failure.system} sends to {consumers} what it neither creates nor receives:"
         yield from (f"  {in_words(selection)}" for selection in failure.missing)
     for redundancy in validation.redundant:
         yield ""
-        yield f"Created more than once, in {', '.join(redundancy.systems)}:"
+        yield f"Created more than once, in {listed(redundancy.systems)}:"
         yield from (f"  {in_words(selection)}" for selection in redundancy.created)
 
 
@@ -80,4 +80,4 @@ def validation_csv(network: Network, validation: Validation) -> bytes:
 
 
 def _cells(network: Network, selection: Selection) -> list[str]:
-    return [" | ".join(selection.get(taxonomy, ())) for taxonomy in network.space.trees]
+    return [listed(selection.get(name, ()), " | ", "|") for name in network.space.trees]

@@ -24,12 +24,15 @@ def trace_flows(
     network: OwnNetwork,
     chosen: Chosen,
     format: reports.Format = "json",
+    carries: Annotated[bool, Query(description="In JSON, name what each flow carries.")] = False,
 ) -> Trace | Response:
     """Where a system's data comes from, or goes to."""
     reach = trace(network, system, direction, chosen)
     if format == "csv":
         return Response(reports.trace_csv(network, reach), media_type="text/csv")
-    return _text(reports.trace_lines(network, reach)) if format == "text" else reach.summary()
+    if format == "text":
+        return _text(reports.trace_lines(network, reach))
+    return reach.summary(carries=carries)
 
 
 @router.get("/validation", response_model=Validation, responses=_REPORTS)
