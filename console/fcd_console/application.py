@@ -51,5 +51,13 @@ def get_ready(manager: Context) -> None:
 
 def _error_page(request: Request, error: Exception) -> Response:
     status, _code, detail = describe_error(error)
+    if _is_unknown_address(error):
+        status, detail = 404, "the address may be mistyped, or out of date"
     heading = _HEADINGS.get(status, "This cannot be done")
     return Visit(request).page("error.html", status=status, heading=heading, detail=detail)
+
+
+def _is_unknown_address(error: Exception) -> bool:
+    if isinstance(error, RequestValidationError):
+        return any(fault["loc"][0] == "path" for fault in error.errors())
+    return isinstance(error, HTTPException) and error.status_code == 404

@@ -11,6 +11,8 @@ SIGN_IN = "fcd_sign_in"
 VISITOR = "fcd_visitor"
 """It stands in for the sign-in, so that the forms before it have a token too."""
 NOTICE = "fcd_notice"
+PAGE_STAYS = "fcd_page_stays"
+"""`sign_in.js` sets it as a form is sent."""
 
 
 def set_cookie(request: Request, response: Response, name: str, value: str) -> None:

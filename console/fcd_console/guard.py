@@ -2,6 +2,7 @@
 
 from collections.abc import MutableMapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -11,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from fcd.access import Caller
 from fcd.errors import UnauthenticatedError
 from fcd_console import cookies
-from fcd_console.addresses import PREFIX, url
+from fcd_console.addresses import PREFIX, local_or_home, url
 from fcd_manager import people
 from fcd_manager.context import Context
 
@@ -57,10 +58,32 @@ class Guard:
 
 
 def _to_sign_in(request: Request) -> Response:
-    wanted = request.scope["raw_path"].decode("latin-1")
-    wanted += f"?{request.url.query}" if request.url.query else ""
-    is_page = request.method == "GET" and "hx-request" not in request.headers
-    address = url("sign-in", next=wanted if is_page and wanted != url() else None)
-    if "hx-request" in request.headers:
+    """A page that sent a form stays as it is if `sign_in.js` is there to say why."""
+    is_part = "hx-request" in request.headers
+    is_form = request.method == "POST" and request.scope["path"] != url("sign-out")
+    if is_form and (is_part or cookies.PAGE_STAYS in request.cookies):
+        return Response(status_code=204, headers={"x-sign-in": "ended"})
+    if request.method == "GET" and not is_part:
+        wanted = _address(request.scope["raw_path"].decode("latin-1"), request.url.query)
+    else:
+        wanted = _page_that_asked(request)
+    address = url(
+        "sign-in",
+        next=None if wanted == url() else wanted,
+        ended="yes" if cookies.SIGN_IN in request.cookies else None,
+    )
+    if is_part:
         return Response(status_code=204, headers={"hx-redirect": address})
     return RedirectResponse(address, 303)
+
+
+def _page_that_asked(request: Request) -> str:
+    try:
+        page = urlsplit(request.headers.get("referer", ""))
+    except ValueError:
+        return url()
+    return local_or_home(_address(page.path, page.query))
+
+
+def _address(path: str, query: str) -> str:
+    return f"{path}?{query}" if query else path

@@ -116,3 +116,46 @@ def test_the_apis_page_loads_nothing_from_elsewhere(console, browser):
     page = console.tab(browser)
     page.goto("/docs")
     page.get_by_text("/v1/messages", exact=True).first.wait_for()
+
+
+def test_an_ended_sign_in_is_told_and_leads_back_to_the_page(console):
+    visitor = console.person()
+    cookies = dict(visitor.http.cookies)
+    visitor.post("/sign-out")
+    visitor.http.cookies.update(cookies)
+    came_from = {"referer": f"{console.server.url}/console/quarantine?feed=a"}
+    door = visitor.post("/quarantine?feed=a", headers=came_from)
+    assert door.url.params["next"] == "/console/quarantine?feed=a"
+    assert "Your sign-in has ended" in door.text
+    part = visitor.http.get("/services", headers=came_from | {"hx-request": "true"})
+    assert part.headers["hx-redirect"] == door.url.raw_path.decode()
+    assert "has ended" not in console.visitor().get("/feeds").text
+
+
+def test_what_was_typed_outlasts_the_sign_in(console, browser):
+    steward, text = console.person(), "# An hour's work\nrules: []\n"
+    page = console.tab(browser, steward)
+    page.goto("/console/rules/_new")
+    steward.post("/sign-out")
+    page.get_by_label("Name", exact=True).fill("kept")
+    page.locator("#rules").fill(text)
+    note = page.locator(".ended")
+    note.wait_for()
+    note.evaluate("note => note.remove()")
+    page.get_by_role("button", name="Add the rule set").click()
+    with page.context.expect_page() as opened:
+        note.get_by_role("link", name="Sign in again").click()
+    opened.value.get_by_label("Name").fill(steward.name)
+    opened.value.get_by_label("Password").fill(PASSWORD)
+    opened.value.keyboard.press("Enter")
+    note.wait_for(state="detached")
+    page.wait_for_function("() => !document.querySelector('form[aria-busy=true]')")
+    page.get_by_role("button", name="Add the rule set").click()
+    page.get_by_text("Version 1 of kept is active").wait_for()
+    assert "An hour's work" in page.inner_text("main")
+
+
+@pytest.mark.parametrize("path", ["/nothing", "/rules/a/versions/x", "/check/a/files/b"])
+def test_a_wrong_address_is_told_in_plain_words(console, path):
+    reply = console.person().get(path)
+    assert (reply.status, reply.message) == (404, "The address may be mistyped, or out of date.")
