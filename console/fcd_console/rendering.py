@@ -1,5 +1,6 @@
 """Templates, and the filters that put figures and times into words."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,6 +15,15 @@ from fcd_console.navigation import SECTIONS
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 _DAYS_OF_RECENT = 14
+_FIELD_OF_FLAG = {
+    "columns": "Column names",
+    "delimiter": "Delimiter",
+    "encoding": "Encoding",
+    "header-row": "Header row",
+    "record": "Record path",
+    "sheet": "Sheet",
+}
+_READING_FLAG = re.compile(rf"(?:(?<=; )|(?<= with ))--({'|'.join(_FIELD_OF_FLAG)})\b")
 
 
 def render(template: str, **values: Any) -> str:
@@ -43,8 +53,11 @@ def _ago(time: datetime) -> Markup:
 
 
 def _sentence(cause: object) -> str:
-    """FCD's errors are clauses. One that opens with a file's name keeps its spelling."""
-    text = str(cause)
+    """FCD's errors are clauses. One that opens with a file's name keeps its spelling.
+
+    Where a reader advises a command's flag, a steward is shown the field that does the same.
+    """
+    text = _READING_FLAG.sub(lambda flag: f"the field “{_FIELD_OF_FLAG[flag[1]]}”", str(cause))
     opening = text[:1].upper() if text.partition(" ")[0].isalpha() else text[:1]
     return opening + text[1:] + ("" if text.endswith((".", "?", "…")) else ".")
 
@@ -58,6 +71,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.globals |= {"url": url, "static": static, "sections": SECTIONS}
+_TEMPLATES.tests["about_reading"] = lambda cause: bool(_READING_FLAG.search(str(cause)))
 _TEMPLATES.filters |= {
     "ago": _ago,
     "count_of": count_of,

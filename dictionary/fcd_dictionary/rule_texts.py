@@ -107,7 +107,15 @@ def _unquoted(settings: Mapping[str, Any]) -> dict[str, Any]:
             plain[key] = True
         elif isinstance(value, str) and re.fullmatch("0|-?[1-9][0-9]{0,14}", value):
             plain[key] = int(value)
+        elif key in ("min", "max") and _is_plain_decimal(value):
+            plain[key] = float(value)
     return plain
+
+
+def _is_plain_decimal(value: object) -> bool:
+    """Only one that is written back digit for digit."""
+    is_decimal = isinstance(value, str) and re.fullmatch(r"-?[0-9]+\.[0-9]+", value)
+    return bool(is_decimal) and repr(float(str(value))) == value
 
 
 def _lists(lists: Mapping[str, Any]) -> Iterator[str]:

@@ -37,7 +37,7 @@ def test_a_steward_accepts_suggested_rules_and_publishes(console, browser, route
     assert_usable(page)
 
     page.get_by_label("Name of the rule set").fill("suggested")
-    page.get_by_role("button", name="Accept these rules").click()
+    page.keyboard.press("Enter")
     page.get_by_text("The rule set suggested is saved").wait_for()
     assert "pattern" in console.server.command("rules", "show", "suggested", *console.own)
 
@@ -71,6 +71,8 @@ def test_a_file_that_cannot_be_read_stays_for_another_try(console):
     steward = console.person()
     refused = upload(steward, "a,a\n1,2\n")
     assert (refused.status, "suppliers.csv" in refused.message) == (422, True)
+    assert "name the columns with the field “Column names” if" in refused.message
+    assert refused.html.xpath("//details[@open]//*[@name='columns']")
     (address,) = refused.html.xpath("//main//form/@action")
     assert figures(steward.post(address, {"columns": "left\r\nright"})) == ["2", "0"]
 
@@ -115,3 +117,38 @@ def test_the_receivers_steward_cannot_publish_in_the_providers_name(console):
     steward = console.person()
     address = upload(steward, SUPPLIERS).url.path
     assert steward.post(f"{address}/message", {"feed": feed}).status == 403
+
+
+def test_accepted_rules_keep_their_text_and_give_the_report(console):
+    steward = console.person()
+    report = upload(steward, SUPPLIERS, "Lieferanten für 2027.csv")
+    assert report.field("name") == "lieferanten-fur-2027"
+    assert "\nname:" not in report.field("text")
+    typed = "# Only these\nrules:\n  - term: country\n    values: [DE]  # for now\n"
+    accepted = steward.post(f"{report.url.path}/rules", {"name": "mine", "text": typed})
+    assert (figures(accepted), accepted.field("rules")) == (["1", "2"], "set:mine")
+    assert steward.get("/rules/mine/edit").field("text").lstrip("\n") == typed
+
+
+def test_a_steward_finds_the_way_back_to_a_checked_file(console):
+    steward = console.person()
+    addresses = [upload(steward, SUPPLIERS).url.path for _ in range(2)]
+    assert steward.get("/check").html.xpath("//tbody//a/@href") == addresses[::-1]
+    assert console.person().get("/check").html.xpath("//tbody") == []
+
+
+def test_each_sheet_of_a_workbook_can_be_published(console, route):
+    (feed, receiver), steward = route, console.person()
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for sheet, key in ((book.active, "a"), (book.create_sheet("more"), "b")):
+        sheet.append(["id", "country"])
+        sheet.append([key, "DE"])
+    book.save(content)
+    report = steward.post("/check", files={"file": ("two.xlsx", content.getvalue())})
+    assert "and not 'more'; the field “Sheet” overrides." in report.text
+    for sheet, key in (("", "a"), ("more", "b")):
+        steward.post(report.url.path, {"rules": f"feed:{feed}", "sheet": sheet})
+        assert steward.post(f"{report.url.path}/message", {"feed": feed}).status == 200
+        result = receiver.client.receive(30)
+        result.ack()
+        assert result.passed["id"].to_list() == [key]

@@ -29,6 +29,12 @@ def test_a_text_reads_back_as_the_same_rules():
     assert ("accuracy" in text, "required: true, max_length: 80" in text) == (False, True)
 
 
+def test_a_bound_loses_its_quotes_but_no_digit():
+    written = "rules: [{term: a, type: number, min: 0.5, max: 99.90}]"
+    text = text_of(parse_rules(read_yaml(written, "rules")).to_document())
+    assert "min: 0.5, max: '99.90'" in text
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [

@@ -36,6 +36,13 @@
     navigator.clipboard?.writeText(source.textContent).then(() => (button.textContent = "Copied"));
   });
 
+  // Enter would press the form's first button, and not the one beside this field.
+  on("keydown", "[data-enter]", (field, event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    document.getElementById(field.dataset.enter).click();
+  });
+
   on("change", ".drop input", (input) => {
     const [file] = input.files;
     input.parentElement.classList.toggle("filled", Boolean(file));

@@ -1,12 +1,13 @@
 """Check a file: see its report, download workbooks, keep its rules, or publish it to a feed."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
 from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from fcd.access import Caller
+from fcd.access import Caller, checked_name
 from fcd.errors import ConflictError, NotFoundError, count_of
 from fcd.report import wording
 from fcd.report.page import render_page
@@ -15,11 +16,12 @@ from fcd.storage.pages import every
 from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.host import Host, ItsHost
-from fcd_console.pages.check.checking import check, document_of, own_route
+from fcd_console.pages.check.checking import check, own_route
 from fcd_console.pages.check.drafts import Checked, Choices, Draft, Drafts
 from fcd_console.reading import reader_fields, reader_settings
 from fcd_console.visit import Steward, Visit
-from fcd_dictionary.rule_sets import register_rules
+from fcd_dictionary import rule_edits
+from fcd_dictionary.rule_edits import RuleEdit
 from fcd_manager import intake
 from fcd_manager.feeds import list_feeds
 from fcd_manager.submission import Submission
@@ -67,17 +69,22 @@ def download(draft_id: str, name: Download, visit: Steward, host: ItsHost) -> Re
 
 
 @router.post("/{draft_id}/rules")
-def keep_rules(draft_id: str, visit: Steward) -> Response:
+def keep_rules(draft_id: str, visit: Steward, host: ItsHost) -> Response:
+    """The report is then that of the saved rules, which may differ from those last checked."""
     draft = _DRAFTS.find(visit.caller, draft_id)
     with visit.attempt():
-        name = visit.required("name")
-        with visit.about("text"):
-            document = document_of(visit.typed("text"))
+        name, edit = visit.required("name"), RuleEdit(visit.typed("text"), base=0, seen=0)
+        visit.required("text")
+        with visit.about("name"):
+            checked_name(name, "a rule set")
+        checked = check(visit, host, draft.source, replace(_chosen(visit), rules=""))
         with visit.db.write() as session:
             with visit.about("name"):
                 if name in choices.rule_set_names(session, visit.caller):
                     raise ConflictError(f"there is a rule set '{name}'; choose another name")
-            register_rules(session, visit.caller, name, document, visit.manager.limits)
+            rule_edits.save(session, visit.caller, name, edit, visit.manager.limits)
+        saved = replace(checked.choices, rules=f"set:{name}", text=None)
+        draft.checked = replace(checked, choices=saved)
         notice = f"The rule set {name} is saved. A feed can now use it."
         return visit.redirect(url("check", draft.id), notice)
     return _page(visit, draft)
@@ -90,12 +97,11 @@ def publish(draft_id: str, visit: Steward) -> Response:
     with visit.attempt(), visit.about("feed"):
         with visit.db.read() as session:
             feed = own_route(visit, session, visit.required("feed")).feed
-        submission = Submission(
-            draft.source,
-            to=feed.destination,
-            id=f"console-{draft.id}-{feed.name}",  # so that sending it twice is harmless
-            feed=feed.name,
-            reader=_checked(draft).choices.reader,
+        reader = _checked(draft).choices.reader
+        submission = Submission(draft.source, to=feed.destination, feed=feed.name, reader=reader)
+        # Sending it twice is harmless, but another sheet of the same file is another message.
+        submission = replace(
+            submission, id=f"console-{draft.id[:12]}-{submission.content_hash[:12]}"
         )
         provider = Caller(feed.source, feed.source_organization)
         receipt = intake.submit(visit.manager, provider, submission)
@@ -110,13 +116,14 @@ def publish(draft_id: str, visit: Steward) -> Response:
 
 def _check(visit: Visit, host: Host, draft: Draft) -> Response:
     with visit.attempt():
-        text = visit.typed("text") if visit.text("text") else None
-        chosen = Choices(
-            visit.typed("rules"), text, visit.text("vocabulary"), reader_settings(visit)
-        )
-        draft.checked = check(visit, host, draft.source, chosen)
+        draft.checked = check(visit, host, draft.source, _chosen(visit))
         return visit.redirect(url("check", draft.id))
     return _page(visit, draft)
+
+
+def _chosen(visit: Visit) -> Choices:
+    text = visit.typed("text") if visit.text("text") else None
+    return Choices(visit.typed("rules"), text, visit.text("vocabulary"), reader_settings(visit))
 
 
 def _checked(draft: Draft) -> Checked:
@@ -141,6 +148,7 @@ def _page(visit: Visit, draft: Draft | None, chosen: Choices | None = None) -> R
     return visit.page(
         "check/report.html" if checked else "check/choose.html",
         draft=draft,
+        recent=[each for each in _DRAFTS.of(visit.caller) if each.checked],
         report=checked and checked.report,
         chosen=chosen,
         reading=reader_fields(chosen.reader.model_dump(exclude_none=True)),

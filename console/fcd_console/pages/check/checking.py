@@ -10,7 +10,6 @@ from fcd.readers import read_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
-from fcd.rules.document import Node
 from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
 from fcd.tables.table import Table
@@ -45,7 +44,7 @@ def check(visit: Visit, host: Host, source: Source, choices: Choices) -> Checked
 
         table = _read(visit, session, source, rules, ReadOptions(**reading))
         if not kind and rules is None:
-            suggested = rule_file(profile_table(table, source.name))
+            suggested = _suggested(table, source)
             choices, rules = replace(choices, text=suggested), _written(visit, session, suggested)
         plan = Plan.of([Party(name or "rules", Role.FEED, rules)] if rules else [])
         if sender:
@@ -61,14 +60,18 @@ def own_route(visit: Visit, session: Session, name: str) -> Route:
     return route_of_feed(session, feed)
 
 
-def document_of(text: str) -> Node:
-    return read_document(Source("the rules", text.encode()))
+def _suggested(table: Table, source: Source) -> str:
+    """Without a name, since the steward gives one on accepting them."""
+    profile = profile_table(table, source.name)
+    profile["rules"].pop("name", None)
+    return rule_file(profile)
 
 
 def _written(visit: Visit, session: Session, text: str) -> RuleSet:
     caller, limits = visit.caller, visit.manager.limits
     with visit.about("text"):
-        return checked_rules(session, caller, caller.owner(), document_of(text), limits)
+        document = read_document(Source("the rules", text.encode()))
+        return checked_rules(session, caller, caller.owner(), document, limits)
 
 
 def _read(

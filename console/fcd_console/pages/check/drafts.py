@@ -1,11 +1,13 @@
 """Files that stewards are checking. They stay in this process for a while, and are not stored."""
 
+import re
 import secrets
 import tempfile
 import threading
+import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from fcd.access import Caller
 from fcd.errors import NotFoundError
@@ -17,6 +19,7 @@ from fcd.tables.table import Table
 
 _KEPT_SECONDS = 3600
 _KEPT_FOR_A_PERSON = 5
+_LONGEST_NAME = 64
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,12 @@ class Draft:
     id: str = field(default_factory=lambda: secrets.token_hex(16))
     checked: Checked | None = None
 
+    @property
+    def name_for_rules(self) -> str:
+        letters = unicodedata.normalize("NFKD", PurePath(self.source.name).stem)
+        words = re.findall("[a-z0-9]+", letters.encode("ascii", "ignore").decode().lower())
+        return "-".join(words)[:_LONGEST_NAME]
+
 
 class Drafts:
     def __init__(self) -> None:
@@ -62,13 +71,16 @@ class Drafts:
     def add(self, caller: Caller, source: Source) -> Draft:
         draft = Draft(caller.title, source)
         self._drafts[draft.id] = draft
-        theirs = [each.id for each in list(self._drafts.values()) if each.owner == draft.owner]
-        for old in theirs[:-_KEPT_FOR_A_PERSON]:
-            self._drafts.pop(old, None)
+        for old in self.of(caller)[_KEPT_FOR_A_PERSON:]:
+            self._drafts.pop(old.id, None)
         forgetting = threading.Timer(_KEPT_SECONDS, self._drafts.pop, [draft.id, None])
         forgetting.daemon = True
         forgetting.start()
         return draft
+
+    def of(self, caller: Caller) -> list[Draft]:
+        """The newest first."""
+        return [each for each in list(self._drafts.values())[::-1] if each.owner == caller.title]
 
     def find(self, caller: Caller, draft_id: str) -> Draft:
         draft = self._drafts.get(draft_id)
