@@ -43,6 +43,7 @@ def test_fixes_release_what_passes_and_tell_why_the_rest_does_not(console):
     after = steward.post(held.address(), cases_form(page) | typed)
     assert f"1 record released to {held.receiver.name}" in outcome_of(after)
     assert "1 record still fails. What you changed is kept. S2: name is" in outcome_of(after)
+    assert f"country changed by {steward.name}" in after.text
     assert held.released()["S1"]["country"] == "DE"
     assert "Fixed" in steward.get(held.address(state="closed")).text
 

@@ -70,7 +70,8 @@ def test_a_message_shows_how_far_it_has_come_and_a_rejected_one_comes_again(cons
     item.reject(MARKUP)
     assert last_step() == f"Rejected by {receiver.name}"
     listed = steward.get("/messages", feed=held.feed)
-    assert listed.texts("//tbody/tr/td[position() > 3]") == ["1", "Rejected", "0", "Acknowledged"]
+    cells = listed.texts("//tbody/tr/td[position() > 3]")
+    assert cells == ["1 quarantined", "Rejected", "0 quarantined", "Acknowledged"]
     assert "No message matches" in steward.get("/messages", state="failed").text
 
     assert MARKUP in steward.get("/dead-letters").text
