@@ -33,7 +33,8 @@ def serving(command_for):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
-    with subprocess.Popen(command_for(str(port)), stderr=subprocess.DEVNULL) as process:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command_for(str(port)), **quiet) as process:
         try:
             while process.poll() is None and not answers(url):
                 time.sleep(0.05)
