@@ -1,9 +1,11 @@
 """The pages of concept flows."""
 
+import math
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.flows.networks import COLT
+from tests.flows.networks import COLT, RETAIL
 from tests.support.console import MARKUP, assert_usable
 
 
@@ -116,6 +118,49 @@ def test_a_network_is_built_from_nothing_and_names_stay_text(console):
     assert "No taxonomies yet" in steward.post("/flows/taxonomies", {"remove": "Concept"}).text
     left = steward.post("/flows/system/removal", {"name": "S/4"})
     assert left.texts("//tbody/tr/th/a") == [MARKUP]
+
+
+def test_the_table_claims_no_combination_that_a_flow_lacks(console):
+    steward = console.person()
+    elements = "".join(f"{taxonomy},{n},\n" for taxonomy in "tu" for n in range(5))
+    rows = "".join(
+        f"A,{to},read,{n},{n}\n" for to, most in (("B", 2), ("C", 4)) for n in range(most)
+    )
+    files = {
+        "taxonomies": f"taxonomy,element,parent\n{elements}",
+        "systems": "name,type\nA,model\nB,model\nC,model\n",
+        "flows": f"producer,consumer,treatment,t,u\n{rows}",
+    }
+    steward.post("/flows/files", files={n: (f"{n}.csv", t.encode()) for n, t in files.items()})
+    assert steward.get("/flows").texts("//td[@class='carries']/*") == [
+        *("t 0 · u 0", "t 1 · u 1", "Read"),
+        *("Some combinations of", "t 0, 1, 2, 3 · u 0, 1, 2, 3", "Read"),
+    ]
+
+
+def test_no_flow_is_drawn_behind_a_system(console, browser):
+    steward = console.person()
+    files = {  # a renamed column is ignored, so that no dictionary is needed
+        path.stem: (path.name, path.read_bytes().replace(b"identifier", b"note"))
+        for path in RETAIL.glob("*.csv")
+    }
+    steward.post("/flows/files", files=files)
+    steward.post("/flows/system", {"name": "s3://labels", "type": "database"})
+    for producer, consumer in (("crm", "erp"), ("warehouse", "s3://labels")):
+        steward.post(
+            "/flows/group", {"producer": producer, "consumer": consumer, "treatment": "read"}
+        )
+    page = console.tab(browser, steward)
+    page.goto("/console/flows")
+    expect(page.locator("#answer:has(.zoom) h2")).to_have_text("13 flows")
+    middles, places = page.evaluate(
+        """() => {
+            const { graph } = document.querySelector(".graph");
+            return [graph.$("edge.long").map((e) => e.midpoint()), graph.nodes().map((n) => n.position())];
+        }"""  # noqa: E501
+    )
+    gaps = [math.hypot(m["x"] - p["x"], m["y"] - p["y"]) for m in middles for p in places]
+    assert min(gaps) > 35
 
 
 def test_files_and_reports(steward):

@@ -32,7 +32,7 @@ function styleOf(palette, isLarge) {
       "curve-style": "bezier", "target-arrow-shape": "triangle", "line-opacity": isLarge ? 0.45 : 1,
     },
     "edge:loop": { "loop-direction": "0deg", "loop-sweep": "-60deg", "control-point-step-size": 36, "text-margin-y": -8 },
-    "edge.long": { "curve-style": "unbundled-bezier", "control-point-distances": 70, "control-point-weights": 0.5 },
+    "edge.long": { "curve-style": "unbundled-bezier", "control-point-distances": "data(bend)", "control-point-weights": 0.5 },
     "edge.confirmed": { ...line(palette.good), width: 2.5 },
     "edge.stale": line(palette.warn),
     "edge.undeclared": { ...line(palette.info), "line-style": "dashed", width: 2 },

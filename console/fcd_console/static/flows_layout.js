@@ -4,6 +4,8 @@ import { arrange, fit } from "./graph.js";
 const CELL = { width: 120, height: 74 };
 const LEGIBLE_ZOOM = 0.5;
 const GAP = 40;
+const BENDS = [70, -70, 140, -140];
+const ENOUGH_ROOM = 45;
 
 // Each system's distance from the nearest one that nothing feeds.
 function ranksOf(nodes) {
@@ -60,6 +62,20 @@ function packParts(graph) {
   fit(graph);
 }
 
+// The gentlest bend that passes the systems between its ends; else the one that leaves most room.
+function bendFor(edge, places) {
+  const [from, to] = [edge.source().position(), edge.target().position()];
+  const [dx, dy] = [to.x - from.x, to.y - from.y];
+  const length = Math.hypot(dx, dy);
+  const roomAt = (bend, { x, y }) => {
+    const along = ((x - from.x) * dx + (y - from.y) * dy) / length ** 2;
+    const aside = ((y - from.y) * dx - (x - from.x) * dy) / length;
+    return along > 0.1 && along < 0.9 ? Math.abs(aside - 2 * along * (1 - along) * bend) : Infinity;
+  };
+  const rooms = BENDS.map((bend) => Math.min(ENOUGH_ROOM, ...places.map((place) => roomAt(bend, place))));
+  return BENDS[rooms.indexOf(Math.max(...rooms))];
+}
+
 export function lay(graph, isLarge) {
   if (isLarge) return arrangeInBlocks(graph);
   arrange(graph, { nodeSep: 52, rankSep: 70, nodeDimensionsIncludeLabels: true });
@@ -68,5 +84,8 @@ export function lay(graph, isLarge) {
   if (graph.zoom() < LEGIBLE_ZOOM && h > 2 * w) return arrangeInBlocks(graph);
   // A flow that skips a rank bends round the systems between.
   const span = (edge) => Math.abs(edge.target().position("x") - edge.source().position("x"));
-  graph.edges().filter((edge) => span(edge) > 2 * CELL.width).addClass("long");
+  const places = graph.nodes().map((node) => node.position());
+  for (const edge of graph.edges().filter((each) => span(each) > 2 * CELL.width)) {
+    edge.data("bend", bendFor(edge, places)).addClass("long");
+  }
 }

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 from fcd_120.flows.analysis import sets
 from fcd_120.flows.analysis.filters import Filter, neighbourhood
 from fcd_120.flows.analysis.graph import Link
+from fcd_120.flows.analysis.sets import Combinations
 from fcd_120.flows.analysis.tracing import Reach
 from fcd_120.flows.analysis.validation import Validation
 from fcd_120.flows.discovery import Discovery
 from fcd_120.flows.discovery.hops import Ends
+from fcd_120.flows.model import Selection
 
 _SMALL = 40
 """Up to so many systems, an answer is drawn on the whole network; else it is drawn alone."""
 MOST_DRAWN = 3000
 _NAMES_ON_AN_EDGE = 3
+_LINES_IN_A_ROW = 3
 
 
 class Row(NamedTuple):
@@ -73,13 +77,20 @@ class Picture:
         link, space = self.network.links.get(ends), self.network.space
         if link is None:
             return []
-        if self.reach and link in self.reach.pieces:
-            carried = self.reach.traced_on(link)
-        else:
-            carried = self.chosen.within(link.carried)
         tree = space.trees[taxonomy]
-        mask = sets.leaves_at(carried, space.level_of(taxonomy))
+        mask = sets.leaves_at(self._asked_of(link), space.level_of(taxonomy))
         return tree.names_of(mask) if tree.is_worth_naming(mask) else []
+
+    def carried_on(self, ends: Ends) -> tuple[list[Selection], bool]:
+        """What the flow carries of what is asked for, and whether that is exact.
+
+        If it would take many lines, one names the elements that occur in them.
+        """
+        carried, space = self._asked_of(self.network.links[ends]), self.network.space
+        if not any(islice(sets.boxes(carried), _LINES_IN_A_ROW, None)):
+            return space.selections(carried), True
+        occurring = {name: names for name in space.trees if (names := self.names_on(ends, name))}
+        return [occurring], False
 
     def elements(self, labels: str | None) -> list[Mapping[str, Any]]:
         """As Cytoscape takes them."""
@@ -93,6 +104,11 @@ class Picture:
             data = {"source": ids[ends[0]], "target": ids[ends[1]], "label": label}
             elements.append({"data": data, "classes": self.flows[ends]})
         return elements
+
+    def _asked_of(self, link: Link) -> Combinations:
+        if self.reach and link in self.reach.pieces:
+            return self.reach.traced_on(link)
+        return self.chosen.within(link.carried)
 
     def _node(self, name: str, node: str) -> Mapping[str, Any]:
         system = self.network.systems.get(name) or self.discovery.seen.strangers[name]
