@@ -23,11 +23,24 @@ def table(domain, number):
     return {"namespace": "postgres://warehouse:5432", "name": f"domain{domain}.table{number}"}
 
 
-def events_of_run(domain, number, day, chance):
-    """A START with the data sets and the output's schema, and a COMPLETE with the row count."""
+def sources_of(number):
     sources = [each for each in range(3 * number + 1, 3 * number + 4) if each < _TABLES]
     others = [each for each in range(number + 1, _TABLES) if each not in sources]
-    sources += random.Random(number).sample(others, _INPUTS - len(sources))
+    return sources + random.Random(number).sample(others, _INPUTS - len(sources))
+
+
+def upstream_of(start):
+    """How many tables, and how many nodes if their jobs count too."""
+    reached = {start}
+    for number in range(start, _TABLES - _INPUTS):  # sources have higher numbers
+        reached.update(sources_of(number) if number in reached else ())
+    jobs = sum(number < _TABLES - _INPUTS for number in reached)
+    return len(reached) - 1, len(reached) - 1 + jobs
+
+
+def events_of_run(domain, number, day, chance):
+    """A START with the data sets and the output's schema, and a COMPLETE with the row count."""
+    sources = sources_of(number)
     fields = [{"name": f"column{each}", "type": "VARCHAR"} for each in range(_COLUMNS)]
     output = table(domain, number)
     common = {
@@ -77,14 +90,14 @@ def milliseconds(client, path, expected, **parameters):
     return taken * 1000
 
 
-def traces(ours, plain, domains):
-    times = {"latest": [], "past": [], "plain": []}
+def traces(ours, plain, domains, number):
+    times, (tables, _) = {"latest": [], "past": [], "plain": []}, upstream_of(number)
     for turn in range(25):
-        start = table(turn % domains, 0)
+        start = table(turn % domains, number)
         path = f"/v1/lineage/nodes/{ours.get('/v1/lineage/node', params=start).json()['id']}/trace"
-        times["latest"].append(milliseconds(ours, path, _TABLES - 1, direction="up"))
-        times["past"].append(milliseconds(ours, path, _TABLES - 1, direction="up", at="2027-01-01"))
-        times["plain"].append(milliseconds(plain, "/upstream", _TABLES - 1, name=start["name"]))
+        times["latest"].append(milliseconds(ours, path, tables, direction="up"))
+        times["past"].append(milliseconds(ours, path, tables, direction="up", at="2027-01-01"))
+        times["plain"].append(milliseconds(plain, "/upstream", tables, name=start["name"]))
     return {name: statistics.median(each) for name, each in times.items()}
 
 
@@ -93,10 +106,16 @@ def report(ours, plain, domains):
     for day, (name, some) in enumerate([("new jobs", domains), ("known jobs", min(domains, 8))], 1):
         own, least = rates([ours, plain], *batches(some, day))
         print(f"| events/s, {name} | {own:,.0f} | {least:,.0f} | {least / own:.1f} |")
-    times = traces(ours, plain, domains)
-    for key, name in (("latest", "a trace"), ("past", "the same as of a date")):
-        own, least = times[key], times["plain"]
-        print(f"| ms, {name} | {own:.0f} | {least:.0f} | {own / least:.1f} |")
+    reaching = {number: upstream_of(number)[1] for number in range(20)}
+    least_of_1000 = min((each for each in reaching if reaching[each] >= 1000), key=reaching.get)
+    for number in (least_of_1000, 0):
+        times, title = (
+            traces(ours, plain, domains, number),
+            f"a trace of {reaching[number]:,} nodes",
+        )
+        for key, name in (("latest", title), ("past", "the same as of a date")):
+            own, least = times[key], times["plain"]
+            print(f"| ms, {name} | {own:.0f} | {least:.0f} | {own / least:.1f} |")
 
 
 def main():
@@ -105,7 +124,7 @@ def main():
     domains = parser.parse_args().domains
     edges = domains * (_TABLES - _INPUTS) * _INPUTS
     print(f"{machine()}; {edges:,} edges between data sets; batches of {_BATCH}")
-    print(f"A trace reaches {_TABLES - 1:,} data sets and their jobs; median of 25\n")
+    print("A trace's nodes are data sets and jobs; median of 25\n")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["FCD_HOME"] = str(Path(folder, "home"))
         headers = {"authorization": f"Bearer {fcd('app', 'add', 'a', '--steward')}"}

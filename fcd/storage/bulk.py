@@ -5,6 +5,7 @@ which takes it and its driver a fraction of the time. The others get a statement
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -152,13 +153,25 @@ def insert_absent(session: Session, model: type[SQLModel], rows: Sequence[Row]) 
         statement = _insert_absent_from_json(table, tuple(rows[0]))
         connection.execute(statement, {"rows": _as_json(session, table, rows)})
     elif connection.dialect.name == "sqlite":
-        quote, names = connection.dialect.identifier_preparer.quote, list(rows[0])
-        target = f"{quote(table.name)} ({', '.join(map(quote, names))})"
-        marks = ", ".join("?" * len(names))
-        text = f"INSERT INTO {target} VALUES ({marks}) ON CONFLICT DO NOTHING"
-        connection.exec_driver_sql(text, _for_the_driver(connection, table, names, rows))
+        _insert_absent_in_sqlite(connection, table, rows)
     else:
         connection.execute(table.insert().prefix_with("IGNORE"), rows)
+
+
+def _insert_absent_in_sqlite(
+    connection: sa.Connection, table: sa.Table, rows: Sequence[Row]
+) -> None:
+    """Many rows in a statement: after each, the driver must win the interpreter back."""
+    quote, names = connection.dialect.identifier_preparer.quote, list(rows[0])
+    target = f"{quote(table.name)} ({', '.join(map(quote, names))})"
+    values, row = (
+        _for_the_driver(connection, table, names, rows),
+        f"({', '.join('?' * len(names))})",
+    )
+    for start in range(0, len(values), _ROWS_IN_A_STATEMENT):
+        some = values[start : start + _ROWS_IN_A_STATEMENT]
+        text = f"INSERT INTO {target} VALUES {', '.join([row] * len(some))} ON CONFLICT DO NOTHING"
+        connection.exec_driver_sql(text, tuple(chain.from_iterable(some)))
 
 
 def _for_the_driver(

@@ -1,5 +1,6 @@
 """`fcd serve`: every service in one process behind one port, or one service of the mesh."""
 
+import gc
 import logging
 import socket
 import sys
@@ -98,6 +99,7 @@ def serve(
         if only in (None, MANAGER) and (link := api.state.invitation.link(manager.database)):
             # Not in the log, which others may read.
             print(f"To create the admin, open {url}{link}", flush=True)
+        gc.freeze()  # or a full collection would stop a call to walk all that is imported
         _Server(config, bell).run([listener])
     _log.info("stopped")
 

@@ -12,7 +12,7 @@ from fcd.storage.database import changed
 from fcd.storage.pages import Page, Paging
 from fcd.values.durations import duration_of
 from fcd_120.exchanges import marks
-from fcd_120.exchanges.expectations.jobs import WatchedJob
+from fcd_120.exchanges.expectations.jobs import WatchedJob, latest_runs
 from fcd_120.exchanges.tables import Expectation, NextRun
 from fcd_120.lineage.queries.nodes import get_node
 from fcd_120.lineage.tables import NodeRow
@@ -51,7 +51,8 @@ def expect(session: Session, caller: Caller, node: str, wish: Expecting) -> Expe
     elif earlier := session.get(Expectation, job.id):
         session.delete(earlier)
     changed(session, delete(NextRun).filter_by(job=job.id))
-    if not row.is_muted and (due := WatchedJob(session, job, row).next_run(now())):
+    watched = WatchedJob(session, job, row, latest_runs(session, [job.id])[job.id])
+    if not row.is_muted and (due := watched.next_run(now())):
         session.add(due)
     return _view(session, row)
 

@@ -1,13 +1,16 @@
 """One job under watch: its latest runs, what is amiss with them, and when the next is due."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from sqlmodel import Session, col, select
+import sqlalchemy as sa
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, func, select
 
 from fcd.errors import count_of
 from fcd.report.wording import visible
+from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, moment_at
 from fcd.values.durations import GRACE, duration_of
 from fcd_120.exchanges.expectations.judging import HISTORY, departs, in_words, rhythm_of
@@ -18,7 +21,20 @@ from fcd_120.lineage.tables import NodeRow, RunRow
 _NEWS = timedelta(days=1)
 """What had ended longer ago when it was told is history."""
 
+_BEFORE_ALL = -(2**62)
+
 Kind = Literal["job-failed", "job-late", "job-volume"]
+
+
+class Run(NamedTuple):
+    id: int
+    job: str
+    run_id: str
+    parent_run_id: str | None
+    state: str
+    first_at: int
+    ended_at: int | None
+    datasets: dict[str, Any]
 
 
 class Breach(NamedTuple):
@@ -41,15 +57,30 @@ class Breach(NamedTuple):
         return cls.of(job, "job-late", due.since.isoformat(), words)
 
 
+def latest_runs(session: Session, jobs: Collection[str]) -> dict[str, list[Run]]:
+    """Of each job, the newest first. However many runs it has had, only these are read."""
+    older = aliased(RunRow)
+    starts = select(older.first_at).where(older.job == NodeRow.id)
+    oldest = starts.order_by(col(older.first_at).desc()).offset(HISTORY).limit(1).scalar_subquery()
+    since = func.coalesce(oldest, _BEFORE_ALL).label("since")
+    bounds = select(NodeRow.id, since).where(among(session, NodeRow.id, jobs)).subquery()
+    recent = (col(RunRow.job) == bounds.c.id) & (col(RunRow.first_at) >= bounds.c.since)
+    query = sa.select(*(getattr(RunRow, name) for name in Run._fields)).join(bounds, recent)
+    runs: dict[str, list[Run]] = {job: [] for job in jobs}
+    for run in map(Run._make, session.connection().execute(query).all()):
+        runs[run.job].append(run)
+    return {job: sorted(own, key=_newest_first)[: HISTORY + 1] for job, own in runs.items()}
+
+
+def _newest_first(run: Run) -> tuple[int, int]:
+    return -run.first_at, run.id
+
+
 class WatchedJob:
-    def __init__(self, session: Session, job: NodeRow, declared: Expectation | None) -> None:
-        self._session, self._job, self._declared = session, job, declared
-        self._newest = (
-            select(RunRow)
-            .filter_by(job=job.id)
-            .order_by(col(RunRow.first_at).desc(), col(RunRow.id))
-        )
-        self._runs = session.exec(self._newest.limit(HISTORY + 1)).all()
+    def __init__(
+        self, session: Session, job: NodeRow, declared: Expectation | None, runs: Sequence[Run]
+    ) -> None:
+        self._session, self._job, self._declared, self._runs = session, job, declared, runs
 
     def breaches(self, told_of: Collection[int], told_at: datetime) -> list[Breach]:
         """Among these runs; of each kind only the newest, so that a backlog does not flood."""
@@ -80,15 +111,17 @@ class WatchedJob:
             job=self._job.id, since=since, due_at=since + rhythm.longest, expected=expected
         )
 
-    def _failure(self, run: RunRow) -> Breach:
+    def _failure(self, run: Run) -> Breach:
         """A job that keeps failing raises one alert a day. Its error may quote values."""
-        good = self._newest.filter_by(state="completed").where(RunRow.first_at < run.first_at)
+        good = select(RunRow).filter_by(job=run.job, state="completed")
+        good = good.where(RunRow.first_at < run.first_at)
+        good = good.order_by(col(RunRow.first_at).desc(), col(RunRow.id))
         last_good, at = self._session.exec(good.limit(1)).first(), moment_at(run.ended_at or 0)
         about = f"{last_good and last_good.id} {at.date()}"
         words = f"failed at {_time(at)}, in the run {visible(run.run_id, 100)}"
         return Breach.of(self._job, "job-failed", about, words)
 
-    def _volumes(self, run: RunRow) -> Iterator[Breach]:
+    def _volumes(self, run: Run) -> Iterator[Breach]:
         earlier = [each for each in self._runs if each.first_at < run.first_at]
         counts = [each.datasets["rows"] for each in earlier if each.state == "completed"]
         for output, (_, rows) in sorted(run.datasets["rows"].items()):

@@ -10,7 +10,7 @@ from fcd.storage.bulk import among
 from fcd.storage.columns import now
 from fcd.storage.database import Database, changed
 from fcd_120.exchanges import marks
-from fcd_120.exchanges.expectations.jobs import Breach, WatchedJob
+from fcd_120.exchanges.expectations.jobs import Breach, WatchedJob, latest_runs
 from fcd_120.exchanges.tables import Expectation, NextRun
 from fcd_120.lineage import log
 from fcd_120.lineage.tables import LogEntry, NodeRow, RunRow
@@ -36,11 +36,13 @@ def _look_at(database: Database, own_namespace: str, alarm: Alarm, after: int, u
         told_of = _runs_by_job(session, after, until)
         theirs = select(Expectation).where(among(session, Expectation.job, told_of))
         declared = {each.job: each for each in session.exec(theirs)}
+        runs = latest_runs(session, told_of)
         for job in session.exec(select(NodeRow).where(among(session, NodeRow.id, told_of))).all():
             own = declared.get(job.id)
             if own.is_muted if own else job.namespace == own_namespace:
                 continue
-            watched, told_at = WatchedJob(session, job, own), max(told_of[job.id].values())
+            watched = WatchedJob(session, job, own, runs[job.id])
+            told_at = max(told_of[job.id].values())
             breaches += watched.breaches(told_of[job.id], told_at)
             due[job.id] = watched.next_run(told_at)
     with database.write(durable=False) as session:
@@ -59,7 +61,7 @@ def _runs_by_job(session: Session, after: int, until: int) -> dict[str, dict[int
     told = select(RunRow.job, RunRow.id, LogEntry.received_at).where(LogEntry.run == RunRow.id)
     told = told.where(LogEntry.position > after, LogEntry.position <= until)
     runs: dict[str, dict[int, datetime]] = defaultdict(dict)
-    for job, run, received_at in session.exec(told.order_by(col(LogEntry.position))):
+    for job, run, received_at in session.exec(told.order_by(col(LogEntry.position))).all():
         runs[job][run] = received_at
     return runs
 
