@@ -34,6 +34,9 @@ servers-stop: install
 
 bench: install
 	$(BIN)/python bench/check.py
+	$(BIN)/python bench/check_peers.py
+	$(BIN)/python bench/check_variations.py
+	$(BIN)/python bench/check_xml.py
 	$(BIN)/python bench/exchange.py
 	$(BIN)/python bench/history.py
 	$(BIN)/python bench/console.py

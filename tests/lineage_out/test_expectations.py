@@ -2,10 +2,17 @@
 
 from datetime import timedelta
 
+from sqlmodel import select
+
 from fcd.storage.columns import now
+from fcd.storage.database import Database
 from fcd.storage.pages import Paging
+from fcd_120.exchanges.expectations.jobs import latest_runs
 from fcd_120.exchanges.expectations.judging import rhythm_of
+from fcd_120.lineage.intake import record_events
+from fcd_120.lineage.tables import NodeRow
 from fcd_app import lineage
+from fcd_app.migrations import bring_up_to_date
 from fcd_manager.completion import fail
 from fcd_manager.watching.alerts import list_alerts
 from tests.lineage_out.suppliers import run_event, viewer_of
@@ -88,3 +95,18 @@ def test_weekends_are_part_of_a_rhythm_and_runs_by_hand_make_none():
     assert timedelta(days=3) < rhythm_of(weekdays).longest < timedelta(days=4)
     assert rhythm_of([minute * DAY // 1440 for minute in range(10)]) is None
     assert rhythm_of([day * DAY for day in (0, 1, 3, 20, 24, 60, 69)]) is None
+
+
+def test_each_job_is_judged_by_its_own_newest_run_and_the_thirty_before(database_url):
+    database = Database(database_url)
+    bring_up_to_date(database)
+    record_events(database, "default", nightly("long", range(40)) + nightly("short", range(2)))
+    with database.read() as session:
+        jobs = {job.id: job.name for job in session.exec(select(NodeRow).filter_by(kind="job"))}
+        runs = latest_runs(session, jobs)
+    database.close()
+    rows = {
+        jobs[job]: [count for run in own for _, count in run.datasets["rows"].values()]
+        for job, own in runs.items()
+    }
+    assert rows == {"long": list(range(39, 8, -1)), "short": [1, 0]}
