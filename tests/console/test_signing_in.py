@@ -10,9 +10,9 @@ from tests.support.console import PASSWORD, Console, assert_usable
 from tests.support.server import Server
 
 
-def test_the_first_start_prints_a_link_that_makes_the_admin_once(tmp_path, capfd, browser):
+def test_the_first_start_prints_a_link_that_makes_the_admin_once(tmp_path, browser):
     with Server(tmp_path) as server, ExitStack() as opened:
-        (link,) = re.findall(r"http://\S+set-up\S+", capfd.readouterr().out)
+        (link,) = re.findall(r"http://\S+set-up\S+", (tmp_path / "printed").read_text())
         assert link.partition("code=")[2] not in server.log
         console = Console(server, opened)
         late, guessing = console.visitor(), console.visitor()

@@ -45,6 +45,7 @@ def mesh(tmp_path, broker, postgresql):
         "blobs": "",
         "database": postgresql.new_database(),
         "deadline_seconds": 10,
+        "lineage_forward": "",
     }
 
     def server_of(name):

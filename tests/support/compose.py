@@ -16,6 +16,6 @@ def arguments_of(service):
 
 def settings_of(service, values):
     """Exactly the settings that Compose gives it, with the values for this machine."""
-    variables = COMPOSE["services"][service]["environment"].keys() - {"FCD_HOME", "PGPASSWORD"}
-    names = [variable.removeprefix("FCD_").lower() for variable in variables]
+    variables = COMPOSE["services"][service]["environment"].keys() - {"FCD_HOME"}
+    names = [each.removeprefix("FCD_").lower() for each in variables if each.startswith("FCD_")]
     return {name: values[name] for name in names}

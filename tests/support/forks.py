@@ -22,7 +22,10 @@ _CONTEXT.set_forkserver_preload(_IMPORTED)
 
 
 class Fork:
-    """Runs `main` as a program would. It is handled like a `subprocess.Popen`."""
+    """Runs `main` as a program would. It is handled like a `subprocess.Popen`.
+
+    Its standard output goes to the file `printed`, beside the log.
+    """
 
     def __init__(self, main, arguments, environment, log):
         self._arguments = [str(argument) for argument in arguments]
@@ -47,5 +50,7 @@ def _run(main, arguments, environment, log):
     os.environ.update(environment)
     with log.open("ab") as file:
         os.dup2(file.fileno(), sys.stderr.fileno())
+    with log.with_name("printed").open("ab") as file:
+        os.dup2(file.fileno(), sys.stdout.fileno())
     sys.argv = ["fcd", *arguments]
     main()
