@@ -27,7 +27,7 @@ def measure(records, repeats, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("records", nargs="*", type=int, default=[200_000, 2_000_000])
+    parser.add_argument("records", nargs="*", type=int, default=[100_000, 1_000_000])
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     print(f"{machine()}; median of {options.repeats}")

@@ -6,7 +6,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,16 +24,13 @@ def run_once(command, allowed=(0, 1)):
     # An installed package has its bytecode cached, so the measured one may too.
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     os.sync()  # or this run would pay for writing out the last one's files
-    with tempfile.TemporaryFile("w+") as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode not in allowed:
-            raise subprocess.CalledProcessError(process.returncode, command)
+    with tempfile.TemporaryFile("w+") as output, tempfile.NamedTemporaryFile("r") as figures:
+        launch = [sys.executable, "-S", BENCH / "launcher.py", figures.name, *command]
+        subprocess.run(launch, stdout=output, env=environment, check=True)
+        seconds, peak, status = map(float, figures.read().split())
+        if status not in allowed:
+            raise subprocess.CalledProcessError(int(status), command)
         output.seek(0)
-        peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
         return Measurement(seconds, peak, output.read())
 
 
