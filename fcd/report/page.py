@@ -1,19 +1,43 @@
 """`report.html`: one page that loads nothing and runs nothing."""
 
+import sys
+from contextlib import suppress
 from functools import cache
-from pathlib import PurePath
+from importlib.util import cache_from_source
+from pathlib import Path, PurePath
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined, Template
+from jinja2.bccache import Bucket
 
 from fcd.report import wording
 from fcd.report.model import Report
 from fcd.rules.model import NotRun
 
 
+class _BesideBytecode(FileSystemBytecodeCache):
+    """Keeps the compiled page where Python keeps this module's bytecode, on the same terms.
+
+    Compiling it would be a tenth of a small check's time.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(str(Path(cache_from_source(__file__)).parent))
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        if not sys.dont_write_bytecode:
+            with suppress(OSError):
+                super().dump_bytecode(bucket)
+
+
 @cache
-def page_template() -> Template:
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("fcd.report"),
+        bytecode_cache=_BesideBytecode(),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -31,7 +55,7 @@ def page_template() -> Template:
 def render_page(report: Report) -> str:
     # The rules that were not run have a section of their own.
     listed = tuple(NotRun(rule["id"], rule["reason"]).warning for rule in report["not_run"])
-    return page_template().render(
+    return _template().render(
         report=report,
         warnings=[warning for warning in report["warnings"] if not warning.endswith(listed)],
         not_run_line=wording.not_run_line(report),

@@ -10,6 +10,7 @@ from fcd.rules.model import Severity
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program, Side
 from fcd.scoring.rulings import DISCARD_FINDING, DISCARDED
+from fcd.scoring.tally import sum_where
 from fcd.tables.engine import add_columns
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED
 from fcd.values.text import FEW_VALUES
@@ -43,7 +44,7 @@ def judge(program: Program, frame: pl.LazyFrame, broken: Sequence[str] = ()) -> 
 
 def _failed_ids(checks: Sequence[Check]) -> pl.Expr:
     """Records fail in few distinct ways, so each combination's text is built once."""
-    bits = [check.failed.cast(pl.UInt16) * (1 << bit) for bit, check in enumerate(checks)]
+    bits = [(check.failed, 1 << bit) for bit, check in enumerate(checks)]
 
     @cache
     def ids_in(mask: int) -> str | None:
@@ -56,7 +57,7 @@ def _failed_ids(checks: Sequence[Check]) -> pl.Expr:
         texts = pl.Series([ids_in(mask) for mask in distinct.to_list()], dtype=pl.String)
         return masks.replace_strict(distinct, texts, return_dtype=pl.String)
 
-    return pl.sum_horizontal(bits).map_batches(spell, pl.String, is_elementwise=True)
+    return sum_where(bits).map_batches(spell, pl.String, is_elementwise=True)
 
 
 def _passes(side: Side) -> pl.Expr:

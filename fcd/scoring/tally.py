@@ -89,7 +89,22 @@ def all_right(checks: Sequence[Check]) -> pl.Expr:
 
 def how_many(conditions: Iterable[pl.Expr]) -> pl.Expr:
     """Per record, how many of the conditions hold."""
-    return pl.sum_horizontal(pl.lit(0, pl.Int16), *(each.cast(pl.Int16) for each in conditions))
+    return sum_where([(condition, 1) for condition in conditions])
+
+
+def sum_where(amounts: Sequence[tuple[pl.Expr, int]]) -> pl.Expr:
+    """Per record, the sum of the amounts whose condition holds.
+
+    A third of the time of `sum_horizontal`, which casts bit by bit and then widens to 64 bits.
+    """
+    if len(amounts) > 1:  # by halves, since a chain of thousands would overflow Polars' stack
+        half = len(amounts) // 2
+        return sum_where(amounts[:half]) + sum_where(amounts[half:])
+    nothing = pl.lit(0, pl.Int32)
+    if not amounts:
+        return nothing
+    condition, amount = amounts[0]
+    return pl.when(condition).then(pl.lit(amount, pl.Int32)).otherwise(nothing)
 
 
 def ratio(part: pl.Expr, whole: pl.Expr) -> pl.Expr:

@@ -11,7 +11,6 @@ _MAY_CHANGE_UNDER_NFC = r"[^\x00-\x{2FF}]"
 
 FEW_VALUES = 32
 """For so few, a loop in Python takes less time than starting an operation in Polars."""
-_COMPARED_ONE_BY_ONE = 6  # so few comparisons are faster than a lookup
 
 # Unicode's White_Space, which Polars trims. Python's own strip() takes U+001C to U+001F too.
 SPACES = (
@@ -52,9 +51,7 @@ def _clean(inputs: Sequence[pl.Series]) -> pl.Series:
 
 def is_filled(text: pl.Expr, missing: Sequence[str]) -> pl.Expr:
     """Whether clean text is neither blank nor a spelling of "missing"; null stays null."""
-    if len(missing) > _COMPARED_ONE_BY_ONE:
-        return ~text.is_in(["", *missing])
-    return pl.all_horizontal(text != pl.lit(spelling) for spelling in ("", *missing))
+    return ~text.is_in(["", *missing])
 
 
 def caseless(text: pl.Expr) -> pl.Expr:

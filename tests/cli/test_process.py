@@ -126,3 +126,13 @@ def test_a_closed_pipe_is_no_verdict(tmp_path, monkeypatch, arguments, closed):
     done = subprocess.run([FCD, *arguments], cwd=tmp_path, **streams)
     os.close(writer)
     assert (done.returncode, done.stderr or b"") == (141, b"")
+
+
+def test_a_check_of_a_csv_file_loads_no_library_that_it_does_not_use(fcd):
+    fcd.write("in.csv", "a\n1\n")
+    fcd.write("rules.yaml", "rules: [{term: a, required: true}]")
+    arguments = ["check", "in.csv", "--rules", "rules.yaml", "--out", "out", "--json"]
+    program = f"import sys; from fcd_app.cli import run; run({arguments}); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()[-1]
+    libraries = {"polars", "pydantic", "sqlalchemy", "fastapi", "lxml", "sqlglot", "pycountry"}
+    assert libraries.intersection(loaded.split()) == {"polars"}

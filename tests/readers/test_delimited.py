@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -117,3 +118,22 @@ def test_a_file_that_changes_between_passes_is_refused(tmp_path):
     path.write_text("a,b\n3,4\n5,6\n")
     with pytest.raises(InputError, match="changed while it was read"):
         table.collect()
+
+
+@given(
+    pieces=st.lists(
+        st.sampled_from(
+            [b"abc", b"a", b",", b";", b'"', b'""', b"\n", b"\r\n", b" ", b"!", b"\xc3", b"\xa9"]
+            + [each.encode() for each in ("é", "\u0308", "\xa0", "abc,de\n", '"a, b",c\n')]
+        ),
+        max_size=8,
+    ),
+    delimiter=st.sampled_from([",", ";", "\t", ""]),
+)
+def test_a_block_is_graded_by_its_outline_as_by_all_its_bytes(pieces, delimiter):
+    content, grader = b"".join(pieces) + b"\n", regular.RegularBlocks(delimiter, "ab", b"\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(regular, "_WORTH_A_TIDY_TEST", 0)
+        by_outline = grader.grade(content)
+        patch.setattr(regular, "_outline", lambda whole, _separator: pl.Series([whole]))
+        assert grader.grade(content) == by_outline

@@ -1,6 +1,5 @@
 """One check of one table, on either engine: the stages run back to back, with no bus."""
 
-import threading
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,24 +15,15 @@ from fcd.report.model import Report
 from fcd.report.outline import Outline
 from fcd.scoring.dataset import broken_limits
 from fcd.scoring.plan import Plan
-from fcd.scoring.program import Program as Program
-from fcd.scoring.scorer import Batches as Batches
-from fcd.scoring.scorer import ScoredBatch as ScoredBatch
-from fcd.scoring.scorer import score_all as score_all
-from fcd.scoring.tally import Tally as Tally
+from fcd.scoring.tally import Tally
 from fcd.scoring.translation import parties_for
 from fcd.tables.table import Table
+from fcd.values.moments import moment_of
 from fcd.writers import writer_for
 from fcd.writers.findings_file import FindingsWriter
 from fcd.writers.folder import OutputFolder
-from fcd.writers.target import Folder as Folder
 from fcd.writers.target import Target, Writer
-from fcd_110 import decode as decode
-from fcd_110 import encode as encode
-from fcd_110 import examine as examine
 from fcd_120 import decode_event, encode_event
-from fcd_130 import measure_accuracy as measure_accuracy
-from fcd_140 import measure_completeness as measure_completeness
 from fcd_app.checking.scorer import Engine, LocalEngine, Scorer
 
 
@@ -63,10 +53,9 @@ class Outputs:
 
 def clock_of(now: str | None) -> datetime:
     try:
-        moment = datetime.fromisoformat(now) if now else datetime.now(UTC)
-    except ValueError as error:
+        return moment_of(now, is_start=True) if now else datetime.now(UTC)
+    except FcdError as error:
         raise FcdError(f"--now is written like 2025-12-31T23:00:00Z, not '{now}'") from error
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 @dataclass
@@ -107,10 +96,8 @@ class Check:
         return report
 
     def run_into(self, outputs: Outputs) -> Report:
-        from fcd.report.page import page_template, render_page
+        from fcd.report.page import render_page
 
-        # The first pass leaves a core half idle, which is enough to compile the page.
-        threading.Thread(target=page_template).start()
         columns, has_surplus = self.scorer.decoding.columns, self.program.shape.has_surplus
         if not isinstance(outputs.folder, Path):
             from fcd.writers.hdfs_folder import HdfsFolder

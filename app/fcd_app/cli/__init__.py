@@ -12,6 +12,7 @@ import typer
 
 from fcd import __version__
 from fcd.errors import FcdError
+from fcd_app.cli.plain_values import PlainCommand, PlainGroup
 from fcd_app.cli.terminal import REASON, Exit, complain, discard
 from fcd_app.cli.tuning import tune_process
 
@@ -55,6 +56,7 @@ _COMMANDS = {
 def command_line(first_word: str | None) -> typer.Typer:
     """With only the command that the word names, if it names one: the others load slowly."""
     app = typer.Typer(
+        cls=PlainGroup,
         help="FCD, a quality firewall for master data.",
         no_args_is_help=True,
         add_completion=False,
@@ -68,7 +70,7 @@ def command_line(first_word: str | None) -> typer.Typer:
         if group_help:
             app.add_typer(command, name=name, help=group_help)
         else:
-            app.command(name)(command)
+            app.command(name, cls=PlainCommand if name == "check" else None)(command)
     return app
 
 

@@ -29,7 +29,7 @@ def check(
         ),
     ],
     rules: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Option(metavar="R.yaml", help="A rule file. With several, a record must pass each."),
     ] = None,
     out: Annotated[
@@ -106,7 +106,8 @@ and 3 if a dataset limit is broken.
         from fcd_app import translating
 
         find_list = translating.registered_list
-    parties = [Party(path.stem, Role.FEED, load_rules(path, find_list)) for path in rules or ()]
+    paths = map(Path, rules or ())
+    parties = [Party(path.stem, Role.FEED, load_rules(path, find_list)) for path in paths]
     verify(Plan.of(parties))
     options = ReadOptions(
         **reading.given(

@@ -12,7 +12,9 @@ def tune_process() -> None:
     # At Python's default, collecting takes a tenth of the start-up, and finds nothing.
     gc.set_threshold(100_000)
     # Polars gives freed memory back after half a second, only to fault it in for the next batch.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:4000")
+    # With its default of four arenas a core, what one thread frees is seldom of use to the next.
+    arenas = max((os.cpu_count() or 1) // 2, 1)
+    os.environ.setdefault("_RJEM_MALLOC_CONF", f"dirty_decay_ms:4000,narenas:{arenas}")
     # glibc keeps freed blocks up to the largest size it has seen, and reuses them for each read.
     bytes(30 * 2**20)
     if sys.platform == "linux":

@@ -62,12 +62,15 @@ def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
     elif sep_line:
         candidates = [sep_line[1]]
     limit = SAMPLE_ROWS + (options.header_row or 0)
-    splits = {each: _split(sample[start:], each, limit) for each in candidates}
-    fits = {each: _fit(rows, options) for each, rows in splits.items()}
+    # Those that do not occur all give the same rows, which are judged once.
+    in_effect = {each: each if each in sample else "" for each in candidates}
+    splits = {each: _split(sample[start:], each, limit) for each in set(in_effect.values())}
+    judged = {each: _fit(rows, options) for each, rows in splits.items()}
+    fits = {each: judged[in_effect[each]] for each in candidates}
     delimiter = max(fits, key=lambda each: fits[each])
     best = fits.pop(delimiter)
     rival = next((each for each, fit in fits.items() if fit.rivals(best)), None)
-    rows = splits[delimiter]
+    rows = splits[in_effect[delimiter]]
 
     if options.columns and options.header_row is None:
         return Layout(delimiter, list(options.columns), None, 0, sample[:start].encode(), 0, rival)

@@ -46,15 +46,13 @@ class RegularBlocks:
         """Content that is not UTF-8, or that stops in the middle of a row, is irregular."""
         if not self._is_possible:
             return Grade.IRREGULAR
+        is_large = len(content) >= _WORTH_A_TIDY_TEST
+        outline = _outline(content, self._separator) if is_large else pl.Series([content])
         try:
-            text = pl.Series([content]).cast(pl.String).str
+            text = outline.cast(pl.String).str
         except pl.exceptions.ComputeError:
             return Grade.IRREGULAR
-        if (
-            len(content) >= _WORTH_A_TIDY_TEST
-            and self._is_narrow
-            and text.contains(self._tidy).item()
-        ):
+        if is_large and self._is_narrow and text.contains(self._tidy).item():
             return Grade.TIDY
         if not text.contains(self._sound).item():
             return Grade.IRREGULAR
@@ -76,6 +74,19 @@ class RegularBlocks:
             extra_columns="ignore",
         )
         return rows.select(keys).collect().with_row_index(ROW)
+
+
+def _outline(content: bytes, separator: str) -> pl.Series:
+    """The content with each run of plain characters cut to its first, as one binary value.
+
+    The patterns judge it as they would the content, and have a fifth of the bytes to step through.
+    Plain is all ASCII above the quote, but for the separator.
+    """
+    codes = pl.Series([content]).cast(pl.List(pl.UInt8)).explode()
+    # As signed numbers, the bytes beyond ASCII are negative.
+    matters = (codes.reinterpret(signed=True) <= ord('"')) | (codes == ord(separator))
+    kept = codes.filter(matters | matters.shift(fill_value=True))
+    return kept.implode().cast(pl.Binary)
 
 
 def _filled_tidy_cell(mark: str) -> str:

@@ -15,5 +15,5 @@ def measure_accuracy(program: Program, frame: pl.LazyFrame) -> pl.LazyFrame:
 def _level(view: View) -> pl.Expr:
     terms = [all_right(checks) for checks in view.by_term(Dimension.ACCURACY)]
     checked = how_many(term.is_not_null() for term in terms)
-    right = how_many(term.fill_null(False) for term in terms)
+    right = how_many(terms)
     return pl.when(checked > 0).then(ratio(100.0 * right, checked))
