@@ -82,7 +82,7 @@ def _outline(content: bytes, separator: str) -> pl.Series:
     The patterns judge it as they would the content, and have a fifth of the bytes to step through.
     Plain is all ASCII above the quote, but for the separator.
     """
-    codes = pl.Series([content]).cast(pl.List(pl.UInt8)).explode()
+    codes: pl.Series = pl.Series([content]).cast(pl.List(pl.UInt8))[0]
     # As signed numbers, the bytes beyond ASCII are negative.
     matters = (codes.reinterpret(signed=True) <= ord('"')) | (codes == ord(separator))
     kept = codes.filter(matters | matters.shift(fill_value=True))
