@@ -207,6 +207,86 @@ def test_files_drop_and_rename_only_what_they_name(fcd):
     assert inputs == {"s.new": ["public.a"], "public.w": ["s.new"]}
 
 
+def sources_by_column(event):
+    return {name: {each[0] for each in ways} for name, ways in columns_of(event).items()}
+
+
+@pytest.mark.parametrize(
+    "renaming",
+    [
+        "ALTER VIEW v RENAME COLUMN x TO n",
+        "ALTER VIEW IF EXISTS v RENAME x TO n",
+        "ALTER MATERIALIZED VIEW v RENAME COLUMN x TO n",
+        "ALTER TABLE v RENAME x TO m; ALTER TABLE v RENAME m TO n",
+    ],
+)
+def test_a_views_column_is_renamed_and_its_readers_keep_their_own_names(fcd, renaming):
+    outcome = read(
+        fcd,
+        f"""{TABLES}CREATE VIEW v AS SELECT x, y FROM a;
+        CREATE VIEW before AS SELECT * FROM v WHERE x > 0;
+        {renaming};
+        CREATE VIEW after AS SELECT * FROM v""",
+    )
+    events = events_of(outcome)
+    assert (outcome.status, outcome.stderr) == (0, "")
+    assert sources_by_column(events["public.v"]) == {"n": {"a.x"}, "y": {"a.y"}}
+    assert sources_by_column(events["public.before"]) == {"x": {"v.n"}, "y": {"v.y"}}
+    assert sources_by_column(events["public.after"]) == {"n": {"v.n"}, "y": {"v.y"}}
+    assert told(facet_of(events["public.before"])["dataset"]) == {("v.n", "FILTER", "x > 0")}
+    schema = events["public.before"]["inputs"][0]["facets"]["schema"]
+    assert [each["name"] for each in schema["fields"]] == ["n", "y"]
+
+
+def test_files_tell_what_the_database_does_after_the_same_migrations(fcd, postgresql):
+    script = """CREATE TABLE a (id int, x int, y int);
+CREATE TABLE b (id int, z int);
+CREATE SCHEMA s;
+CREATE VIEW v (p, q) AS SELECT x, y FROM a;
+CREATE MATERIALIZED VIEW m AS SELECT * FROM v JOIN b ON p = z;
+ALTER TABLE a RENAME x TO swapped;
+ALTER TABLE a RENAME y TO x;
+ALTER TABLE a RENAME swapped TO y;
+ALTER TABLE a RENAME TO old;
+CREATE TABLE a (x int, y int);
+ALTER VIEW v RENAME p TO r;
+ALTER VIEW v SET SCHEMA s;
+ALTER MATERIALIZED VIEW m RENAME TO kept;
+CREATE MATERIALIZED VIEW IF NOT EXISTS kept AS SELECT 1 AS one"""
+    source = Source(postgresql.new_database()).run(script)
+    live = events_of(fcd("lineage", "sql", source.location, "--events"))
+    filed = events_of(read(fcd, script, *NAMESPACE, "--database", source.url.database))
+    assert sources_by_column(filed[f"{source.url.database}.s.v"]) == {
+        "r": {"old.y"},
+        "q": {"old.x"},
+    }
+    assert {name: sources_by_column(event) for name, event in filed.items()} == {
+        name: sources_by_column(event) for name, event in live.items()
+    }
+
+
+def test_mysqls_renamings_and_its_views_that_read_by_name(fcd):
+    script = """CREATE TABLE t (x int, y int); CREATE TABLE `to` (x int);
+        ALTER TABLE t CHANGE y z int, ADD KEY k (x); ALTER TABLE t DROP KEY k;
+        CREATE VIEW v AS SELECT x FROM t;
+        RENAME TABLE t TO old, `to` TO t, v TO w;
+        CREATE VIEW u AS SELECT * FROM old"""
+    events = events_of(read(fcd, script, "--namespace", "mysql://erp:3306"))
+    assert {name: sources_by_column(event) for name, event in events.items()} == {
+        "w": {"x": {"t.x"}},
+        "u": {"x": {"old.x"}, "z": {"old.z"}},
+    }
+
+
+def test_a_change_that_is_not_applied_is_said(fcd):
+    script = f"""{TABLES}ALTER TABLE b ADD w int PRIMARY KEY; CREATE VIEW v AS SELECT * FROM b;
+        ALTER VIEW v RENAME COLUMN z w"""
+    outcome = read(fcd, script)
+    assert outcome.status == 1
+    assert "line 2: * stands for unknown columns" in outcome.stderr
+    assert "error: v.sql, line 3: it cannot be read" in outcome.stderr
+
+
 def test_a_dump_of_postgresql(fcd):
     dump = """\\restrict abc
 SET search_path = '';

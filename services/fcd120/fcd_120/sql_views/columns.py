@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -11,6 +12,9 @@ from sqlglot.optimizer.scope import build_scope, traverse_scope
 from fcd_120.sql_views import verbatim
 from fcd_120.sql_views.definitions import Columns, Definition, Definitions
 from fcd_120.sql_views.uses import Use, Walker
+
+# There, a view reads whatever has the name now. Elsewhere it follows a table that is renamed.
+_BINDING_BY_NAME = ("mysql", "tsql", "oracle", "snowflake", "bigquery", "duckdb")
 
 
 @dataclass
@@ -44,6 +48,7 @@ class Analysis:
         except (SqlglotError, RecursionError) as error:
             cause = str(error).splitlines()[0]
             found.warnings.append(f"only its tables are known, not its columns: {cause}")
+        self._bring_names_up_to_date(found)
         found.columns = found.columns or self._all.columns.get(name, {})
         self._done[name] = found
         return found
@@ -56,6 +61,33 @@ class Analysis:
             made = self._done[name] if name in self._done else self.lineage(name)
             return made.columns if made and not made.warnings else {}
         return self._all.columns.get(name, {})
+
+    def _as_then(self, dataset: str, columns: Columns, view: Definition) -> Columns:
+        """Under the names that the view's text knows."""
+        then = self._all.renamings.column_then
+        return {then(dataset, name, view.step): kind for name, kind in columns.items()}
+
+    def _bring_names_up_to_date(self, found: ViewLineage) -> None:
+        own = found.definition.name
+        now = partial(self._all.renamings.column_now, step=found.definition.step)
+
+        def renamed(uses: list[Use]) -> list[Use]:
+            return [use._replace(column=now(use.table, use.column)) for use in uses]
+
+        found.inputs = {name: self._columns_of(name) for name in found.inputs}
+        found.columns = {now(own, name): kind for name, kind in found.columns.items()}
+        found.made_of = {now(own, name): renamed(uses) for name, uses in found.made_of.items()}
+        found.deciding = renamed(found.deciding)
+
+    def _dataset_meant(self, name: str, view: Definition) -> str:
+        known = self._known_as(name)
+        if known and self._all.dialect in _BINDING_BY_NAME:
+            return known
+        name = self._all.renamings.dataset_now(name, view.step)
+        return self._known_as(name) or name
+
+    def _known_as(self, name: str) -> str | None:
+        return self._names.get(name) or self._names.get(name.lower())
 
     def _analyse(self, found: ViewLineage) -> None:
         dialect, query = self._all.dialect, found.definition.query.copy()
@@ -77,16 +109,15 @@ class Analysis:
         if not isinstance(query, exp.Query) or (root := build_scope(query)) is None:
             return
         walker = Walker(dialect, tables, found.inputs, spellings)
-        declared = self._all.columns.get(found.definition.name, {})
+        view = found.definition
+        declared = self._as_then(view.name, self._all.columns.get(view.name, {}), view)
         selects = query.selects
-        names = [
-            *declared,
-            *(walker.spelt(each.alias_or_name) for each in selects[len(declared) :]),
-        ]
+        selected = [walker.spelt(each.alias_or_name) for each in selects]
+        names = [*declared, *selected[len(declared) :]]
         if any(each.is_star for each in selects):
             unknown = ", ".join(name for name, columns in found.inputs.items() if not columns)
             walker.warnings.add(f"* stands for unknown columns; give the CREATE TABLE of {unknown}")
-            names = [walker.spelt(each.alias_or_name) for each in selects]
+            names = selected
         for position, name in enumerate(names[: len(selects)]):
             if not selects[position].is_star:
                 found.columns[name] = declared.get(name)
@@ -97,11 +128,11 @@ class Analysis:
     def _stand_ins(self, query: exp.Expr, found: ViewLineage) -> dict[str, str]:
         """Gives each table a name of one part, so that names of any depth may be mixed."""
         tables: dict[str, str] = {}
+        view = found.definition
         for table in list(_tables_in(query)):
             parts = [part.meta.get("spelling", part.name) for part in reversed(table.parts[-3:])]
-            name = found.definition.naming.name(*parts)
-            name = self._names.get(name) or self._names.get(name.lower(), name)
-            found.inputs[name] = self._columns_of(name)
+            name = self._dataset_meant(view.naming.name(*parts), view)
+            found.inputs[name] = self._as_then(name, self._columns_of(name), view)
             tables[stand_in := f"fcd_table_{len(tables)}"] = name
             if not table.alias:
                 table.set("alias", exp.TableAlias(this=table.this))

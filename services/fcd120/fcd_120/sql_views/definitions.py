@@ -10,6 +10,7 @@ from fcd.errors import InputError, Place
 from fcd_120.sql_views import verbatim
 from fcd_120.sql_views.catalog import Catalog, open_catalog
 from fcd_120.sql_views.naming import Naming
+from fcd_120.sql_views.renamings import Renamings
 
 Columns = dict[str, str | None]
 """Names in their order, each with its type if that is known."""
@@ -26,6 +27,8 @@ class Definition:
     place: Place
     is_view: bool = True
     """Else a table that was made by a query."""
+    step: int = 0
+    """In files, the number of its statement."""
 
 
 @dataclass
@@ -37,6 +40,7 @@ class Definitions:
     """By data set, as far as they are declared."""
     aliases: dict[str, str] = field(default_factory=dict)
     """Other names of data sets, such as those that a search path finds."""
+    renamings: Renamings = field(default_factory=Renamings)
     unread: list[InputError] = field(default_factory=list)
     dropped: set[str] = field(default_factory=set)
     """By a statement in a file."""

@@ -5,23 +5,10 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from fcd import __version__
+from fcd_120.exchanges.events.spec import PRODUCT, Json, event, facet
 from fcd_120.sql_views.columns import ViewLineage
 from fcd_120.sql_views.definitions import Columns
 from fcd_120.sql_views.uses import DIRECT, Use
-
-Json = dict[str, Any]
-
-_PRODUCER = f"pkg:pypi/fcd-firewall@{__version__}"
-_SPEC = "https://openlineage.io/spec"
-_VERSIONS = {
-    "ColumnLineageDatasetFacet": "1-2-0",
-    "DatasetTypeDatasetFacet": "1-0-1",
-    "JobTypeJobFacet": "2-0-4",
-    "LifecycleStateChangeDatasetFacet": "1-0-1",
-    "SQLJobFacet": "1-1-0",
-    "SchemaDatasetFacet": "1-2-0",
-}
 
 
 def event_of(view: ViewLineage, namespace: str, dialect: str, time: datetime) -> Json:
@@ -32,62 +19,46 @@ def event_of(view: ViewLineage, namespace: str, dialect: str, time: datetime) ->
     }
     output = _data_set(namespace, definition.name, view.columns)
     output["facets"] |= {
-        "datasetType": _facet("DatasetTypeDatasetFacet", datasetType=kind),
-        "columnLineage": _facet(
+        "datasetType": facet("DatasetTypeDatasetFacet", datasetType=kind),
+        "columnLineage": facet(
             "ColumnLineageDatasetFacet", fields=fields, dataset=_fields(namespace, view.deciding)
         ),
     }
     job_facets = {
-        "sql": _facet("SQLJobFacet", query=definition.sql, dialect=dialect),
-        "jobType": _facet(
+        "sql": facet("SQLJobFacet", query=definition.sql, dialect=dialect),
+        "jobType": facet(
             "JobTypeJobFacet", processingType="BATCH", integration="SQL", jobType=kind
         ),
     }
-    return {
-        **_head("JobEvent", time),
-        "job": {"namespace": namespace, "name": definition.name, "facets": job_facets},
-        "inputs": [_data_set(namespace, name, columns) for name, columns in view.inputs.items()],
-        "outputs": [output],
-    }
+    job = {"namespace": namespace, "name": definition.name, "facets": job_facets}
+    inputs = [_data_set(namespace, name, columns) for name, columns in view.inputs.items()]
+    return event("JobEvent", time, job=job, inputs=inputs, outputs=[output])
 
 
 def events_of_drop(name: str, namespace: str, time: datetime, *, is_table_now: bool) -> list[Json]:
     """The job is left with no design. A table that has taken the view's name is not dropped."""
 
     def changed(change: str) -> Json:
-        facet = _facet("LifecycleStateChangeDatasetFacet", lifecycleStateChange=change)
-        return {"namespace": namespace, "name": name, "facets": {"lifecycleStateChange": facet}}
+        told = facet("LifecycleStateChangeDatasetFacet", lifecycleStateChange=change)
+        return {"namespace": namespace, "name": name, "facets": {"lifecycleStateChange": told}}
 
     job = {"namespace": namespace, "name": name}
-    events = [{**_head("JobEvent", time), "job": job, "inputs": [], "outputs": [changed("DROP")]}]
+    events = [event("JobEvent", time, job=job, inputs=[], outputs=[changed("DROP")])]
     if is_table_now:
         then = time + timedelta(milliseconds=1)
-        events.append({**_head("DatasetEvent", then), "dataset": changed("CREATE")})
+        events.append(event("DatasetEvent", then, dataset=changed("CREATE")))
     return events
 
 
 def is_of_view(job_type: Mapping[str, Any]) -> bool:
     """Whether `event_of` made this `jobType` facet, of a view."""
-    is_own = str(job_type.get("_producer")).startswith(_PRODUCER.partition("@")[0])
+    is_own = str(job_type.get("_producer")).startswith(PRODUCT)
     return is_own and job_type.get("jobType") == "VIEW"
-
-
-def _head(kind: str, time: datetime) -> Json:
-    return {
-        "eventTime": time.isoformat(),
-        "producer": _PRODUCER,
-        "schemaURL": f"{_SPEC}/2-0-2/OpenLineage.json#/$defs/{kind}",
-    }
-
-
-def _facet(schema: str, **content: Any) -> Json:
-    url = f"{_SPEC}/facets/{_VERSIONS[schema]}/{schema}.json#/$defs/{schema}"
-    return {"_producer": _PRODUCER, "_schemaURL": url, **content}
 
 
 def _data_set(namespace: str, name: str, columns: Columns) -> Json:
     fields = [{"name": each} | ({"type": kind} if kind else {}) for each, kind in columns.items()]
-    facets = {"schema": _facet("SchemaDatasetFacet", fields=fields)} if fields else {}
+    facets = {"schema": facet("SchemaDatasetFacet", fields=fields)} if fields else {}
     return {"namespace": namespace, "name": name, "facets": facets}
 
 

@@ -1,5 +1,6 @@
 """Follows a column of a query, through its CTEs and subqueries, to the tables' columns."""
 
+from collections import ChainMap
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -50,9 +51,7 @@ class Walker:
         self._declared = {
             table: {name.lower(): name for name in names} for table, names in columns.items()
         }
-        self._spellings = {
-            k: v for own in self._declared.values() for k, v in own.items()
-        } | spellings
+        self._spellings = ChainMap(spellings, *reversed(self._declared.values()))
         self._outputs: dict[tuple[int, int], list[Use]] = {}
         self.warnings: set[str] = set()
 
@@ -96,10 +95,8 @@ class Walker:
         elif isinstance(query, exp.Select) and position < len(query.selects):
             select = query.selects[position]
             yield from self._in(scope, select.unalias(), self.spelt(select.alias_or_name))
-        elif scope.subquery_scopes or scope.derived_table_scopes:
-            yield from self.output(
-                [*scope.subquery_scopes, *scope.derived_table_scopes][0], position
-            )
+        elif inner := [*scope.subquery_scopes, *scope.derived_table_scopes]:
+            yield from self.output(inner[0], position)
         elif not isinstance(query, exp.Select):  # a function that gives rows
             call = query.copy()
             call.set("alias", None)

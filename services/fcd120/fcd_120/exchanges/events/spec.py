@@ -9,7 +9,7 @@ from fcd_120.exchanges.names import Named
 Json = dict[str, Any]
 
 PRODUCT = "pkg:pypi/fcd-firewall"
-PRODUCER = f"{PRODUCT}@{__version__}"
+_PRODUCER = f"{PRODUCT}@{__version__}"
 
 _SPEC = "https://openlineage.io/spec"
 _CORE = f"{_SPEC}/2-0-2/OpenLineage.json#/$defs"
@@ -18,11 +18,14 @@ _VERSIONS = {
     "DataQualityAssertionsDatasetFacet": "1-1-0",
     "DataQualityMetricsDatasetFacet": "1-0-0",
     "DataQualityMetricsInputDatasetFacet": "1-0-3",
+    "DatasetTypeDatasetFacet": "1-0-1",
     "ErrorMessageRunFacet": "1-0-1",
     "JobTypeJobFacet": "2-0-4",
+    "LifecycleStateChangeDatasetFacet": "1-0-1",
     "OutputStatisticsOutputDatasetFacet": "1-0-2",
     "ParentRunFacet": "1-2-0",
     "ProcessingEngineRunFacet": "1-1-1",
+    "SQLJobFacet": "1-1-0",
     "SchemaDatasetFacet": "1-2-0",
     "TagsDatasetFacet": "1-0-0",
 }
@@ -32,7 +35,7 @@ def facet(kind: str, **content: Any) -> Json:
     """FCD's own facets are of the spec's plain kinds, such as `RunFacet`."""
     version = _VERSIONS.get(kind)
     schema = f"{_SPEC}/facets/{version}/{kind}.json#/$defs" if version else _CORE
-    return {"_producer": PRODUCER, "_schemaURL": f"{schema}/{kind}", **given(**content)}
+    return {"_producer": _PRODUCER, "_schemaURL": f"{schema}/{kind}", **given(**content)}
 
 
 def given(**content: Any) -> Json:
@@ -57,13 +60,11 @@ def parent(run_id: str, named: Named) -> Json:
     return facet("ParentRunFacet", run={"runId": run_id}, job=named._asdict())
 
 
+def event(kind: str, at: datetime, **content: Any) -> Json:
+    """A `RunEvent`, a `JobEvent` or a `DatasetEvent`."""
+    envelope = {"producer": _PRODUCER, "schemaURL": f"{_CORE}/{kind}"}
+    return {"eventTime": at.isoformat(), **content, **envelope}
+
+
 def run_event(kind: str, at: datetime, run: Json, job: Json, **datasets: list[Json]) -> Json:
-    return {
-        "eventType": kind,
-        "eventTime": at.isoformat(),
-        "run": run,
-        "job": job,
-        **datasets,
-        "producer": PRODUCER,
-        "schemaURL": f"{_CORE}/RunEvent",
-    }
+    return {"eventType": kind, **event("RunEvent", at, run=run, job=job, **datasets)}
