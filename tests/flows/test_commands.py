@@ -1,6 +1,7 @@
 """`fcd flows`: the example's answers, reports, and the files in and out."""
 
 import csv
+import re
 
 import pytest
 import rdflib
@@ -81,6 +82,28 @@ def test_a_refused_import_names_its_line_and_changes_nothing(fcd):
     assert "needs all of the three" in fcd("flows", "import", "part", "--replace").stderr
     assert "no concept with the identifier" in fcd("flows", "import", RETAIL).stderr
     assert (exported(fcd), fcd("audit", "verify").stdout) == (before, log)
+
+
+def test_one_import_tells_of_the_faults_in_all_its_files(fcd):
+    flows = "{}S,ZZ,read,c,b,p\nS,Z,read,c,b,p,q\nT,Z,read,c,b,p\nS,Z,copy,c,b,p\n"
+    folder = colt_with(fcd, "flows", flows.format)
+    fcd.write("in/systems.csv", f"{(COLT / 'systems.csv').read_text('utf-8')}T,server,\n")
+    *faults, last = fcd("flows", "import", folder).stderr.splitlines()
+    assert [re.search(r"\w+\.csv, line \d+: \w+ \w+", each)[0] for each in faults] == [
+        "flows.csv, line 12: there is",
+        "flows.csv, line 13: the row",
+        "flows.csv, line 15: the treatment",
+        "systems.csv, line 9: the type",
+    ]
+    assert last == "error: nothing was imported"
+
+
+def test_an_import_creates_the_organization_that_it_names(fcd):
+    fcd("flows", "import", COLT, "--organization", "acme")
+    assert len(fcd("flows", "systems", "--organization", "acme", "--json").json) == 7
+    assert fcd("lineage", "search", "--organization", "acme", "--json").json == []
+    misspelt = fcd("lineage", "expect", "job", "--mute", "--organization", "acne")
+    assert "no organization 'acne'; the nearest is 'acme'" in misspelt.stderr
 
 
 def test_a_file_from_a_spreadsheet_means_the_same(fcd):

@@ -15,6 +15,7 @@ from fcd_app.cli import reading as file_options
 from fcd_app.cli.flows.options import Whose, loaded
 from fcd_app.cli.state import Organization, show, writing
 from fcd_app.cli.terminal import AsJson, complain, print_text
+from fcd_manager.applications import ensure_organization
 
 app = typer.Typer()
 
@@ -36,7 +37,8 @@ def import_folder(
     given = file_options.given(encoding, delimiter, header_row, None, None, sheet=sheet)
     sheets = read_folder(folder, ReadOptions(**given))
     with writing() as session:
-        imported = import_network(session, OPERATOR.owner(organization), sheets, replace=replace)
+        owner = ensure_organization(session, OPERATOR.owner(organization))
+        imported = import_network(session, owner, sheets, replace=replace)
     for warning in imported.warnings:
         complain("warning", warning)
     show(imported, imported.in_words(), as_json=as_json)

@@ -5,13 +5,11 @@ from typing import Annotated
 import typer
 from sqlmodel import Session
 
-from fcd.access import DEFAULT_ORGANIZATION, OPERATOR
-from fcd.errors import NotFoundError, suggest
 from fcd_120.flows.analysis.graph import Network
 from fcd_120.flows.model import Mode
-from fcd_120.flows.network import network_of, organizations
+from fcd_120.flows.network import network_of
+from fcd_app.cli.organizations import within
 from fcd_app.cli.state import reading
-from fcd_manager.tables import Organization
 
 Whose = Annotated[
     str | None, typer.Option("--organization", help="Whose network. The default is 'default'.")
@@ -29,10 +27,7 @@ FilterMode = Annotated[
 
 def known_owner(session: Session, organization: str | None) -> str:
     """A misspelt name must not pass for an empty network, which is valid."""
-    owner, known = OPERATOR.owner(organization), [DEFAULT_ORGANIZATION, *organizations(session)]
-    if owner not in known and not session.get(Organization, owner):
-        raise NotFoundError(f"there is no organization '{owner}'{suggest(owner, known)}")
-    return owner
+    return within(session, organization).owner()
 
 
 def loaded(organization: str | None) -> Network:

@@ -13,7 +13,8 @@ from fcd_120.lineage.queries.concepts import columns_carrying
 from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.stewardship.assignments import assign_concept, unassign_concept
-from fcd_app.cli.lineage.options import NAME_WIDTH, At, Namespace, Within, within
+from fcd_app.cli.lineage.options import NAME_WIDTH, At, Namespace, Within
+from fcd_app.cli.organizations import within
 from fcd_app.cli.state import ActingAs, Why, managing, reading, say, show_table
 from fcd_app.cli.terminal import AsJson
 from fcd_dictionary.terms import find_term

@@ -1,6 +1,5 @@
 """`fcd lineage impact`, `exchanges`, `events`, `expect` and `backend`."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Annotated
@@ -16,24 +15,15 @@ from fcd_120.exchanges.expectations import declared
 from fcd_120.exchanges.impact import Impact, impact
 from fcd_120.lineage.queries.nodes import find_node
 from fcd_app.cli.lineage import backends
+from fcd_app.cli.lineage.options import Limit, Namespace, Within
+from fcd_app.cli.lineage.question import with_question
+from fcd_app.cli.organizations import within
 from fcd_app.cli.state import reading, say, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, print_json
 from fcd_manager.completed import DELIVERIES
 
 app = typer.Typer(no_args_is_help=True)
 app.add_typer(backends.app, name="backend", help="The OpenLineage backends that FCD sends to.")
-
-Message = Annotated[str | None, typer.Option(metavar="ID", help="FCD's id of a message.")]
-Feed = Annotated[str | None, typer.Option(metavar="F", help="What went by this feed.")]
-Sender = Annotated[str | None, typer.Option(metavar="APP", help="What this application sent.")]
-Dataset = Annotated[str | None, typer.Option(metavar="NAME", help="What came from this data set.")]
-Namespace = Annotated[str | None, typer.Option(metavar="NS", help="If several have the name.")]
-Rules = Annotated[
-    str | None, typer.Option(metavar="NAME", help="What this rule set or fingerprint judged.")
-]
-Version = Annotated[int | None, typer.Option(min=1, max=2**31 - 1, help="Of that rule set.")]
-Since = Annotated[str | None, typer.Option(metavar="DATE", help="Accepted from then on.")]
-Until = Annotated[str | None, typer.Option(metavar="DATE", help="Accepted by then.")]
 
 _RECEIPTS = (
     *("application", "feed", "hops", "first_at", "last_at", "messages", "records"),
@@ -42,22 +32,11 @@ _RECEIPTS = (
 
 
 @app.command("impact")
-def show_impact(
-    context: typer.Context,
-    message: Message = None,
-    feed: Feed = None,
-    sender: Sender = None,
-    dataset: Dataset = None,
-    namespace: Namespace = None,
-    rules: Rules = None,
-    version: Version = None,
-    since: Since = None,
-    until: Until = None,
-    as_json: AsJson = False,
-) -> None:
+@with_question
+def show_impact(question: Question, as_json: AsJson = False) -> None:
     """Who received data from a message, a source or a version of rules, and where it went on."""
     with reading() as session:
-        found = impact(session, OPERATOR, Question(**context.params), DELIVERIES)
+        found = impact(session, OPERATOR, question, DELIVERIES)
     if as_json:
         print_json(found.model_dump(mode="json"))
     elif found.receipts:
@@ -68,21 +47,9 @@ def show_impact(
 
 
 @app.command("exchanges")
-def list_exchanges(
-    context: typer.Context,
-    feed: Feed = None,
-    sender: Sender = None,
-    dataset: Dataset = None,
-    namespace: Namespace = None,
-    rules: Rules = None,
-    version: Version = None,
-    since: Since = None,
-    until: Until = None,
-    limit: Annotated[int, typer.Option(min=0, help="0 for all.")] = 100,
-    as_json: AsJson = False,
-) -> None:
+@with_question
+def list_exchanges(question: Question, limit: Limit = 100, as_json: AsJson = False) -> None:
     """List the messages that have ended, the newest first."""
-    question = Question(**context.params)
     with reading() as session:
         found = every(partial(listing.list_exchanges, session, OPERATOR, question, DELIVERIES))
         fields = ["message", "finished_at", "feed", "receiver", "records", "state", "rule_version"]
@@ -100,7 +67,7 @@ def events(message: Annotated[str, typer.Argument(help="FCD's id of a message.")
 def expect(
     job: Annotated[str | None, typer.Argument(help="Without one, list what has been set.")] = None,
     namespace: Namespace = None,
-    organization: Annotated[str | None, typer.Option(help="If several have the job.")] = None,
+    organization: Within = None,
     schedule: Annotated[str | None, typer.Option(help="It must run this often, as in 1d.")] = None,
     mute: Annotated[bool, typer.Option("--mute", help="It raises no alerts.")] = False,
     as_json: AsJson = False,
@@ -114,9 +81,8 @@ def expect(
             fields = ["namespace", "name", "schedule", "is_muted", "due_at"]
             show_table(found, fields, as_json=as_json)
         return
-    seeker = replace(OPERATOR, organization=organization)
     with writing() as session:
-        node = find_node(session, seeker, job, namespace, kind="job")
+        node = find_node(session, within(session, organization), job, namespace, kind="job")
         wish = declared.Expecting(schedule=schedule, is_muted=mute)
         view = declared.expect(session, OPERATOR, node.id, wish)
     words = f"is late after {view.due_at:%Y-%m-%d %H:%M} UTC" if view.due_at else "is not awaited"

@@ -24,17 +24,16 @@ from fcd_app.cli.lineage.options import (
     At,
     Column,
     IsJob,
+    Limit,
     Namespace,
     NodeName,
     Within,
-    within,
 )
+from fcd_app.cli.organizations import within
 from fcd_app.cli.state import reading, say, show_table
 from fcd_app.cli.terminal import AsJson, complain, print_json
 
 app = typer.Typer(no_args_is_help=True)
-
-Limit = Annotated[int, typer.Option(min=1, metavar="N", help="List no more than so many.")]
 
 
 @app.command()
@@ -142,7 +141,7 @@ def list_runs(
         caller = within(session, organization)
         job = nodes.find_node(session, caller, name, namespace, kind="job").id
         found = every(partial(runs.list_runs, session, caller, job, when=When.of(at), state=state))
-        show_table(islice(found, limit), wording.RUN_FIELDS, as_json=as_json)
+        show_table(islice(found, limit or None), wording.RUN_FIELDS, as_json=as_json)
 
 
 @app.command("run")

@@ -16,7 +16,7 @@ from fcd_120.lineage import rebuilding
 from fcd_120.lineage.files import events_in
 from fcd_120.lineage.intake import EVENTS_AT_ONCE, record_events
 from fcd_120.lineage.log import organizations_in_log, whole_log
-from fcd_app.cli.lineage.options import within
+from fcd_app.cli.organizations import within
 from fcd_app.cli.state import Organization, reading, show
 from fcd_app.cli.terminal import AsJson, Exit, complain, printing, progress_bar
 from fcd_app.installation import open_database

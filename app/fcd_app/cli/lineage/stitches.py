@@ -14,12 +14,14 @@ from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.stewardship import stitches, suggestions
 from fcd_120.lineage.stewardship.stitches import NewStitch, Stitch
 from fcd_120.lineage.stewardship.suggestions import Suggestion
-from fcd_app.cli.lineage.options import NAME_WIDTH, Namespace, Within, within
+from fcd_app.cli.lineage.options import NAME_WIDTH, Namespace, Within
+from fcd_app.cli.organizations import within
 from fcd_app.cli.state import ActingAs, Why, managing, reading, say, show_table
 from fcd_app.cli.terminal import AsJson, print_json
 
 app = typer.Typer(no_args_is_help=True, help="Join what the events leave apart.")
 
+# Typer takes one Literal, and no union of two.
 Kind = Literal["same", "different", "data_flow", "control_flow", "call"]
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fcd.access import OPERATOR
 from fcd.databases import parse_url
 from fcd.errors import FcdError, InputError, NotFoundError, count_of, suggest
 from fcd_app.cli.state import Organization, reading, say, writing
@@ -57,7 +58,7 @@ def sql(
     """Derive column lineage from view definitions, and store it. Exits 1 if some are unreadable."""
     from fcd_120.sql_views import definitions, scripts
     from fcd_120.sql_views.columns import Analysis
-    from fcd_120.sql_views.events import event_of, events_of_drop
+    from fcd_120.sql_views.events import event_of
     from fcd_120.sql_views.naming import naming_of_files
 
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
@@ -84,14 +85,7 @@ def sql(
     if only_events:
         print_text("".join(f"{json.dumps(event, ensure_ascii=False)}\n" for event in events))
     else:
-        drops = [
-            event
-            for name in dropped
-            for event in events_of_drop(
-                name, found.namespace, now, is_table_now=name in found.columns
-            )
-        ]
-        _store([*events, *drops], organization)
+        _store([*events, *_events_of_drops(found, dropped, now)], organization)
         told = {"dropped": dropped, "warnings": warnings, "unread": unread}
         _report(found.namespace, events, told, as_json=as_json)
     raise typer.Exit(1 if unread else Exit.PASSED)
@@ -146,15 +140,22 @@ def _chosen(found: "Definitions", asked: list[str]) -> list[str]:
 
 
 def _dropped(found: "Definitions", organization: str | None) -> list[str]:
-    from fcd.access import OPERATOR
     from fcd_120.sql_views.dropped import dropped_views
 
     with reading() as session:
         return dropped_views(session, OPERATOR.owner(organization), found)
 
 
+def _events_of_drops(found: "Definitions", names: list[str], now: datetime) -> list[dict[str, Any]]:
+    from fcd_120.sql_views.events import events_of_drop
+
+    events = []
+    for name in names:
+        events += events_of_drop(name, found.namespace, now, is_table_now=name in found.columns)
+    return events
+
+
 def _store(events: list[dict[str, Any]], organization: str | None) -> None:
-    from fcd.access import OPERATOR
     from fcd_120.lineage.intake import record_events_in
     from fcd_manager.applications import ensure_organization
 

@@ -75,10 +75,9 @@ def of_run(run: RunDetails) -> Iterator[str]:
         yield f"  error: {run.error}"
     yield from (f"  reads {each.name} in {each.namespace}" for each in run.inputs)
     for each in run.outputs:
-        rows = (
-            f": {count_of(run.output_rows[each.id], 'row')}" if each.id in run.output_rows else ""
-        )
-        yield f"  writes {each.name} in {each.namespace}{rows}"
+        rows = run.output_rows.get(each.id)
+        amount = "" if rows is None else f": {count_of(rows, 'row')}"
+        yield f"  writes {each.name} in {each.namespace}{amount}"
 
 
 def _remarks(node: Node) -> Iterator[str]:

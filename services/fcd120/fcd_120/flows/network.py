@@ -59,17 +59,12 @@ def space_of(session: Session, organization: str) -> Space:
     return _space(*_taxonomy_rows(session, organization))
 
 
-def organizations(session: Session) -> list[str]:
-    """Those that have a network."""
-    return list(session.exec(select(NetworkHead.organization)))
-
-
 def _revision(session: Session, organization: str) -> str | None:
     query = select(NetworkHead.revision, NetworkHead.format_version)
-    revision, version = session.exec(query.filter_by(organization=organization)).first() or (
-        None,
-        0,
-    )
+    head = session.exec(query.filter_by(organization=organization)).first()
+    if head is None:
+        return None
+    revision, version = head
     if version > FORMAT_VERSION:
         raise FcdError("a newer FCD has written these flows; upgrade fcd-firewall")
     return revision

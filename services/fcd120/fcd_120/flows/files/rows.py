@@ -39,6 +39,8 @@ class Sheet:
     """Under those keys, trimmed, and empty where there is nothing."""
     lines: list[int]
     warnings: list[str]
+    ragged_lines: list[int]
+    """Those with more cells than columns. The import refuses them with its other faults."""
 
     def rows(self) -> Iterator[tuple[Place, dict[str, str]]]:
         for line, row in zip(self.lines, self.cells.iter_rows(named=True), strict=True):
@@ -49,7 +51,7 @@ class Sheet:
 class Faults:
     """Gathers them, so that one run tells of many."""
 
-    found: list[str] = field(default_factory=list)
+    found: list[tuple[Place, str]] = field(default_factory=list)
 
     @contextmanager
     def at(self, place: Place) -> Iterator[None]:
@@ -59,14 +61,20 @@ class Faults:
             self.add(place, error)
 
     def add(self, place: Place, error: FcdError) -> None:
-        self.found.append(place.describe(error.cause))
+        self.found.append((place, error.cause))
         if len(self.found) == _FAULTS_SHOWN:
-            self.found.append("there may be more")
-            self.refuse()
+            self.refuse("there may be more")
 
-    def refuse(self) -> None:
-        if self.found:
-            raise InputError("\n".join([*self.found, "nothing was imported"]))
+    def refuse(self, *remarks: str) -> None:
+        """If there are any. They are listed file by file, in the order of their lines."""
+        if not self.found:
+            return
+        files = [place.file for place, _ in self.found]
+        ordered = sorted(
+            self.found, key=lambda each: (files.index(each[0].file), each[0].line or 0)
+        )
+        lines = [place.describe(cause) for place, cause in ordered]
+        raise InputError("\n".join([*lines, *remarks, "nothing was imported"]))
 
 
 def read_folder(folder: Path, options: ReadOptions) -> dict[str, Sheet]:
@@ -114,9 +122,7 @@ def _read_sheet(kind: str, source: Source, options: ReadOptions) -> Sheet:
     faults.refuse()
     batches = [batch.drop(RECORD) for batch in table.batches()]
     frame = pl.concat([pl.DataFrame(schema=table.shape.schema), *batches])
-    for line in frame.filter(pl.col(SURPLUS).is_not_null())[ROW] if SURPLUS in frame else ():
-        faults.add(Place(source.name, line), InputError("the row has more cells than columns"))
-    faults.refuse()
+    ragged = frame.filter(pl.col(SURPLUS).is_not_null())[ROW].to_list() if SURPLUS in frame else []
     cells = {key: unguarded(cleaned(pl.col(each.key))) for key, each in columns.items()}
     ignored = [
         source.place.describe(f"the column '{columns[key].name}' is ignored{suggest(key, known)}")
@@ -128,6 +134,7 @@ def _read_sheet(kind: str, source: Source, options: ReadOptions) -> Sheet:
         frame.select(each.alias(key) for key, each in cells.items()).fill_null(""),
         frame[ROW].to_list(),
         [*table.warnings, *ignored],
+        ragged,
     )
 
 

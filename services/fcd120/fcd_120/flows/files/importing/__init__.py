@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import BaseModel
 from sqlmodel import Session
 
-from fcd.errors import InputError
+from fcd.errors import InputError, Place
 from fcd_120.flows.analysis.taxonomies import Space
 from fcd_120.flows.files.importing.drafts import Counts, Draft
 from fcd_120.flows.files.importing.elements import (
@@ -45,29 +45,39 @@ def import_network(
         needs = "replacing a network needs all" if replace else "an import needs at least one"
         raise InputError(f"{needs} of the three files; there is no {', '.join(absent)}")
     begin_change(session, organization)
-    kinds, elements, stores, flows = (
+    taxonomies, elements, systems, flows = (
         Draft(session, table, organization, replace=replace)
         for table in (TaxonomyRow, ElementRow, SystemRow, FlowRow)
     )
-    faults, warnings = Faults(), [each for sheet in sheets.values() for each in sheet.warnings]
-    if sheet := sheets.get("taxonomies"):
-        places = read_elements(sheet, kinds, elements, faults)
-        check_parents(kinds, elements, places, faults)
-        check_concepts(session, organization, sheet, faults)
-        empty = [name for name, parents in parents_in(kinds, elements).items() if not parents]
-        warnings += [f"{sheet.file}: the taxonomy '{name}' has no elements" for name in empty]
+    faults, warnings = Faults(), []
+    for given in sheets.values():
+        warnings += given.warnings
+        for line in given.ragged_lines:
+            faults.add(Place(given.file, line), InputError("the row has more cells than columns"))
+
+    named = {name for (name,) in systems.values}
     if sheet := sheets.get("systems"):
-        read_systems(sheet, stores, faults)
-    faults.refuse()
+        read_systems(sheet, systems, faults)
+        named.update(sheet.cells["name"])  # a refused row does not make its flows faults too
+    if sheet := sheets.get("taxonomies"):
+        before = len(faults.found)
+        places = read_elements(sheet, taxonomies, elements, faults)
+        check_parents(taxonomies, elements, places, faults)
+        are_trees = len(faults.found) == before
+        check_concepts(session, organization, sheet, faults)
+        if not are_trees:
+            faults.refuse()  # there is nothing sound to check the flows against
+        empty = [name for name, parents in parents_in(taxonomies, elements).items() if not parents]
+        warnings += [f"{sheet.file}: the taxonomy '{name}' has no elements" for name in empty]
     if sheet := sheets.get("flows"):
-        space = Space(parents_in(kinds, elements))
+        space = Space(parents_in(taxonomies, elements))
         warnings += check_columns(sheet, space, faults)
-        read_flows(sheet, space, {name for (name,) in stores.values}, flows, faults)
+        read_flows(sheet, space, named, flows, faults)
     faults.refuse()
     return Imported(
-        taxonomies=kinds.write(),
+        taxonomies=taxonomies.write(),
         elements=elements.write(),
-        systems=stores.write(),
+        systems=systems.write(),
         flows=flows.write(),
         warnings=warnings,
     )

@@ -22,7 +22,6 @@ def check_columns(sheet: Sheet, space: Space, faults: Faults) -> list[str]:
             if absent or not space.trees:
                 faults.add(place, FcdError(cause + suggest(name, absent)))
             warnings.append(f"{cause}, and is ignored")
-    faults.refuse()
     return [place.describe(warning) for warning in warnings]
 
 
