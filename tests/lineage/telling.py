@@ -7,8 +7,8 @@ from fcd.access import Caller, Right
 from fcd.storage.database import Database
 from fcd_120.lineage.intake import record_events
 from fcd_120.lineage.queries.details import node_details
-from fcd_120.lineage.queries.edges import When
-from fcd_120.lineage.queries.nodes import find_node
+from fcd_120.lineage.queries.edges import When, edges_at
+from fcd_120.lineage.queries.nodes import find_node, search_nodes
 from fcd_120.lineage.queries.traces import trace
 from fcd_120.lineage.stewardship.stitches import NewStitch, add_stitch
 from fcd_app.migrations import bring_up_to_date
@@ -105,6 +105,14 @@ class Graph:
         found = self.trace(name, direction, **options)
         reached = found.columns if ":" in name else found.datasets
         return " ".join(sorted(each.title for each in reached))
+
+    def edges(self, at=None):
+        """Every edge from one data set to another, as the names of source, job and target."""
+        names = {each.id: each.name for each in self.ask(search_nodes).items}
+        with self.database.read() as session:
+            held = list(edges_at(session, "target", names, When.of(on(at))))
+        whole = [each for each in held if each.kind == "data" and each.source]
+        return {(names[each.source], names.get(each.job), names[each.target]) for each in whole}
 
     def details(self, name, at=None):
         return self.ask(node_details, self.id(name), When.of(on(at)))

@@ -8,7 +8,7 @@ from fcd_120.lineage.queries.details import node_details
 from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.nodes import search_nodes
 from fcd_120.lineage.queries.runs import run_details
-from fcd_120.lineage.queries.traces import dataset_edges, trace
+from fcd_120.lineage.queries.traces import trace
 from tests.lineage.telling import Graph, dataset, design, new_database, on, run, schema, source
 
 TABLES, DAYS = "abcde", (1, 2, 3, 4)
@@ -47,7 +47,7 @@ def all_that_can_be_asked(graph, run_ids):
     for day in DAYS:
         when = When.of(on(day))
         answers += [graph.ask(trace, each.id, "up", when) for each in nodes[day::2]]
-        answers += [graph.ask(dataset_edges, when)]
+        answers += [graph.edges(day)]
     return answers
 
 
@@ -91,11 +91,8 @@ def test_the_graph_of_a_day_is_what_the_events_until_then_say(graph, seed):
     events = some_events(random.Random(seed), with_facets=False)
     for start in range(0, len(events), 2):
         graph.tell(*events[start : start + 2])
-    names = {each.id: each.name for each in graph.ask(search_nodes).items}
     for day in DAYS:
-        edges = graph.ask(dataset_edges, When.of(on(day)))
-        found = {(names[each.source], names[each.job], names[each.target]) for each in edges}
-        assert found == plainly(events, day)
+        assert graph.edges(day) == plainly(events, day)
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,6 @@ from fcd.storage.pages import Paging
 from fcd_120.lineage.queries.details import column_edges
 from fcd_120.lineage.queries.neighbours import neighbours
 from fcd_120.lineage.queries.nodes import find_node, search_nodes
-from fcd_120.lineage.queries.traces import dataset_edges
 from tests.lineage.telling import about, dataset, derived, design, dropped, run, source
 
 
@@ -41,8 +40,7 @@ def test_a_later_run_replaces_the_inputs_of_what_it_writes(graph):
 def test_one_job_that_loads_many_tables_keeps_them_apart(graph):
     graph.tell(run("load", "a", "b", day=1), run("load", "c", "d", day=2))
     assert [graph.reach(name, "up") for name in ("b", "d", "load")] == ["a", "c", "a c"]
-    pairs = {(each.source, each.target) for each in graph.ask(dataset_edges)}
-    assert pairs == {(graph.id("a"), graph.id("b")), (graph.id("c"), graph.id("d"))}
+    assert graph.edges() == {("a", "load", "b"), ("c", "load", "d")}
 
 
 def test_a_run_that_names_only_a_part_denies_nothing(graph):

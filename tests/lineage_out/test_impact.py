@@ -4,8 +4,11 @@ import json
 
 import pytest
 
-from fcd.access import Caller
+from fcd.access import OPERATOR, Caller
 from fcd.errors import NotFoundError
+from fcd_120.exchanges.choice import Question
+from fcd_120.exchanges.impact import impact
+from fcd_120.lineage.queries.nodes import find_node
 from fcd_app import lineage
 from fcd_manager import inbox, outbox
 from tests.lineage_out.suppliers import RULES, read_from, run_event, viewer_of
@@ -13,8 +16,8 @@ from tests.lineage_out.suppliers import RULES, read_from, run_event, viewer_of
 SHOP = Caller("shop", "default")
 
 
-def counts(impact):
-    return [(each.application, each.hops, each.messages, each.records) for each in impact.receipts]
+def counts(found):
+    return [(each.application, each.hops, each.messages, each.records) for each in found.receipts]
 
 
 def test_a_message_is_followed_to_those_it_was_passed_on_to_and_into_the_graph(suppliers):
@@ -56,6 +59,19 @@ def test_a_source_is_found_through_the_jobs_before_the_firewall(suppliers):
     assert counts(suppliers.impact(dataset="raw", until="2020-01-01")) == []
 
 
+def test_a_source_is_found_before_a_burst_has_entered_the_graph(suppliers):
+    first = suppliers.open().send(**read_from("/in/monday.csv"))
+    suppliers.send(**read_from("/in/tuesday.csv"))
+    deliveries = lineage.deliveries(suppliers.context)  # it enters only the newest
+    with suppliers.context.database.read() as session:
+        with pytest.raises(NotFoundError):
+            find_node(session, OPERATOR, "/in/monday.csv")
+        for namespace in (None, "file"):
+            question = Question(dataset="/in/monday.csv", namespace=namespace)
+            (receipt,) = impact(session, OPERATOR, question, deliveries).receipts
+            assert (receipt.messages, receipt.last_message) == (1, first)
+
+
 def test_rules_are_found_by_version_and_by_fingerprint(suppliers):
     first = suppliers.open().send()
     looser = suppliers.fcd.write("rules.json", json.dumps({**RULES, "rules": []}))
@@ -79,9 +95,9 @@ def test_a_release_counts_and_the_receiver_is_not_told_what_was_withheld(supplie
     )
     suppliers.settle()
     for organization, withheld in (("default", 2), ("partner", None)):
-        impact = suppliers.impact(viewer_of(organization), message=message)
-        assert counts(impact) == [("shop", 0, 1, 1), ("shop", 1, 1, 1)]
-        assert impact.receipts[0].withheld == withheld
+        found = suppliers.impact(viewer_of(organization), message=message)
+        assert counts(found) == [("shop", 0, 1, 1), ("shop", 1, 1, 1)]
+        assert found.receipts[0].withheld == withheld
     with pytest.raises(NotFoundError):
         suppliers.impact(viewer_of("stranger"), message=message)
 
@@ -95,6 +111,7 @@ def test_a_wrong_question_says_what_is_wrong(suppliers):
         "--rules supliers": "the nearest is 'suppliers'",
         "--rules suppliers --version 7": "no version 7",
         "--dataset suppliers.snt": "the nearest is 'suppliers.sent'",
+        "--sender erp --namespace file": "that of a data set",
         "--sender erp --since soon": "no date",
     }.items():
         outcome = suppliers.fcd("lineage", "impact", *arguments.split())

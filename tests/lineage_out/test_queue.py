@@ -65,6 +65,14 @@ def test_traffic_gives_the_concepts_and_the_levels_of_the_last_day(suppliers, cl
     assert suppliers.ask(traffic, caller=viewer_of("stranger")) == []
 
 
+def test_traffic_names_a_concept_as_the_last_message_of_the_day_did(suppliers):
+    suppliers.open()
+    for term in ("FIRMA", "firma", "Firma", "FIRMA", "firma"):
+        suppliers.send(f"Nummer,{term}\nS1,Acme\n")
+        (feed,) = suppliers.ask(traffic)
+        assert {each.concept: each.term for each in feed.concepts}["S#NAME"] == term
+
+
 def test_a_payload_expires_only_once_its_counts_are_recorded(wall, suppliers, clock):
     wall.add_feed(None, "--keep-payloads", "1d")
     message = wall.publish("a\n1\n2\n")

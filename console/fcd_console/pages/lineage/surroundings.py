@@ -1,15 +1,15 @@
 """What lies next to the nodes of one picture. Each side is read once, and many at a time."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from sqlmodel import Session
 
-from fcd_120.lineage.queries.edges import Held, When, edges_at
+from fcd_120.lineage.queries.edges import Held, When
 from fcd_120.lineage.queries.models import Direction, Edge, Node
+from fcd_120.lineage.queries.neighbours import sides_of
 from fcd_120.lineage.queries.nodes import describe
-from fcd_120.lineage.queries.walking import drawn, far_end, steps_from
+from fcd_120.lineage.queries.walking import drawn
 from fcd_console.pages.lineage.standing import trouble_first
 
 DIRECTIONS: tuple[Direction, ...] = ("up", "down")
@@ -30,7 +30,7 @@ class Surroundings:
 
     def read(self, sides: Iterable[Side]) -> None:
         new = [side for side in sides if side not in self._sides]
-        self._sides |= {side: defaultdict(list) for side in new}
+        self._sides |= {side: {} for side in new}
         for direction in DIRECTIONS:
             if nodes := {side.node for side in new if side.direction == direction}:
                 self._read(nodes, direction)
@@ -53,11 +53,7 @@ class Surroundings:
         return [edge for edge in drawn(held) if edge.source in nodes and edge.target in nodes]
 
     def _read(self, nodes: set[str], direction: Direction) -> None:
-        for held in steps_from(self._session, nodes, direction, self._when):
-            near = held.target if direction == "up" else held.source
-            other = (held.kind == "data" and held.job) or far_end(held, direction)
-            if near and other and (self._with_indirect or held.kind != "indirect"):
-                self._sides[Side(near, direction)][other].append(held)
-        for held in edges_at(self._session, "job", nodes, self._when):
-            if held.job and (other := far_end(held, direction)):
-                self._sides[Side(held.job, direction)][other].append(held)
+        for node, found in sides_of(self._session, nodes, direction, self._when).items():
+            for other, edges in found.items():
+                if shown := [e for e in edges if self._with_indirect or e.kind != "indirect"]:
+                    self._sides[Side(node, direction)][other] = shown

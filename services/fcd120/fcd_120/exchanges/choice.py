@@ -17,7 +17,7 @@ from fcd_120.exchanges.names import Named
 from fcd_120.exchanges.store import passages_of
 from fcd_120.exchanges.tables import Exchange, ExchangeSource
 from fcd_120.lineage.queries.edges import When
-from fcd_120.lineage.queries.nodes import find_node
+from fcd_120.lineage.queries.nodes import find_node, same_text
 from fcd_120.lineage.queries.traces import trace
 from fcd_dictionary.rule_sets import active_rules
 from fcd_dictionary.tables import RuleSetVersion
@@ -55,6 +55,8 @@ class Choice:
     def of(self, question: Question) -> Chosen:
         if question.version and not question.rules:
             raise FcdError("a version is that of a rule set; name it too")
+        if question.namespace is not None and question.dataset is None:
+            raise FcdError("a namespace is that of a data set; name it too")
         chosen = [self.visible]
         if question.message is not None:
             chosen.append(self._message(question.message))
@@ -93,27 +95,31 @@ class Choice:
     def _downstream(self, name: str, namespace: str | None) -> set[Named]:
         """The data set, its other names, and all that was ever made of it on its way to FCD."""
         session, caller = self._session, self._caller
-        theirs = among(session, ExchangeSource.dataset, [Named(namespace or "", name).digest])
-        own = select(ExchangeSource.message_id).where(theirs)
         try:
             node = find_node(session, caller, name, namespace, kind="dataset")
         except NotFoundError:  # after a burst, the graph may not have it yet
-            if session.exec(
-                select(Exchange.id).where(self._sent, col(Exchange.id).in_(own))
-            ).first():
-                return {Named(namespace or "", name)}
+            if sources := self._sources_named(name, namespace):
+                return sources
             raise
         onward = trace(session, caller, node.id, "down", When(since=_EVER))
         found = {Named(each.namespace, each.name) for each in (onward.start, *onward.same)}
         # Beyond a feed, it is known of each message whether it was passed on.
         made_by_feeds = {
-            made(each)
-            for each in self.passages.values()
-            for made in (names.delivered, names.quarantined)
+            name_of(passage)
+            for passage in self.passages.values()
+            for name_of in (names.delivered, names.quarantined)
         }
-        return found | (
-            {Named(each.namespace, each.name) for each in onward.datasets} - made_by_feeds
+        made = {Named(each.namespace, each.name) for each in onward.datasets}
+        return found | (made - made_by_feeds)
+
+    def _sources_named(self, name: str, namespace: str | None) -> set[Named]:
+        query = select(ExchangeSource.namespace).where(
+            same_text(self._session, ExchangeSource.name, name),
+            col(ExchangeSource.message_id) == Exchange.id,
+            self._sent,
         )
+        namespaces = set(self._session.exec(query))
+        return {Named(each, name) for each in namespaces if namespace in (None, each)}
 
     def _made_of(self, sources: Collection[Named]) -> Chosen:
         sent = [digest for digest, each in self.passages.items() if names.sent(each) in sources]

@@ -22,7 +22,7 @@ from fcd_120.lineage.intake import record_events
 _AT_ONCE = 10
 """With SQLite, messages wait for each of these transactions."""
 _BURST = 40
-"""More in a round than its time would be enough for."""
+"""More new exchanges than one round has the time to enter."""
 _MOST_AHEAD = 100
 _SECONDS_WHEN_QUIET, _SECONDS_BESIDE_TRAFFIC = 1, 0.2
 

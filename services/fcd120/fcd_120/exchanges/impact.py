@@ -66,14 +66,13 @@ def _deliveries(caller: Caller, choice: Choice, receipts: Iterable[Receipt]) -> 
     """The nodes that got records, each with the time since. Every organization has its own."""
     latest_first = sorted(receipts, key=lambda each: each.first_at, reverse=True)
     since = {receipt.feed: receipt.first_at for receipt in latest_first if receipt.records}
-    return {
-        node_id(end.organization, "dataset", *names.delivered(passage)): When(
-            since=since[passage.feed]
-        )
-        for passage in choice.passages.values()
-        for end in (passage.sender, passage.receiver)
-        if passage.feed in since and caller.may_see(end.organization)
-    }
+    nodes = {}
+    for passage in choice.passages.values():
+        for end in (passage.sender, passage.receiver):
+            if passage.feed in since and caller.may_see(end.organization):
+                node = node_id(end.organization, "dataset", *names.delivered(passage))
+                nodes[node] = When(since=since[passage.feed])
+    return nodes
 
 
 def _nearest_first(nodes: Iterable[Reached]) -> list[Reached]:

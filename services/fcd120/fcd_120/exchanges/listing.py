@@ -57,10 +57,8 @@ def list_exchanges(
 
 def events_of_message(session: Session, caller: Caller, message_id: str) -> list[Json]:
     chosen = Choice(session, caller).of(Question(message=message_id))
-    ((message, sources, _),) = read_back(
-        session, session.exec(select(Exchange).where(chosen)).all()
-    )
-    return events_of(message, sources, caller.organization)
+    (told,) = read_back(session, session.exec(select(Exchange).where(chosen)).all())
+    return events_of(told.message, told.sources, caller.organization)
 
 
 def _view(caller: Caller, told: Told, states: dict[str, str]) -> ExchangeView:

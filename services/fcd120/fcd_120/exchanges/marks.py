@@ -12,7 +12,7 @@ STORED = "stored"
 ENTERED = "entered"
 """Every exchange up to this number is in the graph's log."""
 GLANCED = "glanced"
-"""Up to this number, the newest of each passage is."""
+"""Up to this number, at least the newest exchange of each passage is in the graph's log."""
 WATCHED = "watched"
 """The position in the log up to which runs have been held against expectations."""
 

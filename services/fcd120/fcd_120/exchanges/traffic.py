@@ -65,7 +65,8 @@ def traffic(session: Session, caller: Caller, since: datetime | None = None) -> 
     last = last_days.group_by(ExchangeDay.passage).subquery()
     is_last = (col(ExchangeDay.passage) == last.c.passage) & (col(ExchangeDay.day) == last.c.day)
     feeds = defaultdict(list)
-    for day in session.exec(select(ExchangeDay).join(last, is_last).order_by(ExchangeDay.day)):
+    newest_last = select(ExchangeDay).join(last, is_last).order_by(col(ExchangeDay.last_at))
+    for day in session.exec(newest_last):
         if day.passage in totals:
             feeds[passages[day.passage].feed].append((passages[day.passage], day))
     return [_traffic(caller, feeds[feed], totals) for feed in sorted(feeds)]

@@ -10,6 +10,7 @@ from fcd.errors import FcdError, NotFoundError, suggest
 from fcd.storage.pages import Page, Paging
 from fcd.values.text import clean_text, name_key
 from fcd_120.flows.tables import LONGEST_NAME
+from fcd_120.listing import page_by_key
 
 SystemType = Literal["database", "external source", "application", "model", "report", "process"]
 Treatment = Literal["create", "read", "modify", "augment"]
@@ -117,8 +118,7 @@ def unknown(kind: str, name: str, known: Collection[str]) -> NotFoundError:
 def by_ends(flows: Iterable[Any], paging: Paging) -> Page[Any]:
     """A page of things that have a producer and a consumer, in the order of those."""
     keyed = {f"{flow.producer}\n{flow.consumer}": flow for flow in flows}
-    page = paging.of_keys(keyed)
-    return Page(items=[keyed[key] for key in page.items], next=page.next)
+    return page_by_key(paging, keyed)
 
 
 def listed(names: Iterable[str], joint: str = ", ", marks: str = ",;") -> str:

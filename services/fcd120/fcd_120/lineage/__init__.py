@@ -16,8 +16,7 @@ Reading (`queries`; the answers are in `queries.models`). A node goes by its id.
     nodes: find_node(session, caller, name, namespace, kind=, column=), get_node, search_nodes,
         describe(session, ids, when), columns_of. `names.node_id` and `column_id` compute ids.
     edges: When(at, since), or When.of(text, text). Every `when` defaults to the latest.
-    traces: trace(session, caller, id, "up" | "down", when, depth=, limit=, direct_only=),
-        dataset_edges(session, caller, when)
+    traces: trace(session, caller, id, "up" | "down", when, depth=, limit=, direct_only=)
     neighbours: neighbours(session, caller, id, direction, when, paging), counted(session, ids)
     runs: list_runs(session, caller, job_id, paging, when=, state=), run_details, child_runs
     details: node_details(session, caller, id, when), column_edges(session, caller, dataset_id)

@@ -12,9 +12,9 @@ from fcd.storage.columns import microseconds
 from fcd_120.lineage.names import Named, NodeKind
 from fcd_120.lineage.tables import LONGEST_RUN_ID
 
-EVENT_TYPES = ("START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER")
+_EVENT_TYPES = ("START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER")
 LONGEST_NAME = 4000
-MOST_EDGES = 250_000
+_MOST_EDGES = 250_000
 
 _UUID = re.compile(r"[0-9A-Fa-f-]{36}")
 
@@ -87,8 +87,8 @@ def _time(given: Any) -> int:
 
 def _type(given: Any) -> str:
     kind = str(given or "OTHER").upper()
-    if kind not in EVENT_TYPES:
-        raise InputError(f"eventType is {_shown(given)}, and none of {', '.join(EVENT_TYPES)}")
+    if kind not in _EVENT_TYPES:
+        raise InputError(f"eventType is {_shown(given)}, and none of {', '.join(_EVENT_TYPES)}")
     return kind
 
 
@@ -144,8 +144,8 @@ def _refuse_too_many_edges(event: Event) -> None:
                 fields, for_all = facet.get("fields"), facet.get(key)
                 if isinstance(fields, dict) and isinstance(for_all, list):
                     edges += len(fields) * len(for_all)
-    if edges > MOST_EDGES:
-        raise LimitError(f"the event implies more than {MOST_EDGES:,} edges")
+    if edges > _MOST_EDGES:
+        raise LimitError(f"the event implies more than {_MOST_EDGES:,} edges")
 
 
 def _shown(value: Any) -> str:

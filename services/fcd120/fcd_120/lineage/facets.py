@@ -82,3 +82,8 @@ def rows_of(facets: Facets) -> int | None:
     """How many rows a run wrote to an output."""
     rows = count_in(facets.get("outputStatistics", {}), "rowCount")
     return count_in(facets.get("dataQualityMetrics", {}), "rowCount") if rows is None else rows
+
+
+def is_warning(severity: object) -> bool:
+    """Of a failed assertion. Producers write `warn` or `warning`, in any case."""
+    return str(severity).lower().startswith("warn")

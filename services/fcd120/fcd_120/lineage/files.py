@@ -38,10 +38,10 @@ def parsed(content: bytes, place: Place) -> Any:
 
 
 def _has_lines(text: Text) -> bool:
+    """Whether at least half of its first lines are each a whole object."""
     with text.open() as file:
-        lines = list(
-            islice(filter(bytes.strip, file.read(_BYTES_TO_TRY).splitlines()), _LINES_TO_TRY)
-        )
+        start = file.read(_BYTES_TO_TRY)
+    lines = list(islice(filter(bytes.strip, start.splitlines()), _LINES_TO_TRY))
     whole = 0
     for line in lines:
         with suppress(InputError):

@@ -54,9 +54,9 @@ class _Telling:
             return [names.sent(passage) if self._hides else names.quarantined(passage)]
         if self.terms == "receiver":
             return [names.sent(passage)]
-        return (
-            list(self.sources) if len(self.sources) == 1 else [names.sent(passage), *self.sources]
-        )
+        if len(self.sources) == 1:
+            return list(self.sources)
+        return [names.sent(passage), *self.sources]
 
     def _input(self, read: Named) -> Json:
         message, passage = self.message, self.message.passage

@@ -16,6 +16,7 @@ from fcd_120.exchanges.expectations.jobs import WatchedJob, latest_runs
 from fcd_120.exchanges.tables import Expectation, NextRun
 from fcd_120.lineage.queries.nodes import get_node
 from fcd_120.lineage.tables import NodeRow
+from fcd_120.listing import visible_to
 
 
 class Expecting(BaseModel):
@@ -58,12 +59,9 @@ def expect(session: Session, caller: Caller, node: str, wish: Expecting) -> Expe
 
 
 def list_expectations(session: Session, caller: Caller, paging: Paging) -> Page[ExpectationView]:
-    query = select(Expectation)
-    if caller.organization:
-        query = query.filter_by(organization=caller.organization)
-    return paging.of(
-        session, query, [Expectation.label, Expectation.job], lambda r: _view(session, r)
-    )
+    query = visible_to(caller, select(Expectation), Expectation)
+    keys = [Expectation.label, Expectation.job]
+    return paging.of(session, query, keys, lambda row: _view(session, row))
 
 
 def _checked(schedule: str | None) -> str | None:

@@ -21,6 +21,7 @@ from fcd_120.lineage.tables import NodeRow, RunRow
 _NEWS = timedelta(days=1)
 """What had ended longer ago when it was told is history."""
 
+_LONGEST_RHYTHM = timedelta(days=3650)
 _BEFORE_ALL = -(2**62)
 
 Kind = Literal["job-failed", "job-late", "job-volume"]
@@ -100,16 +101,12 @@ class WatchedJob:
             return NextRun(job=self._job.id, since=since, due_at=due_at, expected=expected)
         # A task is late with its parent, which raises the one alert.
         rhythm = rhythm_of([run.first_at for run in reversed(self._runs) if not run.parent_run_id])
-        if (
-            rhythm is None
-            or rhythm.longest > timedelta(days=3650)
-            or since + rhythm.longest < moment
-        ):
+        if rhythm is None or rhythm.longest > _LONGEST_RHYTHM:
             return None
-        expected = f"it usually runs every {in_words(rhythm.usual)}"
-        return NextRun(
-            job=self._job.id, since=since, due_at=since + rhythm.longest, expected=expected
-        )
+        due_at, expected = since + rhythm.longest, f"it usually runs every {in_words(rhythm.usual)}"
+        if due_at < moment:
+            return None
+        return NextRun(job=self._job.id, since=since, due_at=due_at, expected=expected)
 
     def _failure(self, run: Run) -> Breach:
         """A job that keeps failing raises one alert a day. Its error may quote values."""

@@ -39,7 +39,8 @@ def _look_at(database: Database, own_namespace: str, alarm: Alarm, after: int, u
         runs = latest_runs(session, told_of)
         for job in session.exec(select(NodeRow).where(among(session, NodeRow.id, told_of))).all():
             own = declared.get(job.id)
-            if own.is_muted if own else job.namespace == own_namespace:
+            is_left_out = own.is_muted if own else job.namespace == own_namespace
+            if is_left_out:
                 continue
             watched = WatchedJob(session, job, own, runs[job.id])
             told_at = max(told_of[job.id].values())

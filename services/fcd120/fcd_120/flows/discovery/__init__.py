@@ -21,6 +21,7 @@ from fcd_120.flows.network import begin_change, network_of
 from fcd_120.flows.tables import SystemRow
 from fcd_120.lineage.queries.edges import LATEST
 from fcd_120.lineage.queries.nodes import standing_of
+from fcd_120.listing import page_by_key
 
 State = Literal["undeclared", "confirmed", "stale"]
 
@@ -74,8 +75,8 @@ class Discovery:
             for ends, own in self.states.items()
             if state in (None, own)
         }
-        page = paging.of_keys(keyed)
-        return Page(items=self.described([keyed[key] for key in page.items]), next=page.next)
+        page = page_by_key(paging, keyed)
+        return Page(items=self.described(page.items), next=page.next)
 
     def sighting(self, ends: Ends) -> Sighting | None:
         """Of a flow that is still seen, only what is; of a stale one, all that ever was."""

@@ -86,12 +86,9 @@ def flows_naming(
 ) -> list[FlowRow]:
     """Those with a group that names this element, or without one, any of the taxonomy."""
 
-    def names_it(row: FlowRow) -> bool:
-        named = [
-            name for each in row.boundary_groups for name in each["elements"].get(taxonomy, ())
-        ]
-        return element in named if element else bool(named)
-
-    return list(
-        filter(names_it, session.exec(select(FlowRow).filter_by(organization=organization)))
-    )
+    found = []
+    for row in session.exec(select(FlowRow).filter_by(organization=organization)):
+        named = [group["elements"].get(taxonomy, ()) for group in row.boundary_groups]
+        if any(element in names if element else names for names in named):
+            found.append(row)
+    return found

@@ -26,7 +26,7 @@ def _gists(told: Facets, at: int) -> Iterator[tuple[str, object]]:
     if (facet := told.get("dataQualityAssertions")) is not None:
         assertions = facets.objects_in(facet, "assertions")
         failed = [each for each in assertions if each.get("success") is False]
-        warned = sum(str(each.get("severity")).lower().startswith("warn") for each in failed)
+        warned = sum(facets.is_warning(each.get("severity")) for each in failed)
         passed = sum(each.get("success") is True for each in assertions)
         yield "assertions", [len(failed) - warned, warned, passed]
     if (facet := told.get("dataQualityMetrics")) is not None:

@@ -92,6 +92,7 @@ class _Run:
         only_read = {n: at for n, at in inputs.items() if first_output is None or at < first_output}
         stated.update(self._stages("reads", None, only_read, None))
         if first_output is not None:
+            # A shape without edges: from its first output on, the job no longer only reads.
             slot = _key("reads", self.job, "")
             stated[Seen(slot, first_output, first_output, self.id, slot)] = list
         return stated

@@ -14,6 +14,7 @@ from fcd_120.lineage.queries.models import Direction, Node
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, describe, standing_of
 from fcd_120.lineage.queries.walking import far_end, steps_from
 from fcd_120.lineage.tables import Assignment, Carrier, NodeRow
+from fcd_120.listing import visible_to
 from fcd_dictionary.terms import show_concept
 
 Basis = Literal["event", "steward", "copy"]
@@ -64,8 +65,7 @@ def _named(session: Session, caller: Caller, concept: str) -> dict[str, Basis]:
     for basis, table in bases.items():
         query = select(table.node).filter_by(concept=concept)
         query = query.join(NodeRow, col(NodeRow.id) == table.node)
-        if caller.organization:
-            query = query.where(NodeRow.organization == caller.organization)
+        query = visible_to(caller, query, NodeRow)
         named |= dict.fromkeys(session.exec(query), basis)
     concepts = own_concepts(session, named)
     return {node: basis for node, basis in named.items() if concepts.get(node) == concept}

@@ -41,6 +41,10 @@ class Assertion(BaseModel):
     success: bool
     severity: str | None
 
+    @property
+    def is_warning(self) -> bool:
+        return facets.is_warning(self.severity)
+
 
 class NodeDetails(Counted):
     description: str | None
@@ -69,7 +73,7 @@ def node_details(session: Session, caller: Caller, node: str, when: When = LATES
     """Its neighbours, quality and runs are those of that time. Its facets are the latest."""
     row = get_node(session, caller, node)
     told = _facets_of(session, dataset_of(node))
-    columns, assertions = _columns(session, dataset_of(node), told), _assertions(told)
+    columns, assertions = _columns(session, dataset_of(node), told), assertions_in(told)
     metrics = {k: v for k, v in told.get("dataQualityMetrics", {}).items() if not k.startswith("_")}
     description = facets.text_in(told.get("documentation", {}), "description")
     if row.field is not None:
@@ -108,6 +112,22 @@ def column_edges(
     return ColumnEdges(items=edges, columns=list(describe(session, ends).values()), next=page.next)
 
 
+def assertions_in(told: Facets) -> list[Assertion]:
+    """Failed ones first. One that states no result is left out."""
+    assertions = [
+        Assertion(
+            assertion=facets.text_in(each, "assertion") or "",
+            name=facets.text_in(each, "name"),
+            column=facets.text_in(each, "column"),
+            success=each["success"],
+            severity=facets.text_in(each, "severity"),
+        )
+        for each in facets.objects_in(told.get("dataQualityAssertions", {}), "assertions")
+        if isinstance(each.get("success"), bool)
+    ]
+    return sorted(assertions, key=lambda each: each.success)
+
+
 def _facets_of(session: Session, node: str) -> Facets:
     rows = sorted(session.exec(select(FacetRow).filter_by(node=node)), key=lambda row: row.name)
     return {row.name: row.value for row in rows if not facets.is_deleted(row.value)}
@@ -129,21 +149,6 @@ def _columns(session: Session, dataset: str, told: Facets) -> list[Column]:
         )
         for name, node in ids.items()
     ]
-
-
-def _assertions(told: Facets) -> list[Assertion]:
-    assertions = [
-        Assertion(
-            assertion=facets.text_in(each, "assertion") or "",
-            name=facets.text_in(each, "name"),
-            column=facets.text_in(each, "column"),
-            success=each["success"],
-            severity=facets.text_in(each, "severity"),
-        )
-        for each in facets.objects_in(told.get("dataQualityAssertions", {}), "assertions")
-        if isinstance(each.get("success"), bool)
-    ]
-    return sorted(assertions, key=lambda each: each.success)
 
 
 def _writing_runs(session: Session, dataset: str, when: When) -> list[Run]:

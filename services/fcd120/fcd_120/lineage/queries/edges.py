@@ -67,14 +67,6 @@ def edges_at(session: Session, end: End, nodes: Collection[str], when: When) -> 
     return map(Held._make, _by_end(end).rows(session, nodes, when.bounds))
 
 
-def edges_of(session: Session, organization: str | None, when: When) -> Iterator[Held]:
-    """All but those that involve columns."""
-    query = _holding().where(sa.func.length(sa.func.coalesce(EdgeRow.source, "")) < 32)
-    if organization is not None:
-        query = query.where(col(EdgeRow.organization) == organization)
-    return map(Held._make, session.connection().execute(query, when.bounds).all())
-
-
 def last_seen() -> sa.ScalarSelect[int]:
     """Of the edge in the enclosing query."""
     until = sa.bindparam("until", type_=sa.BigInteger)

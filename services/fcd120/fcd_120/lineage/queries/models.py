@@ -49,7 +49,7 @@ class Edge(BaseModel):
     target: str
     kind: EdgeKind
     job: str | None = None
-    """Between columns, and in `dataset_edges`: the job that does it."""
+    """Between columns: the job that does it."""
     expression: str | None = None
     transformations: list[str] = Field(default_factory=list)
 

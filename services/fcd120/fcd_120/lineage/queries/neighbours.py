@@ -10,7 +10,7 @@ from fcd.storage.pages import Paging
 from fcd_120.lineage.queries.edges import LATEST, Held, When, edges_at
 from fcd_120.lineage.queries.models import Counted, Direction, Neighbours
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, get_node, standing_of
-from fcd_120.lineage.queries.walking import drawn, steps_from
+from fcd_120.lineage.queries.walking import drawn, far_end, steps_from
 
 Sides = dict[str, dict[str, list[Held]]]
 """For each node, its neighbours on one side with the edges to them."""
@@ -27,10 +27,10 @@ def neighbours(
     """A data set's are jobs, a job's are data sets, a column's are columns. Other names are on
     both sides."""
     get_node(session, caller, node)
-    found = _sides(session, [node], direction, when)[node]
+    found = sides_of(session, [node], direction, when)[node]
     page = paging.of_keys(found)
     described = counted(session, [node, *page.items], when)
-    held = [each for other in page.items for each in found[other]]
+    held = [_one_step(each, node, direction) for other in page.items for each in found[other]]
     items = [described[other] for other in page.items if other in described]
     return Neighbours(
         node=described[node],
@@ -42,22 +42,30 @@ def neighbours(
 
 def counted(session: Session, nodes: Collection[str], when: When = LATEST) -> dict[str, Counted]:
     """As `describe`, with the number of each one's neighbours."""
-    before, after = _sides(session, nodes, "up", when), _sides(session, nodes, "down", when)
+    before, after = sides_of(session, nodes, "up", when), sides_of(session, nodes, "down", when)
     return {
         node: Counted(**told, upstream=len(before[node]), downstream=len(after[node]))
         for node, told in standing_of(session, nodes, when).items()
     }
 
 
-def _sides(session: Session, nodes: Collection[str], direction: Direction, when: When) -> Sides:
+def sides_of(session: Session, nodes: Collection[str], direction: Direction, when: When) -> Sides:
+    """An edge through a job is whole here, so it also names what lies beyond the neighbour."""
     sides: Sides = defaultdict(lambda: defaultdict(list))
-    near, far = ("target", "source") if direction == "up" else ("source", "target")
     for held in steps_from(session, set(nodes), direction, when):
-        if held.kind == "data" and held.job:
-            sides[getattr(held, near)][held.job].append(held.without(far))
-        else:
-            sides[getattr(held, near)][getattr(held, far)].append(held)
+        near = held.target if direction == "up" else held.source
+        other = held.job if held.kind == "data" and held.job else far_end(held, direction)
+        if near and other:
+            sides[near][other].append(held)
     for held in edges_at(session, "job", nodes, when):
-        if held.job and getattr(held, far):
-            sides[held.job][getattr(held, far)].append(held.without(near))
+        if held.job and (other := far_end(held, direction)):
+            sides[held.job][other].append(held)
     return sides
+
+
+def _one_step(held: Held, node: str, direction: Direction) -> Held:
+    """Of an edge through a job, the half that touches the node."""
+    if held.kind != "data" or not held.job:
+        return held
+    near, far = ("target", "source") if direction == "up" else ("source", "target")
+    return held.without(near if held.job == node else far)

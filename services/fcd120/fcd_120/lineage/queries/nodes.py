@@ -17,6 +17,7 @@ from fcd_120.lineage.names import NodeKind, column_id, number_of
 from fcd_120.lineage.queries.edges import LATEST, When, last_seen
 from fcd_120.lineage.queries.models import Node, Quality
 from fcd_120.lineage.tables import EdgeRow, NodeRow, Reading, RunRow
+from fcd_120.listing import visible_to
 
 WORDS = {"dataset": "data set", "job": "job", "column": "column"}
 FIRST_PAGE = Paging()
@@ -54,13 +55,9 @@ def find_node(
 
 
 def columns_of(session: Session, dataset: str) -> Sequence[NodeRow]:
-    query = select(NodeRow).where(is_column_of(dataset))
-    return session.exec(query.order_by(col(NodeRow.folded), col(NodeRow.id))).all()
-
-
-def is_column_of(dataset: str) -> sa.ColumnElement[bool]:
     """A column's id is its data set's, and then more hexadecimal digits."""
-    return col(NodeRow.id).between(f"{dataset}0", f"{dataset}g")
+    query = select(NodeRow).where(col(NodeRow.id).between(f"{dataset}0", f"{dataset}g"))
+    return session.exec(query.order_by(col(NodeRow.folded), col(NodeRow.id))).all()
 
 
 def search_nodes(
@@ -156,8 +153,7 @@ def _stays_dropped(session: Session, node: str, gist: str, when: When) -> bool:
 
 
 def _visible(caller: Caller) -> SelectOfScalar[NodeRow]:
-    query = select(NodeRow)
-    return query.filter_by(organization=caller.organization) if caller.organization else query
+    return visible_to(caller, select(NodeRow), NodeRow)
 
 
 def _the_one(found: Sequence[NodeRow]) -> NodeRow:

@@ -12,6 +12,7 @@ from fcd.access import Caller
 from fcd.storage.pages import Page, Paging
 from fcd_120.lineage import log
 from fcd_120.lineage.tables import LogEntry, NodeRow
+from fcd_120.listing import visible_to
 
 
 class Namespace(BaseModel):
@@ -30,8 +31,7 @@ def list_namespaces(session: Session, caller: Caller, paging: Paging) -> Page[Na
     query = sa.select(col(NodeRow.namespace), col(NodeRow.kind)).where(
         col(NodeRow.kind).in_(["dataset", "job"]), col(NodeRow.first_at).is_not(None)
     )
-    if caller.organization:
-        query = query.filter_by(organization=caller.organization)
+    query = visible_to(caller, query, NodeRow)
     counts = Counter((name, kind) for name, kind in session.connection().execute(query))
     page = paging.of_keys({name for name, _ in counts})
     items = [
@@ -42,9 +42,7 @@ def list_namespaces(session: Session, caller: Caller, paging: Paging) -> Page[Na
 
 
 def list_events(session: Session, caller: Caller, paging: Paging) -> Page[EventView]:
-    query = select(LogEntry)
-    if caller.organization:
-        query = query.filter_by(organization=caller.organization)
+    query = visible_to(caller, select(LogEntry), LogEntry)
 
     def view(entry: LogEntry) -> EventView:
         return EventView(received_at=entry.received_at, event=log.logged(entry).event)

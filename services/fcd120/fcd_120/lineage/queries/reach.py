@@ -9,7 +9,7 @@ from fcd_120.lineage.queries.models import Direction
 from fcd_120.lineage.queries.walking import steps_from
 from fcd_120.lineage.tables import NodeRow
 
-BETWEEN_JOBS = ("data_flow", "control_flow", "call")
+_BETWEEN_JOBS = ("data_flow", "control_flow", "call")
 
 
 class Walk:
@@ -63,7 +63,7 @@ class Walk:
         # What lies on the other side of a job that is entered whole is no part of this walk.
         near = "target" if self._direction == "up" else "source"
         self.held += [each.without(near) if each.job in jobs else each for each in steps]
-        next_jobs = self._reached_by([each for each in steps if each.kind in BETWEEN_JOBS])
+        next_jobs = self._reached_by([each for each in steps if each.kind in _BETWEEN_JOBS])
         return nodes - self._left, next_jobs - self._entered
 
     def _reached_by(self, steps: list[Held]) -> set[str]:

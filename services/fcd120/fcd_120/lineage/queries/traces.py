@@ -9,11 +9,11 @@ from sqlmodel import Session, col, select
 from fcd.access import Caller
 from fcd.storage.bulk import among
 from fcd_120.lineage.names import dataset_of
-from fcd_120.lineage.queries.edges import LATEST, Held, When, edges_of
-from fcd_120.lineage.queries.models import Direction, Edge, Trace
+from fcd_120.lineage.queries.edges import LATEST, Held, When
+from fcd_120.lineage.queries.models import Direction, Trace
 from fcd_120.lineage.queries.nodes import get_node, standing_of
 from fcd_120.lineage.queries.reach import Walk
-from fcd_120.lineage.queries.walking import as_they_are, drawn
+from fcd_120.lineage.queries.walking import drawn
 from fcd_120.lineage.tables import NodeRow
 
 _CARRYING_VALUES = ("identity", "direct", "same")
@@ -53,13 +53,6 @@ def trace(
     ]
     whole = {"start": standing[node], "direction": direction, "is_complete": walk.is_complete}
     return Trace.model_validate({**whole, **_by_kind(reached, start.kind), "edges": edges})
-
-
-def dataset_edges(session: Session, caller: Caller, when: When = LATEST) -> list[Edge]:
-    """From data set to data set, each with its job; and the `same` edges, in both directions."""
-    held = edges_of(session, caller.organization, when)
-    whole = [each for each in held if each.source and each.target and each.kind in ("data", "same")]
-    return as_they_are(whole)
 
 
 def _by_kind(reached: list[dict[str, Any]], start_kind: str) -> dict[str, list[dict[str, Any]]]:

@@ -79,10 +79,10 @@ def drawn(held: Iterable[Held]) -> list[Edge]:
         for kind, pairs in (("data", data), ("same", same))
         for source, target in sorted(pairs)
     ]
-    return _EDGES.validate_python(plain) + as_they_are(others)
+    return _EDGES.validate_python(plain) + _as_they_are(others)
 
 
-def as_they_are(held: Iterable[Held]) -> list[Edge]:
+def _as_they_are(held: Iterable[Held]) -> list[Edge]:
     return _EDGES.validate_python(list(map(_fields, sorted(set(held), key=_order))))
 
 

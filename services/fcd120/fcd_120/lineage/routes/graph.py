@@ -13,7 +13,7 @@ from fcd_120.lineage.queries.models import Direction, Neighbours, Node, Run, Run
 
 router = APIRouter(prefix="/lineage", tags=["lineage"])
 
-LARGEST_TRACE = 100_000
+_LARGEST_TRACE = 100_000
 
 
 async def _when(
@@ -78,7 +78,7 @@ def trace_lineage(
     db: Db,
     when: AsOf,
     depth: Annotated[int | None, Query(ge=1)] = None,
-    limit: Annotated[int, Query(ge=1, le=LARGEST_TRACE, description="Of nodes.")] = 10_000,
+    limit: Annotated[int, Query(ge=1, le=_LARGEST_TRACE, description="Of nodes.")] = 10_000,
     direct_only: bool = False,
 ) -> Trace:
     """All that lies upstream or downstream. `direct_only` leaves out the columns that only

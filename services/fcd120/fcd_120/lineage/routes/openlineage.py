@@ -15,7 +15,7 @@ from fcd_120.lineage.intake import record_events
 
 router = APIRouter(tags=["OpenLineage"])
 
-MOST_IN_A_BATCH = 100_000
+_MOST_IN_A_BATCH = 100_000
 
 
 class Receipt(BaseModel):
@@ -74,8 +74,8 @@ def post_event_batch(
     events = _content(request, body, limits)
     if not isinstance(events, list):
         raise InputError("a batch is an array of events; send a single one to /api/v1/lineage")
-    if len(events) > MOST_IN_A_BATCH:
-        raise LimitError(f"the batch has more than {MOST_IN_A_BATCH:,} events")
+    if len(events) > _MOST_IN_A_BATCH:
+        raise LimitError(f"the batch has more than {_MOST_IN_A_BATCH:,} events")
     failed = [
         FailedEvent(index=index, reason=outcome.reason, retriable=False)
         for index, outcome in enumerate(record_events(db, caller.owner(), events))

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller, Right
 from fcd.errors import FcdError, NotFoundError, suggest
@@ -16,6 +17,7 @@ from fcd_120.lineage.projection.shapes import Link, both_ways, set_timeless
 from fcd_120.lineage.queries.models import Node, StitchKind
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, WORDS, describe, get_node
 from fcd_120.lineage.tables import NodeRow, StitchRow
+from fcd_120.listing import visible_to
 
 Declared = StitchKind | Literal["different"]
 """`different` adds no edge. It only ends the suggestion that the two are the same."""
@@ -69,7 +71,7 @@ def remove_stitch(session: Session, caller: Caller, stitch_id: str) -> None:
     hold_log(session)
     row = session.get(StitchRow, stitch_id)
     if row is None or not caller.may_see(row.organization):
-        nearest = suggest(stitch_id, [each.id for each in session.exec(_visible(caller))])
+        nearest = suggest(stitch_id, [each.id for each in session.exec(visible_stitches(caller))])
         raise NotFoundError(f"there is no stitch '{stitch_id}'{nearest}")
     _remove(session, row)
 
@@ -77,11 +79,15 @@ def remove_stitch(session: Session, caller: Caller, stitch_id: str) -> None:
 def list_stitches(
     session: Session, caller: Caller, paging: Paging = FIRST_PAGE, node: str | None = None
 ) -> Page[Stitch]:
-    query = _visible(caller)
+    query = visible_stitches(caller)
     if node is not None:
         query = query.where((col(StitchRow.source) == node) | (col(StitchRow.target) == node))
     page: Page[StitchRow] = paging.of(session, query, [StitchRow.id], lambda row: row)
     return Page(items=_views(session, page.items), next=page.next)
+
+
+def visible_stitches(caller: Caller) -> SelectOfScalar[StitchRow]:
+    return visible_to(caller, select(StitchRow), StitchRow)
 
 
 def project_stitches(session: Session) -> None:
@@ -117,11 +123,6 @@ def _project(session: Session, row: StitchRow) -> None:
 def _remove(session: Session, row: StitchRow) -> None:
     session.delete(row)
     set_timeless(session, row.organization, {number_of("stitch", row.id): []})
-
-
-def _visible(caller: Caller) -> Any:
-    query = select(StitchRow)
-    return query.filter_by(organization=caller.organization) if caller.organization else query
 
 
 def _views(session: Session, rows: Sequence[StitchRow]) -> list[Stitch]:

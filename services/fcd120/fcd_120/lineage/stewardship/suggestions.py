@@ -19,7 +19,9 @@ from fcd_120.lineage.queries.edges import LATEST, edges_at
 from fcd_120.lineage.queries.models import Node
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, describe
 from fcd_120.lineage.queries.walking import other_names
+from fcd_120.lineage.stewardship.stitches import visible_stitches
 from fcd_120.lineage.tables import NodeRow, StitchRow
+from fcd_120.listing import page_by_key, visible_to
 
 _LEAST_SCORE = 50
 _FEW = 6
@@ -55,10 +57,7 @@ def suggest_stitches(
     session: Session, caller: Caller, paging: Paging = FIRST_PAGE, node: str | None = None
 ) -> Page[Suggestion]:
     """The likeliest first; with `node`, only those of that data set and its columns."""
-    query = select(StitchRow)
-    if caller.organization:
-        query = query.filter_by(organization=caller.organization)
-    stitches = session.exec(query).all()
+    stitches = session.exec(visible_stitches(caller)).all()
     pairs = [
         (one, other)
         for group in _ending_alike(session, caller)
@@ -74,21 +73,18 @@ def suggest_stitches(
         for each in found
         if frozenset(each[:2]) not in decided and each.target not in same.get(each.source, ())
     }
-    page = paging.of_keys(ranked)
-    matches = [ranked[key] for key in page.items]
-    ends = describe(session, {end for each in matches for end in each[:2]})
+    page = page_by_key(paging, ranked)
+    ends = describe(session, {end for each in page.items for end in each[:2]})
     items = [
         Suggestion(source=ends[source], target=ends[target], score=score, reasons=reasons)
-        for source, target, score, reasons in matches
+        for source, target, score, reasons in page.items
     ]
     return Page(items=items, next=page.next)
 
 
 def _ending_alike(session: Session, caller: Caller) -> list[list[_Name]]:
     query = sa.select(col(NodeRow.id), col(NodeRow.organization), col(NodeRow.name))
-    query = query.filter_by(kind="dataset")
-    if caller.organization:
-        query = query.filter_by(organization=caller.organization)
+    query = visible_to(caller, query.filter_by(kind="dataset"), NodeRow)
     names = read_frame(session, query, dict.fromkeys(("id", "organization", "name"), pl.String))
     plain = _folded(names["name"]).str.replace(_FILE_TYPE, "").str.replace_all(_MARKS_IN_A_PART, "")
     groups = (
