@@ -38,10 +38,15 @@ _ROWS_AT_ONCE = 200
 _ATTEMPTS = 5
 
 
-class Manifest(BaseModel):
+class _Versions(BaseModel):
+    """The part of the manifest that every release writes alike."""
+
     format_version: int
     fcd_version: str
     schema_version: str
+
+
+class Manifest(_Versions):
     taken_at: datetime
     tables: dict[str, int]
     """How many rows each has."""
@@ -142,10 +147,11 @@ def _dump(connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile) 
 
 
 def _manifest_in(archive: zipfile.ZipFile) -> Manifest:
-    manifest = Manifest.model_validate_json(archive.read(_MANIFEST))
-    if manifest.format_version > FORMAT_VERSION or manifest.schema_version > migrations.LATEST:
-        raise FcdError(f"the backup is of FCD {manifest.fcd_version}; upgrade fcd-firewall")
-    return manifest
+    text = archive.read(_MANIFEST)
+    versions = _Versions.model_validate_json(text)
+    if versions.format_version > FORMAT_VERSION or versions.schema_version > migrations.LATEST:
+        raise FcdError(f"the backup is of FCD {versions.fcd_version}; upgrade fcd-firewall")
+    return Manifest.model_validate_json(text)
 
 
 def _emptied_tables(connection: sa.Connection, database: Database) -> list[sa.Table]:

@@ -32,10 +32,10 @@ class LocalTransport:
         source: Source
         if (reference := given.pop("reference", None)) is not None:
             source = Handover(self._manager.workshop.blobs, self._caller, reference)
-        elif isinstance(outgoing.content.name, str):
-            source = Source(outgoing.name, Path(outgoing.content.name))
-            given["location"] = os.path.abspath(outgoing.content.name)  # noqa: PTH100 (links stay)
-        else:  # a temporary file, which has no path
+        elif isinstance(path := getattr(outgoing.content, "name", None), str):
+            source = Source(outgoing.name, Path(path))
+            given["location"] = os.path.abspath(path)  # noqa: PTH100 (links stay)
+        else:  # in memory, or a temporary file without a path
             outgoing.content.seek(0)
             source = Source.of_stream(outgoing.name, outgoing.content)
         submission = Submission(

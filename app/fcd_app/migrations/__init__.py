@@ -1,6 +1,8 @@
 """One history of the schema for all owners' tables, since they share one database.
 
 After changing a table, run `python -m fcd_app.migrations "what changed"`, and raise `LATEST`.
+A new version of a stored document needs a migration too, if only an empty one: an earlier release
+then refuses the database as a whole.
 """
 
 from collections.abc import Iterator

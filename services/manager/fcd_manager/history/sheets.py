@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, with_config
 
 from fcd.bus.envelope import BYTES_AS_BASE64
 from fcd.storage.blobs import BlobRef
+from fcd.storage.formats import read_versioned
 from fcd.storage.payloads import Part, Payloads
 from fcd.tables.table import ACCURACY, COMPLETENESS, RECORD, Shape
 from fcd_manager.history.identity import MESSAGE, NUMBER
@@ -33,6 +34,7 @@ class Content:
     records: Part
     findings: Part
     format_version: int
+    """Also that of the sheet's shape, and of the revisions that point to it."""
 
     @classmethod
     def stored(
@@ -51,7 +53,7 @@ class Content:
 
     @classmethod
     def from_json(cls, text: str) -> "Content":
-        return _CONTENT.validate_json(text)
+        return read_versioned(_CONTENT, text, FORMAT_VERSION, "a record's history")
 
 
 def shape_to_json(shape: Shape) -> str:

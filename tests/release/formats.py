@@ -1,0 +1,25 @@
+"""The documents that FCD stores, each with the version of its format."""
+
+from fcd.bus import completed, envelope
+from fcd.rules import model
+from fcd.scoring import plan
+from fcd_120.flows import tables as flows
+from fcd_120.lineage import log
+from fcd_manager import stored_results
+from fcd_manager.history import case_counts, sheets
+
+_MODULES = {
+    "case counts": case_counts,
+    "envelope": envelope,
+    "flows": flows,
+    "lineage event": log,
+    "passage": completed,
+    "plan": plan,
+    "result and layout": stored_results,
+    "rules": model,
+    "sheet": sheets,
+}
+
+
+def format_versions():
+    return {name: module.FORMAT_VERSION for name, module in _MODULES.items()}

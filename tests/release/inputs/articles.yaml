@@ -1,0 +1,3 @@
+key: [sku]
+rules:
+  - {term: weight, type: number}

@@ -1,0 +1,3 @@
+key: [LIFNR]
+rules:
+  - {term: NAME1, required: true}
