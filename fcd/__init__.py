@@ -1,3 +1,7 @@
-"""FCD's kernel: rules, checks, levels, file formats and the master data message."""
+"""FCD's kernel: rules, checks, levels, file formats and the master data message.
+
+Public, and kept by every later release: `fcd.__version__`, and `fcd.errors.FcdError` with its text
+and its `code`. The rest is internal: any release may change its names.
+"""
 
 __version__ = "0.1.0"

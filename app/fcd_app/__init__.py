@@ -1,4 +1,8 @@
-"""The `fcd` command and `check_frame`: the only place that wires the services together."""
+"""The `fcd` command and `check_frame`: the only place that wires the services together.
+
+Public, and kept by every later release: the command, `check_frame` and `Checked`. The rest is
+internal: any release may change its names.
+"""
 
 from typing import TYPE_CHECKING, Any
 

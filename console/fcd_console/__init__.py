@@ -9,4 +9,6 @@ macros put back what was typed. htmx refreshes a part of a page, mostly by selec
 whole page's reply. The content security policy allows no inline script or style.
 
 `guard.py` lets nobody in who has not signed in, and `visit.py` takes no form without its token.
+
+This package is internal: any release may change its names.
 """

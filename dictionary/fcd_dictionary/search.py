@@ -19,7 +19,7 @@ from fcd_dictionary.vocabularies import find_vocabulary, in_use
 _TERMS_CONSIDERED = 20
 
 
-class Suggestion(BaseModel):
+class LikelyConcept(BaseModel):
     identifier: str
     vocabulary: str
     term: str
@@ -53,7 +53,7 @@ def search_terms(
 
 def suggest_concepts(
     session: Session, caller: Caller, names: Collection[str], most: int
-) -> dict[str, list[Suggestion]]:
+) -> dict[str, list[LikelyConcept]]:
     """For each name, the active concepts whose terms are most like it."""
     vocabularies = session.exec(in_use(caller)).all()
     organizations = {each.organization for each in vocabularies}
@@ -67,12 +67,12 @@ def suggest_concepts(
         if row.active:
             meanings.setdefault(row.term, []).append(row)
 
-    def best_for(name: str) -> list[Suggestion]:
-        best: dict[str, Suggestion] = {}
+    def best_for(name: str) -> list[LikelyConcept]:
+        best: dict[str, LikelyConcept] = {}
         for term, similarity in alike[name]:
             for row in meanings.get(term, ()):
                 if row.identifier not in best and len(best) < most:
-                    best[row.identifier] = Suggestion(**row._asdict(), similarity=similarity)
+                    best[row.identifier] = LikelyConcept(**row._asdict(), similarity=similarity)
         return list(best.values())
 
     return {name: best_for(name) for name in names}

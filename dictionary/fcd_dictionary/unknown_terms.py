@@ -16,7 +16,7 @@ from fcd.storage.columns import now
 from fcd.storage.database import changed, insert_if_absent
 from fcd.storage.pages import Page, Paging
 from fcd.values.text import name_key
-from fcd_dictionary.search import Suggestion, suggest_concepts
+from fcd_dictionary.search import LikelyConcept, suggest_concepts
 from fcd_dictionary.tables import LONGEST_TERM, UnknownTerm, Vocabulary
 from fcd_dictionary.vocabularies import find_vocabulary
 
@@ -31,7 +31,7 @@ class UnknownTermView(BaseModel):
     identifier: str | None
     times_seen: int
     last_seen: datetime
-    suggestions: list[Suggestion]
+    suggestions: list[LikelyConcept]
 
 
 def note_gaps(session: Session, gaps: Iterable[Gap]) -> None:

@@ -11,7 +11,7 @@ from fcd.values.moments import moment_of
 from fcd_app.cli.state import ActingAs, FeedName, managing, say
 from fcd_app.cli.terminal import AsJson, print_json, print_text
 from fcd_manager.history import explain as history
-from fcd_manager.history.explanations import CheckOutcome, Explanation, Step, ValueStory
+from fcd_manager.history.explanations import CheckOutcome, Explanation, ValueStep, ValueStory
 from fcd_manager.history.prov import as_prov
 
 
@@ -76,7 +76,7 @@ def _story(story: ValueStory) -> Iterator[str]:
     yield from (f"  {_check(check)}" for check in story.checks)
 
 
-def _step(step: Step) -> str:
+def _step(step: ValueStep) -> str:
     match step.kind:
         case "fix":
             why = f": {step.reason}" if step.reason else ""

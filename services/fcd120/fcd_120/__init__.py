@@ -1,4 +1,7 @@
-"""FCD.120: provenance, aligned with ISO 8000-120."""
+"""FCD.120: provenance, aligned with ISO 8000-120.
+
+This package is internal: any release may change its names.
+"""
 
 from fcd_120.stamps import decode_event, encode_event
 

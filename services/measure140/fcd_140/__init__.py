@@ -1,4 +1,7 @@
-"""FCD.Measure140: completeness, aligned with ISO 8000-140."""
+"""FCD.Measure140: completeness, aligned with ISO 8000-140.
+
+This package is internal: any release may change its names.
+"""
 
 from fcd_140.stage import measure_completeness
 

@@ -29,7 +29,7 @@ class Origin(BaseModel):
     """What the sender said of the message's way before FCD."""
 
 
-class Step(BaseModel):
+class ValueStep(BaseModel):
     kind: Literal["fix", "derive", "encode", "decode"]
     before: str | None = None
     after: str | None = None
@@ -57,7 +57,7 @@ class ValueStory(BaseModel):
     """In the sender's vocabulary, after any fix."""
     origin: Origin | None
     """None for a derived term, and one that was never sent."""
-    steps: list[Step]
+    steps: list[ValueStep]
     checks: list[CheckOutcome]
 
 

@@ -5,7 +5,13 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
-from fcd_manager.history.explanations import Explanation, Origin, RevisionView, Step, ValueStory
+from fcd_manager.history.explanations import (
+    Explanation,
+    Origin,
+    RevisionView,
+    ValueStep,
+    ValueStory,
+)
 
 NAMESPACE = "urn:fcd:prov:1:"
 
@@ -131,7 +137,7 @@ class _Document:
         return cell
 
     def _step(
-        self, step: Step, value: str, source: str | None, names: tuple[object, ...], term: str
+        self, step: ValueStep, value: str, source: str | None, names: tuple[object, ...], term: str
     ) -> None:
         facts = step.model_dump(include={"term", "vocabulary", "formula", "reason"})
         activity = self.node("activity", step.kind, *names, term, prov_endTime=step.at, **facts)

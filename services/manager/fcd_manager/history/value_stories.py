@@ -29,7 +29,7 @@ from fcd_manager.history.explanations import (
     Judgement,
     Origin,
     RulesUsed,
-    Step,
+    ValueStep,
     ValueStory,
 )
 from fcd_manager.history.identity import KEY, MESSAGE, text_of
@@ -122,7 +122,7 @@ class Narrator:
                     moment_at(fix.made_at),
                 )
                 steps.append(
-                    Step(
+                    ValueStep(
                         kind="fix",
                         before=sent,
                         after=shown,
@@ -166,7 +166,9 @@ class Narrator:
             earlier=list(envelope.messages[0].provenance),
         )
 
-    def _derivation(self, output: Output, value: str | None) -> tuple[object, str | None, Step]:
+    def _derivation(
+        self, output: Output, value: str | None
+    ) -> tuple[object, str | None, ValueStep]:
         program = self._program
         for side in program.sides:
             for name, formula in side.party.rules.derive.items():
@@ -175,18 +177,20 @@ class Narrator:
                     sources = [c.name for c in program.shape.columns if c.key in term.sources]
                     is_secret = any(self._latest.masked(each, "") == MASK for each in sources)
                     shown = MASK if value and (is_secret or program.is_sensitive(term)) else value
-                    step = Step(kind="derive", after=shown, formula=formula.text(), sources=sources)
+                    step = ValueStep(
+                        kind="derive", after=shown, formula=formula.text(), sources=sources
+                    )
                     return term.identity, shown, step
         raise AssertionError("an output is a column or derived")
 
-    def _translations(self, output: Output, value: str | None) -> Iterator[Step]:
+    def _translations(self, output: Output, value: str | None) -> Iterator[ValueStep]:
         column, receiver = output.column, self._program.plan.receiver
         if column.concept is None:
             return
-        yield Step(kind="encode", term=column.concept, vocabulary=_edition(output.lexicon))
+        yield ValueStep(kind="encode", term=column.concept, vocabulary=_edition(output.lexicon))
         if receiver:
             changes = value_map(output.lexicon, receiver, column.concept)
-            yield Step(
+            yield ValueStep(
                 kind="decode",
                 term=term_in(receiver, column.concept, column.name),
                 vocabulary=_edition(receiver),
