@@ -17,15 +17,16 @@ _LEVEL = re.compile(r"\s*(?:[0-9]+(?:[.,][0-9]+)?\s*%?\s*)?")
 _FINDING_ATTRIBUTES = {"check", "severity", "reason"}
 
 
-def record_of_data(data: Element, file: str, repeated: Collection[str], limits: Limits) -> Record:
+def record_of_data(
+    data: Element, place: Place, repeated: Collection[str], limits: Limits
+) -> Record:
     """`repeated` names the terms that are lists even where they have one value."""
-    place = Place(file, data.sourceline)
     if data.find("{*}property-value") is None and data.get("verdict") is None:
         return _of_elements(data, place, limits)
     if etree.QName(data).namespace not in (None, NAMESPACE):
         for element in data.iter(etree.Element):
             element.tag = local_name(element)
-    validate(data, file)
+    validate(data, place.file)
     exact: set[str] = set()
     provenance: dict[str, str] = {}
     record = Record(place.line or 0, exact=exact, provenance=provenance)

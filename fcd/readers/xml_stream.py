@@ -2,42 +2,48 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
-from itertools import chain
 from typing import Any
 
 from lxml import etree
 
-from fcd.errors import InputError, LimitError, Place
-from fcd.limits import refuse_huge_record
-from fcd.messages.schema import Element, local_name
+from fcd.errors import FcdError, InputError, LimitError, Place
+from fcd.limits import Limits, refuse_huge_record
+from fcd.messages.schema import Element
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.readers.xml_encoding import xml_text
 
 Events = list[tuple[str, Element]]
 
-_CHUNK_BYTES = 2**16
+CHUNK_BYTES = 2**16
 _PROLOG_BYTES = 128
 _LATE_DECLARATION = re.compile(rb"\A(\s+)(<\?xml\s[^>]*>)")
 # libxml2's own limits.
 _LONGEST_TEXT = 10_000_000
-_LAST_EXACT_LINE = 65_534
-
-
-class NoSuchElementError(Exception):
-    pass
+LAST_EXACT_LINE = 65_534
 
 
 class XmlDocument:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self.source, self.limits = source, options.limits
         self.text, self.warnings = xml_text(source, options.encoding)
-        self.root_tag = self._root_tag()
+        root = self._root()
+        self.root_tag = str(root.tag)
+        self.has_doctype = root.getroottree().docinfo.internalDTD is not None
+
+    def chunks(self, task: str | None = "Reading") -> Iterator[bytes]:
+        """The text as UTF-8."""
+        chunks = self.text.chunks(task)
+        # Templates leave blank lines above the declaration, where XML allows none.
+        yield _LATE_DECLARATION.sub(rb"\2\1", next(chunks, b""), count=1)
+        yield from chunks
+
+    def parser(self, kinds: tuple[str, ...], tags: list[str] | None) -> "Parser":
+        return Parser(kinds, tags, self.source.name, self.limits)
 
     def place_of(self, element: Element) -> Place:
         line = element.sourceline or 0
-        if line > _LAST_EXACT_LINE:  # libxml2 then tells where the next text ends
+        if line > LAST_EXACT_LINE:  # libxml2 then tells where the next text ends
             first = next((each for each in element.iter() if each.text or not len(each)), element)
             line -= (first.text or first.tail or "").count("\n")
         return Place(self.source.name, line)
@@ -58,7 +64,7 @@ class XmlDocument:
         tags = [f"{{*}}{name}" for name in {*names, self.root_tag.rpartition("}")[2]}]
         root: Element | None = None
         unfinished: Element | None = None
-        gauge = _Gauge()
+        gauge = Gauge()
         for chunk, events in self._feed(("start", "end"), tags):
             for event, element in events:
                 root = element if root is None else root
@@ -66,39 +72,17 @@ class XmlDocument:
                     yield unfinished
                     unfinished = None
                 elif unfinished is None and event == "start" and is_wanted(element):
-                    unfinished, gauge = element, _Gauge()
+                    unfinished, gauge = element, Gauge()
             events.clear()
             if unfinished is not None:
                 gauge.add(chunk, self.place_of(unfinished))
             _prune(root, unfinished)
 
-    def children_of(self, tag: str, unbounded: str = "") -> Iterator[Element]:
-        """The children of the first element of this name, each complete, and then forgotten.
-
-        Only a child named `unbounded` may be larger than a record.
-        """
-        parent: Element | None = None
-        gauge = _Gauge()
-        for chunk, events in self._feed(("start",), [tag]):
-            for _, element in events:
-                parent = element if parent is None else parent
-                if element is not parent and parent not in element.iterancestors():
-                    cause = "a second message starts here; a file holds one"
-                    raise InputError(cause, self.place_of(element))
-            if parent is not None and len(parent) > 1:
-                yield from _take(parent, parent[:-1])  # the last may still be open
-                gauge = _Gauge()
-            elif parent is not None and len(parent) and local_name(parent[0]) != unbounded:
-                gauge.add(chunk, self.place_of(parent[0]))
-        if parent is None:
-            raise NoSuchElementError(tag)
-        yield from _take(parent, parent[:])
-
-    def _root_tag(self) -> str:
+    def _root(self) -> Element:
         """Small steps stop the parser at the root, before any entity is expanded."""
-        parser = _parser(("start",), None)
-        with self._explained():
-            for chunk in self._chunks(_PROLOG_BYTES, task=None):
+        parser = _pull_parser(("start",), None)
+        try:
+            for chunk in _cut(self.chunks(task=None), _PROLOG_BYTES):
                 try:
                     parser.feed(chunk)
                 finally:
@@ -106,27 +90,18 @@ class XmlDocument:
                     if root is not None:
                         self._refuse_entities(root)
                 if root is not None:
-                    return str(root.tag)
-            return str(parser.close().tag)
+                    return root
+            return parser.close()
+        except etree.XMLSyntaxError as error:
+            raise _explained(error, self.source.name, self.limits) from error
 
-    def _feed(self, kinds: tuple[str, ...], tags: list[str] | None) -> Iterator[tuple[bytes, Any]]:
-        parser = _parser(kinds, tags)
-        with self._explained():
-            for chunk in self._chunks(_CHUNK_BYTES, task="Reading"):
-                parser.feed(chunk)
-                # libxml2 reads on past a faulty name, and lxml would say so only at the end.
-                for fault in parser.feed_error_log.filter_from_errors():
-                    raise etree.XMLSyntaxError(fault.message, fault.type, fault.line, fault.column)
-                yield chunk, list(parser.read_events())
-            parser.close()
-            yield b"", list(parser.read_events())
-
-    def _chunks(self, size: int, task: str | None) -> Iterator[bytes]:
-        chunks = self.text.chunks(task)
-        # Templates leave blank lines above the declaration, where XML allows none.
-        first = _LATE_DECLARATION.sub(rb"\2\1", next(chunks, b""), count=1)
-        for chunk in chain([first], chunks):
-            yield from (chunk[start : start + size] for start in range(0, len(chunk), size))
+    def _feed(
+        self, kinds: tuple[str, ...], tags: list[str] | None
+    ) -> Iterator[tuple[bytes, Events]]:
+        parser = self.parser(kinds, tags)
+        for chunk in _cut(self.chunks(), CHUNK_BYTES):
+            yield chunk, parser.feed(chunk)
+        yield b"", parser.close()
 
     def _refuse_entities(self, root: Element) -> None:
         dtd = root.getroottree().docinfo.internalDTD
@@ -134,22 +109,36 @@ class XmlDocument:
             cause = "the DOCTYPE has entity declarations, which are refused"
             raise InputError(f"{cause}; write their text in place", self.place_of(root))
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
+
+class Parser:
+    """lxml's pull parser, with FCD's errors."""
+
+    def __init__(
+        self, kinds: tuple[str, ...], tags: list[str] | None, file: str, limits: Limits
+    ) -> None:
+        self._parser: Any = _pull_parser(kinds, tags)
+        self._file, self._limits = file, limits
+
+    def feed(self, chunk: bytes) -> Events:
         try:
-            yield
+            self._parser.feed(chunk)
+            # libxml2 reads on past a faulty name, and lxml would say so only at the end.
+            if log := self._parser.feed_error_log:
+                for fault in log.filter_from_errors():
+                    raise etree.XMLSyntaxError(fault.message, fault.type, fault.line, fault.column)
         except etree.XMLSyntaxError as error:
-            cause = re.sub(r",? line \d+, column \d+$", "", error.msg).strip().partition("\n")[0]
-            place = Place(self.source.name, error.lineno or None)
-            if "Excessive depth" in cause:
-                raise self.limits.exceeded("depth", place) from error
-            if "XML_PARSE_HUGE" in cause or "too big" in cause:
-                self.limits.enforce("value_bytes", _LONGEST_TEXT, place)
-                raise LimitError(f"a text has more than {_LONGEST_TEXT:,} bytes", place) from error
-            raise InputError(f"not well-formed XML: {cause}", place) from error
+            raise _explained(error, self._file, self._limits) from error
+        return list(self._parser.read_events())
+
+    def close(self) -> Events:
+        try:
+            self._parser.close()
+        except etree.XMLSyntaxError as error:
+            raise _explained(error, self._file, self._limits) from error
+        return list(self._parser.read_events())
 
 
-class _Gauge:
+class Gauge:
     """How much of one record has come so far."""
 
     size = parts = 0
@@ -167,14 +156,24 @@ def _prune(element: Element | None, spared: Element | None) -> None:
         element = element[0]
 
 
-def _take(parent: Element, children: list[Element]) -> Iterator[Element]:
-    yield from children
-    done = sum(child.getparent() is parent for child in children)
-    children.clear()  # lxml frees an element at once only if Python holds none of it
-    del parent[:done]
+def _cut(chunks: Iterator[bytes], size: int) -> Iterator[bytes]:
+    for chunk in chunks:
+        yield from (chunk[start : start + size] for start in range(0, len(chunk), size))
 
 
-def _parser(events: Any, tags: list[str] | None) -> etree.XMLPullParser:
+def _explained(error: etree.XMLSyntaxError, file: str, limits: Limits) -> FcdError:
+    cause = re.sub(r",? line \d+, column \d+$", "", error.msg).strip().partition("\n")[0]
+    place = Place(file, error.lineno or None)
+    if "Excessive depth" in cause:
+        return limits.exceeded("depth", place)
+    if "XML_PARSE_HUGE" in cause or "too big" in cause:
+        if limits.value_bytes < _LONGEST_TEXT:
+            return limits.exceeded("value_bytes", place)
+        return LimitError(f"a text has more than {_LONGEST_TEXT:,} bytes", place)
+    return InputError(f"not well-formed XML: {cause}", place)
+
+
+def _pull_parser(events: Any, tags: list[str] | None) -> etree.XMLPullParser:
     return etree.XMLPullParser(
         events=events,
         tag=tags,

@@ -113,7 +113,7 @@ def test_any_cut_of_the_text_gives_the_same_records(names, chunk):
         etree.SubElement(etree.SubElement(root[1], "v"), "name").text = name
         etree.SubElement(root[1], "between").text = "x"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(xml_stream, "_CHUNK_BYTES", chunk)
+        patch.setattr(xml_stream, "CHUNK_BYTES", chunk)
         assert records(etree.tostring(root), "name") == [{"name": name} for name in names]
 
 

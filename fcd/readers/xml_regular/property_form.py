@@ -1,0 +1,108 @@
+"""Records in which every value has a `property-value` of its own.
+
+Split at its quotes, their text is a joint, a name, a middle, a value, a joint, a name, and so on.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+import polars as pl
+
+from fcd.readers.xml_regular import texts
+from fcd.readers.xml_regular.pairs import SPACE, Pairs, distinct
+from fcd.readers.xml_regular.texts import NOT_IN_ATTRIBUTE, IrregularError
+
+_START_OF_RECORD = "data>"
+"""The last of these in a joint ends a start tag."""
+
+
+@dataclass(frozen=True)
+class FewRecords:
+    lines: list[int]
+    """Where each starts, counted from 0."""
+    by_term: dict[str, list[str | None]]
+    are_tidy: bool
+
+
+class _Markup:
+    def __init__(self, prefix: str) -> None:
+        prefix = re.escape(prefix)
+        start, end = f"<{prefix}data>", f"{SPACE}</{prefix}data>"
+        open_pair = f"{SPACE}<{prefix}property-value property-ref="
+        close_pair = f"{SPACE}(?:/>|></{prefix}controlled-value>){SPACE}</{prefix}property-value>"
+        self._first = re.compile(start + open_pair)
+        self._middle = re.compile(f">{SPACE}<{prefix}controlled-value value-ref=")
+        self._joint = re.compile(f"{close_pair}(?:{end}{SPACE}{start})?{open_pair}")
+        self._last = re.compile(close_pair + end)
+
+    def prove(self, first: str, middles: Iterable[str], joints: Iterable[str], last: str) -> None:
+        if not (
+            self._first.fullmatch(first)
+            and self._last.fullmatch(last)
+            and all(map(self._middle.fullmatch, middles))
+            and all(map(self._joint.fullmatch, joints))
+        ):
+            raise IrregularError
+
+
+_markup = lru_cache(16)(_Markup)
+
+
+def split_few(text: str) -> FewRecords:
+    """In Python, where starting Polars would take longer than all the work."""
+    pieces = text.split('"')
+    if len(pieces) % 4 != 1 or len(pieces) == 1:
+        raise IrregularError
+    names, middles, values, joints = (pieces[start::4] for start in range(1, 5))
+    _markup("").prove(pieces[0], set(middles), set(joints[:-1]), joints[-1])
+    if texts.references_in('"'.join(pieces[1::2]), NOT_IN_ATTRIBUTE):
+        names, values = list(map(texts.unescaped, names)), list(map(texts.unescaped, values))
+    ends = [count for count, joint in enumerate(joints, start=1) if "</data>" in joint]
+    spans = [slice(*bounds) for bounds in pairwise([0, *ends])]
+    rows = [dict(zip(names[span], values[span], strict=True)) for span in spans]
+    if sum(map(len, rows)) < len(names):  # a record repeats a term
+        raise IrregularError
+    by_term = {term: [row.get(term) for row in rows] for term in dict.fromkeys(names)}
+    return FewRecords(_lines_of_few(text), by_term, texts.are_tidy('"'.join(values)))
+
+
+def split(text: pl.Series, prefix: str) -> Pairs:
+    """`text` has one item. `prefix` is that of the elements' names, with its colon."""
+    pieces = text.str.split('"')[0]
+    if len(pieces) % 4 != 1 or len(pieces) == 1:
+        raise IrregularError
+    leads, names, middles, values = (pieces[:-1].gather_every(4, start) for start in range(4))
+    different_leads, lead_of_pair = distinct(leads)
+    different_middles, middle_of_pair = distinct(middles)
+    first, *joints = different_leads
+    if (lead_of_pair == 0).sum() > 1:  # the first lead closes nothing, so it cannot come again
+        raise IrregularError
+    _markup(prefix).prove(first, different_middles, joints, pieces[-1])
+
+    spelt_terms, positions = distinct(names)
+    texts.references_in('"'.join(spelt_terms), NOT_IN_ATTRIBUTE)
+    values, are_tidy = texts.read_values(values, NOT_IN_ATTRIBUTE)
+
+    opens = pl.Series([_START_OF_RECORD in lead for lead in different_leads]).gather(lead_of_pair)
+    in_lead = _line_ends(different_leads).gather(lead_of_pair)
+    in_middle = _line_ends(different_middles).gather(middle_of_pair)
+    insides = (lead.rpartition(_START_OF_RECORD)[2] for lead in different_leads)
+    line_of_name = (in_lead + in_middle).cum_sum() - in_middle
+    lines = (line_of_name - _line_ends(insides).gather(lead_of_pair)).filter(opens)
+    terms = list(map(texts.unescaped, spelt_terms))
+    return Pairs(terms, positions, opens.cum_sum() - 1, values, are_tidy, lines)
+
+
+def _line_ends(pieces: Iterable[str]) -> pl.Series:
+    return pl.Series([piece.count("\n") for piece in pieces], dtype=pl.Int64)
+
+
+def _lines_of_few(text: str) -> list[int]:
+    lines, start = [0], 0
+    while (following := text.find("<data>", start + 1)) > 0:
+        lines.append(lines[-1] + text.count("\n", start, following))
+        start = following
+    return lines

@@ -1,0 +1,120 @@
+"""A small message in the property form, held whole and split in Python.
+
+Messages that arrive together mostly differ only in their id and their records. So the rest, with
+stand-ins for these, is read once for all of them.
+"""
+
+import re
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain
+from typing import cast
+
+from fcd.errors import FcdError
+from fcd.messages.model import Message
+from fcd.readers.options import ReadOptions
+from fcd.readers.source import Source
+from fcd.readers.xml_regular.pairs import MOST_CELLS
+from fcd.readers.xml_regular.property_form import split_few
+from fcd.readers.xml_regular.texts import IrregularError
+from fcd.tables.few import Cells, frame_of
+from fcd.tables.table import OWN_COLUMNS, ROW, TIDY, Column, Shape, Table
+from fcd.values.text import name_key
+
+Reader = Callable[[Source, ReadOptions], Table]
+
+_LARGEST_BYTES = 2**16
+
+_UTF_8 = re.compile(r"""\ufeff?(?:<\?xml version=.1\.0.(?: encoding=.(?i:utf-8).)? ?\?>)?\s*<\w""")
+_OWN_ID = re.compile(r'(<head(?: [\w-]+="[^"<]*")*? id=")([^"&<\x00-\x1f\ufffe\uffff]+)"')
+
+# It stands in for the id and the records, and shows that they were where they seemed to be.
+_MARK = secrets.token_hex(16)
+_STAND_IN = f'<data><property-value property-ref="{_MARK}"/></data>'
+
+
+def read_small(source: Source, options: ReadOptions, read_in_full: Reader) -> Table | None:
+    """What the full reader would give; or None."""
+    text = _text_of(source, options)
+    start, end = text.find("<data>"), text.rfind("</data>") + len("</data>")
+    if not 0 < start < end:
+        return None
+    before, records, after = text[:start], text[start:end], text[end:]
+    try:
+        found = split_few(records)
+    except IrregularError:
+        return None
+    height = found.lines[-1] + records.count("\n", records.rfind("<data>"))
+    head = _head(before, _STAND_IN + "\n" * height + after, source.name, options, read_in_full)
+    if head is None:
+        return None
+    message, declared = head
+    shape = _shape(tuple(dict.fromkeys(chain(declared, found.by_term))))
+    if shape is None or len(shape.columns) > options.limits.terms:
+        return None
+    count, first_line = len(found.lines), before.count("\n") + 1
+    if len(shape.columns) * count > MOST_CELLS:
+        return None
+    cells: Cells = {
+        ROW: [first_line + line for line in found.lines],
+        TIDY: [found.are_tidy] * count,
+    }
+    for column in shape.columns:
+        cells[column.key] = found.by_term.get(column.name, [None] * count)
+    return Table(
+        shape, lambda _keys: [frame_of(cells, shape.schema)], 1, context=message, cells=cells
+    )
+
+
+def _text_of(source: Source, options: ReadOptions) -> str:
+    """Empty unless it is plainly UTF-8, and too short to hold a value that is too long."""
+    is_small = source.size <= min(_LARGEST_BYTES, options.limits.value_bytes)
+    if not is_small or source.is_compressed or options.encoding is not None:
+        return ""
+    try:
+        text = source.whole().decode()
+    except UnicodeDecodeError:
+        return ""
+    return text if _UTF_8.match(text) else ""
+
+
+def _head(
+    before: str, rest: str, name: str, options: ReadOptions, read_in_full: Reader
+) -> tuple[Message, list[str]] | None:
+    """The message around the records, and the terms that its head lists."""
+    if own_id := _OWN_ID.search(before):
+        before = f"{before[: own_id.start(2)]}{_MARK}{before[own_id.end(2) :]}"
+    known = {} if options.known_heads is None else options.known_heads
+    if (key := (name, before, rest)) not in known:
+        known[key] = _read_around(Source(name, (before + rest).encode()), options, read_in_full)
+    if known[key] is None:
+        return None
+    message, declared = known[key]
+    if own_id is None:
+        return message, declared
+    return (replace(message, id=own_id[2]), declared) if message.id == _MARK else None
+
+
+def _read_around(
+    source: Source, options: ReadOptions, read_in_full: Reader
+) -> tuple[Message, list[str]] | None:
+    try:
+        table = read_in_full(source, options)
+    except FcdError:
+        return None
+    names = tuple(column.name for column in table.shape.columns)
+    records = sum(part.height for part in table.parts(()))
+    if records != 1 or names[-1:] != (_MARK,) or table.warnings or table.shape != _shape(names):
+        return None
+    return cast(Message, table.context), list(names[:-1])
+
+
+@lru_cache(256)
+def _shape(names: tuple[str, ...]) -> Shape | None:
+    """None for names that take a closer look: alike but for case, FCD's own, or paths."""
+    keys = set(map(name_key, names))
+    if len(keys) < len(names) or not keys.isdisjoint(OWN_COLUMNS) or "/" in "".join(keys):
+        return None
+    return Shape(tuple(Column(name, position) for position, name in enumerate(names)))

@@ -1,0 +1,62 @@
+"""Names and values as XML spells them. Many are looked at together, joined by quotes."""
+
+import re
+import unicodedata
+
+import polars as pl
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_REFERENCE = re.compile(r"&[#\w]*;?")
+_BY_NUMBER = re.compile("&#(?:([0-9]{1,7})|x([0-9a-fA-F]{1,6}));")
+_ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
+_LAST_CHARACTER = 0x10FFFF
+
+# What a parser would refuse or change, though it consists of XML's characters.
+NOT_IN_ATTRIBUTE = ("<", "\t", "\n", "\r")
+NOT_IN_ELEMENT = ("]]>", "\r")
+
+
+class IrregularError(Exception):
+    """The text may be sound, but only a parser can tell."""
+
+
+def references_in(texts: str, forbidden: tuple[str, ...]) -> dict[str, str]:
+    """The character that each reference stands for, if nothing else needs a parser."""
+    has_no_character = not texts.isprintable() and _NOT_IN_XML.search(texts)
+    if has_no_character or any(mark in texts for mark in forbidden):
+        raise IrregularError
+    return {reference: _character(reference) for reference in set(_REFERENCE.findall(texts))}
+
+
+def unescaped(text: str) -> str:
+    return _REFERENCE.sub(lambda found: _character(found[0]), text) if "&" in text else text
+
+
+def are_tidy(values: str) -> bool:
+    """Of unescaped values. Among all of Unicode's spaces only the plain one is printable."""
+    has_outer_space = ' "' in f'{values}"' or '" ' in f'"{values}'
+    return values.isprintable() and not has_outer_space and unicodedata.is_normalized("NFC", values)
+
+
+def read_values(values: pl.Series, forbidden: tuple[str, ...]) -> tuple[pl.Series, bool]:
+    """The values unescaped, and whether they are tidy."""
+    joined = values.str.join('"').item()
+    if references := references_in(joined, forbidden):
+        values = values.str.replace_many(references)
+    else:
+        values = values + ""  # a copy, or they would keep all the markup around them in memory
+    if not references.keys() <= _ENTITIES.keys():
+        joined = values.str.join('"').item()
+    return values, are_tidy(joined)
+
+
+def _character(reference: str) -> str:
+    if reference in _ENTITIES:
+        return _ENTITIES[reference]
+    number = _BY_NUMBER.fullmatch(reference)
+    if number is None:
+        raise IrregularError
+    code = int(number[1]) if number[1] else int(number[2], 16)
+    if code > _LAST_CHARACTER or _NOT_IN_XML.match(chr(code)):
+        raise IrregularError
+    return chr(code)
