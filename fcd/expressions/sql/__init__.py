@@ -1,26 +1,24 @@
 """Scalar SQL for `when`, `check` and `derive`. sqlglot parses it; nothing here runs a query."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import polars as pl
 import sqlglot
 from sqlglot import exp
 
-from fcd.errors import Place
 from fcd.expressions.sql import arithmetic, choices, logic, text_functions, time_functions
 from fcd.expressions.sql.operand import Operand
-from fcd.expressions.sql.translator import Translator
+from fcd.expressions.sql.translator import FindTerm, Translator
 from fcd.expressions.steps import Steps
-from fcd.expressions.terms import Origin, Readings, Term
+from fcd.expressions.terms import Origin, Readings
 from fcd.rules.document import Node
 from fcd.values.types import BOOLEAN, ValueType
 
 _HANDLERS = logic.HANDLERS | choices.HANDLERS | arithmetic.HANDLERS
 _HANDLERS |= text_functions.HANDLERS | time_functions.HANDLERS
-
-FindTerm = Callable[[str, Place], Term]
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,14 @@ class Texts(Readings):
 
 def normal_form(sql: Node) -> str:
     """Equal for two expressions that differ only in spacing and in the case of words."""
-    try:
+    with _within_the_stack(sql):
         return _parse(sql).sql(normalize=True, comments=False)
-    except RecursionError as error:
-        raise sql.error(f"{sql.name} is nested too deeply") from error
+
+
+def names_in(sql: Node) -> list[str]:
+    """The terms of an expression that FCD only passes on, so any scalar SQL will do."""
+    with _within_the_stack(sql):
+        return [column.name for column in _parse(sql).find_all(exp.Column)]
 
 
 def compile_condition(sql: Node, find_term: FindTerm, steps: Steps) -> Readings:
@@ -65,14 +67,12 @@ def _compile(
         result = translator.operand(tree)
         return translator, result, finish(translator, result)
 
-    try:
+    with _within_the_stack(sql):
         tree = _parse(sql)
         first, result, _ = translate({})
         options = sorted(first.open_options)
         ways = itertools.product((0, 1), repeat=len(options))
         each = tuple(translate(dict(zip(options, way, strict=True)))[2] for way in ways)
-    except RecursionError as error:
-        raise sql.error(f"{sql.name} is nested too deeply") from error
     return Readings(each, frozenset(options)), result
 
 
@@ -90,9 +90,9 @@ def _parse(sql: Node) -> exp.Expr:
     return trees[0]
 
 
-def names_in(sql: Node) -> list[str]:
-    """The terms of an expression that FCD only passes on, so any scalar SQL will do."""
+@contextmanager
+def _within_the_stack(sql: Node) -> Iterator[None]:
     try:
-        return [column.name for column in _parse(sql).find_all(exp.Column)]
+        yield
     except RecursionError as error:
         raise sql.error(f"{sql.name} is nested too deeply") from error

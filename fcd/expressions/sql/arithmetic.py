@@ -4,14 +4,20 @@ Whole numbers stay exact. Other results keep 15 digits, as in a spreadsheet, so 
 """
 
 import operator
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import polars as pl
 from sqlglot import exp
 
-from fcd.expressions.sql.operand import TEMPORAL, Operand
-from fcd.expressions.sql.time_functions import days_or_date, shift_by_days, shift_or_distance
+from fcd.expressions.sql.operand import TEMPORAL, Operand, Operator
+from fcd.expressions.sql.time_functions import (
+    days_or_date,
+    shift_by_days,
+    shift_by_interval,
+    shift_or_distance,
+)
 from fcd.expressions.sql.translator import Handlers, Translator
 from fcd.values.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER
 
@@ -19,23 +25,22 @@ _DIGITS = 15
 _MOST_DECIMALS = 22  # the last power of ten that a float holds exactly
 _LARGEST_WHOLE = 1e38  # a little further, 128 bits wrap around
 
-Operator = Callable[[pl.Expr, pl.Expr], pl.Expr]
-
 
 def _sum(combine: Operator, sql: Translator, node: exp.Expr) -> Operand:
+    subtracts = combine is operator.sub
     if isinstance(node.expression, exp.Interval):
-        return shift_or_distance(sql, node, sql.part(node, "this"), None)
-    left, right = sql.part(node, "this"), sql.part(node, "expression")
+        return shift_by_interval(sql, sql.part(node, "this"), node.expression, subtracts)
+    left, right = sql.sides(node)
     if left.type in TEMPORAL or right.type in TEMPORAL:
-        return shift_or_distance(sql, node, left, right)
+        return shift_or_distance(sql, left, right, subtracts)
     if left.meanings:
-        moved = shift_by_days(sql, left.meant_as(DATE), right, combine is operator.sub)
+        moved = shift_by_days(sql, left.meant_as(DATE), right, subtracts)
         return days_or_date(sql, _calculate(combine, sql, left, right), moved)
     return _calculate(combine, sql, left, right)
 
 
 def _product(combine: Operator, sql: Translator, node: exp.Expr) -> Operand:
-    return _calculate(combine, sql, sql.part(node, "this"), sql.part(node, "expression"))
+    return _calculate(combine, sql, *sql.sides(node))
 
 
 def _calculate(combine: Operator, sql: Translator, left: Operand, right: Operand) -> Operand:
@@ -90,11 +95,15 @@ def _unary(apply: Callable[[pl.Expr], pl.Expr], sql: Translator, node: exp.Expr)
 
 
 def _round(sql: Translator, node: exp.Expr) -> Operand:
-    """Halves go away from zero, and 2.675 is a half although its float is slightly less."""
     decimals = sql.whole_constant(node, "decimals", default="0")
     if abs(decimals) > _DIGITS:
         raise sql.error(f"ROUND takes at most {_DIGITS} decimals")
-    subject, scale = sql.part(node, "this"), Operand(pl.lit(10.0**decimals), NUMBER)
+    return _to_decimals(sql, sql.part(node, "this"), decimals)
+
+
+def _to_decimals(sql: Translator, subject: Operand, decimals: int) -> Operand:
+    """Halves go away from zero, and 2.675 is a half although its float is slightly less."""
+    scale = Operand(pl.lit(10.0**decimals), NUMBER)
     scaled = _calculate(operator.mul, sql, subject, scale)
     nearest = Operand(scaled.value.round(mode="half_away_from_zero"), NUMBER)
     rounded = _calculate(operator.truediv, sql, nearest, scale)
@@ -111,19 +120,38 @@ def _to_integer(sql: Translator, subject: Operand) -> Operand:
     return Operand(pl.coalesce(sql.whole(subject, number), nearest), INTEGER)
 
 
-def _to_number(sql: Translator, subject: Operand) -> Operand:
+def _to_number(sql: Translator, subject: Operand, target: exp.DataType) -> Operand:
+    """`DECIMAL(10, 2)` rounds to two decimals, and `DECIMAL(10)` to none."""
+    if target.is_type("decimal") and (sizes := _sizes_of(target)):
+        decimals = sizes[1] if len(sizes) > 1 else 0
+        if decimals <= _DIGITS:
+            return _to_decimals(sql, subject, decimals)
     number = sql.convert(subject, NUMBER)
     return Operand(number, NUMBER, whole=sql.whole(subject, number))
+
+
+def _to_text(sql: Translator, subject: Operand, target: exp.DataType) -> Operand:
+    """`VARCHAR(3)` cuts after three characters."""
+    text = sql.text(subject)
+    if sizes := _sizes_of(target):
+        text = text.str.head(sizes[0])
+    return Operand(text, is_cast_to_text=True, origins=subject.origins)
+
+
+def _sizes_of(target: exp.DataType) -> list[int]:
+    """`VARCHAR(MAX)` has none, and one of ten digits or more cuts nothing."""
+    written = [each.name for each in target.expressions]
+    return [int(size) for size in written if re.fullmatch("[0-9]{1,9}", size)]
 
 
 def _cast(sql: Translator, node: exp.Expr) -> Operand:
     subject, target = sql.part(node, "this"), node.args["to"]
     if target.is_type(*exp.DataType.TEXT_TYPES):
-        return Operand(sql.text(subject), is_cast_to_text=True, origins=subject.origins)
+        return _to_text(sql, subject, target)
     if target.is_type(*exp.DataType.INTEGER_TYPES):
         return _to_integer(sql, subject)
     if target.is_type(*exp.DataType.REAL_TYPES):
-        return _to_number(sql, subject)
+        return _to_number(sql, subject, target)
     for names, value_type in (
         (["date"], DATE),
         (["datetime", "timestamp", "timestamptz"], DATETIME),

@@ -8,9 +8,9 @@ from functools import partial
 import polars as pl
 from sqlglot import exp
 
-from fcd.expressions.sql.logic import Unified, compared
+from fcd.expressions.sql.logic import compared
 from fcd.expressions.sql.operand import Operand, if_equal
-from fcd.expressions.sql.translator import Handlers, Translator
+from fcd.expressions.sql.translator import Handlers, Translator, Unified
 from fcd.expressions.terms import Origin
 from fcd.values.types import BOOLEAN, NUMBER
 
@@ -62,7 +62,7 @@ def _coalesce(sql: Translator, node: exp.Expr) -> Operand:
 
 
 def _nullif(sql: Translator, node: exp.Expr) -> Operand:
-    sides = [sql.part(node, "this"), sql.part(node, "expression")]
+    sides = sql.sides(node)
     unified = sql.unify(sides)
     (equal,) = compared(sql, [operator.eq], sides, unified)
     if sides[1].is_blank:  # it was compared as text, but keeps its type

@@ -1,25 +1,23 @@
 """Comparisons, AND, OR and NOT."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
 
 import polars as pl
 from sqlglot import exp
 
-from fcd.expressions.sql.operand import Operand
-from fcd.expressions.sql.translator import Handlers, Translator
-from fcd.values.types import BOOLEAN, DATETIME, NUMBER, ValueType
-
-Operator = Callable[[pl.Expr, pl.Expr], pl.Expr]
-Unified = tuple[list[pl.Expr], ValueType | None]
+from fcd.expressions.sql.operand import Operand, Operator
+from fcd.expressions.sql.translator import Handlers, Translator, Unified
+from fcd.values.types import BOOLEAN, DATETIME, NUMBER
 
 
 def compared(
     sql: Translator, tests: Sequence[Operator], operands: Sequence[Operand], unified: Unified
 ) -> list[pl.Expr]:
     """The first operand against each of the others. Two whole numbers are compared exactly."""
-    (subject, *others), ((left, *rights), common) = operands, unified
+    subject, *others = operands
+    (left, *rights), common = unified
     results = []
     for test, other, right in zip(tests, others, rights, strict=True):
         result = test(left, right)
@@ -37,17 +35,13 @@ def _in_order(sql: Translator, tests: Sequence[Operator], operands: list[Operand
     return Operand(reduce(operator.and_, compared(sql, tests, operands, unified)), BOOLEAN)
 
 
-def _sides(sql: Translator, node: exp.Expr) -> list[Operand]:
-    return [sql.part(node, "this"), sql.part(node, "expression")]
-
-
 def _equality(compare: Operator, sql: Translator, node: exp.Expr) -> Operand:
-    sides = _sides(sql, node)
+    sides = sql.sides(node)
     return Operand(compared(sql, [compare], sides, sql.unify(sides))[0], BOOLEAN)
 
 
 def _ordering(compare: Operator, sql: Translator, node: exp.Expr) -> Operand:
-    return _in_order(sql, [compare], _sides(sql, node))
+    return _in_order(sql, [compare], sql.sides(node))
 
 
 def _connective(connect: Operator, sql: Translator, node: exp.Expr) -> Operand:
@@ -82,6 +76,8 @@ def _in(sql: Translator, node: exp.Expr) -> Operand:
 
 
 def _between(sql: Translator, node: exp.Expr) -> Operand:
+    if node.args.get("symmetric"):
+        raise sql.unsupported("BETWEEN SYMMETRIC")
     operands = [sql.part(node, name) for name in ("this", "low", "high")]
     return _in_order(sql, [operator.ge, operator.le], operands)
 

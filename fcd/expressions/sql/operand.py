@@ -1,11 +1,14 @@
 """What a part of an expression gives, and what is known about it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 
 from fcd.expressions.terms import Origin, Term
 from fcd.values.types import DATE, DATETIME, INTEGER, NUMBER, ValueType
+
+Operator = Callable[[pl.Expr, pl.Expr], pl.Expr]
 
 WIDER = {frozenset([INTEGER, NUMBER]): NUMBER, frozenset([DATE, DATETIME]): DATETIME}
 NUMERIC = (INTEGER, NUMBER)
@@ -15,7 +18,7 @@ TEMPORAL = (DATE, DATETIME)
 @dataclass(frozen=True, eq=False)
 class Operand:
     value: pl.Expr
-    """In its `type`, but a bare term's text."""
+    """It has the operand's `type`, except that a bare term's is still text."""
     type: ValueType | None = None
     """None is text."""
     untyped: bool = False

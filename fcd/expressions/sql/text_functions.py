@@ -86,13 +86,17 @@ def _replace(sql: Translator, node: exp.Expr) -> Operand:
 
 def _split_part(sql: Translator, node: exp.Expr) -> Operand:
     index = sql.whole_constant(node, "part_index")
-    parts = _text(sql, node).str.split(sql.constant(node, "delimiter"))
+    delimiter = sql.constant(node, "delimiter")
+    if not delimiter or index == 0:
+        raise sql.error("SPLIT_PART takes a delimiter that is not empty, and counts from 1 or -1")
+    parts = _text(sql, node).str.split(delimiter)
     return Operand(parts.list.get(index - 1 if index > 0 else index, null_on_oob=True))
 
 
 def _position(sql: Translator, node: exp.Expr) -> Operand:
     text, wanted = _text(sql, node), _text(sql, node, "substr")
     before = text.str.split(wanted).list.first().str.len_chars()
+    before = pl.when(wanted == "").then(0).otherwise(before)
     position = text.str.contains(wanted, literal=True).cast(pl.Int64) * (before + 1)
     return Operand(position.cast(INTEGER.dtype), INTEGER)
 
@@ -108,6 +112,8 @@ def _ends_with(sql: Translator, node: exp.Expr) -> Operand:
 def _like(sql: Translator, node: exp.Expr) -> Operand:
     escape = sql.constant(node, "expression") if isinstance(node, exp.Escape) else None
     like = node.this if isinstance(node, exp.Escape) else node
+    if not isinstance(like, exp.Like | exp.ILike):
+        raise sql.unsupported(like.sql())
     pattern = like_pattern(
         sql.constant(like, "expression"), ignore_case=isinstance(like, exp.ILike), escape=escape
     )
@@ -115,8 +121,11 @@ def _like(sql: Translator, node: exp.Expr) -> Operand:
     return Operand(~matches if like.args.get("negate") else matches, BOOLEAN)
 
 
-def _regular_expression(sql: Translator, node: exp.Expr) -> str:
-    flags = sql.constant(node, "flag", default="") + sql.constant(node, "modifiers", default="")
+def _regular_expression(sql: Translator, node: exp.Expr, flags_argument: str) -> str:
+    """The flag `g` changes nothing, since every match is replaced anyway."""
+    flags = sql.constant(node, flags_argument, default="")
+    if flags.strip("gi"):
+        raise sql.error(f"a pattern takes the flags 'i' and 'g', not '{flags}'")
     try:
         pattern = sql.constant(node, "expression")
         return compile_pattern(pattern, whole=False, ignore_case="i" in flags)
@@ -125,14 +134,16 @@ def _regular_expression(sql: Translator, node: exp.Expr) -> str:
 
 
 def _regexp_like(sql: Translator, node: exp.Expr) -> Operand:
-    return Operand(_text(sql, node).str.contains(_regular_expression(sql, node)), BOOLEAN)
+    pattern = _regular_expression(sql, node, "flag")
+    return Operand(_text(sql, node).str.contains(pattern), BOOLEAN)
 
 
 def _regexp_replace(sql: Translator, node: exp.Expr) -> Operand:
     replacement = compile_replacement(sql.constant(node, "replacement", default=""))
+    # PostgreSQL has its flags where sqlglot expects a position.
+    pattern = _regular_expression(sql, node, "position")
     # Without the group, Polars takes a plain word for a literal, and its replacement too.
-    pattern = f"(?:{_regular_expression(sql, node)})"
-    return Operand(_text(sql, node).str.replace_all(pattern, replacement))
+    return Operand(_text(sql, node).str.replace_all(f"(?:{pattern})", replacement))
 
 
 HANDLERS: Handlers = {

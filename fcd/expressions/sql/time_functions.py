@@ -19,13 +19,8 @@ _MICROSECONDS_A_DAY = 86_400e6
 _MOST_DAYS = 3_650_000
 
 
-def shift_or_distance(
-    sql: Translator, node: exp.Expr, left: Operand, right: Operand | None
-) -> Operand:
-    """A date plus or minus an interval or days, or the days between two dates."""
-    subtracts = isinstance(node, exp.Sub)
-    if right is None:
-        return _shift_by_interval(sql, left, node.expression, subtracts)
+def shift_or_distance(sql: Translator, left: Operand, right: Operand, subtracts: bool) -> Operand:
+    """A date plus or minus days, or the days between two dates."""
     if not subtracts:
         start, days = (left, right) if left.type in TEMPORAL else (right, left)
         return shift_by_days(sql, start, days, subtracts)
@@ -66,7 +61,7 @@ def shift_by_days(sql: Translator, start: Operand, days: Operand, subtracts: boo
     return Operand(_within_calendar(sql, moved).cast(time_type.dtype), time_type)
 
 
-def _shift_by_interval(
+def shift_by_interval(
     sql: Translator, start: Operand, interval: exp.Expr, subtracts: bool
 ) -> Operand:
     unit = interval.text("unit").lower().removesuffix("s")

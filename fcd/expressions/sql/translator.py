@@ -8,6 +8,7 @@ import polars as pl
 from sqlglot import exp
 
 from fcd.errors import Place, RuleError
+from fcd.expressions.sql.arguments import unread_argument
 from fcd.expressions.sql.operand import WIDER, Operand, converts, if_equal
 from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Term, spelling_in
@@ -17,6 +18,9 @@ from fcd.values.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER, ValueType
 Handler = Callable[["Translator", exp.Expr], Operand]
 Handlers = dict[type[exp.Expr] | str, Handler]
 """By node class; a function that sqlglot does not know goes by its name."""
+FindTerm = Callable[[str, Place], Term]
+Unified = tuple[list[pl.Expr], ValueType | None]
+"""The operands' values in one type, and that type. None is text."""
 
 _SHORT_DIGITS = 15
 
@@ -24,8 +28,8 @@ _SHORT_DIGITS = 15
 @dataclass
 class Translator:
     source: Node
-    handlers: Mapping[type[exp.Expr] | str, Handler]
-    find_term: Callable[[str, Place], Term]
+    handlers: Handlers
+    find_term: FindTerm
     steps: Steps
     choices: Mapping[str, int]
     """Which reading to take, by the option that would settle it."""
@@ -33,6 +37,9 @@ class Translator:
 
     def error(self, cause: str) -> RuleError:
         return self.source.error(f'{self.source.name} "{self.source.text()}": {cause}')
+
+    def unsupported(self, what: str) -> RuleError:
+        return self.error(f"{what} is not supported; docs/rules.md lists what is")
 
     def operand(self, node: exp.Expr) -> Operand:
         match node:
@@ -48,7 +55,9 @@ class Translator:
                 return self._literal(node)
         kind = node.name.lower() if isinstance(node, exp.Anonymous) else type(node)
         if kind not in self.handlers:
-            raise self.error(f"{node.sql()} is not supported; docs/rules.md lists what is")
+            raise self.unsupported(node.sql())
+        if argument := unread_argument(node):
+            raise self.unsupported(f"the argument {argument.sql()}")
         return self.handlers[kind](self, node)
 
     def part(self, node: exp.Expr, name: str) -> Operand:
@@ -57,6 +66,10 @@ class Translator:
         if not isinstance(argument, exp.Expr):
             raise self.error(f"{node.sql()} lacks an argument")
         return self.operand(argument)
+
+    def sides(self, node: exp.Expr) -> list[Operand]:
+        """The left and the right operand."""
+        return [self.part(node, "this"), self.part(node, "expression")]
 
     def constant(self, node: exp.Expr, name: str, default: str | None = None) -> str:
         """An argument that must be written out, such as a pattern or a length."""
@@ -112,7 +125,7 @@ class Translator:
         # As an integer `1.234` has only its grouped reading, which `number` may not be.
         return if_equal(self._read(operand, INTEGER), number)
 
-    def unify(self, operands: Sequence[Operand]) -> tuple[list[pl.Expr], ValueType | None]:
+    def unify(self, operands: Sequence[Operand]) -> Unified:
         """The operands in one type: that of those which have one, else text."""
         # No type has a blank value, so `v <> ''` speaks of the text.
         if any(operand.is_blank for operand in operands):
@@ -128,9 +141,7 @@ class Translator:
             common = NUMBER
         return self._all_in(operands, common), common
 
-    def ordered(
-        self, operands: Sequence[Operand], *, dates_as: ValueType = DATE
-    ) -> tuple[list[pl.Expr], ValueType | None]:
+    def ordered(self, operands: Sequence[Operand], *, dates_as: ValueType = DATE) -> Unified:
         """As `unify`, where order matters: as text, 9 would come after 10."""
         if any(operand.type or operand.is_cast_to_text for operand in operands):
             return self.unify(operands)
@@ -152,7 +163,9 @@ class Translator:
         term = operand.term or Term.unnamed(self.steps.add(operand.value), operand.origins)
         readings = term.read(self.steps, as_type)
         self.open_options |= readings.options
-        return readings.each[self.choices.get(as_type.option or "", 0) if readings.options else 0]
+        if not readings.options:
+            return readings.each[0]
+        return readings.each[self.choices.get(as_type.option or "", 0)]
 
     def _term(self, column: exp.Column) -> Operand:
         if column.table:
