@@ -27,7 +27,10 @@ def is_null(node: Node) -> bool:
 
 
 def given(node: Node | None) -> dict[str, Node]:
-    """A mapping's entries but the null ones: unlike a rule file, a contract has nulls."""
+    """A mapping's entries but the null ones: unlike a rule file, a contract has nulls.
+
+    A property may be named `null`, so a `name` counts unless it is empty.
+    """
     if node is None or is_null(node):
         return {}
     return {
@@ -95,9 +98,8 @@ class Draft:
         """A misspelt key, or one of a later version, may be a demand."""
         for key, node in parts.items():
             if key not in known:
-                self.skip(
-                    f"{label}.{key}", node, f"FCD does not know this key{suggest(key, known)}"
-                )
+                reason = f"FCD does not know this key{suggest(key, known)}"
+                self.skip(f"{label}.{key}", node, reason)
 
     @contextmanager
     def trying(self, label: str, at: Node) -> Iterator[None]:
@@ -146,7 +148,9 @@ def _with_distinct_ids(entries: list[tuple[str | None, Node]]) -> list[tuple[str
 
 
 def _stem(parts: dict[str, Node]) -> str:
-    return "+".join(text.strip() for text in parts.get("id", parts.get("term", Node(""))).texts())
+    """What the ids of an entry's checks start with."""
+    written = parts.get("id", parts.get("term", Node("")))
+    return "+".join(text.strip() for text in written.texts())
 
 
 def _ids(parts: dict[str, Node]) -> set[str]:
@@ -157,12 +161,12 @@ def _types_for(entry: Node, types: list[Node]) -> list[Node]:
     """The other entries that may give a type to one of this entry's terms."""
     parts = entry.entries()
     named = name_key(" ".join(text for key in ("term", "check") for text in _texts(parts, key)))
-    return [
-        each
-        for each in types
-        if each is not entry
-        and any(name_key(term).split('"')[0] in named for term in _texts(each.entries(), "term"))
-    ]
+
+    def is_named(term: str) -> bool:
+        return name_key(term).partition('"')[0] in named  # SQL doubles a quote in a name
+
+    others = (each for each in types if each is not entry)
+    return [each for each in others if any(map(is_named, _texts(each.entries(), "term")))]
 
 
 def _texts(parts: dict[str, Node], key: str) -> list[str]:

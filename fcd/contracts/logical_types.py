@@ -20,6 +20,8 @@ BOUNDS = {"minimum": "min", "maximum": "max"}
 
 _UNTYPED = ("string", "object", "array")
 _EXCLUSIVE = {"exclusiveMinimum": ("minimum", ">"), "exclusiveMaximum": ("maximum", "<")}
+_WORDS_FOR_NUMBERS = {">": "above", "<": "below"}
+_WORDS_FOR_TIMES = {">": "after", "<": "before"}
 _TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?"
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _FORMAT_PATTERNS = {
@@ -100,7 +102,8 @@ def _bound(term: str, value_type: str, key: str, options: dict[str, Node]) -> En
     """In 3.0 `exclusiveMinimum` is a flag beside `minimum`; since 3.1 it is the bound itself."""
     if key in BOUNDS:
         flag = options.get(f"exclusive{key.capitalize()}")
-        return {} if flag and _is_flag(flag) and flag.flag() else {BOUNDS[key]: options[key]}
+        is_exclusive = flag is not None and _is_flag(flag) and flag.flag()
+        return {} if is_exclusive else {BOUNDS[key]: options[key]}
     bound, (inclusive, operator) = options[key], _EXCLUSIVE[key]
     if _is_flag(bound):
         if not bound.flag() or inclusive not in options:
@@ -108,7 +111,7 @@ def _bound(term: str, value_type: str, key: str, options: dict[str, Node]) -> En
         bound = options[inclusive]
     is_time = value_type in ("date", "datetime")
     limit = literal(bound.text().strip()) if is_time else _number(bound)
-    words = {">": ("above", "after"), "<": ("below", "before")}[operator][is_time]
+    words = (_WORDS_FOR_TIMES if is_time else _WORDS_FOR_NUMBERS)[operator]
     check = f"{quoted(term)} {operator} {limit}"
     return _condition(term, key, check, f"is not {words} {bound.text().strip()}")
 
@@ -138,5 +141,6 @@ def _is_flag(node: Node) -> bool:
 
 
 def _number(node: Node) -> str:
+    """As SQL spells it. Anything but a number is an error."""
     number_of(node)
     return node.text().strip().removeprefix("+")

@@ -1,5 +1,7 @@
 """What the `quality` rules of an object or a property demand."""
 
+from dataclasses import dataclass
+
 from fcd.contracts.draft import (
     ENGINE,
     Draft,
@@ -72,13 +74,19 @@ def _own_entry(item: Node, term: str | None) -> Node:
     return Node.of({"term": term, **implementation.value}, implementation.place)
 
 
+@dataclass(frozen=True)
 class _Rule:
-    def __init__(
-        self, at: Node, parts: dict[str, Node], label: str, term: str | None, owner: dict[str, Node]
-    ) -> None:
-        self.at, self.parts, self.label, self.term, self.owner = at, parts, label, term, owner
-        severity = parts.get("severity")
-        self.only_warns = severity is not None and severity.text().strip().lower() in _WARNINGS
+    at: Node
+    parts: dict[str, Node]
+    label: str
+    term: str | None
+    owner: dict[str, Node]
+    """The property or the object that it is written in."""
+
+    @property
+    def only_warns(self) -> bool:
+        severity = self.parts.get("severity")
+        return severity is not None and severity.text().strip().lower() in _WARNINGS
 
     def arguments(self, known: tuple[str, ...]) -> dict[str, Node]:
         """3.0 has them beside the rule's name. An unknown one may narrow the rule."""
@@ -116,20 +124,28 @@ def _read_rule(draft: Draft, rule: _Rule, kind: str) -> None:
     arguments, threshold = rule.arguments(_ARGUMENTS[metric]), rule.threshold(metric)
     if metric == _ROW_COUNT:
         return _limit_records(draft, rule, threshold)
-    is_lenient = rule.only_warns or threshold.most != 0
     if metric == "duplicateValues":
-        terms = [draft.term_of(name.text()) for name in listed(arguments, "properties")]
-        if not terms and rule.term is None:
-            raise rule.at.error("it names no 'properties' that must differ")
-        term = terms if terms[1:] else terms[0] if terms else rule.term
-        entries = [{"term": term, "unique": threshold.most == 0 or "keep_first"}]
+        entries = [_uniqueness(draft, rule, arguments, threshold)]
     elif rule.term is None:
         raise rule.at.error(f"{metric} belongs to a property, not to an object")
     elif metric == "invalidValues":
         entries = _validity(rule, rule.term, arguments)
     else:
+        is_lenient = rule.only_warns or threshold.most != 0
         entries = [_presence(rule.term, arguments, is_lenient=is_lenient)]
     return _add(draft, rule, threshold, entries)
+
+
+def _uniqueness(
+    draft: Draft, rule: _Rule, arguments: dict[str, Node], threshold: Threshold
+) -> Entry:
+    terms = [draft.term_of(name.text()) for name in listed(arguments, "properties")]
+    if not terms:
+        if rule.term is None:
+            raise rule.at.error("it names no 'properties' that must differ")
+        terms = [rule.term]
+    unique = True if threshold.most == 0 else "keep_first"
+    return {"term": terms if len(terms) > 1 else terms[0], "unique": unique}
 
 
 def _validity(rule: _Rule, term: str, arguments: dict[str, Node]) -> list[Entry]:
@@ -173,8 +189,8 @@ def _add(draft: Draft, rule: _Rule, threshold: Threshold, entries: list[Entry]) 
     if threshold.most:
         reason = f"the failing records get a warning, but FCD has no limit {threshold.written}"
         draft.skip(rule.label, rule.at, reason)
+    own = own_property(rule.parts)
     for entry in entries:
-        own = own_property(rule.parts)
         draft.add(rule.label, rule.at, {"term": rule.term, **entry, **options, **own})
 
 

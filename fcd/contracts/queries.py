@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from fcd.contracts.draft import quoted
 from fcd.rules.document import Node
@@ -23,7 +23,7 @@ def query_of(check: str) -> str:
 def condition_of(
     query: Node, tables: Collection[str], term: str | None, term_of: Callable[[str], str]
 ) -> tuple[str, str] | None:
-    """What the records that are not counted meet, and a term to report it under.
+    """The condition that the uncounted, right records meet, and a term to report it under.
 
     None if the query counts every record.
     """
@@ -40,9 +40,10 @@ def condition_of(
         return None
     names = []
     for column in list(where.find_all(exp.Column, bfs=False)):
-        names.append(term_of(column.name))
-        is_quoted = names[-1] != column.name or column.this.args.get("quoted")
-        column.replace(exp.column(names[-1], quoted=bool(is_quoted)))
+        name = term_of(column.name)
+        is_quoted = name != column.name or bool(column.this.args.get("quoted"))
+        column.replace(exp.column(name, quoted=is_quoted))
+        names.append(name)
     if not (term or names):
         raise query.error("its condition names no property")
     wrong = where.transform(_blank_as_missing).this.unnest()
@@ -82,10 +83,27 @@ def _blank_as_missing(node: "exp.Expr") -> "exp.Expr":
     """FCD sees a blank value as NULL, so `name = ''` would never hold."""
     from sqlglot import exp
 
-    if isinstance(node, exp.EQ):
-        for value, other in ((node.left, node.right), (node.right, node.left)):
-            if other.is_string and not other.name.strip():
-                return exp.Is(this=value, expression=exp.Null())
-            if isinstance(value, exp.Length) and other.is_int and other.name == "0":
-                return exp.Is(this=value.this, expression=exp.Null())
+    if isinstance(node, exp.In) and any(map(_is_blank, node.expressions)):
+        is_missing = exp.Is(this=node.this.copy(), expression=exp.Null())
+        return exp.paren(exp.or_(is_missing, node))
+    if isinstance(node, exp.EQ | exp.NEQ) and (value := _compared_with_blank(node)):
+        is_missing = exp.Is(this=value, expression=exp.Null())
+        return is_missing if isinstance(node, exp.EQ) else exp.paren(exp.not_(is_missing))
     return node
+
+
+def _compared_with_blank(comparison: "exp.Binary") -> "exp.Expr | None":
+    """The `name` of `name = ''` or of `length(name) = 0`."""
+    from sqlglot import exp
+
+    sides = comparison.left, comparison.right
+    for value, other in (sides, sides[::-1]):
+        if _is_blank(other):
+            return value
+        if isinstance(value, exp.Length) and other.is_int and other.name == "0":
+            return cast(exp.Expr, value.this)
+    return None
+
+
+def _is_blank(node: "exp.Expr") -> bool:
+    return node.is_string and not node.name.strip()

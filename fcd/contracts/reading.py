@@ -21,6 +21,7 @@ _OBJECT_KEYS = (
     *("dataGranularityDescription", "authoritativeDefinitions", "tags", "customProperties"),
     *("properties", "relationships", "quality", "deprecated", "context", "synonyms"),
 )
+# `ly` and `re` are the standard's short names for latency and retention.
 # The other service levels speak of the service, such as its hours, and not of the records.
 _LEVELS_OF_DATA = ("latency", "ly", "freshness", "retention", "re")
 

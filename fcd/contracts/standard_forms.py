@@ -26,8 +26,12 @@ def as_field(owner: Entry, key: str, setting: Any) -> bool:
     if key == "type" and setting in _LOGICAL_TYPES and logical is None:
         owner["logicalType"] = _LOGICAL_TYPES[setting]
         return True
-    value = _bound(logical, setting) if key in BOUNDS.values() else _of_text(key, setting)
-    if value is None or (key not in BOUNDS.values() and logical not in (None, "string")):
+    value = None
+    if key in BOUNDS.values():
+        value = _bound(logical, setting)
+    elif logical in (None, "string"):
+        value = _of_text(key, setting)
+    if value is None:
         return False
     owner.setdefault("logicalType", "string")
     owner.setdefault("logicalTypeOptions", {})[_OPTIONS.get(key, key)] = value

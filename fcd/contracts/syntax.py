@@ -7,8 +7,15 @@ from fcd.values.dates import check_date_format
 
 _TOKEN = re.compile(r"\\.|\[\^?(?:\\.|[^\]\\])*\]|.", re.DOTALL)
 _ANYTHING = "(?s:.*)"
-# In ECMA-262 these know only ASCII.
-_ASCII = {r"\w": "[0-9A-Za-z_]", r"\W": "[^0-9A-Za-z_]", r"\b": r"(?-u:\b)"}
+# In ECMA-262 words are ASCII, and the last two are plain characters, not the ends of a word.
+_ESCAPES = {
+    r"\w": "[0-9A-Za-z_]",
+    r"\W": "[^0-9A-Za-z_]",
+    r"\b": r"(?-u:\b)",
+    r"\B": r"(?-u:\B)",
+    r"\<": "<",
+    r"\>": ">",
+}
 _ONLY_IN_RUST = re.compile(r"\\[pPwWbBAzZ<>]|\\[xu]\{|\(\?(?!:)|\[[^\]]*(?:\[|&&|--|~~)")
 
 _DATE_FIELDS = {
@@ -23,9 +30,7 @@ _DATE_FIELDS = {
 
 def whole_value_pattern(pattern: str) -> str:
     """The standard's patterns match anywhere unless they are anchored, and FCD's always whole."""
-    tokens = _TOKEN.findall(
-        re.sub(r"\\.", lambda escape: _ASCII.get(escape[0], escape[0]), pattern)
-    )
+    tokens = [_with_own_escapes(token) for token in _TOKEN.findall(pattern)]
     is_anchored = len(tokens) > 2 and tokens[0] == "^" and tokens[-1] == "$"
     if not is_anchored or "|" in _outermost(tokens):
         return f"{_ANYTHING}(?:{''.join(tokens)}){_ANYTHING}"
@@ -43,7 +48,12 @@ def anchored_pattern(pattern: str) -> str | None:
     return anchored if whole_value_pattern(anchored) == pattern else None
 
 
+def _with_own_escapes(token: str) -> str:
+    return re.sub(r"\\.", lambda escape: _ESCAPES.get(escape[0], escape[0]), token)
+
+
 def _outermost(tokens: list[str]) -> list[str]:
+    """The tokens that stand in no group."""
     depth, outside = 0, []
     for token in tokens:
         depth -= token == ")"

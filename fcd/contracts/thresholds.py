@@ -2,19 +2,34 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
 from fcd.rules.document import Node
 
-# Each operator's lower and upper end: which of its numbers, and whether that is excluded.
-_ENDS = {
-    "mustBe": ((0, False), (0, False)),
-    "mustBeGreaterThan": ((0, True), None),
-    "mustBeGreaterOrEqualTo": ((0, False), None),
-    "mustBeLessThan": (None, (0, True)),
-    "mustBeLessOrEqualTo": (None, (0, False)),
-    "mustBeBetween": ((0, True), (1, True)),
+_NUMBER = re.compile(r"[-+]?([0-9]{1,38}\.?[0-9]{0,38}|\.[0-9]{1,38})([eE][-+]?[0-9]{1,2})?")
+# Only whether a share is above zero counts. This has the count 1 below it, and 2 above.
+_SOME_SHARE = Fraction(3, 2)
+
+
+def _count_above(number: Fraction) -> int:
+    return math.floor(number) + 1
+
+
+def _count_below(number: Fraction) -> int:
+    return math.ceil(number) - 1
+
+
+_End = Callable[[Fraction], int]
+# For each operator: the least count from its first number, and the most from its last.
+_ENDS: dict[str, tuple[_End | None, _End | None]] = {
+    "mustBe": (math.ceil, math.floor),
+    "mustBeGreaterThan": (_count_above, None),
+    "mustBeGreaterOrEqualTo": (math.ceil, None),
+    "mustBeLessThan": (None, _count_below),
+    "mustBeLessOrEqualTo": (None, math.floor),
+    "mustBeBetween": (_count_above, _count_below),
 }
 OPERATORS = (*_ENDS, "mustNotBe", "mustNotBeBetween")
 
@@ -30,9 +45,7 @@ class Threshold:
 
 def number_of(node: Node) -> Fraction:
     text = node.text().strip()
-    if not re.fullmatch(
-        r"[-+]?([0-9]{1,38}\.?[0-9]{0,38}|\.[0-9]{1,38})([eE][-+]?[0-9]{1,2})?", text
-    ):
+    if not _NUMBER.fullmatch(text):
         raise node.error(f"{node.name} takes a number, not '{text}'")
     return Fraction(text)
 
@@ -64,13 +77,10 @@ def _range(key: str, node: Node, *, is_share: bool) -> tuple[int, int | None]:
     if key not in _ENDS:
         raise node.error(f"FCD has no limit like {key}")
     if is_share:
-        numbers = [Fraction(3, 2) if number > 0 else number for number in numbers]
+        numbers = [_SOME_SHARE if number > 0 else number for number in numbers]
     lower, upper = _ENDS[key]
-    least, most = 0, None
-    if lower:
-        least = math.floor(numbers[0]) + 1 if lower[1] else math.ceil(numbers[0])
-    if upper:
-        most = math.ceil(numbers[upper[0]]) - 1 if upper[1] else math.floor(numbers[upper[0]])
+    least = lower(numbers[0]) if lower else 0
+    most = upper(numbers[-1]) if upper else None
     if is_share and most is not None and most > 0:
         least = min(least, 1)
     return max(least, 0), most

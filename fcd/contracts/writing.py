@@ -12,8 +12,7 @@ from fcd.contracts.standard_forms import as_field, as_quality_rule
 from fcd.rules.model import RuleSet
 from fcd.values.text import name_key
 
-API_VERSION = "v3.1.0"
-
+_API_VERSION = "v3.1.0"
 _ELSEWHERE = ("name", "description", "rules", "sensitive", "dataset")
 _FOR_PEOPLE = ("id", "description", "severity", "message")
 
@@ -43,7 +42,7 @@ def contract_of(document: dict[str, Any], name: str, version: int = 1) -> Export
         "customProperties": [{"property": ENGINE, "value": settings}] if settings else None,
     }
     contract = {
-        "apiVersion": API_VERSION,
+        "apiVersion": _API_VERSION,
         "kind": "DataContract",
         "id": str(uuid.uuid5(uuid.NAMESPACE_URL, f"urn:fcd:rules:{name}")),
         "name": name,
@@ -62,13 +61,10 @@ def _warnings(own_checks: list[str], settings: dict[str, Any]) -> list[str]:
         if settings.get(level, {}).get("threshold", default) != default
     ]
     ours = "has no form in the standard: it is kept for FCD, and other tools will not run it"
-    return [
-        *(f"the rule '{check}' {ours}" for check in (*own_checks, *limits)),
-        *(
-            f"the rule '{rule}' is not run: {reason}"
-            for rule, reason in settings.get("not_run", ())
-        ),
-    ]
+    warnings = [f"the rule '{check}' {ours}" for check in (*own_checks, *limits)]
+    for rule, reason in settings.get("not_run", ()):
+        warnings.append(f"the rule '{rule}' is not run: {reason}")
+    return warnings
 
 
 @dataclass
@@ -90,9 +86,8 @@ class _Object:
         keys = set(map(name_key, terms))
         owners = [self._property(term) for term in terms if name_key(term) not in self.derived]
         owner = owners[0] if len(terms) == len(owners) == 1 else None
-        is_standard = options.keys() <= set(_FOR_PEOPLE) and not keys & (
-            self.derived | self.retyped
-        )
+        has_plain_terms = keys.isdisjoint(self.derived | self.retyped)
+        is_standard = has_plain_terms and options.keys() <= set(_FOR_PEOPLE)
         if is_standard:
             checks = {
                 key: setting

@@ -81,6 +81,13 @@ CASES = [
     (query("t WHERE v <= 0 OR v >= 500"), ["1", "499", ""], ["0", "500"]),
     (query("${object} x WHERE x.${property} NOT LIKE 'A%'"), ["Ab"], ["b"]),
     (query("{object} WHERE trim({property}) = ''"), ["a"], [" "]),
+    (query("t WHERE v IN ('', 'N/A')"), ["a"], [" ", "N/A"]),
+    (query("t WHERE v NOT IN ('', 'a')"), ["a", " "], ["b"]),
+    (query("t WHERE NOT (v <> '')"), ["a"], [" "]),
+    (query("t WHERE v <> '' AND length(v) <> 2"), ["ab", " "], ["a"]),
+    (options("string", r"pattern: '^\<a\>$'"), ["<a>"], ["a"]),
+    (options("string", r"pattern: 'a\B'"), ["ab"], ["aé"]),
+    (options("string", r"pattern: '^[\w(]|b$'"), ["(-", "-b"], ["-a"]),
 ]
 CASES_OF_3_0 = [
     ("logicalType: date", ["2024-01-01", "2024-01-01T10:00"], ["x"]),
