@@ -31,6 +31,9 @@ _READ_ONLY = {
 # These say where a database is. Other options may hold a password, name a file or run a command.
 _PLAIN_OPTIONS = ("host", "port", "unix_socket", "sslmode", "charset")
 
+# The rest of such a password would be taken for the host, and be shown in every message.
+_AT_IN_A_PASSWORD = re.compile(r"[\w+]+://[^:/]*:[^@]*@[^?]*@")
+
 
 @dataclass(frozen=True)
 class TableAddress:
@@ -57,9 +60,9 @@ class TableAddress:
             url = parse_url(location)
         except FcdError:
             return None
-        return (
-            cls.of(url, unquote(table)) if table and url.get_backend_name() in _READ_ONLY else None
-        )
+        if not table or url.get_backend_name() not in _READ_ONLY:
+            return None
+        return cls.of(url, unquote(table))
 
     def __str__(self) -> str:
         url = self.database.set(password="hidden") if self.needs_password else self.database
@@ -67,6 +70,8 @@ class TableAddress:
 
 
 def parse_url(text: str) -> URL:
+    if _AT_IN_A_PASSWORD.match(text):
+        raise FcdError("the database URL has a second @; in a password or a name, write it as %40")
     try:
         url = make_url(text)
     except (ArgumentError, ValueError) as error:
@@ -114,4 +119,4 @@ def read_only(url: URL) -> Iterator[Connection]:
 
 def cause_of(error: Exception) -> str:
     """The database's own words, without the statement and its values."""
-    return str(getattr(error, "orig", None) or error).strip().splitlines()[0]
+    return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]

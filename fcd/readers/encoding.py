@@ -158,7 +158,9 @@ def _first_fault(source: Source, encoding: str) -> Place | None:
     sound = 0
     try:
         for chunk in source.chunks(task="Reading"):
-            decoder.decode(chunk)
+            text = decoder.decode(chunk)
+            if encoding not in ("utf-8", _WINDOWS):
+                text.encode()  # UTF-7 can spell half of a surrogate pair
             sound += len(chunk)
         decoder.decode(b"", final=True)
     except UnicodeError as error:

@@ -32,7 +32,9 @@ def read(source: Source, options: ReadOptions) -> Table:
         raise no_records_at(shown, outline_of(JsonStream(text, options.limits)), source.place)
     table = collector.finish()
     table.reading = {"encoding": text.encoding, "record": shown or None}
-    table.warnings += [*map(source.place.describe, doubts), *doubts_about_encoding(text)]
+    table.warnings += map(source.place.describe, doubts)
+    if options.encoding is None:
+        table.warnings += doubts_about_encoding(text)
     return table
 
 

@@ -43,7 +43,9 @@ class Source:
             if name == "-":
                 return cls.of_stream("standard input", sys.stdin.buffer, progress)
             with path.open("rb") as file:
-                return cls(name, path, progress) if path.is_file() else cls.of_stream(name, file)
+                if path.is_file():
+                    return cls(name, path, progress)
+                return cls.of_stream(name, file, progress)
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror}", Place(name)) from error
 
@@ -95,7 +97,7 @@ class Source:
             content = self._unpacking(stored)
             while chunk := content.read(size or CHUNK_BYTES):
                 if task:
-                    self.progress(task, stored.tell() / max(self._stamp[0], 1))
+                    self.progress(task, stored.tell() / max(self.size, 1))
                 yield chunk
 
     @contextmanager

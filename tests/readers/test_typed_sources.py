@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy as sa
 
 from fcd.databases import parse_url
-from fcd.errors import InputError
+from fcd.errors import FcdError, InputError
 from tests.support.scoring import read
 
 
@@ -108,6 +108,15 @@ def test_a_password_is_never_shown(fcd, postgresql):
         done = fcd("check", url, "--query", query, "--json")
         assert "fcd:***@" in done.stdout + done.stderr
         assert "hunter2" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("password", ["hun@ter2", "hun@t/er2"])
+def test_an_at_sign_in_a_password_is_not_taken_for_the_start_of_the_host(password):
+    with pytest.raises(FcdError, match="write it as %40") as refusal:
+        parse_url(f"postgresql://ann:{password}@127.0.0.1/erp")
+    assert "er2" not in str(refusal.value)
+    url = parse_url(f"postgresql://ann@firm:{password.replace('@', '%40')}@127.0.0.1/erp?a=b@c")
+    assert (url.username, url.password, url.host) == ("ann@firm", password, "127.0.0.1")
 
 
 def test_a_missing_sqlite_file_is_not_created(fcd):

@@ -120,6 +120,7 @@ REFUSED = {
     "no cells": (lambda: xlsx([]), "the workbook is empty"),
     "one name twice": (lambda: xlsx([["id", "ID"], [1, 2]]), "row 1: columns 1 and 2"),
     "no number": (lambda: xlsx_of('<row r="3"><c r="B3"><v>x</v></c></row>'), "cell B3"),
+    "no such string": (lambda: xlsx_of('<row><c t="s"><v>-1</v></c></row>'), "cell A1"),
     "rows out of order": (lambda: xlsx_of('<row r="3"/><row r="2"/>'), "row 2 follows row 3"),
     "depth": (lambda: xlsx_of("<a>" * 20_000 + "</a>" * 20_000), "nested too deep"),
     "entities": (

@@ -128,7 +128,9 @@ class SheetWalker(_Runs):
         if not (stored := stored and stored.strip()):
             return ""
         if kind == "s":
-            return self._strings[int(stored)]
+            if (index := int(stored)) < 0:  # it would count from the end
+                raise IndexError(index)
+            return self._strings[index]
         if kind == "b":
             return TRUTHS[is_true(stored)]
         if kind == "e":
