@@ -2,10 +2,11 @@
 
 from fcd.errors import FcdError
 
-LOCAL, SPARK = ENGINES = ("local", "spark")
+LOCAL = "local"
+SPARK = "spark"
 
 
 def checked_engine(name: str) -> str:
-    if name not in ENGINES:
+    if name not in (LOCAL, SPARK):
         raise FcdError(f"unknown engine '{name}'; there are '{LOCAL}' and '{SPARK}'")
     return name

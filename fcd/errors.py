@@ -1,7 +1,7 @@
 """Errors and warnings that name a place and a cause."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -123,3 +123,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
 def count_of(number: int, noun: str) -> str:
     """`1 record`, `1,200 records`."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    """`a, b and 3 more`."""
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown

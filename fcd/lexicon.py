@@ -58,18 +58,11 @@ def value_map(
     source: Lexicon | None, target: Lexicon | None, concept: str | None
 ) -> dict[str, str]:
     """The values that change on their way from one vocabulary to another."""
-    if (
-        source is None
-        or target is None
-        or concept is None
-        or source.vocabulary == target.vocabulary
-    ):
-        return {}
+    of_source, of_target = _shared_values(source, target, concept)
     preferred: dict[str, str] = {}
-    for own, shared in target.values.get(concept, {}).items():
+    for own, shared in of_target.items():
         preferred.setdefault(shared, own)
-    encoded = source.values.get(concept, {})
-    both = preferred | {own: preferred.get(shared, shared) for own, shared in encoded.items()}
+    both = preferred | {own: preferred.get(shared, shared) for own, shared in of_source.items()}
     return {before: after for before, after in both.items() if before != after}
 
 
@@ -77,16 +70,18 @@ def spellings_in(
     source: Lexicon | None, target: Lexicon | None, concept: str | None, value: str
 ) -> list[str]:
     """Every value of the target that means this value of the source."""
-    if (
-        source is None
-        or target is None
-        or concept is None
-        or source.vocabulary == target.vocabulary
-    ):
-        return [value]
-    shared = source.values.get(concept, {}).get(value, value)
-    theirs = [own for own, meaning in target.values.get(concept, {}).items() if meaning == shared]
-    return theirs or [shared]
+    of_source, of_target = _shared_values(source, target, concept)
+    shared = of_source.get(value, value)
+    return [own for own, meaning in of_target.items() if meaning == shared] or [shared]
+
+
+def _shared_values(
+    source: Lexicon | None, target: Lexicon | None, concept: str | None
+) -> tuple[Mapping[str, str], Mapping[str, str]]:
+    """Each side's map to the shared values. Both are empty where nothing is translated."""
+    if source and target and concept and source.vocabulary != target.vocabulary:
+        return source.values.get(concept, {}), target.values.get(concept, {})
+    return {}, {}
 
 
 def owner_of(name: str) -> str:

@@ -1,4 +1,4 @@
-"""How long work tells whoever is watching how far it is."""
+"""Lets a long task report how far it has come."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar

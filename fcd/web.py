@@ -19,7 +19,7 @@ def token_of(request: Request) -> str:
 
 
 async def _caller(request: Request) -> Caller:
-    """Set by the authentication dependency. On a route without it, this fails."""
+    """Set by the authentication middleware. On a route that is open to all, this fails."""
     caller: Caller = request.state.caller
     return caller
 

@@ -37,11 +37,8 @@ def describe_error(error: Exception) -> tuple[int, str, str]:
         faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
         return 422, "bad-input", "; ".join(faults)
     if isinstance(error, HTTPException):
-        return (
-            error.status_code,
-            "not-found" if error.status_code == 404 else "unusable",
-            error.detail,
-        )
+        code = "not-found" if error.status_code == 404 else "unusable"
+        return error.status_code, code, error.detail
     if isinstance(error, ClientDisconnect):
         return 400, "bad-input", "the body is cut off"
     if isinstance(error, UnicodeEncodeError):

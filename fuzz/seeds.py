@@ -16,7 +16,7 @@ _ROWS = (
     'S1;1.5;mm;"Köln; ""Nord""";de\r\nS2;;;x;\r\n'
 )
 _NESTED = {"id": "S1", "n": 1.5, "tags": ["a", None], "banks": [{"iban": "1", "k": [1, 2]}, {}]}
-_BY_HAND = [
+_TEXTS = [
     _ROWS,
     f"sep=;\nSuppliers\n\n{_ROWS}",
     json.dumps([_NESTED, {}]),
@@ -41,7 +41,7 @@ def seeds_for(name: str) -> Iterator[bytes]:
     from fcd.readers.options import ReadOptions
     from fcd.readers.source import Source
 
-    texts = [each.encode() for each in _BY_HAND]
+    texts = [each.encode() for each in _TEXTS]
     others = [_ROWS.encode("utf-16"), _ROWS.encode("cp1252"), *map(gzip.compress, texts[::3])]
     examples = [each.read_bytes() for each in sorted(EXAMPLES.rglob("*")) if _is_data(each)]
     for content in [*texts, *others, *examples, *samples(), *_written()]:

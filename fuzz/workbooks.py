@@ -13,21 +13,21 @@ PACKED = ("xlsx", "ods")
 
 _BETWEEN = b"\n@@"
 _CELLS = [
-    *[("Köln", "@"), (1067, "00000"), (0.19, "0%"), (True, "General"), (1.5, '0.0 "kg";[Red]-0')],
-    *[
-        (date(2024, 2, 29), "dd.mm.yy"),
-        (time(13, 30), "hh:mm"),
-        (datetime.fromisoformat("2024-03-01T10:00"), "d h"),
-    ],
+    ("Köln", "@"),
+    (1067, "00000"),
+    (0.19, "0%"),
+    (True, "General"),
+    (1.5, '0.0 "kg";[Red]-0'),
+    (date(2024, 2, 29), "dd.mm.yy"),
+    (time(13, 30), "hh:mm"),
+    (datetime.fromisoformat("2024-03-01T10:00"), "d h"),
 ]
-_SPACES = " ".join(
-    f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{space}:1.0"'
-    for name, space in [
-        *((n, n) for n in ("office", "table", "text", "style")),
-        ("number", "datastyle"),
-    ]
+_PREFIXES = {name: name for name in ("office", "table", "text", "style")} | {"number": "datastyle"}
+_NAMESPACES = " ".join(
+    f'xmlns:{prefix}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+    for prefix, name in _PREFIXES.items()
 )
-_ODS = f"""<office:document-content {_SPACES}><office:automatic-styles>
+_ODS = f"""<office:document-content {_NAMESPACES}><office:automatic-styles>
 <number:number-style style:name="N"><number:number number:min-integer-digits="5"/>
 </number:number-style><style:style style:name="c" style:family="table-cell"
 style:data-style-name="N"/></office:automatic-styles><office:body><office:spreadsheet>
@@ -50,8 +50,10 @@ def unpacked(archive: bytes) -> bytes:
 
 
 def packed(members: bytes) -> bytes:
-    pairs = (member.partition(b"\n") for member in members.split(_BETWEEN))
-    contents = {name.decode("ascii", "ignore").replace("\0", "") or "x": c for name, _, c in pairs}
+    contents = {}
+    for member in members.split(_BETWEEN):
+        name, _, content = member.partition(b"\n")
+        contents[name.decode("ascii", "ignore").replace("\0", "") or "x"] = content
     with zipfile.ZipFile(archive := io.BytesIO(), "w") as files:
         for name, content in contents.items():
             files.writestr(name[:200], content)

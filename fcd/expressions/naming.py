@@ -39,8 +39,9 @@ class Naming:
         return value_map(self.sender, self.rules, column.concept)
 
     def concept_of(self, term: str) -> str | None:
-        """A rule outlives its term's retirement; and a name that only the receiver knows means
-        what it will mean on arrival.
+        """In the rules' vocabulary, even if the term has since become inactive.
+
+        A name that only the receiver's vocabulary knows has the concept that it has there.
         """
         if self.rules is None:
             return None

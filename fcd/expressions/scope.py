@@ -196,7 +196,7 @@ class Scope:
         value, present = self._values(original, self.missing_of(name), value_map or {})
         unconditional = [rule for rule in entries if rule.when is None]
         spellings = _spellings([*unconditional, self.rules])
-        if inherited:  # the source's spelling speaks before the file's
+        if inherited:  # the source term's spelling goes before the rule file's
             spellings = _spellings(unconditional)
             inherited += (Origin(pl.lit(True), _spellings([self.rules])),)
         return Term(

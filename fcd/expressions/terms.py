@@ -37,9 +37,9 @@ def exact_in(origins: Sequence[Origin]) -> pl.Expr | None:
 
 
 def spelling_in(origins: Sequence[Origin], option: str | None) -> str | None:
-    return next(
-        (each.spellings[option or ""] for each in origins if option in each.spellings), None
-    )
+    """That of the first origin which has one."""
+    spellings = (origin.spellings.get(option or "") for origin in origins)
+    return next(filter(None, spellings), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ class Term:
     spellings: dict[str, str] = field(default_factory=dict)
     """The `decimal` and `date_format` that its rules give."""
     inherited: tuple[Origin, ...] = ()
-    """Where it has no spelling of its own, the first of these that has one speaks."""
+    """Where it has no spelling of its own, that of the first of these with one holds."""
 
     @classmethod
     def unnamed(cls, column: pl.Expr, origins: tuple[Origin, ...] = ()) -> "Term":

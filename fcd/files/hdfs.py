@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self
 
 from fcd.errors import FcdError
 
-# Its own 15 attempts take three minutes. FCD's services try again themselves.
+# The client's default of 15 attempts takes three minutes. FCD's services try again themselves.
 _SETTINGS = {"dfs.client.failover.max.attempts": "3"}
 _READ_BYTES = 2**20
 _FILES_AT_ONCE = 16
@@ -66,7 +66,8 @@ class HdfsPath:
 
     def exists(self) -> bool:
         with suppress(FileNotFoundError):
-            return self.stat() is not None
+            self.stat()
+            return True
         return False
 
     def is_dir(self) -> bool:
@@ -85,7 +86,7 @@ class HdfsPath:
         return [self / PurePosixPath(name).name for name in names]
 
     def mkdir(self, mode: int = 0o755) -> None:
-        """With its parents; and it may exist."""
+        """Makes its parents too. It may exist already."""
         with self._files() as files:
             files.mkdir(str(self.path), permission=mode)
 
@@ -117,7 +118,7 @@ class HdfsPath:
             files.mv(str(self.path), str(target.path), overwrite=True)
 
     def remove(self) -> None:
-        """With all that is in it; and it may be absent."""
+        """Removes all that is in it too. It may be absent already."""
         with self._files() as files:
             files.rm(str(self.path), recursive=True)
 
@@ -203,7 +204,7 @@ def _file_system(authority: str) -> Any:
     class PlainPaths(HdfsFileSystem):
         @classmethod
         def _strip_protocol(cls, path: str) -> str:
-            """Its own would take a `#` or a `?` in a name for part of a URL."""
+            """The client's own method would take a `#` or a `?` in a name for part of a URL."""
             return path
 
     try:

@@ -14,6 +14,7 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 Pattern = tuple[str, ...]
 """A glob, name by name."""
+_MATCHED: Pattern = ()
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Member:
     name: str
     """For messages."""
     relative: tuple[str, ...] = ()
-    """The names from the data set's folder down to the file. None for a data set of one file."""
+    """The names from the data set's folder down to the file. Empty for a data set of one file."""
 
     @property
     def partition(self) -> dict[str, str | None]:
@@ -36,14 +37,14 @@ class Member:
         }
 
 
-def is_several(path: AnyPath) -> bool:
+def _is_several(path: AnyPath) -> bool:
     return path.is_dir() or (glob.has_magic(str(path)) and not path.exists())
 
 
 def members_of(path: AnyPath, name: str) -> list[Member]:
     """In the order of their names, in which `part-2` comes before `part-10`."""
     try:
-        if not is_several(path):
+        if not _is_several(path):
             return [Member(path.absolute(), name)]
         base, patterns = path, list[str]()
         while not base.is_dir() and base != base.parent:
@@ -54,7 +55,8 @@ def members_of(path: AnyPath, name: str) -> list[Member]:
     if not found:
         cause = "no file is there, but for empty ones and names that start with ., _ or ~$"
         raise InputError(cause, Place(name))
-    folder = name.rstrip("/").split("/")[: -len(patterns) or None]
+    written = name.rstrip("/").split("/")
+    folder = written[: len(written) - len(patterns)]
     return [Member(file, "/".join([*folder, *steps]), steps) for file, steps in found]
 
 
@@ -63,27 +65,33 @@ def _walk(
 ) -> Iterator[tuple[AnyPath, tuple[str, ...]]]:
     if not path.is_dir():
         # A job leaves an empty file for a partition without records.
-        yield from [(path, relative)] if () in patterns and path.stat().st_size else []
+        if _MATCHED in patterns and path.stat().st_size:
+            yield path, relative
         return
     entries: list[AnyPath] = list(path.iterdir())
     for entry in sorted(entries, key=lambda entry: _natural(entry.name)):
-        # As in Hadoop, such names mark a job's own files: `_SUCCESS`, `.part-0.crc`.
-        # Excel keeps a `~$` file beside each workbook that is open.
-        is_hidden = entry.name.startswith((".", "~$"))
-        is_hidden |= entry.name[0] == "_" and "=" not in entry.name
-        if not is_hidden and (rests := [r for each in patterns for r in _after(entry.name, each)]):
+        rests = [rest for pattern in patterns for rest in _after(entry.name, pattern)]
+        if rests and not _is_hidden(entry.name):
             yield from _walk(entry, list(dict.fromkeys(rests)), (*relative, entry.name))
+
+
+def _is_hidden(name: str) -> bool:
+    """As in Hadoop, a job's own files: `_SUCCESS`, `.part-0.crc`; but `_year=2024` holds data.
+
+    Excel keeps a `~$` file beside each workbook that is open.
+    """
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
 
 
 def _after(name: str, pattern: Pattern) -> list[Pattern]:
     """What may be left of a pattern below an entry of this name. `**` is any number of folders."""
     if not pattern:
-        return [()]
+        return [_MATCHED]
     if pattern[0] == "**":
         return [pattern, *_after(name, pattern[1:])]
     return [pattern[1:]] if fnmatchcase(name, pattern[0]) else []
 
 
 def _natural(name: str) -> tuple[list[str | int], str]:
-    pieces = re.split(r"([0-9]+)", name)
-    return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], name
+    pieces = re.split(r"([0-9]+)", name)  # every second one is a number
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name

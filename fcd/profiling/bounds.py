@@ -7,8 +7,8 @@ import polars as pl
 from fcd.profiling.counts import Counts
 
 _FEWEST_VALUES = 20
-_STRAY = 0.03
-_GAP = 10
+_STRAY = 0.03  # the largest share of the values that a bound leaves out
+_GAP = 10  # a number stands apart if it is so many times the one before
 _LARGEST = 1e14
 
 

@@ -17,19 +17,21 @@ _FEWEST_VALUES = 20
 _MOST_COMPARED = 2000
 _MOST_LISTED = 300
 _ALWAYS_LISTED = 50
-_COMMON_SLIPS = 3
+_COMMON_SLIPS = 3  # from so many misspellings on, a column is known to have them
 _LONGEST_LISTED = 80
-_REPEATS = 5
+_REPEATS = 5  # how often a listed value occurs on average, at least
 _NEW_VALUES = 0.02
 """The share of values seen once estimates how many of the next file's would be new."""
 
+# How many times as often as a misspelling its model must occur; and as a stray, any other value.
 _RARER = 5
-_SHORT = 4
 _SHORT_RARER = 20
-_FEW_CODES = 10
-_LONG = 7
-
 _STRAY_RARER = 20
+
+# Lengths of a model. In a short one, a single letter may well make another code.
+_SHORT = 4
+_LONG = 7
+_FEW_CODES = 10
 
 
 def suggest_values(counts: Counts, vouch: Vouch) -> Suggestion | None:
@@ -45,7 +47,7 @@ def suggest_values(counts: Counts, vouch: Vouch) -> Suggestion | None:
     if not is_closed or len(listed) > _MOST_LISTED or counts.share(fits) < MOST:
         return None
     if len(listed) > _ALWAYS_LISTED and len(counts) - len(listed) < _COMMON_SLIPS:
-        return None  # so long a list must earn its place
+        return None  # so long a list is worth it only if it finds misspellings
     fits &= ~counts.among(_strays(listed))
     if counts.share(fits) < MOST:
         return None
@@ -69,6 +71,7 @@ def _strays(counts: Counts) -> set[str]:
 
 
 def _misspellings(counts: Counts) -> set[str]:
+    """Rare values that are close to a far more common one, their model."""
     pairs = counts.pairs()
     common = {value: count for value, count in pairs[:_MOST_LISTED] if count >= _RARER}
     folded = {value: value.casefold() for value in common}

@@ -11,15 +11,15 @@ from fcd.profiling.identifiers import suggest_format, suggest_source
 from fcd.profiling.model import ColumnProfile, Frequency
 from fcd.profiling.patterns import shapes_of, suggest_pattern
 from fcd.profiling.sample import Sample
-from fcd.profiling.types import is_boolean, suggest_type, value_range
+from fcd.profiling.types import booleans_in, suggest_type, value_range
 from fcd.report.wording import share_of
 from fcd.tables.table import Column
 from fcd.values.patterns import compile_pattern
 
-_REQUIRED = 0.95
+_REQUIRED = 0.95  # the share of the records that must have a value
 _SHOWN = 5
 _LONGEST_SHOWN = 200
-_VOUCHED = 200
+_VOUCHED = 200  # so many of a pattern's outliers are compared with the other columns
 
 _PLACEHOLDER = (
     r"(?i)^(?:#?n[./]?a\.?|nan|none|nil|null|unknown|missing|empty|tbd|k\.a\.|-{1,3}|\?{1,3}"
@@ -93,12 +93,13 @@ def _list_or_pattern(counts: Counts, proper: Counts, vouch: Vouch) -> Suggestion
 
 def _boolean(counts: Counts, vouch: Vouch) -> Suggestion | None:
     """Only if the other values are misspelt: a third answer makes it a list."""
-    fits = is_boolean(counts)
-    if fits is None or fits.all():
-        return None if fits is None else Suggestion({"type": "boolean"}, fits)
-    listed = suggest_values(counts, vouch)
-    if listed is None or (listed.fits & ~fits).any():
+    fits = booleans_in(counts)
+    if fits is None:
         return None
+    if not fits.all():
+        listed = suggest_values(counts, vouch)
+        if listed is None or (listed.fits & ~fits).any():
+            return None
     return Suggestion({"type": "boolean"}, fits)
 
 

@@ -10,13 +10,13 @@ from fcd.profiling.model import ColumnProfile, Dependency
 from fcd.tables.table import Column
 
 _MOST_COLUMNS = 60
-_TRIED = 6
+_TRIED = 6  # for each column, so many of the likeliest others
 _FEWEST_PAIRS = 10
 _FEWEST_GROUPS = 3
-_COVERED = 0.25
-_OUTLIERS = 0.08
+_COVERED = 0.25  # the least share of the filled records that stand in a group
+_OUTLIERS = 0.08  # the largest share of those that differ from their group
 _MISPLACED = 0.02
-_BETTER_THAN_GUESSING = 5
+_BETTER_THAN_GUESSING = 5  # times fewer outliers than under the most frequent value of all
 _SETTLED = 3
 """So many records that agree are no slip."""
 
@@ -71,7 +71,7 @@ class Groups:
 
     @cached_property
     def _codes(self) -> pl.DataFrame:
-        """Numbers in place of the texts, for the first of them."""
+        """The usable columns up to the limit, with numbers in place of their texts."""
         return pl.DataFrame([cells.rank("dense") for cells in self._usable[:_MOST_COLUMNS]])
 
     @cached_property
@@ -86,13 +86,16 @@ class Groups:
         cells = self._records[key].alias("value")
         settled = pl.col("value").is_in(list(values)) & (pl.len().over("value") >= _SETTLED)
         wanted = cells.to_frame().filter(settled)["value"].unique()
-        for other in self._codes.drop(key).get_columns() if len(wanted) else ():
+        if wanted.is_empty():
+            return found
+        for other in self._codes.drop(key).get_columns():
             pairs = pl.DataFrame({"group": other, "value": cells}).drop_nulls()
             counts = pairs.group_by("group", "value").len()
             fills = pl.col("len") >= (0.75 * pl.col("len").sum().over("group")).clip(_SETTLED)
             own = counts.with_columns(fills=fills).filter(pl.col("value").is_in(wanted.implode()))
             share = (pl.col("len") * pl.col("fills")).sum() / pl.col("len").sum()
-            found.update(own.group_by("value").agg(s=share).filter(pl.col("s") > 0.5)["value"])
+            shares = own.group_by("value").agg(share=share)
+            found.update(shares.filter(pl.col("share") > 0.5)["value"])
         return found
 
     def dependencies(self, columns: Mapping[Column, ColumnProfile]) -> list[Dependency]:

@@ -11,12 +11,12 @@ from fcd.profiling.sample import Sample, seen_batches
 from fcd.tables.table import Column, Table
 
 _FEWEST_RECORDS = 10
-_FILLED = 90
-_DUPLICATES = 0.03
-_DUPLICATE_PAIRS = 0.01
+_FILLED = 90  # percent of the records
+_DUPLICATES = 0.03  # the share of the records that may repeat a key
+_DUPLICATE_PAIRS = 0.01  # the same for two columns, which differ by chance more often
 _PAIRED_COLUMNS = 16
 _MOST_KEYS = 8
-_HASHES = 500_000
+_HASHES = 500_000  # about so many are kept of each candidate
 
 _NAMES_A_KEY = re.compile(
     r"(?i:(?:^|[\W_])(?:id|key|code|no|nr|number|sku|uuid|guid)\.?$)|[a-z](?:I[Dd]|No|Nr|Number)$"
@@ -39,12 +39,11 @@ def candidate_keys(
         and profile["type"] not in ("number", "boolean")
     ]
     singles = [(each,) for each in usable if _duplicates(sample.records, (each,)) <= _DUPLICATES]
-    keys = [
-        Key(terms=[column.name], duplicate_rate=100 * rate, suggested=is_suggested)
-        for (column,), rate in _rates(table, sample, singles[:_MOST_KEYS]).items()
-        if rate <= _DUPLICATES
-        for is_suggested in [_is_identifier(columns[column], rate, column is usable[0])]
-    ]
+    keys = []
+    for (column,), rate in _rates(table, sample, singles[:_MOST_KEYS]).items():
+        if rate <= _DUPLICATES:
+            is_suggested = _is_identifier(columns[column], rate, is_first=column is usable[0])
+            keys.append(Key(terms=[column.name], duplicate_rate=100 * rate, suggested=is_suggested))
     if any(key["suggested"] for key in keys):
         return keys
     others = [column for column in usable if (column,) not in singles]
@@ -56,7 +55,7 @@ def candidate_keys(
     return keys
 
 
-def _is_identifier(profile: ColumnProfile, duplicates: float, is_first: bool) -> bool:
+def _is_identifier(profile: ColumnProfile, duplicates: float, *, is_first: bool) -> bool:
     settings = profile["suggested"]
     if profile["type"] in ("date", "datetime") or "missing" in settings:
         return False

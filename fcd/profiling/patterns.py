@@ -14,6 +14,7 @@ from fcd.values.patterns import compile_pattern
 _FEWEST_VALUES = 10
 _LONGEST_CODE = 48
 _LONGEST_SHAPE = 16
+_LONGEST_READ = 4 * _LONGEST_SHAPE
 _MOST_LAYOUTS = 3
 _MOST_WORDS = 8
 _ALLOWED = 0.04
@@ -27,17 +28,13 @@ _CLASSES = {"A": "A-Z", "a": "a-z", "9": "0-9"}
 
 def shapes_of(texts: pl.Series) -> pl.Series:
     """`AA-999`. In prose and in long values, runs are shortened: `Aa+ Aa+`."""
-    shapes = texts.str.head(4 * _LONGEST_SHAPE).str.replace_all(r"[\p{L}\p{M}--\p{Lu}]", "a")
+    shapes = texts.str.head(_LONGEST_READ).str.replace_all(r"[\p{L}\p{M}--\p{Lu}]", "a")
     shapes = shapes.str.replace_all(r"\p{Lu}", "A").str.replace_all("[0-9]", "9")
     short = shapes.str.replace_all("aa+", "a+").str.replace_all("AA+", "A+")
     short = short.str.replace_all("99+", "9+")
-    is_prose = shapes.str.contains("aaaa|^[^9]*Aaa[^9]*$") | (
-        shapes.str.len_chars() > _LONGEST_SHAPE
-    )
-    shapes = short.zip_with(is_prose, shapes)
-    is_cut = (shapes.str.len_chars() > _LONGEST_SHAPE) | (
-        texts.str.len_chars() > 4 * _LONGEST_SHAPE
-    )
+    is_prose = shapes.str.contains("aaaa|^[^9]*Aaa[^9]*$")
+    shapes = short.zip_with(is_prose | (shapes.str.len_chars() > _LONGEST_SHAPE), shapes)
+    is_cut = (shapes.str.len_chars() > _LONGEST_SHAPE) | (texts.str.len_chars() > _LONGEST_READ)
     return (shapes.str.head(_LONGEST_SHAPE) + "…").zip_with(is_cut, shapes)
 
 
@@ -70,10 +67,10 @@ def _looks_like_codes(counts: Counts) -> bool:
         return False
     has_digits = counts.share(counts.values.str.contains("[0-9]")) >= MOST
     is_one_word = counts.share(counts.values.str.contains("^[0-9A-Z_-]+$|^[0-9a-z_-]+$")) >= MOST
-    return has_digits or (is_one_word and len(counts) >= _FEWEST_VALUES and _is_even(counts))
+    return has_digits or (is_one_word and len(counts) >= _FEWEST_VALUES and _has_one_length(counts))
 
 
-def _is_even(counts: Counts) -> bool:
+def _has_one_length(counts: Counts) -> bool:
     return bool(counts.by(counts.values.str.len_chars()).counts[0] >= MOST * counts.total)
 
 

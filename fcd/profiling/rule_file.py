@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from fcd.errors import count_of
+from fcd.errors import count_of, some_of
 from fcd.profiling.categories import LONG_LIST
 from fcd.profiling.model import ColumnProfile, Frequency, Key, Profile
 from fcd.report.wording import how_it_was_read, percent, visible
@@ -17,7 +17,6 @@ _SHOWN = 3
 
 def rule_document(profile: Profile, name: str) -> dict[str, Any]:
     entries = {column["term"]: dict(column["suggested"]) for column in profile["columns"]}
-    keys = [key["terms"] for key in profile["keys"] if key["suggested"]]
     for dependency in profile["dependencies"]:
         if all(map(_can_be_named, dependency["determined_by"])):
             entry = entries[dependency["term"]]
@@ -25,7 +24,8 @@ def rule_document(profile: Profile, name: str) -> dict[str, Any]:
             # Such a list names this file's customers or cities, and the next file has others.
             if len(entry.get("values", ())) > LONG_LIST:
                 del entry["values"]
-    keys = [terms for terms in keys if all(map(_can_be_named, terms))]
+    suggested = [key["terms"] for key in profile["keys"] if key["suggested"]]
+    keys = [terms for terms in suggested if all(map(_can_be_named, terms))]
     pairs = [{"term": terms, "unique": "keep_first"} for terms in keys if len(terms) > 1]
     for terms in keys:
         if len(terms) == 1:
@@ -66,8 +66,7 @@ def left_out_note(profile: Profile) -> str:
 
 
 def _some(terms: list[str]) -> str:
-    named = ", ".join(visible(term, 60) for term in terms[:_SHOWN])
-    return f"{named} and {len(terms) - _SHOWN:,} more" if len(terms) > _SHOWN else named
+    return some_of([visible(term, 60) for term in terms], _SHOWN)
 
 
 def _can_be_named(term: str) -> bool:

@@ -30,7 +30,7 @@ def suggest_type(name: str, counts: Counts) -> Suggestion | None:
     return _date(counts) or _number(name, counts)
 
 
-def is_boolean(counts: Counts) -> pl.Series | None:
+def booleans_in(counts: Counts) -> pl.Series | None:
     """Which values are true or false, if both occur."""
     truths = BOOLEAN.read(counts.values, None)[0]
     return truths.is_not_null() if truths.drop_nulls().n_unique() == 2 else None

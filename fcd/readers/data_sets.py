@@ -35,6 +35,10 @@ def described(whole: Table, members: Sequence[Member], tables: Sequence[Table]) 
     first = tables[0]
     if not members[0].relative:
         return replace(whole, reading=first.reading, warnings=first.warnings, context=first.context)
+    for member, table in zip(members, tables, strict=True):
+        if isinstance(table.context, Message) and table.context.parties:
+            cause = "this message brings its own rules; check it by itself"
+            raise InputError(cause, Place(member.name))
     reading = {
         key: value
         for key, value in first.reading.items()
@@ -42,21 +46,23 @@ def described(whole: Table, members: Sequence[Member], tables: Sequence[Table]) 
     }
     if all("empty_rows" in table.reading for table in tables):
         reading["empty_rows"] = sum(int(table.reading["empty_rows"] or 0) for table in tables)
+    warnings = _warnings(whole, members, tables)
+    return replace(whole, reading={**reading, "files": len(members)}, warnings=warnings)
+
+
+def _warnings(whole: Table, members: Sequence[Member], tables: Sequence[Table]) -> list[str]:
+    """One that several files share is given once."""
     files: dict[str, list[str]] = defaultdict(list)
     for member, table in zip(members, tables, strict=True):
-        place = Place(member.name)
-        if isinstance(table.context, Message) and table.context.parties:
-            raise InputError("this message brings its own rules; check it by itself", place)
         for warning in table.warnings:
             files[warning.removeprefix(member.name)].append(member.name)
         own = {name_key(column.name) for column in table.shape.columns}
         if absent := [each.name for each in whole.shape.columns if name_key(each.name) not in own]:
             files[f": other files have more columns: {', '.join(absent)}"].append(member.name)
-    warnings = [f"{_some_of(names)}{rest}" for rest, names in files.items()]
-    return replace(whole, reading={**reading, "files": len(members)}, warnings=warnings)
+    return [f"{_first_of(names)}{rest}" for rest, names in files.items()]
 
 
-def _some_of(names: Sequence[str]) -> str:
+def _first_of(names: Sequence[str]) -> str:
     return f"{names[0]} and {count_of(len(names) - 1, 'more file')}" if names[1:] else names[0]
 
 

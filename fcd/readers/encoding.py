@@ -20,7 +20,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8"),
 )
-# Not of two bytes that start like `ß“` or `É»`: Windows-1252 has them often, and UTF-8 hardly ever.
+# Leaves out pairs such as `ß“` and `É»`, which are common in Windows-1252 and rare in UTF-8.
 _UTF8_SEQUENCE = re.compile(
     rb"[\xc2-\xc8\xcc-\xd3\xd7-\xdb][\x80-\xbf]"
     rb"|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
@@ -112,8 +112,10 @@ def decode(source: Source, encoding: str | None = None) -> Text:
 
 def doubts_about_encoding(text: Text) -> list[str]:
     """Nearly any bytes are Windows-1252, so that they fit proves little."""
+    if text.encoding != _WINDOWS:
+        return []
     offset = 0
-    for chunk in text.source.chunks() if text.encoding == _WINDOWS else ():
+    for chunk in text.source.chunks():
         if not chunk.isascii() and (sign := foreign_sign(chunk)):
             position, likely = sign
             place = Place(text.source.name, _line_at(text.source, _WINDOWS, offset + position))

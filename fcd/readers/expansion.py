@@ -5,15 +5,15 @@ import io
 
 from fcd.errors import LimitError, Place
 
-MAX_RATIO = 200
+_MAX_RATIO = 200
 """Real tables pack to between a third and a fiftieth; deflate can reach a thousandth."""
-FREE_BYTES = 32 * 2**20
+_FREE_BYTES = 32 * 2**20
 """So much does no harm, however well it was packed."""
 
 
 def refuse_if_bomb(unpacked: int, packed: int, place: Place, advice: str) -> None:
-    if unpacked > max(FREE_BYTES, packed * MAX_RATIO):
-        cause = f"the data unpacks to more than {MAX_RATIO} times its size"
+    if unpacked > max(_FREE_BYTES, packed * _MAX_RATIO):
+        cause = f"the data unpacks to more than {_MAX_RATIO} times its size"
         raise LimitError(f"{cause} (the limit on the compression ratio); {advice}", place)
 
 

@@ -33,7 +33,7 @@ def _note(stream: JsonStream, outline: Outline, branch: Branch, depth: int) -> N
         for name in stream.members():
             _note(stream, outline, outline.child(branch, name), depth + 1)
     else:
-        branch.is_term |= start not in "{n"
+        branch.is_term |= start not in "{n"  # a null may stand for an object
         stream.skip()
 
 

@@ -126,7 +126,8 @@ class JsonStream:
         found = self.peek()
         if found in ("]", "}") and cause.startswith(_AFTER_A_COMMA):
             cause += f"; a comma may not come last before '{found}'"
-        cause = _STRAYS.get(found, cause) if cause.startswith("expecting") or not found else cause
+        if cause.startswith("expecting") or not found:
+            cause = _STRAYS.get(found, cause)
         return InputError(f"not valid JSON: {cause}", self.place)
 
     def _separated(self, opening: str, closing: str) -> Iterator[None]:

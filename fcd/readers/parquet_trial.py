@@ -23,7 +23,7 @@ _idle: list["_Reader"] = []
 
 
 def fault_in(content: bytes | Path, most_bytes: int) -> str | None:
-    """It stops after so many bytes, past which the file will be refused anyway."""
+    """Why the file cannot be read, if so. It stops past `most_bytes`, which is refused anyway."""
     reader = _an_idle_reader() or _Reader()
     try:
         fault = reader.try_out(content, most_bytes)
@@ -32,7 +32,10 @@ def fault_in(content: bytes | Path, most_bytes: int) -> str | None:
         if isinstance(error, BrokenPipeError | EOFError):
             return "it is damaged, or needs more memory than there is"
         raise
-    _idle.append(reader) if len(_idle) < _MOST_IDLE else reader.close()
+    if len(_idle) < _MOST_IDLE:
+        _idle.append(reader)
+    else:
+        reader.close()
     return fault
 
 
@@ -80,7 +83,7 @@ def _read_through(stored: bytes | Path, most_bytes: int) -> str | None:
     try:
         frame.collect_schema()
         for batch in frame.collect_batches(chunk_size=BATCH_RECORDS):
-            size += batch.height * batch.width
+            size += batch.height * batch.width  # a cell counts as one byte
             if size > most_bytes:
                 break
     except pl.exceptions.PanicException:

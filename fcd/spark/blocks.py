@@ -28,7 +28,7 @@ class Directory:
 
     shape: Shape
     keys: Sequence[int]
-    """Each block's packet's, in the order of their records."""
+    """The key of each block's packet, in the order of their records."""
     heights: Sequence[int]
     load: Load
 
@@ -79,12 +79,13 @@ def tasks(spark: SparkSession, count: int, partitions: int) -> DataFrame:
 
 
 def partitions_for(spark: SparkSession, directory: Directory) -> int:
+    """Enough for the size and for every core, but no more than there are blocks."""
     by_size = math.ceil(directory.offsets[-1] / _RECORDS_IN_A_TASK)
-    return max(min(max(by_size, spark.sparkContext.defaultParallelism), len(directory.keys)), 1)
+    wanted = max(by_size, spark.sparkContext.defaultParallelism)
+    return min(wanted, len(directory.keys)) or 1
 
 
 def gathered(packets: DataFrame, partitions: int, partition: Column) -> DataFrame:
-    """A shuffle."""
-    return packets.repartitionById(partitions, partition.cast("int")).sortWithinPartitions(
-        "key", "kind"
-    )
+    """A shuffle. Each packet goes to the partition of that number, which is then sorted."""
+    shuffled = packets.repartitionById(partitions, partition.cast("int"))
+    return shuffled.sortWithinPartitions("key", "kind")

@@ -28,6 +28,8 @@ _ROUNDS_OF_JOINING = 3
 
 @dataclass(frozen=True)
 class _Unit:
+    """What one call of a reader takes: a whole file, or a segment of delimited text."""
+
     file: int
     member: Member
     size: int
@@ -112,7 +114,8 @@ def _joined(units: Sequence[_Unit], failed: Collection[int], *, at_last: bool) -
     takes_next = False
     for number, unit in enumerate(units):
         if unit.file in hopeless:
-            joined += [] if unit.start else [_Unit(unit.file, unit.member, unit.size)]
+            if not unit.start:
+                joined.append(_Unit(unit.file, unit.member, unit.size))
         elif takes_next and unit.start:
             joined[-1] = replace(joined[-1], end=unit.end, size=joined[-1].size + unit.size)
             takes_next = False

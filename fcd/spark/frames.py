@@ -48,7 +48,8 @@ def read_frame(frame: DataFrame) -> tuple[Table, Blocks]:
     surveys = surveys_in(packets)
     rows = 0
     for survey in surveys.values():
-        survey.row_shift, rows = rows, rows + sum(survey.heights)
+        survey.row_shift = rows
+        rows += sum(survey.heights)
     shape = united([survey.table.shape for survey in surveys.values()] or [empty.shape])
     return replace(empty, shape=shape), blocks_of(packets, surveys, shape)
 

@@ -17,7 +17,7 @@ from fcd.tables.union import keys_in, rekeyed
 
 SURVEY = 2
 """A kind of packet."""
-KEYS_OF_A_UNIT = 2**24
+_KEYS_OF_A_UNIT = 2**24
 
 
 @dataclass
@@ -38,14 +38,14 @@ def no_parts(_keys: Collection[str]) -> Iterable[pl.DataFrame]:
 
 
 def packets_of(unit: int, table: Table, sha256: str = "", rider: bytes = b"") -> Iterator[Packet]:
-    """A `rider` travels with each block, and is not read."""
+    """A `rider` travels with each block unread, such as a DataFrame's rows in their own types."""
     context = table.context if isinstance(table.context, Message) else None
     survey = Survey(replace(table, parts=no_parts, context=context, cells=None), sha256=sha256)
     for number, batch in enumerate(table.batches()):
         records = packed(batch.drop(RECORD))
         survey.heights.append(batch.height)
         survey.checksums.append(zlib.crc32(records))
-        yield note(unit * KEYS_OF_A_UNIT + number, BLOCK, (records, rider))
+        yield note(unit * _KEYS_OF_A_UNIT + number, BLOCK, (records, rider))
     yield note(unit, SURVEY, survey)
 
 
@@ -86,7 +86,7 @@ def blocks_of(packets: DataFrame, surveys: Mapping[int, Survey], shape: Shape) -
         [checksum for survey in surveys.values() for checksum in survey.checksums],
     )
     keys = [
-        unit * KEYS_OF_A_UNIT + number
+        unit * _KEYS_OF_A_UNIT + number
         for unit, survey in surveys.items()
         for number in range(len(survey.heights))
     ]

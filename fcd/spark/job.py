@@ -82,10 +82,10 @@ class Job:
     def _hints(self) -> DataFrame:
         """For the records that fail a grouping, under their blocks' keys."""
         shared, spark = self._setting, self._blocks.spark
-        by_size = math.ceil(self._blocks.directory.offsets[-1] / _KEYS_IN_A_TASK)
-        buckets = max(
-            by_size, min(spark.sparkContext.defaultParallelism, len(self._blocks.directory.keys)), 1
-        )
+        directory = self._blocks.directory
+        by_size = math.ceil(directory.offsets[-1] / _KEYS_IN_A_TASK)
+        by_cores = min(spark.sparkContext.defaultParallelism, len(directory.keys))
+        buckets = max(by_size, by_cores, 1)
         keys = mapped(self._blocks.packets, lambda blocks: _keys(shared.value, blocks, buckets))
         met = gathered(keys, buckets, sql.col("key"))
         return mapped(met, lambda packets: _decided(shared.value, packets))
@@ -101,7 +101,7 @@ class Job:
 
 
 def _keys(setting: Setting, blocks: Iterator[Packet], buckets: int) -> Iterator[Packet]:
-    """Records that are to be compared share a bucket, their key. The kind is the grouping."""
+    """A packet's key is a bucket, where records to compare meet, and its kind their grouping."""
     program = setting.program
     groupings, inputs = groups.groupings_of(program), groups.key_inputs(program)
     found: list[list[pl.DataFrame]] = [[] for _ in groupings]

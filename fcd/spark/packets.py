@@ -70,6 +70,7 @@ def unpacked(data: bytes, columns: list[str] | None = None) -> pl.DataFrame:
 
 
 def note(key: int, kind: int, content: object) -> Packet:
+    """A packet that holds any Python object."""
     return Packet(key, kind, pickle.dumps(content))
 
 

@@ -21,15 +21,16 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 _SECONDS_TO_CONNECT, _SECONDS_FOR_AN_EXECUTOR = 5, 120
-# Each task has a core of its own, and Polars would take them all.
 _DEFAULTS = {
     "spark.app.name": "fcd",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
+    # Each task has a core of its own, and Polars would take them all.
     "spark.executorEnv.POLARS_MAX_THREADS": "1",
 }
 _ON_THIS_MACHINE = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
 _RAISED = re.compile(r"^(?:\w+\.)*(\w+(?:Error|Exception))(?:: (.*))?$", re.MULTILINE)
+# The texts of these errors may be shown, since they quote no record.
 _QUOTES_NO_VALUE = (
     "DamagedError",
     "FcdError",
@@ -48,7 +49,7 @@ class SparkOutageError(OutputError):
 
 
 def session(master: str | None = None) -> "SparkSession":
-    """The one of this process. `master` counts when it is started; spark-submit's comes second."""
+    """This process's session. `master` counts only at its start, and overrides spark-submit's."""
     if not (find_spec("pyspark") and find_spec("pyarrow")):
         raise FcdError("the Spark engine needs pyspark: pip install 'fcd-firewall[spark]'")
     from pyspark import SparkContext
@@ -178,6 +179,7 @@ def _forget() -> None:
 
 
 def _failure(text: str) -> FcdError:
+    """From the last error in an executor's traceback that is not Spark's own wrapping."""
     raised = _RAISED.findall(text) if "Traceback" in text else []
     kind, cause = next((each for each in reversed(raised) if "Spark" not in each[0]), ("", ""))
     if "ModuleNotFoundError" in text or "Cannot run program" in text:
@@ -185,7 +187,7 @@ def _failure(text: str) -> FcdError:
         return FcdError(f"Spark's executors cannot load FCD; {advice}")
     if kind in ("OSError", "OutputError"):
         return SparkOutageError(f"the Spark job failed: {cause}")
-    if not kind and (condition := re.match(r"\[[A-Z_.]+\]", text)):  # the user's own query's
+    if not kind and (condition := re.match(r"\[[A-Z_.]+\]", text)):  # of a user's DataFrame
         kind = condition[0]
     said = cause if kind in _QUOTES_NO_VALUE else kind or _first_line_of_java(text)
     return FcdError(f"the Spark job failed: {said}")

@@ -1,12 +1,10 @@
 """One server and one browser for all tests of the console. Each test gets an organization."""
 
-import io
 import json
 import subprocess
 import tarfile
 from contextlib import ExitStack
 from functools import cache
-from unittest import mock
 
 import httpx
 import lxml.html
@@ -14,9 +12,8 @@ import pytest
 
 from tests.support.browser import chromium
 from tests.support.programs import ROOT, lacking, program
-from tests.support.server import Server, unique
+from tests.support.server import PASSWORD, Server, unique
 
-PASSWORD = "correct horse battery"
 MARKUP = '<img src=x onerror="alert(1)">\'&amp;'
 """A text that must stay text. `Reply.text` shows it whole if it does."""
 
@@ -94,10 +91,7 @@ class Console:
         return visitor
 
     def add_person(self, role):
-        name = unique(role)
-        with mock.patch("sys.stdin", io.StringIO(PASSWORD)):
-            self.server.command("user", "add", name, "--role", role, *self.own)
-        return name
+        return self.server.add_person(role, *self.own)
 
     def person(self, role="steward"):
         """Signed in."""
@@ -123,6 +117,13 @@ class Console:
             if not request.url.startswith((self.server.url, "data:", "blob:")):
                 errors.append(f"loads {request.url}")
 
+        def answer(dialog):
+            if dialog.type == "confirm":
+                dialog.accept()
+            else:
+                errors.append(f"a script ran: {dialog.message}")
+                dialog.dismiss()
+
         def close():
             context.close()
             assert errors == [], errors
@@ -130,12 +131,7 @@ class Console:
         page.on("console", note)
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("request", note_foreign)
-        page.on("dialog", lambda ask: ask.accept() if ask.type == "confirm" else note_alert(ask))
-
-        def note_alert(dialog):
-            errors.append(f"a script ran: {dialog.message}")
-            dialog.dismiss()
-
+        page.on("dialog", answer)
         self._opened.callback(close)
         return page
 

@@ -111,7 +111,6 @@ def mariadb():
         command = [daemon, *common, "--bind-address=127.0.0.1", f"--port={port}"]
         command += [f"--socket={folder / 'socket'}", "--character-set-server=utf8mb4"]
         url = f"mysql://root@127.0.0.1:{port}"
-        with _running(
-            DatabaseServer(command, url, "mysql", folder, user, signal.SIGTERM)
-        ) as server:
+        server = DatabaseServer(command, url, "mysql", folder, user, signal.SIGTERM)
+        with _running(server):
             yield server

@@ -18,6 +18,8 @@ from icsapi import Client
 from tests.support.forks import Fork
 from tests.support.programs import FCD, free_port, wait_until
 
+PASSWORD = "correct horse battery"
+
 
 @dataclass
 class App:
@@ -113,15 +115,19 @@ class Server:
         )
         return App(name, token, client, self._opened.enter_context(http))
 
+    def add_person(self, role, *options):
+        name = unique(role)
+        with mock.patch("sys.stdin", io.StringIO(PASSWORD)):
+            self.command("user", "add", name, "--role", role, *options)
+        return name
+
     def person(self, role, *options):
         """Signed in."""
-        name, password = unique(role), "correct horse battery"
-        with mock.patch("sys.stdin", io.StringIO(password)):
-            self.command("user", "add", name, "--role", role, *options)
+        name = self.add_person(role, *options)
         http = self._opened.enter_context(httpx.Client(base_url=f"{self.url}/v1", verify=False))
-        token = http.post("/sign-in", json={"name": name, "password": password}).json()["token"]
+        token = http.post("/sign-in", json={"name": name, "password": PASSWORD}).json()["token"]
         http.headers["authorization"] = f"Bearer {token}"
-        return Person(name, password, http)
+        return Person(name, PASSWORD, http)
 
     def client(self, name, token):
         if "FCD_KAFKA" not in self.settings:
@@ -135,17 +141,8 @@ class Server:
     def feed(self, source, destination, rules=None, *options):
         name = unique("feed")
         with_rules = ["--rules", self.write(".yaml", rules)] if rules else []
-        self.command(
-            "feed",
-            "add",
-            name,
-            "--from",
-            source.name,
-            "--to",
-            destination.name,
-            *with_rules,
-            *options,
-        )
+        ends = ["--from", source.name, "--to", destination.name]
+        self.command("feed", "add", name, *ends, *with_rules, *options)
         return name
 
     def stored(self):

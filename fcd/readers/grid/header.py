@@ -10,8 +10,8 @@ from fcd.values.text import name_key
 
 _HEADER_WITHIN = 50
 _WIDE_TITLES_WITHIN = 12
-_ROWS_COMPARED = 5
 
+ROWS_COMPARED = 5
 VALUE = re.compile(r"[-+(]?[0-9][-+0-9.,:/ TZ%)]*|\S+@\S+\.\S+")
 _PERIOD = re.compile(r"(?:19|20)[0-9]{2}(?:[-/.][0-9]{2}){0,2}")
 _DIGITS = re.compile(r"[0-9]+")
@@ -53,8 +53,8 @@ def _after_wide_titles(rows: Sequence[Row], filled: list[int], usual: int) -> in
         if row.filled < usual or row.is_comment or _is_like_data(row, below):
             continue
         above = [rows[each] for each in filled[:count]]
-        signs = (not rows[index - 1].filled, _stands_out(row, below))
-        are_titles = all(_is_wide_title(each, row, *signs) for each in above)
+        is_set_apart, stands_out = not rows[index - 1].filled, _stands_out(row, below)
+        are_titles = all(_is_wide_title(each, row, is_set_apart, stands_out) for each in above)
         has_records = any(_starts_like_a_record(each, below) for each in above)
         if below and are_titles and not has_records:
             return index
@@ -72,7 +72,7 @@ def _is_wide_title(row: Row, header: Row, is_set_apart: bool, stands_out: bool) 
     if row.named >= header.filled:
         return is_set_apart and stands_out and _is_note(row)
     is_worded = _is_note(row) or any(" " in text for text in row.texts.values())
-    return is_set_apart + stands_out + is_worded > 1
+    return sum([is_set_apart, stands_out, is_worded]) >= 2
 
 
 def may_be_title(header: Row, below: Sequence[Row]) -> bool:
@@ -80,7 +80,7 @@ def may_be_title(header: Row, below: Sequence[Row]) -> bool:
     filled = [row for row in below if row.filled]
     if len(filled) < 2 or len(header.cells) == 1:
         return False
-    rival, data = filled[0], filled[1 : _ROWS_COMPARED + 1]
+    rival, data = filled[0], filled[1 : ROWS_COMPARED + 1]
     if rival.is_rule or rival.filled < max(row.filled for row in data):
         return False
     if _is_like_data(rival, data):
@@ -119,7 +119,7 @@ def _may_displace(rows: Sequence[Row], index: int, plain: int, terms: Collection
 def _below(rows: Sequence[Row], index: int) -> list[Row]:
     """The next rows, without the copies of a header that a printed list has on every page."""
     others = (row for row in rows[index + 1 :] if row.filled and row.cells != rows[index].cells)
-    return list(islice(others, _ROWS_COMPARED))
+    return list(islice(others, ROWS_COMPARED))
 
 
 def _is_note(row: Row) -> bool:
@@ -131,25 +131,30 @@ def _is_note(row: Row) -> bool:
 
 
 def _is_like_data(row: Row, below: list[Row], terms: Collection[str] = ()) -> bool:
-    """A cell is a number or the like, or is built as one under it is: `S1` above `S2`."""
+    """A cell is a number or the like, or has the shape of one under it: `S1` above `S2`."""
     texts = {at: text for at, text in row.texts.items() if name_key(text) not in terms}
     periods = [at for at, text in texts.items() if at and _PERIOD.fullmatch(text)]
     if len(periods) > 1:  # columns that are named by year or month
         texts = {at: text for at, text in texts.items() if at not in periods}
-    under = {(at, _build(text)) for each in below for at, text in each.texts.items()}
-    return any(VALUE.fullmatch(text) or (at, _build(text)) in under for at, text in texts.items())
+    under = _shapes_in(below)
+    return any(VALUE.fullmatch(text) or (at, _shape(text)) in under for at, text in texts.items())
 
 
 def is_like_record(row: Row, below: Sequence[Row]) -> bool:
-    """As `_is_like_data`, with more proof: a value, or a code, above one that is built alike."""
-    under = {(at, _build(text)) for each in below for at, text in each.texts.items()}
+    """As `_is_like_data`, with more proof: a value, or a code, above one of the same shape."""
+    under = _shapes_in(below)
     return any(
-        _DIGITS.search(text) and not _PERIOD.fullmatch(text) and (at, _build(text)) in under
+        _DIGITS.search(text) and not _PERIOD.fullmatch(text) and (at, _shape(text)) in under
         for at, text in row.texts.items()
     )
 
 
-def _build(text: str) -> str:
+def _shapes_in(rows: Sequence[Row]) -> set[tuple[int, str]]:
+    return {(at, _shape(text)) for row in rows for at, text in row.texts.items()}
+
+
+def _shape(text: str) -> str:
+    """Equal for texts that differ only in their numbers."""
     return _DIGITS.sub("0", text)
 
 

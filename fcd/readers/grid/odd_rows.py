@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from fcd.readers.grid.header import VALUE, is_like_record, may_be_title
+from fcd.readers.grid.header import ROWS_COMPARED, VALUE, is_like_record, may_be_title
 from fcd.readers.grid.row import Row
 from fcd.readers.options import ReadOptions
 
@@ -14,14 +14,13 @@ _TOTAL = re.compile(
     re.IGNORECASE,
 )
 _FOOTER = re.compile(r"```|\(?[0-9][0-9,.]* (?:rows?|records?)(?: \w+)?[.)]?", re.IGNORECASE)
-_ROWS_COMPARED = 5
 
 
 def about_first_rows(header: Row, below: Sequence[Row], options: ReadOptions) -> Iterator[str]:
-    """Each warning goes on from the header's place."""
+    """The caller puts the header's place before each warning."""
     filled = [row for row in below if row.filled]
     is_guessed = options.header_row is None and not header.holds(options.expected_terms)
-    if is_guessed and is_like_record(header, filled[:_ROWS_COMPARED]):
+    if is_guessed and is_like_record(header, filled[:ROWS_COMPARED]):
         yield "this is taken as the header, but looks like data; --columns names the columns"
     elif is_guessed and may_be_title(header, below):
         yield "this is taken as the header, but may be a title above it; --header-row overrides"
@@ -29,7 +28,7 @@ def about_first_rows(header: Row, below: Sequence[Row], options: ReadOptions) ->
         yield "the header comes again further down, where it is read as a record"
     if filled and filled[0].is_rule:
         yield "the line of dashes under the header is read as a record"
-    elif filled and _is_units(filled[0], filled[1 : _ROWS_COMPARED + 1]):
+    elif filled and _is_units(filled[0], filled[1 : ROWS_COMPARED + 1]):
         yield "the row under the header is read as a record, but looks like units or notes"
 
 

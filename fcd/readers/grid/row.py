@@ -32,7 +32,8 @@ class Row:
     @property
     def named(self) -> int:
         """The columns that it would name. pandas leaves the first column of its files unnamed."""
-        return self.filled + (len(self.cells) > 1 and not self.cells[0] and bool(self.cells[1]))
+        has_index = len(self.cells) > 1 and not self.cells[0] and bool(self.cells[1])
+        return self.filled + has_index
 
     @property
     def is_comment(self) -> bool:

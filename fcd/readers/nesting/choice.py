@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fcd.errors import InputError, Place, suggest
+from fcd.errors import InputError, Place, some_of, suggest
 from fcd.readers.nesting.envelope import left_unread
 from fcd.readers.nesting.lists import add_keyed_lists, looks_like_a_list
 from fcd.readers.nesting.outline import ANY, Branch
@@ -101,9 +101,11 @@ def _are_twins(other: Branch, best: Branch, held: Counter[Branch]) -> bool:
 def _doubts(
     best: Branch, chosen: list[Branch], candidates: list[Branch], held: Counter[Branch]
 ) -> Iterator[str]:
-    taken, above, whole = f"the records are taken from '{best}'", best.ancestors, set(chosen)
+    """At most one warning: the first reason to think that other records were meant."""
+    taken = f"the records are taken from '{best}'"
+    above, read = best.ancestors, set(chosen)
     for other in candidates:
-        if not whole.isdisjoint([other, *other.ancestors]):
+        if not read.isdisjoint([other, *other.ancestors]):
             continue
         is_equal = held[other] == held[best] > 0
         if other not in above:
@@ -119,6 +121,5 @@ def _doubts(
             return
     # Where the rules' terms decide, the user has said which values matter.
     if not held[best] and (unread := list(left_unread(chosen))):
-        shown = ", ".join(f"'{each}'" for each in unread[:_UNREAD_SHOWN])
-        more = f" and {len(unread) - _UNREAD_SHOWN} more" if unread[_UNREAD_SHOWN:] else ""
-        yield f"{taken}, which leaves {shown}{more} unread; --record overrides"
+        shown = some_of([f"'{each}'" for each in unread], _UNREAD_SHOWN)
+        yield f"{taken}, which leaves {shown} unread; --record overrides"

@@ -100,7 +100,8 @@ class _Grid:
         self._growth.add(size + width * CELL_BYTES)
         limits.enforce("message_bytes", self._growth.size, self._place)
         if size > LONGEST_ROW:
-            raise InputError("the row is longer than 64 MiB", self._place_of(number))
+            cause = f"the row is longer than {LONGEST_ROW // 2**20} MiB"
+            raise InputError(cause, self._place_of(number))
         if size * _MOST_BYTES_OF_A_CHARACTER > limits.value_bytes:
             longest = max(len(text.encode()) for text in cells.values())
             limits.enforce("value_bytes", longest, self._place_of(number))

@@ -83,7 +83,7 @@ class Book(Protocol):
 
 
 class Growth:
-    """Shared strings, repeated rows and far cells make much of little, as packing does."""
+    """Bounds what a workbook grows to: shared strings, repeated rows and far cells add to it."""
 
     def __init__(self, packed: int, place: Place) -> None:
         self._packed, self._place, self.size = packed, place, 0
@@ -93,6 +93,7 @@ class Growth:
         self.size += size
 
     def foresee(self, size: int) -> None:
+        """Refuses now what would be too much once it is added."""
         refuse_if_bomb(self.size + size, self._packed, self._place, AS_CSV)
 
 

@@ -47,7 +47,7 @@ class Numbers:
             if kind is Kind.DURATION or (kind is Kind.TIME and abs(days) < _DAYS_OF_A_DURATION):
                 return clock_text(milliseconds)
             if self.counts_from_1904:
-                return moment_text(_EPOCH_1904 + timedelta(milliseconds=milliseconds))
+                return _moment_text(_EPOCH_1904 + timedelta(milliseconds=milliseconds))
             return _since_1900(milliseconds)
         except (OverflowError, ValueError):
             return None
@@ -60,10 +60,10 @@ def _since_1900(milliseconds: int) -> str | None:
     if day == _FALSE_LEAP_DAY:  # Excel takes 1900 for a leap year
         return None
     shift = _DAY if 0 < day < _FALSE_LEAP_DAY else 0
-    return moment_text(_EPOCH_1900 + timedelta(milliseconds=milliseconds + shift))
+    return _moment_text(_EPOCH_1900 + timedelta(milliseconds=milliseconds + shift))
 
 
-def moment_text(moment: datetime) -> str:
+def _moment_text(moment: datetime) -> str:
     """A sheet cannot tell midnight from a date alone, which every type reads as midnight."""
     text = moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
     return text.removesuffix("T00:00:00")
@@ -82,7 +82,7 @@ def time_text(milliseconds: int, epoch: datetime) -> str:
     """What is formatted as a time of day, but is too long for a duration, is a date too."""
     if abs(milliseconds) >= _DAYS_OF_A_DURATION * _DAY:
         with suppress(OverflowError):
-            return moment_text(epoch + timedelta(milliseconds=milliseconds))
+            return _moment_text(epoch + timedelta(milliseconds=milliseconds))
     return clock_text(milliseconds)
 
 
@@ -94,7 +94,7 @@ def iso_text(stored: str, kind: Kind) -> ExactText:
         return ExactText(stored.removesuffix(".000"))
     if kind in (Kind.TIME, Kind.DURATION) and moment.year == _EPOCH_1900.year:
         return ExactText(moment.time().isoformat())
-    return ExactText(moment_text(moment))
+    return ExactText(_moment_text(moment))
 
 
 def _plain(number: float) -> str:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import count, takewhile
 from xml.parsers.expat import ExpatError
 
-from fcd.errors import InputError, Place
+from fcd.errors import InputError, Place, some_of
 from fcd.limits import Limits
 from fcd.readers.source import Source
 from fcd.readers.workbook.archive import Archive, Walker
@@ -99,6 +99,6 @@ def _with_continuations(book: Book, first: Sheet) -> list[Sheet]:
 
 
 def _listed(sheets: list[Sheet]) -> str:
-    names = [f"'{each.name}'{' (hidden)' * each.is_hidden}" for each in sheets[:_NAMES_SHOWN]]
-    more = f" and {len(sheets) - _NAMES_SHOWN:,} more" if sheets[_NAMES_SHOWN:] else ""
-    return ", ".join(names) + more or "charts"
+    """A workbook without a sheet of cells holds only charts."""
+    names = [f"'{each.name}' (hidden)" if each.is_hidden else f"'{each.name}'" for each in sheets]
+    return some_of(names, _NAMES_SHOWN) or "charts"

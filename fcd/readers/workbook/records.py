@@ -66,7 +66,10 @@ class Records:
 
 
 def _continuing_columns(columns: Sequence[Column]) -> dict[int, int]:
-    """Where FCD's own workbooks go on with a text that is too long for a cell, and from where."""
+    """FCD's workbooks continue a text that is too long for a cell in further columns.
+
+    Gives the position of each such column, with that of the column which it continues.
+    """
     positions = {column.name: column.position for column in columns}
     parts = [(whole_of_part(column.name), column.position) for column in columns]
     known = sorted((part, at) for part, at in parts if part and part[0] in positions)
