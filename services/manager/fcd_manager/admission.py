@@ -15,6 +15,7 @@ from fcd.tables.table import Shape, Table
 from fcd_manager import requests
 from fcd_manager.acceptance import Admitted, accept, sent_before
 from fcd_manager.context import Context
+from fcd_manager.earlier_failures import EarlierFailures
 from fcd_manager.handovers import Handover
 from fcd_manager.history.precedents import Past, notice_of, precedents_of
 from fcd_manager.history.resubmissions import Arriving
@@ -42,7 +43,7 @@ class _Planned:
     route: Route
     prepared: Prepared
     rule_version: int | None
-    past: Past
+    failures: EarlierFailures
     prepare_for: Callable[[Shape], Prepared]
     """For when a steward's fix adds a column."""
 
@@ -132,7 +133,8 @@ class _Admission:
 
         prepared = planner.prepare(parties, shape, levels)
         past = Past.of(self._session, route.feed.name, prepared)
-        return _Planned(route, prepared, planner.rule_version, past, prepare_for)
+        failures = EarlierFailures(context, route.feed.name, prepared, past)
+        return _Planned(route, prepared, planner.rule_version, failures, prepare_for)
 
 
 def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) -> Admitted:
@@ -144,9 +146,8 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         records = stored_records(context, table, source, folder_of(message_id, "records"))
         count = sum(part.rows for part in records)
         arriving = Arriving(message_id, route.feed, table, count, clock, is_snapshot)
-        found = precedents_of(
-            context, arriving, planned.past, planned.prepared, planned.prepare_for
-        )
+        past = planned.failures.past_for(arriving)
+        found = precedents_of(context, arriving, past, planned.prepared, planned.prepare_for)
         plan = context.workshop.plans.put(found.prepared.plan)
     except BaseException:
         context.workshop.blobs.remove(folder_of(message_id))

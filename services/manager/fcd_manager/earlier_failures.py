@@ -1,0 +1,112 @@
+"""Spares a small message the wait for its feed's history, where that cannot concern it.
+
+A record that has failed a comparison is checked against the same batch when it comes again in a
+smaller one. For that, history must have caught up, which after a large load takes a minute. But
+only a record that was quarantined can be one of them, and that is much more quickly known.
+"""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import polars as pl
+from sqlmodel import Session, select
+
+from fcd.bus.bundles import bundled
+from fcd.bus.envelope import Envelope
+from fcd.errors import DamagedError
+from fcd.scoring.scorer import Batches
+from fcd.storage.bulk import among
+from fcd.tables.table import PASSED
+from fcd_manager.context import Context
+from fcd_manager.history.identity import DIGEST, KEY, identify, is_keyed
+from fcd_manager.history.precedents import Past
+from fcd_manager.history.resubmissions import Arriving, sent_again
+from fcd_manager.history.stock import names_in
+from fcd_manager.history.tables import Unrecorded
+from fcd_manager.planning import Prepared
+from fcd_manager.stored_results import StoredResult
+from fcd_manager.tables import StoredMessage
+
+_MESSAGES_AT_ONCE = 50
+_HASHES = pl.Schema({KEY: pl.UInt64, DIGEST: pl.UInt64})
+
+
+class EarlierFailures:
+    """Serves messages that are admitted together, on one feed and under one plan."""
+
+    def __init__(self, context: Context, feed: str, prepared: Prepared, past: Past) -> None:
+        self._context, self._feed, self._prepared, self._past = context, feed, prepared, past
+
+    def past_for(self, message: Arriving) -> Past:
+        """Without the earlier batches, if none of the message's records can have failed in one."""
+        if message.is_snapshot or message.records >= self._past.largest_batch:
+            return self._past
+        try:
+            may_have_failed = self._may_have_failed(message)
+        except DamagedError:  # the recorder passes over such a message, and raises the alert
+            may_have_failed = True
+        return self._past if may_have_failed else replace(self._past, largest_batch=0)
+
+    def _may_have_failed(self, message: Arriving) -> bool:
+        """The queue comes first, so that no message can slip from it into history unseen."""
+        same = KEY if is_keyed(self._prepared.plan) else DIGEST
+        batches = Batches(self._prepared.program, message.table, message.clock)
+        names = identify(batches, [message.id], with_digests=same == DIGEST)
+        if names[same].hash().is_in(self._unrecorded[same].implode()).any():
+            return True
+        with self._context.database.read() as session:
+            return bool(sent_again(session, message, names, same))
+
+    @cached_property
+    def _unrecorded(self) -> pl.DataFrame:
+        context = self._context
+        queue = context.memo.get(("unrecorded failures", self._feed), _Queue)
+        with context.database.read() as session:
+            return queue.quarantined(context, session, self._feed)
+
+
+class _Read(NamedTuple):
+    message_ids: frozenset[str]
+    quarantined: pl.DataFrame
+    """Hashes of their keys and digests."""
+
+
+class _Queue:
+    """Reads each message that waits for a feed's history only once, and forgets it afterwards."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._read: list[_Read] = []
+
+    def quarantined(self, context: Context, session: Session, feed: str) -> pl.DataFrame:
+        with self._lock:
+            queued = set(session.exec(select(Unrecorded.message_id).filter_by(feed=feed)))
+            self._read = [each for each in self._read if not each.message_ids.isdisjoint(queued)]
+            unread = sorted(queued.difference(*(each.message_ids for each in self._read)))
+            for start in range(0, len(unread), _MESSAGES_AT_ONCE):
+                some = unread[start : start + _MESSAGES_AT_ONCE]
+                self._read += _read_finished(context, session, some)
+            frames = [each.quarantined for each in self._read]
+        return pl.concat([pl.DataFrame(schema=_HASHES), *frames], rechunk=True)
+
+
+def _read_finished(context: Context, session: Session, ids: Sequence[str]) -> Iterator[_Read]:
+    stored = select(StoredMessage.id, StoredMessage.envelope, StoredMessage.result)
+    envelopes, results = [], {}
+    for message_id, envelope, result in session.exec(
+        stored.where(among(session, StoredMessage.id, ids))
+    ):
+        if result is not None:
+            envelopes.append(Envelope.from_json(envelope))
+            results[message_id] = StoredResult.from_json(result)
+    for bundle in bundled(envelopes):
+        own = [message.id for message in bundle.messages]
+        parts = [part for message_id in own for part in results[message_id].records]
+        passed = context.workshop.payloads.joined(parts, {PASSED: pl.Boolean()})[PASSED]
+        hashes = pl.DataFrame(schema=_HASHES)
+        if not passed.all():
+            hashes = names_in(context, bundle).filter(~passed).select(pl.col(KEY, DIGEST).hash())
+        yield _Read(frozenset(own), hashes)
