@@ -1,7 +1,9 @@
 """The way over HTTP. Every call is safe to repeat, so each is retried for a while."""
 
+import io
 import json
 import random
+import ssl
 import time
 from collections.abc import Callable
 from typing import IO, Any
@@ -26,7 +28,10 @@ class HttpTransport:
         headers = {"authorization": f"Bearer {token.strip()}", "accept": "application/json"}
         try:
             self._http = httpx.Client(
-                base_url=f"{url.rstrip('/')}/v1", headers=headers, timeout=_TIMEOUT
+                base_url=f"{url.rstrip('/')}/v1",
+                headers=headers,
+                timeout=_TIMEOUT,
+                verify=_trust(url),
             )
         except httpx.InvalidURL as error:
             raise Refused(f"'{url}' is no URL: {error}", "unusable") from error
@@ -122,9 +127,14 @@ class HttpTransport:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
 
+def _trust(url: str) -> ssl.SSLContext | bool:
+    """Loading the certificates takes longer than a call. Plain HTTP needs none, and trusts none."""
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True
+
+
 def _body(content: IO[bytes]) -> bytes | IO[bytes]:
     """A small body goes in one piece; a large one streams."""
-    size = content.seek(0, 2)
+    size = content.seek(0, io.SEEK_END)
     content.seek(0)
     return content.read() if size < 2**20 else content
 
