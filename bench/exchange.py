@@ -12,6 +12,7 @@ import time
 from collections import defaultdict
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.request import urlopen
 
 import httpx
 import polars as pl
@@ -36,7 +37,9 @@ def serving(command_for):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command_for(str(port)), **quiet) as process:
         try:
-            while process.poll() is None and not answers(url):
+            while not answers(url):
+                if process.poll() is not None:
+                    raise subprocess.CalledProcessError(process.returncode, process.args)
                 time.sleep(0.05)
             yield url, process
         finally:
@@ -44,8 +47,8 @@ def serving(command_for):
 
 
 def answers(url):
-    with suppress(httpx.TransportError):
-        return httpx.get(f"{url}/healthz").is_success
+    with suppress(OSError):
+        return urlopen(f"{url}/healthz", timeout=10).status == 200
 
 
 def fcd(*arguments):

@@ -22,10 +22,11 @@ import polars as pl
 from confluent_kafka import Consumer, Producer, TopicPartition
 from exchange import serving, set_up
 from measure import BENCH, FCD, machine, make_workload
+from mesh_records import stored, wait_until_recorded
 from xml_workload import data_element
 
 from deploy.kafka import Broker
-from fcd.bus.envelope import SERVICES
+from fcd.bus.envelope import MANAGER, SERVICES
 from fcd.bus.kafka.cluster import LARGEST_RECORD, Cluster
 from tests.support.databases import postgresql
 
@@ -35,6 +36,7 @@ NUMBER = re.compile(rb'value-ref="M(\d+)"')
 PASSED = re.compile(rb'<verdict records="\d+" passed="(\d+)"')
 NUMBERS = count()
 HEAD_START = 0.5  # for the clients to connect
+WARM_UP_SECONDS = 3
 
 
 @dataclass
@@ -42,6 +44,8 @@ class Run:
     seconds: float
     latencies: list
     passed: int
+    seconds_to_record: float = 0
+    """From the last result until history and lineage have every message too."""
 
 
 def messages_of(folder, how_many, records):
@@ -93,27 +97,51 @@ def run(brokers, topics, messages, rate):
     return Run(seconds, list(latencies.values()), sum(passed.values()))
 
 
-def compare(brokers, folder, records, rate, options):
-    def both(seconds, pace):
-        messages = messages_of(folder, round(rate * seconds), records)
-        runs = {name: run(brokers, topics, messages, pace) for name, topics in TOPICS.items()}
-        assert runs["baseline"].passed == runs["mesh"].passed > 0
-        return runs
+@dataclass
+class Series:
+    """The runs of one job at one size of message."""
 
-    both(3, rate)  # to warm up
-    flat_out = [both(options.seconds, None) for _ in range(options.repeats)]
-    paced = both(options.seconds, rate)
-    speeds = {
-        name: rate
-        * options.seconds
-        * records
-        / statistics.median(r[name].seconds for r in flat_out)
-        for name in TOPICS
-    }
-    for name, speed in speeds.items():
-        percentiles = statistics.quantiles(paced[name].latencies, n=100)
-        cells = [f"{records:,}", name, f"{speed:,.0f}", f"{speed / speeds['baseline']:.2f}"]
-        cells += [f"{rate * records:,}", *(f"{percentiles[p] * 1000:,.0f}" for p in (49, 98))]
+    flat_out: list
+    paced: Run
+
+    @property
+    def passed(self):
+        return [each.passed for each in (*self.flat_out, self.paced)]
+
+
+def series(brokers, job, folder, records, rate, options):
+    def one(seconds, pace):
+        if job == "mesh":
+            wait_until_recorded()
+        messages = messages_of(folder, rate * seconds, records)
+        return run(brokers, TOPICS[job], messages, pace)
+
+    one(WARM_UP_SECONDS, rate)
+    flat_out = []
+    for _ in range(options.repeats):
+        flat_out.append(one(options.seconds, None))
+        if job == "mesh":
+            flat_out[-1].seconds_to_record = wait_until_recorded()
+    return Series(flat_out, one(options.seconds, rate))
+
+
+def print_rows(records, rate, baseline, mesh):
+    assert baseline.passed == mesh.passed
+    assert min(mesh.passed) > 0
+    sent = len(mesh.paced.latencies) * records
+    baselines_seconds = statistics.median(each.seconds for each in baseline.flat_out)
+    for job, runs in (("baseline", baseline), ("mesh", mesh)):
+        seconds = statistics.median(each.seconds for each in runs.flat_out)
+        in_all = statistics.median(each.seconds + each.seconds_to_record for each in runs.flat_out)
+        percentiles = statistics.quantiles(runs.paced.latencies, n=100)
+        cells = [
+            f"{records:,}",
+            job,
+            f"{sent / seconds:,.0f}",
+            f"{baselines_seconds / seconds:.2f}",
+        ]
+        cells += [f"{sent / in_all:,.0f}" if job == "mesh" else "", f"{rate * records:,}"]
+        cells += [f"{percentiles[p] * 1000:,.0f}" for p in (49, 98)]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
@@ -130,26 +158,37 @@ def takeovers(brokers, folder, processes, running):
 
 
 def start_service(name, running):
-    return running.enter_context(
-        serving(lambda port: [FCD, "serve", "--only", name, "--port", port])
-    )[1]
+    service = serving(lambda port: [FCD, "serve", "--only", name, "--port", port])
+    _url, process = running.enter_context(service)
+    return process
 
 
 @contextmanager
-def everything_running(folder, managers):
+def broker_and_database(folder):
+    """Yields the broker's address. Commands and services find both in the environment."""
     with ExitStack() as running:
         broker = Broker(folder)
         broker.start()
         running.callback(broker.stop)
         os.environ["FCD_KAFKA"], os.environ["FCD_HOME"] = broker.address, str(folder / "home")
-        os.environ["FCD_DATABASE"] = running.enter_context(postgresql()).new_database()
+        database = running.enter_context(postgresql(durable=True))
+        os.environ["FCD_DATABASE"] = database.new_database()
         set_up(folder)
         Cluster(broker.address).create([topic for both in TOPICS.values() for topic in both])
-        names = [*SERVICES, *["manager"] * (managers - 1)]
-        processes = {name: start_service(name, running) for name in names}
-        command = [sys.executable, BENCH / "mesh_baseline.py", broker.address, folder]
-        running.callback(running.enter_context(subprocess.Popen(command)).terminate)
-        yield broker.address, processes, running
+        yield broker.address
+
+
+def baseline_series(brokers, folder, paces, options):
+    """They come first, because the mesh goes on working after a run, and would slow them."""
+    command = [sys.executable, BENCH / "mesh_baseline.py", brokers, folder]
+    with subprocess.Popen(command) as process:
+        try:
+            return {
+                records: series(brokers, "baseline", folder, records, rate, options)
+                for records, rate in paces.items()
+            }
+        finally:
+            process.terminate()
 
 
 def main():
@@ -165,18 +204,26 @@ def main():
     )
     options = parser.parse_args()
     print(f"{machine()}\n")
-    print("| Records a message | | Records/s, flat out | Ratio | Paced at | p50 ms | p99 ms |")
-    print("|--:|---|--:|--:|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        paces = {int(records): rate for records, rate in options.paces.items()}
-        make_workload(
-            max(size * rate for size, rate in paces.items()) * max(options.seconds, 3), folder
-        )
-        with everything_running(folder, options.managers) as (brokers, *services):
-            for records, rate in paces.items():
-                compare(brokers, folder, records, rate, options)
-            takeovers(brokers, folder, *services)
+    heads = "Records/s, flat out | Ratio | With history and lineage | Paced at | p50 ms | p99 ms"
+    print(f"| Records a message | Job | {heads} |\n|--:|---|--:|--:|--:|--:|--:|--:|")
+    paces = {int(records): rate for records, rate in options.paces.items()}
+    with ExitStack() as running:
+        folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
+        records_a_second = max(records * rate for records, rate in paces.items())
+        make_workload(records_a_second * max(options.seconds, WARM_UP_SECONDS), folder)
+        brokers = running.enter_context(broker_and_database(folder))
+        baselines = baseline_series(brokers, folder, paces, options)
+        first_of_mesh = next(NUMBERS) + 1
+        names = [*SERVICES, *[MANAGER] * (options.managers - 1)]
+        processes = {name: start_service(name, running) for name in names}
+        for records, rate in paces.items():
+            mesh = series(brokers, "mesh", folder, records, rate, options)
+            print_rows(records, rate, baselines[records], mesh)
+        takeovers(brokers, folder, processes, running)
+        wait_until_recorded()
+        sent, counts = next(NUMBERS) - first_of_mesh, stored()
+        print(f"\nOf {sent:,} messages: {counts}.")
+        assert counts.messages == counts.in_history == counts.in_lineage == sent
 
 
 if __name__ == "__main__":
