@@ -35,6 +35,11 @@ _MESSAGES = Counter("fcd_service_messages", "Messages that came to a service.", 
 _log = logging.getLogger("fcd.bus")
 
 
+def log_outage(log: logging.Logger, error: BaseException, **facts: str) -> None:
+    """Only the first line of the cause: a database's error goes on to quote the statement."""
+    log.warning("outage; trying again", extra={**facts, "cause": str(error).partition("\n")[0]})
+
+
 class Workshop:
     """All that a service may touch: plans and payloads, but no table of the database."""
 

@@ -55,8 +55,9 @@ def serve(
     if engine == SPARK:
         session(settings.spark_master)
     log_as_json(settings.log_level)
-    # A small message changes threads several times; each could wait 5 ms for the interpreter.
-    sys.setswitchinterval(0.001)
+    if not only:
+        # A small message changes threads several times; each could wait 5 ms for the interpreter.
+        sys.setswitchinterval(0.001)
     with ExitStack() as running:
         listener = running.enter_context(_listen(host, port))
         blobs = Blobs(blob_folder(settings))

@@ -16,10 +16,10 @@ from pydantic import ValidationError
 from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import Record, dead_letter
 from fcd.bus.kafka.sender import Sender, TopicsRefusedError
-from fcd.bus.service import OUTAGES
+from fcd.bus.service import OUTAGES, log_outage
 from fcd.errors import FcdError
 
-RECORDS_IN_A_BATCH = 500
+RECORDS_IN_A_BATCH = 1000
 SECONDS_TO_STOP = 15
 """Work that is not done by then, or a broker that is away, is left to the next copy."""
 
@@ -78,7 +78,10 @@ class Worker(threading.Thread):
 
     def _follow_topics(self) -> None:
         if (topics := self._handler.topics()) != self._topics:
-            self._consumer.subscribe(topics) if topics else self._consumer.unsubscribe()
+            if topics:
+                self._consumer.subscribe(topics)
+            else:
+                self._consumer.unsubscribe()
             self._topics = topics
         if self._held_back and time.monotonic() > self._held_until:
             with suppress(KafkaException):
@@ -115,8 +118,7 @@ class Worker(threading.Thread):
                     self._handler.cannot_write(topic)
                 _OUTAGES.labels(self._handler.group).inc()
                 self.is_stuck = pause >= _LONGEST_PAUSE
-                facts = {"service": self._handler.group, "cause": str(error).partition("\n")[0]}
-                _log.warning("outage; trying again", extra=facts)
+                log_outage(_log, error, service=self._handler.group)
             if self._stopping.wait(pause):
                 return
             pause = min(2 * pause, _LONGEST_PAUSE)

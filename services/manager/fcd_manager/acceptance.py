@@ -19,7 +19,7 @@ from fcd_manager.history import claims
 from fcd_manager.history.precedents import Precedents
 from fcd_manager.history.tables import Unrecorded
 from fcd_manager.routing import Route
-from fcd_manager.submission import Outcome, ReceiptView, attempt, repeated_receipt
+from fcd_manager.submission import Outcome, ReceiptView, attempt, is_client_id, repeated_receipt
 from fcd_manager.tables import RequestState, StoredMessage
 
 _log = logging.getLogger("fcd.manager")
@@ -50,7 +50,7 @@ class Admitted:
 def sent_before(
     session: Session, caller: Caller, client_ids: Iterable[str | None]
 ) -> dict[str | None, StoredMessage]:
-    given = [each for each in client_ids if each and each.isprintable()]
+    given = [each for each in client_ids if each and is_client_id(each)]
     if not given:
         return {}
     own = select(StoredMessage).filter_by(sender=caller.name)

@@ -8,7 +8,7 @@ from functools import partial
 
 from polars.exceptions import PanicException
 
-from fcd.bus.service import OUTAGES
+from fcd.bus.service import OUTAGES, log_outage
 from fcd.parallel import join_all
 from fcd_manager.completed import hand_over
 from fcd_manager.context import Context
@@ -22,6 +22,8 @@ from fcd_manager.watching import alerts, webhooks
 Chore = tuple[float, Callable[[], object]]
 """The seconds between its rounds, and one round."""
 
+# These follow a queue in the database, at a cost for each message. No delivery waits for them.
+_GIVE_WAY_TO_BURSTS = ("history", "lineage", "graph", "expectations")
 _SECONDS_TO_STOP = 30
 _SECONDS_AFTER_A_FAULT = _SECONDS_LEFT_TO_ANOTHER = 5
 
@@ -68,12 +70,14 @@ class Chores:
         while not self._stopping.is_set():
             self._attempt(name, chore)
             self._stopping.wait(seconds)
+            if name in _GIVE_WAY_TO_BURSTS:
+                self._context.bursts.wait_for_calm(self._stopping)
 
     def _attempt(self, name: str, chore: Callable[[], object]) -> None:
         try:
             chore()
         except OUTAGES as error:
-            _log.warning("outage; trying again", extra={"cause": str(error).partition("\n")[0]})
+            log_outage(_log, error)
             self._stopping.wait(_SECONDS_AFTER_A_FAULT)
         except (Exception, PanicException):
             _log.exception("fault", extra={"chore": name})

@@ -14,18 +14,18 @@ from fcd.storage.database import changed
 from fcd_manager import completed
 from fcd_manager.context import Context
 from fcd_manager.judging import Judging
-from fcd_manager.tables import Delivery, DeliveryKind, MessageState, StoredMessage
+from fcd_manager.tables import IS_UNFINISHED, Delivery, DeliveryKind, MessageState, StoredMessage
 
 _log = logging.getLogger("fcd.manager")
 
-_IS_UNFINISHED = col(StoredMessage.state) == MessageState.ACCEPTED.value
 _STATES = select(StoredMessage.id, StoredMessage.state, StoredMessage.request_id)
 
 
 def service(context: Context) -> Service:
     def work(envelope: Envelope) -> Envelope:
         if envelope.failure is None:
-            _complete(context, envelope)
+            with context.bursts.handling(len(envelope.messages)):
+                _complete(context, envelope)
         elif len(envelope.messages) == 1:
             fail(context, envelope.id, envelope.failure)
         else:
@@ -37,7 +37,7 @@ def service(context: Context) -> Service:
 
 def fail(context: Context, message_id: str, cause: str) -> None:
     """End a message without a result, and tell its sender and any requester who waits for it."""
-    unfinished = update(StoredMessage).filter_by(id=message_id).where(_IS_UNFINISHED)
+    unfinished = update(StoredMessage).filter_by(id=message_id).where(IS_UNFINISHED)
     failed = unfinished.values(state=MessageState.FAILED.value, finished_at=now(), error=cause)
     with context.database.write() as session:
         if not changed(session, failed):
@@ -68,7 +68,7 @@ def fail(context: Context, message_id: str, cause: str) -> None:
 def _retry_one_by_one(context: Context, bundle: Envelope) -> None:
     """The fault may be that of one message, which must not fail the others."""
     ids = [message.id for message in bundle.messages]
-    stored = select(StoredMessage.envelope).where(col(StoredMessage.id).in_(ids), _IS_UNFINISHED)
+    stored = select(StoredMessage.envelope).where(col(StoredMessage.id).in_(ids), IS_UNFINISHED)
     with context.database.read() as session:
         envelopes = map(Envelope.from_json, session.exec(stored).all())
     if context.bus:

@@ -21,6 +21,7 @@ from fcd.storage.columns import now
 from fcd.storage.database import Database
 from fcd.tables.table import Shape
 from fcd_manager.bell import Bell
+from fcd_manager.bursts import Bursts
 from fcd_manager.memo import Memo
 from fcd_manager.metrics import Metrics
 from fcd_manager.throttle import Throttle
@@ -64,6 +65,7 @@ class Context:
     """None in a command: what it accepts waits in the database for the server."""
     cluster: "Cluster | None" = None
     bell: Bell = field(default_factory=Bell)
+    bursts: Bursts = field(default_factory=Bursts)
     memo: Memo = field(default_factory=Memo)
     metrics: Metrics = field(default_factory=Metrics)
     _turns: dict[str, threading.RLock] = field(default_factory=dict)

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from datetime import timedelta
 
+from sqlalchemy import bindparam
 from sqlmodel import col, func, or_, select, update
 
 from fcd.bus.bus import Bus
@@ -14,13 +15,16 @@ from fcd.storage.database import changed
 from fcd_manager.completion import fail
 from fcd_manager.context import Context
 from fcd_manager.requests import expire_requests
-from fcd_manager.tables import MessageState, StoredMessage
+from fcd_manager.tables import IS_UNFINISHED, MessageState, StoredMessage
 
 RESENDS = 3
 
 _SECONDS_BETWEEN_ROUNDS = 0.2
 _AT_ONCE = 200
-_IS_UNFINISHED = col(StoredMessage.state) == MessageState.ACCEPTED.value
+_DUE = select(StoredMessage.id).where(
+    IS_UNFINISHED,
+    or_(col(StoredMessage.deadline).is_(None), col(StoredMessage.deadline) <= bindparam("now")),
+)
 
 _log = logging.getLogger("fcd.manager")
 
@@ -34,7 +38,7 @@ class Watch:
     def start(self) -> None:
         """What an earlier process left unfinished resumes at once; downtime does not count."""
         with self._context.database.write() as session:
-            changed(session, update(StoredMessage).where(_IS_UNFINISHED).values(deadline=None))
+            changed(session, update(StoredMessage).where(IS_UNFINISHED).values(deadline=None))
         self._context.metrics.backlog.set_function(self._backlog)
         self._thread.start()
 
@@ -43,10 +47,8 @@ class Watch:
         self._thread.join()
 
     def round(self) -> None:
-        is_due = or_(col(StoredMessage.deadline).is_(None), col(StoredMessage.deadline) <= now())
-        due = select(StoredMessage.id).where(_IS_UNFINISHED, is_due).order_by(StoredMessage.id)
         with self._context.database.read() as session:
-            message_ids = session.exec(due).all()
+            message_ids = sorted(session.connection().scalars(_DUE, {"now": now()}))
         for start in range(0, len(message_ids), _AT_ONCE):
             if not self._stopping.is_set():
                 self._send_again(message_ids[start : start + _AT_ONCE])
@@ -88,4 +90,4 @@ class Watch:
 
     def _backlog(self) -> float:
         with self._context.database.read() as session:
-            return session.exec(select(func.count()).where(_IS_UNFINISHED)).one()
+            return session.exec(select(func.count()).where(IS_UNFINISHED)).one()

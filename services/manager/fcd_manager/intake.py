@@ -1,8 +1,9 @@
 """Reads what a sender hands in, and passes it on by its type."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from fcd.access import Caller
 from fcd.databases import TableAddress
@@ -15,7 +16,7 @@ from fcd.readers.xml_message import MESSAGE_START_BYTES, is_message
 from fcd.rules.document import Node
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Role, Rule
-from fcd.tables.table import with_records_as_rows
+from fcd.tables.table import Table, with_records_as_rows
 from fcd_dictionary.reference_lists import list_finder
 from fcd_manager import admission, requests
 from fcd_manager.acceptance import sent_before
@@ -32,7 +33,8 @@ from fcd_manager.submission import (
     checked_client_id,
     repeated_receipt,
 )
-from fcd_manager.tables import StoredMessage
+
+_NESTED = re.compile(rb":[\s\[]*+{")
 
 
 def submit(context: Context, caller: Caller, submission: Submission) -> ReceiptView:
@@ -47,53 +49,103 @@ def submit_all(
     context: Context, caller: Caller, submissions: Sequence[Submission]
 ) -> list[Outcome]:
     """As `submit` for each, with a refusal in place of the receipt, but far faster for many."""
-    with context.database.read() as session:
-        earlier = sent_before(session, caller, (each.id for each in submissions))
-    options = _options(context, caller)
-    steps = [attempt(_take_in, context, caller, each, earlier, options) for each in submissions]
+    intake = _Intake(context, caller, submissions)
+    steps = [attempt(intake.take, each) for each in submissions]
     arrivals = [step for step in steps if isinstance(step, Arrival)]
     admitted = iter(admission.admit_all(context, caller, arrivals) if arrivals else ())
     return [next(admitted) if isinstance(step, Arrival) else step for step in steps]
 
 
-def _take_in(
-    context: Context,
-    caller: Caller,
-    submission: Submission,
-    earlier: Mapping[str | None, StoredMessage],
-    options: ReadOptions,
-) -> Arrival | ReceiptView:
-    """Records go on to admission. Anything else is dealt with here."""
-    if submission.source.is_compressed:
-        submission = replace(submission, source=submission.source.unpacked(context.limits))
-    content_hash = submission.content_hash
-    if checked_client_id(submission.id) in earlier:
-        return repeated_receipt(earlier[submission.id], content_hash)
-    source, options = submission.source, _own_options(context, caller, submission, options)
-    table = (
-        read_data_set(source.members, options)[0]
-        if isinstance(source, Handover)
-        else read_table(source, options)
-    )
-    if "://" in source.name and TableAddress.parse(source.name):
-        table = with_records_as_rows(table)  # a database's rows travel as XML
+class _Intake:
+    """Serves the submissions that one sender hands in together."""
+
+    def __init__(self, context: Context, caller: Caller, submissions: Sequence[Submission]) -> None:
+        self._context, self._caller = context, caller
+        with context.database.read() as session:
+            self._earlier = sent_before(session, caller, (each.id for each in submissions))
+        self._options = ReadOptions(
+            limits=context.limits,
+            find_list=partial(_find_list, context, caller),
+            skip_result_rules=True,
+            known_heads={},
+        )
+        self._options_for_xml = replace(self._options, format="xml")
+
+    def take(self, submission: Submission) -> Arrival | ReceiptView:
+        """Records go on to admission. Anything else is dealt with here."""
+        context, caller = self._context, self._caller
+        if submission.source.is_compressed:
+            submission = replace(submission, source=submission.source.unpacked(context.limits))
+        content_hash = submission.content_hash
+        if checked_client_id(submission.id) in self._earlier:
+            return repeated_receipt(self._earlier[submission.id], content_hash)
+        table = self._read(submission)
+        head = _head_of(table)
+        submission = _with_head(submission, head)
+        match head.type:
+            case MessageType.MEASURE130 | MessageType.MEASURE140 | MessageType.RES:
+                return Arrival(submission, table, head, content_hash)
+            case MessageType.REQ1_2:
+                return requests.open_from_message(context, caller, submission, table, head)
+            case MessageType.ERROR if submission.request_id and head.error:
+                receipt = requests.decline(context, caller, submission.request_id, head.error.cause)
+                return receipt.model_copy(update={"client_id": submission.id or receipt.id})
+            case MessageType.ERROR:
+                raise InputError("to decline a request, give its correlation-id and an <error>")
+            case _:
+                raise FcdError(f"only FCD sends {head.type}")
+
+    def _read(self, submission: Submission) -> Table:
+        source, options = submission.source, self._options_for(submission)
+        if submission.reader is not DETECTED:
+            options = replace(options, **submission.reader.model_dump(exclude_none=True))
+        if isinstance(source, Handover):
+            table = read_data_set(source.members, options)[0]
+        else:
+            table = read_table(source, options)
+        if "://" in source.name and TableAddress.parse(source.name):
+            return with_records_as_rows(table)  # a database's rows travel as XML
+        return table
+
+    def _options_for(self, submission: Submission) -> ReadOptions:
+        source = submission.source
+        start = source.head(MESSAGE_START_BYTES).lstrip(b"\xef\xbb\xbf \t\r\n")
+        if start.startswith(b"[{"):
+            # The client names the format of a program's own records, which may be nested.
+            needs_feed = submission.reader.format != "json" and bool(_NESTED.search(start))
+        elif start.startswith(b"<"):
+            needs_feed = not is_message(
+                start
+            )  # it may be a request, whose route runs the other way
+            if not needs_feed and source.name.endswith(".xml"):
+                return self._options_for_xml  # which spares detecting it again
+        else:
+            needs_feed = not start.startswith((b"[]", b"PAR1"))
+        if needs_feed and (submission.to or submission.request_id):
+            return self._options_of_feed(submission)
+        return self._options
+
+    def _options_of_feed(self, submission: Submission) -> ReadOptions:
+        """With the rules' terms, by which a header is found."""
+        with self._context.database.read() as session:
+            route, _request = admission.route_of(session, self._caller, submission)
+            planner = Planner(self._context, session, route)
+            parties = planner.feeds_rules() + planner.own_rules(
+                route.source,
+                Role.PROVIDER,
+                registered=submission.rule_set,
+                document=submission.rules,
+            )
+        terms = frozenset(term for party in parties for term in party.rules.expected_terms)
+        return replace(self._options, **route.feed.reader, expected_terms=terms)
+
+
+def _head_of(table: Table) -> Message:
     head = table.context if isinstance(table.context, Message) else Message(MessageType.MEASURE140)
     if head.type is MessageType.RES:
         # It is being passed on. Its head and its rules were for its last exchange.
-        head = Message(head.type, provenance=head.provenance)
-    submission = _with_head(submission, head)
-    match head.type:
-        case MessageType.MEASURE130 | MessageType.MEASURE140 | MessageType.RES:
-            return Arrival(submission, table, head, content_hash)
-        case MessageType.REQ1_2:
-            return requests.open_from_message(context, caller, submission, table, head)
-        case MessageType.ERROR if submission.request_id and head.error:
-            receipt = requests.decline(context, caller, submission.request_id, head.error.cause)
-            return receipt.model_copy(update={"client_id": submission.id or receipt.id})
-        case MessageType.ERROR:
-            raise InputError("to decline a request, give its correlation-id and an <error>")
-        case _:
-            raise FcdError(f"only FCD sends {head.type}")
+        return Message(head.type, provenance=head.provenance)
+    return head
 
 
 def _with_head(submission: Submission, message: Message) -> Submission:
@@ -108,40 +160,6 @@ def _with_head(submission: Submission, message: Message) -> Submission:
     )
 
 
-def _options(context: Context, caller: Caller) -> ReadOptions:
-    def find_list(source: Node, rule: Rule) -> ReferenceList | None:
-        with context.database.read() as session:
-            return list_finder(session, caller.owner())(source, rule)
-
-    return ReadOptions(
-        limits=context.limits, find_list=find_list, skip_result_rules=True, known_heads={}
-    )
-
-
-def _own_options(
-    context: Context, caller: Caller, submission: Submission, options: ReadOptions
-) -> ReadOptions:
-    """With the sender's and the feed's, and the rules' terms, by which a header is found."""
-    start = submission.source.head(MESSAGE_START_BYTES).lstrip(b"\xef\xbb\xbf \t\r\n")
-    if start.startswith(b"[{"):
-        # The client names the format of a program's own records, which may be nested.
-        needs_none = submission.reader.format == "json" or not re.search(rb":[\s\[]*+{", start)
-    elif start.startswith(b"<"):
-        needs_none = is_message(start)  # it may be a request, whose route runs the other way
-    else:
-        needs_none = start.startswith((b"[]", b"PAR1"))
-    if not needs_none and (submission.to or submission.request_id):
-        with context.database.read() as session:
-            route, _request = admission.route_of(session, caller, submission)
-            planner = Planner(context, session, route)
-            parties = planner.feeds_rules() + planner.own_rules(
-                route.source,
-                Role.PROVIDER,
-                registered=submission.rule_set,
-                document=submission.rules,
-            )
-        terms = frozenset(term for party in parties for term in party.rules.expected_terms)
-        options = replace(options, **route.feed.reader, expected_terms=terms)
-    if submission.reader is DETECTED:
-        return options
-    return replace(options, **submission.reader.model_dump(exclude_none=True))
+def _find_list(context: Context, caller: Caller, source: Node, rule: Rule) -> ReferenceList | None:
+    with context.database.read() as session:
+        return list_finder(session, caller.owner())(source, rule)

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, select, update
 
 from fcd.access import Caller
@@ -39,6 +40,12 @@ from fcd_manager.tables import (
 )
 
 _LONGEST_WAIT_SECONDS = 366 * 86_400
+_EXPIRED = (
+    select(StoredRequest)
+    .filter_by(state=RequestState.OPEN.value)
+    .where(StoredRequest.expires_at <= bindparam("now"))
+    .limit(500)
+)
 
 
 class NewRequest(BaseModel):
@@ -173,9 +180,8 @@ def decline(context: Context, caller: Caller, request_id: str, reason: str) -> R
 
 
 def expire_requests(context: Context) -> None:
-    due = select(StoredRequest).filter_by(state=RequestState.OPEN.value)
     with context.database.read() as session:
-        expired = session.exec(due.where(StoredRequest.expires_at <= now()).limit(500)).all()
+        expired = session.exec(_EXPIRED, params={"now": now()}).all()
     for request in expired:
         with context.database.write() as session:
             if _leave_open_state(session, request.id, RequestState.EXPIRED):

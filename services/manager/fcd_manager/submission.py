@@ -18,6 +18,8 @@ from fcd_manager.tables import LONGEST_CLIENT_ID, StoredMessage, StoredRequest
 
 Done = TypeVar("Done")
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, default=str)
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -42,7 +44,7 @@ class Submission:
     def content_hash(self) -> str:
         route = [self.to, self.feed, self.request_id, self.rule_set]
         rules = self.rules.sha256 if self.rules else None
-        reading = self.reader.model_dump(exclude_none=True)
+        reading = {} if self.reader is DETECTED else self.reader.model_dump(exclude_none=True)
         return hash_of([self.source.sha256, route, rules, reading, repr(self.provenance)])
 
 
@@ -84,13 +86,15 @@ def repeated_receipt(earlier: StoredMessage | StoredRequest, content_hash: str) 
     return ReceiptView.of(earlier)
 
 
+def is_client_id(text: str) -> bool:
+    return 0 < len(text) <= LONGEST_CLIENT_ID and text.isprintable()
+
+
 def checked_client_id(client_id: str | None) -> str | None:
-    if client_id is not None and not (
-        0 < len(client_id) <= LONGEST_CLIENT_ID and client_id.isprintable()
-    ):
+    if client_id is not None and not is_client_id(client_id):
         raise FcdError(f"an id has 1 to {LONGEST_CLIENT_ID} printable characters")
     return client_id
 
 
 def hash_of(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()
+    return hashlib.sha256(_CANONICAL.encode(content).encode()).hexdigest()

@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, ClassVar
 
-from sqlmodel import Field, Index, Session, SQLModel, UniqueConstraint, false
+from sqlmodel import Field, Index, Session, SQLModel, UniqueConstraint, col, false
 
 from fcd.engines import LOCAL
 from fcd.storage.audit import Subject
@@ -179,6 +179,9 @@ class StoredMessage(SQLModel, table=True):
     """What the report will say of the input: its name, how it was read, and warnings."""
     envelope: str = column(LongText())
     result: str | None = column(LongText(), default=None)
+
+
+IS_UNFINISHED = col(StoredMessage.state) == MessageState.ACCEPTED.value
 
 
 class Untold(SQLModel, table=True):

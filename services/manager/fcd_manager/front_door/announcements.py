@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from sqlmodel import select
 
@@ -12,7 +12,7 @@ from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import Record
 from fcd.errors import FcdError
 from fcd.front_door import Header
-from fcd.messages.model import MessageType
+from fcd.messages.model import MessageType, ProvenanceEvent
 from fcd_manager import inbox
 from fcd_manager.context import Context
 from fcd_manager.front_door.result_texts import OWN_EVENTS, ResultTexts
@@ -80,16 +80,26 @@ def _own_id(context: Context, recipient: Caller, news: ResultView) -> str | None
         return session.exec(sent).first() or session.exec(asked).first()
 
 
+@lru_cache(256)
+def _as_json(names: tuple[str, ...]) -> str:
+    return json.dumps(names)
+
+
+def _transformed_by(earlier: Sequence[ProvenanceEvent], services: tuple[str, ...]) -> str:
+    senders = [each.application or "" for each in earlier if each.event_type == "encode"]
+    names = [name[:_LONGEST_NAME] for name in senders[-_EARLIER_APPLICATIONS:] if name]
+    return _as_json((*names, *services))
+
+
 def _result(cluster: Cluster, copy: Copy, text: bytes, texts: ResultTexts) -> Record:
     message, side = copy.message, copy.perspective.side
-    events = copy.stored.provenance[:-OWN_EVENTS]
-    earlier = [each.application or "" for each in events if each.event_type == "encode"]
-    earlier = [name[:_LONGEST_NAME] for name in earlier[-_EARLIER_APPLICATIONS:] if name]
     headers: dict[str, str] = {
         Header.TYPE: MessageType.RES,
         Header.MESSAGE_ID: message.id,
         Header.SOURCE: message.sender,
-        Header.TRANSFORMED_BY: json.dumps([*earlier, *copy.perspective.layout.services]),
+        Header.TRANSFORMED_BY: _transformed_by(
+            copy.stored.provenance[:-OWN_EVENTS], copy.perspective.layout.services
+        ),
         Header.COPY: side,
     }
     if message.request_id:

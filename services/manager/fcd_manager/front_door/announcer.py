@@ -18,7 +18,7 @@ from sqlmodel import Session, col, update
 from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import Record
 from fcd.bus.kafka.sender import Sender, TopicsRefusedError
-from fcd.bus.service import OUTAGES
+from fcd.bus.service import OUTAGES, log_outage
 from fcd.errors import FcdError
 from fcd.storage.bulk import among
 from fcd.storage.columns import now
@@ -29,7 +29,7 @@ from fcd_manager.results import Finished
 from fcd_manager.stored_results import Side
 from fcd_manager.tables import Delivery, DeliveryKind, DeliveryState, StoredMessage
 
-_DELIVERIES_AT_ONCE, _RECORDS_AT_ONCE = 500, 10_000
+_DELIVERIES_AT_ONCE, _RECORDS_AT_ONCE = 1000, 10_000
 _SECONDS_BETWEEN_LOOKS = 0.25
 _CLAIM = timedelta(seconds=12)
 """After this long, what one manager has taken on is any manager's again."""
@@ -72,7 +72,7 @@ class Announcer(threading.Thread):
                 if not self._round():
                     has_rung.wait(_SECONDS_BETWEEN_LOOKS)
             except (*OUTAGES, KafkaException, FcdError) as error:
-                _log.warning("outage; trying again", extra={"cause": str(error).partition("\n")[0]})
+                log_outage(_log, error)
                 self._stopping.wait(2)
 
     def _round(self) -> bool:
@@ -90,7 +90,8 @@ class Announcer(threading.Thread):
         ]
         again = None
         try:
-            self._announce(deliveries)
+            with self._context.bursts.handling(len(deliveries)):
+                self._announce(deliveries)
         except TopicsRefusedError as error:
             _log.warning("outage; trying again", extra={"cause": error.args[0].str()})
             for topic in error.topics:

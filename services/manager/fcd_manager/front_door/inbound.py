@@ -64,14 +64,9 @@ class Inbound:
         by_topic = defaultdict(list)
         for message in batch:
             by_topic[message.topic() or ""].append(self._letter(message))
-        for topic, letters in by_topic.items():
-            caller = self._callers[topic]
-            for (is_call, has_records), run in groupby(letters, _kind):
-                context, alike = self._context if is_call else self._for_plain, list(run)
-                if has_records:
-                    yield from self._admitted(context, caller, alike)
-                else:
-                    yield from self._called(caller, alike)
+        with self._context.bursts.handling(len(batch)):
+            for topic, letters in by_topic.items():
+                yield from self._answers_to(self._callers[topic], letters)
 
     def replies_to_poison(self, message: Message, reason: str) -> list[Record]:
         return self._letter(message).refusal(FcdError(reason))
@@ -79,6 +74,14 @@ class Inbound:
     def _letter(self, message: Message) -> Letter:
         sender = self._callers[message.topic() or ""].name
         return Letter.of(message, sender, self._cluster.outbound(sender))
+
+    def _answers_to(self, caller: Caller, letters: Iterable[Letter]) -> Iterator[Record]:
+        for (is_call, has_records), alike in groupby(letters, _kind):
+            if has_records:
+                context = self._context if is_call else self._for_plain
+                yield from self._admitted(context, caller, alike)
+            else:
+                yield from self._called(caller, alike)
 
     def _called(self, caller: Caller, letters: Iterable[Letter]) -> Iterator[Record]:
         def run(letter: Letter) -> Reply:

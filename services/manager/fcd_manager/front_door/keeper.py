@@ -8,7 +8,7 @@ from sqlmodel import select
 
 from fcd.access import Caller
 from fcd.bus.kafka.cluster import Cluster
-from fcd.bus.service import OUTAGES
+from fcd.bus.service import OUTAGES, log_outage
 from fcd.errors import FcdError
 from fcd_manager.context import Context
 from fcd_manager.front_door.uploads import remove_abandoned
@@ -38,7 +38,7 @@ class Keeper(threading.Thread):
                 self.look()
                 pause = _SECONDS_BETWEEN_LOOKS
             except (*OUTAGES, FcdError) as error:
-                _log.warning("outage; trying again", extra={"cause": str(error).partition("\n")[0]})
+                log_outage(_log, error)
                 pause = 2
 
     def look(self) -> None:

@@ -16,7 +16,7 @@ from fcd.readers.source import Source
 from fcd.readers.xml_message import id_in_head
 from fcd_manager.front_door.calls import Reply
 from fcd_manager.replies import error_xml, receipt_xml
-from fcd_manager.submission import ReceiptView, Submission
+from fcd_manager.submission import ReceiptView, Submission, is_client_id
 from fcd_manager.tables import LONGEST_CLIENT_ID
 
 _LONGEST_CAUSE = 10_000
@@ -75,10 +75,8 @@ class Letter:
             problem = json.dumps({"code": error.code, "detail": cause}).encode()
             return [self._reply(problem, {Header.PIECE: "1/1", Header.ERROR: error.code})]
         own_id = self.own_id()
-        if not (
-            Header.TO in self.headers
-            or (self.message.value() or b"<").lstrip().startswith(_XML_OR_GZIP)
-        ):
+        may_be_a_message = (self.message.value() or b"<").lstrip().startswith(_XML_OR_GZIP)
+        if Header.TO not in self.headers and not may_be_a_message:
             cause += f"; a file that is no message needs the header {Header.TO}"
         headers: dict[str, str] = {
             Header.TYPE: MessageType.ERROR,
@@ -111,4 +109,4 @@ class Letter:
         """What the sender knows a refused message by."""
         source = Source("message.xml", self.message.value() or b"")
         given = self.headers.get(Header.CLIENT_ID) or id_in_head(source) or ""
-        return given if given.isprintable() and 0 < len(given) <= LONGEST_CLIENT_ID else self.place
+        return given if is_client_id(given) else self.place

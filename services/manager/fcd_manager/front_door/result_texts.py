@@ -37,7 +37,7 @@ class ResultTexts:
         parties = list(map(_without_long_lists, perspective.parties))
         self._surroundings = Surroundings(columns, parties)
         self._elements = DataElements(columns)
-        self._models = Memo()
+        self._templates = Memo()
 
     def of(self, copies: Sequence[Copy]) -> Iterator[tuple[Copy, bytes]]:
         kinds: dict[tuple[bool, bool], list[Copy]] = defaultdict(list)
@@ -46,14 +46,14 @@ class ResultTexts:
             is_small = len(parts) == 1 and is_inline(parts)
             kinds[is_small, is_small and parts[0].cells is not None].append(copy)
         for (are_small, _), alike in kinds.items():
-            texts = (
-                self._records_of_small(alike) if are_small else map(self._records_of_large, alike)
-            )
+            texts: Iterator[Lines | None]
+            if are_small:
+                texts = self._records_of_small(alike)
+            else:
+                texts = map(self._records_of_large, alike)
             for copy, records in zip(alike, texts, strict=True):
-                yield (
-                    copy,
-                    self.by_reference(copy) if records is None else self._text(copy, records),
-                )
+                text = self.by_reference(copy) if records is None else self._text(copy, records)
+                yield copy, text
 
     def by_reference(self, copy: Copy) -> bytes:
         box = "messages" if self._perspective.side is Side.SENDER else "inbox"
@@ -63,14 +63,21 @@ class ResultTexts:
         """Results with the same counts and no earlier provenance differ in three facts only."""
         stored, message = copy.stored, copy.message
         if len(stored.provenance) > OWN_EVENTS or message.request_id:
-            return _joined(*self._around(copy), records)
-        own = (message.id, message.accepted_at.isoformat(), stored.sha256)
-        key = (stored.counts, stored.completeness, stored.accuracy)
+            opening, closing = self._around(copy)
+            return b"\n".join([opening.rstrip().encode(), *records, closing.encode()])
+        facts = {
+            b"id": message.id.encode(),
+            b"time": message.accepted_at.isoformat().encode(),
+            b"sha256": stored.sha256.encode(),
+        }
         way = (message.sender, message.receiver, message.feed)
-        (opening, closing), theirs = self._models.get((way, key), lambda: (self._around(copy), own))
-        for old, new in zip(theirs, own, strict=True):
-            opening, closing = opening.replace(old, new), closing.replace(old, new)
-        return _joined(opening, closing, records)
+        key = (way, stored.counts, stored.completeness, stored.accuracy)
+        before, after = self._templates.get(key, lambda: self._templates_from(copy, facts))
+        return b"\n".join([before % facts, *records, after % facts])
+
+    def _templates_from(self, copy: Copy, facts: Mapping[bytes, bytes]) -> tuple[bytes, bytes]:
+        opening, closing = self._around(copy)
+        return _template(opening.rstrip(), facts), _template(closing, facts)
 
     def _around(self, copy: Copy, records_at: str | None = None) -> tuple[str, str]:
         report = copy.report(with_examples=False)
@@ -112,8 +119,12 @@ class ResultTexts:
         return frame.hstack([pl.Series(OFFSET, numbers, pl.Int64)])
 
 
-def _joined(opening: str, closing: str, records: Lines) -> bytes:
-    return b"\n".join([opening.rstrip().encode(), *records, closing.encode()])
+def _template(text: str, facts: Mapping[bytes, bytes]) -> bytes:
+    """The text with a named place, for the `%` operator, wherever it holds one of the facts."""
+    template = text.encode().replace(b"%", b"%%")
+    for name, fact in facts.items():
+        template = template.replace(fact, b"%(" + name + b")s")
+    return template
 
 
 def _without_long_lists(party: Party) -> Party:
