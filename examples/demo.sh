@@ -7,7 +7,9 @@ unset FCD_DATABASE FCD_BLOBS FCD_KAFKA
 FCD_HOME=$(mktemp -d)
 export FCD_HOME
 
-fcd serve --port 0 2>"$FCD_HOME/log" &
+# Its standard output is only the link that creates an admin, of no use in a server this brief.
+: >"$FCD_HOME/log"
+fcd serve --port 0 >/dev/null 2>"$FCD_HOME/log" &
 server=$!
 trap 'kill $server; wait $server; rm -rf "$FCD_HOME"' EXIT
 

@@ -1,0 +1,82 @@
+"""The manual names every setting, check and format, and its links and its data are right."""
+
+import re
+
+import pytest
+
+from fcd.checks import KINDS
+from fcd.checks.parse import FILE_KEYS, RULE_OPTIONS
+from fcd.readers import READERS
+from fcd.values.identifiers import FORMATS
+from fcd_app.settings import Settings
+from tests.docs.pages import PAGES, blocks_of
+from tests.support.messages import valid_tree
+from tests.support.programs import ROOT
+from tests.support.scoring import score
+
+
+def text(page):
+    return (ROOT / "docs" / page).read_text(encoding="utf-8")
+
+
+def examples(language):
+    return [block.text for page in PAGES for block in blocks_of(page) if block.language == language]
+
+
+def test_every_setting_is_documented():
+    documented = set(re.findall(r"`(FCD_\w+)`", text("operation.md") + text("mesh.md")))
+    assert documented == {f"FCD_{name.upper()}" for name in Settings.model_fields}
+
+
+def test_every_key_of_a_rule_file_is_documented():
+    names = {*KINDS, *FILE_KEYS, *RULE_OPTIONS, *FORMATS}
+    assert [name for name in names if f"`{name}`" not in text("rules.md")] == []
+
+
+@pytest.mark.parametrize("rules", examples("yaml"), ids=len)
+def test_the_rule_files_run(rules):
+    assert score([{"id": "1"}], rules).report["checks"]
+
+
+@pytest.mark.parametrize("message", examples("xml"), ids=len)
+def test_the_messages_are_valid(message):
+    valid_tree(message.encode())
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text("utf-8"))
+    assert sorted(listed) == [page.name for page in PAGES[1:]]
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, *sorted(ROOT.glob("examples/**/*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    for path, anchor in links:
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"
+
+
+def anchors_of(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_check_in_the_architecture_works(monkeypatch):
+    check = {}
+    exec(next(each for each in examples("python") if "Kind(" in each), check)
+    monkeypatch.setitem(KINDS, "prefix", check["PREFIX"])
+    rules = "rules: [{term: id, prefix: S}]"
+    (found,) = score([{"id": "S1"}, {"id": "T1"}, {"id": None}], rules).report["checks"]
+    assert (found["passed"], found["failed"], found["not_applicable"]) == (1, 1, 1)
+
+
+def test_the_reader_in_the_architecture_works(fcd, monkeypatch):
+    fcd.write("toml_records.py", next(each for each in examples("python") if "tomllib" in each))
+    monkeypatch.syspath_prepend(fcd.folder)
+    monkeypatch.setitem(READERS, "toml", ("toml_records", (".toml",)))
+    checked = fcd.check('[[record]]\nid = "S1"\n[[record]]\nid = 7\n', file="in.toml")
+    assert checked.column("id") == ["S1", "7"]
