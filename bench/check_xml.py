@@ -21,19 +21,20 @@ def measure(records, repeats, folder):
     results = compare(commands, repeats)
     reading, ours = results.values()
     assert int(reading.output) == json.loads(ours.output)["records"] == records
-    print(f"\n{records:,} records, {message.stat().st_size / 1e6:,.0f} MB\n")
+    print(f"\n{records:,} records, {message.stat().st_size / 1e6:,.0f} MB; median of {repeats}\n")
     print_ratios(results)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("records", nargs="*", type=int, default=[100_000, 1_000_000])
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, help="default: 3, but 1 from a million records on")
     options = parser.parse_args()
-    print(f"{machine()}; median of {options.repeats}")
+    print(machine())
     for records in options.records:
+        repeats = options.repeats or (3 if records < 1_000_000 else 1)
         with tempfile.TemporaryDirectory() as folder:
-            measure(records, options.repeats, Path(folder))
+            measure(records, repeats, Path(folder))
 
 
 if __name__ == "__main__":
