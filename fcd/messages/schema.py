@@ -39,6 +39,11 @@ def local_name(element: Element) -> str:
     return str(element.tag).rpartition("}")[2]
 
 
+def is_true(element: Element, attribute: str) -> bool:
+    """Of a boolean that has passed the schema, which allows spaces around it."""
+    return element.get(attribute, "").strip() in ("true", "1")
+
+
 def respell(part: Element) -> None:
     """Rewrite a part in the schema's own spellings, without a namespace."""
     for element in part.iter(etree.Element):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fcd.errors import InputError, Place
 from fcd.messages.parts import Parts
 from fcd.messages.records import record_of_data
-from fcd.messages.schema import Element, local_name
+from fcd.messages.schema import Element, is_true, local_name
 from fcd.parallel import in_parallel
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
@@ -86,6 +86,7 @@ class _Reading:
             self._collector.add_run(run, children.line)
             rest_of_first = block[run.first_tag_end : run.first_record_end]
             yield from children.pass_over(rest_of_first, run.line_ends)
+            yield from children.feed(block[run.end :])
         else:
             yield from children.feed(block[run.first_tag_end :])
 
@@ -114,6 +115,6 @@ class _Reading:
             if self._collector.has_runs:
                 raise _LateColumnsError
             name = column.get("term", "")
-            if column.get("repeated") in ("true", "1"):
+            if is_true(column, "repeated"):
                 self._repeated.add(name)
             self._collector.declare(name, repeated=name in self._repeated)

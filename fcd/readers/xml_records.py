@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from fcd.errors import Place
+from fcd.limits import Limits
 from fcd.messages.elements import add_value, has_text, terms_in, text_of
 from fcd.messages.schema import Element, local_name
 from fcd.readers.nesting.choice import choose, no_records_at
@@ -46,16 +48,14 @@ def read(source: Source, options: ReadOptions) -> Table:
     collector, found = Collector(source.name, options.limits), Counter[str]()
     emptied: dict[str, None] = {}
     spellings = Spellings()
-    for element in document.elements(names, selection.holds):
+    for element, place in document.elements(names, selection.holds):
         name = local_name(element)
         found[name if name in names else ANY] += 1
         if preset and name in preset.records:
-            record = preset.record_of(
-                element, document.place_of(element), options.limits, spellings
-            )
+            record = preset.record_of(element, place, options.limits, spellings)
             emptied |= dict.fromkeys(preset.empty_out(record))
         else:
-            record = _record_of(element, document, is_keyed=ANY in names)
+            record = _record_of(element, place, options.limits, is_keyed=ANY in names)
         collector.add(record)
     if options.record is not None and not found:
         _refuse_unless_empty(document, selection.paths[0])
@@ -111,9 +111,8 @@ def _unwrapped(branch: Branch) -> Branch:
     return branch
 
 
-def _record_of(element: Element, document: XmlDocument, *, is_keyed: bool) -> Record:
-    place = document.place_of(element)
-    terms = terms_in(element, place, document.limits)
+def _record_of(element: Element, place: Place, limits: Limits, *, is_keyed: bool) -> Record:
+    terms = terms_in(element, place, limits)
     if has_text(element):
         add_value(terms, "value" if is_keyed else local_name(element), text_of(element))
     if is_keyed:

@@ -15,9 +15,11 @@ from fcd.readers.xml_encoding import xml_text
 
 Events = list[tuple[str, Element]]
 
-CHUNK_BYTES = 2**16
+_CHUNK_BYTES = 2**16
 _PROLOG_BYTES = 128
 _LATE_DECLARATION = re.compile(rb"\A(\s+)(<\?xml\s[^>]*>)")
+_ANY_NAME = rb"[\w.\x80-\xff-]++"
+_ATTRIBUTES = rb"""(?:\s(?:[^<>"']++|"[^<"]*+"|'[^<']*+')*+|/)?"""
 # libxml2's own limits.
 _LONGEST_TEXT = 10_000_000
 LAST_EXACT_LINE = 65_534
@@ -38,20 +40,10 @@ class XmlDocument:
         yield _LATE_DECLARATION.sub(rb"\2\1", next(chunks, b""), count=1)
         yield from chunks
 
-    def parser(self, kinds: tuple[str, ...], tags: list[str] | None) -> "Parser":
-        return Parser(kinds, tags, self.source.name, self.limits)
-
-    def place_of(self, element: Element) -> Place:
-        line = element.sourceline or 0
-        if line > LAST_EXACT_LINE:  # libxml2 then tells where the next text ends
-            first = next((each for each in element.iter() if each.text or not len(each)), element)
-            line -= (first.text or first.tail or "").count("\n")
-        return Place(self.source.name, line)
-
     def events(self) -> Iterator[Events]:
         """Every start and end, a chunk at a time. Only an element's tag and attributes last."""
         root = None
-        for _chunk, events in self._feed(("start", "end"), None):
+        for _chunk, events in self._feed(Parser(self, ("start", "end"), None)):
             yield events
             root = events[0][1] if root is None and events else root
             events.clear()
@@ -59,23 +51,25 @@ class XmlDocument:
 
     def elements(
         self, names: Collection[str], is_wanted: Callable[[Element], bool]
-    ) -> Iterator[Element]:
+    ) -> Iterator[tuple[Element, Place]]:
         """The outermost wanted elements of these names, each complete, and then forgotten."""
         tags = [f"{{*}}{name}" for name in {*names, self.root_tag.rpartition("}")[2]}]
+        parser = Parser(self, ("start", "end"), tags, records=names)
         root: Element | None = None
         unfinished: Element | None = None
-        gauge = Gauge()
-        for chunk, events in self._feed(("start", "end"), tags):
+        gauge, place = Gauge(), self.source.place
+        for chunk, events in self._feed(parser):
             for event, element in events:
                 root = element if root is None else root
                 if unfinished is not None and element is unfinished:
-                    yield unfinished
+                    yield unfinished, place
                     unfinished = None
                 elif unfinished is None and event == "start" and is_wanted(element):
-                    unfinished, gauge = element, Gauge()
+                    line = parser.line_of(element, is_latest=element is events[-1][1])
+                    unfinished, gauge, place = element, Gauge(), Place(self.source.name, line)
             events.clear()
             if unfinished is not None:
-                gauge.add(chunk, self.place_of(unfinished))
+                gauge.add(chunk, place)
             _prune(root, unfinished)
 
     def _root(self) -> Element:
@@ -95,44 +89,81 @@ class XmlDocument:
         except etree.XMLSyntaxError as error:
             raise _explained(error, self.source.name, self.limits) from error
 
-    def _feed(
-        self, kinds: tuple[str, ...], tags: list[str] | None
-    ) -> Iterator[tuple[bytes, Events]]:
-        parser = self.parser(kinds, tags)
-        for chunk in _cut(self.chunks(), CHUNK_BYTES):
-            yield chunk, parser.feed(chunk)
+    def _feed(self, parser: "Parser") -> Iterator[tuple[bytes, Events]]:
+        for chunk in self.chunks():
+            yield from parser.feed(chunk)
         yield b"", parser.close()
 
     def _refuse_entities(self, root: Element) -> None:
         dtd = root.getroottree().docinfo.internalDTD
         if dtd is not None and dtd.entities():
             cause = "the DOCTYPE has entity declarations, which are refused"
-            raise InputError(f"{cause}; write their text in place", self.place_of(root))
+            place = Place(self.source.name, root.sourceline)
+            raise InputError(f"{cause}; write their text in place", place)
 
 
 class Parser:
-    """lxml's pull parser, with FCD's errors."""
+    """lxml's pull parser, with FCD's errors, and with the lines of records in a file of any size.
+
+    libxml2 cannot tell an element's line past 65,534. From there on it is fed up to one start tag
+    of a record at a time, and the lines are counted here.
+    """
 
     def __init__(
-        self, kinds: tuple[str, ...], tags: list[str] | None, file: str, limits: Limits
+        self,
+        document: XmlDocument,
+        kinds: tuple[str, ...],
+        tags: list[str] | None,
+        records: Collection[str] = (),
     ) -> None:
         self._parser: Any = _pull_parser(kinds, tags)
-        self._file, self._limits = file, limits
+        self._file, self._limits = document.source.name, document.limits
+        self._start_of_record = _start_tags(records) if records else None
+        self.line = 1
+        """Where it stands."""
+        self._line_before_chunk = 1
+        self._is_after_start_tag = False
 
-    def feed(self, chunk: bytes) -> Events:
+    def feed(self, content: bytes) -> Iterator[tuple[bytes, Events]]:
+        """Each chunk of the content, and what it has brought."""
+        start = 0
+        if self._start_of_record and self.line + content.count(b"\n") > LAST_EXACT_LINE:
+            for tag in self._start_of_record.finditer(content):
+                yield from self._feed_piece(content, start, tag.end(), ends_in_start_tag=True)
+                start = tag.end()
+        yield from self._feed_piece(content, start, len(content), ends_in_start_tag=False)
+
+    def line_of(self, element: Element, *, is_latest: bool) -> int:
+        """Of one that started in the latest chunk. If it is no record, it may stand lower."""
+        if self.line <= LAST_EXACT_LINE:
+            return element.sourceline or 0
+        return self.line if is_latest and self._is_after_start_tag else self._line_before_chunk
+
+    def close(self) -> Events:
+        try:
+            self._parser.close()
+        except etree.XMLSyntaxError as error:
+            raise _explained(error, self._file, self._limits) from error
+        return list(self._parser.read_events())
+
+    def _feed_piece(
+        self, content: bytes, start: int, end: int, *, ends_in_start_tag: bool
+    ) -> Iterator[tuple[bytes, Events]]:
+        for first in range(start, end, _CHUNK_BYTES):
+            chunk = content[first : min(first + _CHUNK_BYTES, end)]
+            events = self._events_in(chunk)
+            self._line_before_chunk = self.line
+            self.line += chunk.count(b"\n")
+            self._is_after_start_tag = ends_in_start_tag and first + len(chunk) == end
+            yield chunk, events
+
+    def _events_in(self, chunk: bytes) -> Events:
         try:
             self._parser.feed(chunk)
             # libxml2 reads on past a faulty name, and lxml would say so only at the end.
             if log := self._parser.feed_error_log:
                 for fault in log.filter_from_errors():
                     raise etree.XMLSyntaxError(fault.message, fault.type, fault.line, fault.column)
-        except etree.XMLSyntaxError as error:
-            raise _explained(error, self._file, self._limits) from error
-        return list(self._parser.read_events())
-
-    def close(self) -> Events:
-        try:
-            self._parser.close()
         except etree.XMLSyntaxError as error:
             raise _explained(error, self._file, self._limits) from error
         return list(self._parser.read_events())
@@ -154,6 +185,13 @@ def _prune(element: Element | None, spared: Element | None) -> None:
     while element is not None and element is not spared and len(element):
         del element[:-1]
         element = element[0]
+
+
+def _start_tags(names: Collection[str]) -> re.Pattern[bytes]:
+    """With any prefix, and in any case. The name `*` stands for all."""
+    choices = (_ANY_NAME if name == "*" else re.escape(name.encode()) for name in names)
+    name = b"(?:%b:)?(?:%b)" % (_ANY_NAME, b"|".join(choices))
+    return re.compile(b"<%b%b>" % (name, _ATTRIBUTES), re.IGNORECASE)
 
 
 def _cut(chunks: Iterator[bytes], size: int) -> Iterator[bytes]:

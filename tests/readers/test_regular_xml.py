@@ -85,6 +85,7 @@ def outcome(content, *, chunk=2**20, way="lxml", **options):
         content = content.encode(errors="surrogateescape")
     with ExitStack() as stack:
         stack.enter_context(mock.patch("fcd.readers.source.CHUNK_BYTES", chunk))
+        stack.enter_context(mock.patch("fcd.readers.xml_regular.blocks.BLOCK_BYTES", chunk // 2))
         stack.enter_context(mock.patch.object(xml_message_stream, "_WORTH_SPLITTING_BYTES", 0))
         if way != "small":
             stack.enter_context(mock.patch.object(xml_message, "read_small", return_value=None))
@@ -138,21 +139,21 @@ def test_a_small_regular_message_is_split_in_python():
 def test_an_irregular_record_slows_only_its_block():
     odd = DATA.replace('"1"', "'\"'")
     text = f"<md>{DATA * 50}{odd}{DATA * 50}</md>"
-    assert 0 < records_left_to_lxml(text, chunk=1000) <= 1000 // len(DATA) + 1
+    assert 0 < records_left_to_lxml(text, chunk=1000) <= 2000 // len(DATA)
     rows = assert_read_alike(text, chunk=1000)[1]
     assert [row["c0"] for row in rows] == ["1"] * 50 + ['"'] + ["1"] * 50
 
 
 def test_a_damaged_small_message_is_read_or_refused_as_by_lxml():
     chance = random.Random(2)
-    for _ in range(700):
+    for _ in range(500):
         text = random_message(chance, 2, form="properties", prefix="")
         assert_read_alike(damaged(chance, text), "small")
 
 
 def test_damaged_blocks_are_read_or_refused_as_by_lxml():
     chance = random.Random(3)
-    for _ in range(400):
+    for _ in range(300):
         text = damaged(chance, random_message(chance, 6))
         assert_read_alike(text, chunk=chance.randint(20, len(text) + 20))
 

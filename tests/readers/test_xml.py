@@ -113,7 +113,7 @@ def test_any_cut_of_the_text_gives_the_same_records(names, chunk):
         etree.SubElement(etree.SubElement(root[1], "v"), "name").text = name
         etree.SubElement(root[1], "between").text = "x"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(xml_stream, "CHUNK_BYTES", chunk)
+        patch.setattr(xml_stream, "_CHUNK_BYTES", chunk)
         assert records(etree.tostring(root), "name") == [{"name": name} for name in names]
 
 
@@ -186,3 +186,8 @@ def test_a_reference_list_and_a_dictionary_may_be_xml(fcd):
     entry = "<entry><vocabulary>erp</vocabulary><term>Land</term></entry>"
     fcd.write("terms.xml", f"<x>{SOURCES}{entry}</x>")
     assert fcd("dictionary", "import", "terms.xml", "--json").json["terms_added"] == 1
+
+
+def test_late_records_without_any_text_have_their_lines():
+    found = table("<x>" + "\n" * 70_000 + '<r><a n="1"/></r>\n' * 3 + "</x>")
+    assert next(found.batches())["row"].to_list() == [70_001, 70_002, 70_003]

@@ -6,13 +6,12 @@ import polars as pl
 
 from fcd.limits import Limits
 from fcd.readers.xml_regular.blocks import Run
-from fcd.readers.xml_regular.pairs import MOST_CELLS
 from fcd.tables.collector import Collector, Record
 from fcd.tables.table import ROW, TIDY, Table
-from fcd.values.text import name_key
+from fcd.values.text import SPACES, name_key
 
-# A run has about a MiB of XML, so this bounds a batch of long values.
-_MOST_RUNS = 16
+_BATCH_CELLS = 300_000
+_MOST_RUNS = 8  # this bounds a batch of long values
 
 
 class RunCollector(Collector):
@@ -39,7 +38,7 @@ class RunCollector(Collector):
         self._runs.append(pl.DataFrame(columns))
         self._runs_are_tidy &= run.are_tidy
         cells = sum(frame.height for frame in self._runs) * len(self._columns)
-        if cells >= MOST_CELLS or len(self._runs) >= _MOST_RUNS:
+        if cells >= _BATCH_CELLS or len(self._runs) >= _MOST_RUNS:
             self._flush_runs()
 
     def finish(self) -> Table:
@@ -49,7 +48,8 @@ class RunCollector(Collector):
 
         def parts(keys: Collection[str]) -> Iterator[pl.DataFrame]:
             for index, part in enumerate(unmarked(keys)):
-                yield part.with_columns(pl.lit(True).alias(TIDY)) if index in tidy_batches else part
+                tidy = pl.Series(TIDY, [index in tidy_batches]).new_from_index(0, part.height)
+                yield part.hstack([tidy])
 
         table.parts = parts
         return table
@@ -64,4 +64,6 @@ class RunCollector(Collector):
 
 
 def _has_a_value(values: pl.Series) -> bool:
+    if (values[0] or "").strip(SPACES):  # mostly, and then no query need start
+        return True
     return (values.str.strip_chars().str.len_bytes() > 0).any()

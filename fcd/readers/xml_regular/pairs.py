@@ -8,7 +8,8 @@ from fcd.readers.xml_regular.texts import IrregularError
 from fcd.tables.table import nulls
 from fcd.values.text import name_key
 
-MOST_CELLS = 300_000
+MOST_CELLS = 1_000_000
+"""Of one block. Records that each have terms of their own would make far more."""
 
 SPACE = r"(?:[ \t\n]|\r\n)*"
 

@@ -5,7 +5,8 @@ import unicodedata
 
 import polars as pl
 
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+from fcd.messages.characters import NOT_IN_XML
+
 _REFERENCE = re.compile(r"&[#\w]*;?")
 _BY_NUMBER = re.compile("&#(?:([0-9]{1,7})|x([0-9a-fA-F]{1,6}));")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
@@ -22,7 +23,7 @@ class IrregularError(Exception):
 
 def references_in(texts: str, forbidden: tuple[str, ...]) -> dict[str, str]:
     """The character that each reference stands for, if nothing else needs a parser."""
-    has_no_character = not texts.isprintable() and _NOT_IN_XML.search(texts)
+    has_no_character = not texts.isprintable() and NOT_IN_XML.search(texts)
     if has_no_character or any(mark in texts for mark in forbidden):
         raise IrregularError
     return {reference: _character(reference) for reference in set(_REFERENCE.findall(texts))}
@@ -57,6 +58,6 @@ def _character(reference: str) -> str:
     if number is None:
         raise IrregularError
     code = int(number[1]) if number[1] else int(number[2], 16)
-    if code > _LAST_CHARACTER or _NOT_IN_XML.match(chr(code)):
+    if code > _LAST_CHARACTER or NOT_IN_XML.match(chr(code)):
         raise IrregularError
     return chr(code)
