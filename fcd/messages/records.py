@@ -10,7 +10,7 @@ from fcd.errors import InputError, Place
 from fcd.limits import Limits
 from fcd.messages.elements import add_value, terms_in
 from fcd.messages.model import NAMESPACE
-from fcd.messages.schema import Element, local_name, validate
+from fcd.messages.schema import Element, is_true, local_name, validate
 from fcd.tables.collector import Record
 
 _LEVEL = re.compile(r"\s*(?:[0-9]+(?:[.,][0-9]+)?\s*%?\s*)?")
@@ -37,7 +37,7 @@ def record_of_data(
             add_value(record.values, name, values)
         else:
             add_value(record.values, name, values[0] if values else None)
-        if pair.get("typed") in ("true", "1"):
+        if is_true(pair, "typed"):
             exact.add(name)
         if event := pair.get("provenance-ref"):
             provenance[name] = event

@@ -6,8 +6,8 @@ from typing import Any
 from lxml import etree
 
 from fcd.checks import KINDS
-from fcd.errors import Place
-from fcd.messages.schema import Element
+from fcd.errors import Place, RuleError
+from fcd.messages.schema import Element, local_name
 from fcd.rules.document import Node
 from fcd.rules.model import Party
 from fcd.values.text import name_key
@@ -46,14 +46,25 @@ def rules_document(root: Element, file: str, levels: Mapping[str, Mapping[str, s
             entries += child.iterchildren("set")
         elif tag == "derive":
             expression = _node(child.get("expression"), child, file, "expression")
-            document.setdefault(tag, {})[child.get("term")] = expression
+            _add_once(document.setdefault(tag, {}), child, "term", expression, file)
         elif tag == "list":
-            document.setdefault("lists", {})[child.get("name")] = _texts(child, file)
+            _add_once(document.setdefault("lists", {}), child, "name", _texts(child, file), file)
+        elif tag in document:
+            raise RuleError(f"the rules have a second <{tag}>", _place(child, file))
         else:
             document[tag] = _parts(child, file) if tag == "dataset" else _texts(child, file)
-    entries.sort(key=lambda entry: int(entry.get("position") or 2**63))
+    entries.sort(key=lambda entry: float(entry.get("position") or "inf"))
     document["rules"] = _required_once([_rule(entry, file) for entry in entries])
     return Node.of(document, _place(root, file))
+
+
+def _add_once(named: dict[str, Node], element: Element, key: str, node: Node, file: str) -> None:
+    """`key` is the attribute that names the element."""
+    name = element.get(key, "")
+    if name in named:
+        cause = f"the rules have a second <{local_name(element)}> for '{name}'"
+        raise RuleError(cause, _place(element, file))
+    named[name] = node
 
 
 def _add_rule(measures: Mapping[str, Element], rule: dict[str, Any], position: int) -> None:
@@ -113,6 +124,9 @@ def _parts(
     attributes = {str(key): value for key, value in element.attrib.items() if key not in skip}
     parts = {key: _node(value, element, file, key) for key, value in attributes.items()}
     for child in element.iterchildren(etree.Element) if children else ():
+        if child.tag in parts:
+            cause = f"'{local_name(child)}' is given twice, as an attribute and as an element"
+            raise RuleError(cause, _place(child, file))
         parts[str(child.tag)] = _texts(child, file)
     return parts
 

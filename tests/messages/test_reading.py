@@ -123,3 +123,36 @@ def test_a_values_own_provenance_is_kept(fcd):
     tree = valid_tree((fcd.folder / "out" / "result.xml").read_bytes())
     assert tree.xpath("//@provenance-ref") == tree.xpath("m:provenance/*/@id", namespaces=NAMES)
     assert tree.xpath("//@provenance-ref") == ["p1"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "cause"),
+    [
+        ('<derive term="a" expression="1"/>' * 2, "a second <derive> for 'a'"),
+        ('<list name="l"><value>1</value></list>' * 2, "a second <list> for 'l'"),
+        ("<sensitive><value>a</value></sensitive><sensitive/>", "a second <sensitive>"),
+        (
+            '<measure130><set term="a"><term><value>b</value></term></set></measure130>',
+            "'term' is given twice",
+        ),
+    ],
+)
+def test_no_part_of_the_rules_silently_replaces_another(rules, cause):
+    with pytest.raises(FcdError, match=f"m.xml, line 2: .*{cause}"):
+        read(f"<md>\n<data-quality-rules>{rules}</data-quality-rules></md>", "m.xml")
+
+
+def test_a_position_of_any_length_orders_the_rules():
+    late = f'<set term="a" pattern="x" position="{"9" * 5000}"/>'
+    early = '<set term="b" pattern="x"'
+    rules = f'<measure130>{late}{early} position="2"/></measure130>'
+    table = read(f"<md><data-quality-rules>{rules}</data-quality-rules></md>", "m.xml")
+    assert [rule.names for rule in table.context.parties[0].rules.rules] == [("b",), ("a",)]
+
+
+def test_a_boolean_may_have_spaces_around_it():
+    columns = '<columns><column term="a" repeated=" 1"/></columns>'
+    head = f'<head><type-message type="FCD.RES"/>{columns}</head>'
+    pair = PAIR.replace('"a"', '"a" typed=" true "')
+    (column,) = read(f"<md>{head}<data>{pair}</data></md>", "m.xml").shape.columns
+    assert (column.repeated, column.has_exact) == (True, True)
