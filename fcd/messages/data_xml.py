@@ -5,19 +5,11 @@ from functools import partial
 
 import polars as pl
 
+from fcd.messages.characters import ESCAPES, escaped
 from fcd.tables.engine import Query, add_columns, select_columns
 from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD, SURPLUS, Column, nulls
 
-# A parser turns tabs and line ends in an attribute into spaces, unless they are references.
-ESCAPES = {
-    "&": "&amp;",
-    "<": "&lt;",
-    ">": "&gt;",
-    '"': "&quot;",
-    "\t": "&#9;",
-    "\n": "&#10;",
-    "\r": "&#13;",
-}
+# In Polars, whose texts hold no surrogates and whose patterns cannot name them.
 _NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
 _NEEDS_CARE = r'[\x00-\x1f&<>"\x{fffe}\x{ffff}]'
 _FINDINGS = "finding elements"
@@ -72,8 +64,7 @@ def _owner(findings: pl.DataFrame | pl.LazyFrame) -> list[str]:
 def _property_value(column: Column, *, needs_care: bool) -> pl.Expr:
     """Null where the record has no such value."""
     value = pl.col(column.key)
-    name = column.name.translate(str.maketrans(ESCAPES))
-    pieces = [pl.lit(f'<property-value property-ref="{name}"')]
+    pieces = [pl.lit(f'<property-value property-ref="{escaped(column.name)}"')]
     if column.has_exact:
         pieces.append(pl.when(column.exact_key).then(pl.lit(' typed="true"')).otherwise(pl.lit("")))
     if column.has_provenance:

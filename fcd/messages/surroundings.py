@@ -1,6 +1,5 @@
 """All of a message's text but its records, strictly to the schema."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
@@ -8,15 +7,13 @@ from lxml import etree
 
 from fcd.errors import NotInXmlError
 from fcd.messages.attributes import HEAD_FIELDS, to_attributes
-from fcd.messages.data_xml import ESCAPES
+from fcd.messages.characters import NOT_IN_XML, escaped
 from fcd.messages.model import NAMESPACE, Message, MessageType, Verdict
 from fcd.messages.rules_xml import rules_element
 from fcd.rules.model import Party, number_text
 from fcd.tables.table import Column
 
 _START = f'<?xml version="1.0" encoding="UTF-8"?>\n<md xmlns="{NAMESPACE}">\n'
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_ESCAPING = str.maketrans(ESCAPES)
 _HEAD_ATTRIBUTES = {name: name.replace("_", "-") for name in HEAD_FIELDS}
 
 
@@ -103,7 +100,7 @@ def _rules(party: Party) -> str:
 
 
 def _element(tag: str, attributes: Mapping[str, str | None], text: str | None = None) -> str:
-    end = "/>" if text is None else f">{_escaped(text)}</{tag}>"
+    end = "/>" if text is None else f">{_carried(text)}</{tag}>"
     return f"<{tag}{_attributes(attributes)}{end}\n"
 
 
@@ -116,14 +113,15 @@ def _attributes(attributes: Mapping[str, str | None]) -> str:
     given = {name: value for name, value in attributes.items() if value is not None}
     text = "".join(given.values())
     if not text.isprintable() or "&" in text or "<" in text or ">" in text or '"' in text:
-        given = {name: _escaped(value) for name, value in given.items()}
+        given = {name: _carried(value) for name, value in given.items()}
     return "".join([f' {name}="{value}"' for name, value in given.items()])
 
 
-def _escaped(text: str) -> str:
-    if _NOT_IN_XML.search(text):
+def _carried(text: str) -> str:
+    """Escaped, or refused if XML cannot carry it."""
+    if NOT_IN_XML.search(text):
         raise _not_in_xml()
-    return text.translate(_ESCAPING)
+    return escaped(text)
 
 
 def _not_in_xml() -> NotInXmlError:

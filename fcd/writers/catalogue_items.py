@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
+from fcd.messages.characters import NOT_IN_XML, escaped
 from fcd.rules.model import Party
 from fcd.tables.table import Column
 from fcd.values.identifiers import is_irdi
 from fcd.values.text import name_key
-from fcd.writers.catalogue_values import NOT_IN_XML, Value, element_of, escaped
+from fcd.writers.catalogue_values import Value, element_of, is_boolean
 
 Row = Mapping[str, Any]
 
@@ -18,17 +19,20 @@ NO_CLASS = "9999-FCD#01-UNCLASSIFIED#1"
 
 _BMECAT_CLASS = re.compile(r"(?:product|article)_features/reference_feature_group_id2?")
 _REFERENCE = ("reference_number", "organization_code", "organization_ref")
-
-
-def _is_truth(text: str) -> bool:
-    return text in ("true", "false", "1", "0")
-
-
 _ATTRIBUTES: dict[str, Callable[[str], bool]] = {
     "data_specification_ref": is_irdi,
     "created_view": is_irdi,
     "information_supplier_reference_string": bool,
-    **dict.fromkeys(["is_proprietary", "is_dependent", "is_global_id", "is_model"], _is_truth),
+    **dict.fromkeys(["is_proprietary", "is_dependent", "is_global_id", "is_model"], is_boolean),
+}
+_OWN_CLASSES = ("@class_ref", "class_ref")
+# These have a place of their own in an item, so they need no IRDI.
+_TERMS_OF_AN_ITEM = {
+    *_OWN_CLASSES,
+    "classification_ref",
+    "@local_id",
+    *(f"@{name}" for name in _ATTRIBUTES),
+    *(f"reference/@{name}" for name in _REFERENCE),
 }
 
 
@@ -47,9 +51,9 @@ class Items:
         self._named = {name_key(each.name): each for each in columns}
         found = (_property_of(each, parties) for each in columns)
         self.properties = {name_key(each.column.name): each for each in found if each}
-        own = ["@class_ref", "class_ref", "classification_ref", "@local_id"]
-        own += [f"@{name}" for name in _ATTRIBUTES] + [f"reference/@{n}" for n in _REFERENCE]
-        self._classes = [n for n in self._named if n in own[:2] or _BMECAT_CLASS.fullmatch(n)]
+        self._classes = [
+            name for name in self._named if name in _OWN_CLASSES or _BMECAT_CLASS.fullmatch(name)
+        ]
         self._ids: set[str] = set()
         self.nameless: list[str] = []
         """The terms that have no IRDI."""
@@ -57,7 +61,7 @@ class Items:
             owner, _, attribute = key.rpartition("/@")
             if owner in self.properties and key not in self.properties:
                 self.properties[owner].said[attribute] = column
-            elif key not in self.properties and key not in own:
+            elif key not in self.properties and key not in _TERMS_OF_AN_ITEM:
                 self.nameless.append(column.name)
         self.incomplete: dict[str, None] = {}
         """The terms with a value that the schema has no place for."""
@@ -74,7 +78,7 @@ class Items:
 
     def _class(self, row: Row) -> str:
         for name in self._classes:
-            is_own = not _BMECAT_CLASS.fullmatch(name)
+            is_own = name in _OWN_CLASSES
             texts = self._own(row, name, is_irdi if is_own else bool)
             if found := [text for text in texts if text and is_irdi(text)]:
                 if is_own and found[1:]:
@@ -133,7 +137,8 @@ class Items:
         self, row: Row, column: Column, is_valid: Callable[[str], bool] = bool
     ) -> list[str | None]:
         texts: list[str | None] = []
-        for text in row[column.key] or [] if column.repeated else [row[column.key]]:
+        given = (row[column.key] or []) if column.repeated else [row[column.key]]
+        for text in given:
             fits = bool(text) and not NOT_IN_XML.search(text) and is_valid(text)
             texts.append(text if fits else None)
             if text and not fits:
@@ -148,12 +153,22 @@ def _property_of(column: Column, parties: Sequence[Party]) -> _Property | None:
     if path is None:
         return None
     outer = f' subitem_path_property_ref="{" ".join(path[:-1])}"' if path[1:] else ""
-    kind, has_comma = None, False
+    kind, has_comma = _reading_of(column, parties)
+    return _Property(column, f'<property_value property_ref="{path[-1]}"{outer}>', kind, has_comma)
+
+
+def _reading_of(column: Column, parties: Sequence[Party]) -> tuple[str | None, bool]:
+    """The type that rules give it, and whether it has decimal commas.
+
+    It has no type where its values are spelt otherwise than the catalogue's schema reads them.
+    """
+    kind, has_comma, terms = None, False, [name_key(column.name)]
     for rules in (party.rules for party in parties):
-        own = [r for r in rules.rules if tuple(map(name_key, r.names)) == (name_key(column.name),)]
+        own = [rule for rule in rules.rules if list(map(name_key, rule.names)) == terms]
         decimal = next((rule.decimal for rule in own if rule.decimal), rules.decimal)
         has_comma |= decimal == ","
-        if not (decimal == "," or rules.date_format or any(rule.date_format for rule in own)):
-            types = (r.settings["type"] for r in own if "type" in r.settings and not r.when)
-            kind = next((each.text().strip().lower() for each in types), kind)
-    return _Property(column, f'<property_value property_ref="{path[-1]}"{outer}>', kind, has_comma)
+        if decimal == "," or rules.date_format or any(rule.date_format for rule in own):
+            continue
+        if typing := [rule for rule in own if "type" in rule.settings and not rule.when]:
+            kind = typing[0].settings["type"].text().strip().lower()
+    return kind, has_comma

@@ -6,11 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
 
-from fcd.messages.data_xml import ESCAPES
+from fcd.messages.characters import escaped
 from fcd.values.identifiers import is_irdi
-
-_ESCAPING = str.maketrans(ESCAPES)
-NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,9}")  # the schema's integers have 32 bits
 _REAL = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
@@ -48,8 +45,8 @@ class Value:
         return kind and _element(f"{kind}_value", text)
 
 
-def escaped(text: str) -> str:
-    return text.translate(_ESCAPING)
+def is_boolean(text: str) -> bool:
+    return text in ("true", "false", "1", "0")
 
 
 def element_of(values: list[Value]) -> str:
@@ -141,7 +138,7 @@ def _coded(said: dict[str, str], name: str, attribute: str) -> str:
 
 def _fits(kind: str, text: str) -> bool:
     if kind == "boolean":
-        return text in ("true", "false", "1", "0")
+        return is_boolean(text)
     if kind in ("integer", "real"):
         return bool((_INTEGER if kind == "integer" else _REAL).fullmatch(text))
     with suppress(ValueError):

@@ -68,7 +68,7 @@ class OutputFolder:
     def publish_with(self, report: Report) -> None:
         """Replace an earlier run's files. The report leaves first and arrives last."""
         report["files"] = [*self._files, REPORT]
-        self.open(REPORT).write(f"{json.dumps(report, indent=2, ensure_ascii=False)}\n".encode())
+        self.open(REPORT).write(report_json(report))
         for file in self._files.values():
             file.close()
         self.path.mkdir(parents=True, exist_ok=True)
@@ -98,6 +98,10 @@ class OutputFolder:
     def _failure(self, error: BaseException) -> OutputError:
         cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
         return OutputError(f"the results cannot be written: {cause}", Place(str(self.path)))
+
+
+def report_json(report: Report) -> bytes:
+    return f"{json.dumps(report, indent=2, ensure_ascii=False)}\n".encode()
 
 
 def move_all_or_none(moves: Sequence[tuple[Any, Any]]) -> None:

@@ -16,7 +16,7 @@ from fcd.files.hdfs import HdfsPath, Writing
 from fcd.report.model import Report
 from fcd.scoring.findings import SCHEMA
 from fcd.tables.table import RECORD, Column
-from fcd.writers.folder import REPORT, move_all_or_none
+from fcd.writers.folder import REPORT, move_all_or_none, report_json
 from fcd.writers.target import VERDICTS, ResultBatch, by_verdict, no_records
 
 _FINDINGS = "findings"
@@ -103,8 +103,7 @@ class HdfsFolder:
         """The report leaves first and arrives last."""
         (self._staging / "report.html").write_whole(page.encode())
         report["files"] = new = [*sorted(entry.name for entry in self._staging.iterdir()), REPORT]
-        text = f"{json.dumps(report, indent=2, ensure_ascii=False)}\n"
-        (self._staging / REPORT).write_whole(text.encode())
+        (self._staging / REPORT).write_whole(report_json(report))
         self.path.mkdir()
         names = dict.fromkeys([REPORT, *new, *self._earlier_files()])
         old = [name for name in names if (self.path / name).exists()]

@@ -13,6 +13,7 @@ PIECE = 16_000
 _LONGEST_CELL = 32_767
 _LONGEST_NOTE = 2_000
 _TEXT = {"num_format": "@"}  # so that what a person types there stays text too
+# With the carriage return, which a parser would turn into a line feed.
 _NOT_IN_XML = "[\x00-\x08\x0b-\x1f\ufffe\uffff]"
 _NEEDS_AN_ESCAPE = re.compile(_NOT_IN_XML + "|_(?=x[0-9A-Fa-f]{4})")
 

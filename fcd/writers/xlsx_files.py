@@ -16,7 +16,7 @@ from fcd.writers.target import ResultBatch, Target, tagged
 from fcd.writers.workbook import Mark, TextSheet, write_workbook
 
 # What a supplier has to act on comes first.
-SHEETS = ("quarantined", "findings", "passed")
+_SHEETS = ("quarantined", "findings", "passed")
 
 _CELLS_OF_NO_TERM = {"record.shape": "dq_surplus", "completeness.threshold": "dq_completeness"}
 _ANY_OTHER_CELL = "dq_findings"
@@ -36,7 +36,7 @@ class _Scored:
 class ResultWriter:
     """The batches wait in a spool, because only the report tells each check's terms."""
 
-    def __init__(self, target: Target, wanted: Sequence[str] = SHEETS) -> None:
+    def __init__(self, target: Target, wanted: Sequence[str] = _SHEETS) -> None:
         self._target, self._wanted = target, wanted
         self._names = tagged(target.no_records(), target.columns).columns
         self._split = Split(target.split_by) if target.split_by else None
@@ -52,7 +52,7 @@ class ResultWriter:
     def finish(self, report: Report) -> None:
         cells = {check["id"]: self._cells_of(check["terms"]) for check in report["checks"]}
         whole = self._sheets(self._wanted)
-        parts = {name: self._sheets(SHEETS) for name in self._split.files} if self._split else {}
+        parts = {name: self._sheets(_SHEETS) for name in self._split.files} if self._split else {}
         for indices in self._batches:
             batch = _Scored(*(self._spool[index] for index in indices))
             self._add(batch, whole, cells)
