@@ -47,3 +47,11 @@ def test_a_list_in_a_rule_file_is_sent_to_lists_add(fcd):
     fcd.write("c.csv", b"city\nA\x81\x8d\n")
     done = fcd.check("city\nA\n", "rules: [{term: city, source: c.csv}]")
     assert (done.status, "register the list with `fcd lists add`" in done.stderr) == (2, True)
+
+
+def test_a_feed_keeps_its_reading_options(fcd):
+    for name in ("erp", "crm"):
+        fcd("app", "add", name)
+    options = "--input-format", "csv", "--delimiter", "tab", "--json"
+    (feed,) = fcd("feed", "add", "f", "--from", "erp", "--to", "crm", *options).json
+    assert feed["reader"] == {"format": "csv", "delimiter": "\t"}

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from fcd.access import OPERATOR
-from fcd.errors import FcdError
+from fcd.errors import FcdError, OutputError, Place
 from fcd.storage.blobs import Blobs
 from fcd.storage.pages import every
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
-from fcd_app.cli.terminal import AsJson
+from fcd_app.cli.terminal import AsJson, print_text
 from fcd_app.installation import blob_folder, required_cluster
 from fcd_app.settings import load_settings
 from fcd_manager import applications, handovers
@@ -132,8 +132,14 @@ def folder(name: str) -> None:
     with reading() as session:
         applications.find_application(session, OPERATOR, name)
     own = handovers.folder_of(Blobs(blob_folder(load_settings())), name)
-    own.mkdir(0o700, parents=True, exist_ok=True) if isinstance(own, Path) else own.mkdir(0o700)
-    typer.echo(str(own))
+    try:
+        if isinstance(own, Path):
+            own.mkdir(0o700, parents=True, exist_ok=True)
+        else:
+            own.mkdir(0o700)
+    except OSError as error:
+        raise OutputError(f"cannot be made: {error.strerror}", Place(str(own))) from error
+    print_text(f"{own}\n")
 
 
 @app.command("list")

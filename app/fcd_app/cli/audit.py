@@ -8,8 +8,8 @@ import typer
 
 from fcd.access import OPERATOR
 from fcd.storage.pages import every
-from fcd_app.cli.state import reading, say, show_table
-from fcd_app.cli.terminal import AsJson, print_json
+from fcd_app.cli.state import reading, show, show_table
+from fcd_app.cli.terminal import AsJson
 from fcd_app.installation import open_database
 from fcd_app.settings import load_settings
 from fcd_manager import audit_log
@@ -43,8 +43,6 @@ def verify(
     """Check that no entry has been altered or removed. Exits 1 if one has."""
     with open_database(load_settings()) as database:
         found = audit_log.verify(database, head)
-    if as_json:
-        print_json(found.model_dump(mode="json"))
-    else:
-        say(found.faults or [f"intact: {found.entries:,} entries, head {found.head}"])
+    lines = found.faults or [f"intact: {found.entries:,} entries, head {found.head}"]
+    show(found, *lines, as_json=as_json)
     raise typer.Exit(int(not found.is_intact))

@@ -1,6 +1,7 @@
 """`fcd case`."""
 
 import io
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,8 +12,9 @@ import typer
 from fcd.errors import FcdError, OutputError, Place, count_of
 from fcd.readers.source import Source
 from fcd.storage.pages import every
-from fcd_app.cli.state import ActingAs, FeedName, Why, managing, say, show_table
-from fcd_app.cli.terminal import AsJson, Exit, complain, print_json
+from fcd_app.cli.option_groups import with_option_groups
+from fcd_app.cli.state import ActingAs, FeedName, Why, managing, show, show_table
+from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, say
 from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine import cases, workbook
 from fcd_manager.quarantine.cases import CaseFilter
@@ -38,6 +40,36 @@ Revision = Annotated[
     int | None, typer.Option(min=1, help="The one you have seen; refused if there is a later one.")
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would come of it.")]
+
+
+@dataclass(frozen=True)
+class DecisionOptions:
+    """Which records a decision is for, and in whose name it is made."""
+
+    feed: FeedName
+    keys: Keys = None
+    revision: Revision = None
+    every_case: All = False
+    term: Term = None
+    where: Where = None
+    dry_run: DryRun = False
+    acting_as: ActingAs = None
+    as_json: AsJson = False
+
+    def chosen(self, check: str | None) -> dict[str, Any]:
+        """The fields that every `Decision` has."""
+        keys = self.keys or []
+        if bool(keys) == self.every_case:
+            raise FcdError("name the records' keys, or give --all")
+        if self.revision and len(keys) != 1:
+            raise FcdError("--revision goes with one key")
+        if self.every_case:
+            matching = Matching(check=check, term=self.term, where=_pairs(self.where or []))
+            return {"all": matching, "dry_run": self.dry_run}
+        if check or self.term or self.where:
+            raise FcdError("--check, --term and --where choose among the cases of --all")
+        records = [NamedRecord(key=key, revision=self.revision) for key in keys]
+        return {"records": records, "dry_run": self.dry_run}
 
 
 @app.command("list")
@@ -72,73 +104,76 @@ def counts(feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False) 
         say([f"{count:>9,}  {check}" for check, count in counted.items()] or ["no open cases"])
 
 
-@app.command()
-def show(key: str, feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False) -> None:
+@app.command("show")
+def show_case(
+    key: str, feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False
+) -> None:
     """Show an open case with its record."""
     with managing(acting_as) as (manager, caller):
         case = cases.show_case(manager, caller, feed, key)
-    if as_json:
-        print_json(case.model_dump(mode="json"))
-        return
     width = max(map(len, case.values), default=0)
-    say(
-        [
-            f"{case.key}: revision {case.revision}, open since {case.opened_at:%Y-%m-%d %H:%M} UTC",
-            f"row {case.row} of message {case.message_id}",
-            "",
-            *(f"  {term:<{width}}  {value or ''}" for term, value in case.values.items()),
-            "",
-            *(f"  {each.check}: {each.message}" for each in case.findings),
-            *(f"  {each.kind} of {each.name} by {each.author}" for each in case.rulings),
-        ]
-    )
+    lines = [
+        f"{case.key}: revision {case.revision}, open since {case.opened_at:%Y-%m-%d %H:%M} UTC",
+        f"row {case.row} of message {case.message_id}",
+        "",
+        *(f"  {term:<{width}}  {value or ''}" for term, value in case.values.items()),
+        "",
+        *(f"  {each.check}: {each.message}" for each in case.findings),
+        *(f"  {each.kind} of {each.name} by {each.author}" for each in case.rulings),
+    ]
+    show(case, *lines, as_json=as_json)
 
 
 @app.command()
+@with_option_groups
 def fix(
-    feed: FeedName,
     values: Annotated[
         list[str], typer.Option("--set", metavar="TERM=VALUE", help="'TERM=' empties it.")
     ],
-    keys: Keys = None,
-    reason: Why = None,
-    revision: Revision = None,
-    every_case: All = False,
+    options: DecisionOptions,
     check: Check = None,
-    term: Term = None,
-    where: Where = None,
-    dry_run: DryRun = False,
-    acting_as: ActingAs = None,
-    as_json: AsJson = False,
+    reason: Why = None,
 ) -> None:
     """Set values, which hold until the provider's own change. Records that pass are delivered.
 
     Exits 1 if a record stays quarantined.
     """
-    chosen = _chosen(keys, revision, every_case, check, term, where)
-    decision = Fix(**chosen, values=_pairs(values), dry_run=dry_run)
-    _decide(feed, Cause.FIXED, decision, acting_as, reason, as_json=as_json)
+    _decide(Cause.FIXED, Fix(**options.chosen(check), values=_pairs(values)), options, reason)
 
 
 @app.command()
+@with_option_groups
 def waive(
-    feed: FeedName,
     until: Annotated[str, typer.Option(help="A date, a time, or a length such as 30d.")],
-    reason: Annotated[str, typer.Option()],
-    keys: Keys = None,
+    reason: Annotated[str, typer.Option(help="For the audit log.")],
+    options: DecisionOptions,
     check: Annotated[str | None, typer.Option(help="By default, all that it fails.")] = None,
-    revision: Revision = None,
-    every_case: All = False,
-    term: Term = None,
-    where: Where = None,
-    dry_run: DryRun = False,
-    acting_as: ActingAs = None,
-    as_json: AsJson = False,
 ) -> None:
     """Let a check not apply to a record, for a time."""
-    chosen = _chosen(keys, revision, every_case, check if every_case else None, term, where)
-    decision = Waiver(**chosen, checks=[check] if check else [], until=until, dry_run=dry_run)
-    _decide(feed, Cause.WAIVED, decision, acting_as, reason, as_json=as_json)
+    chosen = options.chosen(check if options.every_case else None)
+    waiver = Waiver(**chosen, checks=[check] if check else [], until=until)
+    _decide(Cause.WAIVED, waiver, options, reason)
+
+
+@app.command()
+@with_option_groups
+def discard(options: DecisionOptions, check: Check = None, reason: Why = None) -> None:
+    """Close a case. The record stays out until its provider changes it."""
+    _decide(Cause.DISCARDED, Decision(**options.chosen(check)), options, reason)
+
+
+@app.command()
+@with_option_groups
+def recheck(options: DecisionOptions, check: Check = None, reason: Why = None) -> None:
+    """Check records again, as after a change of the rules."""
+    _decide(Cause.RECHECKED, Decision(**options.chosen(check)), options, reason)
+
+
+@app.command()
+@with_option_groups
+def undo(options: DecisionOptions, check: Check = None, reason: Why = None) -> None:
+    """End a record's fixes, waivers and discard."""
+    _decide(Cause.UNDONE, Decision(**options.chosen(check)), options, reason)
 
 
 @app.command("export")
@@ -174,59 +209,7 @@ def import_cases(
     """Carry out the edits in an exported workbook: all of them, or none."""
     with managing(acting_as, reason) as (manager, caller):
         outcome = workbook.import_cases(manager, caller, feed, Source.at(file), dry_run=dry_run)
-    show_outcome(outcome, dry_run=dry_run, as_json=as_json)
-
-
-def _plain_decision(cause: Cause) -> Any:
-    def command(
-        feed: FeedName,
-        keys: Keys = None,
-        reason: Why = None,
-        revision: Revision = None,
-        every_case: All = False,
-        check: Check = None,
-        term: Term = None,
-        where: Where = None,
-        dry_run: DryRun = False,
-        acting_as: ActingAs = None,
-        as_json: AsJson = False,
-    ) -> None:
-        chosen = _chosen(keys, revision, every_case, check, term, where)
-        decision = Decision(**chosen, dry_run=dry_run)
-        _decide(feed, cause, decision, acting_as, reason, as_json=as_json)
-
-    return command
-
-
-for name, cause, words in (
-    (
-        "discard",
-        Cause.DISCARDED,
-        "Close a case. The record stays out until its provider changes it.",
-    ),
-    ("recheck", Cause.RECHECKED, "Check records again, as after a change of the rules."),
-    ("undo", Cause.UNDONE, "End a record's fixes, waivers and discard."),
-):
-    app.command(name, help=words)(_plain_decision(cause))
-
-
-def _chosen(
-    keys: list[str] | None,
-    revision: int | None,
-    every_case: bool,
-    check: str | None,
-    term: str | None,
-    where: list[str] | None,
-) -> dict[str, Any]:
-    if bool(keys) == every_case:
-        raise FcdError("name the records' keys, or give --all")
-    if revision and len(keys or ()) != 1:
-        raise FcdError("--revision goes with one key")
-    if every_case:
-        return {"all": Matching(check=check, term=term, where=_pairs(where or []))}
-    if check or term or where:
-        raise FcdError("--check, --term and --where choose among the cases of --all")
-    return {"records": [NamedRecord(key=key, revision=revision) for key in keys or ()]}
+    _show_outcome(outcome, dry_run=dry_run, as_json=as_json)
 
 
 def _pairs(written: list[str]) -> dict[str, str | None]:
@@ -236,21 +219,13 @@ def _pairs(written: list[str]) -> dict[str, str | None]:
     return {term: value for term, _, value in (each.partition("=") for each in written)}
 
 
-def _decide(
-    feed: str,
-    cause: Cause,
-    decision: Decision,
-    acting_as: str | None,
-    reason: str | None,
-    *,
-    as_json: bool,
-) -> None:
-    with managing(acting_as, reason) as (manager, caller):
-        outcome = decide(manager, caller, feed, cause, decision)
-    show_outcome(outcome, dry_run=decision.dry_run, as_json=as_json)
+def _decide(cause: Cause, decision: Decision, options: DecisionOptions, reason: str | None) -> None:
+    with managing(options.acting_as, reason) as (manager, caller):
+        outcome = decide(manager, caller, options.feed, cause, decision)
+    _show_outcome(outcome, dry_run=decision.dry_run, as_json=options.as_json)
 
 
-def show_outcome(outcome: Outcome, *, dry_run: bool, as_json: bool) -> None:
+def _show_outcome(outcome: Outcome, *, dry_run: bool, as_json: bool) -> None:
     for warning in outcome.warnings:
         complain("warning", warning)
     held = [record for record in outcome.records if record.state == "quarantined"]
@@ -263,8 +238,5 @@ def show_outcome(outcome: Outcome, *, dry_run: bool, as_json: bool) -> None:
     counts += f", {outcome.discarded:,} discarded" if outcome.discarded else ""
     total = count_of(len(outcome.records), "record")
     lines.append(f"{total}: {counts}" + (" (a dry run; nothing was changed)" if dry_run else ""))
-    if as_json:
-        print_json(outcome.model_dump(mode="json"))
-    else:
-        say(lines)
+    show(outcome, *lines, as_json=as_json)
     raise typer.Exit(Exit.QUARANTINED if held else Exit.PASSED)

@@ -9,11 +9,11 @@ from sqlmodel import Session, select
 
 from fcd.access import OPERATOR
 from fcd.errors import NOWHERE, FcdError, Place
-from fcd.readers.options import ReadOptions
 from fcd.storage.pages import every
-from fcd_app.cli import reading as file_options
+from fcd_app.cli.option_groups import with_option_groups
+from fcd_app.cli.reading import InputOptions
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
-from fcd_app.cli.terminal import AsJson, complain, print_text
+from fcd_app.cli.terminal import AsJson, complain, print_text, say
 from fcd_app.settings import load_settings
 from fcd_dictionary import terms, transfer, unknown_terms, value_maps, vocabularies
 from fcd_dictionary.entries import apply_entries
@@ -28,31 +28,19 @@ _TERM_FIELDS = ("vocabulary", "term", "language", "identifier", "state", "prefer
 
 
 @app.command("import")
+@with_option_groups
 def import_file(
     file: str,
     as_json: AsJson = False,
-    encoding: file_options.Encoding = None,
-    delimiter: file_options.Delimiter = None,
-    header_row: file_options.HeaderRow = None,
-    columns: file_options.Columns = None,
-    sheet: file_options.Sheet = None,
-    record: file_options.RecordPath = None,
-    input_format: file_options.InputFormat = None,
-    table: file_options.SqlTable = None,
-    query: file_options.SqlQuery = None,
+    *,
+    input_options: InputOptions,
 ) -> None:
     """Add and change terms from CSV or a workbook: all or nothing, and harmless to repeat.
 
     Columns: identifier, vocabulary, term; optionally language, definition, organization, state, \
 preferred, value, shared_value. A new term without an identifier gets an IRDI.
     """
-    from fcd_app.inputs import open_input  # the other commands have no need of it
-
-    given = file_options.given(
-        encoding, delimiter, header_row, columns, record, input_format, sheet=sheet
-    )
-    options = ReadOptions(**given, expected_terms=transfer.EXPECTED_TERMS)
-    opened = open_input(file, options, table=table, query=query)
+    opened = input_options.open(file, transfer.EXPECTED_TERMS)
     with writing() as session:
         changes = transfer.import_entries(
             session, OPERATOR, opened.table, Place(opened.name), load_settings().irdi_prefix
@@ -160,7 +148,7 @@ def concept(
         show_table(view.terms, _TERM_FIELDS, as_json=False)
         for name, values in view.values.items():
             pairs = ", ".join(f"{own} = {shared}" for own, shared in values.items())
-            show(view, f"{name}: {pairs}", as_json=False)
+            say([f"{name}: {pairs}"])
 
 
 @app.command()

@@ -10,14 +10,14 @@ import typer
 from fcd.errors import FcdError
 from fcd.files import is_database
 from fcd.report.model import Report
-from fcd.report.wording import visible
 from fcd.writers import writer_for
 from fcd.writers.folder import REPORT, OutputFolder
 from fcd.writers.target import VERDICTS
-from fcd_app.cli import reading
+from fcd_app.cli.option_groups import with_option_groups
+from fcd_app.cli.reading import InputOptions, columns_of
 from fcd_app.cli.status import exit_for
 from fcd_app.cli.summary import print_summary
-from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, stoppable
+from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, say, stoppable
 from fcd_app.settings import Settings, load_settings
 from icsapi import Client, Error, Request, Result, Sql, Stored
 
@@ -40,6 +40,7 @@ Format = Annotated[
 ]
 
 
+@with_option_groups
 def publish(
     file: Annotated[
         str, typer.Argument(help="Any file that `fcd check` reads, or a database's URL.")
@@ -62,30 +63,20 @@ def publish(
     out: Out = None,
     output_format: Format = "csv",
     as_json: AsJson = False,
-    encoding: reading.Encoding = None,
-    delimiter: reading.Delimiter = None,
-    header_row: reading.HeaderRow = None,
-    columns: reading.Columns = None,
-    sheet: reading.Sheet = None,
-    record: reading.RecordPath = None,
-    input_format: reading.InputFormat = None,
-    table: reading.SqlTable = None,
-    query: reading.SqlQuery = None,
+    *,
+    input_options: InputOptions,
 ) -> None:
     """Send a file through the firewall. Prints the message's id once it is stored."""
     writer_for(output_format)
-    options = reading.given(
-        encoding, delimiter, header_row, columns, record, input_format, sheet=sheet
-    )
     with _client(as_app) as client:
         receipt = client.publish_for_receipt(
-            Stored(file) if stored else _records(file, table, query),
+            _records(file, input_options, is_stored=stored),
             to,
             rules,
             own_id,
             feed=feed,
             request_id=answer,
-            **options,
+            **input_options.given,
         )
         if wait is None and out is None:
             for warning in receipt["warnings"]:
@@ -105,12 +96,12 @@ def publish(
     raise typer.Exit(exit_for(report))
 
 
-def _records(location: str, table: str | None, query: str | None) -> Sql | str:
-    if is_database(location):
-        return Sql(location, table, query)
-    if table or query:
+def _records(location: str, options: InputOptions, *, is_stored: bool) -> Stored | Sql | str:
+    if is_database(location) and not is_stored:
+        return Sql(location, options.table, options.query)
+    if options.table or options.query:
         raise FcdError(f"--table and --query need a database URL, such as sqlite:///{location}")
-    return location
+    return Stored(location) if is_stored else location
 
 
 def request(
@@ -126,7 +117,7 @@ def request(
     as_json: AsJson = False,
 ) -> None:
     """Ask a provider for records. Prints the request's id; `fcd receive` takes the answer."""
-    asked = reading.columns_of(terms)
+    asked = columns_of(terms)
     with _client(as_app) as client:
         request_id = client.request(
             provider, asked, where, rules, min_completeness, min_accuracy, id=own_id, feed=feed
@@ -227,27 +218,16 @@ def _show_request(item: Request, *, as_json: bool) -> None:
     )
     wanted = ", ".join(item.terms) or "records"
     words = f"{item.sender} asks for {wanted}" + (f" where {item.where}" if item.where else "")
-    _print({name: getattr(item, name) for name in names}, words, as_json=as_json)
-    if not as_json:
-        typer.echo(f"Answer with: fcd publish FILE --answer {item.id}")
+    if as_json:
+        print_json({name: getattr(item, name) for name in names})
+    else:
+        say([words, f"Answer with: fcd publish FILE --answer {item.id}"])
 
 
 def _show_result(result: Result, out: Path | None, output_format: str, *, as_json: bool) -> Report:
     report = cast(Report, result.report)
     if out is not None:
-        stems = (*VERDICTS, "findings") if output_format == "xlsx" else VERDICTS
-        names = (
-            ["result.xml"] if output_format == "xml" else [f"{s}.{output_format}" for s in stems]
-        )
-        with OutputFolder(out) as folder:
-            if output_format == "iso29002":
-                from fcd.writers.catalogue_file import fetch
-
-                names, lacks = [], fetch(result.download, folder)
-                report["warnings"] = [*report["warnings"], *lacks]
-            for name in (*names, "findings.csv", "report.html"):
-                result.download(name, folder.open(name))
-            folder.publish_with(report)
+        _write_files(result, report, out, output_format)
     for warning in report["warnings"]:
         complain("warning", warning)
     if as_json:
@@ -255,13 +235,30 @@ def _show_result(result: Result, out: Path | None, output_format: str, *, as_jso
             {"id": result.id, "sender": result.sender, "request_id": result.request_id, **report}
         )
     else:
-        typer.echo(f"Message {result.id} from {result.sender}")
+        say([f"Message {result.id} from {result.sender}"])
         print_summary(report, out)
     return report
+
+
+def _write_files(result: Result, report: Report, out: Path, output_format: str) -> None:
+    with OutputFolder(out) as folder:
+        names = []
+        if output_format == "iso29002":
+            from fcd.writers.catalogue_file import fetch
+
+            report["warnings"] = [*report["warnings"], *fetch(result.download, folder)]
+        elif output_format == "xml":
+            names = ["result.xml"]
+        else:
+            stems = (*VERDICTS, "findings") if output_format == "xlsx" else VERDICTS
+            names = [f"{stem}.{output_format}" for stem in stems]
+        for name in (*names, "findings.csv", "report.html"):
+            result.download(name, folder.open(name))
+        folder.publish_with(report)
 
 
 def _print(facts: dict[str, Any], words: str, *, as_json: bool) -> None:
     if as_json:
         print_json(facts)
     else:
-        typer.echo(visible(words, 2000))
+        say([words])

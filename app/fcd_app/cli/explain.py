@@ -8,8 +8,8 @@ import typer
 
 from fcd.report.wording import percent
 from fcd.values.moments import moment_of
-from fcd_app.cli.state import ActingAs, FeedName, managing, say
-from fcd_app.cli.terminal import AsJson, print_json, print_text
+from fcd_app.cli.state import ActingAs, FeedName, managing
+from fcd_app.cli.terminal import AsJson, print_json, print_text, say
 from fcd_manager.history import explain as history
 from fcd_manager.history.explanations import CheckOutcome, Explanation, ValueStep, ValueStory
 from fcd_manager.history.prov import as_prov

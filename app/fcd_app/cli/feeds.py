@@ -1,5 +1,6 @@
 """`fcd feed`."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,11 +12,13 @@ from fcd.access import OPERATOR
 from fcd.engines import checked_engine
 from fcd.errors import FcdError
 from fcd.storage.pages import every
-from fcd_app.cli import reading as file_options
-from fcd_app.cli.rules import Wanted, register_file
+from fcd_app.cli.option_groups import with_option_groups
+from fcd_app.cli.reading import FileOptions
+from fcd_app.cli.rules import CompatibilityOption, register_file
 from fcd_app.cli.state import reading, show_table, writing
 from fcd_app.cli.terminal import AsJson
 from fcd_app.settings import load_settings
+from fcd_dictionary.compatibility import Compatibility
 from fcd_manager import feeds, inbox
 from fcd_manager.drop_folders.service import set_drop_folder
 from fcd_manager.feeds import FeedSettings, NewFeed
@@ -57,102 +60,57 @@ DropFolder = Annotated[
 KeepHistory = Annotated[str | None, typer.Option(help="Such as 10y; '' for good, as at first.")]
 
 
+@dataclass(frozen=True)
+class FeedOptions:
+    """What is left out stays as it is."""
+
+    rules: RuleFile = None
+    rule_set: RuleSetName = None
+    withhold: Withhold = None
+    engine: Engine = None
+    from_vocabulary: Vocabulary = None
+    to_vocabulary: Vocabulary = None
+    snapshot: Snapshot = None
+    schedule: Schedule = None
+    keep_payloads: KeepPayloads = None
+    keep_history: KeepHistory = None
+    drop_folder: DropFolder = None
+
+
 @app.command()
+@with_option_groups
 def add(
     name: str,
     source: Annotated[str, typer.Option("--from", metavar="APP")],
     destination: Annotated[str, typer.Option("--to", metavar="APP")],
-    rules: RuleFile = None,
-    rule_set: RuleSetName = None,
-    withhold: Withhold = None,
-    engine: Engine = None,
-    from_vocabulary: Vocabulary = None,
-    to_vocabulary: Vocabulary = None,
-    snapshot: Snapshot = None,
-    schedule: Schedule = None,
-    keep_payloads: KeepPayloads = None,
-    keep_history: KeepHistory = None,
-    drop_folder: DropFolder = None,
+    options: FeedOptions,
+    file_options: FileOptions,
     as_json: AsJson = False,
-    encoding: file_options.Encoding = None,
-    delimiter: file_options.Delimiter = None,
-    header_row: file_options.HeaderRow = None,
-    columns: file_options.Columns = None,
-    record: file_options.RecordPath = None,
-    sheet: file_options.Sheet = None,
 ) -> None:
     """Add a standing route, with rules that its sender cannot escape.
 
     On the server's machine you act for both organizations, so the feed is agreed.
     """
-    reader = file_options.given(encoding, delimiter, header_row, columns, record, sheet=sheet)
     with writing() as session:
-        feed = feeds.add_feed(
-            session, OPERATOR, NewFeed(name=name, source=source, destination=destination)
-        )
-        if rules:
-            register_file(session, name, rules, feed.organization, None)
-        settings = _settings(
-            rule_set=_rule_set(name, rules, rule_set),
-            withhold=withhold,
-            engine=None if engine is None else checked_engine(engine),
-            source_vocabulary=from_vocabulary,
-            destination_vocabulary=to_vocabulary,
-            reader=reader or None,
-            is_snapshot=snapshot,
-            schedule=schedule,
-            keep_payloads=keep_payloads,
-            keep_history=keep_history,
-        )
-        feeds.change_feed(session, OPERATOR, name, settings)
-        _set_drop_folder(session, feed, drop_folder)
+        new = NewFeed(name=name, source=source, destination=destination)
+        feed = feeds.add_feed(session, OPERATOR, new)
+        _change(session, feed, options, file_options, None)
     show_table([feed], _FIELDS, as_json=as_json)
 
 
 @app.command("set")
+@with_option_groups
 def change(
     name: str,
-    rules: RuleFile = None,
-    compatibility: Wanted = None,
-    rule_set: RuleSetName = None,
-    withhold: Withhold = None,
-    engine: Engine = None,
-    from_vocabulary: Vocabulary = None,
-    to_vocabulary: Vocabulary = None,
-    snapshot: Snapshot = None,
-    schedule: Schedule = None,
-    keep_payloads: KeepPayloads = None,
-    keep_history: KeepHistory = None,
-    drop_folder: DropFolder = None,
+    options: FeedOptions,
+    file_options: FileOptions,
+    compatibility: CompatibilityOption = None,
     as_json: AsJson = False,
-    encoding: file_options.Encoding = None,
-    delimiter: file_options.Delimiter = None,
-    header_row: file_options.HeaderRow = None,
-    columns: file_options.Columns = None,
-    record: file_options.RecordPath = None,
-    sheet: file_options.Sheet = None,
 ) -> None:
     """Change a feed, or reopen a retired one. Reading options replace its earlier ones."""
-    reader = file_options.given(encoding, delimiter, header_row, columns, record, sheet=sheet)
     with writing() as session:
         feed = feeds.find_feed(session, OPERATOR, name)
-        own_name = name.replace("~", "-")[:64]
-        if rules:
-            register_file(session, own_name, rules, feed.organization, compatibility)
-        settings = _settings(
-            rule_set=_rule_set(own_name, rules, rule_set),
-            withhold=withhold,
-            engine=None if engine is None else checked_engine(engine),
-            source_vocabulary=from_vocabulary,
-            destination_vocabulary=to_vocabulary,
-            reader=reader or None,
-            is_snapshot=snapshot,
-            schedule=schedule,
-            keep_payloads=keep_payloads,
-            keep_history=keep_history,
-        )
-        feeds.change_feed(session, OPERATOR, name, settings)
-        _set_drop_folder(session, feed, drop_folder)
+        _change(session, feed, options, file_options, compatibility)
     show_table([feed], _FIELDS, as_json=as_json)
 
 
@@ -185,6 +143,35 @@ def requeue(item: str) -> None:
         inbox.requeue(session, OPERATOR, item)
 
 
+def _change(
+    session: Session,
+    feed: Feed,
+    options: FeedOptions,
+    file_options: FileOptions,
+    compatibility: Compatibility | None,
+) -> None:
+    rule_set = options.rule_set
+    if options.rules:
+        if rule_set:
+            raise FcdError("give either --rules or --rule-set")
+        rule_set = feed.name.replace("~", "-")[:64]  # a plain feed's name is no rule set's
+        register_file(session, rule_set, options.rules, feed.organization, compatibility)
+    settings = _settings(
+        rule_set=rule_set,
+        withhold=options.withhold,
+        engine=None if options.engine is None else checked_engine(options.engine),
+        source_vocabulary=options.from_vocabulary,
+        destination_vocabulary=options.to_vocabulary,
+        reader=file_options.given or None,
+        is_snapshot=options.snapshot,
+        schedule=options.schedule,
+        keep_payloads=options.keep_payloads,
+        keep_history=options.keep_history,
+    )
+    feeds.change_feed(session, OPERATOR, feed.name, settings)
+    _set_drop_folder(session, feed, options.drop_folder)
+
+
 def _set_drop_folder(session: Session, feed: Feed, given: str | None) -> None:
     if given is None:
         return
@@ -193,12 +180,6 @@ def _set_drop_folder(session: Session, feed: Feed, given: str | None) -> None:
     if folder and any(folder.is_relative_to(each) for each in own):
         raise FcdError(f"{folder} holds FCD's own state; name another folder")
     set_drop_folder(session, feed, folder)
-
-
-def _rule_set(own_name: str, file: Path | None, named: str | None) -> str | None:
-    if file and named:
-        raise FcdError("give either --rules or --rule-set")
-    return own_name if file else named
 
 
 def _settings(**options: Any) -> FeedSettings:

@@ -1,9 +1,15 @@
 """The options that every command which reads a file shares."""
 
 import csv
-from typing import Annotated, Any
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from fcd.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from fcd_app.checking import Input
 
 _PANEL = "Reading (detected unless given)"
 
@@ -47,6 +53,41 @@ SqlTable = Annotated[
 SqlQuery = Annotated[
     str | None, typer.Option(help="With a database URL: a SELECT.", rich_help_panel=_PANEL)
 ]
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    encoding: Encoding = None
+    delimiter: Delimiter = None
+    header_row: HeaderRow = None
+    columns: Columns = None
+    sheet: Sheet = None
+    record: RecordPath = None
+    input_format: InputFormat = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return given(**{field.name: getattr(self, field.name) for field in fields(FileOptions)})
+
+
+@dataclass(frozen=True)
+class InputOptions(FileOptions):
+    """For an input that may also be a database."""
+
+    table: SqlTable = None
+    query: SqlQuery = None
+
+    def open(
+        self,
+        location: str,
+        expected_terms: frozenset[str] = frozenset(),
+        progress: Progress = silent,
+    ) -> "Input":
+        from fcd.readers.options import ReadOptions
+        from fcd_app.inputs import open_input
+
+        options = ReadOptions(**self.given, expected_terms=expected_terms)
+        return open_input(location, options, table=self.table, query=self.query, progress=progress)
 
 
 def _delimiter_of(option: str | None) -> str | None:

@@ -10,7 +10,6 @@ from sqlmodel import Session
 from fcd.access import OPERATOR
 from fcd.contracts import contract_of
 from fcd.errors import FcdError, Place, RuleError
-from fcd.readers.options import ReadOptions
 from fcd.rule_files import any_list, load_rules, portable_document, split_choice
 from fcd.rule_schema import rule_schema
 from fcd.rules.document import Node
@@ -19,9 +18,10 @@ from fcd.rules.yaml_writing import write_yaml
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import verify
 from fcd.storage.pages import every
-from fcd_app.cli import reading as file_options
+from fcd_app.cli.option_groups import with_option_groups
+from fcd_app.cli.reading import InputOptions
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
-from fcd_app.cli.terminal import AsJson, complain, print_json, print_text
+from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, say
 from fcd_app.settings import load_settings
 from fcd_dictionary import reference_lists, rule_sets
 from fcd_dictionary.compatibility import Compatibility
@@ -31,7 +31,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False)
 lists_app = typer.Typer(no_args_is_help=True, add_completion=False)
 
 Version = Annotated[int | None, typer.Option(min=1, max=2**31 - 1)]
-Wanted = Annotated[
+CompatibilityOption = Annotated[
     Compatibility | None, typer.Option(help="Kept for later versions; at first it is backward.")
 ]
 
@@ -40,7 +40,7 @@ Wanted = Annotated[
 def add(
     name: str,
     file: Path,
-    compatibility: Wanted = None,
+    compatibility: CompatibilityOption = None,
     organization: Organization = None,
     as_json: AsJson = False,
 ) -> None:
@@ -62,7 +62,7 @@ def compare(
     if as_json:
         print_json(found)
     else:
-        typer.echo("\n".join(found) or "fully compatible")
+        say(found or ["fully compatible"])
     raise typer.Exit(int(bool(found)))
 
 
@@ -140,28 +140,17 @@ def list_rule_sets(as_json: AsJson = False) -> None:
 
 
 @lists_app.command("add")
+@with_option_groups
 def add_list(
     name: str,
     file: str,
     organization: Organization = None,
     as_json: AsJson = False,
-    encoding: file_options.Encoding = None,
-    delimiter: file_options.Delimiter = None,
-    header_row: file_options.HeaderRow = None,
-    columns: file_options.Columns = None,
-    sheet: file_options.Sheet = None,
-    record: file_options.RecordPath = None,
-    input_format: file_options.InputFormat = None,
-    table: file_options.SqlTable = None,
-    query: file_options.SqlQuery = None,
+    *,
+    input_options: InputOptions,
 ) -> None:
     """Register a file as the latest version of a reference list."""
-    from fcd_app.inputs import open_input  # the other commands have no need of it
-
-    given = file_options.given(
-        encoding, delimiter, header_row, columns, record, input_format, sheet=sheet
-    )
-    opened = open_input(file, ReadOptions(**given), table=table, query=query)
+    opened = input_options.open(file)
     with writing() as session:
         owner = ensure_organization(session, OPERATOR.owner(organization))
         view = reference_lists.register_list(
@@ -191,10 +180,8 @@ def list_lists(as_json: AsJson = False) -> None:
 def register_file(
     session: Session, name: str, file: Path, owner: str, compatibility: Compatibility | None
 ) -> rule_sets.RuleSetView:
-    document, limits = (
-        document_of(session, file, ensure_organization(session, owner)),
-        load_settings().limits,
-    )
+    document = document_of(session, file, ensure_organization(session, owner))
+    limits = load_settings().limits
     return rule_sets.register_rules(
         session, OPERATOR, name, document, limits, compatibility=compatibility, organization=owner
     )

@@ -14,6 +14,7 @@ from sqlmodel import Session
 from fcd.access import OPERATOR, Caller
 from fcd.report.wording import visible
 from fcd_app.cli.terminal import REASON, print_json, printing
+from fcd_app.cli.terminal import say as say
 from fcd_app.installation import manager_of, open_database
 from fcd_app.settings import load_settings
 from fcd_manager.context import Context
@@ -23,8 +24,6 @@ _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,}Z")
 Organization = Annotated[
     str | None, typer.Option(help="Naming one creates it. The default is 'default'.")
 ]
-
-
 FeedName = Annotated[str, typer.Option("--feed", metavar="F", show_default=False)]
 ActingAs = Annotated[
     str | None,
@@ -69,18 +68,11 @@ def _operator() -> Caller:
     return replace(OPERATOR, reason=REASON.get())
 
 
-@printing()
-def say(lines: Iterable[str]) -> None:
-    for line in lines:
-        typer.echo(visible(line, 2000))
-
-
-@printing()
-def show(view: BaseModel, words: str, *, as_json: bool) -> None:
+def show(view: BaseModel, *lines: str, as_json: bool) -> None:
     if as_json:
         print_json(view.model_dump(mode="json"))
     else:
-        typer.echo(visible(words, 2000))
+        say(lines)
 
 
 @printing()

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from enum import IntEnum
@@ -18,6 +18,7 @@ from fcd.errors import OutputError
 from fcd.progress import Progress, silent
 
 _SECONDS_BEFORE_A_BAR = 0.5
+_LONGEST_LINE = 2000
 
 REASON: ContextVar[str | None] = ContextVar("reason", default=None)
 """What `fcd --reason` has given."""
@@ -46,6 +47,15 @@ def complain(kind: str, text: str) -> None:
 
 def print_json(result: object) -> None:
     print_text(json.dumps(result, indent=2, ensure_ascii=False, default=str) + "\n")
+
+
+def say(lines: Iterable[str]) -> None:
+    """Results in words. As in `complain`, users' text cannot steer the terminal."""
+    from fcd.report.wording import visible
+
+    with printing():
+        for line in lines:
+            typer.echo(visible(line, _LONGEST_LINE))
 
 
 def print_text(text: str) -> None:

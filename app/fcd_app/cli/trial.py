@@ -8,8 +8,8 @@ import typer
 
 from fcd.errors import FcdError, count_of
 from fcd_app.cli.rules import Version, document_of
-from fcd_app.cli.state import FeedName, managing, say
-from fcd_app.cli.terminal import AsJson, complain, print_json
+from fcd_app.cli.state import FeedName, managing, show
+from fcd_app.cli.terminal import AsJson, complain
 from fcd_manager.feeds import find_feed
 from fcd_manager.history.trial import Turn, try_rules
 
@@ -36,12 +36,10 @@ def trial(
         found = try_rules(manager, caller, feed, tried)
     for warning in found.warnings:
         complain("warning", warning)
-    if as_json:
-        print_json(found.model_dump(mode="json"))
-    else:
-        total = count_of(found.records, "stored record")
-        lead = f"Of {total}, {found.passed_now:,} pass now and {found.passed_then:,} would."
-        say([lead, *_turn(found.newly_failing, "fail"), *_turn(found.newly_passing, "pass")])
+    total = count_of(found.records, "stored record")
+    lead = f"Of {total}, {found.passed_now:,} pass now and {found.passed_then:,} would."
+    turns = *_turn(found.newly_failing, "fail"), *_turn(found.newly_passing, "pass")
+    show(found, lead, *turns, as_json=as_json)
     raise typer.Exit(int(bool(found.newly_failing.records)))
 
 

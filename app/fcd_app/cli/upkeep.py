@@ -7,8 +7,8 @@ import typer
 
 from fcd.errors import FcdError, count_of
 from fcd_app import backups
-from fcd_app.cli.state import ActingAs, FeedName, Why, managing, say, show, show_table
-from fcd_app.cli.terminal import AsJson, print_json, stoppable
+from fcd_app.cli.state import ActingAs, FeedName, Why, managing, show, show_table
+from fcd_app.cli.terminal import AsJson, stoppable
 from fcd_app.settings import load_settings
 from fcd_manager.upkeep import erasure, retention
 
@@ -26,12 +26,9 @@ def erase(
         raise FcdError("erasure cannot be undone; give --yes to go on")
     with managing(acting_as, reason) as (manager, caller):
         done = erasure.erase(manager, caller, feed, key)
-    if as_json:
-        print_json(done.model_dump(mode="json"))
-        return
     places = f"{count_of(done.messages, 'message')} and {count_of(done.revisions, 'revision')}"
     remains = (f"  {each}" for each in done.remains)
-    say([f"erased from {places}", "Its values may remain in:", *remains])
+    show(done, f"erased from {places}", "Its values may remain in:", *remains, as_json=as_json)
 
 
 def expire(as_json: AsJson = False) -> None:
@@ -58,8 +55,6 @@ def restore(file: Path, as_json: AsJson = False) -> None:
 
 
 def _contents(manifest: backups.Manifest) -> str:
-    messages, blobs = (
-        count_of(manifest.tables["messages"], "message"),
-        count_of(manifest.blobs, "blob"),
-    )
+    messages = count_of(manifest.tables["messages"], "message")
+    blobs = count_of(manifest.blobs, "blob")
     return f"{messages} and {blobs}, as of {manifest.taken_at:%Y-%m-%d %H:%M:%S} UTC"
