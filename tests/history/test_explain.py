@@ -5,6 +5,8 @@ import json
 import pytest
 from prov.model import ProvActivity, ProvAgent, ProvDerivation, ProvDocument
 
+from fcd.scoring.findings import MASK
+
 RULES = {
     "key": ["id"],
     "sensitive": ["iban"],
@@ -109,3 +111,17 @@ def test_a_trial_counts_fixes_scopes_and_limits(wall):
     (warning,) = trial(wall, {"dataset": {"min_records": 3}}).json["warnings"]
     assert "would be rejected" in warning
     assert wall.fcd("trial", "--feed", "f", "--version", "1").status == 0
+
+
+@pytest.mark.parametrize(
+    ("now", "then", "key"),
+    [([], [], "K3"), (["id", "city"], [], MASK), ([], ["id", "city"], MASK), (["city"], [], "K3")],
+)
+def test_a_trial_masks_what_the_present_or_the_tried_rules_call_sensitive(wall, now, then, key):
+    wall.add_feed({"key": ["id"], "sensitive": now, "rules": []})
+    wall.publish("id,zip,city\nK1,1,Linz\nK2,1,Linz\nK3,1,Graz\n")
+    rules = [{"term": "city", "determined_by": ["zip"]}]
+    found = trial(wall, {"key": ["id"], "sensitive": then, "rules": rules})
+    (example,) = found.json["newly_failing"]["examples"]
+    assert example["key"] == key
+    assert ("Linz" in found.stdout) == (not now and not then)

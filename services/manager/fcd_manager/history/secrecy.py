@@ -31,10 +31,17 @@ class Secrecy:
 
     @classmethod
     def of(
-        cls, context: Context, session: Session, feed: Feed, plan: str, shape: Shape
+        cls,
+        context: Context,
+        session: Session,
+        feed: Feed,
+        plan: str,
+        shape: Shape,
+        *further: Program,
     ) -> "Secrecy":
+        """`further` are other rules for the same columns, whose word counts too."""
         own = context.program(plan, shape)
-        programs = [own]
+        programs = [own, *further]
         if _has_sensitive_terms(context, session, feed):
             with suppress(FcdError):  # today's rules may not fit these columns
                 programs.append(Bench(context, session, feed, now()).prepared(plan, shape).program)

@@ -17,21 +17,24 @@ from fcd.bus.envelope import Envelope
 from fcd.errors import FcdError
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role
+from fcd.scoring.check import SHAPE_CHECK
 from fcd.scoring.dataset import broken_limits
+from fcd.scoring.findings import MASK
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import ScoredBatch
 from fcd.scoring.tally import Tally
 from fcd.storage.columns import now
-from fcd.tables.table import OFFSET, PASSED, RECORD
+from fcd.tables.table import OFFSET, PASSED, RECORD, SURPLUS
 from fcd_dictionary.rule_sets import checked_rules
 from fcd_manager.context import Context
 from fcd_manager.history import standing, stock
 from fcd_manager.history.identity import KEY, MESSAGE, digests, is_keyed
 from fcd_manager.history.recorder import caught_up_feed
 from fcd_manager.history.rescoring import Bench, clashes_among
+from fcd_manager.history.secrecy import Secrecy
 from fcd_manager.history.stock import Stored
 from fcd_manager.history.tables import Sheet
-from fcd_manager.history.versions import FindingView
+from fcd_manager.history.versions import FindingView, without_secrets
 from fcd_manager.tables import Feed, MessageState, StoredMessage
 
 _EXAMPLES = 20
@@ -40,6 +43,7 @@ _MOST_MESSAGES, _MOST_RECORDS = 10_000, 1_000_000
 
 class Example(BaseModel):
     key: str
+    """Masked if it is sensitive, under the present rules or the tried ones."""
     findings: list[FindingView]
     """Why it would fail; or why it fails now."""
 
@@ -73,26 +77,26 @@ def try_rules(context: Context, caller: Caller, feed_name: str, rules: Node | in
         else:
             raise FcdError(f"the feed '{feed.name}' has no rule set, so there are no versions")
         other = Bench(context, session, feed, present.clock, [Party(feed.name, Role.FEED, tried)])
-        records, rulings = (
-            _stored_records(context, session, feed),
-            standing.in_force(session, feed.name),
-        )
+        records = _stored_records(context, session, feed)
+        rulings = standing.in_force(session, feed.name)
         runs = [_scored(context, bench, records, rulings) for bench in (present, other)]
         trial, totals = Trial(feed=feed.name), dict[Program, Tally]()
         for (stored, before), (_, after) in zip(*runs, strict=True):
             trial.records += stored.records.height
             trial.passed_now += before.tally.passed
             trial.passed_then += after.tally.passed
-            _add(trial.newly_failing, stored, after, before.frame[PASSED] & ~after.frame[PASSED])
-            _add(trial.newly_passing, stored, before, ~before.frame[PASSED] & after.frame[PASSED])
+            secrecy = Secrecy.of(context, session, feed, stored.plan, stored.shape, after.program)
+            passes_now, passes_then = before.frame[PASSED], after.frame[PASSED]
+            _add(trial.newly_failing, stored, after, passes_now & ~passes_then, secrecy)
+            _add(trial.newly_passing, stored, before, ~passes_now & passes_then, secrecy)
             totals.setdefault(after.program, Tally()).add(after.tally)
     warnings = [warning for program in totals for warning in program.misnamed]
     if feed.is_snapshot and len(totals) == 1:
         limits = broken_limits(*totals.popitem())
         warnings += [f"a snapshot like this would be rejected: {each}" for each in limits.values()]
-    trial.warnings = (
-        list(dict.fromkeys(warnings)) if trial.records else ["the feed stores no records"]
-    )
+    if not trial.records:
+        warnings = ["the feed stores no records"]
+    trial.warnings = list(dict.fromkeys(warnings))
     return trial
 
 
@@ -104,19 +108,22 @@ def _scored(
         yield stored, bench.lot(stored, rulings).with_clashes(clashes).scored(context)
 
 
-def _add(turn: Turn, stored: Stored, failing: ScoredBatch, has_turned: pl.Series) -> None:
-    turned = stored.records.filter(has_turned).select(RECORD, KEY)
+def _add(
+    turn: Turn, stored: Stored, failing: ScoredBatch, has_turned: pl.Series, secrecy: Secrecy
+) -> None:
+    turned = stored.records.filter(has_turned)
     if turned.is_empty():
         return
-    found = failing.findings.filter(pl.col("severity") != "warn").join(
-        turned, on=RECORD, how="semi"
-    )
+    blocking = failing.findings.filter(pl.col("severity") != "warn")
+    found = blocking.join(turned, on=RECORD, how="semi")
     turn.records += turned.height
     counts = Counter(turn.checks) + Counter(dict(found["check"].value_counts().iter_rows()))
     turn.checks = dict(counts.most_common())
-    for number, key in turned.head(_EXAMPLES - len(turn.examples)).iter_rows():
-        findings = found.filter(pl.col(RECORD) == number).iter_rows(named=True)
-        turn.examples.append(Example(key=key, findings=[FindingView(**each) for each in findings]))
+    for record in turned.head(_EXAMPLES - len(turn.examples)).iter_rows(named=True):
+        theirs = found.filter(pl.col(RECORD) == record[RECORD]).iter_rows(named=True)
+        findings = [without_secrets(FindingView(**each), secrecy) for each in theirs]
+        is_masked = secrecy.hides_key([SHAPE_CHECK] if record.get(SURPLUS) else [])
+        turn.examples.append(Example(key=MASK if is_masked else record[KEY], findings=findings))
 
 
 def _stored_records(

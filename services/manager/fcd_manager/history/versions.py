@@ -23,7 +23,7 @@ from fcd_manager.history.stock import Stored
 from fcd_manager.history.tables import IN_FORCE, Ruling
 from fcd_manager.tables import Feed
 
-MOST_HAVE = re.compile(r": most have '(.*)'$", re.DOTALL)
+MOST_HAVE = re.compile(r"(?s): most have '(.*)'$")
 """How the reason of `determined_by` ends."""
 
 
@@ -119,12 +119,12 @@ def versions_of(
             by_term = {spelling.get(name_key(fix.name), fix.name): fix for fix in applied}
             sent = dict(zip(texts, values, strict=True))
             found_here = findings[own["sheet"], own["position"]]
-            found_here = [_without_secrets(each, secrecy) for each in found_here]
+            found_here = [without_secrets(each, secrecy) for each in found_here]
             versions.append(Version(own, sent, by_term, found_here, secrecy, stored))
     return sorted(versions, key=lambda version: (version.key, version.number))
 
 
-def _without_secrets(finding: FindingView, secrecy: Secrecy) -> FindingView:
+def without_secrets(finding: FindingView, secrecy: Secrecy) -> FindingView:
     """A reason may quote others' values of a term that was not yet sensitive."""
     if name_key(finding.column or "") not in secrecy.terms:
         return finding

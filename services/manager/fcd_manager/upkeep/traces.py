@@ -26,10 +26,10 @@ from fcd_manager.history.identity import (
     texts_of,
 )
 from fcd_manager.history.stock import Stored
+from fcd_manager.history.versions import MOST_HAVE
 from fcd_manager.tables import Feed, StoredMessage
 
 _MESSAGES_AT_ONCE = 200
-_QUOTING_HINT = r"(?s): most have '(.*)'$"
 _SHORTEST_IN_FREE_TEXT = 4
 """A shorter value would be found in any word."""
 
@@ -64,8 +64,8 @@ class Traces:
         """Another record's reason may quote one of this one's values."""
         values = caseless(pl.lit(pl.Series(list(self.values), dtype=pl.String))).implode()
         message = pl.col("message")
-        quotes = caseless(message.str.extract(_QUOTING_HINT)).is_in(values).fill_null(False)
-        bare = message.str.replace(_QUOTING_HINT, "")
+        quotes = caseless(message.str.extract(MOST_HAVE.pattern)).is_in(values).fill_null(False)
+        bare = message.str.replace(MOST_HAVE.pattern, "")
         return findings.with_columns(message=pl.when(quotes).then(bare).otherwise(message))
 
     @property
