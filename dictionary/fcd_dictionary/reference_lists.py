@@ -23,7 +23,7 @@ from fcd.rules.lists import BUILT_IN, ReferenceList
 from fcd.rules.model import Rule
 from fcd.storage.pages import Page, Paging
 from fcd.tables.table import Table
-from fcd_dictionary.tables import ListVersion
+from fcd_dictionary.tables import LONGEST_AUTHOR, ListVersion
 
 _WITHOUT_ROWS = select(ListVersion).options(defer(ListVersion.content))  # type: ignore[arg-type]
 _VERSIONS = select(func.count()).where(ListVersion.organization == bindparam("organization"))
@@ -99,7 +99,7 @@ def register_rows(
         column_names=rows.columns,
         row_count=rows.height,
         content=content,
-        author=caller.name,
+        author=caller.name[:LONGEST_AUTHOR],
     )
     session.add(new)
     return ListView.of(new)

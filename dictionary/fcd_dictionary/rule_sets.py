@@ -20,7 +20,7 @@ from fcd.scoring.program import verify
 from fcd.storage.pages import Page, Paging
 from fcd_dictionary.compatibility import Compatibility, breaks
 from fcd_dictionary.reference_lists import list_finder
-from fcd_dictionary.tables import RuleSetHead, RuleSetVersion
+from fcd_dictionary.tables import LONGEST_AUTHOR, RuleSetHead, RuleSetVersion
 from fcd_dictionary.vocabularies import find_vocabulary
 
 _ACTIVE_VERSION = select(RuleSetHead.active_version).where(
@@ -105,7 +105,11 @@ def add_version(
     key: dict[str, Any] = {"organization": head.organization, "name": head.name}
     latest = session.exec(select(func.max(RuleSetVersion.version)).filter_by(**key)).one() or 0
     version = RuleSetVersion(
-        **key, version=latest + 1, document=document, author=caller.name, is_draft=is_draft
+        **key,
+        version=latest + 1,
+        document=document,
+        author=caller.name[:LONGEST_AUTHOR],
+        is_draft=is_draft,
     )
     if not is_draft:
         head.active_version = version.version

@@ -13,6 +13,7 @@ LONGEST_TERM = 255
 LONGEST_IDENTIFIER = 290  # of an IRDI
 LONGEST_KEY = 40
 LONGEST_NOTE = 500
+LONGEST_AUTHOR = 64
 
 
 class Concept(SQLModel, table=True):
@@ -137,7 +138,7 @@ class RuleSetVersion(SQLModel, table=True):
     name: str = column(Name(64), primary_key=True)
     version: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
     document: dict[str, Any] = column(Document())
-    author: str = column(Name(64))
+    author: str = column(Name(LONGEST_AUTHOR))
     created_at: datetime = created()
     text: str | None = column(LongText(), default=None)
     """As it was typed in the console, with its comments."""
@@ -161,7 +162,7 @@ class ListVersion(SQLModel, table=True):
     column_names: list[str] = column(Document())
     row_count: int
     content: list[list[str | None]] = column(Document())
-    author: str = column(Name(64))
+    author: str = column(Name(LONGEST_AUTHOR))
     created_at: datetime = created()
 
     unaudited: ClassVar = ("content",)

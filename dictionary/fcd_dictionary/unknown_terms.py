@@ -38,12 +38,12 @@ def note_gaps(session: Session, gaps: Iterable[Gap]) -> None:
     # One order for all, so that two transactions cannot wait for each other.
     sightings = Counter(gaps)
     for gap in sorted(sightings, key=lambda gap: (gap.vocabulary, name_key(gap.term))):
-        key = {"vocabulary": gap.vocabulary, "folded": name_key(gap.term)[: LONGEST_TERM // 2]}
+        key = {"vocabulary": gap.vocabulary, "folded": _folded(gap.term)}
         facts = {"kind": gap.kind.value, "identifier": gap.concept, "last_seen": now()}
         seen = update(UnknownTerm).filter_by(**key)
         times_seen = UnknownTerm.times_seen + sightings[gap]
         if not changed(session, seen.values(**facts, times_seen=times_seen)):
-            first = {"term": gap.term[: LONGEST_TERM // 2], "times_seen": sightings[gap]}
+            first = {"term": _storable(gap.term), "times_seen": sightings[gap]}
             insert_if_absent(session, UnknownTerm.model_validate({**key, **facts, **first}))
 
 
@@ -71,10 +71,20 @@ def count_unknown(session: Session, caller: Caller) -> int:
 def dismiss(session: Session, caller: Caller, vocabulary: str, term: str) -> None:
     """Take a term off the queue. It returns if it is sent again."""
     owner = find_vocabulary(session, caller, vocabulary).organization
-    queued = delete(UnknownTerm).filter_by(vocabulary=vocabulary, folded=name_key(term))
+    queued = delete(UnknownTerm).filter_by(vocabulary=vocabulary, folded=_folded(term))
     if not changed(session, queued):
         raise NotFoundError(f"'{term}' is not in the queue of '{vocabulary}'")
     note(session, Change(Subject("unknown-term", f"{vocabulary}/{term}", owner), "dismissed"))
+
+
+def _storable(term: str) -> str:
+    """A column's name may be longer than any term can be."""
+    return term.replace("\0", "\\0")[:LONGEST_TERM]
+
+
+def _folded(term: str) -> str:
+    """The same for the name as it was sent and as the queue shows it."""
+    return name_key(_storable(term))[:LONGEST_TERM]
 
 
 def _queue(caller: Caller) -> SelectOfScalar[UnknownTerm]:

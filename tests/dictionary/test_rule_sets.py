@@ -2,9 +2,17 @@
 
 import random
 
+import polars as pl
 import pytest
 
+from fcd.access import Caller
+from fcd.errors import NOWHERE
+from fcd.rules.document import Node
+from fcd_app.installation import open_database
+from fcd_app.settings import Settings
 from fcd_dictionary.compatibility import Compatibility, breaks
+from fcd_dictionary.reference_lists import register_rows
+from fcd_dictionary.rule_sets import register_rules
 from tests.scoring.test_properties import random_case, random_rule
 from tests.support import reference
 from tests.support.scoring import rules_of
@@ -95,3 +103,13 @@ def test_a_list_keeps_its_versions(fcd, database_url, monkeypatch):
         2,
         0,
     ]
+
+
+def test_a_person_of_the_longest_name_can_add_versions(postgresql):
+    """SQLite would take a text of any length."""
+    person, rows = Caller("n" * 100, "default"), pl.DataFrame({"unit": ["kg"]})
+    settings = Settings(database=postgresql.new_database())
+    with open_database(settings) as database, database.write() as session:
+        listed = register_rows(session, person, "units", rows, NOWHERE)
+        rule_set = register_rules(session, person, "r", Node.of({"rules": []}), settings.limits)
+    assert rule_set.versions[0].author == listed.author == "n" * 64

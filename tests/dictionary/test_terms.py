@@ -157,3 +157,15 @@ def test_with_a_vocabulary_check_finds_registered_lists(fcd):
     fcd("lists", "add", "units", fcd.write("u.csv", "unit\nKG\n"))
     done = fcd.check("unit\nKG\nL\n", "rules: [{term: unit, source: units}]", "--from", "erp")
     assert done.quarantined == [2]
+
+
+@pytest.mark.parametrize(
+    ("column", "way_off"), [("n" * 200, "add"), ("ß" * 200, "dismiss"), ("n" * 300, "dismiss")]
+)
+def test_a_long_unknown_term_can_leave_the_queue(fcd, column, way_off):
+    fcd("dictionary", "add", "erp", "id")
+    fcd("check", fcd.write("in.csv", f"id,{column}\n1,2\n"), "--from", "erp")
+    (queued,) = fcd("dictionary", "unknown", "--json").json
+    assert queued["term"] == column[:255]
+    assert fcd("dictionary", way_off, "erp", queued["term"]).status == 0
+    assert fcd("dictionary", "unknown", "--json").json == []
