@@ -199,11 +199,11 @@ def _row(readers: dict[str, Callable[[Any], Any]], values: list[Any]) -> dict[st
 
 def _reader_for(column: sa.Column[Any]) -> Callable[[Any], Any]:
     """MySQL gives truths as numbers, and doubles as decimals."""
-    kinds: dict[type, Callable[[Any], Any]] = {
-        sa.DateTime: datetime.fromisoformat,
-        sa.Boolean: bool,
-        sa.Float: float,
-    }
-    return next(
-        (read for kind, read in kinds.items() if isinstance(column.type, kind)), lambda v: v
-    )
+    match column.type:
+        case sa.DateTime():
+            return datetime.fromisoformat
+        case sa.Boolean():
+            return bool
+        case sa.Float():
+            return float
+    return lambda value: value

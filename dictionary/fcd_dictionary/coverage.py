@@ -53,10 +53,8 @@ def side_by_side(
 
     def concepts_after(start: Sequence[Any] | None) -> list[tuple[str]]:
         after = start[0] if start else ""
-        only_left, only_right = (
-            _lacking(session, left, right, after),
-            _lacking(session, right, left, after),
-        )
+        only_left = _lacking(session, left, right, after)
+        only_right = _lacking(session, right, left, after)
         parts: dict[Shown, list[Any]] = {
             Shown.ALL: [_in_use(name, after).distinct() for name in (left, right)],
             Shown.GAPS: [only_left, only_right],

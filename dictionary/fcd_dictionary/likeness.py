@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from rapidfuzz import fuzz
 from sqlmodel import Session, col
 
-from fcd.storage.database import insert_absent
+from fcd.storage.bulk import insert_absent
 from fcd_dictionary.tables import LONGEST_KEY, TermKey
 
 _LEAST_SIMILARITY = 70
@@ -41,8 +41,7 @@ def file_terms(session: Session, organization: str, terms: Iterable[str]) -> Non
     # One order for all, so that two transactions cannot wait for each other.
     pairs = sorted({(key, term) for term in terms for key in sort_keys(term)})
     rows = [{"organization": organization, "sort_key": key, "term": term} for key, term in pairs]
-    if rows:
-        insert_absent(session, TermKey, rows)
+    insert_absent(session, TermKey, rows)
 
 
 def terms_like(

@@ -52,10 +52,10 @@ def page_of_rows(rows: pl.DataFrame, text: str, paging: Paging) -> Page[tuple[in
         )
 
     page = paging.of_walk([int], positions_after)
-    return Page(items=[(at, cells_at(rows, at)) for (at,) in page.items], next=page.next)
+    return Page(items=[(at, _cells_at(rows, at)) for (at,) in page.items], next=page.next)
 
 
-def cells_at(rows: pl.DataFrame, position: int) -> Cells:
+def _cells_at(rows: pl.DataFrame, position: int) -> Cells:
     return tuple(cell or "" for cell in rows.row(position))
 
 

@@ -1,4 +1,4 @@
-"""Single changes as a steward makes them. None goes over a change that he has not seen."""
+"""Single changes as stewards make them. None goes over a change that they have not seen."""
 
 import hashlib
 from typing import NamedTuple

@@ -56,14 +56,14 @@ def state_of(row: Term | Concept) -> str:
     return "active" if row.active else "inactive"
 
 
-def visible_terms(caller: Caller) -> SelectOfScalar[Term]:
+def _visible_terms(caller: Caller) -> SelectOfScalar[Term]:
     return select(Term).where(col(Term.vocabulary).in_(visible_names(caller)))
 
 
 def show_concept(session: Session, caller: Caller, identifier: str) -> ConceptView:
     """A concept is known to its owner, and to those who have a term for it."""
     concept = session.get(Concept, identifier)
-    named = visible_terms(caller).where(Term.identifier == identifier)
+    named = _visible_terms(caller).where(Term.identifier == identifier)
     terms = session.exec(named.order_by(Term.vocabulary, Term.language, Term.folded)).all()
     if concept is None or not (terms or caller.may_see(concept.organization)):
         raise NotFoundError(f"there is no concept '{identifier}'")
@@ -135,7 +135,7 @@ def names_of(
 ) -> dict[str, dict[str, str]]:
     """For each concept, its best term in each vocabulary that has one."""
     names: dict[str, dict[str, str]] = {identifier: {} for identifier in identifiers}
-    terms = session.exec(visible_terms(caller).where(among(session, Term.identifier, identifiers)))
+    terms = session.exec(_visible_terms(caller).where(among(session, Term.identifier, identifiers)))
     for term in best_first(session, terms.all()):
         names[term.identifier].setdefault(term.vocabulary, term.term)
     return names

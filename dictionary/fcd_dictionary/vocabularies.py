@@ -36,11 +36,9 @@ class VocabularySettings(BaseModel):
 
 def visible(caller: Caller) -> SelectOfScalar[Vocabulary]:
     query = select(Vocabulary)
-    return (
-        query.where(Vocabulary.organization == caller.organization)
-        if caller.organization
-        else query
-    )
+    if caller.organization:
+        query = query.where(Vocabulary.organization == caller.organization)
+    return query
 
 
 def visible_names(caller: Caller) -> SelectOfScalar[str]:

@@ -70,17 +70,22 @@ class Blobs:
         """What cannot be removed now is left."""
         path = self.root / folder
         with suppress(OSError):
-            shutil.rmtree(path, ignore_errors=True) if isinstance(path, Path) else path.remove()
+            if isinstance(path, Path):
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.remove()
 
     def discard(self, references: Iterable[BlobRef]) -> None:
         """Unlike `remove`, this raises if a blob stays. A folder goes with its last blob."""
         for reference in references:
             path = self.root / reference.key
-            with suppress(FileNotFoundError):
-                path.unlink() if isinstance(path, Path) else path.remove()
             if isinstance(path, Path):
+                path.unlink(missing_ok=True)
                 with suppress(OSError):
                     path.parent.rmdir()
+            else:
+                with suppress(FileNotFoundError):
+                    path.remove()
 
     def files_in(self, folder: str) -> Iterator[tuple[str, float]]:
         """At any depth: each one's key, and when it was written."""

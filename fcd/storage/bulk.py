@@ -1,10 +1,12 @@
-"""Statements on many rows. PostgreSQL gets each as one statement with one value for all the rows,
-which takes it and its driver a fraction of the time. The others get a statement for each row.
+"""Statements on many rows, each in the form that its database and driver take fastest.
+
+PostgreSQL gets one value that holds all the rows, and SQLite statements of many rows.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -12,7 +14,6 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 from pydantic_core import to_json
-from sqlalchemy.dialects import postgresql
 from sqlmodel import Session, SQLModel
 
 from fcd.storage.columns import LongText, Name
@@ -155,7 +156,16 @@ def insert_absent(session: Session, model: type[SQLModel], rows: Sequence[Row]) 
     elif connection.dialect.name == "sqlite":
         _insert_absent_in_sqlite(connection, table, rows)
     else:
-        connection.execute(table.insert().prefix_with("IGNORE"), rows)
+        connection.execute(inserting_absent(connection.dialect.name, table), rows)
+
+
+def inserting_absent(dialect: str, table: sa.Table | type[SQLModel]) -> sa.Insert:
+    """A statement that passes over a row whose key is taken."""
+    if dialect not in ("sqlite", "postgresql"):
+        return sa.insert(table).prefix_with("IGNORE")
+    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert  # the other is slow to load
+    statement: sa.Insert = insert(table).on_conflict_do_nothing()
+    return statement
 
 
 def _insert_absent_in_sqlite(
@@ -164,10 +174,8 @@ def _insert_absent_in_sqlite(
     """Many rows in a statement: after each, the driver must win the interpreter back."""
     quote, names = connection.dialect.identifier_preparer.quote, list(rows[0])
     target = f"{quote(table.name)} ({', '.join(map(quote, names))})"
-    values, row = (
-        _for_the_driver(connection, table, names, rows),
-        f"({', '.join('?' * len(names))})",
-    )
+    values = _for_the_driver(connection, table, names, rows)
+    row = f"({', '.join('?' * len(names))})"
     for start in range(0, len(values), _ROWS_IN_A_STATEMENT):
         some = values[start : start + _ROWS_IN_A_STATEMENT]
         text = f"INSERT INTO {target} VALUES {', '.join([row] * len(some))} ON CONFLICT DO NOTHING"
@@ -223,7 +231,7 @@ def _insert_from_json(table: sa.Table, own: tuple[str, ...], common: tuple[str, 
 @cache
 def _insert_absent_from_json(table: sa.Table, own: tuple[str, ...]) -> sa.Insert:
     given = sa.select(_given(table, own))
-    return postgresql.insert(table).from_select(own, given).on_conflict_do_nothing()
+    return inserting_absent("postgresql", table).from_select(own, given)
 
 
 @cache

@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql
 from sqlalchemy.types import TypeEngine
 from sqlmodel import Field, SQLModel
 
@@ -37,6 +36,8 @@ class Name(sa.TypeDecorator[str]):
             return self.impl_instance
         is_mariadb = getattr(dialect, "is_mariadb", False)
         collation = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
+        from sqlalchemy.dialects import mysql  # it is slow to load, here and below
+
         return mysql.VARCHAR(self.length, charset="utf8mb4", collation=collation)
 
     def process_bind_param(self, value: str | None, _dialect: sa.Dialect) -> str | None:
@@ -77,7 +78,11 @@ class Moment(sa.TypeDecorator[datetime]):
     cache_ok = True
 
     def load_dialect_impl(self, dialect: sa.Dialect) -> TypeEngine[Any]:
-        return mysql.DATETIME(fsp=6) if dialect.name in _MYSQL else self.impl_instance
+        if dialect.name not in _MYSQL:
+            return self.impl_instance
+        from sqlalchemy.dialects import mysql
+
+        return mysql.DATETIME(fsp=6)
 
     def process_bind_param(self, value: datetime | None, _dialect: sa.Dialect) -> datetime | None:
         return value and value.astimezone(UTC).replace(tzinfo=None)
@@ -120,7 +125,11 @@ def created() -> Any:
 
 
 def _long_text(dialect: sa.Dialect) -> TypeEngine[Any]:
-    return mysql.LONGTEXT(charset="utf8mb4") if dialect.name in _MYSQL else sa.Text()
+    if dialect.name not in _MYSQL:
+        return sa.Text()
+    from sqlalchemy.dialects import mysql
+
+    return mysql.LONGTEXT(charset="utf8mb4")
 
 
 def _storable(text: str | None) -> str | None:

@@ -3,12 +3,11 @@
 import copy
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, SQLModel
 
@@ -16,6 +15,7 @@ from fcd.access import FCD_ITSELF, Caller
 from fcd.databases import open_engine, parse_url, without_secrets
 from fcd.errors import ConflictError
 from fcd.storage.audit import AuditedSession, append_noted
+from fcd.storage.bulk import inserting_absent
 
 _SQLITE_WAIT_SECONDS = 60
 _SQLITE_PRAGMAS = (
@@ -100,20 +100,8 @@ class RaceError(ConflictError):
 
 def insert_if_absent(session: Session, row: SQLModel) -> None:
     """Unlike `add`, it is no error if another transaction has the key."""
-    insert_absent(session, type(row), [row.model_dump()])
-
-
-def insert_absent(session: Session, table: type[SQLModel], rows: Sequence[dict[str, Any]]) -> None:
-    """Those of the rows, at least one, whose keys are not taken."""
-    dialect = session.get_bind().dialect.name
-    statement: sa.Insert
-    if dialect == "sqlite":
-        statement = sqlite.insert(table).on_conflict_do_nothing()
-    elif dialect == "postgresql":
-        statement = postgresql.insert(table).on_conflict_do_nothing()
-    else:
-        statement = sa.insert(table).prefix_with("IGNORE")
-    session.connection().execute(statement, rows)
+    connection = session.connection()
+    connection.execute(inserting_absent(connection.dialect.name, type(row)), row.model_dump())
 
 
 def changed(session: Session, statement: sa.Update | sa.Delete) -> int:

@@ -23,6 +23,7 @@ _SEATS = (
     ("GB", "PL1 2AA", "Plymouth", "GBP", "Ltd"),
 )
 _ARTICLES = ("Hex bolt", "Washer", "Wing nut", "Wood screw", "Anchor", "Threaded rod", "Rivet")
+_UNITS = {"piece": 60, "box": 25, "kg": 14, "pieces": 0.6, "Box": 0.4}
 _SUPPLIERS_MISTAKES: dict[str, Callable[[str], str]] = {
     "LAND1": lambda right: {"GB": "UK", "DE": "Germany"}.get(right, right.lower()),
     "WAERS": lambda right: {"EUR": "EURO"}.get(right, right.title()),
@@ -69,9 +70,7 @@ def products(day: int) -> list[Record]:
             "sku": f"A-{day:02}{number:03}",
             "title": f"{dice.choice(_ARTICLES)} M{dice.randrange(4, 24, 2)}",
             "ean": f"{int(code):.2E}" if is_mangled else code,
-            "unit": dice.choices(("piece", "box", "kg", "pieces", "Box"), (60, 25, 14, 0.6, 0.4))[
-                0
-            ],
+            "unit": dice.choices(list(_UNITS), list(_UNITS.values()))[0],
             "weight_kg": f"{dice.uniform(0.01, 4):.2f}" if dice.random() < 0.9 else "",
             "made_in": dice.choice(_SEATS)[0] if dice.random() < 0.8 else "",
         }

@@ -71,7 +71,7 @@ def lock(session: Session, organization: str) -> None:
     session.execute(own.with_for_update(key_share=True))
 
 
-def rivals_of(session: Session, wanted: pl.DataFrame) -> pl.DataFrame:
+def _rivals_of(session: Session, wanted: pl.DataFrame) -> pl.DataFrame:
     """The claims of others to the wanted values. In another feed, one key is the same record."""
     held = _held(session, _CLAIMS.where(among(session, Claim.digest, set(wanted[DIGEST]))))
     own = held.group_by(DIGEST, KEY).agg(own_since=pl.col("since").min())
@@ -88,7 +88,7 @@ def clashes_of(
     is_own = pl.col("feed") == feed
     if keys is not None:
         is_own &= pl.col("rival").is_in(pl.Series(list(keys), dtype=pl.String).implode())
-    rivals = rivals_of(session, wanted).filter(~is_own).sort(RECORD, "name", "feed")
+    rivals = _rivals_of(session, wanted).filter(~is_own).sort(RECORD, "name", "feed")
     where = pl.when(pl.col("feed") == feed).then(pl.lit("this")).otherwise(pl.lit("another"))
     # Its key is not named: the sender may not know it, and it may be erased one day.
     return rivals.unique([RECORD, "name"], keep="first", maintain_order=True).select(

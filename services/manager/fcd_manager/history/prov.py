@@ -117,9 +117,8 @@ class _Document:
         if source:
             self.relate("wasDerivedFrom", generatedEntity=value, usedEntity=source)
             fix = next((step for step in story.steps if step.kind == "fix"), None)
-            self.sections["entity"][source]["prov:value"] = (
-                fix.before if fix else story.value
-            ) or ""
+            sent = fix.before if fix else story.value
+            self.sections["entity"][source]["prov:value"] = sent or ""
         for step in story.steps:
             self._step(step, value, source, names, story.term)
         return value
@@ -148,10 +147,8 @@ class _Document:
         if step.kind == "fix":
             inputs, output = [source] if source else [], value
         elif step.kind == "derive":
-            inputs, output = (
-                [self.node("entity", "value", *names, each) for each in step.sources],
-                value,
-            )
+            inputs = [self.node("entity", "value", *names, each) for each in step.sources]
+            output = value
         elif step.kind == "decode":
             output = self.node(
                 "entity", "delivered", *names, term, term=step.term, prov_value=step.after

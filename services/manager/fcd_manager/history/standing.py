@@ -25,9 +25,8 @@ SCHEMA = pl.Schema(
 )
 RULINGS = select(*(getattr(Ruling, name) for name in SCHEMA))
 
-IS_FIX = pl.col("kind") == RulingKind.FIX.value
+_IS_FIX = pl.col("kind") == RulingKind.FIX.value
 IS_WAIVER = pl.col("kind") == RulingKind.WAIVER.value
-IS_DISCARD = pl.col("kind") == RulingKind.DISCARD.value
 
 
 def in_force(session: Session, feed: str, keys: Collection[str] | None = None) -> pl.DataFrame:
@@ -42,20 +41,22 @@ def end(session: Session, ids: Collection[str], at: int) -> None:
         changed(session, update(Ruling).where(among(session, Ruling.id, ids)).values(ended_at=at))
 
 
-def value_digests(records: pl.DataFrame, shape: Shape, term: str) -> pl.Series:
+def _value_digests(records: pl.DataFrame, shape: Shape, term: str) -> pl.Series:
     """What a fix remembers of the provider's value. A term that is no column is blank."""
     texts = {name_key(name): text for name, text in texts_of(shape).items()}
     text = texts.get(name_key(term), pl.lit(None, pl.String))
     return digests(records.with_columns(sent=cleaned(text))["sent"])
 
 
-def meeting(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+def _meeting(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
     """Each ruling beside its record's number, and whether the provider's values let it hold."""
     met = standing.join(records.select(KEY, RECORD, DIGEST), on=KEY)
-    parts = [met.filter(~IS_FIX).with_columns(holds=IS_WAIVER | (pl.col("sent") == pl.col(DIGEST)))]
-    for (term,), fixes in met.filter(IS_FIX).group_by("name"):
+    parts = [
+        met.filter(~_IS_FIX).with_columns(holds=IS_WAIVER | (pl.col("sent") == pl.col(DIGEST)))
+    ]
+    for (term,), fixes in met.filter(_IS_FIX).group_by("name"):
         theirs = fixes.select(RECORD).join(records, on=RECORD, maintain_order="left")
-        parts.append(fixes.with_columns(holds=fixes["sent"] == value_digests(theirs, shape, term)))
+        parts.append(fixes.with_columns(holds=fixes["sent"] == _value_digests(theirs, shape, term)))
     is_same_copy = (pl.col("whole") == pl.col(DIGEST)).fill_null(True)
     return pl.concat(parts).with_columns(holds=pl.col("holds") & is_same_copy)
 
@@ -67,11 +68,11 @@ def applying(
     if standing.is_empty():
         return shape, NO_RULINGS
     is_current = pl.col("until").is_null() | (pl.col("until") > clock)
-    met = meeting(standing, records, shape).filter("holds", is_current)
-    shape = _widened(shape, sorted(set(met.filter(IS_FIX)["name"])))
+    met = _meeting(standing, records, shape).filter("holds", is_current)
+    shape = _widened(shape, sorted(set(met.filter(_IS_FIX)["name"])))
     columns = {name_key(column.name): column for column in shape.columns}
-    parts = [met.filter(~IS_FIX)]
-    for (term,), fixes in met.filter(IS_FIX).group_by("name"):
+    parts = [met.filter(~_IS_FIX)]
+    for (term,), fixes in met.filter(_IS_FIX).group_by("name"):
         column, values = columns.get(name_key(term)), fixes["value"]
         if column and column.repeated:
             values = map_distinct(values, _as_array, pl.String()).alias("value")
@@ -93,9 +94,9 @@ def end_outdated(session: Session, feed: str, changes: pl.DataFrame, shape: Shap
 def outdated_by(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
     """A message that leaves a term out has not changed it."""
     sent = {SURPLUS_TERM, *(name_key(each.name) for each in shape.columns if not each.is_added)}
-    met = meeting(standing, records, shape).filter(~pl.col("holds"))
-    left_out = [term for term in set(met.filter(IS_FIX)["name"]) if name_key(term) not in sent]
-    return met.filter(~(IS_FIX & pl.col("name").is_in(left_out)))
+    met = _meeting(standing, records, shape).filter(~pl.col("holds"))
+    left_out = [term for term in set(met.filter(_IS_FIX)["name"]) if name_key(term) not in sent]
+    return met.filter(~(_IS_FIX & pl.col("name").is_in(left_out)))
 
 
 def _widened(shape: Shape, terms: Iterable[str]) -> Shape:

@@ -117,17 +117,14 @@ class Narrator:
             origin = self._origin(column.name)
             shown = latest.masked(column.name, value)
             if fix := latest.fixes.get(column.name):
-                sent, at = (
-                    latest.masked(column.name, latest.sent[column.name]),
-                    moment_at(fix.made_at),
-                )
+                sent = latest.masked(column.name, latest.sent[column.name])
                 steps.append(
                     ValueStep(
                         kind="fix",
                         before=sent,
                         after=shown,
                         author=fix.author,
-                        at=at,
+                        at=moment_at(fix.made_at),
                         reason=fix.reason,
                     )
                 )

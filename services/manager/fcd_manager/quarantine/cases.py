@@ -118,7 +118,7 @@ def show_case(context: Context, caller: Caller, feed_name: str, key: str) -> Cas
     raise NotFoundError(f"'{key}' has no open case; `fcd explain` tells what became of it")
 
 
-def shown_values(caller: Caller, version: Version) -> dict[str, str | None]:
+def _shown_values(caller: Caller, version: Version) -> dict[str, str | None]:
     """A steward must see a sensitive value to correct it. A viewer need not."""
     if caller.right >= Right.STEWARD:
         return version.values
@@ -133,7 +133,7 @@ def _fill_in(
     for version in versions_of(context, session, feed, heads):
         view, facts = by_key[version.key], version.facts
         view.message_id, view.record, view.row = facts[MESSAGE], facts[NUMBER], facts[ROW]
-        view.values, view.findings = shown_values(caller, version), version.findings
+        view.values, view.findings = _shown_values(caller, version), version.findings
     in_force = select(Ruling).filter_by(feed=feed.name, ended_at=IN_FORCE).order_by(Ruling.id)
     for ruling in session.exec(in_force.where(among(session, Ruling.key, by_key.keys()))):
         by_key[ruling.key].rulings.append(RulingView.of(ruling))

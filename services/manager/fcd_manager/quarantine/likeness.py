@@ -12,7 +12,7 @@ from rapidfuzz.distance import OSA
 
 from fcd.rules.lists import BUILT_IN
 
-MOST_OFFERED = 3
+_MOST_OFFERED = 3
 
 _SHORTEST_MISTYPED, _SHORTEST_TWICE_MISTYPED, _LONGEST = 3, 8, 200
 _OTHER_FIELDS = ("alpha_3", "numeric", "name", "common_name", "official_name")
@@ -48,7 +48,7 @@ class Choices:
         values: set[str] = set()
         for spelling in [folded] if folded in self._values else self._mistyped(folded):
             values |= {self._values[spelling], *self._further.get(spelling, ())}
-        return sorted(values) if folded and len(values) <= MOST_OFFERED else []
+        return sorted(values) if folded and len(values) <= _MOST_OFFERED else []
 
     def _mistyped(self, folded: str) -> list[str]:
         """Another number is another thing, however few of its digits differ."""

@@ -54,11 +54,10 @@ def export_cases(
 
     caller.require(Right.STEWARD)
     cases = list(every(lambda paging: list_cases(context, caller, feed_name, wanted, paging)))
-    # A term that was not sent at all needs a cell too.
     terms = {name_key(term): term for case in cases for term in case.values}
-    terms = terms | {
-        name_key(t): t for case in cases for t in case.terms if name_key(t) not in terms
-    }
+    for case in cases:
+        for term in case.terms:  # one that was not sent at all needs a cell too
+            terms.setdefault(name_key(term), term)
     titles = {key: _SURPLUS if term == SURPLUS_TERM else term for key, term in terms.items()}
     names = [_KEY, *titles.values(), *_LAST_COLUMNS]
     marks = [

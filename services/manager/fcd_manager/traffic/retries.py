@@ -106,9 +106,11 @@ def _refuse_if_overtaken(
     is_unknowable = later[_MOST_LATER_MESSAGES:] or any(is_expired for *_, is_expired in later)
     if is_unknowable or (later and message.is_snapshot):
         raise ConflictError(f"it might undo what later messages have brought; {_SEND_ANEW}")
-    own = stock.names_in(context, envelope) if later else None
+    if not later:
+        return
+    own = stock.names_in(context, envelope)
     for other in bundled(Envelope.from_json(text) for text, *_ in later):
-        if own is not None and stock.names_in(context, other).join(own, on=KEY, how="semi").height:
+        if stock.names_in(context, other).join(own, on=KEY, how="semi").height:
             raise ConflictError(f"a later message holds some of the same records; {_SEND_ANEW}")
 
 

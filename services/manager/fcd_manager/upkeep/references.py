@@ -44,7 +44,7 @@ def strays_of(blobs: Blobs, message: StoredMessage) -> list[BlobRef]:
 
 def sweep(database: Database, blobs: Blobs) -> int:
     """Returns how many files it has removed."""
-    if not is_sole_owner(database, blobs):
+    if not _is_sole_owner(database, blobs):
         return 0
     old = [
         key
@@ -64,7 +64,7 @@ def sweep(database: Database, blobs: Blobs) -> int:
     return len(orphans)
 
 
-def is_sole_owner(database: Database, blobs: Blobs) -> bool:
+def _is_sole_owner(database: Database, blobs: Blobs) -> bool:
     """Each database leaves its mark in the store. With a wrong one, all blobs would be orphans."""
     with database.read() as session:
         own = session.exec(select(Installation.id)).one()

@@ -157,10 +157,8 @@ def _watch_levels(session: Session, feed: Feed, level: Level, earlier: Sequence[
     departures = []
     for name in ("completeness", "accuracy") if counts(level) else ():
         history = [getattr(each, name) for each in earlier[-_HISTORY:] if counts(each)]
-        usual, figure = (
-            Usual.of([each for each in history if each is not None]),
-            getattr(level, name),
-        )
+        usual = Usual.of([each for each in history if each is not None])
+        figure = getattr(level, name)
         # In a short list, one record is many points.
         least = max(_LEAST_POINTS, 100 / max(level.records, 1))
         if usual and figure is not None and usual.is_left_by(figure, least):
