@@ -33,11 +33,10 @@ class Workload:
         self._dice = dice = random.Random(1)
         self._scattered = scattered = shape == "scattered"
         self.taxonomies = {n: taxonomy(n, size * scale, dice) for n, size in ELEMENTS.items()}
-        self._choices = [
-            [each for each in parents if not (scattered and each in inner)]
-            for parents in self.taxonomies.values()
-            for inner in [set(parents.values())]
-        ]
+        self._choices = []
+        for parents in self.taxonomies.values():
+            left_out = set(parents.values()) if scattered else set()
+            self._choices.append([each for each in parents if each not in left_out])
         self._common = [self._new_group() for _ in range(5)] if shape == "common" else []
         # The warehouses stay four, so that a trace grows with the network.
         layers = [
@@ -71,7 +70,8 @@ class Workload:
                 self._add(*ends)
 
     def _add(self, producer, consumer):
-        count, held = ROWS_IN_A_FLOW if self._scattered else 3, self._held[producer]
+        count = ROWS_IN_A_FLOW if self._scattered else 3
+        held = self._held[producer]
         groups = self._dice.sample(held, count) if held else [self._group() for _ in range(count)]
         if self._dice.random() < 0.02:
             groups[0] = self._group()

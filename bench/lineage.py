@@ -109,10 +109,8 @@ def report(ours, plain, domains):
     reaching = {number: upstream_of(number)[1] for number in range(20)}
     least_of_1000 = min((each for each in reaching if reaching[each] >= 1000), key=reaching.get)
     for number in (least_of_1000, 0):
-        times, title = (
-            traces(ours, plain, domains, number),
-            f"a trace of {reaching[number]:,} nodes",
-        )
+        times = traces(ours, plain, domains, number)
+        title = f"a trace of {reaching[number]:,} nodes"
         for key, name in (("latest", title), ("past", "the same as of a date")):
             own, least = times[key], times["plain"]
             print(f"| ms, {name} | {own:.0f} | {least:.0f} | {own / least:.1f} |")
