@@ -1,7 +1,8 @@
 """The stewards' web pages, under `/console`.
 
 A page is a function in `pages/` that takes a `Visit`, calls the owners' queries, and renders a
-template that extends `layout.html` with the macros of `parts.html` and `forms.html`.
+template that extends `layout.html`, or the `frame.html` of its folder. Every page has the macros
+`parts`, `forms` and `icon`.
 
 Pages work as plain links and forms. A form posts to a function that makes its change inside
 `visit.attempt()` and redirects; if that is refused, it shows the form's page again, where the

@@ -1,11 +1,12 @@
 """One request of one person: who it is, what was sent, and the ways to answer."""
 
 import hmac
+import re
 import secrets
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote, unquote, urlencode
 
 from fastapi import Depends, Request, Response
@@ -17,12 +18,15 @@ from fcd.access import Caller, Right
 from fcd.bus.service import OUTAGES
 from fcd.errors import FcdError, ForbiddenError, InputError
 from fcd.readers.source import Source, Upload
-from fcd.storage.pages import Paging
+from fcd.storage.pages import Page, Paging
 from fcd.web_errors import status_of
+from fcd_120.listing import page_by_key
 from fcd_console import cookies
 from fcd_console.rendering import render
 from fcd_manager.context import Context
 from fcd_manager.routes.uploads import file_name_of
+
+Item = TypeVar("Item")
 
 ROWS_A_PAGE = 50
 
@@ -57,7 +61,15 @@ class Visit:
 
     @property
     def paging(self) -> Paging:
-        return Paging(self.query.get("after") or None, ROWS_A_PAGE)
+        return self.paging_by()
+
+    def paging_by(self, name: str = "after", limit: int = ROWS_A_PAGE) -> Paging:
+        """Each list on a page has its own name in the query."""
+        return Paging(self.query.get(name) or None, limit)
+
+    def page_of(self, items: Sequence[Item]) -> Page[Item]:
+        """Of a list that a query gives whole."""
+        return page_by_key(self.paging, {f"{place:09}": item for place, item in enumerate(items)})
 
     def here(self, **changes: object) -> str:
         """This page's address, with some of its query changed; None takes a name out."""
@@ -142,6 +154,11 @@ class Visit:
         disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
         headers = {"content-disposition": disposition}
         return Response(content, media_type="application/octet-stream", headers=headers)
+
+
+def as_sent_back(shown: str) -> str:
+    """What `Visit.typed` gives for a field that was left alone: browsers change some characters."""
+    return re.sub(r"\r\n?", "\n", shown).replace("\0", "\ufffd")
 
 
 async def visit_of(request: Request) -> AsyncIterator[Visit]:

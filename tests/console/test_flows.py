@@ -163,6 +163,13 @@ def test_no_flow_is_drawn_behind_a_system(console, browser):
     assert min(gaps) > 35
 
 
+def test_systems_are_found_by_their_aliases_as_written(steward):
+    fields = {"name": "Share", "type": "database", "aliases": "files\\sales"}
+    assert steward.post("/flows/system", fields).status == 200
+    for words, found in (("files\\sales", ["Share"]), ("[", [])):
+        assert steward.get("/flows/systems", q=words).texts("//tbody/tr/th/a") == found
+
+
 def test_files_and_reports(steward):
     flows = b"producer,consumer,treatment,product\nS,V,read,p2\n"
     refused = steward.post("/flows/files", files={"flows": ("my.csv", flows + b"S,T,read,q\n")})

@@ -204,6 +204,25 @@ def test_a_concept_leads_down_to_the_columns_that_carry_it(console, lineage):
     assert "No column is known" in steward.get(found).text
 
 
+def test_a_runs_page_counts_its_checks_as_the_graph_does(console, lineage):
+    told = [
+        {"assertion": "open"},
+        {"assertion": "soft", "success": False, "severity": "Warns"},
+        {"assertion": "hard", "success": False},
+    ]
+    end = run_of("load", [named("raw", dataQualityAssertions={"assertions": told})], ["out"])
+    start = end | {"eventType": "START", "eventTime": "2024-03-10T11:59:59.99995Z"}
+    lineage.load(start, end)
+    viewer = console.person("viewer")
+    page = viewer.get(f"/lineage/runs/{end['run']['runId']}")
+    assert page.texts("//*[@aria-label='Checks']//tbody/tr") == [
+        "soft raw Warned",
+        "hard raw Failed",
+    ]
+    assert page.texts("//dt[.='Took']/following-sibling::dd[1]") == ["0 s"]
+    assert "0 passed, 1 warned, 1 failed" in viewer.get(lineage.path("raw")).text
+
+
 def test_impact_names_who_received_a_message(console):
     sender, receiver = console.app(), console.app()
     message = sender.client.publish([{"id": 1}, {"id": 2}], to=receiver.name)

@@ -5,9 +5,8 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from fcd.errors import FcdError
-from fcd.storage.pages import Paging
 from fcd_console.addresses import url
-from fcd_console.visit import ROWS_A_PAGE, Steward, Viewer, Visit
+from fcd_console.visit import Steward, Viewer
 from fcd_manager import inbox
 from fcd_manager.traffic import dead_letters, retries
 
@@ -17,8 +16,8 @@ router = APIRouter(prefix="/dead-letters")
 @router.get("")
 def list_stuck(visit: Viewer) -> Response:
     with visit.db.read() as session:
-        failed = retries.list_failed(session, visit.caller, _paging(visit, "failed"))
-        rejected = inbox.list_rejected(session, visit.caller, _paging(visit, "rejected"))
+        failed = retries.list_failed(session, visit.caller, visit.paging_by("failed"))
+        rejected = inbox.list_rejected(session, visit.caller, visit.paging_by("rejected"))
     return visit.page("traffic/stuck.html", failed=failed, rejected=rejected)
 
 
@@ -56,7 +55,3 @@ def settle_letter(visit: Steward) -> Response:
         notice = again if replay else "The record is off the list."
         return visit.redirect(url("dead-letters", "kafka"), notice)
     return list_letters(visit)
-
-
-def _paging(visit: Visit, name: str) -> Paging:
-    return Paging(visit.query.get(name) or None, ROWS_A_PAGE)

@@ -53,7 +53,7 @@ class FeedFigures:
 def overview(visit: Viewer) -> Response:
     period = _period(visit)
     with visit.db.read() as session:
-        page = list_feeds(session, visit.caller, Paging(visit.paging.after, _FEEDS_A_PAGE))
+        page = list_feeds(session, visit.caller, visit.paging_by(limit=_FEEDS_A_PAGE))
         shown = [_figures(visit, session, feed, period) for feed in page.items]
         alerts = list_alerts(session, visit.caller, None, Paging(limit=_ALERTS_SHOWN))
     return visit.page(
@@ -111,14 +111,12 @@ def _figures(visit: Visit, session: Session, feed: Feed, period: Period) -> Feed
         name: level_chart(period, {at: getattr(each, name) for at, each in sums.items()}, changes)
         for name in ("accuracy", "completeness")
     }
-    charts["volume"] = volume_chart(
-        period, {at: each.records for at, each in sums.items()}, changes
-    )
+    records = {at: each.records for at, each in sums.items()}
+    charts["volume"] = volume_chart(period, records, changes)
     is_reader = any(map(visit.caller.may_see, feed.readers))
     cases = case_counts.of_feed(session, feed.name).total if is_reader else None
-    return FeedFigures(
-        feed, sums, charts, trends.failing_checks(session, feed, period.start), cases
-    )
+    checks = trends.failing_checks(session, feed, period.start)
+    return FeedFigures(feed, sums, charts, checks, cases)
 
 
 def _worst(checks: Iterable[FailingCheck]) -> list[FailingCheck]:

@@ -11,13 +11,6 @@
   let lastBox = null;
   let place = null;
 
-  function on(type, selector, handle) {
-    document.addEventListener(type, (event) => {
-      const element = event.target.closest?.(selector);
-      if (element) handle(element, event);
-    });
-  }
-
   function refresh() {
     const edited = all(FIELD).filter((field) => field.classList.toggle("edited", isEdited(field))).length;
     const save = document.querySelector("[data-save]");

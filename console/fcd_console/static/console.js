@@ -1,16 +1,17 @@
 // What every page does. It runs before the page is drawn, so that the chosen theme never flashes.
 "use strict";
 
+// Also for elements that htmx swaps in later. The pages' own scripts use it too.
+function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handle(element, event);
+  });
+}
+
 (() => {
   const root = document.documentElement;
   if (localStorage.getItem("fcd-theme")) root.dataset.theme = localStorage.getItem("fcd-theme");
-
-  function on(type, selector, handle) {
-    document.addEventListener(type, (event) => {
-      const element = event.target.closest?.(selector);
-      if (element) handle(element, event);
-    });
-  }
 
   function showProblem(text) {
     const note = Object.assign(document.createElement("p"), { className: "note bad", textContent: text });

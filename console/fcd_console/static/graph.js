@@ -47,8 +47,10 @@ export function draw(frame, elements, styleOf) {
   const container = frame.querySelector(".canvas");
   const graph = cytoscape({ container, elements, style: styleOf(palette()), layout: { name: "preset" }, minZoom: 0.05, maxZoom: 2.5 });
   const restyle = () => graph.style(styleOf(palette()));
-  document.addEventListener("themechange", restyle);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", restyle);
+  const listening = new AbortController();
+  document.addEventListener("themechange", restyle, { signal: listening.signal });
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", restyle, { signal: listening.signal });
+  graph.on("destroy", () => listening.abort());
   addZoomButtons(frame, graph);
   frame.graph = graph;
   return graph;

@@ -1,7 +1,5 @@
 """The terms that travelled untranslated. Its buttons post to the pages of terms and concepts."""
 
-from dataclasses import replace
-
 from fastapi import APIRouter, Response
 
 from fcd_console.addresses import url
@@ -16,7 +14,7 @@ _TERMS_A_PAGE = 20
 
 @router.get("")
 def show_queue(visit: Viewer, vocabulary: str = "") -> Response:
-    paging = replace(visit.paging, limit=_TERMS_A_PAGE)
+    paging = visit.paging_by(limit=_TERMS_A_PAGE)
     with visit.db.read() as session:
         page = unknown_terms.list_unknown(session, visit.caller, paging, vocabulary or None)
         meanings = {

@@ -23,6 +23,6 @@ def concept_address(identifier: str) -> str:
 
 
 def way_back(visit: Visit, otherwise: str) -> str:
-    """To the list that the steward is working through, if he came from one."""
+    """To the list that the steward is working through, if a link names one."""
     asked = visit.query.get("back")
     return local_or_home(asked) if asked else otherwise

@@ -96,17 +96,17 @@ def compare(visit: Viewer, left: str = "", right: str = "", show: Shown = Shown.
 
 def _users(visit: Visit, session: Session, name: str) -> list[tuple[str, str, str]]:
     """The kind, name and address of whatever has the vocabulary."""
-    applications = every(partial(list_applications, session, visit.caller))
-    feeds = [f for f in every(partial(list_feeds, session, visit.caller)) if not f.is_retired]
-    documents = rule_sets.active_documents(session, visit.caller.owner())
-    users = {
-        ("application", "applications"): [a.name for a in applications if a.vocabulary == name],
-        ("feed", "feeds"): [
-            f.name for f in feeds if name in (f.source_vocabulary, f.destination_vocabulary)
-        ],
-        ("rule set", "rules"): [n for n, d in documents.items() if d.get("vocabulary") == name],
-    }
-    return [(kind, user, url(path, user)) for (kind, path), of in users.items() for user in of]
+    users = []
+    for application in every(partial(list_applications, session, visit.caller)):
+        if application.vocabulary == name:
+            users.append(("application", application.name, url("applications", application.name)))
+    for feed in every(partial(list_feeds, session, visit.caller)):
+        if not feed.is_retired and name in (feed.source_vocabulary, feed.destination_vocabulary):
+            users.append(("feed", feed.name, url("feeds", feed.name)))
+    for rule_set, document in rule_sets.active_documents(session, visit.caller.owner()).items():
+        if document.get("vocabulary") == name:
+            users.append(("rule set", rule_set, url("rules", rule_set)))
+    return users
 
 
 def _settings(visit: Visit) -> VocabularySettings:

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Query, Response
 
 from fcd.errors import FcdError
-from fcd.storage.pages import Page
 from fcd_120.flows.analysis.filters import Filter
 from fcd_120.flows.analysis.graph import Network
 from fcd_120.flows.analysis.tracing import Reach, trace
@@ -86,7 +85,8 @@ def _shown(visit: Visit, discovery: Discovery, question: Question) -> dict[str, 
         picture.show_trace(answer)
     elif isinstance(answer, Validation):
         picture.show_validation(answer)
-        shown |= {"validation": answer, "findings": _findings(visit, answer)}
+        findings = visit.page_of([*answer.failed, *answer.redundant])
+        shown |= {"validation": answer, "findings": findings}
     elif question.system:
         picture.show_around(question.system, question.steps)
     else:
@@ -94,10 +94,3 @@ def _shown(visit: Visit, discovery: Discovery, question: Question) -> dict[str, 
     if not isinstance(answer, Validation):
         shown["page"] = by_ends(picture.rows(), visit.paging)
     return shown | {"elements": picture.elements(question.labels)}
-
-
-def _findings(visit: Visit, validation: Validation) -> Page[Any]:
-    """The failures come first."""
-    findings = [*validation.failed, *validation.redundant]
-    page = visit.paging.of_keys(f"{number:09}" for number in range(len(findings)))
-    return Page(items=[findings[int(key)] for key in page.items], next=page.next)

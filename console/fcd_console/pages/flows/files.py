@@ -14,7 +14,7 @@ router = APIRouter(prefix="/files")
 
 @router.get("")
 def files(visit: Viewer) -> Response:
-    return visit.page("flows/files.html", imported=None)
+    return visit.page("flows/files.html", imported=None, exports=exporting.FILE_NAMES)
 
 
 @router.post("")
@@ -26,7 +26,7 @@ def import_files(visit: Steward) -> Response:
         with visit.db.write() as session:
             owner, replace = visit.caller.owner(), visit.is_ticked("replace")
             imported = import_network(session, owner, sheets, replace=replace)
-        return visit.page("flows/files.html", imported=imported)
+        return visit.page("flows/files.html", imported=imported, exports=exporting.FILE_NAMES)
     return files(visit)
 
 

@@ -4,7 +4,8 @@ from fastapi import APIRouter, Response
 
 from fcd.access import Right
 from fcd_120.flows.editing import systems
-from fcd_120.flows.model import SYSTEM_TYPES, SystemSettings, by_ends
+from fcd_120.flows.model import SYSTEM_TYPES, System, SystemSettings, by_ends
+from fcd_120.listing import page_by_key
 from fcd_console.addresses import url
 from fcd_console.pages.flows.own import network_for
 from fcd_console.visit import Steward, Viewer
@@ -18,11 +19,9 @@ def list_systems(visit: Viewer, q: str = "", type: str = "") -> Response:
     found = {
         f"{name.casefold()}\n{name}": name
         for name, system in network.systems.items()
-        if type in ("", system.type)
-        if all(word in f"{name} {system.description} {system.aliases}".casefold() for word in words)
+        if type in ("", system.type) and _holds(system, words)
     }
-    page = visit.paging.of_keys(found)
-    page.items = [found[key] for key in page.items]
+    page = page_by_key(visit.paging, found)
     return visit.page("flows/systems.html", network=network, page=page, types=SYSTEM_TYPES)
 
 
@@ -63,3 +62,8 @@ def remove_system(visit: Steward) -> Response:
     with visit.db.write() as session:
         systems.remove_system(session, visit.caller.owner(), name, with_flows=True)
     return visit.redirect(url("flows", "systems"), f"The system {name} is removed.")
+
+
+def _holds(system: System, words: list[str]) -> bool:
+    text = " ".join([system.name, system.description, *system.aliases]).casefold()
+    return all(word in text for word in words)

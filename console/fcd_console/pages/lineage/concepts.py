@@ -14,7 +14,7 @@ from fcd_console.addresses import url
 from fcd_console.pages.lineage.frame import described, page, when_of
 from fcd_console.visit import Steward, Viewer, Visit
 from fcd_dictionary.search import search_terms
-from fcd_dictionary.terms import ConceptView, show_concept
+from fcd_dictionary.terms import ConceptView, show_concept, title_of
 
 router = APIRouter()
 
@@ -32,7 +32,7 @@ def concepts(visit: Viewer, q: str = "", concept: str = "") -> Response:
         visit,
         "concept",
         identifier=concept,
-        name=_name(known) or concept,
+        name=title_of(known) if known else concept,
         terms=known.terms if known else [],
         page=columns,
         origins=origins,
@@ -45,7 +45,7 @@ def column_concept(node_id: str, visit: Viewer, q: str | None = None) -> Respons
         node = described(session, visit, node_id)
         own = own_concepts(session, [node_id]).get(node_id)
         names = concept_names(session, visit, [own] if own else [])
-        q = node.column or "" if q is None else q
+        q = (node.column or "") if q is None else q
         found = search_terms(session, visit.caller, q, None, visit.paging)
     return page(visit, "column_concept", node=node, concept=own, names=names, page=found, q=q)
 
@@ -65,7 +65,8 @@ def give_concept(node_id: str, visit: Steward) -> Response:
 
 
 def concept_names(session: Session, visit: Visit, identifiers: Iterable[str]) -> dict[str, str]:
-    return {each: _name(_concept(session, visit, each)) or each for each in set(identifiers)}
+    known = {each: _concept(session, visit, each) for each in set(identifiers)}
+    return {each: title_of(concept) if concept else each for each, concept in known.items()}
 
 
 def _concept(session: Session, visit: Visit, identifier: str) -> ConceptView | None:
@@ -73,7 +74,3 @@ def _concept(session: Session, visit: Visit, identifier: str) -> ConceptView | N
     with suppress(NotFoundError):
         return show_concept(session, visit.caller, identifier)
     return None
-
-
-def _name(concept: ConceptView | None) -> str | None:
-    return next((each.term for each in concept.terms if each.preferred), None) if concept else None

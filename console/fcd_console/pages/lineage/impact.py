@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 from fcd_120.exchanges.choice import Question
 from fcd_120.exchanges.impact import impact
 from fcd_console import choices
-from fcd_console.pages.lineage.frame import page, page_of
+from fcd_console.pages.lineage.frame import page
 from fcd_console.visit import Viewer
 from fcd_manager.completed import DELIVERIES, hand_over
 
@@ -31,7 +31,7 @@ def ask(visit: Viewer) -> Response:
         "impact",
         typed=typed,
         impact=found,
-        page=page_of(visit, reached),
+        page=visit.page_of(reached),
         applications=applications,
         feeds=feeds,
         rule_sets=rule_sets,

@@ -13,7 +13,7 @@ from fcd_120.lineage.queries.traces import trace
 from fcd_120.lineage.queries.walking import drawn, steps_from
 from fcd_console.pages.lineage.concepts import concept_names
 from fcd_console.pages.lineage.drawing import EDGE_WORDS, asked_in, elements_of, lines_of
-from fcd_console.pages.lineage.frame import described, page, page_of, when_of
+from fcd_console.pages.lineage.frame import described, page, when_of
 from fcd_console.pages.lineage.picture import Picture
 from fcd_console.pages.lineage.surroundings import Surroundings
 from fcd_console.visit import Viewer
@@ -61,7 +61,7 @@ def columns(node_id: str, visit: Viewer) -> Response:
     when = when_of(visit)
     with visit.db.read() as session:
         node = node_details(session, visit.caller, node_id, when)
-        listed = page_of(visit, node.columns)
+        listed = visit.page_of(node.columns)
         names = concept_names(session, visit, filter(None, (c.concept for c in listed.items)))
         held = steps_from(session, {each.id for each in listed.items}, "up", when)
         edges = [edge for edge in drawn(held) if edge.kind in ("identity", "direct")]
@@ -83,5 +83,5 @@ def all_on_one_side(
     others = found.columns if found.start.kind == "column" else [*found.jobs, *found.datasets]
     reached = sorted([*found.same, *others], key=lambda each: each.depth)
     return page(
-        visit, "side", node=found.start, side=side, page=page_of(visit, reached), trace=found
+        visit, "side", node=found.start, side=side, page=visit.page_of(reached), trace=found
     )

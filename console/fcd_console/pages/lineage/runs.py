@@ -6,7 +6,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 
 from fcd_120.lineage.events import Facets
-from fcd_120.lineage.facets import objects_in
+from fcd_120.lineage.queries.details import assertions_in
 from fcd_120.lineage.queries.models import Run, RunState
 from fcd_120.lineage.queries.runs import child_runs, list_runs, run_details
 from fcd_console.pages.lineage.frame import described, page, when_of
@@ -39,14 +39,14 @@ def run(run_id: str, visit: Viewer, job: str | None = None) -> Response:
     assertions = [
         (dataset, assertion)
         for dataset in (*details.inputs, *details.outputs)
-        for assertion in objects_in(dataset.facets.get("dataQualityAssertions", {}), "assertions")
+        for assertion in assertions_in(dataset.facets)
     ]
     return page(
         visit,
         "run",
         run=details,
         children=children,
-        assertions=sorted(assertions, key=lambda each: each[1].get("success") is True),
+        assertions=sorted(assertions, key=lambda each: each[1].success),
         facets=_in_words(details.job_facets) | _in_words(details.facets),
         duration=_duration,
     )
@@ -58,7 +58,7 @@ def _duration(run: Run) -> str:
     seconds = (run.ended_at - run.started_at).total_seconds()
     minutes = round(seconds / 60)
     if seconds < 120:
-        return f"{seconds:.3g} s"
+        return f"{round(seconds, 3):.3g} s"
     return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 

@@ -1,7 +1,6 @@
 """A page of a list's rows as fields. Only the rows that were changed are saved."""
 
 import json
-import re
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Response
@@ -9,7 +8,7 @@ from pydantic import Json, TypeAdapter
 
 from fcd.errors import InputError
 from fcd_console.addresses import url
-from fcd_console.visit import Steward, Visit
+from fcd_console.visit import Steward, Visit, as_sent_back
 from fcd_dictionary import list_edits, reference_lists
 from fcd_dictionary.list_edits import Cells, RowEdit
 
@@ -30,7 +29,7 @@ class Line(NamedTuple):
         if self.before is None:
             return RowEdit(None, self.cells if any(self.cells) else None)
         pairs = zip(self.before, self.cells, strict=True)
-        cells = tuple(old if new == _in_a_field(old) else new for old, new in pairs)
+        cells = tuple(old if new == as_sent_back(old) else new for old, new in pairs)
         return RowEdit(self.before, None if self.is_removed else cells)
 
 
@@ -74,11 +73,6 @@ def _line(visit: Visit, row: int, width: int) -> Line:
 
 def _empty_lines(width: int) -> list[Line]:
     return [Line(None, ("",) * width)] * _EMPTY_ROWS
-
-
-def _in_a_field(text: str) -> str:
-    """A browser changes these characters, though nobody has touched them."""
-    return re.sub(r"\r\n?", "\n", text).replace("\0", "\ufffd")
 
 
 def _grid(visit: Visit, name: str, columns: Cells, lines: list[Line]) -> Response:

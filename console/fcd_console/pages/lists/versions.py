@@ -1,7 +1,5 @@
 """The lists, their versions, and the difference between two."""
 
-from dataclasses import replace
-
 from fastapi import APIRouter, Response
 
 from fcd.errors import Place
@@ -26,7 +24,7 @@ def list_lists(visit: Viewer) -> Response:
 @router.get("/{name}")
 def show_list(name: str, visit: Viewer, version: Version = None, q: str = "") -> Response:
     owner = visit.caller.owner()
-    older = replace(visit.paging, after=visit.query.get("older"), limit=_VERSIONS_A_PAGE)
+    older = visit.paging_by("older", _VERSIONS_A_PAGE)
     with visit.db.read() as session:
         latest = reference_lists.find_list(session, owner, name)
         rows = reference_lists.list_content(session, owner, name, version or latest.version)

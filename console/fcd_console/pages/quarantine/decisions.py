@@ -111,7 +111,8 @@ def _whom(
     if not chosen:
         raise InputError("choose at least one case")
     if not (meant := [card for card in chosen if _fits(card, check, where or {})]):
-        raise InputError(f"no chosen case {f'fails {check}' if check else 'has that value'}")
+        lack = f"fails {check}" if check else "has that value"
+        raise InputError(f"no chosen case {lack}")
     return Decision(records=[_named(card, {}) for card in meant])
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from fcd.errors import InputError
-from fcd_console.visit import ROWS_A_PAGE, Visit
+from fcd_console.visit import ROWS_A_PAGE, Visit, as_sent_back
 from fcd_manager.quarantine.cards import Card, Cell
 from fcd_manager.quarantine.cases import CaseFilter
 from fcd_manager.quarantine.desk import Desk
@@ -42,6 +42,4 @@ def filter_of(visit: Visit) -> CaseFilter:
 
 
 def _untouched(cell: Cell) -> str:
-    """What a browser sends back for a field that was left alone."""
-    shown = "" if cell.is_masked else cell.value or ""
-    return re.sub(r"\r\n?", "\n", shown).replace("\0", "\ufffd")
+    return as_sent_back("" if cell.is_masked else cell.value or "")
