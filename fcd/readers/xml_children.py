@@ -21,6 +21,7 @@ class Children:
         self._parser = Parser(document, ("start",), ["{*}md"], records=["data"])
         self._parent: Element | None = None
         self._started = 0
+        """How many children have."""
         self._line_of_last = 0
         self._is_last_wanted = True
         self._gauge = Gauge()
@@ -35,7 +36,7 @@ class Children:
             self._find_parent(events)
             if self._parent is None:
                 continue
-            if len(self._parent) > min(self._started, 1):
+            if self._count_new(self._parent):
                 yield from self._take_ended(self._parent)
             elif self._started and local_name(self._parent[0]) != _UNBOUNDED:
                 self._gauge.add(chunk, Place(self._document.source.name, self._line_of_last))
@@ -58,7 +59,7 @@ class Children:
             root = self._document.root_tag.rpartition("}")[2]
             cause = f"this is no master data message: <{root}> holds no <md>"
             raise InputError(cause, self._document.source.place)
-        if len(self._parent) > min(self._started, 1):
+        if self._count_new(self._parent):
             yield from self._take_ended(self._parent)
         if self._started and self._is_last_wanted:
             yield self._parent[0], self._line_of_last
@@ -72,12 +73,17 @@ class Children:
                 line = self._parser.line_of(element, is_latest=False)
                 raise InputError(cause, Place(self._document.source.name, line))
 
+    def _count_new(self, parent: Element) -> int:
+        """The children that have started since the last look, which left one in the tree."""
+        return len(parent) - 1 if self._started else len(parent)
+
     def _take_ended(self, parent: Element) -> Iterator[Child]:
+        """All but the last."""
         elements = parent[:]
         lines = [self._parser.line_of(each, is_latest=each is elements[-1]) for each in elements]
         if self._started:
             lines[0] = self._line_of_last
-        self._started += len(elements) - min(self._started, 1)
+        self._started += self._count_new(parent)
         first = 0 if self._is_last_wanted else 1
         self._line_of_last, self._is_last_wanted, self._gauge = lines[-1], True, Gauge()
         yield from zip(elements[first:-1], lines[first:-1], strict=True)

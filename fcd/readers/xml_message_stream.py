@@ -28,10 +28,11 @@ def read_streamed(source: Source, options: ReadOptions) -> Table:
     if root.startswith("{urn:fcd:md:") and not root.startswith("{urn:fcd:md:1}"):
         cause = f"the message is in {root[1:].partition('}')[0]}, which this FCD does not read"
         raise InputError(f"{cause}; upgrade fcd-firewall", source.place)
-    # A DOCTYPE may give attributes defaults, which patterns cannot see.
     is_large = source.size >= _WORTH_SPLITTING_BYTES or source.is_compressed
+    # A DOCTYPE may give attributes defaults, which patterns cannot see.
+    with_runs = is_large and not document.has_doctype
     try:
-        return _Reading(document, options, with_runs=is_large and not document.has_doctype).table()
+        return _Reading(document, options, with_runs=with_runs).table()
     except _LateColumnsError:
         return _Reading(document, options, with_runs=False).table()
 
