@@ -109,9 +109,8 @@ class HttpTransport:
             try:
                 response = attempt()
             except httpx.RequestError as error:
-                failure = Error(
-                    f"FCD at {self._url} does not answer: {error or type(error).__name__}"
-                )
+                cause = str(error) or type(error).__name__
+                failure = Error(f"FCD at {self._url} does not answer: {cause}")
             else:
                 if response.is_success:
                     return response

@@ -144,7 +144,10 @@ class Result(Item):
             for column in self._result["columns"]
         }
         schema |= _TAGS | ({"dq_surplus": pl.String()} if self._result["has_surplus"] else {})
-        return pl.DataFrame([pl.Series(n, [row[n] for row in rows], t) for n, t in schema.items()])
+        columns = []
+        for name, dtype in schema.items():
+            columns.append(pl.Series(name, [row[name] for row in rows], dtype))
+        return pl.DataFrame(columns)
 
     def _refuse_if_failed(self) -> None:
         """Empty frames would look like a provider that has no records."""

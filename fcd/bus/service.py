@@ -40,6 +40,11 @@ def log_outage(log: logging.Logger, error: BaseException, **facts: str) -> None:
     log.warning("outage; trying again", extra={**facts, "cause": str(error).partition("\n")[0]})
 
 
+def safe_cause(error: BaseException) -> str:
+    """What an application may be told. The text of an unforeseen error may quote values."""
+    return str(error) if isinstance(error, FcdError) else "a fault in FCD; see its log"
+
+
 class Workshop:
     """All that a service may touch: plans and payloads, but no table of the database."""
 
@@ -117,6 +122,4 @@ class Service:
             if envelope.failure is not None:
                 raise
             _log.exception("failed", extra={"service": self.name, "message_id": envelope.id})
-            # Another error's text may quote values.
-            cause = str(error) if isinstance(error, FcdError) else "a fault in FCD; see its log"
-            return replace(envelope, route=(MANAGER,), failure=f"{self.name}: {cause}")
+            return replace(envelope, route=(MANAGER,), failure=f"{self.name}: {safe_cause(error)}")

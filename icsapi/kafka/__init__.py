@@ -5,6 +5,8 @@ import json
 import time
 import uuid
 from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import islice
 from typing import IO, Any
 
 from fcd.front_door import PASSING_ERRORS, PIECE_BYTES, Header
@@ -118,9 +120,8 @@ class KafkaTransport:
 
     def _upload(self, upload: str, file: IO[bytes]) -> list[str]:
         hashes: list[str] = []
-        while pieces := list(
-            filter(None, (file.read(PIECE_BYTES) for _ in range(_PIECES_IN_FLIGHT)))
-        ):
+        unread = iter(partial(file.read, PIECE_BYTES), b"")
+        while pieces := list(islice(unread, _PIECES_IN_FLIGHT)):
             sent = [self._send("piece", {"upload": upload}, piece) for piece in pieces]
             hashes += [(self._reply(waiting) or {})["sha256"] for waiting in sent]
         return hashes

@@ -72,7 +72,7 @@ class Line:
         listener, waiting = self._connected(), Waiting(into)
         listener.waiting[waiting.id] = waiting
 
-        def report(failure: KafkaError | None, _message: Message) -> None:
+        def report(failure: KafkaError | None, _message: Message | None = None) -> None:
             if failure:
                 waiting.fail(_REFUSALS.get(failure.code(), "unavailable"), self._cause(failure))
 
@@ -82,7 +82,7 @@ class Line:
         except BufferError:
             waiting.fail("busy", "too many calls wait for Kafka")
         except KafkaException as error:
-            report(error.args[0], None)  # type: ignore[arg-type]
+            report(error.args[0])
         return waiting
 
     def wait_for(self, waiting: Waiting, seconds: float) -> None:

@@ -10,6 +10,7 @@ from functools import partial
 from types import FrameType
 
 import uvicorn
+from fastapi import FastAPI
 
 from fcd.bus.bus import Bus
 from fcd.bus.embedded import EmbeddedBus
@@ -74,17 +75,7 @@ def serve(
             workers = [] if only else workers_of(manager.workshop, settings)
             bus.start([*workers, completion(manager)])
             running.callback(bus.stop)
-            watch = Watch(manager, bus)
-            watch.start()
-            running.callback(watch.stop)
-            warming = {"console": (_ONCE, partial(get_ready, manager))}
-            chores = Chores(manager, lineage.chores_of(settings, manager) | warming)
-            chores.start()
-            running.callback(chores.stop)
-            parts = [bus.is_ready, *_open_front_door(settings, manager, running)]
-            parts += lineage.open_topics(manager, running)
-            api, bell = create_api(manager, parts, settings), manager.bell
-            api.state.deliveries = partial(lineage.deliveries, manager)
+            api, bell = _start_manager(settings, manager, bus, running), manager.bell
 
         config = uvicorn.Config(
             api,
@@ -114,6 +105,22 @@ def workers_of(workshop: Workshop, settings: Settings) -> list[Service]:
     return workers
 
 
+def _start_manager(settings: Settings, manager: Context, bus: Bus, running: ExitStack) -> FastAPI:
+    """Starts its work in the background, and returns its routes."""
+    watch = Watch(manager, bus)
+    watch.start()
+    running.callback(watch.stop)
+    warming = {"console": (_ONCE, partial(get_ready, manager))}
+    chores = Chores(manager, lineage.chores_of(settings, manager) | warming)
+    chores.start()
+    running.callback(chores.stop)
+    parts = [bus.is_ready, *_open_front_door(manager, running)]
+    parts += lineage.open_topics(manager, running)
+    api = create_api(manager, parts, settings)
+    api.state.deliveries = partial(lineage.deliveries, manager)
+    return api
+
+
 def _bus(settings: Settings, blobs: Blobs) -> Bus:
     cluster = cluster_of(settings)
     if cluster is None:
@@ -123,13 +130,12 @@ def _bus(settings: Settings, blobs: Blobs) -> Bus:
     return KafkaBus(cluster, blobs)
 
 
-def _open_front_door(settings: Settings, manager: Context, running: ExitStack) -> list[IsReady]:
-    cluster = cluster_of(settings)
-    if cluster is None:
+def _open_front_door(manager: Context, running: ExitStack) -> list[IsReady]:
+    if manager.cluster is None:
         return []
     from fcd_manager.front_door import FrontDoor
 
-    door = FrontDoor(manager, cluster)
+    door = FrontDoor(manager, manager.cluster)
     door.start()
     running.callback(door.stop)
     return [door.is_ready]

@@ -51,8 +51,11 @@ class KafkaBus:
             for service in services
             for station in stations_of(service.name, service.engine)
         ]
-        chores = (self._produce, self._keep_topics)
-        self._threads = [*self._workers, *(threading.Thread(target=c, daemon=True) for c in chores)]
+        self._threads = [
+            *self._workers,
+            threading.Thread(target=self._produce, name="fcd-producer", daemon=True),
+            threading.Thread(target=self._keep_topics, name="fcd-topics", daemon=True),
+        ]
         for thread in self._threads:
             thread.start()
 
@@ -65,7 +68,7 @@ class KafkaBus:
             self._outgoing.put_nowait(envelopes)
 
     def holds(self, envelope: Envelope) -> bool:
-        """Kafka cannot be asked for one message. So it waits while any on its way does."""
+        """Kafka cannot be asked for one message, so any stall on its route counts as its own."""
         return any(self._is_stalled(station_at(service, envelope)) for service in envelope.route)
 
     def is_ready(self) -> bool:
@@ -89,7 +92,7 @@ class KafkaBus:
         return is_stalled
 
     def _keep_topics(self) -> None:
-        """One that is deleted comes back, and what it held does at its messages' deadlines."""
+        """Makes a deleted topic again. Its messages are sent again at their deadlines."""
         while not self._stopping.wait(_SECONDS_BETWEEN_TOPIC_CHECKS):
             with suppress(FcdError):  # the workers report an outage
                 self._cluster.create_topics(seconds=2)

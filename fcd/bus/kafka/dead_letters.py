@@ -45,25 +45,26 @@ def dead_letters(
             for message in waiting_records(consumer, topic):
                 headers = headers_of(message)
                 letter = _letter(message, headers)
-                found += [letter] if wanted(letter) else []
+                if wanted(letter):
+                    found.append(letter)
                 if not (replay or clear):
                     continue
                 # An offset passes all before it, so one that is to stay goes to the end.
                 if not wanted(letter):
                     sender.send_confirmed([Record(topic, message.key(), message.value(), headers)])
-                elif (
-                    replay
-                    and NOT_COPIED not in headers
-                    and letter.topic.startswith(cluster.topic(""))
-                ):
-                    own = without_notes(headers)
-                    sender.send_confirmed(
-                        [Record(letter.topic, message.key(), message.value(), own)]
+                elif replay and _can_be_replayed(cluster, letter, headers):
+                    original = Record(
+                        letter.topic, message.key(), message.value(), without_notes(headers)
                     )
+                    sender.send_confirmed([original])
                 consumer.commit(message=message, asynchronous=False)
     except KafkaException as error:
         raise cluster.unusable(error) from error
     return found
+
+
+def _can_be_replayed(cluster: Cluster, letter: DeadLetter, headers: dict[str, str]) -> bool:
+    return NOT_COPIED not in headers and letter.topic.startswith(cluster.topic(""))
 
 
 def _letter(message: Message, headers: dict[str, str]) -> DeadLetter:

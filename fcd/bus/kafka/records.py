@@ -19,13 +19,15 @@ _BY_REFERENCE = b'{"reference":'
 _LONGEST_NOTE = 1000
 _DEAD_LETTERS = Counter("fcd_dead_letters", "Records set aside.")
 
+REASON, ORIGIN, PLACE = "fcd-reason", "fcd-origin-topic", "fcd-origin-place"
+TIME, KNOWN_AS, NOT_COPIED = "fcd-time", "fcd-known-as", "fcd-not-copied"
 NOTES = {
-    (REASON := "fcd-reason"): "Why the record could not be handled.",
-    (ORIGIN := "fcd-origin-topic"): "The topic that it came from.",
-    (PLACE := "fcd-origin-place"): "Its partition and offset there.",
-    (TIME := "fcd-time"): "When it was set aside.",
-    (KNOWN_AS := "fcd-known-as"): "The id by which its sender's ERROR names it.",
-    (NOT_COPIED := "fcd-not-copied"): "It was too large to copy.",
+    REASON: "Why the record could not be handled.",
+    ORIGIN: "The topic that it came from.",
+    PLACE: "Its partition and offset there.",
+    TIME: "When it was set aside.",
+    KNOWN_AS: "The id by which its sender's ERROR names it.",
+    NOT_COPIED: "It was too large to copy.",
 }
 """A dead letter's headers, beside the record's own."""
 

@@ -114,8 +114,9 @@ class Worker(threading.Thread):
                 self._work(batch)
                 break
             except (*OUTAGES, KafkaException) as error:
-                for topic in error.topics if isinstance(error, TopicsRefusedError) else ():
-                    self._handler.cannot_write(topic)
+                if isinstance(error, TopicsRefusedError):
+                    for topic in error.topics:
+                        self._handler.cannot_write(topic)
                 _OUTAGES.labels(self._handler.group).inc()
                 self.is_stuck = pause >= _LONGEST_PAUSE
                 log_outage(_log, error, service=self._handler.group)
@@ -123,7 +124,8 @@ class Worker(threading.Thread):
                 return
             pause = min(2 * pause, _LONGEST_PAUSE)
         self.is_stuck = False
-        for last in {(each.topic(), each.partition()): each for each in batch}.values():
+        last_by_partition = {(each.topic(), each.partition()): each for each in batch}
+        for last in last_by_partition.values():
             with suppress(KafkaException):  # the partition is no longer ours
                 self._consumer.store_offsets(last)
 

@@ -87,7 +87,10 @@ def _store_rows(context: Context, admitted: Sequence[Admitted]) -> list[Envelope
         note_gaps(session, (gap for each in admitted for gap in each.precedents.prepared.gaps))
         rows = [each.row for each in admitted]
         insert_all(session, StoredMessage, rows, {"deadline": context.next_deadline()})
-        queued = [{"message_id": r["id"], "feed": r["feed"], "records": r["records"]} for r in rows]
+        queued = [
+            {"message_id": row["id"], "feed": row["feed"], "records": row["records"]}
+            for row in rows
+        ]
         insert_all(session, Unrecorded, queued, {})
     return [each.envelope for each in admitted]
 

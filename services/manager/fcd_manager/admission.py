@@ -97,13 +97,8 @@ class _Admission:
             return repeated_receipt(earlier, arrival.content_hash)
         way = (given.to, given.feed, given.request_id)
         inside = [party.rules.fingerprint for party in arrival.head.parties]
-        key = (
-            way,
-            given.rule_set,
-            given.rules and given.rules.sha256,
-            *inside,
-            arrival.table.shape,
-        )
+        rules = (given.rule_set, given.rules and given.rules.sha256, *inside)
+        key = (way, rules, arrival.table.shape)
         if key not in self._plans:
             self._plans[key] = self._plan_anew(arrival)
         return self._plans[key]

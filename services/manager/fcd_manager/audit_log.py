@@ -55,7 +55,9 @@ class EntryView(BaseModel):
     def without_values(cls, entry: AuditEntry) -> "EntryView":
         """A term may have been declared sensitive since, and an entry cannot change."""
         view = cls.of(entry)
-        for told in (view.before, view.after) if entry.action.startswith(f"{RECORD}.") else ():
+        if not entry.action.startswith(f"{RECORD}."):
+            return view
+        for told in (view.before, view.after):
             if told and "values" in told:
                 told["values"] = dict.fromkeys(told["values"], MASK)
         return view

@@ -17,7 +17,7 @@ from fcd_manager.context import Context
 from fcd_manager.requests import expire_requests
 from fcd_manager.tables import IS_UNFINISHED, MessageState, StoredMessage
 
-RESENDS = 3
+_RESENDS = 3
 
 _SECONDS_BETWEEN_ROUNDS = 0.2
 _AT_ONCE = 200
@@ -69,14 +69,14 @@ class Watch:
                     continue  # another manager has seen to it
                 is_lost = not (is_unsent or message.id in under_way)
                 message.deadline = now() + timedelta(seconds=context.timing.deadline_seconds)
-                if is_lost and message.resent >= RESENDS:
+                if is_lost and message.resent >= _RESENDS:
                     given_up.append(message.id)
                 elif is_unsent or is_lost:
                     message.resent += is_lost
                     context.metrics.messages.labels("resent" if is_lost else "resumed").inc()
                     sending.append(envelopes[message.id])
         for message_id in given_up:
-            fail(context, message_id, f"it did not finish in {RESENDS + 1} attempts")
+            fail(context, message_id, f"it did not finish in {_RESENDS + 1} attempts")
         self._bus.send(*sending)
 
     def _run(self) -> None:

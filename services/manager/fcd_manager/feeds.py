@@ -138,9 +138,7 @@ def _organization_of(session: Session, caller: Caller, application: str, named: 
 
 
 def _sees_both_ends(caller: Caller, feed: Feed) -> bool:
-    return caller.may_see(feed.source_organization) and caller.may_see(
-        feed.destination_organization
-    )
+    return all(map(caller.may_see, (feed.source_organization, feed.destination_organization)))
 
 
 def _configure(session: Session, caller: Caller, feed: Feed, settings: FeedSettings) -> Feed:

@@ -2,6 +2,8 @@
 
 import json
 import os
+import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -47,11 +49,21 @@ class _OneFile:
     others: ExitStack
 
     def open(self, name: str) -> IO[bytes]:
-        return (
-            self.file
-            if name == self.name
-            else self.others.enter_context(Path(os.devnull).open("wb"))
-        )
+        if name == self.name:
+            return self.file
+        return self.others.enter_context(Path(os.devnull).open("wb"))
+
+
+def in_temporary_file(write: Callable[[IO[bytes]], object]) -> IO[bytes]:
+    """The caller closes it, and that removes it."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    try:
+        write(file)
+        file.flush()
+    except BaseException:
+        file.close()
+        raise
+    return file
 
 
 def write_file(copy: Copy, name: str, file: IO[bytes]) -> None:

@@ -91,14 +91,14 @@ def lease_next(context: Context, caller: Caller, seconds: float | None) -> Item 
                 continue  # another took it first
             delivery, message = session.exec(_WITH_RESULT, params={"id": ready}).one()
             subject = message or _subject_of(session, delivery)
-        return _item(context, delivery, subject, delivery.attempts)
+        return _item(context, delivery, subject)
 
 
 def show_item(context: Context, caller: Caller, item_id: str) -> Item:
     with context.database.read() as session:
         delivery = _own(session, caller, item_id)
         subject = _subject_of(session, delivery)
-    return _item(context, delivery, subject, delivery.attempts)
+    return _item(context, delivery, subject)
 
 
 def received_copy(context: Context, caller: Caller, item_id: str) -> Copy:
@@ -171,18 +171,17 @@ def _no_such_item(item_id: str) -> NotFoundError:
 def _subject_of(session: Session, delivery: Delivery) -> StoredMessage | StoredRequest | None:
     if delivery.kind == DeliveryKind.RESULT:
         return session.get(StoredMessage, delivery.id)
-    return (
-        session.get(StoredRequest, delivery.id) if delivery.kind == DeliveryKind.REQUEST else None
-    )
+    if delivery.kind == DeliveryKind.REQUEST:
+        return session.get(StoredRequest, delivery.id)
+    return None
 
 
 def _item(
     context: Context,
     delivery: Delivery,
     subject: StoredMessage | StoredRequest | None,
-    attempt: int,
 ) -> Item:
-    item = Item(id=delivery.id, recipient=delivery.recipient, attempt=attempt)
+    item = Item(id=delivery.id, recipient=delivery.recipient, attempt=delivery.attempts)
     if isinstance(subject, StoredMessage):
         item.result = Copy(context, subject, Side.RECEIVER).view()
     elif isinstance(subject, StoredRequest):

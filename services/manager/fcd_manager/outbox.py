@@ -60,9 +60,9 @@ def own_result(context: Context, caller: Caller, message_id: str) -> ResultView 
     if message.state == MessageState.FAILED:
         facts = message.model_dump(include={"id", "request_id", "sender", "receiver", "feed"})
         return ResultView(**facts, error=message.error, error_code=message.state)
-    return (
-        Copy(context, message, Side.SENDER).view() if message.state == MessageState.DONE else None
-    )
+    if message.state == MessageState.DONE:
+        return Copy(context, message, Side.SENDER).view()
+    return None
 
 
 def own_copy(context: Context, caller: Caller, message_id: str) -> Copy:

@@ -39,7 +39,8 @@ def _within_limits(table: Table, source: Source, limits: Limits) -> Iterator[pl.
     is_small, total = _has_no_long_value(table, source, limits), 0
     for batch in table.batches():
         is_light = not is_counted and batch.estimated_size() <= limits.value_bytes
-        for texts in () if is_small or is_light else _texts_of(batch):
+        columns = () if is_small or is_light else _texts_of(batch)
+        for texts in columns:
             sizes = texts.to_series(1).str.len_bytes().cast(pl.Int64)
             total += int(sizes.sum())
             if (is_long := sizes > limits.value_bytes).any():

@@ -160,9 +160,10 @@ class Copy:
         stored, intake, perspective = self.stored, self.message.intake, self.perspective
         tally = stored.tally(perspective.layout)
         tally.examples = dict(stored.examples.get(perspective.side, {}))
-        for part in self.findings if with_examples and not stored.examples else ():
-            if part.rows:
-                tally.add_examples(self._payloads.get(part, findings.SCHEMA))
+        if with_examples and not stored.examples:
+            for part in self.findings:
+                if part.rows:
+                    tally.add_examples(self._payloads.get(part, findings.SCHEMA))
         time, reading, warnings = self.message.accepted_at, intake["reading"], intake["warnings"]
         run = Run(
             intake["input"], stored.sha256, time, perspective.layout.engine, reading, warnings

@@ -58,15 +58,12 @@ def find_route(
     usable = [feed for feed in feeds if feed.is_agreed and not feed.is_retired]
     if not usable and owners[0] != owners[1]:
         raise _unknown(session, caller, other)
-    if not feeds and feed_name is None:
-        return Route(
-            _plain_feed(source, destination, owners[0]), ends[source], ends[destination], True
-        )
-    return Route(
-        _chosen(usable, feed_name, f"from '{source}' to '{destination}'"),
-        ends[source],
-        ends[destination],
-    )
+    is_new = not feeds and feed_name is None
+    if is_new:
+        feed = _plain_feed(source, destination, owners[0])
+    else:
+        feed = _chosen(usable, feed_name, f"from '{source}' to '{destination}'")
+    return Route(feed, ends[source], ends[destination], is_new)
 
 
 def route_of_feed(session: Session, feed: Feed) -> Route:

@@ -24,10 +24,7 @@ class Arrivals:
         moment, found = time.monotonic(), []
         seen: dict[tuple[object, ...], float] = {}
         for path in self._folder.iterdir():
-            name = path.name.lower()
-            if name.startswith(_UNFINISHED_STARTS) or name.endswith(
-                _UNFINISHED_ENDS + _NO_DATA_ENDS
-            ):
+            if _is_ignored(path.name.lower()):
                 continue
             with suppress(FileNotFoundError):  # another manager has taken it
                 if path.is_dir() and not path.is_symlink():
@@ -39,6 +36,10 @@ class Arrivals:
                     found.append((facts.st_mtime_ns, path))
         self._unchanged_since = seen
         return [path for _, path in sorted(found)]
+
+
+def _is_ignored(name: str) -> bool:
+    return name.startswith(_UNFINISHED_STARTS) or name.endswith(_UNFINISHED_ENDS + _NO_DATA_ENDS)
 
 
 def _is_being_written(path: Path) -> bool:

@@ -12,13 +12,14 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaException
+from polars.exceptions import PanicException
 from sqlalchemy import bindparam, select
 from sqlmodel import Session, col, update
 
 from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import Record
 from fcd.bus.kafka.sender import Sender, TopicsRefusedError
-from fcd.bus.service import OUTAGES, log_outage
+from fcd.bus.service import OUTAGES, log_outage, safe_cause
 from fcd.errors import FcdError
 from fcd.storage.bulk import among
 from fcd.storage.columns import now
@@ -84,16 +85,13 @@ class Announcer(threading.Thread):
         if any(each.recipient not in self._keeper.callers for each in deliveries):
             self._keeper.look()  # it may have been added a moment ago
         # Those that are left out here are due again when their claim runs out.
-        is_set_aside = self._keeper.is_set_aside
-        deliveries = [
-            d for d in deliveries if not (is_set_aside(d.recipient) or is_set_aside(d.sender))
-        ]
+        deliveries = [each for each in deliveries if not self._is_set_aside(each)]
         again = None
         try:
             with self._context.bursts.handling(len(deliveries)):
                 self._announce(deliveries)
         except TopicsRefusedError as error:
-            _log.warning("outage; trying again", extra={"cause": error.args[0].str()})
+            log_outage(_log, error)
             for topic in error.topics:
                 self._keeper.cannot_write(topic)
             again = now()
@@ -101,13 +99,16 @@ class Announcer(threading.Thread):
             _put_off(session, deliveries, again)
         return True
 
+    def _is_set_aside(self, delivery: Due) -> bool:
+        return any(map(self._keeper.is_set_aside, (delivery.recipient, delivery.sender)))
+
     def _announce(self, deliveries: Sequence[Due]) -> None:
         """One that cannot be written must not hold up the others."""
         try:
             self._sender.send_confirmed(self._records(deliveries))
         except (*OUTAGES, KafkaException):
             raise
-        except Exception as error:
+        except (Exception, PanicException) as error:
             if len(deliveries) == 1:
                 self._give_up(deliveries[0], error)
                 return
@@ -130,24 +131,21 @@ class Announcer(threading.Thread):
         yield from announcements.of_results(context, self._cluster, copies)
 
     def _sides(self, message: Finished) -> list[Side]:
-        """A sender gets its own copy where it sent the message."""
+        """A sender gets its own copy here only if it sent the message by Kafka."""
         callers = self._keeper.callers
         sides = [Side.RECEIVER] if message.receiver in callers else []
-        if (
-            message.came_by_kafka
-            and message.sender in callers
-            and message.sender != message.receiver
-        ):
+        sender_listens = message.came_by_kafka and message.sender in callers
+        if sender_listens and message.sender != message.receiver:
             sides.append(Side.SENDER)
         return sides
 
-    def _give_up(self, delivery: Due, error: Exception) -> None:
+    def _give_up(self, delivery: Due, error: BaseException) -> None:
         _log.error("cannot be announced", extra={"message_id": delivery.id}, exc_info=error)
-        cause = str(error) if isinstance(error, FcdError) else "a fault in FCD; see its log"
+        cause = safe_cause(error)
         told = {delivery.recipient, delivery.sender} & self._keeper.callers.keys()
         topics = map(self._cluster.outbound, told)
         self._sender.send_confirmed(
-            announcements.undeliverable(t, delivery.id, cause) for t in topics
+            announcements.undeliverable(topic, delivery.id, cause) for topic in topics
         )
 
 

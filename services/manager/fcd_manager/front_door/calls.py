@@ -1,8 +1,8 @@
 """The calls of `icsapi.Client` over Kafka. Each does what its route does over HTTP."""
 
 import json
-import tempfile
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -54,10 +54,9 @@ class Publish(Call, ReaderSettings):
         context, caller = occasion.context, occasion.caller
         source = Source(self.name, occasion.content)
         if self.upload:
-            source = uploads.assembled(
+            source = uploads.take(
                 context, caller, self.upload, self.pieces, self.name, "message_bytes"
             )
-            uploads.remove_upload(context, caller, self.upload)
         rules = None if self.rules is None else Source("rules", json.dumps(self.rules).encode())
         context.limits.enforce("message_bytes", source.size, source.place)
         context.limits.enforce("body_bytes", rules.size if rules else 0)
@@ -168,13 +167,7 @@ class Download(Call):
     def run(self, occasion: Occasion) -> Reply:
         find = inbox.received_copy if self.box == "inbox" else outbox.own_copy
         copy = find(occasion.context, occasion.caller, self.item_id)
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        try:
-            files.write_file(copy, self.name, file)
-        except BaseException:
-            file.close()
-            raise
-        return file
+        return files.in_temporary_file(partial(files.write_file, copy, self.name))
 
 
 CALLS: dict[str, type[Call]] = {

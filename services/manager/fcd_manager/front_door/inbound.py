@@ -130,15 +130,15 @@ class Inbound:
             raise InputError(f"there is no call '{name[:100]}'{suggest(name[:100], CALLS)}")
         if upload := letter.headers.get(Header.UPLOAD):
             hashes = arguments.decode(errors="replace").split()
-            context = self._context
-            arguments = uploads.assembled(
-                context, caller, upload, hashes, name, "body_bytes"
-            ).whole()
-            uploads.remove_upload(context, caller, upload)
+            source = uploads.take(self._context, caller, upload, hashes, name, "body_bytes")
+            arguments = source.whole()
         try:
             return CALLS[name].model_validate_json(arguments or b"{}")
         except ValidationError as error:
-            faults = (f"{'.'.join(map(str, e['loc'])) or name}: {e['msg']}" for e in error.errors())
+            faults = []
+            for fault in error.errors():
+                argument = ".".join(map(str, fault["loc"]))
+                faults.append(f"{argument or name}: {fault['msg']}")
             raise InputError("; ".join(faults)) from error
 
     def _submit(

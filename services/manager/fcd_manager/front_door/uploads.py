@@ -18,9 +18,10 @@ def keep_piece(context: Context, caller: Caller, upload: str, piece: bytes) -> s
     return context.workshop.blobs.put(_folder(caller, upload), piece, ".piece").sha256
 
 
-def assembled(
+def take(
     context: Context, caller: Caller, upload: str, hashes: Sequence[str], name: str, limit: str
 ) -> Source:
+    """The pieces as one, after which they are removed."""
     whole, folder = Upload(name, context.limits, limit), _folder(caller, upload)
     for digest in hashes:
         if not digest.isalnum():
@@ -31,11 +32,9 @@ def assembled(
             raise
         except FcdError as error:  # the call was dealt with before, or came too late
             raise BusyError("the pieces are gone; send them again", retry_after=0) from error
-    return whole.finish()
-
-
-def remove_upload(context: Context, caller: Caller, upload: str) -> None:
-    context.workshop.blobs.remove(_folder(caller, upload))
+    source = whole.finish()
+    context.workshop.blobs.remove(folder)
+    return source
 
 
 def remove_abandoned(context: Context) -> None:

@@ -1,6 +1,6 @@
 """What the routes that carry records share."""
 
-import tempfile
+import io
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, Annotated
@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from fcd_manager.context import Context
-from fcd_manager.files import MEDIA_TYPES, write_file
+from fcd_manager.files import MEDIA_TYPES, in_temporary_file, write_file
 from fcd_manager.results import Copy
 
 XML = "application/xml"
@@ -46,13 +46,8 @@ def file_response(copy: Copy, name: str) -> Response:
 
 def download(write: Callable[[IO[bytes]], object], name: str, media_type: str | None) -> Response:
     """Written in full first, so that a fault is an error reply and never a cut-off file."""
-    file = tempfile.TemporaryFile()  # noqa: SIM115
-    try:
-        write(file)
-        size = file.seek(0, 2)
-    except BaseException:
-        file.close()
-        raise
+    file = in_temporary_file(write)
+    size = file.seek(0, io.SEEK_END)
     headers = {"content-length": str(size), "content-disposition": f'attachment; filename="{name}"'}
     return StreamingResponse(_chunks(file), headers=headers, media_type=media_type)
 

@@ -59,11 +59,9 @@ async def lease_next(
     item = await manager.bell.wait_for(caller.name, look, wait)
     if item is None:
         return Response(status_code=204)
-    return (
-        await run_in_threadpool(_as_xml, manager, caller, item)
-        if wants_xml(request)
-        else as_json(item)
-    )
+    if wants_xml(request):
+        return await run_in_threadpool(_as_xml, manager, caller, item)
+    return as_json(item)
 
 
 @router.get("/{item_id}", response_model=inbox.Item, responses=ALSO_XML)

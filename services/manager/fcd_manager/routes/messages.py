@@ -88,11 +88,9 @@ async def publish(
         return intake.submit(manager, caller, submission)
 
     receipt = await run_in_threadpool(submit)
-    return (
-        Response(receipt_xml(receipt), 202, media_type=XML)
-        if wants_xml(request)
-        else as_json(receipt, 202)
-    )
+    if wants_xml(request):
+        return Response(receipt_xml(receipt), 202, media_type=XML)
+    return as_json(receipt, 202)
 
 
 @router.get("/messages")
