@@ -29,13 +29,12 @@ SMALL_RULES = """rules:
 
 
 @contextmanager
-def serving(command_for):
+def serving(command_for, log=subprocess.DEVNULL):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command_for(str(port)), **quiet) as process:
+    with subprocess.Popen(command_for(str(port)), stdout=subprocess.DEVNULL, stderr=log) as process:
         try:
             while not answers(url):
                 if process.poll() is not None:

@@ -157,8 +157,8 @@ def takeovers(brokers, folder, processes, running):
             print(f"| {name} | {meanwhile.result().seconds + HEAD_START:.1f} |", flush=True)
 
 
-def start_service(name, running):
-    service = serving(lambda port: [FCD, "serve", "--only", name, "--port", port])
+def start_service(name, running, log=subprocess.DEVNULL):
+    service = serving(lambda port: [FCD, "serve", "--only", name, "--port", port], log)
     _url, process = running.enter_context(service)
     return process
 

@@ -40,19 +40,19 @@ class Passing(NamedTuple):
     record_ids: list
 
 
-def embedded(folder, running):
+def embedded(folder, running, log):
     for name in ("FCD_KAFKA", "FCD_DATABASE"):
         os.environ.pop(name, None)
     os.environ["FCD_HOME"] = str(folder / "home")
     tokens = set_up(folder)
-    url, server = running.enter_context(serving(lambda port: [FCD, "serve", "--port", port]))
+    url, server = running.enter_context(serving(lambda port: [FCD, "serve", "--port", port], log))
     sender, receiver = (running.enter_context(Client(url, token)) for token in tokens)
     return Installation(sender, receiver, [server])
 
 
-def mesh(folder, running):
+def mesh(folder, running, log):
     url = f"kafka://{running.enter_context(broker_and_database(folder))}"
-    services = [start_service(name, running) for name in SERVICES]
+    services = [start_service(name, running, log) for name in SERVICES]
     sender, receiver = (running.enter_context(Client(url, app=name)) for name in "ab")
     return Installation(sender, receiver, services)
 
@@ -109,6 +109,11 @@ def run_part(installation, records, rate):
     return records.height // RECORDS - len(milliseconds), figures
 
 
+def print_troubles(log):
+    with log.open(errors="replace") as lines:
+        sys.stderr.writelines(line for line in lines if '"level": "info"' not in line)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mode", choices=["embedded", "mesh"])
@@ -124,7 +129,9 @@ def main():
         folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
         make_workload(sent * RECORDS, folder)
         records = pl.read_csv(folder / "suppliers.csv", infer_schema=False)
-        installation = {"embedded": embedded, "mesh": mesh}[options.mode](folder, running)
+        log = running.enter_context((folder / "log").open("ab"))
+        installation = {"embedded": embedded, "mesh": mesh}[options.mode](folder, running, log)
+        running.callback(print_troubles, folder / "log")
         for number, part in enumerate(records.iter_slices(each_part * RECORDS), start=1):
             lost_in_part, figures = run_part(installation, part, options.rate)
             lost += lost_in_part

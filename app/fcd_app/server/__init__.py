@@ -29,6 +29,7 @@ from fcd_app import lineage
 from fcd_app.installation import blob_folder, cluster_of, manager_of, open_database
 from fcd_app.server.api import IsReady, create_api, create_worker_api
 from fcd_app.server.logs import log_as_json
+from fcd_app.server.memory import giving_back_freed_memory
 from fcd_app.settings import Settings
 from fcd_console.application import get_ready
 from fcd_manager.bell import Bell
@@ -61,6 +62,7 @@ def serve(
         sys.setswitchinterval(0.001)
     with ExitStack() as running:
         listener = running.enter_context(_listen(host, port))
+        running.enter_context(giving_back_freed_memory())
         blobs = Blobs(blob_folder(settings))
         bus, bell = _bus(settings, blobs), Bell()
         if only not in (None, MANAGER):
