@@ -80,3 +80,12 @@ def test_the_reader_in_the_architecture_works(fcd, monkeypatch):
     monkeypatch.setitem(READERS, "toml", ("toml_records", (".toml",)))
     checked = fcd.check('[[record]]\nid = "S1"\n[[record]]\nid = 7\n', file="in.toml")
     assert checked.column("id") == ["S1", "7"]
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "compatibility.md", "testing.md"])
+def test_the_source_files_that_a_page_names_exist(page):
+    prose = re.sub(r"Write\s`.*?`", "", text(page))  # those are for the reader to make
+    named = re.findall(r"`((?:fcd\w*|app|tests)/[\w./-]*)`", prose)
+    tops = [ROOT, ROOT / "app", ROOT / "console", ROOT / "dictionary", *ROOT.glob("services/*")]
+    assert named
+    assert [name for name in named if not any((top / name).exists() for top in tops)] == []
