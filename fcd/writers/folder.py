@@ -1,27 +1,22 @@
 """An output folder that gets all of a run's files or none."""
 
-import json
 import os
 import shutil
-import signal
 import tempfile
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
-from typing import IO, Any, Self
+from typing import IO, Self
 
 import polars as pl
 
 from fcd.errors import OutputError, Place
 from fcd.report.model import Report
-
-REPORT = "report.json"
+from fcd.writers.publishing import REPORT, listed_in, not_written, report_file, swap, uninterrupted
 
 
 class OutputFolder:
-    """Files are written in a hidden folder, and moved into place by `publish`.
+    """Files are written in a hidden folder, and moved into place by `publish_with`.
 
     The folder itself is not swapped, because it may hold the user's own files.
     """
@@ -38,7 +33,7 @@ class OutputFolder:
             nearest = next(folder for folder in folders if folder.exists())
             self._staging = Path(tempfile.mkdtemp(prefix=".fcd-partial-", dir=nearest))
         except OSError as error:
-            raise self._failure(error) from error
+            raise not_written(error, self.path) from error
         return self
 
     def __exit__(
@@ -47,12 +42,12 @@ class OutputFolder:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        with _uninterrupted():
+        with uninterrupted():
             self.discard()
             shutil.rmtree(self._staging, ignore_errors=True)
         is_polars_io = isinstance(error, pl.exceptions.PolarsError) and "os error" in str(error)
         if error is not None and (isinstance(error, OSError) or is_polars_io):
-            raise self._failure(error) from error
+            raise not_written(error, self.path) from error
 
     def open(self, name: str) -> IO[bytes]:
         self._files[name] = (self._staging / name).open("wb")
@@ -66,18 +61,15 @@ class OutputFolder:
         self._files.clear()
 
     def publish_with(self, report: Report) -> None:
-        """Replace an earlier run's files. The report leaves first and arrives last."""
-        report["files"] = [*self._files, REPORT]
-        self.open(REPORT).write(report_json(report))
+        """Replace an earlier run's files."""
+        content = report_file(report, self._files)
+        self.open(REPORT).write(content)
         for file in self._files.values():
             file.close()
         self.path.mkdir(parents=True, exist_ok=True)
-        new = sorted(self._files, key=lambda name: name == REPORT)
-        old = [name for name in dict.fromkeys([REPORT, *new, *self._stale()]) if self._holds(name)]
-        earlier = Path(tempfile.mkdtemp(dir=self._staging))
-        moves = [(self.path / name, earlier / name) for name in old]
-        moves += [(self._staging / name, self.path / name) for name in new]
-        move_all_or_none(moves)
+        old = [name for name in dict.fromkeys([*self._files, *self._stale()]) if self._holds(name)]
+        aside = Path(tempfile.mkdtemp(dir=self._staging))
+        swap(self.path, old=old, aside=aside, new=self._files, staging=self._staging)
 
     def _holds(self, name: str) -> bool:
         if (self.path / name).is_dir():
@@ -89,50 +81,10 @@ class OutputFolder:
     def _stale(self) -> list[str]:
         """The files that the earlier report lists as its own."""
         try:
-            listed = json.loads((self.path / REPORT).read_bytes())["files"]
-            ours = [entry for entry in self.path.iterdir() if entry.name in listed]
-            return [e.name for e in ours if not (self._spare and e.samefile(self._spare))]
-        except (OSError, ValueError, KeyError, TypeError):
+            ours = listed_in(self.path, (entry.name for entry in self.path.iterdir()))
+            return [name for name in ours if not self._is_spared(name)]
+        except OSError:
             return []
 
-    def _failure(self, error: BaseException) -> OutputError:
-        cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
-        return OutputError(f"the results cannot be written: {cause}", Place(str(self.path)))
-
-
-def report_json(report: Report) -> bytes:
-    return f"{json.dumps(report, indent=2, ensure_ascii=False)}\n".encode()
-
-
-def move_all_or_none(moves: Sequence[tuple[Any, Any]]) -> None:
-    """Of paths on one file system."""
-    done = []
-    with _uninterrupted():
-        try:
-            for source, target in moves:
-                source.replace(target)
-                done.append((source, target))
-        except OSError:
-            for source, target in reversed(done):
-                target.replace(source)
-            raise
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C and a request to end wait until the block is over."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    held: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda caught, _frame: held.append(caught))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for caught in held[:1]:
-            signal.raise_signal(caught)
+    def _is_spared(self, name: str) -> bool:
+        return self._spare is not None and (self.path / name).samefile(self._spare)

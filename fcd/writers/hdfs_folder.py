@@ -1,7 +1,6 @@
 """Results on HDFS: a Parquet file for each batch, which any executor can write."""
 
 import io
-import json
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,10 +15,11 @@ from fcd.files.hdfs import HdfsPath, Writing
 from fcd.report.model import Report
 from fcd.scoring.findings import SCHEMA
 from fcd.tables.table import RECORD, Column
-from fcd.writers.folder import REPORT, move_all_or_none, report_json
+from fcd.writers.publishing import REPORT, listed_in, not_written, report_file, swap
 from fcd.writers.target import VERDICTS, ResultBatch, by_verdict, no_records
 
 _FINDINGS = "findings"
+_FOLDERS = (*VERDICTS, _FINDINGS)
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class HdfsFolder:
             self._refuse_others_folders()
             self._scratch.mkdir()
         except OSError as error:
-            raise self._failure(error) from error
+            raise not_written(error, self.path) from error
         return self
 
     def __exit__(
@@ -84,7 +84,7 @@ class HdfsFolder:
         with suppress(OSError):
             self._scratch.remove()
         if isinstance(error, OSError):
-            raise self._failure(error) from error
+            raise not_written(error, self.path) from error
 
     def start_writing(
         self, columns: Sequence[Column], *, has_surplus: bool, with_findings: bool
@@ -100,30 +100,18 @@ class HdfsFolder:
         )
 
     def publish_with(self, report: Report, page: str) -> None:
-        """The report leaves first and arrives last."""
         (self._staging / "report.html").write_whole(page.encode())
-        report["files"] = new = [*sorted(entry.name for entry in self._staging.iterdir()), REPORT]
-        (self._staging / REPORT).write_whole(report_json(report))
+        written = sorted(entry.name for entry in self._staging.iterdir())
+        (self._staging / REPORT).write_whole(report_file(report, written))
         self.path.mkdir()
-        names = dict.fromkeys([REPORT, *new, *self._earlier_files()])
+        new = [*written, REPORT]
+        names = dict.fromkeys([*new, *listed_in(self.path, _FOLDERS)])
         old = [name for name in names if (self.path / name).exists()]
-        moves = [(self.path / name, self._scratch / name) for name in old]
-        move_all_or_none(moves + [(self._staging / name, self.path / name) for name in new])
-
-    def _earlier_files(self) -> list[str]:
-        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-            listed = json.loads((self.path / REPORT).read_bytes())["files"]
-            return [name for name in (*VERDICTS, _FINDINGS) if name in listed]
-        return []
+        swap(self.path, old=old, aside=self._scratch, new=new, staging=self._staging)
 
     def _refuse_others_folders(self) -> None:
-        ours = self._earlier_files()
-        for name in (*VERDICTS, _FINDINGS):
+        ours = listed_in(self.path, _FOLDERS)
+        for name in _FOLDERS:
             if name not in ours and (self.path / name).exists():
                 cause = "this is no earlier result, and would be replaced; name another folder"
                 raise OutputError(cause, Place(str(self.path / name)))
-
-    def _failure(self, error: OSError) -> OutputError:
-        return OutputError(
-            f"the results cannot be written: {error.strerror}", Place(str(self.path))
-        )

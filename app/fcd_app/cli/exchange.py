@@ -11,7 +11,8 @@ from fcd.errors import FcdError
 from fcd.files import is_database
 from fcd.report.model import Report
 from fcd.writers import writer_for
-from fcd.writers.folder import REPORT, OutputFolder
+from fcd.writers.folder import OutputFolder
+from fcd.writers.publishing import REPORT
 from fcd.writers.target import VERDICTS
 from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.reading import InputOptions, columns_of
