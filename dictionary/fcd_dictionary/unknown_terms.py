@@ -30,7 +30,7 @@ class UnknownTermView(BaseModel):
     """`unknown`, `inactive`, or `nameless`: the concept is known, but has no term here."""
     identifier: str | None
     times_seen: int
-    last_seen: datetime
+    last_seen_at: datetime
     suggestions: list[LikelyConcept]
 
 
@@ -58,7 +58,11 @@ def list_unknown(
     unknown = {gap.term for gap in page.items if gap.identifier is None}
     found = suggest_concepts(session, caller, unknown, _SUGGESTIONS)
     views = [
-        UnknownTermView(**gap.model_dump(), suggestions=[] if gap.identifier else found[gap.term])
+        UnknownTermView(
+            **gap.model_dump(),
+            last_seen_at=gap.last_seen,
+            suggestions=[] if gap.identifier else found[gap.term],
+        )
         for gap in page.items
     ]
     return Page(items=views, next=page.next)

@@ -6,7 +6,7 @@ from functools import cache
 import polars as pl
 
 from fcd.checks.kind import Dimension, Kind, Subject, Test
-from fcd.errors import count_of
+from fcd.errors import count_of, some_of
 from fcd.rules.lists import ReferenceList
 
 _VALUES_NAMED = 8
@@ -18,9 +18,7 @@ def _bind_values(subject: Subject) -> Test:
     values = [item.text() for item in subject.setting.items() if item.value != ""]
     if not values:
         raise subject.setting.error("'values' is empty, so nothing could pass")
-    named = ", ".join(values[:_VALUES_NAMED])
-    if len(values) > _VALUES_NAMED:
-        named += f" and {len(values) - _VALUES_NAMED} more"
+    named = some_of(values, _VALUES_NAMED)
     allowed = ReferenceList.of([[value] for value in values], width=1)
     return Test.of(_is_among(subject, allowed), f"{subject.label} is not one of {named}")
 

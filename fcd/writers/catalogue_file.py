@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from typing import IO
 
-from fcd.errors import NotInXmlError, count_of
+from fcd.errors import NotInXmlError, count_of, some_of
 from fcd.report.model import Report
 from fcd.report.wording import visible
 from fcd.tables.table import PASSED
@@ -87,5 +87,4 @@ def fetch(download: Callable[[str, IO[bytes]], object], folder: Folder) -> list[
 
 
 def _listed(names: Sequence[str]) -> str:
-    named = ", ".join(visible(name, 200) for name in names[:_TERMS_NAMED])
-    return f"{named} and {len(names) - _TERMS_NAMED:,} more" if names[_TERMS_NAMED:] else named
+    return some_of([visible(name, 200) for name in names], _TERMS_NAMED)

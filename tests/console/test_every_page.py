@@ -105,6 +105,7 @@ def test_no_link_is_broken(example):
 def test_every_page_is_usable_wide_in_the_light_and_narrow_in_the_dark(example, browser):
     whole = {address: page for address, page in example.pages.items() if page.texts("//nav")}
     by_route = {route_of(httpx.URL(address).path): address for address in reversed(whole)}
+    assert len(by_route) > 30
     with ExitStack() as opened:
         console = Console(example.console.server, opened, "default")
         page = console.tab(browser, console.person("admin"))

@@ -110,8 +110,8 @@ def test_aliases_place_data_sets_and_jobs_in_systems(fcd, firewall):
     found = discovered(fcd)
     copy = found["Shared > Sales"]
     assert (copy["jobs"], copy["concepts"], copy["assertions_failed"]) == (["copy"], ["Account"], 1)
-    assert found["Old > Sales"]["last_seen"] < copy["last_seen"]
-    assert found["Sales > Old"]["last_seen"] is None
+    assert found["Old > Sales"]["last_seen_at"] < copy["last_seen_at"]
+    assert found["Sales > Old"]["last_seen_at"] is None
     table = [" ".join(line.split()) for line in fcd("flows", "discover").stdout.splitlines()]
     assert table[3].endswith("0 of 1 assertion passed Account job copy")
     fcd("flows", "accept", "Scoring", "s3://lake")

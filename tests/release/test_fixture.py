@@ -102,6 +102,8 @@ def test_a_later_backup_is_refused_whatever_else_its_manifest_holds(fcd, later):
         ("flow_networks", "format_version", "flows list"),
         ("sheets", "content", "explain S1 --feed suppliers"),
         ("messages", "envelope", "explain S1 --feed suppliers"),
+        ("messages", "result", "levels --feed waiting"),
+        ("lineage_events", "format_version", "lineage export"),
         ("exchange_passages", "document", "lineage exchanges --feed suppliers"),
         ("rule_set_versions", "document", "trial --feed suppliers --version 1"),
     ],

@@ -9,7 +9,8 @@ import typer
 from fcd.engines import SPARK, checked_engine
 from fcd.errors import FcdError
 from fcd.files import is_hdfs, path_of
-from fcd_app.cli import reading
+from fcd_app.cli.option_groups import with_option_groups
+from fcd_app.cli.reading import InputOptions
 from fcd_app.cli.status import exit_for
 from fcd_app.cli.terminal import AsJson, complain, print_json, progress_bar, stoppable
 from fcd_app.hashing import EarlyHash
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from fcd_app.checking.emitting import Emitter
 
 
+@with_option_groups
 def check(
     file: Annotated[
         str,
@@ -68,15 +70,8 @@ def check(
         str | None, typer.Option(metavar="NAME", help="With --lineage: the job's name.")
     ] = None,
     as_json: AsJson = False,
-    encoding: reading.Encoding = None,
-    delimiter: reading.Delimiter = None,
-    header_row: reading.HeaderRow = None,
-    columns: reading.Columns = None,
-    sheet: reading.Sheet = None,
-    record: reading.RecordPath = None,
-    input_format: reading.InputFormat = None,
-    table: reading.SqlTable = None,
-    query: reading.SqlQuery = None,
+    *,
+    how_to_read: InputOptions,
 ) -> None:
     """Score every record of a file, split passed from quarantined, and say why.
 
@@ -109,12 +104,8 @@ and 3 if a dataset limit is broken.
     paths = map(Path, rules or ())
     parties = [Party(path.stem, Role.FEED, load_rules(path, find_list)) for path in paths]
     verify(Plan.of(parties))
-    options = ReadOptions(
-        **reading.given(
-            encoding, delimiter, header_row, columns, record, input_format, sheet=sheet
-        ),
-        expected_terms=frozenset(term for party in parties for term in party.rules.expected_terms),
-    )
+    terms = frozenset(term for party in parties for term in party.rules.expected_terms)
+    options = ReadOptions(**how_to_read.given, expected_terms=terms)
     outputs = Outputs(path_of(out), output_format or "csv", findings, split_by) if out else None
     if outputs:
         refuse_if_replaced(file, outputs.folder)
@@ -123,7 +114,12 @@ and 3 if a dataset limit is broken.
             opened = held.enter_context(open_on_spark(file, options, _spark_master()))
         else:
             opened = open_input(
-                file, options, table=table, query=query, progress=progress, early_hash=early_hash
+                file,
+                options,
+                table=how_to_read.table,
+                query=how_to_read.query,
+                progress=progress,
+                early_hash=early_hash,
             )
         plan = Plan.of([*parties, *(opened.message.parties if opened.message else ())])
         if sender:

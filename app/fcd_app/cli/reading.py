@@ -1,7 +1,7 @@
 """The options that every command which reads a file shares."""
 
 import csv
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -67,7 +67,17 @@ class FileOptions:
 
     @property
     def given(self) -> dict[str, Any]:
-        return given(**{field.name: getattr(self, field.name) for field in fields(FileOptions)})
+        """The options that were given, under the names that readers take."""
+        options = {
+            "format": self.input_format,
+            "encoding": self.encoding,
+            "delimiter": _delimiter_of(self.delimiter),
+            "header_row": self.header_row,
+            "columns": columns_of(self.columns) or None,
+            "record": self.record,
+            "sheet": self.sheet,
+        }
+        return {name: value for name, value in options.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -97,26 +107,3 @@ def _delimiter_of(option: str | None) -> str | None:
 
 def columns_of(option: str | None) -> tuple[str, ...]:
     return tuple(next(csv.reader([option], skipinitialspace=True))) if option else ()
-
-
-def given(
-    encoding: str | None,
-    delimiter: str | None,
-    header_row: int | None,
-    columns: str | None,
-    record: str | None,
-    input_format: str | None = None,
-    *,
-    sheet: str | None = None,
-) -> dict[str, Any]:
-    """The options that were given, under the names that readers take."""
-    options = {
-        "format": input_format,
-        "encoding": encoding,
-        "delimiter": _delimiter_of(delimiter),
-        "header_row": header_row,
-        "columns": columns_of(columns) or None,
-        "record": record,
-        "sheet": sheet,
-    }
-    return {name: value for name, value in options.items() if value is not None}

@@ -12,6 +12,7 @@ from fcd.messages.model import ProvenanceEvent
 from fcd.report.outline import Outline
 from fcd.scoring.tally import Tally
 from fcd.storage.blobs import BlobRef, Blobs
+from fcd.storage.formats import read_versioned
 from fcd.storage.payloads import Payload
 from fcd.tables.table import Column
 
@@ -58,7 +59,8 @@ class Layout:
 
     @classmethod
     def load(cls, blobs: Blobs, digest: str) -> "Layout":
-        return _LAYOUT.validate_json(blobs.get(BlobRef(f"layouts/{digest}.json", digest)))
+        text = blobs.get(BlobRef(f"layouts/{digest}.json", digest))
+        return read_versioned(_LAYOUT, text, FORMAT_VERSION, "a result's layout")
 
 
 @with_config(BYTES_AS_BASE64)
@@ -88,7 +90,7 @@ class StoredResult:
 
     @classmethod
     def from_json(cls, text: str) -> "StoredResult":
-        return _RESULT.validate_json(text)
+        return read_versioned(_RESULT, text, FORMAT_VERSION, "a result")
 
 
 _LAYOUT = TypeAdapter(Layout)

@@ -24,7 +24,7 @@ _FIELDS = (
     "producer",
     "consumer",
     "state",
-    "last_seen",
+    "last_seen_at",
     "quality",
     "undeclared_concepts",
     "seen_in",

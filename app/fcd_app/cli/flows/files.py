@@ -34,7 +34,7 @@ def import_folder(
     sheet: file_options.Sheet = None,
 ) -> None:
     """Read taxonomies.csv, systems.csv and flows.csv: all or nothing, and harmless to repeat."""
-    given = file_options.given(encoding, delimiter, header_row, None, None, sheet=sheet)
+    given = file_options.FileOptions(encoding, delimiter, header_row, sheet=sheet).given
     sheets = read_folder(folder, ReadOptions(**given))
     with writing() as session:
         owner = ensure_organization(session, OPERATOR.owner(organization))

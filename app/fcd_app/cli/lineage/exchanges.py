@@ -10,13 +10,13 @@ from fcd.access import OPERATOR
 from fcd.errors import FcdError, count_of
 from fcd.storage.pages import every
 from fcd_120.exchanges import listing
-from fcd_120.exchanges.choice import Question
 from fcd_120.exchanges.expectations import declared
 from fcd_120.exchanges.impact import Impact, impact
 from fcd_120.lineage.queries.nodes import find_node
 from fcd_app.cli.lineage import backends
 from fcd_app.cli.lineage.options import Limit, Namespace, Within
-from fcd_app.cli.lineage.question import with_question
+from fcd_app.cli.lineage.question import QuestionOptions
+from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.organizations import within
 from fcd_app.cli.state import reading, say, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, print_json
@@ -32,11 +32,11 @@ _RECEIPTS = (
 
 
 @app.command("impact")
-@with_question
-def show_impact(question: Question, as_json: AsJson = False) -> None:
+@with_option_groups
+def show_impact(asked: QuestionOptions, as_json: AsJson = False) -> None:
     """Who received data from a message, a source or a version of rules, and where it went on."""
     with reading() as session:
-        found = impact(session, OPERATOR, question, DELIVERIES)
+        found = impact(session, OPERATOR, asked.question, DELIVERIES)
     if as_json:
         print_json(found.model_dump(mode="json"))
     elif found.receipts:
@@ -47,11 +47,13 @@ def show_impact(question: Question, as_json: AsJson = False) -> None:
 
 
 @app.command("exchanges")
-@with_question
-def list_exchanges(question: Question, limit: Limit = 100, as_json: AsJson = False) -> None:
+@with_option_groups
+def list_exchanges(asked: QuestionOptions, limit: Limit = 100, as_json: AsJson = False) -> None:
     """List the messages that have ended, the newest first."""
     with reading() as session:
-        found = every(partial(listing.list_exchanges, session, OPERATOR, question, DELIVERIES))
+        found = every(
+            partial(listing.list_exchanges, session, OPERATOR, asked.question, DELIVERIES)
+        )
         fields = ["message", "finished_at", "feed", "receiver", "records", "state", "rule_version"]
         show_table(islice(found, limit or None), fields, as_json=as_json)
 

@@ -6,11 +6,9 @@ from sqlmodel import Session
 
 from fcd.errors import NotFoundError
 from fcd.rules.document import Node
-from fcd.scoring.findings import MASK
 from fcd.storage.pages import every
 from fcd_console.visit import Visit
-from fcd_manager.feeds import find_feed, list_feeds
-from fcd_manager.history.secrecy import Secrecy
+from fcd_manager.feeds import list_feeds
 from fcd_manager.history.trial import Trial, try_rules
 from fcd_manager.tables import Feed
 
@@ -32,10 +30,4 @@ def try_on_feed(visit: Visit, rule_set: str, rules: Node) -> Trial:
     with visit.db.read() as session:
         if feed not in feeds_to_try(visit, session, rule_set):
             raise NotFoundError(f"there is no feed '{feed}' on which you can try rules")
-    trial = try_rules(visit.manager, visit.caller, feed, rules)
-    with visit.db.read() as session:
-        secrecy = Secrecy.of_feed(visit.manager, session, find_feed(session, visit.caller, feed))
-    for example in (*trial.newly_failing.examples, *trial.newly_passing.examples):
-        if secrecy.hides_key([finding.check for finding in example.findings]):
-            example.key = MASK
-    return trial
+    return try_rules(visit.manager, visit.caller, feed, rules)

@@ -10,7 +10,7 @@ from fcd.errors import FcdError
 from fcd.storage.bulk import among
 from fcd_120.exchanges import names
 from fcd_120.exchanges.choice import Choice, Chosen, Question
-from fcd_120.exchanges.receipts import Deliveries, Receipt, receipts_of
+from fcd_120.exchanges.receipts import Deliveries, Reception, receipts_of
 from fcd_120.exchanges.tables import Exchange, ExchangeSource
 from fcd_120.lineage.names import node_id
 from fcd_120.lineage.queries.edges import When
@@ -22,7 +22,7 @@ _MOST_NODES = 5000
 
 
 class Impact(BaseModel):
-    receipts: list[Receipt]
+    receipts: list[Reception]
     datasets: list[Reached] = []
     """What was delivered, at depth 0, and all that has been made of it since."""
     jobs: list[Reached] = []
@@ -62,7 +62,7 @@ def _generations(session: Session, choice: Choice, asked: Chosen) -> Iterator[Ch
         parents = among(session, Exchange.id, ids)
 
 
-def _deliveries(caller: Caller, choice: Choice, receipts: Iterable[Receipt]) -> dict[str, When]:
+def _deliveries(caller: Caller, choice: Choice, receipts: Iterable[Reception]) -> dict[str, When]:
     """The nodes that got records, each with the time since. Every organization has its own."""
     latest_first = sorted(receipts, key=lambda each: each.first_at, reverse=True)
     since = {receipt.feed: receipt.first_at for receipt in latest_first if receipt.records}

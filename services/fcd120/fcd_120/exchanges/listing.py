@@ -29,7 +29,7 @@ class ExchangeView(BaseModel):
     feed: str
     sender: str
     receiver: str
-    is_release: bool
+    is_revision: bool
     accepted_at: datetime
     finished_at: datetime
     state: str
@@ -71,7 +71,7 @@ def _view(caller: Caller, told: Told, states: dict[str, str]) -> ExchangeView:
         feed=passage.feed,
         sender=passage.sender.application,
         receiver=passage.receiver.application,
-        is_release=passage.is_release,
+        is_revision=passage.is_release,
         accepted_at=message.accepted_at,
         finished_at=message.finished_at,
         state=states.get(message.id, "failed"),

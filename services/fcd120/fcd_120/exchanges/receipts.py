@@ -16,7 +16,7 @@ Deliveries = sa.Subquery
 """The manager's: the `state` of each delivery, by its message's `id`."""
 
 
-class Receipt(BaseModel):
+class Reception(BaseModel):
     """What one application got by one feed."""
 
     application: str
@@ -47,7 +47,7 @@ def receipts_of(
     chosen: sa.ColumnElement[bool],
     deliveries: Deliveries,
     hops: int,
-) -> list[Receipt]:
+) -> list[Reception]:
     """`chosen` picks exchanges, all of them of these passages."""
     query = sa.select(
         col(Exchange.passage),
@@ -60,7 +60,7 @@ def receipts_of(
         func.sum(Exchange.passed).label("passed"),
     ).join(deliveries, deliveries.c.id == Exchange.id)
     grouped = query.where(chosen).group_by(Exchange.passage, deliveries.c.state)
-    receipts: dict[tuple[str, str], Receipt] = {}
+    receipts: dict[tuple[str, str], Reception] = {}
     for row in session.connection().execute(grouped):
         passage = passages[row.passage]
         key = passage.receiver.application, passage.feed
@@ -70,8 +70,8 @@ def receipts_of(
     return [receipts[key] for key in sorted(receipts)]
 
 
-def _empty(caller: Caller, passage: Passage, row: Any, hops: int) -> Receipt:
-    return Receipt(
+def _empty(caller: Caller, passage: Passage, row: Any, hops: int) -> Reception:
+    return Reception(
         application=passage.receiver.application,
         organization=passage.receiver.organization,
         feed=passage.feed,
@@ -84,7 +84,7 @@ def _empty(caller: Caller, passage: Passage, row: Any, hops: int) -> Receipt:
     )
 
 
-def _add(receipt: Receipt, passage: Passage, row: Any) -> None:
+def _add(receipt: Reception, passage: Passage, row: Any) -> None:
     passed, failing = int(row.passed), int(row.records - row.passed)
     receipt.first_at = min(receipt.first_at, row.first_at)
     receipt.last_at = max(receipt.last_at, row.last_at)

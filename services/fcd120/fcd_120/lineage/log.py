@@ -15,6 +15,7 @@ from sqlmodel import Session, col, select
 from fcd.storage.bulk import among, insert_absent
 from fcd.storage.columns import now
 from fcd.storage.database import insert_if_absent
+from fcd.storage.formats import refuse_if_newer
 from fcd_120.lineage.tables import LogEntry, LogHead
 
 FORMAT_VERSION = 1
@@ -113,6 +114,7 @@ def organizations_in_log(session: Session) -> list[str]:
 
 
 def logged(entry: LogEntry) -> Logged:
+    refuse_if_newer(entry.format_version, FORMAT_VERSION, "a lineage event")
     return Logged(entry.position, entry.organization, entry.received_at, unpacked(entry.body))
 
 

@@ -24,7 +24,7 @@ class Step(BaseModel):
     )
 
 
-class Trace(BaseModel):
+class FlowTrace(BaseModel):
     system: str
     direction: Direction
     systems: list[str] = Field(description="Those that are reached, without the start.")
@@ -43,13 +43,13 @@ class Reach:
     def traced_on(self, link: Link) -> Combinations:
         return sets.union(self.pieces[link])
 
-    def summary(self, *, carries: bool) -> Trace:
+    def summary(self, *, carries: bool) -> FlowTrace:
         """Naming what the flows carry can take longer than the trace."""
         steps = []
         for link in self.pieces:
             named = link.space.selections(self.traced_on(link)) if carries else None
             steps.append(Step(producer=link.producer, consumer=link.consumer, carries=named))
-        return Trace(
+        return FlowTrace(
             system=self.start,
             direction=self.direction,
             systems=self.systems,

@@ -34,7 +34,7 @@ class Discovered(BaseModel):
     producer: str
     consumer: str
     state: State
-    last_seen: datetime | None = Field(description="Null if it has never been seen.")
+    last_seen_at: datetime | None = Field(description="Null if it has never been seen.")
     feeds: list[str] = []
     jobs: list[str] = Field(default=[], description="OpenLineage's.")
     concepts: list[str] = Field(default=[], description="The elements that are seen on it.")
@@ -91,7 +91,7 @@ class Discovery:
         described = []
         for producer, consumer in flows:
             state = self.states[producer, consumer]
-            found = Discovered(producer=producer, consumer=consumer, state=state, last_seen=None)
+            found = Discovered(producer=producer, consumer=consumer, state=state, last_seen_at=None)
             if sighting := sightings.get((producer, consumer)):
                 self._add_evidence(found, sighting, evidence.identifiers_in(sighting, held))
             described.append(found)
@@ -99,7 +99,7 @@ class Discovery:
 
     def _add_evidence(self, found: Discovered, sighting: Sighting, identifiers: set[str]) -> None:
         ends = (found.producer, found.consumer)
-        found.last_seen, found.jobs = sighting.last_seen, sighting.jobs
+        found.last_seen_at, found.jobs = sighting.last_seen, sighting.jobs
         found.feeds = [feed.feed for feed in sighting.feeds]
         found.new_systems = [name for name in ends if name in self.seen.strangers]
         found.concepts = evidence.elements_for(self.network, identifiers, None)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import PlainTextResponse
 
-from fcd_120.flows.analysis.tracing import Trace, trace
+from fcd_120.flows.analysis.tracing import FlowTrace, trace
 from fcd_120.flows.analysis.validation import Validation, validate
 from fcd_120.flows.files import reports
 from fcd_120.flows.model import Direction
@@ -17,7 +17,7 @@ router = APIRouter(prefix="/flows", tags=["flows"])
 _REPORTS: dict[int | str, dict[str, Any]] = {200: {"content": {"text/plain": {}, "text/csv": {}}}}
 
 
-@router.get("/trace", response_model=Trace, responses=_REPORTS)
+@router.get("/trace", response_model=FlowTrace, responses=_REPORTS)
 def trace_flows(
     system: str,
     direction: Direction,
@@ -25,7 +25,7 @@ def trace_flows(
     chosen: Chosen,
     format: reports.Format = "json",
     carries: Annotated[bool, Query(description="In JSON, name what each flow carries.")] = False,
-) -> Trace | Response:
+) -> FlowTrace | Response:
     """Where a system's data comes from, or goes to."""
     reach = trace(network, system, direction, chosen)
     if format == "csv":

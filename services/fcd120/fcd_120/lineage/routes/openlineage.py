@@ -18,7 +18,7 @@ router = APIRouter(tags=["OpenLineage"])
 _MOST_IN_A_BATCH = 100_000
 
 
-class Receipt(BaseModel):
+class EventsTaken(BaseModel):
     status: Literal["stored", "duplicate"]
 
 
@@ -55,7 +55,7 @@ Producer = Annotated[Caller, Depends(_producer)]
 @router.post("/lineage", openapi_extra=takes("application/json"))
 def post_event(
     caller: Producer, request: Request, body: Body, db: Db, limits: SetLimits
-) -> Receipt:
+) -> EventsTaken:
     """A RunEvent, a JobEvent or a DatasetEvent. It may be gzipped."""
     event = _content(request, body, limits)
     if isinstance(event, list):
@@ -63,7 +63,7 @@ def post_event(
     (outcome,) = record_events(db, caller.owner(), [event])
     if outcome.status == "refused":
         raise InputError(outcome.reason or "")
-    return Receipt(status=outcome.status)
+    return EventsTaken(status=outcome.status)
 
 
 @router.post("/lineage/batch", openapi_extra=takes("application/json"))
