@@ -129,9 +129,9 @@ def main():
         folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
         make_workload(sent * RECORDS, folder)
         records = pl.read_csv(folder / "suppliers.csv", infer_schema=False)
-        log = running.enter_context((folder / "log").open("ab"))
+        log = running.enter_context((folder / "fcd.log").open("ab"))
         installation = {"embedded": embedded, "mesh": mesh}[options.mode](folder, running, log)
-        running.callback(print_troubles, folder / "log")
+        running.callback(print_troubles, folder / "fcd.log")
         for number, part in enumerate(records.iter_slices(each_part * RECORDS), start=1):
             lost_in_part, figures = run_part(installation, part, options.rate)
             lost += lost_in_part
