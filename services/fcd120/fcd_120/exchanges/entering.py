@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 
+import sqlalchemy as sa
 from sqlmodel import col, func, select
 
 from fcd.storage.database import Database
@@ -57,7 +58,9 @@ def enter(database: Database, seconds: float) -> int:
 
 def _enter_newest(database: Database, since: int) -> None:
     newest = select(func.max(Exchange.number)).where(Exchange.number > since)
-    each = newest.group_by(Exchange.passage).order_by(func.max(Exchange.number).desc())
+    # By the bare column, SQLite would walk the whole index of passages.
+    by_passage = newest.group_by(col(Exchange.passage).concat(sa.literal_column("''")))
+    each = by_passage.order_by(func.max(Exchange.number).desc())
     with database.read() as session:
         numbers = session.exec(each.limit(_MOST_AHEAD)).all()
         rows = session.exec(select(Exchange).where(col(Exchange.number).in_(numbers))).all()
