@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from fcd.errors import RuleError
 from fcd.files import is_hdfs
@@ -18,6 +18,7 @@ from icsapi.builder import MessageBuilder
 from icsapi.errors import Error, Refused, as_client_errors
 from icsapi.http import HttpTransport
 from icsapi.items import Request, Result
+from icsapi.options import PublishOptions, refuse_unknown
 from icsapi.records import Records, Stored, as_file
 from icsapi.transport import Json, Outgoing, Transport
 
@@ -55,7 +56,7 @@ class Client:
         to: str | None = None,
         rules: Rules = None,
         id: str | None = None,
-        **options: Any,
+        **options: Unpack[PublishOptions],
     ) -> str:
         """Send records, and return FCD's id of the message once it is stored.
 
@@ -71,21 +72,22 @@ class Client:
         to: str | None = None,
         rules: Rules = None,
         id: str | None = None,
-        *,
-        provenance: list[Json] | None = None,
-        **options: Any,
+        **options: Unpack[PublishOptions],
     ) -> Json:
         """As `publish`, but returns the receipt: `id`, `client_id`, `records`, `warnings`."""
+        refuse_unknown(options)
+        given: Json = dict(options)
+        provenance = given.pop("provenance", None)
         if isinstance(records, str) and is_hdfs(records):
             records = Stored(records)
         if isinstance(records, Stored):
-            options["reference"] = records.path
+            given["reference"] = records.path
         with as_client_errors(), as_file(records) as (name, content, kind):
             if id is None and isinstance(records, str | os.PathLike):
                 id = _id_in_file(Source.at(Path(records)))
             own_id = id or str(uuid.uuid4())
             document, rule_set = _split(rules)
-            parameters = {"to": to, "id": own_id, "rule_set": rule_set, "format": kind, **options}
+            parameters = {"to": to, "id": own_id, "rule_set": rule_set, "format": kind, **given}
             with _under(own_id):
                 return self._transport.publish(
                     Outgoing(name, content, parameters, document, provenance)
@@ -193,7 +195,7 @@ def _id_in_file(source: Source) -> str | None:
     """Sending a message file with an id of its own again must be harmless."""
     if source.suffix != ".xml":
         return None
-    from fcd.readers.xml_message import id_in_head
+    from fcd.readers.xml.message import id_in_head
 
     return id_in_head(source)
 

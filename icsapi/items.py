@@ -5,11 +5,12 @@ import weakref
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Unpack
 
 import polars as pl
 
 from icsapi.errors import Refused
+from icsapi.options import AnswerOptions
 from icsapi.records import Records
 from icsapi.transport import Box, Json, Transport
 
@@ -69,10 +70,12 @@ class Request(Item):
         self.min_accuracy: float | None = request["min_accuracy"]
         self.expires_at = datetime.fromisoformat(request["expires_at"])
 
-    def answer(self, records: Records, rules: "Rules" = None, **reading: Any) -> str:
+    def answer(
+        self, records: Records, rules: "Rules" = None, **options: Unpack[AnswerOptions]
+    ) -> str:
         """Send the records, which also acknowledges the request. Returns the message's id."""
         own_id = f"answer-{self.id}"
-        return self._client.publish(records, rules=rules, id=own_id, request_id=self.id, **reading)
+        return self._client.publish(records, rules=rules, id=own_id, request_id=self.id, **options)
 
     def decline(self, reason: str) -> None:
         self._transport.decline(self.id, reason)

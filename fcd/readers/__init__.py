@@ -18,9 +18,9 @@ _XLS = re.compile(rb"\xd0\xcf\x11\xe0|\x09[\x00\x02\x04\x08][\x04\x06\x08\x10]\x
 # Modules are loaded on use: lxml and SQLAlchemy would slow every small run.
 READERS: dict[str, tuple[str, tuple[str, ...]]] = {
     "csv": ("fcd.readers.delimited", (".csv", ".tsv", ".tab", ".psv")),
-    "json": ("fcd.readers.json_records", (".json", ".jsonl", ".ndjson")),
+    "json": ("fcd.readers.json.records", (".json", ".jsonl", ".ndjson")),
     "parquet": ("fcd.readers.parquet", (".parquet", ".pq")),
-    "xml": ("fcd.readers.xml_files", (".xml",)),
+    "xml": ("fcd.readers.xml.files", (".xml",)),
     # Only its content tells a workbook: many programs name their delimited text `.xls`.
     **dict.fromkeys(_WORKBOOKS, ("fcd.readers.workbook", ())),
 }

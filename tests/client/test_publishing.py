@@ -270,3 +270,11 @@ def test_every_failure_is_an_icsapi_error(server, erp):
     for call in refusals:
         with pytest.raises(icsapi.Refused):
             call()
+
+
+def test_a_misspelt_option_is_refused_before_anything_is_sent():
+    with (
+        icsapi.Client("http://127.0.0.1:1", token="none") as client,
+        pytest.raises(icsapi.Refused, match=r"unknown option 'delimeter'.*'delimiter'"),
+    ):
+        client.publish([{"a": "1"}], to="b", delimeter=";")

@@ -9,10 +9,11 @@ import pytest
 
 from fcd.errors import FcdError
 from fcd.limits import Limits
-from fcd.readers import xml_message, xml_message_stream
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.xml_regular.small import read_small
+from fcd.readers.xml import message as xml_message
+from fcd.readers.xml import message_stream
+from fcd.readers.xml.regular.small import read_small
 from fcd.values.text import clean_text
 
 HEAD = '<head id="m-1" destination="crm"><type-message type="FCD.MEASURE140"/>{}</head>'
@@ -85,12 +86,12 @@ def outcome(content, *, chunk=2**20, way="lxml", **options):
         content = content.encode(errors="surrogateescape")
     with ExitStack() as stack:
         stack.enter_context(mock.patch("fcd.readers.source.CHUNK_BYTES", chunk))
-        stack.enter_context(mock.patch("fcd.readers.xml_regular.blocks.BLOCK_BYTES", chunk // 2))
-        stack.enter_context(mock.patch.object(xml_message_stream, "_WORTH_SPLITTING_BYTES", 0))
+        stack.enter_context(mock.patch("fcd.readers.xml.regular.blocks.BLOCK_BYTES", chunk // 2))
+        stack.enter_context(mock.patch.object(message_stream, "_WORTH_SPLITTING_BYTES", 0))
         if way != "small":
             stack.enter_context(mock.patch.object(xml_message, "read_small", return_value=None))
         if way != "blocks":
-            stack.enter_context(mock.patch.object(xml_message_stream, "run_in", return_value=None))
+            stack.enter_context(mock.patch.object(message_stream, "run_in", return_value=None))
         try:
             table = xml_message.read(Source("m.xml", content), ReadOptions(**options))
         except FcdError as error:
@@ -110,8 +111,8 @@ def assert_read_alike(content, way="blocks", **options):
 
 
 def records_left_to_lxml(content, **options):
-    read = xml_message_stream.record_of_data
-    with mock.patch.object(xml_message_stream, "record_of_data", side_effect=read) as spy:
+    read = message_stream.record_of_data
+    with mock.patch.object(message_stream, "record_of_data", side_effect=read) as spy:
         outcome(content, way="blocks", **options)
     return spy.call_count
 

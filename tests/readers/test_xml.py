@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from fcd.errors import InputError
-from fcd.readers import xml_stream
+from fcd.readers.xml import stream as xml_stream
 from tests.support.scoring import read
 
 

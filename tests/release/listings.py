@@ -70,7 +70,9 @@ def _parameters(function):
     ]
     for place, each in enumerate(given, start=1):
         if each.kind is each.VAR_KEYWORD:
-            lines.append("further keywords")
+            unpacked = typing.get_args(each.annotation)
+            names = unpacked[0].__annotations__ if unpacked else ["of any name"]
+            lines += [f"keyword {name}" for name in names]
         elif each.name[0] != "_":
             lead = "keyword" if each.kind is each.KEYWORD_ONLY else f"{place}."
             rest = "required" if each.default is each.empty else f"= {each.default!r}"

@@ -12,7 +12,7 @@ from fcd.messages.model import Message, MessageType
 from fcd.readers import read_table
 from fcd.readers.data_sets import read_data_set
 from fcd.readers.options import ReadOptions
-from fcd.readers.xml_message import MESSAGE_START_BYTES, is_message
+from fcd.readers.xml.message import MESSAGE_START_BYTES, is_message
 from fcd.rules.document import Node
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Role, Rule
@@ -114,9 +114,8 @@ class _Intake:
             # The client names the format of a program's own records, which may be nested.
             needs_feed = submission.reader.format != "json" and bool(_NESTED.search(start))
         elif start.startswith(b"<"):
-            needs_feed = not is_message(
-                start
-            )  # it may be a request, whose route runs the other way
+            # A message may be a request, whose route runs the other way.
+            needs_feed = not is_message(start)
             if not needs_feed and source.name.endswith(".xml"):
                 return self._options_for_xml  # which spares detecting it again
         else:

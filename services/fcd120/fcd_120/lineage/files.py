@@ -9,7 +9,7 @@ from typing import Any
 from fcd.errors import InputError, Place
 from fcd.limits import NO_LIMITS
 from fcd.readers.encoding import Text, decode
-from fcd.readers.json_stream import JsonStream
+from fcd.readers.json.stream import JsonStream
 from fcd.readers.source import Source
 
 _LINES_TO_TRY, _BYTES_TO_TRY = 5, 2**22

@@ -13,7 +13,7 @@ from fcd.errors import FcdError
 from fcd.front_door import PIECE_BYTES, REPLY, Header
 from fcd.messages.model import MessageType
 from fcd.readers.source import Source
-from fcd.readers.xml_message import id_in_head
+from fcd.readers.xml.message import id_in_head
 from fcd_manager.front_door.calls import Reply
 from fcd_manager.replies import error_xml, receipt_xml
 from fcd_manager.submission import ReceiptView, Submission, is_client_id

@@ -64,9 +64,9 @@ def latest_runs(session: Session, jobs: Collection[str]) -> dict[str, list[Run]]
     starts = select(older.first_at).where(older.job == NodeRow.id)
     oldest = starts.order_by(col(older.first_at).desc()).offset(HISTORY).limit(1).scalar_subquery()
     since = func.coalesce(oldest, _BEFORE_ALL).label("since")
-    bounds = select(NodeRow.id, since).where(among(session, NodeRow.id, jobs))
+    of_jobs = select(NodeRow.id, since).where(among(session, NodeRow.id, jobs))
     # With a LIMIT, no planner merges it into the join and finds the bound anew for every run.
-    bounds = bounds.limit(len(jobs)).subquery()
+    bounds = of_jobs.limit(len(jobs)).subquery()
     recent = (col(RunRow.job) == bounds.c.id) & (col(RunRow.first_at) >= bounds.c.since)
     query = sa.select(*(getattr(RunRow, name) for name in Run._fields)).join(bounds, recent)
     runs: dict[str, list[Run]] = {job: [] for job in jobs}

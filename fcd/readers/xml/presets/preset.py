@@ -7,7 +7,7 @@ from fcd.errors import Place
 from fcd.limits import Limits
 from fcd.messages.elements import terms_in
 from fcd.messages.schema import Element
-from fcd.readers.xml_presets.spellings import Spellings
+from fcd.readers.xml.presets.spellings import Spellings
 from fcd.tables.collector import Record
 
 

@@ -11,9 +11,9 @@ from itertools import pairwise
 
 import polars as pl
 
-from fcd.readers.xml_regular import texts
-from fcd.readers.xml_regular.pairs import SPACE, Pairs, distinct
-from fcd.readers.xml_regular.texts import NOT_IN_ATTRIBUTE, IrregularError
+from fcd.readers.xml.regular import texts
+from fcd.readers.xml.regular.pairs import SPACE, Pairs, distinct
+from fcd.readers.xml.regular.texts import NOT_IN_ATTRIBUTE, IrregularError
 
 _START_OF_RECORD = "data>"
 """The last of these in a joint ends a start tag."""

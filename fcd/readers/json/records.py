@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from fcd.errors import InputError
 from fcd.readers.encoding import Text, decode, doubts_about_encoding
-from fcd.readers.json_outline import holds_columns, outline_of, settle_a_tie
-from fcd.readers.json_stream import JsonStream
+from fcd.readers.json.outline import holds_columns, outline_of, settle_a_tie
+from fcd.readers.json.stream import JsonStream
 from fcd.readers.nesting.choice import choose, no_records_at
 from fcd.readers.nesting.outline import ANY, KEY, Path
 from fcd.readers.options import ReadOptions

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fcd.readers.json_stream import JsonStream
+from fcd.readers.json.stream import JsonStream
 from fcd.readers.nesting.choice import Choice
 from fcd.readers.nesting.envelope import is_envelope
 from fcd.readers.nesting.outline import Branch, Outline

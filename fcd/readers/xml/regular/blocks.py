@@ -8,8 +8,8 @@ from typing import cast
 import polars as pl
 
 from fcd.limits import Limits
-from fcd.readers.xml_regular import element_form, property_form
-from fcd.readers.xml_regular.texts import IrregularError
+from fcd.readers.xml.regular import element_form, property_form
+from fcd.readers.xml.regular.texts import IrregularError
 
 BLOCK_BYTES = 2**21
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fcd.readers.xml_regular.texts import IrregularError
+from fcd.readers.xml.regular.texts import IrregularError
 from fcd.tables.table import nulls
 from fcd.values.text import name_key
 

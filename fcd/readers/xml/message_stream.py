@@ -11,10 +11,10 @@ from fcd.messages.schema import Element, is_true, local_name
 from fcd.parallel import in_parallel
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.xml_children import Child, Children
-from fcd.readers.xml_regular.blocks import Run, blocks_of, run_in
-from fcd.readers.xml_regular.collector import RunCollector
-from fcd.readers.xml_stream import LAST_EXACT_LINE, XmlDocument
+from fcd.readers.xml.children import Child, Children
+from fcd.readers.xml.regular.blocks import Run, blocks_of, run_in
+from fcd.readers.xml.regular.collector import RunCollector
+from fcd.readers.xml.stream import LAST_EXACT_LINE, XmlDocument
 from fcd.tables.collector import Record
 from fcd.tables.table import Table
 

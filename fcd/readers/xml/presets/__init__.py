@@ -1,8 +1,8 @@
 """Known XML formats. A new one is one module here, and one line in `PRESETS`."""
 
 from fcd.readers.nesting.outline import Branch, ends_with
-from fcd.readers.xml_presets import bmecat, gdsn, idoc, iso29002, lei_cdf
-from fcd.readers.xml_presets.preset import Preset
+from fcd.readers.xml.presets import bmecat, gdsn, idoc, iso29002, lei_cdf
+from fcd.readers.xml.presets.preset import Preset
 
 PRESETS = (
     bmecat.PRESET,

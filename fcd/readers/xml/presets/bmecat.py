@@ -4,9 +4,9 @@ from fcd.errors import Place
 from fcd.limits import Limits
 from fcd.messages.elements import terms_in, text_of
 from fcd.messages.schema import Element, local_name
-from fcd.readers.xml_presets.preset import Preset, plain_record
-from fcd.readers.xml_presets.properties import Properties, said
-from fcd.readers.xml_presets.spellings import Spellings
+from fcd.readers.xml.presets.preset import Preset, plain_record
+from fcd.readers.xml.presets.properties import Properties, said
+from fcd.readers.xml.presets.spellings import Spellings
 from fcd.tables.collector import Record, Terms
 from fcd.values.identifiers import is_irdi
 from fcd.values.text import name_key

@@ -5,8 +5,8 @@ from lxml import etree
 from fcd.errors import Place
 from fcd.limits import Limits
 from fcd.messages.schema import Element
-from fcd.readers.xml_presets.preset import Preset, plain_record
-from fcd.readers.xml_presets.spellings import Spellings
+from fcd.readers.xml.presets.preset import Preset, plain_record
+from fcd.readers.xml.presets.spellings import Spellings
 from fcd.tables.collector import Record
 
 

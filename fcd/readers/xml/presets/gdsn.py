@@ -1,6 +1,6 @@
 """GS1 GDSN. Cases and their units nest through child links, and each is a record of its own."""
 
-from fcd.readers.xml_presets.preset import Preset
+from fcd.readers.xml.presets.preset import Preset
 
 PRESET = Preset(
     "GDSN",

@@ -16,9 +16,9 @@ from fcd.errors import FcdError
 from fcd.messages.model import Message
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.xml_regular.pairs import MOST_CELLS
-from fcd.readers.xml_regular.property_form import split_few
-from fcd.readers.xml_regular.texts import IrregularError
+from fcd.readers.xml.regular.pairs import MOST_CELLS
+from fcd.readers.xml.regular.property_form import split_few
+from fcd.readers.xml.regular.texts import IrregularError
 from fcd.tables.few import Cells, frame_of
 from fcd.tables.table import OWN_COLUMNS, ROW, TIDY, Column, Shape, Table
 from fcd.values.text import name_key

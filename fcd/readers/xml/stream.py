@@ -11,7 +11,7 @@ from fcd.limits import Limits, refuse_huge_record
 from fcd.messages.schema import Element
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.xml_encoding import xml_text
+from fcd.readers.xml.encoding import xml_text
 
 Events = list[tuple[str, Element]]
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import polars as pl
 
 from fcd.limits import Limits
-from fcd.readers.xml_regular.blocks import Run
+from fcd.readers.xml.regular.blocks import Run
 from fcd.tables.collector import Collector, Record
 from fcd.tables.table import ROW, TIDY, Table
 from fcd.values.text import SPACES, name_key

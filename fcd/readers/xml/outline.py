@@ -5,7 +5,7 @@ from itertools import islice
 from fcd.messages.elements import attribute_term
 from fcd.messages.schema import Element, local_name
 from fcd.readers.nesting.outline import ANY, Branch, Outline
-from fcd.readers.xml_stream import XmlDocument
+from fcd.readers.xml.stream import XmlDocument
 
 
 def outline_of(document: XmlDocument, chunks: int | None = None) -> Branch:

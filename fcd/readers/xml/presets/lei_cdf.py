@@ -1,5 +1,5 @@
 """GLEIF's LEI-CDF. Its header has repeated elements too, which are no records."""
 
-from fcd.readers.xml_presets.preset import Preset
+from fcd.readers.xml.presets.preset import Preset
 
 PRESET = Preset("LEI-CDF", marks=("LEIData", "LEIRecords/LEIRecord"), records=("LEIRecord",))

@@ -1,16 +1,16 @@
 """XML input: a master data message, or any other document that holds records."""
 
-from fcd.readers import xml_message
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
+from fcd.readers.xml import message
 from fcd.tables.table import Table
 
 
 def read(source: Source, options: ReadOptions) -> Table:
     # Other people's documents have elements named `md` too; `--record` gets past that.
     wants_data = options.record is None or options.record.rstrip("/").rpartition("/")[2] == "data"
-    if wants_data and xml_message.is_message(source.head(xml_message.MESSAGE_START_BYTES)):
-        return xml_message.read(source, options)
-    from fcd.readers import xml_records
+    if wants_data and message.is_message(source.head(message.MESSAGE_START_BYTES)):
+        return message.read(source, options)
+    from fcd.readers.xml import records
 
-    return xml_records.read(source, options)
+    return records.read(source, options)

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 
 from fcd.errors import InputError, Place
 from fcd.messages.schema import Element, local_name
-from fcd.readers.xml_stream import Events, Gauge, Parser, XmlDocument
+from fcd.readers.xml.stream import Events, Gauge, Parser, XmlDocument
 
 Child = tuple[Element, int]
 """An element and its line."""

@@ -13,11 +13,11 @@ from fcd.readers.nesting.choice import choose, no_records_at
 from fcd.readers.nesting.outline import ANY, KEY, Branch, Path, ends_with
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.xml_outline import outline_of
-from fcd.readers.xml_presets import preset_for
-from fcd.readers.xml_presets.preset import Preset
-from fcd.readers.xml_presets.spellings import Spellings
-from fcd.readers.xml_stream import XmlDocument
+from fcd.readers.xml.outline import outline_of
+from fcd.readers.xml.presets import preset_for
+from fcd.readers.xml.presets.preset import Preset
+from fcd.readers.xml.presets.spellings import Spellings
+from fcd.readers.xml.stream import XmlDocument
 from fcd.tables.collector import Collector, Record
 from fcd.tables.table import Table
 

@@ -8,10 +8,10 @@ from fcd.errors import FcdError, InputError
 from fcd.messages.model import Message, MessageType
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.xml_children import children_of
-from fcd.readers.xml_message_stream import read_streamed
-from fcd.readers.xml_regular.small import read_small
-from fcd.readers.xml_stream import XmlDocument
+from fcd.readers.xml.children import children_of
+from fcd.readers.xml.message_stream import read_streamed
+from fcd.readers.xml.regular.small import read_small
+from fcd.readers.xml.stream import XmlDocument
 from fcd.tables.table import Table
 
 MESSAGE_START_BYTES = 2**16

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fcd.readers.xml_regular import texts
-from fcd.readers.xml_regular.pairs import SPACE, Pairs, distinct
-from fcd.readers.xml_regular.texts import NOT_IN_ELEMENT, IrregularError
+from fcd.readers.xml.regular import texts
+from fcd.readers.xml.regular.pairs import SPACE, Pairs, distinct
+from fcd.readers.xml.regular.texts import NOT_IN_ELEMENT, IrregularError
 
 # A part of what XML allows: the Latin, Greek and Cyrillic letters, and those of East Asia.
 _LETTER = "A-Za-z_\xc0-\xd6\xd8-\xf6\xf8-\u02ff\u0386-\u052f\u3041-\ud7a3"

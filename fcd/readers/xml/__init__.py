@@ -1,0 +1,1 @@
+"""XML: the master data message, known catalogue formats, and any other records."""
