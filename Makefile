@@ -44,3 +44,5 @@ bench: install
 	PYTHONPATH=. $(BIN)/python bench/flows.py
 	PYTHONPATH=. $(BIN)/python bench/mesh.py
 	PYTHONPATH=. $(BIN)/python bench/spark.py
+	PYTHONPATH=. $(BIN)/python bench/steady.py embedded
+	PYTHONPATH=. $(BIN)/python bench/steady.py mesh

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 # Large reads, because each return to Python waits its turn behind the imports.
-_CHUNK_BYTES = 2**24
+_CHUNK_BYTES = 2**23
 
 
 class EarlyHash:
@@ -29,9 +29,10 @@ class EarlyHash:
             if str(self._path) == "-" or not self._path.is_file():
                 return
             stamp, sha256 = self._stamp(), hashlib.sha256()
+            buffer = memoryview(bytearray(min(_CHUNK_BYTES, stamp[0] + 1)))
             with self._path.open("rb") as file:
-                while chunk := file.read(_CHUNK_BYTES):
-                    sha256.update(chunk)
+                while size := file.readinto(buffer):
+                    sha256.update(buffer[:size])
             self._found = sha256.hexdigest(), stamp
 
     def _stamp(self) -> tuple[int, int]:

@@ -37,9 +37,9 @@ class Text:
     source: Source
     encoding: str
 
-    def chunks(self, task: str | None = None) -> Iterator[bytes]:
+    def chunks(self, task: str | None = None, size: int | None = None) -> Iterator[bytes]:
         """The content as UTF-8 without a byte order mark. A character may span two chunks."""
-        chunks = self.source.chunks(task=task)
+        chunks = self.source.chunks(size, task)
         if not self._is_utf8:
             chunks = (text.encode() for text in codecs.iterdecode(chunks, self.encoding))
         start = b""

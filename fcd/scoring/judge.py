@@ -53,9 +53,10 @@ def _failed_ids(checks: Sequence[Check]) -> pl.Expr:
     def spell(masks: pl.Series) -> pl.Series:
         if len(masks) <= FEW_VALUES:
             return pl.Series([ids_in(mask) for mask in masks.to_list()], dtype=pl.String)
-        distinct = masks.unique()
-        texts = pl.Series([ids_in(mask) for mask in distinct.to_list()], dtype=pl.String)
-        return masks.replace_strict(distinct, texts, return_dtype=pl.String)
+        texts: list[str | None] = [None] * (1 << len(checks))
+        for mask in masks.unique().to_list():
+            texts[mask] = ids_in(mask)
+        return pl.Series(texts, dtype=pl.String).gather(masks)
 
     return sum_where(bits).map_batches(spell, pl.String, is_elementwise=True)
 

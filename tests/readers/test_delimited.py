@@ -38,7 +38,7 @@ def test_what_pythons_csv_writes_is_read_back(body, delimiter, line_end, quoting
         csv.writer(line, delimiter=delimiter, quoting=quoting).writerow(row)
         lines.append(line.getvalue().removesuffix("\r\n") + line_end)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(source, "CHUNK_BYTES", chunk)
+        patch.setattr(blocks, "PIECE_BYTES", chunk)
         patch.setattr(blocks, "BLOCK_BYTES", 30)
         patch.setattr(regular, "_WORTH_A_TIDY_TEST", 0)
         table = read("".join(lines).encode(encoding), delimiter=delimiter, header_row=1)

@@ -21,10 +21,15 @@ from fcd.tables.spool import Spool
 from fcd.tables.table import ROW, SURPLUS, TIDY
 from fcd.values.text import SPACES
 
-BLOCK_BYTES = 6 * 2**20
+PIECE_BYTES = 2 * 2**20
+"""So much is graded at once, and slowed by one irregular row."""
+BLOCK_BYTES = 12 * 2**20
+# A cell takes 16 bytes in a batch, however short it is in the file.
+_BLOCK_CELLS = 1_000_000
 
 _LINES_OF_A_CELL = 200
 _TAIL_BYTES = 4096
+_SAMPLE_BYTES = 2**16
 _END_OF_FILE = b"\x1a"  # Windows' `copy a.csv+b.csv` still writes it
 
 
@@ -34,7 +39,13 @@ class _Block:
     size: int = 0
     rows: int = 0
     """Of an irregular block, with the empty ones."""
+    cells: int = 0
+    """Roughly."""
     spooled: list[int] = field(default_factory=list)
+
+    @property
+    def is_full(self) -> bool:
+        return self.size >= BLOCK_BYTES or self.cells >= _BLOCK_CELLS
 
 
 class Blocks:
@@ -93,7 +104,9 @@ class Blocks:
         for piece, grade in in_parallel(judged, self._pieces()):
             self._tail = (self._tail + piece[-_TAIL_BYTES:])[-_TAIL_BYTES:]
             if grade is not Grade.IRREGULAR and not unfinished:
-                self._open_block(grade).size += len(piece)
+                block = self._open_block(grade)
+                block.size += len(piece)
+                block.cells += self._rough_cells(piece)
             else:
                 unfinished = self._split(unfinished + piece, is_last=False)
                 self._refuse_if_endless(unfinished)
@@ -103,13 +116,12 @@ class Blocks:
     def _pieces(self) -> Iterator[bytes]:
         """The data, cut where a row probably ends."""
         rest, skip = b"", self._start
-        for chunk in self._text.chunks(task="Reading"):
-            content = rest + chunk[skip:]
-            skip = max(skip - len(chunk), 0)
-            end = self._probable_row_end(content)
-            if end:
-                yield content[:end]
-            rest = content[end:]
+        for chunk in self._text.chunks(task="Reading", size=PIECE_BYTES):
+            chunk, skip = chunk[skip:], max(skip - len(chunk), 0)
+            if end := self._probable_row_end(chunk):
+                yield b"".join((rest, memoryview(chunk)[:end]))
+                rest = b""
+            rest += chunk[end:]
             self._refuse_if_endless(rest)
         if rest := rest.removesuffix(_END_OF_FILE):
             yield rest
@@ -126,9 +138,13 @@ class Blocks:
             end = start
         return last
 
+    def _rough_cells(self, piece: bytes) -> int:
+        sample = piece[:_SAMPLE_BYTES]
+        return sample.count(self._line_end) * len(self._keys) * len(piece) // len(sample)
+
     def _open_block(self, grade: Grade) -> _Block:
         last = self._blocks[-1] if self._blocks else None
-        if last is None or _is_split(last.grade) != _is_split(grade) or last.size >= BLOCK_BYTES:
+        if last is None or _is_split(last.grade) != _is_split(grade) or last.is_full:
             last = _Block(grade)
             self._blocks.append(last)
         last.grade = min(last.grade, grade)
@@ -149,6 +165,7 @@ class Blocks:
         block.spooled.append(self._spool.append(self._frame(rows, block.rows)))
         block.size += len(content) - len(rest)
         block.rows += len(rows)
+        block.cells += len(rows) * len(self._keys)
         return rest
 
     def _frame(self, rows: list[list[str]], first_number: int) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from fcd.values.text import SPACES, name_key
 
@@ -19,7 +20,7 @@ class Row:
     is_unclosed: bool = False
     """Then `end` is where its quote opens."""
 
-    @property
+    @cached_property
     def texts(self) -> dict[int, str]:
         """The filled cells, by position."""
         trimmed = (cell.strip(SPACES) for cell in self.cells)
@@ -27,7 +28,7 @@ class Row:
 
     @property
     def filled(self) -> int:
-        return sum(bool(cell.strip(SPACES)) for cell in self.cells)
+        return len(self.texts)
 
     @property
     def named(self) -> int:
