@@ -30,7 +30,9 @@ def print_summary(report: Report, folder: AnyPath | None) -> None:
     if not console.is_terminal:
         console.width = _WIDTH_OFF_A_TERMINAL
     name = Text(visible(report["provenance"]["input"], 200), "bold")
-    console.print(name, Text(f"({how_it_was_read(report['reading'])})", "dim"), soft_wrap=True)
+    if reading := how_it_was_read(report["reading"]):
+        name = Text.assemble(name, " ", (f"({reading})", "dim"))
+    console.print(name, soft_wrap=True)
     colour = "red" if report["dataset"] else "yellow" if report["quarantined"] else "green"
     console.print(headline(report), style=f"bold {colour}")
     for limit in report["dataset"]:
@@ -78,10 +80,12 @@ def _worst_checks(checks: list[CheckReport], records: int) -> Table:
 
 
 def _explanation(check: CheckReport) -> Text:
+    if not check["examples"]:
+        return Text("only in withheld records", "dim")
     examples = [
         f"row {example['row']}"
         + (f' "{visible(example["value"], 24)}"' if example["value"] else "")
         for example in check["examples"][:_EXAMPLES_SHOWN]
     ]
-    reason = visible(check["examples"][0]["reason"], 160) if check["examples"] else ""
+    reason = visible(check["examples"][0]["reason"], 160)
     return Text.assemble(reason, "\n", (", ".join(examples), "dim"))

@@ -2,7 +2,10 @@
 
 import json
 import logging
+import traceback
 from datetime import UTC, datetime
+
+from fcd.errors import FcdError
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
@@ -16,9 +19,25 @@ class _JsonFormatter(logging.Formatter):
             "event": record.getMessage(),
             **{name: value for name, value in vars(record).items() if name not in _STANDARD},
         }
-        if record.exc_info:
+        if record.exc_info and logging.getLogger("fcd").isEnabledFor(logging.DEBUG):
             line["exception"] = self.formatException(record.exc_info)
+        elif record.exc_info and record.exc_info[1]:
+            line["exception"] = _trace_without_values(record.exc_info[1])
         return json.dumps(line, default=str)
+
+
+def _trace_without_values(error: BaseException) -> str:
+    """The frames and the kind of an error and its causes. A library's own words may quote data."""
+    chain: list[BaseException] = []
+    cause: BaseException | None = error
+    while cause is not None and cause not in chain:
+        chain.append(cause)
+        cause = cause.__cause__ or cause.__context__
+    lines = []
+    for each in reversed(chain):
+        words = f": {each}" if isinstance(each, FcdError | OSError) else ""
+        lines += [*traceback.format_tb(each.__traceback__), f"{type(each).__name__}{words}\n"]
+    return "".join(lines).rstrip()
 
 
 def log_as_json(level: str) -> None:
