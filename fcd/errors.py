@@ -116,8 +116,14 @@ class BusyError(FcdError):
 def suggest(name: str, known: Iterable[str]) -> str:
     """A clause that offers the known name nearest to a wrong one; empty if none is known."""
     spellings = {candidate.casefold(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(name.casefold(), spellings, n=1, cutoff=0)
-    return f"; the nearest is '{spellings[nearest[0]]}'" if nearest else ""
+    matcher = difflib.SequenceMatcher(b=name.casefold())
+
+    def likeness(spelling: str) -> float:
+        matcher.set_seq1(spelling)
+        return matcher.ratio()
+
+    # Among equals, `max` takes the first, and lists name their usual choice first.
+    return f"; the nearest is '{spellings[max(spellings, key=likeness)]}'" if spellings else ""
 
 
 def count_of(number: int, noun: str) -> str:

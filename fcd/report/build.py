@@ -29,6 +29,8 @@ class Run:
     engine: str = "local"
     reading: Mapping[str, str | int | None] = field(default_factory=dict)
     warnings: Sequence[str] = ()
+    is_excerpt: bool = False
+    """A few chosen records, which say nothing of how well the rules fit the data."""
 
 
 def build_report(outline: Outline, tally: Tally, broken: Mapping[str, str], run: Run) -> Report:
@@ -53,7 +55,11 @@ def build_report(outline: Outline, tally: Tally, broken: Mapping[str, str], run:
         iso25024=[_term_ratios(term, tally) for term in outline.terms],
         rules=[_rules(rules, tally) for rules in outline.rules],
         reading=dict(run.reading),
-        warnings=[*run.warnings, *outline.warnings, *doubts(outline, tally)],
+        warnings=[
+            *run.warnings,
+            *outline.warnings,
+            *([] if run.is_excerpt else doubts(outline, tally)),
+        ],
         provenance={
             "input": run.input,
             "input_sha256": run.input_sha256,

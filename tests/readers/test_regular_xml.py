@@ -233,3 +233,14 @@ def test_lines_are_exact_past_those_that_libxml2_counts(way):
 )
 def test_what_only_looks_regular(text, way):
     assert_read_alike(text, way)
+
+
+@pytest.mark.parametrize(("repeating", "is_rare"), [(1, True), (2, True), (3, False)])
+def test_a_term_that_repeats_in_few_records_gets_a_warning(repeating, is_rare):
+    twice = f"<data>{PAIR.format('a', '1')}{PAIR.format('a', '2')}</data>"
+    records = "\n".join([*[DATA] * (200 - repeating), *[twice] * repeating])
+    head = '<head><type-message type="FCD.MEASURE140"/></head>'
+    content = f'<md xmlns="urn:fcd:md:1">{head}\n{records}\n</md>'.encode()
+    warnings = xml_message.read(Source("m.xml", content), ReadOptions()).warnings
+    cause = f"'a' is repeated here, and in only {repeating} of 200 records"
+    assert [cause in each and str(202 - repeating) in each for each in warnings] == [True] * is_rare

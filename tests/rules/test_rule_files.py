@@ -2,6 +2,9 @@
 
 import pytest
 
+from fcd.errors import RuleError
+from fcd.rule_files import load_rules
+
 DATA = "id,unit\n1,KG\n2,XX\n"
 
 
@@ -103,3 +106,8 @@ def test_the_fingerprint_follows_content_and_lists_but_not_layout(fcd):
 
     flow, block = "rules: [{term: unit, source: u.csv}]", "rules:\n- source: u.csv\n  term: unit"
     assert fingerprint(flow, "KG\nL") == fingerprint(block, "L\nKG") != fingerprint(flow, "KG")
+
+
+def test_of_equally_near_names_the_first_is_offered():
+    with pytest.raises(RuleError, match="the nearest is 'iso3166-1'"):
+        load_rules({"rules": [{"term": "country", "source": "iso3166"}]})

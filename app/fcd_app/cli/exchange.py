@@ -238,6 +238,8 @@ def _show_result(result: Result, out: Path | None, output_format: str, *, as_jso
     else:
         say([f"Message {result.id} from {result.sender}"])
         print_summary(report, out)
+        if result.withheld and report["quarantined"]:
+            say(["The feed withholds quarantined records, so you get only their counts."])
     return report
 
 

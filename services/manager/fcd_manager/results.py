@@ -164,9 +164,14 @@ class Copy:
             for part in self.findings:
                 if part.rows:
                     tally.add_examples(self._payloads.get(part, findings.SCHEMA))
-        time, reading, warnings = self.message.accepted_at, intake["reading"], intake["warnings"]
         run = Run(
-            intake["input"], stored.sha256, time, perspective.layout.engine, reading, warnings
+            intake["input"],
+            stored.sha256,
+            self.message.accepted_at,
+            perspective.layout.engine,
+            intake["reading"],
+            intake["warnings"],
+            is_excerpt=self.message.revised_by is not None,
         )
         return build_report(perspective.wording.outline, tally, stored.broken, run)
 

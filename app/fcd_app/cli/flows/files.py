@@ -13,7 +13,7 @@ from fcd_120.flows.files.importing import import_network
 from fcd_120.flows.files.rows import read_folder
 from fcd_app.cli import reading as file_options
 from fcd_app.cli.flows.options import Whose, loaded
-from fcd_app.cli.state import Organization, show, writing
+from fcd_app.cli.state import Organization, say, show, writing
 from fcd_app.cli.terminal import AsJson, complain, print_text
 from fcd_manager.applications import ensure_organization
 
@@ -68,6 +68,7 @@ def export(
             _partial(path).replace(path)
     except OSError as error:
         raise OutputError(f"cannot be written: {error.strerror}", Place(str(folder))) from error
+    say([f"Written to {folder}: {', '.join(exporting.FILE_NAMES)}"])
 
 
 def _partial(path: Path) -> Path:

@@ -1,9 +1,11 @@
 """Builds one table from the records that lxml has read and the runs between them."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 
 import polars as pl
 
+from fcd.errors import Place
 from fcd.limits import Limits
 from fcd.readers.xml.regular.blocks import Run
 from fcd.tables.collector import Collector, Record
@@ -12,6 +14,7 @@ from fcd.values.text import SPACES, name_key
 
 _BATCH_CELLS = 300_000
 _MOST_RUNS = 8  # this bounds a batch of long values
+_RARE = 0.01
 
 
 class RunCollector(Collector):
@@ -23,14 +26,23 @@ class RunCollector(Collector):
         self._runs: list[pl.DataFrame] = []
         self._runs_are_tidy = True
         self._tidy_batches: set[int] = set()
+        self._records = 0
+        self._repeats: Counter[str] = Counter()
+        self._first_repeats: dict[str, int] = {}
 
     def add(self, record: Record) -> None:
         self._flush_runs()
+        self._records += 1
+        for name, value in record.values.items():
+            if isinstance(value, list):
+                self._repeats[name] += 1
+                self._first_repeats.setdefault(name, record.row)
         super().add(record)
 
     def add_run(self, run: Run, first_line: int) -> None:
         self._flush()
         self.has_runs = True
+        self._records += len(run.lines)
         columns = {ROW: run.lines + first_line}
         for name, values in run.columns.items():
             is_kept = name_key(name) in self._kept or _has_a_value(values)
@@ -52,7 +64,16 @@ class RunCollector(Collector):
                 yield part.hstack([tidy])
 
         table.parts = parts
+        table.warnings += self._about_rare_repeats()
         return table
+
+    def _about_rare_repeats(self) -> Iterator[str]:
+        """One slip of the sender's would change the term's form in every record of the result."""
+        for name, count in self._repeats.items():
+            if count <= _RARE * self._records:
+                cause = f"'{name}' is repeated here, and in only {count:,} of {self._records:,}"
+                place = Place(self._file, self._first_repeats[name])
+                yield place.describe(f"{cause} records; that makes it a list in all of them")
 
     def _flush_runs(self) -> None:
         if not self._runs:
