@@ -9,6 +9,7 @@ import pandas as pd
 from great_expectations import expectations as expect
 
 context = gx.get_context(mode="ephemeral")
+context.variables.progress_bars = {"globally": False}
 suite = gx.ExpectationSuite(
     "suppliers",
     [

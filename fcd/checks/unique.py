@@ -25,7 +25,7 @@ def _bind(subject: Subject) -> Test:
 def _copies(keys: list[str], records: pl.DataFrame, *, keep_first: bool) -> pl.DataFrame:
     keys = within_message(keys, records)
     # Sorting hashes takes far less memory than grouping texts. It only narrows the search.
-    hashes = records.select(keys).hash_rows()
+    hashes = records.select(keys).hash_rows() if keys[1:] else records[keys[0]].hash()
     in_order = hashes.sort()
     repeated = in_order.filter(in_order == in_order.shift())
     suspects = records.filter(hashes.is_in(repeated.implode())).unique()

@@ -261,6 +261,6 @@ def test_rules_not_run_show_everywhere_and_strict_refuses_them(fcd):
 def test_the_manuals_contract_runs(run):
     page = (ROOT / "docs" / "contracts.md").read_text("utf-8")
     (text,) = re.findall(r"```yml\n(.*?)```", page, re.DOTALL)
-    scored = run(text, [{"id": "S0001", "unit": "KG", "credit": "0"}])
-    assert scored.column("dq_findings") == ["credit.exclusiveMinimum.check"]
+    scored = run(text, [{"id": "S0001", "name": "Acme", "currency": "GBP"}])
+    assert scored.column("dq_findings") == ["currency.values"]
     assert [rule["id"] for rule in scored.report["not_run"]] == ["verified"]

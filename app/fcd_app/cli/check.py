@@ -13,6 +13,7 @@ from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.reading import InputOptions
 from fcd_app.cli.status import exit_for
 from fcd_app.cli.terminal import AsJson, complain, print_json, progress_bar, stoppable
+from fcd_app.cli.tuning import tune_for_input
 from fcd_app.hashing import EarlyHash
 
 if TYPE_CHECKING:
@@ -78,7 +79,10 @@ def check(
     Exits 0 if all passed, 1 if some were quarantined, 2 on unusable input or rules, \
 and 3 if a dataset limit is broken.
     """
-    early_hash = EarlyHash(file) if engine != SPARK else None
+    early_hash = None
+    if engine != SPARK:
+        early_hash = EarlyHash(file)
+        tune_for_input(file)
 
     from fcd.readers.options import ReadOptions
     from fcd.rule_files import load_rules

@@ -3,8 +3,11 @@
 import gc
 import os
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 _M_ARENA_MAX = -8
+_WORTH_HUGE_PAGES = 2**28
 
 
 def tune_process() -> None:
@@ -19,6 +22,13 @@ def tune_process() -> None:
     bytes(30 * 2**20)
     if sys.platform == "linux":
         _spare_address_space()
+
+
+def tune_for_input(location: str) -> None:
+    """Call it before Polars is imported. Huge pages save a large file's check many page faults."""
+    with suppress(OSError, ValueError):  # it need not be a file
+        if Path(location).stat().st_size >= _WORTH_HUGE_PAGES:
+            os.environ.setdefault("POLARS_THP", "1")
 
 
 def _spare_address_space() -> None:
