@@ -6,6 +6,8 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,6 +69,25 @@ def print_ratios(results):
     for name, each in results.items():
         ratio = each.seconds / first.seconds
         print(f"| {name} | {each.seconds:.2f} | {ratio:.2f} | {each.mebibytes:.0f} |")
+
+
+def cpu_seconds(processes):
+    ticks = 0
+    for process in processes:
+        fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+        ticks += int(fields[11]) + int(fields[12])  # in user mode, and in the kernel
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def cpu_seconds_by_name(named_processes):
+    """So far, with the benchmark's own and those of all else on the machine."""
+    used = Counter({"the load": time.process_time()})
+    for name, process in named_processes:
+        used[name] += cpu_seconds([process])
+    user, nice, system, _idle, _waiting, hard, soft = Path("/proc/stat").read_text().split()[1:8]
+    busy = sum(map(int, (user, nice, system, hard, soft))) / os.sysconf("SC_CLK_TCK")
+    used["broker, database and all else"] = busy - used.total()
+    return used
 
 
 def machine():

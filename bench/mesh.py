@@ -14,14 +14,14 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
 import polars as pl
 from confluent_kafka import Consumer, Producer, TopicPartition
 from exchange import serving, set_up
-from measure import BENCH, FCD, machine, make_workload
+from measure import BENCH, FCD, cpu_seconds_by_name, machine, make_workload
 from mesh_records import stored, wait_until_recorded
 from xml_workload import data_element
 
@@ -46,6 +46,7 @@ class Run:
     passed: int
     seconds_to_record: float = 0
     """From the last result until history and lineage have every message too."""
+    cpu_seconds: dict = field(default_factory=dict)
 
 
 def messages_of(folder, how_many, records):
@@ -109,12 +110,15 @@ class Series:
         return [each.passed for each in (*self.flat_out, self.paced)]
 
 
-def series(brokers, job, folder, records, rate, options):
+def series(brokers, job, folder, records, rate, options, named_processes):
     def one(seconds, pace):
         if job == "mesh":
             wait_until_recorded()
         messages = messages_of(folder, rate * seconds, records)
-        return run(brokers, TOPICS[job], messages, pace)
+        before = cpu_seconds_by_name(named_processes)
+        done = run(brokers, TOPICS[job], messages, pace)
+        done.cpu_seconds = cpu_seconds_by_name(named_processes) - before
+        return done
 
     one(WARM_UP_SECONDS, rate)
     flat_out = []
@@ -143,6 +147,15 @@ def print_rows(records, rate, baseline, mesh):
         cells += [f"{sent / in_all:,.0f}" if job == "mesh" else "", f"{rate * records:,}"]
         cells += [f"{percentiles[p] * 1000:,.0f}" for p in (49, 98)]
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_cpu(all_series):
+    print("\n| CPU ms a one-record message, flat out | |\n|---|--:|")
+    for job, runs in all_series.items():
+        messages = sum(len(each.latencies) for each in runs.flat_out)
+        for name in runs.flat_out[0].cpu_seconds:
+            seconds = sum(each.cpu_seconds[name] for each in runs.flat_out)
+            print(f"| {job}: {name} | {1000 * seconds / messages:.2f} |", flush=True)
 
 
 def takeovers(brokers, folder, processes, running):
@@ -182,9 +195,10 @@ def baseline_series(brokers, folder, paces, options):
     """They come first, because the mesh goes on working after a run, and would slow them."""
     command = [sys.executable, BENCH / "mesh_baseline.py", brokers, folder]
     with subprocess.Popen(command) as process:
+        named = [("its process", process)]
         try:
             return {
-                records: series(brokers, "baseline", folder, records, rate, options)
+                records: series(brokers, "baseline", folder, records, rate, options, named)
                 for records, rate in paces.items()
             }
         finally:
@@ -215,11 +229,13 @@ def main():
         baselines = baseline_series(brokers, folder, paces, options)
         first_of_mesh = next(NUMBERS) + 1
         names = [*SERVICES, *[MANAGER] * (options.managers - 1)]
-        processes = {name: start_service(name, running) for name in names}
+        named, meshes = [(name, start_service(name, running)) for name in names], {}
         for records, rate in paces.items():
-            mesh = series(brokers, "mesh", folder, records, rate, options)
-            print_rows(records, rate, baselines[records], mesh)
-        takeovers(brokers, folder, processes, running)
+            meshes[records] = series(brokers, "mesh", folder, records, rate, options, named)
+            print_rows(records, rate, baselines[records], meshes[records])
+        if 1 in paces:
+            print_cpu({"baseline": baselines[1], "mesh": meshes[1]})
+        takeovers(brokers, folder, dict(named), running)
         wait_until_recorded()
         sent, counts = next(NUMBERS) - first_of_mesh, stored()
         print(f"\nOf {sent:,} messages: {counts}.")

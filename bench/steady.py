@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import polars as pl
 from exchange import serving, set_up
-from measure import FCD, machine, make_workload
+from measure import FCD, cpu_seconds, machine, make_workload
 from mesh import broker_and_database, start_service
 from mesh_records import stored, wait_until_recorded
 
@@ -60,14 +60,6 @@ def mesh(folder, running, log):
 def mebibytes(processes):
     statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in processes)
     return sum(int(status.split("VmRSS:")[1].split()[0]) for status in statuses) / 1024
-
-
-def cpu_seconds(processes):
-    ticks = 0
-    for process in processes:
-        fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-        ticks += int(fields[11]) + int(fields[12])  # in user mode, and in the kernel
-    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def publish_steadily(sender, records, rate):
