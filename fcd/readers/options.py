@@ -24,6 +24,8 @@ class ReadOptions:
     expected_terms: frozenset[str] = frozenset()
     """The rules' terms as `name_key` gives them. Detection prefers the choice that holds them."""
     limits: Limits = NO_LIMITS
+    small_batches: bool = False
+    """For a server, which holds a batch in every stage at once."""
     skip_result_rules: bool = False
     """A RES that is passed on brings rules that no longer apply, perhaps without their lists."""
     find_list: FindList | None = None

@@ -37,7 +37,8 @@ def _read(text: Text, options: ReadOptions) -> Table:
     columns = heading.columns(options)
 
     only_returns = sample.count("\r") > 2 * sample.count("\n")
-    blocks = Blocks(text, layout, b"\r" if only_returns else b"\n")
+    line_end = b"\r" if only_returns else b"\n"
+    blocks = Blocks(text, layout, line_end, are_small=options.small_batches)
     terms = heading.without_unnamed_empty(columns, blocks.parts)
     table = make_table(terms, blocks.parts, len(blocks), header, has_surplus=blocks.has_surplus)
     table.reading = {

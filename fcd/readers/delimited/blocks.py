@@ -26,6 +26,7 @@ PIECE_BYTES = 2 * 2**20
 BLOCK_BYTES = 12 * 2**20
 # A cell takes 16 bytes in a batch, however short it is in the file.
 _BLOCK_CELLS = 1_000_000
+_SMALL_BLOCKS_SHARE = 0.45
 
 _LINES_OF_A_CELL = 200
 _TAIL_BYTES = 4096
@@ -43,15 +44,15 @@ class _Block:
     """Roughly."""
     spooled: list[int] = field(default_factory=list)
 
-    @property
-    def is_full(self) -> bool:
-        return self.size >= BLOCK_BYTES or self.cells >= _BLOCK_CELLS
+    def fills(self, share: float) -> bool:
+        return self.size >= share * BLOCK_BYTES or self.cells >= share * _BLOCK_CELLS
 
 
 class Blocks:
-    def __init__(self, text: Text, layout: Layout, line_end: bytes) -> None:
+    def __init__(self, text: Text, layout: Layout, line_end: bytes, *, are_small: bool) -> None:
         """Surveys the file, and raises what is wrong with it."""
         self._text, self._layout, self._line_end = text, layout, line_end
+        self._share = _SMALL_BLOCKS_SHARE if are_small else 1
         self._start = len(layout.before_data)
         self._keys = [f"c{position}" for position in range(len(layout.names))]
         self._splitter = Splitter(layout.delimiter)
@@ -144,7 +145,7 @@ class Blocks:
 
     def _open_block(self, grade: Grade) -> _Block:
         last = self._blocks[-1] if self._blocks else None
-        if last is None or _is_split(last.grade) != _is_split(grade) or last.is_full:
+        if last is None or _is_split(last.grade) != _is_split(grade) or last.fills(self._share):
             last = _Block(grade)
             self._blocks.append(last)
         last.grade = min(last.grade, grade)

@@ -66,6 +66,7 @@ class _Intake:
         self._options = ReadOptions(
             limits=context.limits,
             find_list=partial(_find_list, context, caller),
+            small_batches=True,
             skip_result_rules=True,
             known_heads={},
         )
