@@ -137,3 +137,18 @@ def test_a_block_is_graded_by_its_outline_as_by_all_its_bytes(pieces, delimiter)
         by_outline = grader.grade(content)
         patch.setattr(regular, "_outline", lambda whole, _separator: pl.Series([whole]))
         assert grader.grade(content) == by_outline
+
+
+@pytest.mark.parametrize(
+    ("most_bytes", "most_cells", "small_batches", "height"),
+    [(4000, 10**6, False, 1000), (4000, 10**6, True, 500), (10**6, 400, False, 200)],
+)
+def test_a_batch_is_bounded_by_its_bytes_and_its_cells(
+    monkeypatch, most_bytes, most_cells, small_batches, height
+):
+    monkeypatch.setattr(blocks, "PIECE_BYTES", 400)  # a hundred rows
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", most_bytes)
+    monkeypatch.setattr(blocks, "_BLOCK_CELLS", most_cells)
+    table = read("a,b\n" + "1,2\n" * 5000, small_batches=small_batches)
+    heights = [batch.height for batch in table.batches()]
+    assert (heights[1], sum(heights)) == (height, 5000)
