@@ -12,10 +12,13 @@ from pydantic import BaseModel
 from fcd.access import Caller
 from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
-from fcd_manager import files, inbox, intake, outbox, requests
 from fcd_manager.context import Context
-from fcd_manager.handovers import Handover
-from fcd_manager.submission import Submission
+from fcd_manager.delivery import inbox, outbox
+from fcd_manager.publish import intake
+from fcd_manager.publish.handovers import Handover
+from fcd_manager.publish.submission import Submission
+from fcd_manager.requests import requests
+from fcd_manager.results import files
 from icsapi.transport import Box, Json, Outgoing
 
 _SECONDS_BETWEEN_LOOKS = 0.05

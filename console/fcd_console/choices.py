@@ -9,7 +9,7 @@ from fcd.storage.pages import every
 from fcd_dictionary.rule_sets import list_rule_sets
 from fcd_dictionary.vocabularies import list_vocabularies
 from fcd_manager.applications import list_applications
-from fcd_manager.feeds import list_feeds
+from fcd_manager.feeds.feeds import list_feeds
 
 
 def application_names(session: Session, caller: Caller) -> list[str]:

@@ -10,8 +10,9 @@ from fcd.access import Caller
 from fcd.readers.source import Source
 from fcd_app.installation import open_database
 from fcd_app.settings import Settings
-from fcd_manager import completion, intake
-from fcd_manager.submission import Submission
+from fcd_manager.publish import intake
+from fcd_manager.publish.submission import Submission
+from fcd_manager.results import completion
 from tests.support.console import MARKUP
 from tests.support.cranked import HandCrankedMesh
 from tests.support.quarantine import Quarantine, supplier

@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from fcd.access import Caller
-from fcd_manager import inbox
+from fcd_manager.delivery import inbox
 from fcd_manager.upkeep import erasure
 
 RULES = {

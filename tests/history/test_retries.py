@@ -5,7 +5,7 @@ import pytest
 from fcd.access import OPERATOR, Caller, Right
 from fcd.errors import ConflictError
 from fcd.storage.pages import Paging, every
-from fcd_manager import completion
+from fcd_manager.results import completion
 from fcd_manager.traffic.messages import list_messages
 from fcd_manager.traffic.retries import list_failed, retry
 from fcd_manager.traffic.ways import way_of

@@ -7,9 +7,10 @@ import pytest
 from fcd.access import Caller
 from fcd.errors import InputError, NotFoundError
 from fcd.readers.source import Source
-from fcd_manager import intake, requests
 from fcd_manager.history import recording, revisions
-from fcd_manager.submission import Submission
+from fcd_manager.publish import intake
+from fcd_manager.publish.submission import Submission
+from fcd_manager.requests import requests
 from fcd_manager.upkeep.retention import merge_pages
 from tests.support.cranked import APP
 

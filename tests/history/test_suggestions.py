@@ -5,12 +5,12 @@ import pytest
 from fcd.access import OPERATOR, Caller, Right
 from fcd.readers.source import Source
 from fcd.storage.pages import Paging
-from fcd_manager import intake
+from fcd_manager.publish import intake
+from fcd_manager.publish.submission import Submission
 from fcd_manager.quarantine.cases import CaseFilter
 from fcd_manager.quarantine.desk import Desk
 from fcd_manager.quarantine.likeness import Choices
 from fcd_manager.quarantine.warming import warm_up
-from fcd_manager.submission import Submission
 from tests.support.cranked import APP
 from tests.support.dictionaries import SUPPLIERS
 

@@ -14,10 +14,10 @@ from fcd_120.lineage.log import whole_log
 from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.queries.traces import trace
 from fcd_app import lineage
-from fcd_manager import intake
 from fcd_manager.completed import DELIVERIES, hand_over
-from fcd_manager.deadlines import Watch
-from fcd_manager.submission import Submission
+from fcd_manager.delivery.deadlines import Watch
+from fcd_manager.publish import intake
+from fcd_manager.publish.submission import Submission
 from tests.support.dictionaries import SUPPLIERS
 
 RULES = {

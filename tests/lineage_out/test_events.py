@@ -12,7 +12,7 @@ from fcd.scoring.findings import MASK
 from fcd_120.exchanges import entering
 from fcd_120.exchanges.names import dataset_at
 from fcd_120.lineage.log import whole_log
-from fcd_manager.completion import fail
+from fcd_manager.results.completion import fail
 from tests.lineage_out.backends import ends
 from tests.lineage_out.suppliers import RULES, read_from, run_event, viewer_of
 from tests.lineage_out.validity import assert_valid

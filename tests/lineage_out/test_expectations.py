@@ -13,7 +13,7 @@ from fcd_120.lineage.intake import record_events
 from fcd_120.lineage.tables import NodeRow
 from fcd_app import lineage
 from fcd_app.migrations import bring_up_to_date
-from fcd_manager.completion import fail
+from fcd_manager.results.completion import fail
 from fcd_manager.watching.alerts import list_alerts
 from tests.lineage_out.suppliers import run_event, viewer_of
 

@@ -10,7 +10,7 @@ from fcd_120.exchanges.choice import Question
 from fcd_120.exchanges.impact import impact
 from fcd_120.lineage.queries.nodes import find_node
 from fcd_app import lineage
-from fcd_manager import inbox, outbox
+from fcd_manager.delivery import inbox, outbox
 from tests.lineage_out.suppliers import RULES, read_from, run_event, viewer_of
 
 SHOP = Caller("shop", "default")

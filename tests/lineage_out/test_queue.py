@@ -9,7 +9,7 @@ from sqlmodel import select
 from fcd_120.exchanges.tables import Exchange
 from fcd_120.exchanges.traffic import traffic
 from fcd_manager.completed import hand_over
-from fcd_manager.completion import fail
+from fcd_manager.results.completion import fail
 from tests.lineage_out.suppliers import Suppliers, viewer_of
 from tests.support.cranked import firewall
 

@@ -15,8 +15,9 @@ from fcd_app.cli import run
 from fcd_app.installation import open_database
 from fcd_app.local_transport import LocalTransport
 from fcd_app.settings import Settings
-from fcd_manager import completion, people
-from fcd_manager.deadlines import Watch
+from fcd_manager import people
+from fcd_manager.delivery.deadlines import Watch
+from fcd_manager.results import completion
 from fcd_manager.watching.alerts import announce
 from icsapi import Client
 from tests.lineage_out.backends import Backend

@@ -3,10 +3,10 @@ import shlex
 import pytest
 
 from fcd.readers.source import Source
-from fcd_manager import intake
 from fcd_manager.completed import hand_over
+from fcd_manager.publish import intake
+from fcd_manager.publish.submission import Submission
 from fcd_manager.routes.uploads import file_name_of
-from fcd_manager.submission import Submission
 from tests.sql_views import absence
 from tests.support.cranked import APP, firewall
 

@@ -10,11 +10,13 @@ from fcd.storage.pages import Paging
 from fcd_app.installation import manager_of, open_database
 from fcd_app.server import workers_of
 from fcd_app.settings import Settings
-from fcd_manager import completion, inbox, intake, outbox
-from fcd_manager.deadlines import Watch
+from fcd_manager.delivery import inbox, outbox
+from fcd_manager.delivery.deadlines import Watch
 from fcd_manager.history.explain import explain
+from fcd_manager.publish import intake
+from fcd_manager.publish.submission import Submission
 from fcd_manager.quarantine.cases import CaseFilter, list_cases
-from fcd_manager.submission import Submission
+from fcd_manager.results import completion
 
 APP = Caller("app", "default")
 

@@ -14,8 +14,9 @@ from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, print_text
 from fcd_app.installation import blob_folder, required_cluster
 from fcd_app.settings import load_settings
-from fcd_manager import applications, handovers
+from fcd_manager import applications
 from fcd_manager.applications import ApplicationSettings, NewToken
+from fcd_manager.publish import handovers
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 

@@ -19,9 +19,10 @@ from fcd_app.cli.state import reading, show_table, writing
 from fcd_app.cli.terminal import AsJson
 from fcd_app.settings import load_settings
 from fcd_dictionary.compatibility import Compatibility
-from fcd_manager import feeds, inbox
+from fcd_manager.delivery import inbox
 from fcd_manager.drop_folders.service import set_drop_folder
-from fcd_manager.feeds import FeedSettings, NewFeed
+from fcd_manager.feeds import feeds
+from fcd_manager.feeds.feeds import FeedSettings, NewFeed
 from fcd_manager.tables import Feed
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)

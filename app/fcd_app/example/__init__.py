@@ -27,13 +27,15 @@ from fcd_app.example.setting import FEEDS, STEWARD, register, set_up
 from fcd_app.installation import manager_of, open_database
 from fcd_app.server import workers_of
 from fcd_app.settings import Settings
-from fcd_manager import completion, inbox, intake
 from fcd_manager.context import Context
-from fcd_manager.feeds import NewFeed
+from fcd_manager.delivery import inbox
+from fcd_manager.feeds.feeds import NewFeed
 from fcd_manager.history.recorder import catch_up
 from fcd_manager.history.tables import Cause
+from fcd_manager.publish import intake
+from fcd_manager.publish.submission import Submission
 from fcd_manager.quarantine.decisions import Decision, Fix, Matching, Waiver, decide
-from fcd_manager.submission import Submission
+from fcd_manager.results import completion
 
 _RULES_LEFT_OUT = {9: 1, 18: 0}
 """By day: the suppliers' rules gain a check."""

@@ -19,7 +19,7 @@ from fcd_dictionary.rule_sets import register_rules
 from fcd_dictionary.transfer import import_entries
 from fcd_manager.applications import ApplicationSettings, add_application
 from fcd_manager.context import Context
-from fcd_manager.feeds import NewFeed, add_feed
+from fcd_manager.feeds.feeds import NewFeed, add_feed
 
 STEWARD = Caller("example", DEFAULT_ORGANIZATION, Right.STEWARD, "system")
 FEEDS = (

@@ -34,9 +34,9 @@ from fcd_app.settings import Settings
 from fcd_console.application import get_ready
 from fcd_manager.bell import Bell
 from fcd_manager.chores import Chores
-from fcd_manager.completion import service as completion
 from fcd_manager.context import Context
-from fcd_manager.deadlines import Watch
+from fcd_manager.delivery.deadlines import Watch
+from fcd_manager.results.completion import service as completion
 
 _SECONDS_TO_FINISH = 30
 _ONCE = threading.TIMEOUT_MAX

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from fcd.errors import BusyError
 from fcd.web_errors import describe_error
-from fcd_manager.replies import error_xml
+from fcd_manager.delivery.replies import error_xml
 from fcd_manager.routes.exchange import XML
 
 MEDIA_TYPE = "application/problem+json"

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from fcd.errors import FcdError
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Viewer
-from fcd_manager import inbox
+from fcd_manager.delivery import inbox
 from fcd_manager.traffic import dead_letters, retries
 
 router = APIRouter(prefix="/dead-letters")

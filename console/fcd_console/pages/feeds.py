@@ -8,7 +8,7 @@ from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.reading import reader_fields, reader_settings
 from fcd_console.visit import Steward, Viewer, Visit
-from fcd_manager import feeds
+from fcd_manager.feeds import feeds
 from fcd_manager.tables import Feed
 
 router = APIRouter(prefix="/feeds")

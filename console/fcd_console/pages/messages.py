@@ -8,7 +8,7 @@ from fcd.errors import InputError, NotFoundError
 from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Viewer
-from fcd_manager.files import MEDIA_TYPES, write_file
+from fcd_manager.results.files import MEDIA_TYPES, write_file
 from fcd_manager.routes.exchange import download
 from fcd_manager.tables import MessageState
 from fcd_manager.traffic import messages, ways

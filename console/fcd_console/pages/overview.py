@@ -13,7 +13,7 @@ from fcd.storage.pages import Paging
 from fcd_console.charts import Chart, Period, level_chart, volume_chart
 from fcd_console.host import ItsHost
 from fcd_console.visit import Viewer, Visit
-from fcd_manager.feeds import find_feed, list_feeds
+from fcd_manager.feeds.feeds import find_feed, list_feeds
 from fcd_manager.history import case_counts
 from fcd_manager.tables import Feed
 from fcd_manager.watching import trends

@@ -25,7 +25,7 @@ from fcd.scoring.tally import mean_level
 from fcd.storage.bulk import among, insert_all
 from fcd.storage.database import changed
 from fcd_manager.context import Context
-from fcd_manager.stored_results import Layout, Levels, Side
+from fcd_manager.results.stored_results import Layout, Levels, Side
 from fcd_manager.tables import Delivery, Feed, StoredMessage, Untold, new_id
 
 DELIVERIES = select(Delivery.id, Delivery.state).subquery("delivered")

@@ -22,9 +22,9 @@ from fcd_console.reading import reader_fields, reader_settings
 from fcd_console.visit import Steward, Visit
 from fcd_dictionary import rule_edits
 from fcd_dictionary.rule_edits import RuleEdit
-from fcd_manager import intake
-from fcd_manager.feeds import list_feeds
-from fcd_manager.submission import Submission
+from fcd_manager.feeds.feeds import list_feeds
+from fcd_manager.publish import intake
+from fcd_manager.publish.submission import Submission
 
 router = APIRouter(prefix="/check")
 

@@ -20,8 +20,8 @@ from fcd_dictionary.lexicons import Speaker, with_lexicons
 from fcd_dictionary.reference_lists import list_finder
 from fcd_dictionary.rule_sets import active_rules, checked_rules
 from fcd_dictionary.vocabularies import find_vocabulary
-from fcd_manager.feeds import find_feed
-from fcd_manager.routing import Route, route_of_feed
+from fcd_manager.feeds.feeds import find_feed
+from fcd_manager.feeds.routing import Route, route_of_feed
 
 
 def check(visit: Visit, host: Host, source: Source, choices: Choices) -> Checked:

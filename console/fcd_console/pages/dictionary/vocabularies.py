@@ -16,7 +16,7 @@ from fcd_dictionary import coverage, rule_sets, value_maps, vocabularies
 from fcd_dictionary.coverage import Pair, Shown
 from fcd_dictionary.vocabularies import VocabularySettings
 from fcd_manager.applications import list_applications
-from fcd_manager.feeds import list_feeds
+from fcd_manager.feeds.feeds import list_feeds
 
 router = APIRouter()
 

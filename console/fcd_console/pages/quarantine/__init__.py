@@ -15,11 +15,11 @@ from fcd_console.addresses import url
 from fcd_console.pages.quarantine.decisions import Told, carry_out
 from fcd_console.pages.quarantine.sheet import Sheet, filter_of
 from fcd_console.visit import Steward, Viewer, Visit
-from fcd_manager import feeds
-from fcd_manager.files import WORKBOOK
+from fcd_manager.feeds import feeds
 from fcd_manager.quarantine.cases import open_case_counts
 from fcd_manager.quarantine.desk import Desk
 from fcd_manager.quarantine.workbook import export_cases
+from fcd_manager.results.files import WORKBOOK
 from fcd_manager.routes.exchange import download
 
 router = APIRouter(prefix="/quarantine")

@@ -8,7 +8,7 @@ from fcd.errors import NotFoundError
 from fcd.rules.document import Node
 from fcd.storage.pages import every
 from fcd_console.visit import Visit
-from fcd_manager.feeds import list_feeds
+from fcd_manager.feeds.feeds import list_feeds
 from fcd_manager.history.trial import Trial, try_rules
 from fcd_manager.tables import Feed
 

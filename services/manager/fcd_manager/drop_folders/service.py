@@ -11,15 +11,15 @@ from fcd.access import Caller
 from fcd.errors import BusyError, FcdError, InputError, OutputError
 from fcd.readers.source import Source
 from fcd.storage.columns import now
-from fcd_manager import intake
-from fcd_manager.acceptance import sent_before
 from fcd_manager.context import Context
 from fcd_manager.drop_folders.arrivals import Arrivals
 from fcd_manager.drop_folders.folder import DONE, REFUSED, Taken, take, taken_in
-from fcd_manager.files import write_file
-from fcd_manager.results import Copy
-from fcd_manager.stored_results import Side
-from fcd_manager.submission import Submission
+from fcd_manager.publish import intake
+from fcd_manager.publish.acceptance import sent_before
+from fcd_manager.publish.submission import Submission
+from fcd_manager.results.copies import Copy
+from fcd_manager.results.files import write_file
+from fcd_manager.results.stored_results import Side
 from fcd_manager.tables import Feed, MessageState, StoredMessage
 from fcd_manager.watching.alerts import AlertKind, raise_alert
 

@@ -13,12 +13,12 @@ from fcd.bus.kafka.records import Record
 from fcd.errors import FcdError
 from fcd.front_door import Header
 from fcd.messages.model import MessageType, ProvenanceEvent
-from fcd_manager import inbox
 from fcd_manager.context import Context
+from fcd_manager.delivery import inbox
+from fcd_manager.delivery.replies import error_xml, item_xml
 from fcd_manager.front_door.result_texts import OWN_EVENTS, ResultTexts
-from fcd_manager.replies import error_xml, item_xml
-from fcd_manager.results import Copy, Finished, Perspective, ResultView
-from fcd_manager.stored_results import Side, StoredResult
+from fcd_manager.results.copies import Copy, Finished, Perspective, ResultView
+from fcd_manager.results.stored_results import Side, StoredResult
 from fcd_manager.tables import StoredMessage, StoredRequest
 
 # A sender writes the earlier provenance, which could otherwise fill the record.

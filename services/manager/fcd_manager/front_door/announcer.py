@@ -26,8 +26,8 @@ from fcd.storage.columns import now
 from fcd_manager.context import Context
 from fcd_manager.front_door import announcements
 from fcd_manager.front_door.keeper import Keeper
-from fcd_manager.results import Finished
-from fcd_manager.stored_results import Side
+from fcd_manager.results.copies import Finished
+from fcd_manager.results.stored_results import Side
 from fcd_manager.tables import Delivery, DeliveryKind, DeliveryState, StoredMessage
 
 _DELIVERIES_AT_ONCE, _RECORDS_AT_ONCE = 1000, 10_000

@@ -11,11 +11,13 @@ from fcd.access import Caller
 from fcd.messages.model import ProvenanceEvent
 from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
-from fcd_manager import files, inbox, outbox, requests
 from fcd_manager.context import Context
+from fcd_manager.delivery import inbox, outbox
 from fcd_manager.front_door import uploads
-from fcd_manager.handovers import Handover
-from fcd_manager.submission import Submission
+from fcd_manager.publish.handovers import Handover
+from fcd_manager.publish.submission import Submission
+from fcd_manager.requests import requests
+from fcd_manager.results import files
 
 Reply = BaseModel | IO[bytes] | None
 

@@ -16,14 +16,14 @@ from fcd.bus.kafka.records import Record, dead_letter
 from fcd.bus.kafka.worker import RECORDS_IN_A_BATCH
 from fcd.errors import FcdError, InputError, suggest
 from fcd.front_door import Header
-from fcd_manager import intake
 from fcd_manager.context import Context
 from fcd_manager.front_door import uploads
 from fcd_manager.front_door.calls import CALLS, Call, Occasion, Publish, Reply
 from fcd_manager.front_door.keeper import Keeper
 from fcd_manager.front_door.letters import Letter
-from fcd_manager.handovers import Handover
-from fcd_manager.submission import Submission, attempt
+from fcd_manager.publish import intake
+from fcd_manager.publish.handovers import Handover
+from fcd_manager.publish.submission import Submission, attempt
 
 # What has been read waits in memory until all of it is stored.
 _BYTES_AT_ONCE = 16 * 2**20

@@ -14,9 +14,9 @@ from fcd.front_door import PIECE_BYTES, REPLY, Header
 from fcd.messages.model import MessageType
 from fcd.readers.source import Source
 from fcd.readers.xml.message import id_in_head
+from fcd_manager.delivery.replies import error_xml, receipt_xml
 from fcd_manager.front_door.calls import Reply
-from fcd_manager.replies import error_xml, receipt_xml
-from fcd_manager.submission import ReceiptView, Submission, is_client_id
+from fcd_manager.publish.submission import ReceiptView, Submission, is_client_id
 from fcd_manager.tables import LONGEST_CLIENT_ID
 
 _LONGEST_CAUSE = 10_000

@@ -17,8 +17,8 @@ from fcd.storage.payloads import Part, Payloads, is_inline
 from fcd.tables.few import frame_of, joined
 from fcd.tables.table import OFFSET
 from fcd_manager.memo import Memo
-from fcd_manager.results import Copy, Perspective
-from fcd_manager.stored_results import Side
+from fcd_manager.results.copies import Copy, Perspective
+from fcd_manager.results.stored_results import Side
 
 OWN_EVENTS = 2
 """Each exchange stamps so many provenance events."""

@@ -7,7 +7,7 @@ from fcd.errors import BusyError, FcdError, InputError, LimitError, OutputError
 from fcd.readers.source import Source, Upload
 from fcd.storage.blobs import BlobRef
 from fcd_manager.context import Context
-from fcd_manager.submission import hash_of
+from fcd_manager.publish.submission import hash_of
 
 _FOLDER = "uploads"
 _SECONDS_KEPT = 3600

@@ -21,14 +21,14 @@ from fcd.storage.columns import microseconds, now
 from fcd.storage.database import changed, insert_if_absent
 from fcd.tables.table import RECORD
 from fcd_manager.context import Context
+from fcd_manager.feeds.planning import Planner
+from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.history import standing, stock
 from fcd_manager.history.identity import DIGEST, KEY, digests
 from fcd_manager.history.rescoring import Bench, Lot
 from fcd_manager.history.stock import Stored
 from fcd_manager.history.tables import Claim, Ledger, Unrecorded
-from fcd_manager.planning import Planner
-from fcd_manager.routing import route_of_feed
-from fcd_manager.stored_results import StoredResult
+from fcd_manager.results.stored_results import StoredResult
 from fcd_manager.tables import Feed, Organization, StoredMessage
 
 _WANTED = pl.Schema(

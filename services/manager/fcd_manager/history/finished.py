@@ -18,7 +18,7 @@ from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD
 from fcd_manager.context import Context
 from fcd_manager.history.sheets import FINDINGS_SCHEMA
 from fcd_manager.history.tables import Unrecorded
-from fcd_manager.stored_results import Layout, Side, StoredResult
+from fcd_manager.results.stored_results import Layout, Side, StoredResult
 from fcd_manager.tables import MessageState, StoredMessage
 
 _MESSAGES_AT_ONCE, _RECORDS_AT_ONCE = 1000, 10_000

@@ -15,6 +15,7 @@ from fcd.scoring.scorer import Batches
 from fcd.storage.columns import microseconds
 from fcd.tables.table import RECORD, Shape, Table
 from fcd_manager.context import Context
+from fcd_manager.feeds.planning import Prepared
 from fcd_manager.history import claims, standing
 from fcd_manager.history.batches import clashes_in_batch
 from fcd_manager.history.identity import DIGEST, KEY, identify, is_keyed
@@ -28,7 +29,6 @@ from fcd_manager.history.resubmissions import (
 )
 from fcd_manager.history.tables import IN_FORCE, Case, Ruling, Unrecorded
 from fcd_manager.history.under_way import records_under_way
-from fcd_manager.planning import Prepared
 
 _FEED = bindparam("feed", type_=String)
 _IS_COMPARED = (col(Case.feed) == _FEED, col(Case.compared_among).is_not(None))

@@ -16,7 +16,7 @@ from fcd.storage.bulk import among
 from fcd.storage.database import changed
 from fcd.tables.table import PASSED
 from fcd_manager.context import Context
-from fcd_manager.feeds import readable_feed
+from fcd_manager.feeds.feeds import readable_feed
 from fcd_manager.history import ledger
 from fcd_manager.history.finished import Ended, Judged, layout_of, next_ended, runs_of
 from fcd_manager.history.identity import is_keyed

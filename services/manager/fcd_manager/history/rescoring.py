@@ -18,11 +18,11 @@ from fcd.scoring.scorer import ScoredBatch, with_clock
 from fcd.storage.columns import microseconds
 from fcd.tables.table import OFFSET, RECORD, Shape, nulls
 from fcd_manager.context import Context
+from fcd_manager.feeds.planning import Planner, Prepared
+from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.history.identity import KEY
 from fcd_manager.history.standing import applying
 from fcd_manager.history.stock import Stored
-from fcd_manager.planning import Planner, Prepared
-from fcd_manager.routing import route_of_feed
 from fcd_manager.tables import Feed
 
 

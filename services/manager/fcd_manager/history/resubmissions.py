@@ -12,10 +12,10 @@ from fcd.scoring.scorer import Batches
 from fcd.storage.bulk import among, read_frame
 from fcd.tables.table import RECORD, Table
 from fcd_manager.context import Context
+from fcd_manager.feeds.planning import Prepared
 from fcd_manager.history.identity import DIGEST, KEY, identify, is_keyed
 from fcd_manager.history.recorder import catch_up
 from fcd_manager.history.tables import OPEN, Case, Unrecorded
-from fcd_manager.planning import Prepared
 from fcd_manager.tables import Feed
 from fcd_manager.watching.levels import last_snapshot
 

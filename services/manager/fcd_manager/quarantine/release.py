@@ -12,11 +12,11 @@ from fcd.storage.blobs import Blobs
 from fcd.tables.few import FEW_RECORDS
 from fcd.tables.table import BATCH_RECORDS, RECORD
 from fcd_manager.context import Context
+from fcd_manager.feeds.planning import Planner, services_for
 from fcd_manager.history.identity import MESSAGE
 from fcd_manager.history.precedents import notice_of
 from fcd_manager.history.rescoring import Lot
-from fcd_manager.planning import Planner, services_for
-from fcd_manager.submission import hash_of
+from fcd_manager.publish.submission import hash_of
 from fcd_manager.tables import StoredMessage, new_id
 
 

@@ -10,8 +10,8 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from fcd_manager.context import Context
-from fcd_manager.files import MEDIA_TYPES, in_temporary_file, write_file
-from fcd_manager.results import Copy
+from fcd_manager.results.copies import Copy
+from fcd_manager.results.files import MEDIA_TYPES, in_temporary_file, write_file
 
 XML = "application/xml"
 ALSO_XML: dict[int | str, dict[str, object]] = {200: {"content": {XML: {}}}}

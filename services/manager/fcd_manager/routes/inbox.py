@@ -8,9 +8,9 @@ from fastapi.concurrency import run_in_threadpool
 from fcd.access import Caller
 from fcd.storage.pages import Page
 from fcd.web import AnyApplication, Db, Pages
-from fcd_manager import inbox
 from fcd_manager.context import Context
-from fcd_manager.replies import item_xml
+from fcd_manager.delivery import inbox
+from fcd_manager.delivery.replies import item_xml
 from fcd_manager.routes.exchange import (
     ALSO_XML,
     NOTHING_YET,

@@ -12,10 +12,13 @@ from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
 from fcd.storage.pages import Page
 from fcd.web import AnyApplication, Db, Pages, takes
-from fcd_manager import inbox, intake, outbox, requests
-from fcd_manager.handovers import Handover
-from fcd_manager.replies import error_xml, receipt_xml
-from fcd_manager.results import ResultView
+from fcd_manager.delivery import inbox, outbox
+from fcd_manager.delivery.replies import error_xml, receipt_xml
+from fcd_manager.publish import intake
+from fcd_manager.publish.handovers import Handover
+from fcd_manager.publish.submission import ReceiptView, Submission
+from fcd_manager.requests import requests
+from fcd_manager.results.copies import ResultView
 from fcd_manager.routes.exchange import (
     ALSO_XML,
     NOTHING_YET,
@@ -27,7 +30,6 @@ from fcd_manager.routes.exchange import (
     wants_xml,
 )
 from fcd_manager.routes.uploads import receive_parts
-from fcd_manager.submission import ReceiptView, Submission
 from fcd_manager.tables import MessageState, RequestState
 
 router = APIRouter(tags=["sending"])

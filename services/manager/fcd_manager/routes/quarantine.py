@@ -8,12 +8,12 @@ from fastapi import APIRouter, Query, Response
 from fcd.readers.source import Source
 from fcd.storage.pages import Page
 from fcd.web import Body, Pages, Steward, Viewer, takes
-from fcd_manager.files import WORKBOOK
 from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine import cases, workbook
 from fcd_manager.quarantine.cases import CaseFilter, CaseView
 from fcd_manager.quarantine.decisions import Decision, Fix, Waiver, decide
 from fcd_manager.quarantine.execution import Outcome
+from fcd_manager.results.files import WORKBOOK
 from fcd_manager.routes.exchange import Manager, download
 
 router = APIRouter(prefix="/feeds/{name}", tags=["quarantine"])

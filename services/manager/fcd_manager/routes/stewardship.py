@@ -6,8 +6,10 @@ from fastapi import APIRouter, Query
 
 from fcd.storage.pages import Page
 from fcd.web import Db, Pages, Steward, Viewer
-from fcd_manager import applications, feeds, inbox
+from fcd_manager import applications
 from fcd_manager.applications import ApplicationSettings, NewToken
+from fcd_manager.delivery import inbox
+from fcd_manager.feeds import feeds
 from fcd_manager.tables import Application, Delivery, Feed
 
 router = APIRouter(tags=["stewardship"])

@@ -13,9 +13,9 @@ from fcd.storage.bulk import among
 from fcd.storage.pages import Page, Paging
 from fcd.tables.table import PASSED
 from fcd_manager.context import Context
-from fcd_manager.feeds import find_feed, visible_feeds
+from fcd_manager.feeds.feeds import find_feed, visible_feeds
 from fcd_manager.history.finished import stored_layout
-from fcd_manager.stored_results import StoredResult
+from fcd_manager.results.stored_results import StoredResult
 from fcd_manager.tables import (
     Application,
     Delivery,

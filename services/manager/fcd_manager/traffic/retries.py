@@ -17,12 +17,12 @@ from fcd.scoring.rulings import SCHEMA as RULINGS
 from fcd.storage import audit
 from fcd.storage.columns import now
 from fcd.storage.pages import Page, Paging
-from fcd_manager.admission import Arrival, admit_all
 from fcd_manager.context import Context
+from fcd_manager.delivery.outbox import SentMessage
 from fcd_manager.history import stock
 from fcd_manager.history.identity import KEY, is_keyed
-from fcd_manager.outbox import SentMessage
-from fcd_manager.submission import Submission
+from fcd_manager.publish.admission import Arrival, admit_all
+from fcd_manager.publish.submission import Submission
 from fcd_manager.tables import Application, Feed, MessageState, StoredMessage, new_id
 from fcd_manager.traffic.messages import find_message
 

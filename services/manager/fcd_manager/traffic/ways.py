@@ -10,8 +10,8 @@ from fcd.errors import ConflictError
 from fcd.messages.model import ProvenanceEvent
 from fcd.report.model import Report
 from fcd_manager.context import Context
-from fcd_manager.results import Copy
-from fcd_manager.stored_results import Side
+from fcd_manager.results.copies import Copy
+from fcd_manager.results.stored_results import Side
 from fcd_manager.tables import Delivery, Feed, MessageState, StoredMessage
 from fcd_manager.traffic.messages import MessageLine, find_message
 from fcd_manager.traffic.retries import original_of, retry_of

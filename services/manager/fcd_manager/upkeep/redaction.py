@@ -11,7 +11,7 @@ from fcd.bus.envelope import Envelope
 from fcd.messages.model import ProvenanceEvent
 from fcd.storage.payloads import Part, Payload
 from fcd.tables.table import RECORD, ROW, TIDY
-from fcd_manager.stored_results import StoredResult
+from fcd_manager.results.stored_results import StoredResult
 from fcd_manager.tables import StoredMessage
 from fcd_manager.upkeep.rewriting import Edit, Rewriter
 from fcd_manager.upkeep.traces import Traces

@@ -10,7 +10,7 @@ from fcd.storage.blobs import BlobRef, Blobs
 from fcd.storage.database import Database
 from fcd_manager.history import sheets
 from fcd_manager.history.tables import Sheet
-from fcd_manager.stored_results import StoredResult
+from fcd_manager.results.stored_results import StoredResult
 from fcd_manager.tables import Installation, MessageState, StoredMessage
 
 SHARED_FOLDERS = ("plans", "layouts")

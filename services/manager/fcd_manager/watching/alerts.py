@@ -11,7 +11,7 @@ from fcd.storage.columns import now
 from fcd.storage.database import Database, changed, insert_if_absent
 from fcd.storage.pages import Page, Paging
 from fcd.values.durations import GRACE, duration_of
-from fcd_manager.feeds import find_feed, visible_feeds
+from fcd_manager.feeds.feeds import find_feed, visible_feeds
 from fcd_manager.tables import Feed, StoredMessage
 from fcd_manager.watching.tables import Alert, Post, Webhook
 

@@ -14,9 +14,9 @@ from fcd.storage.pages import Page, Paging
 from fcd.tables.table import PASSED
 from fcd.values.departures import Usual
 from fcd_manager.context import Context
-from fcd_manager.feeds import find_feed
+from fcd_manager.feeds.feeds import find_feed
 from fcd_manager.history.finished import Ended, layout_of
-from fcd_manager.stored_results import Layout, Side
+from fcd_manager.results.stored_results import Layout, Side
 from fcd_manager.tables import Feed, MessageState
 from fcd_manager.watching.alerts import AlertKind, raise_alert
 from fcd_manager.watching.tables import Level

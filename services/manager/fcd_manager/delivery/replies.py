@@ -7,9 +7,9 @@ from fcd.messages.model import Failure, Message, MessageType, Query, Receipt
 from fcd.messages.surroundings import Surroundings
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role
-from fcd_manager.inbox import Item, RequestView
-from fcd_manager.results import ResultView
-from fcd_manager.submission import ReceiptView
+from fcd_manager.delivery.inbox import Item, RequestView
+from fcd_manager.publish.submission import ReceiptView
+from fcd_manager.results.copies import ResultView
 
 
 def receipt_xml(receipt: ReceiptView) -> bytes:

@@ -17,8 +17,8 @@ from fcd.scoring.tally import Tally, counters, counts_by_message
 from fcd.storage.payloads import Part, Payloads
 from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
 from fcd_manager.context import Context
-from fcd_manager.cutter import Cutter
-from fcd_manager.stored_results import (
+from fcd_manager.results.cutter import Cutter
+from fcd_manager.results.stored_results import (
     FORMAT_VERSION,
     Layout,
     Levels,

@@ -13,13 +13,19 @@ from fcd.bus.envelope import Envelope, folder_of
 from fcd.errors import FcdError
 from fcd.storage.bulk import among, insert_all
 from fcd_dictionary.unknown_terms import note_gaps
-from fcd_manager import requests
 from fcd_manager.context import Context
+from fcd_manager.feeds.routing import Route
 from fcd_manager.history import claims
 from fcd_manager.history.precedents import Precedents
 from fcd_manager.history.tables import Unrecorded
-from fcd_manager.routing import Route
-from fcd_manager.submission import Outcome, ReceiptView, attempt, is_client_id, repeated_receipt
+from fcd_manager.publish.submission import (
+    Outcome,
+    ReceiptView,
+    attempt,
+    is_client_id,
+    repeated_receipt,
+)
+from fcd_manager.requests import requests
 from fcd_manager.tables import RequestState, StoredMessage
 
 _log = logging.getLogger("fcd.manager")

@@ -13,7 +13,7 @@ from fcd.storage.columns import now
 from fcd.storage.database import changed
 from fcd_manager import completed
 from fcd_manager.context import Context
-from fcd_manager.judging import Judging
+from fcd_manager.results.judging import Judging
 from fcd_manager.tables import IS_UNFINISHED, Delivery, DeliveryKind, MessageState, StoredMessage
 
 _log = logging.getLogger("fcd.manager")

@@ -11,7 +11,7 @@ from fcd.rules.document import Node
 from fcd.rules.model import Party
 from fcd.scoring.plan import Plan
 from fcd.scoring.translation import Translator
-from fcd_manager.planning import Planner
+from fcd_manager.feeds.planning import Planner
 
 
 @dataclass(frozen=True)

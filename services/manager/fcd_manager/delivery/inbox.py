@@ -14,8 +14,8 @@ from fcd.storage.columns import now
 from fcd.storage.database import changed
 from fcd.storage.pages import Page, Paging
 from fcd_manager.context import Context
-from fcd_manager.results import Copy, ResultView
-from fcd_manager.stored_results import Side
+from fcd_manager.results.copies import Copy, ResultView
+from fcd_manager.results.stored_results import Side
 from fcd_manager.tables import (
     Application,
     Delivery,

@@ -12,9 +12,9 @@ from fcd.bus.bus import Bus
 from fcd.bus.envelope import Envelope
 from fcd.storage.columns import now
 from fcd.storage.database import changed
-from fcd_manager.completion import fail
 from fcd_manager.context import Context
-from fcd_manager.requests import expire_requests
+from fcd_manager.requests.requests import expire_requests
+from fcd_manager.results.completion import fail
 from fcd_manager.tables import IS_UNFINISHED, MessageState, StoredMessage
 
 _RESENDS = 3

@@ -12,17 +12,23 @@ from fcd.messages.model import Message
 from fcd.rules.model import Role
 from fcd.storage.columns import now
 from fcd.tables.table import Shape, Table
-from fcd_manager import requests
-from fcd_manager.acceptance import Admitted, accept, sent_before
 from fcd_manager.context import Context
-from fcd_manager.earlier_failures import EarlierFailures
-from fcd_manager.handovers import Handover
+from fcd_manager.feeds.planning import Planner, Prepared
+from fcd_manager.feeds.routing import Route, find_route
 from fcd_manager.history.precedents import Past, notice_of, precedents_of
 from fcd_manager.history.resubmissions import Arriving
-from fcd_manager.planning import Planner, Prepared
-from fcd_manager.records import stored_records
-from fcd_manager.routing import Route, find_route
-from fcd_manager.submission import Outcome, ReceiptView, Submission, attempt, repeated_receipt
+from fcd_manager.publish.acceptance import Admitted, accept, sent_before
+from fcd_manager.publish.earlier_failures import EarlierFailures
+from fcd_manager.publish.handovers import Handover
+from fcd_manager.publish.records import stored_records
+from fcd_manager.publish.submission import (
+    Outcome,
+    ReceiptView,
+    Submission,
+    attempt,
+    repeated_receipt,
+)
+from fcd_manager.requests import requests
 from fcd_manager.tables import Feed, StoredRequest, new_id
 
 

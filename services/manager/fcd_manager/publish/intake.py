@@ -18,14 +18,14 @@ from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Role, Rule
 from fcd.tables.table import Table, with_records_as_rows
 from fcd_dictionary.reference_lists import list_finder
-from fcd_manager import admission, requests
-from fcd_manager.acceptance import sent_before
-from fcd_manager.admission import Arrival
 from fcd_manager.context import Context
-from fcd_manager.feeds import DETECTED
-from fcd_manager.handovers import Handover
-from fcd_manager.planning import Planner
-from fcd_manager.submission import (
+from fcd_manager.feeds.feeds import DETECTED
+from fcd_manager.feeds.planning import Planner
+from fcd_manager.publish import admission
+from fcd_manager.publish.acceptance import sent_before
+from fcd_manager.publish.admission import Arrival
+from fcd_manager.publish.handovers import Handover
+from fcd_manager.publish.submission import (
     Outcome,
     ReceiptView,
     Submission,
@@ -33,6 +33,7 @@ from fcd_manager.submission import (
     checked_client_id,
     repeated_receipt,
 )
+from fcd_manager.requests import requests
 
 _NESTED = re.compile(rb":[\s\[]*+{")
 

@@ -17,7 +17,7 @@ from fcd.tables.table import PASSED
 from fcd.writers import writer_for
 from fcd.writers.findings_file import FindingsWriter
 from fcd.writers.target import VERDICTS, Target, Writer
-from fcd_manager.results import Copy
+from fcd_manager.results.copies import Copy
 
 _RECORD_TYPES = {
     "csv": "text/csv",

@@ -11,7 +11,7 @@ from fcd.storage.payloads import Part, Payload
 from fcd.tables.few import FEW_RECORDS
 from fcd.tables.table import RECORD, ROW, Table
 from fcd_manager.context import Context
-from fcd_manager.handovers import Handover
+from fcd_manager.publish.handovers import Handover
 
 _SMALL_BYTES = 2**16
 

@@ -10,8 +10,8 @@ from fcd.access import Caller
 from fcd.errors import ConflictError, NotFoundError
 from fcd.storage.pages import Page, Paging
 from fcd_manager.context import Context
-from fcd_manager.results import Copy, ResultView
-from fcd_manager.stored_results import Side
+from fcd_manager.results.copies import Copy, ResultView
+from fcd_manager.results.stored_results import Side
 from fcd_manager.tables import MessageState, StoredMessage
 
 

@@ -24,7 +24,7 @@ from fcd_dictionary.rule_sets import active_rules, active_version
 from fcd_dictionary.tables import Vocabulary
 from fcd_dictionary.vocabularies import versions_of
 from fcd_manager.context import Context
-from fcd_manager.routing import Route
+from fcd_manager.feeds.routing import Route
 from fcd_manager.tables import Application, StoredRequest
 
 

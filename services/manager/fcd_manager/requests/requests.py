@@ -20,16 +20,16 @@ from fcd.storage.pages import Page, Paging
 from fcd.tables.table import Table
 from fcd_dictionary.unknown_terms import note_gaps
 from fcd_manager.context import Context
-from fcd_manager.planning import Planner
-from fcd_manager.queries import forward
-from fcd_manager.routing import find_route
-from fcd_manager.submission import (
+from fcd_manager.feeds.planning import Planner
+from fcd_manager.feeds.routing import find_route
+from fcd_manager.publish.submission import (
     ReceiptView,
     Submission,
     checked_client_id,
     hash_of,
     repeated_receipt,
 )
+from fcd_manager.requests.queries import forward
 from fcd_manager.tables import (
     Delivery,
     DeliveryKind,

@@ -21,7 +21,7 @@ from fcd.tables.few import FEW_RECORDS
 from fcd.tables.table import PASSED
 from fcd.writers.target import no_records, tagged
 from fcd_manager.context import Context
-from fcd_manager.stored_results import Layout, Side, StoredResult, decoded_key
+from fcd_manager.results.stored_results import Layout, Side, StoredResult, decoded_key
 from fcd_manager.tables import StoredMessage
 
 

@@ -13,7 +13,7 @@ from fcd.errors import ConflictError, FcdError, OutputError
 from fcd.messages.model import ProvenanceEvent
 from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
-from fcd_manager.feeds import DETECTED
+from fcd_manager.feeds.feeds import DETECTED
 from fcd_manager.tables import LONGEST_CLIENT_ID, StoredMessage, StoredRequest
 
 Done = TypeVar("Done")

@@ -21,13 +21,13 @@ from fcd.scoring.scorer import Batches
 from fcd.storage.bulk import among
 from fcd.tables.table import PASSED
 from fcd_manager.context import Context
+from fcd_manager.feeds.planning import Prepared
 from fcd_manager.history.identity import DIGEST, KEY, identify, is_keyed
 from fcd_manager.history.precedents import Past
 from fcd_manager.history.resubmissions import Arriving, sent_again
 from fcd_manager.history.stock import names_in
 from fcd_manager.history.tables import Unrecorded
-from fcd_manager.planning import Prepared
-from fcd_manager.stored_results import StoredResult
+from fcd_manager.results.stored_results import StoredResult
 from fcd_manager.tables import StoredMessage
 
 _MESSAGES_AT_ONCE = 50

@@ -1,0 +1,1 @@
+"""Feeds: their settings, their routes, their plans and their logs."""

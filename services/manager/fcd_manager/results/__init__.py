@@ -1,0 +1,1 @@
+"""Verdicts on measured messages, and the results and files that tell them."""
