@@ -83,14 +83,17 @@ _IN_A_RULE = {
         "The date is at most this old: 365d.",
     ),
 }
+_SHARE_OR_COUNT = {**_digits(r"([0-9]+|[0-9.]+ ?%)"), "type": ["integer", "string"]}
 _IN_A_SECTION = {
     "weight": (_LEVEL, "The part of the level that the required terms give. Default 80."),
     "threshold": (_LEVEL, "The level that a record must reach to pass."),
     "min_records": (_COUNT, "The fewest records. Default 1."),
     "max_records": (_COUNT, "The most records. By default any number."),
-    "max_quarantined": (
-        {**_digits(r"([0-9]+|[0-9.]+ ?%)"), "type": ["integer", "string"]},
-        "A share (10%) or a count (25). Default 100%.",
+    "max_quarantined": (_SHARE_OR_COUNT, "A share (10%) or a count (25). Default 100%."),
+    "max_vanished": (
+        _SHARE_OR_COUNT,
+        "The share or count of a feed's records that a snapshot may lack. "
+        "Default 20%, from ten records on.",
     ),
     "columns": (_TEXTS, "The columns that must be there."),
 }

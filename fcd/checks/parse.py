@@ -10,7 +10,7 @@ from fcd.errors import suggest
 from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList
 from fcd.rules.model import FORMAT_VERSION, DatasetLimits, NotRun, Reach, Rule, RuleSet, Severity
-from fcd.tables.table import OWN_COLUMNS
+from fcd.tables.table import DELETE, OWN_COLUMNS
 from fcd.values.dates import check_date_format
 from fcd.values.text import name_key
 
@@ -25,7 +25,7 @@ FILE_KEYS = (
 SECTION_KEYS = {
     "completeness": ("weight", "threshold"),
     "accuracy": ("threshold",),
-    "dataset": ("min_records", "max_records", "max_quarantined", "columns"),
+    "dataset": ("min_records", "max_records", "max_quarantined", "max_vanished", "columns"),
 }
 RULE_OPTIONS = (
     *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
@@ -183,7 +183,7 @@ def _date_format(parts: Mapping[str, Node]) -> str | None:
 def _derived_terms(node: Node) -> dict[str, Node]:
     derived: dict[str, Node] = {}
     for name, formula in node.entries().items():
-        if name_key(name) in ("", *OWN_COLUMNS, *map(name_key, derived)):
+        if name_key(name) in ("", DELETE, *OWN_COLUMNS, *map(name_key, derived)):
             raise formula.error(f"the name '{name}' is taken; give the derived term another")
         derived[name.strip()] = formula
     return derived
@@ -197,13 +197,19 @@ def _dataset(node: Node) -> DatasetLimits:
     if most := parts.get("max_records"):
         limits = replace(limits, max_records=most.whole_number())
     if most := parts.get("max_quarantined"):
-        written = most.text().strip()
-        if written.endswith("%"):
-            most.percentage()
-        elif not re.fullmatch("[0-9]{1,18}", written):
-            raise most.error(f"'max_quarantined' is a share (10%) or a count (25), not '{written}'")
-        limits = replace(limits, max_quarantined=written)
+        limits = replace(limits, max_quarantined=_share_or_count(most, "max_quarantined"))
+    if most := parts.get("max_vanished"):
+        limits = replace(limits, max_vanished=_share_or_count(most, "max_vanished"))
     return limits
+
+
+def _share_or_count(node: Node, key: str) -> str:
+    written = node.text().strip()
+    if written.endswith("%"):
+        node.percentage()
+    elif not re.fullmatch("[0-9]{1,18}", written):
+        raise node.error(f"'{key}' is a share (10%) or a count (25), not '{written}'")
+    return written
 
 
 def _not_run(item: Node) -> NotRun:

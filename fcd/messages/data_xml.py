@@ -18,8 +18,8 @@ _FINDINGS = "finding elements"
 class DataElements:
     """Most columns never hold anything to escape, and are spared the work until they do."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self._columns = columns
+    def __init__(self, columns: Sequence[Column], tag: str = "data") -> None:
+        self._columns, self._tag = columns, tag
         self._findings, self._search = Query(_finding_elements), Query(self._need_care)
         self._writing: tuple[frozenset[str], Query] | None = None
 
@@ -45,7 +45,7 @@ class DataElements:
 
     def _element(self, in_need: frozenset[str], records: pl.LazyFrame) -> pl.LazyFrame:
         present = records.collect_schema()
-        start = pl.lit("<data>")
+        start = pl.lit(f"<{self._tag}>")
         content = [_property_value(each, needs_care=each.key in in_need) for each in self._columns]
         if SURPLUS in present:
             content.append(pl.concat_str(pl.lit("<surplus"), _value(pl.col(SURPLUS)), pl.lit("/>")))
@@ -53,7 +53,7 @@ class DataElements:
             verdict = pl.when(PASSED).then(pl.lit("passed")).otherwise(pl.lit("quarantined"))
             start = pl.format('<data record="{}" verdict="{}">', RECORD, verdict)
             content += [_level(COMPLETENESS), _level(ACCURACY), pl.col(_FINDINGS)]
-        element = pl.concat_str(start, *content, pl.lit("</data>"), ignore_nulls=True)
+        element = pl.concat_str(start, *content, pl.lit(f"</{self._tag}>"), ignore_nulls=True)
         return add_columns(records, {"element": element}).select("element")
 
 

@@ -1,8 +1,10 @@
 """All that a master data message holds, apart from its records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+
+import polars as pl
 
 from fcd.rules.model import Party
 
@@ -110,3 +112,16 @@ class Message:
     error: Failure | None = None
     records_at: str | None = None
     """In a RES that is too large to bring its records: the path at which FCD serves it whole."""
+    sequence: int | None = None
+    """A result's place in its feed."""
+    is_snapshot: bool | None = None
+    """Whether it holds all of the feed's records. A sender need not say."""
+    is_revision: bool = False
+    """A steward's action has made this result."""
+    removed: pl.DataFrame | None = field(default=None, compare=False)
+    """The keys of the records that the receiver must drop, under their terms' names.
+
+    Like `stale`, it is only written. A reader gives these keys as the table's deletions.
+    """
+    stale: pl.DataFrame | None = field(default=None, compare=False)
+    """The keys of the records that the receiver keeps, although a newer version is held back."""

@@ -20,7 +20,7 @@ from fcd.messages.model import (
     Verdict,
 )
 from fcd.messages.rules_xml import rules_document
-from fcd.messages.schema import Element, local_name, respell, validate
+from fcd.messages.schema import Element, is_true, local_name, respell, validate
 from fcd.rules.model import Party, Role
 
 Part = TypeVar("Part")
@@ -49,11 +49,14 @@ class Parts:
         head: dict[str, Any] = {
             name: self._attribute("head", name.replace("_", "-")) for name in HEAD_FIELDS
         }
-        error = self._root.find("error")
+        sequence, error = self._attribute("head", "sequence"), self._root.find("error")
         has_rules = not (skip_result_rules and kind is MessageType.RES)
         return Message(
             kind,
             **head,
+            sequence=None if sequence is None else int(sequence.strip().lstrip("+-0") or 0),
+            is_snapshot=self._flag("snapshot"),
+            is_revision=bool(self._flag("revision")),
             vocabulary=self._attribute("head/syntax", "syntax_name") or None,
             vocabulary_version=self._attribute("head/syntax", "syntax_version") or None,
             query=self._query() if kind.is_request else None,
@@ -67,6 +70,10 @@ class Parts:
             receipt=next(self._each(Receipt, "receipt"), None),
             error=None if error is None else Failure(error.get("code", ""), error.text or ""),
         )
+
+    def _flag(self, name: str) -> bool | None:
+        head = self._root.find("head")
+        return None if head is None or head.get(name) is None else is_true(head, name)
 
     def _query(self) -> Query:
         expires = self._attribute("query", "expires")

@@ -12,6 +12,7 @@ from fcd.messages.elements import add_value, terms_in
 from fcd.messages.model import NAMESPACE
 from fcd.messages.schema import Element, is_true, local_name, validate
 from fcd.tables.collector import Record
+from fcd.tables.table import DELETE
 
 _LEVEL = re.compile(r"\s*(?:[0-9]+(?:[.,][0-9]+)?\s*%?\s*)?")
 _FINDING_ATTRIBUTES = {"check", "severity", "reason"}
@@ -23,6 +24,17 @@ def record_of_data(
     """`repeated` names the terms that are lists even where they have one value."""
     if data.find("{*}property-value") is None and data.get("verdict") is None:
         return _of_elements(data, place, limits)
+    return _of_pairs(data, place, repeated)
+
+
+def deletion_of(removed: Element, place: Place, repeated: Collection[str]) -> Record:
+    """Read the key in a `removed` element as a row that deletes its record."""
+    record = _of_pairs(removed, place, repeated)
+    record.values[DELETE] = "true"
+    return record
+
+
+def _of_pairs(data: Element, place: Place, repeated: Collection[str]) -> Record:
     if etree.QName(data).namespace not in (None, NAMESPACE):
         for element in data.iter(etree.Element):
             element.tag = local_name(element)

@@ -70,7 +70,7 @@ def validate(part: Element, file: str) -> None:
 def _respelt_value(element: str, attribute: str, value: str) -> str:
     if element == "type-message":
         return _TYPES.get(value.strip().lower(), value)
-    if attribute in ("required130", "required140", "dqproperty"):
+    if attribute in ("required130", "required140", "dqproperty", "snapshot", "revision"):
         return value.strip().lower()
     if attribute.startswith("requiredlevelthreshold"):
         return value.strip().removesuffix("%")

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
+import polars as pl
 from lxml import etree
 
 from fcd.errors import NotInXmlError
 from fcd.messages.attributes import HEAD_FIELDS, to_attributes
 from fcd.messages.characters import NOT_IN_XML, escaped
+from fcd.messages.data_xml import DataElements
 from fcd.messages.model import NAMESPACE, Message, MessageType, Verdict
 from fcd.messages.rules_xml import rules_element
 from fcd.rules.model import Party, number_text
@@ -15,6 +17,7 @@ from fcd.tables.table import Column
 
 _START = f'<?xml version="1.0" encoding="UTF-8"?>\n<md xmlns="{NAMESPACE}">\n'
 _HEAD_ATTRIBUTES = {name: name.replace("_", "-") for name in HEAD_FIELDS}
+_TRUTHS = {True: "true", False: "false", None: None}
 
 
 class Surroundings:
@@ -30,6 +33,9 @@ class Surroundings:
 
     def opening(self, message: Message) -> str:
         names = {attribute: getattr(message, name) for name, attribute in _HEAD_ATTRIBUTES.items()}
+        names["sequence"] = None if message.sequence is None else str(message.sequence)
+        names["snapshot"] = _TRUTHS[message.is_snapshot]
+        names["revision"] = _TRUTHS[message.is_revision or None]
         edition = message.vocabulary, message.vocabulary_version
         inside = _in_head(message.type, *edition, *_head_levels(message))
         head = _parent("head", names, [inside, *self._columns])
@@ -41,7 +47,25 @@ class Surroundings:
 
     def closing(self, message: Message) -> str:
         assessment = _assessment(message.completeness, message.accuracy, message.verdict)
-        return "".join([assessment, self._rules, *_statements(message), "</md>\n"])
+        keys = _keys("removed", message.removed) + _keys("stale", message.stale)
+        return "".join([keys, assessment, self._rules, *_statements(message), "</md>\n"])
+
+
+def _keys(tag: str, keys: pl.DataFrame | None) -> str:
+    """Write an element for each key, so that a reader can take any number of them in turn."""
+    if keys is None or keys.is_empty():
+        return ""
+    if NOT_IN_XML.search("".join(keys.columns)):
+        raise _not_in_xml()
+    columns = tuple(
+        Column(name, position, isinstance(dtype, pl.List))
+        for position, (name, dtype) in enumerate(keys.schema.items())
+    )
+    records = pl.DataFrame({column.key: keys[column.name] for column in columns})
+    return "\n".join(_key_elements(columns, tag).of(records, None).to_list()) + "\n"
+
+
+_key_elements = lru_cache(64)(DataElements)
 
 
 @lru_cache(256)

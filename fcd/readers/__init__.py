@@ -8,6 +8,7 @@ from fcd.errors import InputError, suggest
 from fcd.readers.no_tables import refuse_if_no_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
+from fcd.tables.deletions import with_deletions_apart
 from fcd.tables.table import Table
 
 _WORKBOOKS = ("xlsx", "xls", "ods")
@@ -43,7 +44,7 @@ def read_table(source: Source, options: ReadOptions | None = None) -> Table:
     if name not in READERS:
         raise InputError(f"unknown input format '{name}'{suggest(name, READERS)}")
     read: Callable[[Source, ReadOptions], Table] = import_module(READERS[name][0]).read
-    table = read(source, options)
+    table = with_deletions_apart(read(source, options), source.name)
     table.reading = {"format": name, **table.reading}
     if source.is_compressed:
         table.reading["compression"] = "gzip"

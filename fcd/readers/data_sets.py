@@ -33,6 +33,11 @@ def read_data_set(
 def described(whole: Table, members: Sequence[Member], tables: Sequence[Table]) -> Table:
     """The whole, with what the report says of how its files were read."""
     first = tables[0]
+    whole = replace(
+        whole,
+        is_update=any(table.is_update for table in tables),
+        is_partial=any(table.is_partial for table in tables),
+    )
     if not members[0].relative:
         return replace(whole, reading=first.reading, warnings=first.warnings, context=first.context)
     for member, table in zip(members, tables, strict=True):
@@ -46,6 +51,8 @@ def described(whole: Table, members: Sequence[Member], tables: Sequence[Table]) 
     }
     if all("empty_rows" in table.reading for table in tables):
         reading["empty_rows"] = sum(int(table.reading["empty_rows"] or 0) for table in tables)
+    if whole.deletions:
+        reading["deletions"] = len(whole.deletions)
     warnings = _warnings(whole, members, tables)
     return replace(whole, reading={**reading, "files": len(members)}, warnings=warnings)
 

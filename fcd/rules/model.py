@@ -76,6 +76,8 @@ class DatasetLimits:
     """A share such as `10%`, or a number of records."""
     columns: tuple[str, ...] = ()
     max_records: int | None = None
+    max_vanished: str | None = None
+    """How many of a feed's records a snapshot may lack, as a share or a number."""
 
 
 @dataclass(frozen=True)

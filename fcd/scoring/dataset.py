@@ -8,19 +8,28 @@ from fcd.scoring.program import Program, Side
 from fcd.scoring.tally import Tally
 
 
-def broken_limits(program: Program, tally: Tally) -> dict[str, str]:
-    """The id and the reason of every limit that some party's rules find broken."""
+def broken_limits(program: Program, tally: Tally, deleted: int = 0) -> dict[str, str]:
+    """The id and the reason of every limit that some party's rules find broken.
+
+    Deletions count toward `min_records`: a delta of nothing else is no empty data set.
+    """
     broken: dict[str, str] = {}
     for side in program.sides:
-        for key, reason in _broken_for(side, tally):
+        for key, reason in _broken_for(side, tally, deleted):
             broken.setdefault(f"dataset.{key}", reason)
     return broken
 
 
-def _broken_for(side: Side, tally: Tally) -> Iterator[tuple[str, str]]:
+def allowed(limit: str, records: int) -> Fraction:
+    """Tell how many of the records a limit allows. It is a share (`10%`) or a count (`25`)."""
+    return Fraction(limit[:-1].strip()) * records / 100 if limit.endswith("%") else Fraction(limit)
+
+
+def _broken_for(side: Side, tally: Tally, deleted: int) -> Iterator[tuple[str, str]]:
     limits, records = side.party.rules.dataset, tally.records
-    if records < limits.min_records:
+    if records + deleted < limits.min_records:
         found = count_of(records, "record") if records else "no records"
+        found += f" and {count_of(deleted, 'deletion')}" if deleted else ""
         yield "min_records", f"the data set has {found}, but needs at least {limits.min_records:,}"
     if limits.max_records is not None and records > limits.max_records:
         found = count_of(records, "record")
@@ -29,12 +38,11 @@ def _broken_for(side: Side, tally: Tally) -> Iterator[tuple[str, str]]:
     names = side.scope.names
     present = set(map(side.scope.naming.key, names))
     absent = [name for name in limits.columns if side.scope.naming.key(name) not in present]
-    if absent:
+    if absent and (records or not deleted):  # deletions need only their key
         causes = [f"the column '{name}' is absent{suggest(name, names)}" for name in absent]
         yield "columns", ". ".join(causes)
 
     held, most = records - tally.counts[side.passed], limits.max_quarantined
-    allowed = Fraction(most[:-1].strip()) * records / 100 if most.endswith("%") else int(most)
-    if held > allowed:
+    if held > allowed(most, records):
         failed = f"{held:,} of {records:,} records" if records > 1 else "the only record"
         yield "max_quarantined", f"{failed} failed; the limit is {most}"

@@ -37,6 +37,8 @@ FINDINGS = "findings"
 BATCH_RECORDS = 50_000
 
 OWN_COLUMNS = ("dq_record", "dq_completeness", "dq_accuracy", "dq_findings", "dq_surplus")
+DELETE = "dq_delete"
+"""The column in which a sender marks a row as the deletion of its record."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,12 @@ class Table:
     """What came with the records, such as the message around them."""
     cells: Cells | None = None
     """The records once more, where the reader had them as lists anyway."""
+    deletions: "Deletions | None" = None
+    """The rows that delete a record. They are not among the batches."""
+    is_update: bool = False
+    """The file itself proves that it is no snapshot."""
+    is_partial: bool = False
+    """Its records hold only some of their terms."""
 
     def batches(self, keys: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
         """The records in order and numbered, with all columns or those under `keys`."""
@@ -144,6 +152,17 @@ class Table:
         empty = pl.DataFrame(schema={RECORD: pl.Int64(), **self.shape.schema})
         records = pl.concat([empty, *self.batches()])
         return pl.DataFrame({column.name: records[column.key] for column in self.shape.columns})
+
+
+@dataclass
+class Deletions(Table):
+    """They have the shape of their table, and are numbered among themselves."""
+
+    preceding: pl.Series = field(kw_only=True)
+    """For each, how many of the table's records stand before it. Several may share a `ROW`."""
+
+    def __len__(self) -> int:
+        return len(self.preceding)
 
 
 def make_table(
@@ -173,12 +192,19 @@ def make_table(
 
 def with_records_as_rows(table: Table) -> Table:
     """For records whose place in the file that carried them would mean nothing to anyone."""
+    deletions = table.deletions
+    preceding = deletions.preceding if deletions else pl.Series([], dtype=pl.Int64)
 
-    def parts(keys: Collection[str]) -> Iterator[pl.DataFrame]:
-        for batch in table.batches(keys):
-            yield batch.with_columns(pl.col(RECORD).alias(ROW)).drop(RECORD)
+    def parts(own: Table, keys: Collection[str]) -> Iterator[pl.DataFrame]:
+        for batch in own.batches(keys):
+            numbers = batch[RECORD]
+            others = (
+                preceding[numbers - 1] if own is deletions else preceding.search_sorted(numbers)
+            )
+            yield batch.with_columns((numbers + others).alias(ROW)).drop(RECORD)
 
-    return replace(table, parts=parts, cells=None)
+    renumbered = deletions and replace(deletions, parts=partial(parts, deletions))
+    return replace(table, parts=partial(parts, table), cells=None, deletions=renumbered)
 
 
 def _holds_surplus(parts: Parts, column: Column) -> bool:

@@ -2,11 +2,22 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import accumulate
 
 import polars as pl
 
 from fcd.errors import Place
-from fcd.tables.table import ROW, SURPLUS, TIDY, Column, Shape, Table, refuse_repeated_names
+from fcd.tables.table import (
+    ROW,
+    SURPLUS,
+    TIDY,
+    Column,
+    Deletions,
+    Shape,
+    Table,
+    refuse_repeated_names,
+)
 from fcd.values.text import name_key
 
 
@@ -41,16 +52,42 @@ def rekeyed(batch: pl.DataFrame, keys: Mapping[str, str]) -> pl.DataFrame:
     return pl.DataFrame([each.alias(keys[each.name]) for each in batch if each.name in keys])
 
 
+def reshaped(table: Table, shape: Shape) -> Table:
+    """Give the table a shape that has all of its columns."""
+    deletions = table.deletions
+    if deletions is not None:
+        deletions = replace(deletions, shape=shape, parts=partial(_parts, shape, [deletions]))
+    parts = partial(_parts, shape, [table])
+    return replace(table, shape=shape, parts=parts, cells=None, deletions=deletions)
+
+
 def concatenated(tables: Sequence[Table]) -> Table:
     shape = united([table.shape for table in tables])
+    parts, count = partial(_parts, shape, tables), sum(table.part_count for table in tables)
+    if not any(table.deletions for table in tables):
+        return Table(shape, parts, count)
+    sizes = [sum(batch.height for batch in table.batches(())) for table in tables]
+    return Table(shape, parts, count, deletions=deletions_of(tables, sizes, shape))
 
-    def parts(wanted: Collection[str]) -> Iterator[pl.DataFrame]:
-        for table in tables:
-            keys = keys_in(shape, table.shape)
-            for batch in table.batches([own for own, key in keys.items() if key in wanted]):
-                yield rekeyed(batch, keys)
 
-    return Table(shape, parts, sum(table.part_count for table in tables))
+def deletions_of(tables: Sequence[Table], sizes: Sequence[int], shape: Shape) -> Deletions | None:
+    """Gather the deletions of tables that follow one another, and hold `sizes` records."""
+    starts = zip(tables, accumulate(sizes, initial=0), strict=False)
+    found = [(table.deletions, start) for table, start in starts if table.deletions]
+    if not found:
+        return None
+    parts = partial(_parts, shape, [own for own, _ in found])
+    preceding = pl.concat(own.preceding + start for own, start in found)
+    return Deletions(shape, parts, sum(own.part_count for own, _ in found), preceding=preceding)
+
+
+def _parts(
+    shape: Shape, tables: Sequence[Table], wanted: Collection[str]
+) -> Iterator[pl.DataFrame]:
+    for table in tables:
+        keys = keys_in(shape, table.shape)
+        for batch in table.batches([own for own, key in keys.items() if key in wanted]):
+            yield rekeyed(batch, keys)
 
 
 def with_constants(table: Table, values: Mapping[str, str | None], place: Place) -> Table:
@@ -65,9 +102,11 @@ def with_constants(table: Table, values: Mapping[str, str | None], place: Place)
     if not constants:
         return table
 
-    def parts(wanted: Collection[str]) -> Iterator[pl.DataFrame]:
-        for batch in table.batches(wanted):
+    def parts(own: Table, wanted: Collection[str]) -> Iterator[pl.DataFrame]:
+        for batch in own.batches(wanted):
             yield batch.with_columns(**constants, **{TIDY: pl.lit(False)})
 
     wider = replace(shape, columns=(*shape.columns, *columns))
-    return replace(table, shape=wider, parts=parts, cells=None)
+    if deletions := table.deletions:
+        deletions = replace(deletions, shape=wider, parts=partial(parts, deletions))
+    return replace(table, shape=wider, parts=partial(parts, table), cells=None, deletions=deletions)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fcd.errors import InputError, Place
 from fcd.messages.parts import Parts
-from fcd.messages.records import record_of_data
+from fcd.messages.records import deletion_of, record_of_data
 from fcd.messages.schema import Element, is_true, local_name
 from fcd.parallel import in_parallel
 from fcd.readers.options import ReadOptions
@@ -104,8 +104,13 @@ class _Reading:
                 self._collector.add(record)
 
     def _read(self, element: Element, place: Place) -> Record | None:
-        if local_name(element).lower() == "data":
-            return record_of_data(element, place, self._repeated, self._options.limits)
+        match local_name(element).lower():
+            case "data":
+                return record_of_data(element, place, self._repeated, self._options.limits)
+            case "removed":
+                return deletion_of(element, place, self._repeated)
+            case "stale":  # it tells of no change
+                return None
         self._parts.add(element)
         if element.tag == "head":
             self._declare_columns(element)

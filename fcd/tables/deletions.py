@@ -1,0 +1,69 @@
+"""Sets apart the rows by which a sender deletes records."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from fcd.errors import InputError, Place
+from fcd.tables.table import DELETE, RECORD, ROW, SURPLUS, Column, Deletions, Table
+from fcd.values.text import SPACES, name_key
+from fcd.values.types import BOOLEAN
+
+
+def with_deletions_apart(table: Table, file: str) -> Table:
+    """Take the column `dq_delete` out of a table, and with it the rows that it marks."""
+    marks = [column for column in table.shape.columns if is_mark(column.name)]
+    if not marks:
+        return table
+    keys = [SURPLUS, *(column.key for column in marks)]
+    found = (batch[RECORD].filter(_are_marked(batch, marks, file)) for batch in table.batches(keys))
+    numbers = pl.concat([pl.Series(RECORD, [], pl.Int64), *found])
+    terms = tuple(column for column in table.shape.columns if column not in marks)
+    whole = replace(table, shape=replace(table.shape, columns=terms), cells=None)
+    if numbers.is_empty():
+        return whole
+    is_deletion = pl.col(RECORD).is_in(numbers.implode())
+    preceding = numbers - pl.int_range(1, len(numbers) + 1, eager=True)
+    deletions = Deletions(
+        whole.shape, partial(_rows, whole, is_deletion), whole.part_count, preceding=preceding
+    )
+    return replace(
+        whole,
+        parts=partial(_rows, whole, ~is_deletion),
+        reading={**table.reading, "deletions": len(numbers)},
+        deletions=deletions,
+    )
+
+
+def is_mark(name: str) -> bool:
+    """In XML it may be an attribute. Terms under it are marks too, so that they are refused."""
+    return name_key(name).removeprefix("@").partition("/")[0] == DELETE
+
+
+def _rows(table: Table, wanted: pl.Expr, keys: Collection[str]) -> Iterator[pl.DataFrame]:
+    return (batch.filter(wanted).drop(RECORD) for batch in table.batches(keys))
+
+
+def _are_marked(batch: pl.DataFrame, marks: list[Column], file: str) -> pl.Series:
+    marked = batch.select(pl.any_horizontal(_truths(batch, each, file) for each in marks))
+    are_marked = marked.to_series()
+    if SURPLUS in batch and len(
+        rows := batch[ROW].filter(are_marked & batch[SURPLUS].is_not_null())
+    ):
+        cause = f"this row has more cells than the header, so its '{DELETE}' may be another cell"
+        raise InputError(f"{cause}; mend the row", Place(file, rows[0]))
+    return are_marked
+
+
+def _truths(batch: pl.DataFrame, mark: Column, file: str) -> pl.Series:
+    cells = batch[mark.key].list.join(", ") if mark.repeated else batch[mark.key]
+    texts = cells.str.strip_chars(SPACES).fill_null("")
+    truths = BOOLEAN.read(texts, None)[0]
+    is_nested = "/" in mark.name
+    if len(wrong := ((texts != "") & (truths.is_null() | is_nested)).arg_true()):
+        found = f"the term '{mark.name}'" if is_nested else f"'{texts[wrong[0]][:80]}'"
+        cause = f"'{DELETE}' takes true, false or nothing, not {found}"
+        raise InputError(cause, Place(file, batch[ROW][wrong[0]]))
+    return truths.fill_null(False)
