@@ -15,6 +15,7 @@ from fcd.front_door import DEFAULT_PREFIX, inbound_topic, outbound_topic
 
 DEAD_LETTERS = "dead-letters"
 LARGEST_RECORD = 8 * 2**20
+BATCH_BYTES, BATCH_RECORDS = 1_000_000, 10_000
 
 Client = TypeVar("Client", Producer, Consumer, AdminClient)
 
@@ -22,7 +23,6 @@ Client = TypeVar("Client", Producer, Consumer, AdminClient)
 _TUNING = {"reconnect.backoff.max.ms": 2000}
 _PRODUCER_TUNING = {
     "compression.type": "lz4",
-    "linger.ms": 1000,  # each batch ends with a flush, which does not wait
     "message.timeout.ms": 30_000,
     "message.max.bytes": LARGEST_RECORD,
     "queue.buffering.max.kbytes": 65_536,
@@ -36,8 +36,14 @@ _CONSUMER_TUNING = {
     "queued.max.messages.kbytes": 16_384,
     "fetch.queue.backoff.ms": 20,
 }
-# What "nothing is lost" rests on.
-_PRODUCER = {"enable.idempotence": True, "partitioner": "murmur2_random"}
+# What "nothing is lost" and the order of records rest on.
+_PRODUCER = {
+    "enable.idempotence": True,
+    "partitioner": "murmur2_random",
+    "linger.ms": 1000,  # each batch ends with a flush, which does not wait
+    "batch.size": BATCH_BYTES,
+    "batch.num.messages": BATCH_RECORDS,
+}
 _CONSUMER = {
     "enable.auto.commit": True,
     "enable.auto.offset.store": False,

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 
 from confluent_kafka import Message
@@ -40,6 +40,8 @@ class Record:
     headers: Mapping[str, str]
     if_too_large: Callable[[], "Record"] | None = None
     """What is sent in its place if the topic does not take it."""
+    ordered_by: str | None = field(default=None, kw_only=True)
+    """Records that have the same go to one partition of their topic, in the order given."""
 
 
 def record_of(envelope: Envelope, cluster: Cluster, blobs: Blobs) -> Record:
