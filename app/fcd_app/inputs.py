@@ -14,10 +14,13 @@ from fcd.readers.data_sets import read_data_set
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.spark.session import explained, session
+from fcd.tables.deletions import with_deletions_apart
 from fcd_app.checking import Input
 from fcd_app.hashing import EarlyHash
 
-_RESULT_FILE = re.compile(r"(passed|quarantined|findings|report|result)(/|\.\w+$)|by-[^/]+\.xlsx$")
+_RESULT_FILE = re.compile(
+    r"(passed|quarantined|removed|findings|report|result)(/|\.\w+$)|by-[^/]+\.xlsx$"
+)
 
 
 def open_input(
@@ -34,7 +37,8 @@ def open_input(
 
         selection = read_database(location, table=table, query=query, progress=progress)
         selection.table.warnings += ignored_options("sql", options)
-        return Input(selection.name, selection.table, selection.sha256, address=selection.address)
+        records = with_deletions_apart(selection.table, selection.name)
+        return Input(selection.name, records, selection.sha256, address=selection.address)
     if table or query:
         raise InputError(f"--table and --query need a database URL, such as sqlite:///{location}")
     members = members_of(path_of(location), location)

@@ -38,8 +38,14 @@ def described(whole: Table, members: Sequence[Member], tables: Sequence[Table]) 
         is_update=any(table.is_update for table in tables),
         is_partial=any(table.is_partial for table in tables),
     )
+    counted = {"deletions": len(whole.deletions)} if whole.deletions else {}
     if not members[0].relative:
-        return replace(whole, reading=first.reading, warnings=first.warnings, context=first.context)
+        return replace(
+            whole,
+            reading={**first.reading, **counted},
+            warnings=first.warnings,
+            context=first.context,
+        )
     for member, table in zip(members, tables, strict=True):
         if isinstance(table.context, Message) and table.context.parties:
             cause = "this message brings its own rules; check it by itself"
@@ -51,10 +57,8 @@ def described(whole: Table, members: Sequence[Member], tables: Sequence[Table]) 
     }
     if all("empty_rows" in table.reading for table in tables):
         reading["empty_rows"] = sum(int(table.reading["empty_rows"] or 0) for table in tables)
-    if whole.deletions:
-        reading["deletions"] = len(whole.deletions)
     warnings = _warnings(whole, members, tables)
-    return replace(whole, reading={**reading, "files": len(members)}, warnings=warnings)
+    return replace(whole, reading={**reading, **counted, "files": len(members)}, warnings=warnings)
 
 
 def _warnings(whole: Table, members: Sequence[Member], tables: Sequence[Table]) -> list[str]:

@@ -32,7 +32,8 @@ def worst_first(checks: Iterable[CheckReport]) -> list[CheckReport]:
 def headline(report: Report) -> str:
     records = count_of(report["records"], "record")
     if not report["records"]:
-        return "The data set has no records"
+        deleted = report["reading"].get("deletions")
+        return f"The data set has {'only deletions' if deleted else 'no records'}"
     if report["dataset"]:
         return f"The data set is held back as a whole, with its {records}"
     if not report["quarantined"]:
@@ -58,6 +59,8 @@ def how_it_was_read(reading: Mapping[str, str | int | None]) -> str:
         words.append(f"header in row {row}" if row else "no header")
     if empty := reading.get("empty_rows"):
         words.append(f"{count_of(int(empty), 'empty row')} skipped")
+    if deleted := reading.get("deletions"):
+        words.append(count_of(int(deleted), "deletion"))
     return ", ".join(words)
 
 

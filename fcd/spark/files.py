@@ -16,7 +16,15 @@ from fcd.readers.delimited.segments import Segmenting, of_whole_file
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.spark.blocks import Blocks, tasks
-from fcd.spark.ingest import SURVEY, Survey, blocks_of, no_parts, packets_of, surveys_in
+from fcd.spark.ingest import (
+    SURVEY,
+    Survey,
+    blocks_of,
+    deletions_in,
+    no_parts,
+    packets_of,
+    surveys_in,
+)
 from fcd.spark.packets import Packet, mapped, note
 from fcd.tables.table import Table
 from fcd.tables.union import united, with_constants
@@ -71,9 +79,10 @@ def read_files(
     tables = [_of_file(list(pairs)) for _, pairs in by_file]
     shape = united([table.shape for table in tables])
     blocks = blocks_of(packets, surveys, shape)
-    whole = described(Table(shape, no_parts, len(blocks.directory.keys)), members, tables)
+    deletions = deletions_in(surveys.values(), shape)
+    whole = Table(shape, no_parts, len(blocks.directory.keys), deletions=deletions)
     hashes = [survey.sha256 for survey in surveys.values() if survey.sha256]
-    return whole, hash_of_files(members, hashes), blocks
+    return described(whole, members, tables), hash_of_files(members, hashes), blocks
 
 
 def _units(file: int, member: Member, options: ReadOptions) -> list[_Unit]:
@@ -130,7 +139,7 @@ def _of_file(pairs: Sequence[tuple[_Unit, Survey]]) -> Table:
     tables = [survey.table for survey in surveys]
     if segmenting is None:
         return tables[0]
-    shifts = segmenting.row_shifts(tables, [sum(survey.heights) for survey in surveys])
+    shifts = segmenting.row_shifts(tables, [survey.rows for survey in surveys])
     for survey, shift in zip(surveys, shifts, strict=True):
         survey.row_shift = shift
     return of_whole_file(tables)

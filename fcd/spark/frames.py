@@ -10,11 +10,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import ArrayType, DataType, DoubleType, LongType, StringType, StructType
 
-from fcd.errors import Place
+from fcd.errors import InputError, Place
 from fcd.spark.blocks import Blocks
-from fcd.spark.ingest import blocks_of, packets_of, surveys_in
-from fcd.spark.packets import Packet, content_of, made_from, map_in_arrow, unpacked
+from fcd.spark.ingest import SURVEY, Survey, blocks_of, deletions_in, packets_of, surveys_in
+from fcd.spark.packets import Packet, content_of, made_from, map_in_arrow, note, unpacked
 from fcd.spark.results import Results
+from fcd.tables.deletions import with_deletions_apart
 from fcd.tables.frames import table_of_frame
 from fcd.tables.table import BATCH_RECORDS, Table, refuse_repeated_names
 from fcd.tables.union import united
@@ -42,16 +43,27 @@ def read_frame(frame: DataFrame) -> tuple[Table, Blocks]:
     def read(batches: Iterator[pa.RecordBatch]) -> Iterator[Packet]:
         first = TaskContext.get().partitionId() * _UNITS_OF_A_PARTITION  # type: ignore[union-attr]
         for unit, rows in enumerate(_in_blocks(batches), first):
-            yield from packets_of(unit, _table(rows, names), rider=_packed(rows))
+            try:
+                table = _table(rows, names)
+            except InputError as error:
+                yield note(unit, SURVEY, Survey(error=error))
+            else:
+                yield from packets_of(unit, table, rider=_packed(_records_among(rows, table)))
 
     packets = made_from(positional, read).persist(StorageLevel.DISK_ONLY)
     surveys = surveys_in(packets)
     rows = 0
     for survey in surveys.values():
+        if error := survey.error:
+            packets.unpersist()
+            raise InputError(error.cause, replace(_PLACE, line=rows + (error.place.line or 1)))
         survey.row_shift = rows
-        rows += sum(survey.heights)
+        rows += survey.rows
     shape = united([survey.table.shape for survey in surveys.values()] or [empty.shape])
-    return replace(empty, shape=shape), blocks_of(packets, surveys, shape)
+    deletions = deletions_in(surveys.values(), shape)
+    counted = {"deletions": len(deletions)} if deletions else {}
+    whole = replace(empty, shape=shape, reading={"format": "frame", **counted}, deletions=deletions)
+    return whole, blocks_of(packets, surveys, shape)
 
 
 def frames_of(
@@ -82,9 +94,16 @@ def frames_of(
 def _table(rows: pa.Table, names: Sequence[str]) -> Table:
     frame = pl.DataFrame(rows)
     frame.columns = list(names)
-    table = table_of_frame(frame.lazy(), _PLACE)
+    table = with_deletions_apart(table_of_frame(frame.lazy(), _PLACE), _PLACE.file)
     # A block's rider must hold the same rows as its one batch.
     return replace(table, parts=lambda keys: [pl.concat(table.parts(keys))])
+
+
+def _records_among(rows: pa.Table, table: Table) -> pa.Table:
+    if table.deletions is None:
+        return rows
+    records = pl.int_range(len(rows) - len(table.deletions), eager=True)
+    return rows.take(table.positions(records).to_arrow())
 
 
 def _in_blocks(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:

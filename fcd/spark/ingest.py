@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import polars as pl
 from pyspark.sql import DataFrame
@@ -12,8 +13,8 @@ from fcd.errors import FcdError
 from fcd.messages.model import Message
 from fcd.spark.blocks import BLOCK, Blocks, Directory
 from fcd.spark.packets import Packet, content_of, note, packed, unpacked
-from fcd.tables.table import RECORD, ROW, Shape, Table
-from fcd.tables.union import keys_in, rekeyed
+from fcd.tables.table import RECORD, ROW, Deletions, Shape, Table
+from fcd.tables.union import deletions_of, keys_in, rekeyed
 
 SURVEY = 2
 """A kind of packet."""
@@ -25,12 +26,17 @@ class Survey:
     """What the driver learns of one unit of reading: a file, a segment of one, or a partition."""
 
     table: Table = field(default_factory=lambda: Table(Shape(), no_parts, 0))
-    """Without its records."""
+    """Without its records, but with its deletions."""
     heights: list[int] = field(default_factory=list)
     checksums: list[int] = field(default_factory=list)
     sha256: str = ""
     error: FcdError | None = None
     row_shift: int = 0
+
+    @property
+    def rows(self) -> int:
+        """Count its records and its deletions."""
+        return sum(self.heights) + len(self.table.deletions or ())
 
 
 def no_parts(_keys: Collection[str]) -> Iterable[pl.DataFrame]:
@@ -40,13 +46,36 @@ def no_parts(_keys: Collection[str]) -> Iterable[pl.DataFrame]:
 def packets_of(unit: int, table: Table, sha256: str = "", rider: bytes = b"") -> Iterator[Packet]:
     """A `rider` travels with each block unread, such as a DataFrame's rows in their own types."""
     context = table.context if isinstance(table.context, Message) else None
-    survey = Survey(replace(table, parts=no_parts, context=context, cells=None), sha256=sha256)
+    deletions = _held(table.deletions) if table.deletions else None
+    light = replace(table, parts=no_parts, context=context, cells=None, deletions=deletions)
+    survey = Survey(light, sha256=sha256)
     for number, batch in enumerate(table.batches()):
         records = packed(batch.drop(RECORD))
         survey.heights.append(batch.height)
         survey.checksums.append(zlib.crc32(records))
         yield note(unit * _KEYS_OF_A_UNIT + number, BLOCK, (records, rider))
     yield note(unit, SURVEY, survey)
+
+
+def deletions_in(surveys: Collection[Survey], shape: Shape) -> Deletions | None:
+    """Gather the deletions of all units. They are on the driver, as they are not scored."""
+    tables = [
+        replace(each.table, deletions=_held(each.table.deletions, each.row_shift))
+        if each.table.deletions
+        else each.table
+        for each in surveys
+    ]
+    return deletions_of(tables, [sum(each.heights) for each in surveys], shape)
+
+
+def _held(deletions: Deletions, row_shift: int = 0) -> Deletions:
+    """Read them into memory, so that they can travel without their file."""
+    rows = pl.concat(deletions.batches()).drop(RECORD).with_columns(pl.col(ROW) + row_shift)
+    return replace(deletions, parts=partial(_only, rows), part_count=1)
+
+
+def _only(rows: pl.DataFrame, _keys: Collection[str]) -> list[pl.DataFrame]:
+    return [rows]
 
 
 def rider_of(data: bytes) -> bytes:

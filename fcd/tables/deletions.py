@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import polars as pl
 
@@ -37,6 +37,7 @@ def with_deletions_apart(table: Table, file: str) -> Table:
     )
 
 
+@lru_cache(4096)  # it is asked of every column of every message
 def is_mark(name: str) -> bool:
     """In XML it may be an attribute. Terms under it are marks too, so that they are refused."""
     return name_key(name).removeprefix("@").partition("/")[0] == DELETE

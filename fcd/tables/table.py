@@ -147,6 +147,12 @@ class Table:
                 yield pl.DataFrame([numbers, *columns])
             first += part.height
 
+    def positions(self, records: pl.Series) -> pl.Series:
+        """Tell where these stood among both records and deletions. All is counted from 0."""
+        if self.deletions is None:
+            return records
+        return records + self.deletions.preceding.search_sorted(records, "right")
+
     def collect(self) -> pl.DataFrame:
         """Every record at once, under the columns' own names."""
         empty = pl.DataFrame(schema={RECORD: pl.Int64(), **self.shape.schema})
@@ -163,6 +169,9 @@ class Deletions(Table):
 
     def __len__(self) -> int:
         return len(self.preceding)
+
+    def positions(self, records: pl.Series) -> pl.Series:
+        return records + self.preceding.gather(records)
 
 
 def make_table(
@@ -192,19 +201,15 @@ def make_table(
 
 def with_records_as_rows(table: Table) -> Table:
     """For records whose place in the file that carried them would mean nothing to anyone."""
-    deletions = table.deletions
-    preceding = deletions.preceding if deletions else pl.Series([], dtype=pl.Int64)
 
     def parts(own: Table, keys: Collection[str]) -> Iterator[pl.DataFrame]:
         for batch in own.batches(keys):
-            numbers = batch[RECORD]
-            others = (
-                preceding[numbers - 1] if own is deletions else preceding.search_sorted(numbers)
-            )
-            yield batch.with_columns((numbers + others).alias(ROW)).drop(RECORD)
+            rows = own.positions(batch[RECORD] - 1) + 1
+            yield batch.with_columns(rows.alias(ROW)).drop(RECORD)
 
-    renumbered = deletions and replace(deletions, parts=partial(parts, deletions))
-    return replace(table, parts=partial(parts, table), cells=None, deletions=renumbered)
+    if deletions := table.deletions:
+        deletions = replace(deletions, parts=partial(parts, deletions))
+    return replace(table, parts=partial(parts, table), cells=None, deletions=deletions)
 
 
 def _holds_surplus(parts: Parts, column: Column) -> bool:

@@ -8,7 +8,9 @@ from itertools import accumulate
 import polars as pl
 
 from fcd.errors import Place
+from fcd.tables.deletions import with_deletions_apart
 from fcd.tables.table import (
+    DELETE,
     ROW,
     SURPLUS,
     TIDY,
@@ -94,6 +96,7 @@ def with_constants(table: Table, values: Mapping[str, str | None], place: Place)
     """The table with further columns, each of one value. One that it has already stays as it is."""
     shape = table.shape
     taken = {name_key(column.name) for column in shape.columns}
+    taken |= {DELETE} if table.deletions else set()
     names = [name for name in values if name_key(name) not in taken]
     refuse_repeated_names(names, place)
     first = max((column.position + 1 for column in shape.columns), default=0)
@@ -109,4 +112,5 @@ def with_constants(table: Table, values: Mapping[str, str | None], place: Place)
     wider = replace(shape, columns=(*shape.columns, *columns))
     if deletions := table.deletions:
         deletions = replace(deletions, shape=wider, parts=partial(parts, deletions))
-    return replace(table, shape=wider, parts=partial(parts, table), cells=None, deletions=deletions)
+    own = replace(table, shape=wider, parts=partial(parts, table), cells=None, deletions=deletions)
+    return with_deletions_apart(own, place.file)

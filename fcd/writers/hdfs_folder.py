@@ -2,7 +2,7 @@
 
 import io
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from types import TracebackType
@@ -16,7 +16,7 @@ from fcd.report.model import Report
 from fcd.scoring.findings import SCHEMA
 from fcd.tables.table import RECORD, Column
 from fcd.writers.publishing import REPORT, listed_in, not_written, report_file, swap
-from fcd.writers.target import VERDICTS, ResultBatch, by_verdict, no_records
+from fcd.writers.target import REMOVED, VERDICTS, ResultBatch, by_verdict, no_records
 
 _FINDINGS = "findings"
 _FOLDERS = (*VERDICTS, _FINDINGS)
@@ -99,13 +99,14 @@ class HdfsFolder:
             self._writing,
         )
 
-    def publish_with(self, report: Report, page: str) -> None:
-        (self._staging / "report.html").write_whole(page.encode())
+    def publish_with(self, report: Report, files: Mapping[str, bytes]) -> None:
+        for name, content in files.items():
+            (self._staging / name).write_whole(content)
         written = sorted(entry.name for entry in self._staging.iterdir())
         (self._staging / REPORT).write_whole(report_file(report, written))
         self.path.mkdir()
         new = [*written, REPORT]
-        names = dict.fromkeys([*new, *listed_in(self.path, _FOLDERS)])
+        names = dict.fromkeys([*new, *listed_in(self.path, (*_FOLDERS, REMOVED))])
         old = [name for name in names if (self.path / name).exists()]
         swap(self.path, old=old, aside=self._scratch, new=new, staging=self._staging)
 

@@ -1,6 +1,6 @@
 """What a writer is given, and what it must do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO, Protocol
 
@@ -12,6 +12,7 @@ from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD, S
 from fcd.values.text import as_json_array
 
 VERDICTS = ("passed", "quarantined")
+REMOVED = "removed.csv"
 
 
 class Folder(Protocol):
@@ -48,6 +49,8 @@ class Target:
     organization: str | None = None
     split_by: SplitBy | None = None
     """A workbook is also written for each of its values."""
+    removed: Callable[[Report], pl.DataFrame] | None = None
+    """It gives the RES's removed keys, where only the last record settles them."""
 
     def split(self, records: pl.DataFrame, *, flat: bool = False) -> dict[str, pl.DataFrame]:
         return by_verdict(records, self.columns, flat=flat)

@@ -1,5 +1,7 @@
 """`result.xml`: the RES message, with every record."""
 
+from dataclasses import replace
+
 from fcd.messages.writer import MessageWriter
 from fcd.report.model import Report
 from fcd.report.statements import with_statements
@@ -16,4 +18,8 @@ class ResultWriter:
         self._writer.write(batch.records, batch.findings)
 
     def finish(self, report: Report) -> None:
-        self._writer.end(with_statements(self._target.message, report, self._target.organization))
+        target = self._target
+        message = with_statements(target.message, report, target.organization)
+        if target.removed:
+            message = replace(message, removed=target.removed(report))
+        self._writer.end(message)

@@ -3,6 +3,8 @@
 import io
 from datetime import UTC
 
+import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -33,7 +35,7 @@ decimal: ","
 date_format: "%d.%m.%Y"
 completeness: {weight: 66.5, threshold: 10}
 accuracy: {threshold: 90}
-dataset: {min_records: 2, max_quarantined: 10%, columns: [id]}
+dataset: {min_records: 2, max_quarantined: 10%, max_vanished: 5, columns: [id]}
 lists: {units: [KG, 0042], plants: [[DE, 1], [FR, 2]]}
 rules:
   - {term: name, max_length: 80, required: true, min_length: 2, description: "two\nlines"}
@@ -84,6 +86,9 @@ def messages(draw):
         completeness_events=draw(several(statements)),
         receipt=draw(st.none() | st.builds(model.Receipt, names, moments, counts)),
         error=draw(st.none() | st.builds(model.Failure, names, names)),
+        sequence=draw(st.none() | counts),
+        is_snapshot=draw(st.none() | st.booleans()),
+        is_revision=draw(st.booleans()),
     )
 
 
@@ -128,3 +133,30 @@ def test_every_rule_survives_yaml_to_xml_and_back():
     assert again == rules
     assert again.fingerprint == rules.fingerprint
     assert [list(rule.settings) for rule in again.rules] == [list(r.settings) for r in rules.rules]
+
+
+@pytest.mark.parametrize("count", [0, 1, 5000])
+def test_removed_keys_come_back_as_deletions_and_stale_ones_not_at_all(count):
+    keys = pl.DataFrame({"a & b": ["<\x01", None] * 3000, "^.*$": [["x"], ["y", "z"]] * 3000})
+    result = Message(MessageType.RES, sequence=7, removed=keys, stale=keys.head(2))
+    content = written(result, table_of([{"a & b": str(n)} for n in range(count)]))
+    assert (content.count(b"<removed>"), content.count(b"<stale>")) == (6000, 2)
+    assert b' sequence="7"' in content
+    again = read(content, "m.xml")
+    assert again.deletions.collect().to_dicts() == keys.to_dicts()
+    assert (again.collect().height, again.shape.was_scored) == (count, True)
+
+
+def test_no_keys_are_no_elements():
+    none = pl.DataFrame(schema={"id": pl.String})
+    assert written(Message(MessageType.RES, removed=none, stale=none)) == written(
+        Message(MessageType.RES)
+    )
+
+
+@pytest.mark.parametrize("count", [1, 5000])
+@pytest.mark.parametrize("is_snapshot", [True, False, None])
+def test_a_sender_says_whether_it_sends_a_snapshot(count, is_snapshot):
+    message = Message(MessageType.MEASURE140, "1", is_snapshot=is_snapshot)
+    content = written(message, table_of([{"id": "A"}] * count))
+    assert read(content, "m.xml").context.is_snapshot is is_snapshot

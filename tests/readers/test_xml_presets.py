@@ -59,7 +59,6 @@ def test_bmecat_1_2():
       </ARTICLE_FEATURES></ARTICLE></T_NEW_CATALOG></BMECAT>"""
     assert records(content, "BMEcat") == [
         {
-            "@mode": "new",
             "SUPPLIER_AID": "007",
             "ARTICLE_FEATURES/REFERENCE_FEATURE_GROUP_NAME": "Vorteile",
             "Länge": "40",

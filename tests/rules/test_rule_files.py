@@ -4,6 +4,8 @@ import pytest
 
 from fcd.errors import RuleError
 from fcd.rule_files import load_rules
+from fcd.scoring.dataset import allowed
+from tests.support.scoring import rules_of
 
 DATA = "id,unit\n1,KG\n2,XX\n"
 
@@ -56,6 +58,8 @@ def test_a_faulty_rule_is_refused_with_its_line(fcd, rule, says):
         ("rules: [", "not valid YAML"),
         ("completeness: {weight: 120}", "0 to 100"),
         ("dataset: {max_quarantined: 0.1}", "a share (10%) or a count"),
+        ("dataset: {max_vanished: 0.1}", "'max_vanished' is a share (10%) or a count"),
+        ("dataset: {max_vanished: 120%}", "0 to 100"),
         ("derive: {a: b, b: a}", "a > b > a"),
         ("derive: {unit: upper(id)}", "already has a column 'unit'"),
         ("format_version: 2", "upgrade"),
@@ -111,3 +115,14 @@ def test_the_fingerprint_follows_content_and_lists_but_not_layout(fcd):
 def test_of_equally_near_names_the_first_is_offered():
     with pytest.raises(RuleError, match="the nearest is 'iso3166-1'"):
         load_rules({"rules": [{"term": "country", "source": "iso3166"}]})
+
+
+def test_a_limit_that_is_not_stated_leaves_the_fingerprint_of_the_first_release():
+    released = "9647702625228c1b785f2879dc7367472349cf65f42f7790394ef1c561e7df74"
+    assert rules_of("dataset: {min_records: 2}").fingerprint == released
+    assert rules_of("dataset: {min_records: 2, max_vanished: 20%}").fingerprint != released
+
+
+@pytest.mark.parametrize(("limit", "most"), [("20%", 3), ("12.5 %", 1.875), ("0", 0), ("25", 25)])
+def test_how_many_of_15_records_a_limit_allows(limit, most):
+    assert allowed(limit, 15) == most

@@ -47,6 +47,7 @@ def test_what_fcd_writes_is_valid():
         "rules: [{term: [a, b], unique: keep_first, required: false}]",
         "rules: [{term: a, values: KG, max_length: '8', max_age: 12 h, source: iso4217}]",
         "{completeness: {weight: 66.5%}, dataset: {max_quarantined: 25}, lists: {p: [[DE, 1]]}}",
+        "dataset: {max_vanished: 12.5 %}",
         "name:\nrules:\n",
     ],
 )
@@ -65,6 +66,7 @@ def test_both_take(text):
         "completeness: {weight: 120}",
         "accuracy: {weight: 1}",
         "dataset: {max_quarantined: 0.1}",
+        "dataset: {max_vanished: some}",
         "lists: {a: []}",
         "not_run: [[a]]",
         "rules: [a]",

@@ -200,3 +200,27 @@ def test_a_job_that_fails_says_why_in_one_line_without_values(spark):
     failing = udf(lambda number: int(f"secret {number}"), useArrow=False)
     with pytest.raises(FcdError, match=r"^the Spark job failed: ValueError$"):
         check_frame(spark.range(3).select(failing("id")), {"rules": []})
+
+
+@pytest.mark.parametrize(("last", "status"), [("9,,1", 0), (",,1", 2), ("9,,maybe", 2)])
+def test_deletions_over_many_segments(fcd, last, status):
+    lines = [f"{n % 5000},name {n},{'true' if n % 3 == 0 else ''}" for n in range(9000)]
+    path = fcd.write("in.csv", "\n".join(["id,name,dq_delete", *lines, last]))
+    rules = {"key": ["id"], "rules": [{"term": "id", "unique": True, "severity": "warn"}]}
+    done = on_both_engines(fcd, path, rules, "--findings", "--format", "xml")
+    assert (done.status, "line 9002" in done.stderr) == (status, status == 2)
+    if not status:
+        gone = {str(n % 5000) for n in range(4000, 9000) if n % 3 == 0} | {"9"}
+        assert set(pl.read_csv("out/removed.csv", infer_schema=False)["id"]) == gone
+
+
+def test_a_spark_frames_deletions_are_in_neither_result(spark):
+    numbers, rules = (
+        spark.range(0, 8, numPartitions=4),
+        {"rules": [{"term": "id", "pattern": "[0-5]"}]},
+    )
+    *frames, report = check_frame(numbers.selectExpr("id", "id in (0, 1, 2, 6) dq_delete"), rules)
+    found = [[(row.id, row.dq_record) for row in each.collect()] for each in frames]
+    assert (found, report["reading"]["deletions"]) == ([[(3, 1), (4, 2), (5, 3)], [(7, 4)]], 4)
+    with pytest.raises(FcdError, match=r"line 6: 'dq_delete' takes .* not 'x'"):
+        check_frame(numbers.selectExpr("id", "if(id = 5, 'x', 'y') dq_delete"), rules)

@@ -22,8 +22,9 @@ from fcd.values.moments import moment_of
 from fcd.writers import writer_for
 from fcd.writers.findings_file import FindingsWriter
 from fcd.writers.folder import OutputFolder
-from fcd.writers.target import Target, Writer
+from fcd.writers.target import REMOVED, Target, Writer
 from fcd_120 import decode_event, encode_event
+from fcd_app.checking.removals import Removals
 from fcd_app.checking.scorer import Engine, LocalEngine, Scorer
 
 
@@ -72,6 +73,10 @@ class Check:
         self.scorer = Scorer(self.plan, self.input.table.shape)
         self.program, self.gaps = self.scorer.program, self.scorer.gaps
         self._refuse_if_strict(self.program.misnamed)
+        deletions = self.input.table.deletions
+        self._deleted, self._removals = len(deletions or ()), None
+        if deletions:
+            self._removals = Removals(self.scorer, deletions, self.now, self.input.name)
 
     def run(self, start_writers: Callable[[], Sequence[Writer]] = tuple) -> Report:
         """Score every record. `start_writers` is called again if they must all be written anew."""
@@ -80,9 +85,10 @@ class Check:
         writers = start_writers()
         tally = engine.score(self.scorer, self.now, writers, {})
         outline = Outline.of(self.program)
-        self._refuse_if_strict(doubts(outline, tally))
+        if tally.records or not self._deleted:
+            self._refuse_if_strict(doubts(outline, tally))
         # Only now is it known whether the data set as a whole is held back.
-        if broken := broken_limits(self.program, tally):
+        if broken := broken_limits(self.program, tally, self._deleted):
             writers = start_writers()
             tally = engine.score(self.scorer, self.now, writers, broken)
         self.tally = tally
@@ -96,30 +102,38 @@ class Check:
         return report
 
     def run_into(self, outputs: Outputs) -> Report:
-        from fcd.report.page import render_page
-
         columns, has_surplus = self.scorer.decoding.columns, self.program.shape.has_surplus
+        removals = self._removals
+        watching: list[Writer] = [removals] if removals else []
         if not isinstance(outputs.folder, Path):
             from fcd.writers.hdfs_folder import HdfsFolder
 
             with HdfsFolder(outputs.folder) as parts:
                 wanted = {"has_surplus": has_surplus, "with_findings": outputs.findings}
-                report = self.run(lambda: [parts.start_writing(columns, **wanted)])
-                parts.publish_with(report, render_page(report))
+                report = self.run(lambda: [parts.start_writing(columns, **wanted), *watching])
+                parts.publish_with(report, self._last_files(report))
             return report
         kinds = [writer_for(outputs.format), *([FindingsWriter] if outputs.findings else [])]
         split = None if outputs.split_by is None else self.scorer.column_to_split(outputs.split_by)
         with OutputFolder(outputs.folder, spare=self.input.path) as folder:
-            target = Target(folder, columns, has_surplus, self._result_message(), split_by=split)
+            message, removed = self._result_message(), removals.keys if removals else None
+            target = Target(folder, columns, has_surplus, message, split_by=split, removed=removed)
 
             def start_writers() -> list[Writer]:
                 folder.discard()
-                return [kind(target) for kind in kinds]
+                return [*watching, *(kind(target) for kind in kinds)]
 
             report = self.run(start_writers)
-            folder.open("report.html").write(render_page(report).encode())
+            for name, content in self._last_files(report).items():
+                folder.open(name).write(content)
             folder.publish_with(report)
         return report
+
+    def _last_files(self, report: Report) -> dict[str, bytes]:
+        from fcd.report.page import render_page
+
+        files = {REMOVED: self._removals.as_csv(report)} if self._removals else {}
+        return files | {"report.html": render_page(report).encode()}
 
     def _result_message(self) -> Message:
         """The RES. It keeps the route and the history of a message that was checked."""
@@ -138,6 +152,9 @@ class Check:
             vocabulary=reader.vocabulary if reader else earlier.vocabulary,
             vocabulary_version=str(reader.version) if reader else earlier.vocabulary_version,
             query=None,
+            sequence=None,
+            is_snapshot=False if self.input.table.is_update else earlier.is_snapshot,
+            is_revision=False,
             parties=parties_for(plan, reader),
             provenance=(*earlier.provenance, *events),
         )

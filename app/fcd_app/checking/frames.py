@@ -14,6 +14,7 @@ from fcd.report.model import Report
 from fcd.rule_files import load_rules
 from fcd.rules.model import Party, Role
 from fcd.scoring.plan import Plan
+from fcd.tables.deletions import is_mark, with_deletions_apart
 from fcd.tables.frames import table_of_frame
 from fcd.tables.table import OWN_COLUMNS, PASSED, refuse_repeated_names
 from fcd.values.text import name_key
@@ -74,9 +75,10 @@ def additions_of(scorer: Scorer, records: pl.DataFrame | None = None) -> pl.Data
 
 
 def kept_positions(names: Sequence[object], additions: pl.DataFrame) -> list[int]:
-    """An earlier result's own columns are replaced."""
+    """An earlier result's own columns are replaced, and `dq_delete` is no term."""
     replaced = {*OWN_COLUMNS, *map(name_key, filter(None, additions.columns))}
-    return [position for position, name in enumerate(names) if name_key(str(name)) not in replaced]
+    texts = enumerate(map(str, names))
+    return [at for at, name in texts if name_key(name) not in replaced and not is_mark(name)]
 
 
 class _Collecting:
@@ -84,6 +86,8 @@ class _Collecting:
         self._scorer, self._parts = check.scorer, list[pl.DataFrame]()
         self.report = check.run(self._start)
         self.additions = pl.concat(self._parts)
+        self.positions = check.input.table.positions(pl.int_range(len(self.additions), eager=True))
+        """The frame's rows that are records, and no deletions."""
 
     def _start(self) -> list["_Collecting"]:
         self._parts = [additions_of(self._scorer)]
@@ -98,6 +102,7 @@ class _Collecting:
 
 def _scored(frame: pl.DataFrame, plan: Plan, now: datetime, strict: bool) -> _Collecting:
     table = replace(table_of_frame(frame.lazy(), Place(_NAME)), reading={"format": "frame"})
+    table = with_deletions_apart(table, _NAME)
     return _Collecting(Check(Input(_NAME, table, ""), plan, strict, now))
 
 
@@ -105,6 +110,8 @@ def _of_polars(
     frame: pl.DataFrame, plan: Plan, now: datetime, strict: bool
 ) -> Checked[pl.DataFrame]:
     scored = _scored(frame, plan, now, strict)
+    if len(scored.positions) < frame.height:
+        frame = frame[scored.positions]
     kept = [frame.to_series(each) for each in kept_positions(frame.columns, scored.additions)]
     whole, passed = (
         pl.DataFrame([*kept, *scored.additions.drop(VERDICT)]),
@@ -121,7 +128,9 @@ def _of_pandas(frame: Any, plan: Plan, now: datetime, strict: bool) -> Checked[A
     refuse_repeated_names(names, Place(_NAME))
     columns = [_of_series(name, data.iloc[:, position]) for position, name in enumerate(names)]
     scored = _scored(pl.DataFrame(columns), plan, now, strict)
-    whole = frame.iloc[:, kept_positions(frame.columns, scored.additions)].copy()
+    whole = frame.iloc[
+        scored.positions.to_numpy(), kept_positions(frame.columns, scored.additions)
+    ].copy()
     for column in scored.additions.drop(VERDICT):
         whole[column.name] = column.to_numpy() if column.dtype.is_numeric() else column.to_list()
     passed = scored.additions[VERDICT].to_numpy()

@@ -1,7 +1,6 @@
 """Checks a Spark DataFrame in its own session."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from pyspark.sql import DataFrame
@@ -46,7 +45,6 @@ def check_on_spark(
         table, blocks = read_frame(frame)
         engine = _Keeping(blocks)
         try:
-            table = replace(table, reading={"format": "frame"})
             check = Check(Input("the DataFrame", table, "", engine=engine), plan, strict, now)
             report = check.run()
         except BaseException:

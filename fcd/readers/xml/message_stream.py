@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from fcd.errors import InputError, Place
+from fcd.messages.model import MessageType
 from fcd.messages.parts import Parts
 from fcd.messages.records import deletion_of, record_of_data
 from fcd.messages.schema import Element, is_true, local_name
@@ -69,8 +70,9 @@ class _Reading:
         table = self._collector.finish()
         table.context = message
         table.warnings += self._document.warnings
-        if message.verdict is not None:
+        if message.verdict is not None or message.type is MessageType.RES:
             table.shape = replace(table.shape, was_scored=True)
+        if message.verdict is not None:
             table.warnings.append(place.describe("the message's levels are measured anew"))
         return table
 

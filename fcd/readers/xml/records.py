@@ -47,9 +47,11 @@ def read(source: Source, options: ReadOptions) -> Table:
     names = {path[-1] for path in selection.paths}
     collector, found = Collector(source.name, options.limits), Counter[str]()
     emptied: dict[str, None] = {}
-    spellings = Spellings()
+    spellings, around = Spellings(), set[str]()
     for element, place in document.elements(names, selection.holds):
         name = local_name(element)
+        if not found:
+            around.update(map(local_name, [*element.iterancestors(), element]))
         found[name if name in names else ANY] += 1
         if preset and name in preset.records:
             record = preset.record_of(element, place, options.limits, spellings)
@@ -66,6 +68,10 @@ def read(source: Source, options: ReadOptions) -> Table:
     doubts = [*selection.doubts, *spellings.doubts]
     if preset:
         table.reading["preset"] = preset.name
+        if preset.updates and not found:  # an empty update must not pass for an empty catalogue
+            around.update(branch.name for branch in outline_of(document).walk())
+        table.is_update = not around.isdisjoint(preset.updates)
+        table.is_partial = not around.isdisjoint(preset.partial_updates)
         if emptied:
             doubts.append(f"{preset.no_value} is read as no value in {', '.join(emptied)}")
     table.warnings += [*document.warnings, *map(source.place.describe, doubts)]

@@ -10,7 +10,7 @@ from fcd.expressions.naming import refuse_shared
 from fcd.lexicon import Gap, GapKind, owner_of, refuse_if_strict, term_in, value_map
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Output, Program
-from fcd.tables.table import OWN_COLUMNS, Column, Shape
+from fcd.tables.table import DELETE, OWN_COLUMNS, Column, Shape
 from fcd.values.text import cleaned, name_key
 
 
@@ -47,7 +47,7 @@ def decode(program: Program) -> Decoding:
     named = [(term_in(receiver, each.concept, each.name), each) for each in program.columns]
     refuse_shared(((name_key(name), (name, each)) for name, each in named), receiver.vocabulary)
     for name, column in named:
-        if name_key(name) in OWN_COLUMNS:
+        if name_key(name) in (*OWN_COLUMNS, DELETE):
             raise VocabularyError(f"the column '{column.name}' would take FCD's own name '{name}'")
     values = {
         output.column.key: _mapped(output, changes)

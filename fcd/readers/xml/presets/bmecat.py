@@ -1,6 +1,6 @@
 """BMEcat 1.2 and 2005. Each feature becomes a term, named by its IRDI where it has one."""
 
-from fcd.errors import Place
+from fcd.errors import InputError, Place
 from fcd.limits import Limits
 from fcd.messages.elements import terms_in, text_of
 from fcd.messages.schema import Element, local_name
@@ -8,6 +8,7 @@ from fcd.readers.xml.presets.preset import Preset, plain_record
 from fcd.readers.xml.presets.properties import Properties, said
 from fcd.readers.xml.presets.spellings import Spellings
 from fcd.tables.collector import Record, Terms
+from fcd.tables.table import DELETE
 from fcd.values.identifiers import is_irdi
 from fcd.values.text import name_key
 
@@ -20,6 +21,7 @@ _NO_DATA = {"FT_IDREF", "FTEMPLATE", "FNAME", "FUNIT", "FORDER", "FID", "FPARENT
 
 
 def _record_of(product: Element, place: Place, limits: Limits, spellings: Spellings) -> Record:
+    is_deletion = _take_mode(product, place) == "delete"
     features = [(_name_of(each), each) for each in product.iter("{*}FEATURE")]
     for _, feature in features:
         if (parent := feature.getparent()) is not None:
@@ -32,7 +34,18 @@ def _record_of(product: Element, place: Place, limits: Limits, spellings: Spelli
         for value in _values_of(feature, place, limits):
             properties.add(term, value)
     record.values |= properties.terms()
+    if is_deletion:
+        record.values[DELETE] = "true"
     return record
+
+
+def _take_mode(product: Element, place: Place) -> str:
+    """It says what to do with the product, and is no part of it."""
+    written = str(product.attrib.pop("mode", ""))
+    if (mode := written.strip().lower()) not in ("", "new", "update", "delete"):
+        cause = f"the mode of <{local_name(product)}> is new, update or delete"
+        raise InputError(f"{cause}, not '{written[:80]}'", place)
+    return mode
 
 
 def _remove_empty_containers(product: Element) -> None:
@@ -76,4 +89,11 @@ def _has_letters(name: str) -> bool:
     return any(character.isalnum() for character in name)
 
 
-PRESET = Preset("BMEcat", marks=("BMECAT",), records=("ARTICLE", "PRODUCT"), record_of=_record_of)
+PRESET = Preset(
+    "BMEcat",
+    marks=("BMECAT",),
+    records=("ARTICLE", "PRODUCT"),
+    record_of=_record_of,
+    updates=("T_UPDATE_PRODUCTS", "T_UPDATE_PRICES"),
+    partial_updates=("T_UPDATE_PRICES",),
+)

@@ -29,6 +29,10 @@ class Preset:
     record_of: Callable[[Element, Place, Limits, Spellings], Record] = _record_of
     no_value: str | None = None
     """How the format writes that a field is empty."""
+    updates: tuple[str, ...] = ()
+    """The elements around records that are only some of the sender's."""
+    partial_updates: tuple[str, ...] = ()
+    """Those of them whose records hold only some of their terms."""
 
     def empty_out(self, record: Record) -> Iterator[str]:
         """Replace `no_value`, and name the terms that had it."""
