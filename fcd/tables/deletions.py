@@ -1,5 +1,6 @@
 """Sets apart the rows by which a sender deletes records."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -40,7 +41,7 @@ def with_deletions_apart(table: Table, file: str) -> Table:
 @lru_cache(4096)  # it is asked of every column of every message
 def is_mark(name: str) -> bool:
     """In XML it may be an attribute. Terms under it are marks too, so that they are refused."""
-    return name_key(name).removeprefix("@").partition("/")[0] == DELETE
+    return re.sub("[ -]", "_", name_key(name)).removeprefix("@").partition("/")[0] == DELETE
 
 
 def _rows(table: Table, wanted: pl.Expr, keys: Collection[str]) -> Iterator[pl.DataFrame]:

@@ -96,9 +96,10 @@ def test_a_message_of_any_size(form, count):
     assert rows_of(table.deletions) == list(range(2, count + 2, 7))
 
 
-def test_the_spellings_of_a_boolean():
+@pytest.mark.parametrize("name", [" DQ_Delete", "Dq Delete", "dq-delete"])
+def test_the_spellings_of_the_column_and_of_a_boolean(name):
     marks = ["TRUE", " yes ", "1", "t", "Y", "", "False", "no", "0", "f", "N", " "]
-    table = read("id, DQ_Delete\n" + "".join(f"{n},{mark}\n" for n, mark in enumerate(marks)))
+    table = read(f"id,{name}\n" + "".join(f"{n},{mark}\n" for n, mark in enumerate(marks)))
     assert (rows_of(table.deletions), rows_of(table)) == ([2, 3, 4, 5, 6], list(range(7, 14)))
 
 

@@ -214,6 +214,14 @@ def test_deletions_over_many_segments(fcd, last, status):
         assert set(pl.read_csv("out/removed.csv", infer_schema=False)["id"]) == gone
 
 
+def test_removed_keys_on_hdfs_last_until_the_next_run(fcd, hdfs):
+    options = ["--rules", fcd.write("r.yaml", "key: [id]"), "--out", hdfs / "out"]
+    assert fcd("check", fcd.write("a.csv", "id,dq_delete\nA,1\nB,1\nA,\n"), *options).status == 0
+    assert (hdfs / "out/removed.csv").read_bytes() == b"id\nB\n"
+    assert fcd("check", fcd.write("b.csv", "id\nA\n"), *options).status == 0
+    assert not (hdfs / "out/removed.csv").exists()
+
+
 def test_a_spark_frames_deletions_are_in_neither_result(spark):
     numbers, rules = (
         spark.range(0, 8, numPartitions=4),
