@@ -4,4 +4,4 @@ Public, and kept by every later release: `fcd.__version__`, and `fcd.errors.FcdE
 and its `code`. The rest is internal: any release may change its names.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -14,6 +14,7 @@ class Header(StrEnum):
     FEED = "fcd-feed"
     RULE_SET = "fcd-rule-set"
     REFERENCE = "fcd-reference"
+    SNAPSHOT = "fcd-snapshot"
     CLIENT_ID = "fcd-client-id"
     REQUEST_ID = "fcd-request-id"
 
@@ -22,6 +23,7 @@ class Header(StrEnum):
     SOURCE = "fcd-source-application"
     TRANSFORMED_BY = "fcd-transformed-by"
     COPY = "fcd-copy"
+    SEQUENCE = "fcd-sequence"
 
     CALL = "fcd-call"
     CALL_ID = "fcd-call-id"
@@ -32,9 +34,11 @@ class Header(StrEnum):
 
 MEANINGS: Mapping[str, str] = {
     Header.TO: "The receiving application.",
-    Header.FEED: "The feed, where there are several to the receiver.",
+    Header.FEED: "The feed. A sender names it where there are several to the receiver.",
     Header.RULE_SET: "A registered rule set to apply as well.",
     Header.REFERENCE: "In place of a value: a data set in the sender's own folder of the store.",
+    Header.SNAPSHOT: "`true` if the value holds all the sender's records; `false` if only some.",
+    Header.SEQUENCE: "A result's place in its feed. One that is not above the last is a repeat.",
     Header.CLIENT_ID: "The sender's own id, under which sending again is harmless.",
     Header.REQUEST_ID: "The request that this is, answers or is about.",
     Header.TYPE: "What the record holds.",

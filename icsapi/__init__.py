@@ -8,7 +8,17 @@ not. The submodules are internal: any release may change their names.
 from icsapi.builder import MessageBuilder
 from icsapi.client import Client
 from icsapi.errors import Error, Refused
-from icsapi.items import Request, Result
+from icsapi.items import Export, Request, Result
 from icsapi.records import Sql, Stored
 
-__all__ = ["Client", "Error", "MessageBuilder", "Refused", "Request", "Result", "Sql", "Stored"]
+__all__ = [
+    "Client",
+    "Error",
+    "Export",
+    "MessageBuilder",
+    "Refused",
+    "Request",
+    "Result",
+    "Sql",
+    "Stored",
+]

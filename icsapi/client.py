@@ -1,14 +1,18 @@
 """An application's connection to FCD."""
 
 import io
+import json
 import math
 import os
+import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, Unpack
+
+import polars as pl
 
 from fcd.errors import RuleError
 from fcd.files import is_hdfs
@@ -17,7 +21,7 @@ from fcd.rule_files import portable_document
 from icsapi.builder import MessageBuilder
 from icsapi.errors import Error, Refused, as_client_errors
 from icsapi.http import HttpTransport
-from icsapi.items import Request, Result
+from icsapi.items import Export, Request, Result
 from icsapi.options import PublishOptions, refuse_unknown
 from icsapi.records import Records, Stored, as_file
 from icsapi.transport import Json, Outgoing, Transport
@@ -61,7 +65,7 @@ class Client:
         """Send records, and return FCD's id of the message once it is stored.
 
         The same `id` with the same content is accepted once. `options` are `feed`, `request_id`,
-        `provenance` (of a result that is passed on), and how to read a file: `format`,
+        `snapshot`, `provenance` (of a result that is passed on), and how to read a file: `format`,
         `encoding`, `delimiter`, `header_row`, `columns`, `sheet`, `record`.
         """
         return str(self.publish_for_receipt(records, to, rules, id, **options)["id"])
@@ -151,15 +155,43 @@ class Client:
     ) -> Request | Result | None:
         """The oldest item in your inbox; None on timeout. Without `ack`, it comes again.
 
-        With `fetch=False`, a large result's records are fetched only when they are first used.
+        A feed's next result comes only when this one is acknowledged or rejected. With
+        `fetch=False`, a large result's records are fetched only when they are first used.
         """
-        item = _poll(lambda wait: self._transport.next_item(wait, lease), timeout)
-        if item is None:
-            return None
-        if item["request"] is not None:
-            return Request(self, self._transport, item)
-        result = Result(self._transport, item["result"], item)
-        return _fetched(result) if fetch else result
+        return next(iter(self.receive_many(1, timeout, lease=lease, fetch=fetch)), None)
+
+    def receive_many(
+        self,
+        limit: int = 100,
+        timeout: float | None = 30,
+        *,
+        lease: float | None = None,
+        fetch: bool = True,
+    ) -> list[Request | Result]:
+        """As `receive`, with the results of the same feed that wait behind it, in their order."""
+        leased = _poll(lambda wait: self._transport.next_items(wait, lease, limit), timeout)
+        items: list[Request | Result] = []
+        for item in leased["items"] if leased else ():
+            if item["request"] is not None:
+                items.append(Request(self, self._transport, item))
+            else:
+                result = Result(self._transport, item["result"], item)
+                items.append(_fetched(result) if fetch else result)
+        return items
+
+    def ack(self, items: Iterable[Request | Result]) -> None:
+        """Acknowledge several items in one call."""
+        if ids := [item._item_id for item in items if item._item_id]:
+            self._transport.acknowledge(ids)
+
+    def export(self, feed: str) -> Export:
+        """Fetch your whole table of a feed, for a first load or after a mishap."""
+        with as_client_errors(), tempfile.TemporaryFile() as file:
+            self._transport.records(feed, file)
+            file.seek(0)
+            facts = json.loads(pl.read_parquet_metadata(file)["fcd"])
+            file.seek(0)
+            return Export(facts["feed"], facts["sequence"], facts["key"], pl.read_parquet(file))
 
     def close(self) -> None:
         self._transport.close()

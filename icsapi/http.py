@@ -5,7 +5,7 @@ import json
 import random
 import ssl
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import IO, Any
 from urllib.parse import quote
 
@@ -60,29 +60,21 @@ class HttpTransport:
         path = f"/messages/{_segment(message_id)}/result"
         return _json_if_any(self._call("GET", path, params={"wait": wait}, timeout=wait + 60))
 
-    def next_item(self, wait: float, lease: float | None) -> Json | None:
-        parameters = {"wait": wait, "lease": lease} if lease else {"wait": wait}
-        return _json_if_any(self._call("POST", "/inbox/next", params=parameters, timeout=wait + 60))
+    def next_items(self, wait: float, lease: float | None, limit: int) -> Json | None:
+        parameters = {"wait": wait, "limit": limit} | ({"lease": lease} if lease else {})
+        return _json_if_any(
+            self._call("POST", "/inbox/batch", params=parameters, timeout=wait + 60)
+        )
+
+    def records(self, feed: str, file: IO[bytes]) -> None:
+        self._fetch(f"/feeds/{_segment(feed)}/records?format=parquet", file, is_packed=True)
 
     def download(self, box: Box, item_id: str, name: str, file: IO[bytes]) -> None:
-        start = file.tell()
-        headers = {"accept-encoding": "identity"} if name.endswith(".parquet") else {}
+        path = f"/{box}/{_segment(item_id)}/files/{_segment(name)}"
+        self._fetch(path, file, is_packed=name.endswith(".parquet"))
 
-        def fetch() -> httpx.Response:
-            file.seek(start)
-            file.truncate()
-            path = f"/{box}/{_segment(item_id)}/files/{_segment(name)}"
-            with self._http.stream("GET", path, headers=headers) as response:
-                if response.is_success:
-                    file.writelines(response.iter_bytes())
-                else:
-                    response.read()
-            return response
-
-        self._retrying(fetch)
-
-    def acknowledge(self, item_id: str) -> None:
-        self._call("POST", f"/inbox/{item_id}/ack")
+    def acknowledge(self, item_ids: Sequence[str]) -> None:
+        self._call("POST", "/inbox/ack", json={"ids": list(item_ids)})
 
     def reject(self, item_id: str, reason: str) -> None:
         self._call("POST", f"/inbox/{item_id}/reject", json={"reason": reason})
@@ -95,6 +87,21 @@ class HttpTransport:
 
     def close(self) -> None:
         self._http.close()
+
+    def _fetch(self, path: str, file: IO[bytes], *, is_packed: bool) -> None:
+        start, headers = file.tell(), {"accept-encoding": "identity"} if is_packed else {}
+
+        def fetch() -> httpx.Response:
+            file.seek(start)
+            file.truncate()
+            with self._http.stream("GET", path, headers=headers) as response:
+                if response.is_success:
+                    file.writelines(response.iter_bytes())
+                else:
+                    response.read()
+            return response
+
+        self._retrying(fetch)
 
     def _call(self, method: str, path: str, **options: Any) -> httpx.Response:
         return self._retrying(lambda: self._http.request(method, path, **options))

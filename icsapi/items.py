@@ -2,6 +2,7 @@
 
 import tempfile
 import weakref
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +24,7 @@ _TAGS = {
     "dq_accuracy": pl.Float64(),
     "dq_findings": pl.String(),
 }
-_VERDICTS = ("passed", "quarantined")
+_VERDICTS, _KEYS = ("passed", "quarantined"), ("removed", "stale")
 
 
 class Item:
@@ -36,7 +37,7 @@ class Item:
     def ack(self) -> None:
         """Say that it is dealt with, so that it does not come again."""
         if self._item_id:
-            self._transport.acknowledge(self._item_id)
+            self._transport.acknowledge([self._item_id])
 
     def reject(self, reason: str) -> None:
         """Set it aside for a steward."""
@@ -95,15 +96,19 @@ class Result(Item):
         self.sender: str = result["sender"]
         self.feed: str | None = result["feed"]
         self.error: str | None = result["error"]
-        """A request was declined or expired, or a message failed."""
+        """A request was declined or expired, a message failed, or a data set is held back."""
+        self.sequence: int | None = result["sequence"]
+        """This is its place in its feed, and only rises. Bad news has none."""
+        self.key: list[str] = [column["name"] for column in result["key"]]
+        """These terms tell one record from another. There are none if the rules name no key."""
         self.rules: list[Json] = result["rules"]
         self.provenance: list[Json] = result["provenance"]
         self.withheld: bool = result["withheld"]
         """Whether the feed keeps the quarantined records from you."""
         self.is_revision: bool = result["is_revision"]
-        """It holds only records that a steward has released from quarantine."""
+        """A steward's action has made it, and not the provider."""
         self.is_snapshot: bool = result["is_snapshot"]
-        """It holds all the provider's records."""
+        """It holds every record that you should keep."""
         self._files: dict[str, IO[bytes]] = {}
 
     @property
@@ -120,6 +125,16 @@ class Result(Item):
     def quarantined(self) -> pl.DataFrame:
         return self._frame("quarantined")
 
+    @cached_property
+    def removed(self) -> pl.DataFrame:
+        """These are the keys of records that you were once given, and must now drop."""
+        return self._frame("removed")
+
+    @cached_property
+    def stale(self) -> pl.DataFrame:
+        """These are the keys of records that you keep, although a newer version is held back."""
+        return self._frame("stale")
+
     def download(self, name: str, file: IO[bytes]) -> None:
         """Fetch one of the files that `fcd check` writes, such as `result.xml`, streaming."""
         self._refuse_if_failed()
@@ -128,25 +143,26 @@ class Result(Item):
 
     def fetch(self) -> None:
         """Bring the records to this machine, so that they can be read when the client is closed."""
-        for verdict in _VERDICTS:
-            if self.error is None and self._result[verdict] is None and verdict not in self._files:
+        for name in (*_VERDICTS, *_KEYS) if self._result["report"] else ():
+            if self._result[name] is None and name not in self._files:
                 file = tempfile.NamedTemporaryFile(prefix="icsapi-", suffix=".parquet")  # noqa: SIM115
                 weakref.finalize(self, file.close)
-                self.download(f"{verdict}.parquet", file)
+                self.download(f"{name}.parquet", file)
                 file.flush()
-                self._files[verdict] = file
+                self._files[name] = file
 
-    def _frame(self, verdict: str) -> pl.DataFrame:
+    def _frame(self, part: str) -> pl.DataFrame:
         self._refuse_if_failed()
-        rows = self._result[verdict]
+        rows = self._result[part]
         if rows is None:
             self.fetch()
-            return pl.read_parquet(Path(self._files[verdict].name), glob=False)
+            return pl.read_parquet(Path(self._files[part].name), glob=False)
         schema: dict[str, pl.DataType] = {
             column["name"]: pl.List(pl.String) if column["repeated"] else pl.String()
-            for column in self._result["columns"]
+            for column in self._result["key" if part in _KEYS else "columns"]
         }
-        schema |= _TAGS | ({"dq_surplus": pl.String()} if self._result["has_surplus"] else {})
+        if part in _VERDICTS:
+            schema |= _TAGS | ({"dq_surplus": pl.String()} if self._result["has_surplus"] else {})
         columns = []
         for name, dtype in schema.items():
             columns.append(pl.Series(name, [row[name] for row in rows], dtype))
@@ -154,7 +170,7 @@ class Result(Item):
 
     def _refuse_if_failed(self) -> None:
         """Empty frames would look like a provider that has no records."""
-        if self.error is not None:
+        if self.error is not None and self._result["report"] is None:
             raise Refused(self.error, self._result["error_code"])
 
     def __repr__(self) -> str:
@@ -162,3 +178,14 @@ class Result(Item):
             return f"<Result from {self.sender}: {self.error}>"
         counts = f"{self.report['passed']} passed, {self.report['quarantined']} quarantined"
         return f"<Result {self.id} from {self.sender}: {counts}>"
+
+
+@dataclass(frozen=True)
+class Export:
+    """This is a receiver's whole table of one feed."""
+
+    feed: str
+    sequence: int
+    """Go on with the results whose `sequence` is higher."""
+    key: list[str]
+    records: pl.DataFrame

@@ -27,6 +27,8 @@ class AnswerOptions(ReadingOptions, total=False):
 
 class PublishOptions(AnswerOptions, total=False):
     request_id: str | None
+    snapshot: bool | None
+    """On a snapshot feed, it says whether these are all your records, or only some."""
 
 
 def refuse_unknown(options: Mapping[str, object]) -> None:

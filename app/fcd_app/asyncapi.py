@@ -24,6 +24,7 @@ _ADDRESSING = (
     Header.REQUEST_ID,
     Header.RULE_SET,
     Header.REFERENCE,
+    Header.SNAPSHOT,
 )
 _ABOUT = (Header.MESSAGE_ID, Header.SOURCE)
 
@@ -33,7 +34,7 @@ _OUTBOUND = {
     "result": (
         MessageType.RES,
         "Measured records, for their receiver or for their sender.",
-        (*_ABOUT, Header.TRANSFORMED_BY, Header.COPY),
+        (*_ABOUT, Header.TRANSFORMED_BY, Header.COPY, Header.FEED, Header.SEQUENCE),
         (Header.CLIENT_ID, Header.REQUEST_ID),
     ),
     "request": (MessageType.REQ2_2, "A request for records.", (*_ABOUT, Header.REQUEST_ID), ()),

@@ -14,13 +14,15 @@ from fcd.errors import FcdError, OutputError, Place
 from fcd.files import AnyPath, is_hdfs
 from fcd.storage.blobs import Blobs
 from fcd.storage.database import Database
-from fcd_110 import examine
+from fcd_110 import decode, examine
 from fcd_120.exchanges.erasure import mask_sources
 from fcd_120.exchanges.store import store
 from fcd_app.checking.scorer import STAGES
 from fcd_app.migrations import bring_up_to_date
 from fcd_app.settings import Settings
+from fcd_manager.bursts import Bursts
 from fcd_manager.context import Context, Lineage, Timing
+from fcd_manager.feeds.runner import Runner
 from fcd_manager.throttle import Throttle
 
 if TYPE_CHECKING:
@@ -77,10 +79,12 @@ def required_cluster(settings: Settings) -> "Cluster":
 
 
 def manager_of(settings: Settings, database: Database, bus: Bus | None = None) -> Context:
+    bursts, cluster = Bursts(), cluster_of(settings)
     return Context(
         database,
         Workshop(Blobs(blob_folder(settings))),
         examine,
+        decode,
         STAGES,
         settings.limits,
         Timing(
@@ -91,8 +95,10 @@ def manager_of(settings: Settings, database: Database, bus: Bus | None = None) -
         ),
         Throttle(settings.max_rate, settings.max_backlog),
         Lineage(settings.lineage_namespace, store, mask_sources),
+        bursts,
+        Runner(database, bursts, is_alone=cluster is None),
         bus,
-        cluster_of(settings),
+        cluster,
     )
 
 

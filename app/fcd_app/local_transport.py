@@ -3,7 +3,8 @@
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -14,6 +15,10 @@ from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
 from fcd_manager.context import Context
 from fcd_manager.delivery import inbox, outbox
+from fcd_manager.delivery.catching_up import feeds_behind
+from fcd_manager.delivery.deliverer import deliver_ended
+from fcd_manager.delivery.export import export
+from fcd_manager.feeds.log import Follower, until_done
 from fcd_manager.publish import intake
 from fcd_manager.publish.handovers import Handover
 from fcd_manager.publish.submission import Submission
@@ -52,17 +57,20 @@ class LocalTransport:
         )
 
     def result(self, message_id: str, wait: float) -> Json | None:
-        return _look(lambda: outbox.own_result(self._manager, self._caller, message_id), wait)
+        return self._look(lambda: outbox.own_result(self._manager, self._caller, message_id), wait)
 
-    def next_item(self, wait: float, lease: float | None) -> Json | None:
-        return _look(lambda: inbox.lease_next(self._manager, self._caller, lease), wait)
+    def next_items(self, wait: float, lease: float | None, limit: int) -> Json | None:
+        return self._look(lambda: inbox.lease_many(self._manager, self._caller, lease, limit), wait)
+
+    def records(self, feed: str, file: IO[bytes]) -> None:
+        export(self._manager, self._caller, feed).write("parquet", file)
 
     def download(self, box: Box, item_id: str, name: str, file: IO[bytes]) -> None:
         find = inbox.received_copy if box == "inbox" else outbox.own_copy
         files.write_file(find(self._manager, self._caller, item_id), name, file)
 
-    def acknowledge(self, item_id: str) -> None:
-        inbox.acknowledge(self._manager, self._caller, item_id)
+    def acknowledge(self, item_ids: Sequence[str]) -> None:
+        inbox.acknowledge(self._manager, self._caller, *item_ids)
 
     def reject(self, item_id: str, reason: str) -> None:
         inbox.reject(self._manager, self._caller, item_id, reason)
@@ -76,13 +84,15 @@ class LocalTransport:
     def close(self) -> None:
         """The database is its opener's to close."""
 
+    def _look(self, find: Callable[[], BaseModel | None], wait: float) -> Json | None:
+        if (found := find()) is None:
+            time.sleep(min(wait, _SECONDS_BETWEEN_LOOKS))
+            # A server may have stopped between a message's end and its delivery.
+            for feed in feeds_behind(self._manager, Follower.DELIVERY, self._caller.name):
+                until_done(partial(deliver_ended, self._manager, feed))
+            found = find()
+        return None if found is None else _json(found)
+
 
 def _json(view: BaseModel) -> Json:
     return view.model_dump(mode="json")
-
-
-def _look(find: Callable[[], BaseModel | None], wait: float) -> Json | None:
-    found = find()
-    if found is None:
-        time.sleep(min(wait, _SECONDS_BETWEEN_LOOKS))  # the client asks again
-    return None if found is None else _json(found)

@@ -17,8 +17,8 @@ _MOST_MESSAGES, _MOST_RECORDS, _MOST_BYTES = 1000, 10_000, 16 * 2**20
 
 def bundled(envelopes: Iterable[Envelope]) -> list[Envelope]:
     alike: dict[Hashable, list[Envelope]] = {}
-    for position, envelope in enumerate(envelopes):
-        alike.setdefault(_kind(envelope) if _is_open(envelope) else position, []).append(envelope)
+    for envelope in envelopes:
+        alike.setdefault(kind_of(envelope), []).append(envelope)
     return [_merged(run) for group in alike.values() for run in _runs(group)]
 
 
@@ -29,7 +29,10 @@ def _is_open(envelope: Envelope) -> bool:
     return envelope.engine == LOCAL and all(map(is_inline, envelope.added.values()))
 
 
-def _kind(envelope: Envelope) -> Hashable:
+def kind_of(envelope: Envelope) -> Hashable:
+    """Envelopes of one kind can be bundled. One that must stay alone has a kind of its own."""
+    if not _is_open(envelope):
+        return object()
     way = envelope.route, envelope.sender, envelope.receiver
     return way, envelope.plan, envelope.shape, envelope.records[0].cells is None
 

@@ -45,6 +45,8 @@ class Carried:
     """On its records, numbered from 1; see `fcd.scoring.rulings`."""
     is_revision: bool = False
     """It holds records that a steward has released, and is no data set of its own."""
+    deleted: int = 0
+    """It also deletes so many records, which are not scored."""
 
 
 @with_config(BYTES_AS_BASE64)

@@ -88,3 +88,10 @@ class Report(TypedDict):
     warnings: list[str]
     provenance: Provenance
     files: NotRequired[list[str]]
+    feed: NotRequired[str]
+    """Only a feed's result has this and what follows."""
+    sequence: NotRequired[int]
+    is_snapshot: NotRequired[bool]
+    is_revision: NotRequired[bool]
+    removed: NotRequired[int]
+    stale: NotRequired[int]

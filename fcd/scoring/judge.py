@@ -9,7 +9,7 @@ from fcd.checks.kind import Dimension
 from fcd.rules.model import Severity
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program, Side
-from fcd.scoring.rulings import DISCARD_FINDING, DISCARDED
+from fcd.scoring.rulings import ADMITTED, DISCARD_FINDING, DISCARDED
 from fcd.scoring.tally import sum_where
 from fcd.tables.engine import add_columns
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED
@@ -34,6 +34,8 @@ def judge(program: Program, frame: pl.LazyFrame, broken: Sequence[str] = ()) -> 
     )
     starts = range(0, len(program.checks), _CHECKS_IN_A_MASK)
     failed = [_failed_ids(program.checks[start : start + _CHECKS_IN_A_MASK]) for start in starts]
+    if ADMITTED in frame.collect_schema():
+        passed |= pl.col(ADMITTED)
     if DISCARDED in frame.collect_schema():
         passed &= ~pl.col(DISCARDED)
         failed.append(pl.when(DISCARDED).then(pl.lit(DISCARD_FINDING)))

@@ -20,6 +20,8 @@ class RulingKind(StrEnum):
     """The record is quarantined, and no other is compared with it."""
     CLASH = "clash"
     """The check whose id is `name` fails against records elsewhere. `value` ends its reason."""
+    ADMITTED = "admitted"
+    """This version of the record has passed before, and passes whatever the checks say today."""
 
 
 SCHEMA = pl.Schema(
@@ -33,7 +35,7 @@ SCHEMA = pl.Schema(
 )
 NO_RULINGS = pl.DataFrame(schema=SCHEMA)
 
-DISCARDED = "discarded"
+DISCARDED, ADMITTED = "discarded", "admitted"
 DISCARD_FINDING = "record.discarded"
 
 
@@ -64,6 +66,8 @@ def with_rulings(batch: pl.DataFrame, rulings: pl.DataFrame) -> pl.DataFrame:
                 batch = batch.with_columns(is_ruled.alias(waiver_column(name)))
             case RulingKind.DISCARD:
                 batch = batch.with_columns(is_ruled.alias(DISCARDED))
+            case RulingKind.ADMITTED:
+                batch = batch.with_columns(is_ruled.alias(ADMITTED))
             case RulingKind.CLASH:
                 batch = batch.with_columns(value.alias(clash_column(name)))
     return batch

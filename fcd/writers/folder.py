@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -64,10 +65,14 @@ class OutputFolder:
         """Replace an earlier run's files."""
         content = report_file(report, self._files)
         self.open(REPORT).write(content)
+        self.publish(self._stale())
+
+    def publish(self, outdated: Iterable[str] = ()) -> None:
+        """Move the files into place, and remove the outdated ones."""
         for file in self._files.values():
             file.close()
         self.path.mkdir(parents=True, exist_ok=True)
-        old = [name for name in dict.fromkeys([*self._files, *self._stale()]) if self._holds(name)]
+        old = [name for name in dict.fromkeys([*self._files, *outdated]) if self._holds(name)]
         aside = Path(tempfile.mkdtemp(dir=self._staging))
         swap(self.path, old=old, aside=aside, new=self._files, staging=self._staging)
 

@@ -4,7 +4,7 @@ import io
 import json
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import IO, Any
@@ -51,17 +51,17 @@ class KafkaTransport:
     def result(self, message_id: str, wait: float) -> Json | None:
         return self._look("result", wait, message_id=message_id)
 
-    def next_item(self, wait: float, lease: float | None) -> Json | None:
-        return self._look("next", wait, lease=lease or None)
+    def next_items(self, wait: float, lease: float | None, limit: int) -> Json | None:
+        return self._look("batch", wait, lease=lease or None, limit=limit)
+
+    def records(self, feed: str, file: IO[bytes]) -> None:
+        self._fetch("records", {"feed": feed}, file)
 
     def download(self, box: Box, item_id: str, name: str, file: IO[bytes]) -> None:
-        arguments = {"box": box, "item_id": item_id, "name": name}
-        waiting = self._send("download", arguments, into=file)
-        self._line.wait_for(waiting, self._patience + _SECONDS_FOR_A_FILE)
-        _raise_if_refused(waiting)
+        self._fetch("download", {"box": box, "item_id": item_id, "name": name}, file)
 
-    def acknowledge(self, item_id: str) -> None:
-        self._call("ack", item_id=item_id)
+    def acknowledge(self, item_ids: Sequence[str]) -> None:
+        self._call("ack-all", ids=list(item_ids))
 
     def reject(self, item_id: str, reason: str) -> None:
         self._call("reject", item_id=item_id, reason=reason)
@@ -74,6 +74,11 @@ class KafkaTransport:
 
     def close(self) -> None:
         self._line.close()
+
+    def _fetch(self, name: str, arguments: Json, file: IO[bytes]) -> None:
+        waiting = self._send(name, arguments, into=file)
+        self._line.wait_for(waiting, self._patience + _SECONDS_FOR_A_FILE)
+        _raise_if_refused(waiting)
 
     def _look(self, name: str, wait: float, **arguments: Any) -> Json | None:
         """Ask; and if there is nothing, ask again once FCD has announced something."""

@@ -52,7 +52,8 @@ def test_the_server_waits_for_a_slow_copy_and_answers_beside_it(tmp_path):
             slow.write("id,n\nA,1\n")
             slow.flush()
             (drop / "quick.csv.gz").write_bytes(gzip.compress(b"id,n\nQ,1\n"))
-            assert crm.client.receive(20).passed["id"].to_list() == ["Q"]
+            (quick := crm.client.receive(20)).ack()
+            assert quick.passed["id"].to_list() == ["Q"]
             slow.write("B,x\n")
         assert crm.client.receive(20).report["records"] == 2
         (findings,) = wait_until(lambda: list(drop.glob("done/*/slow.csv.findings.csv")), "answer")

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from fcd_manager.bursts import Bursts
-from fcd_manager.history.recorder import catch_up, feeds_behind
+from fcd_manager.delivery.catching_up import catch_up, feeds_behind
 from tests.support.cranked import firewall
 
 RULES = {"rules": [{"term": "vat", "unique": True}]}
@@ -18,8 +18,7 @@ def wall(fcd, monkeypatch):
 
 
 def is_behind(wall):
-    with wall.context.database.read() as session:
-        return bool(feeds_behind(session))
+    return bool(feeds_behind(wall.context))
 
 
 def recorded(wall):

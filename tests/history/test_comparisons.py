@@ -51,11 +51,19 @@ def test_the_failed_rows_sent_again_unchanged_release_none(wall, feed):
     wall.add_feed(*FEEDS[feed])
     wall.publish(TOWNS)
     for failed in (only("H3", "H6", "H7", "H8"), only("H3", "H7"), only("H6")):
-        assert wall.publish(failed).passed == []
+        assert wall.publish(failed, snapshot=False).passed == []
     assert wall.case("recheck", "--all").json["released"] == 0
     corrected = only("H3", "H6").replace("dothxn", "dothan")
-    assert [row["id"] for row in wall.publish(corrected).passed] == ["H6"]
+    assert [row["id"] for row in wall.publish(corrected, snapshot=False).passed] == ["H6"]
     assert not any(each["vanished"] for each in wall.fcd("levels", "--feed", "f", "--json").json)
+
+
+def test_a_snapshot_that_is_cut_off_is_compared_with_the_records_that_stay(wall):
+    wall.add_feed(KEYED | {"dataset": {"max_vanished": 2}}, "--snapshot")
+    wall.publish(TOWNS)
+    assert [row["id"] for row in wall.publish(only("H3", "H4", "H7")).passed] == ["H4"]
+    wall.fcd("feed", "confirm", "f")
+    assert len(wall.publish(only("H3", "H4", "H7")).passed) == 3
 
 
 def test_a_resend_passes_once_its_twin_has_changed(wall):

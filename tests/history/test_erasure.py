@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from fcd.access import Caller
 from fcd_manager.delivery import inbox
 from fcd_manager.upkeep import erasure
+from fcd_manager.upkeep.removals import forget_acknowledged
 
 RULES = {
     "key": ["id"],
@@ -88,6 +89,9 @@ def test_it_leaves_every_file_and_table(wall_on_each_database, database_url, req
 
     done = erase(wall, "zebulon-1", "--reason", "asked by zebulon-1")
     assert (done.json["messages"], done.json["audit_entries"]) == (8, 1), done.stderr
+    assert len(places_of_the_mark(wall)) == 1  # the key, which the receiver must yet drop
+    assert [each.removed for each in wall.delivered()][-1] == [{"id": "zebulon-1"}]
+    forget_acknowledged(wall.context)
     assert places_of_the_mark(wall) == set()
     files = list(wall.fcd.folder.glob("test.db*"))
     if not database_url.startswith("sqlite"):

@@ -65,6 +65,8 @@ CLOSED = [
     ("S2", 21, 23, "resent"),
     ("S5", 19, 27, "vanished"),
 ]
+# In these nights the receiver keeps an older version, since the newer one is held back.
+STALE = {"S1": (14, 15), "S2": (21, 22), "S5": range(19, 27)}
 START = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)
 
 
@@ -168,12 +170,18 @@ def test_thirty_nights(server, clock):
     month = Month(server)
     for night in range(1, 31):
         clock.set(moment(night, 2))
+        if night == 10:  # the waiver that released it has ended
+            lost = month.receive()
+            assert (lost.is_revision, lost.removed["id"].to_list()) == (True, ["S3"])
         result, states = month.send(night), expected(night)
 
         def keys(*wanted, states=states):
             return [key for key, (state, _) in states.items() if state in wanted]
 
-        assert (result.is_snapshot, result.id) == (True, month.messages[night])
+        assert result.id == month.messages[night]
+        stale = [key for key, nights in STALE.items() if night in nights]
+        assert (result.stale["id"].to_list(), result.is_snapshot) == (stale, not stale), night
+        assert result.removed["id"].to_list() == {12: ["S6"], 27: ["S5"]}.get(night, []), night
         assert sorted(result.passed["id"]) == keys("passed"), night
         assert sorted(result.quarantined["id"]) == keys("quarantined", "discarded"), night
         if 3 <= night < 21:

@@ -110,7 +110,7 @@ def test_a_feed_without_a_key_keeps_its_cases_per_message(wall):
 def test_a_large_message_that_is_cut_short_is_recorded_whole_later(wall, monkeypatch):
     wall.add_feed(RULES, "--snapshot")
     rows = (f"S{n},{'x' if n % 1000 == 0 else n},{'.' * 300}" for n in range(120_000))
-    wall.publish("\n".join(["id,n,filling", *rows]))
+    wall.accept("\n".join(["id,n,filling", *rows]))
     monkeypatch.setattr(recording, "_SHEETS_IN_A_TRANSACTION", 1)
     enter, calls = recording.ledger.enter, []
 
@@ -121,7 +121,7 @@ def test_a_large_message_that_is_cut_short_is_recorded_whole_later(wall, monkeyp
 
     monkeypatch.setattr(recording.ledger, "enter", fail_the_second)
     with pytest.raises(OSError):  # noqa: PT011
-        wall.cases()
+        wall.run()
     cases = wall.cases()
     assert {case.key: case.row for case in cases} == {
         f"S{n}": n + 2 for n in range(0, 120_000, 1000)
@@ -144,7 +144,7 @@ def test_a_stray_file_is_no_snapshot(wall):
         wall.accept("[.ShellClassInfo]\nIconIndex=1\n")
 
 
-def test_an_answer_with_some_of_the_terms_closes_no_case(wall):
+def test_an_answer_changes_no_history(wall):
     wall.add_feed(RULES)
     wall.publish("id,n,name\nS1,x,a\n")
     asked = requests.open_request(
@@ -153,4 +153,6 @@ def test_an_answer_with_some_of_the_terms_closes_no_case(wall):
     answer = Submission(Source("in.csv", b"id,name\nS1,a\nS2,b\n"), request_id=asked.id)
     intake.submit(wall.context, APP, answer)
     wall.run()
-    assert (wall.states("S1"), wall.states("S2")) == (["quarantined"], ["passed"])
+    assert wall.states("S1") == ["quarantined"]
+    with pytest.raises(NotFoundError):
+        wall.states("S2")

@@ -31,13 +31,17 @@ def test_a_departure_raises_an_alert_and_the_usual_noise_does_not(wall, mode):
     assert alerts(wall) == []
     for file in (night(100, 30), night(40, 1), night(1), night(100, 2)):
         wall.publish(file)
+    kept = (
+        "a snapshot lacks 60 of 100 records; the limit is 20%. They stay until a steward confirms"
+    )
     assert sorted(alerts(wall)) == [
         ("level", "accuracy is 70.0; about 98.0 is usual"),
         ("rejected", "a data set was rejected: the data set has 1 record, but needs at least 2"),
+        *([("vanishing", f"{kept}: fcd feed confirm f")] if mode == "--snapshot" else []),
         ("volume", "40 records came; about 100 are usual"),
     ]
     _, rejected, short, bad, *_ = wall.fcd("levels", "--feed", "f", "--json").json
-    assert (rejected["is_rejected"], short["vanished"]) == (True, 60 * (mode == "--snapshot"))
+    assert (rejected["is_rejected"], short["vanished"]) == (True, 0)
     assert (bad["passed"], bad["accuracy"], bad["failed"]) == (70, 70, {"n.type": 30})
 
 

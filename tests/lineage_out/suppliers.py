@@ -15,7 +15,6 @@ from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.queries.traces import trace
 from fcd_app import lineage
 from fcd_manager.completed import DELIVERIES, hand_over
-from fcd_manager.delivery.deadlines import Watch
 from fcd_manager.publish import intake
 from fcd_manager.publish.submission import Submission
 from tests.support.dictionaries import SUPPLIERS
@@ -76,7 +75,6 @@ class Suppliers:
         return message_id
 
     def settle(self):
-        Watch(self.context, self.wall).round()
         self.wall.run()
         hand_over(self.context)
 

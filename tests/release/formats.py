@@ -6,10 +6,11 @@ from fcd.scoring import plan
 from fcd_120.flows import tables as flows
 from fcd_120.lineage import log
 from fcd_manager.history import case_counts, sheets
-from fcd_manager.results import stored_results
+from fcd_manager.results import changes, stored_results
 
 _MODULES = {
     "case counts": case_counts,
+    "changes": changes,
     "envelope": envelope,
     "flows": flows,
     "lineage event": log,

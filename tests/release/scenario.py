@@ -9,17 +9,13 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from unittest import mock
 
-from fcd.access import Caller
 from fcd_app import lineage
 from fcd_app.cli import run
 from fcd_app.installation import open_database
-from fcd_app.local_transport import LocalTransport
 from fcd_app.settings import Settings
 from fcd_manager import people
-from fcd_manager.delivery.deadlines import Watch
 from fcd_manager.results import completion
 from fcd_manager.watching.alerts import announce
-from icsapi import Client
 from tests.lineage_out.backends import Backend
 from tests.support.commands import read_csv
 from tests.support.cranked import HandCrankedMesh
@@ -69,9 +65,6 @@ class _Scenario(HandCrankedMesh):
         super().__init__(database, settings)
         self.known = {"tokens": {}, "ids": {}}
 
-    def holds(self, _envelope):
-        return False
-
     def set_up(self):
         _fcd("dictionary import dictionary.csv")
         _fcd("lists add payment-terms payment-terms.csv")
@@ -97,29 +90,29 @@ class _Scenario(HandCrankedMesh):
         _fcd("case fix S2 --feed suppliers --set LAND1=GB --as ada --reason", "ISO 3166")
         _fcd("case waive S3 --feed suppliers --until 2030-01-01 --as ada --reason", "Old contract")
         _fcd("case discard S4 --feed suppliers --as ada --reason", "Gone out of business")
-        self._finish()
+        self.run()
         _fcd("erase S6 --feed suppliers --yes")
         self._send("too few", "erp", "crm", [{"LIFNR": "S1", "NAME1": "Alone"}])
         self._send("tuesday", "erp", "crm", "tuesday.csv")
-        while item := self._client("crm").receive(0):
+        while item := self.client("crm").receive(0):
             item.ack()
 
     def deliver_articles(self):
         for form in FORMS:
             self._send(f"delivered {form}", "shop", "delivered", articles("D", form))
-            self._client("delivered").receive(0).ack()
+            self.client("delivered").receive(0).ack()
         self._send("rejected", "shop", "delivered", articles("R", "cells"))
-        self._client("delivered").receive(0).reject("Not our range")
+        self.client("delivered").receive(0).reject("Not our range")
         self._send("failed", "shop", "delivered", articles("F", "cells"), finish=False)
         self.waiting.clear()
         completion.fail(self.context, self.known["ids"]["failed"], "a service broke down")
 
     def ask_for_records(self):
-        ids, analytics = self.known["ids"], self._client("analytics")
+        ids, analytics = self.known["ids"], self.client("analytics")
         rules = {"rules": [{"term": "project", "required": True}]}
         ids["answered"] = analytics.request("plm", ["project"], rules=rules, id="answered")
-        self._client("plm").receive(0).answer([{"project": "Apollo"}])
-        self._finish()
+        self.client("plm").receive(0).answer([{"project": "Apollo"}])
+        self.run()
         ids["open"] = analytics.request("plm", ["project"], "project <> 'Apollo'", rules, id="open")
 
     def trace_lineage(self):
@@ -150,16 +143,9 @@ class _Scenario(HandCrankedMesh):
                 f"unfinished {form}", "shop", "unfinished", articles("U", form), finish=False
             )
 
-    def _client(self, name):
-        return Client(LocalTransport(self.context, Caller(name, "default")))
-
     def _send(self, own_id, sender, receiver, records, finish=True):
         if isinstance(records, str):  # as rows, since lineage would keep a file's path
             records = read_csv(Path(records))
-        self.known["ids"][own_id] = self._client(sender).publish(records, receiver, id=own_id)
+        self.known["ids"][own_id] = self.client(sender).publish(records, receiver, id=own_id)
         if finish:
-            self._finish()
-
-    def _finish(self):
-        Watch(self.context, self).round()  # it sends what commands have left for a server
-        self.run()
+            self.run()

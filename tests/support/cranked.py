@@ -8,15 +8,18 @@ from fcd.bus.envelope import MANAGER
 from fcd.readers.source import Source
 from fcd.storage.pages import Paging
 from fcd_app.installation import manager_of, open_database
+from fcd_app.local_transport import LocalTransport
 from fcd_app.server import workers_of
 from fcd_app.settings import Settings
 from fcd_manager.delivery import inbox, outbox
-from fcd_manager.delivery.deadlines import Watch
+from fcd_manager.feeds.log import Follower
+from fcd_manager.followers import jobs_of
 from fcd_manager.history.explain import explain
 from fcd_manager.publish import intake
 from fcd_manager.publish.submission import Submission
 from fcd_manager.quarantine.cases import CaseFilter, list_cases
 from fcd_manager.results import completion
+from icsapi import Client
 
 APP = Caller("app", "default")
 
@@ -48,9 +51,28 @@ class HandCrankedMesh:
         self.send(*self.services[name].handle(own))
         self.bundles += [len(each.messages) for each in self.waiting]
 
+    def holds(self, _envelope):
+        return False
+
+    def follow(self, *followers):
+        """These followers work once wherever they are due."""
+        for job in jobs_of(self.context, self):
+            if job.follower in followers:
+                with self.context.database.read() as session:
+                    feeds = job.feeds_due(session)
+                for feed in feeds:
+                    job.work(feed)
+
     def run(self):
+        """All is scored and delivered, also what commands have left. History may stay behind."""
+        self.follow(Follower.DEADLINES, Follower.DELIVERY, Follower.DISCARDS)
         while self.waiting:
-            self.step()
+            while self.waiting:
+                self.step()
+            self.follow(Follower.DELIVERY, Follower.DISCARDS)
+
+    def client(self, name):
+        return Client(LocalTransport(self.context, Caller(name, "default")))
 
     def result(self, receipt):
         return outbox.own_result(self.context, APP, receipt.id)
@@ -65,9 +87,6 @@ class Firewall(HandCrankedMesh):
         for name in ("app", "crm"):
             fcd("app", "add", name)
 
-    def holds(self, _envelope):
-        return False
-
     def add_feed(self, rules, *options, name="f"):
         self.set_feed(rules, "--from", "app", "--to", "crm", *options, name=name, verb="add")
 
@@ -77,20 +96,19 @@ class Firewall(HandCrankedMesh):
         outcome = self.fcd("feed", verb, name, *given, *options)
         assert outcome.status == 0, outcome.stderr
 
-    def accept(self, records, feed="f"):
+    def accept(self, records, feed="f", **options):
         """A text is CSV."""
         is_csv = isinstance(records, str)
         content = (records if is_csv else json.dumps(records)).encode()
         source = Source("in.csv" if is_csv else "in.json", content)
-        return intake.submit(self.context, APP, Submission(source, to="crm", feed=feed))
+        return intake.submit(self.context, APP, Submission(source, to="crm", feed=feed, **options))
 
-    def publish(self, records, feed="f"):
+    def publish(self, records, feed="f", **options):
         """What the receiver gets."""
-        receipt = self.accept(records, feed)
+        receipt = self.accept(records, feed, **options)
         return next(result for result in self.delivered() if result.id == receipt.id)
 
     def delivered(self):
-        Watch(self.context, self).round()  # what a command has left for the server
         self.run()
         results, crm = [], Caller("crm", "default")
         while item := inbox.lease_next(self.context, crm, None):

@@ -34,6 +34,7 @@ _COMMANDS = {
     "lists": ("rules", "lists_app", "Registered reference lists."),
     "app": ("applications", "app", "Applications and their tokens."),
     "feed": ("feeds", "app", "Standing routes between applications."),
+    "message": ("messages", "app", "Messages that are under way."),
     "case": ("cases", "app", "The quarantine: fix, waive and discard."),
     "explain": ("explain", "explain", None),
     "trial": ("trial", "trial", None),

@@ -236,6 +236,7 @@ def _show_outcome(outcome: Outcome, *, dry_run: bool, as_json: bool) -> None:
     ]
     counts = f"{outcome.released:,} released, {outcome.quarantined:,} quarantined"
     counts += f", {outcome.discarded:,} discarded" if outcome.discarded else ""
+    counts += f"; the receiver is told to drop {outcome.removed:,}" if outcome.removed else ""
     total = count_of(len(outcome.records), "record")
     lines.append(f"{total}: {counts}" + (" (a dry run; nothing was changed)" if dry_run else ""))
     show(outcome, *lines, as_json=as_json)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, cast
 
 import typer
 
-from fcd.errors import FcdError
+from fcd.errors import FcdError, count_of
 from fcd.files import is_database
 from fcd.report.model import Report
 from fcd.writers import writer_for
@@ -20,7 +20,7 @@ from fcd_app.cli.status import exit_for
 from fcd_app.cli.summary import print_summary
 from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, say, stoppable
 from fcd_app.settings import Settings, load_settings
-from icsapi import Client, Error, Request, Result, Sql, Stored
+from icsapi import Client, Error, Refused, Request, Result, Sql, Stored
 
 _SECONDS_TO_FETCH = 600
 
@@ -55,6 +55,10 @@ def publish(
     rules: Rules = None,
     feed: Feed = None,
     own_id: OwnId = None,
+    snapshot: Annotated[
+        bool | None,
+        typer.Option("--snapshot/--delta", help="On a snapshot feed: all your records, or some."),
+    ] = None,
     wait: Annotated[
         float | None,
         typer.Option(
@@ -77,6 +81,7 @@ def publish(
             own_id,
             feed=feed,
             request_id=answer,
+            snapshot=snapshot,
             **input_options.given,
         )
         if wait is None and out is None:
@@ -155,7 +160,7 @@ came.
         if isinstance(item, Request):
             _show_request(item, as_json=as_json)  # it comes again until it is answered or declined
             return
-        if item.error is not None:
+        if item.error is not None and not _has_report(item):
             item.ack()
             raise FcdError(item.error)
         item.extend(_SECONDS_TO_FETCH)
@@ -165,7 +170,15 @@ came.
                 item.ack()
         finally:
             item.extend(0)
-    raise typer.Exit(exit_for(report))
+    raise typer.Exit(Exit.DATASET_HELD if item.error else exit_for(report))
+
+
+def _has_report(result: Result) -> bool:
+    """A data set that is held back has one beside its error."""
+    try:
+        return bool(result.report)
+    except Refused:
+        return False
 
 
 @contextmanager
@@ -232,12 +245,19 @@ def _show_result(result: Result, out: Path | None, output_format: str, *, as_jso
     for warning in report["warnings"]:
         complain("warning", warning)
     if as_json:
-        print_json(
-            {"id": result.id, "sender": result.sender, "request_id": result.request_id, **report}
-        )
+        about = {name: getattr(result, name) for name in ("id", "sender", "request_id", "error")}
+        print_json({**about, **report})
     else:
-        say([f"Message {result.id} from {result.sender}"])
+        kind = (
+            "a snapshot" if result.is_snapshot else "an answer" if result.request_id else "changes"
+        )
+        place = f"number {result.sequence} of {result.feed}"
+        say([f"Message {result.id} from {result.sender}: {kind}, {place}"])
         print_summary(report, out)
+        if removed := report["removed"]:
+            say([f"Drop {count_of(removed, 'record')} that you were given; see removed.csv."])
+        if stale := report["stale"]:
+            say([f"Keep {count_of(stale, 'record')} whose update is held back; see stale.csv."])
         if result.withheld and report["quarantined"]:
             say(["The feed withholds quarantined records, so you get only their counts."])
     return report
@@ -255,6 +275,7 @@ def _write_files(result: Result, report: Report, out: Path, output_format: str) 
         else:
             stems = (*VERDICTS, "findings") if output_format == "xlsx" else VERDICTS
             names = [f"{stem}.{output_format}" for stem in stems]
+        names += ["removed.csv", "stale.csv"] if result.key else []
         for name in (*names, "findings.csv", "report.html"):
             result.download(name, folder.open(name))
         folder.publish_with(report)

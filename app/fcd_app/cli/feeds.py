@@ -10,16 +10,18 @@ from sqlmodel import Session
 
 from fcd.access import OPERATOR
 from fcd.engines import checked_engine
-from fcd.errors import FcdError
+from fcd.errors import FcdError, Place, count_of
 from fcd.storage.pages import every
+from fcd.writers.folder import OutputFolder
 from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.reading import FileOptions
 from fcd_app.cli.rules import CompatibilityOption, register_file
-from fcd_app.cli.state import reading, show_table, writing
-from fcd_app.cli.terminal import AsJson
+from fcd_app.cli.state import ActingAs, managing, reading, show, show_table, writing
+from fcd_app.cli.terminal import AsJson, print_json, say
 from fcd_app.settings import load_settings
 from fcd_dictionary.compatibility import Compatibility
-from fcd_manager.delivery import inbox
+from fcd_manager.delivery import confirmation, inbox, redelivery
+from fcd_manager.delivery.export import FORMATS, export
 from fcd_manager.drop_folders.service import set_drop_folder
 from fcd_manager.feeds import feeds
 from fcd_manager.feeds.feeds import FeedSettings, NewFeed
@@ -139,9 +141,39 @@ def rejected(as_json: AsJson = False) -> None:
 
 @app.command()
 def requeue(item: str) -> None:
-    """Deliver a rejected item again."""
-    with writing() as session:
-        inbox.requeue(session, OPERATOR, item)
+    """Deliver a rejected item again. Newer values are never undone by it."""
+    with managing() as (manager, caller):
+        redelivery.requeue(manager, caller, item)
+
+
+@app.command()
+def confirm(name: str, acting_as: ActingAs = None, as_json: AsJson = False) -> None:
+    """Let the records vanish that `max_vanished` has kept."""
+    with managing(acting_as) as (manager, caller):
+        done = confirmation.confirm(manager, caller, name)
+    show(done, f"{name}: {count_of(done.vanished, 'record')} vanished", as_json=as_json)
+
+
+@app.command("export")
+def export_records(
+    name: str,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="csv, xlsx, json, jsonl or parquet.")],
+    acting_as: ActingAs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the receiver's whole table, and print the sequence to go on from."""
+    if (suffix := out.suffix[1:].lower()) not in FORMATS:
+        raise FcdError(f"its name must end in one of .{', .'.join(FORMATS)}", Place(str(out)))
+    with managing(acting_as) as (manager, caller):
+        table = export(manager, caller, name)
+    with OutputFolder(out.parent) as folder:
+        table.write(suffix, folder.open(out.name))
+        folder.publish()
+    if as_json:
+        print_json(table.facts | {"records": table.records.height})
+    else:
+        records = count_of(table.records.height, "record")
+        say([f"{out}: {records}; go on with the results after sequence {table.sequence}"])
 
 
 def _change(

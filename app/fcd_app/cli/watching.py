@@ -12,7 +12,7 @@ from fcd_app import lineage
 from fcd_app.cli.state import FeedName, Organization, managing, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson
 from fcd_manager.applications import ensure_organization
-from fcd_manager.history.recorder import catch_up, feeds_behind
+from fcd_manager.delivery.catching_up import catch_up, feeds_behind
 from fcd_manager.watching import webhooks
 from fcd_manager.watching.alerts import list_alerts, notice_silence
 from fcd_manager.watching.levels import list_levels
@@ -43,7 +43,7 @@ def alerts(
 ) -> None:
     """List the alerts, the newest first."""
     with managing() as (manager, caller), manager.database.read() as session:
-        for name in feeds_behind(session):
+        for name in feeds_behind(manager):
             catch_up(manager, name)
         lineage.catch_up(manager, lineage.SECONDS_OF_A_COMMAND)
         notice_silence(manager.database)

@@ -29,8 +29,8 @@ from fcd_app.server import workers_of
 from fcd_app.settings import Settings
 from fcd_manager.context import Context
 from fcd_manager.delivery import inbox
+from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.feeds.feeds import NewFeed
-from fcd_manager.history.recorder import catch_up
 from fcd_manager.history.tables import Cause
 from fcd_manager.publish import intake
 from fcd_manager.publish.submission import Submission

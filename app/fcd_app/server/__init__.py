@@ -35,7 +35,9 @@ from fcd_console.application import get_ready
 from fcd_manager.bell import Bell
 from fcd_manager.chores import Chores
 from fcd_manager.context import Context
-from fcd_manager.delivery.deadlines import Watch
+from fcd_manager.delivery import deadlines
+from fcd_manager.feeds.runner import Job
+from fcd_manager.followers import jobs_of
 from fcd_manager.results.completion import service as completion
 
 _SECONDS_TO_FINISH = 30
@@ -109,15 +111,15 @@ def workers_of(workshop: Workshop, settings: Settings) -> list[Service]:
 
 def _start_manager(settings: Settings, manager: Context, bus: Bus, running: ExitStack) -> FastAPI:
     """Starts its work in the background, and returns its routes."""
-    watch = Watch(manager, bus)
-    watch.start()
-    running.callback(watch.stop)
+    deadlines.resume(manager)
+    parts, announcing = _open_front_door(manager, running)
+    manager.runner.start([*jobs_of(manager, bus), *announcing])
+    running.callback(manager.runner.stop)
     warming = {"console": (_ONCE, partial(get_ready, manager))}
     chores = Chores(manager, lineage.chores_of(settings, manager) | warming)
     chores.start()
     running.callback(chores.stop)
-    parts = [bus.is_ready, *_open_front_door(manager, running)]
-    parts += lineage.open_topics(manager, running)
+    parts += [bus.is_ready, *lineage.open_topics(manager, running)]
     api = create_api(manager, parts, settings)
     api.state.deliveries = partial(lineage.deliveries, manager)
     return api
@@ -132,15 +134,15 @@ def _bus(settings: Settings, blobs: Blobs) -> Bus:
     return KafkaBus(cluster, blobs)
 
 
-def _open_front_door(manager: Context, running: ExitStack) -> list[IsReady]:
+def _open_front_door(manager: Context, running: ExitStack) -> tuple[list[IsReady], list[Job]]:
     if manager.cluster is None:
-        return []
+        return [], []
     from fcd_manager.front_door import FrontDoor
 
     door = FrontDoor(manager, manager.cluster)
     door.start()
     running.callback(door.stop)
-    return [door.is_ready]
+    return [door.is_ready], door.jobs
 
 
 class _Server(uvicorn.Server):

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Response
 from fcd.errors import FcdError
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Viewer
-from fcd_manager.delivery import inbox
+from fcd_manager.delivery import inbox, redelivery
+from fcd_manager.tables import DeliveryState
 from fcd_manager.traffic import dead_letters, retries
 
 router = APIRouter(prefix="/dead-letters")
@@ -39,9 +40,12 @@ def retry(visit: Steward) -> Response:
             new = retries.retry(visit.manager, visit.caller, message_id)
             notice = "The records are on their way again, as this new message."
             return visit.redirect(url("messages", new), notice)
-        with visit.db.write() as session:
-            delivery = inbox.requeue(session, visit.caller, visit.required("delivery"))
+        delivery = redelivery.requeue(visit.manager, visit.caller, visit.required("delivery"))
         notice = f"It is in the inbox of {delivery.recipient} again."
+        if delivery.state == DeliveryState.REPLACED:
+            notice = (
+                f"{delivery.recipient} has newer results, so it gets these records as of today."
+            )
         return visit.redirect(url("dead-letters"), notice)
     return list_stuck(visit)
 

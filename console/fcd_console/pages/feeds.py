@@ -4,10 +4,12 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from fcd.errors import count_of
 from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.reading import reader_fields, reader_settings
 from fcd_console.visit import Steward, Viewer, Visit
+from fcd_manager.delivery import confirmation
 from fcd_manager.feeds import feeds
 from fcd_manager.tables import Feed
 
@@ -74,6 +76,13 @@ def agree(name: str, visit: Steward) -> Response:
     with visit.db.write() as session:
         feeds.agree(session, visit.caller, name)
     return visit.redirect(url("feeds", name), f"You have agreed to the feed {name}.")
+
+
+@router.post("/{name}/confirmation")
+def confirm_vanishing(name: str, visit: Steward, records: int) -> Response:
+    done = confirmation.confirm(visit.manager, visit.caller, name, records)
+    notice = f"{count_of(done.vanished, 'record')} vanished, and the receiver is told."
+    return visit.redirect(url("feeds", name), notice)
 
 
 @router.post("/{name}/retirement")

@@ -8,6 +8,7 @@ from fcd.errors import InputError, NotFoundError
 from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Viewer
+from fcd_manager.delivery import deadlines
 from fcd_manager.results.files import MEDIA_TYPES, write_file
 from fcd_manager.routes.exchange import download
 from fcd_manager.tables import MessageState
@@ -36,6 +37,12 @@ def list_messages(visit: Viewer, feed: str = "", state: str = "") -> Response:
 def show_message(message_id: str, visit: Viewer) -> Response:
     way = ways.way_of(visit.manager, visit.caller, message_id)
     return visit.page("traffic/message.html", way=way, line=way.line, report=way.report)
+
+
+@router.post("/{message_id}/cancellation")
+def cancel_message(message_id: str, visit: Steward) -> Response:
+    deadlines.cancel(visit.manager, visit.caller, message_id)
+    return visit.redirect(url("messages", message_id), "It is cancelled, and its feed goes on.")
 
 
 @router.get("/{message_id}/{name}")

@@ -15,6 +15,7 @@ from fcd_console.host import ItsHost
 from fcd_console.visit import Viewer, Visit
 from fcd_manager.feeds.feeds import find_feed, list_feeds
 from fcd_manager.history import case_counts
+from fcd_manager.history.tables import Ledger
 from fcd_manager.tables import Feed
 from fcd_manager.watching import trends
 from fcd_manager.watching.alerts import list_alerts
@@ -73,8 +74,10 @@ def feed_overview(name: str, visit: Viewer) -> Response:
     with visit.db.read() as session:
         figures = _figures(visit, session, find_feed(session, visit.caller, name), period)
         alerts = list_alerts(session, visit.caller, name, Paging(limit=_ALERTS_SHOWN))
+        ledger = session.get(Ledger, name)
     return visit.page(
         "overview/feed.html",
+        ledger=ledger,
         figures=figures,
         checks=_worst(figures.checks),
         alerts=alerts.items,

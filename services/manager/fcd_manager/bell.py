@@ -19,11 +19,8 @@ class Bell:
         self._listeners: dict[str, set[Callable[[], object]]] = defaultdict(set)
         self._lock = threading.Lock()
         self.is_closed = False
-        self.has_rung = threading.Event()
-        """For anyone. Whoever waits for that clears it."""
 
     def ring(self, application: str) -> None:
-        self.has_rung.set()
         with self._lock:
             for wake in self._listeners.get(application, ()):
                 wake()

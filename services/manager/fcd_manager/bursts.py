@@ -34,9 +34,9 @@ class Bursts:
                 self._calm_at = self._clock() + _SECONDS_OF_CALM
                 self._batches_in_hand -= 1
 
-    def wait_for_calm(self, stopping: threading.Event) -> None:
+    def wait_for_calm(self, stopping: threading.Event, since: float | None = None) -> None:
         """Only for so long, or a load that never lets up would keep the caller from its work."""
-        latest = self._clock() + _LONGEST_WAIT_SECONDS
+        latest = (since or self._clock()) + _LONGEST_WAIT_SECONDS
         while not self._is_calm() and self._clock() < latest:
             if stopping.wait(_SECONDS_BETWEEN_LOOKS):
                 return

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -10,12 +9,12 @@ from polars.exceptions import PanicException
 
 from fcd.bus.service import OUTAGES, log_outage
 from fcd.parallel import join_all
-from fcd_manager.completed import hand_over
 from fcd_manager.context import Context
 from fcd_manager.drop_folders.service import DropFolders
-from fcd_manager.history.recorder import feeds_behind, keep_up
 from fcd_manager.quarantine.decisions import end_due_waivers
+from fcd_manager.requests.requests import expire_requests
 from fcd_manager.upkeep.references import sweep
+from fcd_manager.upkeep.removals import forget_acknowledged
 from fcd_manager.upkeep.retention import expire, feeds_with_retention, merge_pages
 from fcd_manager.watching import alerts, webhooks
 
@@ -23,24 +22,22 @@ Chore = tuple[float, Callable[[], object]]
 """The seconds between its rounds, and one round."""
 
 # These follow a queue in the database, at a cost for each message. No delivery waits for them.
-_GIVE_WAY_TO_BURSTS = ("history", "lineage", "graph", "expectations")
+_GIVE_WAY_TO_BURSTS = ("graph", "expectations")
 _SECONDS_TO_STOP = 30
-_SECONDS_AFTER_A_FAULT = _SECONDS_LEFT_TO_ANOTHER = 5
+_SECONDS_AFTER_A_FAULT = 5
 
 _log = logging.getLogger("fcd.manager")
 
 
 class Chores:
-    """Each has its own thread, so that a slow webhook delays no history."""
+    """Each has its own thread, so that a slow webhook delays no other."""
 
     def __init__(self, context: Context, others: Mapping[str, Chore]) -> None:
         database, self._context = context.database, context
         self._stopping = threading.Event()
-        self._left_until: dict[str, float] = {}
         every: dict[str, Chore] = {
-            # A round costs much the same for one message as for a hundred, so rounds are few.
-            "history": (2, self._record),
-            "lineage": (2, partial(hand_over, context)),
+            "requests": (0.25, partial(expire_requests, context)),
+            "erased keys": (1, partial(forget_acknowledged, context)),
             "checkpoints": (1, database.checkpoint),
             "drop folders": (1, DropFolders(context).look),
             "waivers": (1, partial(end_due_waivers, context)),
@@ -82,17 +79,6 @@ class Chores:
         except (Exception, PanicException):
             _log.exception("fault", extra={"chore": name})
             self._stopping.wait(_SECONDS_AFTER_A_FAULT)
-
-    def _record(self) -> None:
-        with self._context.database.read() as session:
-            feeds = feeds_behind(session)
-        for feed in feeds:
-            self._attempt("history", partial(self._keep_up, feed))
-
-    def _keep_up(self, feed: str) -> None:
-        """Of two managers, the one that is overtaken leaves the feed to the other for a while."""
-        if time.monotonic() > self._left_until.get(feed, 0) and not keep_up(self._context, feed):
-            self._left_until[feed] = time.monotonic() + _SECONDS_LEFT_TO_ANOTHER
 
     def _expire(self, *, with_history: bool) -> None:
         with self._context.database.read() as session:

@@ -1,20 +1,20 @@
-"""The queue of messages that have ended, for FCD.120.
+"""Tells FCD.120 of the entries of the feeds' logs.
 
-A message enters it in the transaction that ends the message, and leaves it in the one in which
-FCD.120 stores it. So each is told exactly once, whatever crashes and however many managers
-there are.
+The cursors move in the transaction in which FCD.120 stores the entries. So each is told exactly
+once, whatever crashes and however many managers there are.
 """
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlmodel import Session, col, delete, select
+from sqlmodel import Session, select
 
 from fcd.bus.completed import FORMAT_VERSION, Completed, Passage
 from fcd.bus.envelope import Envelope
@@ -22,18 +22,20 @@ from fcd.bus.forms import Form
 from fcd.errors import DamagedError
 from fcd.messages.model import ProvenanceEvent
 from fcd.scoring.tally import mean_level
-from fcd.storage.bulk import among, insert_all
-from fcd.storage.database import changed
 from fcd_manager.context import Context
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Follower, Span
+from fcd_manager.feeds.runner import Job
 from fcd_manager.results.stored_results import Layout, Levels, Side
-from fcd_manager.tables import Delivery, Feed, StoredMessage, Untold, new_id
+from fcd_manager.tables import Delivery, Feed, StoredMessage
 
 DELIVERIES = select(Delivery.id, Delivery.state).subquery("delivered")
 """By a message's id, what its receiver has done with it. For FCD.120's queries to join."""
 
-_AT_ONCE = 1000
+_DUE = log.with_ended_entry(Follower.LINEAGE)
+_MOST_RECORDS = 2**63  # none of them is read
 _FIELDS = (
-    *("id", "feed", "records", "accepted_at", "finished_at"),
+    *("id", "sequence", "feed", "records", "accepted_at", "finished_at"),
     *("rule_set", "rule_version", "revised_by", "intake", "result"),
 )
 
@@ -56,35 +58,49 @@ class _Summary:
 _SUMMARY = TypeAdapter(_Summary)
 
 
-def queue(session: Session, message_ids: Collection[str]) -> None:
-    insert_all(session, Untold, [{"message_id": each} for each in message_ids], {})
+def job(context: Context) -> Job:
+    is_due = _DUE.limit(1).scalar_subquery().is_not(None)
+    due = sa.select(sa.literal(log.ALL_FEEDS)).where(is_due)
+    return Job(Follower.LINEAGE, due, lambda _feed: hand_over(context), can_wait=True)
 
 
 def hand_over(context: Context) -> None:
-    """Tell of every message that was accepted by now and has ended."""
-    waiting = select(Untold.message_id).where(Untold.message_id < new_id())
-    oldest = waiting.order_by(Untold.message_id).limit(_AT_ONCE)
-    columns = [getattr(StoredMessage, name) for name in _FIELDS]
-    while True:
-        with context.database.read() as session:
-            if not (ids := session.exec(oldest).all()):
-                return
-            theirs = sa.select(*columns).where(among(session, StoredMessage.id, ids))
-            rows = session.connection().execute(theirs).all()
-            ended = {row.id: _completed(context, session, row) for row in rows}
-        # If a power cut undoes this, they are in the queue again.
+    """Tell of every entry that was accepted by now, as far as each feed's have ended."""
+    with context.database.read() as session:
+        feeds = session.scalars(_DUE).all()
+        heads = {feed: log.tip_of(session, feed).head for feed in feeds}
+    is_behind = bool(heads)
+    while is_behind:
+        is_behind = log.until_done(partial(_tell_some, context, heads))
+
+
+def _tell_some(context: Context, heads: Mapping[str, int]) -> bool:
+    with context.database.read() as session:
+        by_feed = _next_entries(session, heads)
+        rows = sorted((row for own in by_feed for row in own), key=lambda row: row.id)
+        ended = [_completed(context, session, row) for row in rows]
+    if ended:
+        # If a power cut undoes this, the cursors go back with it.
         with context.database.write(durable=False) as session:
-            if taken := _take(session, ids):
-                context.lineage.record(session, [ended[each] for each in taken])
+            for own in by_feed:
+                span = Span(own[0].feed, own[0].sequence - 1, own[-1].sequence)
+                log.advance(session, Follower.LINEAGE, span)
+            context.lineage.record(session, ended)
+    return bool(ended)
 
 
-def _take(session: Session, ids: Sequence[str]) -> Sequence[str]:
-    """Those that no other process has taken meanwhile."""
-    theirs = among(session, Untold.message_id, ids)
-    still_there = select(Untold.message_id).where(theirs).order_by(col(Untold.message_id))
-    taken = session.exec(still_there.with_for_update()).all()
-    changed(session, delete(Untold).where(theirs))
-    return taken
+def _next_entries(session: Session, heads: Mapping[str, int]) -> list[list[sa.Row[Any]]]:
+    """No feed runs ahead of another's backlog, since a message may be made of one from there."""
+    found, latest = [], []
+    for feed, head in sorted(heads.items()):
+        rest = Span(feed, log.position(session, feed, Follower.LINEAGE), head)
+        rows = log.read(session, log.next_ended(session, rest, _MOST_RECORDS), _FIELDS)
+        found.append(rows)
+        if len(rows) == log.MOST_ENTRIES:
+            latest.append(max(row.id for row in rows))
+    until = min(latest, default=None)
+    by_then = (list(takewhile(lambda row: not until or row.id <= until, rows)) for rows in found)
+    return list(filter(None, by_then))
 
 
 def _completed(context: Context, session: Session, row: sa.Row[Any]) -> Completed:

@@ -1,16 +1,18 @@
 """What the manager's parts share."""
 
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
+import polars as pl
 from sqlmodel import Session
 
 from fcd.bus.bus import Bus
 from fcd.bus.completed import Completed
+from fcd.bus.envelope import Envelope
 from fcd.bus.service import Workshop
 from fcd.lexicon import Gap
 from fcd.limits import Limits
@@ -19,9 +21,11 @@ from fcd.scoring.program import Program
 from fcd.scoring.scorer import Stage
 from fcd.storage.columns import now
 from fcd.storage.database import Database
-from fcd.tables.table import Shape
+from fcd.tables.table import Column, Shape
 from fcd_manager.bell import Bell
 from fcd_manager.bursts import Bursts
+from fcd_manager.feeds.log import ALL_FEEDS, Follower
+from fcd_manager.feeds.runner import Runner
 from fcd_manager.memo import Memo
 from fcd_manager.metrics import Metrics
 from fcd_manager.throttle import Throttle
@@ -49,26 +53,38 @@ class Lineage:
     """Renames the source files of some messages."""
 
 
+class Decoding(Protocol):
+    """It has a program's columns under the receiver's names, and the values that differ there."""
+
+    @property
+    def columns(self) -> tuple[Column, ...]: ...
+
+    @property
+    def values(self) -> Mapping[str, pl.Expr]: ...
+
+
 @dataclass
 class Context:
     database: Database
     workshop: Workshop
     examine: Callable[[Plan, Shape], tuple[Program, list[Gap]]]
     """FCD.110's trial of a translation, so that what it would refuse is never accepted."""
+    decode: Callable[[Program], Decoding]
     stages: Sequence[Stage]
     """The measurers' cores, with which stored records are checked again."""
     limits: Limits
     timing: Timing
     throttle: Throttle
     lineage: Lineage
+    bursts: Bursts
+    runner: Runner
     bus: Bus | None = None
     """None in a command: what it accepts waits in the database for the server."""
     cluster: "Cluster | None" = None
     bell: Bell = field(default_factory=Bell)
-    bursts: Bursts = field(default_factory=Bursts)
     memo: Memo = field(default_factory=Memo)
     metrics: Metrics = field(default_factory=Metrics)
-    _turns: dict[str, threading.RLock] = field(default_factory=dict)
+    _turns: dict[tuple[str, str], threading.RLock] = field(default_factory=dict)
 
     @property
     def announces(self) -> bool:
@@ -85,6 +101,19 @@ class Context:
         key = ("program", plan, shape)
         return self.memo.get(key, lambda: self.examine(plans.get(plan), shape)[0])
 
-    def turn_at(self, feed: str) -> AbstractContextManager[object]:
-        """Spares this process's threads from preparing the same change to a feed's history."""
-        return self._turns.setdefault(feed, threading.RLock())
+    def send(self, envelopes: Sequence[Envelope]) -> None:
+        """Put stored messages on the bus. Those of a command wait for the server."""
+        if self.bus and envelopes:
+            self.bus.send(*envelopes)
+
+    def notify(self, application: str) -> None:
+        """Tell whoever waits for it that the application has a request or bad news."""
+        self.bell.ring(application)
+        self.runner.wake(Follower.NOTICES, ALL_FEEDS)
+
+    def turn_at(self, feed: str, work: str = Follower.HISTORY) -> AbstractContextManager[object]:
+        """Spare this process's threads from preparing the same work on a feed at once.
+
+        Turns are taken in this order: decisions, delivery, history.
+        """
+        return self._turns.setdefault((feed, work), threading.RLock())

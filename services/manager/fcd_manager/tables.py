@@ -6,13 +6,16 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, ClassVar
 
+import sqlalchemy as sa
 from sqlmodel import Field, Index, Session, SQLModel, UniqueConstraint, col, false
 
 from fcd.engines import LOCAL
 from fcd.storage.audit import Subject
-from fcd.storage.columns import Document, LongText, Moment, Name, column, created, now
+from fcd.storage.columns import Document, LongText, Moment, Name, column, created
 
 LONGEST_CLIENT_ID = 200
+IS_BATCH = "records > 1"
+"""A query finds such messages by their own index only if it has this very text."""
 
 
 def new_id() -> str:
@@ -150,6 +153,13 @@ class StoredMessage(SQLModel, table=True):
         Index("ix_messages_due", "state", "deadline"),
         Index("ix_messages_outbox", "sender", "state", "id"),
         Index("ix_messages_kept", "feed", "is_expired", "id"),
+        Index("ix_messages_log", "feed", "sequence", unique=True),
+        Index(
+            "ix_messages_batches",
+            *("feed", "sequence", "records"),
+            sqlite_where=sa.text(IS_BATCH),
+            postgresql_where=sa.text(IS_BATCH),
+        ),
     )
 
     id: str = column(Name(32), primary_key=True, default_factory=new_id)
@@ -158,6 +168,8 @@ class StoredMessage(SQLModel, table=True):
     content_hash: str = column(Name(64))
     receiver: str = _application()
     feed: str = column(Name(140), foreign_key="feeds.name")
+    sequence: int = Field(sa_type=sa.BigInteger, sa_column_kwargs={"server_default": "0"})
+    """This is its place in the feed's log, from 1 and without gaps."""
     request_id: str | None = column(Name(32), default=None)
     state: str = column(Name(16), default=MessageState.ACCEPTED.value)
     records: int
@@ -167,10 +179,12 @@ class StoredMessage(SQLModel, table=True):
     resent: int = 0
     came_by_kafka: bool = False
     is_snapshot: bool = _off_at_first()
+    needs_history: bool = _off_at_first()
+    """It may take records out of the receiver's table, so it is recorded before it is delivered."""
     rule_set: str | None = column(Name(64), default=None)
     rule_version: int | None = None
     revised_by: str | None = column(Name(200), default=None)
-    """The steward who released its records, where the provider did not send it."""
+    """The steward whose decision made it, where the provider did not send it."""
     is_expired: bool = _off_at_first()
     """Its records and its result are gone. The envelope still tells what it was."""
     finished_at: datetime | None = column(Moment(), default=None)
@@ -179,17 +193,11 @@ class StoredMessage(SQLModel, table=True):
     """What the report will say of the input: its name, how it was read, and warnings."""
     envelope: str = column(LongText())
     result: str | None = column(LongText(), default=None)
+    changes: str | None = column(LongText(), default=None)
+    """`results/changes.py` has the format."""
 
 
 IS_UNFINISHED = col(StoredMessage.state) == MessageState.ACCEPTED.value
-
-
-class Untold(SQLModel, table=True):
-    """A message that has ended, until FCD.120 has been told of it."""
-
-    __tablename__ = "untold"
-
-    message_id: str = column(Name(32), primary_key=True)
 
 
 class RequestState(StrEnum):
@@ -233,17 +241,25 @@ class DeliveryState(StrEnum):
     WAITING = "waiting"
     ACKNOWLEDGED = "acknowledged"
     REJECTED = "rejected"
+    REPLACED = "replaced"
+    """It was rejected, and a later entry of the log has taken its place."""
 
 
 class Delivery(SQLModel, table=True):
     __tablename__ = "deliveries"
-    __table_args__ = (Index("ix_deliveries_inbox", "recipient", "state", "id"),)
+    __table_args__ = (
+        Index("ix_deliveries_inbox", "recipient", "state", "id"),
+        Index("ix_deliveries_order", "recipient", "state", "feed", "sequence"),
+    )
 
     id: str = column(Name(32), primary_key=True, default_factory=new_id)
     """That of its request or its message; a failure has its own."""
     recipient: str = _application()
     sender: str = _application()
     kind: str = column(Name(16))
+    feed: str | None = column(Name(140), default=None)
+    """With `sequence`, it gives a result its turn. Other items have none, and wait for nothing."""
+    sequence: int | None = Field(default=None, sa_type=sa.BigInteger)
     message_id: str | None = column(Name(32), default=None)
     request_id: str | None = column(Name(32), default=None)
     state: str = column(Name(16), default=DeliveryState.WAITING.value)
@@ -252,5 +268,7 @@ class Delivery(SQLModel, table=True):
     error_code: str | None = column(Name(16), default=None)
     error: str | None = column(LongText(), default=None)
     rejection: str | None = column(LongText(), default=None)
-    announce_at: datetime | None = column(Moment(), default_factory=now, index=True, exclude=True)
-    """When it is to be written to the recipient's outbound topic. Null once it has been."""
+    is_unannounced: bool = Field(
+        default=False, index=True, exclude=True, sa_column_kwargs={"server_default": false()}
+    )
+    """It is a request or bad news, and has yet to be written to the recipient's outbound topic."""

@@ -1,93 +1,95 @@
-"""Sees to it that every accepted message ends, and every request."""
+"""Sees to it that every entry of a log ends, since all that follow it wait for that."""
 
-import logging
-import threading
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 
-from sqlalchemy import bindparam
+import sqlalchemy as sa
 from sqlmodel import col, func, or_, select, update
 
+from fcd.access import Caller, Right
 from fcd.bus.bus import Bus
 from fcd.bus.envelope import Envelope
+from fcd.errors import ConflictError
+from fcd.storage import audit
 from fcd.storage.columns import now
 from fcd.storage.database import changed
 from fcd_manager.context import Context
-from fcd_manager.requests.requests import expire_requests
+from fcd_manager.feeds.log import Follower
+from fcd_manager.feeds.runner import Job
 from fcd_manager.results.completion import fail
 from fcd_manager.tables import IS_UNFINISHED, MessageState, StoredMessage
+from fcd_manager.traffic.messages import find_message, id_meant
 
 _RESENDS = 3
-
-_SECONDS_BETWEEN_ROUNDS = 0.2
 _AT_ONCE = 200
-_DUE = select(StoredMessage.id).where(
+_IS_DUE = (
     IS_UNFINISHED,
-    or_(col(StoredMessage.deadline).is_(None), col(StoredMessage.deadline) <= bindparam("now")),
+    or_(col(StoredMessage.deadline).is_(None), col(StoredMessage.deadline) <= sa.bindparam("now")),
 )
 
-_log = logging.getLogger("fcd.manager")
+
+def job(context: Context, bus: Bus) -> Job:
+    due = sa.select(col(StoredMessage.feed)).where(*_IS_DUE).distinct()
+    return Job(Follower.DEADLINES, due, partial(_send_due, context, bus))
 
 
-class Watch:
-    def __init__(self, context: Context, bus: Bus) -> None:
-        self._context, self._bus = context, bus
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="fcd-watch", daemon=True)
+def resume(context: Context) -> None:
+    """What an earlier process left unfinished is due at once; downtime does not count."""
 
-    def start(self) -> None:
-        """What an earlier process left unfinished resumes at once; downtime does not count."""
-        with self._context.database.write() as session:
-            changed(session, update(StoredMessage).where(IS_UNFINISHED).values(deadline=None))
-        self._context.metrics.backlog.set_function(self._backlog)
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self._thread.join()
-
-    def round(self) -> None:
-        with self._context.database.read() as session:
-            message_ids = sorted(session.connection().scalars(_DUE, {"now": now()}))
-        for start in range(0, len(message_ids), _AT_ONCE):
-            if not self._stopping.is_set():
-                self._send_again(message_ids[start : start + _AT_ONCE])
-        expire_requests(self._context)
-
-    def _send_again(self, message_ids: Sequence[str]) -> None:
-        context, theirs = self._context, col(StoredMessage.id).in_(message_ids)
+    def backlog() -> float:
         with context.database.read() as session:
-            stored = session.exec(select(StoredMessage.envelope).where(theirs)).all()
-        envelopes = {each.id: each for each in map(Envelope.from_json, stored)}
-        under_way = {each.id for each in envelopes.values() if self._bus.holds(each)}
-        due = select(StoredMessage).where(theirs).order_by(StoredMessage.id).with_for_update()
-        sending, given_up = [], []
-        with context.database.write(durable=False) as session:
-            for message in session.exec(due).all():
-                is_unsent = message.deadline is None
-                if message.state != MessageState.ACCEPTED or (message.deadline or now()) > now():
-                    continue  # another manager has seen to it
-                is_lost = not (is_unsent or message.id in under_way)
-                message.deadline = now() + timedelta(seconds=context.timing.deadline_seconds)
-                if is_lost and message.resent >= _RESENDS:
-                    given_up.append(message.id)
-                elif is_unsent or is_lost:
-                    message.resent += is_lost
-                    context.metrics.messages.labels("resent" if is_lost else "resumed").inc()
-                    sending.append(envelopes[message.id])
-        for message_id in given_up:
-            fail(context, message_id, f"it did not finish in {_RESENDS + 1} attempts")
-        self._bus.send(*sending)
-
-    def _run(self) -> None:
-        while not self._stopping.is_set():
-            try:
-                self.round()
-            except Exception:
-                _log.exception("deadlines could not be looked at")
-                self._stopping.wait(2)
-            self._stopping.wait(_SECONDS_BETWEEN_ROUNDS)
-
-    def _backlog(self) -> float:
-        with self._context.database.read() as session:
             return session.exec(select(func.count()).where(IS_UNFINISHED)).one()
+
+    with context.database.write() as session:
+        changed(session, update(StoredMessage).where(IS_UNFINISHED).values(deadline=None))
+    context.metrics.backlog.set_function(backlog)
+
+
+def cancel(context: Context, caller: Caller, typed_id: str) -> None:
+    """End a message that is under way as failed, so that its feed goes on without it."""
+    caller.require(Right.STEWARD)
+    with context.database.read() as session:
+        message, feed = find_message(session, caller, id_meant(session, caller, typed_id))
+    if not fail(context, message.id, f"{caller.title} has cancelled it"):
+        raise ConflictError(f"the message '{typed_id}' has already ended")
+    with context.database.used_by(caller).write() as session:
+        subject = audit.Subject("message", message.id, feed.source_organization)
+        audit.note(session, audit.Change(subject, "cancelled"))
+
+
+def _send_due(context: Context, bus: Bus, feed: str) -> None:
+    # As an expression, the feed lets the database go by the deadlines and not by the whole log.
+    own = select(StoredMessage.sequence, StoredMessage.id).where(
+        col(StoredMessage.feed) + "" == feed
+    )
+    with context.database.read() as session:
+        due = sorted(session.exec(own.where(*_IS_DUE), params={"now": now()}))
+    for start in range(0, len(due), _AT_ONCE):
+        _send_again(context, bus, [message_id for _, message_id in due[start : start + _AT_ONCE]])
+
+
+def _send_again(context: Context, bus: Bus, message_ids: Sequence[str]) -> None:
+    theirs = col(StoredMessage.id).in_(message_ids)
+    with context.database.read() as session:
+        stored = session.exec(select(StoredMessage.envelope).where(theirs)).all()
+    envelopes = {each.id: each for each in map(Envelope.from_json, stored)}
+    under_way = {each.id for each in envelopes.values() if bus.holds(each)}
+    due = select(StoredMessage).where(theirs).order_by(StoredMessage.id).with_for_update()
+    sending, given_up = [], []
+    with context.database.write(durable=False) as session:
+        for message in session.exec(due).all():
+            is_unsent = message.deadline is None
+            if message.state != MessageState.ACCEPTED or (message.deadline or now()) > now():
+                continue  # another manager has seen to it
+            is_lost = not (is_unsent or message.id in under_way)
+            message.deadline = now() + timedelta(seconds=context.timing.deadline_seconds)
+            if is_lost and message.resent >= _RESENDS:
+                given_up.append(message.id)
+            elif is_unsent or is_lost:
+                message.resent += is_lost
+                context.metrics.messages.labels("resent" if is_lost else "resumed").inc()
+                sending.append(envelopes[message.id])
+    for message_id in given_up:
+        fail(context, message_id, f"it did not finish in {_RESENDS + 1} attempts")
+    bus.send(*sending)

@@ -1,15 +1,21 @@
-"""What waits for an application. An item comes again and again until it is acknowledged."""
+"""What waits for an application. An item comes again and again until it is acknowledged.
+
+A feed's results are leased only from the first one that waits, so they are dealt with in order.
+"""
 
 from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import Annotated, Any
 
+import sqlalchemy as sa
 from pydantic import BaseModel, Field
 from sqlalchemy import bindparam
+from sqlalchemy.orm import defer
 from sqlmodel import Session, col, or_, select, update
 
 from fcd.access import Caller
-from fcd.errors import ConflictError, NotFoundError
-from fcd.storage import audit
+from fcd.errors import ConflictError, DamagedError, NotFoundError
+from fcd.storage.bulk import among
 from fcd.storage.columns import now
 from fcd.storage.database import changed
 from fcd.storage.pages import Page, Paging
@@ -21,6 +27,7 @@ from fcd_manager.tables import (
     Delivery,
     DeliveryKind,
     DeliveryState,
+    Feed,
     StoredMessage,
     StoredRequest,
 )
@@ -29,25 +36,65 @@ LONGEST_LEASE = 86_400
 
 Reason = Annotated[str, Field(min_length=1, max_length=10_000)]
 
-_IS_READY = (
-    col(Delivery.state) == DeliveryState.WAITING.value,
-    or_(col(Delivery.leased_until).is_(None), col(Delivery.leased_until) <= bindparam("now")),
-)
-_OLDEST_READY = (
-    select(Delivery.id)
-    .where(Delivery.recipient == bindparam("caller"), *_IS_READY)
-    .order_by(Delivery.id)
-    .limit(1)
-)
-_WITH_RESULT = (
-    select(Delivery, StoredMessage)
-    .outerjoin(StoredMessage, col(StoredMessage.id) == Delivery.id)
-    .where(Delivery.id == bindparam("id"))
+MOST_ITEMS = 1000
+Ids = Annotated[list[str], Field(max_length=MOST_ITEMS)]
+
+_WAITING, _ACKNOWLEDGED = DeliveryState.WAITING.value, DeliveryState.ACKNOWLEDGED.value
+_CALLER = bindparam("caller", type_=sa.String)
+_IS_WAITING = (col(Delivery.recipient) == _CALLER, col(Delivery.state) == _WAITING)
+_IS_FREE = or_(col(Delivery.leased_until).is_(None), col(Delivery.leased_until) <= bindparam("now"))
+_IS_LATER = (col(Delivery.feed) == bindparam("log"), col(Delivery.sequence) > bindparam("after"))
+
+
+def _first_ready() -> Any:
+    """Select the oldest free item among the first result of each feed, and those of no feed."""
+    own = sa.select(col(Delivery.id)).where(*_IS_WAITING).correlate(Feed).limit(1)
+    of_feed = own.where(col(Delivery.feed) == Feed.name).order_by(col(Delivery.sequence))
+    of_none = own.where(col(Delivery.feed).is_(None), _IS_FREE).order_by(col(Delivery.id) + "")
+    firsts = sa.union_all(
+        sa.select(of_feed.scalar_subquery().label("id"))
+        .where(col(Feed.destination) == _CALLER)
+        .select_from(Feed),
+        sa.select(of_none.scalar_subquery()),
+    ).subquery()
+    items = sa.select(col(Delivery.id), col(Delivery.feed), col(Delivery.sequence))
+    ready = items.join_from(firsts, Delivery, col(Delivery.id) == firsts.c.id).where(_IS_FREE)
+    return ready.order_by(firsts.c.id).limit(1)
+
+
+_FIRST_READY = _first_ready()
+_FOLLOWING = (
+    sa.select(col(Delivery.id), _IS_FREE)
+    .where(*_IS_WAITING, *_IS_LATER)
+    .order_by(col(Delivery.sequence))
+    .limit(bindparam("most"))
 )
 _LEASE = (
     update(Delivery)
-    .where(col(Delivery.id) == bindparam("item"), *_IS_READY)
+    .where(
+        col(Delivery.id).in_(bindparam("items", expanding=True)),
+        col(Delivery.state) + "" == _WAITING,
+        _IS_FREE,
+    )
     .values(leased_until=bindparam("until"), attempts=Delivery.attempts + 1)
+)
+# Results that were acknowledged out of turn come again, or an older one would be applied last.
+_BRING_BACK = (
+    update(Delivery)
+    .where(col(Delivery.recipient) == _CALLER, col(Delivery.state) == _ACKNOWLEDGED, *_IS_LATER)
+    .where(
+        sa.exists().where(
+            col(StoredMessage.id) == Delivery.id, col(StoredMessage.result).is_not(None)
+        )
+    )
+    .values(state=_WAITING, leased_until=None)
+)
+_WITH_RESULTS = (
+    select(Delivery, StoredMessage)
+    .outerjoin(StoredMessage, col(StoredMessage.id) == Delivery.id)
+    .options(defer(StoredMessage.envelope))  # type: ignore[arg-type]
+    .where(col(Delivery.id).in_(bindparam("items", expanding=True)))
+    .order_by(col(Delivery.sequence))
 )
 
 
@@ -76,22 +123,44 @@ class Item(BaseModel):
     result: ResultView | None = None
 
 
+class Items(BaseModel):
+    """They are consecutive results of one feed, or a single other item."""
+
+    items: list[Item]
+
+
 def lease_next(context: Context, caller: Caller, seconds: float | None) -> Item | None:
+    leased = lease_many(context, caller, seconds, 1)
+    return leased.items[0] if leased else None
+
+
+def lease_many(context: Context, caller: Caller, seconds: float | None, limit: int) -> Items | None:
     lease = timedelta(seconds=seconds or context.timing.lease_seconds)
     while True:
+        terms = {"caller": caller.name, "now": now(), "until": now() + lease}
         with context.database.read() as session:
-            ready = session.connection().scalar(
-                _OLDEST_READY, {"caller": caller.name, "now": now()}
-            )
-        if ready is None:
-            return None
+            if (first := session.connection().execute(_FIRST_READY, terms).first()) is None:
+                return None
         with context.database.write(durable=False) as session:  # a lost lease only ends early
-            terms = {"item": ready, "now": now(), "until": now() + lease}
-            if not session.connection().execute(_LEASE, terms).rowcount:
+            if not (ids := _lease(session, first, terms, limit)):
                 continue  # another took it first
-            delivery, message = session.exec(_WITH_RESULT, params={"id": ready}).one()
-            subject = message or _subject_of(session, delivery)
-        return _item(context, delivery, subject)
+            found = session.exec(_WITH_RESULTS, params={"items": ids}).all()
+            subjects = [(each, message or _subject_of(session, each)) for each, message in found]
+        return Items.model_construct(items=[_item(context, *each) for each in subjects])
+
+
+def _lease(session: Session, first: sa.Row[Any], terms: dict[str, Any], limit: int) -> list[str]:
+    connection = session.connection()
+    if not connection.execute(_LEASE, terms | {"items": [first.id]}).rowcount:
+        return []
+    if first.feed is None:
+        return [first.id]
+    later = terms | {"log": first.feed, "after": first.sequence}
+    connection.execute(_BRING_BACK, {name: later[name] for name in ("caller", "log", "after")})
+    rows = connection.execute(_FOLLOWING, later | {"most": limit - 1}).all() if limit > 1 else ()
+    if following := [item for item, _ in takewhile(lambda row: row[1], rows)]:
+        connection.execute(_LEASE, terms | {"items": following})
+    return [first.id, *following]
 
 
 def show_item(context: Context, caller: Caller, item_id: str) -> Item:
@@ -109,12 +178,15 @@ def received_copy(context: Context, caller: Caller, item_id: str) -> Copy:
     return Copy(context, subject, Side.RECEIVER)
 
 
-def acknowledge(context: Context, caller: Caller, item_id: str) -> None:
-    """Also after the lease has run out, and twice."""
+def acknowledge(context: Context, caller: Caller, *item_ids: str) -> None:
+    """All of them, or none. Also after the lease has run out, and twice."""
     with context.database.write() as session:
-        own = update(Delivery).filter_by(id=item_id, recipient=caller.name)
-        if not changed(session, own.values(state=DeliveryState.ACKNOWLEDGED.value)):
-            raise _no_such_item(item_id)
+        named = among(session, Delivery.id, set(item_ids))
+        own = update(Delivery).where(named, col(Delivery.recipient) + "" == caller.name)
+        if changed(session, own.values(state=_ACKNOWLEDGED)) < len(set(item_ids)):
+            for item_id in item_ids:
+                _own(session, caller, item_id)
+    context.bell.ring(caller.name)  # another copy of the receiver may wait for the next
 
 
 def reject(context: Context, caller: Caller, item_id: str, reason: str) -> None:
@@ -123,13 +195,24 @@ def reject(context: Context, caller: Caller, item_id: str, reason: str) -> None:
         delivery = _own(session, caller, item_id)
         if delivery.state == DeliveryState.ACKNOWLEDGED:
             raise ConflictError("the item is already acknowledged")
-        delivery.state, delivery.rejection = DeliveryState.REJECTED.value, reason
+        if delivery.state != DeliveryState.REPLACED:
+            delivery.state, delivery.rejection = DeliveryState.REJECTED.value, reason
+    context.bell.ring(caller.name)
 
 
 def extend_lease(context: Context, caller: Caller, item_id: str, seconds: float) -> None:
-    """From now. With 0 seconds, the item is ready again at once."""
+    """From now, with the results that were leased behind it. With 0 seconds, they are free."""
     with context.database.write() as session:
-        _own(session, caller, item_id).leased_until = now() + timedelta(seconds=seconds)
+        delivery, until = _own(session, caller, item_id), now() + timedelta(seconds=seconds)
+        if delivery.feed and delivery.leased_until:
+            behind = (
+                update(Delivery)
+                .where(*_IS_WAITING, *_IS_LATER)
+                .filter_by(leased_until=delivery.leased_until)
+            )
+            place = {"caller": caller.name, "log": delivery.feed, "after": delivery.sequence}
+            session.connection().execute(behind.values(leased_until=until), place)
+        delivery.leased_until = until
 
 
 def list_items(
@@ -145,16 +228,6 @@ def list_rejected(session: Session, steward: Caller, paging: Paging) -> Page[Del
         own = select(Application.name).filter_by(organization=steward.organization)
         query = query.where(col(Delivery.recipient).in_(own))
     return paging.of(session, query, [Delivery.id], lambda row: row)
-
-
-def requeue(session: Session, steward: Caller, item_id: str) -> Delivery:
-    delivery = session.get(Delivery, item_id)
-    owner = session.get_one(Application, delivery.recipient).organization if delivery else ""
-    if delivery is None or delivery.state != DeliveryState.REJECTED or not steward.may_see(owner):
-        raise NotFoundError(f"there is no rejected item '{item_id}'")
-    delivery.state, delivery.leased_until = DeliveryState.WAITING.value, None
-    audit.note(session, audit.Change(audit.Subject("delivery", item_id, owner), "retried"))
-    return delivery
 
 
 def _own(session: Session, caller: Caller, item_id: str) -> Delivery:
@@ -183,7 +256,7 @@ def _item(
 ) -> Item:
     item = Item(id=delivery.id, recipient=delivery.recipient, attempt=delivery.attempts)
     if isinstance(subject, StoredMessage):
-        item.result = Copy(context, subject, Side.RECEIVER).view()
+        item.result = _result_of(context, subject)
     elif isinstance(subject, StoredRequest):
         facts = subject.model_dump(include={"id", "feed", "expires_at"})
         item.request = RequestView(**facts, sender=subject.requester, **subject.forwarded)
@@ -191,3 +264,13 @@ def _item(
         facts = delivery.model_dump(include={"request_id", "sender", "error", "error_code"})
         item.result = ResultView(**facts, id=delivery.message_id, receiver=delivery.recipient)
     return item
+
+
+def _result_of(context: Context, message: StoredMessage) -> ResultView:
+    try:
+        return Copy(context, message, Side.RECEIVER).view()
+    except DamagedError as error:  # the receiver must be able to get past it
+        facts = message.model_dump(
+            include={"id", "request_id", "sender", "receiver", "feed", "sequence"}
+        )
+        return ResultView(**facts, error=str(error), error_code=error.code)

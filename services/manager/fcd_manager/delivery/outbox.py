@@ -4,15 +4,17 @@ from datetime import datetime
 
 from pydantic import BaseModel
 from sqlalchemy.orm import load_only
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd.errors import ConflictError, NotFoundError
 from fcd.storage.pages import Page, Paging
 from fcd_manager.context import Context
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Follower
 from fcd_manager.results.copies import Copy, ResultView
 from fcd_manager.results.stored_results import Side
-from fcd_manager.tables import MessageState, StoredMessage
+from fcd_manager.tables import IS_UNFINISHED, MessageState, StoredMessage
 
 
 class SentMessage(BaseModel):
@@ -57,8 +59,15 @@ def find_sent(context: Context, caller: Caller, message_id: str) -> StoredMessag
 def own_result(context: Context, caller: Caller, message_id: str) -> ResultView | None:
     """None while the message is under way."""
     message = find_sent(context, caller, message_id)
+    if message.state == MessageState.DONE and not _is_delivered(context, message):
+        if _is_next(context, message):
+            return None
+    elif message.needs_history:  # its delivery may just have changed it
+        message = find_sent(context, caller, message_id)
     if message.state == MessageState.FAILED:
-        facts = message.model_dump(include={"id", "request_id", "sender", "receiver", "feed"})
+        facts = message.model_dump(
+            include={"id", "request_id", "sender", "receiver", "feed", "sequence"}
+        )
         return ResultView(**facts, error=message.error, error_code=message.state)
     if message.state == MessageState.DONE:
         return Copy(context, message, Side.SENDER).view()
@@ -70,3 +79,19 @@ def own_copy(context: Context, caller: Caller, message_id: str) -> Copy:
     if message.state != MessageState.DONE:
         raise ConflictError(f"the message has no result: it is {message.state}")
     return Copy(context, message, Side.SENDER)
+
+
+def _is_delivered(context: Context, message: StoredMessage) -> bool:
+    with context.database.read() as session:
+        return log.position(session, message.feed, Follower.DELIVERY) >= message.sequence
+
+
+def _is_next(context: Context, message: StoredMessage) -> bool:
+    """Then its sender waits a moment for the delivery. It does not wait for earlier messages."""
+    earlier = select(StoredMessage.id).where(
+        IS_UNFINISHED,
+        col(StoredMessage.feed) + "" == message.feed,
+        StoredMessage.sequence < message.sequence,
+    )
+    with context.database.read() as session:
+        return session.exec(earlier.limit(1)).first() is None

@@ -16,11 +16,8 @@ class FrontDoor:
         self._stopping = stopping = threading.Event()
         keeper = Keeper(context, cluster, stopping)
         self._worker = Worker(Inbound(context, cluster, keeper), cluster, stopping)
-        self._threads = [
-            keeper,
-            self._worker,
-            Announcer(context, cluster, keeper, stopping),
-        ]
+        self._threads = [keeper, self._worker]
+        self.jobs = Announcer(context, cluster, keeper).jobs()
 
     def start(self) -> None:
         for thread in self._threads:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
 
 from sqlmodel import select
@@ -47,19 +47,21 @@ def of_item(context: Context, cluster: Cluster, recipient: Caller, item_id: str)
 
 def of_results(
     context: Context, cluster: Cluster, messages: Iterable[tuple[Finished, Sequence[Side]]]
-) -> Iterator[Record]:
-    """Each message's row comes with the sides that get a copy."""
+) -> list[Record]:
+    """Each message's row comes with the sides that get a copy. The records keep their order."""
     alike: dict[Perspective, list[Copy]] = defaultdict(list)
     for message, sides in messages:
         stored = StoredResult.from_json(message.result or "")
         for side in sides:
             copy = Copy(context, message, side, stored)
             alike[copy.perspective].append(copy)
+    records = []
     for perspective, copies in alike.items():
         make = partial(ResultTexts, perspective, context.workshop.payloads)
         texts = context.memo.get(("texts", perspective), make)
         for copy, text in texts.of(copies):
-            yield _result(cluster, copy, text, texts)
+            records.append((copy.message.sequence, _result(cluster, copy, text, texts)))
+    return [record for _, record in sorted(records, key=lambda each: each[0])]
 
 
 def undeliverable(topic: str, item_id: str, cause: str) -> Record:
@@ -101,6 +103,8 @@ def _result(cluster: Cluster, copy: Copy, text: bytes, texts: ResultTexts) -> Re
             copy.stored.provenance[:-OWN_EVENTS], copy.perspective.layout.services
         ),
         Header.COPY: side,
+        Header.FEED: message.feed,
+        Header.SEQUENCE: str(message.sequence),
     }
     if message.request_id:
         headers[Header.REQUEST_ID] = message.request_id
@@ -113,4 +117,4 @@ def _result(cluster: Cluster, copy: Copy, text: bytes, texts: ResultTexts) -> Re
         too_large = partial(undeliverable, topic, message.id, "it is too large for the topic")
         return Record(topic, key, texts.by_reference(copy), headers, too_large)
 
-    return Record(topic, key, text, headers, by_reference)
+    return Record(topic, key, text, headers, by_reference, ordered_by=message.feed)

@@ -13,6 +13,7 @@ from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
 from fcd_manager.context import Context
 from fcd_manager.delivery import inbox, outbox
+from fcd_manager.delivery.export import export
 from fcd_manager.front_door import uploads
 from fcd_manager.publish.handovers import Handover
 from fcd_manager.publish.submission import Submission
@@ -46,6 +47,7 @@ class Publish(Call, ReaderSettings):
     feed: str | None = None
     request_id: str | None = None
     rule_set: str | None = None
+    snapshot: bool | None = None
     rules: dict[str, Any] | None = None
     provenance: tuple[ProvenanceEvent, ...] = ()
     upload: str | None = Field(default=None, description="If the content came in pieces.")
@@ -66,7 +68,7 @@ class Publish(Call, ReaderSettings):
             source = Handover(context.workshop.blobs, caller, self.reference)
         return Submission(
             source,
-            **self.model_dump(include={"to", "id", "feed", "request_id", "rule_set"}),
+            **self.model_dump(include={"to", "id", "feed", "request_id", "rule_set", "snapshot"}),
             rules=rules,
             reader=ReaderSettings(**self.model_dump(include=set(ReaderSettings.model_fields))),
             provenance=self.provenance,
@@ -127,6 +129,15 @@ class Next(Call):
         return inbox.lease_next(occasion.context, occasion.caller, self.lease)
 
 
+class Batch(Next):
+    """Lease several results of one feed, or one other item. The reply is null if there is none."""
+
+    limit: int = Field(default=100, ge=1, le=inbox.MOST_ITEMS)
+
+    def run(self, occasion: Occasion) -> Reply:
+        return inbox.lease_many(occasion.context, occasion.caller, self.lease, self.limit)
+
+
 class Acknowledge(Call):
     """Take an item out of your inbox."""
 
@@ -135,6 +146,26 @@ class Acknowledge(Call):
     def run(self, occasion: Occasion) -> Reply:
         inbox.acknowledge(occasion.context, occasion.caller, self.item_id)
         return None
+
+
+class AcknowledgeAll(Call):
+    """Take several items out of your inbox."""
+
+    ids: inbox.Ids
+
+    def run(self, occasion: Occasion) -> Reply:
+        inbox.acknowledge(occasion.context, occasion.caller, *self.ids)
+        return None
+
+
+class Records(Call):
+    """Fetch your whole table of a feed, as Parquet with its `sequence` in the file's metadata."""
+
+    feed: str
+
+    def run(self, occasion: Occasion) -> Reply:
+        table = export(occasion.context, occasion.caller, self.feed)
+        return files.in_temporary_file(partial(table.write, "parquet"))
 
 
 class Reject(Call):
@@ -179,7 +210,10 @@ CALLS: dict[str, type[Call]] = {
     "decline": Decline,
     "result": OwnResult,
     "next": Next,
+    "batch": Batch,
     "ack": Acknowledge,
+    "ack-all": AcknowledgeAll,
+    "records": Records,
     "reject": Reject,
     "lease": Lease,
     "download": Download,

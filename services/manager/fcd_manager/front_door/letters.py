@@ -9,7 +9,7 @@ from confluent_kafka import Message
 from pydantic import BaseModel
 
 from fcd.bus.kafka.records import Record, headers_of
-from fcd.errors import FcdError
+from fcd.errors import FcdError, InputError
 from fcd.front_door import PIECE_BYTES, REPLY, Header
 from fcd.messages.model import MessageType
 from fcd.readers.source import Source
@@ -49,6 +49,8 @@ class Letter:
         """Without a destination in its headers, it can only be a master data message."""
         get = self.headers.get
         name = "the record" if get(Header.TO) or get(Header.REQUEST_ID) else "message.xml"
+        if (snapshot := get(Header.SNAPSHOT)) not in (None, "true", "false"):
+            raise InputError(f"the header {Header.SNAPSHOT} is 'true' or 'false'")
         return Submission(
             Source(name, self.message.value() or b""),
             to=get(Header.TO),
@@ -58,6 +60,7 @@ class Letter:
             rule_set=get(Header.RULE_SET),
             default_id=self.place,
             came_by_kafka=True,
+            snapshot=None if snapshot is None else snapshot == "true",
         )
 
     def _receipt(self, receipt: ReceiptView) -> Record:

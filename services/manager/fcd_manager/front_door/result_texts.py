@@ -42,7 +42,7 @@ class ResultTexts:
     def of(self, copies: Sequence[Copy]) -> Iterator[tuple[Copy, bytes]]:
         kinds: dict[tuple[bool, bool], list[Copy]] = defaultdict(list)
         for copy in copies:
-            parts = copy.stored.records
+            parts = copy.records
             is_small = len(parts) == 1 and is_inline(parts)
             kinds[is_small, is_small and parts[0].cells is not None].append(copy)
         for (are_small, _), alike in kinds.items():
@@ -60,17 +60,23 @@ class ResultTexts:
         return "".join(self._around(copy, f"/v1/{box}/{copy.message.id}/files/result.xml")).encode()
 
     def _text(self, copy: Copy, records: Lines) -> bytes:
-        """Results with the same counts and no earlier provenance differ in three facts only."""
+        """Results with the same counts and no earlier provenance differ in four facts only."""
         stored, message = copy.stored, copy.message
-        if len(stored.provenance) > OWN_EVENTS or message.request_id:
+        if (
+            len(stored.provenance) > OWN_EVENTS
+            or message.request_id
+            or message.changes
+            or stored.broken
+        ):
             opening, closing = self._around(copy)
             return b"\n".join([opening.rstrip().encode(), *records, closing.encode()])
         facts = {
             b"id": message.id.encode(),
             b"time": message.accepted_at.isoformat().encode(),
             b"sha256": stored.sha256.encode(),
+            b"sequence": b' sequence="%d"' % message.sequence,
         }
-        way = (message.sender, message.receiver, message.feed)
+        way = (message.sender, message.receiver, message.feed, copy.is_snapshot)
         key = (way, stored.counts, stored.completeness, stored.accuracy)
         before, after = self._templates.get(key, lambda: self._templates_from(copy, facts))
         return b"\n".join([before % facts, *records, after % facts])
@@ -82,7 +88,8 @@ class ResultTexts:
     def _around(self, copy: Copy, records_at: str | None = None) -> tuple[str, str]:
         report = copy.report(with_examples=False)
         stated = statements(report, self._perspective.wording.organization)
-        head = copy.head(records_at=records_at, **stated)
+        no_keys = {"removed": None, "stale": None} if records_at else {}
+        head = copy.head(records_at=records_at, **no_keys, **stated)
         return self._surroundings.opening(head), self._surroundings.closing(head)
 
     def _records_of_small(self, copies: Sequence[Copy]) -> Iterator[Lines | None]:

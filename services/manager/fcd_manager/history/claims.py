@@ -23,13 +23,12 @@ from fcd.tables.table import RECORD
 from fcd_manager.context import Context
 from fcd_manager.feeds.planning import Planner
 from fcd_manager.feeds.routing import route_of_feed
-from fcd_manager.history import standing, stock
+from fcd_manager.history import standing, stock, under_way
 from fcd_manager.history.identity import DIGEST, KEY, digests
 from fcd_manager.history.rescoring import Bench, Lot
 from fcd_manager.history.stock import Stored
-from fcd_manager.history.tables import Claim, Ledger, Unrecorded
-from fcd_manager.results.stored_results import StoredResult
-from fcd_manager.tables import Feed, Organization, StoredMessage
+from fcd_manager.history.tables import Claim, Ledger
+from fcd_manager.tables import Feed, Organization
 
 _WANTED = pl.Schema(
     {
@@ -148,9 +147,8 @@ def bring_up_to_date(context: Context, session: Session, organization: str) -> N
 def _claim_anew(context: Context, session: Session, bench: Bench) -> None:
     feed = bench.planner.route.feed
     rulings = standing.in_force(session, feed.name)
-    # The queue is read first: a message that is recorded meanwhile is then seen twice, not never.
-    queued = select(col(Unrecorded.message_id)).filter_by(feed=feed.name)
-    under_way = session.scalars(queued.order_by(Unrecorded.message_id)).all()
+    # The log is read first: a message that is recorded meanwhile is then seen twice, not never.
+    messages = under_way.messages_in(session, under_way.unrecorded(session, feed.name))
 
     def claims(batches: Iterable[Stored]) -> pl.DataFrame:
         return claims_of(feed, (bench.lot(stored, rulings) for stored in batches))
@@ -159,11 +157,10 @@ def _claim_anew(context: Context, session: Session, bench: Bench) -> None:
     settle(
         session, feed.name, claims(stock.values_of(context, session, feed.name, revisions)), None
     )
-    for message in (session.get_one(StoredMessage, each) for each in under_way):
-        if message.error or (message.result and StoredResult.from_json(message.result).broken):
-            continue
-        batches = list(stock.records_of(context, Envelope.from_json(message.envelope)))
+    for message in messages:
+        batches = list(stock.records_of(context, Envelope.from_json(message.envelope_text)))
         keys = [key for stored in batches for key in stored.records[KEY]]
+        keys.extend(under_way.deleted_in(context, message))
         settle(session, feed.name, claims(batches), None if message.is_snapshot else keys)
 
 

@@ -12,6 +12,7 @@ from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, moment_at, now
 from fcd.values.text import name_key
 from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.history import revisions
 from fcd_manager.history.drilling import drill_command
 from fcd_manager.history.explanations import (
@@ -23,7 +24,6 @@ from fcd_manager.history.explanations import (
 )
 from fcd_manager.history.former_keys import all_key_terms, key_terms_of, keys_fixed_to
 from fcd_manager.history.identity import KEY, MESSAGE, SHARED_KEY, shared_key, spellings_of
-from fcd_manager.history.recorder import caught_up_feed
 from fcd_manager.history.tables import Cause, Ruling, Sheet, State
 from fcd_manager.history.tombstones import find_tombstone
 from fcd_manager.history.value_stories import Narrator

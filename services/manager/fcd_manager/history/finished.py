@@ -1,87 +1,83 @@
 """Messages that have ended, read back for their feed's history."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from functools import cached_property
-from itertools import accumulate, groupby, takewhile
+from itertools import accumulate, groupby, starmap
 
 import polars as pl
-from sqlalchemy import select
-from sqlmodel import Session, col
+from sqlmodel import Session
 
-from fcd.bus.bundles import bundled
+from fcd.bus.bundles import bundled, kind_of
 from fcd.bus.envelope import Envelope
-from fcd.storage.bulk import among
 from fcd.storage.payloads import is_inline
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD
 from fcd_manager.context import Context
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Span
 from fcd_manager.history.sheets import FINDINGS_SCHEMA
-from fcd_manager.history.tables import Unrecorded
+from fcd_manager.results.changes import Changes
 from fcd_manager.results.stored_results import Layout, Side, StoredResult
-from fcd_manager.tables import MessageState, StoredMessage
 
-_MESSAGES_AT_ONCE, _RECORDS_AT_ONCE = 1000, 10_000
 _VERDICTS = pl.Schema(
     {PASSED: pl.Boolean, FINDINGS: pl.String, COMPLETENESS: pl.Float64, ACCURACY: pl.Float64}
-)
-_FIELDS = (
-    "id",
-    "state",
-    "accepted_at",
-    "records",
-    "is_snapshot",
-    "rule_set",
-    "rule_version",
-    "request_id",
 )
 
 
 @dataclass
 class Ended:
+    """This is an entry of a feed's log, as its followers read it."""
+
     id: str
+    sequence: int
     state: str
     accepted_at: datetime
+    sender: str
+    receiver: str
     records: int
     is_snapshot: bool
+    needs_history: bool
     rule_set: str | None
     rule_version: int | None
     request_id: str | None
-    envelope_text: str
+    revised_by: str | None
+    changes_text: str | None
     result_text: str | None
+    envelope_text: str = ""
 
     @cached_property
     def result(self) -> StoredResult:
         return StoredResult.from_json(self.result_text or "")
 
+    @cached_property
+    def changes(self) -> Changes:
+        return Changes.from_json(self.changes_text)
+
+    @property
+    def is_sent(self) -> bool:
+        """It is the provider's news of its records, and neither an answer nor a steward's doing."""
+        return self.request_id is None and self.revised_by is None
+
     @property
     def has_verdicts(self) -> bool:
         """A failed message says nothing of its records, nor does one that is rejected whole."""
-        return self.state == MessageState.DONE and not self.result.broken
+        return self.result_text is not None and not self.result.broken
 
 
-def next_ended(session: Session, feed: str, accepted_before: str) -> list[Ended]:
-    """The oldest unrecorded messages, up to the first that is still under way."""
-    waiting = select(col(Unrecorded.message_id), col(Unrecorded.records)).filter_by(feed=feed)
-    waiting = waiting.where(col(Unrecorded.message_id) < accepted_before)
-    queued = session.execute(waiting.order_by(Unrecorded.message_id).limit(_MESSAGES_AT_ONCE)).all()
-    before = accumulate((row.records for row in queued), initial=0)
-    ids = [row.message_id for row, n in zip(queued, before, strict=False) if n < _RECORDS_AT_ONCE]
-    if not ids:
-        return []
-    columns = (getattr(StoredMessage, name) for name in (*_FIELDS, "envelope", "result"))
-    rows = session.connection().execute(
-        select(*columns).where(among(session, StoredMessage.id, ids))
-    )
-    messages = sorted((Ended(*row) for row in rows), key=lambda each: each.id)
-    return list(takewhile(lambda each: each.state != MessageState.ACCEPTED, messages))
+_FIELDS = tuple(each.name.removesuffix("_text") for each in fields(Ended))
+
+
+def read_ended(session: Session, span: Span, *, with_envelopes: bool = True) -> list[Ended]:
+    wanted = _FIELDS if with_envelopes else _FIELDS[:-1]
+    return list(starmap(Ended, log.read(session, span, wanted)))
 
 
 def runs_of(messages: Sequence[Ended]) -> Iterator[list[Ended]]:
     """Small messages that follow each other under the same rules are recorded together."""
 
     def kind(message: Ended) -> object:
-        if not message.has_verdicts or message.is_snapshot:
+        if not (message.is_sent and message.has_verdicts) or message.needs_history:
             return message.id
         result = message.result
         if len(result.records) != 1 or not is_inline(result.records):
@@ -111,7 +107,7 @@ class Judged:
     def all_of(cls, context: Context, run: Sequence[Ended]) -> Iterator["Judged"]:
         by_id = {message.id: message for message in run}
         envelopes = (Envelope.from_json(message.envelope_text) for message in run)
-        for _, alike in groupby(envelopes, lambda each: (each.shape, each.is_small)):
+        for _, alike in groupby(envelopes, kind_of):
             for envelope in bundled(alike):
                 yield cls(context, envelope, [by_id[each.id] for each in envelope.messages])
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from fcd.expressions.naming import Naming
 from fcd.expressions.terms import Term
 from fcd.parallel import in_parallel
 from fcd.rules.model import Role
@@ -25,9 +26,13 @@ SURPLUS_TERM = "dq_surplus"
 
 _COPY_MARK = r" ~[0-9]+$"
 _LONGEST_AS_WRITTEN = 200
+_IS_AWKWARD = (pl.col(KEY).str.len_bytes() > _LONGEST_AS_WRITTEN) | pl.col(KEY).str.contains("\0")
 
 SHARED_KEY = pl.col(KEY).str.replace(_COPY_MARK, "")
 """`shared_key` for a column."""
+
+FIRST_COPY = SHARED_KEY.str.replace(f"({_COPY_MARK})", "${1} ~1")
+"""This is the key of the first record that was sent under the same key as this one."""
 
 
 def is_keyed(plan: Plan) -> bool:
@@ -59,7 +64,7 @@ def identify(
 
     schema = {RECORD: pl.Int64, OFFSET: pl.Int64, KEY: pl.String, DIGEST: pl.Int64}
     found = pl.concat([pl.DataFrame(schema=schema), *in_parallel(of_batch, batches.plain())])
-    messages = pl.Series(MESSAGE, message_ids).gather(found[OFFSET].rle_id())
+    messages = pl.Series(MESSAGE, message_ids, pl.String).gather(found[OFFSET].rle_id())
     found = found.with_columns(messages, (pl.col(RECORD) - pl.col(OFFSET)).alias(NUMBER))
     if not terms:
         found = found.with_columns(pl.format("{}:{}", MESSAGE, NUMBER).alias(KEY))
@@ -68,12 +73,34 @@ def identify(
 
 
 def keys_in(program: Program, batch: pl.DataFrame) -> pl.Series:
-    """As the batch's values spell them, whatever they were when they were sent."""
+    """Spell the keys as history would spell a first copy's, if it was sent with these values."""
 
     def build(frame: pl.LazyFrame) -> pl.LazyFrame:
-        return program.steps.select(frame, {KEY: _key(program, program.key)})
+        keys = program.steps.select(frame, {KEY: _key(program, program.key)})
+        key = pl.col(KEY).str.replace(f"({_COPY_MARK})", "${1} ~1")
+        return keys.select_seq(key, is_awkward=_IS_AWKWARD)
 
-    return program.run("keys", build, batch).to_series()
+    keys, is_awkward = program.run("keys", build, batch)
+    return map_distinct(keys, _storable, pl.String()).alias(KEY) if is_awkward.any() else keys
+
+
+def key_columns(plan: Plan, columns: Sequence[Column]) -> list[Column]:
+    """Find the key's terms among a result's columns, which have the sender's names."""
+    for party in plan.parties:
+        if party.rules.key and party.role is not Role.REQUESTER:
+            naming = Naming(columns, plan.lexicon_of(party), plan.sender, plan.receiver)
+            by_key = {naming.key(naming.name_of(column)): column for column in columns}
+            found = (by_key.get(naming.key(name.text())) for name in party.rules.key)
+            return list(dict.fromkeys(filter(None, found)))
+    return []
+
+
+def key_sources(program: Program) -> set[str]:
+    """Name the sender's terms that the key is made of, as `name_key` gives them."""
+    terms = program.key if is_keyed(program.plan) else []
+    sources = {source for term in terms for source in (term.identity, *term.sources)}
+    names = [column.name for column in program.shape.columns if column.key in sources]
+    return set(map(name_key, [*names, *(term.label for term in terms)]))
 
 
 def digests_of(program: Program, batch: pl.DataFrame) -> pl.Series:
@@ -138,8 +165,7 @@ def _key(program: Program, terms: Sequence[Term]) -> pl.Expr:
 
 def _with_storable_keys(found: pl.DataFrame) -> pl.DataFrame:
     keys = found[KEY]
-    is_awkward = (keys.str.len_bytes() > _LONGEST_AS_WRITTEN) | keys.str.contains("\0")
-    if is_awkward.any():
+    if found.select(_IS_AWKWARD.any()).item():
         keys = map_distinct(keys, _storable, pl.String())
     by_digest = "~" + pl.col(DIGEST).reinterpret(signed=False).cast(pl.String)
     return found.with_columns(pl.coalesce(pl.lit(keys), by_digest).alias(KEY))

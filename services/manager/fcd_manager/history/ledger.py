@@ -4,39 +4,24 @@ Writers prepare their changes outside any transaction, from one version of the l
 has written since, they start again; so a long comparison never holds up the database.
 """
 
-from collections.abc import Callable, Collection
-from typing import TypeVar
+from collections.abc import Collection
 
 import polars as pl
 from sqlalchemy import select
 from sqlmodel import Session, col, update
 
-from fcd.errors import BusyError
 from fcd.scoring.rulings import DISCARD_FINDING, RulingKind
 from fcd.storage.database import changed, insert_if_absent
 from fcd.tables.table import FINDINGS, PASSED, RECORD
+from fcd_manager.feeds.log import OvertakenError
 from fcd_manager.history import episodes, revisions
 from fcd_manager.history.case_counts import CaseCounts
 from fcd_manager.history.identity import DIGEST, KEY, digests
 from fcd_manager.history.tables import Cause, Ledger, State
 
-Done = TypeVar("Done")
+NO_HEADS = pl.DataFrame(schema=revisions.SCHEMA)
 
 _COMPARED = ("state", DIGEST, "verdict")
-_ATTEMPTS = 100
-
-
-class OvertakenError(Exception):
-    """What the changes were prepared from is no longer true."""
-
-
-def until_done(attempt: Callable[[], Done]) -> Done:
-    for _ in range(_ATTEMPTS):
-        try:
-            return attempt()
-        except OvertakenError:
-            continue
-    raise BusyError("the feed's history keeps changing; try again", retry_after=1)
 
 
 class Pen:
@@ -66,6 +51,16 @@ def take_turn(session: Session, feed: str) -> None:
     insert_if_absent(session, Ledger(feed=feed))
     own = update(Ledger).filter_by(feed=feed)
     changed(session, own.values(version=Ledger.version + 1, open_cases=None))
+
+
+def doubt_claims(session: Session, feed: str) -> None:
+    """Have the feed's claims made anew before they are next needed, if it makes any."""
+    claimed = update(Ledger).filter_by(feed=feed).where(col(Ledger.claimed_under).is_not(None))
+    changed(session, claimed.values(claimed_under=""))
+
+
+def note_lost_records(session: Session, feed: str) -> None:
+    changed(session, update(Ledger).filter_by(feed=feed).values(lost_records_in=Ledger.version))
 
 
 def heads(session: Session, feed: str, keys: Collection[str] | None = None) -> pl.DataFrame:
@@ -107,11 +102,6 @@ def changes_in(seen: pl.DataFrame) -> pl.DataFrame:
 
     Each gets its revision's `number`, and in `was` the state before. A key may come repeatedly.
     """
-    # A steward has dealt with these very values while the message was under way.
-    is_overtaken = (pl.col("at before") > pl.col("at")) & (
-        pl.col("digest before") == pl.col(DIGEST)
-    )
-    seen = seen.filter(~is_overtaken.fill_null(False))
     repeats = seen[KEY].n_unique() < seen.height
     if repeats:
         seen = seen.with_columns(
@@ -150,3 +140,5 @@ def enter(session: Session, pen: Pen, changes: pl.DataFrame, cause: Cause) -> No
     if changes.height:
         revisions.append(session, pen.feed, pen.version, changes)
         episodes.follow(session, pen.feed, changes, cause)
+        if cause is Cause.VANISHED:
+            note_lost_records(session, pen.feed)

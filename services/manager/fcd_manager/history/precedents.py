@@ -1,41 +1,50 @@
 """What a feed's past means for a message that is being admitted."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 
 import polars as pl
-from sqlalchemy import String, bindparam, func, select
+from sqlalchemy import String, bindparam, func, select, text
 from sqlmodel import Session, col
 
 from fcd.errors import count_of
+from fcd.scoring.plan import Plan
 from fcd.scoring.rulings import NO_RULINGS, RulingKind
 from fcd.scoring.scorer import Batches
 from fcd.storage.columns import microseconds
 from fcd.tables.table import RECORD, Shape, Table
+from fcd.values.text import name_key
 from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.planning import Prepared
-from fcd_manager.history import claims, standing
+from fcd_manager.feeds.tables import FeedLog
+from fcd_manager.history import absences, claims, revisions, standing, under_way
 from fcd_manager.history.batches import clashes_in_batch
-from fcd_manager.history.identity import DIGEST, KEY, identify, is_keyed
-from fcd_manager.history.recorder import catch_up
+from fcd_manager.history.identity import DIGEST, KEY, identify, is_keyed, key_sources
 from fcd_manager.history.rescoring import Bench, Lot
 from fcd_manager.history.resubmissions import (
     Arriving,
-    is_return_of_failures,
     refuse_if_keyless,
     sent_again,
 )
-from fcd_manager.history.tables import IN_FORCE, Case, Ruling, Unrecorded
-from fcd_manager.history.under_way import records_under_way
+from fcd_manager.history.tables import IN_FORCE, Case, Ruling
+from fcd_manager.tables import IS_BATCH, StoredMessage
+from fcd_manager.watching.levels import last_snapshot
 
 _FEED = bindparam("feed", type_=String)
 _IS_COMPARED = (col(Case.feed) == _FEED, col(Case.compared_among).is_not(None))
+_IS_UNRECORDED = col(StoredMessage.sequence) > log.position_in_query(_FEED, Follower.HISTORY)
 _PAST = select(
+    select(col(FeedLog.decisions)).filter_by(feed=_FEED).scalar_subquery(),
     select(col(Ruling.id)).filter_by(feed=_FEED, ended_at=IN_FORCE).exists(),
     select(func.max(Case.compared_among)).where(*_IS_COMPARED).scalar_subquery(),
-    select(func.max(Unrecorded.records)).filter_by(feed=_FEED).scalar_subquery(),
+    select(func.max(StoredMessage.records))
+    .where(col(StoredMessage.feed) == _FEED, _IS_UNRECORDED, text(IS_BATCH))
+    .scalar_subquery(),
 )
 
 
@@ -46,6 +55,8 @@ class Past:
     has_rulings: bool = False
     largest_batch: int = 0
     """Of those in which a record has failed, or may turn out to have failed, a comparison."""
+    decisions: int | None = None
+    """If the log counts more when the message is appended, it may have missed a ruling."""
 
     @classmethod
     def of(cls, session: Session, feed: str, prepared: Prepared) -> "Past":
@@ -53,27 +64,31 @@ class Past:
         compares = any(check.grouping for check in prepared.program.checks)
         if not (has_key or compares):
             return cls()
-        has_rulings, *sizes = session.connection().execute(_PAST, {"feed": feed}).one()
+        decisions, has_rulings, *sizes = session.connection().execute(_PAST, {"feed": feed}).one()
         largest = max(size or 0 for size in sizes) if compares else 0
-        return cls(has_key and bool(has_rulings), largest)
+        return cls(has_key and bool(has_rulings), largest, (decisions or 0) if has_key else None)
 
 
 @dataclass(frozen=True)
 class Precedents:
     shape: Shape
     prepared: Prepared
-    is_snapshot: bool
     rulings: pl.DataFrame
     claims: pl.DataFrame | None = None
     keys: list[str] | None = None
     """Whose claims these replace; in a snapshot, all the feed's."""
+    is_answer: bool = False
+    """It meets the claims, and makes none."""
+    has_fixed_keys: bool = False
+    """A steward has given one of its records another key, which that may now lose."""
 
     def make_claims(self, session: Session, feed: str) -> pl.DataFrame:
         """Under the organization's lock. Returns the clashes with earlier claims."""
         if self.claims is None:
             return NO_RULINGS
         clashes = claims.clashes_of(session, feed, self.claims, self.keys)
-        claims.settle(session, feed, self.claims, self.keys)
+        if not self.is_answer:
+            claims.settle(session, feed, self.claims, self.keys)
         return clashes
 
 
@@ -86,13 +101,13 @@ def precedents_of(
 ) -> Precedents:
     if message.is_snapshot:
         refuse_if_keyless(message, prepared)
-    is_return = message.is_snapshot and is_return_of_failures(context, message, prepared)
-    message = replace(message, is_snapshot=False) if is_return else message
     table, feed = message.table, message.feed
-    may_be_a_part = is_return or (not message.is_snapshot and message.records < past.largest_batch)
+    may_be_a_part = message.records < past.largest_batch and (
+        not message.is_snapshot or _lacks_too_many(context, message, prepared.plan)
+    )
     makes_claims = bool(claims.scoped_checks(prepared.program))
     if not (past.has_rulings or may_be_a_part or makes_claims):
-        return Precedents(table.shape, prepared, message.is_snapshot, NO_RULINGS)
+        return Precedents(table.shape, prepared, NO_RULINGS)
     if may_be_a_part:
         catch_up(context, feed.name)
     names = identify(Batches(prepared.program, table, message.clock), [message.id])
@@ -113,6 +128,7 @@ def precedents_of(
 
         same = KEY if is_keyed(prepared.plan) else DIGEST
         again = sent_again(session, message, names, same) if may_be_a_part else {}
+        has_fixed_keys = past.has_rulings and _has_fixed_keys(session, feed.name, keys, prepared)
         clashes = []
         for batch, resent in again.items():
             subjects = lot() if same == KEY else lot().only(resent)
@@ -120,7 +136,8 @@ def precedents_of(
             clashes += [clashes_in_batch(context, session, bench, [subjects], batch).filter(resent)]
     wanted = claims.claims_of(feed, [lot()]) if makes_claims else None
     every_ruling = pl.concat([rulings, *clashes])
-    return Precedents(shape, prepared, message.is_snapshot, every_ruling, wanted, keys)
+    own = None if keys is None else [*keys, *message.deleted]
+    return Precedents(shape, prepared, every_ruling, wanted, own, message.is_answer, has_fixed_keys)
 
 
 def notice_of(rulings: pl.DataFrame) -> list[str]:
@@ -135,15 +152,35 @@ def notice_of(rulings: pl.DataFrame) -> list[str]:
     return [f"stewards' decisions apply: {', '.join(told)}"] if told else []
 
 
+def _lacks_too_many(context: Context, message: Arriving, plan: Plan) -> bool:
+    """The records that this snapshot lacks will stay, so its own must still fit them."""
+    with context.database.read() as session:
+        last = last_snapshot(session, message.feed.name)
+    absent = last.records - message.records - len(message.deleted) if last else 0
+    return bool(last and is_keyed(plan) and absences.broken_limit(plan, absent, last.records))
+
+
 def _still_holding(
     context: Context, session: Session, feed: str, in_force: pl.DataFrame
 ) -> pl.DataFrame:
     """Without those that a message under way is about to end."""
     keys = set(in_force.filter(~standing.IS_WAIVER)[KEY])
-    for stored in records_under_way(context, session, feed, keys) if keys else ():
+    messages = under_way.messages_in(session, under_way.unrecorded(session, feed)) if keys else []
+    for stored in under_way.records_in(context, messages, keys):
         outdated = standing.outdated_by(in_force, stored.records, stored.shape)
         in_force = in_force.join(outdated, on="id", how="anti")
     return in_force
+
+
+def _has_fixed_keys(
+    session: Session, feed: str, keys: Sequence[str] | None, prepared: Prepared
+) -> bool:
+    """A copy that the message no longer brings counts too."""
+    if keys is None:
+        return False
+    fixed = revisions.with_copies(session, feed, keys).drop_nulls("fixes")[KEY]
+    names = standing.in_force(session, feed, set(fixed))["name"] if len(fixed) else ()
+    return not key_sources(prepared.program).isdisjoint(map(name_key, names))
 
 
 def _rows(table: Table, names: pl.DataFrame) -> pl.DataFrame:

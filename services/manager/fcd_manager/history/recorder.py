@@ -1,101 +1,167 @@
-"""Enters finished messages in their feed's history, in the order in which they were accepted.
+"""Enters the entries of a feed's log in its history, in their order.
 
-It follows delivery and never holds it up. Whoever reads a history first lets it catch up.
+History follows delivery, except where delivery needs its word on what the receiver must drop.
 """
 
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from sqlmodel import Session, col, delete, select, update
+import polars as pl
+from sqlmodel import Session
 
-from fcd.access import Caller
 from fcd.errors import DamagedError
 from fcd.storage import audit
-from fcd.storage.bulk import among
-from fcd.storage.database import changed
 from fcd.tables.table import PASSED
 from fcd_manager.context import Context
-from fcd_manager.feeds.feeds import readable_feed
-from fcd_manager.history import ledger
-from fcd_manager.history.finished import Ended, Judged, layout_of, next_ended, runs_of
-from fcd_manager.history.identity import is_keyed
-from fcd_manager.history.ledger import OvertakenError, Pen
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Follower, OvertakenError, Span
+from fcd_manager.history import absences, ledger
+from fcd_manager.history.consequences import Consequences
+from fcd_manager.history.finished import Ended, Judged, layout_of, read_ended, runs_of
+from fcd_manager.history.identity import KEY, is_keyed
+from fcd_manager.history.ledger import Pen
 from fcd_manager.history.recording import Recording
-from fcd_manager.history.tables import Cause, Ledger, Unrecorded
-from fcd_manager.tables import Feed, new_id
+from fcd_manager.history.tables import Cause
+from fcd_manager.results.changes import Changes
+from fcd_manager.tables import Feed, MessageState
 from fcd_manager.watching.alerts import AlertKind, raise_alert
-from fcd_manager.watching.levels import Turnover, add_levels
+from fcd_manager.watching.levels import Turnover, add_levels, last_snapshot
+
+Deliver = Callable[[Session, Changes], None]
+"""It delivers a message in the transaction that ends its recording."""
 
 
-def catch_up(context: Context, feed: str) -> None:
-    """Record what has been accepted by now, as far as it has ended."""
-    record_some = partial(_record_some, context, feed, new_id())
-    with context.turn_at(feed):
-        while ledger.until_done(record_some):
-            pass
+def record_delivered(context: Context, feed: str) -> None:
+    """Record the entries that have been delivered by now."""
+    with context.database.read() as session:
+        behind = log.delivered_ahead_of(session, feed, Follower.HISTORY)
+
+    def record_some() -> bool:
+        with context.turn_at(feed), context.database.read() as session:
+            pen = Pen(session, feed)
+            rest = behind._replace(after=log.position(session, feed, Follower.HISTORY))
+            messages = read_ended(session, log.next_ended(session, rest))
+            session.close()
+            for run in runs_of(messages):
+                _record_run(context, pen, run)
+        return bool(messages)
+
+    while behind and log.until_done(record_some):
+        pass
 
 
-def keep_up(context: Context, feed: str) -> bool:
-    """As `catch_up`, but false at once if another process is at the same work."""
-    accepted_before = new_id()
-    with context.turn_at(feed), suppress(OvertakenError):
-        while _record_some(context, feed, accepted_before):
-            pass
+def record_and_deliver(context: Context, entry: Span, deliver: Deliver) -> None:
+    """Record the entry that is next for delivery, and find what it does to the receiver's table."""
+    record_delivered(context, entry.feed)
+    with context.turn_at(entry.feed):
+        with context.database.read() as session:
+            pen = Pen(session, entry.feed)
+            if log.position(session, entry.feed, Follower.HISTORY) != entry.after:
+                raise OvertakenError
+            run = read_ended(session, entry)
+        _record_run(context, pen, run, deliver)
+
+
+def _record_run(
+    context: Context, pen: Pen, run: Sequence[Ended], deliver: Deliver | None = None
+) -> None:
+    ending = _Ending(context, pen, deliver)
+    try:
+        if not (run[0].is_sent and run[0].has_verdicts and _leaves_a_trace(context, run)):
+            ending.without_records(run)
+        elif not ending.held_back_whole(run[0]):
+            for judged in Judged.all_of(context, run):
+                ending.with_records(judged)
+    except DamagedError as error:  # or every later message would wait behind it for good
+        ending.pass_over([each for each in run if each.sequence > ending.recorded], error)
+
+
+class _Ending:
+    """Each of its methods ends the recording of some messages, in one transaction."""
+
+    def __init__(self, context: Context, pen: Pen, deliver: Deliver | None) -> None:
+        self._context, self._pen, self._deliver = context, pen, deliver
+        self.recorded = 0
+
+    def without_records(self, run: Sequence[Ended]) -> None:
+        with self._context.database.write(durable=False) as session:
+            self._pen.advance(session)
+            if run[0].is_sent or run[0].state == MessageState.FAILED:
+                self._add_levels(session, run, Turnover())
+            self._advance(session, run, run[0].changes)
+
+    def held_back_whole(self, message: Ended) -> bool:
+        """Without a key, nobody can tell which records a snapshot lacks, but only how many."""
+        context = self._context
+        plan = context.workshop.plans.get(layout_of(context, message).plan)
+        if not message.is_snapshot or is_keyed(plan) or message.changes.is_confirmed:
+            return False
+        with context.database.read() as session:
+            last = last_snapshot(session, self._pen.feed)
+        records = last.records if last else 0
+        absent = records - message.records
+        if (limit := absences.broken_limit(plan, absent, records)) is None:
+            return False
+        with context.database.write(durable=False) as session:
+            self._pen.advance(session)
+            feed, reason = self._feed(session), absences.reason_for(absent, records, limit)
+            absences.forget(session, feed.name)
+            absences.keep(session, feed, message.id, ledger.NO_HEADS, absent, reason)
+            self._add_levels(session, [replace(message, is_snapshot=False)], Turnover())
+            self._advance(
+                session, [message], replace(message.changes, is_incomplete=True, kept=absent)
+            )
         return True
-    return False
 
+    def with_records(self, judged: Judged) -> None:
+        context, pen, run = self._context, self._pen, judged.messages
+        recording = Recording(context, pen, judged)
+        turnover, message, after = recording.enter_changes(), run[0], None
+        if self._deliver and is_keyed(recording.plan):
+            with context.database.snapshot() as session:
+                after = Consequences(context, session, self._feed(session), message, recording)
+        vanished = after.vanished if after else recording.vanishings()
+        with context.database.write(durable=False) as session:
+            pen.advance(session)
+            ledger.enter(session, pen, vanished, Cause.VANISHED)
+            named = None if message.is_snapshot else pl.concat([recording.keys, vanished[KEY]])
+            absences.forget(session, pen.feed, named)
+            if after and after.kept.height:
+                feed = self._feed(session)
+                absences.keep(
+                    session, feed, message.id, after.kept, after.kept.height, after.reason
+                )
+                ledger.doubt_claims(session, pen.feed)
+                run = [replace(message, is_snapshot=False)]
+            self._add_levels(session, run, turnover._replace(vanished=vanished.height))
+            self._advance(session, run, after.changes if after else message.changes)
+        self.recorded = run[-1].sequence
 
-def caught_up_feed(context: Context, caller: Caller, name: str) -> Feed:
-    """For one who may see the feed's records, and is about to."""
-    with context.database.read() as session:
-        feed = readable_feed(session, caller, name)
-    catch_up(context, feed.name)
-    return feed
+    def pass_over(self, run: Sequence[Ended], error: DamagedError) -> None:
+        with self._context.database.write() as session:
+            self._pen.advance(session)
+            text = f"a message is missing from history: {error}"
+            raise_alert(session, self._feed(session), AlertKind.UNRECORDED, run[0].id, text)
+            self._advance(session, run, replace(run[0].changes, is_incomplete=True))
 
+    def _feed(self, session: Session) -> Feed:
+        return session.get_one(Feed, self._pen.feed)
 
-def feeds_behind(session: Session) -> Sequence[str]:
-    return session.exec(select(Unrecorded.feed).distinct()).all()
+    def _advance(self, session: Session, run: Sequence[Ended], changes: Changes) -> None:
+        span = Span(self._pen.feed, run[0].sequence - 1, run[-1].sequence)
+        log.advance(session, Follower.HISTORY, span)
+        if self._deliver:
+            self._deliver(session, changes)
 
-
-def _record_some(context: Context, feed: str, accepted_before: str) -> bool:
-    with context.database.read() as session:
-        pen = Pen(session, feed)
-        messages = next_ended(session, feed, accepted_before)
-    for run in runs_of(messages):
-        if not (run[0].has_verdicts and _leaves_a_trace(context, run)):
-            with context.database.write(durable=False) as session:
-                pen.advance(session)
-                _finish(context, session, feed, run, Turnover())
-            continue
-        for judged in Judged.all_of(context, run):
-            try:
-                _record(context, pen, judged)
-            except DamagedError as error:  # or every later message would wait behind it for good
-                _pass_over(context, pen, judged.messages, error)
-    return bool(messages)
-
-
-def _record(context: Context, pen: Pen, judged: Judged) -> None:
-    recording = Recording(context, pen, judged)
-    turnover = recording.enter_changes()
-    with context.database.write(durable=False) as session:
-        pen.advance(session)
-        ledger.enter(session, pen, recording.vanished, Cause.VANISHED)
-        _finish(context, session, pen.feed, judged.messages, turnover)
-
-
-def _pass_over(context: Context, pen: Pen, messages: Sequence[Ended], error: DamagedError) -> None:
-    with context.database.write() as session:
-        pen.advance(session)
-        _dequeue(session, pen.feed, messages)
-        feed, text = session.get_one(Feed, pen.feed), f"a message is missing from history: {error}"
-        raise_alert(session, feed, AlertKind.UNRECORDED, messages[0].id, text)
-
-
-def _dequeue(session: Session, feed: str, messages: Sequence[Ended]) -> None:
-    theirs = among(session, Unrecorded.message_id, [message.id for message in messages])
-    changed(session, delete(Unrecorded).filter_by(feed=feed).where(theirs))
+    def _add_levels(self, session: Session, run: Sequence[Ended], turnover: Turnover) -> None:
+        feed, first = self._feed(session), run[0]
+        add_levels(self._context, session, feed, run, turnover)
+        if first.is_sent and not (first.has_verdicts and _has_made_claims(self._context, first)):
+            ledger.doubt_claims(session, feed.name)
+        if any(turnover):
+            subject = audit.Subject("records", feed.name, feed.organization)
+            told = {"first_message": first.id, "messages": len(run), **turnover._asdict()}
+            audit.note(session, audit.Change(subject, "sent", after=told | {"sender": feed.source}))
 
 
 def _leaves_a_trace(context: Context, run: Sequence[Ended]) -> bool:
@@ -104,21 +170,6 @@ def _leaves_a_trace(context: Context, run: Sequence[Ended]) -> bool:
     passed = layout.counters.index(PASSED)
     has_cases = any(message.result.counts[passed] < message.records for message in run)
     return has_cases or run[0].is_snapshot or is_keyed(context.workshop.plans.get(layout.plan))
-
-
-def _finish(
-    context: Context, session: Session, name: str, run: Sequence[Ended], turnover: Turnover
-) -> None:
-    feed = session.get_one(Feed, name)
-    _dequeue(session, name, run)
-    add_levels(context, session, feed, run, turnover)
-    if not (run[0].has_verdicts and _has_made_claims(context, run[0])):
-        claimed = update(Ledger).filter_by(feed=name).where(col(Ledger.claimed_under).is_not(None))
-        changed(session, claimed.values(claimed_under=""))
-    if any(turnover):
-        subject = audit.Subject("records", name, feed.organization)
-        told = {"first_message": run[0].id, "messages": len(run), **turnover._asdict()}
-        audit.note(session, audit.Change(subject, "sent", after=told | {"sender": feed.source}))
 
 
 def _has_made_claims(context: Context, message: Ended) -> bool:

@@ -11,15 +11,15 @@ from fcd.parallel import in_parallel
 from fcd.scoring.rulings import RulingKind
 from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds
-from fcd.tables.table import BATCH_RECORDS, PASSED, RECORD, Shape
-from fcd.values.text import name_key
+from fcd.tables.table import BATCH_RECORDS, PASSED, RECORD
 from fcd_manager.context import Context
+from fcd_manager.feeds.log import OvertakenError
 from fcd_manager.history import ledger, revisions, standing, tombstones
 from fcd_manager.history.episodes import with_case_facts
 from fcd_manager.history.finished import Judged
 from fcd_manager.history.identity import KEY, MESSAGE, digests_of, identify, is_keyed
-from fcd_manager.history.ledger import OvertakenError, Pen
-from fcd_manager.history.sheets import Content, shape_from_json, shape_to_json
+from fcd_manager.history.ledger import Pen
+from fcd_manager.history.sheets import Content, shape_to_json
 from fcd_manager.history.tables import Cause, Sheet, State
 from fcd_manager.tables import StoredMessage
 from fcd_manager.watching.levels import Turnover
@@ -46,10 +46,14 @@ class Recording:
         at = pl.col(MESSAGE).replace_strict(times, return_dtype=pl.Int64)
         seen = self._with_verdicts().with_columns(at=at)
         with context.database.read() as session:
-            known = self._heads(session, seen)
-            whole = self._without_extracts(session, seen, known)
-            self._seen = self._with_batches(session, ledger.beside_heads(whole, known))
-        self.vanished = ledger.vanishings(known.join(seen, on=KEY, how="anti"), max(times.values()))
+            self.known = self._heads(session, seen)
+            self._seen = self._with_batches(session, ledger.beside_heads(seen, self.known))
+        self.plan, self.keys, self._at = self._program.plan, seen[KEY], max(times.values())
+        self.absent = self.known.join(seen, on=KEY, how="anti")
+        self.held_back = seen.filter(~pl.col(PASSED))[KEY]
+
+    def vanishings(self) -> pl.DataFrame:
+        return ledger.vanishings(self.absent, self._at)
 
     def enter_changes(self) -> Turnover:
         added = changed = 0
@@ -63,7 +67,7 @@ class Recording:
         except OvertakenError:
             self._context.workshop.blobs.discard(b for each in self._loose for b in each.blobs())
             raise
-        return Turnover(added, changed, self.vanished.height)
+        return Turnover(added, changed)
 
     def _with_verdicts(self) -> pl.DataFrame:
         """Without a key, only quarantined records have a history."""
@@ -77,20 +81,6 @@ class Recording:
         if self._judged.messages[0].is_snapshot:
             return ledger.heads(session, self._pen.feed)
         return revisions.latest(revisions.with_copies(session, self._pen.feed, seen[KEY].to_list()))
-
-    def _without_extracts(
-        self, session: Session, seen: pl.DataFrame, known: pl.DataFrame
-    ) -> pl.DataFrame:
-        """An answer with only some of a record's terms says nothing new of the record."""
-        answers = [message.id for message in self._judged.messages if message.request_id]
-        if not answers:
-            return seen
-        sheets = select(Sheet.number, Sheet.shape).filter_by(feed=self._pen.feed)
-        theirs = session.exec(sheets.where(among(session, Sheet.number, set(known["sheet"]))))
-        terms = _terms_of(self._envelope.shape)
-        wider = [number for number, shape in theirs if _terms_of(shape_from_json(shape)) - terms]
-        is_wider = pl.col(KEY).is_in(known.filter(pl.col("sheet").is_in(wider))[KEY].implode())
-        return seen.filter(~(is_wider & pl.col(MESSAGE).is_in(answers)))
 
     def _with_batches(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
         """A record's batch is its message, unless it failed against the one that it came from."""
@@ -159,10 +149,6 @@ class Recording:
         )
         session.add(sheet)
         return changes.with_columns(sheet=pl.lit(sheet.number, pl.Int64), position=RECORD)
-
-
-def _terms_of(shape: Shape) -> set[str]:
-    return {name_key(column.name) for column in shape.columns if not column.is_added}
 
 
 def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

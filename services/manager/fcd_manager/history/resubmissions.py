@@ -1,26 +1,22 @@
-"""Tells a provider's whole file from failed records that it sends back, and from a stray file."""
+"""Recognizes failed records that a provider sends back, and a stray file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 import polars as pl
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlmodel import Session, col
 
 from fcd.errors import InputError
-from fcd.scoring.scorer import Batches
 from fcd.storage.bulk import among, read_frame
 from fcd.tables.table import RECORD, Table
-from fcd_manager.context import Context
 from fcd_manager.feeds.planning import Prepared
-from fcd_manager.history.identity import DIGEST, KEY, identify, is_keyed
-from fcd_manager.history.recorder import catch_up
-from fcd_manager.history.tables import OPEN, Case, Unrecorded
+from fcd_manager.history.identity import DIGEST, KEY, is_keyed
+from fcd_manager.history.tables import Case
 from fcd_manager.tables import Feed
-from fcd_manager.watching.levels import last_snapshot
 
 _CASES = pl.Schema({KEY: pl.String, DIGEST: pl.Int64, "batch": pl.String, "among": pl.Int64})
-_FEWEST_TO_TELL = 5
 
 
 @dataclass(frozen=True)
@@ -31,6 +27,8 @@ class Arriving:
     records: int
     clock: datetime
     is_snapshot: bool
+    is_answer: bool
+    deleted: Sequence[str]
 
 
 def refuse_if_keyless(message: Arriving, prepared: Prepared) -> None:
@@ -40,26 +38,6 @@ def refuse_if_keyless(message: Arriving, prepared: Prepared) -> None:
     if message.records and is_keyed(program.plan) and len(absent) == len(program.key):
         cause = f"a snapshot of '{message.feed.name}' needs its key, and '{absent[0]}' is no column"
         raise InputError(cause)
-
-
-def is_return_of_failures(context: Context, message: Arriving, prepared: Prepared) -> bool:
-    """A provider that sends back its quarantined records does not mean the rest to vanish."""
-    feed = message.feed.name
-    with context.database.read() as session:
-        last = last_snapshot(session, feed, message.clock)
-        queued = session.scalar(select(func.max(Unrecorded.records)).filter_by(feed=feed))
-    usual = max(last.records if last else 0, queued or 0)
-    if usual < _FEWEST_TO_TELL or not 0 < 2 * message.records <= usual:
-        return False
-    catch_up(context, feed)
-    names = identify(Batches(prepared.program, message.table, message.clock), [message.id])
-    same = KEY if is_keyed(prepared.plan) else DIGEST
-    with context.database.read() as session:
-        known = select(getattr(Case, same)).filter_by(feed=feed, closed_in=OPEN)
-        held = session.scalars(
-            known.where(among(session, getattr(Case, same), set(names[same])))
-        ).all()
-    return 2 * int(names[same].is_in(held).sum()) >= names.height
 
 
 def sent_again(

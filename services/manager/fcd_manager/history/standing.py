@@ -25,6 +25,7 @@ SCHEMA = pl.Schema(
 )
 RULINGS = select(*(getattr(Ruling, name) for name in SCHEMA))
 
+_NO_FIXES = pl.DataFrame(schema={**SCHEMA, RECORD: pl.Int64()})
 _IS_FIX = pl.col("kind") == RulingKind.FIX.value
 IS_WAIVER = pl.col("kind") == RulingKind.WAIVER.value
 
@@ -68,7 +69,23 @@ def applying(
     if standing.is_empty():
         return shape, NO_RULINGS
     is_current = pl.col("until").is_null() | (pl.col("until") > clock)
-    met = _meeting(standing, records, shape).filter("holds", is_current)
+    return as_rulings(_meeting(standing, records, shape).filter("holds", is_current), shape)
+
+
+def fixes_of(session: Session, revisions: pl.DataFrame) -> pl.DataFrame:
+    """Read the fixes that these revisions were judged with, each beside its record's number."""
+    fixed = revisions.select(RECORD, id=pl.col("fixes").str.split(" ")).drop_nulls()
+    if fixed.is_empty():
+        return _NO_FIXES
+    named = fixed.explode("id", empty_as_null=False)
+    fixes = read_frame(session, RULINGS.where(among(session, Ruling.id, set(named["id"]))), SCHEMA)
+    return fixes.join(named, on="id")
+
+
+def as_rulings(met: pl.DataFrame, shape: Shape) -> tuple[Shape, pl.DataFrame]:
+    """Do as `applying` does, for rulings that stand beside their records' numbers already."""
+    if met.is_empty():
+        return shape, NO_RULINGS
     shape = _widened(shape, sorted(set(met.filter(_IS_FIX)["name"])))
     columns = {name_key(column.name): column for column in shape.columns}
     parts = [met.filter(~_IS_FIX)]

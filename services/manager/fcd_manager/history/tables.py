@@ -41,17 +41,32 @@ class Ledger(SQLModel, table=True):
     """The rules under which the feed's claims were made; empty if they are in doubt."""
     open_cases: dict[str, Any] | None = column(Document(), default=None)
     """See `case_counts.py`. Null if they must be counted anew."""
+    kept: int = Field(default=0, sa_column_kwargs={"server_default": "0"})
+    """So many records wait for a steward to confirm that they vanish."""
+    kept_by: str | None = column(Name(32), default=None)
+    """This is the snapshot that lacked them."""
+    lost_records_in: int | None = _number(default=None)
+    """Records left in this version, and the discards of their duplicates are yet to be ended."""
 
 
-class Unrecorded(SQLModel, table=True):
-    """A message that has been accepted, and is not yet in its feed's history."""
+class KeptRecord(SQLModel, table=True):
+    """The last snapshot lacks this record, and `max_vanished` has kept it from vanishing."""
 
-    __tablename__ = "unrecorded_messages"
+    __tablename__ = "kept_records"
     __table_args__ = _KEPT_IN_KEY_ORDER
 
     feed: str = _feed()
-    message_id: str = column(Name(32), primary_key=True)
-    records: int
+    key: str = _key(primary_key=True)
+
+
+class Retraction(SQLModel, table=True):
+    """This revision has passed, but the receiver must not keep it."""
+
+    __tablename__ = "retractions"
+
+    feed: str = _feed()
+    key: str = _key(primary_key=True)
+    number: int = _number(primary_key=True)
 
 
 class Cause(StrEnum):
@@ -63,6 +78,7 @@ class Cause(StrEnum):
     RECHECKED = "rechecked"
     UNDONE = "undone"
     WAIVER_ENDED = "waiver ended"
+    DISCARD_ENDED = "discard ended"
 
 
 class Sheet(SQLModel, table=True):
@@ -164,6 +180,8 @@ class Ruling(SQLModel, table=True):
     whole: int | None = _number(default=None)
     """Records that share a key may change places, so it then also needs this record's digest."""
     value: str | None = column(LongText(), default=None)
+    is_duplicate: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
+    """It discards one of several duplicates, and ends when the others are gone."""
     author: str = column(Name(200))
     reason: str | None = column(LongText(), default=None)
     made_at: int = _number()
@@ -192,3 +210,5 @@ class Tombstone(SQLModel, table=True):
     """A keyed hash of the record's key."""
     at: int = _number()
     author: str = column(Name(200))
+    removal: str | None = column(Name(32), default=None, index=True)
+    """This message holds the key until the receiver has acknowledged that it must drop it."""

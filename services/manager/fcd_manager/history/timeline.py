@@ -7,11 +7,11 @@ from fcd.access import Caller
 from fcd.errors import NotFoundError
 from fcd.scoring.findings import MASK
 from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.history import ledger
 from fcd_manager.history.explain import explain
 from fcd_manager.history.explanations import Explanation
 from fcd_manager.history.handles import Handles
-from fcd_manager.history.recorder import caught_up_feed
 from fcd_manager.history.secrecy import Secrecy
 from fcd_manager.history.versions import versions_of
 

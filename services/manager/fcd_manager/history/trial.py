@@ -27,9 +27,9 @@ from fcd.storage.columns import now
 from fcd.tables.table import OFFSET, PASSED, RECORD, SURPLUS
 from fcd_dictionary.rule_sets import checked_rules
 from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.history import standing, stock
 from fcd_manager.history.identity import KEY, MESSAGE, digests, is_keyed
-from fcd_manager.history.recorder import caught_up_feed
 from fcd_manager.history.rescoring import Bench, clashes_among
 from fcd_manager.history.secrecy import Secrecy
 from fcd_manager.history.stock import Stored

@@ -1,7 +1,7 @@
-"""Stores admitted messages in one transaction, and sends them on their way."""
+"""Appends admitted messages to their feeds' logs in one transaction, and sends them on."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,14 +10,16 @@ from sqlmodel import Session, select
 
 from fcd.access import Caller
 from fcd.bus.envelope import Envelope, folder_of
+from fcd.bus.service import OUTAGES
 from fcd.errors import FcdError
-from fcd.storage.bulk import among, insert_all
+from fcd.storage.bulk import among
 from fcd_dictionary.unknown_terms import note_gaps
 from fcd_manager.context import Context
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import OvertakenError, Tip
 from fcd_manager.feeds.routing import Route
 from fcd_manager.history import claims
 from fcd_manager.history.precedents import Precedents
-from fcd_manager.history.tables import Unrecorded
 from fcd_manager.publish.submission import (
     Outcome,
     ReceiptView,
@@ -39,6 +41,8 @@ class Admitted:
     precedents: Precedents
     envelope: Envelope
     facts: dict[str, Any]
+    is_outdated: Callable[[Session, Tip], bool]
+    """It tells whether the log, which ends there, has gained what the admission should have met."""
 
     @property
     def row(self) -> dict[str, Any]:
@@ -65,40 +69,60 @@ def sent_before(
 
 
 def accept(context: Context, caller: Caller, admitted: Sequence[Admitted]) -> list[Outcome]:
-    stored = attempt(_store_rows, context, admitted)
+    """Store all of them, or none. If several are refused or overtaken, admit each anew."""
     rows = [each.facts for each in admitted]
+    try:
+        stored = attempt(_store_rows, context, admitted)
+    except OvertakenError:
+        _remove_blobs(context, rows)
+        raise
     if isinstance(stored, FcdError):
-        if len(admitted) > 1:
-            return [outcome for each in admitted for outcome in accept(context, caller, [each])]
         # After any other error the commit may have happened all the same, so the blobs stay.
-        context.workshop.blobs.remove(folder_of(rows[0]["id"]))
+        _remove_blobs(context, rows)
+        if len(admitted) > 1:
+            raise OvertakenError
         with context.database.read() as session:  # a retry may have overtaken this call
             earlier = sent_before(session, caller, [rows[0]["client_id"]]).get(rows[0]["client_id"])
         return [attempt(repeated_receipt, earlier, rows[0]["content_hash"]) if earlier else stored]
     context.metrics.messages.labels("accepted").inc(len(rows))
     facts = {"sender": caller.name, "records": sum(row["records"] for row in rows)}
     _log.info("accepted", extra={"message_ids": [row["id"] for row in rows], **facts})
-    if context.bus:
-        context.bus.send(*stored)
+    context.send(stored)
     return [ReceiptView(**row, warnings=row["intake"]["warnings"]) for row in rows]
 
 
 def _store_rows(context: Context, admitted: Sequence[Admitted]) -> list[Envelope]:
-    with context.database.write() as session:
-        for route in {each.route.feed.name: each.route for each in admitted}.values():
-            route.store(session)
-        admitted = _with_claims_made(context, session, admitted)
-        for request_id in filter(None, (each.facts["request_id"] for each in admitted)):
-            requests.close(session, request_id, RequestState.ANSWERED)
-        note_gaps(session, (gap for each in admitted for gap in each.precedents.prepared.gaps))
-        rows = [each.row for each in admitted]
-        insert_all(session, StoredMessage, rows, {"deadline": context.next_deadline()})
-        queued = [
-            {"message_id": row["id"], "feed": row["feed"], "records": row["records"]}
-            for row in rows
-        ]
-        insert_all(session, Unrecorded, queued, {})
+    envelopes: list[Envelope] = []
+    try:
+        with context.database.write() as session:
+            envelopes = _append(context, session, admitted)
+    except OUTAGES:
+        # The commit may have happened, and its feed would then wait for these until their deadline.
+        context.send(envelopes)
+        raise
+    return envelopes
+
+
+def _append(context: Context, session: Session, admitted: Sequence[Admitted]) -> list[Envelope]:
+    routes = {each.route.feed.name: each.route for each in admitted}
+    for route in routes.values():
+        route.store(session)
+    admitted = _with_claims_made(context, session, admitted)
+    for request_id in filter(None, (each.facts["request_id"] for each in admitted)):
+        requests.close(session, request_id, RequestState.ANSWERED)
+    note_gaps(session, (gap for each in admitted for gap in each.precedents.prepared.gaps))
+    common = {"deadline": context.next_deadline()}
+    for feed in sorted(routes):
+        own = [each for each in admitted if each.route.feed.name == feed]
+        tip = log.append(session, feed, [each.row for each in own], common)
+        if any(each.is_outdated(session, tip) for each in own):
+            raise OvertakenError
     return [each.envelope for each in admitted]
+
+
+def _remove_blobs(context: Context, rows: Sequence[dict[str, Any]]) -> None:
+    for row in rows:
+        context.workshop.blobs.remove(folder_of(row["id"]))
 
 
 def _with_claims_made(

@@ -1,8 +1,11 @@
 """Admits providers' records: fixes their plans, stores them, and finds their rulings."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 
+import polars as pl
 from sqlmodel import Session
 
 from fcd.access import Caller
@@ -13,10 +16,16 @@ from fcd.rules.model import Role
 from fcd.storage.columns import now
 from fcd.tables.table import Shape, Table
 from fcd_manager.context import Context
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import OvertakenError, Span, Tip
 from fcd_manager.feeds.planning import Planner, Prepared
 from fcd_manager.feeds.routing import Route, find_route
+from fcd_manager.history import under_way
+from fcd_manager.history.identity import KEY, is_keyed
 from fcd_manager.history.precedents import Past, notice_of, precedents_of
 from fcd_manager.history.resubmissions import Arriving
+from fcd_manager.history.stock import names_in
+from fcd_manager.publish import updates
 from fcd_manager.publish.acceptance import Admitted, accept, sent_before
 from fcd_manager.publish.earlier_failures import EarlierFailures
 from fcd_manager.publish.handovers import Handover
@@ -28,7 +37,9 @@ from fcd_manager.publish.submission import (
     attempt,
     repeated_receipt,
 )
+from fcd_manager.publish.turns import DECISIONS
 from fcd_manager.requests import requests
+from fcd_manager.results.changes import NO_CHANGES, RECORD_KEY, stored_keys
 from fcd_manager.tables import Feed, StoredRequest, new_id
 
 
@@ -40,6 +51,10 @@ class Arrival:
     table: Table
     head: Message
     content_hash: str
+    deleted: pl.DataFrame | None = None
+    """These are the keys that it deletes, where they have been found before."""
+    merged_through: int | None = None
+    """It was a partial update, and is completed from the log as far as this entry."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +71,42 @@ class _Planned:
 
 def admit_all(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
     """For each its receipt, or why it is refused and nothing of it is stored."""
+    outcomes: list[Outcome] = []
+    # A partial update builds on those before it, so they must be in the log first.
+    for is_partial, alike in groupby(arrivals, lambda arrival: arrival.table.is_partial):
+        own = list(alike)
+        try:
+            if not is_partial:
+                outcomes += _admit_together(context, caller, own)
+                continue
+        except OvertakenError:
+            pass
+        for arrival in own:
+            outcomes.append(
+                attempt(log.until_done, partial(_admit_alone, context, caller, arrival))
+            )
+    return outcomes
+
+
+def _admit_alone(context: Context, caller: Caller, arrival: Arrival) -> Outcome:
+    """Stewards' decisions wait meanwhile, or a large message might never catch up with them."""
+    with context.database.read() as session:
+        planned = _Admission(context, session, caller, [arrival]).plan(arrival)
+    if not isinstance(planned, _Planned):
+        return planned
+    feed, program = planned.route.feed.name, planned.prepared.program
+    with context.turn_at(feed, DECISIONS):
+        if (
+            arrival.table.is_partial
+            and is_keyed(program.plan)
+            and not arrival.submission.request_id
+        ):
+            table, head = updates.completed(context, feed, arrival.table, program)
+            arrival = replace(arrival, table=table, merged_through=head)
+        return _admit_together(context, caller, [arrival])[0]
+
+
+def _admit_together(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
     with context.database.read() as session:
         admission = _Admission(context, session, caller, arrivals)
         planned = [attempt(admission.plan, arrival) for arrival in arrivals]
@@ -141,21 +192,36 @@ class _Admission:
 def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) -> Admitted:
     submission, table, message_id = arrival.submission, arrival.table, new_id()
     route, source, clock = planned.route, submission.source, now()
-    # An answer holds only what was asked for.
-    is_snapshot = route.feed.is_snapshot and submission.request_id is None
+    is_answer, payloads = submission.request_id is not None, context.workshop.payloads
+    is_snapshot, notes = updates.kind_of(route.feed, submission, table, arrival.head.is_snapshot)
+    deleted = arrival.deleted
+    if deleted is None:
+        deleted = updates.deleted_keys(table, planned.prepared.program, submission)
     try:
         records = stored_records(context, table, source, folder_of(message_id, "records"))
         count = sum(part.rows for part in records)
-        arriving = Arriving(message_id, route.feed, table, count, clock, is_snapshot)
+        keys = deleted[RECORD_KEY].to_list()
+        arriving = Arriving(
+            message_id, route.feed, table, count, clock, is_snapshot, is_answer, keys
+        )
         past = planned.failures.past_for(arriving)
         found = precedents_of(context, arriving, past, planned.prepared, planned.prepare_for)
         plan = context.workshop.plans.put(found.prepared.plan)
+        changes = (
+            replace(NO_CHANGES, deleted=stored_keys(payloads, message_id, deleted))
+            if keys
+            else NO_CHANGES
+        )
     except BaseException:
         context.workshop.blobs.remove(folder_of(message_id))
         raise
     provenance = (*arrival.head.provenance, *submission.provenance)
     envelope = Envelope(
-        (Carried(message_id, clock, count, source.size, source.sha256, provenance),),
+        (
+            Carried(
+                message_id, clock, count, source.size, source.sha256, provenance, deleted=len(keys)
+            ),
+        ),
         found.prepared.services,
         plan,
         Endpoint(route.source.name, route.source.organization),
@@ -167,10 +233,7 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
     )
     warnings = [*table.warnings, *(gap.warning for gap in found.prepared.gaps)]
     warnings += [*_vocabulary_warnings(arrival.head, route), *notice_of(found.rulings)]
-    if is_snapshot and not found.is_snapshot:
-        warnings.append(
-            "these records were quarantined before, so they are not taken for a snapshot"
-        )
+    warnings += notes
     location = source.location if isinstance(source, Handover) else submission.location
     where = {"location": location} if location else {}
     facts = {
@@ -184,12 +247,26 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         "records": count,
         "accepted_at": clock,
         "came_by_kafka": submission.came_by_kafka,
-        "is_snapshot": found.is_snapshot,
+        "is_snapshot": is_snapshot,
+        "needs_history": not is_answer and bool(is_snapshot or keys or found.has_fixed_keys),
+        "changes": changes.to_json(),
         "rule_set": route.feed.rule_set,
         "rule_version": planned.rule_version,
         "intake": {"input": source.name, "reading": table.reading, "warnings": warnings} | where,
     }
-    return Admitted(route, found, envelope, facts).with_rulings(context, found.rulings)
+
+    def is_outdated(session: Session, tip: Tip) -> bool:
+        if past.decisions not in (None, tip.decisions):
+            return True
+        if arrival.merged_through in (None, tip.head):
+            return False
+        since = Span(route.feed.name, arrival.merged_through or 0, tip.head)
+        return under_way.concerns(
+            context, session, since, names_in(context, envelope)[KEY].to_list()
+        )
+
+    admitted = Admitted(route, found, envelope, facts, is_outdated)
+    return admitted.with_rulings(context, found.rulings)
 
 
 def _vocabulary_warnings(message: Message, route: Route) -> list[str]:

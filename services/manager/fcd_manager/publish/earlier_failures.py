@@ -21,12 +21,13 @@ from fcd.scoring.scorer import Batches
 from fcd.storage.bulk import among
 from fcd.tables.table import PASSED
 from fcd_manager.context import Context
+from fcd_manager.feeds import log
 from fcd_manager.feeds.planning import Prepared
+from fcd_manager.history import under_way
 from fcd_manager.history.identity import DIGEST, KEY, identify, is_keyed
 from fcd_manager.history.precedents import Past
 from fcd_manager.history.resubmissions import Arriving, sent_again
 from fcd_manager.history.stock import names_in
-from fcd_manager.history.tables import Unrecorded
 from fcd_manager.results.stored_results import StoredResult
 from fcd_manager.tables import StoredMessage
 
@@ -38,20 +39,20 @@ class EarlierFailures:
     """Serves messages that are admitted together, on one feed and under one plan."""
 
     def __init__(self, context: Context, feed: str, prepared: Prepared, past: Past) -> None:
-        self._context, self._feed, self._prepared, self._past = context, feed, prepared, past
+        self._context, self._feed, self._prepared, self.past = context, feed, prepared, past
 
     def past_for(self, message: Arriving) -> Past:
         """Without the earlier batches, if none of the message's records can have failed in one."""
-        if message.is_snapshot or message.records >= self._past.largest_batch:
-            return self._past
+        if message.is_snapshot or message.records >= self.past.largest_batch:
+            return self.past
         try:
             may_have_failed = self._may_have_failed(message)
         except DamagedError:  # the recorder passes over such a message, and raises the alert
             may_have_failed = True
-        return self._past if may_have_failed else replace(self._past, largest_batch=0)
+        return self.past if may_have_failed else replace(self.past, largest_batch=0)
 
     def _may_have_failed(self, message: Arriving) -> bool:
-        """The queue comes first, so that no message can slip from it into history unseen."""
+        """The log is read first, so that no message can slip into history unseen."""
         same = KEY if is_keyed(self._prepared.plan) else DIGEST
         batches = Batches(self._prepared.program, message.table, message.clock)
         names = identify(batches, [message.id], with_digests=same == DIGEST)
@@ -83,7 +84,9 @@ class _Queue:
 
     def quarantined(self, context: Context, session: Session, feed: str) -> pl.DataFrame:
         with self._lock:
-            queued = set(session.exec(select(Unrecorded.message_id).filter_by(feed=feed)))
+            queued = {
+                row.id for row in log.read(session, under_way.unrecorded(session, feed), ("id",))
+            }
             self._read = [each for each in self._read if not each.message_ids.isdisjoint(queued)]
             unread = sorted(queued.difference(*(each.message_ids for each in self._read)))
             for start in range(0, len(unread), _MESSAGES_AT_ONCE):

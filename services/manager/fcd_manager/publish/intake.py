@@ -145,7 +145,7 @@ def _head_of(table: Table) -> Message:
     head = table.context if isinstance(table.context, Message) else Message(MessageType.MEASURE140)
     if head.type is MessageType.RES:
         # It is being passed on. Its head and its rules were for its last exchange.
-        return Message(head.type, provenance=head.provenance)
+        return Message(head.type, provenance=head.provenance, is_snapshot=head.is_snapshot)
     return head
 
 

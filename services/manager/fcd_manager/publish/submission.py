@@ -39,12 +39,15 @@ class Submission:
     came_by_kafka: bool = False
     location: str | None = None
     """The file's whole path, for lineage, where FCD itself has opened it."""
+    snapshot: bool | None = None
+    """The sender says that it holds all its records, or only some."""
 
     @property
     def content_hash(self) -> str:
         route = [self.to, self.feed, self.request_id, self.rule_set]
         rules = self.rules.sha256 if self.rules else None
         reading = {} if self.reader is DETECTED else self.reader.model_dump(exclude_none=True)
+        reading |= {} if self.snapshot is None else {"snapshot": self.snapshot}
         return hash_of([self.source.sha256, route, rules, reading, repr(self.provenance)])
 
 

@@ -15,10 +15,10 @@ from fcd.storage.columns import moment_at
 from fcd.storage.pages import Page, Paging
 from fcd.tables.table import ROW
 from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.history import case_counts, ledger
 from fcd_manager.history.case_counts import CaseCounts
 from fcd_manager.history.identity import MESSAGE, NUMBER, spellings_of
-from fcd_manager.history.recorder import caught_up_feed
 from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ruling, listed, unlisted
 from fcd_manager.history.versions import (
     FindingView,

@@ -14,9 +14,9 @@ from fcd.storage.columns import microseconds, now
 from fcd.values.moments import end_of
 from fcd.values.text import clean_text, name_key
 from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.history import ledger, standing, stock
 from fcd_manager.history.identity import KEY, spellings_of
-from fcd_manager.history.recorder import caught_up_feed
 from fcd_manager.history.tables import IN_FORCE, Case, Cause, Ruling
 from fcd_manager.history.versions import versions_of
 from fcd_manager.quarantine.cases import CaseFilter, cases_of
@@ -81,17 +81,15 @@ def decide(
     feed = caught_up_feed(context, caller, feed_name)
     if bool(decision.records) == (decision.all is not None):
         raise FcdError("name the records, or ask for all that match")
-    with context.database.read() as session:
-        records = (
-            _matching(context, session, feed, decision.all)
-            if decision.all
-            else _as_stored(session, feed, decision.records)
-        )
+    with context.database.snapshot() as session:
+        matched = _matching(context, session, feed, decision.all) if decision.all else {}
+        records = _as_stored(session, feed, decision.records) if decision.records else []
+    records += [NamedRecord(key=key) for key in sorted(matched)]
     checks: Sequence[str] = ()
     until: datetime | None = None
     if isinstance(decision, Waiver):
-        matched = [decision.all.check] if decision.all and decision.all.check else []
-        checks, until = decision.checks or matched, end_of(decision.until, now())
+        filtered = [decision.all.check] if decision.all and decision.all.check else []
+        checks, until = decision.checks or filtered, end_of(decision.until, now())
     orders = []
     for record in records:
         values = (decision.values if isinstance(decision, Fix) else {}) | record.values
@@ -108,6 +106,7 @@ def decide(
                 until,
                 reason,
                 masks_keys=masks_keys,
+                matched=matched.get(record.key),
             )
         )
     return carry_out(context, caller, feed, orders, dry_run=decision.dry_run)
@@ -143,10 +142,11 @@ def _as_stored(session: Session, feed: Feed, records: Sequence[NamedRecord]) -> 
     ]
 
 
-def _matching(
-    context: Context, session: Session, feed: Feed, wanted: Matching
-) -> list[NamedRecord]:
-    keys = list(session.scalars(cases_of(feed.name, wanted).with_only_columns(col(Case.key))))
+def _matching(context: Context, session: Session, feed: Feed, wanted: Matching) -> dict[str, int]:
+    """Find the open cases that match, each with its revision."""
+    cases = cases_of(feed.name, wanted).with_only_columns(col(Case.key), col(Case.revision))
+    found = dict(session.connection().execute(cases).all())
+    keys = list(found)
     if wanted.where and keys:
         versions = versions_of(context, session, feed, ledger.heads(session, feed.name, keys))
         terms = {name_key(term): term for version in versions for term in version.values}
@@ -159,7 +159,7 @@ def _matching(
             for version in versions
             if all(_comparable(version.values).get(term, "") == value for term, value in sought)
         ]
-    return [NamedRecord(key=key) for key in sorted(keys)]
+    return {key: found[key] for key in keys}
 
 
 def _comparable(values: Values) -> dict[str, str]:

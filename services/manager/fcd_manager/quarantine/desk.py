@@ -12,11 +12,11 @@ from fcd.scoring.findings import MASK
 from fcd.storage.pages import Page, Paging, cursor_after
 from fcd.values.text import name_key
 from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.history import case_counts, ledger, revisions
 from fcd_manager.history.case_counts import CaseCounts
 from fcd_manager.history.handles import Handles
 from fcd_manager.history.identity import KEY
-from fcd_manager.history.recorder import caught_up_feed
 from fcd_manager.history.secrecy import NO_SECRETS, Secrecy
 from fcd_manager.history.tables import OPEN, Case
 from fcd_manager.history.versions import versions_of

@@ -1,39 +1,37 @@
 """Carries out stewards' orders: all of them, or none.
 
-The rulings, revisions, cases and audit entries, and the messages that deliver the records which
-now pass, are stored in one transaction.
+The rulings, revisions, cases and audit entries, and the entries of the log that tell the receiver,
+are stored in one transaction.
 """
 
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 from pydantic import BaseModel
 from sqlmodel import Session
 
 from fcd.access import Caller
-from fcd.errors import BusyError, ConflictError, FcdError
+from fcd.errors import ConflictError, FcdError, count_of
 from fcd.storage import audit
-from fcd.storage.bulk import insert_all
+from fcd.storage.bulk import insert_absent, insert_all
 from fcd.storage.columns import microseconds
-from fcd.tables.table import PASSED, RECORD
+from fcd.tables.table import RECORD
 from fcd_manager.audit_log import record_subject
 from fcd_manager.context import Context
-from fcd_manager.history import claims, ledger, standing
+from fcd_manager.feeds.log import OvertakenError
+from fcd_manager.history import claims, ledger, revisions, standing
 from fcd_manager.history.identity import KEY
-from fcd_manager.history.ledger import OvertakenError
-from fcd_manager.history.recorder import catch_up
+from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, REVISION, ReceiversTable
 from fcd_manager.history.sheets import Content, shape_to_json
-from fcd_manager.history.tables import Cause, Ruling, Sheet, State
+from fcd_manager.history.tables import Cause, Retraction, Ruling, Sheet, State
 from fcd_manager.history.tombstones import tokenizer
-from fcd_manager.history.under_way import records_under_way
 from fcd_manager.history.versions import FindingView
+from fcd_manager.publish.restating import Restatement
+from fcd_manager.publish.turns import TakeTurn, in_turn
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.quarantine.recheck import Recheck, Rejudged
-from fcd_manager.quarantine.release import Release
+from fcd_manager.results.changes import NO_KEYS
 from fcd_manager.tables import Feed
-
-_SECONDS_TO_WAIT = 10
 
 
 class RecordOutcome(BaseModel):
@@ -49,8 +47,10 @@ class Outcome(BaseModel):
     """Records that now pass, and are delivered."""
     quarantined: int
     discarded: int
+    removed: int = 0
+    """The receiver is told to drop so many records. A dry run does not count them."""
     messages: list[str] = []
-    """The ids under which the receiver gets the released records."""
+    """The ids under which the receiver hears of it."""
     warnings: list[str] = []
     records: list[RecordOutcome]
 
@@ -58,7 +58,6 @@ class Outcome(BaseModel):
 def carry_out(
     context: Context, caller: Caller, feed: Feed, orders: Sequence[Order], *, dry_run: bool = False
 ) -> Outcome:
-    """The caller has let the feed's history catch up."""
     if feed.is_retired or not feed.is_agreed:
         raise ConflictError(f"the feed '{feed.name}' is closed, so it could deliver nothing")
     by_key: dict[str, Order] = {}
@@ -68,34 +67,19 @@ def carry_out(
         for value in filter(None, order.values.values()):
             context.limits.enforce("value_bytes", len(value.encode()), order.place)
 
-    def attempt() -> Outcome:
+    def attempt(take_turn: TakeTurn) -> Outcome:
+        claims.refresh(context, feed)
         with context.database.snapshot() as session:
             recheck = Recheck(context, session, caller, feed, by_key)
         outcome = _outcome_of(recheck)
-        if by_key and not dry_run:
-            outcome.messages = _store(recheck, outcome)
+        if left_out := len(by_key) - len(recheck.orders):
+            cases = count_of(left_out, "case")
+            outcome.warnings.append(f"left out, since the provider has sent newer values: {cases}")
+        if recheck.orders and not dry_run:
+            _store(recheck, outcome, take_turn)
         return outcome
 
-    _wait_for_messages(context, feed, by_key)
-    claims.refresh(context, feed)
-    with context.turn_at(feed.name):
-        return ledger.until_done(attempt)
-
-
-def _wait_for_messages(context: Context, feed: Feed, orders: Mapping[str, Order]) -> None:
-    """Or the receiver would get the older values, fixed, after the provider's newer ones."""
-    give_up_at = time.monotonic() + _SECONDS_TO_WAIT
-    while True:
-        with context.database.read() as session:
-            newer = next(records_under_way(context, session, feed.name, orders.keys()), None)
-        if newer is None:
-            return
-        if time.monotonic() > give_up_at:
-            key = orders[newer.records[KEY][0]].quoted()
-            cause = f"a newer message with {key} is still under way"
-            raise BusyError(f"{cause}; try again when it has ended", retry_after=5)
-        time.sleep(0.2)
-        catch_up(context, feed.name)
+    return in_turn(context, feed.name, by_key.keys(), attempt)
 
 
 def _outcome_of(recheck: Recheck) -> Outcome:
@@ -119,36 +103,62 @@ def _outcome_of(recheck: Recheck) -> Outcome:
     )
 
 
-def _store(recheck: Recheck, outcome: Outcome) -> list[str]:
-    context, draft = recheck.context, recheck.draft
+def _store(recheck: Recheck, outcome: Outcome, take_turn: TakeTurn) -> None:
+    context, draft, feed = recheck.context, recheck.draft, recheck.feed
     changing = [each for each in recheck.rejudged if each.changes.height]
     contents = [_stored_content(context, each) for each in changing]
-    releases = [
-        Release.of(context, recheck.caller, recheck.bench.planner, each.lot, passing)
-        for each in changing
-        if (passing := each.changes.filter(PASSED)).height
-    ]
     try:
         with context.database.used_by(recheck.caller).write() as session:
             _settle_claims(session, recheck)
             recheck.pen.advance(session)
+            take_turn(session)
+            before = ReceiversTable(context, session, feed).versions(recheck.orders.keys())
             standing.end(session, draft.ended, microseconds(recheck.bench.clock))
             if draft.made:
                 insert_all(session, Ruling, draft.made, {})
+            retracted = recheck.retracted.with_columns(feed=pl.lit(feed.name))
+            insert_absent(session, Retraction, retracted.to_dicts())
             for each, content in zip(changing, contents, strict=True):
                 _enter(session, recheck, each, content)
-            for release in releases:
-                release.store(context, session)
+            restatement = Restatement(context, session, recheck.caller, feed)
+            _tell_receiver(restatement, recheck, before, outcome)
             audit.note(session, *_audit_changes(session, recheck, outcome))
     except OvertakenError:
         for content in contents:
             context.workshop.blobs.discard(content.blobs())
-        for release in releases:
-            release.remove(context.workshop.blobs)
         raise
-    if context.bus:
-        context.bus.send(*(release.envelope for release in releases))
-    return [release.envelope.id for release in releases]
+    context.send(restatement.envelopes)
+    outcome.messages = [envelope.id for envelope in restatement.envelopes]
+
+
+def _tell_receiver(
+    restatement: Restatement, recheck: Recheck, before: pl.DataFrame, outcome: Outcome
+) -> None:
+    """The receiver gets the difference between its table before the decision and after it."""
+    table = restatement.table
+    known = table.revisions_of(recheck.orders.keys())
+    after = table.versions_in(known)
+    released = [record.key for record in outcome.records if record.is_released]
+    is_released = pl.col(KEY).is_in(pl.Series(released, dtype=pl.String).implode())
+    put_back = after.join(before, on=REVISION, how="anti").filter(~is_released)
+    versions = pl.concat(
+        [revisions.latest(known.filter(is_released)), put_back.select(known.columns)]
+    )
+    gone = before.join(after, on=HELD_AS, how="anti")
+    removed = table.removed_keys(gone)
+    newly_stale = after.filter(~pl.col(IS_LATEST)).join(
+        before, on=[*REVISION, IS_LATEST], how="anti"
+    )
+    restatement.tell(versions, removed, table.keys_of(newly_stale))
+    outcome.removed = removed.height
+    if (
+        gone.height
+        and removed.width == NO_KEYS.width
+        and not any(each.lot.program.key for each in recheck.rejudged)
+    ):
+        outcome.warnings.append(
+            "the rules name no key, so the receiver cannot be told to drop a record"
+        )
 
 
 def _settle_claims(session: Session, recheck: Recheck) -> None:

@@ -39,6 +39,8 @@ class Order:
     place: Place = NOWHERE
     masks_keys: bool = False
     """In errors."""
+    matched: int | None = None
+    """A filter has found this revision. If the record has changed since, it is left out."""
 
     def quoted(self, key: str | None = None) -> str:
         """Its own key, or another record's."""
@@ -75,6 +77,8 @@ class Draft:
                 self._make(order, RulingKind.DISCARD, "", sent=version.facts[DIGEST])
             case Cause.UNDONE:
                 before["rulings"] = self._undo(order)
+            case Cause.DISCARD_ENDED:
+                self._end(order.key, partial(_is, RulingKind.DISCARD, ""))
             case Cause.WAIVER_ENDED:
                 due = microseconds(self._clock)
                 ended = self._end(order.key, lambda ruling: 0 < (ruling["until"] or 0) <= due)
@@ -178,7 +182,10 @@ class Draft:
         ruling |= {"name": name, "author": self._caller.title}
         times = {"made_at": microseconds(self._clock), "until": None, "ended_at": IN_FORCE}
         self.made.append(
-            ruling | times | {"reason": order.reason, "sent": None, "value": None} | facts
+            ruling
+            | times
+            | {"reason": order.reason, "sent": None, "value": None, "is_duplicate": False}
+            | facts
         )
 
 

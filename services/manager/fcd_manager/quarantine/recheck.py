@@ -9,30 +9,31 @@ from sqlmodel import Session, select
 
 from fcd.access import Caller
 from fcd.errors import ConflictError, FcdError, NotFoundError
-from fcd.scoring.rulings import NO_RULINGS
+from fcd.scoring.rulings import NO_RULINGS, RulingKind
 from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, now
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD, Shape
 from fcd_manager.context import Context
-from fcd_manager.history import claims, ledger, revisions, standing, stock
+from fcd_manager.history import claims, duplicates, ledger, revisions, standing, stock
 from fcd_manager.history.batches import clashes_in_batch
 from fcd_manager.history.episodes import with_case_facts
 from fcd_manager.history.identity import (
     DIGEST,
+    FIRST_COPY,
     KEY,
     MESSAGE,
     NUMBER,
-    SHARED_KEY,
     is_keyed,
     keys_in,
-    shared_key,
 )
 from fcd_manager.history.ledger import Pen
+from fcd_manager.history.receivers_table import REVISION
 from fcd_manager.history.rescoring import Bench, Lot
 from fcd_manager.history.stock import Stored
-from fcd_manager.history.tables import OPEN, Case, State
+from fcd_manager.history.tables import OPEN, Case
 from fcd_manager.history.versions import versions_of
 from fcd_manager.quarantine.orders import Draft, Order
+from fcd_manager.quarantine.retractions import retracted_by
 from fcd_manager.tables import Feed, StoredMessage
 
 _FAULTS_SHOWN = 20
@@ -59,21 +60,47 @@ class Recheck:
         feed: Feed,
         orders: Mapping[str, Order],
     ) -> None:
-        self.context, self.caller, self.feed, self.orders = context, caller, feed, orders
+        self.context, self.caller, self.feed = context, caller, feed
         self.pen, self.bench = Pen(session, feed.name), Bench(context, session, feed, now())
-        self.heads = stock.current(session, feed.name, list(orders))
+        heads = stock.current(session, feed.name, list(orders))
+        latest = dict(heads.select(REVISION).iter_rows())
+        self.orders = orders = {
+            key: order
+            for key, order in orders.items()
+            if order.matched in (None, latest.get(key, 0))
+        }
+        self.heads = heads.filter(
+            pl.col(KEY).is_in(pl.Series(list(orders), dtype=pl.String).implode())
+        )
         in_force = standing.in_force(session, feed.name, orders.keys())
         self.draft = Draft(caller, feed, self.bench.clock, in_force)
         batches = self._take_orders(session)
 
-        staying = in_force.filter(~pl.col("id").is_in(self.draft.ended))
-        rulings = pl.concat([staying, pl.DataFrame(self.draft.made, schema=standing.SCHEMA)])
+        self._mark_duplicates(session)
+        is_ended, made = (
+            pl.col("id").is_in(self.draft.ended),
+            pl.DataFrame(self.draft.made, standing.SCHEMA),
+        )
+        rulings = pl.concat([in_force.filter(~is_ended), made])
         lots = [self.bench.lot(stored, rulings) for stored in self._regrouped(session, batches)]
         self._refuse_taken_keys(session, lots)
         self.claims = claims.claims_of(feed, lots)
         self.claims_met = claims.clashes_of(session, feed.name, self.claims, orders.keys())
         clashes = pl.concat([self._clashes_in_batches(session, lots), self.claims_met])
         self.rejudged = [self._judge(lot.with_clashes(clashes)) for lot in lots]
+        changing = pl.concat(
+            [self.heads[KEY].clear(), *(each.changes[KEY] for each in self.rejudged)]
+        )
+        unchanged = self.heads.filter(~pl.col(KEY).is_in(changing.implode()))
+        retracted = retracted_by(context, session, feed, in_force.filter(is_ended), made)
+        self.retracted = retracted.join(unchanged, on=REVISION, how="anti")
+
+    def _mark_duplicates(self, session: Session) -> None:
+        discards = [each for each in self.draft.made if each["kind"] == RulingKind.DISCARD]
+        keys = [each["key"] for each in discards]
+        found = duplicates.with_duplicates(self.context, session, self.bench, keys) if keys else ()
+        for discard in discards:
+            discard["is_duplicate"] = discard["key"] in found
 
     def _take_orders(self, session: Session) -> list[Stored]:
         """Raises with every order that cannot be carried out."""
@@ -84,16 +111,14 @@ class Recheck:
             identity: self.bench.prepared(stored.plan, stored.shape).program
             for identity, stored in batches.items()
         }
-        kin = revisions.latest(revisions.with_copies(session, self.feed.name, self.orders.keys()))
-        there = kin.filter(pl.col("state") != State.VANISHED.value)
-        shared = set(there.select(SHARED_KEY.filter(SHARED_KEY.is_duplicated())).to_series())
+        shared = duplicates.with_copies(session, self.feed.name, self.orders.keys())
         faults: list[FcdError] = []
         for key, order in self.orders.items():
             try:
                 if (version := by_key.get(key)) is None:
                     raise NotFoundError("the feed has no such record, or it has vanished")
                 program = programs[id(version.stored)]
-                self.draft.take(order, version, program, has_copies=shared_key(key) in shared)
+                self.draft.take(order, version, program, has_copies=key in shared)
             except FcdError as error:
                 faults.append(type(error)(f"{order.quoted()}: {error}", order.place))
         if faults:
@@ -130,11 +155,11 @@ class Recheck:
     def _refuse_taken_keys(self, session: Session, lots: Sequence[Lot]) -> None:
         """The receiver would take the fixed record for the other one."""
         for lot in filter(lambda each: is_keyed(each.program.plan), lots):
-            pairs = zip(lot.records[KEY], keys_in(lot.program, lot.ruled), strict=True)
+            keys = lot.records.select(KEY, sent=FIRST_COPY, fixed=keys_in(lot.program, lot.ruled))
             new = {
                 fixed: own
-                for own, fixed in pairs
-                if fixed not in (None, shared_key(own)) and self.orders[own].values
+                for own, sent, fixed in keys.iter_rows()
+                if fixed not in (None, sent) and self.orders[own].values
             }
             for taken in stock.current(session, self.feed.name, list(new))[KEY] if new else ():
                 order = self.orders[new[taken]]

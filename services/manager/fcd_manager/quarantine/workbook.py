@@ -17,9 +17,9 @@ from fcd.tables.table import ROW, SURPLUS, Table
 from fcd.values.moments import end_of
 from fcd.values.text import clean_text, name_key
 from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.history import revisions
 from fcd_manager.history.identity import KEY, SURPLUS_TERM, text_of
-from fcd_manager.history.recorder import caught_up_feed
 from fcd_manager.history.tables import Cause
 from fcd_manager.history.versions import Version, versions_of
 from fcd_manager.quarantine.cases import CaseFilter, CaseView, list_cases

@@ -128,6 +128,7 @@ def open_request(
         sender=caller.name,
         kind=DeliveryKind.REQUEST.value,
         request_id=request_id,
+        is_unannounced=True,
     )
     try:
         with context.database.write() as session:
@@ -139,7 +140,7 @@ def open_request(
             if earlier := _sent_before(session, caller, new.id):
                 return repeated_receipt(earlier, content_hash)
         raise
-    context.bell.ring(new.provider)
+    context.notify(new.provider)
     return ReceiptView.of(request)
 
 
@@ -175,7 +176,7 @@ def decline(context: Context, caller: Caller, request_id: str, reason: str) -> R
         if request.state != RequestState.DECLINED:
             close(session, request_id, RequestState.DECLINED)
             session.add(_bad_news(request, f"'{caller.name}' declined the request: {reason}"))
-    context.bell.ring(request.requester)
+    context.notify(request.requester)
     return ReceiptView(id=request_id, client_id=request_id, accepted_at=now())
 
 
@@ -187,7 +188,7 @@ def expire_requests(context: Context) -> None:
             if _leave_open_state(session, request.id, RequestState.EXPIRED):
                 cause = f"the request expired before '{request.provider}' answered"
                 session.add(_bad_news(request, cause, RequestState.EXPIRED))
-        context.bell.ring(request.requester)
+        context.notify(request.requester)
 
 
 def addressed_to(session: Session, caller: Caller, request_id: str) -> StoredRequest:
@@ -237,6 +238,7 @@ def _bad_news(
         request_id=request.id,
         error_code=code.value,
         error=cause,
+        is_unannounced=True,
     )
 
 

@@ -1,4 +1,4 @@
-"""The end of a message's way: its result and its delivery are stored, or its failure."""
+"""The end of a message's way: its result is stored, or its failure."""
 
 import logging
 from collections.abc import Mapping
@@ -8,17 +8,17 @@ from sqlmodel import Session, col, select, update
 
 from fcd.bus.envelope import MANAGER, Envelope, folder_of
 from fcd.bus.service import WORK, Service
-from fcd.storage.bulk import among, insert_all, update_all
+from fcd.storage.bulk import among, update_all
 from fcd.storage.columns import now
 from fcd.storage.database import changed
-from fcd_manager import completed
 from fcd_manager.context import Context
+from fcd_manager.feeds.log import Follower
 from fcd_manager.results.judging import Judging
 from fcd_manager.tables import IS_UNFINISHED, Delivery, DeliveryKind, MessageState, StoredMessage
 
 _log = logging.getLogger("fcd.manager")
 
-_STATES = select(StoredMessage.id, StoredMessage.state, StoredMessage.request_id)
+_STATES = select(StoredMessage.id, StoredMessage.state, StoredMessage.feed)
 
 
 def service(context: Context) -> Service:
@@ -35,14 +35,16 @@ def service(context: Context) -> Service:
     return Service(MANAGER, work)
 
 
-def fail(context: Context, message_id: str, cause: str) -> None:
-    """End a message without a result, and tell its sender and any requester who waits for it."""
+def fail(context: Context, message_id: str, cause: str) -> bool:
+    """End a message without a result, and tell its sender and any requester who waits for it.
+
+    Returns false if it has ended already.
+    """
     unfinished = update(StoredMessage).filter_by(id=message_id).where(IS_UNFINISHED)
     failed = unfinished.values(state=MessageState.FAILED.value, finished_at=now(), error=cause)
     with context.database.write() as session:
         if not changed(session, failed):
-            return
-        completed.queue(session, [message_id])
+            return False
         message = session.get_one(StoredMessage, message_id)
         news = {message.sender: f"the message failed: {cause}"}
         if message.request_id:
@@ -56,13 +58,16 @@ def fail(context: Context, message_id: str, cause: str) -> None:
                 request_id=message.request_id,
                 error_code=MessageState.FAILED.value,
                 error=text,
+                is_unannounced=True,
             )
             session.add(delivery)
     context.workshop.blobs.remove(folder_of(message_id, WORK))
     context.metrics.messages.labels("failed").inc()
     _log.error("failed", extra={"message_id": message_id, "cause": cause})
+    context.runner.wake(Follower.DELIVERY, message.feed)
     for recipient in news:
-        context.bell.ring(recipient)
+        context.notify(recipient)
+    return True
 
 
 def _retry_one_by_one(context: Context, bundle: Envelope) -> None:
@@ -71,8 +76,7 @@ def _retry_one_by_one(context: Context, bundle: Envelope) -> None:
     stored = select(StoredMessage.envelope).where(col(StoredMessage.id).in_(ids), IS_UNFINISHED)
     with context.database.read() as session:
         envelopes = map(Envelope.from_json, session.exec(stored).all())
-    if context.bus:
-        context.bus.send(*(replace(envelope, is_sealed=True) for envelope in envelopes))
+    context.send([replace(envelope, is_sealed=True) for envelope in envelopes])
 
 
 def _complete(context: Context, envelope: Envelope) -> None:
@@ -83,12 +87,13 @@ def _complete(context: Context, envelope: Envelope) -> None:
     results = {message: result.to_json() for message, result in judging.results().items()}
     # If a power cut undoes this, the messages are still stored, and get the same results again.
     with context.database.write(durable=False) as session:
-        ended = _store(context, session, envelope, results)
+        ended = _store(session, results)
+    for feed in set(ended.values()):
+        context.runner.wake(Follower.DELIVERY, feed)
     context.workshop.blobs.remove(folder_of(envelope.id, WORK))
     if not ended:
         return
-    for application in (envelope.receiver.application, envelope.sender.application):
-        context.bell.ring(application)
+    context.bell.ring(envelope.sender.application)
     metrics, moment = context.metrics, now()
     done = [message for message in envelope.messages if message.id in ended]
     passed = sum(judging.passed[message.id] for message in done)
@@ -107,31 +112,14 @@ def _has_ended(context: Context, message_id: str) -> bool:
     return found is None or found.state != MessageState.ACCEPTED
 
 
-def _store(
-    context: Context, session: Session, envelope: Envelope, results: Mapping[str, str]
-) -> dict[str, str | None]:
-    """The first end wins. Returns the messages that end here, each with its request."""
-    connection, moment = session.connection(), now()
+def _store(session: Session, results: Mapping[str, str]) -> dict[str, str]:
+    """The first end wins. Returns the messages that end here, each with its feed."""
     # The state is no part of the condition, or a planner might walk all the unfinished ones.
     theirs = _STATES.where(among(session, StoredMessage.id, results))
-    states = connection.execute(theirs.order_by(StoredMessage.id).with_for_update())
-    ending = {row.id: row.request_id for row in states if row.state == MessageState.ACCEPTED}
-    if not ending:
-        return {}
-    end = {"state": MessageState.DONE.value, "finished_at": moment}
-    update_all(
-        session, StoredMessage, [{"id": each, "result": results[each]} for each in ending], end
-    )
-    delivery = {
-        "recipient": envelope.receiver.application,
-        "sender": envelope.sender.application,
-        "kind": DeliveryKind.RESULT.value,
-        "announce_at": moment if context.announces else None,
-    }
-    deliveries = [
-        {"id": message, "message_id": message, "request_id": request}
-        for message, request in ending.items()
-    ]
-    insert_all(session, Delivery, deliveries, delivery)
-    completed.queue(session, ending)
+    states = session.connection().execute(theirs.order_by(StoredMessage.id).with_for_update())
+    ending = {row.id: row.feed for row in states if row.state == MessageState.ACCEPTED}
+    if ending:
+        rows = [{"id": each, "result": results[each]} for each in ending]
+        end = {"state": MessageState.DONE.value, "finished_at": now()}
+        update_all(session, StoredMessage, rows, end)
     return ending

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 from pydantic import BaseModel
 
-from fcd.errors import ConflictError
+from fcd.errors import ConflictError, count_of
 from fcd.messages.model import Message, MessageType, ProvenanceEvent
 from fcd.report.build import Run, build_report
 from fcd.report.model import Report
@@ -21,6 +21,8 @@ from fcd.tables.few import FEW_RECORDS
 from fcd.tables.table import PASSED
 from fcd.writers.target import no_records, tagged
 from fcd_manager.context import Context
+from fcd_manager.history.identity import key_columns
+from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
 from fcd_manager.results.stored_results import Layout, Side, StoredResult, decoded_key
 from fcd_manager.tables import StoredMessage
 
@@ -31,7 +33,7 @@ class ColumnView(BaseModel):
 
 
 class ResultView(BaseModel):
-    """With an `error`, there are no records and no report."""
+    """With an `error`, there are no records; and no report, unless a data set was held back."""
 
     id: str | None
     """The message's; null if a request ended without one."""
@@ -39,6 +41,8 @@ class ResultView(BaseModel):
     sender: str
     receiver: str
     feed: str | None = None
+    sequence: int | None = None
+    """This is its place in the feed, and only rises."""
     error: str | None = None
     error_code: str | None = None
     report: dict[str, Any] | None = None
@@ -50,11 +54,17 @@ class ResultView(BaseModel):
     withheld: bool = False
     """Whether the quarantined records are left out."""
     is_revision: bool = False
-    """It holds only records that a steward has released, so it is never a snapshot."""
+    """A steward's action has made it, and not the provider."""
     is_snapshot: bool = False
+    """It holds every record that the receiver should keep."""
+    key: list[ColumnView] = []
     passed: list[dict[str, Any]] | None = None
     """Null if there are too many; fetch the file then."""
     quarantined: list[dict[str, Any]] | None = None
+    removed: list[dict[str, Any]] | None = []
+    """These are the keys of records that the receiver must drop. Null if there are too many."""
+    stale: list[dict[str, Any]] | None = []
+    """The receiver keeps these records, although a newer version is held back."""
 
 
 class Finished(NamedTuple):
@@ -73,6 +83,8 @@ class Finished(NamedTuple):
     result: str | None
     is_snapshot: bool
     revised_by: str | None
+    sequence: int
+    changes: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +112,11 @@ class Perspective:
         plan = context.workshop.plans.get(layout.plan)
         self.lexicon = plan.sender if side is Side.SENDER else plan.receiver or plan.sender
         self.parties = tuple(map(self._as_shown, parties_for(plan, self.lexicon)))
-        columns = self.wording.columns
+        columns, by_key = self.wording.columns, {each.key: each for each in self.wording.columns}
+        self.key = [
+            by_key[each.key] for each in key_columns(plan, layout.sides[Side.SENDER].columns)
+        ]
+        self.no_keys = pl.DataFrame(schema={each.name: each.schema[each.key] for each in self.key})
         self.schema = dict(no_records(columns, has_surplus=layout.has_surplus).schema)
         if side is Side.RECEIVER:
             self.schema |= {decoded_key(each.key): self.schema[each.key] for each in columns}
@@ -111,10 +127,14 @@ class Perspective:
 
     def shown(self, records: pl.DataFrame) -> pl.DataFrame:
         """Stored records with this side's values, and without those that are kept from it."""
+        records = self.decoded(records)
+        return records.filter(PASSED) if self.withholds else records
+
+    def decoded(self, records: pl.DataFrame) -> pl.DataFrame:
         decoded = {decoded_key(column.key): column.key for column in self.wording.columns}
         if self.side is Side.RECEIVER and (changed := decoded.keys() & records.columns):
-            records = records.with_columns(pl.col(key).alias(decoded[key]) for key in changed)
-        return records.filter(PASSED) if self.withholds else records
+            return records.with_columns(pl.col(key).alias(decoded[key]) for key in changed)
+        return records
 
     @cached_property
     def documents(self) -> list[dict[str, Any]]:
@@ -149,10 +169,23 @@ class Copy:
             raise ConflictError(f"the records of the message '{message.id}' have expired")
         self.stored = stored or StoredResult.from_json(message.result)
         self.perspective = Perspective.of(context, self.stored.layout, side)
-        self.findings = self.stored.findings[side]
+        self.changes = changes = Changes.from_json(message.changes)
+        self.is_snapshot = message.is_snapshot and not (self.stored.broken or changes.is_incomplete)
+        # Without a key, the receiver could only add these records to those that it has.
+        self._is_held_back = (
+            side is Side.RECEIVER and bool(changes.kept) and not self.perspective.key
+        )
+        self.records = () if self._is_held_back else self.stored.records
+        self.findings = () if self._is_held_back else self.stored.findings[side]
+
+    def keys(self, name: str) -> pl.DataFrame:
+        """Give the keys that are `removed` or `stale`. They concern only the receiver."""
+        if not self._count_of(name):
+            return self.perspective.no_keys
+        return keys_at(self._payloads, getattr(self.changes, name)).drop(RECORD_KEY)
 
     def batches(self) -> Iterator[StoredBatch]:
-        for part, found in zip(self.stored.records, self.findings, strict=True):
+        for part, found in zip(self.records, self.findings, strict=True):
             records = self._payloads.get(part, self.perspective.schema)
             yield StoredBatch(self.perspective.shown(records), found, self._payloads)
 
@@ -170,10 +203,14 @@ class Copy:
             self.message.accepted_at,
             perspective.layout.engine,
             intake["reading"],
-            intake["warnings"],
+            [*intake["warnings"], *self._warnings()],
             is_excerpt=self.message.revised_by is not None,
         )
-        return build_report(perspective.wording.outline, tally, stored.broken, run)
+        report = build_report(perspective.wording.outline, tally, stored.broken, run)
+        report["feed"], report["sequence"] = self.message.feed, self.message.sequence
+        report["is_snapshot"], report["is_revision"] = self.is_snapshot, run.is_excerpt
+        report["removed"], report["stale"] = self._count_of("removed"), self._count_of("stale")
+        return report
 
     def view(self) -> ResultView:
         message, perspective = self.message, self.perspective
@@ -191,8 +228,14 @@ class Copy:
             has_surplus=perspective.layout.has_surplus,
             withheld=perspective.withholds,
             is_revision=message.revised_by is not None,
-            is_snapshot=message.is_snapshot,
+            is_snapshot=self.is_snapshot,
+            sequence=message.sequence,
+            key=[ColumnView(name=each.name, repeated=each.repeated) for each in perspective.key],
+            removed=self._few_keys("removed"),
+            stale=self._few_keys("stale"),
         )
+        if cause := self._why_no_records():
+            view.error, view.error_code = cause, "rejected"
         if message.records <= FEW_RECORDS and is_inline(self.stored.records):
             view.passed, view.quarantined = [], []
             for batch in self.batches():
@@ -204,6 +247,7 @@ class Copy:
     def head(self, **more: Any) -> Message:
         """The RES. Its levels and events are for the caller to add."""
         message, lexicon = self.message, self.perspective.lexicon
+        keys: dict[str, Any] = {name: self.keys(name) for name in ("removed", "stale")}
         return Message(
             MessageType.RES,
             id=message.id,
@@ -215,5 +259,34 @@ class Copy:
             vocabulary_version=str(lexicon.version) if lexicon else None,
             parties=self.perspective.parties,
             provenance=self.stored.provenance,
-            **more,
+            sequence=message.sequence,
+            is_snapshot=self.is_snapshot,
+            is_revision=message.revised_by is not None,
+            **(keys | more),
         )
+
+    def _count_of(self, name: str) -> int:
+        rows: int = getattr(self.changes, name).rows
+        return rows if self.perspective.side is Side.RECEIVER else 0
+
+    def _few_keys(self, name: str) -> list[dict[str, Any]] | None:
+        """Keys that were given under other terms than the message's come only as a file."""
+        if not (count := self._count_of(name)):
+            return []
+        keys = self.keys(name) if count <= FEW_RECORDS else None
+        is_usual = keys is not None and keys.schema == self.perspective.no_keys.schema
+        return keys.to_dicts() if keys is not None and is_usual else None
+
+    def _warnings(self) -> list[str]:
+        if not self.changes.kept:
+            return []
+        lacking = f"the snapshot lacks {count_of(self.changes.kept, 'record')}"
+        return [f"{lacking}, more than max_vanished allows; they stay until a steward confirms"]
+
+    def _why_no_records(self) -> str | None:
+        """A receiver that gets none must not take that for a provider that has none."""
+        if self._is_held_back:
+            return self._warnings()[0]
+        if self.perspective.withholds and (broken := self.stored.broken):
+            return f"the data set was rejected: {'; '.join(broken.values())}"
+        return None

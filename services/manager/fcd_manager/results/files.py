@@ -11,9 +11,10 @@ from typing import IO
 
 import polars as pl
 
-from fcd.errors import NotFoundError, suggest
+from fcd.errors import FcdError, NotFoundError, suggest
 from fcd.report.page import render_page
 from fcd.tables.table import PASSED
+from fcd.values.text import as_json_array
 from fcd.writers import writer_for
 from fcd.writers.findings_file import FindingsWriter
 from fcd.writers.target import VERDICTS, Target, Writer
@@ -26,6 +27,10 @@ _RECORD_TYPES = {
     "parquet": "application/vnd.apache.parquet",
 }
 WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+TABLE_TYPES = {name: _RECORD_TYPES[name] for name in ("csv", "jsonl", "parquet")} | {
+    "xlsx": WORKBOOK
+}
+_KEYS = ("removed", "stale")
 MEDIA_TYPES = {
     **{
         f"{verdict}.{suffix}": kind
@@ -33,6 +38,7 @@ MEDIA_TYPES = {
         for suffix, kind in _RECORD_TYPES.items()
     },
     **{f"{stem}.xlsx": WORKBOOK for stem in (*VERDICTS, "findings")},
+    **{f"{stem}.{suffix}": kind for stem in _KEYS for suffix, kind in TABLE_TYPES.items()},
     "result.xml": "application/xml",
     "findings.csv": "text/csv",
     "report.json": "application/json",
@@ -69,8 +75,11 @@ def in_temporary_file(write: Callable[[IO[bytes]], object]) -> IO[bytes]:
 def write_file(copy: Copy, name: str, file: IO[bytes]) -> None:
     if name not in MEDIA_TYPES:
         raise NotFoundError(f"a result has no file '{name}'{suggest(name, MEDIA_TYPES)}")
-    report = copy.report()
     stem, suffix = name.split(".")
+    if stem in _KEYS:
+        write_table(copy.keys(stem), stem, suffix, file)
+        return
+    report = copy.report()
     if stem == "report":
         text = render_page(report) if suffix == "html" else json.dumps(report, indent=2) + "\n"
         file.write(text.encode())
@@ -78,7 +87,8 @@ def write_file(copy: Copy, name: str, file: IO[bytes]) -> None:
     with ExitStack() as others:
         folder, wording = _OneFile(name, file, others), copy.perspective.wording
         has_surplus = copy.perspective.layout.has_surplus
-        target = Target(folder, wording.columns, has_surplus, copy.head(), wording.organization)
+        head = copy.head(removed=None, stale=None) if stem != "result" else copy.head()
+        target = Target(folder, wording.columns, has_surplus, head, wording.organization)
         writer = _writer_of(stem, suffix, target)
         for batch in copy.batches():
             if stem in VERDICTS:
@@ -86,6 +96,25 @@ def write_file(copy: Copy, name: str, file: IO[bytes]) -> None:
                 batch = replace(batch, records=wanted)
             writer.write(batch)
         writer.finish(report)
+
+
+def write_table(records: pl.DataFrame, title: str, suffix: str, file: IO[bytes]) -> None:
+    """Write a frame of terms. Where a format has no lists, a repeated term is a JSON array."""
+    if suffix not in TABLE_TYPES:
+        raise FcdError(f"unknown format '{suffix}' (of {', '.join(TABLE_TYPES)})")
+    if suffix in ("parquet", "jsonl"):
+        (records.write_parquet if suffix == "parquet" else records.write_ndjson)(file)
+        return
+    lists = (n for n, column in enumerate(records) if isinstance(column.dtype, pl.List))
+    flat = records.with_columns(as_json_array(pl.nth(n)).alias(records.columns[n]) for n in lists)
+    if suffix == "xlsx":
+        from fcd.writers.workbook import TextSheet, write_workbook
+
+        sheet = TextSheet(title, flat.columns)
+        sheet.add(flat)
+        write_workbook(file, [sheet])
+    elif flat.width:
+        flat.write_csv(file)
 
 
 def _writer_of(stem: str, suffix: str, target: Target) -> Writer:

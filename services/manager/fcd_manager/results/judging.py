@@ -17,6 +17,7 @@ from fcd.scoring.tally import Tally, counters, counts_by_message
 from fcd.storage.payloads import Part, Payloads
 from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
 from fcd_manager.context import Context
+from fcd_manager.history.identity import is_keyed, keys_in
 from fcd_manager.results.cutter import Cutter
 from fcd_manager.results.stored_results import (
     FORMAT_VERSION,
@@ -74,8 +75,8 @@ class Judging:
                 for side, found in judged.findings.items():
                     findings[side].append(put(found, is_first=is_first))
                     examples[side].add_examples(found)
-        limits = {} if broken or message.is_revision else broken_limits(self._senders, total)
-        if limits:
+        is_settled = broken or message.is_revision
+        if limits := {} if is_settled else broken_limits(self._senders, total, message.deleted):
             parts = [*records, *(part for own in findings.values() for part in own)]
             self._workshop.blobs.discard(part.blob for part in parts if part.blob)
             return self._of_large(tuple(limits.items()))
@@ -101,18 +102,23 @@ class Judging:
         by_offset = dict(zip(offsets, messages, strict=False))
 
         @cache
-        def limits_broken(counts: tuple[int, ...]) -> Broken:
+        def limits_broken(counts: tuple[int, ...], deleted: int) -> Broken:
             tally = Tally(Counter(dict(zip(self._layout.counters, counts, strict=True))))
-            return tuple(broken_limits(self._senders, tally).items())
+            return tuple(broken_limits(self._senders, tally, deleted).items())
 
         passed = self._layout.counters.index(PASSED)
         again: dict[Broken, dict[int, Carried]] = defaultdict(dict)
         for offset, result in self._split(batch, by_offset, ()):
-            if not by_offset[offset].is_revision and (broken := limits_broken(result.counts)):
-                again[broken][offset] = by_offset[offset]
+            message = by_offset[offset]
+            if (
+                broken := ()
+                if message.is_revision
+                else limits_broken(result.counts, message.deleted)
+            ):
+                again[broken][offset] = message
             else:
-                self.passed[by_offset[offset].id] = result.counts[passed]
-                yield by_offset[offset].id, result
+                self.passed[message.id] = result.counts[passed]
+                yield message.id, result
         for broken, some in again.items():
             theirs = batch.filter(pl.col(OFFSET).is_in(list(some)))
             for offset, result in self._split(theirs, some, broken):
@@ -170,7 +176,8 @@ class Judging:
             )
         decoded = [batch[name] for name in batch.columns if name.endswith(decoded_key(""))]
         findings = {Side.SENDER: scored.findings, Side.RECEIVER: theirs}
-        return _Judged(scored, scored.records.hstack(decoded), findings)
+        keys = [keys_in(senders, batch)] if is_keyed(self._plan) else []
+        return _Judged(scored, scored.records.hstack([*decoded, *keys]), findings)
 
     def _stored_layout(self) -> tuple[Layout, str]:
         envelope, senders = self._envelope, self._senders

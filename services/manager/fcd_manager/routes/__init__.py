@@ -1,7 +1,16 @@
 """The manager over HTTP."""
 
-from fcd_manager.routes import administration, history, inbox, messages, quarantine, stewardship
+from fcd_manager.routes import (
+    administration,
+    delivery,
+    history,
+    inbox,
+    messages,
+    quarantine,
+    stewardship,
+)
 
 ROUTERS = [
-    each.router for each in (messages, inbox, quarantine, history, stewardship, administration)
+    each.router
+    for each in (messages, inbox, delivery, quarantine, history, stewardship, administration)
 ]

@@ -11,10 +11,10 @@ from fcd.rule_files import read_document
 from fcd.storage.pages import Page
 from fcd.values.moments import moment_of
 from fcd.web import Admin, Body, Db, Pages, Steward, Viewer, takes
+from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.history.explain import explain
 from fcd_manager.history.explanations import Explanation
 from fcd_manager.history.prov import as_prov
-from fcd_manager.history.recorder import catch_up
 from fcd_manager.history.trial import Trial, try_rules
 from fcd_manager.quarantine.decisions import Reason
 from fcd_manager.routes.exchange import Manager

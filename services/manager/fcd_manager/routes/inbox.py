@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
 
 from fcd.access import Caller
 from fcd.storage.pages import Page
@@ -26,6 +27,12 @@ from fcd_manager.tables import Delivery, DeliveryState
 
 router = APIRouter(prefix="/inbox", tags=["receiving"])
 
+Lease = Annotated[float | None, Query(gt=0, le=inbox.LONGEST_LEASE, description="Seconds.")]
+
+
+class Acknowledgement(BaseModel):
+    ids: inbox.Ids
+
 
 @router.get("")
 def list_items(
@@ -42,26 +49,41 @@ async def lease_next(
     caller: AnyApplication,
     manager: Manager,
     wait: Wait = 0,
-    lease: Annotated[
-        float | None, Query(gt=0, le=inbox.LONGEST_LEASE, description="Seconds.")
-    ] = None,
+    lease: Lease = None,
 ) -> Response:
     """Take the oldest item. Unless you acknowledge it within the lease, it comes again.
+
+    A feed's next result comes only when the one before it is acknowledged or rejected.
 
     With `Accept: application/xml` it is a REQ2_2, a RES or an ERROR, whose head has its id.
     """
 
-    async def look() -> inbox.Item | None:
-        if await request.is_disconnected():  # nobody would get what was leased
-            return None
-        return await run_in_threadpool(inbox.lease_next, manager, caller, lease)
-
-    item = await manager.bell.wait_for(caller.name, look, wait)
-    if item is None:
+    leased = await _leased(request, caller, manager, wait, lease, 1)
+    if leased is None:
         return Response(status_code=204)
     if wants_xml(request):
-        return await run_in_threadpool(_as_xml, manager, caller, item)
-    return as_json(item)
+        return await run_in_threadpool(_as_xml, manager, caller, leased.items[0])
+    return as_json(leased.items[0])
+
+
+@router.post("/batch", response_model=inbox.Items, responses=NOTHING_YET)
+async def lease_batch(
+    request: Request,
+    caller: AnyApplication,
+    manager: Manager,
+    wait: Wait = 0,
+    lease: Lease = None,
+    limit: Annotated[int, Query(ge=1, le=inbox.MOST_ITEMS)] = 100,
+) -> Response:
+    """Take the oldest item, and with a result those of its feed that wait behind it."""
+    leased = await _leased(request, caller, manager, wait, lease, limit)
+    return Response(status_code=204) if leased is None else as_json(leased)
+
+
+@router.post("/ack", status_code=204)
+def acknowledge_all(given: Acknowledgement, caller: AnyApplication, manager: Manager) -> None:
+    """Acknowledge several items at once."""
+    inbox.acknowledge(manager, caller, *given.ids)
 
 
 @router.get("/{item_id}", response_model=inbox.Item, responses=ALSO_XML)
@@ -99,8 +121,19 @@ def extend_lease(
     inbox.extend_lease(manager, caller, item_id, seconds)
 
 
+async def _leased(
+    request: Request, caller: Caller, manager: Context, wait: float, lease: float | None, limit: int
+) -> inbox.Items | None:
+    async def look() -> inbox.Items | None:
+        if await request.is_disconnected():  # nobody would get what was leased
+            return None
+        return await run_in_threadpool(inbox.lease_many, manager, caller, lease, limit)
+
+    return await manager.bell.wait_for(caller.name, look, wait)
+
+
 def _as_xml(manager: Context, caller: Caller, item: inbox.Item) -> Response:
-    if item.result is None or item.result.error:
+    if item.result is None or item.result.report is None:
         response = Response(item_xml(item), media_type=XML)
     else:
         response = file_response(inbox.received_copy(manager, caller, item.id), "result.xml")

@@ -48,6 +48,9 @@ class Sending(ReaderSettings):
     rule_set: str | None = Field(
         default=None, description="A registered rule set to apply as well."
     )
+    snapshot: bool | None = Field(
+        default=None, description="On a snapshot feed: whether it holds all your records."
+    )
     name: str | None = Field(
         default=None, description="The file's name, for reports and its format."
     )
@@ -82,7 +85,9 @@ async def publish(
             source = Handover(manager.workshop.blobs, caller, sending.reference)
         submission = Submission(
             source,
-            **sending.model_dump(include={"to", "id", "feed", "request_id", "rule_set"}),
+            **sending.model_dump(
+                include={"to", "id", "feed", "request_id", "rule_set", "snapshot"}
+            ),
             rules=rules.unpacked(manager.limits, "body_bytes") if rules else None,
             reader=ReaderSettings(**sending.model_dump(include=set(ReaderSettings.model_fields))),
             provenance=_events(parts.get("provenance")),

@@ -8,8 +8,9 @@ from fcd.storage.pages import Page
 from fcd.web import Db, Pages, Steward, Viewer
 from fcd_manager import applications
 from fcd_manager.applications import ApplicationSettings, NewToken
-from fcd_manager.delivery import inbox
+from fcd_manager.delivery import inbox, redelivery
 from fcd_manager.feeds import feeds
+from fcd_manager.routes.exchange import Manager
 from fcd_manager.tables import Application, Delivery, Feed
 
 router = APIRouter(tags=["stewardship"])
@@ -94,6 +95,6 @@ def list_rejected(caller: Viewer, db: Db, paging: Pages) -> Page[Delivery]:
 
 
 @router.post("/rejected/{item_id}/requeue")
-def requeue(item_id: str, caller: Steward, db: Db) -> Delivery:
-    with db.write() as session:
-        return inbox.requeue(session, caller, item_id)
+def requeue(item_id: str, caller: Steward, manager: Manager) -> Delivery:
+    """Deliver it again. If later results have gone out, its records come as they are today."""
+    return redelivery.requeue(manager, caller, item_id)

@@ -3,27 +3,29 @@
 from dataclasses import replace
 from functools import cached_property
 
+import polars as pl
 from sqlalchemy.orm import aliased, load_only
 from sqlmodel import Session, col, select
 
 from fcd.access import Caller, Right
-from fcd.bus.bundles import bundled
-from fcd.bus.envelope import Envelope, folder_of
+from fcd.bus.envelope import Envelope
 from fcd.errors import ConflictError, FcdError, ForbiddenError
 from fcd.messages.model import Message, MessageType
 from fcd.readers.source import Source
 from fcd.rules.model import Role
-from fcd.scoring.rulings import SCHEMA as RULINGS
 from fcd.storage import audit
-from fcd.storage.columns import now
 from fcd.storage.pages import Page, Paging
 from fcd_manager.context import Context
 from fcd_manager.delivery.outbox import SentMessage
-from fcd_manager.history import stock
+from fcd_manager.delivery.redelivery import restate
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Span
+from fcd_manager.history import stock, under_way
 from fcd_manager.history.identity import KEY, is_keyed
 from fcd_manager.publish.admission import Arrival, admit_all
 from fcd_manager.publish.submission import Submission
-from fcd_manager.tables import Application, Feed, MessageState, StoredMessage, new_id
+from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
+from fcd_manager.tables import Application, Feed, MessageState, StoredMessage
 from fcd_manager.traffic.messages import find_message
 
 _RETRY = "retry-of-"
@@ -68,9 +70,12 @@ def retry(context: Context, caller: Caller, message_id: str) -> str:
             return earlier
         _refuse_if_unfit(message, feed)
         envelope = Envelope.from_json(message.envelope)
-        _refuse_if_overtaken(context, session, message, envelope)
-    send = _released_again if message.revised_by else _admitted_again
-    new = send(context, message, envelope)
+        if not message.revised_by:
+            _refuse_if_overtaken(context, session, message, envelope)
+    if not message.revised_by:
+        new = _admitted_again(context, message, envelope)
+    elif not (new := next(iter(restate(context, caller, message, _RETRY + message.id)), "")):
+        raise ConflictError("later messages have brought the receiver all that it held")
     subject = audit.Subject("message", message.id, feed.source_organization)
     with context.database.used_by(caller).write() as session:
         audit.note(session, audit.Change(subject, "retried", after={"message": new}))
@@ -86,8 +91,6 @@ def _refuse_if_unfit(message: StoredMessage, feed: Feed) -> None:
         raise ConflictError("it answered a request, which has ended; the requester must ask again")
     if feed.is_retired or not feed.is_agreed:
         raise ConflictError(f"the feed '{feed.name}' is closed")
-    if feed.is_snapshot and not (message.is_snapshot or message.revised_by):
-        raise ConflictError(f"it was no snapshot, but might now be taken for one; {_SEND_ANEW}")
 
 
 def _refuse_if_overtaken(
@@ -96,22 +99,22 @@ def _refuse_if_overtaken(
     """Or the receiver would get older values after newer ones."""
     if not is_keyed(context.workshop.plans.get(envelope.plan)):
         return
-    since = select(StoredMessage.envelope, StoredMessage.is_snapshot, StoredMessage.is_expired)
-    since = since.filter_by(feed=message.feed).where(
-        StoredMessage.id > message.id, StoredMessage.state != MessageState.FAILED.value
-    )
-    later = session.exec(since.limit(_MOST_LATER_MESSAGES + 1)).all()
-    if any(is_snapshot for _, is_snapshot, _ in later):
+    since = Span(message.feed, message.sequence, log.tip_of(session, message.feed).head)
+    is_unknowable = since.through - since.after > _MOST_LATER_MESSAGES
+    fields = ("state", "is_expired", "is_snapshot", "request_id")
+    rows = () if is_unknowable else log.read(session, since, fields)
+    later = [row for row in rows if row.state != MessageState.FAILED and not row.request_id]
+    if any(row.is_snapshot for row in later):
         raise ConflictError("a later snapshot has taken its place")
-    is_unknowable = later[_MOST_LATER_MESSAGES:] or any(is_expired for *_, is_expired in later)
-    if is_unknowable or (later and message.is_snapshot):
+    if is_unknowable or any(row.is_expired for row in later) or (later and message.is_snapshot):
         raise ConflictError(f"it might undo what later messages have brought; {_SEND_ANEW}")
-    if not later:
-        return
-    own = stock.names_in(context, envelope)
-    for other in bundled(Envelope.from_json(text) for text, *_ in later):
-        if stock.names_in(context, other).join(own, on=KEY, how="semi").height:
-            raise ConflictError(f"a later message holds some of the same records; {_SEND_ANEW}")
+    keys = [*stock.names_in(context, envelope)[KEY], *_deleted_by(context, message)[RECORD_KEY]]
+    if under_way.concerns(context, session, since, keys):
+        raise ConflictError(f"a later message holds some of the same records; {_SEND_ANEW}")
+
+
+def _deleted_by(context: Context, message: StoredMessage) -> pl.DataFrame:
+    return keys_at(context.workshop.payloads, Changes.from_json(message.changes).deleted)
 
 
 class _ReadBefore(Source):
@@ -144,29 +147,11 @@ def _admitted_again(context: Context, message: StoredMessage, envelope: Envelope
         provenance=envelope.messages[0].provenance,
     )
     source = _ReadBefore(message.intake["input"], envelope)
-    submission = Submission(source, message.receiver, _RETRY + message.id, message.feed)
+    own_id, is_snapshot = _RETRY + message.id, message.is_snapshot
+    submission = Submission(source, message.receiver, own_id, message.feed, snapshot=is_snapshot)
     sender = Caller(message.sender, envelope.sender.organization)
-    (outcome,) = admit_all(
-        context, sender, [Arrival(submission, table, head, message.content_hash)]
-    )
+    arrival = Arrival(submission, table, head, message.content_hash, _deleted_by(context, message))
+    (outcome,) = admit_all(context, sender, [arrival])
     if isinstance(outcome, FcdError):
         raise outcome
     return outcome.id
-
-
-def _released_again(context: Context, message: StoredMessage, envelope: Envelope) -> str:
-    """History has these records as passed already; only their delivery is owed."""
-    payloads, (carried,), message_id = context.workshop.payloads, envelope.messages, new_id()
-    folder = folder_of(message_id, "records")
-    records = (payloads.get(part, envelope.shape.schema) for part in envelope.records)
-    rulings = (payloads.put_alone(folder, payloads.get(part, RULINGS)) for part in carried.rulings)
-    carried = replace(carried, id=message_id, rulings=tuple(rulings))
-    envelope = replace(envelope, messages=(carried,), records=payloads.put_all(folder, records))
-    facts = message.model_dump(exclude={"state", "resent", "finished_at", "error"})
-    facts |= {"id": message_id, "client_id": _RETRY + message.id, "accepted_at": now()}
-    facts |= {"envelope": envelope.to_json().decode(), "deadline": context.next_deadline()}
-    with context.database.write() as session:
-        session.add(StoredMessage(**facts))
-    if context.bus:
-        context.bus.send(envelope)
-    return message_id

@@ -32,6 +32,7 @@ class Way:
     client_id: str | None
     request_id: str | None
     is_snapshot: bool
+    sequence: int
     is_expired: bool
     rule_set: str | None
     rule_version: int | None
@@ -65,6 +66,7 @@ def way_of(context: Context, caller: Caller, message_id: str) -> Way:
         client_id=message.client_id if is_sender and message.client_id != message.id else None,
         request_id=message.request_id,
         is_snapshot=message.is_snapshot,
+        sequence=message.sequence,
         is_expired=message.is_expired,
         rule_set=message.rule_set,
         rule_version=message.rule_version,

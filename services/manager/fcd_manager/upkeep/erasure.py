@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+import polars as pl
 from pydantic import BaseModel
 from sqlmodel import Session, col, delete, select
 
@@ -16,30 +17,36 @@ from fcd.storage.purging import purge
 from fcd_manager.audit_log import ERASED, erase_details, erase_mentions, record_subject
 from fcd_manager.completed import hand_over
 from fcd_manager.context import Context
-from fcd_manager.history import ledger, revisions, stock
+from fcd_manager.delivery.catching_up import catch_up, caught_up_feed
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Follower
+from fcd_manager.history import absences, ledger, revisions, stock
 from fcd_manager.history.former_keys import all_key_terms
 from fcd_manager.history.identity import shared_key, spellings_of
-from fcd_manager.history.recorder import catch_up, caught_up_feed
 from fcd_manager.history.tables import (
     Case,
     Claim,
+    KeptRecord,
+    Retraction,
     RevisionPage,
     Ruling,
     Sheet,
     Tombstone,
-    Unrecorded,
 )
 from fcd_manager.history.tombstones import find_tombstone, tokenizer
-from fcd_manager.tables import Delivery, Feed, MessageState, StoredMessage, StoredRequest, new_id
+from fcd_manager.publish.restating import Restatement
+from fcd_manager.tables import Delivery, Feed, MessageState, StoredMessage, StoredRequest
 from fcd_manager.upkeep.redaction import redact
 from fcd_manager.upkeep.references import strays_of
+from fcd_manager.upkeep.removals import take_out_keys
 from fcd_manager.upkeep.rewriting import Rewriter
 from fcd_manager.upkeep.traces import Traces, look_in_messages, traces_in
 
 _SECONDS_TO_WAIT = 10
+_UNTIL_REMOVED = "the receiver's inbox, which holds only the key, until it acknowledges the removal"
 _HOLDING_VALUES = (
     *(StoredMessage, StoredRequest, Delivery, audit.AuditEntry),
-    *(Sheet, RevisionPage, Case, Ruling, Claim),
+    *(Sheet, RevisionPage, Case, Ruling, Claim, KeptRecord, Retraction),
 )
 
 
@@ -49,6 +56,8 @@ class Erasure(BaseModel):
     revisions: int = 0
     audit_entries: int = 0
     """They keep their place in the chain, without their details."""
+    removals: int = 0
+    """So many receivers are told to drop the record."""
     remains: list[str] = []
     """Where the values may still be, out of FCD's reach."""
 
@@ -60,19 +69,21 @@ class _UnderWayError(Exception):
 def erase(context: Context, caller: Caller, feed_name: str, key: str) -> Erasure:
     """Erasing again is harmless, and finishes an erasure that was cut short."""
     caller.require(Right.ADMIN)
-    feed, started = caught_up_feed(context, caller, feed_name), new_id()
+    feed = caught_up_feed(context, caller, feed_name)
     key, erasure = shared_key(spellings_of(key)[-1]), Erasure(feed=feed.name)
     with context.database.read() as session:
         terms, feeds = all_key_terms(context, session, feed), [feed, *_forerunners(session, feed)]
+        heads = {each.name: log.tip_of(session, each.name).head for each in feeds}
         found = [traces_in(context, session, each, key, terms) for each in feeds]
         if not any(each.keys for each in found) and not find_tombstone(session, feed.name, key):
             raise NotFoundError(f"the feed '{feed.name}' has no record '{key}'")
     for each, traces in zip(feeds, found, strict=True):
         if each is feed or traces.keys:
-            _take_out_when_ended(context, caller, each, traces, started, erasure)
+            _take_out_when_ended(context, caller, each, traces, heads[each.name], erasure)
             _mask_sources(context, traces)
     erasure.remains = [
         *purge(context.database, _HOLDING_VALUES),
+        *([_UNTIL_REMOVED] if erasure.removals else []),
         *_in_kafka(context, feed),
         *(["the files and answers in the feed's drop folder"] if feed.drop_folder else []),
         "the lineage log and its backends, if a file's path or another system's event holds them",
@@ -94,7 +105,7 @@ def _take_out_when_ended(
     caller: Caller,
     feed: Feed,
     traces: Traces,
-    searched_until: str,
+    searched_until: int,
     total: Erasure,
 ) -> None:
     give_up_at = time.monotonic() + _SECONDS_TO_WAIT
@@ -113,11 +124,12 @@ def _take_out_when_ended(
 
 
 def _take_out(
-    context: Context, caller: Caller, feed: Feed, traces: Traces, searched_until: str
+    context: Context, caller: Caller, feed: Feed, traces: Traces, searched_until: int
 ) -> dict[str, int]:
     rewriter = Rewriter(context.workshop.payloads)
     with context.database.used_by(caller).write() as session:
         ledger.take_turn(session, feed.name)
+        log.note_decision(session, feed.name)
         look_in_messages(context, session, feed, traces, after=searched_until)
         messages = _ended_messages(session, feed, traces)
         past = revisions.of_keys(session, feed.name, traces.keys)
@@ -130,8 +142,11 @@ def _take_out(
         )
         traces.values.update(filter(None, session.exec(fixed)))
 
+        removed = take_out_keys(context, session, feed, rewriter, {traces.key, *traces.keys})
         revisions.remove(session, feed.name, past)
-        for table in (Case, Ruling, Claim):
+        absences.forget(session, feed.name, pl.Series(list(traces.keys), dtype=pl.String))
+        ledger.note_lost_records(session, feed.name)
+        for table in (Case, Ruling, Claim, Retraction):
             theirs = delete(table).filter_by(feed=feed.name)
             changed(session, theirs.where(among(session, table.key, traces.keys)))
         rewriter.thin_out(session, feed.name, set(past["sheet"]), traces.without_quotes)
@@ -140,17 +155,20 @@ def _take_out(
             rewriter.replaced += strays_of(context.workshop.blobs, message)
         _mask_free_texts(session, feed, traces)
         counts = {"messages": len(messages), "revisions": past.height}
-        entries = _leave_tombstones(session, caller, feed, traces, counts)
+        restatement = Restatement(context, session, caller, feed)
+        restatement.tell(removed=removed, hides_keys=True)
+        removal = next((envelope.id for envelope in restatement.envelopes), None)
+        entries = _leave_tombstones(session, caller, feed, traces, counts, removal)
     context.workshop.blobs.discard(rewriter.replaced)
-    return {**counts, "audit_entries": entries}
+    context.send(restatement.envelopes)
+    return {**counts, "audit_entries": entries, "removals": len(restatement.envelopes)}
 
 
 def _ended_messages(session: Session, feed: Feed, traces: Traces) -> list[StoredMessage]:
     theirs = select(StoredMessage).where(among(session, StoredMessage.id, traces.numbers.keys()))
     messages = session.exec(theirs.filter_by(is_expired=False).with_for_update()).all()
-    queued = select(Unrecorded.message_id).filter_by(feed=feed.name)
-    unrecorded = queued.where(among(session, Unrecorded.message_id, traces.numbers.keys()))
-    if session.exec(unrecorded).first() or any(m.state == MessageState.ACCEPTED for m in messages):
+    recorded = log.position(session, feed.name, Follower.HISTORY)
+    if any(each.sequence > recorded or each.state == MessageState.ACCEPTED for each in messages):
         raise _UnderWayError
     return list(messages)
 
@@ -171,7 +189,12 @@ def _mask_free_texts(session: Session, feed: Feed, traces: Traces) -> None:
 
 
 def _leave_tombstones(
-    session: Session, caller: Caller, feed: Feed, traces: Traces, counts: dict[str, int]
+    session: Session,
+    caller: Caller,
+    feed: Feed,
+    traces: Traces,
+    counts: dict[str, int],
+    removal: str | None,
 ) -> int:
     entries = erase_mentions(session, feed, traces.telling_key) if traces.telling_key else 0
     for token in sorted(set(map(tokenizer(session), {traces.key, *traces.keys}))):
@@ -179,9 +202,11 @@ def _leave_tombstones(
         entries += erase_details(session, subject)
         reason = caller.reason and traces.masked(caller.reason)
         audit.note(session, audit.Change(subject, ERASED, after=counts, reason=reason))
-        if any(counts.values()):
-            at = microseconds(now())
-            session.merge(Tombstone(feed=feed.name, token=token, at=at, author=caller.title))
+        if removal or any(counts.values()):
+            at, author = microseconds(now()), caller.title
+            session.merge(
+                Tombstone(feed=feed.name, token=token, at=at, author=author, removal=removal)
+            )
     return entries
 
 

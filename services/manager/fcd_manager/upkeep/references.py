@@ -10,6 +10,7 @@ from fcd.storage.blobs import BlobRef, Blobs
 from fcd.storage.database import Database
 from fcd_manager.history import sheets
 from fcd_manager.history.tables import Sheet
+from fcd_manager.results.changes import Changes
 from fcd_manager.results.stored_results import StoredResult
 from fcd_manager.tables import Installation, MessageState, StoredMessage
 
@@ -31,6 +32,9 @@ def referenced_blobs(session: Session) -> Iterator[BlobRef]:
         texts.where(or_(in_envelope, in_result)).execution_options(yield_per=100)
     ):
         yield from _blobs_of(sent, judged)
+    changes = select(StoredMessage.changes).where(col(StoredMessage.changes).like(_HAS_A_BLOB))
+    for text in session.exec(changes):
+        yield from Changes.from_json(text).blobs()
     for content in session.exec(select(Sheet.content).where(col(Sheet.content).like(_HAS_A_BLOB))):
         yield from sheets.Content.from_json(content).blobs()
 
@@ -38,6 +42,7 @@ def referenced_blobs(session: Session) -> Iterator[BlobRef]:
 def strays_of(blobs: Blobs, message: StoredMessage) -> list[BlobRef]:
     """The files in an ended message's folder that it does not refer to."""
     needed = {reference.key for reference in _blobs_of(message.envelope, message.result)}
+    needed |= {reference.key for reference in Changes.from_json(message.changes).blobs()}
     files = blobs.files_in(folder_of(message.id))
     return [BlobRef(key, "") for key, _ in files if key not in needed]
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import polars as pl
 from pydantic import BaseModel
-from sqlmodel import Session, col, delete, or_, select
+from sqlmodel import Session, col, delete, func, or_, select
 
 from fcd.bus.envelope import Envelope, folder_of
 from fcd.storage import audit
@@ -15,11 +15,14 @@ from fcd.storage.database import changed
 from fcd.values.durations import duration_of
 from fcd_manager.completed import hand_over
 from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Follower
 from fcd_manager.history import ledger, revisions
 from fcd_manager.history.identity import KEY, is_keyed
-from fcd_manager.history.recorder import catch_up
-from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ledger, Ruling, State, Unrecorded
-from fcd_manager.tables import Delivery, DeliveryState, Feed, MessageState, StoredMessage, Untold
+from fcd_manager.history.receivers_table import ReceiversTable
+from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ledger, Retraction, Ruling, State
+from fcd_manager.tables import Delivery, DeliveryState, Feed, StoredMessage
 from fcd_manager.upkeep.rewriting import Rewriter
 
 _MESSAGES_AT_ONCE, _BUCKETS_AT_ONCE = 200, 1000
@@ -61,20 +64,21 @@ def merge_pages(context: Context) -> None:
 
 
 def _expire_payloads(context: Context, feed: Feed, before: datetime, expiry: Expiry) -> None:
-    due = select(StoredMessage.id, Delivery.state, Delivery.announce_at)
-    due = due.filter_by(feed=feed.name, is_expired=False).where(
-        StoredMessage.accepted_at < before,
-        StoredMessage.state != MessageState.ACCEPTED.value,
-        col(StoredMessage.id).not_in(select(Unrecorded.message_id).filter_by(feed=feed.name)),
-        col(StoredMessage.id).not_in(select(Untold.message_id)),
+    followers = [Follower.HISTORY, Follower.LINEAGE, *[Follower.ANNOUNCEMENTS] * context.announces]
+    due = select(StoredMessage.id, StoredMessage.sequence, Delivery.state)
+    due = due.filter_by(is_expired=False).where(
+        StoredMessage.feed == feed.name, StoredMessage.accepted_at < before
     )
-    with context.database.read() as session:
+    waiting = select(func.min(Delivery.sequence)).filter_by(
+        recipient=feed.destination, state=DeliveryState.WAITING.value, feed=feed.name
+    )
+    with context.database.snapshot() as session:
+        followed = min(log.position(session, feed.name, each) for each in followers)
         rows = session.exec(due.outerjoin(Delivery, col(Delivery.id) == StoredMessage.id)).all()
-    ids = [
-        message_id
-        for message_id, state, announce_at in rows
-        if state in (None, DeliveryState.ACKNOWLEDGED) and not (context.announces and announce_at)
-    ]
+        # What follows a result that waits may have to be delivered again after it.
+        last = min(followed, session.exec(waiting).one() or followed)
+    is_done = (None, DeliveryState.ACKNOWLEDGED, DeliveryState.REPLACED)
+    ids = [message_id for message_id, n, state in rows if n <= last and state in is_done]
     for start in range(0, len(ids), _MESSAGES_AT_ONCE):
         expiry.payloads += _empty(context, feed, ids[start : start + _MESSAGES_AT_ONCE])
     expiry.payloads_held = len(rows) - expiry.payloads
@@ -91,7 +95,7 @@ def _empty(context: Context, feed: Feed, ids: list[str]) -> int:
                 continue
             carried = tuple(replace(each, rulings=()) for each in envelope.messages)
             message.envelope = replace(envelope, records=(), messages=carried).to_json().decode()
-            message.result, message.is_expired = None, True
+            message.result, message.changes, message.is_expired = None, None, True
             emptied.append(message.id)
     for message_id in emptied:
         context.workshop.blobs.remove(folder_of(message_id))
@@ -115,11 +119,17 @@ def _expire_history(context: Context, feed: Feed, before: datetime) -> int:
     cutoff, rewriter = microseconds(before), Rewriter(context.workshop.payloads)
     with context.database.write() as session:
         ledger.take_turn(session, feed.name)
-        outdated = _outdated_revisions(session, feed.name, cutoff)
+        known = revisions.of_all(session, feed.name)
+        held = ReceiversTable(context, session, feed).versions_in(known)
+        outdated = _outdated_revisions(known, held, cutoff)
         revisions.remove(session, feed.name, outdated)
         rewriter.thin_out(session, feed.name, set(outdated["sheet"]))
         gone = outdated.filter(pl.col("next_at").is_null())[KEY].to_list()
         has_ended = (col(Ruling.ended_at) != IN_FORCE) & (col(Ruling.ended_at) < cutoff)
+        fixes = " ".join(known.join(outdated, on=[KEY, "number"], how="anti")["fixes"].drop_nulls())
+        has_ended &= ~among(session, Ruling.id, set(fixes.split()))
+        retractions = delete(Retraction).filter_by(feed=feed.name)
+        changed(session, retractions.where(among(session, Retraction.key, gone)))
         rulings = delete(Ruling).filter_by(feed=feed.name)
         changed(session, rulings.where(has_ended | among(session, Ruling.key, gone)))
         changed(session, delete(Case).filter_by(feed=feed.name).where(col(Case.closed_at) < cutoff))
@@ -131,10 +141,12 @@ def _expire_history(context: Context, feed: Feed, before: datetime) -> int:
     return outdated.height
 
 
-def _outdated_revisions(session: Session, feed: str, cutoff: int) -> pl.DataFrame:
-    in_order = revisions.of_all(session, feed).sort(KEY, "number")
+def _outdated_revisions(known: pl.DataFrame, held: pl.DataFrame, cutoff: int) -> pl.DataFrame:
+    """The version that the receiver holds is not outdated, nor is any that came after it."""
+    in_order = known.join(held.select(KEY, held="number"), on=KEY, how="left").sort(KEY, "number")
     next_at = pl.when(pl.col(KEY) == pl.col(KEY).shift(-1)).then(pl.col("at").shift(-1))
     vanished_at = pl.when(pl.col("state") == State.VANISHED.value).then("at")
     return in_order.with_columns(next_at=next_at).filter(
-        pl.coalesce("next_at", vanished_at) < cutoff
+        pl.coalesce("next_at", vanished_at) < cutoff,
+        (pl.col("number") < pl.col("held")).fill_null(True),
     )

@@ -109,7 +109,7 @@ def traces_in(
 
 
 def look_in_messages(
-    context: Context, session: Session, feed: Feed, traces: Traces, after: str = ""
+    context: Context, session: Session, feed: Feed, traces: Traces, after: int = 0
 ) -> None:
     """Through all that is kept, since history has no note of a record that came unchanged."""
     for envelope in _kept_envelopes(session, feed.name, after):
@@ -135,9 +135,11 @@ def _look_in_history(context: Context, session: Session, feed: Feed, traces: Tra
             traces.found_in(stored)
 
 
-def _kept_envelopes(session: Session, feed: str, after: str) -> Iterator[Envelope]:
-    kept = select(StoredMessage.id, StoredMessage.envelope).filter_by(feed=feed, is_expired=False)
-    in_order = kept.order_by(StoredMessage.id).limit(_MESSAGES_AT_ONCE)
-    while rows := session.exec(in_order.where(col(StoredMessage.id) > after)).all():
+def _kept_envelopes(session: Session, feed: str, after: int) -> Iterator[Envelope]:
+    kept = select(StoredMessage.sequence, StoredMessage.envelope).filter_by(feed=feed)
+    in_order = kept.where(~col(StoredMessage.is_expired)).order_by(col(StoredMessage.sequence))
+    while rows := session.exec(
+        in_order.where(StoredMessage.sequence > after).limit(_MESSAGES_AT_ONCE)
+    ).all():
         yield from bundled(Envelope.from_json(text) for _, text in rows)
         after = rows[-1][0]

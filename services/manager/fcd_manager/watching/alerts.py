@@ -28,6 +28,7 @@ class AlertKind(StrEnum):
     ERASED_AGAIN = "erased-again"
     DROP_FOLDER = "drop-folder"
     UNRECORDED = "unrecorded"
+    VANISHING = "vanishing"
 
 
 def raise_alert(session: Session, feed: Feed, kind: AlertKind, about: str, text: str) -> None:

@@ -62,10 +62,10 @@ def list_levels(session: Session, caller: Caller, feed: str, paging: Paging) -> 
     return paging.of(session, query, [Level.message_id], view, descending=True)
 
 
-def last_snapshot(session: Session, feed: str, until: datetime) -> Level | None:
+def last_snapshot(session: Session, feed: str, until: datetime | None = None) -> Level | None:
     taken = select(Level).filter_by(feed=feed, is_snapshot=True, is_rejected=False)
-    newest = taken.where(Level.first_at <= until).order_by(col(Level.message_id).desc())
-    return session.exec(newest.limit(1)).first()
+    taken = taken.where(Level.first_at <= until) if until else taken
+    return session.exec(taken.order_by(col(Level.message_id).desc()).limit(1)).first()
 
 
 def add_levels(

@@ -1,0 +1,170 @@
+"""The feeds' logs, which take the place of the queues for history, lineage and announcements."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+from fcd.storage import columns
+
+revision = "0008"
+down_revision = "0007"
+
+
+def _table(name: str, fields: str) -> Any:
+    return sa.table(name, *map(sa.column, fields.split()))
+
+
+_MESSAGES = _table("messages", "id feed sequence state request_id is_snapshot needs_history")
+_DELIVERIES = _table("deliveries", "id kind state feed sequence announce_at is_unannounced")
+_UNRECORDED, _UNTOLD = _table("unrecorded_messages", "message_id"), _table("untold", "message_id")
+_LOGS, _CURSORS = (
+    _table("feed_logs", "feed head decisions"),
+    _table("feed_cursors", "feed follower position"),
+)
+
+_IS_UNRECORDED = _MESSAGES.c.id.in_(sa.select(_UNRECORDED.c.message_id))
+
+
+def upgrade() -> None:
+    _create_tables()
+    _add_columns()
+    _number_messages()
+    _place_cursors()
+    _order_deliveries()
+    _mark_duplicates()
+    op.drop_table("unrecorded_messages")
+    op.drop_table("untold")
+    with op.batch_alter_table("deliveries") as batch:
+        batch.drop_index("ix_deliveries_announce_at")
+        batch.drop_column("announce_at")
+    _create_indexes()
+
+
+def _create_tables() -> None:
+    op.create_table(
+        "feed_logs",
+        sa.Column("feed", columns.Name(140), primary_key=True),
+        sa.Column("head", sa.BigInteger(), nullable=False),
+        sa.Column("decisions", sa.BigInteger(), nullable=False),
+    )
+    op.create_table(
+        "feed_cursors",
+        sa.Column("feed", columns.Name(140), primary_key=True),
+        sa.Column("follower", columns.Name(32), primary_key=True),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("holder", columns.Name(32)),
+        sa.Column("leased_until", columns.Moment()),
+    )
+    op.create_table(
+        "kept_records",
+        sa.Column("feed", columns.Name(140), primary_key=True),
+        sa.Column("key", columns.Name(255), primary_key=True),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "retractions",
+        sa.Column("feed", columns.Name(140), primary_key=True),
+        sa.Column("key", columns.Name(255), primary_key=True),
+        sa.Column("number", sa.BigInteger(), primary_key=True, autoincrement=False),
+    )
+
+
+def _add_columns() -> None:
+    def flag(name: str) -> sa.Column[bool]:
+        return sa.Column(name, sa.Boolean(), server_default=sa.false(), nullable=False)
+
+    for table, column in (
+        ("messages", sa.Column("sequence", sa.BigInteger(), server_default="0", nullable=False)),
+        ("messages", flag("needs_history")),
+        ("messages", sa.Column("changes", columns.LongText())),
+        ("deliveries", sa.Column("feed", columns.Name(140))),
+        ("deliveries", sa.Column("sequence", sa.BigInteger())),
+        ("deliveries", flag("is_unannounced")),
+        ("ledgers", sa.Column("kept", sa.Integer(), server_default="0", nullable=False)),
+        ("ledgers", sa.Column("kept_by", columns.Name(32))),
+        ("ledgers", sa.Column("lost_records_in", sa.BigInteger())),
+        ("rulings", flag("is_duplicate")),
+        ("tombstones", sa.Column("removal", columns.Name(32))),
+    ):
+        op.add_column(table, column)
+
+
+def _create_indexes() -> None:
+    is_batch = sa.text("records > 1")
+    op.create_index("ix_messages_log", "messages", ["feed", "sequence"], unique=True)
+    op.create_index(
+        "ix_messages_batches",
+        "messages",
+        ["feed", "sequence", "records"],
+        sqlite_where=is_batch,
+        postgresql_where=is_batch,
+    )
+    op.create_index("ix_deliveries_order", "deliveries", ["recipient", "state", "feed", "sequence"])
+    op.create_index("ix_deliveries_is_unannounced", "deliveries", ["is_unannounced"])
+    op.create_index("ix_tombstones_removal", "tombstones", ["removal"])
+
+
+def _number_messages() -> None:
+    """The log gets history's order, in which a release comes before all that is unrecorded."""
+    message = _MESSAGES.c
+    order = (sa.case((_IS_UNRECORDED, 1), else_=0), message.id)
+    place = sa.func.row_number().over(partition_by=message.feed, order_by=order)
+    numbered = sa.select(message.id, place.label("place")).subquery()
+    op.execute(
+        _MESSAGES.update().where(message.id == numbered.c.id).values(sequence=numbered.c.place)
+    )
+    snapshots = _MESSAGES.update().where(_IS_UNRECORDED, message.is_snapshot == sa.true())
+    op.execute(snapshots.values(needs_history=sa.true()))
+    heads = sa.select(message.feed, sa.func.count(), sa.literal(0)).group_by(message.feed)
+    op.execute(_LOGS.insert().from_select(["feed", "head", "decisions"], heads))
+
+
+def _place_cursors() -> None:
+    """Each stands before its first open entry. No follower is harmed by meeting one again."""
+    message, delivery = _MESSAGES.c, _DELIVERIES.c
+    is_unfinished = message.state == "accepted"
+    is_untold = message.id.in_(sa.select(_UNTOLD.c.message_id))
+    is_unannounced = message.id.in_(sa.select(delivery.id).where(delivery.announce_at.is_not(None)))
+    for follower, is_open in {
+        "history": _IS_UNRECORDED,
+        "delivery": is_unfinished | _IS_UNRECORDED,
+        "lineage": is_unfinished | is_untold,
+        "announcements": is_unfinished | _IS_UNRECORDED | is_unannounced,
+    }.items():
+        first = sa.func.min(sa.case((is_open, message.sequence)))
+        position = sa.func.coalesce(first - 1, sa.func.count())
+        cursors = sa.select(message.feed, sa.literal(follower), position).group_by(message.feed)
+        op.execute(_CURSORS.insert().from_select(["feed", "follower", "position"], cursors))
+
+
+def _order_deliveries() -> None:
+    """A result that waits ahead of its turn leaves the inbox, and returns when its turn comes."""
+    message, delivery, cursor = _MESSAGES.c, _DELIVERIES.c, _CURSORS.c
+    results = _DELIVERIES.update().where(delivery.kind == "result", delivery.id == message.id)
+    op.execute(results.values({delivery.feed: message.feed, delivery.sequence: message.sequence}))
+    notices = _DELIVERIES.update().where(
+        delivery.kind != "result", delivery.announce_at.is_not(None)
+    )
+    op.execute(notices.values(is_unannounced=sa.true()))
+    position = sa.select(cursor.position).where(
+        cursor.feed == delivery.feed, cursor.follower == "delivery"
+    )
+    is_early = delivery.sequence > position.scalar_subquery()
+    op.execute(_DELIVERIES.delete().where(delivery.state == "waiting", is_early))
+
+
+def _mark_duplicates() -> None:
+    """A discard is a duplicate's if its record shared its key, or failed a `unique` check."""
+    rulings = _table("rulings", "feed key kind whole is_duplicate")
+    case, ruling = _table("cases", "feed key checks resolution").c, rulings.c
+    was_not_unique = sa.exists().where(
+        case.feed == ruling.feed,
+        case.key == ruling.key,
+        case.resolution == "discarded",
+        case.checks.contains(".unique; "),
+    )
+    discards = rulings.update().where(ruling.kind == "discard")
+    op.execute(
+        discards.where(ruling.whole.is_not(None) | was_not_unique).values(is_duplicate=sa.true())
+    )

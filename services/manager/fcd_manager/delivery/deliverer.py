@@ -1,0 +1,85 @@
+"""Puts a feed's results in its receiver's inbox, in the order of the log."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import takewhile
+
+from sqlmodel import Session
+
+from fcd.errors import DamagedError
+from fcd.storage.bulk import insert_absent, update_all
+from fcd_manager.context import Context
+from fcd_manager.delivery.stale import stale_in
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Follower, Span
+from fcd_manager.history.finished import Ended, read_ended
+from fcd_manager.history.recorder import record_and_deliver
+from fcd_manager.results.changes import Changes
+from fcd_manager.tables import Delivery, DeliveryKind, DeliveryState, MessageState, StoredMessage
+
+_log = logging.getLogger("fcd.manager")
+
+
+def deliver_ended(context: Context, feed: str) -> None:
+    """Deliver what has been accepted by now, up to the first entry that is still under way."""
+    with context.turn_at(feed, Follower.DELIVERY):
+        with context.database.read() as session:
+            rest = log.ahead_of(session, feed, Follower.DELIVERY)
+            messages = _next_of(session, rest)
+        while messages:
+            span = rest._replace(through=messages[-1].sequence)
+            _deliver(context, span, messages)
+            for application in {messages[0].receiver, messages[0].sender}:
+                context.bell.ring(application)
+            context.runner.wake(Follower.ANNOUNCEMENTS, feed)
+            if not (rest := rest._replace(after=span.through)):
+                return
+            with context.database.read() as session:
+                messages = _next_of(session, rest)
+
+
+def _next_of(session: Session, rest: Span) -> list[Ended]:
+    """An entry that needs history's word goes alone, and the others go together."""
+    ended = read_ended(session, log.next_ended(session, rest), with_envelopes=False)
+    return list(takewhile(lambda message: not message.needs_history, ended)) or ended[:1]
+
+
+def _deliver(context: Context, span: Span, messages: Sequence[Ended]) -> None:
+    store = partial(_store, span, messages)
+    if (first := messages[0]).needs_history:
+        record_and_deliver(context, span, lambda session, own: store(session, {first.id: own}))
+        return
+    try:
+        changes = stale_in(context, span, messages)
+    except DamagedError as error:  # the table comes right without them, and history alerts
+        _log.error("stale records are not named", extra={"feed": span.feed, "cause": str(error)})
+        changes = {}
+    # If a power cut undoes this, the cursor goes back with it.
+    with context.database.write(durable=False) as session:
+        store(session, changes)
+
+
+def _store(
+    span: Span, messages: Sequence[Ended], session: Session, changes: Mapping[str, Changes]
+) -> None:
+    log.advance(session, Follower.DELIVERY, span)
+    if texts := {message: text for message, own in changes.items() if (text := own.to_json())}:
+        update_all(session, StoredMessage, [{"id": m, "changes": t} for m, t in texts.items()], {})
+    deliveries = [
+        {
+            "id": message.id,
+            "message_id": message.id,
+            "request_id": message.request_id,
+            "recipient": message.receiver,
+            "sender": message.sender,
+            "feed": span.feed,
+            "sequence": message.sequence,
+            "kind": DeliveryKind.RESULT.value,
+            "state": DeliveryState.WAITING.value,
+            "attempts": 0,
+        }
+        for message in messages
+        if message.state == MessageState.DONE
+    ]
+    insert_absent(session, Delivery, deliveries)

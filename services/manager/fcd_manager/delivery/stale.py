@@ -1,0 +1,120 @@
+"""Finds the records that a receiver keeps although a delta brings a version that is held back.
+
+This does not wait for history. In the entries that history has yet to take, no record has left
+the receiver's table, so it holds what history knows and what has passed since.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import polars as pl
+from sqlmodel import Session
+
+from fcd.tables.table import PASSED, RECORD
+from fcd_manager.context import Context
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Follower, Span
+from fcd_manager.history.finished import Ended, layout_of, read_ended
+from fcd_manager.history.identity import KEY, is_keyed
+from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable
+from fcd_manager.results.changes import RECORD_KEY, Changes, stored_keys
+from fcd_manager.results.copies import Perspective
+from fcd_manager.results.stored_results import Side
+from fcd_manager.tables import Feed
+
+_SEQUENCE = "sequence"
+_VERDICTS = pl.Schema({RECORD: pl.Int64, KEY: pl.String, PASSED: pl.Boolean})
+_NONE_PASSED = pl.DataFrame(schema={_SEQUENCE: pl.Int64, "hash": pl.UInt64})
+
+
+def stale_in(context: Context, span: Span, messages: Sequence[Ended]) -> dict[str, Changes]:
+    """Give the changes of those of the span's messages that have stale records, by their ids."""
+    keyed = _with_keys(context, messages)
+    if not any(_quarantined(context, message) for message in keyed):
+        return {}
+    verdicts = _verdicts_of(context, keyed)
+    passed = _passed_in(verdicts)
+    failed = verdicts.filter(~pl.col(PASSED)).join(passed, on=[_SEQUENCE, "hash"], how="anti")
+    recent = context.memo.get(("recently passed", span.feed), _RecentlyPassed)
+    with context.database.snapshot() as session:
+        earlier = recent.before(context, session, span)
+        table = ReceiversTable(context, session, session.get_one(Feed, span.feed))
+        held = table.versions(failed[KEY].to_list())[HELD_AS]
+    recent.add(span, passed)
+    again = pl.concat([earlier, passed]).filter(pl.col("hash").is_in(failed["hash"].implode()))
+    since = again.group_by("hash").agg(since=pl.col(_SEQUENCE).min())
+    is_held = pl.col(KEY).is_in(held.implode()) | (pl.col("since") < pl.col(_SEQUENCE))
+    stale = failed.join(since, on="hash", how="left").filter(is_held)
+    by_sequence = {message.sequence: message for message in keyed}
+    return {
+        by_sequence[sequence].id: _changes_of(context, by_sequence[sequence], own)
+        for (sequence,), own in stale.group_by(_SEQUENCE)
+    }
+
+
+class _RecentlyPassed:
+    """It keeps the keys that have passed in a feed's delivered entries, until history has them."""
+
+    def __init__(self) -> None:
+        self._passed, self._through = _NONE_PASSED, 0
+
+    def before(self, context: Context, session: Session, span: Span) -> pl.DataFrame:
+        recorded = log.position(session, span.feed, Follower.HISTORY)
+        self._passed = self._passed.filter(pl.col(_SEQUENCE) > recorded)
+        while unread := Span(span.feed, max(self._through, recorded), span.after):
+            some = log.next_ended(session, unread)
+            messages = _with_keys(context, read_ended(session, some, with_envelopes=False))
+            self.add(some, _passed_in(_verdicts_of(context, messages)))
+        return self._passed
+
+    def add(self, span: Span, passed: pl.DataFrame) -> None:
+        self._passed, self._through = pl.concat([self._passed, passed]), span.through
+
+
+def _with_keys(context: Context, messages: Sequence[Ended]) -> list[Ended]:
+    judged = (message for message in messages if message.is_sent and message.has_verdicts)
+    plans = context.workshop.plans
+    return [each for each in judged if is_keyed(plans.get(layout_of(context, each).plan))]
+
+
+def _quarantined(context: Context, message: Ended) -> int:
+    passed = layout_of(context, message).counters.index(PASSED)
+    return message.records - message.result.counts[passed]
+
+
+def _verdicts_of(context: Context, messages: Sequence[Ended]) -> pl.DataFrame:
+    def frames() -> Iterator[pl.DataFrame]:
+        yield pl.DataFrame(schema=_VERDICTS)
+        for _, alike in groupby(messages, lambda message: message.result.layout):
+            parts = (part for message in alike for part in message.result.records)
+            yield context.workshop.payloads.joined(parts, _VERDICTS)
+
+    rows = {each.sequence: sum(part.rows for part in each.result.records) for each in messages}
+    sizes = pl.DataFrame(
+        {_SEQUENCE: list(rows), "rows": list(rows.values())},
+        dict.fromkeys([_SEQUENCE, "rows"], pl.Int64),
+    )
+    each_row = pl.col(_SEQUENCE).repeat_by("rows").explode(empty_as_null=False)
+    verdicts = pl.concat(frames()).hstack(sizes.select(each_row))
+    return verdicts.drop_nulls(KEY).with_columns(hash=pl.col(KEY).hash())
+
+
+def _passed_in(verdicts: pl.DataFrame) -> pl.DataFrame:
+    return verdicts.filter(PASSED).select(_NONE_PASSED.columns)
+
+
+def _changes_of(context: Context, message: Ended, stale: pl.DataFrame) -> Changes:
+    payloads = context.workshop.payloads
+    perspective = Perspective.of(context, message.result.layout, Side.RECEIVER)
+    is_stale, schema = (
+        pl.col(RECORD).is_in(stale[RECORD].implode()),
+        {**perspective.schema, **_VERDICTS},
+    )
+    batches = (
+        payloads.get(part, schema).filter(is_stale) for part in message.result.records if part.rows
+    )
+    records = perspective.decoded(pl.concat(batches)).unique(KEY).sort(KEY)
+    terms = [records[column.key].alias(column.name) for column in perspective.key]
+    keys = pl.DataFrame([*terms, records[KEY].alias(RECORD_KEY)])
+    return replace(message.changes, stale=stored_keys(payloads, message.id, keys))

@@ -1,0 +1,190 @@
+"""A feed is an ordered log: every message enters it here, and followers read it with cursors.
+
+Messages are scored in any order. A follower takes an entry only when all before it have ended.
+"""
+
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from functools import cache
+from itertools import accumulate, takewhile
+from typing import Any, NamedTuple, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy import bindparam
+from sqlmodel import Session, col
+
+from fcd.errors import BusyError
+from fcd.storage.bulk import Row, insert_all
+from fcd.storage.database import insert_if_absent
+from fcd_manager.feeds.tables import Cursor, FeedLog
+from fcd_manager.tables import IS_UNFINISHED, MessageState, StoredMessage
+
+Done = TypeVar("Done")
+
+ALL_FEEDS = ""
+"""It stands for the feed of a follower that works on all of them at once."""
+
+MOST_ENTRIES = 1000
+_ATTEMPTS = 100
+
+
+class Follower(StrEnum):
+    DELIVERY = "delivery"
+    HISTORY = "history"
+    LINEAGE = "lineage"
+    ANNOUNCEMENTS = "announcements"
+    NOTICES = "notices"
+    DEADLINES = "deadlines"
+    DISCARDS = "discards"
+
+
+class OvertakenError(Exception):
+    """What a change was prepared from is no longer true, so it must be prepared again."""
+
+
+class Tip(NamedTuple):
+    """This is the end of a log, as `FeedLog` describes it."""
+
+    head: int = 0
+    decisions: int = 0
+
+
+class Span(NamedTuple):
+    """These are the entries after one sequence number, up to and including another."""
+
+    feed: str
+    after: int
+    through: int
+
+    def __bool__(self) -> bool:
+        return self.through > self.after
+
+
+_FEED = bindparam("log", type_=sa.String)
+_TIP = sa.select(col(FeedLog.head), col(FeedLog.decisions)).where(col(FeedLog.feed) == _FEED)
+_LOCKED_TIP = _TIP.with_for_update()
+_SET_TIP = sa.update(FeedLog).where(col(FeedLog.feed) == _FEED)
+_OWN_CURSOR = (col(Cursor.feed) == _FEED, col(Cursor.follower) == bindparam("name"))
+_POSITION = sa.select(col(Cursor.position)).where(*_OWN_CURSOR)
+_ADVANCE = sa.update(Cursor).where(*_OWN_CURSOR, col(Cursor.position) == bindparam("after"))
+_IN_SPAN = (
+    col(StoredMessage.feed) == _FEED,
+    col(StoredMessage.sequence) > bindparam("after"),
+    col(StoredMessage.sequence) <= bindparam("through"),
+)
+
+
+def append(session: Session, feed: str, entries: Sequence[Row], common: Row) -> Tip:
+    """Store messages as the feed's next entries, and return where the log ended before.
+
+    The log stays locked until the transaction ends, so this comes last in it.
+    """
+    tip = _locked_tip(session, feed)
+    session.connection().execute(_SET_TIP, {"log": feed, "head": tip.head + len(entries)})
+    numbered = [{**entry, "sequence": n} for n, entry in enumerate(entries, tip.head + 1)]
+    insert_all(session, StoredMessage, numbered, common)
+    return tip
+
+
+def note_decision(session: Session, feed: str) -> Tip:
+    """Lock the log for a steward's decision, and return where it ends."""
+    tip = _locked_tip(session, feed)
+    session.connection().execute(_SET_TIP, {"log": feed, "decisions": tip.decisions + 1})
+    return tip
+
+
+def tip_of(session: Session, feed: str) -> Tip:
+    return Tip(*session.connection().execute(_TIP, {"log": feed}).first() or ())
+
+
+def position(session: Session, feed: str, follower: Follower) -> int:
+    return session.connection().scalar(_POSITION, {"log": feed, "name": follower.value}) or 0
+
+
+def position_in_query(feed: Any, follower: Follower) -> sa.ColumnElement[int]:
+    """Give `position` as a part of a query, where the feed may be a column."""
+    own = sa.select(col(Cursor.position)).filter_by(feed=feed, follower=follower.value)
+    return sa.func.coalesce(own.correlate_except(Cursor).scalar_subquery(), 0)
+
+
+def advance(session: Session, follower: Follower, span: Span) -> None:
+    """Move a cursor over the span. If another has moved it meanwhile, the caller is overtaken."""
+    if not span.after:
+        insert_if_absent(session, Cursor(feed=span.feed, follower=follower.value))
+    moved = {"log": span.feed, "name": follower.value, "after": span.after}
+    if not session.connection().execute(_ADVANCE, moved | {"position": span.through}).rowcount:
+        raise OvertakenError
+
+
+def next_ended(session: Session, within: Span, most_records: int = 10_000) -> Span:
+    """Find the start of the span that has ended, as far as it is worked on at once."""
+    limited = within._replace(through=min(within.through, within.after + MOST_ENTRIES))
+    rows = read(session, limited, ("state", "records"))
+    sizes = [row.records for row in takewhile(lambda r: r.state != MessageState.ACCEPTED, rows)]
+    before = list(accumulate(sizes, initial=0))[:-1]
+    return within._replace(through=within.after + sum(n < most_records for n in before))
+
+
+def read(session: Session, span: Span, fields: tuple[str, ...]) -> Sequence[sa.Row[Any]]:
+    """Read these columns of the span's entries, in order."""
+    if not span:
+        return []
+    bounds = {"log": span.feed, "after": span.after, "through": span.through}
+    return session.connection().execute(_reading(fields), bounds).all()
+
+
+def ahead_of(session: Session, feed: str, follower: Follower) -> Span:
+    """Find all the entries that the follower has yet to take."""
+    return Span(
+        feed, *session.connection().execute(_ahead(follower), {"log": feed}).first() or (0, 0)
+    )
+
+
+def with_ended_entry(follower: Follower) -> sa.Select[str]:
+    """Select the feeds in which the follower's next entry has ended."""
+    following = sa.select(col(StoredMessage.id)).where(
+        col(StoredMessage.feed) == FeedLog.feed,
+        col(StoredMessage.sequence) == position_in_query(FeedLog.feed, follower) + 1,
+        ~IS_UNFINISHED,
+    )
+    return sa.select(col(FeedLog.feed)).where(following.limit(1).scalar_subquery().is_not(None))
+
+
+def behind_delivery(follower: Follower) -> sa.Select[str]:
+    """Select the feeds in which the follower has yet to take an entry that is delivered."""
+    own, delivered = (position_in_query(FeedLog.feed, f) for f in (follower, Follower.DELIVERY))
+    return sa.select(col(FeedLog.feed)).where(own < delivered)
+
+
+def delivered_ahead_of(session: Session, feed: str, follower: Follower) -> Span:
+    """Find the entries that are delivered, and that the follower has yet to take."""
+    return Span(feed, position(session, feed, follower), position(session, feed, Follower.DELIVERY))
+
+
+def until_done(attempt: Callable[[], Done]) -> Done:
+    for _ in range(_ATTEMPTS):
+        try:
+            return attempt()
+        except OvertakenError:
+            continue
+    raise BusyError("the feed keeps changing; try again", retry_after=1)
+
+
+def _locked_tip(session: Session, feed: str) -> Tip:
+    connection = session.connection()
+    if (found := connection.execute(_LOCKED_TIP, {"log": feed}).first()) is None:
+        insert_if_absent(session, FeedLog(feed=feed))
+        found = connection.execute(_LOCKED_TIP, {"log": feed}).one()
+    return Tip(*found)
+
+
+@cache
+def _reading(fields: tuple[str, ...]) -> Any:
+    columns = (getattr(StoredMessage, name) for name in fields)
+    return sa.select(*columns).where(*_IN_SPAN).order_by(col(StoredMessage.sequence))
+
+
+@cache
+def _ahead(follower: Follower) -> Any:
+    own = position_in_query(FeedLog.feed, follower)
+    return sa.select(own, col(FeedLog.head)).where(col(FeedLog.feed) == _FEED)

@@ -1,0 +1,49 @@
+"""All who follow the feeds' logs in a server."""
+
+from functools import partial
+
+from fcd.bus.bus import Bus
+from fcd_manager import completed
+from fcd_manager.context import Context
+from fcd_manager.delivery import deadlines
+from fcd_manager.delivery.deliverer import deliver_ended
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Follower
+from fcd_manager.feeds.runner import Job
+from fcd_manager.history.recorder import record_delivered
+from fcd_manager.quarantine import discards
+
+# A feed whose snapshot is being compared takes one, and must not keep the others waiting.
+_DELIVERING_THREADS = 32
+
+
+def jobs_of(context: Context, bus: Bus) -> list[Job]:
+    """In the mesh, the front door adds its own."""
+    jobs = [
+        deadlines.job(context, bus),
+        Job(
+            Follower.DELIVERY,
+            log.with_ended_entry(Follower.DELIVERY),
+            partial(deliver_ended, context),
+            _DELIVERING_THREADS,
+        ),
+        Job(
+            Follower.HISTORY,
+            log.behind_delivery(Follower.HISTORY),
+            partial(record_delivered, context),
+            can_wait=True,
+        ),
+        completed.job(context),
+        discards.job(context),
+    ]
+    if not context.announces:
+        due = log.behind_delivery(Follower.ANNOUNCEMENTS)
+        jobs.append(Job(Follower.ANNOUNCEMENTS, due, partial(_skip, context), can_wait=True))
+    return jobs
+
+
+def _skip(context: Context, feed: str) -> None:
+    """What is delivered without Kafka is not announced when the installation becomes a mesh."""
+    with context.database.write(durable=False) as session:
+        span = log.delivered_ahead_of(session, feed, Follower.ANNOUNCEMENTS)
+        log.advance(session, Follower.ANNOUNCEMENTS, span)

@@ -1,0 +1,222 @@
+"""The receiver's table, as history has it: the latest passed version of every current record.
+
+The receiver knows a record only by the key that it was given. So the copies that were sent under
+one key are one row there, and a record whose key a steward has fixed stands under the new key.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+import polars as pl
+from sqlalchemy import select
+from sqlmodel import Session, col
+
+from fcd.errors import FcdError
+from fcd.scoring.program import Program
+from fcd.scoring.rulings import RulingKind
+from fcd.storage.bulk import read_frame
+from fcd.storage.columns import now
+from fcd.tables.table import Column, Shape
+from fcd.values.text import name_key
+from fcd_manager.context import Context
+from fcd_manager.history import revisions, standing, stock
+from fcd_manager.history.identity import (
+    FIRST_COPY,
+    KEY,
+    is_keyed,
+    key_columns,
+    key_sources,
+    keys_in,
+)
+from fcd_manager.history.rescoring import Bench, Lot
+from fcd_manager.history.sheets import shape_from_json
+from fcd_manager.history.stock import Stored
+from fcd_manager.history.tables import Retraction, Ruling, Sheet, State
+from fcd_manager.results.changes import NO_KEYS, RECORD_KEY
+from fcd_manager.tables import Feed
+
+HELD_AS, IS_LATEST = "held as", "is latest"
+REVISION = [KEY, "number"]
+
+_RETRACTED = pl.Schema({KEY: pl.String, "number": pl.Int64})
+_NO_FIXED_KEYS = pl.DataFrame(schema={**_RETRACTED, "fixed key": pl.String})
+_NO_VERSIONS = pl.DataFrame(schema={**revisions.SCHEMA, HELD_AS: pl.String, IS_LATEST: pl.Boolean})
+
+
+class ReceiversTable:
+    """It reads one state of a feed's history. After a change, make another."""
+
+    def __init__(self, context: Context, session: Session, feed: Feed) -> None:
+        self._context, self._session, self.feed = context, session, feed
+
+    def revisions_of(self, keys: Collection[str] | None) -> pl.DataFrame:
+        """Read all the revisions that bear on these keys' rows; without keys, on any row."""
+        session, feed, fixed = self._session, self.feed.name, self._fixed_keys
+        if keys is None:
+            return revisions.of_all(session, feed)
+        return revisions.with_copies(session, feed, {*keys, *fixed[KEY], *fixed["fixed key"]})
+
+    def versions(self, keys: Collection[str] | None) -> pl.DataFrame:
+        return self.versions_in(self.revisions_of(keys))
+
+    def versions_under(self, keys: Collection[str]) -> pl.DataFrame:
+        """Give only the versions that these records are held as, or that are held as these keys."""
+        wanted = pl.DataFrame({KEY: list(keys)}, {KEY: pl.String}).select(FIRST_COPY)[KEY].implode()
+        return self.versions(keys).filter(FIRST_COPY.is_in(wanted) | pl.col(HELD_AS).is_in(wanted))
+
+    def versions_in(self, known: pl.DataFrame) -> pl.DataFrame:
+        """Choose the revision that the receiver holds under each key.
+
+        `HELD_AS` is that key, and `IS_LATEST` is false where a newer version is held back.
+        """
+        passed = known.filter(pl.col("state") == State.PASSED.value)
+        if passed.is_empty():
+            return _NO_VERSIONS
+        if (retracted := self._retracted).height:
+            passed = passed.join(retracted, on=REVISION, how="anti")
+        if known["number"].max() == 1 and self._fixed_keys.is_empty():
+            held = passed.with_columns(FIRST_COPY.alias(HELD_AS), pl.lit(True).alias(IS_LATEST))
+        else:
+            held = self._still_standing(revisions.latest(passed), known)
+        if (held[HELD_AS] != held[KEY]).any():
+            held = held.sort(IS_LATEST, "sheet", "position").unique(HELD_AS, keep="last")
+        return held.select(_NO_VERSIONS.columns)
+
+    def lots(self, versions: pl.DataFrame) -> Iterator[Lot]:
+        """Bind the versions to today's rules and terms, with the fixes that they passed with."""
+        session, clock = self._session, self.bench.clock
+        for stored in stock.values_of(self._context, session, self.feed.name, versions):
+            fixes = standing.fixes_of(session, stored.records)
+            shape, rulings = standing.as_rulings(fixes, stored.shape)
+            yield Lot.of(self._program_for(stored, shape), shape, stored.records, rulings, clock)
+
+    def keys_of(self, versions: pl.DataFrame) -> pl.DataFrame:
+        """Give the versions' keys in the receiver's terms. Without a key, none can be named."""
+        frames = []
+        for lot in self.lots(versions):
+            keys = keys_in(lot.program, lot.ruled).alias(RECORD_KEY)
+            if columns := key_columns(lot.program.plan, lot.program.columns):
+                frames.append(self.as_received(lot, columns).hstack([keys]))
+        if not frames:
+            return NO_KEYS
+        named = stacked(frames).drop_nulls(RECORD_KEY)
+        return named.unique(RECORD_KEY, maintain_order=True).sort(RECORD_KEY)
+
+    def removed_keys(self, gone: pl.DataFrame, pending: pl.DataFrame | None = None) -> pl.DataFrame:
+        """Give the keys of versions that are gone, but for those under which another is held.
+
+        `pending` are revisions that are about to be stored.
+        """
+        keys = self.keys_of(gone)
+        if keys.is_empty():
+            return keys
+        known = self.revisions_of(keys[RECORD_KEY].to_list())
+        held = self.versions_in(known if pending is None else pl.concat([known, pending]))
+        return keys.filter(~pl.col(RECORD_KEY).is_in(held[HELD_AS].implode()))
+
+    def as_received(self, lot: Lot, wanted: Sequence[Column]) -> pl.DataFrame:
+        """Give some of the program's columns under the receiver's names and with its values."""
+        program, decoding = lot.program, self._context.decode(lot.program)
+        values = {output.column.key: output.value for output in program.outputs} | {
+            **decoding.values
+        }
+        chosen = {column.key: values[column.key] for column in wanted}
+        frame = program.run(
+            ("received", *chosen), lambda records: program.steps.select(records, chosen), lot.ruled
+        )
+        names = {column.key: column.name for column in decoding.columns}
+        return pl.DataFrame([frame[key].alias(names[key]) for key in chosen])
+
+    @cached_property
+    def bench(self) -> Bench:
+        return Bench(self._context, self._session, self.feed, now())
+
+    def _program_for(self, stored: Stored, shape: Shape) -> Program:
+        own = self._context.program(stored.plan, shape)
+        with suppress(FcdError):  # today's rules may not fit these columns
+            todays = self.bench.prepared(stored.plan, shape).program
+            if is_keyed(todays.plan) or not is_keyed(own.plan):
+                return todays
+        return own
+
+    def _still_standing(self, passed: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+        """Leave out the revisions whose record has vanished since, or has lost its fixed key."""
+        vanished = known.filter(pl.col("state") == State.VANISHED.value)
+        gone = vanished.group_by(KEY).agg(
+            gone_in=pl.col("number").max(), gone_at=pl.col("at").max()
+        )
+        heads = revisions.latest(known).join(self._fixed_keys, on=REVISION, how="left")
+        held = (
+            passed.join(self._fixed_keys, on=REVISION, how="left")
+            .with_columns(pl.coalesce("fixed key", FIRST_COPY).alias(HELD_AS))
+            .join(heads.select(KEY, head="number", todays_key="fixed key"), on=KEY)
+            .join(gone.select(KEY, "gone_in"), on=KEY, how="left")
+            .join(gone.select(pl.col(KEY).alias(HELD_AS), "gone_at"), on=HELD_AS, how="left")
+        )
+        is_fixed = pl.col("fixed key").is_not_null()
+        # A copy's version stays as long as anything is sent under its key.
+        is_gone = (
+            pl.when(is_fixed | (pl.col(KEY) == pl.col(HELD_AS)))
+            .then(pl.col("gone_in") > pl.col("number"))
+            .otherwise(pl.col("gone_at") >= pl.col("at"))
+        )
+        has_lost_key = is_fixed & pl.col("fixed key").ne_missing(pl.col("todays_key"))
+        standing_ones = held.filter(~is_gone.fill_null(False), ~has_lost_key)
+        return standing_ones.with_columns((pl.col("number") == pl.col("head")).alias(IS_LATEST))
+
+    @cached_property
+    def _retracted(self) -> pl.DataFrame:
+        own = select(col(Retraction.key), col(Retraction.number)).filter_by(feed=self.feed.name)
+        return read_frame(self._session, own, _RETRACTED)
+
+    @cached_property
+    def _fixed_keys(self) -> pl.DataFrame:
+        """For the few revisions in which a fix changes the key, this has the key that it gives."""
+        if not (fixes := self._fixes_of_keys()):
+            return _NO_FIXED_KEYS
+        theirs = revisions.of_keys(self._session, self.feed.name, set(fixes.values()))
+        is_fixed = pl.col("fixes").str.split(" ").list.eval(pl.element().is_in(list(fixes)))
+        found = [_NO_FIXED_KEYS]
+        for lot in self.lots(theirs.filter(is_fixed.list.any())):
+            fixed = keys_in(lot.program, lot.ruled).alias("fixed key")
+            found.append(lot.records.select(REVISION).hstack([fixed]))
+        return pl.concat(found).filter(pl.col("fixed key") != FIRST_COPY)
+
+    def _fixes_of_keys(self) -> dict[str, str]:
+        """For each fix of a term of the key, by its id, this has the key of its record."""
+        session, fixes = self._session, {"feed": self.feed.name, "kind": RulingKind.FIX.value}
+        if not (
+            names := session.scalars(select(col(Ruling.name)).filter_by(**fixes).distinct()).all()
+        ):
+            return {}
+        sheets = select(col(Sheet.plan), col(Sheet.shape)).filter_by(feed=self.feed.name)
+        latest = session.execute(sheets.order_by(col(Sheet.number).desc()).limit(1)).first()
+        sources = (
+            key_sources(self._context.program(latest[0], shape_from_json(latest[1])))
+            if latest
+            else ()
+        )
+        if not (names := [name for name in names if name_key(name) in sources]):
+            return {}
+        theirs = select(col(Ruling.id), col(Ruling.key)).filter_by(**fixes)
+        return dict(session.execute(theirs.where(col(Ruling.name).in_(names))).all())
+
+
+def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Put frames of terms below each other. A term that repeats in one is a list in all."""
+    names = {name_key(name): name for frame in frames for name in frame.columns}
+    repeated = {
+        name_key(c.name) for frame in frames for c in frame if c.dtype == pl.List(pl.String)
+    }
+
+    def conformed(column: pl.Series) -> pl.Series:
+        key = name_key(column.name)
+        if key in repeated and column.dtype == pl.String:
+            as_list = pl.when(pl.first().is_not_null()).then(pl.concat_list(pl.first()))
+            column = column.to_frame().select(as_list).to_series()
+        return column.alias(names[key])
+
+    return pl.concat(
+        (pl.DataFrame(list(map(conformed, frame))) for frame in frames), how="diagonal"
+    )

@@ -1,0 +1,68 @@
+"""A record that was discarded as a duplicate is checked again when the others are gone.
+
+Or the receiver would be left with neither, and nobody would know.
+"""
+
+import logging
+from functools import partial
+
+import sqlalchemy as sa
+from sqlmodel import Session, col, or_, select, update
+
+from fcd.access import FCD_ITSELF
+from fcd.errors import BusyError, FcdError
+from fcd.storage.columns import now
+from fcd.storage.database import changed
+from fcd_manager.context import Context
+from fcd_manager.feeds.log import Follower
+from fcd_manager.feeds.runner import Job
+from fcd_manager.history import stock
+from fcd_manager.history.duplicates import with_duplicates
+from fcd_manager.history.identity import KEY
+from fcd_manager.history.rescoring import Bench
+from fcd_manager.history.tables import IN_FORCE, Cause, Ledger, Ruling
+from fcd_manager.quarantine.execution import carry_out
+from fcd_manager.quarantine.orders import Order
+from fcd_manager.tables import Feed
+
+_log = logging.getLogger("fcd.manager")
+
+
+def job(context: Context) -> Job:
+    due = sa.select(col(Ledger.feed)).where(col(Ledger.lost_records_in).is_not(None))
+    return Job(Follower.DISCARDS, due, partial(_end_discards, context))
+
+
+def _end_discards(context: Context, name: str) -> None:
+    with context.database.read() as session:
+        version = session.get_one(Ledger, name).lost_records_in
+        feeds = _compared_with(session, session.get_one(Feed, name))
+    for feed in feeds:
+        try:
+            with context.database.snapshot() as session:
+                orders = [Order(key, Cause.DISCARD_ENDED) for key in _alone(context, session, feed)]
+            if orders:
+                carry_out(context, FCD_ITSELF, feed, orders)
+        except BusyError:
+            return
+        except FcdError:  # the feed is closed, or its rules no longer fit these records
+            _log.warning("discards cannot be looked at again", extra={"feed": feed.name})
+    with context.database.write(durable=False) as session:
+        seen = update(Ledger).filter_by(feed=name, lost_records_in=version)
+        changed(session, seen.values(lost_records_in=None))
+
+
+def _compared_with(session: Session, feed: Feed) -> list[Feed]:
+    """These are the feed itself, and those whose records must be unique in its organization."""
+    claiming = select(Ledger.feed).where(col(Ledger.claimed_under).is_not(None))
+    is_near = or_(Feed.name == feed.name, col(Feed.name).in_(claiming))
+    return list(session.exec(select(Feed).filter_by(organization=feed.organization).where(is_near)))
+
+
+def _alone(context: Context, session: Session, feed: Feed) -> list[str]:
+    discards = select(Ruling.key).filter_by(feed=feed.name, ended_at=IN_FORCE, is_duplicate=True)
+    if not (keys := session.exec(discards).all()):
+        return []
+    current = set(stock.current(session, feed.name, keys)[KEY])
+    bench = Bench(context, session, feed, now())
+    return sorted(current - with_duplicates(context, session, bench, current))

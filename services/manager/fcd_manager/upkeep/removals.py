@@ -1,0 +1,67 @@
+"""An erased record's key leaves the stored results, and stays only until its receiver drops it."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import polars as pl
+from sqlmodel import Session, col, select
+
+from fcd.storage.payloads import Part
+from fcd_manager.context import Context
+from fcd_manager.history import ledger
+from fcd_manager.history.identity import FIRST_COPY, KEY
+from fcd_manager.history.receivers_table import ReceiversTable, stacked
+from fcd_manager.history.tables import State, Tombstone
+from fcd_manager.results.changes import KEY_FRAMES, RECORD_KEY, Changes, keys_at
+from fcd_manager.tables import Delivery, DeliveryState, Feed, StoredMessage
+from fcd_manager.upkeep.rewriting import Rewriter
+
+_DEALT_WITH = (DeliveryState.ACKNOWLEDGED.value, DeliveryState.REPLACED.value)
+
+
+def take_out_keys(
+    context: Context, session: Session, feed: Feed, rewriter: Rewriter, keys: Collection[str]
+) -> pl.DataFrame:
+    """Take the record out of every list of keys, and return those that the receiver must drop.
+
+    They are the ones that it holds, and those of earlier removals that it has yet to see.
+    """
+    table = ReceiversTable(context, session, feed)
+    sent = pl.DataFrame({KEY: list(keys)}).select(FIRST_COPY)[KEY]
+    own = table.revisions_of(keys).filter(FIRST_COPY.is_in(sent.implode()))
+    given = table.keys_of(own.filter(state=State.PASSED.value))[RECORD_KEY]
+    is_own = pl.col(RECORD_KEY).is_in([*sent, *given])
+    owed = [table.keys_of(table.versions_in(own))]
+    removals = select(Tombstone.removal).where(col(Tombstone.removal).is_not(None))
+    changing = (
+        select(StoredMessage, Delivery.state)
+        .outerjoin(Delivery, col(Delivery.id) == StoredMessage.id)
+        .where(StoredMessage.feed == feed.name, col(StoredMessage.changes).is_not(None))
+        .where(col(StoredMessage.id).not_in(removals))
+    )
+    for message, state in session.exec(changing).all():
+        changes = Changes.from_json(message.changes)
+        if state not in _DEALT_WITH:
+            owed.append(keys_at(context.workshop.payloads, changes.removed).filter(is_own))
+        parts = {name: getattr(changes, name) for name in KEY_FRAMES}
+        left = {
+            name: rewriter.part(p, lambda frame: frame.filter(~is_own)) for name, p in parts.items()
+        }
+        message.changes = replace(changes, **left).to_json()  # type: ignore[arg-type]
+    return stacked([owed[0], *filter(len, owed[1:])]).unique(RECORD_KEY, maintain_order=True)
+
+
+def forget_acknowledged(context: Context) -> None:
+    """Remove the keys of erased records whose receivers have dropped them."""
+    seen = select(Tombstone).join(Delivery, col(Delivery.id) == Tombstone.removal)
+    with context.database.read() as session:
+        tombstones = session.exec(seen.where(col(Delivery.state) + "" == _DEALT_WITH[0])).all()
+    for tombstone in tombstones:
+        with context.database.write() as session:
+            ledger.take_turn(session, tombstone.feed)
+            message = session.get_one(StoredMessage, tombstone.removal)
+            changes = Changes.from_json(message.changes)
+            message.changes = replace(changes, removed=Part(0)).to_json()
+            own = session.get_one(Tombstone, (tombstone.feed, tombstone.token))
+            own.removal = None if own.removal == message.id else own.removal
+        context.workshop.blobs.discard(changes.blobs())
