@@ -58,6 +58,11 @@ class BrokenLimit(TypedDict):
     reason: str
 
 
+class LeftOut(TypedDict):
+    records: int
+    terms: int
+
+
 class Provenance(TypedDict):
     input: str
     input_sha256: str
@@ -86,5 +91,9 @@ class Report(TypedDict):
     rules: list[RulesReport]
     reading: dict[str, str | int | None]
     warnings: list[str]
+    left_out: NotRequired[LeftOut]
+    """An answer's report counts here what was sent, and was not asked for."""
+    condition_tested: NotRequired[bool | None]
+    """In an answer's report, it is null if the request has no condition."""
     provenance: Provenance
     files: NotRequired[list[str]]

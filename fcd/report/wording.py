@@ -47,6 +47,20 @@ def not_run_line(report: Report) -> str:
     return f"{count_of(count, 'rule')} {'was' if count == 1 else 'were'} not run"
 
 
+def answer_line(report: Report) -> str:
+    """Say what became of an answer to a request. Of any other report there is nothing to say."""
+    if "left_out" not in report:
+        return ""
+    records, terms = report["left_out"]["records"], report["left_out"]["terms"]
+    line = "Nothing was left out of the answer."
+    if records or terms:
+        counts = f"{count_of(records, 'record')} and {count_of(terms, 'term')}"
+        line = f"Left out, as not asked for: {counts}."
+    if (is_tested := report.get("condition_tested")) is not None:
+        line += f" The request's condition was {'tested' if is_tested else 'not tested'}."
+    return line
+
+
 def how_it_was_read(reading: Mapping[str, str | int | None]) -> str:
     words = [str(reading[key]) for key in ("compression", "format") if key in reading]
     words += [str(reading[key]) for key in ("preset", "message_type", "encoding") if key in reading]

@@ -14,13 +14,14 @@ RULES = {
 
 
 def test_the_provider_is_asked_and_the_requester_answered_each_in_its_own_terms(erp, crm):
+    where = "country IN ('DE', 'FR') OR name <> 'DE'"
     request_id = crm.client.request(
-        erp.name, ["name", "country"], "country = 'DE' AND name <> 'DE'", RULES, min_completeness=90
+        erp.name, ["name", "country"], where, RULES, min_completeness=90
     )
     request = erp.client.receive(10)
     assert isinstance(request, icsapi.Request)
     assert (request.id, request.sender, request.terms) == (request_id, crm.name, ["Firma", "Land"])
-    assert request.where == "Land = 'Deutschland' AND Firma <> 'DE'"
+    assert request.where == "Land IN ('Deutschland', 'Frankreich') OR Firma <> 'DE'"
     assert request.rules["rules"][0]["when"] == "Land IN ('Deutschland', 'ES')"
     assert request.rules["rules"][1]["values"] == ["Deutschland", "Frankreich"]
 
@@ -35,6 +36,15 @@ def test_the_provider_is_asked_and_the_requester_answered_each_in_its_own_terms(
     ]
     request.extend(0)
     assert erp.client.receive(0) is None  # answering acknowledged it
+
+
+def test_what_was_not_asked_for_is_left_out(erp, crm):
+    crm.client.request(erp.name, ["name"], "country = 'DE'")
+    records = [("Reiher", "Deutschland", "DE1"), ("Héron", "Frankreich", "FR2")]
+    erp.client.receive(10).answer([{"Firma": a, "Land": b, "UStId": c} for a, b, c in records])
+    result = crm.client.receive(10)
+    assert result.passed.select("^[^d].*$").to_dicts() == [{"name": "Reiher"}]
+    assert result.report["left_out"] == {"records": 1, "terms": 2}
 
 
 def test_a_request_is_answered_once(erp, crm):

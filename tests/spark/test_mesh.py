@@ -79,6 +79,18 @@ def test_a_message_of_few_records_takes_spark_too(server, count):
     assert on_spark.quarantined.equals(local.quarantined)
 
 
+def test_an_answer_is_cut_down_before_spark_sees_it(server):
+    erp, crm = server.app(), server.app()
+    server.feed(erp, crm, {"rules": [{"term": "n", "type": "integer"}]}, "--engine", "spark")
+    request = crm.client.request(erp.name, ["n"], "n >= 2500")
+    erp.client.publish(pl.DataFrame({"iban": "secret", "n": range(3000)}), request_id=request)
+    result = crm.client.receive(180)
+    assert result.report["provenance"]["engine"] == "spark"
+    assert result.report["left_out"] == {"records": 2500, "terms": 1}
+    assert "iban" not in result.passed.columns
+    assert result.passed["n"].to_list() == [str(n) for n in range(2500, 3000)]
+
+
 def test_stewardship_on_spark_and_hdfs(server, tmp_path):
     erp, crm = server.app(), server.app()
     rules = {"key": ["id"], "rules": [{"term": "n", "type": "integer", "unique": True}]}

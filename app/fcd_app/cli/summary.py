@@ -9,6 +9,7 @@ from fcd.errors import count_of
 from fcd.files import AnyPath
 from fcd.report.model import CheckReport, Report
 from fcd.report.wording import (
+    answer_line,
     headline,
     how_it_was_read,
     not_run_line,
@@ -38,6 +39,8 @@ def print_summary(report: Report, folder: AnyPath | None) -> None:
     for limit in report["dataset"]:
         console.print(visible(f"{limit['id']}: {limit['reason']}", 500), style="red")
     console.print(_levels(report))
+    if line := answer_line(report):
+        console.print(line, style="yellow" if report.get("condition_tested") is False else None)
     if report["not_run"]:
         names = visible(", ".join(rule["id"] for rule in report["not_run"]), 300)
         console.print(f"{not_run_line(report)}: {names}", style="yellow")

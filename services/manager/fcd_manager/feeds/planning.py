@@ -101,6 +101,14 @@ class Planner:
 
         return self.context.memo.get(key, make)
 
+    def bind(self, parties: Sequence[Party], shape: Shape) -> Program:
+        """Bind rules to columns that may not all travel, so no strict vocabulary refuses them."""
+        plan = self.plan(parties, [column.name for column in shape.columns], {})
+        sender, receiver = (
+            lexicon and replace(lexicon, strict=False) for lexicon in (plan.sender, plan.receiver)
+        )
+        return self.context.examine(replace(plan, sender=sender, receiver=receiver), shape)[0]
+
     def plan(
         self,
         parties: Sequence[Party],

@@ -29,6 +29,7 @@ from fcd_manager.publish.submission import (
     repeated_receipt,
 )
 from fcd_manager.requests import requests
+from fcd_manager.requests.answers import Answer
 from fcd_manager.tables import Feed, StoredRequest, new_id
 
 
@@ -52,6 +53,7 @@ class _Planned:
     failures: EarlierFailures
     prepare_for: Callable[[Shape], Prepared]
     """For when a steward's fix adds a column."""
+    answer: Answer | None
 
 
 def admit_all(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
@@ -122,11 +124,11 @@ class _Admission:
             document=submission.rules,
             inside=[party.rules for party in arrival.head.parties],
         )
-        levels = {}
+        levels, answer = {}, None
         if request is not None:
             requests.refuse_if_closed(request)
-            parties += planner.requesters_rules(request)
-            levels = request.demands["levels"]
+            answer = Answer(planner, request, parties, shape)
+            parties, shape, levels = answer.parties, answer.shape, request.demands["levels"]
 
         def prepare_for(wider: Shape) -> Prepared:
             with context.database.read() as session:
@@ -135,12 +137,13 @@ class _Admission:
         prepared = planner.prepare(parties, shape, levels)
         past = Past.of(self._session, route.feed.name, prepared)
         failures = EarlierFailures(context, route.feed.name, prepared, past)
-        return _Planned(route, prepared, planner.rule_version, failures, prepare_for)
+        return _Planned(route, prepared, planner.rule_version, failures, prepare_for, answer)
 
 
 def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) -> Admitted:
     submission, table, message_id = arrival.submission, arrival.table, new_id()
     route, source, clock = planned.route, submission.source, now()
+    table, told = planned.answer.cut(table, source) if planned.answer else (table, {})
     # An answer holds only what was asked for.
     is_snapshot = route.feed.is_snapshot and submission.request_id is None
     try:
@@ -149,6 +152,8 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         arriving = Arriving(message_id, route.feed, table, count, clock, is_snapshot)
         past = planned.failures.past_for(arriving)
         found = precedents_of(context, arriving, past, planned.prepared, planned.prepare_for)
+        if planned.answer:
+            found = planned.answer.without_other_fixes(found, planned.prepare_for)
         plan = context.workshop.plans.put(found.prepared.plan)
     except BaseException:
         context.workshop.blobs.remove(folder_of(message_id))
@@ -172,7 +177,7 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
             "these records were quarantined before, so they are not taken for a snapshot"
         )
     location = source.location if isinstance(source, Handover) else submission.location
-    where = {"location": location} if location else {}
+    more = told | ({"location": location} if location else {})
     facts = {
         "id": message_id,
         "sender": envelope.sender.application,
@@ -187,7 +192,7 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         "is_snapshot": found.is_snapshot,
         "rule_set": route.feed.rule_set,
         "rule_version": planned.rule_version,
-        "intake": {"input": source.name, "reading": table.reading, "warnings": warnings} | where,
+        "intake": {"input": source.name, "reading": table.reading, "warnings": warnings} | more,
     }
     return Admitted(route, found, envelope, facts).with_rulings(context, found.rulings)
 

@@ -17,7 +17,7 @@ _SMALL_BYTES = 2**16
 
 
 def stored_records(context: Context, table: Table, source: Source, folder: str) -> Payload:
-    payloads, batches = context.workshop.payloads, _within_limits(table, source, context.limits)
+    payloads, batches = context.workshop.payloads, within_limits(table, source, context.limits)
     # A last line without a line break may come as a batch of its own.
     if source.size > _SMALL_BYTES or table.part_count > 2:
         return payloads.put_all(folder, batches)
@@ -33,7 +33,7 @@ def _has_no_long_value(table: Table, source: Source, limits: Limits) -> bool:
     return source.size * 3 <= limits.value_bytes and not is_packed
 
 
-def _within_limits(table: Table, source: Source, limits: Limits) -> Iterator[pl.DataFrame]:
+def within_limits(table: Table, source: Source, limits: Limits) -> Iterator[pl.DataFrame]:
     """Parquet is small until it is read, so its size is counted here. A handover's has no limit."""
     is_counted = not isinstance(source, Handover) and table.reading["format"] == "parquet"
     is_small, total = _has_no_long_value(table, source, limits), 0

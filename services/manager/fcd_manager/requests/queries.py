@@ -19,6 +19,8 @@ class Forwarded:
     for_provider: dict[str, Any]
     own_rules: list[dict[str, Any]]
     """Complete with their lists and their vocabulary, to judge the answer by."""
+    own_query: dict[str, Any]
+    """It has the terms and the condition as they were written, to cut the answer down by."""
     gaps: list[Gap]
 
 
@@ -46,7 +48,8 @@ def forward(
         "rules": [rules.to_document() for rules in theirs],
         "vocabulary": plan.sender.vocabulary if plan.sender else None,
     }
-    return Forwarded(for_provider, [party.rules.to_document() for party in parties], gaps)
+    query = {"terms": list(terms), "where": where, "vocabulary": own}
+    return Forwarded(for_provider, [party.rules.to_document() for party in parties], query, gaps)
 
 
 def _gaps(plan: Plan, names: Sequence[str]) -> Iterator[Gap]:

@@ -119,7 +119,7 @@ def open_request(
         feed=route.feed.name,
         expires_at=now() + timedelta(seconds=waits),
         warnings=[gap.warning for gap in forwarded.gaps],
-        demands={"rules": forwarded.own_rules, "levels": levels},
+        demands={"rules": forwarded.own_rules, "levels": levels, "query": forwarded.own_query},
         forwarded={**forwarded.for_provider, **levels},
     )
     delivery = Delivery(

@@ -164,16 +164,19 @@ class Copy:
             for part in self.findings:
                 if part.rows:
                     tally.add_examples(self._payloads.get(part, findings.SCHEMA))
+        hidden = intake.get("senders_warnings", ()) if perspective.side is Side.RECEIVER else ()
         run = Run(
             intake["input"],
             stored.sha256,
             self.message.accepted_at,
             perspective.layout.engine,
             intake["reading"],
-            intake["warnings"],
+            [each for each in intake["warnings"] if each not in hidden],
             is_excerpt=self.message.revised_by is not None,
         )
-        return build_report(perspective.wording.outline, tally, stored.broken, run)
+        report = build_report(perspective.wording.outline, tally, stored.broken, run)
+        report.update(intake.get("answer", {}))
+        return report
 
     def view(self) -> ResultView:
         message, perspective = self.message, self.perspective

@@ -1,0 +1,140 @@
+"""Finds a request's terms, and the key, among all that an answer has or that rules derive."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from itertools import count
+
+from fcd.errors import NOWHERE
+from fcd.expressions.sql import names_in
+from fcd.expressions.terms import Term
+from fcd.lexicon import term_in
+from fcd.rules.model import Role
+from fcd.scoring.program import Program, Side
+from fcd.tables.table import Column
+from fcd.values.text import name_key
+
+_Alias = tuple[str, str]
+"""This is a name by which a term can be asked for, and whose name it is."""
+
+
+@dataclass(frozen=True, eq=False)
+class Derivation:
+    side: Side
+    name: str
+    term: Term
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    """This is a term that the answer could give: a column of it, or a derived term."""
+
+    column: Column
+    derivation: Derivation | None = None
+
+    @property
+    def identity(self) -> Hashable:
+        return self.derivation.term.identity if self.derivation else self.column.key
+
+
+class Selection:
+    """`program` is bound to the whole answer, and its last side stands for the request."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        *self.sides, request = program.sides
+        self.naming = naming = request.scope.naming
+        names = {
+            node.text(): {
+                ("requester", naming.key(node.text())),
+                ("provider", name_key(naming.label(node.text()))),
+            }
+            for node in request.party.rules.terms or ()
+        }
+        self._wanted = {alias for aliases in names.values() for alias in aliases}
+        offers = list(self._offers())
+        self.asked = [offer for offer in offers if self.includes(offer.column)]
+        self._identities = {offer.identity for offer in self.asked}
+        given = {alias for offer in self.asked for alias in self._aliases(offer.column)}
+        self.lacking = [name for name, aliases in names.items() if aliases.isdisjoint(given)]
+
+        # A requester's key counts for nothing here, or it would be a way to ask for more.
+        keyed = (side for side in self.sides if side.party.rules.key)
+        self.keyed = next((side for side in keyed if side.party.role is not Role.REQUESTER), None)
+        key = self._key()
+        self.delivered = [offer for offer in offers if offer in self.asked or offer.identity in key]
+        self.computed = [offer for offer in self.delivered if self._must_be_computed(offer)]
+        """These derived terms become columns, since the rules could not derive them later."""
+
+    def includes(self, column: Column) -> bool:
+        return not self._wanted.isdisjoint(self._aliases(column))
+
+    def readable_by(self, side: Side) -> set[Hashable]:
+        """Give the identities of the terms that this party's checks may read."""
+        scope, rules = side.scope, side.party.rules
+        readable = set(self._identities)
+        for name in [*(name for name, _ in scope.unknown.values()), *rules.dataset.columns]:
+            term = scope.term(name, NOWHERE)
+            as_column = Column(term.label, 0, concept=scope.naming.concept_of(name))
+            if term.is_absent and self.includes(as_column):
+                readable.add(term.identity)
+        if side.party.role is not Role.REQUESTER:
+            return readable
+        # A requester may check all that it gets, and what it derives from that, step by step.
+        readable.update(offer.identity for offer in self.delivered)
+        waiting = list(rules.derive)
+        while ready := [name for name in waiting if sources_of(side, name) <= readable]:
+            readable.update(scope.term(name, NOWHERE).identity for name in ready)
+            waiting = [name for name in waiting if name not in ready]
+        return readable
+
+    def _aliases(self, column: Column) -> set[_Alias]:
+        """A path is also asked for by its parents: `bank` gives `bank/iban`."""
+        name = self.naming.name_of(column)
+        return {
+            *(("requester", self.naming.key(each)) for each in (name, *_parents(name))),
+            *(("provider", name_key(each)) for each in _parents(column.name)),
+        }
+
+    def _offers(self) -> Iterator[Offer]:
+        plan, columns = self.program.plan, self.program.shape.columns
+        yield from map(Offer, columns)
+        taken = {name_key(column.name) for column in columns}
+        positions = count(max((column.position + 1 for column in columns), default=0))
+        for side in self.sides:
+            for written in () if side.party.role is Role.REQUESTER else side.party.rules.derive:
+                term = side.scope.term(written, NOWHERE)
+                concept = side.scope.naming.concept_of(written)
+                name = term_in(plan.sender, concept, term_in(plan.receiver, concept, written))
+                if name_key(name) not in taken:
+                    taken.add(name_key(name))
+                    repeated = self.program.steps.is_repeated(term.original)
+                    has_exact = term.exact is not None
+                    column = Column(name, next(positions), repeated, has_exact, concept=concept)
+                    yield Offer(column, Derivation(side, written, term))
+
+    def _key(self) -> set[Hashable]:
+        """Leave out a derived key for which the answer has nothing."""
+        if self.keyed is None:
+            return set()
+        sent = {column.key for column in self.program.shape.columns}
+        terms = map(self.keyed.scope.named, self.keyed.party.rules.key)
+        return {term.identity for term in terms if sent & {term.identity, *term.sources}}
+
+    def _must_be_computed(self, offer: Offer) -> bool:
+        """No other party's levels could count a term that only the provider's rules see."""
+        if (derivation := offer.derivation) is None:
+            return False
+        side = derivation.side
+        is_derivable = sources_of(side, derivation.name) <= self.readable_by(side)
+        return side.party.role is Role.PROVIDER or not is_derivable
+
+
+def sources_of(side: Side, derived: str) -> set[Hashable]:
+    """Give the identities of the terms that a formula itself names."""
+    names = names_in(side.party.rules.derive[derived])
+    return {side.scope.term(name, NOWHERE).identity for name in names}
+
+
+def _parents(path: str) -> list[str]:
+    steps = path.split("/")
+    return ["/".join(steps[:length]) for length in range(1, len(steps))]
