@@ -269,6 +269,19 @@ def test_derived_terms_come_without_their_sources(plain):
     assert "secret_" not in plain.all_that_is_received()
 
 
+def test_a_derived_term_keeps_its_type_and_its_repeats(plain):
+    derive = {"loud": "upper(tags)", "day": "CAST(seen AS DATE)"}
+    rules = [{"term": "day", "max_age": "3d"}, {"term": "loud", "values": ["A"]}]
+    plain.feed({"key": ["id", "site"], "derive": derive, "rules": rules})
+    plain.ask(["loud", "day"], "seen < CURRENT_DATE")
+    result = plain.answer([{"id": "1", "tags": ["a", "b"], "seen": "2020-01-01"}])
+    assert terms_of(result.quarantined).to_dicts() == [
+        {"id": "1", "loud": ["A", "B"], "day": "2020-01-01"}
+    ]
+    assert result.quarantined["dq_findings"].to_list() == ["day.max_age; loud.values"]
+    assert (result.report["condition_tested"], result.report["warnings"]) == (True, [])
+
+
 def test_a_derived_term_keeps_its_name_and_its_values_in_each_vocabulary(translated):
     derive = {"country": "substr(vat, 1, 2)"}
     rules = [{"term": "country", "values": ["DE"]}]

@@ -35,7 +35,7 @@ def test_a_file_goes_in_and_files_come_out(fcd, as_app, erp, crm):
 
 def test_a_request_is_answered_with_a_file(fcd, as_app, erp, crm):
     request_id = as_app(
-        crm, "request", erp.name, "--terms", "name", "--min-completeness", 60
+        crm, "request", erp.name, "--terms", "name,country", "--min-completeness", 60
     ).stdout.strip()
     assert "asks for Firma" in as_app(erp, "receive").stdout
     own = as_app(erp, "publish", fcd.write("in.csv", DATA), "--answer", request_id, "--out", "out")

@@ -125,10 +125,10 @@ def test_headers_address_any_file_and_an_id_is_accepted_once(ends):
 
 def test_requests_are_answered_and_declined_in_plain_messages(ends):
     erp, crm = ends
-    query = "<query><term>name</term></query>"
+    query = "<query><term>country</term></query>"
     crm.topics.send(*[message_of([], "FCD.REQ1_2", query, destination=erp.name)] * 2)
     first, second = erp.topics.take(2)
-    assert (first.type, first.find("m:query/m:term/text()")) == ("FCD.REQ2_2", ["Firma"])
+    assert (first.type, first.find("m:query/m:term/text()")) == ("FCD.REQ2_2", ["Land"])
     ids = [each.headers["fcd-request-id"] for each in (first, second)]
     erp.topics.send(
         message_of(RECORDS, correlation_id=ids[0]),
@@ -136,6 +136,7 @@ def test_requests_are_answered_and_declined_in_plain_messages(ends):
     )
     news = {each.headers.get("fcd-request-id"): each for each in crm.topics.take(4)}
     assert news[ids[0]].find("m:verdict/@passed") == ["1"]
+    assert news[ids[0]].find(VALUES) == ["DE", "X"]
     assert "fcd-client-id" in news[ids[1]].headers
     assert "closed" in news[ids[1]].find("m:error/text()")[0]
 

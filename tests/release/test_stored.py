@@ -158,11 +158,13 @@ def test_an_answer_waits_and_an_open_request_is_answered_or_has_expired(server):
         request = server.client_of("plm").receive(30)
         assert isinstance(request, Request)
         assert (request.terms, request.where) == (["project"], "project <> 'Apollo'")
-        request.answer([{"project": "Gemini"}, {"project": ""}])
+        request.answer([{"project": "Gemini"}, {"project": "Apollo"}])
     second = analytics.receive(30)
     assert second.request_id == server.ids["open"]
     if server.is_soon:
-        assert second.quarantined["dq_findings"].to_list() == ["project.required"]
+        assert second.passed["project"].to_list() == ["Gemini"]
+        assert second.report["left_out"] == {"records": 1, "terms": 0}
+        assert "project.required" in [check["id"] for check in second.report["checks"]]
     else:
         assert "expired" in second.error
 
