@@ -39,6 +39,7 @@ from fcd_manager.publish.submission import (
 )
 from fcd_manager.publish.turns import DECISIONS
 from fcd_manager.requests import requests
+from fcd_manager.requests.answers import Answer
 from fcd_manager.results.changes import NO_CHANGES, RECORD_KEY, stored_keys
 from fcd_manager.tables import Feed, StoredRequest, new_id
 
@@ -67,6 +68,7 @@ class _Planned:
     failures: EarlierFailures
     prepare_for: Callable[[Shape], Prepared]
     """For when a steward's fix adds a column."""
+    answer: Answer | None
 
 
 def admit_all(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
@@ -173,11 +175,11 @@ class _Admission:
             document=submission.rules,
             inside=[party.rules for party in arrival.head.parties],
         )
-        levels = {}
+        levels, answer = {}, None
         if request is not None:
             requests.refuse_if_closed(request)
-            parties += planner.requesters_rules(request)
-            levels = request.demands["levels"]
+            answer = Answer(planner, request, parties, shape)
+            parties, shape, levels = answer.parties, answer.shape, request.demands["levels"]
 
         def prepare_for(wider: Shape) -> Prepared:
             with context.database.read() as session:
@@ -186,7 +188,7 @@ class _Admission:
         prepared = planner.prepare(parties, shape, levels)
         past = Past.of(self._session, route.feed.name, prepared)
         failures = EarlierFailures(context, route.feed.name, prepared, past)
-        return _Planned(route, prepared, planner.rule_version, failures, prepare_for)
+        return _Planned(route, prepared, planner.rule_version, failures, prepare_for, answer)
 
 
 def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) -> Admitted:
@@ -197,6 +199,7 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
     deleted = arrival.deleted
     if deleted is None:
         deleted = updates.deleted_keys(table, planned.prepared.program, submission)
+    table, told = planned.answer.cut(table, source) if planned.answer else (table, {})
     try:
         records = stored_records(context, table, source, folder_of(message_id, "records"))
         count = sum(part.rows for part in records)
@@ -206,6 +209,8 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         )
         past = planned.failures.past_for(arriving)
         found = precedents_of(context, arriving, past, planned.prepared, planned.prepare_for)
+        if planned.answer:
+            found = planned.answer.without_other_fixes(found, planned.prepare_for)
         plan = context.workshop.plans.put(found.prepared.plan)
         changes = (
             replace(NO_CHANGES, deleted=stored_keys(payloads, message_id, deleted))
@@ -235,7 +240,7 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
     warnings += [*_vocabulary_warnings(arrival.head, route), *notice_of(found.rulings)]
     warnings += notes
     location = source.location if isinstance(source, Handover) else submission.location
-    where = {"location": location} if location else {}
+    more = told | ({"location": location} if location else {})
     facts = {
         "id": message_id,
         "sender": envelope.sender.application,
@@ -252,7 +257,7 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         "changes": changes.to_json(),
         "rule_set": route.feed.rule_set,
         "rule_version": planned.rule_version,
-        "intake": {"input": source.name, "reading": table.reading, "warnings": warnings} | where,
+        "intake": {"input": source.name, "reading": table.reading, "warnings": warnings} | more,
     }
 
     def is_outdated(session: Session, tip: Tip) -> bool:

@@ -197,19 +197,21 @@ class Copy:
             for part in self.findings:
                 if part.rows:
                     tally.add_examples(self._payloads.get(part, findings.SCHEMA))
+        hidden = intake.get("senders_warnings", ()) if perspective.side is Side.RECEIVER else ()
         run = Run(
             intake["input"],
             stored.sha256,
             self.message.accepted_at,
             perspective.layout.engine,
             intake["reading"],
-            [*intake["warnings"], *self._warnings()],
+            [*(each for each in intake["warnings"] if each not in hidden), *self._warnings()],
             is_excerpt=self.message.revised_by is not None,
         )
         report = build_report(perspective.wording.outline, tally, stored.broken, run)
         report["feed"], report["sequence"] = self.message.feed, self.message.sequence
         report["is_snapshot"], report["is_revision"] = self.is_snapshot, run.is_excerpt
         report["removed"], report["stale"] = self._count_of("removed"), self._count_of("stale")
+        report.update(intake.get("answer", {}))
         return report
 
     def view(self) -> ResultView:
