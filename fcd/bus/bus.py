@@ -10,7 +10,8 @@ from fcd.bus.service import Service
 class Bus(Protocol):
     """An envelope visits the services of its route in order, at least once each.
 
-    A bus may lose one. The manager has stored it, and sends it again at its deadline.
+    It waits out an outage of the database or the store. A bus may still lose one: the manager has
+    stored it, and sends it again at its deadline.
     """
 
     def start(self, services: Iterable[Service]) -> None:

@@ -7,6 +7,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
+from prometheus_client import REGISTRY
+from sqlalchemy.exc import OperationalError
 
 from fcd.bus.embedded import EmbeddedBus
 from fcd.bus.envelope import FCD110, MANAGER, MEASURE140, Carried, Endpoint, Envelope
@@ -36,6 +38,10 @@ def envelope(name, content=b"\0\xff"):
 
 def sealed(name):
     return replace(envelope(name), is_sealed=True)
+
+
+def outages_of(service):
+    return REGISTRY.get_sample_value("fcd_outages_total", {"service": service}) or 0
 
 
 class Rig:
@@ -78,10 +84,12 @@ def on_kafka(cluster, tmp_path):
 
 
 @pytest.fixture(params=["embedded", "kafka"])
-def rig(request):
+def rig(request, tmp_path):
+    if request.param == "kafka":
+        yield request.getfixturevalue("on_kafka")
+        return
     with ExitStack() as opened:
-        is_embedded = request.param == "embedded"
-        yield Rig(EmbeddedBus, opened) if is_embedded else request.getfixturevalue("on_kafka")
+        yield Rig(lambda: EmbeddedBus(Blobs(tmp_path)), opened)
 
 
 def test_messages_of_any_size_follow_their_route_unchanged(rig):
@@ -124,16 +132,66 @@ def test_a_failure_goes_straight_to_the_manager_and_holds_up_nothing(rig):
     assert failures == {"bad": "fcd110: a fault in FCD; see its log", "good": None}
 
 
-def test_an_outage_is_retried_and_is_no_dead_letter(on_kafka, cluster):
-    outages = [OSError("the disk is away")] * 3
+@pytest.mark.parametrize(
+    "outage",
+    [
+        OSError("the disk is away"),
+        PermissionError("the whole store is closed"),
+        OperationalError(None, None, Exception("the database is away")),
+    ],
+    ids=["disk", "store", "database"],
+)
+def test_an_outage_is_waited_out_and_keeps_the_order(rig, outage):
+    outages = [outage] * 3
 
-    def trouble(_passing):
-        if outages:
+    def trouble(passing):
+        if outages and passing.route[0] == MEASURE140:
             raise outages.pop()
 
-    on_kafka.trouble = trouble
-    on_kafka.start().send(envelope("m"))
-    assert (on_kafka.next().failure, outages, dead_letters(cluster)) == (None, [], [])
+    rig.trouble, bus = trouble, rig.start()
+    bus.send(sealed("first"), sealed("second"))
+    arrived = [(each.id, each.failure, each.visited) for each in (rig.next(), rig.next())]
+    assert arrived == [(name, None, ROUTE[:-1]) for name in ("first", "second")]
+    assert outages == []
+
+
+def test_a_file_that_one_message_may_not_read_holds_up_no_other(rig, tmp_path):
+    def trouble(passing):
+        if passing.id == "bad":
+            raise PermissionError("another user wrote it")
+
+    (tmp_path / "messages").mkdir()
+    rig.trouble, bus = trouble, rig.start()
+    bus.send(sealed("bad"), sealed("good"))
+    assert rig.next().id == "good"
+
+
+@pytest.mark.slow
+def test_a_bus_that_waits_is_not_ready_and_still_stops(tmp_path):
+    def work(_passing):
+        raise OSError("the disk is away")
+
+    bus = EmbeddedBus(Blobs(tmp_path))
+    bus.start([Service(FCD110, work)])
+    bus.send(envelope("m"))
+    wait_until(lambda: not bus.is_ready(), "the bus to be stuck")
+    assert bus.holds(envelope("m"))
+    bus.stop()
+
+
+def test_what_is_sent_while_the_broker_is_down_follows_when_it_is_back(broker, cluster, tmp_path):
+    hasty = replace(cluster, options={"message.timeout.ms": 1500})
+    with ExitStack() as opened:
+        rig = Rig(lambda: KafkaBus(hasty, Blobs(tmp_path)), opened)
+        bus = rig.start()
+        before = outages_of("producer")
+        broker.stop()
+        try:
+            bus.send(envelope("m"))
+            wait_until(lambda: outages_of("producer") > before, "the producer to time out")
+        finally:
+            broker.start()
+        assert rig.next().id == "m"
 
 
 def test_deadlines_wait_while_a_service_is_down(on_kafka):

@@ -19,12 +19,13 @@ from fcd.access import Caller
 from fcd.bus.embedded import EmbeddedBus
 from fcd.progress import Progress, silent
 from fcd.readers.source import Source
+from fcd.storage.blobs import Blobs
 from fcd.storage.columns import clock_set_back
 from fcd_120.lineage.intake import record_events
 from fcd_app import lineage
 from fcd_app.example import pipelines, records
 from fcd_app.example.setting import FEEDS, STEWARD, register, set_up
-from fcd_app.installation import manager_of, open_database
+from fcd_app.installation import blob_folder, manager_of, open_database
 from fcd_app.server import workers_of
 from fcd_app.settings import Settings
 from fcd_manager.context import Context
@@ -68,7 +69,7 @@ def example_settings(settings: Settings) -> Iterator[Settings]:
 
 
 def live_through_a_month(settings: Settings, progress: Progress = silent) -> None:
-    bus = EmbeddedBus()
+    bus = EmbeddedBus(Blobs(blob_folder(settings)))
     with open_database(settings) as database:
         context = manager_of(settings, database, bus)
         bus.start([*workers_of(context.workshop, settings), completion.service(context)])

@@ -126,7 +126,7 @@ def _start_manager(settings: Settings, manager: Context, bus: Bus, running: Exit
 def _bus(settings: Settings, blobs: Blobs) -> Bus:
     cluster = cluster_of(settings)
     if cluster is None:
-        return EmbeddedBus()
+        return EmbeddedBus(blobs)
     from fcd.bus.kafka import KafkaBus
 
     return KafkaBus(cluster, blobs)

@@ -1,12 +1,12 @@
 """The bus of the mesh: each service behind its own topic, in any number of copies."""
 
-import logging
 import math
 import queue
 import threading
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from confluent_kafka import KafkaException
 
@@ -19,7 +19,8 @@ from fcd.bus.kafka.sender import Sender
 from fcd.bus.kafka.station import Station
 from fcd.bus.kafka.worker import SECONDS_TO_STOP, Worker
 from fcd.bus.lanes import station_at, stations_of
-from fcd.bus.service import OUTAGES, Service
+from fcd.bus.outages import Retrier
+from fcd.bus.service import Service
 from fcd.errors import FcdError
 from fcd.parallel import join_all
 from fcd.storage.blobs import Blobs
@@ -29,8 +30,6 @@ _STALLED_AFTER_SECONDS = 2
 _SECONDS_A_LOOK_HOLDS = 2
 _SECONDS_BETWEEN_TOPIC_CHECKS = 10
 _SENDINGS_QUEUED = 1000
-
-_log = logging.getLogger("fcd.kafka")
 
 
 class KafkaBus:
@@ -98,16 +97,16 @@ class KafkaBus:
                 self._cluster.create_topics(seconds=2)
 
     def _produce(self) -> None:
-        sender = Sender(self._cluster)
+        cluster, sender = self._cluster, Sender(self._cluster)
+        retrier = Retrier("producer", self._stopping, KafkaException)
+
+        def send(envelopes: list[Envelope]) -> None:
+            sender.send_confirmed(record_of(e, cluster, self._blobs) for e in bundled(envelopes))
+
         while not (self._stopping.is_set() and self._outgoing.empty()):
             waiting: list[Envelope] = []
             with suppress(queue.Empty):
                 waiting += self._outgoing.get(timeout=0.2)
                 for _ in range(self._outgoing.qsize()):
                     waiting += self._outgoing.get_nowait()
-            records = (record_of(each, self._cluster, self._blobs) for each in bundled(waiting))
-            try:
-                sender.send_confirmed(records)
-            except (*OUTAGES, KafkaException) as error:
-                facts = {"count": len(waiting), "cause": str(error)}
-                _log.warning("left until their deadline", extra=facts)
+            retrier.finish(partial(send, waiting))

@@ -102,8 +102,9 @@ class Cluster:
     def producer(self) -> Producer:
         return self._client(Producer, _PRODUCER_TUNING, _PRODUCER)
 
-    def consumer(self, name: str) -> Consumer:
-        return self._client(Consumer, _CONSUMER_TUNING, {**_CONSUMER, "group.id": self.topic(name)})
+    def consumer(self, name: str, more: Mapping[str, Any] | None = None) -> Consumer:
+        fixed = {**_CONSUMER, **(more or {}), "group.id": self.topic(name)}
+        return self._client(Consumer, _CONSUMER_TUNING, fixed)
 
     def admin(self) -> AdminClient:
         return self._client(AdminClient, {}, {})
@@ -132,8 +133,9 @@ class Cluster:
         return refused
 
     def _new_topic(self, topic: str) -> NewTopic:
-        is_quiet = topic == self.topic(DEAD_LETTERS) or topic.startswith(self.lineage(""))
-        partitions = 1 if is_quiet else self.partitions
+        # One partition keeps the order in which an application sends.
+        is_senders = topic.startswith((self.inbound(""), self.lineage("")))
+        partitions = 1 if is_senders or topic == self.topic(DEAD_LETTERS) else self.partitions
         config = {"max.message.bytes": str(LARGEST_RECORD)}
         return NewTopic(topic, partitions, self.replication, config=config)
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from confluent_kafka import Message
 
 from fcd.bus.kafka.cluster import Cluster
+from fcd.bus.kafka.reader import Reader
 from fcd.bus.kafka.records import Record, envelope_of, record_of
 from fcd.bus.kafka.worker import RECORDS_IN_A_BATCH
-from fcd.bus.service import Service
+from fcd.bus.outages import is_own_fault
+from fcd.bus.service import OUTAGES, Service
 from fcd.errors import FcdError
 from fcd.storage.blobs import Blobs
 
@@ -29,13 +31,21 @@ class Station:
     def topics(self) -> list[str]:
         return [self.cluster.topic(self.group)]
 
-    def must_wait(self, records: Sequence[Message]) -> bool:
-        return False
+    def reader(self) -> Reader:
+        return Reader(self.cluster.consumer(self.group))
 
     def cannot_write(self, topic: str) -> None:
         """Every message needs the services' topics, so all must wait for it."""
 
     def outputs(self, batch: Sequence[Message]) -> list[Record]:
+        try:
+            return self._onward(batch)
+        except OUTAGES as error:
+            if is_own_fault(error, self.blobs):
+                raise FcdError(f"its data cannot be used: {type(error).__name__}") from error
+            raise
+
+    def _onward(self, batch: Sequence[Message]) -> list[Record]:
         envelopes = [envelope_of(message, self.blobs) for message in batch]
         if any(envelope.route[:1] != (self.service.name,) for envelope in envelopes):
             raise FcdError(f"the envelope is not for {self.service.name}")

@@ -2,31 +2,26 @@
 
 import logging
 import threading
-import time
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import closing
 from typing import Protocol
 
 import polars as pl
-from confluent_kafka import KafkaException, Message, TopicPartition
-from prometheus_client import Counter
+from confluent_kafka import KafkaException, Message
 from pydantic import ValidationError
 
 from fcd.bus.kafka.cluster import Cluster
+from fcd.bus.kafka.reader import Reader
 from fcd.bus.kafka.records import Record, dead_letter
 from fcd.bus.kafka.sender import Sender, TopicsRefusedError
-from fcd.bus.service import OUTAGES, log_outage
+from fcd.bus.outages import Retrier
+from fcd.bus.service import OUTAGES
 from fcd.errors import FcdError
 
 RECORDS_IN_A_BATCH = 1000
 SECONDS_TO_STOP = 15
 """Work that is not done by then, or a broker that is away, is left to the next copy."""
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 5.0
-_SECONDS_HELD_BACK = 0.5
-
-_OUTAGES = Counter("fcd_outages", "Batches that had to be tried again.", ["service"])
 _log = logging.getLogger("fcd.kafka")
 
 
@@ -42,8 +37,8 @@ class Handler(Protocol):
     def topics(self) -> list[str]:
         """It is asked before every poll."""
 
-    def must_wait(self, records: Sequence[Message]) -> bool:
-        """Whether these records of one topic, and all after them, are to stay in Kafka for now."""
+    def reader(self) -> Reader:
+        """A new one, for its group."""
 
     def cannot_write(self, topic: str) -> None:
         """The broker refuses this one topic. The batch is tried again."""
@@ -61,73 +56,39 @@ class Worker(threading.Thread):
     def __init__(self, handler: Handler, cluster: Cluster, stopping: threading.Event) -> None:
         super().__init__(name=f"fcd-{handler.group}", daemon=True)
         self._handler, self._cluster, self._stopping = handler, cluster, stopping
-        self._consumer, self._sender = cluster.consumer(handler.group), Sender(cluster)
-        self._topics: list[str] = []
-        self._held_back: list[TopicPartition] = []
-        self._held_until = 0.0
-        self.is_stuck = False
+        self._reader, self._sender = handler.reader(), Sender(cluster)
+        self._retrier = Retrier(handler.group, stopping, KafkaException)
+
+    @property
+    def is_stuck(self) -> bool:
+        return self._retrier.is_stuck
 
     def run(self) -> None:
-        try:
+        with closing(self._reader):
             while not self._stopping.is_set():
-                self._follow_topics()
-                if batch := self._take():
+                self._reader.follow(self._handler.topics())
+                if batch := self._reader.take(self._handler.batch_size):
                     self._finish(batch)
-        finally:
-            self._consumer.close()
-
-    def _follow_topics(self) -> None:
-        if (topics := self._handler.topics()) != self._topics:
-            if topics:
-                self._consumer.subscribe(topics)
-            else:
-                self._consumer.unsubscribe()
-            self._topics = topics
-        if self._held_back and time.monotonic() > self._held_until:
-            with suppress(KafkaException):
-                self._consumer.resume(self._held_back)
-            self._held_back = []
-
-    def _take(self) -> list[Message]:
-        """Waits for one record, and takes whatever else is there already."""
-        first = self._consumer.poll(0.2)
-        if first is None:  # not `if not first`: a record without a value is false too
-            return []
-        more = self._handler.batch_size - 1
-        taken = [first, *(self._consumer.consume(more, 0) if more else ())]
-        for failure in filter(None, (message.error() for message in taken)):
-            if failure.fatal():
-                raise KafkaException(failure)
-            _log.warning("cannot consume", extra={"cause": failure.str()})
-        return [message for message in taken if not message.error()]
 
     def _finish(self, batch: list[Message]) -> None:
         """The one order that loses nothing: do the work, confirm its outputs, store the offsets.
 
-        Partitions move only inside `poll`, so never between these steps. If this process dies or
+        Partitions move only inside `take`, so never between these steps. If this process dies or
         loses a partition, the next owner does the batch again, which does no harm.
         """
-        pause = _FIRST_PAUSE
-        while True:
+
+        def attempt() -> None:
+            nonlocal batch
+            batch = self._reader.still_due(batch)
             try:
-                batch = self._without_held_back(batch)
                 self._work(batch)
-                break
-            except (*OUTAGES, KafkaException) as error:
-                if isinstance(error, TopicsRefusedError):
-                    for topic in error.topics:
-                        self._handler.cannot_write(topic)
-                _OUTAGES.labels(self._handler.group).inc()
-                self.is_stuck = pause >= _LONGEST_PAUSE
-                log_outage(_log, error, service=self._handler.group)
-            if self._stopping.wait(pause):
-                return
-            pause = min(2 * pause, _LONGEST_PAUSE)
-        self.is_stuck = False
-        last_by_partition = {(each.topic(), each.partition()): each for each in batch}
-        for last in last_by_partition.values():
-            with suppress(KafkaException):  # the partition is no longer ours
-                self._consumer.store_offsets(last)
+            except TopicsRefusedError as error:
+                for topic in error.topics:
+                    self._handler.cannot_write(topic)
+                raise
+
+        if self._retrier.finish(attempt):
+            self._reader.done(batch)
 
     def _work(self, batch: Sequence[Message]) -> None:
         """Only an outage is raised. A batch that fails otherwise is done record by record."""
@@ -149,24 +110,6 @@ class Worker(threading.Thread):
         _log.error("dead letter", extra=facts, exc_info=None if is_foreseen else error)
         replies = self._handler.replies_to_poison(message, reason)
         self._sender.send_confirmed([*replies, dead_letter(message, reason, self._cluster)])
-
-    def _without_held_back(self, batch: list[Message]) -> list[Message]:
-        by_topic = defaultdict(list)
-        for message in batch:
-            by_topic[message.topic()].append(message)
-        waiting = {topic for topic, own in by_topic.items() if self._handler.must_wait(own)}
-        firsts = {
-            (each.topic() or "", each.partition() or 0): each.offset() or 0
-            for each in reversed(batch)
-            if each.topic() in waiting
-        }
-        for (topic, partition), offset in firsts.items():
-            place = TopicPartition(topic, partition, offset)
-            self._consumer.pause([place])
-            self._held_back.append(place)
-            self._held_until = time.monotonic() + _SECONDS_HELD_BACK
-            self._consumer.seek(place)
-        return [message for message in batch if message.topic() not in waiting]
 
 
 def _reason(error: BaseException) -> str:

@@ -12,6 +12,7 @@ from confluent_kafka import Message
 from pydantic_core import from_json
 
 from fcd.bus.kafka.cluster import Cluster
+from fcd.bus.kafka.reader import Reader
 from fcd.bus.kafka.records import Record, dead_letter
 from fcd.bus.kafka.worker import RECORDS_IN_A_BATCH, SECONDS_TO_STOP, Worker
 from fcd.bus.service import OUTAGES
@@ -67,8 +68,8 @@ class _Topics:
                 _log.error("a topic cannot be created", extra={"topic": topic, "cause": cause})
             self._topics = sorted(wanted.keys() - refused.keys())
 
-    def must_wait(self, records: Sequence[Message]) -> bool:
-        return False
+    def reader(self) -> Reader:
+        return Reader(self._cluster.consumer(self.group))
 
     def cannot_write(self, topic: str) -> None:
         """It writes only dead letters, and waits until it can."""

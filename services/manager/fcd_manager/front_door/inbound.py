@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from fcd.access import Caller
 from fcd.bus.kafka.cluster import Cluster
+from fcd.bus.kafka.ordered_reader import OrderedReader
 from fcd.bus.kafka.records import Record, dead_letter
 from fcd.bus.kafka.worker import RECORDS_IN_A_BATCH
 from fcd.errors import FcdError, InputError, suggest
@@ -47,7 +48,10 @@ class Inbound:
         self._callers |= inbound
         return sorted(inbound)
 
-    def must_wait(self, records: Sequence[Message]) -> bool:
+    def reader(self) -> OrderedReader:
+        return OrderedReader(self._cluster, self.group, self._must_wait)
+
+    def _must_wait(self, records: Sequence[Message]) -> bool:
         """A plain producer that is ahead is not refused, as a caller is: it may not listen."""
         sender = self._callers[records[0].topic() or ""].name
         if self._keeper.is_set_aside(sender):
