@@ -146,7 +146,7 @@ def test_an_answer_opens_no_case_and_enters_no_level(server, plain):
     feed = plain.feed(RULES)
     assert plain.ask(["name", "country", "city"]).answer(as_csv(EXPORT)).quarantined.height
     assert server.listed("case", "list", "--feed", feed) == []
-    assert server.listed("levels", feed) == []
+    assert server.listed("levels", "--feed", feed) == []
 
 
 def test_just_the_two_terms_that_were_asked_for(plain):

@@ -44,7 +44,7 @@ class TopicReceiver:
         self.rows, self.sequence = {}, 0
 
     def apply(self, record):
-        if record.type != "RES" or int(record.headers["fcd-sequence"]) <= self.sequence:
+        if record.type != "FCD.RES" or int(record.headers["fcd-sequence"]) <= self.sequence:
             return
         self.sequence, tree = int(record.headers["fcd-sequence"]), etree.fromstring(record.value)
         if tree.find("m:head", NAMES).get("snapshot") == "true":
