@@ -24,7 +24,8 @@ class Retrier:
     """For one thread."""
 
     def __init__(self, name: str, stopping: threading.Event, *more: type[Exception]) -> None:
-        self._name, self._stopping, self._outages = name, stopping, (*OUTAGES, *more)
+        self._name, self._stopping = name, stopping
+        self._outages: tuple[type[Exception], ...] = (*OUTAGES, *more)
         self.is_stuck = False
 
     def finish(self, attempt: Callable[[], object]) -> bool:

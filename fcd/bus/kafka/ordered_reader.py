@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import cast
 
 from confluent_kafka import (
     Consumer,
@@ -174,7 +175,7 @@ class OrderedReader(Reader):
         """It asks after the fetch, so it sees all that was written before any fetched record."""
         places = [each.place for each in partitions]
         ends = self._admin.list_offsets(
-            dict.fromkeys(places, OffsetSpec.latest()),  # type: ignore[no-untyped-call]
+            dict.fromkeys(places, cast(OffsetSpec, OffsetSpec.latest())),
             isolation_level=IsolationLevel.READ_COMMITTED,
             request_timeout=_SECONDS_TO_ASK,
         )
