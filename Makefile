@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint bench servers servers-stop
+.PHONY: install demo quick test lint bench servers servers-stop
 
 install: $(INSTALLED)
 
@@ -22,9 +22,16 @@ lint: install
 	$(BIN)/lint-imports --no-logo
 
 # The tests start hundreds of processes, which may be told to write no bytecode themselves.
+COMPILE := $(BIN)/python -m compileall -q app console dictionary fcd icsapi services
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+
+quick: install
+	@$(COMPILE)
+	$(PYTEST) --quick -rfE
+
 test: lint
-	@$(BIN)/python -m compileall -q app console dictionary fcd icsapi services
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+	@$(COMPILE)
+	$(PYTEST)
 
 servers: install
 	@$(BIN)/python -m deploy.servers start

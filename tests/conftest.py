@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from deploy.hdfs import Hdfs
 from fcd.files import path_of
 from fcd.spark.session import session
-from tests.support import brokers, databases, schedule, shortcuts
+from tests.support import brokers, databases, quick, schedule, shortcuts
 from tests.support.commands import Commands
 from tests.support.programs import program
 
@@ -36,8 +36,21 @@ os.environ.setdefault(
 )
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only the tests of `make quick`")
+
+
+def pytest_configure(config):
+    quick.is_on = config.getoption("quick")
+    if quick.is_on:
+        settings.register_profile("quick", settings.get_profile("seeded"), max_examples=12)
+        settings.load_profile("quick")
+
+
 @pytest.hookimpl(tryfirst=True)  # before pytest orders the tests by their fixtures
 def pytest_collection_modifyitems(config, items):
+    if quick.is_on:
+        quick.select(config, items)
     if hasattr(config, "workerinput"):
         schedule.arrange(items)
 
@@ -76,8 +89,14 @@ def broker(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def hdfs_servers(tmp_path_factory):
+def java():
+    """For a test that starts Spark or HDFS."""
+    quick.skip_if_on()
     program("java")
+
+
+@pytest.fixture(scope="session")
+def hdfs_servers(java, tmp_path_factory):
     program("mvn")
     running = Hdfs(tmp_path_factory.mktemp("hdfs"))
     running.start()
@@ -92,9 +111,8 @@ def hdfs(hdfs_servers):
 
 
 @pytest.fixture(scope="module")
-def spark():
+def spark(java):
     """The session that `--engine spark` also finds in this process."""
-    program("java")
     running = session("local[2]")
     yield running
     running.stop()  # it is never quite idle

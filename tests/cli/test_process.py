@@ -31,6 +31,7 @@ def untouched(folder):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_an_interrupted_run_leaves_nothing(large, number):
     command = [FCD, "check", "in.csv", "--out", "out", "--format", "xml"]
     with subprocess.Popen(
@@ -47,6 +48,7 @@ def test_an_interrupted_run_leaves_nothing(large, number):
 
 
 @pytest.mark.parametrize("name", ["csv", "jsonl", "parquet", "xml"])
+@pytest.mark.slow
 def test_a_write_that_fails_leaves_nothing(large, name):
     def fill_the_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))

@@ -105,6 +105,7 @@ def test_the_services_give_what_one_process_gives(server, seed):
         assert result.report[key] == expected.report[key]
 
 
+@pytest.mark.slow
 def test_a_large_message_goes_by_reference_and_its_files_equal_those_of_check(
     server, erp, crm, fcd, monkeypatch
 ):

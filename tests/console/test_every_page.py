@@ -13,6 +13,8 @@ from fcd_console.pages import ROUTERS
 from tests.support.console import Console, Reply, assert_usable
 from tests.support.server import Server
 
+pytestmark = pytest.mark.slow  # the example lives through a month first
+
 ROUTES = [route for router in ROUTERS for route in iter_route_contexts(router.routes)]
 OPEN_TO_ALL = {"/sign-in", "/set-up"}
 EVERYONES_FORMS = OPEN_TO_ALL | {"/sign-out", "/account"}

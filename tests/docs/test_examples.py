@@ -20,6 +20,7 @@ WITH_EXAMPLES = [
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_a_page_can_be_followed(page, tmp_path, programs):
     faults = faults_of(follow(page, tmp_path, programs))
     assert not faults, "\n".join(faults)

@@ -11,6 +11,7 @@ from fcd_app.installation import open_database
 from fcd_app.settings import Settings
 from tests.scoring.test_properties import random_case
 from tests.support.cranked import HandCrankedMesh
+from tests.support.quick import seeds
 from tests.support.scoring import score
 
 
@@ -33,7 +34,7 @@ def mesh_on_each_database(fcd, database_url):
     yield from mesh_on(fcd, database_url)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(12))
 def test_each_gets_its_own_verdicts_reasons_and_limits(mesh, seed):
     chance = random.Random(seed)
     records, rules = random_case(seed)

@@ -42,6 +42,7 @@ def names_in(shelf):
     return sorted(path.name for path in shelf.glob("*/*"))
 
 
+@pytest.mark.slow
 def test_the_server_waits_for_a_slow_copy_and_answers_beside_it(tmp_path):
     drop = tmp_path / "drop"
     with Server(tmp_path, drop_seconds=0.5) as server:

@@ -15,6 +15,7 @@ from tests.support.server import Server
 RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
 
 
+@pytest.mark.slow
 def test_taken_under_load(tmp_path):
     for name in ("old", "new"):
         (tmp_path / name).mkdir()

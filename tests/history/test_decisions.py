@@ -164,6 +164,7 @@ def test_a_shifted_row_is_put_right(wall):
     assert [row["name"] for row in wall.publish(shifted).passed] == ["Acme, Inc.", "Borg"]
 
 
+@pytest.mark.slow
 def test_rulings_meet_each_message_of_a_bundle_and_each_batch_of_a_large_one(wall):
     wall.add_feed({"key": ["id"], "rules": RULES["rules"]})
     rows = (f"S{n},{'n' * 200},{'DE' if n % 100 else 'Germany'}" for n in range(60_000))

@@ -164,6 +164,7 @@ class Month:
             )
 
 
+@pytest.mark.slow
 def test_thirty_nights(server, clock):
     month = Month(server)
     for night in range(1, 31):

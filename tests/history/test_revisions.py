@@ -107,6 +107,7 @@ def test_a_feed_without_a_key_keeps_its_cases_per_message(wall):
     assert ([row["n"] for row in wall.released()], list(wall.failing())) == (["2"], [f"{second}:2"])
 
 
+@pytest.mark.slow
 def test_a_large_message_that_is_cut_short_is_recorded_whole_later(wall, monkeypatch):
     wall.add_feed(RULES, "--snapshot")
     rows = (f"S{n},{'x' if n % 1000 == 0 else n},{'.' * 300}" for n in range(120_000))

@@ -83,6 +83,7 @@ def listener():
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_an_alert_is_logged_and_posted_signed_until_it_is_taken(tmp_path, listener):
     url, posts = listener
     with Server(tmp_path) as server:

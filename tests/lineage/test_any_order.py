@@ -10,6 +10,7 @@ from fcd_120.lineage.queries.nodes import search_nodes
 from fcd_120.lineage.queries.runs import run_details
 from fcd_120.lineage.queries.traces import trace
 from tests.lineage.telling import Graph, dataset, design, new_database, on, run, schema, source
+from tests.support.quick import seeds
 
 TABLES, DAYS = "abcde", (1, 2, 3, 4)
 KINDS = ["START", "RUNNING", "COMPLETE", "FAIL", "ABORT", "OTHER"]
@@ -51,7 +52,7 @@ def all_that_can_be_asked(graph, run_ids):
     return answers
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_any_order_and_repetition_gives_the_same_graph_and_runs(two_databases, seed):
     chance = random.Random(seed)
     events = some_events(chance, with_facets=True)
@@ -86,7 +87,7 @@ def plainly(events, day):
     }
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", seeds(15))
 def test_the_graph_of_a_day_is_what_the_events_until_then_say(graph, seed):
     events = some_events(random.Random(seed), with_facets=False)
     for start in range(0, len(events), 2):

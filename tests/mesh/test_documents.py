@@ -42,6 +42,7 @@ def document(fcd):
     return fcd("asyncapi").json
 
 
+@pytest.mark.slow
 def test_the_asyncapi_document_is_valid(document, tmp_path):
     fetch = [program("npm"), "pack", "--silent", "@asyncapi/specs@6.11.1"]
     if subprocess.run(fetch, cwd=tmp_path, capture_output=True).returncode:

@@ -55,6 +55,7 @@ print(json.dumps(outcomes))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+@pytest.mark.slow
 def test_under_a_cap_of_one_gibibyte(monkeypatch):
     monkeypatch.setenv("POLARS_MAX_THREADS", "2")  # each thread's stack counts
     command = [sys.executable, "-c", PROGRAM]

@@ -34,7 +34,9 @@ def rows_of(backup, table):
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-@pytest.fixture(scope="module", params=["committed", "written now"])
+@pytest.fixture(
+    scope="module", params=["committed", pytest.param("written now", marks=pytest.mark.slow)]
+)
 def fixture(request, tmp_path_factory):
     if request.param == "committed":
         assert CURRENT.is_dir(), f"{__version__} has no fixture; {HINT}"

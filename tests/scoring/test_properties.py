@@ -5,6 +5,7 @@ import random
 import pytest
 
 from tests.support import reference
+from tests.support.quick import seeds
 from tests.support.scoring import score
 
 VALUES = [
@@ -78,7 +79,7 @@ def random_case(seed):
     return records, rules
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", seeds(150))
 def test_the_engine_agrees_with_the_naive_reference(seed):
     records, rules = random_case(seed)
     scored, expected = score(records, rules), reference.judge(records, rules)
@@ -91,7 +92,7 @@ def test_the_engine_agrees_with_the_naive_reference(seed):
     assert scored.report["completeness"] == pytest.approx(float(mean))
 
 
-@pytest.mark.parametrize("seed", range(200, 240))
+@pytest.mark.parametrize("seed", seeds(200, 240))
 def test_every_record_is_passed_or_quarantined_and_otherwise_unchanged(seed):
     records, rules = random_case(seed)
     scored = score(records, rules | {"dataset": {"max_quarantined": "60%"}})
@@ -103,7 +104,7 @@ def test_every_record_is_passed_or_quarantined_and_otherwise_unchanged(seed):
         assert check["failed"] == sum(f["check"] == check["id"] for f in scored.findings)
 
 
-@pytest.mark.parametrize("seed", range(300, 340))
+@pytest.mark.parametrize("seed", seeds(300, 340))
 def test_any_split_into_batches_gives_the_same_result(seed):
     records, rules = random_case(seed)
     cuts = random.Random(seed).choices(range(len(records) + 1), k=4)

@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.support.programs import FCD, ROOT, free_port, program, wait_until
+from tests.support.programs import FCD, ROOT, free_port, wait_until
 
 BIN = Path(sys.executable).parent
 SPARK = Path(find_spec("pyspark").origin).with_name("bin")
@@ -50,8 +50,7 @@ def answer_of(url):
     return {}
 
 
-def test_a_job_is_right_although_one_of_two_workers_is_killed(tmp_path):
-    program("java")
+def test_a_job_is_right_although_one_of_two_workers_is_killed(java, tmp_path):
     subprocess.run([sys.executable, ROOT / "bench/workload.py", "500000", tmp_path], check=True)
     check = ["check", "suppliers.csv", "--rules", "rules.yaml", "--findings", "--out"]
     subprocess.run([FCD, *check, "local"], cwd=tmp_path, capture_output=True)
@@ -116,8 +115,7 @@ WITHOUT = "import sys; sys.modules[{!r}] = None; from fcd_app.cli import main; m
         ("nothing", {}, "none/*.csv", "no file is there"),
     ],
 )
-def test_what_is_lacking_is_said_in_one_line(tmp_path, absent, variables, location, says):
-    program("java")
+def test_what_is_lacking_is_said_in_one_line(java, tmp_path, absent, variables, location, says):
     (tmp_path / "in.csv").write_text("a\n1\n")
     port = free_port()
     arguments = ["check", location.format(port=port), "--engine", "spark", "--out", "out"]

@@ -13,7 +13,6 @@ from fcd.errors import FcdError
 from fcd.files import path_of
 from fcd.storage.blobs import Blobs
 from tests.spark.test_conformance import EVERY_CHECK, frame_of
-from tests.support.programs import program
 from tests.support.server import Server, unique
 from tests.support.topics import Topics
 
@@ -133,8 +132,7 @@ def test_a_provider_hands_over_only_what_is_in_its_own_folder(tmp_path):
         assert erp.client.result(sent.strip()).passed["a"].to_list() == [erp.name]
 
 
-def test_a_job_that_fails_ends_its_message_with_the_reason(tmp_path):
-    program("java")
+def test_a_job_that_fails_ends_its_message_with_the_reason(java, tmp_path):
     with Server(tmp_path) as server:
         app = server.app()
         server.feed(app, app, None, "--engine", "spark")

@@ -29,6 +29,7 @@ def test_the_migrations_give_the_tables_that_the_code_declares(database_url):
     database.close()
 
 
+@pytest.mark.slow
 def test_several_processes_may_be_the_first_to_open_a_database(fcd, database_url, monkeypatch):
     monkeypatch.setenv("FCD_DATABASE", database_url)
 

@@ -32,6 +32,7 @@ def query(url, sql):
     return rows
 
 
+@pytest.mark.slow
 def test_kill_9_during_a_stream_of_publishes(tmp_path, database_url):
     with Server(tmp_path, database=database_url) as server:
         sender, receiver = server.app(), server.app()
@@ -71,6 +72,7 @@ def test_kill_9_during_a_stream_of_publishes(tmp_path, database_url):
         assert query(database_url, "SELECT DISTINCT state FROM messages") == [("done",)]
 
 
+@pytest.mark.slow
 def test_a_result_that_is_made_twice_is_delivered_once(tmp_path, database_url):
     with Server(tmp_path, database=database_url) as server:
         sender, receiver = server.app(), server.app()
@@ -126,6 +128,7 @@ def test_a_message_that_cannot_finish_fails_and_both_sides_are_told(tmp_path, ha
         )
 
 
+@pytest.mark.slow
 def test_work_that_outlasts_its_deadline_is_not_given_up(tmp_path):
     with Server(tmp_path, deadline_seconds=0.001) as server:
         app = server.app()

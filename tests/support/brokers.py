@@ -7,6 +7,7 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from deploy.kafka import Broker
+from tests.support import quick
 from tests.support.compose import COMPOSE
 from tests.support.programs import free_port, program, wait_until
 
@@ -41,6 +42,7 @@ class ContainerBroker:
 
 @contextmanager
 def running(folder):
+    quick.skip_if_on()
     if (shutil.which("java") and shutil.which("mvn")) or not _docker_runs():
         with launched(folder) as broker:
             yield broker
@@ -53,6 +55,7 @@ def running(folder):
 
 @contextmanager
 def launched(folder, users=()):
+    quick.skip_if_on()
     program("java")
     program("mvn")
     broker = Broker(folder, users)

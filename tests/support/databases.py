@@ -12,6 +12,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from fcd.databases import parse_url
+from tests.support import quick
 from tests.support.programs import free_port, program, wait_until
 
 
@@ -86,6 +87,7 @@ def _running(server):
 @contextmanager
 def postgresql(*, durable=False):
     """No test cuts the power, so only a benchmark needs the server to wait for the disk."""
+    quick.skip_if_on()
     initdb = Path(program("initdb", also_in=Path("/usr/lib/postgresql").glob("*/bin"))).resolve()
     port = free_port()
     with _folder_for("postgres") as (folder, user):
@@ -101,6 +103,7 @@ def postgresql(*, durable=False):
 
 @contextmanager
 def mariadb():
+    quick.skip_if_on()
     daemon, install = program("mariadbd", also_in=["/usr/sbin"]), program("mariadb-install-db")
     port = free_port()
     with _folder_for("mysql") as (folder, user):

@@ -201,6 +201,7 @@ print(json.dumps([run(["check", name, "--out", "out"]) for name in sys.argv[1:]]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+@pytest.mark.slow
 def test_bombs_are_refused_and_a_far_cell_is_read_under_a_memory_cap(fcd):
     bombs = [fcd.write(name, content) for name, content in _bombs().items()]
     sparse = fcd.write("sparse.xlsx", xlsx(ROWS, then=lambda sheet: sheet.write("XFD1048576", "x")))
