@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import cast
+from typing import Any
 
 from confluent_kafka import (
     Consumer,
@@ -174,8 +174,9 @@ class OrderedReader(Reader):
     def _ask_for_ends(self, partitions: list[_Partition]) -> None:
         """It asks after the fetch, so it sees all that was written before any fetched record."""
         places = [each.place for each in partitions]
+        latest: Any = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         ends = self._admin.list_offsets(
-            dict.fromkeys(places, cast(OffsetSpec, OffsetSpec.latest())),
+            dict.fromkeys(places, latest),
             isolation_level=IsolationLevel.READ_COMMITTED,
             request_timeout=_SECONDS_TO_ASK,
         )
