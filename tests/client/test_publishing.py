@@ -239,10 +239,37 @@ def test_an_item_comes_again_until_it_is_acknowledged_or_set_aside(server, erp, 
     assert crm.client.receive(0) is None
 
 
-def test_receivers_that_share_an_inbox_never_hold_the_same_item(erp, crm):
-    sent = [erp.client.publish(RECORDS, to=crm.name) for _ in range(24)]
+def test_copies_of_a_receiver_take_a_feeds_results_in_turn(erp, crm):
+    sent, applied = [erp.client.publish(RECORDS, to=crm.name) for _ in range(24)], []
+
+    def apply_one(_number):
+        result = crm.client.receive(20)
+        applied.append((result.sequence, result.id))
+        result.ack()
+
     with ThreadPoolExecutor(6) as pool:
-        assert sorted(pool.map(lambda _: crm.client.receive(20).id, sent)) == sent
+        list(pool.map(apply_one, sent))
+    assert applied == list(enumerate(sent, 1))
+
+
+def test_several_results_at_once_and_the_whole_table(server, erp, crm):
+    feed = server.feed(erp, crm, {"key": ["Nummer"]})
+    for name in ("Ibis", "Kiwi", "Lori"):
+        last = erp.client.publish([{"Nummer": "1", "Firma": name}], to=crm.name)
+    erp.client.result(last)
+    table = crm.client.export(feed)
+    assert (table.sequence, table.key, table.records.rows()) == (3, ["id"], [("1", "Lori")])
+    results = crm.client.receive_many(timeout=10)
+    assert [each.passed["name"].item() for each in results] == ["Ibis", "Kiwi", "Lori"]
+    crm.client.ack(results)
+    results[0].extend(0)
+    assert crm.client.receive_many(timeout=0) == []
+
+    reply = crm.http.get(f"/feeds/{feed}/records")
+    assert (reply.headers["fcd-sequence"], reply.json()["sequence"]) == ("3", 3)
+    assert reply.json()["records"] == [{"id": "1", "name": "Lori"}]
+    assert crm.http.get(f"/feeds/{feed}/records?format=csv").text == "id,name\n1,Lori\n"
+    assert erp.http.get(f"/feeds/{feed}/records").status_code == 403
 
 
 def test_the_outbox_comes_in_pages(erp, crm):

@@ -53,6 +53,8 @@ def test_a_stewards_day(console, browser):
     page.get_by_role("button", name="Map to country").click()
     expect(page.get_by_text("No term is waiting")).to_be_visible()
     assert request_suppliers() == [("S1", "DE"), ("S2", "Germany")]
+    provider.client.publish(SUPPLIERS, requester.name)  # an answer is not kept in history
+    assert receive() == [("S1", "DE"), ("S2", "Germany")]
 
     go_to("Rule sets", "/rules")
     go_to(feed, f"/rules/{feed}")
@@ -66,7 +68,8 @@ def test_a_stewards_day(console, browser):
     page.get_by_label("Activate it all the same").check()
     page.get_by_role("button", name="Save and activate").click()
     expect(page.get_by_role("row", name="Version 2")).to_be_visible()
-    assert request_suppliers() == [("S1", "DE")]
+    provider.client.publish(SUPPLIERS, requester.name)
+    assert receive() == [("S1", "DE")]
 
     go_to("Quarantine", "/quarantine")
     expect(page.locator(".case")).to_contain_text("is not in the list iso3166-1")

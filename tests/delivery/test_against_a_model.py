@@ -32,11 +32,12 @@ from tests.delivery.model import Model
 from tests.support.clocks import ShiftedServer
 from tests.support.cranked import firewall
 from tests.support.programs import wait_until
+from tests.support.quick import seeds
 from tests.support.receivers import Receiver, TopicReceiver, rows_of
 from tests.support.server import unique
 from tests.support.topics import Topics
 
-SEEDS = int(os.environ.get("MODEL_SEEDS", 2))
+SEEDS = int(os.environ.get("MODEL_SEEDS", 4))
 KEYS = [f"key-{number:02}" for number in range(14)]
 RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
 STEWARD = replace(OPERATOR, reason="asked the supplier")
@@ -258,15 +259,14 @@ class Served:
         self.server.start()
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds(SEEDS))
 def test_in_any_order(wall, clock, seed):
     wall.add_feed(RULES, "--snapshot", "--withhold" if seed % 2 else "--deliver-all")
     Story(Cranked(wall), clock, seed).tell(100, restarts=4)
 
 
-@pytest.mark.parametrize("kind", ["postgresql", "mariadb"])
-def test_on_a_database_server(fcd, monkeypatch, clock, request, kind):
-    with firewall(fcd, monkeypatch, request.getfixturevalue(kind).new_database()) as wall:
+def test_on_mariadb(fcd, monkeypatch, clock, mariadb):
+    with firewall(fcd, monkeypatch, mariadb.new_database()) as wall:
         wall.add_feed(RULES, "--snapshot")
         Story(Cranked(wall), clock, 1000).tell(100, restarts=4)
 
@@ -282,13 +282,14 @@ def served(opened, folder, **settings):
     return site
 
 
-@pytest.mark.parametrize("seed", range(2000, 2000 + SEEDS // 2))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2000, 2000 + SEEDS // 4))
 def test_embedded_over_http(tmp_path, clock, seed):
     with ExitStack() as opened:
         Story(served(opened, tmp_path), clock, seed).tell(80, restarts=2)
 
 
-@pytest.mark.parametrize("seed", range(3000, 3000 + SEEDS // 2))
+@pytest.mark.parametrize("seed", range(3000, 3000 + SEEDS // 4))
 def test_on_kafka(tmp_path, clock, broker, postgresql, seed):
     settings = {"kafka": broker.address, "kafka_prefix": unique("model"), "kafka_partitions": 3}
     settings |= {"kafka_options": SOON_MISSED, "database": postgresql.new_database()}

@@ -25,12 +25,14 @@ from tests.support.compose import arguments_of, settings_of
 from tests.support.dictionaries import SUPPLIERS
 from tests.support.messages import NAMES
 from tests.support.programs import wait_until
+from tests.support.receivers import Receiver, TopicReceiver, rows_of
 from tests.support.server import Server, unique
 from tests.support.topics import Topics, message_of
 
 MESSAGES = int(os.environ.get("MESH_MESSAGES", 300))
 SEED = int(os.environ.get("MESH_SEED", 8000))
 RULES = {"rules": [{"term": "Firma", "required": True}, {"term": "Nummer", "unique": True}]}
+NOT_OF_STOCK = "WHERE recipient <> 'shop'"
 REPLICAS = ("manager", "measure130")
 # A killed service's partitions move on after so long.
 SOON_MISSED = json.dumps({"session.timeout.ms": 3000, "heartbeat.interval.ms": 500})
@@ -107,7 +109,48 @@ def faults_of(mesh, broker, postgresql):
 
 def has_delivered(database, at_least):
     time.sleep(0.1)  # each look opens a connection
-    return len(query(database, "SELECT id FROM deliveries")) >= at_least
+    return len(query(database, f"SELECT id FROM deliveries {NOT_OF_STOCK}")) >= at_least
+
+
+class Stock:
+    """Beside the stream, a few keys change again and again in snapshots, deltas and deletions."""
+
+    def __init__(self, manager, opened):
+        pim, self.shop = manager.app(), manager.app(name="shop")
+        rules = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
+        rules["dataset"] = {"max_vanished": "100%"}
+        self.feed = manager.feed(pim, self.shop, rules, "--snapshot")
+        self.client = opened.enter_context(icsapi.Client(manager.url, pim.token, retry_seconds=300))
+        self.topics = opened.enter_context(closing(Topics(manager, "shop")))
+        self.random, self.table, self.sent = random.Random(SEED), {}, 0
+        self.allowed = threading.Semaphore(0)
+
+    def stream(self, faults_are_over):
+        while not faults_are_over.wait(0.1):
+            if self.allowed.acquire(blocking=False):
+                self._publish(is_snapshot=self.sent % 5 == 0)
+
+    def _publish(self, is_snapshot):
+        self.sent, records = self.sent + 1, []
+        keys = self.random.sample("ABCDEFGH", 6 if is_snapshot else 2)
+        if is_snapshot:
+            self.table = {key: n for key, n in self.table.items() if key in keys}
+        for key in keys:
+            n = self.random.choice([str(self.sent)] * 3 + ["bad", None])
+            records.append({"id": key, "n": n, "dq_delete": n is None})
+            if n is None:
+                self.table.pop(key, None)
+            elif n != "bad":
+                self.table[key] = n
+        self.client.publish(records, "shop", snapshot=is_snapshot)
+
+    def assert_arrived(self):
+        plain, receiver = TopicReceiver(), Receiver(self.shop.client)
+        while plain.sequence < self.sent:
+            plain.apply(self.topics.next(180))
+        assert [each.sequence for each in receiver.take(60)] == list(range(1, self.sent + 1))
+        exported = rows_of(self.shop.client.export(self.feed).records)
+        assert plain.rows == receiver.rows == exported == self.table
 
 
 def test_nothing_is_lost_or_doubled(mesh, broker, postgresql):
@@ -134,7 +177,8 @@ def test_nothing_is_lost_or_doubled(mesh, broker, postgresql):
             opened.enter_context(icsapi.Client(url, erp.token, app=erp.name, retry_seconds=300))
             for url in (manager.url, manager.kafka_url)
         ]
-        pool = opened.enter_context(ThreadPoolExecutor(3))
+        stock = Stock(manager, opened)
+        pool = opened.enter_context(ThreadPoolExecutor(4))
         opened.callback(faults_are_over.set)
 
         def by_client(client, number):
@@ -145,10 +189,12 @@ def test_nothing_is_lost_or_doubled(mesh, broker, postgresql):
 
         streams = [pool.submit(stream, partial(by_client, client), 0.1) for client in clients]
         streams.append(pool.submit(stream, as_plain_message, 0.1))
+        streams.append(pool.submit(stock.stream, faults_are_over))
         for before, fault in zip(count(0, share), faults):
             # The mesh is at work again, so that this fault too meets messages on their way.
             wait_until(partial(has_delivered, database, before - share // 3), "recovery", 300)
             allowed.release(share)
+            stock.allowed.release(share // 2)
             wait_until(lambda enough=before + share // 2: len(sent) >= enough, "messages", 300)
             fault()
         wait_until(lambda: len(sent) == share * len(faults), "the last messages", 300)
@@ -163,11 +209,13 @@ def test_nothing_is_lost_or_doubled(mesh, broker, postgresql):
             assert found == expected_of(number)
             message_id = result.headers["fcd-message-id"]
             assert ids.setdefault(number, message_id) == message_id
+        stock.assert_arrived()
 
     assert sorted(ids) == sorted(sent)
     stored = query(database, "SELECT id FROM messages WHERE state = 'done' AND result IS NOT NULL")
     assert sorted(stored) == sorted(query(database, "SELECT id FROM messages"))
     assert sorted(stored) == sorted(query(database, "SELECT id FROM deliveries"))
+    stored = query(database, f"SELECT id FROM deliveries {NOT_OF_STOCK}")
     assert sorted(stored) == sorted((each,) for each in ids.values())
     assert manager.listed("dead-letters", "list") == []
     for name in SERVICES:

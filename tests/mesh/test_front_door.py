@@ -283,5 +283,6 @@ def test_a_sender_that_is_ahead_waits_and_holds_up_no_other(broker, tmp_path):
                 other.client.request(eager.name)
             assert other.client.receive(0) is None  # at its limit, it may still make calls
             with Server(tmp_path, **settings):
-                assert all(other.client.receive(60) for _ in range(3))
+                for _ in range(3):
+                    other.client.receive(60).ack()
     assert "dead letter" not in manager.log

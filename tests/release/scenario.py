@@ -47,6 +47,7 @@ def fill():
         scenario.set_up()
         scenario.keep_suppliers()
         scenario.deliver_articles()
+        scenario.guard_a_table()
         scenario.ask_for_records()
         scenario.trace_lineage()
         scenario.leave_work_undone()
@@ -106,6 +107,15 @@ class _Scenario(HandCrankedMesh):
         self._send("failed", "shop", "delivered", articles("F", "cells"), finish=False)
         self.waiting.clear()
         completion.fail(self.context, self.known["ids"]["failed"], "a service broke down")
+
+    def guard_a_table(self):
+        """One record is taken back, one is stale, and eight wait for a confirmation."""
+        self.known["tokens"]["guarded"] = _fcd("app add guarded")
+        _fcd("feed add guarded --from shop --to guarded --rule-set articles --snapshot")
+        records = [{"sku": f"G{number}", "weight": "1"} for number in range(12)]
+        self._send("whole", "shop", "guarded", records)
+        _fcd("case discard G0 --feed guarded --revision 1 --as ada --reason", "A sample")
+        self._send("cut off", "shop", "guarded", [*records[:3], records[3] | {"weight": "heavy"}])
 
     def ask_for_records(self):
         ids, analytics = self.known["ids"], self.client("analytics")

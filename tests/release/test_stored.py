@@ -18,6 +18,7 @@ from tests.release.write_fixture import STORED, WRITTEN_AT
 from tests.support.clocks import Clock, ShiftedServer
 from tests.support.commands import read_csv
 from tests.support.programs import wait_until
+from tests.support.receivers import Receiver
 
 RELEASES = sorted(folder.name for folder in STORED.iterdir() if folder.is_dir())
 AN_HOUR, THIRTY_YEARS = timedelta(hours=1), timedelta(days=30 * 365)
@@ -139,13 +140,57 @@ def test_a_message_that_is_sent_again_under_its_id_is_known(server):
 @pytest.mark.parametrize(("name", "prefix"), [("waiting", "W"), ("unfinished", "U")])
 def test_what_was_under_way_arrives_and_enters_history_and_lineage(server, name, prefix):
     client = server.client_of(name)
-    results = {result.id: result for result in (client.receive(30) for _ in FORMS)}
-    for form in FORMS:
-        assert_holds(results[server.ids[f"{name} {form}"]], prefix, form)
+    for sequence, form in enumerate(FORMS, 1):
+        (result := client.receive(30)).ack()
+        assert (result.id, result.sequence) == (server.ids[f"{name} {form}"], sequence)
+        assert_holds(result, prefix, form)
         told = server.listed("explain", f"{prefix}-{form}-0", "--feed", name)
         assert told["state"] == "quarantined"
     exchanges = server.listed("lineage", "exchanges", "--feed", name)
     assert sorted(each["records"] for each in exchanges) == [3, 120, 130]
+
+
+def test_a_table_that_was_guarded_still_is(server):
+    if "guarded" not in server.known["tokens"]:
+        pytest.skip("that release had no max_vanished")
+    receiver = Receiver(server.client_of("guarded"))
+    assert sorted(receiver.table()) == sorted(f"G{number}" for number in range(1, 12))
+    assert server.listed("feed", "confirm", "guarded")["vanished"] == 8
+    receiver.take(30)
+    assert receiver.rows == dict.fromkeys(["G1", "G2", "G3"], "1")
+
+
+def test_the_receivers_table_is_known(server):
+    table = server.client_of("delivered").export("delivered").records
+    passed = [each for form in FORMS for each in articles("D", form)[1:]] + articles("R", "cells")[
+        1:
+    ]
+    assert sorted(table.rows()) == sorted(tuple(each.values()) for each in passed)
+
+
+@pytest.mark.parametrize("acknowledged", [[], ["waiting inline"]])
+def test_results_that_overtook_an_unfinished_message_come_after_it(
+    tmp_path, monkeypatch, acknowledged
+):
+    Clock(tmp_path, monkeypatch).set(WRITTEN_AT + AN_HOUR)
+    server = Reopened(tmp_path, "0.1.0", AN_HOUR)
+    server.unpack(STORED / "0.1.0" / "home.zip")
+    with closing(sqlite3.connect(server.home / "fcd.db")) as database, database:
+        database.execute("DELETE FROM webhooks")
+        for statement in (
+            "UPDATE messages SET state = 'accepted', result = NULL WHERE id = ?",
+            "DELETE FROM deliveries WHERE id = ?",
+            "DELETE FROM untold WHERE message_id = ?",
+        ):
+            database.execute(statement, [server.ids["waiting cells"]])
+        for name in acknowledged:
+            done = "UPDATE deliveries SET state = 'acknowledged' WHERE id = ?"
+            database.execute(done, [server.ids[name]])
+    with server:
+        client = server.client_of("waiting")
+        for form in FORMS:
+            (result := client.receive(30)).ack()
+            assert result.id == server.ids[f"waiting {form}"]
 
 
 def test_an_answer_waits_and_an_open_request_is_answered_or_has_expired(server):

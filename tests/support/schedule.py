@@ -6,7 +6,14 @@ import pytest
 # share servers, which each worker would else start for itself. Any other file goes alone.
 _TOGETHER = [
     ("spark/test_conformance.py", "spark/test_mesh.py"),
-    ("mesh/", "client/", "history/test_nights.py", "lineage_out/test_mesh.py", "docs/test_kafka"),
+    (
+        "mesh/",
+        "client/",
+        "delivery/test_against",
+        "history/test_nights.py",
+        "lineage_out/test_mesh.py",
+        "docs/test_kafka",
+    ),
     ("spark/test_cluster.py",),
     ("console/",),
     ("storage/",),

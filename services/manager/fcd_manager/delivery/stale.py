@@ -16,7 +16,7 @@ from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, Span
 from fcd_manager.history.finished import Ended, layout_of, read_ended
-from fcd_manager.history.identity import KEY, is_keyed
+from fcd_manager.history.identity import KEY
 from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable
 from fcd_manager.results.changes import RECORD_KEY, Changes, stored_keys
 from fcd_manager.results.copies import Perspective
@@ -74,8 +74,7 @@ class _RecentlyPassed:
 
 def _with_keys(context: Context, messages: Sequence[Ended]) -> list[Ended]:
     judged = (message for message in messages if message.is_sent and message.has_verdicts)
-    plans = context.workshop.plans
-    return [each for each in judged if is_keyed(plans.get(layout_of(context, each).plan))]
+    return [each for each in judged if layout_of(context, each).has_keys]
 
 
 def _quarantined(context: Context, message: Ended) -> int:

@@ -197,6 +197,7 @@ class Judging:
             self._plan.withhold,
             tuple(counters(senders)),
             sides,
+            is_keyed(self._plan),
         )
         return layout, layout.store(self._workshop.blobs)
 

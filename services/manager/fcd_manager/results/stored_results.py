@@ -52,6 +52,8 @@ class Layout:
     withhold: bool
     counters: tuple[str, ...]
     sides: dict[Side, Wording]
+    has_keys: bool = False
+    """Each record is stored with its key, as history spells it."""
     format_version: int = FORMAT_VERSION
 
     def store(self, blobs: Blobs) -> str:
