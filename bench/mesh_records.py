@@ -8,8 +8,9 @@ from sqlmodel import func, select
 from fcd_120.exchanges.tables import Exchange
 from fcd_app.installation import connect
 from fcd_app.settings import Settings
-from fcd_manager.history.tables import Unrecorded
-from fcd_manager.tables import MessageState, StoredMessage, Untold
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Follower
+from fcd_manager.tables import MessageState, StoredMessage
 from fcd_manager.watching.tables import Level
 
 LONGEST_WAIT_SECONDS = 900
@@ -42,11 +43,11 @@ def stored():
 def wait_until_recorded():
     """Returns the seconds until no message waits for history or lineage."""
     start = time.perf_counter()
-    waiting = [select(queue.message_id).limit(1) for queue in (Unrecorded, Untold)]
+    waiting = [log.with_ended_entry(each) for each in (Follower.HISTORY, Follower.LINEAGE)]
     with connect(Settings()) as database:
         while (seconds := time.perf_counter() - start) < LONGEST_WAIT_SECONDS:
             with database.read() as session:
-                if not any(session.exec(query).first() for query in waiting):
+                if not any(session.scalars(query).first() for query in waiting):
                     return seconds
             time.sleep(0.25)
     raise TimeoutError("history or lineage does not catch up")

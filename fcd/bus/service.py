@@ -68,8 +68,8 @@ class Workshop:
         def parts(keys: Collection[str]) -> Iterable[pl.DataFrame]:
             schema = {key: dtype for key, dtype in shape.schema.items() if key in keys}
             get = partial(self.payloads.get, schema=schema)
-            if envelope.is_small:
-                return [pl.concat(map(get, envelope.records), rechunk=True)]
+            if envelope.is_small:  # one message may be stored with its records' numbers
+                return [pl.concat(map(get, envelope.records), how="diagonal", rechunk=True)]
             return in_parallel(get, envelope.records)
 
         table = Table(shape, parts, 1 if envelope.is_small else len(envelope.records))

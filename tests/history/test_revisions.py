@@ -157,3 +157,13 @@ def test_an_answer_changes_no_history(wall):
     assert wall.states("S1") == ["quarantined"]
     with pytest.raises(NotFoundError):
         wall.states("S2")
+
+
+def test_messages_of_one_shape_are_recorded_together_however_each_was_stored(wall):
+    wall.add_feed(RULES)
+    for prefix, filling in (("A", ""), ("B", "." * 500)):
+        wall.accept(
+            "\n".join(["id,n,filling", *(f"{prefix}{n},x,{filling}" for n in range(200)), ""])
+        )
+    wall.run()
+    assert len(wall.cases()) == 400

@@ -77,6 +77,8 @@ def test_the_sender_gets_a_receipt_and_each_side_its_result_as_documented(server
         "fcd-source-application": erp.name,
         "fcd-transformed-by": '["fcd110", "measure140", "measure130", "fcd110", "fcd120"]',
         "fcd-copy": "receiver",
+        "fcd-feed": theirs.find("m:head/@feed")[0],
+        "fcd-sequence": "1",
     }
     assert own.headers == theirs.headers | {"fcd-copy": "sender", "fcd-client-id": "own-1"}
     assert own.find(VALUES)[1] == "Deutschland"

@@ -3,15 +3,17 @@
 import random
 import threading
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
+from confluent_kafka import KafkaException
 from confluent_kafka.cimpl import NewTopic
 
 from fcd.bus.kafka.backlog import waiting_records
 from fcd.bus.kafka.cluster import LARGEST_RECORD, Cluster
 from fcd.bus.kafka.records import Record
 from fcd.bus.kafka.sender import Sender, TopicsRefusedError
+from tests.support.programs import wait_until
 from tests.support.server import unique
 
 FEEDS = [f"feed-{n}" for n in range(8)]
@@ -69,6 +71,12 @@ def test_the_order_outlasts_a_restart_of_the_broker(cluster, broker):
         sender.send_confirmed(record(topic, feed, n, 9) for n in numbers for feed in FEEDS)
         if count == 50:
             restart.start()
+
+    def has_a_coordinator():
+        with suppress(KafkaException):
+            return written(cluster, topic)
+
+    wait_until(has_a_coordinator, "the broker's groups")
     assert written(cluster, topic) == {feed: [(n, 9) for n in range(count)] for feed in FEEDS}
 
 

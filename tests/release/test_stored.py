@@ -238,7 +238,9 @@ def test_history_tells_of_each_record(server):
 def test_the_rulings_hold_when_the_provider_sends_the_same_again(server):
     server.client_of("erp").publish(read_csv(INPUTS / "tuesday.csv"), "crm")
     crm = server.client_of("crm")
-    result = crm.receive(30)
+    while (result := crm.receive(30)).is_revision:  # its waiver has ended
+        assert (server.is_soon, result.removed["id"].to_list()) == (False, ["S3"])
+        result.ack()
     waived = [("S3", "FR")] if server.is_soon else []
     expected = [("S1", "Germany"), ("S2", "GB"), *waived]
     assert result.passed.select("id", "country").rows() == expected

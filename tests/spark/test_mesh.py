@@ -16,7 +16,7 @@ from tests.spark.test_conformance import EVERY_CHECK, frame_of
 from tests.support.server import Server, unique
 from tests.support.topics import Topics
 
-OWN_FACTS = re.compile(rb'\b(id|source|date|feed)="[^"]*"')
+OWN_FACTS = re.compile(rb'\b(id|source|date|feed|sequence)="[^"]*"')
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +103,7 @@ def test_stewardship_on_spark_and_hdfs(server, tmp_path):
     again = erp.client.result(erp.client.publish(records, crm.name), 180)
     assert (again.quarantined["id"].to_list(), again.passed["n"][0]) == (["S2"], "0")
 
-    kafka, *_ = server.listed("erase", "S9", "--yes", *feed)["remains"]
+    _inbox, kafka, *_ = server.listed("erase", "S9", "--yes", *feed)["remains"]
     assert (f".in.{erp.name}" in kafka, kafka.endswith("for up to 14 days")) == (True, True)
     assert "S9" not in erp.client.result(again.id).passed["id"]
     server.command("backup", tmp_path / "backup.zip")

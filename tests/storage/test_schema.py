@@ -47,7 +47,7 @@ def test_an_exchange_with_awkward_text(tmp_path, database_url):
         server.command("dictionary", "import", server.write(".csv", SUPPLIERS))
         erp, crm = server.app("--vocabulary", "erp"), server.app("--vocabulary", "crm")
         server.feed(erp, crm, {"rules": [{"term": "Firma", "max_length": 2, "message": "🦆"}]})
-        crm.client.request(erp.name, ["name"], id="a")
+        crm.client.request(erp.name, id="a")
         erp.client.receive(10).answer([{"Firma": awkward * 20_000, awkward: "1"}])
         result = crm.client.receive(10)
         assert result.quarantined.select("name", awkward).rows() == [(awkward * 20_000, "1")]

@@ -64,14 +64,15 @@ def of_results(
     return [record for _, record in sorted(records, key=lambda each: each[0])]
 
 
-def undeliverable(topic: str, item_id: str, cause: str) -> Record:
+def undeliverable(topic: str, item_id: str, cause: str, feed: str | None = None) -> Record:
     text = f"'{item_id}' cannot be written here, but stays in FCD: {cause}"
     headers: dict[str, str] = {
         Header.TYPE: MessageType.ERROR,
         Header.MESSAGE_ID: item_id,
         Header.ERROR: FcdError.code,
     }
-    return Record(topic, item_id.encode(), error_xml(FcdError.code, text, about=item_id), headers)
+    value = error_xml(FcdError.code, text, about=item_id)
+    return Record(topic, item_id.encode(), value, headers, ordered_by=feed)
 
 
 def _own_id(context: Context, recipient: Caller, news: ResultView) -> str | None:

@@ -125,7 +125,9 @@ class Announcer:
         _log.error("cannot be announced", extra={"message_id": item.id}, exc_info=error)
         recipient = item.recipient if isinstance(item, Delivery) else item.receiver
         topics = map(self._cluster.outbound, {recipient, item.sender} & self._keeper.callers.keys())
-        self._send(announcements.undeliverable(t, item.id, safe_cause(error)) for t in topics)
+        self._send(
+            announcements.undeliverable(t, item.id, safe_cause(error), item.feed) for t in topics
+        )
 
     def _send(self, records: Iterable[Record]) -> None:
         if not hasattr(self._own, "sender"):
