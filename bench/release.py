@@ -1,9 +1,10 @@
 """One record's latency and the mesh's rates beside those of a release, in turns, in one run.
 
-Each tree runs its own benchmarks, with its own client and server, on today's libraries.
+Each tree has its own client, server and benchmarks. Both use today's libraries.
 """
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -11,69 +12,85 @@ import sys
 import tempfile
 import tomllib
 from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
 
 from measure import BENCH, machine
 
+RECORDS_IN_A_TURN, TURNS_TO_WARM_UP = 10, 5
+
 
 def check_out(commit, folder):
-    archive = subprocess.run(
-        ["git", "archive", commit], cwd=BENCH.parent, check=True, capture_output=True
-    )
-    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    archive = subprocess.check_output(["git", "archive", commit], cwd=BENCH.parent)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     (folder / "build").symlink_to(BENCH.parent / "build")  # the broker's jars
 
 
-def rows_printed(tree, script, *arguments):
-    wheel = tomllib.loads((tree / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
-    tops = {str((tree / each).parent) for each in wheel["targets"]["wheel"]["packages"]}
-    printed = subprocess.run(
-        [sys.executable, tree / "bench" / script, *arguments],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(tops)},
+def started_in(tree, script, *arguments):
+    build = tomllib.loads((tree / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
+    tops = {str((tree / each).parent) for each in build["targets"]["wheel"]["packages"]}
+    return subprocess.Popen(
+        [sys.executable, "-P", script, *arguments],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([*tops, str(tree / "bench")])},
         cwd=tree,
-        check=True,
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-    ).stdout
-    return [line.strip("| ").split(" | ") for line in printed.splitlines()]
+    )
 
 
-def latencies(tree, _options):
-    for name, *cells in rows_printed(tree, "exchange.py", "--rows", "1000", "--messages", "400"):
-        if name.endswith(" checks"):
-            yield f"ms for one record, {name.removeprefix('fcd serve, ')}", cells[0]
+def in_turns(trees, turns):
+    for turn in range(turns):
+        for tree in reversed(trees) if turn % 2 else trees:
+            yield turn, tree
 
 
-def rates(tree, options):
-    for records, *cells in rows_printed(
-        tree, "mesh.py", "--seconds", options.seconds, "--repeats", "2"
-    ):
-        if cells[:1] == ["mesh"]:
-            yield f"records/s held, {records} a message", cells[3]
-            yield f"records/s flat out, {records} a message", cells[1]
+def print_row(title, figures, digits):
+    then, now = figures
+    print(f"| {title} | {then:,.{digits}f} | {now:,.{digits}f} | {now / then:.2f} |", flush=True)
+
+
+def compare_latency(trees, turns):
+    times = defaultdict(lambda: {tree: [] for tree in trees})
+    with ExitStack() as running:
+        sides = {t: running.enter_context(started_in(t, BENCH / "release_turns.py")) for t in trees}
+        for turn, tree in in_turns(trees, TURNS_TO_WARM_UP + turns):
+            print(RECORDS_IN_A_TURN, file=sides[tree].stdin, flush=True)
+            for name, own in json.loads(sides[tree].stdout.readline()).items():
+                times[name][tree] += own if turn >= TURNS_TO_WARM_UP else []
+    for name, by_tree in times.items():
+        for title, rank in (("median", 49), ("p99", 98)):
+            figures = (statistics.quantiles(own, n=100)[rank] for own in by_tree.values())
+            print_row(f"ms for one record, {name}: {title}", figures, 1)
+
+
+def compare_rates(trees, turns, seconds):
+    rates = defaultdict(lambda: {tree: [] for tree in trees})
+    for _, tree in in_turns(trees, turns):
+        with started_in(tree, "bench/mesh.py", "--seconds", seconds) as mesh:
+            rows = [line.strip("| \n").replace(",", "").split(" | ") for line in mesh.stdout]
+        assert mesh.returncode == 0
+        for records, _, flat_out, _, held, *_ in (row for row in rows if row[1:2] == ["mesh"]):
+            rates[f"records/s held, {records} a message"][tree].append(float(held))
+            rates[f"records/s flat out, {records} a message"][tree].append(float(flat_out))
+    for title, by_tree in rates.items():
+        print_row(title, map(statistics.median, by_tree.values()), 0)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commit")
-    parser.add_argument("--latency-turns", type=int, default=5)
+    parser.add_argument("--latency-turns", type=int, default=100)
     parser.add_argument("--mesh-turns", type=int, default=2)
     parser.add_argument("--seconds", default="10", help="of each run of the mesh")
     options = parser.parse_args()
-    figures = defaultdict(lambda: defaultdict(list))
+    print(f"{machine()}\n\n| Measure | {options.commit} | This tree | Ratio |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as name:
         check_out(options.commit, Path(name))
         trees = [Path(name), BENCH.parent]
-        for measure, turns in ((latencies, options.latency_turns), (rates, options.mesh_turns)):
-            for turn in range(turns):
-                for tree in reversed(trees) if turn % 2 else trees:
-                    for title, figure in measure(tree, options):
-                        figures[title][tree].append(float(figure.replace(",", "")))
-    print(f"{machine()}\n\n| Measure | {options.commit} | This tree | Ratio |\n|---|--:|--:|--:|")
-    for title, by_tree in figures.items():
-        then, now = (statistics.median(by_tree[tree]) for tree in trees)
-        spreads = [f"({min(by_tree[tree]):,g} to {max(by_tree[tree]):,g})" for tree in trees]
-        print(f"| {title} | {then:,g} {spreads[0]} | {now:,g} {spreads[1]} | {now / then:.2f} |")
+        if options.latency_turns:
+            compare_latency(trees, options.latency_turns)
+        compare_rates(trees, options.mesh_turns, options.seconds)
 
 
 if __name__ == "__main__":

@@ -202,11 +202,10 @@ def update_all(session: Session, model: type[SQLModel], rows: Sequence[Row], com
         _update_in_sqlite(session.connection(), table, rows)
         return
     if len(rows) < _MANY_ROWS or not _is_postgresql(session):
-        by_id = table.update().where(table.c.id == sa.bindparam("known"))
         changes = [{**row, **common, "known": row["id"]} for row in rows]
         for change in changes:
             del change["id"]
-        session.connection().execute(by_id, changes)
+        session.connection().execute(_update_by_id(table), changes)
         return
     statement = _update_from_json(table, tuple(rows[0]))
     session.connection().execute(statement, {"rows": _as_json(session, table, rows), **common})
@@ -218,6 +217,11 @@ def _update_in_sqlite(connection: sa.Connection, table: sa.Table, rows: Sequence
     changes = ", ".join(f"{quote(name)} = ?" for name in names)
     values = _for_the_driver(connection, table, [*names, "id"], rows)
     connection.exec_driver_sql(f"UPDATE {quote(table.name)} SET {changes} WHERE id = ?", values)
+
+
+@cache
+def _update_by_id(table: sa.Table) -> sa.Update:
+    return table.update().where(table.c.id == sa.bindparam("known"))
 
 
 @cache

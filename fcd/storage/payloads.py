@@ -73,14 +73,15 @@ class Payloads:
 
     def joined(self, parts: Iterable[Part], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
         """The schema's columns of all the parts, one below the other."""
-        frames = [pl.DataFrame(schema=schema)]
+        frames = []
         filled = (part for part in parts if part.rows)
         for are_cells, alike in groupby(filled, lambda part: part.cells is not None):
             if are_cells:
                 frames.append(frame_of(joined([part.cells or {} for part in alike]), schema))
             else:
                 frames += [self.get(part, schema) for part in alike]
-        return pl.concat(frame.select(list(schema)) for frame in frames)
+        chosen = [pl.DataFrame([frame[key] for key in schema]) for frame in frames]
+        return pl.concat(chosen) if chosen else pl.DataFrame(schema=schema)
 
 
 def inline_part(batch: pl.DataFrame) -> Part:

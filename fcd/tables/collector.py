@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import polars as pl
 
 from fcd.errors import InputError, Place
 from fcd.limits import NO_LIMITS, Limits
+from fcd.tables.few import FEW_RECORDS, Cells, frame_of
 from fcd.tables.spool import Spool
-from fcd.tables.table import ROW, SURPLUS, Column, Table, make_table
+from fcd.tables.table import ROW, SURPLUS, Column, Shape, Table, make_table
 from fcd.values.text import SPACES, name_key
 
 Value = str | list[str | None] | None
@@ -84,21 +86,29 @@ class Collector:
             self._flush()
 
     def finish(self) -> Table:
+        is_few = not len(self._spool) and 0 < len(self._pending) <= FEW_RECORDS
+        few = self._take_pending() if is_few else {}
         self._flush()
         spool, terms = self._spool, self._terms()
         columns = [replace(column, position=position) for position, column in enumerate(terms)]
         new_keys = {ROW: ROW, SURPLUS: SURPLUS}
         for old, new in zip(terms, columns, strict=True):
             new_keys.update(zip(old.schema, new.schema, strict=True))
+        few = {new_keys[key]: values for key, values in few.items() if key in new_keys}
+        shape = Shape(tuple(columns), self._has_surplus)
 
         def parts(_keys: Collection[str]) -> Iterator[pl.DataFrame]:
+            if few:
+                yield frame_of(few, shape.schema)
             for index in range(len(spool)):
                 part = spool[index]
                 yield pl.DataFrame({new_keys[s.name]: s for s in part if s.name in new_keys})
 
-        return make_table(
-            columns, parts, len(spool), Place(self._file), has_surplus=self._has_surplus
-        )
+        count, place = len(spool) + is_few, Place(self._file)
+        table = make_table(columns, parts, count, place, has_surplus=self._has_surplus)
+        if few and table.shape == shape:
+            table.cells = {key: few.get(key) or [None] * len(few[ROW]) for key in shape.schema}
+        return table
 
     def _terms(self) -> list[Column]:
         """A null, `[]` or empty element in place of an object is no term beside the object's."""
@@ -107,20 +117,30 @@ class Collector:
         return [column for key, column in self._columns.items() if key not in hollow]
 
     def _flush(self) -> None:
+        if not (records := self._pending):
+            return
+        cells, schema = self._take_pending(), Shape(tuple(self._columns.values()), True).schema
+        try:
+            batch = [_series_of(values, schema[key]).alias(key) for key, values in cells.items()]
+        except UnicodeEncodeError as error:
+            raise self._half_a_character(records) from error
+        self._spool.append(pl.DataFrame(batch))
+
+    def _take_pending(self) -> Cells:
         records, self._pending = self._pending, []
         self._pending_size = 0
-        if not records:
-            return
-        batch = [pl.Series(ROW, [record.row for record in records], pl.Int64)]
+        cells: Cells = {ROW: [record.row for record in records]}
         try:
             for name in self._names_in(records):
-                batch += self._series(name, records)
+                cells |= self._cells_of(name, records)
+            if len(records) <= FEW_RECORDS:  # they may never become a frame, which would notice
+                "".join(text for record in records for text in record.texts()).encode()
         except UnicodeEncodeError as error:
             raise self._half_a_character(records) from error
         if any(record.surplus for record in records):
             self._has_surplus = True
-            batch.append(pl.Series(SURPLUS, [record.surplus for record in records], pl.String))
-        self._spool.append(pl.DataFrame(batch))
+            cells[SURPLUS] = [record.surplus for record in records]
+        return cells
 
     def _names_in(self, records: list[Record]) -> list[str]:
         """The terms of these records, after each has taken its column's first spelling."""
@@ -147,27 +167,23 @@ class Collector:
             if record.provenance and old in record.provenance:
                 record.provenance = {**record.provenance, new: record.provenance[old]}
 
-    def _series(self, name: str, records: list[Record]) -> list[pl.Series]:
+    def _cells_of(self, name: str, records: list[Record]) -> Cells:
         values = [record.values.get(name) for record in records]
         column = self.declare(name, keep=any(map(_is_filled, values)))
-        if list in set(map(type, values)):
+        if column.repeated or list in set(map(type, values)):
             column = replace(column, repeated=True)
-            lists: list[list[str | None] | None] = [
-                [value] if isinstance(value, str) else value for value in values
-            ]
-            series = [_lists_of_text(lists).alias(column.key)]
-        else:
-            series = [pl.Series(column.key, values, pl.String)]
+            values = [[value] if isinstance(value, str) else value for value in values]
+        cells: Cells = {column.key: values}
         exact = [name in record.exact for record in records]
         if any(exact):
             column = replace(column, has_exact=True)
-            series.append(pl.Series(column.exact_key, exact))
+            cells[column.exact_key] = exact
         if any(record.provenance and name in record.provenance for record in records):
             column = replace(column, has_provenance=True)
             events = [(record.provenance or {}).get(name) for record in records]
-            series.append(pl.Series(column.provenance_key, events, pl.String))
+            cells[column.provenance_key] = events
         self._columns[name_key(name)] = column
-        return series
+        return cells
 
     def _half_a_character(self, records: list[Record]) -> InputError:
         def is_broken(record: Record) -> bool:
@@ -183,6 +199,10 @@ def _is_filled(value: Value) -> bool:
     if isinstance(value, list):
         return any(map(_is_filled, value))
     return bool(value and value.strip(SPACES))
+
+
+def _series_of(values: list[Any], dtype: pl.DataType) -> pl.Series:
+    return _lists_of_text(values) if isinstance(dtype, pl.List) else pl.Series(values, dtype=dtype)
 
 
 def _lists_of_text(lists: list[list[str | None] | None]) -> pl.Series:

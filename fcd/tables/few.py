@@ -10,6 +10,7 @@ Cells = dict[str, list[Any]]
 """Each column's values, under its key in a batch."""
 
 FEW_RECORDS = 100
+_ROWS_QUICKER_AS_DICTS = 10
 
 
 def joined(parts: Sequence[Cells]) -> Cells:
@@ -25,4 +26,8 @@ def sliced(cells: Cells, start: int, stop: int) -> Cells:
 
 def frame_of(cells: Cells, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """Of the columns that the schema names."""
-    return pl.DataFrame([pl.Series(key, cells[key], schema[key]) for key in cells if key in schema])
+    wanted = {key: schema[key] for key in cells if key in schema}
+    if wanted and len(cells[next(iter(wanted))]) <= _ROWS_QUICKER_AS_DICTS:
+        rows = zip(*map(cells.__getitem__, wanted), strict=True)
+        return pl.from_dicts([dict(zip(wanted, row, strict=True)) for row in rows], wanted)
+    return pl.DataFrame([pl.Series(key, cells[key], dtype) for key, dtype in wanted.items()])

@@ -60,8 +60,8 @@ def serve(
         session(settings.spark_master)
     log_as_json(settings.log_level)
     if not only:
-        # A small message changes threads several times; each could wait 5 ms for the interpreter.
-        sys.setswitchinterval(0.001)
+        # A small message gives up the interpreter at each query, and could wait 5 ms for it again.
+        sys.setswitchinterval(0.0002)
     with ExitStack() as running:
         listener = running.enter_context(_listen(host, port))
         running.enter_context(giving_back_freed_memory())

@@ -32,7 +32,8 @@ def deliver_ended(context: Context, feed: str) -> None:
             _deliver(context, span, messages)
             for application in {messages[0].receiver, messages[0].sender}:
                 context.bell.ring(application)
-            context.runner.wake(Follower.ANNOUNCEMENTS, feed)
+            if context.announces:
+                context.runner.wake(Follower.ANNOUNCEMENTS, feed)
             if not (rest := rest._replace(after=span.through)):
                 return
             with context.database.read() as session:

@@ -4,9 +4,9 @@ This does not wait for history. In the entries that history has yet to take, no 
 the receiver's table, so it holds what history knows and what has passed since.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 
 import polars as pl
 from sqlmodel import Session
@@ -34,15 +34,17 @@ def stale_in(context: Context, span: Span, messages: Sequence[Ended]) -> dict[st
     if not any(_quarantined(context, message) for message in keyed):
         return {}
     verdicts = _verdicts_of(context, keyed)
-    passed = _passed_in(verdicts)
-    failed = verdicts.filter(~pl.col(PASSED)).join(passed, on=[_SEQUENCE, "hash"], how="anti")
+    failing = verdicts[KEY].filter(~verdicts[PASSED]).drop_nulls()
     recent = context.memo.get(("recently passed", span.feed), _RecentlyPassed)
     with context.database.snapshot() as session:
-        earlier = recent.before(context, session, span)
+        recent.catch_up(context, session, span)
         table = ReceiversTable(context, session, session.get_one(Feed, span.feed))
-        held = table.versions(failed[KEY].to_list())[HELD_AS]
-    recent.add(span, passed)
-    again = pl.concat([earlier, passed]).filter(pl.col("hash").is_in(failed["hash"].implode()))
+        held = table.versions(failing.to_list())[HELD_AS]
+    recent.add(span, verdicts)
+    if (again := recent.among(failing)).is_empty() and held.is_empty():
+        return {}
+    failed = verdicts.filter(~pl.col(PASSED)).with_columns(hash=pl.col(KEY).hash())
+    failed = failed.join(again, on=[_SEQUENCE, "hash"], how="anti")  # a copy of it has passed
     since = again.group_by("hash").agg(since=pl.col(_SEQUENCE).min())
     is_held = pl.col(KEY).is_in(held.implode()) | (pl.col("since") < pl.col(_SEQUENCE))
     stale = failed.join(since, on="hash", how="left").filter(is_held)
@@ -57,19 +59,28 @@ class _RecentlyPassed:
     """It keeps the keys that have passed in a feed's delivered entries, until history has them."""
 
     def __init__(self) -> None:
-        self._passed, self._through = _NONE_PASSED, 0
+        self._passed, self._recorded, self._through = _NONE_PASSED, 0, 0
 
-    def before(self, context: Context, session: Session, span: Span) -> pl.DataFrame:
-        recorded = log.position(session, span.feed, Follower.HISTORY)
-        self._passed = self._passed.filter(pl.col(_SEQUENCE) > recorded)
+    def catch_up(self, context: Context, session: Session, span: Span) -> None:
+        """Have just the entries between history and the span."""
+        if (recorded := log.position(session, span.feed, Follower.HISTORY)) != self._recorded:
+            self._passed = self._passed.filter(pl.col(_SEQUENCE) > recorded).rechunk()
+            self._recorded = recorded
         while unread := Span(span.feed, max(self._through, recorded), span.after):
             some = log.next_ended(session, unread)
             messages = _with_keys(context, read_ended(session, some, with_envelopes=False))
-            self.add(some, _passed_in(_verdicts_of(context, messages)))
-        return self._passed
+            self.add(some, _verdicts_of(context, messages))
 
-    def add(self, span: Span, passed: pl.DataFrame) -> None:
-        self._passed, self._through = pl.concat([self._passed, passed]), span.through
+    def add(self, span: Span, verdicts: pl.DataFrame) -> None:
+        if (have_passed := verdicts[PASSED] & verdicts[KEY].is_not_null()).any():
+            columns = [verdicts[_SEQUENCE], verdicts[KEY].hash().alias("hash")]
+            self._passed = self._passed.vstack(
+                pl.DataFrame([c.filter(have_passed) for c in columns])
+            )
+        self._through = span.through
+
+    def among(self, keys: pl.Series) -> pl.DataFrame:
+        return self._passed.filter(pl.col("hash").is_in(keys.hash().implode()))
 
 
 def _with_keys(context: Context, messages: Sequence[Ended]) -> list[Ended]:
@@ -83,24 +94,13 @@ def _quarantined(context: Context, message: Ended) -> int:
 
 
 def _verdicts_of(context: Context, messages: Sequence[Ended]) -> pl.DataFrame:
-    def frames() -> Iterator[pl.DataFrame]:
-        yield pl.DataFrame(schema=_VERDICTS)
-        for _, alike in groupby(messages, lambda message: message.result.layout):
-            parts = (part for message in alike for part in message.result.records)
-            yield context.workshop.payloads.joined(parts, _VERDICTS)
-
-    rows = {each.sequence: sum(part.rows for part in each.result.records) for each in messages}
-    sizes = pl.DataFrame(
-        {_SEQUENCE: list(rows), "rows": list(rows.values())},
-        dict.fromkeys([_SEQUENCE, "rows"], pl.Int64),
-    )
-    each_row = pl.col(_SEQUENCE).repeat_by("rows").explode(empty_as_null=False)
-    verdicts = pl.concat(frames()).hstack(sizes.select(each_row))
-    return verdicts.drop_nulls(KEY).with_columns(hash=pl.col(KEY).hash())
-
-
-def _passed_in(verdicts: pl.DataFrame) -> pl.DataFrame:
-    return verdicts.filter(PASSED).select(_NONE_PASSED.columns)
+    frames = [
+        context.workshop.payloads.joined([p for m in alike for p in m.result.records], _VERDICTS)
+        for _, alike in groupby(messages, lambda message: message.result.layout)
+    ]
+    runs = ([m.sequence] * part.rows for m in messages for part in m.result.records)
+    sequences = pl.Series(_SEQUENCE, list(chain.from_iterable(runs)), pl.Int64)
+    return pl.concat(frames or [pl.DataFrame(schema=_VERDICTS)]).hstack([sequences])
 
 
 def _changes_of(context: Context, message: Ended, stale: pl.DataFrame) -> Changes:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from itertools import islice
 
 import sqlalchemy as sa
 from polars.exceptions import PanicException
@@ -23,6 +24,7 @@ from fcd_manager.feeds.log import Follower, OvertakenError
 from fcd_manager.feeds.tables import Cursor
 
 _SECONDS_BETWEEN_LOOKS = 0.25
+_SECONDS_OF_REST = 2  # a round costs much the same for one message as for a hundred
 _SECONDS_AFTER_AN_OUTAGE, _SECONDS_AFTER_A_FAULT = 1, 5
 _SECONDS_TO_STOP = 30
 _SECONDS_LEASED, _SECONDS_BETWEEN_RENEWALS = 8, 2
@@ -58,7 +60,7 @@ class _Crew:
     in_hand: dict[str, bool] = field(default_factory=dict)
     """For each feed that waits or is worked on, it tells whether it was woken again since."""
     not_before: dict[str, float] = field(default_factory=dict)
-    looked_at: float = 0
+    worked_at: float = 0
 
 
 class Runner:
@@ -111,15 +113,15 @@ class Runner:
                 _attempt("runner", self._renew_leases, OUTAGES)
 
     def _look(self) -> None:
+        """Of the jobs that can wait, each look takes one: together they would delay a message."""
+        crews, moment = self._crews.values(), time.monotonic()
+        rested = (c for c in crews if c.job.can_wait and moment > c.worked_at + _SECONDS_OF_REST)
         with self._database.read() as session:
-            for follower, crew in self._crews.items():
-                # A round costs much the same for one message as for a hundred.
-                if crew.job.can_wait and time.monotonic() < crew.looked_at + 2:
-                    continue
-                crew.looked_at = time.monotonic()
+            for crew in [*(c for c in crews if not c.job.can_wait), *islice(rested, 1)]:
+                crew.worked_at = moment
                 for feed in crew.job.feeds_due(session):
                     if feed not in crew.in_hand:
-                        self.wake(follower, feed)
+                        self.wake(crew.job.follower, feed)
 
     def _serve(self, crew: _Crew) -> None:
         job = crew.job
@@ -129,7 +131,8 @@ class Runner:
                 self._bursts.wait_for_calm(self._stopping, since)
             pause = _attempt(job.follower, lambda feed=feed: self._work(job, feed), job.outages)  # type: ignore[misc]
             with self._lock:
-                crew.not_before[feed] = time.monotonic() + pause
+                crew.worked_at = time.monotonic()
+                crew.not_before[feed] = crew.worked_at + pause
                 is_woken = crew.in_hand.pop(feed)
             if is_woken:
                 self.wake(job.follower, feed)

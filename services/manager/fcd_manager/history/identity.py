@@ -140,7 +140,7 @@ def spellings_of(typed: str) -> list[str]:
 
 def shared_key(key: str) -> str:
     """The key as it was sent, which all its copies have in common."""
-    return re.sub(_COPY_MARK, "", key)
+    return re.sub(_COPY_MARK, "", key) if " ~" in key else key
 
 
 def _content(shape: Shape) -> pl.Expr:

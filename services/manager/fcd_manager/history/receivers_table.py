@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 
 import polars as pl
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlmodel import Session, col
 
 from fcd.errors import FcdError
@@ -39,6 +39,9 @@ from fcd_manager.tables import Feed
 HELD_AS, IS_LATEST = "held as", "is latest"
 REVISION = [KEY, "number"]
 
+_RULED_NAMES = (
+    select(col(Ruling.name)).filter_by(feed=bindparam("feed"), kind=bindparam("kind")).distinct()
+)
 _RETRACTED = pl.Schema({KEY: pl.String, "number": pl.Int64})
 _NO_FIXED_KEYS = pl.DataFrame(schema={**_RETRACTED, "fixed key": pl.String})
 _NO_VERSIONS = pl.DataFrame(schema={**revisions.SCHEMA, HELD_AS: pl.String, IS_LATEST: pl.Boolean})
@@ -70,8 +73,7 @@ class ReceiversTable:
 
         `HELD_AS` is that key, and `IS_LATEST` is false where a newer version is held back.
         """
-        passed = known.filter(pl.col("state") == State.PASSED.value)
-        if passed.is_empty():
+        if known.is_empty() or (passed := known.filter(state=State.PASSED.value)).is_empty():
             return _NO_VERSIONS
         if (retracted := self._retracted).height:
             passed = passed.join(retracted, on=REVISION, how="anti")
@@ -186,9 +188,7 @@ class ReceiversTable:
     def _fixes_of_keys(self) -> dict[str, str]:
         """For each fix of a term of the key, by its id, this has the key of its record."""
         session, fixes = self._session, {"feed": self.feed.name, "kind": RulingKind.FIX.value}
-        if not (
-            names := session.scalars(select(col(Ruling.name)).filter_by(**fixes).distinct()).all()
-        ):
+        if not (names := session.connection().scalars(_RULED_NAMES, fixes).all()):
             return {}
         sheets = select(col(Sheet.plan), col(Sheet.shape)).filter_by(feed=self.feed.name)
         latest = session.execute(sheets.order_by(col(Sheet.number).desc()).limit(1)).first()

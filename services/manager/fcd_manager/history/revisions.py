@@ -5,14 +5,14 @@ change appends pages and rewrites none, and a record and its copies are found in
 """
 
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 from sqlmodel import Session, delete, func, select
 
 from fcd.storage.bulk import among, insert_frame
 from fcd.storage.database import changed
-from fcd_manager.history.identity import DIGEST, KEY, SHARED_KEY
+from fcd_manager.history.identity import DIGEST, KEY, SHARED_KEY, shared_key
 from fcd_manager.history.tables import RevisionPage
 
 SCHEMA = pl.Schema(
@@ -29,6 +29,7 @@ SCHEMA = pl.Schema(
     }
 )
 
+_NONE = pl.DataFrame(schema=SCHEMA)
 _BUCKETS = 2**14
 """Part of the stored format, like the hash."""
 _MERGED = 0
@@ -40,8 +41,7 @@ def of_all(session: Session, feed: str) -> pl.DataFrame:
 
 
 def of_keys(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
-    wanted = _frame_of(keys)
-    return _read(session, feed, _buckets_of(wanted)).join(wanted, on=KEY, how="semi")
+    return _read(session, feed, _buckets_of(keys)).join(_frame_of(keys), on=KEY, how="semi")
 
 
 def of_buckets(session: Session, feed: str, buckets: Sequence[int]) -> pl.DataFrame:
@@ -49,14 +49,14 @@ def of_buckets(session: Session, feed: str, buckets: Sequence[int]) -> pl.DataFr
 
 
 def buckets_of_keys(keys: Sequence[str]) -> list[int]:
-    return _buckets_of(_frame_of(keys)).to_list()
+    return _buckets_of(keys).to_list()
 
 
 def with_copies(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
     """Also those of every other record that was sent under the same key as one of these."""
-    wanted = _frame_of(keys)
-    is_kin = SHARED_KEY.is_in(wanted.select(SHARED_KEY).to_series().implode())
-    return _read(session, feed, _buckets_of(wanted)).filter(is_kin)
+    if (near := _read(session, feed, _buckets_of(keys))).is_empty():
+        return near
+    return near.filter(SHARED_KEY.is_in(_frame_of(keys).select(SHARED_KEY).to_series().implode()))
 
 
 def latest(revisions: pl.DataFrame) -> pl.DataFrame:
@@ -71,13 +71,15 @@ def append(session: Session, feed: str, version: int, revisions: pl.DataFrame) -
     """Once for each version of the feed's ledger."""
     quoted = pl.format('"{}"', pl.col(KEY).str.replace_all('"', '""', literal=True))
     fields = [quoted, *(pl.col(name) for name in list(SCHEMA)[1:-1]), pl.col("fixes").fill_null("")]
-    lines = revisions.select(_buckets_of(revisions), lines=pl.concat_str(fields, separator=","))
+    lines = revisions.select(
+        _buckets_of(revisions[KEY].to_list()), lines=pl.concat_str(fields, separator=",")
+    )
     pages = lines.group_by("bucket").agg(pl.col("lines").str.join("\n")).sort("bucket")
     insert_frame(session, RevisionPage, pages.with_columns(feed=pl.lit(feed), version=version))
 
 
 def remove(session: Session, feed: str, revisions: pl.DataFrame) -> None:
-    buckets = _buckets_of(revisions)
+    buckets = _buckets_of(revisions[KEY].to_list())
     others = _read(session, feed, buckets).join(revisions, on=[KEY, "number"], how="anti")
     _replace(session, feed, buckets, others)
 
@@ -102,17 +104,17 @@ def _replace(session: Session, feed: str, buckets: pl.Series, revisions: pl.Data
 def _read(session: Session, feed: str, buckets: pl.Series | None) -> pl.DataFrame:
     query = select(RevisionPage.lines).filter_by(feed=feed)
     if buckets is not None:
-        query = query.where(among(session, RevisionPage.bucket, buckets.unique().to_list()))
-    frames = [pl.DataFrame(schema=SCHEMA)]
+        query = query.where(among(session, RevisionPage.bucket, sorted(set(buckets.to_list()))))
+    frames = [_NONE]
     for pages in session.connection().scalars(query).partitions(2000):
         frames.append(pl.read_csv("\n".join(pages).encode(), has_header=False, schema=SCHEMA))
-    return pl.concat(frames, rechunk=True)
+    return pl.concat(frames, rechunk=True) if frames[1:] else _NONE
 
 
 def _frame_of(keys: Collection[str]) -> pl.DataFrame:
     return pl.DataFrame({KEY: list(keys)}, {KEY: pl.String})
 
 
-def _buckets_of(records: pl.DataFrame) -> pl.Series:
-    keys = records.select(SHARED_KEY.cast(pl.Binary)).to_series().to_list()
-    return pl.Series("bucket", list(map(zlib.crc32, keys)), pl.Int64) % _BUCKETS
+def _buckets_of(keys: Iterable[str]) -> pl.Series:
+    buckets = [zlib.crc32(shared_key(key).encode()) % _BUCKETS for key in keys]
+    return pl.Series("bucket", buckets, pl.Int64)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
+from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
 from fcd.access import Caller
 from fcd.bus.envelope import Envelope, folder_of
 from fcd.bus.service import OUTAGES
 from fcd.errors import FcdError
-from fcd.storage.bulk import among
+from fcd.storage.bulk import AmongNames
 from fcd_dictionary.unknown_terms import note_gaps
 from fcd_manager.context import Context
 from fcd_manager.feeds import log
@@ -29,6 +30,9 @@ from fcd_manager.publish.submission import (
 )
 from fcd_manager.requests import requests
 from fcd_manager.tables import RequestState, StoredMessage
+
+_OWN = select(StoredMessage.id, StoredMessage.client_id).filter_by(sender=bindparam("sender"))
+_SENT = AmongNames(StoredMessage.client_id, _OWN.where)
 
 _log = logging.getLogger("fcd.manager")
 
@@ -61,11 +65,8 @@ def sent_before(
     session: Session, caller: Caller, client_ids: Iterable[str | None]
 ) -> dict[str | None, StoredMessage]:
     given = [each for each in client_ids if each and is_client_id(each)]
-    if not given:
-        return {}
-    own = select(StoredMessage).filter_by(sender=caller.name)
-    found = session.exec(own.where(among(session, StoredMessage.client_id, given)))
-    return {message.client_id: message for message in found}
+    known = _SENT.rows(session, given, {"sender": caller.name})
+    return {row.client_id: session.get_one(StoredMessage, row.id) for row in known}
 
 
 def accept(context: Context, caller: Caller, admitted: Sequence[Admitted]) -> list[Outcome]:

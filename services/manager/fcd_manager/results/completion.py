@@ -8,7 +8,7 @@ from sqlmodel import Session, col, select, update
 
 from fcd.bus.envelope import MANAGER, Envelope, folder_of
 from fcd.bus.service import WORK, Service
-from fcd.storage.bulk import among, update_all
+from fcd.storage.bulk import AmongNames, update_all
 from fcd.storage.columns import now
 from fcd.storage.database import changed
 from fcd_manager.context import Context
@@ -19,6 +19,10 @@ from fcd_manager.tables import IS_UNFINISHED, Delivery, DeliveryKind, MessageSta
 _log = logging.getLogger("fcd.manager")
 
 _STATES = select(StoredMessage.id, StoredMessage.state, StoredMessage.feed)
+# The state is no part of the condition, or a planner might walk all the unfinished ones.
+_LOCKED_STATES = AmongNames(
+    StoredMessage.id, _STATES.order_by(StoredMessage.id).with_for_update().where
+)
 
 
 def service(context: Context) -> Service:
@@ -114,9 +118,7 @@ def _has_ended(context: Context, message_id: str) -> bool:
 
 def _store(session: Session, results: Mapping[str, str]) -> dict[str, str]:
     """The first end wins. Returns the messages that end here, each with its feed."""
-    # The state is no part of the condition, or a planner might walk all the unfinished ones.
-    theirs = _STATES.where(among(session, StoredMessage.id, results))
-    states = session.connection().execute(theirs.order_by(StoredMessage.id).with_for_update())
+    states = _LOCKED_STATES.rows(session, results.keys(), {})
     ending = {row.id: row.feed for row in states if row.state == MessageState.ACCEPTED}
     if ending:
         rows = [{"id": each, "result": results[each]} for each in ending]

@@ -86,7 +86,7 @@ class Judging:
             message.sha256,
             tuple(records),
             {side: tuple(parts) for side, parts in findings.items()},
-            tuple(total.counts[name] for name in self._layout.counters),
+            self._counts_of(total),
             tuple(total.completeness.items()),
             tuple(total.accuracy.items()),
             dict(broken),
@@ -110,11 +110,8 @@ class Judging:
         again: dict[Broken, dict[int, Carried]] = defaultdict(dict)
         for offset, result in self._split(batch, by_offset, ()):
             message = by_offset[offset]
-            if (
-                broken := ()
-                if message.is_revision
-                else limits_broken(result.counts, message.deleted)
-            ):
+            broken = limits_broken(result.counts, message.deleted)
+            if broken and not message.is_revision:
                 again[broken][offset] = message
             else:
                 self.passed[message.id] = result.counts[passed]
@@ -136,7 +133,9 @@ class Judging:
         completeness, accuracy = (
             judged.scored.frame[level].to_list() for level in (COMPLETENESS, ACCURACY)
         )
-        all_counts = counts_by_message(self._senders, judged.scored.frame).rows()
+        all_counts = [self._counts_of(judged.scored.tally)]
+        if len(messages) > 1:
+            all_counts = counts_by_message(self._senders, judged.scored.frame).rows()
         stop = 0
         for (offset, message), counts in zip(messages.items(), all_counts, strict=True):
             start, stop = stop, stop + message.records
@@ -153,6 +152,9 @@ class Judging:
                 format_version=FORMAT_VERSION,
             )
             yield offset, result
+
+    def _counts_of(self, tally: Tally) -> tuple[int, ...]:
+        return tuple(tally.counts[name] for name in self._layout.counters)
 
     def _measured(self) -> Iterator[pl.DataFrame]:
         """Each batch with the measurers' columns, and the receiver's values that go with it."""
