@@ -37,10 +37,11 @@ def cleaned(text: pl.Expr, known_clean: pl.Expr | None = None) -> pl.Expr:
 
 def _clean(inputs: Sequence[pl.Series]) -> pl.Series:
     texts, known_clean = inputs
+    if len(texts) <= FEW_VALUES:
+        clean = [text and clean_text(text) for text in texts.to_list()]
+        return texts if clean == texts.to_list() else pl.Series(clean, dtype=pl.String)
     if known_clean.sum() == len(known_clean):
         return texts
-    if len(texts) <= FEW_VALUES:
-        return pl.Series([text and clean_text(text) for text in texts.to_list()], dtype=pl.String)
     texts = texts.str.strip_chars()
     beyond_ascii = texts.filter(texts.str.len_bytes() != texts.str.len_chars())
     if not beyond_ascii.str.contains(_MAY_CHANGE_UNDER_NFC).any():
@@ -71,7 +72,10 @@ def as_json_array(values: pl.Expr) -> pl.Expr:
 
 
 def map_distinct(texts: pl.Series, read: Callable[[str], object], dtype: pl.DataType) -> pl.Series:
-    """Apply a Python function once per distinct text. Nulls stay null."""
+    """Apply a Python function to each text; among many, once per distinct one. Nulls stay null."""
+    if len(texts) <= FEW_VALUES:
+        few = [None if text is None else read(text) for text in texts.to_list()]
+        return pl.Series(texts.name, few, dtype)
     distinct = texts.drop_nulls().unique()
     if distinct.is_empty():
         return pl.repeat(None, len(texts), dtype=dtype, eager=True)

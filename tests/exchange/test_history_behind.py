@@ -73,7 +73,7 @@ def test_a_chore_goes_on_soon_after_a_burst_even_if_that_has_failed(bursts, stop
     with pytest.raises(OSError, match="outage"), bursts.handling(200):
         raise OSError("outage")
     bursts.wait_for_calm(stopping)
-    assert stopping.seconds == 2
+    assert stopping.seconds == 0.5
 
 
 def test_a_burst_that_never_ends_holds_up_a_chore_for_half_a_minute(bursts, stopping):

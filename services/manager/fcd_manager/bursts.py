@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _MANY_MESSAGES = 200
-_SECONDS_OF_CALM = 2
+_SECONDS_OF_CALM = 0.5
 _LONGEST_WAIT_SECONDS = 30
 _SECONDS_BETWEEN_LOOKS = 0.25
 

@@ -60,7 +60,7 @@ class _Crew:
     in_hand: dict[str, bool] = field(default_factory=dict)
     """For each feed that waits or is worked on, it tells whether it was woken again since."""
     not_before: dict[str, float] = field(default_factory=dict)
-    worked_at: float = 0
+    looked_at: float = 0
 
 
 class Runner:
@@ -115,10 +115,10 @@ class Runner:
     def _look(self) -> None:
         """Of the jobs that can wait, each look takes one: together they would delay a message."""
         crews, moment = self._crews.values(), time.monotonic()
-        rested = (c for c in crews if c.job.can_wait and moment > c.worked_at + _SECONDS_OF_REST)
+        rested = (c for c in crews if c.job.can_wait and moment > c.looked_at + _SECONDS_OF_REST)
         with self._database.read() as session:
             for crew in [*(c for c in crews if not c.job.can_wait), *islice(rested, 1)]:
-                crew.worked_at = moment
+                crew.looked_at = moment
                 for feed in crew.job.feeds_due(session):
                     if feed not in crew.in_hand:
                         self.wake(crew.job.follower, feed)
@@ -131,8 +131,7 @@ class Runner:
                 self._bursts.wait_for_calm(self._stopping, since)
             pause = _attempt(job.follower, lambda feed=feed: self._work(job, feed), job.outages)  # type: ignore[misc]
             with self._lock:
-                crew.worked_at = time.monotonic()
-                crew.not_before[feed] = crew.worked_at + pause
+                crew.not_before[feed] = time.monotonic() + pause
                 is_woken = crew.in_hand.pop(feed)
             if is_woken:
                 self.wake(job.follower, feed)

@@ -18,7 +18,7 @@ from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches
 from fcd.tables.table import OFFSET, RECORD, SURPLUS, Column, Shape
-from fcd.values.text import as_json_array, clean_text, map_distinct, name_key
+from fcd.values.text import FEW_VALUES, as_json_array, clean_text, map_distinct, name_key
 
 KEY, DIGEST, MESSAGE, NUMBER = "key", "digest", "message", "number in message"
 
@@ -27,6 +27,7 @@ SURPLUS_TERM = "dq_surplus"
 _COPY_MARK = r" ~[0-9]+$"
 _LONGEST_AS_WRITTEN = 200
 _IS_AWKWARD = (pl.col(KEY).str.len_bytes() > _LONGEST_AS_WRITTEN) | pl.col(KEY).str.contains("\0")
+_MAY_BE_RESPELLED = _IS_AWKWARD | pl.col(KEY).str.contains(" ~", literal=True)
 
 SHARED_KEY = pl.col(KEY).str.replace(_COPY_MARK, "")
 """`shared_key` for a column."""
@@ -76,12 +77,12 @@ def keys_in(program: Program, batch: pl.DataFrame) -> pl.Series:
     """Spell the keys as history would spell a first copy's, if it was sent with these values."""
 
     def build(frame: pl.LazyFrame) -> pl.LazyFrame:
-        keys = program.steps.select(frame, {KEY: _key(program, program.key)})
-        key = pl.col(KEY).str.replace(f"({_COPY_MARK})", "${1} ~1")
-        return keys.select_seq(key, is_awkward=_IS_AWKWARD)
+        return program.steps.select(frame, {KEY: _key(program, program.key)})
 
-    keys, is_awkward = program.run("keys", build, batch)
-    return map_distinct(keys, _storable, pl.String()).alias(KEY) if is_awkward.any() else keys
+    keys = program.run("keys", build, batch).to_series()
+    if len(keys) > FEW_VALUES and not keys.to_frame().select(_MAY_BE_RESPELLED.any()).item():
+        return keys
+    return map_distinct(keys, _as_first_copy, pl.String()).alias(KEY)
 
 
 def key_columns(plan: Plan, columns: Sequence[Column]) -> list[Column]:
@@ -176,6 +177,11 @@ def _storable(key: str) -> str:
     if len(key) <= _LONGEST_AS_WRITTEN:
         return key
     return f"{key[: _LONGEST_AS_WRITTEN - 35]}...{hashlib.sha256(key.encode()).hexdigest()[:32]}"
+
+
+def _as_first_copy(key: str) -> str:
+    key = _storable(key)
+    return key if shared_key(key) == key else f"{key} ~1"
 
 
 def _with_copies_numbered(found: pl.DataFrame) -> pl.DataFrame:
