@@ -9,7 +9,9 @@ from deploy.hdfs import Hdfs
 from fcd.files import path_of
 from fcd.spark.session import session
 from tests.support import brokers, databases, quick, schedule, shortcuts
+from tests.support.clocks import Clock
 from tests.support.commands import Commands
+from tests.support.cranked import firewall
 from tests.support.programs import program
 
 settings.register_profile(
@@ -68,6 +70,17 @@ def fcd(tmp_path, capfd, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FCD_HOME", str(tmp_path / "home"))
     return Commands(tmp_path, capfd)
+
+
+@pytest.fixture
+def wall(fcd, monkeypatch):
+    with firewall(fcd, monkeypatch) as opened:
+        yield opened
+
+
+@pytest.fixture
+def clock(tmp_path, monkeypatch):
+    return Clock(tmp_path, monkeypatch)
 
 
 @pytest.fixture(scope="session")

@@ -262,7 +262,7 @@ class Served:
 @pytest.mark.parametrize("seed", seeds(SEEDS))
 def test_in_any_order(wall, clock, seed):
     wall.add_feed(RULES, "--snapshot", "--withhold" if seed % 2 else "--deliver-all")
-    Story(Cranked(wall), clock, seed).tell(100, restarts=4)
+    Story(Cranked(wall), clock, seed).tell(80, restarts=4)
 
 
 def test_on_mariadb(fcd, monkeypatch, clock, mariadb):

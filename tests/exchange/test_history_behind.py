@@ -6,15 +6,8 @@ import pytest
 
 from fcd_manager.bursts import Bursts
 from fcd_manager.delivery.catching_up import catch_up, feeds_behind
-from tests.support.cranked import firewall
 
 RULES = {"rules": [{"term": "vat", "unique": True}]}
-
-
-@pytest.fixture
-def wall(fcd, monkeypatch):
-    with firewall(fcd, monkeypatch) as opened:
-        yield opened
 
 
 def is_behind(wall):

@@ -1,4 +1,4 @@
-"""Messages that are under way when PostgreSQL stops end as soon as it is back."""
+"""Messages that are under way when PostgreSQL stops end as soon as it is back, in order."""
 
 import itertools
 import threading
@@ -57,4 +57,12 @@ def test_no_message_waits_for_its_deadline(request, tmp_path, postgresql, bus):
             each.result()
         wait_until(lambda: not count("messages WHERE state <> 'done'"), "every end", SECONDS)
         assert count("messages") == len(set(accepted))
+        values = []
+        while len(values) < len(accepted):
+            results = app.client.receive_many(1000)
+            values += [result.passed["n"].item() for result in results]
+            app.client.ack(results)
+        for lane in "012":
+            own = [value for value in values if value.startswith(lane)]
+            assert own == [f"{lane}-{number}" for number in range(len(own))]
     assert "until its deadline" not in server.log

@@ -8,13 +8,7 @@ from fcd_manager.publish import intake
 from fcd_manager.publish.submission import Submission
 from fcd_manager.routes.uploads import file_name_of
 from tests.sql_views import absence
-from tests.support.cranked import APP, firewall
-
-
-@pytest.fixture
-def wall(fcd, monkeypatch):
-    with firewall(fcd, monkeypatch) as opened:
-        yield opened
+from tests.support.cranked import APP
 
 
 def publish(wall, location, view):

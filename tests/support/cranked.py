@@ -71,8 +71,8 @@ class HandCrankedMesh:
                 self.step()
             self.follow(Follower.DELIVERY, Follower.DISCARDS)
 
-    def client(self, name):
-        return Client(LocalTransport(self.context, Caller(name, "default")))
+    def client(self, name, organization="default"):
+        return Client(LocalTransport(self.context, Caller(name, organization)))
 
     def result(self, receipt):
         return outbox.own_result(self.context, APP, receipt.id)
