@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from fcd_app.installation import open_database
 from fcd_app.settings import Settings
-from tests.support.browser import assert_usable
+from tests.support.console import assert_usable
 from tests.support.cranked import HandCrankedMesh
 from tests.support.quarantine import Quarantine, supplier
 

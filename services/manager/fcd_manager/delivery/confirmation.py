@@ -69,10 +69,8 @@ def _let_vanish(
     told = {"vanished": own.kept, "message": own.kept_by}
     subject = audit.Subject("records", feed.name, feed.organization)
     audit.note(session, audit.Change(subject, "confirmed", after=told))
-    keys, restatement = (
-        absences.kept_keys(session, feed.name),
-        Restatement(context, session, caller, feed),
-    )
+    keys = absences.kept_keys(session, feed.name)
+    restatement = Restatement(context, session, caller, feed)
     absences.forget(session, feed.name)
     if not keys:  # the rules have no key, so the snapshot was held back whole
         confirmed = replace(NO_CHANGES, is_confirmed=True).to_json()

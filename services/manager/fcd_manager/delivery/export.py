@@ -59,11 +59,9 @@ def export(context: Context, caller: Caller, name: str) -> Export:
     """It is for the feed's receiver, and for the stewards at either end."""
     with context.database.read() as session:
         feed = find_feed(session, caller, name)
-    is_receiver = (caller.kind, caller.name) == ("application", feed.destination)
-    if (
-        not (is_receiver and caller.may_see(feed.destination_organization))
-        and caller.right < Right.STEWARD
-    ):
+    receiver = ("application", feed.destination, feed.destination_organization)
+    is_receiver = (caller.kind, caller.name, caller.organization) == receiver
+    if not is_receiver and caller.right < Right.STEWARD:
         raise ForbiddenError(f"the records of '{name}' are for its receiver and for stewards")
     catch_up(context, name)
     with context.database.snapshot() as session:

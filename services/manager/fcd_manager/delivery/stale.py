@@ -106,10 +106,8 @@ def _verdicts_of(context: Context, messages: Sequence[Ended]) -> pl.DataFrame:
 def _changes_of(context: Context, message: Ended, stale: pl.DataFrame) -> Changes:
     payloads = context.workshop.payloads
     perspective = Perspective.of(context, message.result.layout, Side.RECEIVER)
-    is_stale, schema = (
-        pl.col(RECORD).is_in(stale[RECORD].implode()),
-        {**perspective.schema, **_VERDICTS},
-    )
+    is_stale = pl.col(RECORD).is_in(stale[RECORD].implode())
+    schema = {**perspective.schema, **_VERDICTS}
     batches = (
         payloads.get(part, schema).filter(is_stale) for part in message.result.records if part.rows
     )

@@ -120,9 +120,8 @@ class ReceiversTable:
     def as_received(self, lot: Lot, wanted: Sequence[Column]) -> pl.DataFrame:
         """Give some of the program's columns under the receiver's names and with its values."""
         program, decoding = lot.program, self._context.decode(lot.program)
-        values = {output.column.key: output.value for output in program.outputs} | {
-            **decoding.values
-        }
+        values = {output.column.key: output.value for output in program.outputs}
+        values.update(decoding.values)
         chosen = {column.key: values[column.key] for column in wanted}
         frame = program.run(
             ("received", *chosen), lambda records: program.steps.select(records, chosen), lot.ruled
@@ -192,11 +191,9 @@ class ReceiversTable:
             return {}
         sheets = select(col(Sheet.plan), col(Sheet.shape)).filter_by(feed=self.feed.name)
         latest = session.execute(sheets.order_by(col(Sheet.number).desc()).limit(1)).first()
-        sources = (
-            key_sources(self._context.program(latest[0], shape_from_json(latest[1])))
-            if latest
-            else ()
-        )
+        if latest is None:
+            return {}
+        sources = key_sources(self._context.program(latest[0], shape_from_json(latest[1])))
         if not (names := [name for name in names if name_key(name) in sources]):
             return {}
         theirs = select(col(Ruling.id), col(Ruling.key)).filter_by(**fixes)

@@ -1,6 +1,7 @@
 """Admits providers' records: fixes their plans, stores them, and finds their rulings."""
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -77,16 +78,12 @@ def admit_all(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> 
     # A partial update builds on those before it, so they must be in the log first.
     for is_partial, alike in groupby(arrivals, lambda arrival: arrival.table.is_partial):
         own = list(alike)
-        try:
-            if not is_partial:
+        if not is_partial:
+            with suppress(OvertakenError):
                 outcomes += _admit_together(context, caller, own)
                 continue
-        except OvertakenError:
-            pass
-        for arrival in own:
-            outcomes.append(
-                attempt(log.until_done, partial(_admit_alone, context, caller, arrival))
-            )
+        alone = (partial(_admit_alone, context, caller, arrival) for arrival in own)
+        outcomes += [attempt(log.until_done, each) for each in alone]
     return outcomes
 
 
@@ -98,11 +95,7 @@ def _admit_alone(context: Context, caller: Caller, arrival: Arrival) -> Outcome:
         return planned
     feed, program = planned.route.feed.name, planned.prepared.program
     with context.turn_at(feed, DECISIONS):
-        if (
-            arrival.table.is_partial
-            and is_keyed(program.plan)
-            and not arrival.submission.request_id
-        ):
+        if arrival.table.is_partial and is_keyed(program.plan) and not planned.answer:
             table, head = updates.completed(context, feed, arrival.table, program)
             arrival = replace(arrival, table=table, merged_through=head)
         return _admit_together(context, caller, [arrival])[0]
@@ -194,16 +187,14 @@ class _Admission:
 def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) -> Admitted:
     submission, table, message_id = arrival.submission, arrival.table, new_id()
     route, source, clock = planned.route, submission.source, now()
-    is_answer, payloads = submission.request_id is not None, context.workshop.payloads
     is_snapshot, notes = updates.kind_of(route.feed, submission, table, arrival.head.is_snapshot)
-    deleted = arrival.deleted
+    is_answer, deleted, changes = planned.answer is not None, arrival.deleted, NO_CHANGES
     if deleted is None:
         deleted = updates.deleted_keys(table, planned.prepared.program, submission)
     table, told = planned.answer.cut(table, source) if planned.answer else (table, {})
     try:
         records = stored_records(context, table, source, folder_of(message_id, "records"))
-        count = sum(part.rows for part in records)
-        keys = deleted[RECORD_KEY].to_list()
+        count, keys = sum(part.rows for part in records), deleted[RECORD_KEY].to_list()
         arriving = Arriving(
             message_id, route.feed, table, count, clock, is_snapshot, is_answer, keys
         )
@@ -212,21 +203,16 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         if planned.answer:
             found = planned.answer.without_other_fixes(found, planned.prepare_for)
         plan = context.workshop.plans.put(found.prepared.plan)
-        changes = (
-            replace(NO_CHANGES, deleted=stored_keys(payloads, message_id, deleted))
-            if keys
-            else NO_CHANGES
-        )
+        if keys:
+            stored = stored_keys(context.workshop.payloads, message_id, deleted)
+            changes = replace(changes, deleted=stored)
     except BaseException:
         context.workshop.blobs.remove(folder_of(message_id))
         raise
     provenance = (*arrival.head.provenance, *submission.provenance)
+    sent = (source.size, source.sha256, provenance)
     envelope = Envelope(
-        (
-            Carried(
-                message_id, clock, count, source.size, source.sha256, provenance, deleted=len(keys)
-            ),
-        ),
+        (Carried(message_id, clock, count, *sent, deleted=len(keys)),),
         found.prepared.services,
         plan,
         Endpoint(route.source.name, route.source.organization),
@@ -259,19 +245,27 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         "rule_version": planned.rule_version,
         "intake": {"input": source.name, "reading": table.reading, "warnings": warnings} | more,
     }
-
-    def is_outdated(session: Session, tip: Tip) -> bool:
-        if past.decisions not in (None, tip.decisions):
-            return True
-        if arrival.merged_through in (None, tip.head):
-            return False
-        since = Span(route.feed.name, arrival.merged_through or 0, tip.head)
-        return under_way.concerns(
-            context, session, since, names_in(context, envelope)[KEY].to_list()
-        )
-
+    is_outdated = partial(_is_outdated, context, arrival, route.feed.name, past, envelope)
     admitted = Admitted(route, found, envelope, facts, is_outdated)
     return admitted.with_rulings(context, found.rulings)
+
+
+def _is_outdated(
+    context: Context,
+    arrival: Arrival,
+    feed: str,
+    past: Past,
+    envelope: Envelope,
+    session: Session,
+    tip: Tip,
+) -> bool:
+    """Tell whether a decision has come meanwhile, or a record that a partial update builds on."""
+    if past.decisions not in (None, tip.decisions):
+        return True
+    if arrival.merged_through in (None, tip.head):
+        return False
+    since = Span(feed, arrival.merged_through or 0, tip.head)
+    return under_way.concerns(context, session, since, names_in(context, envelope)[KEY].to_list())
 
 
 def _vocabulary_warnings(message: Message, route: Route) -> list[str]:

@@ -30,7 +30,6 @@ from fcd_manager.publish.restating import Restatement
 from fcd_manager.publish.turns import TakeTurn, in_turn
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.quarantine.recheck import Recheck, Rejudged
-from fcd_manager.results.changes import NO_KEYS
 from fcd_manager.tables import Feed
 
 
@@ -151,14 +150,9 @@ def _tell_receiver(
     )
     restatement.tell(versions, removed, table.keys_of(newly_stale))
     outcome.removed = removed.height
-    if (
-        gone.height
-        and removed.width == NO_KEYS.width
-        and not any(each.lot.program.key for each in recheck.rejudged)
-    ):
-        outcome.warnings.append(
-            "the rules name no key, so the receiver cannot be told to drop a record"
-        )
+    if gone.height and not any(each.lot.program.key for each in recheck.rejudged):
+        cause = "the rules name no key, so the receiver cannot be told to drop a record"
+        outcome.warnings.append(cause)
 
 
 def _settle_claims(session: Session, recheck: Recheck) -> None:

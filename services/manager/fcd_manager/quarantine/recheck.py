@@ -77,10 +77,8 @@ class Recheck:
         batches = self._take_orders(session)
 
         self._mark_duplicates(session)
-        is_ended, made = (
-            pl.col("id").is_in(self.draft.ended),
-            pl.DataFrame(self.draft.made, standing.SCHEMA),
-        )
+        is_ended = pl.col("id").is_in(self.draft.ended)
+        made = pl.DataFrame(self.draft.made, standing.SCHEMA)
         rulings = pl.concat([in_force.filter(~is_ended), made])
         lots = [self.bench.lot(stored, rulings) for stored in self._regrouped(session, batches)]
         self._refuse_taken_keys(session, lots)
