@@ -47,6 +47,8 @@ class Carried:
     """It holds records that a steward has released, and is no data set of its own."""
     deleted: int = 0
     """It also deletes so many records, which are not scored."""
+    is_part: bool = False
+    """It is a delta on a feed of snapshots, which are what `min_records` is meant for."""
 
 
 @with_config(BYTES_AS_BASE64)

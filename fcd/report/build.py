@@ -78,7 +78,11 @@ def doubts(outline: Outline, tally: Tally) -> list[str]:
         for check in outline.checks
         if tally.records and not tally.right(check) and not tally.failed(check)
     ]
-    return [*outline.misnamed, *idle, *(rule.warning for rule in outline.not_run)]
+    return [
+        *(outline.misnamed if tally.records else ()),
+        *idle,
+        *(rule.warning for rule in outline.not_run),
+    ]
 
 
 def checks_counted(checks: Sequence[CheckReport], dimension: Dimension) -> tuple[int, int]:

@@ -8,14 +8,17 @@ from fcd.scoring.program import Program, Side
 from fcd.scoring.tally import Tally
 
 
-def broken_limits(program: Program, tally: Tally, deleted: int = 0) -> dict[str, str]:
+def broken_limits(
+    program: Program, tally: Tally, deleted: int = 0, is_part: bool = False
+) -> dict[str, str]:
     """The id and the reason of every limit that some party's rules find broken.
 
-    Deletions count toward `min_records`: a delta of nothing else is no empty data set.
+    Deletions count toward `min_records`: a delta of nothing else is no empty data set. A part
+    of the data set that the rules describe needs only one record.
     """
     broken: dict[str, str] = {}
     for side in program.sides:
-        for key, reason in _broken_for(side, tally, deleted):
+        for key, reason in _broken_for(side, tally, deleted, is_part):
             broken.setdefault(f"dataset.{key}", reason)
     return broken
 
@@ -25,12 +28,12 @@ def allowed(limit: str, records: int) -> Fraction:
     return Fraction(limit[:-1].strip()) * records / 100 if limit.endswith("%") else Fraction(limit)
 
 
-def _broken_for(side: Side, tally: Tally, deleted: int) -> Iterator[tuple[str, str]]:
+def _broken_for(side: Side, tally: Tally, deleted: int, is_part: bool) -> Iterator[tuple[str, str]]:
     limits, records = side.party.rules.dataset, tally.records
-    if records + deleted < limits.min_records:
+    if records + deleted < (least := min(limits.min_records, 1) if is_part else limits.min_records):
         found = count_of(records, "record") if records else "no records"
         found += f" and {count_of(deleted, 'deletion')}" if deleted else ""
-        yield "min_records", f"the data set has {found}, but needs at least {limits.min_records:,}"
+        yield "min_records", f"the data set has {found}, but needs at least {least:,}"
     if limits.max_records is not None and records > limits.max_records:
         found = count_of(records, "record")
         yield "max_records", f"the data set has {found}, but may have {limits.max_records:,}"

@@ -37,11 +37,15 @@ def cleaned(text: pl.Expr, known_clean: pl.Expr | None = None) -> pl.Expr:
 
 def _clean(inputs: Sequence[pl.Series]) -> pl.Series:
     texts, known_clean = inputs
+    is_clean = len(texts) > FEW_VALUES and known_clean.sum() == len(known_clean)
+    return texts if is_clean else clean_texts(texts)
+
+
+def clean_texts(texts: pl.Series) -> pl.Series:
+    """Apply `clean_text` to a series."""
     if len(texts) <= FEW_VALUES:
         clean = [text and clean_text(text) for text in texts.to_list()]
-        return texts if clean == texts.to_list() else pl.Series(clean, dtype=pl.String)
-    if known_clean.sum() == len(known_clean):
-        return texts
+        return texts if clean == texts.to_list() else pl.Series(texts.name, clean, pl.String)
     texts = texts.str.strip_chars()
     beyond_ascii = texts.filter(texts.str.len_bytes() != texts.str.len_chars())
     if not beyond_ascii.str.contains(_MAY_CHANGE_UNDER_NFC).any():

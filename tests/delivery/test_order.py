@@ -80,7 +80,7 @@ def test_delivering_again_never_undoes_newer_values(wall, crm, mode):
     old = wall.accept("id,n\nA,1\nB,1\nC,1\n")
     wall.run()
     crm.client.receive(0).reject("the table was locked")
-    wall.accept("id,n,dq_delete\nA,2,\nC,,true\n" + ("B,1,\n" if mode == "--snapshot" else ""))
+    wall.accept("id,n\nA,2\nB,1\n" if mode == "--snapshot" else "id,n,dq_delete\nA,2,\nC,,true\n")
     crm.take()
     assert wall.fcd("feed", "requeue", old.id).status == 0
     (again,) = crm.take()

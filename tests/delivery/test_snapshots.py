@@ -166,3 +166,11 @@ def test_bmecat_updates_change_only_what_they_name(wall, crm, fcd, is_backlog):
         if not is_backlog:
             wall.run()
     assert crm.table() == {"P2": ("Bolt 2", "2.50"), "P3": ("Nut", "3.50")}
+
+
+def test_a_file_with_deletions_is_a_delta_and_needs_no_min_records(wall, crm):
+    wall.add_feed(RULES | {"dataset": {"min_records": 5}}, "--snapshot")
+    wall.accept(night(5))
+    wall.accept("id,dq_delete\nS0,true\n")
+    wall.accept("id,n\nS1,2\n", snapshot=False)
+    assert crm.table() == {"S1": "2", "S2": "1", "S3": "1", "S4": "1"}

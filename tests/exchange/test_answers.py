@@ -211,8 +211,8 @@ def test_the_condition_is_tested_in_the_requesters_terms_and_values(translated, 
 @pytest.mark.parametrize(
     ("where", "reason"),
     [
-        ("country = 'DE' AND name = 'a'", "the answer lacks a term of the condition"),
-        ("region = 'D'", "the answer lacks a term of the condition"),
+        ("country = 'DE' AND name = 'a'", "the answer lacks the condition's term 'country'"),
+        ("region = 'D'", "the answer lacks the condition's term 'region'"),
         ("soundex(name) = 'A000'", "is not supported"),
     ],
 )

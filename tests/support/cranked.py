@@ -65,11 +65,11 @@ class HandCrankedMesh:
 
     def run(self):
         """All is scored and delivered, also what commands have left. History may stay behind."""
-        self.follow(Follower.DEADLINES, Follower.DELIVERY, Follower.DISCARDS)
+        self.follow(Follower.DEADLINES, Follower.DELIVERY, Follower.DISCARDS, Follower.SPELLINGS)
         while self.waiting:
             while self.waiting:
                 self.step()
-            self.follow(Follower.DELIVERY, Follower.DISCARDS)
+            self.follow(Follower.DELIVERY, Follower.DISCARDS, Follower.SPELLINGS)
 
     def client(self, name, organization="default"):
         return Client(LocalTransport(self.context, Caller(name, organization)))

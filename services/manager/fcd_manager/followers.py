@@ -5,7 +5,7 @@ from functools import partial
 from fcd.bus.bus import Bus
 from fcd_manager import completed
 from fcd_manager.context import Context
-from fcd_manager.delivery import deadlines
+from fcd_manager.delivery import deadlines, respelling
 from fcd_manager.delivery.deliverer import deliver_ended
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
@@ -35,6 +35,7 @@ def jobs_of(context: Context, bus: Bus) -> list[Job]:
         ),
         completed.job(context),
         discards.job(context),
+        respelling.job(context),
     ]
     if not context.announces:
         due = log.behind_delivery(Follower.ANNOUNCEMENTS)

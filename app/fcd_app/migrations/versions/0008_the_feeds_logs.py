@@ -33,6 +33,7 @@ def upgrade() -> None:
     _place_cursors()
     _order_deliveries()
     _mark_duplicates()
+    _note_plans()
     op.drop_table("unrecorded_messages")
     op.drop_table("untold")
     with op.batch_alter_table("deliveries") as batch:
@@ -83,6 +84,8 @@ def _add_columns() -> None:
         ("deliveries", flag("is_unannounced")),
         ("ledgers", sa.Column("kept", sa.Integer(), server_default="0", nullable=False)),
         ("ledgers", sa.Column("kept_by", columns.Name(32))),
+        ("ledgers", sa.Column("keyed_by", columns.Name(64))),
+        ("ledgers", sa.Column("misspelt_by", columns.Name(64))),
         ("ledgers", sa.Column("lost_records_in", sa.BigInteger())),
         ("rulings", flag("is_duplicate")),
         ("tombstones", sa.Column("removal", columns.Name(32))),
@@ -167,4 +170,17 @@ def _mark_duplicates() -> None:
     discards = rulings.update().where(ruling.kind == "discard")
     op.execute(
         discards.where(ruling.whole.is_not(None) | was_not_unique).values(is_duplicate=sa.true())
+    )
+
+
+def _note_plans() -> None:
+    ledgers, sheet = (
+        _table("ledgers", "feed keyed_by"),
+        _table("sheets", "feed number cause plan").c,
+    )
+    sent = sa.select(sheet.plan).where(sheet.feed == ledgers.c.feed, sheet.cause == "sent")
+    op.execute(
+        ledgers.update().values(
+            keyed_by=sent.order_by(sheet.number.desc()).limit(1).scalar_subquery()
+        )
     )

@@ -72,7 +72,7 @@ def _let_vanish(
     keys = absences.kept_keys(session, feed.name)
     restatement = Restatement(context, session, caller, feed)
     absences.forget(session, feed.name)
-    if not keys:  # the rules have no key, so the snapshot was held back whole
+    if not keys:  # history does not know which records it lacks
         confirmed = replace(NO_CHANGES, is_confirmed=True).to_json()
         snapshot = session.get_one(StoredMessage, own.kept_by)
         restatement.repeat(snapshot, needs_history=True, changes=confirmed)

@@ -18,14 +18,14 @@ from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.feeds import log
 from fcd_manager.feeds.feeds import find_feed
 from fcd_manager.feeds.log import Follower
-from fcd_manager.history.identity import is_keyed, key_columns, keys_in
+from fcd_manager.history.identity import is_keyed, key_columns
 from fcd_manager.history.receivers_table import ReceiversTable, stacked
-from fcd_manager.results.changes import RECORD_KEY
 from fcd_manager.results.copies import Copy
 from fcd_manager.results.files import TABLE_TYPES, write_table
 from fcd_manager.results.stored_results import Side
 from fcd_manager.tables import Delivery, DeliveryState, MessageState, StoredMessage
 
+_SHEET = "dq_record"  # no term has this name
 FORMATS = {"json": "application/json", **TABLE_TYPES}
 
 
@@ -79,31 +79,33 @@ def export(context: Context, caller: Caller, name: str) -> Export:
         program = context.program(envelope.plan, envelope.shape)
         columns = context.decode(program).columns
         none = pl.DataFrame(schema={each.name: each.schema[each.key] for each in columns})
+        terms = {each.key for each in key_columns(program.plan, program.columns)}
+        key = [each.name for each in columns if each.key in terms]
         if is_keyed(program.plan):
-            records = _from_history(ReceiversTable(context, session, feed), none)
+            records = _from_history(ReceiversTable(context, session, feed), none, key)
         else:
             replaced = select(Delivery.id).filter_by(feed=name, state=DeliveryState.REPLACED.value)
             standing = entries.where(col(StoredMessage.id).not_in(replaced))
             with session.exec(standing.execution_options(yield_per=100)) as newest_first:
                 backwards = list(_from_results(context, newest_first))
             records = stacked([none, *reversed(backwards)])
-    key = {each.key for each in key_columns(program.plan, program.columns)}
-    return Export(name, sequence, [each.name for each in columns if each.key in key], records)
+    return Export(name, sequence, key, records)
 
 
-def _from_history(table: ReceiversTable, none: pl.DataFrame) -> pl.DataFrame:
-    """After a change of the key, a record may be there under its old key and its new one."""
+def _from_history(table: ReceiversTable, none: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    """A value map may give several records one key. The receiver then has the latest."""
     frames = [
-        table.as_received(lot, lot.program.columns).hstack(
-            [keys_in(lot.program, lot.ruled).alias(RECORD_KEY)]
-        )
+        table.as_received(lot, lot.program.columns).hstack([lot.records["sheet"].alias(_SHEET)])
         for lot in table.lots(table.versions(None))
     ]
     if not frames:
         return none
-    key = pl.col(RECORD_KEY)
-    records = stacked([none, *frames]).filter(key.is_last_distinct() | key.is_null())
-    return records.drop(RECORD_KEY)
+    records = stacked([none, *frames]).sort(_SHEET, maintain_order=True).drop(_SHEET)
+    if terms := [records[name] for name in key if name in records]:
+        keys = pl.DataFrame(terms)
+        is_keyless = keys.select(pl.all_horizontal(pl.all().is_null())).to_series()
+        records = records.filter(keys.to_struct().is_last_distinct() | is_keyless)
+    return records
 
 
 def _from_results(

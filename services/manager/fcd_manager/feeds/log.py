@@ -36,6 +36,7 @@ class Follower(StrEnum):
     NOTICES = "notices"
     DEADLINES = "deadlines"
     DISCARDS = "discards"
+    SPELLINGS = "spellings"
 
 
 class OvertakenError(Exception):

@@ -18,7 +18,14 @@ from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches
 from fcd.tables.table import OFFSET, RECORD, SURPLUS, Column, Shape
-from fcd.values.text import FEW_VALUES, as_json_array, clean_text, map_distinct, name_key
+from fcd.values.text import (
+    FEW_VALUES,
+    as_json_array,
+    clean_text,
+    clean_texts,
+    map_distinct,
+    name_key,
+)
 
 KEY, DIGEST, MESSAGE, NUMBER = "key", "digest", "message", "number in message"
 
@@ -96,6 +103,14 @@ def key_columns(plan: Plan, columns: Sequence[Column]) -> list[Column]:
     return []
 
 
+def with_clean_keys(records: pl.DataFrame, key: Sequence[Column]) -> pl.DataFrame:
+    """Spell the key's values as history compares them, or one record would reach two rows."""
+    for column in key:
+        if not column.repeated and (clean := clean_texts(sent := records[column.key])) is not sent:
+            records = records.with_columns(clean.alias(column.key))
+    return records
+
+
 def key_sources(program: Program) -> set[str]:
     """Name the sender's terms that the key is made of, as `name_key` gives them."""
     terms = program.key if is_keyed(program.plan) else []
@@ -159,6 +174,10 @@ def _key(program: Program, terms: Sequence[Term]) -> pl.Expr:
     ]
     if not values:
         return pl.lit(None, pl.String)
+    # Or "a + b" with "c" would be the same key as "a" with "b + c".
+    values[1:] = [
+        value.str.replace_all(r"(^| )(\++)( |$)", "${1}+${2}${3}") for value in values[1:]
+    ]
     joined = pl.concat_str([value.fill_null("") for value in values], separator=" + ")
     is_given = pl.any_horizontal(term.present for term in terms)
     return pl.when(is_given).then(joined.str.strip_chars())

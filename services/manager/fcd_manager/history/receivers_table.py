@@ -4,7 +4,7 @@ The receiver knows a record only by the key that it was given. So the copies tha
 one key are one row there, and a record whose key a steward has fixed stands under the new key.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -28,6 +28,7 @@ from fcd_manager.history.identity import (
     key_columns,
     key_sources,
     keys_in,
+    with_clean_keys,
 )
 from fcd_manager.history.rescoring import Bench, Lot
 from fcd_manager.history.sheets import shape_from_json
@@ -38,6 +39,8 @@ from fcd_manager.tables import Feed
 
 HELD_AS, IS_LATEST = "held as", "is latest"
 REVISION = [KEY, "number"]
+
+PlanOf = Callable[[Stored], str]
 
 _RULED_NAMES = (
     select(col(Ruling.name)).filter_by(feed=bindparam("feed"), kind=bindparam("kind")).distinct()
@@ -52,6 +55,7 @@ class ReceiversTable:
 
     def __init__(self, context: Context, session: Session, feed: Feed) -> None:
         self._context, self._session, self.feed = context, session, feed
+        self._has_mapped_keys = False
 
     def revisions_of(self, keys: Collection[str] | None) -> pl.DataFrame:
         """Read all the revisions that bear on these keys' rows; without keys, on any row."""
@@ -85,21 +89,29 @@ class ReceiversTable:
             held = held.sort(IS_LATEST, "sheet", "position").unique(HELD_AS, keep="last")
         return held.select(_NO_VERSIONS.columns)
 
-    def lots(self, versions: pl.DataFrame) -> Iterator[Lot]:
-        """Bind the versions to today's rules and terms, with the fixes that they passed with."""
+    def fixed_to(self, heads: pl.DataFrame, keys: pl.Series) -> pl.Series:
+        """Name those of the records to which a steward's fix gives a key of this list."""
+        fixed = self._fixed_keys.filter(pl.col("fixed key").is_in(keys))
+        return heads.join(fixed, on=REVISION, how="semi")[KEY]
+
+    def lots(self, versions: pl.DataFrame, plan: PlanOf | None = None) -> Iterator[Lot]:
+        """Bind the versions to a plan, or else today's, with the fixes that they passed with."""
         session, clock = self._session, self.bench.clock
         for stored in stock.values_of(self._context, session, self.feed.name, versions):
             fixes = standing.fixes_of(session, stored.records)
             shape, rulings = standing.as_rulings(fixes, stored.shape)
-            yield Lot.of(self._program_for(stored, shape), shape, stored.records, rulings, clock)
+            program = self._program_for(stored, shape, plan)
+            yield Lot.of(program, shape, stored.records, rulings, clock)
 
-    def keys_of(self, versions: pl.DataFrame) -> pl.DataFrame:
+    def keys_of(self, versions: pl.DataFrame, plan: PlanOf | None = None) -> pl.DataFrame:
         """Give the versions' keys in the receiver's terms. Without a key, none can be named."""
         frames = []
-        for lot in self.lots(versions):
+        for lot in self.lots(versions, plan):
             keys = keys_in(lot.program, lot.ruled).alias(RECORD_KEY)
             if columns := key_columns(lot.program.plan, lot.program.columns):
                 frames.append(self.as_received(lot, columns).hstack([keys]))
+                mapped = self._context.decode(lot.program).values
+                self._has_mapped_keys |= any(column.key in mapped for column in columns)
         if not frames:
             return NO_KEYS
         named = stacked(frames).drop_nulls(RECORD_KEY)
@@ -110,12 +122,17 @@ class ReceiversTable:
 
         `pending` are revisions that are about to be stored.
         """
-        keys = self.keys_of(gone)
-        if keys.is_empty():
+        if (keys := self.keys_of(gone)).is_empty():
             return keys
-        known = self.revisions_of(keys[RECORD_KEY].to_list())
+        as_given = self.keys_of(gone, lambda stored: stored.plan)
+        # A value map may have changed, and may give any two records one key.
+        is_mapped = self._has_mapped_keys
+        known = self.revisions_of(None if is_mapped else keys[RECORD_KEY].to_list())
         held = self.versions_in(known if pending is None else pl.concat([known, pending]))
-        return keys.filter(~pl.col(RECORD_KEY).is_in(held[HELD_AS].implode()))
+        if not is_mapped:
+            return keys.filter(~pl.col(RECORD_KEY).is_in(held[HELD_AS].implode()))
+        keys = pl.concat([keys, as_given]) if as_given.schema == keys.schema else keys
+        return keys_not_among(keys, self.keys_of(held))
 
     def as_received(self, lot: Lot, wanted: Sequence[Column]) -> pl.DataFrame:
         """Give some of the program's columns under the receiver's names and with its values."""
@@ -126,16 +143,20 @@ class ReceiversTable:
         frame = program.run(
             ("received", *chosen), lambda records: program.steps.select(records, chosen), lot.ruled
         )
+        key = key_columns(program.plan, program.columns)
+        frame = with_clean_keys(frame, [column for column in key if column.key in chosen])
         names = {column.key: column.name for column in decoding.columns}
-        return pl.DataFrame([frame[key].alias(names[key]) for key in chosen])
+        return pl.DataFrame([frame[each].alias(names[each]) for each in chosen])
 
     @cached_property
     def bench(self) -> Bench:
         return Bench(self._context, self._session, self.feed, now())
 
-    def _program_for(self, stored: Stored, shape: Shape) -> Program:
+    def _program_for(self, stored: Stored, shape: Shape, plan: PlanOf | None) -> Program:
         own = self._context.program(stored.plan, shape)
-        with suppress(FcdError):  # today's rules may not fit these columns
+        with suppress(FcdError):  # other rules may not fit these columns
+            if plan:
+                return self._context.program(plan(stored), shape)
             todays = self.bench.prepared(stored.plan, shape).program
             if is_keyed(todays.plan) or not is_keyed(own.plan):
                 return todays
@@ -198,6 +219,14 @@ class ReceiversTable:
             return {}
         theirs = select(col(Ruling.id), col(Ruling.key)).filter_by(**fixes)
         return dict(session.execute(theirs.where(col(Ruling.name).in_(names))).all())
+
+
+def keys_not_among(keys: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    """Compare two frames of keys as the receiver does, by their terms' values."""
+    terms = keys.drop(RECORD_KEY).columns
+    if terms and set(terms) <= set(others.columns):
+        keys = keys.join(others, on=terms, how="anti", nulls_equal=True, maintain_order="left")
+    return keys.unique(terms or None, maintain_order=True)
 
 
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

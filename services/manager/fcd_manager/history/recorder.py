@@ -15,7 +15,7 @@ from fcd.tables.table import PASSED
 from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, OvertakenError, Span
-from fcd_manager.history import absences, ledger
+from fcd_manager.history import absences, ledger, rekeying
 from fcd_manager.history.consequences import Consequences
 from fcd_manager.history.finished import Ended, Judged, layout_of, read_ended, runs_of
 from fcd_manager.history.identity import KEY, is_keyed
@@ -115,6 +115,7 @@ class _Ending:
 
     def with_records(self, judged: Judged) -> None:
         context, pen, run = self._context, self._pen, judged.messages
+        rekeying.follow_key(context, pen, judged.envelope)
         recording = Recording(context, pen, judged)
         turnover, message, after = recording.enter_changes(), run[0], None
         if self._deliver and is_keyed(recording.plan):
@@ -124,13 +125,12 @@ class _Ending:
         with context.database.write(durable=False) as session:
             pen.advance(session)
             ledger.enter(session, pen, vanished, Cause.VANISHED)
+            rekeying.note_plan(session, pen.feed, judged.envelope.plan)
             named = None if message.is_snapshot else pl.concat([recording.keys, vanished[KEY]])
             absences.forget(session, pen.feed, named)
-            if after and after.kept.height:
+            if after and (kept := after.changes.kept):
                 feed = self._feed(session)
-                absences.keep(
-                    session, feed, message.id, after.kept, after.kept.height, after.reason
-                )
+                absences.keep(session, feed, message.id, after.kept, kept, after.reason)
                 ledger.doubt_claims(session, pen.feed)
                 run = [replace(message, is_snapshot=False)]
             self._add_levels(session, run, turnover._replace(vanished=vanished.height))

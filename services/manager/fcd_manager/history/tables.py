@@ -45,6 +45,10 @@ class Ledger(SQLModel, table=True):
     """So many records wait for a steward to confirm that they vanish."""
     kept_by: str | None = column(Name(32), default=None)
     """This is the snapshot that lacked them."""
+    keyed_by: str | None = column(Name(64), default=None)
+    """This is the plan of the last message whose records were recorded."""
+    misspelt_by: str | None = column(Name(64), default=None)
+    """The receiver has keys as this plan spelled them, and a value map has changed since."""
     lost_records_in: int | None = _number(default=None)
     """Records left in this version, and the discards of their duplicates are yet to be ended."""
 

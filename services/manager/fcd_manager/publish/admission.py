@@ -210,9 +210,10 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         context.workshop.blobs.remove(folder_of(message_id))
         raise
     provenance = (*arrival.head.provenance, *submission.provenance)
+    is_part = route.feed.is_snapshot and not (is_snapshot or is_answer)
     sent = (source.size, source.sha256, provenance)
     envelope = Envelope(
-        (Carried(message_id, clock, count, *sent, deleted=len(keys)),),
+        (Carried(message_id, clock, count, *sent, deleted=len(keys), is_part=is_part),),
         found.prepared.services,
         plan,
         Endpoint(route.source.name, route.source.organization),

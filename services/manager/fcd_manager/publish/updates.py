@@ -36,7 +36,7 @@ def kind_of(
         cause = "it holds only some records" if feed.is_snapshot else "the feed takes only deltas"
         raise InputError(f"it cannot be a snapshot: {cause}", submission.source.place)
     said = said if submission.snapshot is None else submission.snapshot
-    if may_be and said is None and table.shape.was_scored:
+    if may_be and said is None and (table.shape.was_scored or table.deletions):
         return False, [submission.source.place.describe(_OWN_FILE)]
     return may_be and said is not False, []
 

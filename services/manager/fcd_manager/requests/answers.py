@@ -200,8 +200,9 @@ def _condition_of(program: Program, where: Node) -> tuple[pl.Expr | None, str | 
         for side in program.sides
         for unknown in side.scope.unknown.values()
     }
-    if any(absent & {term.identity, *term.sources} for term in terms):
-        return None, "the answer lacks a term of the condition"
+    for name, term in zip(names_in(where), terms, strict=True):
+        if absent & {term.identity, *term.sources}:
+            return None, f"the answer lacks the condition's term '{name}'"
     try:
         readings = compile_condition(where, find_term, program.steps)
     except RuleError as error:

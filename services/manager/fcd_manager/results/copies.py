@@ -21,7 +21,7 @@ from fcd.tables.few import FEW_RECORDS
 from fcd.tables.table import PASSED
 from fcd.writers.target import no_records, tagged
 from fcd_manager.context import Context
-from fcd_manager.history.identity import key_columns
+from fcd_manager.history.identity import key_columns, with_clean_keys
 from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
 from fcd_manager.results.stored_results import Layout, Side, StoredResult, decoded_key
 from fcd_manager.tables import StoredMessage
@@ -131,10 +131,12 @@ class Perspective:
         return records.filter(PASSED) if self.withholds else records
 
     def decoded(self, records: pl.DataFrame) -> pl.DataFrame:
+        if self.side is Side.SENDER:
+            return records
         decoded = {decoded_key(column.key): column.key for column in self.wording.columns}
-        if self.side is Side.RECEIVER and (changed := decoded.keys() & records.columns):
-            return records.with_columns(pl.col(key).alias(decoded[key]) for key in changed)
-        return records
+        if changed := decoded.keys() & records.columns:
+            records = records.with_columns(pl.col(key).alias(decoded[key]) for key in changed)
+        return with_clean_keys(records, self.key)
 
     @cached_property
     def documents(self) -> list[dict[str, Any]]:

@@ -75,8 +75,8 @@ class Judging:
                 for side, found in judged.findings.items():
                     findings[side].append(put(found, is_first=is_first))
                     examples[side].add_examples(found)
-        is_settled = broken or message.is_revision
-        if limits := {} if is_settled else broken_limits(self._senders, total, message.deleted):
+        limits = broken_limits(self._senders, total, message.deleted, message.is_part)
+        if limits and not (broken or message.is_revision):
             parts = [*records, *(part for own in findings.values() for part in own)]
             self._workshop.blobs.discard(part.blob for part in parts if part.blob)
             return self._of_large(tuple(limits.items()))
@@ -102,15 +102,15 @@ class Judging:
         by_offset = dict(zip(offsets, messages, strict=False))
 
         @cache
-        def limits_broken(counts: tuple[int, ...], deleted: int) -> Broken:
+        def limits_broken(counts: tuple[int, ...], deleted: int, is_part: bool) -> Broken:
             tally = Tally(Counter(dict(zip(self._layout.counters, counts, strict=True))))
-            return tuple(broken_limits(self._senders, tally, deleted).items())
+            return tuple(broken_limits(self._senders, tally, deleted, is_part).items())
 
         passed = self._layout.counters.index(PASSED)
         again: dict[Broken, dict[int, Carried]] = defaultdict(dict)
         for offset, result in self._split(batch, by_offset, ()):
             message = by_offset[offset]
-            broken = limits_broken(result.counts, message.deleted)
+            broken = limits_broken(result.counts, message.deleted, message.is_part)
             if broken and not message.is_revision:
                 again[broken][offset] = message
             else:

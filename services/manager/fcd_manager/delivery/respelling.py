@@ -1,0 +1,57 @@
+"""When a value map changes delivered keys, the receiver gets those records under the new ones."""
+
+from contextlib import suppress
+from functools import partial
+
+import polars as pl
+import sqlalchemy as sa
+from sqlmodel import col, update
+
+from fcd.access import FCD_ITSELF
+from fcd.errors import BusyError
+from fcd.storage.database import changed
+from fcd_manager.context import Context
+from fcd_manager.feeds.log import Follower
+from fcd_manager.feeds.runner import Job
+from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable, keys_not_among
+from fcd_manager.history.tables import Ledger
+from fcd_manager.publish.restating import Restatement
+from fcd_manager.publish.turns import TakeTurn, in_turn
+from fcd_manager.results.changes import RECORD_KEY
+from fcd_manager.tables import Feed
+
+
+def job(context: Context) -> Job:
+    due = sa.select(col(Ledger.feed)).where(col(Ledger.misspelt_by).is_not(None))
+    return Job(Follower.SPELLINGS, due, partial(_respell, context))
+
+
+def _respell(context: Context, name: str) -> None:
+    with context.database.snapshot() as session:
+        feed, plan = session.get_one(Feed, name), session.get_one(Ledger, name).misspelt_by
+        if plan is None:
+            return
+        keys = _difference(ReceiversTable(context, session, feed), plan)[0][HELD_AS].to_list()
+    done = update(Ledger).filter_by(feed=name, misspelt_by=plan).values(misspelt_by=None)
+
+    def action(take_turn: TakeTurn) -> None:
+        with context.database.write() as session:
+            is_ours = changed(session, done)
+            take_turn(session)
+            restatement = Restatement(context, session, FCD_ITSELF, feed)
+            if is_ours and keys:
+                restatement.tell(*_difference(restatement.table, plan))
+        context.send(restatement.envelopes)
+
+    with suppress(BusyError):
+        in_turn(context, name, keys, action)
+
+
+def _difference(table: ReceiversTable, plan: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Give the versions whose key that plan spelled otherwise, and the keys that are none now."""
+    versions = table.versions(None)
+    old, new = table.keys_of(versions, lambda _: plan), table.keys_of(versions)
+    if old.schema != new.schema:
+        return versions.clear(), new.clear()
+    respelled = new.join(old, on=new.columns, how="anti", nulls_equal=True)[RECORD_KEY]
+    return versions.filter(pl.col(HELD_AS).is_in(respelled.implode())), keys_not_among(old, new)

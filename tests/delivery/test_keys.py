@@ -1,0 +1,143 @@
+"""The receiver knows a record only by the key that it was given, however that came about."""
+
+import unicodedata
+
+import pytest
+
+from tests.support.receivers import rows_of
+
+CHECKS = [{"term": "n", "type": "integer"}]
+RULES = {"key": ["id"], "rules": CHECKS}
+WHY = ("--reason", "asked the supplier")
+
+
+def table_of(crm):
+    """The export must agree."""
+    table = crm.table()
+    exported = crm.client.export("f").records
+    assert (rows_of(exported), exported.height) == (table, len(table))
+    return table
+
+
+def map_values(wall, *pairs):
+    lines = ["identifier,vocabulary,term,value,shared_value", "X#ID,erp,id,,", "X#ID,crm,id,,"]
+    lines += [f"X#ID,erp,id,{own},{shared}" for own, shared in pairs]
+    imported = wall.fcd("dictionary", "import", wall.fcd.write("terms.csv", "\n".join(lines)))
+    assert imported.status == 0, imported.stderr
+
+
+def add_translating_feed(wall, *options, vocabulary="erp"):
+    ends = ("--from-vocabulary", "erp", "--to-vocabulary", "crm")
+    wall.add_feed(RULES | {"vocabulary": vocabulary}, *ends, *options)
+
+
+@pytest.mark.parametrize("spelling", ["é1  ", unicodedata.normalize("NFD", "é1")])
+def test_a_key_arrives_in_one_spelling(wall, crm, spelling):
+    wall.add_feed(RULES)
+    sent = wall.accept([{"id": spelling, "n": "1"}])
+    wall.accept([{"id": "é1", "n": "2"}])
+    assert table_of(crm) == {"é1": "2"}
+    assert wall.result(sent).passed[0]["id"] == spelling
+    wall.accept([{"id": spelling, "dq_delete": True}])
+    assert table_of(crm) == {}
+
+
+def test_two_values_that_are_mapped_to_one_key_are_one_row(wall, crm):
+    map_values(wall, ("a1", "one"), ("a2", "one"))
+    add_translating_feed(wall, "--snapshot")
+    wall.accept("id,n\na1,1\n")
+    wall.accept("id,n\na2,2\n")
+    assert table_of(crm) == {"one": "2"}
+    wall.accept("id,n\na1,3\n", snapshot=False)
+    assert table_of(crm) == {"one": "3"}
+    wall.accept("id,dq_delete\na1,true\na2,true\n")
+    assert table_of(crm) == {}
+
+
+@pytest.mark.parametrize("vocabulary", ["erp", "crm"])
+def test_a_changed_value_map_moves_the_receivers_rows(wall, crm, vocabulary):
+    map_values(wall)
+    add_translating_feed(wall, vocabulary=vocabulary)
+    wall.accept("id,n\ngone,1\nchanged,1\nquiet,1\nsame,1\n")
+    crm.take()
+    map_values(wall, ("gone", "GONE"), ("changed", "CHANGED"), ("quiet", "QUIET"))
+    wall.accept("id,n,dq_delete\ngone,,true\nchanged,2,\n")
+    assert table_of(crm) == {"CHANGED": "2", "QUIET": "1", "same": "1"}
+
+
+def test_records_follow_a_change_of_the_key(wall, crm):
+    wall.add_feed(RULES)
+    wall.accept("id,plant,n\nA,1,1\nB,1,1\nC,1,1\nD,1,1\n")
+    wall.accept("id,plant,n\nD,1,x\n")
+    crm.take()
+    wall.set_feed({"key": ["id", "plant"], "rules": CHECKS})
+    wall.accept("id,plant,n,dq_delete\nA,1,,true\nB,1,2,\nC,1,x,\n")
+    wall.accept("id,plant,dq_delete\nB,1,true\nD,1,true\n")
+    first, second = crm.take()
+    assert (first.removed.rows(), first.stale.rows()) == ([("A", "1")], [("C", "1")])
+    assert second.removed.rows() == [("B", "1"), ("D", "1")]
+    assert crm.client.export("f").records.rows() == [("C", "1", "1")]
+
+
+@pytest.mark.parametrize("erased", ["Zebulon", "Zebulon + 1"])
+def test_a_record_that_has_followed_the_key_is_erased_under_either(wall, crm, erased):
+    wall.add_feed(RULES)
+    wall.accept("id,plant,n\nZebulon,1,1\n")
+    wall.set_feed({"key": ["id", "plant"], "rules": CHECKS})
+    wall.accept("id,plant,n\nB,1,1\n")
+    crm.take()
+    assert wall.fcd("erase", erased, "--feed", "f", "--yes").status == 0
+    assert table_of(crm) == {"B": ("1", "1")}
+    for key in ("Zebulon", "Zebulon + 1"):
+        assert wall.explain(key).state == "erased"
+
+
+def test_a_snapshot_under_a_new_key_lacks_only_what_it_lacks(wall, crm):
+    wall.add_feed(RULES, "--snapshot")
+    rows = [f"S{number},{number}\n" for number in range(20)]
+    wall.accept("".join(["id,n\n", *rows]))
+    wall.set_feed({"key": ["n"], "rules": CHECKS})
+    wall.accept("".join(["id,n\n", *rows[1:]]))
+    _, second = crm.take()
+    assert (second.is_snapshot, second.removed.rows()) == (True, [("0",)])
+
+
+def test_a_first_key_does_not_get_past_max_vanished(wall, crm):
+    wall.add_feed({"rules": CHECKS}, "--snapshot")
+    wall.accept("id,n\n" + "".join(f"S{number},1\n" for number in range(20)))
+    wall.set_feed(RULES)
+    wall.accept("id,n\nS0,2\n")
+    assert (len(crm.table()), crm.rows["S0"]) == (20, "2")
+    assert wall.fcd("feed", "confirm", "f", "--json").json["vanished"] == 19
+    assert table_of(crm) == {"S0": "2"}
+
+
+def test_a_record_is_deleted_under_the_key_that_a_fix_gave_it(wall, crm):
+    wall.add_feed({"key": ["id"], "rules": [{"term": "id", "pattern": "S[0-9]"}]})
+    wall.publish("id,n\nx1,1\n")
+    wall.case("fix", "x1", "--set", "id=S1")
+    wall.accept("id,n\nS1,2\n")
+    assert table_of(crm) == {"S1": "2"}
+    wall.accept("id,dq_delete\nS1,true\n")
+    assert table_of(crm) == {}
+
+
+def test_a_plus_in_a_key_of_several_terms(wall, crm):
+    wall.add_feed({"key": ["a", "b"]})
+    keys = [("x + y", "z"), ("x", "y + z"), ("x +", "y"), ("x", "+ y"), ("x", "y ++ z")]
+    for key in keys:
+        wall.accept([dict(zip("ab", key, strict=True))])
+    wall.accept([{"a": "x + y", "b": "z", "dq_delete": True}])
+    assert crm.take()[-1].removed.rows() == keys[:1]
+    assert crm.client.export("f").records.rows() == keys[1:]
+
+
+def test_a_discarded_copy_is_checked_again_when_the_other_is_gone(wall, crm):
+    wall.add_feed({"key": ["id"], "rules": [{"term": "id", "unique": True}]}, "--snapshot")
+    wall.accept("id,n\nA,0\n")
+    wall.publish("id,n\nA,1\nA,2\n")
+    wall.case("discard", "A", *WHY)
+    wall.case("recheck", "A ~2")
+    assert table_of(crm) == {"A": "2"}
+    wall.accept("id,n\nA,1\n")
+    assert table_of(crm) == {"A": "1"}
