@@ -2,6 +2,8 @@
 
 import pytest
 
+from fcd_manager.publish import admission, turns
+
 RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
 
 
@@ -109,3 +111,19 @@ def test_a_cancelled_message_lets_its_feed_go_on(wall, crm):
     assert "has cancelled it" in wall.client("app").receive(0).error
     again = wall.fcd("message", "cancel", later.id)
     assert (again.status, "has already ended" in again.stderr) == (2, True)
+
+
+def test_a_steward_on_another_manager_cannot_overtake_a_message_twice(wall, crm, monkeypatch):
+    wall.add_feed(RULES)
+    wall.publish("id,n\nA,x\nB,x\nC,x\n")
+    store, keys, statuses = admission.stored_records, iter("ABC"), []
+
+    def store_while_a_steward_fixes(*arguments):
+        statuses.append(wall.case("fix", next(keys), "--set", "n=1").status)
+        return store(*arguments)
+
+    monkeypatch.setattr(turns, "_SECONDS_TO_WAIT", 0)
+    monkeypatch.setattr(admission, "stored_records", store_while_a_steward_fixes)
+    wall.accept("id,n\nA,x\nD,4\n")
+    assert (statuses, crm.table()) == ([0, 2], {"A": "1", "D": "4"})
+    assert wall.case("fix", "B", "--set", "n=1").status == 0

@@ -1,10 +1,15 @@
 """The receiver hears of every record that it must drop, and of every one that it keeps stale."""
 
 import json
+import time
+from unittest import mock
 
 import pytest
+from sqlmodel import delete, update
 
 from fcd.errors import InputError
+from fcd_manager.history.tables import Ledger, Retraction
+from fcd_manager.publish import turns
 from fcd_manager.quarantine.decisions import end_due_waivers
 from fcd_manager.upkeep.removals import forget_acknowledged
 from tests.support.commands import read_csv
@@ -154,3 +159,50 @@ def test_many_keys_come_as_a_file(wall, crm):
     wall.accept("id,n\n" + "".join(f"S{number},1\n" for number in range(3000)))
     wall.accept("id,dq_delete\n" + "".join(f"S{number},1\n" for number in range(1, 3000)))
     assert crm.table() == rows_of(crm.client.export("f").records) == {"S0": "1"}
+
+
+def test_waivers_end_although_one_of_their_records_is_being_deleted(wall, crm, clock, monkeypatch):
+    wall.add_feed(RULES)
+    wall.publish("id,n\nA,x\nB,x\n")
+    wall.case("waive", "--all", "--until", "1d", *WHY)
+    crm.take()
+    wall.accept("id,dq_delete\nA,true\n")
+    clock.advance(days=2)
+    with monkeypatch.context() as patch:  # the deletion ends while the waivers' end waits for it
+        patch.setattr(
+            turns, "time", mock.Mock(monotonic=time.monotonic, sleep=lambda _: wall.run())
+        )
+        end_due_waivers(wall.context)
+    assert (crm.table(), list(wall.failing())) == ({}, ["B"])
+
+
+def test_a_waiver_that_runs_out_in_a_closed_feed_ends_when_that_is_reopened(wall, crm, clock):
+    wall.add_feed(RULES)
+    wall.publish("id,n\nA,x\n")
+    wall.case("waive", "A", "--until", "1d", *WHY)
+    crm.take()
+    wall.fcd("feed", "retire", "f")
+    clock.advance(days=2)
+    end_due_waivers(wall.context)
+    wall.set_feed(None)
+    end_due_waivers(wall.context)
+    assert (crm.table(), list(wall.failing())) == ({}, ["A"])
+
+
+def test_what_was_taken_back_before_the_upgrade_is_no_part_of_the_table(wall, crm, clock):
+    wall.add_feed(RULES)
+    wall.accept("id,n\nOLDER,1\nDISCARDED,1\n")
+    wall.publish("id,n\nUNDONE,x\nWAIVED,x\nCHANGED,x\nOLDER,x\nFIXED,x\n")
+    wall.case("fix", "UNDONE", "CHANGED", "OLDER", "FIXED", "--set", "n=2")
+    wall.case("waive", "WAIVED", "--until", "1d", *WHY)
+    wall.case("undo", "UNDONE", "OLDER")
+    wall.case("discard", "DISCARDED", "--revision", "1", *WHY)
+    wall.accept("id,n\nCHANGED,y\n")
+    crm.take()
+    clock.advance(days=2)
+    end_due_waivers(wall.context)
+    assert crm.table() == {"OLDER": "1", "CHANGED": "2", "FIXED": "2"}
+    with wall.context.database.write() as session:  # as the migration leaves 0.1.0's history
+        session.exec(delete(Retraction))
+        session.exec(update(Ledger).values(lacks_retractions=True))
+    assert rows_of(crm.client.export("f").records) == crm.rows

@@ -161,6 +161,8 @@ def test_a_table_that_was_guarded_still_is(server):
 
 
 def test_the_receivers_table_is_known(server):
+    suppliers = server.client_of("crm").export("suppliers").records
+    assert set(suppliers["id"]) - {"S3"} == {"S1", "S2"}  # S3 only while its waiver lasts
     table = server.client_of("delivered").export("delivered").records
     passed = [each for form in FORMS for each in articles("D", form)[1:]] + articles("R", "cells")[
         1:

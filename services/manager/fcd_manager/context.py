@@ -114,6 +114,6 @@ class Context:
     def turn_at(self, feed: str, work: str = Follower.HISTORY) -> AbstractContextManager[object]:
         """Spare this process's threads from preparing the same work on a feed at once.
 
-        Turns are taken in this order: decisions, delivery, history.
+        Turns are taken in this order: delivery, history.
         """
         return self._turns.setdefault((feed, work), threading.RLock())

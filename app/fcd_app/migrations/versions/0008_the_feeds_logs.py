@@ -33,7 +33,7 @@ def upgrade() -> None:
     _place_cursors()
     _order_deliveries()
     _mark_duplicates()
-    _note_plans()
+    _fill_ledgers()
     op.drop_table("unrecorded_messages")
     op.drop_table("untold")
     with op.batch_alter_table("deliveries") as batch:
@@ -48,6 +48,7 @@ def _create_tables() -> None:
         sa.Column("feed", columns.Name(140), primary_key=True),
         sa.Column("head", sa.BigInteger(), nullable=False),
         sa.Column("decisions", sa.BigInteger(), nullable=False),
+        sa.Column("held_until", columns.Moment()),
     )
     op.create_table(
         "feed_cursors",
@@ -86,6 +87,7 @@ def _add_columns() -> None:
         ("ledgers", sa.Column("kept_by", columns.Name(32))),
         ("ledgers", sa.Column("keyed_by", columns.Name(64))),
         ("ledgers", sa.Column("misspelt_by", columns.Name(64))),
+        ("ledgers", flag("lacks_retractions")),
         ("ledgers", sa.Column("lost_records_in", sa.BigInteger())),
         ("rulings", flag("is_duplicate")),
         ("tombstones", sa.Column("removal", columns.Name(32))),
@@ -173,14 +175,11 @@ def _mark_duplicates() -> None:
     )
 
 
-def _note_plans() -> None:
-    ledgers, sheet = (
-        _table("ledgers", "feed keyed_by"),
-        _table("sheets", "feed number cause plan").c,
-    )
+def _fill_ledgers() -> None:
+    ledgers = _table("ledgers", "feed keyed_by lacks_retractions")
+    sheet, ruling = _table("sheets", "feed number cause plan").c, _table("rulings", "feed").c
     sent = sa.select(sheet.plan).where(sheet.feed == ledgers.c.feed, sheet.cause == "sent")
-    op.execute(
-        ledgers.update().values(
-            keyed_by=sent.order_by(sheet.number.desc()).limit(1).scalar_subquery()
-        )
-    )
+    last_plan = sent.order_by(sheet.number.desc()).limit(1).scalar_subquery()
+    op.execute(ledgers.update().values(keyed_by=last_plan))
+    with_rulings = ledgers.update().where(ledgers.c.feed.in_(sa.select(ruling.feed)))
+    op.execute(with_rulings.values(lacks_retractions=sa.true()))

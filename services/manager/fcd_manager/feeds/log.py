@@ -3,7 +3,9 @@
 Messages are scored in any order. A follower takes an entry only when all before it have ended.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cache
 from itertools import accumulate, takewhile
@@ -15,7 +17,8 @@ from sqlmodel import Session, col
 
 from fcd.errors import BusyError
 from fcd.storage.bulk import Row, insert_all
-from fcd.storage.database import insert_if_absent
+from fcd.storage.columns import now
+from fcd.storage.database import Database, insert_if_absent
 from fcd_manager.feeds.tables import Cursor, FeedLog
 from fcd_manager.tables import IS_UNFINISHED, MessageState, StoredMessage
 
@@ -26,6 +29,7 @@ ALL_FEEDS = ""
 
 MOST_ENTRIES = 1000
 _ATTEMPTS = 100
+_LONGEST_HOLD = timedelta(minutes=1)
 
 
 class Follower(StrEnum):
@@ -92,6 +96,26 @@ def note_decision(session: Session, feed: str) -> Tip:
     tip = _locked_tip(session, feed)
     session.connection().execute(_SET_TIP, {"log": feed, "decisions": tip.decisions + 1})
     return tip
+
+
+@contextmanager
+def decisions_held(database: Database, feed: str) -> Iterator[None]:
+    """Keep stewards waiting, on every manager. If this one is killed, that ends by itself."""
+
+    def hold(until: datetime | None) -> None:
+        with database.write(durable=False) as session:
+            session.connection().execute(_SET_TIP, {"log": feed, "held_until": until})
+
+    hold(now() + _LONGEST_HOLD)
+    try:
+        yield
+    finally:
+        hold(None)
+
+
+def are_decisions_held(session: Session, feed: str) -> bool:
+    until = session.scalar(sa.select(col(FeedLog.held_until)).filter_by(feed=feed))
+    return until is not None and until > now()
 
 
 def tip_of(session: Session, feed: str) -> Tip:

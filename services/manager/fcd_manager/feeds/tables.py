@@ -18,6 +18,8 @@ class FeedLog(SQLModel, table=True):
     """This is the sequence number of the last entry."""
     decisions: int = Field(default=0, sa_type=sa.BigInteger)
     """It rises with each steward's decision, so an admission notices one that it has missed."""
+    held_until: datetime | None = column(Moment(), default=None)
+    """Decisions wait until then, for a message that they have overtaken."""
 
 
 class Cursor(SQLModel, table=True):

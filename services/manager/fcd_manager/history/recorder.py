@@ -21,6 +21,7 @@ from fcd_manager.history.finished import Ended, Judged, layout_of, read_ended, r
 from fcd_manager.history.identity import KEY, is_keyed
 from fcd_manager.history.ledger import Pen
 from fcd_manager.history.recording import Recording
+from fcd_manager.history.retractions import retract_earlier
 from fcd_manager.history.tables import Cause
 from fcd_manager.results.changes import Changes
 from fcd_manager.tables import Feed, MessageState
@@ -33,6 +34,7 @@ Deliver = Callable[[Session, Changes], None]
 
 def record_delivered(context: Context, feed: str) -> None:
     """Record the entries that have been delivered by now."""
+    retract_earlier(context, feed)
     with context.database.read() as session:
         behind = log.delivered_ahead_of(session, feed, Follower.HISTORY)
 

@@ -49,6 +49,8 @@ class Ledger(SQLModel, table=True):
     """This is the plan of the last message whose records were recorded."""
     misspelt_by: str | None = column(Name(64), default=None)
     """The receiver has keys as this plan spelled them, and a value map has changed since."""
+    lacks_retractions: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
+    """Release 0.1.0 stored this history, and what was taken back then is yet to be found."""
     lost_records_in: int | None = _number(default=None)
     """Records left in this version, and the discards of their duplicates are yet to be ended."""
 

@@ -38,7 +38,6 @@ from fcd_manager.publish.submission import (
     attempt,
     repeated_receipt,
 )
-from fcd_manager.publish.turns import DECISIONS
 from fcd_manager.requests import requests
 from fcd_manager.requests.answers import Answer
 from fcd_manager.results.changes import NO_CHANGES, RECORD_KEY, stored_keys
@@ -94,7 +93,7 @@ def _admit_alone(context: Context, caller: Caller, arrival: Arrival) -> Outcome:
     if not isinstance(planned, _Planned):
         return planned
     feed, program = planned.route.feed.name, planned.prepared.program
-    with context.turn_at(feed, DECISIONS):
+    with log.decisions_held(context.database, feed):
         if arrival.table.is_partial and is_keyed(program.plan) and not planned.answer:
             table, head = updates.completed(context, feed, arrival.table, program)
             arrival = replace(arrival, table=table, merged_through=head)

@@ -16,8 +16,6 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Done, OvertakenError, Span
 from fcd_manager.history import under_way
 
-DECISIONS = "decisions"
-
 TakeTurn = Callable[[Session], None]
 """It locks the log, and raises if a message with the records has come meanwhile."""
 
@@ -35,12 +33,12 @@ def in_turn(
 
     def take_turn(checked: int, session: Session) -> None:
         since = Span(feed, checked, log.note_decision(session, feed).head)
-        if under_way.concerns(context, session, since, keys):
+        if _must_wait(context, session, since, keys):
             raise OvertakenError
 
     def attempt() -> Done:
         checked = _wait_for_messages(context, feed, keys)
-        with context.turn_at(feed, DECISIONS), context.turn_at(feed):
+        with context.turn_at(feed):
             return action(partial(take_turn, checked))
 
     return log.until_done(attempt)
@@ -53,9 +51,14 @@ def _wait_for_messages(context: Context, feed: str, keys: Collection[str]) -> in
         catch_up(context, feed)
         with context.database.read() as session:
             span = under_way.unrecorded(session, feed)
-            if not under_way.concerns(context, session, span, keys):
+            if not _must_wait(context, session, span, keys):
                 return span.through
         if time.monotonic() > give_up_at:
             cause = "a newer message with one of these records is still under way"
             raise BusyError(f"{cause}; try again when it has ended", retry_after=5)
         time.sleep(0.1)
+
+
+def _must_wait(context: Context, session: Session, span: Span, keys: Collection[str]) -> bool:
+    is_held = log.are_decisions_held(session, span.feed)
+    return is_held or under_way.concerns(context, session, span, keys)

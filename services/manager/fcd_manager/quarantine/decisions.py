@@ -15,7 +15,7 @@ from fcd.values.moments import end_of
 from fcd.values.text import clean_text, name_key
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
-from fcd_manager.history import ledger, standing, stock
+from fcd_manager.history import ledger, standing
 from fcd_manager.history.identity import KEY, spellings_of
 from fcd_manager.history.tables import IN_FORCE, Case, Cause, Ruling
 from fcd_manager.history.versions import versions_of
@@ -113,23 +113,26 @@ def decide(
 
 
 def end_due_waivers(context: Context) -> None:
-    """Their records are checked again, since a delta feed may never send them again."""
+    """Their records are checked again, since a delta feed may never send them again.
+
+    A waiver ends only with that check. In a closed feed it waits until the feed is reopened.
+    """
     clock = microseconds(now())
+    is_open = select(Feed.name).filter_by(is_agreed=True, is_retired=False)
     due = select(Ruling).filter_by(ended_at=IN_FORCE).where(col(Ruling.until) <= clock)
     with context.database.read() as session:
-        rulings = session.exec(due.limit(50_000)).all()
+        rulings = session.exec(due.where(col(Ruling.feed).in_(is_open)).limit(50_000)).all()
     for name in {ruling.feed for ruling in rulings}:
         theirs = [ruling for ruling in rulings if ruling.feed == name]
-        feed = caught_up_feed(context, FCD_ITSELF, name)
-        with context.database.read() as session:
-            keys = stock.current(session, name, [ruling.key for ruling in theirs])[KEY]
+        orders = [Order(key, Cause.WAIVER_ENDED) for key in sorted({each.key for each in theirs})]
         try:
-            carry_out(context, FCD_ITSELF, feed, [Order(key, Cause.WAIVER_ENDED) for key in keys])
+            carry_out(context, FCD_ITSELF, caught_up_feed(context, FCD_ITSELF, name), orders)
         except BusyError:
             continue
-        except FcdError:  # the feed is closed, or its rules no longer fit these records
-            _log.warning("waivers end without a new check", extra={"feed": name})
-        with context.database.write() as session:
+        except FcdError:
+            _log.warning("waivers cannot end, as the rules do not fit", extra={"feed": name})
+            continue
+        with context.database.write() as session:  # those of records that have vanished
             standing.end(session, [ruling.id for ruling in theirs], clock)
 
 

@@ -29,7 +29,10 @@ _log = logging.getLogger("fcd.manager")
 
 
 def job(context: Context) -> Job:
-    due = sa.select(col(Ledger.feed)).where(col(Ledger.lost_records_in).is_not(None))
+    is_open = select(Feed.name).filter_by(is_agreed=True, is_retired=False)
+    due = sa.select(col(Ledger.feed)).where(
+        col(Ledger.lost_records_in).is_not(None), col(Ledger.feed).in_(is_open)
+    )
     return Job(Follower.DISCARDS, due, partial(_end_discards, context))
 
 

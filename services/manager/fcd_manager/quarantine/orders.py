@@ -42,6 +42,11 @@ class Order:
     matched: int | None = None
     """A filter has found this revision. If the record has changed since, it is left out."""
 
+    @property
+    def is_fcds(self) -> bool:
+        """FCD gives this order itself, so a record that has vanished is just left out."""
+        return self.cause in (Cause.WAIVER_ENDED, Cause.DISCARD_ENDED)
+
     def quoted(self, key: str | None = None) -> str:
         """Its own key, or another record's."""
         return f"'{MASK if self.masks_keys else key or self.key}'"

@@ -29,11 +29,11 @@ from fcd_manager.history.identity import (
 from fcd_manager.history.ledger import Pen
 from fcd_manager.history.receivers_table import REVISION
 from fcd_manager.history.rescoring import Bench, Lot
+from fcd_manager.history.retractions import retracted_by
 from fcd_manager.history.stock import Stored
 from fcd_manager.history.tables import OPEN, Case
 from fcd_manager.history.versions import versions_of
 from fcd_manager.quarantine.orders import Draft, Order
-from fcd_manager.quarantine.retractions import retracted_by
 from fcd_manager.tables import Feed, StoredMessage
 
 _FAULTS_SHOWN = 20
@@ -67,7 +67,7 @@ class Recheck:
         self.orders = orders = {
             key: order
             for key, order in orders.items()
-            if order.matched in (None, latest.get(key, 0))
+            if order.matched in (None, latest.get(key, 0)) and (key in latest or not order.is_fcds)
         }
         self.heads = heads.filter(
             pl.col(KEY).is_in(pl.Series(list(orders), dtype=pl.String).implode())

@@ -2,16 +2,17 @@
 
 import polars as pl
 from sqlalchemy import func, select
-from sqlmodel import Session, col
+from sqlmodel import Session, col, update
 
 from fcd.scoring.rulings import RulingKind
-from fcd.storage.bulk import among, read_frame
+from fcd.storage.bulk import among, insert_absent, read_frame
+from fcd.storage.database import changed
 from fcd.values.text import name_key
 from fcd_manager.context import Context
-from fcd_manager.history import revisions
+from fcd_manager.history import ledger, revisions, standing
 from fcd_manager.history.identity import DIGEST, KEY
 from fcd_manager.history.receivers_table import REVISION, ReceiversTable
-from fcd_manager.history.tables import Ruling, State
+from fcd_manager.history.tables import IN_FORCE, Cause, Ledger, Retraction, Ruling, Sheet, State
 from fcd_manager.tables import Feed
 
 _SINCE = pl.Schema({KEY: pl.String, "name": pl.String, "since": pl.Int64})
@@ -40,6 +41,38 @@ def retracted_by(
     by_discard = passed.join(delivered, on=KEY, how="semi")
     by_waiver = _waived(context, session, table, passed, lost_waivers)
     return pl.concat(each.select(REVISION) for each in (by_fix, by_discard, *by_waiver)).unique()
+
+
+def retract_earlier(context: Context, name: str) -> None:
+    """Once after the upgrade from 0.1.0, find what its stewards' decisions have taken back."""
+    lacking = select(col(Ledger.feed)).filter_by(feed=name, lacks_retractions=True)
+    with context.database.read() as session:
+        if session.scalar(lacking) is None:
+            return
+    with context.database.write() as session:
+        ledger.take_turn(session, name)
+        query = standing.RULINGS.add_columns(col(Ruling.ended_at)).filter_by(feed=name)
+        rulings = read_frame(session, query, pl.Schema({**standing.SCHEMA, "at": pl.Int64()}))
+        known = revisions.of_keys(session, name, set(rulings[KEY]))
+        sent = session.scalars(
+            select(col(Sheet.number)).filter_by(feed=name, cause=Cause.SENT.value)
+        )
+        # A fix that a provider's new value has ended took nothing back.
+        by_provider = known.filter(
+            pl.col("sheet").is_in(pl.Series(sent.all(), dtype=pl.Int64).implode())
+        )
+        ended = rulings.filter(pl.col("at") != IN_FORCE).join(
+            by_provider, on=[KEY, "at"], how="anti"
+        )
+        made = rulings.filter(
+            (pl.col("at") == IN_FORCE) | (pl.col("kind") == RulingKind.DISCARD.value)
+        )
+        found = retracted_by(
+            context, session, session.get_one(Feed, name), ended.drop("at"), made.drop("at")
+        )
+        past = found.join(revisions.latest(known), on=REVISION, how="anti")
+        insert_absent(session, Retraction, past.with_columns(feed=pl.lit(name)).to_dicts())
+        changed(session, update(Ledger).filter_by(feed=name).values(lacks_retractions=False))
 
 
 def _waived(
