@@ -30,12 +30,13 @@ def with_deletions_apart(table: Table, file: str) -> Table:
     deletions = Deletions(
         whole.shape, partial(_rows, whole, is_deletion), whole.part_count, preceding=preceding
     )
-    return replace(
-        whole,
-        parts=partial(_rows, whole, ~is_deletion),
-        reading={**table.reading, "deletions": len(numbers)},
-        deletions=deletions,
-    )
+    reading = {**table.reading, "deletions": len(numbers)}
+    return replace(with_rows(whole, ~is_deletion), reading=reading, deletions=deletions)
+
+
+def with_rows(table: Table, wanted: pl.Expr) -> Table:
+    """Keep only these of a table's records, and number them anew."""
+    return replace(table, parts=partial(_rows, table, wanted), cells=None)
 
 
 @lru_cache(4096)  # it is asked of every column of every message

@@ -158,7 +158,7 @@ def test_bmecat_updates_change_only_what_they_name(wall, crm, fcd, is_backlog):
         catalogue(
             "T_UPDATE_PRODUCTS", product("P1", "delete"), product("P3", "update", "Nut", "3.00")
         ),
-        catalogue("T_UPDATE_PRICES", product("P2", "update", price="2.50")),
+        catalogue("T_UPDATE_PRICES", *(product(p, "update", price="2.50") for p in ("P1", "P2"))),
         catalogue("T_UPDATE_PRICES", product("P3", "update", price="3.50")),
     ):
         sent = fcd("publish", fcd.write("catalogue.xml", document), "--to", "crm", "--as", "app")
@@ -166,6 +166,7 @@ def test_bmecat_updates_change_only_what_they_name(wall, crm, fcd, is_backlog):
         if not is_backlog:
             wall.run()
     assert crm.table() == {"P2": ("Bolt 2", "2.50"), "P3": ("Nut", "3.50")}
+    assert wall.failing() == {}
 
 
 def test_a_file_with_deletions_is_a_delta_and_needs_no_min_records(wall, crm):

@@ -10,6 +10,7 @@ from fcd.errors import InputError, count_of
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches
 from fcd.storage.columns import now
+from fcd.tables.deletions import with_rows
 from fcd.tables.merging import merged
 from fcd.tables.table import RECORD, ROW, Shape, Table
 from fcd_manager.context import Context
@@ -76,9 +77,11 @@ def completed(context: Context, feed: str, table: Table, program: Program) -> tu
             for stored in _last_sent(context, session, feed, wanted[KEY].to_list())
         ]
     whole = merged(table, earlier)
-    if unknown := wanted.height - sum(records.height for _, records in earlier):
-        cause = "not known on this feed, and arrive with only the terms of the update"
-        whole.warnings = [*whole.warnings, f"{count_of(unknown, 'record')}: {cause}"]
+    unknown = set(wanted[RECORD]).difference(*(records[RECORD] for _, records in earlier))
+    if unknown:  # such a part would reach the receiver as if it were a whole record
+        cause = f"left out, since the feed has no such product: {count_of(len(unknown), 'update')}"
+        whole = with_rows(whole, ~pl.col(RECORD).is_in(list(unknown)))
+        whole.warnings = [*whole.warnings, cause]
     return whole, head
 
 
