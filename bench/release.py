@@ -82,7 +82,7 @@ def main():
     parser.add_argument("commit")
     parser.add_argument("--latency-turns", type=int, default=100)
     parser.add_argument("--mesh-turns", type=int, default=2)
-    parser.add_argument("--seconds", default="10", help="of each run of the mesh")
+    parser.add_argument("--seconds", default="8", help="of each run of the mesh")
     options = parser.parse_args()
     print(f"{machine()}\n\n| Measure | {options.commit} | This tree | Ratio |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as name:

@@ -153,6 +153,7 @@ class Server:
             counts = {
                 table: connection.exec_driver_sql(f"SELECT count(*) FROM {table}").scalar()
                 for table in sa.inspect(connection).get_table_names()
+                if table != "feed_cursors"  # each follower adds its own when it first gets there
             }
         engine.dispose()
         return counts, sorted(path for path in (self.home / "blobs").rglob("*") if path.is_file())

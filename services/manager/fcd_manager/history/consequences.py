@@ -33,7 +33,11 @@ class Consequences:
         deleted = keys_at(payloads, message.changes.deleted)[RECORD_KEY].implode()
         self.kept, count, self.reason = self._kept(session, message, recording, deleted)
         absent = recording.absent.join(self.kept, on=KEY, how="anti")[KEY]
-        known = table.revisions_of([*absent, *deleted.explode().drop_nulls(), *recording.held_back])
+        # Most records that fail have never passed, and need not be read again.
+        may_have_passed = (pl.col("number") > 1) | (pl.col("state") == State.PASSED.value)
+        is_held_back = pl.col(KEY).is_in(recording.held_back.implode())
+        doubtful = recording.known.filter(may_have_passed, is_held_back)[KEY]
+        known = table.revisions_of(pl.concat([absent, deleted[0], doubtful]).to_list())
         heads = revisions.latest(known)
         by_fixed_key = table.fixed_to(heads, deleted)
         is_named = pl.col(KEY).is_in(pl.concat([absent, by_fixed_key]).implode())
