@@ -140,6 +140,9 @@ class Feed(SQLModel, table=True):
         return {source} if self.withhold else {source, destination}
 
 
+OPEN_FEEDS = sa.select(col(Feed.name)).filter_by(is_agreed=True, is_retired=False)
+
+
 class MessageState(StrEnum):
     ACCEPTED = "accepted"
     DONE = "done"

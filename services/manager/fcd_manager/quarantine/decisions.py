@@ -22,7 +22,7 @@ from fcd_manager.history.versions import versions_of
 from fcd_manager.quarantine.cases import CaseFilter, cases_of
 from fcd_manager.quarantine.execution import Outcome, carry_out
 from fcd_manager.quarantine.orders import Order
-from fcd_manager.tables import Feed
+from fcd_manager.tables import OPEN_FEEDS, Feed
 
 Reason = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
 Values = dict[str, str | None]
@@ -118,10 +118,9 @@ def end_due_waivers(context: Context) -> None:
     A waiver ends only with that check. In a closed feed it waits until the feed is reopened.
     """
     clock = microseconds(now())
-    is_open = select(Feed.name).filter_by(is_agreed=True, is_retired=False)
     due = select(Ruling).filter_by(ended_at=IN_FORCE).where(col(Ruling.until) <= clock)
     with context.database.read() as session:
-        rulings = session.exec(due.where(col(Ruling.feed).in_(is_open)).limit(50_000)).all()
+        rulings = session.exec(due.where(col(Ruling.feed).in_(OPEN_FEEDS)).limit(50_000)).all()
     for name in {ruling.feed for ruling in rulings}:
         theirs = [ruling for ruling in rulings if ruling.feed == name]
         orders = [Order(key, Cause.WAIVER_ENDED) for key in sorted({each.key for each in theirs})]

@@ -23,15 +23,14 @@ from fcd_manager.history.rescoring import Bench
 from fcd_manager.history.tables import IN_FORCE, Cause, Ledger, Ruling
 from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Order
-from fcd_manager.tables import Feed
+from fcd_manager.tables import OPEN_FEEDS, Feed
 
 _log = logging.getLogger("fcd.manager")
 
 
 def job(context: Context) -> Job:
-    is_open = select(Feed.name).filter_by(is_agreed=True, is_retired=False)
     due = sa.select(col(Ledger.feed)).where(
-        col(Ledger.lost_records_in).is_not(None), col(Ledger.feed).in_(is_open)
+        col(Ledger.lost_records_in).is_not(None), col(Ledger.feed).in_(OPEN_FEEDS)
     )
     return Job(Follower.DISCARDS, due, partial(_end_discards, context))
 
