@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack, closing
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
 from confluent_kafka.cimpl import NewTopic
 
 from fcd.bus.kafka.cluster import Cluster
@@ -92,6 +92,28 @@ def test_versions_sent_while_the_manager_is_down_end_at_the_last(cluster, tmp_pa
         assert [each["fcd-client-id"] for each in replies] == [f"v{n}" for n in range(1, 13)]
         told = server.listed("explain", "S1", "--feed", feed, "--term", "version")
         assert (told["revision"], told["values"][0]["value"]) == (12, "12")
+
+
+def test_calls_that_kafka_hands_over_again_leave_the_inbox_alone(cluster, tmp_path):
+    with Server(tmp_path, kafka=cluster.brokers, kafka_prefix=cluster.prefix) as server:
+        erp, crm = server.app(name="erp"), server.app(name="crm")
+        server.feed(erp, crm, {"key": ["id"]})
+        for version in "12":
+            erp.client.result(erp.client.publish([{"id": "S1", "version": version}], "crm"))
+        first, second = crm.client.receive_many()
+        second.ack()
+        first.extend(0)
+        again, _ = crm.client.receive_many()
+        again.ack()
+        second.extend(0)
+        server.stop()
+        start = ConsumerGroupTopicPartitions(
+            cluster.topic("front-door"), [TopicPartition(cluster.inbound("crm"), 0, 0)]
+        )
+        admin = cluster.admin()
+        admin.alter_consumer_group_offsets([start])[start.group_id].result()
+        server.start()
+        assert [each.id for each in crm.client.receive_many(timeout=0)] == [second.id]
 
 
 @pytest.mark.parametrize(

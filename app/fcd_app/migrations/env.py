@@ -9,6 +9,7 @@ import fcd_120.flows.tables as _flows  # noqa: F401
 import fcd_120.lineage.tables as _lineage  # noqa: F401
 import fcd_dictionary.tables as _dictionary  # noqa: F401
 import fcd_manager.feeds.tables as _feeds  # noqa: F401
+import fcd_manager.front_door.tables as _front_door  # noqa: F401
 import fcd_manager.history.tables as _history  # noqa: F401
 import fcd_manager.tables as _manager  # noqa: F401
 import fcd_manager.watching.tables as _watching  # noqa: F401

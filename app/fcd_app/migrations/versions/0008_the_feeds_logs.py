@@ -65,6 +65,13 @@ def _create_tables() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "last_inbox_calls",
+        sa.Column("application", columns.Name(100), primary_key=True),
+        sa.Column("partition_number", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("sent_at", sa.BigInteger(), nullable=False),
+    )
+    op.create_table(
         "retractions",
         sa.Column("feed", columns.Name(140), primary_key=True),
         sa.Column("key", columns.Name(255), primary_key=True),

@@ -38,6 +38,10 @@ class Call(BaseModel):
         raise NotImplementedError
 
 
+class InboxCall(Call):
+    """It changes the caller's inbox, so it is run at most once."""
+
+
 class Publish(Call, ReaderSettings):
     """Send the content as a file of records, or as a message. The reply is the receipt."""
 
@@ -120,7 +124,7 @@ class OwnResult(Call):
         return outbox.own_result(occasion.context, occasion.caller, self.message_id)
 
 
-class Next(Call):
+class Next(InboxCall):
     """Lease the oldest item of your inbox. The reply is null if there is none."""
 
     lease: float | None = Field(default=None, gt=0, le=inbox.LONGEST_LEASE)
@@ -138,7 +142,7 @@ class Batch(Next):
         return inbox.lease_many(occasion.context, occasion.caller, self.lease, self.limit)
 
 
-class Acknowledge(Call):
+class Acknowledge(InboxCall):
     """Take an item out of your inbox."""
 
     item_id: str
@@ -148,7 +152,7 @@ class Acknowledge(Call):
         return None
 
 
-class AcknowledgeAll(Call):
+class AcknowledgeAll(InboxCall):
     """Take several items out of your inbox."""
 
     ids: inbox.Ids
@@ -168,7 +172,7 @@ class Records(Call):
         return files.in_temporary_file(partial(table.write, "parquet"))
 
 
-class Reject(Call):
+class Reject(InboxCall):
     """Set an item aside for a steward."""
 
     item_id: str
@@ -179,7 +183,7 @@ class Reject(Call):
         return None
 
 
-class Lease(Call):
+class Lease(InboxCall):
     """Keep an item for so many seconds from now."""
 
     item_id: str

@@ -19,9 +19,10 @@ from fcd.errors import FcdError, InputError, suggest
 from fcd.front_door import Header
 from fcd_manager.context import Context
 from fcd_manager.front_door import uploads
-from fcd_manager.front_door.calls import CALLS, Call, Occasion, Publish, Reply
+from fcd_manager.front_door.calls import CALLS, Call, InboxCall, Occasion, Publish, Reply
 from fcd_manager.front_door.keeper import Keeper
 from fcd_manager.front_door.letters import Letter
+from fcd_manager.front_door.replays import refuse_replay
 from fcd_manager.publish import intake
 from fcd_manager.publish.handovers import Handover
 from fcd_manager.publish.submission import Submission, attempt
@@ -90,6 +91,8 @@ class Inbound:
     def _called(self, caller: Caller, letters: Iterable[Letter]) -> Iterator[Record]:
         def run(letter: Letter) -> Reply:
             call, occasion = self._open(caller, letter)
+            if isinstance(call, InboxCall):
+                refuse_replay(self._context.database, caller.name, letter.message)
             return call.run(occasion)
 
         for letter in letters:

@@ -1,0 +1,18 @@
+"""The table of the front door."""
+
+import sqlalchemy as sa
+from sqlmodel import Field, SQLModel
+
+from fcd.storage.columns import Name, column
+
+
+class LastInboxCall(SQLModel, table=True):
+    """It tells which call on an application's inbox was last taken from one inbound partition."""
+
+    __tablename__ = "last_inbox_calls"
+
+    application: str = column(Name(100), primary_key=True)
+    partition_number: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    position: int = Field(sa_type=sa.BigInteger)
+    sent_at: int = Field(sa_type=sa.BigInteger)
+    """A topic that is made anew starts at position 0 again, but its records are younger."""
