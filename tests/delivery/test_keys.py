@@ -54,6 +54,25 @@ def test_two_values_that_are_mapped_to_one_key_are_one_row(wall, crm):
     assert table_of(crm) == {}
 
 
+@pytest.mark.parametrize(
+    "ending",
+    [
+        lambda wall: wall.accept("id,dq_delete\na2,true\n"),
+        lambda wall: wall.case("discard", "a2", "--revision", "1", *WHY),
+        lambda wall: wall.fcd("erase", "a2", "--feed", "f", "--yes"),
+    ],
+    ids=["deleted", "discarded", "erased"],
+)
+def test_the_earlier_of_two_records_under_one_key_comes_back(wall, crm, ending):
+    map_values(wall, ("a0", "one"), ("a1", "one"), ("a2", "one"))
+    add_translating_feed(wall)
+    for number in (1, 0, 2):
+        wall.accept(f"id,n\na{number},{number}\n")
+    assert table_of(crm) == {"one": "2"}
+    ending(wall)
+    assert table_of(crm) == {"one": "0"}
+
+
 @pytest.mark.parametrize("vocabulary", ["erp", "crm"])
 def test_a_changed_value_map_moves_the_receivers_rows(wall, crm, vocabulary):
     map_values(wall)
@@ -107,9 +126,43 @@ def test_a_first_key_does_not_get_past_max_vanished(wall, crm):
     wall.accept("id,n\n" + "".join(f"S{number},1\n" for number in range(20)))
     wall.set_feed(RULES)
     wall.accept("id,n\nS0,2\n")
-    assert (len(crm.table()), crm.rows["S0"]) == (20, "2")
+    assert (len(table_of(crm)), crm.rows["S0"]) == (20, "2")
     assert wall.fcd("feed", "confirm", "f", "--json").json["vanished"] == 19
     assert table_of(crm) == {"S0": "2"}
+
+
+@pytest.mark.parametrize("had_one_before", [False, True])
+def test_a_key_that_is_added_knows_the_earlier_records(wall, crm, had_one_before):
+    wall.add_feed(RULES if had_one_before else {"rules": CHECKS})
+    wall.accept("id,n\nA,1\n")
+    wall.set_feed({"rules": CHECKS})
+    wall.accept("id,n\nB,1\nC,1\nD,x\nE,y\n")
+    wall.accept("id,n\nC,2\n")
+    wall.run()
+    (released,) = (case for case in wall.cases() if case.values["id"] == "D")
+    wall.case("fix", released.key, "--set", "n=4")
+    wall.set_feed(RULES)
+    wall.accept("id,dq_delete\nB,true\n")
+    assert table_of(crm) == {"A": "1", "C": "2", "D": "4"}
+    wall.accept("id,dq_delete\nA,true\nD,true\n")
+    assert table_of(crm) == {"C": "2"}
+    assert list(wall.failing()) == ["E"]
+    wall.case("fix", "E", "--set", "n=5")
+    assert table_of(crm) == {"C": "2", "E": "5"}
+    wall.accept("id,dq_delete\nE,true\n")
+    assert table_of(crm) == {"C": "2"}
+
+
+def test_a_key_that_comes_after_the_records_have_expired_raises_an_alert(wall, crm, clock):
+    wall.add_feed({"rules": CHECKS}, "--keep-payloads", "1d")
+    wall.accept("id,n\nA,1\n")
+    crm.take()
+    clock.advance(days=2)
+    wall.fcd("alerts")
+    assert wall.fcd("expire").status == 0
+    wall.set_feed(RULES)
+    wall.publish("id,n\nB,1\n")
+    assert "send a snapshot" in wall.fcd("alerts").stdout
 
 
 def test_a_record_is_deleted_under_the_key_that_a_fix_gave_it(wall, crm):

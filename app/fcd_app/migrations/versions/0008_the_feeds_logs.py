@@ -58,12 +58,13 @@ def _create_tables() -> None:
         sa.Column("holder", columns.Name(32)),
         sa.Column("leased_until", columns.Moment()),
     )
-    op.create_table(
-        "kept_records",
-        sa.Column("feed", columns.Name(140), primary_key=True),
-        sa.Column("key", columns.Name(255), primary_key=True),
-        sqlite_with_rowid=False,
-    )
+    for name in ("kept_records", "uncovered_records"):
+        op.create_table(
+            name,
+            sa.Column("feed", columns.Name(140), primary_key=True),
+            sa.Column("key", columns.Name(255), primary_key=True),
+            sqlite_with_rowid=False,
+        )
     op.create_table(
         "last_inbox_calls",
         sa.Column("application", columns.Name(100), primary_key=True),

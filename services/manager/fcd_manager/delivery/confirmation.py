@@ -85,5 +85,5 @@ def _let_vanish(
         level.vanished += vanished.height
     table = restatement.table
     gone = before.filter(~pl.col(HELD_AS).is_in(table.versions(keys)[HELD_AS].implode()))
-    restatement.tell(removed=table.removed_keys(gone))
+    restatement.tell(removed=restatement.removal_of(gone))
     return restatement

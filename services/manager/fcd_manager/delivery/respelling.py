@@ -1,20 +1,20 @@
-"""When a value map changes delivered keys, the receiver gets those records under the new ones."""
+"""Delivers records again that a value map has given another key, or the key of one that is gone."""
 
 from contextlib import suppress
-from functools import partial
 
 import polars as pl
 import sqlalchemy as sa
-from sqlmodel import col, update
+from sqlmodel import col, delete, select, update
 
 from fcd.access import FCD_ITSELF
 from fcd.errors import BusyError
+from fcd.storage.bulk import among
 from fcd.storage.database import changed
 from fcd_manager.context import Context
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.runner import Job
 from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable, keys_not_among
-from fcd_manager.history.tables import Ledger
+from fcd_manager.history.tables import Ledger, UncoveredRecord
 from fcd_manager.publish.restating import Restatement
 from fcd_manager.publish.turns import TakeTurn, in_turn
 from fcd_manager.results.changes import RECORD_KEY
@@ -22,8 +22,32 @@ from fcd_manager.tables import Feed
 
 
 def job(context: Context) -> Job:
-    due = sa.select(col(Ledger.feed)).where(col(Ledger.misspelt_by).is_not(None))
-    return Job(Follower.SPELLINGS, due, partial(_respell, context))
+    misspelt = sa.select(col(Ledger.feed)).where(col(Ledger.misspelt_by).is_not(None))
+    due = sa.union(misspelt, sa.select(col(UncoveredRecord.feed))).subquery()
+
+    def work(feed: str) -> None:
+        with suppress(BusyError):
+            _respell(context, feed)
+            _uncover(context, feed)
+
+    return Job(Follower.SPELLINGS, sa.select(due.c.feed), work)
+
+
+def _uncover(context: Context, name: str) -> None:
+    with context.database.read() as session:
+        keys = session.exec(select(UncoveredRecord.key).filter_by(feed=name)).all()
+
+    def action(take_turn: TakeTurn) -> None:
+        with context.database.write() as session:
+            take_turn(session)
+            done = delete(UncoveredRecord).where(among(session, UncoveredRecord.key, keys))
+            restatement = Restatement(context, session, FCD_ITSELF, session.get_one(Feed, name))
+            if changed(session, done.filter_by(feed=name)):
+                restatement.tell(restatement.table.versions_under(keys))
+        context.send(restatement.envelopes)
+
+    if keys:
+        in_turn(context, name, keys, action)
 
 
 def _respell(context: Context, name: str) -> None:
@@ -43,8 +67,7 @@ def _respell(context: Context, name: str) -> None:
                 restatement.tell(*_difference(restatement.table, plan))
         context.send(restatement.envelopes)
 
-    with suppress(BusyError):
-        in_turn(context, name, keys, action)
+    in_turn(context, name, keys, action)
 
 
 def _difference(table: ReceiversTable, plan: str) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -48,9 +48,10 @@ class Consequences:
         gone = self._held_before(known).join(after, on=HELD_AS, how="anti")
         held_back = recording.held_back.to_frame().select(FIRST_COPY).to_series()
         stale = after.filter(~pl.col(IS_LATEST), FIRST_COPY.is_in(held_back.implode()))
+        removed, self.uncovered = table.removal_of(gone, pending)
         self.changes = replace(
             message.changes,
-            removed=stored_keys(payloads, message.id, table.removed_keys(gone, pending)),
+            removed=stored_keys(payloads, message.id, removed),
             stale=stored_keys(payloads, message.id, table.keys_of(stale)),
             is_incomplete=message.is_snapshot and bool(stale.height or count),
             kept=count,

@@ -7,6 +7,7 @@ one key are one row there, and a record whose key a steward has fixed stands und
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 from sqlalchemy import bindparam, select
@@ -15,7 +16,7 @@ from sqlmodel import Session, col
 from fcd.errors import FcdError
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
-from fcd.storage.bulk import read_frame
+from fcd.storage.bulk import insert_absent, read_frame
 from fcd.storage.columns import now
 from fcd.tables.table import Column, Shape
 from fcd.values.text import name_key
@@ -33,7 +34,7 @@ from fcd_manager.history.identity import (
 from fcd_manager.history.rescoring import Bench, Lot
 from fcd_manager.history.sheets import shape_from_json
 from fcd_manager.history.stock import Stored
-from fcd_manager.history.tables import Retraction, Ruling, Sheet, State
+from fcd_manager.history.tables import Retraction, Ruling, Sheet, State, UncoveredRecord
 from fcd_manager.results.changes import NO_KEYS, RECORD_KEY
 from fcd_manager.tables import Feed
 
@@ -48,6 +49,13 @@ _RULED_NAMES = (
 _RETRACTED = pl.Schema({KEY: pl.String, "number": pl.Int64})
 _NO_FIXED_KEYS = pl.DataFrame(schema={**_RETRACTED, "fixed key": pl.String})
 _NO_VERSIONS = pl.DataFrame(schema={**revisions.SCHEMA, HELD_AS: pl.String, IS_LATEST: pl.Boolean})
+
+
+class Removal(NamedTuple):
+    keys: pl.DataFrame
+    """The receiver must drop these."""
+    uncovered: list[str]
+    """These records take the place of one that is gone, since a value map gives them its key."""
 
 
 class ReceiversTable:
@@ -117,22 +125,29 @@ class ReceiversTable:
         named = stacked(frames).drop_nulls(RECORD_KEY)
         return named.unique(RECORD_KEY, maintain_order=True).sort(RECORD_KEY)
 
-    def removed_keys(self, gone: pl.DataFrame, pending: pl.DataFrame | None = None) -> pl.DataFrame:
-        """Give the keys of versions that are gone, but for those under which another is held.
-
-        `pending` are revisions that are about to be stored.
-        """
+    def removal_of(self, gone: pl.DataFrame, pending: pl.DataFrame | None = None) -> Removal:
+        """Find what follows from versions that are gone. `pending` ones are yet to be stored."""
         if (keys := self.keys_of(gone)).is_empty():
-            return keys
+            return Removal(keys, [])
         as_given = self.keys_of(gone, lambda stored: stored.plan)
         # A value map may have changed, and may give any two records one key.
         is_mapped = self._has_mapped_keys
         known = self.revisions_of(None if is_mapped else keys[RECORD_KEY].to_list())
         held = self.versions_in(known if pending is None else pl.concat([known, pending]))
         if not is_mapped:
-            return keys.filter(~pl.col(RECORD_KEY).is_in(held[HELD_AS].implode()))
+            return Removal(keys.filter(~pl.col(RECORD_KEY).is_in(held[HELD_AS].implode())), [])
         keys = pl.concat([keys, as_given]) if as_given.schema == keys.schema else keys
-        return keys_not_among(keys, self.keys_of(held))
+        return Removal(
+            keys_not_among(keys, others := self.keys_of(held)), _under(keys, others, held)
+        )
+
+    def uncovered_by(self, gone: pl.DataFrame) -> list[str]:
+        """Name the other records that the receiver would hold under these versions' keys."""
+        keys = self.keys_of(gone)
+        if not self._has_mapped_keys:
+            return []
+        held = self.versions(None).join(gone, on=KEY, how="anti")
+        return _under(keys, self.keys_of(held), held)
 
     def as_received(self, lot: Lot, wanted: Sequence[Column]) -> pl.DataFrame:
         """Give some of the program's columns under the receiver's names and with its values."""
@@ -219,6 +234,20 @@ class ReceiversTable:
             return {}
         theirs = select(col(Ruling.id), col(Ruling.key)).filter_by(**fixes)
         return dict(session.execute(theirs.where(col(Ruling.name).in_(names))).all())
+
+
+def note_uncovered(session: Session, feed: str, keys: Sequence[str]) -> None:
+    insert_absent(session, UncoveredRecord, [{"feed": feed, KEY: key} for key in keys])
+
+
+def _under(keys: pl.DataFrame, others: pl.DataFrame, held: pl.DataFrame) -> list[str]:
+    """For each of the keys, name the held version that came last under it, if there is one."""
+    if not set(terms := keys.drop(RECORD_KEY).columns) <= set(others.columns):
+        return []
+    order = held.sort("sheet", "position").select(pl.col(HELD_AS).alias(RECORD_KEY))
+    theirs = order.join(others, on=RECORD_KEY, maintain_order="left")
+    theirs = theirs.join(keys, on=terms, how="semi", nulls_equal=True, maintain_order="left")
+    return theirs.unique(terms, keep="last")[RECORD_KEY].to_list()
 
 
 def keys_not_among(keys: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:

@@ -15,11 +15,12 @@ from fcd.tables.table import PASSED
 from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, OvertakenError, Span
-from fcd_manager.history import absences, ledger, rekeying
+from fcd_manager.history import absences, first_key, ledger, rekeying
 from fcd_manager.history.consequences import Consequences
 from fcd_manager.history.finished import Ended, Judged, layout_of, read_ended, runs_of
 from fcd_manager.history.identity import KEY, is_keyed
 from fcd_manager.history.ledger import Pen
+from fcd_manager.history.receivers_table import note_uncovered
 from fcd_manager.history.recording import Recording
 from fcd_manager.history.retractions import retract_earlier
 from fcd_manager.history.tables import Cause
@@ -88,6 +89,8 @@ class _Ending:
     def without_records(self, run: Sequence[Ended]) -> None:
         with self._context.database.write(durable=False) as session:
             self._pen.advance(session)
+            if run[0].is_sent and run[0].has_verdicts:
+                rekeying.note_plan(session, self._pen.feed, layout_of(self._context, run[0]).plan)
             if run[0].is_sent or run[0].state == MessageState.FAILED:
                 self._add_levels(session, run, Turnover())
             self._advance(session, run, run[0].changes)
@@ -117,6 +120,7 @@ class _Ending:
 
     def with_records(self, judged: Judged) -> None:
         context, pen, run = self._context, self._pen, judged.messages
+        first_key.take_in_earlier(context, pen, judged)
         rekeying.follow_key(context, pen, judged.envelope)
         recording = Recording(context, pen, judged)
         turnover, message, after = recording.enter_changes(), run[0], None
@@ -128,6 +132,7 @@ class _Ending:
             pen.advance(session)
             ledger.enter(session, pen, vanished, Cause.VANISHED)
             rekeying.note_plan(session, pen.feed, judged.envelope.plan)
+            note_uncovered(session, pen.feed, after.uncovered if after else [])
             named = None if message.is_snapshot else pl.concat([recording.keys, vanished[KEY]])
             absences.forget(session, pen.feed, named)
             if after and (kept := after.changes.kept):

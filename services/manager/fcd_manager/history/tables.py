@@ -65,6 +65,16 @@ class KeptRecord(SQLModel, table=True):
     key: str = _key(primary_key=True)
 
 
+class UncoveredRecord(SQLModel, table=True):
+    """A value map gives it the key of a record that is gone, so it must be delivered again."""
+
+    __tablename__ = "uncovered_records"
+    __table_args__ = _KEPT_IN_KEY_ORDER
+
+    feed: str = _feed()
+    key: str = _key(primary_key=True)
+
+
 class Retraction(SQLModel, table=True):
     """This revision has passed, but the receiver must not keep it."""
 

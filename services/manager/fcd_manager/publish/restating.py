@@ -28,7 +28,7 @@ from fcd_manager.feeds.planning import services_for
 from fcd_manager.history import standing
 from fcd_manager.history.identity import DIGEST, KEY, MESSAGE, NUMBER
 from fcd_manager.history.precedents import notice_of
-from fcd_manager.history.receivers_table import ReceiversTable
+from fcd_manager.history.receivers_table import ReceiversTable, note_uncovered
 from fcd_manager.history.rescoring import Lot
 from fcd_manager.publish.submission import hash_of
 from fcd_manager.results.changes import NO_CHANGES, NO_KEYS, stored_keys
@@ -77,6 +77,12 @@ class Restatement:
             ).to_json()
         for envelope, row in entries:
             self._append(envelope, row)
+
+    def removal_of(self, gone: pl.DataFrame) -> pl.DataFrame:
+        """Give the keys to drop for these versions. Records that take their place follow later."""
+        keys, uncovered = self.table.removal_of(gone)
+        note_uncovered(self._session, self._feed.name, uncovered)
+        return keys
 
     def repeat(self, message: StoredMessage, **changed: Any) -> None:
         """Append a copy of an earlier entry. It meets the same rules, rulings and clock again."""

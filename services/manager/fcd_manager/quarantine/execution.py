@@ -144,7 +144,7 @@ def _tell_receiver(
         [revisions.latest(known.filter(is_released)), put_back.select(known.columns)]
     )
     gone = before.join(after, on=HELD_AS, how="anti")
-    removed = table.removed_keys(gone)
+    removed = restatement.removal_of(gone)
     newly_stale = after.filter(~pl.col(IS_LATEST)).join(
         before, on=[*REVISION, IS_LATEST], how="anti"
     )

@@ -32,6 +32,7 @@ from fcd_manager.history.tables import (
     Ruling,
     Sheet,
     Tombstone,
+    UncoveredRecord,
 )
 from fcd_manager.history.tombstones import find_tombstone, tokenizer
 from fcd_manager.publish.restating import Restatement
@@ -146,7 +147,7 @@ def _take_out(
         revisions.remove(session, feed.name, past)
         absences.forget(session, feed.name, pl.Series(list(traces.keys), dtype=pl.String))
         ledger.note_lost_records(session, feed.name)
-        for table in (Case, Ruling, Claim, Retraction):
+        for table in (Case, Ruling, Claim, Retraction, UncoveredRecord):
             theirs = delete(table).filter_by(feed=feed.name)
             changed(session, theirs.where(among(session, table.key, traces.keys)))
         rewriter.thin_out(session, feed.name, set(past["sheet"]), traces.without_quotes)

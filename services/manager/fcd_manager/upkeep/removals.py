@@ -10,7 +10,7 @@ from fcd.storage.payloads import Part
 from fcd_manager.context import Context
 from fcd_manager.history import ledger
 from fcd_manager.history.identity import FIRST_COPY, KEY
-from fcd_manager.history.receivers_table import ReceiversTable, stacked
+from fcd_manager.history.receivers_table import ReceiversTable, note_uncovered, stacked
 from fcd_manager.history.tables import State, Tombstone
 from fcd_manager.results.changes import KEY_FRAMES, RECORD_KEY, Changes, keys_at
 from fcd_manager.tables import Delivery, DeliveryState, Feed, StoredMessage
@@ -31,7 +31,8 @@ def take_out_keys(
     own = table.revisions_of(keys).filter(FIRST_COPY.is_in(sent.implode()))
     given = table.keys_of(own.filter(state=State.PASSED.value))[RECORD_KEY]
     is_own = pl.col(RECORD_KEY).is_in([*sent, *given])
-    owed = [table.keys_of(table.versions_in(own))]
+    owed = [table.keys_of(held := table.versions_in(own))]
+    note_uncovered(session, feed.name, table.uncovered_by(held))
     removals = select(Tombstone.removal).where(col(Tombstone.removal).is_not(None))
     changing = (
         select(StoredMessage, Delivery.state)

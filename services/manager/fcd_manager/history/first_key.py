@@ -1,0 +1,99 @@
+"""When a feed gets a key, the records that came without one enter its history under it.
+
+Or the provider could not delete them, and the receiver's whole table would lack them.
+"""
+
+from dataclasses import replace
+
+import polars as pl
+from sqlmodel import Session, select
+
+from fcd.errors import FcdError
+from fcd.storage.columns import microseconds
+from fcd_manager.context import Context
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Span
+from fcd_manager.history import ledger, rekeying, stock
+from fcd_manager.history.finished import Ended, Judged, layout_of, read_ended, runs_of
+from fcd_manager.history.identity import MESSAGE, is_keyed
+from fcd_manager.history.ledger import Pen
+from fcd_manager.history.recording import Recording
+from fcd_manager.history.tables import Cause, Sheet
+from fcd_manager.tables import Feed
+from fcd_manager.watching.alerts import AlertKind, raise_alert
+
+_EXPIRY = ("sequence", "is_expired")
+_LACKING = "some records came before the key and cannot be read any more; send a snapshot"
+
+
+def take_in_earlier(context: Context, pen: Pen, judged: Judged) -> None:
+    """Record what the receiver holds from before this message, if that is the first with a key."""
+    plan, first = judged.envelope.plan, judged.messages[0]
+    if first.sequence == 1 or not is_keyed(context.workshop.plans.get(plan)):
+        return
+    with context.database.read() as session:
+        if rekeying.had_key(context, session, pen.feed):
+            return
+        rest, is_whole = _without_key(context, session, Span(pen.feed, 0, first.sequence - 1))
+    taken = []
+    while rest:
+        with context.database.read() as session:
+            messages = read_ended(session, some := log.next_ended(session, rest))
+        rest = rest._replace(after=some.through)
+        for run in runs_of(list(filter(_changes_the_table, messages))):
+            try:
+                for each in Judged.all_of(context, run):
+                    keyed = replace(each, envelope=replace(each.envelope, plan=plan))
+                    Recording(context, pen, keyed).enter_changes()
+                taken += [message.id for message in run]
+            except FcdError:  # the key does not fit their columns, or they are damaged
+                is_whole = False
+    with context.database.write(durable=False) as session:
+        pen.advance(session)
+        replaced = _keyless_heads(context, session, pen.feed, taken)
+        vanished = ledger.vanishings(replaced, microseconds(first.accepted_at))
+        ledger.enter(session, pen, vanished, Cause.VANISHED)
+        if is_whole:
+            rekeying.note_plan(session, pen.feed, plan)
+        elif not first.is_snapshot:
+            feed = session.get_one(Feed, pen.feed)
+            raise_alert(session, feed, AlertKind.UNRECORDED, first.id, _LACKING)
+
+
+def _changes_the_table(message: Ended) -> bool:
+    return message.request_id is None and message.has_verdicts and not message.changes.kept
+
+
+def _keyless_heads(
+    context: Context, session: Session, feed: str, messages: list[str]
+) -> pl.DataFrame:
+    """Find the records of these messages that history knew without a key."""
+    sheets = session.exec(select(Sheet.number, Sheet.plan).filter_by(feed=feed)).all()
+    keyless = [number for number, plan in sheets if not is_keyed(context.workshop.plans.get(plan))]
+    if not keyless:
+        return ledger.NO_HEADS
+    heads = stock.current(session, feed).filter(pl.col("sheet").is_in(keyless))
+    theirs = (
+        stored.records.filter(pl.col(MESSAGE).is_in(pl.Series(messages, dtype=pl.String).implode()))
+        for stored in stock.values_of(context, session, feed, heads)
+    )
+    return pl.concat([ledger.NO_HEADS, *(each.select(heads.columns) for each in theirs)])
+
+
+def _without_key(context: Context, session: Session, before: Span) -> tuple[Span, bool]:
+    """Find the last entries without a key, from a snapshot on, and whether all are still stored."""
+    end = before.through
+    while end:
+        page = Span(before.feed, max(end - log.MOST_ENTRIES, 0), end)
+        expired = {row.sequence for row in log.read(session, page, _EXPIRY) if row.is_expired}
+        for message in reversed(read_ended(session, page, with_envelopes=False)):
+            if message.is_sent and message.sequence in expired:
+                return before._replace(after=message.sequence), False
+            if not (message.is_sent and _changes_the_table(message)):
+                continue
+            if is_keyed(context.workshop.plans.get(layout_of(context, message).plan)):
+                return before._replace(after=message.sequence), True
+            if message.is_snapshot:
+                return before._replace(after=message.sequence - 1), True
+        end = page.after
+    return before, True
