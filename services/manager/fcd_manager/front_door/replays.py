@@ -24,4 +24,4 @@ def refuse_replay(database: Database, application: str, call: Message) -> None:
             return
         if session.get(LastInboxCall, where):
             raise BusyError("this call was read before a restart; send it again", retry_after=0)
-        session.add(LastInboxCall(**where, **taken))
+        session.add(LastInboxCall.model_validate(where | taken))
