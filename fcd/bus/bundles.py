@@ -33,7 +33,7 @@ def kind_of(envelope: Envelope) -> Hashable:
     """Envelopes of one kind can be bundled. One that must stay alone has a kind of its own."""
     if not _is_open(envelope):
         return object()
-    way = envelope.route, envelope.sender, envelope.receiver
+    way = envelope.route, envelope.sender, envelope.receiver, envelope.format_version
     return way, envelope.plan, envelope.shape, envelope.records[0].cells is None
 
 

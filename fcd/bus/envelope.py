@@ -12,7 +12,7 @@ from fcd.messages.model import ProvenanceEvent
 from fcd.storage.payloads import Payload, is_inline
 from fcd.tables.table import Column, Shape
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 MANAGER = "manager"
 FCD110 = "fcd110"

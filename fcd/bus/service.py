@@ -21,6 +21,7 @@ from fcd.scoring.rulings import NO_RULINGS
 from fcd.scoring.rulings import SCHEMA as RULINGS
 from fcd.scoring.scorer import Batches
 from fcd.storage.blobs import Blobs
+from fcd.storage.earlier_findings import clashes_as_data
 from fcd.storage.payloads import Payload, Payloads
 from fcd.storage.plans import Plans
 from fcd.tables.table import RECORD, Table
@@ -84,7 +85,10 @@ class Workshop:
             for message, offset in zip(envelope.messages, offsets, strict=False)
             for part in message.rulings
         ]
-        return pl.concat(frames) if frames else NO_RULINGS
+        if not frames:
+            return NO_RULINGS
+        rulings = pl.concat(frames)
+        return clashes_as_data(rulings) if envelope.format_version == 1 else rulings
 
     def added(self, envelope: Envelope, service: str, batch: int) -> pl.DataFrame:
         """A service's columns for one batch. A bundle's may have been made in several parts."""

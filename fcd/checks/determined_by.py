@@ -6,6 +6,7 @@ import polars as pl
 
 from fcd.checks.grouped import group_test, within_message
 from fcd.checks.kind import HINT, Dimension, Kind, Subject, Test
+from fcd.checks.parameters import as_parameters
 from fcd.tables.table import RECORD
 
 _VALUE = "value"
@@ -20,7 +21,7 @@ def _bind(subject: Subject) -> Test:
     labels = " + ".join(term.label for term in terms)
     reason = f"{subject.label} differs from other records with the same {labels}"
     decide = partial(_outliers, list(group))
-    return group_test(subject, keys, decide, reason, by=list(group), hint_is_value=True)
+    return group_test(subject, keys, decide, reason, by=list(group))
 
 
 def _outliers(group: list[str], records: pl.DataFrame) -> pl.DataFrame:
@@ -31,10 +32,8 @@ def _outliers(group: list[str], records: pl.DataFrame) -> pl.DataFrame:
     losers = counts.join(winners, on=group).filter(
         pl.col("tie") | (pl.col(_VALUE) != pl.col("winner"))
     )
-    hint = (
-        pl.when("tie")
-        .then(pl.lit(", and no value leads"))
-        .otherwise(pl.format(": most have '{}'", "winner"))
+    hint = as_parameters(
+        most=pl.when(~pl.col("tie")).then("winner"), is_tie=pl.when("tie").then(True)
     )
     return records.join(losers, on=[*group, _VALUE]).select(RECORD, hint.alias(HINT))
 

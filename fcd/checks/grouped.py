@@ -22,14 +22,14 @@ def group_test(
     reason: str,
     *,
     by: Sequence[str] = (),
-    hint_is_value: bool = False,
     reach: Reach | None = None,
     keeps_first: bool = False,
+    names_others: bool = False,
 ) -> Test:
     """A test that applies where no key is missing, and fails the records that `decide` names."""
     column = subject.scope.steps.reserve(pl.String())
-    grouping = Grouping(keys, decide, column, by or list(keys), reach, keeps_first)
+    grouping = Grouping(keys, decide, column, by or list(keys), reach, keeps_first, names_others)
     hint = pl.col(grouping.column)
     complete = pl.all_horizontal(key.is_not_null() for key in keys.values())
     outcome = pl.when(complete).then(hint.is_null())
-    return Test(Readings((outcome,)), reason, hint, hint_is_value, grouping)
+    return Test(Readings((outcome,)), reason, grouping)

@@ -15,6 +15,8 @@ from fcd.values.text import caseless
 from fcd.values.types import TYPES, ValueType
 
 HINT = "hint"
+"""A record that fails against others has its finding's `Parameters` in this column."""
+OWN_KEY = "own key"
 
 
 class Dimension(StrEnum):
@@ -82,17 +84,16 @@ class Grouping:
     reach: Reach | None = None
     """Beyond the message, which only a server can see to."""
     keeps_first: bool = False
+    names_others: bool = False
+    """`decide` also gets each record's `row`, and its `OWN_KEY` unless that is compared."""
 
 
 @dataclass(frozen=True, eq=False)
 class Test:
     outcomes: Readings
     """Per value: true passes, false fails, null does not apply."""
-    reason: str
-    hint: pl.Expr | None = None
-    """Text that ends the reason, and differs from record to record."""
-    hint_is_value: bool = False
-    """The hint quotes data, so it is left out where the term is sensitive."""
+    reason: str | pl.Expr
+    """It quotes no value of a record."""
     grouping: Grouping | None = None
 
     @classmethod

@@ -18,7 +18,10 @@ def _bind(subject: Subject) -> Test:
         return Test.of(outcome, reason + cited)
     # The spelling does not apply to a cell that was typed at its source.
     is_text = ~subject.scope.steps.for_any(subject.term.exact)
-    return Test(Readings((outcome,)), reason, hint=pl.when(is_text).then(pl.lit(cited)))
+    return Test(
+        Readings((outcome,)),
+        pl.when(is_text).then(pl.lit(reason + cited)).otherwise(pl.lit(reason)),
+    )
 
 
 TYPE = Kind("type", Dimension.ACCURACY, _bind)

@@ -5,8 +5,9 @@ from functools import partial
 import polars as pl
 
 from fcd.checks.grouped import group_test, within_message
-from fcd.checks.kind import HINT, Dimension, Kind, Subject, Test
-from fcd.tables.table import OFFSET, RECORD
+from fcd.checks.kind import HINT, OWN_KEY, Dimension, Kind, Subject, Test
+from fcd.checks.parameters import as_parameters
+from fcd.tables.table import OFFSET, RECORD, ROW
 
 _SWITCH_VALUES = ("true", "false", "keep_first")
 
@@ -19,7 +20,9 @@ def _bind(subject: Subject) -> Test:
     keeps_first = written == "keep_first"
     decide = partial(_copies, list(keys), keep_first=keeps_first)
     reason, reach = f"{subject.label} is not unique", subject.rule.scope
-    return group_test(subject, keys, decide, reason, reach=reach, keeps_first=keeps_first)
+    return group_test(
+        subject, keys, decide, reason, reach=reach, keeps_first=keeps_first, names_others=True
+    )
 
 
 def _copies(keys: list[str], records: pl.DataFrame, *, keep_first: bool) -> pl.DataFrame:
@@ -30,13 +33,21 @@ def _copies(keys: list[str], records: pl.DataFrame, *, keep_first: bool) -> pl.D
     repeated = in_order.filter(in_order == in_order.shift())
     suspects = records.filter(hashes.is_in(repeated.implode())).unique()
 
-    record = pl.col(RECORD)
-    first, last = record.min().over(keys), record.max().over(keys)
-    is_copy = record != first if keep_first else first != last
-    other = pl.when(record == first).then(last).otherwise(first)
-    other = other - pl.col(OFFSET) if OFFSET in keys else other
-    hinted = suspects.with_columns(pl.format(": record {} has it too", other).alias(HINT))
-    return hinted.filter(is_copy).select(RECORD, HINT)
+    record, row = pl.col(RECORD), pl.col(ROW)
+    is_first = record == record.first().over(keys)
+
+    def of_other(own: pl.Expr) -> pl.Expr:
+        return pl.when(is_first).then(own.last().over(keys)).otherwise(own.first().over(keys))
+
+    other = {
+        "record": of_other(record) - (pl.col(OFFSET) if OFFSET in keys else 0),
+        # The records of a JSON file may all stand on one line.
+        "row": pl.when(of_other(row) != row).then(of_other(row)),
+        **({"key": of_other(pl.col(OWN_KEY))} if OWN_KEY in records.columns else {}),
+    }
+    is_copy = ~is_first if keep_first else record != of_other(record)
+    hinted = suspects.sort(RECORD).select(RECORD, as_parameters(**other).alias(HINT), copy=is_copy)
+    return hinted.filter("copy").drop("copy")
 
 
 UNIQUE = Kind("unique", Dimension.CONSISTENCY, _bind, takes_several_terms=True, is_switch=True)

@@ -32,9 +32,10 @@ class Check:
     signature: Hashable
     """Equal for two parties' checks if they are the same check."""
     place: Place = NOWHERE
-    hint: pl.Expr | None = None
-    hint_is_value: bool = False
+    parameters: pl.Expr | None = None
     grouping: Grouping | None = None
+    reads: tuple[Term, ...] = ()
+    """These are its terms, and the others that its test looks at."""
 
     @property
     def label(self) -> str:
@@ -61,6 +62,7 @@ def bind_check(rule: Rule, key: str, scope: Scope, lists: Mapping[str, Reference
         with scope.under(rule):
             terms = tuple(map(scope.named, rule.terms))
             test = kind.bind(Subject(rule, setting, terms, scope, lists))
+        reads = tuple(used)
         when = scope.condition(rule.when).map(steps.for_any) if rule.when else None
     outcome, reason = _over_readings(test, when, steps, rule, terms[0].label)
     default = Severity.SCORE if kind.dimension is Dimension.ACCURACY else Severity.BLOCK
@@ -77,9 +79,9 @@ def bind_check(rule: Rule, key: str, scope: Scope, lists: Mapping[str, Reference
         reason,
         signature=(json.dumps(alone.to_document()), own_type, source, *(t.signature for t in used)),
         place=setting.place,
-        hint=None if rule.message else test.hint,
-        hint_is_value=test.hint_is_value,
+        parameters=pl.col(test.grouping.column) if test.grouping and not rule.message else None,
         grouping=_restricted(test.grouping, when, steps),
+        reads=reads,
     )
 
 
@@ -97,6 +99,7 @@ def bind_derivation(name: str, scope: Scope) -> Check:
         pl.lit(_ambiguity(term.label, options)),
         signature=term.signature,
         place=formula.place,
+        reads=(term,),
     )
 
 
@@ -121,7 +124,8 @@ def _over_readings(
     if when is not None:
         outcomes = [pl.when(holds).then(outcome) for holds in when.each for outcome in outcomes]
         options |= when.options
-    reason = pl.lit(rule.message or test.reason)
+    words = rule.message or test.reason
+    reason = pl.lit(words) if isinstance(words, str) else words
     if len(outcomes) == 1:
         return outcomes[0], reason
     outcomes = [steps.add(outcome) for outcome in outcomes]

@@ -1,20 +1,20 @@
 """A row for each failed check of each record: where, which value, and why."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import polars as pl
 
 from fcd.checks.kind import Dimension
-from fcd.expressions.terms import Term
+from fcd.checks.parameters import PARAMETERS, Parameters
 from fcd.rules.model import Severity, number_text
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import DISCARD_FINDING, DISCARDED
+from fcd.scoring.sensitive import MASK, shown
 from fcd.tables.engine import evaluate
 from fcd.tables.table import COMPLETENESS, PASSED, RECORD, ROW, SURPLUS
-from fcd.values.text import as_json_array
+from fcd.values.text import map_distinct
 
-MASK = "***"
 TOO_INCOMPLETE = "completeness.threshold"
 
 SCHEMA = pl.Schema(
@@ -29,14 +29,40 @@ SCHEMA = pl.Schema(
         "message": pl.String(),
     }
 )
-_NO_FINDINGS = pl.DataFrame(schema=SCHEMA)
+"""These are the columns of findings as they are shown."""
+
+AS_DATA = pl.Schema(
+    {name: dtype for name, dtype in SCHEMA.items() if name != "message"}
+    | {"reason": pl.String(), PARAMETERS: pl.String()}
+)
+"""A `reason` comes from the rules alone. All that it says of other records is in `parameters`."""
+_NO_FINDINGS = pl.DataFrame(schema=AS_DATA)
+
+
+def worded(findings: pl.DataFrame) -> pl.DataFrame:
+    """Put each finding's reason and parameters into one sentence, its `message`."""
+    message, parameters = findings["reason"], findings[PARAMETERS]
+    if parameters.count():
+        clauses = map_distinct(parameters, lambda text: Parameters.of(text).clause, pl.String())
+        message += clauses.fill_null("")
+    others = (column for column in findings if column.name not in ("reason", PARAMETERS))
+    return pl.DataFrame([*others, message.alias("message")])
+
+
+def with_parameters(
+    findings: pl.DataFrame, edit: Callable[[Parameters], Parameters], column: str = PARAMETERS
+) -> pl.DataFrame:
+    if not findings[column].count():
+        return findings
+    edited = map_distinct(findings[column], lambda t: edit(Parameters.of(t)).to_json(), pl.String())
+    return findings.with_columns(edited.alias(column))
 
 
 def findings_of(
     program: Program, scored: pl.DataFrame, checks: Iterable[Check], limit: int | None = None
 ) -> pl.DataFrame:
     """The findings of these checks, at most `limit` of each, in record order."""
-    return _in_order([_of_check(program, scored, check, limit) for check in checks])
+    return worded(_in_order([_of_check(program, scored, check, limit) for check in checks]))
 
 
 def _of_check(
@@ -45,10 +71,11 @@ def _of_check(
     def build(records: pl.LazyFrame) -> pl.LazyFrame:
         described = {
             "column": pl.lit(check.label or None, pl.String),
-            "value": _shown(program, check.terms) if check.terms else _surplus(program),
+            "value": shown(program, check.terms) if check.terms else _surplus(program),
             "check": pl.lit(check.id),
             "severity": pl.lit(check.severity.value),
-            "message": _message(program, check),
+            "reason": check.reason,
+            PARAMETERS: _parameters(program, check),
         }
         columns = _columns(program, described)
         needed = program.steps.narrowed(records, [*columns.values(), pl.col(check.column)])
@@ -61,7 +88,7 @@ def _of_check(
 def all_findings(
     program: Program, scored: pl.DataFrame, failing: Sequence[Check], broken: Mapping[str, str]
 ) -> pl.DataFrame:
-    """Every reason for which a record is reported: its checks, its level, the dataset limits."""
+    """Give as data all that is held against the records: checks, levels and dataset limits."""
     others = [
         _describe(program, scored.lazy(), _of_no_term(check_id, pl.lit(reason)))
         for check_id, reason in broken.items()
@@ -95,13 +122,14 @@ def _too_incomplete(program: Program, scored: pl.DataFrame) -> list[pl.LazyFrame
     return [_describe(program, held, _of_no_term(TOO_INCOMPLETE, pl.coalesce(reasons)))]
 
 
-def _of_no_term(check_id: str, message: pl.Expr) -> dict[str, pl.Expr]:
+def _of_no_term(check_id: str, reason: pl.Expr) -> dict[str, pl.Expr]:
     return {
         "column": pl.lit(None, pl.String),
         "value": pl.lit(None, pl.String),
         "check": pl.lit(check_id),
         "severity": pl.lit(Severity.BLOCK.value),
-        "message": message,
+        "reason": reason,
+        PARAMETERS: pl.lit(None, pl.String),
     }
 
 
@@ -112,7 +140,7 @@ def _describe(
 
 
 def _columns(program: Program, described: Mapping[str, pl.Expr]) -> dict[str, pl.Expr]:
-    key = _shown(program, program.key) if program.key else pl.lit(None, pl.String)
+    key = shown(program, program.key) if program.key else pl.lit(None, pl.String)
     return {ROW: pl.col(ROW), RECORD: pl.col(RECORD), "key": key, **described}
 
 
@@ -122,36 +150,13 @@ def _in_order(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(parts).sort(RECORD, maintain_order=True)
 
 
-def _shown(program: Program, terms: Sequence[Term]) -> pl.Expr:
-    """The terms' values as they came, unless they are sensitive."""
-    texts = []
-    for term in terms:
-        repeated = program.steps.is_repeated(term.original)
-        text = as_json_array(term.original) if repeated else term.original
-        masked = term.present & (program.is_sensitive(term) | _is_shifted(program))
-        texts.append(pl.when(masked).then(pl.lit(MASK)).otherwise(text))
-    return (
-        texts[0]
-        if len(texts) == 1
-        else pl.concat_str([t.fill_null("") for t in texts], separator=" + ")
-    )
-
-
-def _is_shifted(program: Program) -> pl.Expr:
-    """In a row with surplus cells, a sensitive value may stand in any column."""
-    if program.sensitive and program.shape.has_surplus:
-        return pl.col(SURPLUS).is_not_null()
-    return pl.lit(False)
-
-
 def _surplus(program: Program) -> pl.Expr:
     return pl.lit(MASK) if program.sensitive else pl.col(SURPLUS)
 
 
-def _message(program: Program, check: Check) -> pl.Expr:
-    # A hint speaks of other records, which may be withheld.
+def _parameters(program: Program, check: Check) -> pl.Expr:
+    """They speak of other records, which may be withheld, and may quote their values."""
     is_secret = program.for_receiver and program.plan.withhold
-    is_secret |= check.hint_is_value and any(map(program.is_sensitive, check.terms))
-    if check.hint is None or is_secret:
-        return check.reason
-    return pl.concat_str(check.reason, check.hint, ignore_nulls=True)
+    if check.grouping and not check.grouping.names_others:
+        is_secret |= any(map(program.is_sensitive, check.terms))
+    return pl.lit(None, pl.String) if check.parameters is None or is_secret else check.parameters

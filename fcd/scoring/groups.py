@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from fcd.checks.kind import HINT, Grouping
+from fcd.checks.kind import HINT, OWN_KEY, Grouping
 from fcd.expressions.steps import spread
 from fcd.parallel import in_parallel
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import DISCARDED
-from fcd.tables.table import OFFSET, RECORD, nulls
+from fcd.scoring.sensitive import shown
+from fcd.tables.table import OFFSET, RECORD, ROW, nulls
 
 Failures = Mapping[str, pl.DataFrame]
 """By a grouping's column: the `record` and `hint` of those that fail, in record order."""
@@ -23,8 +24,8 @@ def groupings_of(program: Program) -> list[Grouping]:
 
 def key_inputs(program: Program) -> set[str]:
     """The input columns that the first pass reads."""
-    keys = [key for grouping in groupings_of(program) for key in grouping.keys.values()]
-    return program.steps.inputs_of(keys)
+    wanted = (_columns_of(program, grouping) for grouping in groupings_of(program))
+    return program.steps.inputs_of(key for columns in wanted for key in columns.values())
 
 
 def keys_of(program: Program, grouping: Grouping, batch: pl.DataFrame) -> pl.DataFrame:
@@ -32,12 +33,22 @@ def keys_of(program: Program, grouping: Grouping, batch: pl.DataFrame) -> pl.Dat
 
     def build(frame: pl.LazyFrame) -> pl.LazyFrame:
         places = {name: pl.col(name) for name in (RECORD, OFFSET) if name in frame.collect_schema()}
-        return program.steps.select(frame, {**places, **grouping.keys})
+        return program.steps.select(frame, {**places, **_columns_of(program, grouping)})
 
     if DISCARDED in batch.columns:
         batch = batch.filter(~pl.col(DISCARDED))
-    keys = spread(program.run(grouping, build, batch))
-    return keys.drop_nulls() if any(column.has_nulls() for column in keys) else keys
+    keys, names = spread(program.run(grouping, build, batch)), list(grouping.keys)
+    return keys.drop_nulls(names) if any(keys[name].has_nulls() for name in names) else keys
+
+
+def _columns_of(program: Program, grouping: Grouping) -> dict[str, pl.Expr]:
+    columns = dict(grouping.keys)
+    if grouping.names_others:
+        columns[ROW] = pl.col(ROW)
+        (check,) = (each for each in program.checks if each.grouping is grouping)
+        if program.key and check.identity != frozenset(term.identity for term in program.key):
+            columns[OWN_KEY] = shown(program, program.key, by_format=False)
+    return columns
 
 
 def find_failures(program: Program, batches: Iterable[pl.DataFrame]) -> Failures:

@@ -19,7 +19,7 @@ class RulingKind(StrEnum):
     DISCARD = "discard"
     """The record is quarantined, and no other is compared with it."""
     CLASH = "clash"
-    """The check whose id is `name` fails against records elsewhere. `value` ends its reason."""
+    """The check whose id is `name` fails against records elsewhere. `value` has its parameters."""
     ADMITTED = "admitted"
     """This version of the record has passed before, and passes whatever the checks say today."""
 

@@ -10,7 +10,7 @@ import polars as pl
 from fcd.parallel import in_parallel
 from fcd.progress import Progress, silent, tracked
 from fcd.scoring import groups
-from fcd.scoring.findings import all_findings, findings_of
+from fcd.scoring.findings import all_findings, findings_of, worded
 from fcd.scoring.judge import judge
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS, with_rulings
@@ -72,13 +72,15 @@ class ScoredBatch:
 
     @cached_property
     def findings(self) -> pl.DataFrame:
-        return self.findings_for(self.program)
+        return worded(self.findings_for(self.program))
 
     @property
     def senders_findings(self) -> pl.DataFrame:
-        return self.findings_for(self.senders_program) if self.senders_program else self.findings
+        program = self.senders_program
+        return worded(self.findings_for(program)) if program else self.findings
 
     def findings_for(self, reader: Program) -> pl.DataFrame:
+        """Give the findings as data, with their reasons in that program's terms."""
         failing = list(filter(self.tally.failed, reader.checks))
         return all_findings(reader, self.frame, failing, self.broken)
 

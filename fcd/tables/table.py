@@ -20,6 +20,8 @@ ROW = "row"
 """Where the record stands in its source: a spreadsheet's row, or a line of JSON or XML."""
 SURPLUS = "surplus"
 """The filled cells past the last column, as a JSON array; null in a well-shaped row."""
+LACKING = "lacking"
+"""How many cells a row of delimited text lacks; null in a whole row."""
 
 TIDY = "tidy"
 """True where the reader has seen that neither trimming nor NFC would change any value."""
@@ -90,6 +92,7 @@ class Shape:
     was_scored: bool = False
     """The input held FCD's own columns, so it is an earlier result."""
     is_encoded: bool = False
+    has_short_rows: bool = False
 
     @property
     def schema(self) -> dict[str, pl.DataType]:
@@ -98,6 +101,8 @@ class Shape:
             schema |= column.schema
         if self.has_surplus:
             schema[SURPLUS] = pl.String()
+        if self.has_short_rows:
+            schema[LACKING] = pl.Int32()
         return schema
 
     def __hash__(self) -> int:

@@ -11,6 +11,7 @@ from fcd.errors import Place
 from fcd.tables.deletions import with_deletions_apart
 from fcd.tables.table import (
     DELETE,
+    LACKING,
     ROW,
     SURPLUS,
     TIDY,
@@ -36,14 +37,18 @@ def united(shapes: Sequence[Shape]) -> Shape:
             has_exact=known.has_exact or column.has_exact,
             has_provenance=known.has_provenance or column.has_provenance,
         )
-    has_surplus = any(shape.has_surplus for shape in shapes)
-    return Shape(tuple(columns.values()), has_surplus, any(each.was_scored for each in shapes))
+    return Shape(
+        tuple(columns.values()),
+        has_surplus=any(each.has_surplus for each in shapes),
+        was_scored=any(each.was_scored for each in shapes),
+        has_short_rows=any(each.has_short_rows for each in shapes),
+    )
 
 
 def keys_in(whole: Shape, own: Shape) -> dict[str, str]:
     """For each key of a batch of one table, its key in the whole."""
     places = {name_key(column.name): column.position for column in whole.columns}
-    keys = {key: key for key in (ROW, TIDY, SURPLUS) if key in own.schema}
+    keys = {key: key for key in (ROW, TIDY, SURPLUS, LACKING) if key in own.schema}
     for column in own.columns:
         moved = replace(column, position=places[name_key(column.name)])
         keys.update(zip(column.schema, moved.schema, strict=True))

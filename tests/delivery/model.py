@@ -23,7 +23,7 @@ class Version:
 class Record:
     sent: tuple | None = None
     fix: Fix | None = None
-    is_waived: bool = False
+    waived: set = field(default_factory=set)
     discarded: tuple | None = None
     passed: list = field(default_factory=list)
     """These are its versions that the receiver may hold. It holds the last."""
@@ -34,7 +34,7 @@ class Record:
 
     @property
     def passes(self):
-        return not self.discarded and (self.n.isdigit() or self.is_waived)
+        return not self.discarded and (self.n.isdigit() or self.n in self.waived)
 
     def send(self, values):
         self.sent = values
@@ -51,11 +51,11 @@ class Record:
         self.judge()
 
     def waive(self):
-        self.is_waived = True
+        self.waived.add(self.n)
         self.judge()
 
     def end_waiver(self):
-        self.is_waived = False
+        self.waived = set()
         self.passed = [version for version in self.passed if version.delivered[0].isdigit()]
 
     def discard(self):

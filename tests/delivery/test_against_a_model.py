@@ -198,7 +198,7 @@ def _is_open(record):
 
 
 def _is_decided(record):
-    return record.fix or record.is_waived or record.discarded
+    return record.fix or record.waived or record.discarded
 
 
 class Cranked:

@@ -5,7 +5,7 @@ import json
 import pytest
 from prov.model import ProvActivity, ProvAgent, ProvDerivation, ProvDocument
 
-from fcd.scoring.findings import MASK
+from fcd.scoring.sensitive import MASK
 
 RULES = {
     "key": ["id"],

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fcd.scoring.findings import MASK
+from fcd.scoring.sensitive import MASK
 from fcd_120.exchanges import entering
 from fcd_120.exchanges.names import dataset_at
 from fcd_120.lineage.log import whole_log

@@ -207,7 +207,7 @@ def test_poison_becomes_a_dead_letter_blocks_nothing_and_can_be_replayed(
     on_kafka, cluster, fcd, monkeypatch
 ):
     bus = on_kafka.start()
-    newer = replace(envelope("newer"), format_version=2).to_json()
+    newer = replace(envelope("newer"), format_version=9999).to_json()
     escape = b'{"reference": {"key": "../secret.txt", "sha256": ""}}'
     poison = [b"\xff garbage", None, newer, escape]
     Sender(cluster).send_confirmed(Record(cluster.topic(FCD110), b"k", each, {}) for each in poison)

@@ -36,6 +36,7 @@ _COMMANDS = {
     "feed": ("feeds", "app", "Standing routes between applications."),
     "message": ("messages", "app", "Messages that are under way."),
     "case": ("cases", "app", "The quarantine: fix, waive and discard."),
+    "find": ("explain", "find", None),
     "explain": ("explain", "explain", None),
     "trial": ("trial", "trial", None),
     "lineage": ("lineage", "app", "Data sets, jobs and columns: what comes from where."),

@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from fcd.access import OPERATOR
 from fcd.storage.pages import every
-from fcd_app.cli.state import reading, show, show_table
+from fcd_app.cli.state import managing, show, show_table
 from fcd_app.cli.terminal import AsJson
 from fcd_app.installation import open_database
 from fcd_app.settings import load_settings
@@ -19,17 +18,19 @@ app = typer.Typer(no_args_is_help=True, add_completion=False)
 
 @app.command("list")
 def list_entries(
-    subject: Annotated[str | None, typer.Option(help="Such as a feed's name.")] = None,
+    subject: Annotated[
+        str | None, typer.Option(help="A record's key, or a name such as a feed's.")
+    ] = None,
     actor: Annotated[str | None, typer.Option(help="A person or an application.")] = None,
     action: Annotated[str | None, typer.Option(help="Such as record.fixed, or record.")] = None,
     limit: Annotated[int, typer.Option(min=0, help="0 for all.")] = 100,
     as_json: AsJson = False,
 ) -> None:
     """List the changes, the newest first. With --json, each has what was before and after."""
-    with reading() as session:
+    with managing() as (manager, caller):
         page_of = partial(audit_log.list_entries, subject=subject, actor=actor, action=action)
-        entries = every(partial(page_of, session, OPERATOR))
-        fields = ["number", "at", "actor", "action", "subject", "reason"]
+        entries = every(partial(page_of, manager, caller))
+        fields = ["number", "at", "actor", "action", "subject", "key", "reason"]
         show_table(islice(entries, limit or None), fields, as_json=as_json)
 
 

@@ -1,6 +1,7 @@
 """`fcd case`."""
 
 import io
+import re
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -11,19 +12,30 @@ import typer
 
 from fcd.errors import FcdError, OutputError, Place, count_of
 from fcd.readers.source import Source
+from fcd.scoring.sensitive import MASK
 from fcd.storage.pages import every
 from fcd_app.cli.option_groups import with_option_groups
+from fcd_app.cli.outcomes import carry_out
 from fcd_app.cli.state import ActingAs, FeedName, Why, managing, show, show_table
-from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, say
+from fcd_app.cli.terminal import AsJson, complain, print_json, say
 from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine import cases, workbook
 from fcd_manager.quarantine.cases import CaseFilter
-from fcd_manager.quarantine.decisions import Decision, Fix, Matching, NamedRecord, Waiver, decide
-from fcd_manager.quarantine.execution import Outcome
+from fcd_manager.quarantine.decisions import (
+    Decision,
+    Fix,
+    Matching,
+    NamedRecord,
+    Undoing,
+    Waiver,
+    decide,
+)
+from fcd_manager.quarantine.orders import Only
+from fcd_manager.quarantine.outcomes import Outcome
+from fcd_manager.quarantine.past_decisions import list_decisions
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 
-_RECORDS_SHOWN = 20
 _BULK = "In bulk"
 
 Check = Annotated[str | None, typer.Option(help="Only cases that fail this check.")]
@@ -40,6 +52,13 @@ Revision = Annotated[
     int | None, typer.Option(min=1, help="The one you have seen; refused if there is a later one.")
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would come of it.")]
+Seen = Annotated[
+    int | None,
+    typer.Option(min=0, help="From a dry run: skip what has changed since.", rich_help_panel=_BULK),
+]
+Yes = Annotated[
+    bool, typer.Option("--yes", help="Do not ask at a terminal.", rich_help_panel=_BULK)
+]
 
 
 @dataclass(frozen=True)
@@ -52,6 +71,8 @@ class DecisionOptions:
     every_case: All = False
     term: Term = None
     where: Where = None
+    seen: Seen = None
+    yes: Yes = False
     dry_run: DryRun = False
     acting_as: ActingAs = None
     as_json: AsJson = False
@@ -65,11 +86,10 @@ class DecisionOptions:
             raise FcdError("--revision goes with one key")
         if self.every_case:
             matching = Matching(check=check, term=self.term, where=_pairs(self.where or []))
-            return {"all": matching, "dry_run": self.dry_run}
-        if check or self.term or self.where:
-            raise FcdError("--check, --term and --where choose among the cases of --all")
-        records = [NamedRecord(key=key, revision=self.revision) for key in keys]
-        return {"records": records, "dry_run": self.dry_run}
+            return {"all": matching, "seen": self.seen}
+        if check or self.term or self.where or self.seen is not None:
+            raise FcdError("--check, --term, --where and --seen choose among the cases of --all")
+        return {"records": [NamedRecord(key=key, revision=self.revision) for key in keys]}
 
 
 @app.command("list")
@@ -88,7 +108,10 @@ def list_cases(
         page_of = partial(cases.list_cases, manager, caller, feed, wanted, are_open=not closed)
         found = list(islice(every(page_of), limit + 1 if limit else None))
     fields = ["closed_at", "resolution"] if closed else ["revision", "row"]
-    show_table(found[: limit or None], ["key", "opened_at", *fields, "checks"], as_json=as_json)
+    handles = ["handle"] if any(case.key == MASK for case in found) else []
+    show_table(
+        found[: limit or None], ["key", "opened_at", *fields, "checks", *handles], as_json=as_json
+    )
     if limit and found[limit:]:
         complain("warning", f"there are more than {limit:,}; --limit 0 lists them all")
 
@@ -131,6 +154,9 @@ def fix(
         list[str], typer.Option("--set", metavar="TERM=VALUE", help="'TERM=' empties it.")
     ],
     options: DecisionOptions,
+    only: Annotated[
+        Only | None, typer.Option(help="Only where the term is empty, or fails a check.")
+    ] = None,
     check: Check = None,
     reason: Why = None,
 ) -> None:
@@ -138,7 +164,9 @@ def fix(
 
     Exits 1 if a record stays quarantined.
     """
-    _decide(Cause.FIXED, Fix(**options.chosen(check), values=_pairs(values)), options, reason)
+    _decide(
+        Cause.FIXED, Fix(**options.chosen(check), values=_pairs(values), only=only), options, reason
+    )
 
 
 @app.command()
@@ -147,11 +175,16 @@ def waive(
     until: Annotated[str, typer.Option(help="A date, a time, or a length such as 30d.")],
     reason: Annotated[str, typer.Option(help="For the audit log.")],
     options: DecisionOptions,
-    check: Annotated[str | None, typer.Option(help="By default, all that it fails.")] = None,
+    check: Annotated[
+        str | None, typer.Option(help="By default, all that it fails, or fails on --term.")
+    ] = None,
+    any_value: Annotated[
+        bool, typer.Option("--any-value", help="Whatever the value becomes, not only this one.")
+    ] = False,
 ) -> None:
-    """Let a check not apply to a record, for a time."""
+    """Let a check not apply to a record's present value, for a time."""
     chosen = options.chosen(check if options.every_case else None)
-    waiver = Waiver(**chosen, checks=[check] if check else [], until=until)
+    waiver = Waiver(**chosen, checks=[check] if check else [], until=until, any_value=any_value)
     _decide(Cause.WAIVED, waiver, options, reason)
 
 
@@ -171,9 +204,35 @@ def recheck(options: DecisionOptions, check: Check = None, reason: Why = None) -
 
 @app.command()
 @with_option_groups
-def undo(options: DecisionOptions, check: Check = None, reason: Why = None) -> None:
-    """End a record's fixes, waivers and discard."""
-    _decide(Cause.UNDONE, Decision(**options.chosen(check)), options, reason)
+def undo(
+    options: DecisionOptions,
+    decision: Annotated[
+        str | None, typer.Option(metavar="ID", help="Undo this decision as a whole.")
+    ] = None,
+    check: Check = None,
+    reason: Why = None,
+) -> None:
+    """End records' fixes, waivers and discards, or undo one decision."""
+    if decision and (options.keys or options.every_case):
+        raise FcdError("--decision names its own records; give no key and no --all")
+    if decision and not re.fullmatch("[0-9a-f]{32}", decision):
+        raise FcdError(f"'{decision}' is no decision's id; `fcd case decisions` lists them")
+    undoing = Undoing(decision=decision) if decision else Undoing(**options.chosen(check))
+    _decide(Cause.UNDONE, undoing, options, reason)
+
+
+@app.command()
+def decisions(
+    feed: FeedName,
+    limit: Annotated[int, typer.Option(min=0, help="0 for all.")] = 100,
+    acting_as: ActingAs = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the decisions, the newest first."""
+    with managing(acting_as) as (manager, caller):
+        found = list(islice(every(partial(list_decisions, manager, caller, feed)), limit or None))
+    fields = ["id", "made_at", "author", "records", "in_force", "rulings", "reason"]
+    show_table(found, fields, as_json=as_json)
 
 
 @app.command("export")
@@ -202,14 +261,21 @@ def import_cases(
     file: str,
     feed: FeedName,
     reason: Why = None,
+    yes: Yes = False,
     dry_run: DryRun = False,
     acting_as: ActingAs = None,
     as_json: AsJson = False,
 ) -> None:
     """Carry out the edits in an exported workbook: all of them, or none."""
     with managing(acting_as, reason) as (manager, caller):
-        outcome = workbook.import_cases(manager, caller, feed, Source.at(file), dry_run=dry_run)
-    _show_outcome(outcome, dry_run=dry_run, as_json=as_json)
+        run = partial(workbook.import_cases, manager, caller, feed, Source.at(file))
+        carry_out(
+            lambda dry, _seen: run(dry_run=dry),
+            feed,
+            asks=not yes,
+            dry_run=dry_run,
+            as_json=as_json,
+        )
 
 
 def _pairs(written: list[str]) -> dict[str, str | None]:
@@ -221,23 +287,11 @@ def _pairs(written: list[str]) -> dict[str, str | None]:
 
 def _decide(cause: Cause, decision: Decision, options: DecisionOptions, reason: str | None) -> None:
     with managing(options.acting_as, reason) as (manager, caller):
-        outcome = decide(manager, caller, options.feed, cause, decision)
-    _show_outcome(outcome, dry_run=decision.dry_run, as_json=options.as_json)
 
+        def run(dry_run: bool, seen: int | None) -> Outcome:
+            first_seen = seen if decision.seen is None else decision.seen
+            own = decision.model_copy(update={"dry_run": dry_run, "seen": first_seen})
+            return decide(manager, caller, options.feed, cause, own)
 
-def _show_outcome(outcome: Outcome, *, dry_run: bool, as_json: bool) -> None:
-    for warning in outcome.warnings:
-        complain("warning", warning)
-    held = [record for record in outcome.records if record.state == "quarantined"]
-    lines = [
-        f"{record.key}: {finding.message}"
-        for record in held[:_RECORDS_SHOWN]
-        for finding in record.findings
-    ]
-    counts = f"{outcome.released:,} released, {outcome.quarantined:,} quarantined"
-    counts += f", {outcome.discarded:,} discarded" if outcome.discarded else ""
-    counts += f"; the receiver is told to drop {outcome.removed:,}" if outcome.removed else ""
-    total = count_of(len(outcome.records), "record")
-    lines.append(f"{total}: {counts}" + (" (a dry run; nothing was changed)" if dry_run else ""))
-    show(outcome, *lines, as_json=as_json)
-    raise typer.Exit(Exit.QUARANTINED if held else Exit.PASSED)
+        asks = len(decision.records) != 1 and not options.yes
+        carry_out(run, options.feed, asks=asks, dry_run=options.dry_run, as_json=options.as_json)

@@ -1,4 +1,4 @@
-"""`fcd explain`."""
+"""`fcd find` and `fcd explain`."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -8,11 +8,21 @@ import typer
 
 from fcd.report.wording import percent
 from fcd.values.moments import moment_of
-from fcd_app.cli.state import ActingAs, FeedName, managing
-from fcd_app.cli.terminal import AsJson, print_json, print_text, say
+from fcd_app.cli.state import ActingAs, FeedName, managing, show_table
+from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, say
 from fcd_manager.history import explain as history
 from fcd_manager.history.explanations import CheckOutcome, Explanation, ValueStep, ValueStory
 from fcd_manager.history.prov import as_prov
+from fcd_manager.history.search import find_records
+
+
+def find(text: str, feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False) -> None:
+    """Find records by a part of their key or of a value, whatever its case."""
+    with managing(acting_as) as (manager, caller):
+        found = find_records(manager, caller, feed, text)
+    show_table(found.records, ["key", "state", "term", "value", "handle"], as_json=as_json)
+    if found.has_more:
+        complain("warning", f"there are more than {len(found.records)}; give a longer text")
 
 
 def explain(
@@ -23,12 +33,16 @@ def explain(
         str | None, typer.Option(metavar="DATE", help="As of this time, or this day's end in UTC.")
     ] = None,
     prov: Annotated[bool, typer.Option("--prov", help="Print it as W3C PROV-JSON.")] = False,
+    reveal: Annotated[
+        bool, typer.Option("--reveal", help="Show sensitive values. The audit log tells of it.")
+    ] = False,
     acting_as: ActingAs = None,
     as_json: AsJson = False,
 ) -> None:
     """Tell where each value of a record came from, what was done to it, and what it met."""
     with managing(acting_as) as (manager, caller):
-        told = history.explain(manager, caller, feed, key, term, moment_of(at) if at else None)
+        moment = moment_of(at) if at else None
+        told = history.explain(manager, caller, feed, key, term, moment, reveal=reveal)
     if prov or as_json:
         print_json(as_prov(told) if prov else told.model_dump(mode="json"))
     else:
@@ -91,7 +105,10 @@ def _step(step: ValueStep) -> str:
 
 def _check(check: CheckOutcome) -> str:
     if waiver := check.waiver:
-        return f"{check.id} waived by {waiver.author} until {_time(waiver.until)}: {waiver.reason}"
+        waived = "waived for any value" if waiver.any_value else "waived"
+        return (
+            f"{check.id} {waived} by {waiver.author} until {_time(waiver.until)}: {waiver.reason}"
+        )
     return f"{check.id} {check.outcome}" + (f": {check.reason}" if check.reason else "")
 
 

@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Response
 
+from fcd_console.audit_lines import line_of
 from fcd_console.visit import Admin, Viewer, Visit
 from fcd_manager import audit_log
-from fcd_manager.audit_lines import lines_of
 
 router = APIRouter(prefix="/audit")
 
@@ -12,9 +12,8 @@ router = APIRouter(prefix="/audit")
 @router.get("")
 def list_entries(visit: Viewer) -> Response:
     wanted = {name: _asked(visit, name) for name in ("subject", "actor", "action")}
-    with visit.db.read() as session:
-        page = audit_log.list_entries(session, visit.caller, visit.paging, **wanted)
-        lines = lines_of(visit.manager, session, page.items)
+    page = audit_log.list_entries(visit.manager, visit.caller, visit.paging, **wanted)
+    lines = list(map(line_of, page.items))
     return visit.page("audit/entries.html", page=page, lines=lines, wanted=wanted)
 
 

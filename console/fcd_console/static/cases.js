@@ -53,23 +53,24 @@
       own.disabled = !count;
       own.form.querySelector("[value=all]").required = true;
       own.nextElementSibling.textContent = count ? `The ${count === 1 ? "chosen one" : `${count} chosen`}` : "None is chosen";
-      if (!("refused" in dialog.dataset)) own.checked = count > 0;
+      own.checked = count > 0;
     }
-    if (dialog.id === "set" && lastField?.isConnected && !("refused" in dialog.dataset)) {
-      const { term, where, value } = dialog.querySelector("form").elements;
+    if (dialog.id === "set" && lastField?.isConnected) {
+      const { term, only, where, value } = dialog.querySelector("form").elements;
       term.value = lastField.dataset.term;
       where.value = lastField.dataset.stored;
+      const isEmpty = !where.value.trim() && !("masked" in lastField.dataset);
+      only.value = isEmpty ? "empty" : where.value ? "" : "failing";
       value.value = isEdited(lastField) ? lastField.value : (nearestFor(lastField) ?? "");
     }
+    dialog.querySelector(".preview").replaceChildren();
     dialog.showModal();
     const first = count || !own ? dialog.querySelector(".field input, button") : null;
-    (dialog.querySelector("[aria-invalid=true]") ?? first)?.focus();
+    first?.focus();
   }
 
   function settle() {
     refresh();
-    const refused = document.querySelector("dialog[data-refused]");
-    if (refused) return openDialog(refused);
     const problem = document.querySelector("[data-focus]");
     if (problem || !place) return (problem ?? document.getElementById("outcome"))?.focus();
     const row = place.rows.map((id) => document.getElementById(id)).find(Boolean) ?? all(".case").at(0);
@@ -79,7 +80,16 @@
 
   on("input", FIELD, refresh);
   on("focusin", FIELD, (field) => (lastField = field));
-  on("click", "[data-opens]", (button) => openDialog(document.getElementById(button.dataset.opens)));
+  on("click", "[data-opens]", (button) => {
+    const dialog = document.getElementById(button.dataset.opens);
+    if (button.dataset.decision) dialog.querySelector("[name=decision]").value = button.dataset.decision;
+    openDialog(dialog);
+    if (button.dataset.decision) dialog.querySelector("form").requestSubmit();
+  });
+  // A preview holds only for the form as it was sent. A reason changes nothing of it.
+  on("input", "[data-previews] :not([name=reason])", (field, event) => {
+    if (field === event.target) field.form.querySelector(".preview").replaceChildren();
+  });
   on("click", "[data-closes]", (button) => button.closest("dialog").close());
 
   on("change", "[data-choose-all]", (box) => {
@@ -138,6 +148,8 @@
   // The reply replaces the page's content, so nothing may be typed while it is awaited.
   document.addEventListener("htmx:before:request", (event) => {
     const desk = document.getElementById("cases");
+    if (event.target.matches("[data-previews]")) return event.target.toggleAttribute("inert", true);
+    event.target.closest("dialog")?.close();
     if (event.detail.ctx.request.method !== "POST" || !desk) {
       const losesEdits = event.target.matches(".filters") && all(FIELD).some(isEdited);
       if (losesEdits && !confirm("Leave the fixes that you have typed unsaved?")) event.preventDefault();
@@ -147,12 +159,15 @@
     const concerned = event.target === desk ? document.querySelector(".edited") : chosen().at(0);
     const from = (document.activeElement.closest(".case") ?? concerned?.closest(".case")) || rows[0];
     place = { rows: rows.slice(rows.indexOf(from)).map((row) => row.id), wasInField: event.target === desk };
-    event.target.closest("dialog")?.close();
     desk.inert = true;
   });
 
   document.addEventListener("htmx:finally:request", (event) => {
     if (event.detail.ctx.request.method !== "POST") return refresh();
+    if (event.target.matches?.("[data-previews]")) {
+      event.target.inert = false;
+      return event.target.querySelector("[data-confirms], [data-preview]").focus();
+    }
     const desk = document.getElementById("cases");
     if (desk) desk.inert = false;
     settle();

@@ -1,5 +1,7 @@
 """CSV, TSV and other delimited text."""
 
+from dataclasses import replace
+
 from fcd.errors import InputError, Place
 from fcd.readers.delimited.blocks import Blocks
 from fcd.readers.delimited.layout import find_layout
@@ -41,6 +43,7 @@ def _read(text: Text, options: ReadOptions) -> Table:
     blocks = Blocks(text, layout, line_end, are_small=options.small_batches)
     terms = heading.without_unnamed_empty(columns, blocks.parts)
     table = make_table(terms, blocks.parts, len(blocks), header, has_surplus=blocks.has_surplus)
+    table.shape = replace(table.shape, has_short_rows=blocks.has_short_rows)
     table.reading = {
         "encoding": text.encoding,
         "delimiter": layout.delimiter,

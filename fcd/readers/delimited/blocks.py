@@ -18,7 +18,7 @@ from fcd.readers.encoding import Text
 from fcd.readers.grid.records import LONGEST_ROW, batch_of
 from fcd.readers.grid.row import Row
 from fcd.tables.spool import Spool
-from fcd.tables.table import ROW, SURPLUS, TIDY
+from fcd.tables.table import LACKING, ROW, SURPLUS, TIDY
 from fcd.values.text import SPACES
 
 PIECE_BYTES = 2 * 2**20
@@ -56,11 +56,12 @@ class Blocks:
         self._start = len(layout.before_data)
         self._keys = [f"c{position}" for position in range(len(layout.names))]
         self._splitter = Splitter(layout.delimiter)
-        self._regular = RegularBlocks(layout.delimiter, self._keys, line_end)
+        self._named = max((n for n, name in enumerate(layout.names, 1) if name.strip()), default=1)
+        self._regular = RegularBlocks(layout.delimiter, self._keys, line_end, self._named)
         self._spool = Spool()
         self._blocks: list[_Block] = []
         self.empty_rows = 0
-        self.has_surplus = False
+        self.has_surplus = self.has_short_rows = False
         self._tail = b""
         self._survey()
 
@@ -87,6 +88,8 @@ class Blocks:
             else:
                 part = self._regular.parse(content, wanted)
                 rows = part.height
+                if block.grade is Grade.SHORT and LACKING in keys:
+                    part = part.hstack([self._regular.lacking(content)])
             is_tidy = pl.lit(block.grade is Grade.TIDY).alias(TIDY)
             yield part.with_columns(is_tidy, pl.col(ROW).cast(pl.Int64) + first_row)
             first_row += rows
@@ -106,6 +109,7 @@ class Blocks:
             self._tail = (self._tail + piece[-_TAIL_BYTES:])[-_TAIL_BYTES:]
             if grade is not Grade.IRREGULAR and not unfinished:
                 block = self._open_block(grade)
+                self.has_short_rows |= grade is Grade.SHORT
                 block.size += len(piece)
                 block.cells += self._rough_cells(piece)
             else:
@@ -173,8 +177,10 @@ class Blocks:
         filled = {n: row for n, row in enumerate(rows, first_number) if "".join(row).strip(SPACES)}
         self.empty_rows += len(rows) - len(filled)
         batch = batch_of(filled.keys(), filled.values(), len(self._keys))
+        lacking = [self._named - len(r) if len(r) < self._named else None for r in filled.values()]
         self.has_surplus |= bool(batch[SURPLUS].count())
-        return batch
+        self.has_short_rows |= any(lacking)
+        return batch.hstack([pl.Series(LACKING, lacking, pl.Int32)])
 
     def _refuse_if_endless(self, row: bytes) -> None:
         """Without a bound, one unclosed quote would pull the rest of a huge file into memory."""

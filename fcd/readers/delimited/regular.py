@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import polars as pl
 
-from fcd.tables.table import ROW
+from fcd.tables.table import LACKING, ROW
 
 # Past this, the pattern that counts cells grows too large.
 _WIDEST = 1000
@@ -15,13 +15,17 @@ _WORTH_A_TIDY_TEST = 2**16
 
 class Grade(IntEnum):
     IRREGULAR = 0
-    REGULAR = 1
-    TIDY = 2
+    SHORT = 1
+    """Regular, but some rows lack cells."""
+    REGULAR = 2
+    TIDY = 3
     """Regular, and every cell is as checks see it. One pass here saves one per column later."""
 
 
 class RegularBlocks:
-    def __init__(self, delimiter: str, keys: Sequence[str], line_end: bytes) -> None:
+    def __init__(self, delimiter: str, keys: Sequence[str], line_end: bytes, named: int) -> None:
+        """A whole row has at least as many cells as the header has `named`."""
+        self._named = named
         self._separator = delimiter or "\0"
         self._schema = dict.fromkeys(keys, pl.String)
         self._line_end = line_end.decode()
@@ -31,15 +35,15 @@ class RegularBlocks:
         mark = f"\\x{{{ord(self._separator):x}}}"
         end = r"\r?\n" if line_end == b"\n" else r"\r"
 
-        def rows(first_cell: str, cell: str) -> str:
-            more = f"(?:{mark}{cell}){{0,{len(keys) - 1}}}{mark}*" if delimiter else ""
+        def rows(first_cell: str, cell: str, fewest: int = named) -> str:
+            more = f"(?:{mark}{cell}){{{fewest - 1},{len(keys) - 1}}}{mark}*" if delimiter else ""
             return rf"\A(?:{first_cell}{more}{end})*\z"
 
         cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\r\n]*)'
         empty_row = rf'[\s"{mark}]*{end}'
         tidy_cell = _filled_tidy_cell(mark)
         self._tidy = rows(tidy_cell, f'(?:{tidy_cell}|""|)')
-        self._sound = rows(cell, cell)
+        self._whole, self._sound = rows(cell, cell), rows(cell, cell, fewest=1)
         self._unwanted = (rf"\A{empty_row}", self._line_end + empty_row)
 
     def grade(self, content: bytes) -> Grade:
@@ -54,10 +58,21 @@ class RegularBlocks:
             return Grade.IRREGULAR
         if is_large and self._is_narrow and text.contains(self._tidy).item():
             return Grade.TIDY
-        if not text.contains(self._sound).item():
+        is_whole = text.contains(self._whole).item()
+        if not (is_whole or text.contains(self._sound).item()):
             return Grade.IRREGULAR
-        has_empty_row = any(text.contains(each).item() for each in self._unwanted)
-        return Grade.IRREGULAR if has_empty_row else Grade.REGULAR
+        if any(text.contains(each).item() for each in self._unwanted):
+            return Grade.IRREGULAR
+        return Grade.REGULAR if is_whole else Grade.SHORT
+
+    def lacking(self, content: bytes) -> pl.Series:
+        """Count the cells that each row of a regular block lacks."""
+        bare = pl.Series([content]).cast(pl.String).str.replace_all('"[^"]*"', "")
+        rows = bare.str.split(self._line_end)[0].head(-1)
+        lacking = (
+            self._named - 1 - rows.str.count_matches(self._separator, literal=True).cast(pl.Int32)
+        )
+        return pl.select(pl.when(lacking > 0).then(lacking).alias(LACKING)).to_series()
 
     def parse(self, content: bytes, keys: Sequence[str]) -> pl.DataFrame:
         # Polars would take these first bytes for a byte order mark, or for compressed data.

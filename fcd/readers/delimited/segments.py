@@ -17,7 +17,7 @@ from fcd.readers.encoding import presume
 from fcd.readers.grid.odd_rows import LAST_ROW
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.tables.table import Shape, Table
+from fcd.tables.table import Table
 
 # In these, a byte 10 is always a line end.
 _SEGMENTABLE = ("utf-8", "cp1252", "iso8859-1", "iso8859-15")
@@ -68,10 +68,12 @@ class Segmenting:
 def of_whole_file(segments: Sequence[Table]) -> Table:
     """Without its records. An unnamed column is a term if it has a value in any segment."""
     columns = {each.position: each for segment in segments for each in segment.shape.columns}
-    has_surplus = any(segment.shape.has_surplus for segment in segments)
     first = segments[0]
-    shape = Shape(
-        tuple(map(columns.__getitem__, sorted(columns))), has_surplus, first.shape.was_scored
+    shape = replace(
+        first.shape,
+        columns=tuple(map(columns.__getitem__, sorted(columns))),
+        has_surplus=any(segment.shape.has_surplus for segment in segments),
+        has_short_rows=any(segment.shape.has_short_rows for segment in segments),
     )
     empty_rows = sum(int(segment.reading["empty_rows"] or 0) for segment in segments)
     warnings = [each for each in first.warnings if LAST_ROW not in each]

@@ -1,16 +1,17 @@
 """Reads the audit log, verifies its chain, and erases what it says of one record."""
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_json
-from sqlmodel import Session, col, or_, select, update
+from sqlmodel import Session, col, func, or_, select, update
 
 from fcd.access import Caller, Right
-from fcd.scoring.findings import MASK
+from fcd.scoring.sensitive import MASK
 from fcd.storage.audit import (
     FIRST_HASH,
     AuditEntry,
@@ -23,6 +24,11 @@ from fcd.storage.audit import (
 )
 from fcd.storage.database import Database, changed
 from fcd.storage.pages import Page, Paging
+from fcd.values.text import name_key
+from fcd_manager.context import Context
+from fcd_manager.history.identity import KEY, spellings_of
+from fcd_manager.history.masking import Masking
+from fcd_manager.history.tombstones import tokenizer
 from fcd_manager.tables import Feed
 
 RECORD, ERASED = "record", "erased"
@@ -30,6 +36,7 @@ RECORD, ERASED = "record", "erased"
 _REDACTED, _NAMED_AN_ERASED_ONE = "redacted", "a reason named a record that was erased"
 _EXPLAINING = (f"{RECORD}.{ERASED}", f"{RECORD}.{_REDACTED}")
 """Such an entry accounts for the details that its subject's earlier ones have lost."""
+_ACTORS = ("person", "application", "operator", "system")
 _AT_ONCE = 5000
 
 
@@ -45,22 +52,14 @@ class EntryView(BaseModel):
     reason: str | None = None
     is_erased: bool
     hash: str
+    key: str | None = None
+    """It is given with `handle` for an entry about a record, and is masked if it is sensitive."""
+    handle: str | None = None
 
     @classmethod
     def of(cls, entry: AuditEntry) -> "EntryView":
         details = json.loads(entry.details or "{}")
         return cls(**entry.model_dump(), **details, is_erased=entry.details is None)
-
-    @classmethod
-    def without_values(cls, entry: AuditEntry) -> "EntryView":
-        """A term may have been declared sensitive since, and an entry cannot change."""
-        view = cls.of(entry)
-        if not entry.action.startswith(f"{RECORD}."):
-            return view
-        for told in (view.before, view.after):
-            if told and "values" in told:
-                told["values"] = dict.fromkeys(told["values"], MASK)
-        return view
 
 
 class Verification(BaseModel):
@@ -71,14 +70,8 @@ class Verification(BaseModel):
     faults: list[str]
 
 
-def record_subject(feed: Feed, token: str) -> Subject:
-    """Its entries hold values, so they belong to an organization that may see those."""
-    owner = feed.organization if feed.organization in feed.readers else feed.source_organization
-    return Subject(RECORD, f"{feed.name}/{token}", owner)
-
-
 def list_entries(
-    session: Session,
+    context: Context,
     caller: Caller,
     paging: Paging,
     *,
@@ -86,23 +79,49 @@ def list_entries(
     actor: str | None = None,
     action: str | None = None,
 ) -> Page[EntryView]:
-    """The newest first. `action` may be a kind, such as `feed` for `feed.changed`."""
+    """The newest come first. `action` may be a kind, such as `feed` for `feed.changed`.
+
+    The subject may be a record's key, and the actor may be spelled as the console shows it.
+    """
     query = select(AuditEntry)
     if own := caller.organization:
         query = query.where(
             or_(AuditEntry.organization == own, AuditEntry.actor_organization == own)
         )
-    if subject is not None:
-        within = col(AuditEntry.subject).startswith(f"{subject}/", autoescape=True)
-        query = query.where(or_(AuditEntry.subject == subject, within))
     if actor is not None:
-        titles = [actor, *(f"{kind}:{actor}" for kind in ("person", "application", "operator"))]
-        query = query.where(col(AuditEntry.actor).in_(titles))
+        name, _, kind = actor.lower().removesuffix(")").rpartition(" (")
+        titles = [actor.lower(), f"{kind}:{name}", *(f"{k}:{actor.lower()}" for k in _ACTORS)]
+        query = query.where(func.lower(AuditEntry.actor).in_(titles))
     if action is not None:
         of_kind = col(AuditEntry.action).startswith(f"{action}.", autoescape=True)
         query = query.where(or_(AuditEntry.action == action, of_kind))
-    view = EntryView.of if caller.right >= Right.STEWARD else EntryView.without_values
-    return paging.of(session, query, [AuditEntry.number], view, descending=True)
+    with context.database.snapshot() as session:
+        if subject is not None:
+            within = col(AuditEntry.subject).startswith(f"{subject}/", autoescape=True)
+            tokens = set(map(tokenizer(session), spellings_of(subject)))
+            of_record = (col(AuditEntry.subject).endswith(f"/{token}") for token in tokens)
+            query = query.where(or_(AuditEntry.subject == subject, within, *of_record))
+        page = paging.of(session, query, [AuditEntry.number], EntryView.of, descending=True)
+        by_feed = defaultdict(list)
+        for view in page.items:
+            if view.action.startswith(f"{RECORD}.") and KEY in (view.after or ()):
+                by_feed[view.subject.partition("/")[0]].append(view)
+        for feed, views in by_feed.items():
+            _mask(Masking(context, session, caller, session.get_one(Feed, feed)), views)
+    return page
+
+
+def _mask(masking: Masking, views: Sequence[EntryView]) -> None:
+    """A term may have been declared sensitive since, and an entry cannot change."""
+    keys, is_viewer = [view.after[KEY] for view in views], masking.caller.right < Right.STEWARD
+    names = zip(masking.titles(keys), masking.handles.of(keys), strict=True)
+    for view, (title, handle) in zip(views, names, strict=True):
+        view.key, view.handle = title, handle
+        for told in filter(None, (view.before, view.after)):
+            told[KEY] = view.key
+            for term in told.get("values", ()):
+                if is_viewer or name_key(term) in masking.secrecy.terms:
+                    told["values"][term] = MASK
 
 
 def erase_details(session: Session, subject: Subject) -> int:

@@ -95,9 +95,11 @@ def _add_columns() -> None:
         ("ledgers", sa.Column("kept_by", columns.Name(32))),
         ("ledgers", sa.Column("keyed_by", columns.Name(64))),
         ("ledgers", sa.Column("misspelt_by", columns.Name(64))),
-        ("ledgers", flag("lacks_retractions")),
+        ("ledgers", flag("needs_upgrade")),
         ("ledgers", sa.Column("lost_records_in", sa.BigInteger())),
         ("rulings", flag("is_duplicate")),
+        ("rulings", sa.Column("decision", columns.Name(32))),
+        ("rulings", sa.Column("ended_by", columns.Name(32))),
         ("tombstones", sa.Column("removal", columns.Name(32))),
     ):
         op.add_column(table, column)
@@ -115,6 +117,15 @@ def _create_indexes() -> None:
     )
     op.create_index("ix_deliveries_order", "deliveries", ["recipient", "state", "feed", "sequence"])
     op.create_index("ix_deliveries_is_unannounced", "deliveries", ["is_unannounced"])
+    op.create_index("ix_rulings_decision", "rulings", ["feed", "decision"])
+    is_closed = sa.text("closed_at IS NOT NULL")
+    op.create_index(
+        "ix_cases_closed",
+        "cases",
+        ["feed", "closed_at"],
+        sqlite_where=is_closed,
+        postgresql_where=is_closed,
+    )
     op.create_index("ix_tombstones_removal", "tombstones", ["removal"])
 
 
@@ -184,10 +195,10 @@ def _mark_duplicates() -> None:
 
 
 def _fill_ledgers() -> None:
-    ledgers = _table("ledgers", "feed keyed_by lacks_retractions")
+    ledgers = _table("ledgers", "feed keyed_by needs_upgrade")
     sheet, ruling = _table("sheets", "feed number cause plan").c, _table("rulings", "feed").c
     sent = sa.select(sheet.plan).where(sheet.feed == ledgers.c.feed, sheet.cause == "sent")
     last_plan = sent.order_by(sheet.number.desc()).limit(1).scalar_subquery()
     op.execute(ledgers.update().values(keyed_by=last_plan))
     with_rulings = ledgers.update().where(ledgers.c.feed.in_(sa.select(ruling.feed)))
-    op.execute(with_rulings.values(lacks_retractions=sa.true()))
+    op.execute(with_rulings.values(needs_upgrade=sa.true()))

@@ -12,12 +12,14 @@ from fastapi import APIRouter, Response
 from fcd.storage.pages import Page, Paging
 from fcd_console import choices
 from fcd_console.addresses import url
-from fcd_console.pages.quarantine.decisions import Told, carry_out
+from fcd_console.pages.quarantine.decisions import carry_out
 from fcd_console.pages.quarantine.sheet import Sheet, filter_of
 from fcd_console.visit import Steward, Viewer, Visit
 from fcd_manager.feeds import feeds
-from fcd_manager.quarantine.cases import open_case_counts
+from fcd_manager.quarantine import cases
 from fcd_manager.quarantine.desk import Desk
+from fcd_manager.quarantine.outcomes import Outcome
+from fcd_manager.quarantine.past_decisions import list_decisions
 from fcd_manager.quarantine.workbook import export_cases
 from fcd_manager.results.files import WORKBOOK
 from fcd_manager.routes.exchange import download
@@ -32,11 +34,15 @@ def list_cases(visit: Viewer, feed: str = "") -> Response:
 
 @router.post("")
 def decide(visit: Steward, feed: str) -> Response:
-    desk, sheet, told = _desk(visit, feed), Sheet(), None
+    """A dialog first asks for a preview, and its form is then sent again as confirmed."""
+    desk, sheet, outcome = _desk(visit, feed), Sheet(), None
+    is_preview = visit.is_ticked("preview") and not visit.is_ticked("confirmed")
     with visit.attempt():
         sheet = Sheet.of(visit, desk)
-        told = carry_out(visit, desk, sheet)
-    return _cases(visit, desk, sheet, told)
+        outcome = carry_out(visit, desk, sheet, dry_run=is_preview)
+    if is_preview:
+        return visit.page("quarantine/preview.html", feed=desk.feed, outcome=outcome)
+    return _cases(visit, desk, sheet, outcome)
 
 
 @router.get("/workbook")
@@ -53,7 +59,7 @@ def _feeds(visit: Visit) -> Response:
     with visit.db.read() as session:
         page = feeds.list_feeds(session, visit.caller, visit.paging)
     counts = {
-        feed.name: open_case_counts(visit.manager, visit.caller, feed.name)
+        feed.name: cases.open_case_counts(visit.manager, visit.caller, feed.name)
         for feed in page.items
         if any(map(visit.caller.may_see, feed.readers))
     }
@@ -63,14 +69,20 @@ def _feeds(visit: Visit) -> Response:
     return visit.page("quarantine/feeds.html", page=page, counts=counts)
 
 
-def _cases(visit: Visit, desk: Desk, sheet: Sheet, told: Told | None = None) -> Response:
-    wanted, counts = filter_of(visit), desk.counts()
+def _cases(visit: Visit, desk: Desk, sheet: Sheet, outcome: Outcome | None = None) -> Response:
+    version, wanted, counts = desk.version(), filter_of(visit), desk.counts()
     with visit.db.read() as session:
         names = choices.feed_names(session, visit.caller)
     values: dict[str, Any] = {"desk": desk, "wanted": wanted, "counts": counts, "feeds": names}
+    values |= {"outcome": outcome, "version": version}
+    place = (visit.manager, visit.caller, desk.feed.name)
     if visit.query.get("state") == "closed":
-        page = desk.closed_cases(wanted, visit.paging)
+        page = cases.list_cases(*place, wanted, visit.paging, are_open=False, reveal=desk.reveals)
         return visit.page("quarantine/closed.html", page=page, **values)
+    if visit.query.get("state") == "decisions":
+        return visit.page(
+            "quarantine/decisions.html", page=list_decisions(*place, visit.paging), **values
+        )
     cards, matching = Page[Any](items=[]), 0
     if handle := visit.query.get("case"):
         cards.items = [card] if (card := desk.open_case(handle)) else []
@@ -78,5 +90,5 @@ def _cases(visit: Visit, desk: Desk, sheet: Sheet, told: Told | None = None) -> 
         cards = desk.open_cases(wanted, visit.paging)
         if not cards.items:  # the last page has just been cleared
             cards = desk.open_cases(wanted, Paging(limit=visit.paging.limit))
-    values |= {"page": cards, "matching": matching, "sheet": sheet, "told": told}
+    values |= {"page": cards, "matching": matching, "sheet": sheet}
     return visit.page("quarantine/cases.html", **values)

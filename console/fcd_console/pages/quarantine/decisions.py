@@ -1,127 +1,96 @@
-"""From a form of the quarantine page to a decision, and from its outcome to what the page says."""
+"""From a form of the quarantine page to a decision."""
 
-import re
-from dataclasses import dataclass
+from typing import Any
 
-from fcd.errors import ConflictError, InputError, count_of
-from fcd.scoring.findings import MASK
+from fcd.errors import InputError
 from fcd.storage.columns import now
 from fcd.values.moments import end_of
-from fcd.values.text import clean_text, name_key
 from fcd_console.pages.quarantine.sheet import Sheet, filter_of
 from fcd_console.visit import Visit
-from fcd_manager.history.tables import Cause, State
+from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine.cards import Card
-from fcd_manager.quarantine.decisions import Decision, Fix, Matching, NamedRecord, Waiver, decide
+from fcd_manager.quarantine.decisions import (
+    Decision,
+    Fix,
+    Matching,
+    NamedRecord,
+    Undoing,
+    Waiver,
+    decide,
+)
 from fcd_manager.quarantine.desk import Desk
-from fcd_manager.quarantine.execution import Outcome, RecordOutcome
+from fcd_manager.quarantine.outcomes import Outcome
 from fcd_manager.quarantine.workbook import import_cases
 
-_FAILING_LISTED = 3
-_ADVICE_FOR_PROGRAMS = re.compile(r"; to replace that, give revision [0-9]+")
+_CAUSES: dict[str, tuple[Cause, type[Decision]]] = {
+    "save": (Cause.FIXED, Fix),
+    "set": (Cause.FIXED, Fix),
+    "waive": (Cause.WAIVED, Waiver),
+    "discard": (Cause.DISCARDED, Decision),
+    "recheck": (Cause.RECHECKED, Decision),
+    "undo": (Cause.UNDONE, Undoing),
+}
 
 
-@dataclass(frozen=True)
-class Told:
-    outcome: Outcome
-    failing: list[tuple[str, RecordOutcome]]
-    """The first few that stay quarantined, each beside its title."""
-    keys: set[str]
-
-
-def carry_out(visit: Visit, desk: Desk, sheet: Sheet) -> Told:
-    secrecy, action = desk.secrecy(), visit.text("action") or "save"
-    masked = {card.key for card in sheet.cards if card.is_masked}
+def carry_out(visit: Visit, desk: Desk, sheet: Sheet, *, dry_run: bool) -> Outcome:
+    action, place = visit.text("action") or "save", (visit.manager, visit.caller, desk.feed.name)
     if action == "upload":
         source = visit.file("workbook").unpacked(visit.manager.limits, "body_bytes")
-        outcome = import_cases(visit.manager, visit.caller, desk.feed.name, source)
-    else:
-        cause, decision = _decision(visit, desk, sheet, action)
-        masks = secrecy.hides_key() or bool(masked)
-        try:
-            outcome = decide(
-                visit.manager, visit.caller, desk.feed.name, cause, decision, masks_keys=masks
-            )
-        except ConflictError as refusal:
-            advice = _ADVICE_FOR_PROGRAMS.sub("; choose the case to replace that", str(refusal))
-            raise ConflictError(advice) from refusal
+        return import_cases(*place, source, dry_run=dry_run, reveal=desk.reveals)
+    if action not in _CAUSES:
+        raise InputError(f"there is no action '{action}'")
+    cause, kind = _CAUSES[action]
+    fields, among = _fields(visit, sheet, action)
+    if among:
+        fields |= _whom(visit, sheet, among)
+    decision = kind.model_validate(fields | {"dry_run": dry_run})
+    outcome = decide(*place, cause, decision, among=among, reveal=desk.reveals)
     if action == "save":
         sheet.edits = {}
     else:
         sheet.chosen = set()
-
-    def title_of(record: RecordOutcome) -> str:
-        is_hidden = secrecy.hides_key([finding.check for finding in record.findings])
-        return MASK if is_hidden or record.key in masked else record.key
-
-    failing = [each for each in outcome.records if each.state == State.QUARANTINED]
-    listed = [(title_of(each), each) for each in failing[:_FAILING_LISTED]]
-    return Told(outcome, listed, {each.key for each in failing})
+    return outcome
 
 
-def _decision(visit: Visit, desk: Desk, sheet: Sheet, action: str) -> tuple[Cause, Decision]:
+def _fields(visit: Visit, sheet: Sheet, action: str) -> tuple[dict[str, Any], Matching | None]:
+    """Give the decision's own fields, and what the cases must match if they are yet to be found."""
+    wanted = Matching(**filter_of(visit).model_dump())
     match action:
         case "save":
             edited = [card for card in sheet.cards if card.handle in sheet.edits]
             if not edited:
                 raise InputError("no value has been changed; type a new one, or take the nearest")
-            records = [_named(card, sheet.edits[card.handle]) for card in edited]
-            return Cause.FIXED, Fix(records=records)
+            return {"records": [_named(card, sheet.edits[card.handle]) for card in edited]}, None
+        case "undo":
+            return {"decision": visit.required("decision")}, None
         case "set":
             term, current = visit.required("term"), visit.text("where")
-            whom = _whom(visit, desk, sheet, where={term: current} if current else {})
-            return Cause.FIXED, Fix(**dict(whom), values={term: visit.text("value")})
+            wanted.where = {term: current} if current else {}
+            return {"values": {term: visit.text("value")}, "only": visit.text("only")}, wanted
         case "waive":
-            check, until = filter_of(visit).check or visit.text("check"), visit.required("until")
+            until = visit.required("until")
             with visit.about("until"):
                 if end_of(until, now()) <= now():
                     raise InputError("a waiver needs an end that lies in the future")
             visit.required("reason")
-            whom = _whom(visit, desk, sheet, check=check)
-            return Cause.WAIVED, Waiver(**dict(whom), checks=[check] if check else [], until=until)
+            wanted.check = wanted.check or visit.text("check")
+            return {"until": until, "any_value": visit.is_ticked("any_value")}, wanted
         case "discard":
             visit.required("reason")
-            return Cause.DISCARDED, _whom(visit, desk, sheet)
-        case "recheck":
-            return Cause.RECHECKED, _whom(visit, desk, sheet)
-    raise InputError(f"there is no action '{action}'")
+    return {}, wanted
 
 
-def _whom(
-    visit: Visit,
-    desk: Desk,
-    sheet: Sheet,
-    check: str | None = None,
-    where: dict[str, str] | None = None,
-) -> Decision:
-    """The chosen cases or all that match; of those, the ones with this check and these values."""
+def _whom(visit: Visit, sheet: Sheet, wanted: Matching) -> dict[str, Any]:
+    """Name the chosen cases, or all that matched when the page was made."""
     is_for_all = visit.text("scope") == "all"
     if any(is_for_all or handle in sheet.chosen for handle in sheet.edits):
         raise InputError("first save the fixes that you have typed, or these cases go without them")
     if is_for_all:
-        wanted = filter_of(visit)
-        matching = desk.count(wanted, desk.counts())
-        # Otherwise a message that came a moment ago would be decided unseen.
-        if visit.text("matching") != str(matching):
-            now_there = count_of(matching, "case")
-            raise ConflictError(f"the filter now finds {now_there}; look again, then decide")
-        narrowed = Matching(check=check or wanted.check, term=wanted.term, where=dict(where or {}))
-        return Decision(all=narrowed)
-    chosen = [card for card in sheet.cards if card.handle in sheet.chosen]
-    if not chosen:
+        return {"all": wanted, "seen": visit.required("version")}
+    if not (chosen := [card for card in sheet.cards if card.handle in sheet.chosen]):
         raise InputError("choose at least one case")
-    if not (meant := [card for card in chosen if _fits(card, check, where or {})]):
-        lack = f"fails {check}" if check else "has that value"
-        raise InputError(f"no chosen case {lack}")
-    return Decision(records=[_named(card, {}) for card in meant])
-
-
-def _fits(card: Card, check: str | None, where: dict[str, str]) -> bool:
-    values = {name_key(cell.term): clean_text(cell.value or "") for cell in card.cells}
-    if any(values.get(name_key(term)) != clean_text(value) for term, value in where.items()):
-        return False
-    return check is None or name_key(check) in (name_key(each.check) for each in card.findings)
+    return {"records": [_named(card, {}) for card in chosen]}
 
 
 def _named(card: Card, values: dict[str, str]) -> NamedRecord:
-    return NamedRecord(key=card.key, revision=card.revision, values=dict(values))
+    return NamedRecord(key=card.handle, revision=card.revision, values=dict(values))

@@ -12,7 +12,6 @@ from fcd.messages.data_xml import DataElements
 from fcd.messages.surroundings import Surroundings
 from fcd.report.statements import statements
 from fcd.rules.model import Party
-from fcd.scoring import findings
 from fcd.storage.payloads import Part, Payloads, is_inline
 from fcd.tables.few import frame_of, joined
 from fcd.tables.table import OFFSET
@@ -96,7 +95,8 @@ class ResultTexts:
         records = self._together(
             [each.stored.records[0] for each in copies], self._perspective.schema
         )
-        found = self._together([each.findings[0] for each in copies], findings.SCHEMA)
+        parts = [each.findings[0] for each in copies]
+        found = _numbered(copies[0].findings_in(parts), parts)
         shown = self._perspective.shown(records)
         elements, counts = self._elements.of(shown, found), Counter(shown[OFFSET].to_list())
         lines = elements.cast(pl.Binary).to_list()
@@ -116,14 +116,18 @@ class ResultTexts:
         return lines if room > 0 else None
 
     def _together(self, parts: Sequence[Part], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
-        """One frame, whose `offset` is the number of each row's part."""
         if cells := [part.cells for part in parts if part.cells]:
             frame = frame_of(joined(cells), schema)
         else:
             filled = [part for part in parts if part.rows] or [Part(0)]
             frame = pl.concat([self._payloads.get(part, schema) for part in filled], rechunk=True)
-        numbers = [number for number, part in enumerate(parts) for _ in range(part.rows)]
-        return frame.hstack([pl.Series(OFFSET, numbers, pl.Int64)])
+        return _numbered(frame, parts)
+
+
+def _numbered(frame: pl.DataFrame, parts: Sequence[Part]) -> pl.DataFrame:
+    """Give each row the number of its part, as its `offset`."""
+    numbers = [number for number, part in enumerate(parts) for _ in range(part.rows)]
+    return frame.hstack([pl.Series(OFFSET, numbers, pl.Int64)])
 
 
 def _template(text: str, facts: Mapping[bytes, bytes]) -> bytes:

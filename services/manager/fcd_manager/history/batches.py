@@ -14,7 +14,8 @@ from fcd.bus.envelope import Envelope
 from fcd.tables.table import RECORD
 from fcd_manager.context import Context
 from fcd_manager.history import standing, stock
-from fcd_manager.history.identity import DIGEST, KEY, MESSAGE, is_keyed
+from fcd_manager.history.handles import Handles
+from fcd_manager.history.identity import DIGEST, KEY, is_keyed
 from fcd_manager.history.rescoring import Bench, Lot, clashes_among
 from fcd_manager.history.stock import Stored
 from fcd_manager.history.tables import Case, unlisted
@@ -26,11 +27,13 @@ def clashes_in_batch(
 ) -> pl.DataFrame:
     """The lots' records take their own places in the batch. The others are as they stand today."""
     feed = bench.planner.route.feed.name
-    subjects = pl.concat(lot.records.select(KEY, DIGEST, MESSAGE) for lot in lots)
+    subjects = pl.concat(lot.records.select(KEY, DIGEST) for lot in lots)
     rulings = standing.in_force(session, feed)
     others = _others_in(context, session, session.get_one(StoredMessage, batch), subjects)
     witnesses = (bench.lot(stored, rulings) for stored in others if stored.records.height)
-    clashes = clashes_among(lots, witnesses, _failing_keys(session, feed))
+    clashes = clashes_among(
+        lots, witnesses, _failing_keys(session, feed), Handles(session, feed).of
+    )
     return clashes.with_columns(id=pl.lit(batch))
 
 
@@ -39,7 +42,7 @@ def _others_in(
 ) -> Iterator[Stored]:
     envelope = Envelope.from_json(batch.envelope)
     if not is_keyed(context.workshop.plans.get(envelope.plan)):
-        yield from _without(list(stock.records_of(context, envelope)), subjects, batch.id)
+        yield from _without(list(stock.records_of(context, envelope)), subjects)
         return
     keys = None  # a snapshot is all the feed's records; they also stand in for an expired batch
     if not (batch.is_snapshot or batch.is_expired):
@@ -48,15 +51,13 @@ def _others_in(
     yield from stock.values_of(context, session, batch.feed, revisions)
 
 
-def _without(batches: Sequence[Stored], subjects: pl.DataFrame, batch: str) -> Iterator[Stored]:
-    """Without a key, a record that was sent again stands for one with the same values."""
+def _without(batches: Sequence[Stored], subjects: pl.DataFrame) -> Iterator[Stored]:
+    """Without a key, a record stands for one with the same values."""
     if not batches:
         return
     nth = pl.int_range(pl.len()).over(DIGEST).alias("nth")
-    names = pl.concat(each.records.select(RECORD, KEY, DIGEST) for each in batches)
-    names = names.join(subjects, on=KEY, how="anti", maintain_order="left").with_columns(nth)
-    resent = subjects.filter(pl.col(MESSAGE) != batch).with_columns(nth)
-    others = names.join(resent, on=[DIGEST, "nth"], how="anti")
+    names = pl.concat(each.records.select(RECORD, DIGEST) for each in batches).with_columns(nth)
+    others = names.join(subjects.with_columns(nth), on=[DIGEST, "nth"], how="anti")
     for stored in batches:
         kept = stored.records.join(others, on=RECORD, how="semi", maintain_order="left")
         yield replace(stored, records=kept)

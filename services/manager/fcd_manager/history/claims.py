@@ -11,6 +11,7 @@ from sqlalchemy import select
 from sqlmodel import Session, col, delete, update
 
 from fcd.bus.envelope import Envelope
+from fcd.checks.parameters import Parameters
 from fcd.rules.model import Reach, Role
 from fcd.scoring import groups
 from fcd.scoring.check import Check
@@ -24,6 +25,7 @@ from fcd_manager.context import Context
 from fcd_manager.feeds.planning import Planner
 from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.history import standing, stock, under_way
+from fcd_manager.history.handles import Handles
 from fcd_manager.history.identity import DIGEST, KEY, digests
 from fcd_manager.history.rescoring import Bench, Lot
 from fcd_manager.history.stock import Stored
@@ -87,14 +89,23 @@ def clashes_of(
     is_own = pl.col("feed") == feed
     if keys is not None:
         is_own &= pl.col("rival").is_in(pl.Series(list(keys), dtype=pl.String).implode())
-    rivals = _rivals_of(session, wanted).filter(~is_own).sort(RECORD, "name", "feed")
-    where = pl.when(pl.col("feed") == feed).then(pl.lit("this")).otherwise(pl.lit("another"))
-    # Its key is not named: the sender may not know it, and it may be erased one day.
-    return rivals.unique([RECORD, "name"], keep="first", maintain_order=True).select(
+    rivals = _rivals_of(session, wanted).filter(~is_own).sort(RECORD, "name", "feed", "rival")
+    rivals = rivals.unique([RECORD, "name"], keep="first", maintain_order=True)
+    handles = {name: Handles(session, name) for name in rivals["feed"].unique()}
+    told = [
+        Parameters(
+            feed=None if theirs == feed else theirs,
+            is_stored=True,
+            handle=handles[theirs].of([key])[0],
+            claim=digest,
+        ).to_json()
+        for theirs, key, digest in rivals.select("feed", "rival", DIGEST).iter_rows()
+    ]
+    return rivals.select(
         RECORD,
         kind=pl.lit(RulingKind.CLASH.value),
         name="name",
-        value=pl.format(": a stored record of {} feed has it too", where),
+        value=pl.Series(told, dtype=pl.String),
         id=pl.lit(None, pl.String),
     )
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from fcd.databases import TableAddress
-from fcd.scoring.findings import MASK
+from fcd.scoring.sensitive import MASK
 from fcd.values.text import name_key
 from fcd_manager.history.versions import Version
 

@@ -6,7 +6,7 @@ from datetime import datetime
 import polars as pl
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
+from fcd.access import Caller, Right
 from fcd.errors import NotFoundError
 from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, moment_at, now
@@ -23,11 +23,12 @@ from fcd_manager.history.explanations import (
     ValueChange,
 )
 from fcd_manager.history.former_keys import all_key_terms, key_terms_of, keys_fixed_to
-from fcd_manager.history.identity import KEY, MESSAGE, SHARED_KEY, shared_key, spellings_of
+from fcd_manager.history.identity import KEY, MESSAGE, spellings_of
+from fcd_manager.history.masking import shown_to
 from fcd_manager.history.tables import Cause, Ruling, Sheet, State
 from fcd_manager.history.tombstones import find_tombstone
 from fcd_manager.history.value_stories import Narrator
-from fcd_manager.history.versions import RulingView, Version, versions_of
+from fcd_manager.history.versions import RulingView, Version
 from fcd_manager.tables import Feed, StoredMessage
 from fcd_manager.watching.levels import last_snapshot
 
@@ -39,12 +40,17 @@ def explain(
     key: str,
     term: str | None = None,
     at: datetime | None = None,
+    *,
+    reveal: bool = False,
 ) -> Explanation:
-    """Sensitive values are masked, as in any lineage."""
+    """The record is named by its key or its handle. A steward may ask to see sensitive values."""
+    if reveal:
+        caller.require(Right.STEWARD)
     feed = caught_up_feed(context, caller, feed_name)
     as_of = at or now()
-    with context.database.snapshot() as session:
-        own, kin = _revisions_of(session, feed.name, key)
+    with shown_to(context, caller, feed, reveal=reveal) as masking:
+        session = masking.session
+        own, kin = _revisions_of(session, feed.name, *masking.handles.stored_keys([key]))
         if own.is_empty():
             terms = all_key_terms(context, session, feed)
             fixed = keys_fixed_to(session, feed.name, spellings_of(key)[0], terms)
@@ -56,10 +62,10 @@ def explain(
         if by_then.is_empty():
             if erased:
                 return Explanation(
-                    feed=feed.name, key=key, as_of=as_of, state="erased", erased=erased
+                    feed=feed.name, key=key, handle=None, as_of=as_of, state="erased", erased=erased
                 )
             raise _unknown(feed, key, own)
-        versions = versions_of(context, session, feed, by_then)
+        versions = masking.versions(by_then)
         sheets = select(Sheet).filter_by(feed=feed.name)
         theirs = among(session, Sheet.number, set(by_then["sheet"]))
         by_number = {sheet.number: sheet for sheet in session.exec(sheets.where(theirs))}
@@ -70,9 +76,13 @@ def explain(
         told = {check.id for story in narrator.stories(None) for check in story.checks}
         shown = {name_key(story.term) for story in values} if term else None
         copies = _still_there(kin.filter(is_by_then))
+        handle, *others = masking.handles.of([latest.key, *copies])
         return Explanation(
             feed=feed.name,
-            key=latest.key,
+            key=latest.key if latest.key in spellings_of(key) else latest.title,
+            handle=handle,
+            has_sensitive_key=latest.has_sensitive_key,
+            has_sensitive_values=any(each.sensitive for each in versions),
             as_of=as_of,
             state=latest.facts["state"],
             revision=latest.number,
@@ -81,7 +91,8 @@ def explain(
             other_findings=[each for each in latest.findings if each.check not in told],
             revisions=list(_timeline(session, feed, versions, by_number, shown)),
             rulings=list(map(RulingView.of, rulings)),
-            copies=copies,
+            copies=masking.titles(copies),
+            copy_handles=others,
             erased=erased,
             drill=_drill(context, session, latest, narrator.judgement, has_copies=bool(copies)),
         )
@@ -99,11 +110,8 @@ def _drill(
 
 def _revisions_of(session: Session, feed: str, key: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The record's own, and those of the others that were sent under its key."""
-    spellings = spellings_of(key)
-    found = revisions.with_copies(session, feed, spellings)
-    meant = next((each for each in spellings if each in found[KEY]), key)
-    is_own = pl.col(KEY) == pl.lit(meant)
-    return found.filter(is_own), found.filter(~is_own, pl.lit(shared_key(meant)) == SHARED_KEY)
+    found, is_own = revisions.with_copies(session, feed, [key]), pl.col(KEY) == pl.lit(key)
+    return found.filter(is_own), found.filter(~is_own)
 
 
 def _still_there(kin: pl.DataFrame) -> list[str]:
@@ -114,7 +122,7 @@ def _unknown(feed: Feed, key: str, own: pl.DataFrame) -> NotFoundError:
     if own.is_empty():
         return NotFoundError(f"the feed '{feed.name}' has no record '{key}'")
     first = moment_at(min(own["at"]))
-    return NotFoundError(f"the history of '{key}' begins on {first:%Y-%m-%d at %H:%M:%S} UTC")
+    return NotFoundError(f"this record's history begins on {first:%Y-%m-%d at %H:%M:%S} UTC")
 
 
 def _rulings_of(session: Session, feed: str, key: str, as_of: datetime) -> list[Ruling]:

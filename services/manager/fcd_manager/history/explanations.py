@@ -107,6 +107,10 @@ class Explanation(BaseModel):
     format_version: int = FORMAT_VERSION
     feed: str
     key: str
+    """If it is sensitive, it is masked, unless it is the one that was asked for."""
+    handle: str | None
+    has_sensitive_key: bool = False
+    has_sensitive_values: bool = False
     as_of: datetime
     state: Literal["passed", "quarantined", "discarded", "vanished", "erased"]
     revision: int | None = None
@@ -118,6 +122,7 @@ class Explanation(BaseModel):
     rulings: list[RulingView] = []
     copies: list[str] = []
     """The keys of further records that were sent under this one's."""
+    copy_handles: list[str] = []
     erased: Erased | None = None
     drill: str | None = None
     """If it was published from a database: the command that finds its source rows there."""

@@ -18,6 +18,7 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Span
 from fcd_manager.history.sheets import FINDINGS_SCHEMA
 from fcd_manager.results.changes import Changes
+from fcd_manager.results.stored_findings import read_findings
 from fcd_manager.results.stored_results import Layout, Side, StoredResult
 
 _VERDICTS = pl.Schema(
@@ -122,6 +123,7 @@ class Judged:
             for message, offset in zip(self.messages, offsets, strict=False)
             for part in message.result.findings[Side.SENDER]
         ]
-        found = self.context.workshop.payloads.joined([part for part, _ in placed], FINDINGS_SCHEMA)
+        payloads = self.context.workshop.payloads
+        found = read_findings(payloads, [part for part, _ in placed], FINDINGS_SCHEMA)
         shifts = [offset for part, offset in placed for _ in range(part.rows)]
         return found.with_columns(pl.col(RECORD) + pl.Series(shifts, dtype=pl.Int64))

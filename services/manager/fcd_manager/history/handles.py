@@ -1,4 +1,4 @@
-"""A handle stands for a record in a page, a form or a link, where its key may be sensitive.
+"""A handle stands for a record wherever its key may be sensitive.
 
 It is a keyed hash of the key, followed by the record's bucket under a mask, so that the record is
 found again without a table of handles.
@@ -6,12 +6,17 @@ found again without a table of handles.
 
 import hashlib
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
+import polars as pl
 from sqlmodel import Session, select
 
+from fcd.checks.parameters import PARAMETERS, Parameters
+from fcd.scoring.findings import with_parameters
+from fcd.tables.table import RECORD
 from fcd_manager.history import revisions
-from fcd_manager.history.identity import KEY
+from fcd_manager.history.identity import KEY, spellings_of
 from fcd_manager.tables import Installation
 
 _HASH_BYTES = 10
@@ -35,6 +40,16 @@ class Handles:
         found = zip(self.of(keys), keys, strict=True)
         return {handle: key for handle, key in found if handle in handles}
 
+    def stored_keys(self, typed: Sequence[str]) -> list[str]:
+        """Find the keys that someone means, who names each record by its key or by its handle."""
+        by_handle, spellings = self.keys_of(set(typed)), list(map(spellings_of, typed))
+        wanted = [key for each in spellings for key in each]
+        known = set(revisions.of_keys(self._session, self._feed, wanted)[KEY])
+        return [
+            next((key for key in own if key in known), by_handle.get(text, own[0]))
+            for text, own in zip(typed, spellings, strict=True)
+        ]
+
     def _hash(self, key: str) -> str:
         return self._digest(f"{self._feed}/{key}", b"handle", _HASH_BYTES).hex()
 
@@ -44,3 +59,20 @@ class Handles:
     def _digest(self, text: str, purpose: bytes, size: int) -> bytes:
         content = text.encode()
         return hashlib.blake2b(content, key=self._secret, person=purpose, digest_size=size).digest()
+
+
+def with_handles(
+    findings: pl.DataFrame,
+    names: pl.DataFrame,
+    handles_of: Callable[[Sequence[str]], list[str]],
+    column: str = PARAMETERS,
+) -> pl.DataFrame:
+    """Name each finding's duplicate by its handle. `names` has the key of each record's number."""
+    numbers = {Parameters.of(text).record for text in findings[column].drop_nulls().unique()}
+    if not (numbers := numbers - {None}):
+        return findings
+    others = names.filter(pl.col(RECORD).is_in(list(numbers)))
+    handles = dict(zip(others[RECORD], handles_of(others[KEY].to_list()), strict=True))
+    return with_parameters(
+        findings, lambda told: replace(told, key=None, handle=handles.get(told.record)), column
+    )

@@ -14,6 +14,7 @@ from fcd.expressions.naming import Naming
 from fcd.expressions.terms import Term
 from fcd.parallel import in_parallel
 from fcd.rules.model import Role
+from fcd.scoring.check import SHAPE_CHECK, Check
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches
@@ -23,6 +24,7 @@ from fcd.values.text import (
     as_json_array,
     clean_text,
     clean_texts,
+    cleaned,
     map_distinct,
     name_key,
 )
@@ -53,8 +55,8 @@ def identify(
 ) -> pl.DataFrame:
     """For each record: its message, its number there, its key and its digest.
 
-    Records of one message that share a key are told apart as `S1`, `S1 ~2`. One whose key is
-    missing is known by its digest; and where the rules have no key, by its message and number.
+    Records of one message that share a key are told apart as `S1`, `S1 ~2`. One without a key is
+    known by its digest.
     """
     program = batches.program
     terms = program.key if is_keyed(program.plan) else []
@@ -66,7 +68,7 @@ def identify(
 
     def of_batch(batch: pl.DataFrame) -> pl.DataFrame:
         found = program.run("identity", build, batch)
-        if with_digests or (terms and found[KEY].has_nulls()):
+        if with_digests or found[KEY].has_nulls():
             return found.with_columns(digests_of(program, batch))
         return found.with_columns(pl.lit(None, pl.Int64).alias(DIGEST))
 
@@ -74,8 +76,6 @@ def identify(
     found = pl.concat([pl.DataFrame(schema=schema), *in_parallel(of_batch, batches.plain())])
     messages = pl.Series(MESSAGE, message_ids, pl.String).gather(found[OFFSET].rle_id())
     found = found.with_columns(messages, (pl.col(RECORD) - pl.col(OFFSET)).alias(NUMBER))
-    if not terms:
-        found = found.with_columns(pl.format("{}:{}", MESSAGE, NUMBER).alias(KEY))
     found = _with_copies_numbered(_with_storable_keys(found))
     return found.drop(OFFSET, *([] if with_digests else [DIGEST]))
 
@@ -119,6 +119,21 @@ def key_sources(program: Program) -> set[str]:
     return set(map(name_key, [*names, *(term.label for term in terms)]))
 
 
+def terms_behind(check: Check, terms: Sequence[Term], program: Program) -> list[str]:
+    """Name what a fix can change of a check's terms: of a derived one, those that it comes from."""
+    names = [SURPLUS_TERM] if check.id == SHAPE_CHECK else []
+    for term in terms:
+        sources = {term.identity, *term.sources}
+        names += [term.label] if term.is_absent else []
+        names += [column.name for column in program.shape.columns if column.key in sources]
+    return list(dict.fromkeys(names))
+
+
+def is_digest(key: str) -> bool:
+    """Tell whether history knows this record by its values, since it has no key."""
+    return re.match(r"~[0-9]{8}", key) is not None
+
+
 def digests_of(program: Program, batch: pl.DataFrame) -> pl.Series:
     def build(frame: pl.LazyFrame) -> pl.LazyFrame:
         return frame.select(_content(program.shape).alias(DIGEST))
@@ -131,6 +146,14 @@ def digests(texts: pl.Series) -> pl.Series:
     blake2b, contents = hashlib.blake2b, texts.fill_null("").cast(pl.Binary).to_list()
     joined = b"".join([blake2b(content, digest_size=8).digest() for content in contents])
     return pl.Series(texts.name, struct.unpack(f"<{len(contents)}q", joined), pl.Int64)
+
+
+def value_digests(records: pl.DataFrame, shape: Shape, terms: Sequence[str]) -> pl.Series:
+    """Give what a ruling remembers of these terms' values. A term that is no column is blank."""
+    texts = {name_key(name): text for name, text in texts_of(shape).items()}
+    own = [cleaned(texts.get(name_key(t), pl.lit(None, pl.String))).fill_null("") for t in terms]
+    joined = pl.concat_str(own or [pl.lit("")], separator="\x1f")
+    return digests(records.with_columns(joined.alias(DIGEST))[DIGEST])
 
 
 def text_of(column: Column) -> pl.Expr:

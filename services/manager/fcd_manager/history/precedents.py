@@ -32,6 +32,7 @@ from fcd_manager.history.resubmissions import (
     sent_again,
 )
 from fcd_manager.history.tables import IN_FORCE, Case, Ruling
+from fcd_manager.history.upgrade import finish_upgrade
 from fcd_manager.tables import IS_BATCH, StoredMessage
 from fcd_manager.watching.levels import last_snapshot
 
@@ -60,13 +61,13 @@ class Past:
 
     @classmethod
     def of(cls, session: Session, feed: str, prepared: Prepared) -> "Past":
-        has_key = is_keyed(prepared.plan)
-        compares = any(check.grouping for check in prepared.program.checks)
-        if not (has_key or compares):
+        checks = prepared.program.checks
+        if not (checks or is_keyed(prepared.plan)):
             return cls()
         decisions, has_rulings, *sizes = session.connection().execute(_PAST, {"feed": feed}).one()
+        compares = any(check.grouping for check in checks)
         largest = max(size or 0 for size in sizes) if compares else 0
-        return cls(has_key and bool(has_rulings), largest, (decisions or 0) if has_key else None)
+        return cls(bool(has_rulings), largest, decisions or 0)
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,8 @@ def precedents_of(
         return Precedents(table.shape, prepared, NO_RULINGS)
     if may_be_a_part:
         catch_up(context, feed.name)
+    elif past.has_rulings:
+        finish_upgrade(context, feed.name)
     names = identify(Batches(prepared.program, table, message.clock), [message.id])
     keys = None if message.is_snapshot else names[KEY].to_list()
     with context.database.snapshot() as session:

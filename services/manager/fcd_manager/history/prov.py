@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
+from fcd.scoring.sensitive import MASK
 from fcd_manager.history.explanations import (
     Explanation,
     Origin,
@@ -39,7 +40,7 @@ def as_prov(explanation: Explanation) -> dict[str, Any]:
 
 class _Document:
     def __init__(self, explanation: Explanation) -> None:
-        self._explanation, self.record = explanation, (explanation.feed, explanation.key)
+        self._explanation, self.record = explanation, (explanation.feed, _name_of(explanation))
         self.sections: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
 
     def node(self, section: str, kind: str, *names: object, **attributes: Any) -> str:
@@ -167,3 +168,8 @@ def _qualified(name: str) -> dict[str, str]:
 
 def _literal(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime) else value
+
+
+def _name_of(explanation: Explanation) -> str:
+    """A masked key would make all such records one."""
+    return explanation.handle or "" if explanation.key == MASK else explanation.key

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import polars as pl
-from sqlmodel import Session
+from sqlmodel import Session, select
 
 from fcd.errors import DamagedError
 from fcd.storage import audit
@@ -22,8 +22,8 @@ from fcd_manager.history.identity import KEY, is_keyed
 from fcd_manager.history.ledger import Pen
 from fcd_manager.history.receivers_table import note_uncovered
 from fcd_manager.history.recording import Recording
-from fcd_manager.history.retractions import retract_earlier
-from fcd_manager.history.tables import Cause
+from fcd_manager.history.tables import OPEN, Case, Cause
+from fcd_manager.history.upgrade import finish_upgrade
 from fcd_manager.results.changes import Changes
 from fcd_manager.tables import Feed, MessageState
 from fcd_manager.watching.alerts import AlertKind, raise_alert
@@ -35,7 +35,7 @@ Deliver = Callable[[Session, Changes], None]
 
 def record_delivered(context: Context, feed: str) -> None:
     """Record the entries that have been delivered by now."""
-    retract_earlier(context, feed)
+    finish_upgrade(context, feed)
     with context.database.read() as session:
         behind = log.delivered_ahead_of(session, feed, Follower.HISTORY)
 
@@ -70,7 +70,7 @@ def _record_run(
 ) -> None:
     ending = _Ending(context, pen, deliver)
     try:
-        if not (run[0].is_sent and run[0].has_verdicts and _leaves_a_trace(context, run)):
+        if not (run[0].is_sent and run[0].has_verdicts and _leaves_a_trace(context, pen.feed, run)):
             ending.without_records(run)
         elif not ending.held_back_whole(run[0]):
             for judged in Judged.all_of(context, run):
@@ -171,12 +171,18 @@ class _Ending:
             audit.note(session, audit.Change(subject, "sent", after=told | {"sender": feed.source}))
 
 
-def _leaves_a_trace(context: Context, run: Sequence[Ended]) -> bool:
-    """Without a key, only quarantined records have a history."""
+def _leaves_a_trace(context: Context, feed: str, run: Sequence[Ended]) -> bool:
+    """Without a key, only quarantined records have a history, until they pass."""
     layout = layout_of(context, run[0])
     passed = layout.counters.index(PASSED)
     has_cases = any(message.result.counts[passed] < message.records for message in run)
-    return has_cases or run[0].is_snapshot or is_keyed(context.workshop.plans.get(layout.plan))
+    if has_cases or run[0].is_snapshot or is_keyed(context.workshop.plans.get(layout.plan)):
+        return True
+    with context.database.read() as session:
+        return (
+            session.exec(select(Case.key).filter_by(feed=feed, closed_in=OPEN).limit(1)).first()
+            is not None
+        )
 
 
 def _has_made_claims(context: Context, message: Ended) -> bool:

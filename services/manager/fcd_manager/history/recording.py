@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import polars as pl
 from sqlmodel import Session, select
 
+from fcd.checks.parameters import PARAMETERS
 from fcd.parallel import in_parallel
 from fcd.scoring.rulings import RulingKind
 from fcd.storage.bulk import among
@@ -17,7 +20,8 @@ from fcd_manager.feeds.log import OvertakenError
 from fcd_manager.history import ledger, revisions, standing, tombstones
 from fcd_manager.history.episodes import with_case_facts
 from fcd_manager.history.finished import Judged
-from fcd_manager.history.identity import KEY, MESSAGE, digests_of, identify, is_keyed
+from fcd_manager.history.handles import Handles, with_handles
+from fcd_manager.history.identity import KEY, MESSAGE, NUMBER, digests_of, identify, is_keyed
 from fcd_manager.history.ledger import Pen
 from fcd_manager.history.sheets import Content, shape_to_json
 from fcd_manager.history.tables import Cause, Sheet, State
@@ -46,7 +50,9 @@ class Recording:
         at = pl.col(MESSAGE).replace_strict(times, return_dtype=pl.Int64)
         seen = self._with_verdicts().with_columns(at=at)
         with context.database.read() as session:
-            self.known = self._heads(session, seen)
+            self.known, self._handles = self._heads(session, seen), Handles(session, pen.feed)
+            if not is_keyed(self._program.plan):  # then only what has failed gets a history
+                seen = seen.filter(~pl.col(PASSED) | pl.col(KEY).is_in(self.known[KEY].implode()))
             self._seen = self._with_batches(session, ledger.beside_heads(seen, self.known))
         self.plan, self.keys, self._at = self._program.plan, seen[KEY], max(times.values())
         self.absent = self.known.join(seen, on=KEY, how="anti")
@@ -70,11 +76,9 @@ class Recording:
         return Turnover(added, changed)
 
     def _with_verdicts(self) -> pl.DataFrame:
-        """Without a key, only quarantined records have a history."""
         ids = [message.id for message in self._judged.messages if message.records]
         seen = identify(self._batches, ids, with_digests=False).hstack(self._judged.verdicts())
-        kept = seen if is_keyed(self._program.plan) else seen.filter(~pl.col(PASSED))
-        return ledger.with_verdicts(kept, self._rulings)
+        return ledger.with_verdicts(seen, self._rulings)
 
     def _heads(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
         """Those that are not among the seen have vanished: in a delta, only a key's copies."""
@@ -116,12 +120,29 @@ class Recording:
 
     def _stored(self, both: tuple[pl.DataFrame, pl.DataFrame]) -> tuple[pl.DataFrame, Content]:
         changes, findings = both
-        theirs = findings.join(changes, on=RECORD, how="semi", maintain_order="left")
+        theirs = self._naming_handles(
+            findings.join(changes, on=RECORD, how="semi", maintain_order="left")
+        )
         content = Content.stored(
             self._context.workshop.payloads, self._envelope.shape, changes, theirs
         )
         self._loose.append(content)
         return changes, content
+
+    @cached_property
+    def _names(self) -> dict[tuple[Any, ...], pl.DataFrame]:
+        names = self._seen.select(MESSAGE, KEY, pl.col(NUMBER).alias(RECORD))
+        return names.partition_by(MESSAGE, as_dict=True)
+
+    def _naming_handles(self, findings: pl.DataFrame) -> pl.DataFrame:
+        """A duplicate has its number in its own message, and the envelope may hold several."""
+        if not findings[PARAMETERS].count():
+            return findings
+        placed = findings.join(self._seen.select(RECORD, MESSAGE), on=RECORD, maintain_order="left")
+        return pl.concat(
+            with_handles(own, self._names[message], self._handles.of)
+            for message, own in placed.group_by(MESSAGE, maintain_order=True)
+        ).drop(MESSAGE)
 
     def _enter(self, slices: Sequence[tuple[pl.DataFrame, Content]]) -> pl.DataFrame:
         with self._context.database.write(durable=False) as session:

@@ -1,7 +1,7 @@
 """Scores stored records in the manager itself, for a steward who waits for the answer."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -12,16 +12,18 @@ from fcd.checks.kind import HINT
 from fcd.rules.model import Party, Role
 from fcd.scoring import groups
 from fcd.scoring.check import Check
+from fcd.scoring.findings import with_parameters
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS, RulingKind, with_rulings
 from fcd.scoring.scorer import ScoredBatch, with_clock
 from fcd.storage.columns import microseconds
-from fcd.tables.table import OFFSET, RECORD, Shape, nulls
+from fcd.tables.table import OFFSET, RECORD, Shape
 from fcd_manager.context import Context
 from fcd_manager.feeds.planning import Planner, Prepared
 from fcd_manager.feeds.routing import route_of_feed
+from fcd_manager.history.handles import with_handles
 from fcd_manager.history.identity import KEY
-from fcd_manager.history.standing import applying
+from fcd_manager.history.standing import applying, filled_up
 from fcd_manager.history.stock import Stored
 from fcd_manager.tables import Feed
 
@@ -45,10 +47,7 @@ class Lot:
         rulings: pl.DataFrame,
         clock: datetime,
     ) -> "Lot":
-        """A column that a fix has added to the shape is empty in the records."""
-        absent = {key: dtype for key, dtype in shape.schema.items() if key not in records.columns}
-        filled = records.hstack([nulls(key, absent[key], records.height) for key in absent])
-        return cls(program, shape, filled, rulings, clock)
+        return cls(program, shape, filled_up(records, shape), rulings, clock)
 
     @property
     def ruled(self) -> pl.DataFrame:
@@ -105,11 +104,12 @@ def clashes_among(
     lots: Iterable[Lot],
     witnesses: Iterable[Lot] = (),
     beaten: Mapping[str, pl.Series] | None = None,
+    handles_of: Callable[[Sequence[str]], list[str]] | None = None,
 ) -> pl.DataFrame:
     """Where the lots' records fail the checks that compare them, with each other and witnesses.
 
     Witnesses count as having come first, but for those in `beaten`: by check, the keys of the
-    records that are known not to be the first.
+    records that are known not to be the first. With `handles_of`, a duplicate is named by handle.
     """
     checks: dict[str, Check] = {}
     keys: dict[str, list[pl.DataFrame]] = defaultdict(list)
@@ -125,7 +125,7 @@ def clashes_among(
             numbers = -1 - count - pl.col(RECORD).rle_id().cast(pl.Int64)
             keys[check.id].append(theirs.with_columns(numbers.alias(RECORD)))
         count += lot.records.height
-    found = [_failing(checks[name], pl.concat(parts)) for name, parts in keys.items()]
+    found = [_failing(checks[name], parts, handles_of) for name, parts in keys.items()]
     return pl.concat([NO_RULINGS, *found])
 
 
@@ -139,20 +139,29 @@ def _keeps_first(check: Check) -> bool:
 def _keys_of(lot: Lot, check: Check) -> pl.DataFrame:
     assert check.grouping
     keys = groups.keys_of(lot.program, check.grouping, lot.ruled)
+    keys = keys.join(lot.records.select(RECORD, KEY), on=RECORD, maintain_order="left")
     return keys.drop(OFFSET, strict=False) if check.grouping.reach else keys
 
 
-def _failing(check: Check, keys: pl.DataFrame) -> pl.DataFrame:
+def _failing(
+    check: Check,
+    parts: Sequence[pl.DataFrame],
+    handles_of: Callable[[Sequence[str]], list[str]] | None,
+) -> pl.DataFrame:
     assert check.grouping
-    if keys.height < 2:
+    if (keys := pl.concat(parts, how="diagonal")).height < 2:
         return NO_RULINGS
     failing = groups.one_for_each_record(check.grouping.decide(keys)).filter(pl.col(RECORD) > 0)
+    if handles_of:
+        failing = with_handles(failing, keys, handles_of, HINT)
     # The numbers here are no message's.
-    hint = pl.col(HINT).str.replace(r"^: record -?[0-9]+ ", ": another record ")
+    failing = with_parameters(
+        failing, lambda told: replace(told, record=None, is_stored=bool(told.record) or None), HINT
+    )
     return failing.select(
         RECORD,
         kind=pl.lit(RulingKind.CLASH.value),
         name=pl.lit(check.id),
-        value=hint,
+        value=HINT,
         id=pl.lit(None, pl.String),
     )

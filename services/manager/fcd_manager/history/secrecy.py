@@ -1,33 +1,38 @@
-"""Which of a stored record's terms are sensitive: under its own rules, or under today's."""
+"""Which of a stored record's values are sensitive: under its own rules, or under today's."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import compress
 
+import polars as pl
 from sqlmodel import Session, col, select
 
+from fcd.bus.envelope import Envelope
 from fcd.errors import FcdError
-from fcd.scoring.check import SHAPE_CHECK
 from fcd.scoring.program import Program
+from fcd.scoring.sensitive import misplaced
 from fcd.storage.columns import now
 from fcd.tables.table import Shape
 from fcd.values.text import name_key
 from fcd_dictionary.rule_sets import active_version, rules_document
 from fcd_manager.context import Context
-from fcd_manager.history.identity import is_keyed
+from fcd_manager.history.identity import SURPLUS_TERM, is_digest, is_keyed, key_sources
 from fcd_manager.history.rescoring import Bench
-from fcd_manager.history.sheets import shape_from_json
-from fcd_manager.history.tables import Sheet
-from fcd_manager.tables import Feed
+from fcd_manager.tables import Feed, StoredMessage
+
+Terms = frozenset[str]
+"""They are spelled as `name_key` gives them."""
 
 
 @dataclass(frozen=True)
 class Secrecy:
     """A term that has since been declared sensitive is masked in the past too."""
 
-    terms: frozenset[str]
-    """As `name_key` gives them."""
-    covers_key: bool
+    terms: Terms = frozenset()
+    covers_key: bool = False
+    _shape: Shape = field(default_factory=Shape)
+    _programs: Sequence[Program] = ()
 
     @classmethod
     def of(
@@ -47,27 +52,33 @@ class Secrecy:
                 programs.append(Bench(context, session, feed, now()).prepared(plan, shape).program)
         terms = frozenset(term for each in programs for term in _sensitive_terms(each, shape))
         key = own.key if is_keyed(own.plan) else []
-        covers_key = any(
-            name_key(term.label) in terms or any(each.is_sensitive(term) for each in programs)
-            for term in key
-        )
-        return cls(terms, covers_key)
+        covers_key = any(each.is_sensitive(term) for each in programs for term in key)
+        return cls(terms, covers_key or not terms.isdisjoint(key_sources(own)), shape, programs)
 
     @classmethod
     def of_feed(cls, context: Context, session: Session, feed: Feed) -> "Secrecy":
-        """For where keys stand without their records. It goes by the feed's latest ones."""
-        sheets = select(Sheet.plan, Sheet.shape).filter_by(feed=feed.name)
-        latest = session.exec(sheets.order_by(col(Sheet.number).desc()).limit(1)).first()
+        """This is for keys that stand without their records. It goes by the feed's latest ones."""
+        own = select(StoredMessage.envelope).filter_by(feed=feed.name, request_id=None)
+        latest = session.exec(own.order_by(col(StoredMessage.sequence).desc()).limit(1)).first()
         if latest is None:
-            return NO_SECRETS
-        return cls.of(context, session, feed, latest[0], shape_from_json(latest[1]))
+            return cls()
+        envelope = Envelope.from_json(latest)
+        return cls.of(context, session, feed, envelope.plan, envelope.shape)
 
-    def hides_key(self, failed: Collection[str] = ()) -> bool:
-        """In a row with surplus cells, a sensitive value may stand in the key's column."""
-        return self.covers_key or bool(self.terms and SHAPE_CHECK in failed)
+    def terms_in(self, records: pl.DataFrame) -> list[Terms]:
+        """Name each record's sensitive terms, with those that such a value may have slipped to."""
+        terms = self.terms | {SURPLUS_TERM} if self.terms else self.terms
+        if not (suspects := misplaced(self._shape, self._programs)):
+            return [terms] * records.height
+        names = [name_key(each.name) for each in self._shape.columns if each.key in suspects]
+        rows = records.select(sign.alias(str(key)) for key, sign in suspects.items()).iter_rows()
+        return [terms.union(compress(names, row)) if any(row) else terms for row in rows]
 
-
-NO_SECRETS = Secrecy(frozenset(), covers_key=False)
+    def hides_key(self, key: str, terms: Terms) -> bool:
+        """A digest of a record would give away a value that can be guessed."""
+        if self.covers_key or not terms:
+            return self.covers_key
+        return is_digest(key) or not terms.isdisjoint(key_sources(self._programs[0]))
 
 
 def _sensitive_terms(program: Program, shape: Shape) -> set[str]:

@@ -8,6 +8,8 @@ import polars as pl
 from pydantic import TypeAdapter, with_config
 
 from fcd.bus.envelope import BYTES_AS_BASE64
+from fcd.checks.parameters import PARAMETERS
+from fcd.scoring.findings import AS_DATA
 from fcd.storage.blobs import BlobRef
 from fcd.storage.formats import read_versioned
 from fcd.storage.payloads import Part, Payloads
@@ -15,11 +17,11 @@ from fcd.tables.table import ACCURACY, COMPLETENESS, RECORD, Shape
 from fcd_manager.history.identity import MESSAGE, NUMBER
 from fcd_manager.tables import new_id
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FOLDER = "history"
 
 FINDINGS_SCHEMA = pl.Schema(
-    {RECORD: pl.Int64(), **dict.fromkeys(["check", "column", "severity", "message"], pl.String())}
+    {name: AS_DATA[name] for name in (RECORD, "check", "column", "severity", "reason", PARAMETERS)}
 )
 
 

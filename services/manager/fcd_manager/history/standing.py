@@ -9,17 +9,18 @@ from sqlalchemy import select
 from sqlmodel import Session, update
 
 from fcd.scoring import rulings as kernel
-from fcd.scoring.rulings import NO_RULINGS, RulingKind
+from fcd.scoring.rulings import NO_RULINGS, RulingKind, with_rulings
 from fcd.storage.bulk import among, read_frame
 from fcd.storage.database import changed
-from fcd.tables.table import RECORD, SURPLUS, Column, Shape
-from fcd.values.text import cleaned, json_array, map_distinct, name_key
-from fcd_manager.history.identity import DIGEST, KEY, SURPLUS_TERM, digests, texts_of
+from fcd.tables.table import RECORD, SURPLUS, Column, Shape, nulls
+from fcd.values.text import json_array, map_distinct, name_key
+from fcd_manager.history import waivers
+from fcd_manager.history.identity import DIGEST, KEY, SURPLUS_TERM, texts_of, value_digests
 from fcd_manager.history.tables import IN_FORCE, Ruling
 
 SCHEMA = pl.Schema(
     {
-        **dict.fromkeys(["id", KEY, "kind", "name", "value"], pl.String()),
+        **dict.fromkeys(["id", KEY, "kind", "name", "value", "decision"], pl.String()),
         **dict.fromkeys(["sent", "whole", "made_at", "until"], pl.Int64()),
     }
 )
@@ -37,29 +38,36 @@ def in_force(session: Session, feed: str, keys: Collection[str] | None = None) -
     return read_frame(session, query, SCHEMA)
 
 
-def end(session: Session, ids: Collection[str], at: int) -> None:
+def end(session: Session, ids: Collection[str], at: int, decision: str | None = None) -> None:
     if ids:
-        changed(session, update(Ruling).where(among(session, Ruling.id, ids)).values(ended_at=at))
-
-
-def _value_digests(records: pl.DataFrame, shape: Shape, term: str) -> pl.Series:
-    """What a fix remembers of the provider's value. A term that is no column is blank."""
-    texts = {name_key(name): text for name, text in texts_of(shape).items()}
-    text = texts.get(name_key(term), pl.lit(None, pl.String))
-    return digests(records.with_columns(sent=cleaned(text))["sent"])
+        theirs = update(Ruling).where(among(session, Ruling.id, ids))
+        changed(session, theirs.values(ended_at=at, ended_by=decision))
 
 
 def _meeting(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
     """Each ruling beside its record's number, and whether the provider's values let it hold."""
     met = standing.join(records.select(KEY, RECORD, DIGEST), on=KEY)
-    parts = [
-        met.filter(~_IS_FIX).with_columns(holds=IS_WAIVER | (pl.col("sent") == pl.col(DIGEST)))
-    ]
+    is_same_copy = (pl.col("whole") == pl.col(DIGEST)).fill_null(True)
+    is_same_record = is_same_copy & (pl.col("sent") == pl.col(DIGEST))
+    parts = [met.filter(~_IS_FIX, ~IS_WAIVER).with_columns(holds=is_same_record)]
     for (term,), fixes in met.filter(_IS_FIX).group_by("name"):
         theirs = fixes.select(RECORD).join(records, on=RECORD, maintain_order="left")
-        parts.append(fixes.with_columns(holds=fixes["sent"] == _value_digests(theirs, shape, term)))
-    is_same_copy = (pl.col("whole") == pl.col(DIGEST)).fill_null(True)
-    return pl.concat(parts).with_columns(holds=pl.col("holds") & is_same_copy)
+        is_same_value = fixes["sent"] == value_digests(theirs, shape, [term])
+        parts.append(fixes.with_columns(holds=is_same_copy & is_same_value))
+    if (waived := met.filter(IS_WAIVER)).height:
+        wider, rulings = as_rulings(pl.concat(parts).filter("holds", _IS_FIX), shape)
+        theirs = records.join(waived, on=RECORD, how="semi")
+        found = waivers.beside_values(
+            waived, with_rulings(filled_up(theirs, wider), rulings), wider
+        )
+        parts.append(found.with_columns(holds=is_same_copy & waivers.COVERS).drop(waivers.FOUND))
+    return pl.concat(parts)
+
+
+def filled_up(records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    """A column that a fix has added to the shape is empty in the records."""
+    absent = {key: dtype for key, dtype in shape.schema.items() if key not in records.columns}
+    return records.hstack([nulls(key, absent[key], records.height) for key in absent])
 
 
 def applying(
@@ -111,7 +119,7 @@ def end_outdated(session: Session, feed: str, changes: pl.DataFrame, shape: Shap
 def outdated_by(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
     """A message that leaves a term out has not changed it."""
     sent = {SURPLUS_TERM, *(name_key(each.name) for each in shape.columns if not each.is_added)}
-    met = _meeting(standing, records, shape).filter(~pl.col("holds"))
+    met = _meeting(standing.filter(~IS_WAIVER), records, shape).filter(~pl.col("holds"))
     left_out = [term for term in set(met.filter(_IS_FIX)["name"]) if name_key(term) not in sent]
     return met.filter(~(_IS_FIX & pl.col("name").is_in(left_out)))
 

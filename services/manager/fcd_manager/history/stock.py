@@ -17,6 +17,7 @@ from fcd_manager.history import ledger
 from fcd_manager.history.identity import identify
 from fcd_manager.history.sheets import FINDINGS_SCHEMA, Content, schema_of, shape_from_json
 from fcd_manager.history.tables import Sheet, State
+from fcd_manager.results.stored_findings import read_findings
 
 _SHEETS_AT_ONCE = 500
 _FEW_REVISIONS = 1000
@@ -60,7 +61,8 @@ def findings_of(
     found = [_placed(pl.DataFrame(schema=FINDINGS_SCHEMA), [], [])]
     for sheets in _sheets_of(session, feed, revisions):
         parts = [Content.from_json(sheet.content).findings for sheet in sheets]
-        placed = _read(context, sheets, parts, FINDINGS_SCHEMA, revisions)
+        rows = read_findings(context.workshop.payloads, parts, FINDINGS_SCHEMA)
+        placed = _placed(rows, sheets, [part.rows for part in parts])
         found.append(placed.join(revisions, on=_PLACE, how="semi", maintain_order="left"))
     return pl.concat(found)
 

@@ -49,8 +49,8 @@ class Ledger(SQLModel, table=True):
     """This is the plan of the last message whose records were recorded."""
     misspelt_by: str | None = column(Name(64), default=None)
     """The receiver has keys as this plan spelled them, and a value map has changed since."""
-    lacks_retractions: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
-    """Release 0.1.0 stored this history, and what was taken back then is yet to be found."""
+    needs_upgrade: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
+    """Release 0.1.0 stored this history, and `upgrade.py` has yet to go through its rulings."""
     lost_records_in: int | None = _number(default=None)
     """Records left in this version, and the discards of their duplicates are yet to be ended."""
 
@@ -140,6 +140,7 @@ class Case(SQLModel, table=True):
     __tablename__ = "cases"
     __table_args__ = (
         _index_of_filled("ix_cases_compared", "feed", "compared_among"),
+        _index_of_filled("ix_cases_closed", "feed", "closed_at"),
         _KEPT_IN_KEY_ORDER,
     )
 
@@ -183,6 +184,7 @@ class Ruling(SQLModel, table=True):
         Index("ix_rulings_record", "feed", "key"),
         Index("ix_rulings_due", "ended_at", "until"),
         Index("ix_rulings_standing", "feed", "ended_at"),
+        Index("ix_rulings_decision", "feed", "decision"),
     )
 
     id: str = column(Name(32), primary_key=True)
@@ -192,10 +194,11 @@ class Ruling(SQLModel, table=True):
     name: str = column(LongText())
     """The term of a fix, or the check of a waiver."""
     sent: int | None = _number(default=None)
-    """It holds while the provider sends what has this digest: the value, or the whole record."""
+    """It holds while what it is about has this digest: the values, or the whole record."""
     whole: int | None = _number(default=None)
     """Records that share a key may change places, so it then also needs this record's digest."""
     value: str | None = column(LongText(), default=None)
+    """This is the new value of a fix. `waivers.py` says what a waiver has here."""
     is_duplicate: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
     """It discards one of several duplicates, and ends when the others are gone."""
     author: str = column(Name(200))
@@ -203,6 +206,10 @@ class Ruling(SQLModel, table=True):
     made_at: int = _number()
     until: int | None = _number(default=None)
     ended_at: int = _number(default=IN_FORCE)
+    decision: str | None = column(Name(32), default=None)
+    """All the rulings that one action has made share this id."""
+    ended_by: str | None = column(Name(32), default=None)
+    """This decision has ended it, so undoing that brings it back."""
 
 
 class Claim(SQLModel, table=True):

@@ -7,6 +7,7 @@ import polars as pl
 from sqlmodel import Session, select
 
 from fcd.errors import count_of
+from fcd.storage.audit import Subject
 from fcd_manager.history.identity import KEY, shared_key
 from fcd_manager.history.tables import Tombstone
 from fcd_manager.tables import Feed, Installation
@@ -35,3 +36,9 @@ def notice_returns(session: Session, feed: str, changes: pl.DataFrame) -> None:
         text = f"{count_of(returned, 'erased record')} came again; erase at the provider too"
         about = f"sheet {new['sheet'][0]}"
         raise_alert(session, session.get_one(Feed, feed), AlertKind.ERASED_AGAIN, about, text)
+
+
+def record_subject(feed: Feed, token: str) -> Subject:
+    """Its entries hold values, so they belong to an organization that may see those."""
+    owner = feed.organization if feed.organization in feed.readers else feed.source_organization
+    return Subject("record", f"{feed.name}/{token}", owner)

@@ -17,24 +17,24 @@ from fcd.bus.envelope import Envelope
 from fcd.errors import FcdError
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role
-from fcd.scoring.check import SHAPE_CHECK
 from fcd.scoring.dataset import broken_limits
-from fcd.scoring.findings import MASK
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import ScoredBatch
+from fcd.scoring.sensitive import MASK
 from fcd.scoring.tally import Tally
 from fcd.storage.columns import now
-from fcd.tables.table import OFFSET, PASSED, RECORD, SURPLUS
+from fcd.tables.table import OFFSET, PASSED, RECORD
 from fcd_dictionary.rule_sets import checked_rules
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.history import standing, stock
 from fcd_manager.history.identity import KEY, MESSAGE, digests, is_keyed
+from fcd_manager.history.masking import Masking, shown_to
 from fcd_manager.history.rescoring import Bench, clashes_among
 from fcd_manager.history.secrecy import Secrecy
 from fcd_manager.history.stock import Stored
 from fcd_manager.history.tables import Sheet
-from fcd_manager.history.versions import FindingView, without_secrets
+from fcd_manager.history.versions import FindingView
 from fcd_manager.tables import Feed, MessageState, StoredMessage
 
 _EXAMPLES = 20
@@ -68,7 +68,8 @@ class Trial(BaseModel):
 def try_rules(context: Context, caller: Caller, feed_name: str, rules: Node | int) -> Trial:
     """`rules` is a document, or a version of the feed's rule set."""
     feed = caught_up_feed(context, caller, feed_name)
-    with context.database.snapshot() as session:
+    with shown_to(context, caller, feed) as masking:
+        session = masking.session
         present = Bench(context, session, feed, now())
         if isinstance(rules, Node):
             tried = checked_rules(session, caller, feed.organization, rules, context.limits)
@@ -87,8 +88,8 @@ def try_rules(context: Context, caller: Caller, feed_name: str, rules: Node | in
             trial.passed_then += after.tally.passed
             secrecy = Secrecy.of(context, session, feed, stored.plan, stored.shape, after.program)
             passes_now, passes_then = before.frame[PASSED], after.frame[PASSED]
-            _add(trial.newly_failing, stored, after, passes_now & ~passes_then, secrecy)
-            _add(trial.newly_passing, stored, before, ~passes_now & passes_then, secrecy)
+            _add(masking, trial.newly_failing, stored, after, passes_now & ~passes_then, secrecy)
+            _add(masking, trial.newly_passing, stored, before, ~passes_now & passes_then, secrecy)
             totals.setdefault(after.program, Tally()).add(after.tally)
     warnings = [warning for program in totals for warning in program.misnamed]
     if feed.is_snapshot and len(totals) == 1:
@@ -109,21 +110,27 @@ def _scored(
 
 
 def _add(
-    turn: Turn, stored: Stored, failing: ScoredBatch, has_turned: pl.Series, secrecy: Secrecy
+    masking: Masking,
+    turn: Turn,
+    stored: Stored,
+    failing: ScoredBatch,
+    has_turned: pl.Series,
+    secrecy: Secrecy,
 ) -> None:
     turned = stored.records.filter(has_turned)
     if turned.is_empty():
         return
-    blocking = failing.findings.filter(pl.col("severity") != "warn")
+    blocking = failing.findings_for(failing.program).filter(pl.col("severity") != "warn")
     found = blocking.join(turned, on=RECORD, how="semi")
     turn.records += turned.height
     counts = Counter(turn.checks) + Counter(dict(found["check"].value_counts().iter_rows()))
     turn.checks = dict(counts.most_common())
-    for record in turned.head(_EXAMPLES - len(turn.examples)).iter_rows(named=True):
-        theirs = found.filter(pl.col(RECORD) == record[RECORD]).iter_rows(named=True)
-        findings = [without_secrets(FindingView(**each), secrecy) for each in theirs]
-        is_masked = secrecy.hides_key([SHAPE_CHECK] if record.get(SURPLUS) else [])
-        turn.examples.append(Example(key=MASK if is_masked else record[KEY], findings=findings))
+    shown = turned.head(_EXAMPLES - len(turn.examples))
+    for number, key, terms in zip(shown[RECORD], shown[KEY], secrecy.terms_in(shown), strict=True):
+        theirs = masking.named(found.filter(pl.col(RECORD) == number))
+        findings = [masking.finding(each, failing.program, secrecy) for each in theirs]
+        title = MASK if secrecy.hides_key(key, terms) else key
+        turn.examples.append(Example(key=title, findings=findings))
 
 
 def _stored_records(

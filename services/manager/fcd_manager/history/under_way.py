@@ -13,7 +13,7 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, Span
 from fcd_manager.history import stock
 from fcd_manager.history.finished import Ended, read_ended
-from fcd_manager.history.identity import FIRST_COPY, KEY, is_keyed
+from fcd_manager.history.identity import FIRST_COPY, KEY
 from fcd_manager.history.stock import Stored
 from fcd_manager.results.changes import RECORD_KEY, keys_at
 from fcd_manager.tables import MessageState
@@ -38,10 +38,9 @@ def records_in(
     """Read the messages' records that have these keys, or that are copies of one."""
     is_wanted = _is_among(keys)
     for envelope in bundled(Envelope.from_json(message.envelope_text) for message in messages):
-        if is_keyed(context.workshop.plans.get(envelope.plan)):
-            for stored in stock.records_of(context, envelope):
-                if (records := stored.records.filter(is_wanted)).height:
-                    yield replace(stored, records=records)
+        for stored in stock.records_of(context, envelope):
+            if (records := stored.records.filter(is_wanted)).height:
+                yield replace(stored, records=records)
 
 
 def deleted_in(context: Context, message: Ended) -> pl.Series:

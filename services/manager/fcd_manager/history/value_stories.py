@@ -16,9 +16,9 @@ from fcd.errors import NotFoundError, suggest
 from fcd.lexicon import Lexicon, term_in, value_map
 from fcd.rules.model import Role
 from fcd.scoring.check import Check
-from fcd.scoring.findings import MASK
 from fcd.scoring.program import Output
 from fcd.scoring.rulings import RulingKind
+from fcd.scoring.sensitive import MASK
 from fcd.storage.columns import microseconds, moment_at
 from fcd.tables.table import ACCURACY, COMPLETENESS, ROW
 from fcd.values.text import clean_text, name_key
@@ -172,8 +172,10 @@ class Narrator:
                 term = side.scope.term(name, formula.place)
                 if term.original is output.value:
                     sources = [c.name for c in program.shape.columns if c.key in term.sources]
-                    is_secret = any(self._latest.masked(each, "") == MASK for each in sources)
-                    shown = MASK if value and (is_secret or program.is_sensitive(term)) else value
+                    is_secret = any(
+                        map(self._latest.is_sensitive, sources)
+                    ) or program.is_sensitive(term)
+                    shown = MASK if self._latest.must_mask(bool(value) and is_secret) else value
                     step = ValueStep(
                         kind="derive", after=shown, formula=formula.text(), sources=sources
                     )

@@ -1,8 +1,6 @@
-"""Revisions one by one, with their values and findings, for people to read."""
+"""Revisions one by one, with their values, for people to read."""
 
-import re
-from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -10,21 +8,19 @@ import polars as pl
 from pydantic import BaseModel
 from sqlmodel import Session, select
 
-from fcd.scoring.findings import MASK
+from fcd.scoring.sensitive import MASK
 from fcd.storage.bulk import among
 from fcd.storage.columns import moment_at
 from fcd.tables.table import ROW
 from fcd.values.text import name_key
 from fcd_manager.context import Context
 from fcd_manager.history import stock
-from fcd_manager.history.identity import KEY, MESSAGE, NUMBER, SURPLUS_TERM, texts_of
-from fcd_manager.history.secrecy import Secrecy
+from fcd_manager.history.identity import KEY, MESSAGE, NUMBER, texts_of
+from fcd_manager.history.secrecy import Secrecy, Terms
 from fcd_manager.history.stock import Stored
 from fcd_manager.history.tables import IN_FORCE, Ruling
+from fcd_manager.history.waivers import ANY_VALUE
 from fcd_manager.tables import Feed
-
-MOST_HAVE = re.compile(r"(?s): most have '(.*)'$")
-"""How the reason of `determined_by` ends."""
 
 
 class FindingView(BaseModel):
@@ -32,12 +28,19 @@ class FindingView(BaseModel):
     column: str | None
     severity: str
     message: str
+    terms: list[str] = []
+    """A fix of these can mend it. They are the provider's."""
+    parameters: dict[str, str | int | bool] = {}
+    """What the message says of other records: `most`, or a duplicate's `key`, `row` and `feed`."""
 
 
 class RulingView(BaseModel):
     kind: str
     name: str
     """The term of a fix, or the check of a waiver."""
+    any_value: bool
+    """It is a waiver that holds whatever the value becomes."""
+    decision: str | None
     author: str
     reason: str | None
     made_at: datetime
@@ -47,24 +50,30 @@ class RulingView(BaseModel):
     @classmethod
     def of(cls, ruling: Ruling) -> "RulingView":
         return cls(
-            **ruling.model_dump(include={"kind", "name", "author", "reason"}),
+            **ruling.model_dump(include={"kind", "name", "decision", "author", "reason"}),
+            any_value=bool(ruling.until) and ruling.value == ANY_VALUE,
             made_at=moment_at(ruling.made_at),
             until=moment_at(ruling.until) if ruling.until else None,
             ended_at=None if ruling.ended_at == IN_FORCE else moment_at(ruling.ended_at),
         )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Version:
+    """Readers get its `title` and `masked` values. `Masking` adds what depends on the reader."""
+
     facts: dict[str, Any]
     """The revision's own columns, and the record's message, number and row."""
     sent: dict[str, str | None]
     fixes: dict[str, Ruling]
     """By term, like `sent`."""
-    findings: list[FindingView]
     secrecy: Secrecy
+    sensitive: Terms
     stored: Stored
     """The batch that holds it."""
+    findings: list[FindingView] = field(default_factory=list)
+    disclosed: set[str] | None = None
+    """With it, nothing is masked, and the key enters it when something sensitive is shown."""
 
     @property
     def key(self) -> str:
@@ -80,27 +89,28 @@ class Version:
 
     @property
     def has_sensitive_key(self) -> bool:
-        return self.secrecy.covers_key or self._is_shifted
-
-    def is_sensitive(self, term: str) -> bool:
-        return self._is_shifted or name_key(term) in self.secrecy.terms
-
-    def masked(self, term: str, value: str | None) -> str | None:
-        return MASK if value is not None and self.is_sensitive(term) else value
+        return self.secrecy.hides_key(self.key, self.sensitive)
 
     @property
-    def _is_shifted(self) -> bool:
-        """In a row with surplus cells, a sensitive value may stand in any column."""
-        return bool(self.secrecy.terms and self.sent.get(SURPLUS_TERM))
+    def title(self) -> str:
+        return MASK if self.must_mask(self.has_sensitive_key) else self.key
+
+    def is_sensitive(self, term: str) -> bool:
+        return name_key(term) in self.sensitive
+
+    def masked(self, term: str, value: str | None) -> str | None:
+        return MASK if self.must_mask(value is not None and self.is_sensitive(term)) else value
+
+    def must_mask(self, is_sensitive: bool) -> bool:
+        if is_sensitive and self.disclosed is not None:
+            self.disclosed.add(self.key)
+        return is_sensitive and self.disclosed is None
 
 
 def versions_of(
     context: Context, session: Session, feed: Feed, revisions: pl.DataFrame
 ) -> list[Version]:
     """In the order of their keys and numbers."""
-    findings: dict[tuple[int, int], list[FindingView]] = defaultdict(list)
-    for found in stock.findings_of(context, session, feed.name, revisions).iter_rows(named=True):
-        findings[found["sheet"], found["position"]].append(FindingView(**found))
     ids = " ".join(revisions["fixes"].drop_nulls()).split()
     fixes = {
         each.id: each for each in session.exec(select(Ruling).where(among(session, Ruling.id, ids)))
@@ -114,18 +124,10 @@ def versions_of(
         rows = stored.records.select(
             KEY, *(text.alias(f"{n}") for n, text in enumerate(texts.values()))
         )
-        for own, (_, *values) in zip(facts, rows.iter_rows(), strict=True):
+        each_record = zip(facts, rows.iter_rows(), secrecy.terms_in(stored.records), strict=True)
+        for own, (_, *values), sensitive in each_record:
             applied = [fixes[each] for each in (own["fixes"] or "").split() if each in fixes]
             by_term = {spelling.get(name_key(fix.name), fix.name): fix for fix in applied}
             sent = dict(zip(texts, values, strict=True))
-            found_here = findings[own["sheet"], own["position"]]
-            found_here = [without_secrets(each, secrecy) for each in found_here]
-            versions.append(Version(own, sent, by_term, found_here, secrecy, stored))
+            versions.append(Version(own, sent, by_term, secrecy, sensitive, stored))
     return sorted(versions, key=lambda version: (version.key, version.number))
-
-
-def without_secrets(finding: FindingView, secrecy: Secrecy) -> FindingView:
-    """A reason may quote others' values of a term that was not yet sensitive."""
-    if name_key(finding.column or "") not in secrecy.terms:
-        return finding
-    return finding.model_copy(update={"message": MOST_HAVE.sub("", finding.message)})

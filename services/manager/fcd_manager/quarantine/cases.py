@@ -1,6 +1,7 @@
 """Finds cases, and shows them with their records."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -8,25 +9,23 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from fcd.access import Caller, Right
-from fcd.errors import NotFoundError
+from fcd.access import Caller
+from fcd.errors import FcdError, NotFoundError
 from fcd.storage.bulk import among
 from fcd.storage.columns import moment_at
-from fcd.storage.pages import Page, Paging
+from fcd.storage.pages import Page, Paging, cursor_after
 from fcd.tables.table import ROW
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.history import case_counts, ledger
 from fcd_manager.history.case_counts import CaseCounts
-from fcd_manager.history.identity import MESSAGE, NUMBER, spellings_of
+from fcd_manager.history.identity import MESSAGE, NUMBER
+from fcd_manager.history.masking import Masking, shown_to
 from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ruling, listed, unlisted
 from fcd_manager.history.versions import (
     FindingView,
     RulingView,
-    Version,
-    versions_of,
 )
-from fcd_manager.tables import Feed
 
 
 class CaseFilter(BaseModel):
@@ -39,6 +38,8 @@ class CaseFilter(BaseModel):
 class CaseView(BaseModel):
     feed: str
     key: str
+    """It is masked if it is sensitive. Wherever a key is asked for, the handle serves too."""
+    handle: str
     state: Literal["open", "closed"]
     revision: int
     """Give it with a decision, which is then refused if the record has changed since."""
@@ -56,9 +57,11 @@ class CaseView(BaseModel):
     rulings: list[RulingView] = []
 
     @classmethod
-    def of(cls, case: Case) -> "CaseView":
+    def of(cls, case: Case, title: str, handle: str) -> "CaseView":
         return cls(
-            **case.model_dump(include={"feed", "key", "revision", "resolution"}),
+            **case.model_dump(include={"feed", "revision", "resolution"}),
+            key=title,
+            handle=handle,
             state="open" if case.closed_in == OPEN else "closed",
             checks=unlisted(case.checks),
             terms=unlisted(case.terms),
@@ -68,12 +71,37 @@ class CaseView(BaseModel):
 
 
 def cases_of(feed: str, wanted: CaseFilter, *, are_open: bool = True) -> SelectOfScalar[Case]:
-    state = Case.closed_in == OPEN if are_open else Case.closed_in > OPEN
+    state = Case.closed_in == OPEN if are_open else col(Case.closed_at).is_not(None)
     query = select(Case).filter_by(feed=feed).where(state)
     for column, name in ((Case.checks, wanted.check), (Case.terms, wanted.term)):
         if name is not None:
             query = query.where(col(column).icontains(listed([name.strip()]), autoescape=True))
     return query
+
+
+def page_of_cases(
+    masking: Masking, wanted: CaseFilter, paging: Paging, *, are_open: bool
+) -> Page[Case]:
+    """Open ones come by key, and closed ones with the latest first.
+
+    The cursor holds a handle, since the usual one would spell out a key.
+    """
+    order = [Case.key] if are_open else [Case.closed_at, Case.closed_in, Case.key]
+    query, start = cases_of(masking.feed.name, wanted, are_open=are_open), None
+    if paging.after:
+        *numbers, handle = paging.after.split("-")
+        key = masking.handles.keys_of([handle]).get(handle)
+        if key is None or not all(each.isascii() and each.isdigit() for each in numbers):
+            raise FcdError("'after' is not the 'next' of an earlier page, or its record is erased")
+        start = cursor_after([*map(int, numbers), key])
+    page = Paging(start, paging.limit).of(
+        masking.session, query, order, lambda case: case, descending=not are_open
+    )
+    if page.next:
+        last = page.items[-1]
+        numbers = [] if are_open else [str(last.closed_at), str(last.closed_in)]
+        page.next = "-".join([*numbers, *masking.handles.of([last.key])])
+    return page
 
 
 def list_cases(
@@ -84,15 +112,17 @@ def list_cases(
     paging: Paging,
     *,
     are_open: bool = True,
+    reveal: bool = True,
 ) -> Page[CaseView]:
+    """A steward must see a sensitive value to correct it. A viewer need not."""
     feed = caught_up_feed(context, caller, feed_name)
-    with context.database.snapshot() as session:
-        query = cases_of(feed.name, wanted, are_open=are_open)
-        order = [Case.key] if are_open else [Case.closed_in, Case.key]
-        page = paging.of(session, query, order, CaseView.of)
+    with shown_to(context, caller, feed, reveal=reveal) as masking:
+        page = page_of_cases(masking, wanted, paging, are_open=are_open)
         if are_open:
-            _fill_in(context, session, caller, feed, page.items)
-    return page
+            return Page[CaseView](items=_with_records(masking, page.items), next=page.next)
+        keys = [case.key for case in page.items]
+        views = map(CaseView.of, page.items, masking.titles(keys), masking.handles.of(keys))
+        return Page[CaseView](items=list(views), next=page.next)
 
 
 def count_cases(context: Context, caller: Caller, feed_name: str) -> dict[str, int]:
@@ -109,31 +139,32 @@ def open_case_counts(context: Context, caller: Caller, feed_name: str) -> CaseCo
 
 def show_case(context: Context, caller: Caller, feed_name: str, key: str) -> CaseView:
     feed = caught_up_feed(context, caller, feed_name)
-    with context.database.snapshot() as session:
-        for spelling in spellings_of(key):
-            if case := session.get(Case, (feed.name, OPEN, spelling)):
-                view = CaseView.of(case)
-                _fill_in(context, session, caller, feed, [view])
-                return view
+    with shown_to(context, caller, feed, reveal=True) as masking:
+        (stored,) = masking.handles.stored_keys([key])
+        if case := masking.session.get(Case, (feed.name, OPEN, stored)):
+            return _with_records(masking, [case])[0]
     raise NotFoundError(f"'{key}' has no open case; `fcd explain` tells what became of it")
 
 
-def _shown_values(caller: Caller, version: Version) -> dict[str, str | None]:
-    """A steward must see a sensitive value to correct it. A viewer need not."""
-    if caller.right >= Right.STEWARD:
-        return version.values
-    return {term: version.masked(term, value) for term, value in version.values.items()}
+def rulings_in_force(
+    session: Session, feed: str, keys: Collection[str]
+) -> dict[str, list[RulingView]]:
+    found = defaultdict(list)
+    in_force = select(Ruling).filter_by(feed=feed, ended_at=IN_FORCE).order_by(Ruling.id)
+    for ruling in session.exec(in_force.where(among(session, Ruling.key, keys))):
+        found[ruling.key].append(RulingView.of(ruling))
+    return found
 
 
-def _fill_in(
-    context: Context, session: Session, caller: Caller, feed: Feed, views: Sequence[CaseView]
-) -> None:
-    by_key = {view.key: view for view in views}
-    heads = ledger.heads(session, feed.name, by_key.keys())
-    for version in versions_of(context, session, feed, heads):
-        view, facts = by_key[version.key], version.facts
+def _with_records(masking: Masking, cases: Sequence[Case]) -> list[CaseView]:
+    session, feed, keys = masking.session, masking.feed.name, [case.key for case in cases]
+    versions = {each.key: each for each in masking.versions(ledger.heads(session, feed, keys))}
+    rulings, views = rulings_in_force(session, feed, keys), []
+    for case, handle in zip(cases, masking.handles.of(keys), strict=True):
+        version = versions[case.key]
+        view, facts = CaseView.of(case, version.title, handle), version.facts
         view.message_id, view.record, view.row = facts[MESSAGE], facts[NUMBER], facts[ROW]
-        view.values, view.findings = _shown_values(caller, version), version.findings
-    in_force = select(Ruling).filter_by(feed=feed.name, ended_at=IN_FORCE).order_by(Ruling.id)
-    for ruling in session.exec(in_force.where(among(session, Ruling.key, by_key.keys()))):
-        by_key[ruling.key].rulings.append(RulingView.of(ruling))
+        view.values = {term: version.masked(term, value) for term, value in version.values.items()}
+        view.findings, view.rulings = version.findings, rulings[case.key]
+        views.append(view)
+    return views

@@ -1,27 +1,26 @@
 """Stewards' decisions, on named records or on all the open cases that match."""
 
 import logging
-from collections.abc import Sequence
-from datetime import datetime
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, or_, select
 
 from fcd.access import FCD_ITSELF, Caller, Right
-from fcd.errors import BusyError, FcdError, suggest
+from fcd.errors import BusyError, FcdError, NotFoundError
 from fcd.storage.columns import microseconds, now
 from fcd.values.moments import end_of
-from fcd.values.text import clean_text, name_key
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
-from fcd_manager.history import ledger, standing
-from fcd_manager.history.identity import KEY, spellings_of
+from fcd_manager.history import standing
+from fcd_manager.history.handles import Handles
+from fcd_manager.history.ledger import Pen
 from fcd_manager.history.tables import IN_FORCE, Case, Cause, Ruling
-from fcd_manager.history.versions import versions_of
 from fcd_manager.quarantine.cases import CaseFilter, cases_of
-from fcd_manager.quarantine.execution import Outcome, carry_out
-from fcd_manager.quarantine.orders import Order
+from fcd_manager.quarantine.execution import carry_out
+from fcd_manager.quarantine.orders import Only, Order
+from fcd_manager.quarantine.outcomes import Outcome
 from fcd_manager.tables import OPEN_FEEDS, Feed
 
 Reason = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
@@ -34,6 +33,7 @@ class NamedRecord(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     key: str
+    """Or its handle."""
     revision: int | None = None
     """The one that you have seen. Without it, only an open case is changed, and no earlier fix."""
     values: Values = {}
@@ -52,6 +52,8 @@ class Decision(BaseModel):
 
     records: list[NamedRecord] = []
     all: Matching | None = None
+    seen: int | None = Field(default=None, ge=0, lt=2**63)
+    """It comes from a dry run. With `all`, a case that has come or changed since is skipped."""
     reason: Reason | None = None
     dry_run: bool = False
 
@@ -59,13 +61,22 @@ class Decision(BaseModel):
 class Fix(Decision):
     values: Values = {}
     """For every record. Null empties a term."""
+    only: Only | None = None
+    """Set a term only where it is empty, or only where it fails a check."""
 
 
 class Waiver(Decision):
     checks: list[str] = []
-    """Without any: the `check` of `all`, else every check that a record fails."""
+    """Without any: the `check` of `all`, else those on its `term`, else all that a record fails."""
     until: str
     """A date, through whose end it holds; a time; or a length such as `30d`."""
+    any_value: bool = False
+    """Let it hold whatever the value becomes, and not only for the present one."""
+
+
+class Undoing(Decision):
+    decision: str | None = Field(default=None, max_length=32, pattern="^[0-9a-f]*$")
+    """Undo this decision as a whole. Then name no records."""
 
 
 def decide(
@@ -75,41 +86,61 @@ def decide(
     cause: Cause,
     decision: Decision,
     *,
-    masks_keys: bool = False,
+    among: Matching | None = None,
+    reveal: bool = True,
 ) -> Outcome:
+    """With `among`, the records are a page's choice, and those that do not match it are skipped."""
     caller.require(Right.STEWARD)
     feed = caught_up_feed(context, caller, feed_name)
-    if bool(decision.records) == (decision.all is not None):
+    undone = decision.decision if isinstance(decision, Undoing) else None
+    if bool(decision.records) + (decision.all is not None) + bool(undone) != 1:
         raise FcdError("name the records, or ask for all that match")
+    common = _common_order(cause, decision, decision.all or among, caller)
     with context.database.snapshot() as session:
-        matched = _matching(context, session, feed, decision.all) if decision.all else {}
-        records = _as_stored(session, feed, decision.records) if decision.records else []
-    records += [NamedRecord(key=key) for key in sorted(matched)]
-    checks: Sequence[str] = ()
-    until: datetime | None = None
-    if isinstance(decision, Waiver):
-        filtered = [decision.all.check] if decision.all and decision.all.check else []
-        checks, until = decision.checks or filtered, end_of(decision.until, now())
-    orders = []
-    for record in records:
-        values = (decision.values if isinstance(decision, Fix) else {}) | record.values
-        if bool(values) != (cause is Cause.FIXED):
-            raise FcdError("a fix needs values, and no other decision takes any")
-        reason = decision.reason or caller.reason
-        orders.append(
-            Order(
-                record.key,
-                cause,
-                record.revision,
-                values,
-                checks,
-                until,
-                reason,
-                masks_keys=masks_keys,
-                matched=matched.get(record.key),
-            )
+        typed = [record.key for record in decision.records]
+        keys = Handles(session, feed.name).stored_keys(typed)
+        if decision.all:
+            cases = cases_of(feed.name, decision.all).with_only_columns(col(Case.key))
+            keys = sorted(session.connection().scalars(cases))
+            seen = Pen(session, feed.name).version if decision.seen is None else decision.seen
+            common = replace(common, seen=seen)
+        elif undone:
+            keys = _ruled_by(session, feed, undone)
+    named = decision.records or [NamedRecord(key="")] * len(keys)
+    orders = [
+        replace(common, key=key, revision=own.revision, values={**common.values, **own.values})
+        for key, own in zip(keys, named, strict=True)
+    ]
+    if any(bool(order.values) != (cause is Cause.FIXED) for order in orders):
+        raise FcdError("a fix needs values, and no other decision takes any")
+    return carry_out(context, caller, feed, orders, dry_run=decision.dry_run, reveal=reveal)
+
+
+def _common_order(
+    cause: Cause, decision: Decision, wanted: Matching | None, caller: Caller
+) -> Order:
+    order = Order("", cause, reason=decision.reason or caller.reason)
+    if wanted:
+        order = replace(
+            order, may_skip=True, check=wanted.check, term=wanted.term, where=wanted.where
         )
-    return carry_out(context, caller, feed, orders, dry_run=decision.dry_run)
+    match decision:
+        case Fix(values=values, only=only):
+            return replace(order, values=values, only=only, may_skip=order.may_skip or bool(only))
+        case Waiver(checks=checks, until=until, any_value=any_value):
+            checks = checks or ([order.check] if order.check else [])
+            return replace(order, checks=checks, until=end_of(until, now()), any_value=any_value)
+        case Undoing(decision=undone) if undone:
+            return replace(order, decision=undone, may_skip=True)
+    return order
+
+
+def _ruled_by(session: Session, feed: Feed, decision: str) -> list[str]:
+    is_its = or_(Ruling.decision == decision, Ruling.ended_by == decision)
+    keys = session.exec(select(Ruling.key).filter_by(feed=feed.name).where(is_its)).all()
+    if not keys:
+        raise NotFoundError(f"the feed '{feed.name}' has no decision '{decision}'")
+    return sorted(set(keys))
 
 
 def end_due_waivers(context: Context) -> None:
@@ -123,9 +154,11 @@ def end_due_waivers(context: Context) -> None:
         rulings = session.exec(due.where(col(Ruling.feed).in_(OPEN_FEEDS)).limit(50_000)).all()
     for name in {ruling.feed for ruling in rulings}:
         theirs = [ruling for ruling in rulings if ruling.feed == name]
-        orders = [Order(key, Cause.WAIVER_ENDED) for key in sorted({each.key for each in theirs})]
+        keys = sorted({each.key for each in theirs})
+        orders = [Order(key, Cause.WAIVER_ENDED, may_skip=True) for key in keys]
         try:
-            carry_out(context, FCD_ITSELF, caught_up_feed(context, FCD_ITSELF, name), orders)
+            feed = caught_up_feed(context, FCD_ITSELF, name)
+            carry_out(context, FCD_ITSELF, feed, orders, reveal=False)
         except BusyError:
             continue
         except FcdError:
@@ -133,36 +166,3 @@ def end_due_waivers(context: Context) -> None:
             continue
         with context.database.write() as session:  # those of records that have vanished
             standing.end(session, [ruling.id for ruling in theirs], clock)
-
-
-def _as_stored(session: Session, feed: Feed, records: Sequence[NamedRecord]) -> list[NamedRecord]:
-    spellings = [spellings_of(record.key) for record in records]
-    known = set(ledger.heads(session, feed.name, [key for each in spellings for key in each])[KEY])
-    return [
-        record.model_copy(update={"key": next((key for key in keys if key in known), keys[0])})
-        for record, keys in zip(records, spellings, strict=True)
-    ]
-
-
-def _matching(context: Context, session: Session, feed: Feed, wanted: Matching) -> dict[str, int]:
-    """Find the open cases that match, each with its revision."""
-    cases = cases_of(feed.name, wanted).with_only_columns(col(Case.key), col(Case.revision))
-    found = dict(session.connection().execute(cases).all())
-    keys = list(found)
-    if wanted.where and keys:
-        versions = versions_of(context, session, feed, ledger.heads(session, feed.name, keys))
-        terms = {name_key(term): term for version in versions for term in version.values}
-        for term in wanted.where:
-            if name_key(term) not in terms:
-                raise FcdError(f"no such case has a term '{term}'{suggest(term, terms.values())}")
-        sought = _comparable(wanted.where).items()
-        keys = [
-            version.key
-            for version in versions
-            if all(_comparable(version.values).get(term, "") == value for term, value in sought)
-        ]
-    return {key: found[key] for key in keys}
-
-
-def _comparable(values: Values) -> dict[str, str]:
-    return {name_key(term): clean_text(value or "") for term, value in values.items()}

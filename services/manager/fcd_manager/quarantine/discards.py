@@ -42,9 +42,12 @@ def _end_discards(context: Context, name: str) -> None:
     for feed in feeds:
         try:
             with context.database.snapshot() as session:
-                orders = [Order(key, Cause.DISCARD_ENDED) for key in _alone(context, session, feed)]
+                orders = [
+                    Order(key, Cause.DISCARD_ENDED, may_skip=True)
+                    for key in _alone(context, session, feed)
+                ]
             if orders:
-                carry_out(context, FCD_ITSELF, feed, orders)
+                carry_out(context, FCD_ITSELF, feed, orders, reveal=False)
         except BusyError:
             return
         except FcdError:  # the feed is closed, or its rules no longer fit these records

@@ -4,105 +4,121 @@ The rulings, revisions, cases and audit entries, and the entries of the log that
 are stored in one transaction.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import polars as pl
-from pydantic import BaseModel
 from sqlmodel import Session
 
 from fcd.access import Caller
-from fcd.errors import ConflictError, FcdError, count_of
+from fcd.errors import ConflictError, FcdError
 from fcd.storage import audit
 from fcd.storage.bulk import insert_absent, insert_all
 from fcd.storage.columns import microseconds
 from fcd.tables.table import RECORD
-from fcd_manager.audit_log import record_subject
 from fcd_manager.context import Context
 from fcd_manager.feeds.log import OvertakenError
 from fcd_manager.history import claims, ledger, revisions, standing
 from fcd_manager.history.identity import KEY
+from fcd_manager.history.masking import Masking, shown_to
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, REVISION, ReceiversTable
 from fcd_manager.history.sheets import Content, shape_to_json
 from fcd_manager.history.tables import Cause, Retraction, Ruling, Sheet, State
-from fcd_manager.history.tombstones import tokenizer
-from fcd_manager.history.versions import FindingView
+from fcd_manager.history.tombstones import record_subject, tokenizer
 from fcd_manager.publish.restating import Restatement
 from fcd_manager.publish.turns import TakeTurn, in_turn
 from fcd_manager.quarantine.orders import Order
+from fcd_manager.quarantine.outcomes import Effect, Outcome, RecordOutcome, Skipped, changes_of
 from fcd_manager.quarantine.recheck import Recheck, Rejudged
 from fcd_manager.tables import Feed
 
 
-class RecordOutcome(BaseModel):
-    key: str
-    revision: int
-    state: str
-    is_released: bool = False
-    findings: list[FindingView] = []
-
-
-class Outcome(BaseModel):
-    released: int
-    """Records that now pass, and are delivered."""
-    quarantined: int
-    discarded: int
-    removed: int = 0
-    """The receiver is told to drop so many records. A dry run does not count them."""
-    messages: list[str] = []
-    """The ids under which the receiver hears of it."""
-    warnings: list[str] = []
-    records: list[RecordOutcome]
-
-
 def carry_out(
-    context: Context, caller: Caller, feed: Feed, orders: Sequence[Order], *, dry_run: bool = False
+    context: Context,
+    caller: Caller,
+    feed: Feed,
+    orders: Sequence[Order],
+    *,
+    dry_run: bool = False,
+    reveal: bool = True,
 ) -> Outcome:
     if feed.is_retired or not feed.is_agreed:
         raise ConflictError(f"the feed '{feed.name}' is closed, so it could deliver nothing")
     by_key: dict[str, Order] = {}
     for order in orders:
         if by_key.setdefault(order.key, order) is not order:
-            raise FcdError(f"{order.quoted()} is named twice", order.place)
+            raise FcdError(f"'{order.key}' is named twice", order.place)
         for value in filter(None, order.values.values()):
             context.limits.enforce("value_bytes", len(value.encode()), order.place)
 
     def attempt(take_turn: TakeTurn) -> Outcome:
         claims.refresh(context, feed)
-        with context.database.snapshot() as session:
-            recheck = Recheck(context, session, caller, feed, by_key)
-        outcome = _outcome_of(recheck)
-        if left_out := len(by_key) - len(recheck.orders):
-            cases = count_of(left_out, "case")
-            outcome.warnings.append(f"left out, since the provider has sent newer values: {cases}")
-        if recheck.orders and not dry_run:
-            _store(recheck, outcome, take_turn)
+        with shown_to(context, caller, feed, reveal=reveal) as masking:
+            recheck = Recheck(masking, by_key)
+            states = _states_of(recheck)
+            outcome = _outcome_of(masking, recheck, states)
+        if (recheck.orders or recheck.draft.ended) and not dry_run:
+            _store(recheck, states, outcome, take_turn)
         return outcome
 
     return in_turn(context, feed.name, by_key.keys(), attempt)
 
 
-def _outcome_of(recheck: Recheck) -> Outcome:
-    records = {
-        key: RecordOutcome(key=key, revision=number, state=state)
-        for key, number, state in recheck.heads.select(KEY, "number", "state").iter_rows()
+class _State(NamedTuple):
+    revision: int
+    state: str
+    is_released: bool = False
+
+
+def _states_of(recheck: Recheck) -> dict[str, _State]:
+    """Tell what becomes of each record, by its key."""
+    states = {
+        key: _State(recheck.versions[key].number, recheck.versions[key].facts["state"])
+        for key in recheck.orders
     }
     for each in recheck.rejudged:
         for key, number, state in each.changes.select(KEY, "number", "state").iter_rows():
-            records[key].revision, records[key].state = number, state
-            records[key].is_released = state == State.PASSED
+            states[key] = _State(number, state, state == State.PASSED)
+    return states
+
+
+def _outcome_of(masking: Masking, recheck: Recheck, states: Mapping[str, _State]) -> Outcome:
+    versions, handles = recheck.versions, masking.handles
+    records = {
+        key: RecordOutcome(key=versions[key].title, handle=handle, **states[key]._asdict())
+        for key, handle in zip(states, handles.of(list(states)), strict=True)
+    }
+    for each in recheck.rejudged:
         keys = dict(each.lot.records.select(RECORD, KEY).iter_rows())
-        for finding in each.findings.iter_rows(named=True):
-            records[keys[finding[RECORD]]].findings.append(FindingView(**finding))
-    states = [record.state for record in records.values()]
+        for row in masking.named(each.findings):
+            version = versions[keys[row[RECORD]]]
+            records[version.key].findings.append(
+                masking.finding(row, each.lot.program, version.secrecy)
+            )
+    cleared = (
+        Effect.on("recheck", finding.check, versions[key], finding.terms)
+        for key, order in recheck.orders.items()
+        for finding in (versions[key].findings if order.cause is Cause.RECHECKED else ())
+        if finding.check not in (each.check for each in records[key].findings)
+    )
+    left = list(recheck.skipped)
+    skipped = zip(masking.titles(left), handles.of(left), recheck.skipped.values(), strict=True)
+    counts = Counter(record.state for record in records.values())
     return Outcome(
         released=sum(record.is_released for record in records.values()),
-        quarantined=states.count(State.QUARANTINED),
-        discarded=states.count(State.DISCARDED),
-        records=[records[key] for key in recheck.orders],
+        quarantined=counts[State.QUARANTINED],
+        discarded=counts[State.DISCARDED],
+        seen=recheck.pen.version,
+        changes=changes_of([*recheck.draft.effects, *cleared]),
+        skipped=[Skipped(key=key, handle=handle, reason=why) for key, handle, why in skipped],
+        records=list(records.values()),
     )
 
 
-def _store(recheck: Recheck, outcome: Outcome, take_turn: TakeTurn) -> None:
+def _store(
+    recheck: Recheck, states: Mapping[str, _State], outcome: Outcome, take_turn: TakeTurn
+) -> None:
     context, draft, feed = recheck.context, recheck.draft, recheck.feed
     changing = [each for each in recheck.rejudged if each.changes.height]
     contents = [_stored_content(context, each) for each in changing]
@@ -112,7 +128,7 @@ def _store(recheck: Recheck, outcome: Outcome, take_turn: TakeTurn) -> None:
             recheck.pen.advance(session)
             take_turn(session)
             before = ReceiversTable(context, session, feed).versions(recheck.orders.keys())
-            standing.end(session, draft.ended, microseconds(recheck.bench.clock))
+            standing.end(session, draft.ended, microseconds(recheck.bench.clock), draft.id)
             if draft.made:
                 insert_all(session, Ruling, draft.made, {})
             retracted = recheck.retracted.with_columns(feed=pl.lit(feed.name))
@@ -120,24 +136,34 @@ def _store(recheck: Recheck, outcome: Outcome, take_turn: TakeTurn) -> None:
             for each, content in zip(changing, contents, strict=True):
                 _enter(session, recheck, each, content)
             restatement = Restatement(context, session, recheck.caller, feed)
-            _tell_receiver(restatement, recheck, before, outcome)
-            audit.note(session, *_audit_changes(session, recheck, outcome))
+            _tell_receiver(
+                restatement,
+                recheck,
+                before,
+                [k for k, s in states.items() if s.is_released],
+                outcome,
+            )
+            audit.note(session, *_audit_changes(session, recheck, states))
     except OvertakenError:
         for content in contents:
             context.workshop.blobs.discard(content.blobs())
         raise
     context.send(restatement.envelopes)
+    outcome.decision = draft.id if draft.made or draft.ended else None
     outcome.messages = [envelope.id for envelope in restatement.envelopes]
 
 
 def _tell_receiver(
-    restatement: Restatement, recheck: Recheck, before: pl.DataFrame, outcome: Outcome
+    restatement: Restatement,
+    recheck: Recheck,
+    before: pl.DataFrame,
+    released: list[str],
+    outcome: Outcome,
 ) -> None:
     """The receiver gets the difference between its table before the decision and after it."""
     table = restatement.table
     known = table.revisions_of(recheck.orders.keys())
     after = table.versions_in(known)
-    released = [record.key for record in outcome.records if record.is_released]
     is_released = pl.col(KEY).is_in(pl.Series(released, dtype=pl.String).implode())
     put_back = after.join(before, on=REVISION, how="anti").filter(~is_released)
     versions = pl.concat(
@@ -189,18 +215,19 @@ def _enter(session: Session, recheck: Recheck, each: Rejudged, content: Content)
     ledger.enter(session, recheck.pen, each.changes.with_columns(**place), cause)
 
 
-def _audit_changes(session: Session, recheck: Recheck, outcome: Outcome) -> Iterator[audit.Change]:
+def _audit_changes(
+    session: Session, recheck: Recheck, states: Mapping[str, _State]
+) -> Iterator[audit.Change]:
     token_of = tokenizer(session)
-    earlier = {key: rest for key, *rest in recheck.heads.select(KEY, "number", "state").iter_rows()}
-    for record in outcome.records:
-        order, (number, state) = recheck.orders[record.key], earlier[record.key]
-        if number == record.revision and order.cause in (Cause.RECHECKED, Cause.FIXED):
+    for key, new in states.items():
+        order, old = recheck.orders[key], recheck.versions[key]
+        if old.number == new.revision and order.cause in (Cause.RECHECKED, Cause.FIXED):
             continue
-        before, after = recheck.draft.told[record.key]
+        before, after = recheck.draft.told[key]
         yield audit.Change(
-            record_subject(recheck.feed, token_of(record.key)),
+            record_subject(recheck.feed, token_of(key)),
             order.cause.value.replace(" ", "-"),
-            {KEY: record.key, "revision": number, "state": state, **before},
-            {KEY: record.key, "revision": record.revision, "state": record.state, **after},
+            {KEY: key, "revision": old.number, "state": old.facts["state"], **before},
+            {KEY: key, "revision": new.revision, "state": new.state, **after},
             order.reason,
         )

@@ -5,16 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd.errors import ConflictError, FcdError, NotFoundError
 from fcd.scoring.rulings import NO_RULINGS, RulingKind
 from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, now
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD, Shape
-from fcd_manager.context import Context
-from fcd_manager.history import claims, duplicates, ledger, revisions, standing, stock
+from fcd_manager.history import claims, duplicates, ledger, revisions, standing, stock, waivers
 from fcd_manager.history.batches import clashes_in_batch
 from fcd_manager.history.episodes import with_case_facts
 from fcd_manager.history.identity import (
@@ -27,14 +25,15 @@ from fcd_manager.history.identity import (
     keys_in,
 )
 from fcd_manager.history.ledger import Pen
+from fcd_manager.history.masking import Masking
 from fcd_manager.history.receivers_table import REVISION
 from fcd_manager.history.rescoring import Bench, Lot
 from fcd_manager.history.retractions import retracted_by
 from fcd_manager.history.stock import Stored
-from fcd_manager.history.tables import OPEN, Case
-from fcd_manager.history.versions import versions_of
-from fcd_manager.quarantine.orders import Draft, Order
-from fcd_manager.tables import Feed, StoredMessage
+from fcd_manager.history.tables import OPEN, Case, Ruling
+from fcd_manager.quarantine.draft import Draft
+from fcd_manager.quarantine.orders import NotApplicableError, Order
+from fcd_manager.tables import StoredMessage
 
 _FAULTS_SHOWN = 20
 
@@ -52,35 +51,30 @@ class Rejudged:
 class Recheck:
     """All that the orders would come to. It stores nothing."""
 
-    def __init__(
-        self,
-        context: Context,
-        session: Session,
-        caller: Caller,
-        feed: Feed,
-        orders: Mapping[str, Order],
-    ) -> None:
-        self.context, self.caller, self.feed = context, caller, feed
+    def __init__(self, masking: Masking, orders: Mapping[str, Order]) -> None:
+        context, session, feed = masking.context, masking.session, masking.feed
+        self.context, self.caller, self.feed, self._masking = context, masking.caller, feed, masking
         self.pen, self.bench = Pen(session, feed.name), Bench(context, session, feed, now())
         heads = stock.current(session, feed.name, list(orders))
-        latest = dict(heads.select(REVISION).iter_rows())
-        self.orders = orders = {
-            key: order
-            for key, order in orders.items()
-            if order.matched in (None, latest.get(key, 0)) and (key in latest or not order.is_fcds)
-        }
+        self.versions = {version.key: version for version in masking.versions(heads)}
+        in_force = standing.in_force(session, feed.name, orders.keys())
+        undone = {order.decision for order in orders.values() if order.decision}
+        replaced = select(Ruling).filter_by(feed=feed.name).where(col(Ruling.ended_by).in_(undone))
+        self.draft = Draft(
+            self.caller, feed, self.bench.clock, in_force, session.exec(replaced) if undone else ()
+        )
+        self.skipped: dict[str, str] = {}
+        """By key, it tells why."""
+        batches = self._take_orders(session, orders)
+        self.orders = orders = {key: orders[key] for key in orders if key in self.draft.told}
         self.heads = heads.filter(
             pl.col(KEY).is_in(pl.Series(list(orders), dtype=pl.String).implode())
         )
-        in_force = standing.in_force(session, feed.name, orders.keys())
-        self.draft = Draft(caller, feed, self.bench.clock, in_force)
-        batches = self._take_orders(session)
-
         self._mark_duplicates(session)
-        is_ended = pl.col("id").is_in(self.draft.ended)
-        made = pl.DataFrame(self.draft.made, standing.SCHEMA)
-        rulings = pl.concat([in_force.filter(~is_ended), made])
-        lots = [self.bench.lot(stored, rulings) for stored in self._regrouped(session, batches)]
+        regrouped = list(self._regrouped(session, batches))
+        self._tie_waivers(regrouped, in_force)
+        ended, made, rulings = self._rulings(in_force)
+        lots = [self.bench.lot(stored, rulings) for stored in regrouped]
         self._refuse_taken_keys(session, lots)
         self.claims = claims.claims_of(feed, lots)
         self.claims_met = claims.clashes_of(session, feed.name, self.claims, orders.keys())
@@ -90,8 +84,23 @@ class Recheck:
             [self.heads[KEY].clear(), *(each.changes[KEY] for each in self.rejudged)]
         )
         unchanged = self.heads.filter(~pl.col(KEY).is_in(changing.implode()))
-        retracted = retracted_by(context, session, feed, in_force.filter(is_ended), made)
+        retracted = retracted_by(context, session, feed, ended, made, rulings)
         self.retracted = retracted.join(unchanged, on=REVISION, how="anti")
+
+    def _rulings(self, in_force: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+        """Give those that the draft ends, those that it makes, and all that are then in force."""
+        is_ended = pl.col("id").is_in(pl.Series(self.draft.ended, dtype=pl.String).implode())
+        made = pl.DataFrame(self.draft.made, standing.SCHEMA)
+        return in_force.filter(is_ended), made, pl.concat([in_force.filter(~is_ended), made])
+
+    def _tie_waivers(self, batches: Sequence[Stored], in_force: pl.DataFrame) -> None:
+        _, made, rulings = self._rulings(in_force)
+        new = made.filter(standing.IS_WAIVER, pl.col("sent").is_null())
+        for stored in batches if new.height else ():
+            lot = self.bench.lot(stored, rulings.filter(~standing.IS_WAIVER))
+            own = new.join(lot.records.select(KEY, RECORD), on=KEY)
+            found = waivers.beside_values(own, lot.ruled, lot.shape)
+            self.draft.tie(dict(found.select("id", waivers.FOUND).iter_rows()))
 
     def _mark_duplicates(self, session: Session) -> None:
         discards = [each for each in self.draft.made if each["kind"] == RulingKind.DISCARD]
@@ -100,25 +109,32 @@ class Recheck:
         for discard in discards:
             discard["is_duplicate"] = discard["key"] in found
 
-    def _take_orders(self, session: Session) -> list[Stored]:
-        """Raises with every order that cannot be carried out."""
-        versions = versions_of(self.context, session, self.feed, self.heads)
-        by_key = {version.key: version for version in versions}
-        batches = {id(version.stored): version.stored for version in versions}
+    def _take_orders(self, session: Session, orders: Mapping[str, Order]) -> list[Stored]:
+        """Raises with every order that cannot be carried out, and may not be skipped."""
+        batches = {id(version.stored): version.stored for version in self.versions.values()}
         programs = {
             identity: self.bench.prepared(stored.plan, stored.shape).program
             for identity, stored in batches.items()
         }
-        shared = duplicates.with_copies(session, self.feed.name, self.orders.keys())
+        shared = duplicates.with_copies(session, self.feed.name, orders.keys())
         faults: list[FcdError] = []
-        for key, order in self.orders.items():
+        for key, order in orders.items():
+            version = self.versions.get(key)
             try:
-                if (version := by_key.get(key)) is None:
+                if version:
+                    program = programs[id(version.stored)]
+                    self.draft.take(order, version, program, has_copies=key in shared)
+                elif order.may_skip:
+                    self.draft.let_go(order)
+                    self.skipped[key] = "it has vanished"
+                else:
                     raise NotFoundError("the feed has no such record, or it has vanished")
-                program = programs[id(version.stored)]
-                self.draft.take(order, version, program, has_copies=key in shared)
             except FcdError as error:
-                faults.append(type(error)(f"{order.quoted()}: {error}", order.place))
+                if order.may_skip and isinstance(error, NotApplicableError):
+                    self.skipped[key] = str(error)
+                else:
+                    title = version.title if version else key
+                    faults.append(type(error)(f"'{title}': {error}", order.place))
         if faults:
             lines = list(map(str, faults[:_FAULTS_SHOWN]))
             if faults[_FAULTS_SHOWN:]:
@@ -160,9 +176,9 @@ class Recheck:
                 if fixed not in (None, sent) and self.orders[own].values
             }
             for taken in stock.current(session, self.feed.name, list(new))[KEY] if new else ():
-                order = self.orders[new[taken]]
-                cause = f"another record has the key {order.quoted(taken)}; discard one of them"
-                raise ConflictError(f"{order.quoted()}: {cause}", order.place)
+                own, other = self._masking.titles([new[taken], taken])
+                cause = f"another record has the key '{other}'; discard one of them"
+                raise ConflictError(f"'{own}': {cause}", self.orders[new[taken]].place)
 
     def _clashes_in_batches(self, session: Session, lots: Sequence[Lot]) -> pl.DataFrame:
         together: dict[str, list[Lot]] = defaultdict(list)
@@ -190,4 +206,6 @@ class Recheck:
         at = max(microseconds(lot.clock), *self.heads["at"].top_k(1))
         seen = seen.with_columns(at=pl.lit(at, pl.Int64))
         changes = ledger.changes_in(ledger.beside_heads(seen, self.heads))
-        return Rejudged(lot, with_case_facts(changes, lot.program), scored.findings)
+        return Rejudged(
+            lot, with_case_facts(changes, lot.program), scored.findings_for(lot.program)
+        )

@@ -18,7 +18,7 @@ from fcd.storage.columns import now
 from fcd.tables.table import RECORD, TIDY, Column
 from fcd.values.text import clean_text
 from fcd_manager.context import Context
-from fcd_manager.history.versions import MOST_HAVE, FindingView, Version
+from fcd_manager.history.versions import FindingView, Version
 from fcd_manager.quarantine.likeness import Choices, other_names, tidied
 from fcd_manager.tables import Feed
 
@@ -86,7 +86,7 @@ class Suggester:
             choices = self._context.memo.get(key, lambda: self._choices(source, column))
             values = choices.nearest(wrong)
         elif source.kind == "determined_by" and not source.rule.ignore_case:
-            values = MOST_HAVE.findall(finding.message)
+            values = [str(finding.parameters["most"])] if "most" in finding.parameters else []
         return [spellings_in(naming.rules, naming.sender, column.concept, v)[0] for v in values]
 
     def _may_quote(self, source: _Source) -> bool:

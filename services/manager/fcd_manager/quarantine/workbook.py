@@ -1,6 +1,7 @@
 """Open cases as a workbook, which a steward edits and hands back."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import IO, Any
 
 import polars as pl
@@ -11,8 +12,10 @@ from fcd.errors import FcdError, InputError, Place
 from fcd.readers import read_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
+from fcd.scoring.program import Program
 from fcd.storage.columns import now
 from fcd.storage.pages import every
+from fcd.tables.cells import ExactText
 from fcd.tables.table import ROW, SURPLUS, Table
 from fcd.values.moments import end_of
 from fcd.values.text import clean_text, name_key
@@ -20,11 +23,14 @@ from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.history import revisions
 from fcd_manager.history.identity import KEY, SURPLUS_TERM, text_of
+from fcd_manager.history.rescoring import Bench
 from fcd_manager.history.tables import Cause
 from fcd_manager.history.versions import Version, versions_of
 from fcd_manager.quarantine.cases import CaseFilter, CaseView, list_cases
-from fcd_manager.quarantine.execution import Outcome, carry_out
+from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Order
+from fcd_manager.quarantine.outcomes import Outcome
+from fcd_manager.quarantine.spelling import in_feeds_spelling
 from fcd_manager.tables import Feed
 
 # The reader would take `dq_surplus` for its own.
@@ -56,7 +62,9 @@ def export_cases(
     cases = list(every(lambda paging: list_cases(context, caller, feed_name, wanted, paging)))
     terms = {name_key(term): term for case in cases for term in case.values}
     for case in cases:
-        for term in case.terms:  # one that was not sent at all needs a cell too
+        for term in (
+            t for each in case.findings for t in each.terms
+        ):  # one that was not sent at all needs a cell too
             terms.setdefault(name_key(term), term)
     titles = {key: _SURPLUS if term == SURPLUS_TERM else term for key, term in terms.items()}
     names = [_KEY, *titles.values(), *_LAST_COLUMNS]
@@ -64,7 +72,7 @@ def export_cases(
         Mark(row, title, f"{finding.message} ({finding.check})", finding.severity == "warn")
         for row, case in enumerate(cases)
         for finding in case.findings
-        for title in _cells_of(finding.column, titles)
+        for title in [titles[name_key(term)] for term in finding.terms] or [_PROBLEMS]
     ]
     sheet, instructions = TextSheet("cases", names), TextSheet(_HELP, [_HELP])
     rows = [_row_of(case, titles) for case in cases]
@@ -75,7 +83,13 @@ def export_cases(
 
 
 def import_cases(
-    context: Context, caller: Caller, feed_name: str, source: Source, *, dry_run: bool = False
+    context: Context,
+    caller: Caller,
+    feed_name: str,
+    source: Source,
+    *,
+    dry_run: bool = False,
+    reveal: bool = True,
 ) -> Outcome:
     """A cell counts as edited if it differs from the revision that its row names."""
     caller.require(Right.STEWARD)
@@ -84,21 +98,20 @@ def import_cases(
     rows = list(_rows_in(table, source, feed))
     with context.database.snapshot() as session:
         seen, latest = _versions_seen(context, session, feed, rows)
-    orders = []
-    for place, row in rows:
-        version = seen.get((row[_KEY], row[_REVISION]))
-        order = _order_of(row, version, place, caller.reason)
-        # A row that was left alone must not stand in the way, though its record has moved on.
-        if order.cause is not Cause.RECHECKED or latest.get(order.key) == order.revision:
-            orders.append(order)
-    outcome = carry_out(context, caller, feed, orders, dry_run=dry_run)
-    outcome.warnings = [each for each in table.warnings if f"'{_HELP}'" not in each]
+        bench = Bench(context, session, feed, now())
+        program_of = cache(lambda plan, shape: bench.prepared(plan, shape).program)
+        orders = []
+        for place, row in rows:
+            if (version := seen.get((row[_KEY], row[_REVISION]))) is None:
+                raise InputError(f"'{row[_KEY]}' has no revision {row[_REVISION]}", place)
+            program = program_of(version.stored.plan, version.stored.shape)
+            order = _order_of(row, version, program, place, caller.reason)
+            # A row that was left alone must not stand in the way, though its record has moved on.
+            if order.cause is not Cause.RECHECKED or latest.get(order.key) == order.revision:
+                orders.append(order)
+    outcome = carry_out(context, caller, feed, orders, dry_run=dry_run, reveal=reveal)
+    outcome.warnings += [each for each in table.warnings if f"'{_HELP}'" not in each]
     return outcome
-
-
-def _cells_of(label: str | None, titles: dict[str, str]) -> list[str]:
-    names = [label] if label and name_key(label) in titles else (label or "").split(" + ")
-    return [titles[key] for key in map(name_key, names) if key in titles] or [_PROBLEMS]
 
 
 def _row_of(case: CaseView, titles: dict[str, str]) -> Row:
@@ -117,8 +130,14 @@ def _rows_in(table: Table, source: Source, feed: Feed) -> Iterator[tuple[Place, 
     for batch in table.batches():
         surplus = pl.col(SURPLUS) if table.shape.has_surplus else pl.lit(None).alias(SURPLUS)
         texts = batch.select(ROW, surplus, *(text_of(c).alias(c.key) for c in columns))
-        for number, has_surplus, *cells in texts.iter_rows():
+        typed = {
+            name: batch[c.exact_key].to_list()
+            for name, c in zip(names, columns, strict=True)
+            if c.has_exact
+        }
+        for index, (number, has_surplus, *cells) in enumerate(texts.iter_rows()):
             place, row = Place(source.name, number), dict(zip(names, cells, strict=True))
+            row |= {name: ExactText(row[name]) for name, own in typed.items() if own[index]}
             yield place, _checked(row, feed, place, has_surplus=bool(has_surplus))
 
 
@@ -150,16 +169,20 @@ def _versions_seen(
     return {(version.key, version.number): version for version in versions}, latest
 
 
-def _order_of(row: Row, version: Version | None, place: Place, reason: str | None) -> Order:
-    if version is None:
-        raise InputError(f"'{row[_KEY]}' has no revision {row[_REVISION]}", place)
+def _order_of(
+    row: Row, version: Version, program: Program, place: Place, reason: str | None
+) -> Order:
     before = {name_key(term): value for term, value in version.values.items()}
     cells = {
         SURPLUS_TERM if name == _SURPLUS else name: value
         for name, value in row.items()
         if name not in (_KEY, *_LAST_COLUMNS)
     }
-    values = {t: v for t, v in cells.items() if _plain(v) != _plain(before.get(name_key(t)))}
+    values = {}
+    for term, cell in cells.items():
+        value = in_feeds_spelling(cell, term, program, place) if type(cell) is ExactText else cell
+        if _plain(before.get(name_key(term))) not in (_plain(cell), _plain(value)):
+            values[term] = value
     decision = name_key(row.get(_DECISION) or "")
     if decision not in ("", "fix", *_DECISIONS):
         raise InputError(f"{_DECISION} is 'waive', 'discard' or empty, not '{decision}'", place)

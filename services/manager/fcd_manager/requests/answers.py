@@ -13,13 +13,13 @@ from fcd.lexicon import value_map
 from fcd.readers.source import Source
 from fcd.rules.document import Node
 from fcd.rules.model import NotRun, Party, Role, RuleSet
-from fcd.scoring.findings import MASK
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
 from fcd.scoring.scorer import with_clock
+from fcd.scoring.sensitive import MASK
 from fcd.storage.columns import now
-from fcd.tables.table import RECORD, ROW, SURPLUS, TIDY, Column, Shape, Table
+from fcd.tables.table import LACKING, RECORD, ROW, SURPLUS, TIDY, Column, Shape, Table
 from fcd.values.text import json_array
 from fcd_manager.feeds.planning import Planner, Prepared
 from fcd_manager.history.precedents import Precedents
@@ -152,6 +152,8 @@ class Answer:
         computed = self._selection.computed if self._selection else []
         for offer in computed:
             columns |= self._computed(offer)
+        if self.shape.has_short_rows:
+            columns |= self._without_slipped(left_out, columns)
         if not self.shape.has_surplus:
             return columns
         # In a misshapen row a cell may belong to any column before it, also to one left out.
@@ -164,6 +166,16 @@ class Answer:
         is_hidden = is_misshapen & (bool(left_out) | is_unasked)
         columns[SURPLUS] = pl.when(is_hidden).then(pl.lit(json_array([MASK]))).otherwise(SURPLUS)
         return columns
+
+    def _without_slipped(
+        self, left_out: Sequence[Column], columns: dict[str, pl.Expr]
+    ) -> Iterator[tuple[str, pl.Expr]]:
+        """In a row that lacks cells, a sensitive value that is left out may stand further left."""
+        secret = [each.position for each in left_out if each.key in self._program.sensitive]
+        for column in self.shape.columns:
+            if later := [each - column.position for each in secret if each > column.position]:
+                is_safe = pl.col(LACKING).fill_null(0) < min(later)
+                yield column.key, pl.when(is_safe).then(columns[column.key])
 
     def _computed(self, offer: Offer) -> dict[str, pl.Expr]:
         """Give a derived term's values as the provider would have sent them."""

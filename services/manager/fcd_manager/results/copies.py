@@ -1,6 +1,6 @@
 """A finished message, as its sender and its receiver each see it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -9,22 +9,26 @@ from typing import Any, NamedTuple
 import polars as pl
 from pydantic import BaseModel
 
+from fcd.checks.parameters import PARAMETERS
 from fcd.errors import ConflictError, count_of
 from fcd.messages.model import Message, MessageType, ProvenanceEvent
 from fcd.report.build import Run, build_report
 from fcd.report.model import Report
 from fcd.rules.model import Party, Role
-from fcd.scoring import findings
+from fcd.scoring.findings import AS_DATA, worded
 from fcd.scoring.translation import parties_for
-from fcd.storage.payloads import Part, Payloads, is_inline
+from fcd.storage.earlier_findings import findings_as_data
+from fcd.storage.payloads import Part, is_inline
 from fcd.tables.few import FEW_RECORDS
 from fcd.tables.table import PASSED
 from fcd.writers.target import no_records, tagged
 from fcd_manager.context import Context
+from fcd_manager.history.duplicate_names import DuplicateNames
 from fcd_manager.history.identity import key_columns, with_clean_keys
 from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
+from fcd_manager.results.stored_findings import read_findings
 from fcd_manager.results.stored_results import Layout, Side, StoredResult, decoded_key
-from fcd_manager.tables import StoredMessage
+from fcd_manager.tables import Feed, StoredMessage
 
 
 class ColumnView(BaseModel):
@@ -91,11 +95,11 @@ class Finished(NamedTuple):
 class StoredBatch:
     records: pl.DataFrame
     _findings: Part
-    _payloads: Payloads
+    _copy: "Copy"
 
     @cached_property
     def findings(self) -> pl.DataFrame:
-        return self._payloads.get(self._findings, findings.SCHEMA)
+        return self._copy.findings_in([self._findings])
 
     @property
     def senders_findings(self) -> pl.DataFrame:
@@ -166,7 +170,7 @@ class Copy:
         stored: StoredResult | None = None,
     ) -> None:
         """`stored` is the message's result, if it has been read already."""
-        self._payloads, self.message = context.workshop.payloads, message
+        self._context, self._payloads, self.message = context, context.workshop.payloads, message
         if message.result is None:
             raise ConflictError(f"the records of the message '{message.id}' have expired")
         self.stored = stored or StoredResult.from_json(message.result)
@@ -189,16 +193,20 @@ class Copy:
     def batches(self) -> Iterator[StoredBatch]:
         for part, found in zip(self.records, self.findings, strict=True):
             records = self._payloads.get(part, self.perspective.schema)
-            yield StoredBatch(self.perspective.shown(records), found, self._payloads)
+            yield StoredBatch(self.perspective.shown(records), found, self)
+
+    def findings_in(self, parts: Iterable[Part]) -> pl.DataFrame:
+        """Give stored findings of this feed and side, with their sentences."""
+        return self._worded(read_findings(self._payloads, parts, AS_DATA))
 
     def report(self, *, with_examples: bool = True) -> Report:
         stored, intake, perspective = self.stored, self.message.intake, self.perspective
         tally = stored.tally(perspective.layout)
-        tally.examples = dict(stored.examples.get(perspective.side, {}))
-        if with_examples and not stored.examples:
-            for part in self.findings:
-                if part.rows:
-                    tally.add_examples(self._payloads.get(part, findings.SCHEMA))
+        if kept := [e for own in stored.examples.get(perspective.side, {}).values() for e in own]:
+            frame = pl.DataFrame(kept, infer_schema_length=None).cast({pl.Null: pl.String})
+            tally.add_examples(self._worded(findings_as_data(frame)))
+        elif with_examples and not stored.examples and any(part.rows for part in self.findings):
+            tally.add_examples(self.findings_in(self.findings))
         hidden = intake.get("senders_warnings", ()) if perspective.side is Side.RECEIVER else ()
         run = Run(
             intake["input"],
@@ -268,6 +276,20 @@ class Copy:
             is_revision=message.revised_by is not None,
             **(keys | more),
         )
+
+    def _worded(self, findings: pl.DataFrame) -> pl.DataFrame:
+        """An application learns of a stored duplicate only in the feeds whose records it gets."""
+        message, is_sender = self.message, self.perspective.side is Side.SENDER
+        reader = message.sender if is_sender else message.receiver
+
+        def may_read(feed: Feed) -> bool:
+            return reader == feed.source or (reader == feed.destination and not feed.withhold)
+
+        if findings[PARAMETERS].count():
+            with self._context.database.read() as session:
+                names = DuplicateNames(self._context, session, message.feed, may_read)
+                findings = names.filled_in(findings)
+        return worded(findings)
 
     def _count_of(self, name: str) -> int:
         rows: int = getattr(self.changes, name).rows

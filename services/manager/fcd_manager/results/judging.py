@@ -171,13 +171,14 @@ class Judging:
     def _judge(self, batch: pl.DataFrame, broken: Broken) -> _Judged:
         senders, receivers = self._senders, self._receivers
         scored = ScoredBatch.of(senders, batch, (), dict(broken))
-        theirs = scored.findings if receivers is senders else scored.findings_for(receivers)
+        own = scored.findings_for(senders)
+        theirs = own if receivers is senders else scored.findings_for(receivers)
         if self._plan.withhold:
             theirs = theirs.join(
                 scored.frame.filter(PASSED), on=RECORD, how="semi", maintain_order="left"
             )
         decoded = [batch[name] for name in batch.columns if name.endswith(decoded_key(""))]
-        findings = {Side.SENDER: scored.findings, Side.RECEIVER: theirs}
+        findings = {Side.SENDER: own, Side.RECEIVER: theirs}
         keys = [keys_in(senders, batch)] if is_keyed(self._plan) else []
         return _Judged(scored, scored.records.hstack([*decoded, *keys]), findings)
 

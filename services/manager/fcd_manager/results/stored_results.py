@@ -16,7 +16,7 @@ from fcd.storage.formats import read_versioned
 from fcd.storage.payloads import Payload
 from fcd.tables.table import Column
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Levels = tuple[tuple[float, int], ...]
 """Each level, and how many records have it."""

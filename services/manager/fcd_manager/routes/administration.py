@@ -10,6 +10,7 @@ from fcd.storage.pages import Page
 from fcd.web import Admin, Db, Pages, Viewer, token_of
 from fcd_manager import audit_log, people
 from fcd_manager.people import NewPerson, Password, PersonSettings, PersonView
+from fcd_manager.routes.exchange import Manager
 from fcd_manager.watching import webhooks
 from fcd_manager.watching.tables import Webhook
 
@@ -93,17 +94,16 @@ def remove_webhook(name: str, caller: Admin, db: Db) -> None:
 @router.get("/audit")
 def list_audit_entries(
     caller: Viewer,
-    db: Db,
+    manager: Manager,
     paging: Pages,
     subject: str | None = None,
     actor: str | None = None,
     action: str | None = None,
 ) -> Page[audit_log.EntryView]:
     """The newest first. `action` is such as `feed.changed`, or only `feed`."""
-    with db.read() as session:
-        return audit_log.list_entries(
-            session, caller, paging, subject=subject, actor=actor, action=action
-        )
+    return audit_log.list_entries(
+        manager, caller, paging, subject=subject, actor=actor, action=action
+    )
 
 
 @router.get("/audit/verification")

@@ -15,6 +15,7 @@ from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.history.explain import explain
 from fcd_manager.history.explanations import Explanation
 from fcd_manager.history.prov import as_prov
+from fcd_manager.history.search import Found, find_records
 from fcd_manager.history.trial import Trial, try_rules
 from fcd_manager.quarantine.decisions import Reason
 from fcd_manager.routes.exchange import Manager
@@ -25,6 +26,7 @@ from fcd_manager.watching.tables import Alert
 router = APIRouter(tags=["history"])
 
 At = Annotated[str | None, Query(description="A time, or a date, which means its end in UTC.")]
+Reveal = Annotated[bool, Query(description="Show a steward sensitive values. It is audited.")]
 
 
 class Erasing(BaseModel):
@@ -34,20 +36,38 @@ class Erasing(BaseModel):
     reason: Reason | None = None
 
 
+@router.get("/feeds/{name}/search")
+def search_records(name: str, text: str, caller: Viewer, manager: Manager) -> Found:
+    """Find up to 50 current records by a part of their key or of a value, whatever its case."""
+    return find_records(manager, caller, name, text)
+
+
 @router.get("/feeds/{name}/explanation")
 def explain_record(
-    name: str, key: str, caller: Viewer, manager: Manager, term: str | None = None, at: At = None
+    name: str,
+    key: str,
+    caller: Viewer,
+    manager: Manager,
+    term: str | None = None,
+    at: At = None,
+    reveal: Reveal = False,
 ) -> Explanation:
     """Each value's origin, translations, fixes and checks, and the record's revisions."""
-    return explain(manager, caller, name, key, term, moment_of(at) if at else None)
+    return explain(manager, caller, name, key, term, moment_of(at) if at else None, reveal=reveal)
 
 
 @router.get("/feeds/{name}/provenance")
 def export_provenance(
-    name: str, key: str, caller: Viewer, manager: Manager, term: str | None = None, at: At = None
+    name: str,
+    key: str,
+    caller: Viewer,
+    manager: Manager,
+    term: str | None = None,
+    at: At = None,
+    reveal: Reveal = False,
 ) -> dict[str, Any]:
     """The explanation as W3C PROV-JSON."""
-    return as_prov(explain_record(name, key, caller, manager, term, at))
+    return as_prov(explain_record(name, key, caller, manager, term, at, reveal))
 
 
 @router.post("/feeds/{name}/trial", openapi_extra=takes("application/yaml", "application/json"))

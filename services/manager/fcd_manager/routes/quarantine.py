@@ -11,8 +11,9 @@ from fcd.web import Body, Pages, Steward, Viewer, takes
 from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine import cases, workbook
 from fcd_manager.quarantine.cases import CaseFilter, CaseView
-from fcd_manager.quarantine.decisions import Decision, Fix, Waiver, decide
-from fcd_manager.quarantine.execution import Outcome
+from fcd_manager.quarantine.decisions import Decision, Fix, Undoing, Waiver, decide
+from fcd_manager.quarantine.outcomes import Outcome
+from fcd_manager.quarantine.past_decisions import DecisionView, list_decisions
 from fcd_manager.results.files import WORKBOOK
 from fcd_manager.routes.exchange import Manager, download
 
@@ -63,6 +64,14 @@ def import_cases(
     return workbook.import_cases(manager, caller, name, source, dry_run=dry_run)
 
 
+@router.get("/cases/decisions")
+def list_feed_decisions(
+    name: str, caller: Viewer, manager: Manager, paging: Pages
+) -> Page[DecisionView]:
+    """The newest first."""
+    return list_decisions(manager, caller, name, paging)
+
+
 @router.get("/case")
 def show_case(name: str, key: str, caller: Viewer, manager: Manager) -> CaseView:
     return cases.show_case(manager, caller, name, key)
@@ -76,7 +85,7 @@ def fix_cases(name: str, fix: Fix, caller: Steward, manager: Manager) -> Outcome
 
 @router.post("/cases/waive")
 def waive_cases(name: str, waiver: Waiver, caller: Steward, manager: Manager) -> Outcome:
-    """Let checks not apply to these records, for a reason and for a time."""
+    """Let checks not apply to the present values of these records, for a reason and for a time."""
     return decide(manager, caller, name, Cause.WAIVED, waiver)
 
 
@@ -93,6 +102,6 @@ def recheck_cases(name: str, decision: Decision, caller: Steward, manager: Manag
 
 
 @router.post("/cases/undo")
-def undo_decisions(name: str, decision: Decision, caller: Steward, manager: Manager) -> Outcome:
-    """End the fixes, waivers and discards of these records."""
+def undo_decisions(name: str, decision: Undoing, caller: Steward, manager: Manager) -> Outcome:
+    """Undo one decision as a whole, or end all the fixes, waivers and discards of some records."""
     return decide(manager, caller, name, Cause.UNDONE, decision)

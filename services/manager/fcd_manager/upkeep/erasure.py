@@ -14,7 +14,7 @@ from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, now
 from fcd.storage.database import changed
 from fcd.storage.purging import purge
-from fcd_manager.audit_log import ERASED, erase_details, erase_mentions, record_subject
+from fcd_manager.audit_log import ERASED, erase_details, erase_mentions
 from fcd_manager.completed import hand_over
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up, caught_up_feed
@@ -34,7 +34,7 @@ from fcd_manager.history.tables import (
     Tombstone,
     UncoveredRecord,
 )
-from fcd_manager.history.tombstones import find_tombstone, tokenizer
+from fcd_manager.history.tombstones import find_tombstone, record_subject, tokenizer
 from fcd_manager.publish.restating import Restatement
 from fcd_manager.tables import Delivery, Feed, MessageState, StoredMessage, StoredRequest
 from fcd_manager.upkeep.redaction import redact

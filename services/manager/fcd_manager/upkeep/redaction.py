@@ -9,6 +9,8 @@ import polars as pl
 
 from fcd.bus.envelope import Envelope
 from fcd.messages.model import ProvenanceEvent
+from fcd.scoring.rulings import RulingKind
+from fcd.storage.earlier_findings import clashes_as_data
 from fcd.storage.payloads import Part, Payload
 from fcd.tables.table import RECORD, ROW, TIDY
 from fcd_manager.results.stored_results import StoredResult
@@ -89,8 +91,9 @@ def _emptying(rows: Collection[int]) -> Edit:
 
 
 def _without_quoted_clashes(rulings: pl.DataFrame, traces: Traces) -> pl.DataFrame:
-    as_findings = rulings.with_columns(message=pl.col("value").cast(pl.String))
-    return rulings.with_columns(value=traces.without_quotes(as_findings)["message"])
+    rulings, is_clash = clashes_as_data(rulings), pl.col("kind") == RulingKind.CLASH.value
+    clashes = traces.without_quotes(rulings.filter(is_clash), "value")
+    return pl.concat([rulings.filter(~is_clash), clashes], how="vertical_relaxed")
 
 
 def _other_examples(

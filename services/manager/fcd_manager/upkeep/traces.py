@@ -8,9 +8,12 @@ from sqlmodel import Session, col, select
 
 from fcd.bus.bundles import bundled
 from fcd.bus.envelope import Envelope
-from fcd.scoring.findings import MASK
+from fcd.checks.parameters import PARAMETERS, Parameters
+from fcd.scoring.findings import with_parameters
+from fcd.scoring.sensitive import MASK
+from fcd.storage.earlier_findings import findings_as_data
 from fcd.tables.table import Shape
-from fcd.values.text import caseless, cleaned, name_key
+from fcd.values.text import clean_text, cleaned, name_key
 from fcd_manager.context import Context
 from fcd_manager.history import revisions, stock
 from fcd_manager.history.former_keys import KeyTerms, key_terms_by_sheet, keys_fixed_to
@@ -26,7 +29,6 @@ from fcd_manager.history.identity import (
     texts_of,
 )
 from fcd_manager.history.stock import Stored
-from fcd_manager.history.versions import MOST_HAVE
 from fcd_manager.tables import Feed, StoredMessage
 
 _MESSAGES_AT_ONCE = 200
@@ -60,13 +62,19 @@ class Traces:
         for text in texts_of(stored.shape).values():
             self.values.update(stored.records.select(cleaned(text)).to_series().drop_nulls())
 
-    def without_quotes(self, findings: pl.DataFrame) -> pl.DataFrame:
-        """Another record's reason may quote one of this one's values."""
-        values = caseless(pl.lit(pl.Series(list(self.values), dtype=pl.String))).implode()
-        message = pl.col("message")
-        quotes = caseless(message.str.extract(MOST_HAVE.pattern)).is_in(values).fill_null(False)
-        bare = message.str.replace(MOST_HAVE.pattern, "")
-        return findings.with_columns(message=pl.when(quotes).then(bare).otherwise(message))
+    def without_quotes(self, findings: pl.DataFrame, column: str = PARAMETERS) -> pl.DataFrame:
+        """Another record's finding may quote this one's key, or one of its values."""
+        quoted = {value.casefold() for value in (self.key, *self.keys, *self.values)}
+
+        def is_quoted(text: str | None) -> bool:
+            return text is not None and clean_text(text).casefold() in quoted
+
+        def without(told: Parameters) -> Parameters:
+            parts = map(clean_text, (told.key or "").split(" + "))
+            told = replace(told, key=None) if is_quoted(" + ".join(parts)) else told
+            return replace(told, most=None) if is_quoted(told.most) else told
+
+        return with_parameters(findings_as_data(findings), without, column)
 
     @property
     def telling_key(self) -> str | None:
@@ -121,13 +129,17 @@ def look_in_messages(
 def _look_in_history(context: Context, session: Session, feed: Feed, traces: Traces) -> None:
     known = revisions.with_copies(session, feed.name, [spellings_of(traces.key)[-1], *traces.keys])
     traces.keys.update(known[KEY])
-    message = session.get(StoredMessage, traces.key.partition(":")[0][:32])
-    if message and message.feed == feed.name:  # such are the keys of a feed that has none
+    by_sheet = key_terms_by_sheet(context, session, feed.name)
+    keyless = [number for number, terms in by_sheet.items() if not terms]
+    traces.digests.update(known.filter(pl.col("sheet").is_in(keyless))[DIGEST])
+    message_id, _, number = traces.key.partition(":")  # a record without a key is named so too
+    if (message := session.get(StoredMessage, message_id[:32])) and message.feed == feed.name:
         envelope = Envelope.from_json(message.envelope)
         if not is_keyed(context.workshop.plans.get(envelope.plan)):
-            names = stock.names_in(context, envelope).filter(pl.col(KEY) == traces.key)
-            traces.digests |= {*names[DIGEST], *known[DIGEST]}
-    by_sheet = key_terms_by_sheet(context, session, feed.name)
+            names = stock.names_in(context, envelope)
+            traces.digests.update(
+                names.filter(pl.col(NUMBER).cast(pl.String) == pl.lit(number))[DIGEST]
+            )
     others = [n for n, terms in by_sheet.items() if traces.digests or {terms} != traces.key_terms]
     if others:
         theirs = revisions.of_all(session, feed.name).filter(pl.col("sheet").is_in(others))

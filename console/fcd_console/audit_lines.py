@@ -1,0 +1,56 @@
+"""The audit log for pages: each change on a line."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from fcd_manager.audit_log import RECORD, EntryView
+
+Difference = tuple[str, str | None, str | None]
+"""What has changed, from what, and to what."""
+
+
+@dataclass
+class AuditLine:
+    entry: EntryView
+    differences: list[Difference]
+    feed: str | None
+    """It is given for an entry about a record."""
+
+
+def line_of(entry: EntryView) -> AuditLine:
+    before, after = _flat(entry.before), _flat(entry.after)
+    if not entry.action.startswith(f"{RECORD}."):
+        return AuditLine(entry, list(_differences(before, after)), None)
+    old, new = before.pop("values", {}), after.pop("values", {})
+    before, after = (
+        {n: v for n, v in told.items() if n not in ("key", "revision")} for told in (before, after)
+    )
+    values = [(term, old.get(term), value) for term, value in new.items()]
+    return AuditLine(
+        entry, [*values, *_differences(before, after)], entry.subject.partition("/")[0]
+    )
+
+
+def _differences(before: dict[str, Any], after: dict[str, Any]) -> Iterator[Difference]:
+    for name in before | after:
+        old, new = _in_words(before.get(name)), _in_words(after.get(name))
+        if old != new or (name in before and old == "(not shown)"):
+            yield name, old, new
+
+
+def _flat(told: Any) -> dict[str, Any]:
+    if isinstance(told, dict):
+        return dict(told)
+    return {} if told is None else {"value": told}
+
+
+def _in_words(value: Any) -> str | None:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return ", ".join(value) or None
+    if value is None or value == {}:
+        return None
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

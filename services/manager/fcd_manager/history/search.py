@@ -1,0 +1,93 @@
+"""Finds a feed's current records by a part of their key or of a value, whatever its case."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import polars as pl
+from pydantic import BaseModel
+
+from fcd.access import Caller
+from fcd.errors import FcdError
+from fcd.scoring.rulings import RulingKind
+from fcd.scoring.sensitive import MASK
+from fcd.values.text import caseless, clean_text, cleaned, name_key
+from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.history import standing, stock
+from fcd_manager.history.identity import KEY, is_digest, texts_of
+from fcd_manager.history.masking import Masking, shown_to
+
+MOST_FOUND = 50
+
+
+class FoundRecord(BaseModel):
+    key: str
+    handle: str
+    state: str
+    term: str | None = None
+    """Its `value` holds the text. Both are null if only the key does."""
+    value: str | None = None
+
+
+class Found(BaseModel):
+    """Those whose key holds the text come first."""
+
+    records: list[FoundRecord]
+    has_more: bool
+
+
+def find_records(context: Context, caller: Caller, feed_name: str, text: str) -> Found:
+    """Only what would be shown is searched, or a sensitive value could be spelled out."""
+    feed = caught_up_feed(context, caller, feed_name)
+    if not (text := clean_text(text)):
+        raise FcdError("give a part of a key or of a value to search for")
+    with shown_to(context, caller, feed) as masking:
+        found = list(islice(_matching(masking, text), MOST_FOUND + 1))
+    return Found(records=found[:MOST_FOUND], has_more=len(found) > MOST_FOUND)
+
+
+def _matching(masking: Masking, text: str) -> Iterator[FoundRecord]:
+    met, wanted = set[str](), text.casefold()
+    for candidates in _candidates(masking, text):
+        for some in candidates.sort(KEY).iter_slices(MOST_FOUND + 1):
+            for version in masking.versions(some):
+                shown = {t: version.masked(t, v) for t, v in version.values.items() if v}
+                hits = [
+                    t
+                    for t, v in shown.items()
+                    if v != MASK and wanted in clean_text(v or "").casefold()
+                ]
+                has_key = version.title != MASK and not is_digest(version.key)
+                if version.key not in met and (
+                    hits or (has_key and wanted in version.key.casefold())
+                ):
+                    met.add(version.key)
+                    term = next(iter(hits), None)
+                    yield FoundRecord(
+                        key=version.title,
+                        handle=masking.handles.of([version.key])[0],
+                        state=version.facts["state"],
+                        term=term,
+                        value=shown.get(term or ""),
+                    )
+
+
+def _candidates(masking: Masking, text: str) -> Iterator[pl.DataFrame]:
+    """Give heads that may match, as far as they are asked for."""
+    session, feed, secrecy = masking.session, masking.feed.name, masking.secrecy
+
+    def holds(value: pl.Expr) -> pl.Expr:
+        return caseless(cleaned(value)).str.contains(caseless(pl.lit(text)), literal=True)
+
+    heads = stock.current(session, feed)
+    if not secrecy.covers_key:
+        yield heads.filter(holds(pl.col(KEY)))
+    fixes = standing.in_force(session, feed).filter(
+        holds(pl.col("value")), kind=RulingKind.FIX.value
+    )
+    yield heads.join(fixes, on=KEY, how="semi")
+    for stored in stock.values_of(masking.context, session, feed, heads):
+        texts = [v for t, v in texts_of(stored.shape).items() if name_key(t) not in secrecy.terms]
+        yield stored.records.filter(pl.any_horizontal(False, *map(holds, texts))).select(
+            heads.columns
+        )

@@ -1,0 +1,270 @@
+"""The rulings that stewards' orders make and end, before any is stored."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from fcd.access import Caller
+from fcd.errors import FcdError, ForbiddenError, suggest
+from fcd.rules.model import Role
+from fcd.scoring.findings import TOO_INCOMPLETE
+from fcd.scoring.program import Program
+from fcd.scoring.rulings import RulingKind
+from fcd.scoring.sensitive import MASK
+from fcd.storage.columns import microseconds
+from fcd.values.text import clean_text, name_key
+from fcd_manager.history import waivers
+from fcd_manager.history.identity import DIGEST, KEY, SURPLUS_TERM, digests
+from fcd_manager.history.tables import IN_FORCE, Cause, Ruling
+from fcd_manager.history.versions import Version
+from fcd_manager.quarantine.orders import NotApplicableError, Order, term_meant
+from fcd_manager.quarantine.outcomes import Effect
+from fcd_manager.tables import Feed, new_id
+
+Row = dict[str, Any]
+
+
+class Draft:
+    def __init__(
+        self,
+        caller: Caller,
+        feed: Feed,
+        clock: datetime,
+        in_force: pl.DataFrame,
+        replaced: Iterable[Ruling],
+    ) -> None:
+        """`replaced` are the rulings that were ended by a decision which is to be undone."""
+        self._caller, self._feed, self._now = caller, feed, microseconds(clock)
+        self._in_force = _by_key(in_force.iter_rows(named=True))
+        self._replaced = _by_key(each.model_dump() for each in replaced)
+        self.id = new_id()
+        self.made: list[Row] = []
+        self.ended: list[str] = []
+        self.effects: list[Effect] = []
+        self.told: dict[str, tuple[Row, Row]] = {}
+        """By key, what the audit log is to say of before and after."""
+
+    def take(self, order: Order, version: Version, program: Program, *, has_copies: bool) -> None:
+        """An order that does not apply leaves nothing behind."""
+        made, ended, effects = len(self.made), len(self.ended), len(self.effects)
+        try:
+            order.refuse_unless_meant(version, program)
+            self.told[order.key] = self._rule(order, version, program)
+        except NotApplicableError:
+            del self.made[made:], self.ended[ended:], self.effects[effects:]
+            raise
+        for ruling in self.made[made:]:
+            ruling.setdefault("whole", version.facts[DIGEST] if has_copies else None)
+
+    def let_go(self, order: Order) -> None:
+        """A record that has vanished must not meet an undone decision when it comes back."""
+        self._end(
+            order.key,
+            lambda ruling: order.decision is not None and ruling["decision"] == order.decision,
+        )
+
+    def tie(self, found: Mapping[str, int]) -> None:
+        """Give the new waivers their values' digests, by id. They take the place of like ones."""
+        for new in (each for each in self.made if each["id"] in found):
+            new["sent"] = found[new["id"]]
+            self._end(new[KEY], partial(_is_like, new))
+
+    def _rule(self, order: Order, version: Version, program: Program) -> tuple[Row, Row]:
+        before: Row = {}
+        after: Row = {}
+        if order.values:
+            before["values"], after["values"] = self._fix(order, version, program)
+        match order.cause:
+            case Cause.WAIVED:
+                waived = self._waive(order, version, program, after.get("values", ()))
+                after |= {"waived": waived, "until": order.until}
+                after |= {"any_value": True} if order.any_value else {}
+            case Cause.DISCARDED:
+                self._require_keeper("discard")
+                self._end(order.key, partial(_is, RulingKind.DISCARD, ""))
+                self._make(order, RulingKind.DISCARD, "", sent=version.facts[DIGEST])
+                failing = {each.check: each.terms for each in version.findings} or {"": []}
+                self.effects += [Effect.on("discard", c, version, t) for c, t in failing.items()]
+            case Cause.UNDONE:
+                before["rulings"] = self._undo(order, version)
+            case Cause.DISCARD_ENDED:
+                self._end(order.key, partial(_is, RulingKind.DISCARD, ""))
+            case Cause.WAIVER_ENDED:
+                ended = self._end(order.key, lambda ruling: 0 < (ruling["until"] or 0) <= self._now)
+                before["waived"] = [ruling["name"] for ruling in ended]
+        return before, after
+
+    def _fix(self, order: Order, version: Version, program: Program) -> tuple[Row, Row]:
+        self._require_fixer()
+        before, after, spared = {}, {}, []
+        failing = {name_key(term) for finding in version.findings for term in finding.terms}
+        for written, given in order.values.items():
+            term, value = term_meant(written, version, program), given or None
+            current, fails = version.values.get(term), name_key(term) in failing
+            if "\0" in (value or ""):
+                raise FcdError(f"the value of '{term}' holds a NUL")
+            if term == SURPLUS_TERM and value is not None:
+                raise FcdError(f"'{SURPLUS_TERM}' can only be emptied")
+            is_filled = not _is_blank(current, term, program)
+            if order.only and (is_filled if order.only == "empty" else not fails):
+                spared.append(f"its {term} is not {order.only}")
+            elif value == current:
+                spared += [f"its {term} has that value already"] if order.may_skip else []
+            else:
+                self._replace_fix(order, version, term, value)
+                old, new = (version.masked(term, each) for each in (current, value))
+                self.effects.append(Effect("fix", term, old, new, is_filled and not fails))
+                is_secret = version.is_sensitive(term)
+                before[term], after[term] = (
+                    v and MASK if is_secret else v for v in (current, value)
+                )
+        if spared and not after:
+            raise NotApplicableError(spared[0])
+        return before, after
+
+    def _replace_fix(self, order: Order, version: Version, term: str, value: str | None) -> None:
+        if (earlier := version.fixes.get(term)) and order.revision is None:
+            cause = f"{earlier.author} has fixed '{term}' already"
+            how = "choose its case" if order.may_skip else f"give revision {version.number}"
+            raise NotApplicableError(f"{cause}; to replace that, {how}")
+        self._end(order.key, partial(_is, RulingKind.FIX, term))
+        if value != (sent := version.sent.get(term)):
+            digest = digests(pl.Series([clean_text(sent or "")]))[0]
+            self._make(order, RulingKind.FIX, term, sent=digest, value=value)
+
+    def _waive(
+        self, order: Order, version: Version, program: Program, fixed: Collection[str]
+    ) -> list[str]:
+        self._require_keeper("waive")
+        if order.until is None or (until := microseconds(order.until)) <= self._now:
+            raise FcdError("a waiver needs an end that lies in the future")
+        blocking = [each for each in version.findings if each.severity != "warn"]
+        failing = [each for each in blocking if each.column not in fixed]
+        earlier = [each["name"] for each in self._in_force[order.key] if each["until"]]
+        known = {name_key(each): each for each in (*(each.check for each in failing), *earlier)}
+        by_id, waived = {check.id: check for check in program.checks}, []
+        wanted = order.checks or [each.check for each in failing if order.is_on_term(each, program)]
+        if order.term and not wanted:
+            raise NotApplicableError(f"no check on {order.term} holds it back")
+        for written in dict.fromkeys(wanted):
+            if (name := known.get(name_key(written))) is None:
+                cause = f"it does not fail '{written}'"
+                if order.may_skip:
+                    raise NotApplicableError(cause)
+                raise FcdError(cause + suggest(written, known.values()))
+            if name == TOO_INCOMPLETE:
+                raise NotApplicableError(
+                    "too few of its terms are filled, which is no check to waive"
+                )
+            if name not in by_id:
+                raise NotApplicableError(f"today's rules have no check '{name}'; recheck it")
+            self._refuse_anothers_check(name, program)
+            terms = waivers.terms_text(by_id[name], program)
+            value = waivers.ANY_VALUE if order.any_value else terms
+            self._make(order, RulingKind.WAIVER, name, until=until, value=value)
+            self.effects.append(Effect.on("waiver", name, version, json.loads(terms)))
+            waived.append(name)
+        return waived
+
+    def _refuse_anothers_check(self, check: str, program: Program) -> None:
+        if self._feed.source_organization == self._feed.destination_organization:
+            return
+        ends = {
+            Role.PROVIDER: self._feed.source_organization,
+            Role.REQUESTER: self._feed.destination_organization,
+        }
+        for side in program.sides:
+            is_theirs = any(each.id == check for each in side.view.checks)
+            owner = ends.get(side.party.role, self._feed.organization)
+            if is_theirs and not self._caller.may_see(owner):
+                raise ForbiddenError(f"'{check}' is a check of '{owner}', so you cannot waive it")
+
+    def _undo(self, order: Order, version: Version) -> list[str]:
+        """What a decision has replaced comes back, unless something later stands in its place."""
+        ended = self._end(order.key, lambda ruling: order.decision in (None, ruling["decision"]))
+        staying = [each for each in self._in_force[order.key] if each not in ended]
+        restored = [
+            old
+            for old in self._replaced[order.key]
+            if not any(_is_like(old, each) for each in staying)
+            and (old["until"] or math.inf) > self._now
+        ]
+        if order.decision and all(each["kind"] == RulingKind.FIX for each in (*ended, *restored)):
+            self._require_fixer()
+        else:
+            self._require_keeper("undo")
+        if not (ended or restored):
+            if order.decision:
+                raise NotApplicableError("the decision is no longer in force for it")
+            raise NotApplicableError("no fix, waiver or discard is in force for it")
+        own = {"author": self._caller.title, "made_at": self._now, "decision": self.id}
+        for old in restored:
+            self.made.append({**old, **own, "id": new_id(), "ended_at": IN_FORCE, "ended_by": None})
+        for kind, name in dict.fromkeys(
+            (each["kind"], each["name"]) for each in (*ended, *restored)
+        ):
+            if kind != RulingKind.FIX:
+                self.effects.append(Effect("undo", f"{kind} {name}".strip()))
+                continue
+            earlier = (old["value"] for old in restored if _is(RulingKind.FIX, name, old))
+            values = version.values.get(name), next(earlier, version.sent.get(name))
+            before, after = (version.masked(name, each) for each in values)
+            self.effects.append(Effect("fix", name, before, after))
+        return [f"{ruling['kind']} {ruling['name']}".strip() for ruling in ended]
+
+    def _require_fixer(self) -> None:
+        if not self._caller.may_see(self._feed.source_organization):
+            self._require_keeper("fix")
+
+    def _require_keeper(self, verb: str) -> None:
+        feed = self._feed
+        if not self._caller.may_see(feed.organization):
+            raise ForbiddenError(f"only the stewards of '{feed.organization}' {verb} in this feed")
+
+    def _end(self, key: str, is_meant: Callable[[Row], bool]) -> list[Row]:
+        ended = list(filter(is_meant, self._in_force[key]))
+        self.ended += [ruling["id"] for ruling in ended]
+        return ended
+
+    def _make(self, order: Order, kind: RulingKind, name: str, **facts: Any) -> None:
+        if kind is not RulingKind.FIX and not (order.reason or "").strip():
+            raise FcdError(f"a {kind} needs a reason")
+        ruling = {"id": new_id(), "feed": self._feed.name, KEY: order.key, "kind": kind.value}
+        ruling |= {"name": name, "author": self._caller.title, "decision": self.id}
+        times = {"made_at": self._now, "until": None, "ended_at": IN_FORCE, "ended_by": None}
+        blank = {"reason": order.reason, "sent": None, "value": None, "is_duplicate": False}
+        self.made.append(ruling | times | blank | facts)
+
+
+def _by_key(rulings: Iterable[Row]) -> dict[str, list[Row]]:
+    found = defaultdict(list)
+    for ruling in rulings:
+        found[ruling[KEY]].append(ruling)
+    return found
+
+
+def _is(kind: RulingKind, name: str, ruling: Row) -> bool:
+    return bool(ruling["kind"] == kind and name_key(ruling["name"]) == name_key(name))
+
+
+def _is_like(one: Row, other: Row) -> bool:
+    """Tell whether only one of the two can be in force. Waivers of two values both can."""
+    if not _is(one["kind"], one["name"], other):
+        return False
+    is_for_any = waivers.ANY_VALUE in (one["value"], other["value"])
+    return one["kind"] != RulingKind.WAIVER or is_for_any or one["sent"] == other["sent"]
+
+
+def _is_blank(value: str | None, term: str, program: Program) -> bool:
+    """The rules may name spellings of "no value"."""
+    if not (text := clean_text(value or "")):
+        return True
+    columns = [column for column in program.shape.columns if column.name == term]
+    scopes = [side.scope for side in program.sides]
+    return any(text in s.missing_of(s.naming.name_of(c)) for s in scopes for c in columns)
