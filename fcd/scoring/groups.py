@@ -9,7 +9,7 @@ from fcd.expressions.steps import spread
 from fcd.parallel import in_parallel
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import DISCARDED
-from fcd.scoring.sensitive import shown
+from fcd.scoring.sensitive import MASK, shown
 from fcd.tables.table import OFFSET, RECORD, ROW, nulls
 
 Failures = Mapping[str, pl.DataFrame]
@@ -47,7 +47,7 @@ def _columns_of(program: Program, grouping: Grouping) -> dict[str, pl.Expr]:
         columns[ROW] = pl.col(ROW)
         (check,) = (each for each in program.checks if each.grouping is grouping)
         if program.key and check.identity != frozenset(term.identity for term in program.key):
-            columns[OWN_KEY] = shown(program, program.key, by_format=False)
+            columns[OWN_KEY] = shown(program, program.key, by_format=False).replace(MASK, None)
     return columns
 
 

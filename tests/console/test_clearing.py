@@ -1,5 +1,6 @@
 """Clearing the quarantine in a browser."""
 
+import openpyxl
 from playwright.sync_api import expect
 
 from tests.support.console import assert_usable
@@ -36,8 +37,13 @@ def test_a_steward_clears_the_quarantine_by_keyboard(console, browser):
     keys.press("Tab")
     keys.type("soon\n")
     expect(page.get_by_role("dialog")).to_contain_text("'soon' is no date or time")
-    expect(page.get_by_role("textbox", name="Until")).to_be_focused()
     page.get_by_role("textbox", name="Until").fill("30d")
+    keys.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text(
+        "Waive country.source: 2 records 1 \u00d7 Atlantis"
+    )
+    expect(page.get_by_role("button", name="Waive", exact=True)).to_be_focused()
+    assert_usable(page)
     keys.press("Enter")
     expect(outcome).to_contain_text("2 records released")
     assert list(held.released()) == ["S4", "S5"]
@@ -68,6 +74,7 @@ def test_a_steward_clears_cases_by_touch_and_follows_a_record(console, browser):
     page.get_by_role("button", name="Discard…").click()
     page.get_by_label("All 3 that match the filter").locator("visible=true").check()
     page.get_by_role("textbox", name="Reason").fill("Test data")
+    page.get_by_role("button", name="Show what changes").click()
     page.get_by_role("button", name="Discard", exact=True).click()
     expect(page.locator("#outcome")).to_contain_text("3 records discarded")
     assert held.open_keys() == ["S3", "S6"]
@@ -82,3 +89,70 @@ def test_a_steward_clears_cases_by_touch_and_follows_a_record(console, browser):
     for address in ("/console/audit", "/console/dead-letters"):
         page.goto(address)
         assert_usable(page)
+
+
+def test_a_bulk_decision_is_shown_first_and_undone_as_a_whole(console, browser):
+    records = [supplier("S1", name=None), supplier("S2", name=None), supplier("S3", country="X")]
+    held, page = Quarantine(console, records), console.tab(browser, console.person())
+    page.goto(held.address())
+    dialog, outcome = page.get_by_role("dialog"), page.locator("#outcome")
+    page.get_by_role("textbox", name="name of S1").focus()
+    page.get_by_role("button", name="Set a value…").click()
+    expect(dialog.get_by_label("Where", exact=True)).to_have_value("empty")
+    dialog.get_by_label("All 3 of this feed").check()
+    dialog.get_by_label("New value").fill("Unknown")
+    dialog.get_by_label("Where", exact=True).select_option("")
+    dialog.get_by_role("button", name="Show what changes").click()
+    expect(dialog).to_contain_text("This replaces 1 value that fails no check.")
+
+    # The count of the cases stays the same.
+    held.publish([supplier("S2"), supplier("S4", name=None)])
+    dialog.get_by_label("Where", exact=True).select_option("empty")
+    dialog.get_by_role("button", name="Show what changes").click()
+    expect(dialog).to_contain_text("Skipped, since its name is not empty: S3")
+    expect(dialog).to_contain_text("since you looked: S4")
+    assert held.open_keys() == ["S1", "S3", "S4"]
+    dialog.get_by_role("button", name="Set the value").click()
+    expect(outcome).to_contain_text("1 record released")
+    assert held.released()["S1"]["name"] == "Unknown"
+
+    page.get_by_role("link", name="Decisions").click()
+    assert_usable(page)
+    page.get_by_role("button", name="Undo…").click()
+    expect(dialog).to_contain_text("Unknown → empty")
+    dialog.get_by_role("button", name="Undo", exact=True).click()
+    expect(outcome).to_contain_text("is told to drop 1 record")
+    assert held.open_keys() == ["S1", "S3", "S4"]
+
+
+def test_a_waiver_under_a_filter_and_a_workbook_are_shown_first(console, browser, tmp_path):
+    held = Quarantine(console, [supplier("S1", name=None, country="X")])
+    page = console.tab(browser, console.person())
+    page.goto(held.address(term="country"))
+    dialog = page.get_by_role("dialog")
+    page.get_by_role("button", name="Waive…").click()
+    dialog.get_by_label("All 1 that match the filter").check()
+    dialog.get_by_role("textbox", name="Reason").fill("A new state")
+    dialog.get_by_role("button", name="Show what changes").click()
+    dialog.get_by_role("button", name="Waive", exact=True).click()
+    expect(page.locator("#outcome")).to_contain_text("S1: name is missing")
+
+    console.server.command("case", "export", tmp_path / "cases.xlsx", "--feed", held.feed)
+    book = openpyxl.load_workbook(tmp_path / "cases.xlsx")
+    book.active["C2"] = "Ibis"
+    book.save(tmp_path / "cases.xlsx")
+    page.get_by_role("button", name="Upload workbook").click()
+    dialog.get_by_label("The edited workbook").set_input_files(tmp_path / "cases.xlsx")
+    dialog.get_by_role("button", name="Show what changes").click()
+    expect(dialog).to_contain_text("empty → Ibis")
+    dialog.get_by_role("button", name="Apply the workbook").click()
+    expect(page.locator("#outcome")).to_contain_text("1 record released")
+
+    page.goto(f"/console/records?feed={held.feed}&key=iBI")
+    assert_usable(page)
+    page.get_by_role("link", name="S1").click()
+    expect(page.get_by_text(IBAN)).to_have_count(0)
+    page.get_by_role("link", name="Show sensitive values").click()
+    expect(page.get_by_text(IBAN)).to_be_visible()
+    page.goto("/console/audit?subject=S1")
+    expect(page.get_by_role("link", name="record.revealed")).to_have_count(2)

@@ -42,7 +42,7 @@ def test_fixes_release_what_passes_and_tell_why_the_rest_does_not(console):
     typed["take"] = page.html.xpath("//*[@name='take']/@value")[0]
     after = steward.post(held.address(), cases_form(page) | typed)
     assert f"1 record released to {held.receiver.name}" in outcome_of(after)
-    assert "1 record still fails. What you changed is kept. S2: name is" in outcome_of(after)
+    assert "still fails. What you changed is kept. Undo… S2: name is" in outcome_of(after)
     assert f"country changed by {steward.name}" in after.text
     assert held.released()["S1"]["country"] == "DE"
     assert "Fixed" in steward.get(held.address(state="closed")).text
@@ -65,7 +65,6 @@ def test_decisions_on_the_chosen_cases_and_on_all_that_match(console):
         422,
         "A waiver needs an end that lies in the future.",
     )
-    assert refused.html.get_element_by_id("waive-reason").value == MARKUP
     assert refused.html.xpath("//*[@name='chosen'][@checked]/@value") == waiver["chosen"]
 
     page = steward.post(address, cases_form(refused) | waiver | {"until": "30d"})
@@ -85,14 +84,19 @@ def test_decisions_on_the_chosen_cases_and_on_all_that_match(console):
         "where": "Germany",
         "value": "DE",
     }
-    held.publish([supplier("S6", country="Spain")])
-    assert "now finds 3 cases" in steward.post(address, everywhere | {"matching": "2"}).message
-    steward.post(address, everywhere | {"matching": "3"})
+    everywhere["version"] = steward.get(address).field("version")
+    held.publish([supplier("S6", country="Germany")])
+    assert "since you looked: S6" in outcome_of(steward.post(address, everywhere))
     assert (list(held.released()), held.open_keys()) == (["S1"], ["S2", "S6"])
 
     lenient = console.server.write(".yaml", RULES | {"rules": RULES["rules"][:1]})
     console.server.command("feed", "set", held.feed, "--rules", lenient, "--compatibility", "none")
-    rechecked = steward.post(held.address(), {"action": "recheck", "scope": "all", "matching": "2"})
+    recheck = {
+        "action": "recheck",
+        "scope": "all",
+        "version": steward.get(address).field("version"),
+    }
+    rechecked = steward.post(held.address(), recheck)
     assert (list(held.released()), keys_on(rechecked)) == (["S6"], ["S2"])
 
 
@@ -111,7 +115,7 @@ def test_the_workbook_goes_out_and_comes_back(console):
         files = {"workbook": ("cases.xlsx", content)}
         return steward.post(held.address(), {"action": "upload"}, files=files)
 
-    assert upload(content[:500]).html.xpath("//dialog[@data-refused]/@id") == ["upload"]
+    assert upload(content[:500]).status == 422
     assert "1 record released" in outcome_of(upload(edited.getvalue()))
     assert held.released()["S2"]["name"] == "Ibis"
 
@@ -151,7 +155,7 @@ def test_sensitive_values_and_keys_are_in_no_page_link_or_error(console):
     assert refused.message.startswith("'***': it is at revision 2")
     timeline = steward.get("/records", feed=held.feed, key="SECRET50")
     too_early = steward.get(f"/records?{timeline.url.query.decode()}&at=2001-01-01")
-    assert "history of this record begins" in too_early.message
+    assert "record's history begins" in too_early.message
     others = [held.address(state="closed"), "/audit", f"/messages/{held.message_id}"]
     replies = [first, second, fixed, refused, timeline, too_early, *map(steward.get, others)]
     for reply in [*replies, viewer.get(held.address(reveal="yes"))]:

@@ -204,5 +204,5 @@ def test_what_was_taken_back_before_the_upgrade_is_no_part_of_the_table(wall, cr
     assert crm.table() == {"OLDER": "1", "CHANGED": "2", "FIXED": "2"}
     with wall.context.database.write() as session:  # as the migration leaves 0.1.0's history
         session.exec(delete(Retraction))
-        session.exec(update(Ledger).values(lacks_retractions=True))
+        session.exec(update(Ledger).values(needs_upgrade=True))
     assert rows_of(crm.client.export("f").records) == crm.rows

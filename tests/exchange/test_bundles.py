@@ -1,6 +1,7 @@
 """Messages that are admitted and scored together get what each would get alone."""
 
 import random
+import re
 
 import pytest
 
@@ -64,7 +65,12 @@ def test_each_gets_its_own_verdicts_reasons_and_limits(mesh, seed):
 
 def without_rows(checks):
     """The two inputs are laid out in different lines."""
-    return [check | {"examples": [e | {"row": 0} for e in check["examples"]]} for check in checks]
+    bare = [
+        e | {"row": 0, "reason": re.sub(r"(row|record) [0-9]+", "", e["reason"])}
+        for c in checks
+        for e in c["examples"]
+    ]
+    return [check | {"examples": None} for check in checks], bare
 
 
 def test_many_are_stored_at_once_and_a_second_result_is_dropped(mesh_on_each_database):

@@ -106,7 +106,7 @@ def test_one_number_under_two_vendors_is_caught_while_both_are_under_way(wall_on
         True,
     ]
     (case,) = wall.cases()
-    assert case.findings[0].message == "vat is not unique: a stored record of this feed has it too"
+    assert case.findings[0].message == "vat is not unique: 'A' in row 1 of this feed has it too"
     assert wall.case("fix", "C", "--set", "vat=1").json["released"] == 0
     assert wall.case("fix", "C", "--set", "vat=3", "--revision", "2").json["released"] == 1
     assert (passes(wall, "D", "3"), passes(wall, "C", "2")) == (False, True)

@@ -83,7 +83,7 @@ def test_two_stewards_cannot_overwrite_each_other_unawares(held):
         (["fix", "S1", "S9", "--set", "country=DE"], "'S9': the feed has no such record"),
         (["fix", "S1", "--set", "county=DE"], "no term 'county'; the nearest is 'country'"),
         (["fix", "S1", "S1", "--set", "country=DE"], "named twice"),
-        (["fix", "--all", "--where", "county=x", "--set", "name=x"], "no such case has a term"),
+        (["fix", "--all", "--where", "county=x", "--set", "name=x"], "has no term 'county'"),
         (["discard", "S1"], "a discard needs a reason"),
         (["waive", "S1", "--reason", "r", "--until", "2001-01-01"], "lies in the future"),
         (["waive", "S1", "--reason", "r", "--until", "soon"], "'soon' is no date"),

@@ -126,7 +126,7 @@ def test_without_a_key_the_same_values_are_the_same_record(wall):
     wall.case("waive", f"{first}:2", "--until", "1d", "--reason", "for Zebulon")
     wall.delivered()
     assert erase(wall, f"{first}:2").json["messages"] == 3
-    assert (places_of_the_mark(wall), len(wall.cases())) == (set(), 2)
+    assert (places_of_the_mark(wall), len(wall.cases())) == (set(), 1)
 
 
 def test_it_waits_for_a_message_that_is_under_way(wall, monkeypatch):

@@ -75,7 +75,7 @@ def test_a_viewer_sees_no_sensitive_value(server):
         case = (person := server.person(role)).http.get(f"{feed}/case", params={"key": "A"}).json()
         assert case["values"] == {"id": "A", "n": "x", "iban": iban}
     person.http.post(f"{feed}/cases/fix", json={"records": [{"key": "A"}], "values": {"n": "7"}})
-    own = {"subject": feed.rpartition("/")[2], "action": "record"}
+    own = {"subject": feed.rpartition("/")[2], "action": "record.fixed"}
     (entry,) = server.person("viewer").http.get("/audit", params=own).json()["items"]
     assert entry["after"]["values"] == {"n": "***"}
 

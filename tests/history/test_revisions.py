@@ -97,14 +97,21 @@ def test_history_follows_the_order_of_acceptance_and_not_of_results(wall):
     assert changes == ["2", "1"]
 
 
-def test_a_feed_without_a_key_keeps_its_cases_per_message(wall):
-    wall.add_feed({"rules": RULES["rules"]})
-    first, second = (wall.publish("n\n1\nx\n").id for _ in range(2))
-    assert list(wall.failing()) == [f"{first}:2", f"{second}:2"]
+@pytest.mark.parametrize("kind", ["--delta", "--snapshot"])
+def test_a_row_without_a_key_is_one_case_however_often_it_is_sent(wall, kind):
+    wall.add_feed({"rules": RULES["rules"]}, kind)
+    first, *_ = (wall.publish(text).id for text in ("n\n1\nx\n", "n\nx\n1\n", "n\n2\nx\n"))
+    (case,) = wall.cases()
+    assert wall.states(case.key) == wall.states(f"{first}:2") == ["quarantined"]
     with pytest.raises(NotFoundError):
         wall.explain(f"{first}:1")
-    assert wall.case("fix", f"{first}:2", "--set", "n=2").json["released"] == 1
-    assert ([row["n"] for row in wall.released()], list(wall.failing())) == (["2"], [f"{second}:2"])
+    assert wall.case("fix", f"{first}:2", "--set", "n=3").json["released"] == 1
+    assert [row["n"] for row in wall.released()] == ["3"]
+    assert [row["n"] for row in wall.publish("n\nx\ny\n").passed] == ["3"]
+    assert [case.values for case in wall.cases()] == [{"n": "y"}]
+    wall.set_feed({"rules": [{"term": "n", "required": True}]})
+    wall.publish("n\nx\ny\n")
+    assert wall.cases() == []
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ from tests.support.dictionaries import SUPPLIERS
 def offers(wall, caller=OPERATOR):
     cards = Desk(wall.context, caller, "f").open_cases(CaseFilter(), Paging()).items
     failing = ((card, cell) for card in cards for cell in card.cells if cell.findings)
-    return {(card.key, cell.term): cell.suggestions for card, cell in failing}
+    return {(card.title, cell.term): cell.suggestions for card, cell in failing}
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 """Stewards edit the cases in a spreadsheet, for which openpyxl stands in."""
 
+from datetime import date
+
 import openpyxl
 import pytest
 
+DAY, LONG_AGO = date(2027, 3, 4), date(1950, 1, 1)
 RULES = {
     "key": ["id"],
     "rules": [
@@ -102,3 +105,28 @@ def test_only_an_edited_row_conflicts_with_another_steward(wall, book):
 )
 def test_a_faulty_row_is_named(wall, book, edit, words):
     assert words in hand_back(wall, book, {"007": edit}).stderr
+
+
+@pytest.mark.parametrize(
+    ("rules", "typed", "delivered"),
+    [
+        ({"decimal": ",", "rules": [{"term": "v", "type": "number"}]}, 1.234, "1,234"),
+        ({"rules": [{"term": "v", "type": "number", "decimal": ","}]}, -1234.5, "-1234,5"),
+        ({"rules": [{"term": "v", "type": "number", "decimal": ","}]}, "1.234", "1.234"),
+        ({"rules": [{"term": "v", "type": "number"}]}, 1.5, "1.5"),
+        ({"rules": [{"term": "v", "type": "date", "date_format": "%m/%d/%Y"}]}, DAY, "03/04/2027"),
+        ({"rules": [{"term": "v", "type": "date"}]}, DAY, "2027-03-04"),
+        ({"date_format": "%d.%m.%y", "rules": [{"term": "v", "type": "date"}]}, LONG_AGO, None),
+    ],
+)
+def test_a_typed_cell_is_written_in_the_feeds_spelling(wall, rules, typed, delivered):
+    wall.add_feed({"key": ["id"], **rules})
+    wall.publish("id,v\nA,?\n")
+    wall.fcd("case", "export", "cases.xlsx", "--feed", "f")
+    book = openpyxl.load_workbook("cases.xlsx")
+    edited = cell(book, "A", "v")
+    edited.number_format, edited.value = "General", typed
+    book.save("cases.xlsx")
+    outcome = wall.case("import", "cases.xlsx")
+    assert [row["v"] for row in wall.released()] == ([delivered] if delivered else [])
+    assert ("line 2: the date in 'v' cannot be" in outcome.stderr) == (not delivered)

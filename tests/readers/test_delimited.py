@@ -131,7 +131,7 @@ def test_a_file_that_changes_between_passes_is_refused(tmp_path):
     delimiter=st.sampled_from([",", ";", "\t", ""]),
 )
 def test_a_block_is_graded_by_its_outline_as_by_all_its_bytes(pieces, delimiter):
-    content, grader = b"".join(pieces) + b"\n", regular.RegularBlocks(delimiter, "ab", b"\n")
+    content, grader = b"".join(pieces) + b"\n", regular.RegularBlocks(delimiter, "ab", b"\n", 2)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(regular, "_WORTH_A_TIDY_TEST", 0)
         by_outline = grader.grade(content)

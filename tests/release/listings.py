@@ -81,14 +81,19 @@ def _parameters(function):
 
 
 def commands():
-    found = dict(_commands("fcd", typer.main.get_command(command_line(None))))
+    found = {
+        f"fcd {name}".strip(): list(_flags(each.params))
+        for name, each in commands_by_name().items()
+    }
     return found | {"exit status": [f"{each.value} {each.name.lower()}" for each in Exit]}
 
 
-def _commands(title, command):
-    yield title, list(_flags(command.params))
+def commands_by_name(title="", command=None):
+    command = command or typer.main.get_command(command_line(None))
+    found = {title.strip(): command}
     for name, below in getattr(command, "commands", {}).items():
-        yield from _commands(f"{title} {name}", below)
+        found |= commands_by_name(f"{title} {name}", below)
+    return found
 
 
 def _flags(parameters):

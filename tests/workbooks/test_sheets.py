@@ -5,6 +5,7 @@ import json
 import random
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -29,6 +30,7 @@ both_kinds = pytest.mark.parametrize("make", [xlsx, xls])
 def test_a_sheet_reads_like_its_csv(make, rows):
     text = "".join(",".join(cell or "" for cell in row) + "\n" for row in rows)
     sheet, csv = read(make(rows)), read(text.encode())
+    csv.shape = replace(csv.shape, has_short_rows=False)  # no row of a sheet lacks a cell
     assert sheet.shape == csv.shape
     assert [b.drop("tidy").rows() for b in sheet.batches()] == [
         b.drop("tidy").rows() for b in csv.batches()

@@ -18,7 +18,7 @@ Run = Callable[[bool, int | None], Outcome]
 
 def carry_out(run: Run, feed: str, *, asks: bool, dry_run: bool, as_json: bool) -> None:
     preview = None
-    if asks and not (dry_run or as_json) and sys.stdin.isatty() and sys.stdout.isatty():
+    if asks and not (dry_run or as_json) and _is_terminal():
         preview = run(True, None)
         say([*_changes(preview), *_skipped(preview), f"This would come to {_counts(preview)}"])
         if preview.records and not typer.confirm("Go on?"):
@@ -38,6 +38,10 @@ def carry_out(run: Run, feed: str, *, asks: bool, dry_run: bool, as_json: bool) 
         lines.append(f"To undo it: fcd case undo --feed {feed} --decision {outcome.decision}")
     show(outcome, *lines, as_json=as_json)
     raise typer.Exit(Exit.QUARANTINED if held else Exit.PASSED)
+
+
+def _is_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def _changes(outcome: Outcome) -> Iterator[str]:

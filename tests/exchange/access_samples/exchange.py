@@ -4,6 +4,7 @@ NAMES = {
     "thing": "hush-thing",
     "term": "hush-term",
     "key": "hush",
+    "text": "hush",
     "value": "hush-value",
     "identifier": "hush#1",
     "to": "hush-provider",

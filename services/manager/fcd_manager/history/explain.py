@@ -22,7 +22,7 @@ from fcd_manager.history.explanations import (
     RevisionView,
     ValueChange,
 )
-from fcd_manager.history.former_keys import all_key_terms, key_terms_of, keys_fixed_to
+from fcd_manager.history.former_keys import all_key_terms, key_terms_of, keys_fixed_to, keys_meant
 from fcd_manager.history.identity import KEY, MESSAGE, spellings_of
 from fcd_manager.history.masking import shown_to
 from fcd_manager.history.tables import Cause, Ruling, Sheet, State
@@ -50,7 +50,9 @@ def explain(
     as_of = at or now()
     with shown_to(context, caller, feed, reveal=reveal) as masking:
         session = masking.session
-        own, kin = _revisions_of(session, feed.name, *masking.handles.stored_keys([key]))
+        own, kin = _revisions_of(
+            session, feed.name, *keys_meant(context, session, feed.name, [key])
+        )
         if own.is_empty():
             terms = all_key_terms(context, session, feed)
             fixed = keys_fixed_to(session, feed.name, spellings_of(key)[0], terms)

@@ -1,21 +1,53 @@
-"""A record may be known by another key than its own: an earlier one, or one that a fix gave it."""
+"""A record has other names than its key: by an earlier one, a fixed one, or its handle."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
 
+import polars as pl
 from sqlmodel import Session, select
 
+from fcd.bus.envelope import Envelope
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
 from fcd.values.text import name_key
 from fcd_dictionary.rule_sets import rules_document
 from fcd_manager.context import Context
-from fcd_manager.history.identity import is_keyed
+from fcd_manager.history import revisions, stock
+from fcd_manager.history.handles import Handles
+from fcd_manager.history.identity import KEY, NUMBER, is_keyed, spellings_of
 from fcd_manager.history.sheets import shape_from_json
 from fcd_manager.history.tables import Ruling, Sheet
-from fcd_manager.tables import Feed
+from fcd_manager.tables import Feed, StoredMessage
 
 KeyTerms = tuple[str, ...]
 """The terms of a key, in the sender's words and as `name_key` gives them. Empty for no key."""
+
+
+def keys_meant(context: Context, session: Session, feed: str, typed: Sequence[str]) -> list[str]:
+    """Find the stored keys of records that are named by key, by handle, or as `MESSAGE:NUMBER`."""
+    by_handle, spellings = (
+        Handles(session, feed).keys_of(set(typed)),
+        list(map(spellings_of, typed)),
+    )
+    known = set(revisions.of_keys(session, feed, [key for own in spellings for key in own])[KEY])
+    return [
+        next((key for key in own if key in known), None)
+        or by_handle.get(text)
+        or _keyless_at(context, session, feed, own[0])
+        or own[0]
+        for text, own in zip(typed, spellings, strict=True)
+    ]
+
+
+def _keyless_at(context: Context, session: Session, feed: str, place: str) -> str | None:
+    named = re.fullmatch("([0-9a-f]{32}):([0-9]{1,9})", place)
+    message = session.get(StoredMessage, named[1]) if named else None
+    if named and message and message.feed == feed:
+        envelope = Envelope.from_json(message.envelope)
+        if not is_keyed(context.workshop.plans.get(envelope.plan)):
+            names = stock.names_in(context, envelope)
+            return next(iter(names.filter(pl.col(NUMBER) == int(named[2]))[KEY]), None)
+    return None
 
 
 def key_terms_of(program: Program) -> KeyTerms:

@@ -16,7 +16,7 @@ from fcd.checks.parameters import PARAMETERS, Parameters
 from fcd.scoring.findings import with_parameters
 from fcd.tables.table import RECORD
 from fcd_manager.history import revisions
-from fcd_manager.history.identity import KEY, spellings_of
+from fcd_manager.history.identity import KEY
 from fcd_manager.tables import Installation
 
 _HASH_BYTES = 10
@@ -39,16 +39,6 @@ class Handles:
         keys = revisions.of_buckets(self._session, self._feed, buckets)[KEY].unique().to_list()
         found = zip(self.of(keys), keys, strict=True)
         return {handle: key for handle, key in found if handle in handles}
-
-    def stored_keys(self, typed: Sequence[str]) -> list[str]:
-        """Find the keys that someone means, who names each record by its key or by its handle."""
-        by_handle, spellings = self.keys_of(set(typed)), list(map(spellings_of, typed))
-        wanted = [key for each in spellings for key in each]
-        known = set(revisions.of_keys(self._session, self._feed, wanted)[KEY])
-        return [
-            next((key for key in own if key in known), by_handle.get(text, own[0]))
-            for text, own in zip(typed, spellings, strict=True)
-        ]
 
     def _hash(self, key: str) -> str:
         return self._digest(f"{self._feed}/{key}", b"handle", _HASH_BYTES).hex()

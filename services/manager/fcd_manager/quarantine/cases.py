@@ -19,6 +19,7 @@ from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.history import case_counts, ledger
 from fcd_manager.history.case_counts import CaseCounts
+from fcd_manager.history.former_keys import keys_meant
 from fcd_manager.history.identity import MESSAGE, NUMBER
 from fcd_manager.history.masking import Masking, shown_to
 from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ruling, listed, unlisted
@@ -140,7 +141,7 @@ def open_case_counts(context: Context, caller: Caller, feed_name: str) -> CaseCo
 def show_case(context: Context, caller: Caller, feed_name: str, key: str) -> CaseView:
     feed = caught_up_feed(context, caller, feed_name)
     with shown_to(context, caller, feed, reveal=True) as masking:
-        (stored,) = masking.handles.stored_keys([key])
+        (stored,) = keys_meant(context, masking.session, feed.name, [key])
         if case := masking.session.get(Case, (feed.name, OPEN, stored)):
             return _with_records(masking, [case])[0]
     raise NotFoundError(f"'{key}' has no open case; `fcd explain` tells what became of it")

@@ -14,7 +14,7 @@ from fcd.values.moments import end_of
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.history import standing
-from fcd_manager.history.handles import Handles
+from fcd_manager.history.former_keys import keys_meant
 from fcd_manager.history.ledger import Pen
 from fcd_manager.history.tables import IN_FORCE, Case, Cause, Ruling
 from fcd_manager.quarantine.cases import CaseFilter, cases_of
@@ -98,7 +98,7 @@ def decide(
     common = _common_order(cause, decision, decision.all or among, caller)
     with context.database.snapshot() as session:
         typed = [record.key for record in decision.records]
-        keys = Handles(session, feed.name).stored_keys(typed)
+        keys = keys_meant(context, session, feed.name, typed)
         if decision.all:
             cases = cases_of(feed.name, decision.all).with_only_columns(col(Case.key))
             keys = sorted(session.connection().scalars(cases))

@@ -21,7 +21,7 @@ from fcd_manager.delivery.catching_up import catch_up, caught_up_feed
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
 from fcd_manager.history import absences, ledger, revisions, stock
-from fcd_manager.history.former_keys import all_key_terms
+from fcd_manager.history.former_keys import all_key_terms, keys_meant
 from fcd_manager.history.identity import shared_key, spellings_of
 from fcd_manager.history.tables import (
     Case,
@@ -71,8 +71,10 @@ def erase(context: Context, caller: Caller, feed_name: str, key: str) -> Erasure
     """Erasing again is harmless, and finishes an erasure that was cut short."""
     caller.require(Right.ADMIN)
     feed = caught_up_feed(context, caller, feed_name)
-    key, erasure = shared_key(spellings_of(key)[-1]), Erasure(feed=feed.name)
     with context.database.read() as session:
+        (meant,) = keys_meant(context, session, feed.name, [key])
+        key = spellings_of(key)[-1] if meant in spellings_of(key) else meant
+        key, erasure = shared_key(key), Erasure(feed=feed.name)
         terms, feeds = all_key_terms(context, session, feed), [feed, *_forerunners(session, feed)]
         heads = {each.name: log.tip_of(session, each.name).head for each in feeds}
         found = [traces_in(context, session, each, key, terms) for each in feeds]

@@ -23,7 +23,6 @@ from fcd_manager.history.identity import (
     MESSAGE,
     NUMBER,
     SHARED_KEY,
-    is_keyed,
     shared_key,
     spellings_of,
     texts_of,
@@ -132,14 +131,6 @@ def _look_in_history(context: Context, session: Session, feed: Feed, traces: Tra
     by_sheet = key_terms_by_sheet(context, session, feed.name)
     keyless = [number for number, terms in by_sheet.items() if not terms]
     traces.digests.update(known.filter(pl.col("sheet").is_in(keyless))[DIGEST])
-    message_id, _, number = traces.key.partition(":")  # a record without a key is named so too
-    if (message := session.get(StoredMessage, message_id[:32])) and message.feed == feed.name:
-        envelope = Envelope.from_json(message.envelope)
-        if not is_keyed(context.workshop.plans.get(envelope.plan)):
-            names = stock.names_in(context, envelope)
-            traces.digests.update(
-                names.filter(pl.col(NUMBER).cast(pl.String) == pl.lit(number))[DIGEST]
-            )
     others = [n for n, terms in by_sheet.items() if traces.digests or {terms} != traces.key_terms]
     if others:
         theirs = revisions.of_all(session, feed.name).filter(pl.col("sheet").is_in(others))
