@@ -60,7 +60,7 @@
       term.value = lastField.dataset.term;
       where.value = lastField.dataset.stored;
       const isEmpty = !where.value.trim() && !("masked" in lastField.dataset);
-      only.value = isEmpty ? "empty" : where.value ? "" : "failing";
+      only.value = isEmpty ? "empty" : lastField.closest(".failing, .doubtful") ? "failing" : "";
       value.value = isEdited(lastField) ? lastField.value : (nearestFor(lastField) ?? "");
     }
     dialog.querySelector(".preview").replaceChildren();

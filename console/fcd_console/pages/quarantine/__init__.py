@@ -91,4 +91,5 @@ def _cases(visit: Visit, desk: Desk, sheet: Sheet, outcome: Outcome | None = Non
         if not cards.items:  # the last page has just been cleared
             cards = desk.open_cases(wanted, Paging(limit=visit.paging.limit))
     values |= {"page": cards, "matching": matching, "sheet": sheet}
-    return visit.page("quarantine/cases.html", **values)
+    decided = {record.handle for record in outcome.records} if outcome else set()
+    return visit.page("quarantine/cases.html", decided=decided, **values)
