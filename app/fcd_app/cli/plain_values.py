@@ -9,6 +9,8 @@ from typing import Any, get_type_hints
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from fcd_app.cli.help_wording import reword_help
+
 _TEXT = (str, str | None, list[str] | None)
 
 
@@ -33,7 +35,9 @@ class PlainCommand(_PassingPlainValues, TyperCommand):
 
 
 class PlainGroup(_PassingPlainValues, TyperGroup):
-    pass
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        reword_help(self)
 
 
 def _passing(parameter: Any, *, is_text: bool) -> Callable[[typer.Context, Any], Any]:
