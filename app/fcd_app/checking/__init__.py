@@ -66,15 +66,22 @@ class Check:
     strict: bool = False
     now: datetime = field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     progress: Progress = silent
+    for_sender: bool = False
+    """The result stays in the sender's terms, although the plan has a receiver."""
+    deleted: int | None = None
+    """It counts the deleted keys, where they are fewer than the table's deletions."""
+    is_part: bool = False
+    """The table is a part of the data set that the rules describe."""
     tally: Tally = field(default_factory=Tally, init=False)
     """Of its last run."""
 
     def __post_init__(self) -> None:
-        self.scorer = Scorer(self.plan, self.input.table.shape)
+        self.scorer = Scorer(self.plan, self.input.table.shape, for_sender=self.for_sender)
         self.program, self.gaps = self.scorer.program, self.scorer.gaps
         self._refuse_if_strict(self.program.misnamed)
         deletions = self.input.table.deletions
-        self._deleted, self._removals = len(deletions or ()), None
+        self._deleted = len(deletions or ()) if self.deleted is None else self.deleted
+        self._removals = None
         if deletions:
             self._removals = Removals(self.scorer, deletions, self.now, self.input.name)
 
@@ -88,7 +95,7 @@ class Check:
         if tally.records or not self._deleted:
             self._refuse_if_strict(doubts(outline, tally))
         # Only now is it known whether the data set as a whole is held back.
-        if broken := broken_limits(self.program, tally, self._deleted):
+        if broken := broken_limits(self.program, tally, self._deleted, self.is_part):
             writers = start_writers()
             tally = engine.score(self.scorer, self.now, writers, broken)
         self.tally = tally

@@ -11,12 +11,14 @@ from fcd.errors import NOWHERE, FcdError, suggest
 from fcd.progress import Progress, silent
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
+from fcd.scoring.rulings import NO_RULINGS
 from fcd.scoring.scorer import Batches, ScoredBatch, score_all
 from fcd.scoring.tally import Tally
 from fcd.tables.table import Shape, Table
 from fcd.values.text import name_key
 from fcd.writers.target import SplitBy, Writer
 from fcd_110 import decode, encode, examine
+from fcd_110.coding import Decoding
 from fcd_130 import measure_accuracy
 from fcd_140 import measure_completeness
 
@@ -24,19 +26,20 @@ STAGES = (measure_completeness, measure_accuracy)
 
 
 class Scorer:
-    def __init__(self, plan: Plan, shape: Shape) -> None:
+    def __init__(self, plan: Plan, shape: Shape, *, for_sender: bool = False) -> None:
+        """With `for_sender`, the result stays in the sender's terms whoever receives it."""
         self.plan, self.shape = plan, encode(plan, shape)
         self._senders_program, self.gaps = examine(plan, shape)
         self.program = self._senders_program
-        if plan.receiver:
+        if plan.receiver and not for_sender:
             self.program = Program(plan, self.shape, for_receiver=True)
-        self.decoding = decode(self.program)
+        self.decoding = Decoding(self.program.columns, {}) if for_sender else decode(self.program)
 
     def score(self, batch: pl.DataFrame, broken: Mapping[str, str]) -> ScoredBatch:
         return self.decoded(ScoredBatch.of(self.program, batch, STAGES, broken))
 
     def decoded(self, batch: ScoredBatch) -> ScoredBatch:
-        senders = self._senders_program if self.plan.receiver else None
+        senders = None if self.program is self._senders_program else self._senders_program
         return replace(batch, senders_program=senders, decoded=self.decoding.values)
 
     def column_to_split(self, name: str) -> SplitBy:
@@ -81,15 +84,19 @@ class Engine(Protocol):
 class LocalEngine:
     name = "local"
 
-    def __init__(self, table: Table, progress: Progress = silent) -> None:
-        self._table, self._progress = table, progress
+    def __init__(
+        self, table: Table, progress: Progress = silent, rulings: pl.DataFrame = NO_RULINGS
+    ) -> None:
+        self._table, self._progress, self._rulings = table, progress, rulings
         self._batches: Batches | None = None
 
     def score(
         self, scorer: Scorer, now: datetime, writers: Sequence[Writer], broken: Mapping[str, str]
     ) -> Tally:
         # Kept, with its first pass, in case the records are scored again.
-        self._batches = self._batches or Batches(scorer.program, self._table, now, self._progress)
+        self._batches = self._batches or Batches(
+            scorer.program, self._table, now, self._progress, rulings=self._rulings
+        )
 
         def take(batch: ScoredBatch) -> None:
             decoded = scorer.decoded(batch)

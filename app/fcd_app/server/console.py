@@ -10,15 +10,15 @@ from fastapi.responses import RedirectResponse
 
 from fcd.readers.source import Source
 from fcd.report.model import Report
-from fcd.scoring.plan import Plan
-from fcd.tables.table import Table
 from fcd_app.checking import Check, Input, Outputs
+from fcd_app.checking.scorer import LocalEngine
 from fcd_app.server.health import service_states
 from fcd_app.settings import Settings
 from fcd_console.addresses import PREFIX, static, url
 from fcd_console.application import create_console
 from fcd_console.host import Host
 from fcd_manager.context import Context
+from fcd_manager.publish.preview import Preview
 
 
 def mount_console(
@@ -42,6 +42,14 @@ def _api_page(_request: Request) -> Response:
     )
 
 
-def _check(source: Source, table: Table, plan: Plan, folder: Path | None) -> Report:
-    check = Check(Input(source.name, table, source.sha256), plan)
+def _check(source: Source, records: Preview, folder: Path | None) -> Report:
+    engine = LocalEngine(records.table, rulings=records.rulings)
+    check = Check(
+        Input(source.name, records.table, source.sha256, engine=engine),
+        records.plan,
+        now=records.clock,
+        for_sender=True,
+        deleted=records.deleted,
+        is_part=records.is_part,
+    )
     return check.run_into(Outputs(folder, "xlsx")) if folder else check.run()

@@ -7,7 +7,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from fcd.access import Caller, checked_name
+from fcd.access import checked_name
 from fcd.errors import ConflictError, NotFoundError, count_of
 from fcd.report import wording
 from fcd.report.page import render_page
@@ -16,15 +16,15 @@ from fcd.storage.pages import every
 from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.host import Host, ItsHost
-from fcd_console.pages.check.checking import check, own_route
-from fcd_console.pages.check.drafts import Checked, Choices, Draft, Drafts
+from fcd_console.pages.check.checking import as_providers, check, own_route
+from fcd_console.pages.check.drafts import Checked, Choices, Draft, Drafts, Publication
 from fcd_console.reading import reader_fields, reader_settings
 from fcd_console.visit import Steward, Visit
 from fcd_dictionary import rule_edits
 from fcd_dictionary.rule_edits import RuleEdit
 from fcd_manager.feeds.feeds import list_feeds
 from fcd_manager.publish import intake
-from fcd_manager.publish.submission import Submission
+from fcd_manager.publish.submission import hash_of
 
 router = APIRouter(prefix="/check")
 
@@ -64,7 +64,7 @@ def download(draft_id: str, name: Download, visit: Steward, host: ItsHost) -> Re
         return visit.download(render_page(checked.report).encode(), title)
     with checked.writing:
         if not (checked.folder / name).exists():
-            host.check(draft.source, checked.table, checked.plan, checked.folder)
+            host.check(draft.source, checked.records, checked.folder)
     return visit.download((checked.folder / name).read_bytes(), title)
 
 
@@ -77,7 +77,7 @@ def keep_rules(draft_id: str, visit: Steward, host: ItsHost) -> Response:
         visit.required("text")
         with visit.about("name"):
             checked_name(name, "a rule set")
-        checked = check(visit, host, draft.source, replace(_chosen(visit), rules=""))
+        checked = check(visit, host, draft, replace(_chosen(visit), rules=""))
         with visit.db.write() as session:
             with visit.about("name"):
                 if name in choices.rule_set_names(session, visit.caller):
@@ -92,19 +92,18 @@ def keep_rules(draft_id: str, visit: Steward, host: ItsHost) -> Response:
 
 @router.post("/{draft_id}/message")
 def publish(draft_id: str, visit: Steward) -> Response:
-    """In the name of the feed's provider, whose tokens this steward could make anyway."""
+    """A form that is sent twice makes one message. From a newer page, it makes another."""
     draft = _DRAFTS.find(visit.caller, draft_id)
     with visit.attempt(), visit.about("feed"):
-        with visit.db.read() as session:
-            feed = own_route(visit, session, visit.required("feed")).feed
-        reader = _checked(draft).choices.reader
-        submission = Submission(draft.source, to=feed.destination, feed=feed.name, reader=reader)
-        # Sending it twice is harmless, but another sheet of the same file is another message.
-        submission = replace(
-            submission, id=f"console-{draft.id[:12]}-{submission.content_hash[:12]}"
-        )
-        provider = Caller(feed.source, feed.source_organization)
+        feed = own_route(visit, visit.required("feed")).feed
+        provider, submission = as_providers(feed, draft.source, _checked(draft).choices.reader)
+        form = hash_of([submission.content_hash, visit.text("published")])
+        submission = replace(submission, id=f"console-{draft.id[:12]}-{form[:12]}")
         receipt = intake.submit(visit.manager, provider, submission)
+        new = Publication(feed.name, receipt.accepted_at)
+        if draft.published.setdefault(receipt.id, new) is not new:
+            notice = "This form was sent before and made this message, so nothing was sent now."
+            return visit.redirect(url("messages", receipt.id), notice)
         with visit.db.write() as session:
             facts = {"message": receipt.id, "file": draft.source.name}
             subject = audit.Subject("feed", feed.name, feed.source_organization)
@@ -115,10 +114,21 @@ def publish(draft_id: str, visit: Steward) -> Response:
 
 
 def _check(visit: Visit, host: Host, draft: Draft) -> Response:
-    with visit.attempt():
-        draft.checked = check(visit, host, draft.source, _chosen(visit))
-        return visit.redirect(url("check", draft.id))
+    try:
+        with visit.attempt():
+            draft.checked = check(visit, host, draft, _without_suggestion(visit, draft))
+            return visit.redirect(url("check", draft.id))
+    finally:
+        _DRAFTS.drop_oldest(visit.caller)
     return _page(visit, draft)
+
+
+def _without_suggestion(visit: Visit, draft: Draft) -> Choices:
+    """Suggested rules follow the way in which the file is read, until the steward edits them."""
+    if visit.is_ticked("suggest"):
+        return replace(_chosen(visit), rules="", text=None)
+    is_unedited = visit.text("text") in draft.suggestions
+    return replace(_chosen(visit), text=None) if is_unedited else _chosen(visit)
 
 
 def _chosen(visit: Visit) -> Choices:

@@ -4,17 +4,21 @@ from dataclasses import replace
 
 from sqlmodel import Session
 
-from fcd.errors import ForbiddenError
+from fcd.access import Caller
+from fcd.errors import ForbiddenError, InputError
 from fcd.profiling import profile_table, rule_file
+from fcd.reader_settings import ReaderSettings
 from fcd.readers import read_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
 from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
+from fcd.scoring.rulings import NO_RULINGS
+from fcd.storage.columns import now
 from fcd.tables.table import Table
 from fcd_console.host import Host
-from fcd_console.pages.check.drafts import Checked, Choices
+from fcd_console.pages.check.drafts import Checked, Choices, Draft
 from fcd_console.visit import Visit
 from fcd_dictionary.lexicons import Speaker, with_lexicons
 from fcd_dictionary.reference_lists import list_finder
@@ -22,42 +26,63 @@ from fcd_dictionary.rule_sets import active_rules, checked_rules
 from fcd_dictionary.vocabularies import find_vocabulary
 from fcd_manager.feeds.feeds import find_feed
 from fcd_manager.feeds.routing import Route, route_of_feed
+from fcd_manager.publish.preview import Preview, preview
+from fcd_manager.publish.submission import Submission
+from fcd_manager.tables import Feed
 
 
-def check(visit: Visit, host: Host, source: Source, choices: Choices) -> Checked:
-    kind, _, name = choices.rules.partition(":")
-    reading = choices.reader.model_dump(exclude_none=True)
-    rules = sender = None
+def check(visit: Visit, host: Host, draft: Draft, choices: Choices) -> Checked:
+    if choices.rules.startswith("feed:"):
+        records = _as_on_feed(visit, draft.source, choices)
+    else:
+        choices, records = _by_itself(visit, draft, choices)
+    return Checked(choices, records, host.check(draft.source, records, None))
+
+
+def own_route(visit: Visit, name: str) -> Route:
     with visit.db.read() as session:
-        if kind == "feed":
-            route = own_route(visit, session, name)
-            feed, sender = route.feed, route.sender
-            reading = feed.reader | reading
-            if feed.rule_set:
-                rules = active_rules(session, feed.organization, feed.rule_set)
-        elif kind == "set":
+        feed = find_feed(session, visit.caller, name)
+        if not visit.caller.may_see(feed.source_organization) or not feed.is_agreed:
+            cause = f"only its provider's stewards send on '{name}', once it is agreed"
+            raise ForbiddenError(cause)
+        return route_of_feed(session, feed)
+
+
+def as_providers(feed: Feed, source: Source, reader: ReaderSettings) -> tuple[Caller, Submission]:
+    """Hand the file in as the feed's provider, whose tokens this steward could make anyway."""
+    submission = Submission(source, to=feed.destination, feed=feed.name, reader=reader)
+    return Caller(feed.source, feed.source_organization), submission
+
+
+def _as_on_feed(visit: Visit, source: Source, choices: Choices) -> Preview:
+    route = own_route(visit, choices.rules.removeprefix("feed:"))
+    spoken = route.sender and route.sender.vocabulary
+    with visit.about("vocabulary"):
+        if choices.vocabulary not in (None, spoken):
+            terms = f"in the vocabulary '{spoken}'" if spoken else "without a vocabulary"
+            raise InputError(f"the feed '{route.feed.name}' reads its files {terms}")
+    return preview(visit.manager, *as_providers(route.feed, source, choices.reader))
+
+
+def _by_itself(visit: Visit, draft: Draft, choices: Choices) -> tuple[Choices, Preview]:
+    """Check the file under a rule set, under the steward's text, or under suggested rules."""
+    name, rules = choices.rules.removeprefix("set:"), None
+    with visit.db.read() as session:
+        if name:
             rules = active_rules(session, visit.caller.owner(), name)
         elif choices.text:
             rules = _written(visit, session, choices.text)
+        table = _read(visit, session, draft.source, rules, choices.reader)
+        if rules is None:
+            suggested = _suggested(table, draft.source)
+            draft.suggestions.add(suggested.strip())
+            choices, rules = replace(choices, text=suggested), _written(visit, session, suggested)
+        plan = Plan.of([Party(name or "rules", Role.FEED, rules)])
         if choices.vocabulary:
             sender = Speaker(find_vocabulary(session, visit.caller, choices.vocabulary).name)
-
-        table = _read(visit, session, source, rules, ReadOptions(**reading))
-        if not kind and rules is None:
-            suggested = _suggested(table, source)
-            choices, rules = replace(choices, text=suggested), _written(visit, session, suggested)
-        plan = Plan.of([Party(name or "rules", Role.FEED, rules)] if rules else [])
-        if sender:
             terms = [column.name for column in table.shape.columns]
             plan = with_lexicons(session, plan, terms, sender, None)
-    return Checked(choices, table, plan, host.check(source, table, plan, None))
-
-
-def own_route(visit: Visit, session: Session, name: str) -> Route:
-    feed = find_feed(session, visit.caller, name)
-    if not visit.caller.may_see(feed.source_organization) or not feed.is_agreed:
-        raise ForbiddenError(f"only its provider's stewards send on '{name}', once it is agreed")
-    return route_of_feed(session, feed)
+    return choices, Preview(table, plan, now(), NO_RULINGS)
 
 
 def _suggested(table: Table, source: Source) -> str:
@@ -75,11 +100,11 @@ def _written(visit: Visit, session: Session, text: str) -> RuleSet:
 
 
 def _read(
-    visit: Visit, session: Session, source: Source, rules: RuleSet | None, options: ReadOptions
+    visit: Visit, session: Session, source: Source, rules: RuleSet | None, reader: ReaderSettings
 ) -> Table:
     limits = visit.manager.limits
-    options = replace(
-        options,
+    options = ReadOptions(
+        **reader.model_dump(exclude_none=True),
         expected_terms=frozenset(rules.expected_terms if rules else ()),
         limits=limits,
         skip_result_rules=True,

@@ -6,19 +6,20 @@ import tempfile
 import threading
 import unicodedata
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from fcd.access import Caller
 from fcd.errors import NotFoundError
 from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
 from fcd.report.model import Report
-from fcd.scoring.plan import Plan
-from fcd.tables.table import Table
+from fcd_manager.publish.preview import Preview
 
 _KEPT_SECONDS = 3600
-_KEPT_FOR_A_PERSON = 5
+_REPORTS_FOR_A_PERSON, _REFUSED_FOR_A_PERSON = 5, 2
 _LONGEST_NAME = 64
 
 
@@ -35,8 +36,7 @@ class Choices:
 @dataclass(frozen=True)
 class Checked:
     choices: Choices
-    table: Table
-    plan: Plan
+    records: Preview
     report: Report
     writing: threading.Lock = field(default_factory=threading.Lock)
 
@@ -50,12 +50,21 @@ class Checked:
         return Path(self._temporary.name) / "result"
 
 
+class Publication(NamedTuple):
+    feed: str
+    at: datetime
+
+
 @dataclass
 class Draft:
     owner: str
     source: Source
     id: str = field(default_factory=lambda: secrets.token_hex(16))
     checked: Checked | None = None
+    suggestions: set[str] = field(default_factory=set)
+    """These are the rules that FCD has suggested for it, and so no steward's work."""
+    published: dict[str, Publication] = field(default_factory=dict)
+    """They go by their messages' ids."""
 
     @property
     def name_for_rules(self) -> str:
@@ -71,12 +80,17 @@ class Drafts:
     def add(self, caller: Caller, source: Source) -> Draft:
         draft = Draft(caller.title, source)
         self._drafts[draft.id] = draft
-        for old in self.of(caller)[_KEPT_FOR_A_PERSON:]:
-            self._drafts.pop(old.id, None)
         forgetting = threading.Timer(_KEPT_SECONDS, self._drafts.pop, [draft.id, None])
         forgetting.daemon = True
         forgetting.start()
         return draft
+
+    def drop_oldest(self, caller: Caller) -> None:
+        """Refused files wait for another try apart from the reports, and so push none out."""
+        reports = [each for each in self.of(caller) if each.checked]
+        refused = [each for each in self.of(caller) if not each.checked]
+        for old in (*reports[_REPORTS_FOR_A_PERSON:], *refused[_REFUSED_FOR_A_PERSON:]):
+            self._drafts.pop(old.id, None)
 
     def of(self, caller: Caller) -> list[Draft]:
         """The newest first."""

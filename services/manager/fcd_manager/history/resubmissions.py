@@ -30,6 +30,11 @@ class Arriving:
     is_answer: bool
     deleted: Sequence[str]
 
+    @property
+    def is_part(self) -> bool:
+        """Tell whether it is a delta on a feed of snapshots."""
+        return self.feed.is_snapshot and not (self.is_snapshot or self.is_answer)
+
 
 def refuse_if_keyless(message: Arriving, prepared: Prepared) -> None:
     """A stray file would make every record vanish."""

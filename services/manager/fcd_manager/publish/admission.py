@@ -23,7 +23,7 @@ from fcd_manager.feeds.planning import Planner, Prepared
 from fcd_manager.feeds.routing import Route, find_route
 from fcd_manager.history import under_way
 from fcd_manager.history.identity import KEY, is_keyed
-from fcd_manager.history.precedents import Past, notice_of, precedents_of
+from fcd_manager.history.precedents import Past, Precedents, notice_of, precedents_of
 from fcd_manager.history.resubmissions import Arriving
 from fcd_manager.history.stock import names_in
 from fcd_manager.publish import updates
@@ -59,7 +59,7 @@ class Arrival:
 
 
 @dataclass(frozen=True)
-class _Planned:
+class Planned:
     """What alike messages share."""
 
     route: Route
@@ -69,6 +69,13 @@ class _Planned:
     prepare_for: Callable[[Shape], Prepared]
     """For when a steward's fix adds a column."""
     answer: Answer | None
+
+    def precedents(self, context: Context, message: Arriving) -> tuple[Past, Precedents]:
+        past = self.failures.past_for(message)
+        found = precedents_of(context, message, past, self.prepared, self.prepare_for)
+        if self.answer:
+            found = self.answer.without_other_fixes(found, self.prepare_for)
+        return past, found
 
 
 def admit_all(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
@@ -90,14 +97,24 @@ def _admit_alone(context: Context, caller: Caller, arrival: Arrival) -> Outcome:
     """Stewards' decisions wait meanwhile, or a large message might never catch up with them."""
     with context.database.read() as session:
         planned = _Admission(context, session, caller, [arrival]).plan(arrival)
-    if not isinstance(planned, _Planned):
+    if not isinstance(planned, Planned):
         return planned
+    with log.decisions_held(context.database, planned.route.feed.name):
+        return _admit_together(context, caller, [completed(context, arrival, planned)])[0]
+
+
+def completed(context: Context, arrival: Arrival, planned: Planned) -> Arrival:
+    """Make whole records of a partial update. Any other message stays as it is."""
     feed, program = planned.route.feed.name, planned.prepared.program
-    with log.decisions_held(context.database, feed):
-        if arrival.table.is_partial and is_keyed(program.plan) and not planned.answer:
-            table, head = updates.completed(context, feed, arrival.table, program)
-            arrival = replace(arrival, table=table, merged_through=head)
-        return _admit_together(context, caller, [arrival])[0]
+    if not (arrival.table.is_partial and is_keyed(program.plan)) or planned.answer:
+        return arrival
+    table, head = updates.completed(context, feed, arrival.table, program)
+    return replace(arrival, table=table, merged_through=head)
+
+
+def plan_for(context: Context, session: Session, caller: Caller, arrival: Arrival) -> Planned:
+    """Plan it whatever its sender has sent before, and whatever still waits."""
+    return _Admission(context, session, caller, ()).plan_anew(arrival)
 
 
 def _admit_together(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
@@ -105,9 +122,7 @@ def _admit_together(context: Context, caller: Caller, arrivals: Sequence[Arrival
         admission = _Admission(context, session, caller, arrivals)
         planned = [attempt(admission.plan, arrival) for arrival in arrivals]
     steps = [
-        attempt(_with_records_stored, context, arrival, step)
-        if isinstance(step, _Planned)
-        else step
+        attempt(_with_records_stored, context, arrival, step) if isinstance(step, Planned) else step
         for arrival, step in zip(arrivals, planned, strict=True)
     ]
     admitted = [step for step in steps if isinstance(step, Admitted)]
@@ -140,9 +155,9 @@ class _Admission:
     ) -> None:
         self._context, self._session, self._caller = context, session, caller
         self._earlier = sent_before(session, caller, (each.submission.id for each in arrivals))
-        self._plans: dict[Hashable, _Planned] = {}
+        self._plans: dict[Hashable, Planned] = {}
 
-    def plan(self, arrival: Arrival) -> ReceiptView | _Planned:
+    def plan(self, arrival: Arrival) -> ReceiptView | Planned:
         given = arrival.submission
         if earlier := self._earlier.get(given.id):
             return repeated_receipt(earlier, arrival.content_hash)
@@ -151,12 +166,12 @@ class _Admission:
         rules = (given.rule_set, given.rules and given.rules.sha256, *inside)
         key = (way, rules, arrival.table.shape)
         if key not in self._plans:
-            self._plans[key] = self._plan_anew(arrival)
+            self._context.throttle.refuse_if_behind(self._session, self._caller.name)
+            self._plans[key] = self.plan_anew(arrival)
         return self._plans[key]
 
-    def _plan_anew(self, arrival: Arrival) -> _Planned:
+    def plan_anew(self, arrival: Arrival) -> Planned:
         context, submission, shape = self._context, arrival.submission, arrival.table.shape
-        context.throttle.refuse_if_behind(self._session, self._caller.name)
         route, request = route_of(self._session, self._caller, submission)
         context.limits.enforce("terms", len(shape.columns), submission.source.place)
         planner = Planner(context, self._session, route)
@@ -180,10 +195,10 @@ class _Admission:
         prepared = planner.prepare(parties, shape, levels)
         past = Past.of(self._session, route.feed.name, prepared)
         failures = EarlierFailures(context, route.feed.name, prepared, past)
-        return _Planned(route, prepared, planner.rule_version, failures, prepare_for, answer)
+        return Planned(route, prepared, planner.rule_version, failures, prepare_for, answer)
 
 
-def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) -> Admitted:
+def _with_records_stored(context: Context, arrival: Arrival, planned: Planned) -> Admitted:
     submission, table, message_id = arrival.submission, arrival.table, new_id()
     route, source, clock = planned.route, submission.source, now()
     is_snapshot, notes = updates.kind_of(route.feed, submission, table, arrival.head.is_snapshot)
@@ -197,10 +212,7 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         arriving = Arriving(
             message_id, route.feed, table, count, clock, is_snapshot, is_answer, keys
         )
-        past = planned.failures.past_for(arriving)
-        found = precedents_of(context, arriving, past, planned.prepared, planned.prepare_for)
-        if planned.answer:
-            found = planned.answer.without_other_fixes(found, planned.prepare_for)
+        past, found = planned.precedents(context, arriving)
         plan = context.workshop.plans.put(found.prepared.plan)
         if keys:
             stored = stored_keys(context.workshop.payloads, message_id, deleted)
@@ -209,10 +221,9 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         context.workshop.blobs.remove(folder_of(message_id))
         raise
     provenance = (*arrival.head.provenance, *submission.provenance)
-    is_part = route.feed.is_snapshot and not (is_snapshot or is_answer)
     sent = (source.size, source.sha256, provenance)
     envelope = Envelope(
-        (Carried(message_id, clock, count, *sent, deleted=len(keys), is_part=is_part),),
+        (Carried(message_id, clock, count, *sent, deleted=len(keys), is_part=arriving.is_part),),
         found.prepared.services,
         plan,
         Endpoint(route.source.name, route.source.organization),
@@ -223,8 +234,7 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         format_version=FORMAT_VERSION,
     )
     warnings = [*table.warnings, *(gap.warning for gap in found.prepared.gaps)]
-    warnings += [*_vocabulary_warnings(arrival.head, route), *notice_of(found.rulings)]
-    warnings += notes
+    warnings += [*warnings_of(arrival, route, found), *notes]
     location = source.location if isinstance(source, Handover) else submission.location
     more = told | ({"location": location} if location else {})
     facts = {
@@ -266,6 +276,10 @@ def _is_outdated(
         return False
     since = Span(feed, arrival.merged_through or 0, tip.head)
     return under_way.concerns(context, session, since, names_in(context, envelope)[KEY].to_list())
+
+
+def warnings_of(arrival: Arrival, route: Route, found: Precedents) -> list[str]:
+    return [*_vocabulary_warnings(arrival.head, route), *notice_of(found.rulings)]
 
 
 def _vocabulary_warnings(message: Message, route: Route) -> list[str]:

@@ -36,6 +36,7 @@ from fcd_manager.publish.submission import (
 from fcd_manager.requests import requests
 
 _NESTED = re.compile(rb":[\s\[]*+{")
+_WITH_RECORDS = (MessageType.MEASURE130, MessageType.MEASURE140, MessageType.RES)
 
 
 def submit(context: Context, caller: Caller, submission: Submission) -> ReceiptView:
@@ -55,6 +56,15 @@ def submit_all(
     arrivals = [step for step in steps if isinstance(step, Arrival)]
     admitted = iter(admission.admit_all(context, caller, arrivals) if arrivals else ())
     return [next(admitted) if isinstance(step, Arrival) else step for step in steps]
+
+
+def read_records(context: Context, caller: Caller, submission: Submission) -> Arrival:
+    """Read it as `submit` does, but refuse a message that brings no records."""
+    submission = replace(submission, source=submission.source.unpacked(context.limits))
+    table = _Intake(context, caller, ()).read(submission)
+    if (head := _head_of(table)).type not in _WITH_RECORDS:
+        raise InputError(f"it is a {head.type}, which brings no records", submission.source.place)
+    return Arrival(_with_head(submission, head), table, head, submission.content_hash)
 
 
 class _Intake:
@@ -81,11 +91,11 @@ class _Intake:
         content_hash = submission.content_hash
         if checked_client_id(submission.id) in self._earlier:
             return repeated_receipt(self._earlier[submission.id], content_hash)
-        table = self._read(submission)
+        table = self.read(submission)
         head = _head_of(table)
         submission = _with_head(submission, head)
         match head.type:
-            case MessageType.MEASURE130 | MessageType.MEASURE140 | MessageType.RES:
+            case kind if kind in _WITH_RECORDS:
                 return Arrival(submission, table, head, content_hash)
             case MessageType.REQ1_2:
                 return requests.open_from_message(context, caller, submission, table, head)
@@ -97,7 +107,7 @@ class _Intake:
             case _:
                 raise FcdError(f"only FCD sends {head.type}")
 
-    def _read(self, submission: Submission) -> Table:
+    def read(self, submission: Submission) -> Table:
         source, options = submission.source, self._options_for(submission)
         if submission.reader is not DETECTED:
             options = replace(options, **submission.reader.model_dump(exclude_none=True))

@@ -1,0 +1,116 @@
+"""Takes a submission through admission without storing it, to learn what its feed would do."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import polars as pl
+
+from fcd.access import Caller
+from fcd.errors import count_of
+from fcd.scoring.plan import Plan
+from fcd.scoring.scorer import Batches
+from fcd.storage.columns import now
+from fcd.tables.table import Shape, Table
+from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.history import absences, claims, stock
+from fcd_manager.history.identity import FIRST_COPY, KEY, identify, is_keyed
+from fcd_manager.history.precedents import Precedents
+from fcd_manager.history.resubmissions import Arriving
+from fcd_manager.publish import admission, intake, updates
+from fcd_manager.publish.records import within_limits
+from fcd_manager.publish.submission import Submission
+from fcd_manager.results.changes import RECORD_KEY
+from fcd_manager.tables import Feed, new_id
+from fcd_manager.watching.levels import last_snapshot
+
+
+@dataclass(frozen=True)
+class Preview:
+    """It holds all that the verdicts depend on."""
+
+    table: Table
+    plan: Plan
+    clock: datetime
+    rulings: pl.DataFrame
+    deleted: int | None = None
+    """It counts the keys that are deleted for good, where a feed has found them."""
+    is_part: bool = False
+    """It is a delta on a feed of snapshots."""
+    vanishing: str | None = None
+    """It says what would become of the feed's records that a snapshot lacks."""
+
+
+def preview(context: Context, caller: Caller, submission: Submission) -> Preview:
+    """Refuse what the feed would refuse. Else give the records as the services would get them."""
+    arrival = intake.read_records(context, caller, submission)
+    with context.database.read() as session:
+        planned = admission.plan_for(context, session, caller, arrival)
+    feed, submission = planned.route.feed, arrival.submission
+    catch_up(context, feed.name)
+    arrival = admission.completed(context, arrival, planned)
+    table, source = arrival.table, submission.source
+    is_snapshot, notes = updates.kind_of(feed, submission, table, arrival.head.is_snapshot)
+    keys = updates.deleted_keys(table, planned.prepared.program, submission)[RECORD_KEY].to_list()
+    table = planned.answer.cut(table, source)[0] if planned.answer else table
+    count = sum(batch.height for batch in within_limits(table, source, context.limits))
+    is_answer = planned.answer is not None
+    message = Arriving(new_id(), feed, table, count, now(), is_snapshot, is_answer, keys)
+    found = planned.precedents(context, message)[1]
+    warnings = [*table.warnings, *admission.warnings_of(arrival, planned.route, found), *notes]
+    return Preview(
+        replace(_widened(table, found.shape), warnings=warnings),
+        found.prepared.plan,
+        message.clock,
+        pl.concat([found.rulings, _clashes(context, feed, found)]),
+        len(keys),
+        message.is_part,
+        _vanishing(context, message, planned) if is_snapshot else None,
+    )
+
+
+def _clashes(context: Context, feed: Feed, found: Precedents) -> pl.DataFrame:
+    """Meet the claims as an answer does, which makes none."""
+    if found.claims is None:
+        return found.rulings.clear()
+    with context.database.write(durable=False) as session:
+        claims.lock(session, feed.organization)
+        claims.bring_up_to_date(context, session, feed.organization)
+        clashes = replace(found, is_answer=True).make_claims(session, feed.name)
+        session.rollback()
+    return clashes
+
+
+def _widened(table: Table, shape: Shape) -> Table:
+    """The columns that stewards' fixes add are empty."""
+
+    def parts(keys: Collection[str]) -> Iterator[pl.DataFrame]:
+        return table.batches(keys)
+
+    if shape is table.shape:
+        return table
+    deletions = table.deletions and _widened(table.deletions, shape)
+    return replace(table, shape=shape, parts=parts, cells=None, deletions=deletions)  # type: ignore[arg-type]
+
+
+def _vanishing(context: Context, message: Arriving, planned: admission.Planned) -> str | None:
+    plan, feed = planned.prepared.plan, message.feed
+    with context.database.snapshot() as session:
+        held = stock.current(session, feed.name).filter(pl.col(KEY) == FIRST_COPY)
+        last = last_snapshot(session, feed.name)
+    if is_keyed(plan) and held.height:
+        batches = Batches(planned.prepared.program, message.table, message.clock)
+        sent = identify(batches, [message.id], with_digests=False)
+        lacking = held.join(sent, on=KEY, how="anti").filter(~pl.col(KEY).is_in(message.deleted))
+        records, absent = held.height, lacking.height
+    else:
+        records = last.records if last else 0
+        absent = records - message.records
+    if absent <= 0:
+        return None
+    lack = f"this snapshot lacks {absent:,} of the feed's {count_of(records, 'record')}"
+    if (limit := absences.broken_limit(plan, absent, records)) is None:
+        return f"{lack}, which {feed.destination} would drop"
+    held_back = "they would stay" if is_keyed(plan) else "none of it would be delivered"
+    return f"{lack}; the limit is {limit}, so {held_back} until a steward confirms"
