@@ -98,12 +98,17 @@ def open_engine(url: URL, **options: object) -> Engine:
         raise FcdError(f"there is no driver for {url.drivername}; {advice}") from error
 
 
+def is_absent_file(url: URL) -> bool:
+    """Tell whether it names a SQLite file that is not there, which connecting would create."""
+    is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
+    return is_file and not Path(url.database or "").is_file()
+
+
 @contextmanager
 def read_only(url: URL) -> Iterator[Connection]:
     """A connection to somebody else's database, through which nothing can be changed."""
     place = Place(without_secrets(url))
-    is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
-    if is_file and not Path(url.database or "").is_file():  # connecting would create it
+    if is_absent_file(url):
         raise InputError("there is no such database file", place)
     engine = open_engine(url)
     try:

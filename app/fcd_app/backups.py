@@ -55,12 +55,11 @@ class Manifest(_Versions):
 
 def back_up(settings: Settings, file: Path) -> Manifest:
     """The file appears whole or not at all, and only its owner can read it."""
-    if settings.database is None and not (settings.home / "fcd.db").exists():
-        raise FcdError(f"there is no installation in {settings.home}; is FCD_HOME set?")
     partial = file.with_name(f".{file.name}.{uuid.uuid4().hex}")
     try:
         with open_database(settings) as database:
-            manifest = _write_until_whole(database, Blobs(blob_folder(settings)), partial)
+            blobs = Blobs(blob_folder(settings, create=False))
+            manifest = _write_until_whole(database, blobs, partial)
         partial.replace(file)
     except OSError as error:
         raise OutputError(f"cannot be written: {error.strerror}", Place(str(file))) from error

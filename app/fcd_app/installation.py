@@ -9,16 +9,16 @@ from sqlalchemy.exc import DBAPIError
 
 from fcd.bus.bus import Bus
 from fcd.bus.service import Workshop
-from fcd.databases import cause_of
-from fcd.errors import FcdError, OutputError, Place
-from fcd.files import AnyPath, is_hdfs
+from fcd.databases import cause_of, is_absent_file, parse_url, read_only, without_secrets
+from fcd.errors import FcdError, InputError, OutputError, Place
+from fcd.files import AnyPath, is_hdfs, path_of
 from fcd.storage.blobs import Blobs
 from fcd.storage.database import Database
 from fcd_110 import decode, examine
 from fcd_120.exchanges.erasure import mask_sources
 from fcd_120.exchanges.store import store
 from fcd_app.checking.scorer import STAGES
-from fcd_app.migrations import bring_up_to_date
+from fcd_app.migrations import bring_up_to_date, revision_of
 from fcd_app.settings import Settings
 from fcd_manager.bursts import Bursts
 from fcd_manager.context import Context, Lineage, Timing
@@ -30,18 +30,37 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_database(settings: Settings) -> Iterator[Database]:
-    """Creates and migrates it as needed."""
+def open_database(settings: Settings, *, create: bool = False) -> Iterator[Database]:
+    """Open the database, and migrate it as needed. Only with `create` is a new one made."""
+    if not (create or is_installed(settings)):
+        where = f"in {settings.home.absolute()}; FCD_HOME names its folder"
+        if settings.database:
+            where = f"in {without_secrets(parse_url(settings.database))}, which FCD_DATABASE names"
+        raise FcdError(f"there is no installation {where}")
     with connect(settings) as database:
         bring_up_to_date(database)
         yield database
+
+
+def is_installed(settings: Settings) -> bool:
+    """Tell whether the database holds FCD's tables, without making or changing anything."""
+    url = parse_url(_url_of(settings))
+    try:
+        if is_absent_file(url):
+            return False
+        with read_only(url) as connection:
+            return revision_of(connection) is not None
+    except OSError as error:
+        raise OutputError(f"cannot be read: {error.strerror}", Place(error.filename)) from error
+    except InputError as error:
+        raise OutputError(error.cause, error.place) from error
 
 
 @contextmanager
 def connect(settings: Settings) -> Iterator[Database]:
     if settings.database is None:
         _make_private(settings.home)
-    database = Database(settings.database or f"sqlite:///{settings.home.absolute() / 'fcd.db'}")
+    database = Database(_url_of(settings))
     try:
         yield database
     except DBAPIError as error:
@@ -52,14 +71,15 @@ def connect(settings: Settings) -> Iterator[Database]:
         database.close()
 
 
-def blob_folder(settings: Settings) -> AnyPath:
+def blob_folder(settings: Settings, *, create: bool = True) -> AnyPath:
     if is_hdfs(settings.blobs):
-        return _store_on_hdfs(settings.blobs or "")
+        return _store_on_hdfs(settings.blobs or "") if create else path_of(settings.blobs or "")
     if settings.blobs and "://" in settings.blobs:
         raise FcdError(f"FCD_BLOBS names a folder or an hdfs:// URL, not '{settings.blobs}'")
-    return _make_private(
-        Path(settings.blobs) if settings.blobs else _make_private(settings.home) / "blobs"
-    )
+    if create and not settings.blobs:
+        _make_private(settings.home)
+    folder = Path(settings.blobs) if settings.blobs else settings.home / "blobs"
+    return _make_private(folder) if create else folder.absolute()
 
 
 def cluster_of(settings: Settings) -> "Cluster | None":
@@ -78,11 +98,14 @@ def required_cluster(settings: Settings) -> "Cluster":
     return cluster
 
 
-def manager_of(settings: Settings, database: Database, bus: Bus | None = None) -> Context:
+def manager_of(
+    settings: Settings, database: Database, bus: Bus | None = None, *, takes_records: bool = True
+) -> Context:
+    """Make the manager. If it takes no records, it makes no folder for them."""
     bursts, cluster = Bursts(), cluster_of(settings)
     return Context(
         database,
-        Workshop(Blobs(blob_folder(settings))),
+        Workshop(Blobs(blob_folder(settings, create=takes_records))),
         examine,
         decode,
         STAGES,
@@ -100,6 +123,10 @@ def manager_of(settings: Settings, database: Database, bus: Bus | None = None) -
         bus,
         cluster,
     )
+
+
+def _url_of(settings: Settings) -> str:
+    return settings.database or f"sqlite:///{settings.home.absolute() / 'fcd.db'}"
 
 
 def _store_on_hdfs(url: str) -> AnyPath:

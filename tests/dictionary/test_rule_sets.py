@@ -109,7 +109,7 @@ def test_a_person_of_the_longest_name_can_add_versions(postgresql):
     """SQLite would take a text of any length."""
     person, rows = Caller("n" * 100, "default"), pl.DataFrame({"unit": ["kg"]})
     settings = Settings(database=postgresql.new_database())
-    with open_database(settings) as database, database.write() as session:
+    with open_database(settings, create=True) as database, database.write() as session:
         listed = register_rows(session, person, "units", rows, NOWHERE)
         rule_set = register_rules(session, person, "r", Node.of({"rules": []}), settings.limits)
     assert rule_set.versions[0].author == listed.author == "n" * 64

@@ -20,7 +20,7 @@ def mesh_on(fcd, url=None):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FCD_DATABASE", url or "")
         fcd("app", "add", "app")
-    with open_database(settings) as database:
+    with open_database(settings, create=True) as database:
         yield HandCrankedMesh(database, settings)
 
 

@@ -44,7 +44,7 @@ def articles(prefix, form):
 def fill():
     """The one in FCD_HOME, from the current folder's inputs. Returns the tokens and the ids."""
     settings = Settings()
-    with open_database(settings) as database:
+    with open_database(settings, create=True) as database:
         scenario = _Scenario(database, settings)
         scenario.set_up()
         scenario.keep_suppliers()

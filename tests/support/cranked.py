@@ -147,5 +147,5 @@ class Firewall(HandCrankedMesh):
 def firewall(fcd, monkeypatch, url=None):
     monkeypatch.setenv("FCD_DATABASE", url or "")
     settings = Settings()
-    with open_database(settings) as database:
+    with open_database(settings, create=True) as database:
         yield Firewall(database, settings, fcd)

@@ -50,7 +50,7 @@ def add(
     settings = _settings(
         vocabulary=vocabulary, language=language, is_steward=steward, uses_kafka=kafka
     )
-    with writing() as session:
+    with writing(create=True) as session:
         token = applications.add_application(session, OPERATOR, name, settings, organization)
     show(NewToken(token=token), token, as_json=as_json)
 

@@ -41,7 +41,7 @@ def import_file(
 preferred, value, shared_value. A new term without an identifier gets an IRDI.
     """
     opened = input_options.open(file, transfer.EXPECTED_TERMS)
-    with writing() as session:
+    with writing(create=True) as session:
         changes = transfer.import_entries(
             session, OPERATOR, opened.table, Place(opened.name), load_settings().irdi_prefix
         )
@@ -82,7 +82,7 @@ def add(
         state="active",
         preferred=preferred,
     )
-    with writing() as session:
+    with writing(create=True) as session:
         concept = _apply(session, entry)
     show(concept, concept.identifier, as_json=as_json)
 
@@ -163,7 +163,7 @@ def vocabulary(
 ) -> None:
     """List the vocabularies, or create or change one."""
     settings = vocabularies.VocabularySettings(strict=strict, language=language)
-    with writing() as session:
+    with writing(create=name is not None) as session:
         if name is not None:
             shown = [vocabularies.set_vocabulary(session, OPERATOR, name, settings, organization)]
             _create_named_organizations(session)

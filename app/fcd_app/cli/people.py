@@ -27,7 +27,7 @@ def add(
 ) -> None:
     """Add a person. The password is asked for, or read from standard input."""
     new = NewPerson.model_construct(name=name, role=role, password=_password())
-    with writing() as session:
+    with writing(create=True) as session:
         person = people.add_person(session, OPERATOR, new, organization)
     show_table([person], _FIELDS, as_json=as_json)
 

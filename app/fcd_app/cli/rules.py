@@ -45,7 +45,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Register a rule file with its lists, or a data contract, as a rule set's active version."""
-    with writing() as session:
+    with writing(create=True) as session:
         view = register_file(session, name, file, OPERATOR.owner(organization), compatibility)
     show(view, f"{name}: version {view.active_version} is active", as_json=as_json)
 
@@ -151,7 +151,7 @@ def add_list(
 ) -> None:
     """Register a file as the latest version of a reference list."""
     opened = input_options.open(file)
-    with writing() as session:
+    with writing(create=True) as session:
         owner = ensure_organization(session, OPERATOR.owner(organization))
         view = reference_lists.register_list(
             session, OPERATOR, name, opened.table, Place(opened.name), owner

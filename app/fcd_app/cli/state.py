@@ -24,7 +24,9 @@ _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,}Z")
 Organization = Annotated[
     str | None, typer.Option(help="Naming one creates it. The default is 'default'.")
 ]
-FeedName = Annotated[str, typer.Option("--feed", metavar="F", show_default=False)]
+FeedName = Annotated[
+    str, typer.Option("--feed", metavar="F", help="The feed's name.", show_default=False)
+]
 ActingAs = Annotated[
     str | None,
     typer.Option("--as", metavar="USER", help="In this person's name, and with their role."),
@@ -39,9 +41,10 @@ def reading() -> Iterator[Session]:
 
 
 @contextmanager
-def writing() -> Iterator[Session]:
+def writing(*, create: bool = False) -> Iterator[Session]:
+    """Open a transaction. `create` is for what can be the first thing in an installation."""
     with (
-        open_database(load_settings()) as database,
+        open_database(load_settings(), create=create) as database,
         database.used_by(_operator()).write() as session,
     ):
         yield session
@@ -58,7 +61,8 @@ def managing(
 
             with database.read() as session:
                 caller = people.caller_of(people.find_person(session, caller, person))
-        yield manager_of(settings, database), replace(caller, reason=reason or REASON.get())
+        manager = manager_of(settings, database, takes_records=False)
+        yield manager, replace(caller, reason=reason or REASON.get())
 
 
 def _operator() -> Caller:

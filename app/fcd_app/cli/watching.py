@@ -56,7 +56,7 @@ def set_webhook(
     name: str, url: str, organization: Organization = None, as_json: AsJson = False
 ) -> None:
     """Send an organization's alerts to an address. Prints the signing secret, this once."""
-    with writing() as session:
+    with writing(create=True) as session:
         owner = ensure_organization(session, OPERATOR.owner(organization))
         new = webhooks.set_webhook(session, OPERATOR, owner, name, url)
     show(new, new.secret, as_json=as_json)

@@ -70,7 +70,7 @@ def example_settings(settings: Settings) -> Iterator[Settings]:
 
 def live_through_a_month(settings: Settings, progress: Progress = silent) -> None:
     bus = EmbeddedBus(Blobs(blob_folder(settings)))
-    with open_database(settings) as database:
+    with open_database(settings, create=True) as database:
         context = manager_of(settings, database, bus)
         bus.start([*workers_of(context.workshop, settings), completion.service(context)])
         try:

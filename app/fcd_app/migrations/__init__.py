@@ -32,13 +32,13 @@ _LOCKS = {
 
 def bring_up_to_date(database: Database) -> None:
     with database.engine.connect() as connection:
-        if _revision(connection) == LATEST:  # Alembic is slow to load, and seldom needed
+        if revision_of(connection) == LATEST:  # Alembic is slow to load, and seldom needed
             return
         from alembic import command
 
         connection.rollback()
         with _alone(connection):
-            if (_revision(connection) or "") > LATEST:
+            if (revision_of(connection) or "") > LATEST:
                 cause = "the database was written by a newer FCD; upgrade fcd-firewall"
                 raise FcdError(cause, Place(database.name))
             command.upgrade(configuration(connection), LATEST)
@@ -50,7 +50,7 @@ def start_at(database: Database, revision: str) -> None:
     from alembic import command
 
     with database.engine.connect() as connection, _alone(connection):
-        if (_revision(connection) or "") > revision:
+        if (revision_of(connection) or "") > revision:
             cause = "the backup is an earlier FCD's, and needs a database without any tables"
             raise FcdError(cause, Place(database.name))
         command.upgrade(configuration(connection), revision)
@@ -72,7 +72,8 @@ def _derive(connection: sa.Connection) -> None:
         index_older_terms(session)
 
 
-def _revision(connection: sa.Connection) -> str | None:
+def revision_of(connection: sa.Connection) -> str | None:
+    """Give the version of the schema, or None if the database has none."""
     if not sa.inspect(connection).has_table("alembic_version"):
         return None
     revision: str | None = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))

@@ -75,7 +75,8 @@ def serve(
             running.callback(bus.stop)
             api = create_worker_api([bus.is_ready])
         else:
-            manager = manager_of(settings, running.enter_context(open_database(settings)), bus)
+            database = running.enter_context(open_database(settings, create=True))
+            manager = manager_of(settings, database, bus)
             workers = [] if only else workers_of(manager.workshop, settings)
             bus.start([*workers, completion(manager)])
             running.callback(bus.stop)

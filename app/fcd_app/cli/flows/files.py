@@ -36,7 +36,7 @@ def import_folder(
     """Read taxonomies.csv, systems.csv and flows.csv: all or nothing, and harmless to repeat."""
     given = file_options.FileOptions(encoding, delimiter, header_row, sheet=sheet).given
     sheets = read_folder(folder, ReadOptions(**given))
-    with writing() as session:
+    with writing(create=True) as session:
         owner = ensure_organization(session, OPERATOR.owner(organization))
         imported = import_network(session, owner, sheets, replace=replace)
     for warning in imported.warnings:

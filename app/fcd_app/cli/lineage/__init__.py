@@ -7,6 +7,7 @@ import typer
 from fcd_app import lineage
 from fcd_app.cli.lineage import concepts, exchanges, graph, log, stitches, views
 from fcd_app.cli.state import managing
+from fcd_app.installation import is_installed
 from fcd_app.settings import load_settings
 
 _NEEDING_NO_EXCHANGE = ("import", "sql", "drill")
@@ -20,9 +21,8 @@ app.add_typer(stitches.app, name="stitch")
 
 @app.callback()
 def _see_what_has_ended(context: typer.Context) -> None:
-    settings, command = load_settings(), context.invoked_subcommand
-    is_installed = settings.database or (settings.home / "fcd.db").exists()
-    if is_installed and command not in _NEEDING_NO_EXCHANGE:
+    command = context.invoked_subcommand
+    if command not in _NEEDING_NO_EXCHANGE and is_installed(load_settings()):
         needs_all = command in _NEEDING_EVERY_EXCHANGE
         with managing() as (manager, _caller):
             lineage.catch_up(manager, math.inf if needs_all else lineage.SECONDS_OF_A_COMMAND)

@@ -59,7 +59,7 @@ def import_events(
     owner, result = OPERATOR.owner(organization), Imported()
     with progress_bar() as progress:
         sources = [Source.at(file, progress) for file in files]
-        with open_database(load_settings()) as database:
+        with open_database(load_settings(), create=True) as database:
             with database.write() as session:
                 ensure_organization(session, owner)
             _record(database, owner, _events(sources, result), result)

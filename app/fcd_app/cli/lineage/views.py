@@ -12,6 +12,8 @@ from fcd.databases import parse_url
 from fcd.errors import FcdError, InputError, NotFoundError, count_of, suggest
 from fcd_app.cli.state import Organization, reading, say, writing
 from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, print_text
+from fcd_app.installation import is_installed
+from fcd_app.settings import load_settings
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
@@ -142,6 +144,8 @@ def _chosen(found: "Definitions", asked: list[str]) -> list[str]:
 def _dropped(found: "Definitions", organization: str | None) -> list[str]:
     from fcd_120.sql_views.dropped import dropped_views
 
+    if not is_installed(load_settings()):
+        return []
     with reading() as session:
         return dropped_views(session, OPERATOR.owner(organization), found)
 
@@ -159,7 +163,7 @@ def _store(events: list[dict[str, Any]], organization: str | None) -> None:
     from fcd_120.lineage.intake import record_events_in
     from fcd_manager.applications import ensure_organization
 
-    with writing() as session:
+    with writing(create=True) as session:
         owner = ensure_organization(session, OPERATOR.owner(organization))
         for event, outcome in zip(events, record_events_in(session, owner, events), strict=True):
             if outcome.reason:
