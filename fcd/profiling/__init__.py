@@ -2,15 +2,18 @@
 
 from pathlib import PurePath
 
+from fcd.errors import some_of
 from fcd.profiling.columns import profile_column
 from fcd.profiling.dependencies import Groups
 from fcd.profiling.keys import candidate_keys
+from fcd.profiling.masking import maskings_of
 from fcd.profiling.model import FORMAT_VERSION, Profile
 from fcd.profiling.rule_file import left_out_note, rule_document, rule_file
 from fcd.profiling.sample import take_sample
+from fcd.profiling.sensitivity import holds_sensitive
 from fcd.profiling.width import MOST_COLUMNS, fullest_columns
 from fcd.progress import Progress, silent
-from fcd.tables.table import Table
+from fcd.tables.table import Column, Table
 
 __all__ = ["Profile", "profile_table", "rule_file"]
 
@@ -24,22 +27,25 @@ def profile_table(
     progress: Progress = silent,
 ) -> Profile:
     """The same table always gives the same profile. `name` is the input's."""
-    chosen = fullest_columns(table, max_columns or MOST_COLUMNS)
+    unnamed = [each for each in table.shape.columns if holds_sensitive(each.name)]
+    fullest = fullest_columns(table, max_columns or MOST_COLUMNS)
+    chosen = [each for each in fullest if each not in unnamed]
     sample = take_sample(table, chosen, sample_size, progress)
     groups = Groups(sample.records)
     columns = {}
-    for done, column in enumerate(chosen):
+    for done, (column, masking) in enumerate(zip(chosen, maskings_of(chosen, sample), strict=True)):
         progress("Profiling", done / len(chosen))
-        columns[column] = profile_column(column, sample, groups)
+        columns[column] = profile_column(column, sample, groups, masking)
+    taken = {*columns, *unnamed}
     profile = Profile(
         format_version=FORMAT_VERSION,
         input=name,
         records=sample.total,
         sampled=sample.records.height if sample.is_partial else None,
         reading=dict(table.reading),
-        warnings=list(table.warnings),
+        warnings=[*table.warnings, *_of_unnamed(unnamed, name)],
         columns=list(columns.values()),
-        columns_left_out=[each.name for each in table.shape.columns if each not in columns],
+        columns_left_out=[each.name for each in table.shape.columns if each not in taken],
         columns_not_compared=[each.name for each in chosen if each.key in groups.not_compared],
         keys=candidate_keys(table, sample, columns),
         dependencies=groups.dependencies(columns),
@@ -49,3 +55,11 @@ def profile_table(
         profile["warnings"].append(f"{name}: {left_out_note(profile)}")
     profile["rules"] = rule_document(profile, PurePath(name).stem)
     return profile
+
+
+def _of_unnamed(columns: list[Column], name: str) -> list[str]:
+    if not columns:
+        return []
+    numbers = some_of([str(each.position + 1) for each in columns], 3)
+    cause = f"columns with a sensitive value for a name are left out: {numbers}"
+    return [f"{name}: {cause}; if the file has no header, name them with --columns"]

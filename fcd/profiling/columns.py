@@ -1,16 +1,17 @@
 """The profile of one column, and the checks that most of its values obey."""
 
+from collections.abc import Callable
 from functools import partial
-
-import polars as pl
 
 from fcd.profiling.categories import LONG_LIST, Vouch, suggest_values
 from fcd.profiling.counts import Counts, Suggestion
 from fcd.profiling.dependencies import Groups
 from fcd.profiling.identifiers import suggest_format, suggest_source
+from fcd.profiling.masking import Masking
 from fcd.profiling.model import ColumnProfile, Frequency
 from fcd.profiling.patterns import shapes_of, suggest_pattern
 from fcd.profiling.sample import Sample
+from fcd.profiling.sensitivity import SECRET
 from fcd.profiling.types import booleans_in, suggest_type, value_range
 from fcd.report.wording import share_of
 from fcd.tables.table import Column
@@ -27,56 +28,65 @@ _PLACEHOLDER = (
 )
 
 
-def profile_column(column: Column, sample: Sample, groups: Groups) -> ColumnProfile:
+def profile_column(
+    column: Column, sample: Sample, groups: Groups, masking: Masking
+) -> ColumnProfile:
     counts, filled = sample.counts(column), sample.filled[column.key]
-    suggestion = _suggest(column.name, counts, partial(groups.vouched, column.key))
+    suggestion = _suggest(column.name, counts, partial(groups.vouched, column.key), masking)
     settings = suggestion.settings
     placeholders = counts.share(counts.among(settings.get("missing", ())))
     if filled and filled * (1 - placeholders) >= _REQUIRED * sample.well_shaped:
         settings = {"required": True, **settings}
     outliers = counts.where(~suggestion.fits)
     shown = LONG_LIST if "values" in settings else _SHOWN
+    ends = value_range(counts, settings)
+    shapes = counts.by(shapes_of(counts.values))
     return ColumnProfile(
         term=column.name,
         repeated=column.repeated,
+        sensitive=masking.kind,
         filled=filled,
         fill_rate=share_of(filled, sample.well_shaped) if sample.well_shaped else None,
         distinct=len(counts),
         distinct_in_sample=sample.is_partial and column.key not in sample.counted,
         type=settings.get("type", "text") if filled else None,
-        range=value_range(counts, settings),
-        shapes=_most_frequent(counts.by(shapes_of(counts.values))),
-        frequent=_most_frequent(counts),
+        range=None if any(map(masking.hides, ends or ())) else ends,
+        shapes=[] if masking.kind == SECRET else _most_frequent(shapes),
+        frequent=_most_frequent(counts, masking.shown),
         suggested=settings,
         outlier_rate=share_of(outliers.total, counts.total),
-        outliers=[value[:_LONGEST_SHOWN] for value in outliers.values[:shown]],
+        outliers=[masking.shown(value)[:_LONGEST_SHOWN] for value in outliers.values[:shown]],
     )
 
 
-def _most_frequent(counts: Counts) -> list[Frequency]:
+def _most_frequent(counts: Counts, shown: Callable[[str], str] = str) -> list[Frequency]:
     return [
-        Frequency(text=text[:_LONGEST_SHOWN], share=share_of(count, counts.total))
+        Frequency(text=shown(text)[:_LONGEST_SHOWN], share=share_of(count, counts.total))
         for text, count in counts.pairs(_SHOWN)
     ]
 
 
-def _suggest(name: str, counts: Counts, vouch: Vouch) -> Suggestion:
+def _suggest(name: str, counts: Counts, vouch: Vouch, masking: Masking) -> Suggestion:
     """One kind of check for a column, so that a wrong value is found once."""
-    if not counts:
-        return Suggestion({}, pl.Series(dtype=pl.Boolean))
+    nothing = Suggestion({}, counts.values.is_not_null())
+    if not counts or masking.kind == SECRET:  # even a pattern would help to guess one
+        return nothing
     proper = counts.where(~counts.values.str.contains(_PLACEHOLDER))
     # A list keeps its placeholders: `NA` is Namibia, and `none` may be a category.
     found = suggest_source(name, counts) or _boolean(counts, vouch)
     if found is None and proper:
-        typed = suggest_format(name, proper) or suggest_type(name, proper)
+        typed = suggest_format(name, proper) or suggest_type(name, proper, bounded=not masking.kind)
         found = _with_missing(typed, proper, counts)
-    found = found or _list_or_pattern(counts, proper, vouch)
-    return found or Suggestion({}, counts.values.is_not_null())
+    return found or _list_or_pattern(counts, proper, vouch, masking) or nothing
 
 
-def _list_or_pattern(counts: Counts, proper: Counts, vouch: Vouch) -> Suggestion | None:
+def _list_or_pattern(
+    counts: Counts, proper: Counts, vouch: Vouch, masking: Masking
+) -> Suggestion | None:
     """The next file will add to a long list, so a pattern that finds as much is better."""
     listed = suggest_values(counts, vouch)
+    if listed and any(map(masking.hides, listed.settings["values"])):
+        listed = None
     if not proper or (listed and len(listed.settings["values"]) <= LONG_LIST):
         return listed
     found = suggest_pattern(proper)

@@ -14,6 +14,8 @@ class Frequency(TypedDict):
 class ColumnProfile(TypedDict):
     term: str
     repeated: bool
+    sensitive: str | None
+    """It says what the column holds, if that is sensitive. Its values are then masked."""
     filled: int
     fill_rate: float | None
     distinct: int

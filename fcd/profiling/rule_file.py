@@ -33,7 +33,12 @@ def rule_document(profile: Profile, name: str) -> dict[str, Any]:
     rules = [
         {"term": term, **entry} for term, entry in entries.items() if entry and _can_be_named(term)
     ]
-    head = {"name": visible(name, _WIDTH).strip(), "key": keys[0] if keys else None}
+    sensitive = [each["term"] for each in profile["columns"] if each["sensitive"]]
+    head = {
+        "name": visible(name, _WIDTH).strip(),
+        "key": keys[0] if keys else None,
+        "sensitive": list(filter(_can_be_named, sensitive)),
+    }
     return {key: value for key, value in head.items() if value} | {"rules": [*rules, *pairs]}
 
 
@@ -101,12 +106,16 @@ def _notes(column: ColumnProfile, profile: Profile) -> Iterator[str]:
     where = " in the sample" if column["distinct_in_sample"] else ""
     filled = f"{percent(column['fill_rate'])} filled, {column['distinct']:,} distinct{where}"
     yield f"{_names([term])}: {filled}, {kind}"
-    yield f"Shapes: {_frequencies(column['shapes'])}"
+    if column["sensitive"]:
+        yield f"Sensitive, since it seems to hold {column['sensitive']}"
+    if column["shapes"]:
+        yield f"Shapes: {_frequencies(column['shapes'])}"
     if column["outliers"]:
         # Whoever reviews a list must see what it lacks, to put back what is right.
         shown = column["outliers"][: None if "values" in column["suggested"] else _SHOWN]
         examples = ", ".join(f'"{visible(value, 24)}"' for value in shown)
-        yield f"Outliers: {percent(column['outlier_rate'])}, such as {examples}"
+        such_as = "" if column["sensitive"] else f", such as {examples}"
+        yield f"Outliers: {percent(column['outlier_rate'])}{such_as}"
     for key in profile["keys"]:
         if key["terms"] == [term]:
             yield _key_note(key).capitalize()

@@ -39,6 +39,12 @@ class Sample:
             return self.counted[column.key]
         return Counts.of(_each_value(self.records[column.key]))
 
+    def some_counts(self, column: Column) -> Counts:
+        """Count only the first few of the column's values, which are as random as any."""
+        if column.key in self.counted:
+            return self.counted[column.key]
+        return Counts.of(_each_value(self.records[column.key]).drop_nulls().head(_COUNTED_VALUES))
+
 
 def take_sample(
     table: Table, columns: Sequence[Column], size: int | None, progress: Progress

@@ -25,9 +25,9 @@ _DATE_FORMATS = {
 }
 
 
-def suggest_type(name: str, counts: Counts) -> Suggestion | None:
+def suggest_type(name: str, counts: Counts, *, bounded: bool) -> Suggestion | None:
     """A date, a time or a number. Digits that are a code are left to a pattern."""
-    return _date(counts) or _number(name, counts)
+    return _date(counts) or _number(name, counts, bounded)
 
 
 def booleans_in(counts: Counts) -> pl.Series | None:
@@ -90,7 +90,7 @@ def _date_format(dates: Counts) -> str | None:
     return None
 
 
-def _number(name: str, counts: Counts) -> Suggestion | None:
+def _number(name: str, counts: Counts, bounded: bool) -> Suggestion | None:
     if not _is_likely(NUMBER, counts):
         return None
     with_point, with_comma = NUMBER.read(counts.values, None)
@@ -112,7 +112,8 @@ def _number(name: str, counts: Counts) -> Suggestion | None:
     settings: dict[str, Any] = {"type": INTEGER.name if is_whole else NUMBER.name}
     if decimal:
         settings["decimal"] = decimal
-    if decimal or not is_ambiguous:  # else a bound would fail values for having two readings
+    # A bound would fail values for having two readings.
+    if bounded and (decimal or not is_ambiguous):
         bounds = suggest_bounds(counts.where(fits).by(numbers.filter(fits)))
         settings |= bounds
         lowest, highest = bounds.get("min", -float("inf")), bounds.get("max", float("inf"))

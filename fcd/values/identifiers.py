@@ -78,6 +78,10 @@ def _iban_layouts() -> str:
     return f"^(?:{'|'.join(layouts)})$"
 
 
+def has_iban_layout(texts: pl.Series) -> pl.Series:
+    return _compact(texts, " -.").str.contains(_iban_layouts())
+
+
 def _is_iban(texts: pl.Series) -> pl.Series:
     codes = _compact(texts, " -.")
     rotated = codes.str.slice(4) + codes.str.head(4)
