@@ -6,6 +6,7 @@ import openpyxl
 import pytest
 
 from tests.support.console import MARKUP, assert_usable
+from tests.support.server import unique
 
 RULES = {"key": ["id"], "rules": [{"term": "country", "source": "iso3166-1"}]}
 SUPPLIERS = "id;country\n1;DE\n2;UK\n3;=1+1\n"
@@ -48,6 +49,72 @@ def test_a_steward_accepts_suggested_rules_and_publishes(console, browser, route
     assert page.url.endswith(f"/console/messages/{result.id}")
 
 
+@pytest.mark.slow
+def test_as_on_the_feed_gives_the_feeds_verdict_and_stores_nothing(console):
+    rules = {
+        "key": ["id"],
+        "dataset": {"max_quarantined": "100%"},
+        "rules": [
+            {"term": "vat", "unique": "keep_first", "scope": "feed"},
+            {"term": "country", "source": "iso3166-1"},
+            {"term": "name", "required": True, "when": "id = 'fixed'"},
+        ],
+    }
+    rows = "id,vat,country\nfixed,2,DE\nwaived,3,UK\ndropped,4,UK\n"
+    provider, receiver, steward = console.app(), console.app(), console.person()
+    feed, server = console.server.feed(provider, receiver, rules), console.server
+    provider.client.publish(server.write(".csv", f"{rows}first,1,DE\n"), to=receiver.name)
+    receiver.client.receive(30).ack()
+    for decision in (
+        ("fix", "fixed", "--set", "name=Ibis"),
+        ("waive", "waived", "--until", "1d"),
+        ("discard", "dropped"),
+    ):
+        server.command("case", *decision, "--feed", feed, "--reason", "agreed")
+    for _ in range(2):
+        receiver.client.receive(30).ack()
+    server.command("lineage", "export", *console.own)  # so lineage has caught up too
+
+    before = server.stored()
+    report = upload(steward, f"{rows}copy,1,DE\nnew,5,DE\n", rules=f"feed:{feed}")
+    book = steward.get(f"{report.url.path}/files/passed.xlsx").response.content
+    assert server.stored() == before
+    passed = [cell.value for cell in openpyxl.load_workbook(io.BytesIO(book)).active["A"][1:]]
+    assert (figures(report), passed) == (["3", "2"], ["fixed", "waived", "new"])
+    assert "vat.unique" in report.text
+    steward.post(f"{report.url.path}/message", {"feed": feed})
+    assert receiver.client.receive(30).passed["id"].to_list() == passed
+
+
+def test_as_on_a_feed_of_snapshots(console):
+    rules = {"key": ["id"], "rules": [{"term": "vat", "unique": True, "scope": "feed"}]}
+    provider, receiver, steward = console.app(), console.app(), console.person()
+    on_feed = {"rules": f"feed:{console.server.feed(provider, receiver, rules, '--snapshot')}"}
+    provider.client.publish([{"id": n, "vat": n} for n in range(10)], to=receiver.name)
+    receiver.client.receive(30).ack()
+    report = upload(steward, "id,vat\nnew,0\n", **on_feed)
+    assert figures(report) == ["1", "0"]
+    assert "lacks 10 of the feed's 10 records; the limit is 20%" in report.text
+    delta = upload(steward, "id,vat,dq_delete\nnew,0,\nnewer,1,\n1,,true\n", **on_feed)
+    assert (figures(delta), "lacks" in delta.text) == (["1", "1"], False)
+    assert "needs its key" in upload(steward, "other,vat\n1,1\n", **on_feed).message
+
+
+def test_as_on_a_feed_that_translates_speaks_the_providers_terms(console):
+    ours, theirs = unique("ours"), unique("theirs")
+    for vocabulary, term in ((ours, "land"), (theirs, "country")):
+        concept = ("--identifier", f"{ours}#1")
+        console.server.command("dictionary", "add", vocabulary, term, *concept, *console.own)
+    ends = console.app("--vocabulary", ours), console.app("--vocabulary", theirs)
+    feed = console.server.feed(*ends, {"vocabulary": theirs, "rules": RULES["rules"]})
+    steward, content = console.person(), "land\nDE\nUK\n"
+    report = upload(steward, content, rules=f"feed:{feed}")
+    book = steward.get(f"{report.url.path}/files/passed.xlsx").response.content
+    heading = openpyxl.load_workbook(io.BytesIO(book)).active["A1"].value
+    assert (figures(report), heading) == (["1", "1"], "land")
+    assert ours in upload(steward, content, rules=f"feed:{feed}", vocabulary=theirs).message
+
+
 def test_the_workbook_holds_the_quarantined_records_as_text(console, route):
     steward = console.person()
     report = upload(steward, SUPPLIERS, rules=f"set:{route[0]}")
@@ -58,13 +125,19 @@ def test_the_workbook_holds_the_quarantined_records_as_text(console, route):
     assert [(cell.value, cell.data_type) for cell in cells[1:]] == [("UK", "s"), ("=1+1", "s")]
 
 
-def test_publishing_twice_sends_one_message_and_names_the_steward(console, route):
+def test_a_form_sent_twice_is_one_message_and_publishing_again_is_another(console, route):
     (feed, receiver), steward = route, console.person()
     address = upload(steward, SUPPLIERS, rules=f"feed:{feed}").url.path
-    shown = {steward.post(f"{address}/message", {"feed": feed}).url.path for _ in range(2)}
-    assert shown == {f"/console/messages/{receiver.client.receive(30).id}"}
+    for _ in range(2):
+        form = {"feed": feed, "published": steward.get(address).field("published")}
+        first, second = (steward.post(f"{address}/message", form) for _ in range(2))
+        assert "has accepted 3 records" in first.message
+        assert "nothing was sent now" in second.message
+        result = receiver.client.receive(30)
+        result.ack()
+        assert {first.url.path, second.url.path} == {f"/console/messages/{result.id}"}
     entries = console.server.listed("audit", "list", "--subject", feed, "--action", "feed.uploaded")
-    assert {entry["actor"] for entry in entries} == {f"person:{steward.name}"}
+    assert [entry["actor"] for entry in entries] == [f"person:{steward.name}"] * 2
 
 
 def test_a_file_that_cannot_be_read_stays_for_another_try(console):
@@ -133,6 +206,7 @@ def test_accepted_rules_keep_their_text_and_give_the_report(console):
 def test_a_steward_finds_the_way_back_to_a_checked_file(console):
     steward = console.person()
     addresses = [upload(steward, SUPPLIERS).url.path for _ in range(2)]
+    assert {upload(steward, "a,a\n1,2\n").status for _ in range(5)} == {422}
     assert steward.get("/check").html.xpath("//tbody//a/@href") == addresses[::-1]
     assert console.person().get("/check").html.xpath("//tbody") == []
 
@@ -141,11 +215,17 @@ def test_each_sheet_of_a_workbook_can_be_published(console, route):
     (feed, receiver), steward = route, console.person()
     book, content = openpyxl.Workbook(), io.BytesIO()
     for sheet, key in ((book.active, "a"), (book.create_sheet("more"), "b")):
-        sheet.append(["id", "country"])
-        sheet.append([key, "DE"])
+        sheet.append(["id", "country", f"only_{key}"])
+        sheet.append([key, "DE", "x"])
     book.save(content)
     report = steward.post("/check", files={"file": ("two.xlsx", content.getvalue())})
     assert "and not 'more'; the field “Sheet” overrides." in report.text
+    suggested = report.field("text")
+    other = steward.post(report.url.path, {"text": suggested, "sheet": "more"}).field("text")
+    assert ("only_a" in suggested, "only_a" in other, "only_b" in other) == (True, False, True)
+    edited = {"text": f"{other}# mine\n", "sheet": "1"}
+    assert "# mine" in steward.post(report.url.path, edited).field("text")
+    assert steward.post(report.url.path, edited | {"suggest": ""}).field("text") == suggested
     for sheet, key in (("", "a"), ("more", "b")):
         steward.post(report.url.path, {"rules": f"feed:{feed}", "sheet": sheet})
         assert steward.post(f"{report.url.path}/message", {"feed": feed}).status == 200

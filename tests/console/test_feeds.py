@@ -1,6 +1,9 @@
 """Adding and changing feeds."""
 
+import copy
+
 from tests.support.console import MARKUP, assert_usable
+from tests.support.quarantine import RULES, Quarantine, supplier
 from tests.support.server import unique
 
 
@@ -56,3 +59,30 @@ def test_a_feed_between_organizations_waits_for_the_other_steward(console):
     assert not stored(console, name)["is_agreed"]
     other.person().post(f"/feeds/{name}/agreement")
     assert stored(console, name)["is_agreed"]
+
+
+def test_the_receiver_is_not_told_that_what_is_withheld_is_clear(console):
+    receivers, rules = console.other_organization(), copy.deepcopy(RULES)
+    rules["rules"][1]["severity"] = "warn"
+    records = [supplier("S1", country="UK"), supplier("S2", name=None), supplier("S3")]
+    held = Quarantine(console, records, "--withhold", rules=rules, receivers=receivers)
+    assert held.open_keys() == ["S2"]
+    steward = receivers.person()
+    for address in ("/", f"/feeds/{held.feed}"):
+        page = steward.get(address)
+        assert "Open cases – withheld" in page.text
+        assert page.html.xpath("//main//a[contains(@href, '/quarantine')]") == []
+        worst = page.texts("//section[header/h2 = 'Worst checks']//li//span[1][b]")
+        marked = {line.split()[0]: "warning only" in line for line in worst}
+        assert marked == {"country.source": True, "name.required": False}
+    assert "only in records that are withheld" in (
+        steward.get(f"/messages/{held.message_id}/report.html").text
+    )
+    assert "All clear" not in steward.get("/quarantine").text
+    for command in ("counts", "list"):
+        console.server.command("case", command, "--feed", held.feed, "--as", steward.name, status=2)
+    api = console.server.person("steward", *receivers.own).http
+    assert api.get(f"/feeds/{held.feed}/cases").status_code == 403
+
+    receivers.server.feed(receivers.app(), receivers.app())
+    assert "Open cases 0 not counting 1 withholding feed" in steward.get("/").text

@@ -79,14 +79,20 @@ def test_a_message_shows_how_far_it_has_come_and_a_rejected_one_comes_again(cons
     again = {"delivery": message_id}
     assert console.person("viewer").post("/dead-letters", again).status == 403
     assert console.other_organization().person().post("/dead-letters", again).status == 404
-    assert "No delivery has been rejected" in steward.post("/dead-letters", again).text
+    assert "No rejected delivery" in steward.post("/dead-letters", again).text
+    receiver.client.receive(30).reject("still wrong")
+    time, route = steward.get("/dead-letters").texts("//tbody/tr/td")[:2]
+    assert (time.endswith("UTC"), route.startswith(held.feed)) == (True, True)
+    assert "No rejected delivery" in steward.post("/dead-letters", again | {"dismiss": "y"}).text
+    assert last_step() == f"Rejected by {receiver.name}, and dismissed by a steward"
+    steward.post("/dead-letters", again)
     receiver.client.receive(30).ack()
     page = steward.get(f"/messages/{message_id}")
     assert steps_of(page)[-1] == f"Acknowledged by {receiver.name}"
     assert page.html.xpath(f"//a[@href='/console/lineage/impact?message={message_id}']")
     assert page.texts("//tbody/tr/th") == ["name.required"]
     assert "No check failed" in steward.get(f"/messages/{held.message_id}").text
-    assert steward.get("/audit", action="delivery").texts("//tbody/tr/td[2]") == [steward.name]
+    assert steward.get("/audit", action="delivery").texts("//tbody/tr/td[2]") == [steward.name] * 3
 
 
 def test_a_failed_message_names_its_service_to_its_sender_and_is_retried(console):
@@ -107,6 +113,11 @@ def test_a_failed_message_names_its_service_to_its_sender_and_is_retried(console
     theirs = receivers.person()
     assert "the disk is odd" not in theirs.get(f"/messages/{message_id}").text
     assert theirs.post("/dead-letters", {"message": message_id}).status == 403
+
+    dismissal = {"message": message_id, "dismiss": "yes"}
+    assert theirs.post("/dead-letters", dismissal).status == 403
+    assert "No failed message" in steward.post("/dead-letters", dismissal).text
+    assert "A steward dismissed it" in steward.get(f"/messages/{message_id}").text
 
     retried = steward.post("/dead-letters", {"message": message_id})
     assert list(held.released()) == ["S2"]

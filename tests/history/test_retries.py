@@ -5,6 +5,7 @@ import pytest
 from fcd.access import OPERATOR, Caller, Right
 from fcd.errors import ConflictError
 from fcd.storage.pages import Paging, every
+from fcd_manager.delivery import inbox
 from fcd_manager.results import completion
 from fcd_manager.traffic.messages import list_messages
 from fcd_manager.traffic.retries import list_failed, retry
@@ -75,3 +76,32 @@ def test_a_snapshot_is_retried_only_while_it_is_the_last(wall):
         retry(wall.context, STEWARD, older)
     lines = every(lambda paging: list_messages(wall.context, OPERATOR, paging))
     assert [line.stage for line in lines] == ["acknowledged", "failed", "failed"]
+
+
+def test_dead_letters_are_listed_retried_and_dismissed_by_command(wall_on_each_database):
+    wall, crm = wall_on_each_database, Caller("crm", "default")
+    wall.add_feed(RULES)
+    first, second = (fail(wall, wall.accept(f"id,name\n{key},Ibis\n").id) for key in "12")
+    rejected = wall.accept("id,name\n3,Ibis\n").id
+    wall.run()
+    inbox.reject(wall.context, crm, rejected, "no room")
+
+    def letters(*arguments):
+        return wall.fcd("dead-letters", *arguments, "--json").json
+
+    listed = letters("list")
+    assert [(each["kind"], each["id"], each["feed"]) for each in listed] == [
+        ("failed", first, "f"),
+        ("failed", second, "f"),
+        ("rejected", rejected, "f"),
+    ]
+    assert listed[0]["time"][:10] in wall.fcd("dead-letters", "list", "--feed", "f").stdout
+    for unclear in (("clear",), ("clear", "--id", "other")):
+        assert wall.fcd("dead-letters", *unclear).status == 2
+    assert letters("clear", "--id", first) == listed[:1]
+    assert letters("clear", "--kind", "rejected") == listed[2:]
+    assert letters("replay", "--kind", "failed") == listed[1:2]
+    assert letters("list") == []
+    assert [result.passed[0]["id"] for result in wall.delivered()] == ["2"]
+    actions = {each["action"] for each in wall.fcd("audit", "list", "--json").json}
+    assert {"message.dismissed", "delivery.dismissed", "message.retried"} <= actions

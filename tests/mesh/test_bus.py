@@ -216,6 +216,7 @@ def test_poison_becomes_a_dead_letter_blocks_nothing_and_can_be_replayed(
 
     monkeypatch.setenv("FCD_KAFKA", cluster.brokers)
     monkeypatch.setenv("FCD_KAFKA_PREFIX", cluster.prefix)
+    fcd("app", "add", "any")
     first = fcd("dead-letters", "list", "--json").json
     expected = ["no envelope", "no envelope", "newer FCD", "out of the blob store"]
     assert [words in each["reason"] for words, each in zip(expected, first, strict=True)] == [

@@ -49,7 +49,7 @@ _COMMANDS = {
     "expire": ("upkeep", "expire", None),
     "backup": ("upkeep", "backup", None),
     "restore": ("upkeep", "restore", None),
-    "dead-letters": ("dead_letters", "app", "What the mesh could not handle."),
+    "dead-letters": ("dead_letters", "app", "What got stuck: failed, rejected or refused."),
     "asyncapi": ("asyncapi", "asyncapi", None),
 }
 

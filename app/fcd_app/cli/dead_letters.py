@@ -1,46 +1,112 @@
 """`fcd dead-letters`."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from fcd.bus.kafka.dead_letters import DeadLetter, dead_letters
-from fcd_app.cli.state import show_table
-from fcd_app.cli.terminal import AsJson
-from fcd_app.installation import required_cluster
-from fcd_app.settings import load_settings
+from fcd.access import Caller
+from fcd.errors import FcdError, NotFoundError
+from fcd.storage.pages import Paging, every
+from fcd_app.cli.option_groups import with_option_groups
+from fcd_app.cli.state import ActingAs, managing, show_table
+from fcd_app.cli.terminal import AsJson, Exit, complain
+from fcd_manager.context import Context
+from fcd_manager.traffic.dead_letters import DeadLetterView, Kind, list_letters, settle
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 
-App = Annotated[str | None, typer.Option("--app", help="Only those that it sent.")]
-Id = Annotated[str | None, typer.Option("--id", help="Only the one with this id.")]
+_FIELDS = ("time", "kind", "feed", "sender", "receiver", "id", "reason")
+
+
+@dataclass(frozen=True)
+class Choice:
+    kind: Annotated[
+        Kind | None,
+        typer.Option(help="Failed messages, rejected items, or records refused on Kafka."),
+    ] = None
+    application: Annotated[
+        str | None, typer.Option("--app", metavar="APP", help="Only those that it sent.")
+    ] = None
+    feed: Annotated[str | None, typer.Option(metavar="F", help="Only this feed's.")] = None
+    own_id: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="Only the one with this id.")
+    ] = None
+
+    def takes(self, letter: DeadLetterView) -> bool:
+        pairs = (
+            (self.application, letter.sender),
+            (self.feed, letter.feed),
+            (self.own_id, letter.id),
+        )
+        return all(wanted in (None, actual) for wanted, actual in pairs)
 
 
 @app.command("list")
-def list_letters(application: App = None, own_id: Id = None, as_json: AsJson = False) -> None:
-    """List the records that no service could handle, with the reasons."""
-    _show(application, own_id, as_json)
+@with_option_groups
+def list_all(acting_as: ActingAs = None, as_json: AsJson = False, *, choice: Choice) -> None:
+    """List what got stuck, the oldest first, with the reasons."""
+    with managing(acting_as) as (manager, caller):
+        show_table(_chosen(manager, caller, choice, list(Kind)), _FIELDS, as_json=as_json)
 
 
 @app.command()
-def replay(application: App = None, own_id: Id = None, as_json: AsJson = False) -> None:
-    """Put them back on their topics. One that fails again becomes a new dead letter."""
-    _show(application, own_id, as_json, replay=True)
+@with_option_groups
+def replay(acting_as: ActingAs = None, as_json: AsJson = False, *, choice: Choice) -> None:
+    """Try them again. Without --kind or --id, only those refused on Kafka.
+
+    One that gets stuck again returns to the list. Exits 2 if one cannot be tried again.
+    """
+    _settle(choice, acting_as, retry=True, as_json=as_json)
 
 
 @app.command()
-def clear(application: App = None, own_id: Id = None, as_json: AsJson = False) -> None:
-    """Take them off the list. Kafka keeps them for as long as its retention says."""
-    _show(application, own_id, as_json, clear=True)
+@with_option_groups
+def clear(acting_as: ActingAs = None, as_json: AsJson = False, *, choice: Choice) -> None:
+    """Dismiss them undelivered. Without --kind or --id, only those refused on Kafka."""
+    _settle(choice, acting_as, retry=False, as_json=as_json)
 
 
-def _show(application: str | None, own_id: str | None, as_json: bool, **action: bool) -> None:
-    cluster = required_cluster(load_settings())
+def _chosen(
+    manager: Context, caller: Caller, choice: Choice, usual: Sequence[Kind]
+) -> list[DeadLetterView]:
+    kinds = [choice.kind] if choice.kind else usual
+    letters = (each for kind in kinds for each in _all_of(manager, caller, kind))
+    return sorted(filter(choice.takes, letters), key=lambda each: str(each.time))
 
-    def wanted(letter: DeadLetter) -> bool:
-        topics = (own(application or "") for own in (cluster.inbound, cluster.lineage))
-        is_theirs = application is None or letter.topic in topics
-        return is_theirs and own_id in (None, letter.id)
 
-    letters = dead_letters(cluster, wanted=wanted, **action)
-    show_table(letters, list(DeadLetter.model_fields), as_json=as_json)
+def _all_of(manager: Context, caller: Caller, kind: Kind) -> list[DeadLetterView]:
+    if kind is Kind.KAFKA:  # each page would read the whole topic
+        return list_letters(manager, caller, kind, Paging(limit=2**31)).items
+    return list(every(partial(list_letters, manager, caller, kind)))
+
+
+def _settle(choice: Choice, person: str | None, *, retry: bool, as_json: bool) -> None:
+    with managing(person) as (manager, caller):
+        if not (manager.cluster or choice.kind or choice.own_id):
+            raise FcdError("say which: --id ID, --kind failed or --kind rejected")
+        letters = _chosen(manager, caller, choice, list(Kind) if choice.own_id else [Kind.KAFKA])
+        if choice.own_id and not letters:
+            raise NotFoundError(f"there is no dead letter '{choice.own_id}'")
+        # Kafka's go together, since dealing with one moves all the others.
+        together = [
+            each
+            for each in letters
+            if each.kind is Kind.KAFKA and (each.can_be_retried or not retry)
+        ]
+        references = {each.reference for each in together}
+        alone = ([each] for each in letters if each.reference not in references)
+        done: list[DeadLetterView] = []
+        for some in filter(None, [together, *alone]):
+            try:
+                settle(
+                    manager, caller, some[0].kind, [each.reference for each in some], retry=retry
+                )
+                done += some
+            except FcdError as refusal:
+                complain("error", f"{some[0].id}: {refusal}")
+    show_table(done, _FIELDS, as_json=as_json)
+    if len(done) < len(letters):
+        raise typer.Exit(Exit.UNUSABLE)

@@ -136,7 +136,8 @@ def rejected(as_json: AsJson = False) -> None:
     """List the items that receivers have set aside."""
     with reading() as session:
         items = every(partial(inbox.list_rejected, session, OPERATOR))
-        show_table(items, ["id", "sender", "recipient", "kind", "rejection"], as_json=as_json)
+        fields = ["id", "rejected_at", "feed", "sender", "recipient", "kind", "rejection"]
+        show_table(items, fields, as_json=as_json)
 
 
 @app.command()

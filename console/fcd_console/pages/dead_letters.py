@@ -1,46 +1,53 @@
 """What got stuck: failed messages, rejected deliveries, and on the mesh refused records."""
 
-from typing import Any
-
 from fastapi import APIRouter, Response
 
 from fcd.errors import FcdError
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Viewer
-from fcd_manager.delivery import inbox, redelivery
+from fcd_manager.delivery import redelivery
 from fcd_manager.tables import DeliveryState
 from fcd_manager.traffic import dead_letters, retries
+from fcd_manager.traffic.dead_letters import Kind
 
 router = APIRouter(prefix="/dead-letters")
+
+_DISMISSED = "It is dismissed, and off the list."
 
 
 @router.get("")
 def list_stuck(visit: Viewer) -> Response:
-    with visit.db.read() as session:
-        failed = retries.list_failed(session, visit.caller, visit.paging_by("failed"))
-        rejected = inbox.list_rejected(session, visit.caller, visit.paging_by("rejected"))
+    failed, rejected = (
+        dead_letters.list_letters(visit.manager, visit.caller, kind, visit.paging_by(kind))
+        for kind in (Kind.FAILED, Kind.REJECTED)
+    )
     return visit.page("traffic/stuck.html", failed=failed, rejected=rejected)
 
 
 @router.get("/kafka")
 def list_letters(visit: Viewer) -> Response:
     """A page of its own, so that the other does not wait for a broker that is away."""
-    values: dict[str, Any] = {"page": None, "outage": None, "name_of": dead_letters.name_of}
     try:
-        values["page"] = dead_letters.list_letters(visit.manager, visit.caller, visit.paging)
+        page = dead_letters.list_letters(visit.manager, visit.caller, Kind.KAFKA, visit.paging)
     except FcdError as error:
-        values["outage"] = error
-    return visit.page("traffic/letters.html", **values)
+        return visit.page("traffic/letters.html", outage=error)
+    return visit.page("traffic/letters.html", page=page, outage=None)
 
 
 @router.post("")
-def retry(visit: Steward) -> Response:
+def settle(visit: Steward) -> Response:
     with visit.attempt():
-        if message_id := visit.text("message"):
+        message_id = visit.text("message")
+        reference = message_id or visit.required("delivery")
+        if visit.is_ticked("dismiss"):
+            kind = Kind.FAILED if message_id else Kind.REJECTED
+            dead_letters.settle(visit.manager, visit.caller, kind, [reference], retry=False)
+            return visit.redirect(url("dead-letters"), _DISMISSED)
+        if message_id:
             new = retries.retry(visit.manager, visit.caller, message_id)
             notice = "The records are on their way again, as this new message."
             return visit.redirect(url("messages", new), notice)
-        delivery = redelivery.requeue(visit.manager, visit.caller, visit.required("delivery"))
+        delivery = redelivery.requeue(visit.manager, visit.caller, reference)
         notice = f"It is in the inbox of {delivery.recipient} again."
         if delivery.state == DeliveryState.REPLACED:
             notice = (
@@ -53,9 +60,8 @@ def retry(visit: Steward) -> Response:
 @router.post("/kafka")
 def settle_letter(visit: Steward) -> Response:
     with visit.attempt():
-        name, replay = visit.required("letter"), not visit.is_ticked("clear")
-        dead_letters.settle_letter(visit.manager, visit.caller, name, replay=replay)
+        references, retry = [visit.required("letter")], not visit.is_ticked("dismiss")
+        dead_letters.settle(visit.manager, visit.caller, Kind.KAFKA, references, retry=retry)
         again = "The record is back on its topic. If it is refused again, it returns to this list."
-        notice = again if replay else "The record is off the list."
-        return visit.redirect(url("dead-letters", "kafka"), notice)
+        return visit.redirect(url("dead-letters", "kafka"), again if retry else _DISMISSED)
     return list_letters(visit)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from datetime import UTC, datetime
 
 from confluent_kafka import KafkaException, Message
 from pydantic import BaseModel
@@ -20,15 +21,22 @@ from fcd.bus.kafka.records import (
     without_notes,
 )
 from fcd.bus.kafka.sender import Sender
+from fcd.front_door import Header
+from fcd.readers.source import Source
+from fcd.readers.xml.message import head_of
 
 
 class DeadLetter(BaseModel):
-    time: str
+    time: datetime | None
     topic: str
     place: str
     id: str
     """As its sender knows it; else the record's key."""
     reason: str
+    to: str | None
+    feed: str | None
+    """Like `to`, it is what the record says, if it says so."""
+    is_copied: bool
 
 
 def dead_letters(
@@ -52,7 +60,7 @@ def dead_letters(
                 # An offset passes all before it, so one that is to stay goes to the end.
                 if not wanted(letter):
                     sender.send_confirmed([Record(topic, message.key(), message.value(), headers)])
-                elif replay and _can_be_replayed(cluster, letter, headers):
+                elif replay and letter.is_copied and letter.topic.startswith(cluster.topic("")):
                     original = Record(
                         letter.topic, message.key(), message.value(), without_notes(headers)
                     )
@@ -63,16 +71,23 @@ def dead_letters(
     return found
 
 
-def _can_be_replayed(cluster: Cluster, letter: DeadLetter, headers: dict[str, str]) -> bool:
-    return NOT_COPIED not in headers and letter.topic.startswith(cluster.topic(""))
-
-
 def _letter(message: Message, headers: dict[str, str]) -> DeadLetter:
     lost = "; it is too large to copy or replay" if NOT_COPIED in headers else ""
+    head = head_of(Source("message.xml", message.value() or b""))
     return DeadLetter(
-        time=headers.get(TIME, ""),
+        time=_time_in(headers),
         topic=headers.get(ORIGIN, ""),
         place=headers.get(PLACE, ""),
         id=headers.get(KNOWN_AS) or (message.key() or b"").decode(errors="replace"),
         reason=headers.get(REASON, "") + lost,
+        to=headers.get(Header.TO) or head.get("destination"),
+        feed=headers.get(Header.FEED) or head.get("feed"),
+        is_copied=NOT_COPIED not in headers,
     )
+
+
+def _time_in(headers: dict[str, str]) -> datetime | None:
+    try:
+        return datetime.fromisoformat(headers.get(TIME, "")).astimezone(UTC)
+    except ValueError:
+        return None

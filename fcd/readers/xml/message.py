@@ -49,10 +49,15 @@ def read(source: Source, options: ReadOptions) -> Table:
 
 def id_in_head(source: Source) -> str | None:
     """A message may carry its own id. A RES that is passed on is a new message, and has none."""
+    return head_of(source).get("id")
+
+
+def head_of(source: Source) -> dict[str, str]:
+    """Read the attributes of a message's head. Those of a RES were for its last exchange."""
     with suppress(FcdError):  # reading it in full says what is wrong
         if not is_message(source.head(MESSAGE_START_BYTES)):
-            return None
+            return {}
         for head, _line in children_of(XmlDocument(source, ReadOptions())):
             kind = head.find("{*}type-message")
-            return None if kind is None or kind.get("type") == MessageType.RES else head.get("id")
-    return None
+            return {} if kind is None or kind.get("type") == MessageType.RES else dict(head.items())
+    return {}

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, ClassVar
 
@@ -21,6 +21,10 @@ IS_BATCH = "records > 1"
 def new_id() -> str:
     """Ids sort by the time they were made, and cannot be guessed."""
     return f"{time.time_ns():016x}{secrets.token_hex(8)}"
+
+
+def time_of(made_id: str) -> datetime:
+    return datetime.fromtimestamp(int(made_id[:16], 16) / 1e9, UTC)
 
 
 def _off_at_first() -> Any:
@@ -192,6 +196,8 @@ class StoredMessage(SQLModel, table=True):
     """Its records and its result are gone. The envelope still tells what it was."""
     finished_at: datetime | None = column(Moment(), default=None)
     error: str | None = column(LongText(), default=None)
+    dismissed_at: datetime | None = column(Moment(), default=None)
+    """It has failed, and a steward has taken it off the dead letters."""
     intake: dict[str, Any] = column(Document())
     """What the report will say of the input: its name, how it was read, and warnings."""
     envelope: str = column(LongText())
@@ -246,6 +252,8 @@ class DeliveryState(StrEnum):
     REJECTED = "rejected"
     REPLACED = "replaced"
     """It was rejected, and a later entry of the log has taken its place."""
+    DISMISSED = "dismissed"
+    """It was rejected, and a steward has taken it off the dead letters."""
 
 
 class Delivery(SQLModel, table=True):
@@ -271,6 +279,7 @@ class Delivery(SQLModel, table=True):
     error_code: str | None = column(Name(16), default=None)
     error: str | None = column(LongText(), default=None)
     rejection: str | None = column(LongText(), default=None)
+    rejected_at: datetime | None = column(Moment(), default=None)
     is_unannounced: bool = Field(
         default=False, index=True, exclude=True, sa_column_kwargs={"server_default": false()}
     )

@@ -25,4 +25,8 @@ BODIES = {
     "waive_cases": {"all": {}, "until": "1d", "reason": "no"},
     **{f"{verb}_cases": {"all": {}, "reason": "no"} for verb in ("fix", "discard", "recheck")},
 }
+PARAMETERS = {
+    name: {"kind": "rejected"}
+    for name in ("list_dead_letters", "retry_dead_letter", "dismiss_dead_letter")
+}
 MAKING = {"set_vocabulary", "add_version", "add_list_version"}

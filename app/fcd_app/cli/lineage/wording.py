@@ -86,7 +86,8 @@ def _remarks(node: Node) -> Iterator[str]:
     if node.state in ("running", "failed", "aborted"):
         yield f"latest run {node.state}"
     if (quality := node.quality) and (failed := quality.failed + quality.warned):
-        yield f"{failed:,} of {count_of(failed + quality.passed, 'assertion')} failed"
+        warned = f", {quality.warned:,} with a warning only" if quality.warned else ""
+        yield f"{failed:,} of {count_of(failed + quality.passed, 'assertion')} failed{warned}"
 
 
 def _time(moment: datetime) -> str:

@@ -195,8 +195,9 @@ def reject(context: Context, caller: Caller, item_id: str, reason: str) -> None:
         delivery = _own(session, caller, item_id)
         if delivery.state == DeliveryState.ACKNOWLEDGED:
             raise ConflictError("the item is already acknowledged")
-        if delivery.state != DeliveryState.REPLACED:
+        if delivery.state not in (DeliveryState.REPLACED, DeliveryState.DISMISSED):
             delivery.state, delivery.rejection = DeliveryState.REJECTED.value, reason
+            delivery.rejected_at = now()
     context.bell.ring(caller.name)
 
 

@@ -7,7 +7,7 @@ from sqlmodel import Session, col, or_, select
 
 from fcd.access import Caller, Right
 from fcd.bus.envelope import Envelope
-from fcd.errors import NotFoundError
+from fcd.errors import ConflictError, NotFoundError
 from fcd.storage import audit
 from fcd_manager.context import Context
 from fcd_manager.history import stock
@@ -19,6 +19,8 @@ from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
 from fcd_manager.tables import Application, Delivery, DeliveryState, Feed, StoredMessage
 from fcd_manager.watching.levels import last_snapshot
 
+_SET_ASIDE = (DeliveryState.REJECTED, DeliveryState.DISMISSED)
+
 
 def requeue(context: Context, steward: Caller, item_id: str) -> Delivery:
     """Put a rejected item back. If later results have gone out, a new entry takes its place."""
@@ -26,6 +28,8 @@ def requeue(context: Context, steward: Caller, item_id: str) -> Delivery:
     with context.database.used_by(steward).write() as session:
         delivery = _rejected(session, steward, item_id)
         message = session.get(StoredMessage, item_id)
+        if message and message.is_expired:
+            raise ConflictError("it was dismissed, and its records have since expired")
         if message is None or _can_go_back(context, session, delivery, message):
             _end_rejection(session, delivery, DeliveryState.WAITING)
             return delivery
@@ -37,6 +41,15 @@ def requeue(context: Context, steward: Caller, item_id: str) -> Delivery:
 
     restate(context, steward, message, also=replace_it)
     return delivery
+
+
+def dismiss(context: Context, steward: Caller, item_id: str) -> None:
+    """Take a rejected item off the list. It can still be put back until it expires."""
+    steward.require(Right.STEWARD)
+    with context.database.used_by(steward).write() as session:
+        delivery = _rejected(session, steward, item_id)
+        if delivery.state != DeliveryState.DISMISSED:
+            _end_rejection(session, delivery, DeliveryState.DISMISSED)
 
 
 def restate(
@@ -106,7 +119,7 @@ def _is_superseded(session: Session, message: StoredMessage) -> bool:
 def _rejected(session: Session, steward: Caller, item_id: str) -> Delivery:
     delivery = session.get(Delivery, item_id, with_for_update=True)
     owner = session.get_one(Application, delivery.recipient).organization if delivery else ""
-    if delivery is None or delivery.state != DeliveryState.REJECTED or not steward.may_see(owner):
+    if delivery is None or delivery.state not in _SET_ASIDE or not steward.may_see(owner):
         raise NotFoundError(f"there is no rejected item '{item_id}'")
     return delivery
 
@@ -114,4 +127,5 @@ def _rejected(session: Session, steward: Caller, item_id: str) -> Delivery:
 def _end_rejection(session: Session, delivery: Delivery, state: DeliveryState) -> None:
     delivery.state, delivery.leased_until = state.value, None
     owner = session.get_one(Application, delivery.recipient).organization
-    audit.note(session, audit.Change(audit.Subject("delivery", delivery.id, owner), "retried"))
+    action = "dismissed" if state is DeliveryState.DISMISSED else "retried"
+    audit.note(session, audit.Change(audit.Subject("delivery", delivery.id, owner), action))

@@ -2,6 +2,7 @@
 
 from fcd_manager.routes import (
     administration,
+    dead_letters,
     delivery,
     history,
     inbox,
@@ -12,5 +13,14 @@ from fcd_manager.routes import (
 
 ROUTERS = [
     each.router
-    for each in (messages, inbox, delivery, quarantine, history, stewardship, administration)
+    for each in (
+        messages,
+        inbox,
+        delivery,
+        quarantine,
+        history,
+        stewardship,
+        dead_letters,
+        administration,
+    )
 ]

@@ -38,7 +38,7 @@ class MessageLine:
     accepted_at: datetime
     records: int
     stage: str
-    """`under way`, `failed`, `done`, `delivered`, `acknowledged` or `rejected`."""
+    """`under way`, `failed`, `done`, `delivered`, or the state of its delivery."""
     revised_by: str | None
     passed: int | None
     """None while there is no result, and once it has expired."""

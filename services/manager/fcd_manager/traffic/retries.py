@@ -14,9 +14,9 @@ from fcd.messages.model import Message, MessageType
 from fcd.readers.source import Source
 from fcd.rules.model import Role
 from fcd.storage import audit
+from fcd.storage.columns import now
 from fcd.storage.pages import Page, Paging
 from fcd_manager.context import Context
-from fcd_manager.delivery.outbox import SentMessage
 from fcd_manager.delivery.redelivery import restate
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Span
@@ -31,14 +31,15 @@ from fcd_manager.traffic.messages import find_message
 _RETRY = "retry-of-"
 """With the failed message's id it is the new one's `client_id`, so there can be only one."""
 _MOST_LATER_MESSAGES = 5000
+_LISTED = ("id", "feed", "sender", "receiver", "records", "finished_at", "error")
 _SEND_ANEW = "the provider must send its records anew"
 
 
-def list_failed(session: Session, caller: Caller, paging: Paging) -> Page[SentMessage]:
-    """Those of the organization's applications that nobody has retried; the newest first."""
-    light = load_only(*(getattr(StoredMessage, name) for name in SentMessage.model_fields))
+def list_failed(session: Session, caller: Caller, paging: Paging) -> Page[StoredMessage]:
+    """Those of the organization's applications that wait for a steward; the newest first."""
+    light = load_only(*(getattr(StoredMessage, name) for name in _LISTED))
     query = select(StoredMessage).options(light)
-    query = query.filter_by(state=MessageState.FAILED.value, is_expired=False)
+    query = query.filter_by(state=MessageState.FAILED.value, is_expired=False, dismissed_at=None)
     if caller.organization:
         own = select(Application.name).filter_by(organization=caller.organization)
         query = query.where(col(StoredMessage.sender).in_(own))
@@ -47,7 +48,7 @@ def list_failed(session: Session, caller: Caller, paging: Paging) -> Page[SentMe
         later.sender == StoredMessage.sender, later.client_id == _RETRY + col(StoredMessage.id)
     )
     query = query.where(~retries.exists())
-    return paging.of(session, query, [StoredMessage.id], SentMessage.of, descending=True)
+    return paging.of(session, query, [StoredMessage.id], lambda row: row, descending=True)
 
 
 def retry_of(session: Session, message: StoredMessage) -> str | None:
@@ -61,11 +62,8 @@ def original_of(message: StoredMessage) -> str | None:
 
 def retry(context: Context, caller: Caller, message_id: str) -> str:
     """Returns the new message's id. Retrying twice does no harm."""
-    caller.require(Right.STEWARD)
     with context.database.read() as session:
-        message, feed = find_message(session, caller, message_id)
-        if not caller.may_see(feed.source_organization):
-            raise ForbiddenError(f"only the stewards of '{feed.source_organization}' retry it")
+        message, feed = _own_failure(session, caller, message_id)
         if earlier := retry_of(session, message):
             return earlier
         _refuse_if_unfit(message, feed)
@@ -82,9 +80,29 @@ def retry(context: Context, caller: Caller, message_id: str) -> str:
     return new
 
 
-def _refuse_if_unfit(message: StoredMessage, feed: Feed) -> None:
+def dismiss(context: Context, caller: Caller, message_id: str) -> None:
+    """Take a failed message off the list. It can still be retried until it expires."""
+    with context.database.used_by(caller).write() as session:
+        message, feed = _own_failure(session, caller, message_id)
+        if retry_of(session, message):
+            raise ConflictError("the message has been retried meanwhile")
+        if message.dismissed_at is None:
+            message.dismissed_at = now()
+            subject = audit.Subject("message", message.id, feed.source_organization)
+            audit.note(session, audit.Change(subject, "dismissed"))
+
+
+def _own_failure(session: Session, caller: Caller, message_id: str) -> tuple[StoredMessage, Feed]:
+    caller.require(Right.STEWARD)
+    message, feed = find_message(session, caller, message_id)
+    if not caller.may_see(feed.source_organization):
+        raise ForbiddenError(f"only the stewards of '{feed.source_organization}' deal with it")
     if message.state != MessageState.FAILED:
         raise ConflictError("the message has not failed")
+    return message, feed
+
+
+def _refuse_if_unfit(message: StoredMessage, feed: Feed) -> None:
     if message.is_expired:
         raise ConflictError(f"its records have expired; {_SEND_ANEW}")
     if message.request_id:

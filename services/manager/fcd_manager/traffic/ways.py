@@ -40,6 +40,7 @@ class Way:
     resent: int
     finished_at: datetime | None
     error: str | None
+    dismissed_at: datetime | None
     stations: list[Station]
     fetches: int
     rejection: str | None
@@ -74,6 +75,7 @@ def way_of(context: Context, caller: Caller, message_id: str) -> Way:
         resent=message.resent,
         finished_at=message.finished_at,
         error=message.error if is_sender else None,
+        dismissed_at=message.dismissed_at,
         stations=stations_of(envelope.route, message),
         fetches=delivery.attempts if delivery else 0,
         rejection=delivery.rejection if delivery and is_receiver else None,

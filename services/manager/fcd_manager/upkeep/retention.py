@@ -77,7 +77,7 @@ def _expire_payloads(context: Context, feed: Feed, before: datetime, expiry: Exp
         rows = session.exec(due.outerjoin(Delivery, col(Delivery.id) == StoredMessage.id)).all()
         # What follows a result that waits may have to be delivered again after it.
         last = min(followed, session.exec(waiting).one() or followed)
-    is_done = (None, DeliveryState.ACKNOWLEDGED, DeliveryState.REPLACED)
+    is_done = (None, DeliveryState.ACKNOWLEDGED, DeliveryState.REPLACED, DeliveryState.DISMISSED)
     ids = [message_id for message_id, n, state in rows if n <= last and state in is_done]
     for start in range(0, len(ids), _MESSAGES_AT_ONCE):
         expiry.payloads += _empty(context, feed, ids[start : start + _MESSAGES_AT_ONCE])

@@ -1,6 +1,8 @@
 """A feed's levels summed up by the day or the hour, for charts."""
 
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import astuple, dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
@@ -8,7 +10,11 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlmodel import Session, col, func, select
 
-from fcd_manager.tables import Feed
+from fcd.bus.envelope import Envelope
+from fcd.errors import DamagedError
+from fcd.rules.model import Severity
+from fcd_manager.context import Context
+from fcd_manager.tables import Feed, StoredMessage
 from fcd_manager.watching.tables import Level
 
 _LEVELS_FOR_CHECKS = 100
@@ -56,6 +62,7 @@ class FailingCheck(NamedTuple):
     check: str
     failed: int
     records: int
+    only_warns: bool
 
 
 def sums_over_time(
@@ -100,7 +107,9 @@ def rule_changes(session: Session, feed: Feed, since: datetime) -> list[RuleChan
         last = found
 
 
-def failing_checks(session: Session, feed: Feed, since: datetime) -> list[FailingCheck]:
+def failing_checks(
+    context: Context, session: Session, feed: Feed, since: datetime
+) -> list[FailingCheck]:
     """In the newest levels that were measured under the present rules."""
     newest = select(Level).where(*_since(feed, since)).order_by(col(Level.first_at).desc())
     levels = session.exec(newest.limit(_LEVELS_FOR_CHECKS)).all()
@@ -108,7 +117,27 @@ def failing_checks(session: Session, feed: Feed, since: datetime) -> list[Failin
     present = [level for level, each in zip(levels, rules, strict=True) if each == rules[0]]
     failed = sum((Counter(level.failed) for level in present), Counter[str]())
     records = sum(level.records for level in present)
-    return [FailingCheck(feed.name, check, count, records) for check, count in failed.items()]
+    warnings = _warnings_among(context, session, present)
+    return [
+        FailingCheck(feed.name, check, count, records, check in warnings)
+        for check, count in failed.items()
+    ]
+
+
+def _warnings_among(context: Context, session: Session, levels: Sequence[Level]) -> set[str]:
+    """Find the failed checks that only warn, in the rules of the messages that failed them."""
+    severities: dict[str, str | None] = {}
+    for level in levels:
+        if level.failed.keys() <= severities.keys():
+            continue
+        stored = select(StoredMessage.envelope).filter_by(id=level.message_id)
+        if text := session.exec(stored).first():
+            with suppress(DamagedError):
+                envelope = Envelope.from_json(text)
+                checks = context.program(envelope.plan, envelope.shape).checks
+                severities = {check.id: check.severity for check in checks} | severities
+        severities = dict.fromkeys(level.failed) | severities
+    return {check for check, severity in severities.items() if severity == Severity.WARN}
 
 
 def _since(feed: Feed, since: datetime) -> tuple[sa.ColumnElement[bool], ...]:
