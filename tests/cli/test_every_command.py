@@ -18,7 +18,7 @@ FILES = {
     "terms.csv": "vocabulary,term,identifier\nerp,id,a#1\n",
     "views.sql": "CREATE VIEW v AS SELECT a FROM t;\n",
     "events.json": "[]",
-    "flows/systems.csv": "system\nerp\n",
+    "flows/systems.csv": "name,type\nerp,application\n",
 }
 ADDING = {
     "app add": "erp",

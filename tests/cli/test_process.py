@@ -116,7 +116,7 @@ def test_a_full_standard_output_is_one_error(tmp_path, options):
         (["check", "in.csv"], "stdout"),
         (["check", "in.csv", "--json"], "stdout"),
         (["check", "absent.csv"], "stderr"),
-        (["dictionary", "export"], "stdout"),
+        (["rules", "schema"], "stdout"),
     ],
 )
 def test_a_closed_pipe_is_no_verdict(tmp_path, monkeypatch, arguments, closed):

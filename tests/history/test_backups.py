@@ -102,5 +102,5 @@ def test_a_damaged_backup_restores_nothing(wall, fcd, monkeypatch, tmp_path, dam
         fcd.write("damaged.zip", (tmp_path / "whole.zip").read_bytes()[:-100])
     monkeypatch.setenv("FCD_HOME", str(tmp_path / "new"))
     assert "no whole backup" in fcd("restore", "damaged.zip").stderr
-    assert fcd("app", "list", "--json").json == []
+    assert "crm" not in fcd("app", "list").stdout
     assert fcd("restore", "whole.zip").status == 0

@@ -40,7 +40,7 @@ def test_sums_changes_and_checks_are_those_worked_out_by_hand(database_url):
         days = trends.sums_over_time(session, FEED, DAY, by_hour=False)
         hours = trends.sums_over_time(session, FEED, DAY, by_hour=True)
         assert trends.rule_changes(session, FEED, DAY) == [(at(1), "r", 2), (at(23), "r", 1)]
-        assert trends.failing_checks(session, FEED, DAY) == [("f", "c", 4, 40)]
+        assert trends.failing_checks(None, session, FEED, DAY) == [("f", "c", 4, 40, False)]
     database.close()
     assert {day: sums.completeness for day, sums in days.items()} == {at(0): 86, at(24): 90}
     assert {hour: sums.records for hour, sums in hours.items()} == {
