@@ -72,12 +72,13 @@ def test_the_receiver_is_not_told_that_what_is_withheld_is_clear(console):
         page = steward.get(address)
         assert "Open cases – withheld" in page.text
         assert page.html.xpath("//main//a[contains(@href, '/quarantine')]") == []
-        worst = page.texts("//section[header/h2 = 'Worst checks']//li//span[1][b]")
+        worst = page.texts("//section[header/h2 = 'Worst checks']//li")
         marked = {line.split()[0]: "warning only" in line for line in worst}
         assert marked == {"country.source": True, "name.required": False}
     assert "only in records that are withheld" in (
         steward.get(f"/messages/{held.message_id}/report.html").text
     )
+    assert "0not counting any withheld" in steward.get("/lineage/impact", feed=held.feed).text
     assert "All clear" not in steward.get("/quarantine").text
     for command in ("counts", "list"):
         console.server.command("case", command, "--feed", held.feed, "--as", steward.name, status=2)

@@ -85,6 +85,8 @@ def test_a_message_shows_how_far_it_has_come_and_a_rejected_one_comes_again(cons
     assert (time.endswith("UTC"), route.startswith(held.feed)) == (True, True)
     assert "No rejected delivery" in steward.post("/dead-letters", again | {"dismiss": "y"}).text
     assert last_step() == f"Rejected by {receiver.name}, and dismissed by a steward"
+    (impact,) = console.server.listed("lineage", "impact", "--message", message_id)["receipts"]
+    assert (impact["messages"], impact["rejected"]) == (1, 1)
     steward.post("/dead-letters", again)
     receiver.client.receive(30).ack()
     page = steward.get(f"/messages/{message_id}")

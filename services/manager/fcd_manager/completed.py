@@ -14,7 +14,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from fcd.bus.completed import FORMAT_VERSION, Completed, Passage
 from fcd.bus.envelope import Envelope
@@ -27,9 +27,17 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, Span
 from fcd_manager.feeds.runner import Job
 from fcd_manager.results.stored_results import Layout, Levels, Side
-from fcd_manager.tables import Delivery, Feed, StoredMessage
+from fcd_manager.tables import Delivery, DeliveryState, Feed, StoredMessage
 
-DELIVERIES = select(Delivery.id, Delivery.state).subquery("delivered")
+# What a steward did after a rejection is not the receiver's answer.
+_ANSWER = sa.case(
+    (
+        col(Delivery.state).in_([DeliveryState.REPLACED.value, DeliveryState.DISMISSED.value]),
+        DeliveryState.REJECTED.value,
+    ),
+    else_=Delivery.state,
+)
+DELIVERIES = select(Delivery.id, _ANSWER.label("state")).subquery("delivered")
 """By a message's id, what its receiver has done with it. For FCD.120's queries to join."""
 
 _DUE = log.with_ended_entry(Follower.LINEAGE)
