@@ -139,7 +139,7 @@ def _of_refused(record: RefusedRecord) -> DeadLetterView:
         kind=Kind.KAFKA,
         reference=f"{letter.topic}:{letter.place}",
         feed=record.feed,
-        sender=record.sender and record.sender.name,
+        sender=record.sender.name if record.sender else None,
         receiver=letter.to,
         can_be_retried=letter.is_copied,
     )
