@@ -7,7 +7,7 @@ from fcd.profiling.counts import Counts
 from fcd.profiling.patterns import shapes_of
 from fcd.profiling.sample import Sample
 from fcd.profiling.sensitivity import holds_sensitive, sensitive_kind
-from fcd.scoring.findings import MASK
+from fcd.scoring.sensitive import MASK
 from fcd.tables.table import Column
 
 _RARE = 0.1  # the largest share of the rows that may lack a cell

@@ -187,3 +187,11 @@ def test_records_and_their_entries_are_found_by_what_is_shown(wall, crm):
     kind, _, name = entry["actor"].partition(":")
     shown = wall.fcd("audit", "list", "--actor", f"{name.upper()} ({kind})", "--json").json
     assert (entry["key"], shown[0]) == ("West-1", entry)
+
+
+def test_a_check_that_only_warns_is_marked_among_the_counts(wall):
+    checks = [{"term": "a", "required": True}, {"term": "b", "required": True, "severity": "warn"}]
+    wall.add_feed({"key": ["id"], "rules": checks})
+    wall.publish("id,a,b\nA,,\n")
+    told = wall.fcd("case", "counts", "--feed", "f").stdout
+    assert told.split() == ["1", "a.required", "1", "b.required", "(warning", "only)"]

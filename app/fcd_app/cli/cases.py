@@ -121,10 +121,12 @@ def counts(feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False) 
     """Count the open cases by check."""
     with managing(acting_as) as (manager, caller):
         counted = cases.count_cases(manager, caller, feed)
+        marks = dict.fromkeys(cases.warning_checks(manager, caller, feed), " (warning only)")
     if as_json:
         print_json(counted)
     else:
-        say([f"{count:>9,}  {check}" for check, count in counted.items()] or ["no open cases"])
+        lines = [f"{count:>9,}  {check}{marks.get(check, '')}" for check, count in counted.items()]
+        say(lines or ["no open cases"])
 
 
 @app.command("show")

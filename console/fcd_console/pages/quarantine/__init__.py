@@ -66,7 +66,8 @@ def _feeds(visit: Visit) -> Response:
     if len(page.items) == len(counts) == 1 and not visit.paging.after:
         kept = {name: visit.query.get(name) for name in ("check", "term")}
         return visit.redirect(url("quarantine", feed=page.items[0].name, **kept))
-    return visit.page("quarantine/feeds.html", page=page, counts=counts)
+    warns = {name: cases.warning_checks(visit.manager, visit.caller, name) for name in counts}
+    return visit.page("quarantine/feeds.html", page=page, counts=counts, warns=warns)
 
 
 def _cases(visit: Visit, desk: Desk, sheet: Sheet, outcome: Outcome | None = None) -> Response:

@@ -35,15 +35,28 @@ class DuplicateNames:
     """The findings are of this one."""
     may_read: Callable[[Feed], bool]
 
-    def filled_in(self, findings: pl.DataFrame) -> pl.DataFrame:
+    @classmethod
+    def for_application(
+        cls, context: Context, session: Session, feed: str, name: str
+    ) -> "DuplicateNames":
+        """It learns of a stored duplicate only in the feeds whose records it sends or gets."""
+
+        def may_read(feed: Feed) -> bool:
+            return name == feed.source or (name == feed.destination and not feed.withhold)
+
+        return cls(context, session, feed, may_read)
+
+    def filled_in(self, findings: pl.DataFrame, column: str = PARAMETERS) -> pl.DataFrame:
         wanted: dict[str, list[Parameters]] = defaultdict(list)
-        for told in map(Parameters.of, findings[PARAMETERS].drop_nulls().unique()):
+        for told in map(Parameters.of, findings[column].drop_nulls().unique()):
             if told.handle:
                 wanted[told.feed or self.feed].append(told)
         feeds = (self.session.get_one(Feed, name) for name in wanted)
         names = {f.name: self._names(f, wanted[f.name]) for f in feeds if self.may_read(f)}
         return (
-            with_parameters(findings, lambda told: self._named(told, names)) if wanted else findings
+            with_parameters(findings, lambda told: self._named(told, names), column)
+            if wanted
+            else findings
         )
 
     def _named(self, told: Parameters, names: Mapping[str, Names]) -> Parameters:

@@ -9,12 +9,14 @@ import polars as pl
 from fcd.access import Caller
 from fcd.errors import count_of
 from fcd.scoring.plan import Plan
+from fcd.scoring.rulings import RulingKind
 from fcd.scoring.scorer import Batches
 from fcd.storage.columns import now
 from fcd.tables.table import Shape, Table
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.history import absences, claims, stock
+from fcd_manager.history.duplicate_names import DuplicateNames
 from fcd_manager.history.identity import FIRST_COPY, KEY, identify, is_keyed
 from fcd_manager.history.precedents import Precedents
 from fcd_manager.history.resubmissions import Arriving
@@ -63,7 +65,7 @@ def preview(context: Context, caller: Caller, submission: Submission) -> Preview
         replace(_widened(table, found.shape), warnings=warnings),
         found.prepared.plan,
         message.clock,
-        pl.concat([found.rulings, _clashes(context, feed, found)]),
+        _named(context, feed, pl.concat([found.rulings, _clashes(context, feed, found)])),
         len(keys),
         message.is_part,
         _vanishing(context, message, planned) if is_snapshot else None,
@@ -80,6 +82,15 @@ def _clashes(context: Context, feed: Feed, found: Precedents) -> pl.DataFrame:
         clashes = replace(found, is_answer=True).make_claims(session, feed.name)
         session.rollback()
     return clashes
+
+
+def _named(context: Context, feed: Feed, rulings: pl.DataFrame) -> pl.DataFrame:
+    """Name stored duplicates as the sender's result would."""
+    is_clash = pl.col("kind") == RulingKind.CLASH.value
+    with context.database.read() as session:
+        names = DuplicateNames.for_application(context, session, feed.name, feed.source)
+        clashes = names.filled_in(rulings.filter(is_clash), "value")
+    return pl.concat([rulings.filter(~is_clash), clashes])
 
 
 def _widened(table: Table, shape: Shape) -> Table:

@@ -17,6 +17,7 @@ from fcd.storage.pages import Page, Paging, cursor_after
 from fcd.tables.table import ROW
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.feeds.feeds import readable_feed
 from fcd_manager.history import case_counts, ledger
 from fcd_manager.history.case_counts import CaseCounts
 from fcd_manager.history.former_keys import keys_meant
@@ -27,6 +28,7 @@ from fcd_manager.history.versions import (
     FindingView,
     RulingView,
 )
+from fcd_manager.watching import trends
 
 
 class CaseFilter(BaseModel):
@@ -136,6 +138,14 @@ def open_case_counts(context: Context, caller: Caller, feed_name: str) -> CaseCo
     feed = caught_up_feed(context, caller, feed_name)
     with context.database.read() as session:
         return case_counts.of_feed(session, feed.name)
+
+
+def warning_checks(context: Context, caller: Caller, feed_name: str) -> set[str]:
+    """Name the failed checks that hold no record back."""
+    with context.database.read() as session:
+        feed = readable_feed(session, caller, feed_name)
+        failing = trends.failing_checks(context, session, feed, moment_at(0))
+    return {each.check for each in failing if each.only_warns}
 
 
 def show_case(context: Context, caller: Caller, feed_name: str, key: str) -> CaseView:

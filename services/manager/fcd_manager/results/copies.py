@@ -28,7 +28,7 @@ from fcd_manager.history.identity import key_columns, with_clean_keys
 from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
 from fcd_manager.results.stored_findings import read_findings
 from fcd_manager.results.stored_results import Layout, Side, StoredResult, decoded_key
-from fcd_manager.tables import Feed, StoredMessage
+from fcd_manager.tables import StoredMessage
 
 
 class ColumnView(BaseModel):
@@ -278,16 +278,11 @@ class Copy:
         )
 
     def _worded(self, findings: pl.DataFrame) -> pl.DataFrame:
-        """An application learns of a stored duplicate only in the feeds whose records it gets."""
         message, is_sender = self.message, self.perspective.side is Side.SENDER
         reader = message.sender if is_sender else message.receiver
-
-        def may_read(feed: Feed) -> bool:
-            return reader == feed.source or (reader == feed.destination and not feed.withhold)
-
         if findings[PARAMETERS].count():
             with self._context.database.read() as session:
-                names = DuplicateNames(self._context, session, message.feed, may_read)
+                names = DuplicateNames.for_application(self._context, session, message.feed, reader)
                 findings = names.filled_in(findings)
         return worded(findings)
 
