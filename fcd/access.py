@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
@@ -29,6 +30,10 @@ class Caller:
     kind: Literal["application", "person", "operator", "system"] = "application"
     reason: str | None = None
     """Why it makes its changes, for the audit log."""
+    as_of: int | None = None
+    """It read what it changes when the audit log had so many entries."""
+    may_stop: frozenset[str] = frozenset()
+    """It knows that these feeds will refuse their last messages after its changes."""
 
     @property
     def title(self) -> str:
@@ -57,6 +62,11 @@ FCD_ITSELF = Caller("fcd", None, Right.ADMIN, "system")
 def token_hash(token: str) -> str:
     """A token is 256 random bits, so a fast hash protects it as well as a slow one would."""
     return hashlib.sha256(token.encode()).hexdigest()
+
+
+def folded_name(name: str) -> str:
+    """Give what two names have in common if people would take them for one."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def checked_name(name: str, what: str) -> str:

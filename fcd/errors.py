@@ -1,7 +1,7 @@
 """Errors and warnings that name a place and a cause."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -89,6 +89,34 @@ class ConflictError(FcdError):
     """It contradicts what is stored."""
 
     code = "conflict"
+
+
+class OvertakenError(ConflictError):
+    """Someone has changed it since the caller read it."""
+
+    def __init__(self, cause: str, as_of: int, fields: Mapping[str, tuple[object, object]]) -> None:
+        super().__init__(cause)
+        self.as_of = as_of
+        """One who has read this refusal knows the audit log as far as this entry."""
+        self.fields = fields
+        """For each field that was changed, it has the value before and after."""
+
+
+class StoppedFeedsError(ConflictError):
+    """After the change, these feeds would refuse what their senders last sent."""
+
+    def __init__(self, causes: Mapping[str, FcdError], hidden: int) -> None:
+        told = [
+            f"the feed '{name}' would refuse its sender's last message: {cause}"
+            for name, cause in causes.items()
+        ]
+        told += [f"it would stop {count_of(hidden, 'feed')} of other organizations"] * bool(hidden)
+        self.effect = f"nothing is saved, because {'; and '.join(told)}"
+        self.feeds = [] if hidden else list(causes)
+        """The caller may choose to stop these."""
+        flags = " ".join(f"--stop-feed {name}" for name in self.feeds)
+        advice = f"\nto save it all the same, begin with `fcd {flags}` (over HTTP, ?stop_feed=)"
+        super().__init__(self.effect + (advice if flags else ""))
 
 
 class UnauthenticatedError(FcdError):

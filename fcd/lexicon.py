@@ -116,7 +116,11 @@ class Gap:
         return f"{self}, so it travels under its own name"
 
 
+class UntranslatedError(VocabularyError):
+    """A strict vocabulary refuses the columns. In a file without a header, they are values."""
+
+
 def refuse_if_strict(gaps: Iterable[Gap], lexicons: Iterable[Lexicon | None]) -> None:
     strict = {lexicon.vocabulary for lexicon in lexicons if lexicon and lexicon.strict}
     if refused := [str(gap) for gap in gaps if gap.vocabulary in strict]:
-        raise VocabularyError(f"a strict vocabulary refuses the message: {'; '.join(refused)}")
+        raise UntranslatedError(f"a strict vocabulary refuses the message: {'; '.join(refused)}")

@@ -92,15 +92,22 @@ def portable_document(rules: str | Path | Mapping[str, Any]) -> dict[str, Plain]
 
 
 def list_of_columns(
-    rows: pl.DataFrame, source: Node, rule: Rule, warnings: list[str]
+    rows: pl.DataFrame,
+    source: Node,
+    rule: Rule,
+    warnings: list[str],
+    bound: list[str] | None = None,
 ) -> ReferenceList:
-    """The columns of a table that a `source` asks for: after its `#`, else by the rule's terms."""
-    is_explicit, wanted = "#" in source.text(), _wanted(source, rule)
+    """The columns of a table that a `source` asks for: after its `#`, else by the rule's terms.
+
+    `bound` names those of a rule that has been bound before.
+    """
+    is_explicit, wanted = "#" in source.text(), bound or _wanted(source, rule)
     names = {name_key(name): name for name in rows.columns}
     absent = [name for name in wanted if name_key(name) not in names]
     if not absent:
         columns = [rows.get_column(names[name_key(name)]) for name in wanted]
-    elif not is_explicit and rows.width == len(wanted):
+    elif not (is_explicit or bound) and rows.width == len(wanted):
         header = ",".join(rows.columns)
         cause = f"the list's first row is taken as its header; to say so, add #{header}"
         warnings.append(source.place.describe(cause))

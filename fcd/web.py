@@ -5,10 +5,17 @@ from typing import Annotated, Any
 from fastapi import Depends, Query, Request
 
 from fcd.access import FCD_ITSELF, Caller, Right
-from fcd.errors import ForbiddenError, UnauthenticatedError
+from fcd.errors import ForbiddenError, InputError, UnauthenticatedError
 from fcd.limits import Limits
 from fcd.storage.database import Database
 from fcd.storage.pages import LARGEST_PAGE, Paging
+
+
+def entry_number(text: str | None, name: str) -> int | None:
+    """Read how far the audit log had come, as a header or a form gives it back."""
+    if text is not None and not (text.isascii() and text.isdigit() and len(text) < 19):
+        raise InputError(f"'{name}' is the number that came with what you read")
+    return None if text is None else int(text)
 
 
 def token_of(request: Request) -> str:

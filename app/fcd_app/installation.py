@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ from fcd_app.migrations import bring_up_to_date
 from fcd_app.settings import Settings
 from fcd_manager.bursts import Bursts
 from fcd_manager.context import Context, Lineage, Timing
+from fcd_manager.feeds.edit_check import refuse_stopped_feeds
 from fcd_manager.feeds.runner import Runner
 from fcd_manager.throttle import Throttle
 
@@ -34,6 +36,8 @@ def open_database(settings: Settings) -> Iterator[Database]:
     """Creates and migrates it as needed."""
     with connect(settings) as database:
         bring_up_to_date(database)
+        manager = cache(partial(manager_of, settings, database))
+        database.check_edits = partial(refuse_stopped_feeds, manager)
         yield database
 
 

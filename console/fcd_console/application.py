@@ -6,7 +6,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from fcd.errors import FcdError
+from fcd.errors import FcdError, NotFoundError, OvertakenError, StoppedFeedsError
 from fcd.web_errors import describe_error
 from fcd_console.addresses import STATIC_FOLDER
 from fcd_console.guard import Guard
@@ -50,11 +50,18 @@ def get_ready(manager: Context) -> None:
 
 
 def _error_page(request: Request, error: Exception) -> Response:
+    sent: Visit | None = getattr(request.state, "visit", None)
+    if sent and isinstance(sent.problem, OvertakenError) and isinstance(error, NotFoundError):
+        error = sent.problem  # the form cannot be shown again, since its subject is gone
     status, _code, detail = describe_error(error)
     if _is_unknown_address(error):
         status, detail = 404, "the address may be mistyped, or out of date"
     heading = _HEADINGS.get(status, "This cannot be done")
-    return Visit(request).page("error.html", status=status, heading=heading, detail=detail)
+    visit = Visit(request)
+    if sent and isinstance(error, StoppedFeedsError):  # the page asks, and can send the form again
+        visit, heading = sent, "This would stop a feed"
+        visit.problem, detail = error, ""
+    return visit.page("error.html", status=status, heading=heading, detail=detail)
 
 
 def _is_unknown_address(error: Exception) -> bool:

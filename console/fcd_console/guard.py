@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fcd.access import Caller
 from fcd.errors import UnauthenticatedError
+from fcd.storage import edits
 from fcd_console import cookies
 from fcd_console.addresses import PREFIX, local_or_home, url
 from fcd_manager import people
@@ -54,6 +55,7 @@ class Guard:
 
     def _signed_in(self, request: Request) -> Caller:
         with self._manager.database.read() as session:
+            request.state.opened_at = edits.position(session)
             return people.authenticate(session, request.cookies.get(cookies.SIGN_IN, ""))
 
 

@@ -13,3 +13,10 @@ def uploaded_table(visit: Visit, expected: frozenset[str] = frozenset()) -> tupl
     given = reader_settings(visit).model_dump(exclude_none=True)
     unpacked = source.unpacked(visit.manager.limits, "body_bytes")
     return read_table(unpacked, ReadOptions(**given, expected_terms=expected)), source.place
+
+
+def mark_sent(visit: Visit) -> str | None:
+    """Give the mark of the preview that is to be saved. Without one, the file is only previewed."""
+    mark = visit.text("seen") or (visit.text("refused") if visit.caller.may_stop else None)
+    visit.as_of = visit.request.state.opened_at  # every reply shows a new preview
+    return mark

@@ -3,7 +3,7 @@
 import hmac
 import re
 import secrets
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Annotated, Any, TypeVar
@@ -16,9 +16,10 @@ from starlette.datastructures import FormData, UploadFile
 
 from fcd.access import Caller, Right
 from fcd.bus.service import OUTAGES
-from fcd.errors import FcdError, ForbiddenError, InputError
+from fcd.errors import FcdError, ForbiddenError, InputError, OvertakenError, StoppedFeedsError
 from fcd.readers.source import Source, Upload
 from fcd.storage.pages import Page, Paging
+from fcd.web import entry_number
 from fcd.web_errors import status_of
 from fcd_120.listing import page_by_key
 from fcd_console import cookies
@@ -39,8 +40,15 @@ class Visit:
         self.request, self.query, self.form = request, request.query_params, form or FormData()
         self.manager: Context = request.app.state.manager
         self.caller: Caller = getattr(request.state, "caller", _NOBODY)
-        if reason := self.text("reason"):
-            self.caller = replace(self.caller, reason=reason)
+        if self.form and self.caller is not _NOBODY:
+            self.caller = replace(
+                self.caller,
+                reason=self.text("reason"),
+                as_of=entry_number(self.text("as_of"), "as_of"),
+                may_stop=frozenset(self.typed("stop_feed").split()),
+            )
+        self.as_of = self.caller.as_of or getattr(request.state, "opened_at", None)
+        """The page's forms show the installation as it was at this entry of the audit log."""
         self.db = self.manager.database.used_by(self.caller)
         self.problem: FcdError | None = None
         """Why the form was refused."""
@@ -58,6 +66,12 @@ class Visit:
     @property
     def is_admin(self) -> bool:
         return self.caller.right >= Right.ADMIN
+
+    @property
+    def stopping(self) -> StoppedFeedsError | None:
+        """The refusal, if the steward may overrule it by stopping some feeds."""
+        problem = self.problem
+        return problem if isinstance(problem, StoppedFeedsError) and problem.feeds else None
 
     @property
     def paging(self) -> Paging:
@@ -116,6 +130,9 @@ class Visit:
             yield
         except OUTAGES:
             raise
+        except OvertakenError as refusal:
+            self.problem, self.as_of = refusal, refusal.as_of
+            self.form = _with_their_changes(self.form, refusal.fields)
         except FcdError as refusal:
             self.problem = refusal
         except ValidationError as invalid:
@@ -156,6 +173,30 @@ class Visit:
         return Response(content, media_type="application/octet-stream", headers=headers)
 
 
+def _with_their_changes(form: FormData, changes: Mapping[str, tuple[object, object]]) -> FormData:
+    """Give the fields that were left alone their new values, so that saving again keeps those."""
+    fields = form.multi_items()
+    for name, (old, new) in changes.items():
+        others = [pair for pair in fields if pair[0] != name]
+        if isinstance(new, bool):
+            if (name in form) == old:
+                fields = [*others, (name, "on")] if new else others
+        elif isinstance(sent := form.get(name), str):
+            before, after = _as_field(old), _as_field(new)
+            if before is not None and after is not None and sent.split() == before.split():
+                fields = [*others, (name, after)]
+        elif isinstance(old, dict) and isinstance(new, dict):
+            inner = {key: (old.get(key), new.get(key)) for key in old | new}
+            fields = _with_their_changes(FormData(fields), inner).multi_items()
+    return FormData(fields)
+
+
+def _as_field(value: object) -> str | None:
+    if isinstance(value, list):
+        return "\n".join(value) if all(isinstance(each, str) for each in value) else None
+    return "" if value is None else "tab" if value == "\t" else str(value)
+
+
 def as_sent_back(shown: str) -> str:
     """What `Visit.typed` gives for a field that was left alone: browsers change some characters."""
     return re.sub(r"\r\n?", "\n", shown).replace("\0", "\ufffd")
@@ -173,6 +214,7 @@ async def visit_of(request: Request) -> AsyncIterator[Visit]:
         is_foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if is_foreign or not hmac.compare_digest(sent.encode(), visit.form_token.encode()):
             raise ForbiddenError("this form is out of date, or another site's; load it again")
+        request.state.visit = visit
         yield visit
 
 

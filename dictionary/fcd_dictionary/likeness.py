@@ -59,6 +59,11 @@ def terms_like(
     return [(term, round(score)) for term, score in scored if score >= _LEAST_SIMILARITY]
 
 
+def similarity(name: str, term: str) -> float:
+    """Tell how alike they are, up to 100."""
+    return _similarity(_words(name), _words(term))
+
+
 def sort_keys(term: str) -> set[str]:
     words = _words(term).split()
     turns = [words[start:] + words[:start] for start in range(min(len(words), _MOST_STARTS))]

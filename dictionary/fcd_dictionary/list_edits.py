@@ -16,7 +16,6 @@ from fcd_dictionary.reference_lists import (
     list_content,
     register_rows,
 )
-from fcd_dictionary.vocabularies import OvertakenError
 
 Cells = tuple[str, ...]
 """A row, in which a missing value is an empty text."""
@@ -59,15 +58,11 @@ def _cells_at(rows: pl.DataFrame, position: int) -> Cells:
     return tuple(cell or "" for cell in rows.row(position))
 
 
-def replace_rows(
-    session: Session, caller: Caller, name: str, rows: pl.DataFrame, place: Place, *, seen: int
+def add_list(
+    session: Session, caller: Caller, name: str, rows: pl.DataFrame, place: Place
 ) -> ListView:
-    """`seen` is the version that the steward knows as the latest, or 0 for a new list."""
-    latest = latest_version(session, caller.owner(), name)
-    if latest and not seen:
+    if latest_version(session, caller.owner(), name):
         raise ConflictError(f"the name '{name}' is taken; choose another")
-    if latest and latest.version != seen:
-        raise OvertakenError(f"{latest.author} has added version {latest.version} meanwhile")
     return register_rows(session, caller, name, rows, place)
 
 
@@ -75,10 +70,11 @@ def edit_rows(
     session: Session, caller: Caller, name: str, columns: Sequence[str], edits: Sequence[RowEdit]
 ) -> ListView:
     """Make them in the latest version, so that others' changes to other rows are kept."""
-    base = find_list(session, caller.owner(), name).version
-    latest = list_content(session, caller.owner(), name, base)
+    base = find_list(session, caller.owner(), name)
+    latest = list_content(session, caller.owner(), name, base.version)
+    since = f"the latest is version {base.version}, by {base.author}"
     if latest.columns != list(columns):
-        raise ConflictError("someone else has changed the list's columns; open it again")
+        raise ConflictError(f"the list's columns have changed: {since}; open it again")
     rows: list[Cells | None] = list(latest.fill_null("").rows())
     for before, after in edits:
         if before is None:
@@ -87,12 +83,12 @@ def edit_rows(
             rows[rows.index(before)] = after
         else:
             shown = ", ".join(before)
-            raise ConflictError(f"someone else has changed or removed the row '{shown}'")
+            raise ConflictError(f"the row '{shown}' has been changed or removed: {since}")
     kept = [[cell or None for cell in row] for row in rows if row and any(row)]
     if not kept:
         raise FcdError("a list keeps at least one row, or nothing could pass")
     edited = pl.DataFrame(kept, schema=latest.schema, orient="row")
-    return replace_rows(session, caller, name, edited, Place(name), seen=base)
+    return register_rows(session, caller, name, edited, Place(name))
 
 
 def compare_rows(old: pl.DataFrame, new: pl.DataFrame) -> ListDifference:

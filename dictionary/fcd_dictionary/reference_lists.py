@@ -4,7 +4,6 @@ A rule names one as `plants`, which follows the latest version; as `plants@2`; a
 columns, as `plants#country,code`.
 """
 
-from collections.abc import Sequence
 from datetime import datetime
 
 import polars as pl
@@ -23,6 +22,7 @@ from fcd.rules.lists import BUILT_IN, ReferenceList
 from fcd.rules.model import Rule
 from fcd.storage.pages import Page, Paging
 from fcd.tables.table import Table
+from fcd_dictionary.list_columns import bound_columns, columns_to_keep
 from fcd_dictionary.tables import LONGEST_AUTHOR, ListVersion
 
 _WITHOUT_ROWS = select(ListVersion).options(defer(ListVersion.content))  # type: ignore[arg-type]
@@ -66,11 +66,6 @@ def rows_in(table: Table, place: Place) -> pl.DataFrame:
     return rows
 
 
-def refuse_lost_columns(before: Sequence[str], after: Sequence[str], place: Place) -> None:
-    if lost := [each for each in before if each not in after]:
-        raise InputError(f"rules may use the column '{lost[0]}', so it must stay", place)
-
-
 def register_rows(
     session: Session,
     caller: Caller,
@@ -89,14 +84,15 @@ def register_rows(
     latest = _version(session, owner, name, None)
     if latest and (latest.column_names, latest.content) == (rows.columns, content):
         return ListView.of(latest)
+    kept = columns_to_keep(session, latest, rows.columns, place) if latest else None
     if latest:
-        refuse_lost_columns(latest.column_names, rows.columns, place)
         latest.is_latest = False
     new = ListVersion(
         organization=owner,
         name=name,
         version=latest.version + 1 if latest else 1,
         column_names=rows.columns,
+        kept_columns=kept,
         row_count=rows.height,
         content=content,
         author=caller.name[:LONGEST_AUTHOR],
@@ -147,7 +143,10 @@ def list_finder(session: Session, organization: str) -> FindList:
         if version and not (version.isascii() and version.isdigit() and len(version) < 9):
             return None
         found = _version(session, organization, name, int(version) if version else None)
-        return list_of_columns(_frame(session, found), source, rule, warnings=[]) if found else None
+        if found is None:
+            return None
+        bound = None if "#" in source.text() else bound_columns(session, found, rule.names)
+        return list_of_columns(_frame(session, found), source, rule, warnings=[], bound=bound)
 
     return find
 

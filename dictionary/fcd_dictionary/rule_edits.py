@@ -1,4 +1,4 @@
-"""Rule sets as stewards edit them: as text, in drafts, and never over another's change."""
+"""Rule sets as stewards edit them: as text, and in drafts."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlmodel import Session
 
 from fcd.access import Caller, checked_name
-from fcd.errors import ConflictError, FcdError
+from fcd.errors import ConflictError, FcdError, RuleError
 from fcd.limits import Limits
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
@@ -17,7 +17,6 @@ from fcd_dictionary import rule_sets
 from fcd_dictionary.compatibility import Compatibility, breaks
 from fcd_dictionary.rule_texts import DiffLine, difference, long_lists, text_of, with_long_lists
 from fcd_dictionary.tables import LONGEST_NOTE, RuleSetHead
-from fcd_dictionary.vocabularies import OvertakenError
 
 
 class IncompatibleError(ConflictError):
@@ -87,7 +86,10 @@ def review_version(session: Session, organization: str, name: str, version: int)
     """Its rules were verified when they were stored."""
     if version == rule_sets.active_version(session, organization, name):
         return Review([], [], [], False, [])
-    rules = rule_sets.active_rules(session, organization, name, version)
+    try:
+        rules = rule_sets.active_rules(session, organization, name, version)
+    except RuleError as error:
+        return Review([], [], [], False, [f"this version cannot be used: {error.cause}"])
     document = rule_sets.rules_document(session, organization, name, version)
     return _review(session, organization, name, rules, document)
 
@@ -99,14 +101,16 @@ def _review(
     head = session.get(RuleSetHead, (owner, name))
     if head is None:
         return Review([], [], [], False, warnings)
-    active = rule_sets.active_rules(session, owner, name)
+    documents = rule_sets.rules_document(session, owner, name), document
+    changed = difference(*map(text_of, documents))
+    active = rule_sets.usable_rules(session, owner, name)
+    if active is None:
+        return Review(changed, [], ["the active version cannot be used"], False, warnings)
     stricter, looser = (
         [each.partition(": ")[2] for each in breaks(active, rules, direction)]
         for direction in (Compatibility.BACKWARD, Compatibility.FORWARD)
     )
     forbidden = {"backward": stricter, "forward": looser, "full": stricter + looser}
-    documents = rule_sets.rules_document(session, owner, name), document
-    changed = difference(*map(text_of, documents))
     return Review(changed, stricter, looser, bool(forbidden.get(head.compatibility)), warnings)
 
 
@@ -121,7 +125,6 @@ def save(session: Session, caller: Caller, name: str, edit: RuleEdit, limits: Li
     if head.active_version:
         if not edit.seen:
             raise ConflictError(f"the name '{name}' is taken; choose another")
-        _refuse_if_overtaken(head, edit.seen)
         active_text = text_of_version(session, owner, name, head.active_version)
         if edit.text.strip() == active_text.strip():
             return head.active_version
@@ -142,14 +145,12 @@ def activate(
     version: int,
     limits: Limits,
     *,
-    seen: int,
     accepts_breaks: bool,
 ) -> None:
     """Going back to a version that has been active is allowed whatever the promise."""
     owner = caller.owner()
     head = rule_sets.locked_head(session, owner, name)
     wanted = rule_sets.find_version(session, owner, name, version)
-    _refuse_if_overtaken(head, seen)
     if wanted.is_draft and not accepts_breaks:
         _refuse_breaks(session, caller, head, Node.of(wanted.document), limits)
     rule_sets.activate(session, owner, name, version)
@@ -157,12 +158,6 @@ def activate(
 
 def set_compatibility(session: Session, caller: Caller, name: str, wanted: Compatibility) -> None:
     rule_sets.find_rule_set(session, caller.owner(), name).compatibility = wanted.value
-
-
-def _refuse_if_overtaken(head: RuleSetHead, seen: int) -> None:
-    if head.active_version != seen:
-        cause = f"someone else has activated version {head.active_version} of '{head.name}'"
-        raise OvertakenError(f"{cause} since you opened it")
 
 
 def _refuse_breaks(

@@ -1,5 +1,6 @@
 """Registered rule sets. A version never changes; one of them is active."""
 
+import json
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -10,13 +11,14 @@ from sqlmodel import Session, and_, col, func, select
 
 from fcd.access import Caller, checked_name
 from fcd.checks.parse import parse_rules
-from fcd.errors import ConflictError, NotFoundError, Place, suggest
+from fcd.errors import ConflictError, NotFoundError, Place, RuleError, suggest
 from fcd.limits import Limits
 from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN
 from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import verify
+from fcd.storage.audit import AuditEntry
 from fcd.storage.pages import Page, Paging
 from fcd_dictionary.compatibility import Compatibility, breaks
 from fcd_dictionary.reference_lists import list_finder
@@ -50,12 +52,6 @@ class RuleSetView(BaseModel):
         page = paging.of_keys(by_key)
         return Page(items=[by_key[key] for key in page.items], next=page.next)
 
-    @property
-    def earlier_version(self) -> int | None:
-        """The one to which a rollback goes."""
-        tried = [each.version for each in self.versions if not each.is_draft]
-        return max((each for each in tried if each < self.active_version), default=None)
-
 
 def register_rules(
     session: Session,
@@ -75,8 +71,8 @@ def register_rules(
     if head.active_version:
         if stored(rules, document) == rules_document(session, owner, name):
             return _view(session, head)
-        found = breaks(active_rules(session, owner, name), rules, Compatibility(head.compatibility))
-        if found:
+        active = usable_rules(session, owner, name)
+        if found := active and breaks(active, rules, Compatibility(head.compatibility)):
             lead = f"the new version of '{name}' breaks {head.compatibility} compatibility"
             advice = (
                 "to add it all the same, give --compatibility none (over HTTP, ?compatibility=none)"
@@ -132,14 +128,32 @@ def compare_rules(
 
 
 def activate(session: Session, organization: str, name: str, version: int | None) -> RuleSetView:
-    """Roll back or forward to a version; without one, to the last before it that is no draft."""
+    """Roll back or forward to a version; without one, to the one that was active before."""
     head = find_rule_set(session, organization, name)
-    wanted = _view(session, head).earlier_version if version is None else version
+    wanted = earlier_version(session, organization, name) if version is None else version
     if wanted is None:
-        raise ConflictError(f"the first version of '{name}' is active; there is none before it")
+        raise ConflictError(f"no version of '{name}' was active before this one; name a version")
+    active_rules(session, organization, name, wanted)  # its list may have lost a column since
     find_version(session, organization, name, wanted).is_draft = False
     head.active_version = wanted
     return _view(session, head)
+
+
+def earlier_version(session: Session, organization: str, name: str) -> int | None:
+    """Find the version that was active before. After a rollback, that is the one before that."""
+    told = select(AuditEntry.details).filter_by(
+        subject=name, organization=organization, action="rule-set.changed"
+    )
+    earlier: list[int] = []
+    for details in session.exec(told.order_by(col(AuditEntry.number))):
+        change = json.loads(details or "{}")
+        if (version := change.get("after", {}).get("active_version")) is None:
+            continue
+        if earlier[-1:] == [version]:
+            earlier.pop()
+        else:
+            earlier.append(change["before"]["active_version"])
+    return earlier[-1] if earlier else None
 
 
 def show_rule_set(session: Session, organization: str, name: str) -> RuleSetView:
@@ -211,11 +225,21 @@ def find_version(session: Session, organization: str, name: str, version: int) -
 def active_rules(
     session: Session, organization: str, name: str, version: int | None = None
 ) -> RuleSet:
-    document = Node.of(
-        rules_document(session, organization, name, version), Place(f"the rule set {name}")
-    )
+    document = Node.of(rules_document(session, organization, name, version), place_of(name))
     rules = parse_rules(document, list_finder(session, organization))
     return replace(rules, name=rules.name or name)
+
+
+def usable_rules(session: Session, organization: str, name: str) -> RuleSet | None:
+    """Give the active rules. If those are broken, they passed nothing, and promise nothing."""
+    try:
+        return active_rules(session, organization, name)
+    except RuleError:
+        return None
+
+
+def place_of(name: str) -> Place:
+    return Place(f"the rule set {name}")
 
 
 def checked_rules(

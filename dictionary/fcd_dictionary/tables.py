@@ -41,6 +41,9 @@ class Vocabulary(SQLModel, table=True):
     def audited_as(self, _session: Session) -> Subject:
         return Subject("vocabulary", self.name, self.organization)
 
+    def name_scope(self) -> dict[str, str]:
+        return {}
+
 
 class Term(SQLModel, table=True):
     __tablename__ = "terms"
@@ -130,6 +133,9 @@ class RuleSetHead(SQLModel, table=True):
     def audited_as(self, _session: Session) -> Subject:
         return Subject("rule-set", self.name, self.organization)
 
+    def name_scope(self) -> dict[str, str]:
+        return {"organization": self.organization}
+
 
 class RuleSetVersion(SQLModel, table=True):
     __tablename__ = "rule_set_versions"
@@ -160,6 +166,8 @@ class ListVersion(SQLModel, table=True):
     version: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
     is_latest: bool = True
     column_names: list[str] = column(Document())
+    kept_columns: dict[str, list[str]] | None = column(Document(), default=None)
+    """`list_columns` notes here the columns of the rules that were bound before these came."""
     row_count: int
     content: list[list[str | None]] = column(Document())
     author: str = column(Name(LONGEST_AUTHOR))
@@ -169,3 +177,6 @@ class ListVersion(SQLModel, table=True):
 
     def audited_as(self, _session: Session) -> Subject:
         return Subject("list-version", self.name, self.organization)
+
+    def name_scope(self) -> dict[str, str] | None:
+        return {"organization": self.organization} if self.version == 1 else None

@@ -1,6 +1,5 @@
-"""Single changes as stewards make them. None goes over a change that they have not seen."""
+"""Single changes as stewards make them."""
 
-import hashlib
 from typing import NamedTuple
 
 from sqlmodel import Session
@@ -13,7 +12,7 @@ from fcd_dictionary.entries import apply_entries
 from fcd_dictionary.entry import Entry
 from fcd_dictionary.tables import Concept, Term, ValueMapping
 from fcd_dictionary.terms import TermView
-from fcd_dictionary.vocabularies import OvertakenError, lock_vocabulary
+from fcd_dictionary.vocabularies import lock_vocabulary
 
 
 class ValueEdit(NamedTuple):
@@ -46,19 +45,10 @@ def one_term(session: Session, caller: Caller, vocabulary: str, text: str, langu
     raise NotFoundError(f"'{text}' is no term in the language '{language}'")
 
 
-def mark_of(term: Term) -> str:
-    """Differs once the term is changed."""
-    return hashlib.sha256(TermView.of(term).model_dump_json().encode()).hexdigest()[:16]
-
-
-def change_term(
-    session: Session, caller: Caller, text: str, entry: Entry, prefix: str, *, seen: str
-) -> str:
+def change_term(session: Session, caller: Caller, text: str, entry: Entry, prefix: str) -> str:
     """Under another name it is a new term. The old one stays, since messages may still use it."""
     lock_vocabulary(session, caller, entry.vocabulary)
     term = one_term(session, caller, entry.vocabulary, text, entry.language or "")
-    if mark_of(term) != seen:
-        raise OvertakenError(f"someone else has changed '{term.term}' since you opened it")
     entry = entry.model_copy(update={"identifier": term.identifier})
     if name_key(entry.term) == term.folded:
         return _apply(session, caller, entry, prefix)
@@ -71,17 +61,17 @@ def restore_term(session: Session, caller: Caller, vocabulary: str, text: str, p
         _apply(session, caller, _entry_of(term, state="active"), prefix)
 
 
-def move_term(session: Session, caller: Caller, entry: Entry, prefix: str, *, seen: str) -> None:
-    """`seen` is the concept that the steward knows it to have. A retired term is restored."""
-    vocabulary, text, identifier = entry.vocabulary, entry.term, entry.identifier or seen
+def move_term(session: Session, caller: Caller, entry: Entry, prefix: str) -> str:
+    """Returns its concept, which without an identifier is new. A retired term is restored."""
+    vocabulary, text = entry.vocabulary, entry.term
     lock_vocabulary(session, caller, vocabulary)
     known = terms.find_term(session, caller, vocabulary, text)
-    if (meant := known[0].identifier) != seen:
-        raise OvertakenError(f"someone else has just given '{text}' the concept {meant}")
-    _refuse_retired(session, identifier)
-    terms.move_term(session, caller, vocabulary, text, identifier)
+    if entry.identifier:
+        _refuse_retired(session, entry.identifier)
+    moved = terms.move_term(session, caller, vocabulary, text, entry.identifier, prefix)
     if not any(term.active for term in known):
         restore_term(session, caller, vocabulary, text, prefix)
+    return moved[0].identifier
 
 
 def map_value(session: Session, caller: Caller, wanted: ValueEdit, prefix: str) -> None:
@@ -90,7 +80,7 @@ def map_value(session: Session, caller: Caller, wanted: ValueEdit, prefix: str) 
     known = session.get(ValueMapping, (term.vocabulary, term.identifier, clean_text(wanted.value)))
     if known and known.shared_value not in (wanted.seen, wanted.shared_value):
         cause = f"in '{term.vocabulary}', '{known.value}' stands for '{known.shared_value}'"
-        raise OvertakenError(f"{cause}; to change that, use the button in its row")
+        raise ConflictError(f"{cause}; to change that, use the button in its row")
     entry = _entry_of(term, value=wanted.value, shared_value=wanted.shared_value)
     _apply(session, caller, entry, prefix)
 

@@ -10,6 +10,7 @@ from fcd.access import Caller
 from fcd.errors import ForbiddenError, NotFoundError
 from fcd.storage.bulk import among
 from fcd.values.text import name_key
+from fcd_dictionary.identifiers import new_identifier
 from fcd_dictionary.indexing import index_terms
 from fcd_dictionary.tables import Concept, Term, ValueMapping, Vocabulary
 from fcd_dictionary.vocabularies import find_vocabulary, mark_changed, visible_names
@@ -113,14 +114,24 @@ def retire_term(session: Session, caller: Caller, vocabulary: str, text: str) ->
 
 
 def move_term(
-    session: Session, caller: Caller, vocabulary: str, text: str, identifier: str
+    session: Session,
+    caller: Caller,
+    vocabulary: str,
+    text: str,
+    identifier: str | None,
+    prefix: str,
 ) -> list[TermView]:
-    """Give a term another meaning. There it is a synonym, unless the concept has no other term."""
+    """Make a term a synonym in another concept, or without one, give it a new one of its own."""
     terms = find_term(session, caller, vocabulary, text)
-    if session.get(Concept, identifier) is None:
+    is_new = identifier is None
+    if identifier is None:
+        identifier, owner = new_identifier(prefix), session.get_one(Vocabulary, vocabulary)
+        session.add(Concept(identifier=identifier, organization=owner.organization))
+        session.flush()
+    elif session.get(Concept, identifier) is None:
         raise NotFoundError(f"there is no concept '{identifier}'")
     for term in terms:
-        term.identifier, term.preferred = identifier, False
+        term.identifier, term.preferred = identifier, is_new
     mark_changed(session, [vocabulary])
     index_terms(session, session.get_one(Vocabulary, vocabulary), terms)
     return list(map(TermView.of, terms))

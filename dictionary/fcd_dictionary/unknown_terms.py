@@ -16,6 +16,7 @@ from fcd.storage.columns import now
 from fcd.storage.database import changed, insert_if_absent
 from fcd.storage.pages import Page, Paging
 from fcd.values.text import name_key
+from fcd_dictionary.companions import Companions, FindSent
 from fcd_dictionary.search import LikelyConcept, suggest_concepts
 from fcd_dictionary.tables import LONGEST_TERM, UnknownTerm, Vocabulary
 from fcd_dictionary.vocabularies import find_vocabulary
@@ -48,7 +49,11 @@ def note_gaps(session: Session, gaps: Iterable[Gap]) -> None:
 
 
 def list_unknown(
-    session: Session, caller: Caller, paging: Paging, vocabulary: str | None = None
+    session: Session,
+    caller: Caller,
+    paging: Paging,
+    recent: FindSent,
+    vocabulary: str | None = None,
 ) -> Page[UnknownTermView]:
     query = _queue(caller)
     if vocabulary is not None:
@@ -56,12 +61,17 @@ def list_unknown(
         query = query.where(UnknownTerm.vocabulary == name)
     page = paging.of(session, query, [UnknownTerm.vocabulary, UnknownTerm.folded], lambda gap: gap)
     unknown = {gap.term for gap in page.items if gap.identifier is None}
-    found = suggest_concepts(session, caller, unknown, _SUGGESTIONS)
+    found = suggest_concepts(session, caller, unknown, 2 * _SUGGESTIONS)
+    companions = Companions(session, recent)
+
+    def suggestions(gap: UnknownTerm) -> list[LikelyConcept]:
+        return companions.offered(gap.vocabulary, gap.term, found[gap.term])[:_SUGGESTIONS]
+
     views = [
         UnknownTermView(
             **gap.model_dump(),
             last_seen_at=gap.last_seen,
-            suggestions=[] if gap.identifier else found[gap.term],
+            suggestions=[] if gap.identifier else suggestions(gap),
         )
         for gap in page.items
     ]

@@ -1,7 +1,6 @@
 """Vocabularies. Each belongs to one organization, and every change gives it a new version."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterable
 
 from pydantic import BaseModel, ConfigDict
@@ -9,7 +8,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col, delete, func, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
-from fcd.access import Caller, checked_title
+from fcd.access import Caller, checked_title, folded_name
 from fcd.errors import ConflictError, FcdError, NotFoundError, suggest
 from fcd.storage.columns import now
 from fcd.storage.database import changed
@@ -19,10 +18,6 @@ from fcd_dictionary.tables import Concept, Term, UnknownTerm, Vocabulary
 _VERSIONS = select(Vocabulary.name, Vocabulary.version).where(
     col(Vocabulary.name).in_(bindparam("names", expanding=True))
 )
-
-
-class OvertakenError(ConflictError):
-    """Someone else changed it after this steward had opened it."""
 
 
 class VocabularySettings(BaseModel):
@@ -136,7 +131,7 @@ def refuse_retired(vocabulary: Vocabulary) -> None:
 
 
 def refuse_twin(name: str, known: Iterable[str]) -> None:
-    if twin := next((each for each in known if _loosely(each) == _loosely(name)), None):
+    if twin := next((each for each in known if folded_name(each) == folded_name(name)), None):
         raise FcdError(f"'{name}' would be a second vocabulary beside '{twin}'; spell it so")
 
 
@@ -163,7 +158,3 @@ def checked_language(language: str) -> str:
     if not re.fullmatch(r"[^\W\d_][\w-]{1,34}", language):
         raise FcdError(f"'{language}' is no language; write it like en or pt-BR")
     return language.lower()
-
-
-def _loosely(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")

@@ -77,6 +77,12 @@ def note(session: Session, *changes: Change) -> None:
     session.info.setdefault(_PENDING, []).extend(changes)
 
 
+def noted(session: Session) -> list[Change]:
+    """Give all that the transaction has changed so far."""
+    session.flush()
+    return list(session.info.get(_PENDING, ()))
+
+
 class AuditedSession(Session):
     """It notes what is about to be written to audited tables."""
 

@@ -3,7 +3,7 @@
 import copy
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -14,8 +14,10 @@ from sqlmodel import Session, SQLModel
 from fcd.access import FCD_ITSELF, Caller
 from fcd.databases import open_engine, parse_url, without_secrets
 from fcd.errors import ConflictError
-from fcd.storage.audit import AuditedSession, append_noted
+from fcd.storage.audit import AuditedSession, Subject, append_noted
 from fcd.storage.bulk import inserting_absent
+from fcd.storage.edits import locked_edits, refuse_overtaken
+from fcd.storage.names import refuse_new_twins
 
 _SQLITE_WAIT_SECONDS = 60
 _SQLITE_PRAGMAS = (
@@ -34,6 +36,8 @@ class Database:
         parsed = parse_url(url)
         self.name = without_secrets(parsed)
         self._actor = FCD_ITSELF
+        self.check_edits: Callable[[Session, Caller, Collection[Subject]], None] | None = None
+        """It may refuse a transaction that has edited these subjects, just before its commit."""
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         options: dict[str, Any] = {"pool_size": 10, "max_overflow": 40, "hide_parameters": True}
         self.one_writer: AbstractContextManager[object] = nullcontext()
@@ -79,10 +83,18 @@ class Database:
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             try:
                 yield session
+                self._check(session)
                 append_noted(session, self._actor)
                 session.commit()
             except IntegrityError as error:
                 raise RaceError("someone else made the same change just now; try again") from error
+
+    def _check(self, session: Session) -> None:
+        if edited := locked_edits(session):
+            refuse_overtaken(session, self._actor, edited)
+            refuse_new_twins(session)
+            if self.check_edits:
+                self.check_edits(session, self._actor, edited)
 
     def checkpoint(self) -> None:
         """Copy SQLite's log into its file, while others read and write."""

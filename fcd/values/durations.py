@@ -24,3 +24,10 @@ def duration_of(text: str) -> timedelta:
     if written is None:
         raise ValueError(f"is written like 365d ({', '.join(UNITS)}), not '{text}'")
     return min(int(written[1]) * UNITS[written[2]], _LONGEST)
+
+
+def positive_duration_of(text: str) -> timedelta:
+    """As `duration_of`, where no time at all would make no sense."""
+    if not (length := duration_of(text)):
+        raise ValueError(f"must be longer than '{text.strip()}'")
+    return length

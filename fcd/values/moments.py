@@ -23,5 +23,7 @@ def moment_of(text: str, *, is_start: bool = False) -> datetime:
 def end_of(text: str, start: datetime) -> datetime:
     """As `moment_of`; or a length of time, counted from the start."""
     with suppress(ValueError):
-        return start + duration_of(text)
+        if length := duration_of(text):
+            return start + length
+        raise FcdError(f"'{text.strip()}' is no time at all; give a longer one, such as 30d")
     return moment_of(text)

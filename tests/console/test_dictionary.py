@@ -143,12 +143,12 @@ def test_terms_and_values_are_changed_and_their_text_stays_text(words):
 
 def test_no_steward_goes_over_a_change_that_he_has_not_seen(console, words):
     steward, edit = words.steward, at("term", vocabulary=words.erp, term="Firma", language="de")
-    form = {"seen": steward.get(edit).field("seen"), "term": "Firma", "preferred": "on"}
+    form = {"as_of": steward.get(edit).field("as_of"), "term": "Firma", "preferred": "on"}
     steward.post(edit, form | {"definition": "Hers"})
     second = steward.post(edit, form | {"definition": "His"})
     assert (second.status, second.field("definition").strip()) == (409, "His")
-    assert "Hers" in second.texts("//dd")
-    renamed = form | {"seen": second.field("seen"), "term": "Betrieb", "definition": "His"}
+    assert "to 'Hers'" in second.message
+    renamed = form | {"as_of": second.field("as_of"), "term": "Betrieb", "definition": "His"}
     rows = steward.post(edit, renamed).texts("//tbody/tr")
     assert [row.split()[0] for row in rows if f"{words.erp} de Preferred" in row] == ["BetriebHis"]
 
@@ -156,7 +156,7 @@ def test_no_steward_goes_over_a_change_that_he_has_not_seen(console, words):
     fax, vat, number = (f"{words.own}#{name}" for name in ("FAX", "VAT", "ID"))
     assert steward.post(choice, {"identifier": vat, "meant": fax}).status == 200
     for stale in (fax, ""):
-        assert steward.post(choice, {"identifier": number, "meant": stale}).status == 409
+        assert steward.post(choice, form | {"identifier": number, "meant": stale}).status == 409
     value = {"vocabulary": words.erp, "value": "Deutschland", "shared_value": "D"}
     assert steward.post(words.concept("COUNTRY"), value).status == 409
     assert steward.post(words.concept("COUNTRY"), value | {"seen": "DE"}).status == 200

@@ -12,8 +12,10 @@ PLANTS = 'code,#name\n0010,Lyon\n0020,"Porto\r\nNorth"\n0030,Turin\n'
 def upload(steward, text, path="/lists/_new"):
     """The fields that would add it after its preview."""
     files = {"file": ("plants.csv", text)}
-    (mark,) = steward.post(path, files=files).html.xpath("//button[@name='seen']/@value")
-    return lambda: steward.post(path, {"name": "plants", "seen": mark}, files=files)
+    preview = steward.post(path, files=files).html
+    (mark,) = preview.xpath("//button[@name='seen']/@value")
+    (as_of,) = preview.xpath("//*[@id='preview']/*[@name='as_of']/@value")
+    return lambda: steward.post(path, {"name": "plants", "seen": mark, "as_of": as_of}, files=files)
 
 
 def edit(steward, before, after):
@@ -53,12 +55,13 @@ def test_two_stewards_edits_are_both_kept_unless_they_meet(console):
     steward = console.person()
     upload(steward, PLANTS)()
     add_stale_file = upload(steward, "code,#name\n1,a\n", "/lists/plants/upload")
+    going_back = {"version": 1, "as_of": steward.get("/lists/_new").field("as_of")}
     edit(steward, ["0010", "Lyon"], ["0010", "Lille"])
     edit(steward, ["0030", "Turin"], ["0030", "Milan"])
     refused = edit(steward, ["0010", "Lyon"], ["0010", MARKUP])
     assert (refused.status, refused.field("cell-0-1")) == (409, MARKUP)
-    assert add_stale_file().status == 409
-    assert steward.post("/lists/plants", {"version": 1, "seen": 2}).status == 409
+    assert f"{steward.name} added version 3 of the list 'plants'" in add_stale_file().message
+    assert steward.post("/lists/plants", going_back).status == 409
     assert "is taken" in upload(steward, "a\n1\n")().message
     assert stored(console) == PLANTS.replace("Lyon", "Lille").replace("Turin", "Milan")
 
@@ -87,6 +90,6 @@ def test_a_viewer_changes_nothing_and_another_organization_sees_nothing(console)
         assert stranger.get(f"/lists/plants{path}").status == 404
     assert "No lists yet" in stranger.get("/lists").text
     for path in ("", "/edit", "/upload"):
-        assert viewer.post(f"/lists/plants{path}", {"version": 1, "seen": 1}).status == 403
-        assert stranger.post(f"/lists/plants{path}", {"version": 1, "seen": 1}).status == 404
+        assert viewer.post(f"/lists/plants{path}", {"version": 1}).status == 403
+        assert stranger.post(f"/lists/plants{path}", {"version": 1}).status == 404
     assert stored(console) == PLANTS

@@ -91,29 +91,48 @@ def test_a_refused_text_is_kept_and_stays_text(steward):
 
 
 def test_the_second_of_two_stewards_is_shown_the_change_of_the_first(steward):
+    opened = steward.get("/rules/units/edit").field("as_of")
     save(steward, LOOSER, 1)
     his = RULES + "  - {term: id, max_length: 9, severity: warn}\n"
-    refused = save(steward, his, 1, accepts_breaks="on")
+    refused = save(steward, his, 1, accepts_breaks="on", as_of=opened)
     assert (refused.status, refused.field("text").lstrip("\n")) == (409, his)
     assert refused.texts("//section[h2='What they changed']//ins") == [
         "- {term: unit, values: [KG, L, EA]}"
     ]
     assert active_text(steward) == LOOSER
-    assert steward.post("/rules/units/versions/1", {"do": "activate", "seen": 1}).status == 409
-    save(steward, his, refused.field("seen"), accepts_breaks="on")
+    stale = steward.post("/rules/units/versions/1", {"do": "activate", "as_of": opened})
+    assert f"{steward.name} changed the rule set 'units'" in stale.message
+    save(steward, his, refused.field("seen"), accepts_breaks="on", as_of=refused.field("as_of"))
     assert active_text(steward) == his
 
 
 def test_a_promise_holds_for_drafts_too_and_no_rollback_lands_on_one(console, steward):
     assert "breaks the backward compatibility" in save(steward, STRICTER, 1).message
     assert "Version 1 stays active" in save(steward, STRICTER, 1, "draft").message
-    activation = {"do": "activate", "seen": 1}
+    activation = {"do": "activate"}
     assert steward.post("/rules/units/versions/2", activation).status == 409
     save(steward, LOOSER, 1)
     assert console.server.listed("rules", "rollback", "units", *console.own)["active_version"] == 1
     steward.post("/rules/units/compatibility", {"compatibility": "forward"})
     steward.post("/rules/units/versions/2", activation)
     assert active_text(steward) == STRICTER
+    steward.post("/rules/units/versions/3", activation)
+    steward.post("/rules/units/versions/1", activation)
+    offered = steward.get("/rules/units").html.xpath("//a[.='Roll back…']/@href")
+    assert offered == ["/console/rules/units/versions/3"]
+
+
+def test_adding_rules_by_the_fields_keeps_them_valid(steward):
+    def add(text, check, value):
+        reply = save(steward, text, 1, "add", term="price", check=check, value=value)
+        assert reply.texts("//*[@id='verdict']") == ["The rules are valid."]
+        return reply.field("text").lstrip("\n"), reply.message
+
+    both, _ = add(add(RULES, "min", "0")[0], "max", "100")
+    assert both.endswith("{term: price, type: number, min: 0}\n  - {term: price, max: 100}\n")
+    for check, value in (("min", "5"), ("max_age", "1d"), ("pattern", "(")):
+        text, refusal = add(both, check, value)
+        assert (text, refusal.startswith("The rule is not added")) == (both, True)
 
 
 def test_a_long_list_is_left_out_of_the_editor_but_not_of_the_rules(console):

@@ -95,7 +95,6 @@ def test_a_list_keeps_its_versions(fcd, database_url, monkeypatch):
         1,
         2,
     ]
-    assert "must stay" in add("unit\nL\n").stderr
     assert fcd("lists", "show", "units", "--version", 1).stdout == "code\n01\n"
     assert [each["version"] for each in fcd("lists", "list", "--json").json] == [2]
     rules = "rules: [{term: a, source: 'units@%d#code'}]"

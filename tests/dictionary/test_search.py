@@ -67,7 +67,7 @@ def test_search_and_gaps_equal_a_plain_reading(database_url, monkeypatch):
     add(database, [{"vocabulary": "theirs", "term": "a", "identifier": "C1"}], OTHER)
     moved, retired = list(known.values())[:2]
     with database.write() as session:
-        terms.move_term(session, ACME, moved["vocabulary"], moved["term"], "C1")
+        terms.move_term(session, ACME, moved["vocabulary"], moved["term"], "C1", "9999-T")
         terms.set_concept_state(session, ACME, retired["identifier"], active=False)
     moved["identifier"] = "C1"
 
@@ -111,7 +111,7 @@ def test_a_name_finds_its_term_among_many_that_begin_alike(database):
     }
     with database.write() as session:
         unknown_terms.note_gaps(session, [Gap("erp", name, GapKind.UNKNOWN) for name in meant])
-        queue = unknown_terms.list_unknown(session, ACME, Paging()).items
+        queue = unknown_terms.list_unknown(session, ACME, Paging(), lambda *_: ()).items
     assert {gap.term: [s.identifier for s in gap.suggestions[:1]] for gap in queue} == meant
 
 

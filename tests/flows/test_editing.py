@@ -24,17 +24,17 @@ def test_flows_follow_renamings_and_writers_take_turns(database_url):
             function(session, "o", *arguments)
 
     change(import_network, read_folder(COLT, ReadOptions()))
-    change(systems.set_system, "z", SystemSettings(type="model"))
+    change(systems.set_system, "Ž", SystemSettings(type="model"))
     change(systems.set_system, "Y", SystemSettings(name=longest))
     change(taxonomies.set_element, "product", "p", ElementSettings(name="P"))
     change(taxonomies.set_taxonomy, "product", TaxonomySettings(name="Product"))
     groups = [Group(elements={"Product": [name]}) for name in ("p1", "p2", "q")]
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda group: change(flows.add_group, longest, "z", group), groups))
+        list(pool.map(lambda group: change(flows.add_group, longest, "Ž", group), groups))
     with database.read() as session:
         network = network_of(session, "o")
         assert len(Discovery(session, "o").page(Paging()).items) == 8
     database.close()
     assert network.space.trees["Product"].parents == {"P": None, "p1": "P", "p2": "P", "q": None}
     assert network.links[longest, "Z"].groups[0]["elements"]["Product"] == ["P"]
-    assert len(network.links[longest, "z"].groups) == 3
+    assert len(network.links[longest, "Ž"].groups) == 3

@@ -13,7 +13,7 @@ import typer
 from fcd import __version__
 from fcd.errors import FcdError
 from fcd_app.cli.plain_values import PlainCommand, PlainGroup
-from fcd_app.cli.terminal import REASON, Exit, complain, discard
+from fcd_app.cli.terminal import MAY_STOP, REASON, Exit, complain, discard
 from fcd_app.cli.tuning import tune_process
 
 # By name: the module, what it exports, and for a group of commands, its help.
@@ -89,8 +89,13 @@ def _options(
     reason: Annotated[
         str | None, typer.Option(help="Why the command makes its change, for the audit log.")
     ] = None,
+    stop_feed: Annotated[
+        list[str] | None,
+        typer.Option(metavar="F", help="Make the change even if this feed then refuses messages."),
+    ] = None,
 ) -> None:
     REASON.set(reason)
+    MAY_STOP.set(frozenset(stop_feed or ()))
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -21,6 +21,7 @@ from fcd_dictionary.entry import Entry
 from fcd_dictionary.search import search_terms
 from fcd_dictionary.tables import Concept, Vocabulary
 from fcd_manager.applications import ensure_organization
+from fcd_manager.feeds.last_messages import sent_together
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 
@@ -88,10 +89,16 @@ def add(
 
 
 @app.command()
-def move(vocabulary: str, term: str, identifier: str, as_json: AsJson = False) -> None:
-    """Give a term another concept."""
+def move(
+    vocabulary: str,
+    term: str,
+    identifier: Annotated[str | None, typer.Argument(help="Leave it out for a new one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give a term another concept, or a new one of its own."""
     with writing() as session:
-        moved = terms.move_term(session, OPERATOR, vocabulary, term, identifier)
+        prefix = load_settings().irdi_prefix
+        moved = terms.move_term(session, OPERATOR, vocabulary, term, identifier, prefix)
     show_table(moved, _TERM_FIELDS, as_json=as_json)
 
 
@@ -181,9 +188,8 @@ def unknown(as_json: AsJson = False) -> None:
     """List the terms that travelled untranslated, with likely concepts."""
     fields = ["vocabulary", "term", "kind", "identifier", "times_seen", "suggestions"]
     with reading() as session:
-        show_table(
-            every(partial(unknown_terms.list_unknown, session, OPERATOR)), fields, as_json=as_json
-        )
+        queue = partial(unknown_terms.list_unknown, session, OPERATOR, recent=sent_together)
+        show_table(every(queue), fields, as_json=as_json)
 
 
 @app.command()

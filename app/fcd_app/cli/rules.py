@@ -70,7 +70,7 @@ def compare(
 def rollback(
     name: str, version: Version = None, organization: Organization = None, as_json: AsJson = False
 ) -> None:
-    """Make a version active; by default, the one before."""
+    """Make a version active; by default, the one that was active before."""
     with writing() as session:
         view = rule_sets.activate(session, OPERATOR.owner(organization), name, version)
     show(view, f"{name}: version {view.active_version} is active", as_json=as_json)

@@ -13,7 +13,7 @@ from sqlmodel import Session
 
 from fcd.access import OPERATOR, Caller
 from fcd.report.wording import visible
-from fcd_app.cli.terminal import REASON, print_json, printing
+from fcd_app.cli.terminal import MAY_STOP, REASON, print_json, printing
 from fcd_app.cli.terminal import say as say
 from fcd_app.installation import manager_of, open_database
 from fcd_app.settings import load_settings
@@ -63,9 +63,10 @@ def managing(
 
 def _operator() -> Caller:
     """Named as the machine knows its user."""
+    operator = replace(OPERATOR, reason=REASON.get(), may_stop=MAY_STOP.get())
     with suppress(KeyError, OSError):
-        return replace(OPERATOR, name=getpass.getuser()[:100], reason=REASON.get())
-    return replace(OPERATOR, reason=REASON.get())
+        return replace(operator, name=getpass.getuser()[:100])
+    return operator
 
 
 def show(view: BaseModel, *lines: str, as_json: bool) -> None:

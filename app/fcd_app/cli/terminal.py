@@ -23,6 +23,9 @@ _LONGEST_LINE = 2000
 REASON: ContextVar[str | None] = ContextVar("reason", default=None)
 """What `fcd --reason` has given."""
 
+MAY_STOP: ContextVar[frozenset[str]] = ContextVar("may_stop", default=frozenset())
+"""What `fcd --stop-feed` has given."""
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

@@ -20,11 +20,14 @@ from fcd_app.server.console import mount_console
 from fcd_app.server.gate import OPEN_PATHS, Gate
 from fcd_app.settings import Settings
 from fcd_manager.context import Context
+from fcd_manager.feeds.last_messages import sent_together
 
 _DESCRIPTION = """
 A quality firewall for master data. Every route under `/v1` takes the token of an application, or
 of a person from `POST /v1/sign-in`, and acts within its organization. With any change,
-`?reason=` tells the audit log why.
+`?reason=` tells the audit log why. Send the header `FCD-As-Of` of a GET back with a change, and
+it is refused with 409 if someone has changed the same thing since. So is a change after which a
+feed would refuse its last message, unless `?stop_feed=` names that feed.
 
 To exchange records, `POST /v1/messages?to=APP` with a file. The receiver takes it with
 `POST /v1/inbox/next?wait=30`, and then acknowledges it. With `Accept: application/xml`, replies
@@ -97,6 +100,7 @@ def create_api(manager: Context, parts: Sequence[IsReady], settings: Settings) -
         api.add_exception_handler(kind, problems.reply_to)
     api.state.manager, api.state.database = manager, manager.database
     api.state.limits, api.state.irdi_prefix = manager.limits, settings.irdi_prefix
+    api.state.sent_together = sent_together
     for owner in (fcd_manager.routes, fcd_dictionary.routes, fcd_120.routes):
         for router in owner.ROUTERS:
             api.include_router(router, prefix="/v1", responses=_REFUSAL)

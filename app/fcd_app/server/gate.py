@@ -15,18 +15,23 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fcd.access import Caller
-from fcd.web import token_of
+from fcd.errors import LimitError
+from fcd.storage import edits
+from fcd.web import entry_number, token_of
 from fcd_app.server.problems import reply_to
 from fcd_console.addresses import is_in_console, url
 from fcd_console.guard import OPEN_PAGES
 from fcd_manager import applications, people
 from fcd_manager.context import Context
+from fcd_manager.watching.refusals import alert_refusal
 
+AS_OF = "FCD-As-Of"
 SIGN_IN = "/v1/sign-in"
 OPEN_PATHS = frozenset(["/", "/healthz", "/metrics", "/docs", "/openapi.json", SIGN_IN])
 
 _OPEN_BODY_BYTES = 2**14
-_TAKE_RECORDS = ("/v1/messages", url("check"))
+_MESSAGES = "/v1/messages"
+_TAKE_RECORDS = (_MESSAGES, url("check"))
 
 _log = logging.getLogger("fcd.http")
 
@@ -43,6 +48,8 @@ class Gate:
             if message["type"] == "http.response.start":
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-content-type-options", b"nosniff")]
+                if (as_of := getattr(request.state, "as_of", None)) is not None:
+                    message["headers"].append((AS_OF.lower().encode(), b"%d" % as_of))
             await send(message)
 
         try:
@@ -53,6 +60,7 @@ class Gate:
             if status:
                 raise
             await reply_to(request, error)(scope, receive, noting_status)
+            await self._alert_if_too_large(request, error)
         finally:
             self._record(request, status, time.perf_counter() - started)
 
@@ -67,9 +75,24 @@ class Gate:
         holders = people if token.startswith(people.TOKEN_PREFIX) else applications
         with self._manager.database.read() as session:
             caller: Caller = holders.authenticate(session, token)
-        if caller.right and (reason := request.query_params.get("reason")):
-            return replace(caller, reason=reason)
-        return caller
+            if not caller.right:
+                return caller
+            if request.method == "GET":
+                request.state.as_of = edits.position(session)
+        return replace(
+            caller,
+            reason=request.query_params.get("reason") or None,
+            as_of=entry_number(request.headers.get(AS_OF), AS_OF),
+            may_stop=frozenset(request.query_params.getlist("stop_feed")),
+        )
+
+    async def _alert_if_too_large(self, request: Request, error: Exception) -> None:
+        """Such a message is refused before the manager reads it."""
+        caller = getattr(request.state, "caller", None)
+        is_message = (request.method, request.scope["path"]) == ("POST", _MESSAGES)
+        if isinstance(error, LimitError) and is_message and caller and caller.kind == "application":
+            way = {name: request.query_params.get(name) for name in ("to", "feed", "request_id")}
+            await run_in_threadpool(alert_refusal, self._manager.database, caller, error, **way)
 
     def _limited(self, request: Request, receive: Receive) -> Receive:
         limits, received = self._manager.limits, 0

@@ -80,6 +80,8 @@ def change_password(visit: Viewer) -> Response:
 
 def new_password(visit: Visit) -> str:
     with visit.about("password"):
+        if visit.typed("again") and not visit.typed("password"):
+            raise InputError("type the new password in both fields")
         password = people.checked_password(visit.typed("password"))
     with visit.about("again"):
         if password != visit.typed("again"):

@@ -43,10 +43,11 @@ def show_person(name: str, visit: Admin) -> Response:
 @router.post("/{name}/settings")
 def change_person(name: str, visit: Admin) -> Response:
     with visit.attempt():
+        is_typed = visit.typed("password") or visit.typed("again")
         given = {
             "role": visit.required("role"),
             "is_active": visit.is_ticked("is_active"),
-            "password": new_password(visit) if visit.typed("password") else None,
+            "password": new_password(visit) if is_typed else None,
         }
         settings = people.PersonSettings.model_validate(given)
         with visit.db.write() as session:

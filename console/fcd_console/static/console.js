@@ -68,6 +68,9 @@ function on(type, selector, handle) {
   });
 
   document.addEventListener("DOMContentLoaded", () => {
+    // A page that answers a form would send that form again when it is reloaded.
+    const address = document.querySelector("[data-reloads-as]")?.dataset.reloadsAs;
+    if (address) history.replaceState(null, "", address);
     (document.querySelector("[aria-invalid=true]") ?? document.querySelector("[data-focus]"))?.focus();
   });
 

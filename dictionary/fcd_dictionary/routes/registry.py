@@ -75,7 +75,7 @@ def compare_rules(
 
 @router.post("/rule-sets/{name}/rollback")
 def roll_back(name: str, caller: Steward, db: Db, version: Version = None) -> RuleSetView:
-    """Make a version active; by default, the one before."""
+    """Make a version active; by default, the one that was active before."""
     with db.write() as session:
         return rule_sets.activate(session, caller.owner(), name, version)
 

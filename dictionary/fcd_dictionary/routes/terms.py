@@ -68,11 +68,16 @@ def retire_term(vocabulary: str, term: str, caller: Steward, db: Db) -> list[Ter
 
 @router.post("/terms/move")
 def move_term(
-    vocabulary: str, term: str, identifier: str, caller: Steward, db: Db
+    vocabulary: str,
+    term: str,
+    caller: Steward,
+    db: Db,
+    prefix: Prefix,
+    identifier: str | None = None,
 ) -> list[TermView]:
-    """Give a term another concept."""
+    """Give a term another concept; without an identifier, a new one of its own."""
     with db.write() as session:
-        return terms.move_term(session, caller, vocabulary, term, identifier)
+        return terms.move_term(session, caller, vocabulary, term, identifier, prefix)
 
 
 @router.delete("/values", status_code=204)
@@ -116,10 +121,12 @@ def export_entries(caller: Viewer, db: Db, vocabulary: str | None = None) -> Res
 
 
 @router.get("/unknown-terms")
-def list_unknown_terms(caller: Viewer, db: Db, paging: Pages) -> Page[UnknownTermView]:
+def list_unknown_terms(
+    request: Request, caller: Viewer, db: Db, paging: Pages
+) -> Page[UnknownTermView]:
     """Terms that travelled untranslated, with likely concepts. Adding one takes it off."""
     with db.read() as session:
-        return unknown_terms.list_unknown(session, caller, paging)
+        return unknown_terms.list_unknown(session, caller, paging, request.app.state.sent_together)
 
 
 @router.delete("/unknown-terms", status_code=204)

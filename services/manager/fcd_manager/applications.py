@@ -8,10 +8,11 @@ from pydantic import BaseModel, ConfigDict
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, or_, select
 
-from fcd.access import Caller, Right, checked_name, token_hash
+from fcd.access import Caller, Right, checked_name, folded_name, token_hash
 from fcd.errors import ConflictError, NotFoundError, UnauthenticatedError, suggest
 from fcd.storage.columns import now
 from fcd.storage.database import insert_if_absent
+from fcd.storage.names import twin_error
 from fcd.storage.pages import Page, Paging
 from fcd_dictionary.vocabularies import checked_language, find_vocabulary
 from fcd_manager.tables import Application, Organization, Token
@@ -54,7 +55,11 @@ def authenticate(session: Session, token: str) -> Caller:
 
 
 def ensure_organization(session: Session, name: str) -> str:
-    insert_if_absent(session, Organization(name=name))
+    if session.get(Organization, name) is None:
+        others = session.exec(select(Organization.name).where(Organization.name != name))
+        if folded_name(name) in map(folded_name, others.all()):
+            raise twin_error(name)
+        insert_if_absent(session, Organization(name=name))
     return name
 
 

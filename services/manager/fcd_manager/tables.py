@@ -61,6 +61,9 @@ class Application(SQLModel, table=True):
     def audited_as(self, _session: Session) -> Subject:
         return Subject("application", self.name, self.organization)
 
+    def name_scope(self) -> dict[str, str]:
+        return {}
+
 
 class Token(SQLModel, table=True):
     __tablename__ = "tokens"
@@ -90,6 +93,9 @@ class Person(SQLModel, table=True):
 
     def audited_as(self, _session: Session) -> Subject:
         return Subject("person", self.name, self.organization)
+
+    def name_scope(self) -> dict[str, str]:
+        return {}
 
 
 class SignIn(SQLModel, table=True):
@@ -132,6 +138,9 @@ class Feed(SQLModel, table=True):
 
     def audited_as(self, _session: Session) -> Subject:
         return Subject("feed", self.name, self.organization)
+
+    def name_scope(self) -> dict[str, str]:
+        return {}
 
     @property
     def readers(self) -> set[str]:

@@ -6,6 +6,7 @@ from fcd_console.addresses import url
 from fcd_console.pages.dictionary.sections import section, way_back
 from fcd_console.visit import Steward, Viewer
 from fcd_dictionary import terms, unknown_terms
+from fcd_manager.feeds.last_messages import sent_together
 
 router = APIRouter(prefix="/unknown")
 
@@ -16,7 +17,9 @@ _TERMS_A_PAGE = 20
 def show_queue(visit: Viewer, vocabulary: str = "") -> Response:
     paging = visit.paging_by(limit=_TERMS_A_PAGE)
     with visit.db.read() as session:
-        page = unknown_terms.list_unknown(session, visit.caller, paging, vocabulary or None)
+        page = unknown_terms.list_unknown(
+            session, visit.caller, paging, sent_together, vocabulary or None
+        )
         meanings = {
             (gap.vocabulary, gap.term): term.identifier
             for gap in page.items

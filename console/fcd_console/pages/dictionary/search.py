@@ -10,9 +10,11 @@ from fcd_console.host import ItsHost
 from fcd_console.pages.dictionary.sections import concept_address, section, way_back
 from fcd_console.visit import Steward, Viewer, Visit
 from fcd_dictionary import term_edits, terms
+from fcd_dictionary.companions import Companions
 from fcd_dictionary.entry import Entry
 from fcd_dictionary.search import search_terms, suggest_concepts
 from fcd_dictionary.vocabularies import find_vocabulary
+from fcd_manager.feeds.last_messages import sent_together
 
 router = APIRouter()
 
@@ -35,11 +37,15 @@ def choose_concept(visit: Steward, vocabulary: str, term: str, q: str = "") -> R
         known = terms.in_each_language(session, vocabulary, term)
         page = search_terms(session, visit.caller, q, None, visit.paging) if q.strip() else None
         found = page.items if page and page.items else _alike(visit, session, q.strip() or term)
+        companions = Companions(session, sent_together)
+        if not q.strip():
+            found = companions.offered(vocabulary, term, found)
         concepts = _concepts(visit, session, found)
+        excluded = concepts["retired"] | companions.taken(vocabulary, term)
     meant = known[0].identifier if known else ""
     first_of_each: dict[str, Any] = {}
     for each in found:
-        if each.identifier != meant and each.identifier not in concepts["retired"]:
+        if each.identifier != meant and each.identifier not in excluded:
             first_of_each.setdefault(each.identifier, each)
     return visit.page(
         "dictionary/choose.html",
@@ -56,16 +62,16 @@ def give_concept(
     visit: Steward, vocabulary: str, term: str, host: ItsHost, q: str = ""
 ) -> Response:
     with visit.attempt():
-        identifier = visit.required("identifier")
+        chosen = None if visit.is_ticked("own") else visit.required("identifier")
+        give = term_edits.move_term if visit.text("meant") else term_edits.add_term
         with visit.db.write() as session:
-            terms.show_concept(session, visit.caller, identifier)
-            entry = Entry(vocabulary=vocabulary, term=term, identifier=identifier)
-            if seen := visit.text("meant"):
-                term_edits.move_term(session, visit.caller, entry, host.irdi_prefix, seen=seen)
-            else:
-                term_edits.add_term(session, visit.caller, entry, host.irdi_prefix)
+            if chosen:
+                terms.show_concept(session, visit.caller, chosen)
+            entry = Entry(vocabulary=vocabulary, term=term, identifier=chosen)
+            identifier = give(session, visit.caller, entry, host.irdi_prefix)
             name = terms.title_of(terms.show_concept(session, visit.caller, identifier))
         notice = f"In {vocabulary}, “{term}” now means “{name}”."
+        notice = notice if chosen else f"In {vocabulary}, “{term}” now has a concept of its own."
         return visit.redirect(way_back(visit, concept_address(identifier)), notice)
     return choose_concept(visit, vocabulary, term, q)
 

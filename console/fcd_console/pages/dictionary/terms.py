@@ -9,7 +9,7 @@ from fcd_console.pages.dictionary.sections import concept_address, way_back
 from fcd_console.visit import Steward, Visit
 from fcd_dictionary import term_edits, terms
 from fcd_dictionary.entry import Entry
-from fcd_dictionary.vocabularies import OvertakenError, checked_language
+from fcd_dictionary.vocabularies import checked_language
 
 router = APIRouter(prefix="/term")
 
@@ -51,9 +51,7 @@ def add_term(visit: Steward, host: ItsHost, identifier: str = "") -> Response:
 def edit_term(visit: Steward, vocabulary: str, term: str, language: str) -> Response:
     with visit.db.read() as session:
         stored = term_edits.one_term(session, visit.caller, vocabulary, term, language)
-    is_overtaken = isinstance(visit.problem, OvertakenError)
-    seen = term_edits.mark_of(stored) if is_overtaken or not visit.form else visit.typed("seen")
-    return visit.page("dictionary/term.html", term=stored, seen=seen, is_overtaken=is_overtaken)
+    return visit.page("dictionary/term.html", term=stored)
 
 
 @router.post("")
@@ -70,7 +68,7 @@ def change_term(
         )
         with visit.db.write() as session:
             identifier = term_edits.change_term(
-                session, visit.caller, term, entry, host.irdi_prefix, seen=visit.typed("seen")
+                session, visit.caller, term, entry, host.irdi_prefix
             )
         return visit.redirect(concept_address(identifier), f"“{entry.term}” is saved.")
     return edit_term(visit, vocabulary, term, language)

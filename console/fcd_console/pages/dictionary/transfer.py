@@ -5,14 +5,14 @@ import io
 
 from fastapi import APIRouter, Response
 
+from fcd.errors import ConflictError
 from fcd_console.addresses import url
 from fcd_console.host import ItsHost
 from fcd_console.pages.dictionary.sections import section
-from fcd_console.uploaded_tables import uploaded_table
+from fcd_console.uploaded_tables import mark_sent, uploaded_table
 from fcd_console.visit import Steward, Viewer
 from fcd_dictionary import transfer
 from fcd_dictionary.entry import Preview
-from fcd_dictionary.vocabularies import OvertakenError
 
 router = APIRouter()
 
@@ -30,11 +30,9 @@ def import_file(visit: Steward, host: ItsHost) -> Response:
         table, place = uploaded_table(visit, transfer.EXPECTED_TERMS)
         with visit.db.read() as session:
             preview = transfer.preview_import(session, visit.caller, table, place, host.irdi_prefix)
-        if seen := visit.text("seen"):
+        if seen := mark_sent(visit):
             if seen != _mark_of(preview):
-                raise OvertakenError(
-                    "the file or the dictionary has changed; here is a new preview"
-                )
+                raise ConflictError("the file or the dictionary has changed; here is a new preview")
             with visit.db.write() as session:
                 done = transfer.import_entries(
                     session, visit.caller, table, place, host.irdi_prefix

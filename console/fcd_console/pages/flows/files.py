@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Response
 
+from fcd.storage import edits
 from fcd_120.flows.files import exporting
 from fcd_120.flows.files.importing import import_network
 from fcd_120.flows.files.rows import FILES, read_sources
@@ -26,6 +27,8 @@ def import_files(visit: Steward) -> Response:
         with visit.db.write() as session:
             owner, replace = visit.caller.owner(), visit.is_ticked("replace")
             imported = import_network(session, owner, sheets, replace=replace)
+        with visit.db.read() as session:  # the next import must not be refused for this one
+            visit.as_of = edits.position(session)
         return visit.page("flows/files.html", imported=imported, exports=exporting.FILE_NAMES)
     return files(visit)
 

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from fastapi import APIRouter, Response
 
 from fcd.errors import ConflictError, NotFoundError
+from fcd.storage.edits import refuse_overtaken
 from fcd_120.flows.analysis.filters import selection_of
 from fcd_120.flows.editing import flows, systems
 from fcd_120.flows.model import TREATMENTS, Flow, Group
+from fcd_120.flows.tables import FlowRow
 from fcd_console.addresses import url
 from fcd_console.pages.flows.own import discovering, network_for
 from fcd_console.visit import Steward, Viewer, Visit
@@ -90,6 +92,8 @@ def _replace(visit: Visit, digest: str, new: Group | None) -> dict[str, str]:
                 ends[end] = systems.find_system(session, owner, visit.required(end)).name
         groups: dict[str, Group | None] = {**_by_digest(flows.groups_of(session, owner, **ends))}
         if digest and digest not in groups:
+            subject = FlowRow(organization=owner, **ends).audited_as(session)
+            refuse_overtaken(session, visit.caller, [subject])
             raise _outdated()
         kept = list(filter(None, (groups | {digest: new}).values()))
         if not kept:

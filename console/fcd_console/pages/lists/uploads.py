@@ -5,12 +5,12 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from fcd.errors import ConflictError
 from fcd_console.addresses import url
-from fcd_console.uploaded_tables import uploaded_table
+from fcd_console.uploaded_tables import mark_sent, uploaded_table
 from fcd_console.visit import Steward, Visit
 from fcd_dictionary import list_edits, list_files, reference_lists
 from fcd_dictionary.reference_lists import ListView
-from fcd_dictionary.vocabularies import OvertakenError
 
 router = APIRouter()
 
@@ -46,19 +46,19 @@ def _upload(visit: Visit, latest: ListView | None) -> Response:
     with visit.attempt():
         table, place = uploaded_table(visit)
         rows, base = list_files.rows_of(table, place), latest.version if latest else 0
-        mark = f"{base}-{hashlib.sha256(rows.write_csv().encode()).hexdigest()}"
+        mark = hashlib.sha256(rows.write_csv().encode()).hexdigest()
         difference = None
         if latest:
-            reference_lists.refuse_lost_columns(latest.columns, rows.columns, place)
             with visit.db.read() as session:
                 old = reference_lists.list_content(session, latest.organization, latest.name, base)
             difference = list_edits.compare_rows(old, rows)
         preview = {"rows": rows, "warnings": table.warnings, "difference": difference, "mark": mark}
-        if seen := visit.text("seen"):
+        if seen := mark_sent(visit):
             if seen != mark:
-                raise OvertakenError("the file or the list has changed; here is a new preview")
+                raise ConflictError("the file has changed; here is a new preview")
             name = latest.name if latest else visit.required("name")
+            save = reference_lists.register_rows if latest else list_edits.add_list
             with visit.db.write() as session:
-                new = list_edits.replace_rows(session, visit.caller, name, rows, place, seen=base)
+                new = save(session, visit.caller, name, rows, place)
             return visit.redirect(url("lists", name), f"Version {new.version} is the latest.")
     return visit.page("lists/upload.html", latest=latest, preview=preview)

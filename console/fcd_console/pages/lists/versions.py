@@ -65,11 +65,11 @@ def download(name: str, visit: Viewer, version: Version = None) -> Response:
 
 @router.post("/{name}")
 def restore(name: str, visit: Steward) -> Response:
-    number, seen = number_in(visit, "version"), number_in(visit, "seen")
+    number = number_in(visit, "version")
     with visit.attempt():
         with visit.db.write() as session:
             rows = reference_lists.list_content(session, visit.caller.owner(), name, number)
-            new = list_edits.replace_rows(session, visit.caller, name, rows, Place(name), seen=seen)
+            new = reference_lists.register_rows(session, visit.caller, name, rows, Place(name))
         notice = f"Version {new.version} is the latest, with the rows of version {number}."
         return visit.redirect(url("lists", name), notice)
     return show_list(name, visit)

@@ -6,7 +6,8 @@ from dataclasses import replace
 from fastapi import APIRouter, Response
 from sqlmodel import Session
 
-from fcd.errors import FcdError
+from fcd.errors import FcdError, InputError, OvertakenError
+from fcd.rules.model import RuleSet
 from fcd_console.addresses import url
 from fcd_console.pages.rules.new_rule import CHECKS, rule_in_form
 from fcd_console.pages.rules.trials import feeds_to_try, try_on_feed
@@ -15,7 +16,6 @@ from fcd_console.visit import Steward, Visit
 from fcd_dictionary import rule_edits, rule_sets
 from fcd_dictionary.rule_edits import Review, RuleEdit
 from fcd_dictionary.rule_texts import with_rule
-from fcd_dictionary.vocabularies import OvertakenError
 from fcd_manager.history.trial import Trial
 
 router = APIRouter()
@@ -55,7 +55,7 @@ def _work(visit: Visit, name: str, edit: RuleEdit) -> Response:
     action, trial = visit.text("do"), None
     with visit.attempt():
         if action == "add":
-            edit = replace(edit, text=with_rule(edit.text, rule_in_form(visit)))
+            edit = _with_new_rule(visit, name, edit)
         elif action == "try":
             with visit.db.read() as session:
                 document = rule_edits.document_of(session, visit.caller.owner(), name, edit)
@@ -63,6 +63,27 @@ def _work(visit: Visit, name: str, edit: RuleEdit) -> Response:
         elif action in ("activate", "draft"):
             return _save(visit, name or visit.required("name"), edit, is_draft=action == "draft")
     return _editor(visit, name, edit, trial=trial)
+
+
+def _with_new_rule(visit: Visit, name: str, edit: RuleEdit) -> RuleEdit:
+    """Rules that are valid stay so. Those with a mistake may still be added to."""
+    owner, limits = visit.caller.owner(), visit.manager.limits
+    with visit.db.read() as session:
+
+        def checked(text: RuleEdit) -> RuleSet:
+            document = rule_edits.document_of(session, owner, name, text)
+            return rule_sets.checked_rules(session, visit.caller, owner, document, limits)
+
+        before = None
+        with suppress(FcdError):
+            before = checked(edit)
+        added = replace(edit, text=with_rule(edit.text, rule_in_form(visit, before)))
+        try:
+            checked(added)
+        except FcdError as error:
+            if before:
+                raise InputError(f"the rule is not added: {error.cause}") from error
+    return added
 
 
 def _save(visit: Visit, name: str, edit: RuleEdit, *, is_draft: bool) -> Response:
@@ -85,7 +106,8 @@ def _editor(visit: Visit, name: str, edit: RuleEdit, trial: Trial | None = None)
         if rule_set and isinstance(visit.problem, OvertakenError):
             active = rule_set.active_version
             with suppress(FcdError):
-                theirs = rule_edits.difference_of(session, owner, name, edit.seen, active)
+                if active != edit.seen:
+                    theirs = rule_edits.difference_of(session, owner, name, edit.seen, active)
             edit = replace(edit, seen=active)
         try:
             review = _review(visit, session, name, edit)

@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 from fcd.errors import InputError
+from fcd.rules.model import RuleSet
+from fcd.values.text import name_key
 from fcd_console.visit import Visit
 
 
@@ -33,13 +35,19 @@ _LISTS = ("values", "determined_by")
 _TYPES = {"min": "number", "max": "number", "max_age": "date"}
 
 
-def rule_in_form(visit: Visit) -> dict[str, Any]:
+def rule_in_form(visit: Visit, rules: RuleSet | None) -> dict[str, Any]:
+    """It gives the term the type that its check needs, unless the rules have given it one."""
     term, key = visit.required("term"), visit.required("check")
     if key not in CHECKS:
         raise InputError(f"there is no check '{key}'")
     value: Any = visit.required("value") if CHECKS[key].example else True
     if key in _LISTS:
         value = [each.strip() for each in value.split(",") if each.strip()]
-    if key not in _TYPES:
+    if key not in _TYPES or (rules and _has_type(rules, term)):
         return {"term": term, key: value}
     return {"term": term, "type": _TYPES[key], key: value}
+
+
+def _has_type(rules: RuleSet, term: str) -> bool:
+    typed = (rule for rule in rules.rules if "type" in rule.settings and rule.when is None)
+    return any(name_key(rule.names[0]) == name_key(term) for rule in typed)

@@ -9,7 +9,7 @@ from fcd.errors import InputError
 from fcd.rules.document import Node
 from fcd_console.addresses import url
 from fcd_console.pages.rules.trials import feeds_to_try, own_feeds, try_on_feed
-from fcd_console.version_numbers import LAST_VERSION, Version, number_in
+from fcd_console.version_numbers import LAST_VERSION, Version
 from fcd_console.visit import Steward, Viewer, Visit
 from fcd_dictionary import rule_edits, rule_sets
 from fcd_dictionary.compatibility import Compatibility
@@ -37,10 +37,12 @@ def show_rule_set(name: str, visit: Viewer) -> Response:
         rule_set = rule_sets.show_rule_set(session, owner, name)
         text = rule_edits.text_of_version(session, owner, name, rule_set.active_version)
         document = rule_sets.rules_document(session, owner, name)
+        earlier = rule_sets.earlier_version(session, owner, name)
         feeds = [feed.name for feed in own_feeds(visit, session) if feed.rule_set == name]
     return visit.page(
         "rules/rule_set.html",
         rule_set=rule_set,
+        earlier=earlier,
         page=rule_set.page_of_versions(visit.paging),
         text=text,
         feeds=feeds,
@@ -76,7 +78,6 @@ def try_or_activate(name: str, number: Number, visit: Steward) -> Response:
                     name,
                     number,
                     visit.manager.limits,
-                    seen=number_in(visit, "seen"),
                     accepts_breaks=visit.is_ticked("accepts_breaks"),
                 )
             return visit.redirect(url("rules", name), f"Version {number} of {name} is active.")
@@ -101,7 +102,8 @@ def _version_page(
         rule_set = rule_sets.show_rule_set(session, owner, name)
         version = rule_sets.find_version(session, owner, name, number)
         is_active = number == rule_set.active_version
-        against = against or (rule_set.earlier_version if is_active else rule_set.active_version)
+        earlier = rule_sets.earlier_version(session, owner, name)
+        against = against or (earlier if is_active else rule_set.active_version)
         changes = rule_edits.difference_of(session, owner, name, against or number, number)
         review = rule_edits.review_version(session, owner, name, number)
         text = rule_edits.text_of_version(session, owner, name, number)
@@ -112,6 +114,7 @@ def _version_page(
         version=version,
         text=text,
         against=against,
+        earlier=earlier,
         changes=changes,
         review=review,
         feeds=feeds,

@@ -46,6 +46,9 @@ class ElementRow(SQLModel, table=True):
     def audited_as(self, _session: Session) -> Subject:
         return Subject("element", f"{self.taxonomy}/{self.name}", self.organization)
 
+    def name_scope(self) -> dict[str, str]:
+        return {"organization": self.organization, "taxonomy": self.taxonomy}
+
 
 class SystemRow(SQLModel, table=True):
     __tablename__ = "flow_systems"
@@ -58,6 +61,9 @@ class SystemRow(SQLModel, table=True):
 
     def audited_as(self, _session: Session) -> Subject:
         return Subject("system", self.name, self.organization)
+
+    def name_scope(self) -> dict[str, str]:
+        return {"organization": self.organization}
 
 
 class FlowRow(SQLModel, table=True):

@@ -22,6 +22,7 @@ from fcd_manager.results.files import write_file
 from fcd_manager.results.stored_results import Side
 from fcd_manager.tables import Feed, MessageState, StoredMessage
 from fcd_manager.watching.alerts import AlertKind, raise_alert
+from fcd_manager.watching.refusals import alert_refusal
 
 _ANSWERS = ("findings.csv", "report.html", "report.json")
 _WORKBOOKS = ("xlsx", "xls", "ods")
@@ -72,7 +73,7 @@ class DropFolders:
             except (BusyError, OutputError):
                 return  # it stays taken, and no later file overtakes it
             except FcdError as refusal:
-                self._refuse(feed, taken, str(refusal))
+                self._refuse(feed, taken, refusal)
             except OSError:
                 if taken.folder.exists():  # else another manager has answered it
                     raise
@@ -108,19 +109,20 @@ class DropFolders:
         for name in (*_ANSWERS, *(["quarantined.xlsx"] if is_workbook else [])):
             taken.write_beside(name, partial(write_file, copy, name))
         if taken.has_changed:
-            self._refuse(feed, taken, _CHANGED)
+            self._refuse(feed, taken, InputError(_CHANGED))
             return
         taken.hand_back(DONE)
         _log.info("answered in a drop folder", extra={"feed": feed.name, "message_id": message.id})
 
-    def _refuse(self, feed: Feed, taken: Taken, cause: str) -> None:
-        # The cause may quote the file, so the alert only points to it.
-        text = f"a dropped file was refused; the cause is beside it, in '{REFUSED}'"
+    def _refuse(self, feed: Feed, taken: Taken, cause: FcdError) -> None:
+        sender = Caller(feed.source, feed.source_organization)
         with suppress(FileNotFoundError):
             taken.write_beside(
                 "error.txt", lambda file: file.write(f"{cause}\n".encode(errors="replace"))
             )
-            self._alert(feed, AlertKind.REJECTED, taken.id, text)
+            alert_refusal(
+                self._context.database, sender, cause, to=feed.destination, feed=feed.name
+            )
             taken.hand_back(REFUSED)
 
     def _alert(self, feed: Feed, kind: AlertKind, about: str, text: str) -> None:

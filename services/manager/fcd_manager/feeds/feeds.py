@@ -1,7 +1,7 @@
 """Feeds: the stewards' standing routes from one application to another."""
 
 from datetime import timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session, or_, select
@@ -12,7 +12,7 @@ from fcd.errors import ConflictError, FcdError, ForbiddenError, NotFoundError, s
 from fcd.reader_settings import ReaderSettings
 from fcd.storage.columns import now
 from fcd.storage.pages import Page, Paging
-from fcd.values.durations import duration_of
+from fcd.values.durations import duration_of, positive_duration_of
 from fcd_dictionary.rule_sets import find_rule_set
 from fcd_dictionary.vocabularies import find_vocabulary
 from fcd_manager.applications import find_application
@@ -147,10 +147,11 @@ def _configure(session: Session, caller: Caller, feed: Feed, settings: FeedSetti
         find_rule_set(session, feed.organization, settings.rule_set)
     for name in filter(None, (settings.source_vocabulary, settings.destination_vocabulary)):
         find_vocabulary(session, caller, name)
+    stored = feed.model_dump()
     if "schedule" in given and settings.schedule != feed.schedule:
         feed.scheduled_at = now()
     feed.sqlmodel_update(settings.model_dump(include=given - {"reader"}))
-    _check_durations(feed)
+    _check_durations(feed, stored)
     if "reader" in given:
         feed.reader = settings.reader.model_dump(mode="json", exclude_none=True)
     feed.is_agreed, feed.is_retired = _sees_both_ends(caller, feed), False
@@ -159,12 +160,14 @@ def _configure(session: Session, caller: Caller, feed: Feed, settings: FeedSetti
     return feed
 
 
-def _check_durations(feed: Feed) -> None:
+def _check_durations(feed: Feed, stored: dict[str, Any]) -> None:
+    """A length of zero that is stored already blocks no other change."""
     lengths = {}
     for name in ("schedule", "keep_payloads", "keep_history"):
         if (text := getattr(feed, name)) is not None:
+            read = duration_of if text == stored[name] else positive_duration_of
             try:
-                lengths[name] = duration_of(text)
+                lengths[name] = read(text)
             except ValueError as error:
                 raise FcdError(f"'{name}' {error}") from error
             setattr(feed, name, text.strip())

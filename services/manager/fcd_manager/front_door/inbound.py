@@ -26,6 +26,7 @@ from fcd_manager.front_door.replays import refuse_replay
 from fcd_manager.publish import intake
 from fcd_manager.publish.handovers import Handover
 from fcd_manager.publish.submission import Submission, attempt
+from fcd_manager.watching.refusals import alert_refusal
 
 # What has been read waits in memory until all of it is stored.
 _BYTES_AT_ONCE = 16 * 2**20
@@ -107,6 +108,8 @@ class Inbound:
         for letter in letters:
             submission = attempt(self._submission, caller, letter)
             if isinstance(submission, FcdError):
+                to, feed = letter.headers.get(Header.TO), letter.headers.get(Header.FEED)
+                alert_refusal(context.database, caller, submission, to=to, feed=feed)
                 yield from self._answer(letter, submission)
                 continue
             sendings.append((letter, submission))

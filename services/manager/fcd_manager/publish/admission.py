@@ -226,7 +226,14 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
     warnings += [*_vocabulary_warnings(arrival.head, route), *notice_of(found.rulings)]
     warnings += notes
     location = source.location if isinstance(source, Handover) else submission.location
-    more = told | ({"location": location} if location else {})
+    given = {
+        "location": location,
+        # By these, an edit can tell whether the same message would still be taken.
+        "rule_set": submission.rule_set,
+        "names_no_feed": not (submission.feed or is_answer),
+        "said_snapshot": submission.snapshot,
+    }
+    more = told | {name: value for name, value in given.items() if value}
     facts = {
         "id": message_id,
         "sender": envelope.sender.application,

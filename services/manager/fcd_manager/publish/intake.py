@@ -34,6 +34,7 @@ from fcd_manager.publish.submission import (
     repeated_receipt,
 )
 from fcd_manager.requests import requests
+from fcd_manager.watching.refusals import alert_refusal
 
 _NESTED = re.compile(rb":[\s\[]*+{")
 
@@ -51,10 +52,18 @@ def submit_all(
 ) -> list[Outcome]:
     """As `submit` for each, with a refusal in place of the receipt, but far faster for many."""
     intake = _Intake(context, caller, submissions)
-    steps = [attempt(intake.take, each) for each in submissions]
+    read = [attempt(intake.read, each) for each in submissions]
+    steps = [attempt(intake.take, each) if isinstance(each, Arrival) else each for each in read]
     arrivals = [step for step in steps if isinstance(step, Arrival)]
     admitted = iter(admission.admit_all(context, caller, arrivals) if arrivals else ())
-    return [next(admitted) if isinstance(step, Arrival) else step for step in steps]
+    outcomes = [next(admitted) if isinstance(step, Arrival) else step for step in steps]
+    for given, found, step, outcome in zip(submissions, read, steps, outcomes, strict=True):
+        # A refused request is no message of a feed's sender.
+        if isinstance(outcome, FcdError) and step is found:
+            meant = found.submission if isinstance(found, Arrival) else given
+            way = {"to": meant.to, "feed": meant.feed, "request_id": meant.request_id}
+            alert_refusal(context.database, caller, outcome, **way)
+    return outcomes
 
 
 class _Intake:
@@ -73,9 +82,9 @@ class _Intake:
         )
         self._options_for_xml = replace(self._options, format="xml")
 
-    def take(self, submission: Submission) -> Arrival | ReceiptView:
-        """Records go on to admission. Anything else is dealt with here."""
-        context, caller = self._context, self._caller
+    def read(self, submission: Submission) -> Arrival | ReceiptView:
+        """One that has come before is not read again, and gets its receipt."""
+        context = self._context
         if submission.source.is_compressed:
             submission = replace(submission, source=submission.source.unpacked(context.limits))
         content_hash = submission.content_hash
@@ -83,10 +92,15 @@ class _Intake:
             return repeated_receipt(self._earlier[submission.id], content_hash)
         table = self._read(submission)
         head = _head_of(table)
-        submission = _with_head(submission, head)
+        return Arrival(_with_head(submission, head), table, head, content_hash)
+
+    def take(self, arrival: Arrival) -> Arrival | ReceiptView:
+        """Records go on to admission. Anything else is dealt with here."""
+        context, caller = self._context, self._caller
+        submission, table, head = arrival.submission, arrival.table, arrival.head
         match head.type:
             case MessageType.MEASURE130 | MessageType.MEASURE140 | MessageType.RES:
-                return Arrival(submission, table, head, content_hash)
+                return arrival
             case MessageType.REQ1_2:
                 return requests.open_from_message(context, caller, submission, table, head)
             case MessageType.ERROR if submission.request_id and head.error:

@@ -85,6 +85,9 @@ class Webhook(SQLModel, table=True):
     def audited_as(self, _session: Session) -> Subject:
         return Subject("webhook", self.name, self.organization)
 
+    def name_scope(self) -> dict[str, str]:
+        return {"organization": self.organization}
+
 
 class Post(SQLModel, table=True):
     """An alert that a webhook has yet to take."""

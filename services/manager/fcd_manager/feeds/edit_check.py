@@ -1,0 +1,200 @@
+"""No edit stops a feed: before one commits, each feed that uses it binds its last message anew.
+
+The database calls this for every transaction that has edited an audited row, so no route, page or
+command can forget to.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+
+from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
+
+from fcd.access import Caller
+from fcd.errors import DamagedError, FcdError, OutputError, StoppedFeedsError
+from fcd.readers import READERS
+from fcd.rules.model import Party, Role
+from fcd.storage.audit import Subject
+from fcd.storage.bulk import among
+from fcd_dictionary.reference_lists import list_finder
+from fcd_dictionary.rule_sets import lists_in, rules_document
+from fcd_dictionary.tables import Term
+from fcd_manager.context import Context
+from fcd_manager.feeds.last_messages import Sent, last_sent
+from fcd_manager.feeds.planning import Planner
+from fcd_manager.feeds.routing import route_of_feed
+from fcd_manager.memo import Memo
+from fcd_manager.tables import Feed
+
+Part = tuple[str, ...]
+"""It names something that a feed may use: its kind, and its key."""
+
+_ALWAYS_READ_AS_THE_FEED_SAYS = ("csv", "xlsx", "xls", "ods")
+
+
+def refuse_stopped_feeds(
+    manager: Callable[[], Context], session: Session, caller: Caller, edited: Collection[Subject]
+) -> None:
+    """Raise if a feed can no longer take its last message, unless the caller means to stop it."""
+    parts = {part for subject in edited for part in _parts_of(subject)}
+    if not parts:
+        return
+    stopped = {}
+    # The edit's own session may hold rows from before it had its turn.
+    with Session(session.connection()) as after:
+        for feed in after.exec(_feeds_near(edited)).all():
+            is_meant = feed.name in caller.may_stop and _is_known(caller, feed)
+            if not is_meant and (cause := _why_stopped(manager, after, feed, parts)):
+                stopped[feed.name] = feed, cause
+    if stopped:
+        known = {name: cause for name, (feed, cause) in stopped.items() if _is_known(caller, feed)}
+        raise StoppedFeedsError(known, hidden=len(stopped) - len(known))
+
+
+def _parts_of(subject: Subject) -> Iterator[Part]:
+    match subject.kind:
+        case "feed" | "application":
+            yield subject.kind, subject.name
+        case "vocabulary" | "term" | "value":
+            yield "vocabulary", subject.name.partition("/")[0]
+        case "rule-set" | "list-version":
+            yield subject.kind, subject.organization, subject.name
+        case "concept":
+            yield "concept", subject.name
+
+
+def _feeds_near(edited: Collection[Subject]) -> SelectOfScalar[Feed]:
+    """Only a concept may be used by the feeds of any organization."""
+    feeds = select(Feed).filter_by(is_retired=False).order_by(Feed.name)
+    if any(subject.kind == "concept" for subject in edited):
+        return feeds
+    owners = {subject.organization for subject in edited}
+    return feeds.where(
+        col(Feed.source_organization).in_(owners) | col(Feed.destination_organization).in_(owners)
+    )
+
+
+def _is_known(caller: Caller, feed: Feed) -> bool:
+    return caller.may_see(feed.source_organization) or caller.may_see(feed.destination_organization)
+
+
+def _why_stopped(
+    manager: Callable[[], Context], after: Session, feed: Feed, edited: set[Part]
+) -> FcdError | None:
+    """A feed that was refusing already is not stopped by the edit, which may be its repair."""
+    sent = _last_message(after, feed)
+    if sent is None:
+        return None
+    context = manager()
+    others = _others_rules(context, sent)
+    if not _uses_any(after, feed, sent, others, edited):
+        return None
+    refusal = _refusal(context, after, feed, sent, others)
+    if refusal is None:
+        return None
+    with context.database.read() as before:
+        earlier = before.get(Feed, feed.name) or before.get_one(Feed, sent.feed)
+        if earlier.is_retired or not earlier.is_agreed:
+            return refusal if feed.is_agreed else None  # it is being opened, or stays closed
+        return None if _refusal(context, before, earlier, sent, others) else refusal
+
+
+def _last_message(session: Session, feed: Feed) -> Sent | None:
+    """A feed that has taken the place of a plain one will get what that one got."""
+    found = last_sent(session, feed.name)
+    if not found and not _rivals(session, feed):
+        plain = select(Feed.name).filter_by(source=feed.source, destination=feed.destination)
+        if name := session.exec(plain.filter_by(is_automatic=True)).first():
+            found = last_sent(session, name)
+    return found[0] if found else None
+
+
+def _rivals(session: Session, feed: Feed) -> list[str]:
+    """Name the other open feeds between its two applications."""
+    ends = {"source", "source_organization", "destination", "destination_organization"}
+    alike = select(Feed.name).filter_by(**feed.model_dump(include=ends))
+    found = session.exec(alike.filter_by(is_agreed=True, is_retired=False))
+    return sorted(name for name in found if name != feed.name)
+
+
+def _others_rules(context: Context, sent: Sent) -> list[Party]:
+    """These came with the message or its request. A registered rule set is left to be looked up."""
+    try:
+        parties = context.workshop.plans.get(sent.envelope.plan).parties
+    except DamagedError:
+        return []
+    others = [party for party in parties if party.role is not Role.FEED]
+    return others[1:] if sent.intake.get("rule_set") else others
+
+
+def _uses_any(
+    session: Session, feed: Feed, sent: Sent, others: list[Party], edited: set[Part]
+) -> bool:
+    route, provider = route_of_feed(session, feed), feed.source_organization
+    used: set[Part] = {("feed", name) for name in (feed.name, *_rivals(session, feed))}
+    used |= {("application", feed.source), ("application", feed.destination)}
+    vocabularies = {each.vocabulary for each in (route.sender, route.receiver) if each}
+    vocabularies |= {party.rules.vocabulary or "" for party in others}
+    for party in others:
+        sources = (name.partition("#")[0].partition("@")[0] for name in party.rules.lists)
+        used |= {("list-version", provider, name) for name in sources}
+    registered = (feed.organization, feed.rule_set), (provider, sent.intake.get("rule_set"))
+    for owner, name in registered:
+        if name:
+            document = rules_document(session, owner, name)
+            used |= {("list-version", owner, each) for each in lists_in(document)}
+            used.add(("rule-set", owner, name))
+            vocabularies.add(document.get("vocabulary") or "")
+    if not edited.isdisjoint(used | {("vocabulary", name) for name in vocabularies}):
+        return True
+    concepts = [part[1] for part in edited if part[0] == "concept"]
+    terms = select(Term.identifier).where(col(Term.vocabulary).in_(vocabularies))
+    named = terms.where(among(session, Term.identifier, concepts)).limit(1)
+    return bool(concepts and session.exec(named).first())
+
+
+def _refusal(
+    context: Context, session: Session, feed: Feed, sent: Sent, others: list[Party]
+) -> FcdError | None:
+    """Tell why admission would refuse the message, as far as that shows without its records."""
+    # What is not committed must not be remembered: its version may be given to another edit.
+    planner = Planner(replace(context, memo=Memo()), session, route_of_feed(session, feed))
+    try:
+        _refuse_settings(session, feed, sent)
+        _find_lists_again(session, feed, others)
+        parties = planner.feeds_rules() + planner.own_rules(
+            planner.route.source,
+            Role.PROVIDER,
+            registered=sent.intake.get("rule_set"),
+            document=None,
+        )
+        program = planner.prepare(parties + others, sent.shape, {}).program
+    except OutputError:
+        raise
+    except FcdError as refusal:
+        return refusal
+    absent = {name for side in program.sides for name, _ in side.scope.unknown.values()}
+    has_key = program.key and absent.isdisjoint(term.label for term in program.key)
+    if sent.envelope.messages[0].deleted and not has_key:
+        return FcdError("it deletes records, but the rules name no 'key' among its columns")
+    return None
+
+
+def _refuse_settings(session: Session, feed: Feed, sent: Sent) -> None:
+    if sent.intake.get("names_no_feed") and (rivals := _rivals(session, feed)):
+        raise FcdError(f"it names no feed, and '{rivals[0]}' joins the same applications")
+    if sent.intake.get("said_snapshot") and not feed.is_snapshot:
+        raise FcdError("it is sent as a snapshot, and the feed would take only deltas")
+    came_as, wanted = sent.intake["reading"].get("format"), feed.reader.get("format")
+    is_bound = came_as in _ALWAYS_READ_AS_THE_FEED_SAYS and wanted in READERS
+    if is_bound and READERS[came_as] != READERS[wanted]:
+        raise FcdError(f"it is {came_as}, and the feed would read it as {wanted}")
+
+
+def _find_lists_again(session: Session, feed: Feed, others: list[Party]) -> None:
+    """The provider's own rules may name a registered list, which must still have their columns."""
+    find = list_finder(session, feed.source_organization)
+    for party in others:
+        for rule in party.rules.rules if party.role is Role.PROVIDER else ():
+            if source := rule.settings.get("source"):
+                find(source, rule)

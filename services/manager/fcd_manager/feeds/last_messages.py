@@ -1,0 +1,59 @@
+"""What the feeds' senders have last sent, without the records."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from fcd.bus.envelope import Envelope
+from fcd.tables.table import Shape
+from fcd_dictionary.companions import SentTogether
+from fcd_manager.feeds.routing import route_of_feed
+from fcd_manager.tables import Application, Feed, StoredMessage
+
+_RECENT_MESSAGES = 20
+
+
+@dataclass(frozen=True)
+class Sent:
+    """This is a message that a feed has accepted."""
+
+    feed: str
+    envelope: Envelope
+    intake: dict[str, Any]
+
+    @property
+    def shape(self) -> Shape:
+        """These are its columns, without those that stewards' fixes have added."""
+        columns = tuple(each for each in self.envelope.shape.columns if not each.is_added)
+        return replace(self.envelope.shape, columns=columns)
+
+
+def last_sent(session: Session, feed: str, most: int = 1) -> list[Sent]:
+    """The latest come first. Answers are cut to their requests, so they count only if alone."""
+    own = select(StoredMessage.envelope, StoredMessage.intake).filter_by(feed=feed, revised_by=None)
+    latest = own.order_by(col(StoredMessage.sequence).desc())
+    published = session.exec(latest.filter_by(request_id=None).limit(most)).all()
+    rows = published or session.exec(latest.limit(most)).all()
+    return [Sent(feed, Envelope.from_json(envelope), intake) for envelope, intake in rows]
+
+
+def sent_together(session: Session, vocabulary: str) -> set[SentTogether]:
+    """Find the columns of the recent messages that are read or delivered in the vocabulary."""
+    speakers = select(Application.name).filter_by(vocabulary=vocabulary)
+    using = select(Feed).where(
+        col(Feed.source).in_(speakers)
+        | col(Feed.destination).in_(speakers)
+        | (col(Feed.source_vocabulary) == vocabulary)
+        | (col(Feed.destination_vocabulary) == vocabulary)
+    )
+    found = set()
+    for feed in session.exec(using).all():
+        if feed.is_retired and not feed.is_automatic:
+            continue
+        for sent in last_sent(session, feed.name, _RECENT_MESSAGES):
+            route = route_of_feed(session, feed)
+            spoken = tuple(each.vocabulary for each in (route.sender, route.receiver) if each)
+            if vocabulary in spoken:
+                found.add(SentTogether(tuple(each.name for each in sent.shape.columns), spoken))
+    return found

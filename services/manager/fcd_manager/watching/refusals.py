@@ -1,0 +1,68 @@
+"""A feed that refuses its sender's messages raises an alert, once a day for each kind of cause."""
+
+from sqlmodel import Session, select
+
+from fcd.access import Caller
+from fcd.errors import BusyError, FcdError, OutputError, RuleError, VocabularyError
+from fcd.lexicon import UntranslatedError
+from fcd.storage.columns import now
+from fcd.storage.database import Database
+from fcd_dictionary.rule_sets import place_of
+from fcd_manager.tables import Feed, StoredRequest
+from fcd_manager.watching.alerts import AlertKind, raise_alert
+from fcd_manager.watching.tables import Alert
+
+_CAUSES = {
+    "bad-input": "its records cannot be read",
+    "limit": "it is larger than a limit allows",
+    "bad-rules": "the rules that came with it cannot be used",
+    "bad-terms": "a strict vocabulary cannot translate its terms",
+    "conflict": "its id or its request has been used before",
+    "not-found": "it names something that does not exist",
+}
+_SENDER_KNOWS = "the sender has the details, in its reply or beside the dropped file"
+
+
+def alert_refusal(
+    database: Database,
+    sender: Caller,
+    refusal: FcdError,
+    *,
+    to: str | None,
+    feed: str | None = None,
+    request_id: str | None = None,
+) -> None:
+    """Raise it on each feed that the message may have been meant for."""
+    if isinstance(refusal, BusyError | OutputError):
+        return  # the same message will be taken later
+    about = f"{now():%Y-%m-%d} {refusal.code}"
+    known = select(Alert.feed).filter_by(kind=AlertKind.REJECTED.value, about=about)
+    with database.read() as session:
+        meant = _feeds_meant(session, sender, to, feed, request_id)
+        new = [each for each in meant if not session.exec(known.filter_by(feed=each.name)).first()]
+    for each in new:
+        text = f"a message was refused: {_cause(each, refusal)}"
+        with database.write(durable=False) as session:
+            raise_alert(session, each, AlertKind.REJECTED, about, text)
+
+
+def _feeds_meant(
+    session: Session, sender: Caller, to: str | None, feed: str | None, request_id: str | None
+) -> list[Feed]:
+    own = select(Feed).filter_by(source=sender.name, source_organization=sender.organization)
+    feeds = list(session.exec(own.filter_by(is_agreed=True, is_retired=False)))
+    if request_id and request_id.isalnum() and (request := session.get(StoredRequest, request_id)):
+        to, feed = request.requester, feed or request.feed
+    feeds = [each for each in feeds if to in (None, each.destination)]
+    if named := [each for each in feeds if each.name == feed]:
+        return named
+    return feeds if to or len(feeds) == 1 else []
+
+
+def _cause(feed: Feed, refusal: FcdError) -> str:
+    """A refusal may quote the file, so only those about the stewards' own work are passed on."""
+    is_in_rules = isinstance(refusal, RuleError) and refusal.place == place_of(feed.rule_set or "")
+    is_in_terms = isinstance(refusal, VocabularyError)
+    if is_in_rules or (is_in_terms and not isinstance(refusal, UntranslatedError)):
+        return str(refusal)
+    return f"{_CAUSES.get(refusal.code, 'it does not fit the feed')}; {_SENDER_KNOWS}"
