@@ -30,7 +30,7 @@ def bound_columns(session: Session, version: ListVersion, terms: Sequence[str]) 
     until = own.where(ListVersion.version <= version.version)
     headers = session.exec(until.order_by(col(ListVersion.version).desc())).all()
     by_name = (_among(terms, header) for header in headers)
-    by_width = (header for header in headers if len(header) == len(terms))
+    by_width = (list(header) for header in headers if len(header) == len(terms))
     return next(filter(None, chain(by_name, by_width)), None)
 
 
@@ -47,7 +47,7 @@ def columns_to_keep(
         if (lost := [each for each in had if not _among([each], columns)]) and is_active:
             cause = f"the rule set '{rule_set}' uses the column '{lost[0]}', so it must stay"
             raise ConflictError(cause, place)
-        if bound and not (named or lost) and bound != _by_terms(terms, columns):
+        if bound and not (named or lost) and bound != _among(terms, columns):
             kept[_key(terms)] = bound
     return kept or None
 
@@ -69,10 +69,6 @@ def _rules_on(
                 terms = [rule["term"]] if isinstance(rule["term"], str) else rule["term"]
                 columns = [each.strip() for each in named.split(",")] if named else []
                 yield name, (name, number) in active, terms, columns
-
-
-def _by_terms(terms: Sequence[str], columns: Sequence[str]) -> list[str] | None:
-    return _among(terms, columns) or (list(columns) if len(columns) == len(terms) else None)
 
 
 def _among(wanted: Sequence[str], columns: Sequence[str]) -> list[str] | None:

@@ -94,6 +94,15 @@ def edit_rows(
 def compare_rows(old: pl.DataFrame, new: pl.DataFrame) -> ListDifference:
     """A changed row is one removed and one added. Sorting puts them next to each other."""
     shared = [name for name in new.columns if name in old.columns]
+    others = [name for name in (*old.columns, *new.columns) if name not in shared]
+    if not shared:
+        return ListDifference(
+            new.height,
+            old.height,
+            shared,
+            others,
+            pl.DataFrame({"change": []}, {"change": pl.String}),
+        )
     before, after = (
         pl.DataFrame([each[name] for name in shared]).fill_null("") for each in (old, new)
     )
@@ -105,5 +114,4 @@ def compare_rows(old: pl.DataFrame, new: pl.DataFrame) -> ListDifference:
         for change, rows in (("removed", removed), ("added", added))
     ]
     rows = pl.concat(marked).sort(places[0], maintain_order=True)
-    others = [name for name in (*old.columns, *new.columns) if name not in shared]
     return ListDifference(added.height, removed.height, shared, others, rows)

@@ -66,6 +66,14 @@ def rows_in(table: Table, place: Place) -> pl.DataFrame:
     return rows
 
 
+def refuse_lost_columns(
+    session: Session, organization: str, name: str, columns: list[str], place: Place
+) -> None:
+    """Raise now what adding a version with these columns would."""
+    if latest := _version(session, organization, name, None):
+        columns_to_keep(session, latest, columns, place)
+
+
 def register_rows(
     session: Session,
     caller: Caller,

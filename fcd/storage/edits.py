@@ -41,7 +41,8 @@ def refuse_overtaken(session: Session, caller: Caller, subjects: Collection[Subj
     later = select(AuditEntry).where(
         AuditEntry.number > caller.as_of, col(AuditEntry.action).in_(actions)
     )
-    as_of, told, fields = position(session), [], {}
+    as_of, told = position(session), []
+    fields: dict[str, tuple[object, object]] = {}
     for entry in session.exec(later.order_by(col(AuditEntry.number))):
         details = json.loads(entry.details or "{}")
         before, after = details.get("before") or {}, details.get("after") or {}
@@ -50,7 +51,7 @@ def refuse_overtaken(session: Session, caller: Caller, subjects: Collection[Subj
             for name in before.keys() & after.keys():
                 fields[name] = fields.get(name, (before[name],))[0], after[name]
     if told:
-        lead = ["and before that, others"] if told[_MOST_TOLD:] else []
+        lead = ["and there were changes before these"] if told[_MOST_TOLD:] else []
         changes = "; ".join([*list(dict.fromkeys(told))[-_MOST_TOLD:], *lead])
         raise OvertakenError(f"nothing is saved, because meanwhile {changes}", as_of, fields)
 

@@ -78,6 +78,9 @@ def test_a_list_is_paged_and_searched_and_its_download_holds_no_formula(console)
     assert upload(steward, file, "/lists/plants/upload")().message == "Version 1 is the latest."
     assert edit(steward, ["a", "b"], ["c", "d"]).status == 409
     narrower = {"file": ("plants.csv", "code\n1\n")}
+    assert "1 row added, 61 removed" in steward.post("/lists/plants/upload", files=narrower).text
+    rules = "rules: [{term: a, source: 'plants#=code'}]"
+    steward.post("/rules/_new", {"name": "r", "text": rules, "do": "activate"})
     assert "must stay" in steward.post("/lists/plants/upload", files=narrower).message
 
 

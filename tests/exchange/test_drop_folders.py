@@ -75,7 +75,7 @@ def test_what_is_unfinished_or_no_file_is_left_or_refused(wall, drop):
         "link.csv.error.txt",
     ]
     assert "bad.csv, line 2" in next(drop.glob("refused/*/bad.csv.error.txt")).read_text()
-    assert [alert["kind"] for alert in wall.fcd("alerts", "--json").json] == ["rejected"] * 2
+    assert [alert["kind"] for alert in wall.fcd("alerts", "--json").json] == ["rejected"]
     (drop / "a.csv.part").rename(drop / "a.csv")
     assert see_through(wall) == [2]
 

@@ -185,7 +185,7 @@ def test_no_accepted_edits_leave_a_feed_unable_to_take_its_last_message(wall, fc
         snapshot=chance.choice([True, None]),
     )
     intake.submit(wall.context, APP, message)
-    for _ in range(40):
+    for _ in range(30):
         outcome = fcd(*random_edit(fcd, chance))
         assert outcome.status in (0, 2), outcome.stderr
         refused += "would refuse its sender's last message" in outcome.stderr

@@ -129,6 +129,15 @@ def test_what_is_exactly_at_the_limits_is_accepted(small):
     assert client.result(client.publish([record], to="crm", rules=rules)).report["passed"] == 1
 
 
+def test_a_message_too_large_to_be_read_raises_its_feeds_alert(small):
+    sender, receiver = small.app(), small.app()
+    feed = small.feed(sender, receiver)
+    for _ in range(2):
+        sender.http.post(f"/messages?to={receiver.name}", **CASES["size"][0])
+    (alert,) = small.listed("alerts", "--feed", feed)
+    assert "larger than a limit allows" in alert["text"]
+
+
 def test_another_body_has_its_own_limit(small):
     content = streamed(json.dumps({"provider": "crm", "where": "x" * 30_000}).encode())
     reply = small.erp.http.post(

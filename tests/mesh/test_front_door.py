@@ -160,6 +160,9 @@ def test_poison_gets_an_error_and_a_dead_letter_and_blocks_nothing(server, ends)
     for says, error, letter in zip(poison.values(), errors, letters, strict=True):
         assert says in letter["reason"] in error.find("m:error/text()")[0]
     assert [each.find("m:head/@correlation-id") for each in errors[-2:]] == [["p-1"], ["p-2"]]
+    (feed,) = (each["name"] for each in server.listed("feed", "list") if each["source"] == erp.name)
+    alerts = [each["text"] for each in server.listed("alerts", "--feed", feed)]
+    assert sum("its records cannot be read" in text for text in alerts) == 1
 
 
 @pytest.mark.parametrize(

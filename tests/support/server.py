@@ -153,7 +153,8 @@ class Server:
             counts = {
                 table: connection.exec_driver_sql(f"SELECT count(*) FROM {table}").scalar()
                 for table in sa.inspect(connection).get_table_names()
-                if table != "feed_cursors"  # each follower adds its own when it first gets there
+                # Each follower adds its cursor when it first gets there; a refusal raises an alert.
+                if table not in ("feed_cursors", "alerts")
             }
         engine.dispose()
         return counts, sorted(path for path in (self.home / "blobs").rglob("*") if path.is_file())

@@ -59,8 +59,8 @@ class Gate:
         except Exception as error:
             if status:
                 raise
-            await reply_to(request, error)(scope, receive, noting_status)
             await self._alert_if_too_large(request, error)
+            await reply_to(request, error)(scope, receive, noting_status)
         finally:
             self._record(request, status, time.perf_counter() - started)
 

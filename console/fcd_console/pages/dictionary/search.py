@@ -36,7 +36,8 @@ def choose_concept(visit: Steward, vocabulary: str, term: str, q: str = "") -> R
         find_vocabulary(session, visit.caller, vocabulary)
         known = terms.in_each_language(session, vocabulary, term)
         page = search_terms(session, visit.caller, q, None, visit.paging) if q.strip() else None
-        found = page.items if page and page.items else _alike(visit, session, q.strip() or term)
+        found: list[Any] = page.items if page else []
+        found = found or _alike(visit, session, q.strip() or term)
         companions = Companions(session, sent_together)
         if not q.strip():
             found = companions.offered(vocabulary, term, found)

@@ -92,7 +92,7 @@ def _replace(visit: Visit, digest: str, new: Group | None) -> dict[str, str]:
                 ends[end] = systems.find_system(session, owner, visit.required(end)).name
         groups: dict[str, Group | None] = {**_by_digest(flows.groups_of(session, owner, **ends))}
         if digest and digest not in groups:
-            subject = FlowRow(organization=owner, **ends).audited_as(session)
+            subject = FlowRow(organization=owner, boundary_groups=[], **ends).audited_as(session)
             refuse_overtaken(session, visit.caller, [subject])
             raise _outdated()
         kept = list(filter(None, (groups | {digest: new}).values()))

@@ -50,7 +50,9 @@ def _upload(visit: Visit, latest: ListView | None) -> Response:
         difference = None
         if latest:
             with visit.db.read() as session:
-                old = reference_lists.list_content(session, latest.organization, latest.name, base)
+                key = latest.organization, latest.name
+                reference_lists.refuse_lost_columns(session, *key, rows.columns, place)
+                old = reference_lists.list_content(session, *key, base)
             difference = list_edits.compare_rows(old, rows)
         preview = {"rows": rows, "warnings": table.warnings, "difference": difference, "mark": mark}
         if seen := mark_sent(visit):

@@ -14,6 +14,7 @@ from fcd.access import Caller
 from fcd.errors import DamagedError, FcdError, OutputError, StoppedFeedsError
 from fcd.readers import READERS
 from fcd.rules.model import Party, Role
+from fcd.scoring.program import Program
 from fcd.storage.audit import Subject
 from fcd.storage.bulk import among
 from fcd_dictionary.reference_lists import list_finder
@@ -36,13 +37,13 @@ def refuse_stopped_feeds(
     manager: Callable[[], Context], session: Session, caller: Caller, edited: Collection[Subject]
 ) -> None:
     """Raise if a feed can no longer take its last message, unless the caller means to stop it."""
-    parts = {part for subject in edited for part in _parts_of(subject)}
+    parts = set(_parts_of(session, edited))
     if not parts:
         return
     stopped = {}
     # The edit's own session may hold rows from before it had its turn.
     with Session(session.connection()) as after:
-        for feed in after.exec(_feeds_near(edited)).all():
+        for feed in after.exec(_feeds_near(edited, parts)).all():
             is_meant = feed.name in caller.may_stop and _is_known(caller, feed)
             if not is_meant and (cause := _why_stopped(manager, after, feed, parts)):
                 stopped[feed.name] = feed, cause
@@ -51,22 +52,24 @@ def refuse_stopped_feeds(
         raise StoppedFeedsError(known, hidden=len(stopped) - len(known))
 
 
-def _parts_of(subject: Subject) -> Iterator[Part]:
-    match subject.kind:
-        case "feed" | "application":
-            yield subject.kind, subject.name
-        case "vocabulary" | "term" | "value":
-            yield "vocabulary", subject.name.partition("/")[0]
-        case "rule-set" | "list-version":
-            yield subject.kind, subject.organization, subject.name
-        case "concept":
-            yield "concept", subject.name
+def _parts_of(session: Session, edited: Collection[Subject]) -> Iterator[Part]:
+    for subject in edited:
+        match subject.kind:
+            case "feed" | "application":
+                yield subject.kind, subject.name
+            case "vocabulary" | "term" | "value":
+                yield "vocabulary", subject.name.partition("/")[0]
+            case "rule-set" | "list-version":
+                yield subject.kind, subject.organization, subject.name
+    if concepts := [subject.name for subject in edited if subject.kind == "concept"]:
+        naming = select(Term.vocabulary).where(among(session, Term.identifier, concepts))
+        yield from (("vocabulary", name) for name in session.exec(naming.distinct()))
 
 
-def _feeds_near(edited: Collection[Subject]) -> SelectOfScalar[Feed]:
-    """Only a concept may be used by the feeds of any organization."""
+def _feeds_near(edited: Collection[Subject], parts: set[Part]) -> SelectOfScalar[Feed]:
+    """Only a vocabulary may be used by the feeds of any organization."""
     feeds = select(Feed).filter_by(is_retired=False).order_by(Feed.name)
-    if any(subject.kind == "concept" for subject in edited):
+    if any(part[0] == "vocabulary" for part in parts):
         return feeds
     owners = {subject.organization for subject in edited}
     return feeds.where(
@@ -123,8 +126,9 @@ def _others_rules(context: Context, sent: Sent) -> list[Party]:
         parties = context.workshop.plans.get(sent.envelope.plan).parties
     except DamagedError:
         return []
-    others = [party for party in parties if party.role is not Role.FEED]
-    return others[1:] if sent.intake.get("rule_set") else others
+    providers = [party for party in parties if party.role is Role.PROVIDER]
+    requesters = [party for party in parties if party.role is Role.REQUESTER]
+    return (providers[1:] if sent.intake.get("rule_set") else providers) + requesters
 
 
 def _uses_any(
@@ -145,12 +149,7 @@ def _uses_any(
             used |= {("list-version", owner, each) for each in lists_in(document)}
             used.add(("rule-set", owner, name))
             vocabularies.add(document.get("vocabulary") or "")
-    if not edited.isdisjoint(used | {("vocabulary", name) for name in vocabularies}):
-        return True
-    concepts = [part[1] for part in edited if part[0] == "concept"]
-    terms = select(Term.identifier).where(col(Term.vocabulary).in_(vocabularies))
-    named = terms.where(among(session, Term.identifier, concepts)).limit(1)
-    return bool(concepts and session.exec(named).first())
+    return not edited.isdisjoint(used | {("vocabulary", name) for name in vocabularies})
 
 
 def _refusal(
@@ -168,16 +167,22 @@ def _refusal(
             registered=sent.intake.get("rule_set"),
             document=None,
         )
-        program = planner.prepare(parties + others, sent.shape, {}).program
+        _refuse_keyless(feed, sent, planner.prepare(parties + others, sent.shape, {}).program)
     except OutputError:
         raise
     except FcdError as refusal:
         return refusal
-    absent = {name for side in program.sides for name, _ in side.scope.unknown.values()}
-    has_key = program.key and absent.isdisjoint(term.label for term in program.key)
-    if sent.envelope.messages[0].deleted and not has_key:
-        return FcdError("it deletes records, but the rules name no 'key' among its columns")
     return None
+
+
+def _refuse_keyless(feed: Feed, sent: Sent, program: Program) -> None:
+    (message,), absent = sent.envelope.messages, [term.is_absent for term in program.key]
+    if message.deleted and (any(absent) or not absent):
+        raise FcdError("it deletes records, but the rules name no 'key' among its columns")
+    is_delta = sent.is_answer or message.is_part or message.deleted or sent.shape.was_scored
+    is_snapshot = feed.is_snapshot and sent.intake.get("said_snapshot", not is_delta)
+    if is_snapshot and message.records and absent and all(absent):
+        raise FcdError(f"a snapshot needs its key, and '{program.key[0].label}' is no column")
 
 
 def _refuse_settings(session: Session, feed: Feed, sent: Sent) -> None:
@@ -185,7 +190,7 @@ def _refuse_settings(session: Session, feed: Feed, sent: Sent) -> None:
         raise FcdError(f"it names no feed, and '{rivals[0]}' joins the same applications")
     if sent.intake.get("said_snapshot") and not feed.is_snapshot:
         raise FcdError("it is sent as a snapshot, and the feed would take only deltas")
-    came_as, wanted = sent.intake["reading"].get("format"), feed.reader.get("format")
+    came_as, wanted = sent.intake["reading"].get("format", ""), feed.reader.get("format", "")
     is_bound = came_as in _ALWAYS_READ_AS_THE_FEED_SAYS and wanted in READERS
     if is_bound and READERS[came_as] != READERS[wanted]:
         raise FcdError(f"it is {came_as}, and the feed would read it as {wanted}")

@@ -1,5 +1,6 @@
 """What the feeds' senders have last sent, without the records."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +21,8 @@ class Sent:
 
     feed: str
     envelope: Envelope
-    intake: dict[str, Any]
+    intake: Mapping[str, Any]
+    is_answer: bool
 
     @property
     def shape(self) -> Shape:
@@ -35,7 +37,7 @@ def last_sent(session: Session, feed: str, most: int = 1) -> list[Sent]:
     latest = own.order_by(col(StoredMessage.sequence).desc())
     published = session.exec(latest.filter_by(request_id=None).limit(most)).all()
     rows = published or session.exec(latest.limit(most)).all()
-    return [Sent(feed, Envelope.from_json(envelope), intake) for envelope, intake in rows]
+    return [Sent(feed, Envelope.from_json(text), intake, not published) for text, intake in rows]
 
 
 def sent_together(session: Session, vocabulary: str) -> set[SentTogether]:

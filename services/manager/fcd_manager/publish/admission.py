@@ -230,10 +230,10 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: _Planned) 
         "location": location,
         # By these, an edit can tell whether the same message would still be taken.
         "rule_set": submission.rule_set,
-        "names_no_feed": not (submission.feed or is_answer),
+        "names_no_feed": None if submission.feed or is_answer else True,
         "said_snapshot": submission.snapshot,
     }
-    more = told | {name: value for name, value in given.items() if value}
+    more = told | {name: value for name, value in given.items() if value is not None}
     facts = {
         "id": message_id,
         "sender": envelope.sender.application,

@@ -100,6 +100,9 @@ def _rename(session: Session, row: SystemRow, name: str) -> None:
     for flow in _flows_of(session, row):
         flow.producer = name if flow.producer == row.name else flow.producer
         flow.consumer = name if flow.consumer == row.name else flow.consumer
+    if row not in session:
+        session.add(row)
+        session.flush()  # a new one is entered under the name given, which may just have gone
     row.name = name
 
 

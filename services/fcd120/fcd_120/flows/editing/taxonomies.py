@@ -104,6 +104,9 @@ def set_element(
             _rewrite(flow, taxonomy, taxonomy, {name: new_name})
         for child in tree.children.get(name, ()):
             rows[child].parent = new_name
+        if name not in rows:
+            session.add(row)
+            session.flush()  # a new one is entered under the name given, which may just have gone
     row.name, row.parent, row.identifiers = new_name, parent, identifiers
     session.add(row)
     return _view(row)
