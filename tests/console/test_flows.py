@@ -108,8 +108,9 @@ def test_a_network_is_built_from_nothing_and_names_stay_text(console):
 
     (address,) = flow.html.xpath("//a[.='Change']/@href")
     changed = group | {"consumer": "S/4", "where": ["concept=Price"]}
+    changed["as_of"] = steward.get(address).field("as_of")
     assert "Modify concept Price" in steward.post(address, changed).text
-    assert "changed this group meanwhile" in steward.post(address, changed).message
+    assert f"meanwhile {steward.name} changed the flow" in steward.post(address, changed).message
     removal = ("/flows/element?taxonomy=concept&name=Price", {"remove": "Price"})
     assert "used by 1 flow" in steward.post(*removal).message
     steward.post("/flows/flow/removal", {"producer": MARKUP, "consumer": "S/4"})

@@ -200,6 +200,8 @@ def test_a_concept_leads_down_to_the_columns_that_carry_it(console, lineage):
         "vat suppliershop A steward says so",
         "tax_id vshop It has the values of supplier.vat",
     ]
+    stale = steward.post(path, {"as_of": offered.fields["as_of"]})
+    assert f"meanwhile {steward.name} added the column concept" in stale.message
     assert steward.post(path).message == "The concept is taken back."
     assert "No column is known" in steward.get(found).text
 

@@ -1,5 +1,8 @@
 """Editing, trying, activating and rolling back rules."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 import yaml
 from playwright.sync_api import expect
@@ -120,6 +123,20 @@ def test_a_promise_holds_for_drafts_too_and_no_rollback_lands_on_one(console, st
     steward.post("/rules/units/versions/1", activation)
     offered = steward.get("/rules/units").html.xpath("//a[.='Roll back…']/@href")
     assert offered == ["/console/rules/units/versions/3"]
+
+
+def test_a_broken_active_version_can_be_mended_and_not_returned_to(console, steward):
+    console.server.command(
+        "lists", "add", "u", console.server.write(".csv", "code\nKG\n"), *console.own
+    )
+    save(steward, "rules: [{term: unit, source: 'u#code'}]", 1, accepts_breaks="on")
+    with closing(sqlite3.connect(console.server.home / "fcd.db")) as database, database:
+        renaming = "UPDATE reference_list_versions SET column_names = ? WHERE organization = ?"
+        database.execute(renaming, ('["other"]', console.organization))
+    assert "Roll back to version 1" in steward.get("/rules/units/versions/1").text
+    assert save(steward, STRICTER, 2).message == "Version 3 of units is active."
+    back = steward.post("/rules/units/versions/2", {"do": "activate"})
+    assert (back.status, "This version cannot be used" in back.text) == (422, True)
 
 
 def test_adding_rules_by_the_fields_keeps_them_valid(steward):

@@ -120,6 +120,18 @@ def test_a_button_asks_too_and_so_does_the_api(console):
     assert send().status_code == 422
 
 
+def test_a_feed_of_another_organization_is_neither_named_nor_stopped(console):
+    other, ours = console.other_organization(), unique("words")
+    words, _, feed, send = sending_two_names(other)
+    concept = console.server.command("dictionary", "add", ours, "x", *console.own).strip()
+    console.server.command("dictionary", "add", words, "Name2", "--identifier", concept)
+    console.server.command("dictionary", "vocabulary", words, "--strict")
+    asked = {"identifier": concept, "state": "inactive", "stop_feed": feed}
+    refused = console.app("--steward").http.patch("/dictionary/concept", params=asked)
+    assert refused.json()["detail"].endswith("it would stop 1 feed of other organizations")
+    assert (feed in refused.text, send().status_code) == (False, 202)
+
+
 def test_reloading_the_page_of_a_new_token_makes_no_other(console, browser):
     steward, address = console.person(), f"/console/applications/{console.app().name}"
     page = console.tab(browser, steward)

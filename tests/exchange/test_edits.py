@@ -7,6 +7,8 @@ import pytest
 
 from fcd.errors import FcdError
 from fcd.readers.source import Source
+from fcd.storage.columns import now
+from fcd.values.moments import end_of
 from fcd_dictionary.tables import ListVersion
 from fcd_manager.publish import intake
 from fcd_manager.publish.submission import Submission
@@ -210,6 +212,8 @@ def test_no_time_at_all_and_names_that_differ_in_case_are_refused(wall, fcd):
     wall.add_feed({"key": ["id"]})
     for option in ("--schedule", "--keep-payloads", "--keep-history"):
         assert "must be longer than '0d'" in fcd("feed", "set", "f", option, "0d").stderr
+    with pytest.raises(FcdError, match="no time at all"):
+        end_of("0d", now())
     add_list(fcd, "code\n10\n")
     fcd("dictionary", "vocabulary", "erp")
     for twin in (

@@ -37,7 +37,7 @@ def test_several_processes_may_be_the_first_to_open_a_database(fcd, database_url
         return subprocess.run([FCD, "app", "add", name], capture_output=True, text=True).stderr
 
     with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(add, ["a", "A", "b"])) == [""] * 3
+        assert list(pool.map(add, ["a", "b", "c"])) == [""] * 3
     assert len(fcd("app", "list", "--json").json) == 3
 
 
