@@ -65,6 +65,9 @@ class Application(SQLModel, table=True):
     def audited_as(self, _session: Session) -> Subject:
         return Subject("application", self.name, self.organization)
 
+    def name_scope(self) -> dict[str, str]:
+        return {}
+
 
 class Token(SQLModel, table=True):
     __tablename__ = "tokens"
@@ -94,6 +97,9 @@ class Person(SQLModel, table=True):
 
     def audited_as(self, _session: Session) -> Subject:
         return Subject("person", self.name, self.organization)
+
+    def name_scope(self) -> dict[str, str]:
+        return {}
 
 
 class SignIn(SQLModel, table=True):
@@ -136,6 +142,9 @@ class Feed(SQLModel, table=True):
 
     def audited_as(self, _session: Session) -> Subject:
         return Subject("feed", self.name, self.organization)
+
+    def name_scope(self) -> dict[str, str]:
+        return {}
 
     @property
     def readers(self) -> set[str]:

@@ -236,7 +236,14 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: Planned) -
     warnings = [*table.warnings, *(gap.warning for gap in found.prepared.gaps)]
     warnings += [*warnings_of(arrival, route, found), *notes]
     location = source.location if isinstance(source, Handover) else submission.location
-    more = told | ({"location": location} if location else {})
+    given = {
+        "location": location,
+        # By these, an edit can tell whether the same message would still be taken.
+        "rule_set": submission.rule_set,
+        "names_no_feed": None if submission.feed or is_answer else True,
+        "said_snapshot": submission.snapshot,
+    }
+    more = told | {name: value for name, value in given.items() if value is not None}
     facts = {
         "id": message_id,
         "sender": envelope.sender.application,

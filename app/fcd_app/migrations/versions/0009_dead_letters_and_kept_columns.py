@@ -1,4 +1,4 @@
-"""When an item was rejected, and when a failed message was dismissed."""
+"""The times of dead letters, and the columns of a reference list that rules stay bound to."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,3 +12,4 @@ down_revision = "0008"
 def upgrade() -> None:
     op.add_column("messages", sa.Column("dismissed_at", columns.Moment(), nullable=True))
     op.add_column("deliveries", sa.Column("rejected_at", columns.Moment(), nullable=True))
+    op.add_column("reference_list_versions", sa.Column("kept_columns", columns.Document()))
