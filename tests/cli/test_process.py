@@ -68,6 +68,7 @@ def test_standard_input():
     assert json.loads(done.stdout)["records"] == 1
 
 
+@pytest.mark.slow
 def test_a_long_run_shows_progress_on_a_terminal(tmp_path):
     ours, theirs = pty.openpty()
     environment = {**os.environ, "TERM": "xterm"}

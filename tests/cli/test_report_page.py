@@ -1,10 +1,13 @@
 """`report.html` in a real browser."""
 
+import pytest
+
 from tests.support.browser import chromium
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
+@pytest.mark.slow
 def test_the_page_is_complete_in_itself_and_shows_users_text_as_text(fcd):
     data = f"id,<b>unit</b>\n1,KG\n2,{MARKUP}\n3,\n4,KG\n"
     page_file = fcd.check(data, "rules: [{term: <b>unit</b>, values: [KG]}]").out / "report.html"

@@ -72,6 +72,7 @@ def test_untranslatable_terms_travel_under_their_own_names_and_join_the_queue(se
     assert queue["Firmen_Name"]["suggestions"][0]["identifier"] == "S#NAME"
 
 
+@pytest.mark.slow
 def test_a_change_to_the_dictionary_or_the_rules_holds_for_the_next_message(server, erp, crm):
     def deliver():
         erp.client.publish([{"Kurzname": "x"}], to=crm.name)
@@ -221,6 +222,7 @@ def test_a_withheld_record_shows_nowhere_in_the_receivers_copy(server, erp, crm)
     assert erp.client.result(message_id).quarantined.height == 2
 
 
+@pytest.mark.slow
 def test_an_item_comes_again_until_it_is_acknowledged_or_set_aside(server, erp, crm):
     message_id = erp.client.publish(RECORDS, to=crm.name)
     assert crm.client.receive(10, lease=1).attempt == 1
@@ -239,6 +241,7 @@ def test_an_item_comes_again_until_it_is_acknowledged_or_set_aside(server, erp, 
     assert crm.client.receive(0) is None
 
 
+@pytest.mark.slow
 def test_copies_of_a_receiver_take_a_feeds_results_in_turn(erp, crm):
     sent, applied = [erp.client.publish(RECORDS, to=crm.name) for _ in range(24)], []
 

@@ -1,6 +1,7 @@
 """Applications, their tokens, and people."""
 
 import httpx
+import pytest
 
 from tests.support.console import MARKUP, PASSWORD
 from tests.support.server import unique
@@ -36,6 +37,7 @@ def test_an_applications_settings_are_saved_or_kept_in_the_form(console):
     assert shown == ["pt-br", "on", None]
 
 
+@pytest.mark.slow
 def test_an_admin_adds_a_person_whose_role_and_leaving_hold_at_once(console):
     admin, name = console.person("admin"), unique("Zoë <b>&?#")
     form = {"name": name, "role": "viewer", "password": PASSWORD, "again": PASSWORD}

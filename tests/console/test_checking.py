@@ -86,6 +86,7 @@ def test_as_on_the_feed_gives_the_feeds_verdict_and_stores_nothing(console):
     assert receiver.client.receive(30).passed["id"].to_list() == passed
 
 
+@pytest.mark.slow
 def test_as_on_a_feed_of_snapshots(console):
     rules = {"key": ["id"], "rules": [{"term": "vat", "unique": True, "scope": "feed"}]}
     provider, receiver, steward = console.app(), console.app(), console.person()
@@ -211,6 +212,7 @@ def test_a_steward_finds_the_way_back_to_a_checked_file(console):
     assert console.person().get("/check").html.xpath("//tbody") == []
 
 
+@pytest.mark.slow
 def test_each_sheet_of_a_workbook_can_be_published(console, route):
     (feed, receiver), steward = route, console.person()
     book, content = openpyxl.Workbook(), io.BytesIO()

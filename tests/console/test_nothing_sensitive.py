@@ -68,6 +68,7 @@ def site(tmp_path_factory):
         yield site
 
 
+@pytest.mark.slow
 def test_every_route_that_a_viewer_may_read(site):
     paths = httpx.get(f"{site.server.url}/openapi.json").json()["paths"]
     answered = set()
@@ -114,6 +115,7 @@ def test_every_page_that_links_lead_to(site, role):
     assert len([each for each in seen if "case=" in each]) == 5
 
 
+@pytest.mark.slow
 def test_every_command_that_reads_a_feed(site):
     stricter = site.server.write(".yaml", {"rules": [{"term": "name", "max_length": 1}]})
     given = {"feed": ["--feed", site.feed], "acting_as": ["--as", site.viewer.name]}

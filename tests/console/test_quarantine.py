@@ -3,6 +3,7 @@
 import io
 
 import openpyxl
+import pytest
 
 from tests.support.console import MARKUP
 from tests.support.quarantine import (
@@ -30,6 +31,7 @@ def keys_on(reply):
     return reply.texts("//*[@class='who']//b")
 
 
+@pytest.mark.slow
 def test_fixes_release_what_passes_and_tell_why_the_rest_does_not(console):
     held, steward = Quarantine(console, RECORDS), console.person()
     assert keys_on(steward.get(held.address(check="country.source"))) == ["S1", "S2", "S4"]
@@ -55,6 +57,7 @@ def test_fixes_release_what_passes_and_tell_why_the_rest_does_not(console):
     assert held.released()["S2"].items() >= {"name": "Ibis", "country": "FR"}.items()
 
 
+@pytest.mark.slow
 def test_decisions_on_the_chosen_cases_and_on_all_that_match(console):
     held, steward = Quarantine(console, RECORDS), console.person()
     page, address = steward.get(held.address()), held.address()
@@ -138,6 +141,7 @@ def test_text_stays_text_and_an_untouched_value_is_no_fix(console):
         assert not reply.html.xpath("//*[@onerror]")
 
 
+@pytest.mark.slow
 def test_sensitive_values_and_keys_are_in_no_page_link_or_error(console):
     keys = [f"SECRET{number:02}" for number in range(52)]
     records = [supplier(key, name="Ibis", iban=WRONG_IBAN) for key in keys]
@@ -166,6 +170,7 @@ def test_sensitive_values_and_keys_are_in_no_page_link_or_error(console):
     assert shown.field(cell_of(shown, "iban", "SECRET00")) == WRONG_IBAN
 
 
+@pytest.mark.slow
 def test_who_may_see_and_change_what(console):
     receivers = console.other_organization()
     held = Quarantine(console, RECORDS, "--withhold", receivers=receivers)

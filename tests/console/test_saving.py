@@ -1,5 +1,6 @@
 """No save goes over a change that its author has not seen, and none stops a feed unasked."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.console import PASSWORD, assert_usable
@@ -29,6 +30,7 @@ def test_the_second_steward_is_told_of_withhold_and_keeps_it(console, browser):
     assert (feed["withhold"], feed["schedule"]) == (True, "1d")
 
 
+@pytest.mark.slow
 def test_every_kind_of_form_refuses_a_save_over_a_newer_one(console):
     ann, bob, words = console.person("admin"), console.person("admin"), unique("words")
     console.server.command("dictionary", "add", words, "Land", *console.own)

@@ -93,6 +93,7 @@ def test_the_cookie_opens_no_route_of_the_api(console):
     assert reply.status_code == 401
 
 
+@pytest.mark.slow
 def test_a_new_password_ends_the_other_sign_ins(console):
     here, elsewhere, new = console.person("viewer"), console.visitor(), "a longer password"
     elsewhere.sign_in(here.name)

@@ -6,6 +6,8 @@ import sqlite3
 from contextlib import closing
 from unittest import mock
 
+import pytest
+
 from fcd.access import Caller
 from fcd.readers.source import Source
 from fcd_app.installation import open_database
@@ -22,6 +24,7 @@ def steps_of(reply):
     return reply.texts("//ol[@class='steps']/li/p[1]")
 
 
+@pytest.mark.slow
 def test_a_timeline_tells_a_records_past_and_undoes_decisions(console):
     held, steward = Quarantine(console, [supplier("S1", country="Germany")]), console.person()
     fix = ("fix", "S1", "--feed", held.feed, "--set", "country=DE", "--as", steward.name)
@@ -56,6 +59,7 @@ def test_a_record_from_a_database_tells_how_to_drill_on(console, tmp_path):
     assert command.endswith("firms --where id=S2")
 
 
+@pytest.mark.slow
 def test_a_message_shows_how_far_it_has_come_and_a_rejected_one_comes_again(console):
     held, steward = Quarantine(console, [supplier("S1")]), console.person()
     sender, receiver = held.sender, held.receiver

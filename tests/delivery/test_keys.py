@@ -132,6 +132,7 @@ def test_a_first_key_does_not_get_past_max_vanished(wall, crm):
 
 
 @pytest.mark.parametrize("had_one_before", [False, True])
+@pytest.mark.slow
 def test_a_key_that_is_added_knows_the_earlier_records(wall, crm, had_one_before):
     wall.add_feed(RULES if had_one_before else {"rules": CHECKS})
     wall.accept("id,n\nA,1\n")

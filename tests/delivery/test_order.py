@@ -56,6 +56,7 @@ def test_several_come_at_once_and_one_that_is_acknowledged_out_of_turn_comes_aga
     assert [each.sequence for each in crm.take()] == [2, 3, 4, 5]
 
 
+@pytest.mark.slow
 def test_a_bulk_fix_comes_before_the_providers_newer_record(wall, crm):
     wall.add_feed(RULES)
     wall.publish("id,n\n" + "".join(f"S{number},x\n" for number in range(3000)))

@@ -109,6 +109,7 @@ def test_a_fixed_key_is_the_one_that_is_removed(wall, crm):
 
 
 @pytest.mark.parametrize("mode", ["--snapshot", "--delta"])
+@pytest.mark.slow
 def test_a_discarded_duplicate_is_delivered_when_the_other_is_gone(wall, crm, mode):
     wall.add_feed({"key": ["id"], "rules": [{"term": "vat", "unique": True}]}, mode)
     wall.publish("id,vat\nA,1\nB,1\n")
@@ -189,6 +190,7 @@ def test_a_waiver_that_runs_out_in_a_closed_feed_ends_when_that_is_reopened(wall
     assert (crm.table(), list(wall.failing())) == ({}, ["A"])
 
 
+@pytest.mark.slow
 def test_what_was_taken_back_before_the_upgrade_is_no_part_of_the_table(wall, crm, clock):
     wall.add_feed(RULES)
     wall.accept("id,n\nOLDER,1\nDISCARDED,1\n")

@@ -32,6 +32,7 @@ def test_an_import_is_read_as_told(fcd):
     assert f",erp,{CITY}," in fcd("dictionary", "export").stdout
 
 
+@pytest.mark.slow
 def test_the_routes_take_the_same_options(tmp_path):
     content = f"erp!{CITY}\n".encode("cp1250")
     options = {"encoding": "windows-1250", "delimiter": "!", "columns": ["vocabulary", "term"]}

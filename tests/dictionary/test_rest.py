@@ -1,9 +1,12 @@
 """A steward's work over HTTP."""
 
+import pytest
+
 from tests.support.dictionaries import SUPPLIERS
 from tests.support.server import Server
 
 
+@pytest.mark.slow
 def test_a_steward_sets_up_an_exchange_without_the_servers_machine(tmp_path):
     with Server(tmp_path) as server:
         steward = server.app("--steward", "--organization", "acme")

@@ -124,6 +124,7 @@ def twin_of(name):
     return name.replace(SECRET, "void")
 
 
+@pytest.mark.slow
 def test_no_route_answers_without_a_valid_token(world):
     revoked = world.server.app("--steward")
     world.server.command("app", "revoke", revoked.name)
@@ -168,6 +169,7 @@ def test_a_viewer_changes_nothing(world):
 
 
 @pytest.mark.parametrize("who", ["stranger", "strange_admin"])
+@pytest.mark.slow
 def test_another_organization_learns_no_more_than_it_would_of_things_that_do_not_exist(world, who):
     http = getattr(world, who).http
     real = names_of(world)

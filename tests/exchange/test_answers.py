@@ -339,6 +339,7 @@ def test_the_readers_warnings_reach_only_the_sender(plain):
     )
 
 
+@pytest.mark.slow
 def test_a_stewards_fix_adds_only_a_term_that_was_asked_for(server, plain):
     rules = [{"term": term, "required": True} for term in ("iban", "city")]
     feed = plain.feed({"key": ["id"], "rules": rules})

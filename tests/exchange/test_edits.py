@@ -172,6 +172,7 @@ def random_edit(fcd, chance):
 
 
 @pytest.mark.parametrize("seed", seeds(5))
+@pytest.mark.slow
 def test_no_accepted_edits_leave_a_feed_unable_to_take_its_last_message(wall, fcd, seed):
     chance, refused = random.Random(seed), 0
     with_terms(wall)

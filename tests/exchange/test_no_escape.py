@@ -92,6 +92,7 @@ def test_a_rule_finds_a_column_that_bears_the_receivers_name(server, erp, crm):
     assert "SECRET" not in str(crm.client.receive(10).report)
 
 
+@pytest.mark.slow
 def test_another_organization_cannot_rename_a_term_past_a_feeds_rule_or_read_its_list(server):
     own = ["--organization", "sending"]
     server.command("dictionary", "add", "theirs", "Steuer", "--identifier", "S#VAT", *own)

@@ -157,6 +157,7 @@ def test_a_sender_with_too_much_unfinished_is_told_to_wait(small):
     assert (type(raised.value), raised.value.id) == (icsapi.Error, "mine")
 
 
+@pytest.mark.slow
 def test_a_sender_that_is_too_fast_is_slowed_and_loses_nothing(tmp_path):
     with Server(tmp_path, max_rate=0.5) as server:
         fast, other = server.app(), server.app()

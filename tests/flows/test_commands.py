@@ -55,6 +55,7 @@ def test_the_answers_of_the_example(fcd):
         assert (outcome.status, cause in outcome.stderr) == (2, True), outcome.stderr
 
 
+@pytest.mark.slow
 def test_a_refused_import_names_its_line_and_changes_nothing(fcd):
     fcd("flows", "import", COLT)
     before, log = exported(fcd), fcd("audit", "verify").stdout

@@ -9,6 +9,7 @@ def entries(fcd, *options):
     return fcd("audit", "list", "--limit", "0", "--json", *options).json
 
 
+@pytest.mark.slow
 def test_each_kind_of_change_is_told_with_before_after_and_why(wall_on_each_database):
     wall, fcd = wall_on_each_database, wall_on_each_database.fcd
     wall.add_feed({"key": ["id"], "rules": [{"term": "n", "type": "integer"}]})

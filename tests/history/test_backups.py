@@ -85,6 +85,7 @@ def test_from_each_kind_of_database_to_another(fcd, monkeypatch, tmp_path, postg
 
 
 @pytest.mark.parametrize("damage", ["cut off", "a changed blob", "a lost row"])
+@pytest.mark.slow
 def test_a_damaged_backup_restores_nothing(wall, fcd, monkeypatch, tmp_path, damage):
     wall.add_feed(RULES)
     wall.publish("id,n\nA,x\n")

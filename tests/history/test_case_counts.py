@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from fcd.access import OPERATOR
 from fcd.checks.parse import parse_rules
 from fcd.rules.document import Node
@@ -24,6 +26,7 @@ def total_of(wall):
     return counts.total
 
 
+@pytest.mark.slow
 def test_the_counts_follow_messages_decisions_and_erasure(wall_on_each_database):
     wall = wall_on_each_database
     wall.add_feed(RULES, "--snapshot")

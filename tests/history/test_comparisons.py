@@ -32,6 +32,7 @@ def keys_by_id(wall):
 
 
 @pytest.mark.parametrize("feed", FEEDS)
+@pytest.mark.slow
 def test_a_fix_is_checked_against_its_batch(wall, feed):
     wall.add_feed(*FEEDS[feed])
     wall.publish(TOWNS)
@@ -47,6 +48,7 @@ def test_a_fix_is_checked_against_its_batch(wall, feed):
 
 
 @pytest.mark.parametrize("feed", FEEDS)
+@pytest.mark.slow
 def test_the_failed_rows_sent_again_unchanged_release_none(wall, feed):
     wall.add_feed(*FEEDS[feed])
     wall.publish(TOWNS)

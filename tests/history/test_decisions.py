@@ -45,6 +45,7 @@ def test_half_a_fix_is_kept_and_nothing_is_delivered(held):
     assert [(row["name"], row["country"]) for row in held.released()] == [("Borg", "DE")]
 
 
+@pytest.mark.slow
 def test_a_fix_ends_for_good_once_the_provider_has_changed_the_value(held):
     held.case("fix", "S1", "--set", "country=DE")
     held.publish("id,name\nS1,Acme\nS4,Dora\n")  # leaving the term out is no change

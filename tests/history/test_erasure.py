@@ -66,6 +66,7 @@ def erase(wall, key="zebulon-1", *options):
     return wall.fcd("erase", key, "--feed", "f", "--yes", "--json", *options)
 
 
+@pytest.mark.slow
 def test_it_leaves_every_file_and_table(wall_on_each_database, database_url, request):
     wall = wall_on_each_database
     wall.add_feed(None)

@@ -54,6 +54,7 @@ def test_without_a_key_an_open_case_keeps_its_batch(wall, clock):
     assert expire(wall) == (1, 0, 0)
 
 
+@pytest.mark.slow
 def test_old_history_goes_and_the_present_stays(wall_on_each_database, clock):
     wall = wall_on_each_database
     assert (

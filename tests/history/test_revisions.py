@@ -18,6 +18,7 @@ RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
 
 
 @pytest.mark.parametrize("mode", ["--snapshot", "--delta"])
+@pytest.mark.slow
 def test_history_and_cases_agree_with_a_plain_model(wall_on_each_database, mode, monkeypatch):
     monkeypatch.setattr(revisions, "_MOST_PAGES_IN_A_BUCKET", 1)
     wall, chance = wall_on_each_database, random.Random(mode)

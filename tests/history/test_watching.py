@@ -23,6 +23,7 @@ def alerts(wall):
 
 
 @pytest.mark.parametrize("mode", ["--snapshot", "--delta"])
+@pytest.mark.slow
 def test_a_departure_raises_an_alert_and_the_usual_noise_does_not(wall, mode):
     wall.add_feed(RULES, mode)
     for records, wrong in ((100, 2), (103, 1), (98, 3), (101, 2), (100, 0), (110, 5), (97, 2)):

@@ -65,6 +65,7 @@ def test_a_waiver_holds_for_all_the_values_that_its_check_reads(wall, rule):
     assert wall.publish("id,n,m,other\nA,5,0,y\n").passed == []
 
 
+@pytest.mark.slow
 def test_a_waiver_of_a_fixed_value_covers_no_later_fix(wall, crm):
     send(wall, "A,5000,DE,a")
     wall.case("fix", "A", "--set", "limit=1001")
@@ -143,6 +144,7 @@ def test_a_case_that_a_bulk_decision_does_not_fit_is_skipped_and_named(wall, crm
     assert list(wall.failing()) == ["A"]
 
 
+@pytest.mark.slow
 def test_a_decision_is_undone_as_a_whole_and_nothing_else_with_it(wall, crm):
     send(wall, "A,1001,XX,a", "B,1,XX,b", "C,1,XX,c", "D,1,XX,d")
     wall.case("waive", "A", "--check", "limit.max", *FOR_A_DAY)

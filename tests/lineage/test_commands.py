@@ -4,6 +4,8 @@ import gzip
 import json
 from unittest.mock import Mock
 
+import pytest
+
 from fcd_120.lineage import rebuilding
 from tests.lineage.telling import dataset, derived, dropped, run, schema, source
 
@@ -47,6 +49,7 @@ def test_every_form_of_file_gives_the_same_events(fcd):
         assert (outcome.status, cause in outcome.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_stewards_work_from_import_to_restore(fcd, monkeypatch):
     def lineage(words):
         return fcd("lineage", *words.split())

@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor, wait
 
+import pytest
+
 from fcd.storage.pages import Paging
 from fcd_120.lineage.log import read_log
 from fcd_120.lineage.queries.concepts import columns_carrying
@@ -15,6 +17,7 @@ from tests.lineage.telling import Graph, dataset, derived, dropped, new_database
 AWKWARD = "🦆 '\"\\ %s " + "ß" * 3000
 
 
+@pytest.mark.slow
 def test_writers_at_once_lose_nothing_and_a_rebuild_changes_nothing(database_url):
     with new_database(database_url) as database:
         graph = Graph(database)

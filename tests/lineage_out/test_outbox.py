@@ -24,6 +24,7 @@ def messages(events):
     return [end["run"]["facets"]["fcd_exchange"]["message"] for end in ends(events)]
 
 
+@pytest.mark.slow
 def test_a_dead_backend_loses_nothing_and_holds_up_no_other(suppliers, fcd):
     no_broker = {"bootstrap.servers": f"127.0.0.1:{free_port()}", "message.timeout.ms": 50}
     with Backend() as steady, Backend() as shaky:
@@ -57,6 +58,7 @@ def test_a_dead_backend_loses_nothing_and_holds_up_no_other(suppliers, fcd):
 
 
 @pytest.mark.parametrize(("answer", "comes_again"), [(422, False), (500, True)])
+@pytest.mark.slow
 def test_a_refused_event_is_set_aside(suppliers, backend, clock, answer, comes_again):
     odd, plain = suppliers.open().send(), suppliers.send()
     backend.status_for = lambda event: answer if odd in json.dumps(event) else 200

@@ -141,6 +141,7 @@ def test_a_failure_goes_straight_to_the_manager_and_holds_up_nothing(rig):
     ],
     ids=["disk", "store", "database"],
 )
+@pytest.mark.slow
 def test_an_outage_is_waited_out_and_keeps_the_order(rig, outage):
     outages = [outage] * 3
 

@@ -136,6 +136,7 @@ def test_every_rule_survives_yaml_to_xml_and_back():
 
 
 @pytest.mark.parametrize("count", [0, 1, 5000])
+@pytest.mark.slow
 def test_removed_keys_come_back_as_deletions_and_stale_ones_not_at_all(count):
     keys = pl.DataFrame({"a & b": ["<\x01", None] * 3000, "^.*$": [["x"], ["y", "z"]] * 3000})
     result = Message(MessageType.RES, sequence=7, removed=keys, stale=keys.head(2))

@@ -138,6 +138,7 @@ TEXTS = st.sampled_from(ODD) | st.text(min_size=1, max_size=120).filter(str.stri
 
 @settings(max_examples=25)
 @given(st.lists(TEXTS, min_size=1, max_size=2), st.lists(TEXTS, min_size=1, max_size=3))
+@pytest.mark.slow
 def test_any_names_and_values_stay_text(names, values):
     names = [names[0], f"{names[-1]}+2"]
     records = [dict.fromkeys(names, value) for value in values * 25]

@@ -145,6 +145,7 @@ def test_an_irregular_record_slows_only_its_block():
     assert [row["c0"] for row in rows] == ["1"] * 50 + ['"'] + ["1"] * 50
 
 
+@pytest.mark.slow
 def test_a_damaged_small_message_is_read_or_refused_as_by_lxml():
     chance = random.Random(2)
     for _ in range(500):
@@ -152,6 +153,7 @@ def test_a_damaged_small_message_is_read_or_refused_as_by_lxml():
         assert_read_alike(damaged(chance, text), "small")
 
 
+@pytest.mark.slow
 def test_damaged_blocks_are_read_or_refused_as_by_lxml():
     chance = random.Random(3)
     for _ in range(300):

@@ -18,6 +18,7 @@ from tests.release.write_fixture import STORED, WRITTEN_AT
 from tests.support.clocks import Clock, ShiftedServer
 from tests.support.commands import read_csv
 from tests.support.programs import wait_until
+from tests.support.quick import only_first_quick
 from tests.support.receivers import Receiver
 
 RELEASES = sorted(folder.name for folder in STORED.iterdir() if folder.is_dir())
@@ -73,12 +74,12 @@ def listening():
         server.shutdown()
 
 
-@pytest.fixture(scope="module", params=RELEASES)
+@pytest.fixture(scope="module", params=only_first_quick(RELEASES))
 def release(request):
     return request.param
 
 
-@pytest.fixture(scope="module", params=OPENINGS)
+@pytest.fixture(scope="module", params=only_first_quick(OPENINGS))
 def server(release, request, tmp_path_factory):
     file, age = OPENINGS[request.param]
     folder = tmp_path_factory.mktemp("reopened")

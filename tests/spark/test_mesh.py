@@ -124,6 +124,7 @@ def test_blobs_on_hdfs_appear_whole_and_are_checked(hdfs):
         blobs.get(reference)
 
 
+@pytest.mark.slow
 def test_a_provider_hands_over_only_what_is_in_its_own_folder(tmp_path):
     with Server(tmp_path) as server:
         erp, other = server.app(), server.app()

@@ -1,11 +1,14 @@
 from random import Random
 
+import pytest
+
 from fcd_120.sql_views.drill import drill
 from tests.sql_views.reference import COLUMNS, Warehouse
 
 VIEWS = {"sqlite": 40, "postgresql": 8, "mysql": 8}
 
 
+@pytest.mark.slow
 def test_random_views_drill_to_the_rows_that_the_reference_finds(source):
     random = Random(1)
     warehouse = Warehouse(random, has_full_join=source.kind != "mysql")

@@ -41,6 +41,7 @@ def test_several_processes_may_be_the_first_to_open_a_database(fcd, database_url
     assert len(fcd("app", "list", "--json").json) == 3
 
 
+@pytest.mark.slow
 def test_an_exchange_with_awkward_text(tmp_path, database_url):
     awkward = "🦆 '\"\\ %s \0"
     with Server(tmp_path, database=database_url) as server:

@@ -105,6 +105,7 @@ def make_unreadable(blob):
         (lambda blob: blob.write_text("x"), "damaged"),
     ],
 )
+@pytest.mark.slow
 def test_a_message_that_cannot_finish_fails_and_both_sides_are_told(tmp_path, harm, says):
     with Server(tmp_path, deadline_seconds=0.1) as server:
         sender, receiver = server.app(), server.app()
@@ -153,6 +154,7 @@ def test_an_outage_of_the_database_loses_nothing(tmp_path, postgresql):
         )
 
 
+@pytest.mark.slow
 def test_a_request_to_end_is_graceful_and_the_log_is_json_without_values(tmp_path):
     with Server(tmp_path) as server, ThreadPoolExecutor(1) as pool:
         app = server.app()

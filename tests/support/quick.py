@@ -28,5 +28,10 @@ def seeds(*bounds):
     ]
 
 
+def only_first_quick(values):
+    """For variants of one scenario, of which `make quick` takes the first."""
+    return [pytest.param(v, marks=[pytest.mark.slow] if n else []) for n, v in enumerate(values)]
+
+
 def _is_quick(item):
     return _SERVERS.isdisjoint(item.fixturenames) and not item.get_closest_marker("slow")
