@@ -83,7 +83,8 @@ def edit_rows(
             rows[rows.index(before)] = after
         else:
             shown = ", ".join(before)
-            raise ConflictError(f"the row '{shown}' has been changed or removed: {since}")
+            cause = f"the row '{shown}' has been changed or removed: {since}"
+            raise ConflictError(f"{cause}; look over the rows, and save again")
     kept = [[cell or None for cell in row] for row in rows if row and any(row)]
     if not kept:
         raise FcdError("a list keeps at least one row, or nothing could pass")

@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from fcd.checks.grouped import group_test, within_message
-from fcd.checks.kind import HINT, Dimension, Kind, Subject, Test
+from fcd.checks.kind import HINT, IS_SECRET, Dimension, Kind, Subject, Test
 from fcd.checks.parameters import as_parameters
 from fcd.tables.table import RECORD
 
@@ -26,14 +26,18 @@ def _bind(subject: Subject) -> Test:
 
 def _outliers(group: list[str], records: pl.DataFrame) -> pl.DataFrame:
     group = within_message(group, records)
-    counts = records.group_by(*group, _VALUE).len()
+    is_secret = pl.col(IS_SECRET).any() if IS_SECRET in records.columns else pl.lit(False)
+    counts = records.group_by(*group, _VALUE).agg(pl.len(), is_secret.alias(IS_SECRET))
     most_frequent = counts.filter(pl.col("len") == pl.col("len").max().over(group))
-    winners = most_frequent.group_by(group).agg(winner=pl.col(_VALUE).min(), tie=pl.len() > 1)
+    winners = most_frequent.group_by(group).agg(
+        winner=pl.col(_VALUE).min(), tie=pl.len() > 1, hidden=pl.col(IS_SECRET).any()
+    )
     losers = counts.join(winners, on=group).filter(
         pl.col("tie") | (pl.col(_VALUE) != pl.col("winner"))
     )
     hint = as_parameters(
-        most=pl.when(~pl.col("tie")).then("winner"), is_tie=pl.when("tie").then(True)
+        most=pl.when(~pl.col("tie"), ~pl.col("hidden")).then("winner"),
+        is_tie=pl.when("tie").then(True),
     )
     return records.join(losers, on=[*group, _VALUE]).select(RECORD, hint.alias(HINT))
 

@@ -16,7 +16,7 @@ from fcd.values.types import TYPES, ValueType
 
 HINT = "hint"
 """A record that fails against others has its finding's `Parameters` in this column."""
-OWN_KEY = "own key"
+OWN_KEY, IS_SECRET = "own key", "is secret"
 
 
 class Dimension(StrEnum):
@@ -85,7 +85,10 @@ class Grouping:
     """Beyond the message, which only a server can see to."""
     keeps_first: bool = False
     names_others: bool = False
-    """`decide` also gets each record's `row`, and its `OWN_KEY` unless that is compared."""
+    """`decide` also gets each record's `row`, and its `OWN_KEY` unless that is compared.
+
+    Otherwise it may get `IS_SECRET`, where a value must not be quoted.
+    """
 
 
 @dataclass(frozen=True, eq=False)

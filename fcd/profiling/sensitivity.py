@@ -30,7 +30,7 @@ _NAMES = {
     r"|(?:api|access|auth|bearer|refresh|session) ?token",
     PRIVATE: r"date of birth|birth ?(?:date|day)|dob|geburtsdatum|salary|gehalt",
 }
-_NAME_ENDS = r"(?: ?(?:number|nummer|num|no|nr|code|hash|digest|encrypted|\d+))*$"
+_NAME_ENDS = r"(?: ?(?:number|nummer|num|no|nr|code|hash|digest|encrypted|eur|usd|gbp|chf|\d+))*$"
 _ASKS = re.compile(r"(?:has|is|use|uses|needs|requires|accepts) ")
 _YES_OR_NO = r"(?i)^(?:[01xyn]|yes|no|true|false|ja|nein)$"
 # By itself, an account may be a customer's or a ledger's.
@@ -43,7 +43,7 @@ _SECRET_VALUE = (
     r"|\bfcd_[\w-]{32,}|\$(?:2[aby]|argon2i?d?|scrypt|[56])\$\S{20,}|\bpbkdf2[_:]sha\S{20,}"
     r"|://[^\s/:@]+:[^\s/@]+@"
 )
-_IBAN_INSIDE = r"\b[A-Za-z]{2}[0-9]{2}(?:[ .\xa0-]?[A-Za-z0-9]){11,30}"
+_IBAN_INSIDE = r"[A-Za-z]{2}[ .\xa0-]?[0-9]{2}(?:[ .\xa0-]?[A-Za-z0-9]){11,30}"
 _CARD = (
     r"(?:4[0-9]{3}|5[1-5][0-9]{2}|2[2-7][0-9]{2}|35[0-9]{2}|6[0245][0-9]{2})(?:[ -]?[0-9]{4}){3}"
     r"|3[47][0-9]{2}[ -]?[0-9]{6}[ -]?[0-9]{5}"
@@ -102,7 +102,7 @@ def _count_ibans(texts: Iterable[str], test: Callable[[pl.Series], pl.Series]) -
 
 
 def _by_name(name: str, counts: Counts, others: Collection[str]) -> str | None:
-    words = _words_of(name)
+    words = _words_of(re.sub(r"(?<=.)[(\[].*", "", name))  # such as a unit
     is_a_flag = 0 < len(counts) <= 3 and counts.values.str.contains(_YES_OR_NO).all()
     if is_a_flag or _ASKS.match(words):
         return None
@@ -122,7 +122,9 @@ def _words_of(name: str) -> str:
 
 def _by_values(counts: Counts) -> str | None:
     probe = counts.values.gather_every(len(counts) // _PROBED + 1).str.head(_LONGEST_READ)
-    least = _SHARE * len(probe)
+    # Among few distinct values, a stray would be a large share.
+    is_rare = counts.counts < _SHARE * counts.total / len(counts) / 2
+    least = _SHARE * len(probe) + (int(is_rare.sum()) if len(counts) * _SHARE <= 1 else 0)
     if probe.str.contains(_SECRET_VALUE).sum() >= least:
         return SECRET
     accounts = probe.filter(probe.str.contains(_IBAN_INSIDE))

@@ -155,8 +155,6 @@ def _surplus(program: Program) -> pl.Expr:
 
 
 def _parameters(program: Program, check: Check) -> pl.Expr:
-    """They speak of other records, which may be withheld, and may quote their values."""
+    """They speak of other records, which may be withheld."""
     is_secret = program.for_receiver and program.plan.withhold
-    if check.grouping and not check.grouping.names_others:
-        is_secret |= any(map(program.is_sensitive, check.terms))
     return pl.lit(None, pl.String) if check.parameters is None or is_secret else check.parameters

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from fcd.checks.kind import HINT, OWN_KEY, Grouping
+from fcd.checks.kind import HINT, IS_SECRET, OWN_KEY, Grouping
 from fcd.expressions.steps import spread
 from fcd.parallel import in_parallel
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import DISCARDED
-from fcd.scoring.sensitive import MASK, shown
+from fcd.scoring.sensitive import MASK, is_secret, shown
 from fcd.tables.table import OFFSET, RECORD, ROW, nulls
 
 Failures = Mapping[str, pl.DataFrame]
@@ -43,11 +43,13 @@ def keys_of(program: Program, grouping: Grouping, batch: pl.DataFrame) -> pl.Dat
 
 def _columns_of(program: Program, grouping: Grouping) -> dict[str, pl.Expr]:
     columns = dict(grouping.keys)
+    (check,) = (each for each in program.checks if each.grouping is grouping)
     if grouping.names_others:
         columns[ROW] = pl.col(ROW)
-        (check,) = (each for each in program.checks if each.grouping is grouping)
         if program.key and check.identity != frozenset(term.identity for term in program.key):
-            columns[OWN_KEY] = shown(program, program.key, by_format=False).replace(MASK, None)
+            columns[OWN_KEY] = shown(program, program.key).replace(MASK, None)
+    elif (secret := is_secret(program, check.terms[0])) is not None:
+        columns[IS_SECRET] = secret
     return columns
 
 

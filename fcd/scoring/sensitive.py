@@ -13,26 +13,30 @@ from fcd.values.text import as_json_array
 MASK = "***"
 
 
-def shown(program: Program, terms: Sequence[Term], *, by_format: bool = True) -> pl.Expr:
+def shown(program: Program, terms: Sequence[Term]) -> pl.Expr:
     """Give the terms' values as they came, with a mask for each that is or may be sensitive."""
-    suspects = misplaced(program.shape, [program], by_format=by_format)
     texts = []
     for term in terms:
         repeated = program.steps.is_repeated(term.original)
         text = as_json_array(term.original) if repeated else term.original
-        own = [suspects[each] for each in suspects if each in (term.identity, *term.sources)]
-        if is_secret := [pl.lit(True)] if program.is_sensitive(term) else own:
-            is_masked = term.present & pl.any_horizontal(is_secret)
-            text = pl.when(is_masked).then(pl.lit(MASK)).otherwise(text)
+        if (condition := is_secret(program, term)) is not None:
+            text = pl.when(term.present & condition).then(pl.lit(MASK)).otherwise(text)
         texts.append(text)
     if len(texts) == 1:
         return texts[0]
     return pl.concat_str([text.fill_null("") for text in texts], separator=" + ")
 
 
-def misplaced(
-    shape: Shape, programs: Sequence[Program], *, by_format: bool = True
-) -> dict[Hashable, pl.Expr]:
+def is_secret(program: Program, term: Term) -> pl.Expr | None:
+    """Tell in which records the term's value must be masked. None stands for none of them."""
+    if program.is_sensitive(term):
+        return pl.lit(True)
+    suspects = misplaced(program.shape, [program])
+    own = [suspects[each] for each in suspects if each in (term.identity, *term.sources)]
+    return pl.any_horizontal(own) if own else None
+
+
+def misplaced(shape: Shape, programs: Sequence[Program]) -> dict[Hashable, pl.Expr]:
     """By a column's key, tell in which rows it may hold the value of a sensitive term.
 
     Surplus cells may have pushed one anywhere, and lacking cells move one to the left. A workbook
@@ -42,7 +46,7 @@ def misplaced(
     if not sensitive:
         return {}
     sent = [column for column in shape.columns if not column.is_added]
-    formats = _formats(programs) if by_format else {}
+    formats = _formats(programs)
     secret = [column for column in sent if column.key in sensitive]
 
     def signs(column: Column) -> Iterator[pl.Expr]:

@@ -47,7 +47,8 @@ def refuse_overtaken(session: Session, caller: Caller, subjects: Collection[Subj
         details = json.loads(entry.details or "{}")
         before, after = details.get("before") or {}, details.get("after") or {}
         if any(each in subjects for each in _subjects_of(entry, before, after)):
-            told.append(_in_words(caller, entry, before, after))
+            if after.keys() != {"is_latest"}:  # the entry of the new version tells of that
+                told.append(_in_words(caller, entry, before, after))
             for name in before.keys() & after.keys():
                 fields[name] = fields.get(name, (before[name],))[0], after[name]
     if told:

@@ -234,3 +234,16 @@ def test_each_sheet_of_a_workbook_can_be_published(console, route):
         result = receiver.client.receive(30)
         result.ack()
         assert result.passed["id"].to_list() == [key]
+
+
+def test_no_other_sheet_is_published_than_the_report_shows(console, route):
+    (feed, _), steward = route, console.person()
+    console.server.command("feed", "set", feed, "--sheet", "more")
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for sheet in (book.active, book.create_sheet("more")):
+        sheet.append(["id", "country"])
+        sheet.append([sheet.title, "DE"])
+    book.save(content)
+    report = steward.post("/check", files={"file": ("two.xlsx", content.getvalue())})
+    refused = steward.post(f"{report.url.path}/message", {"feed": feed})
+    assert (refused.status, "unlike this report" in refused.text) == (409, True)

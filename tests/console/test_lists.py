@@ -59,8 +59,11 @@ def test_two_stewards_edits_are_both_kept_unless_they_meet(console):
     edit(steward, ["0010", "Lyon"], ["0010", "Lille"])
     edit(steward, ["0030", "Turin"], ["0030", "Milan"])
     refused = edit(steward, ["0010", "Lyon"], ["0010", MARKUP])
-    assert (refused.status, refused.field("cell-0-1")) == (409, MARKUP)
-    assert f"{steward.name} added version 3 of the list 'plants'" in add_stale_file().message
+    cells = [refused.field(f"cell-{row}-1") for row in range(2)]
+    assert (refused.status, cells) == (409, ["Lille", MARKUP])
+    assert add_stale_file().message.endswith(
+        f"{steward.name} added version 3 of the list 'plants'."
+    )
     assert steward.post("/lists/plants", going_back).status == 409
     assert "is taken" in upload(steward, "a\n1\n")().message
     assert stored(console) == PLANTS.replace("Lyon", "Lille").replace("Turin", "Milan")

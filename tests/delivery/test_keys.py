@@ -50,6 +50,9 @@ def test_two_values_that_are_mapped_to_one_key_are_one_row(wall, crm):
     assert table_of(crm) == {"one": "2"}
     wall.accept("id,n\na1,3\n", snapshot=False)
     assert table_of(crm) == {"one": "3"}
+    for text in ("a2,4", "a1,3"):
+        wall.accept(f"id,n\n{text}\n", snapshot=False)
+    assert table_of(crm) == {"one": "3"}
     wall.accept("id,dq_delete\na1,true\na2,true\n")
     assert table_of(crm) == {}
 
@@ -152,6 +155,20 @@ def test_a_key_that_is_added_knows_the_earlier_records(wall, crm, had_one_before
     assert table_of(crm) == {"C": "2", "E": "5"}
     wall.accept("id,dq_delete\nE,true\n")
     assert table_of(crm) == {"C": "2"}
+
+
+def test_decisions_follow_their_records_to_a_key_that_is_added(wall, crm):
+    wall.add_feed({"rules": CHECKS}, "--snapshot")
+    sent = wall.publish("id,n\nA,1\nB,x\nC,y\n").id
+    for number in (2, 3):
+        wall.case("fix", f"{sent}:{number}", "--set", "n=2")
+    wall.case("undo", f"{sent}:3")
+    crm.take()
+    wall.set_feed(RULES)
+    wall.accept("id,n\nA,1\nC,y\n")
+    assert table_of(crm) == {"A": "1"}
+    wall.accept("id,n\nA,1\nB,x\n")
+    assert table_of(crm) == {"A": "1", "B": "2"}
 
 
 def test_a_key_that_comes_after_the_records_have_expired_raises_an_alert(wall, crm, clock):

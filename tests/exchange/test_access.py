@@ -249,7 +249,7 @@ def test_a_feed_between_organizations_needs_a_steward_of_each(world):
     theirs.http.put("/feeds/a-b/agreement").raise_for_status()
     assert sends()
     assert theirs.http.patch("/feeds/a-b", json={"withhold": True}).status_code == 403
-    ours.http.patch("/feeds/a-b", json={"withhold": True}).raise_for_status()
+    ours.http.patch("/feeds/a-b?stop_feed=a-b", json={"withhold": True}).raise_for_status()
     assert not sends()
     theirs.http.put("/feeds/a-b/agreement").raise_for_status()
     theirs.http.delete("/feeds/a-b").raise_for_status()

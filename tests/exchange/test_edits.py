@@ -2,16 +2,20 @@
 
 import json
 import random
+from functools import partial
 
 import pytest
 
+from fcd.access import Caller, Right
 from fcd.errors import FcdError
 from fcd.readers.source import Source
 from fcd.storage.columns import now
 from fcd.values.moments import end_of
 from fcd_dictionary.tables import ListVersion
+from fcd_manager.feeds.feeds import FeedSettings, change_feed
 from fcd_manager.publish import intake
 from fcd_manager.publish.submission import Submission
+from icsapi import Refused
 from tests.support.cranked import APP, firewall
 from tests.support.quick import seeds
 
@@ -232,3 +236,46 @@ def test_no_time_at_all_and_names_that_differ_in_case_are_refused(wall, fcd):
             " VALUES ('CRM', 'default', 0, 1)"
         )
     assert [fcd("app", "set", name, "--steward").status for name in ("crm", "CRM")] == [0, 0]
+
+
+def test_a_deletion_does_not_hide_the_feeds_other_columns(wall, fcd):
+    wall.add_feed({"key": ["id"]})
+    assert passes(wall)
+    wall.publish("id,dq_delete\n1,true\n")
+    clashing = {"key": ["id"], "derive": {"Name2": "'x'"}}
+    assert "the feed 'f'" in add_rules(fcd, clashing, "f", "--compatibility", "none").stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        (["--header-row", "9"], 2),
+        (["--encoding", "utf-16"], 2),
+        (["--delimiter", ";"], 2),
+        (["--header-row", "1", "--delimiter", ",", "--encoding", "utf-8"], 0),
+    ],
+)
+def test_reading_options_that_would_not_fit_are_asked_about(wall, fcd, options, status):
+    wall.add_feed({"key": ["id"]})
+    assert passes(wall)
+    assert (fcd("feed", "set", "f", *options).status, passes(wall)) == (status, True)
+
+
+def test_a_feed_between_organizations_loses_its_agreement_only_on_purpose(wall, fcd):
+    fcd("app", "add", "far", "--organization", "other")
+    fcd("feed", "add", "x", "--from", "app", "--to", "far")
+    send = partial(wall.client("app").publish, [{"id": "1"}], "far")
+    send()
+
+    def save(may_stop=(), **settings):
+        steward = Caller("sam", "other", Right.STEWARD, "person", may_stop=frozenset(may_stop))
+        with wall.context.database.used_by(steward).write() as session:
+            return change_feed(session, steward, "x", FeedSettings(**settings)).is_agreed
+
+    assert save(withhold=False)
+    with pytest.raises(FcdError, match=r"'x' would refuse .* agrees again"):
+        save(withhold=True)
+    assert not save(["x"], withhold=True)
+    with pytest.raises(Refused, match="'x' has changed, and awaits agreement"):
+        send()
+    assert "waits for the other organization" in fcd("alerts", "--json").json[0]["text"]

@@ -75,3 +75,23 @@ def test_sentences_of_the_first_release_become_data(clause, data):
     assert worded(found)["message"].to_list() == [f"x is odd{clause}", "y is missing"]
     rulings = clashes_as_data(pl.DataFrame({"kind": ["clash", "fix"], "value": [clause] * 2}))
     assert rulings["value"].to_list() == [data.to_json(), clause]
+
+
+def test_a_reason_follows_the_other_records(wall):
+    checks = [{"term": "p", "determined_by": ["g"]}, {"term": "vat", "unique": "keep_first"}]
+    wall.add_feed({"key": ["id"], "rules": checks}, "--snapshot")
+    wall.publish("id,p,g,vat\nZ,x,1,1\nB,x,1,2\nC,y,1,1\n")
+    wall.publish("id,p,g,vat\nY,k,1,1\nB,k,1,2\nC,y,1,1\n")
+    wall.publish("id,p,g,vat\nB,k,1,2\nY,k,1,1\nC,y,1,1\n")
+    (case,) = wall.cases()
+    told = [each.parameters for each in case.findings]
+    assert (told, case.revision) == ([{"most": "k"}, {"key": "Y", "row": 2}], 2)
+
+
+def test_a_value_that_has_slipped_is_not_quoted_as_the_majority(wall):
+    wall.add_feed(
+        {"key": ["id"], "sensitive": ["pin"], "rules": [{"term": "c", "determined_by": ["g"]}]}
+    )
+    result = wall.publish("id,g,c,pin,z\nA,1,4711,z\nB,1,4711,z\nC,1,DE,,z\n")
+    assert reason_in(result.report) == "c differs from other records with the same g"
+    assert wall.cases()[0].findings[0].parameters == {}

@@ -2,10 +2,15 @@
 
 from unittest import mock
 
+import polars as pl
 import pytest
 from sqlmodel import update
 
+from fcd.access import Caller, Right
+from fcd.storage.pages import Paging
+from fcd_manager.history import identity, sheets
 from fcd_manager.history.tables import Ledger, Ruling
+from fcd_manager.quarantine.cases import CaseFilter, list_cases
 from fcd_manager.quarantine.decisions import end_due_waivers
 from tests.support.receivers import Receiver
 
@@ -76,11 +81,13 @@ def test_a_waiver_of_a_fixed_value_covers_no_later_fix(wall, crm):
     assert (outcome.json["quarantined"], limits(crm)) == (1, {})
 
 
-def test_waivers_from_before_the_upgrade_are_tied_to_their_values(wall, crm):
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_waivers_from_before_the_upgrade_are_tied_to_their_values(wall, crm, is_recorded):
     send(wall, "A,1001,DE,a", "B,1001,DE,b")
     wall.case("waive", "--all", "--any-value", *FOR_A_DAY)
     send(wall, "B,999999,DE,b")
-    wall.cases()
+    if is_recorded:
+        wall.cases()
     with wall.context.database.write() as session:
         session.exec(update(Ruling).values(value=None, sent=None, decision=None))
         session.exec(update(Ledger).values(needs_upgrade=True))
@@ -89,6 +96,30 @@ def test_waivers_from_before_the_upgrade_are_tied_to_their_values(wall, crm):
     assert (limits(crm), wall.failing()) == ({"A": "1001"}, {"B": ["limit.max"]})
     send(wall, "A,1002,FR,a")
     assert list(wall.failing()) == ["A", "B"]
+    assert [each["records"] for each in wall.case("decisions").json] == [2]
+
+
+def test_cases_without_a_key_from_before_the_upgrade_are_merged(wall):
+    wall.add_feed({"rules": RULES["rules"][1:2], "sensitive": ["pin"]})
+    text = "country,pin\nXX,1\nYY,1\nYY,1\n4711\n"
+
+    def as_then(found):
+        return found.with_columns(key=pl.format("{}:{}", "message", "number in message"))
+
+    with (
+        mock.patch.object(identity, "_with_storable_keys", as_then),
+        mock.patch.object(sheets, "FORMAT_VERSION", 1),
+    ):
+        first, *_ = (wall.publish(text.replace("4711", "4711,")).id for _ in range(3))
+        assert len(wall.cases()) == 12
+        wall.case("fix", f"{first}:1", "--set", "country=DE")
+        wall.delivered()
+    with wall.context.database.write() as session:
+        session.exec(update(Ledger).values(needs_upgrade=True))
+    shown = list_cases(wall.context, Caller("v", None, Right.VIEWER), "f", CaseFilter(), Paging())
+    assert sorted(case.values["country"] for case in shown.items) == ["***", "YY", "YY"]
+    assert [row["country"] for row in wall.publish(text).passed] == ["DE"]
+    assert len(wall.cases()) == 3
 
 
 def test_under_a_filter_by_term_only_its_checks_are_waived(wall, crm):
@@ -185,6 +216,8 @@ def test_records_and_their_entries_are_found_by_what_is_shown(wall, crm):
 
     assert found("nord") == [("Nord-1", "Nord-1"), ("West-1", "Nordstern"), ("Süd-1", "NORDLICHT")]
     assert (found("MÜLL"), found("ibis"), found("%")) == ([("Nord-1", "Müller GmbH")], [], [])
+    send(wall, "T,1,TR,İstanbul Straße")
+    assert found("istanbul strasse") == found("İSTANBUL") == [("T", "İstanbul Straße")]
     (entry,) = wall.fcd("audit", "list", "--subject", "West-1", "--json").json
     kind, _, name = entry["actor"].partition(":")
     shown = wall.fcd("audit", "list", "--actor", f"{name.upper()} ({kind})", "--json").json

@@ -93,3 +93,14 @@ def test_what_only_looks_alike_raises_no_alarm():
     records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     profile = profile_table(table_of(records), "t")
     assert "sensitive" not in profile["rules"]
+
+
+def test_other_spellings_are_sensitive_and_one_stray_among_few_values_is_not(fcd):
+    accounts = [an_iban() for _ in range(3)] * 20
+    rows = [
+        f"{a[:2]} {a[2:]},IBAN{a},7{digits(4)},{'active' if n else a}"
+        for n, a in enumerate(accounts)
+    ]
+    shown, rules = printed(fcd, "a,b,Salary (EUR),status", rows)
+    assert rules["sensitive"] == ["a", "b", "Salary (EUR)"]
+    assert [each for each in accounts if each[4:] in shown] == []

@@ -45,5 +45,8 @@ def verify(
     with open_database(load_settings()) as database:
         found = audit_log.verify(database, head)
     lines = found.faults or [f"intact: {found.entries:,} entries, head {found.head}"]
+    lines = (
+        lines if found.entries or found.faults else [f"the audit log of {database.name} is empty"]
+    )
     show(found, *lines, as_json=as_json)
     raise typer.Exit(int(not found.is_intact))

@@ -196,9 +196,7 @@ def _mark_duplicates() -> None:
 
 def _fill_ledgers() -> None:
     ledgers = _table("ledgers", "feed keyed_by needs_upgrade")
-    sheet, ruling = _table("sheets", "feed number cause plan").c, _table("rulings", "feed").c
+    sheet = _table("sheets", "feed number cause plan").c
     sent = sa.select(sheet.plan).where(sheet.feed == ledgers.c.feed, sheet.cause == "sent")
     last_plan = sent.order_by(sheet.number.desc()).limit(1).scalar_subquery()
-    op.execute(ledgers.update().values(keyed_by=last_plan))
-    with_rulings = ledgers.update().where(ledgers.c.feed.in_(sa.select(ruling.feed)))
-    op.execute(with_rulings.values(needs_upgrade=sa.true()))
+    op.execute(ledgers.update().values(keyed_by=last_plan, needs_upgrade=sa.true()))

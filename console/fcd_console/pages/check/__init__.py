@@ -16,7 +16,7 @@ from fcd.storage.pages import every
 from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.host import Host, ItsHost
-from fcd_console.pages.check.checking import as_providers, check, own_route
+from fcd_console.pages.check.checking import as_providers, check, own_route, refuse_other_reading
 from fcd_console.pages.check.drafts import Checked, Choices, Draft, Drafts, Publication
 from fcd_console.reading import reader_fields, reader_settings
 from fcd_console.visit import Steward, Visit
@@ -97,6 +97,7 @@ def publish(draft_id: str, visit: Steward) -> Response:
     with visit.attempt(), visit.about("feed"):
         feed = own_route(visit, visit.required("feed")).feed
         provider, submission = as_providers(feed, draft.source, _checked(draft).choices.reader)
+        refuse_other_reading(visit, provider, submission, _checked(draft))
         form = hash_of([submission.content_hash, visit.text("published")])
         submission = replace(submission, id=f"console-{draft.id[:12]}-{form[:12]}")
         receipt = intake.submit(visit.manager, provider, submission)

@@ -5,12 +5,13 @@ from dataclasses import replace
 from sqlmodel import Session
 
 from fcd.access import Caller
-from fcd.errors import ForbiddenError, InputError
+from fcd.errors import ConflictError, ForbiddenError, InputError
 from fcd.profiling import profile_table, rule_file
 from fcd.reader_settings import ReaderSettings
 from fcd.readers import read_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
+from fcd.report.wording import how_it_was_read
 from fcd.rule_files import read_document
 from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
@@ -26,6 +27,7 @@ from fcd_dictionary.rule_sets import active_rules, checked_rules
 from fcd_dictionary.vocabularies import find_vocabulary
 from fcd_manager.feeds.feeds import find_feed
 from fcd_manager.feeds.routing import Route, route_of_feed
+from fcd_manager.publish.intake import read_records
 from fcd_manager.publish.preview import Preview, preview
 from fcd_manager.publish.submission import Submission
 from fcd_manager.tables import Feed
@@ -52,6 +54,19 @@ def as_providers(feed: Feed, source: Source, reader: ReaderSettings) -> tuple[Ca
     """Hand the file in as the feed's provider, whose tokens this steward could make anyway."""
     submission = Submission(source, to=feed.destination, feed=feed.name, reader=reader)
     return Caller(feed.source, feed.source_organization), submission
+
+
+def refuse_other_reading(
+    visit: Visit, provider: Caller, submission: Submission, checked: Checked
+) -> None:
+    """The feed's reading options or its rules' terms may lead to other records than were shown."""
+    if checked.choices.rules == f"feed:{submission.feed}":
+        return
+    shown = checked.records.table.reading
+    theirs = read_records(visit.manager, provider, submission).table.reading
+    if any(theirs.get(name) != value for name, value in shown.items()):
+        cause = f"the feed '{submission.feed}' reads this file as {how_it_was_read(theirs)}"
+        raise ConflictError(f"{cause}, unlike this report; check it as on that feed first")
 
 
 def _as_on_feed(visit: Visit, source: Source, choices: Choices) -> Preview:

@@ -61,7 +61,23 @@ def save_rows(name: str, visit: Steward) -> Response:
             new = list_edits.edit_rows(session, visit.caller, name, columns, edits)
         notice = f"Version {new.version} is the latest. This is what has changed."
         return visit.redirect(url("lists", name, "compare", new=new.version), notice)
-    return _grid(visit, name, columns, lines)
+    return _grid(visit, name, columns, _on_latest(visit, name, lines))
+
+
+def _on_latest(visit: Visit, name: str, lines: list[Line]) -> list[Line]:
+    """What was typed over a row that is gone stays as a new one, beside today's rows like it."""
+    with visit.db.read() as session:
+        rows = reference_lists.list_content(session, visit.caller.owner(), name, None)
+    latest, shown, kept = rows.fill_null("").rows(), {line.before for line in lines}, []
+    for line in lines:
+        if line.before is None or len(line.before) != rows.width or line.before in latest:
+            kept.append(line)
+            continue
+        kept += [Line(row, row) for row in latest if row[0] == line.before[0] and row not in shown]
+        shown.update(each.before for each in kept)
+        if line.edit.after not in (None, line.before):
+            kept.append(Line(None, line.cells))
+    return kept
 
 
 def _line(visit: Visit, row: int, width: int) -> Line:

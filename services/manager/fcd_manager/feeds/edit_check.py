@@ -1,9 +1,10 @@
-"""No edit stops a feed: before one commits, each feed that uses it binds its last message anew.
+"""No edit stops a feed: before one commits, each feed that uses it binds its last messages anew.
 
 The database calls this for every transaction that has edited an audited row, so no route, page or
 command can forget to.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from fcd.rules.model import Party, Role
 from fcd.scoring.program import Program
 from fcd.storage.audit import Subject
 from fcd.storage.bulk import among
+from fcd.values.text import name_key
 from fcd_dictionary.reference_lists import list_finder
 from fcd_dictionary.rule_sets import lists_in, rules_document
 from fcd_dictionary.tables import Term
@@ -31,6 +33,13 @@ Part = tuple[str, ...]
 """It names something that a feed may use: its kind, and its key."""
 
 _ALWAYS_READ_AS_THE_FEED_SAYS = ("csv", "xlsx", "xls", "ods")
+# The file is not kept, so these options can only be compared. None stands for any value.
+_READ_ALIKE: dict[str, Callable[[str], object]] = {
+    "header_row": str,
+    "delimiter": lambda text: {"tab": "\t", "\\t": "\t", "none": ""}.get(text, text),
+    "sheet": lambda text: None if text.isdigit() else name_key(text),
+    "encoding": lambda text: re.findall("(?i)utf[-_]?(16|32)", text),
+}
 
 
 def refuse_stopped_feeds(
@@ -85,14 +94,22 @@ def _why_stopped(
     manager: Callable[[], Context], after: Session, feed: Feed, edited: set[Part]
 ) -> FcdError | None:
     """A feed that was refusing already is not stopped by the edit, which may be its repair."""
-    sent = _last_message(after, feed)
-    if sent is None:
-        return None
+    refusals = (
+        _why_refused(manager, after, feed, sent, edited) for sent in _last_messages(after, feed)
+    )
+    return next(filter(None, refusals), None)
+
+
+def _why_refused(
+    manager: Callable[[], Context], after: Session, feed: Feed, sent: Sent, edited: set[Part]
+) -> FcdError | None:
     context = manager()
     others = _others_rules(context, sent)
     if not _uses_any(after, feed, sent, others, edited):
         return None
     refusal = _refusal(context, after, feed, sent, others)
+    if refusal is None and not feed.is_agreed:
+        refusal = FcdError("it would carry nothing until the other organization agrees again")
     if refusal is None:
         return None
     with context.database.read() as before:
@@ -102,14 +119,14 @@ def _why_stopped(
         return None if _refusal(context, before, earlier, sent, others) else refusal
 
 
-def _last_message(session: Session, feed: Feed) -> Sent | None:
+def _last_messages(session: Session, feed: Feed) -> list[Sent]:
     """A feed that has taken the place of a plain one will get what that one got."""
     found = last_sent(session, feed.name)
     if not found and not _rivals(session, feed):
         plain = select(Feed.name).filter_by(source=feed.source, destination=feed.destination)
         if name := session.exec(plain.filter_by(is_automatic=True)).first():
             found = last_sent(session, name)
-    return found[0] if found else None
+    return found
 
 
 def _rivals(session: Session, feed: Feed) -> list[str]:
@@ -194,6 +211,10 @@ def _refuse_settings(session: Session, feed: Feed, sent: Sent) -> None:
     is_bound = came_as in _ALWAYS_READ_AS_THE_FEED_SAYS and wanted in READERS
     if is_bound and READERS[came_as] != READERS[wanted]:
         raise FcdError(f"it is {came_as}, and the feed would read it as {wanted}")
+    for name, spelled in _READ_ALIKE.items() if came_as in _ALWAYS_READ_AS_THE_FEED_SAYS else ():
+        was, now = sent.intake["reading"].get(name), feed.reader.get(name)
+        if was and now and spelled(str(now)) not in (None, spelled(str(was))):
+            raise FcdError(f"it was read with the {name} {was!r}, and may not fit {now!r}")
 
 
 def _find_lists_again(session: Session, feed: Feed, others: list[Party]) -> None:

@@ -77,8 +77,11 @@ def change_feed(session: Session, caller: Caller, name: str, settings: FeedSetti
     feed = find_feed(session, caller, name)
     if not caller.may_see(feed.organization):
         raise ForbiddenError(f"only the stewards of '{feed.organization}' change the feed '{name}'")
-    feed.is_automatic = False
-    return _configure(session, caller, feed, settings)
+    feed.is_automatic, before = False, feed.model_dump()
+    _configure(session, caller, feed, settings)
+    if feed.model_dump() | {"is_agreed": True} == before:  # nothing has changed
+        feed.is_agreed = True
+    return feed
 
 
 def agree(session: Session, caller: Caller, name: str) -> Feed:

@@ -31,13 +31,22 @@ class Sent:
         return replace(self.envelope.shape, columns=columns)
 
 
-def last_sent(session: Session, feed: str, most: int = 1) -> list[Sent]:
-    """The latest come first. Answers are cut to their requests, so they count only if alone."""
+def last_sent(session: Session, feed: str) -> list[Sent]:
+    """Give the last message, and the last of each other set of columns among the recent ones.
+
+    Answers are cut to their requests, so they count only if there is nothing else.
+    """
     own = select(StoredMessage.envelope, StoredMessage.intake).filter_by(feed=feed, revised_by=None)
     latest = own.order_by(col(StoredMessage.sequence).desc())
-    published = session.exec(latest.filter_by(request_id=None).limit(most)).all()
-    rows = published or session.exec(latest.limit(most)).all()
-    return [Sent(feed, Envelope.from_json(text), intake, not published) for text, intake in rows]
+    published = latest.filter_by(request_id=None)
+    rows = list(session.exec(published.limit(1)))
+    is_answer = not rows
+    recent = latest if is_answer else published.where(StoredMessage.records > 0)
+    by_shape: dict[Shape, Sent] = {}
+    for text, intake in (*rows, *session.exec(recent.limit(_RECENT_MESSAGES))):
+        sent = Sent(feed, Envelope.from_json(text), intake, is_answer)
+        by_shape.setdefault(sent.shape, sent)
+    return list(by_shape.values())
 
 
 def sent_together(session: Session, vocabulary: str) -> set[SentTogether]:
@@ -53,7 +62,7 @@ def sent_together(session: Session, vocabulary: str) -> set[SentTogether]:
     for feed in session.exec(using).all():
         if feed.is_retired and not feed.is_automatic:
             continue
-        for sent in last_sent(session, feed.name, _RECENT_MESSAGES):
+        for sent in last_sent(session, feed.name):
             route = route_of_feed(session, feed)
             spoken = tuple(each.vocabulary for each in (route.sender, route.receiver) if each)
             if vocabulary in spoken:

@@ -9,6 +9,7 @@ from fcd.access import Caller
 from fcd.errors import FcdError, ForbiddenError, NotFoundError, suggest
 from fcd.storage.database import insert_if_absent
 from fcd_dictionary.lexicons import Speaker
+from fcd_manager.feeds.tables import FeedLog
 from fcd_manager.tables import Application, Feed
 
 _ENDS = select(Application).where(col(Application.name).in_(bindparam("names", expanding=True)))
@@ -57,6 +58,9 @@ def find_route(
     ]
     usable = [feed for feed in feeds if feed.is_agreed and not feed.is_retired]
     if not usable and owners[0] != owners[1]:
+        for feed in (each for each in feeds if not each.is_retired):
+            if session.get(FeedLog, feed.name):  # it has carried messages, so this tells no secret
+                raise NotFoundError(f"the feed '{feed.name}' has changed, and awaits agreement")
         raise _unknown(session, caller, other)
     is_new = not feeds and feed_name is None
     if is_new:

@@ -9,16 +9,18 @@ import polars as pl
 from sqlmodel import Session, select
 
 from fcd.errors import FcdError
+from fcd.storage.bulk import insert_absent
 from fcd.storage.columns import microseconds
 from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Span
-from fcd_manager.history import ledger, rekeying, stock
+from fcd_manager.history import ledger, rekeying, revisions, standing, stock
 from fcd_manager.history.finished import Ended, Judged, layout_of, read_ended, runs_of
-from fcd_manager.history.identity import MESSAGE, is_keyed
+from fcd_manager.history.identity import DIGEST, KEY, MESSAGE, is_keyed
 from fcd_manager.history.ledger import Pen
+from fcd_manager.history.receivers_table import REVISION, retractions_of
 from fcd_manager.history.recording import Recording
-from fcd_manager.history.tables import Cause, Sheet
+from fcd_manager.history.tables import Cause, Retraction, Sheet, State
 from fcd_manager.tables import Feed
 from fcd_manager.watching.alerts import AlertKind, raise_alert
 
@@ -51,6 +53,7 @@ def take_in_earlier(context: Context, pen: Pen, judged: Judged) -> None:
     with context.database.write(durable=False) as session:
         pen.advance(session)
         replaced = _keyless_heads(context, session, pen.feed, taken)
+        _carry_over_decisions(session, pen.feed, replaced)
         vanished = ledger.vanishings(replaced, microseconds(first.accepted_at))
         ledger.enter(session, pen, vanished, Cause.VANISHED)
         if is_whole:
@@ -58,6 +61,21 @@ def take_in_earlier(context: Context, pen: Pen, judged: Judged) -> None:
         elif not first.is_snapshot:
             feed = session.get_one(Feed, pen.feed)
             raise_alert(session, feed, AlertKind.UNRECORDED, first.id, _LACKING)
+
+
+def _carry_over_decisions(session: Session, feed: str, replaced: pl.DataFrame) -> None:
+    """Rulings follow the records to their keys, and what was taken back stays so."""
+    if replaced.is_empty():
+        return
+    known = revisions.of_all(session, feed)
+    new = known.join(replaced, on=KEY, how="anti").filter(~pl.col(KEY).str.starts_with("~"))
+    keys = replaced.select(KEY, DIGEST).join(new.select(DIGEST, new=KEY), on=DIGEST)
+    standing.move(session, feed, dict(keys.select(KEY, "new").iter_rows()))
+    taken_back = known.join(retractions_of(session, feed), on=REVISION)
+    again = new.filter(state=State.PASSED.value).join(
+        taken_back, on=[DIGEST, "fixes"], how="semi", nulls_equal=True
+    )
+    insert_absent(session, Retraction, again.select(*REVISION, feed=pl.lit(feed)).to_dicts())
 
 
 def _changes_the_table(message: Ended) -> bool:

@@ -31,9 +31,9 @@ def keys_meant(context: Context, session: Session, feed: str, typed: Sequence[st
     )
     known = set(revisions.of_keys(session, feed, [key for own in spellings for key in own])[KEY])
     return [
-        next((key for key in own if key in known), None)
+        _keyless_at(context, session, feed, own[0])
+        or next((key for key in own if key in known), None)
         or by_handle.get(text)
-        or _keyless_at(context, session, feed, own[0])
         or own[0]
         for text, own in zip(typed, spellings, strict=True)
     ]

@@ -6,12 +6,15 @@ Both come from the record as it was sent, so a steward's fix changes neither.
 import hashlib
 import re
 import struct
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
 import polars as pl
 
 from fcd.expressions.naming import Naming
 from fcd.expressions.terms import Term
+from fcd.lexicon import value_map
 from fcd.parallel import in_parallel
 from fcd.rules.model import Role
 from fcd.scoring.check import SHAPE_CHECK, Check
@@ -37,6 +40,9 @@ _COPY_MARK = r" ~[0-9]+$"
 _LONGEST_AS_WRITTEN = 200
 _IS_AWKWARD = (pl.col(KEY).str.len_bytes() > _LONGEST_AS_WRITTEN) | pl.col(KEY).str.contains("\0")
 _MAY_BE_RESPELLED = _IS_AWKWARD | pl.col(KEY).str.contains(" ~", literal=True)
+
+BY_DIGEST = "~" + pl.col(DIGEST).reinterpret(signed=False).cast(pl.String)
+"""This is the key of a record that has none."""
 
 SHARED_KEY = pl.col(KEY).str.replace(_COPY_MARK, "")
 """`shared_key` for a column."""
@@ -109,6 +115,24 @@ def with_clean_keys(records: pl.DataFrame, key: Sequence[Column]) -> pl.DataFram
         if not column.repeated and (clean := clean_texts(sent := records[column.key])) is not sent:
             records = records.with_columns(clean.alias(column.key))
     return records
+
+
+def values_of_shared_keys(program: Program) -> dict[str, list[str]]:
+    """By column, list the key's values that are apart in history, and one for the receiver.
+
+    Which of them came last decides what the receiver holds, also if it has not changed.
+    """
+    plan, found = program.plan, {}
+    for column in key_columns(plan, program.shape.columns) if plan.receiver else ():
+        party = next(each for each in plan.parties if each.rules.key)
+        judged = value_map(plan.sender, plan.lexicon_of(party), column.concept)
+        alike = defaultdict(list)
+        for sent, received in value_map(plan.sender, plan.receiver, column.concept).items():
+            alike[received].append(sent)
+        apart = (own for own in alike.values() if len({judged.get(v, v) for v in own}) > 1)
+        if (values := list(chain.from_iterable(apart))) and not column.repeated:
+            found[column.key] = values
+    return found
 
 
 def key_sources(program: Program) -> set[str]:
@@ -210,8 +234,7 @@ def _with_storable_keys(found: pl.DataFrame) -> pl.DataFrame:
     keys = found[KEY]
     if found.select(_IS_AWKWARD.any()).item():
         keys = map_distinct(keys, _storable, pl.String())
-    by_digest = "~" + pl.col(DIGEST).reinterpret(signed=False).cast(pl.String)
-    return found.with_columns(pl.coalesce(pl.lit(keys), by_digest).alias(KEY))
+    return found.with_columns(pl.coalesce(pl.lit(keys), BY_DIGEST).alias(KEY))
 
 
 def _storable(key: str) -> str:

@@ -10,6 +10,8 @@ import polars as pl
 from sqlalchemy import select
 from sqlmodel import Session, col, update
 
+from fcd.checks.parameters import PARAMETERS, Parameters
+from fcd.scoring.findings import with_parameters
 from fcd.scoring.rulings import DISCARD_FINDING, RulingKind
 from fcd.storage.database import changed, insert_if_absent
 from fcd.tables.table import FINDINGS, PASSED, RECORD
@@ -20,6 +22,9 @@ from fcd_manager.history.identity import DIGEST, KEY, digests
 from fcd_manager.history.tables import Cause, Ledger, State
 
 NO_HEADS = pl.DataFrame(schema=revisions.SCHEMA)
+
+COMES_AGAIN = "comes again"
+"""Where this column is true, a record gets a revision although it has not changed."""
 
 _COMPARED = ("state", DIGEST, "verdict")
 
@@ -70,8 +75,13 @@ def heads(session: Session, feed: str, keys: Collection[str] | None = None) -> p
     return revisions.latest(revisions.of_keys(session, feed, keys))
 
 
-def with_verdicts(judged: pl.DataFrame, rulings: pl.DataFrame) -> pl.DataFrame:
-    """Adds `state`, `fixes` and `verdict` to records that have been judged under the rulings."""
+def with_verdicts(
+    judged: pl.DataFrame, rulings: pl.DataFrame, findings: pl.DataFrame | None
+) -> pl.DataFrame:
+    """Add `state`, `fixes` and `verdict` to records that have been judged under the rulings.
+
+    Of the `findings` only the parameters count, so they are needed only where some have any.
+    """
     fixes = rulings.filter(pl.col("kind") == RulingKind.FIX.value).group_by(RECORD)
     fixes_by_record = fixes.agg(fixes=pl.col("id").sort().str.join(" "))
     state = (
@@ -82,14 +92,26 @@ def with_verdicts(judged: pl.DataFrame, rulings: pl.DataFrame) -> pl.DataFrame:
         .otherwise(pl.lit(State.QUARANTINED.value))
     )
     judged = judged.join(fixes_by_record, on=RECORD, how="left", maintain_order="left")
-    judged = judged.with_columns(state=state)
+    judged = _with_others(judged.with_columns(state=state), findings)
     # The order of the rules is no part of a verdict.
-    ways = judged.select("state", FINDINGS, "fixes").unique()
-    findings = pl.col(FINDINGS).str.split("; ").list.sort().list.join("; ")
-    texts = ways.select(verdict=pl.concat_str("state", findings, "fixes", ignore_nulls=True))
+    ways = judged.select(on := ["state", FINDINGS, "fixes", "others"]).unique()
+    failed = pl.col(FINDINGS).str.split("; ").list.sort().list.join("; ")
+    texts = ways.select(
+        verdict=pl.concat_str("state", failed, "fixes", "others", ignore_nulls=True)
+    )
     ways = ways.with_columns(digests(texts.to_series()))
-    on = ["state", FINDINGS, "fixes"]
-    return judged.join(ways, on=on, how="left", nulls_equal=True, maintain_order="left")
+    return judged.join(ways, on=on, how="left", nulls_equal=True, maintain_order="left").drop(
+        "others"
+    )
+
+
+def _with_others(judged: pl.DataFrame, findings: pl.DataFrame | None) -> pl.DataFrame:
+    """A verdict changes with the value that most have, and with the duplicate, but not its row."""
+    if findings is None or not findings[PARAMETERS].count():
+        return judged.with_columns(others=pl.lit(None, pl.String))
+    lasting = with_parameters(findings, lambda t: Parameters(t.most, t.is_tie, handle=t.handle))
+    others = lasting.group_by(RECORD).agg(others=pl.col(PARAMETERS).sort().str.join(""))
+    return judged.join(others, on=RECORD, how="left", maintain_order="left")
 
 
 def beside_heads(seen: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
@@ -113,6 +135,7 @@ def changes_in(seen: pl.DataFrame) -> pl.DataFrame:
             for name in _COMPARED
         )
     differs = [pl.col(name).ne_missing(pl.col(f"{name} before")) for name in _COMPARED]
+    differs += [pl.col(COMES_AGAIN)] if COMES_AGAIN in seen.columns else []
     count = pl.int_range(1, pl.len() + 1).over(KEY) if repeats else 1
     return (
         seen.filter(pl.any_horizontal(differs))

@@ -204,8 +204,7 @@ class ReceiversTable:
 
     @cached_property
     def _retracted(self) -> pl.DataFrame:
-        own = select(col(Retraction.key), col(Retraction.number)).filter_by(feed=self.feed.name)
-        return read_frame(self._session, own, _RETRACTED)
+        return retractions_of(self._session, self.feed.name)
 
     @cached_property
     def _fixed_keys(self) -> pl.DataFrame:
@@ -234,6 +233,11 @@ class ReceiversTable:
             return {}
         theirs = select(col(Ruling.id), col(Ruling.key)).filter_by(**fixes)
         return dict(session.execute(theirs.where(col(Ruling.name).in_(names))).all())
+
+
+def retractions_of(session: Session, feed: str) -> pl.DataFrame:
+    own = select(col(Retraction.key), col(Retraction.number)).filter_by(feed=feed)
+    return read_frame(session, own, _RETRACTED)
 
 
 def note_uncovered(session: Session, feed: str, keys: Sequence[str]) -> None:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
-from typing import Any
 
 import polars as pl
 from sqlmodel import Session, select
@@ -14,14 +13,23 @@ from fcd.parallel import in_parallel
 from fcd.scoring.rulings import RulingKind
 from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds
-from fcd.tables.table import BATCH_RECORDS, PASSED, RECORD
+from fcd.tables.table import BATCH_RECORDS, FINDINGS, PASSED, RECORD
+from fcd.values.text import cleaned
 from fcd_manager.context import Context
 from fcd_manager.feeds.log import OvertakenError
 from fcd_manager.history import ledger, revisions, standing, tombstones
 from fcd_manager.history.episodes import with_case_facts
 from fcd_manager.history.finished import Judged
 from fcd_manager.history.handles import Handles, with_handles
-from fcd_manager.history.identity import KEY, MESSAGE, NUMBER, digests_of, identify, is_keyed
+from fcd_manager.history.identity import (
+    KEY,
+    MESSAGE,
+    NUMBER,
+    digests_of,
+    identify,
+    is_keyed,
+    values_of_shared_keys,
+)
 from fcd_manager.history.ledger import Pen
 from fcd_manager.history.sheets import Content, shape_to_json
 from fcd_manager.history.tables import Cause, Sheet, State
@@ -42,15 +50,23 @@ class Recording:
         self._context, self._pen, self._judged = context, pen, judged
         self._envelope = envelope = judged.envelope
         self._program = context.program(envelope.plan, envelope.shape)
+        self._shared = context.memo.get(
+            ("shared keys", self._program), partial(values_of_shared_keys, self._program)
+        )
         self._batches = context.workshop.as_sent(envelope, self._program)
         self._rulings = context.workshop.rulings(envelope)
         self._loose: list[Content] = []
         """Written, but not yet referred to by the database."""
         times = {message.id: microseconds(message.accepted_at) for message in judged.messages}
         at = pl.col(MESSAGE).replace_strict(times, return_dtype=pl.Int64)
-        seen = self._with_verdicts().with_columns(at=at)
+        ids = [message.id for message in judged.messages if message.records]
+        self._names = identify(self._batches, ids, with_digests=False)
+        seen = self._names.hstack(judged.verdicts()).with_columns(at=at)
+        comparing = [check.id for check in self._program.checks if check.grouping]
+        has_others = comparing and seen[FINDINGS].str.contains_any(comparing).any()
         with context.database.read() as session:
             self.known, self._handles = self._heads(session, seen), Handles(session, pen.feed)
+            seen = ledger.with_verdicts(seen, self._rulings, self._findings if has_others else None)
             if not is_keyed(self._program.plan):  # then only what has failed gets a history
                 seen = seen.filter(~pl.col(PASSED) | pl.col(KEY).is_in(self.known[KEY].implode()))
             self._seen = self._with_batches(session, ledger.beside_heads(seen, self.known))
@@ -74,11 +90,6 @@ class Recording:
             self._context.workshop.blobs.discard(b for each in self._loose for b in each.blobs())
             raise
         return Turnover(added, changed)
-
-    def _with_verdicts(self) -> pl.DataFrame:
-        ids = [message.id for message in self._judged.messages if message.records]
-        seen = identify(self._batches, ids, with_digests=False).hstack(self._judged.verdicts())
-        return ledger.with_verdicts(seen, self._rulings)
 
     def _heads(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
         """Those that are not among the seen have vanished: in a delta, only a key's copies."""
@@ -108,21 +119,21 @@ class Recording:
         if seen.height < batch.height:
             batch = batch[seen[RECORD] - batch[RECORD][0]]
         seen = seen.hstack([*batch.drop(RECORD), digests_of(self._program, batch)])
+        if self._shared:
+            is_shared = (cleaned(pl.col(key)).is_in(own) for key, own in self._shared.items())
+            seen = seen.with_columns(
+                (pl.col(PASSED) & pl.any_horizontal(is_shared)).alias(ledger.COMES_AGAIN)
+            )
         return with_case_facts(ledger.changes_in(seen), self._program)
 
     def _with_findings(
         self, slices: Iterable[pl.DataFrame]
     ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-        findings = None
-        for changes in slices:
-            findings = self._judged.findings() if findings is None else findings
-            yield changes, _between(findings, changes)
+        return ((changes, _between(self._findings, changes)) for changes in slices)
 
     def _stored(self, both: tuple[pl.DataFrame, pl.DataFrame]) -> tuple[pl.DataFrame, Content]:
         changes, findings = both
-        theirs = self._naming_handles(
-            findings.join(changes, on=RECORD, how="semi", maintain_order="left")
-        )
+        theirs = findings.join(changes, on=RECORD, how="semi", maintain_order="left")
         content = Content.stored(
             self._context.workshop.payloads, self._envelope.shape, changes, theirs
         )
@@ -130,17 +141,16 @@ class Recording:
         return changes, content
 
     @cached_property
-    def _names(self) -> dict[tuple[Any, ...], pl.DataFrame]:
-        names = self._seen.select(MESSAGE, KEY, pl.col(NUMBER).alias(RECORD))
-        return names.partition_by(MESSAGE, as_dict=True)
-
-    def _naming_handles(self, findings: pl.DataFrame) -> pl.DataFrame:
-        """A duplicate has its number in its own message, and the envelope may hold several."""
-        if not findings[PARAMETERS].count():
+    def _findings(self) -> pl.DataFrame:
+        """A duplicate has its number in its own message there, and gets its handle here."""
+        if not (findings := self._judged.findings())[PARAMETERS].count():
             return findings
-        placed = findings.join(self._seen.select(RECORD, MESSAGE), on=RECORD, maintain_order="left")
+        messages = self._names.select(RECORD, MESSAGE)
+        placed = findings.join(messages, on=RECORD, maintain_order="left")
+        names = self._names.select(MESSAGE, KEY, pl.col(NUMBER).alias(RECORD))
+        by_message = names.partition_by(MESSAGE, as_dict=True)
         return pl.concat(
-            with_handles(own, self._names[message], self._handles.of)
+            with_handles(own, by_message[message], self._handles.of)
             for message, own in placed.group_by(MESSAGE, maintain_order=True)
         ).drop(MESSAGE)
 

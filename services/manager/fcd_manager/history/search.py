@@ -18,6 +18,7 @@ from fcd_manager.history.identity import KEY, is_digest, texts_of
 from fcd_manager.history.masking import Masking, shown_to
 
 MOST_FOUND = 50
+_DOT = "\u0307"  # a Turkish capital I keeps it in lower case
 
 
 class FoundRecord(BaseModel):
@@ -47,19 +48,15 @@ def find_records(context: Context, caller: Caller, feed_name: str, text: str) ->
 
 
 def _matching(masking: Masking, text: str) -> Iterator[FoundRecord]:
-    met, wanted = set[str](), text.casefold()
+    met, wanted = set[str](), _folded(text)
     for candidates in _candidates(masking, text):
         for some in candidates.sort(KEY).iter_slices(MOST_FOUND + 1):
             for version in masking.versions(some):
                 shown = {t: version.masked(t, v) for t, v in version.values.items() if v}
-                hits = [
-                    t
-                    for t, v in shown.items()
-                    if v != MASK and wanted in clean_text(v or "").casefold()
-                ]
+                hits = [t for t, v in shown.items() if v != MASK and wanted in _folded(v or "")]
                 has_key = version.title != MASK and not is_digest(version.key)
                 if version.key not in met and (
-                    hits or (has_key and wanted in version.key.casefold())
+                    hits or (has_key and wanted in _folded(version.key))
                 ):
                     met.add(version.key)
                     term = next(iter(hits), None)
@@ -77,7 +74,10 @@ def _candidates(masking: Masking, text: str) -> Iterator[pl.DataFrame]:
     session, feed, secrecy = masking.session, masking.feed.name, masking.secrecy
 
     def holds(value: pl.Expr) -> pl.Expr:
-        return caseless(cleaned(value)).str.contains(caseless(pl.lit(text)), literal=True)
+        own, wanted = (
+            caseless(each).str.replace_all(_DOT, "") for each in (cleaned(value), pl.lit(text))
+        )
+        return own.str.contains(wanted, literal=True)
 
     heads = stock.current(session, feed)
     if not secrecy.covers_key:
@@ -91,3 +91,7 @@ def _candidates(masking: Masking, text: str) -> Iterator[pl.DataFrame]:
         yield stored.records.filter(pl.any_horizontal(False, *map(holds, texts))).select(
             heads.columns
         )
+
+
+def _folded(text: str) -> str:
+    return clean_text(text).casefold().replace(_DOT, "")

@@ -1,7 +1,7 @@
 """The stewards' rulings that are in force, and which of them meet a record."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -10,7 +10,7 @@ from sqlmodel import Session, update
 
 from fcd.scoring import rulings as kernel
 from fcd.scoring.rulings import NO_RULINGS, RulingKind, with_rulings
-from fcd.storage.bulk import among, read_frame
+from fcd.storage.bulk import among, read_frame, update_all
 from fcd.storage.database import changed
 from fcd.tables.table import RECORD, SURPLUS, Column, Shape, nulls
 from fcd.values.text import json_array, map_distinct, name_key
@@ -44,7 +44,14 @@ def end(session: Session, ids: Collection[str], at: int, decision: str | None = 
         changed(session, theirs.values(ended_at=at, ended_by=decision))
 
 
-def _meeting(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+def move(session: Session, feed: str, new_keys: Mapping[str, str]) -> None:
+    """Let the rulings in force follow their records to other keys."""
+    theirs = in_force(session, feed, new_keys.keys()).select("id", KEY).iter_rows()
+    if rows := [{"id": ruling, KEY: new_keys[key]} for ruling, key in theirs]:
+        update_all(session, Ruling, rows, {})
+
+
+def meeting(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
     """Each ruling beside its record's number, and whether the provider's values let it hold."""
     met = standing.join(records.select(KEY, RECORD, DIGEST), on=KEY)
     is_same_copy = (pl.col("whole") == pl.col(DIGEST)).fill_null(True)
@@ -77,7 +84,7 @@ def applying(
     if standing.is_empty():
         return shape, NO_RULINGS
     is_current = pl.col("until").is_null() | (pl.col("until") > clock)
-    return as_rulings(_meeting(standing, records, shape).filter("holds", is_current), shape)
+    return as_rulings(meeting(standing, records, shape).filter("holds", is_current), shape)
 
 
 def fixes_of(session: Session, revisions: pl.DataFrame) -> pl.DataFrame:
@@ -119,7 +126,7 @@ def end_outdated(session: Session, feed: str, changes: pl.DataFrame, shape: Shap
 def outdated_by(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
     """A message that leaves a term out has not changed it."""
     sent = {SURPLUS_TERM, *(name_key(each.name) for each in shape.columns if not each.is_added)}
-    met = _meeting(standing.filter(~IS_WAIVER), records, shape).filter(~pl.col("holds"))
+    met = meeting(standing.filter(~IS_WAIVER), records, shape).filter(~pl.col("holds"))
     left_out = [term for term in set(met.filter(_IS_FIX)["name"]) if name_key(term) not in sent]
     return met.filter(~(_IS_FIX & pl.col("name").is_in(left_out)))
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 from sqlmodel import Session, select
@@ -11,7 +11,7 @@ from fcd.bus.envelope import Envelope
 from fcd.scoring.program import Program
 from fcd.storage.bulk import among
 from fcd.storage.payloads import Part
-from fcd.tables.table import BATCH_RECORDS, RECORD, Shape
+from fcd.tables.table import BATCH_RECORDS, LACKING, RECORD, Shape
 from fcd_manager.context import Context
 from fcd_manager.history import ledger
 from fcd_manager.history.identity import identify
@@ -48,6 +48,8 @@ def values_of(
         parts = [Content.from_json(sheet.content).records for sheet in sheets]
         placed = _read(context, sheets, parts, schema_of(shape), revisions)
         records = placed.join(revisions, on=_PLACE, maintain_order="left")
+        if Content.from_json(sheets[0].content).format_version == 1 and shape.columns:
+            shape, records = _as_if_short(shape, records)
         if records.height:
             numbers = pl.int_range(count + 1, count + 1 + records.height).alias(RECORD)
             yield Stored(sheets[0].plan, shape, records.with_columns(numbers))
@@ -82,6 +84,14 @@ def records_of(context: Context, envelope: Envelope) -> Iterator[Stored]:
         yield Stored(envelope.plan, envelope.shape, batch.hstack(theirs))
 
 
+def _as_if_short(shape: Shape, records: pl.DataFrame) -> tuple[Shape, pl.DataFrame]:
+    """Release 0.1.0 did not note which rows lack cells, so any that ends with empty ones may."""
+    sent = [column.key for column in shape.columns if not column.is_added]
+    empty = (pl.when(pl.col(key).is_not_null()).then(n) for n, key in enumerate(reversed(sent)))
+    lacking = pl.min_horizontal(len(sent), *empty).cast(pl.Int32)
+    return replace(shape, has_short_rows=True), records.with_columns(lacking.alias(LACKING))
+
+
 def _sheets_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator[list[Sheet]]:
     """Sheets of one plan and shape, which together make about one batch."""
     numbers = revisions["sheet"].unique().sort().to_list()
@@ -90,8 +100,10 @@ def _sheets_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator
         sheets = session.exec(select(Sheet).filter_by(feed=feed).where(theirs)).all()
         alike: dict[object, list[Sheet]] = defaultdict(list)
         for sheet in sorted(sheets, key=lambda each: each.number):
-            is_large = Content.from_json(sheet.content).records.rows > BATCH_RECORDS // 100
-            alike[sheet.number if is_large else (sheet.plan, sheet.shape)].append(sheet)
+            content = Content.from_json(sheet.content)
+            is_large = content.records.rows > BATCH_RECORDS // 100
+            kind = sheet.plan, sheet.shape, content.format_version
+            alike[sheet.number if is_large else kind].append(sheet)
         yield from alike.values()
 
 

@@ -50,7 +50,7 @@ class Ledger(SQLModel, table=True):
     misspelt_by: str | None = column(Name(64), default=None)
     """The receiver has keys as this plan spelled them, and a value map has changed since."""
     needs_upgrade: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
-    """Release 0.1.0 stored this history, and `upgrade.py` has yet to go through its rulings."""
+    """Release 0.1.0 stored this history, and `upgrade.py` has yet to go through it."""
     lost_records_in: int | None = _number(default=None)
     """Records left in this version, and the discards of their duplicates are yet to be ended."""
 

@@ -1,23 +1,36 @@
-"""Once for each feed, brings what the stewards of release 0.1.0 decided up to today's meaning.
+"""Once for each feed, brings the history that release 0.1.0 stored up to today's meaning.
 
 A migration cannot do this, since it needs the records' values and their rules.
 """
 
+from itertools import chain
+
 import polars as pl
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlmodel import Session, col, update
 
 from fcd.scoring.rulings import RulingKind
-from fcd.storage.bulk import insert_absent, read_frame, update_all
+from fcd.storage.bulk import among, insert_absent, read_frame, update_all
 from fcd.storage.columns import microseconds, now
 from fcd.storage.database import changed
 from fcd.tables.table import RECORD
 from fcd_manager.context import Context
-from fcd_manager.history import ledger, revisions, standing, waivers
-from fcd_manager.history.identity import KEY
+from fcd_manager.history import ledger, revisions, standing, stock, under_way, waivers
+from fcd_manager.history.former_keys import key_terms_by_sheet
+from fcd_manager.history.identity import BY_DIGEST, DIGEST, KEY
+from fcd_manager.history.ledger import Pen
 from fcd_manager.history.receivers_table import REVISION, ReceiversTable
 from fcd_manager.history.retractions import retracted_by
-from fcd_manager.history.tables import IN_FORCE, Cause, Ledger, Retraction, Ruling, Sheet
+from fcd_manager.history.tables import (
+    IN_FORCE,
+    OPEN,
+    Case,
+    Cause,
+    Ledger,
+    Retraction,
+    Ruling,
+    Sheet,
+)
 from fcd_manager.tables import Feed
 
 
@@ -30,30 +43,77 @@ def finish_upgrade(context: Context, name: str) -> None:
         ledger.take_turn(session, name)
         if session.scalar(due) is not None:
             feed = session.get_one(Feed, name)
+            _name_decisions(session, name)
             _tie_waivers(ReceiversTable(context, session, feed), session)
+            _end_outgrown_waivers(context, session, name)
             _retract(context, session, feed)
+            _merge_keyless(context, session, name)
             changed(session, update(Ledger).filter_by(feed=name).values(needs_upgrade=False))
 
 
+def _name_decisions(session: Session, feed: str) -> None:
+    """The rulings of one decision were made at one moment."""
+    moments = select(col(Ruling.made_at), func.min(Ruling.id)).filter_by(feed=feed, decision=None)
+    for at, first in session.execute(moments.group_by(col(Ruling.made_at))).all():
+        theirs = update(Ruling).filter_by(feed=feed, made_at=at, decision=None)
+        changed(session, theirs.values(decision=first))
+
+
 def _tie_waivers(table: ReceiversTable, session: Session) -> None:
-    """Each gets the values that it was given for. One that has let others pass ends now."""
-    name = table.feed.name
-    untied = standing.in_force(session, name).filter(standing.IS_WAIVER)
-    known = revisions.of_keys(session, name, set(untied[KEY]))
+    """Each gets the values that it was given for."""
+    untied = standing.in_force(session, table.feed.name).filter(standing.IS_WAIVER)
+    known = revisions.of_keys(session, table.feed.name, set(untied[KEY]))
     earlier = known.join(untied.select(KEY, "id", "made_at"), on=KEY)
     then = (
         earlier.filter(pl.col("at") <= pl.col("made_at")).sort("number").unique("id", keep="last")
     )
-    latest = revisions.latest(known).join(untied.select(KEY, "id"), on=KEY)
-    given, found = (_found_in(table, untied, each) for each in (then, latest))
-    rows = []
-    for waiver, until in untied.select("id", "until").iter_rows():
-        terms, digest = given.get(waiver, (None, None))
-        is_outgrown = waiver not in given or found.get(waiver, (terms, digest))[1] != digest
-        until = min(until, microseconds(now())) if is_outgrown else until
-        rows.append({"id": waiver, "value": terms, "sent": digest, "until": until})
-    if rows:
+    given = _found_in(table, untied, then)
+    if rows := [{"id": each, "value": own[0], "sent": own[1]} for each, own in given.items()]:
         update_all(session, Ruling, rows, {})
+
+
+def _end_outgrown_waivers(context: Context, session: Session, feed: str) -> None:
+    """One that has let other values pass is due now, so its record is checked again."""
+    rulings = standing.in_force(session, feed)
+    if not (keys := rulings.filter(standing.IS_WAIVER)[KEY].to_list()):
+        return
+    coming = under_way.messages_in(session, under_way.unrecorded(session, feed))
+    current = stock.values_of(context, session, feed, stock.current(session, feed, keys))
+    for stored in chain(current, under_way.records_in(context, coming, keys)):
+        met = standing.meeting(rulings, stored.records, stored.shape)
+        outgrown = met.filter(standing.IS_WAIVER, ~pl.col("holds"))["id"].to_list()
+        theirs = update(Ruling).where(among(session, Ruling.id, outgrown))
+        changed(session, theirs.values(until=microseconds(now())))
+
+
+def _merge_keyless(context: Context, session: Session, feed: str) -> None:
+    """Records that were known as `MESSAGE:NUMBER` go on under their digests, one for equal ones."""
+    keyless = [n for n, terms in key_terms_by_sheet(context, session, feed).items() if not terms]
+    old = (
+        stock.current(session, feed).filter(pl.col("sheet").is_in(keyless))
+        if keyless
+        else ledger.NO_HEADS
+    )
+    if (old := old.filter(~pl.col(KEY).str.starts_with("~"))).is_empty():
+        return
+    copy = pl.int_range(1, pl.len() + 1).over(DIGEST, pl.col(KEY).str.head(32))
+    new_key = pl.concat_str(
+        BY_DIGEST, pl.when(copy > 1).then(pl.format(" ~{}", copy)), ignore_nulls=True
+    )
+    is_decided = pl.col(KEY).is_in(standing.in_force(session, feed)[KEY].implode())
+    named = old.sort("sheet", "position").with_columns(new=new_key, is_decided=is_decided)
+    kept = named.sort("is_decided", "at").unique("new", keep="last")
+    new_keys, pen = dict(kept.select(KEY, "new").iter_rows()), Pen(session, feed)
+    cases = session.scalars(select(Case).filter_by(feed=feed, closed_in=OPEN)).all()
+    moved = [
+        c.model_dump() | {KEY: new_keys[c.key], "revision": 1} for c in cases if c.key in new_keys
+    ]
+    insert_absent(session, Case, moved)
+    standing.move(session, feed, new_keys)
+    renamed = kept.with_columns(pl.col("new").alias(KEY), number=pl.lit(1, pl.Int64))
+    revisions.append(session, feed, pen.advance(session), renamed)
+    pen.advance(session)
+    ledger.enter(session, pen, ledger.vanishings(old, microseconds(now())), Cause.VANISHED)
 
 
 def _found_in(

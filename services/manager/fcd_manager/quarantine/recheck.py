@@ -201,11 +201,10 @@ class Recheck:
         verdicts = scored.records.select(PASSED, FINDINGS, COMPLETENESS, ACCURACY)
         outdated = {*revisions.SCHEMA, *verdicts.columns} - {KEY, DIGEST}
         seen = lot.records.drop(outdated, strict=False).hstack(verdicts)
-        seen = ledger.with_verdicts(seen, lot.rulings)
+        findings = scored.findings_for(lot.program)
+        seen = ledger.with_verdicts(seen, lot.rulings, findings)
         # No revision is later than a steward's, though another manager's clock may say so.
         at = max(microseconds(lot.clock), *self.heads["at"].top_k(1))
         seen = seen.with_columns(at=pl.lit(at, pl.Int64))
         changes = ledger.changes_in(ledger.beside_heads(seen, self.heads))
-        return Rejudged(
-            lot, with_case_facts(changes, lot.program), scored.findings_for(lot.program)
-        )
+        return Rejudged(lot, with_case_facts(changes, lot.program), findings)

@@ -1,6 +1,6 @@
 """A feed that refuses its sender's messages raises an alert, once a day for each kind of cause."""
 
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd.errors import BusyError, FcdError, OutputError, RuleError, VocabularyError
@@ -8,6 +8,7 @@ from fcd.lexicon import UntranslatedError
 from fcd.storage.columns import now
 from fcd.storage.database import Database
 from fcd_dictionary.rule_sets import place_of
+from fcd_manager.feeds.tables import FeedLog
 from fcd_manager.tables import Feed, StoredRequest
 from fcd_manager.watching.alerts import AlertKind, raise_alert
 from fcd_manager.watching.tables import Alert
@@ -50,7 +51,8 @@ def _feeds_meant(
     session: Session, sender: Caller, to: str | None, feed: str | None, request_id: str | None
 ) -> list[Feed]:
     own = select(Feed).filter_by(source=sender.name, source_organization=sender.organization)
-    feeds = list(session.exec(own.filter_by(is_agreed=True, is_retired=False)))
+    was_open = col(Feed.is_agreed) | col(Feed.name).in_(select(FeedLog.feed))
+    feeds = list(session.exec(own.filter_by(is_retired=False).where(was_open)))
     if request_id and request_id.isalnum() and (request := session.get(StoredRequest, request_id)):
         to, feed = request.requester, feed or request.feed
     feeds = [each for each in feeds if to in (None, each.destination)]
@@ -61,6 +63,8 @@ def _feeds_meant(
 
 def _cause(feed: Feed, refusal: FcdError) -> str:
     """A refusal may quote the file, so only those about the stewards' own work are passed on."""
+    if not feed.is_agreed:
+        return "the feed waits for the other organization's agreement"
     is_in_rules = isinstance(refusal, RuleError) and refusal.place == place_of(feed.rule_set or "")
     is_in_terms = isinstance(refusal, VocabularyError)
     if is_in_rules or (is_in_terms and not isinstance(refusal, UntranslatedError)):
