@@ -31,9 +31,10 @@ class Parameters:
     def of(cls, text: str | None) -> Self:
         return cls(**json.loads(text or "{}"))
 
-    def to_json(self) -> str | None:
+    def to_json(self) -> str:
+        """It is never null, which would mean that a compared record has not failed."""
         given = {name: value for name, value in vars(self).items() if value is not None}
-        return json.dumps(given, ensure_ascii=False) if given else None
+        return json.dumps(given, ensure_ascii=False)
 
     @property
     def clause(self) -> str:

@@ -32,7 +32,7 @@ def clashes_as_data(rulings: pl.DataFrame) -> pl.DataFrame:
     return rulings.with_columns(value=pl.coalesce(parameters, "value"))
 
 
-def _parameters_of(clause: str) -> str | None:
+def _parameters_of(clause: str) -> str:
     match = re.match(_CLAUSE, clause)
     assert match
     _, most, tie, record, stored, elsewhere = match.groups()

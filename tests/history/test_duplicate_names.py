@@ -95,3 +95,10 @@ def test_a_value_that_has_slipped_is_not_quoted_as_the_majority(wall):
     result = wall.publish("id,g,c,pin,z\nA,1,4711,z\nB,1,4711,z\nC,1,DE,,z\n")
     assert reason_in(result.report) == "c differs from other records with the same g"
     assert wall.cases()[0].findings[0].parameters == {}
+
+
+def test_a_recheck_holds_an_outlier_whose_majority_is_not_quoted(wall):
+    checks = [{"term": "pin", "determined_by": ["g"]}]
+    wall.add_feed({"key": ["id"], "sensitive": ["pin"], "rules": checks})
+    wall.publish("id,g,pin\nA,1,1\nB,1,1\nC,1,2\n")
+    assert wall.case("recheck", "C").json["quarantined"] == 1
