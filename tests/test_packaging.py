@@ -40,6 +40,7 @@ def test_the_deployment_page_names_this_wheel(wheel):
     assert f"version={__version__}\n" in page
 
 
+@pytest.mark.slow
 def test_the_command_runs_from_the_wheel_alone(wheel, tmp_path):
     wheel.extractall(tmp_path / "site")
     (tmp_path / "m.xml").write_text('<md><head><type-message type="FCD.RES"/></head><data/></md>')

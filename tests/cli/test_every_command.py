@@ -89,6 +89,7 @@ def folder(fcd, monkeypatch):
     return fcd.folder
 
 
+@pytest.mark.slow
 def test_only_commands_that_add_something_make_an_installation(fcd, folder):
     before, wrong = set(folder.rglob("*")), {}
     for name, command in commands():
@@ -105,6 +106,7 @@ def test_only_commands_that_add_something_make_an_installation(fcd, folder):
     assert set(folder.rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_each_that_adds_something_can_be_the_first(fcd, folder, monkeypatch):
     for name, words in ADDING.items():
         monkeypatch.setenv("FCD_HOME", str(folder / name))
@@ -132,6 +134,7 @@ def test_another_programs_database_stays_as_it_is(fcd, monkeypatch):
     assert (fcd.folder / "other.db").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_no_help_speaks_of_pythons_types(capsys):
     root = typer.main.get_command(command_line(None))
     for name, command in commands(root):

@@ -120,6 +120,7 @@ def test_a_full_standard_output_is_one_error(tmp_path, options):
         (["rules", "schema"], "stdout"),
     ],
 )
+@pytest.mark.slow
 def test_a_closed_pipe_is_no_verdict(tmp_path, monkeypatch, arguments, closed):
     monkeypatch.setenv("FCD_HOME", str(tmp_path / "home"))
     (tmp_path / "in.csv").write_text("id\n1\n")

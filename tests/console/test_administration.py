@@ -12,6 +12,7 @@ def status_with(console, token):
     return httpx.get(f"{console.server.url}/v1/inbox", headers=headers, verify=False).status_code
 
 
+@pytest.mark.slow
 def test_a_token_is_shown_once_then_replaced_and_revoked(console):
     steward, name = console.person(), unique("app")
     (first,) = steward.post("/applications/_new", {"name": name}).texts("//*[@id='token']")

@@ -101,6 +101,7 @@ def test_as_on_a_feed_of_snapshots(console):
     assert "needs its key" in upload(steward, "other,vat\n1,1\n", **on_feed).message
 
 
+@pytest.mark.slow
 def test_as_on_a_feed_that_translates_speaks_the_providers_terms(console):
     ours, theirs = unique("ours"), unique("theirs")
     for vocabulary, term in ((ours, "land"), (theirs, "country")):
@@ -126,6 +127,7 @@ def test_the_workbook_holds_the_quarantined_records_as_text(console, route):
     assert [(cell.value, cell.data_type) for cell in cells[1:]] == [("UK", "s"), ("=1+1", "s")]
 
 
+@pytest.mark.slow
 def test_a_form_sent_twice_is_one_message_and_publishing_again_is_another(console, route):
     (feed, receiver), steward = route, console.person()
     address = upload(steward, SUPPLIERS, rules=f"feed:{feed}").url.path

@@ -3,6 +3,7 @@
 import os
 from unittest import mock
 
+import pytest
 from playwright.sync_api import expect
 
 from fcd_app.installation import open_database
@@ -37,6 +38,7 @@ def test_a_steward_confirms_just_the_number_that_was_shown(console, browser):
     assert f"Removed by {steward.name}" in steward.get(f"/messages/{result.id}").text
 
 
+@pytest.mark.slow
 def test_a_message_that_holds_up_its_feed_is_cancelled(console):
     held, steward = Quarantine(console, suppliers(1)), console.person()
     with mock.patch.dict(os.environ, console.server.settings), open_database(Settings()) as stored:
@@ -51,6 +53,7 @@ def test_a_message_that_holds_up_its_feed_is_cancelled(console):
     assert list(held.released()) == ["LATER"]
 
 
+@pytest.mark.slow
 def test_a_rejected_snapshot_is_replaced_by_todays_values(console):
     held, steward = Quarantine(console, suppliers(1), "--snapshot"), console.person()
     old = held.sender.client.publish([supplier("S00", name="Old")], held.receiver.name)

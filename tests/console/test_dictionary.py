@@ -186,6 +186,7 @@ def test_a_vocabulary_is_retired_only_when_nothing_uses_it(console, words):
     assert steward.get("/dictionary", q="nom").texts("//tbody/tr/th") == ["nom"]
 
 
+@pytest.mark.slow
 def test_a_viewer_changes_nothing_and_another_organization_sees_nothing(console, words):
     viewer, stranger = console.person("viewer"), console.other_organization().person()
     country, before = f"{words.own}#COUNTRY", words.export()

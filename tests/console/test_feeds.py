@@ -2,6 +2,8 @@
 
 import copy
 
+import pytest
+
 from tests.support.console import MARKUP, assert_usable
 from tests.support.quarantine import RULES, Quarantine, supplier
 from tests.support.server import unique
@@ -61,6 +63,7 @@ def test_a_feed_between_organizations_waits_for_the_other_steward(console):
     assert stored(console, name)["is_agreed"]
 
 
+@pytest.mark.slow
 def test_the_receiver_is_not_told_that_what_is_withheld_is_clear(console):
     receivers, rules = console.other_organization(), copy.deepcopy(RULES)
     rules["rules"][1]["severity"] = "warn"

@@ -82,6 +82,7 @@ def test_long_names_leave_room_for_what_a_flow_carries(console, browser, steward
         assert table.evaluate("(each) => each.scrollWidth - each.clientWidth") == 0
 
 
+@pytest.mark.slow
 def test_a_network_is_built_from_nothing_and_names_stay_text(console):
     steward = console.person()
     assert "No systems yet" in steward.get("/flows").text

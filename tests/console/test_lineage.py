@@ -186,6 +186,7 @@ def test_a_steward_accepts_a_suggestion_stitches_jobs_and_takes_it_back(console,
     )
 
 
+@pytest.mark.slow
 def test_a_concept_leads_down_to_the_columns_that_carry_it(console, lineage):
     concept, vocabulary = unique("concept"), unique("erp")
     row = f"{concept},{vocabulary},VAT,{console.organization}"

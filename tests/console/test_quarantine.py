@@ -103,6 +103,7 @@ def test_decisions_on_the_chosen_cases_and_on_all_that_match(console):
     assert (list(held.released()), keys_on(rechecked)) == (["S6"], ["S2"])
 
 
+@pytest.mark.slow
 def test_the_workbook_goes_out_and_comes_back(console):
     held, steward = Quarantine(console, RECORDS), console.person()
     content = steward.get("/quarantine/workbook", feed=held.feed, term="name").response.content
@@ -123,6 +124,7 @@ def test_the_workbook_goes_out_and_comes_back(console):
     assert held.released()["S2"]["name"] == "Ibis"
 
 
+@pytest.mark.slow
 def test_text_stays_text_and_an_untouched_value_is_no_fix(console):
     odd = {"country": f"{MARKUP}\r\nDE\0", MARKUP: MARKUP}
     held, steward = Quarantine(console, [supplier(MARKUP, name=None, **odd)]), console.person()

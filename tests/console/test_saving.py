@@ -109,6 +109,7 @@ def test_a_steward_is_asked_before_a_feed_is_stopped_and_mends_it(console, brows
     assert send().status_code == 202
 
 
+@pytest.mark.slow
 def test_a_button_asks_too_and_so_does_the_api(console):
     words, _, feed, send = sending_two_names(console)
     steward, client = console.person(), console.app("--steward").http
@@ -122,6 +123,7 @@ def test_a_button_asks_too_and_so_does_the_api(console):
     assert send().status_code == 422
 
 
+@pytest.mark.slow
 def test_a_feed_of_another_organization_is_neither_named_nor_stopped(console):
     other, ours = console.other_organization(), unique("words")
     words, _, feed, send = sending_two_names(other)

@@ -47,6 +47,7 @@ def test_a_timeline_tells_a_records_past_and_undoes_decisions(console):
     assert (unknown.status, unknown.field("key"), unknown.field("at")) == (404, "S9", "2030-01-01")
 
 
+@pytest.mark.slow
 def test_a_record_from_a_database_tells_how_to_drill_on(console, tmp_path):
     held, path = Quarantine(console, [supplier("S1")]), tmp_path / "erp.db"
     with closing(sqlite3.connect(path)) as database:
@@ -101,6 +102,7 @@ def test_a_message_shows_how_far_it_has_come_and_a_rejected_one_comes_again(cons
     assert steward.get("/audit", action="delivery").texts("//tbody/tr/td[2]") == [steward.name] * 3
 
 
+@pytest.mark.slow
 def test_a_failed_message_names_its_service_to_its_sender_and_is_retried(console):
     receivers = console.other_organization()
     held, steward = Quarantine(console, [supplier("S1")], receivers=receivers), console.person()
@@ -131,6 +133,7 @@ def test_a_failed_message_names_its_service_to_its_sender_and_is_retried(console
     assert "No failed message" in steward.get("/dead-letters").text
 
 
+@pytest.mark.slow
 def test_the_audit_log_is_filtered_and_verified(console):
     held, admin = Quarantine(console, [supplier("S1", name=None)]), console.person("admin")
     fix = ("fix", "S1", "--feed", held.feed, "--set", "name=Ibis", "--reason", "Asked them")

@@ -55,6 +55,7 @@ def round_trip(rules):
         st.sampled_from(TERMS), st.tuples(st.sampled_from(CHECKS), st.sampled_from(OPTIONS))
     )
 )
+@pytest.mark.slow
 def test_a_contract_reads_back_as_the_same_checks(entries):
     written = [
         {"term": term, **checks, **options, **({"id": f"x {term}"} if "id" in options else {})}

@@ -102,6 +102,7 @@ def test_records_follow_a_change_of_the_key(wall, crm):
 
 
 @pytest.mark.parametrize("erased", ["Zebulon", "Zebulon + 1"])
+@pytest.mark.slow
 def test_a_record_that_has_followed_the_key_is_erased_under_either(wall, crm, erased):
     wall.add_feed(RULES)
     wall.accept("id,plant,n\nZebulon,1,1\n")
@@ -183,6 +184,7 @@ def test_a_key_that_comes_after_the_records_have_expired_raises_an_alert(wall, c
     assert "send a snapshot" in wall.fcd("alerts").stdout
 
 
+@pytest.mark.slow
 def test_a_record_is_deleted_under_the_key_that_a_fix_gave_it(wall, crm):
     wall.add_feed({"key": ["id"], "rules": [{"term": "id", "pattern": "S[0-9]"}]})
     wall.publish("id,n\nx1,1\n")
@@ -203,6 +205,7 @@ def test_a_plus_in_a_key_of_several_terms(wall, crm):
     assert crm.client.export("f").records.rows() == keys[1:]
 
 
+@pytest.mark.slow
 def test_a_discarded_copy_is_checked_again_when_the_other_is_gone(wall, crm):
     wall.add_feed({"key": ["id"], "rules": [{"term": "id", "unique": True}]}, "--snapshot")
     wall.accept("id,n\nA,0\n")

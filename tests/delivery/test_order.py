@@ -15,6 +15,7 @@ def finish_only(wall, receipt):
     wall.waiting = others
 
 
+@pytest.mark.slow
 def test_a_correction_waits_for_the_load_before_it_and_other_feeds_do_not(wall, crm):
     wall.add_feed(RULES)
     wall.add_feed(RULES, name="g")
@@ -114,6 +115,7 @@ def test_a_cancelled_message_lets_its_feed_go_on(wall, crm):
     assert (again.status, "has already ended" in again.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_steward_on_another_manager_cannot_overtake_a_message_twice(wall, crm, monkeypatch):
     wall.add_feed(RULES)
     wall.publish("id,n\nA,x\nB,x\nC,x\n")

@@ -26,6 +26,7 @@ def keys(frame):
 
 
 @pytest.mark.parametrize("withholding", ["--withhold", "--deliver-all"])
+@pytest.mark.slow
 def test_a_record_that_turns_bad_is_stale_and_one_that_is_absent_is_removed(wall, crm, withholding):
     wall.add_feed(RULES, "--snapshot", withholding)
     wall.accept("id,n\nA,1\nB,1\nC,1\nNEVER,x\n")
@@ -65,6 +66,7 @@ def test_a_deletion_needs_a_key(wall):
         wall.accept("id,n,dq_delete\nA,1,true\n", "keyless")
 
 
+@pytest.mark.slow
 def test_an_undone_fix_takes_the_record_back_or_puts_back_its_last_passed_version(wall, crm):
     wall.add_feed(RULES)
     wall.accept("id,n\nOLD,1\n")
@@ -87,6 +89,7 @@ def test_a_waiver_that_ends_takes_its_record_back(wall, crm, clock):
     assert (crm.table(), list(wall.failing())) == ({}, ["A"])
 
 
+@pytest.mark.slow
 def test_a_discard_removes_what_was_delivered_and_spares_an_older_version(wall, crm):
     wall.add_feed(RULES)
     wall.accept("id,n\nA,1\nB,1\n")
@@ -162,6 +165,7 @@ def test_many_keys_come_as_a_file(wall, crm):
     assert crm.table() == rows_of(crm.client.export("f").records) == {"S0": "1"}
 
 
+@pytest.mark.slow
 def test_waivers_end_although_one_of_their_records_is_being_deleted(wall, crm, clock, monkeypatch):
     wall.add_feed(RULES)
     wall.publish("id,n\nA,x\nB,x\n")
@@ -177,6 +181,7 @@ def test_waivers_end_although_one_of_their_records_is_being_deleted(wall, crm, c
     assert (crm.table(), list(wall.failing())) == ({}, ["B"])
 
 
+@pytest.mark.slow
 def test_a_waiver_that_runs_out_in_a_closed_feed_ends_when_that_is_reopened(wall, crm, clock):
     wall.add_feed(RULES)
     wall.publish("id,n\nA,x\n")

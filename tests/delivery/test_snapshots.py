@@ -19,6 +19,7 @@ def alerts(wall):
 
 
 @pytest.mark.parametrize("left", [0, 78], ids=["a header alone", "cut off"])
+@pytest.mark.slow
 def test_too_many_absent_records_stay_until_a_steward_confirms(wall, crm, left):
     wall.add_feed(RULES, "--snapshot")
     wall.accept(night(100))
@@ -108,6 +109,7 @@ def test_a_rejected_snapshot_is_no_snapshot(wall, crm, fcd, withholding):
 
 
 @pytest.mark.parametrize("name", ["quarantined.xlsx", "quarantined.csv", "quarantined.parquet"])
+@pytest.mark.slow
 def test_fcds_own_file_is_a_delta_however_often_it_is_sent(wall, crm, fcd, name):
     wall.add_feed(RULES, "--snapshot")
     own = wall.accept(night(5) + "BAD,x\n")
@@ -148,6 +150,7 @@ def product(pid, mode, text=None, price=None):
 
 
 @pytest.mark.parametrize("is_backlog", [False, True], ids=["one by one", "all under way"])
+@pytest.mark.slow
 def test_bmecat_updates_change_only_what_they_name(wall, crm, fcd, is_backlog):
     text = "PRODUCT_DETAILS/DESCRIPTION_SHORT"
     wall.add_feed(

@@ -46,6 +46,7 @@ def test_tightening_breaks_backward_and_loosening_breaks_forward(lax, strict):
     assert breaks(lax, strict, Compatibility.NONE) == []
 
 
+@pytest.mark.slow
 def test_what_is_called_compatible_never_quarantines_a_record_that_passed():
     compatible = 0
     for seed in range(400):

@@ -43,6 +43,7 @@ def in_pages(page_of, limit=7):
     return items
 
 
+@pytest.mark.slow
 def test_search_and_gaps_equal_a_plain_reading(database_url, monkeypatch):
     monkeypatch.setattr(term_pages, "_LINES", 3)
     database, chance, known = Database(database_url), random.Random(8), {}

@@ -119,6 +119,7 @@ def translated(server, erp, crm):
     return Exchange(server, erp, crm)
 
 
+@pytest.mark.slow
 def test_three_terms_of_a_whole_export(plain):
     plain.feed(RULES, "--snapshot")
     result = plain.ask(["name", "country", "city"]).answer(as_csv(EXPORT))
@@ -251,6 +252,7 @@ def test_a_renamed_term_brings_what_lies_under_it(translated):
     assert terms_of(result.passed).to_dicts() == [{"UStId/Amt": "1", "vat": "2"}]
 
 
+@pytest.mark.slow
 def test_derived_terms_come_without_their_sources(plain):
     derive = {"code": "upper(secret_a)", "total": "secret_b * 2", "short": "substr(name, 1, 1)"}
     rules = [{"term": "total", "check": "total > budget"}, {"term": "code", "pattern": "X"}]

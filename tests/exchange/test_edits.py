@@ -99,6 +99,7 @@ def test_a_broken_version_raises_one_alert_and_never_blocks_its_repair(wall, fcd
     assert passes(wall)
 
 
+@pytest.mark.slow
 def test_an_edit_stops_a_feed_only_on_purpose_and_the_alert_quotes_no_file(wall, fcd):
     with_terms(wall)
     wall.accept(FILE, feed=None)

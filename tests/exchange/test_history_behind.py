@@ -21,6 +21,7 @@ def recorded(wall):
 
 @pytest.mark.parametrize("key", [{"key": ["id"]}, {}], ids=["keyed", "keyless"])
 @pytest.mark.parametrize("others", [1, 150], ids=["few", "many"])
+@pytest.mark.slow
 def test_only_a_record_that_has_failed_waits_for_history(wall, key, others):
     wall.add_feed(RULES | key)
     rest = "".join(f"R{number},{number}\n" for number in range(others))

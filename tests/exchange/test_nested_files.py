@@ -28,6 +28,7 @@ def test_the_feeds_record_option_holds_for_files_and_not_for_a_programs_records(
         assert sender.client.result(sent, timeout=20).passed["sku"].to_list() == ["1"]
 
 
+@pytest.mark.slow
 def test_a_result_is_received_as_a_catalogue(server):
     sender, receiver = server.app(), server.app()
     sender.client.publish([{"class_ref": CLASS, irdi("A"): 4, "a<b": "x"}], to=receiver.name)

@@ -60,6 +60,7 @@ def test_nor_does_deriving_a_checked_term_where_the_rules_do_not_see_it(server, 
         erp.client.publish([{"Firma": "a"}], to=crm.name, rules={"derive": {"UStId": "'n/a'"}})
 
 
+@pytest.mark.slow
 def test_the_plain_feed_closes_when_a_steward_adds_one(server, erp, crm):
     plain = erp.client.result(erp.client.publish(BAD, to=crm.name)).feed
     feed = server.feed(erp, crm, {"vocabulary": "crm", **DEMAND})

@@ -2,6 +2,8 @@
 
 import io
 
+import pytest
+
 from tests.workbooks.making import marks_of, read, sheets_of, xls, xlsx
 
 SUPPLIERS = [["Firma", "Land"], ["Reiher", "Deutschland"], [None, "Frankreich"]]
@@ -23,6 +25,7 @@ def test_a_workbook_goes_in_and_workbooks_come_out(fcd, server, erp, crm, monkey
     assert sheets_of((out / "findings.xlsx").read_bytes())["findings"][1][:2] == ["3", "2"]
 
 
+@pytest.mark.slow
 def test_a_feed_names_the_sheet_and_withholds_from_workbooks_too(fcd, server, erp, crm):
     feed = server.feed(erp, crm, {"rules": [{"term": "Firma", "required": True}]})
     server.command("feed", "set", feed, "--sheet", "2", "--withhold")

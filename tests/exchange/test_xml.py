@@ -85,6 +85,7 @@ def test_a_forwarded_res_shows_its_whole_path(server, erp, crm):
     ]
 
 
+@pytest.mark.slow
 def test_a_python_program_passes_provenance_on(erp, crm):
     erp.client.publish([{"Firma": "a"}], to=crm.name)
     first = crm.client.receive(10)

@@ -74,6 +74,7 @@ def members(naive, selections):
 
 
 @pytest.mark.parametrize("direction", ["up", "down"])
+@pytest.mark.slow
 def test_traces(direction):
     cut_short = 0
     for seed, network, naive, chosen, given in cases(range(120)):
@@ -93,6 +94,7 @@ def test_traces(direction):
     assert cut_short > 100, "plain reachability would have passed"
 
 
+@pytest.mark.slow
 def test_filters_and_validations():
     failures = redundancies = 0
     for seed, network, naive, chosen, given in cases(range(200)):

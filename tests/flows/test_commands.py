@@ -166,6 +166,7 @@ def awkward(fcd):
     assert fcd("flows", "import", "odd").status == 0
 
 
+@pytest.mark.slow
 def test_an_export_is_imported_as_it_was(fcd, awkward, monkeypatch):
     files = exported(fcd)
     assert b"\n\"'=cmd" in files["systems.csv"]

@@ -53,6 +53,7 @@ def send(fcd, job, inputs, output, days_ago=0, **facets):
     assert fcd("lineage", "import", fcd.write("event.json", json.dumps(event))).status == 0
 
 
+@pytest.mark.slow
 def test_a_feed_proposes_a_flow_and_then_keeps_it_true(fcd, firewall):
     fcd("app", "set", "app", "--vocabulary", "v")
     firewall.add_feed({"rules": [{"term": "mail", "required": True, "max_length": 3}]})

@@ -94,6 +94,7 @@ def passes(wall, key, vat, feed="f"):
     return bool(wall.publish([{"id": key, "vat": vat}], feed).passed)
 
 
+@pytest.mark.slow
 def test_one_number_under_two_vendors_is_caught_while_both_are_under_way(wall_on_each_database):
     wall = wall_on_each_database
     wall.add_feed(scoped("feed", "keep_first"))
@@ -114,6 +115,7 @@ def test_one_number_under_two_vendors_is_caught_while_both_are_under_way(wall_on
     assert (passes(wall, "D", "3"), passes(wall, "C", "2")) == (False, True)
 
 
+@pytest.mark.slow
 def test_across_feeds_with_records_from_before_the_scope(wall):
     for name in ("f", "g", "apart"):
         wall.add_feed({"key": ["id"]}, name=name)
@@ -127,6 +129,7 @@ def test_across_feeds_with_records_from_before_the_scope(wall):
     assert passes(wall, "X", "1", "g")
 
 
+@pytest.mark.slow
 def test_a_value_is_free_when_its_holder_vanishes_but_not_when_a_snapshot_is_rejected(wall):
     wall.add_feed(scoped("organization", dataset={"min_records": 2}), "--snapshot")
     wall.add_feed(scoped("organization"), name="g")

@@ -23,6 +23,7 @@ def held(wall):
     return wall
 
 
+@pytest.mark.slow
 def test_a_fix_is_delivered_alone_though_a_data_set_needs_two_records(wall_on_each_database):
     wall = wall_on_each_database
     wall.add_feed(RULES, "--withhold")
@@ -37,6 +38,7 @@ def test_a_fix_is_delivered_alone_though_a_data_set_needs_two_records(wall_on_ea
     assert wall.states("S1") == ["quarantined", "passed"]
 
 
+@pytest.mark.slow
 def test_half_a_fix_is_kept_and_nothing_is_delivered(held):
     outcome = held.case("fix", "S2", "--set", "name=Borg")
     assert (outcome.status, held.delivered()) == (1, [])
@@ -66,6 +68,7 @@ def test_in_bulk_by_check_and_value(held):
     assert held.case("counts").json == {"country.source": 1, "name.required": 1}
 
 
+@pytest.mark.slow
 def test_two_stewards_cannot_overwrite_each_other_unawares(held):
     held.case("fix", "S2", "--set", "name=Borg", "--revision", "1")
     late = held.case("fix", "S2", "--set", "name=Other", "--revision", "1")
@@ -99,6 +102,7 @@ def test_a_refusal_changes_nothing(held, arguments, words):
     assert (held.cases(), held.delivered()) == (before, [])
 
 
+@pytest.mark.slow
 def test_a_waiver_ends_by_itself_though_the_record_is_never_sent_again(held, clock):
     held.case("waive", "S2", "--until", "2d", "--reason", "new supplier")
     assert [(row["id"], row["dq_findings"]) for row in held.released()] == [("S2", "")]
@@ -109,6 +113,7 @@ def test_a_waiver_ends_by_itself_though_the_record_is_never_sent_again(held, clo
     assert held.explain("S2").revisions[-1].cause == "waiver ended"
 
 
+@pytest.mark.slow
 def test_a_discard_holds_until_the_record_changes_or_it_is_undone(held):
     held.case("discard", "S1", "S3", "--reason", "test data")
     findings = held.publish(FILE).quarantined[0]["dq_findings"]
@@ -118,6 +123,7 @@ def test_a_discard_holds_until_the_record_changes_or_it_is_undone(held):
     assert list(held.failing()) == ["S1", "S2", "S3"]
 
 
+@pytest.mark.slow
 def test_a_decision_waits_for_a_newer_message_with_its_record(held, monkeypatch):
     monkeypatch.setattr(turns, "_SECONDS_TO_WAIT", 0)
     held.accept("id,name,country\nS1,Acme AG,Germany\nS4,Dora,DE\n")
@@ -128,6 +134,7 @@ def test_a_decision_waits_for_a_newer_message_with_its_record(held, monkeypatch)
     assert [(row["name"], row["country"]) for row in held.released()] == [("Acme AG", "DE")]
 
 
+@pytest.mark.slow
 def test_a_fix_follows_no_other_record_with_its_key_and_takes_no_others_key(held):
     held.publish("id,name,country\nT,Paris SA,XX\nT,Berlin GmbH,XX\n")
     held.case("fix", "T", "--set", "country=FR")
@@ -137,6 +144,7 @@ def test_a_fix_follows_no_other_record_with_its_key_and_takes_no_others_key(held
     assert held.publish("id,name,country\nT,Berlin GmbH,XX\nT,Paris SA,XX\n").passed == []
 
 
+@pytest.mark.slow
 def test_a_fix_of_a_term_that_was_not_sent_of_a_list_and_of_a_typed_cell(wall):
     rules = [
         {"term": "name", "required": True},

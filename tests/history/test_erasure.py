@@ -150,6 +150,7 @@ def test_a_record_that_comes_again_raises_an_alert(wall, mode):
     assert (told.revision, bool(told.erased)) == (1, True)
 
 
+@pytest.mark.slow
 def test_under_every_key_that_it_had_and_wherever_it_is_named(wall, clock):
     wall.publish([PERSON], feed=None)  # on the plain feed
     wall.add_feed({"key": ["id"], "rules": RULES["rules"][:1]}, "--keep-payloads", "1d")

@@ -29,6 +29,7 @@ def feed_with_a_case(server, *options, source="default", destination="default", 
     return f"/feeds/{feed}", crm
 
 
+@pytest.mark.slow
 def test_an_admin_manages_people_and_a_change_holds_at_once(server):
     admin, name = server.person("admin"), unique("ann")
     assert admin.http.post("/people", json={"name": name, "password": "short"}).status_code == 422
@@ -94,6 +95,7 @@ def test_of_stewards_who_fix_at_once_one_wins(server):
     assert statuses[crm.client.receive(10).passed["n"].item()] == 200
 
 
+@pytest.mark.slow
 def test_between_organizations(server):
     ends = {"source": unique("seller"), "destination": unique("buyer")}
     seller, buyer = (server.person("admin", "--organization", each).http for each in ends.values())

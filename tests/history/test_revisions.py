@@ -99,6 +99,7 @@ def test_history_follows_the_order_of_acceptance_and_not_of_results(wall):
 
 
 @pytest.mark.parametrize("kind", ["--delta", "--snapshot"])
+@pytest.mark.slow
 def test_a_row_without_a_key_is_one_case_however_often_it_is_sent(wall, kind):
     wall.add_feed({"rules": RULES["rules"]}, kind)
     first, *_ = (wall.publish(text).id for text in ("n\n1\nx\n", "n\nx\n1\n", "n\n2\nx\n"))

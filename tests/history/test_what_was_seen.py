@@ -82,6 +82,7 @@ def test_a_waiver_of_a_fixed_value_covers_no_later_fix(wall, crm):
 
 
 @pytest.mark.parametrize("is_recorded", [True, False])
+@pytest.mark.slow
 def test_waivers_from_before_the_upgrade_are_tied_to_their_values(wall, crm, is_recorded):
     send(wall, "A,1001,DE,a", "B,1001,DE,b")
     wall.case("waive", "--all", "--any-value", *FOR_A_DAY)
@@ -129,6 +130,7 @@ def test_under_a_filter_by_term_only_its_checks_are_waived(wall, crm):
     assert wall.failing() == {"A": ["limit.max"], "C": ["limit.max"]}
 
 
+@pytest.mark.slow
 def test_all_that_match_are_those_of_the_preview(wall, crm):
     send(wall, "A,1,XX,a", "B,1,XX,b", "C,1,XX,c")
     preview = wall.case("discard", "--all", "--reason", "tests", "--dry-run").json
@@ -198,6 +200,7 @@ def test_a_decision_is_undone_as_a_whole_and_nothing_else_with_it(wall, crm):
     assert "has no decision" in wall.case("undo", "--decision", "0" * 32).stderr
 
 
+@pytest.mark.slow
 def test_closed_cases_come_with_the_latest_first(wall, crm):
     send(wall, "A,1,XX,a", "B,1,XX,b", "C,1,XX,c")
     for key in "BCA":
@@ -205,6 +208,7 @@ def test_closed_cases_come_with_the_latest_first(wall, crm):
     assert [case.key for case in wall.cases(are_open=False)] == ["A", "C", "B"]
 
 
+@pytest.mark.slow
 def test_records_and_their_entries_are_found_by_what_is_shown(wall, crm):
     send(wall, "Nord-1,1,DE,Müller GmbH", "Süd-1,1,XX,NORDLICHT", "West-1,1,XX,Ibis")
     wall.case("fix", "West-1", "--set", "name=Nordstern", "--reason", "renamed")

@@ -53,6 +53,7 @@ def all_that_can_be_asked(graph, run_ids):
 
 
 @pytest.mark.parametrize("seed", seeds(6))
+@pytest.mark.slow
 def test_any_order_and_repetition_gives_the_same_graph_and_runs(two_databases, seed):
     chance = random.Random(seed)
     events = some_events(chance, with_facets=True)

@@ -60,6 +60,7 @@ def test_an_exchange_is_a_run_with_its_stages_its_columns_and_its_quality(suppli
     }
 
 
+@pytest.mark.slow
 def test_failures_rejections_and_releases_are_runs_too(suppliers):
     suppliers.open("--withhold", rules={**RULES, "dataset": {"min_records": 2}})
     fail(suppliers.context, suppliers.accept(), "fcd110: it cannot take 'geheim'")
@@ -141,6 +142,7 @@ def test_sources_are_named_by_the_conventions(location, expected):
         "".join
     ),
 )
+@pytest.mark.slow
 def test_no_provenance_can_stop_the_queue(start, rest):
     assert "".join(dataset_at(start + rest) or ()).isprintable()
 
@@ -160,6 +162,7 @@ def test_a_published_file_or_view_is_the_input(suppliers, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_in_a_burst_the_newest_enters_at_once_and_the_others_follow(suppliers):
     suppliers.open()
     messages = [suppliers.accept() for _ in range(12)]
@@ -172,6 +175,7 @@ def test_in_a_burst_the_newest_enters_at_once_and_the_others_follow(suppliers):
     assert sorted(told) == messages
 
 
+@pytest.mark.slow
 def test_erasure_owns_up_to_a_file_that_was_named_after_the_record(suppliers):
     suppliers.open().send(**read_from("/in/S1001.csv"))
     erased = suppliers.do("erase", "S1001", "--feed", "suppliers", "--yes", "--json").json

@@ -20,6 +20,7 @@ def counts(found):
     return [(each.application, each.hops, each.messages, each.records) for each in found.receipts]
 
 
+@pytest.mark.slow
 def test_a_message_is_followed_to_those_it_was_passed_on_to_and_into_the_graph(suppliers):
     first, second = suppliers.open().send(), suppliers.send()
     provenance = tuple(inbox.lease_next(suppliers.context, SHOP, None).result.provenance)
@@ -72,6 +73,7 @@ def test_a_source_is_found_before_a_burst_has_entered_the_graph(suppliers):
             assert (receipt.messages, receipt.last_message) == (1, first)
 
 
+@pytest.mark.slow
 def test_rules_are_found_by_version_and_by_fingerprint(suppliers):
     first = suppliers.open().send()
     looser = suppliers.fcd.write("rules.json", json.dumps({**RULES, "rules": []}))
@@ -88,6 +90,7 @@ def test_rules_are_found_by_version_and_by_fingerprint(suppliers):
     ]
 
 
+@pytest.mark.slow
 def test_a_release_counts_and_the_receiver_is_not_told_what_was_withheld(suppliers):
     message = suppliers.open("--withhold", receiver="partner").send()
     suppliers.do(
@@ -102,6 +105,7 @@ def test_a_release_counts_and_the_receiver_is_not_told_what_was_withheld(supplie
         suppliers.impact(viewer_of("stranger"), message=message)
 
 
+@pytest.mark.slow
 def test_a_wrong_question_says_what_is_wrong(suppliers):
     suppliers.open().send()
     for arguments, words in {

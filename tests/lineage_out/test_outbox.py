@@ -124,6 +124,7 @@ def test_a_check_tells_its_run_and_a_dead_backend_is_only_a_warning(fcd, backend
     assert (outcome.status, "lacks this run: it answered 401" in outcome.stderr) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_plain_check_loads_none_of_it(fcd, backend):
     program = (
         "import sys; from fcd_app.cli import run; run(['check', 'in.csv']); print(*sys.modules)"

@@ -20,6 +20,7 @@ def recorded(suppliers):
         return [(row.id, row.is_failed, row.records, row.passed) for row in rows]
 
 
+@pytest.mark.slow
 def test_each_end_is_recorded_once_despite_a_crash_and_rivals(fcd, monkeypatch, database_url):
     with firewall(fcd, monkeypatch, database_url) as wall:
         suppliers, context = Suppliers(wall).open(), wall.context
@@ -65,6 +66,7 @@ def test_traffic_gives_the_concepts_and_the_levels_of_the_last_day(suppliers, cl
     assert suppliers.ask(traffic, caller=viewer_of("stranger")) == []
 
 
+@pytest.mark.slow
 def test_traffic_names_a_concept_as_the_last_message_of_the_day_did(suppliers):
     suppliers.open()
     for term in ("FIRMA", "firma", "Firma", "FIRMA", "firma"):

@@ -90,6 +90,7 @@ def test_refused_with_the_place(content, says):
         read(content, "m.xml")
 
 
+@pytest.mark.slow
 def test_the_res_holds_levels_events_provenance_and_the_rules_to_check_it_again(fcd):
     example = ROOT / "examples" / "suppliers"
     arguments = [example / "suppliers.csv", "--rules", example / "rules.yaml", "--json"]

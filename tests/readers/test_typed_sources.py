@@ -124,6 +124,7 @@ def test_a_missing_sqlite_file_is_not_created(fcd):
     assert not (fcd.folder / "absent.db").exists()
 
 
+@pytest.mark.slow
 def test_a_parquet_footer_that_is_damaged_anywhere_is_read_or_refused():
     whole = parquet({"id": ["a", "b"], "n": [1, 2]})
     footer = len(whole) - 8 - int.from_bytes(whole[-8:-4], "little")

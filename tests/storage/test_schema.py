@@ -17,6 +17,7 @@ from tests.support.programs import FCD
 from tests.support.server import Server
 
 
+@pytest.mark.slow
 def test_the_migrations_give_the_tables_that_the_code_declares(database_url):
     database = Database(database_url)
     bring_up_to_date(database)

@@ -157,6 +157,7 @@ def test_a_senders_limits_hold_for_what_is_unpacked():
 
 
 @pytest.mark.parametrize("kind", ["xlsx", "xls"])
+@pytest.mark.slow
 def test_damage_is_never_a_crash(kind):
     chance, outcomes = random.Random(1), set()
     parts = parts_of(xlsx(ROWS)) if kind == "xlsx" else {"": xls(ROWS)}
