@@ -13,13 +13,13 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
 import polars as pl
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from exchange import serving, set_up
 from measure import BENCH, FCD, cpu_seconds_by_name, machine, make_workload
 from mesh_records import stored, wait_until_recorded
@@ -62,6 +62,15 @@ def messages_of(folder, how_many, records):
     return messages
 
 
+def end_of(consumer, partition):
+    """A new topic has its leader only after a moment."""
+    for _ in range(50):
+        with suppress(KafkaException):
+            return consumer.get_watermark_offsets(partition)[1]
+        time.sleep(0.2)
+    return consumer.get_watermark_offsets(partition)[1]
+
+
 def run(brokers, topics, messages, rate):
     """Send at `rate` a second, or else all at once. A time counts from when its message was due."""
     inbound, outbound = topics
@@ -70,7 +79,7 @@ def run(brokers, topics, messages, rate):
     consumer = Consumer({**settings, "group.id": "bench", "enable.auto.commit": False})
     ends = [TopicPartition(outbound, n) for n in consumer.list_topics().topics[outbound].partitions]
     for end in ends:
-        end.offset = consumer.get_watermark_offsets(end)[1]
+        end.offset = end_of(consumer, end)
     consumer.assign(ends)
     producer.list_topics(inbound)
     start = time.perf_counter() + HEAD_START
