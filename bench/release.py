@@ -67,8 +67,11 @@ def compare_latency(trees, turns):
 def compare_rates(trees, turns, seconds):
     rates = defaultdict(lambda: {tree: [] for tree in trees})
     for _, tree in in_turns(trees, turns):
-        with started_in(tree, "bench/mesh.py", "--seconds", seconds) as mesh:
-            rows = [line.strip("| \n").replace(",", "").split(" | ") for line in mesh.stdout]
+        for _ in range(3):  # the release's may fail at its start, before a topic has its leader
+            with started_in(tree, "bench/mesh.py", "--seconds", seconds) as mesh:
+                rows = [line.strip("| \n").replace(",", "").split(" | ") for line in mesh.stdout]
+            if mesh.returncode == 0:
+                break
         assert mesh.returncode == 0
         for records, _, flat_out, _, held, *_ in (row for row in rows if row[1:2] == ["mesh"]):
             rates[f"records/s held, {records} a message"][tree].append(float(held))
