@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+FOLDER = Path(__file__).parent / "cases"
 CASES = [
     case
-    for file in sorted((Path(__file__).parent / "cases").glob("*.toml"))
+    for file in sorted(FOLDER.glob("*.toml"))
     for case in tomllib.loads(file.read_text(encoding="utf-8"))["case"]
 ]
 
@@ -26,8 +27,11 @@ def test_case(fcd, case):
 def run_case(fcd, case, *options):
     for name, text in case.get("beside", {}).items():
         fcd.write(name, text)
-    data = case["data"].encode(case.get("encoding", "utf-8"))
-    done = fcd.check(data, case.get("rules"), *options, file=case.get("file", "in.csv"))
+    if "input" in case:
+        file, data = case["input"], (FOLDER / "inputs" / case["input"]).read_bytes()
+    else:
+        file, data = case.get("file", "in.csv"), case["data"].encode(case.get("encoding", "utf-8"))
+    done = fcd.check(data, case.get("rules"), *case.get("args", []), *options, file=file)
 
     assert done.status == case["exit"], done.stderr
     said = done.stdout + done.stderr

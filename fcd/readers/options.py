@@ -13,7 +13,11 @@ class ReadOptions:
     format: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
-    """One character; empty for a file of one column."""
+    """Empty stands for a file of one column."""
+    quote: str | None = None
+    """One character; empty for a file in which nothing is quoted."""
+    escape: str | None = None
+    """This character makes the next one plain text."""
     header_row: int | None = None
     columns: tuple[str, ...] = ()
     """The names of the columns of a file that has no header."""
