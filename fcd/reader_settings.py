@@ -1,6 +1,8 @@
 """The reading options as a request or a feed gives them."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from fcd.character_options import CHARACTER_OPTIONS, characters_of
 
 
 class ReaderSettings(BaseModel):
@@ -11,7 +13,14 @@ class ReaderSettings(BaseModel):
     format: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
+    quote: str | None = Field(default=None, max_length=1)
+    escape: str | None = Field(default=None, max_length=1)
     header_row: int | None = Field(default=None, ge=1, le=100_000)
     columns: tuple[str, ...] | None = None
     record: str | None = None
     sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
+
+    @field_validator(*CHARACTER_OPTIONS, mode="before")
+    @classmethod
+    def _characters(cls, given: object) -> object:
+        return characters_of(given) if isinstance(given, str) else given

@@ -22,7 +22,9 @@ from fcd.rules.yaml_text import read_yaml
 from fcd.values.text import name_key
 
 _CONTRACT_KEYS = {"apiVersion", "kind", "dataContractSpecification"}
-_READING_OPTION = re.compile(r" --(?:encoding|delimiter|header-row|columns|sheet|record)\b")
+_READING_OPTION = re.compile(
+    r" --(?:encoding|delimiter|quote|escape|header-row|columns|sheet|record)\b"
+)
 
 
 def load_rules(

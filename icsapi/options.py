@@ -13,6 +13,8 @@ class ReadingOptions(TypedDict, total=False):
     format: str | None
     encoding: str | None
     delimiter: str | None
+    quote: str | None
+    escape: str | None
     header_row: int | None
     columns: Sequence[str] | None
     sheet: str | int | None

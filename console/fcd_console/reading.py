@@ -3,24 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fcd.character_options import CHARACTER_OPTIONS, WORDS
 from fcd.reader_settings import ReaderSettings
 from fcd_console.visit import Visit
-
-_DELIMITERS = {"tab": "\t", "none": ""}
 
 
 def reader_settings(visit: Visit) -> ReaderSettings:
     given: dict[str, Any] = {name: visit.text(name) for name in ReaderSettings.model_fields}
-    given["delimiter"] = _DELIMITERS.get(given["delimiter"], given["delimiter"])
     given["columns"] = given["columns"] and [name.strip() for name in given["columns"].split("\n")]
     return ReaderSettings(**given)
 
 
 def reader_fields(stored: Mapping[str, Any]) -> dict[str, Any]:
     fields = dict(stored)
-    for word, delimiter in _DELIMITERS.items():
-        if stored.get("delimiter") == delimiter:
-            fields["delimiter"] = word
+    for word, characters in WORDS.items():
+        fields |= {name: word for name in CHARACTER_OPTIONS if stored.get(name) == characters}
     if columns := stored.get("columns"):
         fields["columns"] = "\n".join(columns)
     return fields

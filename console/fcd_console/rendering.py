@@ -19,7 +19,9 @@ _FIELD_OF_FLAG = {
     "columns": "Column names",
     "delimiter": "Delimiter",
     "encoding": "Encoding",
+    "escape": "Escape character",
     "header-row": "Header row",
+    "quote": "Quote character",
     "record": "Record path",
     "sheet": "Sheet",
 }

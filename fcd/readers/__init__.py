@@ -30,6 +30,8 @@ READERS: dict[str, tuple[str, tuple[str, ...]]] = {
 _APPLIES_TO = {
     "encoding": ("csv", "json", "xml"),
     "delimiter": ("csv",),
+    "quote": ("csv",),
+    "escape": ("csv",),
     "header_row": ("csv", *_WORKBOOKS),
     "columns": ("csv", *_WORKBOOKS),
     "sheet": _WORKBOOKS,
@@ -73,7 +75,7 @@ def detect_format(source: Source, options: ReadOptions) -> str:
     for name, (_module, suffixes) in READERS.items():
         if source.suffix in suffixes:
             return name
-    if options.delimiter is not None or options.columns:
+    if options.columns or {options.delimiter, options.quote, options.escape} != {None}:
         return "csv"
     if start.startswith(b"<"):
         return "xml"

@@ -56,3 +56,13 @@ def test_a_feed_keeps_its_reading_options(fcd):
     options = "--input-format", "csv", "--delimiter", "tab", "--json"
     (feed,) = fcd("feed", "add", "f", "--from", "erp", "--to", "crm", *options).json
     assert feed["reader"] == {"format": "csv", "delimiter": "\t"}
+
+
+def test_a_feed_keeps_its_quote_and_escape(fcd):
+    for name in ("erp", "crm"):
+        fcd("app", "add", name)
+    options = "--delimiter", "|~|", "--quote", "none", "--escape", "\\", "--json"
+    (feed,) = fcd("feed", "add", "f", "--from", "erp", "--to", "crm", *options).json
+    assert feed["reader"] == {"delimiter": "|~|", "quote": "", "escape": "\\"}
+    refused = fcd("feed", "set", "f", "--quote", "''")
+    assert (refused.status, "quote" in refused.stderr) == (2, True)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fcd.character_options import CHARACTER_OPTIONS, characters_of
 from fcd.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -17,7 +18,22 @@ Encoding = Annotated[
     str | None, typer.Option(help="Such as utf-8 or windows-1250.", rich_help_panel=_PANEL)
 ]
 Delimiter = Annotated[
-    str | None, typer.Option(help="One character, or 'tab' or 'none'.", rich_help_panel=_PANEL)
+    str | None,
+    typer.Option(help="One or more characters, or 'tab' or 'none'.", rich_help_panel=_PANEL),
+]
+Quote = Annotated[
+    str | None,
+    typer.Option(
+        metavar="CHAR", help="What encloses a cell, or 'none'. Usually \".", rich_help_panel=_PANEL
+    ),
+]
+Escape = Annotated[
+    str | None,
+    typer.Option(
+        metavar="CHAR",
+        help="What makes the next character plain text, such as \\.",
+        rich_help_panel=_PANEL,
+    ),
 ]
 HeaderRow = Annotated[
     int | None,
@@ -59,6 +75,8 @@ SqlQuery = Annotated[
 class FileOptions:
     encoding: Encoding = None
     delimiter: Delimiter = None
+    quote: Quote = None
+    escape: Escape = None
     header_row: HeaderRow = None
     columns: Columns = None
     sheet: Sheet = None
@@ -71,13 +89,19 @@ class FileOptions:
         options = {
             "format": self.input_format,
             "encoding": self.encoding,
-            "delimiter": _delimiter_of(self.delimiter),
+            "delimiter": self.delimiter,
+            "quote": self.quote,
+            "escape": self.escape,
             "header_row": self.header_row,
             "columns": columns_of(self.columns) or None,
             "record": self.record,
             "sheet": self.sheet,
         }
-        return {name: value for name, value in options.items() if value is not None}
+        return {
+            name: characters_of(str(value)) if name in CHARACTER_OPTIONS else value
+            for name, value in options.items()
+            if value is not None
+        }
 
 
 @dataclass(frozen=True)
@@ -98,11 +122,6 @@ class InputOptions(FileOptions):
 
         options = ReadOptions(**self.given, expected_terms=expected_terms)
         return open_input(location, options, table=self.table, query=self.query, progress=progress)
-
-
-def _delimiter_of(option: str | None) -> str | None:
-    spelt_out = {"tab": "\t", "\\t": "\t", "none": ""}
-    return None if option is None else spelt_out.get(option.lower(), option)
 
 
 def columns_of(option: str | None) -> tuple[str, ...]:

@@ -30,11 +30,15 @@ def import_folder(
     as_json: AsJson = False,
     encoding: file_options.Encoding = None,
     delimiter: file_options.Delimiter = None,
+    quote: file_options.Quote = None,
+    escape: file_options.Escape = None,
     header_row: file_options.HeaderRow = None,
     sheet: file_options.Sheet = None,
 ) -> None:
     """Read taxonomies.csv, systems.csv and flows.csv: all or nothing, and harmless to repeat."""
-    given = file_options.FileOptions(encoding, delimiter, header_row, sheet=sheet).given
+    given = file_options.FileOptions(
+        encoding, delimiter, quote, escape, header_row, sheet=sheet
+    ).given
     sheets = read_folder(folder, ReadOptions(**given))
     with writing(create=True) as session:
         owner = ensure_organization(session, OPERATOR.owner(organization))

@@ -12,6 +12,7 @@ from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller
+from fcd.character_options import characters_of
 from fcd.errors import DamagedError, FcdError, OutputError, StoppedFeedsError
 from fcd.readers import READERS
 from fcd.rules.model import Party, Role
@@ -36,7 +37,9 @@ _ALWAYS_READ_AS_THE_FEED_SAYS = ("csv", "xlsx", "xls", "ods")
 # The file is not kept, so these options can only be compared. None stands for any value.
 _READ_ALIKE: dict[str, Callable[[str], object]] = {
     "header_row": str,
-    "delimiter": lambda text: {"tab": "\t", "\\t": "\t", "none": ""}.get(text, text),
+    "delimiter": characters_of,
+    "quote": str,
+    "escape": str,
     "sheet": lambda text: None if text.isdigit() else name_key(text),
     "encoding": lambda text: re.findall("(?i)utf[-_]?(16|32)", text),
 }
