@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic import ValidationError
 from sqlmodel import Session
 
 from fcd.access import OPERATOR
@@ -218,6 +219,10 @@ def _set_drop_folder(session: Session, feed: Feed, given: str | None) -> None:
 
 def _settings(**options: Any) -> FeedSettings:
     given = {name: value for name, value in options.items() if value is not None}
-    return FeedSettings.model_validate(
-        {name: None if value == "" else value for name, value in given.items()}
-    )
+    try:
+        return FeedSettings.model_validate(
+            {name: None if value == "" else value for name, value in given.items()}
+        )
+    except ValidationError as invalid:
+        fault = invalid.errors()[0]
+        raise FcdError(f"'{fault['loc'][-1]}': {fault['msg'].lower()}") from invalid
