@@ -121,4 +121,4 @@ def _fill(session: Session, page: TermPage, lines: list[tuple[Key, str]]) -> Non
 
 
 def _searchable(text: str) -> str:
-    return " ".join(name_key(text).split())
+    return name_key(text)

@@ -1,32 +1,51 @@
 """The form in which checks see text, and in which names are compared."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
 import polars as pl
 
-# Below U+0300 nothing combines or decomposes, so most values can skip normalization.
-_MAY_CHANGE_UNDER_NFC = r"[^\x00-\x{2FF}]"
-
 FEW_VALUES = 32
 """For so few, a loop in Python takes less time than starting an operation in Polars."""
 
-# Unicode's White_Space, which Polars trims. Python's own strip() takes U+001C to U+001F too.
+# Unicode's White_Space, which Polars trims.
 SPACES = (
     "\t\n\v\f\r \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
     "\u2028\u2029\u202f\u205f\u3000"
 )
 
 
+_TRIMMED = SPACES + "".join(map(chr, range(0x20)))
+
+PLAIN = r"\t\n\r\x20-\x7f\xa0-\xac\xae-\u02ff"
+"""These characters are visible or spaces, and neither combine nor decompose."""
+
+# These only hint at line breaks and writing direction, or fill a place.
+_INVISIBLE = (
+    r"[\xad\u034f\u061c\u115f\u1160\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\u3164"
+    r"\ufeff\uffa0]+"
+)
+# Joiners and variation selectors are part of the spelling in Persian, Indic and East Asian text.
+_IDLE_JOINERS = rf"(^|[\x00-\u036f{SPACES}])[\u200c\u200d\ufe00-\ufe0f]+"
+_NOT_PLAIN = re.compile(f"[^{PLAIN}]")
+_INNER_SPACES = re.compile(f"[{SPACES}]+")
+
+
 def clean_text(text: str) -> str:
-    """Text trimmed of Unicode spaces and in NFC."""
-    return unicodedata.normalize("NFC", text.strip(SPACES))
+    """Give the text as checks see it: without invisible characters, trimmed, and in NFC."""
+    if not _NOT_PLAIN.search(text):
+        return text.strip()
+    visible = re.sub(_IDLE_JOINERS, r"\1", re.sub(_INVISIBLE, "", text))
+    return unicodedata.normalize("NFC", visible.strip(_TRIMMED))
 
 
 def name_key(name: str) -> str:
-    """What two spellings of one term have in common: case and outer spaces do not count."""
-    return clean_text(name).casefold()
+    """Give what two spellings of one term have in common. Case and spacing do not count."""
+    if name.isascii() and name.isidentifier():
+        return name.lower()
+    return _INNER_SPACES.sub(" ", clean_text(name)).casefold()
 
 
 def cleaned(text: pl.Expr, known_clean: pl.Expr | None = None) -> pl.Expr:
@@ -47,11 +66,12 @@ def clean_texts(texts: pl.Series) -> pl.Series:
         clean = [text and clean_text(text) for text in texts.to_list()]
         return texts if clean == texts.to_list() else pl.Series(texts.name, clean, pl.String)
     texts = texts.str.strip_chars()
-    beyond_ascii = texts.filter(texts.str.len_bytes() != texts.str.len_chars())
-    if not beyond_ascii.str.contains(_MAY_CHANGE_UNDER_NFC).any():
+    is_suspect = texts.str.contains(_NOT_PLAIN.pattern)
+    if not is_suspect.any():
         return texts
-    suspects = pl.when(texts.str.contains(_MAY_CHANGE_UNDER_NFC)).then(texts)
-    return pl.select(pl.coalesce(suspects.str.normalize("NFC"), texts)).to_series()
+    visible = pl.when(is_suspect).then(texts).str.replace_all(_INVISIBLE, "")
+    trimmed = visible.str.replace_all(_IDLE_JOINERS, "${1}").str.strip_chars(_TRIMMED)
+    return pl.select(pl.coalesce(trimmed.str.normalize("NFC"), texts)).to_series()
 
 
 def is_filled(text: pl.Expr, missing: Sequence[str]) -> pl.Expr:

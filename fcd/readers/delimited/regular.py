@@ -6,6 +6,7 @@ from enum import IntEnum
 import polars as pl
 
 from fcd.tables.table import LACKING, ROW
+from fcd.values.text import PLAIN
 
 # Past this, the pattern that counts cells grows too large.
 _WIDEST = 1000
@@ -105,9 +106,8 @@ def _outline(content: bytes, separator: str) -> pl.Series:
 
 
 def _filled_tidy_cell(mark: str) -> str:
-    """A cell that neither trimming nor NFC would change."""
-    stable = r"\x00-\x{2FF}"
-    inner, edge = f'[{stable}&&[^"]]', rf'[{stable}&&[^"\s]]'
+    """Match a cell that is already as checks see it."""
+    inner, edge = f'[{PLAIN}&&[^"]]', rf'[{PLAIN}&&[^"\s]]'
     quoted = f'"(?:{edge}|"")(?:(?:{inner}|"")*(?:{edge}|""))?"'
-    inner, edge = rf'[{stable}&&[^"{mark}\r\n]]', rf'[{stable}&&[^"{mark}\s]]'
+    inner, edge = rf'[{PLAIN}&&[^"{mark}\r\n]]', rf'[{PLAIN}&&[^"{mark}\s]]'
     return f"(?:{quoted}|{edge}(?:{inner}*{edge})?)"

@@ -1,11 +1,11 @@
 """Names and values as XML spells them. Many are looked at together, joined by quotes."""
 
 import re
-import unicodedata
 
 import polars as pl
 
 from fcd.messages.characters import NOT_IN_XML
+from fcd.values.text import clean_text
 
 _REFERENCE = re.compile(r"&[#\w]*;?")
 _BY_NUMBER = re.compile("&#(?:([0-9]{1,7})|x([0-9a-fA-F]{1,6}));")
@@ -36,7 +36,8 @@ def unescaped(text: str) -> str:
 def are_tidy(values: str) -> bool:
     """Of unescaped values. Among all of Unicode's spaces only the plain one is printable."""
     has_outer_space = ' "' in f'{values}"' or '" ' in f'"{values}'
-    return values.isprintable() and not has_outer_space and unicodedata.is_normalized("NFC", values)
+    is_clean = values.isascii() or clean_text(values) == values
+    return values.isprintable() and not has_outer_space and is_clean
 
 
 def read_values(values: pl.Series, forbidden: tuple[str, ...]) -> tuple[pl.Series, bool]:

@@ -6,6 +6,7 @@ Both come from the record as it was sent, so a steward's fix changes neither.
 import hashlib
 import re
 import struct
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
@@ -24,6 +25,7 @@ from fcd.scoring.scorer import Batches
 from fcd.tables.table import OFFSET, RECORD, SURPLUS, Column, Shape
 from fcd.values.text import (
     FEW_VALUES,
+    SPACES,
     as_json_array,
     clean_text,
     clean_texts,
@@ -209,8 +211,13 @@ def shared_key(key: str) -> str:
 def _content(shape: Shape) -> pl.Expr:
     """Neither the order of the columns nor an empty one makes a difference."""
     parts = [pl.lit("")]
-    for name, text in sorted(texts_of(shape).items(), key=lambda each: name_key(each[0])):
-        parts += [pl.when(text.is_not_null()).then(pl.lit(name_key(name))), text]
+    # Digests are stored, so the spelling of names in them is fixed.
+    spelt = {
+        unicodedata.normalize("NFC", name.strip(SPACES)).casefold(): text
+        for name, text in texts_of(shape).items()
+    }
+    for name in sorted(spelt):
+        parts += [pl.when(spelt[name].is_not_null()).then(pl.lit(name)), spelt[name]]
     return pl.concat_str(parts, separator="\x1f", ignore_nulls=True)
 
 
