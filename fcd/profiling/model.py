@@ -55,7 +55,7 @@ class Profile(TypedDict):
     records: int
     sampled: int | None
     """The size of the sample; null if every record was used."""
-    reading: dict[str, str | int | None]
+    reading: dict[str, Any]
     warnings: list[str]
     columns: list[ColumnProfile]
     columns_left_out: list[str]

@@ -12,6 +12,7 @@ from fcd.progress import Progress, silent
 from fcd.readers import read_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
+from fcd.tables.skipped import Reading, skipped_in_all
 from fcd.tables.table import Table
 from fcd.tables.union import concatenated, with_constants
 from fcd.values.text import name_key
@@ -57,8 +58,14 @@ def described(whole: Table, members: Sequence[Member], tables: Sequence[Table]) 
     }
     if all("empty_rows" in table.reading for table in tables):
         reading["empty_rows"] = sum(int(table.reading["empty_rows"] or 0) for table in tables)
+    reading |= skipped_in_all(list(map(_with_file_name, members, tables)))
     warnings = _warnings(whole, members, tables)
     return replace(whole, reading={**reading, **counted, "files": len(members)}, warnings=warnings)
+
+
+def _with_file_name(member: Member, table: Table) -> Reading:
+    skipped = [{"file": member.name, **row} for row in table.reading.get("skipped", ())]
+    return {**table.reading, "skipped": skipped}
 
 
 def _warnings(whole: Table, members: Sequence[Member], tables: Sequence[Table]) -> list[str]:

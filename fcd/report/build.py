@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from fcd.checks.kind import Dimension
 from fcd.report.model import (
@@ -27,7 +28,7 @@ class Run:
     input_sha256: str
     time: datetime
     engine: str = "local"
-    reading: Mapping[str, str | int | None] = field(default_factory=dict)
+    reading: Mapping[str, Any] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     is_excerpt: bool = False
     """A few chosen records, which say nothing of how well the rules fit the data."""

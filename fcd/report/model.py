@@ -1,6 +1,6 @@
 """The report, as `report.json` holds it. Levels, rates and ratios are percentages."""
 
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 FORMAT_VERSION = 1
 
@@ -89,7 +89,7 @@ class Report(TypedDict):
     """What a data contract demands and no check stands for."""
     iso25024: list[TermRatios]
     rules: list[RulesReport]
-    reading: dict[str, str | int | None]
+    reading: dict[str, Any]
     warnings: list[str]
     left_out: NotRequired[LeftOut]
     """An answer's report counts here what was sent, and was not asked for."""

@@ -12,6 +12,7 @@ from jinja2.bccache import Bucket
 from fcd.report import wording
 from fcd.report.model import Report
 from fcd.rules.model import NotRun
+from fcd.tables.skipped import skipped_in_words
 
 
 class _BesideBytecode(FileSystemBytecodeCache):
@@ -63,5 +64,6 @@ def render_page(report: Report) -> str:
         title=PurePath(report["provenance"]["input"]).name,
         headline=wording.headline(report),
         failing=wording.worst_first(report["checks"]),
+        skipped=skipped_in_words(report["reading"]),
         reading=wording.how_it_was_read(report["reading"]),
     )

@@ -1,6 +1,7 @@
 """The report's figures and choices in words, for the page and for the terminal."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from fcd.errors import count_of
 from fcd.report.model import CheckReport, Report
@@ -62,7 +63,7 @@ def answer_line(report: Report) -> str:
     return line
 
 
-def how_it_was_read(reading: Mapping[str, str | int | None]) -> str:
+def how_it_was_read(reading: Mapping[str, Any]) -> str:
     words = [str(reading[key]) for key in ("compression", "format") if key in reading]
     words += [str(reading[key]) for key in ("preset", "message_type", "encoding") if key in reading]
     if (delimiter := reading.get("delimiter")) is not None:
@@ -73,6 +74,8 @@ def how_it_was_read(reading: Mapping[str, str | int | None]) -> str:
         words.append(f"header in row {row}" if row else "no header")
     if empty := reading.get("empty_rows"):
         words.append(f"{count_of(int(empty), 'empty row')} skipped")
+    if skipped := reading.get("skipped_rows"):
+        words.append(count_of(skipped, "skipped row"))
     if deleted := reading.get("deletions"):
         words.append(count_of(int(deleted), "deletion"))
     return ", ".join(words)

@@ -12,6 +12,7 @@ import polars as pl
 
 from fcd.errors import InputError, Place
 from fcd.tables.few import Cells
+from fcd.tables.skipped import Reading
 from fcd.values.text import SPACES, as_json_array, json_array, map_distinct, name_key
 
 RECORD = "record"
@@ -123,7 +124,7 @@ class Table:
     shape: Shape
     parts: Parts
     part_count: int
-    reading: dict[str, str | int | None] = field(default_factory=dict)
+    reading: Reading = field(default_factory=dict)
     """What the reader chose and counted, for the report."""
     warnings: list[str] = field(default_factory=list)
     context: object = None

@@ -18,6 +18,7 @@ from fcd.report.wording import (
     visible,
     worst_first,
 )
+from fcd.tables.skipped import skipped_in_words
 from fcd_app.cli.terminal import printing
 
 _CHECKS_SHOWN = 8
@@ -41,9 +42,7 @@ def print_summary(report: Report, folder: AnyPath | None) -> None:
     console.print(_levels(report))
     if line := answer_line(report):
         console.print(line, style="yellow" if report.get("condition_tested") is False else None)
-    if report["not_run"]:
-        names = visible(", ".join(rule["id"] for rule in report["not_run"]), 300)
-        console.print(f"{not_run_line(report)}: {names}", style="yellow")
+    _print_unchecked(console, report)
 
     failing = worst_first(report["checks"])
     if failing:
@@ -58,6 +57,14 @@ def print_summary(report: Report, folder: AnyPath | None) -> None:
         console.print("Nothing was written; --out DIR keeps the records and the report.")
     else:
         console.print(f"Written to {folder}: {', '.join(report['files'])}", soft_wrap=True)
+
+
+def _print_unchecked(console: Console, report: Report) -> None:
+    if line := skipped_in_words(report["reading"], most=5):
+        console.print(visible(line, 1000), soft_wrap=True)
+    if report["not_run"]:
+        names = visible(", ".join(rule["id"] for rule in report["not_run"]), 300)
+        console.print(f"{not_run_line(report)}: {names}", style="yellow")
 
 
 def _levels(report: Report) -> Text:

@@ -7,7 +7,7 @@ from fcd.readers.delimited.blocks import Blocks
 from fcd.readers.delimited.layout import find_layout
 from fcd.readers.encoding import Text, decode, doubts_about_encoding, presume
 from fcd.readers.grid.heading import Heading
-from fcd.readers.grid.odd_rows import about_last_row
+from fcd.readers.grid.skipped import find_skipped_rows
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.tables.table import Table, make_table
@@ -41,18 +41,20 @@ def _read(text: Text, options: ReadOptions) -> Table:
     only_returns = sample.count("\r") > 2 * sample.count("\n")
     line_end = b"\r" if only_returns else b"\n"
     blocks = Blocks(text, layout, line_end, are_small=options.small_batches)
-    terms = heading.without_unnamed_empty(columns, blocks.parts)
-    table = make_table(terms, blocks.parts, len(blocks), header, has_surplus=blocks.has_surplus)
+    skipped = find_skipped_rows(blocks.parts, len(columns), [layout.names])
+    parts = skipped.left_out_of(blocks.parts)
+    terms = heading.without_unnamed_empty(columns, parts)
+    table = make_table(terms, parts, len(blocks), header, has_surplus=blocks.has_surplus)
     table.shape = replace(table.shape, has_short_rows=blocks.has_short_rows)
     table.reading = {
         "encoding": text.encoding,
         "delimiter": layout.delimiter,
         "header_row": layout.header_row,
         "empty_rows": blocks.empty_rows,
+        **skipped.reading,
     }
     table.warnings += heading.warnings(options)
     table.warnings += map(header.describe, layout.doubts)
-    table.warnings += map(source.place.describe, about_last_row(blocks.last_row))
     if layout.rival:
         cause = f"the delimiter is taken to be {layout.delimiter!r}, but {layout.rival!r} fits too"
         table.warnings.append(source.place.describe(f"{cause}; --delimiter overrides"))

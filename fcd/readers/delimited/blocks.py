@@ -16,7 +16,6 @@ from fcd.readers.delimited.regular import Grade, RegularBlocks
 from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
 from fcd.readers.encoding import Text
 from fcd.readers.grid.records import LONGEST_ROW, batch_of
-from fcd.readers.grid.row import Row
 from fcd.tables.spool import Spool
 from fcd.tables.table import LACKING, ROW, SURPLUS, TIDY
 from fcd.values.text import SPACES
@@ -29,7 +28,6 @@ _BLOCK_CELLS = 1_000_000
 _SMALL_BLOCKS_SHARE = 0.45
 
 _LINES_OF_A_CELL = 200
-_TAIL_BYTES = 4096
 _SAMPLE_BYTES = 2**16
 _END_OF_FILE = b"\x1a"  # Windows' `copy a.csv+b.csv` still writes it
 
@@ -62,21 +60,10 @@ class Blocks:
         self._blocks: list[_Block] = []
         self.empty_rows = 0
         self.has_surplus = self.has_short_rows = False
-        self._tail = b""
         self._survey()
 
     def __len__(self) -> int:
         return len(self._blocks)
-
-    @property
-    def last_row(self) -> Row:
-        """The last filled line, split without regard to quotes."""
-        lines = self._tail.decode(errors="ignore").splitlines()
-        for line in reversed(lines[len(self._tail) == _TAIL_BYTES :]):
-            cells = line.split(self._layout.delimiter) if self._layout.delimiter else [line]
-            if (row := Row([cell.strip('"') for cell in cells], 0)).filled:
-                return row
-        return Row([], 0)
 
     def parts(self, keys: Collection[str]) -> Iterator[pl.DataFrame]:
         wanted = [key for key in self._keys if key in keys] or self._keys[:1]
@@ -106,7 +93,6 @@ class Blocks:
 
         unfinished = b""
         for piece, grade in in_parallel(judged, self._pieces()):
-            self._tail = (self._tail + piece[-_TAIL_BYTES:])[-_TAIL_BYTES:]
             if grade is not Grade.IRREGULAR and not unfinished:
                 block = self._open_block(grade)
                 self.has_short_rows |= grade is Grade.SHORT

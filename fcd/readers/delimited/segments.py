@@ -14,7 +14,6 @@ from fcd.readers import detect_format, read_table
 from fcd.readers.delimited import sample_of
 from fcd.readers.delimited.layout import Layout, find_layout
 from fcd.readers.encoding import presume
-from fcd.readers.grid.odd_rows import LAST_ROW
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.tables.table import Table
@@ -62,6 +61,7 @@ class Segmenting:
         for number, (segment, count) in enumerate(zip(segments, records, strict=True)):
             shifts.append(rows - 1 if number else 0)
             rows += count + int(segment.reading["empty_rows"] or 0)
+            rows += segment.reading.get("skipped_rows", 0)
         return shifts
 
 
@@ -76,10 +76,7 @@ def of_whole_file(segments: Sequence[Table]) -> Table:
         has_short_rows=any(segment.shape.has_short_rows for segment in segments),
     )
     empty_rows = sum(int(segment.reading["empty_rows"] or 0) for segment in segments)
-    warnings = [each for each in first.warnings if LAST_ROW not in each]
-    warnings += [each for each in segments[-1].warnings if LAST_ROW in each]
-    reading = {**first.reading, "empty_rows": empty_rows}
-    return replace(first, shape=shape, reading=reading, warnings=warnings)
+    return replace(first, shape=shape, reading={**first.reading, "empty_rows": empty_rows})
 
 
 def _line_start(file: io.BufferedIOBase, offset: int, size: int) -> int:
