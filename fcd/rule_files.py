@@ -1,5 +1,6 @@
 """Rule sets in files, and the reference lists that lie beside them."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -33,13 +34,14 @@ def load_rules(
     """Read a YAML or JSON rule file, a data contract or a dict, with every list that it names.
 
     `FILE#NAME` chooses one of a contract's objects. `find_other` is asked for a list that is no
-    file.
+    file. A contract's variables come from the environment, so a server must not call this for
+    what a user has sent.
     """
     if isinstance(rules, Mapping):
-        document, folder = _as_rules(Node.of(rules), None), Path()
+        document, folder = _as_rules(Node.of(rules), None, os.environ), Path()
     else:
         path, chosen = split_choice(rules)
-        document, folder = read_document(Source.at(path), chosen), Path(path).parent
+        document, folder = read_document(Source.at(path), chosen, os.environ), Path(path).parent
     warnings: list[str] = []
 
     def find(source: Node, rule: Rule) -> ReferenceList | None:
@@ -57,17 +59,19 @@ def split_choice(rules: str | Path) -> tuple[str | Path, str | None]:
     return rules, None
 
 
-def read_document(source: Source, chosen: str | None = None) -> Node:
+def read_document(
+    source: Source, chosen: str | None = None, variables: Mapping[str, str] | None = None
+) -> Node:
     """A rule document. That of a data contract is for its only object, or the `chosen` one."""
-    return _as_rules(read_yaml(decode(source).whole(), source.name), chosen)
+    return _as_rules(read_yaml(decode(source).whole(), source.name), chosen, variables)
 
 
-def _as_rules(document: Node, chosen: str | None) -> Node:
+def _as_rules(document: Node, chosen: str | None, variables: Mapping[str, str] | None) -> Node:
     keys = document.value.keys() if isinstance(document.value, dict) else set()
     if keys & _CONTRACT_KEYS:
         from fcd.contracts import rules_of_contract  # most runs have no need of it
 
-        return rules_of_contract(document, chosen)
+        return rules_of_contract(document, chosen, variables)
     if chosen is not None:
         raise document.error(
             f"'{chosen}' would name an object of a data contract, but this is none"

@@ -48,8 +48,8 @@ _SHARED = {
     "description": (_SCALAR, "For people."),
     "decimal": ({"enum": [".", ","]}, "The decimal mark of numbers. By default both are read."),
     "date_format": (
-        {"type": "string", "pattern": "%"},
-        "The spelling of dates, as in strftime: %d.%m.%Y. By default the usual ones are read.",
+        {"type": "string", "pattern": "%|M"},
+        "The spelling of dates: %d.%m.%Y, or exactly dd.MM.yyyy. By default the usual ones.",
     ),
 }
 _IN_A_RULE = {
@@ -62,6 +62,10 @@ _IN_A_RULE = {
     "missing": (_TEXTS, "More spellings of 'no value', for this term in every entry."),
     "ignore_case": (_FLAG, "For pattern, values, source, unique and determined_by."),
     "scope": (_choice(Reach), "Among which records a value is unique, in a feed."),
+    "max_failed": (
+        {**_digits(r"(< ?)?([0-9]+|[0-9.]+ ?%)"), "type": ["integer", "string"]},
+        "If more records fail one of these checks, the data set is held back: 25, 5% or <5%.",
+    ),
     "required": (_FLAG, "There is a value."),
     "pattern": (_TEXT, "The whole value matches this regular expression. Use single quotes."),
     "values": (_SOME_TEXTS, "The value is one of these."),

@@ -144,12 +144,27 @@ def _stricter_limits(rules: RuleSet, than: RuleSet) -> Iterator[str]:
     for name in ours.columns:
         if name_key(name) not in map(name_key, theirs.columns):
             yield f"wants the column '{name}'"
-    most, before = ours.max_quarantined, theirs.max_quarantined
-    is_comparable = most.endswith("%") == before.endswith("%")
-    if most != "100%" and not (
-        is_comparable and float(most.strip("%")) >= float(before.strip("%"))
-    ):
-        yield f"allows at most {most} quarantined"
+    if not _is_as_wide(ours.max_quarantined, theirs.max_quarantined):
+        yield f"allows at most {ours.max_quarantined} quarantined"
+    limited = _limited(than)
+    for demand in _limited(rules):
+        most = str(demand.rule.max_failed)
+        alike = (each for each in limited if each.subject == demand.subject)
+        wider = (each for each in alike if _is_as_wide(most, str(each.rule.max_failed)))
+        if not any(_implies(each, demand) for each in wider):
+            yield f"allows only {most} to fail '{check_id(demand.rule, demand.key)}'"
+
+
+def _limited(rules: RuleSet) -> list[_Demand]:
+    """The checks with a `max_failed`. Even one that only warns can hold a data set back."""
+    limited = [rule for rule in rules.rules if rule.max_failed not in (None, "100%")]
+    return [_Demand(rules, rule, key) for rule in limited for key in rule.settings]
+
+
+def _is_as_wide(limit: str, other: str) -> bool:
+    """Whether a share or a count allows all that the other does."""
+    ours, theirs = ((float(each.strip("<%")), each[0] != "<") for each in (limit, other))
+    return limit == "100%" or (limit.endswith("%") == other.endswith("%") and ours >= theirs)
 
 
 def _implies(given: _Demand, wanted: _Demand) -> bool:

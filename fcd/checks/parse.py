@@ -11,7 +11,7 @@ from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList
 from fcd.rules.model import FORMAT_VERSION, DatasetLimits, NotRun, Reach, Rule, RuleSet, Severity
 from fcd.tables.table import DELETE, OWN_COLUMNS
-from fcd.values.dates import check_date_format
+from fcd.values.date_formats import check_date_format
 from fcd.values.text import name_key
 
 FindList = Callable[[Node, Rule], ReferenceList | None]
@@ -29,7 +29,7 @@ SECTION_KEYS = {
 }
 RULE_OPTIONS = (
     *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
-    *("decimal", "date_format", "scope"),
+    *("decimal", "date_format", "scope", "max_failed"),
 )
 
 _NOTHING = Node("")
@@ -103,6 +103,7 @@ def _rule(entry: Node) -> Rule:
         decimal=_decimal(parts),
         date_format=_date_format(parts),
         description=_text(parts, "description"),
+        max_failed=_max_failed(parts["max_failed"]) if "max_failed" in parts else None,
     )
     for key, node in rule.settings.items():
         if len(terms) > 1 and not KINDS[key].takes_several_terms:
@@ -210,6 +211,17 @@ def _share_or_count(node: Node, key: str) -> str:
     elif not re.fullmatch("[0-9]{1,18}", written):
         raise node.error(f"'{key}' is a share (10%) or a count (25), not '{written}'")
     return written
+
+
+def _max_failed(node: Node) -> str:
+    """A `<` in front excludes the limit itself."""
+    written = node.text().strip()
+    limit = _share_or_count(replace(node, value=written.removeprefix("<")), "max_failed")
+    if not written.startswith("<"):
+        return limit
+    if not float(limit.removesuffix("%")):
+        raise node.error(f"no data set can meet 'max_failed: {written}'; write 0")
+    return f"<{limit}"
 
 
 def _not_run(item: Node) -> NotRun:

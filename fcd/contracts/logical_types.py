@@ -1,11 +1,13 @@
 """What a property's `logicalType` and its options demand."""
 
 import re
+from collections.abc import Callable
 
 from fcd.contracts.draft import Draft, Entry, given, literal, quoted
-from fcd.contracts.syntax import strftime_of, whole_value_pattern
+from fcd.contracts.syntax import whole_value_pattern
 from fcd.contracts.thresholds import number_of
 from fcd.rules.document import Node
+from fcd.values.date_formats import check_date_format, has_time, time_pattern
 from fcd.values.identifiers import FORMATS
 
 TYPE_NAMES = {
@@ -23,6 +25,7 @@ _EXCLUSIVE = {"exclusiveMinimum": ("minimum", ">"), "exclusiveMaximum": ("maximu
 _WORDS_FOR_NUMBERS = {">": "above", "<": "below"}
 _WORDS_FOR_TIMES = {">": "after", "<": "before"}
 _TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?"
+_WITH_A_ZONE = r"(.*[T ](\d{6}|\d\d?:\d\d)|\d\d:\d\d)(:\d\d)?([.,]\d+)? ?(Z|UTC|[+-][\d:]+)"
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _FORMAT_PATTERNS = {
     "uuid": r"[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}",
@@ -62,21 +65,34 @@ def _type(draft: Draft, logical: Node, options: dict[str, Node], physical: Node 
     if name in _UNTYPED:
         return {}
     if name == "time":
-        if (layout := options.pop("format", Node("HH:mm"))).value not in ("HH:mm", "HH:mm:ss"):
-            raise layout.error(f"FCD reads a time of day as HH:mm:ss, not as {layout.text()}")
-        return {"pattern": _TIME, "message": "this is not a time of day, such as 14:30:00"}
+        if "format" not in options:
+            return {"pattern": _TIME, "message": "this is not a time of day, such as 14:30:00"}
+        letters = _letters(options.pop("format"), time_pattern)
+        return {"pattern": time_pattern(letters), "message": f"this is not a time as {letters}"}
     if name not in TYPE_NAMES:
         raise logical.error(f"FCD has no type '{logical.text()}'")
     if name not in ("date", "timestamp"):
         return {"type": TYPE_NAMES[name]}
-    date_format = strftime_of(options.pop("format")) if "format" in options else None
-    if date_format:
-        has_time = "%M" in date_format or "%H" in date_format
+    date_format = None
+    if "format" in options:
+        date_format = _letters(options.pop("format"), check_date_format)
+        with_time = has_time(date_format)
     else:  # before 3.1 there was no `timestamp`, and `date` stood for both
         is_date = physical is not None and physical.text().strip().lower() == "date"
-        has_time = draft.version < (3, 1) and not is_date
-    value_type = "datetime" if has_time else TYPE_NAMES[name]
-    return {"type": value_type, "date_format": date_format}
+        with_time = draft.version < (3, 1) and not is_date
+    return {"type": "datetime" if with_time else TYPE_NAMES[name], "date_format": date_format}
+
+
+def _letters(node: Node, check: Callable[[str], object]) -> str:
+    """A format in Java's letters, which `check` accepts."""
+    letters = node.text().strip()
+    if "%" in letters:
+        raise node.error(f"FCD cannot read {letters}: write it in Java's letters, as dd.MM.yyyy")
+    try:
+        check(letters)
+    except ValueError as error:
+        raise node.error(f"FCD cannot read {letters}: {error}") from error
+    return letters
 
 
 def _option(term: str, value_type: str | None, key: str, options: dict[str, Node]) -> Entry:
@@ -87,6 +103,9 @@ def _option(term: str, value_type: str | None, key: str, options: dict[str, Node
         return {"pattern": whole_value_pattern(node.text())}
     if key == "format":
         return _format(term, value_type, node)
+    if key == "timezone" and node.flag():
+        message = f"{term} has no time zone"
+        return {"id": f"{term}.timezone", "pattern": _WITH_A_ZONE, "message": message}
     if key not in (*BOUNDS, *_EXCLUSIVE, "multipleOf"):
         raise node.error("FCD has no such check")
     if value_type is None:

@@ -41,6 +41,7 @@ _RULE_KEYS = (
     *("authoritativeDefinitions", "customProperties", *OPERATORS),
 )
 _WARNINGS = ("warning", "warn", "info")
+_ONLY_WARNS = "it is a warning, but FCD's limits hold the whole data set back"
 
 
 def read_quality(draft: Draft, owner: dict[str, Node], name: str, term: str | None) -> None:
@@ -130,6 +131,8 @@ def _read_rule(draft: Draft, rule: _Rule, kind: str) -> None:
         raise rule.at.error(f"{metric} belongs to a property, not to an object")
     elif metric == "invalidValues":
         entries = _validity(rule, rule.term, arguments)
+        if threshold.most and entries[1:]:
+            entries = [_listed_and_matching(rule.term, *entries)]
     else:
         is_lenient = rule.only_warns or threshold.most != 0
         entries = [_presence(rule.term, arguments, is_lenient=is_lenient)]
@@ -159,6 +162,16 @@ def _validity(rule: _Rule, term: str, arguments: dict[str, Node]) -> list[Entry]
     return entries
 
 
+def _listed_and_matching(term: str, listing: Entry, matching: Entry) -> Entry:
+    """One check, because a tolerance counts the records that fail either."""
+    text = f"CAST({quoted(term)} AS TEXT)"
+    texts = ", ".join(literal(item.text()) for item in listing.get("values", ()))
+    is_listed = listing.get("check") or f"{text} IN ({texts})"
+    pattern = literal(f"^(?:{matching['pattern']})$")
+    check = f"{is_listed} AND regexp_like({text}, {pattern})"
+    return {"check": check, "message": f"{term} is not a valid value"}
+
+
 def _presence(term: str, arguments: dict[str, Node], *, is_lenient: bool) -> Entry:
     spellings = [item for item in listed(arguments, "missingValues") if not is_null(item)]
     if not spellings or not is_lenient:
@@ -182,13 +195,17 @@ def _read_query(draft: Draft, rule: _Rule) -> None:
 
 def _add(draft: Draft, rule: _Rule, threshold: Threshold, entries: list[Entry]) -> None:
     if threshold.least or threshold.most is None:
-        raise rule.at.error(f"{threshold.written} asks for such records; FCD can only refuse them")
+        cause = f"{threshold.written} asks for such records; FCD can only refuse them"
+        if threshold.most is None:
+            raise rule.at.error(cause)
+        draft.skip(rule.label, rule.at, f"{cause}, so only its upper limit holds")
     options: Entry = {key: rule.parts.get(key) for key in ("id", "description")}
     if rule.only_warns or threshold.most:
         options["severity"] = "warn"
-    if threshold.most:
-        reason = f"the failing records get a warning, but FCD has no limit {threshold.written}"
-        draft.skip(rule.label, rule.at, reason)
+    if threshold.most and not rule.only_warns:
+        options["max_failed"] = threshold.most
+    elif threshold.most:
+        draft.skip(rule.label, rule.at, f"{_ONLY_WARNS}; each failing record gets the warning")
     own = own_property(rule.parts)
     for entry in entries:
         draft.add(rule.label, rule.at, {"term": rule.term, **entry, **options, **own})
@@ -196,9 +213,9 @@ def _add(draft: Draft, rule: _Rule, threshold: Threshold, entries: list[Entry]) 
 
 def _limit_records(draft: Draft, rule: _Rule, threshold: Threshold) -> None:
     if rule.only_warns:
-        raise rule.at.error("it is a warning, but FCD's limits hold the whole data set back")
+        raise rule.at.error(_ONLY_WARNS)
     if threshold.least or threshold.most in (None, 0):
         draft.dataset["min_records"] = max(threshold.least, draft.dataset.get("min_records", 0))
-    if threshold.most is not None:
+    if isinstance(threshold.most, int):
         most = draft.dataset.get("max_records", threshold.most)
         draft.dataset["max_records"] = min(threshold.most, most)

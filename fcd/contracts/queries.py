@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from sqlglot import exp
 
 _TABLE = "{object}"
-_PLACEHOLDER = re.compile(r"""["`]?\$?\{(object|table|model|property|column|field)\}["`]?""")
+PLACEHOLDERS = ("object", "table", "model", "property", "column", "field")
+_PLACEHOLDER = re.compile(rf"""["`]?\$?\{{({"|".join(PLACEHOLDERS)})\}}["`]?""")
 _SHAPE = "FCD runs only SELECT COUNT(*) FROM this object WHERE a condition on one record"
 
 

@@ -1,11 +1,13 @@
 """From one schema object of a contract to a rule document."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from fcd.contracts.draft import Draft, given, listed, own_property
 from fcd.contracts.properties import name_terms, read_properties, skip_relationships
 from fcd.contracts.quality import read_quality
+from fcd.contracts.variables import refuse_variables, with_values
 from fcd.errors import suggest
 from fcd.rules.document import Node
 from fcd.values.text import name_key
@@ -21,17 +23,24 @@ _OBJECT_KEYS = (
     *("dataGranularityDescription", "authoritativeDefinitions", "tags", "customProperties"),
     *("properties", "relationships", "quality", "deprecated", "context", "synonyms"),
 )
+_WITH_RULES = ("properties", "quality", "customProperties")
 # `ly` and `re` are the standard's short names for latency and retention.
 # The other service levels speak of the service, such as its hours, and not of the records.
 _LEVELS_OF_DATA = ("latency", "ly", "freshness", "retention", "re")
 
 
-def rules_of_contract(document: Node, chosen: str | None = None) -> Node:
+def rules_of_contract(
+    document: Node, chosen: str | None = None, variables: Mapping[str, str] | None = None
+) -> Node:
     """What FCD cannot run is under `not_run`. Only a broken contract is an error."""
     contract = given(document)
     version = _version(document, contract)
     objects = listed(contract, "schema")
+    if has_variables := version >= (3, 2):
+        objects = [with_values(each, variables or {}) for each in objects]
     parts = given(_choose(document, objects, chosen))
+    if has_variables:
+        refuse_variables(Node({key: parts[key] for key in _WITH_RULES if key in parts}))
     name = parts["name"].text().strip()
     draft = Draft(version, _names(parts))
     name_terms(draft, parts)

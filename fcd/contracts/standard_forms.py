@@ -39,16 +39,19 @@ def as_field(owner: Entry, key: str, setting: Any) -> bool:
 
 
 def as_quality_rule(
-    terms: list[str], key: str, setting: Any, derived: Collection[str]
+    terms: list[str], key: str, setting: Any, derived: Collection[str], max_failed: str | None
 ) -> Entry | None:
+    operator = _operator(max_failed) if max_failed else {"mustBe": 0}
+    if operator is None:
+        return None
     if key == "check":
         is_plain = _reads_back(setting, terms[0], derived)
-        return {"type": "sql", "query": query_of(setting), "mustBe": 0} if is_plain else None
+        return {"type": "sql", "query": query_of(setting), **operator} if is_plain else None
     metric = None
     arguments: Entry = {}
     if key == "required" and setting == "true":
         metric = "nullValues"
-    elif key == "unique" and setting == "true":
+    elif key == "unique" and setting == ("keep_first" if max_failed else "true"):
         metric, arguments = "duplicateValues", {"properties": terms} if terms[1:] else {}
     elif key == "values" and isinstance(setting, list) and "" not in setting:
         metric, arguments = "invalidValues", {"validValues": setting}
@@ -56,7 +59,17 @@ def as_quality_rule(
         metric, arguments = "invalidValues", {"pattern": pattern}
     if metric is None:
         return None
-    return {"metric": metric, **({"arguments": arguments} if arguments else {}), "mustBe": 0}
+    return {"metric": metric, **({"arguments": arguments} if arguments else {}), **operator}
+
+
+def _operator(max_failed: str) -> Entry | None:
+    """None for a limit that would read back otherwise."""
+    is_share, is_exclusive = max_failed.endswith("%"), max_failed.startswith("<")
+    number = _bound("number", max_failed.strip("<%"))
+    if not number or (is_exclusive and not is_share) or max_failed.endswith(".0%"):
+        return None
+    operator = "mustBeLessThan" if is_exclusive else "mustBeLessOrEqualTo"
+    return {operator: number, **({"unit": "percent"} if is_share else {})}
 
 
 def _of_text(key: str, setting: Any) -> int | str | None:

@@ -1,9 +1,6 @@
-"""The standard's patterns (ECMA-262) and date formats (Java's), in the syntax of rule files."""
+"""The standard's patterns, which are ECMA-262's, in the syntax of rule files."""
 
 import re
-
-from fcd.rules.document import Node
-from fcd.values.dates import check_date_format
 
 _TOKEN = re.compile(r"\\.|\[\^?(?:\\.|[^\]\\])*\]|.", re.DOTALL)
 _ANYTHING = "(?s:.*)"
@@ -17,15 +14,6 @@ _ESCAPES = {
     r"\>": ">",
 }
 _ONLY_IN_RUST = re.compile(r"\\[pPwWbBAzZ<>]|\\[xu]\{|\(\?(?!:)|\[[^\]]*(?:\[|&&|--|~~)")
-
-_DATE_FIELDS = {
-    **{"yyyy": "%Y", "uuuu": "%Y", "YYYY": "%Y", "yy": "%y", "uu": "%y"},
-    **{"MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d", "DD": "%d"},
-    **{"EEEE": "%A", "EEE": "%a", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p"},
-    **{"mm": "%M", "ss": "%S"},
-    **{"S" * digits: "%f" for digits in range(1, 7)},
-    **{letter * times: "%z" for letter in "XxZ" for times in (1, 2, 3)},
-}
 
 
 def whole_value_pattern(pattern: str) -> str:
@@ -61,21 +49,3 @@ def _outermost(tokens: list[str]) -> list[str]:
             outside.append(token)
         depth += token == "("
     return outside
-
-
-def strftime_of(java_format: Node) -> str:
-    def translate(token: re.Match[str]) -> str:
-        if token[0].startswith("'"):
-            return token[0][1:-1].replace("%", "%%") or "'"
-        if token[0] in ("%", "T"):  # many leave the T of ISO 8601 without its quotes
-            return token[0].replace("%", "%%")
-        if token[0] not in _DATE_FIELDS:
-            raise java_format.error(f"FCD cannot read '{token[0]}' in {java_format.text()}")
-        return _DATE_FIELDS[token[0]]
-
-    date_format = re.sub(r"'[^']*'|([A-Za-z])\1*|[%\[\]]", translate, java_format.text().strip())
-    try:
-        check_date_format(date_format)
-    except ValueError as error:
-        raise java_format.error(f"FCD cannot read {java_format.text()}: {error}") from error
-    return date_format

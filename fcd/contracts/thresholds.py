@@ -1,16 +1,15 @@
-"""The operators of a quality rule, such as `mustBeLessThan`, as a range of counts."""
+"""The operators of a quality rule, such as `mustBeLessThan`, as a range of counts or as a share."""
 
 import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 
 from fcd.rules.document import Node
 
 _NUMBER = re.compile(r"[-+]?([0-9]{1,38}\.?[0-9]{0,38}|\.[0-9]{1,38})([eE][-+]?[0-9]{1,2})?")
-# Only whether a share is above zero counts. This has the count 1 below it, and 2 above.
-_SOME_SHARE = Fraction(3, 2)
 
 
 def _count_above(number: Fraction) -> int:
@@ -38,8 +37,8 @@ OPERATORS = (*_ENDS, "mustNotBe", "mustNotBeBetween")
 class Threshold:
     least: int = 0
     """The fewest records. For a share, 1 stands for any demand of more than none."""
-    most: int | None = None
-    """The most records. For a share, 1 stands for any tolerance."""
+    most: int | str | None = None
+    """The most records, or their share as `max_failed` spells it. None at all is always 0."""
     written: str = ""
 
 
@@ -58,29 +57,34 @@ def threshold_of(parts: dict[str, Node], at: Node) -> Threshold:
     unit = parts["unit"].text().strip().lower() if "unit" in parts else "rows"
     if unit not in ("rows", "row", "percent", "%"):
         raise at.error(f"FCD counts rows or percent, not {unit}")
-    is_share = unit in ("percent", "%")
-    ranges = [_range(key, node, is_share=is_share) for key, node in operators.items()]
     written = " and ".join(f"{key} {', '.join(node.texts())}" for key, node in operators.items())
-    least = max(low for low, _ in ranges)
-    most = min((high for _, high in ranges if high is not None), default=None)
+    numbers = {key: _numbers(key, node) for key, node in operators.items()}
+    if numbers.pop("mustNotBe", None):
+        numbers["mustBeGreaterThan"] = max([Fraction(0)], numbers.get("mustBeGreaterThan", []))
+    lows = [(each[0], end) for key, each in numbers.items() if (end := _ENDS[key][0])]
+    highs = [(each[-1], end) for key, each in numbers.items() if (end := _ENDS[key][1])]
+    least = max([0, *(end(number) for number, end in lows)])
+    most = min((end(number) for number, end in highs), default=None)
+    if unit in ("percent", "%"):
+        written, least = f"{written} percent", min(least, 1)
+        if highs and min(number for number, _ in highs) > 0:
+            return Threshold(least, _share(highs), written)
     if most is not None and most < least:
         raise at.error(f"no count can meet {written}")
-    return Threshold(least, most, written + (" percent" if is_share else ""))
+    return Threshold(least, most, written)
 
 
-def _range(key: str, node: Node, *, is_share: bool) -> tuple[int, int | None]:
+def _numbers(key: str, node: Node) -> list[Fraction]:
     numbers = [number_of(item) for item in node.items()]
     if len(numbers) != (2 if key.endswith("Between") else 1):
         raise node.error(f"{key} takes {'two numbers' if key.endswith('Between') else 'a number'}")
-    if key == "mustNotBe" and numbers == [0]:
-        return 1, None
-    if key not in _ENDS:
+    if key not in _ENDS and (key, numbers) != ("mustNotBe", [0]):
         raise node.error(f"FCD has no limit like {key}")
-    if is_share:
-        numbers = [_SOME_SHARE if number > 0 else number for number in numbers]
-    lower, upper = _ENDS[key]
-    least = lower(numbers[0]) if lower else 0
-    most = upper(numbers[-1]) if upper else None
-    if is_share and most is not None and most > 0:
-        least = min(least, 1)
-    return max(least, 0), most
+    return numbers
+
+
+def _share(highs: list[tuple[Fraction, _End]]) -> str:
+    """The lowest of these upper ends."""
+    ends = [(number, end is not _count_below) for number, end in highs]
+    share, is_included = min([*ends, (Fraction(100), True)])
+    return f"{'' if is_included else '<'}{Decimal(share.numerator) / share.denominator:f}%"

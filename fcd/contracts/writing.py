@@ -14,7 +14,7 @@ from fcd.values.text import name_key
 
 _API_VERSION = "v3.1.0"
 _ELSEWHERE = ("name", "description", "rules", "sensitive", "dataset")
-_FOR_PEOPLE = ("id", "description", "severity", "message")
+_IN_A_QUALITY_RULE = ("id", "description", "severity", "message", "max_failed")
 
 
 @dataclass
@@ -87,7 +87,7 @@ class _Object:
         owners = [self._property(term) for term in terms if name_key(term) not in self.derived]
         owner = owners[0] if len(terms) == len(owners) == 1 else None
         has_plain_terms = keys.isdisjoint(self.derived | self.retyped)
-        is_standard = has_plain_terms and options.keys() <= set(_FOR_PEOPLE)
+        is_standard = has_plain_terms and options.keys() <= set(_IN_A_QUALITY_RULE)
         if is_standard:
             checks = {
                 key: setting
@@ -139,7 +139,9 @@ class _Object:
             return True
         if key == "values" and name_key(terms[0]) in self.numbers:
             return False  # the standard would compare numbers, and FCD compares texts
-        rule = as_quality_rule(terms, key, setting, self.derived)
+        if (limit := options.get("max_failed")) and options.get("severity") != "warn":
+            return False  # under the standard's tolerance, a failing record is not held back
+        rule = as_quality_rule(terms, key, setting, self.derived, limit)
         if rule is not None:
             self._rules_of(owner).append(rule | _described(options))
         return rule is not None
@@ -155,6 +157,8 @@ def _described(options: Entry) -> Entry:
     """The standard's ids are unique in their list, but several checks may share one of FCD's."""
     own = dict(options)
     rule: Entry = {}
+    if own.pop("max_failed", None):
+        del own["severity"]  # a tolerance implies it
     if own.get("severity") == "warn":
         rule["severity"] = "warning"
         del own["severity"]

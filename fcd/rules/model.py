@@ -47,6 +47,8 @@ class Rule:
     decimal: str | None = None
     date_format: str | None = None
     description: str | None = None
+    max_failed: str | None = None
+    """How many records may fail each check before the data set is held: `25`, `5%` or `<5%`."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -61,6 +63,7 @@ class Rule:
             "missing": self.missing or None,
             "ignore_case": self.ignore_case or None,
             "scope": self.scope,
+            "max_failed": self.max_failed,
             "decimal": self.decimal,
             "date_format": self.date_format,
             "description": self.description,

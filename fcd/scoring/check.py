@@ -36,6 +36,7 @@ class Check:
     grouping: Grouping | None = None
     reads: tuple[Term, ...] = ()
     """These are its terms, and the others that its test looks at."""
+    max_failed: str | None = None
 
     @property
     def label(self) -> str:
@@ -82,6 +83,7 @@ def bind_check(rule: Rule, key: str, scope: Scope, lists: Mapping[str, Reference
         parameters=pl.col(test.grouping.column) if test.grouping and not rule.message else None,
         grouping=_restricted(test.grouping, when, steps),
         reads=reads,
+        max_failed=rule.max_failed,
     )
 
 

@@ -49,3 +49,16 @@ def _broken_for(side: Side, tally: Tally, deleted: int, is_part: bool) -> Iterat
     if held > allowed(most, records):
         failed = f"{held:,} of {records:,} records" if records > 1 else "the only record"
         yield "max_quarantined", f"{failed} failed; the limit is {most}"
+
+    if causes := list(_failed_too_often(side, tally)):
+        yield "max_failed", ". ".join(causes)
+
+
+def _failed_too_often(side: Side, tally: Tally) -> Iterator[str]:
+    for check in side.view.checks:
+        if not (limit := check.max_failed) or not (failed := tally.failed(check)):
+            continue
+        most, is_exclusive = allowed(limit.removeprefix("<"), tally.records), limit[0] == "<"
+        if failed > most or (is_exclusive and failed == most):
+            found = f"{failed:,} of {count_of(tally.records, 'record')} failed {check.id}"
+            yield f"{found}; the limit is {limit.replace('<', 'less than ')}"

@@ -1,11 +1,13 @@
 """Dates and times in their usual spellings, read day first and month first."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache, partial
 
 import polars as pl
 
+from fcd.values.date_formats import read_formatted
 from fcd.values.text import map_distinct
 
 MOMENT = pl.Datetime("us", "UTC")
@@ -26,6 +28,7 @@ _DAY = r"(?P<day>\d\d?)"
 _MONTH = r"(?P<month>\d\d?)"
 _MONTH_NAME = r"(?P<month>[a-z]{3,9})\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
+_ZONE = r"[+-](?:(?:0\d|1[0-3]):[0-5]\d|14:00)"
 _ORDINAL = r"(?:st|nd|rd|th)?"
 
 
@@ -35,6 +38,7 @@ def _spellings(*patterns: str) -> list[re.Pattern[str]]:
 
 _ONE_READING = _spellings(
     rf"(?P<year>\d{{4}})(?P<mark>[-/.]){_MONTH}(?P=mark){_DAY}",
+    rf"(?P<year>\d{{4}})-(?P<month>\d\d)-(?P<day>\d\d)(?:Z|{_ZONE})",  # XML Schema's
     r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
     rf"{_DAY}\. ?{_MONTH}\. ?{_YEAR}",
     rf"{_DAY}{_ORDINAL}\.?[-/ ]?{_MONTH_NAME},?[-/ ]?{_YEAR}",
@@ -56,8 +60,13 @@ _TIME_AT_END = r"(?:[Tt]|,? +)[0-9]{1,2}:[0-9]{2}.*$|T[0-9]{6}.*$"
 )
 _MIDNIGHT_AT_END = (
     r"(?:[Tt]|,? +)(?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?(?i:am))"
-    r"(?: ?(?:Z|UTC|GMT|[+-]00(?::?00)?))?$"
+    r"(?: ?(?:Z|UTC|GMT|[+-](?:0[0-9]|1[0-4])(?::?[0-5][0-9])?))?$"
 )
+
+_TICKS_START = "/Date("
+_TICKS = re.compile(r"/Date\((?P<ticks>-?\d{1,15})(?P<offset>[+-]\d{1,4})?\)/", re.ASCII)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_ZONES = range(-14 * 60, 14 * 60 + 1, 15)
 
 
 def read_dates(texts: pl.Series, date_format: str | None) -> tuple[pl.Series, pl.Series]:
@@ -77,18 +86,13 @@ def read_moments(texts: pl.Series, date_format: str | None) -> tuple[pl.Series, 
     times = texts.str.extract(_TIME_AT_END, 0).fill_null("T00:00")
     since_midnight = map_distinct(times, _since_midnight_utc, pl.Duration("us"))
     day_first, month_first = _both_orders(texts.str.replace(_TIME_AT_END, ""))
-    return day_first.cast(MOMENT) + since_midnight, month_first.cast(MOMENT) + since_midnight
-
-
-def check_date_format(date_format: str) -> None:
-    """Raise ValueError unless the format can read what it writes."""
-    if "%" not in date_format:
-        raise ValueError("it has no % field; write it like %d.%m.%Y")
-    sample = datetime(2024, 12, 31, tzinfo=UTC).strftime(date_format)
-    try:
-        datetime.strptime(sample, date_format)  # noqa: DTZ007
-    except re.error as error:
-        raise ValueError("it repeats a field") from error
+    first, second = (days.cast(MOMENT) + since_midnight for days in (day_first, month_first))
+    if not (in_ticks := texts.str.starts_with(_TICKS_START)).any():
+        return first, second
+    as_odata = map_distinct(texts, lambda text: _moments_in_ticks(text)[0], MOMENT)
+    as_wcf = map_distinct(texts, lambda text: _moments_in_ticks(text)[1], MOMENT)
+    in_ticks = in_ticks.fill_null(False)
+    return as_odata.zip_with(in_ticks, first), as_wcf.zip_with(in_ticks, second)
 
 
 def _both_orders(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -99,11 +103,52 @@ def _both_orders(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 @lru_cache(maxsize=65_536)
 def _readings(text: str) -> tuple[date | None, date | None]:
+    if text.startswith(_TICKS_START):
+        return (day := _day_in_ticks(text)), day
     named = _WEEKDAY_FIRST.fullmatch(text.lower())
     if named is None:
         return _date(text, _DAY_FIRST), _date(text, _MONTH_FIRST)
     first, second = (_date(named["rest"], order) for order in (_DAY_FIRST, _MONTH_FIRST))
     return _if_on(named["name"], first), _if_on(named["name"], second)
+
+
+def _ticks(text: str) -> tuple[datetime, timedelta | None, timedelta | None] | None:
+    """Read `/Date(1709251200000+0060)/`: milliseconds since 1970, and perhaps an offset.
+
+    OData 2 means local time and an offset in minutes. WCF means UTC, and hours and minutes.
+    This gives the time, and each of the two offsets if some zone has it.
+    """
+    if (match := _TICKS.fullmatch(text)) is None:
+        return None
+    try:
+        moment = _EPOCH + timedelta(milliseconds=int(match["ticks"]))
+    except OverflowError:
+        return None
+    offset = int(match["offset"] or 0)
+    hours, minutes = divmod(abs(offset), 100)
+    by_clock = (hours * 60 + minutes) * (-1 if offset < 0 else 1) if minutes < 60 else None
+    odata, wcf = (timedelta(minutes=n or 0) if n in _ZONES else None for n in (offset, by_clock))
+    return moment, odata, wcf
+
+
+def _moments_in_ticks(text: str) -> tuple[datetime | None, datetime | None]:
+    if (found := _ticks(text)) is None:
+        return None, None
+    moment, odata, wcf = found
+    with suppress(OverflowError):
+        return None if odata is None else moment - odata, None if wcf is None else moment
+    return None, None
+
+
+def _day_in_ticks(text: str) -> date | None:
+    """The day that begins at that time, in UTC or in the zone."""
+    if (found := _ticks(text)) is None or found[1:] == (None, None):
+        return None
+    moment, _, wcf = found
+    with suppress(OverflowError):
+        local = moment if moment.time() == time.min else moment + (wcf or timedelta())
+        return local.date() if local.time() == time.min else None
+    return None
 
 
 def _if_on(weekday: str, day: date | None) -> date | None:
@@ -143,20 +188,13 @@ def _since_midnight_utc(text: str) -> timedelta | None:
     return local + zone if match["sign"] == "-" else local - zone
 
 
-def _formatted(date_format: str, text: str) -> datetime | None:
-    try:
-        return datetime.strptime(text, date_format)  # noqa: DTZ007
-    except ValueError:
-        return None
-
-
 def _formatted_date(date_format: str, text: str) -> date | None:
-    moment = _formatted(date_format, text)
+    moment = read_formatted(date_format, text)
     return moment.date() if moment else None
 
 
 def _formatted_moment(date_format: str, text: str) -> datetime | None:
-    moment = _formatted(date_format, text)
+    moment = read_formatted(date_format, text)
     if moment is None:
         return None
     try:

@@ -50,6 +50,30 @@ CASES = [
     ("logicalType: date", ["2024-02-29"], ["2023-02-29", "2024-01-01T10:00"]),
     ("logicalType: timestamp", ["2024-01-01T10:00:00Z"], ["10:00"]),
     ("logicalType: time", ["23:59:59", "08:00"], ["24:01", "noon"]),
+    (options("time", "format: HH:mm"), ["10:00", "23:59"], ["10:00:59Z", "10:00:59", "9:00"]),
+    (options("time", "format: HH:mm:ss"), ["10:00:59"], ["10:00", "10:00:59.5", "10:00:59Z"]),
+    (options("time", "format: HHmmss"), ["235959"], ["240000", "2359"]),
+    (options("time", "format: h:mm a"), ["9:05 PM", "12:00 am"], ["13:05 PM", "9:05"]),
+    (options("time", "format: 'HH:mm[:ss]XXX'"), ["10:00Z", "10:00:01-03:30"], ["10:00+0100"]),
+    (options("date", "format: yyyy-MM-dd"), ["2024-03-01"], ["2024-3-1", "2024-03-01Z"]),
+    (options("date", "format: yyyyMMdd"), ["20241101"], ["2024111", "20240230"]),
+    (options("date", "format: d.M.yyyy"), ["1.3.2024", "01.03.2024"], ["1.3.24", "1. 3.2024"]),
+    (options("date", "format: EEE dd MMM yy"), ["Fri 01 Mar 24"], ["Mon 01 Mar 24"]),
+    (
+        options("timestamp", "format: yyyy-MM-dd HH:mm:ss.SSS"),
+        ["2024-03-01 10:00:00.120"],
+        ["2024-03-01 10:00:00.12", "2024-03-01  10:00:00.120", "2024-03-01 1:00:00.120"],
+    ),
+    (
+        options("timestamp", "format: yyyy-MM-ddTHH:mm:ss.SSSSSSSSSX, maximum: 2024-03-01"),
+        ["2024-03-01T00:30:00.123456789+01"],
+        ["2024-03-01T00:30:00.123456789Z", "2024-02-01T00:30:00.123456789+01:00"],
+    ),
+    (
+        options("timestamp", "timezone: true"),
+        ["2024-03-01T10:00Z", "2024-03-01 10:00:00.5+01:00"],
+        ["2024-03-01T10:00:00", "2024-03-01", "1 Mar 2024"],
+    ),
     ("enum: [{value: NO}, {value: '01'}]", ["NO", "01"], ["false", "1"]),
     (options("string", "minLength: 2, maxLength: 3"), ["ab", "abc"], ["a", "abcd"]),
     (options("string", r"pattern: '^A\d$'"), ["A1"], ["A12", "xA1"]),
@@ -116,7 +140,9 @@ def test_a_demand_is_run(run, version, demand, good, bad):
         ("quality: [{id: q, type: custom, engine: soda, implementation: x}]", "q", "soda"),
         ("quality: [{rule: freshness, mustBe: 0}]", "v.freshness", "no metric"),
         ("quality: [{metric: nullValues}]", "v.nullValues", "no operator"),
-        ("quality: [{metric: nullValues, mustBeBetween: [0, 5]}]", "v.nullValues", "asks for"),
+        ("quality: [{metric: nullValues, mustBeGreaterThan: 5}]", "v.nullValues", "asks for"),
+        (options("date", "format: dd.mm.yyyy"), "v.logicalType", "MM the month"),
+        (options("time", "format: yyyy"), "v.logicalType", "time of day"),
         ("quality: [{metric: nullValues, mustBe: 0, where: x}]", "v.nullValues", "'where'"),
         (invalid("validValues: ['', null]"), "v.invalidValues", "empty"),
         (query("other WHERE v > 1"), "v.sql", "other"),
@@ -166,11 +192,94 @@ def test_a_row_count_ends_before_its_upper_bound(run):
     assert broken["id"] == "dataset.max_records"
 
 
-def test_a_tolerance_only_warns_and_its_limit_is_not_run(run):
-    rule = "{metric: nullValues, mustBeLessThan: 0.5, unit: percent}"
+# Each metric, with the first records of a data set in which it counts so many.
+COUNTED = {
+    "metric: nullValues": lambda n: [""] * n,
+    "metric: missingValues, arguments: {missingValues: [null, N/A]}": lambda n: ["N/A"] * n,
+    "metric: invalidValues, arguments: {pattern: ^v}": lambda n: ["x"] * n,
+    "metric: duplicateValues": lambda n: ["x"] * (n + 1),
+    "type: sql, query: \"SELECT COUNT(*) FROM t WHERE v = 'x'\"": lambda n: ["x"] * n,
+}
+
+
+@pytest.mark.parametrize(
+    ("metric", "operator", "most"),
+    [
+        *((metric, "mustBeLessThan: 3", 2) for metric in COUNTED),
+        *((metric, "mustBeLessOrEqualTo: 10, unit: percent", 2) for metric in COUNTED),
+        ("metric: nullValues", "mustBeLessThan: 10, unit: percent", 1),
+        ("metric: nullValues", "mustBeLessThan: 10.01, unit: percent", 2),
+        ("metric: nullValues", "mustBeLessThan: 0.5, unit: percent", 0),
+        ("metric: nullValues", "mustBeLessOrEqualTo: 3.5, unit: rows", 3),
+        ("metric: nullValues", "mustBeLessThan: 9, mustBeLessOrEqualTo: 2", 2),
+        ("metric: nullValues", "mustBeGreaterOrEqualTo: 0, mustBeLessThan: 15, unit: '%'", 2),
+        ("metric: nullValues", "mustBeBetween: [-1, 4]", 3),
+        ("metric: nullValues", "mustBeBetween: [0, 20], unit: percent", 3),
+        ("metric: nullValues", "mustBe: 2", 2),
+    ],
+)
+def test_a_tolerance_is_a_limit_of_the_data_set(run, metric, operator, most):
+    text = contract(f"{{name: v, quality: [{{{metric}, {operator}}}]}}")
+
+    def report(wrong):
+        values = [*COUNTED[metric](wrong), *(f"v{n}" for n in range(20))][:20]
+        return run(text, [{"v": value} for value in values]).report
+
+    within, beyond = report(most), report(most + 1)
+    assert (within["passed"], within["checks"][0]["failed"], within["dataset"]) == (20, most, [])
+    assert (beyond["passed"], beyond["dataset"][0]["id"]) == (0, "dataset.max_failed")
+    asks_for_some = operator.startswith(("mustBeBetween: [0", "mustBe:"))
+    assert len(within["not_run"]) == asks_for_some
+
+
+def test_a_tolerance_counts_what_fails_the_list_or_the_pattern(run):
+    arguments = "{validValues: [a1, b1, \"a'\"], pattern: '^a.$'}"
+    rule = f"{{metric: invalidValues, arguments: {arguments}, mustBeLessThan: 2}}"
+    text = contract(f"{{name: v, quality: [{rule}]}}")
+    assert run(text, [{"v": v} for v in ("a1", "a'", "", "c")]).report["passed"] == 4
+    assert run(text, [{"v": v} for v in ("a1", "b1", "a2")]).report["passed"] == 0
+
+
+def test_a_tolerance_that_only_warns_holds_nothing_back(run):
+    rule = "{metric: nullValues, mustBeLessThan: 0.5, unit: percent, severity: warning}"
     report = run(contract(f"{{name: v, quality: [{rule}]}}"), [{"v": ""}]).report
     assert (report["passed"], report["checks"][0]["failed"]) == (1, 1)
-    assert "mustBeLessThan 0.5 percent" in report["not_run"][0]["reason"]
+    assert "it is a warning" in report["not_run"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("demand", "value", "good", "bad"),
+    [
+        (invalid("validValues: ['${HOME_LAND:-DE}']"), None, "DE", "${HOME_LAND:-DE}"),
+        (invalid("validValues: ['${HOME_LAND:-DE}']"), "", "DE", "FR"),
+        (invalid("validValues: ['${HOME_LAND:-DE}']"), "FR", "FR", "DE"),
+        (invalid("validValues: ['${HOME_LAND}-${HOME_PART:-1}']"), "FR", "FR-1", "FR"),
+        (options("string", r"pattern: '^${HOME_LAND:-DE}\d{2}$'"), None, "DE12", "DE1"),
+        (options("date", "minimum: '${HOME_DAY:-2020-01-01}'"), None, "2020-01-01", "2019-12-31"),
+        (query("${HOME_TABLE:-t} WHERE ${column} <> '${HOME_LAND}'"), "FR", "FR", "DE"),
+        ("required: true, description: '${HOME_UNSET}'", None, "a", ""),
+    ],
+)
+def test_a_variable_has_its_value_or_its_default(run, monkeypatch, demand, value, good, bad):
+    if value is not None:
+        monkeypatch.setenv("HOME_LAND", value)
+    text = contract(f"{{name: v, {demand}}}", "", "v3.2.0") + "servers: [{host: '${HOME_HOST}'}]"
+    scored = run(text, [{"v": good}, {"v": bad}])
+    assert (scored.column("passed"), scored.report["not_run"]) == ([True, False], [])
+
+
+@pytest.mark.parametrize(
+    "demand",
+    [
+        invalid("validValues: ['${HOME_LAND}']"),
+        options("string", "pattern: '^${HOME_LAND}'"),
+        query("t WHERE v <> '${HOME_LAND}'"),
+        "physicalName: '${HOME_LAND}'",
+    ],
+)
+def test_a_variable_without_a_value_is_refused(run, demand):
+    with pytest.raises(RuleError, match=r"line 7.*the variable 'HOME_LAND' has no value"):
+        run(contract(f"{{name: v, {demand}}}", "", "v3.2.0"), [{"v": "${HOME_LAND}"}])
 
 
 def test_a_warning_holds_no_record_back(run):

@@ -30,6 +30,8 @@ OPTIONS = [
     *[{}, {}, {"severity": "warn"}, {"severity": "block", "message": "null"}, {"id": "x y"}],
     *[{"when": "z = '1'"}, {"missing": ["-"]}, {"ignore_case": "true"}, {"description": "a\nb"}],
     {"description": "null"},
+    *({"severity": "warn", "max_failed": each} for each in ("3", "<0.5%", "5%", "0", "<3")),
+    {"max_failed": "10%"},
 ]
 TERMS = ["a", "null", "NO", "a/b", 'x "y"', "made", "~"]
 
@@ -76,6 +78,11 @@ def test_a_contract_reads_back_as_the_same_checks(entries):
         "dataset: {min_records: 0, max_records: 9, columns: [a]}\nnot_run: [[a, b]]",
         "rules: [{term: a, id: n, type: number}, {term: a, type: integer}, {term: a, min: 1}]",
         "rules: [{term: a, required: true}, {term: A, unique: true}]",
+        *(
+            f"rules: [{{term: a, {check}, severity: warn, max_failed: {limit}}}]"
+            for check in ("required: true, unique: true", "unique: keep_first, check: a = b")
+            for limit in ("2", "<2", "<2.5%", "5.0%", "100%", "0%")
+        ),
         "lists: {p: [[DE, 1]]}\nrules: [{term: [a, b], source: p, unique: true, message: m}]",
     ],
 )
@@ -92,6 +99,7 @@ def test_what_the_standard_can_say_is_said_its_way(fcd):
       - {term: id, required: true, unique: true, pattern: 'a|b'}
       - {term: n, type: number, min: 0.5, check: n < 9}
       - {term: unit, values: [NO], severity: warn}
+      - {term: size, required: true, severity: warn, max_failed: <5%}
     """
     done = fcd("rules", "export", fcd.write("r.yaml", rules), "--strict")
     contract = yaml.safe_load(done.stdout)
@@ -112,6 +120,10 @@ def test_what_the_standard_can_say_is_said_its_way(fcd):
             "quality": [{"type": "sql", "query": query, "mustBe": 0}],
         },
         {"name": "unit", "quality": [{**listed, "severity": "warning"}]},
+        {
+            "name": "size",
+            "quality": [{"metric": "nullValues", "mustBeLessThan": 5, "unit": "percent"}],
+        },
     ]
 
 

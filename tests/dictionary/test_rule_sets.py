@@ -35,6 +35,8 @@ LAX, STRICT = "rules: [{term: a, values: [x, y]}]", "rules: [{term: a, values: [
         ("type: date, max: 2025-01-01", "type: date, max: 2024-12-31"),
         ("max_length: 10", "max_length: 9"),
         ("max_age: 2w", "max_age: 13d"),
+        ("format: lei, severity: warn", "format: lei, severity: warn, max_failed: 3"),
+        ("format: lei, max_failed: 5%", "format: lei, max_failed: <5%"),
     ],
 )
 def test_tightening_breaks_backward_and_loosening_breaks_forward(lax, strict):

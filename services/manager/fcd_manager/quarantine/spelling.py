@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from fcd.errors import InputError, Place
 from fcd.scoring.program import Program
+from fcd.values.date_formats import read_formatted, write_formatted
 from fcd.values.text import name_key
 
 _FRACTION = re.compile(r"-?[0-9]+\.[0-9]+(?:e[+-]?[0-9]+)?")
@@ -29,8 +30,8 @@ def in_feeds_spelling(typed: str, term: str, program: Program, place: Place) -> 
     if option == "decimal":
         return typed.replace(".", spelling)
     moment = datetime.fromisoformat(typed).replace(tzinfo=UTC)
-    text = moment.strftime(spelling)
-    if datetime.strptime(text, spelling).replace(tzinfo=UTC) != moment:
+    text = write_formatted(spelling, moment)
+    if not (read := read_formatted(spelling, text)) or read.replace(tzinfo=UTC) != moment:
         raise InputError(
             f"the date in '{term}' cannot be written as {spelling} without loss", place
         )

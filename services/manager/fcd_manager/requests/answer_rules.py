@@ -25,12 +25,12 @@ _NOT_ASKED = "it reads a term that the request does not name"
 
 def with_limits_for_an_answer(party: Party, *, is_filtered: bool) -> Party:
     """A feed's limits describe its whole data set, and a provider's all that it has sent."""
-    limits = party.rules.dataset
+    limits, rules = party.rules.dataset, party.rules.rules
     if party.role is Role.FEED:
-        limits = NO_LIMITS
+        limits, rules = NO_LIMITS, tuple(replace(rule, max_failed=None) for rule in rules)
     elif party.role is Role.PROVIDER and is_filtered:
         limits = replace(limits, min_records=0)
-    return replace(party, rules=replace(party.rules, dataset=limits))
+    return replace(party, rules=replace(party.rules, dataset=limits, rules=rules))
 
 
 def on_selected_terms(selection: Selection) -> list[Party]:
