@@ -86,7 +86,9 @@ def _read_through(stored: bytes | Path, most_bytes: int) -> str | None:
             size += batch.height * batch.width  # a cell counts as one byte
             if size > most_bytes:
                 break
-    except pl.exceptions.PanicException:
+    except pl.exceptions.PanicException as panic:
+        if "unable to parse time zone" in str(panic):
+            return "a column's time zone is unknown; store it in UTC, or in a zone with a name"
         return "it is damaged"
     except (*READING_FAULTS, OSError) as error:
         return str(error).partition("\n")[0]
