@@ -13,7 +13,7 @@ from fcd.checks.parse import FindList, parse_rules
 from fcd.errors import InputError, RuleError, count_of, suggest
 from fcd.expressions.steps import spread
 from fcd.readers import read_table
-from fcd.readers.encoding import decode
+from fcd.readers.encoding import decode_unicode
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.rules.document import Node, Plain
@@ -63,7 +63,7 @@ def read_document(
     source: Source, chosen: str | None = None, variables: Mapping[str, str] | None = None
 ) -> Node:
     """A rule document. That of a data contract is for its only object, or the `chosen` one."""
-    return _as_rules(read_yaml(decode(source).whole(), source.name), chosen, variables)
+    return _as_rules(read_yaml(decode_unicode(source).whole(), source.name), chosen, variables)
 
 
 def _as_rules(document: Node, chosen: str | None, variables: Mapping[str, str] | None) -> Node:

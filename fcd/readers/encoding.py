@@ -1,15 +1,14 @@
-"""Which encoding a file has, and its content as UTF-8. No byte is ever replaced."""
+"""A file's content as UTF-8. No encoding is guessed, and no byte is replaced."""
 
 import codecs
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from fcd.errors import InputError, Place
-from fcd.readers.foreign_text import foreign_sign
 from fcd.readers.source import Source
 
 # UTF-32's mark begins with UTF-16's, so it comes first.
@@ -20,14 +19,13 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8"),
 )
-# Leaves out pairs such as `ß“` and `É»`, which are common in Windows-1252 and rare in UTF-8.
-_UTF8_SEQUENCE = re.compile(
-    rb"[\xc2-\xc8\xcc-\xd3\xd7-\xdb][\x80-\xbf]"
-    rb"|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
-)
 _LONGEST_MARKS = 2 * len(codecs.BOM_UTF8)
-_ASCII = bytes(range(128))
-_WINDOWS = "windows-1252"
+# A NUL in a cell is text. NULs all over the first line, or among other control codes, are not.
+_NO_TEXT = re.compile(
+    r"\A.?\n?\0|\A[^\n\0]*\0+[^\n\0]\0|\A(?=(?s:.*)\0)(?s:.*)[\x02-\x08\x10-\x19]"
+)
+_SAVE_IT = "save it as UTF-8"
+_NAME_IT = f"name its encoding, as in --encoding windows-1252, or {_SAVE_IT}"
 
 
 @dataclass(frozen=True)
@@ -91,47 +89,30 @@ class _ChunkReader(io.RawIOBase):
 
 
 def presume(source: Source, encoding: str | None = None) -> Text:
-    """The encoding that the start of the file suggests. Reading it may raise UnicodeError."""
-    return Text(source, _declared(source, encoding) or "utf-8")
+    """Take the encoding of the file's mark, else the one named, else UTF-8.
+
+    Only the start is looked at, so reading the text may raise UnicodeError.
+    """
+    return _presume(source, encoding, f"if it is UTF-16, add --encoding utf-16-le or {_SAVE_IT}")
 
 
 def decode(source: Source, encoding: str | None = None) -> Text:
-    """A byte order mark decides; else UTF-8 if all of the file fits; else Windows-1252."""
-    declared = _declared(source, encoding)
-    fault = _first_fault(source, declared or "utf-8")
-    if fault is None:
-        return Text(source, declared or "utf-8")
-    if declared is None:
-        _refuse_a_mixture(source, fault)
-        fault = _first_fault(source, _WINDOWS)
-    if fault is None:
-        return Text(source, _WINDOWS)
-    tried = declared or "UTF-8 or Windows-1252"
-    raise InputError(f"the text is not {tried}; name its encoding with --encoding", fault)
+    """As `presume`, but refuse a file that does not fit its encoding throughout."""
+    return _verified(presume(source, encoding), _NAME_IT)
 
 
-def doubts_about_encoding(text: Text) -> list[str]:
-    """Nearly any bytes are Windows-1252, so that they fit proves little."""
-    if text.encoding != _WINDOWS:
-        return []
-    offset = 0
-    for chunk in text.source.chunks():
-        if not chunk.isascii() and (sign := foreign_sign(chunk)):
-            position, likely = sign
-            place = Place(text.source.name, _line_at(text.source, _WINDOWS, offset + position))
-            cause = "the file is read as Windows-1252, but this looks like another encoding"
-            return [place.describe(f"{cause}, such as {likely}; --encoding overrides")]
-        offset += len(chunk)
-    return []
+def decode_unicode(source: Source) -> Text:
+    """As `decode`, for a file whose encoding no option can name."""
+    return _verified(_presume(source, None, _SAVE_IT), _SAVE_IT)
 
 
-def _declared(source: Source, encoding: str | None) -> str | None:
-    head = source.head(4096)
-    declared = _known(encoding) if encoding else _marked(head) or _unmarked_utf16(head)
-    if declared is None and b"\0" in head:
-        place = Place(source.name, _line_at(source, "utf-8", head.index(b"\0")))
-        raise InputError("this is not text: it holds a NUL byte", place)
-    return declared
+def _presume(source: Source, named: str | None, advice: str) -> Text:
+    head, encoding = source.head(4096), _known(named or "utf-8")
+    encoding = next((name for mark, name in _MARKS if head.startswith(mark)), encoding)
+    if b"\0" in head and _NO_TEXT.match(head.decode(encoding, "ignore")):
+        place = Place(source.name, 1)
+        raise InputError(f"this is not text in {encoding}: it holds NUL bytes; {advice}", place)
+    return Text(source, encoding)
 
 
 def _known(encoding: str) -> str:
@@ -143,53 +124,29 @@ def _known(encoding: str) -> str:
     return encoding
 
 
-def _marked(head: bytes) -> str | None:
-    return next((name for mark, name in _MARKS if head.startswith(mark)), None)
-
-
-def _unmarked_utf16(head: bytes) -> str | None:
-    """Mostly Latin text in UTF-16 has a NUL in every other byte."""
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) * 4 < len(head) or min(even, odd) * 10 > max(even, odd):
-        return None
-    return "utf-16-be" if even > odd else "utf-16-le"
-
-
-def _first_fault(source: Source, encoding: str) -> Place | None:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    sound = 0
+def _verified(text: Text, advice: str) -> Text:
+    decoder, sound = codecs.getincrementaldecoder(text.encoding)(), 0
     try:
-        for chunk in source.chunks(task="Reading"):
-            text = decoder.decode(chunk)
-            if encoding not in ("utf-8", _WINDOWS):
-                text.encode()  # UTF-7 can spell half of a surrogate pair
+        for chunk in text.source.chunks(task="Reading"):
+            decoded = decoder.decode(chunk)
+            if text.encoding != "utf-8":
+                decoded.encode()  # UTF-7 can spell half of a surrogate pair
             sound += len(chunk)
         decoder.decode(b"", final=True)
     except UnicodeError as error:
-        return Place(source.name, _line_at(source, encoding, sound + getattr(error, "start", 0)))
-    return None
+        place = Place(text.source.name, _line_at(text, sound + getattr(error, "start", 0)))
+        name = "UTF-8" if text.encoding == "utf-8" else text.encoding
+        raise InputError(f"the text is not {name}; {advice}", place) from None
+    return text
 
 
-def _line_at(source: Source, encoding: str, offset: int) -> int:
-    decoder = codecs.getincrementaldecoder(encoding)("ignore")
-    line = 1
-    for chunk in source.chunks():
+def _line_at(text: Text, offset: int) -> int:
+    decoder, line = codecs.getincrementaldecoder(text.encoding)("ignore"), 1
+    for chunk in text.source.chunks():
         if offset <= 0:
             break
-        text = decoder.decode(chunk[:offset])
-        line += text.count("\n") or text.count("\r")
+        with suppress(UnicodeError):  # UTF-16 without its mark fails whatever the handler is
+            decoded = decoder.decode(chunk[:offset])
+            line += decoded.count("\n") or decoded.count("\r")
         offset -= len(chunk)
     return line
-
-
-def _refuse_a_mixture(source: Source, fault: Place) -> None:
-    """As Windows-1252, a damaged UTF-8 file would turn every accent into two wrong letters."""
-    fitting = stray = 0
-    for chunk in source.chunks():
-        rest, sequences = _UTF8_SEQUENCE.subn(b"", chunk)
-        fitting += sequences
-        stray += len(rest.translate(None, _ASCII))
-    # Real Windows-1252 forms a UTF-8 sequence now and then, as in `Ä“`.
-    if fitting * 10 >= stray:
-        cause = "the file is UTF-8 elsewhere, but not here; mend this line, or name one encoding"
-        raise InputError(f"{cause} with --encoding", fault)

@@ -160,7 +160,7 @@ def test_records_may_be_dicts_or_any_table(server, make):
 
 
 def test_a_file_is_read_with_the_feeds_options_and_may_be_gzipped(server, erp, crm):
-    server.feed(erp, crm, None, "--columns", "Nummer,Firma")
+    server.feed(erp, crm, None, "--columns", "Nummer,Firma", "--encoding", "windows-1252")
     path = server.folder / "export.dat.gz"
     path.write_bytes(gzip.compress("7;Köhler\n".encode("cp1252")))
     erp.client.publish(path, to=crm.name)

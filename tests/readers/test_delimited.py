@@ -68,17 +68,10 @@ def test_what_pythons_csv_writes_is_read_back(body, delimiter, line_end, quoting
         ("a,b\nx^1,2\n", [["a", "b"], ["x^1", "2"]]),
         ("a,b", [["a", "b"]]),
         (gzip.compress(b"a\tb\n1\t2\n", mtime=0), [["a", "b"], ["1", "2"]]),
-        ("a,b\né,€\n".encode("utf-16-le"), [["a", "b"], ["é", "€"]]),
     ],
 )
 def test_ordinary_files(content, expected):
     assert rows(content) == expected
-
-
-def test_a_windows_byte_after_megabytes_of_ascii():
-    table = read(b"id,city\n" + b"1,Bonn\n" * 400_000 + b"2,K\xf6ln\n")
-    assert table.collect()["city"][-1] == "Köln"
-    assert table.reading["encoding"] == "windows-1252"
 
 
 def test_the_header_is_the_row_with_the_rules_terms_unless_one_is_named():
@@ -99,12 +92,10 @@ def test_the_header_is_the_row_with_the_rules_terms_unless_one_is_named():
         ('a,b\n1,"x\ny"\n2,"open\n3,"closed"\n', "line 4: a quote opens"),
         ("a,b\n" + "1,2\n" * 300_000 + '3,"open\n', "line 300002: a quote opens"),
         ("\nid,Name, name\n1,2,3\n", "line 2: columns 2 and 3 are both named 'name'"),
-        (b"a,b\nK\xc3\xb6ln,1\nK\xf6ln,2\n", "line 3: the file is UTF-8 elsewhere"),
-        (b"a,b\n1,2\n\x81,3\n", "line 3: the text is not UTF-8 or Windows-1252"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "not text"),
         (gzip.compress(b"a,b\n" * 1000)[:-9], "damaged or cut off"),
     ],
-    ids=range(10),
+    ids=range(8),
 )
 def test_refused_with_the_place(content, says):
     with pytest.raises(InputError, match=f"in.csv.*{says}"):

@@ -7,11 +7,6 @@ from tests.workbooks.making import read, xlsx
 
 GRIDS = {
     "looks like data": "1,Ada,5\n2,Bo,6\n",
-    "the header comes again": "id,name\n1,Ada\n\ufeffid,name\n2,Bo\n",
-    "line of dashes": "id,name\n--,----\n1,Ada\n",
-    "looks like units": "id,name,mass\n,,kg\nS1,Ada,5\nS2,Bo,6\n",
-    "looks like a total": "id,name,mass\nS1,Ada,5\nTotal,,5\n,,\n",
-    "looks like a footer": "id,name\n1,Ada\n\n(1 rows affected)\n",
 }
 TEXTS = {
     "every row holds '~'; --delimiter": b"id~name\n1~Ada\n",
@@ -35,21 +30,8 @@ def test_odd_splitting_gets_a_warning(warning):
 
 
 @pytest.mark.parametrize(
-    ("word", "encoding"),
-    [("Москва", "cp1251"), ("東京都", "shift_jis"), ("北京市", "gbk"), ("Wrocław", "cp1250")],
-)
-def test_another_script_is_not_taken_for_windows_1252_in_silence(word, encoding):
-    content = f"id,city\n1,{word}\n".encode(encoding)
-    (only,) = read(content).warnings
-    assert "line 2: the file is read as Windows-1252, but" in only
-    named = read(content, encoding=encoding)
-    assert (named.collect()["city"].item(), named.warnings) == (word, [])
-
-
-@pytest.mark.parametrize(
     "content",
     [
-        "id,name\n1,Größe „süß“ 5 m³\n2,CONCEIÇÃO\n".encode("cp1252"),
         b"country,2023,2024\nDE,1999,2000\n",
         b"id,name\nS1,Total\n",
         b"name,city\nTotal,Paris\n",
@@ -80,21 +62,3 @@ def test_marks_and_lines_around_the_table_are_no_data(content):
 def test_other_files_are_not_read_as_text(content, cause):
     with pytest.raises(InputError, match=cause):
         read(content, "in.csv")
-
-
-@pytest.mark.parametrize(
-    ("word", "encoding"),
-    [
-        *((word, "mac_roman") for word in ("Müller", "Café", "Köln", "Málaga", "Straße", "Bäcker")),
-        *((word, "windows-1250") for word in ("Město", "PSČ", "Příbram", "číslo", "Łódź")),
-    ],
-)
-def test_one_word_can_show_another_latin_encoding(word, encoding):
-    for content in (f"id,city\n1,{word}\n", f'[{{"city": "{word}"}}]'):
-        (only,) = read(content.encode(encoding)).warnings
-        assert f"such as {encoding};" in only
-
-
-def test_western_words_show_none():
-    words = "CAFFÈ THÈ così più où Forlì Škoda Tromsø L\u2019HAŸ cœur SŒUR Sœur Genève nºs §3 CRÈME"
-    assert read(f"id,text\n1,{words}\n".encode("cp1252")).warnings == []

@@ -130,12 +130,6 @@ def test_a_wrong_record_path_is_refused_and_an_empty_list_is_not():
     assert records('{"items": []}', record="items") == records('{"items": []}') == []
 
 
-def test_a_named_encoding_is_not_doubted():
-    content = '[{"city": "Wrocław"}]'.encode("windows-1250")
-    assert "such as windows-1250" in read(content, "in.json").warnings[0]
-    assert read(content, "in.json", encoding="windows-1252").warnings == []
-
-
 @pytest.mark.parametrize("name", ["in.json", "in.csv"])
 def test_half_a_character_in_another_encoding_is_refused(name):
     with pytest.raises(InputError, match="line 2: the text is not utf-7"):

@@ -181,6 +181,8 @@ def test_a_block_may_end_anywhere():
 @pytest.mark.parametrize("encoding", ["utf-16", "windows-1252", "gzip"])
 def test_other_encodings_and_gzip_take_the_short_way(encoding):
     text = f"<md>{'<data><a>é€</a></data>' * 40}</md>"
+    if encoding == "windows-1252":
+        text = f'<?xml version="1.0" encoding="{encoding}"?>{text}'
     content = gzip.compress(text.encode()) if encoding == "gzip" else text.encode(encoding)
     assert records_left_to_lxml(content, chunk=300) == 0
     assert [row["c0"] for row in assert_read_alike(content, chunk=300)[1]] == ["é€"] * 40

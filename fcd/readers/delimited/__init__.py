@@ -5,7 +5,7 @@ from dataclasses import replace
 from fcd.errors import InputError, Place
 from fcd.readers.delimited.blocks import Blocks
 from fcd.readers.delimited.layout import find_layout
-from fcd.readers.encoding import Text, decode, doubts_about_encoding, presume
+from fcd.readers.encoding import Text, decode, presume
 from fcd.readers.grid.heading import Heading
 from fcd.readers.grid.skipped import find_skipped_rows
 from fcd.readers.options import ReadOptions
@@ -20,14 +20,11 @@ def read(source: Source, options: ReadOptions) -> Table:
         cause = "the delimiter is one character other than a quote, or 'tab' or 'none'"
         raise InputError(f"{cause}, not '{options.delimiter}'")
     try:
-        # Most files are UTF-8, and the survey proves it as it goes.
+        # The survey proves the encoding as it goes, which saves a pass.
         return _read(presume(source, options.encoding), options)
     except UnicodeError:
-        text = decode(source, options.encoding)
-    table = _read(text, options)
-    if options.encoding is None:
-        table.warnings += doubts_about_encoding(text)
-    return table
+        decode(source, options.encoding)  # this names the line
+        raise
 
 
 def _read(text: Text, options: ReadOptions) -> Table:

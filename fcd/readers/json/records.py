@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from fcd.errors import InputError
-from fcd.readers.encoding import Text, decode, doubts_about_encoding
+from fcd.readers.encoding import Text, decode
 from fcd.readers.json.outline import holds_columns, outline_of, settle_a_tie
 from fcd.readers.json.stream import JsonStream
 from fcd.readers.nesting.choice import choose, no_records_at
@@ -33,8 +33,6 @@ def read(source: Source, options: ReadOptions) -> Table:
     table = collector.finish()
     table.reading = {"encoding": text.encoding, "record": shown or None}
     table.warnings += map(source.place.describe, doubts)
-    if options.encoding is None:
-        table.warnings += doubts_about_encoding(text)
     return table
 
 

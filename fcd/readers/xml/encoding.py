@@ -9,13 +9,15 @@ from fcd.readers.encoding import Text, decode
 from fcd.readers.source import Source
 
 _DECLARATION = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)["']""")
-# Files that declare these hold the euro sign and curly quotes all the same.
-_READ_AS_WINDOWS = ("ascii", "iso8859-1")
+# XML's own rule: the declaration shows UTF-16 where there is no byte order mark.
+_WIDE_DECLARATIONS = {b"<\0?\0": "utf-16-le", b"\0<\0?": "utf-16-be"}
 
 
 def xml_text(source: Source, encoding: str | None) -> tuple[Text, list[str]]:
     """The text, and a warning if it is not what the file declares."""
-    found = None if encoding else _DECLARATION.match(source.head(4096))
+    head = source.head(4096)
+    encoding = encoding or _WIDE_DECLARATIONS.get(head[:4])
+    found = None if encoding else _DECLARATION.match(head)
     if found is None:
         return decode(source, encoding), []
     declared = found[1].decode()
@@ -24,9 +26,8 @@ def xml_text(source: Source, encoding: str | None) -> tuple[Text, list[str]]:
     except LookupError:
         codec = None
     if codec and codec.startswith("utf-"):
-        text = decode(source)
-        is_surprise = text.encoding != "utf-8"
-    elif is_surprise := _is_utf8_beyond_ascii(source):
+        return decode(source), []
+    if is_surprise := _is_utf8_beyond_ascii(source):
         text = Text(source, "utf-8")
     elif codec is None:
         cause = f"the file declares the unknown encoding '{declared}'; name one with --encoding"
@@ -38,7 +39,7 @@ def xml_text(source: Source, encoding: str | None) -> tuple[Text, list[str]]:
 
 
 def _as_declared(source: Source, declared: str, codec: str) -> Text:
-    if codec in _READ_AS_WINDOWS:
+    if codec == "iso8859-1":  # such files hold the euro sign and curly quotes all the same
         with suppress(InputError):
             return decode(source, "windows-1252")
     try:

@@ -8,7 +8,7 @@ from typing import Any
 
 from fcd.errors import InputError, Place
 from fcd.limits import NO_LIMITS
-from fcd.readers.encoding import Text, decode
+from fcd.readers.encoding import Text, decode_unicode
 from fcd.readers.json.stream import JsonStream
 from fcd.readers.source import Source
 
@@ -20,7 +20,7 @@ def events_in(source: Source) -> Iterator[tuple[Place, Any]]:
 
     In any other file such a fault is raised, after the events before it.
     """
-    text = decode(source)
+    text = decode_unicode(source)
     return _lines(text) if _has_lines(text) else _values(text)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlglot import exp
 
 from fcd.errors import InputError
-from fcd.readers.encoding import decode
+from fcd.readers.encoding import decode_unicode
 from fcd.readers.source import Source
 from fcd_120.sql_views import verbatim
 from fcd_120.sql_views.definitions import Columns, Definition, Definitions, parsed
@@ -22,7 +22,7 @@ def of_files(locations: Sequence[str], naming: Naming, dialect: str) -> Definiti
         is_folder = Path(location).is_dir()
         for file in sorted(Path(location).rglob("*.sql")) if is_folder else [Path(location)]:
             source = Source.at(str(file))
-            script.read(decode(source).whole() if source.size else "", source.name)
+            script.read(decode_unicode(source).whole() if source.size else "", source.name)
     return script.found
 
 
