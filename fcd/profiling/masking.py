@@ -8,7 +8,8 @@ from fcd.profiling.patterns import shapes_of
 from fcd.profiling.sample import Sample
 from fcd.profiling.sensitivity import holds_sensitive, sensitive_kind
 from fcd.scoring.sensitive import MASK
-from fcd.tables.table import Column
+from fcd.scoring.slips import Suspicion, misplaced
+from fcd.tables.table import Column, Shape
 
 _RARE = 0.1  # the largest share of the rows that may lack a cell
 
@@ -18,7 +19,7 @@ class Masking:
     kind: str | None
     """It says what the column holds, if all of that is sensitive."""
     shifted: frozenset[str]
-    """These values may be those of the sensitive column beside it."""
+    """These values may be those of a sensitive column."""
 
     def hides(self, value: str) -> bool:
         return bool(self.kind) or value in self.shifted or holds_sensitive(value)
@@ -30,20 +31,22 @@ class Masking:
 def maskings_of(columns: Sequence[Column], sample: Sample) -> list[Masking]:
     names = [column.name for column in columns]
     kinds = [sensitive_kind(each.name, sample.some_counts(each), names) for each in columns]
+    sensitive = [column.key for column, kind in zip(columns, kinds, strict=True) if kind]
+    suspicions = misplaced(Shape(tuple(columns)), sensitive, {})
     return [
-        Masking(kind, _maybe_shifted(column, columns[-1], sample) if following else frozenset())
-        for column, kind, following in zip(columns, kinds, [*kinds[1:], None], strict=False)
+        Masking(kind, _odd_values(column, suspicions.get(column.key), sample))
+        for column, kind in zip(columns, kinds, strict=True)
     ]
 
 
-def _maybe_shifted(column: Column, last: Column, sample: Sample) -> frozenset[str]:
-    """In a row that lacks a cell, the next column's value stands here, and the last is empty."""
+def _odd_values(column: Column, suspicion: Suspicion | None, sample: Sample) -> frozenset[str]:
+    """There are no rules yet, so a suspect value is wrong if it is unlike its column's others."""
     values = sample.records[column.key]
-    if column.repeated or not values.count():
+    if suspicion is None or not values.count():
         return frozenset()
-    is_short, shapes = sample.records[last.key].is_null(), shapes_of(values)
+    is_suspect, shapes = sample.records.select(suspicion.is_possible).to_series(), shapes_of(values)
     is_odd = shapes != Counts.of(shapes).values[0]
-    suspects = values.filter(is_short & is_odd & ~values.is_in(values.filter(~is_short).implode()))
-    if is_short.sum() > _RARE * len(is_short):
-        suspects = suspects.filter(suspects.is_unique())  # the last column is merely optional
-    return frozenset(suspects)
+    odd = values.filter(is_suspect & is_odd & ~values.is_in(values.filter(~is_suspect).implode()))
+    if is_suspect.sum() > _RARE * len(is_suspect):
+        odd = odd.filter(odd.is_unique())  # the last column is merely optional
+    return frozenset(odd)

@@ -69,9 +69,10 @@ def _of_check(
     program: Program, scored: pl.DataFrame, check: Check, limit: int | None
 ) -> pl.DataFrame:
     def build(records: pl.LazyFrame) -> pl.LazyFrame:
+        value = shown(program, check.terms, is_failing=True) if check.terms else _surplus(program)
         described = {
             "column": pl.lit(check.label or None, pl.String),
-            "value": shown(program, check.terms) if check.terms else _surplus(program),
+            "value": value,
             "check": pl.lit(check.id),
             "severity": pl.lit(check.severity.value),
             "reason": check.reason,

@@ -1,25 +1,34 @@
 """Which values must be masked: those of sensitive terms, also where they have slipped."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Sequence
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
+from fcd.checks.kind import Dimension
 from fcd.expressions.terms import Term
+from fcd.scoring.check import Check
 from fcd.scoring.program import Program
-from fcd.tables.table import LACKING, SURPLUS, Column, Shape
+from fcd.scoring.slips import NUMBER_FORMATS, Form, Suspicion, misplaced
 from fcd.values.identifiers import FORMATS
+from fcd.values.patterns import compile_pattern
 from fcd.values.text import as_json_array
 
 MASK = "***"
 
+_NARROW_CHECKS = (".format", ".pattern", ".values", ".source")
+"""Another column's value seldom passes one of these."""
 
-def shown(program: Program, terms: Sequence[Term]) -> pl.Expr:
+
+def shown(program: Program, terms: Sequence[Term], *, is_failing: bool = False) -> pl.Expr:
     """Give the terms' values as they came, with a mask for each that is or may be sensitive."""
     texts = []
     for term in terms:
         repeated = program.steps.is_repeated(term.original)
         text = as_json_array(term.original) if repeated else term.original
-        if (condition := is_secret(program, term)) is not None:
+        if (condition := is_secret(program, term, is_failing=is_failing)) is not None:
             text = pl.when(term.present & condition).then(pl.lit(MASK)).otherwise(text)
         texts.append(text)
     if len(texts) == 1:
@@ -27,48 +36,93 @@ def shown(program: Program, terms: Sequence[Term]) -> pl.Expr:
     return pl.concat_str([text.fill_null("") for text in texts], separator=" + ")
 
 
-def is_secret(program: Program, term: Term) -> pl.Expr | None:
+def is_secret(program: Program, term: Term, *, is_failing: bool = False) -> pl.Expr | None:
     """Tell in which records the term's value must be masked. None stands for none of them."""
     if program.is_sensitive(term):
         return pl.lit(True)
-    suspects = misplaced(program.shape, [program])
-    own = [suspects[each] for each in suspects if each in (term.identity, *term.sources)]
+    if not program.sensitive:
+        return None
+    slips = slips_of(program)
+    own = [
+        suspicion.given(pl.lit(True) if is_failing else slips.is_wrong(key))
+        for key in dict.fromkeys([term.identity, *sorted(term.sources, key=str)])
+        if (suspicion := slips.suspicions.get(key))
+    ]
     return pl.any_horizontal(own) if own else None
 
 
-def misplaced(shape: Shape, programs: Sequence[Program]) -> dict[Hashable, pl.Expr]:
-    """By a column's key, tell in which rows it may hold the value of a sensitive term.
+class Slips:
+    """It tells where a program's sensitive values may stand. Its expressions need the steps."""
 
-    Surplus cells may have pushed one anywhere, and lacking cells move one to the left. A workbook
-    lacks no cell, so there only the format gives it away, in a row that ends with an empty cell.
-    """
-    sensitive = {each for program in programs for each in program.sensitive}
-    if not sensitive:
-        return {}
-    sent = [column for column in shape.columns if not column.is_added]
-    formats = _formats(programs)
-    secret = [column for column in sent if column.key in sensitive]
+    def __init__(self, program: Program) -> None:
+        self._shape, self._checks = program.shape, _checks_by_column(program)
+        self._forms = _forms(program, self._checks)
+        self._key = {each for term in program.key for each in (term.identity, *term.sources)}
+        self._places: dict[Hashable, int] = {c.key: n for n, c in enumerate(self._shape.columns)}
+        self._checked = [key for key in self._places if _narrow(self._checks.get(key, ()))]
+        self.suspicions = misplaced(self._shape, program.sensitive, self._forms)
 
-    def signs(column: Column) -> Iterator[pl.Expr]:
-        later = [each for each in secret if each.position > column.position]
-        if shape.has_surplus:
-            yield pl.col(SURPLUS).is_not_null()
-        if later and shape.has_short_rows:
-            yield pl.col(LACKING) >= min(each.position for each in later) - column.position
-        theirs = {name for each in later for name in formats.get(each.key, ())}
-        for name in () if column.repeated else sorted(theirs - formats.get(column.key, set())):
-            value = pl.when(pl.col(sent[-1].key).is_null()).then(pl.col(column.key))
-            yield FORMATS[name].is_right(value.str.strip_chars())
+    def to_mask(self) -> dict[Hashable, pl.Expr]:
+        """By a column's key, tell in which rows its value must not be shown."""
+        return self._resolved(self.suspicions)
 
-    found = {column.key: list(signs(column)) for column in shape.columns}
-    return {key: pl.any_horizontal(own).fill_null(False) for key, own in found.items() if own}
+    def to_withhold(self, sensitive: Collection[Hashable]) -> dict[Hashable, pl.Expr]:
+        """Do the same for delivery, where an address is no secret merely for being one."""
+        return self._resolved(misplaced(self._shape, sensitive, self._forms, NUMBER_FORMATS))
+
+    def fails(self, key: Hashable) -> pl.Expr:
+        outcomes = (check.outcome.eq_missing(False) for check in self._checks.get(key, ()))
+        return pl.any_horizontal(False, *outcomes)
+
+    def is_wrong(self, key: Hashable) -> pl.Expr:
+        """A value without a narrow check is also in doubt if the nearest ones with one fail."""
+        if key in self._key or key in self._checked:
+            return self.fails(key)
+        nearest = bisect(self._checked, self._places[key], key=self._places.__getitem__)
+        neighbours = self._checked[max(nearest - 1, 0) : nearest + 1]
+        return pl.any_horizontal(map(self.fails, [key, *neighbours]))
+
+    def _resolved(self, suspicions: dict[Hashable, Suspicion]) -> dict[Hashable, pl.Expr]:
+        return {key: each.given(self.is_wrong(key)) for key, each in suspicions.items()}
 
 
-def _formats(programs: Sequence[Program]) -> Mapping[Hashable, set[str]]:
-    formats: dict[Hashable, set[str]] = {}
-    for side in (side for program in programs for side in program.sides):
+_SLIPS: WeakKeyDictionary[Program, Slips] = WeakKeyDictionary()
+
+
+def slips_of(program: Program) -> Slips:
+    if program not in _SLIPS:
+        _SLIPS[program] = Slips(program)
+    return _SLIPS[program]
+
+
+def _checks_by_column(program: Program) -> dict[Hashable, list[Check]]:
+    """Find the checks of one value that need nothing but its row."""
+    found = defaultdict(list)
+    for check in program.checks:
+        is_of_one_value = check.dimension is Dimension.ACCURACY and len(check.terms) == 1
+        if is_of_one_value and program.steps.inputs_of([check.outcome]) <= {*program.shape.schema}:
+            found[check.terms[0].identity].append(check)
+    return dict(found)
+
+
+def _narrow(checks: Sequence[Check]) -> list[Check]:
+    return [check for check in checks if check.id.endswith(_NARROW_CHECKS)]
+
+
+def _forms(program: Program, checks: dict[Hashable, list[Check]]) -> dict[Hashable, Form]:
+    forms: dict[Hashable, Form] = defaultdict(Form)
+    for side in program.sides:
         for rule in side.party.rules.rules:
+            form = forms[side.scope.named(rule.terms[0]).identity]
             if setting := rule.settings.get("format"):
-                term = side.scope.named(rule.terms[0])
-                formats.setdefault(term.identity, set()).add(setting.choice(FORMATS, "format"))
-    return formats
+                form.formats.add(setting.choice(FORMATS, "format"))
+            if setting := rule.settings.get("pattern"):
+                form.patterns.add(compile_pattern(setting.text(), ignore_case=rule.ignore_case))
+    later = Form()
+    for column in reversed(program.shape.columns):
+        # A cell proves nothing if a later column's value would pass in its place.
+        form = forms[column.key]
+        if not (form.formats & later.formats or form.patterns & later.patterns):
+            form.proofs = [check.outcome for check in _narrow(checks.get(column.key, ()))]
+        later = Form(later.formats | form.formats, later.patterns | form.patterns)
+    return dict(forms)

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.answers import Exchange
 from tests.support.dictionaries import SUPPLIERS
 from tests.support.server import Server
 
@@ -19,3 +20,13 @@ def erp(server):
 @pytest.fixture
 def crm(server):
     return server.app("--vocabulary", "crm")
+
+
+@pytest.fixture
+def plain(server):
+    return Exchange(server, server.app(), server.app())
+
+
+@pytest.fixture
+def translated(server, erp, crm):
+    return Exchange(server, erp, crm)

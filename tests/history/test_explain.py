@@ -6,6 +6,7 @@ import pytest
 from prov.model import ProvActivity, ProvAgent, ProvDerivation, ProvDocument
 
 from fcd.scoring.sensitive import MASK
+from tests.support.quarantine import WRONG_IBAN
 
 RULES = {
     "key": ["id"],
@@ -125,3 +126,11 @@ def test_a_trial_masks_what_the_present_or_the_tried_rules_call_sensitive(wall, 
     (example,) = found.json["newly_failing"]["examples"]
     assert example["key"] == key
     assert ("Linz" in found.stdout) == (not now and not then)
+
+
+def test_a_mistyped_value_that_has_slipped_into_an_unchecked_column_is_masked(wall):
+    rules = [{"term": "country", "values": ["DE"]}, {"term": "iban", "format": "iban"}]
+    wall.add_feed({"key": ["id"], "sensitive": ["iban"], "rules": rules})
+    wall.publish(f"id,country,city,iban\nS1,Ulm,{WRONG_IBAN},\nS2,DE,89073 Ulm,\nS3,XX,Ulm,\n")
+    shown = [wall.explain(key, "city").values[0].value for key in ("S1", "S2", "S3")]
+    assert shown == [MASK, "89073 Ulm", "Ulm"]

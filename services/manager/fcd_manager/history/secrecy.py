@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import compress
+from dataclasses import dataclass
 
 import polars as pl
 from sqlmodel import Session, col, select
@@ -11,7 +10,7 @@ from sqlmodel import Session, col, select
 from fcd.bus.envelope import Envelope
 from fcd.errors import FcdError
 from fcd.scoring.program import Program
-from fcd.scoring.sensitive import misplaced
+from fcd.scoring.sensitive import slips_of
 from fcd.storage.columns import now
 from fcd.tables.table import Shape
 from fcd.values.text import name_key
@@ -31,7 +30,6 @@ class Secrecy:
 
     terms: Terms = frozenset()
     covers_key: bool = False
-    _shape: Shape = field(default_factory=Shape)
     _programs: Sequence[Program] = ()
 
     @classmethod
@@ -53,7 +51,7 @@ class Secrecy:
         terms = frozenset(term for each in programs for term in _sensitive_terms(each, shape))
         key = own.key if is_keyed(own.plan) else []
         covers_key = any(each.is_sensitive(term) for each in programs for term in key)
-        return cls(terms, covers_key or not terms.isdisjoint(key_sources(own)), shape, programs)
+        return cls(terms, covers_key or not terms.isdisjoint(key_sources(own)), programs)
 
     @classmethod
     def of_feed(cls, context: Context, session: Session, feed: Feed) -> "Secrecy":
@@ -68,17 +66,29 @@ class Secrecy:
     def terms_in(self, records: pl.DataFrame) -> list[Terms]:
         """Name each record's sensitive terms, with those that such a value may have slipped to."""
         terms = self.terms | {SURPLUS_TERM} if self.terms else self.terms
-        if not (suspects := misplaced(self._shape, self._programs)):
-            return [terms] * records.height
-        names = [name_key(each.name) for each in self._shape.columns if each.key in suspects]
-        rows = records.select(sign.alias(str(key)) for key, sign in suspects.items()).iter_rows()
-        return [terms.union(compress(names, row)) if any(row) else terms for row in rows]
+        found = [terms] * records.height
+        for program in (each for each in self._programs if each.sensitive):
+            for name, is_slipped in _slipped_in(program, records).to_dict().items():
+                for row in is_slipped.arg_true():
+                    found[row] |= {name}
+        return found
 
     def hides_key(self, key: str, terms: Terms) -> bool:
         """A digest of a record would give away a value that can be guessed."""
         if self.covers_key or not terms:
             return self.covers_key
         return is_digest(key) or not terms.isdisjoint(key_sources(self._programs[0]))
+
+
+def _slipped_in(program: Program, records: pl.DataFrame) -> pl.DataFrame:
+    def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+        signs, columns = slips_of(program).to_mask(), program.shape.columns
+        named = {name_key(each.name): signs[each.key] for each in columns if each.key in signs}
+        return program.steps.select(frame, named)
+
+    if not slips_of(program).suspicions:
+        return pl.DataFrame()
+    return program.run("slipped", build, records.select(list(program.shape.schema)))
 
 
 def _sensitive_terms(program: Program, shape: Shape) -> set[str]:

@@ -17,9 +17,9 @@ from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
 from fcd.scoring.scorer import with_clock
-from fcd.scoring.sensitive import MASK
+from fcd.scoring.sensitive import MASK, slips_of
 from fcd.storage.columns import now
-from fcd.tables.table import LACKING, RECORD, ROW, SURPLUS, TIDY, Column, Shape, Table
+from fcd.tables.table import RECORD, ROW, SURPLUS, TIDY, Column, Shape, Table
 from fcd.values.text import json_array
 from fcd_manager.feeds.planning import Planner, Prepared
 from fcd_manager.history.precedents import Precedents
@@ -152,8 +152,7 @@ class Answer:
         computed = self._selection.computed if self._selection else []
         for offer in computed:
             columns |= self._computed(offer)
-        if self.shape.has_short_rows:
-            columns |= self._without_slipped(left_out, columns)
+        columns |= self._without_slipped(left_out, columns)
         if not self.shape.has_surplus:
             return columns
         # In a misshapen row a cell may belong to any column before it, also to one left out.
@@ -169,13 +168,23 @@ class Answer:
 
     def _without_slipped(
         self, left_out: Sequence[Column], columns: dict[str, pl.Expr]
-    ) -> Iterator[tuple[str, pl.Expr]]:
-        """In a row that lacks cells, a sensitive value that is left out may stand further left."""
-        secret = [each.position for each in left_out if each.key in self._program.sensitive]
-        for column in self.shape.columns:
-            if later := [each - column.position for each in secret if each > column.position]:
-                is_safe = pl.col(LACKING).fill_null(0) < min(later)
-                yield column.key, pl.when(is_safe).then(columns[column.key])
+    ) -> dict[str, pl.Expr]:
+        """Empty the cells that may hold a sensitive value which is left out.
+
+        One that fails a check gets asterisks instead, or its record might pass without it.
+        """
+        if not (secret := self._program.sensitive & {each.key for each in left_out}):
+            return {}
+        slips, found = slips_of(self._program), dict[str, pl.Expr]()
+        is_whole = pl.col(SURPLUS).is_null() if self.shape.has_surplus else pl.lit(True)
+        suspects = slips.to_withhold(secret)
+        for column in (each for each in self.shape.columns if each.key in suspects):
+            kept = pl.when(~(suspects[column.key] & is_whole)).then(value := columns[column.key])
+            found[column.key] = kept
+            if not column.repeated:
+                masked = value.str.replace_all("(?s).", "*")
+                found[column.key] = kept.when(slips.fails(column.key)).then(masked)
+        return found
 
     def _computed(self, offer: Offer) -> dict[str, pl.Expr]:
         """Give a derived term's values as the provider would have sent them."""
