@@ -26,7 +26,7 @@ def test_a_tolerance_holds_for_each_message_alone(wall, monkeypatch, total):
     wall.add_feed(contract(["EUR"], mustBeLessThan=20, unit="percent"))
     for wrong in (total // 5 - 1, total // 5, 0):
         wall.accept(records(wrong, total))
-    assert [result.passed.height for result in wall.delivered()] == [total, 0, total]
+    assert [result.report["passed"] for result in wall.delivered()] == [total, 0, total]
 
 
 def test_a_contract_that_is_sent_sees_nothing_of_the_servers_environment(wall, monkeypatch):
@@ -37,6 +37,6 @@ def test_a_contract_that_is_sent_sees_nothing_of_the_servers_environment(wall, m
         rules = Source("rules", json.dumps(contract([value], mustBe=0)).encode())
         return wall.publish(records(1, 2), rules=rules)
 
-    assert publish("${HOME_CURRENCY:-EUR}").passed["cur"].to_list() == ["EUR"]
+    assert publish("${HOME_CURRENCY:-EUR}").passed[0]["cur"] == "EUR"
     with pytest.raises(RuleError, match="the variable 'HOME_CURRENCY' has no value"):
         publish("${HOME_CURRENCY}")
