@@ -13,6 +13,7 @@ _LISTED = 100
 
 
 class Kind(StrEnum):
+    TITLE = "title"
     TOTAL = "total"
     FOOTER = "footer"
     UNITS = "units"

@@ -78,7 +78,7 @@ def test_the_header_is_the_row_with_the_rules_terms_unless_one_is_named():
     content = "export,2024\nid,name\n1,x\n"
     table = read(content, expected_terms=frozenset(["name"]))
     assert table.collect().rows() == [("1", "x")]
-    assert "line 2: this is taken as the header" in table.warnings[0]
+    assert table.reading["skipped"] == [{"row": 1, "kind": "title"}]
     assert rows(content, header_row=3) == [["1", "x"]]
     assert rows("1;x\n", columns=("a", "b")) == [["a", "b"], ["1", "x"]]
 

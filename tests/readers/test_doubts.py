@@ -3,24 +3,13 @@
 import pytest
 
 from fcd.errors import InputError
-from tests.workbooks.making import read, xlsx
+from tests.workbooks.making import read
 
-GRIDS = {
-    "looks like data": "1,Ada,5\n2,Bo,6\n",
-}
 TEXTS = {
     "every row holds '~'; --delimiter": b"id~name\n1~Ada\n",
     "is each row in quotes": b'"id,name"\n"1,Ada"\n',
     "row 1 under this header seems to hold other rows": b'id,name\n1,"Big\n2,pipe 5"\n3,x\n',
 }
-
-
-@pytest.mark.parametrize("warning", GRIDS)
-def test_odd_rows_get_a_warning_in_text_and_in_sheets(warning):
-    rows = [line.split(",") for line in GRIDS[warning].splitlines()]
-    for content in (GRIDS[warning].encode(), xlsx(rows)):
-        (only,) = read(content).warnings
-        assert warning in only
 
 
 @pytest.mark.parametrize("warning", TEXTS)

@@ -53,7 +53,7 @@ def test_of_two_delimiters_that_fit_the_one_that_is_no_punctuation_wins():
 
 def test_a_repeated_name_may_mean_that_there_is_no_header():
     with pytest.raises(InputError, match=r"both named '1'.*--columns"):
-        read("1,1,a\n2,3,b\n")
+        read("1,1,a\nx,y,b\n")
 
 
 @pytest.mark.parametrize(
@@ -73,13 +73,14 @@ def test_a_title_of_several_cells_is_not_the_header(title):
     for content in (text.encode(), making.xlsx([line.split(",") for line in text.splitlines()])):
         table = making.read(content)
         assert (table.collect().columns, table.collect().height) == (NAMES, 9)
-        assert "above it; --header-row overrides" in table.warnings[0]
+        assert table.warnings == []
 
 
-def test_what_may_be_a_title_gets_a_warning():
+def test_what_may_be_a_title_is_refused():
     content = "Suppliers,,March\nname,city,land\nAcme,Bonn,DE\nIbis,Ulm,FR"
-    (only,) = read(content).warnings
-    assert "may be a title" in only
+    with pytest.raises(InputError, match=r"line 1: .* a title above it; .* --header-row"):
+        read(content)
+    assert read(content, expected_terms=frozenset(["city"])).collect().height == 2
     assert read(content, header_row=1).warnings == []
 
 

@@ -11,7 +11,7 @@ def test_a_list_in_a_workbook(fcd):
     done = fcd.check(data, 'rules: [{term: postcode, source: "codes.xls#code"}]')
     assert done.quarantined == [2]
     added = fcd("lists", "add", "codes", "codes.xls", "--json")
-    assert "taken as the header" in added.json["warnings"][0]
+    assert added.json["warnings"] == []
     assert fcd("lists", "show", "codes").stdout == "code,city\n01067,Dresden\n"
 
 

@@ -6,7 +6,7 @@ from fcd.errors import InputError, Place
 from fcd.readers.delimited.blocks import Blocks
 from fcd.readers.delimited.layout import find_layout
 from fcd.readers.encoding import Text, decode, presume
-from fcd.readers.grid.heading import Heading
+from fcd.readers.grid.heading import Heading, with_titles
 from fcd.readers.grid.skipped import find_skipped_rows
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
@@ -32,13 +32,13 @@ def _read(text: Text, options: ReadOptions) -> Table:
     sample = sample_of(text)
     layout = find_layout(sample, options, source.place)
     header = Place(source.name, max(layout.lines_before_data, 1) if layout.header_row else None)
-    heading = Heading(layout.names, header, layout.titles)
+    heading = Heading(layout.names, header, layout.header.doubt)
     columns = heading.columns(options)
 
     only_returns = sample.count("\r") > 2 * sample.count("\n")
     line_end = b"\r" if only_returns else b"\n"
     blocks = Blocks(text, layout, line_end, are_small=options.small_batches)
-    skipped = find_skipped_rows(blocks.parts, len(columns), [layout.names])
+    skipped = find_skipped_rows(blocks.parts, len(columns), layout.header.rows or [layout.names])
     parts = skipped.left_out_of(blocks.parts)
     terms = heading.without_unnamed_empty(columns, parts)
     table = make_table(terms, parts, len(blocks), header, has_surplus=blocks.has_surplus)
@@ -48,9 +48,8 @@ def _read(text: Text, options: ReadOptions) -> Table:
         "delimiter": layout.delimiter,
         "header_row": layout.header_row,
         "empty_rows": blocks.empty_rows,
-        **skipped.reading,
+        **with_titles([index + 1 for index in layout.header.titles], skipped.reading),
     }
-    table.warnings += heading.warnings(options)
     table.warnings += map(header.describe, layout.doubts)
     if layout.rival:
         cause = f"the delimiter is taken to be {layout.delimiter!r}, but {layout.rival!r} fits too"

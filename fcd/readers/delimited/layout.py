@@ -9,8 +9,14 @@ from typing import NamedTuple
 from fcd.errors import InputError, Place
 from fcd.readers.delimited.doubts import about_splitting
 from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
-from fcd.readers.grid.heading import SAMPLE_ROWS, header_index, no_header
-from fcd.readers.grid.odd_rows import about_first_rows
+from fcd.readers.grid.heading import (
+    NO_HEADER,
+    SAMPLE_ROWS,
+    Header,
+    header_index,
+    no_header,
+    whole_header,
+)
 from fcd.readers.grid.row import Row
 from fcd.readers.options import ReadOptions
 
@@ -26,8 +32,7 @@ class Layout:
     rows_before_data: int
     before_data: bytes
     """All that precedes the data, in UTF-8."""
-    titles: int = 0
-    """The filled rows above the header."""
+    header: Header = NO_HEADER
     rival: str | None = None
     """Another delimiter that fits as well."""
     doubts: tuple[str, ...] = ()
@@ -73,24 +78,19 @@ def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
     rows = splits[in_effect[delimiter]]
 
     if options.columns and options.header_row is None:
-        return Layout(delimiter, list(options.columns), None, 0, sample[:start].encode(), 0, rival)
+        names, before_data = list(options.columns), sample[:start].encode()
+        return Layout(delimiter, names, None, 0, before_data, rival=rival)
     header = header_index(rows, options)
     if rows and rows[-1].is_unclosed and header in (None, len(rows) - 1):
         raise unclosed_quote(place, 1 + count_line_ends(sample[: start + rows[-1].end].encode()))
     if header is None:
         raise no_header(options, place)
-    titles = sum(bool(row.filled) for row in rows[:header])
-    before_data = sample[: start + rows[header].end].encode()
-    names = list(options.columns) or rows[header].cells
-    doubts = (
-        () if options.columns else _doubts(rows[header], rows[header + 1 :], delimiter, options)
-    )
-    return Layout(delimiter, names, header + 1, header + 1, before_data, titles, rival, doubts)
-
-
-def _doubts(header: Row, below: list[Row], delimiter: str, options: ReadOptions) -> tuple[str, ...]:
-    splitting = about_splitting(header, below, delimiter) if options.delimiter != "" else ()
-    return (*about_first_rows(header, below, options), *splitting)
+    whole = whole_header(rows, header, options)
+    first, end = whole.positions.start, whole.positions.stop
+    before_data = sample[: start + rows[end - 1].end].encode()
+    is_told = options.columns or options.delimiter == ""
+    doubts = () if is_told else tuple(about_splitting(rows[end - 1], rows[end:], delimiter))
+    return Layout(delimiter, whole.names, first + 1, end, before_data, whole, rival, doubts)
 
 
 def _split(sample: str, delimiter: str, limit: int) -> list[Row]:

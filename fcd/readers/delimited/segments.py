@@ -57,7 +57,8 @@ class Segmenting:
 
     def row_shifts(self, segments: Sequence[Table], records: Sequence[int]) -> list[int]:
         """What each segment's rows lack to be the file's."""
-        shifts, rows = [], self.layout.rows_before_data
+        # The first segment counts its titles among its skipped rows.
+        shifts, rows = [], self.layout.rows_before_data - len(self.layout.header.titles)
         for number, (segment, count) in enumerate(zip(segments, records, strict=True)):
             shifts.append(rows - 1 if number else 0)
             rows += count + int(segment.reading["empty_rows"] or 0)

@@ -24,6 +24,8 @@ def find_header(rows: Sequence[Row], terms: Collection[str]) -> int | None:
     filled = [index for index, row in enumerate(rows) if row.filled]
     if not filled:
         return None
+    # Under its group, a column such as `Billing/country` is called `country`.
+    terms = {*terms, *(term.rpartition("/")[2] for term in terms)}
     plain = _after_titles(rows, filled)
     least = rows[plain].holds(terms)
     better = [
@@ -40,7 +42,7 @@ def _after_titles(rows: Sequence[Row], filled: list[int]) -> int:
     index = next(wide, filled[0])
     # A narrow row just above may be the header, or the first data, of rows that are too wide.
     while index and rows[index - 1].filled:
-        if _is_title(rows[index - 1], rows[index], _below(rows, index)):
+        if _is_title(rows[index - 1], rows[index], rows_below(rows, index)):
             break
         index -= 1
     return _after_wide_titles(rows, [each for each in filled if each >= index], usual)
@@ -49,12 +51,12 @@ def _after_titles(rows: Sequence[Row], filled: list[int]) -> int:
 def _after_wide_titles(rows: Sequence[Row], filled: list[int], usual: int) -> int:
     """A title may fill several cells. Then only the header under it shows what it is."""
     for count, index in enumerate(filled[1:_WIDE_TITLES_WITHIN], start=1):
-        row, below = rows[index], _below(rows, index)
-        if row.filled < usual or row.is_comment or _is_like_data(row, below):
+        row, below = rows[index], rows_below(rows, index)
+        if row.filled < usual or row.is_comment or is_like_data(row, below):
             continue
         above = [rows[each] for each in filled[:count]]
-        is_set_apart, stands_out = not rows[index - 1].filled, _stands_out(row, below)
-        are_titles = all(_is_wide_title(each, row, is_set_apart, stands_out) for each in above)
+        is_set_apart, is_distinct = not rows[index - 1].filled, stands_out(row, below)
+        are_titles = all(_is_wide_title(each, row, is_set_apart, is_distinct) for each in above)
         has_records = any(_starts_like_a_record(each, below) for each in above)
         if below and are_titles and not has_records:
             return index
@@ -66,13 +68,13 @@ def _starts_like_a_record(row: Row, below: list[Row]) -> bool:
     return is_like_record(Row(row.cells[:1], row.end), below)
 
 
-def _is_wide_title(row: Row, header: Row, is_set_apart: bool, stands_out: bool) -> bool:
+def _is_wide_title(row: Row, header: Row, is_set_apart: bool, is_distinct: bool) -> bool:
     if row.is_comment:
-        return stands_out or row.filled < header.filled or (row.is_prose and not header.is_prose)
+        return is_distinct or row.filled < header.filled or (row.is_prose and not header.is_prose)
     if row.named >= header.filled:
-        return is_set_apart and stands_out and _is_note(row)
-    is_worded = _is_note(row) or any(" " in text for text in row.texts.values())
-    return sum([is_set_apart, stands_out, is_worded]) >= 2
+        return is_set_apart and is_distinct and is_note(row)
+    is_worded = is_note(row) or any(" " in text for text in row.texts.values())
+    return sum([is_set_apart, is_distinct, is_worded]) >= 2
 
 
 def may_be_title(header: Row, below: Sequence[Row]) -> bool:
@@ -83,10 +85,20 @@ def may_be_title(header: Row, below: Sequence[Row]) -> bool:
     rival, data = filled[0], filled[1 : ROWS_COMPARED + 1]
     if rival.is_rule or rival.filled < max(row.filled for row in data):
         return False
-    if _is_like_data(rival, data):
+    if is_like_data(rival, data):
         return False
-    is_apart = _is_note(header) or not below[0].filled
-    return header.named < rival.filled or (is_apart and _stands_out(rival, data))
+    is_apart = is_note(header) or not below[0].filled
+    has_surplus = all(len(row.cells) < len(rival.cells) for row in data)
+    is_wider = header.named < rival.filled and not has_surplus
+    return is_wider or (is_apart and stands_out(rival, data))
+
+
+def is_record_above(row: Row, header: Row, below: list[Row]) -> bool:
+    """Tell whether a row above the header is one of the table's, as after sorting it all."""
+    if is_note(row) or row.is_comment or row.filled * 2 <= header.filled:
+        return False
+    is_full = row.filled >= header.filled
+    return is_like_record(row, below) if is_full else _starts_like_a_record(row, below)
 
 
 def _is_narrow(row: Row, usual: int) -> bool:
@@ -94,10 +106,10 @@ def _is_narrow(row: Row, usual: int) -> bool:
 
 
 def _is_title(narrow: Row, wide: Row, below: list[Row]) -> bool:
-    if _is_like_data(wide, below):
+    if is_like_data(wide, below):
         is_phrase = narrow.filled == 1 and " " in "".join(narrow.texts.values())
-        return _is_note(narrow) or (is_phrase and wide.filled > 2 and not wide.is_prose)
-    if len(narrow.cells) > 1 or _is_note(narrow) or _stands_out(wide, below):
+        return is_note(narrow) or (is_phrase and wide.filled > 2 and not wide.is_prose)
+    if len(narrow.cells) > 1 or is_note(narrow) or stands_out(wide, below):
         return True
     is_one_column = wide.is_prose or any(len(row.cells) == 1 for row in below)
     return not is_one_column
@@ -107,22 +119,22 @@ def _may_displace(rows: Sequence[Row], index: int, plain: int, terms: Collection
     """Whether a row that holds terms is the header, and not data that happens to spell one."""
     if index < plain:
         return True
-    row, above, below = rows[index], rows[plain:index], _below(rows, index)
+    row, above, below = rows[index], rows[plain:index], rows_below(rows, index)
     holds_several = row.holds(terms) > 1
-    if _is_like_data(row, below, terms):
-        return holds_several and _is_note(rows[plain])
-    is_set_apart = _is_note(rows[plain]) or not above[-1].filled
+    if is_like_data(row, below, terms):
+        return holds_several and is_note(rows[plain])
+    is_set_apart = is_note(rows[plain]) or not above[-1].filled
     is_wider = all(row.filled > each.filled for each in above)
-    return holds_several or is_set_apart or is_wider or _stands_out(row, below)
+    return holds_several or is_set_apart or is_wider or stands_out(row, below)
 
 
-def _below(rows: Sequence[Row], index: int) -> list[Row]:
+def rows_below(rows: Sequence[Row], index: int) -> list[Row]:
     """The next rows, without the copies of a header that a printed list has on every page."""
     others = (row for row in rows[index + 1 :] if row.filled and row.cells != rows[index].cells)
     return list(islice(others, ROWS_COMPARED))
 
 
-def _is_note(row: Row) -> bool:
+def is_note(row: Row) -> bool:
     """Such as `Exported:,SAP`, `export,2024` or `# suppliers`."""
     texts = list(row.texts.values())
     is_marked = texts[0].startswith("# ") or texts[0].endswith(":") or ": " in texts[0]
@@ -130,7 +142,7 @@ def _is_note(row: Row) -> bool:
     return is_marked or (has_key and VALUE.fullmatch(texts[1]) is not None)
 
 
-def _is_like_data(row: Row, below: list[Row], terms: Collection[str] = ()) -> bool:
+def is_like_data(row: Row, below: list[Row], terms: Collection[str] = ()) -> bool:
     """A cell is a number or the like, or has the shape of one under it: `S1` above `S2`."""
     texts = {at: text for at, text in row.texts.items() if name_key(text) not in terms}
     periods = [at for at, text in texts.items() if at and _PERIOD.fullmatch(text)]
@@ -141,7 +153,7 @@ def _is_like_data(row: Row, below: list[Row], terms: Collection[str] = ()) -> bo
 
 
 def is_like_record(row: Row, below: Sequence[Row]) -> bool:
-    """As `_is_like_data`, with more proof: a value, or a code, above one of the same shape."""
+    """As `is_like_data`, with more proof: a value, or a code, above one of the same shape."""
     under = _shapes_in(below)
     return any(
         _DIGITS.search(text) and not _PERIOD.fullmatch(text) and (at, _shape(text)) in under
@@ -158,7 +170,7 @@ def _shape(text: str) -> str:
     return _DIGITS.sub("0", text)
 
 
-def _stands_out(row: Row, below: list[Row]) -> bool:
+def stands_out(row: Row, below: list[Row]) -> bool:
     """Some column has digits in every row under this one, but none in it."""
     for position, text in row.texts.items():
         under = [each.texts[position] for each in below if position in each.texts]

@@ -1,19 +1,44 @@
 """The names of a grid's columns, and the table that they make of its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from fcd.errors import InputError, Place, count_of
-from fcd.readers.grid.header import find_header
+from fcd.errors import InputError, Place
+from fcd.readers.grid.groups import Merge, find_groups
+from fcd.readers.grid.header import (
+    find_header,
+    is_like_record,
+    is_record_above,
+    may_be_title,
+    rows_below,
+)
 from fcd.readers.grid.row import Row
 from fcd.readers.options import ReadOptions
+from fcd.tables.skipped import Kind, Reading, reading_of, skipped_in_all
 from fcd.tables.table import Column, Parts, refuse_repeated_names
-from fcd.values.text import SPACES, name_key
+from fcd.values.text import name_key
 
 SAMPLE_ROWS = 200
 """The header is looked for in so many rows."""
+
+
+@dataclass(frozen=True)
+class Header:
+    """The rows that name the columns. Positions count among the first rows, from 0."""
+
+    positions: range
+    rows: Sequence[Sequence[str]]
+    """As they are written."""
+    names: list[str]
+    titles: Sequence[int]
+    """The positions of the filled rows above it."""
+    doubt: str | None = None
+    """Why it cannot be taken for the header unless the user says so."""
+
+
+NO_HEADER = Header(range(0), (), [], ())
 
 
 @dataclass(frozen=True)
@@ -21,11 +46,12 @@ class Heading:
     names: Sequence[str]
     """As they are written, so some may be empty."""
     place: Place
-    titles: int = 0
-    """The filled rows above the header."""
+    doubt: str | None = None
 
     def columns(self, options: ReadOptions) -> list[Column]:
         """An unnamed column is called by its number."""
+        if self.doubt:
+            raise InputError(self.doubt, self.place)
         options.limits.enforce("terms", len(self.names), self.place)
         taken = set(map(name_key, self.names))
         names = []
@@ -33,13 +59,13 @@ class Heading:
             stand_in = f"column_{number}"
             while stand_in in taken:
                 stand_in += "_"
-            names.append(name if name.strip(SPACES) else stand_in)
+            names.append(name if name_key(name) else stand_in)
         advice = ", or name the columns with --columns if there is no header"
         refuse_repeated_names(names, self.place, "" if options.columns else advice)
         return [Column(name, position) for position, name in enumerate(names)]
 
     def without_unnamed_empty(self, columns: Sequence[Column], parts: Parts) -> list[Column]:
-        empty = {each.key for each in columns if not self.names[each.position].strip(SPACES)}
+        empty = {each.key for each in columns if not name_key(self.names[each.position])}
         for part in parts(set(empty)) if empty else ():
             if present := empty.intersection(part.columns):
                 filled = part.select((pl.col(present).str.strip_chars() != "").any())
@@ -48,19 +74,45 @@ class Heading:
                 break
         return [column for column in columns if column.key not in empty]
 
-    def warnings(self, options: ReadOptions) -> list[str]:
-        if not self.titles or options.header_row is not None:
-            return []
-        skipped = count_of(self.titles, "filled row")
-        cause = f"this is taken as the header, with {skipped} above it; --header-row overrides"
-        return [self.place.describe(cause)]
-
 
 def header_index(rows: Sequence[Row], options: ReadOptions) -> int | None:
     if options.header_row is None:
         return find_header(rows, options.expected_terms)
     index = options.header_row - 1
     return index if index < len(rows) and rows[index].filled else None
+
+
+def whole_header(
+    rows: Sequence[Row], found: int, options: ReadOptions, merges: Collection[Merge] = ()
+) -> Header:
+    """Extend the row that was found or named by the rows that form one header with it."""
+    grouped = None if options.columns else find_groups(rows, found, options, merges)
+    positions, names = grouped or (range(found, found + 1), rows[found].cells)
+    titles = [index for index in range(positions.start) if rows[index].filled]
+    is_guessed = options.header_row is None
+    doubt = _doubt(rows, positions, Row(names, 0), options) if is_guessed else None
+    written = [rows[index].cells for index in positions]
+    return Header(positions, written, list(options.columns) or names, titles, doubt)
+
+
+def _doubt(rows: Sequence[Row], positions: range, names: Row, options: ReadOptions) -> str | None:
+    below = rows_below(rows, positions[-1])
+    if any(row.filled and is_record_above(row, names, below) for row in rows[: positions.start]):
+        cause = "this looks like the header, but a row above it looks like a record"
+        return f"{cause}; move the header up, or pass over those rows with --header-row"
+    if len(positions) > 1 or names.holds(options.expected_terms):
+        return None
+    if is_like_record(names, below):
+        cause = "this row looks like data, so the header may be missing"
+        return f"{cause}; name the columns with --columns, or the header with --header-row"
+    if may_be_title(names, rows[positions.stop :]):
+        return "this row may be the header, or a title above it; name the header with --header-row"
+    return None
+
+
+def with_titles(titles: Sequence[int], skipped: Reading) -> Reading:
+    """Put the rows of these numbers before those that were skipped under the header."""
+    return skipped_in_all([reading_of([(row, Kind.TITLE) for row in titles]), skipped])
 
 
 def no_header(options: ReadOptions, place: Place) -> InputError:

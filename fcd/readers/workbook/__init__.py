@@ -5,7 +5,6 @@ from itertools import chain, islice
 
 from fcd.errors import InputError, Place
 from fcd.readers.grid.heading import SAMPLE_ROWS, Heading, header_index, no_header
-from fcd.readers.grid.odd_rows import about_first_rows, about_last_row
 from fcd.readers.grid.records import LONGEST_ROW
 from fcd.readers.grid.row import Row
 from fcd.readers.options import ReadOptions
@@ -58,21 +57,15 @@ class _Grid:
         self._place = Place(f"{source.name}, sheet '{sheet.name}'")
         self.header_row: int | None = None
         self.empty_rows = 0
-        self._last: list[str] = []
+        self._titles = 0
         rows = self._filled_rows(book, sheet)
         sample = list(islice(rows, SAMPLE_ROWS + (options.header_row or 0)))
         if not sample:
             raise InputError("the sheet is empty", self._place)
         self.heading = self._heading(sample)
         self._doubts.count_from(self.header_row or 1)
-        first_rows = sample[self.heading.titles + bool(self.header_row) :]
+        first_rows = sample[self._titles + bool(self.header_row) :]
         self._rows = chain(first_rows, rows)
-        self._warnings = self.heading.warnings(options)
-        if not options.columns:
-            header = Row(list(self.heading.names), self.header_row or 0)
-            below = [Row(cells, number) for number, cells in first_rows]
-            doubts = about_first_rows(header, below, options)
-            self._warnings += map(self.heading.place.describe, doubts)
 
     def add_to(self, records: Records) -> None:
         last, width = self.header_row or 0, len(self.heading.names)
@@ -80,11 +73,10 @@ class _Grid:
             self._growth.add(max(width - len(cells), 0) * CELL_BYTES)
             self.empty_rows += number - last - 1
             records.add(number, cells, sum(map(len, cells)))
-            last, self._last = number, cells
+            last = number
 
     def warnings(self) -> list[str]:
-        at_the_end = map(self._place.describe, about_last_row(Row(self._last, 0)))
-        return [*self._warnings, *at_the_end, *self._doubts.warnings(self._place)]
+        return list(self._doubts.warnings(self._place))
 
     def _filled_rows(self, book: Book, sheet: Sheet) -> Iterator[_Numbered]:
         for number, cells in book.rows(sheet, self._doubts):
@@ -119,9 +111,9 @@ class _Grid:
         numbers = [number for number, _ in sample]
         if self.header_row not in numbers:
             raise no_header(options, self._place)
-        titles = numbers.index(self.header_row)
-        names = [str(name) for name in sample[titles][1]]
-        return Heading(named or names, self._place_of(self.header_row), titles)
+        self._titles = numbers.index(self.header_row)
+        names = [str(name) for name in sample[self._titles][1]]
+        return Heading(named or names, self._place_of(self.header_row))
 
 
 def _first_filled(cells: list[str]) -> int:

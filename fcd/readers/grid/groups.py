@@ -1,0 +1,155 @@
+"""A header of several rows. The upper ones name groups of columns, as in `Billing/country`."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from fcd.readers.grid.header import is_like_data, is_like_record, is_note, rows_below, stands_out
+from fcd.readers.grid.row import Row
+from fcd.readers.options import ReadOptions
+from fcd.values.text import name_key
+
+_MOST_ROWS = 3
+
+
+class Merge(NamedTuple):
+    """Merged cells. Rows count from 1 and columns from 0, and both ends belong to them."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+
+def find_groups(
+    rows: Sequence[Row], found: int, options: ReadOptions, merges: Collection[Merge]
+) -> tuple[range, list[str]] | None:
+    """Give the positions of the rows that form one header with the found one, and its names."""
+    for height in range(_MOST_ROWS, 1, -1):
+        for first in range(min(found, len(rows) - height), max(found - height, -1), -1):
+            last = first + height - 1
+            own = rows[first : last + 1]
+            if all(row.filled and not (row.is_rule or row.is_unclosed) for row in own):
+                candidate = _Candidate(own, rows_below(rows, last), merges)
+                if candidate.is_header(options, ends_with_found=last == found):
+                    return range(first, last + 1), candidate.names(options.expected_terms)
+    return None
+
+
+class _Candidate:
+    """Rows that may be one header. Each column has a path of the names that stand above it."""
+
+    def __init__(self, rows: Sequence[Row], below: list[Row], merges: Collection[Merge]) -> None:
+        self._rows, self._below = rows, below
+        self._upper, self._lowest = rows[:-1], rows[-1]
+        self._merges = [each for each in merges if rows[0].end <= each.top < rows[-1].end]
+        self._paths: list[list[str]] = [[] for _ in range(max(len(row.cells) for row in rows))]
+        self._groups = [self._add_groups(level) for level in range(len(self._upper))]
+        for position, text in self._lowest.texts.items():
+            self._extend(position, text)
+
+    def names(self, terms: Collection[str]) -> list[str]:
+        """The rules may call a column by one part of its path, if no other column has that part."""
+        uses = Counter(name_key(part) for path in self._paths for part in path)
+        names = []
+        for path in self._paths:
+            own = [part for part in path if uses[name_key(part)] == 1 and name_key(part) in terms]
+            name = "/".join(path)
+            names.append(own[-1] if own and name_key(name) not in terms else name)
+        return names
+
+    def is_header(self, options: ReadOptions, *, ends_with_found: bool) -> bool:
+        terms = options.expected_terms
+        if self._holds_a_path(terms):
+            return True
+        if not all(self._groups) or self._has_title() or self._groups_are_terms(terms):
+            return False
+        if any((m.top, m.bottom) == (self._rows[0].end, self._lowest.end) for m in self._merges):
+            return True
+        if self._has_record(terms):
+            return False
+        if self._repeats_under_groups():
+            return True
+        are_names = ends_with_found or stands_out(self._lowest, self._below)
+        if self._completes_the_top_row():
+            return are_names or self._is_regular()
+        is_enough = ends_with_found and (options.header_row or self._names_a_grouped_term(terms))
+        return len(self._rows) == 2 and are_names and not is_enough and self._are_plainly_groups()
+
+    def _add_groups(self, level: int) -> list[range]:
+        """Put a row's names on the paths, and return those spans that have several columns."""
+        row, groups, end = self._rows[level], [], 0
+        merged = {m.left: m.right for m in self._merges if m.top == row.end and m.left < m.right}
+        under = {position for each in self._rows[level + 1 :] for position in each.texts}
+        for start, text in row.texts.items():
+            if start < end:
+                continue
+            end = start + 1
+            while start in under and end in under and self._paths[end] == self._paths[start]:
+                # A CSV does not tell where a group ends, so there it reaches to the next one.
+                is_covered = end not in row.texts and (not merged or end <= merged.get(start, 0))
+                if not is_covered and row.texts.get(end) != text:
+                    break
+                end += 1
+            for position in range(start, end):
+                self._extend(position, text)
+            if end - start > 1:
+                groups.append(range(start, end))
+        return groups
+
+    def _extend(self, position: int, text: str) -> None:
+        path = self._paths[position]
+        if not path or name_key(path[-1]) != name_key(text):
+            path.append(text)
+
+    def _holds_a_path(self, terms: Collection[str]) -> bool:
+        return any(
+            len(path) == len(self._rows) and name_key("/".join(path)) in terms
+            for path in self._paths
+        )
+
+    def _has_title(self) -> bool:
+        """A lone name above all columns groups nothing."""
+        top, lowest = self._rows[0], self._lowest
+        is_lone = len(set(top.texts.values())) == 1 and min(top.texts) <= min(lowest.texts)
+        return is_lone or any(is_note(row) or row.is_comment for row in self._upper)
+
+    def _groups_are_terms(self, terms: Collection[str]) -> bool:
+        return any(name_key(self._rows[0].texts[each.start]) in terms for each in self._groups[0])
+
+    def _has_record(self, terms: Collection[str]) -> bool:
+        is_above = any(is_like_record(row, self._below) for row in self._upper)
+        return is_above or is_like_data(self._lowest, self._below, terms)
+
+    def _repeats_under_groups(self) -> bool:
+        """Only the groups tell the columns apart."""
+        grouped = [self._paths[position] for each in self._groups[0] for position in each]
+        ends = {name_key("/".join(path[1:])) for path in grouped}
+        return len(ends) < len({tuple(path) for path in grouped})
+
+    def _completes_the_top_row(self) -> bool:
+        """Each row leaves columns unnamed that have values, and together they name them all."""
+        used = {position for row in self._below for position in row.texts}
+        if not used:
+            used = set(self._rows[0].texts) | set(self._lowest.texts)
+        paths = [self._paths[position] for position in used if position < len(self._paths)]
+        on_top = [at for at in used.intersection(self._rows[0].texts) if len(self._paths[at]) == 1]
+        has_values = any(used.intersection(group[1:]) for group in self._groups[0])
+        return bool(on_top) and has_values and all(paths)
+
+    def _is_regular(self) -> bool:
+        """Every name of the top row stands above several names, or above none."""
+        grouped = {position for group in self._groups[0] for position in group}
+        return all(len(path) < 2 or at in grouped for at, path in enumerate(self._paths))
+
+    def _names_a_grouped_term(self, terms: Collection[str]) -> bool:
+        grouped = (self._paths[position] for group in self._groups[0] for position in group)
+        return any(name_key(path[-1]) in terms for path in grouped)
+
+    def _are_plainly_groups(self) -> bool:
+        """The cells of a title are seldom merged, repeated or indented, and often hold a date."""
+        top, groups = self._rows[0], self._groups[0]
+        has_digits = any(map(str.isdigit, "".join(top.cells)))
+        is_indented = min(top.texts) > min(self._lowest.texts)
+        is_marked = bool(self._merges) or is_indented or groups[0].start + 1 in top.texts
+        return len(groups) > 1 and is_marked and self._is_regular() and not has_digits
