@@ -4,19 +4,11 @@ import unicodedata
 
 import pytest
 
-from tests.support.receivers import rows_of
+from tests.support.receivers import table_of
 
 CHECKS = [{"term": "n", "type": "integer"}]
 RULES = {"key": ["id"], "rules": CHECKS}
 WHY = ("--reason", "asked the supplier")
-
-
-def table_of(crm):
-    """The export must agree."""
-    table = crm.table()
-    exported = crm.client.export("f").records
-    assert (rows_of(exported), exported.height) == (table, len(table))
-    return table
 
 
 def map_values(wall, *pairs):
@@ -123,65 +115,6 @@ def test_a_snapshot_under_a_new_key_lacks_only_what_it_lacks(wall, crm):
     wall.accept("".join(["id,n\n", *rows[1:]]))
     _, second = crm.take()
     assert (second.is_snapshot, second.removed.rows()) == (True, [("0",)])
-
-
-def test_a_first_key_does_not_get_past_max_vanished(wall, crm):
-    wall.add_feed({"rules": CHECKS}, "--snapshot")
-    wall.accept("id,n\n" + "".join(f"S{number},1\n" for number in range(20)))
-    wall.set_feed(RULES)
-    wall.accept("id,n\nS0,2\n")
-    assert (len(table_of(crm)), crm.rows["S0"]) == (20, "2")
-    assert wall.fcd("feed", "confirm", "f", "--json").json["vanished"] == 19
-    assert table_of(crm) == {"S0": "2"}
-
-
-@pytest.mark.parametrize("had_one_before", [False, True])
-@pytest.mark.slow
-def test_a_key_that_is_added_knows_the_earlier_records(wall, crm, had_one_before):
-    wall.add_feed(RULES if had_one_before else {"rules": CHECKS})
-    wall.accept("id,n\nA,1\n")
-    wall.set_feed({"rules": CHECKS})
-    wall.accept("id,n\nB,1\nC,1\nD,x\nE,y\n")
-    wall.accept("id,n\nC,2\n")
-    wall.run()
-    (released,) = (case for case in wall.cases() if case.values["id"] == "D")
-    wall.case("fix", released.key, "--set", "n=4")
-    wall.set_feed(RULES)
-    wall.accept("id,dq_delete\nB,true\n")
-    assert table_of(crm) == {"A": "1", "C": "2", "D": "4"}
-    wall.accept("id,dq_delete\nA,true\nD,true\n")
-    assert table_of(crm) == {"C": "2"}
-    assert list(wall.failing()) == ["E"]
-    wall.case("fix", "E", "--set", "n=5")
-    assert table_of(crm) == {"C": "2", "E": "5"}
-    wall.accept("id,dq_delete\nE,true\n")
-    assert table_of(crm) == {"C": "2"}
-
-
-def test_decisions_follow_their_records_to_a_key_that_is_added(wall, crm):
-    wall.add_feed({"rules": CHECKS}, "--snapshot")
-    sent = wall.publish("id,n\nA,1\nB,x\nC,y\n").id
-    for number in (2, 3):
-        wall.case("fix", f"{sent}:{number}", "--set", "n=2")
-    wall.case("undo", f"{sent}:3")
-    crm.take()
-    wall.set_feed(RULES)
-    wall.accept("id,n\nA,1\nC,y\n")
-    assert table_of(crm) == {"A": "1"}
-    wall.accept("id,n\nA,1\nB,x\n")
-    assert table_of(crm) == {"A": "1", "B": "2"}
-
-
-def test_a_key_that_comes_after_the_records_have_expired_raises_an_alert(wall, crm, clock):
-    wall.add_feed({"rules": CHECKS}, "--keep-payloads", "1d")
-    wall.accept("id,n\nA,1\n")
-    crm.take()
-    clock.advance(days=2)
-    wall.fcd("alerts")
-    assert wall.fcd("expire").status == 0
-    wall.set_feed(RULES)
-    wall.publish("id,n\nB,1\n")
-    assert "send a snapshot" in wall.fcd("alerts").stdout
 
 
 @pytest.mark.slow

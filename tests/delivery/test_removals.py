@@ -213,3 +213,25 @@ def test_what_was_taken_back_before_the_upgrade_is_no_part_of_the_table(wall, cr
         session.exec(delete(Retraction))
         session.exec(update(Ledger).values(needs_upgrade=True))
     assert rows_of(crm.client.export("f").records) == crm.rows
+
+
+@pytest.mark.parametrize("ending", ["runs out", "undone"])
+def test_a_waiver_ends_although_the_rules_no_longer_fit_its_record(wall, crm, clock, ending):
+    checks = [{"term": "n", "type": "integer"}]
+    wall.add_feed({"key": ["id"], "rules": checks})
+    wall.publish("id,n,label\nA,x,old\n")
+    wall.case("waive", "A", "--until", "1d", "--reason", "agreed")
+    assert list(crm.table()) == ["A"]
+    # The provider no longer sends the column, and the rules derive it.
+    unfit = {"key": ["id"], "derive": {"label": "id"}, "rules": checks}
+    rules = ("--rules", wall.fcd.write("unfit.json", json.dumps(unfit)), "--compatibility", "none")
+    assert wall.fcd("--stop-feed", "f", "feed", "set", "f", *rules).status == 0
+    if ending == "undone":
+        wall.case("undo", "A")
+    else:
+        clock.advance(days=2)
+        end_due_waivers(wall.context)
+    assert (crm.table(), wall.failing()) == ({}, {"A": ["n.type"]})
+    assert "under f version 1" in wall.fcd("explain", "A", "--feed", "f").stdout
+    refused = wall.case("fix", "A", "--set", "n=1")
+    assert (refused.status, "already has a column" in refused.stderr) == (2, True)

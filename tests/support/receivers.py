@@ -56,6 +56,14 @@ class TopicReceiver:
             self.rows.pop(key, None)
 
 
+def table_of(crm):
+    """Give the receiver's table of the feed `f`. The export must agree."""
+    table = crm.table()
+    exported = crm.client.export("f").records
+    assert (rows_of(exported), exported.height) == (table, len(table))
+    return table
+
+
 def rows_of(frame):
     return {key: _plain(values) for key, *values in frame.iter_rows()}
 

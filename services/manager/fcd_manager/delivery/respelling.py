@@ -1,22 +1,37 @@
-"""Delivers records again that a value map has given another key, or the key of one that is gone."""
+"""Mends the receiver's rows after a change of keys.
 
+A value map may give a record another key, or that of one which is gone. A feed's first key lets
+FCD name the records that decisions took back while there was none.
+"""
+
+from collections.abc import Sequence
 from contextlib import suppress
 
 import polars as pl
 import sqlalchemy as sa
-from sqlmodel import col, delete, select, update
+from sqlmodel import Session, col, delete, select, update
 
 from fcd.access import FCD_ITSELF
-from fcd.errors import BusyError
+from fcd.errors import BusyError, ConflictError, RuleError
 from fcd.storage.bulk import among
 from fcd.storage.database import changed
 from fcd_manager.context import Context
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.runner import Job
-from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable, keys_not_among
-from fcd_manager.history.tables import Ledger, UncoveredRecord
+from fcd_manager.history import ledger, revisions
+from fcd_manager.history.identity import KEY
+from fcd_manager.history.receivers_table import (
+    HELD_AS,
+    REVISION,
+    ReceiversTable,
+    keys_not_among,
+    retractions_of,
+)
+from fcd_manager.history.tables import Cause, Ledger, UncoveredRecord
 from fcd_manager.publish.restating import Restatement
 from fcd_manager.publish.turns import TakeTurn, in_turn
+from fcd_manager.quarantine.execution import carry_out
+from fcd_manager.quarantine.orders import Order
 from fcd_manager.results.changes import RECORD_KEY
 from fcd_manager.tables import Feed
 
@@ -43,11 +58,28 @@ def _uncover(context: Context, name: str) -> None:
             done = delete(UncoveredRecord).where(among(session, UncoveredRecord.key, keys))
             restatement = Restatement(context, session, FCD_ITSELF, session.get_one(Feed, name))
             if changed(session, done.filter_by(feed=name)):
-                restatement.tell(restatement.table.versions_under(keys))
+                held = restatement.table.versions_under(keys)
+                gone = _taken_back(session, name, keys).join(held, on=KEY, how="anti")
+                restatement.tell(held, restatement.removal_of(gone))
         context.send(restatement.envelopes)
 
     if keys:
+        _reopen_cases(context, name, keys)
         in_turn(context, name, keys, action)
+
+
+def _taken_back(session: Session, name: str, keys: Sequence[str]) -> pl.DataFrame:
+    return revisions.of_keys(session, name, keys).join(retractions_of(session, name), on=REVISION)
+
+
+def _reopen_cases(context: Context, name: str, keys: Sequence[str]) -> None:
+    """Where the latest revision was taken back, the record is to be judged without its ruling."""
+    with context.database.snapshot() as session:
+        feed, heads = session.get_one(Feed, name), ledger.heads(session, name, keys)
+        outdated = heads.join(retractions_of(session, name), on=REVISION)[KEY]
+    if orders := [Order(key, Cause.RECHECKED, may_skip=True) for key in outdated]:
+        with suppress(ConflictError, RuleError):  # the receiver is told all the same
+            carry_out(context, FCD_ITSELF, feed, orders, reveal=False)
 
 
 def _respell(context: Context, name: str) -> None:

@@ -27,6 +27,8 @@ from fcd_manager.context import Context
 from fcd_manager.feeds.last_messages import Sent, last_sent
 from fcd_manager.feeds.planning import Planner
 from fcd_manager.feeds.routing import route_of_feed
+from fcd_manager.history import first_key
+from fcd_manager.history.identity import is_keyed
 from fcd_manager.memo import Memo
 from fcd_manager.tables import Feed
 
@@ -187,7 +189,11 @@ def _refusal(
             registered=sent.intake.get("rule_set"),
             document=None,
         )
-        _refuse_keyless(feed, sent, planner.prepare(parties + others, sent.shape, {}).program)
+        program = planner.prepare(parties + others, sent.shape, {}).program
+        _refuse_keyless(feed, sent, program)
+        is_keyed_delta = is_keyed(program.plan) and not (sent.is_answer or _is_snapshot(feed, sent))
+        if is_keyed_delta and first_key.lacks_earlier(context, session, feed.name):
+            raise first_key.refusal_of_a_delta(feed)
     except OutputError:
         raise
     except FcdError as refusal:
@@ -199,10 +205,14 @@ def _refuse_keyless(feed: Feed, sent: Sent, program: Program) -> None:
     (message,), absent = sent.envelope.messages, [term.is_absent for term in program.key]
     if message.deleted and (any(absent) or not absent):
         raise FcdError("it deletes records, but the rules name no 'key' among its columns")
-    is_delta = sent.is_answer or message.is_part or message.deleted or sent.shape.was_scored
-    is_snapshot = feed.is_snapshot and sent.intake.get("said_snapshot", not is_delta)
-    if is_snapshot and message.records and absent and all(absent):
+    if _is_snapshot(feed, sent) and message.records and absent and all(absent):
         raise FcdError(f"a snapshot needs its key, and '{program.key[0].label}' is no column")
+
+
+def _is_snapshot(feed: Feed, sent: Sent) -> bool:
+    (message,) = sent.envelope.messages
+    is_delta = sent.is_answer or message.is_part or message.deleted or sent.shape.was_scored
+    return bool(feed.is_snapshot and sent.intake.get("said_snapshot", not is_delta))
 
 
 def _refuse_settings(session: Session, feed: Feed, sent: Sent) -> None:

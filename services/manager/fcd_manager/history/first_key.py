@@ -8,24 +8,42 @@ from dataclasses import replace
 import polars as pl
 from sqlmodel import Session, select
 
-from fcd.errors import FcdError
+from fcd.bus.envelope import Envelope
+from fcd.errors import ConflictError, FcdError
 from fcd.storage.bulk import insert_absent
 from fcd.storage.columns import microseconds
 from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Span
-from fcd_manager.history import ledger, rekeying, revisions, standing, stock
+from fcd_manager.history import ledger, rekeying, revisions, standing, stock, under_way
 from fcd_manager.history.finished import Ended, Judged, layout_of, read_ended, runs_of
 from fcd_manager.history.identity import DIGEST, KEY, MESSAGE, is_keyed
 from fcd_manager.history.ledger import Pen
-from fcd_manager.history.receivers_table import REVISION, retractions_of
+from fcd_manager.history.receivers_table import REVISION, note_uncovered, retractions_of
 from fcd_manager.history.recording import Recording
 from fcd_manager.history.tables import Cause, Retraction, Sheet, State
-from fcd_manager.tables import Feed
+from fcd_manager.tables import Feed, MessageState, StoredMessage
 from fcd_manager.watching.alerts import AlertKind, raise_alert
 
 _EXPIRY = ("sequence", "is_expired")
 _LACKING = "some records came before the key and cannot be read any more; send a snapshot"
+
+
+def lacks_earlier(context: Context, session: Session, feed: str) -> bool:
+    """Tell whether the receiver holds records that came without a key, and have expired here."""
+    if rekeying.had_key(context, session, feed):
+        return False
+    unrecorded = under_way.unrecorded(session, feed)
+    if any(message.is_snapshot for message in under_way.messages_in(session, unrecorded)):
+        return False
+    return not _without_key(context, session, Span(feed, 0, log.tip_of(session, feed).head))[1]
+
+
+def refusal_of_a_delta(feed: Feed) -> ConflictError:
+    """The provider could not delete the expired records, and they would be lacking in exports."""
+    cause = "the rules name a key, but the records that came without one have expired"
+    how = "" if feed.is_snapshot else f", after `fcd feed set {feed.name} --snapshot`"
+    return ConflictError(f"{cause}; the provider must first send them all as a snapshot{how}")
 
 
 def take_in_earlier(context: Context, pen: Pen, judged: Judged) -> None:
@@ -64,7 +82,7 @@ def take_in_earlier(context: Context, pen: Pen, judged: Judged) -> None:
 
 
 def _carry_over_decisions(session: Session, feed: str, replaced: pl.DataFrame) -> None:
-    """Rulings follow the records to their keys, and what was taken back stays so."""
+    """Rulings follow the records to their keys, and the receiver is to lose what was taken back."""
     if replaced.is_empty():
         return
     known = revisions.of_all(session, feed)
@@ -72,14 +90,23 @@ def _carry_over_decisions(session: Session, feed: str, replaced: pl.DataFrame) -
     keys = replaced.select(KEY, DIGEST).join(new.select(DIGEST, new=KEY), on=DIGEST)
     standing.move(session, feed, dict(keys.select(KEY, "new").iter_rows()))
     taken_back = known.join(retractions_of(session, feed), on=REVISION)
-    again = new.filter(state=State.PASSED.value).join(
-        taken_back, on=[DIGEST, "fixes"], how="semi", nulls_equal=True
+    released_again = replaced.filter(state=State.PASSED.value)
+    again = (
+        new.filter(state=State.PASSED.value)
+        .join(taken_back, on=[DIGEST, "fixes"], how="semi", nulls_equal=True)
+        .join(released_again, on=[DIGEST, "fixes"], how="anti", nulls_equal=True)
     )
     insert_absent(session, Retraction, again.select(*REVISION, feed=pl.lit(feed)).to_dicts())
+    note_uncovered(session, feed, again[KEY].unique().to_list())
 
 
 def _changes_the_table(message: Ended) -> bool:
     return message.request_id is None and message.has_verdicts and not message.changes.kept
+
+
+def _brought_records(message: Ended) -> bool:
+    is_done = message.state == MessageState.DONE and message.request_id is None
+    return is_done and bool(message.records or message.is_snapshot)
 
 
 def _keyless_heads(
@@ -105,8 +132,10 @@ def _without_key(context: Context, session: Session, before: Span) -> tuple[Span
         page = Span(before.feed, max(end - log.MOST_ENTRIES, 0), end)
         expired = {row.sequence for row in log.read(session, page, _EXPIRY) if row.is_expired}
         for message in reversed(read_ended(session, page, with_envelopes=False)):
-            if message.is_sent and message.sequence in expired:
-                return before._replace(after=message.sequence), False
+            if message.sequence in expired and _brought_records(message):
+                envelope = Envelope.from_json(session.get_one(StoredMessage, message.id).envelope)
+                had_key = is_keyed(context.workshop.plans.get(envelope.plan))
+                return before._replace(after=message.sequence), had_key
             if not (message.is_sent and _changes_the_table(message)):
                 continue
             if is_keyed(context.workshop.plans.get(layout_of(context, message).plan)):

@@ -42,6 +42,7 @@ _IS_UNRECORDED = col(StoredMessage.sequence) > log.position_in_query(_FEED, Foll
 _PAST = select(
     select(col(FeedLog.decisions)).filter_by(feed=_FEED).scalar_subquery(),
     select(col(Ruling.id)).filter_by(feed=_FEED, ended_at=IN_FORCE).exists(),
+    select(col(StoredMessage.id)).filter_by(feed=_FEED, is_expired=True).exists(),
     select(func.max(Case.compared_among)).where(*_IS_COMPARED).scalar_subquery(),
     select(func.max(StoredMessage.records))
     .where(col(StoredMessage.feed) == _FEED, _IS_UNRECORDED, text(IS_BATCH))
@@ -58,16 +59,18 @@ class Past:
     """Of those in which a record has failed, or may turn out to have failed, a comparison."""
     decisions: int | None = None
     """If the log counts more when the message is appended, it may have missed a ruling."""
+    has_expired: bool = False
 
     @classmethod
     def of(cls, session: Session, feed: str, prepared: Prepared) -> "Past":
         checks = prepared.program.checks
         if not (checks or is_keyed(prepared.plan)):
             return cls()
-        decisions, has_rulings, *sizes = session.connection().execute(_PAST, {"feed": feed}).one()
+        found = session.connection().execute(_PAST, {"feed": feed}).one()
+        decisions, has_rulings, has_expired, *sizes = found
         compares = any(check.grouping for check in checks)
         largest = max(size or 0 for size in sizes) if compares else 0
-        return cls(bool(has_rulings), largest, decisions or 0)
+        return cls(bool(has_rulings), largest, decisions or 0, bool(has_expired))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import polars as pl
 from sqlmodel import Session
 
 from fcd.checks.kind import HINT
+from fcd.errors import FcdError
 from fcd.rules.model import Party, Role
 from fcd.scoring import groups
 from fcd.scoring.check import Check
@@ -37,6 +38,7 @@ class Lot:
     records: pl.DataFrame
     rulings: pl.DataFrame
     clock: datetime
+    has_todays_rules: bool = True
 
     @classmethod
     def of(
@@ -85,6 +87,7 @@ class Bench:
         self._context, self.clock = context, clock
         self.planner = Planner(context, session, route_of_feed(session, feed))
         self._feeds_rules = self.planner.feeds_rules() if instead is None else list(instead)
+        self._is_trial = instead is not None
 
     def prepared(self, plan: str, shape: Shape) -> Prepared:
         """The provider's and the requester's rules stay those that the records came under."""
@@ -94,10 +97,24 @@ class Bench:
         demanded = levels if any(levels.values()) else {}
         return self.planner.prepare(self._feeds_rules + others, shape, demanded)
 
+    def program(self, plan: str, shape: Shape) -> Program:
+        """Records that today's rules do not fit stay under those that last judged them."""
+        return self._todays(plan, shape) or self._context.program(plan, shape)
+
     def lot(self, stored: Stored, standing: pl.DataFrame) -> Lot:
         shape, rulings = applying(standing, stored.records, stored.shape, microseconds(self.clock))
-        program = self.prepared(stored.plan, shape).program
-        return Lot.of(program, shape, stored.records, rulings, self.clock)
+        todays = self._todays(stored.plan, shape)
+        program = todays or self._context.program(stored.plan, shape)
+        lot = Lot.of(program, shape, stored.records, rulings, self.clock)
+        return replace(lot, has_todays_rules=todays is not None)
+
+    def _todays(self, plan: str, shape: Shape) -> Program | None:
+        try:
+            return self.prepared(plan, shape).program
+        except FcdError:
+            if self._is_trial:
+                raise
+            return None
 
 
 def clashes_among(

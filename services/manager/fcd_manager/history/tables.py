@@ -66,7 +66,7 @@ class KeptRecord(SQLModel, table=True):
 
 
 class UncoveredRecord(SQLModel, table=True):
-    """A value map gives it the key of a record that is gone, so it must be delivered again."""
+    """The receiver's row under this record's key is outdated, and must be put right."""
 
     __tablename__ = "uncovered_records"
     __table_args__ = _KEPT_IN_KEY_ORDER

@@ -21,7 +21,7 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import OvertakenError, Span, Tip
 from fcd_manager.feeds.planning import Planner, Prepared
 from fcd_manager.feeds.routing import Route, find_route
-from fcd_manager.history import under_way
+from fcd_manager.history import first_key, under_way
 from fcd_manager.history.identity import KEY, is_keyed
 from fcd_manager.history.precedents import Past, Precedents, notice_of, precedents_of
 from fcd_manager.history.resubmissions import Arriving
@@ -69,8 +69,11 @@ class Planned:
     prepare_for: Callable[[Shape], Prepared]
     """For when a steward's fix adds a column."""
     answer: Answer | None
+    needs_snapshot: bool
 
     def precedents(self, context: Context, message: Arriving) -> tuple[Past, Precedents]:
+        if self.needs_snapshot and not message.is_snapshot:
+            raise first_key.refusal_of_a_delta(self.route.feed)
         past = self.failures.past_for(message)
         found = precedents_of(context, message, past, self.prepared, self.prepare_for)
         if self.answer:
@@ -195,7 +198,9 @@ class _Admission:
         prepared = planner.prepare(parties, shape, levels)
         past = Past.of(self._session, route.feed.name, prepared)
         failures = EarlierFailures(context, route.feed.name, prepared, past)
-        return Planned(route, prepared, planner.rule_version, failures, prepare_for, answer)
+        may_lack = past.has_expired and is_keyed(prepared.plan) and not answer
+        lacks = may_lack and first_key.lacks_earlier(context, self._session, route.feed.name)
+        return Planned(route, prepared, planner.rule_version, failures, prepare_for, answer, lacks)
 
 
 def _with_records_stored(context: Context, arrival: Arrival, planned: Planned) -> Admitted:

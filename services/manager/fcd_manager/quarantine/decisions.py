@@ -161,8 +161,8 @@ def end_due_waivers(context: Context) -> None:
             carry_out(context, FCD_ITSELF, feed, orders, reveal=False)
         except BusyError:
             continue
-        except FcdError:
-            _log.warning("waivers cannot end, as the rules do not fit", extra={"feed": name})
+        except FcdError:  # or the other feeds' waivers would wait too
+            _log.warning("waivers cannot be ended", extra={"feed": name})
             continue
         with context.database.write() as session:  # those of records that have vanished
             standing.end(session, [ruling.id for ruling in theirs], clock)

@@ -50,7 +50,7 @@ def _end_discards(context: Context, name: str) -> None:
                 carry_out(context, FCD_ITSELF, feed, orders, reveal=False)
         except BusyError:
             return
-        except FcdError:  # the feed is closed, or its rules no longer fit these records
+        except FcdError:  # the feed is closed
             _log.warning("discards cannot be looked at again", extra={"feed": feed.name})
     with context.database.write(durable=False) as session:
         seen = update(Ledger).filter_by(feed=name, lost_records_in=version)

@@ -199,14 +199,18 @@ def _stored_content(context: Context, each: Rejudged) -> Content:
 
 def _enter(session: Session, recheck: Recheck, each: Rejudged, content: Content) -> None:
     feed, cause = recheck.feed, Cause(each.changes["cause"][0])
+    rule_set, rule_version = feed.rule_set, recheck.bench.planner.rule_version
+    if not each.lot.has_todays_rules:
+        last = session.get_one(Sheet, (feed.name, each.lot.records["sheet"][0]))
+        rule_set, rule_version = last.rule_set, last.rule_version
     sheet = Sheet(
         feed=feed.name,
         number=recheck.pen.advance(session),
         cause=cause.value,
         author=recheck.caller.title,
         plan=recheck.context.workshop.plans.put(each.lot.program.plan),
-        rule_set=feed.rule_set,
-        rule_version=recheck.bench.planner.rule_version,
+        rule_set=rule_set,
+        rule_version=rule_version,
         shape=shape_to_json(each.lot.shape),
         content=content.to_json(),
     )

@@ -30,12 +30,14 @@ from fcd_manager.history.receivers_table import REVISION
 from fcd_manager.history.rescoring import Bench, Lot
 from fcd_manager.history.retractions import retracted_by
 from fcd_manager.history.stock import Stored
-from fcd_manager.history.tables import OPEN, Case, Ruling
+from fcd_manager.history.tables import OPEN, Case, Cause, Ruling
 from fcd_manager.quarantine.draft import Draft
 from fcd_manager.quarantine.orders import NotApplicableError, Order
 from fcd_manager.tables import StoredMessage
 
 _FAULTS_SHOWN = 20
+_ENDINGS = (Cause.UNDONE, Cause.WAIVER_ENDED, Cause.DISCARD_ENDED)
+"""A ruling can end whatever has become of the rules. Only a new one needs today's."""
 
 
 @dataclass(frozen=True)
@@ -113,9 +115,12 @@ class Recheck:
         """Raises with every order that cannot be carried out, and may not be skipped."""
         batches = {id(version.stored): version.stored for version in self.versions.values()}
         programs = {
-            identity: self.bench.prepared(stored.plan, stored.shape).program
+            identity: self.bench.program(stored.plan, stored.shape)
             for identity, stored in batches.items()
         }
+        decided = (v for key, v in self.versions.items() if orders[key].cause not in _ENDINGS)
+        for plan, shape in {(each.stored.plan, each.stored.shape) for each in decided}:
+            self.bench.prepared(plan, shape)  # it raises if today's rules do not fit
         shared = duplicates.with_copies(session, self.feed.name, orders.keys())
         faults: list[FcdError] = []
         for key, order in orders.items():

@@ -13,12 +13,13 @@ from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, now
 from fcd.storage.database import changed
 from fcd.values.durations import duration_of
+from fcd_dictionary.rule_sets import rules_document
 from fcd_manager.completed import hand_over
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
-from fcd_manager.history import ledger, revisions
+from fcd_manager.history import ledger, rekeying, revisions
 from fcd_manager.history.identity import KEY, is_keyed
 from fcd_manager.history.receivers_table import ReceiversTable
 from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ledger, Retraction, Ruling, State
@@ -32,7 +33,7 @@ class Expiry(BaseModel):
     feed: str
     payloads: int = 0
     payloads_held: int = 0
-    """They are due, but their receiver has not acknowledged them, or an open case needs them."""
+    """They are due, but their receiver has not acknowledged them, or a case or a key needs them."""
     revisions: int = 0
 
 
@@ -77,11 +78,20 @@ def _expire_payloads(context: Context, feed: Feed, before: datetime, expiry: Exp
         rows = session.exec(due.outerjoin(Delivery, col(Delivery.id) == StoredMessage.id)).all()
         # What follows a result that waits may have to be delivered again after it.
         last = min(followed, session.exec(waiting).one() or followed)
+        if _awaits_first_key(context, session, feed):
+            last = 0
     is_done = (None, DeliveryState.ACKNOWLEDGED, DeliveryState.REPLACED, DeliveryState.DISMISSED)
     ids = [message_id for message_id, n, state in rows if n <= last and state in is_done]
     for start in range(0, len(ids), _MESSAGES_AT_ONCE):
         expiry.payloads += _empty(context, feed, ids[start : start + _MESSAGES_AT_ONCE])
     expiry.payloads_held = len(rows) - expiry.payloads
+
+
+def _awaits_first_key(context: Context, session: Session, feed: Feed) -> bool:
+    """The first message with a key takes the earlier records into history, from their payloads."""
+    if feed.rule_set is None or feed.is_retired or rekeying.had_key(context, session, feed.name):
+        return False
+    return bool(rules_document(session, feed.organization, feed.rule_set).get("key"))
 
 
 def _empty(context: Context, feed: Feed, ids: list[str]) -> int:
