@@ -9,6 +9,7 @@ from typing import Any, Self
 from fcd.checks.parse import parse_rules
 from fcd.errors import InputError
 from fcd.messages.model import Message, MessageType, ProvenanceEvent, Query
+from fcd.messages.rules_xml import with_required_as_warning
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role
 from icsapi.errors import as_client_errors
@@ -23,6 +24,7 @@ class MessageBuilder:
         self._head = Message(MessageType.MEASURE140, self.id)
         self._query = Query()
         self._measures_accuracy = False
+        self._demands_accuracy = self._demands_completeness = True
         self._rules: list[dict[str, Any]] = []
         self._records: list[dict[str, Any]] = [{}]
 
@@ -50,7 +52,8 @@ class MessageBuilder:
         measure_completeness: bool = True,
     ) -> Self:
         """The levels that a record must reach. One that is not to be measured is not demanded."""
-        self._measures_accuracy = measure_accuracy
+        self._measures_accuracy = self._demands_accuracy = measure_accuracy
+        self._demands_completeness = measure_completeness
         self._query = replace(
             self._query,
             min_accuracy=min_accuracy if measure_accuracy else None,
@@ -108,5 +111,10 @@ class MessageBuilder:
         return replace(self._head, type=kind, parties=(self._party(Role.PROVIDER, levels),))
 
     def _party(self, role: Role, levels: dict[str, Any]) -> Party:
-        rules = parse_rules(Node.of({**levels, "rules": self._rules}))
+        entries = Node.of(self._rules).items()
+        if not self._demands_completeness:
+            entries = [each for entry in entries for each in with_required_as_warning(entry)]
+        if not self._demands_accuracy:
+            levels = {**levels, "accuracy": {"threshold": 0}}
+        rules = parse_rules(Node.of({**levels, "rules": entries}))
         return Party(self._head.origin or role.value, role, rules)

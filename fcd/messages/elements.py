@@ -1,10 +1,21 @@
 """Any element's attributes and texts as terms, named by their paths without namespaces."""
 
+import re
+
 from fcd.errors import Place
 from fcd.limits import Limits
 from fcd.messages.schema import Element, local_name
-from fcd.tables.cells import side_by_side
-from fcd.tables.collector import Terms, Value
+from fcd.tables.cells import ExactText, side_by_side, typed_terms
+from fcd.tables.collector import Record, Terms, Value
+
+# Hints to validators, such as `xsi:nil`, and what OData says of a property, such as `m:null`.
+_HINTS = ("XMLSchema-instance}", "/dataservices/metadata}", "/odata/ns/metadata}")
+_NUMBER_TYPE = re.compile(r"(?:.*:|Edm\.)?(?:decimal|double|float|single)", re.IGNORECASE)
+
+
+def record_in(element: Element, place: Place, limits: Limits) -> Record:
+    terms = terms_in(element, place, limits)
+    return Record(place.line or 0, terms, typed_terms(terms))
 
 
 def terms_in(element: Element, place: Place, limits: Limits, path: str = "") -> Terms:
@@ -16,9 +27,7 @@ def terms_in(element: Element, place: Place, limits: Limits, path: str = "") -> 
         terms[path] = text_of(element)
     if attributes := element.attrib:
         limits.enforce("terms", len(attributes), place)  # lxml needs quadratic time to give them
-        for name, value in attributes.items():
-            if term := attribute_term(name):
-                add_value(terms, prefix + term, value)
+        _add_attributes(terms, element, path)
     children: dict[str, list[Element]] = {}
     for child in element:
         children.setdefault(prefix + local_name(child), []).append(child)
@@ -35,9 +44,18 @@ def terms_in(element: Element, place: Place, limits: Limits, path: str = "") -> 
     return terms
 
 
+def _add_attributes(terms: Terms, element: Element, path: str) -> None:
+    for name, value in element.items():
+        if term := attribute_term(name):
+            add_value(terms, f"{path}/{term}" if path else term, value)
+        elif name.endswith("}type") and _NUMBER_TYPE.fullmatch(value) and terms.get(path):
+            terms[path] = ExactText(terms[path])
+
+
 def attribute_term(name: str) -> str | None:
-    """None for a hint to validators, such as `xsi:nil`, which is no data."""
-    return None if "XMLSchema-instance}" in name else f"@{name.rpartition('}')[2]}"
+    """None for a hint, which is no data."""
+    is_hint = name[0] == "{" and any(hint in name for hint in _HINTS)
+    return None if is_hint else f"@{name.rpartition('}')[2]}"
 
 
 def has_text(element: Element) -> bool:

@@ -101,16 +101,19 @@ class Parts:
         elements = self._root.findall("data-quality-rules")
         if levels and not elements:
             elements = [etree.Element("data-quality-rules")]
+        unwanted = [f"measure{part}" for part in (130, 140) if not self._is_wanted(part)]
         sender = Role.REQUESTER if kind.is_request else Role.PROVIDER
         for element in elements:
             role = Role(element.get("role", sender))
-            rules = parse_rules(rules_document(element, self.file, levels), find_list)
+            rules = parse_rules(rules_document(element, self.file, levels, unwanted), find_list)
             yield Party(element.get("party") or origin or role.value, role, rules)
 
+    def _is_wanted(self, part: int) -> bool:
+        return self._attribute(f"head/measure{part}", f"required{part}") not in ("false", "0")
+
     def _wanted_level(self, part: int) -> str | None:
-        measure = f"head/measure{part}"
-        is_wanted = self._attribute(measure, f"required{part}") not in ("false", "0")
-        return self._attribute(measure, f"requiredlevelthreshold{part}") if is_wanted else None
+        level = self._attribute(f"head/measure{part}", f"requiredlevelthreshold{part}")
+        return level if self._is_wanted(part) else None
 
     def _level(self, dimension: str) -> float | None:
         for element in self._root.iterfind("DataQuality"):

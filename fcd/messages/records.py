@@ -8,7 +8,7 @@ from lxml import etree
 
 from fcd.errors import InputError, Place
 from fcd.limits import Limits
-from fcd.messages.elements import add_value, terms_in
+from fcd.messages.elements import add_value, attribute_term, has_text, record_in
 from fcd.messages.model import NAMESPACE
 from fcd.messages.schema import Element, is_true, local_name, validate
 from fcd.tables.collector import Record
@@ -16,6 +16,8 @@ from fcd.tables.table import DELETE
 
 _LEVEL = re.compile(r"\s*(?:[0-9]+(?:[.,][0-9]+)?\s*%?\s*)?")
 _FINDING_ATTRIBUTES = {"check", "severity", "reason"}
+_PARTS_OF_A_MESSAGE = ("{*}data", "{*}Data", "{*}DATA", "{*}property-value")
+_RECORD_NAMES = ("record", "records", "row", "rows", "item", "entry")
 
 
 def record_of_data(
@@ -59,11 +61,28 @@ def _of_pairs(data: Element, place: Place, repeated: Collection[str]) -> Record:
 
 
 def _of_elements(data: Element, place: Place, limits: Limits) -> Record:
-    if len(data) == 0 and (data.text or "").strip():
+    if has_text(data):
         raise InputError("<data> holds bare text; put each value in an element", place)
+    if (inner := _inner_record(data)) is not None:
+        cause = f"<{local_name(inner)}> stands inside a record"
+        advice = "each record is a <data> of its own, directly in <md>"
+        raise InputError(f"{cause}; {advice}", Place(place.file, inner.sourceline or place.line))
     for assessment in list(filter(_is_assessment, data)):
         data.remove(assessment)
-    return Record(place.line or 0, terms_in(data, place, limits))
+    return record_in(data, place, limits)
+
+
+def _inner_record(data: Element) -> Element | None:
+    """A term may be named `data` too, but then it holds a text."""
+    for inner in data.iterdescendants(*_PARTS_OF_A_MESSAGE):
+        if len(inner) or (inner.attrib and not has_text(inner) and _has_terms(inner)):
+            return inner
+    is_wrapper = all(local_name(each).lower() in _RECORD_NAMES and len(each) for each in data)
+    return data[0] if len(data) and is_wrapper else None
+
+
+def _has_terms(element: Element) -> bool:
+    return any(map(attribute_term, element.keys()))
 
 
 def _is_assessment(element: Element) -> bool:

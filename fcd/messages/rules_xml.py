@@ -1,6 +1,9 @@
 """Rule documents as `data-quality-rules` elements, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from itertools import compress
+from operator import not_
 from typing import Any
 
 from lxml import etree
@@ -34,8 +37,14 @@ def rules_element(party: Party) -> Element:
     return root
 
 
-def rules_document(root: Element, file: str, levels: Mapping[str, Mapping[str, str]]) -> Node:
-    """The document in a validated element. `levels` are the head's, which its own override."""
+def rules_document(
+    root: Element, file: str, levels: Mapping[str, Mapping[str, str]], unwanted: Collection[str]
+) -> Node:
+    """The document in a validated element.
+
+    The head gives `levels`, and names the `unwanted` measures, which hold no record back. The
+    element's own settings override both.
+    """
     document: dict[str, Any] = _parts(root, file, skip=("party", "role"), children=False)
     document |= {key: dict(values) for key, values in levels.items()}
     entries: list[Element] = []
@@ -54,8 +63,33 @@ def rules_document(root: Element, file: str, levels: Mapping[str, Mapping[str, s
         else:
             document[tag] = _parts(child, file) if tag == "dataset" else _texts(child, file)
     entries.sort(key=lambda entry: float(entry.get("position") or "inf"))
-    document["rules"] = _required_once([_rule(entry, file) for entry in entries])
+    off = {tag for tag in unwanted if "threshold" not in document.get(_MEASURES[tag], ())}
+    if "measure130" in off:
+        document.setdefault("accuracy", {})["threshold"] = "0"
+    rules = [_rule(entry, file) for entry in entries]
+    # A term is still required where a measure that is wanted says so.
+    is_demanded = [not {"measure140", _measure_of(entry)} <= off for entry in entries]
+    _require_once([*compress(rules, is_demanded), *compress(rules, map(not_, is_demanded))])
+    document["rules"] = [
+        each
+        for rule, demanded in zip(rules, is_demanded, strict=True)
+        for each in ([rule] if demanded else with_required_as_warning(rule))
+    ]
     return Node.of(document, _place(root, file))
+
+
+def with_required_as_warning(rule: Node) -> list[Node]:
+    """The entries that take its place. A severity of its own stays."""
+    parts = dict(rule.entries())
+    if "severity" in parts or (required := parts.pop("required", None)) is None:
+        return [rule]
+    options = {key: node for key, node in parts.items() if key not in (*KINDS, "scope")}
+    warning = Node.of({**options, "required": required, "severity": "warn"}, rule.place)
+    return [warning] if parts == options else [warning, replace(rule, value=parts)]
+
+
+def _measure_of(entry: Element) -> str:
+    return str(next(entry.iterancestors()).tag)
 
 
 def _add_once(named: dict[str, Node], element: Element, key: str, node: Node, file: str) -> None:
@@ -104,7 +138,7 @@ def _rule(entry: Element, file: str) -> Node:
     return Node(first | parts, "the rule", _place(entry, file))
 
 
-def _required_once(rules: list[Node]) -> list[Node]:
+def _require_once(rules: list[Node]) -> None:
     """The paper's messages may call a term required under both measures. That is one check."""
     seen = set()
     for rule in rules:
@@ -115,7 +149,6 @@ def _required_once(rules: list[Node]) -> list[Node]:
             if term in seen:
                 del parts["required"]
             seen.add(term)
-    return rules
 
 
 def _parts(

@@ -1,5 +1,6 @@
 """Python values as text: what JSON, a database or a program's own dicts hold."""
 
+import re
 from collections.abc import Mapping
 from datetime import date, time
 from decimal import Decimal
@@ -8,7 +9,9 @@ from typing import Any
 
 from fcd.errors import InputError, Place
 from fcd.limits import NO_LIMITS, Limits, refuse_huge_record
-from fcd.tables.collector import Record, Terms
+from fcd.tables.collector import Record, Terms, Value
+
+_PLAIN_NUMBER = re.compile(r"\s*+[+-]?[0-9]*+(?:\.[0-9]++)?-?\s*+")
 
 
 class ExactText(str):
@@ -45,6 +48,26 @@ def record_of(values: Mapping[Any, Any], place: Place, limits: Limits = NO_LIMIT
             continue
         _merge(record.values, flatten(str(name), value, depth=2), place)
     return record
+
+
+def typed_terms(terms: Terms) -> set[str]:
+    """The terms whose values are all `ExactText`."""
+    return {name for name, value in terms.items() if type(value) is not str and _is_typed(value)}
+
+
+def _is_typed(value: Value) -> bool:
+    texts = list(filter(None, value)) if isinstance(value, list) else [value]
+    return bool(texts) and all(isinstance(text, ExactText) for text in texts)
+
+
+def with_decimal_points(terms: Terms) -> set[str]:
+    """The terms that hold decimals such as `2.500`, for a format whose numbers are all spelt so."""
+    found = set()
+    for name, value in terms.items():
+        texts = "\0".join(filter(None, value)) if isinstance(value, list) else value
+        if texts and "." in texts and all(map(_PLAIN_NUMBER.fullmatch, texts.split("\0"))):
+            found.add(name)
+    return found
 
 
 def _merge(terms: Terms, more: Terms, place: Place) -> None:

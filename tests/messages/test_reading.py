@@ -4,6 +4,11 @@ import pytest
 
 from fcd.errors import FcdError
 from fcd.messages.model import MessageType
+from fcd.readers.source import Source
+from fcd_manager.publish import intake
+from fcd_manager.publish.submission import Submission
+from icsapi import MessageBuilder
+from tests.support.cranked import APP
 from tests.support.messages import NAMES, valid_tree
 from tests.support.programs import ROOT
 from tests.support.scoring import read
@@ -157,3 +162,84 @@ def test_a_boolean_may_have_spaces_around_it():
     pair = PAIR.replace('"a"', '"a" typed=" true "')
     (column,) = read(f"<md>{head}<data>{pair}</data></md>", "m.xml").shape.columns
     assert (column.repeated, column.has_exact) == (True, True)
+
+
+HEAD = '<head><type-message type="FCD.{}"/>{}</head>'
+
+
+@pytest.mark.parametrize("before", [0, 1, 2000], ids=["alone", "small", "in blocks"])
+@pytest.mark.parametrize("plain", [PAIR, "<a>1</a>"], ids=["pairs", "elements"])
+@pytest.mark.parametrize(
+    "nested",
+    [
+        "<data><data>{0}</data><data>{0}</data></data>",
+        "<data>{0}<data>{0}</data></data>",
+        "<data><all><data>{0}</data></all></data>",
+        "<data><record>{0}</record><record>{0}</record></data>",
+        '<data><data a="1"/></data>',
+        "<data>{0}text</data>",
+        "<stale><data>{0}</data></stale>",
+        "<md>" + HEAD.format("MEASURE130", "") + "<data>{0}</data></md>",
+    ],
+    ids=range(8),
+)
+def test_records_inside_a_record_are_refused_with_their_line(before, plain, nested):
+    good = f"<data>{plain}</data>\n" * before
+    with pytest.raises(FcdError, match=f"line {before + 2}: "):
+        read(f"<md>\n{good}{nested.format(plain)}\n{good}</md>", "m.xml")
+
+
+def test_a_record_beside_the_message_is_refused():
+    with pytest.raises(FcdError, match="line 2: this <data> stands outside"):
+        read("<e><md><data><a>1</a></data></md>\n<data><a>2</a></data></e>", "m.xml")
+
+
+def test_a_term_may_be_named_data():
+    content = '<md><data><data>2024</data></data><data><data kind="x">2025</data></data></md>'
+    assert read(content, "m.xml").collect()["data"].to_list() == ["2024", "2025"]
+
+
+def measured(off, own=""):
+    """Record 1 is inaccurate, 2 is incomplete, and 3 lacks what `measure130` requires."""
+    measures = "".join(f'<measure{part} required{part}="false"/>' for part in off)
+    return f"""<md>{HEAD.format("MEASURE140", measures)}
+      <data><a>x</a><b>1</b><c>1</c></data><data><a>1</a><c>1</c></data><data><b>1</b></data>
+      <data-quality-rules><measure130 {own}><set term="a" pattern="[0-9]"/>
+        <set term="c" required="true" pattern="1"/></measure130>
+      <measure140 {own}><set term="b" dqproperty="required"/></measure140>
+      </data-quality-rules></md>"""
+
+
+@pytest.mark.parametrize(
+    ("off", "own", "held"),
+    [
+        ([], "", [1, 2, 3]),
+        ([130], "", [2, 3]),
+        ([140], "", [1, 3]),
+        ([130, 140], "", []),
+        ([130, 140], 'threshold="60"', [1, 2, 3]),
+    ],
+)
+def test_a_measure_that_is_not_required_holds_nothing_back(fcd, off, own, held):
+    done = fcd.check(measured(off, own), file="m.xml")
+    assert done.quarantined == held
+    assert done.column("dq_findings") == ["a.pattern", "b.required", "c.required"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "passed"), [(None, 3), ({"rules": [{"term": "a", "values": [1]}]}, 2)]
+)
+def test_on_a_feed_that_is_so_for_the_senders_rules_alone(wall, rules, passed):
+    wall.add_feed(rules)
+    submission = Submission(Source("m.xml", measured([130, 140]).encode()), to="crm", feed="f")
+    intake.submit(wall.context, APP, submission)
+    assert [result.report["passed"] for result in wall.delivered()] == [passed]
+
+
+@pytest.mark.parametrize(
+    ("switch", "held"), [("measure_accuracy", [2]), ("measure_completeness", [1])]
+)
+def test_the_builder_demands_only_what_is_measured(fcd, switch, held):
+    message = MessageBuilder().configure_evaluation(**{switch: False})
+    message.add_rule("a", required=True, pattern="1").add_term_and_value("a", "x")
+    assert fcd.check(message.add_term_and_value("a", "").to_xml(), file="m.xml").quarantined == held

@@ -46,8 +46,8 @@ def test_terms_and_lists_that_appear_late_reach_every_batch(monkeypatch):
 
 def test_the_records_are_where_the_option_or_the_rules_say():
     content = '{"id": "d", "links": [{"rel": "a"}, {"rel": "b"}], "data": {"rows": [{"n": "1"}]}}'
-    assert records(content) == [{"rel": "a"}, {"rel": "b"}]
-    assert "--record" in read(content, "in.json").warnings[0]
+    assert records(content) == [{"n": "1"}]
+    assert "leaves 'links' unread" in read(content, "in.json").warnings[0]
     assert records(content, expected_terms=frozenset("n")) == [{"n": "1"}]
     assert records(content, record="data/rows") == [{"n": "1"}]
     assert records(content, expected_terms=frozenset(["id"]))[0]["links/rel"] == ["a", "b"]
@@ -134,3 +134,44 @@ def test_a_wrong_record_path_is_refused_and_an_empty_list_is_not():
 def test_half_a_character_in_another_encoding_is_refused(name):
     with pytest.raises(InputError, match="line 2: the text is not utf-7"):
         read(b'[\n{"a": "+2AA-"}]', name, encoding="utf-7")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {
+            "d": {
+                "__count": "1",
+                "results": [
+                    {"__metadata": {"uri": "u"}, "id": "1", "to_Bank": {"__deferred": {"uri": "u"}}}
+                ],
+            }
+        },
+        {"d": {"__metadata": {"uri": "u"}, "id": "1"}},
+        {"odata.metadata": "u", "value": [{"odata.etag": "e", "id": "1"}]},
+        {
+            "@odata.context": "u",
+            "value": [{"@odata.etag": "e", "id@odata.type": "#String", "id": "1"}],
+            "@odata.nextLink": "u",
+        },
+    ],
+    ids=range(4),
+)
+def test_odatas_annotations_are_no_terms(content):
+    table = read(json.dumps(content), "in.json", expected_terms=frozenset(["id"]))
+    assert (table.collect().to_dicts(), table.warnings) == ([{"id": "1"}], [])
+
+
+def test_what_only_resembles_an_annotation_is_a_term():
+    record = {"metadata": "a", "__note": "b", "geodata.x": "odata.y", "@id": "c"}
+    assert records(json.dumps([record])) == [record]
+
+
+def test_what_an_odata_delta_has_removed_is_a_deletion():
+    table = read(
+        '{"value": [{"id": "1"}, {"@removed": {"reason": "deleted"}, "id": "2"}]}', "a.json"
+    )
+    assert (table.collect()["id"].to_list(), table.deletions.collect()["id"].to_list()) == (
+        ["1"],
+        ["2"],
+    )

@@ -14,19 +14,67 @@ def message(*contents):
     return f"<md>{''.join(f'<data>{content}</data>' for content in contents)}</md>"
 
 
+def table(content, terms=(), **options):
+    name = "in.xml" if content[0] == "<" else "in.json"
+    return read(content, name, expected_terms=frozenset(terms), **options)
+
+
 @pytest.mark.parametrize(
-    ("content", "names", "advice"),
+    ("content", "terms"),
     [
-        ('{"id":"S1","name":"","contacts":[{"name":"x"}]}', [""], "--record contacts"),
-        ('{"id":"S1","name":"","items":[{"name":"x"}]}', [""], "--record items"),
-        ('{"name":"export","items":[{"name":"x"},{"name":"y"}]}', ["x", "y"], "--record /"),
-        ('{"name":"export","count":1,"firms":[{"name":"x"}]}', ["x"], "--record /"),
+        ('{"name":"export","items":[{"name":"x"},{"name":"y"}]}', ["name"]),
+        ('{"name":"export","count":2,"firms":[{"name":"x"},{"name":"y"}]}', ["name"]),
+        ('{"name":"e","status":"ok","data":[{"name":"x"},{"name":"y"}]}', ["name", "status"]),
+        ('{"id":"B7","items":[{"name":"x"},{"name":"y"}]}', []),
+        ('{"errors":[{"code":1}],"firms":[{"name":"x"},{"name":"y"}]}', []),
+        ('{"firms":[{"name":"x"},{"name":"y"}],"tags":[{"a":1},{"a":2},{"a":3}]}', ["name"]),
+        ('{"firms":[{"id":1,"name":"x"},{"name":"y"}],"g":[{"id":1,"a":1}]}', ["id", "name"]),
+        ('{"by":{"name":"me","tel":1},"firms":[{"name":"x"},{"name":"y"}]}', ["name"]),
+        (
+            '<fs id="7" name="all"><f><name>x</name></f><f><name>y</name></f></fs>',
+            [],
+        ),
     ],
 )
-def test_on_a_tie_the_document_is_the_record_unless_it_is_an_envelope(content, names, advice):
-    table = read(content, "in.json", expected_terms=frozenset(["name"]))
-    assert table.collect()["name"].to_list() == names
-    assert advice in table.warnings[0]
+def test_what_stands_beside_the_records_does_not_hide_them(content, terms):
+    assert table(content, terms).collect()["name"].to_list() == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    ("content", "terms"),
+    [
+        ('{"id":"S1","name":"","contacts":[{"name":"x"}]}', ["name"]),
+        ('{"id":"B7","items":[{"id":"S1"},{"id":"S2"}]}', ["id"]),
+        ('{"id":"S1","land":"DE","banks":[{"iban":"a"},{"iban":"b"}]}', []),
+        ('{"g":[{"land":"ZZ","v":[{"id":1,"n":1},{"id":2,"n":2}]}]}', ["id", "n", "land"]),
+        ("<e><v><id>1</id><b><i>a</i></b><b><i>b</i></b></v></e>", []),
+        ("<v><name>A</name><c><name>x</name></c><c><name>y</name></c></v>", ["name"]),
+    ],
+)
+def test_a_list_that_may_be_a_part_of_one_record_is_refused(content, terms):
+    with pytest.raises(InputError, match=r"or a part of the record .*--record"):
+        table(content, terms)
+
+
+@pytest.mark.parametrize("terms", [[], ["id"], ["id", "c"]])
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"active":[{"id":1,"c":1},{"id":2,"c":1}],"blocked":[{"id":3,"c":1}]}',
+        '{"a":[{"id":1,"c":1},{"id":2,"c":1}],"b":{"more":[{"id":3}]}}',
+        '{"items":[{"id":1,"c":1},{"id":2,"c":1}],"last":{"id":3,"c":1}}',
+        "<e><v><id>1</id><c>1</c></v><v><id>2</id></v><V><id>3</id><c>1</c></V></e>",
+        "<e><v><id>1</id><c>1</c></v><v><id>2</id></v><old><v><id>3</id></v></old></e>",
+    ],
+    ids=range(5),
+)
+def test_records_in_a_second_place_are_refused_until_both_are_named(content, terms):
+    with pytest.raises(InputError, match="may hold the records") as refusal:
+        table(content, terms)
+    both = refusal.value.cause.split("'")[-2]
+    assert table(content, terms, record=both).collect()["id"].to_list() == ["1", "2", "3"]
+    with pytest.raises(InputError, match="no records at"):
+        table(content, terms, record=f"{both}x")
 
 
 @pytest.mark.parametrize(
@@ -86,11 +134,9 @@ def test_two_values_under_one_path_are_refused_at_any_depth():
 @pytest.mark.parametrize(
     ("content", "unread"),
     [
-        ('{"id":"S1","land":"DE","banks":[{"iban":"a"},{"iban":"b"}]}', "'id', 'land'"),
         ('{"name":"Acme","banks":[{"iban":"a"}]}', "'name'"),
-        ("<e><v><id>1</id><b><i>a</i></b><b><i>b</i></b></v></e>", "'e/v/id'"),
         ('<v id="1"><b><i>a</i></b><b><i>b</i></b></v>', "'v/@id'"),
-        ("<e><v><id>1</id></v><v><id>2</id></v><c><id>3</id></c></e>", "'e/c'"),
+        ("<e><v><id>1</id></v><v><id>2</id></v><c><n>3</n></c></e>", "'e/c'"),
     ],
 )
 def test_values_beside_the_records_are_not_left_in_silence(content, unread):

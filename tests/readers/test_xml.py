@@ -58,8 +58,8 @@ KEYED = "".join(f"<v{n}><name>{n}</name></v{n}>" for n in range(3))
             1,
             "'x/head/from'",
         ),
-        (f"<x>{PEOPLE}<a>{vendors(1, 2, 3)}</a></x>", ["name"], "x/a/vendor", 3, "'x/contact'"),
-        (f"<x><name>list</name>{vendors(1, 2)}</x>", ["name"], "x/vendor", 2, "not 'x'"),
+        (f"<x><head><name>x</name></head>{vendors(1, 2)}</x>", ["name"], "x/vendor", 2, ""),
+        (f"<x><name>list</name><count>2</count>{vendors(1, 2)}</x>", ["name"], "x/vendor", 2, ""),
         (f"<x>{f'<v><name>A</name>{PEOPLE}</v>' * 2}</x>", ["name"], "x/v", 2, ""),
         (f"<x><all>{vendors(1)}</all></x>", [], "x/all/vendor", 1, ""),
         ("<vendor><name>A</name><tag>a</tag><tag>b</tag></vendor>", [], "vendor", 1, ""),
@@ -163,7 +163,7 @@ def test_an_external_dtd_is_ignored(tmp_path):
         (f"<x>{vendors(1)}</x>\n<x/>", {}, "line 2: not well-formed"),
         (f"\n<?xml version='1.0'?>\n<x>{vendors('A & B')}</x>", {}, "line 3: not well-formed"),
         ('<!DOCTYPE x [<!ENTITY e "1">]><x><v>&e;</v></x>', {}, "entity declarations"),
-        ('<!DOCTYPE x [<!ENTITY % e "">]><x/>', {"record": "v"}, "entity declarations"),
+        ('<!DOCTYPE x [<!ENTITY % e "">%e;]><x/>', {"record": "v"}, "entity declarations"),
         ('<?xml version="1.0" encoding="klingon"?><x/>', {}, "unknown encoding 'klingon'"),
         (f"<x>{BANKS}</x>", {"record": "Bank"}, "no records at 'Bank'; .* 'x/vendor/bank'"),
         (f"<x>{BANKS}</x>", {"record": "a b"}, "no records at 'a b'"),
@@ -190,3 +190,55 @@ def test_a_reference_list_and_a_dictionary_may_be_xml(fcd):
 def test_late_records_without_any_text_have_their_lines():
     found = table("<x>" + "\n" * 70_000 + '<r><a n="1"/></r>\n' * 3 + "</x>")
     assert next(found.batches())["row"].to_list() == [70_001, 70_002, 70_003]
+
+
+@pytest.mark.parametrize("root", ["x", "md"])
+@pytest.mark.parametrize(
+    ("subset", "is_read"),
+    [
+        ('<!ENTITY % USERDEFINES "(UDX.A?)"><!ELEMENT UDX.A (#PCDATA)>', True),
+        (f"<!-- 5% {'x' * 300} -->\n<!ENTITY\n%\tÜ '100'><!ENTITY % B ''>", True),
+        ('<!ENTITY % P SYSTEM "{file}">', True),
+        ('<!ENTITY % P SYSTEM "{file}">%P;', False),
+        ("""<!ENTITY % P "<!ENTITY e 'x'>">%P;""", False),
+        ('<!ENTITY % e "x"><!ENTITY e "x">', False),
+        (f'<!ENTITY % P ""><!--{"x" * 300}--><!ENTITY\te\n"x">', False),
+        ('<!ENTITY e SYSTEM "{file}">', False),
+    ],
+    ids=range(8),
+)
+def test_only_a_parameter_entity_that_is_never_used_is_let_be(tmp_path, root, subset, is_read):
+    (file := tmp_path / "x.dtd").write_text("<!-- nothing -->")
+    doctype = f"<!DOCTYPE {root} [{subset.replace('{file}', file.as_uri())}]>"
+    content = f"{doctype}<{root}>{'<data><a>1</a></data>' * 2}</{root}>"
+    if is_read:
+        assert records(content) == [{"a": "1"}] * 2
+    else:
+        with pytest.raises(InputError, match=r"(?i)line [12]: .*entity"):
+            records(content)
+
+
+TREE = "<x><v><id>1</id><c>DE</c>\n<v><id>2</id><c>ZZ</c></v></v><v><id>3</id></v></x>"
+
+
+@pytest.mark.parametrize(
+    ("content", "terms", "options"),
+    [
+        (TREE, [], {}),
+        (TREE, ["c"], {}),
+        (TREE, ["c"], {"record": "v"}),
+        ('<x><v id="1"><all>\n<v id="2"/></all></v><v id="3"/></x>', ["@id"], {}),
+        ("<v>\n<v><id>1</id></v><v><id>2</id></v></v>", [], {"record": "v"}),
+    ],
+    ids=range(5),
+)
+def test_a_record_inside_a_record_is_refused(content, terms, options):
+    with pytest.raises(InputError, match="line 2: this <v> stands inside another"):
+        table(content, *terms, **options)
+
+
+def test_an_inner_element_of_the_same_name_may_be_a_term():
+    assert records(TREE, "c", "v/c")[0]["v/c"] == records(TREE, record="x/v")[0]["v/c"] == "ZZ"
+    lines = "<item><id>1</id><c>DE</c><lines><item><id>1</id><n>5</n></item></lines></item>"
+    assert records(f"<x>{lines * 2}</x>", "id", "c")[0]["lines/item/n"] == "5"
+    assert records(f"<x>{'<v><id>1</id><v>2</v></v>' * 2}</x>")[0] == {"id": "1", "v": "2"}

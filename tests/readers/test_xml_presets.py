@@ -132,11 +132,10 @@ def test_an_idoc_in_an_envelope():
             "E1MARAM/E1MAKTM/MAKTX": ["Rad", "wheel"],
         }
     ]
-    warning = "in.xml: 00000000 is read as no value in E1MARAM/LAEDA"
-    assert read(content, "in.xml").warnings == [warning]
+    assert read(content, "in.xml").warnings == []
 
 
-def bmecat(*articles):
+def bmecat(*articles, **options):
     features = (
         "".join(
             feature(name, f"<FVALUE>{value}</FVALUE><FUNIT>MMT</FUNIT>")
@@ -145,7 +144,7 @@ def bmecat(*articles):
         for each in articles
     )
     inner = (f"<ARTICLE><ARTICLE_FEATURES>{each}</ARTICLE_FEATURES></ARTICLE>" for each in features)
-    return read(f"<BMECAT>{''.join(inner)}</BMECAT>", "in.xml")
+    return read(f"<BMECAT>{''.join(inner)}</BMECAT>", "in.xml", **options)
 
 
 def test_bmecat_symbols_that_differ_in_case_are_two_terms():
@@ -157,6 +156,13 @@ def test_bmecat_symbols_that_differ_in_case_are_two_terms():
     ]
     (only,) = table.warnings
     assert "the feature 'd' is read as 'd_2'" in only
+
+
+def test_bmecat_symbols_are_numbered_alike_in_any_order_and_no_rule_mistakes_them():
+    table = bmecat({"d": 4, "D": 10}, expected_terms=frozenset(["d", "d_2"]))
+    assert table.collect().select("D", "d_2", "d_2/@unit").rows() == [("10", "4", "MMT")]
+    with pytest.raises(InputError, match="'d' is read as 'd_2'; name both"):
+        bmecat({"d": 4, "D": 10}, expected_terms=frozenset("d"))
 
 
 def test_bmecat_words_that_differ_in_case_are_one_term_and_their_container_is_none():

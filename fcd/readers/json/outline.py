@@ -1,10 +1,7 @@
-"""The outline of a JSON document, and whether the document is an envelope or a record."""
+"""The outline of a JSON document."""
 
-from dataclasses import replace
-
+from fcd.readers.json.odata import is_annotation
 from fcd.readers.json.stream import JsonStream
-from fcd.readers.nesting.choice import Choice
-from fcd.readers.nesting.envelope import is_envelope
 from fcd.readers.nesting.outline import Branch, Outline
 
 _ITEMS_SAMPLED = 200
@@ -31,7 +28,10 @@ def _note(stream: JsonStream, outline: Outline, branch: Branch, depth: int) -> N
             _note(stream, outline, branch, depth + 1)
     elif start == "{" and branch.count <= _ITEMS_SAMPLED:
         for name in stream.members():
-            _note(stream, outline, outline.child(branch, name), depth + 1)
+            if is_annotation(name):
+                stream.skip()
+            else:
+                _note(stream, outline, outline.child(branch, name), depth + 1)
     else:
         branch.is_term |= start not in "{n"  # a null may stand for an object
         stream.skip()
@@ -45,17 +45,3 @@ def holds_columns(root: Branch) -> bool:
     rows = (member.children.keys() for member in members.values() if not member.repeats)
     numbered = [names for names in rows if "0" in names and "".join(names).isdigit()]
     return 0 < len(numbered) == len(members)
-
-
-def settle_a_tie(choice: Choice, root: Branch) -> Choice:
-    """Where the document itself has as many of the terms as the records that were found in it."""
-    best = choice.branches[0]
-    if best is root or not choice.held[best] == choice.held[root] > 0:
-        return choice
-    tie = f"the rules' terms are both in the document itself and in '{best}'"
-    if is_envelope(root, best):
-        doubt = f"{tie}; the records are taken from '{best}'; --record / overrides"
-        return replace(choice, doubts=[doubt])
-    # As one record the document keeps the array too, so nothing is lost.
-    doubt = f"{tie}; it is taken as one record; --record {best} overrides"
-    return replace(choice, branches=[root], doubts=[doubt])

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from fcd.errors import InputError
 from fcd.readers.encoding import Text, decode
-from fcd.readers.json.outline import holds_columns, outline_of, settle_a_tie
+from fcd.readers.json import odata
+from fcd.readers.json.outline import holds_columns, outline_of
 from fcd.readers.json.stream import JsonStream
-from fcd.readers.nesting.choice import choose, no_records_at
-from fcd.readers.nesting.outline import ANY, KEY, Path
+from fcd.readers.nesting.choice import choose, no_records_at, paths_in
+from fcd.readers.nesting.outline import ANY, KEY, Branch, Path, ends_with
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.tables.cells import record_of
+from fcd.tables.cells import record_of, with_decimal_points
 from fcd.tables.collector import Collector, Record
 from fcd.tables.table import Table
 
@@ -30,6 +31,8 @@ def read(source: Source, options: ReadOptions) -> Table:
     shown = ", ".join("/".join(path) for path in paths)
     if not walk.has_arrived:
         raise no_records_at(shown, outline_of(JsonStream(text, options.limits)), source.place)
+    if options.record and paths[1:]:
+        _refuse_absent_paths(paths, outline_of(JsonStream(text, options.limits)), source)
     table = collector.finish()
     table.reading = {"encoding": text.encoding, "record": shown or None}
     table.warnings += map(source.place.describe, doubts)
@@ -38,8 +41,8 @@ def read(source: Source, options: ReadOptions) -> Table:
 
 def _record_paths(text: Text, options: ReadOptions, first: str) -> tuple[list[Path], list[str]]:
     if options.record is not None:
-        wanted = options.record.strip("/")
-        return [tuple(wanted.split("/")) if wanted else _ROOT], []
+        wanted = (path.strip("/") for path in paths_in(options.record))
+        return [tuple(path.split("/")) if path else _ROOT for path in wanted], []
     if first != "{" or text.source.suffix in (".jsonl", ".ndjson"):
         return [_ROOT], []
     stream = JsonStream(text, options.limits)
@@ -49,8 +52,16 @@ def _record_paths(text: Text, options: ReadOptions, first: str) -> tuple[list[Pa
     if holds_columns(root):
         cause = "this is a data frame by its columns; save it with orient='records'"
         raise InputError(f"{cause}, or name the records with --record", text.source.place)
-    choice = settle_a_tie(choose(root, options.expected_terms), root)
+    choice = choose(root, options.expected_terms, text.source.place)
     return [branch.path for branch in choice.branches], choice.doubts
+
+
+def _refuse_absent_paths(paths: Sequence[Path], root: Branch, source: Source) -> None:
+    """Among several, a misspelt one would lose its records unnoticed."""
+    present = [tuple("/".join(each.path).split("/")) for each in root.walk()]
+    for path in filter(None, paths):
+        if not any(len(each) == len(path) and ends_with(each, path) for each in present):
+            raise no_records_at("/".join(path), root, source.place)
 
 
 class _Walk:
@@ -85,7 +96,7 @@ class _Walk:
         self.has_arrived |= (ANY,) in paths
         for name in self._stream.members():
             rests = [rest for path in paths if (rest := _after(name, path)) is not None]
-            if rests:
+            if rests and not (is_keyed and odata.is_annotation(name)):
                 yield from self.records_at(rests, name if is_keyed else key, depth + 1)
             else:
                 self._stream.skip()
@@ -98,7 +109,14 @@ class _Walk:
             raise InputError('a record must be an object, such as {"id": "S1"}', place)
         if key is not None and KEY in value:
             raise InputError(f"the record has two terms named '{KEY}'", place)
-        return record_of(value if key is None else {KEY: key, **value}, place, stream.limits)
+        try:
+            data = odata.data_of(value) if stream.may_be_odata else value
+        except RecursionError:
+            raise stream.limits.exceeded("depth", place) from None
+        record = record_of(data if key is None else {KEY: key, **data}, place, stream.limits)
+        if "__metadata" in value:  # OData 2 sends a decimal as a text
+            record.exact = {*record.exact, *with_decimal_points(record.values)}
+        return record
 
 
 def _after(name: str, path: Path) -> Path | None:

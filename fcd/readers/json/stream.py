@@ -9,6 +9,7 @@ from typing import Any
 from fcd.errors import InputError, Place
 from fcd.limits import RECORD_BYTES, RECORD_PARTS, Limits, refuse_huge_record
 from fcd.readers.encoding import Text
+from fcd.readers.json import odata
 from fcd.tables.cells import ExactText
 
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -52,6 +53,7 @@ class JsonStream:
         self._buffer = ""
         self._position = 0
         self._line, self._counted = 1, 0
+        self.may_be_odata = False
 
     @property
     def place(self) -> Place:
@@ -157,6 +159,7 @@ class JsonStream:
         if more:
             self._line += self._buffer.count("\n", self._counted, self._position)
             self._buffer, self._position, self._counted = rest + more, 0, 0
+            self.may_be_odata = self.may_be_odata or any(m in self._buffer for m in odata.MARKS)
         return bool(more)
 
 

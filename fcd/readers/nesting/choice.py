@@ -1,11 +1,20 @@
-"""The records are where the rules' terms are; else they are the shallowest that repeat."""
+"""The records are where the rules' terms are; else they are the shallowest that repeat.
+
+Where something else may as well hold records, the document is refused, since they would be lost.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fcd.errors import InputError, Place, some_of, suggest
-from fcd.readers.nesting.envelope import left_unread
+from fcd.readers.nesting.envelope import (
+    announces,
+    has_an_id,
+    is_envelope,
+    is_technical,
+    left_unread,
+)
 from fcd.readers.nesting.lists import add_keyed_lists, looks_like_a_list
 from fcd.readers.nesting.outline import ANY, Branch
 from fcd.values.text import name_key
@@ -25,18 +34,40 @@ class Choice:
         return ", ".join(map(str, self.branches))
 
 
-def choose(root: Branch, terms: frozenset[str]) -> Choice:
+def choose(root: Branch, terms: frozenset[str], place: Place) -> Choice:
     add_keyed_lists(root)
     held = _terms_held(root, terms)
     candidates = list(_candidates(root))
     most = max(held[each] for each in candidates)
     if most:
         best = _of_equals([each for each in candidates if held[each] == most])
+        payloads = (each for each in candidates if held[each] and _is_payload(each, best))
+        best = max(payloads, key=held.__getitem__, default=best)
     else:
         lists = (each for each in candidates if _is_list(each) and not _is_a_guess(each))
         best = min(lists, key=_shallowest_and_longest, default=root)
     chosen = [each for each in candidates if each is best or _are_twins(each, best, held)]
-    return Choice(chosen, list(_doubts(best, chosen, candidates, held)), held)
+    read, above = set(chosen), {outer for each in chosen for outer in each.ancestors}
+    others = [
+        each
+        for each in candidates
+        if each not in above and read.isdisjoint([each, *each.ancestors])
+    ]
+    for other in others:
+        if _holds_records_too(other, best, held):
+            both = ", ".join(map(str, [*chosen, other]))
+            cause = f"both '{best}' and '{other}' may hold the records"
+            raise InputError(f"{cause}; name one with --record, or both, as '{both}'", place)
+    for outer in best.ancestors:
+        if _may_be_the_record(outer, best, held, terms):
+            cause = f"'{best}' may be the records, or a part of the record '{outer}'"
+            raise InputError(f"{cause}; say which with --record", place)
+    return Choice(chosen, list(_about_the_unread(best, chosen, others, held)), held)
+
+
+def paths_in(option: str) -> list[str]:
+    """`--record` may name several."""
+    return [path.strip() for path in option.split(",") if path.strip()] or ["/"]
 
 
 def no_records_at(path: str, root: Branch, place: Place) -> InputError:
@@ -80,8 +111,8 @@ def _is_a_guess(branch: Branch) -> bool:
     return any(each.is_term and not each.name.startswith("@") for each in beside)
 
 
-def _shallowest_and_longest(branch: Branch) -> tuple[bool, int, int]:
-    return branch.count == 0, len(branch.path), -branch.count
+def _shallowest_and_longest(branch: Branch) -> tuple[bool, bool, int, int]:
+    return branch.count == 0, is_technical(branch), len(branch.path), -branch.count
 
 
 def _of_equals(equals: list[Branch]) -> Branch:
@@ -98,28 +129,47 @@ def _are_twins(other: Branch, best: Branch, held: Counter[Branch]) -> bool:
     return is_alike and _is_list(best) and (other.repeats or other.is_only_member)
 
 
-def _doubts(
-    best: Branch, chosen: list[Branch], candidates: list[Branch], held: Counter[Branch]
+def _is_payload(branch: Branch, outer: Branch) -> bool:
+    """An envelope's own `name` or `status` may spell more of the terms than its records do."""
+    is_inside = not _is_list(outer) and outer in branch.ancestors
+    return is_inside and _is_list(branch) and bool(branch.children) and is_envelope(outer, branch)
+
+
+def _holds_records_too(other: Branch, best: Branch, held: Counter[Branch]) -> bool:
+    """Of one that stands neither in the records nor around them."""
+    if _is_list(other) and held[other] * 2 > held[best]:
+        return True
+    if is_technical(other, best) or (held[best] and not held[other]):
+        return False
+    shared = other.children.keys() & best.children.keys()
+    if len(shared) * 2 > len(other.children):
+        return _is_list(other) or other.name == best.name or len(shared) * 2 > len(best.children)
+    is_as_shallow = other.repeats and len(other.path) <= len(best.path)
+    return is_as_shallow and bool(other.children) and not held[best]
+
+
+def _may_be_the_record(
+    outer: Branch, best: Branch, held: Counter[Branch], terms: frozenset[str]
+) -> bool:
+    if not held[best]:
+        return has_an_id(outer) and not (best.is_only_member or announces(outer, [best]))
+    if outer.repeats:  # its values differ from record to record, and would go unchecked
+        own = {name_key(each.name) for each in outer.children.values() if each.is_term}
+        if (own & terms) - {name_key(name) for name in best.children}:
+            return True
+    return held[outer] >= held[best] and not (best.is_only_member or is_envelope(outer, best))
+
+
+def _about_the_unread(
+    best: Branch, chosen: list[Branch], others: list[Branch], held: Counter[Branch]
 ) -> Iterator[str]:
-    """At most one warning: the first reason to think that other records were meant."""
-    taken = f"the records are taken from '{best}'"
-    above, read = best.ancestors, set(chosen)
-    for other in candidates:
-        if not read.isdisjoint([other, *other.ancestors]):
-            continue
-        is_equal = held[other] == held[best] > 0
-        if other not in above:
-            is_rival = is_equal or (other.repeats and other.count > 0) or other.name == best.name
-        else:
-            is_rival = is_equal and not best.is_only_member
-        if is_rival:
-            yield f"{taken}, not '{other}'; --record overrides"
-            return
-    for outer in above:
-        if outer.repeats and len(outer.children) > 1:
-            yield f"{taken}, without the other values of '{outer}'; --record overrides"
-            return
+    """At most one warning, which names what the document has beside its records."""
+    unread = [f"'{each}'" for each in others if each.repeats and each.count]
+    around = (each for each in best.ancestors if each.repeats and len(each.children) > 1)
+    unread += [f"the other values of '{each}'" for each in around]
     # Where the rules' terms decide, the user has said which values matter.
-    if not held[best] and (unread := list(left_unread(chosen))):
-        shown = some_of([f"'{each}'" for each in unread], _UNREAD_SHOWN)
+    if not unread and not held[best]:
+        unread = [f"'{each}'" for each in left_unread(chosen)]
+    if unread:
+        taken, shown = f"the records are taken from '{best}'", some_of(unread, _UNREAD_SHOWN)
         yield f"{taken}, which leaves {shown} unread; --record overrides"

@@ -8,28 +8,40 @@ from fcd.values.text import name_key
 
 # What an envelope calls its records, their number, and all else that it says about them.
 _PAYLOADS = {"data", "items", "records", "results", "rows", "value", "entries", "content"}
-_COUNTS = {"count", "total", "total_count", "totalcount", "@odata.count"}
+_COUNTS = {"count", "total", "total_count", "totalcount"}
 _TECHNICAL = {
     *("version", "source", "date", "created", "generated", "timestamp", "meta", "metadata"),
-    *("links", "@odata.context", "page", "offset", "limit", "next", "previous"),
+    *("links", "page", "offset", "limit", "next", "previous"),
+    *("head", "header", "errors", "warnings"),
 }
 # A record has these as often as an envelope.
 _DESCRIPTIVE = {"name", "title", "description", "type", "kind", "status"}
 
 
-def is_envelope(root: Branch, records: Branch) -> bool:
-    """The document announces the array as its payload, and says nothing of its own."""
-    payload = name_key(records.path[0])
-    members = set(map(name_key, root.children)) - {payload}
-    is_announced = payload in _PAYLOADS or not members.isdisjoint(_COUNTS)
-    return is_announced and members <= _TECHNICAL | _DESCRIPTIVE | _COUNTS
+def is_envelope(outer: Branch, records: Branch) -> bool:
+    """It announces the records as its payload, and says nothing of its own."""
+    way = [records, *records.ancestors]
+    beside = (child for child in outer.children.values() if child not in way)
+    usual = _TECHNICAL | _DESCRIPTIVE | _COUNTS
+    return announces(outer, [records]) and not any(usual.isdisjoint(_keys(each)) for each in beside)
+
+
+def is_technical(branch: Branch, records: Branch | None = None) -> bool:
+    """It lies in a header or the like, and the records do not."""
+    shared = records.ancestors if records else []
+    steps = (each for each in [branch, *branch.ancestors] if each.parent and each not in shared)
+    return any(name_key(each.name) in _TECHNICAL for each in steps)
+
+
+def has_an_id(branch: Branch) -> bool:
+    return any(each.is_term and "id" in _keys(each) for each in branch.children.values())
 
 
 def left_unread(chosen: Sequence[Branch]) -> Iterator[Branch]:
     """What stands beside the way to the records, unless an envelope would say it."""
     way = dict.fromkeys(each for records in chosen for each in [*records.ancestors[::-1], records])
     for outer in (each for each in way if each not in chosen):
-        usual = _TECHNICAL | _COUNTS | (_DESCRIPTIVE if _announces(outer, chosen) else set())
+        usual = _TECHNICAL | _COUNTS | (_DESCRIPTIVE if announces(outer, chosen) else set())
         for child in outer.children.values():
             is_read = child in way or (ANY in outer.children and not child.name.startswith("@"))
             is_empty_array = child.repeats and not child.count
@@ -37,7 +49,7 @@ def left_unread(chosen: Sequence[Branch]) -> Iterator[Branch]:
                 yield child
 
 
-def _announces(outer: Branch, chosen: Sequence[Branch]) -> bool:
+def announces(outer: Branch, chosen: Sequence[Branch]) -> bool:
     keys = {key for child in outer.children.values() for key in _keys(child)}
     is_their_list = any(each.parent is outer and looks_like_a_list(each) for each in chosen)
     return is_their_list or not keys.isdisjoint(_PAYLOADS | _COUNTS)

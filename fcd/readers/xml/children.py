@@ -59,6 +59,7 @@ class Children:
             root = self._document.root_tag.rpartition("}")[2]
             cause = f"this is no master data message: <{root}> holds no <md>"
             raise InputError(cause, self._document.source.place)
+        self._refuse_records_outside(self._parent)
         if self._count_new(self._parent):
             yield from self._take_ended(self._parent)
         if self._started and self._is_last_wanted:
@@ -72,6 +73,12 @@ class Children:
                 cause = "a second message starts here; a file holds one"
                 line = self._parser.line_of(element, is_latest=False)
                 raise InputError(cause, Place(self._document.source.name, line))
+
+    def _refuse_records_outside(self, parent: Element) -> None:
+        beside = [*parent.itersiblings("{*}data", preceding=True), *parent.itersiblings("{*}data")]
+        for record in filter(len, beside):
+            place = Place(self._document.source.name, record.sourceline)
+            raise InputError("this <data> stands outside of <md>; move it inside", place)
 
     def _count_new(self, parent: Element) -> int:
         """The children that have started since the last look, which left one in the tree."""

@@ -111,8 +111,11 @@ class _Reading:
                 return record_of_data(element, place, self._repeated, self._options.limits)
             case "removed":
                 return deletion_of(element, place, self._repeated)
-            case "stale":  # it tells of no change
+            case "stale":  # it tells of no change, but must hide no record
+                deletion_of(element, place, self._repeated)
                 return None
+            case "md":
+                raise InputError("a second message starts here; a file holds one", place)
         self._parts.add(element)
         if element.tag == "head":
             self._declare_columns(element)

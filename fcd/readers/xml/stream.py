@@ -1,7 +1,8 @@
-"""XML of any size, piece by piece. Nothing is fetched, and no entity is declared."""
+"""XML of any size, piece by piece. Nothing is fetched, and no entity is expanded."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from itertools import islice
 from typing import Any
 
 from lxml import etree
@@ -18,6 +19,8 @@ Events = list[tuple[str, Element]]
 _CHUNK_BYTES = 2**16
 _PROLOG_BYTES = 128
 _LATE_DECLARATION = re.compile(rb"\A(\s+)(<\?xml\s[^>]*>)")
+_GENERAL_ENTITY = re.compile(rb"<!ENTITY\s++([^\s%]++)")
+_PARAMETER_REFERENCE = re.compile(rb"%([^\s%;]++);")
 _ANY_NAME = rb"[\w.\x80-\xff-]++"
 _ATTRIBUTES = rb"""(?:\s(?:[^<>"']++|"[^<"]*+"|'[^<']*+')*+|/)?"""
 # libxml2's own limits.
@@ -76,13 +79,13 @@ class XmlDocument:
         """Small steps stop the parser at the root, before any entity is expanded."""
         parser = _pull_parser(("start",), None)
         try:
-            for chunk in _cut(self.chunks(task=None), _PROLOG_BYTES):
+            for count, chunk in enumerate(self._in_small_steps(), start=1):
                 try:
                     parser.feed(chunk)
                 finally:
                     root = next((element for _, element in parser.read_events()), None)
                     if root is not None:
-                        self._refuse_entities(root)
+                        self._refuse_entities(root, count)
                 if root is not None:
                     return root
             return parser.close()
@@ -94,9 +97,20 @@ class XmlDocument:
             yield from parser.feed(chunk)
         yield b"", parser.close()
 
-    def _refuse_entities(self, root: Element) -> None:
+    def _in_small_steps(self) -> Iterator[bytes]:
+        return _cut(self.chunks(task=None), _PROLOG_BYTES)
+
+    def _refuse_entities(self, root: Element, steps: int) -> None:
+        """A parameter entity that nothing refers to is harmless, and BMEcat declares one.
+
+        lxml does not tell an entity's kind, so it is looked up in the text before the root.
+        """
         dtd = root.getroottree().docinfo.internalDTD
-        if dtd is not None and dtd.entities():
+        if dtd is None or not (declared := {each.name.encode() for each in dtd.entities()}):
+            return
+        prolog = b"".join(islice(self._in_small_steps(), steps))
+        usable = [*_GENERAL_ENTITY.findall(prolog), *_PARAMETER_REFERENCE.findall(prolog)]
+        if not declared.isdisjoint(usable):
             cause = "the DOCTYPE has entity declarations, which are refused"
             place = Place(self.source.name, root.sourceline)
             raise InputError(f"{cause}; write their text in place", place)

@@ -1,10 +1,12 @@
 """BMEcat 1.2 and 2005. Each feature becomes a term, named by its IRDI where it has one."""
 
+import re
+
 from fcd.errors import InputError, Place
 from fcd.limits import Limits
-from fcd.messages.elements import terms_in, text_of
+from fcd.messages.elements import record_in, terms_in, text_of
 from fcd.messages.schema import Element, local_name
-from fcd.readers.xml.presets.preset import Preset, plain_record
+from fcd.readers.xml.presets.preset import Preset
 from fcd.readers.xml.presets.properties import Properties, said
 from fcd.readers.xml.presets.spellings import Spellings
 from fcd.tables.collector import Record, Terms
@@ -18,6 +20,14 @@ _CONTAINERS = ("{*}ARTICLE_FEATURES", "{*}PRODUCT_FEATURES", "{*}FEATURE_GROUP")
 _VALUES = ("FVALUE", "VALUE_IDREF")
 # These name the feature, or only say where it is shown.
 _NO_DATA = {"FT_IDREF", "FTEMPLATE", "FNAME", "FUNIT", "FORDER", "FID", "FPARENT_ID", "FEATURE"}
+# The standard's numbers, ETIM's extensions, and the features of ETIM and of ECLASS. Any other
+# feature is free text, in which a German `1.000` is a thousand.
+_DECIMALS = re.compile(
+    r"(?:.*/)?(?:PRICE_(?:AMOUNT|FACTOR|QUANTITY|UNIT_FACTOR)|(?:PRICE_)?FACTOR|TAX|LOWER_BOUND"
+    r"|UPPER_BOUND|NO_CU_PER_OU|QUANTITY_(?:MIN|MAX|INTERVAL)|DELIVERY_TIME|LEADTIME"
+    r"|STATISTICS_FACTOR|UDX\.EDXF\.\w+)"
+    r"|.*/PRODUCT_DIMENSIONS/\w+|EF\w{6}|\d{4}-.+#02-.+"
+)
 
 
 def _record_of(product: Element, place: Place, limits: Limits, spellings: Spellings) -> Record:
@@ -27,7 +37,7 @@ def _record_of(product: Element, place: Place, limits: Limits, spellings: Spelli
         if (parent := feature.getparent()) is not None:
             parent.remove(feature)
     _remove_empty_containers(product)
-    record = plain_record(product, place, limits)
+    record = record_in(product, place, limits)
     taken, properties = set(map(name_key, record.values)), Properties(place, limits)
     for name, feature in features:
         term = spellings.term_for(f"FEATURE/{name}" if name_key(name) in taken else name)
@@ -94,6 +104,7 @@ PRESET = Preset(
     marks=("BMECAT",),
     records=("ARTICLE", "PRODUCT"),
     record_of=_record_of,
+    decimals=_DECIMALS,
     updates=("T_UPDATE_PRODUCTS", "T_UPDATE_PRICES"),
     partial_updates=("T_UPDATE_PRICES",),
 )

@@ -1,9 +1,10 @@
 """GS1 GDSN. Cases and their units nest through child links, and each is a record of its own."""
 
-from fcd.readers.xml.presets.preset import Preset
+from fcd.readers.xml.presets.preset import EVERY_TERM, Preset
 
 PRESET = Preset(
     "GDSN",
     marks=("catalogueItemNotificationMessage", "catalogueItem/tradeItem"),
     records=("tradeItem",),
+    decimals=EVERY_TERM,
 )

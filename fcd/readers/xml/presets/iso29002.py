@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from fcd.errors import InputError, Place
 from fcd.limits import Limits
-from fcd.messages.elements import text_of
+from fcd.messages.elements import record_in, text_of
 from fcd.messages.schema import Element, local_name
-from fcd.readers.xml.presets.preset import Preset, plain_record
+from fcd.readers.xml.presets.preset import Preset
 from fcd.readers.xml.presets.properties import Properties, said
 from fcd.readers.xml.presets.spellings import Spellings
-from fcd.tables.cells import ExactText
+from fcd.tables.cells import ExactText, typed_terms
 from fcd.tables.collector import Record, Terms
 
 _TYPED = {"boolean_value", "date_value", "date_time_value", "integer_value", "real_value"}
@@ -22,15 +22,10 @@ def _record_of(item: Element, place: Place, limits: Limits, _spellings: Spelling
     properties = reader.properties(pairs)
     for pair in pairs:
         item.remove(pair)
-    record = plain_record(item, place, limits)
+    record = record_in(item, place, limits)
     record.values |= properties
-    record.exact = {name for name, value in properties.items() if _is_typed(value)}
+    record.exact = typed_terms(record.values)
     return record
-
-
-def _is_typed(value: object) -> bool:
-    values = list(filter(None, value)) if isinstance(value, list) else [value]
-    return bool(values) and all(isinstance(each, ExactText) for each in values)
 
 
 class _Values:

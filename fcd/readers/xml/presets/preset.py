@@ -1,22 +1,22 @@
 """What a known format says about itself."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from fcd.errors import Place
 from fcd.limits import Limits
-from fcd.messages.elements import terms_in
+from fcd.messages.elements import record_in
 from fcd.messages.schema import Element
 from fcd.readers.xml.presets.spellings import Spellings
+from fcd.tables.cells import with_decimal_points
 from fcd.tables.collector import Record
 
-
-def plain_record(element: Element, place: Place, limits: Limits) -> Record:
-    return Record(place.line or 0, terms_in(element, place, limits))
+EVERY_TERM = re.compile(".*")
 
 
 def _record_of(element: Element, place: Place, limits: Limits, _spellings: Spellings) -> Record:
-    return plain_record(element, place, limits)
+    return record_in(element, place, limits)
 
 
 @dataclass(frozen=True)
@@ -27,19 +27,26 @@ class Preset:
     records: tuple[str, ...]
     """The names of the records' elements."""
     record_of: Callable[[Element, Place, Limits, Spellings], Record] = _record_of
-    no_value: str | None = None
+    no_value: tuple[str, ...] = ()
     """How the format writes that a field is empty."""
+    decimals: re.Pattern[str] | None = None
+    """It matches the terms in which the format allows only a decimal point."""
     updates: tuple[str, ...] = ()
     """The elements around records that are only some of the sender's."""
     partial_updates: tuple[str, ...] = ()
     """Those of them whose records hold only some of their terms."""
 
-    def empty_out(self, record: Record) -> Iterator[str]:
-        """Replace `no_value`, and name the terms that had it."""
-        for name, value in record.values.items() if self.no_value else ():
-            if value == self.no_value:
-                record.values[name] = None
-                yield name
-            elif isinstance(value, list) and self.no_value in value:
-                record.values[name] = [None if each == self.no_value else each for each in value]
-                yield name
+    def read(self, element: Element, place: Place, limits: Limits, spellings: Spellings) -> Record:
+        record = self.record_of(element, place, limits, spellings)
+        terms = record.values
+        for name, value in terms.items() if self.no_value else ():
+            terms[name] = (
+                list(map(self._filled, value)) if isinstance(value, list) else self._filled(value)
+            )
+        if self.decimals:
+            numbers = filter(self.decimals.fullmatch, with_decimal_points(terms))
+            record.exact = {*record.exact, *numbers}
+        return record
+
+    def _filled(self, text: str | None) -> str | None:
+        return None if text is None or text.strip() in self.no_value else text
