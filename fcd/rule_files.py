@@ -148,7 +148,7 @@ def _list_in_file(
         raise RuleError(_with_advice(f"the list {error}"), source.place) from error
     warnings += map(_with_advice, table.warnings)
     if table.shape.has_surplus:
-        raise source.error(f"the list {path} has rows with more cells than columns")
+        raise source.error(f"the list {path} has rows that do not fit its columns")
     return list_of_columns(table.collect(), source, rule, warnings)
 
 

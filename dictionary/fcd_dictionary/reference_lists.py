@@ -62,7 +62,7 @@ def register_list(
 def rows_in(table: Table, place: Place) -> pl.DataFrame:
     rows = spread(table.collect())
     if rows.is_empty() or table.shape.has_surplus:
-        raise InputError("the list has no rows, or rows with more cells than columns", place)
+        raise InputError("the list has no rows, or rows that do not fit its columns", place)
     return rows
 
 

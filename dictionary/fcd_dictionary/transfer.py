@@ -8,6 +8,7 @@ from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd.errors import InputError, Place, suggest
+from fcd.tables.faults import reason_of
 from fcd.tables.table import ROW, SURPLUS, Table
 from fcd.values.spreadsheets import unguarded, write_for_spreadsheets
 from fcd.values.text import cleaned, name_key
@@ -88,7 +89,7 @@ def _entries(table: Table, file: str) -> Iterator[tuple[Place, Entry | str]]:
     for batch in table.batches():
         for row in batch.with_columns(**cells).iter_rows(named=True):
             given = {name: row[name] for name in keys if row[name]}
-            entry = "the row has more cells than columns" if row.get(SURPLUS) else _entry(given)
+            entry = reason_of(row[SURPLUS]) if row.get(SURPLUS) else _entry(given)
             yield Place(file, row[ROW]), entry
 
 

@@ -15,6 +15,7 @@ from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Readings, Term
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule, Severity
+from fcd.tables.faults import shape_reason
 from fcd.tables.table import SURPLUS
 
 SHAPE_CHECK = "record.shape"
@@ -112,7 +113,7 @@ def shape_check() -> Check:
         Severity.BLOCK,
         terms=(),
         outcome=pl.col(SURPLUS).is_null(),
-        reason=pl.lit("the row has more cells than there are columns; is a delimiter unquoted?"),
+        reason=shape_reason(),
         signature=SHAPE_CHECK,
     )
 

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 import polars as pl
 
 from fcd.errors import InputError, Place
+from fcd.tables.faults import reason_of
 from fcd.tables.table import DELETE, RECORD, ROW, SURPLUS, Column, Deletions, Table
 from fcd.values.text import SPACES, name_key
 from fcd.values.types import BOOLEAN
@@ -52,11 +53,9 @@ def _rows(table: Table, wanted: pl.Expr, keys: Collection[str]) -> Iterator[pl.D
 def _are_marked(batch: pl.DataFrame, marks: list[Column], file: str) -> pl.Series:
     marked = batch.select(pl.any_horizontal(_truths(batch, each, file) for each in marks))
     are_marked = marked.to_series()
-    if SURPLUS in batch and len(
-        rows := batch[ROW].filter(are_marked & batch[SURPLUS].is_not_null())
-    ):
-        cause = f"this row has more cells than the header, so its '{DELETE}' may be another cell"
-        raise InputError(f"{cause}; mend the row", Place(file, rows[0]))
+    if SURPLUS in batch and len(rows := batch.filter(are_marked & batch[SURPLUS].is_not_null())):
+        cause = f"this row's '{DELETE}' may be another cell: {reason_of(rows[SURPLUS][0])}"
+        raise InputError(cause, Place(file, rows[ROW][0]))
     return are_marked
 
 

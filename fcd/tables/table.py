@@ -20,7 +20,7 @@ RECORD = "record"
 ROW = "row"
 """Where the record stands in its source: a spreadsheet's row, or a line of JSON or XML."""
 SURPLUS = "surplus"
-"""The filled cells past the last column, as a JSON array; null in a well-shaped row."""
+"""The filled cells past the last column or a `Fault`, as a JSON array; null in a sound row."""
 LACKING = "lacking"
 """How many cells a row of delimited text lacks; null in a whole row."""
 

@@ -63,7 +63,7 @@ def test_a_refused_import_names_its_line_and_changes_nothing(fcd):
         ("flows", "S,Z,read,c,b,q\nS,ZZ,read,c,b,p", "line 13: there is no system 'ZZ'; the near"),
         ("flows", "S,Z,read,c,b,p3", "line 12: the taxonomy 'product' has no element 'p3'"),
         ("flows", "S,Z,copy,c,b,p", "line 12: the treatment is one of create, read"),
-        ("flows", "S,Z,read,c,b,p,q", "line 12: the row has more cells than columns"),
+        ("flows", "S,Z,read,c,b,p,q", "line 12: the row does not fit the columns"),
         ("systems", "T,server,", "line 9: the type is one of database"),
         ("systems", "S,report,", "line 9: line 2 describes the system 'S' otherwise"),
         ("systems", ",report,", "line 9: '' cannot name a system"),

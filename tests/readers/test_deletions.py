@@ -123,7 +123,7 @@ def test_in_xml_it_may_be_an_attribute():
         ),
         ('{"id": 1}\n{"id": 2, "dq_delete": [true, false]}', "line 2: .* not 'true, false'"),
         ('{"id": 1}\n{"id": 2, "dq_delete": {"now": true}}', "line 2: .* 'dq_delete/now'"),
-        ("id,n,dq_delete\nA,1,\nB,2,\nC,3,1,no\n", "line 4: this row has more cells"),
+        ("id,n,dq_delete\nA,1,\nB,2,\nC,3,1,no\n", "line 4: this row's 'dq_delete' may be"),
     ],
 )
 def test_anything_else_is_refused(content, says):

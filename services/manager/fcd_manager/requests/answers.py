@@ -19,6 +19,7 @@ from fcd.scoring.rulings import RulingKind
 from fcd.scoring.scorer import with_clock
 from fcd.scoring.sensitive import MASK, slips_of
 from fcd.storage.columns import now
+from fcd.tables.faults import has_fault
 from fcd.tables.table import RECORD, ROW, SURPLUS, TIDY, Column, Shape, Table
 from fcd.values.text import json_array
 from fcd_manager.feeds.planning import Planner, Prepared
@@ -161,8 +162,9 @@ class Answer:
         first = min((column.position for column in left_out), default=None)
         for column in self.shape.columns:
             is_shifted = is_misshapen & (first is not None and column.position > first)
+            is_shifted |= has_fault() & bool(left_out)  # its cells may stand anywhere
             columns[column.key] = pl.when(~is_shifted & ~is_unasked).then(columns[column.key])
-        is_hidden = is_misshapen & (bool(left_out) | is_unasked)
+        is_hidden = is_misshapen & ~has_fault() & (bool(left_out) | is_unasked)
         columns[SURPLUS] = pl.when(is_hidden).then(pl.lit(json_array([MASK]))).otherwise(SURPLUS)
         return columns
 

@@ -40,7 +40,7 @@ class Sheet:
     lines: list[int]
     warnings: list[str]
     ragged_lines: list[int]
-    """Those with more cells than columns. The import refuses them with its other faults."""
+    """Those that do not fit the columns. The import refuses them with its other faults."""
 
     def rows(self) -> Iterator[tuple[Place, dict[str, str]]]:
         for line, row in zip(self.lines, self.cells.iter_rows(named=True), strict=True):

@@ -53,7 +53,7 @@ def import_network(
     for given in sheets.values():
         warnings += given.warnings
         for line in given.ragged_lines:
-            faults.add(Place(given.file, line), InputError("the row has more cells than columns"))
+            faults.add(Place(given.file, line), InputError("the row does not fit the columns"))
 
     named = {name for (name,) in systems.values}
     if sheet := sheets.get("systems"):
