@@ -26,6 +26,12 @@ _TEXTS = [
     '<?xml version="1.0" encoding="ISO-8859-1"?><!DOCTYPE x SYSTEM "x.dtd"><x xmlns="urn:x">'
     '<by>erp</by><items><item no="1"><id>a</id><t>1</t><t>2</t></item><item/></items></x>',
     '<M><IDOC BEGIN="1"><E SEGMENT="1"><D>00000000</D></E><E><D>1</D></E></IDOC></M>',
+    '<!DOCTYPE BMECAT [<!ENTITY % U "(UDX.A?)">]><BMECAT><ARTICLE><TAX>0.190</TAX><FEATURE>'
+    "<FNAME>d</FNAME><FVALUE>1</FVALUE></FEATURE><FEATURE><FNAME>D</FNAME></FEATURE></ARTICLE></BMECAT>",
+    '<x xmlns:i="http://www.w3.org/2001/XMLSchema-instance"><v><n i:type="xs:decimal">1.250</n>'
+    "<v><m>1</m></v></v><v/></x>",
+    '{"d":{"results":[{"__metadata":{"uri":"u"},"n":"2.500","b":{"__deferred":{"uri":"u"}}}]}}',
+    '{"@odata.count":2,"value":[{"id":1,"@odata.etag":"e"},{"id":2,"@removed":{}}]}',
     "<LEIData><LEIRecords><LEIRecord><LEI>1</LEI></LEIRecord></LEIRecords></LEIData>",
     "<catalogueItem><tradeItem><gtin>1</gtin></tradeItem></catalogueItem>",
     '<md><head><type-message type="FCD.Eval140"/></head><data><a b="1">2</a></data></md>',
