@@ -20,6 +20,7 @@ from fcd.rules.document import Node, Plain
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule, RuleSet
 from fcd.rules.yaml_text import read_yaml
+from fcd.tables.faults import first_misfit
 from fcd.values.text import name_key
 
 _CONTRACT_KEYS = {"apiVersion", "kind", "dataContractSpecification"}
@@ -147,8 +148,8 @@ def _list_in_file(
     except InputError as error:
         raise RuleError(_with_advice(f"the list {error}"), source.place) from error
     warnings += map(_with_advice, table.warnings)
-    if table.shape.has_surplus:
-        raise source.error(f"the list {path} has rows that do not fit its columns")
+    if misfit := first_misfit(table):
+        raise source.error(f"the list {path} has rows that do not fit its columns: {misfit}")
     return list_of_columns(table.collect(), source, rule, warnings)
 
 

@@ -21,6 +21,7 @@ from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList
 from fcd.rules.model import Rule
 from fcd.storage.pages import Page, Paging
+from fcd.tables.faults import first_misfit
 from fcd.tables.table import Table
 from fcd_dictionary.list_columns import bound_columns, columns_to_keep
 from fcd_dictionary.tables import LONGEST_AUTHOR, ListVersion
@@ -61,8 +62,10 @@ def register_list(
 
 def rows_in(table: Table, place: Place) -> pl.DataFrame:
     rows = spread(table.collect())
-    if rows.is_empty() or table.shape.has_surplus:
-        raise InputError("the list has no rows, or rows that do not fit its columns", place)
+    if misfit := first_misfit(table):
+        raise InputError(f"the list has rows that do not fit its columns: {misfit}", place)
+    if rows.is_empty():
+        raise InputError("the list has no rows", place)
     return rows
 
 

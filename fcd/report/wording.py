@@ -69,6 +69,8 @@ def how_it_was_read(reading: Mapping[str, Any]) -> str:
     if (delimiter := reading.get("delimiter")) is not None:
         words.append(_DELIMITERS.get(str(delimiter), f"delimiter '{delimiter}'"))
     words += [f"{key} {reading[key]}" for key in ("sheet", "record", "table") if reading.get(key)]
+    if sheets := reading.get("sheets"):
+        words.append(count_of(sheets - 1, "more sheet"))
     if "header_row" in reading:
         row = reading["header_row"]
         words.append(f"header in row {row}" if row else "no header")

@@ -8,7 +8,7 @@ from enum import Enum
 
 import polars as pl
 
-from fcd.tables.table import SURPLUS
+from fcd.tables.table import ROW, SURPLUS, Table
 from fcd.values.text import json_array
 
 _TOO_WIDE = "the row has more cells than there are columns; is a delimiter unquoted?"
@@ -19,6 +19,11 @@ class Fault(Enum):
     ONE_CELL = (
         "(one cell)",
         "the whole row stands in its first cell; is it in quotes, or has it another delimiter?",
+    )
+    ERROR = "(error)", "a cell holds the error of a formula, such as #N/A; mend the formula"
+    LONG_NUMBER = (
+        "(long number)",
+        "a spreadsheet may have rounded a number of more than 15 digits; enter it as text",
     )
 
     def __init__(self, word: str, reason: str) -> None:
@@ -35,5 +40,13 @@ def shape_reason() -> pl.Expr:
     return pl.coalesce(*known, pl.lit(_TOO_WIDE))
 
 
-def reason_of(surplus: str) -> str:
-    return next((fault.reason for fault in Fault if fault.surplus == surplus), _TOO_WIDE)
+def reason_of(surplus: str, too_wide: str = _TOO_WIDE) -> str:
+    return next((fault.reason for fault in Fault if fault.surplus == surplus), too_wide)
+
+
+def first_misfit(table: Table) -> str | None:
+    """Say which row is the first to fail `record.shape`, and why."""
+    for batch in table.batches([SURPLUS]) if table.shape.has_surplus else ():
+        for row, surplus in batch.select(ROW, SURPLUS).drop_nulls().iter_rows():
+            return f"in row {row}, {reason_of(surplus)}"
+    return None

@@ -37,7 +37,7 @@ def skipped_in_all(readings: Sequence[Mapping[str, Any]]) -> Reading:
 def skipped_in_words(reading: Mapping[str, Any], most: int = _LISTED) -> str:
     """Give a sentence that lists the skipped rows, or nothing if there are none."""
     count, listed = reading.get("skipped_rows", 0), reading.get("skipped", [])[:most]
-    places = [f"{row['file']}, " if "file" in row else "" for row in listed]
+    places = ["".join(f"{row[key]}, " for key in ("file", "sheet") if key in row) for row in listed]
     rows = [f"{at}row {row['row']} ({row['kind']})" for at, row in zip(places, listed, strict=True)]
     more = f"; and {count - len(rows):,} more" if count > len(rows) else ""
     verb = "is no record" if count == 1 else "are no records"

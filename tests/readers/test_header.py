@@ -90,3 +90,28 @@ def test_what_may_be_a_title_is_refused():
 def test_an_odd_header_above_plain_data_stays(header):
     table = read(f"{header}\n1,Acme,Bonn\n2,Ibis,Ulm")
     assert (table.collect().height, table.warnings) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "terms", "cause"),
+    [
+        ("1,Ada,5 / 2,Bo,6", "", "looks like data.*--columns"),
+        ("S1,Ada / S2,Bo / id,name / S3,Cy", "id name", "a row above it looks like a record"),
+    ],
+)
+@pytest.mark.parametrize("make", [making.csv_of, making.xlsx])
+def test_a_record_is_never_lost_as_a_header_or_a_title(make, text, terms, cause):
+    content = make(making.rows_of(text))
+    with pytest.raises(InputError, match=cause):
+        making.read(content, expected_terms=frozenset(terms.split()))
+    assert making.read(content, header_row=1).collect().height == text.count("/")
+
+
+@pytest.mark.parametrize(
+    "name", ["Valid\nfrom", "Valid \r\nFrom", "Valid\xa0from", "\u200bvalid  from"]
+)
+@pytest.mark.parametrize("make", [making.csv_of, making.xlsx, making.xls])
+def test_a_wrapped_name_is_its_term(make, name):
+    rows = [["from", "SAP"], [], ["kind", name], ["new", "soon"]]
+    table = making.read(make(rows), expected_terms=frozenset(["valid from"]))
+    assert table.collect().rows() == [("new", "soon")]

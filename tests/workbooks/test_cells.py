@@ -1,10 +1,13 @@
 """Each kind of cell, in each kind of workbook."""
 
+import re
+import struct
 from datetime import date, datetime, time
 
 import pytest
 
-from tests.workbooks.making import ods, read, xls, xlsx, xlsx_of
+from fcd.errors import InputError
+from tests.workbooks.making import Formula, held, ods, parts_of, read, xls, xlsx, xlsx_of, zipped
 
 CELLS = [
     (1067, "00000", "01067"),
@@ -17,6 +20,29 @@ CELLS = [
     (10671234, r"[<=99999]00000;00000\-0000", "01067-1234"),
     (301234, r"\0#########", "0301234"),
     (42, '"K-"00000', "K-00042"),
+    (1067, "0####", "01067"),
+    (1067, "0????", "01067"),
+    (1067, "#0000", "1067"),
+    (5, "0#", "05"),
+    (199001234, '0#" "##" "##" "##" "##', "01 99 00 12 34"),
+    (199001234, r"0#\.##\.##\.##\.##", "01.99.00.12.34"),
+    (12345678, "0##-##-####", "012-34-5678"),
+    (1234567000195, "00.000.000/0000-00", "01.234.567/0001-95"),
+    (301234, '"0"General', "0301234"),
+    (1067, "[$-407]0####;@", "01067"),
+    (1067, "[Blue]0####_);[Red]-0;0", "01067"),
+    (0, '00000;-00000;"none"', "0"),
+    (123456, "[>99999]0;0####", "123456"),
+    (1067, "[>99999]0;0####", "01067"),
+    (date(2024, 2, 29), '[=0]"";dd.mm.yyyy', "2024-02-29"),
+    (0, '[=0]"";dd.mm.yyyy', "0"),
+    (5, "##0", "5"),
+    (5, "??0.0?", "5"),
+    (1234, "# ##0", "1234"),
+    (5, "0/100", "5"),
+    (1.5, "0 ?/?", "1.5"),
+    (1.5, "# 00/00", "1.5"),
+    (5551234, "(###) ###-####", "5551234"),
     (1.1, "00.00", "01.10"),
     (1234.567, '#,##0.00 "€"', "1234.567"),
     (5, '0 "days"', "5"),
@@ -55,15 +81,20 @@ def test_the_first_days_of_1900(serial, text):
     assert read(xlsx([["value"], [(serial, "yyyy-mm-dd")]])).collect().item() == text
 
 
+def _with_cell(cell):
+    names = '<row><c t="str"><v>id</v></c><c t="str"><v>value</v></c></row>'
+    return xlsx_of(f"{names}<row><c><v>1</v></c>{cell}</row>")
+
+
 @pytest.mark.parametrize(
-    ("cell", "text", "warning"),
+    ("cell", "text", "fault"),
     [
-        ('<c t="e"><f>1/0</f><v>#DIV/0!</v></c>', "#DIV/0!", "a formula failed"),
-        ("<c><f>1+1</f><v/></c>", None, "no stored result"),
-        ("<c><f>1+1</f></c>", None, "no stored result"),
-        ("<c><f>1+1</f><v>0</v></c>", "0", "never calculated"),
-        ("<c><v>1.23456789012345E+18</v></c>", "1234567890123450000", "15 digits"),
-        ("<c><v>12345678901234567891</v></c>", "12345678901234567891", "15 digits"),
+        ('<c t="e"><f>1/0</f><v>#DIV/0!</v></c>', "#DIV/0!", '["(error)"]'),
+        ("<c><v>1.23456789012345E+18</v></c>", "1234567890123450000", '["(long number)"]'),
+        ("<c><v>4111111111111110</v></c>", "4111111111111110", '["(long number)"]'),
+        ("<c><v>12345678901234568</v></c>", "12345678901234568", '["(long number)"]'),
+        ("<c><v>4111111111111111</v></c>", "4111111111111111", None),
+        ("<c><v>411111111111110</v></c>", "411111111111110", None),
         ("<c><f>1+1</f><v>2</v></c>", "2", None),
         ('<c t="str"><f>""</f><v></v></c>', None, None),
         ('<c t="d"><v>2024-02-29T00:00:00Z</v></c>', "2024-02-29", None),
@@ -71,24 +102,73 @@ def test_the_first_days_of_1900(serial, text):
         ('<c t="inlineStr"><is><t>東</t><rPh><t>ヒガシ</t></rPh></is></c>', "東", None),
     ],
 )
-def test_xlsx_cells_that_programs_write(cell, text, warning):
-    names = '<row><c t="str"><v>id</v></c><c t="str"><v>value</v></c></row>'
-    table = read(xlsx_of(f"{names}<row><c><v>1</v></c>{cell}</row>"))
-    assert table.collect()["value"].item() == text
-    assert len(table.warnings) == bool(warning)
-    assert all("sheet 'Data', cell B2: " in each and warning in each for each in table.warnings)
+def test_xlsx_cells_that_programs_write(cell, text, fault):
+    table = read(_with_cell(cell))
+    assert (table.collect()["value"].item(), held(table), table.warnings) == (text, [fault], [])
+
+
+UNCALCULATED = {
+    "an empty result": lambda: _with_cell("<c><f>1+1</f><v/></c>"),
+    "no result": lambda: _with_cell("<c><f>1+1</f></c>"),
+    "a zero in its place": lambda: _with_cell("<c><f>1+1</f><v>0</v></c>"),
+    "in a row of its own": lambda: xlsx([["id", "value"], [None, Formula("1+1", "")]]),
+    "in an xls": lambda: xls([["id", "value"], [1, Formula("A2*1.19", 0)]]),
+}
+
+
+@pytest.mark.parametrize("case", UNCALCULATED)
+def test_a_formula_that_was_never_calculated_is_refused(case):
+    with pytest.raises(InputError, match="sheet 'Data', cell B2: its formula was never calculated"):
+        read(UNCALCULATED[case]())
+
+
+def test_a_formula_in_a_title_needs_no_result():
+    rows = [["Printed:", Formula("TODAY()", 0)], [], ["id", "name"], ["S1", "Ada"]]
+    assert read(xlsx(rows)).collect().rows() == [("S1", "Ada")]
 
 
 def test_a_number_that_is_no_date_stays_a_number():
     table = read(xlsx([["value"], [(20240229, "yyyy-mm-dd")], [(0, "yyyy-mm-dd")]]))
-    assert table.collect()["value"].to_list() == ["20240229", "0"]
-    assert "cell A2 and 1 more: a number is formatted as a date" in table.warnings[0]
+    assert (table.collect()["value"].to_list(), table.warnings) == (["20240229", "0"], [])
 
 
-def test_an_error_in_an_xls():
-    table = read(xls([["value"]], then=lambda sheet: sheet.row(1).set_cell_error(0, "#REF!")))
-    assert table.collect().item() == "#REF!"
-    assert "cell A2: a formula failed" in table.warnings[0]
+def test_a_record_with_an_error_stays_held_when_it_is_checked_again(fcd):
+    rows = [["id", "name"], ["S1"], ["S2", "Bo"]]
+    content = xls(rows, then=lambda sheet: sheet.row(1).set_cell_error(1, "#REF!"))
+    done = fcd.check(content, file="in.xls")
+    assert (done.column("name"), done.column("dq_findings")) == (
+        ["#REF!", "Bo"],
+        ["record.shape", ""],
+    )
+    assert "the error of a formula" in done.stdout
+    assert fcd.check((done.out / "quarantined.csv").read_bytes()).quarantined == [1]
+
+
+@pytest.mark.parametrize("number", [14, 22, 46, 50])
+def test_a_workbooks_own_format_wins_over_the_built_in_one_of_its_number(number):
+    rows = [["zip"], [(1067, "00000")]]
+    parts = parts_of(xlsx(rows))
+    parts["xl/styles.xml"] = parts["xl/styles.xml"].replace(b'"164"', b'"%d"' % number)
+    assert read(zipped(parts)).collect().item() == "01067"
+
+    content = xls(rows)
+    key = content[content.index(b"\x05\x00\x0000000") - 2 :][:2]
+    content, changed = re.subn(
+        rb"(\x1e\x04\x0a\x00|\xe0\x00\x14\x00..)" + re.escape(key),
+        lambda match: match[1] + bytes([number, 0]),
+        content,
+    )
+    assert (changed, read(content).collect().item()) == (2, "01067")
+
+
+@pytest.mark.parametrize("count", [0, 2, 9999, 2**32 - 1])
+def test_an_xls_file_that_miscounts_its_strings(count):
+    names = [f"Supplier {'x' * (number % 50)}{number}" for number in range(400)]
+    content = xls([["name"], *([name] for name in names)], Notes=[["Read me"]])
+    true = struct.pack("<II", 402, 402)
+    assert content.count(true) == 1
+    wrong = content.replace(true, struct.pack("<II", count, count))
+    assert read(wrong).collect()["name"].to_list() == names
 
 
 ODS_STYLES = """

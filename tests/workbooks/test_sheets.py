@@ -11,7 +11,7 @@ import pytest
 
 from fcd.errors import InputError, LimitError
 from fcd.limits import Limits
-from tests.workbooks.making import MAIN, ods, parts_of, read, xls, xlsx, xlsx_of, zipped
+from tests.workbooks.making import MAIN, ods, ods_of, parts_of, read, xls, xlsx, xlsx_of, zipped
 
 ROWS = [["id", "name"], ["S1", "Ada"], ["S2", "Bo"]]
 RECORDS = [("S1", "Ada"), ("S2", "Bo")]
@@ -51,15 +51,13 @@ def test_a_table_away_from_the_corner(make):
 def test_the_first_visible_sheet_with_cells_is_read(make):
     table = read(make(ROWS, Empty=[], Lists=[["KG"]], hidden=["Lists"]))
     assert (table.reading["sheet"], table.collect().rows()) == ("Data", RECORDS)
-    assert table.warnings == [
-        "in: the sheet 'Data' is read, and not 'Lists' (hidden); --sheet overrides"
-    ]
+    assert table.warnings == []
 
 
 @both_kinds
 def test_a_sheet_by_name_or_number(make):
     content = make(ROWS, Notes=[["read me"]])
-    assert "'Notes' is read, and not 'Data'" in read(content).warnings[0]
+    assert "read from 'Data', not from 'Notes'" in read(content).warnings[0]
     for sheet in ("Data", "data", "2"):
         table = read(content, sheet=sheet)
         assert (table.collect().rows(), table.warnings) == (RECORDS, [])
@@ -79,14 +77,20 @@ def test_a_hidden_sheet_in_an_ods():
     assert (table.reading["sheet"], table.collect().to_dicts()) == ("Data", [{"value": "x"}])
 
 
-def test_merged_cells_get_a_warning_unless_they_are_a_title():
-    def merge(sheet):
-        sheet.merge_range("A1:B1", "Suppliers")
-        sheet.merge_range("B5:B6", "Cy")
-
-    table = read(xlsx([[], *ROWS, ["S3"], ["S4"]], then=merge), header_row=2)
-    assert table.collect()["name"].to_list() == ["Ada", "Bo", "Cy", None]
-    assert [each.split(": ")[0] for each in table.warnings] == ["in, sheet 'Data', cell B5"]
+@pytest.mark.parametrize("make", [xlsx, xls, ods_of])
+def test_cells_that_are_merged_downward_count_for_each_row(make):
+    rows = [
+        ["Suppliers"],
+        ["id", "name", "city"],
+        ["S1", "Cy"],
+        ["S2"],
+        ["S3"],
+        [],
+        ["S4", None, "Ulm"],
+    ]
+    table = read(make(rows, merges=["A1:C1", "B3:C6"]))
+    expected = [("S1", "Cy", None), ("S2", "Cy", None), ("S3", "Cy", None), ("S4", None, "Ulm")]
+    assert (table.collect().rows(), table.warnings) == (expected, [])
 
 
 def test_the_content_decides_and_not_the_name():
@@ -119,7 +123,7 @@ REFUSED = {
     ),
     "a cut xlsx": (lambda: xlsx(ROWS)[:-200], "damaged or cut off"),
     "a cut xls": (lambda: xls(ROWS)[:1500], "damaged or cut off"),
-    "no cells": (lambda: xlsx([]), "the workbook is empty"),
+    "no cells": (lambda: xlsx([]), "the sheet is empty"),
     "one name twice": (lambda: xlsx([["id", "ID"], [1, 2]]), "row 1: columns 1 and 2"),
     "no number": (lambda: xlsx_of('<row r="3"><c r="B3"><v>x</v></c></row>'), "cell B3"),
     "no such string": (lambda: xlsx_of('<row><c t="s"><v>-1</v></c></row>'), "cell A1"),

@@ -10,6 +10,7 @@ from fcd.readers.options import ReadOptions
 from fcd.values.text import name_key
 
 _MOST_ROWS = 3
+_MOST_TITLES = 12
 
 
 class Merge(NamedTuple):
@@ -25,6 +26,19 @@ def find_groups(
     rows: Sequence[Row], found: int, options: ReadOptions, merges: Collection[Merge]
 ) -> tuple[range, list[str]] | None:
     """Give the positions of the rows that form one header with the found one, and its names."""
+    last = found
+    if options.header_row is None and not rows[found].holds(options.expected_terms):
+        # The upper row has gaps, so a title above it may have been taken for the header.
+        half = max(row.filled for row in rows[found : found + _MOST_TITLES]) / 2
+        while last < min(found + _MOST_TITLES, len(rows) - 1) and rows[last].filled <= half:
+            last += 1
+    tried = (_groups_at(rows, index, options, merges) for index in dict.fromkeys([found, last]))
+    return next(filter(None, tried), None)
+
+
+def _groups_at(
+    rows: Sequence[Row], found: int, options: ReadOptions, merges: Collection[Merge]
+) -> tuple[range, list[str]] | None:
     for height in range(_MOST_ROWS, 1, -1):
         for first in range(min(found, len(rows) - height), max(found - height, -1), -1):
             last = first + height - 1

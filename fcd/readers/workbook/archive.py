@@ -1,6 +1,7 @@
 """The zipped XML parts of a workbook, read as they stream by. No tree is built."""
 
 import io
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from xml.parsers import expat
@@ -14,6 +15,7 @@ from fcd.readers.workbook.book import AS_CSV, protected
 Attributes = dict[str, str]
 
 _CHUNK_BYTES = 2**14
+_SEARCHED_BYTES = 2**20
 _DEEPEST = 256
 _ENCRYPTED = 0x1
 
@@ -76,6 +78,17 @@ class Archive:
                 yield done / part.file_size
         parser.Parse(b"", True)
         yield 1.0
+
+    def find(self, name: str, word: bytes, tag: re.Pattern[bytes]) -> Iterator[re.Match[bytes]]:
+        """Search a part for a tag that holds the word. This is much quicker than parsing it."""
+        rest = b""
+        with self._zip.open(self._part(name)) as file:
+            while chunk := file.read(_SEARCHED_BYTES):
+                content = rest + chunk.replace(b"\0", b"")  # UTF-16 has them
+                end = content.rfind(b">") + 1
+                if word in content:
+                    yield from tag.finditer(content, 0, end)
+                rest = content[end:][-_CHUNK_BYTES:]
 
     def _part(self, name: str) -> zipfile.ZipInfo:
         part = self._parts.get(_key(name))

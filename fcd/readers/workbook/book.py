@@ -1,22 +1,19 @@
-"""What each kind of workbook gives: sheets of rows of text, and doubts about their cells."""
+"""What each kind of workbook gives: sheets of rows of text, and what is known of their cells."""
 
-from collections import Counter
 from collections.abc import Iterator
-from enum import Enum
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from fcd.errors import InputError, Place, count_of
 from fcd.readers.expansion import refuse_if_bomb
+from fcd.readers.grid.groups import Merge
+from fcd.tables.faults import Fault
 
 MOST_COLUMNS = 16_384
 AS_CSV = "if it is sound, save it as CSV"
 CELL_BYTES = 4
 """What a cell weighs without its text."""
-
-Cells = dict[int, str]
-"""A row's cells that are not empty, by column from 0. Typed ones are `ExactText`."""
-Rows = Iterator[tuple[int, Cells]]
-"""The rows that have a cell, each with its number from 1."""
 
 
 class Sheet(NamedTuple):
@@ -24,52 +21,36 @@ class Sheet(NamedTuple):
     is_hidden: bool
 
 
-class Doubt(Enum):
-    ERROR = "a formula failed, and its error, such as #N/A, is read as the value"
-    NOT_CALCULATED = (
-        "a formula has no stored result, so the value is missing; "
-        "open the workbook in a spreadsheet and save it"
-    )
-    PLACEHOLDER = (
-        "a formula's result is 0, but the workbook was never calculated; "
-        "open it in a spreadsheet, recalculate and save it"
-    )
-    LONG_NUMBER = (
-        "a number has more than the 15 digits that a spreadsheet keeps, so its last ones may be "
-        "lost; enter ids as text"
-    )
-    NO_DATE = "a number is formatted as a date or time but is none, and is read as a number"
-    MERGED = "cells are merged, and the value counts only for the first row and column of them"
+@dataclass(slots=True)
+class SheetRow:
+    """Its cells go by column, from 0."""
+
+    cells: dict[int, str] = field(default_factory=dict)
+    """Those that are not empty. Typed ones are `ExactText`."""
+    faults: dict[int, Fault] = field(default_factory=dict)
+    formulas: list[int] = field(default_factory=list)
+    uncalculated: int | None = None
+    """The column of a formula whose result was never stored."""
+    merges: list[Merge] = field(default_factory=list)
+    """Those that start in this row."""
+    adds_up_column: bool = False
+    """One of its formulas is the sum of cells above it."""
+    is_declared_total: bool = False
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.cells) or self.adds_up_column or self.uncalculated is not None
+
+    @property
+    def is_total(self) -> bool:
+        """A record may hold a sum too, but has more of its own than a label."""
+        if self.adds_up_column and len(self.cells.keys() - self.formulas) < 2:
+            return True
+        return self.is_declared_total
 
 
-class Doubts:
-    """One warning for each kind, however many cells it concerns."""
-
-    def __init__(self) -> None:
-        self._first_row: int | None = None
-        self._early: list[tuple[Doubt, int, int]] = []
-        self._first_cells: dict[Doubt, tuple[int, int]] = {}
-        self._counts: Counter[Doubt] = Counter()
-
-    def add(self, doubt: Doubt, row: int, column: int) -> None:
-        if self._first_row is None:
-            self._early.append((doubt, row, column))
-        elif row >= self._first_row:
-            self._counts[doubt] += 1
-            cell = (row, column)
-            self._first_cells[doubt] = min(self._first_cells.get(doubt, cell), cell)
-
-    def count_from(self, row: int) -> None:
-        """What stands above the header is of no concern."""
-        self._first_row = row
-        while self._early:
-            self.add(*self._early.pop())
-
-    def warnings(self, place: Place) -> Iterator[str]:
-        for doubt, (row, column) in sorted(self._first_cells.items(), key=lambda item: item[1]):
-            others = self._counts[doubt] - 1
-            more = f" and {others:,} more" if others else ""
-            yield f"{place}, cell {column_letters(column)}{row}{more}: {doubt.value}"
+Rows = Iterator[tuple[int, SheetRow]]
+"""The rows that have content, each with its number from 1."""
 
 
 class Book(Protocol):
@@ -77,9 +58,8 @@ class Book(Protocol):
     sheets: list[Sheet]
     """Those that hold cells rather than a chart."""
 
-    def rows(self, sheet: Sheet, doubts: Doubts) -> Rows: ...
-
-    def is_empty(self, sheet: Sheet) -> bool: ...
+    def rows(self, sheet: Sheet) -> Rows:
+        """Start to read a sheet. The rows of an earlier call must not be read any further."""
 
 
 class Growth:
@@ -100,6 +80,16 @@ class Growth:
 def column_letters(position: int) -> str:
     before, letter = divmod(position, 26)
     return (column_letters(before - 1) if before else "") + chr(ord("A") + letter)
+
+
+@lru_cache(maxsize=MOST_COLUMNS)
+def column_position(letters: str) -> int:
+    if not (0 < len(letters) <= 3 and letters.isascii() and letters.isalpha()):
+        raise ValueError(f"'{letters[:20]}' is no column")
+    number = 0
+    for letter in letters.upper():
+        number = number * 26 + ord(letter) - ord("A") + 1
+    return number - 1
 
 
 def damaged(cause: object, place: Place) -> InputError:

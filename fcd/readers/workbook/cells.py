@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from fcd.readers.workbook.book import Doubt, Doubts
-from fcd.readers.workbook.formats import GENERAL, Kind, NumberFormat
+from fcd.readers.workbook.book import SheetRow
+from fcd.readers.workbook.formats import PLAIN, Kind, NumberFormat
 from fcd.tables.cells import ExactText
+from fcd.tables.faults import Fault
 
 TRUTHS = {True: ExactText("true"), False: ExactText("false")}
 
 _DIGITS_KEPT = 15
+_EXACT_BELOW = 2**53
 _WHOLE = re.compile(r"0|-?[1-9][0-9]*")
 _LONGEST_PLAIN = 40
 _DAY = 86_400_000
@@ -25,21 +27,20 @@ _FALSE_LEAP_DAY = 60
 
 @dataclass(frozen=True)
 class Numbers:
-    """Reads the numbers of one sheet."""
+    """Reads the numbers of one workbook."""
 
-    doubts: Doubts
     counts_from_1904: bool = False
 
-    def text(self, stored: str, shown: NumberFormat, row: int, column: int) -> ExactText:
+    def text(self, stored: str, shown: NumberFormat, row: SheetRow, column: int) -> ExactText:
         """Raises ValueError if what is stored is no number."""
-        if shown.kind is not Kind.NUMBER:
-            if moment := self._moment(float(stored), shown.kind):
-                return ExactText(moment)
-            self.doubts.add(Doubt.NO_DATE, row, column)
+        section = shown.section_for(float(stored)) if shown.sections else PLAIN
+        is_moment = section.kind is not Kind.NUMBER
+        if is_moment and (moment := self._moment(float(stored), section.kind)):
+            return ExactText(moment)
         plain = stored if _WHOLE.fullmatch(stored) else _plain(float(stored))
-        if len(plain) > _DIGITS_KEPT and _is_long_whole(plain):
-            self.doubts.add(Doubt.LONG_NUMBER, row, column)
-        return ExactText(plain if shown is GENERAL else shown.padded(plain))
+        if len(plain) > _DIGITS_KEPT and _may_be_rounded(plain):
+            row.faults[column] = Fault.LONG_NUMBER
+        return ExactText(section.mask.fill(plain) if section.mask else plain)
 
     def _moment(self, days: float, kind: Kind) -> str | None:
         try:
@@ -109,6 +110,9 @@ def _plain(number: float) -> str:
     return plain if len(plain) <= _LONGEST_PLAIN else short
 
 
-def _is_long_whole(plain: str) -> bool:
+def _may_be_rounded(plain: str) -> bool:
+    """A 16th digit other than 0 shows that none was cut off, if a float can hold the number."""
     digits = plain.removeprefix("-")
-    return digits.isdigit() and len(digits) > _DIGITS_KEPT
+    if not digits.isdigit() or len(digits) <= _DIGITS_KEPT:
+        return False
+    return digits.endswith("0") or float(digits) >= _EXACT_BELOW

@@ -2,10 +2,12 @@
 
 import operator
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import Decimal
 from enum import Enum, auto
 from functools import lru_cache
+
+_Condition = tuple[Callable[[float, float], bool], float]
 
 _TOKEN = re.compile(r'"[^"]*"?|\[[^\]]*\]?|[\\_*].?|general|am/pm|a/p|e[+-]|.', re.I | re.S)
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=) *(-?[0-9]+(?:\.[0-9]+)?)\]")
@@ -18,7 +20,15 @@ _COMPARISONS = {
     "=": operator.eq,
     "<>": operator.ne,
 }
+# By the number of sections, for those that name no condition.
+_USUAL_CONDITIONS: list[list[_Condition | None]] = [
+    [],
+    [None],
+    [(operator.ge, 0), None],
+    [(operator.gt, 0), (operator.lt, 0), None],
+]
 _DIGITS = ("0", "#", "?")
+_FRACTION = re.compile(r"[^./]*[0#?] */ *[0-9#?][^-./]*")
 _LONGEST_CODE = 255
 
 # The formats that a workbook names only by number. Most of these dates are East Asian or Thai.
@@ -46,6 +56,8 @@ class Mask:
 
     def fill(self, plain: str) -> str:
         """No digit is rounded away, as the spreadsheet's display might."""
+        if plain.strip("-.0123456789"):  # it is endless, or too long to be written out
+            return plain
         if plain.startswith("-"):  # it is no code, and its literals would be another sign
             digits_only = tuple(token for token in self.tokens if token in _DIGITS)
             return "-" + Mask(digits_only, self.decimals).fill(plain[1:])
@@ -62,17 +74,31 @@ class Mask:
 
 
 @dataclass(frozen=True)
-class NumberFormat:
-    kind: Kind = Kind.NUMBER
-    masks: tuple[tuple[re.Match[str] | None, Mask | None], ...] = ()
-    """Each section's condition and mask; empty if no section has a mask."""
+class Section:
+    """How the numbers that meet a condition are shown."""
 
-    def padded(self, plain: str) -> str:
-        """A number in its plain spelling, with the leading zeros that the sheet displays."""
-        for condition, mask in self.masks:
-            if not condition or _COMPARISONS[condition[1]](Decimal(plain), Decimal(condition[2])):
-                return mask.fill(plain) if mask and plain.strip("-.0123456789") == "" else plain
-        return plain
+    kind: Kind = Kind.NUMBER
+    mask: Mask | None = None
+    condition: _Condition | None = None
+
+
+PLAIN = Section()
+
+
+@dataclass(frozen=True)
+class NumberFormat:
+    sections: tuple[Section, ...] = ()
+    """Empty if the format says nothing of any value."""
+
+    @property
+    def kind(self) -> Kind:
+        return self.sections[0].kind if self.sections else Kind.NUMBER
+
+    def section_for(self, number: float) -> Section:
+        for section in self.sections:
+            if not section.condition or section.condition[0](number, section.condition[1]):
+                return section
+        return PLAIN
 
 
 GENERAL = NumberFormat()
@@ -80,16 +106,21 @@ GENERAL = NumberFormat()
 
 @lru_cache(maxsize=1024)
 def number_format(code: str) -> NumberFormat:
-    sections: list[list[str]] = [[]]
+    parts: list[list[str]] = [[]]
     for token in _TOKEN.findall(code[:_LONGEST_CODE]):
         if token == ";":
-            sections.append([])
+            parts.append([])
         else:
-            sections[-1].append(token)
-    if (kind := _kind([token.lower() for token in sections[0]])) is not Kind.NUMBER:
-        return NumberFormat(kind)
-    masks = tuple((_condition(section), _mask(section)) for section in sections)
-    return NumberFormat(masks=masks) if any(mask for _, mask in masks) else GENERAL
+            parts[-1].append("#" if token.lower() == "general" else token)
+    parts = [tokens for tokens in parts[:3] if "@" not in tokens]  # the others show text
+    sections = tuple(
+        Section(_kind(list(map(str.lower, tokens))), _mask(tokens), _condition(tokens) or usual)
+        for tokens, usual in zip(parts, _USUAL_CONDITIONS[len(parts)], strict=True)
+    )
+    if sections and sections[0].kind is not Kind.NUMBER and not any(map(_condition, parts)):
+        sections = (Section(sections[0].kind),)  # further ones only dress up a sign, or hide a 0
+    says_something = any(each.mask or each.kind is not Kind.NUMBER for each in sections)
+    return NumberFormat(sections) if says_something else GENERAL
 
 
 def _kind(tokens: list[str]) -> Kind:
@@ -102,13 +133,16 @@ def _kind(tokens: list[str]) -> Kind:
     return Kind.DATE if is_date else Kind.NUMBER
 
 
-def _condition(section: list[str]) -> re.Match[str] | None:
-    return next(filter(None, map(_CONDITION.fullmatch, section)), None)
+def _condition(section: list[str]) -> _Condition | None:
+    match = next(filter(None, map(_CONDITION.fullmatch, section)), None)
+    return (_COMPARISONS[match[1]], float(match[2])) if match else None
 
 
 def _mask(section: list[str]) -> Mask | None:
     """None for the format of an amount, which only dresses the number up."""
-    if {",", "%", "?", "e+", "e-"}.intersection(token.lower() for token in section):
+    unquoted = "".join(token for token in section if len(token) == 1)
+    is_amount = {",", "%", "e+", "e-"}.intersection(map(str.lower, section))
+    if is_amount or _FRACTION.fullmatch(unquoted):
         return None
     points = [at for at, token in enumerate(section) if token == "."]
     whole, decimals = section, 0
@@ -116,7 +150,7 @@ def _mask(section: list[str]) -> Mask | None:
         whole, decimals = section[: points[0]], section[points[0] :].count("0")
     if not set(_DIGITS).intersection(whole):
         return None
-    is_padded = whole.count("0") > 1
+    is_padded = "0" in [token for token in whole if token in _DIGITS][:-1]
     first_digit = min(at for at, token in enumerate(whole) if token in _DIGITS)
     has_written_zero = "0" in "".join(map(_literal, whole[:first_digit]))
     return Mask(tuple(whole), decimals) if is_padded or has_written_zero else None

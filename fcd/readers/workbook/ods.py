@@ -1,15 +1,14 @@
 """OpenDocument spreadsheets. One part holds every sheet."""
 
+from collections.abc import Iterator
+
 from fcd.progress import Progress
-from fcd.readers.workbook.archive import Archive, Attributes, by_local_name
-from fcd.readers.workbook.book import Doubts, Growth, Rows, Sheet
-from fcd.readers.workbook.cells import Numbers
-from fcd.readers.workbook.ods_sheet import TABLE, SheetWalker
+from fcd.readers.workbook.archive import Archive, Attributes
+from fcd.readers.workbook.book import CELL_BYTES, Growth, Rows, Sheet
+from fcd.readers.workbook.ods_sheet import SHEET_DEPTH, TABLE, SheetWalker
 from fcd.readers.workbook.ods_styles import Styles
 
 CONTENT = "content.xml"
-
-_SHEET_DEPTH = 4
 
 
 class OdsBook:
@@ -23,19 +22,26 @@ class OdsBook:
         for share in archive.walk(CONTENT, self._survey):
             progress("Opening", share)
         self.sheets = self._survey.sheets
+        self._walk: tuple[SheetWalker, Iterator[float]] | None = None
 
-    def rows(self, sheet: Sheet, doubts: Doubts) -> Rows:
-        walker = SheetWalker(sheet.name, self._survey, Numbers(doubts), self._growth)
-        for share in self._archive.walk(CONTENT, walker):
-            self._progress("Reading", share)
-            for first, times, cells in walker.rows:
-                yield from ((number, cells) for number in range(first, first + times))
-            walker.rows.clear()
-            if walker.is_done:
+    def rows(self, sheet: Sheet) -> Rows:
+        """Go on from the last sheet that was read, so that a look at all takes one pass."""
+        position = self.sheets.index(sheet)
+        if self._walk is None or position <= self._walk[0].wanted:
+            walker = SheetWalker(self._survey, self._growth)
+            self._walk = walker, self._archive.walk(CONTENT, walker)
+        walker, shares = self._walk
+        walker.go_to(position)
+        while True:
+            while walker.rows and walker.rows[0].sheet <= position:
+                its_sheet, first, times, row = walker.rows.popleft()
+                if its_sheet == position:
+                    # Counted ahead, so that a row repeated to the sheet's end is refused at once.
+                    self._growth.foresee(times * max(len(row.cells), 1) * CELL_BYTES)
+                    yield from ((number, row) for number in range(first, first + times))
+            if walker.sheet > position or (share := next(shares, None)) is None:
                 return
-
-    def is_empty(self, sheet: Sheet) -> bool:
-        return sheet not in self._survey.filled
+            self._progress("Reading", share)
 
 
 class _Survey(Styles):
@@ -44,7 +50,6 @@ class _Survey(Styles):
     def __init__(self) -> None:
         super().__init__()
         self.sheets: list[Sheet] = []
-        self.filled: set[Sheet] = set()
         self.on_start["spreadsheet"] = self._start_sheets
 
     def _start_sheets(self, _attributes: Attributes) -> None:
@@ -52,15 +57,6 @@ class _Survey(Styles):
         self.on_end = {"table-row": self.text.clear}
 
     def _start_sheet(self, attributes: Attributes) -> None:
-        if self.depth == _SHEET_DEPTH:
+        if self.depth == SHEET_DEPTH:
             is_hidden = attributes.get(f"{TABLE} style-name") in self.hiding
             self.sheets.append(Sheet(attributes.get(f"{TABLE} name", ""), is_hidden))
-            self.on_start |= {"table-cell": self._note_value, "p": self._note_content}
-
-    def _note_value(self, attributes: Attributes) -> None:
-        if "value-type" in by_local_name(attributes):
-            self._note_content(attributes)
-
-    def _note_content(self, _attributes: Attributes) -> None:
-        self.filled.add(self.sheets[-1])
-        self.on_start = {"table": self._start_sheet}

@@ -1,23 +1,27 @@
-"""The cells of one OpenDocument sheet."""
+"""The cells of OpenDocument sheets."""
 
 import re
+from collections import deque
 from datetime import datetime
+from typing import NamedTuple
 
+from fcd.readers.grid.groups import Merge
 from fcd.readers.workbook.archive import Attributes, Walker, is_true
 from fcd.readers.workbook.book import (
-    CELL_BYTES,
     MOST_COLUMNS,
-    Cells,
-    Doubt,
     Growth,
+    SheetRow,
     column_letters,
     too_wide,
 )
 from fcd.readers.workbook.cells import TRUTHS, Numbers, clock_text, iso_text, time_text
 from fcd.readers.workbook.formats import Kind
 from fcd.readers.workbook.ods_styles import Styles
+from fcd.readers.workbook.sums import adds_up_column
 from fcd.tables.cells import ExactText
+from fcd.tables.faults import Fault
 
+SHEET_DEPTH = 4
 TABLE = "urn:oasis:names:tc:opendocument:xmlns:table:1.0"
 _OFFICE = "urn:oasis:names:tc:opendocument:xmlns:office:1.0"
 _TEXT = "urn:oasis:names:tc:opendocument:xmlns:text:1.0"
@@ -33,29 +37,45 @@ _USUAL_EPOCH = "1899-12-30"
 _MILLISECONDS = (86_400_000, 3_600_000, 60_000, 1000)
 
 
+class RepeatedRow(NamedTuple):
+    sheet: int
+    first: int
+    times: int
+    row: SheetRow
+
+
 class SheetWalker(Walker):
-    def __init__(self, name: str, styles: Styles, numbers: Numbers, growth: Growth) -> None:
+    """Gathers the rows of the wanted sheet and of those after it. Sheets count from 0."""
+
+    def __init__(self, styles: Styles, growth: Growth) -> None:
         super().__init__()
-        self.rows: list[tuple[int, int, Cells]] = []
-        """Each row's number, how often it is repeated, and its cells."""
-        self.is_done = False
-        self._name, self._styles, self._numbers, self._growth = name, styles, numbers, growth
+        self.rows: deque[RepeatedRow] = deque()
+        self.sheet, self.wanted = -1, 0
+        self._styles, self._numbers, self._growth = styles, Numbers(), growth
         self._column_styles: list[str] = []
         self._row, self._times, self._row_style, self._column = 1, 1, "", 0
-        self._cells: Cells = {}
+        self._content = SheetRow()
         self._cell: Attributes = {}
         self._cell_depth = 0
         self._epoch = _USUAL_EPOCH
         self._paragraphs: list[str] = []
-        self.on_start = {"table": self._start_sheet, "null-date": self._note_epoch}
+
+    def go_to(self, sheet: int) -> None:
+        self.wanted = sheet
+        if self.sheet < sheet:
+            self.on_start = {"table": self._start_sheet, "null-date": self._note_epoch}
+            self.on_end, self._cell_depth = {"table-row": self.text.clear}, 0
 
     def _note_epoch(self, attributes: Attributes) -> None:
         self._epoch = attributes.get(f"{TABLE} date-value", _USUAL_EPOCH)
 
-    def _start_sheet(self, attributes: Attributes) -> None:
-        if attributes.get(f"{TABLE} name", "") != self._name:
-            self.on_end = {"table-row": self.text.clear}
+    def _start_sheet(self, _attributes: Attributes) -> None:
+        if self._cell_depth:
+            raise ValueError(f"a cell of row {self._row} holds a table")
+        self.sheet += self.depth == SHEET_DEPTH
+        if self.depth != SHEET_DEPTH or self.sheet < self.wanted:
             return
+        self._row, self._column_styles = 1, []
         cells = ("table-cell", "covered-table-cell")
         self.on_start = dict.fromkeys(cells, self._start_cell)
         self.on_start |= {"table-column": self._note_columns, "table-row": self._start_row}
@@ -64,12 +84,13 @@ class SheetWalker(Walker):
         self.on_start["line-break"] = lambda _: self.text.append("\n")
         self.on_end = dict.fromkeys(cells, self._end_cell)
         self.on_end |= {"table-row": self._end_row, "p": self._end_paragraph}
+        self.on_start["table"] = self._start_sheet
         self.on_end["table"] = self._end_sheet
 
     def _end_sheet(self) -> None:
-        if self._cell_depth:
-            raise ValueError(f"a cell of row {self._row} holds a table")
-        self.on_start, self.on_end, self.is_done = {}, {}, True
+        """The tables of links to other programs follow the sheets, and have rows too."""
+        if self.depth == SHEET_DEPTH:
+            self.on_start, self.on_end = {"table": self._start_sheet}, {}
 
     def _note_columns(self, attributes: Attributes) -> None:
         count = min(_count(attributes, _COLUMNS), MOST_COLUMNS - len(self._column_styles))
@@ -77,13 +98,12 @@ class SheetWalker(Walker):
 
     def _start_row(self, attributes: Attributes) -> None:
         self._times = _count(attributes, f"{TABLE} number-rows-repeated")
-        self._row_style, self._column, self._cells = attributes.get(_DEFAULT_STYLE, ""), 0, {}
+        self._row_style, self._column = attributes.get(_DEFAULT_STYLE, ""), 0
+        self._content = SheetRow()
 
     def _end_row(self) -> None:
-        if self._cells:
-            # Counted ahead, so that a row repeated to the sheet's end is refused at once.
-            self._growth.foresee(self._times * len(self._cells) * CELL_BYTES)
-            self.rows.append((self._row, self._times, self._cells))
+        if self._content.has_content:
+            self.rows.append(RepeatedRow(self.sheet, self._row, self._times, self._content))
         self._row += self._times
 
     def _start_cell(self, attributes: Attributes) -> None:
@@ -101,7 +121,9 @@ class SheetWalker(Walker):
     def _end_cell(self) -> None:
         cell, end = self._cell, self._column + _count(self._cell, _COLUMNS)
         if any(cell.get(span, "1") != "1" for span in _SPANS):
-            self._doubt(Doubt.MERGED)
+            columns, rows = (_count(cell, span) - 1 for span in _SPANS)
+            merge = Merge(self._row, self._column, self._row + rows, self._column + columns)
+            self._content.merges.append(merge)
         if _TYPE in cell or _FORMULA in cell or self._paragraphs:
             if end > MOST_COLUMNS:
                 raise too_wide()
@@ -110,27 +132,32 @@ class SheetWalker(Walker):
         self._column, self._cell_depth = end, 0
 
     def _add_value(self) -> None:
+        if formula := self._cell.get(_FORMULA):
+            self._content.formulas.append(self._column)
+            self._content.adds_up_column |= adds_up_column(formula, self._row, self._column)
         try:
             text = self._value(self._cell)
         except (ValueError, KeyError, OverflowError) as error:
             cell = f"{column_letters(self._column)}{self._row}"
             raise ValueError(f"cell {cell} does not hold what its type says") from error
         if text:
-            self._cells[self._column] = text
+            self._content.cells[self._column] = text
 
     def _value(self, cell: Attributes) -> str:
         if len(self._paragraphs) > 1:
             self._paragraphs = ["\n".join(self._paragraphs)]
         shown = "".join(self._paragraphs)
         if cell.get(_CALC_TYPE) == "error":
-            self._doubt(Doubt.ERROR)
+            self._content.faults[self._column] = Fault.ERROR
             return shown
         if cell.get(_FORMULA) in _TRUTH_FORMULAS:
             return TRUTHS[_TRUTH_FORMULAS[cell[_FORMULA]]]
         match cell.get(_TYPE):
             case "float" | "percentage" | "currency" if f"{_OFFICE} value" in cell:
                 style = self._styles.format_of(cell.get(_STYLE) or self._default_style())
-                return self._numbers.text(cell[f"{_OFFICE} value"], style, self._row, self._column)
+                return self._numbers.text(
+                    cell[f"{_OFFICE} value"], style, self._content, self._column
+                )
             case "date":
                 return iso_text(cell[f"{_OFFICE} date-value"], Kind.DATE)
             case "time":
@@ -140,7 +167,7 @@ class SheetWalker(Walker):
             case "string":
                 return cell.get(f"{_OFFICE} string-value") or shown
         if _FORMULA in cell and not self._paragraphs:
-            self._doubt(Doubt.NOT_CALCULATED)
+            self._content.uncalculated = self._column
         return shown
 
     def _time(self, cell: Attributes) -> ExactText:
@@ -152,9 +179,6 @@ class SheetWalker(Walker):
 
     def _default_style(self) -> str:
         return self._row_style or "".join(self._column_styles[self._column : self._column + 1])
-
-    def _doubt(self, doubt: Doubt) -> None:
-        self._numbers.doubts.add(doubt, self._row, self._column)
 
 
 def _count(attributes: Attributes, name: str) -> int:

@@ -7,6 +7,7 @@ import polars as pl
 
 from fcd.readers.grid.records import batch_of
 from fcd.tables.cells import ExactText
+from fcd.tables.faults import Fault
 from fcd.tables.spool import Spool
 from fcd.tables.table import BATCH_RECORDS, SURPLUS, Column
 from fcd.values.spreadsheets import whole_of_part
@@ -23,20 +24,23 @@ class Records:
         self._typed: set[int] = set()
         self._numbers: list[int] = []
         self._rows: list[list[str]] = []
+        self._faults: dict[int, str] = {}
         self._cells = self._characters = 0
         self.has_surplus = False
 
     def __len__(self) -> int:
         return len(self._spool)
 
-    def add(self, number: int, cells: list[str], characters: int) -> None:
+    def add(self, number: int, cells: list[str], fault: Fault | None = None) -> None:
         for position, whole in self._continuing.items():
             if position < len(cells) and cells[position]:
                 cells[whole] += cells[position]
+        if fault:
+            self._faults[number] = fault.surplus
         self._numbers.append(number)
         self._rows.append(cells)
         self._cells += max(len(cells), len(self._columns))
-        self._characters += characters
+        self._characters += sum(map(len, cells))
         is_large = self._cells >= _BATCH_CELLS or self._characters >= _BATCH_CHARACTERS
         if is_large or len(self._rows) == BATCH_RECORDS:
             self._flush()
@@ -52,6 +56,9 @@ class Records:
     def _flush(self) -> None:
         if self._rows:
             batch = batch_of(self._numbers, self._rows, len(self._columns), sparse=True)
+            if self._faults:
+                faults = pl.Series([self._faults.pop(number, None) for number in self._numbers])
+                batch = batch.with_columns(batch[SURPLUS].fill_null(faults))
             self.has_surplus |= bool(batch[SURPLUS].count())
             self._spool.append(batch.hstack(list(self._typed_cells(set(batch.columns)))))
         self._numbers, self._rows, self._cells, self._characters = [], [], 0, 0

@@ -9,9 +9,12 @@ import olefile
 import xlrd
 
 from fcd.errors import FcdError, InputError, Place
-from fcd.readers.workbook.book import Cells, Doubt, Doubts, Rows, Sheet, damaged, protected
+from fcd.readers.grid.groups import Merge
+from fcd.readers.workbook.book import Rows, Sheet, SheetRow, damaged, protected
 from fcd.readers.workbook.cells import TRUTHS, Numbers
-from fcd.readers.workbook.formats import BUILT_IN, GENERAL, NumberFormat, number_format
+from fcd.readers.workbook.formats import BUILT_IN, GENERAL, number_format
+from fcd.readers.workbook.xls_records import XlsRecords
+from fcd.tables.faults import Fault
 
 
 class XlsBook:
@@ -20,52 +23,56 @@ class XlsBook:
     def __init__(self, content: bytes, place: Place) -> None:
         self._place = place
         with self._explained():
+            self._records = XlsRecords(self._stream(content))
             self._book = xlrd.open_workbook(
-                file_contents=self._stream(content),
+                file_contents=self._records.with_true_string_count(),
                 formatting_info=True,
                 on_demand=True,
                 ragged_rows=True,
                 logfile=io.StringIO(),
             )
-            self._formats = dict(enumerate(map(self._format, self._book.xf_list)))
+            codes = BUILT_IN | {each.format_key: each.format_str for each in self._book.format_list}
+            styles = enumerate(self._book.xf_list)
+            self._formats = {at: number_format(codes.get(xf.format_key, "")) for at, xf in styles}
+            self._numbers = Numbers(counts_from_1904=bool(self._book.datemode))
             # xlrd tells in public only of a sheet that it has loaded.
             states = zip(self._book.sheet_names(), self._book._sheet_visibility, strict=True)
             self.sheets = [Sheet(name, bool(state)) for name, state in states]
 
-    def rows(self, sheet: Sheet, doubts: Doubts) -> Rows:
-        numbers = Numbers(doubts, counts_from_1904=bool(self._book.datemode))
+    def rows(self, sheet: Sheet) -> Rows:
         with self._explained():
             loaded = self._book.sheet_by_name(sheet.name)
             self._book.unload_sheet(sheet.name)
-            for first_row, _, first_column, _ in loaded.merged_cells:
-                doubts.add(Doubt.MERGED, first_row + 1, first_column)
+            merges: dict[int, list[Merge]] = {}
+            for top, under, left, beyond in loaded.merged_cells:
+                merges.setdefault(top, []).append(Merge(top + 1, left, under, beyond - 1))
+            formulas = self._records.formulas.get(loaded.number, {})
             for index in range(loaded.nrows):
-                if cells := self._cells(loaded, index, numbers):
-                    yield index + 1, cells
+                row = self._row(loaded, index)
+                row.merges = merges.get(index, [])
+                for formula in formulas.get(index, ()):
+                    row.formulas.append(formula.column)
+                    row.adds_up_column |= formula.adds_up_column
+                    if formula.lacks_result:
+                        row.uncalculated = formula.column
+                if row.has_content:
+                    yield index + 1, row
 
-    def is_empty(self, sheet: Sheet) -> bool:
-        return next(self.rows(sheet, Doubts()), None) is None
-
-    def _cells(self, loaded: Any, index: int, numbers: Numbers) -> Cells:
-        cells: Cells = {}
+    def _row(self, loaded: Any, index: int) -> SheetRow:
+        row = SheetRow()
         stored = zip(loaded.row_types(index), loaded.row_values(index), strict=True)
         for column, (kind, value) in enumerate(stored):
             if kind in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
                 shown = self._formats.get(loaded.cell_xf_index(index, column), GENERAL)
-                cells[column] = numbers.text(repr(value), shown, index + 1, column)
+                row.cells[column] = self._numbers.text(repr(value), shown, row, column)
             elif kind == xlrd.XL_CELL_BOOLEAN:
-                cells[column] = TRUTHS[bool(value)]
+                row.cells[column] = TRUTHS[bool(value)]
             elif kind == xlrd.XL_CELL_ERROR:
-                numbers.doubts.add(Doubt.ERROR, index + 1, column)
-                cells[column] = xlrd.error_text_from_code.get(value, "#N/A")
+                row.faults[column] = Fault.ERROR
+                row.cells[column] = xlrd.error_text_from_code.get(value, "#N/A")
             elif value:
-                cells[column] = value
-        return cells
-
-    def _format(self, style: Any) -> NumberFormat:
-        written = self._book.format_map.get(style.format_key)
-        code = written.format_str if written else None
-        return number_format(BUILT_IN.get(style.format_key) or code or "")
+                row.cells[column] = value
+        return row
 
     def _stream(self, content: bytes) -> bytes:
         """xlrd could open the container itself, but follows a circle of sectors for ever."""

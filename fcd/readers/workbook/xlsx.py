@@ -1,15 +1,20 @@
 """Office Open XML workbooks, xlsx and xlsm: which sheets, styles and strings they have."""
 
 import posixpath
+import re
 from functools import cached_property
 from urllib.parse import unquote
 
 from fcd.progress import Progress
+from fcd.readers.grid.groups import Merge
 from fcd.readers.workbook.archive import Archive, Attributes, Walker, by_local_name, is_true
-from fcd.readers.workbook.book import Doubts, Rows, Sheet
+from fcd.readers.workbook.book import Rows, Sheet, column_position
 from fcd.readers.workbook.cells import Numbers
 from fcd.readers.workbook.formats import BUILT_IN, NumberFormat, number_format
 from fcd.readers.workbook.xlsx_sheet import SharedStrings, SheetWalker, unescaped
+
+_MERGE = re.compile(rb"""<(?:[\w.-]{1,40}:)?mergeCell\s+ref\s*=\s*["']([$\w]+:[$\w]+)["']""")
+_AREA = re.compile(r"([A-Za-z]+)([0-9]{1,9})(?::([A-Za-z]+)([0-9]{1,9}))?")
 
 
 class XlsxBook:
@@ -19,26 +24,49 @@ class XlsxBook:
         self._archive, self._progress = archive, progress
         self._related = related_parts(archive, path)
         found = _elements(archive, path, "sheet", "workbookPr", "calcPr")
-        self._is_1904 = any(is_true(each.get("date1904")) for each in found["workbookPr"])
+        self._numbers = Numbers(any(is_true(each.get("date1904")) for each in found["workbookPr"]))
         self._is_uncalculated = any(is_true(each.get("fullCalcOnLoad")) for each in found["calcPr"])
         self._paths: dict[Sheet, str] = {}
+        self.sheets: list[Sheet] = []
         for each in found["sheet"]:
             kind, part = self._related[each["id"]] if each.get("id") else ("", "")
             if kind == "worksheet":
                 is_hidden = each.get("state", "visible") != "visible"
-                self._paths[Sheet(unescaped(each["name"]), is_hidden)] = part
-        self.sheets = list(self._paths)
+                self.sheets.append(Sheet(unescaped(each["name"]), is_hidden))
+                self._paths[self.sheets[-1]] = part
 
-    def rows(self, sheet: Sheet, doubts: Doubts) -> Rows:
-        numbers = Numbers(doubts, self._is_1904)
-        walker = SheetWalker(self._strings, self._formats, numbers, self._is_uncalculated)
-        for share in self._archive.walk(self._paths[sheet], walker):
+    def rows(self, sheet: Sheet) -> Rows:
+        path = self._paths[sheet]
+        merges, totals = self._merges(path), self._totals(path)
+        walker = SheetWalker(self._strings, self._formats, self._numbers, self._is_uncalculated)
+        for share in self._archive.walk(path, walker):
             self._progress("Reading", share)
-            yield from walker.rows
+            for number, row in walker.rows:
+                if number in merges:
+                    row.merges = merges[number]
+                if number in totals:  # the row may also run through a longer table beside this
+                    row.is_declared_total = all(column in totals[number] for column in row.cells)
+                yield number, row
             walker.rows.clear()
 
-    def is_empty(self, sheet: Sheet) -> bool:
-        return next(self.rows(sheet, Doubts()), None) is None
+    def _merges(self, path: str) -> dict[int, list[Merge]]:
+        """Give them by their first row. A sheet lists them after its cells."""
+        merges: dict[int, list[Merge]] = {}
+        for match in self._archive.find(path, b"mergeCell", _MERGE):
+            merge = _area(match[1].decode())
+            merges.setdefault(merge.top, []).append(merge)
+        return merges
+
+    def _totals(self, path: str) -> dict[int, range]:
+        """Give the columns of each table's totals row, by the row's number."""
+        totals = {}
+        for kind, part in related_parts(self._archive, path).values():
+            is_table = kind == "table" and part in self._archive
+            for table in _elements(self._archive, part, "table")["table"] if is_table else ():
+                if int(table.get("totalsRowCount", 0)):
+                    area = _area(table["ref"])
+                    totals[area.bottom] = range(area.left, area.right + 1)
+        return totals
 
     @cached_property
     def _strings(self) -> list[str]:
@@ -65,11 +93,21 @@ def related_parts(archive: Archive, path: str) -> dict[str, tuple[str, str]]:
     """The kind and the path of each part that this one names, by id. The root's path is empty."""
     folder, name = posixpath.split(path)
     relations = posixpath.join(folder, "_rels", f"{name}.rels")
-    related = {}
+    related: dict[str, tuple[str, str]] = {}
+    if relations not in archive:
+        return related
     for each in _elements(archive, relations, "Relationship")["Relationship"]:
         target = posixpath.join(folder, unquote(each["Target"]).replace("\\", "/"))
         related[each["Id"]] = (each["Type"].rpartition("/")[2], posixpath.normpath(target))
     return related
+
+
+def _area(reference: str) -> Merge:
+    match = _AREA.fullmatch(reference.replace("$", ""))
+    if match is None:
+        raise ValueError(f"'{reference[:20]}' is no range of cells")
+    left, top, right, bottom = match[1], match[2], match[3] or match[1], match[4] or match[2]
+    return Merge(int(top), column_position(left), int(bottom), column_position(right))
 
 
 def _elements(archive: Archive, path: str, *names: str) -> dict[str, list[Attributes]]:

@@ -2,15 +2,21 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 
 from fcd.readers.workbook.archive import Attributes, Walker, is_true
-from fcd.readers.workbook.book import MOST_COLUMNS, Cells, Doubt, column_letters, too_wide
+from fcd.readers.workbook.book import (
+    MOST_COLUMNS,
+    SheetRow,
+    column_letters,
+    column_position,
+    too_wide,
+)
 from fcd.readers.workbook.cells import TRUTHS, Numbers, iso_text
 from fcd.readers.workbook.formats import GENERAL, NumberFormat
+from fcd.readers.workbook.sums import adds_up_column
+from fcd.tables.faults import Fault
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
-_REFERENCE = re.compile(r"([A-Za-z]{1,3})([0-9]+)")
 _DIGITS = "0123456789"
 
 
@@ -66,40 +72,43 @@ class SheetWalker(_Runs):
         is_uncalculated: bool,
     ) -> None:
         super().__init__()
-        self.rows: list[tuple[int, Cells]] = []
+        self.rows: list[tuple[int, SheetRow]] = []
         self._strings, self._formats, self._numbers = strings, formats, numbers
         self._is_uncalculated = is_uncalculated
         self._row, self._column = 0, -1
-        self._cells: Cells = {}
+        self._content = SheetRow()
         self._cell: Attributes = {}
         self._stored: str | None = None
         self._has_formula = False
         self.on_start |= {"row": self._start_row, "c": self._start_cell, "v": self._forget_text}
-        self.on_start |= {"f": self._note_formula, "mergeCell": self._note_merge}
+        self.on_start |= {"f": self._forget_text}
         self.on_end |= {"row": self._end_row, "c": self._end_cell, "v": self._end_value}
-        self.on_end["sheetData"] = self._end_cells
+        self.on_end |= {"f": self._end_formula, "sheetData": self._end_cells}
 
     def _start_row(self, attributes: Attributes) -> None:
         number = int(attributes.get("r", self._row + 1))
         if not self._row < number < 2**31:
             raise ValueError(f"row {number} follows row {self._row}")
-        self._row, self._column, self._cells = number, -1, {}
+        self._row, self._column, self._content = number, -1, SheetRow()
 
     def _end_row(self) -> None:
-        if self._cells:
-            self.rows.append((self._row, self._cells))
+        if self._content.has_content:
+            self.rows.append((self._row, self._content))
 
     def _end_cells(self) -> None:
         """The anchors of buttons and drawings, further down, have a `row` too."""
-        self.on_start, self.on_end = {"mergeCell": self._note_merge}, {}
+        self.on_start, self.on_end = {}, {}
 
     def _start_cell(self, attributes: Attributes) -> None:
         reference = attributes.get("r")
-        self._column = _position(reference.rstrip(_DIGITS)) if reference else self._column + 1
+        self._column = column_position(reference.rstrip(_DIGITS)) if reference else self._column + 1
         self._cell, self._stored, self._has_formula = attributes, None, False
 
-    def _note_formula(self, _attributes: Attributes) -> None:
+    def _end_formula(self) -> None:
         self._has_formula = True
+        self._content.formulas.append(self._column)
+        if adds_up_column("".join(self.text), self._row, self._column):
+            self._content.adds_up_column = True
 
     def _end_value(self) -> None:
         self._stored = "".join(self.text)
@@ -113,16 +122,16 @@ class SheetWalker(_Runs):
         if text:
             if self._column >= MOST_COLUMNS:
                 raise too_wide()
-            if self._column in self._cells:
+            if self._column in self._content.cells:
                 raise ValueError(f"row {self._row} has two cells in one column")
-            self._cells[self._column] = text
+            self._content.cells[self._column] = text
 
     def _value(self, kind: str) -> str:
         if self._runs:
             return self._take_string()
         stored = self._stored
-        if self._has_formula:
-            self._doubt_result(kind)
+        if self._has_formula and self._lacks_result(kind):
+            self._content.uncalculated = self._column
         if kind in ("str", "inlineStr"):
             return unescaped(stored or "")
         if not (stored := stored and stored.strip()):
@@ -134,33 +143,15 @@ class SheetWalker(_Runs):
         if kind == "b":
             return TRUTHS[is_true(stored)]
         if kind == "e":
-            self._doubt(Doubt.ERROR)
+            self._content.faults[self._column] = Fault.ERROR
             return stored
         shown = self._formats.get(self._cell.get("s", "0"), GENERAL)
         if kind == "d":
             return iso_text(stored, shown.kind)
-        return self._numbers.text(stored, shown, self._row, self._column)
+        return self._numbers.text(stored, shown, self._content, self._column)
 
-    def _doubt_result(self, kind: str) -> None:
+    def _lacks_result(self, kind: str) -> bool:
         """Libraries write formulas that they cannot calculate: with no result, or with a 0."""
         if self._stored is None or (not self._stored and kind != "str"):
-            self._doubt(Doubt.NOT_CALCULATED)
-        elif self._is_uncalculated and self._stored == "0":
-            self._doubt(Doubt.PLACEHOLDER)
-
-    def _doubt(self, doubt: Doubt) -> None:
-        self._numbers.doubts.add(doubt, self._row, self._column)
-
-    def _note_merge(self, attributes: Attributes) -> None:
-        if corner := _REFERENCE.match(attributes.get("ref", "")):
-            self._numbers.doubts.add(Doubt.MERGED, int(corner[2]), _position(corner[1]))
-
-
-@lru_cache(maxsize=MOST_COLUMNS)
-def _position(letters: str) -> int:
-    if not _REFERENCE.fullmatch(f"{letters}1"):
-        raise ValueError(f"'{letters[:20]}' is no column")
-    number = 0
-    for letter in letters.upper():
-        number = number * 26 + ord(letter) - ord("A") + 1
-    return number - 1
+            return True
+        return self._is_uncalculated and self._stored == "0"

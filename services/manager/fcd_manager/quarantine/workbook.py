@@ -16,6 +16,7 @@ from fcd.scoring.program import Program
 from fcd.storage.columns import now
 from fcd.storage.pages import every
 from fcd.tables.cells import ExactText
+from fcd.tables.faults import reason_of
 from fcd.tables.table import ROW, SURPLUS, Table
 from fcd.values.moments import end_of
 from fcd.values.text import clean_text, name_key
@@ -135,16 +136,16 @@ def _rows_in(table: Table, source: Source, feed: Feed) -> Iterator[tuple[Place, 
             for name, c in zip(names, columns, strict=True)
             if c.has_exact
         }
-        for index, (number, has_surplus, *cells) in enumerate(texts.iter_rows()):
+        for index, (number, misfit, *cells) in enumerate(texts.iter_rows()):
             place, row = Place(source.name, number), dict(zip(names, cells, strict=True))
             row |= {name: ExactText(row[name]) for name, own in typed.items() if own[index]}
-            yield place, _checked(row, feed, place, has_surplus=bool(has_surplus))
+            yield place, _checked(row, feed, place, misfit)
 
 
-def _checked(row: Row, feed: Feed, place: Place, *, has_surplus: bool) -> Row:
+def _checked(row: Row, feed: Feed, place: Place, surplus: str | None) -> Row:
     key, revision = (clean_text(row[name] or "") for name in (_KEY, _REVISION))
-    if has_surplus:
-        raise InputError("a cell is filled beyond the last column", place)
+    if surplus:
+        raise InputError(reason_of(surplus, "a cell is filled beyond the last column"), place)
     if not (key and revision.isascii() and revision.isdigit() and len(revision) < 10):
         raise InputError(f"a row needs its {_KEY} and its {_REVISION}; none can be added", place)
     if clean_text(row.get(_FEED) or feed.name) != feed.name:
