@@ -1,12 +1,14 @@
 """Opens the state of one installation: its database and its blobs."""
 
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlalchemy.exc import DBAPIError
+from sqlmodel import SQLModel
 
 from fcd.bus.bus import Bus
 from fcd.bus.service import Workshop
@@ -19,7 +21,7 @@ from fcd_110 import decode, examine
 from fcd_120.exchanges.erasure import mask_sources
 from fcd_120.exchanges.store import store
 from fcd_app.checking.scorer import STAGES
-from fcd_app.migrations import bring_up_to_date, revision_of
+from fcd_app.migrations import SEEDED_TABLES, bring_up_to_date, revision_of
 from fcd_app.settings import Settings
 from fcd_manager.bursts import Bursts
 from fcd_manager.context import Context, Lineage, Timing
@@ -44,6 +46,31 @@ def open_database(settings: Settings, *, create: bool = False) -> Iterator[Datab
         manager = cache(partial(manager_of, settings, database))
         database.check_edits = partial(refuse_stopped_feeds, manager)
         yield database
+
+
+@contextmanager
+def open_for_adding(settings: Settings) -> Iterator[Database]:
+    """Open the database, or make one. A new SQLite file goes again if nothing was added to it."""
+    url = parse_url(_url_of(settings))
+    is_new, had_home = is_absent_file(url), settings.home.exists()
+    try:
+        with open_database(settings, create=True) as database:
+            yield database
+    except Exception:
+        if is_new:
+            with suppress(OSError, sqlite3.Error):  # another process has begun to use it
+                _remove_if_empty(Path(url.database or ""))
+                if not had_home:
+                    settings.home.rmdir()
+        raise
+
+
+def _remove_if_empty(file: Path) -> None:
+    with closing(sqlite3.connect(f"{file.absolute().as_uri()}?mode=rw", 0, uri=True)) as own:
+        own.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF")
+        tables = set(SQLModel.metadata.tables).difference(SEEDED_TABLES)
+        if not any(own.execute(f'SELECT 1 FROM "{name}"').fetchone() for name in tables):
+            file.unlink()
 
 
 def is_installed(settings: Settings) -> bool:

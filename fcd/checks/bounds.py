@@ -7,24 +7,37 @@ from functools import partial
 import polars as pl
 
 from fcd.checks.kind import Dimension, Kind, Subject, Test
-from fcd.values.types import BOOLEAN, DATE, DATETIME
+from fcd.values.types import BOOLEAN, DATE, DATETIME, ValueType
 
 Comparison = Callable[[pl.Expr, pl.Expr], pl.Expr]
 
+_TIMES = (DATE, DATETIME)
 
-def _bind(within: Comparison, for_numbers: str, for_dates: str, subject: Subject) -> Test:
+
+def bound_of(subject: Subject) -> pl.Expr:
+    """Read the setting as a value of the term's type."""
+    setting, value_type = subject.setting, _type_of(subject)
+    written = setting.text().strip()
+    bound = value_type.constant(written, subject.spelling(value_type))
+    if bound is None:
+        example = "2024-12-31" if value_type in _TIMES else "1234"
+        cause = f"{setting.name} is '{written}', which is not clearly {value_type.described}"
+        raise setting.error(f"{cause}; write it like {example}")
+    return bound
+
+
+def _type_of(subject: Subject) -> ValueType:
     setting, value_type = subject.setting, subject.value_type()
     if value_type is None or value_type is BOOLEAN:
         raise setting.error(f"{setting.name} needs a type: integer, number, date or datetime")
-    written = setting.text().strip()
-    bound = value_type.constant(written, subject.spelling(value_type))
-    is_time = value_type in (DATE, DATETIME)
-    if bound is None:
-        example = "2024-12-31" if is_time else "1234"
-        cause = f"{setting.name} is '{written}', which is not clearly {value_type.described}"
-        raise setting.error(f"{cause}; write it like {example}")
+    return value_type
+
+
+def _bind(within: Comparison, for_numbers: str, for_dates: str, subject: Subject) -> Test:
+    bound, value_type = bound_of(subject), _type_of(subject)
     outcomes = subject.read(value_type).map(lambda value: within(value, bound))
-    return Test(outcomes, f"{subject.label} is {for_dates if is_time else for_numbers} {written}")
+    beyond = for_dates if value_type in _TIMES else for_numbers
+    return Test(outcomes, f"{subject.label} is {beyond} {subject.setting.text().strip()}")
 
 
 MIN = Kind("min", Dimension.ACCURACY, partial(_bind, operator.ge, "below", "before"))

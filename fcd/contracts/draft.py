@@ -11,7 +11,8 @@ from fcd.errors import RuleError, suggest
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role
 from fcd.scoring.plan import Plan
-from fcd.scoring.program import verify
+from fcd.scoring.program import Program
+from fcd.tables.table import Shape
 from fcd.values.text import name_key
 
 ENGINE = "fcd"
@@ -188,7 +189,8 @@ def _verify(entries: list[Node], settings: dict[str, Node]) -> None:
     ]
     needed = {key: node for key, node in settings.items() if key != "lists"}
     rules = parse_rules(Node.of({**needed, "rules": sourceless}))
-    verify(Plan.of([Party("contract", Role.FEED, rules)]))
+    # Limits that contradict each other are refused later, and not left out.
+    Program(Plan.of([Party("contract", Role.FEED, rules)]), Shape())
 
 
 def _printable(text: str) -> str:

@@ -44,6 +44,9 @@ class Verdict:
     records: int
     passed: int
     quarantined: int
+    left_out_records: int | None = None
+    """With `left_out_terms`, it counts what an answer held beyond its request."""
+    left_out_terms: int | None = None
 
 
 @dataclass(frozen=True)

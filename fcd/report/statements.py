@@ -40,10 +40,13 @@ def statements(report: Report, organization: str | None) -> dict[str, Any]:
             checks_failed=failed,
         )
 
+    verdict = Verdict(report["records"], report["passed"], report["quarantined"])
+    if left := report.get("left_out"):
+        verdict = replace(verdict, left_out_records=left["records"], left_out_terms=left["terms"])
     return {
         "completeness": report["completeness"],
         "accuracy": report["accuracy"],
-        "verdict": Verdict(report["records"], report["passed"], report["quarantined"]),
+        "verdict": verdict,
         "accuracy_events": (event(Dimension.ACCURACY),),
         "completeness_events": (event(Dimension.COMPLETENESS),),
     }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from fcd.checks.kind import Dimension
+from fcd.checks.ranges import refuse_empty_ranges
 from fcd.errors import NOWHERE, suggest
 from fcd.expressions.naming import Naming
 from fcd.expressions.scope import Scope
@@ -216,8 +217,12 @@ def _distinct(terms: Iterable[Term]) -> list[Term]:
 
 
 def verify(plan: Plan) -> None:
-    """Raise the RuleError that any table would meet, before one is read."""
-    Program(plan, Shape())
+    """Raise the RuleError that any table would meet, before one is read.
+
+    It is for new rules. Stored ones with limits that nothing can meet still open.
+    """
+    for side in Program(plan, Shape()).sides:
+        refuse_empty_ranges(side.scope)
 
 
 def terms_of(party: Party) -> list[str]:

@@ -3,14 +3,17 @@
 import io
 import re
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 import sqlalchemy as sa
 import typer.main
 
 from fcd.databases import open_engine, parse_url
+from fcd.errors import FcdError
 from fcd_app.cli import command_line
+from fcd_app.installation import open_database, open_for_adding
+from fcd_app.settings import load_settings
 
 FILES = {
     "in.csv": "id\n1\n",
@@ -112,6 +115,34 @@ def test_each_that_adds_something_can_be_the_first(fcd, folder, monkeypatch):
         monkeypatch.setenv("FCD_HOME", str(folder / name))
         done = fcd(*name.split(), *words.split())
         assert (done.status, fcd("audit", "verify").status) == (0, 0), (name, done.stderr)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["app", "add", "no/name"],
+        ["app", "add", "erp", "--organization", "no/name"],
+        ["dictionary", "import", "broken.json"],
+        ["rules", "add", "r", "broken.json"],
+        ["lineage", "import", "broken.json"],
+    ],
+    ids=" ".join,
+)
+@pytest.mark.slow
+def test_one_that_is_refused_leaves_no_installation_and_removes_none(fcd, words):
+    fcd.write("broken.json", '{"rules": 1')
+    done = fcd(*words)
+    assert (done.status, (fcd.folder / "home").exists()) == (2, False), done.stderr
+    assert (fcd("app", "add", "crm").status, fcd(*words).status) == (0, 2)
+    assert "crm" in fcd("app", "list").stdout
+
+
+def test_a_new_installation_that_another_has_opened_stays(fcd):
+    with ExitStack() as others:
+        with pytest.raises(FcdError), open_for_adding(load_settings()):  # noqa: PT012
+            others.enter_context(open_database(load_settings()))
+            raise FcdError("refused")
+        assert fcd("audit", "verify").status == 0
 
 
 def test_an_empty_database_is_no_installation(fcd, database_url, monkeypatch):

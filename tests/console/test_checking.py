@@ -5,6 +5,7 @@ import io
 import openpyxl
 import pytest
 
+from tests.support.bmecat import catalogue, product
 from tests.support.console import MARKUP, assert_usable
 from tests.support.server import unique
 
@@ -99,6 +100,27 @@ def test_as_on_a_feed_of_snapshots(console):
     delta = upload(steward, "id,vat,dq_delete\nnew,0,\nnewer,1,\n1,,true\n", **on_feed)
     assert (figures(delta), "lacks" in delta.text) == (["1", "1"], False)
     assert "needs its key" in upload(steward, "other,vat\n1,1\n", **on_feed).message
+
+
+@pytest.mark.slow
+def test_as_on_the_feed_completes_a_partial_update(console):
+    text = "PRODUCT_DETAILS/DESCRIPTION_SHORT"
+    rules = {"key": ["SUPPLIER_PID"], "rules": [{"term": text, "required": True}]}
+    provider, receiver, steward = console.app(), console.app(), console.person()
+    feed = console.server.feed(provider, receiver, rules, "--snapshot")
+    whole = catalogue("T_NEW_CATALOG", *(product(f"P{n}", "new", "Bolt", "1.00") for n in "12"))
+    provider.client.publish(console.server.write(".xml", whole), to=receiver.name)
+    receiver.client.receive(30).ack()
+    prices = (product(name, "update", price="2.50") for name in ("P2", "P9"))
+    update = catalogue("T_UPDATE_PRICES", *prices)
+    report = upload(steward, update, "prices.xml", rules=f"feed:{feed}")
+    assert (figures(report), "lacks" in report.text) == (["1", "0"], False)
+    assert "no such product: 1 update" in report.text
+    book = steward.get(f"{report.url.path}/files/passed.xlsx").response.content
+    _, row = openpyxl.load_workbook(io.BytesIO(book)).active.values
+    assert row[:3] == ("P2", "Bolt", "2.50")
+    steward.post(f"{report.url.path}/message", {"feed": feed})
+    assert receiver.client.receive(30).passed.row(0)[:3] == row[:3]
 
 
 @pytest.mark.slow

@@ -69,6 +69,24 @@ def test_two_stewards_edits_are_both_kept_unless_they_meet(console):
     assert stored(console) == PLANTS.replace("Lyon", "Lille").replace("Turin", "Milan")
 
 
+def test_the_grid_is_saved_again_after_a_conflict(console, browser):
+    ann = console.person()
+    upload(ann, PLANTS)()
+    page = console.tab(browser, console.person())
+    page.goto("/console/lists/plants/edit")
+    edit(ann, ["0010", "Lyon"], ["0010", "Lille"])
+    page.get_by_label("#name, row 1").fill("Nantes")
+    page.get_by_label("#name, row 3").fill("Milan")
+    page.get_by_label("code, new row 4").fill("0040")
+    page.get_by_role("button", name="Save as a new version").click()
+    expect(page.get_by_label("#name, row 1")).to_have_value("Lille")
+    expect(page.get_by_label("#name, new row 2")).to_have_value("Nantes")
+    page.get_by_label("Remove row 1").check()
+    page.get_by_role("button", name="Save as a new version").click()
+    expect(page.get_by_role("status")).to_contain_text("Version 3 is the latest")
+    assert stored(console) == 'code,#name\n0020,"Porto\r\nNorth"\n0030,Milan\n0010,Nantes\n0040,\n'
+
+
 def test_a_list_is_paged_and_searched_and_its_download_holds_no_formula(console):
     steward, rows = console.person(), "".join(f"P{number},Part\n" for number in range(60))
     upload(steward, f"=code,^.*$\n=1+1,<img src=x>\n{rows}")()

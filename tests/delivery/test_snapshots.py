@@ -5,6 +5,7 @@ import io
 import pytest
 
 from fcd.errors import InputError
+from tests.support.bmecat import catalogue, product
 from tests.support.receivers import rows_of
 
 RULES = {"key": ["id"], "dataset": {"min_records": 0}, "rules": [{"term": "n", "type": "integer"}]}
@@ -129,24 +130,6 @@ def test_a_delta_feed_takes_no_snapshot(wall):
     wall.add_feed(RULES)
     with pytest.raises(InputError, match="the feed takes only deltas"):
         wall.accept(night(1), snapshot=True)
-
-
-def catalogue(transaction, *products):
-    header = (
-        "<HEADER><CATALOG><LANGUAGE>eng</LANGUAGE><CATALOG_ID>C</CATALOG_ID></CATALOG></HEADER>"
-    )
-    body = f"<{transaction}>{''.join(products)}</{transaction}>"
-    return (
-        f'<BMECAT version="2005" xmlns="http://www.bmecat.org/bmecat/2005">{header}{body}</BMECAT>'
-    )
-
-
-def product(pid, mode, text=None, price=None):
-    details = f"<PRODUCT_DETAILS><DESCRIPTION_SHORT>{text}</DESCRIPTION_SHORT></PRODUCT_DETAILS>"
-    amount = f"<PRODUCT_PRICE><PRICE_AMOUNT>{price}</PRICE_AMOUNT></PRODUCT_PRICE>"
-    prices = f"<PRODUCT_PRICE_DETAILS>{amount}</PRODUCT_PRICE_DETAILS>"
-    parts = (details if text else "") + (prices if price else "")
-    return f'<PRODUCT mode="{mode}"><SUPPLIER_PID>{pid}</SUPPLIER_PID>{parts}</PRODUCT>'
 
 
 @pytest.mark.parametrize("is_backlog", [False, True], ids=["one by one", "all under way"])

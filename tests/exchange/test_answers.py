@@ -4,8 +4,12 @@ import csv
 import io
 
 import pytest
+from lxml import etree
 
+from fcd.readers import ReadOptions, read_table
+from fcd.readers.source import Source
 from tests.support.answers import Exchange, terms_of
+from tests.support.messages import NAMES
 
 OTHERS = ["street", "zip", "phone", "email", "vat", "bic", "currency", "notes", "owner"]
 EXPORT = [
@@ -151,7 +155,7 @@ def test_a_strict_vocabulary_minds_only_what_travels(server):
     assert terms_of(result.passed).to_dicts() == [{"title": "a"}]
 
 
-def test_the_summary_and_the_page_say_what_was_left_out(server, plain):
+def test_the_summary_the_page_and_the_res_say_what_was_left_out(server, plain):
     plain.ask(["name"], "n > 1")
     file = server.write(".csv", "name,n,iban\na,1,x\nb,2,y\n")
     own = ["--as", plain.provider.name, "--wait", 30]
@@ -161,3 +165,7 @@ def test_the_summary_and_the_page_say_what_was_left_out(server, plain):
     assert said in server.command("receive", "--as", plain.requester.name)
     (item,) = plain.requester.http.get("/inbox").json()["items"]
     assert said in plain.requester.http.get(f"/inbox/{item['id']}/files/report.html").text
+    res = plain.requester.http.get(f"/inbox/{item['id']}/files/result.xml").content
+    verdict = etree.fromstring(res).find("m:verdict", NAMES)
+    assert (verdict.get("left-out-records"), verdict.get("left-out-terms")) == ("1", "2")
+    assert read_table(Source("res.xml", res), ReadOptions()).context.verdict.left_out_terms == 2

@@ -15,7 +15,7 @@ from fcd.access import OPERATOR, Caller
 from fcd.report.wording import visible
 from fcd_app.cli.terminal import MAY_STOP, REASON, print_json, printing
 from fcd_app.cli.terminal import say as say
-from fcd_app.installation import manager_of, open_database
+from fcd_app.installation import manager_of, open_database, open_for_adding
 from fcd_app.settings import load_settings
 from fcd_manager.context import Context
 
@@ -44,7 +44,7 @@ def reading() -> Iterator[Session]:
 def writing(*, create: bool = False) -> Iterator[Session]:
     """Open a transaction. `create` is for what can be the first thing in an installation."""
     with (
-        open_database(load_settings(), create=create) as database,
+        (open_for_adding if create else open_database)(load_settings()) as database,
         database.used_by(_operator()).write() as session,
     ):
         yield session

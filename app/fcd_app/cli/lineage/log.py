@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated, Any
 
 import typer
@@ -19,7 +19,7 @@ from fcd_120.lineage.log import organizations_in_log, whole_log
 from fcd_app.cli.organizations import within
 from fcd_app.cli.state import Organization, reading, show
 from fcd_app.cli.terminal import AsJson, Exit, complain, printing, progress_bar
-from fcd_app.installation import open_database
+from fcd_app.installation import open_database, open_for_adding
 from fcd_app.settings import load_settings
 from fcd_manager.applications import ensure_organization
 
@@ -59,10 +59,12 @@ def import_events(
     owner, result = OPERATOR.owner(organization), Imported()
     with progress_bar() as progress:
         sources = [Source.at(file, progress) for file in files]
-        with open_database(load_settings(), create=True) as database:
-            with database.write() as session:
-                ensure_organization(session, owner)
-            _record(database, owner, _events(sources, result), result)
+        events = _events(sources, result)
+        if (first := list(islice(events, 1))) or not result.unreadable:
+            with open_for_adding(load_settings()) as database:
+                with database.write() as session:
+                    ensure_organization(session, owner)
+                _record(database, owner, chain(first, events), result)
     for each in [*result.refused[:_REFUSALS_SHOWN], *result.unreadable]:
         complain("error", Place(each.file, each.line).describe(each.reason))
     if len(result.refused) > _REFUSALS_SHOWN and not as_json:

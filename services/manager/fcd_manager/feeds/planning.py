@@ -16,7 +16,7 @@ from fcd.rule_files import read_document
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
-from fcd.scoring.program import Program
+from fcd.scoring.program import Program, verify
 from fcd.tables.table import Shape
 from fcd_dictionary.lexicons import with_lexicons
 from fcd_dictionary.reference_lists import latest_lists, list_finder
@@ -133,7 +133,14 @@ class Planner:
     def _written(self, organization: str, document: Source) -> RuleSet:
         key = ("written", organization, document.sha256, latest_lists(self.session, organization))
         find_list = list_finder(self.session, organization)
-        return self.context.memo.get(key, lambda: parse_rules(read_document(document), find_list))
+
+        def parse() -> RuleSet:
+            rules = parse_rules(read_document(document), find_list)
+            self.context.limits.enforce("checks", rules.check_count)
+            verify(Plan.of([Party("rules", Role.FEED, rules)]))
+            return rules
+
+        return self.context.memo.get(key, parse)
 
     def _refuse_anothers_vocabulary(self, organization: str, name: str | None) -> None:
         speakers = (self.route.sender, self.route.receiver)
