@@ -25,7 +25,7 @@ CHOICES: list[dict[str, object]] = [
     {},
     {"expected_terms": TERMS},
     {"record": "items/*", "header_row": 2},
-    {"record": "/", "encoding": "utf-8"},
+    {"record": "/", "encoding": "utf-8", "sheet": "*"},
 ]
 WORDS = [
     *('"', "\r\n", "\ufeff", "sep=", "dq_surplus", "null", "\\ud800", "[]", "{}", '"*"', '""'),

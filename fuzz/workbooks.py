@@ -40,6 +40,11 @@ table:style-name="c" office:value-type="float" office:value="1067"/><table:table
 office:value-type="date" office:date-value="2024-02-29T13:30:00"/><table:table-cell
 table:number-columns-repeated="2" office:value-type="time" office:time-value="PT36H00M00S"/>
 <table:table-cell table:formula="of:=1" office:value-type="boolean" office:boolean-value="true"/>
+</table:table-row><table:table-row><table:table-cell/>
+<table:table-cell table:number-rows-spanned="2"
+table:formula="of:=SUM([.B2:.B3])" office:value-type="float" office:value="5"><text:p>05</text:p>
+</table:table-cell></table:table-row></table:table><table:table table:name="T"><table:table-row>
+<table:table-cell><text:p>Read me first</text:p></table:table-cell>
 </table:table-row></table:table></office:spreadsheet></office:body></office:document-content>"""
 
 
@@ -72,7 +77,15 @@ def _xlsx() -> bytes:
             sheet.write(0, column, f"t{column}")
             sheet.write(1, column, value, book.add_format({"num_format": style}))
         sheet.write_formula(2, 0, "=1/0", None, "#DIV/0!")
-        sheet.merge_range(3, 0, 3, 1, "merged")
+        sheet.merge_range(3, 0, 4, 1, "merged")
+        sheet.write_formula(5, 1, "=SUBTOTAL(109,B2:B5)", None, 1067)
+        other = book.add_worksheet()
+        other.merge_range("A1:A2", "id")
+        other.merge_range("B1:C1", "group")
+        other.write_row("B2", ["a", "b"])
+        other.add_table("A3:C5", {"header_row": False, "total_row": True})
+        other.write_row("A3", [1, 2, 3])
+        other.hide()
     return file.getvalue()
 
 
@@ -81,5 +94,8 @@ def _xls() -> bytes:
     for column, (value, style) in enumerate(_CELLS):
         sheet.write(0, column, f"t{column}")
         sheet.write(1, column, value, xlwt.easyxf(num_format_str=style))
+    sheet.write_merge(2, 3, 0, 1, "merged")
+    sheet.write(4, 1, xlwt.Formula("SUM(B2:B4)"))
+    book.add_sheet("Notes").write(0, 0, "Read me first")
     book.save(file := io.BytesIO())
     return file.getvalue()

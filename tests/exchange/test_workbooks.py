@@ -4,6 +4,7 @@ import io
 
 import pytest
 
+from icsapi.errors import Refused
 from tests.workbooks.making import marks_of, read, sheets_of, xls, xlsx
 
 SUPPLIERS = [["Firma", "Land"], ["Reiher", "Deutschland"], [None, "Frankreich"]]
@@ -35,3 +36,12 @@ def test_a_feed_names_the_sheet_and_withholds_from_workbooks_too(fcd, server, er
         result.download(f"{name}.xlsx", file := io.BytesIO())
         heights[name] = len(sheets_of(file.getvalue())[name]) - 1
     assert heights == {"passed": 1, "quarantined": 0, "findings": 0}
+
+
+def test_a_feed_finds_the_sheet_and_never_takes_a_part_for_the_whole(fcd, server, erp, crm):
+    server.feed(erp, crm, {"rules": [{"term": "Firma", "required": True}]})
+    cover = [["Author", "Ann"], ["Version", "3"]]
+    with pytest.raises(Refused, match=r"'January', 'Data' may hold the records.*--sheet"):
+        erp.client.publish(fcd.write("a.xlsx", xlsx(SUPPLIERS, January=SUPPLIERS)), crm.name)
+    erp.client.publish(fcd.write("b.xlsx", xlsx(SUPPLIERS, Cover=cover)), crm.name)
+    assert crm.client.receive(10).passed["name"].to_list() == ["Reiher"]

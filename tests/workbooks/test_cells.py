@@ -27,7 +27,7 @@ CELLS = [
     (199001234, '0#" "##" "##" "##" "##', "01 99 00 12 34"),
     (199001234, r"0#\.##\.##\.##\.##", "01.99.00.12.34"),
     (12345678, "0##-##-####", "012-34-5678"),
-    (1234567000195, "00.000.000/0000-00", "01.234.567/0001-95"),
+    (1234567000195, r"00\.000\.000\/0000\-00", "01.234.567/0001-95"),
     (301234, '"0"General', "0301234"),
     (1067, "[$-407]0####;@", "01067"),
     (1067, "[Blue]0####_);[Red]-0;0", "01067"),
@@ -175,6 +175,9 @@ ODS_STYLES = """
 <number:number-style style:name="N1"><number:number number:min-integer-digits="5"/></number:number-style>
 <number:number-style style:name="N2"><number:number number:min-integer-digits="6">
   <number:embedded-text number:position="4">-</number:embedded-text></number:number></number:number-style>
+<number:text-style style:name="N3"><number:text-content/>
+  <style:map style:condition="value()&gt;=0" style:apply-style-name="N1"/></number:text-style>
+<style:style style:name="either" style:family="table-cell" style:data-style-name="N3"/>
 <style:style style:name="zip" style:family="table-cell" style:data-style-name="N1"/>
 <style:style style:name="heir" style:family="table-cell" style:parent-style-name="zip"/>
 <style:style style:name="code" style:family="table-cell" style:data-style-name="N2"/>
@@ -186,6 +189,9 @@ ODS_STYLES = """
     [
         ("float", 'office:value="1067" table:style-name="zip"', "", "01067"),
         ("float", 'office:value="1067" table:style-name="heir"', "", "01067"),
+        ("float", 'office:value="1067" table:style-name="either"', "", "01067"),
+        ("float", 'office:value="199001234"', "<text:p>01 99 00 12 34</text:p>", "01 99 00 12 34"),
+        ("float", 'office:value="5"', "<text:p>0.005</text:p>", "5"),
         ("float", 'office:value="12345" table:style-name="code"', "", "01-2345"),
         ("float", 'office:value="4006381333931"', "<text:p>4.01E+12</text:p>", "4006381333931"),
         ("float", 'office:value="1" table:formula="of:=TRUE()"', "", "true"),

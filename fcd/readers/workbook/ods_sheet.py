@@ -33,6 +33,7 @@ _SPANS = (f"{TABLE} number-columns-spanned", f"{TABLE} number-rows-spanned")
 # LibreOffice saves the booleans of an xlsx file as numbers with these.
 _TRUTH_FORMULAS = {"of:=TRUE()": True, "of:=FALSE()": False}
 _DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?", re.ASCII)
+_PADDED = re.compile(r"0[0-9][-0-9 ./]*")
 _USUAL_EPOCH = "1899-12-30"
 _MILLISECONDS = (86_400_000, 3_600_000, 60_000, 1000)
 
@@ -154,10 +155,7 @@ class SheetWalker(Walker):
             return TRUTHS[_TRUTH_FORMULAS[cell[_FORMULA]]]
         match cell.get(_TYPE):
             case "float" | "percentage" | "currency" if f"{_OFFICE} value" in cell:
-                style = self._styles.format_of(cell.get(_STYLE) or self._default_style())
-                return self._numbers.text(
-                    cell[f"{_OFFICE} value"], style, self._content, self._column
-                )
+                return self._number(cell, shown)
             case "date":
                 return iso_text(cell[f"{_OFFICE} date-value"], Kind.DATE)
             case "time":
@@ -169,6 +167,13 @@ class SheetWalker(Walker):
         if _FORMULA in cell and not self._paragraphs:
             self._content.uncalculated = self._column
         return shown
+
+    def _number(self, cell: Attributes, shown: str) -> ExactText:
+        style = self._styles.format_of(cell.get(_STYLE) or self._default_style())
+        text = self._numbers.text(cell[f"{_OFFICE} value"], style, self._content, self._column)
+        # The styles cannot hold a format such as `0####`, but the cell has its displayed text.
+        is_padded = _PADDED.fullmatch(shown) and re.sub("[^0-9]", "", shown).lstrip("0") == text
+        return ExactText(shown.strip()) if is_padded else text
 
     def _time(self, cell: Attributes) -> ExactText:
         """A date that is formatted as a time is stored as the hours since the epoch."""

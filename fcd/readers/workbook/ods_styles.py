@@ -25,6 +25,8 @@ class Styles(Walker):
             "style": self._start_style,
             "table-properties": self._note_hiding,
             "number-style": self._start_code,
+            "text-style": self._start_code,
+            "text-content": lambda _: self._code.append("@"),
             "time-style": self._note_clock,
             "date-style": self._note_clock,
             "number": self._start_number,
@@ -34,6 +36,7 @@ class Styles(Walker):
         }
         self.on_end = {
             "number-style": self._end_code,
+            "text-style": self._end_code,
             "number": self._end_number,
             "embedded-text": self._end_inserted,
             "text": lambda: self._code.append(self._quoted_text()),
