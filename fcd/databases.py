@@ -104,19 +104,27 @@ def is_absent_file(url: URL) -> bool:
     return is_file and not Path(url.database or "").is_file()
 
 
+def with_own_driver(url: URL) -> URL:
+    """Name the driver that FCD's extra installs for this kind of database, if there is one."""
+    backend = url.get_backend_name()
+    return url.set(drivername=_DRIVERS[backend][0]) if backend in _DRIVERS else url
+
+
 @contextmanager
 def read_only(url: URL) -> Iterator[Connection]:
     """A connection to somebody else's database, through which nothing can be changed."""
     place = Place(without_secrets(url))
     if is_absent_file(url):
         raise InputError("there is no such database file", place)
+    if url.get_backend_name() == "postgresql":  # else a SQL_ASCII database answers in bytes
+        url = url.set(query={"client_encoding": "utf8", **url.query})
     engine = open_engine(url)
     try:
         with engine.connect() as connection:
             if engine.dialect.name in _READ_ONLY:
                 connection.exec_driver_sql(_READ_ONLY[engine.dialect.name])
             yield connection
-    except SQLAlchemyError as error:
+    except (SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
         raise InputError(f"the database answers: {cause_of(error)}", place) from error
     finally:
         engine.dispose()

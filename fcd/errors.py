@@ -47,6 +47,10 @@ class InputError(FcdError):
     code = "bad-input"
 
 
+class EncodingError(InputError):
+    """A file's bytes are no text in the encoding in which they were read."""
+
+
 class LimitError(InputError):
     """The input is larger than a limit allows."""
 

@@ -23,7 +23,7 @@ from icsapi.errors import Error, Refused, as_client_errors
 from icsapi.http import HttpTransport
 from icsapi.items import Export, Request, Result
 from icsapi.options import PublishOptions, refuse_unknown
-from icsapi.records import Records, Stored, as_file
+from icsapi.records import Records, Sql, Stored, as_file
 from icsapi.transport import Json, Outgoing, Transport
 
 Rules = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -86,7 +86,9 @@ class Client:
             records = Stored(records)
         if isinstance(records, Stored):
             given["reference"] = records.path
-        with as_client_errors(), as_file(records) as (name, content, kind):
+        # A database's text is decoded here, and travels as UTF-8.
+        encoding = given.pop("encoding", None) if isinstance(records, Sql) else None
+        with as_client_errors(), as_file(records, encoding) as (name, content, kind):
             if id is None and isinstance(records, str | os.PathLike):
                 id = _id_in_file(Source.at(Path(records)))
             own_id = id or str(uuid.uuid4())

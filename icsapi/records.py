@@ -6,10 +6,11 @@ import math
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, Protocol
+from uuid import UUID
 
 import polars as pl
 
@@ -56,14 +57,19 @@ _IN_MEMORY_RECORDS = 10_000
 
 
 @contextmanager
-def as_file(records: Records) -> Iterator[tuple[str, IO[bytes], str | None]]:
-    """A name, the content, and its format unless FCD is to detect it."""
+def as_file(
+    records: Records, encoding: str | None = None
+) -> Iterator[tuple[str, IO[bytes], str | None]]:
+    """A name, the content, and its format unless FCD is to detect it.
+
+    `encoding` is that of a database's text.
+    """
     if isinstance(records, Stored):
         yield records.path, io.BytesIO(), None
         return
     if isinstance(records, Sql):
         with tempfile.TemporaryFile() as selected:
-            yield _write_selection(records, selected), selected, "xml"
+            yield _write_selection(records, encoding, selected), selected, "xml"
         return
     if isinstance(records, str | os.PathLike):
         with _opened(Path(records)) as file:
@@ -76,12 +82,12 @@ def as_file(records: Records) -> Iterator[tuple[str, IO[bytes], str | None]]:
         yield f"records.{kind}", copy, kind
 
 
-def _write_selection(sql: Sql, file: IO[bytes]) -> str:
+def _write_selection(sql: Sql, encoding: str | None, file: IO[bytes]) -> str:
     """As a message, in which a number or a date keeps its one reading. Returns its address."""
     from fcd.messages.writer import write_message
     from fcd.readers.sql import read_database
 
-    selection = read_database(sql.url, table=sql.table, query=sql.query)
+    selection = read_database(sql.url, table=sql.table, query=sql.query, encoding=encoding)
     write_message(file, Message(MessageType.MEASURE140), selection.table)
     return selection.address
 
@@ -106,11 +112,13 @@ def _frame_or_list(records: Any) -> pl.DataFrame | pl.LazyFrame | list[Mapping[s
     items: list[Any] = list(records) if is_iterable else [None]
     if not all(isinstance(item, Mapping) for item in items):
         raise InputError("records are a list of dicts, a file's path, or a table")
-    return [{name: _or_none(value) for name, value in item.items()} for item in items]
+    return [{name: _as_meant(value) for name, value in item.items()} for item in items]
 
 
-def _or_none(value: Any) -> Any:
-    """pandas' `to_dict` gives NaN, NA or NaT for an empty cell."""
+def _as_meant(value: Any) -> Any:
+    """pandas' `to_dict` gives NaN, NA or NaT for an empty cell, and floats for whole numbers."""
+    if isinstance(value, float) and str(value).endswith(".0"):
+        return int(value)
     is_nan = isinstance(value, float) and math.isnan(value)
     return None if is_nan or type(value).__name__ in ("NAType", "NaTType") else value
 
@@ -120,10 +128,13 @@ def _of_pandas(frame: Any) -> pl.DataFrame | list[Mapping[str, Any]]:
     frame = frame.reset_index() if any(frame.index.names) else frame
     if not frame.columns.is_unique:
         raise InputError("two columns of the frame have one name; rename one")
-    try:
-        return pl.from_pandas(frame)
-    except (ImportError, TypeError, ValueError):  # no pyarrow, or a column of mixed types
-        return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
+    with suppress(ImportError, TypeError, ValueError):  # no pyarrow, or a column of mixed types
+        typed = pl.from_pandas(frame)
+        # Polars takes a UUID for bytes.
+        binary = (frame.iloc[:, at] for at, kind in enumerate(typed.dtypes) if kind == pl.Binary)
+        if not any(isinstance(value, UUID) for column in binary for value in column):
+            return typed
+    return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
 
 
 def _write_frame(frame: pl.DataFrame | pl.LazyFrame, file: IO[bytes]) -> str:

@@ -35,7 +35,9 @@ def open_input(
     if is_database(location):
         from fcd.readers.sql import read_database
 
-        selection = read_database(location, table=table, query=query, progress=progress)
+        selection = read_database(
+            location, table=table, query=query, encoding=options.encoding, progress=progress
+        )
         selection.table.warnings += ignored_options("sql", options)
         records = with_deletions_apart(selection.table, selection.name)
         return Input(selection.name, records, selection.sha256, address=selection.address)

@@ -28,7 +28,7 @@ READERS: dict[str, tuple[str, tuple[str, ...]]] = {
 
 # The formats that each of these options applies to.
 _APPLIES_TO = {
-    "encoding": ("csv", "json", "xml", "parquet"),
+    "encoding": ("csv", "json", "xml", "parquet", "sql"),
     "delimiter": ("csv",),
     "quote": ("csv",),
     "escape": ("csv",),

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from fcd.errors import InputError, Place
+from fcd.errors import EncodingError, InputError, Place
 from fcd.readers.source import Source
 
 # UTF-32's mark begins with UTF-16's, so it comes first.
@@ -107,15 +107,15 @@ def decode_unicode(source: Source) -> Text:
 
 
 def _presume(source: Source, named: str | None, advice: str) -> Text:
-    head, encoding = source.head(4096), _known(named or "utf-8")
+    head, encoding = source.head(4096), known_encoding(named or "utf-8")
     encoding = next((name for mark, name in _MARKS if head.startswith(mark)), encoding)
     if b"\0" in head and _NO_TEXT.match(head.decode(encoding, "ignore")):
         place = Place(source.name, 1)
-        raise InputError(f"this is not text in {encoding}: it holds NUL bytes; {advice}", place)
+        raise EncodingError(f"this is not text in {encoding}: it holds NUL bytes; {advice}", place)
     return Text(source, encoding)
 
 
-def _known(encoding: str) -> str:
+def known_encoding(encoding: str) -> str:
     try:
         "".encode(encoding)
         b"    ".decode(encoding, "ignore")
@@ -136,7 +136,7 @@ def _verified(text: Text, advice: str) -> Text:
     except UnicodeError as error:
         place = Place(text.source.name, _line_at(text, sound + getattr(error, "start", 0)))
         name = "UTF-8" if text.encoding == "utf-8" else text.encoding
-        raise InputError(f"the text is not {name}; {advice}", place) from None
+        raise EncodingError(f"the text is not {name}; {advice}", place) from None
     return text
 
 

@@ -110,6 +110,8 @@ def text_of(value: object) -> str:
             return str.__str__(value)
         case bool():
             return "true" if value else "false"
+        case float():
+            return str(value).removesuffix(".0")
         case Decimal():
             return format(value, "f")
         case date() | time():

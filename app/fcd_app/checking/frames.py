@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, cast
+from uuid import UUID
 
 import polars as pl
 
@@ -141,10 +142,8 @@ def _of_series(name: str, series: Any) -> pl.Series:
     """What Arrow has no plain type for is read as it prints."""
     with suppress(ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
         typed = pl.Series(name, pl.from_pandas(series))
-        # A gap makes pandas hold integers as floats.
-        if typed.dtype.is_float() and typed.has_nulls() and (typed % 1 == 0).all():
-            return typed.cast(pl.Int64) if (typed.abs() <= 2**53).all() else typed
-        if not isinstance(typed.dtype, pl.BaseExtension | pl.Object | pl.Binary):
+        is_uuid = typed.dtype == pl.Binary and any(isinstance(each, UUID) for each in series)
+        if not (is_uuid or isinstance(typed.dtype, pl.BaseExtension | pl.Object)):
             return typed
     values = series.astype(object).where(series.notna(), None)
     texts = [each.hex() if isinstance(each, bytes) else each for each in values]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fcd.errors import InputError, Place
-from fcd.limits import RECORD_BYTES, RECORD_PARTS, Limits, refuse_huge_record
+from fcd.limits import NO_LIMITS, RECORD_BYTES, RECORD_PARTS, Limits, refuse_huge_record
 from fcd.readers.encoding import Text
 from fcd.readers.json import odata
 from fcd.tables.cells import ExactText
@@ -43,6 +43,16 @@ _DECODER = json.JSONDecoder(
     object_pairs_hook=_object, parse_float=ExactText, parse_int=ExactText, parse_constant=str
 )
 _SKIPPER = json.JSONDecoder(parse_float=len, parse_int=len)
+
+
+def value_of(text: str) -> Any:
+    """Decode JSON that is known to be well-formed, as a database's is."""
+    try:
+        return _DECODER.decode(text)
+    except RecursionError:
+        raise NO_LIMITS.exceeded("depth") from None
+    except _RepeatedKeyError as error:
+        raise InputError(f"an object has the key '{error}' twice") from None
 
 
 class JsonStream:

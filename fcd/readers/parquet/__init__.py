@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from fcd.errors import InputError, Place
+from fcd.readers.encoding import known_encoding
 from fcd.readers.options import ReadOptions
 from fcd.readers.parquet.footer import Kind, kinds_of_leaves
 from fcd.readers.parquet.pandas_index import with_index_as_data
@@ -36,7 +37,8 @@ def read(source: Source, options: ReadOptions) -> Table:
     except READING_FAULTS as error:
         raise damaged(error, place) from error
     uuids = {leaf.name for leaf, kind in kinds if kind == "uuid"}
-    table = table_of_frame(frame, place, uuids=uuids, encoding=options.encoding)
+    encoding = options.encoding and known_encoding(options.encoding)
+    table = table_of_frame(frame, place, uuids=uuids, encoding=encoding)
     table.context = unpacked  # its temporary file must last as long as the table
     return table
 

@@ -1,19 +1,33 @@
 """A table or a query in any database that SQLAlchemy reaches, read in batches."""
 
 import hashlib
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import sqlalchemy as sa
+from sqlalchemy.exc import SAWarning
 
-from fcd.databases import TableAddress, parse_url, read_only, without_secrets
+from fcd.databases import TableAddress, parse_url, read_only, with_own_driver, without_secrets
 from fcd.errors import InputError, Place, suggest
 from fcd.progress import Progress, silent
+from fcd.readers.encoding import known_encoding
+from fcd.readers.sql.rows import ROWS_FETCHED, Rows
+from fcd.tables.binary import with_binary_as_text
 from fcd.tables.cells import record_of
 from fcd.tables.collector import Collector
 from fcd.tables.table import Table, refuse_repeated_names
 
-_ROWS_FETCHED = 10_000
+# Their drivers' objects would change some values. Each module is loaded with its driver.
+_OWN_TEXT = {
+    "postgresql": "fcd.readers.sql.postgresql",
+    "mysql": "fcd.readers.sql.mysql",
+    "mariadb": "fcd.readers.sql.mysql",
+    "sqlite": "fcd.readers.sql.sqlite",
+}
 
 
 @dataclass(frozen=True)
@@ -27,17 +41,26 @@ class Selection:
 
 
 def read_database(
-    location: str, *, table: str | None, query: str | None, progress: Progress = silent
+    location: str,
+    *,
+    table: str | None,
+    query: str | None,
+    encoding: str | None = None,
+    progress: Progress = silent,
 ) -> Selection:
-    url = parse_url(location)
+    url, encoding = parse_url(location), encoding and known_encoding(encoding)
     place = Place(without_secrets(url))
     if (table is None) == (query is None):
         raise InputError("name what to read with either --table or --query", place)
-    with read_only(url) as connection:
-        streaming = connection.execution_options(yield_per=_ROWS_FETCHED, no_parameters=True)
-        result = streaming.exec_driver_sql(query or _select_all(connection, table or "", place))
-        records, digest = _collect(result, place, progress)
+    with read_only(with_own_driver(url)) as connection:
+        statement = query or _select_all(connection, table or "", place)
         address = str(_address_of(connection, table)) if table else place.file
+        try:
+            with _select(connection, statement, encoding) as rows:
+                records, digest = _collect(rows, encoding, place, progress)
+        except UnicodeError as error:
+            cause = "the query or a column's name does not fit the encoding"
+            raise InputError(f"{cause}; name it with --encoding", place) from error
     records.reading = {"format": "sql", "table": table, "query": query}
     return Selection(place.file, records, digest, address)
 
@@ -72,7 +95,8 @@ def _select_all(connection: sa.Connection, table: str, place: Place) -> str:
         raise InputError(f"there is no table '{table}'{suggest(name, known)}", place)
     if name not in known:  # SQLite finds a table in any case, but its key only as it is spelt
         name = next((each for each in known if each.lower() == name.lower()), name)
-    key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
+    with warnings.catch_warnings(action="ignore", category=SAWarning):  # of types that it lacks
+        key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
 
     def quoted(identifier: str) -> str:
         text = connection.dialect.identifier_preparer.quote(identifier)
@@ -84,18 +108,56 @@ def _select_all(connection: sa.Connection, table: str, place: Place) -> str:
     return f"SELECT * FROM {source}{order}"
 
 
+@contextmanager
+def _select(connection: sa.Connection, statement: str, encoding: str | None) -> Iterator[Rows]:
+    if module := _OWN_TEXT.get(connection.dialect.name):
+        driver = connection.connection.driver_connection
+        with import_module(module).select(driver, statement, encoding) as rows:
+            yield rows
+    else:
+        streaming = connection.execution_options(yield_per=ROWS_FETCHED, no_parameters=True)
+        result = streaming.exec_driver_sql(statement)
+        yield Rows(list(result.keys()), result)
+
+
 def _collect(
-    result: "sa.CursorResult[*tuple[object, ...]]", place: Place, progress: Progress
+    rows: Rows, encoding: str | None, place: Place, progress: Progress
 ) -> tuple[Table, str]:
-    names = list(result.keys())
+    if not (names := list(rows.names)):
+        raise InputError("the query gives no columns", place)
     refuse_repeated_names(names, place)
     collector, digest = Collector(place.file), hashlib.sha256(repr(names).encode())
     for name in names:
         collector.declare(name, keep=False)  # a JSON column may prove to be only a parent
-    for number, row in enumerate(result, start=1):
-        record = record_of(dict(zip(names, row, strict=True)), Place(place.file, number))
+    binary, filled = set(names), set[str]()
+    for number, values in enumerate(_by_name(rows, place), start=1):
+        for name in [name for name in binary if values[name] is not None]:
+            if isinstance(value := values[name], bytes):
+                values[name] = value.hex()
+                filled.add(name)
+            else:
+                binary.remove(name)
+        record = record_of(values, Place(place.file, number))
         digest.update(repr(list(record.values.values())).encode())
         collector.add(record)
-        if number % _ROWS_FETCHED == 0:
+        if number % ROWS_FETCHED == 0:
             progress("Reading", None)
-    return collector.finish(), digest.hexdigest()
+    table = with_binary_as_text(collector.finish(), binary & filled, encoding, place)
+    if encoding and not (rows.encoding or binary & filled):
+        table.warnings.append("--encoding is ignored: the database knows its own")
+    return table, digest.hexdigest()
+
+
+def _by_name(rows: Rows, place: Place) -> Iterator[dict[str, object]]:
+    """A value that cannot be read is refused with the number of its row."""
+    number = 1
+    try:
+        for row in rows.values:
+            yield dict(zip(rows.names, row, strict=True))
+            number += 1
+    except UnicodeDecodeError as error:
+        cause = f"the text of row {number} is not {(rows.encoding or 'utf-8').upper()}"
+        advice = "name its encoding with --encoding, such as windows-1252"
+        raise InputError(f"{cause}; {advice}", place) from error
+    except InputError as error:
+        raise type(error)(error.cause, Place(place.file, number)) from error

@@ -1,0 +1,45 @@
+"""MySQL and MariaDB send text, which is taken before PyMySQL makes objects of it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pymysql.constants import FIELD_TYPE, FLAG
+from pymysql.cursors import SSCursor
+
+from fcd.readers.sql.rows import Reading, Rows, converted, timestamp_of
+from fcd.tables.cells import ExactText
+
+_TYPED = {
+    *(FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG, FIELD_TYPE.LONGLONG),
+    *(FIELD_TYPE.DECIMAL, FIELD_TYPE.NEWDECIMAL, FIELD_TYPE.FLOAT, FIELD_TYPE.DOUBLE),
+    *(FIELD_TYPE.DATE, FIELD_TYPE.TIME, FIELD_TYPE.YEAR),
+}
+
+
+@contextmanager
+def select(driver: Any, statement: str, _encoding: str | None) -> Iterator[Rows]:
+    if driver.charset.lower() in ("utf8", "utf8mb3"):  # these send `?` for some characters
+        driver.set_character_set("utf8mb4")
+    own_decoders, driver.decoders = driver.decoders, {}
+    try:
+        with driver.cursor(SSCursor) as cursor:
+            cursor.execute(f"SET sql_select_limit = {2**64 - 1}")  # a server may cut results short
+            cursor.execute(statement)
+            # The public description lacks the flags.
+            fields = cursor._result.fields if cursor.description else []
+            readings = list(map(_reading_of, fields))
+            yield Rows([field.name for field in fields], converted(cursor, readings))
+    finally:
+        driver.decoders = own_decoders
+
+
+def _reading_of(field: Any) -> Reading:
+    if field.type_code in _TYPED:
+        return ExactText
+    if field.type_code in (FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP):
+        return timestamp_of
+    if field.type_code == FIELD_TYPE.BIT:
+        # A column sends its bits, but a function of one sends digits.
+        return int if field.flags & FLAG.BINARY else int.from_bytes
+    return lambda value: value
