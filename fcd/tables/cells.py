@@ -64,8 +64,11 @@ def with_decimal_points(terms: Terms) -> set[str]:
     """The terms that hold decimals such as `2.500`, for a format whose numbers are all spelt so."""
     found = set()
     for name, value in terms.items():
-        texts = "\0".join(filter(None, value)) if isinstance(value, list) else value
-        if texts and "." in texts and all(map(_PLAIN_NUMBER.fullmatch, texts.split("\0"))):
+        if isinstance(value, list):
+            texts = list(filter(None, value))
+            if "." in "".join(texts) and all(map(_PLAIN_NUMBER.fullmatch, texts)):
+                found.add(name)
+        elif value and "." in value and _PLAIN_NUMBER.fullmatch(value):
             found.add(name)
     return found
 

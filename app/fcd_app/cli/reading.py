@@ -50,7 +50,9 @@ Columns = Annotated[
 RecordPath = Annotated[
     str | None,
     typer.Option(
-        metavar="PATH", help="Where the records are in XML or JSON.", rich_help_panel=_PANEL
+        metavar="PATH",
+        help="Where the records are in XML or JSON. Commas part several.",
+        rich_help_panel=_PANEL,
     ),
 ]
 Sheet = Annotated[

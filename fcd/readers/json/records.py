@@ -8,6 +8,7 @@ from fcd.readers.json import odata
 from fcd.readers.json.outline import holds_columns, outline_of
 from fcd.readers.json.stream import JsonStream
 from fcd.readers.nesting.choice import choose, no_records_at, paths_in
+from fcd.readers.nesting.misplaced import hold_misplaced_objects
 from fcd.readers.nesting.outline import ANY, KEY, Branch, Path, ends_with
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
@@ -34,6 +35,7 @@ def read(source: Source, options: ReadOptions) -> Table:
     if options.record and paths[1:]:
         _refuse_absent_paths(paths, outline_of(JsonStream(text, options.limits)), source)
     table = collector.finish()
+    hold_misplaced_objects(table, options.expected_terms, walk.names)
     table.reading = {"encoding": text.encoding, "record": shown or None}
     table.warnings += map(source.place.describe, doubts)
     return table
@@ -70,6 +72,8 @@ class _Walk:
     def __init__(self, stream: JsonStream) -> None:
         self._stream = stream
         self.has_arrived = False
+        self.names: set[str] = set()
+        """Of the records' own members."""
 
     def records_at(
         self, paths: Sequence[Path], key: str | None = None, depth: int = 0
@@ -109,6 +113,7 @@ class _Walk:
             raise InputError('a record must be an object, such as {"id": "S1"}', place)
         if key is not None and KEY in value:
             raise InputError(f"the record has two terms named '{KEY}'", place)
+        self.names.update(value)
         try:
             data = odata.data_of(value) if stream.may_be_odata else value
         except RecursionError:

@@ -10,6 +10,7 @@ from fcd.limits import Limits
 from fcd.messages.elements import add_value, attribute_term, has_text, record_in, text_of
 from fcd.messages.schema import Element, local_name
 from fcd.readers.nesting.choice import choose, no_records_at, paths_in
+from fcd.readers.nesting.misplaced import hold_misplaced_objects
 from fcd.readers.nesting.outline import ANY, KEY, Branch, Path, ends_with
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
@@ -72,6 +73,8 @@ def read(source: Source, options: ReadOptions) -> Table:
             around.update(branch.name for branch in outline_of(document).walk())
         table.is_update = not around.isdisjoint(preset.updates)
         table.is_partial = not around.isdisjoint(preset.partial_updates)
+    else:
+        hold_misplaced_objects(table, options.expected_terms)
     table.warnings += [*document.warnings, *map(source.place.describe, selection.doubts)]
     return table
 

@@ -40,13 +40,11 @@ class Preset:
         record = self.record_of(element, place, limits, spellings)
         terms = record.values
         for name, value in terms.items() if self.no_value else ():
-            terms[name] = (
-                list(map(self._filled, value)) if isinstance(value, list) else self._filled(value)
-            )
+            if isinstance(value, list):
+                terms[name] = [None if (v or "").strip() in self.no_value else v for v in value]
+            elif value and value.strip() in self.no_value:
+                terms[name] = None
         if self.decimals:
             numbers = filter(self.decimals.fullmatch, with_decimal_points(terms))
             record.exact = {*record.exact, *numbers}
         return record
-
-    def _filled(self, text: str | None) -> str | None:
-        return None if text is None or text.strip() in self.no_value else text
