@@ -78,7 +78,7 @@ def _numbers(key: str, node: Node) -> list[Fraction]:
     numbers = [number_of(item) for item in node.items()]
     if len(numbers) != (2 if key.endswith("Between") else 1):
         raise node.error(f"{key} takes {'two numbers' if key.endswith('Between') else 'a number'}")
-    if key not in _ENDS and (key, numbers) != ("mustNotBe", [0]):
+    if key not in _ENDS and (key != "mustNotBe" or any(numbers)):
         raise node.error(f"FCD has no limit like {key}")
     return numbers
 

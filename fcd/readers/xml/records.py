@@ -132,7 +132,7 @@ def _refuse_inner_records(
     record: Element, place: Place, selection: _Selection, options: ReadOptions
 ) -> None:
     """Their values would become other terms of the outer record, which no rule checks."""
-    for inner in record.iterdescendants(record.tag):
+    for inner in record.iterdescendants(str(record.tag)):
         if options.record is not None and not selection.holds(inner):
             continue
         name, terms = local_name(inner), options.expected_terms

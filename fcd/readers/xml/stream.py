@@ -106,7 +106,7 @@ class XmlDocument:
         lxml does not tell an entity's kind, so it is looked up in the text before the root.
         """
         dtd = root.getroottree().docinfo.internalDTD
-        if dtd is None or not (declared := {each.name.encode() for each in dtd.entities()}):
+        if dtd is None or not (declared := {str(each.name).encode() for each in dtd.entities()}):
             return
         prolog = b"".join(islice(self._in_small_steps(), steps))
         usable = [*_GENERAL_ENTITY.findall(prolog), *_PARAMETER_REFERENCE.findall(prolog)]
