@@ -11,6 +11,7 @@ from fcd.errors import count_of
 from fcd.report import wording
 from fcd.storage.columns import now
 from fcd_console.addresses import static, url
+from fcd_console.encodings import ENCODINGS
 from fcd_console.navigation import SECTIONS
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
@@ -25,7 +26,9 @@ _FIELD_OF_FLAG = {
     "record": "Record path",
     "sheet": "Sheet",
 }
-_READING_FLAG = re.compile(rf"(?:(?<=; )|(?<= with ))--({'|'.join(_FIELD_OF_FLAG)})\b")
+_READING_FLAG = re.compile(
+    rf"(?:(?<=; )|(?<= with )|(?<= as in )|(?<= add ))--({'|'.join(_FIELD_OF_FLAG)})\b"
+)
 
 
 def render(template: str, **values: Any) -> str:
@@ -72,7 +75,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals |= {"url": url, "static": static, "sections": SECTIONS}
+_TEMPLATES.globals |= {"url": url, "static": static, "sections": SECTIONS, "encodings": ENCODINGS}
 _TEMPLATES.tests["about_reading"] = lambda cause: bool(_READING_FLAG.search(str(cause)))
 _TEMPLATES.filters |= {
     "ago": _ago,

@@ -12,7 +12,8 @@ def uploaded_table(visit: Visit, expected: frozenset[str] = frozenset()) -> tupl
     source = visit.file("file")
     given = reader_settings(visit).model_dump(exclude_none=True)
     unpacked = source.unpacked(visit.manager.limits, "body_bytes")
-    return read_table(unpacked, ReadOptions(**given, expected_terms=expected)), source.place
+    with visit.reading([unpacked]):
+        return read_table(unpacked, ReadOptions(**given, expected_terms=expected)), source.place
 
 
 def mark_sent(visit: Visit) -> str | None:

@@ -3,7 +3,7 @@
 import hmac
 import re
 import secrets
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Annotated, Any, TypeVar
@@ -16,13 +16,21 @@ from starlette.datastructures import FormData, UploadFile
 
 from fcd.access import Caller, Right
 from fcd.bus.service import OUTAGES
-from fcd.errors import FcdError, ForbiddenError, InputError, OvertakenError, StoppedFeedsError
+from fcd.errors import (
+    EncodingError,
+    FcdError,
+    ForbiddenError,
+    InputError,
+    OvertakenError,
+    StoppedFeedsError,
+)
 from fcd.readers.source import Source, Upload
 from fcd.storage.pages import Page, Paging
 from fcd.web import entry_number
 from fcd.web_errors import status_of
 from fcd_120.listing import page_by_key
 from fcd_console import cookies
+from fcd_console.encodings import EncodingChoice, encodings_for
 from fcd_console.rendering import render
 from fcd_manager.context import Context
 from fcd_manager.routes.uploads import file_name_of
@@ -53,6 +61,8 @@ class Visit:
         self.problem: FcdError | None = None
         """Why the form was refused."""
         self.field_at_fault: str | None = None
+        self.encodings: list[EncodingChoice] = []
+        """The choice that is offered for a file that is not Unicode."""
         self.notice = unquote(request.cookies.get(cookies.NOTICE, ""))
         """What the change before this page did."""
         known = cookies.VISITOR if self.caller is _NOBODY else cookies.SIGN_IN
@@ -147,6 +157,15 @@ class Visit:
             yield
         except FcdError:
             self.field_at_fault = field
+            raise
+
+    @contextmanager
+    def reading(self, sources: Collection[Source], *, is_sensitive: bool = False) -> Iterator[None]:
+        """If the block refuses these files for their encoding, the page offers others."""
+        try:
+            yield
+        except EncodingError:
+            self.encodings = list(encodings_for(sources, is_sensitive=is_sensitive))
             raise
 
     def page(self, template: str, /, *, status: int | None = None, **values: Any) -> Response:

@@ -50,6 +50,19 @@ function on(type, selector, handle) {
     input.parentElement.querySelector("[data-file-name]").textContent = file?.name ?? "Choose a file";
   });
 
+  on("click", "[data-encoding]", (button) => {
+    const field = button.form.elements.encoding;
+    field.value = field.dataset.chosen = button.dataset.encoding;
+    if (field.closest("[hx-trigger=change]")) field.dispatchEvent(new Event("change", { bubbles: true }));
+    else button.form.requestSubmit();
+  });
+
+  // An encoding that was chosen for one file would garble the next. It goes before htmx sends that.
+  document.addEventListener("change", ({ target }) => {
+    const field = target.type === "file" && target.form.elements.encoding;
+    if (field && field.value === field.dataset.chosen) field.value = "";
+  }, { capture: true });
+
   // A form asks its question, and is not sent twice by a double click.
   on("submit", "form[method=post]", (form, event) => {
     if (event.defaultPrevented) return;

@@ -26,6 +26,7 @@ from fcd_dictionary.reference_lists import list_finder
 from fcd_dictionary.rule_sets import active_rules, checked_rules
 from fcd_dictionary.vocabularies import find_vocabulary
 from fcd_manager.feeds.feeds import find_feed
+from fcd_manager.feeds.planning import Planner
 from fcd_manager.feeds.routing import Route, route_of_feed
 from fcd_manager.publish.intake import read_records
 from fcd_manager.publish.preview import Preview, preview
@@ -76,7 +77,10 @@ def _as_on_feed(visit: Visit, source: Source, choices: Choices) -> Preview:
         if choices.vocabulary not in (None, spoken):
             terms = f"in the vocabulary '{spoken}'" if spoken else "without a vocabulary"
             raise InputError(f"the feed '{route.feed.name}' reads its files {terms}")
-    return preview(visit.manager, *as_providers(route.feed, source, choices.reader))
+    with visit.db.read() as session:
+        parties = Planner(visit.manager, session, route).feeds_rules()
+    with visit.reading([source], is_sensitive=any(party.rules.sensitive for party in parties)):
+        return preview(visit.manager, *as_providers(route.feed, source, choices.reader))
 
 
 def _by_itself(visit: Visit, draft: Draft, choices: Choices) -> tuple[Choices, Preview]:
@@ -125,6 +129,7 @@ def _read(
         skip_result_rules=True,
         find_list=list_finder(session, visit.caller.owner()),
     )
-    table = read_table(source.unpacked(limits), options)
+    with visit.reading([source], is_sensitive=bool(rules and rules.sensitive)):
+        table = read_table(source.unpacked(limits), options)
     limits.enforce("terms", len(table.shape.columns), source.place)
     return table

@@ -10,6 +10,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 from fcd.access import Caller, checked_name, checked_title
 from fcd.errors import ConflictError, FcdError, ForbiddenError, NotFoundError, suggest
 from fcd.reader_settings import ReaderSettings
+from fcd.readers.encoding import known_encoding
 from fcd.storage.columns import now
 from fcd.storage.pages import Page, Paging
 from fcd.values.durations import duration_of, positive_duration_of
@@ -156,6 +157,7 @@ def _configure(session: Session, caller: Caller, feed: Feed, settings: FeedSetti
     feed.sqlmodel_update(settings.model_dump(include=given - {"reader"}))
     _check_durations(feed, stored)
     if "reader" in given:
+        known_encoding(settings.reader.encoding or "utf-8")
         feed.reader = settings.reader.model_dump(mode="json", exclude_none=True)
     feed.is_agreed, feed.is_retired = _sees_both_ends(caller, feed), False
     if feed.is_agreed:

@@ -7,7 +7,7 @@ from functools import partial
 
 from fcd.access import Caller
 from fcd.databases import TableAddress
-from fcd.errors import FcdError, InputError
+from fcd.errors import EncodingError, FcdError, InputError
 from fcd.messages.model import Message, MessageType
 from fcd.readers import read_table
 from fcd.readers.data_sets import read_data_set
@@ -122,7 +122,20 @@ class _Intake:
                 raise FcdError(f"only FCD sends {head.type}")
 
     def table_of(self, submission: Submission) -> Table:
-        source, options = submission.source, self._options_for(submission)
+        options = self._options_for(submission)
+        try:
+            return self._read(submission, options)
+        except EncodingError:
+            # What looked like a program's own records was read without asking for its feed.
+            is_named = options.encoding or submission.reader.encoding
+            if is_named or not (submission.to or submission.request_id):
+                raise
+            if (encoding := self._options_of_feed(submission).encoding) is None:
+                raise
+            return self._read(submission, replace(options, encoding=encoding))
+
+    def _read(self, submission: Submission, options: ReadOptions) -> Table:
+        source = submission.source
         if submission.reader is not DETECTED:
             options = replace(options, **submission.reader.model_dump(exclude_none=True))
         if isinstance(source, Handover):
