@@ -155,3 +155,18 @@ def test_values_beside_the_records_are_not_left_in_silence(content, unread):
 )
 def test_a_plain_envelope_gets_no_warning(content):
     assert read(content, "in.json" if content[0] == "{" else "in.xml").warnings == []
+
+
+@pytest.mark.parametrize(
+    "content", ['{"id":[1,2],"c":["DE",""]}', "<x><id>1</id><c>DE</c><id>2</id><c/></x>"]
+)
+def test_columns_are_not_merged_into_one_record(content):
+    with pytest.raises(InputError, match="saved by their columns"):
+        table(content, ["id", "c"])
+    assert table(content, record="/").collect()["id"].to_list() == [["1", "2"]]
+
+
+def test_an_element_beside_the_records_that_holds_a_term_is_named():
+    vendors = "<v><id>1</id><n>a</n><c>DE</c></v>" * 2
+    (only,) = table(f"<x><sender><id>7</id></sender>{vendors}</x>", ["id", "c"]).warnings
+    assert "leaves 'x/sender' unread" in only

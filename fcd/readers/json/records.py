@@ -7,7 +7,7 @@ from fcd.readers.encoding import Text, decode
 from fcd.readers.json import odata
 from fcd.readers.json.outline import holds_columns, outline_of
 from fcd.readers.json.stream import JsonStream
-from fcd.readers.nesting.choice import choose, no_records_at, paths_in
+from fcd.readers.nesting.choice import choose, no_records_at, paths_in, refuse_columns_as_a_record
 from fcd.readers.nesting.misplaced import hold_misplaced_objects
 from fcd.readers.nesting.outline import ANY, KEY, Branch, Path, ends_with
 from fcd.readers.options import ReadOptions
@@ -17,14 +17,15 @@ from fcd.tables.collector import Collector, Record
 from fcd.tables.table import Table
 
 _ROOT: Path = ()
+_LINES = (".jsonl", ".ndjson")
 
 
 def read(source: Source, options: ReadOptions) -> Table:
     text = decode(source, options.encoding)
     stream = JsonStream(text, options.limits)
-    if not stream.peek():
+    if not (first := stream.peek()):
         raise InputError("the file is empty", source.place)
-    paths, doubts = _record_paths(text, options, stream.peek())
+    paths, doubts = _record_paths(text, options, first)
     collector, walk = Collector(source.name, options.limits), _Walk(stream)
     while stream.peek():
         for record in walk.records_at(paths):
@@ -35,6 +36,8 @@ def read(source: Source, options: ReadOptions) -> Table:
     if options.record and paths[1:]:
         _refuse_absent_paths(paths, outline_of(JsonStream(text, options.limits)), source)
     table = collector.finish()
+    if options.record is None and first == "{" and source.suffix not in _LINES:
+        refuse_columns_as_a_record(table, source.place)
     hold_misplaced_objects(table, options.expected_terms, walk.names)
     table.reading = {"encoding": text.encoding, "record": shown or None}
     table.warnings += map(source.place.describe, doubts)
@@ -45,7 +48,7 @@ def _record_paths(text: Text, options: ReadOptions, first: str) -> tuple[list[Pa
     if options.record is not None:
         wanted = (path.strip("/") for path in paths_in(options.record))
         return [tuple(path.split("/")) if path else _ROOT for path in wanted], []
-    if first != "{" or text.source.suffix in (".jsonl", ".ndjson"):
+    if first != "{" or text.source.suffix in _LINES:
         return [_ROOT], []
     stream = JsonStream(text, options.limits)
     root = outline_of(stream)

@@ -17,6 +17,7 @@ from fcd.readers.nesting.envelope import (
 )
 from fcd.readers.nesting.lists import add_keyed_lists, looks_like_a_list
 from fcd.readers.nesting.outline import ANY, Branch
+from fcd.tables.table import Table
 from fcd.values.text import name_key
 
 _UNREAD_SHOWN = 5
@@ -63,6 +64,15 @@ def choose(root: Branch, terms: frozenset[str], place: Place) -> Choice:
             cause = f"'{best}' may be the records, or a part of the record '{outer}'"
             raise InputError(f"{cause}; say which with --record", place)
     return Choice(chosen, list(_about_the_unread(best, chosen, others, held)), held)
+
+
+def refuse_columns_as_a_record(table: Table, place: Place) -> None:
+    """A document that holds nothing but a list for each term is a table, and not one record."""
+    columns = table.shape.columns
+    are_lists = len(columns) > 1 and all(each.repeated and "/" not in each.name for each in columns)
+    if are_lists and sum(batch.height for batch in table.batches(())) == 1:
+        cause = "every term is a list, so this seems to be many records, saved by their columns"
+        raise InputError(f"{cause}; save each record apart, or name the one with --record", place)
 
 
 def paths_in(option: str) -> list[str]:
@@ -164,7 +174,8 @@ def _about_the_unread(
     best: Branch, chosen: list[Branch], others: list[Branch], held: Counter[Branch]
 ) -> Iterator[str]:
     """At most one warning, which names what the document has beside its records."""
-    unread = [f"'{each}'" for each in others if each.repeats and each.count]
+    with_terms = {each for each in others if held[each] and not is_technical(each, best)}
+    unread = [f"'{each}'" for each in others if (each.repeats and each.count) or each in with_terms]
     around = (each for each in best.ancestors if each.repeats and len(each.children) > 1)
     unread += [f"the other values of '{each}'" for each in around]
     # Where the rules' terms decide, the user has said which values matter.

@@ -9,7 +9,7 @@ from fcd.errors import InputError, Place
 from fcd.limits import Limits
 from fcd.messages.elements import add_value, attribute_term, has_text, record_in, text_of
 from fcd.messages.schema import Element, local_name
-from fcd.readers.nesting.choice import choose, no_records_at, paths_in
+from fcd.readers.nesting.choice import choose, no_records_at, paths_in, refuse_columns_as_a_record
 from fcd.readers.nesting.misplaced import hold_misplaced_objects
 from fcd.readers.nesting.outline import ANY, KEY, Branch, Path, ends_with
 from fcd.readers.options import ReadOptions
@@ -64,6 +64,8 @@ def read(source: Source, options: ReadOptions) -> Table:
         _refuse_absent_paths(document, selection.paths)
 
     table = collector.finish()
+    if options.record is None and not preset:
+        refuse_columns_as_a_record(table, source.place)
     used = [path for path in selection.paths if path[-1] in found] or selection.paths
     table.reading = {"encoding": document.text.encoding, "record": _shown(used)}
     spellings.settle(table, options.expected_terms, source.place)
