@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from fcd.checks.parse import FindList, parse_rules
-from fcd.errors import InputError, RuleError, count_of, suggest
+from fcd.errors import InputError, Place, RuleError, count_of, suggest
 from fcd.expressions.steps import spread
 from fcd.readers import read_table
 from fcd.readers.encoding import decode_unicode
@@ -21,6 +21,7 @@ from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule, RuleSet
 from fcd.rules.yaml_text import read_yaml
 from fcd.tables.faults import first_misfit
+from fcd.tables.skipped import with_skipped
 from fcd.values.text import name_key
 
 _CONTRACT_KEYS = {"apiVersion", "kind", "dataContractSpecification"}
@@ -148,6 +149,7 @@ def _list_in_file(
     except InputError as error:
         raise RuleError(_with_advice(f"the list {error}"), source.place) from error
     warnings += map(_with_advice, table.warnings)
+    warnings += [Place(str(path)).describe(line) for line in with_skipped([], table.reading)]
     if misfit := first_misfit(table):
         raise source.error(f"the list {path} has rows that do not fit its columns: {misfit}")
     return list_of_columns(table.collect(), source, rule, warnings)

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from fcd.errors import count_of
 from fcd.report import wording
 from fcd.storage.columns import now
+from fcd.tables.skipped import with_skipped
 from fcd_console.addresses import static, url
 from fcd_console.encodings import ENCODINGS
 from fcd_console.navigation import SECTIONS
@@ -84,6 +85,7 @@ _TEMPLATES.filters |= {
     "number": "{:,}".format,
     "percent": wording.percent,
     "sentence": _sentence,
+    "with_skipped": with_skipped,
     "share_of": wording.share_of,
     "visible": wording.visible,
 }

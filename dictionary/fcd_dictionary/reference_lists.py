@@ -57,7 +57,7 @@ def register_list(
     organization: str | None = None,
 ) -> ListView:
     view = register_rows(session, caller, name, rows_in(table, place), place, organization)
-    return view.model_copy(update={"warnings": list(table.warnings)})
+    return view.model_copy(update={"warnings": table.remarks})
 
 
 def rows_in(table: Table, place: Place) -> pl.DataFrame:

@@ -69,7 +69,7 @@ def export_entries(session: Session, caller: Caller, name: str | None, file: IO[
 def _warnings(table: Table, place: Place) -> list[str]:
     others = [each.name for each in table.shape.columns if _field(each.name) not in COLUMNS]
     ignored = [f"the column '{name}' is ignored{suggest(name, COLUMNS)}" for name in others]
-    return [*table.warnings, *map(place.describe, ignored)]
+    return [*table.remarks, *map(place.describe, ignored)]
 
 
 def _field(column: str) -> str:

@@ -46,7 +46,12 @@ def read_table(source: Source, options: ReadOptions | None = None) -> Table:
     if name not in READERS:
         raise InputError(f"unknown input format '{name}'{suggest(name, READERS)}")
     read: Callable[[Source, ReadOptions], Table] = import_module(READERS[name][0]).read
-    table = with_deletions_apart(read(source, options), source.name)
+    return finished(read(source, options), name, source, options)
+
+
+def finished(table: Table, name: str, source: Source, options: ReadOptions) -> Table:
+    """Do what is the same for the table of every reader."""
+    table = with_deletions_apart(table, source.name)
     table.reading = {"format": name, **table.reading}
     if source.is_compressed:
         table.reading["compression"] = "gzip"

@@ -1,7 +1,7 @@
 """The executors read a data set's files, with the readers that the local engine uses."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
@@ -13,6 +13,7 @@ from fcd.files.listing import Member
 from fcd.readers import read_table
 from fcd.readers.data_sets import described, hash_of_files
 from fcd.readers.delimited.segments import Segmenting, of_whole_file
+from fcd.readers.grid.skipped import NeedsWholeFileError
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.spark.blocks import Blocks, tasks
@@ -74,7 +75,7 @@ def read_files(
         for number, error in failed.items():
             if units[number].segmenting is None:
                 raise error
-        units = _joined(units, failed.keys(), at_last=attempt >= _ROUNDS_OF_JOINING)
+        units = _joined(units, failed, at_last=attempt >= _ROUNDS_OF_JOINING)
     by_file = groupby(zip(units, surveys.values(), strict=True), lambda pair: pair[0].file)
     tables = [_of_file(list(pairs)) for _, pairs in by_file]
     shape = united([table.shape for table in tables])
@@ -108,7 +109,9 @@ def _read(spark: SparkSession, units: Sequence[_Unit], options: ReadOptions) -> 
     return mapped(tasks(spark, len(units), partitions), read).persist(StorageLevel.DISK_ONLY)
 
 
-def _joined(units: Sequence[_Unit], failed: Collection[int], *, at_last: bool) -> list[_Unit]:
+def _joined(
+    units: Sequence[_Unit], failed: Mapping[int, FcdError], *, at_last: bool
+) -> list[_Unit]:
     """A segment that fails may end inside a quoted cell, so it takes the next one in.
 
     If that cannot help, the file is read whole, which also finds the true place of a fault.
@@ -116,8 +119,10 @@ def _joined(units: Sequence[_Unit], failed: Collection[int], *, at_last: bool) -
     lasts = {unit.file: number for number, unit in enumerate(units)}
     hopeless = {
         units[number].file
-        for number in failed
-        if at_last or (number == lasts[units[number].file] and number - 1 not in failed)
+        for number, error in failed.items()
+        if at_last
+        or isinstance(error, NeedsWholeFileError)
+        or (number == lasts[units[number].file] and number - 1 not in failed)
     }
     joined: list[_Unit] = []
     takes_next = False
@@ -142,4 +147,4 @@ def _of_file(pairs: Sequence[tuple[_Unit, Survey]]) -> Table:
     shifts = segmenting.row_shifts(tables, [survey.rows for survey in surveys])
     for survey, shift in zip(surveys, shifts, strict=True):
         survey.row_shift = shift
-    return of_whole_file(tables)
+    return of_whole_file(tables, shifts)

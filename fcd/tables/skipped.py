@@ -34,6 +34,11 @@ def skipped_in_all(readings: Sequence[Mapping[str, Any]]) -> Reading:
     return {"skipped_rows": count, "skipped": listed[:_LISTED]} if count else {}
 
 
+def with_skipped(warnings: Sequence[str], reading: Mapping[str, Any]) -> list[str]:
+    """Add the skipped rows to the warnings, where no report is shown."""
+    return [*warnings, *filter(None, [skipped_in_words(reading, most=5)])]
+
+
 def skipped_in_words(reading: Mapping[str, Any], most: int = _LISTED) -> str:
     """Give a sentence that lists the skipped rows, or nothing if there are none."""
     count, listed = reading.get("skipped_rows", 0), reading.get("skipped", [])[:most]

@@ -12,7 +12,7 @@ import polars as pl
 
 from fcd.errors import InputError, Place
 from fcd.tables.few import Cells
-from fcd.tables.skipped import Reading
+from fcd.tables.skipped import Reading, with_skipped
 from fcd.values.text import SPACES, as_json_array, json_array, map_distinct, name_key
 
 RECORD = "record"
@@ -137,6 +137,11 @@ class Table:
     """The file itself proves that it is no snapshot."""
     is_partial: bool = False
     """Its records hold only some of their terms."""
+
+    @property
+    def remarks(self) -> list[str]:
+        """Give the warnings and the skipped rows, for a reading that has no report."""
+        return with_skipped(self.warnings, self.reading)
 
     def batches(self, keys: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
         """The records in order and numbered, with all columns or those under `keys`."""

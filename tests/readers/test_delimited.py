@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fcd.errors import InputError
+from fcd.errors import InputError, Place
 from fcd.readers import read_table, source
 from fcd.readers.delimited import blocks, regular
+from fcd.readers.delimited.layout import find_layout
+from fcd.readers.options import ReadOptions
 from fcd.values.text import SPACES, clean_text
 from tests.support.scoring import read
 
@@ -32,6 +34,7 @@ def rows(content, **options):
     chunk=st.sampled_from([5, 23, 2**20]),
 )
 def test_what_pythons_csv_writes_is_read_back(body, delimiter, line_end, quoting, encoding, chunk):
+    body = [[first.lstrip("\ufeff"), *others] for first, *others in body]  # it marks a joined file
     lines = []
     for row in [["a", "b", "c"], *body]:
         line = io.StringIO()
@@ -41,7 +44,7 @@ def test_what_pythons_csv_writes_is_read_back(body, delimiter, line_end, quoting
         patch.setattr(blocks, "PIECE_BYTES", chunk)
         patch.setattr(blocks, "BLOCK_BYTES", 30)
         patch.setattr(regular, "_WORTH_A_TIDY_TEST", 0)
-        table = read("".join(lines).encode(encoding), delimiter=delimiter, header_row=1)
+        table = read("".join(lines).encode(encoding), delimiter=delimiter, header_row=1, quote='"')
         batches = list(table.batches())
     filled = {n: row for n, row in enumerate(body, start=2) if "".join(row).strip(SPACES)}
     records = [record for batch in batches for record in batch.fill_null("").to_dicts()]
@@ -122,12 +125,13 @@ def test_a_file_that_changes_between_passes_is_refused(tmp_path):
     delimiter=st.sampled_from([",", ";", "\t", ""]),
 )
 def test_a_block_is_graded_by_its_outline_as_by_all_its_bytes(pieces, delimiter):
-    content, grader = b"".join(pieces) + b"\n", regular.RegularBlocks(delimiter, "ab", b"\n", 2)
+    layout = find_layout("", ReadOptions(delimiter=delimiter, columns=("a", "b")), Place())
+    content, grader = b"".join(pieces) + b"\n", regular.RegularBlocks(layout, "ab")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(regular, "_WORTH_A_TIDY_TEST", 0)
-        by_outline = grader.grade(content)
+        by_outline = grader.grade(content)[0]
         patch.setattr(regular, "_outline", lambda whole, _separator: pl.Series([whole]))
-        assert grader.grade(content) == by_outline
+        assert grader.grade(content)[0] == by_outline
 
 
 @pytest.mark.parametrize(

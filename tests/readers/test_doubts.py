@@ -5,18 +5,6 @@ import pytest
 from fcd.errors import InputError
 from tests.workbooks.making import read
 
-TEXTS = {
-    "every row holds '~'; --delimiter": b"id~name\n1~Ada\n",
-    "is each row in quotes": b'"id,name"\n"1,Ada"\n',
-    "row 1 under this header seems to hold other rows": b'id,name\n1,"Big\n2,pipe 5"\n3,x\n',
-}
-
-
-@pytest.mark.parametrize("warning", TEXTS)
-def test_odd_splitting_gets_a_warning(warning):
-    (only,) = read(TEXTS[warning]).warnings
-    assert warning in only
-
 
 @pytest.mark.parametrize(
     "content",

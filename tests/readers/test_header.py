@@ -47,8 +47,6 @@ def test_of_two_delimiters_that_fit_the_one_that_is_no_punctuation_wins():
     content = "Name, Vorname;Preis, EUR\nMeier, A;1,5\nKurz, B;2,5"
     table = read(content)
     assert table.collect().rows() == [("Meier, A", "1,5"), ("Kurz, B", "2,5")]
-    assert "',' fits too; --delimiter" in table.warnings[0]
-    assert read(content, delimiter=";").warnings == read("a, b\n1, 2").warnings == []
 
 
 def test_a_repeated_name_may_mean_that_there_is_no_header():

@@ -11,7 +11,7 @@ def test_a_list_in_a_workbook(fcd):
     done = fcd.check(data, 'rules: [{term: postcode, source: "codes.xls#code"}]')
     assert done.quarantined == [2]
     added = fcd("lists", "add", "codes", "codes.xls", "--json")
-    assert added.json["warnings"] == []
+    assert added.json["warnings"] == ["Skipped 1 row that is no record: row 1 (title)."]
     assert fcd("lists", "show", "codes").stdout == "code,city\n01067,Dresden\n"
 
 

@@ -4,10 +4,13 @@ from dataclasses import replace
 
 from fcd.errors import InputError, Place
 from fcd.readers.delimited.blocks import Blocks
-from fcd.readers.delimited.layout import find_layout
+from fcd.readers.delimited.dialect import refuse_unusable_characters
+from fcd.readers.delimited.layout import Layout, find_layout
+from fcd.readers.delimited.misshapen import Habits, MisshapenRows
 from fcd.readers.encoding import Text, decode, presume
 from fcd.readers.grid.heading import Heading, with_titles
-from fcd.readers.grid.skipped import find_skipped_rows
+from fcd.readers.grid.signs import units_in
+from fcd.readers.grid.skipped import WHOLE, Extent, SkippedRows, find_skipped_rows
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.tables.table import Table, make_table
@@ -16,45 +19,59 @@ _SAMPLE_CHARACTERS = 2**20
 
 
 def read(source: Source, options: ReadOptions) -> Table:
-    if options.delimiter is not None and (len(options.delimiter) > 1 or options.delimiter == '"'):
-        cause = "the delimiter is one character other than a quote, or 'tab' or 'none'"
-        raise InputError(f"{cause}, not '{options.delimiter}'")
+    refuse_unusable_characters(options)
+    text = presume(source, options.encoding)
     try:
         # The survey proves the encoding as it goes, which saves a pass.
-        return _read(presume(source, options.encoding), options)
+        return read_rows(text, find_layout(sample_of(text), options, source.place), options)
     except UnicodeError:
         decode(source, options.encoding)  # this names the line
         raise
 
 
-def _read(text: Text, options: ReadOptions) -> Table:
-    source = text.source
-    sample = sample_of(text)
-    layout = find_layout(sample, options, source.place)
-    header = Place(source.name, max(layout.lines_before_data, 1) if layout.header_row else None)
+def read_rows(text: Text, layout: Layout, options: ReadOptions, extent: Extent = WHOLE) -> Table:
+    """Read a file, or a segment of one, whose layout is known."""
+    line = max(layout.lines_before_data, 1) if layout.header_row else None
+    header = Place(text.source.name, line)
     heading = Heading(layout.names, header, layout.header.doubt)
     columns = heading.columns(options)
 
-    only_returns = sample.count("\r") > 2 * sample.count("\n")
-    line_end = b"\r" if only_returns else b"\n"
-    blocks = Blocks(text, layout, line_end, are_small=options.small_batches)
-    skipped = find_skipped_rows(blocks.parts, len(columns), layout.header.rows or [layout.names])
-    parts = skipped.left_out_of(blocks.parts)
+    blocks = Blocks(text, layout, are_small=options.small_batches)
+    skipped = _skipped_rows(blocks, layout, header, extent)
+    parts, has_surplus = skipped.left_out_of(blocks.parts), blocks.has_surplus
+    if layout.named > 1 and (blocks.has_short_rows or blocks.has_suspects):
+        habits = Habits.of(layout.first_rows, len(columns), layout.named)
+        misshapen = MisshapenRows(layout.dialect, habits, len(columns))
+        misshapen.search(parts)
+        parts, has_surplus = misshapen.marked_in(parts), has_surplus or bool(misshapen.faults)
     terms = heading.without_unnamed_empty(columns, parts)
-    table = make_table(terms, parts, len(blocks), header, has_surplus=blocks.has_surplus)
+    table = make_table(terms, parts, len(blocks), header, has_surplus=has_surplus)
     table.shape = replace(table.shape, has_short_rows=blocks.has_short_rows)
+    titles = [index + 1 for index in layout.header.titles if extent.has_start]
     table.reading = {
         "encoding": text.encoding,
-        "delimiter": layout.delimiter,
+        "delimiter": layout.dialect.delimiter,
         "header_row": layout.header_row,
         "empty_rows": blocks.empty_rows,
-        **with_titles([index + 1 for index in layout.header.titles], skipped.reading),
+        **with_titles(titles, skipped.reading),
     }
-    table.warnings += map(header.describe, layout.doubts)
-    if layout.rival:
-        cause = f"the delimiter is taken to be {layout.delimiter!r}, but {layout.rival!r} fits too"
-        table.warnings.append(source.place.describe(f"{cause}; --delimiter overrides"))
     return table
+
+
+def _skipped_rows(blocks: Blocks, layout: Layout, place: Place, extent: Extent) -> SkippedRows:
+    first = next((row for row in layout.first_rows if row.filled), None)
+    has_units = extent.has_start and first is not None and units_in(first)
+    if not (blocks.has_suspects or blocks.declared or has_units):
+        return SkippedRows({})
+    return find_skipped_rows(
+        blocks.parts,
+        len(layout.names),
+        layout.header_rows,
+        blocks.declared,
+        titles=layout.titles,
+        place=place,
+        extent=extent,
+    )
 
 
 def sample_of(text: Text) -> str:

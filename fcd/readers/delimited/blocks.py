@@ -11,11 +11,15 @@ import polars as pl
 
 from fcd.errors import InputError, Place
 from fcd.parallel import in_parallel
+from fcd.readers.delimited.frames import declared_kind
 from fcd.readers.delimited.layout import Layout, count_line_ends, unclosed_quote
+from fcd.readers.delimited.misreadings import ESCAPES
 from fcd.readers.delimited.regular import Grade, RegularBlocks
-from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
+from fcd.readers.delimited.rows import UnclosedQuoteError, line_end
+from fcd.readers.delimited.suspects import Suspects
 from fcd.readers.encoding import Text
 from fcd.readers.grid.records import LONGEST_ROW, batch_of
+from fcd.tables.skipped import Kind
 from fcd.tables.spool import Spool
 from fcd.tables.table import LACKING, ROW, SURPLUS, TIDY
 from fcd.values.text import SPACES
@@ -47,19 +51,23 @@ class _Block:
 
 
 class Blocks:
-    def __init__(self, text: Text, layout: Layout, line_end: bytes, *, are_small: bool) -> None:
+    def __init__(self, text: Text, layout: Layout, *, are_small: bool) -> None:
         """Surveys the file, and raises what is wrong with it."""
-        self._text, self._layout, self._line_end = text, layout, line_end
+        self._text, self._layout, self._line_end = text, layout, layout.line_end
         self._share = _SMALL_BLOCKS_SHARE if are_small else 1
         self._start = len(layout.before_data)
         self._keys = [f"c{position}" for position in range(len(layout.names))]
-        self._splitter = Splitter(layout.delimiter)
-        self._named = max((n for n, name in enumerate(layout.names, 1) if name.strip()), default=1)
-        self._regular = RegularBlocks(layout.delimiter, self._keys, line_end, self._named)
+        self._named = layout.named
+        self._suspects = Suspects(layout.dialect.delimiter, layout.header_rows, layout.titles)
+        self._regular = RegularBlocks(layout, self._keys)
         self._spool = Spool()
         self._blocks: list[_Block] = []
         self.empty_rows = 0
         self.has_surplus = self.has_short_rows = False
+        self.has_suspects = False
+        """Some row may be no record, or may stand wholly in quotes."""
+        self.declared: dict[int, Kind] = {}
+        """The rows that a printed list's frame shows to be no records."""
         self._survey()
 
     def __len__(self) -> int:
@@ -88,11 +96,13 @@ class Blocks:
                 yield file.read(size)
 
     def _survey(self) -> None:
-        def judged(piece: bytes) -> tuple[bytes, Grade]:
-            return piece, self._regular.grade(piece)
+        def judged(piece: bytes) -> tuple[bytes, Grade, bool]:
+            grade, outline = self._regular.grade(piece)
+            return piece, grade, self.has_suspects or self._suspects.are_in(piece, outline)
 
         unfinished = b""
-        for piece, grade in in_parallel(judged, self._pieces()):
+        for piece, grade, has_suspects in in_parallel(judged, self._pieces()):
+            self.has_suspects |= has_suspects
             if grade is not Grade.IRREGULAR and not unfinished:
                 block = self._open_block(grade)
                 self.has_short_rows |= grade is Grade.SHORT
@@ -119,7 +129,7 @@ class Blocks:
 
     def _probable_row_end(self, content: bytes) -> int:
         """After the last line that looks like a whole row, and not like part of a long cell."""
-        delimiter = self._layout.delimiter.encode()
+        delimiter = self._layout.dialect.delimiter.encode()
         last = end = content.rfind(self._line_end) + 1
         for _ in range(_LINES_OF_A_CELL):
             start = content.rfind(self._line_end, 0, max(end - 1, 0)) + 1
@@ -143,21 +153,46 @@ class Blocks:
 
     def _split(self, content: bytes, *, is_last: bool) -> bytes:
         """Take in the whole rows of the content, and return what is left."""
-        text, rows, end = content.decode(), [], 0
-        try:
-            for cells, end in self._splitter.rows(text):  # noqa: B007
-                rows.append(cells)
-        except UnclosedQuoteError as error:
-            if is_last or not error.may_close_later:
-                line = self._line_at(len(text[: error.position].encode()))
-                raise unclosed_quote(self._text.source.place, line) from None
+        text = content.decode()
+        rows, end = self._rows_in(text, is_last=is_last)
         rest = text[end:].encode()
+        if self._layout.dialect.is_framed:
+            first = self._layout.rows_before_data + 1 + sum(each.rows for each in self._blocks)
+            kinds = ((n, declared_kind(row)) for n, row in enumerate(rows, first) if any(row))
+            self.declared |= {number: kind for number, kind in kinds if kind}
         block = self._open_block(Grade.IRREGULAR)
         block.spooled.append(self._spool.append(self._frame(rows, block.rows)))
         block.size += len(content) - len(rest)
         block.rows += len(rows)
         block.cells += len(rows) * len(self._keys)
         return rest
+
+    def _rows_in(self, text: str, *, is_last: bool) -> tuple[list[list[str]], int]:
+        """Give the whole rows of the text, and the position after them."""
+        splitter, misreadings = self._layout.splitter, self._layout.misreadings
+        goes_on = not is_last and splitter.ends_in_a_row(text)
+        rows: list[list[str]] = []
+        start = 0
+        try:
+            for cells, end in splitter.rows(text):
+                if goes_on and end == len(text):
+                    break
+                if cause := misreadings.cause(text[start:end], cells):
+                    raise InputError(cause, self._place_in(text, start))
+                rows.append(cells)
+                start = end
+        except UnclosedQuoteError as error:
+            if is_last or not error.may_close_later:
+                place = self._place_in(text, error.position)
+                if misreadings.explains_open_quote(
+                    text[start : line_end(text, error.position).end()]
+                ):
+                    raise InputError(ESCAPES, place) from None
+                raise unclosed_quote(place) from None
+        return rows, start
+
+    def _place_in(self, text: str, position: int) -> Place:
+        return Place(self._text.source.name, self._line_at(len(text[:position].encode())))
 
     def _frame(self, rows: list[list[str]], first_number: int) -> pl.DataFrame:
         filled = {n: row for n, row in enumerate(rows, first_number) if "".join(row).strip(SPACES)}

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from fcd.errors import InputError, Place
-from fcd.readers.delimited.doubts import about_splitting
+from fcd.readers.delimited.dialect import FRAMED, Dialect
+from fcd.readers.delimited.frames import FrameSplitter, find_frame
+from fcd.readers.delimited.misreadings import Misreadings, about_one_column
 from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
 from fcd.readers.grid.heading import (
     NO_HEADER,
@@ -26,17 +28,34 @@ _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n|\n|\r)', re.IGNORECASE
 
 @dataclass(frozen=True)
 class Layout:
-    delimiter: str
+    dialect: Dialect
+    splitter: Splitter | FrameSplitter
+    misreadings: Misreadings
+    line_end: bytes
     names: list[str]
-    header_row: int | None
-    rows_before_data: int
     before_data: bytes
     """All that precedes the data, in UTF-8."""
+    first_rows: Sequence[Row]
+    """The first rows under the header."""
     header: Header = NO_HEADER
-    rival: str | None = None
-    """Another delimiter that fits as well."""
-    doubts: tuple[str, ...] = ()
-    """Warnings about the header and the rows under it."""
+    titles: Sequence[Sequence[str]] = ()
+
+    @property
+    def header_row(self) -> int | None:
+        return self.header.positions.start + 1 if self.header.positions else None
+
+    @property
+    def header_rows(self) -> Sequence[Sequence[str]]:
+        return self.header.rows or [self.names]
+
+    @property
+    def rows_before_data(self) -> int:
+        return self.header.positions.stop
+
+    @property
+    def named(self) -> int:
+        """A whole row has at least so many cells."""
+        return max((n for n, name in enumerate(self.names, 1) if name.strip()), default=1)
 
     @property
     def lines_before_data(self) -> int:
@@ -54,55 +73,98 @@ class _Fit(NamedTuple):
 
     def rivals(self, other: "_Fit") -> bool:
         """The rows give no reason to prefer either."""
-        return self.splits and self[:3] == other[:3]
+        return self.splits and self[:4] == other[:4]
 
 
 def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
     """Rows are numbered as a spreadsheet shows them, so a `sep=` line is not one."""
     sep_line = _SEP_LINE.match(sample)
     start = sep_line.end() if sep_line else 0
-    candidates: Sequence[str] = _DELIMITERS
-    if options.delimiter is not None:
-        candidates = [options.delimiter]
-    elif sep_line:
-        candidates = [sep_line[1]]
-    limit = SAMPLE_ROWS + (options.header_row or 0)
+    text, limit = sample[start:], SAMPLE_ROWS + (options.header_row or 0)
+    named = options.delimiter if options.delimiter is not None or not sep_line else sep_line[1]
+    may_be_framed = named in (None, "|") and not (options.quote or options.escape)
+    splitter: Splitter | FrameSplitter
+    if may_be_framed and (frame := find_frame(text)):
+        dialect, splitter = FRAMED, FrameSplitter(frame)
+        rows = _split(text, dialect, splitter, limit)
+    else:
+        dialect, rows = _best_fit(text, named, limit, options, place)
+        if _is_padded(text, rows, dialect, options):
+            dialect = replace(dialect, is_padded=True)
+            rows = _split(text, dialect, Splitter(dialect), limit)
+        splitter = Splitter(dialect)
+
+    header = NO_HEADER
+    if not options.columns or options.header_row is not None:
+        index = header_index(rows, options)
+        if rows and rows[-1].is_unclosed and index in (None, len(rows) - 1):
+            line = 1 + count_line_ends(sample[: start + rows[-1].end].encode())
+            raise unclosed_quote(Place(place.file, line))
+        if index is None:
+            raise no_header(options, place)
+        header = whole_header(rows, index, options)
+    names, end = header.names or list(options.columns), header.positions.stop
+    layout = Layout(
+        dialect,
+        splitter,
+        Misreadings(dialect, names, options, sample),
+        b"\r" if sample.count("\r") > 2 * sample.count("\n") else b"\n",
+        names,
+        sample[: start + (rows[end - 1].end if end else 0)].encode(),
+        rows[end:],
+        header,
+        [rows[index].cells for index in header.titles],
+    )
+    is_told = options.columns or named == "" or Row(names, 0).holds(options.expected_terms)
+    if not is_told and (cause := about_one_column(Row(names, 0), rows[end:], dialect)):
+        raise InputError(cause, Place(place.file, max(layout.lines_before_data, 1)))
+    return layout
+
+
+def _best_fit(
+    text: str, named: str | None, limit: int, options: ReadOptions, place: Place
+) -> tuple[Dialect, list[Row]]:
+    candidates = _DELIMITERS if named is None else [named]
     # Those that do not occur all give the same rows, which are judged once.
-    in_effect = {each: each if each in sample else "" for each in candidates}
-    splits = {each: _split(sample[start:], each, limit) for each in set(in_effect.values())}
+    in_effect = {each: each if each in text else "" for each in candidates}
+    dialects = {each: Dialect.of(each, options) for each in set(in_effect.values())}
+    splits = {each: _split(text, it, Splitter(it), limit) for each, it in dialects.items()}
     judged = {each: _fit(rows, options) for each, rows in splits.items()}
     fits = {each: judged[in_effect[each]] for each in candidates}
     delimiter = max(fits, key=lambda each: fits[each])
     best = fits.pop(delimiter)
-    rival = next((each for each, fit in fits.items() if fit.rivals(best)), None)
-    rows = splits[in_effect[delimiter]]
-
-    if options.columns and options.header_row is None:
-        names, before_data = list(options.columns), sample[:start].encode()
-        return Layout(delimiter, names, None, 0, before_data, rival=rival)
-    header = header_index(rows, options)
-    if rows and rows[-1].is_unclosed and header in (None, len(rows) - 1):
-        raise unclosed_quote(place, 1 + count_line_ends(sample[: start + rows[-1].end].encode()))
-    if header is None:
-        raise no_header(options, place)
-    whole = whole_header(rows, header, options)
-    first, end = whole.positions.start, whole.positions.stop
-    before_data = sample[: start + rows[end - 1].end].encode()
-    is_told = options.columns or options.delimiter == ""
-    doubts = () if is_told else tuple(about_splitting(rows[end - 1], rows[end:], delimiter))
-    return Layout(delimiter, whole.names, first + 1, end, before_data, whole, rival, doubts)
+    if rival := next((each for each, fit in fits.items() if fit.rivals(best)), None):
+        cause = f"the delimiter may be {delimiter!r} or {rival!r}; name it with --delimiter"
+        raise InputError(cause, place)
+    return Dialect.of(delimiter, options), splits[in_effect[delimiter]]
 
 
-def _split(sample: str, delimiter: str, limit: int) -> list[Row]:
+def _is_padded(text: str, rows: list[Row], dialect: Dialect, options: ReadOptions) -> bool:
+    """Tell whether a space follows each delimiter of the header, or else of every row."""
+    delimiter = dialect.delimiter
+    if not delimiter or " " in delimiter or f"{delimiter} " not in text:
+        return False
+    lines = [text[start:end] for start, end in pairwise([0, *(row.end for row in rows)])]
+    if not options.columns or options.header_row is not None:
+        index = header_index(rows, options)
+        lines = [] if index is None else [lines[index]]
+    quote = re.escape(dialect.quote)
+    bare = re.sub(f"{quote}[^{quote}]*{quote}", "x", "".join(lines)) if quote else "".join(lines)
+    spaced = f"{delimiter} " in bare
+    return spaced and not re.search(rf"{re.escape(delimiter)}[^ \r\n]", bare)
+
+
+def _split(
+    text: str, dialect: Dialect, splitter: Splitter | FrameSplitter, limit: int
+) -> list[Row]:
     rows: list[Row] = []
     try:
-        for cells, end in islice(Splitter(delimiter).rows(sample), limit):
+        for cells, end in islice(splitter.rows(text), limit):
             rows.append(Row(cells, end))
     except UnclosedQuoteError as error:
         # The row still speaks for its delimiter, or a wrong one would hide the open quote.
-        line = sample[rows[-1].end if rows else 0 :].splitlines()[0]
-        cells = line.split(delimiter) if delimiter else [line]
-        rows.append(Row(cells, error.position, is_unclosed=True))
+        line = text[rows[-1].end if rows else 0 :].splitlines()[0]
+        rows.append(Row(dialect.split(line), error.position, is_unclosed=True))
     return rows
 
 
@@ -123,9 +185,9 @@ def _fit(rows: list[Row], options: ReadOptions) -> _Fit:
     return _Fit(terms, width > 1 and body_splits and not is_only_last, fitting, not is_prose, width)
 
 
-def unclosed_quote(place: Place, line: int) -> InputError:
-    cause = "a quote opens here and is never closed; inside a quoted cell, write a quote twice"
-    return InputError(cause, Place(place.file, line))
+def unclosed_quote(place: Place) -> InputError:
+    advice = "inside a quoted cell, write a quote twice; if quotes are plain text, add --quote none"
+    return InputError(f"a quote opens here and is never closed; {advice}", place)
 
 
 def count_line_ends(content: bytes) -> int:

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 import polars as pl
 
+from fcd.readers.delimited.layout import Layout
 from fcd.tables.table import LACKING, ROW
 from fcd.values.text import PLAIN
 
@@ -24,13 +25,22 @@ class Grade(IntEnum):
 
 
 class RegularBlocks:
-    def __init__(self, delimiter: str, keys: Sequence[str], line_end: bytes, named: int) -> None:
-        """A whole row has at least as many cells as the header has `named`."""
-        self._named = named
-        self._separator = delimiter or "\0"
+    def __init__(self, layout: Layout, keys: Sequence[str]) -> None:
+        dialect, named, line_end = layout.dialect, layout.named, layout.line_end
+        delimiter = dialect.delimiter
+        self._named, self._misreadings, self._is_padded = (
+            named,
+            layout.misreadings,
+            dialect.is_padded,
+        )
+        self._separator = delimiter[:1] or "\0"
         self._schema = dict.fromkeys(keys, pl.String)
         self._line_end = line_end.decode()
-        self._is_possible = delimiter.isascii() and not delimiter.isalnum() and len(keys) <= _WIDEST
+        is_plain = len(delimiter) < 2 and delimiter.isascii() and not delimiter.isalnum()
+        self._is_possible = is_plain and not dialect.is_framed and len(keys) <= _WIDEST
+        has_usual_quotes = dialect.quote == '"' and not dialect.is_padded
+        unusual = dialect.escape + ("" if has_usual_quotes else f'"{dialect.quote}')
+        self._left_to_splitter = [each.encode() for each in set(unusual)]
         self._is_narrow = len(keys) <= _WIDEST_TIDY
 
         mark = f"\\x{{{ord(self._separator):x}}}"
@@ -45,26 +55,59 @@ class RegularBlocks:
         tidy_cell = _filled_tidy_cell(mark)
         self._tidy = rows(tidy_cell, f'(?:{tidy_cell}|""|)')
         self._whole, self._sound = rows(cell, cell), rows(cell, cell, fewest=1)
-        self._unwanted = (rf"\A{empty_row}", self._line_end + empty_row)
+        self._unwanted = (rf"\A(?:{empty_row}|\ufeff)", rf"{self._line_end}(?:{empty_row}|\ufeff)")
+        self._cell_of_lines = rf'[{mark}\r\n]"(?:[^"\r\n]|"")*[\r\n]'
 
-    def grade(self, content: bytes) -> Grade:
-        """Content that is not UTF-8, or that stops in the middle of a row, is irregular."""
-        if not self._is_possible:
-            return Grade.IRREGULAR
+    def grade(self, content: bytes) -> tuple[Grade, pl.Series | None]:
+        """Give the grade, and the outline of large content that is regular.
+
+        Content that is not UTF-8, or that stops in the middle of a row, is irregular.
+        """
+        if not self._is_possible or self._needs_splitter(content):
+            return Grade.IRREGULAR, None
         is_large = len(content) >= _WORTH_A_TIDY_TEST
         outline = _outline(content, self._separator) if is_large else pl.Series([content])
         try:
-            text = outline.cast(pl.String).str
+            text = outline.cast(pl.String)
         except pl.exceptions.ComputeError:
+            return Grade.IRREGULAR, None
+        is_tidy = is_large and self._is_narrow and text.str.contains(self._tidy).item()
+        grade = Grade.TIDY if is_tidy else self._untidy_grade(text)
+        if grade is Grade.IRREGULAR or self._swallows_rows(content, text):
+            return Grade.IRREGULAR, None
+        return grade, text if is_large and grade is not Grade.SHORT else None
+
+    def _needs_splitter(self, content: bytes) -> bool:
+        # One byte is found several times as fast as four.
+        has_guard = b"=" in content and b'"=""' in content
+        is_unusual = any(each in content for each in self._left_to_splitter)
+        return has_guard or is_unusual or self._misreadings.may_hold_escapes(content)
+
+    def _untidy_grade(self, text: pl.Series) -> Grade:
+        is_whole = text.str.contains(self._whole).item()
+        if not (is_whole or text.str.contains(self._sound).item()):
             return Grade.IRREGULAR
-        if is_large and self._is_narrow and text.contains(self._tidy).item():
-            return Grade.TIDY
-        is_whole = text.contains(self._whole).item()
-        if not (is_whole or text.contains(self._sound).item()):
-            return Grade.IRREGULAR
-        if any(text.contains(each).item() for each in self._unwanted):
+        if any(text.str.contains(each).item() for each in self._unwanted):
             return Grade.IRREGULAR
         return Grade.REGULAR if is_whole else Grade.SHORT
+
+    def _swallows_rows(self, content: bytes, outline: pl.Series) -> bool:
+        """Two stray quotes in one column look like a sound cell of several lines."""
+        doubts = self._misreadings.doubts_quotes and b'"' in content
+        if not (doubts and ("\n" + outline).str.contains(self._cell_of_lines).item()):
+            return False
+        cells = pl.col(list(self._schema))
+        is_list = cells.str.contains(f"{pl.escape_regex(self._separator)}(?:[^ ]|$)") | (
+            self._named == 1
+        )
+        is_doubtful = pl.any_horizontal(cells.str.contains(r"[\r\n]") & is_list)
+        rows = self.parse(content, list(self._schema)).with_columns(self.lacking(content))
+        for lacking, *row in (
+            rows.filter(is_doubtful).select(LACKING, cells.fill_null("")).iter_rows()
+        ):
+            if self._misreadings.swallows_rows(row[: self._named - lacking] if lacking else row):
+                return True
+        return False
 
     def lacking(self, content: bytes) -> pl.Series:
         """Count the cells that each row of a regular block lacks."""
@@ -89,7 +132,10 @@ class RegularBlocks:
             missing_columns="insert",
             extra_columns="ignore",
         )
-        return rows.select(keys).collect().with_row_index(ROW)
+        cells = pl.col(keys)
+        if self._is_padded:
+            cells = pl.when((trimmed := cells.str.strip_chars(" ")) != "").then(trimmed)
+        return rows.select(cells).collect().with_row_index(ROW)
 
 
 def _outline(content: bytes, separator: str) -> pl.Series:

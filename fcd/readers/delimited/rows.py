@@ -3,7 +3,24 @@
 import re
 from collections.abc import Iterator
 
+from fcd.readers.delimited.dialect import Dialect
+
 _LINE_END = re.compile(r"\r\n|\n|\r|\Z")
+_MARK = "\ufeff"  # each of several joined files brings its own
+# A spreadsheet shows `="01067"` with its leading zero.
+_GUARDED = re.compile(r'="([^"\r\n]*)"')
+# As the dumps of MySQL and PostgreSQL write them.
+_CONTROLS = {
+    "n": "\n",
+    "r": "\r",
+    "t": "\t",
+    "0": "\0",
+    "b": "\b",
+    "f": "\f",
+    "v": "\v",
+    "Z": "\x1a",
+}
+_NEVER = "(?!)"
 
 
 class UnclosedQuoteError(Exception):
@@ -14,54 +31,108 @@ class UnclosedQuoteError(Exception):
 
 
 class Splitter:
-    def __init__(self, delimiter: str) -> None:
-        self._delimiter = delimiter
-        stop = re.escape(delimiter) + r"\r\n"
-        padding = "" if delimiter == " " else " *"
-        ends = rf"{padding}(?=[{stop}]|\Z)"
-        self._quoted = re.compile(rf'"((?:[^"]++|"")*+)"{ends}')
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        delimiter, quote, escape = (
+            re.escape(each) for each in (dialect.delimiter, dialect.quote, dialect.escape)
+        )
+        # MySQL escapes only the second half of a CRLF.
+        pair = rf"\r?{escape}(?:\r\n|(?s:.)|\Z)" if escape else _NEVER
+        first, special = re.escape(dialect.delimiter[:1]), rf"{escape}\r\n"
+        part_of_delimiter = f"(?!{delimiter}){first}" if dialect.delimiter[1:] else _NEVER
+        plain = rf"(?:[^{first}{special}]++|{pair}|{part_of_delimiter})*+"
+        padding = "" if dialect.delimiter.startswith(" ") else " *"
+        ends = rf"{padding}(?={delimiter or _NEVER}|[\r\n]|\Z)"
+        lines = rf"(?:[^{quote}{escape}]++|{quote}{quote}|{pair})*+" if quote else ""
+        line = rf"(?:[^{quote}{special}]++|{quote}{quote}|{pair})*+" if quote else ""
+        opener = quote or _NEVER
+        self._opener = re.compile(f"{padding if dialect.is_padded else ''}{opener}")
+        self._quoted = re.compile(f"({lines}){quote}{ends}")
         # After a space, as in `a, "b, c"`, a quote opens a cell only if it closes on its line.
-        self._spaced = re.compile(rf'{padding}"((?:[^"\r\n]++|"")*+)"{ends}')
-        self._stray = re.compile(rf'"(?:[^"\r\n]++|"")*+"[^{stop}]*')
-        self._plain = re.compile(rf"[^{stop}]*")
-        self._open_to_the_end = re.compile(r'"(?:[^"]++|"")*+\Z')
+        self._spaced = re.compile(f"{padding}{opener}({line}){quote}{ends}")
+        self._guarded = re.compile(f"{padding}{_GUARDED.pattern}{ends}")
+        self._stray = re.compile(f"{line}{quote}{plain}")
+        self._plain = re.compile(plain)
+        self._open_to_the_end = re.compile(rf"{lines}\Z")
+        self._special = re.compile(f"[{quote}{escape}]" if quote or escape else _NEVER)
+        self._in_plain = re.compile(rf"{escape}(\r\n|(?s:.))" if escape else _NEVER)
+        self._in_quotes = re.compile(f"{self._in_plain.pattern}|{opener}{quote}")
 
     def rows(self, text: str) -> Iterator[tuple[list[str], int]]:
         """Each row's cells, and the position after its line end."""
-        position = 0
+        position, dialect = 0, self._dialect
         while position < len(text):
-            end = _line_end(text, position)
+            position += text.startswith(_MARK, position)
+            end = line_end(text, position)
             line = text[position : end.start()]
-            if '"' in line:
-                cells, position = self._row_with_quotes(text, position)
+            if self._special.search(line) or (
+                dialect.escape and text.startswith(dialect.escape, end.end())
+            ):
+                cells, position = self._row(text, position)
             else:
-                cells = line.split(self._delimiter) if self._delimiter else [line]
-                position = end.end()
+                cells, position = dialect.split(line), end.end()
+                if dialect.is_padded:
+                    cells = [cell.strip(" ") for cell in cells]
             yield cells, position
 
-    def _row_with_quotes(self, text: str, position: int) -> tuple[list[str], int]:
-        cells = []
+    def ends_in_a_row(self, text: str) -> bool:
+        """Tell whether the text's last line end is escaped, so that its last row goes on."""
+        escape, line = self._dialect.escape, text.removesuffix("\n").removesuffix("\r")
+        return bool(escape) and (len(line) - len(line.rstrip(escape))) % 2 == 1
+
+    def _row(self, text: str, position: int) -> tuple[list[str], int]:
+        cells, delimiter = [], self._dialect.delimiter
         while True:
             cell, position = self._cell(text, position)
             cells.append(cell)
-            if not (self._delimiter and text.startswith(self._delimiter, position)):
-                return cells, _line_end(text, position).end()
-            position += 1
+            if not (delimiter and text.startswith(delimiter, position)):
+                return cells, line_end(text, position).end()
+            position += len(delimiter)
 
     def _cell(self, text: str, position: int) -> tuple[str, int]:
-        opens = text.startswith('"', position)
-        if quoted := (self._quoted if opens else self._spaced).match(text, position):
-            return quoted[1].replace('""', '"'), quoted.end()
-        match = (self._stray if opens else self._plain).match(text, position)
+        opened = self._opener.match(text, position)
+        quoted = (
+            self._quoted.match(text, opened.end()) if opened else self._spaced.match(text, position)
+        )
+        if quoted:
+            cell = self._unquoted(quoted[1])
+            guarded = cell.startswith("=") and _GUARDED.fullmatch(cell)
+            return guarded[1] if guarded else cell, quoted.end()
+        if opened:
+            return self._with_stray_quote(text, opened.end())
+        if self._dialect.quote and (guarded := self._guarded.match(text, position)):
+            return guarded[1], guarded.end()
+        plain = self._plain.match(text, position)
+        assert plain is not None  # it may be empty
+        cell = plain[0].strip(" ") if self._dialect.is_padded else plain[0]
+        if self._dialect.escape:
+            is_null = cell == f"{self._dialect.escape}N"
+            cell = "" if is_null else self._in_plain.sub(self._unescaped, cell)
+        return cell, plain.end()
+
+    def _with_stray_quote(self, text: str, inside: int) -> tuple[str, int]:
+        match, quote = self._stray.match(text, inside), self._dialect.quote
         if match is None:
-            still_open = self._open_to_the_end.match(text, position) is not None
-            raise UnclosedQuoteError(position, may_close_later=still_open)
+            still_open = self._open_to_the_end.match(text, inside) is not None
+            raise UnclosedQuoteError(inside - 1, may_close_later=still_open)
         # `"Big" Joe` stays as it is; `"The "Big" Joe"` was quoted without doubling.
-        is_wrapped = opens and match[0].endswith('"')
-        return match[0][1:-1] if is_wrapped else match[0], match.end()
+        cell = match[0][:-1] if match[0].endswith(quote) else quote + match[0]
+        return self._in_plain.sub(self._unescaped, cell), match.end()
+
+    def _unquoted(self, inside: str) -> str:
+        quote = self._dialect.quote
+        if not self._dialect.escape:
+            return inside.replace(quote * 2, quote)
+        return self._in_quotes.sub(lambda pair: self._unescaped(pair) if pair[1] else quote, inside)
+
+    def _unescaped(self, pair: re.Match[str]) -> str:
+        """No program escapes another letter, so the backslash of `C:\\dir` is text."""
+        if pair[0].startswith("\\") and pair[1].isalnum():
+            return _CONTROLS.get(pair[1], pair[0])
+        return pair[1]
 
 
-def _line_end(text: str, position: int) -> re.Match[str]:
+def line_end(text: str, position: int) -> re.Match[str]:
     end = _LINE_END.search(text, position)
     assert end is not None  # the end of the text always matches
     return end

@@ -1,7 +1,8 @@
 """Reads a large file in segments, each without the others.
 
-A segment starts after a line end. That is the start of a row if the segment before it could be
-read, because one that stops inside a quoted cell is refused.
+A segment starts between two lines that look like whole rows, so that it parts no record that a line
+break has cut. That is the start of a row if the segment before it could be read, because one that
+stops inside a quoted cell is refused.
 """
 
 import codecs
@@ -10,18 +11,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fcd.errors import FcdError
-from fcd.readers import detect_format, read_table
-from fcd.readers.delimited import sample_of
+from fcd.readers import detect_format, finished
+from fcd.readers.delimited import read_rows, sample_of
+from fcd.readers.delimited.dialect import refuse_unusable_characters
 from fcd.readers.delimited.layout import Layout, find_layout
-from fcd.readers.encoding import presume
+from fcd.readers.delimited.rows import UnclosedQuoteError
+from fcd.readers.encoding import Text, presume
+from fcd.readers.grid.skipped import Extent, NeedsWholeFileError
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
+from fcd.tables.skipped import Reading, skipped_in_all
 from fcd.tables.table import Table
 
 # In these, a byte 10 is always a line end.
 _SEGMENTABLE = ("utf-8", "cp1252", "iso8859-1", "iso8859-15")
 _LONGEST_LINE = 64 * 2**20
-_STAND_IN_HEADER = b"-\n"
+_LINES_TRIED = 100_000
 
 
 @dataclass(frozen=True)
@@ -35,38 +40,66 @@ class Segmenting:
         if source.is_compressed or (options.format or detect_format(source, options)) != "csv":
             return None
         try:
+            refuse_unusable_characters(options)
             text = presume(source, options.encoding)
             layout = find_layout(sample_of(text), options, source.place)
         except (FcdError, UnicodeError):
             return None
-        if codecs.lookup(text.encoding).name not in _SEGMENTABLE:
+        if codecs.lookup(text.encoding).name not in _SEGMENTABLE or layout.dialect.is_framed:
             return None
         return cls(layout, replace(options, format="csv", encoding=text.encoding))
 
     def read(self, source: Source, start: int, end: int) -> Table:
         """The rows whose lines start from `start` on, and before `end`."""
         with source.open() as file:
-            first, last = (_line_start(file, offset, source.size) for offset in (start, end))
+            first, last = (self._row_start(file, offset, source.size) for offset in (start, end))
             file.seek(first)
-            content = file.read(last - first)
-        if start == 0:
-            return read_table(Source(source.name, content), self.options)
-        known = {"delimiter": self.layout.delimiter, "columns": tuple(self.layout.names)}
-        options = replace(self.options, header_row=1, **known)  # type: ignore[arg-type]
-        return read_table(Source(source.name, _STAND_IN_HEADER + content), options)
+            segment = Source(source.name, file.read(last - first))
+        layout = replace(self.layout, before_data=b"") if start else self.layout
+        text = Text(segment, self.options.encoding or "utf-8")
+        try:
+            table = read_rows(text, layout, self.options, Extent(not start, last == source.size))
+        except UnicodeError as error:
+            raise NeedsWholeFileError("the line of the fault is not known") from error
+        return finished(table, "csv", source, self.options)
 
     def row_shifts(self, segments: Sequence[Table], records: Sequence[int]) -> list[int]:
         """What each segment's rows lack to be the file's."""
         # The first segment counts its titles among its skipped rows.
-        shifts, rows = [], self.layout.rows_before_data - len(self.layout.header.titles)
+        shifts, rows = [], -len(self.layout.header.titles)
         for number, (segment, count) in enumerate(zip(segments, records, strict=True)):
-            shifts.append(rows - 1 if number else 0)
-            rows += count + int(segment.reading["empty_rows"] or 0)
-            rows += segment.reading.get("skipped_rows", 0)
+            shifts.append(rows if number else 0)
+            rows += count + segment.reading["empty_rows"] + segment.reading.get("skipped_rows", 0)
         return shifts
 
+    def _row_start(self, file: io.BufferedIOBase, offset: int, size: int) -> int:
+        if not 0 < offset < size:
+            return min(offset, size)
+        file.seek(max(offset, len(self.layout.before_data)) - 1)
+        was_whole = False
+        for count in range(_LINES_TRIED):
+            start, line = file.tell(), file.readline(_LONGEST_LINE)
+            if len(line) == _LONGEST_LINE:
+                break
+            is_whole = count > 0 and self._is_whole_row(line)
+            if not line or (was_whole and is_whole):
+                return start
+            was_whole = is_whole
+        raise NeedsWholeFileError("no row ends here")
 
-def of_whole_file(segments: Sequence[Table]) -> Table:
+    def _is_whole_row(self, line: bytes) -> bool:
+        text, splitter = (
+            line.decode(self.options.encoding or "utf-8", "ignore"),
+            self.layout.splitter,
+        )
+        try:
+            widths = [len(cells) for cells, _ in splitter.rows(text) if "".join(cells).strip()]
+        except UnclosedQuoteError:
+            return False
+        return min(widths, default=0) >= self.layout.named and not splitter.ends_in_a_row(text)
+
+
+def of_whole_file(segments: Sequence[Table], shifts: Sequence[int]) -> Table:
     """Without its records. An unnamed column is a term if it has a value in any segment."""
     columns = {each.position: each for segment in segments for each in segment.shape.columns}
     first = segments[0]
@@ -76,15 +109,13 @@ def of_whole_file(segments: Sequence[Table]) -> Table:
         has_surplus=any(segment.shape.has_surplus for segment in segments),
         has_short_rows=any(segment.shape.has_short_rows for segment in segments),
     )
-    empty_rows = sum(int(segment.reading["empty_rows"] or 0) for segment in segments)
-    return replace(first, shape=shape, reading={**first.reading, "empty_rows": empty_rows})
+    empty_rows = sum(segment.reading["empty_rows"] for segment in segments)
+    skipped = skipped_in_all(list(map(_with_rows_shifted, segments, shifts)))
+    return replace(
+        first, shape=shape, reading={**first.reading, "empty_rows": empty_rows, **skipped}
+    )
 
 
-def _line_start(file: io.BufferedIOBase, offset: int, size: int) -> int:
-    if not 0 < offset < size:
-        return min(offset, size)
-    file.seek(offset - 1)
-    line = file.readline(_LONGEST_LINE)
-    if len(line) == _LONGEST_LINE:
-        raise FcdError("no line ends here")
-    return offset - 1 + len(line)
+def _with_rows_shifted(segment: Table, shift: int) -> Reading:
+    skipped = [{**each, "row": each["row"] + shift} for each in segment.reading.get("skipped", ())]
+    return {**segment.reading, "skipped": skipped}

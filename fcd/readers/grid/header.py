@@ -111,7 +111,8 @@ def _is_title(narrow: Row, wide: Row, below: list[Row]) -> bool:
         return is_note(narrow) or (is_phrase and wide.filled > 2 and not wide.is_prose)
     if len(narrow.cells) > 1 or is_note(narrow) or stands_out(wide, below):
         return True
-    is_one_column = wide.is_prose or any(len(row.cells) == 1 for row in below)
+    # A few single cells may be the pieces of records, or footers.
+    is_one_column = wide.is_prose or 2 * sum(len(r.cells) == 1 for r in below) >= max(len(below), 1)
     return not is_one_column
 
 

@@ -2,13 +2,13 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from fcd.readers.grid.row import Row
-from fcd.readers.grid.units import is_unit
+from fcd.readers.grid.units import is_currency, is_unit
 
 _SURE_WORDS = (
     r"(?:grand|sub|sous|page|running)[- ]?tota(?:l|ls|le|al|ux)|total g[eé]n[eé]ral|total geral"
@@ -26,114 +26,153 @@ _SURE = re.compile(rf"(?:{_SURE_WORDS}) ?:?|(?:{WORDS}) ?:", re.IGNORECASE)
 _BARE = re.compile(rf"{WORDS}|\*+", re.IGNORECASE)
 _QUALIFIED = re.compile(rf"(?:{WORDS}|\*+)[ :].*|.* (?:{WORDS}):?", re.IGNORECASE)
 _FIGURE = re.compile(
-    r"[-+\u2212(]?(?:[$€£¥] ?|[A-Z]{3} )?-?[0-9][0-9.,'\u2019 \xa0\u202f]*(?:[$€£¥%]|[A-Z]{3}|kg)?[-)]?"
+    r"[-+\u2212(]?(?:[$€£¥] ?|[A-Z]{3} )?-?[0-9][0-9.,'\u2019 \xa0\u202f]*"
+    r"(?:[$€£¥%]|[A-Z]{3}|kg)?[-)]?"
 )
 _DIGIT = re.compile("[0-9]")
 _DECIMAL_MARKS = ".,"
 _GROUPS_KEPT = 1000
 _ROUNDING = 0.011
 
-Sums = Mapping[tuple[int, str], float]
-"""A figure for each column and decimal mark."""
+_Sums = Sequence[float]
+"""A figure for each column that is added up, with each decimal mark."""
 
 
-def is_figure(text: str) -> bool:
+def has_label(row: Row) -> bool:
+    label = next(iter(row.texts.values()))
+    return bool(_BARE.fullmatch(label) or _QUALIFIED.fullmatch(label))
+
+
+def is_sure_total(row: Row, margin: int) -> bool:
+    """Nothing is called `Subtotal` or `Total:`, so the figures need not add up.
+
+    Neither need they behind stars that stand left of `margin`, the table's first column.
+    """
+    (position, label), *_ = row.texts.items()
+    others = list(row.texts.values())[1:]
+    if position < margin and not label.strip("*"):
+        return any(map(_is_figure, others)) and row.filled <= len(row.cells) - margin - 2
+    return _SURE.fullmatch(label) is not None and _are_amounts(others)
+
+
+def may_be_total(row: Row, margin: int) -> bool:
+    """Tell whether the row is worth the adding up of its columns."""
+    label, *others = row.texts.values()
+    if not has_label(row):
+        return min(row.texts) > margin and _are_amounts([label, *others])
+    return any(map(_is_figure, others)) if label.startswith("*") else _are_amounts(others)
+
+
+def _is_figure(text: str) -> bool:
     return _FIGURE.fullmatch(text) is not None
 
 
-def figures_in(batch: pl.DataFrame, positions: Sequence[int]) -> Iterator[pl.Series]:
-    """Read the columns as numbers, once with each decimal mark. Other text counts as 0."""
-    for position, mark in keys_of(positions):
-        text = batch[f"c{position}"]
-        size = text.str.replace_all(f"[^0-9{mark}]", "").str.replace(",", ".", literal=True)
-        sign = 1 - 2 * text.str.contains("[-\u2212(]").cast(pl.Int8)
-        yield (size.cast(pl.Float64, strict=False) * sign).fill_null(0)
-
-
-def keys_of(positions: Sequence[int]) -> list[tuple[int, str]]:
-    return [(position, mark) for position in positions for mark in _DECIMAL_MARKS]
-
-
-def is_sure_total(row: Row) -> bool:
-    """Nothing is called `Subtotal` or `Total:`, so the figures need not add up."""
-    label, *others = row.texts.values()
-    are_figures = all(is_figure(text) or is_unit(text) for text in others)
-    return are_figures and any(map(is_figure, others)) and _SURE.fullmatch(label) is not None
-
-
-def may_be_total(row: Row) -> bool:
-    """Tell whether the row is worth the adding up of its columns."""
-    label, *others = row.texts.values()
-    if label.startswith("*"):
-        return bool(_BARE.fullmatch(label) or _QUALIFIED.fullmatch(label)) and any(
-            map(is_figure, others)
-        )
-    is_labelled = _BARE.fullmatch(label) or _QUALIFIED.fullmatch(label)
-    if not is_labelled and 0 in row.texts:
-        return False
-    rest = others if is_labelled else [label, *others]
-    follow_figures = all(
-        is_figure(text) or (is_unit(text) and is_figure(before))
-        for before, text in zip(["", *rest], rest, strict=False)
+def _are_amounts(texts: Sequence[str]) -> bool:
+    """Tell whether these are figures, perhaps with their units."""
+    return any(map(_is_figure, texts)) and all(
+        _is_figure(text) or is_currency(text) or (is_unit(text) and _is_figure(before))
+        for before, text in zip(["", *texts], texts, strict=False)
     )
-    return bool(rest) and follow_figures
 
 
 @dataclass(frozen=True)
-class Position:
+class _Tally:
     """What the records above a row add up to."""
 
     records: int
-    sums: Sums
+    sums: _Sums
 
 
 class Totals:
-    """Judges the rows that may be totals, from the top down."""
+    """Walks down the rows that are in doubt or skipped, and keeps the sums of the records."""
 
-    def __init__(self, first_records: Sequence[Row]) -> None:
+    def __init__(self, first_records: Sequence[Row], doubtful: Iterable[Row], width: int) -> None:
         self._first_records = first_records
-        self._group_starts: deque[Position] = deque(maxlen=_GROUPS_KEPT)
+        columns = {at for row in doubtful for at, text in row.texts.items() if _is_figure(text)}
+        self._readings = [(at, mark) for at in columns if at < width for mark in _DECIMAL_MARKS]
+        zeros = [0.0] * len(self._readings)
+        self._top = self._above = self._left_out = _Tally(0, zeros)
+        self._carried: _Sums = zeros
+        self._own: _Sums = zeros
+        self._group_starts: deque[_Tally] = deque(maxlen=_GROUPS_KEPT)
+        self._last = Row([], 0)
+        self._index, self._was_left_out = -1, False
 
-    def start_group(self, position: Position) -> None:
-        self._group_starts.appendleft(position)
+    def add_up(self, batch: pl.DataFrame, places: pl.Series) -> Iterator[tuple[_Sums, _Sums]]:
+        """Take in the next batch. Give each place's figures, and the sums down to it."""
+        columns = [_figures(batch[f"c{position}"], mark) for position, mark in self._readings]
+        pairs = list(zip(columns, self._carried, strict=True))
+        own = [column.gather(places).to_list() for column in columns]
+        sums = [(column.cum_sum().gather(places) + so_far).to_list() for column, so_far in pairs]
+        self._carried = [so_far + float(column.sum()) for column, so_far in pairs]
+        return (([e[n] for e in own], [e[n] for e in sums]) for n in range(len(places)))
 
-    def is_total(self, row: Row, own: Sums, above: Position, last: Row, *, ends: bool) -> bool:
-        """`last` is the record above the row, and `ends` says that none follows it."""
-        at, label = next(iter(row.texts.items()))
-        has_gap = any(position not in row.texts for position in last.texts)
-        if is_figure(label):
-            return ends and has_gap and self._adds_up(row, own, above, fewest=2)
-        if label.startswith("*"):
-            # SAP repeats what the rows of the group have in common.
-            words = {n: text for n, text in row.texts.items() if n != at and not is_figure(text)}
-            if any(last.texts.get(n) != text and not is_unit(text) for n, text in words.items()):
-                return False
-        is_bare = _BARE.fullmatch(label) is not None
-        if not has_gap:
-            has_words = not all(map(is_figure, list(row.texts.values())[1:]))
-            names_group = any(text in label.split() for text in last.texts.values())
-            is_placed = (ends and is_bare) or names_group or label.startswith("*")
-            return is_placed and not has_words and self._adds_up(row, own, above, fewest=2)
-        if ends and is_bare and label[0] != "*" and self._holds_codes(at):
-            return True
-        return self._adds_up(row, own, above, fewest=1)
+    def go_to(self, index: int, above: Row, own: _Sums, sums: _Sums) -> None:
+        if not (self._was_left_out and index == self._index + 1):
+            self._last = above
+        self._index, self._own, self._was_left_out = index, own, False
+        left_out = self._left_out
+        of_records = [a - b - c for a, b, c in zip(sums, own, left_out.sums, strict=True)]
+        self._above = _Tally(index - left_out.records, of_records)
+
+    def leave_out(self, *, ends_group: bool) -> None:
+        """Note that the present row is no record."""
+        sums = [a + b for a, b in zip(self._left_out.sums, self._own, strict=True)]
+        self._left_out, self._was_left_out = _Tally(self._left_out.records + 1, sums), True
+        if ends_group:
+            self._group_starts.appendleft(self._above)
+
+    def is_total(self, row: Row, *, ends: bool) -> bool:
+        """Judge the present row. `ends` says that no record follows it."""
+        (at, label), *others = row.texts.items()
+        last = self._last.texts
+        has_gap = any(position not in row.texts for position in last)
+        words = [(n, text) for n, text in others if not _is_figure(text)]
+        if not has_label(row):
+            return has_gap and self._adds_up(row, fewest=2)
+        # Behind its stars, SAP repeats what the rows of the group have in common.
+        if any(last.get(n) != text and not is_unit(text) for n, text in words):
+            return False
+        is_last = ends and _BARE.fullmatch(label) is not None
+        if has_gap:
+            is_out_of_place = is_last and label[0] != "*" and self._holds_codes(at)
+            return is_out_of_place or self._adds_up(row, fewest=1)
+        is_placed = (
+            is_last
+            or label[0] == "*"
+            or any(text in label for text in last.values() if not _is_figure(text))
+        )
+        return is_placed and not words and self._adds_up(row, fewest=2)
 
     def _holds_codes(self, position: int) -> bool:
         """Tell whether a word would be out of place in the column."""
         texts = [row.texts.get(position, "") for row in self._first_records]
         return len(texts) > 1 and all(map(_DIGIT.search, texts))
 
-    def _adds_up(self, row: Row, own: Sums, above: Position, fewest: int) -> bool:
+    def _adds_up(self, row: Row, fewest: int) -> bool:
         """Tell whether a figure is the sum of its column, from the top or from an earlier total."""
-        figures = {
-            key: value
-            for key, value in own.items()
-            if value and is_figure(row.texts.get(key[0], ""))
-        }
+        above, own = self._above, self._own
+        figures = [
+            n
+            for n, (position, mark) in enumerate(self._readings)
+            if own[n] and _is_written_with(row.texts.get(position, ""), mark)
+        ]
         return any(
-            abs(above.sums[key] - start.sums.get(key, 0) - value)
-            <= _ROUNDING + abs(above.sums[key]) * 1e-11
-            for start in (*self._group_starts, Position(0, {}))
+            abs(above.sums[n] - start.sums[n] - own[n]) <= _ROUNDING + abs(above.sums[n]) * 1e-11
+            for start in (*self._group_starts, self._top)
             if above.records - start.records >= fewest
-            for key, value in figures.items()
+            for n in figures
         )
+
+
+def _is_written_with(text: str, mark: str) -> bool:
+    """Tell whether this is a figure, and the other mark can be one between its thousands."""
+    other = re.escape(_DECIMAL_MARKS.replace(mark, ""))
+    return _is_figure(text) and not re.search(f"{other}(?![0-9]{{2}}[0-9,])", text)
+
+
+def _figures(texts: pl.Series, mark: str) -> pl.Series:
+    """Read the texts as numbers with this decimal mark. Any other text counts as 0."""
+    size = texts.str.replace_all(f"[^0-9{mark}]", "").str.replace(",", ".", literal=True)
+    sign = 1 - 2 * texts.str.contains("[-\u2212(]").cast(pl.Int8)
+    return (size.cast(pl.Float64, strict=False) * sign).fill_null(0)

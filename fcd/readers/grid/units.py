@@ -16,5 +16,9 @@ _UNIT = rf"(?:in )?(?!n/a)(?:{_ONE}|1(?=/))(?: ?/ ?{_ONE})?"
 _WRITTEN = re.compile(rf"{_UNIT}|\[ ?{_UNIT} ?\]|\( ?{_UNIT} ?\)", re.IGNORECASE)
 
 
+def is_currency(text: str) -> bool:
+    return re.fullmatch(_CURRENCIES, text) is not None
+
+
 def is_unit(text: str) -> bool:
     return _WRITTEN.fullmatch(text) is not None

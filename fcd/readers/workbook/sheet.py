@@ -89,7 +89,10 @@ class SheetReader:
                 records.add(row.number, row.cells, next(iter(row.stored.faults.values()), None))
         columns = records.finish()
         written = [self._with_margin(list(cells)) for cells in header.rows] or [names]
-        skipped = find_skipped_rows(records.parts, len(names), written, totals)
+        titles = [self.rows[index].cells for index in header.titles]
+        skipped = find_skipped_rows(
+            records.parts, len(names), written, totals, titles=titles, place=place
+        )
         parts = skipped.left_out_of(records.parts)
         terms = heading.without_unnamed_empty(columns, parts)
         table = make_table(terms, parts, len(records), place, has_surplus=records.has_surplus)

@@ -54,7 +54,7 @@ def _upload(visit: Visit, latest: ListView | None) -> Response:
                 reference_lists.refuse_lost_columns(session, *key, rows.columns, place)
                 old = reference_lists.list_content(session, *key, base)
             difference = list_edits.compare_rows(old, rows)
-        preview = {"rows": rows, "warnings": table.warnings, "difference": difference, "mark": mark}
+        preview = {"rows": rows, "warnings": table.remarks, "difference": difference, "mark": mark}
         if seen := mark_sent(visit):
             if seen != mark:
                 raise ConflictError("the file has changed; here is a new preview")

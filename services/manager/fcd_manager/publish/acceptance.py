@@ -14,6 +14,7 @@ from fcd.bus.envelope import Envelope, folder_of
 from fcd.bus.service import OUTAGES
 from fcd.errors import FcdError
 from fcd.storage.bulk import AmongNames
+from fcd.tables.skipped import with_skipped
 from fcd_dictionary.unknown_terms import note_gaps
 from fcd_manager.context import Context
 from fcd_manager.feeds import log
@@ -89,7 +90,12 @@ def accept(context: Context, caller: Caller, admitted: Sequence[Admitted]) -> li
     facts = {"sender": caller.name, "records": sum(row["records"] for row in rows)}
     _log.info("accepted", extra={"message_ids": [row["id"] for row in rows], **facts})
     context.send(stored)
-    return [ReceiptView(**row, warnings=row["intake"]["warnings"]) for row in rows]
+    return [
+        ReceiptView(
+            **row, warnings=with_skipped(row["intake"]["warnings"], row["intake"]["reading"])
+        )
+        for row in rows
+    ]
 
 
 def _store_rows(context: Context, admitted: Sequence[Admitted]) -> list[Envelope]:

@@ -13,6 +13,7 @@ from fcd.errors import ConflictError, FcdError, OutputError
 from fcd.messages.model import ProvenanceEvent
 from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
+from fcd.tables.skipped import with_skipped
 from fcd_manager.feeds.feeds import DETECTED
 from fcd_manager.tables import LONGEST_CLIENT_ID, StoredMessage, StoredRequest
 
@@ -67,7 +68,8 @@ class ReceiptView(BaseModel):
         common = {name: getattr(stored, name) for name in ("id", "client_id", "accepted_at")}
         if isinstance(stored, StoredRequest):
             return cls(**common, warnings=stored.warnings)
-        return cls(**common, records=stored.records, warnings=stored.intake["warnings"])
+        warnings = with_skipped(stored.intake["warnings"], stored.intake["reading"])
+        return cls(**common, records=stored.records, warnings=warnings)
 
 
 Outcome = ReceiptView | FcdError

@@ -133,7 +133,7 @@ def _read_sheet(kind: str, source: Source, options: ReadOptions) -> Sheet:
         {key: column.name for key, column in columns.items()},
         frame.select(each.alias(key) for key, each in cells.items()).fill_null(""),
         frame[ROW].to_list(),
-        [*table.warnings, *ignored],
+        [*table.remarks, *ignored],
         ragged,
     )
 

@@ -1,0 +1,60 @@
+"""Printed lists, as SAP's screens, database shells and Markdown draw them with bars and dashes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from fcd.readers.delimited.rows import line_end
+from fcd.tables.skipped import Kind
+
+_DASHES = r" *[-=+|: ]*---[-=+|: ]*"
+_HEADER = re.compile(rf"^ *(\|[^\r\n]*\|) *\r?\n{_DASHES}\r?$", re.MULTILINE)
+_IS_DASHES = re.compile(_DASHES)
+_STARS = re.compile(r"\*+(?: .*)?")
+_LINES_ABOVE = 100
+
+
+def find_frame(sample: str) -> str | None:
+    """Give the widest of the first lines that stand between bars and above dashes."""
+    start = "\n".join(sample.split("\n", _LINES_ABOVE)[:_LINES_ABOVE])
+    lines = [match[1] for match in _HEADER.finditer(start) if not _IS_DASHES.fullmatch(match[1])]
+    widest = max(lines, key=len, default="")
+    # In a cell of a CSV file, such a table is only text.
+    is_in_cell = start[: start.find(widest)].count('"') % 2 == 1
+    return widest if widest and not is_in_cell else None
+
+
+class FrameSplitter:
+    """Nothing is quoted, so a bar is text unless it stands under one of the header's."""
+
+    def __init__(self, frame: str) -> None:
+        self._bars = [position for position, mark in enumerate(frame) if mark == "|"]
+
+    def rows(self, text: str) -> Iterator[tuple[list[str], int]]:
+        """As `Splitter.rows`. A line that has no bar gives one cell, and any other gives more."""
+        position = 0
+        while position < len(text):
+            end = line_end(text, position)
+            line, position = text[position : end.start()].strip(" \f\ufeff"), end.end()
+            yield self._cells(line), position
+
+    def ends_in_a_row(self, _text: str) -> bool:
+        return False
+
+    def _cells(self, line: str) -> list[str]:
+        if "|" not in line or _IS_DASHES.fullmatch(line):
+            return [line]
+        bars = self._bars
+        if len(line) == bars[-1] + 1 and all(line[position] == "|" for position in bars):
+            cells = [line[left + 1 : right] for left, right in pairwise(bars)]
+        else:
+            inside = line.removeprefix("|").removesuffix("|")
+            cells = [each.replace("\\|", "|") for each in re.split(r"(?<!\\)\|", inside)]
+        return [cell.strip(" ") for cell in cells] + [""] * (len(cells) == 1)
+
+
+def declared_kind(cells: Sequence[str]) -> Kind | None:
+    """Give the kind of a row that the frame itself shows to be no record."""
+    if len(cells) == 1:
+        return Kind.DASHES if _IS_DASHES.fullmatch(cells[0]) else Kind.PAGE
+    return Kind.TOTAL if _STARS.fullmatch(cells[0]) and "" in cells else None

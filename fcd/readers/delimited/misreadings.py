@@ -1,0 +1,120 @@
+"""Signs that text is not split as its writer meant. Each is a cause to refuse the file."""
+
+import re
+from collections.abc import Sequence
+
+from fcd.readers.delimited.dialect import Dialect
+from fcd.readers.grid.row import Row
+from fcd.readers.options import ReadOptions
+from fcd.tables.table import OWN_COLUMNS
+from fcd.values.text import name_key
+
+OTHER_DELIMITERS = ",;\t|~^¦\x01\x1f"
+ESCAPES = (
+    "this line seems to hold backslash escapes; read them with --escape '\\', "
+    "or as plain text with --escape none"
+)
+
+_LINE_ENDS = re.compile(r"\r\n|\n|\r")
+_APOSTROPHE = re.compile(r"\\'(?<=[^\W\d]\\')[^\W\d]")
+_DIGITS = re.compile("[0-9]+")
+_MOST_LINES_IN_ONE_COLUMN = 8
+_WEAK_EVIDENCE = 2
+"""So few delimiters in a cell may be there by chance."""
+
+
+def about_one_column(header: Row, below: Sequence[Row], dialect: Dialect) -> str | None:
+    """Give a cause if the header and most rows hold a delimiter, and are not split at it."""
+    rows = [row for row in below if row.filled]
+    if header.filled > 1 or not rows or any(row.filled > 1 for row in rows):
+        return None
+    texts = ["".join(row.cells) for row in rows]
+    for mark in filter(None, (dialect.delimiter, *OTHER_DELIMITERS, ":")):
+        count = "".join(header.cells).strip(mark).count(mark)
+        holding = sum(text.count(mark) >= count for text in texts) if count else 0
+        # Under a title, the rows of a table that has no header hold it equally often.
+        counts = {text.count(mark) * Dialect(mark).is_list(text) for text in texts}
+        is_table = mark in ";\t|" and len(texts) > 1 and len(counts) == 1 and min(counts) > 1
+        if is_table or 2 * holding > len(texts):
+            advice = "name the delimiter with --delimiter, or --delimiter none"
+            if mark == dialect.delimiter:
+                advice = "export it without the quotes around each row, or add --delimiter none"
+            return f"this is read as one column, but the rows hold {mark!r}; {advice}"
+    return None
+
+
+class Misreadings:
+    """Judges single rows. What an option says of quotes or escapes is not doubted."""
+
+    def __init__(
+        self, dialect: Dialect, names: Sequence[str], options: ReadOptions, sample: str
+    ) -> None:
+        is_own = any(name_key(name) in OWN_COLUMNS for name in names)
+        self._dialect, self._width = dialect, len(names)
+        self.doubts_quotes = options.quote is None and bool(dialect.quote) and not is_own
+        self._doubts_escapes = options.escape is None and not (is_own or dialect.is_framed)
+        delimiter, quote = re.escape(dialect.delimiter or "\n"), re.escape(dialect.quote or '"')
+        starts, ends = f"(?:^|(?<={delimiter}))", rf"(?={delimiter}|[\r\n]|\Z)"
+        self._sound = re.compile(f"{starts} *{quote}(?:[^{quote}]++|{quote * 2})*+{quote} *{ends}")
+        self._last_quote = re.compile(quote + ends)
+        # A dump writes `\N` for null. In any other file, `\n` is more likely part of a path.
+        is_dump = re.search(rf"(?m){starts}\\N{ends}", sample) if "\\N" in sample else None
+        in_dumps = rf"|\\(?:[\\nrt\r\n]|{delimiter})" if is_dump else ""
+        self._sure = re.compile(_APOSTROPHE.pattern + in_dumps)
+
+    def may_hold_escapes(self, content: bytes) -> bool:
+        """Tell whether rows with sound quotes need a closer look."""
+        if not (self._doubts_escapes and b"\\" in content):
+            return False
+        text = content.decode(errors="ignore")
+        return f"\\{self._dialect.delimiter}" in text or bool(self._sure.search(text))
+
+    def cause(self, written: str, cells: Sequence[str]) -> str | None:
+        if "\\" in written and self._doubts_escapes and self._holds_escapes(written, cells):
+            return ESCAPES
+        if self.doubts_quotes and '"' in written and self.swallows_rows(cells):
+            return (
+                "a quoted cell starts in this row and seems to swallow the next rows; "
+                "if quotes are plain text add --quote none, and if the cell is right --quote '\"'"
+            )
+        return None
+
+    def explains_open_quote(self, written: str) -> bool:
+        return self._doubts_escapes and f"\\{self._dialect.quote}" in written
+
+    def swallows_rows(self, cells: Sequence[str]) -> bool:
+        """Tell whether the lines of a cell would be rows if its two quotes were text."""
+        return any(
+            self._are_rows(cells, position)
+            for position, cell in enumerate(cells)
+            if "\n" in cell or "\r" in cell
+        )
+
+    def _are_rows(self, cells: Sequence[str], position: int) -> bool:
+        cell, dialect = cells[position], self._dialect
+        lines = [dialect.split(line) for line in _LINE_ENDS.split(cell)]
+        if self._width == 1:
+            return len(lines) > _MOST_LINES_IN_ONE_COLUMN
+        if not dialect.is_list(cell):
+            return False
+        first = [*cells[:position], *lines[0]]
+        last, between = [*lines[-1], *cells[position + 1 :]], [e for e in lines[1:-1] if e != [""]]
+        shapes = [_DIGITS.sub("0", row[0]) for row in (first, last)]
+        if len(first) == len(last) == self._width:
+            is_weak = cell.count(dialect.delimiter) <= _WEAK_EVIDENCE
+            return not is_weak or ("0" in shapes[0]) == ("0" in shapes[1])
+        starts_alike = shapes[0] == shapes[1] and "0" in shapes[0]
+        if starts_alike and len(first) <= self._width and 1 < len(last) <= self._width:
+            return len(lines[-1]) == position + 1 or len(last) == self._width
+        whole = sum(len(row) == self._width for row in between)
+        return self._width > 2 and 2 * whole > len(between)
+
+    def _holds_escapes(self, written: str, cells: Sequence[str]) -> bool:
+        delimiter, quote = self._dialect.delimiter, self._dialect.quote
+        unquoted = self._sound.sub("", written) if quote else written
+        escaped = "\\" + (quote or '"')
+        if escaped in unquoted or (escaped in written and self._last_quote.search(unquoted)):
+            return True
+        surplus = len(cells) - self._width
+        is_shifted = bool(delimiter) and 0 < surplus == unquoted.count(f"\\{delimiter}")
+        return is_shifted or bool(self._sure.search(unquoted) or _APOSTROPHE.search(written))

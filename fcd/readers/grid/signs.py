@@ -1,0 +1,102 @@
+"""What a row shows of itself, whatever stands around it: that it is a footer, or holds units."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from fcd.readers.grid.row import Row
+from fcd.readers.grid.totals import WORDS
+from fcd.readers.grid.units import is_unit
+
+_ROWS = (
+    r"(?:rows?|records?|row\(s\)|record\(s\)|lines?|zeilen?|datensätze|sätze|lignes?|filas?"
+    r"|registros?|righe|rijen)"
+)
+_DONE = (
+    "(?:selected|affected|returned|fetched|exported|found|retrieved|processed|in set|ausgewählt"
+    "|betroffen|exportiert|sélectionnées?|affectées?|seleccionadas|selezionate)"
+)
+_PAGE = (
+    r"[- ]*(?:page|seite|página|pagina|sida|strona):? ?[0-9]+"
+    r"(?: ?(?:of|von|de|di|sur|van|av|z|/) ?[0-9]+)?[- ]*|sep=.?"
+)
+_NO_UNIT = re.compile(r"(?i)[\[(]?[-\u2013]*[\])]?|(?:units?|einheit(?:en)?|unités?|uom):?")
+_WORD = re.compile(r"""[^\s"']{1,40}""")
+_MOST_WORDS = 60
+
+
+def _footer(gaps: str = "") -> str:
+    number = f"[0-9][0-9,. {gaps}]*"
+    return (
+        rf"\({number}{_ROWS}(?: {_DONE})?\)|(?:{number}|no ){_ROWS} {_DONE}\.?(?: \(.*\))?"
+        rf"|(?:(?:total|number of|anzahl(?: der)?) {_ROWS}|(?:row|record) ?count)"
+        rf"[ :={gaps}]+{number}"
+        rf"|{_ROWS}(?: {_DONE})?:[ {gaps}]*{number}|total:? {number}{_ROWS}\.?"
+        r"|[-*= ]*end of (?:report|file|list|data|export)[-*=. ]*|```|\\\."
+        r"|(?:completion time|elapsed): [0-9].*"
+        r"|(?:report )?(?:generated|exported|printed|erstellt|gedruckt)"
+        r"(?: on| at| by| am|:).*[0-9].*"
+    )
+
+
+def _count(gaps: str = "") -> str:
+    number = f"([0-9][0-9,. {gaps}]*)"
+    return rf"{number}{_ROWS}\.?|(?:trailer|trl|eof|count|anzahl|{_ROWS})[ :{gaps}]+{number}"
+
+
+def suspect_pattern(delimiter: str, rows_above: Iterable[Sequence[str]]) -> str:
+    """Give Polars a pattern that finds each line that may be no record, and few others.
+
+    `rows_above` are the header and the titles. Rows of units, and totals that have no label,
+    are known by their place instead.
+    """
+    marks = class_of(delimiter)
+    gaps = rf"""{marks}"' \t\f\xa0\ufeff"""
+    gap, cell = f"[{gaps}]", rf"[^{marks}\r\n]"
+    lines = [
+        rf"(?:{cell}* )?(?:{WORDS})(?:[:{gaps}]|$)|\*",
+        rf"(?:{_footer(gaps)}|{_PAGE}|{_count(gaps)}|[-=+|:{gaps}]*[-=][-=+|:{gaps}]*){gap}*$",
+    ]
+    for cells in rows_above:
+        if found := _WORD.findall(" ".join(cells))[:_MOST_WORDS]:
+            plain = (map(pl.escape_regex, re.split("[0-9]+", word)) for word in found)
+            word = f"(?:{'|'.join(dict.fromkeys('[0-9]+'.join(each) for each in plain))})"
+            lines.append(rf"{word}(?:{cell}*{gap}+{word}|{gap}*$)")
+    return f"(?imR)^{gap}*(?:{'|'.join(lines)})"
+
+
+def class_of(characters: Iterable[str]) -> str:
+    """Spell the characters for use between the brackets of a pattern."""
+    return "".join(f"\\U{ord(each):08x}" for each in sorted(set(characters)))
+
+
+def is_footer(row: Row, margin: int) -> bool:
+    """`margin` is the position of the table's first column."""
+    first, *others = row.texts
+    is_alone = not others or (others == [first + 1] and _is_split(row))
+    text = " ".join(row.texts.values())
+    return first <= margin and is_alone and re.fullmatch(_footer(), text, re.I) is not None
+
+
+def is_page_line(row: Row) -> bool:
+    return row.filled == 1 and re.fullmatch(_PAGE, *row.texts.values(), flags=re.I) is not None
+
+
+def count_in(row: Row) -> int | None:
+    """Give the number in a row such as `30 records` or `TRAILER,30`."""
+    match = re.fullmatch(_count(), " ".join(row.texts.values()), re.I)
+    digits = re.sub("[^0-9]", "", match[1] or match[2]) if match else ""
+    return int(digits) if 0 < len(digits) < 20 else None
+
+
+def units_in(row: Row) -> list[int]:
+    """Give the positions of the units in a row that holds nothing else."""
+    units = {at: text for at, text in row.texts.items() if not _NO_UNIT.fullmatch(text)}
+    return list(units) if all(map(is_unit, units.values())) else []
+
+
+def _is_split(row: Row) -> bool:
+    """The delimiter may stand in the footer's number, or before it."""
+    first, second = row.texts.values()
+    return (first[-1].isdigit() and second[:3].isdigit()) or (first[-1] == ":" and second.isdigit())

@@ -1,0 +1,93 @@
+"""Pieces of records, and rows in one cell, are held. A merely short row is a record."""
+
+import polars as pl
+import pytest
+
+from fcd.tables.faults import Fault
+from fcd.tables.table import ROW, SURPLUS
+from tests.support.scoring import read
+
+CODES = "id;name;city;country\nV1;Heron AG;Bonn;DE\n{}\nV9;Ibis SA;Lyon;FR\n"
+NUMBERS = "id;street;city;country\n1;Dock Rd;Bonn;DE\n{}\n9;Quay 7;Lyon;FR\n"
+NAME_FIRST = "name;city;country\nHeron AG;Bonn;DE\n{}\nIbis SA;Lyon;FR\n"
+TEXT_LAST = "id;country;note\nV1;DE;new\n{}\nV9;FR;old\n"
+ONLY_TEXT = "name;city;region\nHeron;Bonn;West\n{}\nIbis;Lyon;East\n"
+
+
+def faults(content, **options):
+    table = read(content, **options)
+    if not table.shape.has_surplus:
+        return {}
+    held = pl.concat(table.batches()).drop_nulls(SURPLUS)
+    return dict(zip(held[ROW], held[SURPLUS], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("file", "lines", "held"),
+    [
+        (CODES, "V2;Oak\nWorks;Metz;ZZ", [3, 4]),
+        (CODES, "V2;Oak\r\n\r\nWorks;Metz;ZZ", [3, 5]),
+        (CODES, "V2;Oak\nand\nElm\nWorks;Metz;ZZ", [3, 4, 5, 6]),
+        (CODES, "V2;Oak\nWorks;Bad\nEms;ZZ", [3, 4, 5]),
+        (CODES, "V2;Oak\n;Metz;ZZ", [3, 4]),
+        (CODES, "V2;Oak;Metz\nNord;ZZ", [3, 4]),
+        (CODES, "V2;Oak\nWorks;Metz", [3, 4]),
+        (CODES, "V2;Oak\nWorks;Metz;ZZ\nV3;Elm\nMill;Ulm;DE", [3, 4, 5, 6]),
+        (CODES, "V2\n;Oak;Metz;ZZ", [3, 4]),
+        (CODES, "Confidential", [3]),
+        (NUMBERS, "2;Main St\n12;Metz;FR", [3, 4]),
+        (NAME_FIRST, "Oak\nWorks;Metz;ZZ", [3, 4]),
+        (TEXT_LAST, "V2;DE;call\nback", [3, 4]),
+        (TEXT_LAST, "V2;DE;call\nback\nsoon", [3, 4, 5]),
+        (TEXT_LAST, "V2;DE;\nback", [3, 4]),
+        (TEXT_LAST, "V2;DE;Main St\n12", [3, 4]),
+        (ONLY_TEXT, "Oak;Bad\nEms;North", [3, 4]),
+        (ONLY_TEXT, "Oak\nWorks;Metz;North", [2, 3, 4]),
+        ("id;name;note;\nV1;Ash;new;\n{}\nV9;Elm;old;\n", "V2;Oak;call\nback;", [3, 4]),
+        ("id;name;note;\nV1;Ash;new;\n{}\nV9;Elm;old;\n", "V2;Oak\nWorks;new;", [3, 4]),
+        ("id;name;country\n{}\n", "V2;Oak\nWorks;ZZ", [2, 3]),
+        # These are records whose last cells are empty.
+        (CODES, "V2;Oak", []),
+        (CODES, "V2", []),
+        (CODES, "V2;Oak\nV3;Elm;Metz", []),
+        (CODES, "V2\nV3\nV4;Elm;Metz", []),
+        (NUMBERS, "2;Main St\n3;High St;Metz", []),
+        (NAME_FIRST, "Oak;Metz\nElm;Ulm", []),
+        (TEXT_LAST, "V2;DE\nV3", []),
+        (ONLY_TEXT, "Oak;Metz", []),
+        (ONLY_TEXT, "Oak;Metz\nAsh;Ulm;South\nElm;Ulm\nFir;Pau;West\nYew\nBox;Ulm\nBay;Ems", []),
+    ],
+)
+def test_a_cut_record_is_held_in_all_its_pieces(file, lines, held):
+    assert faults(file.format(lines)) == dict.fromkeys(held, Fault.CUT.surplus)
+
+
+@pytest.mark.parametrize("above", [0, 9000])
+@pytest.mark.parametrize(
+    ("line", "is_held"),
+    [
+        ('"V2,""Oak, Elm"",ZZ"', True),
+        ('"V2,Oak,ZZ",,', True),
+        ('"V2,Oak"', True),
+        ("V2;Oak;ZZ", True),
+        ("V2\tOak\tZZ", True),
+        ('"Oak, Elm, Ash",,', False),
+        ('"V2,1",Oak,DE', False),
+    ],
+)
+def test_a_row_in_one_cell_is_held(above, line, is_held):
+    others = "".join(f"W{n},Ash,DE\n" for n in range(above + 1))
+    held = {above + 3: Fault.ONE_CELL.surplus} if is_held else {}
+    assert faults(f"id,name,country\n{others}{line}\n{others}") == held
+
+
+@pytest.mark.parametrize("output", ["csv", "jsonl", "parquet", "xlsx", "xml"])
+def test_a_held_row_stays_held_when_it_is_checked_again(fcd, output):
+    data = CODES.format('V2;Oak\nWorks;Metz;ZZ\n"V3;Elm;Ulm;DE"')
+    first = fcd.check(data, None, "--format", output)
+    (held,) = first.out.glob("quarantined.*" if output != "xml" else "*.xml")
+    again = fcd.check(held.read_bytes(), None, file=f"again.{output}")
+    assert again.json["quarantined"] == 3
+    (check,) = again.json["checks"]
+    reasons = [example["reason"] for example in check["examples"]]
+    assert reasons == [Fault.CUT.reason, Fault.CUT.reason, Fault.ONE_CELL.reason]
