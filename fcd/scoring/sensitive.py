@@ -71,8 +71,8 @@ class Slips:
         return self._resolved(misplaced(self._shape, sensitive, self._forms, NUMBER_FORMATS))
 
     def fails(self, key: Hashable) -> pl.Expr:
-        outcomes = (check.outcome.eq_missing(False) for check in self._checks.get(key, ()))
-        return pl.any_horizontal(False, *outcomes)
+        outcomes = [check.outcome.eq_missing(False) for check in self._checks.get(key, ())]
+        return pl.any_horizontal(outcomes) if outcomes else pl.lit(False)
 
     def is_wrong(self, key: Hashable) -> pl.Expr:
         """A value without a narrow check is also in doubt if the nearest ones with one fail."""

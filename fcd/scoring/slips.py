@@ -31,6 +31,8 @@ class Suspicion(NamedTuple):
     """This counts only if something is wrong with the value, or ordinary ones would be masked."""
 
     def given(self, is_wrong: pl.Expr) -> pl.Expr:
+        if is_wrong.meta.eq(pl.lit(False)):  # this spares a look at every key of a large table
+            return self.is_likely
         return self.is_likely | (self.is_possible & is_wrong.fill_null(False))
 
 
