@@ -27,6 +27,7 @@ NAMES = ["id", "name", "land", "since"]
         ("Suppliers\nname,city\nAcme,Bonn\nIbis,Ulm", "", "name city", 2),
         ("Suppliers,\nname,city\nAcme,Bonn\nIbis,Ulm", "", "name city", 2),
         ("Sales\nland,2023,2024\nDE,1,2\nFR,3,4", "", "land 2023 2024", 2),
+        ("item,38,40\nA1,1,2\nA2,3,4", "", "item 38 40", 2),
         ("by,Ann\nfrom,SAP\na,b,c,d,e\n1,2,3,4,5\n6,7,8,9,0", "", "a b c d e", 2),
         ("from,SAP\nid,name\n1,a\n2,b", "name", "id name", 2),
         ("from,SAP\nname,city\nAcme,Bonn", "name city", "name city", 1),

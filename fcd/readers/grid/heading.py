@@ -13,6 +13,7 @@ from fcd.readers.grid.header import (
     is_record_above,
     may_be_title,
     rows_below,
+    stands_out,
 )
 from fcd.readers.grid.row import Row
 from fcd.readers.options import ReadOptions
@@ -102,7 +103,8 @@ def _doubt(rows: Sequence[Row], positions: range, names: Row, options: ReadOptio
         return f"{cause}; move the header up, or pass over those rows with --header-row"
     if len(positions) > 1 or names.holds(options.expected_terms):
         return None
-    if is_like_record(names, below):
+    # Columns may be named by numbers, such as sizes, but then the first one's name stands out.
+    if is_like_record(names, below) and not stands_out(Row(names.cells[:1], 0), below):
         cause = "this row looks like data, so the header may be missing"
         return f"{cause}; name the columns with --columns, or the header with --header-row"
     if may_be_title(names, rows[positions.stop :]):
