@@ -24,7 +24,7 @@ class ReadOptions:
     record: str | None = None
     """The path of the records in an XML or JSON document."""
     sheet: str | None = None
-    """A workbook's sheet, by its name or its number from 1."""
+    """A workbook's sheet, by its name or its number from 1; `*` stands for all with records."""
     expected_terms: frozenset[str] = frozenset()
     """The rules' terms as `name_key` gives them. Detection prefers the choice that holds them."""
     limits: Limits = NO_LIMITS

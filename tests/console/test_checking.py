@@ -244,7 +244,8 @@ def test_each_sheet_of_a_workbook_can_be_published(console, route):
         sheet.append(["id", "country", f"only_{key}"])
         sheet.append([key, "DE", "x"])
     book.save(content)
-    report = steward.post("/check", files={"file": ("two.xlsx", content.getvalue())})
+    files = {"file": ("two.xlsx", content.getvalue())}
+    report = steward.post("/check", {"sheet": "1"}, files=files)
     assert "and not 'more'; the field “Sheet” overrides." in report.text
     suggested = report.field("text")
     other = steward.post(report.url.path, {"text": suggested, "sheet": "more"}).field("text")
@@ -264,9 +265,9 @@ def test_no_other_sheet_is_published_than_the_report_shows(console, route):
     (feed, _), steward = route, console.person()
     console.server.command("feed", "set", feed, "--sheet", "more")
     book, content = openpyxl.Workbook(), io.BytesIO()
-    for sheet in (book.active, book.create_sheet("more")):
-        sheet.append(["id", "country"])
-        sheet.append([sheet.title, "DE"])
+    book.active.append(["id", "country"])
+    book.active.append(["S1", "DE"])
+    book.create_sheet("more").append(["id"])
     book.save(content)
     report = steward.post("/check", files={"file": ("two.xlsx", content.getvalue())})
     refused = steward.post(f"{report.url.path}/message", {"feed": feed})

@@ -58,7 +58,9 @@ RecordPath = Annotated[
 Sheet = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME", help="A workbook's sheet, or its number from 1.", rich_help_panel=_PANEL
+        metavar="NAME",
+        help="A workbook's sheet, its number from 1, or '*' for all with records.",
+        rich_help_panel=_PANEL,
     ),
 ]
 InputFormat = Annotated[
