@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import EXAMPLES
+from parquet_files import parquet_samples
 from workbooks import samples
 
 _ROWS = (
@@ -50,7 +51,7 @@ def seeds_for(name: str) -> Iterator[bytes]:
     texts = [each.encode() for each in _TEXTS]
     others = [_ROWS.encode("utf-16"), _ROWS.encode("cp1252"), *map(gzip.compress, texts[::3])]
     examples = [each.read_bytes() for each in sorted(EXAMPLES.rglob("*")) if _is_data(each)]
-    for content in [*texts, *others, *examples, *samples(), *_written()]:
+    for content in [*texts, *others, *examples, *samples(), *parquet_samples(), *_written()]:
         try:
             if detect_format(Source("seed", content), ReadOptions()) == name:
                 yield content

@@ -81,6 +81,39 @@ def test_int96_timestamps_reach_from_the_year_1_to_9999(store_schema):
     }
 
 
+@pytest.mark.parametrize(
+    ("metadata", "days"),
+    [
+        ({"version": "2.4.8"}, ["0001-01-01", "1500-01-01"]),
+        (
+            {"version": "4.0.0", "legacyDateTime": "", "legacyINT96": ""},
+            ["0001-01-01", "1500-01-01"],
+        ),
+        ({"version": "4.0.0"}, ["0000-12-30", "1500-01-10"]),
+    ],
+)
+def test_old_sparks_early_days_are_those_that_it_was_given(metadata, days):
+    """Spark stores these numbers for 0001-01-01 and 1500-01-01 in its legacy mode."""
+    stored = pa.array([-719_164, -171_655, -141_427, None], pa.date32())
+    table = pa.table({"day": stored, "at": stored.cast(pa.timestamp("us"))})
+    marked = table.replace_schema_metadata(
+        {f"org.apache.spark.{k}": v for k, v in metadata.items()}
+    )
+    assert texts(parquet(marked, use_deprecated_int96_timestamps=True)) == {
+        "day": [*days, "1582-10-15", None],
+        "at": [*(f"{day}T00:00:00" for day in (*days, "1582-10-15")), None],
+    }
+
+
+@pytest.mark.slow
+def test_many_lists_and_deep_ones_are_read_at_once():
+    deep = 1
+    for _ in range(30):
+        deep = [{"a": 1, "b": deep}]
+    found = texts(parquet({"deep": [deep], "wide": [[{f"k{n}": [n, 2] for n in range(150)}]]}))
+    assert (found["deep" + "/b" * 30], found["wide/k149"]) == ([["1"]], [["149", "2"]])
+
+
 def test_binary_text_that_is_not_utf8_needs_its_encoding():
     content = parquet(
         {"name": [b"Heron AG", "Müller".encode("cp1252")], "city": ["Łódź".encode()] * 2}
@@ -117,6 +150,10 @@ def test_nested_lists_have_the_gaps_of_their_json_twin():
     records = [{"p": some(item)} for _ in range(300)]
     twin = texts(json.dumps(records), "in.json")
     assert filled(texts(parquet(pa.Table.from_pylist(records)))) == filled(twin)
+
+
+def test_no_name_is_taken_for_a_pattern():
+    assert texts(parquet({"^a$": [{"*": 1, "^b$": [2]}]})) == {"^a$/*": ["1"], "^a$/^b$": [["2"]]}
 
 
 def test_a_map_of_lists_keeps_each_key_beside_its_values():

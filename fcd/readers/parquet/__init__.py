@@ -1,6 +1,7 @@
 """Parquet."""
 
 import io
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -9,13 +10,14 @@ from fcd.errors import InputError, Place
 from fcd.readers.encoding import known_encoding
 from fcd.readers.options import ReadOptions
 from fcd.readers.parquet.footer import Kind, kinds_of_leaves
+from fcd.readers.parquet.julian import as_written, is_julian
 from fcd.readers.parquet.pandas_index import with_index_as_data
 from fcd.readers.parquet.trial import fault_in
 from fcd.readers.source import Source
-from fcd.tables.frames import READING_FAULTS, Leaf, damaged, leaves_of, table_of_frame
-from fcd.tables.table import Table
+from fcd.tables.frames import READING_FAULTS, Conversion, damaged, table_of_frame, text_of
+from fcd.tables.leaves import Leaf, leaves_of, single, values_of
+from fcd.tables.table import BATCH_RECORDS, Table
 
-_NANOSECONDS = pl.Datetime("ns", "*"), pl.Datetime("ns")
 # Polars gives this for every INT96 timestamp that nanoseconds cannot count.
 _LAST_NANOSECOND = 2**63 - 1
 
@@ -29,16 +31,25 @@ def read(source: Source, options: ReadOptions) -> Table:
     if (fault := fault_in(stored, options.limits.message_bytes)) is not None:
         raise InputError(f"the data cannot be read: {fault}", place)
     try:
-        frame = _scan(stored)
-        kinds = _kinds(stored, leaves_of(frame, place), place)
-        if schema := _schema_for_far_timestamps(frame, [a for a, kind in kinds if kind == "int96"]):
+        frame, metadata = _scan(stored), pl.read_parquet_metadata(stored)
+        kinds = _kinds(stored, frame, place)
+        if far := {leaf.column for leaf, kind in kinds if kind == "int96" and _is_far(frame, leaf)}:
+            schema = {
+                name: _in_microseconds(dtype) if position in far else dtype
+                for position, (name, dtype) in enumerate(frame.collect_schema().items())
+            }
             frame = _scan(stored, schema)
-        frame = with_index_as_data(frame, pl.read_parquet_metadata(stored).get("pandas"))
+        frame = with_index_as_data(frame, metadata.get("pandas"))
     except READING_FAULTS as error:
         raise damaged(error, place) from error
-    uuids = {leaf.name for leaf, kind in kinds if kind == "uuid"}
+    conversions: dict[str, Conversion] = {}
+    for leaf, kind in kinds:
+        if kind == "uuid":
+            conversions[leaf.name] = _uuid
+        elif leaf.dtype in (pl.Date, pl.Datetime) and is_julian(metadata, is_int96=kind == "int96"):
+            conversions[leaf.name] = partial(_julian, leaf.dtype)
     encoding = options.encoding and known_encoding(options.encoding)
-    table = table_of_frame(frame, place, uuids=uuids, encoding=encoding)
+    table = table_of_frame(frame, place, conversions, encoding)
     table.context = unpacked  # its temporary file must last as long as the table
     return table
 
@@ -47,40 +58,25 @@ def _scan(stored: bytes | Path, schema: dict[str, pl.DataType] | None = None) ->
     return pl.scan_parquet(stored, glob=False, hive_partitioning=False, schema=schema)
 
 
-def _kinds(stored: bytes | Path, leaves: list[Leaf], place: Place) -> list[tuple[Leaf, Kind]]:
-    """Only binary values and nanoseconds may be more than Polars says."""
-    if not any(leaf.dtype in (pl.Binary, *_NANOSECONDS) for leaf in leaves):
+def _kinds(stored: bytes | Path, frame: pl.LazyFrame, place: Place) -> list[tuple[Leaf, Kind]]:
+    """Only binary values, dates and timestamps may be more than Polars says."""
+    leaves = leaves_of(frame.collect_schema())
+    if not any(leaf.dtype in (pl.Binary, pl.Date, pl.Datetime) for leaf in leaves):
         return []
     with io.BytesIO(stored) if isinstance(stored, bytes) else stored.open("rb") as file:
         try:
-            kinds = list(zip(leaves, kinds_of_leaves(file), strict=True))
+            return list(zip(leaves, kinds_of_leaves(file), strict=True))
         except (ValueError, IndexError, TypeError, AttributeError, RecursionError) as error:
             raise InputError("the data cannot be read: its schema is damaged", place) from error
-    if variant := next((leaf for leaf, kind in kinds if kind == "variant"), None):
-        name = variant.name.rpartition("/")[0]
-        raise InputError(
-            f"the column '{name}' is a VARIANT; store it as a struct or as text", place
-        )
-    return kinds
 
 
-def _schema_for_far_timestamps(
-    frame: pl.LazyFrame, timestamps: list[Leaf]
-) -> dict[str, pl.DataType] | None:
-    """Nanoseconds reach from 1677 to 2262, so a column that goes further takes microseconds."""
-    far = {leaf.column for leaf in timestamps if _overflows(frame, leaf)}
-    if not far:
-        return None
-    return {
-        name: _in_microseconds(dtype) if position in far else dtype
-        for position, (name, dtype) in enumerate(frame.collect_schema().items())
-    }
-
-
-def _overflows(frame: pl.LazyFrame, leaf: Leaf) -> bool:
-    values = leaf.value.explode(empty_as_null=False) if leaf.repeated else leaf.value
-    is_last = values.to_physical() == _LAST_NANOSECOND
-    return bool(frame.select(is_last.any()).collect(engine="streaming").item())
+def _is_far(frame: pl.LazyFrame, leaf: Leaf) -> bool:
+    """Tell whether it goes beyond the years 1677 to 2262, which is all that nanoseconds reach."""
+    for batch in frame.select(pl.nth(leaf.column)).collect_batches(chunk_size=BATCH_RECORDS):
+        values = dict(values_of(batch.to_series(), batch.columns[0]))[leaf.name]
+        if (single(values).to_physical() == _LAST_NANOSECOND).any():
+            return True
+    return False
 
 
 def _in_microseconds(dtype: object) -> pl.DataType:
@@ -96,3 +92,11 @@ def _in_microseconds(dtype: object) -> pl.DataType:
         case pl.Map():
             return _in_microseconds(pl.List(pl.Struct({"key": dtype.key, "value": dtype.value})))
     return dtype  # type: ignore[return-value]
+
+
+def _uuid(value: pl.Expr) -> pl.Expr:
+    return value.bin.encode("hex").str.replace("^(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
+
+
+def _julian(dtype: pl.DataType, value: pl.Expr) -> pl.Expr:
+    return text_of(dtype, as_written(value))

@@ -8,29 +8,25 @@ from collections.abc import Iterator
 from itertools import count
 from typing import IO, Any, Literal
 
-Kind = Literal["int96", "uuid", "variant", "other"]
+Kind = Literal["int96", "uuid", "other"]
 
 _SCHEMA = 2
 _TYPE, _CHILDREN, _LOGICAL_TYPE = 1, 5, 10
-_INT96, _UUID, _VARIANT = 3, 14, 16
+_INT96, _UUID = 3, 14
 
 
 def kinds_of_leaves(file: IO[bytes]) -> list[Kind]:
     """Return the kind of each column that holds values, in the order of the schema."""
     file.seek(-8, io.SEEK_END)
     file.seek(-8 - int.from_bytes(file.read(4), "little"), io.SEEK_END)
-    schema = next((value for number, value in _fields(file) if number == _SCHEMA), [])
-    kinds: list[Kind] = []
-    in_variant = False
-    for element in schema[1:]:
-        logical = element.get(_LOGICAL_TYPE, {})
-        if element.get(_CHILDREN):
-            in_variant = _VARIANT in logical
-        elif element.get(_TYPE) == _INT96:
-            kinds.append("int96")
-        else:
-            kinds.append("variant" if in_variant else "uuid" if _UUID in logical else "other")
-    return kinds
+    schema: list[Any] = next((value for number, value in _fields(file) if number == _SCHEMA), [])
+    return [_kind_of(element) for element in schema[1:] if not element.get(_CHILDREN)]
+
+
+def _kind_of(element: dict[int, Any]) -> Kind:
+    if element.get(_TYPE) == _INT96:
+        return "int96"
+    return "uuid" if _UUID in element.get(_LOGICAL_TYPE, {}) else "other"
 
 
 def _fields(file: IO[bytes]) -> Iterator[tuple[int, Any]]:

@@ -1,0 +1,76 @@
+"""The terms in a column of structs, lists and maps, as `record_of` finds them in Python values."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+_ROW = "row"
+
+
+@dataclass(frozen=True)
+class Leaf:
+    name: str
+    column: int
+    """The position of the frame's column that holds it."""
+    dtype: pl.DataType
+    """For a repeated term, it is the type of each value."""
+    repeated: bool
+
+
+def leaves_of(schema: pl.Schema) -> list[Leaf]:
+    return [
+        Leaf(name, position, single(values).dtype, isinstance(values.dtype, pl.List))
+        for position, column in enumerate(pl.DataFrame(schema=schema))
+        for name, values in values_of(column, column.name)
+    ]
+
+
+def single(values: pl.Series) -> pl.Series:
+    """Take a repeated term's values out of their lists."""
+    is_repeated = isinstance(values.dtype, pl.List)
+    return values.explode(empty_as_null=False, keep_nulls=False) if is_repeated else values
+
+
+def values_of(column: pl.Series, name: str) -> Iterator[tuple[str, pl.Series]]:
+    """Give each term with its values, which for a repeated term are flat lists."""
+    column = column.alias("")  # Polars would take a name such as `^a$` for a pattern
+    match column.dtype:
+        case pl.Struct(fields=[]):
+            yield name, pl.repeat(None, len(column), dtype=pl.String, eager=True)
+        case pl.Struct():
+            for field in column.struct.unnest():
+                yield from values_of(field, f"{name}/{field.name}")
+        case pl.List():
+            yield from _side_by_side(column, name)
+        case pl.Array():
+            yield from _side_by_side(column.arr.to_list(), name)
+        case pl.Map():
+            yield from _side_by_side(column.map.entries(), name)
+        # A period is stored as a count from 1970, which would pass for a number.
+        case pl.BaseExtension() if column.dtype.ext_name() != "pandas.period":
+            yield from values_of(column.ext.storage(), name)
+        case _:
+            yield name, column
+
+
+def _side_by_side(lists: pl.Series, name: str) -> Iterator[tuple[str, pl.Series]]:
+    """An item takes as many positions as its longest list. Gaps fill what its other terms lack."""
+    names, terms = zip(*values_of(single(lists), name), strict=True)
+    items = pl.DataFrame({str(number): each for number, each in enumerate(terms)})
+    rows = pl.DataFrame({"size": lists.list.len()}).with_row_index(_ROW)
+    owners = rows.filter(pl.col("size") > 0).select(pl.col(_ROW).repeat_by("size"))
+    items = items.with_columns(single(owners.to_series()))
+    if repeated := [key for key, dtype in items.schema.items() if isinstance(dtype, pl.List)]:
+        positions = pl.max_horizontal(pl.col(repeated).list.len(), 1)
+        indices = items.select(pl.int_ranges(positions)).to_series()
+        own = items.select(
+            pl.col(key).fill_null([]) if key in repeated else pl.col(key).repeat_by(1)
+            for key in items.columns
+        )
+        items = pl.DataFrame(single(each.list.gather(indices, null_on_oob=True)) for each in own)
+        items = items.with_columns(pl.col(_ROW).forward_fill())
+    grouped = rows.join(items.group_by(_ROW).agg(pl.all()), _ROW, "left", maintain_order="left")
+    values = pl.exclude(_ROW, "size")
+    whole = grouped.select(pl.when(pl.col("size").is_not_null()).then(values.fill_null([])))
+    return zip(names, whole, strict=True)
