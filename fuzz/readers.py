@@ -26,9 +26,12 @@ CHOICES: list[dict[str, object]] = [
     {"expected_terms": TERMS},
     {"record": "items/*", "header_row": 2},
     {"record": "/", "encoding": "utf-8", "sheet": "*"},
+    {"quote": "'", "escape": "\\"},
+    {"quote": "", "delimiter": "||", "columns": ("a", "b")},
 ]
 WORDS = [
     *('"', "\r\n", "\ufeff", "sep=", "dq_surplus", "null", "\\ud800", "[]", "{}", '"*"', '""'),
+    *("Total", "*", "|", "---", "(2 rows)", "[kg]", '="', "\\N"),
     *("<![CDATA[", "]]>", "<!--", "-->", "&#0;", "<!ENTITY ", ' xml:id="a"', "<a/>", "<a>1</a>"),
     *("<FEATURE/>", "<one_of/>", "<composite_value><field/></composite_value>", "<set_value/>"),
 ]

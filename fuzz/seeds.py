@@ -20,6 +20,9 @@ _NESTED = {"id": "S1", "n": 1.5, "tags": ["a", None], "banks": [{"iban": "1", "k
 _TEXTS = [
     _ROWS,
     f"sep=;\nSuppliers\n\n{_ROWS}",
+    'id,name,mass\n,,[kg]\nA1,Oak\nWorks,2\n"A2,Elm,3"\nid,name,mass\nTotal,,5\n(2 rows)\n',
+    'id, zip, note\nA1, ="01067", "a,1\nb"\nA2, \\N, x\n',
+    "List 1\n-------\n|No|Sum|\n-------\n|01| 2-|\n|* | 2-|\n-------\nList 2\n|No|Sum|\n",
     json.dumps([_NESTED, {}]),
     json.dumps({"count": 1, "data": {"items": [_NESTED]}}, indent=1),
     json.dumps({"S1": _NESTED, "S2": _NESTED}),

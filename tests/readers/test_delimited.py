@@ -117,7 +117,7 @@ def test_a_file_that_changes_between_passes_is_refused(tmp_path):
 @given(
     pieces=st.lists(
         st.sampled_from(
-            [b"abc", b"a", b",", b";", b'"', b'""', b"\n", b"\r\n", b" ", b"!", b"\xc3", b"\xa9"]
+            [b"abc", b"a", b",", b";", b'"', b'""', b"\n", b"\r\n", b" ", b"!"]
             + [each.encode() for each in ("é", "\u0308", "\xa0", "abc,de\n", '"a, b",c\n')]
         ),
         max_size=8,

@@ -16,7 +16,6 @@ from fcd.readers.delimited.layout import Layout, count_line_ends, unclosed_quote
 from fcd.readers.delimited.misreadings import ESCAPES
 from fcd.readers.delimited.regular import Grade, RegularBlocks
 from fcd.readers.delimited.rows import UnclosedQuoteError, line_end
-from fcd.readers.delimited.suspects import Suspects
 from fcd.readers.encoding import Text
 from fcd.readers.grid.records import LONGEST_ROW, batch_of
 from fcd.tables.skipped import Kind
@@ -58,7 +57,6 @@ class Blocks:
         self._start = len(layout.before_data)
         self._keys = [f"c{position}" for position in range(len(layout.names))]
         self._named = layout.named
-        self._suspects = Suspects(layout.dialect.delimiter, layout.header_rows, layout.titles)
         self._regular = RegularBlocks(layout, self._keys)
         self._spool = Spool()
         self._blocks: list[_Block] = []
@@ -97,8 +95,7 @@ class Blocks:
 
     def _survey(self) -> None:
         def judged(piece: bytes) -> tuple[bytes, Grade, bool]:
-            grade, outline = self._regular.grade(piece)
-            return piece, grade, self.has_suspects or self._suspects.are_in(piece, outline)
+            return piece, *self._regular.grade(piece)
 
         unfinished = b""
         for piece, grade, has_suspects in in_parallel(judged, self._pieces()):

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import polars as pl
+
 from fcd.readers.delimited.dialect import Dialect
 from fcd.readers.grid.row import Row
 from fcd.readers.options import ReadOptions
@@ -81,6 +83,16 @@ class Misreadings:
 
     def explains_open_quote(self, written: str) -> bool:
         return self._doubts_escapes and f"\\{self._dialect.quote}" in written
+
+    def may_swallow_rows(self, keys: Sequence[str]) -> pl.Expr:
+        """Tell in which rows of a batch `swallows_rows` may find something."""
+        cells, delimiter = pl.col(keys), self._dialect.delimiter or "\0"
+        is_wide = cells.str.count_matches(delimiter, literal=True) >= self._width - 1
+        ends_as_row = cells.str.contains(rf"(?R){pl.escape_regex(delimiter)}(?:[^ \r\n].*)?\z")
+        has_lines = cells.str.contains(r"[\r\n]")
+        return pl.any_horizontal(
+            has_lines & (is_wide | ends_as_row), pl.col(keys[0]).str.contains(r"[\r\n]")
+        )
 
     def swallows_rows(self, cells: Sequence[str]) -> bool:
         """Tell whether the lines of a cell would be rows if its two quotes were text."""

@@ -19,11 +19,11 @@ from fcd.tables.faults import Fault
 from fcd.tables.table import LACKING, ROW, SURPLUS, Parts
 
 _EMPTY, _TEXT = "empty", "text"
-# Polars reads these too. A value is of the first kind that it matches.
+# Polars reads these too. No value matches two, and one that matches none is text.
 _KINDS = {
     _EMPTY: r"\s*",
     "number": r"\s*[-+]?[0-9][-0-9.,:/]*\s*",
-    "code": r"\s*[-A-Za-z_./]*[0-9][-0-9A-Za-z_./]*\s*",
+    "code": r"\s*[-./]*(?:[A-Za-z_][-A-Za-z_./]*[0-9]|[0-9][-0-9./]*[A-Za-z_])[-0-9A-Za-z_./]*\s*",
     "initials": r"\s*[A-Z]{2,3}\s*",
 }
 _KIND = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _KINDS.items()))
@@ -74,12 +74,12 @@ class Habits:
         """Tell of a batch's rows whether `misfits` would find any among their first cells."""
         odd = [pl.lit(False)]
         for position, usual in enumerate(self.kinds[:_TELLING_COLUMNS]):
-            text = pl.col(f"c{position}").fill_null("")
-            kinds = (
-                pl.when(text.str.contains(f"^{it}$")).then(pl.lit(n)) for n, it in _KINDS.items()
-            )
-            fitting = [*usual, _EMPTY] if position else list(usual)
-            odd += [~pl.coalesce(*kinds, pl.lit(_TEXT)).is_in(fitting)] if usual else []
+            fitting = {*usual, _EMPTY} if position else usual
+            is_text = _TEXT in usual
+            kinds = [pattern for kind, pattern in _KINDS.items() if (kind in fitting) != is_text]
+            if usual and kinds:
+                text = pl.col(f"c{position}").fill_null("")
+                odd.append(text.str.contains(f"^(?:{'|'.join(kinds)})$") == is_text)
         return pl.any_horizontal(odd)
 
 

@@ -6,6 +6,7 @@ from enum import IntEnum
 import polars as pl
 
 from fcd.readers.delimited.layout import Layout
+from fcd.readers.delimited.suspects import Suspects
 from fcd.tables.table import LACKING, ROW
 from fcd.values.text import PLAIN
 
@@ -55,27 +56,45 @@ class RegularBlocks:
         tidy_cell = _filled_tidy_cell(mark)
         self._tidy = rows(tidy_cell, f'(?:{tidy_cell}|""|)')
         self._whole, self._sound = rows(cell, cell), rows(cell, cell, fewest=1)
-        self._unwanted = (rf"\A(?:{empty_row}|\ufeff)", rf"{self._line_end}(?:{empty_row}|\ufeff)")
-        self._cell_of_lines = rf'[{mark}\r\n]"(?:[^"\r\n]|"")*[\r\n]'
+        line_start = rf"(?:\A|{self._line_end})"
+        self._unwanted = [rf"{each}(?:{empty_row}|\ufeff)" for each in (r"\A", self._line_end)]
+        self._suspects = Suspects(layout)
+        self._suspect = line_start + self._suspects.line_in_outline
+        self._cell_of_lines = rf'(?:{line_start}|{mark})"(?:[^"\r\n]|"")*(?mR:$)'
+        # The first choice wins wherever it matches, so only plain content is matched as a whole.
+        self._plain = rf"\A(?s:.)*?(?:{self._suspect}|{self._cell_of_lines})|{self._tidy}"
 
-    def grade(self, content: bytes) -> tuple[Grade, pl.Series | None]:
-        """Give the grade, and the outline of large content that is regular.
+    def grade(self, content: bytes) -> tuple[Grade, bool]:
+        """Give the grade, and tell whether some row may be no record or no whole one.
 
-        Content that is not UTF-8, or that stops in the middle of a row, is irregular.
+        Content that stops in the middle of a row is irregular. If it is not UTF-8, this raises.
         """
         if not self._is_possible or self._needs_splitter(content):
-            return Grade.IRREGULAR, None
+            return Grade.IRREGULAR, self._suspects.are_in(content)
         is_large = len(content) >= _WORTH_A_TIDY_TEST
         outline = _outline(content, self._separator) if is_large else pl.Series([content])
         try:
             text = outline.cast(pl.String)
         except pl.exceptions.ComputeError:
-            return Grade.IRREGULAR, None
+            return Grade.IRREGULAR, self._suspects.are_in(content)
+        if is_large and self._is_narrow:
+            # Most files need only this one pass.
+            left = text.str.replace(self._plain, "").str.len_bytes().item()
+            if not left:
+                return Grade.TIDY, False
+            if left == text.str.len_bytes().item():
+                grade = self._untidy_grade(text)
+                return grade, grade is Grade.IRREGULAR and self._suspects.are_in(content)
         is_tidy = is_large and self._is_narrow and text.str.contains(self._tidy).item()
         grade = Grade.TIDY if is_tidy else self._untidy_grade(text)
-        if grade is Grade.IRREGULAR or self._swallows_rows(content, text):
-            return Grade.IRREGULAR, None
-        return grade, text if is_large and grade is not Grade.SHORT else None
+        if grade is not Grade.IRREGULAR and self._swallows_rows(content, text, grade):
+            grade = Grade.IRREGULAR
+        is_clear = (
+            is_large
+            and grade is not Grade.IRREGULAR
+            and not text.str.contains(self._suspect).item()
+        )
+        return grade, not is_clear and self._suspects.are_in(content)
 
     def _needs_splitter(self, content: bytes) -> bool:
         # One byte is found several times as fast as four.
@@ -91,23 +110,19 @@ class RegularBlocks:
             return Grade.IRREGULAR
         return Grade.REGULAR if is_whole else Grade.SHORT
 
-    def _swallows_rows(self, content: bytes, outline: pl.Series) -> bool:
+    def _swallows_rows(self, content: bytes, outline: pl.Series, grade: Grade) -> bool:
         """Two stray quotes in one column look like a sound cell of several lines."""
         doubts = self._misreadings.doubts_quotes and b'"' in content
-        if not (doubts and ("\n" + outline).str.contains(self._cell_of_lines).item()):
+        if not (doubts and outline.str.contains(self._cell_of_lines).item()):
             return False
-        cells = pl.col(list(self._schema))
-        is_list = cells.str.contains(f"{pl.escape_regex(self._separator)}(?:[^ ]|$)") | (
-            self._named == 1
+        keys = list(self._schema)
+        lacking = self.lacking(content) if grade is Grade.SHORT else pl.lit(None).alias(LACKING)
+        rows = self.parse(content, keys).with_columns(lacking)
+        doubtful = rows.filter(self._misreadings.may_swallow_rows(keys))
+        return any(
+            self._misreadings.swallows_rows(cells[: self._named - lacks] if lacks else cells)
+            for lacks, *cells in doubtful.select(LACKING, pl.col(keys).fill_null("")).iter_rows()
         )
-        is_doubtful = pl.any_horizontal(cells.str.contains(r"[\r\n]") & is_list)
-        rows = self.parse(content, list(self._schema)).with_columns(self.lacking(content))
-        for lacking, *row in (
-            rows.filter(is_doubtful).select(LACKING, cells.fill_null("")).iter_rows()
-        ):
-            if self._misreadings.swallows_rows(row[: self._named - lacking] if lacking else row):
-                return True
-        return False
 
     def lacking(self, content: bytes) -> pl.Series:
         """Count the cells that each row of a regular block lacks."""
