@@ -102,7 +102,7 @@ def test_waivers_from_before_the_upgrade_are_tied_to_their_values(wall, crm, is_
 
 def test_cases_without_a_key_from_before_the_upgrade_are_merged(wall):
     wall.add_feed({"rules": RULES["rules"][1:2], "sensitive": ["pin"]})
-    text = "country,pin\nXX,1\nYY,1\nYY,1\n4711\n"
+    text = "country,pin\nXX,1\nYY,1\nYY,1\n4711,\n"
 
     def as_then(found):
         return found.with_columns(key=pl.format("{}:{}", "message", "number in message"))
@@ -111,7 +111,7 @@ def test_cases_without_a_key_from_before_the_upgrade_are_merged(wall):
         mock.patch.object(identity, "_with_storable_keys", as_then),
         mock.patch.object(sheets, "FORMAT_VERSION", 1),
     ):
-        first, *_ = (wall.publish(text.replace("4711", "4711,")).id for _ in range(3))
+        first, *_ = (wall.publish(text).id for _ in range(3))
         assert len(wall.cases()) == 12
         wall.case("fix", f"{first}:1", "--set", "country=DE")
         wall.delivered()
