@@ -123,7 +123,10 @@ def rules_from(chance, entries):
 def read_back(path, rules):
     if path.suffix == ".db":
         return read_database(f"sqlite:///{path}", table="records", query=None).table
-    return read_table(Source.at(path), ReadOptions(expected_terms=rules.expected_terms))
+    # Delimited text with `\N` and a backslash before a delimiter is refused as a database's dump.
+    escape = "" if b"\\N" in path.read_bytes() else None
+    options = ReadOptions(escape=escape, expected_terms=rules.expected_terms)
+    return read_table(Source.at(path), options)
 
 
 def outcome(table, rules):
