@@ -84,9 +84,13 @@ def side_by_side(path: str, items: list[Terms], place: Place, limits: Limits) ->
     """A list per term, in which the values of one item start at one position.
 
     An item takes as many positions as its longest list. Gaps fill what its other terms lack.
+    An only item needs no gaps, and XML could not give it any: there it does not look like a list.
     """
     names = dict.fromkeys(name for item in items for name in item) or {path: None}
     limits.enforce("terms", len(names), place)
+    if len(items) == 1:
+        only = ((name, items[0].get(name)) for name in names)
+        return {name: (each or [None]) if isinstance(each, list) else [each] for name, each in only}
     starts = [0, *accumulate(map(_positions, items))]
     refuse_huge_record(place, parts=len(names) * starts[-1])
     lists: dict[str, list[str | None]] = {name: [None] * starts[-1] for name in names}

@@ -61,6 +61,7 @@ def _side_by_side(lists: pl.Series, name: str) -> Iterator[tuple[str, pl.Series]
     rows = pl.DataFrame({"size": lists.list.len()}).with_row_index(_ROW)
     owners = rows.filter(pl.col("size") > 0).select(pl.col(_ROW).repeat_by("size"))
     items = items.with_columns(single(owners.to_series()))
+    of_each_row = [pl.exclude(_ROW)]
     if repeated := [key for key, dtype in items.schema.items() if isinstance(dtype, pl.List)]:
         positions = pl.max_horizontal(pl.col(repeated).list.len(), 1)
         indices = items.select(pl.int_ranges(positions)).to_series()
@@ -70,7 +71,14 @@ def _side_by_side(lists: pl.Series, name: str) -> Iterator[tuple[str, pl.Series]
         )
         items = pl.DataFrame(single(each.list.gather(indices, null_on_oob=True)) for each in own)
         items = items.with_columns(pl.col(_ROW).forward_fill())
-    grouped = rows.join(items.group_by(_ROW).agg(pl.all()), _ROW, "left", maintain_order="left")
+        # A row's only item needs no gaps.
+        has_several = own[_ROW].list.first().is_duplicated()
+        for key in (keys := items.columns[:-1]):
+            needed = indices.list.len().zip_with(has_several, own[key].list.len().clip(1))
+            is_kept = single(indices) < single(needed.repeat_by(indices.list.len()))
+            items = items.with_columns(is_kept.alias(f"has {key}"))
+        of_each_row = [pl.col(key).filter(pl.col(f"has {key}")) for key in keys]
+    grouped = rows.join(items.group_by(_ROW).agg(of_each_row), _ROW, "left", maintain_order="left")
     values = pl.exclude(_ROW, "size")
     whole = grouped.select(pl.when(pl.col("size").is_not_null()).then(values.fill_null([])))
     return zip(names, whole, strict=True)

@@ -3,6 +3,7 @@
 import pytest
 
 from fcd.errors import InputError
+from tests.readers.format_writers import NESTING
 from tests.support.scoring import read, score
 
 
@@ -170,3 +171,15 @@ def test_an_element_beside_the_records_that_holds_a_term_is_named():
     vendors = "<v><id>1</id><n>a</n><c>DE</c></v>" * 2
     (only,) = table(f"<x><sender><id>7</id></sender>{vendors}</x>", ["id", "c"]).warnings
     assert "leaves 'x/sender' unread" in only
+
+
+def test_an_only_item_has_no_gaps_in_any_format(tmp_path):
+    several = [{"c": "FR", "k": ["3", "4"]}, {"c": "NL", "k": ["5"]}]
+    content = [{"p": [{"c": "DE", "k": ["1", "2"]}]}, {"p": several}]
+    expected = [
+        {"p/c": ["DE"], "p/k": ["1", "2"]},
+        {"p/c": ["FR", None, "NL"], "p/k": ["3", "4", "5"]},
+    ]
+    for name, write in NESTING.items():
+        write(path := tmp_path / name, content)
+        assert records(path.read_bytes(), name) == expected, name
