@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fcd.checks import KINDS
-from fcd.checks.kind import Dimension
+from fcd.checks.kind import Dimension, Keeps
 from fcd.checks.parse import FILE_KEYS, RULE_OPTIONS, SECTION_KEYS
 from fcd.rules.document import FLAGS
 from fcd.rules.lists import BUILT_IN
@@ -66,6 +66,7 @@ _IN_A_RULE = {
         {**_digits(r"(< ?)?([0-9]+|[0-9.]+ ?%)"), "type": ["integer", "string"]},
         "If more records fail one of these checks, the data set is held back: 25, 5% or <5%.",
     ),
+    "allow_formula": (_FLAG, "A value may be a formula that a spreadsheet would run."),
     "required": (_FLAG, "There is a value."),
     "pattern": (_TEXT, "The whole value matches this regular expression. Use single quotes."),
     "values": (_SOME_TEXTS, "The value is one of these."),
@@ -77,8 +78,8 @@ _IN_A_RULE = {
     "min_length": (_COUNT, "The fewest characters."),
     "max_length": (_COUNT, "The most characters."),
     "unique": (
-        _choice(["keep_first", *FLAGS], _BOOLEAN),
-        "No other record has the value. keep_first lets the first pass.",
+        _choice([*Keeps, *FLAGS], _BOOLEAN),
+        "No other record has the value. keep_first lets the first pass, and keep_last the last.",
     ),
     "check": (_TEXT, "This SQL condition is true. If it is unknown, the check does not apply."),
     "determined_by": (_SOME_TEXTS, "Records that agree in these terms agree in this one."),
@@ -140,10 +141,11 @@ def rule_schema() -> Schema:
         "format_version": (_digits("[0-9]+", maximum=FORMAT_VERSION), "This format's version."),
         "name": (_SCALAR, "For people."),
         "vocabulary": (_TEXT, "Whose terms these are. By default the sender's."),
-        "key": (_TEXTS, "The terms that name a record in findings."),
+        "key": (_TEXTS, "The terms that name a record. They are present and unique."),
         "terms": (_TEXTS, "What completeness counts. By default the columns."),
         "missing": (_TEXTS, "The spellings of 'no value', in place of null, NULL and \\N."),
         "sensitive": (_TEXTS, "The terms that are masked in reports."),
+        "optional": (_TEXTS, "The terms whose columns may be absent."),
         "derive": (_mapping(_TEXT), "New terms, each a SQL expression."),
         "completeness": (sections["completeness"], "How much of a record must be filled."),
         "accuracy": (sections["accuracy"], "How many of a record's checked values must be right."),

@@ -16,7 +16,7 @@ from typing import Any
 import polars as pl
 
 from fcd.checks import KINDS
-from fcd.checks.kind import Dimension
+from fcd.checks.kind import Dimension, Keeps
 from fcd.checks.max_age import age_of
 from fcd.checks.parse import check_id
 from fcd.rules.document import Node
@@ -228,7 +228,7 @@ def _bound(holds: Callable[[Any, Any], Any]) -> Callable[[Node, Node], bool]:
 
 _SETTINGS: dict[str, Callable[[Node, Node], bool]] = {
     "required": lambda _given, _wanted: True,
-    "unique": lambda given, wanted: wanted.value == "keep_first" or given.value != "keep_first",
+    "unique": lambda given, wanted: given.value not in list(Keeps) or given.value == wanted.value,
     "type": lambda given, wanted: (
         (given.value, wanted.value) in (("integer", "number"), ("date", "datetime"))
     ),

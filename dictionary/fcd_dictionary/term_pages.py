@@ -43,7 +43,7 @@ def write_pages(session: Session, vocabulary: str, terms: Iterable[Term]) -> Non
     changes: dict[Key, dict[Key, str]] = defaultdict(dict)
     for term in terms:
         key = term.folded, term.language
-        text = f"{_searchable(term.identifier)}\t{_searchable(term.definition or '')}"
+        text = f"{name_key(term.identifier)}\t{name_key(term.definition or '')}"
         changes[starts[bisect_right(starts, key) - 1]][key] = text
     for start, texts in changes.items():
         page = session.get(TermPage, (vocabulary, *start)) or _new_page(vocabulary, start)
@@ -58,7 +58,7 @@ def hits(
     session: Session, vocabularies: Collection[str], text: str, after: Hit | None
 ) -> Iterator[Hit]:
     """The terms that hold the text, in their order. Pages are read as they are needed."""
-    wanted = _searchable(text)
+    wanted = name_key(text)
     names = [_holds(TermPage.names, each) for each in (f"\n{wanted}\n", f"\n{wanted}", wanted)]
     ranks = sa.case(*zip(names, map(int, Rank), strict=False))
     by_name = _pages(session, vocabularies, names[Rank.IN_NAME], ranks)
@@ -115,10 +115,6 @@ def _texts_in(page: TermPage) -> dict[Key, str]:
 
 def _fill(session: Session, page: TermPage, lines: list[tuple[Key, str]]) -> None:
     page.terms = [list(key) for key, _ in lines]
-    page.names = "\n" + "".join(f"{_searchable(folded)}\n" for (folded, _), _ in lines)
+    page.names = "\n" + "".join(f"{name_key(folded)}\n" for (folded, _), _ in lines)
     page.texts = "".join(f"{text}\n" for _, text in lines)
     session.add(page)
-
-
-def _searchable(text: str) -> str:
-    return name_key(text)

@@ -8,7 +8,8 @@ from fcd.checks.kind import Dimension
 from fcd.errors import NOWHERE
 from fcd.expressions.terms import Term
 from fcd.lexicon import value_map
-from fcd.scoring.program import Output, Program
+from fcd.scoring.outputs import Output
+from fcd.scoring.program import Program
 from fcd.scoring.tally import counters
 from fcd.tables.table import PASSED, Column
 

@@ -16,8 +16,8 @@ def _bind(subject: Subject) -> Test:
     terms = [subject.scope.named(node) for node in subject.setting.items()]
     if not terms:
         raise subject.setting.error("'determined_by' names no term")
-    group = {f"key{n}": subject.comparable(term.value) for n, term in enumerate(terms)}
-    keys = {**group, _VALUE: subject.comparable(subject.term.value)}
+    group = {f"key{n}": subject.comparable(term) for n, term in enumerate(terms)}
+    keys = {**group, _VALUE: subject.comparable(subject.term)}
     labels = " + ".join(term.label for term in terms)
     reason = f"{subject.label} differs from other records with the same {labels}"
     decide = partial(_outliers, list(group))

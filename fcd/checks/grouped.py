@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
-from fcd.checks.kind import Grouping, Subject, Test
+from fcd.checks.kind import Grouping, Keeps, Subject, Test
 from fcd.expressions.terms import Readings
 from fcd.rules.model import Reach
 from fcd.tables.table import OFFSET
@@ -23,12 +23,12 @@ def group_test(
     *,
     by: Sequence[str] = (),
     reach: Reach | None = None,
-    keeps_first: bool = False,
+    keeps: Keeps | None = None,
     names_others: bool = False,
 ) -> Test:
     """A test that applies where no key is missing, and fails the records that `decide` names."""
     column = subject.scope.steps.reserve(pl.String())
-    grouping = Grouping(keys, decide, column, by or list(keys), reach, keeps_first, names_others)
+    grouping = Grouping(keys, decide, column, by or list(keys), reach, keeps, names_others)
     hint = pl.col(grouping.column)
     complete = pl.all_horizontal(key.is_not_null() for key in keys.values())
     outcome = pl.when(complete).then(hint.is_null())

@@ -48,8 +48,11 @@ class Subject:
     def label(self) -> str:
         return " + ".join(term.label for term in self.terms)
 
-    def comparable(self, text: pl.Expr) -> pl.Expr:
-        """The text as this rule compares it."""
+    def comparable(self, term: Term, text: pl.Expr | None = None) -> pl.Expr:
+        """Give the term's value as this rule compares it, or a text that it is compared with."""
+        text = term.value if text is None else text
+        if term.format:
+            text = term.format.comparable(text)
         return caseless(text) if self.rule.ignore_case else text
 
     def value_type(self) -> ValueType | None:
@@ -68,6 +71,13 @@ class Subject:
         return own.get(value_type.option or "")
 
 
+class Keeps(StrEnum):
+    """Of several records with one value, this one passes."""
+
+    FIRST = "keep_first"
+    LAST = "keep_last"
+
+
 @dataclass(frozen=True, eq=False)
 class Grouping:
     """The first pass of a check that compares records with each other.
@@ -83,7 +93,7 @@ class Grouping:
     """The keys in which the records of one group agree."""
     reach: Reach | None = None
     """Beyond the message, which only a server can see to."""
-    keeps_first: bool = False
+    keeps: Keeps | None = None
     names_others: bool = False
     """`decide` also gets each record's `row`, and its `OWN_KEY` unless that is compared.
 
@@ -98,6 +108,8 @@ class Test:
     reason: str | pl.Expr
     """It quotes no value of a record."""
     grouping: Grouping | None = None
+    for_items: pl.Expr | None = None
+    """This takes the outcome's place where a `when` picks some of a record's items."""
 
     @classmethod
     def of(cls, outcome: pl.Expr, reason: str) -> "Test":

@@ -36,8 +36,8 @@ def _bind_source(subject: Subject) -> Test:
 
 
 def _is_among(subject: Subject, allowed: ReferenceList) -> pl.Expr:
-    rows = _as_one(subject, map(pl.col, allowed.rows.columns))
-    values = _as_one(subject, (term.value for term in subject.terms))
+    rows = _as_one(map(subject.comparable, subject.terms, map(pl.col, allowed.rows.columns)))
+    values = _as_one(map(subject.comparable, subject.terms))
     listed = allowed.rows.select(rows).to_series()
     if len(listed) <= _LONG_LIST:
         return values.is_in(listed.implode())
@@ -53,9 +53,9 @@ def _is_among(subject: Subject, allowed: ReferenceList) -> pl.Expr:
     return values.map_batches(look_up, pl.Boolean, is_elementwise=True)
 
 
-def _as_one(subject: Subject, texts: Iterable[pl.Expr]) -> pl.Expr:
+def _as_one(texts: Iterable[pl.Expr]) -> pl.Expr:
     """Several texts as one, null if any is. Lengths keep 1 + 23 apart from 12 + 3."""
-    *leading, last = map(subject.comparable, texts)
+    *leading, last = texts
     prefixed = [pl.format("{}:{}", text.str.len_bytes(), text) for text in leading]
     return pl.concat_str(*prefixed, last) if leading else last
 

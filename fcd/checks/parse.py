@@ -20,7 +20,7 @@ FindList = Callable[[Node, Rule], ReferenceList | None]
 FILE_KEYS = (
     *("format_version", "name", "description", "vocabulary", "key", "terms", "missing"),
     *("sensitive", "derive", "decimal", "date_format", "completeness", "accuracy", "dataset"),
-    *("rules", "lists", "not_run"),
+    *("optional", "rules", "lists", "not_run"),
 )
 SECTION_KEYS = {
     "completeness": ("weight", "threshold"),
@@ -29,7 +29,7 @@ SECTION_KEYS = {
 }
 RULE_OPTIONS = (
     *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
-    *("decimal", "date_format", "scope", "max_failed"),
+    *("decimal", "date_format", "scope", "max_failed", "allow_formula"),
 )
 
 _NOTHING = Node("")
@@ -55,6 +55,7 @@ def parse_rules(document: Node, find_list: FindList | None = None) -> RuleSet:
         terms=_names(parts["terms"]) if "terms" in parts else None,
         missing=_spellings(parts["missing"]) if "missing" in parts else defaults.missing,
         sensitive=_names(parts.get("sensitive", _NOTHING)),
+        optional=_names(parts.get("optional", _NOTHING)),
         derive=_derived_terms(parts.get("derive", _NOTHING)),
         decimal=_decimal(parts),
         date_format=_date_format(parts),
@@ -86,13 +87,13 @@ def _rule(entry: Node) -> Rule:
     if not terms:
         raise entry.error("the rule names no 'term'")
     severity = parts.get("severity")
+    checks = {key: node for key, node in parts.items() if key in KINDS}
+    off = tuple(key for key, node in checks.items() if KINDS[key].is_switch and node.is_off())
     rule = Rule(
         terms,
-        settings={
-            key: node
-            for key, node in parts.items()
-            if key in KINDS and not (KINDS[key].is_switch and node.is_off())
-        },
+        settings={key: node for key, node in checks.items() if key not in off},
+        switched_off=off,
+        allow_formula="allow_formula" in parts and parts["allow_formula"].flag(),
         id=_text(parts, "id"),
         severity=Severity(severity.choice(list(Severity), "severity")) if severity else None,
         when=parts.get("when"),

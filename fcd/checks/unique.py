@@ -5,27 +5,27 @@ from functools import partial
 import polars as pl
 
 from fcd.checks.grouped import group_test, within_message
-from fcd.checks.kind import HINT, OWN_KEY, Dimension, Kind, Subject, Test
+from fcd.checks.kind import HINT, OWN_KEY, Dimension, Keeps, Kind, Subject, Test
 from fcd.checks.parameters import as_parameters
 from fcd.tables.table import OFFSET, RECORD, ROW
 
-_SWITCH_VALUES = ("true", "false", "keep_first")
+_SWITCH_VALUES = ("true", "false", *Keeps)
 
 
 def _bind(subject: Subject) -> Test:
     written = subject.setting.text().strip().lower()
     if written not in ("yes", "on"):
         subject.setting.choice(_SWITCH_VALUES, "setting of 'unique'")
-    keys = {f"key{n}": subject.comparable(term.value) for n, term in enumerate(subject.terms)}
-    keeps_first = written == "keep_first"
-    decide = partial(_copies, list(keys), keep_first=keeps_first)
+    keys = {f"key{n}": subject.comparable(term) for n, term in enumerate(subject.terms)}
+    keeps = Keeps(written) if written in list(Keeps) else None
     reason, reach = f"{subject.label} is not unique", subject.rule.scope
-    return group_test(
-        subject, keys, decide, reason, reach=reach, keeps_first=keeps_first, names_others=True
-    )
+    if reach and keeps is Keeps.LAST:
+        raise subject.setting.error("keep_last takes no 'scope': the earlier record is delivered")
+    decide = partial(_copies, list(keys), keeps)
+    return group_test(subject, keys, decide, reason, reach=reach, keeps=keeps, names_others=True)
 
 
-def _copies(keys: list[str], records: pl.DataFrame, *, keep_first: bool) -> pl.DataFrame:
+def _copies(keys: list[str], keeps: Keeps | None, records: pl.DataFrame) -> pl.DataFrame:
     keys = within_message(keys, records)
     # Sorting hashes takes far less memory than grouping texts. It only narrows the search.
     hashes = records.select(keys).hash_rows() if keys[1:] else records[keys[0]].hash()
@@ -45,8 +45,9 @@ def _copies(keys: list[str], records: pl.DataFrame, *, keep_first: bool) -> pl.D
         "row": pl.when(of_other(row) != row).then(of_other(row)),
         **({"key": of_other(pl.col(OWN_KEY))} if OWN_KEY in records.columns else {}),
     }
-    is_copy = ~is_first if keep_first else record != of_other(record)
-    hinted = suspects.sort(RECORD).select(RECORD, as_parameters(**other).alias(HINT), copy=is_copy)
+    is_copy = ~is_first if keeps else record != of_other(record)
+    ordered = suspects.sort(RECORD, descending=keeps is Keeps.LAST)
+    hinted = ordered.select(RECORD, as_parameters(**other).alias(HINT), copy=is_copy)
     return hinted.filter("copy").drop("copy")
 
 

@@ -14,16 +14,23 @@ from fcd.lexicon import value_map
 from fcd.rules.document import Node
 from fcd.rules.model import Rule, RuleSet
 from fcd.tables.table import TIDY
+from fcd.values.identifiers import FORMATS, Format
 from fcd.values.text import SPACES, clean_text, cleaned, is_filled, name_key
 from fcd.values.types import TYPES, ValueType
 
 
 class Scope:
     def __init__(
-        self, rules: RuleSet, naming: Naming, steps: Steps, feed: "Scope | None" = None
+        self,
+        rules: RuleSet,
+        naming: Naming,
+        steps: Steps,
+        feed: "Scope | None" = None,
+        *,
+        compacts: bool = True,
     ) -> None:
         """The terms that the `feed` derives are delivered, so a requester's rules see them."""
-        self._feed = feed
+        self._feed, self._compacts = feed, compacts
         self.rules = rules
         self.naming = naming
         self.steps = steps
@@ -63,6 +70,22 @@ class Scope:
         entries = self._entries.get(self.naming.key(name), [])
         own = [spelling for rule in entries for spelling in rule.missing]
         return tuple(sorted(set(map(clean_text, [*self.rules.missing, *own]))))
+
+    @property
+    def absent(self) -> list[tuple[str, Place]]:
+        """These terms were asked for, are no column, and are not `optional`."""
+        return [(name, place) for name, place in self.unknown.values() if not self.may_lack(name)]
+
+    def may_lack(self, name: str) -> bool:
+        """Tell whether the rules call the term `optional`, or a path that it lies under."""
+        key, path = self.naming.key(name), name_key(name)
+        return any(
+            self.naming.key(own := node.text()) == key or path.startswith(f"{name_key(own)}/")
+            for node in self.rules.optional
+        )
+
+    def has(self, name: str) -> bool:
+        return (key := self.naming.key(name)) in self._columns or key in self._formulas
 
     def derives(self, key: str) -> bool:
         return key in self._formulas
@@ -111,10 +134,19 @@ class Scope:
         entries = [each for each in self._entries.get(key, []) if _share_a_condition(each, rule)]
         entries.sort(key=lambda entry: entry is not rule)
         declared, spellings = _declared_type(entries), _spellings(entries)
-        if not declared and not spellings:
+        if not any((declared, spellings, identifier := self._format(entries))):
             return term
-        declared = declared or term.declared
-        return replace(term, declared=declared, spellings=term.spellings | spellings)
+        return replace(
+            term,
+            declared=declared or term.declared,
+            spellings=term.spellings | spellings,
+            format=identifier or term.format,
+        )
+
+    def _format(self, entries: Sequence[Rule]) -> Format | None:
+        named = (rule.settings["format"] for rule in entries if "format" in rule.settings)
+        formats = (FORMATS[node.choice(FORMATS, "format")] for node in named)
+        return next((each for each in formats if each.separators and self._compacts), None)
 
     def _bind(self, name: str, place: Place) -> Term:
         key = self.naming.key(name)
@@ -193,7 +225,7 @@ class Scope:
         sources: frozenset[Hashable] = frozenset(),
     ) -> Term:
         entries = self._entries.get(self.naming.key(name), [])
-        value, present = self._values(original, self.missing_of(name), value_map or {})
+        clean, value, present = self._values(original, self.missing_of(name), value_map or {})
         unconditional = [rule for rule in entries if rule.when is None]
         spellings = _spellings([*unconditional, self.rules])
         if inherited:  # the source term's spelling goes before the rule file's
@@ -210,21 +242,22 @@ class Scope:
             declared=_declared_type(unconditional) or result_type,
             spellings=spellings,
             inherited=inherited,
+            unmapped=pl.when(value.is_not_null()).then(clean) if value_map else None,
+            format=self._format(unconditional),
         )
 
     def _values(
         self, original: pl.Expr, missing: tuple[str, ...], value_map: Mapping[str, str]
-    ) -> tuple[pl.Expr, pl.Expr]:
-        """The value that checks see, and whether the record has one."""
+    ) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
+        """Give the clean text, the value that checks see, and whether the record has one."""
         steps, source = self.steps, original.meta.output_name()
         key = (source, missing, tuple(value_map.items()))
         is_input = not steps.defines(source)
         clean = steps.add(cleaned(original, pl.col(TIDY) if is_input else None), key=source)
-        if value_map:
-            clean = steps.add(clean.replace(value_map), key=(key, "mapped"))
-        filled = steps.add(is_filled(clean, missing), key=(key, "filled"))
-        value = steps.add(pl.when(filled).then(clean), key=(key, "value"))
-        return value, steps.for_any(filled)
+        mapped = steps.add(clean.replace(value_map), key=(key, "mapped")) if value_map else clean
+        filled = steps.add(is_filled(mapped, missing), key=(key, "filled"))
+        value = steps.add(pl.when(filled).then(mapped), key=(key, "value"))
+        return clean, value, steps.for_any(filled)
 
 
 def _spellings(givers: Sequence[Rule | RuleSet]) -> dict[str, str]:

@@ -36,7 +36,7 @@ class Steps:
             return pl.col(self._by_key[key])
         if self.is_repeated(expression):
             expression = self._lifted(expression)
-        column = self._add_whole(expression)
+        column = self.add_whole(expression)
         if key is not None:
             self._by_key[key] = column.meta.output_name()
         return column
@@ -50,7 +50,7 @@ class Steps:
     def for_any(self, condition: pl.Expr) -> pl.Expr:
         """Per record, whether the condition is true of some value. Never null."""
         if self.is_repeated(condition):
-            condition = self._add_whole(self.add(condition).list.any())
+            condition = self.add_whole(self.add(condition).list.any())
         return condition.fill_null(False)
 
     def for_all(self, outcome: pl.Expr) -> pl.Expr:
@@ -58,7 +58,7 @@ class Steps:
         if not self.is_repeated(outcome):
             return outcome
         outcomes = self.add(outcome).list.drop_nulls()
-        return self._add_whole(pl.when(outcomes.list.len() > 0).then(outcomes.list.all()))
+        return self.add_whole(pl.when(outcomes.list.len() > 0).then(outcomes.list.all()))
 
     def defines(self, name: str) -> bool:
         return name in self._steps
@@ -104,7 +104,8 @@ class Steps:
                 waiting += self._steps[name].needs if name in self._steps else ()
         return reached
 
-    def _add_whole(self, expression: pl.Expr) -> pl.Expr:
+    def add_whole(self, expression: pl.Expr) -> pl.Expr:
+        """Give a column that holds the expression, which sees a repeated term as a list."""
         needs = frozenset(_roots([expression]))
         depths = [self._steps[need].depth for need in needs if need in self._steps]
         name = f"step{len(self._dtypes)}"
@@ -121,13 +122,20 @@ class Steps:
 
 
 def spread(frame: pl.DataFrame) -> pl.DataFrame:
-    """A row per value of the list columns, side by side. An empty list counts as one null."""
+    """Give a row per value of the list columns, side by side. An empty list counts as one null.
+
+    A list of one value pairs it with all the others', as it would if no record repeated the term.
+    """
     lists = [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.List)]
     if len(lists) > 1:
         longest = pl.max_horizontal(1, *(pl.col(name).list.len() for name in lists))
-        padded = pl.col(lists).fill_null([]).list.gather(pl.int_ranges(longest), null_on_oob=True)
-        frame = frame.with_columns(padded)
+        frame = frame.with_columns(_padded(pl.col(name), longest) for name in lists)
     return frame.explode(lists, empty_as_null=True, keep_nulls=True) if lists else frame
+
+
+def _padded(values: pl.Expr, length: pl.Expr) -> pl.Expr:
+    places = pl.int_ranges(length) * values.list.len().ne_missing(1).cast(pl.Int64)
+    return values.fill_null([]).list.gather(places, null_on_oob=True)
 
 
 def _value_by_value(

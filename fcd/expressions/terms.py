@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from fcd.expressions.steps import Steps
+from fcd.values.identifiers import Format
 from fcd.values.types import ValueType
 
 
@@ -50,7 +51,7 @@ class Term:
     """Equal for all parties that mean the same column."""
     original: pl.Expr
     value: pl.Expr
-    """Trimmed, in NFC, and null if missing."""
+    """It is as `clean_text` gives it, and null if missing."""
     present: pl.Expr
     exact: pl.Expr | None = None
     """True where the cell was typed at its source."""
@@ -61,6 +62,10 @@ class Term:
     """The `decimal` and `date_format` that its rules give."""
     inherited: tuple[Origin, ...] = ()
     """Where it has no spelling of its own, that of the first of these with one holds."""
+    unmapped: pl.Expr | None = None
+    """This is its `value` in the sender's vocabulary, where a value map makes a difference."""
+    format: Format | None = None
+    """Its rules say that it is such an identifier."""
 
     @classmethod
     def unnamed(cls, column: pl.Expr, origins: tuple[Origin, ...] = ()) -> "Term":
@@ -72,6 +77,11 @@ class Term:
     def is_absent(self) -> bool:
         """The rules name it, but it is no column."""
         return isinstance(self.identity, tuple) and self.identity[0] == "absent"
+
+    @property
+    def as_key(self) -> pl.Expr:
+        """Give its value as a key has it, which for an identifier is the compact form."""
+        return self.format.compact(self.value) if self.format else self.value
 
     @property
     def origins(self) -> tuple[Origin, ...]:

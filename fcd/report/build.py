@@ -17,6 +17,7 @@ from fcd.report.model import (
 )
 from fcd.report.outline import CheckOutline, Outline, RulesOutline, TermOutline
 from fcd.rules.model import Severity
+from fcd.scoring.check import FORMULA_CHECK
 from fcd.scoring.tally import Tally, mean_level
 
 
@@ -35,7 +36,9 @@ class Run:
 
 
 def build_report(outline: Outline, tally: Tally, broken: Mapping[str, str], run: Run) -> Report:
-    checks = [_check(check, tally) for check in outline.checks]
+    # Like `record.shape`, the check that no rule asks for is listed only where a record fails it.
+    listed = (each for each in outline.checks if each.id != FORMULA_CHECK or tally.failed(each))
+    checks = [_check(check, tally) for check in listed]
     return Report(
         format_version=FORMAT_VERSION,
         records=tally.records,
@@ -77,7 +80,7 @@ def doubts(outline: Outline, tally: Tally) -> list[str]:
     idle = [
         check.if_idle
         for check in outline.checks
-        if tally.records and not tally.right(check) and not tally.failed(check)
+        if check.if_idle and tally.records and not tally.right(check) and not tally.failed(check)
     ]
     return [
         *(outline.misnamed if tally.records else ()),

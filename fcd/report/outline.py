@@ -16,7 +16,7 @@ class CheckOutline:
     severity: str
     terms: tuple[str, ...]
     if_idle: str
-    """The warning for a check that met no value."""
+    """This warns of a check that met no value. It is empty where an optional column is absent."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,14 @@ class Outline:
 
     @classmethod
     def of(cls, program: Program) -> "Outline":
+        optional = {
+            side.scope.term(*unknown).identity
+            for side in program.sides
+            for unknown in side.scope.unknown.values()
+            if side.scope.may_lack(unknown[0])
+        }
         return cls(
-            tuple(map(_check, program.checks)),
+            tuple(_check(check, optional) for check in program.checks),
             _terms(program),
             tuple(map(_rules, program.sides)),
             tuple(program.warnings),
@@ -77,9 +83,11 @@ class Outline:
         )
 
 
-def _check(check: Check) -> CheckOutline:
+def _check(check: Check, optional: set[Hashable]) -> CheckOutline:
     terms = tuple(term.label for term in check.terms)
     if_idle = check.place.describe(f"the check '{check.id}' met no value")
+    if any(term.identity in optional for term in check.reads):
+        if_idle = ""
     return CheckOutline(check.id, check.dimension.value, check.severity.value, terms, if_idle)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -49,6 +49,9 @@ class Rule:
     description: str | None = None
     max_failed: str | None = None
     """How many records may fail each check before the data set is held: `25`, `5%` or `<5%`."""
+    allow_formula: bool = False
+    switched_off: tuple[str, ...] = ()
+    """These checks are `false`, which matters for the terms of a key."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -67,6 +70,8 @@ class Rule:
             "decimal": self.decimal,
             "date_format": self.date_format,
             "description": self.description,
+            "allow_formula": self.allow_formula or None,
+            **dict.fromkeys(self.switched_off, "false"),
         }
         term = self.terms[0] if len(self.terms) == 1 else self.terms
         return Node.of({"term": term, **self.settings, **options}).plain()
@@ -107,6 +112,8 @@ class RuleSet:
     terms: tuple[Node, ...] | None = None
     missing: tuple[str, ...] = DEFAULT_MISSING
     sensitive: tuple[Node, ...] = ()
+    optional: tuple[Node, ...] = ()
+    """An input need not have these columns."""
     derive: Mapping[str, Node] = field(default_factory=dict)
     decimal: str | None = None
     date_format: str | None = None
@@ -126,6 +133,22 @@ class RuleSet:
         return len(self.derive) + sum(len(rule.settings) for rule in self.rules)
 
     @property
+    def key_entries(self) -> list[Rule]:
+        """Give what `key` stands for: it is present and unique, unless an entry says otherwise."""
+        said = {
+            (key, frozenset(map(name_key, rule.names)))
+            for rule in self.rules
+            for key in (*rule.settings, *rule.switched_off)
+        }
+        key = tuple({name_key(node.text()): node for node in self.key}.values())
+        implied = [*(("required", (node,)) for node in key), *([("unique", key)] if key else [])]
+        return [
+            Rule(terms, {check: replace(terms[0], value="true")})
+            for check, terms in implied
+            if (check, frozenset(name_key(node.text()) for node in terms)) not in said
+        ]
+
+    @property
     def expected_terms(self) -> frozenset[str]:
         """The columns that these rules expect of an input, as `name_key` gives them."""
         nodes = [*self.key, *(self.terms or ()), *(t for rule in self.rules for t in rule.terms)]
@@ -143,6 +166,7 @@ class RuleSet:
             "terms": self.terms,
             "missing": self.missing,
             "sensitive": self.sensitive or None,
+            "optional": self.optional or None,
             "derive": self.derive or None,
             "decimal": self.decimal,
             "date_format": self.date_format,

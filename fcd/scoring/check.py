@@ -1,7 +1,7 @@
 """One check of one rule, bound to a table's columns."""
 
 import json
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -10,6 +10,7 @@ from fcd.checks import KINDS
 from fcd.checks.kind import Dimension, Grouping, Subject, Test
 from fcd.checks.parse import check_id
 from fcd.errors import NOWHERE, Place
+from fcd.expressions.items import are_of_one_list
 from fcd.expressions.scope import Scope
 from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Readings, Term
@@ -17,8 +18,9 @@ from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule, Severity
 from fcd.tables.faults import shape_reason
 from fcd.tables.table import SURPLUS
+from fcd.values.formulas import first_formula
 
-SHAPE_CHECK = "record.shape"
+SHAPE_CHECK, FORMULA_CHECK = "record.shape", "record.formula"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,8 @@ class Check:
     reads: tuple[Term, ...] = ()
     """These are its terms, and the others that its test looks at."""
     max_failed: str | None = None
+    culprit: pl.Expr | None = None
+    """A check of the whole record may tell which of the terms that it `reads` fails, by number."""
 
     @property
     def label(self) -> str:
@@ -65,13 +69,16 @@ def bind_check(rule: Rule, key: str, scope: Scope, lists: Mapping[str, Reference
             terms = tuple(map(scope.named, rule.terms))
             test = kind.bind(Subject(rule, setting, terms, scope, lists))
         reads = tuple(used)
-        when = scope.condition(rule.when).map(steps.for_any) if rule.when else None
+        when = scope.condition(rule.when) if rule.when else None
+    if when is not None:
+        test, when = _item_by_item(test, when, terms, used[len(reads) :], scope)
     outcome, reason = _over_readings(test, when, steps, rule, terms[0].label)
     default = Severity.SCORE if kind.dimension is Dimension.ACCURACY else Severity.BLOCK
     severity = rule.severity or default
     source = lists.get(setting.text().strip()) if key == "source" else None
     alone = replace(rule, settings={key: setting}, severity=severity, missing=(), description=None)
     own_type = rule.settings["type"].text() if "type" in rule.settings else None
+    seen = ((term.signature, term.format) for term in used)
     return Check(
         check_id(rule, key),
         kind.dimension,
@@ -79,7 +86,7 @@ def bind_check(rule: Rule, key: str, scope: Scope, lists: Mapping[str, Reference
         terms,
         outcome,
         reason,
-        signature=(json.dumps(alone.to_document()), own_type, source, *(t.signature for t in used)),
+        signature=(json.dumps(alone.to_document()), own_type, source, *seen),
         place=setting.place,
         parameters=pl.col(test.grouping.column) if test.grouping and not rule.message else None,
         grouping=_restricted(test.grouping, when, steps),
@@ -118,15 +125,48 @@ def shape_check() -> Check:
     )
 
 
+def formula_check(terms: Sequence[Term]) -> Check:
+    culprit = first_formula([term.original for term in terms])
+    label = culprit.replace_strict(dict(enumerate(term.label for term in terms)), default="")
+    return Check(
+        FORMULA_CHECK,
+        Dimension.STRUCTURE,
+        Severity.BLOCK,
+        terms=(),
+        outcome=culprit.is_null(),
+        reason=label + " would call a function or a program in a spreadsheet",
+        signature=FORMULA_CHECK,
+        reads=tuple(terms),
+        culprit=culprit,
+    )
+
+
+def _item_by_item(
+    test: Test, when: Readings, own: Sequence[Term], others: Sequence[Term], scope: Scope
+) -> tuple[Test, Readings]:
+    """A condition on the items that the check tests picks some. Any other holds if one meets it."""
+    steps, for_record = scope.steps, when.map(scope.steps.for_any)
+    is_repeated = all(any(steps.is_repeated(t.value) for t in each) for each in (own, others))
+    paired = are_of_one_list([*own, *others], scope.naming.columns, steps) if is_repeated else None
+    if paired is None:
+        return test, for_record
+    if (for_items := test.for_items) is not None:
+        outcomes = test.outcomes.map(lambda whole: pl.when(paired).then(for_items).otherwise(whole))
+        test = replace(test, outcomes=outcomes)
+    pairs = zip(when.each, for_record.each, strict=True)
+    picked = (pl.when(paired).then(item).otherwise(record) for item, record in pairs)
+    return test, replace(when, each=tuple(picked))
+
+
 def _over_readings(
     test: Test, when: Readings | None, steps: Steps, rule: Rule, label: str
 ) -> tuple[pl.Expr, pl.Expr]:
     """The outcome and the reason. A check fails if it fails under any reading."""
-    outcomes = [steps.for_all(outcome) for outcome in test.outcomes.each]
-    options = test.outcomes.options
+    outcomes, options = list(test.outcomes.each), test.outcomes.options
     if when is not None:
         outcomes = [pl.when(holds).then(outcome) for holds in when.each for outcome in outcomes]
         options |= when.options
+    outcomes = list(map(steps.for_all, outcomes))
     words = rule.message or test.reason
     reason = pl.lit(words) if isinstance(words, str) else words
     if len(outcomes) == 1:

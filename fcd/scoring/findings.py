@@ -69,10 +69,8 @@ def _of_check(
     program: Program, scored: pl.DataFrame, check: Check, limit: int | None
 ) -> pl.DataFrame:
     def build(records: pl.LazyFrame) -> pl.LazyFrame:
-        value = shown(program, check.terms, is_failing=True) if check.terms else _surplus(program)
         described = {
-            "column": pl.lit(check.label or None, pl.String),
-            "value": value,
+            **_failing_cell(program, check),
             "check": pl.lit(check.id),
             "severity": pl.lit(check.severity.value),
             "reason": check.reason,
@@ -84,6 +82,16 @@ def _of_check(
         return program.steps.select(failing if limit is None else failing.head(limit), columns)
 
     return program.run((check, limit), build, scored)
+
+
+def _failing_cell(program: Program, check: Check) -> dict[str, pl.Expr]:
+    if check.culprit is None:
+        value = shown(program, check.terms, is_failing=True) if check.terms else _surplus(program)
+        return {"column": pl.lit(check.label or None, pl.String), "value": value}
+    culprit = check.culprit
+    values = pl.concat_list(shown(program, [term], is_failing=True) for term in check.reads)
+    labels = pl.lit(pl.Series([term.label for term in check.reads]))
+    return {"column": labels.gather(culprit), "value": values.list.get(culprit)}
 
 
 def all_findings(

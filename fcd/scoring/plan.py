@@ -1,5 +1,7 @@
 """A plan: everything that decides a result, apart from the records and the clock."""
 
+from typing import Any
+from fcd.values.text import name_key
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
@@ -13,7 +15,7 @@ from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList, built_in_list
 from fcd.rules.model import Party, Role, RuleSet
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,15 @@ class Plan:
     """The vocabularies that rule sets name."""
     withhold: bool = False
     """Whether the receiver's copy leaves out the quarantined records."""
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def is_literal(self) -> bool:
+        """A stored plan of format 1 goes on giving the results that it gave.
+
+        It runs only the checks that are written, and compares and delivers values as they are spelt.
+        """
+        return self.format_version == 1
 
     @classmethod
     def of(
@@ -61,7 +72,7 @@ class Plan:
 
     def to_json(self) -> bytes:
         document = {
-            "format_version": FORMAT_VERSION,
+            "format_version": self.format_version,
             "parties": [[each.name, each.role, each.rules.to_document()] for each in self.parties],
             "built_in": {name: each.rows.rows() for name, each in self.built_in.items()},
             "min_completeness": self.min_completeness,
@@ -87,8 +98,16 @@ class Plan:
             {name: ReferenceList.of(rows, 1) for name, rows in document["built_in"].items()},
             document["min_completeness"],
             document["min_accuracy"],
-            document["sender"] and Lexicon(**document["sender"]),
-            document["receiver"] and Lexicon(**document["receiver"]),
-            {each["vocabulary"]: Lexicon(**each) for each in document["lexicons"]},
+            document["sender"] and _lexicon(document["sender"]),
+            document["receiver"] and _lexicon(document["receiver"]),
+            {each["vocabulary"]: _lexicon(each) for each in document["lexicons"]},
             document["withhold"],
+            document["format_version"],
         )
+
+
+def _lexicon(document: dict[str, Any]) -> Lexicon:
+    """In format 1, the spacing within a term counted."""
+    for part in ("concepts", "inactive"):
+        document[part] = {name_key(term): concept for term, concept in document[part].items()}
+    return Lexicon(**document)

@@ -12,9 +12,10 @@ from fcd.expressions.naming import Naming
 from fcd.expressions.scope import Scope
 from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Term
-from fcd.lexicon import Lexicon, term_in
-from fcd.rules.model import Party, Role, Severity
-from fcd.scoring.check import Check, bind_check, bind_derivation, shape_check
+from fcd.lexicon import term_in
+from fcd.rules.model import Party, Role, Rule, Severity
+from fcd.scoring.check import Check, bind_check, bind_derivation, formula_check, shape_check
+from fcd.scoring.outputs import Output, checked_values
 from fcd.scoring.plan import Plan
 from fcd.scoring.rulings import clash_column, waiver_column
 from fcd.tables.engine import Query, add_columns
@@ -27,7 +28,7 @@ from fcd.values.text import name_key
 class View:
     """A pair of levels, and what counts toward them."""
 
-    checks: Sequence[Check]
+    checks: list[Check]
     terms: Sequence[Term]
     weight: float
     completeness: str = COMPLETENESS
@@ -50,16 +51,10 @@ class Side:
     scope: Scope
     view: View
     passed: str
-
-
-@dataclass(frozen=True, eq=False)
-class Output:
-    """A column of the result."""
-
-    column: Column
-    value: pl.Expr
-    lexicon: Lexicon | None
-    """The vocabulary that its values are in."""
+    named: Sequence[Term]
+    """Its key and its entries name these terms, or terms that are derived from them."""
+    written: Sequence[Check]
+    """These are the checks of its entries, in their order."""
 
 
 class Program:
@@ -80,6 +75,7 @@ class Program:
         self.sides: list[Side] = []
         for index, party in enumerate(plan.parties):
             self.sides.append(self._bind(party, index))
+        self._add_formula_check()
         self.checks = list(self._checks.values())
         lead = self.sides[0].view
         self.shown = View(self.checks, lead.terms, lead.weight) if self.sides[1:] else lead
@@ -92,7 +88,11 @@ class Program:
             for term in side.scope.family(name)
         }
         self.outputs = self._outputs()
-        self.misnamed = self._misnamed()
+        self.misnamed = [
+            place.describe(f"the term '{name}' is no column{suggest(name, side.scope.names)}")
+            for side in self.sides
+            for name, place in side.scope.absent
+        ]
 
     @property
     def views(self) -> list[View]:
@@ -155,21 +155,42 @@ class Program:
         rules = party.rules
         feeds = (side.scope for side in self.sides if side.party.role is Role.FEED)
         feed = next(feeds, None) if party.role is Role.REQUESTER else None
-        scope = Scope(rules, self._naming(party, self.shape), self.steps, feed)
+        is_new = not self.plan.is_literal
+        scope = Scope(rules, self._naming(party, self.shape), self.steps, feed, compacts=is_new)
         columns = [scope.term(name, NOWHERE) for name in scope.names]
         lists = {**self.plan.built_in, **rules.lists}
         checks = [shape_check()] if self.shape.has_surplus else []
         checks += [bind_derivation(name, scope) for name in scope.ambiguous]
-        for rule in rules.rules:
-            checks += [bind_check(rule, key, scope, lists) for key in rule.settings]
+        first = len(checks)
+        with scope.watching() as named:
+            for rule in rules.rules:
+                checks += [bind_check(rule, key, scope, lists) for key in rule.settings]
+            of_key = [_bind_key(rule, scope) for rule in rules.key_entries if is_new]
+        # The terms of an entry without a check may be absent, as nothing is skipped then.
+        nodes = [*rules.key, *(node for rule in rules.rules for node in rule.terms)]
+        named += [scope.named(node) for node in nodes if scope.has(node.text())]
+        sources = {source for term in named for source in term.sources}
+        named += [term for term in columns if term.identity in sources]
         view = View(
-            [self._register(check, party) for check in checks],
+            [self._register(check, party) for check in (*checks, *of_key)],
             columns if rules.terms is None else _distinct(map(scope.named, rules.terms)),
             rules.completeness_weight,
         )
         if self.plan.parties[1:]:
             view = replace(view, completeness=f"completeness {index}", accuracy=f"accuracy {index}")
-        return Side(party, scope, view, passed=f"passed {index}")
+        return Side(party, scope, view, f"passed {index}", named, view.checks[first : len(checks)])
+
+    def _add_formula_check(self) -> None:
+        """Only the first party can allow a formula, so a provider cannot overrule a feed."""
+        lead = self.sides[0]
+        allowing = (rule for rule in lead.party.rules.rules if rule.allow_formula)
+        allowed = {lead.scope.named(node).identity for rule in allowing for node in rule.terms}
+        every = (side.scope.term(name, NOWHERE) for side in self.sides for name in side.scope.names)
+        terms = {term.identity: term for term in every if term.identity not in allowed}
+        if terms and not self.plan.is_literal:
+            check = self._register(formula_check(list(terms.values())), lead.party)
+            for side in self.sides:
+                side.view.checks.append(check)
 
     def _register(self, check: Check, party: Party) -> Check:
         """Identical checks become one; a different check under a taken id gets the party's name."""
@@ -183,7 +204,9 @@ class Program:
     def _outputs(self) -> list[Output]:
         """The input's columns, then the derived terms, under the sender's names."""
         sender = self.plan.sender
-        outputs = [Output(column, pl.col(column.key), sender) for column in self.shape.columns]
+        named = [term for side in self.sides for term in side.named if not self.plan.is_literal]
+        checked = checked_values(named, self.key, self.steps)
+        outputs = [Output(c, pl.col(c.key), sender, checked.get(c.key)) for c in self.shape.columns]
         position = max((column.position + 1 for column in self.shape.columns), default=0)
         identities: dict[str, Hashable] = {name_key(c.name): c.key for c in self.shape.columns}
         # Of two derived terms with one name, the provider's gives way: nobody has checked it.
@@ -199,17 +222,19 @@ class Program:
                     identities[name_key(name)] = term.identity
                     repeated = self.steps.is_repeated(term.original)
                     column = Column(name, position, repeated, concept=concept)
-                    outputs.append(Output(column, term.original, naming.rules))
+                    seen = checked.get(term.identity)
+                    outputs.append(Output(column, term.original, naming.rules, seen))
                     position += 1
         return outputs
 
-    def _misnamed(self) -> list[str]:
-        """A warning for each term of the rules that is no column."""
-        return [
-            place.describe(f"the term '{name}' is no column{suggest(name, side.scope.names)}")
-            for side in self.sides
-            for name, place in side.scope.unknown.values()
-        ]
+
+def _bind_key(rule: Rule, scope: Scope) -> Check:
+    """That a key is present counts toward no level."""
+    (key,) = rule.settings
+    check = bind_check(rule, key, scope, {})
+    if check.dimension is Dimension.COMPLETENESS:
+        return replace(check, dimension=Dimension.STRUCTURE, signature=("key", check.signature))
+    return check
 
 
 def _distinct(terms: Iterable[Term]) -> list[Term]:

@@ -12,6 +12,7 @@ from fcd.progress import Progress, silent, tracked
 from fcd.scoring import groups
 from fcd.scoring.findings import all_findings, findings_of, worded
 from fcd.scoring.judge import judge
+from fcd.scoring.outputs import by_verdict, values_of
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS, with_rulings
 from fcd.scoring.tally import EXAMPLES_PER_CHECK, Tally, tally_of
@@ -90,8 +91,7 @@ def _records(program: Program, decoded: Mapping[str, pl.Expr], frame: pl.LazyFra
     columns |= {level: pl.col(level).round(2) for level in (COMPLETENESS, ACCURACY)}
     for output in program.outputs:
         columns |= {key: pl.col(key) for key in output.column.schema}
-        columns[output.column.key] = output.value
-    columns |= decoded
+    columns |= by_verdict(values_of(program.outputs) | dict(decoded))
     if program.shape.has_surplus:
         columns[SURPLUS] = pl.col(SURPLUS)
     return program.steps.select(frame, columns)

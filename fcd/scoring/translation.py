@@ -68,6 +68,7 @@ class Translator:
             key=self._terms(rules.key),
             terms=None if rules.terms is None else self._terms(rules.terms),
             sensitive=self._terms(rules.sensitive),
+            optional=self._terms(rules.optional),
             derive={self.term(name): self._sql(sql) for name, sql in rules.derive.items()},
             dataset=replace(rules.dataset, columns=tuple(map(self.term, rules.dataset.columns))),
             rules=tuple(map(self._rule, rules.rules)),

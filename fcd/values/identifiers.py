@@ -5,11 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from string import ascii_uppercase
+from typing import TypeVar
 
 import polars as pl
 
 from fcd.values.text import map_distinct
 
+Texts = TypeVar("Texts", pl.Series, pl.Expr)
+
+_SEPARATORS = " -\xa0\u2009\u202f"
+_WITH_DOTS = _SEPARATORS + "."
 _LETTER_VALUES = {letter: str(value) for value, letter in enumerate(ascii_uppercase, start=10)}
 _BBAN_CLASSES = {"n": "[0-9]", "a": "[A-Z]", "c": "[A-Z0-9]"}
 
@@ -23,6 +28,8 @@ _URL = (
     rf"^(?i:https?|ftps?)://(?:[^\s/?#@]+@)?(?:{_LABEL}(?:\.{_LABEL})*\.?|\[[0-9A-Fa-f:.]+\])"
     r"(?::[0-9]{1,5})?(?:[/?#][^\s<>]*)?$"
 )
+
+_DUNS = "^[0-9]{2}[- ]?[0-9]{3}[- ]?[0-9]{4}$"
 
 _SAFE = "[0-9A-Z:_.]"
 IRDI_AUTHORITY = (
@@ -41,15 +48,30 @@ def is_irdi(text: str) -> bool:
 class Format:
     described: str
     test: Callable[[pl.Series], pl.Series]
+    separators: str = ""
+    """Only an identifier has any. They part the groups of its print form."""
+    width: int = 0
+    """Zeros in front, up to this length, leave it the same identifier."""
 
     def is_right(self, text: pl.Expr) -> pl.Expr:
         return text.map_batches(self.test, pl.Boolean, is_elementwise=True)
 
+    def compact(self, text: pl.Expr) -> pl.Expr:
+        """Give an identifier's electronic form. A text of nothing but separators stays."""
+        if not self.separators:
+            return text
+        return pl.coalesce(_compact(text, self.separators).replace("", None), text)
 
-def _compact(texts: pl.Series, separators: str = " -") -> pl.Series:
-    """The electronic form of an identifier that may be in its print form."""
+    def comparable(self, text: pl.Expr) -> pl.Expr:
+        """Give what all spellings of one identifier have in common."""
+        return (
+            self.compact(text).str.pad_start(self.width, "0") if self.width else self.compact(text)
+        )
+
+
+def _compact(texts: Texts, separators: str = _SEPARATORS) -> Texts:
     replacements = {letter.lower(): letter for letter in ascii_uppercase}
-    return texts.str.replace_many(replacements | dict.fromkeys(separators + "\xa0", ""))
+    return texts.str.replace_many(replacements | dict.fromkeys(separators, ""))
 
 
 def _mod97(codes: pl.Series) -> pl.Series:
@@ -63,6 +85,11 @@ def _mod97(codes: pl.Series) -> pl.Series:
         number = padded.str.slice(16 * piece, 16).cast(pl.Int64, strict=False)
         remainder = (remainder * 10**16 + number) % 97
     return remainder
+
+
+def _has_check_digits(codes: pl.Series) -> pl.Series:
+    """ISO 7064 computes 02 to 98. So 00, 01 and 99 are wrong, although they leave 1 too."""
+    return (_mod97(codes) == 1) & ~codes.str.tail(2).is_in(["00", "01", "99"])
 
 
 @cache
@@ -79,18 +106,18 @@ def _iban_layouts() -> str:
 
 
 def has_iban_layout(texts: pl.Series) -> pl.Series:
-    return _compact(texts, " -.").str.contains(_iban_layouts())
+    return _compact(texts, _WITH_DOTS).str.contains(_iban_layouts())
 
 
 def _is_iban(texts: pl.Series) -> pl.Series:
-    codes = _compact(texts, " -.")
+    codes = _compact(texts, _WITH_DOTS)
     rotated = codes.str.slice(4) + codes.str.head(4)
-    return codes.str.contains(_iban_layouts()) & (_mod97(rotated) == 1)
+    return codes.str.contains(_iban_layouts()) & _has_check_digits(rotated)
 
 
 def _is_lei(texts: pl.Series) -> pl.Series:
     codes = _compact(texts)
-    return codes.str.contains("^[A-Z0-9]{18}[0-9]{2}$") & (_mod97(codes) == 1)
+    return codes.str.contains("^[A-Z0-9]{18}[0-9]{2}$") & _has_check_digits(codes)
 
 
 def _is_gtin(texts: pl.Series) -> pl.Series:
@@ -123,12 +150,12 @@ def _matches(pattern: str, texts: pl.Series) -> pl.Series:
 
 
 FORMATS = {
-    "iban": Format("a valid IBAN", _is_iban),
-    "bic": Format("a valid BIC", _is_bic),
-    "lei": Format("a valid LEI", _is_lei),
-    "gtin": Format("a valid GTIN", _is_gtin),
-    "eu_vat": Format("a valid EU VAT number", _is_eu_vat),
-    "duns": Format("a D-U-N-S number", partial(_matches, "^[0-9]{2}[- ]?[0-9]{3}[- ]?[0-9]{4}$")),
+    "iban": Format("a valid IBAN", _is_iban, _WITH_DOTS),
+    "bic": Format("a valid BIC", _is_bic, _SEPARATORS),
+    "lei": Format("a valid LEI", _is_lei, _SEPARATORS),
+    "gtin": Format("a valid GTIN", _is_gtin, _SEPARATORS, width=14),
+    "eu_vat": Format("a valid EU VAT number", _is_eu_vat, _WITH_DOTS + "/"),
+    "duns": Format("a D-U-N-S number", partial(_matches, _DUNS), _SEPARATORS),
     "email": Format("an email address", partial(_matches, _EMAIL)),
     "url": Format("a web address", partial(_matches, _URL)),
     "irdi": Format("an IRDI", partial(_matches, _IRDI)),

@@ -1,9 +1,10 @@
-"""`passed.csv` and `quarantined.csv`: for programs, so no value is altered."""
+"""`passed.csv` and `quarantined.csv` are for programs. Only formulas are guarded."""
 
 import polars as pl
 
 from fcd.report.model import Report
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS
+from fcd.values.formulas import with_guard
 from fcd.writers.target import VERDICTS, ResultBatch, Target
 
 
@@ -25,4 +26,8 @@ class ResultWriter:
         findings = pl.when(pl.col(FINDINGS) != "").then(FINDINGS)  # else Polars writes ""
         printable = records.with_columns(levels, findings)
         for verdict, rows in self._target.split(printable, flat=True).items():
+            if verdict != VERDICTS[0]:
+                rows = rows.with_columns(with_guard(c) for c in rows if c.dtype == pl.String)
+            if include_header:
+                rows.columns = with_guard(pl.Series(rows.columns)).to_list()
             rows.write_csv(self._files[verdict], include_header=include_header, batch_size=2**15)

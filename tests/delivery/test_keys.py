@@ -29,7 +29,7 @@ def test_a_key_arrives_in_one_spelling(wall, crm, spelling):
     sent = wall.accept([{"id": spelling, "n": "1"}])
     wall.accept([{"id": "é1", "n": "2"}])
     assert table_of(crm) == {"é1": "2"}
-    assert wall.result(sent).passed[0]["id"] == spelling
+    assert wall.result(sent).passed[0]["id"] == "é1"
     wall.accept([{"id": spelling, "dq_delete": True}])
     assert table_of(crm) == {}
 
@@ -148,3 +148,57 @@ def test_a_discarded_copy_is_checked_again_when_the_other_is_gone(wall, crm):
     assert table_of(crm) == {"A": "2"}
     wall.accept("id,n\nA,1\n")
     assert table_of(crm) == {"A": "1"}
+
+
+IBAN = "DE89370400440532013000"
+BY_IBAN = {"key": ["id"], "rules": [{"term": "id", "format": "iban"}, *CHECKS]}
+
+
+def test_an_identifier_is_one_key_in_any_spelling(wall, crm):
+    printed = " de89 3704 0044 0532 0130 00"
+    wall.add_feed(BY_IBAN)
+    wall.accept([{"id": printed, "n": "1"}])
+    wall.accept([{"id": IBAN, "n": "2"}])
+    assert table_of(crm) == {IBAN: "2"}
+    wall.accept([{"id": printed, "n": "x"}])
+    assert crm.take()[-1].stale.rows() == [(IBAN,)]
+    assert len(wall.explain(printed).revisions) == 3
+    wall.accept([{"id": printed, "dq_delete": True}])
+    assert table_of(crm) == {}
+
+
+def test_the_receivers_rows_follow_when_the_key_becomes_an_identifier(wall, crm):
+    wall.add_feed(RULES)
+    wall.accept("id,n\nDE89 3704 0044 0532 0130 00,1\nNL91 ABNA 0417 1643 00,1\n")
+    crm.take()
+    wall.set_feed(BY_IBAN)
+    wall.accept("id,n,dq_delete\nGB82WEST12345698765432,2,\nNL91ABNA0417164300,,true\n")
+    assert table_of(crm) == {IBAN: "1", "GB82WEST12345698765432": "2"}
+
+
+def test_a_record_without_its_key_or_with_anothers_is_held(wall, crm):
+    wall.add_feed(RULES)
+    wall.accept("id,n\nA,1\nB,2\nB,3\n,4\n")
+    assert table_of(crm) == {"A": "1"}
+
+
+def test_the_last_copy_is_delivered_and_stays_so(wall, crm):
+    wall.add_feed({"key": ["id"], "rules": [{"term": "id", "unique": "keep_last"}]})
+    wall.accept("id,n\nA,1\nA,2\nA,3\n")
+    assert [result.stale.rows() for result in crm.take()] == [[]]
+    wall.case("recheck", "A")
+    wall.case("recheck", "--all")
+    assert table_of(crm) == {"A": "3"}
+    assert crm.client.export("f").records.rows() == [("A", "3")]
+
+
+def test_the_receiver_gets_the_values_that_were_checked(wall, crm):
+    map_values(wall, ("a1", "one"))
+    add_translating_feed(wall)
+    wall.accept([{"id": i, "n": n} for i, n in ((" a1", " 1"), (" b", "NULL"), (" c", " x"))])
+    (result,) = crm.take()
+    assert result.passed.select("id", "n").rows() == [("one", "1"), ("b", None)]
+    assert result.quarantined.select("id", "n").rows() == [(" c", " x")]
+    assert crm.client.export("f").records.rows() == [("one", "1"), ("b", None)]
+    story = wall.explain("a1").values[1]
+    assert (story.value, story.steps[0].kind, story.steps[0].before) == ("1", "normalize", " 1")

@@ -35,10 +35,7 @@ def test_a_retry_meets_todays_fixes_and_enters_history(wall_on_each_database):
     lost = fail(wall, wall.accept("id,city\n1,Linz\n2,Wels\n").id)
     stale = fail(wall, wall.accept("id,name\n3,Old\n").id)
     newer = wall.publish("id,name\n3,New\n").id
-    assert {each.state for each in way_of(wall.context, STEWARD, lost).stations[:4]} == {
-        "unknown",
-        "not reached",
-    }
+    assert {each.state for each in way_of(wall.context, STEWARD, lost).stations[:4]} == {"unknown"}
 
     again = retry(wall.context, STEWARD, lost)
     assert [(row["id"], row["name"], row["city"]) for row in wall.released()] == [

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from fcd.access import Caller
-from fcd.errors import InputError, NotFoundError
+from fcd.errors import InputError, NotFoundError, RuleError
 from fcd.readers.source import Source
 from fcd_manager.history import recording, revisions
 from fcd_manager.publish import intake
@@ -63,7 +63,7 @@ def test_records_that_share_a_key_or_lack_one_stay_apart(wall):
     wall.publish(nightly)
     cases = {case.values["n"]: case for case in wall.cases()}
     assert [cases[n].key for n in "xy"] == ["S1 ~2", "S1 ~2 ~1"]
-    assert {n: case.revision for n, case in cases.items()} == dict.fromkeys("xyzvw", 1)
+    assert {n: case.revision for n, case in cases.items()} == dict.fromkeys("1xyzvw", 1)
     assert wall.explain("S1").copies == ["S1 ~2"]
     assert wall.explain(f"{long}b", "n").values[0].value == "w"
     wall.set_feed(None, "--delta")
@@ -151,6 +151,8 @@ def test_a_damaged_message_holds_up_no_later_one(wall, fcd):
 def test_a_stray_file_is_no_snapshot(wall):
     wall.add_feed(RULES, "--snapshot")
     with pytest.raises(InputError, match="needs its key, and 'id' is no column"):
+        wall.accept("n\n1\n")
+    with pytest.raises(RuleError, match="none of the rules' terms"):
         wall.accept("[.ShellClassInfo]\nIconIndex=1\n")
 
 

@@ -22,6 +22,7 @@ from tests.support.dictionaries import SUPPLIERS
 RULES = {
     "key": ["Nummer"],
     "sensitive": ["UStId"],
+    "optional": ["UStId"],
     "derive": {"Etikett": "Firma || ' ' || Land"},
     "rules": [
         {"term": "Firma", "required": True},

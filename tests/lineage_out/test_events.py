@@ -38,9 +38,12 @@ def test_an_exchange_is_a_run_with_its_stages_its_columns_and_its_quality(suppli
     metrics = sent["inputFacets"]["dataQualityMetrics"]
     assert (metrics["rowCount"], metrics["columnMetrics"]["Firma"]["nullCount"]) == (3, 1)
     assertions = sent["inputFacets"]["dataQualityAssertions"]["assertions"]
-    assert [(a["name"], a["column"], a["success"], a["actual"]) for a in assertions] == [
+    assert [(a["name"], a.get("column"), a["success"], a["actual"]) for a in assertions] == [
         ("Firma.required", "Firma", False, "1"),
         ("UStId.pattern", "UStId", False, "1"),
+        ("Nummer.required", "Nummer", True, "0"),
+        ("Nummer.unique", "Nummer", True, "0"),
+        ("record.formula", None, True, "0"),
     ]
     assert delivered["outputFacets"]["outputStatistics"]["rowCount"] == 3
     assert delivered["facets"]["dataQualityAssertions"]["assertions"][0]["actual"] == "2"

@@ -29,6 +29,7 @@ key: [id]
 terms: [id, "a & <b>"]
 missing: [NO, " n/a", '\N']
 sensitive: [iban]
+optional: [iban]
 not_run: [[verified, it is a text for people]]
 derive: {region: "country || '-' || state"}
 decimal: ","
@@ -42,7 +43,7 @@ rules:
   - {term: state, required: yes, when: "country = 'US'", id: us, severity: warn}
   - {term: [country, plant], source: plants, ignore_case: true, unique: keep_first, scope: feed}
   - {term: unit, values: [KG, L], pattern: ' \d"<', message: Use KG or L}
-  - {term: id, required: true, max_failed: <5%}
+  - {term: id, required: true, max_failed: <5%, unique: false, allow_formula: true}
   - {term: iban, format: iban, missing: ["0"]}
   - {term: credit, type: number, min: 0, max: 1e6, decimal: "."}
   - {term: until, type: date, check: until >= since, max_age: 365d, date_format: "%Y%m%d"}

@@ -95,7 +95,7 @@ class _Scenario(HandCrankedMesh):
         _fcd("case discard S4 --feed suppliers --as ada --reason", "Gone out of business")
         self.run()
         _fcd("erase S6 --feed suppliers --yes")
-        self._send("too few", "erp", "crm", [{"LIFNR": "S1", "NAME1": "Alone"}])
+        self._send("too few", "erp", "crm", [{"LIFNR": "S1", "NAME1": "Alone", "IBAN": None}])
         self._send("tuesday", "erp", "crm", "tuesday.csv")
         while item := self.client("crm").receive(0):
             item.ack()

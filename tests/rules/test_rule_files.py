@@ -72,13 +72,15 @@ def test_a_faulty_file_is_refused(fcd, rules, says):
 
 
 def test_doubts_are_warnings_with_line_and_nearest_name_and_strict_makes_them_errors(fcd):
-    rules = "rules:\n  - {term: unti, values: [KG]}\n"
+    rules = "rules:\n  - {term: units_per_box, values: [KG]}\n  - {term: unit, required: true}\n"
     assert fcd.check(DATA, rules).json["warnings"] == [
-        "rules.yaml, line 2: the term 'unti' is no column; the nearest is 'unit'",
-        "rules.yaml, line 2: the check 'unti.values' met no value",
+        "rules.yaml, line 2: the term 'units_per_box' is no column; the nearest is 'unit'",
+        "rules.yaml, line 2: the check 'units_per_box.values' met no value",
     ]
     assert fcd.check(DATA, rules, "--strict").status == 2
-    idle = fcd.check("id,unit\n1,\n", rules.replace("unti", "unit"), "--strict", "--out", "new")
+    idle = fcd.check(
+        "id,unit\n1,\n", "rules: [{term: unit, values: [KG]}]", "--strict", "--out", "new"
+    )
     assert (idle.status, (fcd.folder / "new").exists()) == (2, False)
 
 

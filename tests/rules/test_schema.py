@@ -52,7 +52,7 @@ def test_what_fcd_writes_is_valid():
     ],
 )
 def test_both_take(text):
-    assert score([{"a": "1"}], text).report["records"] == 1
+    assert score([{"a": "1", "2024": "NO"}], text).report["records"] == 1
     VALIDATOR.validate(yaml.safe_load(text))
 
 

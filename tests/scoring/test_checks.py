@@ -117,7 +117,7 @@ def test_sensitive_values_stay_out_of_keys_hints_and_derived_terms():
         ],
     }
     scored = score(records, rules)
-    assert len(scored.findings) == 6
+    assert len(scored.findings) == 8
     assert "secret" not in f"{scored.report} {scored.findings}".lower()
 
 

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from fcd.rules.model import DEFAULT_MISSING
 from tests.support import reference
 from tests.support.quick import seeds
 from tests.support.scoring import score
@@ -93,13 +94,20 @@ def test_the_engine_agrees_with_the_naive_reference(seed):
 
 
 @pytest.mark.parametrize("seed", seeds(200, 240))
-def test_every_record_is_passed_or_quarantined_and_otherwise_unchanged(seed):
+def test_every_record_is_passed_as_checked_or_quarantined_as_sent(seed):
     records, rules = random_case(seed)
     scored = score(records, rules | {"dataset": {"max_quarantined": "60%"}})
     report = scored.report
     assert report["records"] == len(records) == report["passed"] + report["quarantined"]
     assert report["passed"] == sum(scored.column("passed"))
-    assert [{name: row[name] for name in records[0]} for row in scored.rows] == records
+    for row, record in zip(scored.rows, records, strict=True):
+        for name, sent in record.items():
+            is_named = any(rule["term"] == name for rule in rules["rules"])
+            seen = (sent or "").strip()
+            seen = None if seen in ("", *rules.get("missing", DEFAULT_MISSING)) else seen
+            # A term that only a condition reads is named too.
+            allowed = [seen] if is_named else [sent, seen]
+            assert row[name] in (allowed if row["passed"] else [sent])
     for check in report["checks"]:
         assert check["failed"] == sum(f["check"] == check["id"] for f in scored.findings)
 

@@ -7,11 +7,14 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlmodel import SQLModel
+from sqlmodel import SQLModel, select
 
 from fcd.errors import FcdError
 from fcd.storage.database import Database
 from fcd_app.migrations import LATEST, bring_up_to_date, configuration, start_at
+from fcd_dictionary.tables import Concept, Term, Vocabulary
+from fcd_dictionary.term_pages import hits, write_pages
+from fcd_manager.tables import Organization
 from tests.support.dictionaries import SUPPLIERS
 from tests.support.programs import FCD
 from tests.support.server import Server
@@ -78,3 +81,31 @@ def test_a_database_of_the_first_schema_opens_whole(fcd, database_url, monkeypat
     monkeypatch.setenv("FCD_DATABASE", database_url)
     (feed,) = fcd("feed", "list", "--json").json
     assert (feed["withhold"], feed["is_snapshot"], feed["keep_payloads"]) == (True, False, None)
+
+
+def test_a_term_with_odd_spacing_is_found_after_the_upgrade(database_url):
+    database = Database(database_url)
+    start_at(database, "0009")
+    with database.write() as session:
+        session.add(Organization(name="default"))
+        session.flush()
+        session.add_all(
+            [
+                Vocabulary(name="erp", organization="default"),
+                Concept(identifier="X#1", organization="default"),
+            ]
+        )
+        session.flush()
+        terms = [
+            Term(vocabulary="erp", folded=text, language="en", term=text, identifier="X#1")
+            for text in ("valid\nfrom", "a b", "a  b", *(f"term {n}" for n in range(250)))
+        ]
+        session.add_all(terms)
+        write_pages(session, "erp", terms)
+    bring_up_to_date(database)
+    with database.read() as session:
+        folded = {term.term: term.folded for term in session.exec(select(Term))}
+        found = {hit.folded for hit in hits(session, ["erp"], "a", None)}
+        assert len(list(hits(session, ["erp"], "term", None))) == 250
+    database.close()
+    assert found == {"valid from", "a b", "a  b"} == {folded[t] for t in folded if "a" in t}

@@ -13,6 +13,7 @@ from fcd.progress import Progress, silent
 from fcd.report.build import Run, build_report, doubts
 from fcd.report.model import Report
 from fcd.report.outline import Outline
+from fcd.scoring.absent_terms import refuse_absent_terms
 from fcd.scoring.dataset import broken_limits
 from fcd.scoring.plan import Plan
 from fcd.scoring.tally import Tally
@@ -81,6 +82,7 @@ class Check:
         self._refuse_if_strict(self.program.misnamed)
         deletions = self.input.table.deletions
         self._deleted = len(deletions or ()) if self.deleted is None else self.deleted
+        self._refuse_absent_terms(has_records=not self._deleted)
         self._removals = None
         if deletions:
             self._removals = Removals(self.scorer, deletions, self.now, self.input.name)
@@ -93,6 +95,7 @@ class Check:
         tally = engine.score(self.scorer, self.now, writers, {})
         outline = Outline.of(self.program)
         if tally.records or not self._deleted:
+            self._refuse_absent_terms(has_records=True)
             self._refuse_if_strict(doubts(outline, tally))
         # Only now is it known whether the data set as a whole is held back.
         if broken := broken_limits(self.program, tally, self._deleted, self.is_part):
@@ -165,6 +168,9 @@ class Check:
             parties=parties_for(plan, reader),
             provenance=(*earlier.provenance, *events),
         )
+
+    def _refuse_absent_terms(self, *, has_records: bool) -> None:
+        refuse_absent_terms(self.program, is_whole=has_records and not self.input.table.is_partial)
 
     def _refuse_if_strict(self, warnings: Sequence[str]) -> None:
         if self.strict and warnings:

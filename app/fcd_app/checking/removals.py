@@ -7,8 +7,10 @@ import polars as pl
 
 from fcd.errors import InputError, Place
 from fcd.report.model import Report
+from fcd.scoring.outputs import if_passed, values_of
 from fcd.scoring.scorer import with_clock
 from fcd.tables.table import RECORD, ROW, Column, Deletions
+from fcd.values.identifiers import Format
 from fcd.values.text import as_json_array, cleaned
 from fcd.writers.target import ResultBatch
 from fcd_app.checking.scorer import Scorer
@@ -32,7 +34,9 @@ class Removals:
                 for output, column in named
                 if output.value.meta.eq(term.original)
             ]
-        values = {each.key: decoding.values.get(each.key, output.value) for output, each in named}
+        delivered = if_passed(values_of(program.outputs) | dict(decoding.values))
+        values = {each.key: delivered[each.key] for _, each in named}
+        self._formats = [term.format for term in dict.fromkeys(program.key) if not term.is_absent]
         values[ROW] = pl.col(ROW)
         values[_HAS_KEY] = pl.any_horizontal(not program.key, *(t.present for t in program.key))
 
@@ -80,9 +84,12 @@ class Removals:
 
     @cached_property
     def _key(self) -> pl.Expr:
-        return pl.concat_str(map(_text, self._columns), separator="\x1f").alias(_KEY)
+        """A quarantined record has its key as it was sent."""
+        texts = map(_text, self._columns, self._formats)
+        return pl.concat_str(texts, separator="\x1f").alias(_KEY)
 
 
-def _text(column: Column) -> pl.Expr:
+def _text(column: Column, identifier: Format | None) -> pl.Expr:
     value = pl.col(column.key)
-    return cleaned(value.list.join(", ") if column.repeated else value).fill_null("")
+    text = cleaned(value.list.join(", ") if column.repeated else value).fill_null("")
+    return identifier.compact(text) if identifier else text

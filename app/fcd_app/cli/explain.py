@@ -95,6 +95,8 @@ def _step(step: ValueStep) -> str:
         case "fix":
             why = f": {step.reason}" if step.reason else ""
             return f"fixed from {_quoted(step.before)} by {step.author} on {_time(step.at)}{why}"
+        case "normalize":
+            return f"checked and passed in this form, and not as {_quoted(step.before)}"
         case "derive":
             return f"derived as {step.formula}"
         case "encode":

@@ -7,6 +7,7 @@ from functools import partial, reduce
 import polars as pl
 from sqlglot import exp
 
+from fcd.expressions.items import is_missing
 from fcd.expressions.sql.operand import Operand, Operator
 from fcd.expressions.sql.translator import Handlers, Translator, Unified
 from fcd.values.types import BOOLEAN, DATETIME, NUMBER
@@ -58,7 +59,7 @@ def _is(sql: Translator, node: exp.Expr) -> Operand:
     if isinstance(node.expression, exp.Boolean):
         result = sql.convert(subject, BOOLEAN).eq_missing(node.expression.this)
     elif isinstance(node.expression, exp.Null):
-        result = ~subject.term.present if subject.term else subject.value.is_null()
+        result = is_missing(subject.term, sql.steps) if subject.term else subject.value.is_null()
     else:
         raise sql.error("IS takes NULL, TRUE or FALSE")
     return Operand(~result if node.args.get("negate") else result, BOOLEAN)

@@ -8,8 +8,9 @@ import polars as pl
 from fcd.errors import VocabularyError
 from fcd.expressions.naming import refuse_shared
 from fcd.lexicon import Gap, GapKind, owner_of, refuse_if_strict, term_in, value_map
+from fcd.scoring.outputs import Values
 from fcd.scoring.plan import Plan
-from fcd.scoring.program import Output, Program
+from fcd.scoring.program import Program
 from fcd.tables.table import DELETE, OWN_COLUMNS, Column, Shape
 from fcd.values.text import cleaned, name_key
 
@@ -17,8 +18,8 @@ from fcd.values.text import cleaned, name_key
 @dataclass(frozen=True)
 class Decoding:
     columns: tuple[Column, ...]
-    values: Mapping[str, pl.Expr]
-    """By key, the columns whose values change."""
+    values: Values
+    """These are the columns whose values change."""
 
 
 def encode(plan: Plan, shape: Shape) -> Shape:
@@ -50,9 +51,10 @@ def decode(program: Program) -> Decoding:
         if name_key(name) in (*OWN_COLUMNS, DELETE):
             raise VocabularyError(f"the column '{column.name}' would take FCD's own name '{name}'")
     values = {
-        output.column.key: _mapped(output, changes)
+        key: _mapped(output.column, value, changes)
         for output in program.outputs
         if (changes := value_map(output.lexicon, receiver, output.column.concept))
+        for key, value in output.values.items()
     }
     return Decoding(tuple(replace(column, name=name) for name, column in named), values)
 
@@ -83,12 +85,10 @@ def _gaps(plan: Plan, shape: Shape) -> Iterator[Gap]:
             yield receiver.gap_for(name)
 
 
-def _mapped(output: Output, changes: Mapping[str, str]) -> pl.Expr:
+def _mapped(column: Column, value: pl.Expr, changes: Mapping[str, str]) -> pl.Expr:
     """A value that the map does not hold stays exactly as it came."""
 
     def mapped(text: pl.Expr) -> pl.Expr:
         return pl.coalesce(cleaned(text).replace_strict(changes, default=None), text)
 
-    if output.column.repeated:
-        return output.value.list.eval(mapped(pl.element()))
-    return mapped(output.value)
+    return value.list.eval(mapped(pl.element())) if column.repeated else mapped(value)

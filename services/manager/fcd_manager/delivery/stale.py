@@ -12,11 +12,13 @@ import polars as pl
 from sqlmodel import Session
 
 from fcd.tables.table import PASSED, RECORD
+from fcd.values.identifiers import Format
+from fcd.values.text import cleaned
 from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, Span
 from fcd_manager.history.finished import Ended, layout_of, read_ended
-from fcd_manager.history.identity import KEY
+from fcd_manager.history.identity import KEY, key_formats
 from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable
 from fcd_manager.results.changes import RECORD_KEY, Changes, stored_keys
 from fcd_manager.results.copies import Perspective
@@ -103,6 +105,15 @@ def _verdicts_of(context: Context, messages: Sequence[Ended]) -> pl.DataFrame:
     return pl.concat(frames or [pl.DataFrame(schema=_VERDICTS)]).hstack([sequences])
 
 
+def _as_delivered(sent: pl.Series, identifier: Format | None) -> pl.Series:
+    def spelt(text: pl.Expr) -> pl.Expr:
+        return identifier.compact(cleaned(text)) if identifier else cleaned(text)
+
+    is_repeated = isinstance(sent.dtype, pl.List)
+    value = pl.first().list.eval(spelt(pl.element())) if is_repeated else spelt(pl.first())
+    return sent.to_frame().select(value.alias(sent.name)).to_series()
+
+
 def _changes_of(context: Context, message: Ended, stale: pl.DataFrame) -> Changes:
     payloads = context.workshop.payloads
     perspective = Perspective.of(context, message.result.layout, Side.RECEIVER)
@@ -113,5 +124,9 @@ def _changes_of(context: Context, message: Ended, stale: pl.DataFrame) -> Change
     )
     records = perspective.decoded(pl.concat(batches)).unique(KEY).sort(KEY)
     terms = [records[column.key].alias(column.name) for column in perspective.key]
+    if not (plan := context.workshop.plans.get(perspective.layout.plan)).is_literal:
+        # These records are quarantined, so they have their keys as they were sent.
+        formats = context.memo.get(("key formats", plan), lambda: key_formats(plan))
+        terms = [_as_delivered(*each) for each in zip(terms, formats, strict=False)]
     keys = pl.DataFrame([*terms, records[KEY].alias(RECORD_KEY)])
     return replace(message.changes, stale=stored_keys(payloads, message.id, keys))

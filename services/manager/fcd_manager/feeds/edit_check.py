@@ -16,6 +16,7 @@ from fcd.character_options import characters_of
 from fcd.errors import DamagedError, FcdError, OutputError, StoppedFeedsError
 from fcd.readers import READERS
 from fcd.rules.model import Party, Role
+from fcd.scoring.absent_terms import refuse_absent_terms
 from fcd.scoring.program import Program
 from fcd.storage.audit import Subject
 from fcd.storage.bulk import among
@@ -191,6 +192,8 @@ def _refusal(
         )
         program = planner.prepare(parties + others, sent.shape, {}).program
         _refuse_keyless(feed, sent, program)
+        has_records = any(message.records for message in sent.envelope.messages)
+        refuse_absent_terms(program, is_whole=has_records and not sent.is_answer)
         is_keyed_delta = is_keyed(program.plan) and not (sent.is_answer or _is_snapshot(feed, sent))
         if is_keyed_delta and first_key.lacks_earlier(context, session, feed.name):
             raise first_key.refusal_of_a_delta(feed)

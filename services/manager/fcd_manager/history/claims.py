@@ -61,7 +61,7 @@ def claims_of(feed: Feed, lots: Iterable[Lot]) -> pl.DataFrame:
             keys = groups.keys_of(lot.program, check.grouping, lot.ruled)
             parts = [pl.lit(realm), pl.lit(check.id), *map(pl.col, check.grouping.keys)]
             texts = keys.select(pl.concat_str(parts, separator="\x1f").alias(DIGEST)).to_series()
-            facts = {"name": pl.lit(check.id), "keeps_first": pl.lit(check.grouping.keeps_first)}
+            facts = {"name": pl.lit(check.id), "keeps_first": pl.lit(bool(check.grouping.keeps))}
             claimed = keys.select(RECORD, digests(texts), **facts)
             found.append(claimed.join(lot.records.select(RECORD, KEY), on=RECORD)[list(_WANTED)])
     return pl.concat(found)

@@ -30,7 +30,7 @@ class Origin(BaseModel):
 
 
 class ValueStep(BaseModel):
-    kind: Literal["fix", "derive", "encode", "decode"]
+    kind: Literal["fix", "normalize", "derive", "encode", "decode"]
     before: str | None = None
     after: str | None = None
     term: str | None = None

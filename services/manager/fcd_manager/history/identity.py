@@ -23,12 +23,12 @@ from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches
 from fcd.tables.table import OFFSET, RECORD, SURPLUS, Column, Shape
+from fcd.values.identifiers import Format
 from fcd.values.text import (
     FEW_VALUES,
     SPACES,
     as_json_array,
     clean_text,
-    clean_texts,
     cleaned,
     map_distinct,
     name_key,
@@ -111,12 +111,9 @@ def key_columns(plan: Plan, columns: Sequence[Column]) -> list[Column]:
     return []
 
 
-def with_clean_keys(records: pl.DataFrame, key: Sequence[Column]) -> pl.DataFrame:
-    """Spell the key's values as history compares them, or one record would reach two rows."""
-    for column in key:
-        if not column.repeated and (clean := clean_texts(sent := records[column.key])) is not sent:
-            records = records.with_columns(clean.alias(column.key))
-    return records
+def key_formats(plan: Plan) -> list[Format | None]:
+    """Tell for each term of the key which identifier it is, since that decides its spelling."""
+    return [term.format for term in Program(plan, Shape()).key]
 
 
 def values_of_shared_keys(program: Program) -> dict[str, list[str]]:
@@ -222,8 +219,9 @@ def _content(shape: Shape) -> pl.Expr:
 
 
 def _key(program: Program, terms: Sequence[Term]) -> pl.Expr:
+    steps = program.steps
     values = [
-        term.value.list.join(", ") if program.steps.is_repeated(term.value) else term.value
+        steps.add(term.as_key).list.join(", ") if steps.is_repeated(term.value) else term.as_key
         for term in terms
     ]
     if not values:

@@ -38,6 +38,9 @@ def as_prov(explanation: Explanation) -> dict[str, Any]:
     return {"prefix": {"fcd": NAMESPACE}, **document.sections}
 
 
+_CHANGES = ("fix", "normalize")
+
+
 class _Document:
     def __init__(self, explanation: Explanation) -> None:
         self._explanation, self.record = explanation, (explanation.feed, _name_of(explanation))
@@ -117,8 +120,7 @@ class _Document:
         source = self._cell(story.origin) if story.origin else None
         if source:
             self.relate("wasDerivedFrom", generatedEntity=value, usedEntity=source)
-            fix = next((step for step in story.steps if step.kind == "fix"), None)
-            sent = fix.before if fix else story.value
+            sent = next((s.before for s in story.steps if s.kind in _CHANGES), story.value)
             self.sections["entity"][source]["prov:value"] = sent or ""
         for step in story.steps:
             self._step(step, value, source, names, story.term)
@@ -145,7 +147,7 @@ class _Document:
             "wasAssociatedWith", activity=activity, agent=self.agent(step.author or "system:fcd")
         )
         inputs, output = [value], None
-        if step.kind == "fix":
+        if step.kind in _CHANGES:
             inputs, output = [source] if source else [], value
         elif step.kind == "derive":
             inputs = [self.node("entity", "value", *names, each) for each in step.sources]

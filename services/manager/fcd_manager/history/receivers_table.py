@@ -14,6 +14,7 @@ from sqlalchemy import bindparam, select
 from sqlmodel import Session, col
 
 from fcd.errors import FcdError
+from fcd.scoring.outputs import if_passed, values_of
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
 from fcd.storage.bulk import insert_absent, read_frame
@@ -29,7 +30,6 @@ from fcd_manager.history.identity import (
     key_columns,
     key_sources,
     keys_in,
-    with_clean_keys,
 )
 from fcd_manager.history.rescoring import Bench, Lot
 from fcd_manager.history.sheets import shape_from_json
@@ -134,9 +134,10 @@ class ReceiversTable:
         is_mapped = self._has_mapped_keys
         known = self.revisions_of(None if is_mapped else keys[RECORD_KEY].to_list())
         held = self.versions_in(known if pending is None else pl.concat([known, pending]))
+        if as_given.schema == keys.schema and not as_given.equals(keys):
+            keys = pl.concat([keys, as_given]).unique(maintain_order=True)
         if not is_mapped:
             return Removal(keys.filter(~pl.col(RECORD_KEY).is_in(held[HELD_AS].implode())), [])
-        keys = pl.concat([keys, as_given]) if as_given.schema == keys.schema else keys
         return Removal(
             keys_not_among(keys, others := self.keys_of(held)), _under(keys, others, held)
         )
@@ -152,14 +153,11 @@ class ReceiversTable:
     def as_received(self, lot: Lot, wanted: Sequence[Column]) -> pl.DataFrame:
         """Give some of the program's columns under the receiver's names and with its values."""
         program, decoding = lot.program, self._context.decode(lot.program)
-        values = {output.column.key: output.value for output in program.outputs}
-        values.update(decoding.values)
+        values = if_passed(values_of(program.outputs) | dict(decoding.values))
         chosen = {column.key: values[column.key] for column in wanted}
         frame = program.run(
             ("received", *chosen), lambda records: program.steps.select(records, chosen), lot.ruled
         )
-        key = key_columns(program.plan, program.columns)
-        frame = with_clean_keys(frame, [column for column in key if column.key in chosen])
         names = {column.key: column.name for column in decoding.columns}
         return pl.DataFrame([frame[each].alias(names[each]) for each in chosen])
 

@@ -21,6 +21,7 @@ from fcd_manager.history.identity import (
     KEY,
     is_keyed,
     key_columns,
+    key_formats,
     key_sources,
     keys_in,
 )
@@ -77,11 +78,12 @@ def _last_plan(session: Session, feed: str) -> str | None:
 
 
 def _key_of(plan: Plan, concepts: list[str | None]) -> tuple[object, object]:
-    """Give what the rules make a key of, and the value maps on its way to them and the receiver."""
+    """Give what the rules make a key of, and all that decides how its values are spelt."""
     party = next(p for p in plan.parties if p.rules.key and p.role is not Role.REQUESTER)
     rules = [name.text() for name in party.rules.key], party.rules.derive
     ends = (plan.lexicon_of(party), plan.receiver)
-    return rules, [value_map(plan.sender, end, concept) for concept in concepts for end in ends]
+    maps = [value_map(plan.sender, end, concept) for concept in concepts for end in ends]
+    return rules, (maps, plan.is_literal, list(filter(None, key_formats(plan))))
 
 
 def _with_new_keys(table: ReceiversTable, versions: pl.DataFrame, plan: str) -> pl.DataFrame:

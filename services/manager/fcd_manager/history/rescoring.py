@@ -8,7 +8,7 @@ from datetime import datetime
 import polars as pl
 from sqlmodel import Session
 
-from fcd.checks.kind import HINT
+from fcd.checks.kind import HINT, Keeps
 from fcd.errors import FcdError
 from fcd.rules.model import Party, Role
 from fcd.scoring import groups
@@ -125,8 +125,8 @@ def clashes_among(
 ) -> pl.DataFrame:
     """Where the lots' records fail the checks that compare them, with each other and witnesses.
 
-    Witnesses count as having come first, but for those in `beaten`: by check, the keys of the
-    records that are known not to be the first. With `handles_of`, a duplicate is named by handle.
+    Where a check keeps one of several copies, that is a witness, unless it is in `beaten`: by
+    check, the keys of those known not to be kept. With `handles_of`, a duplicate is named by handle.
     """
     checks: dict[str, Check] = {}
     keys: dict[str, list[pl.DataFrame]] = defaultdict(list)
@@ -138,8 +138,10 @@ def clashes_among(
     for lot in witnesses if checks else ():
         for check in (each for each in lot.comparing if each.id in checks):
             is_beaten = pl.col(KEY).is_in((beaten or {}).get(check.id, _NO_KEYS).implode())
-            theirs = _keys_of(lot.only(~is_beaten) if _keeps_first(check) else lot, check)
+            keeps = check.grouping and check.grouping.keeps
+            theirs = _keys_of(lot.only(~is_beaten) if keeps else lot, check)
             numbers = -1 - count - pl.col(RECORD).rle_id().cast(pl.Int64)
+            numbers = _LAST_RECORD - numbers if keeps is Keeps.LAST else numbers
             keys[check.id].append(theirs.with_columns(numbers.alias(RECORD)))
         count += lot.records.height
     found = [_failing(checks[name], parts, handles_of) for name, parts in keys.items()]
@@ -147,10 +149,8 @@ def clashes_among(
 
 
 _NO_KEYS = pl.Series(dtype=pl.String)
-
-
-def _keeps_first(check: Check) -> bool:
-    return bool(check.grouping and check.grouping.keeps_first)
+_LAST_RECORD = 2**48
+"""Witnesses have numbers above this one, or below 1."""
 
 
 def _keys_of(lot: Lot, check: Check) -> pl.DataFrame:
@@ -168,7 +168,8 @@ def _failing(
     assert check.grouping
     if (keys := pl.concat(parts, how="diagonal")).height < 2:
         return NO_RULINGS
-    failing = groups.one_for_each_record(check.grouping.decide(keys)).filter(pl.col(RECORD) > 0)
+    is_own = pl.col(RECORD).is_between(1, _LAST_RECORD)
+    failing = groups.one_for_each_record(check.grouping.decide(keys)).filter(is_own)
     if handles_of:
         failing = with_handles(failing, keys, handles_of, HINT)
     # The numbers here are no message's.

@@ -17,6 +17,7 @@ from fcd.bus.envelope import Envelope
 from fcd.errors import FcdError
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role
+from fcd.scoring.absent_terms import refuse_absent_terms
 from fcd.scoring.dataset import broken_limits
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import ScoredBatch
@@ -90,6 +91,7 @@ def try_rules(context: Context, caller: Caller, feed_name: str, rules: Node | in
             passes_now, passes_then = before.frame[PASSED], after.frame[PASSED]
             _add(masking, trial.newly_failing, stored, after, passes_now & ~passes_then, secrecy)
             _add(masking, trial.newly_passing, stored, before, ~passes_now & passes_then, secrecy)
+            refuse_absent_terms(after.program)
             totals.setdefault(after.program, Tally()).add(after.tally)
     warnings = [warning for program in totals for warning in program.misnamed]
     if feed.is_snapshot and len(totals) == 1:

@@ -16,7 +16,7 @@ from fcd.errors import NotFoundError, suggest
 from fcd.lexicon import Lexicon, term_in, value_map
 from fcd.rules.model import Role
 from fcd.scoring.check import Check
-from fcd.scoring.program import Output
+from fcd.scoring.outputs import Output
 from fcd.scoring.rulings import RulingKind
 from fcd.scoring.sensitive import MASK
 from fcd.storage.columns import microseconds, moment_at
@@ -68,7 +68,8 @@ class Narrator:
         self._waivers = {each.name: each for each in rulings if _waives_at(each, clock)}
         self._program = context.program(plan, latest.stored.shape)
         scored = self._replayed(clock).scored(context)
-        self._outcomes, self._records = scored.frame.row(0, named=True), scored.records
+        self._frame, self._records = scored.frame, scored.records
+        self._outcomes = self._frame.row(0, named=True)
         self.judgement = Judgement(
             at=clock,
             message_id=message_id,
@@ -115,19 +116,22 @@ class Narrator:
         steps, origin = [], None
         if column.name in latest.sent:
             origin = self._origin(column.name)
-            shown = latest.masked(column.name, value)
+            given = self._frame.select(text_of(column)).item()
+            shown, before = (latest.masked(column.name, each) for each in (value, given))
             if fix := latest.fixes.get(column.name):
                 sent = latest.masked(column.name, latest.sent[column.name])
                 steps.append(
                     ValueStep(
                         kind="fix",
                         before=sent,
-                        after=shown,
+                        after=before,
                         author=fix.author,
                         at=moment_at(fix.made_at),
                         reason=fix.reason,
                     )
                 )
+            if given != value:
+                steps.append(ValueStep(kind="normalize", before=before, after=shown))
         else:
             identity, shown, step = self._derivation(output, value)
             steps.append(step)

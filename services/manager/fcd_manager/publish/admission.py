@@ -14,6 +14,7 @@ from fcd.bus.envelope import FORMAT_VERSION, Carried, Endpoint, Envelope, folder
 from fcd.errors import FcdError
 from fcd.messages.model import Message
 from fcd.rules.model import Role
+from fcd.scoring.absent_terms import refuse_absent_terms
 from fcd.storage.columns import now
 from fcd.tables.table import Shape, Table
 from fcd_manager.context import Context
@@ -171,7 +172,11 @@ class _Admission:
         if key not in self._plans:
             self._context.throttle.refuse_if_behind(self._session, self._caller.name)
             self._plans[key] = self.plan_anew(arrival)
-        return self._plans[key]
+        planned, table = self._plans[key], arrival.table
+        only_deletes = bool(table.deletions) and next(table.batches(()), None) is None
+        is_whole = not (planned.answer or table.is_partial or only_deletes)
+        refuse_absent_terms(planned.prepared.program, is_whole=is_whole)
+        return planned
 
     def plan_anew(self, arrival: Arrival) -> Planned:
         context, submission, shape = self._context, arrival.submission, arrival.table.shape

@@ -8,6 +8,7 @@ import polars as pl
 from sqlmodel import Session, col, select
 
 from fcd.errors import ConflictError, FcdError, NotFoundError
+from fcd.scoring.absent_terms import refuse_absent_terms
 from fcd.scoring.rulings import NO_RULINGS, RulingKind
 from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, now
@@ -120,7 +121,9 @@ class Recheck:
         }
         decided = (v for key, v in self.versions.items() if orders[key].cause not in _ENDINGS)
         for plan, shape in {(each.stored.plan, each.stored.shape) for each in decided}:
-            self.bench.prepared(plan, shape)  # it raises if today's rules do not fit
+            program = self.bench.prepared(plan, shape).program  # it raises if they do not fit
+            if any(order.cause is not Cause.DISCARDED for order in orders.values()):
+                refuse_absent_terms(program, is_whole=False)
         shared = duplicates.with_copies(session, self.feed.name, orders.keys())
         faults: list[FcdError] = []
         for key, order in orders.items():

@@ -144,10 +144,9 @@ class Suggester:
 
 
 def _sources_of(program: Program) -> Iterator[_Source]:
-    """A party's checks end with those of its rules, in their order."""
     for side in program.sides:
         written = [(rule, kind) for rule in side.party.rules.rules for kind in rule.settings]
-        for check, (rule, kind) in zip(reversed(side.view.checks), reversed(written), strict=False):
+        for check, (rule, kind) in zip(side.written, written, strict=True):
             yield _Source(check, side, rule, kind)
 
 

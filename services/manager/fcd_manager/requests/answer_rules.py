@@ -58,6 +58,9 @@ class _Cutter:
             key=key,
             terms=terms,
             sensitive=self._sensitive(),
+            optional=tuple(
+                node for node in whole.optional if self._identity(node.text()) in self._readable
+            ),
             derive={name: sql for name, sql in whole.derive.items() if self._derives(name)},
             dataset=self._limits(),
             rules=(*kept, *self._declarations(kept)),

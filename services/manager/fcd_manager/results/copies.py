@@ -24,7 +24,7 @@ from fcd.tables.table import PASSED
 from fcd.writers.target import no_records, tagged
 from fcd_manager.context import Context
 from fcd_manager.history.duplicate_names import DuplicateNames
-from fcd_manager.history.identity import key_columns, with_clean_keys
+from fcd_manager.history.identity import key_columns
 from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
 from fcd_manager.results.stored_findings import read_findings
 from fcd_manager.results.stored_results import Layout, Side, StoredResult, decoded_key
@@ -140,7 +140,7 @@ class Perspective:
         decoded = {decoded_key(column.key): column.key for column in self.wording.columns}
         if changed := decoded.keys() & records.columns:
             records = records.with_columns(pl.col(key).alias(decoded[key]) for key in changed)
-        return with_clean_keys(records, self.key)
+        return records
 
     @cached_property
     def documents(self) -> list[dict[str, Any]]:

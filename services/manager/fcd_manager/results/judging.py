@@ -1,7 +1,7 @@
 """Gives the verdicts on measured messages, and makes their results."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import accumulate
@@ -12,9 +12,11 @@ from fcd.bus.envelope import FCD110, MEASURE130, Carried, Envelope, folder_of
 from fcd.parallel import in_parallel
 from fcd.report.outline import Outline
 from fcd.scoring.dataset import broken_limits
+from fcd.scoring.outputs import by_verdict
 from fcd.scoring.scorer import ScoredBatch
 from fcd.scoring.tally import Tally, counters, counts_by_message
 from fcd.storage.payloads import Part, Payloads
+from fcd.tables.engine import select_columns
 from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
 from fcd_manager.context import Context
 from fcd_manager.history.identity import is_keyed, keys_in
@@ -177,10 +179,9 @@ class Judging:
             theirs = theirs.join(
                 scored.frame.filter(PASSED), on=RECORD, how="semi", maintain_order="left"
             )
-        decoded = [batch[name] for name in batch.columns if name.endswith(decoded_key(""))]
         findings = {Side.SENDER: own, Side.RECEIVER: theirs}
         keys = [keys_in(senders, batch)] if is_keyed(self._plan) else []
-        return _Judged(scored, scored.records.hstack([*decoded, *keys]), findings)
+        return _Judged(scored, scored.records.hstack([*_decoded(scored), *keys]), findings)
 
     def _stored_layout(self) -> tuple[Layout, str]:
         envelope, senders = self._envelope, self._senders
@@ -203,6 +204,17 @@ class Judging:
             is_keyed(self._plan),
         )
         return layout, layout.store(self._workshop.blobs)
+
+
+def _decoded(scored: ScoredBatch) -> Iterable[pl.Series]:
+    """Give the columns whose values differ in the receiver's copy."""
+    suffix, frame = decoded_key(""), scored.frame
+    values = {
+        name.removesuffix(suffix): pl.col(name) for name in frame.columns if name.endswith(suffix)
+    }
+    chosen = {decoded_key(key): value for key, value in by_verdict(values).items()}
+    build = partial(select_columns, columns=chosen)
+    return scored.program.run((suffix, *values), build, frame) if values else ()
 
 
 def _counted(levels: list[float | None]) -> Levels:

@@ -1,0 +1,54 @@
+"""Terms are found whatever their spacing, and identifiers are claimed in their compact form."""
+
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+from alembic import op
+
+from fcd.storage import columns
+from fcd.values.text import name_key
+
+revision = "0010"
+down_revision = "0009"
+
+_PAGE_LINES = 100
+
+Key = tuple[str, str]
+
+
+def upgrade() -> None:
+    ledgers = sa.table("ledgers", sa.column("claimed_under"))
+    # No rules have this name, so each feed's claims are made anew with its next message.
+    op.execute(
+        ledgers.update().where(ledgers.c.claimed_under.is_not(None)).values(claimed_under="")
+    )
+
+    terms = sa.table("terms", *map(sa.column, ("vocabulary", "folded", "language")))
+    taken = set(map(tuple, op.get_bind().execute(sa.select(terms))))
+    moved: dict[str, dict[Key, Key]] = {}
+    for vocabulary, old, language in sorted(each for each in taken if name_key(each[1]) != each[1]):
+        # Of two terms that differ only in spacing, the plainer one is found. Both are kept.
+        if (new := (vocabulary, name_key(old), language)) not in taken:
+            taken.add(new)
+            own = terms.update().filter_by(vocabulary=vocabulary, folded=old, language=language)
+            op.execute(own.values(folded=new[1]))
+            moved.setdefault(vocabulary, {})[old, language] = new[1:]
+    for vocabulary, keys in moved.items():
+        _write_pages_anew(vocabulary, keys)
+
+
+def _write_pages_anew(vocabulary: str, moved: Mapping[Key, Key]) -> None:
+    texts = map(sa.column, ("vocabulary", "first_term", "first_language", "names", "texts"))
+    pages = sa.table("term_pages", *texts, sa.column("terms", columns.Document()))
+    lines = sorted(
+        (moved.get(tuple(key), tuple(key)), text)
+        for page in op.get_bind().execute(sa.select(pages).filter_by(vocabulary=vocabulary))
+        for key, text in zip(page.terms, page.texts.split("\n"), strict=False)
+    )
+    op.execute(pages.delete().filter_by(vocabulary=vocabulary))
+    for at in range(0, len(lines), _PAGE_LINES):
+        keys, own = zip(*lines[at : at + _PAGE_LINES], strict=True)
+        term, language = keys[0] if at else ("", "")
+        names = "".join(f"\n{name_key(folded)}" for folded, _ in keys) + "\n"
+        row = (vocabulary, term, language, names, "\n".join(own) + "\n", list(map(list, keys)))
+        op.execute(pages.insert().values(row))

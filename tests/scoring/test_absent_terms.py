@@ -1,0 +1,29 @@
+import pytest
+
+from fcd.scoring.absent_terms import is_near
+
+NEAR = """
+iban iban_no | iban IBANNr | iban SupplierIBAN | iban ibna | country countyr | country county
+vat VAT-ID | vat vta | zip zipcode | email E-Mail | currency curr | strasse Straße | numero Número
+valid_from ValidFrom | valid_from valid_form | phone phone1 | country address/country
+iban iban/value | address/country adress/country | address/country address.country
+"""
+FAR = """
+iban name | iban isbn | id valid | date rate | state status | state date | phone1 phone2
+valid_from valid_to | bank/iban bank | billing/country shipping/country | vat cat | city country
+address/state address/street | first_name last_name | a b | min_price max_price
+"""
+
+
+def pairs(text):
+    return [tuple(pair.split()) for line in text.strip().splitlines() for pair in line.split("|")]
+
+
+@pytest.mark.parametrize(("term", "column"), pairs(NEAR))
+def test_a_name_is_near(term, column):
+    assert is_near(term, column)
+
+
+@pytest.mark.parametrize(("term", "column"), pairs(FAR))
+def test_a_name_is_another(term, column):
+    assert not is_near(term, column)

@@ -1,0 +1,71 @@
+import csv
+import io
+import json
+
+import pytest
+
+from tests.support.commands import read_csv
+
+RUN = [
+    '=HYPERLINK("http://a.example","x")',
+    "=1+sum (A1)",
+    " \t=SUM(A1)",
+    "\u200b=HYPER\u00adLINK(A1)",
+    "\uff1dSUM(A1)",
+    "@SUM(1+1)",
+    "+SUMME(A1;A2)",
+    "-2+3*_xlfn.CONCAT(A1)",
+    "+A1 hyperlink (B1)",
+    "=cmd|' /C calc'!A0",
+    "-2+3+cmd|' /C calc'!A0",
+    "='\\\\host\\share\\[a.xlsx]S'!A1",
+    "=1+\nEXEC(1)",
+]
+STAY = [
+    "+49 (0)30 1234",
+    "+49(30) 1234 (Zentrale)",
+    "+1 555 1234 ext(5)",
+    "-5 (approx.)",
+    "- Bolt (steel)",
+    "- zwei Teil(e)",
+    "-(5)",
+    "@home (private)",
+    "=A1+K3-Q2",
+    "=(1+2)*3",
+    "- red | green!",
+    "SUM(A1)",
+    "'=SUM(A1)",
+    "Öl=SUM(1)",
+]
+
+
+def as_csv(header, notes):
+    file = io.StringIO()
+    csv.writer(file).writerows([header, *([f"S{n}", note] for n, note in enumerate(notes))])
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("copies", [1, 10])
+def test_what_a_spreadsheet_would_run_is_held_and_guarded(fcd, copies):
+    done = fcd.check(as_csv(["id", "note"], (RUN + STAY) * copies))
+    assert [row["note"] for row in read_csv(done.out / "passed.csv")] == STAY * copies
+    held = read_csv(done.out / "quarantined.csv")
+    assert [row["note"] for row in held] == [f"'{each}" for each in RUN] * copies
+    example = done.check("record.formula")["examples"][0]
+    assert (example["value"], example["reason"][:15]) == (RUN[0], "note would call")
+
+
+def test_its_own_file_is_read_without_the_guard(fcd):
+    notes, rules = [*RUN, *STAY], "rules: [{term: id, max_length: 1}]"
+    first = fcd.check(as_csv(["id", "=SUM(1)"], notes), rules)
+    written = (first.out / "quarantined.csv").read_bytes()
+    assert written.startswith(b"id,'=SUM(1),")
+    again = fcd.check(written, None, "--format", "jsonl")
+    lines = (again.out / "quarantined.jsonl").read_text() + (again.out / "passed.jsonl").read_text()
+    assert [json.loads(line)["=SUM(1)"] for line in lines.splitlines()] == notes
+
+
+def test_a_sensitive_formula_is_masked(fcd):
+    done = fcd.check("id,note\nS1,=SECRET(1)\n", "sensitive: [note]")
+    assert done.check("record.formula")["failed"] == 1
+    assert "SECRET" not in done.stdout + (done.out / "report.html").read_text()
