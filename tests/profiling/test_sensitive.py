@@ -72,7 +72,9 @@ def test_a_stray_or_shifted_value_is_masked_and_its_column_is_not(fcd):
 
 def test_a_first_record_that_is_taken_for_the_header_does_not_show(fcd):
     first, *others = many(an_iban)
-    shown, _rules = printed(fcd, f"Ibis,{first}", [f"Firm,{each}" for each in others])
+    rows = [f"Ibis,{first}\n", *(f"Firm,{each}\n" for each in others)]
+    done = fcd("profile", fcd.write("in.csv", "".join(rows)))
+    shown = done.stdout + done.stderr
     assert (first in shown, "--columns" in shown) == (False, True)
 
 

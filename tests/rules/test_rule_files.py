@@ -72,10 +72,10 @@ def test_a_faulty_file_is_refused(fcd, rules, says):
 
 
 def test_doubts_are_warnings_with_line_and_nearest_name_and_strict_makes_them_errors(fcd):
-    rules = "rules:\n  - {term: units_per_box, values: [KG]}\n  - {term: unit, required: true}\n"
+    rules = "rules:\n  - {term: box_units, values: [KG]}\n  - {term: unit, required: true}\n"
     assert fcd.check(DATA, rules).json["warnings"] == [
-        "rules.yaml, line 2: the term 'units_per_box' is no column; the nearest is 'unit'",
-        "rules.yaml, line 2: the check 'units_per_box.values' met no value",
+        "rules.yaml, line 2: the term 'box_units' is no column; the nearest is 'unit'",
+        "rules.yaml, line 2: the check 'box_units.values' met no value",
     ]
     assert fcd.check(DATA, rules, "--strict").status == 2
     idle = fcd.check(
