@@ -20,6 +20,7 @@ def rows(content, **options):
     return [frame.columns, *map(list, frame.rows())]
 
 
+@pytest.mark.slow
 @given(
     body=st.lists(
         st.lists(st.text("an,'\"\\^\n\t", min_size=1, max_size=4), min_size=3, max_size=3)
@@ -66,6 +67,7 @@ def test_what_pythons_csv_escapes_is_read_back(body, quote, escape, quoting, dou
         ('a,b\n"x","=""007"""\n', {}, ["x", "007"]),
         ('a,b\n="",="a"&"b"\n', {}, ["", '="a"&"b"']),
         ('a,b\n\ufeff"x,y",z\n', {}, ["x,y", "z"]),
+        ('|a  |b|\n|"x |y|\n', {}, ['"x', "y"]),
         ("| a | b |\n|---|--:|\n| x \\| y | 5 |\n", {}, ["x | y", "5"]),
         ('+----+---+\n| a  | b |\n+----+---+\n| "x | y |\n+----+---+\n', {}, ['"x', "y"]),
         ('a,b\n1,"t\n|p|q|\n|---|---|\n|r|s|"\n', {}, ["1", "t\n|p|q|\n|---|---|\n|r|s|"]),
@@ -137,11 +139,14 @@ def test_a_named_quote_is_trusted():
         ('"id,name";;\n"1,Ada";;\n', {}, "line 1: .*hold ','"),
         ('id,name\n"1,Ada"\n"2,Bo"\n', {}, "line 1: .*one column"),
         ("id;price,EUR\n1;2,5\n", {}, "may be ',' or ';'.*--delimiter"),
+        ("'id','name'\n'x','y'\n", {}, "line 1: .*single quotes"),
+        ("id~|~name\nx~|~y\n", {}, "line 1: .*several characters"),
+        ('name\n"Oak\nElm\nPipe 12"\nAsh\n', {}, "line 2: .*--quote"),
         ("a,b\n", {"quote": "ab"}, "--quote is one"),
         ("a,b\n", {"delimiter": '","'}, "must not hold the quote"),
     ],
 )
-def test_a_doubtful_delimiter_is_refused(content, options, says):
+def test_a_doubtful_dialect_is_refused(content, options, says):
     with pytest.raises(InputError, match=says):
         read(content, **options)
 

@@ -1,4 +1,4 @@
-"""Delimited text that can be read in one way only, but was probably meant in another."""
+"""What stands around a table, and files that are none."""
 
 import pytest
 
@@ -16,7 +16,7 @@ from tests.workbooks.making import read
         b"id,name,mass\nS1,Ada,n/a\nS2,Bo,5\nS3,Cy,6\n",
     ],
 )
-def test_ordinary_files_get_none(content):
+def test_ordinary_files_get_no_warning(content):
     assert read(content).warnings == []
 
 

@@ -34,7 +34,8 @@ def faults(content, **options):
         (CODES, "V2;Oak\nWorks;Metz", [3, 4]),
         (CODES, "V2;Oak\nWorks;Metz;ZZ\nV3;Elm\nMill;Ulm;DE", [3, 4, 5, 6]),
         (CODES, "V2\n;Oak;Metz;ZZ", [3, 4]),
-        (CODES, "Confidential", [3]),
+        (CODES, "V2;Oak;Metz;DE\nFR", [3, 4]),
+        (CODES, "\nConfidential", [4]),
         (NUMBERS, "2;Main St\n12;Metz;FR", [3, 4]),
         (NAME_FIRST, "Oak\nWorks;Metz;ZZ", [3, 4]),
         (TEXT_LAST, "V2;DE;call\nback", [3, 4]),
@@ -81,6 +82,7 @@ def test_a_row_in_one_cell_is_held(above, line, is_held):
     assert faults(f"id,name,country\n{others}{line}\n{others}") == held
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", ["csv", "jsonl", "parquet", "xlsx", "xml"])
 def test_a_held_row_stays_held_when_it_is_checked_again(fcd, output):
     data = CODES.format('V2;Oak\nWorks;Metz;ZZ\n"V3;Elm;Ulm;DE"')

@@ -31,6 +31,16 @@ SKIPPED = [
     ("name;sum;unit\nHeron;1.200,50;EUR\nIbis;0,25-;EUR\nGesamt;1.200,25;", {4: "total"}),
     ("name,land,sum,in\nHeron,DE,2,EUR\nIbis,FR,3,EUR\nTotal,,5,EUR", {4: "total"}),
     ("name,balance\nHeron,2\nIbis,3\nTotal,5", {4: "total"}),
+    (PARTS + "Total,-,5", {4: "total"}),
+    (PARTS + "Total,2 items,5", {4: "total"}),
+    (PARTS + "Total: 2", {4: "footer"}),
+    (PARTS + "Source: Eurostat,,", {4: "footer"}),
+    ("id,since,flow,size\n,YYYY-MM-DD,[Nm³/h],millimetres\nA1,2020-01-01,3,4", {2: "units"}),
+    (
+        "1.1.2026\t\tList\t1\n\n\tNo\tName\tLand\tSum\n\t7\tOak\tDE\t2\n\t8\tElm\tFR\t3\n"
+        "*\t\t\t\t9\n1.1.2026\t\tList\t2\n\n\tNo\tName\tLand\tSum\n\t9\tAsh\tPL\t1",
+        {1: "title", 6: "total", 7: "page line", 9: "repeated header"},
+    ),
     (PARTS + "(2 rows)", {4: "footer"}),
     (PARTS + "\n2 rows selected.", {5: "footer"}),
     (PARTS + "(1,200 rows affected)", {4: "footer"}),
@@ -72,8 +82,11 @@ RECORDS = [
     "name,city,land,sum\nHeron,Pau,FR,2\nIbis,Lyon,FR,3\nTotal,,FR,5",
     "name,land,sum\nHeron,DE,0\nIbis,FR,0\nTotal,,0",
     "id,name,weight\n,,n/a\nA1,Bolt,2",
+    "id,name,weight\n,,[withheld]\nA1,Bolt,2",
     "id,name,weight\n,,heavy\nA1,Bolt,2",
     "id,unit,weight\n,kg,\nA1,g,2",
+    "line,position\nHeading,1\nItem,5\nSubtotal,3\nTax,4",
+    FIRMS + "Printed on 100% paper,,",
     "word\nword\n---\nTotal",
 ]
 

@@ -98,16 +98,23 @@ def test_every_kind_of_check_over_many_partitions(fcd, output):
 def test_an_untidy_file_is_read_in_segments_as_it_is_whole(fcd):
     lines = [f"{n};Köhler {n % 900};;" for n in range(7000)]
     lines[10], lines[3000], lines[5000], lines[6900] = "", ";;;", "x;y;;;surplus", '"a" b;c;;late'
-    lines[2000] = '1;"' + "a long cell;;\r\n" * 5000 + '";;'
-    lines[-1] = "Total;7000;;"
+    lines[2000] = '1;"' + "a long; cell\r\n" * 5000 + '";;'
+    lines[4000], lines[4500], lines[-1] = "id;name;;", "7;Oak;;\r\nWorks", "(6997 rows);;;"
     text = "\ufeffsep=;\r\nExported: today\r\nid;name;;\r\n" + "\r\n".join(lines)
     rules = {"rules": [{"term": "name", "unique": True}, {"term": "id", "type": "integer"}]}
     done = on_both_engines(fcd, fcd.write("in.csv", text), rules, "--findings")
-    assert (done.json["records"], done.json["reading"]["empty_rows"]) == (6998, 2)
-    assert "looks like a total" in done.stderr
+    assert (done.json["records"], done.json["reading"]["empty_rows"]) == (6997, 2)
+    skipped = [(each["row"], each["kind"]) for each in done.json["reading"]["skipped"]]
+    assert skipped == [(1, "title"), (4003, "repeated header"), (7003, "footer")]
 
 
-@pytest.mark.parametrize(("last", "status"), [(b"K\xf6hler", 0), (b'"open', 2)])
+def test_a_total_under_many_segments_is_added_up(fcd):
+    text = "name,land,sum\n" + "Heron,DE,2\n" * 9000 + "Total,,18000\n"
+    done = on_both_engines(fcd, fcd.write("in.csv", text), {"rules": []})
+    assert (done.json["records"], done.json["reading"]["skipped_rows"]) == (9000, 1)
+
+
+@pytest.mark.parametrize(("last", "status"), [(b"K\xf6hler", 2), (b'"open', 2)])
 def test_what_shows_only_in_the_last_segment(fcd, last, status):
     path = fcd.write("in.csv", b"name\n" + b"plain ascii\n" * 9000 + last + b"\n")
     assert on_both_engines(fcd, path, {"rules": []}).status == status

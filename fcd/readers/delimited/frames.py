@@ -16,19 +16,33 @@ _LINES_ABOVE = 100
 
 def find_frame(sample: str) -> str | None:
     """Give the widest of the first lines that stand between bars and above dashes."""
+    if "|" not in sample:
+        return None
     start = "\n".join(sample.split("\n", _LINES_ABOVE)[:_LINES_ABOVE])
     lines = [match[1] for match in _HEADER.finditer(start) if not _IS_DASHES.fullmatch(match[1])]
+    lines = lines or _aligned(start.splitlines())
     widest = max(lines, key=len, default="")
     # In a cell of a CSV file, such a table is only text.
     is_in_cell = start[: start.find(widest)].count('"') % 2 == 1
     return widest if widest and not is_in_cell else None
 
 
+def _aligned(lines: Sequence[str]) -> list[str]:
+    """Without dashes, padded lines are a frame only if all have their bars in the same places."""
+    bars = {tuple(_bars(line)) if line[:1] == line[-1:] == "|" else () for line in lines if line}
+    is_frame = len(bars) == 1 and () not in bars and any(" |" in line for line in lines[1:])
+    return [max(lines, key=len)] if is_frame else []
+
+
+def _bars(line: str) -> list[int]:
+    return [position for position, mark in enumerate(line) if mark == "|"]
+
+
 class FrameSplitter:
     """Nothing is quoted, so a bar is text unless it stands under one of the header's."""
 
     def __init__(self, frame: str) -> None:
-        self._bars = [position for position, mark in enumerate(frame) if mark == "|"]
+        self._bars = _bars(frame)
 
     def rows(self, text: str) -> Iterator[tuple[list[str], int]]:
         """As `Splitter.rows`. A line that has no bar gives one cell, and any other gives more."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fcd.errors import InputError, Place
 from fcd.readers.delimited.dialect import FRAMED, Dialect
 from fcd.readers.delimited.frames import FrameSplitter, find_frame
-from fcd.readers.delimited.misreadings import Misreadings, about_one_column
+from fcd.readers.delimited.misreadings import Misreadings, about_names, about_one_column
 from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
 from fcd.readers.grid.heading import (
     NO_HEADER,
@@ -116,7 +116,9 @@ def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
         [rows[index].cells for index in header.titles],
     )
     is_told = options.columns or named == "" or Row(names, 0).holds(options.expected_terms)
-    if not is_told and (cause := about_one_column(Row(names, 0), rows[end:], dialect)):
+    if not is_told and (
+        cause := about_one_column(Row(names, 0), rows[end:], dialect) or about_names(names, options)
+    ):
         raise InputError(cause, Place(place.file, max(layout.lines_before_data, 1)))
     return layout
 

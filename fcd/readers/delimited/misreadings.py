@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import polars as pl
 
@@ -42,6 +43,18 @@ def about_one_column(header: Row, below: Sequence[Row], dialect: Dialect) -> str
             if mark == dialect.delimiter:
                 advice = "export it without the quotes around each row, or add --delimiter none"
             return f"this is read as one column, but the rows hold {mark!r}; {advice}"
+    return None
+
+
+def about_names(names: Sequence[str], options: ReadOptions) -> str | None:
+    """Give a cause if the names still hold what should have enclosed or parted them."""
+    if options.escape is None and any('\\"' in name for name in names):
+        return ESCAPES
+    if options.quote is None and all(re.fullmatch("'.+'", name) for name in names):
+        return 'the names stand in single quotes; add --quote "\'", or --quote none to keep them'
+    ends = {mark for left, right in pairwise(names) for mark in (left[-1:], right[:1])}
+    if options.delimiter is None and len(ends) == 1 and ends <= set("~^*#@!$;,|"):
+        return "the delimiter seems to have several characters; name it with --delimiter"
     return None
 
 
@@ -106,7 +119,8 @@ class Misreadings:
         cell, dialect = cells[position], self._dialect
         lines = [dialect.split(line) for line in _LINE_ENDS.split(cell)]
         if self._width == 1:
-            return len(lines) > _MOST_LINES_IN_ONE_COLUMN
+            ends_in_inches = len(lines) > 2 and re.search(r"\b[0-9]{1,2}\Z", cell) is not None
+            return ends_in_inches or len(lines) > _MOST_LINES_IN_ONE_COLUMN
         if not dialect.is_list(cell):
             return False
         first = [*cells[:position], *lines[0]]

@@ -209,7 +209,9 @@ class MisshapenRows:
             was_cut = above is not None and self.faults.get(above.number) is Fault.CUT
             return [line] if is_odd or (is_text and was_cut) else []
         may_go_on = _kind(above.cells[-1]) == _TEXT or not last_kinds or _TEXT in last_kinds
-        if may_go_on and (is_odd or is_text):
+        # Under the last record, or set apart from it, a single cell is more likely a note.
+        is_between = at + 1 < len(lines) and line.number == above.number + 1 and not starts_one
+        if (may_go_on and (is_odd or is_text)) or (is_odd and is_between):
             return [above, line]
         return [line] if is_odd and not starts_one else []
 

@@ -3,7 +3,7 @@
 import re
 import statistics
 from collections.abc import Collection, Sequence
-from itertools import islice
+from itertools import chain, islice, pairwise
 
 from fcd.readers.grid.row import Row
 from fcd.values.text import name_key
@@ -130,8 +130,14 @@ def _may_displace(rows: Sequence[Row], index: int, plain: int, terms: Collection
 
 
 def rows_below(rows: Sequence[Row], index: int) -> list[Row]:
-    """The next rows, without the copies of a header that a printed list has on every page."""
-    others = (row for row in rows[index + 1 :] if row.filled and row.cells != rows[index].cells)
+    """The next rows, without the header and the title that a printed list has on every page."""
+    header, filled = rows[index], (row for row in rows[index + 1 :] if row.filled)
+    others = (
+        row
+        for row, following in pairwise(chain(filled, [Row([], 0)]))
+        if row.cells != header.cells
+        and not (following.cells == header.cells and row.filled < header.filled)
+    )
     return list(islice(others, ROWS_COMPARED))
 
 

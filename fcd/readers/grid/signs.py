@@ -22,6 +22,7 @@ _PAGE = (
     r"(?: ?(?:of|von|de|di|sur|van|av|z|/) ?[0-9]+)?[- ]*|sep=.?"
 )
 _NO_UNIT = re.compile(r"(?i)[\[(]?[-\u2013]*[\])]?|(?:units?|einheit(?:en)?|unités?|uom):?")
+_BESIDE_UNITS = re.compile(r"(?i)\[.{1,20}\]|\(.{1,20}\)|[dmyjt]{2,4}(?:[-./][dmyjt]{2,4}){2}")
 _WORD = re.compile(r"""[^\s"']{1,40}""")
 _MOST_WORDS = 60
 
@@ -34,15 +35,15 @@ def _footer(gaps: str = "") -> str:
         rf"[ :={gaps}]+{number}"
         rf"|{_ROWS}(?: {_DONE})?:[ {gaps}]*{number}|total:? {number}{_ROWS}\.?"
         r"|[-*= ]*end of (?:report|file|list|data|export)[-*=. ]*|```|\\\."
-        r"|(?:completion time|elapsed): [0-9].*"
+        r"|(?:completion time|elapsed): [0-9].*|(?:source|quelle|fuente|fonte): .+|# [a-z].*"
         r"|(?:report )?(?:generated|exported|printed|erstellt|gedruckt)"
-        r"(?: on| at| by| am|:).*[0-9].*"
+        r"(?: on| at| by| am|:).*(?:[0-9][-./][0-9]{1,2}[-./][0-9]|20[0-9]{2}).*"
     )
 
 
 def _count(gaps: str = "") -> str:
     number = f"([0-9][0-9,. {gaps}]*)"
-    return rf"{number}{_ROWS}\.?|(?:trailer|trl|eof|count|anzahl|{_ROWS})[ :{gaps}]+{number}"
+    return rf"{number}{_ROWS}\.?|(?:trailer|trl|eof|total|count|anzahl|{_ROWS})[ :{gaps}]+{number}"
 
 
 def suspect_pattern(delimiter: str, rows_above: Iterable[Sequence[str]]) -> str:
@@ -52,7 +53,7 @@ def suspect_pattern(delimiter: str, rows_above: Iterable[Sequence[str]]) -> str:
     are known by their place instead.
     """
     marks = class_of(delimiter)
-    gaps = rf"""{marks}"' \t\f\xa0\ufeff"""
+    gaps = rf"""{marks}"' \t\f\x1a\xa0\ufeff"""
     gap, cell = f"[{gaps}]", rf"[^{marks}\r\n]"
     lines = [
         rf"(?:{cell}* )?(?:{WORDS})(?:[:{gaps}]|$)|\*",
@@ -93,7 +94,9 @@ def count_in(row: Row) -> int | None:
 def units_in(row: Row) -> list[int]:
     """Give the positions of the units in a row that holds nothing else."""
     units = {at: text for at, text in row.texts.items() if not _NO_UNIT.fullmatch(text)}
-    return list(units) if all(map(is_unit, units.values())) else []
+    unknown = [text for text in units.values() if not is_unit(text)]
+    is_units = len(unknown) < len(units) and all(map(_BESIDE_UNITS.fullmatch, unknown))
+    return list(units) if is_units else []
 
 
 def _is_split(row: Row) -> bool:

@@ -152,7 +152,9 @@ class _Search:
         if self._is_header(row):
             return Kind.HEADER
         if self._is_single:
-            is_sure = signs.is_footer(row, self._margin) and "".join(row.cells)[-1] in ").`"
+            is_sure = (
+                signs.is_footer(row, self._margin) and "".join(row.cells)[0] in "(`\\0123456789"
+            )
             return Kind.FOOTER if is_sure else None
         if row.is_rule:
             spans = self._named <= row.texts.keys() or max(row.texts) <= self._margin
@@ -161,7 +163,7 @@ class _Search:
             return Kind.FOOTER
         if signs.is_page_line(row):
             return Kind.PAGE
-        return Kind.TOTAL if totals.is_sure_total(row, self._margin) else None
+        return Kind.TOTAL if totals.is_sure_total(row, self._named) else None
 
     def _is_header(self, row: Row) -> bool:
         names = _names(row)

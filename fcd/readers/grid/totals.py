@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -29,6 +29,7 @@ _FIGURE = re.compile(
     r"[-+\u2212(]?(?:[$€£¥] ?|[A-Z]{3} )?-?[0-9][0-9.,'\u2019 \xa0\u202f]*"
     r"(?:[$€£¥%]|[A-Z]{3}|kg)?[-)]?"
 )
+_FILLER = re.compile(r"-+|[0-9]+ (?:items|rows|records|lines|Positionen|Zeilen)")
 _DIGIT = re.compile("[0-9]")
 _DECIMAL_MARKS = ".,"
 _GROUPS_KEPT = 1000
@@ -43,15 +44,17 @@ def has_label(row: Row) -> bool:
     return bool(_BARE.fullmatch(label) or _QUALIFIED.fullmatch(label))
 
 
-def is_sure_total(row: Row, margin: int) -> bool:
-    """Nothing is called `Subtotal` or `Total:`, so the figures need not add up.
+def is_sure_total(row: Row, columns: Collection[int]) -> bool:
+    """Tell whether a row is a total even if its figures do not add up.
 
-    Neither need they behind stars that stand left of `margin`, the table's first column.
+    That is one with empty cells, and a label such as `Subtotal` or stars left of all `columns`.
     """
-    (position, label), *_ = row.texts.items()
-    others = list(row.texts.values())[1:]
-    if position < margin and not label.strip("*"):
-        return any(map(_is_figure, others)) and row.filled <= len(row.cells) - margin - 2
+    (position, label), *cells = row.texts.items()
+    others = [text for _, text in cells]
+    if all(column in row.texts for column in columns):
+        return False
+    if position < min(columns) and not label.strip("*"):
+        return any(map(_is_figure, others))
     return _SURE.fullmatch(label) is not None and _are_amounts(others)
 
 
@@ -70,7 +73,10 @@ def _is_figure(text: str) -> bool:
 def _are_amounts(texts: Sequence[str]) -> bool:
     """Tell whether these are figures, perhaps with their units."""
     return any(map(_is_figure, texts)) and all(
-        _is_figure(text) or is_currency(text) or (is_unit(text) and _is_figure(before))
+        _is_figure(text)
+        or _FILLER.fullmatch(text)
+        or is_currency(text)
+        or (is_unit(text) and _is_figure(before))
         for before, text in zip(["", *texts], texts, strict=False)
     )
 
@@ -127,7 +133,9 @@ class Totals:
         (at, label), *others = row.texts.items()
         last = self._last.texts
         has_gap = any(position not in row.texts for position in last)
-        words = [(n, text) for n, text in others if not _is_figure(text)]
+        words = [
+            (n, text) for n, text in others if not (_is_figure(text) or _FILLER.fullmatch(text))
+        ]
         if not has_label(row):
             return has_gap and self._adds_up(row, fewest=2)
         # Behind its stars, SAP repeats what the rows of the group have in common.
@@ -137,8 +145,12 @@ class Totals:
         if has_gap:
             is_out_of_place = is_last and label[0] != "*" and self._holds_codes(at)
             return is_out_of_place or self._adds_up(row, fewest=1)
+        is_sure = _SURE.fullmatch(label) is not None
+        if is_sure and not words and self._holds_codes(at):
+            return True
         is_placed = (
-            is_last
+            is_sure
+            or is_last
             or label[0] == "*"
             or any(text in label for text in last.values() if not _is_figure(text))
         )
