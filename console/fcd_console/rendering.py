@@ -27,9 +27,7 @@ _FIELD_OF_FLAG = {
     "record": "Record path",
     "sheet": "Sheet",
 }
-_READING_FLAG = re.compile(
-    rf"(?:(?<=; )|(?<= with )|(?<= as in )|(?<= add ))--({'|'.join(_FIELD_OF_FLAG)})\b"
-)
+_READING_FLAG = re.compile(rf"(?<=[a-z;] )--({'|'.join(_FIELD_OF_FLAG)})\b")
 
 
 def render(template: str, **values: Any) -> str:

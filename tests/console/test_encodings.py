@@ -111,3 +111,10 @@ def test_a_file_is_checked_in_its_feeds_encoding(console):
     files = {"file": ("in.csv", SUPPLIERS.encode("cp1254"))}
     reply = console.person().post("/check", {"rules": f"feed:{feed}"}, files=files)
     assert "Read as csv, windows-1254" in reply.text
+
+
+def test_a_refusal_names_the_fields_for_quotes_and_escapes(console):
+    steward, files = console.person(), {"file": ("in.csv", b'id,size\n1,"5 wide\n2,7\n')}
+    refused = steward.post("/check", files=files)
+    assert ("the field “Quote character” none" in refused.message, refused.status) == (True, 422)
+    assert "2 of 2" in steward.post("/check", {"quote": "none"}, files=files).text

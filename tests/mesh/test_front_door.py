@@ -125,6 +125,19 @@ def test_headers_address_any_file_and_an_id_is_accepted_once(ends):
     assert crm.topics.next(1) is None
 
 
+def test_a_file_is_read_as_its_feed_and_its_call_say(server):
+    erp, crm = server.app(), server.app()
+    server.feed(erp, crm, None, "--encoding", "windows-1250")
+    path = server.write(".csv", "")
+    path.write_bytes("id::city\n1::'Łódź::West'\n".encode("cp1250"))
+    erp.client.publish(path, crm.name, delimiter="::", quote="'")
+    with closing(Topics(server, erp.name)) as topics:
+        topics.send("id,city\n1,Łódź::West\n".encode("cp1250"), to=crm.name)
+    for _ in range(2):
+        (result := crm.client.receive(60)).ack()
+        assert result.passed["city"].to_list() == ["Łódź::West"]
+
+
 def test_requests_are_answered_and_declined_in_plain_messages(ends):
     erp, crm = ends
     query = "<query><term>country</term></query>"

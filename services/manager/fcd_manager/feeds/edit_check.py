@@ -41,8 +41,6 @@ _ALWAYS_READ_AS_THE_FEED_SAYS = ("csv", "xlsx", "xls", "ods")
 _READ_ALIKE: dict[str, Callable[[str], object]] = {
     "header_row": str,
     "delimiter": characters_of,
-    "quote": str,
-    "escape": str,
     "sheet": lambda text: None if text.isdigit() else name_key(text),
     "encoding": lambda text: re.findall("(?i)utf[-_]?(16|32)", text),
 }
