@@ -57,6 +57,11 @@ def _leaves(term: Node, parts: dict[str, Node]) -> list[str]:
     return [leaf for child in children for leaf in _leaves(*child)] or [term.text()]
 
 
+def _holds_an_array(parts: dict[str, Node]) -> bool:
+    is_array = "items" in parts or parts.get("logicalType") == Node("array")
+    return is_array or any(_holds_an_array(inner) for _, inner in _children(parts, ""))
+
+
 def _has_a_value(terms: list[str]) -> str:
     return " OR ".join(f"{quoted(term)} IS NOT NULL" for term in terms)
 
@@ -64,7 +69,7 @@ def _has_a_value(terms: list[str]) -> str:
 def _read(
     draft: Draft, term: Node, parts: dict[str, Node], when: str | None, *, in_array: bool
 ) -> None:
-    """`when` holds where the enclosing object is there."""
+    """`when` holds where the enclosing object is there. In an array it is None if unknown."""
     name = term.text()
     if is_set(parts, "primaryKey"):
         written = parts.get("primaryKeyPosition", Node("")).value
@@ -72,6 +77,8 @@ def _read(
         draft.key.append((position, term))
     if is_set(parts, "required" if "required" in parts else "primaryKey"):
         _require(draft, term, parts, when, in_array=in_array)
+    elif is_set(parts, "primaryKey"):  # or `key` would demand a value
+        draft.add(f"{name}.required", term, {"term": name, "required": False})
     read_type(draft, name, parts)
     if is_set(parts, "unique"):
         draft.add(f"{name}.unique", parts["unique"], {"term": name, "unique": True})
@@ -90,7 +97,8 @@ def _read(
 def _read_inner(draft: Draft, term: Node, parts: dict[str, Node], *, in_array: bool) -> None:
     if "items" in parts:
         _read(draft, term, given(parts["items"]), None, in_array=True)
-    present = _has_a_value(_leaves(term, parts))
+    # Beside an inner array, a gap cannot be told from a missing value.
+    present = None if in_array and _holds_an_array(parts) else _has_a_value(_leaves(term, parts))
     wanted = listed(given(parts.get("logicalTypeOptions")), "required")
     required = {name_key(name.text()): name for name in wanted}
     for child, inner in _children(parts, f"{term.text()}/"):
@@ -107,8 +115,8 @@ def _require(
 ) -> None:
     name, leaves, at = term.text(), _leaves(term, parts), parts.get("required", term)
     label = f"{name}.required"
-    if in_array:
-        draft.skip(label, at, "FCD cannot demand a value of every item of an array")
+    if in_array and when is None:
+        draft.skip(label, at, "FCD demands a value of each item only in an array of flat objects")
     elif leaves != [name]:
         entry = {"term": leaves[0], "id": label, "check": _has_a_value(leaves)}
         draft.add(label, at, {**entry, "when": when, "message": f"{name} is missing"})

@@ -373,3 +373,21 @@ def test_the_manuals_contract_runs(run):
     scored = run(text, [{"id": "S0001", "name": "Acme", "currency": "GBP"}])
     assert scored.column("dq_findings") == ["currency.values"]
     assert [rule["id"] for rule in scored.report["not_run"]] == ["verified"]
+
+
+def test_a_property_is_required_of_each_item_of_an_array(run):
+    items = "{logicalType: object, properties: [{name: iban, required: true}, {name: land}]}"
+    text = contract(f"{{name: id}}, {{name: banks, logicalType: array, items: {items}}}")
+    full, lacking = {"iban": "1", "land": "DE"}, {"land": "FR"}
+    banks = [[full, full], [], [full, lacking], [lacking, full], [lacking]]
+    scored = run(text, [{"id": "1", "banks": each} for each in banks])
+    assert (scored.column("passed"), scored.report["not_run"]) == ([True] * 2 + [False] * 3, [])
+    beside_a_list = text.replace("{name: land}", "{name: land, logicalType: array}")
+    (rule,) = run(beside_a_list, [{"banks": [full]}]).report["not_run"]
+    assert rule["id"] == "banks/iban.required"
+
+
+def test_a_part_of_the_key_need_not_be_required(run):
+    text = contract("{name: a, primaryKey: true}, {name: b, primaryKey: true, required: false}")
+    records = [{"a": "1", "b": ""}, {"a": "", "b": "2"}]
+    assert run(text, records).column("dq_findings") == ["", "a.required"]
