@@ -167,6 +167,7 @@ class Scope:
             pl.col(column.key),
             exact=pl.col(column.exact_key) if column.has_exact else None,
             value_map=self.naming.values_of(column),
+            paired=pl.col(column.paired_key) if column.has_paired else None,
         )
 
     def _from_feed(self, feed: "Scope", name: str, key: str) -> Term:
@@ -223,9 +224,11 @@ class Scope:
         value_map: Mapping[str, str] | None = None,
         result_type: ValueType | None = None,
         sources: frozenset[Hashable] = frozenset(),
+        paired: pl.Expr | None = None,
     ) -> Term:
         entries = self._entries.get(self.naming.key(name), [])
-        clean, value, present = self._values(original, self.missing_of(name), value_map or {})
+        text = original if paired is None else self.steps.add_whole(pl.coalesce(paired, original))
+        clean, value, present = self._values(text, self.missing_of(name), value_map or {})
         unconditional = [rule for rule in entries if rule.when is None]
         spellings = _spellings([*unconditional, self.rules])
         if inherited:  # the source term's spelling goes before the rule file's

@@ -66,7 +66,7 @@ def checked_values(
         if identifier := formats.get(identity):
             value = identifier.compact(value)
         if steps.is_repeated(original := next(iter(terms.values())).original):
-            each = value if value.meta.is_column() else steps.add(value)
+            each = steps.add(pl.when(original.is_not_null()).then(value))  # a gap stays one
             value = pl.when(original.list.len() > 0).then(each).otherwise(original)
         found[identity] = value
     return found

@@ -78,7 +78,7 @@ def _fixed(batch: pl.DataFrame, key: str, is_fixed: pl.Expr, value: pl.Expr) -> 
     if isinstance(batch.schema[key], pl.List):
         value = value.str.json_decode(pl.List(pl.String))
     changes = {key: value, TIDY: pl.lit(False), f"{key}.exact": pl.lit(False)}
-    changes[f"{key}.provenance"] = pl.lit(None, pl.String)
+    changes |= {f"{key}.provenance": pl.lit(None), f"{key}.paired": pl.lit(None)}
     return batch.with_columns(
         pl.when(is_fixed).then(new).otherwise(pl.col(name)).alias(name)
         for name, new in changes.items()

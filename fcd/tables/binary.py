@@ -29,8 +29,8 @@ def with_binary_as_text(
 
     def parts(keys: Collection[str]) -> Iterator[pl.DataFrame]:
         for part in table.parts(keys):
-            wanted = [column for column in encodings if column.key in part]
-            yield part.with_columns(_decoded(part[each.key], encodings[each]) for each in wanted)
+            wanted = ((key, e) for c, e in encodings.items() for key in (c.key, c.paired_key))
+            yield part.with_columns(_decoded(part[key], e) for key, e in wanted if key in part)
 
     return replace(table, parts=parts, cells=None) if encodings else table
 

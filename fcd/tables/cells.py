@@ -9,7 +9,7 @@ from typing import Any
 
 from fcd.errors import InputError, Place
 from fcd.limits import NO_LIMITS, Limits, refuse_huge_record
-from fcd.tables.collector import Record, Terms, Value
+from fcd.tables.collector import Record, Terms, Value, WithGaps
 
 _PLAIN_NUMBER = re.compile(r"\s*+[+-]?[0-9]*+(?:\.[0-9]++)?-?\s*+")
 
@@ -100,7 +100,25 @@ def side_by_side(path: str, items: list[Terms], place: Place, limits: Limits) ->
                 lists[name][start : start + len(value)] = value
             else:
                 lists[name][start] = value
-    return dict(lists)
+    if starts[-1] == len(items):
+        return dict(lists)
+    return {name: _with_pairs(values, name, items, starts) for name, values in lists.items()}
+
+
+def _with_pairs(
+    values: list[str | None], name: str, items: list[Terms], starts: list[int]
+) -> list[str | None]:
+    paired = values.copy()
+    for item, start, end in zip(items, starts, starts[1:], strict=False):
+        own = getattr(value := item.get(name), "paired", value)
+        own = own if isinstance(own, list) else [own]
+        own = own * (end - start) if len(own) == 1 else own
+        paired[start : start + len(own)] = own
+    if paired == values:
+        return values
+    gapped = WithGaps(values)
+    gapped.paired = paired
+    return gapped
 
 
 def _positions(item: Terms) -> int:

@@ -16,6 +16,14 @@ from fcd.values.text import SPACES, name_key
 Value = str | list[str | None] | None
 Terms = dict[str, Value]
 
+
+class WithGaps(list[str | None]):
+    """In these values of items, some gaps lie beside another term's further values of one item."""
+
+    paired: list[str | None]
+    """Here the item's own value fills those gaps."""
+
+
 # Python objects weigh far more than columns, so batches are cut by cells.
 _BATCH_CELLS = 300_000
 _BATCH_CHARACTERS = 16 * 2**20
@@ -170,10 +178,14 @@ class Collector:
     def _cells_of(self, name: str, records: list[Record]) -> Cells:
         values = [record.values.get(name) for record in records]
         column = self.declare(name, keep=any(map(_is_filled, values)))
-        if column.repeated or list in set(map(type, values)):
+        kinds = set(map(type, values))
+        if column.repeated or kinds & {list, WithGaps}:
             column = replace(column, repeated=True)
             values = [[value] if isinstance(value, str) else value for value in values]
         cells: Cells = {column.key: values}
+        if WithGaps in kinds:
+            column = replace(column, has_paired=True)
+            cells[column.paired_key] = [getattr(value, "paired", None) for value in values]
         exact = [name in record.exact for record in records]
         if any(exact):
             column = replace(column, has_exact=True)

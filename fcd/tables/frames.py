@@ -38,7 +38,9 @@ def table_of_frame(
             held = "Python objects" if leaf.dtype == pl.Object else "pandas' periods"
             raise InputError(f"the column '{leaf.name}' holds {held}; make it text", place)
         is_typed = leaf.dtype.is_numeric() or leaf.dtype.is_temporal()
-        columns.append(column := Column(leaf.name, position, leaf.repeated, has_exact=is_typed))
+        has_paired = leaf.repeated and leaf.has_gaps
+        column = Column(leaf.name, position, leaf.repeated, is_typed, has_paired=has_paired)
+        columns.append(column)
         convert, value = (
             conversions.get(leaf.name, partial(text_of, leaf.dtype)),
             pl.col(column.key),
@@ -47,6 +49,8 @@ def table_of_frame(
             value.list.eval(convert(pl.element())) if leaf.repeated else convert(value)
         )
         texts[column.exact_key] = pl.lit(True)
+        if has_paired:
+            texts[column.paired_key] = pl.col(column.paired_key).list.eval(convert(pl.element()))
     try:
         records: int = frame.select(pl.len()).collect().item()
     except READING_FAULTS as error:
@@ -55,15 +59,21 @@ def table_of_frame(
 
     def parts(keys: Collection[str]) -> Iterator[pl.DataFrame]:
         wanted = {key: texts[key] for key in keys if key in texts}
-        needed = {leaves[each.position].column for each in columns if each.key in keys}
-        own = [each.key for each in columns if leaves[each.position].column in needed]
+        needed = {leaves[each.position].column for each in columns if each.schema.keys() & keys}
+        own = [each for each in columns if leaves[each.position].column in needed]
+        forms = {False: [each.key for each in own]}
+        if any(each.has_paired for each in own):
+            forms[True] = [each.paired_key for each in own]
         first = 1
         try:
             for batch in frame.collect_batches(chunk_size=BATCH_RECORDS):
-                found = (each for at in sorted(needed) for _, each in values_of(batch[:, at], ""))
-                rows = pl.int_range(first, first + batch.height, eager=True)
-                typed = pl.DataFrame({ROW: rows, **dict(zip(own, found, strict=True))})
-                yield typed.select(ROW, **wanted)
+                typed = {ROW: pl.int_range(first, first + batch.height, eager=True)}
+                for paired, names in forms.items():
+                    found = (
+                        v for at in sorted(needed) for _, v in values_of(batch[:, at], "", paired)
+                    )
+                    typed.update(zip(names, found, strict=True))
+                yield pl.DataFrame(typed).select(ROW, **wanted)
                 first += batch.height
         except READING_FAULTS as error:
             raise damaged(error, place) from error

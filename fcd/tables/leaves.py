@@ -16,14 +16,29 @@ class Leaf:
     dtype: pl.DataType
     """For a repeated term, it is the type of each value."""
     repeated: bool
+    has_gaps: bool
+    """A list in a list may leave gaps in it."""
 
 
 def leaves_of(schema: pl.Schema) -> list[Leaf]:
     return [
-        Leaf(name, position, single(values).dtype, isinstance(values.dtype, pl.List))
+        Leaf(
+            name, position, single(values).dtype, _depth(values.dtype) > 0, _depth(column.dtype) > 1
+        )
         for position, column in enumerate(pl.DataFrame(schema=schema))
         for name, values in values_of(column, column.name)
     ]
+
+
+def _depth(dtype: pl.DataType | type[pl.DataType]) -> int:
+    match dtype:
+        case pl.Struct():
+            return max((_depth(field.dtype) for field in dtype.fields), default=0)
+        case pl.List() | pl.Array():
+            return 1 + _depth(dtype.inner)
+        case pl.Map():
+            return 1 + _depth(dtype.value)
+    return 0
 
 
 def single(values: pl.Series) -> pl.Series:
@@ -32,31 +47,36 @@ def single(values: pl.Series) -> pl.Series:
     return values.explode(empty_as_null=False, keep_nulls=False) if is_repeated else values
 
 
-def values_of(column: pl.Series, name: str) -> Iterator[tuple[str, pl.Series]]:
-    """Give each term with its values, which for a repeated term are flat lists."""
+def values_of(
+    column: pl.Series, name: str, paired: bool = False
+) -> Iterator[tuple[str, pl.Series]]:
+    """Give each term with its values, which for a repeated term are flat lists.
+
+    If they are `paired`, an item's one value fills the gaps beside its lists.
+    """
     column = column.alias("")  # Polars would take a name such as `^a$` for a pattern
     match column.dtype:
         case pl.Struct(fields=[]):
             yield name, pl.repeat(None, len(column), dtype=pl.String, eager=True)
         case pl.Struct():
             for field in column.struct.unnest():
-                yield from values_of(field, f"{name}/{field.name}")
+                yield from values_of(field, f"{name}/{field.name}", paired)
         case pl.List():
-            yield from _side_by_side(column, name)
+            yield from _side_by_side(column, name, paired)
         case pl.Array():
-            yield from _side_by_side(column.arr.to_list(), name)
+            yield from _side_by_side(column.arr.to_list(), name, paired)
         case pl.Map():
-            yield from _side_by_side(column.map.entries(), name)
+            yield from _side_by_side(column.map.entries(), name, paired)
         # A period is stored as a count from 1970, which would pass for a number.
         case pl.BaseExtension() if column.dtype.ext_name() != "pandas.period":
-            yield from values_of(column.ext.storage(), name)
+            yield from values_of(column.ext.storage(), name, paired)
         case _:
             yield name, column
 
 
-def _side_by_side(lists: pl.Series, name: str) -> Iterator[tuple[str, pl.Series]]:
+def _side_by_side(lists: pl.Series, name: str, paired: bool) -> Iterator[tuple[str, pl.Series]]:
     """An item takes as many positions as its longest list. Gaps fill what its other terms lack."""
-    names, terms = zip(*values_of(single(lists), name), strict=True)
+    names, terms = zip(*values_of(single(lists), name, paired), strict=True)
     items = pl.DataFrame({str(number): each for number, each in enumerate(terms)})
     rows = pl.DataFrame({"size": lists.list.len()}).with_row_index(_ROW)
     owners = rows.filter(pl.col("size") > 0).select(pl.col(_ROW).repeat_by("size"))
@@ -69,7 +89,11 @@ def _side_by_side(lists: pl.Series, name: str) -> Iterator[tuple[str, pl.Series]
             pl.col(key).fill_null([]) if key in repeated else pl.col(key).repeat_by(1)
             for key in items.columns
         )
-        items = pl.DataFrame(single(each.list.gather(indices, null_on_oob=True)) for each in own)
+        places = (indices * (e.list.len() != 1).cast(pl.Int64) if paired else indices for e in own)
+        items = pl.DataFrame(
+            single(each.list.gather(at, null_on_oob=True))
+            for each, at in zip(own, places, strict=True)
+        )
         items = items.with_columns(pl.col(_ROW).forward_fill())
         # A row's only item needs no gaps.
         has_several = own[_ROW].list.first().is_duplicated()

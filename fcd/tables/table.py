@@ -58,6 +58,8 @@ class Column:
     """Its identifier in the dictionary, once it is encoded."""
     is_added: bool = False
     """A steward's fix has added it to what was sent."""
+    has_paired: bool = False
+    """Some items hold lists. Under `paired_key`, an item's one value is beside each of theirs."""
 
     @property
     def key(self) -> str:
@@ -72,6 +74,10 @@ class Column:
         return f"{self.key}.provenance"
 
     @property
+    def paired_key(self) -> str:
+        return f"{self.key}.paired"
+
+    @property
     def schema(self) -> dict[str, pl.DataType]:
         """The columns that this one takes in a batch."""
         schema: dict[str, pl.DataType] = {
@@ -81,6 +87,8 @@ class Column:
             schema[self.exact_key] = pl.Boolean()
         if self.has_provenance:
             schema[self.provenance_key] = pl.String()
+        if self.has_paired:
+            schema[self.paired_key] = pl.List(pl.String)
         return schema
 
 

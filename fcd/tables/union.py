@@ -35,6 +35,7 @@ def united(shapes: Sequence[Shape]) -> Shape:
             known,
             repeated=known.repeated or column.repeated,
             has_exact=known.has_exact or column.has_exact,
+            has_paired=known.has_paired or column.has_paired,
             has_provenance=known.has_provenance or column.has_provenance,
         )
     return Shape(

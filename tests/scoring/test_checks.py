@@ -1,5 +1,10 @@
 """What single checks do beyond the cases and the reference."""
 
+import io
+import json
+
+import pyarrow
+import pyarrow.parquet
 import pytest
 
 from tests.support.scoring import failing, score
@@ -169,3 +174,28 @@ def test_the_spelling_is_cited_only_where_it_applies():
     rules = {"decimal": ",", "rules": [{"term": "v", "type": "integer"}]}
     messages = [finding["message"] for finding in score([{"v": 1.5}, {"v": "1,5"}], rules).findings]
     assert messages == ["v is not a whole number", "v is not a whole number (decimal: ',')"]
+
+
+ITEMS = [
+    {"p": [{"c": "DE", "k": [1, 9], "m": ["a", "b"]}, {"c": "FR", "k": [1], "m": []}]},
+    {"p": [{"c": "DE", "k": [1], "m": []}, {"c": None, "k": [9], "m": []}]},
+    {"p": [{"c": "DE", "k": [1, 2], "m": []}, {"c": "FR", "k": [9, 9], "m": []}]},
+]
+
+
+@pytest.mark.parametrize("suffix", ["json", "parquet"])
+@pytest.mark.parametrize(
+    ("rule", "held"),
+    [
+        ({"term": "p/k", "values": ["1", "2"], "when": "\"p/c\" = 'DE'"}, [1]),
+        ({"term": "p/k", "check": "NOT (\"p/c\" = 'DE' AND \"p/k\" = '9')"}, [1]),
+        ({"term": "p/c", "required": True, "when": '"p/k" IS NOT NULL'}, [2]),
+    ],
+)
+def test_an_items_value_is_paired_with_each_value_of_its_lists(fcd, suffix, rule, held):
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ITEMS), file)
+    content = json.dumps(ITEMS) if suffix == "json" else file.getvalue()
+    done = fcd.check(content, json.dumps({"rules": [rule]}), file=f"in.{suffix}")
+    assert done.quarantined == held
+    assert done.column("p/c")[2] == '["DE",null,"FR",null]'
