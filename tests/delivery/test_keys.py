@@ -202,3 +202,12 @@ def test_the_receiver_gets_the_values_that_were_checked(wall, crm):
     assert crm.client.export("f").records.rows() == [("one", "1"), ("b", None)]
     story = wall.explain("a1").values[1]
     assert (story.value, story.steps[0].kind, story.steps[0].before) == ("1", "normalize", " 1")
+
+
+@pytest.mark.parametrize("more", [[], [{"term": "n", "unique": True}]])
+def test_the_provider_settles_a_doubled_key_by_sending_it_once(wall, crm, more):
+    wall.add_feed({"key": ["id"], "rules": more})
+    wall.accept("id,n\nA,1\nA,2\nB,3\n")
+    assert table_of(crm) == {"B": "3"}
+    wall.accept("id,n\nA,2\n")
+    assert (table_of(crm), wall.cases()) == ({"A": "2", "B": "3"}, [])

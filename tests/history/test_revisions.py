@@ -68,7 +68,7 @@ def test_records_that_share_a_key_or_lack_one_stay_apart(wall):
     assert wall.explain(f"{long}b", "n").values[0].value == "w"
     wall.set_feed(None, "--delta")
     wall.publish("id,n\nS1,1\n")
-    assert (wall.states("S1 ~2"), len(wall.cases())) == (["quarantined", "vanished"], 5)
+    assert (wall.states("S1 ~2"), len(wall.cases())) == (["quarantined", "vanished"], 4)
 
 
 def test_a_key_of_several_terms(wall):

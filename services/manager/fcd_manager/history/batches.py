@@ -15,7 +15,7 @@ from fcd.tables.table import RECORD
 from fcd_manager.context import Context
 from fcd_manager.history import standing, stock
 from fcd_manager.history.handles import Handles
-from fcd_manager.history.identity import DIGEST, KEY, is_keyed
+from fcd_manager.history.identity import DIGEST, KEY, SHARED_KEY, is_keyed
 from fcd_manager.history.rescoring import Bench, Lot, clashes_among
 from fcd_manager.history.stock import Stored
 from fcd_manager.history.tables import Case, unlisted
@@ -23,13 +23,25 @@ from fcd_manager.tables import StoredMessage
 
 
 def clashes_in_batch(
-    context: Context, session: Session, bench: Bench, lots: Sequence[Lot], batch: str
+    context: Context,
+    session: Session,
+    bench: Bench,
+    lots: Sequence[Lot],
+    batch: str,
+    *,
+    is_sent: bool = False,
 ) -> pl.DataFrame:
-    """The lots' records take their own places in the batch. The others are as they stand today."""
+    """The lots' records take their own places in the batch. The others are as they stand today.
+
+    Records that the provider sends take the places of all the copies under their keys.
+    """
     feed = bench.planner.route.feed.name
     subjects = pl.concat(lot.records.select(KEY, DIGEST) for lot in lots)
     rulings = standing.in_force(session, feed)
     others = _others_in(context, session, session.get_one(StoredMessage, batch), subjects)
+    if is_sent and is_keyed(lots[0].program.plan):
+        is_other = ~SHARED_KEY.is_in(subjects.select(SHARED_KEY).to_series().implode())
+        others = (replace(each, records=each.records.filter(is_other)) for each in others)
     witnesses = (bench.lot(stored, rulings) for stored in others if stored.records.height)
     clashes = clashes_among(
         lots, witnesses, _failing_keys(session, feed), Handles(session, feed).of

@@ -68,7 +68,9 @@ class Past:
             return cls()
         found = session.connection().execute(_PAST, {"feed": feed}).one()
         decisions, has_rulings, has_expired, *sizes = found
-        compares = any(check.grouping for check in checks)
+        # A message replaces all the copies of its keys, so those are never held against it.
+        key = frozenset(term.identity for term in prepared.program.key if is_keyed(prepared.plan))
+        compares = any(check.grouping and check.identity != key for check in checks)
         largest = max(size or 0 for size in sizes) if compares else 0
         return cls(bool(has_rulings), largest, decisions or 0, bool(has_expired))
 
@@ -139,7 +141,8 @@ def precedents_of(
         for batch, resent in again.items():
             subjects = lot() if same == KEY else lot().only(resent)
             bench = Bench(context, session, feed, message.clock)
-            clashes += [clashes_in_batch(context, session, bench, [subjects], batch).filter(resent)]
+            found = clashes_in_batch(context, session, bench, [subjects], batch, is_sent=True)
+            clashes.append(found.filter(resent))
     wanted = claims.claims_of(feed, [lot()]) if makes_claims else None
     every_ruling = pl.concat([rulings, *clashes])
     own = None if keys is None else [*keys, *message.deleted]
