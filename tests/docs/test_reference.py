@@ -7,12 +7,14 @@ import pytest
 from fcd.checks import KINDS
 from fcd.checks.parse import FILE_KEYS, RULE_OPTIONS
 from fcd.readers import READERS
+from fcd.rules.model import Party, Role
+from fcd.scoring.program import terms_of
 from fcd.values.identifiers import FORMATS
 from fcd_app.settings import Settings
 from tests.docs.pages import PAGES, blocks_of
 from tests.support.messages import valid_tree
 from tests.support.programs import ROOT
-from tests.support.scoring import score
+from tests.support.scoring import rules_of, score
 
 
 def text(page):
@@ -35,7 +37,9 @@ def test_every_key_of_a_rule_file_is_documented():
 
 @pytest.mark.parametrize("rules", examples("yaml"), ids=len)
 def test_the_rule_files_run(rules):
-    assert score([{"id": "1"}], rules).report["checks"]
+    record = dict.fromkeys(terms_of(Party("docs", Role.FEED, parsed := rules_of(rules))), "1")
+    columns = {name: value for name, value in record.items() if name not in parsed.derive}
+    assert score([columns], rules).report["checks"]
 
 
 @pytest.mark.parametrize("message", examples("xml"), ids=len)
