@@ -81,7 +81,7 @@ def is_footer(row: Row, margin: int) -> bool:
 
 
 def is_page_line(row: Row) -> bool:
-    return row.filled == 1 and re.fullmatch(_PAGE, *row.texts.values(), flags=re.I) is not None
+    return row.filled == 1 and re.fullmatch(_PAGE, "".join(row.cells), re.I) is not None
 
 
 def count_in(row: Row) -> int | None:

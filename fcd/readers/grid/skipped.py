@@ -253,7 +253,7 @@ class _Search:
                 if each.index in doubtful and judge.is_total(each.row, ends=each.index == end):
                     each.kind = Kind.TOTAL
                 if each.kind:
-                    judge.leave_out(ends_group=each.kind in (Kind.TOTAL, Kind.HEADER))
+                    judge.leave_out(each.kind)
             start, last = start + batch.height, batch.tail(1) if batch.height else last
 
 

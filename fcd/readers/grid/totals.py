@@ -9,6 +9,7 @@ import polars as pl
 
 from fcd.readers.grid.row import Row
 from fcd.readers.grid.units import is_currency, is_unit
+from fcd.tables.skipped import Kind
 
 _SURE_WORDS = (
     r"(?:grand|sub|sous|page|running)[- ]?tota(?:l|ls|le|al|ux)|total g[eé]n[eé]ral|total geral"
@@ -102,7 +103,7 @@ class Totals:
         self._own: _Sums = zeros
         self._group_starts: deque[_Tally] = deque(maxlen=_GROUPS_KEPT)
         self._last = Row([], 0)
-        self._index, self._was_left_out = -1, False
+        self._index, self._was_left_out, self._has_totals = -1, False, False
 
     def add_up(self, batch: pl.DataFrame, places: pl.Series) -> Iterator[tuple[_Sums, _Sums]]:
         """Take in the next batch. Give each place's figures, and the sums down to it."""
@@ -121,11 +122,12 @@ class Totals:
         of_records = [a - b - c for a, b, c in zip(sums, own, left_out.sums, strict=True)]
         self._above = _Tally(index - left_out.records, of_records)
 
-    def leave_out(self, *, ends_group: bool) -> None:
+    def leave_out(self, kind: Kind) -> None:
         """Note that the present row is no record."""
         sums = [a + b for a, b in zip(self._left_out.sums, self._own, strict=True)]
         self._left_out, self._was_left_out = _Tally(self._left_out.records + 1, sums), True
-        if ends_group:
+        self._has_totals |= kind is Kind.TOTAL
+        if kind in (Kind.TOTAL, Kind.HEADER):
             self._group_starts.appendleft(self._above)
 
     def is_total(self, row: Row, *, ends: bool) -> bool:
@@ -142,39 +144,44 @@ class Totals:
         if any(last.get(n) != text and not is_unit(text) for n, text in words):
             return False
         is_last = ends and _BARE.fullmatch(label) is not None
-        if has_gap:
-            is_out_of_place = is_last and label[0] != "*" and self._holds_codes(at)
-            return is_out_of_place or self._adds_up(row, fewest=1)
-        is_sure = _SURE.fullmatch(label) is not None
-        if is_sure and not words and self._holds_codes(at):
+        is_sure, has_stars = _SURE.fullmatch(label) is not None, label[0] == "*"
+        is_out_of_place = self._holds_codes(at, fewest=2) and not has_stars
+        if is_out_of_place and (is_sure or (is_last and has_gap)):
             return True
-        is_placed = (
-            is_sure
-            or is_last
-            or label[0] == "*"
-            or any(text in label for text in last.values() if not _is_figure(text))
-        )
-        return is_placed and not words and self._adds_up(row, fewest=2)
+        names_group = any(f" {text} " in f" {label.rstrip(':')} " for text in last.values())
+        is_marked = is_sure or has_stars or names_group
+        if not has_gap:
+            return (is_marked or is_last) and not words and self._adds_up(row, fewest=2)
+        if is_marked or self._has_totals or self._holds_codes(at, fewest=1):
+            return self._adds_up(row, fewest=1)
+        # Among names, `Total Energies` is one more, and so is `Total` under one equal figure.
+        return _BARE.fullmatch(label) is not None and self._adds_up(row, fewest=2)
 
-    def _holds_codes(self, position: int) -> bool:
+    def _holds_codes(self, position: int, fewest: int) -> bool:
         """Tell whether a word would be out of place in the column."""
         texts = [row.texts.get(position, "") for row in self._first_records]
-        return len(texts) > 1 and all(map(_DIGIT.search, texts))
+        return len(texts) >= fewest and all(map(_DIGIT.search, texts))
 
     def _adds_up(self, row: Row, fewest: int) -> bool:
-        """Tell whether a figure is the sum of its column, from the top or from an earlier total."""
+        """Tell whether half of the figures are sums, from the top or from an earlier total."""
         above, own = self._above, self._own
-        figures = [
-            n
+        figures = {
+            n: position
             for n, (position, mark) in enumerate(self._readings)
             if own[n] and _is_written_with(row.texts.get(position, ""), mark)
-        ]
-        return any(
-            abs(above.sums[n] - start.sums[n] - own[n]) <= _ROUNDING + abs(above.sums[n]) * 1e-11
-            for start in (*self._group_starts, self._top)
-            if above.records - start.records >= fewest
-            for n in figures
-        )
+        }
+        for start in (*self._group_starts, self._top):
+            if above.records - start.records < fewest:
+                continue
+            summed = {
+                position
+                for n, position in figures.items()
+                if abs(above.sums[n] - start.sums[n] - own[n])
+                <= _ROUNDING + abs(above.sums[n]) * 1e-11
+            }
+            if summed and 2 * len(summed) >= len(set(figures.values())):
+                return True
+        return False
 
 
 def _is_written_with(text: str, mark: str) -> bool:
