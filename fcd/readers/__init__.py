@@ -7,7 +7,6 @@ from importlib import import_module
 from fcd.errors import InputError, suggest
 from fcd.readers.no_tables import refuse_if_no_table
 from fcd.readers.options import ReadOptions
-from fcd.readers.own_files import unguarded_table
 from fcd.readers.source import Source
 from fcd.tables.deletions import with_deletions_apart
 from fcd.tables.table import Table
@@ -52,9 +51,6 @@ def read_table(source: Source, options: ReadOptions | None = None) -> Table:
 
 def finished(table: Table, name: str, source: Source, options: ReadOptions) -> Table:
     """Do what is the same for the table of every reader."""
-    # A steward may save quarantined.csv as a workbook.
-    if table.shape.was_scored and name in ("csv", *_WORKBOOKS):
-        table = unguarded_table(table)
     table = with_deletions_apart(table, source.name)
     table.reading = {"format": name, **table.reading}
     if source.is_compressed:

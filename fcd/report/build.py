@@ -17,8 +17,8 @@ from fcd.report.model import (
 )
 from fcd.report.outline import CheckOutline, Outline, RulesOutline, TermOutline
 from fcd.rules.model import Severity
-from fcd.scoring.check import FORMULA_CHECK
 from fcd.scoring.tally import Tally, mean_level
+from fcd.values.formulas import FORMULA_CHECK
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,10 @@ from fcd.expressions.terms import Readings, Term
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule, Severity
 from fcd.tables.faults import shape_reason
-from fcd.tables.table import SURPLUS
-from fcd.values.formulas import first_formula
+from fcd.tables.table import SURPLUS, TIDY
+from fcd.values.formulas import FORMULA_CHECK, first_formula
 
-SHAPE_CHECK, FORMULA_CHECK = "record.shape", "record.formula"
+SHAPE_CHECK = "record.shape"
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +126,8 @@ def shape_check() -> Check:
 
 
 def formula_check(terms: Sequence[Term]) -> Check:
-    culprit = first_formula([term.original for term in terms])
+    are_sent = all(isinstance(term.identity, str) for term in terms)  # a derived text may be any
+    culprit = first_formula([term.original for term in terms], pl.col(TIDY) & are_sent)
     label = culprit.replace_strict(dict(enumerate(term.label for term in terms)), default="")
     return Check(
         FORMULA_CHECK,

@@ -3,18 +3,26 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
 from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Term
 from fcd.lexicon import Lexicon
-from fcd.tables.table import PASSED, Column
+from fcd.tables.table import PASSED, TIDY, Column
 
 _CHECKED = ".checked"
 
 Values = Mapping[str, pl.Expr]
 """By a column's key, these are its values as sent, and beside them those that were checked."""
+
+
+class Checked(NamedTuple):
+    value: pl.Expr
+    """This takes the original's place in a passed record."""
+    is_original: pl.Expr | None
+    """Where this is true of a whole batch, that makes no difference."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +33,19 @@ class Output:
     value: pl.Expr
     lexicon: Lexicon | None
     """Its values are in this vocabulary."""
-    checked: pl.Expr | None = None
-    """If a rule names the term, this takes the place of `value` in a passed record."""
+    checked: Checked | None = None
+    """Only a term that a rule names has it."""
+
+    @property
+    def is_original(self) -> pl.Expr | None:
+        return self.checked and self.checked.is_original
 
     @property
     def values(self) -> Values:
         key = self.column.key
-        return {key: self.value} | ({} if self.checked is None else {key + _CHECKED: self.checked})
+        return {key: self.value} | (
+            {} if self.checked is None else {key + _CHECKED: self.checked.value}
+        )
 
 
 def values_of(outputs: Iterable[Output]) -> dict[str, pl.Expr]:
@@ -53,7 +67,7 @@ def by_verdict(values: Values) -> dict[str, pl.Expr]:
 
 def checked_values(
     named: Iterable[Term], key: Sequence[Term], steps: Steps
-) -> dict[Hashable, pl.Expr]:
+) -> dict[Hashable, Checked]:
     """Give them by the terms' identities. A value is missing only if every party takes it so."""
     views: dict[Hashable, dict[str, Term]] = defaultdict(dict)
     for term in named:
@@ -65,8 +79,13 @@ def checked_values(
         value = pl.coalesce(values) if values[1:] else values[0]
         if identifier := formats.get(identity):
             value = identifier.compact(value)
-        if steps.is_repeated(original := next(iter(terms.values())).original):
+        term, is_original = next(iter(terms.values())), None
+        if steps.is_repeated(original := term.original):
             each = steps.add(pl.when(original.is_not_null()).then(value))  # a gap stays one
             value = pl.when(original.list.len() > 0).then(each).otherwise(original)
-        found[identity] = value
+        elif value is term.value and isinstance(identity, str):
+            is_original = pl.col(TIDY).all(ignore_nulls=False) & (
+                term.present.sum() == original.count()
+            )
+        found[identity] = Checked(value, is_original)
     return found

@@ -30,6 +30,8 @@ from fcd.tables.table import (
 )
 from fcd.values.dates import MOMENT
 
+_WORTH_A_TEST = 2000
+
 Stage = Callable[[Program, pl.LazyFrame], pl.LazyFrame]
 """A measurer's core: it appends the outcomes of its checks and its levels, and does no I/O."""
 
@@ -67,9 +69,9 @@ class ScoredBatch:
     @cached_property
     def records(self) -> pl.DataFrame:
         """The output columns, with levels rounded to two decimals, verdict and findings."""
-        return self.program.run(
-            ("records", *self.decoded), partial(_records, self.program, self.decoded), self.frame
-        )
+        is_tidy = self.frame.height > _WORTH_A_TEST and _are_originals(self.program, self.frame)
+        build = partial(_records, self.program, self.decoded, is_tidy)
+        return self.program.run(("records", is_tidy, *self.decoded), build, self.frame)
 
     @cached_property
     def findings(self) -> pl.DataFrame:
@@ -86,12 +88,27 @@ class ScoredBatch:
         return all_findings(reader, self.frame, failing, self.broken)
 
 
-def _records(program: Program, decoded: Mapping[str, pl.Expr], frame: pl.LazyFrame) -> pl.LazyFrame:
+def _are_originals(program: Program, frame: pl.DataFrame) -> bool:
+    """Tell whether the checks saw every value as it was sent, as far as that shows at a glance."""
+
+    def build(records: pl.LazyFrame) -> pl.LazyFrame:
+        tests = (each.is_original for each in program.outputs)
+        all_hold = pl.all_horizontal(True, *(test for test in tests if test is not None))
+        return program.steps.select(records, {"all": all_hold})
+
+    return bool(program.run("originals", build, frame).item())
+
+
+def _records(
+    program: Program, decoded: Mapping[str, pl.Expr], is_tidy: bool, frame: pl.LazyFrame
+) -> pl.LazyFrame:
     columns = {name: pl.col(name) for name in (RECORD, ROW, PASSED, FINDINGS)}
     columns |= {level: pl.col(level).round(2) for level in (COMPLETENESS, ACCURACY)}
     for output in program.outputs:
         columns |= {key: pl.col(key) for key in output.column.schema}
-    columns |= by_verdict(values_of(program.outputs) | dict(decoded))
+    changing = (each for each in program.outputs if not is_tidy or each.is_original is None)
+    columns |= {each.column.key: each.value for each in program.outputs}
+    columns |= by_verdict(values_of(changing) | dict(decoded))
     if program.shape.has_surplus:
         columns[SURPLUS] = pl.col(SURPLUS)
     return program.steps.select(frame, columns)

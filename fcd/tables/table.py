@@ -13,6 +13,7 @@ import polars as pl
 from fcd.errors import InputError, Place
 from fcd.tables.few import Cells
 from fcd.tables.skipped import Reading, with_skipped
+from fcd.values.formulas import is_held_for_one, without_guard
 from fcd.values.text import SPACES, as_json_array, json_array, map_distinct, name_key
 
 RECORD = "record"
@@ -25,7 +26,7 @@ LACKING = "lacking"
 """How many cells a row of delimited text lacks; null in a whole row."""
 
 TIDY = "tidy"
-"""True where the reader has seen that neither trimming nor NFC would change any value."""
+"""It is true where the reader has seen that every value is clean, and starts with no = or @."""
 CLOCK = "clock"
 """The time at which the record is judged. As a column, it lets a replay give the same result."""
 OFFSET = "offset"
@@ -211,6 +212,11 @@ def make_table(
         # Else a row that is still misshapen would pass the next time, and lose these cells.
         parts, has_surplus = partial(_with_earlier_surplus, parts, earlier), True
         own.remove(earlier.name)
+    if was_scored:
+        names = without_guard(pl.Series([column.name for column in terms], dtype=pl.String))
+        terms = tuple(replace(each, name=name) for each, name in zip(terms, names, strict=True))
+        findings = next((c for c in columns if name_key(c.name) == "dq_findings"), None)
+        parts = partial(_without_guards, parts, terms, findings)
     table = Table(Shape(terms, has_surplus, was_scored), parts, part_count)
     if own:
         cause = f"FCD's own columns are replaced, not scored: {', '.join(own)}"
@@ -229,6 +235,19 @@ def with_records_as_rows(table: Table) -> Table:
     if deletions := table.deletions:
         deletions = replace(deletions, parts=partial(parts, deletions))
     return replace(table, parts=partial(parts, table), cells=None, deletions=deletions)
+
+
+def _without_guards(
+    parts: Parts, terms: Sequence[Column], findings: Column | None, keys: Collection[str]
+) -> Iterator[pl.DataFrame]:
+    """`quarantined.csv` guards the formulas of the records that are held for one."""
+    for part in parts({*keys, findings.key} if findings else keys):
+        is_held = pl.repeat(True, part.height, eager=True)
+        if findings and not findings.repeated:
+            is_held = is_held_for_one(_conform(part, findings.key, pl.String()))
+        texts = [part[each.key] for each in terms if each.key in part and is_held.any()]
+        changed = [bare for each in texts if (bare := without_guard(each, is_held)) is not each]
+        yield part.with_columns(*changed, pl.lit(False).alias(TIDY)) if changed else part
 
 
 def _holds_surplus(parts: Parts, column: Column) -> bool:

@@ -4,7 +4,7 @@ import polars as pl
 
 from fcd.report.model import Report
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS
-from fcd.values.formulas import with_guard
+from fcd.values.formulas import is_held_for_one, with_guard
 from fcd.writers.target import VERDICTS, ResultBatch, Target
 
 
@@ -26,8 +26,10 @@ class ResultWriter:
         findings = pl.when(pl.col(FINDINGS) != "").then(FINDINGS)  # else Polars writes ""
         printable = records.with_columns(levels, findings)
         for verdict, rows in self._target.split(printable, flat=True).items():
-            if verdict != VERDICTS[0]:
-                rows = rows.with_columns(with_guard(c) for c in rows if c.dtype == pl.String)
+            if (is_held := is_held_for_one(rows["dq_findings"])).any():
+                rows = rows.with_columns(
+                    with_guard(c, is_held) for c in rows if c.dtype == pl.String
+                )
             if include_header:
                 rows.columns = with_guard(pl.Series(rows.columns)).to_list()
             rows.write_csv(self._files[verdict], include_header=include_header, batch_size=2**15)

@@ -55,6 +55,13 @@ def test_what_a_spreadsheet_would_run_is_held_and_guarded(fcd, copies):
     assert (example["value"], example["reason"][:15]) == (RUN[0], "note would call")
 
 
+@pytest.mark.parametrize("last", ["=SUM(A1)", "@SUM(A1)", "+SUM(A1)", "-1+cmd|'x'!A0", "NULL"])
+def test_one_value_among_many_tidy_ones_is_seen(fcd, last):
+    notes = [*(f"+49 (30) {number}" for number in range(5000)), last]
+    done = fcd.check(as_csv(["id", "note"], notes), "rules: [{term: note, max_length: 20}]")
+    assert done.column("note")[-1] == ("" if last == "NULL" else f"'{last}")
+
+
 def test_its_own_file_is_read_without_the_guard(fcd):
     notes, rules = [*RUN, *STAY], "rules: [{term: id, max_length: 1}]"
     first = fcd.check(as_csv(["id", "=SUM(1)"], notes), rules)

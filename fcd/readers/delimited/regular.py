@@ -8,6 +8,7 @@ import polars as pl
 from fcd.readers.delimited.layout import Layout
 from fcd.readers.delimited.suspects import Suspects
 from fcd.tables.table import LACKING, ROW
+from fcd.values.formulas import NOT_FIRST_IF_TIDY
 from fcd.values.text import PLAIN
 
 # Past this, the pattern that counts cells grows too large.
@@ -169,6 +170,8 @@ def _outline(content: bytes, separator: str) -> pl.Series:
 def _filled_tidy_cell(mark: str) -> str:
     """Match a cell that is already as checks see it."""
     inner, edge = f'[{PLAIN}&&[^"]]', rf'[{PLAIN}&&[^"\s]]'
-    quoted = f'"(?:{edge}|"")(?:(?:{inner}|"")*(?:{edge}|""))?"'
+    first = f"[{edge}--[{NOT_FIRST_IF_TIDY}]]"
+    quoted = f'"(?:{first}|"")(?:(?:{inner}|"")*(?:{edge}|""))?"'
     inner, edge = rf'[{PLAIN}&&[^"{mark}\r\n]]', rf'[{PLAIN}&&[^"{mark}\s]]'
-    return f"(?:{quoted}|{edge}(?:{inner}*{edge})?)"
+    first = f"[{edge}--[{NOT_FIRST_IF_TIDY}]]"
+    return f"(?:{quoted}|{first}(?:{inner}*{edge})?)"

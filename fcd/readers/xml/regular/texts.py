@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from fcd.messages.characters import NOT_IN_XML
+from fcd.values.formulas import NOT_FIRST_IF_TIDY
 from fcd.values.text import clean_text
 
 _REFERENCE = re.compile(r"&[#\w]*;?")
@@ -36,6 +37,8 @@ def unescaped(text: str) -> str:
 def are_tidy(values: str) -> bool:
     """Of unescaped values. Among all of Unicode's spaces only the plain one is printable."""
     has_outer_space = ' "' in f'{values}"' or '" ' in f'"{values}'
+    if any(f'"{sign}' in f'"{values}' for sign in NOT_FIRST_IF_TIDY):
+        return False
     is_clean = values.isascii() or clean_text(values) == values
     return values.isprintable() and not has_outer_space and is_clean
 
