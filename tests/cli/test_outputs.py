@@ -122,7 +122,7 @@ def test_the_summary_shows_users_text_as_text(fcd):
         (["in.csv", "--out", "o", "--format", "cvs"], "nearest is 'csv'"),
         (["in.csv", "--findings"], "--out"),
         (["in.csv", "--encoding", "klingon"], "unknown encoding"),
-        (["in.csv", "--delimiter", "::"], "one character"),
+        (["in.csv", "--delimiter", '"'], "must not hold the quote"),
         (["in.csv", "--header-row", "9"], "row 9"),
         (["in.csv", "--now", "today"], "--now"),
     ],

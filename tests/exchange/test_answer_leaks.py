@@ -38,6 +38,16 @@ def test_a_misshapen_row_leaks_no_shifted_cell(plain):
     assert "SECRET" not in plain.all_that_is_received() + plain.all_that_is_stored()
 
 
+def test_the_pieces_of_a_cut_record_are_held_and_leak_no_cell(plain):
+    plain.ask(["id", "city"])
+    result = plain.answer("id,note,city\nV1,x,Ulm\nV2,call\nSECRET,Bonn\nTotal records: 2\n")
+    assert terms_of(result.passed).rows() == [("V1", "Ulm")]
+    held = result.quarantined.select("dq_findings", "dq_surplus").rows()
+    assert held == [("record.shape", '["(cut)"]')] * 2
+    assert result.report["reading"]["skipped"] == [{"row": 5, "kind": "footer"}]
+    assert "SECRET" not in plain.all_that_is_received() + plain.all_that_is_stored()
+
+
 def test_the_readers_warnings_reach_only_the_sender(plain):
     plain.ask(["name"]).answer("name,dq_findings,iban\na,,1\n")
     assert "dq_findings" in plain.senders_report["warnings"][0]

@@ -120,7 +120,7 @@ def test_a_file_from_a_spreadsheet_means_the_same(fcd):
     assert "'note' is no taxonomy, and is ignored" in fcd("flows", "import", noted).stderr
     spaced = colt_with(fcd, "systems", lambda text: text.replace(" ", "\xa0"))
     assert fcd("flows", "import", spaced).stdout == "nothing has changed\n"
-    totalled = colt_with(fcd, "taxonomies", lambda text: f"{text}Total\n")
+    totalled = colt_with(fcd, "taxonomies", lambda text: f"{text}Total,,\n")
     assert "the taxonomy 'Total' has no elements" in fcd("flows", "import", totalled).stderr
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from fcd.readers.delimited.rows import line_end
 from fcd.tables.skipped import Kind
 
-_DASHES = r" *[-=+|: ]*---[-=+|: ]*"
+_DASHES = r"(?=[^\r\n]*---)[-=+|: ]++"
 _HEADER = re.compile(rf"^ *(\|[^\r\n]*\|) *\r?\n{_DASHES}\r?$", re.MULTILINE)
 _IS_DASHES = re.compile(_DASHES)
 _STARS = re.compile(r"\*+(?: .*)?")

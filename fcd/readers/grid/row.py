@@ -7,7 +7,7 @@ from functools import cached_property
 
 from fcd.values.text import SPACES, name_key
 
-_RULE = re.compile(r"[-=+|: ]*(?:---|===)[-=+|: ]*")
+_RULE = re.compile(r"(?=.*(?:---|===))[-=+|: ]++")
 # Of several words, since `#` and `#id` are names of columns.
 _COMMENT = re.compile(r"(?:#|//).* \S")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import polars as pl
 
@@ -24,7 +25,9 @@ _PAGE = (
 _NO_UNIT = re.compile(r"(?i)[\[(]?[-\u2013]*[\])]?|(?:units?|einheit(?:en)?|unités?|uom):?")
 _BESIDE_UNITS = re.compile(r"(?i)\[.{1,20}\]|\(.{1,20}\)|[dmyjt]{2,4}(?:[-./][dmyjt]{2,4}){2}")
 _WORD = re.compile(r"""[^\s"']{1,40}""")
-_MOST_WORDS = 60
+# A pattern of more would be slow to build.
+_MOST_ROWS, _MOST_WORDS = 12, 60
+_LONGEST_FOOTER = 300
 
 
 def _footer(gaps: str = "") -> str:
@@ -59,7 +62,7 @@ def suspect_pattern(delimiter: str, rows_above: Iterable[Sequence[str]]) -> str:
         rf"(?:{cell}* )?(?:{WORDS})(?:[:{gaps}]|$)|\*",
         rf"(?:{_footer(gaps)}|{_PAGE}|{_count(gaps)}|[-=+|:{gaps}]*[-=][-=+|:{gaps}]*){gap}*$",
     ]
-    for cells in rows_above:
+    for cells in islice(rows_above, _MOST_ROWS):
         if found := _WORD.findall(" ".join(cells))[:_MOST_WORDS]:
             plain = (map(pl.escape_regex, re.split("[0-9]+", word)) for word in found)
             word = f"(?:{'|'.join(dict.fromkeys('[0-9]+'.join(each) for each in plain))})"
@@ -77,7 +80,8 @@ def is_footer(row: Row, margin: int) -> bool:
     first, *others = row.texts
     is_alone = not others or (others == [first + 1] and _is_split(row))
     text = " ".join(row.texts.values())
-    return first <= margin and is_alone and re.fullmatch(_footer(), text, re.I) is not None
+    may_be = first <= margin and is_alone and len(text) <= _LONGEST_FOOTER
+    return may_be and re.fullmatch(_footer(), text, re.I) is not None
 
 
 def is_page_line(row: Row) -> bool:
