@@ -1,7 +1,7 @@
 """`required`: the record has a value."""
 
-from fcd.expressions.terms import Readings
 from fcd.checks.kind import Dimension, Kind, Subject, Test
+from fcd.expressions.terms import Readings
 
 
 def _bind(subject: Subject) -> Test:

@@ -1,12 +1,11 @@
 """A plan: everything that decides a result, apart from the records and the clock."""
 
-from typing import Any
-from fcd.values.text import name_key
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from typing import Any
 
 from fcd.checks.parse import parse_rules
 from fcd.errors import FcdError, Place
@@ -14,6 +13,7 @@ from fcd.lexicon import Lexicon
 from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList, built_in_list
 from fcd.rules.model import Party, Role, RuleSet
+from fcd.values.text import name_key
 
 FORMAT_VERSION = 2
 
@@ -38,7 +38,7 @@ class Plan:
     def is_literal(self) -> bool:
         """A stored plan of format 1 goes on giving the results that it gave.
 
-        It runs only the checks that are written, and compares and delivers values as they are spelt.
+        It runs only the written checks, and compares and delivers values as they are spelt.
         """
         return self.format_version == 1
 

@@ -30,7 +30,7 @@ def leaves_of(schema: pl.Schema) -> list[Leaf]:
     ]
 
 
-def _depth(dtype: pl.DataType | type[pl.DataType]) -> int:
+def _depth(dtype: object) -> int:
     match dtype:
         case pl.Struct():
             return max((_depth(field.dtype) for field in dtype.fields), default=0)

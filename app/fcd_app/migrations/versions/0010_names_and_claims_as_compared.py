@@ -38,8 +38,8 @@ def upgrade() -> None:
 
 
 def _write_pages_anew(vocabulary: str, moved: Mapping[Key, Key]) -> None:
-    texts = map(sa.column, ("vocabulary", "first_term", "first_language", "names", "texts"))
-    pages = sa.table("term_pages", *texts, sa.column("terms", columns.Document()))
+    texts = ("vocabulary", "first_term", "first_language", "names", "texts")
+    pages = sa.table("term_pages", *map(sa.column, texts), sa.column("terms", columns.Document()))
     lines = sorted(
         (moved.get(tuple(key), tuple(key)), text)
         for page in op.get_bind().execute(sa.select(pages).filter_by(vocabulary=vocabulary))

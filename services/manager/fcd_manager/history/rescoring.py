@@ -126,7 +126,7 @@ def clashes_among(
     """Where the lots' records fail the checks that compare them, with each other and witnesses.
 
     Where a check keeps one of several copies, that is a witness, unless it is in `beaten`: by
-    check, the keys of those known not to be kept. With `handles_of`, a duplicate is named by handle.
+    check, the keys of those known not to be kept. `handles_of` names a duplicate by its handle.
     """
     checks: dict[str, Check] = {}
     keys: dict[str, list[pl.DataFrame]] = defaultdict(list)
