@@ -23,9 +23,10 @@ WORDS = (
 )
 """The label of a total begins or ends with one of these, in any case."""
 
-_SURE = re.compile(rf"(?:{_SURE_WORDS}) ?:?|(?:{WORDS}) ?:", re.IGNORECASE)
-_BARE = re.compile(rf"{WORDS}|\*+", re.IGNORECASE)
-_QUALIFIED = re.compile(rf"(?:{WORDS}|\*+)[ :].*|.* (?:{WORDS}):?", re.IGNORECASE)
+# These are compiled on use, since that takes longer than reading a small file.
+_SURE = rf"(?i)(?:{_SURE_WORDS}) ?:?|(?:{WORDS}) ?:"
+_BARE = rf"(?i){WORDS}|\*+"
+_QUALIFIED = rf"(?i)(?:{WORDS}|\*+)[ :].*|.* (?:{WORDS}):?"
 _FIGURE = re.compile(
     r"[-+\u2212(]?(?:[$€£¥] ?|[A-Z]{3} )?-?[0-9][0-9.,'\u2019 \xa0\u202f]*"
     r"(?:[$€£¥%]|[A-Z]{3}|kg)?[-)]?"
@@ -42,7 +43,7 @@ _Sums = Sequence[float]
 
 def has_label(row: Row) -> bool:
     label = next(iter(row.texts.values()))
-    return bool(_BARE.fullmatch(label) or _QUALIFIED.fullmatch(label))
+    return bool(re.fullmatch(_BARE, label) or re.fullmatch(_QUALIFIED, label))
 
 
 def is_sure_total(row: Row, columns: Collection[int]) -> bool:
@@ -56,7 +57,7 @@ def is_sure_total(row: Row, columns: Collection[int]) -> bool:
         return False
     if position < min(columns) and not label.strip("*"):
         return any(map(_is_figure, others))
-    return _SURE.fullmatch(label) is not None and _are_amounts(others)
+    return re.fullmatch(_SURE, label) is not None and _are_amounts(others)
 
 
 def may_be_total(row: Row, margin: int) -> bool:
@@ -143,8 +144,8 @@ class Totals:
         # Behind its stars, SAP repeats what the rows of the group have in common.
         if any(last.get(n) != text and not is_unit(text) for n, text in words):
             return False
-        is_last = ends and _BARE.fullmatch(label) is not None
-        is_sure, has_stars = _SURE.fullmatch(label) is not None, label[0] == "*"
+        is_last = ends and re.fullmatch(_BARE, label) is not None
+        is_sure, has_stars = re.fullmatch(_SURE, label) is not None, label[0] == "*"
         is_out_of_place = self._holds_codes(at, fewest=2) and not has_stars
         if is_out_of_place and (is_sure or (is_last and has_gap)):
             return True
@@ -155,7 +156,7 @@ class Totals:
         if is_marked or self._has_totals or self._holds_codes(at, fewest=1):
             return self._adds_up(row, fewest=1)
         # Among names, `Total Energies` is one more, and so is `Total` under one equal figure.
-        return _BARE.fullmatch(label) is not None and self._adds_up(row, fewest=2)
+        return re.fullmatch(_BARE, label) is not None and self._adds_up(row, fewest=2)
 
     def _holds_codes(self, position: int, fewest: int) -> bool:
         """Tell whether a word would be out of place in the column."""

@@ -14,7 +14,7 @@ _CURRENCIES = (
 )
 _ONE = rf"(?:{_MEASURES}|{_CURRENCIES})\.?"
 _UNIT = rf"(?:in )?(?!n/a)(?:{_ONE}|1(?=/))(?: ?/ ?(?:100 ?)?{_ONE})?"
-_WRITTEN = re.compile(rf"{_UNIT}|\[ ?{_UNIT} ?\]|\( ?{_UNIT} ?\)", re.IGNORECASE)
+_WRITTEN = rf"(?i)[\[(]? ?{_UNIT} ?[\])]?"
 
 
 def is_currency(text: str) -> bool:
@@ -22,4 +22,4 @@ def is_currency(text: str) -> bool:
 
 
 def is_unit(text: str) -> bool:
-    return _WRITTEN.fullmatch(text) is not None
+    return re.fullmatch(_WRITTEN, text) is not None
