@@ -23,7 +23,7 @@ def join_all(threads: Iterable[threading.Thread], seconds: float) -> None:
 
 
 def in_parallel(
-    work: Callable[[Item], Result], items: Iterable[Item]
+    work: Callable[[Item], Result], items: Iterable[Item], ahead: int = _THREADS
 ) -> Generator[Result, None, None]:
     """The results in order, computed a few ahead of whoever takes them."""
     rest = iter(items)
@@ -35,7 +35,22 @@ def in_parallel(
     with ThreadPoolExecutor(_THREADS) as pool:
         for item in chain(first, rest):
             pending.append(pool.submit(work, item))
-            if len(pending) > _THREADS:
+            if len(pending) > ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def one_behind(work: Callable[[Item], None], items: Iterable[Item]) -> None:
+    """Work on each item in turn, while the next one is made."""
+    rest = iter(items)
+    for first in islice(rest, 1):  # most inputs are one item, which is not worth a thread
+        work(first)
+    with ThreadPoolExecutor(1) as pool:
+        pending: list[Future[None]] = []
+        for item in rest:
+            for each in pending:
+                each.result()
+            pending = [pool.submit(work, item)]
+        for each in pending:
+            each.result()

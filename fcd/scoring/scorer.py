@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import polars as pl
 
-from fcd.parallel import in_parallel
+from fcd.parallel import in_parallel, one_behind
 from fcd.progress import Progress, silent, tracked
 from fcd.scoring import groups
 from fcd.scoring.findings import all_findings, findings_of, worded
@@ -188,9 +188,10 @@ def score_all(
     """Hand every batch to `take`, in order. `broken` dataset limits quarantine every record."""
     program, total = batches.program, Tally()
 
-    for scored in in_parallel(
-        lambda batch: ScoredBatch.of(program, batch, stages, broken), batches
-    ):
+    def finish(scored: ScoredBatch) -> None:
         add_to(total, scored)
         take(scored)
+
+    score = partial(ScoredBatch.of, program, stages=stages, broken=broken)
+    one_behind(finish, in_parallel(score, batches, ahead=1))
     return total

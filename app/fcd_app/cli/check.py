@@ -13,7 +13,7 @@ from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.reading import InputOptions
 from fcd_app.cli.status import exit_for
 from fcd_app.cli.terminal import AsJson, complain, print_json, progress_bar, stoppable
-from fcd_app.cli.tuning import tune_for_input
+from fcd_app.cli.tuning import load_reporting_meanwhile, tune_for_input
 from fcd_app.hashing import EarlyHash
 
 if TYPE_CHECKING:
@@ -128,6 +128,7 @@ and 3 if a dataset limit is broken.
         plan = Plan.of([*parties, *(opened.message.parties if opened.message else ())])
         if sender:
             plan = translating.translated(plan, opened.table.shape, sender, receiver, language)
+        load_reporting_meanwhile(opened.table.part_count)
         run = Check(opened, plan, strict, clock, progress)
         report = run.run_into(outputs) if outputs else run.run()
         if run.gaps:

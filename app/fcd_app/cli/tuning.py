@@ -4,7 +4,9 @@ import gc
 import os
 import sys
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 
 _M_ARENA_MAX = -8
 _WORTH_HUGE_PAGES = 2**28
@@ -29,6 +31,13 @@ def tune_for_input(location: str) -> None:
     with suppress(OSError, ValueError):  # it need not be a file
         if Path(location).stat().st_size >= _WORTH_HUGE_PAGES:
             os.environ.setdefault("POLARS_THP", "1")
+
+
+def load_reporting_meanwhile(batches: int) -> None:
+    """While Polars works through several batches, the interpreter has time for these imports."""
+    if batches > 1:
+        modules = ("fcd.report.page", "fcd_app.cli.summary")
+        Thread(target=lambda: list(map(import_module, modules))).start()
 
 
 def _spare_address_space() -> None:
