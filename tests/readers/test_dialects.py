@@ -104,6 +104,29 @@ def test_refused_with_the_line_and_the_option(above, lines, option):
         read(f"id,name,country\n{above}{lines}\n{above}")
 
 
+@pytest.mark.parametrize("cell", [r"Dock 4\nGate 2", r"a\r\nb", r"Weg 2\n89073 Ulm"])
+def test_an_escaped_line_break_needs_no_null_to_be_known(cell):
+    with pytest.raises(InputError, match=r"line 2: .*--escape"):
+        read(f"id\tstreet\n1\t{cell}\n")
+
+
+@pytest.mark.parametrize("cell", [r"C:\nVidia", r"CORP\nina", r"CORP\n12345", "D:\\dir\\"])
+def test_a_path_is_no_escape(cell):
+    assert rows(f"dir,fax\n{cell},1\n")[1] == [cell, "1"]
+
+
+def test_a_path_may_end_a_cell_beside_a_null():
+    assert rows("dir,fax\nD:\\dir\\,\\N\n")[1] == ["D:\\dir\\", "\\N"]
+
+
+@pytest.mark.parametrize("lines", ['"Best\nPipe"', '"\n"', '"Best\nOak\nPipe"'])
+def test_in_one_column_each_line_of_a_cell_may_be_a_row(lines):
+    content = f"name\nAsh\n{lines}\nElm\n"
+    with pytest.raises(InputError, match=r"line 3: .*--quote none"):
+        read(content)
+    assert len(rows(content, quote="")) == content.count("\n")
+
+
 def test_a_dump_is_known_by_its_nulls():
     with pytest.raises(InputError, match=r"line 3: .*--escape"):
         read("id\tstreet\n1\t\\N\n2\tDock 4\\nGate 2\n")

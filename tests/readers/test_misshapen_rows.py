@@ -12,6 +12,8 @@ NUMBERS = "id;street;city;country\n1;Dock Rd;Bonn;DE\n{}\n9;Quay 7;Lyon;FR\n"
 NAME_FIRST = "name;city;country\nHeron AG;Bonn;DE\n{}\nIbis SA;Lyon;FR\n"
 TEXT_LAST = "id;country;note\nV1;DE;new\n{}\nV9;FR;old\n"
 ONLY_TEXT = "name;city;region\nHeron;Bonn;West\n{}\nIbis;Lyon;East\n"
+DROPPING = "name;city;country;fax\nAsh;Ulm;DE;12\nFir;Pau;FR\nBox;Metz;FR\n{}\nYew;Ulm;DE\n"
+FRAME = "|id|note|\n---------\n|1 |new |\n{}\n|9 |old |\n---------\nPrinted by Jo\n"
 
 
 def faults(content, **options):
@@ -47,6 +49,17 @@ def faults(content, **options):
         ("id;name;note;\nV1;Ash;new;\n{}\nV9;Elm;old;\n", "V2;Oak;call\nback;", [3, 4]),
         ("id;name;note;\nV1;Ash;new;\n{}\nV9;Elm;old;\n", "V2;Oak\nWorks;new;", [3, 4]),
         ("id;name;country\n{}\n", "V2;Oak\nWorks;ZZ", [2, 3]),
+        (CODES, "V2;Oak\nWorks;Inc;Metz;FR", [3, 4]),
+        (TEXT_LAST, "V2;DE;call\nback; soon", [3, 4]),
+        ("id;city;street\n1001;Ulm;Weg\n{}\n", "1002;Pau;Main St\n12", [3, 4]),
+        ("id;street;city\n1001;Weg;Ulm\n{}\n", "1002;Main St\n12;Pau", [3, 4]),
+        ("id;name\nV1;Ash\n{}\nV9;Elm\n", "V2;Oak\nWorks,Inc.", [3, 4]),
+        (TEXT_LAST, "V2;DE;new\nSource: phone", [3, 4]),
+        (DROPPING, "Elm;Bad\nEms;DE", [5, 6]),
+        ("id;name;city;fax\n" + "1;Ash;Ulm\n" * 20 + "{}\n", "4;Oak\nWorks;Metz", [22, 23]),
+        (FRAME, "|2 |call\nback|", [4, 5]),
+        (FRAME, "|2 |call\nme\nback|", [4, 5, 6]),
+        (FRAME, "2;Oak", [4]),
         # These are records whose last cells are empty.
         (CODES, "V2;Oak", []),
         (CODES, "V2", []),
@@ -56,6 +69,7 @@ def faults(content, **options):
         (NAME_FIRST, "Oak;Metz\nElm;Ulm", []),
         (TEXT_LAST, "V2;DE\nV3", []),
         (ONLY_TEXT, "Oak;Metz", []),
+        (DROPPING, "Elm;Pau\nIBM;Ulm\n3M", []),
         (ONLY_TEXT, "Oak;Metz\nAsh;Ulm;South\nElm;Ulm\nFir;Pau;West\nYew\nBox;Ulm\nBay;Ems", []),
     ],
 )
@@ -72,6 +86,9 @@ def test_a_cut_record_is_held_in_all_its_pieces(file, lines, held):
         ('"V2,Oak"', True),
         ("V2;Oak;ZZ", True),
         ("V2\tOak\tZZ", True),
+        ("V2;Oak;ZZ,,", True),
+        ("2;Oak;ZZ,,", True),
+        ("Oak; Elm; Ash,,", False),
         ('"Oak, Elm, Ash",,', False),
         ('"V2,1",Oak,DE', False),
     ],

@@ -79,6 +79,8 @@ RECORDS = [
     FIRMS + "name,DE,1",
     FIRMS + ",,7",
     FIRMS + ",---,",
+    FIRMS + "-,-,-",
+    FIRMS + "Source: Water Co,,\nOak,PL,4",
     PARTS + "A3,Total,5",
     PARTS + "A3,(30 rows),",
     "name,balance\nHeron,2\nIbis,3\nTotal,5\nShell,9",
@@ -117,6 +119,11 @@ def test_each_filled_row_is_a_record_or_is_listed(monkeypatch, content, skipped,
     assert skipped_in(table) == skipped
     assert set(pl.concat(table.batches())[ROW]) == records
     assert (table.warnings, table.shape.has_surplus) == ([], False)
+
+
+def test_a_star_is_a_key_of_a_printed_list_unless_it_has_figures():
+    table = read("|id|text|sum|\n-------------\n|* |All |   |\n|A1|Bolt|  2|\n|* |    |  2|\n")
+    assert skipped_in(table) == {2: "dashes", 5: "total"}
 
 
 def test_a_joined_file_with_other_columns_is_refused():

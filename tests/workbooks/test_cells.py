@@ -7,6 +7,7 @@ from datetime import date, datetime, time
 import pytest
 
 from fcd.errors import InputError
+from fcd.tables.table import SURPLUS
 from tests.workbooks.making import Formula, held, ods, parts_of, read, xls, xlsx, xlsx_of, zipped
 
 CELLS = [
@@ -112,6 +113,7 @@ UNCALCULATED = {
     "no result": lambda: _with_cell("<c><f>1+1</f></c>"),
     "a zero in its place": lambda: _with_cell("<c><f>1+1</f><v>0</v></c>"),
     "in a row of its own": lambda: xlsx([["id", "value"], [None, Formula("1+1", "")]]),
+    "of text in an xls": lambda: xls([["id", "value"], [1, Formula("UPPER(A2)", 0)]]),
     "in an xls": lambda: xls([["id", "value"], [1, Formula("A2*1.19", 0)]]),
 }
 
@@ -120,6 +122,12 @@ UNCALCULATED = {
 def test_a_formula_that_was_never_calculated_is_refused(case):
     with pytest.raises(InputError, match="sheet 'Data', cell B2: its formula was never calculated"):
         read(UNCALCULATED[case]())
+
+
+def test_a_row_in_one_cell_is_held_as_in_delimited_text():
+    rows = [["id", "name", "land"], ["S1", "Ada", "DE"], ["S2;Bo;ZZ"], ["Oak, Elm, Ash"]]
+    (batch,) = read(xlsx(rows)).batches()
+    assert batch[SURPLUS].to_list() == [None, '["(one cell)"]', None]
 
 
 def test_a_formula_in_a_title_needs_no_result():

@@ -47,6 +47,7 @@ def test_the_sheet_with_the_terms_is_read(make, other, terms, is_hidden):
         (rows_of("February /  / country,ID / FR,V3"), "id name country", []),
         (rows_of("id,name,land / V3,Oak,FR"), "country", []),
         (rows_of("V3,Oak,FR / V4,Fir,AT"), "country", []),
+        (rows_of("V3,Oak,FR"), "country", []),
         (rows_of("vendor,iban / V1,DE00"), "country name iban", []),
         (rows_of("unit,label / KG,Kilogram"), "", []),
         (COVER, "country", ["Data"]),

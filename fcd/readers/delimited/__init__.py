@@ -39,10 +39,13 @@ def read_rows(text: Text, layout: Layout, options: ReadOptions, extent: Extent =
     blocks = Blocks(text, layout, are_small=options.small_batches)
     skipped = _skipped_rows(blocks, layout, header, extent)
     parts, has_surplus = skipped.left_out_of(blocks.parts), blocks.has_surplus
-    if layout.named > 1 and (blocks.has_short_rows or blocks.has_suspects):
+    if blocks.frame.held or (layout.named > 1 and (blocks.has_short_rows or blocks.has_suspects)):
         habits = Habits.of(layout.first_rows, len(columns), layout.named)
         misshapen = MisshapenRows(layout.dialect, habits, len(columns))
-        misshapen.search(parts)
+        if layout.dialect.is_framed:
+            misshapen.faults = {n: f for n, f in blocks.frame.held.items() if n not in skipped}
+        else:
+            misshapen.search(parts)
         parts, has_surplus = misshapen.marked_in(parts), has_surplus or bool(misshapen.faults)
     terms = heading.without_unnamed_empty(columns, parts)
     table = make_table(terms, parts, len(blocks), header, has_surplus=has_surplus)
@@ -61,13 +64,13 @@ def read_rows(text: Text, layout: Layout, options: ReadOptions, extent: Extent =
 def _skipped_rows(blocks: Blocks, layout: Layout, place: Place, extent: Extent) -> SkippedRows:
     first = next((row for row in layout.first_rows if row.filled), None)
     has_units = extent.has_start and first is not None and units_in(first)
-    if not (blocks.has_suspects or blocks.declared or has_units):
+    if not (blocks.has_suspects or blocks.frame.skipped or has_units):
         return SkippedRows({})
     return find_skipped_rows(
         blocks.parts,
         len(layout.names),
         layout.header_rows,
-        blocks.declared,
+        blocks.frame.skipped,
         titles=layout.titles,
         place=place,
         extent=extent,

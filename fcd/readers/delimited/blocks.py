@@ -11,14 +11,13 @@ import polars as pl
 
 from fcd.errors import InputError, Place
 from fcd.parallel import in_parallel
-from fcd.readers.delimited.frames import declared_kind
+from fcd.readers.delimited.frames import FrameMarks
 from fcd.readers.delimited.layout import Layout, count_line_ends, unclosed_quote
 from fcd.readers.delimited.misreadings import ESCAPES
 from fcd.readers.delimited.regular import Grade, RegularBlocks
 from fcd.readers.delimited.rows import UnclosedQuoteError, line_end
 from fcd.readers.encoding import Text
 from fcd.readers.grid.records import LONGEST_ROW, batch_of
-from fcd.tables.skipped import Kind
 from fcd.tables.spool import Spool
 from fcd.tables.table import LACKING, ROW, SURPLUS, TIDY
 from fcd.values.text import SPACES
@@ -64,8 +63,7 @@ class Blocks:
         self.has_surplus = self.has_short_rows = False
         self.has_suspects = False
         """Some row may be no record, or may stand wholly in quotes."""
-        self.declared: dict[int, Kind] = {}
-        """The rows that a printed list's frame shows to be no records."""
+        self.frame = FrameMarks()
         self._survey()
 
     def __len__(self) -> int:
@@ -155,8 +153,8 @@ class Blocks:
         rest = text[end:].encode()
         if self._layout.dialect.is_framed:
             first = self._layout.rows_before_data + 1 + sum(each.rows for each in self._blocks)
-            kinds = ((n, declared_kind(row)) for n, row in enumerate(rows, first) if any(row))
-            self.declared |= {number: kind for number, kind in kinds if kind}
+            for number, line in enumerate(content.splitlines(), first):
+                self.frame.note(number, line.decode())
         block = self._open_block(Grade.IRREGULAR)
         block.spooled.append(self._spool.append(self._frame(rows, block.rows)))
         block.size += len(content) - len(rest)

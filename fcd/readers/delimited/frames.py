@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from fcd.readers.delimited.rows import line_end
+from fcd.tables.faults import Fault
 from fcd.tables.skipped import Kind
 
 _DASHES = r"(?=[^\r\n]*---)[-=+|: ]++"
 _HEADER = re.compile(rf"^ *(\|[^\r\n]*\|) *\r?\n{_DASHES}\r?$", re.MULTILINE)
 _IS_DASHES = re.compile(_DASHES)
-_STARS = re.compile(r"\*+(?: .*)?")
+# Stars, an empty cell, and a figure or nothing: a lone star may also be a key that means "any".
+_TOTAL = re.compile(r"(?=.*\| *\|)\| *\*++(?=[ |])(?:.*[0-9]|[ |]*$)")
+_PADDING = " \f\ufeff"
 _LINES_ABOVE = 100
 
 
@@ -45,11 +48,11 @@ class FrameSplitter:
         self._bars = _bars(frame)
 
     def rows(self, text: str) -> Iterator[tuple[list[str], int]]:
-        """As `Splitter.rows`. A line that has no bar gives one cell, and any other gives more."""
+        """As `Splitter.rows`. A line that has no bar gives one cell."""
         position = 0
         while position < len(text):
             end = line_end(text, position)
-            line, position = text[position : end.start()].strip(" \f\ufeff"), end.end()
+            line, position = text[position : end.start()].strip(_PADDING), end.end()
             yield self._cells(line), position
 
     def ends_in_a_row(self, _text: str) -> bool:
@@ -64,11 +67,24 @@ class FrameSplitter:
         else:
             inside = line.removeprefix("|").removesuffix("|")
             cells = [each.replace("\\|", "|") for each in re.split(r"(?<!\\)\|", inside)]
-        return [cell.strip(" ") for cell in cells] + [""] * (len(cells) == 1)
+        return [cell.strip(" ") for cell in cells]
 
 
-def declared_kind(cells: Sequence[str]) -> Kind | None:
-    """Give the kind of a row that the frame itself shows to be no record."""
-    if len(cells) == 1:
-        return Kind.DASHES if _IS_DASHES.fullmatch(cells[0]) else Kind.PAGE
-    return Kind.TOTAL if _STARS.fullmatch(cells[0]) and "" in cells else None
+class FrameMarks:
+    """Notes what the frame itself shows of each line under the header."""
+
+    def __init__(self) -> None:
+        self.skipped: dict[int, Kind] = {}
+        self.held: dict[int, Fault] = {}
+        self._is_inside = False
+
+    def note(self, number: int, written: str) -> None:
+        line = written.strip(_PADDING)
+        is_dashes = _IS_DASHES.fullmatch(line) is not None
+        self._is_inside = bool(line) and not is_dashes and ("|" in line or self._is_inside)
+        if line and not self._is_inside:
+            self.skipped[number] = Kind.DASHES if is_dashes else Kind.PAGE
+        elif line and not line[0] == line[-1] == "|":
+            self.held[number] = Fault.CUT
+        elif _TOTAL.match(line):
+            self.skipped[number] = Kind.TOTAL

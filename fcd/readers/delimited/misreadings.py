@@ -7,12 +7,11 @@ from itertools import pairwise
 import polars as pl
 
 from fcd.readers.delimited.dialect import Dialect
-from fcd.readers.grid.row import Row
+from fcd.readers.grid.row import OTHER_DELIMITERS, Row
 from fcd.readers.options import ReadOptions
 from fcd.tables.table import OWN_COLUMNS
 from fcd.values.text import name_key
 
-OTHER_DELIMITERS = ",;\t|~^¦\x01\x1f"
 ESCAPES = (
     "this line seems to hold backslash escapes; read them with --escape '\\', "
     "or as plain text with --escape none"
@@ -20,8 +19,9 @@ ESCAPES = (
 
 _LINE_ENDS = re.compile(r"\r\n|\n|\r")
 _APOSTROPHE = re.compile(r"\\'(?<=[^\W\d]\\')[^\W\d]")
+# No path or user name goes on like this.
+_LINE_BREAK = r"\\(?:r\\n|(?<!:\\)n(?:[A-Z][a-z]|[0-9]{4,5} ))"
 _DIGITS = re.compile("[0-9]+")
-_MOST_LINES_IN_ONE_COLUMN = 8
 _WEAK_EVIDENCE = 2
 """So few delimiters in a cell may be there by chance."""
 
@@ -74,8 +74,8 @@ class Misreadings:
         self._last_quote = re.compile(quote + ends)
         # A dump writes `\N` for null. In any other file, `\n` is more likely part of a path.
         is_dump = re.search(rf"(?m){starts}\\N{ends}", sample) if "\\N" in sample else None
-        in_dumps = rf"|\\(?:[\\nrt\r\n]|{delimiter})" if is_dump else ""
-        self._sure = re.compile(_APOSTROPHE.pattern + in_dumps)
+        in_dumps = r"\\[\\nrt\r\n]" if is_dump else _LINE_BREAK
+        self._sure = re.compile(f"{_APOSTROPHE.pattern}|{in_dumps}")
 
     def may_hold_escapes(self, content: bytes) -> bool:
         """Tell whether rows with sound quotes need a closer look."""
@@ -119,8 +119,7 @@ class Misreadings:
         cell, dialect = cells[position], self._dialect
         lines = [dialect.split(line) for line in _LINE_ENDS.split(cell)]
         if self._width == 1:
-            ends_in_inches = len(lines) > 2 and re.search(r"\b[0-9]{1,2}\Z", cell) is not None
-            return ends_in_inches or len(lines) > _MOST_LINES_IN_ONE_COLUMN
+            return True
         if not dialect.is_list(cell):
             return False
         first = [*cells[:position], *lines[0]]

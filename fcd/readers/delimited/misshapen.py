@@ -13,8 +13,7 @@ from itertools import pairwise
 import polars as pl
 
 from fcd.readers.delimited.dialect import Dialect
-from fcd.readers.delimited.misreadings import OTHER_DELIMITERS
-from fcd.readers.grid.row import Row
+from fcd.readers.grid.row import OTHER_DELIMITERS, Row, is_whole_row
 from fcd.tables.faults import Fault
 from fcd.tables.table import LACKING, ROW, SURPLUS, Parts
 
@@ -45,22 +44,28 @@ class Habits:
     def of(cls, rows: Sequence[Row], width: int, named: int) -> "Habits":
         cells = [row.cells for row in rows if row.filled and not row.is_rule]
         widths = [len(each) for each in cells]
-        # The row under a single cell may be the rest of that cell's record.
+        halves = 2 * sum(max(a, b) < named <= a + b - 1 <= width for a, b in pairwise(widths))
+        unexplained = sum(1 < each < named for each in widths) - halves
+        keeps_cells = any(named <= len(each) <= width and not each[named - 1] for each in cells)
+        drops_cells = unexplained > 1 and not keeps_cells
+        # The row under a short one may be the rest of its record.
         whole = [
             each
             for each, above in zip(cells, [named, *widths], strict=False)
-            if named <= len(each) <= width and above > 1
+            if named <= len(each) <= width and above >= (2 if drops_cells else named)
         ]
+        if drops_cells and not whole:
+            whole = cells
         kinds = []
         for position in range(named):
-            counts = Counter(_kind(each[position]) for each in whole)
+            counts = Counter(_kind(each[position]) for each in whole if each[position:])
             least = _RAREST_USUAL_KIND * (counts.total() - counts[_EMPTY])
             usual = {kind for kind, count in counts.items() if count >= least}
             kinds.append(usual - {_EMPTY} if position else usual)
-        halves = 2 * sum(max(a, b) < named <= a + b - 1 <= width for a, b in pairwise(widths))
-        unexplained = sum(1 < each < named for each in widths) - halves
-        keeps_cells = any(not each[named - 1] for each in whole)
-        return cls(kinds, unexplained > 1 and not keeps_cells)
+        if drops_cells and kinds[0]:
+            # Firms are called 3M and IBM, and the keys of a sorted file change their kind.
+            kinds[0] |= {"code", "initials", _TEXT if _TEXT in kinds[0] else "number"}
+        return cls(kinds, drops_cells)
 
     def misfits(self, cells: Sequence[str], first_column: int = 0) -> int:
         """Count the cells that are not of a kind that is usual where they would stand."""
@@ -152,13 +157,18 @@ class MisshapenRows:
         while position < len(lines):
             line = lines[position]
             pieces = self._pieces(lines, position) if self._is_piece(line) else []
-            if self._is_piece(line) and len(line.cells) <= 2 and line.is_single:
+            is_single = len(line.cells) <= 2 and line.is_single
+            if self._is_piece(line) and (is_single or self._lacks_key(line)):
                 pieces += self._ends_a_record(lines, position, starts_one=bool(pieces))
             self.faults |= {piece.number: Fault.CUT for piece in pieces}
             position += max(len({each.index for each in pieces if each.index >= line.index}), 1)
 
     def _is_piece(self, line: _Line) -> bool:
         return len(line.cells) < self._named and line.number not in self.faults
+
+    def _lacks_key(self, line: _Line) -> bool:
+        """Tell whether the row starts with words, where records start with a number or a code."""
+        return _kind(line.cells[0]) == _TEXT and self._habits.misfits(line.cells[:1]) > 0
 
     def _holds_a_row(self, line: _Line) -> bool:
         if line.has_surplus or not line.is_single:
@@ -168,10 +178,9 @@ class MisshapenRows:
         if self._dialect.is_list(text):
             is_as_wide = len(self._dialect.split(text)) >= self._named
             return is_as_wide + is_odd + (is_short or self._named > 2) >= 2
-        return is_short and any(
-            text.count(mark) >= self._named - 1 and Dialect(mark).is_list(text)
-            for mark in OTHER_DELIMITERS
-        )
+        # One delimiter among words says little: they are more likely the end of a cut cell.
+        is_telling = self._named > 2 or (is_short and _kind(text) != _TEXT)
+        return is_telling and is_whole_row(text, self._named)
 
     def _pieces(self, lines: Sequence[_Line], start: int) -> list[_Line]:
         """Give the rows from this short one on that are one record, if there are any."""
@@ -179,8 +188,12 @@ class MisshapenRows:
         apart = joined = 0
         for position in range(start + 1, len(lines)):
             line = lines[position]
-            is_taken = line.has_surplus or line.number in self.faults
-            if is_taken or cells >= self._named or cells + len(line.cells) - 1 > self._width:
+            if line.number in self.faults or cells >= self._named:
+                break
+            if line.has_surplus or cells + len(line.cells) - 1 > self._width:
+                # A writer that does not quote line breaks does not quote delimiters either.
+                if self._lacks_key(line) and not self._habits.drops_cells:
+                    return [*pieces, line]
                 break
             has_key = _kind(line.cells[0]) != _TEXT and not self._habits.misfits(line.cells[:1])
             if has_key and (line.is_single or (cells <= 2 and pieces[0].is_single)):
@@ -191,16 +204,17 @@ class MisshapenRows:
             joined += self._habits.misfits(line.cells[1:], cells)
             pieces.append(line)
             cells += len(line.cells) - 1
-        if cells >= self._named and apart > joined:
+        start_alike = any(self._starts_alike(each, pieces[0]) for each in pieces[1:])
+        if apart > joined and (cells >= self._named or not start_alike):
             return pieces
         if cells >= self._named and apart == joined and not self._habits.drops_cells:
-            return [] if any(self._starts_alike(e, pieces[0]) for e in pieces[1:]) else pieces
+            return [] if start_alike else pieces
         # A record that is cut may lack its last cells as well.
         is_odd = len(pieces) > 1 and self._habits.misfits(pieces[1].cells[:1])
         return pieces[:2] if is_odd and len(pieces[1].cells) < self._named else []
 
     def _ends_a_record(self, lines: Sequence[_Line], at: int, *, starts_one: bool) -> list[_Line]:
-        """Give a single cell that is no record, with the row above if that may have lost it."""
+        """Give a short row that is no record, with the row above if that may have lost it."""
         line, above = lines[at], lines[at - 1] if at else None
         last_kinds = self._habits.kinds[-1]
         is_odd = self._habits.misfits(line.cells[:1]) > 0
@@ -211,14 +225,16 @@ class MisshapenRows:
         may_go_on = _kind(above.cells[-1]) == _TEXT or not last_kinds or _TEXT in last_kinds
         # Under the last record, or set apart from it, a single cell is more likely a note.
         is_between = at + 1 < len(lines) and line.number == above.number + 1 and not starts_one
-        if (may_go_on and (is_odd or is_text)) or (is_odd and is_between):
+        is_unlike = not (self._habits.drops_cells or self._starts_alike(line, above))
+        if (may_go_on and (is_odd or is_unlike)) or (is_odd and is_between):
             return [above, line]
         return [line] if is_odd and not starts_one else []
 
     def _starts_alike(self, line: _Line, other: _Line) -> bool:
-        """Tell whether both rows start with a number, or both with a code."""
-        kind = _kind(line.cells[0])
-        return kind not in (_TEXT, _EMPTY) and kind == _kind(other.cells[0])
+        """Tell whether both rows start with a number, or both with a code, of about one length."""
+        own, its = line.cells[0], other.cells[0]
+        is_as_long = abs(len(own) - len(its)) <= 1
+        return is_as_long and _kind(own) not in (_TEXT, _EMPTY) and _kind(own) == _kind(its)
 
 
 def _kind(text: str) -> str:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from fcd.readers.delimited.layout import Layout
+from fcd.readers.grid.row import OTHER_DELIMITERS
 from fcd.readers.grid.signs import class_of, suspect_pattern
 
 _FIGURE_STARTS = r"[-+(0-9$€£¥\u2212=|:]"
@@ -13,12 +14,14 @@ class Suspects:
         delimiter, headers = layout.dialect.delimiter, layout.header_rows
         mark = class_of(delimiter or "\0")
         row_in_quotes = rf'^"(?:[^"\r\n]|"")*[{mark}](?:[^"\r\n]|"")*"[{mark}]+$'
+        plain, others = rf'[^"{mark}\r\n]', class_of(set(OTHER_DELIMITERS) - set(delimiter))
+        unsplit_row = f"^{plain}*[{others}]{plain}*[{mark}]{{2,}}$"
         unlabelled_total = rf'^(?:"")?[{mark}].*\s*\z'
         lines = suspect_pattern(delimiter or "\n", [*headers, *layout.titles])
-        self._in_text = f"{lines}|{row_in_quotes}|{unlabelled_total}"
+        self._in_text = f"{lines}|{row_in_quotes}|{unsplit_row}|{unlabelled_total}"
 
         # Of each word or number, an outline has only the first character.
-        in_quotes, plain = r'(?:[^"\r\n]|"")*', rf'[^"{mark}\r\n]'
+        in_quotes = r'(?:[^"\r\n]|"")*'
         cell, empty = f'(?:"{in_quotes}"|{plain}*)', f'[{mark}](?:""| *)'
         label = f'(?:"{in_quotes}"|[^0-9"{mark}\\r\\n]|{plain}{{2,}})'
         start = f" *(?:[A-Z] )?{_FIGURE_STARTS}"
@@ -28,7 +31,7 @@ class Suspects:
         total = f"(?:{label}|{figure}){amounts}(?:{empty}{unit}(?:{figure}{amounts})?)?"
         names = "".join(name for row in headers for name in row)
         header = f'[{class_of(names.lower() + names.upper() + names)}{mark}" ]+'
-        self.line_in_outline = rf'[{mark}" ]*(?:\*|(?:{total}|{header})(?mR:$))'
+        self.line_in_outline = rf'[{mark}" ]*(?:\*|(?:{total}|{header}|[0-9][{mark}]{{2,}})(?mR:$))'
         """This matches the outline of every such line, and of some others."""
 
     def are_in(self, content: bytes) -> bool:

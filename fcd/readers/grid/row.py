@@ -7,6 +7,8 @@ from functools import cached_property
 
 from fcd.values.text import SPACES, name_key
 
+OTHER_DELIMITERS = ",;\t|~^¦\x01\x1f"
+
 _RULE = re.compile(r"(?=.*(?:---|===))[-=+|: ]++")
 # Of several words, since `#` and `#id` are names of columns.
 _COMMENT = re.compile(r"(?:#|//).* \S")
@@ -48,7 +50,17 @@ class Row:
     @property
     def is_rule(self) -> bool:
         """A line of dashes, as in a printed list."""
-        return _RULE.fullmatch("".join(self.cells)) is not None
+        is_dashes = _RULE.fullmatch("".join(self.cells)) is not None
+        # A single dash in each cell stands for a missing value.
+        return is_dashes and any(len(text) > 1 for text in self.texts.values())
 
     def holds(self, terms: Collection[str]) -> int:
         return len({name_key(cell) for cell in self.cells}.intersection(terms))
+
+
+def is_whole_row(text: str, width: int) -> bool:
+    """Tell whether a cell holds the delimiters of a row, and not as a sentence's punctuation."""
+    return any(
+        text.count(mark) >= width - 1 and text.count(mark) > f"{text} ".count(f"{mark} ")
+        for mark in OTHER_DELIMITERS
+    )

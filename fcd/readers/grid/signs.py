@@ -22,6 +22,7 @@ _PAGE = (
     r"[- ]*(?:page|seite|página|pagina|sida|strona):? ?[0-9]+"
     r"(?: ?(?:of|von|de|di|sur|van|av|z|/) ?[0-9]+)?[- ]*|sep=.?"
 )
+_SOURCE = "(?:source|quelle|fuente|fonte): .+"
 _NO_UNIT = re.compile(r"(?i)[\[(]?[-\u2013]*[\])]?|(?:units?|einheit(?:en)?|unités?|uom):?")
 _BESIDE_UNITS = re.compile(r"(?i)\[.{1,20}\]|\(.{1,20}\)|[dmyjt]{2,4}(?:[-./][dmyjt]{2,4}){2}")
 _WORD = re.compile(r"""[^\s"']{1,40}""")
@@ -38,7 +39,7 @@ def _footer(gaps: str = "") -> str:
         rf"[ :={gaps}]+{number}"
         rf"|{_ROWS}(?: {_DONE})?:[ {gaps}]*{number}|total:? {number}{_ROWS}\.?"
         r"|[-*= ]*end of (?:report|file|list|data|export)[-*=. ]*|```|\\\."
-        r"|(?:completion time|elapsed): [0-9].*|(?:source|quelle|fuente|fonte): .+|# [a-z].*"
+        rf"|(?:completion time|elapsed): [0-9].*|{_SOURCE}|# [a-z].*"
         r"|(?:report )?(?:generated|exported|printed|erstellt|gedruckt)"
         r"(?: on| at| by| am|:).*(?:[0-9][-./][0-9]{1,2}[-./][0-9]|20[0-9]{2}).*"
     )
@@ -82,6 +83,10 @@ def is_footer(row: Row, margin: int) -> bool:
     text = " ".join(row.texts.values())
     may_be = first <= margin and is_alone and len(text) <= _LONGEST_FOOTER
     return may_be and re.fullmatch(_footer(), text, re.I) is not None
+
+
+def is_source(row: Row) -> bool:
+    return re.match(_SOURCE, "".join(row.cells), re.I) is not None
 
 
 def is_page_line(row: Row) -> bool:

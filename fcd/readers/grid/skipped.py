@@ -34,6 +34,9 @@ class SkippedRows:
     def reading(self) -> Reading:
         return reading_of([row for rows in self.by_part.values() for row in rows.items()])
 
+    def __contains__(self, row: int) -> bool:
+        return any(row in rows for rows in self.by_part.values())
+
     def left_out_of(self, parts: Parts) -> Parts:
         def remaining(keys: Collection[str]) -> Iterator[pl.DataFrame]:
             for index, part in enumerate(parts(keys)):
@@ -107,6 +110,7 @@ class _Search:
         taken = {each.row.end for each in self._suspects}
         records = [row for row in self._first if row.end not in taken]
         self._find_beside_headers(records, extent)
+        self._keep_sources_among_records(extent)
         doubtful = [each for each in self._suspects if not each.kind]
         if extent == WHOLE:
             self._find_count()
@@ -216,6 +220,17 @@ class _Search:
                 each.kind = Kind.PAGE
             if each.kind is Kind.HEADER or (each.index == above and each.kind):
                 above = each.index - 1
+
+    def _keep_sources_among_records(self, extent: Extent) -> None:
+        """Above a record, `Source: phone` is more likely a piece of a note than a footer."""
+        below = self._rows
+        for each in reversed(self._suspects):
+            if each.kind is Kind.FOOTER and signs.is_source(each.row):
+                if extent != WHOLE:
+                    raise NeedsWholeFileError("a row may be a footer", self._place)
+                each.kind = each.kind if each.index + 1 == below else None
+            if each.kind is Kind.HEADER or (each.kind and each.index + 1 == below):
+                below = each.index
 
     def _find_count(self) -> None:
         """`30 records` is a footer if it is the last row, and true."""

@@ -97,13 +97,14 @@ def _preview(sheet: Sheet, reader: SheetReader, options: ReadOptions) -> _Previe
     texts = [text for row in reader.rows for text in row.texts.values()]
     is_narrow = all(row.filled < 2 for row in reader.rows)
     is_worded = any(len(text.split()) >= _WORDS_OF_A_SENTENCE for text in texts)
+    is_lone_record = not body and len(names) > 1 and any(map(str.isdigit, names[0]))
     return _Preview(
         sheet,
         names,
         options.expected_terms.intersection(names),
-        has_records=bool(body),
+        has_records=bool(body) or is_lone_record,
         is_text=is_narrow and (is_worded or len(body) < 2),
-        may_lack_header=bool(header and header.doubt),
+        may_lack_header=bool(header and header.doubt) or is_lone_record,
     )
 
 

@@ -17,7 +17,7 @@ from fcd.readers.grid.heading import (
     with_titles,
 )
 from fcd.readers.grid.records import LONGEST_ROW
-from fcd.readers.grid.row import Row
+from fcd.readers.grid.row import Row, is_whole_row
 from fcd.readers.grid.skipped import find_skipped_rows
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
@@ -30,6 +30,7 @@ from fcd.readers.workbook.book import (
     column_letters,
 )
 from fcd.readers.workbook.records import Records
+from fcd.tables.faults import Fault
 from fcd.tables.skipped import Kind
 from fcd.tables.table import Table, make_table
 from fcd.values.text import SPACES
@@ -86,7 +87,7 @@ class SheetReader:
                 records.add(row.number, [Kind.TOTAL.value])  # its formulas may have no results
             else:
                 self._refuse_if_uncalculated(row)
-                records.add(row.number, row.cells, next(iter(row.stored.faults.values()), None))
+                records.add(row.number, row.cells, self._fault_of(row, len(names)))
         columns = records.finish()
         written = [self._with_margin(list(cells)) for cells in header.rows] or [names]
         titles = [self.rows[index].cells for index in header.titles]
@@ -102,6 +103,12 @@ class SheetReader:
             **with_titles([self.rows[index].end for index in header.titles], skipped.reading),
         }
         return table
+
+    def _fault_of(self, row: _Filled, width: int) -> Fault | None:
+        named, is_single = width - self._margin, row.stored.cells.keys() == {self._margin}
+        if is_single and named > 2 and is_whole_row(row.cells[-1], named):
+            return Fault.ONE_CELL
+        return next(iter(row.stored.faults.values()), None)
 
     def _body(self, header_row: int) -> Iterator[_Filled]:
         """The value of cells that are merged downward counts for each of their rows."""

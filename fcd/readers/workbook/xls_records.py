@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 _EXCEL_97 = b"\x09\x08\x10\x00\x00\x06"
 _BOF, _EOF, _SHEET, _STRINGS, _STRING_CELL = 0x809, 0x0A, 0x85, 0xFC, 0xFD
-_FORMULA, _SHARED_FORMULA, _PASSWORD = 0x06, 0x4BC, 0x2F
+_FORMULA, _SHARED_FORMULA, _PASSWORD, _STRING_INDEX = 0x06, 0x4BC, 0x2F, 0xFF
 _COLUMNS, _ROWS = 0x100, 0x10000
 _RELATIVE_COLUMN, _RELATIVE_ROW = 0x4000, 0x8000
 
@@ -22,12 +22,6 @@ _SUM = re.compile(
 _SHARED_AREAS = b"\x2d\x4d\x6d"
 # The result of a formula that gives an empty text. Libraries write it for any formula.
 _EMPTY_TEXT = re.compile(rb"\x03.{5}\xff\xff", re.DOTALL)
-# Cells, areas, numbers, arithmetic, brackets and SUM: these alone never give a text.
-_ARITHMETIC = re.compile(
-    rb"(?:[\x24\x44\x64].{4}|[\x25\x45\x65\x1f].{8}|\x1e..|\x15|([\x03-\x07]|\x19\x10..|%b.\x04\x00))++"
-    % _CALL,
-    re.DOTALL,
-)
 
 
 class Formula(NamedTuple):
@@ -45,6 +39,7 @@ class XlsRecords:
         """By the position of their sheet, and then by their row. Both count from 0."""
         self._count_at: int | None = None
         self._strings_used = 0
+        self._is_calculated = False
         starts = self._read_globals() if stream.startswith(_EXCEL_97) else []
         ends = dict(pairwise([*sorted(set(starts)), len(stream)]))
         by_start = {start: self._read_sheet(start, end) for start, end in ends.items()}
@@ -65,6 +60,8 @@ class XlsRecords:
                 return []
             if kind == _STRINGS:
                 self._count_at = at + 4
+            elif kind == _STRING_INDEX:  # spreadsheets write it, and libraries such as xlwt do not
+                self._is_calculated = True
             elif kind == _SHEET:
                 start, _visibility, sheet_type = unpack_from("<IBB", self._stream, at)
                 starts += [] if sheet_type else [start]
@@ -81,7 +78,7 @@ class XlsRecords:
                 row, column = unpack_from("<HH", stream, at)
                 tokens = stream[at + 22 : stop]
                 is_empty = _EMPTY_TEXT.match(stream, at + 6) is not None
-                lacks_result = is_empty and _gives_a_number(tokens)
+                lacks_result = is_empty and not self._is_calculated
                 formula = Formula(column, _adds_up_column(tokens, row, column), lacks_result)
                 formulas.setdefault(row, []).append(formula)
             # It follows the first of the cells that share it.
@@ -113,8 +110,3 @@ def _adds_up_column(tokens: bytes, row: int, column: int) -> bool:
             for r, c in corners
         ]
     return all(r % _ROWS < row and c % _COLUMNS == column for r, c in corners)
-
-
-def _gives_a_number(tokens: bytes) -> bool:
-    match = _ARITHMETIC.fullmatch(tokens)
-    return match is not None and match[1] is not None
