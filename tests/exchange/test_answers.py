@@ -169,3 +169,13 @@ def test_the_summary_the_page_and_the_res_say_what_was_left_out(server, plain):
     verdict = etree.fromstring(res).find("m:verdict", NAMES)
     assert (verdict.get("left-out-records"), verdict.get("left-out-terms")) == ("1", "2")
     assert read_table(Source("res.xml", res), ReadOptions()).context.verdict.left_out_terms == 2
+
+
+@pytest.mark.parametrize(
+    ("unique", "names"), [(True, []), ("keep_last", ["b"]), (False, ["a", "b"])]
+)
+def test_a_key_that_is_not_asked_for_is_treated_as_on_the_feed(plain, unique, names):
+    plain.feed({"key": ["iban"], "rules": [{"term": "iban", "format": "iban", "unique": unique}]})
+    sent = "iban,name\nBE68 5390 0754 7034,a\nbe68539007547034,b\nNL91 ABNA 0417 1643 00,c\n"
+    passed = terms_of(plain.ask(["name"]).answer(sent).passed).rows()
+    assert passed == [*(("BE68539007547034", each) for each in names), ("NL91ABNA0417164300", "c")]

@@ -63,7 +63,7 @@ class _Cutter:
             ),
             derive={name: sql for name, sql in whole.derive.items() if self._derives(name)},
             dataset=self._limits(),
-            rules=(*kept, *self._declarations(kept)),
+            rules=(*kept, *self._declarations(kept), *self._about(key, entries)),
             lists={name: rows for name, rows in whole.lists.items() if name in sources},
             not_run=tuple(self._not_run(entries, terms)),
             warnings=whole.warnings if self._is_requesters else (),
@@ -174,6 +174,25 @@ class _Cutter:
                     decimal=decimal,
                     date_format=date_format,
                 )
+
+    def _about(self, key: tuple[Node, ...], entries: list[Rule | None]) -> Iterator[Rule]:
+        """The key comes unasked, so it keeps its compact form and the exceptions made for it."""
+        identities = {self._identity(node.text()) for node in key}
+        for rule, entry in zip(self._whole.rules, entries, strict=True):
+            if entry or not identities.issuperset(map(self._identity, rule.names)):
+                continue
+            always = {} if rule.when else rule.settings
+            if "format" in always and self._scope.named(rule.terms[0]).format:
+                yield Rule(rule.terms, {"format": always["format"]}, rule.id, Severity.WARN)
+            said = [each for each in ("required", "unique") if each in rule.settings]
+            off = (*rule.switched_off, *(each for each in said if rule.when))
+            unique = {
+                check: node
+                for check, node in always.items()
+                if check == "unique" and (rule.severity or node.text().startswith("keep"))
+            }
+            if unique or off:
+                yield Rule(rule.terms, unique, rule.id, rule.severity, switched_off=off)
 
     def _not_run(self, entries: list[Rule | None], terms: tuple[Node, ...]) -> Iterator[NotRun]:
         """A requester hears of each check of its own that does not apply."""
