@@ -9,7 +9,7 @@ LONGEST_SHEET_NAME = 31
 
 _PART = re.compile(r"(.*) \(dq_part ([0-9]{1,6})\)", re.DOTALL)
 # `-5` and `+34 926 295` call nothing, and stay as they are.
-_FORMULA = r"'*\s*(?:[=@]|[+-](?s:.)*[\p{L}|!])"
+_FORMULA = r"'*[\s\p{Cc}\p{Cf}]*(?:[=@\x{ff1d}\x{ff20}]|[+\-\x{ff0b}\x{ff0d}](?s:.)*[\p{L}|!])"
 
 
 def write_for_spreadsheets(rows: pl.DataFrame, file: IO[bytes], *, is_first: bool) -> None:

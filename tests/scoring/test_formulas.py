@@ -47,7 +47,9 @@ def as_csv(header, notes):
 
 @pytest.mark.parametrize("copies", [1, 10])
 def test_what_a_spreadsheet_would_run_is_held_and_guarded(fcd, copies):
-    done = fcd.check(as_csv(["id", "note"], (RUN + STAY) * copies))
+    done = fcd.check(as_csv(["id", "note"], (RUN + STAY) * copies), None, "--findings")
+    found = read_csv(done.out / "findings.csv")
+    assert [row["value"] for row in found] == [f"'{each}" for each in RUN] * copies
     assert [row["note"] for row in read_csv(done.out / "passed.csv")] == STAY * copies
     held = read_csv(done.out / "quarantined.csv")
     assert [row["note"] for row in held] == [f"'{each}" for each in RUN] * copies
