@@ -211,3 +211,68 @@ def test_the_provider_settles_a_doubled_key_by_sending_it_once(wall, crm, more):
     assert table_of(crm) == {"B": "3"}
     wall.accept("id,n\nA,2\n")
     assert (table_of(crm), wall.cases()) == ({"A": "2", "B": "3"}, [])
+
+
+IBANS = {
+    "DE89370400440532013000": "DE89 3704 0044 0532 0130 00",
+    "NL91ABNA0417164300": "NL91 ABNA 0417 1643 00",
+    "BE68539007547034": "BE68 5390 0754 7034",
+}
+WITH_FORMAT = RULES | {"rules": [*CHECKS, {"term": "id", "format": "iban"}]}
+
+
+@pytest.mark.slow
+def test_the_spellings_of_an_identifier_become_one_record(wall, crm):
+    (de, de_print), (nl, nl_print), (be, be_print) = IBANS.items()
+    wall.add_feed(RULES)
+    wall.accept(f"id,n\n{de},1\n{nl_print},1\n{be_print},1\n")
+    wall.accept(f"id,n\n{de_print},2\n{nl},2\n{be},x\n")
+    crm.take()
+    wall.set_feed(WITH_FORMAT)
+    wall.accept("id,n\nAT611904300234573201,3\n")
+    wall.run()
+    assert wall.explain(be).state == "quarantined"
+    assert table_of(crm) == {de: "2", nl: "2", be: "1", "AT611904300234573201": "3"}
+    wall.case("fix", be_print, "--set", "n=4")
+    assert table_of(crm)[be] == "4"
+
+
+@pytest.mark.slow
+def test_cases_and_decisions_follow_a_key_to_its_compact_form(wall, crm):
+    (de, de_print), (nl, nl_print), (be, be_print) = IBANS.items()
+    night = f"id,n\n{de_print},x\n{nl_print},y\n{be_print},z\n"
+    wall.add_feed(RULES)
+    wall.accept(night)
+    wall.run()
+    wall.case("fix", de_print, "--set", "n=1")
+    wall.case("waive", nl_print, "--until", "30d", *WHY)
+    wall.set_feed(WITH_FORMAT)
+    for _ in range(2):
+        sent = wall.accept(night)
+        wall.run()
+        assert len(wall.result(sent).passed) == 2
+        assert list(wall.failing()) == [be]
+        assert table_of(crm) == {de: "1", nl: "y"}
+
+
+@pytest.mark.slow
+def test_an_identifier_is_erased_in_the_forms_that_it_had_before(wall, crm):
+    (de, de_print), (nl, _), _ = IBANS.items()
+    wall.add_feed(RULES)
+    first = wall.accept(f"id,n\n{de_print},1\n{nl},1\n")
+    wall.set_feed(WITH_FORMAT)
+    wall.accept(f"id,n\n{de},2\n")
+    crm.take()
+    assert wall.fcd("erase", de, "--feed", "f", "--yes").status == 0
+    assert [row["id"] for row in wall.result(first).passed] == [nl]
+    assert table_of(crm) == {nl: "1"}
+
+
+def test_an_erasure_names_the_key_as_the_receiver_still_has_it(wall, crm):
+    (_, de_print), (nl, _), _ = IBANS.items()
+    wall.add_feed(RULES)
+    wall.accept(f"id,n\n{de_print},1\n{nl},1\n")
+    crm.take()
+    wall.set_feed(WITH_FORMAT)
+    assert wall.fcd("erase", de_print, "--feed", "f", "--yes").status == 0
+    assert table_of(crm) == {nl: "1"}

@@ -87,7 +87,8 @@ def _respell(context: Context, name: str) -> None:
         feed, plan = session.get_one(Feed, name), session.get_one(Ledger, name).misspelt_by
         if plan is None:
             return
-        keys = _difference(ReceiversTable(context, session, feed), plan)[0][HELD_AS].to_list()
+        moved, removed = _difference(ReceiversTable(context, session, feed), plan)
+        keys = [*moved[HELD_AS], *removed[RECORD_KEY]]
     done = update(Ledger).filter_by(feed=name, misspelt_by=plan).values(misspelt_by=None)
 
     def action(take_turn: TakeTurn) -> None:
@@ -104,9 +105,12 @@ def _respell(context: Context, name: str) -> None:
 
 def _difference(table: ReceiversTable, plan: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give the versions whose key that plan spelled otherwise, and the keys that are none now."""
-    versions = table.versions(None)
+    versions = table.versions_in(known := table.revisions_of(None))
     old, new = table.keys_of(versions, lambda _: plan), table.keys_of(versions)
     if old.schema != new.schema:
         return versions.clear(), new.clear()
     respelled = new.join(old, on=new.columns, how="anti", nulls_equal=True)[RECORD_KEY]
-    return versions.filter(pl.col(HELD_AS).is_in(respelled.implode())), keys_not_among(old, new)
+    # An earlier version may have gone out in another spelling, and so as another row.
+    earlier = table.outdated_keys(known, plan)
+    gone = pl.concat([old, earlier]) if earlier.schema == old.schema else old
+    return versions.filter(pl.col(HELD_AS).is_in(respelled.implode())), keys_not_among(gone, new)

@@ -49,6 +49,13 @@ def with_case_facts(changes: pl.DataFrame, program: Program) -> pl.DataFrame:
     return changes.join(ways, on=FINDINGS, how="left", maintain_order="left")
 
 
+def facts_of(session: Session, feed: str) -> pl.DataFrame:
+    """Give by key what `follow` needs to open each of the open cases anew."""
+    cases = read_frame(session, _OPEN_CASES.filter_by(feed=feed, closed_in=OPEN), _FACTS)
+    compares = pl.col("compared_among").is_not_null()
+    return cases.select(KEY, "checks", "terms", "batch", "batch_records", compares=compares)
+
+
 def follow(session: Session, feed: str, changes: pl.DataFrame, cause: Cause) -> None:
     """The records' open cases are taken out, carried through the changes, and put back."""
     changes = changes.select(pl.selectors.by_name(*_READ, require_all=False))

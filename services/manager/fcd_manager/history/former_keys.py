@@ -9,13 +9,14 @@ from sqlmodel import Session, select
 from fcd.bus.envelope import Envelope
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
+from fcd.tables.table import Shape
 from fcd.values.identifiers import Format
 from fcd.values.text import name_key
 from fcd_dictionary.rule_sets import rules_document
 from fcd_manager.context import Context
 from fcd_manager.history import revisions, stock
 from fcd_manager.history.handles import Handles
-from fcd_manager.history.identity import KEY, NUMBER, is_keyed, key_formats, spellings_of
+from fcd_manager.history.identity import KEY, NUMBER, is_keyed, spellings_of
 from fcd_manager.history.sheets import shape_from_json
 from fcd_manager.history.tables import Ledger, Ruling, Sheet
 from fcd_manager.tables import Feed, StoredMessage
@@ -30,20 +31,26 @@ def keys_meant(context: Context, session: Session, feed: str, typed: Sequence[st
         Handles(session, feed).keys_of(set(typed)),
         list(map(spellings_of, typed)),
     )
-    plan = session.exec(select(Ledger.keyed_by).filter_by(feed=feed)).first()
-    if plan and any(formats := key_formats(context.workshop.plans.get(plan))):
-        spellings = [[*own, _in_compact_form(own[0], formats)] for own in spellings]
+    if any(formats := list(todays_formats(context, session, feed).values())):
+        spellings = [[in_compact_form(own[0], formats), *own] for own in spellings]
     known = set(revisions.of_keys(session, feed, [key for own in spellings for key in own])[KEY])
     return [
-        _keyless_at(context, session, feed, own[0])
+        _keyless_at(context, session, feed, spellings_of(text)[0])
         or next((key for key in own if key in known), None)
         or by_handle.get(text)
-        or own[0]
+        or spellings_of(text)[0]
         for text, own in zip(typed, spellings, strict=True)
     ]
 
 
-def _in_compact_form(key: str, formats: Sequence[Format | None]) -> str:
+def todays_formats(context: Context, session: Session, feed: str) -> dict[str, Format | None]:
+    """Tell for each of the key's terms, as `KeyTerms` has them, which identifier it is."""
+    plan = session.exec(select(Ledger.keyed_by).filter_by(feed=feed)).first()
+    key = Program(context.workshop.plans.get(plan), Shape()).key if plan else []
+    return {name_key(term.label): term.format for term in key}
+
+
+def in_compact_form(key: str, formats: Sequence[Format | None]) -> str:
     parts = zip(key.split(" + "), formats, strict=False)
     texts = (each.compact(pl.lit(part)) if each else pl.lit(part) for part, each in parts)
     return str(pl.select(pl.concat_str(texts, separator=" + ")).item())

@@ -22,7 +22,7 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.planning import Prepared
 from fcd_manager.feeds.tables import FeedLog
-from fcd_manager.history import absences, claims, revisions, standing, under_way
+from fcd_manager.history import absences, claims, rekeying, revisions, standing, under_way
 from fcd_manager.history.batches import clashes_in_batch
 from fcd_manager.history.identity import DIGEST, KEY, identify, is_keyed, key_sources
 from fcd_manager.history.rescoring import Bench, Lot
@@ -121,9 +121,10 @@ def precedents_of(
     names = identify(Batches(prepared.program, table, message.clock), [message.id])
     keys = None if message.is_snapshot else names[KEY].to_list()
     with context.database.snapshot() as session:
-        in_force = _still_holding(
-            context, session, feed.name, standing.in_force(session, feed.name, keys)
-        )
+        new_keys = _respelt(context, session, message, prepared, names) if past.has_rulings else {}
+        in_force = standing.in_force(session, feed.name, keys and [*keys, *new_keys])
+        in_force = _still_holding(context, session, feed.name, in_force)
+        in_force = in_force.with_columns(pl.col(KEY).replace(new_keys)) if new_keys else in_force
         ruled = _rows(table, names.join(in_force, on=KEY, how="semi", maintain_order="left"))
         shape, rulings = standing.applying(
             in_force, ruled, table.shape, microseconds(message.clock)
@@ -167,6 +168,17 @@ def _lacks_too_many(context: Context, message: Arriving, plan: Plan) -> bool:
         last = last_snapshot(session, message.feed.name)
     absent = last.records - message.records - len(message.deleted) if last else 0
     return bool(last and is_keyed(plan) and absences.broken_limit(plan, absent, last.records))
+
+
+def _respelt(
+    context: Context, session: Session, message: Arriving, prepared: Prepared, names: pl.DataFrame
+) -> dict[str, str]:
+    """Until history has this message, rulings stand under the keys as they used to be spelt."""
+    before = rekeying.earlier_spelling(context, session, message.feed.name, prepared.program)
+    if before is None:
+        return {}
+    old = identify(Batches(before, message.table, message.clock), [message.id], with_digests=False)
+    return {was: key for was, key in zip(old[KEY], names[KEY], strict=True) if was != key}
 
 
 def _still_holding(

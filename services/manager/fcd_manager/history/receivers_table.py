@@ -113,6 +113,16 @@ class ReceiversTable:
 
     def keys_of(self, versions: pl.DataFrame, plan: PlanOf | None = None) -> pl.DataFrame:
         """Give the versions' keys in the receiver's terms. Without a key, none can be named."""
+        named = self._spellings_of(versions, plan)
+        return named.unique(RECORD_KEY, maintain_order=True).sort(RECORD_KEY)
+
+    def outdated_keys(self, known: pl.DataFrame, plan: str) -> pl.DataFrame:
+        """Give each key that a passed revision has under that plan, and that none has today."""
+        passed = known.filter(state=State.PASSED.value)
+        old, new = self._spellings_of(passed, lambda _: plan), self._spellings_of(passed, None)
+        return keys_not_among(old, new) if old.schema == new.schema else new.clear()
+
+    def _spellings_of(self, versions: pl.DataFrame, plan: PlanOf | None) -> pl.DataFrame:
         frames = []
         for lot in self.lots(versions, plan):
             keys = keys_in(lot.program, lot.ruled).alias(RECORD_KEY)
@@ -120,10 +130,7 @@ class ReceiversTable:
                 frames.append(self.as_received(lot, columns).hstack([keys]))
                 mapped = self._context.decode(lot.program).values
                 self._has_mapped_keys |= any(column.key in mapped for column in columns)
-        if not frames:
-            return NO_KEYS
-        named = stacked(frames).drop_nulls(RECORD_KEY)
-        return named.unique(RECORD_KEY, maintain_order=True).sort(RECORD_KEY)
+        return stacked(frames).drop_nulls(RECORD_KEY) if frames else NO_KEYS
 
     def removal_of(self, gone: pl.DataFrame, pending: pl.DataFrame | None = None) -> Removal:
         """Find what follows from versions that are gone. `pending` ones are yet to be stored."""

@@ -4,14 +4,14 @@ from collections.abc import Collection
 from dataclasses import replace
 
 import polars as pl
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
 from fcd.storage.payloads import Part
 from fcd_manager.context import Context
 from fcd_manager.history import ledger
 from fcd_manager.history.identity import FIRST_COPY, KEY
 from fcd_manager.history.receivers_table import ReceiversTable, note_uncovered, stacked
-from fcd_manager.history.tables import State, Tombstone
+from fcd_manager.history.tables import Ledger, State, Tombstone
 from fcd_manager.results.changes import KEY_FRAMES, RECORD_KEY, Changes, keys_at
 from fcd_manager.tables import Delivery, DeliveryState, Feed, StoredMessage
 from fcd_manager.upkeep.rewriting import Rewriter
@@ -32,6 +32,10 @@ def take_out_keys(
     given = table.keys_of(own.filter(state=State.PASSED.value))[RECORD_KEY]
     is_own = pl.col(RECORD_KEY).is_in([*sent, *given])
     owed = [table.keys_of(held := table.versions_in(own))]
+    # The receiver may not have been told yet that the key is spelt otherwise.
+    spelt_by = select(func.coalesce(Ledger.misspelt_by, Ledger.keyed_by))
+    if plan := session.exec(spelt_by.where(Ledger.feed == feed.name)).first():
+        owed.append(table.outdated_keys(own, plan))
     note_uncovered(session, feed.name, table.uncovered_by(held))
     removals = select(Tombstone.removal).where(col(Tombstone.removal).is_not(None))
     changing = (
@@ -49,7 +53,7 @@ def take_out_keys(
             name: rewriter.part(p, lambda frame: frame.filter(~is_own)) for name, p in parts.items()
         }
         message.changes = replace(changes, **left).to_json()  # type: ignore[arg-type]
-    return stacked([owed[0], *filter(len, owed[1:])]).unique(RECORD_KEY, maintain_order=True)
+    return stacked([owed[0], *filter(len, owed[1:])]).unique(maintain_order=True)
 
 
 def forget_acknowledged(context: Context) -> None:

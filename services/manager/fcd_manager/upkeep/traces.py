@@ -13,10 +13,17 @@ from fcd.scoring.findings import with_parameters
 from fcd.scoring.sensitive import MASK
 from fcd.storage.earlier_findings import findings_as_data
 from fcd.tables.table import Shape
+from fcd.values.identifiers import Format
 from fcd.values.text import clean_text, cleaned, name_key
 from fcd_manager.context import Context
 from fcd_manager.history import revisions, stock
-from fcd_manager.history.former_keys import KeyTerms, key_terms_by_sheet, keys_fixed_to
+from fcd_manager.history.former_keys import (
+    KeyTerms,
+    in_compact_form,
+    key_terms_by_sheet,
+    keys_fixed_to,
+    todays_formats,
+)
 from fcd_manager.history.identity import (
     DIGEST,
     KEY,
@@ -42,6 +49,8 @@ class Traces:
     key: str
     key_terms: set[KeyTerms]
     """Every key that the feed has had. A record that had the key under any of them is meant."""
+    formats: dict[str, Format | None]
+    """Where one of these terms is an identifier, each of its print forms is meant."""
     digests: set[int] = field(default_factory=set)
     """Only where there is no key: any record with these values is the same one."""
     keys: set[str] = field(default_factory=set)
@@ -99,17 +108,21 @@ class Traces:
         texts = {name_key(term): cleaned(text) for term, text in texts_of(shape).items()}
         for terms in self.key_terms:
             if texts.keys() >= set(terms):
-                ways.append(
-                    pl.concat_str([texts[term] for term in terms], separator=" + ")
-                    == pl.lit(self.key)
+                formats = [self.formats.get(term) for term in terms]
+                parts = (
+                    each.compact(texts[term]) if each else texts[term]
+                    for term, each in zip(terms, formats, strict=True)
                 )
+                key = in_compact_form(self.key, formats) if any(formats) else self.key
+                ways.append(pl.concat_str(parts, separator=" + ") == pl.lit(key))
         return pl.any_horizontal(ways)
 
 
 def traces_in(
     context: Context, session: Session, feed: Feed, key: str, terms: set[KeyTerms]
 ) -> Traces:
-    traces = Traces(key, terms, keys=set(keys_fixed_to(session, feed.name, key, terms)))
+    fixed = set(keys_fixed_to(session, feed.name, key, terms))
+    traces = Traces(key, terms, todays_formats(context, session, feed.name), keys=fixed)
     _look_in_history(context, session, feed, traces)
     look_in_messages(context, session, feed, traces)
     return traces
@@ -131,7 +144,8 @@ def _look_in_history(context: Context, session: Session, feed: Feed, traces: Tra
     by_sheet = key_terms_by_sheet(context, session, feed.name)
     keyless = [number for number, terms in by_sheet.items() if not terms]
     traces.digests.update(known.filter(pl.col("sheet").is_in(keyless))[DIGEST])
-    others = [n for n, terms in by_sheet.items() if traces.digests or {terms} != traces.key_terms]
+    by_values = traces.digests or any(traces.formats.values())
+    others = [n for n, terms in by_sheet.items() if by_values or {terms} != traces.key_terms]
     if others:
         theirs = revisions.of_all(session, feed.name).filter(pl.col("sheet").is_in(others))
         for stored in stock.values_of(context, session, feed.name, theirs):
