@@ -122,7 +122,7 @@ def test_each_filled_row_is_a_record_or_is_listed(monkeypatch, content, skipped,
 
 
 def test_a_star_is_a_key_of_a_printed_list_unless_it_has_figures():
-    table = read("|id|text|sum|\n-------------\n|* |All |   |\n|A1|Bolt|  2|\n|* |    |  2|\n")
+    table = read("|id|text|sum|\n-------------\n|* |    |   |\n|A1|Bolt|  2|\n|* |    |  2|\n")
     assert skipped_in(table) == {2: "dashes", 5: "total"}
 
 

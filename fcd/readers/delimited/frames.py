@@ -11,8 +11,8 @@ from fcd.tables.skipped import Kind
 _DASHES = r"(?=[^\r\n]*---)[-=+|: ]++"
 _HEADER = re.compile(rf"^ *(\|[^\r\n]*\|) *\r?\n{_DASHES}\r?$", re.MULTILINE)
 _IS_DASHES = re.compile(_DASHES)
-# Stars, an empty cell, and a figure or nothing: a lone star may also be a key that means "any".
-_TOTAL = re.compile(r"(?=.*\| *\|)\| *\*++(?=[ |])(?:.*[0-9]|[ |]*$)")
+# Stars, an empty cell and a figure. Without one, a star may be a key that means "any".
+_TOTAL = re.compile(r"(?=.*\| *\|)\| *\*++(?=[ |]).*[0-9]")
 _PADDING = " \f\ufeff"
 _LINES_ABOVE = 100
 
