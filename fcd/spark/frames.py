@@ -1,6 +1,6 @@
 """A Spark DataFrame as blocks, and scored blocks as DataFrames again."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -67,7 +67,11 @@ def read_frame(frame: DataFrame) -> tuple[Table, Blocks]:
 
 
 def frames_of(
-    results: Results, original: StructType, kept: Sequence[int], added: Mapping[str, pl.DataType]
+    results: Results,
+    original: StructType,
+    kept: Sequence[int],
+    added: Mapping[str, pl.DataType],
+    as_checked: Callable[[pl.Series], pl.Series],
 ) -> list[DataFrame]:
     """The passed and the quarantined rows: the columns at these positions, and the added ones."""
     types = [original[position].dataType for position in kept] + list(map(_type, added.values()))
@@ -76,6 +80,12 @@ def frames_of(
     for position, kind in enumerate(types):
         schema.add(_positional(position), kind)
 
+    def checked(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+        found = as_checked(sent := pl.Series(name, column))
+        if found is sent:
+            return column
+        return found.to_arrow(compat_level=pl.CompatLevel.oldest()).cast(column.type)
+
     def with_verdict(passed: bool) -> DataFrame:
         def rows(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for data in (data for batch in batches for data in batch["data"].to_pylist()):
@@ -83,7 +93,8 @@ def frames_of(
                 originals = pa.ipc.open_stream(block.originals).read_all().select(kept)
                 additions = unpacked(block.additions)
                 wanted = (additions.to_series(-1) == passed).to_arrow()
-                columns = [*originals.columns, *_as_arrow(additions[:, :-1])]
+                own = map(checked, names, originals.columns) if passed else originals.columns
+                columns = [*own, *_as_arrow(additions[:, :-1])]
                 yield from pa.table(columns, schema.names).filter(wanted).to_batches()
 
         return map_in_arrow(results.blocks, rows, schema).toDF(*names)

@@ -201,6 +201,15 @@ def test_a_spark_frame_keeps_its_types_and_may_be_empty(spark):
         check_frame(frame.toDF("Name", "name", "more"), rules)
 
 
+def test_a_passed_row_of_spark_has_the_texts_that_were_checked(spark):
+    rows = [(" DE", [("FR ",)], " x"), (" XX", [], " y")]
+    frame = spark.createDataFrame(rows, "c string, at array<struct<c: string>>, note string")
+    rules = {"rules": [{"term": term, "source": "iso3166-1"} for term in ("c", "at/c")]}
+    passed, quarantined, _ = check_frame(frame, rules)
+    assert tuple(passed.first())[:3] == ("DE", [("FR",)], " x")
+    assert tuple(quarantined.first())[:3] == rows[1]
+
+
 def test_a_job_that_fails_says_why_in_one_line_without_values(spark):
     from pyspark.sql.functions import udf
 

@@ -56,3 +56,44 @@ def test_a_result_can_be_checked_again():
 def test_anything_else_is_refused():
     with pytest.raises(FcdError, match="not list"):
         check_frame([{"n": 1}], RULES)
+
+
+PADDED = {
+    "id": [" 9638-5074", "4006381333931", "73513537"],
+    "c": [" DE", "NULL", " XX"],
+    "at": [[{"c": "FR\u200b", "note": " x"}, None], [], [{"c": " DE", "note": None}]],
+    "note": [" x", "NULL", " z"],
+}
+ON_PADDED = {
+    "key": ["id"],
+    "rules": [
+        {"term": "id", "format": "gtin"},
+        *({"term": term, "source": "iso3166-1"} for term in ("c", "at/c")),
+    ],
+}
+AS_CHECKED = [
+    ("96385074", "DE", [{"c": "FR", "note": " x"}, None], " x"),
+    ("4006381333931", None, [], "NULL"),
+]
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(PADDED["c"])])
+def test_a_passed_row_has_the_texts_that_were_checked(dtype):
+    passed, quarantined, _ = check_frame(pl.DataFrame(PADDED).cast({"c": dtype}), ON_PADDED)
+    assert passed[:, :4].rows() == AS_CHECKED
+    assert quarantined[:, :4].rows() == [tuple(each[2] for each in PADDED.values())]
+
+
+@pytest.mark.parametrize("dtype", ["str", "object", "category"])
+def test_so_has_a_row_of_pandas(dtype):
+    frame = pd.DataFrame(PADDED, index=[7, 7, 8]).astype({"c": dtype})
+    passed, quarantined, _ = check_frame(frame, ON_PADDED)
+    assert (passed["id"].tolist(), passed["c"].dtype) == (["96385074", "4006381333931"], dtype)
+    assert (tuple(passed.iloc[0, :4]), pd.isna(passed.iloc[1, 1])) == (AS_CHECKED[0], True)
+    assert (quarantined["c"].tolist(), frame["c"].tolist()) == ([" XX"], PADDED["c"])
+
+
+def test_so_has_a_map():
+    pairs = pl.Series("m", [{"c": " DE"}], pl.Map(pl.String, pl.String))
+    rules = {"rules": [{"term": "m/value", "source": "iso3166-1"}]}
+    assert check_frame(pairs.to_frame(), rules).passed["m"].to_list() == [{"c": "DE"}]

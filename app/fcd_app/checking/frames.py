@@ -15,6 +15,7 @@ from fcd.report.model import Report
 from fcd.rule_files import load_rules
 from fcd.rules.model import Party, Role
 from fcd.scoring.plan import Plan
+from fcd.scoring.typed_outputs import CheckedTexts
 from fcd.tables.deletions import is_mark, with_deletions_apart
 from fcd.tables.frames import table_of_frame
 from fcd.tables.table import OWN_COLUMNS, PASSED, refuse_repeated_names
@@ -44,7 +45,8 @@ def check_frame(
 
     `rules` is a rule file's path, or a dict of the same form. The two frames are of the input's
     kind. They have its columns in their own types, then any derived terms and the `dq_` columns.
-    Unusable rules or input raise `fcd.errors.FcdError`.
+    A passed row has its texts as the checks saw them. Unusable rules or input raise
+    `fcd.errors.FcdError`.
     """
     plan = Plan.of([Party("rules", Role.FEED, load_rules(rules))])
     clock = clock_of(str(now) if now else None)
@@ -86,6 +88,7 @@ class _Collecting:
     def __init__(self, check: Check) -> None:
         self._scorer, self._parts = check.scorer, list[pl.DataFrame]()
         self.report = check.run(self._start)
+        self.as_checked = CheckedTexts.of(check.scorer.program)
         self.additions = pl.concat(self._parts)
         self.positions = check.input.table.positions(pl.int_range(len(self.additions), eager=True))
         """The frame's rows that are records, and no deletions."""
@@ -118,7 +121,8 @@ def _of_polars(
         pl.DataFrame([*kept, *scored.additions.drop(VERDICT)]),
         scored.additions[VERDICT],
     )
-    return Checked(whole.filter(passed), whole.filter(~passed), scored.report)
+    checked = [scored.as_checked(each.filter(passed)) for each in kept]
+    return Checked(whole.filter(passed).with_columns(checked), whole.filter(~passed), scored.report)
 
 
 def _of_pandas(frame: Any, plan: Plan, now: datetime, strict: bool) -> Checked[Any]:
@@ -129,13 +133,27 @@ def _of_pandas(frame: Any, plan: Plan, now: datetime, strict: bool) -> Checked[A
     refuse_repeated_names(names, Place(_NAME))
     columns = [_of_series(name, data.iloc[:, position]) for position, name in enumerate(names)]
     scored = _scored(pl.DataFrame(columns), plan, now, strict)
-    whole = frame.iloc[
-        scored.positions.to_numpy(), kept_positions(frame.columns, scored.additions)
-    ].copy()
+    kept = kept_positions(frame.columns, scored.additions)
+    whole = frame.iloc[scored.positions.to_numpy(), kept].copy()
     for column in scored.additions.drop(VERDICT):
         whole[column.name] = column.to_numpy() if column.dtype.is_numeric() else column.to_list()
     passed = scored.additions[VERDICT].to_numpy()
-    return Checked(whole[passed], whole[~passed], scored.report)
+    good, rows = whole[passed].copy(), scored.positions.filter(scored.additions[VERDICT])
+    for at, position in enumerate(kept):
+        sent = columns[len(levels) + position].gather(rows)
+        if (checked := scored.as_checked(sent)) is not sent:
+            good.isetitem(at, _with_changes(good.iloc[:, at], sent.to_list(), checked.to_list()))
+    return Checked(good, whole[~passed], scored.report)
+
+
+def _with_changes(series: Any, sent: Sequence[object], checked: Sequence[object]) -> Any:
+    """The other values stay the objects that they were."""
+    values = series.astype(object).to_numpy(copy=True)
+    for row, (before, after) in enumerate(zip(sent, checked, strict=True)):
+        if before != after:
+            values[row] = after
+    dtype = "category" if series.dtype == "category" else series.dtype
+    return type(series)(values, index=series.index, dtype=dtype)
 
 
 def _of_series(name: str, series: Any) -> pl.Series:

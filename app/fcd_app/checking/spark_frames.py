@@ -10,6 +10,7 @@ from fcd.report.model import Report
 from fcd.scoring.plan import Plan
 from fcd.scoring.scorer import ScoredBatch
 from fcd.scoring.tally import Tally
+from fcd.scoring.typed_outputs import CheckedTexts
 from fcd.spark.frames import TaggedBlock, frames_of, read_frame
 from fcd.spark.ingest import rider_of
 from fcd.spark.packets import Packet, packed
@@ -56,7 +57,13 @@ def check_on_spark(
         additions = additions_of(check.scorer).drop(VERDICT)
         kept = kept_positions(frame.columns, additions)
         assert engine.results is not None
-        passed, quarantined = frames_of(engine.results, frame.schema, kept, additions.schema)
+        passed, quarantined = frames_of(
+            engine.results,
+            frame.schema,
+            kept,
+            additions.schema,
+            CheckedTexts.of(check.scorer.program),
+        )
     return passed, quarantined, report
 
 
