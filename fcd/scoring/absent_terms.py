@@ -32,7 +32,7 @@ def refuse_absent_terms(program: Program, *, is_whole: bool = True) -> None:
     if any(side.scope.absent for side in program.sides) and (found := _found(program, is_whole)):
         (first, place), *others = found
         lines = [first, *(place.describe(cause) for cause, place in others)]
-        raise AbsentTermError("\n".join([*lines, _ADVICE]), place)
+        raise AbsentTermError(";\n".join([*lines, _ADVICE]), place)
 
 
 @lru_cache(256)
@@ -102,7 +102,10 @@ def _faults(
         term = f"the {'sensitive ' * is_secret}term '{name}' is no column"
         if near := _near(scope, name, rivals):
             is_told = True
-            yield f"{term}, but '{near.name}' is. If they are one, give them one name", place
+            cause = f"{term}, but '{near.name}' is. If they are one, give them one name"
+            if scope.naming.concept_of(name):
+                cause += f", or make it a synonym of '{scope.naming.label(name)}' in the dictionary"
+            yield cause, place
         elif is_secret and is_whole:
             is_told = True
             yield f"{term}, so nothing would be masked", place

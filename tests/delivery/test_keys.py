@@ -4,6 +4,7 @@ import unicodedata
 
 import pytest
 
+from fcd.errors import FcdError
 from tests.support.receivers import table_of
 
 CHECKS = [{"term": "n", "type": "integer"}]
@@ -276,3 +277,13 @@ def test_an_erasure_names_the_key_as_the_receiver_still_has_it(wall, crm):
     wall.set_feed(WITH_FORMAT)
     assert wall.fcd("erase", de_print, "--feed", "f", "--yes").status == 0
     assert table_of(crm) == {nl: "1"}
+
+
+def test_the_refusal_of_a_renamed_key_leads_to_the_dictionary(wall, crm):
+    map_values(wall)
+    add_translating_feed(wall)
+    with pytest.raises(FcdError, match=r"'id_no' is\. .* make it a synonym of 'id'"):
+        wall.accept("id_no,n\na1,1\n")
+    wall.fcd("dictionary", "add", "erp", "id_no", "--identifier", "X#ID", "--synonym")
+    wall.accept("id_no,n\na1,1\n")
+    assert table_of(crm) == {"a1": "1"}
