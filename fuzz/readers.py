@@ -1,7 +1,11 @@
-"""Fuzzes one reader of `READERS`: python fuzz/readers.py FORMAT [libFuzzer's options]."""
+"""Fuzzes a reader of `READERS`, or SQLite: python fuzz/readers.py FORMAT [libFuzzer's options]."""
 
+import sqlite3
 import sys
+import tempfile
+from contextlib import closing
 from importlib import import_module
+from pathlib import Path
 
 import atheris
 from harness import fuzz
@@ -13,12 +17,13 @@ with atheris.instrument_imports(include=["fcd"], enable_loader_override=False):
     from fcd.readers import READERS, read_table
     from fcd.readers.options import ReadOptions
     from fcd.readers.source import Source
+    from fcd.readers.sql import read_database
 
     for module, _suffixes in READERS.values():
         import_module(module)
 
 LIMITS = Limits(message_bytes=2**26, value_bytes=2**20, terms=5000, checks=5000)
-TERMS = frozenset(["id", "iban", "t"])
+TERMS = frozenset(["id", "iban", "t", "tags/name"])
 # An input's length picks one, so that a saved input is the file itself.
 CHOICES: list[dict[str, object]] = [
     {},
@@ -37,10 +42,32 @@ WORDS = [
 ]
 
 
+DATABASE = """
+    PRAGMA page_size = 512;
+    CREATE TABLE t (id TEXT PRIMARY KEY, n REAL, b BLOB, "a/b", twice AS (n * 2));
+    INSERT INTO t VALUES ('S1', 1.5, x'4445', 'Köln'), ('S2', 9e999, x'00ff', 7), ('', 2, NULL, '');
+"""
+
+
+def fuzz_sqlite() -> None:
+    with closing(sqlite3.connect(":memory:")) as seed, tempfile.NamedTemporaryFile() as file:
+        seed.executescript(DATABASE)
+
+        def read(content: bytes) -> None:
+            Path(file.name).write_bytes(content)
+            url = f"sqlite:///{file.name}"
+            read_database(url, table="t", query=None, expected_terms=TERMS).table.collect()
+
+        fuzz("sqlite", read, [seed.serialize()])
+
+
 def main() -> None:
     name = sys.argv.pop(1) if sys.argv[1:] else ""
+    if name == "sqlite":
+        fuzz_sqlite()
+        return
     if name not in READERS:
-        sys.exit(f"name a format: {' '.join(READERS)}")
+        sys.exit(f"name a format: {' '.join(READERS)} sqlite")
 
     def read(content: bytes) -> None:
         options = ReadOptions(name, limits=LIMITS, **CHOICES[len(content) % len(CHOICES)])

@@ -36,6 +36,7 @@ _TEXTS = [
     "<v><m>1</m></v></v><v/></x>",
     '{"d":{"results":[{"__metadata":{"uri":"u"},"n":"2.500","b":{"__deferred":{"uri":"u"}}}]}}',
     '{"@odata.count":2,"value":[{"id":1,"@odata.etag":"e"},{"id":2,"@removed":{}}]}',
+    '<!DOCTYPE BMECAT [<!ATTLIST ARTICLE mode CDATA "new">]><BMECAT><ARTICLE/></BMECAT>',
     "<LEIData><LEIRecords><LEIRecord><LEI>1</LEI></LEIRecord></LEIRecords></LEIData>",
     "<catalogueItem><tradeItem><gtin>1</gtin></tradeItem></catalogueItem>",
     '<md><head><type-message type="FCD.Eval140"/></head><data><a b="1">2</a></data></md>',

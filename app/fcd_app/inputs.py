@@ -36,7 +36,12 @@ def open_input(
         from fcd.readers.sql import read_database
 
         selection = read_database(
-            location, table=table, query=query, encoding=options.encoding, progress=progress
+            location,
+            table=table,
+            query=query,
+            encoding=options.encoding,
+            expected_terms=options.expected_terms,
+            progress=progress,
         )
         selection.table.warnings += ignored_options("sql", options)
         records = with_deletions_apart(selection.table, selection.name)

@@ -24,9 +24,13 @@ def record_of_data(
     data: Element, place: Place, repeated: Collection[str], limits: Limits
 ) -> Record:
     """`repeated` names the terms that are lists even where they have one value."""
-    if data.find("{*}property-value") is None and data.get("verdict") is None:
-        return _of_elements(data, place, limits)
-    return _of_pairs(data, place, repeated)
+    return (
+        _of_pairs(data, place, repeated) if has_pairs(data) else _of_elements(data, place, limits)
+    )
+
+
+def has_pairs(data: Element) -> bool:
+    return data.find("{*}property-value") is not None or data.get("verdict") is not None
 
 
 def deletion_of(removed: Element, place: Place, repeated: Collection[str]) -> Record:

@@ -43,10 +43,14 @@ def record_of(values: Mapping[Any, Any], place: Place, limits: Limits = NO_LIMIT
 
     record = Record(place.line or 0, exact=exact)
     for name, value in values.items():
-        if type(value) is str and type(name) is str and name not in record.values:
+        is_new = type(name) is str and name not in record.values
+        if is_new and (value is None or type(value) is str):
             record.values[name] = value
-            continue
-        _merge(record.values, flatten(str(name), value, depth=2), place)
+        elif is_new and type(value) is ExactText:
+            record.values[name] = str(value)
+            exact.add(name)
+        else:
+            _merge(record.values, flatten(str(name), value, depth=2), place)
     return record
 
 

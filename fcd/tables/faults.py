@@ -25,7 +25,7 @@ class Fault(Enum):
         "(long number)",
         "a spreadsheet may have rounded a number of more than 15 digits; enter it as text",
     )
-    NESTED = "(nested)", "a term of the rules holds an object where other records have a value"
+    NESTED = "(nested)", "an object stands where the rules check a value, or a text for an object"
 
     def __init__(self, word: str, reason: str) -> None:
         self.surplus = json_array([word])

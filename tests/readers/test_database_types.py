@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from fcd.databases import parse_url
 from fcd.errors import InputError
 from fcd.readers.sql import read_database
+from fcd.tables.table import SURPLUS
 from tests.support.programs import program
 
 # A column's type, a value, and FCD's text if it is not the client's.
@@ -178,6 +179,7 @@ def test_mariadb_gives_its_own_text(mariadb):
         "SELECT MAX(a), MIN(b) FROM t",
         "SELECT COALESCE(a, a), IF(a, b, b) FROM t",
         "SELECT a, b FROM t UNION SELECT a, b FROM t",
+        "SELECT MAX(a) OVER (), CAST(MAX(b) OVER () AS UNSIGNED) FROM t",
         "SELECT * FROM (SELECT MAX(a) AS a, MAX(b) AS b FROM t GROUP BY a) AS grouped",
         "SELECT MAX(a), MAX(b) FROM t GROUP BY a ORDER BY 2",
         "SELECT (SELECT a FROM t) AS x, (SELECT b FROM t) AS y",
@@ -188,6 +190,23 @@ def test_a_function_of_bits_gives_their_number(mariadb, query):
     url = mariadb.new_database()
     client(url, "CREATE TABLE t (a bit(1), b bit(8)); INSERT INTO t VALUES (1, 49)")
     assert rows(url, query) == [("1", "49")]
+
+
+def test_computed_bits_that_may_be_digits_are_refused(mariadb):
+    url = mariadb.new_database()
+    client(url, "CREATE TABLE t (b bit(8)); INSERT INTO t VALUES (49)")
+    with pytest.raises(InputError, match="may hold digits or bits"):
+        rows(url, "SELECT MAX(b) OVER () FROM t")
+
+
+def test_a_row_whose_json_escapes_the_rules_is_held(postgresql):
+    query = """
+        SELECT * FROM (VALUES ('"DE"'::jsonb, NULL), ('{"code": "ZZ"}', NULL), (NULL, '{"x": 1}'))
+        AS t (country, doc)
+    """
+    url, terms = postgresql.new_database(), frozenset(["country", "doc/x"])
+    (batch,) = read_database(url, table=None, query=query, expected_terms=terms).table.batches()
+    assert batch[SURPLUS].is_not_null().to_list() == [False, True, True]
 
 
 def test_json_and_hstore_give_path_terms(postgresql):

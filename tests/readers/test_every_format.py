@@ -68,6 +68,7 @@ NESTED_RULES = [
     {"term": "banks/limit", "type": "number", "max": 1000},
     {"term": "banks/limit", "required": True, "when": "\"banks/country\" = 'DE'"},
     {"term": "banks/codes", "pattern": r"\d{5}"},
+    {"term": "banks/codes", "unique": True, "when": "\"banks/country\" = 'FR'"},
     {"term": "banks/codes", "check": '"banks/country" IS NULL OR "banks/codes" IS NOT NULL'},
 ]
 

@@ -3,6 +3,7 @@
 import pytest
 
 from fcd.errors import InputError
+from fcd.tables.table import SURPLUS
 from tests.readers.format_writers import NESTING
 from tests.support.scoring import read, score
 
@@ -183,3 +184,33 @@ def test_an_only_item_has_no_gaps_in_any_format(tmp_path):
     for name, write in NESTING.items():
         write(path := tmp_path / name, content)
         assert records(path.read_bytes(), name) == expected, name
+
+
+@pytest.mark.parametrize(
+    "other",
+    ['<w id="3" c="ZZ"/>', "<V><ID>3</ID><C>ZZ</C></V>", "<more><v><id>3</id></v></more>"],
+)
+def test_a_record_that_is_spelt_otherwise_or_lacks_the_terms_is_not_dropped(other):
+    with pytest.raises(InputError, match="may hold the records"):
+        table(f"<x>{'<v><id>1</id><c>DE</c></v>' * 2}{other}</x>", ["c"])
+
+
+@pytest.mark.parametrize(
+    ("content", "held"),
+    [
+        ('[{"a":{"c":"DE"}},{"a":"ZZ"},{"a":""},{"a":null},{"a":["ZZ"]}]', [2, 5]),
+        ('[{"id":1,"a":"{\\"c\\":\\"ZZ\\"}"},{"id":2}]', [1]),
+        ('[{"a":"x"},{"a":"x","a/c":"DE"}]', []),
+        ("<x><v><a>ZZ</a></v><v><a>in <c>DE</c></a></v><v><a> </a></v></x>", [1]),
+        (message("<a><c>DE</c></a>", "<a>ZZ</a>", "<a><c><code>ZZ</code></c></a>"), [2, 3]),
+    ],
+)
+def test_a_text_in_place_of_a_checked_object_is_held(content, held):
+    rows = [row for batch in table(content, ["a/c"]).batches() for row in batch.to_dicts()]
+    assert [number for number, row in enumerate(rows, start=1) if row.get(SURPLUS)] == held
+
+
+def test_a_doctype_may_give_a_product_its_mode():
+    doctype = '<!DOCTYPE BMECAT [<!ATTLIST ARTICLE mode CDATA "new">]>'
+    products = "<T_NEW_CATALOG><ARTICLE><SUPPLIER_AID>A1</SUPPLIER_AID></ARTICLE></T_NEW_CATALOG>"
+    assert records(f"{doctype}<BMECAT>{products}</BMECAT>", "in.xml") == [{"SUPPLIER_AID": "A1"}]

@@ -190,3 +190,13 @@ def test_what_would_be_read_as_something_else_is_refused():
         texts(months.to_parquet())
     with pytest.raises(InputError, match="store it in UTC"):
         texts(parquet({"at": pa.array([0], pa.timestamp("s", "+05:30"))}))
+
+
+def test_a_time_outside_the_day_is_refused_and_a_null_is_not():
+    def times(last):
+        lists = pa.array([[0, None], [], None, [last]], pa.list_(pa.time32("s")))
+        return parquet({"id": [1, 2, 3, 4], "at": lists}, row_group_size=2)
+
+    assert texts(times(86_399))["at"] == [["00:00:00", None], [], None, ["23:59:59"]]
+    with pytest.raises(InputError, match="'at' holds a time outside the day"):
+        texts(times(86_400))

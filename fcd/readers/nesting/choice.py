@@ -149,13 +149,22 @@ def _holds_records_too(other: Branch, best: Branch, held: Counter[Branch]) -> bo
     """Of one that stands neither in the records nor around them."""
     if _is_list(other) and held[other] * 2 > held[best]:
         return True
-    if is_technical(other, best) or (held[best] and not held[other]):
+    is_namesake = name_key(other.name) == name_key(best.name)
+    if is_technical(other, best):
         return False
-    shared = other.children.keys() & best.children.keys()
-    if len(shared) * 2 > len(other.children):
-        return _is_list(other) or other.name == best.name or len(shared) * 2 > len(best.children)
+    own, theirs = _names_under(other), _names_under(best)
+    shared, is_without_terms = own & theirs, held[best] and not held[other]
+    if is_without_terms and not is_namesake and own != theirs:
+        return False
+    if len(shared) * 2 > len(own):
+        return _is_list(other) or is_namesake or len(shared) * 2 > len(theirs)
     is_as_shallow = other.repeats and len(other.path) <= len(best.path)
     return is_as_shallow and bool(other.children) and not held[best]
+
+
+def _names_under(branch: Branch) -> set[str]:
+    """An attribute says what an element of its name would."""
+    return {name_key(name).removeprefix("@") for name in branch.children}
 
 
 def _may_be_the_record(

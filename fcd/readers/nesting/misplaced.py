@@ -1,8 +1,10 @@
 """Holds a record that has an object where the rules check a value, as in `"country": {…}`.
 
 The object's values become other terms, so the checks would see nothing and let the record pass.
+The same goes for a text where they check an object's terms, such as a column of JSON text.
 """
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
@@ -19,6 +21,7 @@ def hold_misplaced_objects(table: Table, terms: frozenset[str], flat: Collection
         _is_misplaced(column, inner)
         for column, inner in _with_inner_columns(table, terms, flat).items()
     ]
+    tests += _tests_for_texts(table, terms, flat)
     if not tests:
         return
     unheld, is_held = replace(table), pl.any_horizontal(tests)
@@ -51,10 +54,21 @@ def _with_inner_columns(
 def _is_misplaced(column: Column, inner: list[Column]) -> pl.Expr:
     value = pl.col(column.key)
     has_gap = value.list.drop_nulls().list.len() < value.list.len() if column.repeated else False
-    is_filled = (
-        pl.col(each.key).list.drop_nulls().list.len() > 0
-        if each.repeated
-        else pl.col(each.key).is_not_null()
-        for each in inner
-    )
-    return ((value.is_null() | has_gap) & pl.any_horizontal(is_filled)).fill_null(False)
+    return ((value.is_null() | has_gap) & pl.any_horizontal(map(_has_text, inner))).fill_null(False)
+
+
+def _tests_for_texts(table: Table, terms: frozenset[str], flat: Collection[str]) -> list[pl.Expr]:
+    """Test the columns that the rules know only as parents. Text with markup has both."""
+    columns = {name_key(column.name): column for column in table.shape.columns}
+    paths = {term for term in terms if term not in columns or columns[term].name not in flat}
+    parents = {path[: mark.start()] for path in paths for mark in re.finditer("/(?!@)", path)}
+    tests = []
+    for parent in sorted((parents - terms) & columns.keys()):
+        inner = (c for path, c in columns.items() if re.match(f"{re.escape(parent)}/(?!@)", path))
+        tests.append(_has_text(columns[parent]) & ~pl.any_horizontal(False, *map(_has_text, inner)))
+    return tests
+
+
+def _has_text(column: Column) -> pl.Expr:
+    text = pl.col(column.key).list.join("") if column.repeated else pl.col(column.key)
+    return text.str.contains(r"\S").fill_null(False)

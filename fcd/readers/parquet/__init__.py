@@ -1,15 +1,18 @@
 """Parquet."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
 from fcd.errors import InputError, Place
 from fcd.readers.encoding import known_encoding
 from fcd.readers.options import ReadOptions
-from fcd.readers.parquet.footer import Kind, kinds_of_leaves
+from fcd.readers.parquet.footer import Kind, kinds_of_leaves, values_in_leaf
 from fcd.readers.parquet.julian import as_written, is_julian
 from fcd.readers.parquet.pandas_index import with_index_as_data
 from fcd.readers.parquet.trial import fault_in
@@ -39,6 +42,7 @@ def read(source: Source, options: ReadOptions) -> Table:
                 for position, (name, dtype) in enumerate(frame.collect_schema().items())
             }
             frame = _scan(stored, schema)
+        _refuse_lost_times(stored, frame, place)
         frame = with_index_as_data(frame, metadata.get("pandas"))
     except READING_FAULTS as error:
         raise damaged(error, place) from error
@@ -63,20 +67,39 @@ def _kinds(stored: bytes | Path, frame: pl.LazyFrame, place: Place) -> list[tupl
     leaves = leaves_of(frame.collect_schema())
     if not any(leaf.dtype in (pl.Binary, pl.Date, pl.Datetime) for leaf in leaves):
         return []
+    with _footer(stored, place) as file:
+        return list(zip(leaves, kinds_of_leaves(file), strict=True))
+
+
+@contextmanager
+def _footer(stored: bytes | Path, place: Place) -> Iterator[IO[bytes]]:
     with io.BytesIO(stored) if isinstance(stored, bytes) else stored.open("rb") as file:
         try:
-            return list(zip(leaves, kinds_of_leaves(file), strict=True))
-        except (ValueError, IndexError, TypeError, AttributeError, RecursionError) as error:
+            yield file
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise InputError("the data cannot be read: its schema is damaged", place) from error
+
+
+def _values(frame: pl.LazyFrame, leaf: Leaf) -> Iterator[pl.Series]:
+    for batch in frame.select(pl.nth(leaf.column)).collect_batches(chunk_size=BATCH_RECORDS):
+        yield dict(values_of(batch.to_series(), batch.columns[0]))[leaf.name]
 
 
 def _is_far(frame: pl.LazyFrame, leaf: Leaf) -> bool:
     """Tell whether it goes beyond the years 1677 to 2262, which is all that nanoseconds reach."""
-    for batch in frame.select(pl.nth(leaf.column)).collect_batches(chunk_size=BATCH_RECORDS):
-        values = dict(values_of(batch.to_series(), batch.columns[0]))[leaf.name]
-        if (single(values).to_physical() == _LAST_NANOSECOND).any():
-            return True
-    return False
+    return any((single(v).to_physical() == _LAST_NANOSECOND).any() for v in _values(frame, leaf))
+
+
+def _refuse_lost_times(stored: bytes | Path, frame: pl.LazyFrame, place: Place) -> None:
+    """Polars gives a null for a time outside the day. Only the footer's counts show the loss."""
+    for position, leaf in enumerate(leaves_of(frame.collect_schema())):
+        if leaf.dtype != pl.Time:
+            continue
+        with _footer(stored, place) as file:
+            written = values_in_leaf(file, position)
+        if written > sum(single(each).count() for each in _values(frame, leaf)):
+            cause = f"the column '{leaf.name}' holds a time outside the day, such as 24:00"
+            raise InputError(f"{cause}; store it as text", place)
 
 
 def _in_microseconds(dtype: object) -> pl.DataType:

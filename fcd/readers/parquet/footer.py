@@ -10,17 +10,27 @@ from typing import IO, Any, Literal
 
 Kind = Literal["int96", "uuid", "other"]
 
-_SCHEMA = 2
+_SCHEMA, _ROW_GROUPS = 2, 4
+_CHUNKS, _CHUNK_METADATA, _VALUES, _STATISTICS, _NULLS = 1, 3, 5, 12, 3
 _TYPE, _CHILDREN, _LOGICAL_TYPE = 1, 5, 10
 _INT96, _UUID = 3, 14
 
 
 def kinds_of_leaves(file: IO[bytes]) -> list[Kind]:
     """Return the kind of each column that holds values, in the order of the schema."""
+    return [_kind_of(element) for element in _part(file, _SCHEMA)[1:] if not element.get(_CHILDREN)]
+
+
+def values_in_leaf(file: IO[bytes], position: int) -> int:
+    """Count those that are not null, in the row groups whose writer has noted the nulls."""
+    chunks = (group[_CHUNKS][position][_CHUNK_METADATA] for group in _part(file, _ROW_GROUPS))
+    return sum(c[_VALUES] - c.get(_STATISTICS, {}).get(_NULLS, c[_VALUES]) for c in chunks)
+
+
+def _part(file: IO[bytes], wanted: int) -> list[Any]:
     file.seek(-8, io.SEEK_END)
     file.seek(-8 - int.from_bytes(file.read(4), "little"), io.SEEK_END)
-    schema: list[Any] = next((value for number, value in _fields(file) if number == _SCHEMA), [])
-    return [_kind_of(element) for element in schema[1:] if not element.get(_CHILDREN)]
+    return next((value for number, value in _fields(file) if number == wanted), [])
 
 
 def _kind_of(element: dict[int, Any]) -> Kind:

@@ -15,6 +15,7 @@ from fcd.databases import TableAddress, parse_url, read_only, with_own_driver, w
 from fcd.errors import InputError, Place, suggest
 from fcd.progress import Progress, silent
 from fcd.readers.encoding import known_encoding
+from fcd.readers.nesting.misplaced import hold_misplaced_objects
 from fcd.readers.sql.rows import ROWS_FETCHED, Rows
 from fcd.tables.binary import with_binary_as_text
 from fcd.tables.cells import record_of
@@ -46,6 +47,7 @@ def read_database(
     table: str | None,
     query: str | None,
     encoding: str | None = None,
+    expected_terms: frozenset[str] = frozenset(),
     progress: Progress = silent,
 ) -> Selection:
     url, encoding = parse_url(location), encoding and known_encoding(encoding)
@@ -61,6 +63,7 @@ def read_database(
         except UnicodeError as error:
             cause = "the query or a column's name does not fit the encoding"
             raise InputError(f"{cause}; name it with --encoding", place) from error
+    hold_misplaced_objects(records, expected_terms, flat=rows.names)
     records.reading = {"format": "sql", "table": table, "query": query}
     return Selection(place.file, records, digest, address)
 

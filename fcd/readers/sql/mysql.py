@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from pymysql.constants import FIELD_TYPE, FLAG
 from pymysql.cursors import SSCursor
 
+from fcd.errors import InputError
 from fcd.readers.sql.rows import Reading, Rows, converted, timestamp_of
 from fcd.tables.cells import ExactText
 
@@ -40,6 +42,16 @@ def _reading_of(field: Any) -> Reading:
     if field.type_code in (FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP):
         return timestamp_of
     if field.type_code == FIELD_TYPE.BIT:
-        # A column sends its bits, but a function of one sends digits.
-        return int if field.flags & FLAG.BINARY else int.from_bytes
+        return partial(_computed_bits, field) if field.flags & FLAG.BINARY else int.from_bytes
     return lambda value: value
+
+
+def _computed_bits(field: Any, cell: bytes) -> int:
+    """A function of a BIT column sends digits, but a union or a window sends bits."""
+    readings = {int(cell)} if cell.isdigit() else set()
+    if len(cell) == (field.length + 7) // 8:
+        readings.add(int.from_bytes(cell))
+    if len(fitting := [each for each in readings if each.bit_length() <= field.length]) != 1:
+        cause = f"the computed BIT column '{field.name}' may hold digits or bits"
+        raise InputError(f"{cause}; select it with CAST(... AS UNSIGNED)")
+    return fitting[0]

@@ -7,9 +7,10 @@ from dataclasses import replace
 from fcd.errors import InputError, Place
 from fcd.messages.model import MessageType
 from fcd.messages.parts import Parts
-from fcd.messages.records import deletion_of, record_of_data
+from fcd.messages.records import deletion_of, has_pairs, record_of_data
 from fcd.messages.schema import Element, is_true, local_name
 from fcd.parallel import in_parallel
+from fcd.readers.nesting.misplaced import hold_misplaced_objects
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.readers.xml.children import Child, Children
@@ -55,6 +56,7 @@ class _Reading:
         self._parts = Parts(self._file)
         self._collector = RunCollector(self._file, options.limits)
         self._repeated: set[str] = set()
+        self._may_nest = False
 
     def table(self) -> Table:
         blocks = blocks_of(self._document.chunks())
@@ -68,6 +70,8 @@ class _Reading:
             options.find_list, skip_result_rules=options.skip_result_rules
         )
         table = self._collector.finish()
+        if self._may_nest:
+            hold_misplaced_objects(table, options.expected_terms)
         table.context = message
         table.warnings += self._document.warnings
         if message.verdict is not None or message.type is MessageType.RES:
@@ -108,6 +112,7 @@ class _Reading:
     def _read(self, element: Element, place: Place) -> Record | None:
         match local_name(element).lower():
             case "data":
+                self._may_nest = self._may_nest or not has_pairs(element)
                 return record_of_data(element, place, self._repeated, self._options.limits)
             case "removed":
                 return deletion_of(element, place, self._repeated)

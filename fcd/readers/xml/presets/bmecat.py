@@ -51,7 +51,9 @@ def _record_of(product: Element, place: Place, limits: Limits, spellings: Spelli
 
 def _take_mode(product: Element, place: Place) -> str:
     """It says what to do with the product, and is no part of it."""
-    written = str(product.attrib.pop("mode", ""))
+    written = product.get("mode", "")
+    if "mode" in dict(product.items()):  # removing a DOCTYPE's default crashes lxml
+        del product.attrib["mode"]
     if (mode := written.strip().lower()) not in ("", "new", "update", "delete"):
         cause = f"the mode of <{local_name(product)}> is new, update or delete"
         raise InputError(f"{cause}, not '{written[:80]}'", place)
