@@ -58,7 +58,7 @@ def fuzz_sqlite() -> None:
             url = f"sqlite:///{file.name}"
             read_database(url, table="t", query=None, expected_terms=TERMS).table.collect()
 
-        fuzz("sqlite", read, [seed.serialize()])
+        fuzz("sqlite", read, [seed.serialize()], ["DEFAULT", "COLLATE", "dq_surplus", "VIEW"])
 
 
 def main() -> None:

@@ -46,7 +46,14 @@ class DataElements:
     def _element(self, in_need: frozenset[str], records: pl.LazyFrame) -> pl.LazyFrame:
         present = records.collect_schema()
         start = pl.lit(f"<{self._tag}>")
-        content = [_property_value(each, needs_care=each.key in in_need) for each in self._columns]
+        content = [
+            _property_value(
+                each,
+                needs_care=each.key in in_need,
+                marks_items=each.paired_key in present and _FINDINGS not in present,
+            )
+            for each in self._columns
+        ]
         if SURPLUS in present:
             content.append(pl.concat_str(pl.lit("<surplus"), _value(pl.col(SURPLUS)), pl.lit("/>")))
         if _FINDINGS in present:
@@ -61,7 +68,7 @@ def _owner(findings: pl.DataFrame | pl.LazyFrame) -> list[str]:
     return [OFFSET, RECORD] if OFFSET in findings.collect_schema() else [RECORD]
 
 
-def _property_value(column: Column, *, needs_care: bool) -> pl.Expr:
+def _property_value(column: Column, *, needs_care: bool, marks_items: bool) -> pl.Expr:
     """Null where the record has no such value."""
     value = pl.col(column.key)
     pieces = [pl.lit(f'<property-value property-ref="{escaped(column.name)}"')]
@@ -71,7 +78,13 @@ def _property_value(column: Column, *, needs_care: bool) -> pl.Expr:
         event = _escaped(pl.col(column.provenance_key))
         pieces.append(pl.format(' provenance-ref="{}"', event).fill_null(""))
     if column.repeated:
-        each = pl.format("<controlled-value{}/>", _value(pl.element()).fill_null(""))
+        attributes = _value(pl.element())
+        if marks_items:  # `eval` takes one list, so the paired values follow the term's own
+            value = value.list.concat(pl.coalesce(column.paired_key, value))
+            half = pl.element().len() // 2
+            mark = pl.when(pl.element().tail(half).is_not_null()).then(pl.lit(' same-item="true"'))
+            attributes = pl.coalesce(_value(pl.element().head(half)), mark)
+        each = pl.format("<controlled-value{}/>", attributes.fill_null(""))
         pieces += [pl.lit(">"), value.list.eval(each).list.join(""), pl.lit("</property-value>")]
     elif needs_care:
         pieces += [pl.lit("><controlled-value"), _value(value), pl.lit("/></property-value>")]

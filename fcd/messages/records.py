@@ -11,7 +11,7 @@ from fcd.limits import Limits
 from fcd.messages.elements import add_value, attribute_term, has_text, record_in
 from fcd.messages.model import NAMESPACE
 from fcd.messages.schema import Element, is_true, local_name, validate
-from fcd.tables.collector import Record
+from fcd.tables.collector import Record, WithGaps
 from fcd.tables.table import DELETE
 
 _LEVEL = re.compile(r"\s*(?:[0-9]+(?:[.,][0-9]+)?\s*%?\s*)?")
@@ -50,7 +50,7 @@ def _of_pairs(data: Element, place: Place, repeated: Collection[str]) -> Record:
     record = Record(place.line or 0, exact=exact, provenance=provenance)
     for pair in data.iterchildren("{*}property-value"):
         name = pair.get("property-ref", "")
-        values = [_value(each, place) for each in pair]
+        values = _values(pair, place)
         if name in repeated or len(values) > 1:
             add_value(record.values, name, values)
         else:
@@ -97,6 +97,18 @@ def _is_assessment(element: Element) -> bool:
     if name != "finding" or len(element) or text.strip():
         return False
     return "check" in element.attrib and set(element.attrib) <= _FINDING_ATTRIBUTES
+
+
+def _values(pair: Element, place: Place) -> list[str | None]:
+    values = [_value(each, place) for each in pair]
+    if None not in values:
+        return values
+    gapped = WithGaps(values)
+    gapped.paired = values.copy()
+    for at, each in enumerate(pair):
+        if at and values[at] is None and is_true(each, "same-item"):
+            gapped.paired[at] = gapped.paired[at - 1]
+    return values if gapped.paired == values else gapped
 
 
 def _value(element: Element, place: Place) -> str | None:

@@ -14,6 +14,8 @@ import xlsxwriter
 import xlwt
 from lxml import etree
 
+from fcd.messages.model import Message, MessageType
+from icsapi.records import write_as_message
 from tests.workbooks.making import ods, parts_of, zipped
 
 _ODF = {name: f"urn:oasis:names:tc:opendocument:xmlns:{name}:1.0" for name in ("table", "office")}
@@ -152,6 +154,11 @@ def _sqlite(path, records):
         database.executemany(f"INSERT INTO records VALUES ({', '.join('?' * len(names))})", rows)
 
 
+def _sent_by_the_client(path, records):
+    with path.open("wb") as file:
+        write_as_message(file, Message(MessageType.MEASURE140), records)
+
+
 NESTING = {
     "array.json": _json,
     "envelope.json": _json_in_an_envelope,
@@ -159,6 +166,7 @@ NESTING = {
     "vendors.xml": _xml("vendors", "vendor"),
     "elements.xml": _xml("md", "data"),
     "pyarrow.parquet": _parquet,
+    "sent.xml": _sent_by_the_client,
 }
 FLAT = {
     **NESTING,
