@@ -311,3 +311,11 @@ def test_a_database_that_knows_its_encoding_converts_its_text(fcd, postgresql):
         "check", url, "--query", "SELECT 'Łódź' AS city", "--encoding", "cp1252", "--out", "out"
     )
     assert (done.column("city"), "--encoding is ignored" in done.stderr) == (["Łódź"], True)
+
+
+def test_a_sqlite_schema_that_is_not_text_is_refused(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "erp.db")) as erp:
+        erp.execute("CREATE TABLE t (id)")
+    path.write_bytes(path.read_bytes().replace(b"CREATE TABLE", b"CREATE T\xe7BLE"))
+    with pytest.raises(InputError, match="does not fit the encoding"):
+        read_database(f"sqlite:///{path}", table="t", query=None)

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fcd.errors import InputError
+from fcd.tables.table import SURPLUS
 from tests.support.scoring import read
 
 ID = uuid.UUID("3f2b8c1e-5a47-4d09-9b6e-0c7d21e4a8f5")
@@ -200,3 +201,12 @@ def test_a_time_outside_the_day_is_refused_and_a_null_is_not():
     assert texts(times(86_399))["at"] == [["00:00:00", None], [], None, ["23:59:59"]]
     with pytest.raises(InputError, match="'at' holds a time outside the day"):
         texts(times(86_400))
+
+
+def test_rules_that_reach_into_a_map_or_a_json_text_are_not_skipped():
+    pairs = pa.array([[("c", "ZZ")], []], pa.map_(pa.string(), pa.string()))
+    content = parquet({"m": pairs, "doc": ['{"c": "ZZ"}', None]})
+    with pytest.raises(InputError, match="the rules name one of its keys"):
+        texts(content, expected_terms=frozenset(["m/c"]))
+    (batch,) = read(content, "in.parquet", expected_terms=frozenset(["m/key", "doc/c"])).batches()
+    assert batch[SURPLUS].is_not_null().to_list() == [True, False]

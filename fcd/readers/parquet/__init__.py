@@ -1,6 +1,7 @@
 """Parquet."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,6 +12,7 @@ import polars as pl
 
 from fcd.errors import InputError, Place
 from fcd.readers.encoding import known_encoding
+from fcd.readers.nesting.misplaced import hold_misplaced_objects
 from fcd.readers.options import ReadOptions
 from fcd.readers.parquet.footer import Kind, kinds_of_leaves, values_in_leaf
 from fcd.readers.parquet.julian import as_written, is_julian
@@ -20,6 +22,7 @@ from fcd.readers.source import Source
 from fcd.tables.frames import READING_FAULTS, Conversion, damaged, table_of_frame, text_of
 from fcd.tables.leaves import Leaf, leaves_of, single, values_of
 from fcd.tables.table import BATCH_RECORDS, Table
+from fcd.values.text import name_key
 
 # Polars gives this for every INT96 timestamp that nanoseconds cannot count.
 _LAST_NANOSECOND = 2**63 - 1
@@ -54,6 +57,8 @@ def read(source: Source, options: ReadOptions) -> Table:
             conversions[leaf.name] = partial(_julian, leaf.dtype)
     encoding = options.encoding and known_encoding(options.encoding)
     table = table_of_frame(frame, place, conversions, encoding)
+    _refuse_keys_as_terms(frame.collect_schema(), options.expected_terms, place)
+    hold_misplaced_objects(table, options.expected_terms, flat=frame.collect_schema().names())
     table.context = unpacked  # its temporary file must last as long as the table
     return table
 
@@ -100,6 +105,15 @@ def _refuse_lost_times(stored: bytes | Path, frame: pl.LazyFrame, place: Place) 
         if written > sum(single(each).count() for each in _values(frame, leaf)):
             cause = f"the column '{leaf.name}' holds a time outside the day, such as 24:00"
             raise InputError(f"{cause}; store it as text", place)
+
+
+def _refuse_keys_as_terms(schema: pl.Schema, terms: frozenset[str], place: Place) -> None:
+    """In JSON the keys of a map would be terms. Here their checks would meet no value."""
+    absent = terms - {name_key(leaf.name) for leaf in leaves_of(schema)}
+    for name in (name for name, dtype in schema.items() if isinstance(dtype, pl.Map)):
+        if any(re.match(rf"{re.escape(name_key(name))}/(?!(key|value)(/|$))", t) for t in absent):
+            cause = f"the map '{name}' gives the terms '{name}/key' and '{name}/value'"
+            raise InputError(f"{cause}, but the rules name one of its keys", place)
 
 
 def _in_microseconds(dtype: object) -> pl.DataType:

@@ -55,9 +55,9 @@ def read_database(
     if (table is None) == (query is None):
         raise InputError("name what to read with either --table or --query", place)
     with read_only(with_own_driver(url)) as connection:
-        statement = query or _select_all(connection, table or "", place)
-        address = str(_address_of(connection, table)) if table else place.file
         try:
+            statement = query or _select_all(connection, table or "", place)
+            address = str(_address_of(connection, table)) if table else place.file
             with _select(connection, statement, encoding) as rows:
                 records, digest = _collect(rows, encoding, place, progress)
         except UnicodeError as error:
