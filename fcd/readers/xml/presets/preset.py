@@ -10,7 +10,7 @@ from fcd.messages.elements import record_in
 from fcd.messages.schema import Element
 from fcd.readers.xml.presets.spellings import Spellings
 from fcd.tables.cells import with_decimal_points
-from fcd.tables.collector import Record
+from fcd.tables.collector import Record, WithGaps
 
 EVERY_TERM = re.compile(".*")
 
@@ -40,10 +40,12 @@ class Preset:
         record = self.record_of(element, place, limits, spellings)
         terms = record.values
         for name, value in terms.items() if self.no_value else ():
-            if isinstance(value, list):
-                terms[name] = [None if (v or "").strip() in self.no_value else v for v in value]
-            elif value and value.strip() in self.no_value:
-                terms[name] = None
+            if not isinstance(value, list):
+                if value and value.strip() in self.no_value:
+                    terms[name] = None
+                continue
+            for texts in (value, value.paired) if isinstance(value, WithGaps) else (value,):
+                texts[:] = [None if v and v.strip() in self.no_value else v for v in texts]
         if self.decimals:
             numbers = filter(self.decimals.fullmatch, with_decimal_points(terms))
             record.exact = {*record.exact, *numbers}
