@@ -14,8 +14,10 @@ x-service: &service
   build: {context: ., target: fcd}
   environment: *mesh-variables
   volumes: [state:/var/lib/fcd]
-  depends_on:
+  depends_on: &waited-for
     kafka: {condition: service_healthy}
+    # It runs only in the profile `spark`, where a service without it would exit.
+    datanode: {condition: service_healthy, required: false}
   restart: unless-stopped
   stop_grace_period: 45s
   healthcheck:
@@ -67,7 +69,7 @@ services:
       PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for the database}
     ports: ["127.0.0.1:8000:8000"]
     depends_on:
-      kafka: {condition: service_healthy}
+      <<: *waited-for
       postgres: {condition: service_healthy}
 
   fcd110:

@@ -153,6 +153,7 @@ def manager_of(
         Runner(database, bursts, is_alone=cluster is None),
         bus,
         cluster,
+        settings.webhook_networks,
     )
 
 

@@ -1,14 +1,18 @@
 """Settings, each from the environment variable `FCD_` + its name in capitals."""
 
+from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from fcd.errors import FcdError
 from fcd.front_door import DEFAULT_PREFIX as DEFAULT_TOPIC_PREFIX
 from fcd.limits import Limits
 from fcd_dictionary.identifiers import DEFAULT_PREFIX, checked_prefix
+
+_BY_COMMAS = BeforeValidator(lambda given: given.replace(",", " ").split() if given else ())
 
 
 class Settings(BaseSettings):
@@ -30,6 +34,8 @@ class Settings(BaseSettings):
 
     lineage_namespace: str = Field(default="fcd", pattern=r"^[!-~]{1,100}$")
     lineage_forward: bool = False
+
+    webhook_networks: Annotated[tuple[IPv4Network | IPv6Network, ...], NoDecode, _BY_COMMAS] = ()
 
     url: str | None = None
     token: SecretStr | None = None

@@ -93,7 +93,7 @@ def _start(master: str | None) -> None:
     if master and master.startswith("spark://"):
         _refuse_if_unreachable(master)
     if not is_submitted:
-        _launch_java()
+        _launch_java(None if is_local else master)
     SparkContext._ensure_initialized()
     settings = SparkConf()
     settings = settings.setMaster(master) if master else settings
@@ -109,8 +109,9 @@ def _start(master: str | None) -> None:
         _wait_for_an_executor(context)
 
 
-def _launch_java() -> None:
-    from pyspark import SparkContext
+def _launch_java(master: str | None) -> None:
+    """Unless spark-submit knows the master, it drops the options that are only for a cluster."""
+    from pyspark import SparkConf, SparkContext
     from pyspark.errors import PySparkException
     from pyspark.java_gateway import launch_gateway
 
@@ -120,12 +121,17 @@ def _launch_java() -> None:
         raise FcdError(f"{advice}, or correct JAVA_HOME" if home else advice)
     if SparkContext._gateway is not None:
         return
+    settings = SparkConf().setMaster(master) if master else None
     with tempfile.TemporaryFile("w+") as log:
         try:
-            gateway = launch_gateway(popen_kwargs={"stdout": log, "stderr": log})  # type: ignore[no-untyped-call]
+            gateway = launch_gateway(settings, popen_kwargs={"stdout": log, "stderr": log})  # type: ignore[no-untyped-call]
         except (PySparkException, OSError) as error:
             log.seek(0)
-            said = log.read().strip().rpartition("\n")[2].strip()
+            text = log.read()
+            if refusal := re.search("SparkException: (.*)", text):
+                cause = f"Spark cannot start: {refusal[1]}; check FCD_SPARK_MASTER"
+                raise FcdError(f"{cause} and PYSPARK_SUBMIT_ARGS") from error
+            said = text.strip().rpartition("\n")[2].strip()
             raise FcdError(f"{advice}; this one does not start: {said}") from error
     SparkContext._ensure_initialized(gateway=gateway)
 

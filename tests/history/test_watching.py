@@ -91,7 +91,8 @@ def listener():
 @pytest.mark.slow
 def test_an_alert_is_logged_and_posted_signed_until_it_is_taken(tmp_path, listener):
     url, posts = listener
-    with Server(tmp_path) as server:
+    with Server(tmp_path, webhook_networks="192.0.2.0/24, 127.0.0.1") as server:
+        assert server.person("admin").http.head(f"{server.url}/healthz").status_code == 200
         erp, crm = server.app("--steward"), server.app()
         feed = server.feed(erp, crm, RULES)
         admin, steward = server.person("admin"), server.person("steward")
@@ -104,6 +105,10 @@ def test_an_alert_is_logged_and_posted_signed_until_it_is_taken(tmp_path, listen
         wait_until(lambda: len(posts) == 2, "the second post")
         assert secret not in admin.http.get("/webhooks").text + admin.http.get("/audit").text
         assert '"event": "alert"' in server.log
+        assert (
+            'fcd_message_seconds_bucket{le="3600.0"} 1'
+            in admin.http.get(f"{server.url}/metrics").text
+        )
     assert [path for path, _, _ in posts] == ["/hook"] * 2
     _, headers, body = posts[1]
     told = Webhook(secret).verify(body, headers)

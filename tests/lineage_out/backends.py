@@ -21,6 +21,11 @@ class Backend:
                 if status == 200:
                     backend.events.append(event)
                 self.send_response(status)
+                self.send_header("location", "/elsewhere")
+                self.end_headers()
+
+            def do_GET(self):
+                self.send_response(200)
                 self.end_headers()
 
             def log_message(self, *_arguments):

@@ -134,3 +134,13 @@ def test_a_plain_check_loads_none_of_it(fcd, backend):
     assert "fcd_app.checking" in loaded
     assert ("openlineage" in loaded, "fcd_120.exchanges" in loaded) == (False, False)
     assert backend.events == []
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307])
+def test_a_redirect_counts_as_taken_only_if_the_event_has_arrived(fcd, backend, status):
+    answers = iter([status])
+    backend.status_for = lambda _event: next(answers, 200)
+    outcome = fcd.check("a\n1\n", None, "--lineage")
+    is_kept = status == 307
+    assert (f"it answered {status}" in outcome.stderr) != is_kept
+    assert ("START" in [event["eventType"] for event in backend.events]) == is_kept

@@ -31,6 +31,7 @@ def test_compose_is_valid_and_every_service_is_watched_and_on_loopback():
     always = {name for name, service in services.items() if "profiles" not in service}
     assert always == {*SERVICES, "kafka", "postgres"}
     assert {"namenode", "datanode", "spark-worker", "measure130-spark"} < services.keys()
+    assert all("datanode" in services[name]["depends_on"] for name in SERVICES)
     for service in services.values():
         assert service["healthcheck"]["test"]
         assert service["volumes"]

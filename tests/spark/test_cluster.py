@@ -128,3 +128,32 @@ def test_what_is_lacking_is_said_in_one_line(java, tmp_path, absent, variables, 
     )
     (line,) = done.stderr.splitlines()
     assert (done.returncode, says in line, (tmp_path / "out").exists()) == (2, True, False), line
+
+
+ASKED_FOR = """
+from fcd.spark.session import session
+import sys
+print(*map(session(sys.argv[1]).conf.get, ["spark.cores.max", "spark.executor.memory"]))
+"""
+
+
+def test_the_options_for_executors_reach_the_cluster(java, tmp_path):
+    port, page = free_port(), free_port()
+    master = f"spark://127.0.0.1:{port}"
+    size = ["--cores", 2, "--memory", "2g", "--webui-port", free_port()]
+    options = "--total-executor-cores 1 --executor-memory 600m pyspark-shell"
+    with (
+        daemon(tmp_path, "master.Master", "--port", port, "--webui-port", page),
+        daemon(tmp_path, "worker.Worker", *size, "--work-dir", tmp_path / "work", master),
+    ):
+        state = f"http://127.0.0.1:{page}/json/"
+        wait_until(lambda: answer_of(state).get("aliveworkers") == 1, "the worker", 120)
+        done = subprocess.run(
+            [sys.executable, "-c", ASKED_FOR, master],
+            env=os.environ | ON_LOOPBACK | {"PYSPARK_SUBMIT_ARGS": options},
+            capture_output=True,
+            text=True,
+        )
+        told = answer_of(state)
+    assert done.stdout.split() == ["1", "600m"], done.stderr
+    assert [app["memoryperexecutor"] for app in told["activeapps"] + told["completedapps"]] == [600]

@@ -49,6 +49,7 @@ def _operations(
 ) -> APIRouter:
     router = APIRouter(tags=["operation"])
 
+    @router.head("/healthz", include_in_schema=False)
     @router.get("/healthz")
     def health(response: Response) -> dict[str, str]:
         """200 once the process is ready, and its database and its broker answer."""

@@ -43,7 +43,7 @@ class Chores:
             "waivers": (1, partial(end_due_waivers, context)),
             "schedules": (2, partial(alerts.notice_silence, database)),
             "alerts": (1, partial(alerts.announce, database)),
-            "webhooks": (1, partial(webhooks.post_due, database)),
+            "webhooks": (1, partial(webhooks.post_due, database, context.webhook_networks)),
             "payloads": (30, partial(self._expire, with_history=False)),
             "old history": (3600, partial(self._expire, with_history=True)),
             "pages": (600, partial(merge_pages, context)),

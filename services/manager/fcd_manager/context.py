@@ -29,6 +29,7 @@ from fcd_manager.feeds.runner import Runner
 from fcd_manager.memo import Memo
 from fcd_manager.metrics import Metrics
 from fcd_manager.throttle import Throttle
+from fcd_manager.watching.addresses import Networks
 
 if TYPE_CHECKING:
     from fcd.bus.kafka.cluster import Cluster
@@ -81,6 +82,7 @@ class Context:
     bus: Bus | None = None
     """None in a command: what it accepts waits in the database for the server."""
     cluster: "Cluster | None" = None
+    webhook_networks: Networks = ()
     bell: Bell = field(default_factory=Bell)
     memo: Memo = field(default_factory=Memo)
     metrics: Metrics = field(default_factory=Metrics)

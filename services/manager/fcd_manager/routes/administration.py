@@ -79,10 +79,13 @@ def list_webhooks(caller: Admin, db: Db, paging: Pages) -> Page[Webhook]:
 
 
 @router.put("/webhooks/{name}")
-def set_webhook(name: str, address: Address, caller: Admin, db: Db) -> webhooks.NewSecret:
+def set_webhook(
+    name: str, address: Address, caller: Admin, db: Db, manager: Manager
+) -> webhooks.NewSecret:
     """It gets the alerts of every feed to or from your organization."""
+    allowed = manager.webhook_networks
     with db.write() as session:
-        return webhooks.set_webhook(session, caller, caller.owner(), name, address.url)
+        return webhooks.set_webhook(session, caller, caller.owner(), name, address.url, allowed)
 
 
 @router.delete("/webhooks/{name}", status_code=204)

@@ -67,7 +67,8 @@ def announce(database: Database) -> None:
             if not changed(session, new.values(is_announced=True)):
                 continue  # another manager has
             ends = _concerned(session, alert)
-            for hook in session.exec(select(Webhook).where(col(Webhook.organization).in_(ends))):
+            theirs = select(Webhook).where(col(Webhook.organization).in_(ends))
+            for hook in session.exec(theirs.filter_by(is_gone=False)):
                 session.add(Post(alert=alert.id, organization=hook.organization, webhook=hook.name))
         _log.warning("alert", extra=alert.model_dump(include={"id", "feed", "kind", "text"}))
 

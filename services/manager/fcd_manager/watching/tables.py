@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import sqlalchemy as sa
 from pydantic import field_serializer
+from sqlalchemy import false
 from sqlmodel import Field, Index, Session, SQLModel, UniqueConstraint
 
 from fcd.storage.audit import Subject
@@ -78,6 +79,10 @@ class Webhook(SQLModel, table=True):
     url: str = column(LongText())
     secret: str = column(Name(100), exclude=True)
     last_error: str | None = column(LongText(), default=None)
+    is_operators: bool = Field(default=False, sa_column_kwargs={"server_default": false()})
+    """The operator has set its address, which may therefore be in the server's own network."""
+    is_gone: bool = Field(default=False, sa_column_kwargs={"server_default": false()})
+    """It has answered 410."""
 
     # The path of a chat service's address is a secret too.
     unaudited: ClassVar = ("secret", "url")

@@ -9,11 +9,12 @@ from openlineage.client import OpenLineageClient, event_v2
 from openlineage.client.facet_v2 import parent_run
 from openlineage.client.transport import KafkaTransport, get_default_factory
 from openlineage.client.transport.noop import NoopConfig, NoopTransport
+from requests import Response, Session
 
 from fcd.errors import FcdError, Place
 from fcd_120.exchanges.events.spec import Json
 from fcd_120.exchanges.outbox.configuration import is_disabled
-from fcd_120.exchanges.outbox.failures import NotTakenError, failure_of
+from fcd_120.exchanges.outbox.failures import Fault, NotTakenError, failure_of
 
 _CONFIGURATION = Place("the OpenLineage configuration")
 _KAFKA_MILLISECONDS = 10_000
@@ -92,12 +93,21 @@ def _confirming(config: Json) -> Json:
         config["type"] = "http"
         config.setdefault("retry", {"total": 1, "backoff_factor": 0, "status_forcelist": []})
         config["retry"].setdefault("respect_retry_after_header", False)
+        config["session"] = Session()
+        config["session"].hooks["response"].append(_refuse_lossy_redirect)
     elif isinstance(options := config.get("config"), dict) and "topic" in config:
         if not options.keys() & {"message.timeout.ms", "delivery.timeout.ms"}:
             options["message.timeout.ms"] = _KAFKA_MILLISECONDS
     elif config["type"] == "transform" and "transport" in config:
         config["transport"] = _confirming(config["transport"])
     return config
+
+
+def _refuse_lossy_redirect(answer: Response, **_options: object) -> None:
+    """Only 307 and 308 repeat the post. After another, any page's 200 would count as taken."""
+    status = answer.status_code
+    if 300 <= status < 400 and not (status in (307, 308) and answer.is_redirect):
+        raise NotTakenError(Fault.BACKEND, f"it answered {status}; give its final address")
 
 
 class _ConfirmingProducer:

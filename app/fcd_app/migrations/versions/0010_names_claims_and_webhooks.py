@@ -1,4 +1,4 @@
-"""Terms are found whatever their spacing, and identifiers are claimed in their compact form."""
+"""Terms whatever their spacing, claims in compact form, and who has set a webhook."""
 
 from collections.abc import Mapping
 
@@ -17,6 +17,7 @@ Key = tuple[str, str]
 
 
 def upgrade() -> None:
+    _mark_operators_webhooks()
     ledgers = sa.table("ledgers", sa.column("claimed_under"))
     # No rules have this name, so each feed's claims are made anew with its next message.
     op.execute(
@@ -35,6 +36,20 @@ def upgrade() -> None:
             moved.setdefault(vocabulary, {})[old, language] = new[1:]
     for vocabulary, keys in moved.items():
         _write_pages_anew(vocabulary, keys)
+
+
+def _mark_operators_webhooks() -> None:
+    for name in ("is_operators", "is_gone"):
+        flag = sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
+        op.add_column("webhooks", flag)
+    hooks = sa.table("webhooks", *map(sa.column, ("organization", "name", "is_operators")))
+    facts = ("number", "actor", "organization", "action", "subject")
+    log = sa.table("audit_entries", *map(sa.column, facts))
+    aimed = sa.select(log).filter_by(action="webhook.aimed").order_by(log.c.number)
+    actors = {(e.organization, e.subject): e.actor for e in op.get_bind().execute(aimed)}
+    for (organization, subject), actor in actors.items():
+        own = hooks.update().filter_by(organization=organization, name=subject)
+        op.execute(own.values(is_operators=actor.startswith("operator:")))
 
 
 def _write_pages_anew(vocabulary: str, moved: Mapping[Key, Key]) -> None:
