@@ -110,14 +110,19 @@ def with_own_driver(url: URL) -> URL:
     return url.set(drivername=_DRIVERS[backend][0]) if backend in _DRIVERS else url
 
 
+def in_unicode(url: URL) -> URL:
+    """Without this, a PostgreSQL database in SQL_ASCII answers in bytes."""
+    is_postgresql = url.get_backend_name() == "postgresql"
+    return url.set(query={"client_encoding": "utf8", **url.query}) if is_postgresql else url
+
+
 @contextmanager
 def read_only(url: URL) -> Iterator[Connection]:
     """A connection to somebody else's database, through which nothing can be changed."""
     place = Place(without_secrets(url))
     if is_absent_file(url):
         raise InputError("there is no such database file", place)
-    if url.get_backend_name() == "postgresql":  # else a SQL_ASCII database answers in bytes
-        url = url.set(query={"client_encoding": "utf8", **url.query})
+    url = in_unicode(url)
     engine = open_engine(url)
     try:
         with engine.connect() as connection:

@@ -12,7 +12,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, SQLModel
 
 from fcd.access import FCD_ITSELF, Caller
-from fcd.databases import open_engine, parse_url, without_secrets
+from fcd.databases import in_unicode, open_engine, parse_url, without_secrets
 from fcd.errors import ConflictError
 from fcd.storage.audit import AuditedSession, Subject, append_noted
 from fcd.storage.bulk import inserting_absent
@@ -50,7 +50,7 @@ class Database:
             self.one_writer = threading.Lock()
         else:
             options |= {"isolation_level": "READ COMMITTED", "pool_pre_ping": True}
-            self.engine = open_engine(parsed, **options)
+            self.engine = open_engine(in_unicode(parsed), **options)
 
     def used_by(self, actor: Caller) -> "Database":
         """This database, with its changes going into the audit log under that name."""

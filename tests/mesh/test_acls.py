@@ -16,6 +16,8 @@ from confluent_kafka.admin import (
 )
 
 import icsapi
+from fcd.bus.kafka.cluster import Cluster
+from fcd.bus.kafka.retention import describe_retention
 from fcd.bus.lanes import STATIONS
 from tests.support import brokers
 from tests.support.programs import wait_until
@@ -156,3 +158,9 @@ def test_printing_grants_nothing_and_removing_takes_all_away(secured, server):
     for option, expected in (("--set", None), ("--remove", REFUSED)):
         admin.command(*acls, option)
         wait_until(lambda e=expected: error_of_writing(secured, "erp", "fcd.in.crm") == e, option)
+
+
+def test_the_services_may_ask_how_long_the_topics_keep_records(secured, server):
+    cluster = Cluster(secured.address, "fcd", options=secured.options_of("mesh"))
+    told = describe_retention(cluster, "erp", "erp2")
+    assert ("for up to" in told, "did not tell" in told) == (True, False)

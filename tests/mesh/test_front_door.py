@@ -304,3 +304,14 @@ def test_a_sender_that_is_ahead_waits_and_holds_up_no_other(broker, tmp_path):
                 for _ in range(3):
                     other.client.receive(60).ack()
     assert "dead letter" not in manager.log
+
+
+def test_the_mesh_and_the_client_run_under_the_consumer_protocol(broker, tmp_path):
+    options = {"group.protocol": "consumer"}
+    settings = settings_for(broker, kafka_options=json.dumps(options))
+    with Server(tmp_path, **settings) as server:
+        erp, crm = server.app(), server.app()
+        address = f"kafka://{broker.address}/{settings['kafka_prefix']}"
+        with icsapi.Client(address, app=erp.name, kafka_options=options) as client:
+            sent = client.publish([{"a": "1"}], to=crm.name)
+        assert crm.client.receive(60).id == sent

@@ -109,3 +109,11 @@ def test_a_term_with_odd_spacing_is_found_after_the_upgrade(database_url):
         assert len(list(hits(session, ["erp"], "term", None))) == 250
     database.close()
     assert found == {"valid from", "a b", "a  b"} == {folded[t] for t in folded if "a" in t}
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_a_store_that_cannot_hold_all_text_is_refused(fcd, postgresql, monkeypatch, encoding):
+    url = postgresql.new_database(f"ENCODING {encoding} LOCALE 'C' TEMPLATE template0")
+    monkeypatch.setenv("FCD_DATABASE", url)
+    done = fcd("app", "add", "erp")
+    assert (done.status, f"is in {encoding}" in done.stderr) == (2, True), done.stderr

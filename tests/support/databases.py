@@ -38,10 +38,10 @@ class DatabaseServer:
         self._process.send_signal(self._stop_signal)
         self._process.wait(60)
 
-    def new_database(self):
+    def new_database(self, options=""):
         name = f"test_{uuid.uuid4().hex}"
         with self._admin.connect() as connection:
-            connection.exec_driver_sql(f"CREATE DATABASE {name}")
+            connection.exec_driver_sql(f"CREATE DATABASE {name} {options}")
         return f"{self._url}/{name}"
 
     def files_of(self, url):

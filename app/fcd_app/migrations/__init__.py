@@ -38,6 +38,7 @@ def bring_up_to_date(database: Database) -> None:
 
         connection.rollback()
         with _alone(connection):
+            _refuse_narrow_encoding(connection, database)
             if (revision_of(connection) or "") > LATEST:
                 cause = "the database was written by a newer FCD; upgrade fcd-firewall"
                 raise FcdError(cause, Place(database.name))
@@ -50,6 +51,7 @@ def start_at(database: Database, revision: str) -> None:
     from alembic import command
 
     with database.engine.connect() as connection, _alone(connection):
+        _refuse_narrow_encoding(connection, database)
         if (revision_of(connection) or "") > revision:
             cause = "the backup is an earlier FCD's, and needs a database without any tables"
             raise FcdError(cause, Place(database.name))
@@ -62,6 +64,15 @@ def configuration(connection: sa.Connection) -> "Config":
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     return config
+
+
+def _refuse_narrow_encoding(connection: sa.Connection, database: Database) -> None:
+    """One that already holds FCD's tables still opens, so that it can be backed up and moved."""
+    if connection.dialect.name == "postgresql" and revision_of(connection) is None:
+        encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+        if encoding != "UTF8":
+            cause = f"the database is in {encoding}, which cannot hold all text"
+            raise FcdError(f"{cause}; create it with ENCODING 'UTF8'", Place(database.name))
 
 
 def _derive(connection: sa.Connection) -> None:

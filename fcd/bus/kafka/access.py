@@ -29,6 +29,7 @@ class Permission(BaseModel):
 def permissions_of_services(cluster: Cluster, principal: str) -> list[Permission]:
     who, everything = _checked(principal), cluster.topic("")
     needs = [("read", "topic"), ("write", "topic"), ("create", "topic"), ("read", "group")]
+    needs.append(("describe_configs", "topic"))  # an erasure tells how long the topics keep records
     return [
         Permission(
             principal=who, operation=verb, resource=kind, name=everything, pattern="prefixed"

@@ -27,10 +27,10 @@ _PRODUCER_TUNING = {
     "message.max.bytes": LARGEST_RECORD,
     "queue.buffering.max.kbytes": 65_536,
 }
+# So that a killed service's partitions move on within some 15 seconds. Under the protocol
+# `consumer`, only the broker may set these.
+_CLASSIC_TUNING = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
 _CONSUMER_TUNING = {
-    # So that a killed service's partitions move on within some 15 seconds.
-    "session.timeout.ms": 10_000,
-    "heartbeat.interval.ms": 1000,
     # A Spark job runs between two polls. Heartbeats go on, so a killed process is still noticed.
     "max.poll.interval.ms": 86_400_000,
     "queued.max.messages.kbytes": 16_384,
@@ -104,7 +104,9 @@ class Cluster:
 
     def consumer(self, name: str, more: Mapping[str, Any] | None = None) -> Consumer:
         fixed = {**_CONSUMER, **(more or {}), "group.id": self.topic(name)}
-        return self._client(Consumer, _CONSUMER_TUNING, fixed)
+        is_classic = {**self.options, **fixed}.get("group.protocol") != "consumer"
+        tuning = _CONSUMER_TUNING | (_CLASSIC_TUNING if is_classic else {})
+        return self._client(Consumer, tuning, fixed)
 
     def admin(self) -> AdminClient:
         return self._client(AdminClient, {}, {})
