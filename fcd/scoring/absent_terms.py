@@ -42,6 +42,13 @@ def _found(program: Program, is_whole: bool) -> list[tuple[str, Place]]:
     return list(islice(faults, _NAMED))
 
 
+def near_names(program: Program) -> set[str]:
+    """Give the names of the columns that may stand for an absent term."""
+    scopes = (side.scope for side in program.sides)
+    found = (_near(each, name, program.shape.columns) for each in scopes for name, _ in each.absent)
+    return {column.name.strip() for column in found if column}
+
+
 def is_near(term: str, column: str) -> bool:
     """Tell whether one name may be the other, but for a typing error, a short form or a word."""
     if term.casefold().startswith(f"{column.casefold()}/"):
@@ -67,7 +74,7 @@ def _are_near(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     is_within = LCSseq.similarity(short, long) == len(short)
     if is_within and (short[0], short[-1]) == (long[0], long[-1]) and _CONTRACTION.fullmatch(short):
         return True
-    if len(long) < 6 and short[0] != long[0]:
+    if len(long) < 8 and short[0] != long[0]:
         return False  # `date` is not `rate`
     errors = 2 if len(short) > 6 else 1 if len(long) > 3 else 0
     return sorted(short) == sorted(long) if not errors else OSA.distance(short, long) <= errors

@@ -65,6 +65,10 @@ class Plan:
         return self.lexicons.get(party.rules.vocabulary or "", self.sender)
 
     @cached_property
+    def expected_terms(self) -> frozenset[str]:
+        return frozenset(term for party in self.parties for term in party.rules.expected_terms)
+
+    @cached_property
     def rules_fingerprint(self) -> str:
         """The rule set's fingerprint; of several, the hash of theirs."""
         each = [party.rules.fingerprint for party in self.parties]

@@ -146,6 +146,8 @@ class Table:
     """The file itself proves that it is no snapshot."""
     is_partial: bool = False
     """Its records hold only some of their terms."""
+    flat_names: Collection[str] | None = None
+    """In a format that nests, these columns have a slash of their own and are no paths."""
 
     @property
     def remarks(self) -> list[str]:

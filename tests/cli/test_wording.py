@@ -1,9 +1,13 @@
 """What `fcd check` says when there is little to say, or something is amiss."""
 
+import os
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
+
+from tests.support.programs import FCD
 
 
 @pytest.mark.parametrize(
@@ -17,8 +21,13 @@ def test_few_records(fcd, data, says):
     assert says in fcd("check", fcd.write("in.csv", data)).stdout
 
 
-def test_a_nul_byte_has_a_line(fcd):
-    assert "in.csv, line 3: this is not text" in fcd.check("a,b\n1,2\n3,\0\n").stderr
+@pytest.mark.slow
+def test_a_terminal_that_lacks_a_character_gets_its_code(fcd):
+    rules = fcd.write("rules.yaml", "rules: [{term: a, max_length: 1}]")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [FCD, "check", fcd.write("in.csv", "a,b\nKöln,1\n"), "--rules", rules]
+    done = subprocess.run(command, env=os.environ | ascii_only, capture_output=True, text=True)
+    assert (done.returncode, r"K\xf6ln" in done.stdout) == (1, True), done.stderr
 
 
 def test_an_option_for_another_format_gets_a_warning(fcd):

@@ -41,7 +41,7 @@ def test_each_side_gets_the_result_in_its_own_terms_and_values(server, erp, crm)
         | {"dq_record": 1, "dq_completeness": 100, "dq_accuracy": 100, "dq_findings": ""}
     ]
     assert theirs.quarantined["country"].to_list() == ["Atlantis"]
-    assert own.passed.select(*RECORDS[0]).to_dicts() == RECORDS[:1]
+    assert own.passed.select(*RECORDS[0]).to_dicts() == [RECORDS[0] | {"Land": "Deutschland"}]
     for result in (theirs, own):
         assert result.quarantined["dq_findings"].to_list() == ["name.required; country.source"]
     assert reasons(theirs) == ["name is missing", "country is not in the list iso3166-1"]

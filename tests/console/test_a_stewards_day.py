@@ -1,7 +1,9 @@
 """From signing in to a fixed record in the requester's hands, all in the browser."""
 
+import pytest
 from playwright.sync_api import expect
 
+import icsapi
 from tests.support.console import PASSWORD, assert_usable
 from tests.support.server import unique
 
@@ -38,7 +40,8 @@ def test_a_stewards_day(console, browser):
         page.get_by_role("link", name=name).first.click()
         page.wait_for_url(lambda url: address in url)
 
-    assert request_suppliers() == []  # the misspelt column is no country
+    with pytest.raises(icsapi.Refused, match="'country' is no column, but 'countrie' is"):
+        provider.client.publish(SUPPLIERS, requester.name)
 
     page = console.tab(browser)
     page.goto("/")

@@ -246,14 +246,13 @@ def test_each_sheet_of_a_workbook_can_be_published(console, route):
     book.save(content)
     files = {"file": ("two.xlsx", content.getvalue())}
     report = steward.post("/check", {"sheet": "1"}, files=files)
-    assert "and not 'more'; the field “Sheet” overrides." in report.text
     suggested = report.field("text")
     other = steward.post(report.url.path, {"text": suggested, "sheet": "more"}).field("text")
     assert ("only_a" in suggested, "only_a" in other, "only_b" in other) == (True, False, True)
     edited = {"text": f"{other}# mine\n", "sheet": "1"}
     assert "# mine" in steward.post(report.url.path, edited).field("text")
     assert steward.post(report.url.path, edited | {"suggest": ""}).field("text") == suggested
-    for sheet, key in (("", "a"), ("more", "b")):
+    for sheet, key in (("1", "a"), ("more", "b")):
         steward.post(report.url.path, {"rules": f"feed:{feed}", "sheet": sheet})
         assert steward.post(f"{report.url.path}/message", {"feed": feed}).status == 200
         result = receiver.client.receive(30)

@@ -51,7 +51,7 @@ def test_a_timeline_tells_a_records_past_and_undoes_decisions(console):
 def test_a_record_from_a_database_tells_how_to_drill_on(console, tmp_path):
     held, path = Quarantine(console, [supplier("S1")]), tmp_path / "erp.db"
     with closing(sqlite3.connect(path)) as database:
-        database.execute("CREATE VIEW firms AS SELECT 'S2' AS id, 'Ibis' AS name")
+        database.execute("CREATE VIEW firms AS SELECT 'S2' AS id, 'Ibis' AS name, NULL AS iban")
     ends = ("--as", held.sender.name, "--to", held.receiver.name)
     console.server.command("publish", f"sqlite:///{path}", "--table", "firms", *ends)
     held.released()

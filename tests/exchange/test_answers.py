@@ -61,7 +61,12 @@ def test_three_terms_of_a_whole_export(plain):
     for report in (result.report, plain.senders_report):
         assert report["left_out"] == {"records": 0, "terms": 10}
         assert (report["condition_tested"], report["dataset"]) == (None, [])
-        assert [check["id"] for check in report["checks"]] == ["name.required", "country.values"]
+        assert [check["id"] for check in report["checks"]] == [
+            "name.required",
+            "country.values",
+            "id.required",
+            "id.unique",
+        ]
         assert [term["term"] for term in report["iso25024"]] == ["name", "country", "city"]
         # Nine in ten have the required name, all have a country, and half have a city.
         assert report["completeness"] == pytest.approx(0.9 * 80 + 10 + 5)

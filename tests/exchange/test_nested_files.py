@@ -1,9 +1,12 @@
 """A published XML or JSON file is read as `fcd check` reads it."""
 
 import json
+from contextlib import suppress
 
 import pytest
 
+from fcd.reader_settings import ReaderSettings
+from fcd.scoring.absent_terms import AbsentTermError
 from tests.support.catalogues import CLASS, irdi
 from tests.support.scoring import read
 
@@ -40,3 +43,12 @@ def test_a_result_is_received_as_a_catalogue(server):
     assert "a<b" in (out / "passed.csv").read_text()
     (warning,) = json.loads((out / "report.json").read_text())["warnings"]
     assert "only the CSV files hold: a<b;" in warning
+
+
+@pytest.mark.parametrize("odd", [{"c": {"code": "ZZ"}}, "ZZ"])
+@pytest.mark.parametrize("others", [[], [{"id": "1", "p": {"c": "DE"}}]])
+def test_a_programs_record_whose_nesting_escapes_the_rules_does_not_pass(wall, odd, others):
+    wall.add_feed({"key": ["id"], "rules": [{"term": "p/c", "source": "iso3166-1"}]})
+    with suppress(AbsentTermError):
+        wall.accept([*others, {"id": "2", "p": odd}], reader=ReaderSettings(format="json"))
+    assert [row["id"] for row in wall.released()] == [each["id"] for each in others]

@@ -20,6 +20,7 @@ RULES = {
     "rules": [
         {"term": "mail", "format": "email"},
         {"term": "name", "unique": True, "scope": "feed"},
+        {"term": "id", "unique": False},
     ],
 }
 # Every value of the record holds this. Compression would hide it, so files are decoded too.

@@ -42,7 +42,10 @@ def test_a_message_is_followed_to_those_it_was_passed_on_to_and_into_the_graph(s
             )
         ).model_dump(mode="json")["finished_at"]
     )
-    assert [each["name"] for each in told["datasets"] if each["depth"]] == ["mart"]
+    assert [each["name"] for each in told["datasets"] if each["depth"]] == [
+        "mart",
+        "shop~crm.quarantined",
+    ]
     assert "load" in suppliers.do("lineage", "impact", "--message", first).stdout
 
     (rejected,) = suppliers.impact(message=second).receipts

@@ -209,7 +209,7 @@ def test_a_result_that_the_topic_does_not_take_comes_by_reference(server, ends):
     limit = ConfigResource("topic", crm.topics.outbound, incremental_configs=[entry])
     admin = Cluster(server.settings["FCD_KAFKA"]).admin()
     admin.incremental_alter_configs([limit])[limit].result()
-    erp.client.publish([{"Firma": unique("firm")} for _ in range(2000)], to=crm.name)
+    erp.client.publish([{"Firma": unique("firm"), "Land": None} for _ in range(2000)], to=crm.name)
     for result, count in ((too_large_for_any, 100_000), (crm.topics.next(), 2000)):
         assert (result.find("m:data"), result.find("m:verdict/@records")) == ([], [str(count)])
         (path,) = result.find("m:head/@records-at")
@@ -221,7 +221,9 @@ def test_a_result_that_the_topic_does_not_take_comes_by_reference(server, ends):
 def test_a_result_that_xml_cannot_carry_is_announced_as_an_error(ends):
     erp, crm = ends
     for name in ("a\1", "a"):
-        erp.http.post("/messages", params={"to": crm.name}, json=[{name: "b"}]).raise_for_status()
+        erp.http.post(
+            "/messages", params={"to": crm.name}, json=[{name: "b", "Land": None}]
+        ).raise_for_status()
     assert sorted(each.type for each in crm.topics.take(2)) == ["FCD.ERROR", "FCD.RES"]
     result = crm.client.receive(10)
     with pytest.raises(icsapi.Refused, match="XML cannot carry"):

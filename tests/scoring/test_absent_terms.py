@@ -13,7 +13,7 @@ quantity qty | amt amount | payment_terms pmt_terms | account_no acct_nr | postc
 FAR = """
 iban name | iban isbn | id valid | date rate | state status | state date | phone1 phone2
 valid_from valid_to | bank/iban bank | billing/country shipping/country | vat cat | city country
-address/state address/street | first_name last_name | a b | min_price max_price
+address/state address/street | first_name last_name | a b | height weight | min_price max_price
 supplier_id supplier_name | vat_id tax_no | part_no plant_no | qty city | amt amendments
 """
 

@@ -1,6 +1,7 @@
 """Random records under random rules, from fixed seeds."""
 
 import random
+import unicodedata
 
 import pytest
 
@@ -103,8 +104,14 @@ def test_every_record_is_passed_as_checked_or_quarantined_as_sent(seed):
     for row, record in zip(scored.rows, records, strict=True):
         for name, sent in record.items():
             is_named = any(rule["term"] == name for rule in rules["rules"])
-            seen = (sent or "").strip()
-            seen = None if seen in ("", *rules.get("missing", DEFAULT_MISSING)) else seen
+            seen = unicodedata.normalize("NFC", (sent or "").strip())
+            own = [
+                m
+                for rule in rules["rules"]
+                if rule["term"] == name
+                for m in rule.get("missing", ())
+            ]
+            seen = None if seen in ("", *own, *rules.get("missing", DEFAULT_MISSING)) else seen
             # A term that only a condition reads is named too.
             allowed = [seen] if is_named else [sent, seen]
             assert row[name] in (allowed if row["passed"] else [sent])

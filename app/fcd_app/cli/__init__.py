@@ -1,6 +1,7 @@
 """The command line. A command loads only what it needs, so that it starts fast."""
 
 import gc
+import io
 import signal
 import sys
 import traceback
@@ -139,6 +140,8 @@ def _run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     tune_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the terminal may lack a character of a value
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
     gc.freeze()  # so that the interpreter does not walk every object on its way out
     sys.exit(status)

@@ -105,7 +105,8 @@ def units_in(row: Row) -> list[int]:
     units = {at: text for at, text in row.texts.items() if not _NO_UNIT.fullmatch(text)}
     unknown = [text for text in units.values() if not is_unit(text)]
     is_units = len(unknown) < len(units) and all(map(_BESIDE_UNITS.fullmatch, unknown))
-    return list(units) if is_units else []
+    may_be_codes = 0 in units and all(len(text) == 1 for text in units.values())
+    return list(units) if is_units and not may_be_codes else []
 
 
 def _is_split(row: Row) -> bool:

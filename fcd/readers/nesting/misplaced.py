@@ -17,6 +17,7 @@ from fcd.values.text import name_key
 
 def hold_misplaced_objects(table: Table, terms: frozenset[str], flat: Collection[str] = ()) -> None:
     """`flat` has the columns whose names hold a slash of their own, and so are no paths."""
+    table.flat_names = flat
     tests = [
         _is_misplaced(column, inner)
         for column, inner in _with_inner_columns(table, terms, flat).items()

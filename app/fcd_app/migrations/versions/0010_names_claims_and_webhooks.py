@@ -40,7 +40,9 @@ def upgrade() -> None:
 
 def _mark_operators_webhooks() -> None:
     for name in ("is_operators", "is_gone"):
-        flag = sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
+        flag: sa.Column[bool] = sa.Column(
+            name, sa.Boolean(), nullable=False, server_default=sa.false()
+        )
         op.add_column("webhooks", flag)
     hooks = sa.table("webhooks", *map(sa.column, ("organization", "name", "is_operators")))
     facts = ("number", "actor", "organization", "action", "subject")

@@ -13,10 +13,12 @@ from fcd.access import Caller
 from fcd.bus.envelope import FORMAT_VERSION, Carried, Endpoint, Envelope, folder_of
 from fcd.errors import FcdError
 from fcd.messages.model import Message
+from fcd.readers.nesting.misplaced import hold_misplaced_objects
 from fcd.rules.model import Role
-from fcd.scoring.absent_terms import refuse_absent_terms
+from fcd.scoring.absent_terms import AbsentTermError, near_names, refuse_absent_terms
 from fcd.storage.columns import now
 from fcd.tables.table import Shape, Table
+from fcd_dictionary.unknown_terms import note_gaps
 from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import OvertakenError, Span, Tip
@@ -173,9 +175,22 @@ class _Admission:
             self._context.throttle.refuse_if_behind(self._session, self._caller.name)
             self._plans[key] = self.plan_anew(arrival)
         planned, table = self._plans[key], arrival.table
+        if (flat := table.flat_names) is not None:
+            shape = table.shape
+            # A program's own records are read before their feed's terms are known.
+            hold_misplaced_objects(table, planned.prepared.plan.expected_terms, flat)
+            if table.shape != shape:
+                return self.plan(arrival)
         only_deletes = bool(table.deletions) and next(table.batches(()), None) is None
         is_whole = not (planned.answer or table.is_partial or only_deletes)
-        refuse_absent_terms(planned.prepared.program, is_whole=is_whole)
+        try:
+            refuse_absent_terms(planned.prepared.program, is_whole=is_whole)
+        except AbsentTermError:  # a steward can mend it by mapping the near name
+            near = near_names(planned.prepared.program)
+            if gaps := [gap for gap in planned.prepared.gaps if gap.term in near]:
+                with self._context.database.write(durable=False) as session:
+                    note_gaps(session, gaps)
+            raise
         return planned
 
     def plan_anew(self, arrival: Arrival) -> Planned:
