@@ -12,10 +12,10 @@ from fcd.scoring.program import Program, Side
 from fcd.scoring.rulings import ADMITTED, DISCARD_FINDING, DISCARDED
 from fcd.scoring.tally import sum_where
 from fcd.tables.engine import add_columns
-from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED
+from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, nulls
 from fcd.values.text import FEW_VALUES
 
-_CHECKS_IN_A_MASK = 12
+_CHECKS_IN_A_MASK = 16
 
 
 def judge(program: Program, frame: pl.LazyFrame, broken: Sequence[str] = ()) -> pl.LazyFrame:
@@ -55,10 +55,9 @@ def _failed_ids(checks: Sequence[Check]) -> pl.Expr:
     def spell(masks: pl.Series) -> pl.Series:
         if len(masks) <= FEW_VALUES:
             return pl.Series([ids_in(mask) for mask in masks.to_list()], dtype=pl.String)
-        texts: list[str | None] = [None] * (1 << len(checks))
-        for mask in masks.unique().to_list():
-            texts[mask] = ids_in(mask)
-        return pl.Series(texts, dtype=pl.String).gather(masks)
+        found = masks.unique().sort()
+        texts = pl.Series(list(map(ids_in, found)), dtype=pl.String)
+        return nulls("", pl.String(), found[-1] + 1).scatter(found, texts).gather(masks)
 
     return sum_where(bits).map_batches(spell, pl.String, is_elementwise=True)
 
