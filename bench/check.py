@@ -18,7 +18,7 @@ def measure(rows, repeats, folder):
     results = compare(commands, repeats)
     limit, ours = results.values()
     report = json.loads(ours.output)
-    counts = {check["id"]: check["failed"] for check in report["checks"]}
+    counts = {check["id"]: check["failed"] for check in report["checks"] if check["failed"]}
     if {**counts, "passed": report["passed"]} != json.loads(limit.output):
         sys.exit(f"the two disagree: {counts} against {limit.output}")
     for name, result in results.items():

@@ -1,6 +1,5 @@
 """Values that a spreadsheet would run: they call a function or a program, or open another file."""
 
-import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -22,7 +21,7 @@ _FORMULA = (
     rf"|[=+\-@\uff1d\uff0b\uff0d\uff20](?:(?:.*[=+\-*/^&<>%@(,;:{{)])?\s*{_NAME}\("
     rf"|.*(?:{_REACHES_OUT}\s*\(|{_PROGRAM}|{_OTHER_FILE})))"
 )
-_NEEDED = re.compile("[(!#]")
+_NEEDED = "(!#"
 _QUOTE = "'"
 
 
@@ -80,13 +79,14 @@ def _are_formulas(
 
 def _has_suspect(texts: pl.Series, *, is_tidy: bool) -> bool:
     if len(texts) <= FEW_VALUES:
-        return any(_NEEDED.search(text) for text in texts.to_list() if text)
+        return any(mark in text for text in texts.to_list() if text for mark in _NEEDED)
     if is_tidy:
         may_be_one = texts < "."
     else:
         first = texts.cast(pl.Binary).bin.get(0, null_on_oob=True).reinterpret(signed=True)
         # Below the digits are `+`, `-`, quotes, spaces and, as signed bytes, all beyond ASCII.
         may_be_one = (first < ord("0")) | (first == ord("=")) | (first == ord("@"))
-    return (
-        may_be_one.any() and texts.filter(may_be_one).str.join("").str.contains(_NEEDED.pattern)[0]
-    )
+    if not may_be_one.any():
+        return False
+    joined: bytes = texts.filter(may_be_one).str.join("").cast(pl.Binary)[0]
+    return any(mark.encode() in joined for mark in _NEEDED)

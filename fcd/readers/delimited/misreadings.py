@@ -32,7 +32,8 @@ def about_one_column(header: Row, below: Sequence[Row], dialect: Dialect) -> str
     if header.filled > 1 or not rows or any(row.filled > 1 for row in rows):
         return None
     texts = ["".join(row.cells) for row in rows]
-    for mark in filter(None, (dialect.delimiter, *OTHER_DELIMITERS, ":")):
+    whole, marks = "".join(texts), (dialect.delimiter, *OTHER_DELIMITERS, ":")
+    for mark in (each for each in marks if each and each in whole):
         count = "".join(header.cells).strip(mark).count(mark)
         holding = sum(text.count(mark) >= count for text in texts) if count else 0
         # Under a title, the rows of a table that has no header hold it equally often.
