@@ -30,7 +30,7 @@ def fcd_check(engine, data, folder, out):
     with contextlib.redirect_stdout(printed):
         run(["check", data, *options])
     report = json.loads(printed.buffer.getvalue())
-    return {check["id"]: check["failed"] for check in report["checks"]} | {
+    return {check["id"]: check["failed"] for check in report["checks"] if check["failed"]} | {
         "passed": report["passed"]
     }
 

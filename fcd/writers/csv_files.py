@@ -26,7 +26,7 @@ class ResultWriter:
         findings = pl.when(pl.col(FINDINGS) != "").then(FINDINGS)  # else Polars writes ""
         printable = records.with_columns(levels, findings)
         for verdict, rows in self._target.split(printable, flat=True).items():
-            if (is_held := is_held_for_one(rows["dq_findings"])).any():
+            if verdict == "quarantined" and (is_held := is_held_for_one(rows["dq_findings"])).any():
                 rows = rows.with_columns(
                     with_guard(c, is_held) for c in rows if c.dtype == pl.String
                 )

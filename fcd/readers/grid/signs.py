@@ -103,6 +103,8 @@ def count_in(row: Row) -> int | None:
 def units_in(row: Row) -> list[int]:
     """Give the positions of the units in a row that holds nothing else."""
     units = {at: text for at, text in row.texts.items() if not _NO_UNIT.fullmatch(text)}
+    if any(map(str.isdecimal, units.values())):  # as in most records, so no pattern is needed
+        return []
     unknown = [text for text in units.values() if not is_unit(text)]
     is_units = len(unknown) < len(units) and all(map(_BESIDE_UNITS.fullmatch, unknown))
     may_be_codes = 0 in units and all(len(text) == 1 for text in units.values())
