@@ -28,7 +28,9 @@ _INVISIBLE = (
     r"\ufeff\uffa0]+"
 )
 # Joiners and variation selectors are part of the spelling in Persian, Indic and East Asian text.
-_IDLE_JOINERS = rf"(^|[\x00-\u036f{SPACES}])[\u200c\u200d\ufe00-\ufe0f]+"
+_JOINERS = r"[\u200c\u200d\ufe00-\ufe0f]+"
+_IDLE_JOINERS = rf"(^|[\x00-\u036f{SPACES}]){_JOINERS}"
+_MAY_BE_DROPPED = rf"{_INVISIBLE}|{_JOINERS}|[\x00-\x1f]"
 _NOT_PLAIN = re.compile(f"[^{PLAIN}]")
 _INNER_SPACES = re.compile(f"[{SPACES}]+")
 
@@ -69,9 +71,11 @@ def clean_texts(texts: pl.Series) -> pl.Series:
     is_suspect = texts.str.contains(_NOT_PLAIN.pattern)
     if not is_suspect.any():
         return texts
-    visible = pl.when(is_suspect).then(texts).str.replace_all(_INVISIBLE, "")
-    trimmed = visible.str.replace_all(_IDLE_JOINERS, "${1}").str.strip_chars(_TRIMMED)
-    return pl.select(pl.coalesce(trimmed.str.normalize("NFC"), texts)).to_series()
+    suspects = pl.select(pl.when(is_suspect).then(texts)).to_series()
+    if suspects.str.contains(_MAY_BE_DROPPED).any():
+        visible = suspects.str.replace_all(_INVISIBLE, "").str.replace_all(_IDLE_JOINERS, "${1}")
+        suspects = visible.str.strip_chars(_TRIMMED)
+    return suspects.str.normalize("NFC").fill_null(texts).alias(texts.name)
 
 
 def is_filled(text: pl.Expr, missing: Sequence[str]) -> pl.Expr:

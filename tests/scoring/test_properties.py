@@ -3,9 +3,11 @@
 import random
 import unicodedata
 
+import polars as pl
 import pytest
 
 from fcd.rules.model import DEFAULT_MISSING
+from fcd.values.text import clean_text, clean_texts
 from tests.support import reference
 from tests.support.quick import seeds
 from tests.support.scoring import score
@@ -127,3 +129,11 @@ def test_any_split_into_batches_gives_the_same_result(seed):
     assert split.rows == whole.rows
     assert split.report == whole.report
     assert split.findings == whole.findings
+
+
+@pytest.mark.parametrize("odd", ["", "\0\x1f\xad\u200b\u200d\u200f\ufeff\ufe0f"])
+def test_a_column_is_cleaned_as_its_values_are_and_once_is_enough(odd):
+    chance, letters = random.Random(19), f"ae \t\xa0\u3000\u0301\u0645{odd}"
+    texts = ["".join(chance.choices(letters, k=chance.randrange(6))) for _ in range(3000)]
+    clean = clean_texts(pl.Series(texts)).to_list()
+    assert clean == list(map(clean_text, texts)) == list(map(clean_text, clean))
