@@ -83,7 +83,11 @@ def read_files(
     deletions = deletions_in(surveys.values(), shape)
     whole = Table(shape, no_parts, len(blocks.directory.keys), deletions=deletions)
     hashes = [survey.sha256 for survey in surveys.values() if survey.sha256]
-    return described(whole, members, tables), hash_of_files(members, hashes), blocks
+    return (
+        described(whole, members, tables, options.expected_terms),
+        hash_of_files(members, hashes),
+        blocks,
+    )
 
 
 def _units(file: int, member: Member, options: ReadOptions) -> list[_Unit]:

@@ -1,6 +1,6 @@
 import pytest
 
-from fcd.scoring.absent_terms import is_near
+from fcd.values.near_names import is_near
 
 NEAR = """
 iban iban_no | iban IBANNr | iban SupplierIBAN | iban ibna | country countyr | country county
@@ -30,3 +30,12 @@ def test_a_name_is_near(term, column):
 @pytest.mark.parametrize(("term", "column"), pairs(FAR))
 def test_a_name_is_another(term, column):
     assert not is_near(term, column)
+
+
+@pytest.mark.parametrize(("column", "status"), [("iban_no", 2), ("note", 0)])
+def test_one_file_of_a_folder_cannot_rename_a_term(fcd, column, status):
+    fcd.write("parts/1.csv", "id,iban\nS1,GB82WEST12345698765432\n")
+    fcd.write("parts/2.csv", f"id,{column}\nS2,garbage\n")
+    rules = fcd.write("rules.yaml", "rules: [{term: iban, format: iban}]")
+    done = fcd("check", "parts", "--rules", rules)
+    assert (done.status, "2.csv: it has 'iban_no'" in done.stderr) == (status, status == 2)
