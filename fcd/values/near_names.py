@@ -16,6 +16,8 @@ def is_near(term: str, column: str) -> bool:
     ours, theirs = _words(term), _words(column)
     if not (ours and theirs):
         return False
+    if column.isupper() and len(own := "".join(ours)) > 1 and theirs[-1].endswith(own):
+        return True  # capitals hide where a word begins, as in `SWIFTBIC`
     alike = (["id" if word in _FOR_ID else word for word in words] for words in (ours, theirs))
     return _are_near(ours, theirs) or _are_near(*alike)
 
