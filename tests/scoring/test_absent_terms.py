@@ -6,7 +6,8 @@ NEAR = """
 iban iban_no | iban IBANNr | iban SupplierIBAN | iban ibna | country countyr | country county
 vat VAT-ID | vat vta | zip zipcode | email E-Mail | currency curr | strasse Straße | numero Número
 valid_from ValidFrom | valid_from valid_form | phone phone1 | country address/country
-bic SWIFTBIC | id VENDORID | iban iban/value | address/country adress/country | address/country address.country
+bic SWIFTBIC | id VENDORID
+iban iban/value | address/country adress/country | address/country address.country
 vat_id vat_no | material_no MaterialNumber | customer_number cust_no | country_code ctry_cd
 quantity qty | amt amount | payment_terms pmt_terms | account_no acct_nr | postcode postal_code
 """
