@@ -35,7 +35,7 @@ class _BesideBytecode(FileSystemBytecodeCache):
 
 
 @cache
-def _template() -> Template:
+def template() -> Template:
     environment = Environment(
         loader=PackageLoader("fcd.report"),
         bytecode_cache=_BesideBytecode(),
@@ -56,7 +56,7 @@ def _template() -> Template:
 def render_page(report: Report) -> str:
     # The rules that were not run have a section of their own.
     listed = tuple(NotRun(rule["id"], rule["reason"]).warning for rule in report["not_run"])
-    return _template().render(
+    return template().render(
         report=report,
         warnings=[warning for warning in report["warnings"] if not warning.endswith(listed)],
         not_run_line=wording.not_run_line(report),

@@ -26,7 +26,7 @@ LACKING = "lacking"
 """How many cells a row of delimited text lacks; null in a whole row."""
 
 TIDY = "tidy"
-"""It is true where the reader has seen that every value is clean, and starts with no = or @."""
+"""It is true where the reader has seen that every value is clean, and that none is a formula."""
 CLOCK = "clock"
 """The time at which the record is judged. As a column, it lets a replay give the same result."""
 OFFSET = "offset"

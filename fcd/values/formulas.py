@@ -1,6 +1,6 @@
 """Values that a spreadsheet would run: they call a function or a program, or open another file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -8,7 +8,7 @@ from fcd.values.text import FEW_VALUES, cleaned
 
 FORMULA_CHECK = "record.formula"
 NOT_FIRST_IF_TIDY = "=@"
-"""No tidy value starts with one of these, so one comparison finds all that may be formulas."""
+"""A clean value that starts with neither needs one comparison to show that it is no formula."""
 
 _NAME = r"[^\W\d][\w.]*"
 _REACHES_OUT = r"(?i:hyperlink|webservice|import\w+|image|dde|call|register|exec|rtd)"
@@ -28,6 +28,16 @@ _QUOTE = "'"
 def first_formula(columns: Sequence[pl.Expr], known_tidy: pl.Expr) -> pl.Expr:
     """Give for each record the number of the first column with such a value, or null."""
     return pl.map_batches([known_tidy, *columns], _first_formula, pl.UInt32, is_elementwise=True)
+
+
+def may_hold_one(text: bytes) -> bool:
+    """Tell whether the text has one of the characters that no formula can do without."""
+    return any(mark.encode() in text for mark in _NEEDED)
+
+
+def is_in_clean(columns: Iterable[pl.Series]) -> bool:
+    """Tell whether there is one among clean values, of which none starts with `=` or `@`."""
+    return any(_are_formulas(texts, are_clean=True) is not None for texts in columns)
 
 
 def is_held_for_one(findings: pl.Series) -> pl.Series:
@@ -52,16 +62,18 @@ def without_guard(texts: pl.Series, where: pl.Series | bool = True) -> pl.Series
 
 def _first_formula(inputs: Sequence[pl.Series]) -> pl.Series:
     known_tidy, *columns = inputs
-    is_tidy = known_tidy.sum() == len(known_tidy)
     first = pl.Series([None], dtype=pl.UInt32).new_from_index(0, len(columns[0]))
+    # A few may be stored records, whose mark is older than this check.
+    if known_tidy.sum() == len(known_tidy) > FEW_VALUES:
+        return first
     for number, texts in reversed(list(enumerate(columns))):
-        if (found := _are_formulas(texts, is_tidy=is_tidy)) is not None:
+        if (found := _are_formulas(texts)) is not None:
             first = first.scatter(found.arg_true(), number)
     return first
 
 
 def _are_formulas(
-    texts: pl.Series, *, is_tidy: bool = False, behind_quotes: bool = False
+    texts: pl.Series, *, are_clean: bool = False, behind_quotes: bool = False
 ) -> pl.Series | None:
     """None stands for no such value. Nearly all columns show that without the pattern."""
 
@@ -70,23 +82,22 @@ def _are_formulas(
         return cleaned(bare).str.contains(_FORMULA)
 
     is_repeated = isinstance(texts.dtype, pl.List)
-    if not _has_suspect(texts.explode() if is_repeated else texts, is_tidy=is_tidy):
+    if not _has_suspect(texts.explode() if is_repeated else texts, are_clean=are_clean):
         return None
     test = pl.first().list.eval(is_formula(pl.element())).list.any() if is_repeated else None
     found = texts.to_frame().select(is_formula(pl.first()) if test is None else test).to_series()
     return found.fill_null(False) if found.any() else None
 
 
-def _has_suspect(texts: pl.Series, *, is_tidy: bool) -> bool:
+def _has_suspect(texts: pl.Series, *, are_clean: bool) -> bool:
     if len(texts) <= FEW_VALUES:
         return any(mark in text for text in texts.to_list() if text for mark in _NEEDED)
-    if is_tidy:
+    if are_clean:
         may_be_one = texts < "."
     else:
         first = texts.cast(pl.Binary).bin.get(0, null_on_oob=True).reinterpret(signed=True)
         # Below the digits are `+`, `-`, quotes, spaces and, as signed bytes, all beyond ASCII.
         may_be_one = (first < ord("0")) | (first == ord("=")) | (first == ord("@"))
-    if not may_be_one.any():
-        return False
-    joined: bytes = texts.filter(may_be_one).str.join("").cast(pl.Binary)[0]
-    return any(mark.encode() in joined for mark in _NEEDED)
+    return may_be_one.any() and may_hold_one(
+        texts.filter(may_be_one).str.join("").cast(pl.Binary)[0]
+    )

@@ -64,6 +64,14 @@ def test_one_value_among_many_tidy_ones_is_seen(fcd, last):
     assert done.column("note")[-1] == ("" if last == "NULL" else f"'{last}")
 
 
+@pytest.mark.parametrize("last", ["=SUM(A1)", "+SUM(A1)", "-1+cmd|'x'!A0"])
+def test_one_value_among_many_in_plain_xml_is_seen(fcd, last):
+    notes = [*(f"+49 (30) {number}" for number in range(5000)), last]
+    rows = "".join(f"<row><id>{n}</id><note>{note}</note></row>" for n, note in enumerate(notes))
+    done = fcd.check(f"<rows>{rows}</rows>", None, name="notes.xml")
+    assert done.check("record.formula")["failed"] == 1
+
+
 def test_its_own_file_is_read_without_the_guard(fcd):
     notes, rules = [*RUN, *STAY], "rules: [{term: id, max_length: 1}]"
     first = fcd.check(as_csv(["id", "=SUM(1)"], notes), rules)

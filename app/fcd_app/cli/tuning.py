@@ -34,10 +34,14 @@ def tune_for_input(location: str) -> None:
 
 
 def load_reporting_meanwhile(batches: int) -> None:
-    """While Polars works through several batches, the interpreter has time for these imports."""
+    """While Polars works through several batches, the interpreter has time to load what reports."""
+
+    def load() -> None:
+        import_module("fcd.report.page").template()
+        import_module("fcd_app.cli.summary")
+
     if batches > 1:
-        modules = ("fcd.report.page", "fcd_app.cli.summary")
-        Thread(target=lambda: list(map(import_module, modules))).start()
+        Thread(target=load).start()
 
 
 def _spare_address_space() -> None:

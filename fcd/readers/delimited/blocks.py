@@ -20,6 +20,7 @@ from fcd.readers.encoding import Text
 from fcd.readers.grid.records import LONGEST_ROW, batch_of
 from fcd.tables.spool import Spool
 from fcd.tables.table import LACKING, ROW, SURPLUS, TIDY
+from fcd.values import formulas
 from fcd.values.text import SPACES
 
 PIECE_BYTES = 2 * 2**20
@@ -42,6 +43,7 @@ class _Block:
     """Of an irregular block, with the empty ones."""
     cells: int = 0
     """Roughly."""
+    may_hold_formula: bool = False
     spooled: list[int] = field(default_factory=list)
 
     def fills(self, share: float) -> bool:
@@ -81,8 +83,11 @@ class Blocks:
                 rows = part.height
                 if block.grade is Grade.SHORT and LACKING in keys:
                     part = part.hstack([self._regular.lacking(content)])
-            is_tidy = pl.lit(block.grade is Grade.TIDY).alias(TIDY)
-            yield part.with_columns(is_tidy, pl.col(ROW).cast(pl.Int64) + first_row)
+            is_tidy = block.grade is Grade.TIDY and not (
+                block.may_hold_formula and formulas.is_in_clean(part[wanted])
+            )
+            tidy = pl.lit(is_tidy).alias(TIDY)
+            yield part.with_columns(tidy, pl.col(ROW).cast(pl.Int64) + first_row)
             first_row += rows
 
     def _contents(self, *further: int) -> Iterator[bytes]:
@@ -92,16 +97,17 @@ class Blocks:
                 yield file.read(size)
 
     def _survey(self) -> None:
-        def judged(piece: bytes) -> tuple[bytes, Grade, bool]:
-            return piece, *self._regular.grade(piece)
+        def judged(piece: bytes) -> tuple[bytes, Grade, bool, bool]:
+            return piece, *self._regular.grade(piece), formulas.may_hold_one(piece)
 
         unfinished = b""
-        for piece, grade, has_suspects in in_parallel(judged, self._pieces()):
+        for piece, grade, has_suspects, has_marks in in_parallel(judged, self._pieces()):
             self.has_suspects |= has_suspects
             if grade is not Grade.IRREGULAR and not unfinished:
                 block = self._open_block(grade)
                 self.has_short_rows |= grade is Grade.SHORT
                 block.size += len(piece)
+                block.may_hold_formula |= has_marks
                 block.cells += self._rough_cells(piece)
             else:
                 unfinished = self._split(unfinished + piece, is_last=False)

@@ -66,7 +66,7 @@ def split_few(text: str) -> FewRecords:
     if sum(map(len, rows)) < len(names):  # a record repeats a term
         raise IrregularError
     by_term = {term: [row.get(term) for row in rows] for term in dict.fromkeys(names)}
-    return FewRecords(_lines_of_few(text), by_term, texts.are_tidy('"'.join(values)))
+    return FewRecords(_lines_of_few(text), by_term, texts.are_tidy('"'.join(values), values))
 
 
 def split(text: pl.Series, prefix: str) -> Pairs:

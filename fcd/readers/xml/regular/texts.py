@@ -1,11 +1,12 @@
 """Names and values as XML spells them. Many are looked at together, joined by quotes."""
 
 import re
+from collections.abc import Sequence
 
 import polars as pl
 
 from fcd.messages.characters import NOT_IN_XML
-from fcd.values.formulas import NOT_FIRST_IF_TIDY
+from fcd.values import formulas
 from fcd.values.text import clean_text
 
 _REFERENCE = re.compile(r"&[#\w]*;?")
@@ -34,13 +35,16 @@ def unescaped(text: str) -> str:
     return _REFERENCE.sub(lambda found: _character(found[0]), text) if "&" in text else text
 
 
-def are_tidy(values: str) -> bool:
-    """Of unescaped values. Among all of Unicode's spaces only the plain one is printable."""
+def are_tidy(values: str, each: Sequence[str] | pl.Series) -> bool:
+    """Judge unescaped values, joined and one by one."""
     has_outer_space = ' "' in f'{values}"' or '" ' in f'"{values}'
-    if any(f'"{sign}' in f'"{values}' for sign in NOT_FIRST_IF_TIDY):
+    if any(f'"{sign}' in f'"{values}' for sign in formulas.NOT_FIRST_IF_TIDY):
         return False
     is_clean = values.isascii() or clean_text(values) == values
-    return values.isprintable() and not has_outer_space and is_clean
+    # Among all of Unicode's spaces only the plain one is printable.
+    if has_outer_space or not (is_clean and values.isprintable()):
+        return False
+    return not (formulas.may_hold_one(values.encode()) and formulas.is_in_clean([pl.Series(each)]))
 
 
 def read_values(values: pl.Series, forbidden: tuple[str, ...]) -> tuple[pl.Series, bool]:
@@ -52,7 +56,7 @@ def read_values(values: pl.Series, forbidden: tuple[str, ...]) -> tuple[pl.Serie
         values = values + ""  # a copy, or they would keep all the markup around them in memory
     if not references.keys() <= _ENTITIES.keys():
         joined = values.str.join('"').item()
-    return values, are_tidy(joined)
+    return values, are_tidy(joined, values)
 
 
 def _character(reference: str) -> str:
