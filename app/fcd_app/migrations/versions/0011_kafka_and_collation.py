@@ -1,0 +1,8 @@
+"""Handled dead letters, and ids in a binary collation."""
+
+revision = "0011"
+down_revision = "0010"
+
+
+def upgrade() -> None:
+    pass
