@@ -68,7 +68,7 @@ def test_one_value_among_many_tidy_ones_is_seen(fcd, last):
 def test_one_value_among_many_in_plain_xml_is_seen(fcd, last):
     notes = [*(f"+49 (30) {number}" for number in range(5000)), last]
     rows = "".join(f"<row><id>{n}</id><note>{note}</note></row>" for n, note in enumerate(notes))
-    done = fcd.check(f"<rows>{rows}</rows>", None, name="notes.xml")
+    done = fcd.check(f"<rows>{rows}</rows>", None, file="notes.xml")
     assert done.check("record.formula")["failed"] == 1
 
 
