@@ -34,6 +34,9 @@ class ContainerBroker:
     def stop(self):
         self.container.get_wrapped_container().stop()
 
+    def kill(self):
+        self.container.get_wrapped_container().kill()
+
     def _answers(self):
         with suppress(KafkaException):
             admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})

@@ -38,6 +38,11 @@ class DatabaseServer:
         self._process.send_signal(self._stop_signal)
         self._process.wait(60)
 
+    def kill(self):
+        """End PostgreSQL and its children at once, so that it must recover from its log."""
+        self._process.send_signal(signal.SIGQUIT)
+        self._process.wait(60)
+
     def new_database(self, options=""):
         name = f"test_{uuid.uuid4().hex}"
         with self._admin.connect() as connection:
