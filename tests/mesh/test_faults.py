@@ -1,6 +1,6 @@
 """Compose's five processes on Kafka and PostgreSQL lose nothing while each part fails in turn.
 
-The long form is `MESH_MESSAGES=5000 pytest tests/mesh/test_faults.py -s`.
+The long form is `MESH_MESSAGES=100000 pytest tests/mesh/test_faults.py -s`.
 """
 
 import json
@@ -9,6 +9,7 @@ import os
 import random
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
@@ -31,6 +32,9 @@ from tests.support.topics import Topics, message_of
 
 MESSAGES = int(os.environ.get("MESH_MESSAGES", 300))
 SEED = int(os.environ.get("MESH_SEED", 8000))
+ROUNDS = math.ceil(MESSAGES / 25_000)
+PAUSE = max(30 / MESSAGES, 0.01)
+PATIENCE = 300 + MESSAGES // 100
 RULES = {"rules": [{"term": "Firma", "required": True}, {"term": "Nummer", "unique": True}]}
 NOT_OF_STOCK = "WHERE recipient <> 'shop'"
 REPLICAS = ("manager", "measure130")
@@ -96,10 +100,10 @@ def restart(end, begin):
     begin()
 
 
-def faults_of(mesh, broker, postgresql):
-    faults = [partial(restart, mesh[name].kill, mesh[name].start) for name in SERVICES]
-    faults += [partial(restart, each.stop, each.start) for each in (broker, postgresql)]
-    random.Random(SEED).shuffle(faults)
+def faults_of(mesh, broker, postgresql, seed):
+    parts = [*(mesh[name] for name in SERVICES), broker, postgresql]
+    faults = [partial(restart, each.kill, each.start) for each in parts]
+    random.Random(seed).shuffle(faults)
     # Each replica works through some of the other faults.
     for position, name in enumerate(REPLICAS, start=1):
         faults.insert(position, mesh[f"another {name}"].start)
@@ -109,7 +113,7 @@ def faults_of(mesh, broker, postgresql):
 
 def has_delivered(database, at_least):
     time.sleep(0.1)  # each look opens a connection
-    return len(query(database, f"SELECT id FROM deliveries {NOT_OF_STOCK}")) >= at_least
+    return query(database, f"SELECT count(*) FROM deliveries {NOT_OF_STOCK}")[0][0] >= at_least
 
 
 class Stock:
@@ -153,21 +157,30 @@ class Stock:
         assert plain.rows == receiver.rows == exported == self.table
 
 
+def assert_in_order(sequences, ways):
+    """The results came without a gap, and each way's messages as they were sent."""
+    assert list(sequences.values()) == list(range(1, len(ways) + 1))
+    for way in set(ways.values()):
+        arrived = [number for number in sequences if ways[number] is way]
+        assert arrived == sorted(arrived)
+
+
 def test_nothing_is_lost_or_doubled(mesh, broker, postgresql):
     manager = mesh["manager"]
     manager.command("dictionary", "import", manager.write(".csv", SUPPLIERS))
     erp, crm = manager.app("--vocabulary", "erp"), manager.app("--vocabulary", "crm")
     manager.feed(erp, crm, RULES)
-    database, faults = manager.settings["FCD_DATABASE"], faults_of(mesh, broker, postgresql)
-    sent, numbers, faults_are_over = [], count(), threading.Event()
+    database, seeds = manager.settings["FCD_DATABASE"], range(SEED, SEED + ROUNDS)
+    faults = [fault for seed in seeds for fault in faults_of(mesh, broker, postgresql, seed)]
+    sent, numbers, faults_are_over = {}, count(), threading.Event()
     # Each fault has its share of the messages, so that a slow machine is sent no more of them.
     allowed, share = threading.Semaphore(0), math.ceil(MESSAGES / len(faults))
 
-    def stream(publish, pause):
-        while not faults_are_over.wait(pause):
+    def stream(publish):
+        while not faults_are_over.wait(PAUSE):
             if allowed.acquire(blocking=False):
                 publish(number := next(numbers))
-                sent.append(number)
+                sent[number] = publish
 
     with ExitStack() as opened:
         senders, receivers = (
@@ -187,31 +200,33 @@ def test_nothing_is_lost_or_doubled(mesh, broker, postgresql):
         def as_plain_message(number):  # without an id, so FCD must tell a repeat by itself
             senders.send(message_of(records_of(number), destination=crm.name))
 
-        streams = [pool.submit(stream, partial(by_client, client), 0.1) for client in clients]
-        streams.append(pool.submit(stream, as_plain_message, 0.1))
+        streams = [pool.submit(stream, partial(by_client, client)) for client in clients]
+        streams.append(pool.submit(stream, as_plain_message))
         streams.append(pool.submit(stock.stream, faults_are_over))
         for before, fault in zip(count(0, share), faults):
             # The mesh is at work again, so that this fault too meets messages on their way.
-            wait_until(partial(has_delivered, database, before - share // 3), "recovery", 300)
+            wait_until(partial(has_delivered, database, before - share // 3), "recovery", PATIENCE)
             allowed.release(share)
             stock.allowed.release(share // 2)
-            wait_until(lambda enough=before + share // 2: len(sent) >= enough, "messages", 300)
+            wait_until(lambda enough=before + share // 2: len(sent) >= enough, "messages", PATIENCE)
             fault()
-        wait_until(lambda: len(sent) == share * len(faults), "the last messages", 300)
+        wait_until(lambda: len(sent) == share * len(faults), "the last messages", PATIENCE)
         faults_are_over.set()
         for each in streams:
             each.result()
 
-        ids, announced = {}, 0
+        ids, sequences, announced = {}, {}, 0
         while result := receivers.next(180 if len(ids) < len(sent) else 3):
             found = found_in(result)
             number, announced = int(found[0][1].removeprefix("m-")), announced + 1
             assert found == expected_of(number)
             message_id = result.headers["fcd-message-id"]
             assert ids.setdefault(number, message_id) == message_id
+            sequences.setdefault(number, int(result.headers["fcd-sequence"]))
         stock.assert_arrived()
 
     assert sorted(ids) == sorted(sent)
+    assert_in_order(sequences, sent)
     stored = query(database, "SELECT id FROM messages WHERE state = 'done' AND result IS NOT NULL")
     assert sorted(stored) == sorted(query(database, "SELECT id FROM messages"))
     assert sorted(stored) == sorted(query(database, "SELECT id FROM deliveries"))
@@ -220,4 +235,8 @@ def test_nothing_is_lost_or_doubled(mesh, broker, postgresql):
     assert manager.listed("dead-letters", "list") == []
     for name in SERVICES:
         assert "fcd_service_messages_total" in httpx.get(f"{mesh[name].url}/metrics").text
-    print(f"{len(sent):,} messages, one stored result each, {announced - len(ids)} announced again")
+    records = sum(len(records_of(number)) for number in sent)
+    ways = ", ".join(f"{n:,}" for n in Counter(sent.values()).values())
+    print(f"{len(sent):,} messages ({ways} by each way) of {records:,} records,")
+    print(f"{stock.sent:,} snapshots and deltas, {len(faults)} faults,")
+    print(f"{announced - len(ids):,} results announced again")
