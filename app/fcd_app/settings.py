@@ -43,6 +43,7 @@ class Settings(BaseSettings):
     lease_seconds: PositiveFloat = 30
     deadline_seconds: PositiveFloat = 60
     request_seconds: PositiveFloat = 86_400
+    silence_seconds: PositiveFloat = 45
     drop_seconds: float = Field(default=5, ge=0)
 
     max_message_bytes: PositiveInt = 2**30
@@ -53,6 +54,7 @@ class Settings(BaseSettings):
     max_depth: int = Field(default=64, ge=1, le=200)
     max_rate: PositiveFloat = 2000
     max_backlog: PositiveInt = 10_000
+    max_connections: PositiveInt = 500
 
     @property
     def limits(self) -> Limits:

@@ -18,6 +18,7 @@ from fcd.access import Caller
 from fcd.errors import LimitError
 from fcd.storage import edits
 from fcd.web import entry_number, token_of
+from fcd_app.server.connections import count_connection
 from fcd_app.server.problems import reply_to
 from fcd_console.addresses import is_in_console, url
 from fcd_console.guard import OPEN_PAGES
@@ -55,6 +56,7 @@ class Gate:
         try:
             if scope["path"] not in OPEN_PATHS and not is_in_console(scope["path"]):
                 request.state.caller = await self._authenticate(request)
+                count_connection(scope, request.state.caller)
             await self._app(scope, self._limited(request, receive), noting_status)
         except Exception as error:
             if status:
