@@ -75,7 +75,7 @@ class Listener(threading.Thread):
             self.join()
 
     def _take(self, headers: Mapping[str, str], value: bytes) -> None:
-        if headers.get(Header.TYPE) != REPLY:
+        if headers.get(Header.TYPE) != REPLY or Header.CALL_ID not in headers:
             with self.news:
                 self.announcements += 1
                 self.news.notify_all()

@@ -28,6 +28,7 @@ from fcd_140.service import MEASURER as MEASURER_140
 from fcd_app import lineage
 from fcd_app.installation import blob_folder, cluster_of, manager_of, open_database
 from fcd_app.server.api import IsReady, create_api, create_worker_api
+from fcd_app.server.connections import protocol_for
 from fcd_app.server.logs import log_as_json
 from fcd_app.server.memory import giving_back_freed_memory
 from fcd_app.settings import Settings
@@ -84,6 +85,7 @@ def serve(
 
         config = uvicorn.Config(
             api,
+            http=protocol_for(settings),
             log_config=None,
             access_log=False,
             server_header=False,
