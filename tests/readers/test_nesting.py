@@ -29,8 +29,8 @@ def table(content, terms=(), **options):
         ('{"name":"e","status":"ok","data":[{"name":"x"},{"name":"y"}]}', ["name", "status"]),
         ('{"id":"B7","items":[{"name":"x"},{"name":"y"}]}', []),
         ('{"errors":[{"code":1}],"firms":[{"name":"x"},{"name":"y"}]}', []),
-        ('{"firms":[{"name":"x"},{"name":"y"}],"tags":[{"a":1},{"a":2},{"a":3}]}', ["name"]),
-        ('{"firms":[{"id":1,"name":"x"},{"name":"y"}],"g":[{"id":1,"a":1}]}', ["id", "name"]),
+        ('{"firms":[{"name":"x"},{"name":"y"}],"meta":[{"a":1},{"a":2},{"a":3}]}', ["name"]),
+        ('{"firms":[{"id":1,"name":"x"},{"name":"y"}],"links":[{"id":1}]}', ["id", "name"]),
         ('{"by":{"name":"me","tel":1},"firms":[{"name":"x"},{"name":"y"}]}', ["name"]),
         (
             '<fs id="7" name="all"><f><name>x</name></f><f><name>y</name></f></fs>',
@@ -214,3 +214,30 @@ def test_a_doctype_may_give_a_product_its_mode():
     doctype = '<!DOCTYPE BMECAT [<!ATTLIST ARTICLE mode CDATA "new">]>'
     products = "<T_NEW_CATALOG><ARTICLE><SUPPLIER_AID>A1</SUPPLIER_AID></ARTICLE></T_NEW_CATALOG>"
     assert records(f"{doctype}<BMECAT>{products}</BMECAT>", "in.xml") == [{"SUPPLIER_AID": "A1"}]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"vendors":[{"id":1}],"blocked":[{"no":2,"land":"ZZ"}]}',
+        '{"vendors":[{"id":1}],"more":{"blocked":[{"no":2}]}}',
+        '{"vendors":[{"id":1}],"blocked":[[2,"ZZ"]]}',
+        "<x><v><id>1</id></v><v><id>2</id></v><blocked no='3'/><blocked no='4'/></x>",
+        "<x><v><id>1</id></v><v><id>2</id></v><blockeds><blocked no='3'/></blockeds></x>",
+    ],
+)
+@pytest.mark.parametrize("terms", [[], ["id"]])
+def test_an_unlike_list_beside_the_records_is_refused(content, terms):
+    with pytest.raises(InputError, match=r"blocked.*--record"):
+        table(content, terms)
+    assert (
+        table(content, terms, record="vendors" if content[0] == "{" else "v").collect()["id"][0]
+        == "1"
+    )
+
+
+@pytest.mark.parametrize("name", ["links", "_links", "errors", "meta", "headers", "facets"])
+@pytest.mark.parametrize("items", ['[{"k":"a"},{"k":"b"}]', '[["k","a"]]'])
+def test_the_lists_of_an_envelope_are_no_records(name, items):
+    content = f'{{"{name}":{items},"tags":["a","b"],"none":[],"vendors":[{{"id":1}}]}}'
+    assert table(content, ["id"]).collect().to_dicts() == [{"id": "1"}]

@@ -14,6 +14,7 @@ def outline_of(stream: JsonStream) -> Branch:
     for branch in outline.root.walk():
         # An array of texts is a repeated term, and no list of records.
         branch.repeats &= bool(branch.count) or not branch.is_term
+        branch.has_arrays &= not branch.count
         branch.is_term |= not branch.children
     return outline.root
 
@@ -25,6 +26,7 @@ def _note(stream: JsonStream, outline: Outline, branch: Branch, depth: int) -> N
     if start == "[":
         branch.repeats = True
         for _ in stream.items():
+            branch.has_arrays |= stream.peek() == "["
             _note(stream, outline, branch, depth + 1)
     elif start == "{" and branch.count <= _ITEMS_SAMPLED:
         for name in stream.members():

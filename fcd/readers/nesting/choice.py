@@ -59,6 +59,9 @@ def choose(root: Branch, terms: frozenset[str], place: Place) -> Choice:
             both = ", ".join(map(str, [*chosen, other]))
             cause = f"both '{best}' and '{other}' may hold the records"
             raise InputError(f"{cause}; name one with --record, or both, as '{both}'", place)
+        if other.has_arrays and not is_technical(other, best):
+            cause = f"the arrays in '{other}' may be records too, and only objects are read"
+            raise InputError(f"{cause}; to leave them out, add --record '{best}'", place)
     for outer in best.ancestors:
         if _may_be_the_record(outer, best, held, terms):
             cause = f"'{best}' may be the records, or a part of the record '{outer}'"
@@ -88,7 +91,7 @@ def no_records_at(path: str, root: Branch, place: Place) -> InputError:
 
 
 def _candidates(branch: Branch) -> Iterator[Branch]:
-    if branch.children or branch.repeats or branch.parent is None:
+    if branch.children or branch.repeats or branch.has_arrays or branch.parent is None:
         yield branch
     merged = branch.children.get(ANY)
     for child in [merged] if merged else branch.children.values():
@@ -152,14 +155,13 @@ def _holds_records_too(other: Branch, best: Branch, held: Counter[Branch]) -> bo
     is_namesake = name_key(other.name) == name_key(best.name)
     if is_technical(other, best):
         return False
+    if _is_list(other) and other.count and (other.children or not best.children):
+        return True
     own, theirs = _names_under(other), _names_under(best)
     shared, is_without_terms = own & theirs, held[best] and not held[other]
     if is_without_terms and not is_namesake and own != theirs:
         return False
-    if len(shared) * 2 > len(own):
-        return _is_list(other) or is_namesake or len(shared) * 2 > len(theirs)
-    is_as_shallow = other.repeats and len(other.path) <= len(best.path)
-    return is_as_shallow and bool(other.children) and not held[best]
+    return len(shared) * 2 > len(own) and (is_namesake or len(shared) * 2 > len(theirs))
 
 
 def _names_under(branch: Branch) -> set[str]:

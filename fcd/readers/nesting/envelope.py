@@ -12,7 +12,9 @@ _COUNTS = {"count", "total", "total_count", "totalcount"}
 _TECHNICAL = {
     *("version", "source", "date", "created", "generated", "timestamp", "meta", "metadata"),
     *("links", "page", "offset", "limit", "next", "previous"),
-    *("head", "header", "errors", "warnings"),
+    *("head", "header", "headers", "error", "errors", "warning", "warnings", "messages"),
+    *("link", "_links", "_meta", "paging", "pagination", "facets", "aggregations", "filters"),
+    *("sort", "schema", "fields", "columns"),
 }
 # A record has these as often as an envelope.
 _DESCRIPTIVE = {"name", "title", "description", "type", "kind", "status"}

@@ -26,6 +26,8 @@ class Branch:
     count: int = 0
     repeats: bool = False
     """It is an array of objects, or an element that one parent has twice."""
+    has_arrays: bool = False
+    """It is an array of arrays of values."""
     is_term: bool = False
     """It was seen with nothing under it but attributes."""
     forks: int = 0
