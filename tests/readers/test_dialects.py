@@ -104,15 +104,42 @@ def test_refused_with_the_line_and_the_option(above, lines, option):
         read(f"id,name,country\n{above}{lines}\n{above}")
 
 
-@pytest.mark.parametrize("cell", [r"Dock 4\nGate 2", r"a\r\nb", r"Weg 2\n89073 Ulm"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        r"Dock 4\nGate 2",
+        r"a\r\nb",
+        r"Weg 2\n89073 Ulm",
+        r"one\ntwo",
+        r"one\ttwo",
+        r"PO BOX\nin town",
+    ],
+)
 def test_an_escaped_line_break_needs_no_null_to_be_known(cell):
     with pytest.raises(InputError, match=r"line 2: .*--escape"):
         read(f"id\tstreet\n1\t{cell}\n")
 
 
-@pytest.mark.parametrize("cell", [r"C:\nVidia", r"CORP\nina", r"CORP\n12345", "D:\\dir\\"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        r"C:\nVidia",
+        r"CORP\nina",
+        r"CORP\n12345",
+        r"C:\new folder\temp",
+        r"\\nas\new",
+        r".\new",
+        r"docs\notes.txt",
+        r"%TEMP%\new",
+        "D:\\dir\\",
+    ],
+)
 def test_a_path_is_no_escape(cell):
     assert rows(f"dir,fax\n{cell},1\n")[1] == [cell, "1"]
+
+
+def test_one_sure_path_shows_that_a_file_is_no_dump():
+    assert rows("dir,fax\ndocs\\new,1\ndocs\\old,2\n")[1] == [r"docs\new", "1"]
 
 
 def test_a_path_may_end_a_cell_beside_a_null():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 
 import polars as pl
@@ -21,6 +22,8 @@ _LINE_ENDS = re.compile(r"\r\n|\n|\r")
 _APOSTROPHE = re.compile(r"\\'(?<=[^\W\d]\\')[^\W\d]")
 # No path or user name goes on like this.
 _LINE_BREAK = r"\\(?:r\\n|(?<!:\\)n(?:[A-Z][a-z]|[0-9]{4,5} ))"
+# A dump doubles every backslash that is text.
+_NO_ESCAPE = re.compile(r"\\(?<!\\\\)[^\WNnrt]")
 _DIGITS = re.compile("[0-9]+")
 _WEAK_EVIDENCE = 2
 """So few delimiters in a cell may be there by chance."""
@@ -77,13 +80,27 @@ class Misreadings:
         is_dump = re.search(rf"(?m){starts}\\N{ends}", sample) if "\\N" in sample else None
         in_dumps = r"\\[\\nrt\r\n]" if is_dump else _LINE_BREAK
         self._sure = re.compile(f"{_APOSTROPHE.pattern}|{in_dumps}")
+        self._sample, text = sample, rf"[^\\\r\n{quote}{delimiter}]"
+        # A drive, a domain in capitals, a leading mark or a file's suffix tell a path or a user.
+        self._in_words = (
+            rf"(?m){starts}(?![A-Z][-0-9A-Z_]+\\[-.\w]+{ends}|[.%~$]){text}++"
+            rf"(?<!\b[A-Za-z]:)\\[nrt](?!(?:{text}|\\)*\.[A-Za-z]{{2,4}}{ends})"
+        )
+
+    @cached_property
+    def _may_be_dump(self) -> bool:
+        return not _NO_ESCAPE.search(self._sample)
+
+    def _shows_escapes(self, text: str) -> bool:
+        may_be = self._may_be_dump and re.search(r"\\[nrt]", text)
+        return bool(self._sure.search(text) or (may_be and re.search(self._in_words, text)))
 
     def may_hold_escapes(self, content: bytes) -> bool:
         """Tell whether rows with sound quotes need a closer look."""
         if not (self._doubts_escapes and b"\\" in content):
             return False
         text = content.decode(errors="ignore")
-        return f"\\{self._dialect.delimiter}" in text or bool(self._sure.search(text))
+        return f"\\{self._dialect.delimiter}" in text or self._shows_escapes(text)
 
     def cause(self, written: str, cells: Sequence[str]) -> str | None:
         if "\\" in written and self._doubts_escapes and self._holds_escapes(written, cells):
@@ -143,4 +160,4 @@ class Misreadings:
             return True
         surplus = len(cells) - self._width
         is_shifted = bool(delimiter) and 0 < surplus == unquoted.count(f"\\{delimiter}")
-        return is_shifted or bool(self._sure.search(unquoted) or _APOSTROPHE.search(written))
+        return is_shifted or self._shows_escapes(unquoted) or bool(_APOSTROPHE.search(written))
