@@ -15,6 +15,7 @@ class ReaderSettings(BaseModel):
     delimiter: str | None = None
     quote: str | None = Field(default=None, max_length=1)
     escape: str | None = Field(default=None, max_length=1)
+    short_rows: bool | None = None
     header_row: int | None = Field(default=None, ge=1, le=100_000)
     columns: tuple[str, ...] | None = None
     record: str | None = None

@@ -66,7 +66,8 @@ class Client:
 
         The same `id` with the same content is accepted once. `options` are `feed`, `request_id`,
         `snapshot`, `provenance` (of a result that is passed on), and how to read a file: `format`,
-        `encoding`, `delimiter`, `quote`, `escape`, `header_row`, `columns`, `sheet`, `record`.
+        `encoding`, `delimiter`, `quote`, `escape`, `short_rows`, `header_row`, `columns`, `sheet`,
+        `record`.
         """
         return str(self.publish_for_receipt(records, to, rules, id, **options)["id"])
 

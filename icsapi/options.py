@@ -15,6 +15,7 @@ class ReadingOptions(TypedDict, total=False):
     delimiter: str | None
     quote: str | None
     escape: str | None
+    short_rows: bool | None
     header_row: int | None
     columns: Sequence[str] | None
     sheet: str | int | None

@@ -26,6 +26,7 @@ _FIELD_OF_FLAG = {
     "quote": "Quote character",
     "record": "Record path",
     "sheet": "Sheet",
+    "short-rows": "Short rows are records",
 }
 _READING_FLAG = re.compile(rf"(?<=[a-z;] )--({'|'.join(_FIELD_OF_FLAG)})\b")
 

@@ -32,6 +32,7 @@ _APPLIES_TO = {
     "delimiter": ("csv",),
     "quote": ("csv",),
     "escape": ("csv",),
+    "short_rows": ("csv",),
     "header_row": ("csv", *_WORKBOOKS),
     "columns": ("csv", *_WORKBOOKS),
     "sheet": _WORKBOOKS,

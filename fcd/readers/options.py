@@ -18,6 +18,8 @@ class ReadOptions:
     """One character; empty for a file in which nothing is quoted."""
     escape: str | None = None
     """This character makes the next one plain text."""
+    short_rows: bool | None = None
+    """The writer leaves out empty last cells, so no short row is a piece of a record."""
     header_row: int | None = None
     columns: tuple[str, ...] = ()
     """The names of the columns of a file that has no header."""

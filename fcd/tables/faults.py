@@ -15,7 +15,13 @@ _TOO_WIDE = "the row has more cells than there are columns; is a delimiter unquo
 
 
 class Fault(Enum):
-    CUT = "(cut)", "the row seems to be a piece of a record; is a line break unquoted?"
+    CUT = (
+        "(cut)",
+        (
+            "the row may be a piece of a record; is a line break unquoted? "
+            "If the file leaves out empty last cells, add --short-rows"
+        ),
+    )
     ONE_CELL = (
         "(one cell)",
         "the whole row stands in its first cell; is it in quotes, or has it another delimiter?",

@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 
+from fcd.readers.delimited import blocks
 from fcd.tables.faults import Fault
 from fcd.tables.table import ROW, SURPLUS
 from tests.support.scoring import read
@@ -55,8 +56,21 @@ def faults(content, **options):
         ("id;street;city\n1001;Weg;Ulm\n{}\n", "1002;Main St\n12;Pau", [3, 4]),
         ("id;name\nV1;Ash\n{}\nV9;Elm\n", "V2;Oak\nWorks,Inc.", [3, 4]),
         (TEXT_LAST, "V2;DE;new\nSource: phone", [3, 4]),
-        (DROPPING, "Elm;Bad\nEms;DE", [5, 6]),
-        ("id;name;city;fax\n" + "1;Ash;Ulm\n" * 20 + "{}\n", "4;Oak\nWorks;Metz", [22, 23]),
+        (DROPPING, "Elm;Bad\nEms;DE", [4, 5, 6, 7]),
+        ("id;name;city;fax\n" + "1;Ash;Ulm\n" * 20 + "{}\n", "2;Oak\nWorks;Metz", [22, 23]),
+        (NAME_FIRST, "Oak;Metz\nElm;Ulm", [3, 4]),
+        (NUMBERS, "2;Main St\n5;Metz;FR", [3, 4]),
+        (CODES, "V2;Engine\nX8;Metz;FR", [3, 4]),
+        ("id,name\n1,Ash\n{}\n3,Elm\n", "2,Oak\nWorks, Inc", [3, 4]),
+        pytest.param(
+            "id,name\n" + "1,Ash\n" * 20_000 + "{}\n",
+            "2,Oak\nWorks, Inc",
+            [20_002, 20_003],
+            id="large",
+        ),
+        (TEXT_LAST, "V2;DE;see\nPage 2", [3, 4]),
+        (TEXT_LAST, "V2;DE;Regards\n-----", [3, 4]),
+        (CODES, "V2;Oak\nPage 2;;", [3, 4]),
         (FRAME, "|2 |call\nback|", [4, 5]),
         (FRAME, "|2 |call\nme\nback|", [4, 5, 6]),
         (FRAME, "2;Oak", [4]),
@@ -66,15 +80,32 @@ def faults(content, **options):
         (CODES, "V2;Oak\nV3;Elm;Metz", []),
         (CODES, "V2\nV3\nV4;Elm;Metz", []),
         (NUMBERS, "2;Main St\n3;High St;Metz", []),
-        (NAME_FIRST, "Oak;Metz\nElm;Ulm", []),
+        (CODES, "K-17;Oak\nK-05;Elm;Metz", []),
+        (CODES, "V2;Oak;Metz;DE\n-----", []),
+        (TEXT_LAST, "V2;DE;new\n\nPage 2", []),
         (TEXT_LAST, "V2;DE\nV3", []),
         (ONLY_TEXT, "Oak;Metz", []),
-        (DROPPING, "Elm;Pau\nIBM;Ulm\n3M", []),
-        (ONLY_TEXT, "Oak;Metz\nAsh;Ulm;South\nElm;Ulm\nFir;Pau;West\nYew\nBox;Ulm\nBay;Ems", []),
+        ("id;name\n1;Ash\n{}\n3;Elm\n", "2; Oak", []),
     ],
 )
 def test_a_cut_record_is_held_in_all_its_pieces(file, lines, held):
     assert faults(file.format(lines)) == dict.fromkeys(held, Fault.CUT.surplus)
+
+
+def test_short_rows_are_records_if_the_user_says_so(fcd):
+    data = DROPPING.format("Elm;Pau\nIBM;Ulm\n3M")
+    held = fcd.check(data, None)
+    assert (held.status, "--short-rows" in held.stdout) == (1, True)
+    assert fcd.check(data, None, "--short-rows").json["passed"] == 7
+
+
+def test_pieces_are_found_across_batches(monkeypatch):
+    monkeypatch.setattr(blocks, "PIECE_BYTES", 16)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 16)
+    lines = (f"V{n};Oak\nWorks;Metz;FR\nV{n + 1};Ash\nV{n + 2};Elm" for n in range(10, 40, 3))
+    data = "id;name;city;country\n" + "\n".join(lines) + "\n"
+    assert len(list(read(data).batches())) > 5
+    assert list(faults(data)) == [n + piece for n in range(2, 42, 4) for piece in (0, 1)]
 
 
 @pytest.mark.parametrize("above", [0, 9000])

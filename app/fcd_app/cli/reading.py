@@ -35,6 +35,14 @@ Escape = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+ShortRows = Annotated[
+    bool | None,
+    typer.Option(
+        "--short-rows/--no-short-rows",
+        help="The file leaves out empty last cells, so each short row is a record.",
+        rich_help_panel=_PANEL,
+    ),
+]
 HeaderRow = Annotated[
     int | None,
     typer.Option(
@@ -86,6 +94,7 @@ class FileOptions:
     sheet: Sheet = None
     record: RecordPath = None
     input_format: InputFormat = None
+    short_rows: ShortRows = None
 
     @property
     def given(self) -> dict[str, Any]:
@@ -96,6 +105,7 @@ class FileOptions:
             "delimiter": self.delimiter,
             "quote": self.quote,
             "escape": self.escape,
+            "short_rows": self.short_rows,
             "header_row": self.header_row,
             "columns": columns_of(self.columns) or None,
             "record": self.record,

@@ -6,7 +6,7 @@ from fcd.errors import InputError, Place
 from fcd.readers.delimited.blocks import Blocks
 from fcd.readers.delimited.dialect import refuse_unusable_characters
 from fcd.readers.delimited.layout import Layout, find_layout
-from fcd.readers.delimited.misshapen import Habits, MisshapenRows
+from fcd.readers.delimited.misshapen import MisshapenRows
 from fcd.readers.encoding import Text, decode, presume
 from fcd.readers.grid.heading import Heading, with_titles
 from fcd.readers.grid.signs import units_in
@@ -38,15 +38,14 @@ def read_rows(text: Text, layout: Layout, options: ReadOptions, extent: Extent =
 
     blocks = Blocks(text, layout, are_small=options.small_batches)
     skipped = _skipped_rows(blocks, layout, header, extent)
-    parts, has_surplus = skipped.left_out_of(blocks.parts), blocks.has_surplus
-    if blocks.frame.held or (layout.named > 1 and (blocks.has_short_rows or blocks.has_suspects)):
-        habits = Habits.of(layout.first_rows, len(columns), layout.named)
-        misshapen = MisshapenRows(layout.dialect, habits, len(columns))
-        if layout.dialect.is_framed:
-            misshapen.faults = {n: f for n, f in blocks.frame.held.items() if n not in skipped}
-        else:
-            misshapen.search(parts)
-        parts, has_surplus = misshapen.marked_in(parts), has_surplus or bool(misshapen.faults)
+    misshapen = MisshapenRows(layout, len(columns), allows_short_rows=bool(options.short_rows))
+    if layout.dialect.is_framed:
+        misshapen.faults = {n: f for n, f in blocks.frame.held.items() if n not in skipped.kinds}
+    elif layout.named > 1 and (blocks.has_short_rows or blocks.has_suspects):
+        misshapen.search(blocks.parts, skipped.kinds)
+    skipped = skipped.without(misshapen.faults)
+    parts = misshapen.marked_in(skipped.left_out_of(blocks.parts))
+    has_surplus = blocks.has_surplus or bool(misshapen.faults)
     terms = heading.without_unnamed_empty(columns, parts)
     table = make_table(terms, parts, len(blocks), header, has_surplus=has_surplus)
     table.shape = replace(table.shape, has_short_rows=blocks.has_short_rows)

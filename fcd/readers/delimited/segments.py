@@ -1,8 +1,8 @@
 """Reads a large file in segments, each without the others.
 
-A segment starts between two lines that look like whole rows, so that it parts no record that a line
-break has cut. That is the start of a row if the segment before it could be read, because one that
-stops inside a quoted cell is refused.
+A segment starts amid lines that look like whole rows, so that it parts no piece of a cut record
+from the rows around it. That is the start of a row if the segment before it could be read, because
+one that stops inside a quoted cell is refused.
 """
 
 import codecs
@@ -17,6 +17,7 @@ from fcd.readers.delimited.dialect import refuse_unusable_characters
 from fcd.readers.delimited.layout import Layout, find_layout
 from fcd.readers.delimited.rows import UnclosedQuoteError
 from fcd.readers.encoding import Text, presume
+from fcd.readers.grid.row import Row
 from fcd.readers.grid.skipped import Extent, NeedsWholeFileError
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
@@ -27,6 +28,7 @@ from fcd.tables.table import Table
 _SEGMENTABLE = ("utf-8", "cp1252", "iso8859-1", "iso8859-15")
 _LONGEST_LINE = 64 * 2**20
 _LINES_TRIED = 100_000
+_WHOLE_ROWS_BESIDE = 3
 
 
 @dataclass(frozen=True)
@@ -76,15 +78,16 @@ class Segmenting:
         if not 0 < offset < size:
             return min(offset, size)
         file.seek(max(offset, len(self.layout.before_data)) - 1)
-        was_whole = False
+        starts: list[int] = []
         for count in range(_LINES_TRIED):
             start, line = file.tell(), file.readline(_LONGEST_LINE)
             if len(line) == _LONGEST_LINE:
                 break
-            is_whole = count > 0 and self._is_whole_row(line)
-            if not line or (was_whole and is_whole):
+            if not line:
                 return start
-            was_whole = is_whole
+            starts = [*starts, start] if count > 0 and self._is_whole_row(line) else []
+            if len(starts) == 2 * _WHOLE_ROWS_BESIDE:
+                return starts[_WHOLE_ROWS_BESIDE]
         raise NeedsWholeFileError("no row ends here")
 
     def _is_whole_row(self, line: bytes) -> bool:
@@ -93,9 +96,10 @@ class Segmenting:
             self.layout.splitter,
         )
         try:
-            widths = [len(cells) for cells, _ in splitter.rows(text) if "".join(cells).strip()]
+            rows = [Row(*each) for each in splitter.rows(text) if "".join(each[0]).strip()]
         except UnclosedQuoteError:
             return False
+        widths = [0 if row.is_prose else len(row.cells) for row in rows]
         return min(widths, default=0) >= self.layout.named and not splitter.ends_in_a_row(text)
 
 

@@ -13,12 +13,14 @@ class Suspects:
     def __init__(self, layout: Layout) -> None:
         delimiter, headers = layout.dialect.delimiter, layout.header_rows
         mark = class_of(delimiter or "\0")
-        row_in_quotes = rf'^"(?:[^"\r\n]|"")*[{mark}](?:[^"\r\n]|"")*"[{mark}]+$'
+        row_in_quotes = rf'"(?:[^"\r\n]|"")*[{mark}](?:[^"\r\n]|"")*"[{mark}]+'
         plain, others = rf'[^"{mark}\r\n]', class_of(set(OTHER_DELIMITERS) - set(delimiter))
-        unsplit_row = f"^{plain}*[{others}]{plain}*[{mark}]{{2,}}$"
+        unsplit_row = f"{plain}*[{others}]{plain}*[{mark}]{{2,}}"
         unlabelled_total = rf'^(?:"")?[{mark}].*\s*\z'
         lines = suspect_pattern(delimiter or "\n", [*headers, *layout.titles])
-        self._in_text = f"{lines}|{row_in_quotes}|{unsplit_row}|{unlabelled_total}"
+        # As the end of a cut cell, `Works, Inc` has the cells of a whole row.
+        prose = "" if layout.dialect.is_padded else f"|{plain}+(?:[{mark}] {plain}*)+"
+        self._in_text = f"{lines}|{unlabelled_total}|^(?:{row_in_quotes}|{unsplit_row}{prose})$"
 
         # Of each word or number, an outline has only the first character.
         in_quotes = r'(?:[^"\r\n]|"")*'
@@ -31,7 +33,8 @@ class Suspects:
         total = f"(?:{label}|{figure}){amounts}(?:{empty}{unit}(?:{figure}{amounts})?)?"
         names = "".join(name for row in headers for name in row)
         header = f'[{class_of(names.lower() + names.upper() + names)}{mark}" ]+'
-        self.line_in_outline = rf'[{mark}" ]*(?:\*|(?:{total}|{header}|[0-9][{mark}]{{2,}})(?mR:$))'
+        whole = f"{total}|{header}|[0-9][{mark}]{{2,}}{prose}"
+        self.line_in_outline = rf'[{mark}" ]*(?:\*|(?:{whole})(?mR:$))'
         """This matches the outline of every such line, and of some others."""
 
     def are_in(self, content: bytes) -> bool:

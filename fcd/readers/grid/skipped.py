@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import polars as pl
 
@@ -30,12 +31,19 @@ class SkippedRows:
     by_part: Mapping[int, Mapping[int, Kind]]
     """For each part, the kind of each row by its number."""
 
+    @cached_property
+    def kinds(self) -> dict[int, Kind]:
+        return {row: kind for rows in self.by_part.values() for row, kind in rows.items()}
+
     @property
     def reading(self) -> Reading:
-        return reading_of([row for rows in self.by_part.values() for row in rows.items()])
+        return reading_of(list(self.kinds.items()))
 
-    def __contains__(self, row: int) -> bool:
-        return any(row in rows for rows in self.by_part.values())
+    def without(self, held: Collection[int]) -> "SkippedRows":
+        parts = self.by_part.items()
+        return SkippedRows(
+            {n: {r: k for r, k in rows.items() if r not in held} for n, rows in parts}
+        )
 
     def left_out_of(self, parts: Parts) -> Parts:
         def remaining(keys: Collection[str]) -> Iterator[pl.DataFrame]:
