@@ -31,8 +31,9 @@ _PRODUCER_TUNING = {
 # `consumer`, only the broker may set these.
 _CLASSIC_TUNING = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
 _CONSUMER_TUNING = {
-    # A Spark job runs between two polls. Heartbeats go on, so a killed process is still noticed.
-    "max.poll.interval.ms": 86_400_000,
+    # By this a group learns of new partitions. What it knows must outlast an outage.
+    "topic.metadata.refresh.interval.ms": 3000,
+    "metadata.max.age.ms": 900_000,
     "queued.max.messages.kbytes": 16_384,
     "fetch.queue.backoff.ms": 20,
 }

@@ -32,7 +32,7 @@ class Station:
         return [self.cluster.topic(self.group)]
 
     def reader(self) -> Reader:
-        return Reader(self.cluster.consumer(self.group))
+        return Reader(self.cluster, self.group)
 
     def cannot_write(self, topic: str) -> None:
         """Every message needs the services' topics, so all must wait for it."""

@@ -73,8 +73,8 @@ class Worker(threading.Thread):
     def _finish(self, batch: list[Message]) -> None:
         """The one order that loses nothing: do the work, confirm its outputs, store the offsets.
 
-        Partitions move only inside `take`, so never between these steps. If this process dies or
-        loses a partition, the next owner does the batch again, which does no harm.
+        If a partition moves meanwhile, its next owner waits for the batch. If this process dies or
+        is cut off, that owner does the batch again, which does no harm.
         """
 
         def attempt() -> None:

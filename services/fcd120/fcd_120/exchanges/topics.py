@@ -62,14 +62,13 @@ class _Topics:
     def _look(self) -> None:
         wanted = {self._cluster.lineage(name): owner for name, owner in self._senders().items()}
         self._organizations |= wanted
-        if sorted(wanted) != self._topics:
-            refused = self._cluster.create(wanted, seconds=5)
-            for topic, cause in refused.items():
-                _log.error("a topic cannot be created", extra={"topic": topic, "cause": cause})
-            self._topics = sorted(wanted.keys() - refused.keys())
+        refused = self._cluster.create(wanted, seconds=5)  # one may also have been deleted
+        for topic, cause in refused.items():
+            _log.error("a topic cannot be created", extra={"topic": topic, "cause": cause})
+        self._topics = sorted(wanted.keys() - refused.keys())
 
     def reader(self) -> Reader:
-        return Reader(self._cluster.consumer(self.group))
+        return Reader(self._cluster, self.group)
 
     def cannot_write(self, topic: str) -> None:
         """It writes only dead letters, and waits until it can."""
