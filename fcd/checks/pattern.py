@@ -11,6 +11,9 @@ def _bind(subject: Subject) -> Test:
     except ValueError as error:
         raise subject.setting.error(f"the pattern '{written}' cannot be used: {error}") from error
     matches = subject.term.value.str.contains(pattern)
+    if subject.term.exact is not None:  # a typed time has seconds, whatever its format shows
+        short = subject.term.value.str.replace(r"^([0-9]{2}:[0-9]{2}):00([-+][0-9:]+)?$", "$1$2")
+        matches |= short.str.contains(pattern) & subject.term.exact
     return Test.of(matches, f"{subject.label} does not match {written}")
 
 

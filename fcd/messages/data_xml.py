@@ -50,7 +50,7 @@ class DataElements:
             _property_value(
                 each,
                 needs_care=each.key in in_need,
-                marks_items=each.paired_key in present and _FINDINGS not in present,
+                marks_items=each.paired_key in present,
             )
             for each in self._columns
         ]
@@ -82,7 +82,9 @@ def _property_value(column: Column, *, needs_care: bool, marks_items: bool) -> p
         if marks_items:  # `eval` takes one list, so the paired values follow the term's own
             value = value.list.concat(pl.coalesce(column.paired_key, value))
             half = pl.element().len() // 2
-            mark = pl.when(pl.element().tail(half).is_not_null()).then(pl.lit(' same-item="true"'))
+            # A passed record also has a gap where it spelt out that there is no value.
+            paired = pl.element().tail(half)
+            mark = pl.when(paired == paired.shift()).then(pl.lit(' same-item="true"'))
             attributes = pl.coalesce(_value(pl.element().head(half)), mark)
         each = pl.format("<controlled-value{}/>", attributes.fill_null(""))
         pieces += [pl.lit(">"), value.list.eval(each).list.join(""), pl.lit("</property-value>")]

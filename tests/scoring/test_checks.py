@@ -2,6 +2,7 @@
 
 import io
 import json
+from datetime import time
 
 import pyarrow
 import pyarrow.parquet
@@ -199,3 +200,21 @@ def test_an_items_value_is_paired_with_each_value_of_its_lists(fcd, suffix, rule
     done = fcd.check(content, json.dumps({"rules": [rule]}), file=f"in.{suffix}")
     assert done.quarantined == held
     assert done.column("p/c")[2] == '["DE",null,"FR",null]'
+
+
+@pytest.mark.parametrize(("suffix", "held"), [("parquet", [2]), ("csv", [1, 2])])
+def test_a_typed_time_needs_no_seconds_of_zero(fcd, suffix, held):
+    times = pyarrow.table({"at": [time(8, 5), time(8, 5, 59)]})
+    pyarrow.parquet.write_table(times, file := io.BytesIO())
+    content = file.getvalue() if suffix == "parquet" else "at\n08:05:00\n08:05:59\n"
+    done = fcd.check(content, r"rules: [{term: at, pattern: '\d\d:\d\d'}]", file=f"in.{suffix}")
+    assert done.quarantined == held
+
+
+def test_a_result_that_is_checked_again_keeps_its_pairs(fcd):
+    content = json.dumps(ITEMS).replace("null", '"-"').replace('"k": [9]', '"k": [9, 9]')
+    rules = "rules: [{term: p/c, missing: ['-'], max_length: 2}]"
+    first = fcd.check(content, rules, "--format", "xml", file="in.json")
+    rule = {"term": "p/k", "values": ["1", "2"], "when": "\"p/c\" = 'DE'"}
+    result = (first.out / "result.xml").read_bytes()
+    assert fcd.check(result, json.dumps({"rules": [rule]}), file="res.xml").quarantined == [1]
