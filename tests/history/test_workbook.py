@@ -130,3 +130,12 @@ def test_a_typed_cell_is_written_in_the_feeds_spelling(wall, rules, typed, deliv
     outcome = wall.case("import", "cases.xlsx")
     assert [row["v"] for row in wall.released()] == ([delivered] if delivered else [])
     assert ("line 2: the date in 'v' cannot be" in outcome.stderr) == (not delivered)
+
+
+def test_the_cell_with_a_formula_is_the_one_that_fails(wall):
+    wall.add_feed({"key": ["id"]})
+    wall.publish("id,note,city\nS1,=SUM(A1),Ulm\n")
+    wall.fcd("case", "export", "cases.xlsx", "--feed", "f")
+    book = openpyxl.load_workbook("cases.xlsx")
+    assert [name for name in ("id", "note", "city") if cell(book, "S1", name).comment] == ["note"]
+    assert wall.case("fix", "S1", "--set", "note=sum").json["released"] == 1

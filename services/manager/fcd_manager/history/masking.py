@@ -18,6 +18,7 @@ from fcd.checks.parameters import PARAMETERS, Parameters
 from fcd.scoring.program import Program
 from fcd.scoring.sensitive import MASK
 from fcd.storage import audit
+from fcd.values.formulas import FORMULA_CHECK
 from fcd.values.text import name_key
 from fcd_manager.context import Context
 from fcd_manager.history import ledger, stock
@@ -85,6 +86,8 @@ class Masking:
     def finding(self, row: dict[str, Any], program: Program, secrecy: Secrecy) -> FindingView:
         """It may quote others' values of a term that was not yet sensitive when it was made."""
         terms, told = self._terms(program).get(row["check"], []), Parameters.of(row[PARAMETERS])
+        if row["check"] == FORMULA_CHECK:
+            terms = _terms_with_formula(program, row["column"])
         if not secrecy.terms.isdisjoint(map(name_key, [row["column"] or "", *terms])):
             told = replace(told, most=None)
         if secrecy.covers_key and told.feed is None:
@@ -127,3 +130,9 @@ def shown_to(
 
 def _terms_by_check(program: Program) -> dict[str, list[str]]:
     return {check.id: terms_behind(check, check.terms, program) for check in program.checks}
+
+
+def _terms_with_formula(program: Program, label: str) -> list[str]:
+    """The check reads every term, and its finding names the one that fails."""
+    check = next(each for each in program.checks if each.id == FORMULA_CHECK)
+    return terms_behind(check, [term for term in check.reads if term.label == label], program)
