@@ -7,6 +7,16 @@ from collections.abc import Sequence
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![^\W\d_A-Z])|\d+")
 _CONTRACTION = re.compile("[a-z][^aeiou]{2,}")  # as `qty` and `acct` are
 _FOR_ID = {"no", "nr", "num", "number", "nummer", "numero", "code", "cd", "key", "iso"}
+# These words only happen to start or end with a usual term. In doubt a name is near.
+_OWN_WORDS = {
+    "city": {"capacity", "electricity", "ethnicity", "opacity", "velocity", "toxicity"},
+    "count": {"account", "discount", "country", "county"},
+    "date": {"update", "candidate", "mandate", "validate"},
+    "id": {"valid", "invalid", "paid", "prepaid", "void", "grid", "hybrid", "liquid", "fluid"},
+    "port": {"import", "export", "transport", "report", "support"},
+    "state": {"estate", "statement"},
+    "type": {"prototype"},
+}
 
 
 def is_near(term: str, column: str) -> bool:
@@ -16,6 +26,9 @@ def is_near(term: str, column: str) -> bool:
     ours, theirs = _words(term), _words(column)
     if not (ours and theirs):
         return False
+    for some, others in ((ours, theirs), (theirs, ours)):
+        if any(_OWN_WORDS.get(word, set()) & {*others} for word in {*some} - {*others}):
+            return False
     if column.isupper() and len(own := "".join(ours)) > 1 and theirs[-1].endswith(own):
         return True  # capitals hide where a word begins, as in `SWIFTBIC`
     alike = (["id" if word in _FOR_ID else word for word in words] for words in (ours, theirs))

@@ -6,7 +6,7 @@ NEAR = """
 iban iban_no | iban IBANNr | iban SupplierIBAN | iban ibna | country countyr | country county
 vat VAT-ID | vat vta | zip zipcode | email E-Mail | currency curr | strasse Straße | numero Número
 valid_from ValidFrom | valid_from valid_form | phone phone1 | country address/country
-bic SWIFTBIC | id VENDORID
+bic SWIFTBIC | city billingcity | date update_date | id VENDORID
 iban iban/value | address/country adress/country | address/country address.country
 vat_id vat_no | material_no MaterialNumber | customer_number cust_no | country_code ctry_cd
 quantity qty | amt amount | payment_terms pmt_terms | account_no acct_nr | postcode postal_code
@@ -16,6 +16,7 @@ iban name | iban isbn | id valid | date rate | state status | state date | phone
 valid_from valid_to | bank/iban bank | billing/country shipping/country | vat cat | city country
 address/state address/street | first_name last_name | a b | height weight | min_price max_price
 supplier_id supplier_name | vat_id tax_no | part_no plant_no | qty city | amt amendments
+city capacity | city CAPACITY | capacity city | id VALID | date update | state statement
 """
 
 
