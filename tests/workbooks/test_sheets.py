@@ -225,3 +225,11 @@ def test_a_folder_of_workbooks_of_which_one_is_open(fcd):
     fcd.write("in/~$a.xlsx", b"\x03Ada\0\0")
     fcd.write("in/b.xls", xls([["name", "id"], ["Cy", (3, "00")]]))
     assert fcd("check", "in", "--out", "out").column("id") == ["S1", "S2", "03"]
+
+
+@both_kinds
+def test_a_csv_file_that_stands_in_one_column_is_refused(make):
+    sheet = make([["id;name;country"], ["S1;Ada;DE"], ["S2;Bo;FR"]])
+    with pytest.raises(InputError, match="one column, but its rows hold ';'"):
+        read(sheet)
+    assert read(sheet, header_row=1, columns=("text",)).collect().height == 2

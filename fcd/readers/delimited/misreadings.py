@@ -1,7 +1,7 @@
 """Signs that text is not split as its writer meant. Each is a cause to refuse the file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -31,11 +31,19 @@ _WEAK_EVIDENCE = 2
 
 def about_one_column(header: Row, below: Sequence[Row], dialect: Dialect) -> str | None:
     """Give a cause if the header and most rows hold a delimiter, and are not split at it."""
+    mark = delimiter_in_one_column(header, below, [dialect.delimiter, *OTHER_DELIMITERS, ":"])
+    advice = "name the delimiter with --delimiter, or --delimiter none"
+    if mark == dialect.delimiter:
+        advice = "export it without the quotes around each row, or add --delimiter none"
+    return mark and f"this is read as one column, but the rows hold {mark!r}; {advice}"
+
+
+def delimiter_in_one_column(header: Row, below: Sequence[Row], marks: Iterable[str]) -> str | None:
     rows = [row for row in below if row.filled]
     if header.filled > 1 or not rows or any(row.filled > 1 for row in rows):
         return None
     texts = ["".join(row.cells) for row in rows]
-    whole, marks = "".join(texts), (dialect.delimiter, *OTHER_DELIMITERS, ":")
+    whole = "".join(texts)
     for mark in (each for each in marks if each and each in whole):
         count = "".join(header.cells).strip(mark).count(mark)
         holding = sum(text.count(mark) >= count for text in texts) if count else 0
@@ -43,10 +51,7 @@ def about_one_column(header: Row, below: Sequence[Row], dialect: Dialect) -> str
         counts = {text.count(mark) * Dialect(mark).is_list(text) for text in texts}
         is_table = mark in ";\t|" and len(texts) > 1 and len(counts) == 1 and min(counts) > 1
         if is_table or 2 * holding > len(texts):
-            advice = "name the delimiter with --delimiter, or --delimiter none"
-            if mark == dialect.delimiter:
-                advice = "export it without the quotes around each row, or add --delimiter none"
-            return f"this is read as one column, but the rows hold {mark!r}; {advice}"
+            return mark
     return None
 
 

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from fcd.errors import InputError, Place
+from fcd.readers.delimited.misreadings import delimiter_in_one_column
 from fcd.readers.grid.heading import (
     NO_HEADER,
     SAMPLE_ROWS,
@@ -17,7 +18,7 @@ from fcd.readers.grid.heading import (
     with_titles,
 )
 from fcd.readers.grid.records import LONGEST_ROW
-from fcd.readers.grid.row import Row, is_whole_row
+from fcd.readers.grid.row import OTHER_DELIMITERS, Row, is_whole_row
 from fcd.readers.grid.skipped import find_skipped_rows
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
@@ -74,6 +75,7 @@ class SheetReader:
         place = self._place_of(numbers[0]) if numbers else self._place
         names = self._with_margin(header.names or list(options.columns))
         heading = Heading(names, place, header.doubt)
+        self._refuse_if_unsplit(header, place)
         for row in self._sample:
             if row.number in numbers:
                 self._refuse_if_uncalculated(row)
@@ -103,6 +105,15 @@ class SheetReader:
             **with_titles([self.rows[index].end for index in header.titles], skipped.reading),
         }
         return table
+
+    def _refuse_if_unsplit(self, header: Header, place: Place) -> None:
+        """A spreadsheet that opens a CSV file with another delimiter puts it into one column."""
+        names, rows = Row(header.names, 0), self.rows[header.positions.stop :]
+        is_told = self._options.columns or names.holds(self._options.expected_terms)
+        if not is_told and (mark := delimiter_in_one_column(names, rows, OTHER_DELIMITERS)):
+            cause = f"the sheet has one column, but its rows hold {mark!r}"
+            advice = "split the text into columns, or name the one with --header-row and --columns"
+            raise InputError(f"{cause}; {advice}", place)
 
     def _fault_of(self, row: _Filled, width: int) -> Fault | None:
         named, is_single = width - self._margin, row.stored.cells.keys() == {self._margin}
