@@ -253,6 +253,9 @@ def test_a_deletion_does_not_hide_the_feeds_other_columns(wall, fcd):
         (["--header-row", "9"], 2),
         (["--encoding", "utf-16"], 2),
         (["--delimiter", ";"], 2),
+        (["--quote", "none"], 2),
+        (["--escape", "\\"], 2),
+        (["--quote", '"', "--escape", "none", "--short-rows"], 0),
         (["--header-row", "1", "--delimiter", ",", "--encoding", "utf-8"], 0),
     ],
 )
@@ -260,6 +263,16 @@ def test_reading_options_that_would_not_fit_are_asked_about(wall, fcd, options, 
     wall.add_feed({"key": ["id"]})
     assert passes(wall)
     assert (fcd("feed", "set", "f", *options).status, passes(wall)) == (status, True)
+
+
+def test_a_reading_option_leaves_the_feeds_others(wall, fcd):
+    def reader(*options):
+        return fcd("feed", "set", "f", *options, "--json").json[0]["reader"]
+
+    wall.add_feed({"key": ["id"]}, "--quote", "none")
+    assert reader("--encoding", "cp1250") == {"quote": "", "encoding": "cp1250"}
+    assert reader("--detect", "--short-rows") == {"short_rows": True}
+    assert reader("--detect") == {}
 
 
 def test_a_feed_between_organizations_loses_its_agreement_only_on_purpose(wall, fcd):

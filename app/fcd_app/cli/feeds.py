@@ -98,7 +98,7 @@ def add(
     with writing() as session:
         new = NewFeed(name=name, source=source, destination=destination)
         feed = feeds.add_feed(session, OPERATOR, new)
-        _change(session, feed, options, file_options, None)
+        _change(session, feed, options, file_options.given, None)
     show_table([feed], _FIELDS, as_json=as_json)
 
 
@@ -109,12 +109,16 @@ def change(
     options: FeedOptions,
     file_options: FileOptions,
     compatibility: CompatibilityOption = None,
+    detect: Annotated[
+        bool, typer.Option("--detect", help="Forget the feed's earlier reading options.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Change a feed, or reopen a retired one. Reading options replace its earlier ones."""
+    """Change a feed, or reopen a retired one."""
     with writing() as session:
         feed = feeds.find_feed(session, OPERATOR, name)
-        _change(session, feed, options, file_options, compatibility)
+        reader = ({} if detect else feed.reader) | file_options.given
+        _change(session, feed, options, reader, compatibility)
     show_table([feed], _FIELDS, as_json=as_json)
 
 
@@ -182,7 +186,7 @@ def _change(
     session: Session,
     feed: Feed,
     options: FeedOptions,
-    file_options: FileOptions,
+    reader: dict[str, Any],
     compatibility: Compatibility | None,
 ) -> None:
     rule_set = options.rule_set
@@ -197,7 +201,7 @@ def _change(
         engine=None if options.engine is None else checked_engine(options.engine),
         source_vocabulary=options.from_vocabulary,
         destination_vocabulary=options.to_vocabulary,
-        reader=file_options.given or None,
+        reader=None if reader == feed.reader else reader,
         is_snapshot=options.snapshot,
         schedule=options.schedule,
         keep_payloads=options.keep_payloads,

@@ -53,6 +53,11 @@ def read_rows(text: Text, layout: Layout, options: ReadOptions, extent: Extent =
     table.reading = {
         "encoding": text.encoding,
         "delimiter": layout.dialect.delimiter,
+        **{
+            name: given
+            for name in ("quote", "escape")
+            if (given := getattr(options, name)) is not None
+        },
         "header_row": layout.header_row,
         "empty_rows": blocks.empty_rows,
         **with_titles(titles, skipped.reading),

@@ -229,6 +229,10 @@ def _refuse_settings(session: Session, feed: Feed, sent: Sent) -> None:
         was, now = sent.intake["reading"].get(name), feed.reader.get(name)
         if was and now and spelled(str(now)) not in (None, spelled(str(was))):
             raise FcdError(f"it was read with the {name} {was!r}, and may not fit {now!r}")
+    for name, usual in (("quote", '"'), ("escape", "")) if came_as == "csv" else ():
+        was, now = sent.intake["reading"].get(name, usual), feed.reader.get(name)
+        if now not in (None, was):
+            raise FcdError(f"it was read with the {name} {was!r}, and may not fit {now!r}")
 
 
 def _find_lists_again(session: Session, feed: Feed, others: list[Party]) -> None:
