@@ -87,6 +87,10 @@ def without_secrets(url: URL) -> str:
 
 def open_engine(url: URL, **options: object) -> Engine:
     try:
+        if url.drivername.endswith("+pymysql"):
+            from fcd.mysql_packets import MeasuringCursor
+
+            options["connect_args"] = {"cursorclass": MeasuringCursor}
         return create_engine(url, **options)
     except (ImportError, NoSuchModuleError) as error:
         extras = dict(_DRIVERS.values())

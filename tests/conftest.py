@@ -96,6 +96,12 @@ def mariadb():
 
 
 @pytest.fixture(scope="session")
+def mysql():
+    with databases.mysql() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def broker(tmp_path_factory):
     with brokers.running(tmp_path_factory.mktemp("kafka")) as running:
         yield running

@@ -26,19 +26,19 @@ _set_back = timedelta()
 
 
 class Name(sa.TypeDecorator[str]):
-    """Short text that is compared exactly. MySQL would ignore case and trailing spaces."""
+    """Short text that is compared exactly and ordered by code point, whatever the locale."""
 
     impl = sa.String
     cache_ok = True
 
     def load_dialect_impl(self, dialect: sa.Dialect) -> TypeEngine[Any]:
+        if dialect.name == "postgresql":
+            return sa.String(self.length, collation="C")
         if dialect.name not in _MYSQL:
             return self.impl_instance
-        is_mariadb = getattr(dialect, "is_mariadb", False)
-        collation = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
         from sqlalchemy.dialects import mysql  # it is slow to load, here and below
 
-        return mysql.VARCHAR(self.length, charset="utf8mb4", collation=collation)
+        return mysql.VARCHAR(self.length, charset="utf8mb4", collation=_binary(dialect))
 
     def process_bind_param(self, value: str | None, _dialect: sa.Dialect) -> str | None:
         return _storable(value)
@@ -129,7 +129,12 @@ def _long_text(dialect: sa.Dialect) -> TypeEngine[Any]:
         return sa.Text()
     from sqlalchemy.dialects import mysql
 
-    return mysql.LONGTEXT(charset="utf8mb4")
+    return mysql.LONGTEXT(charset="utf8mb4", collation=_binary(dialect))
+
+
+def _binary(dialect: sa.Dialect) -> str:
+    """MySQL would else ignore case, accents and trailing spaces."""
+    return "utf8mb4_nopad_bin" if getattr(dialect, "is_mariadb", False) else "utf8mb4_0900_bin"
 
 
 def _storable(text: str | None) -> str | None:

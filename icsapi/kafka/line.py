@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import IO, Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from fcd.access import checked_name
 from fcd.front_door import (
@@ -118,6 +119,7 @@ class Line:
         try:
             producer = Producer({**_PRODUCER, **timeout, **self._settings})
             consumer = Consumer({**self._settings, **consuming})
+            admin = AdminClient(self._settings)
         except KafkaException as error:
             raise Refused(self._cause(error.args[0]), "unusable") from error
         try:
@@ -125,7 +127,7 @@ class Line:
         except BaseException:
             consumer.close()
             raise
-        listener = Listener(producer, consumer, troubles)
+        listener = Listener(producer, consumer, admin, troubles)
         listener.start()
         return listener
 

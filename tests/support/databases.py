@@ -1,4 +1,4 @@
-"""Real PostgreSQL and MariaDB servers, on loopback, in temporary folders."""
+"""Real PostgreSQL, MariaDB and MySQL servers, on loopback, in temporary folders."""
 
 import os
 import shutil
@@ -9,11 +9,12 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 import sqlalchemy as sa
 
 from fcd.databases import parse_url
 from tests.support import quick
-from tests.support.programs import free_port, program, wait_until
+from tests.support.programs import ROOT, free_port, lacking, program, wait_until
 
 
 class DatabaseServer:
@@ -120,5 +121,28 @@ def mariadb():
         command += [f"--socket={folder / 'socket'}", "--character-set-server=utf8mb4"]
         url = f"mysql://root@127.0.0.1:{port}"
         server = DatabaseServer(command, url, "mysql", folder, user, signal.SIGTERM)
+        with _running(server):
+            yield server
+
+
+@contextmanager
+def mysql():
+    quick.skip_if_on()
+    own = ROOT / "build/mysql/bin/mysqld"  # where .ci/run puts it
+    daemon = own if own.exists() else shutil.which("mysqld")
+    if not daemon or "MariaDB" in subprocess.check_output([daemon, "--version"], text=True):
+        # Without micromamba, not even CI can get it.
+        (lacking if shutil.which("micromamba") else pytest.skip)("MySQL is not installed")
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="fcd-db-") as name:
+        folder = Path(name)
+        common = [daemon, "--no-defaults", f"--datadir={folder / 'data'}", "--skip-log-bin"]
+        common += ["--user=root"] if os.geteuid() == 0 else []
+        common += ["--innodb-flush-method=nosync", "--innodb-doublewrite=OFF"]
+        subprocess.run([*common, "--initialize-insecure"], check=True, capture_output=True)
+        command = [*common, "--bind-address=127.0.0.1", f"--port={port}", "--mysqlx=OFF"]
+        command += [f"--socket={folder / 'socket'}", "--max-allowed-packet=16M"]
+        url = f"mysql://root@127.0.0.1:{port}"
+        server = DatabaseServer(command, url, "mysql", folder, None, signal.SIGKILL)
         with _running(server):
             yield server

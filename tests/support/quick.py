@@ -2,7 +2,7 @@
 
 import pytest
 
-_SERVERS = {"broker", "postgresql", "mariadb", "java", "browser"}
+_SERVERS = {"broker", "postgresql", "mariadb", "mysql", "java", "browser"}
 """The fixtures that start one. Any fixture that is built on them counts too."""
 
 is_on = False

@@ -10,17 +10,21 @@ from fcd.bus.kafka.cluster import Cluster
 _SECONDS = 5
 
 
-def waiting_records(
-    consumer: Consumer, topic: str, *, only_first: bool = False
-) -> Iterator[Message]:
-    """Each partition's records from the group's offset to the present end."""
+def committed_offsets(consumer: Consumer, topic: str) -> list[TopicPartition]:
     described = consumer.list_topics(topic, timeout=_SECONDS).topics[topic]
     if described.error:
         raise KafkaException(described.error)
     partitions = [TopicPartition(topic, number) for number in described.partitions]
-    for committed in consumer.committed(partitions, timeout=_SECONDS):
+    return consumer.committed(partitions, timeout=_SECONDS)
+
+
+def waiting_records(
+    consumer: Consumer, topic: str, *, only_first: bool = False, from_start: bool = False
+) -> Iterator[Message]:
+    """Each partition's records from the group's offset to the present end."""
+    for committed in committed_offsets(consumer, topic):
         oldest, end = consumer.get_watermark_offsets(committed, timeout=_SECONDS)
-        offset = max(committed.offset, oldest)
+        offset = oldest if from_start else max(committed.offset, oldest)
         if offset < end:
             consumer.assign([TopicPartition(topic, committed.partition, offset)])
         while offset < end:

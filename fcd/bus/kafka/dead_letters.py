@@ -1,15 +1,23 @@
-"""Records that no service could handle, kept with the reason until someone replays them."""
+"""Records that no service could handle, kept with the reason until someone replays them.
 
-from collections.abc import Callable
-from contextlib import closing
+The broker forgets an idle group's offset, so that only says where the open letters start at the
+earliest. Which are handled is noted elsewhere.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from itertools import takewhile
+from typing import Protocol
 
-from confluent_kafka import KafkaException, Message
+from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 from pydantic import BaseModel
 
-from fcd.bus.kafka.backlog import waiting_records
+from fcd.bus.kafka.backlog import committed_offsets, waiting_records
 from fcd.bus.kafka.cluster import DEAD_LETTERS, Cluster
 from fcd.bus.kafka.records import (
+    FIRST_PLACE,
     KNOWN_AS,
     NOT_COPIED,
     ORIGIN,
@@ -17,6 +25,7 @@ from fcd.bus.kafka.records import (
     REASON,
     TIME,
     Record,
+    first_place_of,
     headers_of,
     without_notes,
 )
@@ -24,6 +33,17 @@ from fcd.bus.kafka.sender import Sender
 from fcd.front_door import Header
 from fcd.readers.source import Source
 from fcd.readers.xml.message import head_of
+
+_NOTED = "noted"
+"""It stands beside an offset before which all letters are noted as handled."""
+
+
+class Handled(Protocol):
+    """The keys of the letters that have been replayed or cleared."""
+
+    def among(self, keys: Sequence[str]) -> set[str]: ...
+
+    def add(self, keys: Sequence[str]) -> None: ...
 
 
 class DeadLetter(BaseModel):
@@ -41,34 +61,85 @@ class DeadLetter(BaseModel):
 
 def dead_letters(
     cluster: Cluster,
+    handled: Handled | None = None,
     *,
     replay: bool = False,
     clear: bool = False,
     wanted: Callable[[DeadLetter], bool] = lambda _letter: True,
 ) -> list[DeadLetter]:
-    """Those not yet dealt with. Replaying or clearing deals with them."""
-    sender, topic, found = Sender(cluster), cluster.topic(DEAD_LETTERS), []
+    """Those not yet dealt with. Replaying or clearing deals with them, and needs `handled`."""
+    topic, letters = cluster.topic(DEAD_LETTERS), dict[str, DeadLetter]()
+    places: dict[int, list[tuple[int, str]]] = {}
+    with _reading(cluster) as consumer:
+        for message in waiting_records(consumer, topic):
+            headers = headers_of(message)
+            key = _key(message, headers)
+            letters.setdefault(key, _letter(message, headers))
+            places.setdefault(message.partition() or 0, []).append((message.offset() or 0, key))
+        done = handled.among(list(letters)) if handled else set()
+        found = {key: each for key, each in letters.items() if key not in done and wanted(each)}
+        if handled:
+            _note_passed(consumer, topic, handled)
+            if replay:
+                _replay(consumer, cluster, found, handled)
+            if replay or clear:
+                handled.add(list(found))
+                done.update(found)
+            for partition, own in places.items():
+                if passed := list(takewhile(lambda each: each[1] in done, own)):
+                    start = TopicPartition(topic, partition, passed[-1][0] + 1, _NOTED)
+                    consumer.commit(offsets=[start], asynchronous=False)
+    return list(found.values())
+
+
+def note_passed(cluster: Cluster, handled: Handled) -> None:
+    """Note the letters that an earlier release has handled, of which only the offset tells."""
+    with _reading(cluster) as consumer:
+        _note_passed(consumer, cluster.topic(DEAD_LETTERS), handled)
+
+
+@contextmanager
+def _reading(cluster: Cluster) -> Iterator[Consumer]:
     try:
         with closing(cluster.consumer(DEAD_LETTERS)) as consumer:
-            for message in waiting_records(consumer, topic):
-                headers = headers_of(message)
-                letter = _letter(message, headers)
-                if wanted(letter):
-                    found.append(letter)
-                if not (replay or clear):
-                    continue
-                # An offset passes all before it, so one that is to stay goes to the end.
-                if not wanted(letter):
-                    sender.send_confirmed([Record(topic, message.key(), message.value(), headers)])
-                elif replay and letter.is_copied and letter.topic.startswith(cluster.topic("")):
-                    original = Record(
-                        letter.topic, message.key(), message.value(), without_notes(headers)
-                    )
-                    sender.send_confirmed([original])
-                consumer.commit(message=message, asynchronous=False)
+            yield consumer
     except KafkaException as error:
         raise cluster.unusable(error) from error
-    return found
+
+
+def _note_passed(consumer: Consumer, topic: str, handled: Handled) -> None:
+    offsets = [each for each in committed_offsets(consumer, topic) if each.offset > 0]
+    if all(each.metadata == _NOTED for each in offsets):
+        return
+    # That release wrote a letter anew if it was to stay.
+    every, waiting = (
+        {_key(each, headers_of(each)) for each in waiting_records(consumer, topic, from_start=way)}
+        for way in (True, False)
+    )
+    handled.add(list(every - waiting))
+    noted = [TopicPartition(topic, each.partition, each.offset, _NOTED) for each in offsets]
+    consumer.commit(offsets=noted, asynchronous=False)
+
+
+def _replay(
+    consumer: Consumer, cluster: Cluster, letters: dict[str, DeadLetter], handled: Handled
+) -> None:
+    """A crash before the note lets one be replayed again, which its first place makes harmless."""
+    sender, left = Sender(cluster), dict(letters)
+    for message in waiting_records(consumer, cluster.topic(DEAD_LETTERS)):
+        headers = headers_of(message)
+        letter = left.pop(key := _key(message, headers), None)
+        if letter and letter.is_copied and letter.topic.startswith(cluster.topic("")):
+            original = Record(letter.topic, message.key(), message.value(), without_notes(headers))
+            sender.send_confirmed([original])
+            handled.add([key])
+
+
+def _key(message: Message, headers: dict[str, str]) -> str:
+    """It is the same for two letters of one record that was consumed twice."""
+    written = headers.get(FIRST_PLACE) or headers.get(TIME) or first_place_of(message, headers)
+    named = f"{headers.get(ORIGIN)} {headers.get(PLACE)} {written}"
+    return hashlib.sha256(named.encode()).hexdigest()[:32]
 
 
 def _letter(message: Message, headers: dict[str, str]) -> DeadLetter:

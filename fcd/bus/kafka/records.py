@@ -1,6 +1,7 @@
 """Envelopes as Kafka records, and dead letters."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
@@ -15,12 +16,16 @@ from fcd.bus.service import WORK
 from fcd.front_door import Header, as_text
 from fcd.storage.blobs import BlobRef, Blobs
 
+BY_KEY = -1
+
 _BY_REFERENCE = b'{"reference":'
 _LONGEST_NOTE = 1000
+_A_PLACE = re.compile(r"kafka:[0-9]{1,10}@[0-9]{1,19}:-?[0-9]{1,19}")
 _DEAD_LETTERS = Counter("fcd_dead_letters", "Records set aside.")
 
 REASON, ORIGIN, PLACE = "fcd-reason", "fcd-origin-topic", "fcd-origin-place"
 TIME, KNOWN_AS, NOT_COPIED = "fcd-time", "fcd-known-as", "fcd-not-copied"
+FIRST_PLACE = "fcd-first-place"
 NOTES = {
     REASON: "Why the record could not be handled.",
     ORIGIN: "The topic that it came from.",
@@ -28,6 +33,7 @@ NOTES = {
     TIME: "When it was set aside.",
     KNOWN_AS: "The id by which its sender's ERROR names it.",
     NOT_COPIED: "It was too large to copy.",
+    FIRST_PLACE: "Where and when it was first written. A replay keeps this header.",
 }
 """A dead letter's headers, beside the record's own."""
 
@@ -42,6 +48,7 @@ class Record:
     """What is sent in its place if the topic does not take it."""
     ordered_by: str | None = field(default=None, kw_only=True)
     """Records that have the same go to one partition of their topic, in the order given."""
+    partition: int = field(default=BY_KEY, kw_only=True)
 
 
 def record_of(envelope: Envelope, cluster: Cluster, blobs: Blobs) -> Record:
@@ -75,21 +82,31 @@ def headers_of(message: Message) -> dict[str, str]:
         return {}
 
 
+def first_place_of(message: Message, headers: Mapping[str, str]) -> str:
+    """It names a record, however often that is consumed or replayed."""
+    if _A_PLACE.fullmatch(earlier := headers.get(FIRST_PLACE, "")):
+        return earlier
+    return f"kafka:{message.partition()}@{message.offset()}:{message.timestamp()[1]}"
+
+
 def dead_letter(message: Message, reason: str, cluster: Cluster, known_as: str = "") -> Record:
     """It keeps the record's own headers, which a replay needs."""
+    own = headers_of(message)
     notes = {
         REASON: reason[:_LONGEST_NOTE],
         ORIGIN: message.topic() or "",
         PLACE: f"{message.partition()}@{message.offset()}",
         TIME: datetime.now(UTC).isoformat(),
         KNOWN_AS: known_as,
+        FIRST_PLACE: first_place_of(message, own),
     }
     _DEAD_LETTERS.inc()
     topic, key = cluster.topic(DEAD_LETTERS), (message.key() or b"")[:_LONGEST_NOTE] or None
     only_notes = Record(topic, key, None, {**notes, NOT_COPIED: "true"})
-    headers = {**without_notes(headers_of(message)), **notes}
+    headers = {**without_notes(own), **notes}
     return Record(topic, key, message.value(), headers, lambda: only_notes)
 
 
 def without_notes(headers: Mapping[str, str]) -> dict[str, str]:
-    return {name: text for name, text in headers.items() if name not in NOTES}
+    dropped = NOTES.keys() - {FIRST_PLACE}
+    return {name: text for name, text in headers.items() if name not in dropped}

@@ -3,7 +3,7 @@
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 
 from confluent_kafka import KafkaError, KafkaException, Message
@@ -18,11 +18,16 @@ _REFUSED = (
     KafkaError._UNKNOWN_TOPIC,
     KafkaError._UNKNOWN_PARTITION,
 )
-_BY_KEY = -1
 _FRAME_BYTES = 500  # more than the protocol adds to a record and its batch
 _SECONDS_TO_ASK = _SECONDS_A_COUNT_HOLDS = 5
 
 Failures = list[tuple[Record, KafkaError]]
+Placement = Callable[[str, str, int], int]
+"""It gives a partition for a topic, a record's `ordered_by` and the number of partitions."""
+
+
+def by_hash(_topic: str, order: str, count: int) -> int:
+    return zlib.crc32(order.encode()) % count
 
 
 class TopicsRefusedError(KafkaException):
@@ -36,8 +41,8 @@ class TopicsRefusedError(KafkaException):
 class Sender:
     """For one thread."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, placement: Placement = by_hash) -> None:
+        self._cluster, self._placement = cluster, placement
         self._producer = cluster.producer()
         self._partitions: dict[str, tuple[int, float]] = {}
         """By topic, how many it has, and until when that is believed."""
@@ -48,7 +53,7 @@ class Sender:
         ordered: dict[tuple[str, str], list[Record]] = defaultdict(list)
         for record in records:
             if record.ordered_by is None:
-                self._queue(record, failures)
+                self._queue(record, failures, record.partition)
             else:
                 ordered[record.topic, record.ordered_by].append(record)
         self._flush(failures)
@@ -56,7 +61,7 @@ class Sender:
             self.send_confirmed([self._smaller(*each) for each in failures])
         by_partition: dict[tuple[str, int], list[Record]] = defaultdict(list)
         for (topic, order), own in ordered.items():
-            by_partition[topic, zlib.crc32(order.encode()) % self._partitions_of(topic)] += own
+            by_partition[topic, self._placement(topic, order, self._partitions_of(topic))] += own
         self._send_in_order(by_partition)
 
     def _send_in_order(self, waiting: dict[tuple[str, int], list[Record]]) -> None:
@@ -89,7 +94,7 @@ class Sender:
             self._partitions[topic] = count, time.monotonic() + _SECONDS_A_COUNT_HOLDS
         return count
 
-    def _queue(self, record: Record, failures: Failures, partition: int = _BY_KEY) -> None:
+    def _queue(self, record: Record, failures: Failures, partition: int) -> None:
         def report(failure: KafkaError | None, _message: Message) -> None:
             if failure:
                 failures.append((record, failure))

@@ -17,7 +17,7 @@ from fcd_120.exchanges.names import Named
 from fcd_120.exchanges.store import passages_of
 from fcd_120.exchanges.tables import Exchange, ExchangeSource
 from fcd_120.lineage.queries.edges import When
-from fcd_120.lineage.queries.nodes import find_node, same_text
+from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.queries.traces import trace
 from fcd_dictionary.rule_sets import active_rules
 from fcd_dictionary.tables import RuleSetVersion
@@ -114,7 +114,7 @@ class Choice:
 
     def _sources_named(self, name: str, namespace: str | None) -> set[Named]:
         query = select(ExchangeSource.namespace).where(
-            same_text(self._session, ExchangeSource.name, name),
+            col(ExchangeSource.name) == name,
             col(ExchangeSource.message_id) == Exchange.id,
             self._sent,
         )

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic_core import PydanticSerializationError, from_json, to_json
 from sqlmodel import Session
 
-from fcd.errors import InputError
+from fcd.errors import InputError, LimitError
 from fcd.storage.database import Database
 from fcd_120.lineage import log
 from fcd_120.lineage.events import Event, read_event
@@ -31,10 +31,21 @@ def record_events(database: Database, organization: str, events: Sequence[Any]) 
     """Many events take several transactions, so that other writers get their turn."""
     outcomes = []
     for start in range(0, len(events), EVENTS_AT_ONCE):
-        batch = _Batch(organization, events[start : start + EVENTS_AT_ONCE])
-        with database.write() as session:
-            outcomes += batch.store(session)
+        outcomes += _record(database, organization, events[start : start + EVENTS_AT_ONCE])
     return outcomes
+
+
+def _record(database: Database, organization: str, events: Sequence[Any]) -> list[Outcome]:
+    """An event that is too large for the database is refused alone."""
+    batch = _Batch(organization, events)
+    try:
+        with database.write() as session:
+            return batch.store(session)
+    except LimitError as error:
+        if len(events) == 1:
+            return [Outcome("refused", f"the event is too large: {error}")]
+    halves = events[: len(events) // 2], events[len(events) // 2 :]
+    return [outcome for half in halves for outcome in _record(database, organization, half)]
 
 
 def record_events_in(session: Session, organization: str, events: Sequence[Any]) -> list[Outcome]:

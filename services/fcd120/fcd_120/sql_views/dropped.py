@@ -3,7 +3,6 @@
 from sqlmodel import Session, col, select
 
 from fcd_120.lineage.queries.edges import LATEST, edges_at
-from fcd_120.lineage.queries.nodes import same_text
 from fcd_120.lineage.tables import FacetRow, NodeRow
 from fcd_120.sql_views.definitions import Definitions
 from fcd_120.sql_views.events import is_of_view
@@ -16,7 +15,7 @@ def dropped_views(session: Session, organization: str, found: Definitions) -> li
         col(FacetRow.name) == "jobType",
         col(NodeRow.organization) == organization,
         col(NodeRow.kind) == "job",
-        same_text(session, NodeRow.namespace, found.namespace),
+        NodeRow.namespace == found.namespace,
     )
     names = {
         job: name

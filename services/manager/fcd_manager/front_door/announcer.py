@@ -25,7 +25,7 @@ from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.runner import Job
-from fcd_manager.front_door import announcements
+from fcd_manager.front_door import announcements, placement
 from fcd_manager.front_door.keeper import Keeper
 from fcd_manager.results.copies import Finished
 from fcd_manager.results.stored_results import Side
@@ -42,7 +42,7 @@ _log = logging.getLogger("fcd.kafka")
 class Announcer:
     def __init__(self, context: Context, cluster: Cluster, keeper: Keeper) -> None:
         self._context, self._cluster, self._keeper = context, cluster, keeper
-        self._own = threading.local()
+        self._own, self._placement = threading.local(), placement.kept_in(context.database)
 
     def jobs(self) -> list[Job]:
         outages = (*OUTAGES, KafkaException, FcdError)
@@ -131,7 +131,7 @@ class Announcer:
 
     def _send(self, records: Iterable[Record]) -> None:
         if not hasattr(self._own, "sender"):
-            self._own.sender = Sender(self._cluster)
+            self._own.sender = Sender(self._cluster, self._placement)
         try:
             self._own.sender.send_confirmed(records)
         except TopicsRefusedError as error:

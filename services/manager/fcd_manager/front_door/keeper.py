@@ -8,9 +8,11 @@ from sqlmodel import select
 
 from fcd.access import Caller
 from fcd.bus.kafka.cluster import Cluster
+from fcd.bus.kafka.dead_letters import note_passed
 from fcd.bus.service import OUTAGES, log_outage
 from fcd.errors import FcdError
 from fcd_manager.context import Context
+from fcd_manager.front_door.handled_letters import HandledLetters
 from fcd_manager.front_door.uploads import remove_abandoned
 from fcd_manager.tables import Application
 
@@ -32,10 +34,13 @@ class Keeper(threading.Thread):
         """By name, those whose topics exist."""
 
     def run(self) -> None:
-        pause = 0.0
+        pause, has_noted = 0.0, False
         while not self._stopping.wait(pause):
             try:
                 self.look()
+                if not has_noted:
+                    note_passed(self._cluster, HandledLetters(self._context.database))
+                    has_noted = True
                 pause = _SECONDS_BETWEEN_LOOKS
             except (*OUTAGES, FcdError) as error:
                 log_outage(_log, error)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from confluent_kafka import Message
 from pydantic import BaseModel
 
-from fcd.bus.kafka.records import Record, headers_of
+from fcd.bus.kafka.records import BY_KEY, Record, first_place_of, headers_of
 from fcd.errors import FcdError, InputError
 from fcd.front_door import PIECE_BYTES, REPLY, Header
 from fcd.messages.model import MessageType
@@ -41,9 +41,8 @@ class Letter:
 
     @property
     def place(self) -> str:
-        """As an id, it makes a record harmless that is consumed twice."""
-        message = self.message
-        return f"kafka:{message.partition()}@{message.offset()}:{message.timestamp()[1]}"
+        """As an id, it makes a record harmless that is consumed or replayed twice."""
+        return first_place_of(self.message, self.headers)
 
     def submission(self) -> Submission:
         """Without a destination in its headers, it can only be a master data message."""
@@ -91,7 +90,6 @@ class Letter:
         return [Record(self.reply_topic, own_id.encode(), value, headers)]
 
     def replies(self, reply: Reply) -> Iterator[Record]:
-        """In pieces under one key, so that they keep their order."""
         if isinstance(reply, ReceiptView) and not self.is_call:
             yield self._receipt(reply)
             return
@@ -100,13 +98,16 @@ class Letter:
         with reply as file:
             starts = range(0, max(file.seek(0, io.SEEK_END), 1), PIECE_BYTES)
             file.seek(0)
+            # Pieces keep their order in one partition. A key's changes when the topic grows.
+            partition = 0 if len(starts) > 1 else BY_KEY
             for number, _start in enumerate(starts, start=1):
-                yield self._reply(file.read(PIECE_BYTES), {Header.PIECE: f"{number}/{len(starts)}"})
+                piece: dict[str, str] = {Header.PIECE: f"{number}/{len(starts)}"}
+                yield self._reply(file.read(PIECE_BYTES), piece, partition)
 
-    def _reply(self, value: bytes, more: dict[str, str]) -> Record:
+    def _reply(self, value: bytes, more: dict[str, str], partition: int = BY_KEY) -> Record:
         call_id = self.headers.get(Header.CALL_ID, self.place)[:LONGEST_CLIENT_ID]
         headers = {Header.TYPE: REPLY, Header.CALL_ID: call_id, **more}
-        return Record(self.reply_topic, call_id.encode(), value, headers)
+        return Record(self.reply_topic, call_id.encode(), value, headers, partition=partition)
 
     def own_id(self) -> str:
         """What the sender knows a refused message by."""

@@ -1,4 +1,4 @@
-"""The table of the front door."""
+"""The tables of the front door."""
 
 import sqlalchemy as sa
 from sqlmodel import Field, SQLModel
@@ -16,3 +16,21 @@ class LastInboxCall(SQLModel, table=True):
     position: int = Field(sa_type=sa.BigInteger)
     sent_at: int = Field(sa_type=sa.BigInteger)
     """A topic that is made anew starts at position 0 again, but its records are younger."""
+
+
+class FeedPartition(SQLModel, table=True):
+    """It tells which partition of an outbound topic has a feed's results."""
+
+    __tablename__ = "feed_partitions"
+
+    topic: str = column(Name(249), primary_key=True)
+    feed: str = column(Name(140), primary_key=True)
+    partition_number: int
+
+
+class HandledLetter(SQLModel, table=True):
+    """A dead letter on Kafka that has been replayed or cleared."""
+
+    __tablename__ = "handled_letters"
+
+    id: str = column(Name(32), primary_key=True)

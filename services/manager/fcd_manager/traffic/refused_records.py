@@ -15,7 +15,7 @@ from fcd_manager.tables import Application, Feed
 if TYPE_CHECKING:
     from fcd.bus.kafka.dead_letters import DeadLetter
 
-# Dealing with one letter moves the others, so two stewards at once would double them.
+# A letter that two stewards replay at once might come back twice.
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -54,6 +54,7 @@ def _go_through(
     if (cluster := context.cluster) is None:
         return []
     from fcd.bus.kafka.dead_letters import dead_letters
+    from fcd_manager.front_door.handled_letters import HandledLetters
 
     with context.database.read() as session:
         applications = session.exec(select(Application)).all()
@@ -74,4 +75,5 @@ def _go_through(
         owner = record.sender and record.sender.organization
         return caller.organization in (None, owner) and wanted(record)
 
-    return list(map(record_of, dead_letters(cluster, wanted=is_wanted, **action)))
+    letters = dead_letters(cluster, HandledLetters(context.database), wanted=is_wanted, **action)
+    return list(map(record_of, letters))

@@ -76,17 +76,10 @@ def search_nodes(
     for word in text.casefold().split()[:20]:
         query = query.where(col(NodeRow.folded).contains(word, autoescape=True))
     if namespace is not None:
-        query = query.where(same_text(session, NodeRow.namespace, namespace))
+        query = query.filter_by(namespace=namespace)
     keys = [NodeRow.kind, NodeRow.folded, NodeRow.id]
     page = paging.of(session, query, keys, lambda row: row.id)
     return Page(items=list(describe(session, page.items).values()), next=page.next)
-
-
-def same_text(session: Session, column: Any, text: str) -> Any:
-    """MySQL compares long texts without regard to case."""
-    if session.get_bind().dialect.name in ("mysql", "mariadb"):
-        return sa.cast(column, sa.LargeBinary) == text.encode()
-    return column == text
 
 
 def describe(session: Session, nodes: Collection[str], when: When = LATEST) -> dict[str, Node]:

@@ -27,12 +27,11 @@ class EventView(BaseModel):
 
 
 def list_namespaces(session: Session, caller: Caller, paging: Paging) -> Page[Namespace]:
-    # Grouped here: MySQL would take names that differ in case for one.
-    query = sa.select(col(NodeRow.namespace), col(NodeRow.kind)).where(
+    query = sa.select(col(NodeRow.namespace), col(NodeRow.kind), sa.func.count()).where(
         col(NodeRow.kind).in_(["dataset", "job"]), col(NodeRow.first_at).is_not(None)
     )
-    query = visible_to(caller, query, NodeRow)
-    counts = Counter((name, kind) for name, kind in session.connection().execute(query))
+    query = visible_to(caller, query, NodeRow).group_by(NodeRow.namespace, NodeRow.kind)
+    counts = Counter({(name, kind): n for name, kind, n in session.connection().execute(query)})
     page = paging.of_keys({name for name, _ in counts})
     items = [
         Namespace(name=name, datasets=counts[name, "dataset"], jobs=counts[name, "job"])
