@@ -54,7 +54,8 @@ class Judging:
             self._receivers = plans.program(envelope.plan, envelope.shape, for_receiver=True)
         way = (envelope.sender, envelope.receiver, envelope.engine)
         key = ("layout of", envelope.plan, envelope.shape, way)
-        self._layout, self._digest = context.memo.get(key, self._stored_layout)
+        self._layout = context.memo.get(key, self._new_layout)
+        self._digest = self._layout.store(self._workshop.blobs)  # an unused one may be gone
         self.passed: Counter[str] = Counter()
         """By message, how many records passed."""
 
@@ -183,7 +184,7 @@ class Judging:
         keys = [keys_in(senders, batch)] if is_keyed(self._plan) else []
         return _Judged(scored, scored.records.hstack([*_decoded(scored), *keys]), findings)
 
-    def _stored_layout(self) -> tuple[Layout, str]:
+    def _new_layout(self) -> Layout:
         envelope, senders = self._envelope, self._senders
         sides = {
             Side.SENDER: Wording(
@@ -193,7 +194,7 @@ class Judging:
                 envelope.decoded, Outline.of(self._receivers), envelope.receiver.organization
             ),
         }
-        layout = Layout(
+        return Layout(
             envelope.plan,
             envelope.visited,
             envelope.engine,
@@ -203,7 +204,6 @@ class Judging:
             sides,
             is_keyed(self._plan),
         )
-        return layout, layout.store(self._workshop.blobs)
 
 
 def _decoded(scored: ScoredBatch) -> Iterable[pl.Series]:
