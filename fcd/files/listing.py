@@ -95,3 +95,7 @@ def _after(name: str, pattern: Pattern) -> list[Pattern]:
 def _natural(name: str) -> tuple[list[str | int], str]:
     pieces = re.split(r"([0-9]+)", name)  # every second one is a number
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
+
+
+class FileColumns(dict[frozenset[str], str]):
+    """For each set of columns, as `name_key` gives them, it names the first file that has it."""

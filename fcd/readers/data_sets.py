@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fcd.errors import InputError, Place, count_of
-from fcd.files.listing import Member
+from fcd.files.listing import FileColumns, Member
 from fcd.messages.model import Message
 from fcd.progress import Progress, silent
 from fcd.readers import read_table
@@ -15,7 +15,6 @@ from fcd.readers.source import Source
 from fcd.tables.skipped import Reading, skipped_in_all
 from fcd.tables.table import Table
 from fcd.tables.union import concatenated, with_constants
-from fcd.values.near_names import is_near
 from fcd.values.text import name_key
 
 
@@ -28,13 +27,11 @@ def read_data_set(
         with_constants(read_table(source, options), member.partition, source.place)
         for member, source in zip(members, sources, strict=True)
     ]
-    whole = described(concatenated(tables), members, tables, options.expected_terms)
+    whole = described(concatenated(tables), members, tables)
     return whole, hash_of_files(members, [source.sha256 for source in sources])
 
 
-def described(
-    whole: Table, members: Sequence[Member], tables: Sequence[Table], terms: frozenset[str]
-) -> Table:
+def described(whole: Table, members: Sequence[Member], tables: Sequence[Table]) -> Table:
     """The whole, with what the report says of how its files were read."""
     first = tables[0]
     whole = replace(
@@ -54,7 +51,6 @@ def described(
         if isinstance(table.context, Message) and table.context.parties:
             cause = "this message brings its own rules; check it by itself"
             raise InputError(cause, Place(member.name))
-    _refuse_renamed_terms(members, tables, terms)
     reading = {
         key: value
         for key, value in first.reading.items()
@@ -64,26 +60,16 @@ def described(
         reading["empty_rows"] = sum(int(table.reading["empty_rows"] or 0) for table in tables)
     reading |= skipped_in_all(list(map(_with_file_name, members, tables)))
     warnings = _warnings(whole, members, tables)
-    return replace(whole, reading={**reading, **counted, "files": len(members)}, warnings=warnings)
+    files = FileColumns()
+    for member, table in zip(members, tables, strict=True):
+        files.setdefault(frozenset(name_key(c.name) for c in table.shape.columns), member.name)
+    reading |= {**counted, "files": len(members)}
+    return replace(whole, reading=reading, warnings=warnings, context=files)
 
 
 def _with_file_name(member: Member, table: Table) -> Reading:
     skipped = [{"file": member.name, **row} for row in table.reading.get("skipped", ())]
     return {**table.reading, "skipped": skipped}
-
-
-def _refuse_renamed_terms(
-    members: Sequence[Member], tables: Sequence[Table], terms: frozenset[str]
-) -> None:
-    """The whole has the term, so a file that calls it otherwise would escape its checks."""
-    names = [{name_key(c.name): c.name for c in table.shape.columns} for table in tables]
-    for term in sorted(terms):
-        beside = {key for own in names if term in own for key in own}
-        for member, own in zip(members, names, strict=True) if beside else ():
-            for key in sorted(own.keys() - beside - terms) if term not in own else ():
-                if is_near(term, own[key]):
-                    cause = f"it has '{own[key]}' where other files have the term '{term}'"
-                    raise InputError(f"{cause}; rename it, or check it apart", Place(member.name))
 
 
 def _warnings(whole: Table, members: Sequence[Member], tables: Sequence[Table]) -> list[str]:

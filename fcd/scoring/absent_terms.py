@@ -2,13 +2,15 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, product
 
-from fcd.errors import NOWHERE, Place, RuleError, some_of
+from fcd.errors import NOWHERE, InputError, Place, RuleError, some_of
 from fcd.expressions.scope import Scope
+from fcd.files.listing import FileColumns
 from fcd.scoring.program import Program, Side
-from fcd.tables.table import Column
+from fcd.tables.table import Column, Table
 from fcd.values.near_names import is_near
+from fcd.values.text import name_key
 
 _NAMED = 8
 _ADVICE = "if a column may be absent, list the term under 'optional'"
@@ -36,6 +38,24 @@ def _found(program: Program, is_whole: bool) -> list[tuple[str, Place]]:
     claimed = {key for side in program.sides for key in _claimed(side)}
     faults = (each for side in program.sides for each in _faults(program, side, claimed, is_whole))
     return list(islice(faults, _NAMED))
+
+
+def refuse_renamed_terms(program: Program, table: Table) -> None:
+    """A data set has the term, so one of its files that calls it otherwise would escape a check."""
+    if not isinstance(files := table.context, FileColumns) or len(files) < 2:
+        return
+    columns = {name_key(column.name): column for column in program.shape.columns}
+    claimed = {side.scope: _claimed(side) for side in program.sides}
+    taken = {key for keys in claimed.values() for key in keys}
+    for (scope, keys), (key, column) in product(claimed.items(), columns.items()):
+        if column.key not in keys or scope.may_lack(name := scope.naming.name_of(column)):
+            continue
+        beside = {each for own in files if key in own for each in own}
+        for own, file in files.items():
+            rivals = [columns[each] for each in sorted(own - beside)]
+            if near := _near(scope, name, [each for each in rivals if each.key not in taken]):
+                cause = f"it has '{near.name}' where other files have '{column.name}'"
+                raise InputError(f"{cause}; rename it, or {_ADVICE}", Place(file))
 
 
 def near_names(program: Program) -> set[str]:

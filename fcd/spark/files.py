@@ -84,7 +84,7 @@ def read_files(
     whole = Table(shape, no_parts, len(blocks.directory.keys), deletions=deletions)
     hashes = [survey.sha256 for survey in surveys.values() if survey.sha256]
     return (
-        described(whole, members, tables, options.expected_terms),
+        described(whole, members, tables),
         hash_of_files(members, hashes),
         blocks,
     )

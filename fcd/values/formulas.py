@@ -1,9 +1,11 @@
 """Values that a spreadsheet would run: they call a function or a program, or open another file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 
 import polars as pl
 
+from fcd.values.spreadsheets import guarded_inside, unguarded_inside
 from fcd.values.text import FEW_VALUES, cleaned
 
 FORMULA_CHECK = "record.formula"
@@ -16,11 +18,14 @@ _PROGRAM = r"""\w['"\s]*\|\s*(?:'[^']*'|[^\s!|]+)\s*!\S"""
 _OTHER_FILE = r"""'[^']*[/\\][^']*'[!#]"""
 # After `=`, any name before a bracket is a call. Prose also starts with `+`, `-` and `@`, as in
 # `- Bolt (steel)`, so there the name must follow an operator and touch its bracket.
-_FORMULA = (
-    rf"(?s)^(?:[=\uff1d].*{_NAME}\s*\("
-    rf"|[=+\-@\uff1d\uff0b\uff0d\uff20](?:(?:.*[=+\-*/^&<>%@(,;:{{)])?\s*{_NAME}\("
-    rf"|.*(?:{_REACHES_OUT}\s*\(|{_PROGRAM}|{_OTHER_FILE})))"
+_CALL = (
+    rf"(?:(?:.*[=+\-*/^&<>%@(,;:{{)])?\s*{_NAME}\("
+    rf"|.*(?:{_REACHES_OUT}\s*\(|{_PROGRAM}|{_OTHER_FILE}))"
 )
+_FORMULA = rf"(?s)^(?:[=\uff1d].*{_NAME}\s*\(|[=+\-@\uff1d\uff0b\uff0d\uff20]{_CALL})"
+# A spreadsheet that splits at semicolons or tabs starts a cell or a row inside a value.
+_INNER = rf"""(?s)(?:[;\t]"?(?:=\s*{_NAME}\s*\(|[=+\-@]{_CALL})|[\r\n]={_CALL})"""
+_INNER_STARTS = ["\n=", "\r=", *map("".join, product(";\t", ("", '"', '""'), "=+-@"))]
 _NEEDED = "(!#"
 _QUOTE = "'"
 
@@ -35,9 +40,21 @@ def may_hold_one(text: bytes) -> bool:
     return any(mark.encode() in text for mark in _NEEDED)
 
 
-def is_in_clean(columns: Iterable[pl.Series]) -> bool:
+def may_hide_one(text: bytes, delimiter: str = "") -> bool:
+    """Tell whether a clean value in the text may have one after its start."""
+    outside = "" if b'"' in text else delimiter
+    marks = {mark for mark in ";\t" if mark != outside and mark.encode() in text}
+    marks |= {"\r", "\n"} if b"=" in text else set()
+    starts = [each for each in _INNER_STARTS if each[0] in marks]
+    return bool(starts and pl.Series([text]).cast(pl.String).str.contains_any(starts).item())
+
+
+def is_in_clean(columns: Iterable[pl.Series], *, may_hide: bool) -> bool:
     """Tell whether there is one among clean values, of which none starts with `=` or `@`."""
-    return any(_are_formulas(texts, are_clean=True) is not None for texts in columns)
+    return any(
+        _at_start(texts, are_clean=True) is not None or (may_hide and _inside(texts) is not None)
+        for texts in columns
+    )
 
 
 def is_held_for_one(findings: pl.Series) -> pl.Series:
@@ -46,18 +63,28 @@ def is_held_for_one(findings: pl.Series) -> pl.Series:
 
 def with_guard(texts: pl.Series, where: pl.Series | bool = True) -> pl.Series:
     """Put a quote before each such value, and before one that only quotes keep from being one."""
-    found = _are_formulas(texts, behind_quotes=True)
-    return (
-        texts
-        if found is None
-        else (_QUOTE + texts).zip_with(found & where, texts).alias(texts.name)
-    )
+    found = _at_start(texts, behind_quotes=True)
+    if found is not None:
+        texts = (_QUOTE + texts).zip_with(found & where, texts).alias(texts.name)
+    return _changed(texts, guarded_inside, where)
 
 
 def without_guard(texts: pl.Series, where: pl.Series | bool = True) -> pl.Series:
-    """Take off the quote that `with_guard` has put on."""
-    found = _are_formulas(texts, behind_quotes=True) if texts.dtype == pl.String else None
+    """Take off the quotes that `with_guard` has put on."""
+    if texts.dtype != pl.String:
+        return texts
+    texts = _changed(texts, unguarded_inside, where)
+    found = _at_start(texts, behind_quotes=True)
     return texts if found is None else texts.str.strip_prefix(_QUOTE).zip_with(found & where, texts)
+
+
+def _changed(
+    texts: pl.Series, change: Callable[[pl.Expr], pl.Expr], where: pl.Series | bool
+) -> pl.Series:
+    if not texts.str.contains_any(list(";\t\r\n")).any():
+        return texts
+    changed = pl.when(pl.lit(where)).then(change(pl.first())).otherwise(pl.first())
+    return texts.to_frame().select(changed.alias(texts.name)).to_series()
 
 
 def _first_formula(inputs: Sequence[pl.Series]) -> pl.Series:
@@ -72,11 +99,25 @@ def _first_formula(inputs: Sequence[pl.Series]) -> pl.Series:
     return first
 
 
-def _are_formulas(
+def _are_formulas(texts: pl.Series) -> pl.Series | None:
+    """None stands for no such value. Nearly all columns show that without the patterns."""
+    at_start, inside = _at_start(texts), _inside(texts)
+    return inside if at_start is None else at_start if inside is None else at_start | inside
+
+
+def _inside(texts: pl.Series) -> pl.Series | None:
+    values = texts.explode() if isinstance(texts.dtype, pl.List) else texts
+    if len(values) <= FEW_VALUES:
+        may_be = any(may_hold_one(text.encode()) for text in values.to_list() if text)
+    else:
+        joined = values.str.join("").cast(pl.Binary)[0]
+        may_be = may_hold_one(joined) and any(mark in joined for mark in b";\t=")
+    return _where(texts, lambda text: cleaned(text).str.contains(_INNER)) if may_be else None
+
+
+def _at_start(
     texts: pl.Series, *, are_clean: bool = False, behind_quotes: bool = False
 ) -> pl.Series | None:
-    """None stands for no such value. Nearly all columns show that without the pattern."""
-
     def is_formula(text: pl.Expr) -> pl.Expr:
         bare = text.str.strip_chars_start(_QUOTE) if behind_quotes else text
         return cleaned(bare).str.contains(_FORMULA)
@@ -84,6 +125,11 @@ def _are_formulas(
     is_repeated = isinstance(texts.dtype, pl.List)
     if not _has_suspect(texts.explode() if is_repeated else texts, are_clean=are_clean):
         return None
+    return _where(texts, is_formula)
+
+
+def _where(texts: pl.Series, is_formula: Callable[[pl.Expr], pl.Expr]) -> pl.Series | None:
+    is_repeated = isinstance(texts.dtype, pl.List)
     test = pl.first().list.eval(is_formula(pl.element())).list.any() if is_repeated else None
     found = texts.to_frame().select(is_formula(pl.first()) if test is None else test).to_series()
     return found.fill_null(False) if found.any() else None

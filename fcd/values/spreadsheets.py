@@ -10,6 +10,9 @@ LONGEST_SHEET_NAME = 31
 _PART = re.compile(r"(.*) \(dq_part ([0-9]{1,6})\)", re.DOTALL)
 # `-5` and `+34 926 295` call nothing, and stay as they are.
 _FORMULA = r"'*[\s\p{Cc}\p{Cf}]*(?:[=@\x{ff1d}\x{ff20}]|[+\-\x{ff0b}\x{ff0d}](?s:.)*[\p{L}|!])"
+# A spreadsheet that splits at semicolons or tabs starts a cell or a row inside a value.
+_INSIDE = r"""([;\t\r\n])('*"?[=+\-@])"""
+_CALLS_INSIDE = f"{_INSIDE}(?s:.)*[(!#]"
 
 
 def write_for_spreadsheets(rows: pl.DataFrame, file: IO[bytes], *, is_first: bool) -> None:
@@ -18,12 +21,24 @@ def write_for_spreadsheets(rows: pl.DataFrame, file: IO[bytes], *, is_first: boo
     rows.with_columns(
         pl.when(text.str.contains(f"^{_FORMULA}")).then("'" + text).otherwise(text).name.keep()
         for text in texts
-    ).write_csv(file, include_header=is_first, include_bom=is_first)
+    ).with_columns(guarded_inside(text).name.keep() for text in texts).write_csv(
+        file, include_header=is_first, include_bom=is_first
+    )
 
 
 def unguarded(text: pl.Expr) -> pl.Expr:
     """The text without the quote that `write_for_spreadsheets` gave it."""
-    return text.str.replace(f"^'({_FORMULA})", "$1")
+    return unguarded_inside(text).str.replace(f"^'({_FORMULA})", "$1")
+
+
+def guarded_inside(text: pl.Expr) -> pl.Expr:
+    guarded = text.str.replace_all(_INSIDE, "$1'$2")
+    return pl.when(text.str.contains(_CALLS_INSIDE)).then(guarded).otherwise(text)
+
+
+def unguarded_inside(text: pl.Expr) -> pl.Expr:
+    bare = text.str.replace_all(_INSIDE.replace(")(", ")'("), "$1$2")
+    return pl.when(text.str.contains(_CALLS_INSIDE)).then(bare).otherwise(text)
 
 
 def part_name(whole: str, number: int) -> str:

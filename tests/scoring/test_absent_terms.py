@@ -34,10 +34,24 @@ def test_a_name_is_another(term, column):
     assert not is_near(term, column)
 
 
-@pytest.mark.parametrize(("column", "status"), [("iban_no", 2), ("note", 0)])
-def test_one_file_of_a_folder_cannot_rename_a_term(fcd, column, status):
+@pytest.mark.parametrize(
+    ("column", "optional", "status"),
+    [("iban_no", "", 2), ("note", "", 0), ("iban_no", "iban", 0), ("iban_no", "iban_no", 0)],
+)
+def test_one_file_of_a_folder_cannot_rename_a_term(fcd, column, optional, status):
     fcd.write("parts/1.csv", "id,iban\nS1,GB82WEST12345698765432\n")
     fcd.write("parts/2.csv", f"id,{column}\nS2,garbage\n")
-    rules = fcd.write("rules.yaml", "rules: [{term: iban, format: iban}]")
+    rules = fcd.write(
+        "rules.yaml", f"optional: [{optional}]\nrules: [{{term: iban, format: iban}}]"
+    )
     done = fcd("check", "parts", "--rules", rules)
     assert (done.status, "2.csv: it has 'iban_no'" in done.stderr) == (status, status == 2)
+
+
+def test_nor_can_it_on_a_feed(wall, fcd):
+    wall.add_feed({"rules": [{"term": "iban", "format": "iban"}]})
+    folder = fcd("app", "folder", "app").stdout.strip()
+    fcd.write(f"{folder}/parts/1.csv", "id,iban\nS1,GB82WEST12345698765432\n")
+    fcd.write(f"{folder}/parts/2.csv", "id,iban_no\nS2,garbage\n")
+    done = fcd("publish", "parts", "--stored", "--to", "app", "--as", "app")
+    assert "2.csv: it has 'iban_no'" in done.stderr

@@ -36,6 +36,8 @@ STAY = [
     "SUM(A1)",
     "'=SUM(A1)",
     "Öl=SUM(1)",
+    "a; = b (c);-5 (approx.)",
+    "Parts\n- Bolt(steel)",
 ]
 
 
@@ -49,10 +51,11 @@ def as_csv(header, notes):
 def test_what_a_spreadsheet_would_run_is_held_and_guarded(fcd, copies):
     done = fcd.check(as_csv(["id", "note"], (RUN + STAY) * copies), None, "--findings")
     found = read_csv(done.out / "findings.csv")
-    assert [row["value"] for row in found] == [f"'{each}" for each in RUN] * copies
+    guarded = ["'" + each.replace("\t", "\t'") for each in RUN]
+    assert [row["value"] for row in found] == guarded * copies
     assert [row["note"] for row in read_csv(done.out / "passed.csv")] == STAY * copies
     held = read_csv(done.out / "quarantined.csv")
-    assert [row["note"] for row in held] == [f"'{each}" for each in RUN] * copies
+    assert [row["note"] for row in held] == guarded * copies
     example = done.check("record.formula")["examples"][0]
     assert (example["value"], example["reason"][:15]) == (RUN[0], "note would call")
 
@@ -64,7 +67,7 @@ def test_one_value_among_many_tidy_ones_is_seen(fcd, last):
     assert done.column("note")[-1] == ("" if last == "NULL" else f"'{last}")
 
 
-@pytest.mark.parametrize("last", ["=SUM(A1)", "+SUM(A1)", "-1+cmd|'x'!A0"])
+@pytest.mark.parametrize("last", ["=SUM(A1)", "+SUM(A1)", "-1+cmd|'x'!A0", "a;=SUM(1)"])
 def test_one_value_among_many_in_plain_xml_is_seen(fcd, last):
     notes = [*(f"+49 (30) {number}" for number in range(5000)), last]
     rows = "".join(f"<row><id>{n}</id><note>{note}</note></row>" for n, note in enumerate(notes))
@@ -80,6 +83,19 @@ def test_its_own_file_is_read_without_the_guard(fcd):
     again = fcd.check(written, None, "--format", "jsonl")
     lines = (again.out / "quarantined.jsonl").read_text() + (again.out / "passed.jsonl").read_text()
     assert [json.loads(line)["=SUM(1)"] for line in lines.splitlines()] == notes
+
+
+@pytest.mark.parametrize("others", [0, 5000])
+def test_a_formula_that_a_semicolon_would_split_off_is_held_and_guarded(fcd, others):
+    notes = ["a;=SUM(1)", "a;-1+cmd|'x'!A0;'=b", 'a;"@SUM(1)', "a\n=SUM(1)"]
+    done = fcd.check(as_csv(["id", "note"], notes + ["b (c)"] * others), None, "--findings")
+    assert done.quarantined == [1, 2, 3, 4]
+    for name in ("quarantined.csv", "findings.csv"):
+        rows = csv.reader(io.StringIO((done.out / name).read_text()), delimiter=";")
+        assert not [cell for row in rows for cell in row if cell.startswith(tuple("=+-@"))]
+    again = fcd.check((done.out / "quarantined.csv").read_bytes(), None, "--format", "jsonl")
+    lines = (again.out / "quarantined.jsonl").read_text().splitlines()
+    assert [json.loads(line)["note"] for line in lines] == notes
 
 
 def test_a_sensitive_formula_is_masked(fcd):

@@ -13,7 +13,7 @@ from fcd.progress import Progress, silent
 from fcd.report.build import Run, build_report, doubts
 from fcd.report.model import Report
 from fcd.report.outline import Outline
-from fcd.scoring.absent_terms import refuse_absent_terms
+from fcd.scoring.absent_terms import refuse_absent_terms, refuse_renamed_terms
 from fcd.scoring.dataset import broken_limits
 from fcd.scoring.plan import Plan
 from fcd.scoring.tally import Tally
@@ -83,6 +83,7 @@ class Check:
         deletions = self.input.table.deletions
         self._deleted = len(deletions or ()) if self.deleted is None else self.deleted
         self._refuse_absent_terms(has_records=not self._deleted)
+        refuse_renamed_terms(self.program, self.input.table)
         self._removals = None
         if deletions:
             self._removals = Removals(self.scorer, deletions, self.now, self.input.name)

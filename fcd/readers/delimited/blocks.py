@@ -44,6 +44,7 @@ class _Block:
     cells: int = 0
     """Roughly."""
     may_hold_formula: bool = False
+    may_hide_formula: bool = False
     spooled: list[int] = field(default_factory=list)
 
     def fills(self, share: float) -> bool:
@@ -84,7 +85,8 @@ class Blocks:
                 if block.grade is Grade.SHORT and LACKING in keys:
                     part = part.hstack([self._regular.lacking(content)])
             is_tidy = block.grade is Grade.TIDY and not (
-                block.may_hold_formula and formulas.is_in_clean(part[wanted])
+                block.may_hold_formula
+                and formulas.is_in_clean(part[wanted], may_hide=block.may_hide_formula)
             )
             tidy = pl.lit(is_tidy).alias(TIDY)
             yield part.with_columns(tidy, pl.col(ROW).cast(pl.Int64) + first_row)
@@ -100,7 +102,7 @@ class Blocks:
         def judged(piece: bytes) -> tuple[bytes, Grade, bool, bool]:
             return piece, *self._regular.grade(piece), formulas.may_hold_one(piece)
 
-        unfinished = b""
+        unfinished, delimiter = b"", self._layout.dialect.delimiter
         for piece, grade, has_suspects, has_marks in in_parallel(judged, self._pieces()):
             self.has_suspects |= has_suspects
             if grade is not Grade.IRREGULAR and not unfinished:
@@ -108,6 +110,7 @@ class Blocks:
                 self.has_short_rows |= grade is Grade.SHORT
                 block.size += len(piece)
                 block.may_hold_formula |= has_marks
+                block.may_hide_formula |= has_marks and formulas.may_hide_one(piece, delimiter)
                 block.cells += self._rough_cells(piece)
             else:
                 unfinished = self._split(unfinished + piece, is_last=False)

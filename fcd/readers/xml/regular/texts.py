@@ -44,7 +44,11 @@ def are_tidy(values: str, each: Sequence[str] | pl.Series) -> bool:
     # Among all of Unicode's spaces only the plain one is printable.
     if has_outer_space or not (is_clean and values.isprintable()):
         return False
-    return not (formulas.may_hold_one(values.encode()) and formulas.is_in_clean([pl.Series(each)]))
+    text = values.encode()
+    return not (
+        formulas.may_hold_one(text)
+        and formulas.is_in_clean([pl.Series(each)], may_hide=formulas.may_hide_one(text))
+    )
 
 
 def read_values(values: pl.Series, forbidden: tuple[str, ...]) -> tuple[pl.Series, bool]:

@@ -15,7 +15,12 @@ from fcd.errors import FcdError
 from fcd.messages.model import Message
 from fcd.readers.nesting.misplaced import hold_misplaced_objects
 from fcd.rules.model import Role
-from fcd.scoring.absent_terms import AbsentTermError, near_names, refuse_absent_terms
+from fcd.scoring.absent_terms import (
+    AbsentTermError,
+    near_names,
+    refuse_absent_terms,
+    refuse_renamed_terms,
+)
 from fcd.storage.columns import now
 from fcd.tables.table import Shape, Table
 from fcd_dictionary.unknown_terms import note_gaps
@@ -191,6 +196,7 @@ class _Admission:
                 with self._context.database.write(durable=False) as session:
                     note_gaps(session, gaps)
             raise
+        refuse_renamed_terms(planned.prepared.program, table)
         return planned
 
     def plan_anew(self, arrival: Arrival) -> Planned:
