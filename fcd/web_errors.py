@@ -6,6 +6,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from fcd.bus.outages import count_outage
 from fcd.bus.service import OUTAGES
 from fcd.errors import FcdError
 
@@ -29,7 +30,7 @@ def describe_error(error: Exception) -> tuple[int, str, str]:
     if isinstance(error, HTTPException) and isinstance(error.__cause__, FcdError):
         error = error.__cause__  # FastAPI wraps what is raised while it reads a body
     if isinstance(error, OUTAGES):
-        _log.error("outage", exc_info=error)
+        count_outage(error, "http")
         return 503, "unavailable", "the database or the disk is unavailable; try again"
     if isinstance(error, FcdError):
         return status_of(error), error.code, str(error)

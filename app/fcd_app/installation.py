@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlalchemy.exc import DBAPIError
-from sqlmodel import SQLModel
+from sqlmodel import SQLModel, select
 
 from fcd.bus.bus import Bus
+from fcd.bus.envelope import folder_of
 from fcd.bus.service import Workshop
 from fcd.databases import cause_of, is_absent_file, parse_url, read_only, without_secrets
 from fcd.errors import FcdError, InputError, OutputError, Place
@@ -27,6 +28,7 @@ from fcd_manager.bursts import Bursts
 from fcd_manager.context import Context, Lineage, Timing
 from fcd_manager.feeds.edit_check import refuse_stopped_feeds
 from fcd_manager.feeds.runner import Runner
+from fcd_manager.tables import StoredMessage
 from fcd_manager.throttle import Throttle
 
 if TYPE_CHECKING:
@@ -136,7 +138,7 @@ def manager_of(
     bursts, cluster = Bursts(), cluster_of(settings)
     return Context(
         database,
-        Workshop(Blobs(blob_folder(settings, create=takes_records))),
+        Workshop(_blobs_of(settings, database, create=takes_records)),
         examine,
         decode,
         STAGES,
@@ -155,6 +157,23 @@ def manager_of(
         cluster,
         settings.webhook_networks,
     )
+
+
+def _blobs_of(settings: Settings, database: Database, *, create: bool) -> Blobs:
+    """Open the store. An empty folder is a new store, unless the database refers to files in it."""
+    folder = blob_folder(settings, create=create)
+    if not isinstance(folder, Path):
+        return Blobs(folder)
+    blobs = Blobs(folder, is_in_use=True)
+    with suppress(OSError):  # an outage, which shows when the store is used
+        if blobs.is_away():
+            with database.read() as session:
+                if session.scalar(select(StoredMessage.id).filter_by(is_expired=False).limit(1)):
+                    return blobs
+        if not create:
+            return Blobs(folder)
+        (folder / folder_of("")).mkdir(exist_ok=True)
+    return blobs
 
 
 def _url_of(settings: Settings) -> str:

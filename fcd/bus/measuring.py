@@ -10,6 +10,7 @@ from fcd.bus.envelope import Envelope
 from fcd.bus.service import Service, Workshop
 from fcd.checks.kind import Dimension
 from fcd.engines import SPARK
+from fcd.errors import FcdError
 from fcd.parallel import in_parallel
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
@@ -41,10 +42,13 @@ class Measurer:
             spark = session(master)
             from fcd.bus.spark_job import measure_on_spark
 
-            with explained():
-                return envelope.with_added(
-                    self.name, measure_on_spark(spark, self, envelope, workshop)
-                )
+            try:
+                with explained():
+                    added = measure_on_spark(spark, self, envelope, workshop)
+            except FcdError:
+                workshop.blobs.try_writing()  # an executor may have met an outage of the store
+                raise
+            return envelope.with_added(self.name, added)
 
         return Service(self.name, work, SPARK)
 

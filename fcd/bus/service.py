@@ -1,7 +1,9 @@
 """What every service has in common, whichever bus carries its envelopes."""
 
 import logging
+import sqlite3
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -11,6 +13,7 @@ from prometheus_client import Counter, Histogram
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
+from fcd.bus.attempts import ATTEMPTS
 from fcd.bus.bundles import bundled
 from fcd.bus.envelope import MANAGER, Envelope, folder_of
 from fcd.engines import LOCAL
@@ -28,7 +31,7 @@ from fcd.tables.table import RECORD, Table
 
 WORK = "work"
 
-OUTAGES = (OSError, OutputError, DBAPIError, PoolTimeoutError)
+OUTAGES = (OSError, OutputError, DBAPIError, PoolTimeoutError, sqlite3.OperationalError)
 """Faults of the disk or the database. They are not the message's, so it is tried again."""
 
 _SECONDS = Histogram("fcd_service_seconds", "A service's work on one envelope.", ["service"])
@@ -117,7 +120,7 @@ class Service:
     def _handle(self, envelope: Envelope) -> Envelope:
         _MESSAGES.labels(self.name).inc(len(envelope.messages))
         try:
-            with _SECONDS.labels(self.name).time():
+            with self._attempt_at(envelope), _SECONDS.labels(self.name).time():
                 visited = (*envelope.visited, self.name)
                 return replace(self.work(envelope), route=envelope.route[1:], visited=visited)
         except OUTAGES:
@@ -127,3 +130,13 @@ class Service:
                 raise
             _log.exception("failed", extra={"service": self.name, "message_id": envelope.id})
             return replace(envelope, route=(MANAGER,), failure=f"{self.name}: {safe_cause(error)}")
+
+    def _attempt_at(self, envelope: Envelope) -> AbstractContextManager[None]:
+        """A bundle with a suspect fails, so the manager sends its messages round one by one."""
+        if envelope.failure is not None:
+            return nullcontext()
+        step = f"{self.name} {len(envelope.visited)}"  # a route may visit a service twice
+        ids = [message.id for message in envelope.messages]
+        if len(ids) > 1 and ATTEMPTS.has_suspect(step, ids):
+            raise FcdError("a message of the bundle was in hand at a crash")
+        return ATTEMPTS.at(step, ids)

@@ -1,19 +1,23 @@
 """Immutable blobs in a folder here or on HDFS, each named by its content."""
 
+import errno
 import hashlib
 import os
 import re
 import shutil
+import tempfile
 import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fcd.errors import DamagedError, FcdError
 from fcd.files import AnyPath
 from fcd.files.hdfs import Writing
+
+_TRIAL = bytes(2**18)
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,29 @@ class BlobRef:
 class Blobs:
     root: AnyPath
     _writing: Writing | None = None
+    is_in_use: bool = field(default=False, kw_only=True)
+    """It is known to hold something, so nothing is put while it `is_away`."""
+
+    def is_away(self) -> bool:
+        """Tell whether its folder is gone or empty, as that of a disk is which is not mounted."""
+        try:
+            return all(each.name.startswith(".") for each in self.root.iterdir())
+        except FileNotFoundError:
+            return True
+
+    def try_writing(self) -> None:
+        """Raise the OSError that a `put` would meet now. Nothing is stored."""
+        if isinstance(self.root, Path):
+            self._refuse_if_away()
+            try_writing_in(self.root)
+        else:
+            (trial := self.root / "uploads" / f".trial-{uuid.uuid4().hex}").write_whole(b"0")
+            trial.remove()
+
+    def _refuse_if_away(self) -> None:
+        """A file in the bare folder would make the stored ones look lost."""
+        if self.is_in_use and self.is_away():
+            raise OSError(errno.ENODEV, f"the blob store {self.root} is empty; is it mounted?")
 
     @contextmanager
     def several_at_once(self) -> Iterator["Blobs"]:
@@ -46,6 +73,7 @@ class Blobs:
         if path.exists():
             return reference
         if isinstance(path, Path):
+            self._refuse_if_away()
             _write_whole(path, content)
         elif self._writing:
             self._writing.write(path, content)
@@ -56,10 +84,11 @@ class Blobs:
     def get(self, reference: BlobRef) -> bytes:
         if not re.fullmatch(r"(\w+/)+\w+\.\w+", reference.key):
             raise FcdError("a reference leads out of the blob store")
+        path = self.root / reference.key
         try:
-            content = (self.root / reference.key).read_bytes()
+            content = path.read_bytes()
         except FileNotFoundError as error:
-            if not any(self.root.iterdir()):  # the store is not mounted, which is an outage
+            if self.is_away() or path.exists():  # an outage, which may have ended just now
                 raise
             raise DamagedError(f"the stored file {reference.key} is gone") from error
         if hashlib.sha256(content).hexdigest() != reference.sha256:
@@ -104,6 +133,12 @@ class Blobs:
             for folder in (self.root / parent).iterdir():
                 if folder.stat().st_mtime_ns / 1e9 < time.time() - seconds:
                     self.remove(f"{parent}/{folder.name}")
+
+
+def try_writing_in(folder: Path) -> None:
+    """Raise an OSError if the folder is full or cannot be written. The file has no name."""
+    with tempfile.TemporaryFile(dir=folder, prefix=".") as file:
+        file.write(_TRIAL)
 
 
 def _write_whole(path: Path, content: bytes) -> None:

@@ -7,6 +7,7 @@ import sys
 import threading
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from types import FrameType
 
 import uvicorn
@@ -27,10 +28,12 @@ from fcd_130.service import MEASURER as MEASURER_130
 from fcd_140.service import MEASURER as MEASURER_140
 from fcd_app import lineage
 from fcd_app.installation import blob_folder, cluster_of, manager_of, open_database
-from fcd_app.server.api import IsReady, create_api, create_worker_api
+from fcd_app.server.api import create_api, create_worker_api
 from fcd_app.server.connections import protocol_for
+from fcd_app.server.crashes import CrashNotes
 from fcd_app.server.logs import log_as_json
 from fcd_app.server.memory import giving_back_freed_memory
+from fcd_app.server.probes import IsReady
 from fcd_app.settings import Settings
 from fcd_console.application import get_ready
 from fcd_manager.bell import Bell
@@ -66,7 +69,8 @@ def serve(
     with ExitStack() as running:
         listener = running.enter_context(_listen(host, port))
         running.enter_context(giving_back_freed_memory())
-        blobs = Blobs(blob_folder(settings))
+        blobs = Blobs(blob_folder(settings), is_in_use=True)
+        notes = running.enter_context(CrashNotes(_folder_of_notes(settings, blobs)))
         bus, bell = _bus(settings, blobs), Bell()
         if only not in (None, MANAGER):
             workers = workers_of(Workshop(blobs), settings)
@@ -74,7 +78,8 @@ def serve(
                 each for each in workers if each.name == only and engine in (None, each.engine)
             )
             running.callback(bus.stop)
-            api = create_worker_api([bus.is_ready])
+            # Its store may be empty, since no manager need have run yet.
+            api = create_worker_api([bus.is_ready], Blobs(blobs.root))
         else:
             database = running.enter_context(open_database(settings, create=True))
             manager = manager_of(settings, database, bus)
@@ -99,7 +104,7 @@ def serve(
             # Not in the log, which others may read.
             print(f"To create the admin, open {url}{link}", flush=True)
         gc.freeze()  # or a full collection would stop a call to walk all that is imported
-        _Server(config, bell).run([listener])
+        _Server(config, bell, notes).run([listener])
     _log.info("stopped")
 
 
@@ -128,6 +133,13 @@ def _start_manager(settings: Settings, manager: Context, bus: Bus, running: Exit
     return api
 
 
+def _folder_of_notes(settings: Settings, blobs: Blobs) -> Path:
+    """The copies of a service may share no folder but the store."""
+    if settings.kafka and isinstance(blobs.root, Path):
+        return blobs.root / ".attempts"
+    return settings.home.absolute() / "attempts"
+
+
 def _bus(settings: Settings, blobs: Blobs) -> Bus:
     cluster = cluster_of(settings)
     if cluster is None:
@@ -149,14 +161,15 @@ def _open_front_door(manager: Context, running: ExitStack) -> tuple[list[IsReady
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, bell: Bell) -> None:
+    def __init__(self, config: uvicorn.Config, bell: Bell, notes: CrashNotes) -> None:
         super().__init__(config)
-        self._bell = bell
+        self._bell, self._notes = bell, notes
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Unlike uvicorn's own, this does not raise the signal again before the bus has stopped."""
         self.force_exit = self.should_exit
         self.should_exit = self._bell.is_closed = True
+        self._notes.withdraw()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,6 +1,6 @@
 """Mounts every owner's routes on one application."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Response
@@ -13,11 +13,12 @@ import fcd_120.routes
 import fcd_dictionary.routes
 import fcd_manager.routes
 from fcd import __version__
-from fcd.storage.database import Database
+from fcd.storage.blobs import Blobs
 from fcd_120.lineage.routes import openlineage
 from fcd_app.server import problems
 from fcd_app.server.console import mount_console
 from fcd_app.server.gate import OPEN_PATHS, Gate
+from fcd_app.server.probes import IsReady, Probes
 from fcd_app.settings import Settings
 from fcd_manager.context import Context
 from fcd_manager.feeds.last_messages import sent_together
@@ -41,39 +42,31 @@ _REFUSAL: dict[int | str, dict[str, Any]] = {
 }
 
 
-IsReady = Callable[[], bool]
-
-
-def _operations(
-    parts: Sequence[IsReady], database: Database | None, *registries: CollectorRegistry
-) -> APIRouter:
+def _operations(probes: Probes, *registries: CollectorRegistry) -> APIRouter:
     router = APIRouter(tags=["operation"])
 
     @router.head("/healthz", include_in_schema=False)
     @router.get("/healthz")
     def health(response: Response) -> dict[str, str]:
-        """200 once the process is ready, and its database and its broker answer."""
-        if database:
-            with database.read() as session:
-                session.connection().exec_driver_sql("SELECT 1")
-        if all(is_ready() for is_ready in parts):
+        """200 once the process is ready. 503, with their names, while some parts are out."""
+        if not (out := probes.out()):
             return {"status": "ok"}
         response.status_code = 503
-        return {"status": "the bus is down"}
+        return {"status": f"unavailable: {', '.join(out)}"}
 
     @router.get("/metrics", response_class=Response)
     def metrics() -> Response:
         """For Prometheus."""
-        text = b"".join(map(generate_latest, [REGISTRY, *registries]))
+        text = b"".join(map(generate_latest, [REGISTRY, probes, *registries]))
         return Response(text, media_type=CONTENT_TYPE_LATEST)
 
     return router
 
 
-def create_worker_api(parts: Sequence[IsReady]) -> FastAPI:
+def create_worker_api(parts: Sequence[IsReady], blobs: Blobs) -> FastAPI:
     """A service other than the manager only tells how it is."""
     api = FastAPI(openapi_url=None)
-    api.include_router(_operations(parts, None))
+    api.include_router(_operations(Probes(parts, blobs, None)))
     return api
 
 
@@ -106,8 +99,9 @@ def create_api(manager: Context, parts: Sequence[IsReady], settings: Settings) -
         for router in owner.ROUTERS:
             api.include_router(router, prefix="/v1", responses=_REFUSAL)
     api.include_router(openlineage.router, prefix="/api/v1", responses=_REFUSAL)
-    api.include_router(_operations(parts, manager.database, manager.metrics.registry))
-    mount_console(api, manager, parts, settings)
+    probes = Probes(parts, manager.workshop.blobs, manager.database)
+    api.include_router(_operations(probes, manager.metrics.registry))
+    mount_console(api, manager, [lambda: not probes.out()], settings)
     api.add_middleware(GZipMiddleware, minimum_size=2**14, compresslevel=1)
     api.add_middleware(Gate, manager=manager)
     return api

@@ -40,6 +40,7 @@ class KafkaBus:
         self._threads: list[threading.Thread] = []
         self._admin = cluster.admin()
         self._workers: list[Worker] = []
+        self._producing = Retrier("producer", self._stopping, KafkaException)
         self._stalls: dict[str, tuple[bool, float]] = {}
 
     def start(self, services: Iterable[Service]) -> None:
@@ -68,14 +69,15 @@ class KafkaBus:
 
     def holds(self, envelope: Envelope) -> bool:
         """Kafka cannot be asked for one message, so any stall on its route counts as its own."""
-        return any(self._is_stalled(station_at(service, envelope)) for service in envelope.route)
+        stations = (station_at(service, envelope) for service in envelope.route)
+        return self._producing.is_failing or any(map(self._is_stalled, stations))
 
     def is_ready(self) -> bool:
         try:
             self._admin.list_topics(self._cluster.topic(SERVICES[0]), timeout=2)
         except KafkaException:
             return False
-        is_stuck = any(worker.is_stuck for worker in self._workers)
+        is_stuck = self._producing.is_stuck or any(worker.is_stuck for worker in self._workers)
         return not is_stuck and all(thread.is_alive() for thread in self._threads)
 
     def _is_stalled(self, station: str) -> bool:
@@ -98,7 +100,6 @@ class KafkaBus:
 
     def _produce(self) -> None:
         cluster, sender = self._cluster, Sender(self._cluster)
-        retrier = Retrier("producer", self._stopping, KafkaException)
 
         def send(envelopes: list[Envelope]) -> None:
             sender.send_confirmed(record_of(e, cluster, self._blobs) for e in bundled(envelopes))
@@ -109,4 +110,4 @@ class KafkaBus:
                 waiting += self._outgoing.get(timeout=0.2)
                 for _ in range(self._outgoing.qsize()):
                     waiting += self._outgoing.get_nowait()
-            retrier.finish(partial(send, waiting))
+            self._producing.finish(partial(send, waiting))

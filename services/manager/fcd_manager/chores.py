@@ -3,11 +3,14 @@
 import logging
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from functools import partial
 
 from polars.exceptions import PanicException
 
-from fcd.bus.service import OUTAGES, log_outage
+from fcd.bus.attempts import ATTEMPTS
+from fcd.bus.outages import note_outage, note_success
+from fcd.bus.service import OUTAGES
 from fcd.parallel import join_all
 from fcd_manager.context import Context
 from fcd_manager.drop_folders.service import DropFolders
@@ -23,6 +26,8 @@ Chore = tuple[float, Callable[[], object]]
 
 # These follow a queue in the database, at a cost for each message. No delivery waits for them.
 _GIVE_WAY_TO_BURSTS = ("graph", "expectations")
+# These may wait for other servers at any time, so no suspect could run alone.
+_UNCOUNTED = ("webhooks", "backend")
 _SECONDS_TO_STOP = 30
 _SECONDS_AFTER_A_FAULT = 5
 
@@ -72,9 +77,11 @@ class Chores:
 
     def _attempt(self, name: str, chore: Callable[[], object]) -> None:
         try:
-            chore()
+            with nullcontext() if name.startswith(_UNCOUNTED) else ATTEMPTS.at("chore", [name]):
+                chore()
+            note_success("chores", name)
         except OUTAGES as error:
-            log_outage(_log, error)
+            note_outage(error, "chores", name)
             self._stopping.wait(_SECONDS_AFTER_A_FAULT)
         except (Exception, PanicException):
             _log.exception("fault", extra={"chore": name})

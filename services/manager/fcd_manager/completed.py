@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 from sqlmodel import Session, col, select
 
+from fcd.bus.attempts import ATTEMPTS, CrashedError
 from fcd.bus.completed import FORMAT_VERSION, Completed, Passage
 from fcd.bus.envelope import Envelope
 from fcd.bus.forms import Form
@@ -28,6 +29,7 @@ from fcd_manager.feeds.log import Follower, Span
 from fcd_manager.feeds.runner import Job
 from fcd_manager.results.stored_results import Layout, Levels, Side
 from fcd_manager.tables import Delivery, DeliveryState, Feed, StoredMessage
+from fcd_manager.watching.alerts import AlertKind, raise_alert
 
 # What a steward did after a rejection is not the receiver's answer.
 _ANSWER = sa.case(
@@ -85,16 +87,30 @@ def hand_over(context: Context) -> None:
 def _tell_some(context: Context, heads: Mapping[str, int]) -> bool:
     with context.database.read() as session:
         by_feed = _next_entries(session, heads)
-        rows = sorted((row for own in by_feed for row in own), key=lambda row: row.id)
-        ended = [_completed(context, session, row) for row in rows]
-    if ended:
-        # If a power cut undoes this, the cursors go back with it.
-        with context.database.write(durable=False) as session:
-            for own in by_feed:
-                span = Span(own[0].feed, own[0].sequence - 1, own[-1].sequence)
-                log.advance(session, Follower.LINEAGE, span)
-            context.lineage.record(session, ended)
-    return bool(ended)
+    if ATTEMPTS.has_suspect(Follower.LINEAGE, (row.id for own in by_feed for row in own)):
+        by_feed = [min(by_feed, key=lambda own: own[0].id)[:1]]
+    if not (rows := sorted((row for own in by_feed for row in own), key=lambda row: row.id)):
+        return False
+    try:
+        with ATTEMPTS.at(Follower.LINEAGE, [row.id for row in rows]):
+            with context.database.read() as session:
+                ended = [_completed(context, session, row) for row in rows]
+            # If a power cut undoes this, the cursors go back with it.
+            with context.database.write(durable=False) as session:
+                _advance(session, by_feed)
+                context.lineage.record(session, ended)
+    except CrashedError as error:  # or every later message would wait behind it for good
+        with context.database.write() as session:
+            _advance(session, by_feed)
+            feed, text = session.get_one(Feed, rows[0].feed), "a message is missing from lineage"
+            raise_alert(session, feed, AlertKind.UNRECORDED, rows[0].id, f"{text}: {error}")
+    return True
+
+
+def _advance(session: Session, by_feed: Sequence[Sequence[sa.Row[Any]]]) -> None:
+    for own in by_feed:
+        span = Span(own[0].feed, own[0].sequence - 1, own[-1].sequence)
+        log.advance(session, Follower.LINEAGE, span)
 
 
 def _next_entries(session: Session, heads: Mapping[str, int]) -> list[list[sa.Row[Any]]]:

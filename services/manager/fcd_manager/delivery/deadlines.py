@@ -1,6 +1,8 @@
 """Sees to it that every entry of a log ends, since all that follow it wait for that."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
@@ -10,6 +12,7 @@ from sqlmodel import col, func, or_, select, update
 from fcd.access import Caller, Right
 from fcd.bus.bus import Bus
 from fcd.bus.envelope import Envelope
+from fcd.bus.service import OUTAGES
 from fcd.errors import ConflictError
 from fcd.storage import audit
 from fcd.storage.columns import now
@@ -38,8 +41,9 @@ def resume(context: Context) -> None:
     """What an earlier process left unfinished is due at once; downtime does not count."""
 
     def backlog() -> float:
-        with context.database.read() as session:
+        with suppress(*OUTAGES), context.database.read() as session:
             return session.exec(select(func.count()).where(IS_UNFINISHED)).one()
+        return math.nan  # the other metrics must still tell of the outage
 
     with context.database.write() as session:
         changed(session, update(StoredMessage).where(IS_UNFINISHED).values(deadline=None))
@@ -75,6 +79,8 @@ def _send_again(context: Context, bus: Bus, message_ids: Sequence[str]) -> None:
         stored = session.exec(select(StoredMessage.envelope).where(theirs)).all()
     envelopes = {each.id: each for each in map(Envelope.from_json, stored)}
     under_way = {each.id for each in envelopes.values() if bus.holds(each)}
+    if len(under_way) < len(envelopes):
+        context.workshop.blobs.try_writing()  # no attempt is spent during an outage
     due = select(StoredMessage).where(theirs).order_by(StoredMessage.id).with_for_update()
     sending, given_up = [], []
     with context.database.write(durable=False) as session:

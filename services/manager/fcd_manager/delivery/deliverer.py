@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from sqlmodel import Session
 
+from fcd.bus.attempts import ATTEMPTS
 from fcd.errors import DamagedError
 from fcd.storage.bulk import insert_absent, update_all
 from fcd_manager.context import Context
@@ -41,9 +42,10 @@ def deliver_ended(context: Context, feed: str) -> None:
 
 
 def _next_of(session: Session, rest: Span) -> list[Ended]:
-    """An entry that needs history's word goes alone, and the others go together."""
+    """An entry that needs history's word goes alone, as a suspect does. Others go together."""
     ended = read_ended(session, log.next_ended(session, rest), with_envelopes=False)
-    return list(takewhile(lambda message: not message.needs_history, ended)) or ended[:1]
+    plain = list(takewhile(lambda message: not message.needs_history, ended))
+    return ATTEMPTS.apart(Follower.DELIVERY, plain, lambda each: each.id)[0] if plain else ended[:1]
 
 
 def _deliver(context: Context, span: Span, messages: Sequence[Ended]) -> None:
@@ -52,7 +54,8 @@ def _deliver(context: Context, span: Span, messages: Sequence[Ended]) -> None:
         record_and_deliver(context, span, lambda session, own: store(session, {first.id: own}))
         return
     try:
-        changes = stale_in(context, span, messages)
+        with ATTEMPTS.at(Follower.DELIVERY, [message.id for message in messages]):
+            changes = stale_in(context, span, messages)
     except DamagedError as error:  # the table comes right without them, and history alerts
         _log.error("stale records are not named", extra={"feed": span.feed, "cause": str(error)})
         changes = {}

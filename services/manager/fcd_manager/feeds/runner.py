@@ -9,13 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from itertools import islice
 
 import sqlalchemy as sa
 from polars.exceptions import PanicException
 from sqlmodel import Session, col
 
-from fcd.bus.service import OUTAGES, log_outage
+from fcd.bus.attempts import ATTEMPTS
+from fcd.bus.outages import note_outage, note_success
+from fcd.bus.service import OUTAGES
 from fcd.parallel import join_all
 from fcd.storage.columns import now
 from fcd.storage.database import Database, changed, insert_if_absent
@@ -107,10 +110,10 @@ class Runner:
         """Nobody wakes a follower for what another process has stored, or after a failure."""
         renewed_at, pause = 0.0, 0.0
         while not self._stopping.wait(pause):
-            pause = _attempt("runner", self._look, OUTAGES) or _SECONDS_BETWEEN_LOOKS
+            pause = _attempt("runner", "look", self._look, OUTAGES) or _SECONDS_BETWEEN_LOOKS
             if self._leases and time.monotonic() > renewed_at + _SECONDS_BETWEEN_RENEWALS:
                 renewed_at = time.monotonic()
-                _attempt("runner", self._renew_leases, OUTAGES)
+                _attempt("runner", "leases", self._renew_leases, OUTAGES)
 
     def _look(self) -> None:
         """Of the jobs that can wait, each look takes one: together they would delay a message."""
@@ -129,7 +132,7 @@ class Runner:
             feed, since = taken
             if job.can_wait:
                 self._bursts.wait_for_calm(self._stopping, since)
-            pause = _attempt(job.follower, lambda feed=feed: self._work(job, feed), job.outages)  # type: ignore[misc]
+            pause = _attempt(job.follower, feed, partial(self._work, job, feed), job.outages)
             with self._lock:
                 crew.not_before[feed] = time.monotonic() + pause
                 is_woken = crew.in_hand.pop(feed)
@@ -140,7 +143,8 @@ class Runner:
     def _work(self, job: Job, feed: str) -> None:
         with self._lease(job.follower, feed) as is_ours, suppress(OvertakenError):
             if is_ours:
-                job.work(feed)
+                with ATTEMPTS.at(f"follower {job.follower}", [feed]):
+                    job.work(feed)
 
     @contextmanager
     def _lease(self, follower: Follower, feed: str) -> Iterator[bool]:
@@ -176,14 +180,17 @@ class Runner:
         return {"holder": self._holder, "leased_until": now() + timedelta(seconds=_SECONDS_LEASED)}
 
 
-def _attempt(name: str, work: Callable[[], None], outages: tuple[type[Exception], ...]) -> float:
+def _attempt(
+    name: str, about: str, work: Callable[[], None], outages: tuple[type[Exception], ...]
+) -> float:
     """Do the work, and return how many seconds must pass before it is tried again."""
     try:
         work()
     except outages as error:
-        log_outage(_log, error, follower=name)
+        note_outage(error, name, about)
         return _SECONDS_AFTER_AN_OUTAGE
     except (Exception, PanicException):
         _log.exception("fault", extra={"follower": name})
         return _SECONDS_AFTER_A_FAULT
+    note_success(name, about)
     return 0

@@ -9,6 +9,7 @@ from dataclasses import replace
 import polars as pl
 from sqlmodel import Session, select
 
+from fcd.bus.attempts import ATTEMPTS
 from fcd.errors import DamagedError
 from fcd.storage import audit
 from fcd.tables.table import PASSED
@@ -45,8 +46,9 @@ def record_delivered(context: Context, feed: str) -> None:
             rest = behind._replace(after=log.position(session, feed, Follower.HISTORY))
             messages = read_ended(session, log.next_ended(session, rest))
             session.close()
-            for run in runs_of(messages):
-                _record_run(context, pen, run)
+            for some in ATTEMPTS.apart(Follower.HISTORY, messages, lambda message: message.id):
+                for run in runs_of(some):
+                    _record_run(context, pen, run)
         return bool(messages)
 
     while behind and log.until_done(record_some):
@@ -70,11 +72,13 @@ def _record_run(
 ) -> None:
     ending = _Ending(context, pen, deliver)
     try:
-        if not (run[0].is_sent and run[0].has_verdicts and _leaves_a_trace(context, pen.feed, run)):
-            ending.without_records(run)
-        elif not ending.held_back_whole(run[0]):
-            for judged in Judged.all_of(context, run):
-                ending.with_records(judged)
+        with ATTEMPTS.at(Follower.HISTORY, [message.id for message in run]):
+            is_judged = run[0].is_sent and run[0].has_verdicts
+            if not (is_judged and _leaves_a_trace(context, pen.feed, run)):
+                ending.without_records(run)
+            elif not ending.held_back_whole(run[0]):
+                for judged in Judged.all_of(context, run):
+                    ending.with_records(judged)
     except DamagedError as error:  # or every later message would wait behind it for good
         ending.pass_over([each for each in run if each.sequence > ending.recorded], error)
 

@@ -27,6 +27,7 @@ class Handover(Source):
             raise ForbiddenError(_OUTSIDE)
         super().__init__(name, b"")
         if not folder.is_dir():
+            blobs.try_writing()  # the whole store may be away
             raise InputError("no file is there", Place(name))
         self.location = str(folder / name)
         self.members = members_of(folder / name, name)

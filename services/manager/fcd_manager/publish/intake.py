@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from fcd.access import Caller
+from fcd.bus.attempts import ATTEMPTS, CrashedError
 from fcd.databases import TableAddress
 from fcd.errors import EncodingError, FcdError, InputError
 from fcd.messages.model import Message, MessageType
@@ -36,6 +37,7 @@ from fcd_manager.publish.submission import (
 from fcd_manager.requests import requests
 from fcd_manager.watching.refusals import alert_refusal
 
+_ADMISSION = "admission"
 _NESTED = re.compile(rb":[\s\[]*+{")
 _WITH_RECORDS = (MessageType.MEASURE130, MessageType.MEASURE140, MessageType.RES)
 
@@ -52,12 +54,37 @@ def submit_all(
     context: Context, caller: Caller, submissions: Sequence[Submission]
 ) -> list[Outcome]:
     """As `submit` for each, with a refusal in place of the receipt, but far faster for many."""
+    known = [(_known_as(caller, each), each) for each in submissions]
+    outcomes: list[Outcome] = []
+    for run in ATTEMPTS.apart(_ADMISSION, known, lambda each: each[0]):
+        try:
+            with ATTEMPTS.at(_ADMISSION, [name for name, _ in run]):
+                outcomes += _submit_together(context, caller, [each for _, each in run])
+        except CrashedError as error:
+            ((_, given),) = run
+            outcomes.append(refusal := InputError(error.cause, given.source.place))
+            way = {"to": given.to, "feed": given.feed, "request_id": given.request_id}
+            alert_refusal(context.database, caller, refusal, **way)
+    return outcomes
+
+
+def _known_as(caller: Caller, submission: Submission) -> str:
+    """Its id plays no part, since a sender may try the same content again under another."""
+    content = attempt(lambda: submission.content_hash)
+    return f"{caller.name} {content[:32] if isinstance(content, str) else 'unreadable'}"
+
+
+def _submit_together(
+    context: Context, caller: Caller, submissions: Sequence[Submission]
+) -> list[Outcome]:
     intake = _Intake(context, caller, submissions)
     read = [attempt(intake.read, each) for each in submissions]
     steps = [attempt(intake.take, each) if isinstance(each, Arrival) else each for each in read]
     arrivals = [step for step in steps if isinstance(step, Arrival)]
     admitted = iter(admission.admit_all(context, caller, arrivals) if arrivals else ())
     outcomes = [next(admitted) if isinstance(step, Arrival) else step for step in steps]
+    if any(isinstance(getattr(each, "__cause__", None), OSError) for each in outcomes):
+        context.workshop.blobs.try_writing()  # a file that cannot be read may tell of an outage
     for given, found, step, outcome in zip(submissions, read, steps, outcomes, strict=True):
         # A refused request is no message of a feed's sender.
         if isinstance(outcome, FcdError) and step is found:
