@@ -1,11 +1,17 @@
 """A dropped file is taken once it is complete, exactly once, and answered."""
 
 import gzip
+import hashlib
+import io
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import openpyxl
+import polars as pl
 import pytest
 
+from fcd_manager.drop_folders import arrivals
 from fcd_manager.drop_folders import folder as folders
 from fcd_manager.drop_folders.service import DropFolders
 from tests.support.commands import read_csv
@@ -134,3 +140,156 @@ def test_a_folder_serves_one_feed_and_leads_nowhere_else(wall, drop, tmp_path):
     shutil.rmtree(drop)
     see_through(wall)
     assert wall.fcd("alerts", "--json").json[0]["kind"] == "drop-folder"
+
+
+WHOLE = "id,n\nA,1\nB,1005"
+
+
+def numbers(wall, dropped=None):
+    """The values that the receiver gets."""
+    dropped = dropped or DropFolders(wall.context)
+    dropped.look()
+    values = [row["n"] for row in wall.released()]
+    dropped.look()
+    return values
+
+
+def alerts_of(wall):
+    return [alert["text"] for alert in wall.fcd("alerts", "--json").json]
+
+
+def append(file, text):
+    with file.open("a") as opened:
+        opened.write(text)
+
+
+def test_a_half_line_is_held_until_its_writer_ends_it(wall, drop):
+    (drop / "a.csv").write_text(WHOLE[:-2])
+    assert numbers(wall) == []
+    (alert,) = alerts_of(wall)
+    assert "no line end" in alert
+    assert ".done" in (drop / "a.csv.fcd-held.txt").read_text()
+    append(drop / "a.csv", "05\n")
+    assert numbers(wall) == ["1", "1005"]
+    assert sorted(path.name for path in drop.iterdir()) == [".taken", "done"]
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\r", "\r\n\x1a"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_the_last_line_end_is_seen_in_any_form(wall, drop, pack, encoding, end):
+    (drop / "a.txt").write_bytes(pack((WHOLE + end).encode(encoding)))
+    assert numbers(wall) == (["1", "1005"] if end else [])
+
+
+def digest(algorithm, text=WHOLE):
+    return hashlib.new(algorithm, text.encode()).hexdigest()
+
+
+COMPANIONS = {
+    "a.csv.done": b"",
+    "a.OK": b"",
+    "a.ready": b"2 rows",
+    "_SUCCESS": b"",
+    ".line-end-optional": b"",
+    "a.csv.md5": digest("md5").upper().encode(),
+    "a.md5": f"{digest('md5')}\r\n".encode("utf-16"),
+    "a.csv.sha1": f"SHA1 (a.csv) = {digest('sha1')}\n".encode(),
+    "a.csv.sha256": f"{digest('sha256')} *out/a.tmp\n".encode(),
+    "a.csv.sha512": f"{digest('sha512')}  -\n".encode(),
+    "SHA256SUMS": f"{digest('sha256', '')}  b.csv\n{digest('sha256')}  ./a.csv\n".encode(),
+}
+
+
+@pytest.mark.parametrize("name", COMPANIONS)
+def test_a_companion_vouches_for_a_file_without_its_last_line_end(wall, drop, name):
+    (drop / "a.csv").write_text(WHOLE)
+    (drop / name).write_bytes(COMPANIONS[name])
+    assert (numbers(wall), alerts_of(wall)) == (["1", "1005"], [])
+    assert (name in names_in(drop / "done")) == name.startswith("a.")
+
+
+def test_a_marker_from_before_vouches_for_nothing(wall, drop):
+    (drop / "_SUCCESS").touch()
+    os.utime(drop / "_SUCCESS", (0, 0))
+    (drop / "a.csv").write_text(WHOLE[:-2])
+    assert numbers(wall) == []
+
+
+@pytest.mark.parametrize("checksum", [digest("sha256", WHOLE + "\n"), ""])
+def test_a_file_that_is_cut_at_a_line_end_waits_for_its_checksum(wall, drop, checksum):
+    (drop / "a.csv").write_text("id,n\nA,1\n")
+    (drop / "a.csv.sha256").write_text(checksum)
+    (drop / "a.csv.done").touch()
+    assert (numbers(wall), "checksum" in alerts_of(wall)[0]) == ([], True)
+    append(drop / "a.csv", "B,1005\n")
+    assert numbers(wall) == (["1", "1005"] if checksum else [])
+
+
+def test_nothing_waits_in_silence(wall, drop, monkeypatch):
+    for name in (".markers-required", "a.csv", "b.csv", "b.csv.lock", "c.csv.part", "d.csv.ok"):
+        (drop / name).write_text(FILE)
+    dropped = DropFolders(wall.context)
+    with (drop / "e.csv").open("w"):
+        assert (numbers(wall, dropped), alerts_of(wall)) == ([], [])
+        monkeypatch.setattr(arrivals, "_SHORTEST_QUIET_SECONDS", 0)
+        dropped.look()
+    notes = [note.read_text() for note in sorted(drop.glob("*.fcd-held.txt"))]
+    causes = ["no marker", ".lock", "unfinished", "without its file", "open for writing"]
+    assert [cause in note for cause, note in zip(causes, notes, strict=True)] == [True] * 5
+    assert len(alerts_of(wall)) == 5
+    (drop / "a.csv.ok").touch()
+    assert numbers(wall, dropped) == ["1"]
+
+
+def test_what_is_appended_under_the_name_of_a_taken_file_is_refused(wall, drop):
+    wall.set_feed({"rules": [{"term": "n", "type": "integer"}]})
+    append(drop / "a.csv", "id,n\nA,1\n")
+    assert numbers(wall) == ["1"]
+    for rest in ("B,x\nC,y\n", "D,x\nE,y\n"):
+        append(drop / "a.csv", rest)
+        (drop / "a.csv.done").touch()
+        assert see_through(wall) == []
+    errors = [path.read_text() for path in drop.glob("refused/*/a.csv.error.txt")]
+    assert ["the rest of" in error for error in errors] == [True, True]
+    append(drop / "a.csv", "n,id,more\n2,B,x\n")
+    assert numbers(wall) == ["2"]
+
+
+def test_a_new_header_is_taken_when_it_comes_again(wall, drop):
+    wall.set_feed({"rules": []})
+    for text, counts in (("id,n\nA,1\n", [1]), ("x,y\nA,1\n", []), ("x,y\nA,1\n", [1])):
+        (drop / "a.csv").write_text(text)
+        assert see_through(wall) == counts
+
+
+def test_a_file_that_grows_after_its_answer_is_taken_back(wall, drop):
+    (drop / "a.csv").write_text(FILE)
+    assert see_through(wall) == [2]
+    append(next(drop.glob("done/*/a.csv")), "C,3\n")
+    assert (see_through(wall), names_in(drop / "done"), len(alerts_of(wall))) == ([], [], 1)
+    assert "still written to" in next(drop.glob("refused/*/*.error.txt")).read_text()
+
+
+def test_no_other_format_is_sent_when_it_is_cut(wall, drop):
+    frame, parquet = pl.DataFrame({"id": ["A", "B"], "n": [1, 1005]}), io.BytesIO()
+    frame.write_parquet(parquet)
+    book, workbook = openpyxl.Workbook(), io.BytesIO()
+    for row in [frame.columns, *frame.rows()]:
+        book.active.append(row)
+    book.save(workbook)
+    xml = b"<all><r><id>A</id><n>1</n></r><r><id>B</id><n>1005</n></r></all>"
+    files = {
+        "a.json": frame.write_json().encode(),
+        "a.jsonl": frame.write_ndjson().strip().encode(),
+        "a.xml": xml,
+        "a.parquet": parquet.getvalue(),
+        "a.xlsx": workbook.getvalue(),
+        "a.csv.gz": gzip.compress(f"{WHOLE}\n".encode()),
+    }
+    for name, content in files.items():
+        for cut in (1, 4, 14):
+            (drop / f"{cut}{name}").write_bytes(content[:-cut])
+        (drop / name).write_bytes(content)
+    assert numbers(wall) == ["1", "1005"] * len(files)
+    assert len(list(drop.glob("refused/*"))) == 3 * len(files)

@@ -7,20 +7,24 @@ file becomes one message, whoever crashes when.
 
 import errno
 import os
+import time
 import uuid
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
+from fcd_manager.drop_folders.companions import State
 from fcd_manager.tables import new_id
 
 DONE, REFUSED = "done", "refused"
+HEADERS = "headers"
 
-_TAKEN = ".taken"
+_TAKEN, _ANSWERED = ".taken", "answered"
+_SECONDS_WATCHED, _SECONDS_A_HEADER_IS_KEPT = 86_400, 40 * 86_400
 _LONGEST_STEM_BYTES = 200
 
 
@@ -34,36 +38,79 @@ class Taken:
         return self.folder.name.partition("-")[0]
 
     @property
+    def drop_folder(self) -> Path:
+        return self.folder.parent.parent
+
+    @property
     def has_changed(self) -> bool:
-        return not self.folder.name.endswith(_state_of(self.file))
+        return not self.folder.name.endswith(_label_of(State.of(self.file)))
 
     def write_beside(self, suffix: str, write: Callable[[IO[bytes]], object]) -> None:
-        stem = os.fsdecode(os.fsencode(self.file.name)[:_LONGEST_STEM_BYTES])
-        # Outside, because another manager may hand the folder back meanwhile.
-        partial = self.folder.with_name(f".{uuid.uuid4().hex}.partial")
-        try:
-            with partial.open("wb") as file:
-                write(file)
-            partial.replace(self.folder / f"{stem}.{suffix}")
-        finally:
-            partial.unlink(missing_ok=True)
+        write_whole(self.drop_folder, beside(self.file, f".{suffix}"), write)
 
     def hand_back(self, shelf: str) -> None:
         """The file and its answers appear together."""
-        taken_at = datetime.fromtimestamp(int(self.id[:16], 16) / 1e9, UTC)
-        place = _own_folder(self.folder.parent.parent / shelf)
-        self.folder.rename(place / f"{taken_at:%Y%m%dT%H%M%S.%fZ}")
+        place = _own_folder(self.drop_folder / shelf)
+        if shelf == DONE:
+            (own_shelf(self.drop_folder, _ANSWERED) / self.folder.name).touch()
+        self.folder.rename(place / _time_in(self.folder.name))
 
 
-def take(folder: Path, file: Path) -> None:
+def take(folder: Path, file: State, companions: Iterable[Path]) -> None:
+    """Its markers go with it, or they would vouch for the next file of its name."""
     with suppress(FileNotFoundError):  # another manager has taken it
-        own = _own_folder(folder / _TAKEN) / f"{new_id()}{_mark_of(file)}{_state_of(file)}"
+        if State.of(file.path) != file:
+            return
+        own = _own_folder(folder / _TAKEN) / f"{new_id()}{_mark_of(file.path)}{_label_of(file)}"
         own.mkdir()
         try:
-            file.rename(own / file.name)
+            for each in (file.path, *companions):
+                each.rename(own / each.name)
         finally:
             with suppress(OSError):
                 own.rmdir()
+
+
+def take_back_grown(folder: Path) -> None:
+    """A writer that has kept a file open goes on writing to it in `done`."""
+    for entry in own_shelf(folder, _ANSWERED).iterdir():
+        answered = folder / DONE / _time_in(entry.name)
+        size = int(entry.name.rpartition("-")[2].partition(".")[0])
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if time.time() > entry.stat().st_mtime + _SECONDS_WATCHED:
+                entry.unlink()
+            elif not (answered.is_symlink() or answered.parent.is_symlink()) and any(
+                _mark_of(file) in entry.name and file.lstat().st_size > size
+                for file in answered.iterdir()
+            ):
+                answered.rename(folder / _TAKEN / entry.name)
+                entry.unlink()
+
+
+def forget_old_headers(folder: Path) -> None:
+    for entry in own_shelf(folder, HEADERS).iterdir():
+        with suppress(FileNotFoundError):
+            if time.time() > entry.stat().st_mtime + _SECONDS_A_HEADER_IS_KEPT:
+                entry.unlink()
+
+
+def beside(file: Path, suffix: str) -> Path:
+    return file.with_name(os.fsdecode(os.fsencode(file.name)[:_LONGEST_STEM_BYTES]) + suffix)
+
+
+def write_whole(folder: Path, target: Path, write: Callable[[IO[bytes]], object]) -> None:
+    """It is written in `.taken` and then renamed, so it follows no link and is never seen half."""
+    partial = _own_folder(folder / _TAKEN) / f".{uuid.uuid4().hex}.partial"
+    try:
+        with partial.open("wb") as file:
+            write(file)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def own_shelf(folder: Path, name: str) -> Path:
+    return _own_folder(_own_folder(folder / _TAKEN) / name)
 
 
 def taken_in(folder: Path) -> list[Taken]:
@@ -90,6 +137,9 @@ def _mark_of(file: Path) -> str:
     return f"-{zlib.crc32(os.fsencode(file.name)):08x}-"
 
 
-def _state_of(file: Path) -> str:
-    facts = file.lstat()
-    return f"{facts.st_size}.{facts.st_mtime_ns}"
+def _label_of(file: State) -> str:
+    return f"{file.size}.{file.modified}"
+
+
+def _time_in(own_name: str) -> str:
+    return f"{datetime.fromtimestamp(int(own_name[:16], 16) / 1e9, UTC):%Y%m%dT%H%M%S.%fZ}"

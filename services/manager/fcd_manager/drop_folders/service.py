@@ -1,19 +1,36 @@
 """Publishes the files in the feeds' drop folders, and answers each."""
 
 import logging
+import os
+import time
+import zlib
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd.errors import BusyError, FcdError, InputError, OutputError
+from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.storage.columns import now
 from fcd_manager.context import Context
-from fcd_manager.drop_folders.arrivals import Arrivals
-from fcd_manager.drop_folders.folder import DONE, REFUSED, Taken, take, taken_in
+from fcd_manager.drop_folders.arrivals import NOTE, Arrivals, Hold, Look
+from fcd_manager.drop_folders.contents import lacks_last_line_end
+from fcd_manager.drop_folders.folder import (
+    DONE,
+    REFUSED,
+    Taken,
+    beside,
+    forget_old_headers,
+    take,
+    take_back_grown,
+    taken_in,
+    write_whole,
+)
+from fcd_manager.drop_folders.headers import Header
 from fcd_manager.publish import intake
 from fcd_manager.publish.acceptance import sent_before
 from fcd_manager.publish.submission import Submission
@@ -26,6 +43,7 @@ from fcd_manager.watching.refusals import alert_refusal
 
 _ANSWERS = ("findings.csv", "report.html", "report.json")
 _WORKBOOKS = ("xlsx", "xls", "ods")
+_QUIET_TIMES_TO_A_SWEEP = 6
 _CHANGED = "it was still written to after FCD had taken it, so only a part may have been sent"
 
 _log = logging.getLogger("fcd.manager")
@@ -52,6 +70,8 @@ class DropFolders:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._arrivals: dict[Path, Arrivals] = {}
+        self._told: dict[Path, dict[Path, tuple[Hold, str]]] = {}
+        self._next_sweep: dict[Path, float] = {}
 
     def look(self) -> None:
         with self._context.database.read() as session:
@@ -65,8 +85,15 @@ class DropFolders:
 
     def _look_in(self, feed: Feed, folder: Path) -> None:
         quiet_seconds = self._context.timing.drop_seconds
-        for file in self._arrivals.setdefault(folder, Arrivals(folder, quiet_seconds)).complete():
-            take(folder, file)
+        arrivals = self._arrivals.setdefault(folder, Arrivals(folder, quiet_seconds))
+        look = arrivals.look(partial(self._is_cut, feed))
+        for file, companions in look.complete:
+            take(folder, file, companions)
+        self._tell_of_holds(feed, folder, look)
+        if time.monotonic() >= self._next_sweep.get(folder, 0):
+            self._next_sweep[folder] = time.monotonic() + _QUIET_TIMES_TO_A_SWEEP * quiet_seconds
+            take_back_grown(folder)
+            forget_old_headers(folder)
         for taken in taken_in(folder):
             try:
                 self._see_to(feed, taken)
@@ -78,18 +105,44 @@ class DropFolders:
                 if taken.folder.exists():  # else another manager has answered it
                     raise
 
+    def _is_cut(self, feed: Feed, file: Path) -> bool:
+        with suppress(FcdError):
+            return lacks_last_line_end(self._source_of(file), ReadOptions(**feed.reader))
+        return False
+
+    def _tell_of_holds(self, feed: Feed, folder: Path, look: Look) -> None:
+        """The alert comes once a day. It does not name the file, whose name may hold a key."""
+        today = f"{now():%Y-%m-%d}"
+        held = {file: (hold, today) for file, hold in look.held.items()}
+        for file, (hold, _) in held.items() - self._told.get(folder, {}).items():
+            about = f"{today} {hold.name} {zlib.crc32(os.fsencode(file.name)):08x}"
+            text = f"a file is held in the drop folder, beside a note *{NOTE}: {hold.cause}"
+            self._alert(feed, AlertKind.DROP_FOLDER, about, text)
+            with suppress(IsADirectoryError, PermissionError):  # the sender's own is in the way
+                write_whole(folder, beside(file, NOTE), partial(_write_line, hold.cause))
+        self._told[folder] = held
+        for note in set(look.notes) - {beside(file, NOTE) for file in look.waiting}:
+            with suppress(OSError):
+                note.unlink()
+
     def _see_to(self, feed: Feed, taken: Taken) -> None:
         context, sender = self._context, Caller(feed.source, feed.source_organization)
         client_id = f"drop-{taken.id}"
         with context.database.read() as session:
             message = sent_before(session, sender, [client_id]).get(client_id)
+        if taken.has_changed:
+            raise InputError(_CHANGED)
         if message is None:
             source = self._source_of(taken.file)
+            header = Header(taken, source, ReadOptions(**feed.reader))
+            header.refuse_if_a_rest()
             location = str(Path(feed.drop_folder or "") / source.name)
             submission = Submission(
                 source, feed.destination, client_id, feed.name, location=location
             )
-            if intake.submit(context, sender, submission).records is None:
+            receipt = intake.submit(context, sender, submission)
+            header.remember()
+            if receipt.records is None:
                 taken.hand_back(DONE)  # it has declined a request
         elif message.state == MessageState.FAILED:
             raise FcdError(f"the message failed: {message.error}")
@@ -108,18 +161,13 @@ class DropFolders:
         is_workbook = message.intake["reading"].get("format") in _WORKBOOKS
         for name in (*_ANSWERS, *(["quarantined.xlsx"] if is_workbook else [])):
             taken.write_beside(name, partial(write_file, copy, name))
-        if taken.has_changed:
-            self._refuse(feed, taken, InputError(_CHANGED))
-            return
         taken.hand_back(DONE)
         _log.info("answered in a drop folder", extra={"feed": feed.name, "message_id": message.id})
 
     def _refuse(self, feed: Feed, taken: Taken, cause: FcdError) -> None:
         sender = Caller(feed.source, feed.source_organization)
         with suppress(FileNotFoundError):
-            taken.write_beside(
-                "error.txt", lambda file: file.write(f"{cause}\n".encode(errors="replace"))
-            )
+            taken.write_beside("error.txt", partial(_write_line, str(cause)))
             alert_refusal(
                 self._context.database, sender, cause, to=feed.destination, feed=feed.name
             )
@@ -128,6 +176,10 @@ class DropFolders:
     def _alert(self, feed: Feed, kind: AlertKind, about: str, text: str) -> None:
         with self._context.database.write(durable=False) as session:
             raise_alert(session, feed, kind, about, text)
+
+
+def _write_line(text: str, file: IO[bytes]) -> None:
+    file.write(f"{text}\n".encode(errors="replace"))
 
 
 def _feeds_with_folders(session: Session) -> list[Feed]:
