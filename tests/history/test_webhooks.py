@@ -1,5 +1,6 @@
 """Whom the server calls, and how it heeds the answer. Only its own listener is ever called."""
 
+import socket
 import threading
 from datetime import timedelta
 from email.utils import format_datetime
@@ -36,11 +37,11 @@ def test_public_and_allowed_addresses_pass_the_check():
 
 
 class Listener(HTTPServer):
-    status, retry_after = 204, "0"
+    status, retry_after, delay = 204, "0", 0
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.hosts = []
+        self.hosts, self.hurry = [], threading.Event()
         self.url = f"http://localhost:{self.server_port}/hook"
 
 
@@ -48,6 +49,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["content-length"]))
         self.server.hosts.append(self.headers["host"])
+        self.server.hurry.wait(self.server.delay)
         self.send_response(self.server.status)
         self.send_header("retry-after", self.server.retry_after)
         self.end_headers()
@@ -59,6 +61,7 @@ def listener(wall):
     with Listener() as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
+        server.hurry.set()
         server.shutdown()
 
 
@@ -106,3 +109,21 @@ def test_retry_after_is_honoured(wall, listener, as_date):
     listener.status, listener.retry_after = 429, format_datetime(later) if as_date else "7200"
     (post,) = alert(wall)[1]
     assert abs(post.due_at - later) < timedelta(minutes=5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("seconds", "error"), [(12, None), (600, "ReadTimeout")])
+def test_an_answer_is_awaited_for_30_seconds(wall, listener, monkeypatch, seconds, error):
+    """The sockets' time runs twenty times as fast."""
+    asked, set_timeout = set(), socket.socket.settimeout
+
+    def shortened(connection, timeout):
+        asked.add(timeout)
+        set_timeout(connection, timeout and timeout / 20)
+
+    monkeypatch.setattr(socket.socket, "settimeout", shortened)
+    aim(wall, OPERATOR, listener.url)
+    listener.delay = seconds / 20
+    hook, waiting = alert(wall)
+    assert hook.last_error == (error and f"it did not answer: {error}")
+    assert (len(waiting), asked) == (bool(error), {30})

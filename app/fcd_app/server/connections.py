@@ -128,7 +128,7 @@ class _Connection(HttpToolsProtocol):
         return self._is_in_body and not is_held_back
 
     def _check(self) -> None:
-        """Checks are counted, and not seconds, so a pause of the server's is held against nobody."""
+        """Checks are counted, not seconds, so the server's own pauses are held against nobody."""
         self._timer = self.loop.call_later(self.silence_seconds / _CHECKS, self._check)
         before, self._unsent = self._unsent, self.transport.get_write_buffer_size()
         if self._unsent < before:
