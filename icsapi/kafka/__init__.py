@@ -16,8 +16,6 @@ from icsapi.kafka.listener import Waiting
 from icsapi.transport import Box, Json, Outgoing
 
 _PIECES_IN_FLIGHT = 8
-# A lease that runs out is not announced.
-_SECONDS_BETWEEN_LOOKS = 1.0
 # FCD reads a file through before its receipt, and writes one in full before its first piece.
 _BYTES_A_SECOND = 2**20
 _SECONDS_FOR_A_FILE = 900
@@ -81,14 +79,16 @@ class KafkaTransport:
         _raise_if_refused(waiting)
 
     def _look(self, name: str, wait: float, **arguments: Any) -> Json | None:
-        """Ask; and if there is nothing, ask again once FCD has announced something."""
+        """Ask; and if there is nothing, ask again once FCD says that there is news."""
         end = time.monotonic() + wait
         while True:
             seen = self._line.announcements
             found = self._call(name, **arguments)
             if found is not None or (left := end - time.monotonic()) <= 0:
                 return found
-            self._line.wait_for_news(seen, min(left, _SECONDS_BETWEEN_LOOKS))
+            self._line.wait_for_news(seen, left)
+            if self._line.announcements == seen:
+                return None
 
     def _call(self, call: str, /, **arguments: Any) -> Json | None:
         return self._retrying(lambda: self._ask(call, arguments))

@@ -10,6 +10,7 @@ from fcd.access import Caller
 from fcd.errors import ConflictError, NotFoundError
 from fcd.storage.pages import Page, Paging
 from fcd_manager.context import Context
+from fcd_manager.delivery.news import Awaited
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
 from fcd_manager.results.copies import Copy, ResultView
@@ -72,6 +73,10 @@ def own_result(context: Context, caller: Caller, message_id: str) -> ResultView 
     if message.state == MessageState.DONE:
         return Copy(context, message, Side.SENDER).view()
     return None
+
+
+def awaited_result(context: Context, caller: Caller, message_id: str) -> Awaited:
+    return Awaited(caller.name, find_sent(context, caller, message_id).id)
 
 
 def own_copy(context: Context, caller: Caller, message_id: str) -> Copy:

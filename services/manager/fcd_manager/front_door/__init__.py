@@ -9,14 +9,16 @@ from fcd_manager.context import Context
 from fcd_manager.front_door.announcer import Announcer
 from fcd_manager.front_door.inbound import Inbound
 from fcd_manager.front_door.keeper import Keeper
+from fcd_manager.front_door.wake_ups import WakeUps
 
 
 class FrontDoor:
     def __init__(self, context: Context, cluster: Cluster) -> None:
         self._stopping = stopping = threading.Event()
         keeper = Keeper(context, cluster, stopping)
-        self._worker = Worker(Inbound(context, cluster, keeper), cluster, stopping)
-        self._threads = [keeper, self._worker]
+        wake_ups = WakeUps(context.database, cluster, stopping)
+        self._worker = Worker(Inbound(context, cluster, keeper, wake_ups), cluster, stopping)
+        self._threads = [keeper, wake_ups, self._worker]
         self.jobs = Announcer(context, cluster, keeper).jobs()
 
     def start(self) -> None:

@@ -14,6 +14,7 @@ from fcd.readers.source import Source
 from fcd_manager.context import Context
 from fcd_manager.delivery import inbox, outbox
 from fcd_manager.delivery.export import export
+from fcd_manager.delivery.news import Awaited
 from fcd_manager.front_door import uploads
 from fcd_manager.publish.handovers import Handover
 from fcd_manager.publish.submission import Submission
@@ -36,6 +37,10 @@ class Call(BaseModel):
 
     def run(self, occasion: Occasion) -> Reply:
         raise NotImplementedError
+
+    def awaited(self, occasion: Occasion) -> Awaited | None:
+        """Say what a caller whose reply is null may be waiting for."""
+        return None
 
 
 class InboxCall(Call):
@@ -123,6 +128,9 @@ class OwnResult(Call):
     def run(self, occasion: Occasion) -> Reply:
         return outbox.own_result(occasion.context, occasion.caller, self.message_id)
 
+    def awaited(self, occasion: Occasion) -> Awaited | None:
+        return outbox.awaited_result(occasion.context, occasion.caller, self.message_id)
+
 
 class Next(InboxCall):
     """Lease the oldest item of your inbox. The reply is null if there is none."""
@@ -131,6 +139,9 @@ class Next(InboxCall):
 
     def run(self, occasion: Occasion) -> Reply:
         return inbox.lease_next(occasion.context, occasion.caller, self.lease)
+
+    def awaited(self, occasion: Occasion) -> Awaited | None:
+        return Awaited(occasion.caller.name)
 
 
 class Batch(Next):

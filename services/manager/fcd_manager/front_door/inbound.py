@@ -23,6 +23,7 @@ from fcd_manager.front_door.calls import CALLS, Call, InboxCall, Occasion, Publi
 from fcd_manager.front_door.keeper import Keeper
 from fcd_manager.front_door.letters import Letter
 from fcd_manager.front_door.replays import refuse_replay
+from fcd_manager.front_door.wake_ups import WakeUps
 from fcd_manager.publish import intake
 from fcd_manager.publish.handovers import Handover
 from fcd_manager.publish.submission import Submission, attempt
@@ -39,8 +40,11 @@ Sending = tuple[Letter, Submission]
 class Inbound:
     group, batch_size = "front-door", RECORDS_IN_A_BATCH
 
-    def __init__(self, context: Context, cluster: Cluster, keeper: Keeper) -> None:
+    def __init__(
+        self, context: Context, cluster: Cluster, keeper: Keeper, wake_ups: WakeUps
+    ) -> None:
         self._context, self._cluster, self._keeper = context, cluster, keeper
+        self._wake_ups = wake_ups
         self._for_plain = replace(context, throttle=context.throttle.for_senders_that_wait())
         self._callers: dict[str, Caller] = {}
         """By inbound topic."""
@@ -94,7 +98,9 @@ class Inbound:
             call, occasion = self._open(caller, letter)
             if isinstance(call, InboxCall):
                 refuse_replay(self._context.database, caller.name, letter.message)
-            return call.run(occasion)
+            if (reply := call.run(occasion)) is None and (awaited := call.awaited(occasion)):
+                self._wake_ups.expect(awaited)
+            return reply
 
         for letter in letters:
             yield from self._answer(letter, attempt(run, letter))

@@ -3,15 +3,19 @@
 import io
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import IO, Annotated
+from typing import IO, Annotated, TypeVar
 
 from fastapi import Depends, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from fcd_manager.context import Context
+from fcd_manager.delivery.news import Awaited
 from fcd_manager.results.copies import Copy
 from fcd_manager.results.files import MEDIA_TYPES, in_temporary_file, write_file
+
+Found = TypeVar("Found")
 
 XML = "application/xml"
 ALSO_XML: dict[int | str, dict[str, object]] = {200: {"content": {XML: {}}}}
@@ -25,6 +29,26 @@ async def _context(request: Request) -> Context:
 
 Manager = Annotated[Context, Depends(_context)]
 Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait if there is nothing yet.")]
+
+
+async def long_poll(
+    request: Request, awaited: Awaited, find: Callable[[], Found | None], seconds: float
+) -> Found | None:
+    """Give what `find` gives as soon as that is something, unless the caller hangs up first."""
+    manager = await _context(request)
+
+    async def look() -> Found | None:
+        if await request.is_disconnected():  # nobody would get what was leased
+            return None
+        return await run_in_threadpool(find)
+
+    async def hung_up() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    if not seconds:
+        return await look()
+    return await manager.bell.wait_for(manager.database, awaited, look, seconds, hung_up)
 
 
 def wants_xml(request: Request) -> bool:

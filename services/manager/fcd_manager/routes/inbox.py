@@ -1,5 +1,6 @@
 """Receiving: requests and results, under a lease."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -11,6 +12,7 @@ from fcd.storage.pages import Page
 from fcd.web import AnyApplication, Db, Pages
 from fcd_manager.context import Context
 from fcd_manager.delivery import inbox
+from fcd_manager.delivery.news import Awaited
 from fcd_manager.delivery.replies import item_xml
 from fcd_manager.routes.exchange import (
     ALSO_XML,
@@ -20,6 +22,7 @@ from fcd_manager.routes.exchange import (
     Wait,
     as_json,
     file_response,
+    long_poll,
     wants_xml,
 )
 from fcd_manager.routes.messages import Reason
@@ -124,12 +127,8 @@ def extend_lease(
 async def _leased(
     request: Request, caller: Caller, manager: Context, wait: float, lease: float | None, limit: int
 ) -> inbox.Items | None:
-    async def look() -> inbox.Items | None:
-        if await request.is_disconnected():  # nobody would get what was leased
-            return None
-        return await run_in_threadpool(inbox.lease_many, manager, caller, lease, limit)
-
-    return await manager.bell.wait_for(caller.name, look, wait)
+    find = partial(inbox.lease_many, manager, caller, lease, limit)
+    return await long_poll(request, Awaited(caller.name), find, wait)
 
 
 def _as_xml(manager: Context, caller: Caller, item: inbox.Item) -> Response:

@@ -1,5 +1,6 @@
 """Sending: records, requests, and what became of them."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -27,6 +28,7 @@ from fcd_manager.routes.exchange import (
     Wait,
     as_json,
     file_response,
+    long_poll,
     wants_xml,
 )
 from fcd_manager.routes.uploads import receive_parts
@@ -123,11 +125,10 @@ async def show_result(
     message_id: str, request: Request, caller: AnyApplication, manager: Manager, wait: Wait = 0
 ) -> Response:
     """Your own result, in your own vocabulary."""
-
-    async def look() -> ResultView | None:
-        return await run_in_threadpool(outbox.own_result, manager, caller, message_id)
-
-    result = await manager.bell.wait_for(caller.name, look, wait)
+    find = partial(outbox.own_result, manager, caller, message_id)
+    if (result := await run_in_threadpool(find)) is None and wait:
+        awaited = await run_in_threadpool(outbox.awaited_result, manager, caller, message_id)
+        result = await long_poll(request, awaited, find, wait)
     if result is None:
         return Response(status_code=204)
     if not wants_xml(request):
