@@ -10,6 +10,7 @@ import polars as pl
 from confluent_kafka import KafkaException, Message
 from pydantic import ValidationError
 
+from fcd.bus.kafka.attempts import attempt_at
 from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.reader import Reader
 from fcd.bus.kafka.records import Record, dead_letter
@@ -93,7 +94,8 @@ class Worker(threading.Thread):
     def _work(self, batch: Sequence[Message]) -> None:
         """Only an outage is raised. A batch that fails otherwise is done record by record."""
         try:
-            self._sender.send_confirmed(self._handler.outputs(batch))
+            with attempt_at(batch):
+                self._sender.send_confirmed(self._handler.outputs(batch))
         except (*OUTAGES, KafkaException):
             raise
         except (Exception, pl.exceptions.PanicException) as error:

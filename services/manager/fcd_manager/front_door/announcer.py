@@ -14,6 +14,7 @@ from confluent_kafka import KafkaException
 from polars.exceptions import PanicException
 from sqlmodel import select, update
 
+from fcd.bus.attempts import ATTEMPTS
 from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.records import Record
 from fcd.bus.kafka.sender import Sender, TopicsRefusedError
@@ -92,7 +93,8 @@ class Announcer:
     ) -> None:
         """One that cannot be written must not hold up the others."""
         try:
-            self._send(records_of(items))
+            with ATTEMPTS.at_batch("announcement", [item.id for item in items]):
+                self._send(records_of(items))
         except (*OUTAGES, KafkaException):
             raise
         except (Exception, PanicException) as error:
