@@ -10,8 +10,8 @@ import re
 import uuid
 import zipfile
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -20,6 +20,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
+from sqlmodel import Session
 
 from fcd import __version__
 from fcd.errors import DamagedError, FcdError, InputError, OutputError, Place
@@ -29,13 +30,24 @@ from fcd.storage.database import Database
 from fcd_app import migrations
 from fcd_app.installation import blob_folder, connect, open_database
 from fcd_app.settings import Settings
-from fcd_manager.upkeep.references import SHARED_FOLDERS, referenced_blobs
+from fcd_manager.tables import Feed
+from fcd_manager.upkeep.damage import alert_damage
+from fcd_manager.upkeep.references import (
+    SHARED_FOLDERS,
+    referenced_blobs,
+    referenced_layouts,
+    referenced_plans,
+    shared_files,
+)
+from fcd_manager.upkeep.revocations import Revocations, revocations_in
 
 FORMAT_VERSION = 1
 
 _MANIFEST = "manifest.json"
+_REVOCATIONS = "revocations.json"
 _ROWS_AT_ONCE = 200
 _ATTEMPTS = 5
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationError)
 
 
 class _Versions(BaseModel):
@@ -51,21 +63,49 @@ class Manifest(_Versions):
     tables: dict[str, int]
     """How many rows each has."""
     blobs: int
+    gaps: list[str] = []
+    """These stored files were damaged or gone, so the backup lacks them."""
 
 
 def back_up(settings: Settings, file: Path) -> Manifest:
-    """The file appears whole or not at all, and only its owner can read it."""
-    partial = file.with_name(f".{file.name}.{uuid.uuid4().hex}")
-    try:
-        with open_database(settings) as database:
-            blobs = Blobs(blob_folder(settings, create=False))
-            manifest = _write_until_whole(database, blobs, partial)
-        partial.replace(file)
-    except OSError as error:
-        raise OutputError(f"cannot be written: {error.strerror}", Place(str(file))) from error
-    finally:
-        partial.unlink(missing_ok=True)
+    """Leave out the blobs that cannot be read, and raise an alert for each."""
+    with _private(file) as partial, open_database(settings) as database:
+        blobs = Blobs(blob_folder(settings, create=False))
+        for _ in range(_ATTEMPTS):
+            manifest, gaps = _write(database, blobs, partial)
+            with database.snapshot() as session:
+                lasting = gaps and gaps & _references(session)
+            # Retention or an erasure may have removed a blob; a later moment is without it.
+            if lasting == gaps:
+                break
+        for feed, gap in lasting:
+            with database.write() as session:
+                alert_damage(session, session.get_one(Feed, feed), [gap], "backups lack it")
     return manifest
+
+
+def save_revocations(settings: Settings, file: Path) -> Revocations:
+    with _private(file) as partial, open_database(settings) as database:
+        with database.snapshot() as session:
+            found = revocations_in(session)
+        with partial.open("w", encoding="utf-8") as text:
+            text.write(found.model_dump_json())
+            text.flush()
+            os.fsync(text.fileno())
+    return found
+
+
+def read_revocations(file: Path) -> Revocations:
+    """Read them from their own file, or from a backup."""
+    try:
+        if not zipfile.is_zipfile(file):
+            return Revocations.model_validate_json(file.read_bytes())
+        with zipfile.ZipFile(file) as archive:
+            return Revocations.model_validate_json(archive.read(_REVOCATIONS))
+    except _UNREADABLE as error:
+        raise InputError("it holds no revocations that FCD can read", Place(str(file))) from error
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", Place(str(file))) from error
 
 
 def restore(settings: Settings, file: Path) -> Manifest:
@@ -79,7 +119,7 @@ def restore(settings: Settings, file: Path) -> Manifest:
                 for table in tables:
                     _load(session.connection(), table, archive, manifest.tables[table.name])
             migrations.bring_up_to_date(database)
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationError) as error:
+    except _UNREADABLE as error:
         raise InputError("this is no whole backup of FCD's", Place(str(file))) from error
     except OSError as error:
         raise OutputError(
@@ -88,42 +128,59 @@ def restore(settings: Settings, file: Path) -> Manifest:
     return manifest
 
 
-def _write_until_whole(database: Database, blobs: Blobs, path: Path) -> Manifest:
-    """Retention or an erasure may remove a wanted blob; a later moment is without it."""
-    for _ in range(_ATTEMPTS - 1):
-        with suppress(DamagedError):
-            return _write(database, blobs, path)
-    return _write(database, blobs, path)
+@contextmanager
+def _private(file: Path) -> Iterator[Path]:
+    """Give a path to write to. The file then appears at once, and only its owner can read it."""
+    partial = file.with_name(f".{file.name}.{uuid.uuid4().hex}")
+    try:
+        partial.touch(0o600, exist_ok=False)
+        yield partial
+        partial.replace(file)
+    except OSError as error:
+        raise OutputError(f"cannot be written: {error.strerror}", Place(str(file))) from error
+    finally:
+        partial.unlink(missing_ok=True)
 
 
-def _write(database: Database, blobs: Blobs, path: Path) -> Manifest:
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-    with os.fdopen(descriptor, "wb") as file:
+def _references(session: Session) -> set[tuple[str, BlobRef]]:
+    return {*referenced_blobs(session), *referenced_layouts(session), *referenced_plans(session)}
+
+
+def _write(
+    database: Database, blobs: Blobs, path: Path
+) -> tuple[Manifest, set[tuple[str, BlobRef]]]:
+    """Also return the blobs that it lacks, each with its feed."""
+    with path.open("wb") as file:
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             with database.snapshot() as session:
                 taken_at, connection = now(), session.connection()
                 counts = {
                     each.name: _dump(connection, each, archive) for each in _tables(connection)
                 }
-                references = {each.key: each for each in referenced_blobs(session)}
+                archive.writestr(_REVOCATIONS, revocations_in(session).model_dump_json())
+                references = _references(session)
+            wanted = {each.key: each for _, each in references}
             for folder in SHARED_FOLDERS:  # they are written before any row that names them
-                for key, _ in blobs.files_in(folder):
-                    if not (name := key.rpartition("/")[2]).startswith("."):
-                        references[key] = BlobRef(key, name.partition(".")[0])
-            for key, reference in references.items():
-                archive.writestr(f"blobs/{key}", blobs.get(reference), zipfile.ZIP_STORED)
+                wanted |= {each.key: each for each in shared_files(blobs, folder)}
+            written = set()
+            for key, reference in wanted.items():
+                with suppress(DamagedError):
+                    archive.writestr(f"blobs/{key}", blobs.get(reference), zipfile.ZIP_STORED)
+                    written.add(key)
+            gaps = {(feed, each) for feed, each in references if each.key not in written}
             manifest = Manifest(
                 format_version=FORMAT_VERSION,
                 fcd_version=__version__,
                 schema_version=migrations.LATEST,
                 taken_at=taken_at,
                 tables=counts,
-                blobs=len(references),
+                blobs=len(written),
+                gaps=sorted({each.key for _, each in gaps}),
             )
             archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
         file.flush()
         os.fsync(file.fileno())
-    return manifest
+    return manifest, gaps
 
 
 def _tables(connection: sa.Connection) -> list[sa.Table]:

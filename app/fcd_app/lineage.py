@@ -3,22 +3,28 @@
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
+from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
 from sqlmodel import Session, select
 
+from fcd.storage.columns import now
 from fcd.storage.database import Database, insert_if_absent
-from fcd_120.exchanges import entering
+from fcd.values.durations import duration_of
+from fcd_120.exchanges import entering, retention
 from fcd_120.exchanges.expectations.jobs import Breach
 from fcd_120.exchanges.expectations.watch import watch
 from fcd_120.exchanges.outbox.configuration import may_be_configured
 from fcd_120.exchanges.outbox.sending import Sender
 from fcd_120.exchanges.receipts import Deliveries
+from fcd_120.lineage.rebuilding import rebuild_if_due
 from fcd_app.settings import Settings
 from fcd_manager.completed import DELIVERIES, hand_over
 from fcd_manager.context import Context
 from fcd_manager.tables import Application
+from fcd_manager.upkeep.references import remove_unused_layouts
+from fcd_manager.upkeep.retention import feeds_with_retention
 from fcd_manager.watching.tables import Alert
 
 if TYPE_CHECKING:
@@ -41,6 +47,26 @@ def deliveries(manager: Context) -> Deliveries:
     return DELIVERIES
 
 
+def expire(manager: Context, *, by_whole_days: bool = False) -> dict[str, int]:
+    """Let lineage expire with each feed's history, and layouts with their last result.
+
+    The graph is then made anew, so a server goes `by_whole_days`. Returns exchanges by feed.
+    """
+    database, counts = manager.database, {}
+    with database.read() as session:
+        feeds = feeds_with_retention(session)
+    for feed in feeds:
+        if feed.keep_history:
+            kept, today = duration_of(feed.keep_history), now()
+            if by_whole_days and kept >= timedelta(days=1):
+                today = today.replace(hour=0, minute=0, second=0, microsecond=0)
+            counts[feed.name] = retention.expire(database, feed.name, today - kept)
+    if feeds:
+        rebuild_if_due(database)
+        remove_unused_layouts(database, manager.workshop.blobs)
+    return counts
+
+
 def senders_of(settings: Settings, database: Database) -> dict[str, Sender]:
     """By the name of each configured backend."""
     if not may_be_configured():
@@ -57,6 +83,7 @@ def chores_of(settings: Settings, manager: Context) -> dict[str, "Chore"]:
     senders = senders_of(settings, manager.database)
     return {
         "graph": (2, partial(entering.keep_up, manager.database)),
+        "old lineage": (3600, partial(expire, manager, by_whole_days=True)),
         "expectations": (2, partial(_watch_jobs, manager)),
         **{f"backend {name}": (1, sender.send) for name, sender in senders.items()},
     }

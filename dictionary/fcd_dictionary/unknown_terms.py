@@ -12,6 +12,7 @@ from fcd.access import Caller
 from fcd.errors import NotFoundError
 from fcd.lexicon import Gap
 from fcd.storage.audit import Change, Subject, note
+from fcd.storage.bulk import among
 from fcd.storage.columns import now
 from fcd.storage.database import changed, insert_if_absent
 from fcd.storage.pages import Page, Paging
@@ -88,7 +89,15 @@ def dismiss(session: Session, caller: Caller, vocabulary: str, term: str) -> Non
     queued = delete(UnknownTerm).filter_by(vocabulary=vocabulary, folded=_folded(term))
     if not changed(session, queued):
         raise NotFoundError(f"'{term}' is not in the queue of '{vocabulary}'")
-    note(session, Change(Subject("unknown-term", f"{vocabulary}/{term}", owner), "dismissed"))
+    # It may be a record's value, and of an entry only the details can be erased.
+    subject = Subject("unknown-term", f"{vocabulary}/unknown terms", owner)
+    note(session, Change(subject, "dismissed", before={"term": term}))
+
+
+def forget(session: Session, terms: Iterable[str]) -> None:
+    """Take an erased record's values off the queues of all vocabularies."""
+    theirs = among(session, UnknownTerm.folded, set(map(_folded, terms)))
+    changed(session, delete(UnknownTerm).where(theirs))
 
 
 def _storable(term: str) -> str:

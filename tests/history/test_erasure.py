@@ -1,18 +1,14 @@
 """After `fcd erase`, a record's values are in no byte of the installation, however encoded."""
 
-import base64
-import io
 import json
-import re
 
-import polars as pl
 import pytest
-import sqlalchemy as sa
 
 from fcd.access import Caller
 from fcd_manager.delivery import inbox
 from fcd_manager.upkeep import erasure
 from fcd_manager.upkeep.removals import forget_acknowledged
+from tests.history.searching import MARK, erase, places_of_the_mark
 
 RULES = {
     "key": ["id"],
@@ -23,8 +19,6 @@ RULES = {
         {"term": "id", "unique": False},
     ],
 }
-# Every value of the record holds this. Compression would hide it, so files are decoded too.
-MARK = b"zebulon"
 PERSON = {
     "id": "zebulon-1",
     "name": "Zebulon Pike",
@@ -37,34 +31,6 @@ def others(count):
     return [
         {"id": f"S{n}", "name": f"N{n}", "mail": "no", "tags": ["t" * 90]} for n in range(count)
     ]
-
-
-def decoded(content):
-    yield content
-    if content.startswith(b"PAR1"):
-        yield pl.read_parquet(io.BytesIO(content)).write_json().encode()
-    for inline in re.findall(rb'"inline":"([\w=-]+)"', content):
-        yield pl.read_ipc_stream(base64.urlsafe_b64decode(inline)).write_json().encode()
-
-
-def places_of_the_mark(wall):
-    files = [path for path in (wall.fcd.folder / "home").rglob("*") if path.is_file()]
-    found = [p.name for p in files if any(MARK in each.lower() for each in raw_or_decoded(p))]
-    with wall.context.database.engine.connect() as connection:
-        for table in sa.inspect(connection).get_table_names():
-            for row in connection.exec_driver_sql(f"SELECT * FROM {table}"):
-                text = " ".join(map(str, row)).encode()
-                found += [table] * any(MARK in each.lower() for each in decoded(text))
-    return set(found)
-
-
-def raw_or_decoded(path):
-    content = path.read_bytes()
-    return decoded(content) if path.suffix == ".parquet" else [content]
-
-
-def erase(wall, key="zebulon-1", *options):
-    return wall.fcd("erase", key, "--feed", "f", "--yes", "--json", *options)
 
 
 @pytest.mark.slow

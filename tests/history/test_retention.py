@@ -6,6 +6,7 @@ import pytest
 
 from fcd.errors import ConflictError, NotFoundError
 from fcd.storage.database import Database
+from fcd_app import lineage
 from fcd_app.migrations import bring_up_to_date
 from fcd_manager.upkeep.references import sweep
 
@@ -94,3 +95,27 @@ def test_only_old_orphans_are_swept_and_only_by_the_stores_one_database(wall, tm
     bring_up_to_date(stranger)
     assert sweep(stranger, store) == 0
     stranger.close()
+
+
+@pytest.mark.slow
+def test_lineage_and_layouts_expire(wall_on_each_database, clock):
+    wall = wall_on_each_database
+    wall.add_feed(RULES, "--keep-payloads", "1d", "--keep-history", "5d")
+    wall.publish("id,n,old\nA,1,x\n", location="/in/old.csv")
+    lineage.catch_up(wall.context)
+    wall.publish("id,n,old\nA,2,x\n", location="/in/old.csv")  # it never enters the log
+    clock.advance(days=2)
+    assert (wall.fcd("expire", "--json").json[0]["exchanges"], blobs(wall, "layouts")) == (0, [])
+    clock.advance(days=4)
+    assert wall.fcd("expire", "--json").json[0]["exchanges"] == 2
+    lineage.catch_up(wall.context)
+    with wall.context.database.engine.connect() as connection:
+        tables = ("exchanges", "exchange_passages", "exchange_days", "exchange_sources")
+        for table in (*tables, "lineage_events", "lineage_nodes", "lineage_runs"):
+            assert connection.exec_driver_sql(f"SELECT * FROM {table}").all() == []
+
+    again = wall.publish("id,n,old\nA,3,x\n", location="/in/new.csv")
+    wall.fcd("expire")
+    assert len(blobs(wall, "layouts")) == 1
+    assert wall.client("app").result(again.id).passed["n"][0] == "3"
+    assert "/in/new.csv" in wall.fcd("lineage", "export").stdout

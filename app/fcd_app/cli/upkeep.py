@@ -1,16 +1,17 @@
 """`fcd erase`, `fcd expire`, `fcd backup` and `fcd restore`."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fcd.errors import FcdError, count_of
-from fcd_app import backups
+from fcd_app import backups, lineage
 from fcd_app.cli.state import ActingAs, FeedName, Why, managing, show, show_table
 from fcd_app.cli.terminal import AsJson, stoppable
 from fcd_app.settings import load_settings
-from fcd_manager.upkeep import erasure, retention
+from fcd_manager.upkeep import erasure, retention, revocations
 
 
 def erase(
@@ -28,7 +29,10 @@ def erase(
         done = erasure.erase(manager, caller, feed, key)
     places = f"{count_of(done.messages, 'message')} and {count_of(done.revisions, 'revision')}"
     remains = (f"  {each}" for each in done.remains)
-    show(done, f"erased from {places}", "Its values may remain in:", *remains, as_json=as_json)
+    gaps = (f"removed {key}, which was damaged" for key in done.damaged)
+    show(
+        done, f"erased from {places}", *gaps, "Its values may remain in:", *remains, as_json=as_json
+    )
 
 
 def expire(as_json: AsJson = False) -> None:
@@ -37,24 +41,83 @@ def expire(as_json: AsJson = False) -> None:
         with manager.database.read() as session:
             feeds = retention.feeds_with_retention(session)
         done = [retention.expire(manager, feed) for feed in feeds]
+        exchanges = lineage.expire(manager)
+    for each in done:
+        each.exchanges = exchanges.get(each.feed, 0)
     show_table(done, list(retention.Expiry.model_fields), as_json=as_json)
 
 
-def backup(file: Path, as_json: AsJson = False) -> None:
-    """Write the database and its blobs, as of one moment, to one file. The server may run."""
+def backup(
+    file: Path,
+    only_revocations: Annotated[
+        bool,
+        typer.Option(
+            "--revocations", help="Only what has been erased or revoked, as a small list."
+        ),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write the database and its blobs, as of one moment, to one file. The server may run.
+
+    It exits with 1 if the backup lacks a blob that is damaged or gone.
+    """
+    if only_revocations:
+        found = backups.save_revocations(load_settings(), file)
+        show(
+            found, f"{file}: erasures and revocations as of {_utc(found.taken_at)}", as_json=as_json
+        )
+        return
     with stoppable():
         made = backups.back_up(load_settings(), file)
-    show(made, f"{file}: {_contents(made)}", as_json=as_json)
+    show(made, f"{file}: {_contents(made)}", *_gaps(made), as_json=as_json)
+    if made.gaps:
+        raise typer.Exit(1)
 
 
-def restore(file: Path, as_json: AsJson = False) -> None:
+def restore(
+    file: Path,
+    only_revocations: Annotated[
+        bool,
+        typer.Option(
+            "--revocations",
+            help="Apply only the erasures and revocations of this later list or backup.",
+        ),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Fill an empty installation from a backup. Its database may be of another kind."""
+    if only_revocations:
+        _apply_revocations(file, as_json=as_json)
+        return
     with stoppable():
         read = backups.restore(load_settings(), file)
-    show(read, f"restored {_contents(read)}", as_json=as_json)
+    undone = (
+        "What was erased or revoked after that moment is back. Apply it again from a later list "
+        "or backup: fcd restore --revocations FILE"
+    )
+    show(read, f"restored {_contents(read)}", *_gaps(read), undone, as_json=as_json)
+
+
+def _apply_revocations(file: Path, *, as_json: bool) -> None:
+    later = backups.read_revocations(file)
+    with managing(None, "it was done after the restored backup") as (manager, caller):
+        done = revocations.apply(manager, caller, later)
+    counts = done.model_dump(exclude={"as_of", "need_passwords"})
+    told = ", ".join(f"{name}: {count}" for name, count in counts.items())
+    locked = (f"{name} needs a new password" for name in done.need_passwords)
+    title = f"applied the erasures and revocations until {_utc(done.as_of)}"
+    show(done, title, told, *locked, as_json=as_json)
+
+
+def _gaps(manifest: backups.Manifest) -> list[str]:
+    return [f"it lacks {key}, which was damaged or gone" for key in manifest.gaps]
+
+
+def _utc(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _contents(manifest: backups.Manifest) -> str:
     messages = count_of(manifest.tables["messages"], "message")
     blobs = count_of(manifest.blobs, "blob")
-    return f"{messages} and {blobs}, as of {manifest.taken_at:%Y-%m-%d %H:%M:%S} UTC"
+    return f"{messages} and {blobs}, as of {_utc(manifest.taken_at)}"

@@ -2,12 +2,11 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import to_json
 from sqlmodel import Session, col, func, or_, select, update
 
 from fcd.access import Caller, Right
@@ -33,8 +32,9 @@ from fcd_manager.tables import Feed
 
 RECORD, ERASED = "record", "erased"
 
-_REDACTED, _NAMED_AN_ERASED_ONE = "redacted", "a reason named a record that was erased"
-_EXPLAINING = (f"{RECORD}.{ERASED}", f"{RECORD}.{_REDACTED}")
+_TERM = "unknown-term"
+_REDACTED, _NAMED_AN_ERASED_ONE = "redacted", "an entry named a record that was erased"
+_EXPLAINING = (f"{RECORD}.{ERASED}", f"{RECORD}.{_REDACTED}", f"{_TERM}.{_REDACTED}")
 """Such an entry accounts for the details that its subject's earlier ones have lost."""
 _ACTORS = ("person", "application", "operator", "system")
 _AT_ONCE = 5000
@@ -135,23 +135,34 @@ def erase_details(session: Session, subject: Subject) -> int:
     return changed(session, told.values(details=None))
 
 
-def erase_mentions(session: Session, feed: Feed, key: str) -> int:
-    """Erases the details of the feed's other records' entries whose reason names this key."""
+def erase_mentions(session: Session, feed: Feed, is_named_in: Callable[[str], bool]) -> int:
+    """Erase the details of entries whose reason or term names a record.
+
+    They are about the feed's other records, or about terms that were taken off the queue.
+    """
+    of_feed = col(AuditEntry.subject).startswith(f"{feed.name}/", autoescape=True)
+    of_record = col(AuditEntry.action).startswith(f"{RECORD}.") & of_feed
     theirs = select(AuditEntry).where(
-        col(AuditEntry.subject).startswith(f"{feed.name}/", autoescape=True),
-        col(AuditEntry.action).startswith(f"{RECORD}."),
+        of_record | (col(AuditEntry.action) == f"{_TERM}.dismissed"),
         col(AuditEntry.action).not_in(_EXPLAINING),
-        col(AuditEntry.details).contains(to_json(key).decode()[1:-1], autoescape=True),
+        col(AuditEntry.details).is_not(None),
     )
-    naming = [e for e in session.exec(theirs) if key in (EntryView.of(e).reason or "")]
+    entries = session.exec(theirs.execution_options(yield_per=_AT_ONCE))
+    naming = [e for e in entries if any(map(is_named_in, _texts_of(EntryView.of(e))))]
     for entry in naming:
         entry.details = None
-    subjects = {Subject(RECORD, entry.subject, entry.organization) for entry in naming}
+    subjects = {Subject(e.action.partition(".")[0], e.subject, e.organization) for e in naming}
     note(
         session,
         *(Change(each, _REDACTED, reason=_NAMED_AN_ERASED_ONE) for each in sorted(subjects)),
     )
     return len(naming)
+
+
+def _texts_of(view: EntryView) -> Iterator[str]:
+    yield view.reason or ""
+    for told in filter(None, (view.before, view.after)):
+        yield from (told.get("term") or "", *told.get("values", ()))
 
 
 def verify(database: Database, earlier_head: str | None = None) -> Verification:

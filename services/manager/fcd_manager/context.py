@@ -1,14 +1,14 @@
 """What the manager's parts share."""
 
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Protocol
 
 import polars as pl
-from sqlmodel import Session
+from sqlmodel import Session, SQLModel
 
 from fcd.bus.bus import Bus
 from fcd.bus.completed import Completed
@@ -50,8 +50,11 @@ class Lineage:
     namespace: str
     """Of this installation's jobs and data sets, in OpenLineage."""
     record: Callable[[Session, Sequence[Completed]], None]
-    mask_sources: Callable[[Session, Collection[str], Callable[[str], str]], None]
-    """Renames the source files of some messages."""
+    mask_names: Callable[
+        [Database, str, Callable[[str, str], str], Sequence[Mapping[str, str]]],
+        Sequence[type[SQLModel]],
+    ]
+    """It renames a feed's source files and columns, and tells which tables have held the names."""
 
 
 class Decoding(Protocol):

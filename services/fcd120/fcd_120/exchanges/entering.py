@@ -46,10 +46,9 @@ def enter(database: Database, seconds: float) -> int:
         with database.read() as session:
             entered = max(entered, marks.positions(session)[marks.ENTERED])  # another process's
             batch = after(session, entered, _AT_ONCE)
-        if batch:
-            _enter(database, batch)
-            entered = batch[-1].number
-            marks.advance(database, marks.ENTERED, entered)
+        _enter(database, batch)
+        entered = batch[-1].number if batch else max(entered, stored)  # the rest has expired
+        marks.advance(database, marks.ENTERED, entered)
     if at[marks.GLANCED] < stored:
         _enter_newest(database, max(at[marks.GLANCED], entered))
         marks.advance(database, marks.GLANCED, stored)

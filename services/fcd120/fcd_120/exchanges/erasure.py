@@ -1,20 +1,139 @@
-"""Lineage holds no value of a record. But a file may have been named after one."""
+"""Lineage holds no value of a record. But a file or its columns may have been named after one."""
 
-from collections.abc import Callable, Collection
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from sqlmodel import Session, select
+from pydantic_core import from_json, to_json
+from sqlmodel import Session, SQLModel, col, select
 
-from fcd.storage.bulk import among
+from fcd.bus.completed import Passage
+from fcd.storage.database import Database
+from fcd_120.exchanges import entering, marks
 from fcd_120.exchanges.names import Named, is_file
-from fcd_120.exchanges.tables import ExchangeSource
+from fcd_120.exchanges.tables import Exchange, ExchangeSource, SetAside, StoredPassage
+from fcd_120.lineage import log, rebuilding
+from fcd_120.lineage.tables import PROJECTED, LogEntry
+
+Renaming = Mapping[str, str]
+
+_HOLDING_NAMES = (StoredPassage, ExchangeSource, SetAside, LogEntry, *PROJECTED)
+_BY_COLUMN = ("fields", "columnMetrics")
 
 
-def mask_sources(session: Session, messages: Collection[str], masked: Callable[[str], str]) -> None:
-    """Renames these messages' source files, for all events that are yet to be made."""
-    theirs = select(ExchangeSource).where(among(session, ExchangeSource.message_id, messages))
-    for source in session.exec(theirs).all():
-        renamed = Named(source.namespace, masked(source.name))
-        if is_file(renamed) and renamed.name != source.name:
-            session.delete(source)
-            own = {"message_id": source.message_id, "dataset": renamed.digest}
-            session.merge(ExchangeSource(**own, **renamed._asdict()))
+def mask_sources(
+    database: Database, feed: str, masked: Callable[[str, str], str], headers: Sequence[Renaming]
+) -> Sequence[type[SQLModel]]:
+    """Rename a feed's source files and columns, in its exchanges, the log and the graph.
+
+    `masked` gives the new path from a message's id and the old one; without an id, a new formula.
+    Each header has the new names of columns that came together. Returns the tables to be purged.
+    """
+    with database.read() as session:
+        is_due = (
+            headers
+            or _masked_formulas(session, feed, masked)
+            or _renamed_sources(session, feed, masked)
+        )
+        was_cut_short = rebuilding.is_rebuilding(session)
+    if is_due:
+        # An event that is on its way with the old names is then known as a duplicate.
+        entering.enter(database, math.inf)
+        with database.write() as session:
+            _rename(session, feed, masked, headers)
+    if not (is_due or was_cut_short):
+        return ()
+    rebuilding.rebuild_if_due(database)
+    return _HOLDING_NAMES
+
+
+def _rename(
+    session: Session, feed: str, masked: Callable[[str, str], str], headers: Sequence[Renaming]
+) -> None:
+    marks.locked(session, marks.STORED)
+    log.hold_log(session)
+    texts, organizations = _masked_formulas(session, feed, masked), set()
+    for source, renamed in _renamed_sources(session, feed, masked):
+        texts[source.name] = renamed.name
+        session.delete(source)
+        own = {"message_id": source.message_id, "dataset": renamed.digest}
+        session.merge(ExchangeSource(**own, **renamed._asdict()))
+    for stored in session.exec(select(StoredPassage).filter_by(feed=feed)).all():
+        organizations |= {stored.sender_organization, stored.receiver_organization}
+        # Its digest stays, since the exchanges refer to it.
+        stored.document = _with_names(Passage.from_json(stored.document), headers, texts).to_json()
+    names = _Names(texts, headers)
+    for aside in session.exec(select(SetAside)).all():
+        aside.event = from_json(names.in_event(to_json(aside.event)))
+    for organization in organizations:
+        if log.rewrite(session, organization, names.in_event):
+            rebuilding.note_due(session)
+
+
+def _masked_formulas(
+    session: Session, feed: str, masked: Callable[[str, str], str]
+) -> dict[str, str]:
+    """A request may derive a term by a formula that quotes a value."""
+    documents = session.exec(select(StoredPassage.document).filter_by(feed=feed))
+    formulas = {f.formula for each in documents for f in Passage.from_json(each).form.fields}
+    return {old: new for old in filter(None, formulas) if (new := masked("", old)) != old}
+
+
+def _renamed_sources(
+    session: Session, feed: str, masked: Callable[[str, str], str]
+) -> list[tuple[ExchangeSource, Named]]:
+    theirs = (
+        select(ExchangeSource)
+        .join(Exchange, col(Exchange.id) == ExchangeSource.message_id)
+        .join(StoredPassage, col(StoredPassage.digest) == Exchange.passage)
+        .where(StoredPassage.feed == feed)
+    )
+    sources = session.exec(theirs.execution_options(yield_per=1000))
+    renamed = (
+        (each, Named(each.namespace, masked(each.message_id, each.name))) for each in sources
+    )
+    return [(old, new) for old, new in renamed if is_file(new) and new.name != old.name]
+
+
+def _with_names(passage: Passage, headers: Sequence[Renaming], formulas: Renaming) -> Passage:
+    fields = [
+        replace(f, formula=f.formula and formulas.get(f.formula, f.formula))
+        for f in passage.form.fields
+    ]
+    own = _fitting(headers, {field.sent_as for field in fields}.__contains__)
+    renamed = tuple(
+        replace(f, sent_as=own[f.sent_as], delivered_as=own[f.sent_as]) if f.sent_as in own else f
+        for f in fields
+    )
+    return replace(passage, form=replace(passage.form, fields=renamed))
+
+
+def _fitting(headers: Sequence[Renaming], has: Callable[[str], bool]) -> Renaming:
+    return next((header for header in headers if all(map(has, header))), {})
+
+
+class _Names:
+    """Other systems' events may name the same file, or the same list of columns."""
+
+    def __init__(self, texts: Renaming, headers: Sequence[Renaming]) -> None:
+        self._texts = {to_json(old): to_json(new) for old, new in texts.items()}
+        self._headers = headers
+
+    def in_event(self, text: bytes) -> bytes:
+        for old, new in self._texts.items():
+            text = text.replace(old, new)
+        own = _fitting(self._headers, lambda name: to_json(name) in text)
+        return to_json(_with_columns(from_json(text), own)) if own else text
+
+
+def _with_columns(part: Any, renaming: Renaming, within: str = "") -> Any:
+    """Only what names a column changes, since a value may be any word of an event's."""
+    if isinstance(part, list):
+        return [_with_columns(each, renaming, "a field" * (within == "fields")) for each in part]
+    if not isinstance(part, dict):
+        return renaming.get(part, part) if within in ("field", "column") else part
+    if within in _BY_COLUMN:
+        return {renaming.get(key, key): _with_columns(own, renaming) for key, own in part.items()}
+    keys = {"name": "field"} if within == "a field" else {}
+    return {key: _with_columns(own, renaming, keys.get(key, key)) for key, own in part.items()}

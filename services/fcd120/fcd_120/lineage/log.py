@@ -1,9 +1,12 @@
-"""The log store: every accepted event, once, in the order of acceptance. Nothing changes it."""
+"""The log store: every accepted event, once, in the order of acceptance.
+
+Only erasure changes an event, and only retention removes one. So positions may have gaps.
+"""
 
 import base64
 import hashlib
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -86,6 +89,17 @@ def append(session: Session, organization: str, arrivals: Sequence[Arrival]) -> 
         insert_absent(session, LogEntry, rows)
         session.connection().execute(sa.update(LogHead).values(position=position))
     return are_new
+
+
+def rewrite(session: Session, organization: str, edit: Callable[[bytes], bytes]) -> int:
+    """Return how many events have changed. Each keeps its digest, so the old one stays out."""
+    count = 0
+    for entry in whole_log(session, organization):
+        if (text := edit(entry.text)) != entry.text:
+            own = sa.update(LogEntry).filter_by(position=entry.position)
+            session.connection().execute(own.values(body=_packed(text)))
+            count += 1
+    return count
 
 
 def last_position(session: Session) -> int:

@@ -23,11 +23,13 @@ def rebuild(database: Database, progress: Progress = silent) -> int:
         for table in PROJECTED:
             session.connection().execute(sa.delete(table))
         project_stitches(session)
-        session.connection().execute(sa.update(LogHead).values(is_rebuilding=True))
+        note_due(session)
     position = 0
     while position < end:
         with database.read() as session:
             entries = log.read_log(session, position, min(EVENTS_AT_ONCE, end - position))
+        if not entries:  # the rest has expired
+            break
         entries, position = sorted(entries, key=_owner), entries[-1].position
         batches = [
             (organization, [read_event(each.event) for each in own])
@@ -41,6 +43,18 @@ def rebuild(database: Database, progress: Progress = silent) -> int:
     with database.write() as session:
         session.connection().execute(sa.update(LogHead).values(is_rebuilding=False))
     return end
+
+
+def note_due(session: Session) -> None:
+    """Mark the graph as out of step with the log, which the caller holds."""
+    session.connection().execute(sa.update(LogHead).values(is_rebuilding=True))
+
+
+def rebuild_if_due(database: Database) -> None:
+    with database.read() as session:
+        is_due = is_rebuilding(session)
+    if is_due:
+        rebuild(database)
 
 
 def is_rebuilding(session: Session) -> bool:

@@ -91,6 +91,11 @@ def append(session: Session, feed: str, entries: Sequence[Row], common: Row) -> 
     return tip
 
 
+def hold(session: Session, feed: str) -> None:
+    """Let nothing enter the log until the transaction ends."""
+    _locked_tip(session, feed)
+
+
 def note_decision(session: Session, feed: str) -> Tip:
     """Lock the log for a steward's decision, and return where it ends."""
     tip = _locked_tip(session, feed)

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 from sqlalchemy import bindparam
+from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, select
 
 from fcd.access import Caller
@@ -14,6 +15,7 @@ from fcd.bus.envelope import Envelope, folder_of
 from fcd.bus.service import OUTAGES
 from fcd.errors import FcdError
 from fcd.storage.bulk import AmongNames
+from fcd.storage.database import RaceError
 from fcd.tables.skipped import with_skipped
 from fcd_dictionary.unknown_terms import note_gaps
 from fcd_manager.context import Context
@@ -22,6 +24,7 @@ from fcd_manager.feeds.log import OvertakenError, Tip
 from fcd_manager.feeds.routing import Route
 from fcd_manager.history import claims
 from fcd_manager.history.precedents import Precedents
+from fcd_manager.publish.client_ids import erased_form, stored_forms
 from fcd_manager.publish.submission import (
     Outcome,
     ReceiptView,
@@ -65,9 +68,14 @@ class Admitted:
 def sent_before(
     session: Session, caller: Caller, client_ids: Iterable[str | None]
 ) -> dict[str | None, StoredMessage]:
+    """Find the messages that have these ids, or had them until an erasure."""
     given = [each for each in client_ids if each and is_client_id(each)]
-    known = _SENT.rows(session, given, {"sender": caller.name})
-    return {row.client_id: session.get_one(StoredMessage, row.id) for row in known}
+    meant = {form: each for each in given for form in stored_forms(session, each)}
+    found: dict[str | None, StoredMessage] = {}
+    for row in _SENT.rows(session, list(meant), {"sender": caller.name}):
+        message = found[meant[row.client_id]] = session.get_one(StoredMessage, row.id)
+        set_committed_value(message, "client_id", meant[row.client_id])
+    return found
 
 
 def accept(context: Context, caller: Caller, admitted: Sequence[Admitted]) -> list[Outcome]:
@@ -124,7 +132,17 @@ def _append(context: Context, session: Session, admitted: Sequence[Admitted]) ->
         tip = log.append(session, feed, [each.row for each in own], common)
         if any(each.is_outdated(session, tip) for each in own):
             raise OvertakenError
+    _refuse_erased_ids(session, [each.facts for each in admitted])
     return [each.envelope for each in admitted]
+
+
+def _refuse_erased_ids(session: Session, rows: Sequence[dict[str, Any]]) -> None:
+    """The table's own constraint knows only the ids that it still holds."""
+    forms = [
+        erased_form(session, row["client_id"]) for row in rows if row["client_id"] != row["id"]
+    ]
+    if forms and list(_SENT.rows(session, forms, {"sender": rows[0]["sender"]})):
+        raise RaceError("a message with this id was sent before")
 
 
 def _remove_blobs(context: Context, rows: Sequence[dict[str, Any]]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import bindparam
+from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, col, select, update
 
 from fcd.access import Caller
@@ -22,6 +23,7 @@ from fcd_dictionary.unknown_terms import note_gaps
 from fcd_manager.context import Context
 from fcd_manager.feeds.planning import Planner
 from fcd_manager.feeds.routing import find_route
+from fcd_manager.publish.client_ids import stored_forms
 from fcd_manager.publish.submission import (
     ReceiptView,
     Submission,
@@ -243,7 +245,10 @@ def _bad_news(
 
 
 def _sent_before(session: Session, caller: Caller, client_id: str | None) -> StoredRequest | None:
-    if checked_client_id(client_id) is None:
+    if (client_id := checked_client_id(client_id)) is None:
         return None
-    query = select(StoredRequest).filter_by(requester=caller.name, client_id=client_id)
-    return session.exec(query).first()
+    has_id = col(StoredRequest.client_id).in_(stored_forms(session, client_id))
+    query = select(StoredRequest).filter_by(requester=caller.name).where(has_id)
+    if request := session.exec(query).first():
+        set_committed_value(request, "client_id", client_id)
+    return request

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 from pydantic import TypeAdapter, with_config
@@ -32,6 +33,10 @@ def decoded_key(key: str) -> str:
     return f"{key}.decoded"
 
 
+def layout_file(digest: str) -> BlobRef:
+    return BlobRef(f"layouts/{digest}.json", digest)
+
+
 @dataclass(frozen=True)
 class Wording:
     """What is in one side's terms."""
@@ -57,11 +62,15 @@ class Layout:
     format_version: int = FORMAT_VERSION
 
     def store(self, blobs: Blobs) -> str:
-        return blobs.put("layouts", _LAYOUT.dump_json(self), ".json").sha256
+        return blobs.put("layouts", self._json, ".json").sha256
+
+    @cached_property
+    def _json(self) -> bytes:
+        return _LAYOUT.dump_json(self)
 
     @classmethod
     def load(cls, blobs: Blobs, digest: str) -> "Layout":
-        text = blobs.get(BlobRef(f"layouts/{digest}.json", digest))
+        text = blobs.get(layout_file(digest))
         return read_versioned(_LAYOUT, text, FORMAT_VERSION, "a result's layout")
 
 

@@ -15,6 +15,7 @@ from fcd.tables.table import PASSED
 from fcd_manager.context import Context
 from fcd_manager.feeds.feeds import find_feed, visible_feeds
 from fcd_manager.history.finished import stored_layout
+from fcd_manager.publish.client_ids import stored_forms
 from fcd_manager.results.stored_results import StoredResult
 from fcd_manager.tables import (
     Application,
@@ -105,7 +106,8 @@ def id_meant(session: Session, caller: Caller, typed: str) -> str:
     own = select(Application.name)
     own = own.filter_by(organization=caller.organization) if caller.organization else own
     sent = select(StoredMessage.id).where(col(StoredMessage.sender).in_(own))
-    named = sent.filter_by(client_id=typed).order_by(col(StoredMessage.id).desc())
+    has_id = col(StoredMessage.client_id).in_(stored_forms(session, typed))
+    named = sent.where(has_id).order_by(col(StoredMessage.id).desc())
     return session.exec(named).first() or find_message(session, caller, typed)[0].id
 
 

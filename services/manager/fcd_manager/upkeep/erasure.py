@@ -1,19 +1,23 @@
 """Erases a record from all that FCD stores of a feed. A tombstone stays."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 from pydantic import BaseModel
-from sqlmodel import Session, col, delete, select
+from sqlmodel import Session, SQLModel, delete, select
 
 from fcd.access import Caller, Right
+from fcd.bus.envelope import Envelope
 from fcd.errors import BusyError, NotFoundError
 from fcd.storage import audit
 from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, now
 from fcd.storage.database import changed
 from fcd.storage.purging import purge
+from fcd_dictionary import unknown_terms
+from fcd_dictionary.tables import UnknownTerm
 from fcd_manager.audit_log import ERASED, erase_details, erase_mentions
 from fcd_manager.completed import hand_over
 from fcd_manager.context import Context
@@ -37,17 +41,34 @@ from fcd_manager.history.tables import (
 from fcd_manager.history.tombstones import find_tombstone, record_subject, tokenizer
 from fcd_manager.publish.restating import Restatement
 from fcd_manager.tables import Delivery, Feed, MessageState, StoredMessage, StoredRequest
+from fcd_manager.upkeep.damage import Damaged, alert_damage, around_damage, damaged_among
+from fcd_manager.upkeep.descriptions import Descriptions
+from fcd_manager.upkeep.labels import (
+    is_labelled_by,
+    mask_labels,
+    mask_reasons,
+    mask_requests,
+    messages_of,
+)
+from fcd_manager.upkeep.mentions import Mentions
 from fcd_manager.upkeep.redaction import redact
-from fcd_manager.upkeep.references import strays_of
+from fcd_manager.upkeep.references import (
+    referenced_layouts,
+    referenced_plans,
+    remove_unused_layouts,
+    shared_files,
+    strays_of,
+)
 from fcd_manager.upkeep.removals import take_out_keys
 from fcd_manager.upkeep.rewriting import Rewriter
-from fcd_manager.upkeep.traces import Traces, look_in_messages, traces_in
+from fcd_manager.upkeep.traces import Traces, find_shared_values, look_in_messages, traces_in
 
 _SECONDS_TO_WAIT = 10
 _UNTIL_REMOVED = "the receiver's inbox, which holds only the key, until it acknowledges the removal"
 _HOLDING_VALUES = (
     *(StoredMessage, StoredRequest, Delivery, audit.AuditEntry),
-    *(Sheet, RevisionPage, Case, Ruling, Claim, KeptRecord, Retraction),
+    *(Sheet, RevisionPage, Case, Ruling, Claim, KeptRecord, Retraction, UncoveredRecord),
+    UnknownTerm,
 )
 
 
@@ -55,12 +76,26 @@ class Erasure(BaseModel):
     feed: str
     messages: int = 0
     revisions: int = 0
+    requests: int = 0
     audit_entries: int = 0
     """They keep their place in the chain, without their details."""
     removals: int = 0
     """So many receivers are told to drop the record."""
+    damaged: list[str] = []
+    """These stored files could not be read. They may have held the values, so they are removed."""
     remains: list[str] = []
     """Where the values may still be, out of FCD's reach."""
+
+
+@dataclass(frozen=True)
+class _Search:
+    feed: Feed
+    traces: Traces
+    until: int
+    """The feed's log has been searched up to here."""
+    context: Context
+    """It reads around the `damaged` files."""
+    damaged: Damaged
 
 
 class _UnderWayError(Exception):
@@ -69,72 +104,98 @@ class _UnderWayError(Exception):
 
 def erase(context: Context, caller: Caller, feed_name: str, key: str) -> Erasure:
     """Erasing again is harmless, and finishes an erasure that was cut short."""
+    erasure = erase_all(context, caller, feed_name, [key])
+    if erasure is None:
+        raise NotFoundError(f"the feed '{feed_name}' has no record '{key}'")
+    return erasure
+
+
+def erase_all(
+    context: Context, caller: Caller, feed_name: str, keys: Iterable[str]
+) -> Erasure | None:
+    """Erase the records, and rewrite the database's tables once. None means that none is known."""
     caller.require(Right.ADMIN)
     feed = caught_up_feed(context, caller, feed_name)
-    with context.database.read() as session:
-        (meant,) = keys_meant(context, session, feed.name, [key])
-        key = spellings_of(key)[-1] if meant in spellings_of(key) else meant
-        key, erasure = shared_key(key), Erasure(feed=feed.name)
-        terms, feeds = all_key_terms(context, session, feed), [feed, *_forerunners(session, feed)]
-        heads = {each.name: log.tip_of(session, each.name).head for each in feeds}
-        found = [traces_in(context, session, each, key, terms) for each in feeds]
-        if not any(each.keys for each in found) and not find_tombstone(session, feed.name, key):
-            raise NotFoundError(f"the feed '{feed.name}' has no record '{key}'")
-    for each, traces in zip(feeds, found, strict=True):
-        if each is feed or traces.keys:
-            _take_out_when_ended(context, caller, each, traces, heads[each.name], erasure)
-            _mask_sources(context, traces)
+    erasure = Erasure(feed=feed.name)
+    rewritten = {table for key in keys for table in _erase_one(context, caller, feed, key, erasure)}
+    if not rewritten:
+        return None
     erasure.remains = [
-        *purge(context.database, _HOLDING_VALUES),
+        *purge(context.database, list(rewritten)),
         *([_UNTIL_REMOVED] if erasure.removals else []),
         *_in_kafka(context, feed),
         *(["the files and answers in the feed's drop folder"] if feed.drop_folder else []),
-        "the lineage log and its backends, if a file's path or another system's event holds them",
-        "backups, other feeds, and other texts that people wrote",
+        "lineage backends, and other systems' events in the lineage log",
+        "backups, other feeds, registered rules and lists, and other texts that people wrote",
         "the provider's and the receiver's own copies",
     ]
     return erasure
 
 
-def _forerunners(session: Session, feed: Feed) -> Sequence[Feed]:
+def _erase_one(
+    context: Context, caller: Caller, feed: Feed, key: str, total: Erasure
+) -> set[type[SQLModel]]:
+    """Return the tables that have held something of it; none if the record is unknown."""
+    lenient, damaged = around_damage(context)
+    with context.database.read() as session:
+        (meant,) = keys_meant(lenient, session, feed.name, [key])
+        key = shared_key(spellings_of(key)[-1] if meant in spellings_of(key) else meant)
+        terms, feeds = all_key_terms(lenient, session, feed), [feed, *forerunners(session, feed)]
+        heads = {each.name: log.tip_of(session, each.name).head for each in feeds}
+        found = [traces_in(lenient, session, each, key, terms, damaged) for each in feeds]
+        is_known = any(each.is_found for each in found) or find_tombstone(session, feed.name, key)
+        # A file that cannot be read may hold it.
+        if not (is_known or any((lenient.workshop.blobs.root / f.key).exists() for f in damaged)):
+            return set()
+        layouts = (file for own, file in referenced_layouts(session) if own == feed.name)
+        damaged.update(damaged_among(context.workshop.blobs, layouts))
+        for traces in found:
+            traces.values.update(*(each.values for each in found))
+            find_shared_values(lenient, session, feed, traces)
+    tables: set[type[SQLModel]] = {*_HOLDING_VALUES}
+    for each, traces in zip(feeds, found, strict=True):
+        search = _Search(each, traces, heads[each.name], lenient, damaged)
+        if each is feed or traces.is_found:
+            # Its columns are what finds a header again, so lineage loses them first.
+            tables.update(_mask_lineage(context, each, traces))
+            _take_out_when_ended(context, caller, search, total)
+            # A message may have ended meanwhile, or another process may have read the old names.
+            tables.update(_mask_lineage(context, each, traces))
+            _remove_descriptions(context, search)
+    total.damaged = sorted({*total.damaged, *(file.key for file in damaged)})
+    return tables
+
+
+def forerunners(session: Session, feed: Feed) -> Sequence[Feed]:
     """The plain feed that carried its messages before a steward added it."""
     same_way = select(Feed).filter_by(source=feed.source, destination=feed.destination)
     plain = same_way.filter_by(is_automatic=True, organization=feed.organization)
     return session.exec(plain.where(Feed.name != feed.name)).all()
 
 
-def _take_out_when_ended(
-    context: Context,
-    caller: Caller,
-    feed: Feed,
-    traces: Traces,
-    searched_until: int,
-    total: Erasure,
-) -> None:
+def _take_out_when_ended(context: Context, caller: Caller, search: _Search, total: Erasure) -> None:
     give_up_at = time.monotonic() + _SECONDS_TO_WAIT
     while True:
         try:
-            counts = _take_out(context, caller, feed, traces, searched_until)
+            counts = _take_out(search.context, caller, search)
             break
         except _UnderWayError:
             if time.monotonic() > give_up_at:
                 cause = "a message with this record is still under way; is the server running?"
                 raise BusyError(cause, retry_after=5) from None
             time.sleep(0.2)
-            catch_up(context, feed.name)
+            catch_up(context, search.feed.name)
     for name, count in counts.items():
         setattr(total, name, getattr(total, name) + count)
 
 
-def _take_out(
-    context: Context, caller: Caller, feed: Feed, traces: Traces, searched_until: int
-) -> dict[str, int]:
-    rewriter = Rewriter(context.workshop.payloads)
+def _take_out(context: Context, caller: Caller, search: _Search) -> dict[str, int]:
+    feed, traces, damaged = search.feed, search.traces, search.damaged
+    rewriter = Rewriter(context.workshop.blobs, damaged)
     with context.database.used_by(caller).write() as session:
         ledger.take_turn(session, feed.name)
         log.note_decision(session, feed.name)
-        look_in_messages(context, session, feed, traces, after=searched_until)
-        messages = _ended_messages(session, feed, traces)
+        look_in_messages(context, session, feed, traces, damaged, after=search.until)
         past = revisions.of_keys(session, feed.name, traces.keys)
         for stored in stock.values_of(context, session, feed.name, past):
             traces.learn_values(stored)
@@ -144,6 +205,10 @@ def _take_out(
             .where(among(session, Ruling.key, traces.keys))
         )
         traces.values.update(filter(None, session.exec(fixed)))
+        traces.learn_headers()
+        mentions = traces.mentions
+        descriptions = Descriptions(rewriter, traces.headers, mentions)
+        messages = _ended_messages(session, feed, traces, descriptions)
 
         removed = take_out_keys(context, session, feed, rewriter, {traces.key, *traces.keys})
         revisions.remove(session, feed.name, past)
@@ -153,42 +218,72 @@ def _take_out(
             theirs = delete(table).filter_by(feed=feed.name)
             changed(session, theirs.where(among(session, table.key, traces.keys)))
         rewriter.thin_out(session, feed.name, set(past["sheet"]), traces.without_quotes)
-        for message in messages:
-            redact(rewriter, message, traces)
-            rewriter.replaced += strays_of(context.workshop.blobs, message)
-        _mask_free_texts(session, feed, traces)
-        counts = {"messages": len(messages), "revisions": past.height}
+        descriptions.rewrite_history(session, feed)
+        for message_id in messages:
+            message = session.get_one(
+                StoredMessage, message_id, with_for_update=True, populate_existing=True
+            )
+            _take_out_of(session, message, traces, mentions, descriptions, rewriter)
+        mask_reasons(session, feed, mentions, set(traces.numbers))
+        requests = mask_requests(session, feed, mentions)
+        names = (name for own in traces.headers.renamed.values() for name in own)
+        unknown_terms.forget(session, names)
+        counts = {"messages": len(messages), "revisions": past.height, "requests": requests}
         restatement = Restatement(context, session, caller, feed)
         restatement.tell(removed=removed, hides_keys=True)
         removal = next((envelope.id for envelope in restatement.envelopes), None)
         entries = _leave_tombstones(session, caller, feed, traces, counts, removal)
+        alert_damage(session, feed, damaged, "an erasure has removed what was left of it")
     context.workshop.blobs.discard(rewriter.replaced)
+    if damaged:
+        # A plan may have been stored again meanwhile.
+        context.workshop.blobs.discard(damaged_among(context.workshop.blobs, damaged))
+        _store_plans_again(context, restatement)
     context.send(restatement.envelopes)
     return {**counts, "audit_entries": entries, "removals": len(restatement.envelopes)}
 
 
-def _ended_messages(session: Session, feed: Feed, traces: Traces) -> list[StoredMessage]:
-    theirs = select(StoredMessage).where(among(session, StoredMessage.id, traces.numbers.keys()))
-    messages = session.exec(theirs.filter_by(is_expired=False).with_for_update()).all()
+def _ended_messages(
+    session: Session, feed: Feed, traces: Traces, descriptions: Descriptions
+) -> list[str]:
+    """Find the messages that hold the record or name it. All of them must have ended."""
     recorded = log.position(session, feed.name, Follower.HISTORY)
-    if any(each.sequence > recorded or each.state == MessageState.ACCEPTED for each in messages):
-        raise _UnderWayError
-    return list(messages)
+    found, mentions = [], traces.mentions
+    for message in messages_of(session, feed):
+        envelope = Envelope.from_json(message.envelope)
+        if (
+            traces.numbers.get(message.id)
+            or descriptions.concern(envelope.plan, envelope.shape)
+            or is_labelled_by(message, envelope, mentions)
+        ):
+            if message.sequence > recorded or message.state == MessageState.ACCEPTED:
+                raise _UnderWayError
+            found.append(message.id)
+    return found
 
 
-def _mask_free_texts(session: Session, feed: Feed, traces: Traces) -> None:
-    """Reasons for rejections and for other records' rulings, and conditions, may name it."""
-    theirs = select(Delivery).where(among(session, Delivery.id, traces.numbers.keys()))
-    for delivery in session.exec(theirs.where(col(Delivery.rejection).is_not(None))):
-        delivery.rejection = traces.masked(delivery.rejection or "")
-    for request in session.exec(select(StoredRequest).filter_by(feed=feed.name)):
-        where = request.forwarded.get("where") or ""
-        if traces.masked_literals(where) != where:
-            request.forwarded = {**request.forwarded, "where": traces.masked_literals(where)}
-    if key := traces.telling_key:
-        naming = col(Ruling.reason).contains(key, autoescape=True)
-        for ruling in session.exec(select(Ruling).filter_by(feed=feed.name).where(naming)):
-            ruling.reason = traces.masked(ruling.reason or "")
+def _take_out_of(
+    session: Session,
+    message: StoredMessage,
+    traces: Traces,
+    mentions: Mentions,
+    descriptions: Descriptions,
+    rewriter: Rewriter,
+) -> None:
+    envelope = Envelope.from_json(message.envelope)
+    if traces.numbers.get(message.id) and not message.is_expired:
+        redact(rewriter, message, traces)
+    if descriptions.concern(envelope.plan, envelope.shape):
+        descriptions.rewrite_message(message)
+    mask_labels(session, message, mentions.masked)
+    rewriter.replaced += strays_of(rewriter.blobs, message)
+
+
+def _store_plans_again(context: Context, restatement: Restatement) -> None:
+    """The removal goes by the plan of the last message, which the feed's rules may give again."""
+    for envelope in restatement.envelopes:
+        plan = restatement.table.bench.program(envelope.plan, envelope.shape).plan
+        context.workshop.plans.put(plan)
 
 
 def _leave_tombstones(
@@ -199,11 +294,12 @@ def _leave_tombstones(
     counts: dict[str, int],
     removal: str | None,
 ) -> int:
-    entries = erase_mentions(session, feed, traces.telling_key) if traces.telling_key else 0
+    mentions = traces.mentions
+    entries = erase_mentions(session, feed, mentions.are_in)
     for token in sorted(set(map(tokenizer(session), {traces.key, *traces.keys}))):
         subject = record_subject(feed, token)
         entries += erase_details(session, subject)
-        reason = caller.reason and traces.masked(caller.reason)
+        reason = caller.reason and mentions.masked(caller.reason)
         audit.note(session, audit.Change(subject, ERASED, after=counts, reason=reason))
         if removal or any(counts.values()):
             at, author = microseconds(now()), caller.title
@@ -213,10 +309,26 @@ def _leave_tombstones(
     return entries
 
 
-def _mask_sources(context: Context, traces: Traces) -> None:
-    hand_over(context)  # another process may have read the names before they were masked
-    with context.database.write() as session:
-        context.lineage.mask_sources(session, traces.numbers.keys(), traces.masked)
+def _mask_lineage(context: Context, feed: Feed, traces: Traces) -> Sequence[type[SQLModel]]:
+    hand_over(context)
+    mentions = traces.mentions
+
+    def masked(message_id: str, path: str) -> str:
+        is_about_it = traces.numbers.get(message_id)
+        return mentions.masked(path) if is_about_it else mentions.masked_if_named(path)
+
+    renamings = list(traces.headers.renamed.values())
+    return context.lineage.mask_names(context.database, feed.name, masked, renamings)
+
+
+def _remove_descriptions(context: Context, search: _Search) -> None:
+    """Remove the plans and layouts that name the record, unless another feed still uses them."""
+    blobs, traces = context.workshop.blobs, search.traces
+    descriptions = Descriptions(Rewriter(blobs, set()), traces.headers, traces.mentions)
+    remove_unused_layouts(context.database, blobs, descriptions.names_in_layout)
+    if naming := set(filter(descriptions.names_in_plan, shared_files(blobs, "plans"))):
+        with context.database.snapshot() as session:
+            blobs.discard(naming - {file for _, file in referenced_plans(session)})
 
 
 def _in_kafka(context: Context, feed: Feed) -> list[str]:

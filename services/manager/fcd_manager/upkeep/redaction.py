@@ -1,6 +1,6 @@
 """Takes a record's values out of a message that a feed keeps."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any
@@ -8,7 +8,6 @@ from typing import Any
 import polars as pl
 
 from fcd.bus.envelope import Envelope
-from fcd.messages.model import ProvenanceEvent
 from fcd.scoring.rulings import RulingKind
 from fcd.storage.earlier_findings import clashes_as_data
 from fcd.storage.payloads import Part, Payload
@@ -18,7 +17,6 @@ from fcd_manager.tables import StoredMessage
 from fcd_manager.upkeep.rewriting import Edit, Rewriter
 from fcd_manager.upkeep.traces import Traces
 
-_FILE_NAMES = ("input", "location")
 _NOTICE = "a record has been erased from this result; the counts still include it"
 
 
@@ -35,20 +33,16 @@ def redact(rewriter: Rewriter, message: StoredMessage, traces: Traces) -> None:
     rulings = rewritten(
         carried.rulings, lambda each: _without_quoted_clashes(each.filter(is_other), traces)
     )
-    carried = replace(carried, rulings=rulings, provenance=_renamed(carried.provenance, traces))
+    carried = replace(carried, rulings=rulings)
     envelope = replace(envelope, records=records, messages=(carried,))
     message.envelope = envelope.to_json().decode()
     warnings = [each for each in message.intake["warnings"] if each != _NOTICE]
-    names = {key: traces.masked(name) for key, name in message.intake.items() if key in _FILE_NAMES}
-    message.intake = {**message.intake, **names, "warnings": [*warnings, _NOTICE]}
-    if traces.telling_key and traces.telling_key in message.client_id:
-        message.client_id = message.id
+    message.intake = {**message.intake, "warnings": [*warnings, _NOTICE]}
     if message.result is None:
         return
     result = StoredResult.from_json(message.result)
     message.result = replace(
         result,
-        provenance=_renamed(result.provenance, traces),
         records=rewritten(result.records, lambda judged: judged.filter(is_other)),
         findings={
             side: rewritten(found, lambda each: traces.without_quotes(each.filter(is_other)))
@@ -61,16 +55,6 @@ def redact(rewriter: Rewriter, message: StoredMessage, traces: Traces) -> None:
             for side, by_check in result.examples.items()
         },
     ).to_json()
-
-
-def _renamed(events: Sequence[ProvenanceEvent], traces: Traces) -> tuple[ProvenanceEvent, ...]:
-    """A source is a file's name or a message's id. An id holds a key only by chance."""
-    return tuple(
-        replace(event, source=traces.masked(event.source))
-        if event.source and not event.source.isalnum()
-        else event
-        for event in events
-    )
 
 
 def _emptied(rewriter: Rewriter, payload: Payload, numbers: Collection[int]) -> Iterator[Part]:

@@ -1,42 +1,116 @@
 """Which blobs the database refers to; and a sweep for those that a crash has left without."""
 
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from itertools import product
 
-from sqlmodel import Session, col, or_, select
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, col, func, or_, select
 
 from fcd.bus.envelope import Envelope, folder_of
+from fcd.errors import DamagedError
 from fcd.storage.blobs import BlobRef, Blobs
 from fcd.storage.database import Database
+from fcd.storage.plans import plan_file
+from fcd.tables.table import Shape
+from fcd_manager.feeds import log
 from fcd_manager.history import sheets
-from fcd_manager.history.tables import Sheet
+from fcd_manager.history.tables import Ledger, Sheet
 from fcd_manager.results.changes import Changes
-from fcd_manager.results.stored_results import StoredResult
-from fcd_manager.tables import Installation, MessageState, StoredMessage
+from fcd_manager.results.stored_results import Layout, Side, StoredResult, layout_file
+from fcd_manager.tables import IS_UNFINISHED, Feed, Installation, MessageState, StoredMessage
 
 SHARED_FOLDERS = ("plans", "layouts")
-"""Their blobs hold no records, and are kept for good."""
+"""Many messages, of any feed, may refer to one of their blobs."""
 
 _OWNERS = "owners"
 _SECONDS_OF_GRACE = 6 * 3600
 """A blob is written before the row that refers to it."""
 _HAS_A_BLOB = '%"blob":%'
+_PLAN = re.compile(r'"plan":"([0-9a-f]{64})"')
+LAYOUT_OF_RESULT = func.substr(StoredMessage.result, len('{"layout":"') + 1, 64)
 
 
-def referenced_blobs(session: Session) -> Iterator[BlobRef]:
-    texts = select(StoredMessage.envelope, StoredMessage.result).filter_by(is_expired=False)
+def referenced_blobs(session: Session) -> Iterator[tuple[str, BlobRef]]:
+    """Give each file of records, with its feed."""
+    texts = select(StoredMessage.feed, StoredMessage.envelope, StoredMessage.result)
     in_envelope, in_result = (
         col(text).like(_HAS_A_BLOB) for text in (StoredMessage.envelope, StoredMessage.result)
     )
-    for sent, judged in session.exec(
-        texts.where(or_(in_envelope, in_result)).execution_options(yield_per=100)
-    ):
-        yield from _blobs_of(sent, judged)
-    changes = select(StoredMessage.changes).where(col(StoredMessage.changes).like(_HAS_A_BLOB))
-    for text in session.exec(changes):
-        yield from Changes.from_json(text).blobs()
-    for content in session.exec(select(Sheet.content).where(col(Sheet.content).like(_HAS_A_BLOB))):
-        yield from sheets.Content.from_json(content).blobs()
+    texts = texts.filter_by(is_expired=False).where(or_(in_envelope, in_result))
+    for feed, sent, judged in session.exec(texts.execution_options(yield_per=100)):
+        yield from product([feed], _blobs_of(sent, judged))
+    changes = select(StoredMessage.feed, StoredMessage.changes)
+    for feed, text in session.exec(changes.where(col(StoredMessage.changes).like(_HAS_A_BLOB))):
+        yield from product([feed], Changes.from_json(text).blobs())
+    contents = select(Sheet.feed, Sheet.content).where(col(Sheet.content).like(_HAS_A_BLOB))
+    for feed, content in session.exec(contents):
+        yield from product([feed], sheets.Content.from_json(content).blobs())
+
+
+def referenced_layouts(session: Session) -> set[tuple[str, BlobRef]]:
+    used = select(StoredMessage.feed, LAYOUT_OF_RESULT).distinct()
+    return {(feed, layout_file(digest)) for feed, digest in session.exec(used) if digest}
+
+
+def referenced_plans(session: Session) -> set[tuple[str, BlobRef]]:
+    used = set(session.exec(select(Sheet.feed, Sheet.plan).distinct()))
+    for plan in (Ledger.keyed_by, Ledger.misspelt_by):
+        used.update(session.exec(select(Ledger.feed, col(plan))))
+    sent = select(StoredMessage.feed, StoredMessage.envelope).execution_options(yield_per=100)
+    used.update((feed, plan) for feed, text in session.exec(sent) for plan in _PLAN.findall(text))
+    return {(feed, plan_file(digest)) for feed, digest in used if digest}
+
+
+def shared_files(blobs: Blobs, folder: str) -> Iterator[BlobRef]:
+    for key, _ in blobs.files_in(folder):
+        if not (name := key.rpartition("/")[2]).startswith("."):
+            yield BlobRef(key, name.partition(".")[0])
+
+
+def remove_unused_layouts(
+    database: Database, blobs: Blobs, is_meant: Callable[[Layout], bool] | None = None
+) -> int:
+    """Remove those that no result has, or just some of them, and return how many."""
+    if is_meant is None and not _is_sole_owner(database, blobs):
+        return 0
+    files = set(shared_files(blobs, "layouts"))
+    with database.snapshot() as session:
+        files -= {file for _, file in referenced_layouts(session)}
+        heads = {feed: log.tip_of(session, feed).head for feed in session.exec(select(Feed.name))}
+        coming = _forms_in(session, IS_UNFINISHED) if files else set()
+    unused = {file: _readable_layout(blobs, file) for file in files}
+    unused = {file: own for file, own in unused.items() if not (own and is_meant) or is_meant(own)}
+    if not unused:
+        return 0
+    with database.write(durable=False) as session:
+        # No message is accepted meanwhile, which could find its layout stored and then lose it.
+        for feed in sorted(session.exec(select(Feed.name))):
+            log.hold(session, feed)
+            is_later = col(StoredMessage.sequence) > heads.get(feed, 0)
+            coming |= _forms_in(session, is_later & (col(StoredMessage.feed) == feed))
+        due = [file for file, own in unused.items() if not (own and _fits_any(own, coming))]
+        blobs.discard(due)
+    return len(due)
+
+
+def _forms_in(session: Session, chosen: ColumnElement[bool]) -> set[tuple[str, Shape]]:
+    texts = select(StoredMessage.envelope).where(chosen).execution_options(yield_per=100)
+    return {(each.plan, each.shape) for each in map(Envelope.from_json, session.exec(texts))}
+
+
+def _fits_any(layout: Layout, forms: Collection[tuple[str, Shape]]) -> bool:
+    names = {column.name for column in layout.sides[Side.SENDER].columns}
+    shapes = (shape for plan, shape in forms if plan == layout.plan)
+    return any(names.issuperset(column.name for column in shape.columns) for shape in shapes)
+
+
+def _readable_layout(blobs: Blobs, file: BlobRef) -> Layout | None:
+    with suppress(DamagedError):
+        return Layout.load(blobs, file.sha256)
+    return None
 
 
 def strays_of(blobs: Blobs, message: StoredMessage) -> list[BlobRef]:
@@ -60,7 +134,7 @@ def sweep(database: Database, blobs: Blobs) -> int:
     if not old:
         return 0
     with database.snapshot() as session:
-        needed = {reference.key for reference in referenced_blobs(session)}
+        needed = {reference.key for _, reference in referenced_blobs(session)}
         under_way = set(
             session.exec(select(StoredMessage.id).filter_by(state=MessageState.ACCEPTED.value))
         )

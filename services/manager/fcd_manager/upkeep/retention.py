@@ -24,6 +24,7 @@ from fcd_manager.history.identity import KEY, is_keyed
 from fcd_manager.history.receivers_table import ReceiversTable
 from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ledger, Retraction, Ruling, State
 from fcd_manager.tables import Delivery, DeliveryState, Feed, StoredMessage
+from fcd_manager.upkeep.damage import Damaged, alert_damage, around_damage
 from fcd_manager.upkeep.rewriting import Rewriter
 
 _MESSAGES_AT_ONCE, _BUCKETS_AT_ONCE = 200, 1000
@@ -35,6 +36,8 @@ class Expiry(BaseModel):
     payloads_held: int = 0
     """They are due, but their receiver has not acknowledged them, or a case or a key needs them."""
     revisions: int = 0
+    exchanges: int = 0
+    """So many messages have left lineage."""
 
 
 def feeds_with_retention(session: Session) -> list[Feed]:
@@ -46,10 +49,15 @@ def expire(context: Context, feed: Feed, *, with_history: bool = True) -> Expiry
     catch_up(context, feed.name)
     hand_over(context)
     expiry = Expiry(feed=feed.name)
+    context, damaged = around_damage(context)
     if feed.keep_payloads:
-        _expire_payloads(context, feed, now() - duration_of(feed.keep_payloads), expiry)
+        _expire_payloads(context, feed, now() - duration_of(feed.keep_payloads), expiry, damaged)
     if feed.keep_history and with_history:
-        expiry.revisions = _expire_history(context, feed, now() - duration_of(feed.keep_history))
+        before = now() - duration_of(feed.keep_history)
+        expiry.revisions = _expire_history(context, feed, before, damaged)
+    if damaged:
+        with context.database.write() as session:
+            alert_damage(session, feed, damaged, "retention has gone on without it")
     return expiry
 
 
@@ -64,7 +72,9 @@ def merge_pages(context: Context) -> None:
                 revisions.merge(session, feed, buckets.slice(start, _BUCKETS_AT_ONCE))
 
 
-def _expire_payloads(context: Context, feed: Feed, before: datetime, expiry: Expiry) -> None:
+def _expire_payloads(
+    context: Context, feed: Feed, before: datetime, expiry: Expiry, damaged: Damaged
+) -> None:
     followers = [Follower.HISTORY, Follower.LINEAGE, *[Follower.ANNOUNCEMENTS] * context.announces]
     due = select(StoredMessage.id, StoredMessage.sequence, Delivery.state)
     due = due.filter_by(is_expired=False).where(
@@ -78,7 +88,7 @@ def _expire_payloads(context: Context, feed: Feed, before: datetime, expiry: Exp
         rows = session.exec(due.outerjoin(Delivery, col(Delivery.id) == StoredMessage.id)).all()
         # What follows a result that waits may have to be delivered again after it.
         last = min(followed, session.exec(waiting).one() or followed)
-        if _awaits_first_key(context, session, feed):
+        if _awaits_first_key(context, session, feed) and not damaged:  # a lost plan may have one
             last = 0
     is_done = (None, DeliveryState.ACKNOWLEDGED, DeliveryState.REPLACED, DeliveryState.DISMISSED)
     ids = [message_id for message_id, n, state in rows if n <= last and state in is_done]
@@ -124,9 +134,9 @@ def _is_needed(
     return session.exec(cases.limit(1)).first() is not None
 
 
-def _expire_history(context: Context, feed: Feed, before: datetime) -> int:
+def _expire_history(context: Context, feed: Feed, before: datetime, damaged: Damaged) -> int:
     """What was no longer true by then goes. A record's present state stays, however old."""
-    cutoff, rewriter = microseconds(before), Rewriter(context.workshop.payloads)
+    cutoff, rewriter = microseconds(before), Rewriter(context.workshop.blobs, damaged)
     with context.database.write() as session:
         ledger.take_turn(session, feed.name)
         known = revisions.of_all(session, feed.name)

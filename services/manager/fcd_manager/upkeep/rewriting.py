@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 from sqlmodel import Session
 
-from fcd.storage.blobs import BlobRef
+from fcd.errors import DamagedError
+from fcd.storage.blobs import BlobRef, Blobs
 from fcd.storage.payloads import Part, Payloads, inline_part
 from fcd.tables.table import RECORD
 from fcd_manager.history import revisions
@@ -18,14 +19,22 @@ Edit = Callable[[pl.DataFrame], pl.DataFrame]
 
 @dataclass
 class Rewriter:
-    payloads: Payloads
+    blobs: Blobs
+    damaged: set[BlobRef]
+    """It gains the files that cannot be rewritten. They are discarded, and their parts stay."""
     replaced: list[BlobRef] = field(default_factory=list)
     """To be discarded once the transaction has committed."""
 
     def part(self, part: Part, edit: Edit) -> Part:
         if not part.rows:
             return part
-        before = pl.DataFrame(part.cells, strict=False) if part.cells else self.payloads.get(part)
+        payloads = Payloads(self.blobs)
+        try:
+            before = pl.DataFrame(part.cells, strict=False) if part.cells else payloads.get(part)
+        except DamagedError:
+            self.damaged.update(filter(None, [part.blob]))
+            self.replaced += filter(None, [part.blob])
+            return part
         after = edit(before)
         if after.equals(before):
             return part
@@ -34,7 +43,7 @@ class Rewriter:
         if part.cells and after.height:
             return Part(after.height, cells=after.to_dict(as_series=False))
         if part.blob:
-            return self.payloads.put(part.blob.key.rpartition("/")[0], after, is_first=False)
+            return payloads.put(part.blob.key.rpartition("/")[0], after, is_first=False)
         return inline_part(after) if after.height else Part(0)
 
     def thin_out(

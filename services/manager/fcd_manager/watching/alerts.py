@@ -29,6 +29,7 @@ class AlertKind(StrEnum):
     DROP_FOLDER = "drop-folder"
     UNRECORDED = "unrecorded"
     VANISHING = "vanishing"
+    DAMAGED = "damaged"
 
 
 def raise_alert(session: Session, feed: Feed, kind: AlertKind, about: str, text: str) -> None:

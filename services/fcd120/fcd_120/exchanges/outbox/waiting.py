@@ -59,12 +59,17 @@ def has_work(session: Session, backend: Backend, *, forwards: bool) -> bool:
 
 def next_parcels(session: Session, backend: Backend, *, forwards: bool) -> list[Parcel]:
     """Some of each kind, so that neither starves the other."""
+    stored, last = marks.positions(session)[marks.STORED], log.last_position(session)
     parcels = [
         Parcel("exchange", number, events_of(message, sources, None))
         for message, sources, number in store.after(session, backend.exchange, _EXCHANGES_AT_ONCE)
     ]
+    if not parcels and stored > backend.exchange:  # the rest has expired
+        parcels.append(Parcel("exchange", stored, []))
     if forwards:
         logged = log.read_log(session, backend.position, _EVENTS_AT_ONCE)
+        if not logged and last > backend.position:
+            parcels.append(Parcel("position", last, []))
         events = {each.position: each.event for each in logged}
         own = _own_positions(session, events)
         parcels += [Parcel("position", at, [] if at in own else [events[at]]) for at in events]

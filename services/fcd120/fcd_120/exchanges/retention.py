@@ -1,0 +1,71 @@
+"""Lets the lineage of a feed's messages expire: their rows, their events, and so their graph."""
+
+from datetime import datetime
+
+from sqlmodel import Session, col, delete, func, select
+
+from fcd.bus.completed import Passage
+from fcd.storage.bulk import among
+from fcd.storage.database import Database, changed
+from fcd_120.exchanges import marks, names
+from fcd_120.exchanges.tables import Backend, Exchange, ExchangeDay, ExchangeSource, StoredPassage
+from fcd_120.lineage import log, rebuilding
+from fcd_120.lineage.names import node_id, number_of
+from fcd_120.lineage.tables import LogEntry
+
+_AT_ONCE = 200
+
+
+def expire(database: Database, feed: str, before: datetime) -> int:
+    """Return how many exchanges are gone. The graph keeps them until `rebuild_if_due`.
+
+    One that a backend has yet to get is held.
+    """
+    count = 0
+    while True:
+        with database.write() as session:
+            marks.locked(session, marks.STORED)
+            stored = session.exec(select(StoredPassage).filter_by(feed=feed)).all()
+            passages = {each.digest: Passage.from_json(each.document) for each in stored}
+            due = select(Exchange.id, Exchange.passage).where(
+                among(session, Exchange.passage, passages), Exchange.finished_at < before
+            )
+            if (sent := session.exec(select(func.min(Backend.exchange))).one()) is not None:
+                due = due.where(Exchange.number <= sent)
+            if not (some := session.exec(due.limit(_AT_ONCE)).all()):
+                _expire_passages(session, list(passages), before)
+                return count
+            _remove(session, {message: passages[digest] for message, digest in some})
+        count += len(some)
+
+
+def _remove(session: Session, passages: dict[str, Passage]) -> None:
+    log.hold_log(session)
+    runs = {run for message, passage in passages.items() for run in _runs_of(message, passage)}
+    if changed(session, delete(LogEntry).where(among(session, LogEntry.run, runs))):
+        rebuilding.note_due(session)
+    changed(session, delete(Exchange).where(among(session, Exchange.id, passages)))
+    theirs = among(session, ExchangeSource.message_id, passages)
+    changed(session, delete(ExchangeSource).where(theirs))
+
+
+def _runs_of(message: str, passage: Passage) -> list[int]:
+    namespace, name = names.job_of(passage)
+    jobs = [name, *(f"{name}.{stage}" for stage in names.STAGES)]
+    return [
+        number_of(node_id(organization, "job", namespace, job), names.run_id(message, stage))
+        for organization in {passage.sender.organization, passage.receiver.organization}
+        for stage, job in enumerate(jobs)
+    ]
+
+
+def _expire_passages(session: Session, digests: list[str], before: datetime) -> None:
+    """A passage has the names of the columns, and goes with its last exchange."""
+    has_exchanges = select(Exchange.id).where(Exchange.passage == StoredPassage.digest).exists()
+    theirs = among(session, StoredPassage.digest, digests)
+    unused = session.exec(select(StoredPassage.digest).where(theirs, ~has_exchanges)).all()
+    is_old = among(session, ExchangeDay.passage, digests) & (col(ExchangeDay.last_at) < before)
+    changed(
+        session, delete(ExchangeDay).where(is_old | among(session, ExchangeDay.passage, unused))
+    )
+    changed(session, delete(StoredPassage).where(among(session, StoredPassage.digest, unused)))

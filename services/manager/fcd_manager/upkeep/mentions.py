@@ -1,0 +1,89 @@
+"""Masks an erased record where it is named: in sentences, file names, SQL and rules."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from fcd.scoring.sensitive import MASK
+
+SHORTEST_IN_FREE_TEXT = 4
+"""A shorter value would be found in any word."""
+
+_WORD = re.compile(r"[^\W_]+")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?")
+_NUMBER = re.compile(r"[+-]?[\d.,]+")
+_SQL_LITERAL = re.compile(r"""("[^"]*")|([<>]=?\s*)?(?:'((?:[^']|'')*)'|(?<![\w.])(\d[\d.]*))""")
+_SQL_KEYS, _LIST_KEYS = ("where", "when", "check", "derive"), ("values", "lists", "missing")
+_TEXT_KEYS = ("message", "description", "not_run")
+
+
+class Mentions:
+    """A value is recognized whatever its case, and whatever stands between its words."""
+
+    def __init__(self, key: str, values: Collection[str]) -> None:
+        self._key = key.casefold()
+        self._exact = {value.casefold() for value in (key, *values)}
+        telling = sorted(
+            {each for each in (key, *values) if len(each) >= SHORTEST_IN_FREE_TEXT},
+            key=lambda each: (-len(each), each),
+        )
+        self._anywhere = re.compile(_any_of(telling), re.IGNORECASE)
+        names = _any_of(each for each in telling if each == key or not _is_quantity(each))
+        self._as_words = re.compile(rf"(?<![^\W_])(?:{names})(?![^\W_])", re.IGNORECASE)
+
+    def are_in(self, text: str) -> bool:
+        """Tell whether a text names the record, even if nothing else ties the two together."""
+        return self._as_words.search(text) is not None
+
+    def masked(self, text: str) -> str:
+        """Mask every value in a text that is known to be about the record."""
+        return self._anywhere.sub(MASK, text)
+
+    def masked_if_named(self, text: str) -> str:
+        return self.masked(text) if self.are_in(text) else text
+
+    def in_rules(self, document: Any, key: str = "") -> Any:
+        """Mask the values in rules or a query. Terms and settings stay, and the rules can run."""
+        if isinstance(document, list):
+            return [self.in_rules(each, key) for each in document]
+        if isinstance(document, dict):
+            is_by_name = key in ("derive", "lists")
+            return {k: self.in_rules(v, key if is_by_name else k) for k, v in document.items()}
+        if not isinstance(document, str):
+            return document
+        if key in _SQL_KEYS:
+            return _SQL_LITERAL.sub(self._in_literal, document)
+        if key in _LIST_KEYS:
+            return self._in_value(document)
+        if key == "pattern":
+            return self._as_words.sub("erased", document)
+        return self._as_words.sub(MASK, document) if key in _TEXT_KEYS else document
+
+    def _in_literal(self, match: re.Match[str]) -> str:
+        name, ordering, quoted, number = match.groups()
+        value = number or (quoted or "").replace("''", "'")
+        is_unequal = match.string.endswith("<", 0, match.start())
+        is_bound = ordering and not is_unequal and _is_quantity(value)
+        if name or (is_bound and value != self._key) or (masked := self._in_value(value)) == value:
+            return match[0]
+        return (ordering or "") + (masked if number else "'" + masked.replace("'", "''") + "'")
+
+    def _in_value(self, value: str) -> str:
+        """A date or a number gives way to another, since a rule may compare it as such."""
+        folded = value.strip().casefold()
+        if folded in self._exact and (folded == self._key or len(folded) >= SHORTEST_IN_FREE_TEXT):
+            return "0001-01-01" if _DATE.fullmatch(value) else "-1" if _is_quantity(value) else MASK
+        return self._as_words.sub(MASK, value)
+
+
+def _is_quantity(value: str) -> bool:
+    return bool(_DATE.fullmatch(value) or _NUMBER.fullmatch(value))
+
+
+def _any_of(values: Iterable[str]) -> str:
+    ways = []
+    for value in values:
+        ways.append(re.escape(value))
+        if len(words := _WORD.findall(value)) > 1 and not _is_quantity(value):
+            ways.append(r"[\W_]{1,3}".join(words))
+    return "|".join(ways) or "(?!)"

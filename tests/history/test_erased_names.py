@@ -1,0 +1,177 @@
+"""An erased record also leaves what merely names it: columns, requests, paths and ids."""
+
+import json
+
+import pytest
+
+from fcd.access import Caller
+from fcd.errors import ConflictError
+from fcd.readers.source import Source
+from fcd_app import lineage
+from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.publish import intake
+from fcd_manager.publish.submission import Submission
+from fcd_manager.requests.requests import NewRequest, open_request
+from fcd_manager.upkeep.mentions import Mentions
+from fcd_manager.upkeep.removals import forget_acknowledged
+from tests.history.searching import MARK, erase, places_of_the_mark
+from tests.support.cranked import APP
+
+pytestmark = pytest.mark.slow
+
+RULES = {"key": ["id"], "rules": [{"term": "mail", "format": "email"}]}
+HEADER = "id,name,mail,country\n"
+PERSON = "zebulon-1,Zebulon Pike,zebulon@example.org,Germany\n"
+OTHER = "S100,Ada Byron,ada@example.org,Germany\n"
+CRM = Caller("crm", "default")
+
+
+def settle(wall):
+    wall.delivered()
+    catch_up(wall.context, "f")
+    forget_acknowledged(wall.context)
+    lineage.catch_up(wall.context)
+
+
+def places_after_erasure(wall, key="zebulon-1"):
+    done = erase(wall, key)
+    assert done.status == 0, done.stderr
+    settle(wall)
+    assert wall.fcd("audit", "verify").status == 0
+    return places_of_the_mark(wall)
+
+
+def test_a_file_without_a_header(wall_on_each_database, database_url, request):
+    wall = wall_on_each_database
+    wall.add_feed(None)
+    wall.publish(OTHER + PERSON)
+    headless = wall.publish(PERSON + OTHER + "S200,=cmd|x!A1,b@example.org,Peru\n")
+    rules = wall.fcd.write("rules.json", json.dumps(RULES))
+    assert wall.fcd("--stop-feed", "f", "feed", "set", "f", "--rules", rules).status == 0
+    wall.publish(HEADER + PERSON + OTHER)
+    settle(wall)
+    assert {"sheets", "lineage_events", "lineage_nodes"} < places_of_the_mark(wall)
+    assert places_after_erasure(wall) == set()
+    if not database_url.startswith("sqlite"):
+        server = request.getfixturevalue("postgresql" if "postg" in database_url else "mariadb")
+        assert [f for f in server.files_of(database_url) if MARK in f.read_bytes().lower()] == []
+    left = wall.client("app").result(headless.id)
+    assert [*left.passed["erased column 2"], *left.quarantined["erased column 2"]] == [
+        "Ada Byron",
+        "=cmd|x!A1",
+    ]
+    assert wall.publish(HEADER + OTHER).passed[0]["name"] == "Ada Byron"
+
+
+@pytest.mark.parametrize("rules", [{"optional": ["mail"], "rules": RULES["rules"]}, None])
+def test_a_header_in_a_feed_without_a_key(wall, clock, rules):
+    wall.add_feed(rules, "--keep-payloads", "1d")
+    wall.publish(PERSON + OTHER)
+    clock.advance(days=2)
+    wall.fcd("expire")
+    wall.publish(PERSON + OTHER)
+    wall.publish(HEADER + OTHER + PERSON)
+    settle(wall)
+    assert places_after_erasure(wall) == set()
+    assert wall.publish(PERSON + OTHER).id  # its layout is stored again
+    assert wall.fcd("backup", "b.zip").status == 0
+
+
+def test_a_true_header_stays(wall):
+    wall.add_feed(RULES)
+    sent = wall.publish(
+        [{"id": "id", "mail": "mail", "country": "country"}, {"id": "S1", "country": "Germany"}]
+    )
+    assert (erase(wall, "name").status, erase(wall, "id").json["messages"]) == (2, 1)
+    assert wall.client("app").result(sent.id).passed["country"][0] == "Germany"
+
+
+def test_the_other_records_of_such_a_file_can_still_be_erased(wall):
+    wall.add_feed(None)
+    sent = wall.publish(OTHER + PERSON.replace("Germany", "=cmd|x!A1"))
+    wall.publish(PERSON.replace("Germany", "=cmd|x!A1") + OTHER)
+    assert erase(wall, "S100").json["messages"] == 2
+    assert places_after_erasure(wall, f"{sent.id}:1") == set()
+
+
+def test_the_queue_of_unknown_terms(wall):
+    wall.fcd("dictionary", "import", wall.fcd.write("d.csv", "vocabulary,term\nerp,id\nerp,mail\n"))
+    assert wall.fcd("app", "set", "app", "--vocabulary", "erp").status == 0
+    wall.add_feed(None)
+    wall.publish(PERSON + OTHER)
+    assert wall.fcd("dictionary", "dismiss", "erp", "Zebulon Pike").status == 0
+    assert {"unknown_terms", "audit_entries"} < places_of_the_mark(wall)
+    assert places_after_erasure(wall) == set()
+
+
+def test_a_requests_rules_and_condition(wall):
+    wall.add_feed(RULES)
+    rules = {
+        "derive": {"is_him": "name = 'Zebulon Pike'"},
+        "lists": {"known": ["zebulon-1", "S100"]},
+        "rules": [
+            {"term": "id", "source": "known"},
+            {"term": "name", "values": ["Zebulon Pike", "Bob"], "message": "not Zebulon Pike"},
+            {"term": "mail", "pattern": r"zebulon@example\.org", "when": "id <> 'ZEBULON-1'"},
+        ],
+    }
+    where = "country = 'Germany' AND (id IN ('zebulon-1', 'S100') OR name LIKE 'Zebulon Pike%')"
+    new = NewRequest(provider="app", id="for zebulon-1", feed="f", where=where, rules=rules)
+    answered = open_request(wall.context, CRM, new)
+    waiting = open_request(wall.context, CRM, new.model_copy(update={"id": None}))
+    wall.publish(HEADER + PERSON + OTHER)
+    wall.publish(HEADER + PERSON + OTHER, request_id=answered.id)
+    settle(wall)
+    assert places_after_erasure(wall) == set()
+    assert open_request(wall.context, CRM, new) == answered
+    # Others are in Germany too, so the open request still finds them.
+    answer = wall.publish(HEADER + OTHER, request_id=waiting.id)
+    assert [row["id"] for row in answer.quarantined] == ["S100"]
+    assert wall.fcd("backup", "b.zip").status == 0
+
+
+def test_the_path_of_its_file(wall):
+    wall.add_feed(RULES)
+    wall.publish(HEADER + PERSON, location="/in/zebulon-1/zebulon_pike.csv")
+    wall.publish(HEADER + OTHER, location="/in/Germany/after-zebulon-1.csv")
+    settle(wall)
+    assert places_after_erasure(wall) == set()
+    assert "/in/Germany/after-***.csv" in wall.fcd("lineage", "export").stdout
+
+
+@pytest.mark.parametrize("has_expired", [False, True])
+def test_a_retry_under_an_id_that_names_it_stores_nothing(wall, clock, has_expired):
+    wall.add_feed(RULES, "--keep-payloads", "1d")
+    first = wall.accept(HEADER + PERSON, id="zebulon-1/v1")
+    source = Source("in.csv", (HEADER + PERSON).encode())
+    by_default = Submission(source, to="crm", feed="f", default_id="zebulon-1/v2")
+    second = intake.submit(wall.context, APP, by_default)
+    settle(wall)
+    clock.advance(days=2 * has_expired)
+    wall.fcd("expire")
+    assert places_after_erasure(wall) == set()
+    retries = (
+        wall.accept(HEADER + PERSON, id="zebulon-1/v1"),
+        intake.submit(wall.context, APP, by_default),
+    )
+    assert [(r.id, r.client_id) for r in retries] == [(r.id, r.client_id) for r in (first, second)]
+    with pytest.raises(ConflictError):
+        wall.accept(HEADER + OTHER, id="zebulon-1/v1")
+    assert (wall.delivered(), places_of_the_mark(wall)) == ([], set())
+
+
+@pytest.mark.parametrize(
+    ("sql", "masked"),
+    [
+        ("id = 1005 OR id IN (10050, 1005)", "id = -1 OR id IN (10050, -1)"),
+        (
+            "born = '1970-02-03' AND born >= '1970-02-03'",
+            "born = '0001-01-01' AND born >= '1970-02-03'",
+        ),
+        ("born <> '1970-02-03'", "born <> '0001-01-01'"),
+        ("\"O'Hara\" = 'o''hara'", "\"O'Hara\" = '***'"),
+    ],
+)
+def test_a_masked_condition_can_still_run(sql, masked):
+    mentions = Mentions("1005", ["1970-02-03", "O'Hara"])
+    assert mentions.in_rules({"where": sql}) == {"where": masked}
