@@ -19,7 +19,7 @@ from fcd.files import AnyPath, is_hdfs, path_of
 from fcd.storage.blobs import Blobs
 from fcd.storage.database import Database
 from fcd_110 import decode, examine
-from fcd_120.exchanges.erasure import mask_sources
+from fcd_120.exchanges.erasure import mask_names
 from fcd_120.exchanges.store import store
 from fcd_app.checking.scorer import STAGES
 from fcd_app.migrations import SEEDED_TABLES, bring_up_to_date, revision_of
@@ -150,7 +150,7 @@ def manager_of(
             settings.drop_seconds,
         ),
         Throttle(settings.max_rate, settings.max_backlog),
-        Lineage(settings.lineage_namespace, store, mask_sources),
+        Lineage(settings.lineage_namespace, store, mask_names),
         bursts,
         Runner(database, bursts, is_alone=cluster is None),
         bus,

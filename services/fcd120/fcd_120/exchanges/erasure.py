@@ -22,7 +22,7 @@ _HOLDING_NAMES = (StoredPassage, ExchangeSource, SetAside, LogEntry, *PROJECTED)
 _BY_COLUMN = ("fields", "columnMetrics")
 
 
-def mask_sources(
+def mask_names(
     database: Database, feed: str, masked: Callable[[str, str], str], headers: Sequence[Renaming]
 ) -> Sequence[type[SQLModel]]:
     """Rename a feed's source files and columns, in its exchanges, the log and the graph.

@@ -13,6 +13,7 @@ from fcd_manager.context import Context
 from fcd_manager.delivery.news import Awaited
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
+from fcd_manager.publish.client_ids import stored_forms
 from fcd_manager.results.copies import Copy, ResultView
 from fcd_manager.results.stored_results import Side
 from fcd_manager.tables import IS_UNFINISHED, MessageState, StoredMessage
@@ -51,7 +52,12 @@ def find_sent(context: Context, caller: Caller, message_id: str) -> StoredMessag
     own = select(StoredMessage).filter_by(sender=caller.name)
     with context.database.read() as session:
         found = session.exec(own.filter_by(id=message_id)).first()
-        found = found or session.exec(own.filter_by(client_id=message_id)).first()
+        found = (
+            found
+            or session.exec(
+                own.where(col(StoredMessage.client_id).in_(stored_forms(session, message_id)))
+            ).first()
+        )
     if found is None:
         raise NotFoundError(f"you have sent no message '{message_id}'")
     return found
