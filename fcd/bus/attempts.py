@@ -7,11 +7,11 @@ given up at its third crash. A kill from outside shows no fault in the work, and
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from fcd.errors import DamagedError, OutputError
+from fcd.errors import DamagedError, FcdError, OutputError
 
 Item = TypeVar("Item")
 
@@ -93,6 +93,12 @@ class Attempts:
             else:
                 runs[-1].append(item)
         return list(filter(None, runs))
+
+    def at_batch(self, step: str, ids: list[str]) -> AbstractContextManager[None]:
+        """As `at`, for a caller who does a failed batch again one by one. A suspect fails it."""
+        if len(ids) > 1 and self.has_suspect(step, ids):
+            raise FcdError("a part of the batch was in hand at a crash")
+        return self.at(step, ids)
 
     @contextmanager
     def at(self, step: str, ids: list[str]) -> Iterator[None]:

@@ -136,7 +136,4 @@ class Service:
         if envelope.failure is not None:
             return nullcontext()
         step = f"{self.name} {len(envelope.visited)}"  # a route may visit a service twice
-        ids = [message.id for message in envelope.messages]
-        if len(ids) > 1 and ATTEMPTS.has_suspect(step, ids):
-            raise FcdError("a message of the bundle was in hand at a crash")
-        return ATTEMPTS.at(step, ids)
+        return ATTEMPTS.at_batch(step, [message.id for message in envelope.messages])

@@ -98,9 +98,10 @@ def test_a_record_at_the_front_door_becomes_a_dead_letter(tmp_path, broker):
 
 
 @pytest.mark.slow
-def test_a_file_in_a_drop_folder_is_refused(tmp_path):
+@pytest.mark.parametrize("step", ["admission", "answer"])
+def test_a_file_in_a_drop_folder_is_refused(tmp_path, step):
     folder = tmp_path / "drop"
-    with TroubledServer(tmp_path, "admission", drop_seconds=0) as server:
+    with TroubledServer(tmp_path, step, drop_seconds=0) as server:
         with_feed(server, "--drop-folder", folder)
         for size in SIZES:
             (tmp_path / "new").write_text(csv_of(size))

@@ -40,6 +40,10 @@ _STEPS = {
         "fcd_manager.history.recorder:_leaves_a_trace",
         lambda _context, _feed, run: [each.records for each in run],
     ),
+    "answer": (
+        "fcd_manager.results.files:_write_file",
+        lambda copy, _name, _file: [copy.message.records],
+    ),
     "lineage": ("fcd_manager.completed:_completed", lambda _context, _session, row: [row.records]),
 }
 

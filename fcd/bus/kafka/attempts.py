@@ -6,13 +6,10 @@ from contextlib import AbstractContextManager
 from confluent_kafka import Message
 
 from fcd.bus.attempts import ATTEMPTS
-from fcd.errors import FcdError
 
 
 def attempt_at(batch: Sequence[Message]) -> AbstractContextManager[None]:
     """Count the block as an attempt. A batch with a suspect fails, to be done record by record."""
     # The time tells a record from one at the same place in a topic that was deleted.
     places = [f"{m.topic()}:{m.partition()}@{m.offset()}:{m.timestamp()[1]}" for m in batch]
-    if len(batch) > 1 and ATTEMPTS.has_suspect("record", places):
-        raise FcdError("a record of the batch was in hand at a crash")
-    return ATTEMPTS.at("record", places)
+    return ATTEMPTS.at_batch("record", places)

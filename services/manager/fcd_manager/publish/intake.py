@@ -96,8 +96,9 @@ def _submit_together(
 
 def read_records(context: Context, caller: Caller, submission: Submission) -> Arrival:
     """Read it as `submit` does, but refuse a message that brings no records."""
-    submission = replace(submission, source=submission.source.unpacked(context.limits))
-    table = _Intake(context, caller, ()).table_of(submission)
+    with ATTEMPTS.at("preview", [_known_as(caller, submission)]):
+        submission = replace(submission, source=submission.source.unpacked(context.limits))
+        table = _Intake(context, caller, ()).table_of(submission)
     if (head := _head_of(table)).type not in _WITH_RECORDS:
         raise InputError(f"it is a {head.type}, which brings no records", submission.source.place)
     return Arrival(_with_head(submission, head), table, head, submission.content_hash)

@@ -11,6 +11,7 @@ from typing import IO
 
 import polars as pl
 
+from fcd.bus.attempts import ATTEMPTS
 from fcd.errors import FcdError, NotFoundError, suggest
 from fcd.report.page import render_page
 from fcd.tables.table import PASSED
@@ -75,6 +76,11 @@ def in_temporary_file(write: Callable[[IO[bytes]], object]) -> IO[bytes]:
 def write_file(copy: Copy, name: str, file: IO[bytes]) -> None:
     if name not in MEDIA_TYPES:
         raise NotFoundError(f"a result has no file '{name}'{suggest(name, MEDIA_TYPES)}")
+    with ATTEMPTS.at(name, [copy.message.id]):
+        _write_file(copy, name, file)
+
+
+def _write_file(copy: Copy, name: str, file: IO[bytes]) -> None:
     stem, suffix = name.split(".")
     if stem in _KEYS:
         write_table(copy.keys(stem), stem, suffix, file)
