@@ -52,12 +52,9 @@ def find_sent(context: Context, caller: Caller, message_id: str) -> StoredMessag
     own = select(StoredMessage).filter_by(sender=caller.name)
     with context.database.read() as session:
         found = session.exec(own.filter_by(id=message_id)).first()
-        found = (
-            found
-            or session.exec(
-                own.where(col(StoredMessage.client_id).in_(stored_forms(session, message_id)))
-            ).first()
-        )
+        if found is None:
+            is_named = col(StoredMessage.client_id).in_(stored_forms(session, message_id))
+            found = session.exec(own.where(is_named)).first()
     if found is None:
         raise NotFoundError(f"you have sent no message '{message_id}'")
     return found
