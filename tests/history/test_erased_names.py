@@ -16,6 +16,7 @@ from fcd_manager.upkeep.mentions import Mentions
 from fcd_manager.upkeep.removals import forget_acknowledged
 from tests.history.searching import MARK, erase, places_of_the_mark
 from tests.support.cranked import APP
+from tests.support.server import Server
 
 pytestmark = pytest.mark.slow
 
@@ -94,6 +95,17 @@ def test_the_other_records_of_such_a_file_can_still_be_erased(wall):
     assert places_after_erasure(wall, f"{sent.id}:1") == set()
 
 
+def test_cases_and_fixes_under_such_a_header(wall):
+    wall.add_feed(None)
+    sent = wall.publish(PERSON + "S200,=cmd|x!A1,b@example.org,Peru\nS300,=cmd|x!A2,,Peru\n")
+    assert wall.case("fix", f"{sent.id}:1", "--set", "Zebulon Pike=Bob").json["released"] == 1
+    settle(wall)
+    assert places_after_erasure(wall) == set()
+    (case,) = wall.cases()
+    assert wall.case("fix", case.key, "--set", "erased column 2=Cy").json["released"] == 1
+    assert [row["erased column 2"] for row in wall.released()] == ["Cy"]
+
+
 def test_the_queue_of_unknown_terms(wall):
     wall.fcd("dictionary", "import", wall.fcd.write("d.csv", "vocabulary,term\nerp,id\nerp,mail\n"))
     assert wall.fcd("app", "set", "app", "--vocabulary", "erp").status == 0
@@ -107,10 +119,12 @@ def test_the_queue_of_unknown_terms(wall):
 def test_a_requests_rules_and_condition(wall):
     wall.add_feed(RULES)
     rules = {
+        "name": "about zebulon-1",
         "derive": {"is_him": "name = 'Zebulon Pike'"},
         "lists": {"known": ["zebulon-1", "S100"]},
         "rules": [
             {"term": "id", "source": "known"},
+            {"term": "id", "id": "is-zebulon-1", "check": "id = 'zebulon-1'"},
             {"term": "name", "values": ["Zebulon Pike", "Bob"], "message": "not Zebulon Pike"},
             {"term": "mail", "pattern": r"zebulon@example\.org", "when": "id <> 'ZEBULON-1'"},
         ],
@@ -121,6 +135,7 @@ def test_a_requests_rules_and_condition(wall):
     waiting = open_request(wall.context, CRM, new.model_copy(update={"id": None}))
     wall.publish(HEADER + PERSON + OTHER)
     wall.publish(HEADER + PERSON + OTHER, request_id=answered.id)
+    wall.publish(HEADER + PERSON + OTHER, rules=Source("own.json", json.dumps(rules).encode()))
     settle(wall)
     assert places_after_erasure(wall) == set()
     assert open_request(wall.context, CRM, new) == answered
@@ -175,3 +190,27 @@ def test_a_retry_under_an_id_that_names_it_stores_nothing(wall, clock, has_expir
 def test_a_masked_condition_can_still_run(sql, masked):
     mentions = Mentions("1005", ["1970-02-03", "O'Hara"])
     assert mentions.in_rules({"where": sql}) == {"where": masked}
+
+
+def test_beside_a_running_server(tmp_path):
+    with Server(tmp_path) as server:
+        erp, crm = server.app(), server.app()
+        feed = server.feed(erp, crm, {"optional": ["mail"], "rules": RULES["rules"]})
+
+        def send(text, client_id):
+            query = {"to": crm.name, "name": "in.csv", "id": client_id}
+            answer = erp.http.post("/messages", params=query, content=text)
+            assert answer.is_success, answer.text
+            return answer.json()["id"]
+
+        first = send(PERSON + OTHER, "zebulon-1")
+        crm.client.receive(30).ack()
+        assert server.listed("erase", "zebulon-1", "--feed", feed, "--yes")["messages"] == 1
+        files = [path for path in server.home.rglob("*") if path.is_file()]
+        assert [path for path in files if MARK in path.read_bytes().lower()] == []
+        assert send(PERSON + OTHER, "zebulon-1") == first
+        assert erp.client.result(first).passed["erased column 2"][0] == "Ada Byron"
+        # The server remembers the layout that the command has removed.
+        send(PERSON + OTHER, "another")
+        assert crm.client.receive(30).passed["Zebulon Pike"][0] == "Ada Byron"
+        server.command("backup", tmp_path / "b.zip")

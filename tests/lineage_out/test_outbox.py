@@ -144,3 +144,26 @@ def test_a_redirect_counts_as_taken_only_if_the_event_has_arrived(fcd, backend, 
     is_kept = status == 307
     assert (f"it answered {status}" in outcome.stderr) != is_kept
     assert ("START" in [event["eventType"] for event in backend.events]) == is_kept
+
+
+@pytest.mark.slow
+def test_an_exchange_expires_only_when_each_backend_has_it(suppliers, fcd, clock, monkeypatch):
+    def expired():
+        return fcd("expire", "--json").json[0]["exchanges"]
+
+    monkeypatch.setenv("FCD_LINEAGE_FORWARD", "true")
+    with Backend() as backend:
+        fcd.write(
+            "openlineage.yml", json.dumps({"transport": {"type": "http", "url": backend.url}})
+        )
+        sent = suppliers.open("--keep-payloads", "1d", "--keep-history", "1d").send()
+        backend.status_for = lambda _event: 503
+        send(suppliers)
+        clock.advance(days=2)
+        assert expired() == 0
+        backend.status_for = lambda _event: 200
+        (name,) = send(suppliers)[1]
+        assert (messages(backend.events), expired()) == ([sent], 1)
+        fcd("lineage", "backend", "forget", name)  # it starts again, at what has expired
+        waiting = send(suppliers)[1][name]
+        assert (waiting["exchanges_waiting"], waiting["log_waiting"]) == (0, 0)

@@ -9,6 +9,7 @@ from pydantic_core import from_json, to_json
 from sqlmodel import Session, SQLModel, col, select
 
 from fcd.bus.completed import Passage
+from fcd.rules.model import Role
 from fcd.storage.database import Database
 from fcd_120.exchanges import entering, marks
 from fcd_120.exchanges.names import Named, is_file
@@ -27,13 +28,13 @@ def mask_names(
 ) -> Sequence[type[SQLModel]]:
     """Rename a feed's source files and columns, in its exchanges, the log and the graph.
 
-    `masked` gives the new path from a message's id and the old one; without an id, a new formula.
+    `masked` gives the new path from a message's id and the old one; without an id, a text of rules.
     Each header has the new names of columns that came together. Returns the tables to be purged.
     """
     with database.read() as session:
         is_due = (
             headers
-            or _masked_formulas(session, feed, masked)
+            or _masked_rules(session, feed, masked)
             or _renamed_sources(session, feed, masked)
         )
         was_cut_short = rebuilding.is_rebuilding(session)
@@ -53,17 +54,18 @@ def _rename(
 ) -> None:
     marks.locked(session, marks.STORED)
     log.hold_log(session)
-    texts, organizations = _masked_formulas(session, feed, masked), set()
+    texts, organizations = _masked_rules(session, feed, masked), set()
     for source, renamed in _renamed_sources(session, feed, masked):
         texts[source.name] = renamed.name
         session.delete(source)
         own = {"message_id": source.message_id, "dataset": renamed.digest}
         session.merge(ExchangeSource(**own, **renamed._asdict()))
+    names = _Names(texts, headers)
     for stored in session.exec(select(StoredPassage).filter_by(feed=feed)).all():
         organizations |= {stored.sender_organization, stored.receiver_organization}
         # Its digest stays, since the exchanges refer to it.
-        stored.document = _with_names(Passage.from_json(stored.document), headers, texts).to_json()
-    names = _Names(texts, headers)
+        passage = Passage.from_json(names.in_texts(stored.document.encode()).decode())
+        stored.document = _with_names(passage, headers).to_json()
     for aside in session.exec(select(SetAside)).all():
         aside.event = from_json(names.in_event(to_json(aside.event)))
     for organization in organizations:
@@ -71,13 +73,15 @@ def _rename(
             rebuilding.note_due(session)
 
 
-def _masked_formulas(
-    session: Session, feed: str, masked: Callable[[str, str], str]
-) -> dict[str, str]:
-    """A request may derive a term by a formula that quotes a value."""
-    documents = session.exec(select(StoredPassage.document).filter_by(feed=feed))
-    formulas = {f.formula for each in documents for f in Passage.from_json(each).form.fields}
-    return {old: new for old in filter(None, formulas) if (new := masked("", old)) != old}
+def _masked_rules(session: Session, feed: str, masked: Callable[[str, str], str]) -> dict[str, str]:
+    """Give the new texts for the formulas, ids and names of rules that came with messages."""
+    texts: set[str | None] = set()
+    for document in session.exec(select(StoredPassage.document).filter_by(feed=feed)):
+        form = Passage.from_json(document).form
+        if any(each.role != Role.FEED for each in form.rules):
+            texts.update(form.counters, (field.formula for field in form.fields))
+            texts.update((each.id for each in form.checks), (each.name for each in form.rules))
+    return {old: new for old in filter(None, texts) if (new := masked("", old)) != old}
 
 
 def _renamed_sources(
@@ -96,11 +100,8 @@ def _renamed_sources(
     return [(old, new) for old, new in renamed if is_file(new) and new.name != old.name]
 
 
-def _with_names(passage: Passage, headers: Sequence[Renaming], formulas: Renaming) -> Passage:
-    fields = [
-        replace(f, formula=f.formula and formulas.get(f.formula, f.formula))
-        for f in passage.form.fields
-    ]
+def _with_names(passage: Passage, headers: Sequence[Renaming]) -> Passage:
+    fields = passage.form.fields
     own = _fitting(headers, {field.sent_as for field in fields}.__contains__)
     renamed = tuple(
         replace(f, sent_as=own[f.sent_as], delivered_as=own[f.sent_as]) if f.sent_as in own else f
@@ -120,9 +121,13 @@ class _Names:
         self._texts = {to_json(old): to_json(new) for old, new in texts.items()}
         self._headers = headers
 
-    def in_event(self, text: bytes) -> bytes:
+    def in_texts(self, text: bytes) -> bytes:
         for old, new in self._texts.items():
             text = text.replace(old, new)
+        return text
+
+    def in_event(self, text: bytes) -> bytes:
+        text = self.in_texts(text)
         own = _fitting(self._headers, lambda name: to_json(name) in text)
         return to_json(_with_columns(from_json(text), own)) if own else text
 
@@ -135,5 +140,5 @@ def _with_columns(part: Any, renaming: Renaming, within: str = "") -> Any:
         return renaming.get(part, part) if within in ("field", "column") else part
     if within in _BY_COLUMN:
         return {renaming.get(key, key): _with_columns(own, renaming) for key, own in part.items()}
-    keys = {"name": "field"} if within == "a field" else {}
-    return {key: _with_columns(own, renaming, keys.get(key, key)) for key, own in part.items()}
+    keys: dict[str, str] = {"name": "field"} if within == "a field" else {}
+    return {key: _with_columns(own, renaming, keys.get(key) or key) for key, own in part.items()}

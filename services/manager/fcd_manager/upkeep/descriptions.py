@@ -16,8 +16,9 @@ from fcd.errors import DamagedError
 from fcd.rules.model import Role
 from fcd.storage.blobs import BlobRef
 from fcd.storage.database import changed
+from fcd.storage.payloads import Payload
 from fcd.storage.plans import plan_file
-from fcd.tables.table import Shape
+from fcd.tables.table import FINDINGS, Shape
 from fcd.values.text import map_distinct
 from fcd_manager.history.sheets import Content, shape_from_json, shape_to_json
 from fcd_manager.history.tables import Case, Ledger, Ruling, Sheet, listed, unlisted
@@ -26,9 +27,11 @@ from fcd_manager.tables import Feed, StoredMessage
 from fcd_manager.upkeep.headers import Headers, Renaming, with_names
 from fcd_manager.upkeep.mentions import Mentions
 from fcd_manager.upkeep.rewriting import Edit, Rewriter
+from fcd_manager.watching.tables import Level
 
 _LAYOUT = TypeAdapter(Layout)
 _NAMES = ("name", "label", "terms")
+_IDS = ("id", "counters", "name")
 _SENTENCES = ("warnings", "misnamed", "if_idle", "reason", "warning")
 
 
@@ -59,15 +62,22 @@ class Descriptions:
         if message.result is None:
             return
         result, edit = StoredResult.from_json(message.result), self._in_findings(renaming)
+        new_id = self._mentions.with_new_ids
+
+        def rewritten(payload: Payload) -> Payload:
+            return tuple(self._rewriter.part(part, edit) for part in payload)
+
         message.result = replace(
             result,
             layout=self._layout(result.layout),
-            findings={
-                side: tuple(self._rewriter.part(part, edit) for part in found)
-                for side, found in result.findings.items()
-            },
+            records=rewritten(result.records) if self._mentions.new_ids else result.records,
+            broken={new_id(check): new_id(why) for check, why in result.broken.items()},
+            findings={side: rewritten(found) for side, found in result.findings.items()},
             examples={
-                side: {check: edit(pl.DataFrame(own)).to_dicts() for check, own in by_check.items()}
+                side: {
+                    new_id(check): edit(pl.DataFrame(own)).to_dicts()
+                    for check, own in by_check.items()
+                }
                 for side, by_check in result.examples.items()
             },
         ).to_json()
@@ -80,6 +90,8 @@ class Descriptions:
         own = session.get_one(Ledger, feed.name)
         own.keyed_by = own.keyed_by and self._plan(own.keyed_by)
         own.misspelt_by = own.misspelt_by and self._plan(own.misspelt_by)
+        if self._mentions.new_ids:
+            _rename_checks(session, feed, self._mentions.with_new_ids)
         for shape, renaming in self._headers.renamed.items():
             _rename_terms(session, feed, renaming, keyless_only=self._headers.is_absent(shape))
 
@@ -92,6 +104,7 @@ class Descriptions:
 
     def _in_findings(self, renaming: Renaming) -> Edit:
         masks: dict[str, Callable[[str], str]] = {
+            **dict.fromkeys(("check", FINDINGS), self._mentions.with_new_ids),
             "column": lambda name: renaming.get(name, name),
             **dict.fromkeys(("reason", "message"), self._mentions.masked_if_named),
         }
@@ -139,9 +152,21 @@ class Descriptions:
                 return [masked(each, key) for each in part]
             if key in _SENTENCES:
                 return self._mentions.masked_if_named(part)
+            if key in _IDS and part:
+                part = self._mentions.with_new_ids(part)
             return renaming.get(part, part) if key in _NAMES else part
 
         return _LAYOUT.validate_python(masked(_LAYOUT.dump_python(layout, mode="json")))
+
+
+def _rename_checks(session: Session, feed: Feed, renamed: Callable[[str], str]) -> None:
+    for table, name in ((Case, "checks"), (Ruling, "name")):
+        texts = session.exec(select(getattr(table, name)).filter_by(feed=feed.name).distinct())
+        for text in [each for each in texts if renamed(each) != each]:
+            own = update(table).filter_by(feed=feed.name, **{name: text})
+            changed(session, own.values({name: renamed(text)}))
+    for level in session.exec(select(Level).filter_by(feed=feed.name)).all():
+        level.failed = {renamed(check): count for check, count in level.failed.items()}
 
 
 def _rename_terms(session: Session, feed: Feed, renaming: Renaming, *, keyless_only: bool) -> None:

@@ -31,6 +31,7 @@ from fcd_manager.history.tables import (
     Case,
     Claim,
     KeptRecord,
+    Ledger,
     Retraction,
     RevisionPage,
     Ruling,
@@ -62,13 +63,14 @@ from fcd_manager.upkeep.references import (
 from fcd_manager.upkeep.removals import take_out_keys
 from fcd_manager.upkeep.rewriting import Rewriter
 from fcd_manager.upkeep.traces import Traces, find_shared_values, look_in_messages, traces_in
+from fcd_manager.watching.tables import Level
 
 _SECONDS_TO_WAIT = 10
 _UNTIL_REMOVED = "the receiver's inbox, which holds only the key, until it acknowledges the removal"
 _HOLDING_VALUES = (
     *(StoredMessage, StoredRequest, Delivery, audit.AuditEntry),
     *(Sheet, RevisionPage, Case, Ruling, Claim, KeptRecord, Retraction, UncoveredRecord),
-    UnknownTerm,
+    *(UnknownTerm, Level, Ledger),
 )
 
 

@@ -18,7 +18,7 @@ from fcd_manager.upkeep.mentions import Mentions
 Mask = Callable[[str], str]
 
 _INTAKE_TEXTS = ("input", "location", "warnings", "reading")
-_SETTINGS = ("format", "encoding")
+_SETTINGS = ("format", "encoding", "kind")
 _AT_ONCE = 200
 
 

@@ -1,6 +1,7 @@
 """Masks an erased record where it is named: in sentences, file names, SQL and rules."""
 
 import re
+import secrets
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -14,7 +15,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?")
 _NUMBER = re.compile(r"[+-]?[\d.,]+")
 _SQL_LITERAL = re.compile(r"""("[^"]*")|([<>]=?\s*)?(?:'((?:[^']|'')*)'|(?<![\w.])(\d[\d.]*))""")
 _SQL_KEYS, _LIST_KEYS = ("where", "when", "check", "derive"), ("values", "lists", "missing")
-_TEXT_KEYS = ("message", "description", "not_run")
+_TEXT_KEYS, _ID_KEYS = ("message", "description", "not_run"), ("id", "name")
 
 
 class Mentions:
@@ -22,6 +23,8 @@ class Mentions:
 
     def __init__(self, key: str, values: Collection[str]) -> None:
         self._key = key.casefold()
+        self.new_ids: dict[str, str] = {}
+        """It has the ids and names of rules that `in_rules` has replaced."""
         self._exact = {value.casefold() for value in (key, *values)}
         telling = sorted(
             {each for each in (key, *values) if len(each) >= SHORTEST_IN_FREE_TEXT},
@@ -55,9 +58,17 @@ class Mentions:
             return _SQL_LITERAL.sub(self._in_literal, document)
         if key in _LIST_KEYS:
             return self._in_value(document)
+        if key in _ID_KEYS and self.are_in(document):  # no two checks may get one id
+            return self.new_ids.setdefault(document, f"erased_{secrets.token_hex(4)}")
         if key == "pattern":
             return self._as_words.sub("erased", document)
         return self._as_words.sub(MASK, document) if key in _TEXT_KEYS else document
+
+    def with_new_ids(self, text: str) -> str:
+        """The text is a check's id, or holds some."""
+        for old in sorted(self.new_ids, key=len, reverse=True):
+            text = text.replace(old, self.new_ids[old])
+        return text
 
     def _in_literal(self, match: re.Match[str]) -> str:
         name, ordering, quoted, number = match.groups()

@@ -57,11 +57,11 @@ def referenced_layouts(session: Session) -> set[tuple[str, BlobRef]]:
 
 def referenced_plans(session: Session) -> set[tuple[str, BlobRef]]:
     used = set(session.exec(select(Sheet.feed, Sheet.plan).distinct()))
-    for plan in (Ledger.keyed_by, Ledger.misspelt_by):
-        used.update(session.exec(select(Ledger.feed, col(plan))))
+    for own in session.exec(select(Ledger)):
+        used.update(product([own.feed], filter(None, (own.keyed_by, own.misspelt_by))))
     sent = select(StoredMessage.feed, StoredMessage.envelope).execution_options(yield_per=100)
     used.update((feed, plan) for feed, text in session.exec(sent) for plan in _PLAN.findall(text))
-    return {(feed, plan_file(digest)) for feed, digest in used if digest}
+    return {(feed, plan_file(digest)) for feed, digest in used}
 
 
 def shared_files(blobs: Blobs, folder: str) -> Iterator[BlobRef]:

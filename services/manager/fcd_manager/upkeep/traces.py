@@ -173,8 +173,7 @@ def keys_held(context: Context, session: Session, feed: Feed, keyed: Feed) -> It
     known = revisions.of_all(session, feed.name)
     yield from known[KEY]
     yield from filter(None, session.exec(select(Ruling.value).filter_by(feed=feed.name).distinct()))
-    envelopes = _kept_envelopes(session, feed.name, 0)
-    sent = (stored for each in envelopes for stored in stock.records_of(context, each))
+    sent = _kept_records(context, session, feed.name)
     for stored in chain(stock.values_of(context, session, feed.name, known), sent):
         for key in (pl.col(KEY), *(key for key, _ in traces.keys_in(stored.shape))):
             yield from stored.records.select(key).to_series().drop_nulls().unique()
@@ -197,9 +196,12 @@ def look_in_messages(
 def find_shared_values(context: Context, session: Session, feed: Feed, traces: Traces) -> None:
     others = stock.current(session, feed.name).filter(~pl.col(KEY).is_in(list(traces.keys)))
     values = pl.Series(list(traces.values), dtype=pl.String).implode()
-    for stored in stock.values_of(context, session, feed.name, others):
+    # Without a key, history has only the records that were quarantined.
+    sent = () if traces.key_terms else _kept_records(context, session, feed.name)
+    for stored in chain(stock.values_of(context, session, feed.name, others), sent):
+        records = stored.records.filter(~pl.col(KEY).is_in(list(traces.keys)))
         for text in map(cleaned, texts_of(stored.shape).values()):
-            same = stored.records.select(text.filter(text.is_in(values)).unique())
+            same = records.select(text.filter(text.is_in(values)).unique())
             traces.shared.update(same.to_series())
 
 
@@ -254,6 +256,11 @@ def _look_in_result(
             )
             numbers.update(traces.found_in(Stored(envelope.plan, shape, named))[NUMBER])
         first += part.rows
+
+
+def _kept_records(context: Context, session: Session, feed: str) -> Iterator[Stored]:
+    for envelope in _kept_envelopes(session, feed, 0):
+        yield from stock.records_of(context, envelope)
 
 
 def _kept_envelopes(session: Session, feed: str, after: int) -> Iterator[Envelope]:
