@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -110,6 +111,11 @@ class Cluster:
         return self._client(Consumer, tuning, fixed)
 
     def admin(self) -> AdminClient:
+        """All threads share it."""
+        return self._admin
+
+    @cached_property
+    def _admin(self) -> AdminClient:
         return self._client(AdminClient, {}, {})
 
     def create_topics(self, seconds: float = 30) -> None:
