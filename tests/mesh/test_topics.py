@@ -3,6 +3,7 @@
 import io
 import json
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from confluent_kafka import TopicPartition
@@ -13,6 +14,9 @@ from fcd.bus.kafka.backlog import waiting_records
 from fcd.bus.kafka.cluster import DEAD_LETTERS, Cluster
 from fcd.bus.kafka.records import ORIGIN, PLACE, TIME, Record, headers_of, without_notes
 from fcd.bus.kafka.sender import Sender
+from fcd.storage.database import Database
+from fcd_app.migrations import bring_up_to_date
+from fcd_manager.front_door import placement
 from tests.lineage_out.suppliers import run_event
 from tests.support.programs import wait_until
 from tests.support.server import Server, unique
@@ -138,3 +142,16 @@ def test_every_topic_comes_back_and_is_used_again(cluster, server):
     wait_until(lambda: topics() != every, "them to go")
     wait_until(lambda: topics() == every, "them to come back")
     use("after")
+
+
+def test_a_feed_moves_only_if_its_partition_is_gone(cluster, tmp_path):
+    feed = next(f for f in map(str, range(99)) if sender.by_hash("", f, 8) > 1)
+    large, small = cluster.outbound("large"), cluster.outbound("small")
+    replace(cluster, partitions=8).create([large])
+    cluster.create([small])
+    wait_until(lambda: {large, small} <= cluster.admin().list_topics().topics.keys(), "the topics")
+    with closing(Database(f"sqlite:///{tmp_path / 'fcd.db'}")) as database:
+        bring_up_to_date(database)
+        place = placement.kept_in(database, cluster)
+        assert place(large, feed, 8) == place(large, feed, 1) == place(small, feed, 8) > 1
+        assert place(small, feed, 1) == place(small, feed, 16) == 0

@@ -43,7 +43,8 @@ _log = logging.getLogger("fcd.kafka")
 class Announcer:
     def __init__(self, context: Context, cluster: Cluster, keeper: Keeper) -> None:
         self._context, self._cluster, self._keeper = context, cluster, keeper
-        self._own, self._placement = threading.local(), placement.kept_in(context.database)
+        self._own = threading.local()
+        self._placement = placement.kept_in(context.database, cluster)
 
     def jobs(self) -> list[Job]:
         outages = (*OUTAGES, KafkaException, FcdError)

@@ -2,23 +2,35 @@
 
 from functools import lru_cache
 
+from confluent_kafka import TopicCollection
+
+from fcd.bus.kafka.cluster import Cluster
 from fcd.bus.kafka.sender import Placement, by_hash
 from fcd.storage.database import Database, insert_if_absent
 from fcd_manager.front_door.tables import FeedPartition
 
 _REMEMBERED = 10_000
+_SECONDS_TO_ASK = 5
 
 
-def kept_in(database: Database) -> Placement:
+def kept_in(database: Database, cluster: Cluster) -> Placement:
+    def count_now(topic: str) -> int:
+        asked = TopicCollection([topic])
+        answers = cluster.admin().describe_topics(asked, request_timeout=_SECONDS_TO_ASK)
+        return len(answers[topic].result().partitions)
+
     @lru_cache(_REMEMBERED)
     def partition_of(topic: str, feed: str, count: int) -> int:
         where = {"topic": topic, "feed": feed}
         first = by_hash(topic, feed, count)
         with database.write() as session:
             insert_if_absent(session, FeedPartition(**where, partition_number=first))
-            kept = session.get_one(FeedPartition, where)
-            if kept.partition_number >= count:  # the topic was made anew, and smaller
-                kept.partition_number = first
-        return kept.partition_number
+            kept = session.get_one(FeedPartition, where).partition_number
+        # The caller's count may be some seconds old.
+        if kept < count or kept < count_now(topic):
+            return kept
+        with database.write() as session:  # the topic was made anew, and smaller
+            session.get_one(FeedPartition, where).partition_number = first
+        return first
 
     return partition_of
