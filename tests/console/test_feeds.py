@@ -36,12 +36,13 @@ def test_a_steward_adds_a_feed_and_changes_it(console, browser):
     page.get_by_label("Withhold").uncheck()
     page.get_by_text("How to read the file").click()
     page.get_by_label("Delimiter").fill("tab")
+    page.get_by_label("Short rows are records").check()
     page.get_by_role("button", name="Save").click()
     feed = stored(console, name)
     assert (feed["withhold"], feed["schedule"], feed["reader"]) == (
         False,
         "1d",
-        {"delimiter": "\t"},
+        {"delimiter": "\t", "short_rows": True},
     )
 
 

@@ -246,13 +246,16 @@ def test_money_is_a_plain_number_in_any_locale(text, decimals, expected):
 def test_typed_values_have_one_reading_and_text_has_the_rules(fcd, postgresql, mariadb):
     rules = """{decimal: ",", date_format: "%d.%m.%Y", rules: [
         {term: kg, type: number, max: 2}, {term: day, type: date}, {term: at, type: datetime},
-        {term: ok, type: boolean}, {term: words, type: number, min: 1000}]}"""
+        {term: ok, type: boolean}, {term: t, pattern: '08:05'},
+        {term: words, type: number, min: 1000}]}"""
     for server, moment in ((postgresql, "timestamptz"), (mariadb, "datetime")):
         url = server.new_database()
         client(
             url,
-            f"""CREATE TABLE t (kg numeric(5, 3), day date, at {moment}, ok bit(1), words text);
-                INSERT INTO t VALUES (1.234, '2024-03-01', '2024-03-01 10:30', b'1', '1.234')""",
+            f"""CREATE TABLE t (kg numeric(5, 3), day date, at {moment}, ok bit(1), words text,
+                    t time DEFAULT '08:05');
+                INSERT INTO t (kg, day, at, ok, words)
+                VALUES (1.234, '2024-03-01', '2024-03-01 10:30', b'1', '1.234')""",
         )
         done = fcd("check", url, "--table", "t", "--rules", fcd.write("r.yaml", rules))
         assert done.status == 0, done.stdout

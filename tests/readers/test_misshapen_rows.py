@@ -59,6 +59,7 @@ def faults(content, **options):
         (DROPPING, "Elm;Bad\nEms;DE", [4, 5, 6, 7]),
         ("id;name;city;fax\n" + "1;Ash;Ulm\n" * 20 + "{}\n", "2;Oak\nWorks;Metz", [22, 23]),
         (NAME_FIRST, "Oak;Metz\nElm;Ulm", [3, 4]),
+        (NAME_FIRST, "Oak;Bad\nEms; Nord;DE", [3, 4]),
         (NUMBERS, "2;Main St\n5;Metz;FR", [3, 4]),
         (CODES, "V2;Engine\nX8;Metz;FR", [3, 4]),
         ("id,name\n1,Ash\n{}\n3,Elm\n", "2,Oak\nWorks, Inc", [3, 4]),

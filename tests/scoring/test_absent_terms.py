@@ -53,5 +53,5 @@ def test_nor_can_it_on_a_feed(wall, fcd):
     folder = fcd("app", "folder", "app").stdout.strip()
     fcd.write(f"{folder}/parts/1.csv", "id,iban\nS1,GB82WEST12345698765432\n")
     fcd.write(f"{folder}/parts/2.csv", "id,iban_no\nS2,garbage\n")
-    done = fcd("publish", "parts", "--stored", "--to", "app", "--as", "app")
+    done = fcd("publish", "parts", "--stored", "--to", "crm", "--as", "app")
     assert "2.csv: it has 'iban_no'" in done.stderr

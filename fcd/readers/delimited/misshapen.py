@@ -7,6 +7,7 @@ break has cut. Two rows whose cells would fit into one are held, unless the seco
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
+from string import digits
 
 import polars as pl
 
@@ -82,7 +83,8 @@ class MisshapenRows:
                 *(ROW, _KIND, _CELLS, pl.col(ROW).is_in(held).alias(_IS_ONE_CELL)),
                 first=pl.col("c0").fill_null(""),
                 last=self._keys[-1],
-                has_surplus=pl.col(SURPLUS).is_not_null(),
+                is_split=pl.col(SURPLUS).is_not_null()
+                | pl.col("c1").str.starts_with(" ").fill_null(False),
                 is_prose=pl.all_horizontal(others.str.starts_with(" ")).fill_null(False),
             )
 
@@ -123,7 +125,7 @@ class MisshapenRows:
         fits = (cells.shift() + cells - 1 <= self._width) & (is_under_short | (cells < self._named))
         # A writer that does not quote line breaks does not quote delimiters either.
         lacks_key = ~is_code & (first != "") & is_code.shift() & pl.lit(self._is_keyed)
-        overflows = is_under_short & (lacks_key | pl.col("has_surplus"))
+        overflows = is_under_short & (lacks_key | pl.col("is_split"))
         goes_on = fits | overflows | (lacks_key & self._is_doubtful())
         is_whole = is_code & ~is_code.shift() & (cells == self._named)
         is_apart = pl.any_horizontal(
@@ -134,7 +136,7 @@ class MisshapenRows:
         # Words under a code are a note, or the start of the next record, where they can be.
         is_between = (row == row.shift() + 1) & row.shift(-1).is_not_null() & self._is_keyed
         is_above_whole = self._ends_in_a_code().shift() & ~is_code & ~is_between
-        found = rows.with_columns(is_code=first.str.contains(_CODE)).select(
+        found = _with_keys(rows).select(
             row,
             above=pl.when(~is_above_whole).then(row.shift()),
             is_piece=goes_on & ~is_apart & pl.col(_IS_OWN),
@@ -142,14 +144,22 @@ class MisshapenRows:
         return found.filter("is_piece").select(row.append(pl.col("above")).drop_nulls()).to_series()
 
 
+def _with_keys(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add a first cell's code as it sorts, so that `V9` precedes `V10`, and with 0 for digits."""
+    first = rows["first"]
+    is_code = first.str.contains(_CODE)
+    code = pl.select(pl.when(is_code).then(first.str.strip_chars())).to_series()
+    stem = code.str.strip_chars_end(digits)
+    key = stem + code.str.strip_prefix(stem).str.zfill(20)
+    form = code.str.replace_many(dict.fromkeys(digits, "0"))
+    return rows.with_columns(is_code=is_code, key=key, form=form)
+
+
 def _starts_with_a_key() -> pl.Expr:
     """Tell whether the row starts with a code that goes on with the keys of the rows around it."""
-    code = pl.when("is_code").then(pl.col("first").str.strip_chars())
-    digits = code.str.extract("([0-9]*)$")
-    key = code.str.strip_suffix(digits) + digits.str.zfill(20)
+    key, form = pl.col("key"), pl.col("form")
     above, below = (pl.coalesce(key.shift(step), key.shift(2 * step)) for step in (1, -1))
     is_next = key.cast(pl.Int64, strict=False) == above.cast(pl.Int64, strict=False) + 1
-    form = code.str.replace_all("[0-9]", "0")
     is_alike = (form == form.shift()) | (form == form.shift(2))
     rises = (above < key) & (key < below).fill_null(is_alike | is_next)
     # A short number may as well be that of a house or a town.
