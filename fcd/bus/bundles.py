@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from fcd.bus.envelope import Envelope
+from fcd.bus.lanes import lane_of
 from fcd.engines import LOCAL
 from fcd.storage.payloads import Part, is_inline
 from fcd.tables.few import joined
@@ -34,7 +35,7 @@ def kind_of(envelope: Envelope) -> Hashable:
     if not _is_open(envelope):
         return object()
     way = envelope.route, envelope.sender, envelope.receiver, envelope.format_version
-    return way, envelope.plan, envelope.shape, envelope.records[0].cells is None
+    return way, lane_of(envelope), envelope.plan, envelope.shape, envelope.records[0].cells is None
 
 
 def _runs(envelopes: Sequence[Envelope]) -> Iterator[list[Envelope]]:
@@ -42,7 +43,7 @@ def _runs(envelopes: Sequence[Envelope]) -> Iterator[list[Envelope]]:
     messages = records = size = 0
     for envelope in envelopes:
         own_records = sum(message.records for message in envelope.messages)
-        own_size = sum(message.size for message in envelope.messages)
+        own_size = sum(max(message.size, message.weight) for message in envelope.messages)
         messages += len(envelope.messages)
         records, size = records + own_records, size + own_size
         if run and (messages > _MOST_MESSAGES or records > _MOST_RECORDS or size > _MOST_BYTES):

@@ -8,12 +8,11 @@ from collections.abc import Iterable
 
 from fcd.bus.bundles import bundled
 from fcd.bus.envelope import Envelope
-from fcd.bus.lanes import LARGE, SMALL, engine_at
+from fcd.bus.lanes import LARGE, SMALL, engine_at, lane_of
 from fcd.bus.outages import Retrier, is_own_fault
 from fcd.bus.service import OUTAGES, Service
 from fcd.engines import SPARK
 from fcd.storage.blobs import Blobs
-from fcd.storage.payloads import is_inline
 
 _TAKEN_AT_ONCE = 1000
 
@@ -53,8 +52,7 @@ class EmbeddedBus:
         with self._lock:
             self._under_way.update(_ids(envelopes))
         for envelope in envelopes:
-            by_size = SMALL if is_inline(envelope.records) else LARGE
-            self._lanes[SPARK if envelope.engine == SPARK else by_size].put(envelope)
+            self._lanes[SPARK if envelope.engine == SPARK else lane_of(envelope)].put(envelope)
 
     def holds(self, envelope: Envelope) -> bool:
         return envelope.id in self._under_way

@@ -49,6 +49,8 @@ class Carried:
     """It also deletes so many records, which are not scored."""
     is_part: bool = False
     """It is a delta on a feed of snapshots, which are what `min_records` is meant for."""
+    weight: int = 0
+    """Its records take at most so many bytes while they are scored."""
 
 
 @with_config(BYTES_AS_BASE64)
@@ -75,6 +77,8 @@ class Envelope:
     failure: str | None = None
     is_sealed: bool = False
     """It is not bundled with any other."""
+    is_slow: bool = False
+    """It has so many terms or checks that even one record takes long."""
 
     @property
     def id(self) -> str:

@@ -6,6 +6,7 @@ from fcd.storage.payloads import is_inline
 
 SMALL, LARGE = "", "large"
 MEASURERS = (MEASURE140, MEASURE130)
+_LIGHT_BYTES = 8 * 2**20
 
 
 def engine_at(service: str, envelope: Envelope) -> str:
@@ -16,7 +17,13 @@ def station_at(service: str, envelope: Envelope) -> str:
     """Where the envelope waits for this service. On Kafka it names a topic."""
     if engine_at(service, envelope) == SPARK:
         return _station(service, SPARK)
-    return _station(service, SMALL if is_inline(envelope.records) else LARGE)
+    return _station(service, lane_of(envelope))
+
+
+def lane_of(envelope: Envelope) -> str:
+    """A few bytes can be much work: many terms, many checks, or long derived values."""
+    is_heavy = envelope.is_slow or any(each.weight > _LIGHT_BYTES for each in envelope.messages)
+    return LARGE if is_heavy or not is_inline(envelope.records) else SMALL
 
 
 def stations_of(service: str, engine: str) -> list[str]:

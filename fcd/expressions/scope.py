@@ -3,11 +3,13 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from fcd.errors import Place, RuleError
 from fcd.expressions.naming import Naming
+from fcd.expressions.sizes import ONE_VALUE, Size, largest
 from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Origin, Readings, Term, exact_in
 from fcd.lexicon import value_map
@@ -17,6 +19,8 @@ from fcd.tables.table import TIDY
 from fcd.values.identifiers import FORMATS, Format
 from fcd.values.text import SPACES, clean_text, cleaned, is_filled, name_key
 from fcd.values.types import TYPES, ValueType
+
+_TEXT, _TRUTH = pl.String(), pl.Boolean()
 
 
 class Scope:
@@ -181,6 +185,7 @@ class Scope:
             exact=theirs.exact,
             value_map=values,
             sources=theirs.sources,
+            size=theirs.size,
         )
 
     def _derive(self, name: str, sql: Node) -> Term:
@@ -210,6 +215,7 @@ class Scope:
             inherited=texts.origins,
             result_type=result_type,
             sources=frozenset(each for term in used for each in (term.identity, *term.sources)),
+            size=texts.size,
         )
 
     def _finish(
@@ -225,10 +231,14 @@ class Scope:
         result_type: ValueType | None = None,
         sources: frozenset[Hashable] = frozenset(),
         paired: pl.Expr | None = None,
+        size: Size = ONE_VALUE,
     ) -> Term:
         entries = self._entries.get(self.naming.key(name), [])
         text = original if paired is None else self.steps.add_whole(pl.coalesce(paired, original))
-        clean, value, present = self._values(text, self.missing_of(name), value_map or {})
+        missing = self.missing_of(name)
+        clean, value, present = self._values(text, missing, value_map or {})
+        if value_map:
+            size = largest([size, Size(constant=max(len(t.encode()) for t in value_map.values()))])
         unconditional = [rule for rule in entries if rule.when is None]
         spellings = _spellings([*unconditional, self.rules])
         if inherited:  # the source term's spelling goes before the rule file's
@@ -245,22 +255,29 @@ class Scope:
             declared=_declared_type(unconditional) or result_type,
             spellings=spellings,
             inherited=inherited,
-            unmapped=pl.when(value.is_not_null()).then(clean) if value_map else None,
+            unmapped=pl.when(value.is_not_null()).then(pl.col(clean)) if value_map else None,
             format=self._format(unconditional),
+            missing=missing,
+            size=size,
         )
 
     def _values(
         self, original: pl.Expr, missing: tuple[str, ...], value_map: Mapping[str, str]
-    ) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
-        """Give the clean text, the value that checks see, and whether the record has one."""
+    ) -> tuple[str, pl.Expr, pl.Expr]:
+        """Name the clean text. Give the value that checks see, and whether the record has one."""
         steps, source = self.steps, original.meta.output_name()
         key = (source, missing, tuple(value_map.items()))
-        is_input = not steps.defines(source)
-        clean = steps.add(cleaned(original, pl.col(TIDY) if is_input else None), key=source)
-        mapped = steps.add(clean.replace(value_map), key=(key, "mapped")) if value_map else clean
-        filled = steps.add(is_filled(mapped, missing), key=(key, "filled"))
-        value = steps.add(pl.when(filled).then(mapped), key=(key, "value"))
-        return clean, value, steps.for_any(filled)
+        needs = [source] if steps.defines(source) else [source, TIDY]
+        mapped = clean = steps.defer(cleaned, needs, _TEXT, source)
+        if value_map:
+            mapped = steps.defer(lambda text: text.replace(value_map), [clean], _TEXT, (key, "map"))
+        filled = steps.defer(partial(is_filled, missing=missing), [mapped], _TRUTH, (key, "filled"))
+        value = steps.defer(_only_if, [filled, mapped], _TEXT, (key, "value"))
+        return clean, pl.col(value), steps.for_any_in(filled)
+
+
+def _only_if(condition: pl.Expr, value: pl.Expr) -> pl.Expr:
+    return pl.when(condition).then(value)
 
 
 def _spellings(givers: Sequence[Rule | RuleSet]) -> dict[str, str]:

@@ -3,20 +3,24 @@
 Checks are written for single values. Here alone they are lifted over repeated terms.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
 import polars as pl
 
+from fcd.expressions.sizes import Growth
 from fcd.tables.engine import add_columns, select_columns
 
 _OWNER = "owner"
+_TEXTS = (pl.String(), pl.List(pl.String))
 
 
 @dataclass(frozen=True)
 class _Step:
-    expression: pl.Expr
+    expression: Callable[[], pl.Expr]
     needs: frozenset[str]
     depth: int
 
@@ -25,7 +29,14 @@ class Steps:
     def __init__(self, inputs: Mapping[str, pl.DataType]) -> None:
         self._dtypes = dict(inputs)
         self._steps: dict[str, _Step] = {}
+        self._numbers = count()
         self._by_key: dict[Hashable, str] = {}
+        self.growth: dict[frozenset[str], Growth] = defaultdict(Growth)
+        """It goes by the columns of text that are read."""
+        self.guards: list[pl.Expr] = []
+        """Each of these raises a LimitError for a value that would grow too far."""
+        self.operations = 0
+        """So many parts of SQL have been translated."""
 
     def add(self, expression: pl.Expr, key: Hashable | None = None) -> pl.Expr:
         """A column that holds the expression, value by value if it reads a repeated term.
@@ -41,6 +52,24 @@ class Steps:
             self._by_key[key] = column.meta.output_name()
         return column
 
+    def defer(
+        self, make: Callable[..., pl.Expr], needs: Sequence[str], dtype: pl.DataType, key: Hashable
+    ) -> str:
+        """Name a step that `make` gives of these columns' single values. It is built if needed."""
+        if key not in self._by_key:
+            is_repeated = any(map(self.holds_lists, needs))
+
+            def expression() -> pl.Expr:
+                made = make(*map(pl.col, needs))
+                return self._lifted(made) if is_repeated else made
+
+            dtype = pl.List(dtype) if is_repeated else dtype
+            self._by_key[key] = self._define(expression, frozenset(needs), dtype)
+        return self._by_key[key]
+
+    def holds_lists(self, name: str) -> bool:
+        return isinstance(self._dtypes[name], pl.List)
+
     def reserve(self, dtype: pl.DataType) -> str:
         """The name of a new column that the caller will supply."""
         name = f"given{len(self._dtypes)}"
@@ -50,8 +79,14 @@ class Steps:
     def for_any(self, condition: pl.Expr) -> pl.Expr:
         """Per record, whether the condition is true of some value. Never null."""
         if self.is_repeated(condition):
-            condition = self.add_whole(self.add(condition).list.any())
+            return self.for_any_in(self.add(condition).meta.output_name())
         return condition.fill_null(False)
+
+    def for_any_in(self, name: str) -> pl.Expr:
+        """Do the same for a column."""
+        if self.holds_lists(name):
+            name = self._define(pl.col(name).list.any, frozenset([name]), pl.Boolean())
+        return pl.col(name).fill_null(False)
 
     def for_all(self, outcome: pl.Expr) -> pl.Expr:
         """Per record, whether every value passed; null if the check applied to none."""
@@ -64,11 +99,29 @@ class Steps:
         return name in self._steps
 
     def is_repeated(self, expression: pl.Expr) -> bool:
-        return any(isinstance(self._dtypes[name], pl.List) for name in _roots([expression]))
+        return any(map(self.holds_lists, _roots([expression])))
 
     def inputs_of(self, expressions: Iterable[pl.Expr]) -> set[str]:
         """The input columns that the expressions read, through any number of steps."""
         return {name for name in self._reach(expressions, ()) if name not in self._steps}
+
+    def texts_behind(self, expressions: Iterable[pl.Expr]) -> frozenset[str]:
+        """Name the input columns of text among `inputs_of`."""
+        return frozenset(n for n in self.inputs_of(expressions) if self._dtypes[n] in _TEXTS)
+
+    def longest(self, names: Collection[str]) -> pl.Expr:
+        """Give for each record the bytes of the longest value in these columns."""
+        sizes = (
+            pl.col(name).list.eval(pl.element().str.len_bytes()).list.max()
+            if self.holds_lists(name)
+            else pl.col(name).str.len_bytes()
+            for name in sorted(names)
+        )
+        return pl.max_horizontal(0, *sizes).cast(pl.Float64)
+
+    def depth_of(self, expression: pl.Expr) -> int:
+        steps = (self._steps[name] for name in _roots([expression]) if name in self._steps)
+        return max((step.depth for step in steps), default=0)
 
     def provide(self, frame: pl.LazyFrame, expressions: Iterable[pl.Expr]) -> pl.LazyFrame:
         """The frame with every step that the expressions need and that it lacks."""
@@ -76,7 +129,7 @@ class Steps:
         layers: dict[int, dict[str, pl.Expr]] = {}
         for name in sorted(self._reach(expressions, present) & self._steps.keys()):
             step = self._steps[name]
-            layers.setdefault(step.depth, {})[name] = step.expression
+            layers.setdefault(step.depth, {})[name] = step.expression()
         for depth in sorted(layers):
             frame = add_columns(frame, layers[depth])
         return frame
@@ -107,11 +160,18 @@ class Steps:
     def add_whole(self, expression: pl.Expr) -> pl.Expr:
         """Give a column that holds the expression, which sees a repeated term as a list."""
         needs = frozenset(_roots([expression]))
+        dtype = _dtype(expression, {need: self._dtypes[need] for need in needs})
+        return pl.col(self._define(lambda: expression, needs, dtype))
+
+    def _define(
+        self, expression: Callable[[], pl.Expr], needs: frozenset[str], dtype: pl.DataType
+    ) -> str:
         depths = [self._steps[need].depth for need in needs if need in self._steps]
-        name = f"step{len(self._dtypes)}"
+        # Some steps travel between services. Other numbers need another name, as versions may mix.
+        name = f"step {next(self._numbers)}"
         self._steps[name] = _Step(expression, needs, 1 + max(depths, default=0))
-        self._dtypes[name] = _dtype(expression, {need: self._dtypes[need] for need in needs})
-        return pl.col(name)
+        self._dtypes[name] = dtype
+        return name
 
     def _lifted(self, expression: pl.Expr) -> pl.Expr:
         names = sorted(_roots([expression]))

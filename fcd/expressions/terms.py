@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from fcd.expressions.sizes import ONE_VALUE, Size
 from fcd.expressions.steps import Steps
 from fcd.values.identifiers import Format
 from fcd.values.types import ValueType
+
+_FEW_ORIGINS = 16
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,20 @@ def exact_in(origins: Sequence[Origin]) -> pl.Expr | None:
     """True where the text was typed at its source."""
     typed = [origin.where & origin.exact for origin in origins if origin.exact is not None]
     return pl.any_horizontal(typed) if typed else None
+
+
+def condensed(origins: tuple[Origin, ...], steps: Steps) -> tuple[Origin, ...]:
+    """Give one for each spelling. Choices among choices would double their number each time."""
+    if len(origins) <= _FEW_ORIGINS:
+        return origins
+    exact = exact_in(origins)
+    found = [] if exact is None else [Origin(pl.lit(True), exact=steps.add(exact))]
+    for option in dict.fromkeys(option for origin in origins for option in origin.spellings):
+        own = [(each.where, each.spellings[option]) for each in origins if option in each.spellings]
+        first = steps.add(pl.coalesce(pl.when(where).then(pl.lit(text)) for where, text in own))
+        spellings = dict.fromkeys(text for _, text in own)
+        found += [Origin(first == text, {option: text}) for text in spellings]
+    return tuple(found)
 
 
 def spelling_in(origins: Sequence[Origin], option: str | None) -> str | None:
@@ -66,6 +83,9 @@ class Term:
     """This is its `value` in the sender's vocabulary, where a value map makes a difference."""
     format: Format | None = None
     """Its rules say that it is such an identifier."""
+    missing: tuple[str, ...] = ()
+    """These are its spellings of "no value"."""
+    size: Size = ONE_VALUE
 
     @classmethod
     def unnamed(cls, column: pl.Expr, origins: tuple[Origin, ...] = ()) -> "Term":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from fcd.caches import note_bound
 from fcd.checks.kind import Dimension
 from fcd.checks.ranges import refuse_empty_ranges
 from fcd.errors import NOWHERE, suggest
@@ -17,11 +18,14 @@ from fcd.rules.model import Party, Role, Rule, Severity
 from fcd.scoring.check import Check, bind_check, bind_derivation, formula_check, shape_check
 from fcd.scoring.outputs import Output, checked_values
 from fcd.scoring.plan import Plan
+from fcd.scoring.presence import Presence, presence_of
 from fcd.scoring.rulings import clash_column, waiver_column
 from fcd.tables.engine import Query, add_columns
 from fcd.tables.table import ACCURACY, CLOCK, COMPLETENESS, Column, Shape
 from fcd.values.dates import MOMENT
 from fcd.values.text import name_key
+
+_COLUMNS_IN_AN_OPERATION = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,12 +91,20 @@ class Program:
             for name in side.party.rules.sensitive
             for term in side.scope.family(name)
         }
+        self.presence = {view: self._presence(view) for view in self.views}
         self.outputs = self._outputs()
         self.misnamed = [
             place.describe(f"the term '{name}' is no column{suggest(name, side.scope.names)}")
             for side in self.sides
             for name, place in side.scope.absent
         ]
+        note_bound(self.width)
+
+    @property
+    def width(self) -> int:
+        """Count its columns. A check, or an operation of SQL, costs as much as several."""
+        operations = len(self.checks) + self.steps.operations
+        return len(self.shape.columns) + _COLUMNS_IN_AN_OPERATION * operations
 
     @property
     def views(self) -> list[View]:
@@ -129,6 +141,10 @@ class Program:
     def is_sensitive(self, term: Term) -> bool:
         """What is derived from a sensitive term is sensitive too."""
         return not self.sensitive.isdisjoint([term.identity, *term.sources])
+
+    def _presence(self, view: View) -> Presence | None:
+        required = view.by_term(Dimension.COMPLETENESS)
+        return presence_of(view.terms, {each[0].terms[0].identity for each in required}, self.steps)
 
     def _naming(self, party: Party, shape: Shape) -> Naming:
         plan = self.plan

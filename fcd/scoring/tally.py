@@ -12,11 +12,13 @@ import polars as pl
 from fcd.checks.kind import Dimension
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
+from fcd.tables.stacking import PLACE
 from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
 from fcd.values.text import FEW_VALUES
 
 EXAMPLES_PER_CHECK = 5
 _EXACT_DECIMALS = 11
+_COVERED = "covered terms"
 
 
 class Counted(Protocol):
@@ -112,40 +114,66 @@ def ratio(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
     return (part / whole).round(_EXACT_DECIMALS)
 
 
-def counters(program: Program) -> dict[str, pl.Expr]:
-    counts = {"records": pl.len(), PASSED: pl.col(PASSED).sum()}
+def counters(program: Program) -> list[str]:
+    """Name what a tally counts, in order."""
+    return list(_counts(program))
+
+
+def _counts(program: Program) -> dict[str, pl.Expr | None]:
+    """A term that the program's `presence` covers has no expression of its own."""
+    counts: dict[str, pl.Expr | None] = {"records": pl.len(), PASSED: pl.col(PASSED).sum()}
     for side in program.sides:
         counts[side.passed] = pl.col(side.passed).sum()
     for check in program.checks:
         counts[f"applied {check.id}"] = pl.col(check.column).count()
         counts[f"right {check.id}"] = pl.col(check.column).sum()
+    presence = program.presence[program.shown]
     for index, term in enumerate(program.shown.terms):
-        counts[f"term filled {index}"] = term.present.sum()
+        is_covered = presence is not None and index in presence.places
+        counts[f"term filled {index}"] = None if is_covered else term.present.sum()
     for index, checks in enumerate(program.shown.by_term(Dimension.ACCURACY)):
         counts[f"term checked {index}"] = all_right(checks).count()
         counts[f"term right {index}"] = all_right(checks).sum()
     return counts
 
 
+def _aggregates(program: Program) -> dict[str, pl.Expr]:
+    counts = {name: count for name, count in _counts(program).items() if count is not None}
+    if presence := program.presence[program.shown]:
+        places = presence.filled.explode(empty_as_null=False).drop_nulls().alias(PLACE)
+        counts[_COVERED] = places.value_counts().implode()
+    return counts
+
+
+def _counted(totals: dict[str, Any]) -> Counter[str]:
+    covered = {f"term filled {each[PLACE]}": each["count"] for each in totals.pop(_COVERED, ())}
+    return Counter(totals | covered)
+
+
 def tally_of(program: Program, scored: pl.DataFrame) -> Tally:
     counted = program.run(
-        "tally", lambda frame: program.steps.select(frame, counters(program)), scored
+        "tally", lambda frame: program.steps.select(frame, _aggregates(program)), scored
     )
-    totals = counted.row(0, named=True)
-    return Tally(Counter(totals), _levels(scored[COMPLETENESS]), _levels(scored[ACCURACY]))
+    counts = _counted(counted.row(0, named=True))
+    return Tally(counts, _levels(scored[COMPLETENESS]), _levels(scored[ACCURACY]))
 
 
-def counts_by_message(program: Program, scored: pl.DataFrame) -> pl.DataFrame:
-    """A row of `counters` for each message of a batch that holds several."""
+def counts_by_message(
+    program: Program, scored: pl.DataFrame, names: Sequence[str]
+) -> list[tuple[int, ...]]:
+    """Give the `counters`, which have these names, for each message of a batch of several."""
 
     def build(frame: pl.LazyFrame) -> pl.LazyFrame:
-        counts = counters(program)
+        counts = _aggregates(program)
         grouped = program.steps.provide(frame, counts.values()).group_by(
             OFFSET, maintain_order=True
         )
         return grouped.agg(**counts).drop(OFFSET)
 
-    return program.run("tallies", build, scored)
+    counted = program.run("tallies", build, scored)
+    if _COVERED not in counted:
+        return counted.rows()
+    return list(map(itemgetter(*names), map(_counted, counted.to_dicts())))
 
 
 def mean_level(levels: Counter[float]) -> float | None:

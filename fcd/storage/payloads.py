@@ -1,6 +1,7 @@
 """Batches of records at rest: a few as plain lists, more as Arrow, and many as Parquet blobs."""
 
 import io
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import groupby
@@ -9,8 +10,14 @@ import polars as pl
 
 from fcd.storage.blobs import BlobRef, Blobs
 from fcd.tables.few import FEW_RECORDS, Cells, frame_of, joined
+from fcd.tables.stacking import MANY_COLUMNS
+from fcd.tables.table import conformed
 
 INLINE_BYTES = 256 * 2**10
+INLINE_CELLS = 2**16
+"""An empty cell takes room too, which no estimate of a batch's size counts."""
+
+_EMPTY = "fcd.empty_columns"
 
 # Below this, compressing takes longer than it saves.
 _ROWS_WORTH_COMPRESSING = 50
@@ -36,15 +43,16 @@ class Payloads:
     def put(self, folder: str, batch: pl.DataFrame, *, is_first: bool) -> Part:
         if batch.is_empty():
             return Part(0)
-        if is_first and batch.estimated_size() <= INLINE_BYTES:
+        if is_first and _fits_inline(batch):
             return inline_part(batch)
         encoded = io.BytesIO()
-        batch.write_parquet(encoded, compression="lz4", statistics=False)
+        kept, metadata = _without_empty(batch)
+        kept.write_parquet(encoded, compression="lz4", statistics=False, metadata=metadata)
         return Part(batch.height, blob=self.blobs.put(folder, encoded.getvalue(), ".parquet"))
 
     def put_alone(self, folder: str, batch: pl.DataFrame) -> Part:
         """A batch that is a whole payload, in the form that suits its size."""
-        if 0 < batch.height <= FEW_RECORDS and batch.estimated_size() <= INLINE_BYTES:
+        if 0 < batch.height <= FEW_RECORDS and _fits_inline(batch):
             return Part(batch.height, cells=batch.to_dict(as_series=False))
         return self.put(folder, batch, is_first=True)
 
@@ -57,8 +65,10 @@ class Payloads:
         """The schema's columns of the wanted rows. Of a blob, only those are decoded."""
         if part.blob is None:
             return self.joined([part], schema).filter(wanted)
-        stored = pl.scan_parquet(io.BytesIO(self.blobs.get(part.blob)))
-        return stored.filter(wanted).select(list(schema)).collect()
+        content = self.blobs.get(part.blob)
+        stored = pl.scan_parquet(io.BytesIO(content)).filter(wanted)
+        rows = stored.select(pl.selectors.by_name(*schema, require_all=False)).collect()
+        return _with_empty(rows, content, schema, rows.height).select(list(schema))
 
     def get(self, part: Part, schema: Mapping[str, pl.DataType] | None = None) -> pl.DataFrame:
         """Columns that are not in the `schema` may be left out. Cells need one."""
@@ -66,10 +76,11 @@ class Payloads:
             return frame_of(part.cells, schema or {})
         if part.blob is None:
             return pl.read_ipc_stream(part.inline) if part.inline else pl.DataFrame(schema=schema)
-        stored = pl.scan_parquet(io.BytesIO(self.blobs.get(part.blob)))
+        content = self.blobs.get(part.blob)
+        stored = pl.scan_parquet(io.BytesIO(content))
         if schema is not None:
             stored = stored.select(pl.selectors.by_name(*schema, require_all=False))
-        return stored.collect()
+        return _with_empty(stored.collect(), content, schema, part.rows)
 
     def joined(self, parts: Iterable[Part], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
         """The schema's columns of all the parts, one below the other."""
@@ -82,6 +93,34 @@ class Payloads:
                 frames += [self.get(part, schema) for part in alike]
         chosen = [pl.DataFrame([frame[key] for key in schema]) for frame in frames]
         return pl.concat(chosen) if chosen else pl.DataFrame(schema=schema)
+
+
+def _without_empty(batch: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, str] | None]:
+    """Parquet would work on each empty column of a sparse table. So the file only names them."""
+    if batch.width < MANY_COLUMNS:
+        return batch, None
+    first, *others = batch.get_columns()
+    empty = {c.name for c in others if c.null_count() == len(c) and c.dtype == pl.String}
+    kept = pl.DataFrame([first, *(column for column in others if column.name not in empty)])
+    return kept, {_EMPTY: json.dumps([batch.columns, sorted(empty)])} if empty else None
+
+
+def _with_empty(
+    rows: pl.DataFrame, content: bytes, wanted: Mapping[str, pl.DataType] | None, height: int
+) -> pl.DataFrame:
+    if wanted is not None and rows.width == len(wanted):
+        return rows
+    if not (listed := pl.read_parquet_metadata(io.BytesIO(content)).get(_EMPTY)):
+        return rows
+    order, empty = json.loads(listed)
+    dtypes = dict(rows.schema) | dict.fromkeys(empty, pl.String())
+    names = (name for name in wanted or order if name in dtypes)
+    rows = rows if rows.width else pl.DataFrame(height=height)
+    return pl.DataFrame(list(conformed(rows, {name: dtypes[name] for name in names})))
+
+
+def _fits_inline(batch: pl.DataFrame) -> bool:
+    return batch.height * batch.width <= INLINE_CELLS and batch.estimated_size() <= INLINE_BYTES
 
 
 def inline_part(batch: pl.DataFrame) -> Part:

@@ -1,5 +1,6 @@
 """Builds a table from records that arrive one at a time, each with terms of its own."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,6 +9,7 @@ import polars as pl
 
 from fcd.errors import InputError, Place
 from fcd.limits import NO_LIMITS, Limits
+from fcd.tables.batching import batch_records, cut_by_width
 from fcd.tables.few import FEW_RECORDS, Cells, frame_of
 from fcd.tables.spool import Spool
 from fcd.tables.table import ROW, SURPLUS, Column, Shape, Table, make_table
@@ -24,10 +26,11 @@ class WithGaps(list[str | None]):
     """Here the item's own value fills those gaps."""
 
 
-# Python objects weigh far more than columns, so batches are cut by cells.
-_BATCH_CELLS = 300_000
+# Python objects weigh far more than columns, so batches are also cut by their values.
+_BATCH_VALUES = 300_000
 _BATCH_CHARACTERS = 16 * 2**20
 _ITEM_WEIGHT = 16
+_SPARSE = 3
 
 
 @dataclass(slots=True)
@@ -63,7 +66,9 @@ class Collector:
         self._kept: set[str] = set()
         """The terms that were declared or have had a value."""
         self._pending: list[Record] = []
-        self._pending_size = 0
+        self._pending_size = self._pending_values = 0
+        self._names: set[str] = set()
+        """These are all that the records have brought, also those that are still pending."""
         self._has_surplus = False
         self._spool = Spool()
 
@@ -89,11 +94,16 @@ class Collector:
             raise self._limits.exceeded("terms", Place(self._file, record.row))
         self._pending.append(record)
         self._pending_size += size
-        width = max(len(self._columns), len(record.values), 6)
-        if len(self._pending) * width >= _BATCH_CELLS or self._pending_size >= _BATCH_CHARACTERS:
+        self._pending_values += len(record.values)
+        self._names.update(record.values)
+        is_heavy = self._pending_values >= _BATCH_VALUES or self._pending_size >= _BATCH_CHARACTERS
+        if is_heavy or len(self._pending) >= batch_records(len(self._names)):
             self._flush()
 
     def finish(self) -> Table:
+        return cut_by_width(self._table())
+
+    def _table(self) -> Table:
         is_few = not len(self._spool) and 0 < len(self._pending) <= FEW_RECORDS
         few = self._take_pending() if is_few else {}
         self._flush()
@@ -136,11 +146,15 @@ class Collector:
 
     def _take_pending(self) -> Cells:
         records, self._pending = self._pending, []
-        self._pending_size = 0
+        values, self._pending_size, self._pending_values = self._pending_values, 0, 0
         cells: Cells = {ROW: [record.row for record in records]}
         try:
-            for name in self._names_in(records):
-                cells |= self._cells_of(name, records)
+            names = self._names_in(records)
+            if len(names) * len(records) > _SPARSE * values:
+                cells |= self._sparse_cells(records)
+            else:
+                for name in names:
+                    cells |= self._cells_of(name, records)
             if len(records) <= FEW_RECORDS:  # they may never become a frame, which would notice
                 "".join(text for record in records for text in record.texts()).encode()
         except UnicodeEncodeError as error:
@@ -174,6 +188,20 @@ class Collector:
                 record.exact = [*record.exact, new]
             if record.provenance and old in record.provenance:
                 record.provenance = {**record.provenance, new: record.provenance[old]}
+
+    def _sparse_cells(self, records: list[Record]) -> Cells:
+        """Look for each term only in the records that hold it."""
+        holders: dict[str, list[int]] = defaultdict(list)
+        for index, record in enumerate(records):
+            for name in record.values:
+                holders[name].append(index)
+        cells: Cells = {}
+        for name, indexes in holders.items():
+            for key, values in self._cells_of(name, [records[at] for at in indexes]).items():
+                cells[key] = column = [None] * len(records)
+                for index, value in zip(indexes, values, strict=True):
+                    column[index] = value
+        return cells
 
     def _cells_of(self, name: str, records: list[Record]) -> Cells:
         values = [record.values.get(name) for record in records]

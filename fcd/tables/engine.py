@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fcd.errors import LimitError
+
 # Steps are shared by hand and a batch is in memory already, so optimizing only costs time.
 _AS_WRITTEN = pl.QueryOptFlags.none()
 
@@ -16,7 +18,10 @@ _for_small_batches = ContextVar("for_small_batches", default=False)
 
 
 def evaluate(query: pl.LazyFrame) -> pl.DataFrame:
-    return query.collect(engine="in-memory", optimizations=_AS_WRITTEN)
+    try:
+        return query.collect(engine="in-memory", optimizations=_AS_WRITTEN)
+    except LimitError as error:  # Polars appends the whole expression to its text
+        raise LimitError(str(error).partition("\n\n")[0]) from None
 
 
 def add_columns(frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFrame:

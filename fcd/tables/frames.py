@@ -1,15 +1,16 @@
 """Typed Polars frames as tables of text."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from types import MappingProxyType
 
 import polars as pl
 
 from fcd.errors import InputError, Place
+from fcd.tables.batching import BATCH_CELLS, batch_records
 from fcd.tables.binary import with_binary_as_text
 from fcd.tables.leaves import leaves_of, values_of
-from fcd.tables.table import BATCH_RECORDS, ROW, Column, Table, make_table
+from fcd.tables.table import ROW, Column, Table, make_table
 
 READING_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 """Polars panics at some kinds of damage in a file."""
@@ -25,11 +26,12 @@ def table_of_frame(
     place: Place,
     conversions: Mapping[str, Conversion] = MappingProxyType({}),
     encoding: str | None = None,
+    stored_bytes: int | None = None,
 ) -> Table:
     """Structs become path terms and lists repeated terms, as in JSON.
 
     A term's conversion gives its text, where its type alone does not. `encoding` is that of text
-    which is stored as binary and is not UTF-8.
+    which is stored as binary and is not UTF-8. `stored_bytes` is the size of the frame's file.
     """
     leaves = leaves_of(frame.collect_schema())
     columns, texts = [], {}
@@ -55,7 +57,7 @@ def table_of_frame(
         records: int = frame.select(pl.len()).collect().item()
     except READING_FAULTS as error:
         raise damaged(error, place) from error
-    offsets = range(0, records, BATCH_RECORDS)
+    offsets = range(0, records, batch_records(len(leaves)))
 
     def parts(keys: Collection[str]) -> Iterator[pl.DataFrame]:
         wanted = {key: texts[key] for key in keys if key in texts}
@@ -66,7 +68,7 @@ def table_of_frame(
             forms[True] = [each.paired_key for each in own]
         first = 1
         try:
-            for batch in frame.collect_batches(chunk_size=BATCH_RECORDS):
+            for batch in batches_of(frame, stored_bytes):
                 typed = {ROW: pl.int_range(first, first + batch.height, eager=True)}
                 for paired, names in forms.items():
                     found = (
@@ -81,6 +83,17 @@ def table_of_frame(
     binary = {leaf.name for leaf in leaves if leaf.dtype == pl.Binary} - conversions.keys()
     table = make_table(columns, parts, len(offsets), place)
     return with_binary_as_text(table, binary, encoding, place)
+
+
+def batches_of(frame: pl.LazyFrame, stored_bytes: int | None) -> Iterable[pl.DataFrame]:
+    """Polars decodes a whole row group at once. One with more cells than bytes comes in slices."""
+    width = len(leaves_of(frame.collect_schema()))
+    size = batch_records(width)
+    if stored_bytes is not None:
+        records = frame.select(pl.len()).collect().item()
+        if records * width > max(stored_bytes, BATCH_CELLS):
+            return (frame.slice(start, size).collect() for start in range(0, records, size))
+    return frame.collect_batches(chunk_size=size)
 
 
 def damaged(error: BaseException, place: Place) -> InputError:

@@ -12,6 +12,7 @@ from typing import IO
 import polars as pl
 
 from fcd.errors import OutputError
+from fcd.tables.batching import CELL_BYTES
 
 MEMORY_BYTES = 32 * 2**20
 
@@ -39,7 +40,7 @@ class Spool:
 
     def append(self, batch: pl.DataFrame) -> int:
         """Keep a batch, and return its index."""
-        self._bytes_held += batch.estimated_size()
+        self._bytes_held += batch.estimated_size() + CELL_BYTES * batch.height * batch.width
         in_memory = self._bytes_held <= MEMORY_BYTES
         self._batches.append(batch if in_memory else self._write(batch))
         return len(self._batches) - 1

@@ -4,9 +4,9 @@ In a batch, columns go by position (`c0`, `c1`), so no name of a user's can brea
 """
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import polars as pl
 
@@ -164,9 +164,8 @@ class Table:
         first = 1
         for part in self.parts(schema):
             numbers = pl.int_range(first, first + part.height, eager=True).alias(RECORD)
-            columns = [_conform(part, key, dtype) for key, dtype in schema.items()]
             if part.height:
-                yield pl.DataFrame([numbers, *columns])
+                yield pl.DataFrame([numbers, *conformed(part, schema)])
             first += part.height
 
     def positions(self, records: pl.Series) -> pl.Series:
@@ -294,6 +293,17 @@ def refuse_repeated_names(names: Iterable[str], place: Place, advice: str = "") 
 
 def nulls(name: str, dtype: pl.DataType, count: int) -> pl.Series:
     return pl.Series(name, [None], dtype).new_from_index(0, count)
+
+
+def conformed(part: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> Iterator[pl.Series]:
+    """Give the schema's columns. Those that the part lacks share their memory."""
+    present = dict(zip(part.columns, part.get_columns(), strict=True))
+    gap = cache(partial(nulls, "", count=part.height))
+    for key, dtype in schema.items():
+        if key not in present:
+            yield gap(dtype).alias(key)
+        else:
+            yield _conform(part, key, dtype) if type(dtype) is pl.List else present[key]
 
 
 def _conform(part: pl.DataFrame, key: str, dtype: pl.DataType) -> pl.Series:

@@ -8,6 +8,7 @@ from itertools import accumulate
 import polars as pl
 
 from fcd.errors import Place
+from fcd.tables.batching import cut_by_width
 from fcd.tables.deletions import with_deletions_apart
 from fcd.tables.table import (
     DELETE,
@@ -73,9 +74,9 @@ def concatenated(tables: Sequence[Table]) -> Table:
     shape = united([table.shape for table in tables])
     parts, count = partial(_parts, shape, tables), sum(table.part_count for table in tables)
     if not any(table.deletions for table in tables):
-        return Table(shape, parts, count)
+        return cut_by_width(Table(shape, parts, count))
     sizes = [sum(batch.height for batch in table.batches(())) for table in tables]
-    return Table(shape, parts, count, deletions=deletions_of(tables, sizes, shape))
+    return cut_by_width(Table(shape, parts, count, deletions=deletions_of(tables, sizes, shape)))
 
 
 def deletions_of(tables: Sequence[Table], sizes: Sequence[int], shape: Shape) -> Deletions | None:

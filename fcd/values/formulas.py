@@ -5,6 +5,7 @@ from itertools import product
 
 import polars as pl
 
+from fcd.tables.stacking import MANY_COLUMNS, PLACE, TEXT, by_record, stacked
 from fcd.values.spreadsheets import guarded_inside, unguarded_inside
 from fcd.values.text import FEW_VALUES, cleaned
 
@@ -93,6 +94,11 @@ def _first_formula(inputs: Sequence[pl.Series]) -> pl.Series:
     # A few may be stored records, whose mark is older than this check.
     if known_tidy.sum() == len(known_tidy) > FEW_VALUES:
         return first
+    if len(columns) >= MANY_COLUMNS:
+        cells = stacked(columns)
+        if (found := _are_formulas(cells[TEXT])) is None:
+            return first
+        return by_record(cells.filter(found), pl.col(PLACE).min(), len(first))
     for number, texts in reversed(list(enumerate(columns))):
         if (found := _are_formulas(texts)) is not None:
             first = first.scatter(found.arg_true(), number)

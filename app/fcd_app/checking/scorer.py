@@ -14,6 +14,7 @@ from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS
 from fcd.scoring.scorer import Batches, ScoredBatch, score_all
 from fcd.scoring.tally import Tally
+from fcd.scoring.weights import Weights
 from fcd.tables.table import Shape, Table
 from fcd.values.text import name_key
 from fcd.writers.target import SplitBy, Writer
@@ -95,7 +96,11 @@ class LocalEngine:
     ) -> Tally:
         # Kept, with its first pass, in case the records are scored again.
         self._batches = self._batches or Batches(
-            scorer.program, self._table, now, self._progress, rulings=self._rulings
+            scorer.program,
+            Weights(scorer.program, self._table).table,
+            now,
+            self._progress,
+            rulings=self._rulings,
         )
 
         def take(batch: ScoredBatch) -> None:

@@ -9,6 +9,7 @@ import polars as pl
 import sqlglot
 from sqlglot import exp
 
+from fcd.expressions.sizes import NOTHING, Growth, Size
 from fcd.expressions.sql import arithmetic, choices, logic, text_functions, time_functions
 from fcd.expressions.sql.operand import Operand
 from fcd.expressions.sql.translator import FindTerm, Translator
@@ -19,11 +20,13 @@ from fcd.values.types import BOOLEAN, ValueType
 
 _HANDLERS = logic.HANDLERS | choices.HANDLERS | arithmetic.HANDLERS
 _HANDLERS |= text_functions.HANDLERS | time_functions.HANDLERS
+_MOST_STEPS = 1000
 
 
 @dataclass(frozen=True)
 class Texts(Readings):
     origins: tuple[Origin, ...] = ()
+    size: Size = NOTHING
 
 
 def normal_form(sql: Node) -> str:
@@ -50,7 +53,9 @@ def compile_condition(sql: Node, find_term: FindTerm, steps: Steps) -> Readings:
 def compile_text(sql: Node, find_term: FindTerm, steps: Steps) -> tuple[Texts, ValueType | None]:
     """The expression's value as text, and its type if it computes one."""
     readings, result = _compile(sql, find_term, steps, Translator.text)
-    texts = Texts(readings.each, readings.options, result.origins)
+    texts = Texts(readings.each, readings.options, result.origins, result.size or NOTHING)
+    # It is copied once when it is cleaned, and once when it is written.
+    steps.growth[steps.texts_behind(texts.each)] += Growth(texts.size + texts.size, texts.size)
     return texts, None if result.term else result.type
 
 
@@ -72,8 +77,16 @@ def _compile(
         first, result, _ = translate({})
         options = sorted(first.open_options)
         ways = itertools.product((0, 1), repeat=len(options))
-        each = tuple(translate(dict(zip(options, way, strict=True)))[2] for way in ways)
-    return Readings(each, frozenset(options)), result
+        translated = [translate(dict(zip(options, way, strict=True))) for way in ways]
+    for translator, _, expression in translated:
+        if steps.depth_of(expression) > _MOST_STEPS:
+            raise sql.error(f"{sql.name} is nested too deeply, with the terms that it reads")
+        steps.growth[steps.texts_behind([expression])] += Growth(translator.made)
+        steps.guards += translator.guards
+        steps.operations += translator.operations
+    return Readings(
+        tuple(expression for _, _, expression in translated), frozenset(options)
+    ), result
 
 
 def _parse(sql: Node) -> exp.Expr:

@@ -76,8 +76,11 @@ def _case(sql: Translator, node: exp.Expr) -> Operand:
     branches = node.args["ifs"] if is_case else [node]
     tests = [branch.this for branch in branches]
     if is_case and node.this:
-        tests = [exp.EQ(this=node.this.copy(), expression=test.copy()) for test in tests]
-    conditions = [sql.convert(sql.operand(test), BOOLEAN) for test in tests]
+        subject = sql.operand(node.this)
+        pairs = ([subject, sql.operand(test)] for test in tests)
+        conditions = [compared(sql, [operator.eq], each, sql.unify(each))[0] for each in pairs]
+    else:
+        conditions = [sql.convert(sql.operand(test), BOOLEAN) for test in tests]
     results = [sql.part(branch, "true") for branch in branches]
     results.append(sql.operand(node.args.get("default" if is_case else "false") or exp.Null()))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fcd.expressions.sizes import Size
 from fcd.expressions.terms import Origin, Term
 from fcd.values.types import DATE, DATETIME, INTEGER, NUMBER, ValueType
 
@@ -34,6 +35,8 @@ class Operand:
     """How to read its text as a number or a date."""
     meanings: tuple["Operand", ...] = ()
     """Its value in each type that it may have, where only the data tells which."""
+    size: Size | None = None
+    """A function gives it only if its text can be longer than its longest argument."""
 
     @property
     def is_blank(self) -> bool:

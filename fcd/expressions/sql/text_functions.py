@@ -1,13 +1,19 @@
 """Functions of text."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
 from sqlglot import exp
 
+from fcd.errors import LimitError
+from fcd.expressions.sizes import MOST_STRETCH, NOTHING, Size, joined
 from fcd.expressions.sql.operand import Operand
 from fcd.expressions.sql.translator import Handlers, Translator
+from fcd.rules.document import Node
+from fcd.tables.table import ROW
 from fcd.values.patterns import compile_pattern, compile_replacement, like_pattern
 from fcd.values.types import BOOLEAN, INTEGER
 
@@ -31,7 +37,12 @@ def _length(sql: Translator, node: exp.Expr) -> Operand:
 
 
 def _joined(sql: Translator, node: exp.Expr) -> Operand:
-    return Operand(pl.concat_str(_text(sql, node), _text(sql, node, "expression")))
+    parts = list(map(sql.operand, node.flatten()))
+    return Operand(pl.concat_str(map(sql.text, parts)), size=joined(map(_size, parts)))
+
+
+def _size(operand: Operand) -> Size:
+    return operand.size or NOTHING
 
 
 def _concat(sql: Translator, node: exp.Expr) -> Operand:
@@ -40,7 +51,9 @@ def _concat(sql: Translator, node: exp.Expr) -> Operand:
     separator = parts.pop(0).literal if isinstance(node, exp.ConcatWs) else ""
     if separator is None or not parts:
         raise sql.error("CONCAT_WS takes a constant separator, then the texts")
-    return Operand(pl.concat_str(map(sql.text, parts), separator=separator, ignore_nulls=True))
+    text = pl.concat_str(map(sql.text, parts), separator=separator, ignore_nulls=True)
+    separators = Size(constant=len(separator.encode()) * len(parts))
+    return Operand(text, size=joined([separators, *map(_size, parts)]))
 
 
 def _substring(sql: Translator, node: exp.Expr) -> Operand:
@@ -75,13 +88,64 @@ def _pad(sql: Translator, node: exp.Expr) -> Operand:
         raise sql.error(f"padding takes one character and a width up to {_LONGEST_PADDING}")
     text = _text(sql, node).str
     pad = text.pad_start if node.args.get("is_left") else text.pad_end
-    return Operand(pad(width, filler).str.slice(0, width))
+    return Operand(pad(width, filler).str.slice(0, width), size=Size(constant=4 * width))
 
 
 def _replace(sql: Translator, node: exp.Expr) -> Operand:
     old, new = sql.constant(node, "expression"), sql.constant(node, "replacement", default="")
-    text = _text(sql, node)
-    return Operand(text.str.replace_many([old], [new]) if old else text)
+    subject = sql.part(node, "this")
+    if not old:
+        return Operand(sql.text(subject))
+    taken, given = len(old.encode()), len(new.encode())
+
+    def length(text: pl.Expr) -> pl.Expr:
+        return _bytes(text) + _matches(text, pl.escape_regex(old)) * (given - taken)
+
+    text, size = _bounded(sql, subject, given / taken, given, length)
+    return Operand(text.str.replace_many([old], [new]), size=size)
+
+
+def _bounded(
+    sql: Translator,
+    subject: Operand,
+    factor: float,
+    added: int,
+    length: Callable[[pl.Expr], pl.Expr],
+) -> tuple[pl.Expr, Size]:
+    """Give the text in which to replace, and the size of the result.
+
+    That is at most `factor` times the text and `added`, but nearly always far less. So where the
+    factors multiply past the limit, each value's `length` is worked out first.
+    """
+    text, size = sql.text(subject), _size(subject)
+    if factor <= 1:
+        return text, size
+    size = Size(size.copies, size.constant + added, size.stretch * factor)
+    if size.stretch <= MOST_STRETCH:
+        return text, size
+    steps, text = sql.steps, sql.steps.add(text)
+    longest = steps.add_whole(steps.longest(steps.texts_behind([text])))
+    is_too_long = length(text) > MOST_STRETCH * (size.copies * longest + size.constant)
+    refuse = partial(_refuse_rows, sql.source)
+    rows = pl.when(is_too_long).then(ROW)
+    sql.guards.append(guard := steps.add(rows.map_batches(refuse, pl.Int64, is_elementwise=True)))
+    return pl.when(guard.is_null()).then(text), replace(size, stretch=MOST_STRETCH)
+
+
+def _refuse_rows(source: Node, rows: pl.Series) -> pl.Series:
+    if rows.count():
+        cause = f"replacing would make a value in row {rows.drop_nulls()[0]} more than"
+        limit = f"{MOST_STRETCH} times as long (the limit on derived values)"
+        raise LimitError(f"{source.name}: {cause} {limit}", source.place)
+    return rows
+
+
+def _bytes(text: pl.Expr) -> pl.Expr:
+    return text.str.len_bytes().cast(pl.Int64)
+
+
+def _matches(text: pl.Expr, pattern: str) -> pl.Expr:
+    return text.str.count_matches(pattern).cast(pl.Int64)
 
 
 def _split_part(sql: Translator, node: exp.Expr) -> Operand:
@@ -143,7 +207,16 @@ def _regexp_replace(sql: Translator, node: exp.Expr) -> Operand:
     # PostgreSQL has its flags where sqlglot expects a position.
     pattern = _regular_expression(sql, node, "position")
     # Without the group, Polars takes a plain word for a literal, and its replacement too.
-    return Operand(_text(sql, node).str.replace_all(f"(?:{pattern})", replacement))
+    pattern = f"(?:{pattern})"
+    constant, groups = re.subn(r"\$\{[0-9]\}", "", replacement)
+    given, copies = len(constant.encode()), max(groups, 1)
+
+    def length(text: pl.Expr) -> pl.Expr:
+        matched = _bytes(text) - _bytes(text.str.replace_all(pattern, ""))
+        return _bytes(text) + matched * (groups - 1) + _matches(text, pattern) * given
+
+    text, size = _bounded(sql, sql.part(node, "this"), copies + given, given, length)
+    return Operand(text.str.replace_all(pattern, replacement), size=size)
 
 
 HANDLERS: Handlers = {

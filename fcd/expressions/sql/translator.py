@@ -2,16 +2,17 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 from sqlglot import exp
 
 from fcd.errors import Place, RuleError
+from fcd.expressions.sizes import MOST_CONSTANT_BYTES, MOST_COPIES, NOTHING, TYPED, Size, largest
 from fcd.expressions.sql.arguments import unread_argument
 from fcd.expressions.sql.operand import WIDER, Operand, converts, if_equal
 from fcd.expressions.steps import Steps
-from fcd.expressions.terms import Term, spelling_in
+from fcd.expressions.terms import Term, condensed, spelling_in
 from fcd.rules.document import Node
 from fcd.values.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER, ValueType
 
@@ -23,6 +24,7 @@ Unified = tuple[list[pl.Expr], ValueType | None]
 """The operands' values in one type, and that type. None is text."""
 
 _SHORT_DIGITS = 15
+_LONGEST_FORMULA = 10_000
 
 
 @dataclass
@@ -34,6 +36,12 @@ class Translator:
     choices: Mapping[str, int]
     """Which reading to take, by the option that would settle it."""
     open_options: set[str] = field(default_factory=set)
+    made: Size = NOTHING
+    """This is the size of all the values that it makes of one record or item."""
+    guards: list[pl.Expr] = field(default_factory=list)
+    operations: int = 0
+    _sizes: list[Size] = field(default_factory=list)
+    """These belong to the arguments of the functions that are being translated."""
 
     def error(self, cause: str) -> RuleError:
         return self.source.error(f'{self.source.name} "{self.source.text()}": {cause}')
@@ -42,9 +50,41 @@ class Translator:
         return self.error(f"{what} is not supported; docs/rules.md lists what is")
 
     def operand(self, node: exp.Expr) -> Operand:
+        if isinstance(node, exp.Paren):
+            return self.operand(node.this)
+        first = len(self._sizes)
+        operand = self._translated(node)
+        is_text = operand.type is None and not operand.meanings
+        size = operand.size or (largest(self._sizes[first:]) if is_text else TYPED)
+        self._sizes[first:] = [size]
+        if isinstance(node, exp.Column | exp.Literal):
+            return replace(operand, size=size)
+        self._refuse_if_huge(size)
+        self.made += size
+        self.operations += 1
+        return replace(
+            operand,
+            value=self._shortened(operand.value),
+            whole=None if operand.whole is None else self._shortened(operand.whole),
+            origins=condensed(operand.origins, self.steps),
+            size=size,
+        )
+
+    def _refuse_if_huge(self, size: Size) -> None:
+        if size.copies > MOST_COPIES:
+            cause = f"it would join more than {MOST_COPIES:,} values, with those of derived terms"
+        elif size.constant > MOST_CONSTANT_BYTES:
+            cause = f"it would add more than {MOST_CONSTANT_BYTES:,} bytes to a value"
+        else:
+            return
+        raise self.source.error(f"{self.source.name}: {cause} (the limit on derived values)")
+
+    def _shortened(self, value: pl.Expr) -> pl.Expr:
+        """Many functions use an argument twice, so nested calls would double at each level."""
+        return self.steps.add(value) if len(str(value)) > _LONGEST_FORMULA else value
+
+    def _translated(self, node: exp.Expr) -> Operand:
         match node:
-            case exp.Paren():
-                return self.operand(node.this)
             case exp.Column():
                 return self._term(node)
             case exp.Null():
@@ -172,12 +212,13 @@ class Translator:
             raise self.error(f"{column.sql()} names a table; put an odd name in double quotes")
         term = self.find_term(column.name, self.source.place)
         untyped = term.declared is None
-        return Operand(term.value, term.declared, untyped, term, origins=term.origins)
+        origins = condensed(term.origins, self.steps)
+        return Operand(term.value, term.declared, untyped, term, origins=origins, size=term.size)
 
     def _literal(self, literal: exp.Literal) -> Operand:
         if literal.is_string:
             text = unicodedata.normalize("NFC", literal.name)
-            return Operand(pl.lit(text, pl.String), literal=text)
+            return Operand(pl.lit(text, pl.String), literal=text, size=Size(0, len(text.encode())))
         for number_type in (INTEGER, NUMBER) if literal.is_int else (NUMBER,):
             if (value := number_type.constant(literal.name)) is not None:
                 is_short = literal.is_int and len(literal.name) <= _SHORT_DIGITS

@@ -19,7 +19,7 @@ from fcd.readers.delimited.rows import UnclosedQuoteError, line_end
 from fcd.readers.encoding import Text
 from fcd.readers.grid.records import LONGEST_ROW, batch_of
 from fcd.tables.spool import Spool
-from fcd.tables.table import LACKING, ROW, SURPLUS, TIDY
+from fcd.tables.table import LACKING, ROW, SURPLUS, TIDY, conformed
 from fcd.values import formulas
 from fcd.values.text import SPACES
 
@@ -29,6 +29,8 @@ BLOCK_BYTES = 12 * 2**20
 # A cell takes 16 bytes in a batch, however short it is in the file.
 _BLOCK_CELLS = 1_000_000
 _SMALL_BLOCKS_SHARE = 0.45
+_NARROW = 16
+"""So few columns are not worth counting the rows of a piece."""
 
 _LINES_OF_A_CELL = 200
 _SAMPLE_BYTES = 2**16
@@ -78,7 +80,7 @@ class Blocks:
         for block, content in zip(self._blocks, self._contents(), strict=True):
             self._text.source.refuse_if_changed()
             if block.grade is Grade.IRREGULAR:
-                part, rows = pl.concat(self._spool[index] for index in block.spooled), block.rows
+                part, rows = self._spooled(block, wanted), block.rows
             else:
                 part = self._regular.parse(content, wanted)
                 rows = part.height
@@ -91,6 +93,11 @@ class Blocks:
             tidy = pl.lit(is_tidy).alias(TIDY)
             yield part.with_columns(tidy, pl.col(ROW).cast(pl.Int64) + first_row)
             first_row += rows
+
+    def _spooled(self, block: _Block, keys: Collection[str]) -> pl.DataFrame:
+        part = pl.concat((self._spool[index] for index in block.spooled), how="diagonal")
+        cells = conformed(part, dict.fromkeys(keys, pl.String()))
+        return pl.DataFrame([part[ROW], part[SURPLUS], *cells, part[LACKING]])
 
     def _contents(self, *further: int) -> Iterator[bytes]:
         with self._text.open() as file:
@@ -111,7 +118,7 @@ class Blocks:
                 block.size += len(piece)
                 block.may_hold_formula |= has_marks
                 block.may_hide_formula |= has_marks and formulas.may_hide_one(piece, delimiter)
-                block.cells += self._rough_cells(piece)
+                block.cells += self._rough_cells(piece, grade)
             else:
                 unfinished = self._split(unfinished + piece, is_last=False)
                 self._refuse_if_endless(unfinished)
@@ -124,12 +131,23 @@ class Blocks:
         for chunk in self._text.chunks(task="Reading", size=PIECE_BYTES):
             chunk, skip = chunk[skip:], max(skip - len(chunk), 0)
             if end := self._probable_row_end(chunk):
-                yield b"".join((rest, memoryview(chunk)[:end]))
+                yield from self._within_a_block(b"".join((rest, memoryview(chunk)[:end])))
                 rest = b""
             rest += chunk[end:]
             self._refuse_if_endless(rest)
         if rest := rest.removesuffix(_END_OF_FILE):
             yield rest
+
+    def _within_a_block(self, piece: bytes) -> Iterator[bytes]:
+        """Short rows under a wide header make far more cells than they have bytes."""
+        width = len(self._keys)
+        if width > _NARROW and piece.count(self._line_end) * width > _BLOCK_CELLS + width:
+            half = len(piece) // 2
+            end = piece.rfind(self._line_end, 0, half) + 1 or piece.find(self._line_end) + 1
+            yield from self._within_a_block(piece[:end])
+            yield from self._within_a_block(piece[end:])
+        else:
+            yield piece
 
     def _probable_row_end(self, content: bytes) -> int:
         """After the last line that looks like a whole row, and not like part of a long cell."""
@@ -143,8 +161,8 @@ class Blocks:
             end = start
         return last
 
-    def _rough_cells(self, piece: bytes) -> int:
-        sample = piece[:_SAMPLE_BYTES]
+    def _rough_cells(self, piece: bytes, grade: Grade) -> int:
+        sample = piece if grade is Grade.SHORT else piece[:_SAMPLE_BYTES]
         return sample.count(self._line_end) * len(self._keys) * len(piece) // len(sample)
 
     def _open_block(self, grade: Grade) -> _Block:

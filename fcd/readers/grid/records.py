@@ -15,11 +15,12 @@ def batch_of(
 ) -> pl.DataFrame:
     """A short row has missing values, and a long one keeps its surplus.
 
-    With `sparse`, columns without a value are left out, but for the first.
+    Columns that no row reaches are left out; with `sparse`, all without a value. The first stays.
     """
-    padding = [""] * width
-    cells = [row if len(row) == width else (row + padding)[:width] for row in rows]
-    columns = zip(*cells, strict=True) if cells else [()] * width
+    reach = min(max(map(len, rows), default=1) or 1, width)
+    padding = [""] * reach
+    cells = [row if len(row) == reach else (row + padding)[:reach] for row in rows]
+    columns = zip(*cells, strict=True) if cells else [()] * reach
     texts = pl.DataFrame(
         [
             pl.Series(f"c{position}", values, pl.String)

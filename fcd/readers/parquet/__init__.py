@@ -56,7 +56,7 @@ def read(source: Source, options: ReadOptions) -> Table:
         elif leaf.dtype in (pl.Date, pl.Datetime) and is_julian(metadata, is_int96=kind == "int96"):
             conversions[leaf.name] = partial(_julian, leaf.dtype)
     encoding = options.encoding and known_encoding(options.encoding)
-    table = table_of_frame(frame, place, conversions, encoding)
+    table = table_of_frame(frame, place, conversions, encoding, unpacked.size)
     _refuse_keys_as_terms(frame.collect_schema(), options.expected_terms, place)
     hold_misplaced_objects(table, options.expected_terms, flat=frame.collect_schema().names())
     table.context = unpacked  # its temporary file must last as long as the table

@@ -15,8 +15,7 @@ from typing import IO, cast
 
 import polars as pl
 
-from fcd.tables.frames import READING_FAULTS
-from fcd.tables.table import BATCH_RECORDS
+from fcd.tables.frames import READING_FAULTS, batches_of
 
 _MOST_IDLE = 2
 _idle: list["_Reader"] = []
@@ -81,8 +80,8 @@ def _close_idle_readers() -> None:
 def _read_through(stored: bytes | Path, most_bytes: int) -> str | None:
     frame, size = pl.scan_parquet(stored, glob=False, hive_partitioning=False), 0
     try:
-        frame.collect_schema()
-        for batch in frame.collect_batches(chunk_size=BATCH_RECORDS):
+        stored_bytes = len(stored) if isinstance(stored, bytes) else stored.stat().st_size
+        for batch in batches_of(frame, stored_bytes):
             size += batch.height * batch.width  # a cell counts as one byte
             if size > most_bytes:
                 break

@@ -6,10 +6,11 @@ from dataclasses import replace
 import polars as pl
 
 from fcd.readers.grid.records import batch_of
+from fcd.tables.batching import batch_records
 from fcd.tables.cells import ExactText
 from fcd.tables.faults import Fault
 from fcd.tables.spool import Spool
-from fcd.tables.table import BATCH_RECORDS, SURPLUS, Column
+from fcd.tables.table import SURPLUS, Column
 from fcd.values.spreadsheets import whole_of_part
 
 _BATCH_CELLS = 300_000
@@ -39,10 +40,10 @@ class Records:
             self._faults[number] = fault.surplus
         self._numbers.append(number)
         self._rows.append(cells)
-        self._cells += max(len(cells), len(self._columns))
+        self._cells += len(cells)
         self._characters += sum(map(len, cells))
         is_large = self._cells >= _BATCH_CELLS or self._characters >= _BATCH_CHARACTERS
-        if is_large or len(self._rows) == BATCH_RECORDS:
+        if is_large or len(self._rows) == batch_records(len(self._columns)):
             self._flush()
 
     def finish(self) -> list[Column]:

@@ -1,12 +1,12 @@
 """Encoding and decoding on the bus. A message comes by twice."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import polars as pl
 
 from fcd.bus.envelope import FCD110, Envelope
 from fcd.bus.service import Service, Workshop
+from fcd.caches import emptied_cache
 from fcd_110.coding import Decoding, decode, encode
 
 _KEPT = 128
@@ -14,7 +14,7 @@ _KEPT = 128
 
 def service(workshop: Workshop) -> Service:
     # Messages of one feed share their plan and their columns.
-    encoded, decoding_of = lru_cache(_KEPT)(encode), lru_cache(_KEPT)(decode)
+    encoded, decoding_of = emptied_cache(_KEPT)(encode), emptied_cache(_KEPT)(decode)
 
     def work(envelope: Envelope) -> Envelope:
         if envelope.shape.is_encoded:

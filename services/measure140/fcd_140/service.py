@@ -9,7 +9,10 @@ from fcd_140.stage import measure_completeness
 
 def _kept(program: Program) -> list[str]:
     """The levels; and which terms are filled, which the report counts."""
-    filled = {name for term in program.shown.terms for name in term.present.meta.root_names()}
+    presence, terms = program.presence[program.shown], enumerate(program.shown.terms)
+    tests = [term.present for place, term in terms if not presence or place not in presence.places]
+    tests += [presence.filled] if presence else []
+    filled = {name for test in tests for name in test.meta.root_names()}
     return [*(view.completeness for view in program.views), *sorted(filled)]
 
 

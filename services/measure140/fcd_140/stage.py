@@ -3,6 +3,7 @@
 import polars as pl
 
 from fcd.checks.kind import Dimension
+from fcd.scoring.presence import Presence
 from fcd.scoring.program import Program, View
 from fcd.scoring.tally import all_right, how_many, ratio
 from fcd.tables.engine import add_columns
@@ -16,12 +17,12 @@ _OTHERS_FILLED = "other terms filled"
 def measure_completeness(program: Program, frame: pl.LazyFrame) -> pl.LazyFrame:
     frame = program.with_checks(frame, [Dimension.COMPLETENESS])
     for view in program.views:
-        counted = program.steps.append(frame, _counts(view))
+        counted = program.steps.append(frame, _counts(view, program.presence[view]))
         frame = add_columns(counted, {view.completeness: _level(float(view.weight))})
     return frame
 
 
-def _counts(view: View) -> dict[str, pl.Expr]:
+def _counts(view: View, presence: Presence | None) -> dict[str, pl.Expr]:
     # Per term: true if required and present, false if required and missing, else null.
     demands = {}
     terms = {term.identity: term for term in view.terms}
@@ -29,14 +30,19 @@ def _counts(view: View) -> dict[str, pl.Expr]:
         term = checks[0].terms[0]
         demands[term.identity] = all_right(checks)
         terms.setdefault(term.identity, term)
+    covered = {view.terms[place].identity for place in presence.places} if presence else set()
+    filled = how_many(
+        term.present & demands[identity].is_null() if identity in demands else term.present
+        for identity, term in terms.items()
+        if identity not in covered
+    )
+    if presence:
+        filled += presence.filled.list.len().cast(pl.Int32)
     return {
         _REQUIRED: how_many(demand.is_not_null() for demand in demands.values()),
         _ALL_PRESENT: pl.all_horizontal(True, *demands.values()).fill_null(True),
         _OTHERS: len(terms) - how_many(demand.is_not_null() for demand in demands.values()),
-        _OTHERS_FILLED: how_many(
-            term.present & demands[identity].is_null() if identity in demands else term.present
-            for identity, term in terms.items()
-        ),
+        _OTHERS_FILLED: filled,
     }
 
 

@@ -47,15 +47,17 @@ class RunCollector(Collector):
         for name, values in run.columns.items():
             is_kept = name_key(name) in self._kept or _has_a_value(values)
             columns[self.declare(name, keep=is_kept).key] = values
+        if sum(map(len, self._runs)) * len(self._columns) >= _BATCH_CELLS:
+            self._flush_runs()  # this run has brought many terms
         self._runs.append(pl.DataFrame(columns))
         self._runs_are_tidy &= run.are_tidy
         cells = sum(frame.height for frame in self._runs) * len(self._columns)
         if cells >= _BATCH_CELLS or len(self._runs) >= _MOST_RUNS:
             self._flush_runs()
 
-    def finish(self) -> Table:
+    def _table(self) -> Table:
         self._flush_runs()
-        table = super().finish()
+        table = super()._table()
         unmarked, tidy_batches = table.parts, self._tidy_batches
 
         def parts(keys: Collection[str]) -> Iterator[pl.DataFrame]:

@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -12,13 +11,14 @@ from sqlmodel import Session, col, or_, select
 
 from fcd.access import Caller
 from fcd.bus.completed import Completed, Passage
+from fcd.caches import emptied_cache
 from fcd.storage.bulk import among, insert_all
 from fcd.storage.database import insert_if_absent
 from fcd_120.exchanges import marks, names
 from fcd_120.exchanges.names import Named
 from fcd_120.exchanges.tables import Exchange, ExchangeDay, ExchangeSource, StoredPassage
 
-_parsed = lru_cache(256)(Passage.from_json)
+_parsed = emptied_cache(256)(Passage.from_json)
 
 
 class Told(NamedTuple):

@@ -9,6 +9,7 @@ import struct
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 
 import polars as pl
@@ -22,6 +23,7 @@ from fcd.scoring.check import SHAPE_CHECK, Check
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches
+from fcd.tables.stacking import MANY_COLUMNS, PLACE, TEXT, by_record, stacked_by_kind
 from fcd.tables.table import OFFSET, RECORD, SURPLUS, Column, Shape
 from fcd.values.identifiers import Format
 from fcd.values.text import (
@@ -181,11 +183,12 @@ def value_digests(records: pl.DataFrame, shape: Shape, terms: Sequence[str]) -> 
 
 def text_of(column: Column) -> pl.Expr:
     """A cell as one text, the same whether or not other records repeat the term. Blank is null."""
-    text = values = pl.col(column.key)
-    if column.repeated:
-        text = pl.when(values.list.len() > 1).then(as_json_array(values))
-        text = text.otherwise(values.list.first())
+    text = _list_as_text(pl.col(column.key)) if column.repeated else pl.col(column.key)
     return pl.when(text != "").then(text)
+
+
+def _list_as_text(values: pl.Expr) -> pl.Expr:
+    return pl.when(values.list.len() > 1).then(as_json_array(values)).otherwise(values.list.first())
 
 
 def texts_of(shape: Shape) -> dict[str, pl.Expr]:
@@ -207,15 +210,29 @@ def shared_key(key: str) -> str:
 
 def _content(shape: Shape) -> pl.Expr:
     """Neither the order of the columns nor an empty one makes a difference."""
-    parts = [pl.lit("")]
     # Digests are stored, so the spelling of names in them is fixed.
-    spelt = {
-        unicodedata.normalize("NFC", name.strip(SPACES)).casefold(): text
-        for name, text in texts_of(shape).items()
-    }
-    for name in sorted(spelt):
-        parts += [pl.when(spelt[name].is_not_null()).then(pl.lit(name)), spelt[name]]
+    named = [(each.name, each.key) for each in shape.columns]
+    named += [(SURPLUS_TERM, SURPLUS)] if shape.has_surplus else []
+    spelt = {unicodedata.normalize("NFC", n.strip(SPACES)).casefold(): (n, key) for n, key in named}
+    names = sorted(spelt)
+    if len(names) >= MANY_COLUMNS:
+        keys = [spelt[name][1] for name in names]
+        join = partial(_joined_cells, pl.Series(names))
+        return pl.map_batches(keys, join, pl.String, is_elementwise=True)
+    parts, texts = [pl.lit("")], texts_of(shape)
+    for name in names:
+        text = texts[spelt[name][0]]
+        parts += [pl.when(text.is_not_null()).then(pl.lit(name)), text]
     return pl.concat_str(parts, separator="\x1f", ignore_nulls=True)
+
+
+def _joined_cells(names: pl.Series, columns: Sequence[pl.Series]) -> pl.Series:
+    singles, lists = stacked_by_kind(columns)
+    cells = pl.concat([singles, lists.with_columns(_list_as_text(pl.col(TEXT)).alias(TEXT))])
+    cells = cells.filter(pl.col(TEXT) != "").sort(PLACE)
+    labels = ("\x1f" + names + "\x1f").gather(cells[PLACE])
+    pairs = cells.with_columns((labels + cells[TEXT]).alias(TEXT))
+    return by_record(pairs, pl.col(TEXT).str.join(""), len(columns[0])).fill_null("")
 
 
 def _key(program: Program, terms: Sequence[Term]) -> pl.Expr:

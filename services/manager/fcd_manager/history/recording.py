@@ -13,7 +13,8 @@ from fcd.parallel import in_parallel
 from fcd.scoring.rulings import RulingKind
 from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds
-from fcd.tables.table import BATCH_RECORDS, FINDINGS, PASSED, RECORD
+from fcd.tables.batching import batch_records
+from fcd.tables.table import FINDINGS, PASSED, RECORD
 from fcd.values.text import cleaned
 from fcd_manager.context import Context
 from fcd_manager.feeds.log import OvertakenError
@@ -187,7 +188,7 @@ def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     waiting: list[pl.DataFrame] = []
     for batch in filter(len, batches):
         waiting.append(batch)
-        if sum(map(len, waiting)) >= BATCH_RECORDS // 2:
+        if sum(map(len, waiting)) >= batch_records(batch.width) // 2:
             yield pl.concat(waiting)
             waiting = []
     if waiting:

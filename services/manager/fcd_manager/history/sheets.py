@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
 import polars as pl
 from pydantic import TypeAdapter, with_config
 
 from fcd.bus.envelope import BYTES_AS_BASE64
+from fcd.caches import emptied_cache
 from fcd.checks.parameters import PARAMETERS
 from fcd.scoring.findings import AS_DATA
 from fcd.storage.blobs import BlobRef
@@ -62,7 +62,7 @@ def shape_to_json(shape: Shape) -> str:
     return _SHAPE.dump_json(shape, exclude_defaults=True).decode()
 
 
-@lru_cache(256)
+@emptied_cache(256)
 def shape_from_json(text: str) -> Shape:
     return _SHAPE.validate_json(text)
 

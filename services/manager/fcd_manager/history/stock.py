@@ -1,6 +1,6 @@
 """A feed's stored records, read from the sheets that hold their values."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +11,7 @@ from fcd.bus.envelope import Envelope
 from fcd.scoring.program import Program
 from fcd.storage.bulk import among
 from fcd.storage.payloads import Part
+from fcd.tables.batching import BATCH_CELLS
 from fcd.tables.table import BATCH_RECORDS, LACKING, RECORD, Shape
 from fcd_manager.context import Context
 from fcd_manager.history import ledger
@@ -99,11 +100,14 @@ def _sheets_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator
         theirs = among(session, Sheet.number, numbers[start : start + _SHEETS_AT_ONCE])
         sheets = session.exec(select(Sheet).filter_by(feed=feed).where(theirs)).all()
         alike: dict[object, list[Sheet]] = defaultdict(list)
+        cells: Counter[object] = Counter()
         for sheet in sorted(sheets, key=lambda each: each.number):
             content = Content.from_json(sheet.content)
             is_large = content.records.rows > BATCH_RECORDS // 100
             kind = sheet.plan, sheet.shape, content.format_version
-            alike[sheet.number if is_large else kind].append(sheet)
+            rows = 0 if is_large else content.records.rows
+            cells[kind] += rows * len(shape_from_json(sheet.shape).columns)
+            alike[sheet.number if is_large else (kind, cells[kind] // BATCH_CELLS)].append(sheet)
         yield from alike.values()
 
 

@@ -21,6 +21,7 @@ from fcd.scoring.absent_terms import (
     refuse_absent_terms,
     refuse_renamed_terms,
 )
+from fcd.scoring.weights import Weights, is_slow_to_start
 from fcd.storage.columns import now
 from fcd.tables.table import Shape, Table
 from fcd_dictionary.unknown_terms import note_gaps
@@ -238,7 +239,9 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: Planned) -
         deleted = updates.deleted_keys(table, planned.prepared.program, submission)
     table, told = planned.answer.cut(table, source) if planned.answer else (table, {})
     try:
-        records = stored_records(context, table, source, folder_of(message_id, "records"))
+        weights = Weights(planned.prepared.program, table, source.name)
+        records, weight = stored_records(context, weights, source, folder_of(message_id, "records"))
+        table = weights.table if records[1:] else table
         count, keys = sum(part.rows for part in records), deleted[RECORD_KEY].to_list()
         arriving = Arriving(
             message_id, route.feed, table, count, clock, is_snapshot, is_answer, keys
@@ -253,8 +256,9 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: Planned) -
         raise
     provenance = (*arrival.head.provenance, *submission.provenance)
     sent = (source.size, source.sha256, provenance)
+    carried = Carried(message_id, clock, count, *sent, deleted=len(keys), is_part=arriving.is_part)
     envelope = Envelope(
-        (Carried(message_id, clock, count, *sent, deleted=len(keys), is_part=arriving.is_part),),
+        (replace(carried, weight=weight),),
         found.prepared.services,
         plan,
         Endpoint(route.source.name, route.source.organization),
@@ -262,6 +266,7 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: Planned) -
         found.shape,
         records,
         route.feed.engine,
+        is_slow=is_slow_to_start(found.prepared.program),
         format_version=FORMAT_VERSION,
     )
     warnings = [*table.warnings, *(gap.warning for gap in found.prepared.gaps)]

@@ -11,6 +11,7 @@ from fcd.errors import count_of
 from fcd.scoring.plan import Plan
 from fcd.scoring.rulings import RulingKind
 from fcd.scoring.scorer import Batches
+from fcd.scoring.weights import Weights
 from fcd.storage.columns import now
 from fcd.tables.table import Shape, Table
 from fcd_manager.context import Context
@@ -56,6 +57,7 @@ def preview(context: Context, caller: Caller, submission: Submission) -> Preview
     is_snapshot, notes = updates.kind_of(feed, submission, table, arrival.head.is_snapshot)
     keys = updates.deleted_keys(table, planned.prepared.program, submission)[RECORD_KEY].to_list()
     table = planned.answer.cut(table, source)[0] if planned.answer else table
+    table = Weights(planned.prepared.program, table, source.name).table
     count = sum(batch.height for batch in within_limits(table, source, context.limits))
     is_answer = planned.answer is not None
     message = Arriving(new_id(), feed, table, count, now(), is_snapshot, is_answer, keys)

@@ -19,9 +19,11 @@ from fcd.messages.model import ProvenanceEvent
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import SCHEMA as RULINGS
 from fcd.scoring.rulings import RulingKind
+from fcd.scoring.weights import is_slow_to_start
 from fcd.storage.columns import now
+from fcd.tables.batching import batch_records
 from fcd.tables.few import FEW_RECORDS
-from fcd.tables.table import BATCH_RECORDS, RECORD, Shape
+from fcd.tables.table import RECORD, Shape
 from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.planning import services_for
@@ -119,10 +121,11 @@ class Restatement:
             Endpoint(route.source.name, route.source.organization),
             Endpoint(route.destination.name, route.destination.organization),
             lot.shape,
-            payloads.put_all(folder, records.iter_slices(BATCH_RECORDS))
+            payloads.put_all(folder, records.iter_slices(batch_records(records.width)))
             if records.height > FEW_RECORDS
             else (payloads.put_alone(folder, records),),
             is_sealed=True,
+            is_slow=is_slow_to_start(lot.program),
             format_version=FORMAT_VERSION,
         )
         rules = {"rule_set": self._feed.rule_set, "rule_version": planner.rule_version}

@@ -9,6 +9,7 @@ from sqlmodel import Session
 from fcd.errors import InputError, count_of
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches
+from fcd.scoring.weights import Weights
 from fcd.storage.columns import now
 from fcd.tables.deletions import with_rows
 from fcd.tables.merging import merged
@@ -99,7 +100,7 @@ def _last_sent(context: Context, session: Session, feed: str, keys: list[str]) -
 
 def _keys_by_row(table: Table, program: Program) -> pl.DataFrame:
     none = pl.DataFrame(schema={RECORD: pl.Int64, ROW: pl.Int64, KEY: pl.String})
-    batches = Batches(program, table, now()).plain()
+    batches = Batches(program, Weights(program, table).table, now()).plain()
     return pl.concat(
         [none, *(b.select(RECORD, ROW).hstack([keys_in(program, b)]) for b in batches)]
     )

@@ -18,6 +18,7 @@ from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
 from fcd.scoring.scorer import with_clock
 from fcd.scoring.sensitive import MASK, slips_of
+from fcd.scoring.weights import Weights
 from fcd.storage.columns import now
 from fcd.tables.faults import has_fault
 from fcd.tables.table import RECORD, ROW, SURPLUS, TIDY, Column, Shape, Table
@@ -80,6 +81,8 @@ class Answer:
 
     def cut(self, table: Table, source: Source) -> tuple[Table, dict[str, Any]]:
         """Give what is left of the table, and what the message's `intake` is to say of that."""
+        if self._selection is not None or self._condition is not None:
+            table = Weights(self._program, table, source.name).table
         meets = None if self._condition is None else self._test(self._condition, table, source)
         others = self._columns_left_out()
         left_out = {"records": 0 if meets is None else int((~meets[_IS_KEPT]).sum())}

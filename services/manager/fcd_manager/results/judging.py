@@ -138,7 +138,9 @@ class Judging:
         )
         all_counts = [self._counts_of(judged.scored.tally)]
         if len(messages) > 1:
-            all_counts = counts_by_message(self._senders, judged.scored.frame).rows()
+            all_counts = counts_by_message(
+                self._senders, judged.scored.frame, self._layout.counters
+            )
         stop = 0
         for (offset, message), counts in zip(messages.items(), all_counts, strict=True):
             start, stop = stop, stop + message.records
