@@ -157,10 +157,10 @@ class Steps:
                 waiting += self._steps[name].needs if name in self._steps else ()
         return reached
 
-    def add_whole(self, expression: pl.Expr) -> pl.Expr:
+    def add_whole(self, expression: pl.Expr, dtype: pl.DataType | None = None) -> pl.Expr:
         """Give a column that holds the expression, which sees a repeated term as a list."""
         needs = frozenset(_roots([expression]))
-        dtype = _dtype(expression, {need: self._dtypes[need] for need in needs})
+        dtype = dtype or _dtype(expression, {need: self._dtypes[need] for need in needs})
         return pl.col(self._define(lambda: expression, needs, dtype))
 
     def _define(

@@ -37,9 +37,9 @@ def presence_of(
     for index, place in enumerate(covered):
         by_missing[terms[place].missing].append(index)
     find = partial(_filled, covered, by_missing)
-    columns = [terms[place].original for place in covered]
-    filled = pl.map_batches(columns, find, pl.List(pl.UInt32), is_elementwise=True)
-    return Presence(frozenset(covered), steps.add_whole(filled))
+    columns, dtype = [terms[place].original for place in covered], pl.List(pl.UInt32)
+    filled = pl.map_batches(columns, find, dtype, is_elementwise=True)
+    return Presence(frozenset(covered), steps.add_whole(filled, dtype))
 
 
 def _filled(
