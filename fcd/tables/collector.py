@@ -26,8 +26,8 @@ class WithGaps(list[str | None]):
     """Here the item's own value fills those gaps."""
 
 
-# Python objects weigh far more than columns, so batches are also cut by their values.
-_BATCH_VALUES = 300_000
+# Python objects weigh far more than columns, so batches are also cut by their filled cells.
+_BATCH_CELLS = 300_000
 _BATCH_CHARACTERS = 16 * 2**20
 _ITEM_WEIGHT = 16
 _SPARSE = 3
@@ -96,7 +96,7 @@ class Collector:
         self._pending_size += size
         self._pending_values += len(record.values)
         self._names.update(record.values)
-        is_heavy = self._pending_values >= _BATCH_VALUES or self._pending_size >= _BATCH_CHARACTERS
+        is_heavy = self._pending_values >= _BATCH_CELLS or self._pending_size >= _BATCH_CHARACTERS
         if is_heavy or len(self._pending) >= batch_records(len(self._names)):
             self._flush()
 
