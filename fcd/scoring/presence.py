@@ -9,7 +9,7 @@ import polars as pl
 
 from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Term
-from fcd.tables.stacking import MANY_COLUMNS, PLACE, TEXT, by_record, stacked
+from fcd.values.stacking import MANY_COLUMNS, PLACE, TEXT, by_record, stacked
 from fcd.values.text import cleaned, is_filled
 
 

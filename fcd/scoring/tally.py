@@ -12,8 +12,8 @@ import polars as pl
 from fcd.checks.kind import Dimension
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
-from fcd.tables.stacking import PLACE
 from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
+from fcd.values.stacking import PLACE
 from fcd.values.text import FEW_VALUES
 
 EXAMPLES_PER_CHECK = 5

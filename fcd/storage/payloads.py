@@ -10,8 +10,8 @@ import polars as pl
 
 from fcd.storage.blobs import BlobRef, Blobs
 from fcd.tables.few import FEW_RECORDS, Cells, frame_of, joined
-from fcd.tables.stacking import MANY_COLUMNS
 from fcd.tables.table import conformed
+from fcd.values.stacking import MANY_COLUMNS
 
 INLINE_BYTES = 256 * 2**10
 INLINE_CELLS = 2**16

@@ -5,8 +5,8 @@ from itertools import product
 
 import polars as pl
 
-from fcd.tables.stacking import MANY_COLUMNS, PLACE, TEXT, by_record, stacked
 from fcd.values.spreadsheets import guarded_inside, unguarded_inside
+from fcd.values.stacking import MANY_COLUMNS, PLACE, TEXT, by_record, stacked
 from fcd.values.text import FEW_VALUES, cleaned
 
 FORMULA_CHECK = "record.formula"

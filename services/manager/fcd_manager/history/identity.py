@@ -23,9 +23,9 @@ from fcd.scoring.check import SHAPE_CHECK, Check
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches
-from fcd.tables.stacking import MANY_COLUMNS, PLACE, TEXT, by_record, stacked_by_kind
 from fcd.tables.table import OFFSET, RECORD, SURPLUS, Column, Shape
 from fcd.values.identifiers import Format
+from fcd.values.stacking import MANY_COLUMNS, PLACE, TEXT, by_record, stacked_by_kind
 from fcd.values.text import (
     FEW_VALUES,
     SPACES,

@@ -11,8 +11,8 @@ from fcd.readers.source import Source
 from fcd.scoring.weights import BATCH_BYTES, Weights
 from fcd.storage.payloads import INLINE_CELLS, Part, Payload
 from fcd.tables.few import FEW_RECORDS
-from fcd.tables.stacking import MANY_COLUMNS
 from fcd.tables.table import RECORD, ROW, Table
+from fcd.values.stacking import MANY_COLUMNS
 from fcd_manager.context import Context
 from fcd_manager.publish.handovers import Handover
 
