@@ -43,7 +43,7 @@ class Settings(BaseSettings):
     lease_seconds: PositiveFloat = 30
     deadline_seconds: PositiveFloat = 60
     request_seconds: PositiveFloat = 86_400
-    silence_seconds: PositiveFloat = 45
+    silence_seconds: PositiveFloat = 40
     drop_seconds: float = Field(default=5, ge=0)
 
     max_message_bytes: PositiveInt = 2**30

@@ -12,7 +12,14 @@ from fcd.storage.columns import now
 from fcd.storage.database import Database
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.tables import Cursor
-from fcd_manager.tables import Delivery, DeliveryState, Feed, MessageState, StoredMessage
+from fcd_manager.tables import (
+    IS_UNFINISHED,
+    Delivery,
+    DeliveryState,
+    Feed,
+    MessageState,
+    StoredMessage,
+)
 
 SECONDS_BETWEEN_LOOKS = 0.25
 
@@ -55,10 +62,9 @@ _IS_BEHIND_ANOTHER = sa.exists().where(
     col(_EARLIER.feed) + "" == StoredMessage.feed,
     col(_EARLIER.sequence) < StoredMessage.sequence,
 )
-_STATE = col(StoredMessage.state) + ""
 _ENDED = sa.select(col(StoredMessage.sender), col(StoredMessage.id)).where(
-    (MessageState.FAILED.value == _STATE)
-    | ((MessageState.DONE.value == _STATE) & (_IS_DELIVERED | _IS_BEHIND_ANOTHER))
+    ~IS_UNFINISHED,
+    (col(StoredMessage.state) == MessageState.FAILED.value) | _IS_DELIVERED | _IS_BEHIND_ANOTHER,
 )
 
 
