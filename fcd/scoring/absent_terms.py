@@ -1,9 +1,9 @@
 """The terms of the rules that are no column. No check may be skipped by accident."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import lru_cache
 from itertools import islice, product
 
+from fcd.caches import emptied_cache
 from fcd.errors import NOWHERE, InputError, Place, RuleError, some_of
 from fcd.expressions.scope import Scope
 from fcd.files.listing import FileColumns
@@ -33,7 +33,7 @@ def refuse_absent_terms(program: Program, *, is_whole: bool = True) -> None:
         raise AbsentTermError(";\n".join([*lines, _ADVICE]), place)
 
 
-@lru_cache(256)
+@emptied_cache(256)
 def _found(program: Program, is_whole: bool) -> list[tuple[str, Place]]:
     claimed = {key for side in program.sides for key in _claimed(side)}
     faults = (each for side in program.sides for each in _faults(program, side, claimed, is_whole))
