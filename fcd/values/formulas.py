@@ -24,9 +24,17 @@ _CALL = (
     rf"|.*(?:{_REACHES_OUT}\s*\(|{_PROGRAM}|{_OTHER_FILE}))"
 )
 _FORMULA = rf"(?s)^(?:[=\uff1d].*{_NAME}\s*\(|[=+\-@\uff1d\uff0b\uff0d\uff20]{_CALL})"
+# Lines of prose often start with a bullet, so there only what reaches out of the sheet counts.
+_LINE = (
+    rf"[+\-@](?:(?:[^\r\n]*[=+\-*/^&<>%@(,;:{{)])? *{_REACHES_OUT}\s*\("
+    rf"|[^\r\n]*(?:{_PROGRAM}|{_OTHER_FILE}))"
+)
 # A spreadsheet that splits at semicolons or tabs starts a cell or a row inside a value.
-_INNER = rf"""(?s)(?:[;\t]"?(?:=\s*{_NAME}\s*\(|[=+\-@]{_CALL})|[\r\n]={_CALL})"""
-_INNER_STARTS = ["\n=", "\r=", *map("".join, product(";\t", ("", '"', '""'), "=+-@"))]
+_INNER = rf"""(?s)(?:[;\t]"?(?:=\s*{_NAME}\s*\(|[=+\-@]{_CALL})|[\r\n](?:={_CALL}|{_LINE}))"""
+_INNER_STARTS = [
+    *map("".join, product("\r\n", "=+-@")),
+    *map("".join, product(";\t", ("", '"', '""'), "=+-@")),
+]
 _NEEDED = "(!#"
 _QUOTE = "'"
 
@@ -45,7 +53,7 @@ def may_hide_one(text: bytes, delimiter: str = "") -> bool:
     """Tell whether a clean value in the text may have one after its start."""
     outside = "" if b'"' in text else delimiter
     marks = {mark for mark in ";\t" if mark != outside and mark.encode() in text}
-    marks |= {"\r", "\n"} if b"=" in text else set()
+    marks |= set() if outside else {"\r", "\n"}
     starts = [each for each in _INNER_STARTS if each[0] in marks]
     return bool(starts and pl.Series([text]).cast(pl.String).str.contains_any(starts).item())
 
@@ -117,7 +125,7 @@ def _inside(texts: pl.Series) -> pl.Series | None:
         may_be = any(may_hold_one(text.encode()) for text in values.to_list() if text)
     else:
         joined = values.str.join("").cast(pl.Binary)[0]
-        may_be = may_hold_one(joined) and any(mark in joined for mark in b";\t=")
+        may_be = may_hold_one(joined) and any(mark in joined for mark in b";\t\r\n")
     return _where(texts, lambda text: cleaned(text).str.contains(_INNER)) if may_be else None
 
 

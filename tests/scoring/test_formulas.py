@@ -38,6 +38,7 @@ STAY = [
     "Öl=SUM(1)",
     "a; = b (c);-5 (approx.)",
     "Parts\n- Bolt(steel)",
+    "Parts\n- Product image(s)\n+49 (30) 1",
 ]
 
 
@@ -96,6 +97,13 @@ def test_a_formula_that_a_semicolon_would_split_off_is_held_and_guarded(fcd, oth
     again = fcd.check((done.out / "quarantined.csv").read_bytes(), None, "--format", "jsonl")
     lines = (again.out / "quarantined.jsonl").read_text().splitlines()
     assert [json.loads(line)["note"] for line in lines] == notes
+
+
+@pytest.mark.parametrize("others", [0, 5000])
+@pytest.mark.parametrize("note", ["a\n+cmd|'x'!A0", "a\r\n-1&WEBSERVICE(A1)", "a\n@HYPERLINK(A1)"])
+def test_a_line_that_would_reach_out_is_held(fcd, note, others):
+    done = fcd.check(as_csv(["id", "note"], [note] + ["b (c)"] * others), None)
+    assert done.quarantined == [1]
 
 
 def test_a_sensitive_formula_is_masked(fcd):
