@@ -72,12 +72,12 @@ def mesh(tmp_path, broker, postgresql):
 
 
 def records_of(number):
-    """Every 97th goes by reference, every third lacks a name, and each ends in a duplicate.
+    """A few go by reference, every third lacks a name, and each ends in a duplicate.
 
     All messages use the same numbers, which are duplicates only within one.
     """
     name = "" if number % 3 == 0 else f"Firma {number}"
-    size = 8000 if number % 97 == 0 else 200 if number % 10 == 0 else 2
+    size = 8000 if number % (97 * ROUNDS**2) == 0 else 200 if number % (10 * ROUNDS) == 0 else 2
     records = [{"Nummer": f"n-{row}", "Firma": name, "Land": "Frankreich"} for row in range(size)]
     return [{"Nummer": f"m-{number}", "Firma": name, "Land": "Frankreich"}, *records, records[-1]]
 
