@@ -91,7 +91,7 @@ class _ChunkReader(io.RawIOBase):
 def presume(source: Source, encoding: str | None = None) -> Text:
     """Take the encoding of the file's mark, else the one named, else UTF-8.
 
-    Only the start is looked at, so reading the text may raise UnicodeError.
+    The text is not proved to fit, so reading it may raise UnicodeError.
     """
     return _presume(source, encoding, f"if it is UTF-16, add --encoding utf-16-le or {_SAVE_IT}")
 
@@ -112,7 +112,19 @@ def _presume(source: Source, named: str | None, advice: str) -> Text:
     if b"\0" in head and _NO_TEXT.match(head.decode(encoding, "ignore")):
         place = Place(source.name, 1)
         raise EncodingError(f"this is not text in {encoding}: it holds NUL bytes; {advice}", place)
+    # A code page fits nearly any bytes, so a sender's move to UTF-8 would pass garbled.
+    if not codecs.lookup(encoding).name.startswith("utf-") and is_utf8_beyond_ascii(source):
+        cause = f"the text is UTF-8, not {encoding}; read it with --encoding utf-8"
+        raise EncodingError(cause, source.place)
     return Text(source, encoding)
+
+
+def is_utf8_beyond_ascii(source: Source) -> bool:
+    try:
+        kinds = {text.isascii() for text in codecs.iterdecode(source.chunks(), "utf-8")}
+    except UnicodeError:
+        return False
+    return False in kinds
 
 
 def known_encoding(encoding: str) -> str:

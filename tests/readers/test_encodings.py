@@ -32,6 +32,14 @@ def test_a_code_page_is_refused_until_it_is_named(file, word, encoding):
     assert (table.collect()["name"].to_list(), table.warnings) == (["Ada", word], [])
 
 
+@pytest.mark.parametrize("file", FORMATS)
+def test_utf8_is_not_garbled_by_a_named_code_page(file):
+    with pytest.raises(InputError, match=r"is UTF-8, not windows-1252.*--encoding utf-8"):
+        read(FORMATS[file].format("Müller").encode(), file, encoding="windows-1252")
+    plain = read(FORMATS[file].format("Bo").encode(), file, encoding="windows-1252")
+    assert plain.collect()["name"].to_list() == ["Ada", "Bo"]
+
+
 def test_a_stray_byte_after_megabytes_is_refused_with_its_line():
     with pytest.raises(InputError, match="line 400002: the text is not UTF-8"):
         read(b"id,city\n" + b"1,Bonn\n" * 400_000 + b"2,K\xf6ln\n")

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from fcd.errors import InputError
-from fcd.readers.encoding import Text, decode
+from fcd.readers.encoding import Text, decode, is_utf8_beyond_ascii
 from fcd.readers.source import Source
 
 _DECLARATION = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)["']""")
@@ -27,7 +27,7 @@ def xml_text(source: Source, encoding: str | None) -> tuple[Text, list[str]]:
         codec = None
     if codec and codec.startswith("utf-"):
         return decode(source), []
-    if is_surprise := _is_utf8_beyond_ascii(source):
+    if is_surprise := is_utf8_beyond_ascii(source):
         text = Text(source, "utf-8")
     elif codec is None:
         cause = f"the file declares the unknown encoding '{declared}'; name one with --encoding"
@@ -46,11 +46,3 @@ def _as_declared(source: Source, declared: str, codec: str) -> Text:
         return decode(source, declared)
     except InputError as error:
         raise InputError(error.cause, error.place if error.place.file else source.place) from error
-
-
-def _is_utf8_beyond_ascii(source: Source) -> bool:
-    try:
-        kinds = {text.isascii() for text in codecs.iterdecode(source.chunks(), "utf-8")}
-    except UnicodeError:
-        return False
-    return False in kinds
