@@ -75,7 +75,12 @@ def faults(content, **options):
         (FRAME, "|2 |call\nback|", [4, 5]),
         (FRAME, "|2 |call\nme\nback|", [4, 5, 6]),
         (FRAME, "2;Oak", [4]),
+        ("id;street;country\n10001;Weg;DE\n{}\n", "10002;Dock 4\n57000;FR", [3, 4]),
+        ("id;street;country\n{}\n100003;Weg;DE\n", "100872;Dock 4\n560001;IN", [2, 3]),
         # These are records whose last cells are empty.
+        ("id;name;note\n{}\n", "000045;Oak\n000047;Elm", []),
+        ("id;name;note\n{}\n100003;Ash;new\n", "100872;Oak\n100455;Elm", []),
+        ("lei;name;note\n{}\n", "529900T8BM49AURSDO55;Oak\n213800D1EI4B9WTWWD28;Elm", []),
         (CODES, "V2;Oak", []),
         (CODES, "V2", []),
         (CODES, "V2;Oak\nV3;Elm;Metz", []),

@@ -20,6 +20,7 @@ from fcd.tables.table import LACKING, ROW, SURPLUS, Parts
 # A number, a date, an identifier or initials, as opposed to words.
 _CODE = r"^\s*(?:[-+]?[0-9][-0-9.,:/]*|[-./_A-Za-z]*[0-9][-./_0-9A-Za-z]*|[A-Z]{2,3})\s*$"
 _MOSTLY = 0.9
+_LONG_CODE = 16
 _NEIGHBOURS = 5
 """No row further away has a say about a row."""
 _CELLS, _KIND, _IS_ONE_CELL, _IS_OWN = "cells", "kind", "is_one_cell", "is_own"
@@ -131,7 +132,7 @@ class MisshapenRows:
         is_apart = pl.any_horizontal(
             is_one_cell.shift() | (is_one_cell & ~is_under_short),
             is_whole & (self._keyed_share > _MOSTLY),
-            _starts_with_a_key(),
+            _starts_with_a_key(fills_up=cells.shift() + cells - 1 == self._named),
         )
         # Words under a code are a note, or the start of the next record, where they can be.
         is_between = (row == row.shift() + 1) & row.shift(-1).is_not_null() & self._is_keyed
@@ -155,17 +156,22 @@ def _with_keys(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(is_code=is_code, key=key, form=form)
 
 
-def _starts_with_a_key() -> pl.Expr:
+def _starts_with_a_key(*, fills_up: pl.Expr) -> pl.Expr:
     """Tell whether the row starts with a code that goes on with the keys of the rows around it."""
     key, form = pl.col("key"), pl.col("form")
     above, below = (pl.coalesce(key.shift(step), key.shift(2 * step)) for step in (1, -1))
     is_next = key.cast(pl.Int64, strict=False) == above.cast(pl.Int64, strict=False) + 1
-    is_alike = (form == form.shift()) | (form == form.shift(2))
+    # A postcode may have as many digits as the keys, but seldom their first two.
+    start = pl.col("first").str.head(2)
+    may_be_postcode = fills_up & form.str.contains("^0{4,6}$") & (start != start.shift())
+    is_alike = ((form == form.shift()) | (form == form.shift(2))) & ~may_be_postcode
+    length = form.str.len_bytes()
     rises = (above < key) & (key < below).fill_null(is_alike | is_next)
     # A short number may as well be that of a house or a town.
     return pl.any_horizontal(
         rises & (is_next | ~form.str.contains("^0{1,3}$")),
         (above == key) & (key == below),
+        (length >= _LONG_CODE) & (length == length.shift()),
         is_alike & form.str.contains("^.{4}") & ~form.str.contains("^0{4,5}$"),
     ).fill_null(False)
 
