@@ -9,7 +9,6 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
 import sqlalchemy as sa
 
 from fcd.databases import parse_url
@@ -131,8 +130,7 @@ def mysql():
     own = ROOT / "build/mysql/bin/mysqld"  # where .ci/run puts it
     daemon = own if own.exists() else shutil.which("mysqld")
     if not daemon or "MariaDB" in subprocess.check_output([daemon, "--version"], text=True):
-        # Without micromamba, not even CI can get it.
-        (lacking if shutil.which("micromamba") else pytest.skip)("MySQL is not installed")
+        lacking("MySQL is not installed")
     port = free_port()
     with tempfile.TemporaryDirectory(prefix="fcd-db-") as name:
         folder = Path(name)
