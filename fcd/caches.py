@@ -1,5 +1,6 @@
 """Caches of what grows with a table's width. A limit on their entries alone would bound nothing."""
 
+import gc
 import threading
 from collections.abc import Callable
 from functools import lru_cache
@@ -37,3 +38,4 @@ def note_bound(columns: int) -> None:
         _columns, caches = columns, list(_caches)
     for cache in caches:
         cache.cache_clear()
+    gc.collect()  # a program and its queries refer to each other

@@ -4,12 +4,14 @@ import json
 import random
 import subprocess
 import sys
+import weakref
 from dataclasses import replace
 
 import openpyxl
 import polars as pl
 import pytest
 
+from fcd import caches
 from fcd.bus.lanes import LARGE, SMALL, lane_of
 from fcd.errors import FcdError
 from fcd.readers import read_table
@@ -181,3 +183,16 @@ def test_empty_cells_count_toward_the_size_of_a_message(wall):
     wall.accept([{f"k{n}": "v"} for n in range(200)])
     with pytest.raises(FcdError, match=r"40,000 cells .the limit max_message_bytes"):
         wall.accept([{f"k{n % 200}": "v"} for n in range(201)])
+
+
+@pytest.mark.slow
+def test_programs_are_not_kept_for_ever_new_columns(wall, monkeypatch):
+    monkeypatch.setattr(caches, "_MOST_COLUMNS", 500)
+    wall.add_feed(None)
+    programs = []
+    for number in range(4):
+        wall.accept([{f"t{n} {number}": "v" for n in range(200)}])
+        (envelope,) = wall.waiting
+        programs.append(weakref.ref(wall.context.program(envelope.plan, envelope.shape)))
+        wall.delivered()
+    assert programs[0]() is None
