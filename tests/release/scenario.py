@@ -14,7 +14,7 @@ from fcd_app.cli import run
 from fcd_app.installation import open_database
 from fcd_app.settings import Settings
 from fcd_manager import people
-from fcd_manager.front_door.tables import LastInboxCall
+from fcd_manager.front_door.tables import FeedPartition, HandledLetter, LastInboxCall
 from fcd_manager.history.receivers_table import note_uncovered
 from fcd_manager.results import completion
 from fcd_manager.watching.alerts import announce
@@ -157,6 +157,8 @@ class _Scenario(HandCrankedMesh):
         with self.context.database.write() as session:
             note_uncovered(session, "suppliers", ["S0"])
             session.add(LastInboxCall(application="crm", partition_number=0, position=7, sent_at=1))
+            session.add(FeedPartition(topic="fcd.out.crm", feed="suppliers", partition_number=1))
+            session.add(HandledLetter(id="0" * 32))
 
     def _send(self, own_id, sender, receiver, records, finish=True):
         if isinstance(records, str):  # as rows, since lineage would keep a file's path
