@@ -122,3 +122,24 @@ def test_others_are_served_beside_more_stalled_uploads_than_files(tmp_path, conn
         assert (steady.recv(12), poll.recv(12)) == (b"HTTP/1.1 202", b"HTTP/1.1 200")
         for each in stalled:
             each.close()
+
+
+def test_a_senders_stalled_bodies_share_one_limit(tmp_path, connect):
+    with Server(tmp_path, max_body_bytes=100_000) as server:
+        app, other = server.app(), server.app()
+        body = b'{"ids": []}'.ljust(90_000)
+
+        def status(caller):
+            json = {"content-type": "application/json"}
+            return caller.http.post("/inbox/ack", content=body, headers=json).status_code
+
+        usual = status(app)
+        start = head("POST /v1/inbox/ack", app, len(body)) + body[:-1]
+        stalled = [connect(server, start) for _ in range(3)]
+        (refused,) = select.select(stalled, [], [], 30)[0]
+        assert refused.recv(12) == b"HTTP/1.1 429"
+        assert (status(app), status(other)) == (429, usual)
+        assert app.http.post(f"/messages?to={app.name}", content="a\n" * 20_000).status_code == 202
+        for each in stalled:
+            each.close()
+        wait_until(lambda: status(app) == usual, "room")

@@ -6,6 +6,7 @@ and because a new route is then closed unless it is listed here. The console has
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import MutableMapping
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,7 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fcd.access import Caller
-from fcd.errors import LimitError
+from fcd.errors import BusyError, LimitError
 from fcd.storage import edits
 from fcd.web import entry_number, token_of
 from fcd_app.server.connections import count_connection
@@ -40,6 +41,8 @@ _log = logging.getLogger("fcd.http")
 class Gate:
     def __init__(self, app: ASGIApp, manager: Context) -> None:
         self._app, self._manager = app, manager
+        self._bodies: defaultdict[tuple[str, str], dict[int, int]] = defaultdict(dict)
+        """By caller, the bytes that each of its open calls holds in memory."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, started, status = Request(scope), time.perf_counter(), 0
@@ -64,6 +67,8 @@ class Gate:
             await self._alert_if_too_large(request, error)
             await reply_to(request, error)(scope, receive, noting_status)
         finally:
+            if caller := getattr(request.state, "caller", None):
+                self._bodies[caller.kind, caller.name].pop(id(request), None)
             self._record(request, status, time.perf_counter() - started)
 
     async def _authenticate(self, request: Request) -> Caller:
@@ -108,9 +113,22 @@ class Gate:
             message = await receive()
             received += len(message.get("body", b""))
             limits.enforce(limit, received)
+            caller = getattr(request.state, "caller", None)
+            if caller and received > _OPEN_BODY_BYTES and request.scope["path"] != _MESSAGES:
+                self._hold(caller, request, received)
             return message
 
         return counting
+
+    def _hold(self, caller: Caller, request: Request, size: int) -> None:
+        """Only a message streams to a file, so a caller's other bodies share one limit."""
+        most = self._manager.limits.body_bytes
+        bodies = self._bodies[caller.kind, caller.name]
+        bodies.pop(id(request), None)
+        if sum(bodies.values()) > most:
+            cause = f"your open calls hold more than {most:,} bytes (the limit max_body_bytes)"
+            raise BusyError(cause, retry_after=1)
+        bodies[id(request)] = size
 
     def _record(self, request: Request, status: int, seconds: float) -> None:
         route = getattr(request.scope.get("route"), "name", "none")
