@@ -1,10 +1,13 @@
 """Overlaps steps that release the interpreter, as Polars and file reads do."""
 
+import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -13,13 +16,27 @@ Result = TypeVar("Result")
 
 # Polars spreads each step over the cores itself; these only fill its gaps.
 _THREADS = 2
+_LAST_SECONDS = 0.5
+
+_deadline = ContextVar("deadline", default=math.inf)
 
 
 def join_all(threads: Iterable[threading.Thread], seconds: float) -> None:
     """Those that take longer in all are left to end with the process."""
-    end = time.monotonic() + seconds
+    now = time.monotonic()
+    end = min(now + seconds, max(_deadline.get(), now + _LAST_SECONDS))
     for thread in threads:
         thread.join(max(end - time.monotonic(), 0))
+
+
+@contextmanager
+def joining_within(seconds: float) -> Iterator[None]:
+    """Let all calls of `join_all` share this time. Later ones wait only for idle threads."""
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
 
 
 def in_parallel(

@@ -20,6 +20,7 @@ from fcd.bus.lanes import MEASURERS
 from fcd.bus.service import Service, Workshop
 from fcd.engines import SPARK, checked_engine
 from fcd.errors import FcdError, suggest
+from fcd.parallel import joining_within
 from fcd.spark.session import session
 from fcd.storage.blobs import Blobs
 from fcd_110.service import service as fcd110
@@ -105,6 +106,11 @@ def serve(
             print(f"To create the admin, open {url}{link}", flush=True)
         gc.freeze()  # or a full collection would stop a call to walk all that is imported
         _Server(config, bell, notes).run([listener])
+        if settings.kafka:
+            from fcd.bus.kafka.worker import SECONDS_TO_STOP
+
+            with joining_within(SECONDS_TO_STOP):  # or each part would wait anew for a dead broker
+                running.close()
     _log.info("stopped")
 
 

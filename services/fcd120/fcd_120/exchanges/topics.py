@@ -17,6 +17,7 @@ from fcd.bus.kafka.records import Record, dead_letter
 from fcd.bus.kafka.worker import RECORDS_IN_A_BATCH, SECONDS_TO_STOP, Worker
 from fcd.bus.service import OUTAGES
 from fcd.errors import FcdError, InputError
+from fcd.parallel import join_all
 from fcd.storage.database import Database
 from fcd_120.lineage.intake import record_events
 
@@ -37,7 +38,7 @@ def consuming(database: Database, cluster: Cluster, senders: Senders) -> Iterato
         yield worker
     finally:
         stopping.set()
-        worker.join(SECONDS_TO_STOP)
+        join_all([worker], SECONDS_TO_STOP)
 
 
 class _Topics:
