@@ -33,7 +33,9 @@ from tests.support.topics import Topics, message_of
 MESSAGES = int(os.environ.get("MESH_MESSAGES", 300))
 SEED = int(os.environ.get("MESH_SEED", 8000))
 ROUNDS = math.ceil(MESSAGES / 25_000)
-PAUSE = max(30 / MESSAGES, 0.01)
+# In the long form, most messages are one sound record: the others take far longer.
+ONE_IN = ROUNDS**2
+PAUSE = max(30 / MESSAGES, 0.003)
 PATIENCE = 300 + MESSAGES // 100
 RULES = {"rules": [{"term": "Firma", "required": True}, {"term": "Nummer", "unique": True}]}
 NOT_OF_STOCK = "WHERE recipient <> 'shop'"
@@ -72,20 +74,23 @@ def mesh(tmp_path, broker, postgresql):
 
 
 def records_of(number):
-    """A few go by reference, every third lacks a name, and each ends in a duplicate.
+    """Every 97th goes by reference, every third lacks a name, and each ends in a duplicate.
 
     All messages use the same numbers, which are duplicates only within one.
     """
-    name = "" if number % 3 == 0 else f"Firma {number}"
-    size = 8000 if number % (97 * ROUNDS**2) == 0 else 200 if number % (10 * ROUNDS) == 0 else 2
+    turn, is_plain = divmod(number, ONE_IN)
+    name = "" if turn % 3 == 0 and not is_plain else f"Firma {number}"
+    size = 0 if is_plain else 8000 if turn % 97 == 0 else 200 if turn % 10 == 0 else 2
     records = [{"Nummer": f"n-{row}", "Firma": name, "Land": "Frankreich"} for row in range(size)]
-    return [{"Nummer": f"m-{number}", "Firma": name, "Land": "Frankreich"}, *records, records[-1]]
+    return [{"Nummer": f"m-{number}", "Firma": name, "Land": "Frankreich"}, *records, *records[-1:]]
 
 
 def expected_of(number):
     sent = records_of(number)
-    passes = [bool(record["Firma"]) for record in sent[:-2]] + [False, False]
-    return [(passed, r["Nummer"], r["Firma"], "FR") for passed, r in zip(passes, sent, strict=True)]
+    counts = Counter(record["Nummer"] for record in sent)
+    return [
+        (bool(r["Firma"]) and counts[r["Nummer"]] == 1, r["Nummer"], r["Firma"], "FR") for r in sent
+    ]
 
 
 def found_in(result):
@@ -130,7 +135,7 @@ class Stock:
         self.allowed = threading.Semaphore(0)
 
     def stream(self, faults_are_over):
-        while not faults_are_over.wait(0.1):
+        while not faults_are_over.wait(0.1 * ONE_IN):
             if self.allowed.acquire(blocking=False):
                 self._publish(is_snapshot=self.sent % 5 == 0)
 
