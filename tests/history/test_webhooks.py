@@ -15,7 +15,7 @@ from fcd.errors import ForbiddenError
 from fcd.storage.columns import now
 from fcd_manager.watching import alerts, webhooks
 from fcd_manager.watching.addresses import may_call
-from fcd_manager.watching.tables import Post, Webhook
+from fcd_manager.watching.tables import Alert, Post, Webhook
 
 ADMIN = Caller("ada", "default", Right.ADMIN, "person")
 LOOPBACK = [ip_network("127.0.0.0/8"), ip_network("::1")]
@@ -127,3 +127,16 @@ def test_an_answer_is_awaited_for_30_seconds(wall, listener, monkeypatch, second
     hook, waiting = alert(wall)
     assert hook.last_error == (error and f"it did not answer: {error}")
     assert (len(waiting), asked) == (bool(error), {30})
+
+
+def test_the_backlog_of_a_failing_webhook_holds_up_no_other(wall, listener):
+    with wall.context.database.used_by(OPERATOR).write() as session:
+        for name in ("dead", "well"):
+            hook = (OPERATOR if name == "well" else ADMIN, "default", name, listener.url, LOOPBACK)
+            webhooks.set_webhook(session, *hook)
+        for number in range(150):
+            each = Alert(id=f"{number:03}", kind="volume", about=str(number), text="", feed="f")
+            name = "well" if number == 149 else "dead"
+            session.add_all([each, Post(alert=each.id, organization="default", webhook=name)])
+    webhooks.post_due(wall.context.database, ())
+    assert len(listener.hosts) == 1

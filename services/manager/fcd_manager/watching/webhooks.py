@@ -79,14 +79,17 @@ def list_webhooks(session: Session, caller: Caller, paging: Paging) -> Page[Webh
 
 def post_due(database: Database, allowed: Networks) -> None:
     """At least once: a post is put off before it is tried, and removed when it is taken."""
-    due = select(Post).where(Post.due_at <= now()).order_by(Post.alert).limit(100)
+    is_due = col(Post.due_at) <= now()
     with database.read() as session:
-        posts = session.exec(due).all()
-    failing: set[tuple[str, str]] = set()
-    for post in posts:
-        # One that does not answer must not keep the others waiting for each of its alerts.
-        if (post.organization, post.webhook) not in failing and not _try(database, post, allowed):
-            failing.add((post.organization, post.webhook))
+        hooks = session.exec(select(Post.organization, Post.webhook).where(is_due).distinct()).all()
+    for organization, name in hooks:
+        own = select(Post).where(is_due).filter_by(organization=organization, webhook=name)
+        with database.read() as session:
+            posts = session.exec(own.order_by(Post.alert).limit(100)).all()
+        for post in posts:
+            # One that does not answer must not keep the others waiting for each of its alerts.
+            if not _try(database, post, allowed):
+                break
 
 
 def _try(database: Database, post: Post, allowed: Networks) -> bool:
