@@ -211,8 +211,10 @@ def test_a_companion_vouches_for_a_file_without_its_last_line_end(wall, drop, na
 
 def test_a_marker_from_before_vouches_for_nothing(wall, drop):
     (drop / "_SUCCESS").touch()
-    os.utime(drop / "_SUCCESS", (0, 0))
-    (drop / "a.csv").write_text(WHOLE[:-2])
+    os.utime(drop / "_SUCCESS", (1, 1))
+    for name in ("a.csv", "partial.csv"):
+        (drop / name).write_text(WHOLE[:-2])
+    os.utime(drop / "partial.csv", (0, 0))
     assert numbers(wall) == []
 
 
