@@ -295,3 +295,17 @@ def test_no_other_format_is_sent_when_it_is_cut(wall, drop):
         (drop / name).write_bytes(content)
     assert numbers(wall) == ["1", "1005"] * len(files)
     assert len(list(drop.glob("refused/*"))) == 3 * len(files)
+
+
+@pytest.mark.parametrize("kind", ["--snapshot", "--delta"])
+@pytest.mark.parametrize(
+    ("line", "options"), [('{"id": "%s", "n": 1}\n', []), ("%s,1\n", ["--columns", "id,n"])]
+)
+def test_the_rest_of_lines_without_a_header_is_no_snapshot(wall, drop, kind, line, options):
+    wall.set_feed(None, kind, *options)
+    rest = [] if kind == "--snapshot" else [2]
+    for keys, counts in (("AB", [2]), ("CD", rest), ("DCB", [3]), ("XY", rest), ("XY", [2])):
+        append(drop / "a.txt", "".join(line % key for key in keys))
+        assert see_through(wall) == counts
+    errors = [path.read_text() for path in drop.glob("refused/*/*.error.txt")]
+    assert ["shares no key" in error for error in errors] == ([] if rest else [True, True])

@@ -30,8 +30,7 @@ from fcd_manager.drop_folders.folder import (
     taken_in,
     write_whole,
 )
-from fcd_manager.drop_folders.headers import Header
-from fcd_manager.publish import intake
+from fcd_manager.drop_folders.headers import submit_unless_a_rest
 from fcd_manager.publish.acceptance import sent_before
 from fcd_manager.publish.submission import Submission
 from fcd_manager.results.copies import Copy
@@ -134,14 +133,12 @@ class DropFolders:
             raise InputError(_CHANGED)
         if message is None:
             source = self._source_of(taken.file)
-            header = Header(taken, source, ReadOptions(**feed.reader))
-            header.refuse_if_a_rest()
             location = str(Path(feed.drop_folder or "") / source.name)
             submission = Submission(
                 source, feed.destination, client_id, feed.name, location=location
             )
-            receipt = intake.submit(context, sender, submission)
-            header.remember()
+            options = ReadOptions(**feed.reader)
+            receipt = submit_unless_a_rest(context, sender, submission, taken, options)
             if receipt.records is None:
                 taken.hand_back(DONE)  # it has declined a request
         elif message.state == MessageState.FAILED:
