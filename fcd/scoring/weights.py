@@ -64,7 +64,7 @@ class Weights:
                 yield from evenly(batch, weight / BATCH_BYTES)
                 continue
             sizes = self._program.run("sizes", self._sizes, batch.select(ROW, *sorted(self._read)))
-            sent, kept = sent + sizes["sent"].sum(), kept + sizes["kept"].sum()
+            sent, kept = sent + int(sizes["sent"].sum()), kept + int(sizes["kept"].sum())
             self._refuse_if_huge(sizes, is_bomb=kept > max(_RECORD_BYTES, _MOST_GROWTH * sent))
             self.total += int(sizes["made"].sum())
             heights = (sizes["made"].cum_sum() // BATCH_BYTES).rle().struct.field("len")
