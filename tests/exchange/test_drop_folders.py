@@ -214,7 +214,7 @@ def test_a_marker_from_before_vouches_for_nothing(wall, drop):
     os.utime(drop / "_SUCCESS", (1, 1))
     for name in ("a.csv", "partial.csv"):
         (drop / name).write_text(WHOLE[:-2])
-    os.utime(drop / "partial.csv", (0, 0))
+    os.utime(drop / "partial.csv", (0.5, 0.5))
     assert numbers(wall) == []
 
 

@@ -87,7 +87,8 @@ class Companions:
     def vouch_for(self, file: State) -> bool:
         """A marker that is older than the file is left over, or was set too soon."""
         name = file.path.name
-        written = file.modified or file.changed  # rsync gives a partial file the time 0
+        # rsync dates a partial file to the first second of 1970.
+        written = file.changed if file.modified < 10**9 else file.modified
         is_marked = any(each.modified >= written for each in self._markers.get(name, ()))
         return (is_marked or name in self._digests) and not self.contradict(file)
 
