@@ -137,7 +137,8 @@ def test_a_senders_stalled_bodies_share_one_limit(tmp_path, connect):
         start = head("POST /v1/inbox/ack", app, len(body)) + body[:-1]
         stalled = [connect(server, start) for _ in range(3)]
         (refused,) = select.select(stalled, [], [], 30)[0]
-        assert refused.recv(12) == b"HTTP/1.1 429"
+        reply = refused.recv(1000)
+        assert (reply[9:12], b"retry-after" in reply) == (b"429", True)
         assert (status(app), status(other)) == (429, usual)
         assert app.http.post(f"/messages?to={app.name}", content="a\n" * 20_000).status_code == 202
         for each in stalled:

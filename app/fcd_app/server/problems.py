@@ -5,7 +5,6 @@ from http import HTTPStatus
 from fastapi import Request, Response
 from pydantic import BaseModel
 
-from fcd.errors import BusyError
 from fcd.web_errors import describe_error
 from fcd_manager.delivery.replies import error_xml
 from fcd_manager.routes.exchange import XML
@@ -26,7 +25,7 @@ class Problem(BaseModel):
 def reply_to(request: Request, error: Exception) -> Response:
     status, code, detail = describe_error(error)
     headers = dict(getattr(error, "headers", None) or {})
-    if isinstance(error, BusyError) or status == 503:
+    if status in (429, 503):
         headers["retry-after"] = str(getattr(error, "retry_after", 1))
     if status == 401:
         headers["www-authenticate"] = "Bearer"
