@@ -23,6 +23,8 @@ from fcd_app.settings import Settings
 from fcd_manager.completed import DELIVERIES, hand_over
 from fcd_manager.context import Context
 from fcd_manager.tables import Application
+from fcd_manager.upkeep.damage import around_damage
+from fcd_manager.upkeep.headers import forget_headers
 from fcd_manager.upkeep.references import remove_unused_layouts
 from fcd_manager.upkeep.retention import feeds_with_retention
 from fcd_manager.watching.tables import Alert
@@ -60,7 +62,8 @@ def expire(manager: Context, *, by_whole_days: bool = False) -> dict[str, int]:
             kept, today = duration_of(feed.keep_history), now()
             if by_whole_days and kept >= timedelta(days=1):
                 today = today.replace(hour=0, minute=0, second=0, microsecond=0)
-            counts[feed.name] = retention.expire(database, feed.name, today - kept)
+            forget = partial(forget_headers, around_damage(manager)[0])
+            counts[feed.name] = retention.expire(database, feed.name, today - kept, forget)
     if feeds:
         rebuild_if_due(database)
         remove_unused_layouts(database, manager.workshop.blobs)

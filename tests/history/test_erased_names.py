@@ -1,7 +1,10 @@
 """An erased record also leaves what merely names it: columns, requests, paths and ids."""
 
+import gzip
+import io
 import json
 
+import polars as pl
 import pytest
 
 from fcd.access import Caller
@@ -9,13 +12,16 @@ from fcd.errors import ConflictError
 from fcd.readers.source import Source
 from fcd_app import lineage
 from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.drop_folders.service import DropFolders
 from fcd_manager.publish import intake
 from fcd_manager.publish.submission import Submission
 from fcd_manager.requests.requests import NewRequest, open_request
+from fcd_manager.tables import Feed, StoredMessage
 from fcd_manager.upkeep.mentions import Mentions
 from fcd_manager.upkeep.removals import forget_acknowledged
+from fcd_manager.upkeep.traces import keys_held
 from tests.history.searching import MARK, erase, places_of_the_mark
-from tests.support.cranked import APP
+from tests.support.cranked import APP, firewall
 from tests.support.server import Server
 
 pytestmark = pytest.mark.slow
@@ -214,3 +220,100 @@ def test_beside_a_running_server(tmp_path):
         send(PERSON + OTHER, "another")
         assert crm.client.receive(30).passed["Zebulon Pike"][0] == "Ada Byron"
         server.command("backup", tmp_path / "b.zip")
+
+
+def test_a_word_of_a_value_that_no_other_record_has(wall):
+    wall.add_feed(RULES)
+    where = "name LIKE '%Zebulon%' OR name LIKE '% Pike'"
+    request = open_request(wall.context, CRM, NewRequest(provider="app", feed="f", where=where))
+    other = OTHER.replace("Byron", "Pike")
+    wall.publish(HEADER + "S1,Zebulon Pike,,Peru\n" + other, location="/in/zebulon.csv")
+    settle(wall)
+    assert places_after_erasure(wall, "S1") == set()
+    answer = wall.publish(HEADER + other + OTHER.replace("S100", "S2"), request_id=request.id)
+    assert [row["id"] for row in answer.passed] == ["S100"]
+
+
+def test_a_columns_name_is_not_taken_for_a_record_in_a_feed_without_rules(wall):
+    wall.add_feed(None)
+    sent = wall.publish(HEADER + OTHER)
+    wall.publish("Zebulon,Pike,Peru\nAda,Byron,Germany\n")
+    settle(wall)
+    with wall.context.database.read() as session:  # a restored installation must find it too
+        feed = session.get_one(Feed, "f")
+        assert "Zebulon + Pike" in set(keys_held(wall.context, session, feed, feed))
+    refused = erase(wall, "country")
+    assert (refused.status, "name of a column" in refused.stderr) == (2, True)
+    assert places_after_erasure(wall, "Zebulon + Pike") == set()
+    assert wall.client("app").result(sent.id).passed["country"][0] == "Germany"
+
+
+def test_the_files_that_a_drop_folder_has_handed_back(fcd, monkeypatch, clock):
+    monkeypatch.setenv("FCD_DROP_SECONDS", "0")
+    drop, person = fcd.folder / "drop", PERSON.replace("zebulon-1", "1005")
+    other = OTHER.replace("Germany", "1005")
+
+    def send(files):
+        for name, content in files.items():
+            (drop / name).write_bytes(content)
+        DropFolders(wall.context).look()
+        wall.delivered()
+
+    parquet = io.BytesIO()
+    pl.read_csv((HEADER + person).encode()).write_parquet(parquet)
+    with firewall(fcd, monkeypatch) as wall:
+        wall.add_feed(RULES, "--drop-folder", "drop", "--keep-payloads", "1d")
+        packed = gzip.compress((HEADER + person).encode("utf-16"))
+        send(
+            {
+                "a.parquet": parquet.getvalue(),
+                "b.csv.gz": packed,
+                "c.csv": (HEADER + OTHER).encode(),
+            }
+        )
+        send(
+            {
+                "cut.csv": f'{HEADER}"{person}'.encode(),
+                "other-cut.csv": f'{HEADER}"{OTHER}'.encode(),
+            }
+        )
+        clock.advance(days=2)
+        assert wall.fcd("expire", "--json").json[0]["payloads"] == 3
+        send({"d.csv": (HEADER + person).encode(), "e.csv": (HEADER + other).encode()})
+        send({"unanswered.csv": (HEADER + person).encode()})
+        outside = fcd.write("outside/a.csv", person)
+        (drop / "done/link").symlink_to(fcd.folder / "outside")
+        assert erase(wall, "1005").json["dropped_files"] >= 5
+        send({})
+    left = {file.name for file in drop.glob("*/[0-9]*/*") if ".csv." not in file.name}
+    assert {name for name in left if ".parquet." not in name} == {"c.csv", "e.csv", "other-cut.csv"}
+    assert not list(drop.glob("*/*/b.csv.gz"))
+    assert (fcd.folder / outside).exists()
+
+
+def test_retention_reaches_a_record_that_stood_for_a_header(wall, clock):
+    wall.fcd("dictionary", "import", wall.fcd.write("d.csv", "vocabulary,term\nerp,id\nerp,mail\n"))
+    assert wall.fcd("app", "set", "app", "--vocabulary", "erp").status == 0
+    wall.add_feed(None, "--snapshot", "--keep-payloads", "1d", "--keep-history", "2d")
+    wall.publish(PERSON + OTHER)
+    assert wall.fcd("dictionary", "dismiss", "erp", "Zebulon Pike").status == 0
+    true = wall.publish(HEADER + OTHER)
+    settle(wall)
+    clock.advance(days=3)
+    assert wall.fcd("expire").status == wall.fcd("audit", "verify").status == 0
+    assert places_of_the_mark(wall) <= {"fcd.db", "fcd.db-wal"}  # only erasure clears free pages
+    with wall.context.database.read() as session:
+        assert '"country"' in session.get_one(StoredMessage, true.id).envelope
+
+
+@pytest.mark.parametrize("is_in_request", [False, True])
+def test_a_key_that_is_only_named(wall, is_in_request):
+    wall.add_feed(RULES)
+    if is_in_request:
+        new = NewRequest(provider="app", feed="f", where="id = 'zebulon-1'")
+        open_request(wall.context, CRM, new)
+    else:
+        wall.publish(HEADER + OTHER, id="after zebulon-1", location="/in/zebulon-1.csv")
+        settle(wall)
+    assert erase(wall, "zebulon-2").status == 2
+    assert places_after_erasure(wall) == set()

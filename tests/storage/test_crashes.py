@@ -223,3 +223,11 @@ def test_memory_is_short_when_half_of_what_was_free_is_taken(tmp_path, group, li
     use(200)
     memory = MemoryUse(tmp_path)
     assert [use(now) or memory.is_short() for now in (200, 590, 610)] == [False, False, True]
+
+
+@pytest.mark.slow
+def test_a_kill_after_much_growth_is_a_crash_whatever_is_left():
+    memory = MemoryUse()
+    assert not memory.is_short()
+    taken = b"x" * (600 * 2**20)
+    assert memory.is_short(), len(taken)

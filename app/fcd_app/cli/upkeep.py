@@ -29,7 +29,9 @@ def erase(
         done = erasure.erase(manager, caller, feed, key)
     places = f"{count_of(done.messages, 'message')} and {count_of(done.revisions, 'revision')}"
     remains = (f"  {each}" for each in done.remains)
-    gaps = (f"removed {key}, which was damaged" for key in done.damaged)
+    gaps = [f"removed {key}, which was damaged" for key in done.damaged]
+    if done.dropped_files:
+        gaps.append(f"removed {count_of(done.dropped_files, 'file')} from the drop folder")
     show(
         done, f"erased from {places}", *gaps, "Its values may remain in:", *remains, as_json=as_json
     )

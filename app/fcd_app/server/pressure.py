@@ -8,6 +8,8 @@ from pathlib import Path
 
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 """By the controllers of a line of /proc/self/cgroup, which are none in version 2."""
+_MOST_GROWTH = 512 * 2**20
+"""A watchdog kills by a limit of its own, which the process cannot read."""
 
 
 class MemoryUse:
@@ -18,14 +20,14 @@ class MemoryUse:
         self._limits = list(self._limits_of_groups())
 
     def is_short(self) -> bool:
-        """Tell whether the process has grown by more than is left to it."""
+        """Tell whether the process has grown by much, or by more than is left to it."""
         try:
             resident = self._resident()
             free = re.search(r"MemAvailable: *(\d+)", (self._root / "proc/meminfo").read_text())
         except OSError:
             return False
         left = [limit - resident for limit in self._limits] + [int(free[1]) * 1024 if free else 0]
-        return resident - self._at_first > min(left)
+        return resident - self._at_first > min(_MOST_GROWTH, *left)
 
     def _resident(self) -> int:
         return int((self._root / "proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
-from sqlmodel import Session, col, func, or_, select, update
+from sqlmodel import Session, col, false, func, or_, select, update
 
 from fcd.access import Caller, Right
 from fcd.scoring.sensitive import MASK
@@ -135,12 +135,13 @@ def erase_details(session: Session, subject: Subject) -> int:
     return changed(session, told.values(details=None))
 
 
-def erase_mentions(session: Session, feed: Feed, is_named_in: Callable[[str], bool]) -> int:
+def erase_mentions(session: Session, feed: Feed | None, is_named_in: Callable[[str], bool]) -> int:
     """Erase the details of entries whose reason or term names a record.
 
     They are about the feed's other records, or about terms that were taken off the queue.
     """
-    of_feed = col(AuditEntry.subject).startswith(f"{feed.name}/", autoescape=True)
+    subject = col(AuditEntry.subject)
+    of_feed = subject.startswith(f"{feed.name}/", autoescape=True) if feed else false()
     of_record = col(AuditEntry.action).startswith(f"{RECORD}.") & of_feed
     theirs = select(AuditEntry).where(
         of_record | (col(AuditEntry.action) == f"{_TERM}.dismissed"),

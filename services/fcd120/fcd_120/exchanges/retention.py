@@ -1,5 +1,6 @@
 """Lets the lineage of a feed's messages expire: their rows, their events, and so their graph."""
 
+from collections.abc import Callable
 from datetime import datetime
 
 from sqlmodel import Session, col, delete, func, select
@@ -16,10 +17,12 @@ from fcd_120.lineage.tables import LogEntry
 _AT_ONCE = 200
 
 
-def expire(database: Database, feed: str, before: datetime) -> int:
+def expire(
+    database: Database, feed: str, before: datetime, forget: Callable[[Session, list[str]], None]
+) -> int:
     """Return how many exchanges are gone. The graph keeps them until `rebuild_if_due`.
 
-    One that a backend has yet to get is held.
+    One that a backend has yet to get is held. `forget` is given the ids of the messages that leave.
     """
     count = 0
     while True:
@@ -36,6 +39,7 @@ def expire(database: Database, feed: str, before: datetime) -> int:
                 _expire_passages(session, list(passages), before)
                 return count
             _remove(session, {message: passages[digest] for message, digest in some})
+            forget(session, [message for message, _ in some])
         count += len(some)
 
 

@@ -7,10 +7,11 @@ file becomes one message, whoever crashes when.
 
 import errno
 import os
+import re
 import time
 import uuid
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -22,6 +23,8 @@ from fcd_manager.tables import new_id
 
 DONE, REFUSED = "done", "refused"
 HEADERS = "headers"
+ANSWERS = ("findings.csv", "report.html", "report.json")
+ID_PREFIX = "drop-"
 
 _TAKEN, _ANSWERED = ".taken", "answered"
 _SECONDS_WATCHED, _SECONDS_A_HEADER_IS_KEPT = 86_400, 40 * 86_400
@@ -85,6 +88,22 @@ def take_back_grown(folder: Path) -> None:
             ):
                 answered.rename(folder / _TAKEN / entry.name)
                 entry.unlink()
+
+
+def folders_of(folder: Path, client_id: str) -> list[Path]:
+    """Tell where the file of this message lies, before and after it is handed back as done."""
+    own = client_id.removeprefix(ID_PREFIX)
+    if not re.fullmatch("[0-9a-f]{32}", own):  # a sender has chosen it
+        return []
+    return [*(folder / _TAKEN).glob(f"{own}-*"), folder / DONE / _time_in(own)]
+
+
+def handed_back(folder: Path, also: Collection[Path]) -> Iterator[Path]:
+    """Give the files in `done` and `refused`, and first those of such folders in `.taken`."""
+    for shelf in (_TAKEN, DONE, REFUSED):
+        for own in () if (folder / shelf).is_symlink() else sorted((folder / shelf).glob("*")):
+            if (shelf != _TAKEN or own in also) and not own.is_symlink():
+                yield from (each for each in sorted(own.glob("*")) if not each.is_dir())
 
 
 def forget_old_headers(folder: Path) -> None:

@@ -20,7 +20,9 @@ from fcd_manager.context import Context
 from fcd_manager.drop_folders.arrivals import NOTE, Arrivals, Hold, Look
 from fcd_manager.drop_folders.contents import lacks_last_line_end
 from fcd_manager.drop_folders.folder import (
+    ANSWERS,
     DONE,
+    ID_PREFIX,
     REFUSED,
     Taken,
     beside,
@@ -40,7 +42,6 @@ from fcd_manager.tables import Feed, MessageState, StoredMessage
 from fcd_manager.watching.alerts import AlertKind, raise_alert
 from fcd_manager.watching.refusals import alert_refusal
 
-_ANSWERS = ("findings.csv", "report.html", "report.json")
 _WORKBOOKS = ("xlsx", "xls", "ods")
 _QUIET_TIMES_TO_A_SWEEP = 6
 _CHANGED = "it was still written to after FCD had taken it, so only a part may have been sent"
@@ -126,7 +127,7 @@ class DropFolders:
 
     def _see_to(self, feed: Feed, taken: Taken) -> None:
         context, sender = self._context, Caller(feed.source, feed.source_organization)
-        client_id = f"drop-{taken.id}"
+        client_id = ID_PREFIX + taken.id
         with context.database.read() as session:
             message = sent_before(session, sender, [client_id]).get(client_id)
         if taken.has_changed:
@@ -156,7 +157,7 @@ class DropFolders:
     def _answer(self, feed: Feed, taken: Taken, message: StoredMessage) -> None:
         copy = Copy(self._context, message, Side.SENDER)
         is_workbook = message.intake["reading"].get("format") in _WORKBOOKS
-        for name in (*_ANSWERS, *(["quarantined.xlsx"] if is_workbook else [])):
+        for name in (*ANSWERS, *(["quarantined.xlsx"] if is_workbook else [])):
             taken.write_beside(name, partial(write_file, copy, name))
         taken.hand_back(DONE)
         _log.info("answered in a drop folder", extra={"feed": feed.name, "message_id": message.id})

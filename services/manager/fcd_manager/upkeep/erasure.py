@@ -10,7 +10,7 @@ from sqlmodel import Session, SQLModel, delete, select
 
 from fcd.access import Caller, Right
 from fcd.bus.envelope import Envelope
-from fcd.errors import BusyError, NotFoundError
+from fcd.errors import BusyError, ConflictError, NotFoundError
 from fcd.storage import audit
 from fcd.storage.bulk import among
 from fcd.storage.columns import microseconds, now
@@ -42,10 +42,12 @@ from fcd_manager.history.tables import (
 from fcd_manager.history.tombstones import find_tombstone, record_subject, tokenizer
 from fcd_manager.publish.restating import Restatement
 from fcd_manager.tables import Delivery, Feed, MessageState, StoredMessage, StoredRequest
+from fcd_manager.upkeep.archives import remove_dropped_files
 from fcd_manager.upkeep.damage import Damaged, alert_damage, around_damage, damaged_among
 from fcd_manager.upkeep.descriptions import Descriptions
 from fcd_manager.upkeep.labels import (
     is_labelled_by,
+    is_named,
     mask_labels,
     mask_reasons,
     mask_requests,
@@ -67,6 +69,10 @@ from fcd_manager.watching.tables import Level
 
 _SECONDS_TO_WAIT = 10
 _UNTIL_REMOVED = "the receiver's inbox, which holds only the key, until it acknowledges the removal"
+_ONLY_A_COLUMN = (
+    "that is the name of a column, and nothing is erased. Name a record of this feed as "
+    "MESSAGE:NUMBER; or, if a file had no header, its first record by two first cells, as 'A + B'"
+)
 _HOLDING_VALUES = (
     *(StoredMessage, StoredRequest, Delivery, audit.AuditEntry),
     *(Sheet, RevisionPage, Case, Ruling, Claim, KeptRecord, Retraction, UncoveredRecord),
@@ -83,6 +89,8 @@ class Erasure(BaseModel):
     """They keep their place in the chain, without their details."""
     removals: int = 0
     """So many receivers are told to drop the record."""
+    dropped_files: int = 0
+    """So many files are removed from the feed's drop folder, with their other records."""
     damaged: list[str] = []
     """These stored files could not be read. They may have held the values, so they are removed."""
     remains: list[str] = []
@@ -106,27 +114,33 @@ class _UnderWayError(Exception):
 
 def erase(context: Context, caller: Caller, feed_name: str, key: str) -> Erasure:
     """Erasing again is harmless, and finishes an erasure that was cut short."""
-    erasure = erase_all(context, caller, feed_name, [key])
+    erasure = erase_all(context, caller, feed_name, [key], is_typed=True)
     if erasure is None:
         raise NotFoundError(f"the feed '{feed_name}' has no record '{key}'")
     return erasure
 
 
 def erase_all(
-    context: Context, caller: Caller, feed_name: str, keys: Iterable[str]
+    context: Context, caller: Caller, feed_name: str, keys: Iterable[str], *, is_typed: bool = False
 ) -> Erasure | None:
     """Erase the records, and rewrite the database's tables once. None means that none is known."""
     caller.require(Right.ADMIN)
     feed = caught_up_feed(context, caller, feed_name)
     erasure = Erasure(feed=feed.name)
-    rewritten = {table for key in keys for table in _erase_one(context, caller, feed, key, erasure)}
+    rewritten: set[type[SQLModel]] = set()
+    for key in keys:
+        rewritten |= _erase_one(context, caller, feed, key, erasure, is_typed=is_typed)
     if not rewritten:
         return None
     erasure.remains = [
         *purge(context.database, list(rewritten)),
         *([_UNTIL_REMOVED] if erasure.removals else []),
         *_in_kafka(context, feed),
-        *(["the files and answers in the feed's drop folder"] if feed.drop_folder else []),
+        *(
+            ["files in the feed's drop folder that wait or cannot be read"]
+            if feed.drop_folder
+            else []
+        ),
         "lineage backends, and other systems' events in the lineage log",
         "backups, other feeds, registered rules and lists, and other texts that people wrote",
         "the provider's and the receiver's own copies",
@@ -135,7 +149,7 @@ def erase_all(
 
 
 def _erase_one(
-    context: Context, caller: Caller, feed: Feed, key: str, total: Erasure
+    context: Context, caller: Caller, feed: Feed, key: str, total: Erasure, *, is_typed: bool
 ) -> set[type[SQLModel]]:
     """Return the tables that have held something of it; none if the record is unknown."""
     lenient, damaged = around_damage(context)
@@ -145,7 +159,10 @@ def _erase_one(
         terms, feeds = all_key_terms(lenient, session, feed), [feed, *forerunners(session, feed)]
         heads = {each.name: log.tip_of(session, each.name).head for each in feeds}
         found = [traces_in(lenient, session, each, key, terms, damaged) for each in feeds]
-        is_known = any(each.is_found for each in found) or find_tombstone(session, feed.name, key)
+        met = [each for each in found if each.is_found]
+        is_known = met or find_tombstone(session, feed.name, key) or is_named(session, feed, key)
+        if is_typed and met and all(each.may_mean_a_column for each in met):
+            raise ConflictError(_ONLY_A_COLUMN)
         # A file that cannot be read may hold it.
         if not (is_known or any((lenient.workshop.blobs.root / f.key).exists() for f in damaged)):
             return set()
@@ -154,6 +171,11 @@ def _erase_one(
         for traces in found:
             traces.values.update(*(each.values for each in found))
             find_shared_values(lenient, session, feed, traces)
+        # These go first, since only the stored messages tell which files held the record.
+        holding = {message for message, numbers in found[0].numbers.items() if numbers}
+        total.dropped_files += remove_dropped_files(
+            session, feed, context.limits, holding, found[0].mentions
+        )
     tables: set[type[SQLModel]] = {*_HOLDING_VALUES}
     for each, traces in zip(feeds, found, strict=True):
         search = _Search(each, traces, heads[each.name], lenient, damaged)

@@ -1,21 +1,30 @@
 """A file without a header has had its first record taken for the names of its columns."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import permutations
 
 from sqlmodel import Session, select
 
 from fcd.bus.envelope import Envelope
+from fcd.storage.bulk import among
 from fcd.tables.table import Column, Shape
 from fcd.values.text import clean_text, name_key
+from fcd_dictionary import unknown_terms
+from fcd_manager.audit_log import erase_mentions
 from fcd_manager.context import Context
 from fcd_manager.history.former_keys import KeyTerms
 from fcd_manager.history.sheets import shape_from_json
 from fcd_manager.history.tables import Sheet
 from fcd_manager.tables import Feed, StoredMessage
-from fcd_manager.upkeep.mentions import SHORTEST_IN_FREE_TEXT
+from fcd_manager.upkeep.labels import mask_labels
+from fcd_manager.upkeep.mentions import SHORTEST_IN_FREE_TEXT, Mentions
 
 _ERASED = "erased column "
+_CELLS_OF_A_KEY = 8
+"""A key of several terms is looked for in so many first cells."""
+_LIKE_A_VALUE = re.compile(r"@|\d\d|\d\W|\W\d|^\d")
 
 Renaming = dict[str, str]
 
@@ -35,6 +44,15 @@ class Headers:
         for shape in self.shapes:
             for name in _names_in(shape):
                 yield from {clean_text(name), *name.split("/")}
+            cells = list(map(clean_text, _names_in(shape)[:_CELLS_OF_A_KEY]))
+            for count in (2, 3) if self.is_absent(shape) else ():
+                yield from map(" + ".join, permutations(cells, count))
+
+    @property
+    def may_be_true(self) -> bool:
+        """Tell whether nothing shows that the headers to be renamed are records."""
+        names = (name for own in self.renamed.values() for name in own)
+        return not (self.terms or any(map(_LIKE_A_VALUE.search, names)))
 
     @property
     def may_lack_names(self) -> bool:
@@ -52,8 +70,7 @@ class Headers:
         """Choose new names for the record's columns, and return the headers that are all its."""
         for shape in self.shapes:
             if own := self._names_of_record(shape, key, values):
-                chosen = (column for column in shape.columns if column.name in own)
-                self.renamed[shape] = {c.name: f"{_ERASED}{c.position + 1}" for c in chosen}
+                self.renamed[shape] = _renaming_of(shape, own)
         wholly = (shape for shape in self.renamed if self.is_absent(shape))
         return [list(map(clean_text, self.renamed[shape])) for shape in wholly]
 
@@ -81,13 +98,39 @@ def headers_of(context: Context, session: Session, feed: Feed, keys: set[KeyTerm
     forms = {(plan, shape_from_json(shape)) for plan, shape in session.exec(sheets)}
     sent = select(StoredMessage.envelope).filter_by(feed=feed.name).execution_options(yield_per=200)
     forms.update((each.plan, each.shape) for each in map(Envelope.from_json, session.exec(sent)))
-    terms = {term for key in keys for term in key}
+    return _headers_in(context, forms, {term for key in keys for term in key})
+
+
+def forget_headers(context: Context, session: Session, ids: list[str]) -> None:
+    """Let a record that stood for a header expire. Until lineage had lost it, erasure needed it."""
+    expired = select(StoredMessage).filter_by(is_expired=True).with_for_update()
+    names: set[str] = set()
+    for message in session.exec(expired.where(among(session, StoredMessage.id, ids))).all():
+        envelope = Envelope.from_json(message.envelope)
+        shape = envelope.shape
+        headers = _headers_in(context, {(envelope.plan, shape)}, set())
+        headers.renamed[shape] = renaming = _renaming_of(shape, _names_in(shape))
+        if headers.is_absent(shape) and not headers.may_be_true:
+            shape = replace(shape, columns=with_names(shape.columns, renaming))
+            message.envelope = replace(envelope, shape=shape).to_json().decode()
+            mask_labels(session, message, Mentions("", renaming).masked)
+            names.update(renaming)
+    if names:
+        unknown_terms.forget(session, names)
+        erase_mentions(session, None, names.__contains__)
+
+
+def _headers_in(context: Context, forms: set[tuple[str, Shape]], terms: set[str]) -> Headers:
     for digest, shape in forms:
         plan = context.workshop.plans.get(digest)
         terms |= plan.expected_terms
         if lexicon := plan.sender:
             terms.update(map(name_key, filter(lexicon.concept_of, _names_in(shape))))
     return Headers({shape for _, shape in forms}, terms)
+
+
+def _renaming_of(shape: Shape, names: Collection[str]) -> Renaming:
+    return {c.name: f"{_ERASED}{c.position + 1}" for c in shape.columns if c.name in names}
 
 
 def with_names(columns: Iterable[Column], renaming: Renaming) -> tuple[Column, ...]:

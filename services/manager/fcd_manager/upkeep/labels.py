@@ -1,5 +1,6 @@
 """Masks a record in the texts around a feed's records: ids, file names, reasons and requests."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -41,6 +42,22 @@ def is_labelled_by(message: StoredMessage, envelope: Envelope, mentions: Mention
         or mentions.are_in(message.error or "")
         or _masked_intake(message.intake, is_named) != message.intake
         or _renamed(events := envelope.messages[0].provenance, is_named) != events
+    )
+
+
+def is_named(session: Session, feed: Feed, key: str) -> bool:
+    """A label or a request may outlast the record. A mere word is too likely a slip to count."""
+    if not re.search(r"[\d@]", key):
+        return False
+    mentions = Mentions(key, ())
+    requests = session.exec(select(StoredRequest).filter_by(feed=feed.name)).all()
+    return any(
+        mentions.in_rules(each.demands) != each.demands
+        or (is_senders_own(each) and mentions.are_in(each.client_id))
+        for each in requests
+    ) or any(
+        is_labelled_by(each, Envelope.from_json(each.envelope), mentions)
+        for each in messages_of(session, feed)
     )
 
 

@@ -5,6 +5,8 @@ import secrets
 from collections.abc import Collection, Iterable
 from typing import Any
 
+import polars as pl
+
 from fcd.scoring.sensitive import MASK
 
 SHORTEST_IN_FREE_TEXT = 4
@@ -21,7 +23,8 @@ _TEXT_KEYS, _ID_KEYS = ("message", "description", "not_run"), ("id", "name")
 class Mentions:
     """A value is recognized whatever its case, and whatever stands between its words."""
 
-    def __init__(self, key: str, values: Collection[str]) -> None:
+    def __init__(self, key: str, values: Collection[str], words: Collection[str] = ()) -> None:
+        """The `words` are parts of its values, as a surname is, that no other record has."""
         self._key = key.casefold()
         self.new_ids: dict[str, str] = {}
         """It has the ids and names of rules that `in_rules` has replaced."""
@@ -30,13 +33,24 @@ class Mentions:
             {each for each in (key, *values) if len(each) >= SHORTEST_IN_FREE_TEXT},
             key=lambda each: (-len(each), each),
         )
-        self._anywhere = re.compile(_any_of(telling), re.IGNORECASE)
-        names = _any_of(each for each in telling if each == key or not _is_quantity(each))
-        self._as_words = re.compile(rf"(?<![^\W_])(?:{names})(?![^\W_])", re.IGNORECASE)
+        self._names = _any_of(each for each in telling if each == key or not _is_quantity(each))
+        self._as_words, self._parts = _as_words(self._names), _as_words(_any_of(sorted(words)))
+        self._anywhere = re.compile(f"{_any_of(telling)}|{self._parts.pattern}", re.IGNORECASE)
 
     def are_in(self, text: str) -> bool:
         """Tell whether a text names the record, even if nothing else ties the two together."""
         return self._as_words.search(text) is not None
+
+    def are_among(self, texts: Iterable[pl.Series]) -> bool:
+        """Tell whether a file holds the record: a key that is no number, or two of its values."""
+        words = rf"(?i)(?-u:\b{{start-half}})(?:{self._names})(?-u:\b{{end-half}})"
+        met: set[str] = set()
+        for each in texts:
+            found = each.str.extract_all(words).explode().drop_nulls().unique()
+            met.update(map(str.casefold, found))
+            if len(met) > 1 or (self._key in met and not _is_quantity(self._key)):
+                return True
+        return False
 
     def masked(self, text: str) -> str:
         """Mask every value in a text that is known to be about the record."""
@@ -84,7 +98,22 @@ class Mentions:
         folded = value.strip().casefold()
         if folded in self._exact and (folded == self._key or len(folded) >= SHORTEST_IN_FREE_TEXT):
             return "0001-01-01" if _DATE.fullmatch(value) else "-1" if _is_quantity(value) else MASK
-        return self._as_words.sub(MASK, value)
+        value = self._as_words.sub(MASK, value)
+        return self._parts.sub(MASK, value) if "%" in value else value
+
+
+def words_of(values: Iterable[str]) -> set[str]:
+    """Give the words of those values that have several, in lower case."""
+    parts = (part.strip(",.()").lower() for each in values if " " in each for part in each.split())
+    return {part for part in parts if len(part) >= SHORTEST_IN_FREE_TEXT and _is_word(part)}
+
+
+def _is_word(text: str) -> bool:
+    return text.replace("-", "").replace("'", "").isalpha()
+
+
+def _as_words(ways: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![^\W_])(?:{ways})(?![^\W_])", re.IGNORECASE)
 
 
 def _is_quantity(value: str) -> bool:
@@ -97,4 +126,4 @@ def _any_of(values: Iterable[str]) -> str:
         ways.append(re.escape(value))
         if len(words := _WORD.findall(value)) > 1 and not _is_quantity(value):
             ways.append(r"[\W_]{1,3}".join(words))
-    return "|".join(ways) or "(?!)"
+    return "|".join(ways) or r"[^\s\S]"

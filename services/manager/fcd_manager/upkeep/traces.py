@@ -46,7 +46,7 @@ from fcd_manager.results.stored_results import StoredResult
 from fcd_manager.tables import Feed, StoredMessage
 from fcd_manager.upkeep.damage import Damaged
 from fcd_manager.upkeep.headers import Headers, headers_of
-from fcd_manager.upkeep.mentions import SHORTEST_IN_FREE_TEXT, Mentions
+from fcd_manager.upkeep.mentions import SHORTEST_IN_FREE_TEXT, Mentions, words_of
 
 _MESSAGES_AT_ONCE = 200
 _BETWEEN = "\x1f"
@@ -78,14 +78,20 @@ class Traces:
     compares_rows: bool = False
     shared: set[str] = field(default_factory=set)
     """Other records have these of its values too, so they do not name it."""
+    words: set[str] = field(default_factory=set)
+    """No other record has these words of its values."""
 
     @property
     def is_found(self) -> bool:
         return bool(self.keys or self.headers.renamed)
 
     @property
+    def may_mean_a_column(self) -> bool:
+        return not (self.keys or " + " in self.key) and self.headers.may_be_true
+
+    @property
     def mentions(self) -> Mentions:
-        return Mentions(self.key, self.values - self.shared)
+        return Mentions(self.key, self.values - self.shared, self.words)
 
     def found_in(self, stored: Stored) -> pl.DataFrame:
         found = stored.records.filter(self._matches(stored.shape))
@@ -196,6 +202,7 @@ def look_in_messages(
 def find_shared_values(context: Context, session: Session, feed: Feed, traces: Traces) -> None:
     others = stock.current(session, feed.name).filter(~pl.col(KEY).is_in(list(traces.keys)))
     values = pl.Series(list(traces.values), dtype=pl.String).implode()
+    traces.words = words_of(traces.values)
     # Without a key, history has only the records that were quarantined.
     sent = () if traces.key_terms else _kept_records(context, session, feed.name)
     for stored in chain(stock.values_of(context, session, feed.name, others), sent):
@@ -203,6 +210,9 @@ def find_shared_values(context: Context, session: Session, feed: Feed, traces: T
         for text in map(cleaned, texts_of(stored.shape).values()):
             same = records.select(text.filter(text.is_in(values)).unique())
             traces.shared.update(same.to_series())
+            if words := list(traces.words):
+                met = text.str.to_lowercase().str.extract_many(words, overlapping=True)
+                traces.words -= set(records.select(met.explode().unique()).to_series())
 
 
 def _values_in(shape: Shape) -> pl.Expr:
