@@ -19,6 +19,9 @@ Item = TypeVar("Item")
 _CRASH, _KILL = 5, 1
 _SECONDS_OF_PATIENCE = 5
 
+SERVICES = "services"
+"""All services are one step, since memory may run out in another of them at each attempt."""
+
 
 class CrashedError(DamagedError):
     """The work has ended the process too often to be tried again."""
@@ -123,7 +126,7 @@ class Attempts:
             self.count(Death([work], is_crash=True))
             raise NotNowError("there is not enough memory") from error
         else:
-            if work.is_alone:
+            if work.is_alone and step != SERVICES:  # the next service may yet crash
                 with self._changed:
                     del self._weights[step, ids[0]], self._weights_alone[step, ids[0]]
         finally:

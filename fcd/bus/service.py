@@ -13,7 +13,7 @@ from prometheus_client import Counter, Histogram
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from fcd.bus.attempts import ATTEMPTS
+from fcd.bus.attempts import ATTEMPTS, SERVICES, CrashedError
 from fcd.bus.bundles import bundled
 from fcd.bus.envelope import MANAGER, Envelope, folder_of
 from fcd.engines import LOCAL
@@ -129,11 +129,11 @@ class Service:
             if envelope.failure is not None:
                 raise
             _log.exception("failed", extra={"service": self.name, "message_id": envelope.id})
-            return replace(envelope, route=(MANAGER,), failure=f"{self.name}: {safe_cause(error)}")
+            place = SERVICES if isinstance(error, CrashedError) else self.name
+            return replace(envelope, route=(MANAGER,), failure=f"{place}: {safe_cause(error)}")
 
     def _attempt_at(self, envelope: Envelope) -> AbstractContextManager[None]:
         """A bundle with a suspect fails, so the manager sends its messages round one by one."""
         if envelope.failure is not None:
             return nullcontext()
-        step = f"{self.name} {len(envelope.visited)}"  # a route may visit a service twice
-        return ATTEMPTS.at_batch(step, [message.id for message in envelope.messages])
+        return ATTEMPTS.at_batch(SERVICES, [message.id for message in envelope.messages])

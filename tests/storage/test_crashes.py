@@ -189,6 +189,15 @@ def test_a_suspect_runs_alone_until_it_has_got_through(counting):
             assert can_run_beside(counting, "other") == is_cleared
 
 
+def test_crashes_in_different_services_add_up(counting):
+    for is_alone in (False, True, True):
+        with counting.at(attempts.SERVICES, ["m"]):
+            pass  # an earlier service gets through
+        counting.count(Death([Work(attempts.SERVICES, ["m"], is_alone)], is_crash=True))
+    with pytest.raises(CrashedError), counting.at(attempts.SERVICES, ["m"]):
+        pass
+
+
 def test_only_crashes_with_nothing_beside_it_make_it_fail(counting):
     alone, other = Work("step", ["m"], is_alone=True), Work("step", ["other"])
     for in_hand in [[alone._replace(is_alone=False)], [alone, other]] * 5 + [[alone]]:
