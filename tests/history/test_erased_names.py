@@ -198,6 +198,13 @@ def test_a_masked_condition_can_still_run(sql, masked):
     assert mentions.in_rules({"where": sql}) == {"where": masked}
 
 
+def test_a_file_is_searched_for_a_record_of_any_size():
+    mentions = Mentions("1005", ["O'Hara & Co.", *(f"Straße {n} é" * (n % 40) for n in range(999))])
+    assert not mentions.are_among([pl.Series(["1005", "O'Hara & Co.x"])])
+    assert Mentions("1005", ["O'Hara & Co."]).are_among([pl.Series(["1005,o'hara & co.\n"])])
+    assert not Mentions("7", []).are_among([pl.Series(["7"])])
+
+
 def test_beside_a_running_server(tmp_path):
     with Server(tmp_path) as server:
         erp, crm = server.app(), server.app()
@@ -236,7 +243,7 @@ def test_a_word_of_a_value_that_no_other_record_has(wall):
 
 def test_a_columns_name_is_not_taken_for_a_record_in_a_feed_without_rules(wall):
     wall.add_feed(None)
-    sent = wall.publish(HEADER + OTHER)
+    sent = wall.publish(HEADER.replace("mail", "mail 2") + OTHER)
     wall.publish("Zebulon,Pike,Peru\nAda,Byron,Germany\n")
     settle(wall)
     with wall.context.database.read() as session:  # a restored installation must find it too

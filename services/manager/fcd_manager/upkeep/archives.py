@@ -41,7 +41,7 @@ def remove_dropped_files(
             return True
         if file.parent in others and not file.name.endswith(ANSWERS):
             return False  # its records have been searched
-        with suppress(FcdError, FileNotFoundError):
+        with suppress(FcdError, OSError, UnicodeError):
             return mentions.are_among(_texts_in(file, options, limits))
         return False
 

@@ -48,11 +48,11 @@ class Headers:
             for count in (2, 3) if self.is_absent(shape) else ():
                 yield from map(" + ".join, permutations(cells, count))
 
-    @property
-    def may_be_true(self) -> bool:
-        """Tell whether nothing shows that the headers to be renamed are records."""
-        names = (name for own in self.renamed.values() for name in own)
-        return not (self.terms or any(map(_LIKE_A_VALUE.search, names)))
+    def may_be_true(self, key: str = "") -> bool:
+        """Tell whether the headers to be renamed may be no records. A true one has few numbers."""
+        names = [name for own in self.renamed.values() for name in own]
+        are_values = 3 * sum(bool(_LIKE_A_VALUE.search(each)) for each in names) >= len(names)
+        return not (self.terms or are_values or _LIKE_A_VALUE.search(key))
 
     @property
     def may_lack_names(self) -> bool:
@@ -110,7 +110,7 @@ def forget_headers(context: Context, session: Session, ids: list[str]) -> None:
         shape = envelope.shape
         headers = _headers_in(context, {(envelope.plan, shape)}, set())
         headers.renamed[shape] = renaming = _renaming_of(shape, _names_in(shape))
-        if headers.is_absent(shape) and not headers.may_be_true:
+        if headers.is_absent(shape) and not headers.may_be_true():
             shape = replace(shape, columns=with_names(shape.columns, renaming))
             message.envelope = replace(envelope, shape=shape).to_json().decode()
             mask_labels(session, message, Mentions("", renaming).masked)

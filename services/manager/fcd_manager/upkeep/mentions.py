@@ -12,6 +12,9 @@ from fcd.scoring.sensitive import MASK
 SHORTEST_IN_FREE_TEXT = 4
 """A shorter value would be found in any word."""
 
+_MOST_IN_A_SEARCH = 100
+"""Of values, and of characters in each. Polars refuses a large pattern."""
+_NOTHING = r"[^\s\S]"
 _WORD = re.compile(r"[^\W_]+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?")
 _NUMBER = re.compile(r"[+-]?[\d.,]+")
@@ -33,8 +36,9 @@ class Mentions:
             {each for each in (key, *values) if len(each) >= SHORTEST_IN_FREE_TEXT},
             key=lambda each: (-len(each), each),
         )
-        self._names = _any_of(each for each in telling if each == key or not _is_quantity(each))
-        self._as_words, self._parts = _as_words(self._names), _as_words(_any_of(sorted(words)))
+        self._names = [each for each in telling if each == key or not _is_quantity(each)]
+        self._as_words = _as_words(_any_of(self._names))
+        self._parts = _as_words(_any_of(sorted(words)))
         self._anywhere = re.compile(f"{_any_of(telling)}|{self._parts.pattern}", re.IGNORECASE)
 
     def are_in(self, text: str) -> bool:
@@ -43,7 +47,10 @@ class Mentions:
 
     def are_among(self, texts: Iterable[pl.Series]) -> bool:
         """Tell whether a file holds the record: a key that is no number, or two of its values."""
-        words = rf"(?i)(?-u:\b{{start-half}})(?:{self._names})(?-u:\b{{end-half}})"
+        short = (each for each in self._names if len(each) <= _MOST_IN_A_SEARCH)
+        first = sorted(short, key=lambda each: each.casefold() != self._key)[:_MOST_IN_A_SEARCH]
+        ways = "|".join(map(re.escape, first)) or _NOTHING
+        words = rf"(?i)(?-u:\b{{start-half}})(?:{ways})(?-u:\b{{end-half}})"
         met: set[str] = set()
         for each in texts:
             found = each.str.extract_all(words).explode().drop_nulls().unique()
@@ -126,4 +133,4 @@ def _any_of(values: Iterable[str]) -> str:
         ways.append(re.escape(value))
         if len(words := _WORD.findall(value)) > 1 and not _is_quantity(value):
             ways.append(r"[\W_]{1,3}".join(words))
-    return "|".join(ways) or r"[^\s\S]"
+    return "|".join(ways) or _NOTHING

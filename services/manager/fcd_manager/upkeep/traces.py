@@ -87,7 +87,7 @@ class Traces:
 
     @property
     def may_mean_a_column(self) -> bool:
-        return not (self.keys or " + " in self.key) and self.headers.may_be_true
+        return not (self.keys or " + " in self.key) and self.headers.may_be_true(self.key)
 
     @property
     def mentions(self) -> Mentions:
