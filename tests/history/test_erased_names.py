@@ -290,10 +290,15 @@ def test_the_files_that_a_drop_folder_has_handed_back(fcd, monkeypatch, clock):
         send({"unanswered.csv": (HEADER + person).encode()})
         outside = fcd.write("outside/a.csv", person)
         (drop / "done/link").symlink_to(fcd.folder / "outside")
-        assert erase(wall, "1005").json["dropped_files"] >= 5
+        done = erase(wall, "1005").json
+        assert done["dropped_files"] >= 4
+        (refused,) = drop.glob("refused/*/cut.csv")
+        named = [each for each in done["remains"] if "refused/" in each]
+        assert named == [f"the drop folder's refused/{refused.parent.name}, which holds it"]
         send({})
     left = {file.name for file in drop.glob("*/[0-9]*/*") if ".csv." not in file.name}
-    assert {name for name in left if ".parquet." not in name} == {"c.csv", "e.csv", "other-cut.csv"}
+    kept = {name for name in left if ".parquet." not in name}
+    assert kept == {"c.csv", "e.csv", "cut.csv", "other-cut.csv"}
     assert not list(drop.glob("*/*/b.csv.gz"))
     assert (fcd.folder / outside).exists()
 

@@ -1,4 +1,7 @@
-"""Takes a record out of a drop folder. The sender's files are never edited, so each goes whole."""
+"""Takes a record out of a drop folder. The sender's files are never edited, so each goes whole.
+
+A refused file stays and is named, since it may be the only copy of its other records.
+"""
 
 import io
 from collections.abc import Collection, Iterator
@@ -13,7 +16,7 @@ from fcd.limits import Limits
 from fcd.readers import detect_format, read_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import CHUNK_BYTES, Source
-from fcd_manager.drop_folders.folder import ANSWERS, ID_PREFIX, folders_of, handed_back
+from fcd_manager.drop_folders.folder import ANSWERS, ID_PREFIX, REFUSED, folders_of, handed_back
 from fcd_manager.history.identity import texts_of
 from fcd_manager.tables import Feed, StoredMessage
 from fcd_manager.upkeep.mentions import Mentions
@@ -23,10 +26,13 @@ _TEXT_FORMATS = ("csv", "json", "xml")
 
 def remove_dropped_files(
     session: Session, feed: Feed, limits: Limits, holding: Collection[str], mentions: Mentions
-) -> int:
-    """Remove the files of the `holding` messages and all that name the record, and count them."""
+) -> tuple[int, set[str]]:
+    """Remove the files of the `holding` messages and all that name the record.
+
+    Give their count, and the folders of the refused ones.
+    """
     if not feed.drop_folder:
-        return 0
+        return 0, set()
     drop, options = Path(feed.drop_folder), ReadOptions(**feed.reader)
     kept = select(StoredMessage.id, StoredMessage.client_id).filter_by(
         feed=feed.name, is_expired=False
@@ -45,9 +51,12 @@ def remove_dropped_files(
             return mentions.are_among(_texts_in(file, options, limits))
         return False
 
-    count = 0
+    count, refused = 0, set()
     try:
         for file in filter(is_due, handed_back(drop, theirs)):
+            if file.parent.parent.name == REFUSED:
+                refused.add(str(file.parent.relative_to(drop)))
+                continue
             file.unlink(missing_ok=True)
             count += 1
             with suppress(OSError):
@@ -56,7 +65,7 @@ def remove_dropped_files(
         raise OutputError(
             f"the drop folder {drop} cannot be erased from: {error.strerror}"
         ) from error
-    return count
+    return count, refused
 
 
 def _texts_in(file: Path, options: ReadOptions, limits: Limits) -> Iterator[pl.Series]:

@@ -133,6 +133,7 @@ def erase_all(
     if not rewritten:
         return None
     erasure.remains = [
+        *dict.fromkeys(erasure.remains),
         *purge(context.database, list(rewritten)),
         *([_UNTIL_REMOVED] if erasure.removals else []),
         *_in_kafka(context, feed),
@@ -173,9 +174,11 @@ def _erase_one(
             find_shared_values(lenient, session, feed, traces)
         # These go first, since only the stored messages tell which files held the record.
         holding = {message for message, numbers in found[0].numbers.items() if numbers}
-        total.dropped_files += remove_dropped_files(
+        removed, refused = remove_dropped_files(
             session, feed, context.limits, holding, found[0].mentions
         )
+        total.dropped_files += removed
+        total.remains += (f"the drop folder's {each}, which holds it" for each in sorted(refused))
     tables: set[type[SQLModel]] = {*_HOLDING_VALUES}
     for each, traces in zip(feeds, found, strict=True):
         search = _Search(each, traces, heads[each.name], lenient, damaged)
