@@ -10,8 +10,8 @@ from fcd.scoring.absent_terms import AbsentTermError
 from tests.support.catalogues import CLASS, irdi
 from tests.support.scoring import read
 
-XML = "<x><from><by>a</by></from><from><by>b</by></from><all><v><sku>1</sku></v></all></x>"
-JSON = '{"from": [{"by": "a"}, {"by": "b"}], "all": {"v": [{"sku": "1"}]}}'
+XML = "<x><link><by>a</by></link><link><by>b</by></link><all><v><sku>1</sku></v></all></x>"
+JSON = '{"links": [{"by": "a"}, {"by": "b"}], "all": {"v": {"sku": "1"}}}'
 
 
 @pytest.mark.parametrize(("suffix", "content"), [(".xml", XML), (".json", JSON)])

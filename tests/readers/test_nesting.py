@@ -241,3 +241,15 @@ def test_an_unlike_list_beside_the_records_is_refused(content, terms):
 def test_the_lists_of_an_envelope_are_no_records(name, items):
     content = f'{{"{name}":{items},"tags":["a","b"],"none":[],"vendors":[{{"id":1}}]}}'
     assert table(content, ["id"]).collect().to_dicts() == [{"id": "1"}]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<x><link><by>a</by></link><link><by>b</by></link><all><v><sku>1</sku></v></all></x>",
+        '{"links": [{"by": "a"}, {"by": "b"}], "all": {"v": {"sku": "1"}}}',
+    ],
+)
+def test_an_envelopes_list_is_not_taken_for_the_records_beside_a_single_one(content):
+    with pytest.raises(InputError, match=r"all/v.*--record"):
+        table(content, [])
