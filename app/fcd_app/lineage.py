@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
-from sqlmodel import Session, select
+from sqlmodel import Session, func, select
 
 from fcd.storage.columns import now
 from fcd.storage.database import Database, insert_if_absent
@@ -18,7 +18,9 @@ from fcd_120.exchanges.expectations.watch import watch
 from fcd_120.exchanges.outbox.configuration import may_be_configured
 from fcd_120.exchanges.outbox.sending import Sender
 from fcd_120.exchanges.receipts import Deliveries
+from fcd_120.exchanges.tables import Backend
 from fcd_120.lineage.rebuilding import rebuild_if_due
+from fcd_120.lineage.retention import expire_runs
 from fcd_app.settings import Settings
 from fcd_manager.completed import DELIVERIES, hand_over
 from fcd_manager.context import Context
@@ -49,25 +51,38 @@ def deliveries(manager: Context) -> Deliveries:
     return DELIVERIES
 
 
-def expire(manager: Context, *, by_whole_days: bool = False) -> dict[str, int]:
+def expire(
+    settings: Settings, manager: Context, *, by_whole_days: bool = False
+) -> tuple[dict[str, int], int]:
     """Let lineage expire with each feed's history, and layouts with their last result.
 
-    The graph is then made anew, so a server goes `by_whole_days`. Returns exchanges by feed.
+    The graph is then made anew, so a server goes `by_whole_days`. Returns how many exchanges of
+    each feed are gone, and how many runs of other systems.
     """
-    database, counts = manager.database, {}
+
+    def start_of(retention: str) -> datetime:
+        kept, today = duration_of(retention), now()
+        if by_whole_days and kept >= timedelta(days=1):
+            today = today.replace(hour=0, minute=0, second=0, microsecond=0)
+        return today - kept
+
+    database, counts, runs = manager.database, {}, 0
     with database.read() as session:
         feeds = feeds_with_retention(session)
+        sent = session.exec(select(func.min(Backend.position))).one()
     for feed in feeds:
         if feed.keep_history:
-            kept, today = duration_of(feed.keep_history), now()
-            if by_whole_days and kept >= timedelta(days=1):
-                today = today.replace(hour=0, minute=0, second=0, microsecond=0)
             forget = partial(forget_headers, around_damage(manager)[0])
-            counts[feed.name] = retention.expire(database, feed.name, today - kept, forget)
-    if feeds:
+            before = start_of(feed.keep_history)
+            counts[feed.name] = retention.expire(database, feed.name, before, forget)
+    if settings.keep_lineage:
+        before, own = start_of(settings.keep_lineage), settings.lineage_namespace
+        runs = expire_runs(database, before, own, sent if settings.lineage_forward else None)
+    if feeds or settings.keep_lineage:
         rebuild_if_due(database)
+    if feeds:
         remove_unused_layouts(database, manager.workshop.blobs)
-    return counts
+    return counts, runs
 
 
 def senders_of(settings: Settings, database: Database) -> dict[str, Sender]:
@@ -86,7 +101,7 @@ def chores_of(settings: Settings, manager: Context) -> dict[str, "Chore"]:
     senders = senders_of(settings, manager.database)
     return {
         "graph": (2, partial(entering.keep_up, manager.database)),
-        "old lineage": (3600, partial(expire, manager, by_whole_days=True)),
+        "old lineage": (3600, partial(expire, settings, manager, by_whole_days=True)),
         "expectations": (2, partial(_watch_jobs, manager)),
         **{f"backend {name}": (1, sender.send) for name, sender in senders.items()},
     }

@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, Settin
 from fcd.errors import FcdError
 from fcd.front_door import DEFAULT_PREFIX as DEFAULT_TOPIC_PREFIX
 from fcd.limits import Limits
+from fcd.values.durations import DURATION
 from fcd_dictionary.identifiers import DEFAULT_PREFIX, checked_prefix
 
 _BY_COMMAS = BeforeValidator(lambda given: given.replace(",", " ").split() if given else ())
@@ -34,6 +35,7 @@ class Settings(BaseSettings):
 
     lineage_namespace: str = Field(default="fcd", pattern=r"^[!-~]{1,100}$")
     lineage_forward: bool = False
+    keep_lineage: str | None = Field(default=None, pattern=f"^{DURATION}$")
 
     webhook_networks: Annotated[tuple[IPv4Network | IPv6Network, ...], NoDecode, _BY_COMMAS] = ()
 

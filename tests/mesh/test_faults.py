@@ -54,6 +54,7 @@ def mesh(tmp_path, broker, postgresql):
         "database": postgresql.new_database(),
         "deadline_seconds": 10,
         "lineage_forward": "",
+        "keep_lineage": "",
     }
 
     def server_of(name):

@@ -38,15 +38,17 @@ def erase(
 
 
 def expire(as_json: AsJson = False) -> None:
-    """Apply every feed's retention now. A running server does so by itself."""
+    """Apply all retention now. A running server does so by itself."""
     with managing() as (manager, _caller):
         with manager.database.read() as session:
             feeds = retention.feeds_with_retention(session)
         done = [retention.expire(manager, feed) for feed in feeds]
-        exchanges = lineage.expire(manager)
+        exchanges, runs = lineage.expire(load_settings(), manager)
     for each in done:
         each.exchanges = exchanges.get(each.feed, 0)
     show_table(done, list(retention.Expiry.model_fields), as_json=as_json)
+    if runs and not as_json:
+        print(f"{count_of(runs, 'run')} of other systems left lineage")
 
 
 def backup(

@@ -157,11 +157,8 @@ def _holds_records_too(other: Branch, best: Branch, held: Counter[Branch]) -> bo
         return False
     if _is_list(other) and other.count and (other.children or not best.children):
         return True
-    if (
-        is_technical(best, other)
-        and not held[best]
-        and any(c.is_term for c in other.children.values())
-    ):
+    has_terms = any(each.is_term for each in other.children.values())
+    if has_terms and is_technical(best, other) and not held[best]:
         return True  # an envelope's list beside a single record
     own, theirs = _names_under(other), _names_under(best)
     shared, is_without_terms = own & theirs, held[best] and not held[other]
