@@ -38,6 +38,9 @@ class Spool:
     def __len__(self) -> int:
         return len(self._batches)
 
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        return map(self.__getitem__, range(len(self)))
+
     def append(self, batch: pl.DataFrame) -> int:
         """Keep a batch, and return its index."""
         self._bytes_held += batch.estimated_size() + CELL_BYTES * batch.height * batch.width

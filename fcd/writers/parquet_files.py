@@ -1,11 +1,13 @@
 """`passed.parquet` and `quarantined.parquet`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from typing import IO
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
 from fcd.report.model import Report
+from fcd.tables.batching import batch_records
 from fcd.tables.spool import Spool
 from fcd.writers.target import VERDICTS, ResultBatch, Target
 
@@ -24,11 +26,15 @@ class ResultWriter:
     def finish(self, _report: Report) -> None:
         for verdict, empty in self._target.split(self._target.no_records()).items():
             file = self._target.folder.open(f"{verdict}.parquet")
-            _scan(self._spools[verdict], empty.schema).sink_parquet(file)
+            write_parquet(self._spools[verdict], empty.schema, file)
 
 
-def _scan(spool: Spool, schema: pl.Schema) -> pl.LazyFrame:
-    def batches(*_pushed_down: object) -> Iterator[pl.DataFrame]:
-        return (spool[index] for index in range(len(spool)))
-
-    return register_io_source(batches, schema=schema)
+def write_parquet(
+    batches: Iterable[pl.DataFrame],
+    schema: pl.Schema,
+    file: IO[bytes],
+    metadata: dict[str, str] | None = None,
+) -> None:
+    """Polars holds a whole row group, so that of a wide table has few rows."""
+    scan = register_io_source(lambda *_pushed_down: iter(batches), schema=schema)
+    scan.sink_parquet(file, row_group_size=3 * batch_records(len(schema)), metadata=metadata)

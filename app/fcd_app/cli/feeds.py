@@ -176,9 +176,9 @@ def export_records(
         table.write(suffix, folder.open(out.name))
         folder.publish()
     if as_json:
-        print_json(table.facts | {"records": table.records.height})
+        print_json(table.facts | {"records": table.count})
     else:
-        records = count_of(table.records.height, "record")
+        records = count_of(table.count, "record")
         say([f"{out}: {records}; go on with the results after sequence {table.sequence}"])
 
 

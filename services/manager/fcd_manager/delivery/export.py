@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from io import IOBase
 from typing import IO, cast
 
 import polars as pl
@@ -12,7 +11,11 @@ from sqlmodel import col, select
 from fcd.access import Caller, Right
 from fcd.bus.envelope import Envelope
 from fcd.errors import ConflictError, ForbiddenError
-from fcd.tables.table import PASSED
+from fcd.tables.batching import batch_records
+from fcd.tables.spool import Spool
+from fcd.tables.table import PASSED, conformed
+from fcd.values.text import name_key
+from fcd.writers.parquet_files import write_parquet
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.feeds import log
@@ -25,8 +28,32 @@ from fcd_manager.results.files import TABLE_TYPES, write_table
 from fcd_manager.results.stored_results import Side
 from fcd_manager.tables import Delivery, DeliveryState, MessageState, StoredMessage
 
-_SHEET = "dq_record"  # no term has this name
+_SHEET, _FRAME, _ROW = "dq_record", "dq_findings", "dq_accuracy"  # no term has these names
 FORMATS = {"json": "application/json", **TABLE_TYPES}
+
+
+class _Records:
+    """Frames of terms, kept without their empty columns, and given back with every term."""
+
+    def __init__(self, none: pl.DataFrame) -> None:
+        self.none = none
+        self._spool = Spool()
+        self.wanted: list[tuple[int, pl.Series]] = []
+        """These are the frames to give, each with the positions of its rows."""
+
+    def add(self, frame: pl.DataFrame) -> tuple[int, pl.Series]:
+        if frame.schema != self.none.schema:
+            self.none = stacked([self.none, frame.clear()])
+        filled = (each for n, each in enumerate(frame) if not n or each.null_count() < len(each))
+        return self._spool.append(pl.DataFrame(list(filled))), pl.int_range(len(frame), eager=True)
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        schema = self.none.schema
+        names = {name_key(name): name for name in schema}
+        for index, rows in self.wanted:
+            frame = self._spool[index][rows].rename(lambda name: names[name_key(name)])
+            for some in frame.iter_slices(batch_records(len(schema))):
+                yield pl.DataFrame(list(conformed(some, schema)))
 
 
 @dataclass(frozen=True)
@@ -35,24 +62,29 @@ class Export:
     sequence: int
     """The receiver goes on with the results after this one."""
     key: list[str]
-    records: pl.DataFrame
+    records: _Records
     """They have the receiver's terms and values, and none of FCD's own columns."""
 
     @property
     def facts(self) -> dict[str, object]:
         return {"feed": self.feed, "sequence": self.sequence, "key": self.key}
 
+    @property
+    def count(self) -> int:
+        return sum(len(rows) for _, rows in self.records.wanted)
+
     def write(self, suffix: str, file: IO[bytes]) -> None:
         """JSON and Parquet also hold the sequence and the key."""
-        facts = json.dumps(self.facts)
+        facts, none = json.dumps(self.facts), self.records.none
         if suffix == "parquet":
-            self.records.write_parquet(file, metadata={"fcd": facts})
+            write_parquet(self.records, none.schema, file, {"fcd": facts})
         elif suffix == "json":
-            file.write(f'{facts[:-1]}, "records": '.encode())
-            self.records.write_json(cast(IOBase, file))
-            file.write(b"}\n")
+            file.write(f'{facts[:-1]}, "records": ['.encode())
+            for number, batch in enumerate(self.records):
+                file.write(f"{',' if number else ''}{batch.write_json()[1:-1]}".encode())
+            file.write(b"]}\n")
         else:
-            write_table(self.records, "records", suffix, file)
+            write_table(none, self.records, "records", suffix, file)
 
 
 def export(context: Context, caller: Caller, name: str) -> Export:
@@ -74,44 +106,49 @@ def export(context: Context, caller: Caller, name: str) -> Export:
         )
         latest = session.exec(entries.limit(1)).first()
         if latest is None:
-            return Export(name, sequence, [], pl.DataFrame())
+            return Export(name, sequence, [], _Records(pl.DataFrame()))
         envelope = Envelope.from_json(latest.envelope)
         program = context.program(envelope.plan, envelope.shape)
         columns = context.decode(program).columns
         none = pl.DataFrame(schema={each.name: each.schema[each.key] for each in columns})
         terms = {each.key for each in key_columns(program.plan, program.columns)}
         key = [each.name for each in columns if each.key in terms]
+        records = _Records(none)
         if is_keyed(program.plan):
-            records = _from_history(ReceiversTable(context, session, feed), none, key)
+            _add_history(records, ReceiversTable(context, session, feed), key)
         else:
             replaced = select(Delivery.id).filter_by(feed=name, state=DeliveryState.REPLACED.value)
             standing = entries.where(col(StoredMessage.id).not_in(replaced))
             with session.exec(standing.execution_options(yield_per=100)) as newest_first:
-                backwards = list(_from_results(context, newest_first))
-            records = stacked([none, *reversed(backwards)])
+                messages = _from_results(context, newest_first)
+                backwards = [list(map(records.add, frames)) for frames in messages]
+            records.wanted = [each for frames in reversed(backwards) for each in frames]
     return Export(name, sequence, key, records)
 
 
-def _from_history(table: ReceiversTable, none: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+def _add_history(records: _Records, table: ReceiversTable, key: list[str]) -> None:
     """A value map may give several records one key. The receiver then has the latest."""
-    frames = [
-        table.as_received(lot, lot.program.columns).hstack([lot.records["sheet"].alias(_SHEET)])
-        for lot in table.lots(table.versions(None))
-    ]
-    if not frames:
-        return none
-    records = stacked([none, *frames]).sort(_SHEET, maintain_order=True).drop(_SHEET)
-    if terms := [records[name] for name in key if name in records]:
-        keys = pl.DataFrame(terms)
-        is_keyless = keys.select(pl.all_horizontal(pl.all().is_null())).to_series()
-        records = records.filter(keys.to_struct().is_last_distinct() | is_keyless)
-    return records
+    terms, places = set(map(name_key, key)), []
+    for lot in table.lots(table.versions(None)):
+        frame = table.as_received(lot, lot.program.columns)
+        index, rows = records.add(frame)
+        keys = (frame[name] for name in frame.columns if name_key(name) in terms)
+        place = pl.DataFrame([*keys, lot.records["sheet"].alias(_SHEET), rows.alias(_ROW)])
+        places.append(place.with_columns(pl.lit(index).alias(_FRAME)))
+    if not places:
+        return
+    held = stacked(places).sort(_SHEET, maintain_order=True)
+    if (named := held.drop(_SHEET, _FRAME, _ROW)).width:
+        is_keyless = named.select(pl.all_horizontal(pl.all().is_null())).to_series()
+        held = held.filter(named.to_struct().is_last_distinct() | is_keyless)
+    by_frame = held.select(_FRAME, _ROW).group_by(_FRAME, maintain_order=True)
+    records.wanted = [(cast(int, index), rows[_ROW]) for (index,), rows in by_frame]
 
 
 def _from_results(
     context: Context, newest_first: Iterable[StoredMessage]
-) -> Iterator[pl.DataFrame]:
-    """Without a key, the table is what has passed since the last snapshot. It comes backwards."""
+) -> Iterator[Iterator[pl.DataFrame]]:
+    """Without a key, the table is what has passed since the last snapshot."""
     for message in newest_first:
         if message.is_expired:
             raise ConflictError(
@@ -119,8 +156,9 @@ def _from_results(
             )
         copy = Copy(context, message, Side.RECEIVER)
         columns = copy.perspective.wording.columns
-        for batch in reversed(list(copy.batches())):
-            passed = batch.records.filter(PASSED)
-            yield pl.DataFrame([passed[each.key].alias(each.name) for each in columns])
+        passed = (batch.records.filter(PASSED) for batch in copy.batches())
+        yield (
+            pl.DataFrame([rows[each.key].alias(each.name) for each in columns]) for rows in passed
+        )
         if copy.is_snapshot:
             return

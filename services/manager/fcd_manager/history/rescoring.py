@@ -53,8 +53,9 @@ class Lot:
 
     @property
     def ruled(self) -> pl.DataFrame:
-        inputs = [each for each in (RECORD, OFFSET, *self.shape.schema) if each in self.records]
-        return with_clock(with_rulings(self.records.select(inputs), self.rulings), self.clock)
+        held = {column.name: column for column in self.records}
+        inputs = [held[each] for each in (RECORD, OFFSET, *self.shape.schema) if each in held]
+        return with_clock(with_rulings(pl.DataFrame(inputs), self.rulings), self.clock)
 
     @property
     def comparing(self) -> list[Check]:

@@ -73,7 +73,8 @@ def meeting(standing: pl.DataFrame, records: pl.DataFrame, shape: Shape) -> pl.D
 
 def filled_up(records: pl.DataFrame, shape: Shape) -> pl.DataFrame:
     """A column that a fix has added to the shape is empty in the records."""
-    absent = {key: dtype for key, dtype in shape.schema.items() if key not in records.columns}
+    present = set(records.columns)
+    absent = {key: dtype for key, dtype in shape.schema.items() if key not in present}
     return records.hstack([nulls(key, absent[key], records.height) for key in absent])
 
 

@@ -6,7 +6,7 @@ plan and the clock of that time.
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 
 import polars as pl
 from sqlmodel import Session
@@ -20,7 +20,7 @@ from fcd.scoring.outputs import Output
 from fcd.scoring.rulings import RulingKind
 from fcd.scoring.sensitive import MASK
 from fcd.storage.columns import microseconds, moment_at
-from fcd.tables.table import ACCURACY, COMPLETENESS, ROW
+from fcd.tables.table import ACCURACY, COMPLETENESS, ROW, Column
 from fcd.values.text import clean_text, name_key
 from fcd_manager.context import Context
 from fcd_manager.history import standing
@@ -53,7 +53,11 @@ class Narrator:
     ) -> None:
         self._versions = [each for each in versions if each.facts["state"] != State.VANISHED]
         self._latest = latest = (self._versions or versions)[-1]
-        self._message = cache(lambda name: session.get_one(StoredMessage, name))
+        self._sent = [
+            (each, {name_key(name): text for name, text in each.sent.items()})
+            for each in self._versions or [latest]
+        ]
+        self._message = cache(partial(_message_with_columns, session))
         sheet, clock = sheets[latest.facts["sheet"]], moment_at(latest.facts["at"])
         plan, rule_version = sheet.plan, sheet.rule_version
         message_id = latest.facts[MESSAGE] if sheet.cause == Cause.SENT else None
@@ -63,7 +67,7 @@ class Narrator:
         snapshot = last_snapshot(session, feed.name, until)
         if snapshot and snapshot.first_at > clock:
             message_id, clock = snapshot.message_id, snapshot.first_at
-            plan = Envelope.from_json(self._message(message_id).envelope).plan
+            plan = self._message(message_id)[1].plan
             rule_version = snapshot.rule_version
         self._waivers = {each.name: each for each in rulings if _waives_at(each, clock)}
         self._program = context.program(plan, latest.stored.shape)
@@ -111,12 +115,12 @@ class Narrator:
 
     def _story(self, output: Output) -> ValueStory:
         column, latest = output.column, self._latest
-        value = self._records.select(text_of(column)).item()
+        value = self._records[column.key].to_frame().select(text_of(column)).item()
         identity: object = column.key
         steps, origin = [], None
         if column.name in latest.sent:
             origin = self._origin(column.name)
-            given = self._frame.select(text_of(column)).item()
+            given = self._frame[column.key].to_frame().select(text_of(column)).item()
             shown, before = (latest.masked(column.name, each) for each in (value, given))
             if fix := latest.fixes.get(column.name):
                 sent = latest.masked(column.name, latest.sent[column.name])
@@ -140,18 +144,13 @@ class Narrator:
         return ValueStory(term=column.name, value=shown, origin=origin, steps=steps, checks=checks)
 
     def _origin(self, term: str) -> Origin | None:
-        def sent_in(version: Version) -> str | None:
-            return {name_key(name): text for name, text in version.sent.items()}.get(name_key(term))
-
-        first = self._latest
-        for earlier in reversed(self._versions):
-            if sent_in(earlier) != sent_in(first):
+        key, (first, sent) = name_key(term), self._sent[-1]
+        for earlier, theirs in reversed(self._sent):
+            if theirs.get(key) != sent.get(key):
                 break
-            first = earlier if name_key(term) in map(name_key, earlier.sent) else first
-        message = self._message(first.facts[MESSAGE])
-        envelope = Envelope.from_json(message.envelope)
-        columns = {name_key(column.name): column for column in envelope.shape.columns}
-        if (column := columns.get(name_key(term))) is None or column.is_added:
+            first = earlier if key in theirs else first
+        message, envelope, columns = self._message(first.facts[MESSAGE])
+        if (column := columns.get(key)) is None or column.is_added:
             return None
         return Origin(
             sender=message.sender,
@@ -228,6 +227,14 @@ class Narrator:
         elif held is None:
             told.outcome = "not applicable"
         return told
+
+
+def _message_with_columns(
+    session: Session, message_id: str
+) -> tuple[StoredMessage, Envelope, dict[str, Column]]:
+    message = session.get_one(StoredMessage, message_id)
+    envelope = Envelope.from_json(message.envelope)
+    return message, envelope, {name_key(column.name): column for column in envelope.shape.columns}
 
 
 def _waives_at(ruling: Ruling, clock: datetime) -> bool:

@@ -3,9 +3,10 @@
 import json
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +19,7 @@ from fcd.tables.table import PASSED
 from fcd.values.text import as_json_array
 from fcd.writers import writer_for
 from fcd.writers.findings_file import FindingsWriter
+from fcd.writers.parquet_files import write_parquet
 from fcd.writers.target import VERDICTS, Target, Writer
 from fcd_manager.results.copies import Copy
 
@@ -83,7 +85,8 @@ def write_file(copy: Copy, name: str, file: IO[bytes]) -> None:
 def _write_file(copy: Copy, name: str, file: IO[bytes]) -> None:
     stem, suffix = name.split(".")
     if stem in _KEYS:
-        write_table(copy.keys(stem), stem, suffix, file)
+        keys = copy.keys(stem)
+        write_table(keys.clear(), [keys], stem, suffix, file)
         return
     report = copy.report()
     if stem == "report":
@@ -104,23 +107,29 @@ def _write_file(copy: Copy, name: str, file: IO[bytes]) -> None:
         writer.finish(report)
 
 
-def write_table(records: pl.DataFrame, title: str, suffix: str, file: IO[bytes]) -> None:
-    """Write a frame of terms. Where a format has no lists, a repeated term is a JSON array."""
+def write_table(
+    none: pl.DataFrame, batches: Iterable[pl.DataFrame], title: str, suffix: str, file: IO[bytes]
+) -> None:
+    """Write frames with the terms of `none`. Where a format has no lists, they are JSON arrays."""
     if suffix not in TABLE_TYPES:
         raise FcdError(f"unknown format '{suffix}' (of {', '.join(TABLE_TYPES)})")
-    if suffix in ("parquet", "jsonl"):
-        (records.write_parquet if suffix == "parquet" else records.write_ndjson)(file)
-        return
-    lists = (n for n, column in enumerate(records) if isinstance(column.dtype, pl.List))
-    flat = records.with_columns(as_json_array(pl.nth(n)).alias(records.columns[n]) for n in lists)
-    if suffix == "xlsx":
+    lists = [n for n, column in enumerate(none) if isinstance(column.dtype, pl.List)]
+    as_text = [as_json_array(pl.nth(n)).alias(none.columns[n]) for n in lists]
+    if suffix == "parquet":
+        write_parquet(batches, none.schema, file)
+    elif suffix == "jsonl":
+        for batch in batches:
+            batch.write_ndjson(file)
+    elif suffix == "xlsx":
         from fcd.writers.workbook import TextSheet, write_workbook
 
-        sheet = TextSheet(title, flat.columns)
-        sheet.add(flat)
+        sheet = TextSheet(title, none.columns)
+        for batch in batches:
+            sheet.add(batch.with_columns(as_text))
         write_workbook(file, [sheet])
-    elif flat.width:
-        flat.write_csv(file)
+    elif none.width:
+        for number, batch in enumerate(chain([none], batches)):
+            batch.with_columns(as_text).write_csv(file, include_header=not number)
 
 
 def _writer_of(stem: str, suffix: str, target: Target) -> Writer:
