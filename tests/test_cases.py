@@ -13,6 +13,10 @@ CASES = [
     for case in tomllib.loads(file.read_text(encoding="utf-8"))["case"]
 ]
 
+GIVEN = {"name", "input", "file", "data", "encoding", "rules", "args", "beside"}
+OF_ANY_RUN = {"exit", "says", "hides"}
+OF_A_RESULT = {"report", "keeps", "completeness", "accuracy", "quarantined", "findings"}
+
 
 def level(value):
     """TOML has no null, so the cases write nan for "no level"."""
@@ -24,7 +28,15 @@ def test_case(fcd, case):
     run_case(fcd, case)
 
 
+@pytest.mark.parametrize("more", [{"quarantine": [1]}, {"exit": 2, "quarantined": [1]}])
+def test_an_expectation_that_would_be_ignored_fails_its_case(fcd, more):
+    with pytest.raises(AssertionError, match="nothing looks at"):
+        run_case(fcd, {"data": "id\n1\n", "exit": 0, **more})
+
+
 def run_case(fcd, case, *options):
+    ignored = case.keys() - GIVEN - OF_ANY_RUN - (set() if case["exit"] == 2 else OF_A_RESULT)
+    assert not ignored, f"nothing looks at {sorted(ignored)}"
     for name, text in case.get("beside", {}).items():
         fcd.write(name, text)
     if "input" in case:
