@@ -61,7 +61,8 @@ def may_hide_one(text: bytes, delimiter: str = "") -> bool:
 def is_in_clean(columns: Iterable[pl.Series], *, may_hide: bool) -> bool:
     """Tell whether there is one among clean values, of which none starts with `=` or `@`."""
     return any(
-        _at_start(texts, are_clean=True) is not None or (may_hide and _inside(texts) is not None)
+        _at_start(texts, are_clean=True) is not None
+        or (may_hide and _inside(texts, _joined(texts)) is not None)
         for texts in columns
     )
 
@@ -115,17 +116,22 @@ def _first_formula(inputs: Sequence[pl.Series]) -> pl.Series:
 
 def _are_formulas(texts: pl.Series) -> pl.Series | None:
     """None stands for no such value. Nearly all columns show that without the patterns."""
-    at_start, inside = _at_start(texts), _inside(texts)
+    if not may_hold_one(joined := _joined(texts)):
+        return None
+    at_start, inside = _at_start(texts), _inside(texts, joined)
     return inside if at_start is None else at_start if inside is None else at_start | inside
 
 
-def _inside(texts: pl.Series) -> pl.Series | None:
+def _joined(texts: pl.Series) -> bytes:
     values = texts.explode() if isinstance(texts.dtype, pl.List) else texts
     if len(values) <= FEW_VALUES:
-        may_be = any(may_hold_one(text.encode()) for text in values.to_list() if text)
-    else:
-        joined = values.str.join("").cast(pl.Binary)[0]
-        may_be = may_hold_one(joined) and any(mark in joined for mark in b";\t\r\n")
+        return "".join(filter(None, values.to_list())).encode()
+    joined: bytes = values.str.join("").cast(pl.Binary)[0]
+    return joined
+
+
+def _inside(texts: pl.Series, joined: bytes) -> pl.Series | None:
+    may_be = may_hold_one(joined) and any(mark in joined for mark in b";\t\r\n")
     return _where(texts, lambda text: cleaned(text).str.contains(_INNER)) if may_be else None
 
 
