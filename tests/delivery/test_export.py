@@ -45,3 +45,10 @@ def test_batches_with_other_terms_make_one_table_in_every_format(wall, fcd, monk
         rows = read(fcd.folder / f"t.{suffix}")
         assert {frozenset(row) for row in rows} == {frozenset(["id", "a", "b", "c"])}
         assert [{term: text for term, text in row.items() if text} for row in rows] == TABLE
+
+
+def test_a_feed_without_a_message_gives_an_empty_table(wall, fcd):
+    wall.add_feed({"key": ["id"]})
+    for suffix in ("csv", "json", "jsonl", "parquet"):
+        assert fcd("feed", "export", "f", "--out", f"t.{suffix}", "--json").json["records"] == 0
+        assert READERS[suffix](fcd.folder / f"t.{suffix}") == []
