@@ -22,7 +22,7 @@ lint: install
 	$(BIN)/lint-imports --no-logo
 
 # The tests start hundreds of processes, which may be told to write no bytecode themselves.
-COMPILE := $(BIN)/python -m compileall -q app console dictionary fcd icsapi services
+COMPILE := $(BIN)/python -m compileall -q app console dictionary fcd icsapi runtime services
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 quick: install

@@ -15,14 +15,14 @@ from fcd.errors import Place
 from fcd.lexicon import Gap, GapKind
 from fcd.limits import NO_LIMITS
 from fcd.rules.document import Node
-from fcd.storage.bulk import insert_frame
-from fcd_dictionary.likeness import sort_keys
-from fcd_dictionary.reference_lists import register_rows
-from fcd_dictionary.rule_sets import register_rules
+from fcd_dictionary.lists.reference_lists import register_rows
+from fcd_dictionary.rule_sets.rule_sets import register_rules
 from fcd_dictionary.tables import Concept, Term, TermKey
-from fcd_dictionary.term_pages import write_pages
-from fcd_dictionary.unknown_terms import note_gaps
-from fcd_dictionary.vocabularies import VocabularySettings, set_vocabulary
+from fcd_dictionary.terms.likeness import sort_keys
+from fcd_dictionary.terms.term_pages import write_pages
+from fcd_dictionary.terms.unknown_terms import note_gaps
+from fcd_dictionary.terms.vocabularies import VocabularySettings, set_vocabulary
+from fcd_runtime.storage.bulk import insert_frame
 
 THINGS = """account actuator adapter axle battery bearing belt blade boiler bolt bracket brake cable
     carrier chain clamp clutch coil compressor connector container cooler coupling customer

@@ -16,7 +16,7 @@ from exchange import fcd, serving
 from flows_network import Workload
 from measure import FCD, machine, run_once
 
-from tests.flows.naive import Naive
+from tests.services.fcd120.flows.naive import Naive
 
 NAIVE_SECONDS = 5
 HUBS = [f"database {number}" for number in range(4)]

@@ -26,8 +26,8 @@ from mesh_records import stored, wait_until_recorded
 from xml_workload import data_element
 
 from deploy.kafka import Broker
-from fcd.bus.envelope import MANAGER, SERVICES
-from fcd.bus.kafka.cluster import LARGEST_RECORD, Cluster
+from fcd_runtime.bus.envelope import MANAGER, SERVICES
+from fcd_runtime.bus.kafka.cluster import LARGEST_RECORD, Cluster
 from tests.support.databases import postgresql
 
 TOPICS = {"baseline": ("baseline.in", "baseline.out"), "mesh": ("fcd.in.a", "fcd.out.b")}

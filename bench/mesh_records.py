@@ -10,8 +10,8 @@ from fcd_app.installation import connect
 from fcd_app.settings import Settings
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
-from fcd_manager.tables import MessageState, StoredMessage
-from fcd_manager.watching.tables import Level
+from fcd_manager.feeds.tables import MessageState, StoredMessage
+from fcd_manager.history.tables import Level
 
 LONGEST_WAIT_SECONDS = 900
 

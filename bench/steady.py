@@ -20,7 +20,7 @@ from measure import FCD, cpu_seconds, machine, make_workload
 from mesh import broker_and_database, start_service
 from mesh_records import stored, wait_until_recorded
 
-from fcd.bus.envelope import SERVICES
+from fcd_runtime.bus.envelope import SERVICES
 from icsapi import Client
 
 RECORDS, PARTS = 10, 6

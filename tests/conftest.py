@@ -9,10 +9,13 @@ from deploy.hdfs import Hdfs
 from fcd.files import path_of
 from fcd.spark.session import session
 from tests.support import brokers, databases, quick, schedule, shortcuts
+from tests.support.answers import Exchange
 from tests.support.clocks import Clock
 from tests.support.commands import Commands
 from tests.support.cranked import firewall
+from tests.support.dictionaries import SUPPLIERS
 from tests.support.programs import program
+from tests.support.server import Server
 
 settings.register_profile(
     "seeded",
@@ -143,3 +146,36 @@ def database_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'test.db'}"
     return request.getfixturevalue(request.param).new_database()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        running.command("dictionary", "import", running.write(".csv", SUPPLIERS))
+        yield running
+
+
+@pytest.fixture
+def erp(server):
+    return server.app("--vocabulary", "erp")
+
+
+@pytest.fixture
+def crm(server):
+    return server.app("--vocabulary", "crm")
+
+
+@pytest.fixture
+def plain(server):
+    return Exchange(server, server.app(), server.app())
+
+
+@pytest.fixture
+def translated(server, erp, crm):
+    return Exchange(server, erp, crm)
+
+
+@pytest.fixture
+def wall_on_each_database(fcd, monkeypatch, database_url):
+    with firewall(fcd, monkeypatch, database_url) as opened:
+        yield opened

@@ -6,13 +6,13 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from fcd import __version__
-from fcd.bus.envelope import Envelope
-from fcd.bus.kafka.cluster import DEAD_LETTERS, Cluster
-from fcd.bus.kafka.records import NOTES, ORIGIN, REASON
-from fcd.bus.lanes import STATIONS
 from fcd.front_door import MEANINGS, REPLY, Header
 from fcd.messages.model import NAMESPACE, MessageType
-from fcd_manager.front_door.calls import CALLS
+from fcd_manager.connectors.front_door.calls import CALLS
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.bus.kafka.cluster import DEAD_LETTERS, Cluster
+from fcd_runtime.bus.kafka.records import NOTES, ORIGIN, REASON
+from fcd_runtime.bus.lanes import STATIONS
 
 Json = dict[str, Any]
 

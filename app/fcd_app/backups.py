@@ -24,22 +24,22 @@ from sqlmodel import Session
 
 from fcd import __version__
 from fcd.errors import DamagedError, FcdError, InputError, OutputError, Place
-from fcd.storage.blobs import BlobRef, Blobs
-from fcd.storage.columns import now
-from fcd.storage.database import Database
 from fcd_app import migrations
 from fcd_app.installation import blob_folder, connect, open_database
 from fcd_app.settings import Settings
-from fcd_manager.tables import Feed
-from fcd_manager.upkeep.damage import alert_damage
-from fcd_manager.upkeep.references import (
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.retention.damage import alert_damage
+from fcd_manager.retention.references import (
     SHARED_FOLDERS,
     referenced_blobs,
     referenced_layouts,
     referenced_plans,
     shared_files,
 )
-from fcd_manager.upkeep.revocations import Revocations, revocations_in
+from fcd_manager.retention.revocations import Revocations, revocations_in
+from fcd_runtime.storage.blobs import BlobRef, Blobs
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import Database
 
 FORMAT_VERSION = 1
 

@@ -10,29 +10,29 @@ from typing import TYPE_CHECKING
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import SQLModel, select
 
-from fcd.bus.bus import Bus
-from fcd.bus.envelope import folder_of
-from fcd.bus.service import Workshop
 from fcd.databases import cause_of, is_absent_file, parse_url, read_only, without_secrets
 from fcd.errors import FcdError, InputError, OutputError, Place
 from fcd.files import AnyPath, is_hdfs, path_of
-from fcd.storage.blobs import Blobs
-from fcd.storage.database import Database
 from fcd_110 import decode, examine
 from fcd_120.exchanges.erasure import mask_names
 from fcd_120.exchanges.store import store
 from fcd_app.checking.scorer import STAGES
 from fcd_app.migrations import SEEDED_TABLES, bring_up_to_date, revision_of
 from fcd_app.settings import Settings
-from fcd_manager.bursts import Bursts
 from fcd_manager.context import Context, Lineage, Timing
-from fcd_manager.feeds.edit_check import refuse_stopped_feeds
-from fcd_manager.feeds.runner import Runner
-from fcd_manager.tables import StoredMessage
-from fcd_manager.throttle import Throttle
+from fcd_manager.feeds.tables import StoredMessage
+from fcd_manager.publish.edit_check import refuse_stopped_feeds
+from fcd_manager.submissions.throttle import Throttle
+from fcd_runtime.bursts import Bursts
+from fcd_runtime.bus.bus import Bus
+from fcd_runtime.bus.envelope import folder_of
+from fcd_runtime.bus.service import PayloadStore
+from fcd_runtime.runner import Runner
+from fcd_runtime.storage.blobs import Blobs
+from fcd_runtime.storage.database import Database
 
 if TYPE_CHECKING:
-    from fcd.bus.kafka.cluster import Cluster
+    from fcd_runtime.bus.kafka.cluster import Cluster
 
 
 @contextmanager
@@ -118,7 +118,7 @@ def blob_folder(settings: Settings, *, create: bool = True) -> AnyPath:
 def cluster_of(settings: Settings) -> "Cluster | None":
     if settings.kafka is None:
         return None
-    from fcd.bus.kafka.cluster import Cluster
+    from fcd_runtime.bus.kafka.cluster import Cluster
 
     sizes = settings.kafka_partitions, settings.kafka_replication or -1
     return Cluster(settings.kafka, settings.kafka_prefix, *sizes, settings.kafka_options)
@@ -138,7 +138,7 @@ def manager_of(
     bursts, cluster = Bursts(), cluster_of(settings)
     return Context(
         database,
-        Workshop(_blobs_of(settings, database, create=takes_records)),
+        PayloadStore(_blobs_of(settings, database, create=takes_records)),
         examine,
         decode,
         STAGES,

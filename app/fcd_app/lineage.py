@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 
 from sqlmodel import Session, func, select
 
-from fcd.storage.columns import now
-from fcd.storage.database import Database, insert_if_absent
 from fcd.values.durations import duration_of
 from fcd_120.exchanges import entering, retention
 from fcd_120.exchanges.expectations.jobs import Breach
@@ -22,17 +20,19 @@ from fcd_120.exchanges.tables import Backend
 from fcd_120.lineage.rebuilding import rebuild_if_due
 from fcd_120.lineage.retention import expire_runs
 from fcd_app.settings import Settings
-from fcd_manager.completed import DELIVERIES, hand_over
+from fcd_manager.access.tables import Application
+from fcd_manager.alerts.tables import Alert
 from fcd_manager.context import Context
-from fcd_manager.tables import Application
-from fcd_manager.upkeep.damage import around_damage
-from fcd_manager.upkeep.headers import forget_headers
-from fcd_manager.upkeep.references import remove_unused_layouts
-from fcd_manager.upkeep.retention import feeds_with_retention
-from fcd_manager.watching.tables import Alert
+from fcd_manager.history.lineage import DELIVERIES, hand_over
+from fcd_manager.retention.damage import around_damage
+from fcd_manager.retention.expiry import feeds_with_retention
+from fcd_manager.retention.headers import forget_headers
+from fcd_manager.retention.references import remove_unused_layouts
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import Database, insert_if_absent
 
 if TYPE_CHECKING:
-    from fcd_manager.chores import Chore
+    from fcd_manager.tasks import Chore
 
 SECONDS_OF_A_COMMAND = 2
 """After a burst, a command enters only that much of the past. The graph is current all the same."""

@@ -11,19 +11,18 @@ from typing import IO
 from pydantic import BaseModel
 
 from fcd.access import Caller
-from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
 from fcd_manager.context import Context
-from fcd_manager.delivery import inbox, outbox
+from fcd_manager.delivery import files, inbox, outbox
 from fcd_manager.delivery.catching_up import feeds_behind
 from fcd_manager.delivery.deliverer import deliver_ended
 from fcd_manager.delivery.export import export
 from fcd_manager.feeds.log import Follower, until_done
-from fcd_manager.publish import intake
-from fcd_manager.publish.handovers import Handover
-from fcd_manager.publish.submission import Submission
+from fcd_manager.publish import submit
 from fcd_manager.requests import requests
-from fcd_manager.results import files
+from fcd_manager.submissions.handovers import Handover
+from fcd_manager.submissions.submission import Submission
+from fcd_runtime.reader_settings import ReaderSettings
 from icsapi.transport import Box, Json, Outgoing
 
 _SECONDS_BETWEEN_LOOKS = 0.05
@@ -49,7 +48,7 @@ class LocalTransport:
         submission = Submission(
             source, **given, rules=rules or None, reader=ReaderSettings(**reader)
         )
-        return _json(intake.submit(self._manager, self._caller, submission))
+        return _json(submit.submit(self._manager, self._caller, submission))
 
     def request(self, request: Json) -> Json:
         return _json(

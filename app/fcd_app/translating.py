@@ -11,10 +11,10 @@ from fcd.scoring.plan import Plan
 from fcd.tables.table import Shape
 from fcd_app.installation import open_database
 from fcd_app.settings import load_settings
-from fcd_dictionary.lexicons import Speaker, with_lexicons
-from fcd_dictionary.reference_lists import list_finder
-from fcd_dictionary.unknown_terms import note_gaps
-from fcd_dictionary.vocabularies import find_vocabulary
+from fcd_dictionary.lists.reference_lists import list_finder
+from fcd_dictionary.terms.lexicons import Speaker, with_lexicons
+from fcd_dictionary.terms.unknown_terms import note_gaps
+from fcd_dictionary.terms.vocabularies import find_vocabulary
 
 
 def translated(

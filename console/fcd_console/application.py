@@ -7,16 +7,16 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from fcd.errors import FcdError, NotFoundError, OvertakenError, StoppedFeedsError
-from fcd.web_errors import describe_error
 from fcd_console.addresses import STATIC_FOLDER
 from fcd_console.guard import Guard
 from fcd_console.host import Host
 from fcd_console.pages import ROUTERS
 from fcd_console.rendering import compile_templates
 from fcd_console.visit import Visit, visit_of
+from fcd_manager.access.people import has_admin
 from fcd_manager.context import Context
-from fcd_manager.people import has_admin
 from fcd_manager.quarantine.warming import warm_up
+from fcd_runtime.web.errors import describe_error
 
 _HEADINGS = {
     403: "You may not do this",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fcd_manager.audit_log import RECORD, EntryView
+from fcd_manager.access.audit_log import RECORD, EntryView
 
 Difference = tuple[str, str | None, str | None]
 """What has changed, from what, and to what."""

@@ -5,11 +5,11 @@ from functools import partial
 from sqlmodel import Session
 
 from fcd.access import Caller
-from fcd.storage.pages import every
-from fcd_dictionary.rule_sets import list_rule_sets
-from fcd_dictionary.vocabularies import list_vocabularies
-from fcd_manager.applications import list_applications
+from fcd_dictionary.rule_sets.rule_sets import list_rule_sets
+from fcd_dictionary.terms.vocabularies import list_vocabularies
+from fcd_manager.access.applications import list_applications
 from fcd_manager.feeds.feeds import list_feeds
+from fcd_runtime.storage.pages import every
 
 
 def application_names(session: Session, caller: Caller) -> list[str]:

@@ -11,11 +11,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fcd.access import Caller
 from fcd.errors import UnauthenticatedError
-from fcd.storage import edits
 from fcd_console import cookies
 from fcd_console.addresses import PREFIX, local_or_home, url
-from fcd_manager import people
+from fcd_manager.access import people
 from fcd_manager.context import Context
+from fcd_runtime.storage import edits
 
 OPEN_PAGES = frozenset([url("sign-in"), url("set-up")])
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fcd.errors import NotFoundError
-from fcd.storage.database import Database
 from fcd_console.addresses import url
-from fcd_manager.people import has_admin
+from fcd_manager.access.people import has_admin
+from fcd_runtime.storage.database import Database
 
 
 class Invitation:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from fcd.character_options import CHARACTER_OPTIONS, WORDS
-from fcd.reader_settings import ReaderSettings
 from fcd_console.visit import Visit
+from fcd_runtime.reader_settings import ReaderSettings
 
 
 def reader_settings(visit: Visit) -> ReaderSettings:

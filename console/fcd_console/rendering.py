@@ -9,11 +9,11 @@ from markupsafe import Markup
 
 from fcd.errors import count_of
 from fcd.report import wording
-from fcd.storage.columns import now
 from fcd.tables.skipped import with_skipped
 from fcd_console.addresses import static, url
 from fcd_console.encodings import ENCODINGS
 from fcd_console.navigation import SECTIONS
+from fcd_runtime.storage.columns import now
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 _DAYS_OF_RECENT = 14

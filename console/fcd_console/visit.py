@@ -15,7 +15,6 @@ from pydantic import ValidationError
 from starlette.datastructures import FormData, UploadFile
 
 from fcd.access import Caller, Right
-from fcd.bus.service import OUTAGES
 from fcd.errors import (
     EncodingError,
     FcdError,
@@ -25,15 +24,16 @@ from fcd.errors import (
     StoppedFeedsError,
 )
 from fcd.readers.source import Source, Upload
-from fcd.storage.pages import Page, Paging
-from fcd.web import entry_number
-from fcd.web_errors import status_of
-from fcd_120.listing import page_by_key
+from fcd_120.lineage.listing import page_by_key
 from fcd_console import cookies
 from fcd_console.encodings import EncodingChoice, encodings_for
 from fcd_console.rendering import render
 from fcd_manager.context import Context
-from fcd_manager.routes.uploads import file_name_of
+from fcd_manager.submissions.uploads import file_name_of
+from fcd_runtime.bus.service import OUTAGES
+from fcd_runtime.storage.pages import Page, Paging
+from fcd_runtime.web.errors import status_of
+from fcd_runtime.web.requests import entry_number
 
 Item = TypeVar("Item")
 

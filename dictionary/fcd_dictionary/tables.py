@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 from sqlmodel import Field, Index, Session, SQLModel
 
-from fcd.storage.audit import Subject
-from fcd.storage.columns import Document, LongText, Moment, Name, column, created
+from fcd_runtime.storage.audit import Subject
+from fcd_runtime.storage.columns import Document, LongText, Moment, Name, column, created
 
 LONGEST_TERM = 255
 LONGEST_IDENTIFIER = 290  # of an IRDI

@@ -5,7 +5,7 @@ import math
 import pytest
 from playwright.sync_api import expect
 
-from tests.flows.networks import COLT, RETAIL
+from tests.services.fcd120.flows.networks import COLT, RETAIL
 from tests.support.console import MARKUP, assert_usable
 
 

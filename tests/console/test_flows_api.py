@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.flows.networks import COLT
+from tests.services.fcd120.flows.networks import COLT
 
 
 @pytest.fixture

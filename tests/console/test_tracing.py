@@ -12,9 +12,9 @@ from fcd.access import Caller
 from fcd.readers.source import Source
 from fcd_app.installation import open_database
 from fcd_app.settings import Settings
-from fcd_manager.publish import intake
-from fcd_manager.publish.submission import Submission
-from fcd_manager.results import completion
+from fcd_manager.publish import submit
+from fcd_manager.results import service
+from fcd_manager.submissions.submission import Submission
 from tests.support.console import MARKUP
 from tests.support.cranked import HandCrankedMesh
 from tests.support.quarantine import Quarantine, supplier
@@ -110,9 +110,9 @@ def test_a_failed_message_names_its_service_to_its_sender_and_is_retried(console
         stalled = HandCrankedMesh(stored, Settings()).context
         source = Source("night.json", json.dumps([supplier("S2")]).encode())
         sender = Caller(held.sender.name, console.organization)
-        message_id = intake.submit(stalled, sender, Submission(source, held.receiver.name)).id
+        message_id = submit.submit(stalled, sender, Submission(source, held.receiver.name)).id
         assert steps_of(steward.get(f"/messages/{message_id}"))[-1] == "Under way"
-        completion.fail(stalled, message_id, "measure130: the disk is odd")
+        service.fail(stalled, message_id, "measure130: the disk is odd")
 
     page = steward.get(f"/messages/{message_id}")
     states = [each.partition(": ")[2] for each in page.texts("//ol[@class='stations']//small")]

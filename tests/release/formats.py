@@ -1,12 +1,12 @@
 """The documents that FCD stores, each with the version of its format."""
 
-from fcd.bus import completed, envelope
 from fcd.rules import model
 from fcd.scoring import plan
 from fcd_120.flows import tables as flows
 from fcd_120.lineage import log
-from fcd_manager.history import case_counts, sheets
+from fcd_manager.history.storage import case_counts, value_blocks
 from fcd_manager.results import changes, stored_results
+from fcd_runtime.bus import envelope, exchanges
 
 _MODULES = {
     "case counts": case_counts,
@@ -14,11 +14,11 @@ _MODULES = {
     "envelope": envelope,
     "flows": flows,
     "lineage event": log,
-    "passage": completed,
+    "passage": exchanges,
     "plan": plan,
     "result and layout": stored_results,
     "rules": model,
-    "sheet": sheets,
+    "sheet": value_blocks,
 }
 
 

@@ -13,12 +13,13 @@ from fcd_app import lineage
 from fcd_app.cli import run
 from fcd_app.installation import open_database
 from fcd_app.settings import Settings
-from fcd_manager import people
-from fcd_manager.front_door.tables import FeedPartition, HandledLetter, LastInboxCall
+from fcd_manager.access import people
+from fcd_manager.alerts.alerts import announce
+from fcd_manager.connectors.front_door.tables import FeedPartition, LastInboxCall
+from fcd_manager.dead_letters.handled import HandledLetter
 from fcd_manager.history.receivers_table import note_uncovered
-from fcd_manager.results import completion
-from fcd_manager.watching.alerts import announce
-from tests.lineage_out.backends import Backend
+from fcd_manager.results import service
+from tests.services.fcd120.exchanges.backends import Backend
 from tests.support.commands import read_csv
 from tests.support.cranked import HandCrankedMesh
 
@@ -108,7 +109,7 @@ class _Scenario(HandCrankedMesh):
         self.client("delivered").receive(0).reject("Not our range")
         self._send("failed", "shop", "delivered", articles("F", "cells"), finish=False)
         self.waiting.clear()
-        completion.fail(self.context, self.known["ids"]["failed"], "a service broke down")
+        service.fail(self.context, self.known["ids"]["failed"], "a service broke down")
 
     def guard_a_table(self):
         """One record is taken back, one is stale, and eight wait for a confirmation."""

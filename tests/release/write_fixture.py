@@ -17,10 +17,10 @@ from pathlib import Path
 from unittest import mock
 
 from fcd import __version__
-from fcd.storage.columns import clock_set_back
 from fcd_app import migrations
 from fcd_app.backups import back_up
 from fcd_app.settings import Settings
+from fcd_runtime.storage.columns import clock_set_back
 from tests.release import scenario
 from tests.release.formats import format_versions
 

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import polars as pl
 
-from fcd_manager.results.files import MEDIA_TYPES
+from fcd_manager.delivery.files import MEDIA_TYPES
 
 
 def terms_of(frame):

@@ -4,8 +4,8 @@ import os
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from fcd.storage import columns
 from fcd_app.cli import main
+from fcd_runtime.storage import columns
 from tests.support.server import Server
 
 _VARIABLE = "TEST_CLOCK_FILE"

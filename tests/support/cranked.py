@@ -4,9 +4,7 @@ import json
 from contextlib import contextmanager
 
 from fcd.access import OPERATOR, Caller
-from fcd.bus.envelope import MANAGER
 from fcd.readers.source import Source
-from fcd.storage.pages import Paging
 from fcd_app.installation import manager_of, open_database
 from fcd_app.local_transport import LocalTransport
 from fcd_app.server import workers_of
@@ -14,11 +12,13 @@ from fcd_app.settings import Settings
 from fcd_manager.delivery import inbox, outbox
 from fcd_manager.feeds.log import Follower
 from fcd_manager.followers import jobs_of
-from fcd_manager.history.explain import explain
-from fcd_manager.publish import intake
-from fcd_manager.publish.submission import Submission
+from fcd_manager.publish import submit as intake
 from fcd_manager.quarantine.cases import CaseFilter, list_cases
-from fcd_manager.results import completion
+from fcd_manager.reports.explain.explain import explain
+from fcd_manager.results import service
+from fcd_manager.submissions.submission import Submission
+from fcd_runtime.bus.envelope import MANAGER
+from fcd_runtime.storage.pages import Paging
 from icsapi import Client
 
 APP = Caller("app", "default")
@@ -31,7 +31,7 @@ class HandCrankedMesh:
         self.context = manager_of(settings, database, self)
         workers = workers_of(self.context.workshop, settings)
         self.services = {each.name: each for each in workers if each.engine == "local"}
-        self.services[MANAGER] = completion.service(self.context)
+        self.services[MANAGER] = service.service(self.context)
         self.waiting, self.bundles = [], []
 
     def send(self, *envelopes):

@@ -14,10 +14,10 @@ import sqlalchemy as sa
 from argon2 import PasswordHasher, profiles
 
 from fcd.databases import open_engine
-from fcd.storage import database as storage
 from fcd_app import installation
 from fcd_app.migrations import bring_up_to_date
-from fcd_manager import people
+from fcd_manager.access import people
+from fcd_runtime.storage import database as storage
 
 
 def take(patch, folder):

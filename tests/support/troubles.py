@@ -21,15 +21,15 @@ POISONED = 7
 # By step: the function, and how many records the messages have that it is called with.
 _STEPS = {
     "admission": (
-        "fcd_manager.publish.intake:_Intake.table_of",
+        "fcd_manager.publish.submit:_Intake.table_of",
         lambda _self, submission: [submission.source.whole().count(b"\n") - 1],
     ),
     "scoring": (
-        "fcd.bus.service:Workshop.keep",
+        "fcd_runtime.bus.service:PayloadStore.keep",
         lambda _self, envelope, _batches: [each.records for each in envelope.messages],
     ),
     "judging": (
-        "fcd_manager.results.completion:_complete",
+        "fcd_manager.results.service:_complete",
         lambda _context, envelope: [each.records for each in envelope.messages],
     ),
     "delivery": (
@@ -37,14 +37,17 @@ _STEPS = {
         lambda _context, _span, messages: [each.records for each in messages],
     ),
     "history": (
-        "fcd_manager.history.recorder:_leaves_a_trace",
+        "fcd_manager.history.recording.recorder:_leaves_a_trace",
         lambda _context, _feed, run: [each.records for each in run],
     ),
     "answer": (
-        "fcd_manager.results.files:_write_file",
+        "fcd_manager.delivery.files:_write_file",
         lambda copy, _name, _file: [copy.message.records],
     ),
-    "lineage": ("fcd_manager.completed:_completed", lambda _context, _session, row: [row.records]),
+    "lineage": (
+        "fcd_manager.history.lineage:_completed",
+        lambda _context, _session, row: [row.records],
+    ),
 }
 
 

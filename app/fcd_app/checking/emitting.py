@@ -4,7 +4,6 @@ import logging
 import os
 from datetime import UTC, datetime
 
-from fcd.bus.forms import Form
 from fcd.errors import FcdError
 from fcd.report.model import Report
 from fcd.writers.target import VERDICTS
@@ -15,6 +14,7 @@ from fcd_120.exchanges.outbox.failures import Fault, NotTakenError
 from fcd_120.exchanges.outbox.transports import configured_outlets
 from fcd_app.checking import Check, Outputs
 from fcd_app.settings import load_settings
+from fcd_runtime.bus.column_mappings import ColumnMapping
 
 
 class Emitter:
@@ -37,7 +37,7 @@ class Emitter:
         events = events_of_check(
             job,
             (self._started_at, datetime.now(UTC)),
-            Form.of(check.program, check.scorer.decoding.columns),
+            ColumnMapping.of(check.program, check.scorer.decoding.columns),
             check.tally.counts,
             report,
             source or job._replace(name=f"{job.name}.input"),  # standard input, or a query

@@ -8,15 +8,15 @@ import typer
 
 from fcd.access import OPERATOR
 from fcd.errors import FcdError, OutputError, Place
-from fcd.storage.blobs import Blobs
-from fcd.storage.pages import every
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, print_text
 from fcd_app.installation import blob_folder, required_cluster
 from fcd_app.settings import load_settings
-from fcd_manager import applications
-from fcd_manager.applications import ApplicationSettings, NewToken
-from fcd_manager.publish import handovers
+from fcd_manager.access import applications
+from fcd_manager.access.applications import ApplicationSettings, NewToken
+from fcd_manager.submissions import handovers
+from fcd_runtime.storage.blobs import Blobs
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 
@@ -109,7 +109,7 @@ def acls(
     as_json: AsJson = False,
 ) -> None:
     """Print the Kafka ACLs that let an application use its own topics, and no others."""
-    from fcd.bus.kafka import access
+    from fcd_runtime.bus.kafka import access
 
     cluster = required_cluster(load_settings())
     if services == (name is not None):

@@ -1,10 +1,10 @@
 """`fcd asyncapi`."""
 
-from fcd.bus.kafka.cluster import Cluster
 from fcd_app.asyncapi import asyncapi_document
 from fcd_app.cli.terminal import print_json
 from fcd_app.installation import cluster_of
 from fcd_app.settings import load_settings
+from fcd_runtime.bus.kafka.cluster import Cluster
 
 
 def asyncapi() -> None:

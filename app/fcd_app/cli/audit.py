@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from fcd.storage.pages import every
 from fcd_app.cli.state import managing, show, show_table
 from fcd_app.cli.terminal import AsJson
 from fcd_app.installation import open_database
 from fcd_app.settings import load_settings
-from fcd_manager import audit_log
+from fcd_manager.access import audit_log
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 
@@ -28,7 +28,7 @@ def list_entries(
 ) -> None:
     """List the changes, the newest first. With --json, each has what was before and after."""
     with managing() as (manager, caller):
-        page_of = partial(audit_log.list_entries, subject=subject, actor=actor, action=action)
+        page_of = partial(list_entries, subject=subject, actor=actor, action=action)
         entries = every(partial(page_of, manager, caller))
         fields = ["number", "at", "actor", "action", "subject", "key", "reason"]
         show_table(islice(entries, limit or None), fields, as_json=as_json)

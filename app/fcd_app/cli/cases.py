@@ -13,7 +13,6 @@ import typer
 from fcd.errors import FcdError, OutputError, Place, count_of
 from fcd.readers.source import Source
 from fcd.scoring.sensitive import MASK
-from fcd.storage.pages import every
 from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.outcomes import carry_out
 from fcd_app.cli.state import ActingAs, FeedName, Why, managing, show, show_table
@@ -33,6 +32,7 @@ from fcd_manager.quarantine.decisions import (
 from fcd_manager.quarantine.orders import Only
 from fcd_manager.quarantine.outcomes import Outcome
 from fcd_manager.quarantine.past_decisions import list_decisions
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 

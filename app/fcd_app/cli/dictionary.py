@@ -9,19 +9,19 @@ from sqlmodel import Session, select
 
 from fcd.access import OPERATOR
 from fcd.errors import NOWHERE, FcdError, Place
-from fcd.storage.pages import every
 from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.reading import InputOptions
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, complain, print_text, say
 from fcd_app.settings import load_settings
-from fcd_dictionary import terms, transfer, unknown_terms, value_maps, vocabularies
-from fcd_dictionary.entries import apply_entries
-from fcd_dictionary.entry import Entry
-from fcd_dictionary.search import search_terms
 from fcd_dictionary.tables import Concept, Vocabulary
-from fcd_manager.applications import ensure_organization
+from fcd_dictionary.terms import terms, transfer, unknown_terms, value_maps, vocabularies
+from fcd_dictionary.terms.entries import apply_entries
+from fcd_dictionary.terms.entry import Entry
+from fcd_dictionary.terms.search import search_terms
+from fcd_manager.access.applications import ensure_organization
 from fcd_manager.feeds.last_messages import sent_together
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 

@@ -211,7 +211,7 @@ def _local_client(settings: Settings, name: str, opened: ExitStack) -> Client:
     from fcd.access import OPERATOR, Caller
     from fcd_app.installation import manager_of, open_database
     from fcd_app.local_transport import LocalTransport
-    from fcd_manager.applications import find_application
+    from fcd_manager.access.applications import find_application
 
     database = opened.enter_context(open_database(settings))
     with database.read() as session:

@@ -10,10 +10,15 @@ from fcd.report.wording import percent
 from fcd.values.moments import moment_of
 from fcd_app.cli.state import ActingAs, FeedName, managing, show_table
 from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, say
-from fcd_manager.history import explain as history
-from fcd_manager.history.explanations import CheckOutcome, Explanation, ValueStep, ValueStory
-from fcd_manager.history.prov import as_prov
-from fcd_manager.history.search import find_records
+from fcd_manager.reports.explain import explain as history
+from fcd_manager.reports.explain.explanations import (
+    CheckOutcome,
+    Explanation,
+    ValueStep,
+    ValueStory,
+)
+from fcd_manager.reports.explain.prov import as_prov
+from fcd_manager.reports.search import find_records
 
 
 def find(text: str, feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False) -> None:

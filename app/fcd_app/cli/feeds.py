@@ -12,7 +12,6 @@ from sqlmodel import Session
 from fcd.access import OPERATOR
 from fcd.engines import checked_engine
 from fcd.errors import FcdError, Place, count_of
-from fcd.storage.pages import every
 from fcd.writers.folder import OutputFolder
 from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.reading import FileOptions
@@ -20,13 +19,15 @@ from fcd_app.cli.rules import CompatibilityOption, register_file
 from fcd_app.cli.state import ActingAs, managing, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, print_json, say
 from fcd_app.settings import load_settings
-from fcd_dictionary.compatibility import Compatibility
-from fcd_manager.delivery import confirmation, inbox, redelivery
+from fcd_dictionary.rule_sets.compatibility import Compatibility
+from fcd_manager.connectors.drop_folders.service import set_drop_folder
+from fcd_manager.corrections import confirmation, redelivery
+from fcd_manager.delivery import inbox
 from fcd_manager.delivery.export import FORMATS, export
-from fcd_manager.drop_folders.service import set_drop_folder
 from fcd_manager.feeds import feeds
 from fcd_manager.feeds.feeds import FeedSettings, NewFeed
-from fcd_manager.tables import Feed
+from fcd_manager.feeds.tables import Feed
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 

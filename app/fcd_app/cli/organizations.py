@@ -6,7 +6,7 @@ from sqlmodel import Session, select
 
 from fcd.access import DEFAULT_ORGANIZATION, OPERATOR, Caller
 from fcd.errors import NotFoundError, suggest
-from fcd_manager.tables import Organization
+from fcd_manager.access.tables import Organization
 
 
 def within(session: Session, organization: str | None, caller: Caller = OPERATOR) -> Caller:

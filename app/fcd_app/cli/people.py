@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 from fcd.access import OPERATOR
-from fcd.storage.pages import every
 from fcd_app.cli.state import Organization, reading, show_table, writing
 from fcd_app.cli.terminal import AsJson
-from fcd_manager import people
-from fcd_manager.people import NewPerson, PersonSettings, PersonView, RoleName
+from fcd_manager.access import people
+from fcd_manager.access.people import NewPerson, PersonSettings, PersonView, RoleName
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 

@@ -17,15 +17,16 @@ from fcd.rules.model import Party, Role
 from fcd.rules.yaml_writing import write_yaml
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import verify
-from fcd.storage.pages import every
 from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.reading import InputOptions
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, say
 from fcd_app.settings import load_settings
-from fcd_dictionary import reference_lists, rule_sets
-from fcd_dictionary.compatibility import Compatibility
-from fcd_manager.applications import ensure_organization
+from fcd_dictionary.lists import reference_lists
+from fcd_dictionary.rule_sets import rule_sets
+from fcd_dictionary.rule_sets.compatibility import Compatibility
+from fcd_manager.access.applications import ensure_organization
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 lists_app = typer.Typer(no_args_is_help=True, add_completion=False)

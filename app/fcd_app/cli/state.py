@@ -57,7 +57,7 @@ def managing(
     settings, caller = load_settings(), _operator()
     with open_database(settings) as database:
         if person is not None:
-            from fcd_manager import people
+            from fcd_manager.access import people
 
             with database.read() as session:
                 caller = people.caller_of(people.find_person(session, caller, person))

@@ -11,7 +11,7 @@ from fcd_app.cli.rules import Version, document_of
 from fcd_app.cli.state import FeedName, managing, show
 from fcd_app.cli.terminal import AsJson, complain
 from fcd_manager.feeds.feeds import find_feed
-from fcd_manager.history.trial import Turn, try_rules
+from fcd_manager.reports.trial import Turn, try_rules
 
 _EXAMPLES_SHOWN = 10
 

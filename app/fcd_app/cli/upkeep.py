@@ -11,7 +11,7 @@ from fcd_app import backups, lineage
 from fcd_app.cli.state import ActingAs, FeedName, Why, managing, show, show_table
 from fcd_app.cli.terminal import AsJson, stoppable
 from fcd_app.settings import load_settings
-from fcd_manager.upkeep import erasure, retention, revocations
+from fcd_manager.retention import erasure, expiry, revocations
 
 
 def erase(
@@ -41,12 +41,12 @@ def expire(as_json: AsJson = False) -> None:
     """Apply all retention now. A running server does so by itself."""
     with managing() as (manager, _caller):
         with manager.database.read() as session:
-            feeds = retention.feeds_with_retention(session)
-        done = [retention.expire(manager, feed) for feed in feeds]
+            feeds = expiry.feeds_with_retention(session)
+        done = [expiry.expire(manager, feed) for feed in feeds]
         exchanges, runs = lineage.expire(load_settings(), manager)
     for each in done:
         each.exchanges = exchanges.get(each.feed, 0)
-    show_table(done, list(retention.Expiry.model_fields), as_json=as_json)
+    show_table(done, list(expiry.Expiry.model_fields), as_json=as_json)
     if runs and not as_json:
         print(f"{count_of(runs, 'run')} of other systems left lineage")
 

@@ -7,15 +7,15 @@ from typing import Annotated
 import typer
 
 from fcd.access import OPERATOR
-from fcd.storage.pages import every
 from fcd_app import lineage
 from fcd_app.cli.state import FeedName, Organization, managing, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson
-from fcd_manager.applications import ensure_organization
+from fcd_manager.access.applications import ensure_organization
+from fcd_manager.alerts import webhooks
+from fcd_manager.alerts.alerts import list_alerts, notice_silence
 from fcd_manager.delivery.catching_up import catch_up, feeds_behind
-from fcd_manager.watching import webhooks
-from fcd_manager.watching.alerts import list_alerts, notice_silence
-from fcd_manager.watching.levels import list_levels
+from fcd_manager.history.levels.levels import list_levels
+from fcd_runtime.storage.pages import every
 
 webhook_app = typer.Typer(no_args_is_help=True, add_completion=False)
 

@@ -16,11 +16,8 @@ from typing import Any
 import polars as pl
 
 from fcd.access import Caller
-from fcd.bus.embedded import EmbeddedBus
 from fcd.progress import Progress, silent
 from fcd.readers.source import Source
-from fcd.storage.blobs import Blobs
-from fcd.storage.columns import clock_set_back
 from fcd_120.lineage.intake import record_events
 from fcd_app import lineage
 from fcd_app.example import pipelines, records
@@ -33,10 +30,13 @@ from fcd_manager.delivery import inbox
 from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.feeds.feeds import NewFeed
 from fcd_manager.history.tables import Cause
-from fcd_manager.publish import intake
-from fcd_manager.publish.submission import Submission
+from fcd_manager.publish import submit
 from fcd_manager.quarantine.decisions import Decision, Fix, Matching, Waiver, decide
-from fcd_manager.results import completion
+from fcd_manager.results import service
+from fcd_manager.submissions.submission import Submission
+from fcd_runtime.bus.embedded import EmbeddedBus
+from fcd_runtime.storage.blobs import Blobs
+from fcd_runtime.storage.columns import clock_set_back
 
 _RULES_LEFT_OUT = {9: 1, 18: 0}
 """By day: the suppliers' rules gain a check."""
@@ -72,7 +72,7 @@ def live_through_a_month(settings: Settings, progress: Progress = silent) -> Non
     bus = EmbeddedBus(Blobs(blob_folder(settings)))
     with open_database(settings, create=True) as database:
         context = manager_of(settings, database, bus)
-        bus.start([*workers_of(context.workshop, settings), completion.service(context)])
+        bus.start([*workers_of(context.workshop, settings), service.service(context)])
         try:
             with clock_set_back(timedelta(days=records.DAYS)):
                 set_up(context, settings.irdi_prefix)
@@ -110,7 +110,7 @@ def _live_through(context: Context, bus: EmbeddedBus, day: int) -> None:
 def _publish(context: Context, feed: NewFeed, rows: list[records.Record]) -> None:
     name = pipelines.SUPPLIERS_FILE if feed.name == "suppliers" else f"{feed.name}.csv"
     source = Source(name, pl.DataFrame(rows).write_csv().encode())
-    intake.submit(context, _application(feed.source), Submission(source, to=feed.destination))
+    submit.submit(context, _application(feed.source), Submission(source, to=feed.destination))
 
 
 def _tell(context: Context, events: list[dict[str, Any]]) -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from fcd.storage.columns import now
 from fcd_120.exchanges.names import Named
+from fcd_runtime.storage.columns import now
 
 SUPPLIERS_FILE = "/exports/suppliers.csv"
 

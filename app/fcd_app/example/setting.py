@@ -13,11 +13,11 @@ from fcd.readers.source import Source
 from fcd.rules.document import Node
 from fcd.tables.table import Table
 from fcd_app.example.network import declare_flows
-from fcd_dictionary.compatibility import Compatibility
-from fcd_dictionary.reference_lists import register_list
-from fcd_dictionary.rule_sets import register_rules
-from fcd_dictionary.transfer import import_entries
-from fcd_manager.applications import ApplicationSettings, add_application
+from fcd_dictionary.lists.reference_lists import register_list
+from fcd_dictionary.rule_sets.compatibility import Compatibility
+from fcd_dictionary.rule_sets.rule_sets import register_rules
+from fcd_dictionary.terms.transfer import import_entries
+from fcd_manager.access.applications import ApplicationSettings, add_application
 from fcd_manager.context import Context
 from fcd_manager.feeds.feeds import NewFeed, add_feed
 

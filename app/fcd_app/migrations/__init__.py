@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from sqlmodel import Session
 
 from fcd.errors import FcdError, Place
-from fcd.storage.database import Database
+from fcd_runtime.storage.database import Database
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -77,7 +77,7 @@ def _refuse_narrow_encoding(connection: sa.Connection, database: Database) -> No
 
 def _derive(connection: sa.Connection) -> None:
     """Fills the tables that only repeat others, if they are new."""
-    from fcd_dictionary.indexing import index_older_terms
+    from fcd_dictionary.terms.indexing import index_older_terms
 
     with Session(connection) as session:
         index_older_terms(session)

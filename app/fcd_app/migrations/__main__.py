@@ -5,8 +5,8 @@ import tempfile
 
 from alembic import command
 
-from fcd.storage.database import Database
 from fcd_app.migrations import LATEST, configuration, start_at
+from fcd_runtime.storage.database import Database
 
 with tempfile.TemporaryDirectory() as folder:
     database = Database(f"sqlite:///{folder}/scratch.db")

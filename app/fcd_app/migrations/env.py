@@ -3,16 +3,18 @@
 from alembic import context
 from sqlmodel import SQLModel
 
-import fcd.storage.audit as _audit  # noqa: F401
 import fcd_120.exchanges.tables as _exchanges  # noqa: F401
 import fcd_120.flows.tables as _flows  # noqa: F401
 import fcd_120.lineage.tables as _lineage  # noqa: F401
 import fcd_dictionary.tables as _dictionary  # noqa: F401
+import fcd_manager.access.tables as _access  # noqa: F401
+import fcd_manager.alerts.tables as _alerts  # noqa: F401
+import fcd_manager.connectors.front_door.tables as _front_door  # noqa: F401
+import fcd_manager.dead_letters.handled as _dead_letters  # noqa: F401
 import fcd_manager.feeds.tables as _feeds  # noqa: F401
-import fcd_manager.front_door.tables as _front_door  # noqa: F401
 import fcd_manager.history.tables as _history  # noqa: F401
-import fcd_manager.tables as _manager  # noqa: F401
-import fcd_manager.watching.tables as _watching  # noqa: F401
+import fcd_runtime.runner as _runner  # noqa: F401
+import fcd_runtime.storage.audit as _audit  # noqa: F401
 
 context.configure(
     connection=context.config.attributes["connection"],

@@ -13,18 +13,12 @@ from types import FrameType
 import uvicorn
 from fastapi import FastAPI
 
-from fcd.bus.bus import Bus
-from fcd.bus.embedded import EmbeddedBus
-from fcd.bus.envelope import MANAGER, SERVICES
-from fcd.bus.lanes import MEASURERS
-from fcd.bus.service import Service, Workshop
 from fcd.engines import SPARK, checked_engine
 from fcd.errors import FcdError, suggest
 from fcd.parallel import joining_within
 from fcd.spark.session import session
-from fcd.storage.blobs import Blobs
 from fcd_110.service import service as fcd110
-from fcd_120.service import service as fcd120
+from fcd_120.stamps import service as fcd120
 from fcd_130.service import MEASURER as MEASURER_130
 from fcd_140.service import MEASURER as MEASURER_140
 from fcd_app import lineage
@@ -37,13 +31,19 @@ from fcd_app.server.memory import giving_back_freed_memory
 from fcd_app.server.probes import IsReady
 from fcd_app.settings import Settings
 from fcd_console.application import get_ready
-from fcd_manager.bell import Bell
-from fcd_manager.chores import Chores
 from fcd_manager.context import Context
 from fcd_manager.delivery import deadlines
-from fcd_manager.feeds.runner import Job
+from fcd_manager.feeds.notifier import Notifier
 from fcd_manager.followers import jobs_of
-from fcd_manager.results.completion import service as completion
+from fcd_manager.results.service import service as completion
+from fcd_manager.tasks import Chores
+from fcd_runtime.bus.bus import Bus
+from fcd_runtime.bus.embedded import EmbeddedBus
+from fcd_runtime.bus.envelope import MANAGER, SERVICES
+from fcd_runtime.bus.lanes import MEASURERS
+from fcd_runtime.bus.service import PayloadStore, Service
+from fcd_runtime.runner import Job
+from fcd_runtime.storage.blobs import Blobs
 
 _SECONDS_TO_FINISH = 30
 _ONCE = threading.TIMEOUT_MAX
@@ -72,9 +72,9 @@ def serve(
         running.enter_context(giving_back_freed_memory())
         blobs = Blobs(blob_folder(settings), is_in_use=True)
         notes = running.enter_context(CrashNotes(_folder_of_notes(settings, blobs)))
-        bus, bell = _bus(settings, blobs), Bell()
+        bus, bell = _bus(settings, blobs), Notifier()
         if only not in (None, MANAGER):
-            workers = workers_of(Workshop(blobs), settings)
+            workers = workers_of(PayloadStore(blobs), settings)
             bus.start(
                 each for each in workers if each.name == only and engine in (None, each.engine)
             )
@@ -107,14 +107,14 @@ def serve(
         gc.freeze()  # or a full collection would stop a call to walk all that is imported
         _Server(config, bell, notes).run([listener])
         if settings.kafka:
-            from fcd.bus.kafka.worker import SECONDS_TO_STOP
+            from fcd_runtime.bus.kafka.worker import SECONDS_TO_STOP
 
             with joining_within(SECONDS_TO_STOP):  # or each part would wait anew for a dead broker
                 running.close()
     _log.info("stopped")
 
 
-def workers_of(workshop: Workshop, settings: Settings) -> list[Service]:
+def workers_of(workshop: PayloadStore, settings: Settings) -> list[Service]:
     """Every service but the manager."""
     workers = [fcd110(workshop), fcd120(workshop)]
     for measurer in (MEASURER_140, MEASURER_130):
@@ -150,7 +150,7 @@ def _bus(settings: Settings, blobs: Blobs) -> Bus:
     cluster = cluster_of(settings)
     if cluster is None:
         return EmbeddedBus(blobs)
-    from fcd.bus.kafka import KafkaBus
+    from fcd_runtime.bus.kafka import KafkaBus
 
     return KafkaBus(cluster, blobs)
 
@@ -158,7 +158,7 @@ def _bus(settings: Settings, blobs: Blobs) -> Bus:
 def _open_front_door(manager: Context, running: ExitStack) -> tuple[list[IsReady], list[Job]]:
     if manager.cluster is None:
         return [], []
-    from fcd_manager.front_door import FrontDoor
+    from fcd_manager.connectors.front_door import FrontDoor
 
     door = FrontDoor(manager, manager.cluster)
     door.start()
@@ -167,7 +167,7 @@ def _open_front_door(manager: Context, running: ExitStack) -> tuple[list[IsReady
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, bell: Bell, notes: CrashNotes) -> None:
+    def __init__(self, config: uvicorn.Config, bell: Notifier, notes: CrashNotes) -> None:
         super().__init__(config)
         self._bell, self._notes = bell, notes
 

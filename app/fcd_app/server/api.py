@@ -13,7 +13,6 @@ import fcd_120.routes
 import fcd_dictionary.routes
 import fcd_manager.routes
 from fcd import __version__
-from fcd.storage.blobs import Blobs
 from fcd_120.lineage.routes import openlineage
 from fcd_app.server import problems
 from fcd_app.server.console import mount_console
@@ -22,6 +21,7 @@ from fcd_app.server.probes import IsReady, Probes
 from fcd_app.settings import Settings
 from fcd_manager.context import Context
 from fcd_manager.feeds.last_messages import sent_together
+from fcd_runtime.storage.blobs import Blobs
 
 _DESCRIPTION = """
 A quality firewall for master data. Every route under `/v1` takes the token of an application, or

@@ -17,15 +17,15 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fcd.access import Caller
 from fcd.errors import BusyError, LimitError
-from fcd.storage import edits
-from fcd.web import entry_number, token_of
 from fcd_app.server.connections import count_connection
 from fcd_app.server.problems import reply_to
 from fcd_console.addresses import is_in_console, url
 from fcd_console.guard import OPEN_PAGES
-from fcd_manager import applications, people
+from fcd_manager.access import applications, people
+from fcd_manager.alerts.refusals import alert_refusal
 from fcd_manager.context import Context
-from fcd_manager.watching.refusals import alert_refusal
+from fcd_runtime.storage import edits
+from fcd_runtime.web.requests import entry_number, token_of
 
 AS_OF = "FCD-As-Of"
 SIGN_IN = "/v1/sign-in"

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from fcd.bus.envelope import FCD110, FCD120, MANAGER, MEASURE130, MEASURE140
 from fcd_console.host import ServiceState
 from fcd_manager.context import Context
+from fcd_runtime.bus.envelope import FCD110, FCD120, MANAGER, MEASURE130, MEASURE140
 
 if TYPE_CHECKING:
-    from fcd.bus.kafka.cluster import Cluster
+    from fcd_runtime.bus.kafka.cluster import Cluster
 
 _TITLES = {
     MANAGER: "Manager",

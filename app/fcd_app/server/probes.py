@@ -12,11 +12,11 @@ from pathlib import Path
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from fcd.bus.outages import is_work_stuck
-from fcd.bus.service import OUTAGES, log_outage
 from fcd.parallel import join_all
-from fcd.storage.blobs import Blobs, try_writing_in
-from fcd.storage.database import Database
+from fcd_runtime.bus.outages import is_work_stuck
+from fcd_runtime.bus.service import OUTAGES, log_outage
+from fcd_runtime.storage.blobs import Blobs, try_writing_in
+from fcd_runtime.storage.database import Database
 
 IsReady = Callable[[], bool]
 

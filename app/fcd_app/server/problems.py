@@ -5,9 +5,9 @@ from http import HTTPStatus
 from fastapi import Request, Response
 from pydantic import BaseModel
 
-from fcd.web_errors import describe_error
 from fcd_manager.delivery.replies import error_xml
-from fcd_manager.routes.exchange import XML
+from fcd_manager.delivery.web import XML
+from fcd_runtime.web.errors import describe_error
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -8,7 +8,7 @@ from fcd_console import cookies
 from fcd_console.addresses import local_or_home, url
 from fcd_console.host import ItsHost
 from fcd_console.visit import Anyone, Viewer, Visit
-from fcd_manager import people
+from fcd_manager.access import people
 
 router = APIRouter()
 

@@ -7,8 +7,8 @@ from fcd.values.durations import duration_of
 from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Viewer, Visit
-from fcd_manager import applications
-from fcd_manager.applications import ApplicationSettings
+from fcd_manager.access import applications
+from fcd_manager.access.applications import ApplicationSettings
 
 router = APIRouter(prefix="/applications")
 

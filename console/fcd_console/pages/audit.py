@@ -4,7 +4,8 @@ from fastapi import APIRouter, Response
 
 from fcd_console.audit_lines import line_of
 from fcd_console.visit import Admin, Viewer, Visit
-from fcd_manager import audit_log
+from fcd_manager.access import audit_log
+from fcd_manager.reports import audit_entries
 
 router = APIRouter(prefix="/audit")
 
@@ -12,7 +13,7 @@ router = APIRouter(prefix="/audit")
 @router.get("")
 def list_entries(visit: Viewer) -> Response:
     wanted = {name: _asked(visit, name) for name in ("subject", "actor", "action")}
-    page = audit_log.list_entries(visit.manager, visit.caller, visit.paging, **wanted)
+    page = audit_entries.list_entries(visit.manager, visit.caller, visit.paging, **wanted)
     lines = list(map(line_of, page.items))
     return visit.page("audit/entries.html", page=page, lines=lines, wanted=wanted)
 

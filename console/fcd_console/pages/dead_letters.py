@@ -5,10 +5,10 @@ from fastapi import APIRouter, Response
 from fcd.errors import FcdError
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Viewer
-from fcd_manager.delivery import redelivery
-from fcd_manager.tables import DeliveryState
-from fcd_manager.traffic import dead_letters, retries
-from fcd_manager.traffic.dead_letters import Kind
+from fcd_manager.corrections import redelivery
+from fcd_manager.dead_letters import letters, retries
+from fcd_manager.dead_letters.letters import Kind
+from fcd_manager.feeds.tables import DeliveryState
 
 router = APIRouter(prefix="/dead-letters")
 
@@ -18,7 +18,7 @@ _DISMISSED = "It is dismissed, and off the list."
 @router.get("")
 def list_stuck(visit: Viewer) -> Response:
     failed, rejected = (
-        dead_letters.list_letters(visit.manager, visit.caller, kind, visit.paging_by(kind))
+        letters.list_letters(visit.manager, visit.caller, kind, visit.paging_by(kind))
         for kind in (Kind.FAILED, Kind.REJECTED)
     )
     return visit.page("traffic/stuck.html", failed=failed, rejected=rejected)
@@ -28,7 +28,7 @@ def list_stuck(visit: Viewer) -> Response:
 def list_letters(visit: Viewer) -> Response:
     """A page of its own, so that the other does not wait for a broker that is away."""
     try:
-        page = dead_letters.list_letters(visit.manager, visit.caller, Kind.KAFKA, visit.paging)
+        page = letters.list_letters(visit.manager, visit.caller, Kind.KAFKA, visit.paging)
     except FcdError as error:
         return visit.page("traffic/letters.html", outage=error)
     return visit.page("traffic/letters.html", page=page, outage=None)
@@ -41,7 +41,7 @@ def settle(visit: Steward) -> Response:
         reference = message_id or visit.required("delivery")
         if visit.is_ticked("dismiss"):
             kind = Kind.FAILED if message_id else Kind.REJECTED
-            dead_letters.settle(visit.manager, visit.caller, kind, [reference], retry=False)
+            letters.settle(visit.manager, visit.caller, kind, [reference], retry=False)
             return visit.redirect(url("dead-letters"), _DISMISSED)
         if message_id:
             new = retries.retry(visit.manager, visit.caller, message_id)
@@ -61,7 +61,7 @@ def settle(visit: Steward) -> Response:
 def settle_letter(visit: Steward) -> Response:
     with visit.attempt():
         references, retry = [visit.required("letter")], not visit.is_ticked("dismiss")
-        dead_letters.settle(visit.manager, visit.caller, Kind.KAFKA, references, retry=retry)
+        letters.settle(visit.manager, visit.caller, Kind.KAFKA, references, retry=retry)
         again = "The record is back on its topic. If it is refused again, it returns to this list."
         return visit.redirect(url("dead-letters", "kafka"), again if retry else _DISMISSED)
     return list_letters(visit)

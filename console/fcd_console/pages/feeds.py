@@ -9,9 +9,9 @@ from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.reading import reader_fields, reader_settings
 from fcd_console.visit import Steward, Viewer, Visit
-from fcd_manager.delivery import confirmation
+from fcd_manager.corrections import confirmation
 from fcd_manager.feeds import feeds
-from fcd_manager.tables import Feed
+from fcd_manager.feeds.tables import Feed
 
 router = APIRouter(prefix="/feeds")
 

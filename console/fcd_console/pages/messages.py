@@ -9,10 +9,11 @@ from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Viewer
 from fcd_manager.delivery import deadlines
-from fcd_manager.results.files import MEDIA_TYPES, write_file
-from fcd_manager.routes.exchange import download
-from fcd_manager.tables import MessageState
-from fcd_manager.traffic import messages, ways
+from fcd_manager.delivery.files import MEDIA_TYPES, write_file
+from fcd_manager.delivery.web import download
+from fcd_manager.feeds.tables import MessageState
+from fcd_manager.reports import message_steps, messages
+from fcd_manager.submissions.client_ids import id_meant
 
 router = APIRouter(prefix="/messages")
 
@@ -23,7 +24,7 @@ _FILES = ("report.html", "findings.xlsx")
 def list_messages(visit: Viewer, feed: str = "", state: str = "") -> Response:
     if typed := visit.query.get("id", "").strip():
         with visit.attempt(), visit.db.read() as session:
-            return visit.redirect(url("messages", messages.id_meant(session, visit.caller, typed)))
+            return visit.redirect(url("messages", id_meant(session, visit.caller, typed)))
     if state not in ("", *MessageState):
         raise InputError(f"a message has no state '{state}'")
     wanted = MessageState(state) if state else None
@@ -35,7 +36,7 @@ def list_messages(visit: Viewer, feed: str = "", state: str = "") -> Response:
 
 @router.get("/{message_id}")
 def show_message(message_id: str, visit: Viewer) -> Response:
-    way = ways.way_of(visit.manager, visit.caller, message_id)
+    way = message_steps.way_of(visit.manager, visit.caller, message_id)
     return visit.page("traffic/message.html", way=way, line=way.line, report=way.report)
 
 
@@ -50,5 +51,5 @@ def download_file(message_id: str, name: str, visit: Steward) -> Response:
     """For stewards, since a term may have been declared sensitive after these were written."""
     if name not in _FILES:
         raise NotFoundError(f"there is no file '{name}'")
-    copy = ways.copy_of(visit.manager, visit.caller, message_id)
+    copy = message_steps.copy_of(visit.manager, visit.caller, message_id)
     return download(partial(write_file, copy, name), name, MEDIA_TYPES[name])

@@ -8,18 +8,18 @@ from typing import Any
 from fastapi import APIRouter, Response
 from sqlmodel import Session
 
-from fcd.storage.columns import now
-from fcd.storage.pages import Paging
 from fcd_console.charts import Chart, Period, level_chart, volume_chart
 from fcd_console.host import ItsHost
 from fcd_console.visit import Viewer, Visit
+from fcd_manager.alerts.alerts import list_alerts
 from fcd_manager.feeds.feeds import find_feed, list_feeds
-from fcd_manager.history import case_counts
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.levels import trends
+from fcd_manager.history.levels.trends import FailingCheck, Sums
+from fcd_manager.history.storage import case_counts
 from fcd_manager.history.tables import Ledger
-from fcd_manager.tables import Feed
-from fcd_manager.watching import trends
-from fcd_manager.watching.alerts import list_alerts
-from fcd_manager.watching.trends import FailingCheck, Sums
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.pages import Paging
 
 router = APIRouter()
 

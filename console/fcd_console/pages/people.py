@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 from fcd_console.addresses import url
 from fcd_console.pages.account import new_password
 from fcd_console.visit import Admin
-from fcd_manager import people
+from fcd_manager.access import people
 
 router = APIRouter(prefix="/people")
 

@@ -7,12 +7,12 @@ from fcd.values.moments import moment_of
 from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Viewer, Visit
-from fcd_manager.history.explain import explain
-from fcd_manager.history.explanations import Explanation
-from fcd_manager.history.search import Found, find_records
 from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine.decisions import Decision, NamedRecord, decide
-from fcd_manager.quarantine.desk import Desk
+from fcd_manager.quarantine.queries import CaseQueries
+from fcd_manager.reports.explain.explain import explain
+from fcd_manager.reports.explain.explanations import Explanation
+from fcd_manager.reports.search import Found, find_records
 
 router = APIRouter(prefix="/records")
 
@@ -71,5 +71,5 @@ def _page(
             names = choices.feed_names(session, visit.caller)
         return visit.page("records/find.html", feeds=names, found=found)
     return visit.page(
-        "records/timeline.html", told=told, desk=Desk(visit.manager, visit.caller, feed)
+        "records/timeline.html", told=told, desk=CaseQueries(visit.manager, visit.caller, feed)
     )

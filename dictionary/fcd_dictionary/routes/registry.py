@@ -9,13 +9,14 @@ from fcd.limits import Limits
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
 from fcd.rules.document import Node
-from fcd.storage.pages import Page
-from fcd.web import Body, Db, Pages, SetLimits, Steward, Viewer, takes
-from fcd_dictionary import reference_lists, rule_sets
-from fcd_dictionary.compatibility import Compatibility
-from fcd_dictionary.reference_lists import ListView
+from fcd_dictionary.lists import reference_lists
+from fcd_dictionary.lists.reference_lists import ListView
 from fcd_dictionary.routes.tables import Reading, table_in
-from fcd_dictionary.rule_sets import RuleSetView
+from fcd_dictionary.rule_sets import rule_sets
+from fcd_dictionary.rule_sets.compatibility import Compatibility
+from fcd_dictionary.rule_sets.rule_sets import RuleSetView
+from fcd_runtime.storage.pages import Page
+from fcd_runtime.web.requests import Body, Db, Pages, SetLimits, Steward, Viewer, takes
 
 router = APIRouter(tags=["rules"])
 

@@ -6,11 +6,11 @@ from fastapi import Query
 
 from fcd.errors import Place
 from fcd.limits import Limits
-from fcd.reader_settings import ReaderSettings
 from fcd.readers import read_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.tables.table import Table
+from fcd_runtime.reader_settings import ReaderSettings
 
 Reading = Annotated[ReaderSettings, Query()]
 

@@ -8,15 +8,15 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Request, Response
 
 from fcd.errors import NOWHERE, Place
-from fcd.storage.pages import Page
-from fcd.web import Body, Db, Pages, SetLimits, Steward, Viewer, takes
-from fcd_dictionary import search, terms, transfer, unknown_terms, value_maps, vocabularies
-from fcd_dictionary.entries import apply_entries
-from fcd_dictionary.entry import Changes, Entry
 from fcd_dictionary.routes.tables import Reading, table_in
 from fcd_dictionary.tables import Vocabulary
-from fcd_dictionary.terms import ConceptView, TermView
-from fcd_dictionary.unknown_terms import UnknownTermView
+from fcd_dictionary.terms import search, terms, transfer, unknown_terms, value_maps, vocabularies
+from fcd_dictionary.terms.entries import apply_entries
+from fcd_dictionary.terms.entry import Changes, Entry
+from fcd_dictionary.terms.terms import ConceptView, TermView
+from fcd_dictionary.terms.unknown_terms import UnknownTermView
+from fcd_runtime.storage.pages import Page
+from fcd_runtime.web.requests import Body, Db, Pages, SetLimits, Steward, Viewer, takes
 
 router = APIRouter(prefix="/dictionary", tags=["dictionary"])
 

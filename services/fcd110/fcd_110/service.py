@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from fcd.bus.envelope import FCD110, Envelope
-from fcd.bus.service import Service, Workshop
 from fcd.caches import emptied_cache
 from fcd_110.coding import Decoding, decode, encode
+from fcd_runtime.bus.envelope import FCD110, Envelope
+from fcd_runtime.bus.service import PayloadStore, Service
 
 _KEPT = 128
 
 
-def service(workshop: Workshop) -> Service:
+def service(workshop: PayloadStore) -> Service:
     # Messages of one feed share their plan and their columns.
     encoded, decoding_of = emptied_cache(_KEPT)(encode), emptied_cache(_KEPT)(decode)
 
@@ -24,7 +24,7 @@ def service(workshop: Workshop) -> Service:
     return Service(FCD110, work)
 
 
-def _decoded(envelope: Envelope, decoding: Decoding, workshop: Workshop) -> Envelope:
+def _decoded(envelope: Envelope, decoding: Decoding, workshop: PayloadStore) -> Envelope:
     """The originals stay. The receiver's values go beside them, as columns of their own."""
     program = workshop.program(envelope)
     envelope = replace(envelope, decoded=decoding.columns)

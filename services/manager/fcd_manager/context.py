@@ -10,29 +10,29 @@ from typing import TYPE_CHECKING, Protocol
 import polars as pl
 from sqlmodel import Session, SQLModel
 
-from fcd.bus.bus import Bus
-from fcd.bus.completed import Completed
-from fcd.bus.envelope import Envelope
-from fcd.bus.service import Workshop
 from fcd.lexicon import Gap
 from fcd.limits import Limits
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Stage
-from fcd.storage.columns import now
-from fcd.storage.database import Database
 from fcd.tables.table import Column, Shape
-from fcd_manager.bell import Bell
-from fcd_manager.bursts import Bursts
+from fcd_manager.alerts.addresses import Networks
 from fcd_manager.feeds.log import ALL_FEEDS, Follower
-from fcd_manager.feeds.runner import Runner
+from fcd_manager.feeds.metrics import Metrics
+from fcd_manager.feeds.notifier import Notifier
 from fcd_manager.memo import Memo
-from fcd_manager.metrics import Metrics
-from fcd_manager.throttle import Throttle
-from fcd_manager.watching.addresses import Networks
+from fcd_manager.submissions.throttle import Throttle
+from fcd_runtime.bursts import Bursts
+from fcd_runtime.bus.bus import Bus
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.bus.exchanges import Completed
+from fcd_runtime.bus.service import PayloadStore
+from fcd_runtime.runner import Runner
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import Database
 
 if TYPE_CHECKING:
-    from fcd.bus.kafka.cluster import Cluster
+    from fcd_runtime.bus.kafka.cluster import Cluster
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Decoding(Protocol):
 @dataclass
 class Context:
     database: Database
-    workshop: Workshop
+    workshop: PayloadStore
     examine: Callable[[Plan, Shape], tuple[Program, list[Gap]]]
     """FCD.110's trial of a translation, so that what it would refuse is never accepted."""
     decode: Callable[[Program], Decoding]
@@ -86,7 +86,7 @@ class Context:
     """None in a command: what it accepts waits in the database for the server."""
     cluster: "Cluster | None" = None
     webhook_networks: Networks = ()
-    bell: Bell = field(default_factory=Bell)
+    bell: Notifier = field(default_factory=Notifier)
     memo: Memo = field(default_factory=Memo)
     metrics: Metrics = field(default_factory=Metrics)
     _turns: dict[tuple[str, str], threading.RLock] = field(default_factory=dict)

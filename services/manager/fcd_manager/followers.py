@@ -2,16 +2,17 @@
 
 from functools import partial
 
-from fcd.bus.bus import Bus
-from fcd_manager import completed
 from fcd_manager.context import Context
-from fcd_manager.delivery import deadlines, respelling
+from fcd_manager.corrections import respelling
+from fcd_manager.delivery import deadlines
 from fcd_manager.delivery.deliverer import deliver_ended
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
-from fcd_manager.feeds.runner import Job
-from fcd_manager.history.recorder import record_delivered
+from fcd_manager.history import lineage
+from fcd_manager.history.recording.recorder import record_delivered
 from fcd_manager.quarantine import discards
+from fcd_runtime.bus.bus import Bus
+from fcd_runtime.runner import Job
 
 # A feed whose snapshot is being compared takes one, and must not keep the others waiting.
 _DELIVERING_THREADS = 32
@@ -33,7 +34,7 @@ def jobs_of(context: Context, bus: Bus) -> list[Job]:
             partial(record_delivered, context),
             can_wait=True,
         ),
-        completed.job(context),
+        lineage.job(context),
         discards.job(context),
         respelling.job(context),
     ]

@@ -1,10 +1,10 @@
 """The accuracy stage on the bus."""
 
-from fcd.bus.envelope import MEASURE130
-from fcd.bus.measuring import Measurer
 from fcd.checks.kind import MEASURED_BY_130
 from fcd.scoring.program import Program
 from fcd_130.stage import measure_accuracy
+from fcd_runtime.bus.envelope import MEASURE130
+from fcd_runtime.bus.measuring import Measurer
 
 
 def _levels(program: Program) -> list[str]:

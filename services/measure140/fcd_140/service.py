@@ -1,10 +1,10 @@
 """The completeness stage on the bus."""
 
-from fcd.bus.envelope import MEASURE140
-from fcd.bus.measuring import Measurer
 from fcd.checks.kind import Dimension
 from fcd.scoring.program import Program
 from fcd_140.stage import measure_completeness
+from fcd_runtime.bus.envelope import MEASURE140
+from fcd_runtime.bus.measuring import Measurer
 
 
 def _kept(program: Program) -> list[str]:

@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from fcd.errors import count_of
-from fcd.storage.pages import every
 from fcd_120.flows import discovery
 from fcd_120.flows.files import reports
 from fcd_app.cli.flows.options import Whose, known_owner
 from fcd_app.cli.state import Why, managing, show_table
 from fcd_app.cli.terminal import AsJson, print_json, print_text
-from fcd_manager.completed import hand_over
+from fcd_manager.history.lineage import hand_over
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer()
 

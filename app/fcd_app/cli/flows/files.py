@@ -15,7 +15,7 @@ from fcd_app.cli import reading as file_options
 from fcd_app.cli.flows.options import Whose, loaded
 from fcd_app.cli.state import Organization, say, show, writing
 from fcd_app.cli.terminal import AsJson, complain, print_text
-from fcd_manager.applications import ensure_organization
+from fcd_manager.access.applications import ensure_organization
 
 app = typer.Typer()
 

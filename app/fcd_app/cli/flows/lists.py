@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from fcd.storage.pages import every
 from fcd_120.flows.analysis.filters import Filter
 from fcd_120.flows.editing import flows
 from fcd_120.flows.files import reports
 from fcd_app.cli.flows.options import FilterMode, Where, Whose, loaded
 from fcd_app.cli.state import show_table
 from fcd_app.cli.terminal import AsJson, print_json, print_text
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer()
 

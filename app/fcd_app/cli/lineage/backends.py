@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from fcd.errors import FcdError, count_of
-from fcd.storage.pages import every
 from fcd_120.exchanges.outbox import waiting
 from fcd_120.exchanges.outbox.configuration import HOW_TO_CONFIGURE
 from fcd_app.cli.state import reading, say, show_table, writing
@@ -14,6 +13,7 @@ from fcd_app.cli.terminal import AsJson, stoppable
 from fcd_app.installation import open_database
 from fcd_app.lineage import senders_of
 from fcd_app.settings import load_settings
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True)
 

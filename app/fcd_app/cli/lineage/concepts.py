@@ -8,7 +8,6 @@ from sqlmodel import Session
 
 from fcd.access import Caller
 from fcd.errors import FcdError
-from fcd.storage.pages import every
 from fcd_120.lineage.queries.concepts import columns_carrying
 from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.nodes import find_node
@@ -17,7 +16,8 @@ from fcd_app.cli.lineage.options import NAME_WIDTH, At, Namespace, Within
 from fcd_app.cli.organizations import within
 from fcd_app.cli.state import ActingAs, Why, managing, reading, say, show_table
 from fcd_app.cli.terminal import AsJson
-from fcd_dictionary.terms import find_term
+from fcd_dictionary.terms.terms import find_term
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer()
 

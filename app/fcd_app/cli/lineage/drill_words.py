@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fcd.errors import count_of
 from fcd.report.wording import visible
-from fcd_120.sql_views.drill.steps import Cell, Drill, Rows, Step
+from fcd_120.sql.drill.steps import Cell, Drill, Rows, Step
 
 _WIDEST_CELL = 40
 

@@ -8,7 +8,6 @@ import typer
 
 from fcd.access import OPERATOR
 from fcd.errors import FcdError, count_of
-from fcd.storage.pages import every
 from fcd_120.exchanges import listing
 from fcd_120.exchanges.expectations import declared
 from fcd_120.exchanges.impact import Impact, impact
@@ -20,7 +19,8 @@ from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.organizations import within
 from fcd_app.cli.state import reading, say, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, print_json
-from fcd_manager.completed import DELIVERIES
+from fcd_manager.history.lineage import DELIVERIES
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True)
 app.add_typer(backends.app, name="backend", help="The OpenLineage backends that FCD sends to.")

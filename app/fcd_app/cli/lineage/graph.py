@@ -11,7 +11,6 @@ from pydantic import BaseModel
 from sqlmodel import Session
 
 from fcd.errors import FcdError
-from fcd.storage.pages import every
 from fcd_120.lineage.names import NodeKind
 from fcd_120.lineage.queries import nodes, runs, traces
 from fcd_120.lineage.queries.details import node_details
@@ -32,6 +31,7 @@ from fcd_app.cli.lineage.options import (
 from fcd_app.cli.organizations import within
 from fcd_app.cli.state import reading, say, show_table
 from fcd_app.cli.terminal import AsJson, complain, print_json
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True)
 

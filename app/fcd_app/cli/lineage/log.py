@@ -11,7 +11,6 @@ from pydantic import BaseModel
 from fcd.access import OPERATOR
 from fcd.errors import InputError, Place, count_of
 from fcd.readers.source import Source
-from fcd.storage.database import Database
 from fcd_120.lineage import rebuilding
 from fcd_120.lineage.files import events_in
 from fcd_120.lineage.intake import EVENTS_AT_ONCE, record_events
@@ -21,7 +20,8 @@ from fcd_app.cli.state import Organization, reading, show
 from fcd_app.cli.terminal import AsJson, Exit, complain, printing, progress_bar
 from fcd_app.installation import open_database, open_for_adding
 from fcd_app.settings import load_settings
-from fcd_manager.applications import ensure_organization
+from fcd_manager.access.applications import ensure_organization
+from fcd_runtime.storage.database import Database
 
 app = typer.Typer()
 

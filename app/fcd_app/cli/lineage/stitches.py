@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 import typer
 from pydantic import BaseModel
 
-from fcd.storage.pages import every
 from fcd_120.lineage.names import NodeKind
 from fcd_120.lineage.queries.models import Node
 from fcd_120.lineage.queries.nodes import find_node
@@ -18,6 +17,7 @@ from fcd_app.cli.lineage.options import NAME_WIDTH, Namespace, Within
 from fcd_app.cli.organizations import within
 from fcd_app.cli.state import ActingAs, Why, managing, reading, say, show_table
 from fcd_app.cli.terminal import AsJson, print_json
+from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, help="Join what the events leave apart.")
 

@@ -18,7 +18,7 @@ from fcd_app.settings import load_settings
 if TYPE_CHECKING:
     from sqlalchemy import URL
 
-    from fcd_120.sql_views.definitions import Definitions
+    from fcd_120.sql.definitions import Definitions
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -58,10 +58,10 @@ def sql(
     as_json: AsJson = False,
 ) -> None:
     """Derive column lineage from view definitions, and store it. Exits 1 if some are unreadable."""
-    from fcd_120.sql_views import definitions, scripts
-    from fcd_120.sql_views.columns import Analysis
-    from fcd_120.sql_views.events import event_of
-    from fcd_120.sql_views.naming import naming_of_files
+    from fcd_120.exchanges.table_names import naming_of_files
+    from fcd_120.sql import definitions, scripts
+    from fcd_120.sql.columns import Analysis
+    from fcd_120.sql.events import event_of
 
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
     if not any("://" in each for each in sources):
@@ -110,7 +110,7 @@ def drill(
     as_json: AsJson = False,
 ) -> None:
     """Trace one row of a view, step by step, to the rows of the tables that made it."""
-    from fcd_120.sql_views.drill import drill as drill_down
+    from fcd_120.sql.drill import drill as drill_down
     from fcd_app.cli.lineage.drill_words import in_words
 
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
@@ -142,7 +142,7 @@ def _chosen(found: "Definitions", asked: list[str]) -> list[str]:
 
 
 def _dropped(found: "Definitions", organization: str | None) -> list[str]:
-    from fcd_120.sql_views.dropped import dropped_views
+    from fcd_120.sql.dropped import dropped_views
 
     if not is_installed(load_settings()):
         return []
@@ -151,7 +151,7 @@ def _dropped(found: "Definitions", organization: str | None) -> list[str]:
 
 
 def _events_of_drops(found: "Definitions", names: list[str], now: datetime) -> list[dict[str, Any]]:
-    from fcd_120.sql_views.events import events_of_drop
+    from fcd_120.sql.events import events_of_drop
 
     events = []
     for name in names:
@@ -161,7 +161,7 @@ def _events_of_drops(found: "Definitions", names: list[str], now: datetime) -> l
 
 def _store(events: list[dict[str, Any]], organization: str | None) -> None:
     from fcd_120.lineage.intake import record_events_in
-    from fcd_manager.applications import ensure_organization
+    from fcd_manager.access.applications import ensure_organization
 
     with writing(create=True) as session:
         owner = ensure_organization(session, OPERATOR.owner(organization))

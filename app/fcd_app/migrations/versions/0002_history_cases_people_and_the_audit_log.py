@@ -5,7 +5,7 @@ import secrets
 import sqlalchemy as sa
 from alembic import op
 
-from fcd.storage import columns
+from fcd_runtime.storage import columns
 
 revision = "0002"
 down_revision = "0001"

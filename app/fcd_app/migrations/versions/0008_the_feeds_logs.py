@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-from fcd.storage import columns
+from fcd_runtime.storage import columns
 
 revision = "0008"
 down_revision = "0007"

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 from alembic import op
 
-from fcd.storage import columns
 from fcd.values.text import name_key
+from fcd_runtime.storage import columns
 
 revision = "0010"
 down_revision = "0009"

@@ -11,8 +11,6 @@ from fcd.access import checked_name
 from fcd.errors import ConflictError, NotFoundError, count_of
 from fcd.report import wording
 from fcd.report.page import render_page
-from fcd.storage import audit
-from fcd.storage.pages import every
 from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.host import Host, ItsHost
@@ -20,11 +18,13 @@ from fcd_console.pages.check.checking import as_providers, check, own_route, ref
 from fcd_console.pages.check.drafts import Checked, Choices, Draft, Drafts, Publication
 from fcd_console.reading import reader_fields, reader_settings
 from fcd_console.visit import Steward, Visit
-from fcd_dictionary import rule_edits
-from fcd_dictionary.rule_edits import RuleEdit
+from fcd_dictionary.rule_sets import edits
+from fcd_dictionary.rule_sets.edits import RuleEdit
 from fcd_manager.feeds.feeds import list_feeds
-from fcd_manager.publish import intake
-from fcd_manager.publish.submission import hash_of
+from fcd_manager.publish import submit
+from fcd_manager.submissions.submission import hash_of
+from fcd_runtime.storage import audit
+from fcd_runtime.storage.pages import every
 
 router = APIRouter(prefix="/check")
 
@@ -82,7 +82,7 @@ def keep_rules(draft_id: str, visit: Steward, host: ItsHost) -> Response:
             with visit.about("name"):
                 if name in choices.rule_set_names(session, visit.caller):
                     raise ConflictError(f"there is a rule set '{name}'; choose another name")
-            rule_edits.save(session, visit.caller, name, edit, visit.manager.limits)
+            edits.save(session, visit.caller, name, edit, visit.manager.limits)
         saved = replace(checked.choices, rules=f"set:{name}", text=None)
         draft.checked = replace(checked, choices=saved)
         notice = f"The rule set {name} is saved. A feed can now use it."
@@ -100,7 +100,7 @@ def publish(draft_id: str, visit: Steward) -> Response:
         refuse_other_reading(visit, provider, submission, _checked(draft))
         form = hash_of([submission.content_hash, visit.text("published")])
         submission = replace(submission, id=f"console-{draft.id[:12]}-{form[:12]}")
-        receipt = intake.submit(visit.manager, provider, submission)
+        receipt = submit.submit(visit.manager, provider, submission)
         new = Publication(feed.name, receipt.accepted_at)
         if draft.published.setdefault(receipt.id, new) is not new:
             notice = "This form was sent before and made this message, so nothing was sent now."

@@ -7,7 +7,6 @@ from sqlmodel import Session
 from fcd.access import Caller
 from fcd.errors import ConflictError, ForbiddenError, InputError
 from fcd.profiling import profile_table, rule_file
-from fcd.reader_settings import ReaderSettings
 from fcd.readers import read_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
@@ -16,22 +15,23 @@ from fcd.rule_files import read_document
 from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
 from fcd.scoring.rulings import NO_RULINGS
-from fcd.storage.columns import now
 from fcd.tables.table import Table
 from fcd_console.host import Host
 from fcd_console.pages.check.drafts import Checked, Choices, Draft
 from fcd_console.visit import Visit
-from fcd_dictionary.lexicons import Speaker, with_lexicons
-from fcd_dictionary.reference_lists import list_finder
-from fcd_dictionary.rule_sets import active_rules, checked_rules
-from fcd_dictionary.vocabularies import find_vocabulary
+from fcd_dictionary.lists.reference_lists import list_finder
+from fcd_dictionary.rule_sets.rule_sets import active_rules, checked_rules
+from fcd_dictionary.terms.lexicons import Speaker, with_lexicons
+from fcd_dictionary.terms.vocabularies import find_vocabulary
 from fcd_manager.feeds.feeds import find_feed
 from fcd_manager.feeds.planning import Planner
 from fcd_manager.feeds.routing import Route, route_of_feed
-from fcd_manager.publish.intake import read_records
+from fcd_manager.feeds.tables import Feed
 from fcd_manager.publish.preview import Preview, preview
-from fcd_manager.publish.submission import Submission
-from fcd_manager.tables import Feed
+from fcd_manager.publish.submit import read_records
+from fcd_manager.submissions.submission import Submission
+from fcd_runtime.reader_settings import ReaderSettings
+from fcd_runtime.storage.columns import now
 
 
 def check(visit: Visit, host: Host, draft: Draft, choices: Choices) -> Checked:

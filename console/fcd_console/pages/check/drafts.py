@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from fcd.access import Caller
 from fcd.errors import NotFoundError
-from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
 from fcd.report.model import Report
 from fcd_manager.publish.preview import Preview
+from fcd_runtime.reader_settings import ReaderSettings
 
 _KEPT_SECONDS = 3600
 _REPORTS_FOR_A_PERSON, _REFUSED_FOR_A_PERSON = 5, 2

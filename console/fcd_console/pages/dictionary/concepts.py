@@ -6,7 +6,7 @@ from fcd_console import choices
 from fcd_console.host import ItsHost
 from fcd_console.pages.dictionary.sections import concept_address, way_back
 from fcd_console.visit import Steward, Viewer
-from fcd_dictionary import term_edits, terms, value_maps
+from fcd_dictionary.terms import edits, terms, value_maps
 
 router = APIRouter(prefix="/concept")
 
@@ -30,9 +30,9 @@ def show_concept(visit: Viewer, identifier: str) -> Response:
 def map_value(visit: Steward, identifier: str, host: ItsHost) -> Response:
     with visit.attempt():
         fields = {name: visit.required(name) for name in ("vocabulary", "value", "shared_value")}
-        edit = term_edits.ValueEdit(**fields, identifier=identifier, seen=visit.text("seen"))
+        edit = edits.ValueEdit(**fields, identifier=identifier, seen=visit.text("seen"))
         with visit.db.write() as session:
-            term_edits.map_value(session, visit.caller, edit, host.irdi_prefix)
+            edits.map_value(session, visit.caller, edit, host.irdi_prefix)
         notice = f"In {edit.vocabulary}, “{edit.value}” now stands for “{edit.shared_value}”."
         return visit.redirect(concept_address(identifier), notice)
     return show_concept(visit, identifier)

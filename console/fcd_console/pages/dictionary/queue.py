@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 from fcd_console.addresses import url
 from fcd_console.pages.dictionary.sections import section, way_back
 from fcd_console.visit import Steward, Viewer
-from fcd_dictionary import terms, unknown_terms
+from fcd_dictionary.terms import terms, unknown_terms
 from fcd_manager.feeds.last_messages import sent_together
 
 router = APIRouter(prefix="/unknown")

@@ -9,11 +9,11 @@ from fcd_console.addresses import url
 from fcd_console.host import ItsHost
 from fcd_console.pages.dictionary.sections import concept_address, section, way_back
 from fcd_console.visit import Steward, Viewer, Visit
-from fcd_dictionary import term_edits, terms
-from fcd_dictionary.companions import Companions
-from fcd_dictionary.entry import Entry
-from fcd_dictionary.search import search_terms, suggest_concepts
-from fcd_dictionary.vocabularies import find_vocabulary
+from fcd_dictionary.terms import edits, terms
+from fcd_dictionary.terms.companions import Companions
+from fcd_dictionary.terms.entry import Entry
+from fcd_dictionary.terms.search import search_terms, suggest_concepts
+from fcd_dictionary.terms.vocabularies import find_vocabulary
 from fcd_manager.feeds.last_messages import sent_together
 
 router = APIRouter()
@@ -64,7 +64,7 @@ def give_concept(
 ) -> Response:
     with visit.attempt():
         chosen = None if visit.is_ticked("own") else visit.required("identifier")
-        give = term_edits.move_term if visit.text("meant") else term_edits.add_term
+        give = edits.move_term if visit.text("meant") else edits.add_term
         with visit.db.write() as session:
             if chosen:
                 terms.show_concept(session, visit.caller, chosen)

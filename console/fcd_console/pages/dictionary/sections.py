@@ -7,7 +7,7 @@ from fastapi import Response
 from fcd_console import choices
 from fcd_console.addresses import local_or_home, url
 from fcd_console.visit import Visit
-from fcd_dictionary.unknown_terms import count_unknown
+from fcd_dictionary.terms.unknown_terms import count_unknown
 
 
 def section(visit: Visit, template: str, **values: Any) -> Response:

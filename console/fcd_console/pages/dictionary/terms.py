@@ -7,9 +7,9 @@ from fcd_console.addresses import url
 from fcd_console.host import ItsHost
 from fcd_console.pages.dictionary.sections import concept_address, way_back
 from fcd_console.visit import Steward, Visit
-from fcd_dictionary import term_edits, terms
-from fcd_dictionary.entry import Entry
-from fcd_dictionary.vocabularies import checked_language
+from fcd_dictionary.terms import edits, terms
+from fcd_dictionary.terms.entry import Entry
+from fcd_dictionary.terms.vocabularies import checked_language
 
 router = APIRouter(prefix="/term")
 
@@ -41,7 +41,7 @@ def add_term(visit: Steward, host: ItsHost, identifier: str = "") -> Response:
             identifier=identifier or visit.text("identifier"),
         )
         with visit.db.write() as session, visit.about("term"):
-            identifier = term_edits.add_term(session, visit.caller, entry, host.irdi_prefix)
+            identifier = edits.add_term(session, visit.caller, entry, host.irdi_prefix)
         notice = f"“{entry.term}” is added to {entry.vocabulary}."
         return visit.redirect(way_back(visit, concept_address(identifier)), notice)
     return new_term(visit, identifier)
@@ -50,7 +50,7 @@ def add_term(visit: Steward, host: ItsHost, identifier: str = "") -> Response:
 @router.get("")
 def edit_term(visit: Steward, vocabulary: str, term: str, language: str) -> Response:
     with visit.db.read() as session:
-        stored = term_edits.one_term(session, visit.caller, vocabulary, term, language)
+        stored = edits.one_term(session, visit.caller, vocabulary, term, language)
     return visit.page("dictionary/term.html", term=stored)
 
 
@@ -67,9 +67,7 @@ def change_term(
             preferred=visit.is_ticked("preferred"),
         )
         with visit.db.write() as session:
-            identifier = term_edits.change_term(
-                session, visit.caller, term, entry, host.irdi_prefix
-            )
+            identifier = edits.change_term(session, visit.caller, term, entry, host.irdi_prefix)
         return visit.redirect(concept_address(identifier), f"“{entry.term}” is saved.")
     return edit_term(visit, vocabulary, term, language)
 
@@ -87,7 +85,7 @@ def restore_term(visit: Steward, vocabulary: str, term: str, host: ItsHost) -> R
     with visit.db.read() as session:
         identifier = terms.find_term(session, visit.caller, vocabulary, term)[0].identifier
     with visit.db.write() as session:
-        term_edits.restore_term(session, visit.caller, vocabulary, term, host.irdi_prefix)
+        edits.restore_term(session, visit.caller, vocabulary, term, host.irdi_prefix)
     notice = f"In {vocabulary}, “{term}” is translated again."
     return visit.redirect(way_back(visit, concept_address(identifier)), notice)
 

@@ -11,8 +11,8 @@ from fcd_console.host import ItsHost
 from fcd_console.pages.dictionary.sections import section
 from fcd_console.uploaded_tables import mark_sent, uploaded_table
 from fcd_console.visit import Steward, Viewer
-from fcd_dictionary import transfer
-from fcd_dictionary.entry import Preview
+from fcd_dictionary.terms import transfer
+from fcd_dictionary.terms.entry import Preview
 
 router = APIRouter()
 

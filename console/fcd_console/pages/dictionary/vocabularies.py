@@ -7,16 +7,17 @@ from fastapi import APIRouter, Response
 from sqlmodel import Session
 
 from fcd.errors import ConflictError
-from fcd.storage.pages import Page, every
 from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.pages.dictionary.sections import section
 from fcd_console.visit import Steward, Viewer, Visit
-from fcd_dictionary import coverage, rule_sets, value_maps, vocabularies
-from fcd_dictionary.coverage import Pair, Shown
-from fcd_dictionary.vocabularies import VocabularySettings
-from fcd_manager.applications import list_applications
+from fcd_dictionary.rule_sets import rule_sets
+from fcd_dictionary.terms import coverage, value_maps, vocabularies
+from fcd_dictionary.terms.coverage import Pair, Shown
+from fcd_dictionary.terms.vocabularies import VocabularySettings
+from fcd_manager.access.applications import list_applications
 from fcd_manager.feeds.feeds import list_feeds
+from fcd_runtime.storage.pages import Page, every
 
 router = APIRouter()
 

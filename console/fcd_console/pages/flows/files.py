@@ -2,13 +2,13 @@
 
 from fastapi import APIRouter, Response
 
-from fcd.storage import edits
 from fcd_120.flows.files import exporting
 from fcd_120.flows.files.importing import import_network
 from fcd_120.flows.files.rows import FILES, read_sources
 from fcd_console.pages.flows.own import network_for
 from fcd_console.reading import reader_settings
 from fcd_console.visit import Steward, Viewer
+from fcd_runtime.storage import edits
 
 router = APIRouter(prefix="/files")
 

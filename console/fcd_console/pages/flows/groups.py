@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from fastapi import APIRouter, Response
 
 from fcd.errors import ConflictError, NotFoundError
-from fcd.storage.edits import refuse_overtaken
 from fcd_120.flows.analysis.filters import selection_of
 from fcd_120.flows.editing import flows, systems
 from fcd_120.flows.model import TREATMENTS, Flow, Group
@@ -14,6 +13,7 @@ from fcd_120.flows.tables import FlowRow
 from fcd_console.addresses import url
 from fcd_console.pages.flows.own import discovering, network_for
 from fcd_console.visit import Steward, Viewer, Visit
+from fcd_runtime.storage.edits import refuse_overtaken
 
 router = APIRouter()
 

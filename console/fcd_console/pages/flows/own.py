@@ -7,7 +7,7 @@ from fcd_120.flows.analysis.graph import Network
 from fcd_120.flows.discovery import DAYS, Discovery
 from fcd_120.flows.network import network_of
 from fcd_console.visit import Visit
-from fcd_manager.completed import hand_over
+from fcd_manager.history.lineage import hand_over
 
 
 def network_for(visit: Visit) -> Network:

@@ -13,8 +13,8 @@ from fcd_120.lineage.stewardship.assignments import assign_concept, unassign_con
 from fcd_console.addresses import url
 from fcd_console.pages.lineage.frame import described, page, when_of
 from fcd_console.visit import Steward, Viewer, Visit
-from fcd_dictionary.search import search_terms
-from fcd_dictionary.terms import ConceptView, show_concept, title_of
+from fcd_dictionary.terms.search import search_terms
+from fcd_dictionary.terms.terms import ConceptView, show_concept, title_of
 
 router = APIRouter()
 

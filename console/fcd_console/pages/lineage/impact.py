@@ -7,7 +7,7 @@ from fcd_120.exchanges.impact import impact
 from fcd_console import choices
 from fcd_console.pages.lineage.frame import page
 from fcd_console.visit import Viewer
-from fcd_manager.completed import DELIVERIES, hand_over
+from fcd_manager.history.lineage import DELIVERIES, hand_over
 
 router = APIRouter()
 

@@ -9,8 +9,9 @@ from pydantic import Json, TypeAdapter
 from fcd.errors import InputError
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Visit, as_sent_back
-from fcd_dictionary import list_edits, reference_lists
-from fcd_dictionary.list_edits import Cells, RowEdit
+from fcd_dictionary.lists import edits as list_edits
+from fcd_dictionary.lists import reference_lists
+from fcd_dictionary.lists.edits import Cells, RowEdit
 
 router = APIRouter()
 

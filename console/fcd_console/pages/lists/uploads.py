@@ -9,8 +9,8 @@ from fcd.errors import ConflictError
 from fcd_console.addresses import url
 from fcd_console.uploaded_tables import mark_sent, uploaded_table
 from fcd_console.visit import Steward, Visit
-from fcd_dictionary import list_edits, list_files, reference_lists
-from fcd_dictionary.reference_lists import ListView
+from fcd_dictionary.lists import edits, files, reference_lists
+from fcd_dictionary.lists.reference_lists import ListView
 
 router = APIRouter()
 
@@ -45,7 +45,7 @@ def _upload(visit: Visit, latest: ListView | None) -> Response:
     preview: dict[str, Any] | None = None
     with visit.attempt():
         table, place = uploaded_table(visit)
-        rows, base = list_files.rows_of(table, place), latest.version if latest else 0
+        rows, base = files.rows_of(table, place), latest.version if latest else 0
         mark = hashlib.sha256(rows.write_csv().encode()).hexdigest()
         difference = None
         if latest:
@@ -53,13 +53,13 @@ def _upload(visit: Visit, latest: ListView | None) -> Response:
                 key = latest.organization, latest.name
                 reference_lists.refuse_lost_columns(session, *key, rows.columns, place)
                 old = reference_lists.list_content(session, *key, base)
-            difference = list_edits.compare_rows(old, rows)
+            difference = edits.compare_rows(old, rows)
         preview = {"rows": rows, "warnings": table.remarks, "difference": difference, "mark": mark}
         if seen := mark_sent(visit):
             if seen != mark:
                 raise ConflictError("the file has changed; here is a new preview")
             name = latest.name if latest else visit.required("name")
-            save = reference_lists.register_rows if latest else list_edits.add_list
+            save = reference_lists.register_rows if latest else edits.add_list
             with visit.db.write() as session:
                 new = save(session, visit.caller, name, rows, place)
             return visit.redirect(url("lists", name), f"Version {new.version} is the latest.")

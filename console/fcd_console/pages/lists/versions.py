@@ -6,7 +6,8 @@ from fcd.errors import Place
 from fcd_console.addresses import url
 from fcd_console.version_numbers import Version, number_in
 from fcd_console.visit import Steward, Viewer
-from fcd_dictionary import list_edits, list_files, reference_lists, rule_sets
+from fcd_dictionary.lists import edits, files, reference_lists
+from fcd_dictionary.rule_sets import rule_sets
 
 router = APIRouter()
 
@@ -35,7 +36,7 @@ def show_list(name: str, visit: Viewer, version: Version = None, q: str = "") ->
         latest=latest,
         version=version or latest.version,
         rows=rows,
-        page=list_edits.page_of_rows(rows, q, visit.paging),
+        page=edits.page_of_rows(rows, q, visit.paging),
         versions=versions,
         users=users,
     )
@@ -49,8 +50,8 @@ def compare(name: str, visit: Viewer, old: Version = None, new: Version = None) 
         new = new or latest.version
         old = old or max(new - 1, 1)
         before, after = (reference_lists.list_content(session, owner, name, n) for n in (old, new))
-    difference = list_edits.compare_rows(before, after)
-    page = list_edits.page_of_rows(difference.rows, "", visit.paging)
+    difference = edits.compare_rows(before, after)
+    page = edits.page_of_rows(difference.rows, "", visit.paging)
     return visit.page(
         "lists/compare.html", latest=latest, old=old, new=new, difference=difference, page=page
     )
@@ -60,7 +61,7 @@ def compare(name: str, visit: Viewer, old: Version = None, new: Version = None) 
 def download(name: str, visit: Viewer, version: Version = None) -> Response:
     with visit.db.read() as session:
         rows = reference_lists.list_content(session, visit.caller.owner(), name, version)
-    return visit.download(list_files.for_spreadsheets(rows), f"{name}.csv")
+    return visit.download(files.for_spreadsheets(rows), f"{name}.csv")
 
 
 @router.post("/{name}")

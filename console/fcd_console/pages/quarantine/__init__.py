@@ -9,20 +9,20 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from fcd.storage.pages import Page, Paging
 from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.pages.quarantine.decisions import carry_out
 from fcd_console.pages.quarantine.sheet import Sheet, filter_of
 from fcd_console.visit import Steward, Viewer, Visit
+from fcd_manager.delivery.files import WORKBOOK
+from fcd_manager.delivery.web import download
 from fcd_manager.feeds import feeds
 from fcd_manager.quarantine import cases
-from fcd_manager.quarantine.desk import Desk
 from fcd_manager.quarantine.outcomes import Outcome
 from fcd_manager.quarantine.past_decisions import list_decisions
+from fcd_manager.quarantine.queries import CaseQueries
 from fcd_manager.quarantine.workbook import export_cases
-from fcd_manager.results.files import WORKBOOK
-from fcd_manager.routes.exchange import download
+from fcd_runtime.storage.pages import Page, Paging
 
 router = APIRouter(prefix="/quarantine")
 
@@ -51,8 +51,8 @@ def download_workbook(visit: Steward, feed: str) -> Response:
     return download(write, f"cases-{_desk(visit, feed).feed.name}.xlsx", WORKBOOK)
 
 
-def _desk(visit: Visit, feed: str) -> Desk:
-    return Desk(visit.manager, visit.caller, feed, reveal=bool(visit.query.get("reveal")))
+def _desk(visit: Visit, feed: str) -> CaseQueries:
+    return CaseQueries(visit.manager, visit.caller, feed, reveal=bool(visit.query.get("reveal")))
 
 
 def _feeds(visit: Visit) -> Response:
@@ -70,7 +70,9 @@ def _feeds(visit: Visit) -> Response:
     return visit.page("quarantine/feeds.html", page=page, counts=counts, warns=warns)
 
 
-def _cases(visit: Visit, desk: Desk, sheet: Sheet, outcome: Outcome | None = None) -> Response:
+def _cases(
+    visit: Visit, desk: CaseQueries, sheet: Sheet, outcome: Outcome | None = None
+) -> Response:
     version, wanted, counts = desk.version(), filter_of(visit), desk.counts()
     with visit.db.read() as session:
         names = choices.feed_names(session, visit.caller)

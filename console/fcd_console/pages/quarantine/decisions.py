@@ -3,7 +3,6 @@
 from typing import Any
 
 from fcd.errors import InputError
-from fcd.storage.columns import now
 from fcd.values.moments import end_of
 from fcd_console.pages.quarantine.sheet import Sheet, filter_of
 from fcd_console.visit import Visit
@@ -18,9 +17,10 @@ from fcd_manager.quarantine.decisions import (
     Waiver,
     decide,
 )
-from fcd_manager.quarantine.desk import Desk
 from fcd_manager.quarantine.outcomes import Outcome
+from fcd_manager.quarantine.queries import CaseQueries
 from fcd_manager.quarantine.workbook import import_cases
+from fcd_runtime.storage.columns import now
 
 _CAUSES: dict[str, tuple[Cause, type[Decision]]] = {
     "save": (Cause.FIXED, Fix),
@@ -32,7 +32,7 @@ _CAUSES: dict[str, tuple[Cause, type[Decision]]] = {
 }
 
 
-def carry_out(visit: Visit, desk: Desk, sheet: Sheet, *, dry_run: bool) -> Outcome:
+def carry_out(visit: Visit, desk: CaseQueries, sheet: Sheet, *, dry_run: bool) -> Outcome:
     action, place = visit.text("action") or "save", (visit.manager, visit.caller, desk.feed.name)
     if action == "upload":
         source = visit.file("workbook").unpacked(visit.manager.limits, "body_bytes")

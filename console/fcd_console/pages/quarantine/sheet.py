@@ -7,7 +7,7 @@ from fcd.errors import InputError
 from fcd_console.visit import ROWS_A_PAGE, Visit, as_sent_back
 from fcd_manager.quarantine.cards import Card, Cell
 from fcd_manager.quarantine.cases import CaseFilter
-from fcd_manager.quarantine.desk import Desk
+from fcd_manager.quarantine.queries import CaseQueries
 
 _SEEN = re.compile(r"([0-9a-f]+)-([0-9]{1,9})")
 
@@ -21,7 +21,7 @@ class Sheet:
     chosen: set[str] = field(default_factory=set)
 
     @classmethod
-    def of(cls, visit: Visit, desk: Desk) -> "Sheet":
+    def of(cls, visit: Visit, desk: CaseQueries) -> "Sheet":
         seen = list(map(_SEEN.fullmatch, visit.texts("seen")))
         if not all(seen) or len(seen) > ROWS_A_PAGE:
             raise InputError("this form is damaged; load the page again")

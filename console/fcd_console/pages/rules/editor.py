@@ -13,10 +13,10 @@ from fcd_console.pages.rules.new_rule import CHECKS, rule_in_form
 from fcd_console.pages.rules.trials import feeds_to_try, try_on_feed
 from fcd_console.version_numbers import Version, number_in
 from fcd_console.visit import Steward, Visit
-from fcd_dictionary import rule_edits, rule_sets
-from fcd_dictionary.rule_edits import Review, RuleEdit
-from fcd_dictionary.rule_texts import with_rule
-from fcd_manager.history.trial import Trial
+from fcd_dictionary.rule_sets import edits, rule_sets
+from fcd_dictionary.rule_sets.edits import Review, RuleEdit
+from fcd_dictionary.rule_sets.texts import with_rule
+from fcd_manager.reports.trial import Trial
 
 router = APIRouter()
 
@@ -41,7 +41,7 @@ def work_on_new(visit: Steward) -> Response:
 def edit_rule_set(name: str, visit: Steward, base: Version = None) -> Response:
     with visit.db.read() as session:
         active = rule_sets.active_version(session, visit.caller.owner(), name)
-        text = rule_edits.text_of_version(session, visit.caller.owner(), name, base or active)
+        text = edits.text_of_version(session, visit.caller.owner(), name, base or active)
     return _editor(visit, name, RuleEdit(text, base or active, seen=active))
 
 
@@ -58,7 +58,7 @@ def _work(visit: Visit, name: str, edit: RuleEdit) -> Response:
             edit = _with_new_rule(visit, name, edit)
         elif action == "try":
             with visit.db.read() as session:
-                document = rule_edits.document_of(session, visit.caller.owner(), name, edit)
+                document = edits.document_of(session, visit.caller.owner(), name, edit)
             trial = try_on_feed(visit, name, document)
         elif action in ("activate", "draft"):
             return _save(visit, name or visit.required("name"), edit, is_draft=action == "draft")
@@ -71,7 +71,7 @@ def _with_new_rule(visit: Visit, name: str, edit: RuleEdit) -> RuleEdit:
     with visit.db.read() as session:
 
         def checked(text: RuleEdit) -> RuleSet:
-            document = rule_edits.document_of(session, owner, name, text)
+            document = edits.document_of(session, owner, name, text)
             return rule_sets.checked_rules(session, visit.caller, owner, document, limits)
 
         before = None
@@ -90,7 +90,7 @@ def _save(visit: Visit, name: str, edit: RuleEdit, *, is_draft: bool) -> Respons
     accepts = visit.is_ticked("accepts_breaks")
     edit = replace(edit, note=visit.typed("note"), is_draft=is_draft, accepts_breaks=accepts)
     with visit.db.write() as session:
-        version = rule_edits.save(session, visit.caller, name, edit, visit.manager.limits)
+        version = edits.save(session, visit.caller, name, edit, visit.manager.limits)
     if version == edit.seen:
         return visit.redirect(url("rules", name), "Nothing has changed, so no version is added.")
     if is_draft and edit.seen:
@@ -107,7 +107,7 @@ def _editor(visit: Visit, name: str, edit: RuleEdit, trial: Trial | None = None)
             active = rule_set.active_version
             with suppress(FcdError):
                 if active != edit.seen:
-                    theirs = rule_edits.difference_of(session, owner, name, edit.seen, active)
+                    theirs = edits.difference_of(session, owner, name, edit.seen, active)
             edit = replace(edit, seen=active)
         try:
             review = _review(visit, session, name, edit)
@@ -130,6 +130,6 @@ def _editor(visit: Visit, name: str, edit: RuleEdit, trial: Trial | None = None)
 def _review(visit: Visit, session: Session, name: str, edit: RuleEdit) -> Review:
     owner = visit.caller.owner()
     if edit.base and not visit.form:
-        return rule_edits.review_version(session, owner, name, edit.base)
-    document = rule_edits.document_of(session, owner, name, edit)
-    return rule_edits.review(session, visit.caller, name, document, visit.manager.limits)
+        return edits.review_version(session, owner, name, edit.base)
+    document = edits.document_of(session, owner, name, edit)
+    return edits.review(session, visit.caller, name, document, visit.manager.limits)

@@ -6,11 +6,11 @@ from sqlmodel import Session
 
 from fcd.errors import NotFoundError
 from fcd.rules.document import Node
-from fcd.storage.pages import every
 from fcd_console.visit import Visit
 from fcd_manager.feeds.feeds import list_feeds
-from fcd_manager.history.trial import Trial, try_rules
-from fcd_manager.tables import Feed
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.reports.trial import Trial, try_rules
+from fcd_runtime.storage.pages import every
 
 
 def own_feeds(visit: Visit, session: Session) -> list[Feed]:

@@ -11,9 +11,9 @@ from fcd_console.addresses import url
 from fcd_console.pages.rules.trials import feeds_to_try, own_feeds, try_on_feed
 from fcd_console.version_numbers import LAST_VERSION, Version
 from fcd_console.visit import Steward, Viewer, Visit
-from fcd_dictionary import rule_edits, rule_sets
-from fcd_dictionary.compatibility import Compatibility
-from fcd_manager.history.trial import Trial
+from fcd_dictionary.rule_sets import edits, rule_sets
+from fcd_dictionary.rule_sets.compatibility import Compatibility
+from fcd_manager.reports.trial import Trial
 
 router = APIRouter()
 
@@ -35,7 +35,7 @@ def show_rule_set(name: str, visit: Viewer) -> Response:
     owner = visit.caller.owner()
     with visit.db.read() as session:
         rule_set = rule_sets.show_rule_set(session, owner, name)
-        text = rule_edits.text_of_version(session, owner, name, rule_set.active_version)
+        text = edits.text_of_version(session, owner, name, rule_set.active_version)
         document = rule_sets.rules_document(session, owner, name)
         earlier = rule_sets.earlier_version(session, owner, name)
         feeds = [feed.name for feed in own_feeds(visit, session) if feed.rule_set == name]
@@ -57,7 +57,7 @@ def set_compatibility(name: str, visit: Steward) -> Response:
     if wanted not in list(Compatibility):
         raise InputError(f"there is no compatibility '{wanted}'")
     with visit.db.write() as session:
-        rule_edits.set_compatibility(session, visit.caller, name, Compatibility(wanted))
+        edits.set_compatibility(session, visit.caller, name, Compatibility(wanted))
     return visit.redirect(url("rules", name), f"The compatibility of {name} is now “{wanted}”.")
 
 
@@ -72,7 +72,7 @@ def try_or_activate(name: str, number: Number, visit: Steward) -> Response:
     with visit.attempt():
         if visit.text("do") == "activate":
             with visit.db.write() as session:
-                rule_edits.activate(
+                edits.activate(
                     session,
                     visit.caller,
                     name,
@@ -90,7 +90,7 @@ def try_or_activate(name: str, number: Number, visit: Steward) -> Response:
 @router.get("/{name}/versions/{number}/download")
 def download(name: str, number: Number, visit: Viewer) -> Response:
     with visit.db.read() as session:
-        text = rule_edits.file_of_version(session, visit.caller.owner(), name, number)
+        text = edits.file_of_version(session, visit.caller.owner(), name, number)
     return visit.download(text.encode(), f"{name}-{number}.yaml")
 
 
@@ -104,9 +104,9 @@ def _version_page(
         is_active = number == rule_set.active_version
         earlier = rule_sets.earlier_version(session, owner, name)
         against = against or (earlier if is_active else rule_set.active_version)
-        changes = rule_edits.difference_of(session, owner, name, against or number, number)
-        review = rule_edits.review_version(session, owner, name, number)
-        text = rule_edits.text_of_version(session, owner, name, number)
+        changes = edits.difference_of(session, owner, name, against or number, number)
+        review = edits.review_version(session, owner, name, number)
+        text = edits.text_of_version(session, owner, name, number)
         feeds = feeds_to_try(visit, session, name)
     return visit.page(
         "rules/version.html",

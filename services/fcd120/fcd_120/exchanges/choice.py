@@ -8,9 +8,7 @@ from pydantic import BaseModel, Field
 from sqlmodel import Session, col, or_, select
 
 from fcd.access import Caller
-from fcd.bus.completed import Passage
 from fcd.errors import FcdError, NotFoundError, suggest
-from fcd.storage.bulk import among
 from fcd.values.moments import moment_of
 from fcd_120.exchanges import names
 from fcd_120.exchanges.names import Named
@@ -19,8 +17,10 @@ from fcd_120.exchanges.tables import Exchange, ExchangeSource
 from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.queries.traces import trace
-from fcd_dictionary.rule_sets import active_rules
+from fcd_dictionary.rule_sets.rule_sets import active_rules
 from fcd_dictionary.tables import RuleSetVersion
+from fcd_runtime.bus.exchanges import Passage
+from fcd_runtime.storage.bulk import among
 
 Chosen = sa.ColumnElement[bool]
 

@@ -12,13 +12,13 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from sqlmodel import col, func, select
 
-from fcd.storage.database import Database
 from fcd_120.exchanges import marks
 from fcd_120.exchanges.events.exchange import events_of
 from fcd_120.exchanges.events.spec import Json
 from fcd_120.exchanges.store import Told, after, read_back
 from fcd_120.exchanges.tables import Exchange
 from fcd_120.lineage.intake import record_events
+from fcd_runtime.storage.database import Database
 
 _AT_ONCE = 10
 """With SQLite, messages wait for each of these transactions."""

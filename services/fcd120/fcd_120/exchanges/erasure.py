@@ -8,14 +8,14 @@ from typing import Any
 from pydantic_core import from_json, to_json
 from sqlmodel import Session, SQLModel, col, select
 
-from fcd.bus.completed import Passage
 from fcd.rules.model import Role
-from fcd.storage.database import Database
 from fcd_120.exchanges import entering, marks
 from fcd_120.exchanges.names import Named, is_file
 from fcd_120.exchanges.tables import Exchange, ExchangeSource, SetAside, StoredPassage
 from fcd_120.lineage import log, rebuilding
 from fcd_120.lineage.tables import PROJECTED, LogEntry
+from fcd_runtime.bus.exchanges import Passage
+from fcd_runtime.storage.database import Database
 
 Renaming = Mapping[str, str]
 

@@ -7,7 +7,6 @@ from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd.errors import FcdError
-from fcd.storage.bulk import among
 from fcd_120.exchanges import names
 from fcd_120.exchanges.choice import Choice, Chosen, Question
 from fcd_120.exchanges.receipts import Deliveries, Reception, receipts_of
@@ -17,6 +16,7 @@ from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.models import Reached
 from fcd_120.lineage.queries.nodes import describe
 from fcd_120.lineage.queries.traces import trace
+from fcd_runtime.storage.bulk import among
 
 _MOST_NODES = 5000
 

@@ -7,8 +7,6 @@ from pydantic import BaseModel
 from sqlmodel import Session, select
 
 from fcd.access import Caller
-from fcd.storage.bulk import among
-from fcd.storage.pages import Page, Paging
 from fcd_120.exchanges.choice import Choice, Question
 from fcd_120.exchanges.events.exchange import events_of
 from fcd_120.exchanges.events.spec import Json
@@ -16,6 +14,8 @@ from fcd_120.exchanges.names import run_id
 from fcd_120.exchanges.receipts import Deliveries
 from fcd_120.exchanges.store import Told, read_back
 from fcd_120.exchanges.tables import Exchange
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.pages import Page, Paging
 
 
 class Source(BaseModel):

@@ -4,8 +4,8 @@ from collections import Counter
 
 from sqlmodel import Session, select
 
-from fcd.storage.database import Database, insert_if_absent
 from fcd_120.exchanges.tables import Mark
+from fcd_runtime.storage.database import Database, insert_if_absent
 
 STORED = "stored"
 """The number of the last exchange."""

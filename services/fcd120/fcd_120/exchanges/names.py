@@ -6,7 +6,7 @@ import uuid
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from fcd.bus.completed import Passage
+from fcd_runtime.bus.exchanges import Passage
 
 STAGES = ("encode", "completeness", "accuracy", "decode", "stamp")
 
@@ -86,7 +86,7 @@ def _named_at(location: str) -> Named | None:
 def _table_at(location: str) -> Named | None:
     # These load SQLAlchemy and sqlglot, which a check of a file does not need.
     from fcd.databases import TableAddress
-    from fcd_120.sql_views.naming import Naming
+    from fcd_120.exchanges.table_names import Naming
 
     if (address := TableAddress.parse(location)) is None:
         return None

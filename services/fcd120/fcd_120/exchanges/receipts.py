@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from sqlmodel import Session, col, func
 
 from fcd.access import Caller
-from fcd.bus.completed import Passage
 from fcd_120.exchanges.tables import Exchange
+from fcd_runtime.bus.exchanges import Passage
 
 Deliveries = sa.Subquery
 """The manager's: the `state` of each delivery, by its message's `id`."""

@@ -5,14 +5,14 @@ from datetime import datetime
 
 from sqlmodel import Session, col, delete, func, select
 
-from fcd.bus.completed import Passage
-from fcd.storage.bulk import among
-from fcd.storage.database import Database, changed
 from fcd_120.exchanges import marks, names
 from fcd_120.exchanges.tables import Backend, Exchange, ExchangeDay, ExchangeSource, StoredPassage
 from fcd_120.lineage import log, rebuilding
 from fcd_120.lineage.names import node_id, number_of
 from fcd_120.lineage.tables import LogEntry
+from fcd_runtime.bus.exchanges import Passage
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.database import Database, changed
 
 _AT_ONCE = 200
 

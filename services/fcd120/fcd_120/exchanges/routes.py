@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request
 
-from fcd.storage.pages import Page
-from fcd.web import Db, Pages, Steward, Viewer
 from fcd_120.exchanges import listing
 from fcd_120.exchanges.choice import Question
 from fcd_120.exchanges.expectations import declared
 from fcd_120.exchanges.impact import Impact, impact
 from fcd_120.exchanges.receipts import Deliveries
+from fcd_runtime.storage.pages import Page
+from fcd_runtime.web.requests import Db, Pages, Steward, Viewer
 
 router = APIRouter(prefix="/lineage", tags=["lineage"])
 ROUTERS = (router,)

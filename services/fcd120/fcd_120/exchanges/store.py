@@ -10,13 +10,13 @@ from pydantic_core import to_json
 from sqlmodel import Session, col, or_, select
 
 from fcd.access import Caller
-from fcd.bus.completed import Completed, Passage
 from fcd.caches import emptied_cache
-from fcd.storage.bulk import among, insert_all
-from fcd.storage.database import insert_if_absent
 from fcd_120.exchanges import marks, names
 from fcd_120.exchanges.names import Named
 from fcd_120.exchanges.tables import Exchange, ExchangeDay, ExchangeSource, StoredPassage
+from fcd_runtime.bus.exchanges import Completed, Passage
+from fcd_runtime.storage.bulk import among, insert_all
+from fcd_runtime.storage.database import insert_if_absent
 
 _parsed = emptied_cache(256)(Passage.from_json)
 

@@ -6,8 +6,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Field, Index, Session, SQLModel
 
-from fcd.storage.audit import Subject
-from fcd.storage.columns import Document, LongText, Moment, Name, column, created
+from fcd_runtime.storage.audit import Subject
+from fcd_runtime.storage.columns import Document, LongText, Moment, Name, column, created
 
 
 def _count() -> int:

@@ -11,15 +11,15 @@ from typing import Any
 from confluent_kafka import Message
 from pydantic_core import from_json
 
-from fcd.bus.kafka.cluster import Cluster
-from fcd.bus.kafka.reader import Reader
-from fcd.bus.kafka.records import Record, dead_letter
-from fcd.bus.kafka.worker import RECORDS_IN_A_BATCH, SECONDS_TO_STOP, Worker
-from fcd.bus.service import OUTAGES
 from fcd.errors import FcdError, InputError
 from fcd.parallel import join_all
-from fcd.storage.database import Database
 from fcd_120.lineage.intake import record_events
+from fcd_runtime.bus.kafka.cluster import Cluster
+from fcd_runtime.bus.kafka.reader import Reader
+from fcd_runtime.bus.kafka.records import Record, dead_letter
+from fcd_runtime.bus.kafka.worker import RECORDS_IN_A_BATCH, SECONDS_TO_STOP, Worker
+from fcd_runtime.bus.service import OUTAGES
+from fcd_runtime.storage.database import Database
 
 Senders = Callable[[], Mapping[str, str]]
 """The applications that use Kafka, each with its organization."""

@@ -11,10 +11,10 @@ from pydantic import BaseModel
 from sqlmodel import Session, col, func, select
 
 from fcd.access import Caller
-from fcd.bus.completed import Passage
-from fcd.storage.bulk import among
 from fcd_120.exchanges.store import passages_of
 from fcd_120.exchanges.tables import ExchangeDay
+from fcd_runtime.bus.exchanges import Passage
+from fcd_runtime.storage.bulk import among
 
 _Day = tuple[Passage, ExchangeDay]
 

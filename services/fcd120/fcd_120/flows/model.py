@@ -7,10 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from fcd.access import checked_title
 from fcd.errors import FcdError, NotFoundError, suggest
-from fcd.storage.pages import Page, Paging
 from fcd.values.text import clean_text, name_key
 from fcd_120.flows.tables import LONGEST_NAME
-from fcd_120.listing import page_by_key
+from fcd_120.lineage.listing import page_by_key
+from fcd_runtime.storage.pages import Page, Paging
 
 SystemType = Literal["database", "external source", "application", "model", "report", "process"]
 Treatment = Literal["create", "read", "modify", "augment"]

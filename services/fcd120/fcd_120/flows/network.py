@@ -8,7 +8,6 @@ from typing import Any
 from sqlmodel import Session, col, select, update
 
 from fcd.errors import FcdError
-from fcd.storage.database import changed, insert_if_absent
 from fcd_120.flows.analysis.graph import Link, Network
 from fcd_120.flows.analysis.taxonomies import Space
 from fcd_120.flows.model import System
@@ -20,6 +19,7 @@ from fcd_120.flows.tables import (
     SystemRow,
     TaxonomyRow,
 )
+from fcd_runtime.storage.database import changed, insert_if_absent
 
 _NETWORKS_KEPT = 16
 

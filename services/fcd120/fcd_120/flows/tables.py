@@ -4,8 +4,8 @@ from typing import Any
 
 from sqlmodel import Session, SQLModel
 
-from fcd.storage.audit import Subject
-from fcd.storage.columns import Document, LongText, Name, column
+from fcd_runtime.storage.audit import Subject
+from fcd_runtime.storage.columns import Document, LongText, Name, column
 
 LONGEST_NAME = 200
 FORMAT_VERSION = 1

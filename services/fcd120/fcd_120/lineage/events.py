@@ -8,9 +8,9 @@ from typing import Any, TypeGuard
 
 from fcd.errors import InputError, LimitError
 from fcd.report.wording import visible
-from fcd.storage.columns import microseconds
 from fcd_120.lineage.names import Named, NodeKind
 from fcd_120.lineage.tables import LONGEST_RUN_ID
+from fcd_runtime.storage.columns import microseconds
 
 _EVENT_TYPES = ("START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER")
 LONGEST_NAME = 4000

@@ -8,11 +8,11 @@ from pydantic_core import PydanticSerializationError, from_json, to_json
 from sqlmodel import Session
 
 from fcd.errors import InputError, LimitError
-from fcd.storage.database import Database
 from fcd_120.lineage import log
 from fcd_120.lineage.events import Event, read_event
 from fcd_120.lineage.projection import project
 from fcd_120.lineage.projection.runs import run_key
+from fcd_runtime.storage.database import Database
 
 EVENTS_AT_ONCE = 1000
 

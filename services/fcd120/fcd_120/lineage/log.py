@@ -15,11 +15,11 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 from sqlmodel import Session, col, select
 
-from fcd.storage.bulk import among, insert_absent
-from fcd.storage.columns import now
-from fcd.storage.database import insert_if_absent
-from fcd.storage.formats import refuse_if_newer
 from fcd_120.lineage.tables import LogEntry, LogHead
+from fcd_runtime.storage.bulk import among, insert_absent
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import insert_if_absent
+from fcd_runtime.storage.formats import refuse_if_newer
 
 FORMAT_VERSION = 1
 

@@ -5,10 +5,10 @@ from datetime import datetime
 from sqlalchemy.orm import aliased
 from sqlmodel import col, delete, select
 
-from fcd.storage.bulk import among
-from fcd.storage.database import Database, changed
 from fcd_120.lineage import log, rebuilding
 from fcd_120.lineage.tables import LogEntry, NodeRow, RunRow
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.database import Database, changed
 
 _AT_ONCE = 500
 

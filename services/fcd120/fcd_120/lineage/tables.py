@@ -9,9 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Field, Index, Session, SQLModel
 
-from fcd.storage.audit import Subject
-from fcd.storage.columns import Document, LongText, Moment, Name, column, created
 from fcd_dictionary.tables import LONGEST_IDENTIFIER
+from fcd_runtime.storage.audit import Subject
+from fcd_runtime.storage.columns import Document, LongText, Moment, Name, column, created
 
 LONGEST_RUN_ID = 100
 LONGEST_FACET_NAME = 200

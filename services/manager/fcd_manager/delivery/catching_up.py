@@ -10,8 +10,8 @@ from fcd_manager.delivery.deliverer import deliver_ended
 from fcd_manager.feeds import log
 from fcd_manager.feeds.feeds import readable_feed
 from fcd_manager.feeds.log import Follower
-from fcd_manager.history.recorder import record_delivered
-from fcd_manager.tables import Feed
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.recording.recorder import record_delivered
 
 
 def catch_up(context: Context, feed: str) -> None:

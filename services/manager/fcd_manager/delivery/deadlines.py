@@ -10,19 +10,19 @@ import sqlalchemy as sa
 from sqlmodel import col, func, or_, select, update
 
 from fcd.access import Caller, Right
-from fcd.bus.bus import Bus
-from fcd.bus.envelope import Envelope
-from fcd.bus.service import OUTAGES
 from fcd.errors import ConflictError
-from fcd.storage import audit
-from fcd.storage.columns import now
-from fcd.storage.database import changed
 from fcd_manager.context import Context
 from fcd_manager.feeds.log import Follower
-from fcd_manager.feeds.runner import Job
-from fcd_manager.results.completion import fail
-from fcd_manager.tables import IS_UNFINISHED, MessageState, StoredMessage
-from fcd_manager.traffic.messages import find_message, id_meant
+from fcd_manager.feeds.tables import IS_UNFINISHED, MessageState, StoredMessage
+from fcd_manager.results.service import fail
+from fcd_manager.submissions.client_ids import find_message, id_meant
+from fcd_runtime.bus.bus import Bus
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.bus.service import OUTAGES
+from fcd_runtime.runner import Job
+from fcd_runtime.storage import audit
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import changed
 
 _RESENDS = 3
 _AT_ONCE = 200

@@ -7,17 +7,23 @@ from itertools import takewhile
 
 from sqlmodel import Session
 
-from fcd.bus.attempts import ATTEMPTS
 from fcd.errors import DamagedError
-from fcd.storage.bulk import insert_absent, update_all
 from fcd_manager.context import Context
 from fcd_manager.delivery.stale import stale_in
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, Span
-from fcd_manager.history.finished import Ended, read_ended
-from fcd_manager.history.recorder import record_and_deliver
+from fcd_manager.feeds.tables import (
+    Delivery,
+    DeliveryKind,
+    DeliveryState,
+    MessageState,
+    StoredMessage,
+)
+from fcd_manager.history.recording.recorder import record_and_deliver
+from fcd_manager.history.storage.ended_messages import Ended, read_ended
 from fcd_manager.results.changes import Changes
-from fcd_manager.tables import Delivery, DeliveryKind, DeliveryState, MessageState, StoredMessage
+from fcd_runtime.bus.attempts import ATTEMPTS
+from fcd_runtime.storage.bulk import insert_absent, update_all
 
 _log = logging.getLogger("fcd.manager")
 

@@ -9,7 +9,6 @@ import polars as pl
 from sqlmodel import col, select
 
 from fcd.access import Caller, Right
-from fcd.bus.envelope import Envelope
 from fcd.errors import ConflictError, ForbiddenError
 from fcd.tables.batching import batch_records
 from fcd.tables.spool import Spool
@@ -18,15 +17,16 @@ from fcd.values.text import name_key
 from fcd.writers.parquet_files import write_parquet
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.delivery.files import TABLE_TYPES, write_table
+from fcd_manager.delivery.party_results import PartyResult
 from fcd_manager.feeds import log
 from fcd_manager.feeds.feeds import find_feed
 from fcd_manager.feeds.log import Follower
-from fcd_manager.history.identity import is_keyed, key_columns
+from fcd_manager.feeds.tables import Delivery, DeliveryState, MessageState, StoredMessage
 from fcd_manager.history.receivers_table import ReceiversTable, stacked
-from fcd_manager.results.copies import Copy
-from fcd_manager.results.files import TABLE_TYPES, write_table
+from fcd_manager.results.identity import is_keyed, key_columns
 from fcd_manager.results.stored_results import Side
-from fcd_manager.tables import Delivery, DeliveryState, MessageState, StoredMessage
+from fcd_runtime.bus.envelope import Envelope
 
 _SHEET, _FRAME, _ROW = "dq_record", "dq_findings", "dq_accuracy"  # no term has these names
 FORMATS = {"json": "application/json", **TABLE_TYPES}
@@ -154,7 +154,7 @@ def _from_results(
             raise ConflictError(
                 "the rules name no key, and some of the feed's records have expired"
             )
-        copy = Copy(context, message, Side.RECEIVER)
+        copy = PartyResult(context, message, Side.RECEIVER)
         columns = copy.perspective.wording.columns
         passed = (batch.records.filter(PASSED) for batch in copy.batches())
         yield (

@@ -15,15 +15,10 @@ from sqlmodel import Session, col, or_, select, update
 
 from fcd.access import Caller
 from fcd.errors import ConflictError, DamagedError, NotFoundError
-from fcd.storage.bulk import among
-from fcd.storage.columns import now
-from fcd.storage.database import changed
-from fcd.storage.pages import Page, Paging
+from fcd_manager.access.tables import Application
 from fcd_manager.context import Context
-from fcd_manager.results.copies import Copy, ResultView
-from fcd_manager.results.stored_results import Side
-from fcd_manager.tables import (
-    Application,
+from fcd_manager.delivery.party_results import PartyResult, ResultView
+from fcd_manager.feeds.tables import (
     Delivery,
     DeliveryKind,
     DeliveryState,
@@ -31,6 +26,11 @@ from fcd_manager.tables import (
     StoredMessage,
     StoredRequest,
 )
+from fcd_manager.results.stored_results import Side
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import changed
+from fcd_runtime.storage.pages import Page, Paging
 
 LONGEST_LEASE = 86_400
 
@@ -170,12 +170,12 @@ def show_item(context: Context, caller: Caller, item_id: str) -> Item:
     return _item(context, delivery, subject)
 
 
-def received_copy(context: Context, caller: Caller, item_id: str) -> Copy:
+def received_copy(context: Context, caller: Caller, item_id: str) -> PartyResult:
     with context.database.read() as session:
         subject = _subject_of(session, _own(session, caller, item_id))
     if not isinstance(subject, StoredMessage):
         raise ConflictError("this item is no result, so it has no files")
-    return Copy(context, subject, Side.RECEIVER)
+    return PartyResult(context, subject, Side.RECEIVER)
 
 
 def acknowledge(context: Context, caller: Caller, *item_ids: str) -> None:
@@ -269,7 +269,7 @@ def _item(
 
 def _result_of(context: Context, message: StoredMessage) -> ResultView:
     try:
-        return Copy(context, message, Side.RECEIVER).view()
+        return PartyResult(context, message, Side.RECEIVER).view()
     except DamagedError as error:  # the receiver must be able to get past it
         facts = message.model_dump(
             include={"id", "request_id", "sender", "receiver", "feed", "sequence"}

@@ -8,15 +8,15 @@ from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd.errors import ConflictError, NotFoundError
-from fcd.storage.pages import Page, Paging
 from fcd_manager.context import Context
-from fcd_manager.delivery.news import Awaited
+from fcd_manager.delivery.party_results import PartyResult, ResultView
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
-from fcd_manager.publish.client_ids import stored_forms
-from fcd_manager.results.copies import Copy, ResultView
+from fcd_manager.feeds.notifier import Awaited
+from fcd_manager.feeds.tables import IS_UNFINISHED, MessageState, StoredMessage
 from fcd_manager.results.stored_results import Side
-from fcd_manager.tables import IS_UNFINISHED, MessageState, StoredMessage
+from fcd_manager.submissions.client_ids import stored_forms
+from fcd_runtime.storage.pages import Page, Paging
 
 
 class SentMessage(BaseModel):
@@ -74,7 +74,7 @@ def own_result(context: Context, caller: Caller, message_id: str) -> ResultView 
         )
         return ResultView(**facts, error=message.error, error_code=message.state)
     if message.state == MessageState.DONE:
-        return Copy(context, message, Side.SENDER).view()
+        return PartyResult(context, message, Side.SENDER).view()
     return None
 
 
@@ -82,11 +82,11 @@ def awaited_result(context: Context, caller: Caller, message_id: str) -> Awaited
     return Awaited(caller.name, find_sent(context, caller, message_id).id)
 
 
-def own_copy(context: Context, caller: Caller, message_id: str) -> Copy:
+def own_copy(context: Context, caller: Caller, message_id: str) -> PartyResult:
     message = find_sent(context, caller, message_id)
     if message.state != MessageState.DONE:
         raise ConflictError(f"the message has no result: it is {message.state}")
-    return Copy(context, message, Side.SENDER)
+    return PartyResult(context, message, Side.SENDER)
 
 
 def _is_delivered(context: Context, message: StoredMessage) -> bool:

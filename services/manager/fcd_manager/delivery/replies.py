@@ -8,8 +8,8 @@ from fcd.messages.surroundings import Surroundings
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role
 from fcd_manager.delivery.inbox import Item, RequestView
-from fcd_manager.publish.submission import ReceiptView
-from fcd_manager.results.copies import ResultView
+from fcd_manager.delivery.party_results import ResultView
+from fcd_manager.submissions.submission import ReceiptView
 
 
 def receipt_xml(receipt: ReceiptView) -> bytes:

@@ -15,15 +15,15 @@ from fcd.tables.table import PASSED, RECORD
 from fcd.values.identifiers import Format
 from fcd.values.text import cleaned
 from fcd_manager.context import Context
+from fcd_manager.delivery.party_results import Perspective
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, Span
-from fcd_manager.history.finished import Ended, layout_of, read_ended
-from fcd_manager.history.identity import KEY, key_formats
+from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable
+from fcd_manager.history.storage.ended_messages import Ended, layout_of, read_ended
 from fcd_manager.results.changes import RECORD_KEY, Changes, stored_keys
-from fcd_manager.results.copies import Perspective
+from fcd_manager.results.identity import KEY, key_formats
 from fcd_manager.results.stored_results import Side
-from fcd_manager.tables import Feed
 
 _SEQUENCE = "sequence"
 _VERDICTS = pl.Schema({RECORD: pl.Int64, KEY: pl.String, PASSED: pl.Boolean})

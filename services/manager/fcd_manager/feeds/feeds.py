@@ -9,15 +9,16 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller, checked_name, checked_title
 from fcd.errors import ConflictError, FcdError, ForbiddenError, NotFoundError, suggest
-from fcd.reader_settings import ReaderSettings
 from fcd.readers.encoding import known_encoding
-from fcd.storage.columns import now
-from fcd.storage.pages import Page, Paging
 from fcd.values.durations import duration_of, positive_duration_of
-from fcd_dictionary.rule_sets import find_rule_set
-from fcd_dictionary.vocabularies import find_vocabulary
-from fcd_manager.applications import find_application
-from fcd_manager.tables import Application, Feed
+from fcd_dictionary.rule_sets.rule_sets import find_rule_set
+from fcd_dictionary.terms.vocabularies import find_vocabulary
+from fcd_manager.access.applications import find_application
+from fcd_manager.access.tables import Application
+from fcd_manager.feeds.tables import Feed
+from fcd_runtime.reader_settings import ReaderSettings
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.pages import Page, Paging
 
 DETECTED = ReaderSettings()
 

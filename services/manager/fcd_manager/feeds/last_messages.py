@@ -6,11 +6,12 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from fcd.bus.envelope import Envelope
 from fcd.tables.table import Shape
-from fcd_dictionary.companions import SentTogether
+from fcd_dictionary.terms.companions import SentTogether
+from fcd_manager.access.tables import Application
 from fcd_manager.feeds.routing import route_of_feed
-from fcd_manager.tables import Application, Feed, StoredMessage
+from fcd_manager.feeds.tables import Feed, StoredMessage
+from fcd_runtime.bus.envelope import Envelope
 
 _RECENT_MESSAGES = 20
 

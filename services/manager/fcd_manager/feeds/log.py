@@ -16,11 +16,11 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col
 
 from fcd.errors import BusyError
-from fcd.storage.bulk import Row, insert_all
-from fcd.storage.columns import now
-from fcd.storage.database import Database, insert_if_absent
-from fcd_manager.feeds.tables import Cursor, FeedLog
-from fcd_manager.tables import IS_UNFINISHED, MessageState, StoredMessage
+from fcd_manager.feeds.tables import IS_UNFINISHED, FeedLog, MessageState, StoredMessage
+from fcd_runtime.runner import Cursor, OutdatedError
+from fcd_runtime.storage.bulk import Row, insert_all
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import Database, insert_if_absent
 
 Done = TypeVar("Done")
 
@@ -41,10 +41,6 @@ class Follower(StrEnum):
     DEADLINES = "deadlines"
     DISCARDS = "discards"
     SPELLINGS = "spellings"
-
-
-class OvertakenError(Exception):
-    """What a change was prepared from is no longer true, so it must be prepared again."""
 
 
 class Tip(NamedTuple):
@@ -143,7 +139,7 @@ def advance(session: Session, follower: Follower, span: Span) -> None:
         insert_if_absent(session, Cursor(feed=span.feed, follower=follower.value))
     moved = {"log": span.feed, "name": follower.value, "after": span.after}
     if not session.connection().execute(_ADVANCE, moved | {"position": span.through}).rowcount:
-        raise OvertakenError
+        raise OutdatedError
 
 
 def next_ended(session: Session, within: Span, most_records: int = 10_000) -> Span:
@@ -195,7 +191,7 @@ def until_done(attempt: Callable[[], Done]) -> Done:
     for _ in range(_ATTEMPTS):
         try:
             return attempt()
-        except OvertakenError:
+        except OutdatedError:
             continue
     raise BusyError("the feed keeps changing; try again", retry_after=1)
 

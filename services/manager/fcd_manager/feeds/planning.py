@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlmodel import Session
 
-from fcd.bus.envelope import FCD110, FCD120, MANAGER, MEASURE130, MEASURE140
 from fcd.checks.kind import MEASURED_BY_130
 from fcd.checks.parse import parse_rules
 from fcd.errors import NotFoundError, Place
@@ -18,14 +17,16 @@ from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program, verify
 from fcd.tables.table import Shape
-from fcd_dictionary.lexicons import with_lexicons
-from fcd_dictionary.reference_lists import latest_lists, list_finder
-from fcd_dictionary.rule_sets import active_rules, active_version
+from fcd_dictionary.lists.reference_lists import latest_lists, list_finder
+from fcd_dictionary.rule_sets.rule_sets import active_rules, active_version
 from fcd_dictionary.tables import Vocabulary
-from fcd_dictionary.vocabularies import versions_of
+from fcd_dictionary.terms.lexicons import with_lexicons
+from fcd_dictionary.terms.vocabularies import versions_of
+from fcd_manager.access.tables import Application
 from fcd_manager.context import Context
 from fcd_manager.feeds.routing import Route
-from fcd_manager.tables import Application, StoredRequest
+from fcd_manager.feeds.tables import StoredRequest
+from fcd_runtime.bus.envelope import FCD110, FCD120, MANAGER, MEASURE130, MEASURE140
 
 
 @dataclass(frozen=True)

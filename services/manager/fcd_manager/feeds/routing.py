@@ -7,10 +7,10 @@ from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd.errors import FcdError, ForbiddenError, NotFoundError, suggest
-from fcd.storage.database import insert_if_absent
-from fcd_dictionary.lexicons import Speaker
-from fcd_manager.feeds.tables import FeedLog
-from fcd_manager.tables import Application, Feed
+from fcd_dictionary.terms.lexicons import Speaker
+from fcd_manager.access.tables import Application
+from fcd_manager.feeds.tables import Feed, FeedLog
+from fcd_runtime.storage.database import insert_if_absent
 
 _ENDS = select(Application).where(col(Application.name).in_(bindparam("names", expanding=True)))
 _FEEDS = select(Feed).where(

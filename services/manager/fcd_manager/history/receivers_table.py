@@ -17,13 +17,17 @@ from fcd.errors import FcdError
 from fcd.scoring.outputs import if_passed, values_of
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
-from fcd.storage.bulk import insert_absent, read_frame
-from fcd.storage.columns import now
 from fcd.tables.table import Column, Shape
 from fcd.values.text import name_key
 from fcd_manager.context import Context
-from fcd_manager.history import revisions, standing, stock
-from fcd_manager.history.identity import (
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.checking.rescoring import Lot, Rescorer
+from fcd_manager.history.storage import revisions, stored_records, stored_rulings
+from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.storage.value_blocks import shape_from_json
+from fcd_manager.history.tables import Retraction, Ruling, Sheet, State, UncoveredRecord
+from fcd_manager.results.changes import NO_KEYS, RECORD_KEY
+from fcd_manager.results.identity import (
     FIRST_COPY,
     KEY,
     is_keyed,
@@ -31,12 +35,8 @@ from fcd_manager.history.identity import (
     key_sources,
     keys_in,
 )
-from fcd_manager.history.rescoring import Bench, Lot
-from fcd_manager.history.sheets import shape_from_json
-from fcd_manager.history.stock import Stored
-from fcd_manager.history.tables import Retraction, Ruling, Sheet, State, UncoveredRecord
-from fcd_manager.results.changes import NO_KEYS, RECORD_KEY
-from fcd_manager.tables import Feed
+from fcd_runtime.storage.bulk import insert_absent, read_frame
+from fcd_runtime.storage.columns import now
 
 HELD_AS, IS_LATEST = "held as", "is latest"
 REVISION = [KEY, "number"]
@@ -105,9 +105,9 @@ class ReceiversTable:
     def lots(self, versions: pl.DataFrame, plan: PlanOf | None = None) -> Iterator[Lot]:
         """Bind the versions to a plan, or else today's, with the fixes that they passed with."""
         session, clock = self._session, self.bench.clock
-        for stored in stock.values_of(self._context, session, self.feed.name, versions):
-            fixes = standing.fixes_of(session, stored.records)
-            shape, rulings = standing.as_rulings(fixes, stored.shape)
+        for stored in stored_records.values_of(self._context, session, self.feed.name, versions):
+            fixes = stored_rulings.fixes_of(session, stored.records)
+            shape, rulings = stored_rulings.as_rulings(fixes, stored.shape)
             program = self._program_for(stored, shape, plan)
             yield Lot.of(program, shape, stored.records, rulings, clock)
 
@@ -169,8 +169,8 @@ class ReceiversTable:
         return pl.DataFrame([frame[each].alias(names[each]) for each in chosen])
 
     @cached_property
-    def bench(self) -> Bench:
-        return Bench(self._context, self._session, self.feed, now())
+    def bench(self) -> Rescorer:
+        return Rescorer(self._context, self._session, self.feed, now())
 
     def _program_for(self, stored: Stored, shape: Shape, plan: PlanOf | None) -> Program:
         own = self._context.program(stored.plan, shape)

@@ -5,15 +5,15 @@ from sqlalchemy import func, select
 from sqlmodel import Session, col
 
 from fcd.scoring.rulings import RulingKind
-from fcd.storage.bulk import among, read_frame
 from fcd.tables.table import RECORD
 from fcd.values.text import name_key
 from fcd_manager.context import Context
-from fcd_manager.history import revisions, waivers
-from fcd_manager.history.identity import DIGEST, KEY
+from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import REVISION, ReceiversTable
+from fcd_manager.history.storage import revisions, stored_rulings
 from fcd_manager.history.tables import Ruling, State
-from fcd_manager.tables import Feed
+from fcd_manager.results.identity import DIGEST, KEY
+from fcd_runtime.storage.bulk import among, read_frame
 
 _SINCE = pl.Schema({KEY: pl.String, "name": pl.String, "since": pl.Int64})
 
@@ -74,7 +74,9 @@ def _waived(
         outcomes = lot.scored(context).frame
         checks = {name_key(check.id): check for check in lot.program.checks}
         others = remaining.join(lot.records.select(KEY, RECORD), on=KEY)
-        covered = waivers.beside_values(others, lot.ruled, lot.shape).filter(waivers.COVERS)
+        covered = stored_rulings.beside_values(others, lot.ruled, lot.shape).filter(
+            stored_rulings.COVERS
+        )
         for (name,), own in firsts.group_by("name"):
             if check := checks.get(name_key(name)):
                 failing = lot.records.filter(bool(check.grouping) | ~outcomes[check.column])

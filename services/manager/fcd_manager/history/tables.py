@@ -1,12 +1,13 @@
 """The tables of history. Times are microseconds since 1970, which millions of rows take best."""
 
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
 import sqlalchemy as sa
 from sqlmodel import Field, Index, SQLModel
 
-from fcd.storage.columns import Document, LongText, Name, column
+from fcd_runtime.storage.columns import Document, LongText, Moment, Name, column
 
 LONGEST_KEY = 255
 
@@ -235,3 +236,38 @@ class Tombstone(SQLModel, table=True):
     author: str = column(Name(200))
     removal: str | None = column(Name(32), default=None, index=True)
     """This message holds the key until the receiver has acknowledged that it must drop it."""
+
+
+class Level(SQLModel, table=True):
+    """Sums over one message, or over the small messages of one hour."""
+
+    __tablename__ = "levels"
+    __table_args__ = (Index("ix_levels_time", "feed", "first_at"),)
+
+    feed: str = column(Name(140), primary_key=True)
+    message_id: str = column(Name(32), primary_key=True)
+    """Of the first message."""
+    first_at: datetime = column(Moment())
+    last_at: datetime = column(Moment())
+    is_snapshot: bool
+    is_rejected: bool
+    rule_set: str | None = column(Name(64), default=None)
+    rule_version: int | None = None
+    messages: int = 0
+    records: int = 0
+    passed: int = 0
+    completeness_sum: float = Field(default=0, sa_type=sa.Double)
+    accuracy_sum: float = Field(default=0, sa_type=sa.Double)
+    with_accuracy: int = 0
+    failed: dict[str, int] = column(Document(), default_factory=dict)
+    added: int = 0
+    changed: int = 0
+    vanished: int = 0
+
+    @property
+    def completeness(self) -> float | None:
+        return self.completeness_sum / self.records if self.records else None
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.accuracy_sum / self.with_accuracy if self.with_accuracy else None

@@ -14,22 +14,22 @@ from typing import NamedTuple
 import polars as pl
 from sqlmodel import Session, select
 
-from fcd.bus.bundles import bundled
-from fcd.bus.envelope import Envelope
 from fcd.errors import DamagedError
 from fcd.scoring.scorer import Batches
-from fcd.storage.bulk import among
 from fcd.tables.table import PASSED
 from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.planning import Prepared
-from fcd_manager.history import under_way
-from fcd_manager.history.identity import DIGEST, KEY, identify, is_keyed
-from fcd_manager.history.precedents import Past
-from fcd_manager.history.resubmissions import Arriving, sent_again
-from fcd_manager.history.stock import names_in
+from fcd_manager.feeds.tables import StoredMessage
+from fcd_manager.history.checking.resubmissions import Arriving, sent_again
+from fcd_manager.history.storage import under_way
+from fcd_manager.history.storage.stored_records import names_in
+from fcd_manager.publish.history_checks import Past
+from fcd_manager.results.identity import DIGEST, KEY, identify, is_keyed
 from fcd_manager.results.stored_results import StoredResult
-from fcd_manager.tables import StoredMessage
+from fcd_runtime.bus.bundles import bundled
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.bulk import among
 
 _MESSAGES_AT_ONCE = 50
 _HASHES = pl.Schema({KEY: pl.UInt64, DIGEST: pl.UInt64})

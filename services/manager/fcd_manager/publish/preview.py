@@ -12,21 +12,23 @@ from fcd.scoring.plan import Plan
 from fcd.scoring.rulings import RulingKind
 from fcd.scoring.scorer import Batches
 from fcd.scoring.weights import Weights
-from fcd.storage.columns import now
 from fcd.tables.table import Shape, Table
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up
-from fcd_manager.history import absences, claims, stock
-from fcd_manager.history.duplicate_names import DuplicateNames
-from fcd_manager.history.identity import FIRST_COPY, KEY, identify, is_keyed
-from fcd_manager.history.precedents import Precedents
-from fcd_manager.history.resubmissions import Arriving
-from fcd_manager.publish import admission, intake, updates
-from fcd_manager.publish.records import within_limits
-from fcd_manager.publish.submission import Submission
+from fcd_manager.feeds.tables import Feed, new_id
+from fcd_manager.history.checking import claims
+from fcd_manager.history.checking.claims import RulingsAndClaims
+from fcd_manager.history.checking.resubmissions import Arriving
+from fcd_manager.history.levels.levels import last_snapshot
+from fcd_manager.history.recording import absences
+from fcd_manager.history.showing.duplicate_names import DuplicateNames
+from fcd_manager.history.storage import stored_records
+from fcd_manager.publish import message_kinds, prepare, submit
 from fcd_manager.results.changes import RECORD_KEY
-from fcd_manager.tables import Feed, new_id
-from fcd_manager.watching.levels import last_snapshot
+from fcd_manager.results.identity import FIRST_COPY, KEY, identify, is_keyed
+from fcd_manager.submissions.records import within_limits
+from fcd_manager.submissions.submission import Submission
+from fcd_runtime.storage.columns import now
 
 
 @dataclass(frozen=True)
@@ -47,22 +49,24 @@ class Preview:
 
 def preview(context: Context, caller: Caller, submission: Submission) -> Preview:
     """Refuse what the feed would refuse. Else give the records as the services would get them."""
-    arrival = intake.read_records(context, caller, submission)
+    arrival = submit.read_records(context, caller, submission)
     with context.database.read() as session:
-        planned = admission.plan_for(context, session, caller, arrival)
+        planned = prepare.plan_for(context, session, caller, arrival)
     feed, submission = planned.route.feed, arrival.submission
     catch_up(context, feed.name)
-    arrival = admission.completed(context, arrival, planned)
+    arrival = prepare.completed(context, arrival, planned)
     table, source = arrival.table, submission.source
-    is_snapshot, notes = updates.kind_of(feed, submission, table, arrival.head.is_snapshot)
-    keys = updates.deleted_keys(table, planned.prepared.program, submission)[RECORD_KEY].to_list()
+    is_snapshot, notes = message_kinds.kind_of(feed, submission, table, arrival.head.is_snapshot)
+    keys = message_kinds.deleted_keys(table, planned.prepared.program, submission)[
+        RECORD_KEY
+    ].to_list()
     table = planned.answer.cut(table, source)[0] if planned.answer else table
     table = Weights(planned.prepared.program, table, source.name).table
     count = sum(batch.height for batch in within_limits(table, source, context.limits))
     is_answer = planned.answer is not None
     message = Arriving(new_id(), feed, table, count, now(), is_snapshot, is_answer, keys)
     found = planned.precedents(context, message)[1]
-    warnings = [*table.warnings, *admission.warnings_of(arrival, planned.route, found), *notes]
+    warnings = [*table.warnings, *prepare.warnings_of(arrival, planned.route, found), *notes]
     return Preview(
         replace(_widened(table, found.shape), warnings=warnings),
         found.prepared.plan,
@@ -74,7 +78,7 @@ def preview(context: Context, caller: Caller, submission: Submission) -> Preview
     )
 
 
-def _clashes(context: Context, feed: Feed, found: Precedents) -> pl.DataFrame:
+def _clashes(context: Context, feed: Feed, found: RulingsAndClaims) -> pl.DataFrame:
     """Meet the claims as an answer does, which makes none."""
     if found.claims is None:
         return found.rulings.clear()
@@ -107,10 +111,10 @@ def _widened(table: Table, shape: Shape) -> Table:
     return replace(table, shape=shape, parts=parts, cells=None, deletions=deletions)  # type: ignore[arg-type]
 
 
-def _vanishing(context: Context, message: Arriving, planned: admission.Planned) -> str | None:
+def _vanishing(context: Context, message: Arriving, planned: prepare.Planned) -> str | None:
     plan, feed = planned.prepared.plan, message.feed
     with context.database.snapshot() as session:
-        held = stock.current(session, feed.name).filter(pl.col(KEY) == FIRST_COPY)
+        held = stored_records.current(session, feed.name).filter(pl.col(KEY) == FIRST_COPY)
         last = last_snapshot(session, feed.name)
     if is_keyed(plan) and held.height:
         batches = Batches(planned.prepared.program, message.table, message.clock)

@@ -13,8 +13,9 @@ from fcd.errors import BusyError
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.feeds import log
-from fcd_manager.feeds.log import Done, OvertakenError, Span
-from fcd_manager.history import under_way
+from fcd_manager.feeds.log import Done, Span
+from fcd_manager.history.storage import under_way
+from fcd_runtime.runner import OutdatedError
 
 TakeTurn = Callable[[Session], None]
 """It locks the log, and raises if a message with the records has come meanwhile."""
@@ -34,7 +35,7 @@ def in_turn(
     def take_turn(checked: int, session: Session) -> None:
         since = Span(feed, checked, log.note_decision(session, feed).head)
         if _must_wait(context, session, since, keys):
-            raise OvertakenError
+            raise OutdatedError
 
     def attempt() -> Done:
         checked = _wait_for_messages(context, feed, keys)

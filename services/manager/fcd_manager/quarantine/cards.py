@@ -11,16 +11,16 @@ from fcd.access import Right
 from fcd.errors import FcdError
 from fcd.scoring.program import Program
 from fcd.scoring.sensitive import MASK
-from fcd.storage.columns import moment_at, now
 from fcd.tables.table import ROW
 from fcd.values.text import name_key
-from fcd_manager.history.identity import MESSAGE
-from fcd_manager.history.masking import Masking
-from fcd_manager.history.rescoring import Bench
-from fcd_manager.history.stock import Stored
-from fcd_manager.history.versions import FindingView, RulingView, Version
+from fcd_manager.history.checking.rescoring import Rescorer
+from fcd_manager.history.showing.masking import Masking
+from fcd_manager.history.showing.versions import FindingView, RulingView, Version
+from fcd_manager.history.storage.stored_records import Stored
 from fcd_manager.quarantine.cases import rulings_in_force
 from fcd_manager.quarantine.suggestions import Suggester, Suggestions
+from fcd_manager.results.identity import MESSAGE
+from fcd_runtime.storage.columns import moment_at, now
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Dealer:
+class CaseCardBuilder:
     masking: Masking
 
     def cards(self, revisions: pl.DataFrame, *, suggest: bool = True) -> list[Card]:
@@ -92,7 +92,7 @@ class Dealer:
 
     def _todays_program(self, stored: Stored) -> Program | None:
         try:
-            bench = Bench(self.masking.context, self.masking.session, self.masking.feed, now())
+            bench = Rescorer(self.masking.context, self.masking.session, self.masking.feed, now())
             return bench.prepared(stored.plan, stored.shape).program
         except FcdError:  # a fix will say why the rules no longer fit
             return None

@@ -11,24 +11,21 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller
 from fcd.errors import FcdError, NotFoundError
-from fcd.storage.bulk import among
-from fcd.storage.columns import moment_at
-from fcd.storage.pages import Page, Paging, cursor_after
 from fcd.tables.table import ROW
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.feeds.feeds import readable_feed
-from fcd_manager.history import case_counts, ledger
-from fcd_manager.history.case_counts import CaseCounts
-from fcd_manager.history.former_keys import keys_meant
-from fcd_manager.history.identity import MESSAGE, NUMBER
-from fcd_manager.history.masking import Masking, shown_to
+from fcd_manager.history.levels import trends
+from fcd_manager.history.showing.masking import Masking, shown_to
+from fcd_manager.history.showing.versions import FindingView, RulingView
+from fcd_manager.history.storage import case_counts, writer
+from fcd_manager.history.storage.case_counts import CaseCounts
+from fcd_manager.history.storage.former_keys import keys_meant
 from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ruling, listed, unlisted
-from fcd_manager.history.versions import (
-    FindingView,
-    RulingView,
-)
-from fcd_manager.watching import trends
+from fcd_manager.results.identity import MESSAGE, NUMBER
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.columns import moment_at
+from fcd_runtime.storage.pages import Page, Paging, cursor_after
 
 
 class CaseFilter(BaseModel):
@@ -169,7 +166,7 @@ def rulings_in_force(
 
 def _with_records(masking: Masking, cases: Sequence[Case]) -> list[CaseView]:
     session, feed, keys = masking.session, masking.feed.name, [case.key for case in cases]
-    versions = {each.key: each for each in masking.versions(ledger.heads(session, feed, keys))}
+    versions = {each.key: each for each in masking.versions(writer.heads(session, feed, keys))}
     rulings, views = rulings_in_force(session, feed, keys), []
     for case, handle in zip(cases, masking.handles.of(keys), strict=True):
         version = versions[case.key]

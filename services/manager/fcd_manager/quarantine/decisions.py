@@ -9,19 +9,19 @@ from sqlmodel import Session, col, or_, select
 
 from fcd.access import FCD_ITSELF, Caller, Right
 from fcd.errors import BusyError, FcdError, NotFoundError
-from fcd.storage.columns import microseconds, now
 from fcd.values.moments import end_of
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
-from fcd_manager.history import standing
-from fcd_manager.history.former_keys import keys_meant
-from fcd_manager.history.ledger import Pen
+from fcd_manager.feeds.tables import OPEN_FEEDS, Feed
+from fcd_manager.history.storage import stored_rulings
+from fcd_manager.history.storage.former_keys import keys_meant
+from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import IN_FORCE, Case, Cause, Ruling
 from fcd_manager.quarantine.cases import CaseFilter, cases_of
 from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Only, Order
 from fcd_manager.quarantine.outcomes import Outcome
-from fcd_manager.tables import OPEN_FEEDS, Feed
+from fcd_runtime.storage.columns import microseconds, now
 
 Reason = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
 Values = dict[str, str | None]
@@ -102,7 +102,11 @@ def decide(
         if decision.all:
             cases = cases_of(feed.name, decision.all).with_only_columns(col(Case.key))
             keys = sorted(session.connection().scalars(cases))
-            seen = Pen(session, feed.name).version if decision.seen is None else decision.seen
+            seen = (
+                HistoryWriter(session, feed.name).version
+                if decision.seen is None
+                else decision.seen
+            )
             common = replace(common, seen=seen)
         elif undone:
             keys = _ruled_by(session, feed, undone)
@@ -165,4 +169,4 @@ def end_due_waivers(context: Context) -> None:
             _log.warning("waivers cannot be ended", extra={"feed": name})
             continue
         with context.database.write() as session:  # those of records that have vanished
-            standing.end(session, [ruling.id for ruling in theirs], clock)
+            stored_rulings.end(session, [ruling.id for ruling in theirs], clock)

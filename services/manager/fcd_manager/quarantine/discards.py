@@ -11,19 +11,19 @@ from sqlmodel import Session, col, or_, select, update
 
 from fcd.access import FCD_ITSELF
 from fcd.errors import BusyError, FcdError
-from fcd.storage.columns import now
-from fcd.storage.database import changed
 from fcd_manager.context import Context
 from fcd_manager.feeds.log import Follower
-from fcd_manager.feeds.runner import Job
-from fcd_manager.history import stock
-from fcd_manager.history.duplicates import with_duplicates
-from fcd_manager.history.identity import KEY
-from fcd_manager.history.rescoring import Bench
+from fcd_manager.feeds.tables import OPEN_FEEDS, Feed
+from fcd_manager.history.checking.duplicates import with_duplicates
+from fcd_manager.history.checking.rescoring import Rescorer
+from fcd_manager.history.storage import stored_records
 from fcd_manager.history.tables import IN_FORCE, Cause, Ledger, Ruling
 from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Order
-from fcd_manager.tables import OPEN_FEEDS, Feed
+from fcd_manager.results.identity import KEY
+from fcd_runtime.runner import Job
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import changed
 
 _log = logging.getLogger("fcd.manager")
 
@@ -68,6 +68,6 @@ def _alone(context: Context, session: Session, feed: Feed) -> list[str]:
     discards = select(Ruling.key).filter_by(feed=feed.name, ended_at=IN_FORCE, is_duplicate=True)
     if not (keys := session.exec(discards).all()):
         return []
-    current = set(stock.current(session, feed.name, keys)[KEY])
-    bench = Bench(context, session, feed, now())
+    current = set(stored_records.current(session, feed.name, keys)[KEY])
+    bench = Rescorer(context, session, feed, now())
     return sorted(current - with_duplicates(context, session, bench, current))

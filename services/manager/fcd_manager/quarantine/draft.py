@@ -17,15 +17,15 @@ from fcd.scoring.findings import TOO_INCOMPLETE
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
 from fcd.scoring.sensitive import MASK
-from fcd.storage.columns import microseconds
 from fcd.values.text import clean_text, name_key
-from fcd_manager.history import waivers
-from fcd_manager.history.identity import DIGEST, KEY, SURPLUS_TERM, digests
+from fcd_manager.feeds.tables import Feed, new_id
+from fcd_manager.history.showing.versions import Version
+from fcd_manager.history.storage import stored_rulings
 from fcd_manager.history.tables import IN_FORCE, Cause, Ruling
-from fcd_manager.history.versions import Version
 from fcd_manager.quarantine.orders import NotApplicableError, Order, term_meant
 from fcd_manager.quarantine.outcomes import Effect
-from fcd_manager.tables import Feed, new_id
+from fcd_manager.results.identity import DIGEST, KEY, SURPLUS_TERM, digests
+from fcd_runtime.storage.columns import microseconds
 
 Row = dict[str, Any]
 
@@ -165,8 +165,8 @@ class Draft:
             if name not in by_id:
                 raise NotApplicableError(f"today's rules have no check '{name}'; recheck it")
             self._refuse_anothers_check(name, program)
-            terms = waivers.terms_text(by_id[name], program)
-            value = waivers.ANY_VALUE if order.any_value else terms
+            terms = stored_rulings.terms_text(by_id[name], program)
+            value = stored_rulings.ANY_VALUE if order.any_value else terms
             self._make(order, RulingKind.WAIVER, name, until=until, value=value)
             self.effects.append(Effect.on("waiver", name, version, json.loads(terms)))
             waived.append(name)
@@ -257,7 +257,7 @@ def _is_like(one: Row, other: Row) -> bool:
     """Tell whether only one of the two can be in force. Waivers of two values both can."""
     if not _is(one["kind"], one["name"], other):
         return False
-    is_for_any = waivers.ANY_VALUE in (one["value"], other["value"])
+    is_for_any = stored_rulings.ANY_VALUE in (one["value"], other["value"])
     return one["kind"] != RulingKind.WAIVER or is_for_any or one["sent"] == other["sent"]
 
 

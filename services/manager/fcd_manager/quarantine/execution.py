@@ -13,25 +13,26 @@ from sqlmodel import Session
 
 from fcd.access import Caller
 from fcd.errors import ConflictError, FcdError
-from fcd.storage import audit
-from fcd.storage.bulk import insert_absent, insert_all
-from fcd.storage.columns import microseconds
 from fcd.tables.table import RECORD
 from fcd_manager.context import Context
-from fcd_manager.feeds.log import OvertakenError
-from fcd_manager.history import claims, ledger, revisions, standing
-from fcd_manager.history.identity import KEY
-from fcd_manager.history.masking import Masking, shown_to
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.checking import claims
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, REVISION, ReceiversTable
-from fcd_manager.history.sheets import Content, shape_to_json
+from fcd_manager.history.showing.masking import Masking, shown_to
+from fcd_manager.history.storage import revisions, stored_rulings, writer
+from fcd_manager.history.storage.tombstones import record_subject, tokenizer
+from fcd_manager.history.storage.value_blocks import Content, shape_to_json
 from fcd_manager.history.tables import Cause, Retraction, Ruling, Sheet, State
-from fcd_manager.history.tombstones import record_subject, tokenizer
-from fcd_manager.publish.restating import Restatement
+from fcd_manager.publish.own_entries import Restatement
 from fcd_manager.publish.turns import TakeTurn, in_turn
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.quarantine.outcomes import Effect, Outcome, RecordOutcome, Skipped, changes_of
 from fcd_manager.quarantine.recheck import Recheck, Rejudged
-from fcd_manager.tables import Feed
+from fcd_manager.results.identity import KEY
+from fcd_runtime.runner import OutdatedError
+from fcd_runtime.storage import audit
+from fcd_runtime.storage.bulk import insert_absent, insert_all
+from fcd_runtime.storage.columns import microseconds
 
 
 def carry_out(
@@ -128,7 +129,7 @@ def _store(
             recheck.pen.advance(session)
             take_turn(session)
             before = ReceiversTable(context, session, feed).versions(recheck.orders.keys())
-            standing.end(session, draft.ended, microseconds(recheck.bench.clock), draft.id)
+            stored_rulings.end(session, draft.ended, microseconds(recheck.bench.clock), draft.id)
             if draft.made:
                 insert_all(session, Ruling, draft.made, {})
             retracted = recheck.retracted.with_columns(feed=pl.lit(feed.name))
@@ -144,7 +145,7 @@ def _store(
                 outcome,
             )
             audit.note(session, *_audit_changes(session, recheck, states))
-    except OvertakenError:
+    except OutdatedError:
         for content in contents:
             context.workshop.blobs.discard(content.blobs())
         raise
@@ -188,7 +189,7 @@ def _settle_claims(session: Session, recheck: Recheck) -> None:
     feed, keys = recheck.feed, recheck.orders.keys()
     claims.lock(session, feed.organization)
     if not claims.clashes_of(session, feed.name, recheck.claims, keys).equals(recheck.claims_met):
-        raise OvertakenError
+        raise OutdatedError
     claims.settle(session, feed.name, recheck.claims, keys)
 
 
@@ -216,7 +217,7 @@ def _enter(session: Session, recheck: Recheck, each: Rejudged, content: Content)
     )
     session.add(sheet)
     place = {"sheet": pl.lit(sheet.number, pl.Int64), "position": pl.col(RECORD)}
-    ledger.enter(session, recheck.pen, each.changes.with_columns(**place), cause)
+    writer.enter(session, recheck.pen, each.changes.with_columns(**place), cause)
 
 
 def _audit_changes(

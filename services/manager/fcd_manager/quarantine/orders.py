@@ -8,8 +8,8 @@ from typing import Literal
 from fcd.errors import NOWHERE, ConflictError, FcdError, Place, suggest
 from fcd.scoring.program import Program
 from fcd.values.text import clean_text, name_key
+from fcd_manager.history.showing.versions import FindingView, Version
 from fcd_manager.history.tables import Cause, State
-from fcd_manager.history.versions import FindingView, Version
 
 Only = Literal["empty", "failing"]
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from fcd_manager.history.versions import FindingView, Version
+from fcd_manager.history.showing.versions import FindingView, Version
 
 Kind = Literal["fix", "waiver", "discard", "undo", "recheck"]
 

@@ -9,11 +9,11 @@ from pydantic import BaseModel
 from sqlmodel import case, col, func, select
 
 from fcd.access import Caller
-from fcd.storage.columns import moment_at
-from fcd.storage.pages import Page, Paging
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.history.tables import IN_FORCE, Ruling
+from fcd_runtime.storage.columns import moment_at
+from fcd_runtime.storage.pages import Page, Paging
 
 
 class DecisionView(BaseModel):

@@ -10,31 +10,24 @@ from sqlmodel import Session, col, select
 from fcd.errors import ConflictError, FcdError, NotFoundError
 from fcd.scoring.absent_terms import refuse_absent_terms
 from fcd.scoring.rulings import NO_RULINGS, RulingKind
-from fcd.storage.bulk import among
-from fcd.storage.columns import microseconds, now
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD, Shape
-from fcd_manager.history import claims, duplicates, ledger, revisions, standing, stock, waivers
-from fcd_manager.history.batches import clashes_in_batch
-from fcd_manager.history.episodes import with_case_facts
-from fcd_manager.history.identity import (
-    DIGEST,
-    FIRST_COPY,
-    KEY,
-    MESSAGE,
-    NUMBER,
-    is_keyed,
-    keys_in,
-)
-from fcd_manager.history.ledger import Pen
-from fcd_manager.history.masking import Masking
+from fcd_manager.feeds.tables import StoredMessage
+from fcd_manager.history.checking import claims, duplicates
+from fcd_manager.history.checking.batches import clashes_in_batch
+from fcd_manager.history.checking.rescoring import Lot, Rescorer
 from fcd_manager.history.receivers_table import REVISION
-from fcd_manager.history.rescoring import Bench, Lot
 from fcd_manager.history.retractions import retracted_by
-from fcd_manager.history.stock import Stored
+from fcd_manager.history.showing.masking import Masking
+from fcd_manager.history.storage import revisions, stored_records, stored_rulings, writer
+from fcd_manager.history.storage.cases import with_case_facts
+from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import OPEN, Case, Cause, Ruling
 from fcd_manager.quarantine.draft import Draft
 from fcd_manager.quarantine.orders import NotApplicableError, Order
-from fcd_manager.tables import StoredMessage
+from fcd_manager.results.identity import DIGEST, FIRST_COPY, KEY, MESSAGE, NUMBER, is_keyed, keys_in
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.columns import microseconds, now
 
 _FAULTS_SHOWN = 20
 _ENDINGS = (Cause.UNDONE, Cause.WAIVER_ENDED, Cause.DISCARD_ENDED)
@@ -57,10 +50,13 @@ class Recheck:
     def __init__(self, masking: Masking, orders: Mapping[str, Order]) -> None:
         context, session, feed = masking.context, masking.session, masking.feed
         self.context, self.caller, self.feed, self._masking = context, masking.caller, feed, masking
-        self.pen, self.bench = Pen(session, feed.name), Bench(context, session, feed, now())
-        heads = stock.current(session, feed.name, list(orders))
+        self.pen, self.bench = (
+            HistoryWriter(session, feed.name),
+            Rescorer(context, session, feed, now()),
+        )
+        heads = stored_records.current(session, feed.name, list(orders))
         self.versions = {version.key: version for version in masking.versions(heads)}
-        in_force = standing.in_force(session, feed.name, orders.keys())
+        in_force = stored_rulings.in_force(session, feed.name, orders.keys())
         undone = {order.decision for order in orders.values() if order.decision}
         replaced = select(Ruling).filter_by(feed=feed.name).where(col(Ruling.ended_by).in_(undone))
         self.draft = Draft(
@@ -93,17 +89,17 @@ class Recheck:
     def _rulings(self, in_force: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
         """Give those that the draft ends, those that it makes, and all that are then in force."""
         is_ended = pl.col("id").is_in(pl.Series(self.draft.ended, dtype=pl.String).implode())
-        made = pl.DataFrame(self.draft.made, standing.SCHEMA)
+        made = pl.DataFrame(self.draft.made, stored_rulings.SCHEMA)
         return in_force.filter(is_ended), made, pl.concat([in_force.filter(~is_ended), made])
 
     def _tie_waivers(self, batches: Sequence[Stored], in_force: pl.DataFrame) -> None:
         _, made, rulings = self._rulings(in_force)
-        new = made.filter(standing.IS_WAIVER, pl.col("sent").is_null())
+        new = made.filter(stored_rulings.IS_WAIVER, pl.col("sent").is_null())
         for stored in batches if new.height else ():
-            lot = self.bench.lot(stored, rulings.filter(~standing.IS_WAIVER))
+            lot = self.bench.lot(stored, rulings.filter(~stored_rulings.IS_WAIVER))
             own = new.join(lot.records.select(KEY, RECORD), on=KEY)
-            found = waivers.beside_values(own, lot.ruled, lot.shape)
-            self.draft.tie(dict(found.select("id", waivers.FOUND).iter_rows()))
+            found = stored_rulings.beside_values(own, lot.ruled, lot.shape)
+            self.draft.tie(dict(found.select("id", stored_rulings.FOUND).iter_rows()))
 
     def _mark_duplicates(self, session: Session) -> None:
         discards = [each for each in self.draft.made if each["kind"] == RulingKind.DISCARD]
@@ -183,7 +179,9 @@ class Recheck:
                 for own, sent, fixed in keys.iter_rows()
                 if fixed not in (None, sent) and self.orders[own].values
             }
-            for taken in stock.current(session, self.feed.name, list(new))[KEY] if new else ():
+            for taken in (
+                stored_records.current(session, self.feed.name, list(new))[KEY] if new else ()
+            ):
                 own, other = self._masking.titles([new[taken], taken])
                 cause = f"another record has the key '{other}'; discard one of them"
                 raise ConflictError(f"'{own}': {cause}", self.orders[new[taken]].place)
@@ -210,9 +208,9 @@ class Recheck:
         outdated = {*revisions.SCHEMA, *verdicts.columns} - {KEY, DIGEST}
         seen = lot.records.drop(outdated, strict=False).hstack(verdicts)
         findings = scored.findings_for(lot.program)
-        seen = ledger.with_verdicts(seen, lot.rulings, findings)
+        seen = writer.with_verdicts(seen, lot.rulings, findings)
         # No revision is later than a steward's, though another manager's clock may say so.
         at = max(microseconds(lot.clock), *self.heads["at"].top_k(1))
         seen = seen.with_columns(at=pl.lit(at, pl.Int64))
-        changes = ledger.changes_in(ledger.beside_heads(seen, self.heads))
+        changes = writer.changes_in(writer.beside_heads(seen, self.heads))
         return Rejudged(lot, with_case_facts(changes, lot.program), findings)

@@ -14,13 +14,13 @@ from fcd.rules.model import Role, Rule, Severity
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program, Side
 from fcd.scoring.scorer import with_clock
-from fcd.storage.columns import now
 from fcd.tables.table import RECORD, TIDY, Column
 from fcd.values.text import clean_text
 from fcd_manager.context import Context
-from fcd_manager.history.versions import FindingView, Version
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.showing.versions import FindingView, Version
 from fcd_manager.quarantine.likeness import Choices, other_names, tidied
-from fcd_manager.tables import Feed
+from fcd_runtime.storage.columns import now
 
 Suggestions = dict[tuple[str, str], list[str]]
 """By a record's key and a term."""

@@ -6,12 +6,12 @@ from sqlmodel import select
 
 from fcd.access import FCD_ITSELF
 from fcd.errors import FcdError
-from fcd.storage.pages import Paging
 from fcd_manager.context import Context
-from fcd_manager.history import case_counts
+from fcd_manager.history.storage import case_counts
 from fcd_manager.history.tables import Ledger
 from fcd_manager.quarantine.cases import CaseFilter
-from fcd_manager.quarantine.desk import Desk
+from fcd_manager.quarantine.queries import CaseQueries
+from fcd_runtime.storage.pages import Paging
 
 _FEEDS, _CASES = 5, 50
 
@@ -24,5 +24,5 @@ def warm_up(context: Context) -> list[str]:
     busiest = sorted(filter(totals.__getitem__, totals), key=totals.__getitem__)[-_FEEDS:]
     for feed in busiest:
         with suppress(FcdError):  # the page itself will say what is wrong
-            Desk(context, FCD_ITSELF, feed).open_cases(CaseFilter(), Paging(limit=_CASES))
+            CaseQueries(context, FCD_ITSELF, feed).open_cases(CaseFilter(), Paging(limit=_CASES))
     return busiest

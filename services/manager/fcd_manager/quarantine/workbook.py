@@ -13,8 +13,6 @@ from fcd.readers import read_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.scoring.program import Program
-from fcd.storage.columns import now
-from fcd.storage.pages import every
 from fcd.tables.cells import ExactText
 from fcd.tables.faults import reason_of
 from fcd.tables.table import ROW, SURPLUS, Table
@@ -22,17 +20,19 @@ from fcd.values.moments import end_of
 from fcd.values.text import clean_text, name_key
 from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
-from fcd_manager.history import revisions
-from fcd_manager.history.identity import KEY, SURPLUS_TERM, text_of
-from fcd_manager.history.rescoring import Bench
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.checking.rescoring import Rescorer
+from fcd_manager.history.showing.versions import Version, versions_of
+from fcd_manager.history.storage import revisions
 from fcd_manager.history.tables import Cause
-from fcd_manager.history.versions import Version, versions_of
 from fcd_manager.quarantine.cases import CaseFilter, CaseView, list_cases
 from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.quarantine.outcomes import Outcome
 from fcd_manager.quarantine.spelling import in_feeds_spelling
-from fcd_manager.tables import Feed
+from fcd_manager.results.identity import KEY, SURPLUS_TERM, text_of
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.pages import every
 
 # The reader would take `dq_surplus` for its own.
 _KEY, _SURPLUS, _PROBLEMS = "dq_key", "dq_surplus_cells", "dq_problems"
@@ -99,7 +99,7 @@ def import_cases(
     rows = list(_rows_in(table, source, feed))
     with context.database.snapshot() as session:
         seen, latest = _versions_seen(context, session, feed, rows)
-        bench = Bench(context, session, feed, now())
+        bench = Rescorer(context, session, feed, now())
         program_of = cache(lambda plan, shape: bench.prepared(plan, shape).program)
         orders = []
         for place, row in rows:

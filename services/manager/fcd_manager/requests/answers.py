@@ -19,13 +19,12 @@ from fcd.scoring.rulings import RulingKind
 from fcd.scoring.scorer import with_clock
 from fcd.scoring.sensitive import MASK, slips_of
 from fcd.scoring.weights import Weights
-from fcd.storage.columns import now
 from fcd.tables.faults import has_fault
 from fcd.tables.table import RECORD, ROW, SURPLUS, TIDY, Column, Shape, Table
 from fcd.values.text import json_array
 from fcd_manager.feeds.planning import Planner, Prepared
-from fcd_manager.history.precedents import Precedents
-from fcd_manager.publish.records import within_limits
+from fcd_manager.feeds.tables import StoredRequest
+from fcd_manager.history.checking.claims import RulingsAndClaims
 from fcd_manager.requests.answer_rules import (
     NO_LIMITS,
     THE_REQUEST,
@@ -33,7 +32,8 @@ from fcd_manager.requests.answer_rules import (
     with_limits_for_an_answer,
 )
 from fcd_manager.requests.selection import Offer, Selection
-from fcd_manager.tables import StoredRequest
+from fcd_manager.submissions.records import within_limits
+from fcd_runtime.storage.columns import now
 
 _MEETS, _IS_KEPT = "meets the condition", "is kept"
 
@@ -114,8 +114,8 @@ class Answer:
         return replace(table, shape=self.shape, parts=parts, cells=None), told
 
     def without_other_fixes(
-        self, found: Precedents, prepare_for: Callable[[Shape], Prepared]
-    ) -> Precedents:
+        self, found: RulingsAndClaims, prepare_for: Callable[[Shape], Prepared]
+    ) -> RulingsAndClaims:
         """A steward's fix adds its term to a record that lacks it, even if nobody has asked."""
         selection = self._selection
         added = [column for column in found.prepared.program.shape.columns if column.is_added]

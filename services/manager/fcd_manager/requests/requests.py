@@ -15,24 +15,12 @@ from fcd.errors import ConflictError, FcdError, NotFoundError
 from fcd.messages.model import Message, Query
 from fcd.readers.source import Source
 from fcd.rules.model import Role, RuleSet
-from fcd.storage.columns import now
-from fcd.storage.database import RaceError, changed
-from fcd.storage.pages import Page, Paging
 from fcd.tables.table import Table
-from fcd_dictionary.unknown_terms import note_gaps
+from fcd_dictionary.terms.unknown_terms import note_gaps
 from fcd_manager.context import Context
 from fcd_manager.feeds.planning import Planner
 from fcd_manager.feeds.routing import find_route
-from fcd_manager.publish.client_ids import stored_forms
-from fcd_manager.publish.submission import (
-    ReceiptView,
-    Submission,
-    checked_client_id,
-    hash_of,
-    repeated_receipt,
-)
-from fcd_manager.requests.queries import forward
-from fcd_manager.tables import (
+from fcd_manager.feeds.tables import (
     Delivery,
     DeliveryKind,
     DeliveryState,
@@ -40,6 +28,18 @@ from fcd_manager.tables import (
     StoredRequest,
     new_id,
 )
+from fcd_manager.requests.queries import forward
+from fcd_manager.submissions.client_ids import stored_forms
+from fcd_manager.submissions.submission import (
+    ReceiptView,
+    Submission,
+    checked_client_id,
+    hash_of,
+    repeated_receipt,
+)
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import RaceError, changed
+from fcd_runtime.storage.pages import Page, Paging
 
 _LONGEST_WAIT_SECONDS = 366 * 86_400
 _EXPIRED = (

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import polars as pl
 from pydantic import TypeAdapter, with_config
 
-from fcd.bus.envelope import BYTES_AS_BASE64, folder_of
-from fcd.storage.blobs import BlobRef
-from fcd.storage.formats import read_versioned
-from fcd.storage.payloads import Part, Payloads
+from fcd_runtime.bus.envelope import BYTES_AS_BASE64, folder_of
+from fcd_runtime.storage.blobs import BlobRef
+from fcd_runtime.storage.formats import read_versioned
+from fcd_runtime.storage.payloads import Part, Payloads
 
 FORMAT_VERSION = 1
 

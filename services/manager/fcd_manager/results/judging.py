@@ -1,5 +1,6 @@
 """Gives the verdicts on measured messages, and makes their results."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -8,19 +9,17 @@ from itertools import accumulate
 
 import polars as pl
 
-from fcd.bus.envelope import FCD110, MEASURE130, Carried, Envelope, folder_of
 from fcd.parallel import in_parallel
 from fcd.report.outline import Outline
 from fcd.scoring.dataset import broken_limits
 from fcd.scoring.outputs import by_verdict
 from fcd.scoring.scorer import ScoredBatch
 from fcd.scoring.tally import Tally, counters, counts_by_message
-from fcd.storage.payloads import Part, Payloads
 from fcd.tables.engine import select_columns
+from fcd.tables.few import sliced
 from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
 from fcd_manager.context import Context
-from fcd_manager.history.identity import is_keyed, keys_in
-from fcd_manager.results.cutter import Cutter
+from fcd_manager.results.identity import is_keyed, keys_in
 from fcd_manager.results.stored_results import (
     FORMAT_VERSION,
     Layout,
@@ -30,6 +29,8 @@ from fcd_manager.results.stored_results import (
     Wording,
     decoded_key,
 )
+from fcd_runtime.bus.envelope import FCD110, MEASURE130, Envelope, EnvelopeMessage, folder_of
+from fcd_runtime.storage.payloads import Part, Payload, Payloads
 
 Broken = tuple[tuple[str, str], ...]
 """The id and the reason of each broken dataset limit."""
@@ -110,7 +111,7 @@ class Judging:
             return tuple(broken_limits(self._senders, tally, deleted, is_part).items())
 
         passed = self._layout.counters.index(PASSED)
-        again: dict[Broken, dict[int, Carried]] = defaultdict(dict)
+        again: dict[Broken, dict[int, EnvelopeMessage]] = defaultdict(dict)
         for offset, result in self._split(batch, by_offset, ()):
             message = by_offset[offset]
             broken = limits_broken(result.counts, message.deleted, message.is_part)
@@ -125,12 +126,12 @@ class Judging:
                 yield some[offset].id, result
 
     def _split(
-        self, batch: pl.DataFrame, messages: Mapping[int, Carried], broken: Broken
+        self, batch: pl.DataFrame, messages: Mapping[int, EnvelopeMessage], broken: Broken
     ) -> Iterator[tuple[int, StoredResult]]:
         """Judge the messages of a batch at once, and give each its own, numbered from 1."""
         judged = self._judge(batch, broken)
         as_cells = self._envelope.records[0].cells is not None
-        cutter = partial(Cutter, self._workshop.payloads, as_cells=as_cells)
+        cutter = partial(BundleSplitter, self._workshop.payloads, as_cells=as_cells)
         records = cutter(judged.records)
         findings = {side: cutter(found) for side, found in judged.findings.items()}
         completeness, accuracy = (
@@ -222,3 +223,25 @@ def _decoded(scored: ScoredBatch) -> Iterable[pl.Series]:
 def _counted(levels: list[float | None]) -> Levels:
     counts = Counter(levels).items() if levels[1:] else [(levels[0], 1)]
     return tuple((level, records) for level, records in counts if level is not None)
+
+
+class BundleSplitter:
+    """For a frame in record order."""
+
+    def __init__(self, payloads: Payloads, frame: pl.DataFrame, *, as_cells: bool) -> None:
+        self._payloads, self._frame = payloads, frame
+        self._cells = frame.to_dict(as_series=False) if as_cells else None
+        self._numbers: list[int] = frame[RECORD].to_list()
+
+    def of(self, message: EnvelopeMessage, offset: int) -> Payload:
+        """Its records are numbered from 1 again."""
+        start = bisect_right(self._numbers, offset)
+        stop = bisect_right(self._numbers, offset + message.records)
+        if start == stop:
+            return (Part(0),)
+        numbers = [number - offset for number in self._numbers[start:stop]]
+        if self._cells is not None:
+            return (Part(len(numbers), cells=sliced(self._cells, start, stop) | {RECORD: numbers}),)
+        own = self._frame.slice(start, len(numbers))
+        own.replace_column(own.get_column_index(RECORD), pl.Series(RECORD, numbers, pl.Int64))
+        return self._payloads.put_all(folder_of(message.id, "result"), [own])

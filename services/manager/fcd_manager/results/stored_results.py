@@ -1,21 +1,26 @@
 """How a result is stored: what many results share in one blob, and the rest with the message."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
+import polars as pl
 from pydantic import TypeAdapter, with_config
 
-from fcd.bus.envelope import BYTES_AS_BASE64
 from fcd.messages.model import ProvenanceEvent
 from fcd.report.outline import Outline
 from fcd.scoring.tally import Tally
-from fcd.storage.blobs import BlobRef, Blobs
-from fcd.storage.formats import read_versioned
-from fcd.storage.payloads import Payload
+from fcd.tables.few import frame_of, joined
 from fcd.tables.table import Column
+from fcd_runtime.bus.envelope import BYTES_AS_BASE64
+from fcd_runtime.storage.blobs import BlobRef, Blobs
+from fcd_runtime.storage.earlier_findings import findings_as_data
+from fcd_runtime.storage.formats import read_versioned
+from fcd_runtime.storage.payloads import Part, Payload, Payloads
 
 FORMAT_VERSION = 2
 
@@ -106,3 +111,17 @@ class StoredResult:
 
 _LAYOUT = TypeAdapter(Layout)
 _RESULT = TypeAdapter(StoredResult)
+
+
+def read_findings(
+    payloads: Payloads, parts: Iterable[Part], schema: Mapping[str, pl.DataType]
+) -> pl.DataFrame:
+    """Give the schema's columns of all the parts, one below the other."""
+    either, frames = {**schema, "message": pl.String()}, []
+    for columns, alike in groupby((p for p in parts if p.rows), lambda p: tuple(p.cells or ())):
+        if columns:
+            frames.append(frame_of(joined([part.cells or {} for part in alike]), either))
+        else:
+            frames += [payloads.get(part, either) for part in alike]
+    chosen = [pl.DataFrame([each[key] for key in schema]) for each in map(findings_as_data, frames)]
+    return pl.concat(chosen, rechunk=True) if chosen else pl.DataFrame(schema=schema)

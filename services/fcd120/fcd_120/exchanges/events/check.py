@@ -5,7 +5,6 @@ from dataclasses import asdict
 from datetime import datetime
 from uuid import uuid4
 
-from fcd.bus.forms import Form
 from fcd.checks.kind import MEASURED_BY_130
 from fcd.report.model import Report
 from fcd_120.exchanges.events import spec
@@ -13,12 +12,13 @@ from fcd_120.exchanges.events.datasets import Columns
 from fcd_120.exchanges.events.runs import Run
 from fcd_120.exchanges.events.spec import Json
 from fcd_120.exchanges.names import STAGES, Named, is_file
+from fcd_runtime.bus.column_mappings import ColumnMapping
 
 
 def events_of_check(
     job: Named,
     times: tuple[datetime, datetime],
-    form: Form,
+    form: ColumnMapping,
     counts: Mapping[str, int],
     report: Report,
     source: Named,

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from fcd.bus.forms import Form, FormCheck, FormField
 from fcd.rules.model import Severity
 from fcd_120.exchanges.events.spec import Json, facet, given
 from fcd_120.exchanges.names import Named
+from fcd_runtime.bus.column_mappings import ColumnMapping, FormCheck, FormField
 
 Terms = Literal["both", "sender", "receiver"]
 """An organization reads both data sets in its own terms, unless it has both ends."""
@@ -15,7 +15,7 @@ Terms = Literal["both", "sender", "receiver"]
 
 @dataclass(frozen=True)
 class Columns:
-    form: Form
+    form: ColumnMapping
     terms: Terms = "both"
 
     def read(self, named: Named, *, is_described: bool) -> Json:

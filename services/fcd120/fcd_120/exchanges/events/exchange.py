@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from fcd.bus.completed import Completed
-from fcd.bus.envelope import MEASURE130
 from fcd_120.exchanges import names
 from fcd_120.exchanges.events import spec
 from fcd_120.exchanges.events.datasets import Columns, Terms, verdicts
 from fcd_120.exchanges.events.runs import Run
 from fcd_120.exchanges.events.spec import Json
 from fcd_120.exchanges.names import STAGES, Named
+from fcd_runtime.bus.envelope import MEASURE130
+from fcd_runtime.bus.exchanges import Completed
 
 
 def events_of(message: Completed, sources: Sequence[Named], organization: str | None) -> list[Json]:

@@ -7,16 +7,16 @@ from sqlmodel import Session, delete, select
 
 from fcd.access import Caller, Right
 from fcd.errors import FcdError
-from fcd.storage.columns import now
-from fcd.storage.database import changed
-from fcd.storage.pages import Page, Paging
 from fcd.values.durations import duration_of
 from fcd_120.exchanges import marks
 from fcd_120.exchanges.expectations.jobs import WatchedJob, latest_runs
 from fcd_120.exchanges.tables import Expectation, NextRun
+from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.queries.nodes import get_node
 from fcd_120.lineage.tables import NodeRow
-from fcd_120.listing import visible_to
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import changed
+from fcd_runtime.storage.pages import Page, Paging
 
 
 class Expecting(BaseModel):

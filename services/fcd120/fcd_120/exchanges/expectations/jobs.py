@@ -10,13 +10,13 @@ from sqlmodel import Session, col, func, select
 
 from fcd.errors import count_of
 from fcd.report.wording import visible
-from fcd.storage.bulk import among
-from fcd.storage.columns import microseconds, moment_at
 from fcd.values.durations import GRACE, duration_of
 from fcd_120.exchanges.expectations.judging import HISTORY, departs, in_words, rhythm_of
 from fcd_120.exchanges.tables import Expectation, NextRun
 from fcd_120.lineage.names import id_of
 from fcd_120.lineage.tables import NodeRow, RunRow
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.columns import microseconds, moment_at
 
 _NEWS = timedelta(days=1)
 """What had ended longer ago when it was told is history."""

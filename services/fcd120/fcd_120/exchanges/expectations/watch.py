@@ -6,14 +6,14 @@ from datetime import datetime
 
 from sqlmodel import Session, col, delete, select
 
-from fcd.storage.bulk import among
-from fcd.storage.columns import now
-from fcd.storage.database import Database, changed
 from fcd_120.exchanges import marks
 from fcd_120.exchanges.expectations.jobs import Breach, WatchedJob, latest_runs
 from fcd_120.exchanges.tables import Expectation, NextRun
 from fcd_120.lineage import log
 from fcd_120.lineage.tables import LogEntry, NodeRow, RunRow
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import Database, changed
 
 Alarm = Callable[[Session, Breach], None]
 

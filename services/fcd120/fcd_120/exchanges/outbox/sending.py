@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from pydantic_core import to_json
 from sqlmodel import col, or_, select, update
 
-from fcd.storage.columns import now
-from fcd.storage.database import Database, changed, insert_if_absent
 from fcd_120.exchanges.events.spec import Json
 from fcd_120.exchanges.outbox.failures import Fault, NotTakenError
 from fcd_120.exchanges.outbox.waiting import Parcel, has_work, next_parcels
 from fcd_120.exchanges.tables import Backend, SetAside
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import Database, changed, insert_if_absent
 
 if TYPE_CHECKING:
     from fcd_120.exchanges.outbox.transports import Outlet

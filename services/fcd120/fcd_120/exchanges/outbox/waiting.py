@@ -8,16 +8,16 @@ from pydantic import BaseModel
 from sqlmodel import Session, col, delete, func, select, update
 
 from fcd.errors import NotFoundError, suggest
-from fcd.storage.bulk import among
-from fcd.storage.columns import now
-from fcd.storage.database import changed
-from fcd.storage.pages import Page, Paging
 from fcd_120.exchanges import marks, store
 from fcd_120.exchanges.events.exchange import events_of
 from fcd_120.exchanges.events.spec import PRODUCT, Json
 from fcd_120.exchanges.names import message_ids_of
 from fcd_120.exchanges.tables import Backend, Exchange, SetAside
 from fcd_120.lineage import log
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import changed
+from fcd_runtime.storage.pages import Page, Paging
 
 _EXCHANGES_AT_ONCE, _EVENTS_AT_ONCE = 5, 60
 

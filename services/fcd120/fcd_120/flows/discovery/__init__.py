@@ -8,9 +8,6 @@ from pydantic import BaseModel, Field
 from sqlmodel import Session
 
 from fcd.errors import NotFoundError
-from fcd.storage.columns import now
-from fcd.storage.database import Database
-from fcd.storage.pages import Page, Paging
 from fcd_120.flows.discovery import evidence
 from fcd_120.flows.discovery.hops import Ends
 from fcd_120.flows.discovery.sightings import Sighting, Sightings
@@ -19,9 +16,12 @@ from fcd_120.flows.editing.systems import may_be_alias, set_system
 from fcd_120.flows.model import Flow, Group, SystemSettings, unknown
 from fcd_120.flows.network import begin_change, network_of
 from fcd_120.flows.tables import SystemRow
+from fcd_120.lineage.listing import page_by_key
 from fcd_120.lineage.queries.edges import LATEST
 from fcd_120.lineage.queries.nodes import standing_of
-from fcd_120.listing import page_by_key
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import Database
+from fcd_runtime.storage.pages import Page, Paging
 
 State = Literal["undeclared", "confirmed", "stale"]
 

@@ -6,12 +6,12 @@ from itertools import chain
 
 from sqlmodel import Session, select
 
-from fcd.storage.bulk import among
 from fcd_120.flows.analysis import sets
 from fcd_120.flows.analysis.graph import Link, Network
 from fcd_120.flows.discovery.sightings import Sighting
 from fcd_120.lineage.names import dataset_of
 from fcd_120.lineage.tables import Assignment, Carrier
+from fcd_runtime.storage.bulk import among
 
 
 def concepts_by_dataset(

@@ -15,12 +15,12 @@ from weakref import WeakKeyDictionary
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
-from fcd.storage.bulk import among
 from fcd_120.flows.discovery.placing import Place, Placing
 from fcd_120.lineage.log import last_position
 from fcd_120.lineage.queries.edges import LATEST, last_seen
 from fcd_120.lineage.rebuilding import is_rebuilding
 from fcd_120.lineage.tables import EdgeRow, LogEntry, NodeRow, RunRow
+from fcd_runtime.storage.bulk import among
 
 Ends = tuple[str, str]
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from fcd.bus.completed import Passage
 from fcd_120.exchanges import names as own_names
 from fcd_120.flows.analysis.graph import Network
 from fcd_120.flows.model import SystemType
 from fcd_120.flows.tables import LONGEST_NAME
+from fcd_runtime.bus.exchanges import Passage
 
 _STEP = re.compile(r"[./]")
 

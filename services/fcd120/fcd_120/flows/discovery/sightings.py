@@ -7,12 +7,12 @@ from datetime import datetime
 from sqlmodel import Session
 
 from fcd.access import Caller
-from fcd.storage.columns import microseconds, moment_at
 from fcd_120.exchanges.store import passages_of
 from fcd_120.exchanges.traffic import Traffic, traffic
 from fcd_120.flows.analysis.graph import Network
 from fcd_120.flows.discovery.hops import Ends, Hop, hops_of
 from fcd_120.flows.discovery.placing import Placing
+from fcd_runtime.storage.columns import microseconds, moment_at
 
 
 @dataclass

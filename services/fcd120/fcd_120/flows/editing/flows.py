@@ -5,13 +5,13 @@ from math import prod
 from sqlmodel import Session, select
 
 from fcd.errors import FcdError, NotFoundError
-from fcd.storage.pages import Page, Paging
 from fcd_120.flows.analysis.filters import Filter
 from fcd_120.flows.analysis.graph import Network
 from fcd_120.flows.editing.systems import find_system
 from fcd_120.flows.model import Flow, Group, by_ends
 from fcd_120.flows.network import begin_change, space_of
 from fcd_120.flows.tables import FlowRow
+from fcd_runtime.storage.pages import Page, Paging
 
 _MOST_NAMED = 1_000_000  # each is a row of the export
 

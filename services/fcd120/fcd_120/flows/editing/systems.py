@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from sqlmodel import Session, or_, select
 
 from fcd.errors import ConflictError, FcdError, count_of
-from fcd.storage.pages import Page, Paging
 from fcd.values.text import clean_text
 from fcd_120.flows.model import SYSTEM_TYPES, System, SystemSettings, checked_label, unknown
 from fcd_120.flows.network import begin_change
 from fcd_120.flows.tables import FlowRow, SystemRow
+from fcd_runtime.storage.pages import Page, Paging
 
 ALIAS_SEPARATOR = "|"
 

@@ -5,8 +5,6 @@ from collections.abc import Collection, Sequence
 from sqlmodel import Session, select
 
 from fcd.errors import ConflictError, FcdError, NotFoundError, count_of
-from fcd.storage.bulk import among
-from fcd.storage.pages import Page, Paging
 from fcd.values.text import clean_text, name_key
 from fcd_120.flows.analysis.taxonomies import Parents, cycle_through
 from fcd_120.flows.editing.flows import flows_naming
@@ -23,6 +21,8 @@ from fcd_120.flows.model import (
 from fcd_120.flows.network import begin_change, space_of
 from fcd_120.flows.tables import ElementRow, FlowRow, TaxonomyRow
 from fcd_dictionary.tables import Concept, Term, Vocabulary
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.pages import Page, Paging
 
 _MOST_TAXONOMIES = 100  # sets recurse through them
 

@@ -9,7 +9,6 @@ import polars as pl
 
 from fcd.errors import FcdError, InputError, Place, suggest
 from fcd.limits import Limits
-from fcd.reader_settings import ReaderSettings
 from fcd.readers import read_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
@@ -17,6 +16,7 @@ from fcd.tables.table import RECORD, ROW, SURPLUS
 from fcd.values.spreadsheets import unguarded
 from fcd.values.text import cleaned, name_key
 from fcd_120.flows.model import FLOW_COLUMNS
+from fcd_runtime.reader_settings import ReaderSettings
 
 REQUIRED = {
     "taxonomies": ("taxonomy", "element", "parent"),

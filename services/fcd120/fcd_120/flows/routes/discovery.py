@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict
 
-from fcd.storage.pages import Page
-from fcd.web import Db, Pages, Steward, Viewer
 from fcd_120.flows.discovery import DAYS, MOST_DAYS, Discovered, Discovery, State, accept
 from fcd_120.flows.model import Flow
+from fcd_runtime.storage.pages import Page
+from fcd_runtime.web.requests import Db, Pages, Steward, Viewer
 
 router = APIRouter(prefix="/flows/discovery", tags=["flows"])
 

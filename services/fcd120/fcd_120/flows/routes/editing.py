@@ -2,8 +2,6 @@
 
 from fastapi import APIRouter
 
-from fcd.storage.pages import Page
-from fcd.web import Db, Pages, Steward, Viewer
 from fcd_120.flows.editing import flows, systems, taxonomies
 from fcd_120.flows.model import (
     Element,
@@ -15,6 +13,8 @@ from fcd_120.flows.model import (
     TaxonomySettings,
 )
 from fcd_120.flows.routes.parameters import Chosen, OwnNetwork
+from fcd_runtime.storage.pages import Page
+from fcd_runtime.web.requests import Db, Pages, Steward, Viewer
 
 router = APIRouter(prefix="/flows", tags=["flows"])
 

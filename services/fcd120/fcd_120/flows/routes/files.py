@@ -4,13 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response, UploadFile
 
-from fcd.reader_settings import ReaderSettings
 from fcd.readers.source import Source
-from fcd.web import Db, SetLimits, Steward, Viewer
 from fcd_120.flows.files import exporting
 from fcd_120.flows.files.importing import Imported, import_network
 from fcd_120.flows.files.rows import read_sources
 from fcd_120.flows.routes.parameters import OwnNetwork
+from fcd_runtime.reader_settings import ReaderSettings
+from fcd_runtime.web.requests import Db, SetLimits, Steward, Viewer
 
 router = APIRouter(prefix="/flows", tags=["flows"])
 

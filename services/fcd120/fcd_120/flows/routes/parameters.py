@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import Depends, Query
 
-from fcd.web import Db, Viewer
 from fcd_120.flows.analysis.filters import Filter
 from fcd_120.flows.analysis.graph import Network
 from fcd_120.flows.model import Mode
 from fcd_120.flows.network import network_of
+from fcd_runtime.web.requests import Db, Viewer
 
 
 def _network(caller: Viewer, db: Db) -> Network:

@@ -7,13 +7,13 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 from sqlmodel import Session, select
 
-from fcd.storage.bulk import among, insert_absent, update_all
 from fcd_120.lineage import facets
 from fcd_120.lineage.events import Event, is_name
 from fcd_120.lineage.names import Named, Names, number_near, number_of, number_of_bytes
 from fcd_120.lineage.projection.nodes import parts_of
 from fcd_120.lineage.projection.shapes import Link, both_ways, set_timeless
 from fcd_120.lineage.tables import LONGEST_FACET_NAME, Carrier, FacetRow
+from fcd_runtime.storage.bulk import among, insert_absent, update_all
 
 
 class _Told(NamedTuple):

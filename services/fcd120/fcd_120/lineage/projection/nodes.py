@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlmodel import Session, select
 
-from fcd.storage.bulk import among, insert_absent, update_all
 from fcd_120.lineage.events import Event, Part
 from fcd_120.lineage.names import Named, Names, number_of
 from fcd_120.lineage.tables import LONGEST_FOLDED, NodeRow
+from fcd_runtime.storage.bulk import among, insert_absent, update_all
 
 
 def parts_of(event: Event) -> list[Part]:

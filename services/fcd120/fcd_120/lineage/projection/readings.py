@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from sqlmodel import Session
 
-from fcd.storage.bulk import insert_absent
 from fcd_120.lineage import facets
 from fcd_120.lineage.events import Event, Facets
 from fcd_120.lineage.names import Names
 from fcd_120.lineage.tables import Reading
+from fcd_runtime.storage.bulk import insert_absent
 
 
 def store_readings(session: Session, names: Names, events: Sequence[Event]) -> None:

@@ -9,13 +9,13 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Session
 
-from fcd.storage.bulk import among, insert_absent, update_all
 from fcd_120.lineage import facets
 from fcd_120.lineage.events import Event
 from fcd_120.lineage.names import Names, node_id, number_near, number_of
 from fcd_120.lineage.projection.declarations import written_from_inputs
 from fcd_120.lineage.projection.shapes import Links, Seen, Statements, through
 from fcd_120.lineage.tables import RunRow
+from fcd_runtime.storage.bulk import among, insert_absent, update_all
 
 _ENDS = {"COMPLETE": "completed", "ABORT": "aborted", "FAIL": "failed"}
 _GRAVITY = {"completed": 0, "aborted": 1, "failed": 2}

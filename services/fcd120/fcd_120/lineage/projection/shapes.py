@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
-from fcd.storage.bulk import among, insert_absent
 from fcd_120.lineage.tables import EdgeRow, Sighting
+from fcd_runtime.storage.bulk import among, insert_absent
 
 
 class Link(NamedTuple):

@@ -6,16 +6,16 @@ from typing import Literal
 from sqlmodel import Session, col, select
 
 from fcd.access import Caller
-from fcd.storage.bulk import among
-from fcd.storage.pages import Page, Paging
+from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.names import dataset_of
 from fcd_120.lineage.queries.edges import LATEST, When
 from fcd_120.lineage.queries.models import Direction, Node
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, describe, standing_of
 from fcd_120.lineage.queries.walking import far_end, steps_from
 from fcd_120.lineage.tables import Assignment, Carrier, NodeRow
-from fcd_120.listing import visible_to
-from fcd_dictionary.terms import show_concept
+from fcd_dictionary.terms.terms import show_concept
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.pages import Page, Paging
 
 Basis = Literal["event", "steward", "copy"]
 

@@ -6,8 +6,6 @@ from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
 from fcd.access import Caller
-from fcd.storage.bulk import among
-from fcd.storage.pages import Paging
 from fcd_120.lineage import facets
 from fcd_120.lineage.events import Facets
 from fcd_120.lineage.names import column_id, dataset_of
@@ -20,6 +18,8 @@ from fcd_120.lineage.queries.nodes import FIRST_PAGE, columns_of, describe, get_
 from fcd_120.lineage.queries.runs import list_runs, moment_or_none, views_of
 from fcd_120.lineage.queries.walking import drawn, other_names, steps_from
 from fcd_120.lineage.tables import FacetRow, RunRow, Sighting
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.pages import Paging
 
 _LATEST_RUNS = 10
 

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from sqlmodel import Session
 
 from fcd.access import Caller
-from fcd.storage.pages import Paging
 from fcd_120.lineage.queries.edges import LATEST, Held, When, edges_at
 from fcd_120.lineage.queries.models import Counted, Direction, Neighbours
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, get_node, standing_of
 from fcd_120.lineage.queries.walking import drawn, far_end, steps_from
+from fcd_runtime.storage.pages import Paging
 
 Sides = dict[str, dict[str, list[Held]]]
 """For each node, its neighbours on one side with the edges to them."""

@@ -11,13 +11,13 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import DEFAULT_ORGANIZATION, Caller
 from fcd.errors import FcdError, NotFoundError, suggest
-from fcd.storage.bulk import AmongNames
-from fcd.storage.pages import Page, Paging
+from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.names import NodeKind, column_id, number_of
 from fcd_120.lineage.queries.edges import LATEST, When, last_seen
 from fcd_120.lineage.queries.models import Node, Quality
 from fcd_120.lineage.tables import EdgeRow, NodeRow, Reading, RunRow
-from fcd_120.listing import visible_to
+from fcd_runtime.storage.bulk import AmongNames
+from fcd_runtime.storage.pages import Page, Paging
 
 WORDS = {"dataset": "data set", "job": "job", "column": "column"}
 FIRST_PAGE = Paging()

@@ -9,10 +9,10 @@ from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
 from fcd.access import Caller
-from fcd.storage.pages import Page, Paging
 from fcd_120.lineage import log
+from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.tables import LogEntry, NodeRow
-from fcd_120.listing import visible_to
+from fcd_runtime.storage.pages import Page, Paging
 
 
 class Namespace(BaseModel):

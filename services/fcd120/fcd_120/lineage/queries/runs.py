@@ -10,9 +10,6 @@ from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd.errors import NotFoundError
-from fcd.storage.bulk import among
-from fcd.storage.columns import moment_at
-from fcd.storage.pages import Page, Paging
 from fcd_120.lineage import facets, log
 from fcd_120.lineage.events import Event, Facets, Part, read_event, usual_run_id
 from fcd_120.lineage.names import Named, Names
@@ -20,6 +17,9 @@ from fcd_120.lineage.queries.edges import LATEST, When
 from fcd_120.lineage.queries.models import Run, RunState
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, get_node
 from fcd_120.lineage.tables import LogEntry, NodeRow, RunRow
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.columns import moment_at
+from fcd_runtime.storage.pages import Page, Paging
 
 _NEWEST_FIRST = (RunRow.first_at, RunRow.id)
 

@@ -7,7 +7,6 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from fcd.access import Caller
-from fcd.storage.bulk import among
 from fcd_120.lineage.names import dataset_of
 from fcd_120.lineage.queries.edges import LATEST, Held, When
 from fcd_120.lineage.queries.models import Direction, Trace
@@ -15,6 +14,7 @@ from fcd_120.lineage.queries.nodes import get_node, standing_of
 from fcd_120.lineage.queries.reach import Walk
 from fcd_120.lineage.queries.walking import drawn
 from fcd_120.lineage.tables import NodeRow
+from fcd_runtime.storage.bulk import among
 
 _CARRYING_VALUES = ("identity", "direct", "same")
 

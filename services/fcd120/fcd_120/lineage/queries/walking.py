@@ -6,11 +6,11 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlmodel import Session, col, select
 
-from fcd.storage.bulk import among
 from fcd_120.lineage.names import dataset_of, is_column, namesake
 from fcd_120.lineage.queries.edges import Held, When, edges_at
 from fcd_120.lineage.queries.models import Direction, Edge
 from fcd_120.lineage.tables import EdgeRow, NodeRow
+from fcd_runtime.storage.bulk import among
 
 _EDGES = TypeAdapter(list[Edge])
 

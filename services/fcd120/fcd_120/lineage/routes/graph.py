@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query
 
-from fcd.storage.pages import Page
-from fcd.web import Db, Pages, Viewer
 from fcd_120.lineage.names import NodeKind
 from fcd_120.lineage.queries import concepts, details, neighbours, nodes, overview, runs, traces
 from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.models import Direction, Neighbours, Node, Run, RunState, Trace
+from fcd_runtime.storage.pages import Page
+from fcd_runtime.web.requests import Db, Pages, Viewer
 
 router = APIRouter(prefix="/lineage", tags=["lineage"])
 

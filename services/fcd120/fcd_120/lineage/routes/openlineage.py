@@ -9,9 +9,9 @@ from fcd.access import Caller, Right
 from fcd.errors import InputError, LimitError, Place
 from fcd.limits import Limits
 from fcd.readers.source import Source
-from fcd.web import AnyCaller, Body, Db, SetLimits, takes
 from fcd_120.lineage.files import parsed
 from fcd_120.lineage.intake import record_events
+from fcd_runtime.web.requests import AnyCaller, Body, Db, SetLimits, takes
 
 router = APIRouter(tags=["OpenLineage"])
 

@@ -3,10 +3,10 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from fcd.storage.pages import Page
-from fcd.web import Db, Pages, Steward, Viewer
 from fcd_120.lineage.stewardship import assignments, stitches, suggestions
 from fcd_120.lineage.stewardship.stitches import NewStitch, Stitch
+from fcd_runtime.storage.pages import Page
+from fcd_runtime.web.requests import Db, Pages, Steward, Viewer
 
 router = APIRouter(prefix="/lineage", tags=["lineage"])
 

@@ -7,7 +7,7 @@ from fcd.errors import FcdError, NotFoundError
 from fcd_120.lineage.queries.nodes import WORDS, get_node
 from fcd_120.lineage.stewardship.stitches import label_of
 from fcd_120.lineage.tables import Assignment, NodeRow
-from fcd_dictionary.terms import show_concept
+from fcd_dictionary.terms.terms import show_concept
 
 
 def assign_concept(session: Session, caller: Caller, column: str, concept: str) -> None:

@@ -10,14 +10,14 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller, Right
 from fcd.errors import FcdError, NotFoundError, suggest
-from fcd.storage.pages import Page, Paging
+from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.log import hold_log
 from fcd_120.lineage.names import id_of, number_of
 from fcd_120.lineage.projection.shapes import Link, both_ways, set_timeless
 from fcd_120.lineage.queries.models import Node, StitchKind
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, WORDS, describe, get_node
 from fcd_120.lineage.tables import NodeRow, StitchRow
-from fcd_120.listing import visible_to
+from fcd_runtime.storage.pages import Page, Paging
 
 Declared = StitchKind | Literal["different"]
 """`different` adds no edge. It only ends the suggestion that the two are the same."""

@@ -12,8 +12,7 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
 from fcd.access import Caller
-from fcd.storage.bulk import among, read_frame
-from fcd.storage.pages import Page, Paging
+from fcd_120.lineage.listing import page_by_key, visible_to
 from fcd_120.lineage.names import dataset_of, is_column
 from fcd_120.lineage.queries.edges import LATEST, edges_at
 from fcd_120.lineage.queries.models import Node
@@ -21,7 +20,8 @@ from fcd_120.lineage.queries.nodes import FIRST_PAGE, describe
 from fcd_120.lineage.queries.walking import other_names
 from fcd_120.lineage.stewardship.stitches import visible_stitches
 from fcd_120.lineage.tables import NodeRow, StitchRow
-from fcd_120.listing import page_by_key, visible_to
+from fcd_runtime.storage.bulk import among, read_frame
+from fcd_runtime.storage.pages import Page, Paging
 
 _LEAST_SCORE = 50
 _FEW = 6

@@ -1,0 +1,1 @@
+"""Registered reference lists, their versions, and how stewards edit them."""

@@ -1,0 +1,118 @@
+"""A reference list's rows: reading them in pages, changing some, and comparing two versions."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+from sqlmodel import Session
+
+from fcd.access import Caller
+from fcd.errors import ConflictError, FcdError, Place
+from fcd_dictionary.lists.reference_lists import (
+    ListView,
+    find_list,
+    latest_version,
+    list_content,
+    register_rows,
+)
+from fcd_runtime.storage.pages import Page, Paging
+
+Cells = tuple[str, ...]
+"""A row, in which a missing value is an empty text."""
+
+
+class RowEdit(NamedTuple):
+    before: Cells | None
+    """None adds a row."""
+    after: Cells | None
+    """None removes it."""
+
+
+class ListDifference(NamedTuple):
+    added: int
+    removed: int
+    shared_columns: list[str]
+    other_columns: list[str]
+    rows: pl.DataFrame
+    """The added and removed rows, in the shared columns, after one that says which."""
+
+
+def page_of_rows(rows: pl.DataFrame, text: str, paging: Paging) -> Page[tuple[int, Cells]]:
+    """The rows that hold the text, each with its position."""
+    is_wanted = pl.repeat(True, rows.height, eager=True)
+    if wanted := text.strip().lower():
+        holds = pl.all().str.to_lowercase().str.contains(wanted, literal=True)
+        is_wanted = rows.select(pl.any_horizontal(holds).fill_null(False)).to_series()
+    positions = is_wanted.arg_true().cast(pl.Int64)
+
+    def positions_after(start: Sequence[Any] | None) -> Iterator[tuple[int]]:
+        return (
+            (each,) for each in (positions.filter(positions > start[0]) if start else positions)
+        )
+
+    page = paging.of_walk([int], positions_after)
+    return Page(items=[(at, _cells_at(rows, at)) for (at,) in page.items], next=page.next)
+
+
+def _cells_at(rows: pl.DataFrame, position: int) -> Cells:
+    return tuple(cell or "" for cell in rows.row(position))
+
+
+def add_list(
+    session: Session, caller: Caller, name: str, rows: pl.DataFrame, place: Place
+) -> ListView:
+    if latest_version(session, caller.owner(), name):
+        raise ConflictError(f"the name '{name}' is taken; choose another")
+    return register_rows(session, caller, name, rows, place)
+
+
+def edit_rows(
+    session: Session, caller: Caller, name: str, columns: Sequence[str], edits: Sequence[RowEdit]
+) -> ListView:
+    """Make them in the latest version, so that others' changes to other rows are kept."""
+    base = find_list(session, caller.owner(), name)
+    latest = list_content(session, caller.owner(), name, base.version)
+    since = f"the latest is version {base.version}, by {base.author}"
+    if latest.columns != list(columns):
+        raise ConflictError(f"the list's columns have changed: {since}; open it again")
+    rows: list[Cells | None] = list(latest.fill_null("").rows())
+    for before, after in edits:
+        if before is None:
+            rows.append(after)
+        elif before in rows:
+            rows[rows.index(before)] = after
+        else:
+            shown = ", ".join(before)
+            cause = f"the row '{shown}' has been changed or removed: {since}"
+            raise ConflictError(f"{cause}; look over the rows, and save again")
+    kept = [[cell or None for cell in row] for row in rows if row and any(row)]
+    if not kept:
+        raise FcdError("a list keeps at least one row, or nothing could pass")
+    edited = pl.DataFrame(kept, schema=latest.schema, orient="row")
+    return register_rows(session, caller, name, edited, Place(name))
+
+
+def compare_rows(old: pl.DataFrame, new: pl.DataFrame) -> ListDifference:
+    """A changed row is one removed and one added. Sorting puts them next to each other."""
+    shared = [name for name in new.columns if name in old.columns]
+    others = [name for name in (*old.columns, *new.columns) if name not in shared]
+    if not shared:
+        return ListDifference(
+            new.height,
+            old.height,
+            shared,
+            others,
+            pl.DataFrame({"change": []}, {"change": pl.String}),
+        )
+    before, after = (
+        pl.DataFrame([each[name] for name in shared]).fill_null("") for each in (old, new)
+    )
+    places = [str(place) for place in range(len(shared))]  # any name may be a user's
+    before.columns = after.columns = places
+    removed, added = before.join(after, places, "anti"), after.join(before, places, "anti")
+    marked = [
+        rows.select(pl.lit(change).alias("change"), pl.all())
+        for change, rows in (("removed", removed), ("added", added))
+    ]
+    rows = pl.concat(marked).sort(places[0], maintain_order=True)
+    return ListDifference(added.height, removed.height, shared, others, rows)

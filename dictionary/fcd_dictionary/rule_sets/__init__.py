@@ -1,0 +1,1 @@
+"""Registered rule sets, their versions, and how stewards edit them."""

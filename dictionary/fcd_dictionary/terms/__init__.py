@@ -1,0 +1,1 @@
+"""Concepts, vocabularies, terms and value maps."""

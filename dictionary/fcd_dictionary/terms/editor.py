@@ -1,0 +1,215 @@
+"""Applies entries to the rows that they touch."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from sqlmodel import Session, SQLModel, select
+
+from fcd.access import Caller
+from fcd.errors import FcdError, InputError, Place
+from fcd.values.text import clean_text, name_key
+from fcd_dictionary.tables import (
+    LONGEST_IDENTIFIER,
+    LONGEST_TERM,
+    Concept,
+    Term,
+    ValueMapping,
+    Vocabulary,
+)
+from fcd_dictionary.terms.drafts import Draft
+from fcd_dictionary.terms.entry import Changes, Effect, Entry, Preview
+from fcd_dictionary.terms.identifiers import new_identifier
+from fcd_dictionary.terms.indexing import index_terms
+from fcd_dictionary.terms.vocabularies import (
+    checked_language,
+    mark_changed,
+    new_vocabulary,
+    refuse_anothers,
+    refuse_retired,
+    refuse_twin,
+    visible_names,
+)
+from fcd_runtime.storage.bulk import among
+
+_NEW: dict[type, str] = {
+    Vocabulary: "new vocabulary",
+    Concept: "new concept",
+    Term: "new term",
+    ValueMapping: "new value",
+}
+
+
+class Editor:
+    def __init__(self, session: Session, caller: Caller, prefix: str, *, locks: bool) -> None:
+        self._session, self._caller, self._prefix, self._locks = session, caller, prefix, locks
+        self._entries: dict[str, list[Entry]] = defaultdict(list)
+        self._drafts: dict[str, Draft] = {}
+        self._concepts: set[str] = set()
+        self._new: list[SQLModel] = []
+        self._edited: list[SQLModel] = []
+
+    def run(self, entries: Sequence[tuple[Place, Entry | str]]) -> Preview:
+        """Changes the rows in memory only."""
+        outcome = Preview(Changes(), [], [])
+        self._look_ahead([entry for _, entry in entries if isinstance(entry, Entry)])
+        with self._session.no_autoflush:
+            for place, entry in entries:
+                try:
+                    if isinstance(entry, str):
+                        raise InputError(entry)
+                    identifier, kinds = self._apply(entry)
+                    outcome.changes.identifiers.append(identifier)
+                    outcome.effects.append(Effect(place, entry, kinds))
+                except FcdError as error:
+                    if not str(place):
+                        raise
+                    outcome.faults.append((place, error.cause))
+        self._count(outcome.changes)
+        return outcome
+
+    def store(self) -> None:
+        session, rows = self._session, [*self._new, *self._edited]
+        for kinds in ((Vocabulary, Concept), (Term, ValueMapping)):  # as foreign keys demand
+            session.add_all(row for row in self._new if isinstance(row, kinds))
+            session.flush()
+        touched = {row.vocabulary for row in rows if isinstance(row, Term | ValueMapping)}
+        mark_changed(session, touched)
+        for name in sorted(touched):
+            terms = [row for row in rows if isinstance(row, Term) and row.vocabulary == name]
+            index_terms(session, self._drafts[name].vocabulary, terms)
+
+    def _look_ahead(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            self._entries[entry.vocabulary.strip()].append(entry)
+        known = among(self._session, Concept.identifier, _identifiers(entries))
+        self._concepts.update(self._session.exec(select(Concept.identifier).where(known)))
+
+    def _apply(self, entry: Entry) -> tuple[str, list[str]]:
+        first_new = len(self._new)
+        owner = self._caller.owner(entry.organization)
+        draft = self._draft(entry, owner)
+        text = _checked(entry.term, "the term", LONGEST_TERM)
+        language = checked_language(entry.language or draft.vocabulary.language)
+        identifier = self._concept(entry, draft, owner)
+        known = draft.terms[name_key(text)].get(language)
+        term = known or self._new_term(draft, text, language, identifier)
+        updates = self._update(term, text, entry, draft)
+        kinds = updates if known else []
+        if entry.value is not None or entry.shared_value is not None:
+            kinds += self._map_value(entry, draft, identifier)
+        return identifier, [_NEW[type(row)] for row in self._new[first_new:]] + kinds
+
+    def _new_term(self, draft: Draft, text: str, language: str, identifier: str) -> Term:
+        term = Term(
+            vocabulary=draft.vocabulary.name,
+            folded=name_key(text),
+            language=language,
+            term=text,
+            identifier=identifier,
+            preferred=not any(each.preferred for each in draft.synonyms[identifier, language]),
+        )
+        draft.keep(term)
+        self._new.append(term)
+        return term
+
+    def _count(self, changes: Changes) -> None:
+        self._edited = [row for row in self._session.dirty if self._session.is_modified(row)]
+        new, edited = (Counter(map(type, rows)) for rows in (self._new, self._edited))
+        changes.concepts_added, changes.terms_added = new[Concept], new[Term]
+        changes.terms_changed = edited[Term]
+        changes.values_mapped = new[ValueMapping] + edited[ValueMapping]
+
+    def _draft(self, entry: Entry, owner: str) -> Draft:
+        name, session = entry.vocabulary.strip(), self._session
+        if name in self._drafts:
+            return self._drafts[name]
+        vocabulary = session.get(Vocabulary, name, with_for_update=self._locks)
+        if vocabulary is None:
+            refuse_twin(name, [*self._drafts, *session.exec(visible_names(self._caller))])
+            vocabulary = new_vocabulary(name, owner)
+            vocabulary.language = checked_language(entry.language or vocabulary.language)
+            self._new.append(vocabulary)
+        refuse_anothers(vocabulary, self._caller)
+        refuse_retired(vocabulary)
+        draft = self._drafts[name] = Draft(vocabulary)
+        entries = self._entries[name]
+        draft.load(session, _storable(name_key(e.term) for e in entries), _identifiers(entries))
+        return draft
+
+    def _concept(self, entry: Entry, draft: Draft, owner: str) -> str:
+        """In one vocabulary a term has one meaning, whatever its language."""
+        given = entry.identifier and _checked(
+            entry.identifier, "the identifier", LONGEST_IDENTIFIER
+        )
+        for term in draft.terms[name_key(entry.term)].values():
+            if given and given != term.identifier:
+                raise FcdError(
+                    f"in '{term.vocabulary}', '{term.term}' already means {term.identifier}"
+                )
+            return term.identifier
+        identifier = given or new_identifier(self._prefix)
+        if identifier not in self._concepts:
+            self._new.append(Concept(identifier=identifier, organization=owner))
+            self._concepts.add(identifier)
+        return identifier
+
+    def _update(self, term: Term, text: str, entry: Entry, draft: Draft) -> list[str]:
+        before = _facts(term)
+        for name in ("definition", "state", "preferred"):
+            draft.state((term.folded, term.language, name), getattr(entry, name), f"'{name}'")
+        if entry.preferred:
+            draft.state((term.identifier, term.language), term.folded, "preferred term")
+            for synonym in draft.synonyms[term.identifier, term.language]:
+                synonym.preferred = False
+        term.term = text
+        if entry.definition is not None:
+            term.definition = clean_text(entry.definition) or None
+        term.active = entry.state == "active" if entry.state else term.active
+        term.preferred = term.preferred if entry.preferred is None else entry.preferred
+        return [name for name, fact in _facts(term).items() if fact != before[name]]
+
+    def _map_value(self, entry: Entry, draft: Draft, identifier: str) -> list[str]:
+        value = _checked(entry.value or "", "'value'", LONGEST_TERM)
+        shared = _checked(entry.shared_value or "", "'shared_value'", LONGEST_TERM)
+        draft.state(("value", identifier, value), shared, f"shared value for '{value}'")
+        if (identifier, value) not in draft.values:
+            draft.last_position += 1
+            mapping = ValueMapping(
+                vocabulary=draft.vocabulary.name,
+                identifier=identifier,
+                value=value,
+                shared_value=shared,
+                position=draft.last_position,
+            )
+            draft.values[identifier, value] = mapping
+            self._new.append(mapping)
+        mapping = draft.values[identifier, value]
+        before, mapping.shared_value = mapping.shared_value, shared
+        return [] if before == shared else ["shared value"]
+
+
+def _facts(term: Term) -> dict[str, object]:
+    return {
+        "spelling": term.term,
+        "definition": term.definition,
+        "state": term.active,
+        "preference": term.preferred,
+    }
+
+
+def _identifiers(entries: Iterable[Entry]) -> set[str]:
+    return _storable(clean_text(entry.identifier) for entry in entries if entry.identifier)
+
+
+def _storable(texts: Iterable[str]) -> set[str]:
+    """The others are refused in their turn, and PostgreSQL cannot even be asked for them."""
+    return {text for text in texts if "\0" not in text}
+
+
+def _checked(text: str, what: str, longest: int) -> str:
+    text = clean_text(text)
+    if not text:
+        raise FcdError(f"{what} is empty")
+    if len(name_key(text)) > longest or "\0" in text:
+        raise FcdError(f"{what} is longer than {longest} characters, or holds a NUL")
+    return text

@@ -1,0 +1,108 @@
+"""Single changes as stewards make them."""
+
+from typing import NamedTuple
+
+from sqlmodel import Session
+
+from fcd.access import Caller
+from fcd.errors import NOWHERE, ConflictError, NotFoundError
+from fcd.values.text import clean_text, name_key
+from fcd_dictionary.tables import Concept, Term, ValueMapping
+from fcd_dictionary.terms import terms
+from fcd_dictionary.terms.entries import apply_entries
+from fcd_dictionary.terms.entry import Entry
+from fcd_dictionary.terms.terms import TermView
+from fcd_dictionary.terms.vocabularies import lock_vocabulary
+
+
+class ValueEdit(NamedTuple):
+    vocabulary: str
+    identifier: str
+    value: str
+    shared_value: str
+    seen: str | None
+    """The shared value that the steward knows it to have, if any."""
+
+
+def add_term(session: Session, caller: Caller, entry: Entry, prefix: str) -> str:
+    """Returns its concept. Without an identifier that is a new one, so the term must be new."""
+    lock_vocabulary(session, caller, entry.vocabulary)
+    known = terms.in_each_language(session, entry.vocabulary, entry.term)
+    if known and known[0].identifier != entry.identifier:
+        term = known[0]
+        raise ConflictError(
+            f"in '{term.vocabulary}', '{term.term}' already means {term.identifier}"
+        )
+    if entry.identifier:
+        _refuse_retired(session, entry.identifier)
+    return _apply(session, caller, entry.model_copy(update={"state": "active"}), prefix)
+
+
+def one_term(session: Session, caller: Caller, vocabulary: str, text: str, language: str) -> Term:
+    for term in terms.find_term(session, caller, vocabulary, text):
+        if term.language == language:
+            return term
+    raise NotFoundError(f"'{text}' is no term in the language '{language}'")
+
+
+def change_term(session: Session, caller: Caller, text: str, entry: Entry, prefix: str) -> str:
+    """Under another name it is a new term. The old one stays, since messages may still use it."""
+    lock_vocabulary(session, caller, entry.vocabulary)
+    term = one_term(session, caller, entry.vocabulary, text, entry.language or "")
+    entry = entry.model_copy(update={"identifier": term.identifier})
+    if name_key(entry.term) == term.folded:
+        return _apply(session, caller, entry, prefix)
+    return add_term(session, caller, entry, prefix)
+
+
+def restore_term(session: Session, caller: Caller, vocabulary: str, text: str, prefix: str) -> None:
+    for term in terms.find_term(session, caller, vocabulary, text):
+        _refuse_retired(session, term.identifier)
+        _apply(session, caller, _entry_of(term, state="active"), prefix)
+
+
+def move_term(session: Session, caller: Caller, entry: Entry, prefix: str) -> str:
+    """Returns its concept, which without an identifier is new. A retired term is restored."""
+    vocabulary, text = entry.vocabulary, entry.term
+    lock_vocabulary(session, caller, vocabulary)
+    known = terms.find_term(session, caller, vocabulary, text)
+    if entry.identifier:
+        _refuse_retired(session, entry.identifier)
+    moved = terms.move_term(session, caller, vocabulary, text, entry.identifier, prefix)
+    if not any(term.active for term in known):
+        restore_term(session, caller, vocabulary, text, prefix)
+    return moved[0].identifier
+
+
+def map_value(session: Session, caller: Caller, wanted: ValueEdit, prefix: str) -> None:
+    lock_vocabulary(session, caller, wanted.vocabulary)
+    term = _term_for(session, caller, wanted.vocabulary, wanted.identifier)
+    known = session.get(ValueMapping, (term.vocabulary, term.identifier, clean_text(wanted.value)))
+    if known and known.shared_value not in (wanted.seen, wanted.shared_value):
+        cause = f"in '{term.vocabulary}', '{known.value}' stands for '{known.shared_value}'"
+        raise ConflictError(f"{cause}; to change that, use the button in its row")
+    entry = _entry_of(term, value=wanted.value, shared_value=wanted.shared_value)
+    _apply(session, caller, entry, prefix)
+
+
+def _term_for(session: Session, caller: Caller, vocabulary: str, identifier: str) -> TermView:
+    for term in terms.show_concept(session, caller, identifier).terms:
+        if term.vocabulary == vocabulary:
+            return term
+    raise NotFoundError(f"'{vocabulary}' has no term for this concept; add one first")
+
+
+def _refuse_retired(session: Session, identifier: str) -> None:
+    concept = session.get(Concept, identifier)
+    if concept and not concept.active:
+        raise ConflictError(f"the concept {identifier} is retired; restore it, or choose another")
+
+
+def _entry_of(term: Term | TermView, **changes: str) -> Entry:
+    return Entry.model_validate(
+        term.model_dump(include={"vocabulary", "term", "language"}) | changes
+    )
+
+
+def _apply(session: Session, caller: Caller, entry: Entry, prefix: str) -> str:
+    return apply_entries(session, caller, [(NOWHERE, entry)], prefix).identifiers[0]

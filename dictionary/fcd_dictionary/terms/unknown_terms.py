@@ -1,0 +1,117 @@
+"""The stewards' queue of terms that could not be translated."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+
+from pydantic import BaseModel
+from sqlmodel import Session, delete, func, select, update
+from sqlmodel.sql.expression import SelectOfScalar
+
+from fcd.access import Caller
+from fcd.errors import NotFoundError
+from fcd.lexicon import Gap
+from fcd.values.text import name_key
+from fcd_dictionary.tables import LONGEST_TERM, UnknownTerm, Vocabulary
+from fcd_dictionary.terms.companions import Companions, FindSent
+from fcd_dictionary.terms.search import LikelyConcept, suggest_concepts
+from fcd_dictionary.terms.vocabularies import find_vocabulary
+from fcd_runtime.storage.audit import Change, Subject, note
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import changed, insert_if_absent
+from fcd_runtime.storage.pages import Page, Paging
+
+_SUGGESTIONS = 3
+
+
+class UnknownTermView(BaseModel):
+    vocabulary: str
+    term: str
+    kind: str
+    """`unknown`, `inactive`, or `nameless`: the concept is known, but has no term here."""
+    identifier: str | None
+    times_seen: int
+    last_seen_at: datetime
+    suggestions: list[LikelyConcept]
+
+
+def note_gaps(session: Session, gaps: Iterable[Gap]) -> None:
+    # One order for all, so that two transactions cannot wait for each other.
+    sightings = Counter(gaps)
+    for gap in sorted(sightings, key=lambda gap: (gap.vocabulary, name_key(gap.term))):
+        key = {"vocabulary": gap.vocabulary, "folded": _folded(gap.term)}
+        facts = {"kind": gap.kind.value, "identifier": gap.concept, "last_seen": now()}
+        seen = update(UnknownTerm).filter_by(**key)
+        times_seen = UnknownTerm.times_seen + sightings[gap]
+        if not changed(session, seen.values(**facts, times_seen=times_seen)):
+            first = {"term": _storable(gap.term), "times_seen": sightings[gap]}
+            insert_if_absent(session, UnknownTerm.model_validate({**key, **facts, **first}))
+
+
+def list_unknown(
+    session: Session,
+    caller: Caller,
+    paging: Paging,
+    recent: FindSent,
+    vocabulary: str | None = None,
+) -> Page[UnknownTermView]:
+    query = _queue(caller)
+    if vocabulary is not None:
+        name = find_vocabulary(session, caller, vocabulary).name
+        query = query.where(UnknownTerm.vocabulary == name)
+    page = paging.of(session, query, [UnknownTerm.vocabulary, UnknownTerm.folded], lambda gap: gap)
+    unknown = {gap.term for gap in page.items if gap.identifier is None}
+    found = suggest_concepts(session, caller, unknown, 2 * _SUGGESTIONS)
+    companions = Companions(session, recent)
+
+    def suggestions(gap: UnknownTerm) -> list[LikelyConcept]:
+        return companions.offered(gap.vocabulary, gap.term, found[gap.term])[:_SUGGESTIONS]
+
+    views = [
+        UnknownTermView(
+            **gap.model_dump(),
+            last_seen_at=gap.last_seen,
+            suggestions=[] if gap.identifier else suggestions(gap),
+        )
+        for gap in page.items
+    ]
+    return Page(items=views, next=page.next)
+
+
+def count_unknown(session: Session, caller: Caller) -> int:
+    return session.exec(select(func.count()).select_from(_queue(caller).subquery())).one()
+
+
+def dismiss(session: Session, caller: Caller, vocabulary: str, term: str) -> None:
+    """Take a term off the queue. It returns if it is sent again."""
+    owner = find_vocabulary(session, caller, vocabulary).organization
+    queued = delete(UnknownTerm).filter_by(vocabulary=vocabulary, folded=_folded(term))
+    if not changed(session, queued):
+        raise NotFoundError(f"'{term}' is not in the queue of '{vocabulary}'")
+    # It may be a record's value, and of an entry only the details can be erased.
+    subject = Subject("unknown-term", f"{vocabulary}/unknown terms", owner)
+    note(session, Change(subject, "dismissed", before={"term": term}))
+
+
+def forget(session: Session, terms: Iterable[str]) -> None:
+    """Take an erased record's values off the queues of all vocabularies."""
+    theirs = among(session, UnknownTerm.folded, set(map(_folded, terms)))
+    changed(session, delete(UnknownTerm).where(theirs))
+
+
+def _storable(term: str) -> str:
+    """A column's name may be longer than any term can be."""
+    return term.replace("\0", "\\0")[:LONGEST_TERM]
+
+
+def _folded(term: str) -> str:
+    """The same for the name as it was sent and as the queue shows it."""
+    return name_key(_storable(term))[:LONGEST_TERM]
+
+
+def _queue(caller: Caller) -> SelectOfScalar[UnknownTerm]:
+    query = select(UnknownTerm)
+    if caller.organization:
+        query = query.join(Vocabulary).where(Vocabulary.organization == caller.organization)
+    return query

@@ -1,0 +1,1 @@
+"""What the servers share: the bus, storage, web helpers, the runner and the scheduler."""

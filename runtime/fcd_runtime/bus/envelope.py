@@ -1,0 +1,115 @@
+"""Accepted messages on their way through the services."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from pydantic import ConfigDict, TypeAdapter, with_config
+
+from fcd.engines import LOCAL
+from fcd.errors import FcdError
+from fcd.messages.model import ProvenanceEvent
+from fcd.tables.table import Column, Shape
+from fcd_runtime.storage.payloads import Payload, is_inline
+
+FORMAT_VERSION = 2
+
+MANAGER = "manager"
+FCD110 = "fcd110"
+FCD120 = "fcd120"
+MEASURE130 = "measure130"
+MEASURE140 = "measure140"
+SERVICES = (MANAGER, FCD110, MEASURE140, MEASURE130, FCD120)
+
+BYTES_AS_BASE64 = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    application: str
+    organization: str
+
+
+@dataclass(frozen=True)
+class EnvelopeMessage:
+    """What an envelope knows of one message."""
+
+    id: str
+    clock: datetime
+    records: int
+    size: int
+    sha256: str
+    """Like `size`, of the input as it was sent."""
+    provenance: tuple[ProvenanceEvent, ...] = ()
+    rulings: Payload = ()
+    """On its records, numbered from 1; see `fcd.scoring.rulings`."""
+    is_revision: bool = False
+    """It holds records that a steward has released, and is no data set of its own."""
+    deleted: int = 0
+    """It also deletes so many records, which are not scored."""
+    is_part: bool = False
+    """It is a delta on a feed of snapshots, which are what `min_records` is meant for."""
+    weight: int = 0
+    """Its records take at most so many bytes while they are scored."""
+
+
+@with_config(BYTES_AS_BASE64)
+@dataclass(frozen=True)
+class Envelope:
+    """One message, or several small ones whose records follow each other in one batch."""
+
+    format_version: int = field(kw_only=True)
+    messages: tuple[EnvelopeMessage, ...]
+    route: tuple[str, ...]
+    """The services still to visit, the next one first."""
+    plan: str
+    sender: Endpoint
+    receiver: Endpoint
+    shape: Shape
+    records: Payload
+    engine: str = LOCAL
+    """On which the measurers work."""
+    visited: tuple[str, ...] = ()
+    added: Mapping[str, Payload] = field(default_factory=dict)
+    """By service: the columns that it appended, for the same records in the same order."""
+    decoded: tuple[Column, ...] = ()
+    """The result's columns under the receiver's names."""
+    failure: str | None = None
+    is_sealed: bool = False
+    """It is not bundled with any other."""
+    is_slow: bool = False
+    """It has so many terms or checks that even one record takes long."""
+
+    @property
+    def id(self) -> str:
+        return self.messages[0].id
+
+    @property
+    def is_small(self) -> bool:
+        """Its records are inline, and together they are one batch."""
+        is_one_batch = 0 < len(self.records) <= len(self.messages)
+        return is_one_batch and is_inline(self.records)
+
+    def with_added(self, service: str, columns: Payload) -> "Envelope":
+        return replace(self, added={**self.added, service: columns})
+
+    def to_json(self) -> bytes:
+        return _ADAPTER.dump_json(self, exclude_defaults=True)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Envelope":
+        envelope = _ADAPTER.validate_json(text)
+        if envelope.format_version > FORMAT_VERSION:
+            raise FcdError("the envelope was made by a newer FCD; upgrade fcd-firewall")
+        # An id names a folder.
+        if not envelope.messages or not all(each.id.isalnum() for each in envelope.messages):
+            raise FcdError("the envelope's id is none of FCD's")
+        return envelope
+
+
+def folder_of(message_id: str, purpose: str = "") -> str:
+    """Where a message's blobs lie."""
+    return f"messages/{message_id}/{purpose}".rstrip("/")
+
+
+_ADAPTER = TypeAdapter(Envelope)

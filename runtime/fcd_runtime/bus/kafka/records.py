@@ -1,0 +1,112 @@
+"""Envelopes as Kafka records, and dead letters."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+
+from confluent_kafka import Message
+from prometheus_client import Counter
+
+from fcd.front_door import Header, as_text
+from fcd_runtime.bus.envelope import Envelope, folder_of
+from fcd_runtime.bus.kafka.cluster import DEAD_LETTERS, Cluster
+from fcd_runtime.bus.lanes import station_at
+from fcd_runtime.bus.service import WORK
+from fcd_runtime.storage.blobs import BlobRef, Blobs
+
+BY_KEY = -1
+
+_BY_REFERENCE = b'{"reference":'
+_LONGEST_NOTE = 1000
+_A_PLACE = re.compile(r"kafka:[0-9]{1,10}@[0-9]{1,19}:-?[0-9]{1,19}")
+_DEAD_LETTERS = Counter("fcd_dead_letters", "Records set aside.")
+
+REASON, ORIGIN, PLACE = "fcd-reason", "fcd-origin-topic", "fcd-origin-place"
+TIME, KNOWN_AS, NOT_COPIED = "fcd-time", "fcd-known-as", "fcd-not-copied"
+FIRST_PLACE = "fcd-first-place"
+NOTES = {
+    REASON: "Why the record could not be handled.",
+    ORIGIN: "The topic that it came from.",
+    PLACE: "Its partition and offset there.",
+    TIME: "When it was set aside.",
+    KNOWN_AS: "The id by which its sender's ERROR names it.",
+    NOT_COPIED: "It was too large to copy.",
+    FIRST_PLACE: "Where and when it was first written. A replay keeps this header.",
+}
+"""A dead letter's headers, beside the record's own."""
+
+
+@dataclass(frozen=True)
+class Record:
+    topic: str
+    key: bytes | None
+    value: bytes | None
+    headers: Mapping[str, str]
+    if_too_large: Callable[[], "Record"] | None = None
+    """What is sent in its place if the topic does not take it."""
+    ordered_by: str | None = field(default=None, kw_only=True)
+    """Records that have the same go to one partition of their topic, in the order given."""
+    partition: int = field(default=BY_KEY, kw_only=True)
+
+
+def record_of(envelope: Envelope, cluster: Cluster, blobs: Blobs) -> Record:
+    topic, key = cluster.topic(station_at(envelope.route[0], envelope)), envelope.id.encode()
+    headers: dict[str, str] = {
+        Header.MESSAGE_ID: envelope.id,
+        Header.SOURCE: envelope.sender.application,
+        Header.TRANSFORMED_BY: json.dumps(envelope.visited),
+    }
+
+    def by_reference() -> Record:
+        # The blob is removed by this envelope's id, which a bundle would not keep.
+        sealed = replace(envelope, is_sealed=True).to_json()
+        reference = blobs.put(folder_of(envelope.id, WORK), sealed, ".json")
+        return Record(topic, key, json.dumps({"reference": asdict(reference)}).encode(), headers)
+
+    return Record(topic, key, envelope.to_json(), headers, by_reference)
+
+
+def envelope_of(message: Message, blobs: Blobs) -> Envelope:
+    value = message.value() or b""
+    if value.startswith(_BY_REFERENCE):
+        value = blobs.get(BlobRef(**json.loads(value)["reference"]))
+    return Envelope.from_json(value)
+
+
+def headers_of(message: Message) -> dict[str, str]:
+    try:
+        return as_text(message.headers())
+    except (UnicodeDecodeError, SystemError):  # a name is no UTF-8, against Kafka's protocol
+        return {}
+
+
+def first_place_of(message: Message, headers: Mapping[str, str]) -> str:
+    """It names a record, however often that is consumed or replayed."""
+    if _A_PLACE.fullmatch(earlier := headers.get(FIRST_PLACE, "")):
+        return earlier
+    return f"kafka:{message.partition()}@{message.offset()}:{message.timestamp()[1]}"
+
+
+def dead_letter(message: Message, reason: str, cluster: Cluster, known_as: str = "") -> Record:
+    """It keeps the record's own headers, which a replay needs."""
+    own = headers_of(message)
+    notes = {
+        REASON: reason[:_LONGEST_NOTE],
+        ORIGIN: message.topic() or "",
+        PLACE: f"{message.partition()}@{message.offset()}",
+        TIME: datetime.now(UTC).isoformat(),
+        KNOWN_AS: known_as,
+        FIRST_PLACE: first_place_of(message, own),
+    }
+    _DEAD_LETTERS.inc()
+    topic, key = cluster.topic(DEAD_LETTERS), (message.key() or b"")[:_LONGEST_NOTE] or None
+    only_notes = Record(topic, key, None, {**notes, NOT_COPIED: "true"})
+    headers = {**without_notes(own), **notes}
+    return Record(topic, key, message.value(), headers, lambda: only_notes)
+
+
+def without_notes(headers: Mapping[str, str]) -> dict[str, str]:
+    dropped = NOTES.keys() - {FIRST_PLACE}
+    return {name: text for name, text in headers.items() if name not in dropped}

@@ -1,0 +1,40 @@
+"""Each service has a lane for small messages, so that they never wait behind long work."""
+
+from fcd.engines import LOCAL, SPARK
+from fcd_runtime.bus.envelope import MEASURE130, MEASURE140, SERVICES, Envelope
+from fcd_runtime.storage.payloads import is_inline
+
+SMALL, LARGE = "", "large"
+MEASURERS = (MEASURE140, MEASURE130)
+_LIGHT_BYTES = 8 * 2**20
+
+
+def engine_at(service: str, envelope: Envelope) -> str:
+    return envelope.engine if service in MEASURERS else LOCAL
+
+
+def station_at(service: str, envelope: Envelope) -> str:
+    """Where the envelope waits for this service. On Kafka it names a topic."""
+    if engine_at(service, envelope) == SPARK:
+        return _station(service, SPARK)
+    return _station(service, lane_of(envelope))
+
+
+def lane_of(envelope: Envelope) -> str:
+    """A few bytes can be much work: many terms, many checks, or long derived values."""
+    is_heavy = envelope.is_slow or any(each.weight > _LIGHT_BYTES for each in envelope.messages)
+    return LARGE if is_heavy or not is_inline(envelope.records) else SMALL
+
+
+def stations_of(service: str, engine: str) -> list[str]:
+    return [_station(service, lane) for lane in ([SPARK] if engine == SPARK else [SMALL, LARGE])]
+
+
+def _station(service: str, lane: str) -> str:
+    return f"{service}.{lane}" if lane else service
+
+
+STATIONS = [
+    *(station for service in SERVICES for station in stations_of(service, LOCAL)),
+    *(station for service in MEASURERS for station in stations_of(service, SPARK)),
+]

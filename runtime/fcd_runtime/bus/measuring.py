@@ -1,0 +1,68 @@
+"""A stage as a service: it adds its checks' outcomes, and its levels, to the envelope."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from fcd.checks.kind import Dimension
+from fcd.engines import SPARK
+from fcd.errors import FcdError
+from fcd.parallel import in_parallel
+from fcd.scoring.check import Check
+from fcd.scoring.program import Program
+from fcd.scoring.scorer import Stage
+from fcd.spark.session import explained, session
+from fcd.tables.engine import select_columns
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.bus.service import PayloadStore, Service
+
+
+@dataclass(frozen=True)
+class Measurer:
+    name: str
+    stage: Stage
+    dimensions: Sequence[Dimension]
+    also_kept: Callable[[Program], Iterable[str]]
+
+    def local_service(self, workshop: PayloadStore) -> Service:
+        def work(envelope: Envelope) -> Envelope:
+            program, batches = workshop.program(envelope), workshop.batches(envelope)
+            given = batches if self.compares(program) else batches.plain()
+            results = in_parallel(partial(self.measure, program), given)
+            return envelope.with_added(self.name, workshop.keep(envelope, results))
+
+        return Service(self.name, work)
+
+    def spark_service(self, workshop: PayloadStore, master: str | None) -> Service:
+        """Spark starts with the first job, and stays."""
+
+        def work(envelope: Envelope) -> Envelope:
+            spark = session(master)
+            from fcd_runtime.bus.spark_job import measure_on_spark
+
+            try:
+                with explained():
+                    added = measure_on_spark(spark, self, envelope, workshop)
+            except FcdError:
+                workshop.blobs.try_writing()  # an executor may have met an outage of the store
+                raise
+            return envelope.with_added(self.name, added)
+
+        return Service(self.name, work, SPARK)
+
+    def compares(self, program: Program) -> bool:
+        return any(check.grouping for check in self._checks(program))
+
+    def measure(self, program: Program, batch: pl.DataFrame) -> pl.DataFrame:
+        def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+            checks = self._checks(program)
+            hints = [check.grouping.column for check in checks if check.grouping]
+            kept = [*(check.column for check in checks), *hints, *self.also_kept(program)]
+            return select_columns(self.stage(program, frame), {name: pl.col(name) for name in kept})
+
+        return program.run(self.name, build, batch)
+
+    def _checks(self, program: Program) -> list[Check]:
+        return [check for check in program.checks if check.dimension in self.dimensions]

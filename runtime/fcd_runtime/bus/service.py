@@ -1,0 +1,139 @@
+"""What every service has in common, whichever bus carries its envelopes."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+
+import polars as pl
+from prometheus_client import Counter, Histogram
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+
+from fcd.engines import LOCAL
+from fcd.errors import FcdError, OutputError
+from fcd.parallel import in_parallel
+from fcd.scoring.program import Program
+from fcd.scoring.rulings import NO_RULINGS
+from fcd.scoring.rulings import SCHEMA as RULINGS
+from fcd.scoring.scorer import Batches
+from fcd.tables.table import RECORD, Table
+from fcd_runtime.bus.attempts import ATTEMPTS, SERVICES, CrashedError
+from fcd_runtime.bus.bundles import bundled
+from fcd_runtime.bus.envelope import MANAGER, Envelope, folder_of
+from fcd_runtime.storage.blobs import Blobs
+from fcd_runtime.storage.earlier_findings import clashes_as_data
+from fcd_runtime.storage.payloads import Payload, Payloads
+from fcd_runtime.storage.plans import Plans
+
+WORK = "work"
+
+OUTAGES = (OSError, OutputError, DBAPIError, PoolTimeoutError, sqlite3.OperationalError)
+"""Faults of the disk or the database. They are not the message's, so it is tried again."""
+
+_SECONDS = Histogram("fcd_service_seconds", "A service's work on one envelope.", ["service"])
+_MESSAGES = Counter("fcd_service_messages", "Messages that came to a service.", ["service"])
+_log = logging.getLogger("fcd.bus")
+
+
+def log_outage(log: logging.Logger, error: BaseException, **facts: str) -> None:
+    """Only the first line of the cause: a database's error goes on to quote the statement."""
+    log.warning("outage; trying again", extra={**facts, "cause": str(error).partition("\n")[0]})
+
+
+def safe_cause(error: BaseException) -> str:
+    """What an application may be told. The text of an unforeseen error may quote values."""
+    return str(error) if isinstance(error, FcdError) else "a fault in FCD; see its log"
+
+
+class PayloadStore:
+    """All that a service may touch: plans and payloads, but no table of the database."""
+
+    def __init__(self, blobs: Blobs) -> None:
+        self.blobs = blobs
+        self.plans = Plans(blobs)
+        self.payloads = Payloads(blobs)
+
+    def program(self, envelope: Envelope) -> Program:
+        return self.plans.program(envelope.plan, envelope.shape)
+
+    def batches(self, envelope: Envelope) -> Batches:
+        batches = self.as_sent(envelope, self.program(envelope))
+        is_compared = envelope.messages[0].is_revision
+        return replace(batches, rulings=self.rulings(envelope), is_compared=is_compared)
+
+    def as_sent(self, envelope: Envelope, program: Program) -> Batches:
+        """The records without their rulings."""
+        shape, messages = envelope.shape, envelope.messages
+
+        def parts(keys: Collection[str]) -> Iterable[pl.DataFrame]:
+            schema = {key: dtype for key, dtype in shape.schema.items() if key in keys}
+            get = partial(self.payloads.get, schema=schema)
+            if envelope.is_small:  # one message may be stored with its records' numbers
+                return [pl.concat(map(get, envelope.records), how="diagonal", rechunk=True)]
+            return in_parallel(get, envelope.records)
+
+        table = Table(shape, parts, 1 if envelope.is_small else len(envelope.records))
+        small = [(each.clock, each.records) for each in messages] if envelope.is_small else []
+        return Batches(program, table, messages[0].clock, messages=small)
+
+    def rulings(self, envelope: Envelope) -> pl.DataFrame:
+        """Those of all its messages, for the records as they are numbered in the envelope."""
+        offsets = accumulate((message.records for message in envelope.messages), initial=0)
+        frames = [
+            self.payloads.get(part, RULINGS).with_columns(pl.col(RECORD) + offset)
+            for message, offset in zip(envelope.messages, offsets, strict=False)
+            for part in message.rulings
+        ]
+        if not frames:
+            return NO_RULINGS
+        rulings = pl.concat(frames)
+        return clashes_as_data(rulings) if envelope.format_version == 1 else rulings
+
+    def added(self, envelope: Envelope, service: str, batch: int) -> pl.DataFrame:
+        """A service's columns for one batch. A bundle's may have been made in several parts."""
+        payload = envelope.added[service]
+        parts = payload if envelope.is_small else [payload[batch]]
+        return pl.concat(map(self.payloads.get, parts), rechunk=True)
+
+    def keep(self, envelope: Envelope, batches: Iterable[pl.DataFrame]) -> Payload:
+        """Store columns that are needed only until the message is done."""
+        return self.payloads.put_all(folder_of(envelope.id, WORK), batches)
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    work: Callable[[Envelope], Envelope]
+    engine: str = LOCAL
+
+    def handle(self, envelopes: Sequence[Envelope]) -> list[Envelope]:
+        """The envelopes that go on. One that cannot be handled goes to the manager, as failed.
+
+        An outage is raised, and the bus tries again; handling twice does no harm.
+        """
+        return [onward for onward in map(self._handle, bundled(envelopes)) if onward.route]
+
+    def _handle(self, envelope: Envelope) -> Envelope:
+        _MESSAGES.labels(self.name).inc(len(envelope.messages))
+        try:
+            with self._attempt_at(envelope), _SECONDS.labels(self.name).time():
+                visited = (*envelope.visited, self.name)
+                return replace(self.work(envelope), route=envelope.route[1:], visited=visited)
+        except OUTAGES:
+            raise
+        except (Exception, pl.exceptions.PanicException) as error:
+            if envelope.failure is not None:
+                raise
+            _log.exception("failed", extra={"service": self.name, "message_id": envelope.id})
+            place = SERVICES if isinstance(error, CrashedError) else self.name
+            return replace(envelope, route=(MANAGER,), failure=f"{place}: {safe_cause(error)}")
+
+    def _attempt_at(self, envelope: Envelope) -> AbstractContextManager[None]:
+        """A bundle with a suspect fails, so the manager sends its messages round one by one."""
+        if envelope.failure is not None:
+            return nullcontext()
+        return ATTEMPTS.at_batch(SERVICES, [message.id for message in envelope.messages])

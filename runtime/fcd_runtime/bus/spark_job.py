@@ -1,0 +1,64 @@
+"""A measurer's work on one message as a Spark job. The executors read and write the blob store."""
+
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+from pyspark.sql import SparkSession
+
+from fcd.spark.blocks import BLOCK, Blocks
+from fcd.spark.job import Job, Setting
+from fcd.spark.packets import Packet, content_of, note
+from fcd.tables.table import Shape
+from fcd_runtime.bus.envelope import Envelope, folder_of
+from fcd_runtime.bus.service import WORK, PayloadStore
+from fcd_runtime.storage.payloads import Payload, Payloads
+
+if TYPE_CHECKING:
+    from fcd_runtime.bus.measuring import Measurer
+
+
+def measure_on_spark(
+    spark: SparkSession, measurer: "Measurer", envelope: Envelope, workshop: PayloadStore
+) -> Payload:
+    """Each attempt writes a folder of its own, which counts once an envelope lists its parts."""
+    payloads, parts, shape = workshop.payloads, envelope.records, envelope.shape
+    folder = f"{folder_of(envelope.id, WORK)}/{uuid.uuid4().hex}"
+    program = workshop.program(envelope)
+
+    def measure(
+        setting: Setting, blocks: Iterator[tuple[Packet, pl.DataFrame]]
+    ) -> Iterator[Packet]:
+        with payloads.blobs.several_at_once() as blobs:
+            for block, batch in blocks:
+                columns = measurer.measure(setting.program, batch)
+                part = Payloads(blobs).put(folder, columns, is_first=not block.key)
+                yield note(block.key, BLOCK, part)
+
+    blocks = Blocks.stored(
+        spark, shape, [part.rows for part in parts], _Fetching(payloads, parts, shape)
+    )
+    job = Job(blocks, program.plan, shape, envelope.messages[0].clock, workshop.rulings(envelope))
+    try:
+        written = job.map(measure, compares=measurer.compares(program)).collect()
+    except BaseException:
+        with suppress(OSError):
+            workshop.blobs.remove(folder)
+        raise
+    finally:
+        job.close()
+    return tuple(content_of(row.data) for row in sorted(written))
+
+
+@dataclass(frozen=True)
+class _Fetching:
+    payloads: Payloads
+    parts: Payload
+    shape: Shape
+
+    def __call__(self, number: int, _data: bytes, keys: Collection[str]) -> pl.DataFrame:
+        schema = {key: dtype for key, dtype in self.shape.schema.items() if key in keys}
+        return self.payloads.get(self.parts[number], schema)

@@ -1,0 +1,39 @@
+"""Plans by their hash. They never change, so each process keeps those it has used."""
+
+from fcd.caches import emptied_cache
+from fcd.rules.model import Role
+from fcd.scoring.plan import Plan
+from fcd.scoring.program import Program
+from fcd.tables.table import Shape
+from fcd_runtime.storage.blobs import BlobRef, Blobs
+
+_KEPT = 128
+
+
+def plan_file(digest: str) -> BlobRef:
+    return BlobRef(f"plans/{digest}.json", digest)
+
+
+class Plans:
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+        self._put_once = emptied_cache(_KEPT)(self._put)
+        self.get = emptied_cache(_KEPT)(self._get)
+        self.program = emptied_cache(2 * _KEPT)(self._program)
+
+    def put(self, plan: Plan) -> str:
+        """Store the plan, and give its hash. Erasure may remove one with a party's own rules."""
+        digest = self._put_once(plan)
+        may_be_gone = any(party.role is not Role.FEED for party in plan.parties)
+        if may_be_gone and not (self._blobs.root / plan_file(digest).key).exists():
+            self._put(plan)
+        return digest
+
+    def _put(self, plan: Plan) -> str:
+        return self._blobs.put("plans", plan.to_json(), ".json").sha256
+
+    def _get(self, digest: str) -> Plan:
+        return Plan.from_json(self._blobs.get(plan_file(digest)))
+
+    def _program(self, digest: str, shape: Shape, *, for_receiver: bool = False) -> Program:
+        return Program(self.get(digest), shape, for_receiver=for_receiver)

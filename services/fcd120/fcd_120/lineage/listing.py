@@ -1,0 +1,25 @@
+"""What the queries of FCD.120 that list something share."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from fcd.access import Caller
+from fcd_runtime.storage.pages import Page, Paging
+
+Query = TypeVar("Query", bound=sa.Select[*tuple[Any, ...]])
+Item = TypeVar("Item")
+
+
+def visible_to(caller: Caller, query: Query, table: Any) -> Query:
+    """Only the table's rows of the caller's organization. An operator sees all."""
+    if caller.organization is None:
+        return query
+    return query.where(table.organization == caller.organization)
+
+
+def page_by_key(paging: Paging, items: Mapping[str, Item]) -> Page[Item]:
+    """In the order of the keys."""
+    keys = paging.of_keys(items)
+    return Page(items=[items[key] for key in keys.items], next=keys.next)

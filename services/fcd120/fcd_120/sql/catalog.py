@@ -1,0 +1,165 @@
+"""What a live database says of its tables, views and functions."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy as sa
+
+from fcd.databases import read_only, without_secrets
+from fcd.errors import InputError, NotFoundError, Place, suggest
+from fcd_120.sql import routines
+
+
+@dataclass(frozen=True)
+class _Questions:
+    dialect: str
+    """As sqlglot names it."""
+    entries: str
+    """Gives the schema, the name, whether the name alone finds it, and a view's definition."""
+    columns: str
+    functions: str | None
+    """Gives the users' functions, each as a `Routine`."""
+
+
+_NOT_POSTGRESQLS_OWN = "nspname <> 'information_schema' AND nspname !~ '^pg_'"
+_POSTGRESQL = _Questions(
+    "postgres",
+    f"""SELECT nspname, relname, pg_table_is_visible(c.oid),
+               CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END
+        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE relkind IN ('r', 'p', 'f', 'v', 'm') AND {_NOT_POSTGRESQLS_OWN}""",
+    f"""SELECT nspname, relname, attname, format_type(atttypid, atttypmod)
+        FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE attnum > 0 AND NOT attisdropped AND relkind IN ('r', 'p', 'f', 'v', 'm')
+          AND {_NOT_POSTGRESQLS_OWN} ORDER BY attnum""",
+    f"""SELECT proname, provolatile = 'i', CASE
+            WHEN prokind = 'a' THEN concat_ws(' ', aggtransfn, aggfinalfn)
+            WHEN lanname = 'sql' AND prosrc = '' THEN pg_get_functiondef(p.oid)
+            WHEN lanname IN ('c', 'internal') THEN '' ELSE prosrc END
+        FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
+        JOIN pg_language l ON l.oid = prolang LEFT JOIN pg_aggregate ON aggfnoid = p.oid
+        WHERE {_NOT_POSTGRESQLS_OWN}
+        UNION ALL SELECT oprname, true, proname
+        FROM pg_operator JOIN pg_namespace n ON n.oid = oprnamespace
+        JOIN pg_proc p ON p.oid = oprcode JOIN pg_language l ON l.oid = prolang
+        WHERE lanname NOT IN ('c', 'internal') AND {_NOT_POSTGRESQLS_OWN}""",
+)
+_NOT_MYSQLS_OWN = "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
+_MYSQL = _Questions(
+    "mysql",
+    f"""SELECT table_schema, table_name, table_schema = DATABASE(), NULL
+        FROM information_schema.tables WHERE table_type <> 'VIEW' AND {_NOT_MYSQLS_OWN}
+        UNION ALL SELECT table_schema, table_name, table_schema = DATABASE(), view_definition
+        FROM information_schema.views WHERE {_NOT_MYSQLS_OWN}""",
+    f"""SELECT table_schema, table_name, column_name, column_type
+        FROM information_schema.columns WHERE {_NOT_MYSQLS_OWN} ORDER BY ordinal_position""",
+    """SELECT routine_name, FALSE, '' FROM information_schema.routines
+       WHERE routine_type = 'FUNCTION'""",
+)
+_SQLITE = _Questions(
+    "sqlite",
+    """SELECT '', name, 1, CASE type WHEN 'view' THEN sql END FROM sqlite_master
+       WHERE type IN ('table', 'view') AND substr(name, 1, 7) <> 'sqlite_'""",
+    "SELECT name, type FROM pragma_table_xinfo(?) WHERE hidden <> 1",
+    None,
+)
+_QUESTIONS = {"postgresql": _POSTGRESQL, "mysql": _MYSQL, "mariadb": _MYSQL, "sqlite": _SQLITE}
+
+_ONE_STATE = {
+    "postgres": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+    "mysql": "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+    "sqlite": "BEGIN",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    schema: str
+    name: str
+    is_visible: bool
+    """Its name alone finds it."""
+    definition: str | None
+    """None for a table. Empty for a view whose definition the user may not read."""
+
+    @property
+    def label(self) -> str:
+        return self.name if self.is_visible else f"{self.schema}.{self.name}"
+
+
+class Catalog:
+    def __init__(self, connection: sa.Connection) -> None:
+        self.connection = connection
+        self._questions = _QUESTIONS[connection.dialect.name]
+        self.dialect = self._questions.dialect
+        self.entries = sorted(
+            (
+                Entry(schema, name, bool(is_visible), definition)
+                for schema, name, is_visible, definition in self._ask(self._questions.entries)
+            ),
+            key=lambda entry: (entry.schema, entry.name),
+        )
+        self._by_name: dict[str, list[Entry]] = defaultdict(list)
+        for entry in self.entries:
+            self._by_name[entry.name.lower()].append(entry)
+
+    def find(self, name: str, schema: str = "") -> Entry | None:
+        """In this very spelling if there is one, else in any case."""
+        schema = "" if self.dialect == "sqlite" and schema.lower() == "main" else schema
+        found = [
+            entry
+            for entry in self._by_name.get(name.lower(), ())
+            if (entry.schema.lower() == schema.lower() if schema else entry.is_visible)
+        ]
+        return min(found, key=lambda e: (e.name != name, e.schema != schema), default=None)
+
+    def named(self, label: str) -> Entry:
+        """By what a user has typed: `orders`, or `sales.orders`."""
+        schema, _, name = label.partition(".")
+        if entry := self.find(label) or self.find(name, schema):
+            return entry
+        known = (entry.label for entry in self.entries)
+        raise NotFoundError(f"there is no view '{label}'{suggest(label, known)}")
+
+    def columns_of(self, entry: Entry) -> dict[str, str]:
+        """Names with their types; none for a view that no longer works."""
+        if self.dialect != "sqlite":
+            return self._columns.get((entry.schema, entry.name), {})
+        try:
+            rows = self.connection.exec_driver_sql(self._questions.columns, (entry.name,)).all()
+        except sa.exc.OperationalError:
+            return {}
+        return {row.name: row.type for row in rows}
+
+    @cached_property
+    def functions(self) -> frozenset[str]:
+        """Those that may read tables, and the symbols of such operators."""
+        question = self._questions.functions
+        found = map(routines.Routine._make, self._ask(question) if question else ())
+        return routines.reading(found, self._by_name)
+
+    @cached_property
+    def _columns(self) -> dict[tuple[str, str], dict[str, str]]:
+        columns: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        for schema, table, name, kind in self._ask(self._questions.columns):
+            columns[schema, table][name] = kind
+        return columns
+
+    def _ask(self, question: str) -> "sa.CursorResult[*tuple[Any, ...]]":
+        return self.connection.exec_driver_sql(question)
+
+
+@contextmanager
+def open_catalog(url: sa.URL) -> Iterator[Catalog]:
+    """Read-only, and all that is read through it belongs to one state of the database."""
+    backend = url.get_backend_name()
+    if backend not in _QUESTIONS:
+        cause = "views are read from SQLite, PostgreSQL, MySQL and MariaDB only"
+        raise InputError(cause, Place(without_secrets(url)))
+    with read_only(url) as connection:
+        connection.exec_driver_sql(_ONE_STATE[_QUESTIONS[backend].dialect])
+        yield Catalog(connection)

@@ -1,0 +1,115 @@
+"""Views and the tables under them, from wherever they were read."""
+
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy import URL
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from fcd.errors import InputError, Place
+from fcd_120.exchanges.table_names import Naming
+from fcd_120.sql import verbatim
+from fcd_120.sql.catalog import Catalog, open_catalog
+from fcd_120.sql.renamings import Renamings
+
+Columns = dict[str, str | None]
+"""Names in their order, each with its type if that is known."""
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    """The data set's."""
+    sql: str
+    query: exp.Expr
+    naming: Naming
+    """Completes the names in it."""
+    place: Place
+    is_view: bool = True
+    """Else a table that was made by a query."""
+    step: int = 0
+    """In files, the number of its statement."""
+
+
+@dataclass
+class Definitions:
+    namespace: str
+    dialect: str
+    views: dict[str, Definition] = field(default_factory=dict)
+    columns: dict[str, Columns] = field(default_factory=dict)
+    """By data set, as far as they are declared."""
+    aliases: dict[str, str] = field(default_factory=dict)
+    """Other names of data sets, such as those that a search path finds."""
+    renamings: Renamings = field(default_factory=Renamings)
+    unread: list[InputError] = field(default_factory=list)
+    dropped: set[str] = field(default_factory=set)
+    """By a statement in a file."""
+    beginning: tuple[str, ...] = ()
+    """A database lists every view whose name begins in one of these ways."""
+    listed: set[str] = field(default_factory=set)
+    """Its views, readable or not."""
+
+    def has_dropped(self, view: str) -> bool:
+        is_there = view in self.views or view in self.listed
+        return not is_there and (view in self.dropped or view.startswith(self.beginning))
+
+
+def parsed(sql: str, dialect: str, place: Place) -> exp.Expr | None:
+    """`place` has the line on which the statement starts, if it is in a file."""
+    try:
+        return verbatim.parse(sql, dialect)
+    except SqlglotError as error:
+        cause = str(error).splitlines()[0]
+        if isinstance(error, ParseError) and error.errors:
+            first = error.errors[0]
+            cause = f"unexpected '{first['highlight']}'"
+            place = Place(place.file, place.line and place.line + (first["line"] or 1) - 1)
+        raise InputError(f"it cannot be read as {dialect} SQL: {cause}", place) from error
+    except RecursionError as error:
+        raise InputError("it is nested too deep", place) from error
+
+
+def of_database(url: URL, namespace: str | None = None) -> Definitions:
+    with open_catalog(url) as catalog:
+        naming = Naming.of(url)
+        return _of_catalog(catalog, replace(naming, namespace=namespace or naming.namespace))
+
+
+def _of_catalog(catalog: Catalog, naming: Naming) -> Definitions:
+    found = Definitions(naming.namespace, catalog.dialect, beginning=_beginning(catalog, naming))
+    for entry in catalog.entries:
+        name = naming.name(entry.name, entry.schema)
+        found.columns[name] = {c: kind or None for c, kind in catalog.columns_of(entry).items()}
+        if entry.is_visible:
+            found.aliases[naming.name(entry.name)] = name
+        if catalog.dialect == "sqlite":
+            found.aliases[f"main.{name}"] = name
+        if entry.definition is None or not name.startswith(found.beginning):
+            continue
+        found.listed.add(name)
+        place = Place(name)
+        try:
+            query = _query_in(entry.definition, catalog.dialect, place)
+            found.views[name] = Definition(name, entry.definition.strip(), query, naming, place)
+        except InputError as error:
+            found.unread.append(error)
+    return found
+
+
+def _beginning(catalog: Catalog, naming: Naming) -> tuple[str, ...]:
+    """A namespace is a whole server's, but a URL names one of its databases."""
+    if catalog.dialect == "sqlite":
+        return ("",)
+    if catalog.dialect == "postgres":
+        return (f"{naming.database}.",)
+    schemas = {naming.schema} if naming.schema else {entry.schema for entry in catalog.entries}
+    return tuple(f"{schema}." for schema in schemas)
+
+
+def _query_in(definition: str, dialect: str, place: Place) -> exp.Expr:
+    if not definition:
+        raise InputError("the database does not show you its definition", place)
+    query = verbatim.query_of(parsed(definition, dialect, place))
+    if query is None:
+        raise InputError(f"it cannot be read as {dialect} SQL", place)
+    return query

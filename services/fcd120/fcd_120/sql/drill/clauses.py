@@ -1,0 +1,165 @@
+"""One SELECT taken apart, and put together again as its tracing queries."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from fcd_120.sql.drill.anatomy import from_items, own_parts, refuse_untraceable, subqueries_of
+from fcd_120.sql.drill.reader import Query, Reader
+from fcd_120.sql.drill.relations import Relation, Scope
+from fcd_120.sql.drill.rows import Row, UntraceableError, distinct
+
+_ROW_IDS = ("rowid", "_rowid_", "oid")
+
+
+@dataclass
+class Input:
+    item: exp.Expr
+    """Its place in the FROM clause."""
+    relation: Relation
+    columns: list[str]
+    marker: str | None = None
+    """A column that is null only where an outer join found no row."""
+
+    @property
+    def alias(self) -> exp.Identifier:
+        named: exp.Identifier = (self.item.args.get("alias") or self.item).this
+        return named.copy()
+
+
+class Block:
+    def __init__(self, reader: Reader, scope: Scope, select: exp.Select) -> None:
+        refuse_untraceable(scope, select)
+        self._reader, self._scope, self._select = reader, scope, select
+        items = from_items(select)
+        self.subqueries = subqueries_of(select)
+        self.inputs = [self._input(item, number) for number, item in enumerate(items, start=1)]
+        self._known = {name.lower() for each in self.inputs for name in each.columns}
+        self._aliases = {
+            each.alias.lower(): each for each in reversed(select.selects) if each.alias
+        }
+
+    def results(self, *beside: str) -> Query:
+        """Its own rows before DISTINCT and LIMIT, with more columns."""
+        return self._query([*map(self._scope.sql, self._select.selects), *beside])
+
+    def members(self, *columns: str) -> Query:
+        """Its rows before they are grouped."""
+        return self._query(columns, without=("group", "having"))
+
+    def is_aggregate(self) -> bool:
+        """The database is asked, since only it knows every function: of nothing comes one row."""
+        if self._select.args.get("group"):
+            return True
+        probe = self._select.copy()
+        probe.set("where", exp.Where(this=exp.condition("1 = 0")))
+        for clause in ("distinct", "having", "limit", "offset"):
+            probe.set(clause, None)
+        if self._reader.first(self._scope.query(self._scope.sql(probe)), 1):
+            return True
+        if self._select.args.get("having"):
+            raise UntraceableError("it has HAVING, but selects no aggregate")
+        return False
+
+    def group_keys(self) -> list[str]:
+        group = self._select.args.get("group")
+        return [self._scope.sql(self._meaning(key)) for key in (group.expressions if group else ())]
+
+    def input_columns(self) -> list[str]:
+        return [
+            self._scope.sql(exp.Column(this=exp.to_identifier(name, quoted=True), table=each.alias))
+            for each in self.inputs
+            for name in (*each.columns, *filter(None, [each.marker]))
+        ]
+
+    def aliases_in_conditions(self) -> list[str]:
+        """SQLite lets WHERE and ON use the names of the result's columns."""
+        conditions = [self._select.args.get("where"), *self._select.args.get("joins", ())]
+        used = (each for part in filter(None, conditions) for each in part.find_all(exp.Column))
+        names = {column.name.lower(): None for column in used if self._is_alias(column)}
+        return [self._scope.sql(self._aliases[name]) for name in names]
+
+    def reads_hidden_columns(self) -> bool:
+        """Such as `rowid`, which tells apart rows that look the same."""
+        named = (part for part in own_parts(self._select) if isinstance(part, exp.Column))
+        hidden = (each for each in named if each.name.lower() not in {"*", *self._known})
+        return any(not self._is_alias(each) or each.name.lower() in _ROW_IDS for each in hidden)
+
+    def mark_doubtful_inputs(self, joined: Sequence[Row]) -> bool:
+        """An outer join pads with nulls, and an input may have a row of nothing else."""
+        doubtful = [
+            each
+            for each, rows in (self._slices(joined) if self._has_outer_join() else ())
+            if _any_blank(rows) and self._has_blank_row(each)
+        ]
+        if doubtful and any(each.is_star for each in self._select.selects):
+            raise UntraceableError("a row of nulls cannot be told from an outer join's padding")
+        for number, each in enumerate(doubtful):
+            each.marker, alias = f"fcd_found_{number}", each.alias
+            rows = each.relation.rows.text.replace("*", f"*, 1 AS {each.marker}", 1)
+            marked = exp.Subquery(this=exp.Var(this=rows), alias=exp.TableAlias(this=alias))
+            marked.set("joins", each.item.args.get("joins"))
+            each.item = each.item.replace(marked)
+        return bool(doubtful)
+
+    def rows_by_input(self, joined: Sequence[Row]) -> list[tuple[Relation, list[Row]]]:
+        found = []
+        for each, rows in self._slices(joined):
+            if each.marker:
+                rows = [row[:-1] for row in rows if row[-1] is not None]
+            elif self._has_outer_join():
+                rows = [row for row in rows if not _is_blank(row)]
+            found.append((each.relation, rows))
+        return found
+
+    def _slices(self, joined: Sequence[Row]) -> Iterator[tuple[Input, list[Row]]]:
+        start = 0
+        for each in self.inputs:
+            end = start + len(each.columns) + bool(each.marker)
+            yield each, distinct(row[start:end] for row in joined)
+            start = end
+
+    def _input(self, item: exp.Expr, number: int) -> Input:
+        if isinstance(item, exp.Subquery) and not item.alias:
+            item.set("alias", exp.TableAlias(this=exp.to_identifier(f"subquery_{number}")))
+        alone = item.copy()
+        alone.set("joins", None)
+        relation = Relation.in_from(self._scope, alone)
+        return Input(item, relation, self._reader.columns(relation.rows))
+
+    def _query(self, columns: Sequence[str], without: Sequence[str] = ()) -> Query:
+        select = self._select.copy()
+        select.set("expressions", [exp.Var(this=column) for column in columns])
+        for clause in ("distinct", "order", "limit", "offset", "locks", *without):
+            select.set(clause, None)
+        return self._scope.query(self._scope.sql(select))
+
+    def _meaning(self, key: exp.Expr) -> exp.Expr:
+        """GROUP BY may give a column of the result by its number or its name."""
+        selects = self._select.selects
+        if key.is_int:
+            if any(each.is_star for each in selects):
+                raise UntraceableError("it groups by a column's number, and selects *")
+            return selects[int(key.name) - 1].unalias()
+        return self._aliases[key.name.lower()].unalias() if self._is_alias(key) else key
+
+    def _is_alias(self, column: exp.Expr) -> bool:
+        is_bare = isinstance(column, exp.Column) and not column.table
+        return is_bare and column.name.lower() in self._aliases.keys() - self._known
+
+    def _has_outer_join(self) -> bool:
+        return any(isinstance(part, exp.Join) and part.side for part in own_parts(self._select))
+
+    def _has_blank_row(self, each: Input) -> bool:
+        width = len(each.columns)
+        nulls = {position: [None] for position in range(width)}
+        return self._reader.search(each.relation.rows, width, nulls, _any_blank)
+
+
+def _is_blank(row: Row) -> bool:
+    return all(value is None for value in row)
+
+
+def _any_blank(rows: Iterable[Row]) -> bool:
+    return any(map(_is_blank, rows))

@@ -1,0 +1,79 @@
+"""Traces UNION, INTERSECT and EXCEPT."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from sqlglot import exp
+
+from fcd_120.sql.drill.equals import equal_rows
+from fcd_120.sql.drill.reader import Query, Reader, narrowing_to, positions
+from fcd_120.sql.drill.relations import Relation, Scope, Split
+from fcd_120.sql.drill.rows import Row, UntraceableError, distinct, pick
+
+_SIDES = ("fcd_left", "fcd_right")
+
+
+def split_set_operation(
+    reader: Reader, scope: Scope, operation: exp.SetOperation, wanted: Sequence[Row]
+) -> Split:
+    is_distinct = bool(operation.args.get("distinct"))
+    name = operation.key if is_distinct else f"{operation.key} all"
+    _refuse_untraceable(reader, operation, name)
+    width = len(wanted[0])
+    branches = (operation.this, operation.expression)
+    ctes = [
+        f"{side}({', '.join(positions(width))}) AS ({scope.sql(_bare(branch))})"
+        for side, branch in zip(_SIDES, branches, strict=True)
+    ]
+    both, total = _side_by_side(scope, ctes, width), 3 * width + 1
+    if is_distinct:
+        # SQLite would hand a condition on to each side, which compares by its own collation.
+        rows = equal_rows(reader, both, total, wanted, narrow=reader.dialect != "sqlite")
+    else:
+        rows = reader.search(both, total, narrowing_to(wanted), partial(pick, wanted, counted=True))
+    split = Split(name, [])
+    for number, branch in enumerate(branches):
+        start = (number + 1) * width
+        pairs = [(row[:width], row[start : start + width]) for row in rows if row[-1] == number]
+        if reader.dialect == "sqlite" and any(united != own for united, own in pairs):
+            raise UntraceableError("its branches give one column different types")
+        every = scope.query(f"SELECT * FROM {_SIDES[number]}", ctes[number])
+        relation = Relation(_name_of(operation, number), "branch", every, scope, branch)
+        split.inputs.append((relation, distinct(own for _, own in pairs)))
+    if isinstance(operation, exp.Except):
+        split.inputs.pop()
+        split.whole = list(scope.entries_in(operation.expression))
+        split.reason = "a row is there because no row after EXCEPT equals it"
+    return split
+
+
+def _side_by_side(scope: Scope, ctes: list[str], width: int) -> Query:
+    """Each row in the union's types, then in the left side's, in the right side's, and its side."""
+    own, absent = ", ".join(positions(width)), ", ".join(["NULL"] * width)
+    left = f"SELECT {own}, {own}, {absent}, 0 FROM {_SIDES[0]}"
+    right = f"SELECT {own}, {absent}, {own}, 1 FROM {_SIDES[1]}"
+    return scope.query(f"{left} UNION ALL {right}", *ctes)
+
+
+def _name_of(operation: exp.SetOperation, side: int) -> str:
+    """Branches count from the left through a chain of operations."""
+    before, left = 0, operation.this
+    while isinstance(left, exp.SetOperation):
+        before, left = before + 1, left.this
+    if side:
+        return f"branch {before + 2}"
+    return f"branches 1 to {before + 1}" if before else "branch 1"
+
+
+def _bare(branch: exp.Expr) -> exp.Expr:
+    has_more = any(branch.args.get(clause) for clause in ("limit", "offset", "with_"))
+    return _bare(branch.this) if isinstance(branch, exp.Subquery) and not has_more else branch
+
+
+def _refuse_untraceable(reader: Reader, operation: exp.SetOperation, name: str) -> None:
+    if name in ("intersect all", "except all"):
+        raise UntraceableError(f"{name.upper()} does not say which copies it keeps")
+    # sqlglot reads them from left to right, as only SQLite does.
+    binds_first = isinstance(operation, exp.Intersect) and reader.dialect != "sqlite"
+    if binds_first and isinstance(operation.this, exp.Union | exp.Except):
+        raise UntraceableError("it mixes INTERSECT with UNION or EXCEPT without parentheses")

@@ -1,0 +1,1 @@
+"""Organizations, their applications and people, and the audit log."""

@@ -1,0 +1,140 @@
+"""Organizations, their applications, and the tokens by which those are known."""
+
+import secrets
+from collections.abc import Collection
+from datetime import timedelta
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import bindparam
+from sqlmodel import Session, col, or_, select
+
+from fcd.access import Caller, Right, checked_name, folded_name, token_hash
+from fcd.errors import ConflictError, NotFoundError, UnauthenticatedError, suggest
+from fcd_dictionary.terms.vocabularies import checked_language, find_vocabulary
+from fcd_manager.access.tables import Application, Organization, Token
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import insert_if_absent
+from fcd_runtime.storage.names import twin_error
+from fcd_runtime.storage.pages import Page, Paging
+
+
+class ApplicationSettings(BaseModel):
+    """What is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    vocabulary: str | None = None
+    language: str | None = None
+    """In which it gets its terms, where the vocabulary has several."""
+    is_steward: bool | None = None
+    uses_kafka: bool | None = None
+    """Whether it may use the mesh's front door, as it may at first."""
+
+
+class NewToken(BaseModel):
+    token: str
+    """It is shown this once."""
+
+
+_IS_LIVE = or_(col(Token.ends_at).is_(None), col(Token.ends_at) > bindparam("now"))
+_HOLDER = (
+    select(Application.name, Application.organization, Application.is_steward)
+    .join(Token)
+    .where(Token.sha256 == bindparam("digest"), _IS_LIVE)
+)
+
+
+def authenticate(session: Session, token: str) -> Caller:
+    parameters = {"digest": token_hash(token), "now": now()}
+    holder = session.connection().execute(_HOLDER, parameters).first()
+    if holder is None:
+        raise UnauthenticatedError("the token is unknown or revoked")
+    return Caller(
+        holder.name, holder.organization, Right.STEWARD if holder.is_steward else Right.NONE
+    )
+
+
+def ensure_organization(session: Session, name: str) -> str:
+    if session.get(Organization, name) is None:
+        others = session.exec(select(Organization.name).where(Organization.name != name))
+        if folded_name(name) in map(folded_name, others.all()):
+            raise twin_error(name)
+        insert_if_absent(session, Organization(name=name))
+    return name
+
+
+def add_application(
+    session: Session,
+    caller: Caller,
+    name: str,
+    settings: ApplicationSettings,
+    organization: str | None = None,
+) -> str:
+    """Returns its first token. Only the token's hash is stored."""
+    if session.get(Application, checked_name(name, "an application")):
+        raise ConflictError(f"the name '{name}' is taken; choose another")
+    owner = ensure_organization(session, caller.owner(organization))
+    session.add(Application(name=name, organization=owner))
+    session.flush()
+    change_application(session, caller, name, settings)
+    return _new_token(session, name)
+
+
+def change_application(
+    session: Session, caller: Caller, name: str, settings: ApplicationSettings
+) -> Application:
+    application = find_application(session, caller, name)
+    if "vocabulary" in settings.model_fields_set:
+        named = settings.vocabulary
+        application.vocabulary = find_vocabulary(session, caller, named).name if named else None
+    if "language" in settings.model_fields_set:
+        application.language = checked_language(settings.language) if settings.language else None
+    if settings.is_steward is not None:
+        application.is_steward = settings.is_steward
+    if settings.uses_kafka is not None:
+        application.uses_kafka = settings.uses_kafka
+    return application
+
+
+def find_application(session: Session, caller: Caller, name: str) -> Application:
+    found = session.get(Application, name)
+    if found is None or not caller.may_see(found.organization):
+        known = [each.name for each in list_applications(session, caller, Paging(limit=1000)).items]
+        raise NotFoundError(f"there is no application '{name}'{suggest(name, known)}")
+    return found
+
+
+def list_applications(session: Session, caller: Caller, paging: Paging) -> Page[Application]:
+    query = select(Application)
+    if caller.organization:
+        query = query.filter_by(organization=caller.organization)
+    return paging.of(session, query, [Application.name], lambda row: row)
+
+
+def live_tokens(session: Session, names: Collection[str]) -> dict[str, list[Token]]:
+    """Of applications that the caller has found, the newest first."""
+    theirs = select(Token).where(col(Token.application).in_(names), _IS_LIVE)
+    found: dict[str, list[Token]] = {name: [] for name in names}
+    for token in session.exec(theirs.order_by(col(Token.created_at).desc()), params={"now": now()}):
+        found[token.application].append(token)
+    return found
+
+
+def rotate_token(session: Session, caller: Caller, name: str, grace_seconds: float = 0) -> str:
+    """A new token. The earlier ones last through the grace, so that programs can change over."""
+    revoke_tokens(session, caller, name, grace_seconds)
+    return _new_token(session, name)
+
+
+def revoke_tokens(session: Session, caller: Caller, name: str, grace_seconds: float = 0) -> None:
+    find_application(session, caller, name)
+    end = now() + timedelta(seconds=grace_seconds)
+    ends_later = or_(col(Token.ends_at).is_(None), col(Token.ends_at) > end)
+    for token in session.exec(select(Token).filter_by(application=name).where(ends_later)).all():
+        token.ends_at = end
+
+
+def _new_token(session: Session, application: str) -> str:
+    token = f"fcd_{secrets.token_hex(32)}"
+    session.add(Token(sha256=token_hash(token), application=application))
+    return token

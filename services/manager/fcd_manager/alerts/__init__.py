@@ -1,0 +1,1 @@
+"""Alerts, and the webhooks that they are posted to."""

@@ -1,0 +1,1 @@
+"""The ways in and out besides HTTP: drop folders and the Kafka front door."""

@@ -1,0 +1,110 @@
+"""Tells the rest of a file from a new one.
+
+A writer that appends by name makes a new file once FCD has taken the old, and its first record
+would be read as the header. Lines without a header would pass for a whole snapshot.
+"""
+
+import hashlib
+import json
+import os
+import zlib
+
+import polars as pl
+
+from fcd.access import Caller
+from fcd.errors import InputError
+from fcd.readers.options import ReadOptions
+from fcd.scoring.scorer import Batches
+from fcd.scoring.weights import Weights
+from fcd_manager.connectors.drop_folders.contents import DELIMITED, format_of, header_of
+from fcd_manager.connectors.drop_folders.folder import HEADERS, Taken, own_shelf, write_whole
+from fcd_manager.context import Context
+from fcd_manager.publish import prepare, submit
+from fcd_manager.publish.message_kinds import kind_of
+from fcd_manager.results.identity import digests, is_keyed, keys_in
+from fcd_manager.submissions.submission import ReceiptView, Submission
+from fcd_runtime.storage.columns import now
+
+_REST = (
+    "{0}, so it may be the rest of that file, appended after FCD had taken it. Nothing of it was "
+    "sent. Send the whole file; or, if {1} really changed, copy this one in again"
+)
+_OTHER_HEADER = _REST.format(
+    "its first line is not like the header of the last file of this name", "the header has"
+)
+_OTHER_KEYS = _REST.format(
+    "it shares no key with the last snapshot of this name", "all records have"
+)
+_KEYS_KEPT = 100
+_NO_KEYS = pl.Series(dtype=pl.Int64)
+
+
+class _LastFile:
+    """It knows the hashes of the terms, or of some keys, of the last file of this name."""
+
+    def __init__(self, taken: Taken, suffix: str = "") -> None:
+        name = hashlib.sha256(os.fsencode(taken.file.name)).hexdigest() + suffix
+        self._taken, self._path = taken, own_shelf(taken.drop_folder, HEADERS) / name
+        try:
+            self._facts = json.loads(self._path.read_bytes())
+        except (FileNotFoundError, ValueError):
+            self._facts = {}
+        self.hashes: list[int] | None = self._facts.get("terms")
+
+    def refuse_once(self, hashes: list[int], cause: str) -> None:
+        if self._facts.get("refused") != hashes or self._facts["by"] == self._taken.id:
+            self._store(self._facts | {"refused": hashes, "by": self._taken.id})
+            raise InputError(cause)
+
+    def replace(self, hashes: list[int]) -> None:
+        self._store({"terms": hashes})
+
+    def _store(self, facts: dict[str, object]) -> None:
+        content = json.dumps(facts).encode()
+        write_whole(self._taken.drop_folder, self._path, lambda file: file.write(content))
+
+
+def submit_unless_a_rest(
+    context: Context, sender: Caller, submission: Submission, taken: Taken, options: ReadOptions
+) -> ReceiptView:
+    source, last = submission.source, _LastFile(taken)
+    kind = format_of(source, options)
+    names = header_of(source, options) if kind == DELIMITED else []
+    terms = sorted({zlib.crc32(n.strip().casefold().encode()) for n in names if n.strip()})
+    if kind not in (None, DELIMITED):
+        last.replace([])  # also if it is refused as cut: its rest would pass for delimited text
+    elif terms and last.hashes is not None:
+        shared = len(set(last.hashes).intersection(terms))
+        if not shared or 2 * shared < min(len(last.hashes), len(terms)):
+            last.refuse_once(terms, _OTHER_HEADER)
+
+    is_lines = options.columns or (kind == "json" and not source.head(64).lstrip().startswith(b"["))
+    keys = _keys_of_snapshot(context, sender, submission) if is_lines else _NO_KEYS
+    last_keys, sample = _LastFile(taken, ".keys"), keys.bottom_k(_KEYS_KEPT).sort().to_list()
+    if sample and last_keys.hashes and not keys.is_in(last_keys.hashes).any():
+        last_keys.refuse_once(sample, _OTHER_KEYS)
+
+    receipt = submit.submit(context, sender, submission)
+    if terms:
+        last.replace(terms)
+    if sample:
+        last_keys.replace(sample)
+    return receipt
+
+
+def _keys_of_snapshot(context: Context, sender: Caller, submission: Submission) -> pl.Series:
+    """Give their hashes. The rest of a delta does no harm as a message of its own."""
+    with context.database.read() as session:
+        if not prepare.route_of(session, sender, submission)[0].feed.is_snapshot:
+            return _NO_KEYS
+    arrival = submit.read_records(context, sender, submission)
+    with context.database.read() as session:
+        planned = prepare.plan_for(context, session, sender, arrival)
+    program = planned.prepared.program
+    is_snapshot, _ = kind_of(planned.route.feed, submission, arrival.table, None)
+    if not (is_snapshot and is_keyed(program.plan)):
+        return _NO_KEYS
+    batches = Batches(program, Weights(program, arrival.table).table, now()).plain()
+    return pl.concat(
+        [_NO_KEYS, *(digests(keys_in(program, each).drop_nulls()) for each in batches)]
+    )

@@ -1,0 +1,121 @@
+"""Deliveries as records of the outbound topics."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
+
+from sqlmodel import select
+
+from fcd.access import Caller
+from fcd.errors import FcdError
+from fcd.front_door import Header
+from fcd.messages.model import MessageType, ProvenanceEvent
+from fcd_manager.connectors.front_door.result_texts import OWN_EVENTS, ResultTexts
+from fcd_manager.context import Context
+from fcd_manager.delivery import inbox
+from fcd_manager.delivery.party_results import Finished, PartyResult, Perspective, ResultView
+from fcd_manager.delivery.replies import error_xml, item_xml
+from fcd_manager.feeds.tables import StoredMessage, StoredRequest
+from fcd_manager.results.stored_results import Side, StoredResult
+from fcd_runtime.bus.kafka.cluster import Cluster
+from fcd_runtime.bus.kafka.records import Record
+
+# A sender writes the earlier provenance, which could otherwise fill the record.
+_EARLIER_APPLICATIONS, _LONGEST_NAME = 50, 100
+
+
+def of_item(context: Context, cluster: Cluster, recipient: Caller, item_id: str) -> Record:
+    """A request, or the news that a request or a message has failed."""
+    item = inbox.show_item(context, recipient, item_id)
+    facts: dict[str, str | None] = {}
+    if request := item.request:
+        facts = {Header.TYPE: MessageType.REQ2_2, Header.SOURCE: request.sender}
+        facts |= {Header.MESSAGE_ID: request.id, Header.REQUEST_ID: request.id}
+    elif news := item.result:
+        facts = {Header.TYPE: MessageType.ERROR, Header.SOURCE: news.sender}
+        facts |= {Header.MESSAGE_ID: news.id or item.id, Header.REQUEST_ID: news.request_id}
+        facts |= {
+            Header.ERROR: news.error_code,
+            Header.CLIENT_ID: _own_id(context, recipient, news),
+        }
+    headers = {name: text for name, text in facts.items() if text}
+    topic = cluster.outbound(recipient.name)
+    too_large = partial(undeliverable, topic, item_id, "it is too large for the topic")
+    return Record(topic, headers[Header.MESSAGE_ID].encode(), item_xml(item), headers, too_large)
+
+
+def of_results(
+    context: Context, cluster: Cluster, messages: Iterable[tuple[Finished, Sequence[Side]]]
+) -> list[Record]:
+    """Each message's row comes with the sides that get a copy. The records keep their order."""
+    alike: dict[Perspective, list[PartyResult]] = defaultdict(list)
+    for message, sides in messages:
+        stored = StoredResult.from_json(message.result or "")
+        for side in sides:
+            copy = PartyResult(context, message, side, stored)
+            alike[copy.perspective].append(copy)
+    records = []
+    for perspective, copies in alike.items():
+        make = partial(ResultTexts, perspective, context.workshop.payloads)
+        texts = context.memo.get(("texts", perspective), make)
+        for copy, text in texts.of(copies):
+            records.append((copy.message.sequence, _result(cluster, copy, text, texts)))
+    return [record for _, record in sorted(records, key=lambda each: each[0])]
+
+
+def undeliverable(topic: str, item_id: str, cause: str, feed: str | None = None) -> Record:
+    text = f"'{item_id}' cannot be written here, but stays in FCD: {cause}"
+    headers: dict[str, str] = {
+        Header.TYPE: MessageType.ERROR,
+        Header.MESSAGE_ID: item_id,
+        Header.ERROR: FcdError.code,
+    }
+    value = error_xml(FcdError.code, text, about=item_id)
+    return Record(topic, item_id.encode(), value, headers, ordered_by=feed)
+
+
+def _own_id(context: Context, recipient: Caller, news: ResultView) -> str | None:
+    """The recipient's own id of the message or the request that has failed."""
+    sent = select(StoredMessage.client_id).filter_by(id=news.id, sender=recipient.name)
+    asked = select(StoredRequest.client_id).filter_by(id=news.request_id, requester=recipient.name)
+    with context.database.read() as session:
+        return session.exec(sent).first() or session.exec(asked).first()
+
+
+@lru_cache(256)
+def _as_json(names: tuple[str, ...]) -> str:
+    return json.dumps(names)
+
+
+def _transformed_by(earlier: Sequence[ProvenanceEvent], services: tuple[str, ...]) -> str:
+    senders = [each.application or "" for each in earlier if each.event_type == "encode"]
+    names = [name[:_LONGEST_NAME] for name in senders[-_EARLIER_APPLICATIONS:] if name]
+    return _as_json((*names, *services))
+
+
+def _result(cluster: Cluster, copy: PartyResult, text: bytes, texts: ResultTexts) -> Record:
+    message, side = copy.message, copy.perspective.side
+    headers: dict[str, str] = {
+        Header.TYPE: MessageType.RES,
+        Header.MESSAGE_ID: message.id,
+        Header.SOURCE: message.sender,
+        Header.TRANSFORMED_BY: _transformed_by(
+            copy.stored.provenance[:-OWN_EVENTS], copy.perspective.layout.services
+        ),
+        Header.COPY: side,
+        Header.FEED: message.feed,
+        Header.SEQUENCE: str(message.sequence),
+    }
+    if message.request_id:
+        headers[Header.REQUEST_ID] = message.request_id
+    if side is Side.SENDER or message.sender == message.receiver:
+        headers[Header.CLIENT_ID] = message.client_id
+    topic = cluster.outbound(message.sender if side is Side.SENDER else message.receiver)
+    key = message.id.encode()
+
+    def by_reference() -> Record:
+        too_large = partial(undeliverable, topic, message.id, "it is too large for the topic")
+        return Record(topic, key, texts.by_reference(copy), headers, too_large)
+
+    return Record(topic, key, text, headers, by_reference, ordered_by=message.feed)

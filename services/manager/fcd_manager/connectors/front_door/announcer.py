@@ -1,0 +1,143 @@
+"""Writes each delivery to its recipient's outbound topic, at least once.
+
+A cursor moves only when the broker has confirmed the records. So no crash between the database and
+Kafka can lose one, and a feed's results are written in their order.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import sqlalchemy as sa
+from confluent_kafka import KafkaException
+from polars.exceptions import PanicException
+from sqlmodel import select, update
+
+from fcd.errors import FcdError
+from fcd_manager.connectors.front_door import announcements, placement
+from fcd_manager.connectors.front_door.keeper import Keeper
+from fcd_manager.context import Context
+from fcd_manager.delivery.party_results import Finished
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Follower
+from fcd_manager.feeds.tables import Delivery, DeliveryState
+from fcd_manager.results.stored_results import Side
+from fcd_runtime.bus.attempts import ATTEMPTS
+from fcd_runtime.bus.kafka.cluster import Cluster
+from fcd_runtime.bus.kafka.records import Record
+from fcd_runtime.bus.kafka.sender import Sender, TopicsRefusedError
+from fcd_runtime.bus.service import OUTAGES, safe_cause
+from fcd_runtime.runner import Job
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.database import changed
+
+Due = TypeVar("Due", Finished, Delivery)
+
+_THREADS = 4
+_NOTICES = select(Delivery).filter_by(is_unannounced=True)
+
+_log = logging.getLogger("fcd.kafka")
+
+
+class Announcer:
+    def __init__(self, context: Context, cluster: Cluster, keeper: Keeper) -> None:
+        self._context, self._cluster, self._keeper = context, cluster, keeper
+        self._own = threading.local()
+        self._placement = placement.kept_in(context.database, cluster)
+
+    def jobs(self) -> list[Job]:
+        outages = (*OUTAGES, KafkaException, FcdError)
+        results = log.behind_delivery(Follower.ANNOUNCEMENTS)
+        notices = sa.select(sa.literal(log.ALL_FEEDS)).where(_NOTICES.exists())
+        return [
+            Job(Follower.ANNOUNCEMENTS, results, self._announce_results, _THREADS, outages=outages),
+            Job(Follower.NOTICES, notices, self._announce_notices, outages=outages),
+        ]
+
+    def _announce_results(self, feed: str) -> None:
+        database = self._context.database
+        while True:
+            with database.read() as session:
+                behind = log.delivered_ahead_of(session, feed, Follower.ANNOUNCEMENTS)
+                span = log.next_ended(session, behind)
+                entries = list(map(Finished._make, log.read(session, span, Finished._fields)))
+            if not entries or not self._can_write_to([entries[0].receiver, entries[0].sender]):
+                return
+            with self._context.bursts.handling(len(entries)):
+                self._announce([each for each in entries if each.result], self._of_results)
+            with database.write(durable=False) as session:
+                log.advance(session, Follower.ANNOUNCEMENTS, span)
+            if span == behind:
+                return
+
+    def _announce_notices(self, _feed: str) -> None:
+        """Requests and bad news are no entries of a log, and have no order."""
+        database = self._context.database
+        with database.read() as session:
+            due = session.exec(_NOTICES.order_by(Delivery.id)).all()
+        if notices := [each for each in due if self._can_write_to([each.recipient])]:
+            self._announce(notices, self._of_notices)
+            with database.write(durable=False) as session:
+                theirs = update(Delivery).where(
+                    among(session, Delivery.id, [n.id for n in notices])
+                )
+                changed(session, theirs.values(is_unannounced=False))
+
+    def _can_write_to(self, applications: Sequence[str]) -> bool:
+        if applications[0] not in self._keeper.callers:
+            self._keeper.look()  # it may have been added a moment ago
+        return not any(map(self._keeper.is_set_aside, applications))
+
+    def _announce(
+        self, items: Sequence[Due], records_of: Callable[[Sequence[Due]], Iterable[Record]]
+    ) -> None:
+        """One that cannot be written must not hold up the others."""
+        try:
+            with ATTEMPTS.at_batch("announcement", [item.id for item in items]):
+                self._send(records_of(items))
+        except (*OUTAGES, KafkaException):
+            raise
+        except (Exception, PanicException) as error:
+            if len(items) == 1:
+                self._give_up(items[0], error)
+                return
+            for item in items:
+                self._announce([item], records_of)
+
+    def _of_results(self, messages: Sequence[Finished]) -> Iterable[Record]:
+        copies = ((message, self._sides(message)) for message in messages)
+        return announcements.of_results(self._context, self._cluster, copies)
+
+    def _of_notices(self, notices: Sequence[Delivery]) -> Iterable[Record]:
+        for notice in notices:
+            recipient = self._keeper.callers.get(notice.recipient)
+            if recipient and notice.state == DeliveryState.WAITING:
+                yield announcements.of_item(self._context, self._cluster, recipient, notice.id)
+
+    def _sides(self, message: Finished) -> list[Side]:
+        """A sender gets its own copy here only if it sent the message by Kafka."""
+        callers = self._keeper.callers
+        sides = [Side.RECEIVER] if message.receiver in callers else []
+        sender_listens = message.came_by_kafka and message.sender in callers
+        if sender_listens and message.sender != message.receiver:
+            sides.append(Side.SENDER)
+        return sides
+
+    def _give_up(self, item: Finished | Delivery, error: BaseException) -> None:
+        _log.error("cannot be announced", extra={"message_id": item.id}, exc_info=error)
+        recipient = item.recipient if isinstance(item, Delivery) else item.receiver
+        topics = map(self._cluster.outbound, {recipient, item.sender} & self._keeper.callers.keys())
+        self._send(
+            announcements.undeliverable(t, item.id, safe_cause(error), item.feed) for t in topics
+        )
+
+    def _send(self, records: Iterable[Record]) -> None:
+        if not hasattr(self._own, "sender"):
+            self._own.sender = Sender(self._cluster, self._placement)
+        try:
+            self._own.sender.send_confirmed(records)
+        except TopicsRefusedError as error:
+            for topic in error.topics:
+                self._keeper.cannot_write(topic)
+            raise

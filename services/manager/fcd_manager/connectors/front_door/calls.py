@@ -1,0 +1,234 @@
+"""The calls of `icsapi.Client` over Kafka. Each does what its route does over HTTP."""
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from typing import IO, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from fcd.access import Caller
+from fcd.messages.model import ProvenanceEvent
+from fcd.readers.source import Source
+from fcd_manager.connectors.front_door import uploads
+from fcd_manager.context import Context
+from fcd_manager.delivery import files, inbox, outbox
+from fcd_manager.delivery.export import export
+from fcd_manager.feeds.notifier import Awaited
+from fcd_manager.requests import requests
+from fcd_manager.submissions.handovers import Handover
+from fcd_manager.submissions.submission import Submission
+from fcd_runtime.reader_settings import ReaderSettings
+
+Reply = BaseModel | IO[bytes] | None
+
+
+@dataclass(frozen=True)
+class CallContext:
+    context: Context
+    caller: Caller
+    content: bytes
+    """What follows the line of arguments."""
+
+
+class Call(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    def run(self, occasion: CallContext) -> Reply:
+        raise NotImplementedError
+
+    def awaited(self, occasion: CallContext) -> Awaited | None:
+        """Say what a caller whose reply is null may be waiting for."""
+        return None
+
+
+class InboxCall(Call):
+    """It changes the caller's inbox, so it is run at most once."""
+
+
+class Publish(Call, ReaderSettings):
+    """Send the content as a file of records, or as a message. The reply is the receipt."""
+
+    name: str = "the message"
+    to: str | None = None
+    id: str | None = None
+    feed: str | None = None
+    request_id: str | None = None
+    rule_set: str | None = None
+    snapshot: bool | None = None
+    rules: dict[str, Any] | None = None
+    provenance: tuple[ProvenanceEvent, ...] = ()
+    upload: str | None = Field(default=None, description="If the content came in pieces.")
+    pieces: list[str] = []
+    reference: str | None = Field(default=None, description="In place of any content.")
+
+    def submission(self, occasion: CallContext, default_id: str) -> Submission:
+        context, caller = occasion.context, occasion.caller
+        source = Source(self.name, occasion.content)
+        if self.upload:
+            source = uploads.take(
+                context, caller, self.upload, self.pieces, self.name, "message_bytes"
+            )
+        rules = None if self.rules is None else Source("rules", json.dumps(self.rules).encode())
+        context.limits.enforce("message_bytes", source.size, source.place)
+        context.limits.enforce("body_bytes", rules.size if rules else 0)
+        if self.reference is not None:
+            source = Handover(context.workshop.blobs, caller, self.reference)
+        return Submission(
+            source,
+            **self.model_dump(include={"to", "id", "feed", "request_id", "rule_set", "snapshot"}),
+            rules=rules,
+            reader=ReaderSettings(**self.model_dump(include=set(ReaderSettings.model_fields))),
+            provenance=self.provenance,
+            default_id=default_id,
+            came_by_kafka=True,
+        )
+
+
+class Stored(BaseModel):
+    sha256: str
+
+
+class Piece(Call):
+    """Store the content as one piece of an upload. The reply is its hash."""
+
+    upload: str
+
+    def run(self, occasion: CallContext) -> Reply:
+        digest = uploads.keep_piece(
+            occasion.context, occasion.caller, self.upload, occasion.content
+        )
+        return Stored(sha256=digest)
+
+
+class Request(Call, requests.NewRequest):
+    """Ask a provider for records. The reply is the receipt."""
+
+    def run(self, occasion: CallContext) -> Reply:
+        return requests.open_request(occasion.context, occasion.caller, self)
+
+
+class Decline(Call):
+    """Tell a requester that you will not answer."""
+
+    request_id: str
+    reason: inbox.Reason
+
+    def run(self, occasion: CallContext) -> Reply:
+        requests.decline(occasion.context, occasion.caller, self.request_id, self.reason)
+        return None
+
+
+class OwnResult(Call):
+    """Your own result of a message, or null while it is under way."""
+
+    message_id: str
+
+    def run(self, occasion: CallContext) -> Reply:
+        return outbox.own_result(occasion.context, occasion.caller, self.message_id)
+
+    def awaited(self, occasion: CallContext) -> Awaited | None:
+        return outbox.awaited_result(occasion.context, occasion.caller, self.message_id)
+
+
+class Next(InboxCall):
+    """Lease the oldest item of your inbox. The reply is null if there is none."""
+
+    lease: float | None = Field(default=None, gt=0, le=inbox.LONGEST_LEASE)
+
+    def run(self, occasion: CallContext) -> Reply:
+        return inbox.lease_next(occasion.context, occasion.caller, self.lease)
+
+    def awaited(self, occasion: CallContext) -> Awaited | None:
+        return Awaited(occasion.caller.name)
+
+
+class Batch(Next):
+    """Lease several results of one feed, or one other item. The reply is null if there is none."""
+
+    limit: int = Field(default=100, ge=1, le=inbox.MOST_ITEMS)
+
+    def run(self, occasion: CallContext) -> Reply:
+        return inbox.lease_many(occasion.context, occasion.caller, self.lease, self.limit)
+
+
+class Acknowledge(InboxCall):
+    """Take an item out of your inbox."""
+
+    item_id: str
+
+    def run(self, occasion: CallContext) -> Reply:
+        inbox.acknowledge(occasion.context, occasion.caller, self.item_id)
+        return None
+
+
+class AcknowledgeAll(InboxCall):
+    """Take several items out of your inbox."""
+
+    ids: inbox.Ids
+
+    def run(self, occasion: CallContext) -> Reply:
+        inbox.acknowledge(occasion.context, occasion.caller, *self.ids)
+        return None
+
+
+class Records(Call):
+    """Fetch your whole table of a feed, as Parquet with its `sequence` in the file's metadata."""
+
+    feed: str
+
+    def run(self, occasion: CallContext) -> Reply:
+        table = export(occasion.context, occasion.caller, self.feed)
+        return files.in_temporary_file(partial(table.write, "parquet"))
+
+
+class Reject(InboxCall):
+    """Set an item aside for a steward."""
+
+    item_id: str
+    reason: inbox.Reason
+
+    def run(self, occasion: CallContext) -> Reply:
+        inbox.reject(occasion.context, occasion.caller, self.item_id, self.reason)
+        return None
+
+
+class Lease(InboxCall):
+    """Keep an item for so many seconds from now."""
+
+    item_id: str
+    seconds: float = Field(ge=0, le=inbox.LONGEST_LEASE)
+
+    def run(self, occasion: CallContext) -> Reply:
+        inbox.extend_lease(occasion.context, occasion.caller, self.item_id, self.seconds)
+        return None
+
+
+class Download(Call):
+    """Fetch one of a result's files, such as `passed.parquet`."""
+
+    box: Literal["inbox", "messages"]
+    item_id: str
+    name: str
+
+    def run(self, occasion: CallContext) -> Reply:
+        find = inbox.received_copy if self.box == "inbox" else outbox.own_copy
+        copy = find(occasion.context, occasion.caller, self.item_id)
+        return files.in_temporary_file(partial(files.write_file, copy, self.name))
+
+
+CALLS: dict[str, type[Call]] = {
+    "publish": Publish,
+    "piece": Piece,
+    "request": Request,
+    "decline": Decline,
+    "result": OwnResult,
+    "next": Next,
+    "batch": Batch,
+    "ack": Acknowledge,
+    "ack-all": AcknowledgeAll,
+    "records": Records,
+    "reject": Reject,
+    "lease": Lease,
+    "download": Download,
+}

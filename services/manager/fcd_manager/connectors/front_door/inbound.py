@@ -1,0 +1,190 @@
+"""Deals with what applications write to their inbound topics."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import cast
+
+from confluent_kafka import Message
+from pydantic import ValidationError
+
+from fcd.access import Caller
+from fcd.errors import FcdError, InputError, suggest
+from fcd.front_door import Header
+from fcd_manager.alerts.refusals import alert_refusal
+from fcd_manager.connectors.front_door import uploads
+from fcd_manager.connectors.front_door.calls import (
+    CALLS,
+    Call,
+    CallContext,
+    InboxCall,
+    Publish,
+    Reply,
+)
+from fcd_manager.connectors.front_door.keeper import Keeper
+from fcd_manager.connectors.front_door.letters import Letter
+from fcd_manager.connectors.front_door.replays import refuse_replay
+from fcd_manager.connectors.front_door.wake_ups import WakeUps
+from fcd_manager.context import Context
+from fcd_manager.publish import submit
+from fcd_manager.submissions.handovers import Handover
+from fcd_manager.submissions.submission import Submission, attempt
+from fcd_runtime.bus.kafka.cluster import Cluster
+from fcd_runtime.bus.kafka.ordered_reader import OrderedReader
+from fcd_runtime.bus.kafka.records import Record, dead_letter
+from fcd_runtime.bus.kafka.worker import RECORDS_IN_A_BATCH
+
+# What has been read waits in memory until all of it is stored.
+_BYTES_AT_ONCE = 16 * 2**20
+
+_log = logging.getLogger("fcd.kafka")
+
+Sending = tuple[Letter, Submission]
+
+
+class Inbound:
+    group, batch_size = "front-door", RECORDS_IN_A_BATCH
+
+    def __init__(
+        self, context: Context, cluster: Cluster, keeper: Keeper, wake_ups: WakeUps
+    ) -> None:
+        self._context, self._cluster, self._keeper = context, cluster, keeper
+        self._wake_ups = wake_ups
+        self._for_plain = replace(context, throttle=context.throttle.for_senders_that_wait())
+        self._callers: dict[str, Caller] = {}
+        """By inbound topic."""
+
+    def topics(self) -> list[str]:
+        inbound = {self._cluster.inbound(name): each for name, each in self._keeper.callers.items()}
+        self._callers |= inbound
+        return sorted(inbound)
+
+    def reader(self) -> OrderedReader:
+        return OrderedReader(self._cluster, self.group, self._must_wait)
+
+    def _must_wait(self, records: Sequence[Message]) -> bool:
+        """A plain producer that is ahead is not refused, as a caller is: it may not listen."""
+        sender = self._callers[records[0].topic() or ""].name
+        if self._keeper.is_set_aside(sender):
+            return True
+        if all(self._letter(record).is_call for record in records):
+            return False
+        with self._context.database.read() as session:
+            return self._context.throttle.is_ahead(session, sender)
+
+    def cannot_write(self, topic: str) -> None:
+        self._keeper.cannot_write(topic)
+
+    def outputs(self, batch: Sequence[Message]) -> Iterator[Record]:
+        by_topic = defaultdict(list)
+        for message in batch:
+            by_topic[message.topic() or ""].append(self._letter(message))
+        with self._context.bursts.handling(len(batch)):
+            for topic, letters in by_topic.items():
+                yield from self._answers_to(self._callers[topic], letters)
+
+    def replies_to_poison(self, message: Message, reason: str) -> list[Record]:
+        return self._letter(message).refusal(FcdError(reason))
+
+    def _letter(self, message: Message) -> Letter:
+        sender = self._callers[message.topic() or ""].name
+        return Letter.of(message, sender, self._cluster.outbound(sender))
+
+    def _answers_to(self, caller: Caller, letters: Iterable[Letter]) -> Iterator[Record]:
+        for (is_call, has_records), alike in groupby(letters, _kind):
+            if has_records:
+                context = self._context if is_call else self._for_plain
+                yield from self._admitted(context, caller, alike)
+            else:
+                yield from self._called(caller, alike)
+
+    def _called(self, caller: Caller, letters: Iterable[Letter]) -> Iterator[Record]:
+        def run(letter: Letter) -> Reply:
+            call, occasion = self._open(caller, letter)
+            if isinstance(call, InboxCall):
+                refuse_replay(self._context.database, caller.name, letter.message)
+            if (reply := call.run(occasion)) is None and (awaited := call.awaited(occasion)):
+                self._wake_ups.expect(awaited)
+            return reply
+
+        for letter in letters:
+            yield from self._answer(letter, attempt(run, letter))
+
+    def _admitted(
+        self, context: Context, caller: Caller, letters: Iterable[Letter]
+    ) -> Iterator[Record]:
+        """Submissions that follow each other are admitted together."""
+        sendings: list[Sending] = []
+        size = 0
+        for letter in letters:
+            submission = attempt(self._submission, caller, letter)
+            if isinstance(submission, FcdError):
+                to, feed = letter.headers.get(Header.TO), letter.headers.get(Header.FEED)
+                alert_refusal(context.database, caller, submission, to=to, feed=feed)
+                yield from self._answer(letter, submission)
+                continue
+            sendings.append((letter, submission))
+            size += _BYTES_AT_ONCE if submission.source.is_compressed else submission.source.size
+            if size >= _BYTES_AT_ONCE:
+                yield from self._submit(context, caller, sendings)
+                sendings, size = [], 0
+        yield from self._submit(context, caller, sendings)
+
+    def _submission(self, caller: Caller, letter: Letter) -> Submission:
+        context = self._context
+        if letter.is_call:
+            call, occasion = self._open(caller, letter)
+            return cast(Publish, call).submission(occasion, letter.place)
+        submission = letter.submission()
+        context.limits.enforce("message_bytes", submission.source.size, submission.source.place)
+        if reference := letter.headers.get(Header.REFERENCE):
+            return replace(submission, source=Handover(context.workshop.blobs, caller, reference))
+        return submission
+
+    def _open(self, caller: Caller, letter: Letter) -> tuple[Call, CallContext]:
+        arguments, _, content = (letter.message.value() or b"").partition(b"\n")
+        return self._call(caller, letter, arguments), CallContext(self._context, caller, content)
+
+    def _call(self, caller: Caller, letter: Letter, arguments: bytes) -> Call:
+        name = letter.headers[Header.CALL]
+        if name not in CALLS:
+            raise InputError(f"there is no call '{name[:100]}'{suggest(name[:100], CALLS)}")
+        if upload := letter.headers.get(Header.UPLOAD):
+            hashes = arguments.decode(errors="replace").split()
+            source = uploads.take(self._context, caller, upload, hashes, name, "body_bytes")
+            arguments = source.whole()
+        try:
+            return CALLS[name].model_validate_json(arguments or b"{}")
+        except ValidationError as error:
+            faults = []
+            for fault in error.errors():
+                argument = ".".join(map(str, fault["loc"]))
+                faults.append(f"{argument or name}: {fault['msg']}")
+            raise InputError("; ".join(faults)) from error
+
+    def _submit(
+        self, context: Context, caller: Caller, sendings: Sequence[Sending]
+    ) -> Iterator[Record]:
+        if sendings:
+            letters, submissions = zip(*sendings, strict=True)
+            outcomes = submit.submit_all(context, caller, submissions)
+            for letter, outcome in zip(letters, outcomes, strict=True):
+                yield from self._answer(letter, outcome)
+
+    def _answer(self, letter: Letter, outcome: Reply | FcdError) -> Iterator[Record]:
+        if not isinstance(outcome, FcdError):
+            yield from letter.replies(outcome)
+            return
+        yield from letter.refusal(outcome)
+        # A caller waits for its answer. A plain producer may not, so its record is kept.
+        if not letter.is_call:
+            self._context.metrics.messages.labels("refused").inc()
+            _log.warning("dead letter", extra={"sender": letter.sender, "code": outcome.code})
+            yield dead_letter(letter.message, str(outcome), self._cluster, letter.own_id())
+
+
+def _kind(letter: Letter) -> tuple[bool, bool]:
+    """Whether it is a call, and whether it may bring records."""
+    return letter.is_call, not letter.is_call or CALLS.get(letter.headers[Header.CALL]) is Publish

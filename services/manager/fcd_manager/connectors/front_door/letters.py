@@ -1,0 +1,116 @@
+"""A record of an inbound topic, and the records that answer it."""
+
+import io
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from confluent_kafka import Message
+from pydantic import BaseModel
+
+from fcd.errors import FcdError, InputError
+from fcd.front_door import PIECE_BYTES, REPLY, Header
+from fcd.messages.model import MessageType
+from fcd.readers.source import Source
+from fcd.readers.xml.message import id_in_head
+from fcd_manager.connectors.front_door.calls import Reply
+from fcd_manager.delivery.replies import error_xml, receipt_xml
+from fcd_manager.feeds.tables import LONGEST_CLIENT_ID
+from fcd_manager.submissions.submission import ReceiptView, Submission, is_client_id
+from fcd_runtime.bus.kafka.records import BY_KEY, Record, first_place_of, headers_of
+
+_LONGEST_CAUSE = 10_000
+_XML_OR_GZIP = (b"<", b"\xef\xbb\xbf<", b"\x1f\x8b")
+
+
+@dataclass(frozen=True)
+class Letter:
+    message: Message
+    headers: dict[str, str]
+    sender: str
+    """Whose topic it came by. Nothing in the record has a say in this."""
+    reply_topic: str
+
+    @classmethod
+    def of(cls, message: Message, sender: str, reply_topic: str) -> "Letter":
+        return cls(message, headers_of(message), sender, reply_topic)
+
+    @property
+    def is_call(self) -> bool:
+        return Header.CALL in self.headers
+
+    @property
+    def place(self) -> str:
+        """As an id, it makes a record harmless that is consumed or replayed twice."""
+        return first_place_of(self.message, self.headers)
+
+    def submission(self) -> Submission:
+        """Without a destination in its headers, it can only be a master data message."""
+        get = self.headers.get
+        name = "the record" if get(Header.TO) or get(Header.REQUEST_ID) else "message.xml"
+        if (snapshot := get(Header.SNAPSHOT)) not in (None, "true", "false"):
+            raise InputError(f"the header {Header.SNAPSHOT} is 'true' or 'false'")
+        return Submission(
+            Source(name, self.message.value() or b""),
+            to=get(Header.TO),
+            id=get(Header.CLIENT_ID),
+            feed=get(Header.FEED),
+            request_id=get(Header.REQUEST_ID),
+            rule_set=get(Header.RULE_SET),
+            default_id=self.place,
+            came_by_kafka=True,
+            snapshot=None if snapshot is None else snapshot == "true",
+        )
+
+    def _receipt(self, receipt: ReceiptView) -> Record:
+        headers: dict[str, str] = {
+            Header.TYPE: MessageType.RECEIPT,
+            Header.MESSAGE_ID: receipt.id,
+            Header.CLIENT_ID: receipt.client_id,
+            Header.SOURCE: self.sender,
+        }
+        return Record(self.reply_topic, receipt.id.encode(), receipt_xml(receipt), headers)
+
+    def refusal(self, error: FcdError) -> list[Record]:
+        cause = str(error)[:_LONGEST_CAUSE]
+        if self.is_call:
+            problem = json.dumps({"code": error.code, "detail": cause}).encode()
+            return [self._reply(problem, {Header.PIECE: "1/1", Header.ERROR: error.code})]
+        own_id = self.own_id()
+        may_be_a_message = (self.message.value() or b"<").lstrip().startswith(_XML_OR_GZIP)
+        if Header.TO not in self.headers and not may_be_a_message:
+            cause += f"; a file that is no message needs the header {Header.TO}"
+        headers: dict[str, str] = {
+            Header.TYPE: MessageType.ERROR,
+            Header.CLIENT_ID: own_id,
+            Header.SOURCE: self.sender,
+            Header.ERROR: error.code,
+        }
+        value = error_xml(error.code, cause, about=own_id)
+        return [Record(self.reply_topic, own_id.encode(), value, headers)]
+
+    def replies(self, reply: Reply) -> Iterator[Record]:
+        if isinstance(reply, ReceiptView) and not self.is_call:
+            yield self._receipt(reply)
+            return
+        if reply is None or isinstance(reply, BaseModel):
+            reply = io.BytesIO(b"null" if reply is None else reply.model_dump_json().encode())
+        with reply as file:
+            starts = range(0, max(file.seek(0, io.SEEK_END), 1), PIECE_BYTES)
+            file.seek(0)
+            # Pieces keep their order in one partition. A key's changes when the topic grows.
+            partition = 0 if len(starts) > 1 else BY_KEY
+            for number, _start in enumerate(starts, start=1):
+                piece: dict[str, str] = {Header.PIECE: f"{number}/{len(starts)}"}
+                yield self._reply(file.read(PIECE_BYTES), piece, partition)
+
+    def _reply(self, value: bytes, more: dict[str, str], partition: int = BY_KEY) -> Record:
+        call_id = self.headers.get(Header.CALL_ID, self.place)[:LONGEST_CLIENT_ID]
+        headers = {Header.TYPE: REPLY, Header.CALL_ID: call_id, **more}
+        return Record(self.reply_topic, call_id.encode(), value, headers, partition=partition)
+
+    def own_id(self) -> str:
+        """What the sender knows a refused message by."""
+        source = Source("message.xml", self.message.value() or b"")
+        given = self.headers.get(Header.CLIENT_ID) or id_in_head(source) or ""
+        return given if is_client_id(given) else self.place

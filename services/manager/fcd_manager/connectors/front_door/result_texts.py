@@ -1,0 +1,146 @@
+"""Results as RES messages for the outbound topics. Those of one layout are written together."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+
+import polars as pl
+
+from fcd.messages.data_xml import DataElements
+from fcd.messages.surroundings import Surroundings
+from fcd.report.statements import statements
+from fcd.rules.model import Party
+from fcd.tables.few import frame_of, joined
+from fcd.tables.table import OFFSET
+from fcd_manager.delivery.party_results import PartyResult, Perspective
+from fcd_manager.memo import Memo
+from fcd_manager.results.stored_results import Side
+from fcd_runtime.bus.kafka.cluster import LARGEST_RECORD
+from fcd_runtime.storage.payloads import Part, Payloads, is_inline
+
+OWN_EVENTS = 2
+"""Each exchange stamps so many provenance events."""
+
+# A longer list would outweigh the records, in every single message.
+_LONGEST_LIST = 100
+_LEAST_BYTES_OF_A_RECORD = 100
+
+Lines = list[bytes]
+
+
+class ResultTexts:
+    def __init__(self, perspective: Perspective, payloads: Payloads) -> None:
+        self._payloads = payloads
+        self._perspective, columns = perspective, perspective.wording.columns
+        parties = list(map(_without_long_lists, perspective.parties))
+        self._surroundings = Surroundings(columns, parties)
+        self._elements = DataElements(columns)
+        self._templates = Memo()
+
+    def of(self, copies: Sequence[PartyResult]) -> Iterator[tuple[PartyResult, bytes]]:
+        kinds: dict[tuple[bool, bool], list[PartyResult]] = defaultdict(list)
+        for copy in copies:
+            parts = copy.records
+            is_small = len(parts) == 1 and is_inline(parts)
+            kinds[is_small, is_small and parts[0].cells is not None].append(copy)
+        for (are_small, _), alike in kinds.items():
+            texts: Iterator[Lines | None]
+            if are_small:
+                texts = self._records_of_small(alike)
+            else:
+                texts = map(self._records_of_large, alike)
+            for copy, records in zip(alike, texts, strict=True):
+                text = self.by_reference(copy) if records is None else self._text(copy, records)
+                yield copy, text
+
+    def by_reference(self, copy: PartyResult) -> bytes:
+        box = "messages" if self._perspective.side is Side.SENDER else "inbox"
+        return "".join(self._around(copy, f"/v1/{box}/{copy.message.id}/files/result.xml")).encode()
+
+    def _text(self, copy: PartyResult, records: Lines) -> bytes:
+        """Results with the same counts and no earlier provenance differ in four facts only."""
+        stored, message = copy.stored, copy.message
+        if (
+            len(stored.provenance) > OWN_EVENTS
+            or message.request_id
+            or message.changes
+            or stored.broken
+        ):
+            opening, closing = self._around(copy)
+            return b"\n".join([opening.rstrip().encode(), *records, closing.encode()])
+        facts = {
+            b"id": message.id.encode(),
+            b"time": message.accepted_at.isoformat().encode(),
+            b"sha256": stored.sha256.encode(),
+            b"sequence": b' sequence="%d"' % message.sequence,
+        }
+        way = (message.sender, message.receiver, message.feed, copy.is_snapshot)
+        key = (way, stored.counts, stored.completeness, stored.accuracy)
+        before, after = self._templates.get(key, lambda: self._templates_from(copy, facts))
+        return b"\n".join([before % facts, *records, after % facts])
+
+    def _templates_from(
+        self, copy: PartyResult, facts: Mapping[bytes, bytes]
+    ) -> tuple[bytes, bytes]:
+        opening, closing = self._around(copy)
+        return _template(opening.rstrip(), facts), _template(closing, facts)
+
+    def _around(self, copy: PartyResult, records_at: str | None = None) -> tuple[str, str]:
+        report = copy.report(with_examples=False)
+        stated = statements(report, self._perspective.wording.organization)
+        no_keys = {"removed": None, "stale": None} if records_at else {}
+        head = copy.head(records_at=records_at, **no_keys, **stated)
+        return self._surroundings.opening(head), self._surroundings.closing(head)
+
+    def _records_of_small(self, copies: Sequence[PartyResult]) -> Iterator[Lines | None]:
+        records = self._together(
+            [each.stored.records[0] for each in copies], self._perspective.schema
+        )
+        parts = [each.findings[0] for each in copies]
+        found = _numbered(copies[0].findings_in(parts), parts)
+        shown = self._perspective.shown(records)
+        elements, counts = self._elements.of(shown, found), Counter(shown[OFFSET].to_list())
+        lines = elements.cast(pl.Binary).to_list()
+        ends = accumulate(counts[number] for number in range(len(copies)))
+        return (lines[start:end] for start, end in pairwise([0, *ends]))
+
+    def _records_of_large(self, copy: PartyResult) -> Lines | None:
+        """None if they are too many for one Kafka record."""
+        lines: Lines = []
+        room = LARGEST_RECORD
+        for batch in copy.batches():
+            if batch.records.height * _LEAST_BYTES_OF_A_RECORD > room:
+                return None
+            elements = self._elements.of(batch.records, batch.findings)
+            lines += elements.cast(pl.Binary).to_list()
+            room = LARGEST_RECORD - sum(map(len, lines))
+        return lines if room > 0 else None
+
+    def _together(self, parts: Sequence[Part], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+        if cells := [part.cells for part in parts if part.cells]:
+            frame = frame_of(joined(cells), schema)
+        else:
+            filled = [part for part in parts if part.rows] or [Part(0)]
+            frame = pl.concat([self._payloads.get(part, schema) for part in filled], rechunk=True)
+        return _numbered(frame, parts)
+
+
+def _numbered(frame: pl.DataFrame, parts: Sequence[Part]) -> pl.DataFrame:
+    """Give each row the number of its part, as its `offset`."""
+    numbers = [number for number, part in enumerate(parts) for _ in range(part.rows)]
+    return frame.hstack([pl.Series(OFFSET, numbers, pl.Int64)])
+
+
+def _template(text: str, facts: Mapping[bytes, bytes]) -> bytes:
+    """The text with a named place, for the `%` operator, wherever it holds one of the facts."""
+    template = text.encode().replace(b"%", b"%%")
+    for name, fact in facts.items():
+        template = template.replace(fact, b"%(" + name + b")s")
+    return template
+
+
+def _without_long_lists(party: Party) -> Party:
+    lists = party.rules.lists
+    short = {name: each for name, each in lists.items() if each.rows.height <= _LONGEST_LIST}
+    return replace(party, rules=replace(party.rules, lists=short))

@@ -1,0 +1,46 @@
+"""A call that is too large for one record comes in pieces, which wait in the blob store."""
+
+from collections.abc import Sequence
+
+from fcd.access import Caller
+from fcd.errors import BusyError, FcdError, InputError, LimitError, OutputError
+from fcd.readers.source import Source, Upload
+from fcd_manager.context import Context
+from fcd_manager.submissions.submission import hash_of
+from fcd_runtime.storage.blobs import BlobRef
+
+_FOLDER = "uploads"
+_SECONDS_KEPT = 3600
+
+
+def keep_piece(context: Context, caller: Caller, upload: str, piece: bytes) -> str:
+    """Returns its hash, by which the call will name it."""
+    return context.workshop.blobs.put(_folder(caller, upload), piece, ".piece").sha256
+
+
+def take(
+    context: Context, caller: Caller, upload: str, hashes: Sequence[str], name: str, limit: str
+) -> Source:
+    """The pieces as one, after which they are removed."""
+    whole, folder = Upload(name, context.limits, limit), _folder(caller, upload)
+    for digest in hashes:
+        if not digest.isalnum():
+            raise InputError("a piece is named by its SHA-256")
+        try:
+            whole.write(context.workshop.blobs.get(BlobRef(f"{folder}/{digest}.piece", digest)))
+        except (LimitError, OutputError):
+            raise
+        except FcdError as error:  # the call was dealt with before, or came too late
+            raise BusyError("the pieces are gone; send them again", retry_after=0) from error
+    source = whole.finish()
+    context.workshop.blobs.remove(folder)
+    return source
+
+
+def remove_abandoned(context: Context) -> None:
+    context.workshop.blobs.remove_idle(_FOLDER, _SECONDS_KEPT)
+
+
+def _folder(caller: Caller, upload: str) -> str:
+    """So that no application can name another's pieces."""
+    return f"{_FOLDER}/{hash_of([caller.name, upload])}"

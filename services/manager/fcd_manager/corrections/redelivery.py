@@ -1,0 +1,134 @@
+"""Delivers again what a receiver has rejected or never got, without undoing anything newer."""
+
+from collections.abc import Callable
+
+import polars as pl
+from sqlmodel import Session, col, or_, select
+
+from fcd.access import Caller, Right
+from fcd.errors import ConflictError, NotFoundError
+from fcd_manager.access.tables import Application
+from fcd_manager.context import Context
+from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, StoredMessage
+from fcd_manager.history.levels.levels import last_snapshot
+from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST
+from fcd_manager.history.storage import stored_records
+from fcd_manager.publish.own_entries import Restatement
+from fcd_manager.publish.turns import TakeTurn, in_turn
+from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
+from fcd_manager.results.identity import KEY, is_keyed
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage import audit
+
+_SET_ASIDE = (DeliveryState.REJECTED, DeliveryState.DISMISSED)
+
+
+def requeue(context: Context, steward: Caller, item_id: str) -> Delivery:
+    """Put a rejected item back. If later results have gone out, a new entry takes its place."""
+    steward.require(Right.STEWARD)
+    with context.database.used_by(steward).write() as session:
+        delivery = _rejected(session, steward, item_id)
+        message = session.get(StoredMessage, item_id)
+        if message and message.is_expired:
+            raise ConflictError("it was dismissed, and its records have since expired")
+        if message is None or _can_go_back(context, session, delivery, message):
+            _end_rejection(session, delivery, DeliveryState.WAITING)
+            return delivery
+
+    def replace_it(session: Session) -> None:
+        nonlocal delivery
+        delivery = _rejected(session, steward, item_id)
+        _end_rejection(session, delivery, DeliveryState.REPLACED)
+
+    restate(context, steward, message, also=replace_it)
+    return delivery
+
+
+def dismiss(context: Context, steward: Caller, item_id: str) -> None:
+    """Take a rejected item off the list. It can still be put back until it expires."""
+    steward.require(Right.STEWARD)
+    with context.database.used_by(steward).write() as session:
+        delivery = _rejected(session, steward, item_id)
+        if delivery.state != DeliveryState.DISMISSED:
+            _end_rejection(session, delivery, DeliveryState.DISMISSED)
+
+
+def restate(
+    context: Context,
+    steward: Caller,
+    message: StoredMessage,
+    id: str | None = None,
+    also: Callable[[Session], None] = lambda _session: None,
+) -> list[str]:
+    """Bring the receiver up to date on every record that the message brought or removed.
+
+    Returns the ids of the new entries. `also` is run in their transaction.
+    """
+    envelope = Envelope.from_json(message.envelope)
+    has_key = is_keyed(context.workshop.plans.get(envelope.plan))
+    removed = keys_at(context.workshop.payloads, Changes.from_json(message.changes).removed)
+    keys = (
+        [*stored_records.names_in(context, envelope)[KEY], *removed[RECORD_KEY]] if has_key else []
+    )
+
+    def action(take_turn: TakeTurn) -> list[str]:
+        with context.database.used_by(steward).write() as session:
+            take_turn(session)
+            also(session)
+            feed = session.get_one(Feed, message.feed)
+            restatement = Restatement(context, session, steward, feed, id)
+            if has_key:
+                _tell_of(restatement, keys, removed)
+            elif not _is_superseded(session, message):
+                restatement.repeat(message, revised_by=steward.title)
+        context.send(restatement.envelopes)
+        return [each.id for each in restatement.envelopes]
+
+    return in_turn(context, message.feed, keys, action)
+
+
+def _tell_of(restatement: Restatement, keys: list[str], removed: pl.DataFrame) -> None:
+    table = restatement.table
+    versions = table.versions_under(keys)
+    still_gone = removed.filter(~pl.col(RECORD_KEY).is_in(versions[HELD_AS].implode()))
+    restatement.tell(versions, still_gone, table.keys_of(versions.filter(~pl.col(IS_LATEST))))
+
+
+def _can_go_back(
+    context: Context, session: Session, delivery: Delivery, message: StoredMessage
+) -> bool:
+    """A snapshot without a key can, since all that followed it is then delivered again too."""
+    if message.request_id:
+        delivery.feed = None  # an answer is no part of the table, and needs no turn
+        return True
+    later = select(Delivery.id).filter_by(recipient=delivery.recipient, feed=message.feed)
+    has_gone_out = or_(Delivery.attempts > 0, Delivery.state != DeliveryState.WAITING.value)
+    if not session.exec(
+        later.where(col(Delivery.sequence) > message.sequence, has_gone_out).limit(1)
+    ).first():
+        return True
+    plan = context.workshop.plans.get(Envelope.from_json(message.envelope).plan)
+    return message.is_snapshot and not is_keyed(plan) and not _is_superseded(session, message)
+
+
+def _is_superseded(session: Session, message: StoredMessage) -> bool:
+    """Without a key, a later snapshot is the only thing that is known to be newer."""
+    last = last_snapshot(session, message.feed)
+    return bool(
+        last and session.get_one(StoredMessage, last.message_id).sequence > message.sequence
+    )
+
+
+def _rejected(session: Session, steward: Caller, item_id: str) -> Delivery:
+    delivery = session.get(Delivery, item_id, with_for_update=True)
+    owner = session.get_one(Application, delivery.recipient).organization if delivery else ""
+    if delivery is None or delivery.state not in _SET_ASIDE or not steward.may_see(owner):
+        raise NotFoundError(f"there is no rejected item '{item_id}'")
+    return delivery
+
+
+def _end_rejection(session: Session, delivery: Delivery, state: DeliveryState) -> None:
+    delivery.state, delivery.leased_until = state.value, None
+    owner = session.get_one(Application, delivery.recipient).organization
+    action = "dismissed" if state is DeliveryState.DISMISSED else "retried"
+    audit.note(session, audit.Change(audit.Subject("delivery", delivery.id, owner), action))

@@ -1,0 +1,116 @@
+"""Mends the receiver's rows after a change of keys.
+
+A value map may give a record another key, or that of one which is gone. A feed's first key lets
+FCD name the records that decisions took back while there was none.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import polars as pl
+import sqlalchemy as sa
+from sqlmodel import Session, col, delete, select, update
+
+from fcd.access import FCD_ITSELF
+from fcd.errors import BusyError, ConflictError, RuleError
+from fcd_manager.context import Context
+from fcd_manager.feeds.log import Follower
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.receivers_table import (
+    HELD_AS,
+    REVISION,
+    ReceiversTable,
+    keys_not_among,
+    retractions_of,
+)
+from fcd_manager.history.storage import revisions, writer
+from fcd_manager.history.tables import Cause, Ledger, UncoveredRecord
+from fcd_manager.publish.own_entries import Restatement
+from fcd_manager.publish.turns import TakeTurn, in_turn
+from fcd_manager.quarantine.execution import carry_out
+from fcd_manager.quarantine.orders import Order
+from fcd_manager.results.changes import RECORD_KEY
+from fcd_manager.results.identity import KEY
+from fcd_runtime.runner import Job
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.database import changed
+
+
+def job(context: Context) -> Job:
+    misspelt = sa.select(col(Ledger.feed)).where(col(Ledger.misspelt_by).is_not(None))
+    due = sa.union(misspelt, sa.select(col(UncoveredRecord.feed))).subquery()
+
+    def work(feed: str) -> None:
+        with suppress(BusyError):
+            _respell(context, feed)
+            _uncover(context, feed)
+
+    return Job(Follower.SPELLINGS, sa.select(due.c.feed), work)
+
+
+def _uncover(context: Context, name: str) -> None:
+    with context.database.read() as session:
+        keys = session.exec(select(UncoveredRecord.key).filter_by(feed=name)).all()
+
+    def action(take_turn: TakeTurn) -> None:
+        with context.database.write() as session:
+            take_turn(session)
+            done = delete(UncoveredRecord).where(among(session, UncoveredRecord.key, keys))
+            restatement = Restatement(context, session, FCD_ITSELF, session.get_one(Feed, name))
+            if changed(session, done.filter_by(feed=name)):
+                held = restatement.table.versions_under(keys)
+                gone = _taken_back(session, name, keys).join(held, on=KEY, how="anti")
+                restatement.tell(held, restatement.removal_of(gone))
+        context.send(restatement.envelopes)
+
+    if keys:
+        _reopen_cases(context, name, keys)
+        in_turn(context, name, keys, action)
+
+
+def _taken_back(session: Session, name: str, keys: Sequence[str]) -> pl.DataFrame:
+    return revisions.of_keys(session, name, keys).join(retractions_of(session, name), on=REVISION)
+
+
+def _reopen_cases(context: Context, name: str, keys: Sequence[str]) -> None:
+    """Where the latest revision was taken back, the record is to be judged without its ruling."""
+    with context.database.snapshot() as session:
+        feed, heads = session.get_one(Feed, name), writer.heads(session, name, keys)
+        outdated = heads.join(retractions_of(session, name), on=REVISION)[KEY]
+    if orders := [Order(key, Cause.RECHECKED, may_skip=True) for key in outdated]:
+        with suppress(ConflictError, RuleError):  # the receiver is told all the same
+            carry_out(context, FCD_ITSELF, feed, orders, reveal=False)
+
+
+def _respell(context: Context, name: str) -> None:
+    with context.database.snapshot() as session:
+        feed, plan = session.get_one(Feed, name), session.get_one(Ledger, name).misspelt_by
+        if plan is None:
+            return
+        moved, removed = _difference(ReceiversTable(context, session, feed), plan)
+        keys = [*moved[HELD_AS], *removed[RECORD_KEY]]
+    done = update(Ledger).filter_by(feed=name, misspelt_by=plan).values(misspelt_by=None)
+
+    def action(take_turn: TakeTurn) -> None:
+        with context.database.write() as session:
+            is_ours = changed(session, done)
+            take_turn(session)
+            restatement = Restatement(context, session, FCD_ITSELF, feed)
+            if is_ours and keys:
+                restatement.tell(*_difference(restatement.table, plan))
+        context.send(restatement.envelopes)
+
+    in_turn(context, name, keys, action)
+
+
+def _difference(table: ReceiversTable, plan: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Give the versions whose key that plan spelled otherwise, and the keys that are none now."""
+    versions = table.versions_in(known := table.revisions_of(None))
+    old, new = table.keys_of(versions, lambda _: plan), table.keys_of(versions)
+    if old.schema != new.schema:
+        return versions.clear(), new.clear()
+    respelled = new.join(old, on=new.columns, how="anti", nulls_equal=True)[RECORD_KEY]
+    # An earlier version may have gone out in another spelling, and so as another row.
+    earlier = table.outdated_keys(known, plan)
+    gone = pl.concat([old, earlier]) if earlier.schema == old.schema else old
+    return versions.filter(pl.col(HELD_AS).is_in(respelled.implode())), keys_not_among(gone, new)

@@ -1,0 +1,155 @@
+"""What got stuck, of whichever kind: it is listed, tried again or dismissed."""
+
+from collections.abc import Collection
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import BaseModel
+from sqlmodel import Session, select
+
+from fcd.access import Caller, Right
+from fcd.errors import ConflictError, NotFoundError, count_of
+from fcd_manager.context import Context
+from fcd_manager.corrections import redelivery
+from fcd_manager.dead_letters import retries
+from fcd_manager.dead_letters.refused_records import RefusedRecord, list_refused, settle_refused
+from fcd_manager.delivery import inbox
+from fcd_manager.feeds.tables import Delivery, DeliveryKind, StoredMessage, StoredRequest, time_of
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.pages import Page, Paging
+
+_ITEMS = {
+    DeliveryKind.RESULT.value: "a result",
+    DeliveryKind.REQUEST.value: "a request",
+    DeliveryKind.FAILURE.value: "news of a failure",
+}
+
+
+class Kind(StrEnum):
+    FAILED = "failed"
+    """FCD has accepted the message, and could not finish it."""
+    REJECTED = "rejected"
+    """An application has set this item of its inbox aside."""
+    KAFKA = "kafka"
+    """FCD has refused a record of a topic."""
+
+
+class DeadLetterView(BaseModel):
+    kind: Kind
+    reference: str
+    """It names the letter in a retry or a dismissal."""
+    id: str
+    """This is the message's or the item's; on Kafka, the one that its sender knows."""
+    time: datetime | None
+    """It says when it got stuck."""
+    feed: str | None
+    sender: str | None
+    receiver: str | None
+    reason: str
+    content: str = ""
+    message_id: str | None = None
+    topic: str = ""
+    place: str = ""
+    can_be_retried: bool = True
+    """A record that was too large to keep cannot."""
+
+
+def list_letters(
+    context: Context, caller: Caller, kind: Kind, paging: Paging
+) -> Page[DeadLetterView]:
+    """List those that are the caller's organization's to deal with."""
+    if kind is Kind.KAFKA:
+        return _page_of_refused(list_refused(context, caller), paging)
+    with context.database.read() as session:
+        if kind is Kind.FAILED:
+            failed = retries.list_failed(session, caller, paging)
+            return Page(items=list(map(_of_failed, failed.items)), next=failed.next)
+        rejected = inbox.list_rejected(session, caller, paging)
+        return Page(items=_of_rejected(session, rejected.items), next=rejected.next)
+
+
+def settle(
+    context: Context, caller: Caller, kind: Kind, references: Collection[str], *, retry: bool
+) -> None:
+    """Take them off the list: with `retry` by trying them again, and else for good."""
+    caller.require(Right.STEWARD)
+    if kind is Kind.KAFKA:
+        _settle_refused(context, caller, set(references), retry=retry)
+        return
+    owner = retries if kind is Kind.FAILED else redelivery
+    again = retries.retry if kind is Kind.FAILED else redelivery.requeue
+    for reference in references:
+        (again if retry else owner.dismiss)(context, caller, reference)
+
+
+def _settle_refused(context: Context, caller: Caller, references: set[str], *, retry: bool) -> None:
+    def is_wanted(record: RefusedRecord) -> bool:
+        return _of_refused(record).reference in references
+
+    found = list(filter(is_wanted, list_refused(context, caller)))
+    if not found:
+        raise NotFoundError("there is no such dead letter; someone may have dealt with it")
+    if retry and not all(each.letter.is_copied for each in found):
+        raise ConflictError("it was too large to keep, so its sender must send it anew")
+    settle_refused(context, caller, is_wanted, retry=retry)
+
+
+def _of_failed(message: StoredMessage) -> DeadLetterView:
+    return DeadLetterView(
+        kind=Kind.FAILED,
+        reference=message.id,
+        id=message.id,
+        message_id=message.id,
+        time=message.finished_at,
+        feed=message.feed,
+        sender=message.sender,
+        receiver=message.receiver,
+        reason=message.error or "",
+        content=count_of(message.records, "record"),
+    )
+
+
+def _of_rejected(session: Session, items: list[Delivery]) -> list[DeadLetterView]:
+    """Only a result that keeps its turn has a feed of its own."""
+    subjects = {each.id: each.message_id or each.request_id or each.id for each in items}
+    feeds: dict[str, str] = {}
+    for table in (StoredMessage, StoredRequest):
+        theirs = among(session, table.id, set(subjects.values()))
+        feeds.update(session.exec(select(table.id, table.feed).where(theirs)).all())
+    return [
+        DeadLetterView(
+            kind=Kind.REJECTED,
+            reference=each.id,
+            id=each.id,
+            message_id=each.message_id,
+            time=each.rejected_at or time_of(each.id),
+            feed=feeds.get(subjects[each.id]),
+            sender=each.sender,
+            receiver=each.recipient,
+            reason=each.rejection or "",
+            content=_ITEMS[each.kind],
+        )
+        for each in items
+    ]
+
+
+def _of_refused(record: RefusedRecord) -> DeadLetterView:
+    letter = record.letter
+    return DeadLetterView(
+        **letter.model_dump(include={"id", "time", "topic", "place", "reason"}),
+        kind=Kind.KAFKA,
+        reference=f"{letter.topic}:{letter.place}",
+        feed=record.feed,
+        sender=record.sender.name if record.sender else None,
+        receiver=letter.to,
+        can_be_retried=letter.is_copied,
+    )
+
+
+def _page_of_refused(records: list[RefusedRecord], paging: Paging) -> Page[DeadLetterView]:
+    """The newest come first."""
+    views = {f"{each.time} {each.reference}": each for each in map(_of_refused, records)}
+    rest = sorted((name for name in views if name < (paging.after or "~")), reverse=True)
+    shown = rest[: paging.limit]
+    following = shown[-1] if rest[paging.limit :] else None
+    return Page(items=[views[name] for name in shown], next=following)

@@ -1,0 +1,80 @@
+"""The records that the mesh has refused on Kafka, and whose they are."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sqlmodel import select
+
+from fcd.access import DEFAULT_ORGANIZATION, Caller
+from fcd_manager.access.tables import Application
+from fcd_manager.context import Context
+from fcd_manager.feeds.tables import Feed
+from fcd_runtime.storage import audit
+
+if TYPE_CHECKING:
+    from fcd_runtime.bus.kafka.dead_letters import DeadLetter
+
+# A letter that two stewards replay at once might come back twice.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class RefusedRecord:
+    letter: "DeadLetter"
+    sender: Application | None
+    """A record from a service's topic has none, and is the operator's."""
+    feed: str | None
+    """It is the one that the record names, or else the only one to its destination."""
+
+
+def list_refused(context: Context, caller: Caller) -> list[RefusedRecord]:
+    return _go_through(context, caller, lambda _record: True)
+
+
+def settle_refused(
+    context: Context, caller: Caller, wanted: Callable[[RefusedRecord], bool], *, retry: bool
+) -> list[RefusedRecord]:
+    """Take them off the list, and with `retry` put them back on their topics."""
+    with _ONE_AT_A_TIME:
+        settled = _go_through(context, caller, wanted, replay=retry, clear=True)
+    with context.database.used_by(caller).write() as session:
+        for each in settled:
+            name = f"{each.sender.name if each.sender else each.letter.topic}/{each.letter.place}"
+            owner = each.sender.organization if each.sender else DEFAULT_ORGANIZATION
+            subject = audit.Subject("dead-letter", name, owner)
+            audit.note(session, audit.Change(subject, "retried" if retry else "cleared"))
+    return settled
+
+
+def _go_through(
+    context: Context, caller: Caller, wanted: Callable[[RefusedRecord], bool], **action: bool
+) -> list[RefusedRecord]:
+    """A record's topic tells whose it is. Nothing in the record has a say in that."""
+    if (cluster := context.cluster) is None:
+        return []
+    from fcd_manager.dead_letters.handled import HandledLetters
+    from fcd_runtime.bus.kafka.dead_letters import dead_letters
+
+    with context.database.read() as session:
+        applications = session.exec(select(Application)).all()
+        feeds: dict[tuple[str, str | None], list[str]] = {}
+        for feed in session.exec(select(Feed).filter_by(is_retired=False, is_agreed=True)):
+            feeds.setdefault((feed.source, feed.destination), []).append(feed.name)
+    kinds = (cluster.inbound, cluster.lineage)
+    senders = {topic_of(each.name): each for each in applications for topic_of in kinds}
+
+    def record_of(letter: "DeadLetter") -> RefusedRecord:
+        sender = senders.get(letter.topic)
+        routes = feeds.get((sender.name, letter.to), []) if sender else []
+        only = routes[0] if len(routes) == 1 else None
+        return RefusedRecord(letter, sender, letter.feed or only)
+
+    def is_wanted(letter: "DeadLetter") -> bool:
+        record = record_of(letter)
+        owner = record.sender and record.sender.organization
+        return caller.organization in (None, owner) and wanted(record)
+
+    letters = dead_letters(cluster, HandledLetters(context.database), wanted=is_wanted, **action)
+    return list(map(record_of, letters))

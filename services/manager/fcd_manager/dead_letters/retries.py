@@ -1,0 +1,179 @@
+"""A failed message is tried again as a new one, since its sender has been told of its end."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import polars as pl
+from sqlalchemy.orm import aliased, load_only
+from sqlmodel import Session, col, select
+
+from fcd.access import Caller, Right
+from fcd.errors import ConflictError, FcdError, ForbiddenError
+from fcd.messages.model import Message, MessageType
+from fcd.readers.source import Source
+from fcd.rules.model import Role
+from fcd_manager.access.tables import Application
+from fcd_manager.context import Context
+from fcd_manager.corrections.redelivery import restate
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Span
+from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
+from fcd_manager.history.storage import stored_records, under_way
+from fcd_manager.publish.prepare import Arrival, admit_all
+from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
+from fcd_manager.results.identity import KEY, is_keyed
+from fcd_manager.submissions.client_ids import find_message
+from fcd_manager.submissions.submission import Submission
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage import audit
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.pages import Page, Paging
+
+_RETRY = "retry-of-"
+"""With the failed message's id it is the new one's `client_id`, so there can be only one."""
+_MOST_LATER_MESSAGES = 5000
+_LISTED = ("id", "feed", "sender", "receiver", "records", "finished_at", "error")
+_SEND_ANEW = "the provider must send its records anew"
+
+
+def list_failed(session: Session, caller: Caller, paging: Paging) -> Page[StoredMessage]:
+    """Those of the organization's applications that wait for a steward; the newest first."""
+    light = load_only(*(getattr(StoredMessage, name) for name in _LISTED))
+    query = select(StoredMessage).options(light)
+    query = query.filter_by(state=MessageState.FAILED.value, is_expired=False, dismissed_at=None)
+    if caller.organization:
+        own = select(Application.name).filter_by(organization=caller.organization)
+        query = query.where(col(StoredMessage.sender).in_(own))
+    later = aliased(StoredMessage)
+    retries = select(later.id).where(
+        later.sender == StoredMessage.sender, later.client_id == _RETRY + col(StoredMessage.id)
+    )
+    query = query.where(~retries.exists())
+    return paging.of(session, query, [StoredMessage.id], lambda row: row, descending=True)
+
+
+def retry_of(session: Session, message: StoredMessage) -> str | None:
+    own = select(StoredMessage.id).filter_by(sender=message.sender, client_id=_RETRY + message.id)
+    return session.exec(own).first()
+
+
+def original_of(message: StoredMessage) -> str | None:
+    return message.client_id.removeprefix(_RETRY) if message.client_id.startswith(_RETRY) else None
+
+
+def retry(context: Context, caller: Caller, message_id: str) -> str:
+    """Returns the new message's id. Retrying twice does no harm."""
+    with context.database.read() as session:
+        message, feed = _own_failure(session, caller, message_id)
+        if earlier := retry_of(session, message):
+            return earlier
+        _refuse_if_unfit(message, feed)
+        envelope = Envelope.from_json(message.envelope)
+        if not message.revised_by:
+            _refuse_if_overtaken(context, session, message, envelope)
+    if not message.revised_by:
+        new = _admitted_again(context, message, envelope)
+    elif not (new := next(iter(restate(context, caller, message, _RETRY + message.id)), "")):
+        raise ConflictError("later messages have brought the receiver all that it held")
+    subject = audit.Subject("message", message.id, feed.source_organization)
+    with context.database.used_by(caller).write() as session:
+        audit.note(session, audit.Change(subject, "retried", after={"message": new}))
+    return new
+
+
+def dismiss(context: Context, caller: Caller, message_id: str) -> None:
+    """Take a failed message off the list. It can still be retried until it expires."""
+    with context.database.used_by(caller).write() as session:
+        message, feed = _own_failure(session, caller, message_id)
+        if retry_of(session, message):
+            raise ConflictError("the message has been retried meanwhile")
+        if message.dismissed_at is None:
+            message.dismissed_at = now()
+            subject = audit.Subject("message", message.id, feed.source_organization)
+            audit.note(session, audit.Change(subject, "dismissed"))
+
+
+def _own_failure(session: Session, caller: Caller, message_id: str) -> tuple[StoredMessage, Feed]:
+    caller.require(Right.STEWARD)
+    message, feed = find_message(session, caller, message_id)
+    if not caller.may_see(feed.source_organization):
+        raise ForbiddenError(f"only the stewards of '{feed.source_organization}' deal with it")
+    if message.state != MessageState.FAILED:
+        raise ConflictError("the message has not failed")
+    return message, feed
+
+
+def _refuse_if_unfit(message: StoredMessage, feed: Feed) -> None:
+    if message.is_expired:
+        raise ConflictError(f"its records have expired; {_SEND_ANEW}")
+    if message.request_id:
+        raise ConflictError("it answered a request, which has ended; the requester must ask again")
+    if feed.is_retired or not feed.is_agreed:
+        raise ConflictError(f"the feed '{feed.name}' is closed")
+
+
+def _refuse_if_overtaken(
+    context: Context, session: Session, message: StoredMessage, envelope: Envelope
+) -> None:
+    """Or the receiver would get older values after newer ones."""
+    if not is_keyed(context.workshop.plans.get(envelope.plan)):
+        return
+    since = Span(message.feed, message.sequence, log.tip_of(session, message.feed).head)
+    is_unknowable = since.through - since.after > _MOST_LATER_MESSAGES
+    fields = ("state", "is_expired", "is_snapshot", "request_id")
+    rows = () if is_unknowable else log.read(session, since, fields)
+    later = [row for row in rows if row.state != MessageState.FAILED and not row.request_id]
+    if any(row.is_snapshot for row in later):
+        raise ConflictError("a later snapshot has taken its place")
+    if is_unknowable or any(row.is_expired for row in later) or (later and message.is_snapshot):
+        raise ConflictError(f"it might undo what later messages have brought; {_SEND_ANEW}")
+    keys = [
+        *stored_records.names_in(context, envelope)[KEY],
+        *_deleted_by(context, message)[RECORD_KEY],
+    ]
+    if under_way.concerns(context, session, since, keys):
+        raise ConflictError(f"a later message holds some of the same records; {_SEND_ANEW}")
+
+
+def _deleted_by(context: Context, message: StoredMessage) -> pl.DataFrame:
+    return keys_at(context.workshop.payloads, Changes.from_json(message.changes).deleted)
+
+
+class _ReadBefore(Source):
+    """The input is gone, and its records are stored."""
+
+    def __init__(self, name: str, envelope: Envelope) -> None:
+        super().__init__(name, b"")
+        self._carried = envelope.messages[0]
+
+    @property
+    def size(self) -> int:
+        return self._carried.size
+
+    @cached_property
+    def sha256(self) -> str:
+        return self._carried.sha256
+
+
+def _admitted_again(context: Context, message: StoredMessage, envelope: Envelope) -> str:
+    """Under today's rules and rulings, one of which may be the cure."""
+    sent = tuple(column for column in envelope.shape.columns if not column.is_added)
+    envelope = replace(envelope, shape=replace(envelope.shape, columns=sent))
+    program = context.program(envelope.plan, envelope.shape)
+    table = context.workshop.as_sent(envelope, program).table
+    table.reading = message.intake["reading"]
+    table.warnings = [f"a steward has retried the message {message.id}, which had failed"]
+    head = Message(
+        MessageType.MEASURE140,
+        parties=tuple(party for party in program.plan.parties if party.role is Role.PROVIDER),
+        provenance=envelope.messages[0].provenance,
+    )
+    source = _ReadBefore(message.intake["input"], envelope)
+    own_id, is_snapshot = _RETRY + message.id, message.is_snapshot
+    submission = Submission(source, message.receiver, own_id, message.feed, snapshot=is_snapshot)
+    sender = Caller(message.sender, envelope.sender.organization)
+    arrival = Arrival(submission, table, head, message.content_hash, _deleted_by(context, message))
+    (outcome,) = admit_all(context, sender, [arrival])
+    if isinstance(outcome, FcdError):
+        raise outcome
+    return outcome.id

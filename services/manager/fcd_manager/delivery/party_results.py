@@ -1,0 +1,318 @@
+"""A finished message, as its sender and its receiver each see it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import polars as pl
+from pydantic import BaseModel
+
+from fcd.checks.parameters import PARAMETERS
+from fcd.errors import ConflictError, count_of
+from fcd.messages.model import Message, MessageType, ProvenanceEvent
+from fcd.report.build import Run, build_report
+from fcd.report.model import Report
+from fcd.rules.model import Party, Role
+from fcd.scoring.findings import AS_DATA, worded
+from fcd.scoring.translation import parties_for
+from fcd.tables.few import FEW_RECORDS
+from fcd.tables.table import PASSED
+from fcd.writers.target import no_records, tagged
+from fcd_manager.context import Context
+from fcd_manager.feeds.tables import StoredMessage
+from fcd_manager.history.showing.duplicate_names import DuplicateNames
+from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
+from fcd_manager.results.identity import key_columns
+from fcd_manager.results.stored_results import (
+    Layout,
+    Side,
+    StoredResult,
+    decoded_key,
+    read_findings,
+)
+from fcd_runtime.storage.earlier_findings import findings_as_data
+from fcd_runtime.storage.payloads import Part, is_inline
+
+
+class ColumnView(BaseModel):
+    name: str
+    repeated: bool
+
+
+class ResultView(BaseModel):
+    """With an `error`, there are no records; and no report, unless a data set was held back."""
+
+    id: str | None
+    """The message's; null if a request ended without one."""
+    request_id: str | None
+    sender: str
+    receiver: str
+    feed: str | None = None
+    sequence: int | None = None
+    """This is its place in the feed, and only rises."""
+    error: str | None = None
+    error_code: str | None = None
+    report: dict[str, Any] | None = None
+    rules: list[dict[str, Any]] = []
+    """Each party's `party`, `role` and `rules`, without the rows of their lists."""
+    provenance: list[ProvenanceEvent] = []
+    columns: list[ColumnView] = []
+    has_surplus: bool = False
+    withheld: bool = False
+    """Whether the quarantined records are left out."""
+    is_revision: bool = False
+    """A steward's action has made it, and not the provider."""
+    is_snapshot: bool = False
+    """It holds every record that the receiver should keep."""
+    key: list[ColumnView] = []
+    passed: list[dict[str, Any]] | None = None
+    """Null if there are too many; fetch the file then."""
+    quarantined: list[dict[str, Any]] | None = None
+    removed: list[dict[str, Any]] | None = []
+    """These are the keys of records that the receiver must drop. Null if there are too many."""
+    stale: list[dict[str, Any]] | None = []
+    """The receiver keeps these records, although a newer version is held back."""
+
+
+class Finished(NamedTuple):
+    """What a copy needs of a message's row, for those who read many."""
+
+    id: str
+    client_id: str
+    came_by_kafka: bool
+    sender: str
+    receiver: str
+    feed: str
+    request_id: str | None
+    records: int
+    accepted_at: datetime
+    intake: dict[str, Any]
+    result: str | None
+    is_snapshot: bool
+    revised_by: str | None
+    sequence: int
+    changes: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class StoredBatch:
+    records: pl.DataFrame
+    _findings: Part
+    _copy: "PartyResult"
+
+    @cached_property
+    def findings(self) -> pl.DataFrame:
+        return self._copy.findings_in([self._findings])
+
+    @property
+    def senders_findings(self) -> pl.DataFrame:
+        return self.findings
+
+
+class Perspective:
+    """How one side sees every result of one layout."""
+
+    def __init__(self, context: Context, digest: str, side: Side) -> None:
+        self.layout = layout = Layout.load(context.workshop.blobs, digest)
+        self.side, self.wording = side, layout.sides[side]
+        self.withholds = layout.withhold and side is Side.RECEIVER
+        plan = context.workshop.plans.get(layout.plan)
+        self.lexicon = plan.sender if side is Side.SENDER else plan.receiver or plan.sender
+        self.parties = tuple(map(self._as_shown, parties_for(plan, self.lexicon)))
+        columns, by_key = self.wording.columns, {each.key: each for each in self.wording.columns}
+        self.key = [
+            by_key[each.key] for each in key_columns(plan, layout.sides[Side.SENDER].columns)
+        ]
+        self.no_keys = pl.DataFrame(schema={each.name: each.schema[each.key] for each in self.key})
+        self.schema = dict(no_records(columns, has_surplus=layout.has_surplus).schema)
+        if side is Side.RECEIVER:
+            self.schema |= {decoded_key(each.key): self.schema[each.key] for each in columns}
+
+    @classmethod
+    def of(cls, context: Context, digest: str, side: Side) -> "Perspective":
+        return context.memo.get(("perspective", digest, side), lambda: cls(context, digest, side))
+
+    def shown(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Stored records with this side's values, and without those that are kept from it."""
+        records = self.decoded(records)
+        return records.filter(PASSED) if self.withholds else records
+
+    def decoded(self, records: pl.DataFrame) -> pl.DataFrame:
+        if self.side is Side.SENDER:
+            return records
+        decoded = {decoded_key(column.key): column.key for column in self.wording.columns}
+        if changed := decoded.keys() & records.columns:
+            records = records.with_columns(pl.col(key).alias(decoded[key]) for key in changed)
+        return records
+
+    @cached_property
+    def documents(self) -> list[dict[str, Any]]:
+        def document(party: Party) -> dict[str, Any]:
+            rules = party.rules.to_document(with_lists=False)
+            return {"party": party.name, "role": party.role.value, "rules": rules}
+
+        return list(map(document, self.parties))
+
+    def _as_shown(self, party: Party) -> Party:
+        """A list, such as one of customers, does not go to another organization."""
+        own_role = Role.PROVIDER if self.side is Side.SENDER else Role.REQUESTER
+        organizations = {wording.organization for wording in self.layout.sides.values()}
+        if party.role is own_role or len(organizations) == 1:
+            return party
+        return replace(party, rules=replace(party.rules, lists={}))
+
+
+class PartyResult:
+    """One side's copy of a result."""
+
+    def __init__(
+        self,
+        context: Context,
+        message: Finished | StoredMessage,
+        side: Side,
+        stored: StoredResult | None = None,
+    ) -> None:
+        """`stored` is the message's result, if it has been read already."""
+        self._context, self._payloads, self.message = context, context.workshop.payloads, message
+        if message.result is None:
+            raise ConflictError(f"the records of the message '{message.id}' have expired")
+        self.stored = stored or StoredResult.from_json(message.result)
+        self.perspective = Perspective.of(context, self.stored.layout, side)
+        self.changes = changes = Changes.from_json(message.changes)
+        self.is_snapshot = message.is_snapshot and not (self.stored.broken or changes.is_incomplete)
+        # Without a key, the receiver could only add these records to those that it has.
+        self._is_held_back = (
+            side is Side.RECEIVER and bool(changes.kept) and not self.perspective.key
+        )
+        self.records = () if self._is_held_back else self.stored.records
+        self.findings = () if self._is_held_back else self.stored.findings[side]
+
+    def keys(self, name: str) -> pl.DataFrame:
+        """Give the keys that are `removed` or `stale`. They concern only the receiver."""
+        if not self._count_of(name):
+            return self.perspective.no_keys
+        return keys_at(self._payloads, getattr(self.changes, name)).drop(RECORD_KEY)
+
+    def batches(self) -> Iterator[StoredBatch]:
+        for part, found in zip(self.records, self.findings, strict=True):
+            records = self._payloads.get(part, self.perspective.schema)
+            yield StoredBatch(self.perspective.shown(records), found, self)
+
+    def findings_in(self, parts: Iterable[Part]) -> pl.DataFrame:
+        """Give stored findings of this feed and side, with their sentences."""
+        return self._worded(read_findings(self._payloads, parts, AS_DATA))
+
+    def report(self, *, with_examples: bool = True) -> Report:
+        stored, intake, perspective = self.stored, self.message.intake, self.perspective
+        tally = stored.tally(perspective.layout)
+        if kept := [e for own in stored.examples.get(perspective.side, {}).values() for e in own]:
+            frame = pl.DataFrame(kept, infer_schema_length=None).cast({pl.Null: pl.String})
+            tally.add_examples(self._worded(findings_as_data(frame)))
+        elif with_examples and not stored.examples and any(part.rows for part in self.findings):
+            tally.add_examples(self.findings_in(self.findings))
+        hidden = intake.get("senders_warnings", ()) if perspective.side is Side.RECEIVER else ()
+        run = Run(
+            intake["input"],
+            stored.sha256,
+            self.message.accepted_at,
+            perspective.layout.engine,
+            intake["reading"],
+            [*(each for each in intake["warnings"] if each not in hidden), *self._warnings()],
+            is_excerpt=self.message.revised_by is not None,
+        )
+        report = build_report(perspective.wording.outline, tally, stored.broken, run)
+        report["feed"], report["sequence"] = self.message.feed, self.message.sequence
+        report["is_snapshot"], report["is_revision"] = self.is_snapshot, run.is_excerpt
+        report["removed"], report["stale"] = self._count_of("removed"), self._count_of("stale")
+        report.update(intake.get("answer", {}))
+        return report
+
+    def view(self) -> ResultView:
+        message, perspective = self.message, self.perspective
+        columns = perspective.wording.columns
+        view = ResultView(
+            id=message.id,
+            request_id=message.request_id,
+            sender=message.sender,
+            receiver=message.receiver,
+            feed=message.feed,
+            report=dict(self.report()),
+            rules=perspective.documents,
+            provenance=list(self.stored.provenance),
+            columns=[ColumnView(name=each.name, repeated=each.repeated) for each in columns],
+            has_surplus=perspective.layout.has_surplus,
+            withheld=perspective.withholds,
+            is_revision=message.revised_by is not None,
+            is_snapshot=self.is_snapshot,
+            sequence=message.sequence,
+            key=[ColumnView(name=each.name, repeated=each.repeated) for each in perspective.key],
+            removed=self._few_keys("removed"),
+            stale=self._few_keys("stale"),
+        )
+        if cause := self._why_no_records():
+            view.error, view.error_code = cause, "rejected"
+        if message.records <= FEW_RECORDS and is_inline(self.stored.records):
+            view.passed, view.quarantined = [], []
+            for batch in self.batches():
+                rows = tagged(batch.records, columns).to_dicts()
+                for row, passed in zip(rows, batch.records[PASSED].to_list(), strict=True):
+                    (view.passed if passed else view.quarantined).append(row)
+        return view
+
+    def head(self, **more: Any) -> Message:
+        """The RES. Its levels and events are for the caller to add."""
+        message, lexicon = self.message, self.perspective.lexicon
+        keys: dict[str, Any] = {name: self.keys(name) for name in ("removed", "stale")}
+        return Message(
+            MessageType.RES,
+            id=message.id,
+            correlation_id=message.request_id,
+            origin=message.sender,
+            destination=message.receiver,
+            feed=message.feed,
+            vocabulary=lexicon.vocabulary if lexicon else None,
+            vocabulary_version=str(lexicon.version) if lexicon else None,
+            parties=self.perspective.parties,
+            provenance=self.stored.provenance,
+            sequence=message.sequence,
+            is_snapshot=self.is_snapshot,
+            is_revision=message.revised_by is not None,
+            **(keys | more),
+        )
+
+    def _worded(self, findings: pl.DataFrame) -> pl.DataFrame:
+        message, is_sender = self.message, self.perspective.side is Side.SENDER
+        reader = message.sender if is_sender else message.receiver
+        if findings[PARAMETERS].count():
+            with self._context.database.read() as session:
+                names = DuplicateNames.for_application(self._context, session, message.feed, reader)
+                findings = names.filled_in(findings)
+        return worded(findings)
+
+    def _count_of(self, name: str) -> int:
+        rows: int = getattr(self.changes, name).rows
+        return rows if self.perspective.side is Side.RECEIVER else 0
+
+    def _few_keys(self, name: str) -> list[dict[str, Any]] | None:
+        """Keys that were given under other terms than the message's come only as a file."""
+        if not (count := self._count_of(name)):
+            return []
+        keys = self.keys(name) if count <= FEW_RECORDS else None
+        is_usual = keys is not None and keys.schema == self.perspective.no_keys.schema
+        return keys.to_dicts() if keys is not None and is_usual else None
+
+    def _warnings(self) -> list[str]:
+        if not self.changes.kept:
+            return []
+        lacking = f"the snapshot lacks {count_of(self.changes.kept, 'record')}"
+        return [f"{lacking}, more than max_vanished allows; they stay until a steward confirms"]
+
+    def _why_no_records(self) -> str | None:
+        """A receiver that gets none must not take that for a provider that has none."""
+        if self._is_held_back:
+            return self._warnings()[0]
+        if self.perspective.withholds and (broken := self.stored.broken):
+            return f"the data set was rejected: {'; '.join(broken.values())}"
+        return None

@@ -1,0 +1,209 @@
+"""`unique` beyond one message. A record claims its value when its message is accepted.
+
+Claims change under the organization's lock, so of two messages under way at once, the second
+meets the first. They are made anew from history when the rules change or a message is rejected.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import polars as pl
+from sqlalchemy import select
+from sqlmodel import Session, col, delete, update
+
+from fcd.checks.parameters import Parameters
+from fcd.rules.model import Reach, Role
+from fcd.scoring import groups
+from fcd.scoring.check import Check
+from fcd.scoring.program import Program
+from fcd.scoring.rulings import NO_RULINGS, RulingKind
+from fcd.tables.table import RECORD, Shape
+from fcd_manager.access.tables import Organization
+from fcd_manager.context import Context
+from fcd_manager.feeds.planning import Planner, Prepared
+from fcd_manager.feeds.routing import route_of_feed
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.checking.rescoring import Lot, Rescorer
+from fcd_manager.history.storage import stored_records, stored_rulings, under_way
+from fcd_manager.history.storage.handles import Handles
+from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.tables import Claim, Ledger
+from fcd_manager.results.identity import DIGEST, KEY, digests
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.bulk import among, insert_frame, read_frame
+from fcd_runtime.storage.columns import microseconds, now
+from fcd_runtime.storage.database import changed, insert_if_absent
+
+_WANTED = pl.Schema(
+    {
+        RECORD: pl.Int64,
+        KEY: pl.String,
+        DIGEST: pl.Int64,
+        "name": pl.String,
+        "keeps_first": pl.Boolean,
+    }
+)
+_HELD = pl.Schema({DIGEST: pl.Int64, "feed": pl.String, KEY: pl.String, "since": pl.Int64})
+_CLAIMS = select(*(getattr(Claim, name) for name in _HELD))
+
+
+def scoped_checks(program: Program) -> list[Check]:
+    """Only a feed's: with its own, a sender could probe what other feeds hold."""
+    side = program.sides[0]
+    checks = side.view.checks if side.party.role is Role.FEED else ()
+    return [check for check in checks if check.grouping and check.grouping.reach]
+
+
+def claims_of(feed: Feed, lots: Iterable[Lot]) -> pl.DataFrame:
+    found = [pl.DataFrame(schema=_WANTED)]
+    for lot in lots:
+        for check in scoped_checks(lot.program):
+            assert check.grouping
+            realm = feed.name if check.grouping.reach is Reach.FEED else f"/{feed.organization}"
+            keys = groups.keys_of(lot.program, check.grouping, lot.ruled)
+            parts = [pl.lit(realm), pl.lit(check.id), *map(pl.col, check.grouping.keys)]
+            texts = keys.select(pl.concat_str(parts, separator="\x1f").alias(DIGEST)).to_series()
+            facts = {"name": pl.lit(check.id), "keeps_first": pl.lit(bool(check.grouping.keeps))}
+            claimed = keys.select(RECORD, digests(texts), **facts)
+            found.append(claimed.join(lot.records.select(RECORD, KEY), on=RECORD)[list(_WANTED)])
+    return pl.concat(found)
+
+
+def lock(session: Session, organization: str) -> None:
+    own = select(col(Organization.name)).filter_by(name=organization)
+    session.execute(own.with_for_update(key_share=True))
+
+
+def _rivals_of(session: Session, wanted: pl.DataFrame) -> pl.DataFrame:
+    """The claims of others to the wanted values. In another feed, one key is the same record."""
+    held = _held(session, _CLAIMS.where(among(session, Claim.digest, set(wanted[DIGEST]))))
+    own = held.group_by(DIGEST, KEY).agg(own_since=pl.col("since").min())
+    met = wanted.join(own, on=[DIGEST, KEY], how="left")
+    rivals = held.rename({KEY: "rival"}).join(met, on=DIGEST)
+    is_earlier = (pl.col("since") < pl.col("own_since")).fill_null(True)
+    return rivals.filter(pl.col("rival") != pl.col(KEY), ~pl.col("keeps_first") | is_earlier)
+
+
+def clashes_of(
+    session: Session, feed: str, wanted: pl.DataFrame, keys: Collection[str] | None
+) -> pl.DataFrame:
+    """What the wanted values meet outside these records of the feed; without keys, outside it."""
+    is_own = pl.col("feed") == feed
+    if keys is not None:
+        is_own &= pl.col("rival").is_in(pl.Series(list(keys), dtype=pl.String).implode())
+    rivals = _rivals_of(session, wanted).filter(~is_own).sort(RECORD, "name", "feed", "rival")
+    rivals = rivals.unique([RECORD, "name"], keep="first", maintain_order=True)
+    handles = {name: Handles(session, name) for name in rivals["feed"].unique()}
+    told = [
+        Parameters(
+            feed=None if theirs == feed else theirs,
+            is_stored=True,
+            handle=handles[theirs].of([key])[0],
+            claim=digest,
+        ).to_json()
+        for theirs, key, digest in rivals.select("feed", "rival", DIGEST).iter_rows()
+    ]
+    return rivals.select(
+        RECORD,
+        kind=pl.lit(RulingKind.CLASH.value),
+        name="name",
+        value=pl.Series(told, dtype=pl.String),
+        id=pl.lit(None, pl.String),
+    )
+
+
+def settle(session: Session, feed: str, wanted: pl.DataFrame, keys: Collection[str] | None) -> None:
+    """Make these the claims of those records of the feed; without keys, of all its records."""
+    own = _CLAIMS.filter_by(feed=feed)
+    held = _held(session, own if keys is None else own.where(among(session, Claim.key, keys)))
+    claims = wanted.select(DIGEST, KEY).unique().join(held, on=[DIGEST, KEY], how="left")
+    released = held.join(claims, on=[DIGEST, KEY], how="anti")[KEY].unique()
+    if len(released):
+        theirs = among(session, Claim.key, released.to_list())
+        changed(session, delete(Claim).filter_by(feed=feed).where(theirs))
+    since = pl.col("since")
+    rows = filter(since.is_null() | pl.col(KEY).is_in(released.implode()))
+    rows = rows.with_columns(since.fill_null(microseconds(now())), feed=pl.lit(feed))
+    insert_frame(session, Claim, rows.sort(DIGEST))
+
+
+def refresh(context: Context, feed: Feed) -> None:
+    """Before the feed's records are held against the claims, if its rules have a scope."""
+    with context.database.read() as session:
+        parties = Planner(context, session, route_of_feed(session, feed)).feeds_rules()
+    if any(party.reaches_beyond_message for party in parties):
+        with context.database.write() as session:
+            lock(session, feed.organization)
+            bring_up_to_date(context, session, feed.organization)
+
+
+def bring_up_to_date(context: Context, session: Session, organization: str) -> None:
+    """Under the lock: each of its feeds' claims come to be those of its present rules."""
+    with_ledgers = select(Feed, col(Ledger.claimed_under)).filter_by(organization=organization)
+    query = with_ledgers.outerjoin(Ledger, col(Ledger.feed) == Feed.name)
+    for feed, claimed_under in session.execute(query).all():
+        bench, wanted = None, None
+        if feed.rule_set and feed.is_agreed and not feed.is_retired:
+            bench = Rescorer(context, session, feed, now())
+            if bench.planner.feeds_rules()[0].reaches_beyond_message:
+                wanted = f"{feed.rule_set}@{bench.planner.rule_version}"
+        if claimed_under == wanted:
+            continue
+        if bench and wanted:
+            _claim_anew(context, session, bench)
+        else:
+            changed(session, delete(Claim).filter_by(feed=feed.name))
+        insert_if_absent(session, Ledger(feed=feed.name))
+        changed(session, update(Ledger).filter_by(feed=feed.name).values(claimed_under=wanted))
+
+
+def _claim_anew(context: Context, session: Session, bench: Rescorer) -> None:
+    feed = bench.planner.route.feed
+    rulings = stored_rulings.in_force(session, feed.name)
+    # The log is read first: a message that is recorded meanwhile is then seen twice, not never.
+    messages = under_way.messages_in(session, under_way.unrecorded(session, feed.name))
+
+    def claims(batches: Iterable[Stored]) -> pl.DataFrame:
+        return claims_of(feed, (bench.lot(stored, rulings) for stored in batches))
+
+    revisions = stored_records.current(session, feed.name)
+    settle(
+        session,
+        feed.name,
+        claims(stored_records.values_of(context, session, feed.name, revisions)),
+        None,
+    )
+    for message in messages:
+        batches = list(
+            stored_records.records_of(context, Envelope.from_json(message.envelope_text))
+        )
+        keys = [key for stored in batches for key in stored.records[KEY]]
+        keys.extend(under_way.deleted_in(context, message))
+        settle(session, feed.name, claims(batches), None if message.is_snapshot else keys)
+
+
+def _held(session: Session, query: object) -> pl.DataFrame:
+    return read_frame(session, query, _HELD)
+
+
+@dataclass(frozen=True)
+class RulingsAndClaims:
+    shape: Shape
+    prepared: Prepared
+    rulings: pl.DataFrame
+    claims: pl.DataFrame | None = None
+    keys: list[str] | None = None
+    """Whose claims these replace; in a snapshot, all the feed's."""
+    is_answer: bool = False
+    """It meets the claims, and makes none."""
+    has_fixed_keys: bool = False
+    """A steward has given one of its records another key, which that may now lose."""
+
+    def make_claims(self, session: Session, feed: str) -> pl.DataFrame:
+        """Under the organization's lock. Returns the clashes with earlier claims."""
+        if self.claims is None:
+            return NO_RULINGS
+        clashes = clashes_of(session, feed, self.claims, self.keys)
+        if not self.is_answer:
+            settle(session, feed, self.claims, self.keys)
+        return clashes

@@ -1,0 +1,186 @@
+"""Scores stored records in the manager itself, for a steward who waits for the answer."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import polars as pl
+from sqlmodel import Session
+
+from fcd.checks.kind import HINT, Keeps
+from fcd.errors import FcdError
+from fcd.rules.model import Party, Role
+from fcd.scoring import groups
+from fcd.scoring.check import Check
+from fcd.scoring.findings import with_parameters
+from fcd.scoring.program import Program
+from fcd.scoring.rulings import NO_RULINGS, RulingKind, with_rulings
+from fcd.scoring.scorer import ScoredBatch, with_clock
+from fcd.tables.table import OFFSET, RECORD, Shape
+from fcd_manager.context import Context
+from fcd_manager.feeds.planning import Planner, Prepared
+from fcd_manager.feeds.routing import route_of_feed
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.storage.handles import with_handles
+from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.storage.stored_rulings import applying, filled_up
+from fcd_manager.results.identity import KEY
+from fcd_runtime.storage.columns import microseconds
+
+
+@dataclass(frozen=True)
+class Lot:
+    """Records as they were sent, and all that is needed to judge them."""
+
+    program: Program
+    shape: Shape
+    records: pl.DataFrame
+    rulings: pl.DataFrame
+    clock: datetime
+    has_todays_rules: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        program: Program,
+        shape: Shape,
+        records: pl.DataFrame,
+        rulings: pl.DataFrame,
+        clock: datetime,
+    ) -> "Lot":
+        return cls(program, shape, filled_up(records, shape), rulings, clock)
+
+    @property
+    def ruled(self) -> pl.DataFrame:
+        held = {column.name: column for column in self.records}
+        inputs = [held[each] for each in (RECORD, OFFSET, *self.shape.schema) if each in held]
+        return with_clock(with_rulings(pl.DataFrame(inputs), self.rulings), self.clock)
+
+    @property
+    def comparing(self) -> list[Check]:
+        return [check for check in self.program.checks if check.grouping]
+
+    def only(self, condition: pl.Expr) -> "Lot":
+        return replace(self, records=self.records.filter(condition))
+
+    def with_clashes(self, clashes: pl.DataFrame) -> "Lot":
+        theirs = clashes.join(self.records, on=RECORD, how="semi")
+        return replace(self, rulings=pl.concat([self.rulings, theirs]))
+
+    def scored(self, context: Context) -> ScoredBatch:
+        """Checks that compare records fail only where the rulings hold a clash."""
+        batch = groups.with_failures(self.ruled, groups.find_failures(self.program, ()))
+        return ScoredBatch.of(self.program, batch, context.stages, {})
+
+
+class Rescorer:
+    """Binds stored records to a feed's rules of today, or to others in their place."""
+
+    def __init__(
+        self,
+        context: Context,
+        session: Session,
+        feed: Feed,
+        clock: datetime,
+        instead: Sequence[Party] | None = None,
+    ) -> None:
+        self._context, self.clock = context, clock
+        self.planner = Planner(context, session, route_of_feed(session, feed))
+        self._feeds_rules = self.planner.feeds_rules() if instead is None else list(instead)
+        self._is_trial = instead is not None
+
+    def prepared(self, plan: str, shape: Shape) -> Prepared:
+        """The provider's and the requester's rules stay those that the records came under."""
+        earlier = self._context.workshop.plans.get(plan)
+        others = [party for party in earlier.parties if party.role is not Role.FEED]
+        levels = {name: getattr(earlier, name) for name in ("min_completeness", "min_accuracy")}
+        demanded = levels if any(levels.values()) else {}
+        return self.planner.prepare(self._feeds_rules + others, shape, demanded)
+
+    def program(self, plan: str, shape: Shape) -> Program:
+        """Records that today's rules do not fit stay under those that last judged them."""
+        return self._todays(plan, shape) or self._context.program(plan, shape)
+
+    def lot(self, stored: Stored, standing: pl.DataFrame) -> Lot:
+        shape, rulings = applying(standing, stored.records, stored.shape, microseconds(self.clock))
+        todays = self._todays(stored.plan, shape)
+        program = todays or self._context.program(stored.plan, shape)
+        lot = Lot.of(program, shape, stored.records, rulings, self.clock)
+        return replace(lot, has_todays_rules=todays is not None)
+
+    def _todays(self, plan: str, shape: Shape) -> Program | None:
+        try:
+            return self.prepared(plan, shape).program
+        except FcdError:
+            if self._is_trial:
+                raise
+            return None
+
+
+def clashes_among(
+    lots: Iterable[Lot],
+    witnesses: Iterable[Lot] = (),
+    beaten: Mapping[str, pl.Series] | None = None,
+    handles_of: Callable[[Sequence[str]], list[str]] | None = None,
+) -> pl.DataFrame:
+    """Where the lots' records fail the checks that compare them, with each other and witnesses.
+
+    Where a check keeps one of several copies, that is a witness, unless it is in `beaten`: by
+    check, the keys of those known not to be kept. `handles_of` names a duplicate by its handle.
+    """
+    checks: dict[str, Check] = {}
+    keys: dict[str, list[pl.DataFrame]] = defaultdict(list)
+    for lot in lots:
+        for check in lot.comparing:
+            checks[check.id] = check
+            keys[check.id].append(_keys_of(lot, check))
+    count = 0
+    for lot in witnesses if checks else ():
+        for check in (each for each in lot.comparing if each.id in checks):
+            is_beaten = pl.col(KEY).is_in((beaten or {}).get(check.id, _NO_KEYS).implode())
+            keeps = check.grouping and check.grouping.keeps
+            theirs = _keys_of(lot.only(~is_beaten) if keeps else lot, check)
+            numbers = -1 - count - pl.col(RECORD).rle_id().cast(pl.Int64)
+            numbers = _LAST_RECORD - numbers if keeps is Keeps.LAST else numbers
+            keys[check.id].append(theirs.with_columns(numbers.alias(RECORD)))
+        count += lot.records.height
+    found = [_failing(checks[name], parts, handles_of) for name, parts in keys.items()]
+    return pl.concat([NO_RULINGS, *found])
+
+
+_NO_KEYS = pl.Series(dtype=pl.String)
+_LAST_RECORD = 2**48
+"""Witnesses have numbers above this one, or below 1."""
+
+
+def _keys_of(lot: Lot, check: Check) -> pl.DataFrame:
+    assert check.grouping
+    keys = groups.keys_of(lot.program, check.grouping, lot.ruled)
+    keys = keys.join(lot.records.select(RECORD, KEY), on=RECORD, maintain_order="left")
+    return keys.drop(OFFSET, strict=False) if check.grouping.reach else keys
+
+
+def _failing(
+    check: Check,
+    parts: Sequence[pl.DataFrame],
+    handles_of: Callable[[Sequence[str]], list[str]] | None,
+) -> pl.DataFrame:
+    assert check.grouping
+    if (keys := pl.concat(parts, how="diagonal")).height < 2:
+        return NO_RULINGS
+    is_own = pl.col(RECORD).is_between(1, _LAST_RECORD)
+    failing = groups.one_for_each_record(check.grouping.decide(keys)).filter(is_own)
+    if handles_of:
+        failing = with_handles(failing, keys, handles_of, HINT)
+    # The numbers here are no message's.
+    failing = with_parameters(
+        failing, lambda told: replace(told, record=None, is_stored=bool(told.record) or None), HINT
+    )
+    return failing.select(
+        RECORD,
+        kind=pl.lit(RulingKind.CLASH.value),
+        name=pl.lit(check.id),
+        value=HINT,
+        id=pl.lit(None, pl.String),
+    )

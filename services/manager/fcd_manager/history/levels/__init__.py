@@ -1,0 +1,1 @@
+"""A feed's levels and volume over time."""

@@ -1,0 +1,167 @@
+"""A feed's levels and volume over time."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from pydantic import BaseModel
+from sqlmodel import Session, col, select
+
+from fcd.access import Caller
+from fcd.errors import count_of
+from fcd.tables.table import PASSED
+from fcd.values.departures import Usual
+from fcd_manager.alerts.alerts import AlertKind, raise_alert
+from fcd_manager.context import Context
+from fcd_manager.feeds.feeds import find_feed
+from fcd_manager.feeds.tables import Feed, MessageState
+from fcd_manager.history.storage.ended_messages import Ended, layout_of
+from fcd_manager.history.tables import Level
+from fcd_manager.results.stored_results import Layout, Side
+from fcd_runtime.storage.pages import Page, Paging
+
+_FEW_RECORDS = 20
+"""A message with fewer says little by itself, and is summed up with the others of its hour."""
+_HISTORY = 30
+_LEAST_POINTS, _LEAST_SHARE_OF_SNAPSHOT, _LEAST_SHARE_OF_DELTA = 5, 0.2, 0.5
+
+
+class Turnover(NamedTuple):
+    added: int = 0
+    changed: int = 0
+    vanished: int = 0
+
+
+class LevelView(BaseModel):
+    message_id: str
+    first_at: datetime
+    last_at: datetime
+    is_rejected: bool
+    rule_set: str | None
+    rule_version: int | None
+    messages: int
+    records: int
+    passed: int
+    completeness: float | None
+    accuracy: float | None
+    failed: dict[str, int]
+    """By check, how many records failed it."""
+    added: int
+    changed: int
+    vanished: int
+
+
+def list_levels(session: Session, caller: Caller, feed: str, paging: Paging) -> Page[LevelView]:
+    """The newest first."""
+
+    def view(level: Level) -> LevelView:
+        return LevelView.model_validate(level, from_attributes=True)
+
+    query = select(Level).filter_by(feed=find_feed(session, caller, feed).name)
+    return paging.of(session, query, [Level.message_id], view, descending=True)
+
+
+def last_snapshot(session: Session, feed: str, until: datetime | None = None) -> Level | None:
+    taken = select(Level).filter_by(feed=feed, is_snapshot=True, is_rejected=False)
+    taken = taken.where(Level.first_at <= until) if until else taken
+    return session.exec(taken.order_by(col(Level.message_id).desc()).limit(1)).first()
+
+
+def add_levels(
+    context: Context, session: Session, feed: Feed, run: Sequence[Ended], turnover: Turnover
+) -> None:
+    """The run's messages share their rules."""
+    first = run[0]
+    if first.state == MessageState.FAILED:
+        raise_alert(session, feed, AlertKind.REJECTED, first.id, "a message failed in FCD")
+        return
+    if broken := first.result.broken:
+        text = f"a data set was rejected: {'; '.join(broken.values())}"
+        raise_alert(session, feed, AlertKind.REJECTED, first.id, text)
+    newest = select(Level).filter_by(feed=feed.name).order_by(col(Level.message_id).desc())
+    levels = list(reversed(session.exec(newest.limit(_HISTORY)).all()))
+    sizes = Usual.of([each.records / each.messages for each in levels if not each.is_rejected])
+    start = len(levels)
+    sums: dict[int, list[Ended]] = {}
+    for message in run:
+        if not (levels and _joins(message, levels[-1], sums.get(len(levels) - 1, []))):
+            levels.append(_new_level(feed, message))
+        sums.setdefault(len(levels) - 1, []).append(message)
+        _watch_volume(session, feed, message, sizes)
+    for index, messages in sums.items():
+        _add_to(levels[index], layout_of(context, first), messages)
+        _watch_levels(session, feed, levels[index], levels[:index])
+    for name, count in turnover._asdict().items():
+        setattr(levels[-1], name, getattr(levels[-1], name) + count)
+    session.add_all(levels[start:])
+
+
+def _joins(message: Ended, level: Level, joined: Sequence[Ended]) -> bool:
+    is_apart = message.is_snapshot or level.is_snapshot or message.records >= _FEW_RECORDS
+    records = level.records / level.messages if level.messages else joined[0].records
+    kind = (message.rule_set, message.rule_version, not message.has_verdicts)
+    return (
+        not is_apart
+        and records < _FEW_RECORDS
+        and kind == (level.rule_set, level.rule_version, level.is_rejected)
+        and message.accepted_at - level.first_at < timedelta(hours=1)
+    )
+
+
+def _new_level(feed: Feed, message: Ended) -> Level:
+    return Level(
+        feed=feed.name,
+        message_id=message.id,
+        first_at=message.accepted_at,
+        last_at=message.accepted_at,
+        is_snapshot=message.is_snapshot,
+        is_rejected=not message.has_verdicts,
+        rule_set=message.rule_set,
+        rule_version=message.rule_version,
+    )
+
+
+def _add_to(level: Level, layout: Layout, messages: Sequence[Ended]) -> None:
+    results = [message.result for message in messages]
+    sums = map(sum, zip(*(result.counts for result in results), strict=True))
+    counts = dict(zip(layout.counters, sums, strict=True))
+    checks = [check.id for check in layout.sides[Side.SENDER].outline.checks]
+    failed = Counter({each: counts[f"applied {each}"] - counts[f"right {each}"] for each in checks})
+    accuracy = [pair for result in results for pair in result.accuracy]
+    level.last_at = max(level.last_at, messages[-1].accepted_at)
+    level.messages += len(messages)
+    level.records += counts["records"]
+    level.passed += counts[PASSED]
+    level.completeness_sum += sum(x * n for result in results for x, n in result.completeness)
+    level.accuracy_sum += sum(figure * records for figure, records in accuracy)
+    level.with_accuracy += sum(records for _, records in accuracy)
+    level.failed = dict(Counter(level.failed) + failed)
+
+
+def _watch_volume(session: Session, feed: Feed, message: Ended, usual: Usual | None) -> None:
+    if usual is None or not message.has_verdicts:
+        return
+    least = max(usual.middle * _LEAST_SHARE_OF_DELTA, _FEW_RECORDS)
+    if message.is_snapshot:
+        least = max(usual.middle * _LEAST_SHARE_OF_SNAPSHOT, 2)
+    if usual.is_left_by(message.records, least):
+        text = f"{count_of(message.records, 'record')} came; about {usual.middle:,.0f} are usual"
+        raise_alert(session, feed, AlertKind.VOLUME, message.id, text)
+
+
+def _watch_levels(session: Session, feed: Feed, level: Level, earlier: Sequence[Level]) -> None:
+    def counts(each: Level) -> bool:
+        return not each.is_rejected and (each.is_snapshot or each.records >= _FEW_RECORDS)
+
+    departures = []
+    for name in ("completeness", "accuracy") if counts(level) else ():
+        history = [getattr(each, name) for each in earlier[-_HISTORY:] if counts(each)]
+        usual = Usual.of([each for each in history if each is not None])
+        figure = getattr(level, name)
+        # In a short list, one record is many points.
+        least = max(_LEAST_POINTS, 100 / max(level.records, 1))
+        if usual and figure is not None and usual.is_left_by(figure, least):
+            departures.append(f"{name} is {figure:.1f}; about {usual.middle:.1f} is usual")
+    if departures:
+        raise_alert(session, feed, AlertKind.LEVEL, level.message_id, ". ".join(departures))

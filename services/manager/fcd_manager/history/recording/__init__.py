@@ -1,0 +1,1 @@
+"""The follower that enters the entries of a feed's log in its history."""

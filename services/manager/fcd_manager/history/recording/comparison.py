@@ -1,0 +1,202 @@
+"""Compares one envelope's records with their history, and enters those that have changed."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import cached_property, partial
+from itertools import islice
+
+import polars as pl
+from sqlmodel import Session, select
+
+from fcd.checks.parameters import PARAMETERS
+from fcd.parallel import in_parallel
+from fcd.scoring.rulings import RulingKind
+from fcd.tables.batching import batch_records
+from fcd.tables.table import FINDINGS, PASSED, RECORD
+from fcd.values.text import cleaned
+from fcd_manager.context import Context
+from fcd_manager.feeds.tables import StoredMessage
+from fcd_manager.history.levels.levels import Turnover
+from fcd_manager.history.storage import revisions, tombstones, writer
+from fcd_manager.history.storage.cases import with_case_facts
+from fcd_manager.history.storage.ended_messages import Judged
+from fcd_manager.history.storage.handles import Handles, with_handles
+from fcd_manager.history.storage.value_blocks import Content, shape_to_json
+from fcd_manager.history.storage.writer import HistoryWriter
+from fcd_manager.history.tables import Cause, Sheet, State
+from fcd_manager.results.identity import (
+    KEY,
+    MESSAGE,
+    NUMBER,
+    digests_of,
+    identify,
+    is_keyed,
+    values_of_shared_keys,
+)
+from fcd_runtime.runner import OutdatedError
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.columns import microseconds
+
+_SHEETS_IN_A_TRANSACTION = 5
+
+
+class Recording:
+    """A large message takes several transactions, so that it holds up no other writer for long.
+
+    After a crash, what was left is still a change. The next batches are compared and stored while
+    the database takes one.
+    """
+
+    def __init__(self, context: Context, pen: HistoryWriter, judged: Judged) -> None:
+        self._context, self._pen, self._judged = context, pen, judged
+        self._envelope = envelope = judged.envelope
+        self._program = context.program(envelope.plan, envelope.shape)
+        self._shared = context.memo.get(
+            ("shared keys", self._program), partial(values_of_shared_keys, self._program)
+        )
+        self._batches = context.workshop.as_sent(envelope, self._program)
+        self._rulings = context.workshop.rulings(envelope)
+        self._loose: list[Content] = []
+        """Written, but not yet referred to by the database."""
+        times = {message.id: microseconds(message.accepted_at) for message in judged.messages}
+        at = pl.col(MESSAGE).replace_strict(times, return_dtype=pl.Int64)
+        ids = [message.id for message in judged.messages if message.records]
+        self._names = identify(self._batches, ids, with_digests=False)
+        seen = self._names.hstack(judged.verdicts()).with_columns(at=at)
+        comparing = [check.id for check in self._program.checks if check.grouping]
+        has_others = comparing and seen[FINDINGS].str.contains_any(comparing).any()
+        with context.database.read() as session:
+            self.known, self._handles = self._heads(session, seen), Handles(session, pen.feed)
+            seen = writer.with_verdicts(seen, self._rulings, self._findings if has_others else None)
+            if not is_keyed(self._program.plan):  # then only what has failed gets a history
+                seen = seen.filter(~pl.col(PASSED) | pl.col(KEY).is_in(self.known[KEY].implode()))
+            self._seen = self._with_batches(session, writer.beside_heads(seen, self.known))
+        self.plan, self.keys, self._at = self._program.plan, seen[KEY], max(times.values())
+        self.absent = self.known.join(seen, on=KEY, how="anti")
+        self.held_back = seen.filter(~pl.col(PASSED))[KEY]
+
+    def vanishings(self) -> pl.DataFrame:
+        return writer.vanishings(self.absent, self._at)
+
+    def enter_changes(self) -> Turnover:
+        added = changed = 0
+        found = _gathered(in_parallel(self._changes_in, self._batches.table.batches()))
+        try:
+            with closing(in_parallel(self._stored, self._with_findings(found))) as slices:
+                while some := list(islice(slices, _SHEETS_IN_A_TRANSACTION)):
+                    was = self._enter(some)["was"]
+                    new = int((was == State.VANISHED.value).fill_null(True).sum())
+                    added, changed = added + new, changed + len(was) - new
+        except OutdatedError:
+            self._context.workshop.blobs.discard(b for each in self._loose for b in each.blobs())
+            raise
+        return Turnover(added, changed)
+
+    def _heads(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
+        """Those that are not among the seen have vanished: in a delta, only a key's copies."""
+        if self._judged.messages[0].is_snapshot:
+            return writer.heads(session, self._pen.feed)
+        return revisions.latest(revisions.with_copies(session, self._pen.feed, seen[KEY].to_list()))
+
+    def _with_batches(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
+        """A record's batch is its message, unless it failed against the one that it came from."""
+        is_clash = (pl.col("kind") == RulingKind.CLASH.value) & pl.col("id").is_not_null()
+        earlier = self._rulings.filter(is_clash).unique(RECORD).select(RECORD, batch="id")
+        sizes = {message.id: message.records for message in self._judged.messages}
+        batch = pl.col(MESSAGE)
+        if earlier.height:
+            theirs = among(session, StoredMessage.id, set(earlier["batch"]))
+            sizes.update(
+                session.exec(select(StoredMessage.id, StoredMessage.records).where(theirs)).all()
+            )
+            seen = seen.join(earlier, on=RECORD, how="left", maintain_order="left")
+            batch = pl.coalesce("batch", MESSAGE)
+        size = batch.replace_strict(sizes, return_dtype=pl.Int64)
+        return seen.with_columns(batch=batch, batch_records=size)
+
+    def _changes_in(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """With their values."""
+        seen = _between(self._seen, batch)
+        if seen.height < batch.height:
+            batch = batch[seen[RECORD] - batch[RECORD][0]]
+        seen = seen.hstack([*batch.drop(RECORD), digests_of(self._program, batch)])
+        if self._shared:
+            is_shared = (cleaned(pl.col(key)).is_in(own) for key, own in self._shared.items())
+            seen = seen.with_columns(
+                (pl.col(PASSED) & pl.any_horizontal(is_shared)).alias(writer.COMES_AGAIN)
+            )
+        return with_case_facts(writer.changes_in(seen), self._program)
+
+    def _with_findings(
+        self, slices: Iterable[pl.DataFrame]
+    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        return ((changes, _between(self._findings, changes)) for changes in slices)
+
+    def _stored(self, both: tuple[pl.DataFrame, pl.DataFrame]) -> tuple[pl.DataFrame, Content]:
+        changes, findings = both
+        theirs = findings.join(changes, on=RECORD, how="semi", maintain_order="left")
+        content = Content.stored(
+            self._context.workshop.payloads, self._envelope.shape, changes, theirs
+        )
+        self._loose.append(content)
+        return changes, content
+
+    @cached_property
+    def _findings(self) -> pl.DataFrame:
+        """A duplicate has its number in its own message there, and gets its handle here."""
+        if not (findings := self._judged.findings())[PARAMETERS].count():
+            return findings
+        messages = self._names.select(RECORD, MESSAGE)
+        placed = findings.join(messages, on=RECORD, maintain_order="left")
+        names = self._names.select(MESSAGE, KEY, pl.col(NUMBER).alias(RECORD))
+        by_message = names.partition_by(MESSAGE, as_dict=True)
+        return pl.concat(
+            with_handles(own, by_message[message], self._handles.of)
+            for message, own in placed.group_by(MESSAGE, maintain_order=True)
+        ).drop(MESSAGE)
+
+    def _enter(self, slices: Sequence[tuple[pl.DataFrame, Content]]) -> pl.DataFrame:
+        with self._context.database.write(durable=False) as session:
+            changes = pl.concat([self._on_a_sheet(session, *each) for each in slices])
+            writer.enter(session, self._pen, changes, Cause.SENT)
+            stored_rulings.end_outdated(session, self._pen.feed, changes, self._envelope.shape)
+            tombstones.notice_returns(session, self._pen.feed, changes)
+        for _, content in slices:
+            self._loose.remove(content)
+        return changes
+
+    def _on_a_sheet(
+        self, session: Session, changes: pl.DataFrame, content: Content
+    ) -> pl.DataFrame:
+        feed, envelope, first = self._pen.feed, self._envelope, self._judged.messages[0]
+        sheet = Sheet(
+            feed=feed,
+            number=self._pen.advance(session),
+            cause=Cause.SENT.value,
+            plan=envelope.plan,
+            rule_set=first.rule_set,
+            rule_version=first.rule_version,
+            shape=shape_to_json(envelope.shape),
+            content=content.to_json(),
+        )
+        session.add(sheet)
+        return changes.with_columns(sheet=pl.lit(sheet.number, pl.Int64), position=RECORD)
+
+
+def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """A night's few changes make one sheet, and not one for each batch."""
+    waiting: list[pl.DataFrame] = []
+    for batch in filter(len, batches):
+        waiting.append(batch)
+        if sum(map(len, waiting)) >= batch_records(batch.width) // 2:
+            yield pl.concat(waiting)
+            waiting = []
+    if waiting:
+        yield pl.concat(waiting)
+
+
+def _between(frame: pl.DataFrame, span: pl.DataFrame) -> pl.DataFrame:
+    """The rows from the span's first record to its last."""
+    ends = pl.Series([span[RECORD][0], span[RECORD][-1] + 1])
+    start, stop = frame[RECORD].search_sorted(ends, "left")
+    return frame[start:stop]

@@ -1,0 +1,147 @@
+"""When a feed gets a key, the records that came without one enter its history under it.
+
+Or the provider could not delete them, and the receiver's whole table would lack them.
+"""
+
+from dataclasses import replace
+
+import polars as pl
+from sqlmodel import Session, select
+
+from fcd.errors import ConflictError, FcdError
+from fcd_manager.alerts.alerts import AlertKind, raise_alert
+from fcd_manager.context import Context
+from fcd_manager.feeds import log
+from fcd_manager.feeds.log import Span
+from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
+from fcd_manager.history.receivers_table import REVISION, note_uncovered, retractions_of
+from fcd_manager.history.recording import rekeying
+from fcd_manager.history.recording.comparison import Recording
+from fcd_manager.history.storage import revisions, stored_records, stored_rulings, under_way, writer
+from fcd_manager.history.storage.ended_messages import Ended, Judged, layout_of, read_ended, runs_of
+from fcd_manager.history.storage.writer import HistoryWriter
+from fcd_manager.history.tables import Cause, Retraction, Sheet, State
+from fcd_manager.results.identity import DIGEST, KEY, MESSAGE, is_keyed
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.bulk import insert_absent
+from fcd_runtime.storage.columns import microseconds
+
+_EXPIRY = ("sequence", "is_expired")
+_LACKING = "some records came before the key and cannot be read any more; send a snapshot"
+
+
+def lacks_earlier(context: Context, session: Session, feed: str) -> bool:
+    """Tell whether the receiver holds records that came without a key, and have expired here."""
+    if rekeying.had_key(context, session, feed):
+        return False
+    unrecorded = under_way.unrecorded(session, feed)
+    if any(message.is_snapshot for message in under_way.messages_in(session, unrecorded)):
+        return False
+    return not _without_key(context, session, Span(feed, 0, log.tip_of(session, feed).head))[1]
+
+
+def refusal_of_a_delta(feed: Feed) -> ConflictError:
+    """The provider could not delete the expired records, and they would be lacking in exports."""
+    cause = "the rules name a key, but the records that came without one have expired"
+    how = "" if feed.is_snapshot else f", after `fcd feed set {feed.name} --snapshot`"
+    return ConflictError(f"{cause}; the provider must first send them all as a snapshot{how}")
+
+
+def take_in_earlier(context: Context, pen: HistoryWriter, judged: Judged) -> None:
+    """Record what the receiver holds from before this message, if that is the first with a key."""
+    plan, first = judged.envelope.plan, judged.messages[0]
+    if first.sequence == 1 or not is_keyed(context.workshop.plans.get(plan)):
+        return
+    with context.database.read() as session:
+        if rekeying.had_key(context, session, pen.feed):
+            return
+        rest, is_whole = _without_key(context, session, Span(pen.feed, 0, first.sequence - 1))
+    taken = []
+    while rest:
+        with context.database.read() as session:
+            messages = read_ended(session, some := log.next_ended(session, rest))
+        rest = rest._replace(after=some.through)
+        for run in runs_of(list(filter(_changes_the_table, messages))):
+            try:
+                for each in Judged.all_of(context, run):
+                    keyed = replace(each, envelope=replace(each.envelope, plan=plan))
+                    Recording(context, pen, keyed).enter_changes()
+                taken += [message.id for message in run]
+            except FcdError:  # the key does not fit their columns, or they are damaged
+                is_whole = False
+    with context.database.write(durable=False) as session:
+        pen.advance(session)
+        replaced = _keyless_heads(context, session, pen.feed, taken)
+        _carry_over_decisions(session, pen.feed, replaced)
+        vanished = writer.vanishings(replaced, microseconds(first.accepted_at))
+        writer.enter(session, pen, vanished, Cause.VANISHED)
+        if is_whole:
+            rekeying.note_plan(session, pen.feed, plan)
+        elif not first.is_snapshot:
+            feed = session.get_one(Feed, pen.feed)
+            raise_alert(session, feed, AlertKind.UNRECORDED, first.id, _LACKING)
+
+
+def _carry_over_decisions(session: Session, feed: str, replaced: pl.DataFrame) -> None:
+    """Rulings follow the records to their keys, and the receiver is to lose what was taken back."""
+    if replaced.is_empty():
+        return
+    known = revisions.of_all(session, feed)
+    new = known.join(replaced, on=KEY, how="anti").filter(~pl.col(KEY).str.starts_with("~"))
+    keys = replaced.select(KEY, DIGEST).join(new.select(DIGEST, new=KEY), on=DIGEST)
+    stored_rulings.move(session, feed, dict(keys.select(KEY, "new").iter_rows()))
+    taken_back = known.join(retractions_of(session, feed), on=REVISION)
+    released_again = replaced.filter(state=State.PASSED.value)
+    again = (
+        new.filter(state=State.PASSED.value)
+        .join(taken_back, on=[DIGEST, "fixes"], how="semi", nulls_equal=True)
+        .join(released_again, on=[DIGEST, "fixes"], how="anti", nulls_equal=True)
+    )
+    insert_absent(session, Retraction, again.select(*REVISION, feed=pl.lit(feed)).to_dicts())
+    note_uncovered(session, feed, again[KEY].unique().to_list())
+
+
+def _changes_the_table(message: Ended) -> bool:
+    return message.request_id is None and message.has_verdicts and not message.changes.kept
+
+
+def _brought_records(message: Ended) -> bool:
+    is_done = message.state == MessageState.DONE and message.request_id is None
+    return is_done and bool(message.records or message.is_snapshot)
+
+
+def _keyless_heads(
+    context: Context, session: Session, feed: str, messages: list[str]
+) -> pl.DataFrame:
+    """Find the records of these messages that history knew without a key."""
+    sheets = session.exec(select(Sheet.number, Sheet.plan).filter_by(feed=feed)).all()
+    keyless = [number for number, plan in sheets if not is_keyed(context.workshop.plans.get(plan))]
+    if not keyless:
+        return writer.NO_HEADS
+    heads = stored_records.current(session, feed).filter(pl.col("sheet").is_in(keyless))
+    theirs = (
+        stored.records.filter(pl.col(MESSAGE).is_in(pl.Series(messages, dtype=pl.String).implode()))
+        for stored in stored_records.values_of(context, session, feed, heads)
+    )
+    return pl.concat([writer.NO_HEADS, *(each.select(heads.columns) for each in theirs)])
+
+
+def _without_key(context: Context, session: Session, before: Span) -> tuple[Span, bool]:
+    """Find the last entries without a key, from a snapshot on, and whether all are still stored."""
+    end = before.through
+    while end:
+        page = Span(before.feed, max(end - log.MOST_ENTRIES, 0), end)
+        expired = {row.sequence for row in log.read(session, page, _EXPIRY) if row.is_expired}
+        for message in reversed(read_ended(session, page, with_envelopes=False)):
+            if message.sequence in expired and _brought_records(message):
+                envelope = Envelope.from_json(session.get_one(StoredMessage, message.id).envelope)
+                had_key = is_keyed(context.workshop.plans.get(envelope.plan))
+                return before._replace(after=message.sequence), had_key
+            if not (message.is_sent and _changes_the_table(message)):
+                continue
+            if is_keyed(context.workshop.plans.get(layout_of(context, message).plan)):
+                return before._replace(after=message.sequence), True
+            if message.is_snapshot:
+                return before._replace(after=message.sequence - 1), True
+        end = page.after
+    return before, True

@@ -1,0 +1,159 @@
+"""Once for each feed, brings the history that release 0.1.0 stored up to today's meaning.
+
+A migration cannot do this, since it needs the records' values and their rules.
+"""
+
+from itertools import chain
+
+import polars as pl
+from sqlalchemy import func, select
+from sqlmodel import Session, col, update
+
+from fcd.scoring.rulings import RulingKind
+from fcd.tables.table import RECORD
+from fcd_manager.context import Context
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.receivers_table import REVISION, ReceiversTable
+from fcd_manager.history.retractions import retracted_by
+from fcd_manager.history.storage import revisions, stored_records, stored_rulings, under_way, writer
+from fcd_manager.history.storage.former_keys import key_terms_by_sheet
+from fcd_manager.history.storage.writer import HistoryWriter
+from fcd_manager.history.tables import (
+    IN_FORCE,
+    OPEN,
+    Case,
+    Cause,
+    Ledger,
+    Retraction,
+    Ruling,
+    Sheet,
+)
+from fcd_manager.results.identity import BY_DIGEST, DIGEST, KEY
+from fcd_runtime.storage.bulk import among, insert_absent, read_frame, update_all
+from fcd_runtime.storage.columns import microseconds, now
+from fcd_runtime.storage.database import changed
+
+
+def finish_upgrade(context: Context, name: str) -> None:
+    due = select(col(Ledger.feed)).filter_by(feed=name, needs_upgrade=True)
+    with context.database.read() as session:
+        if session.scalar(due) is None:
+            return
+    with context.database.write() as session:
+        writer.take_turn(session, name)
+        if session.scalar(due) is not None:
+            feed = session.get_one(Feed, name)
+            _name_decisions(session, name)
+            _tie_waivers(ReceiversTable(context, session, feed), session)
+            _end_outgrown_waivers(context, session, name)
+            _retract(context, session, feed)
+            _merge_keyless(context, session, name)
+            changed(session, update(Ledger).filter_by(feed=name).values(needs_upgrade=False))
+
+
+def _name_decisions(session: Session, feed: str) -> None:
+    """The rulings of one decision were made at one moment."""
+    moments = select(col(Ruling.made_at), func.min(Ruling.id)).filter_by(feed=feed, decision=None)
+    for at, first in session.execute(moments.group_by(col(Ruling.made_at))).all():
+        theirs = update(Ruling).filter_by(feed=feed, made_at=at, decision=None)
+        changed(session, theirs.values(decision=first))
+
+
+def _tie_waivers(table: ReceiversTable, session: Session) -> None:
+    """Each gets the values that it was given for."""
+    untied = stored_rulings.in_force(session, table.feed.name).filter(stored_rulings.IS_WAIVER)
+    known = revisions.of_keys(session, table.feed.name, set(untied[KEY]))
+    earlier = known.join(untied.select(KEY, "id", "made_at"), on=KEY)
+    then = (
+        earlier.filter(pl.col("at") <= pl.col("made_at")).sort("number").unique("id", keep="last")
+    )
+    given = _found_in(table, untied, then)
+    if rows := [{"id": each, "value": own[0], "sent": own[1]} for each, own in given.items()]:
+        update_all(session, Ruling, rows, {})
+
+
+def _end_outgrown_waivers(context: Context, session: Session, feed: str) -> None:
+    """One that has let other values pass is due now, so its record is checked again."""
+    rulings = stored_rulings.in_force(session, feed)
+    if not (keys := rulings.filter(stored_rulings.IS_WAIVER)[KEY].to_list()):
+        return
+    coming = under_way.messages_in(session, under_way.unrecorded(session, feed))
+    current = stored_records.values_of(
+        context, session, feed, stored_records.current(session, feed, keys)
+    )
+    for stored in chain(current, under_way.records_in(context, coming, keys)):
+        met = stored_rulings.meeting(rulings, stored.records, stored.shape)
+        outgrown = met.filter(stored_rulings.IS_WAIVER, ~pl.col("holds"))["id"].to_list()
+        theirs = update(Ruling).where(among(session, Ruling.id, outgrown))
+        changed(session, theirs.values(until=microseconds(now())))
+
+
+def _merge_keyless(context: Context, session: Session, feed: str) -> None:
+    """Records that were known as `MESSAGE:NUMBER` go on under their digests, one for equal ones."""
+    keyless = [n for n, terms in key_terms_by_sheet(context, session, feed).items() if not terms]
+    old = (
+        stored_records.current(session, feed).filter(pl.col("sheet").is_in(keyless))
+        if keyless
+        else writer.NO_HEADS
+    )
+    if (old := old.filter(~pl.col(KEY).str.starts_with("~"))).is_empty():
+        return
+    copy = pl.int_range(1, pl.len() + 1).over(DIGEST, pl.col(KEY).str.head(32))
+    new_key = pl.concat_str(
+        BY_DIGEST, pl.when(copy > 1).then(pl.format(" ~{}", copy)), ignore_nulls=True
+    )
+    is_decided = pl.col(KEY).is_in(stored_rulings.in_force(session, feed)[KEY].implode())
+    named = old.sort("sheet", "position").with_columns(new=new_key, is_decided=is_decided)
+    kept = named.sort("is_decided", "at").unique("new", keep="last")
+    new_keys, pen = dict(kept.select(KEY, "new").iter_rows()), HistoryWriter(session, feed)
+    cases = session.scalars(select(Case).filter_by(feed=feed, closed_in=OPEN)).all()
+    moved = [
+        c.model_dump() | {KEY: new_keys[c.key], "revision": 1} for c in cases if c.key in new_keys
+    ]
+    insert_absent(session, Case, moved)
+    stored_rulings.move(session, feed, new_keys)
+    renamed = kept.with_columns(pl.col("new").alias(KEY), number=pl.lit(1, pl.Int64))
+    revisions.append(session, feed, pen.advance(session), renamed)
+    pen.advance(session)
+    writer.enter(session, pen, writer.vanishings(old, microseconds(now())), Cause.VANISHED)
+
+
+def _found_in(
+    table: ReceiversTable, untied: pl.DataFrame, chosen: pl.DataFrame
+) -> dict[str, tuple[str, int]]:
+    """By waiver, give its terms and their digest in the revision that is chosen for it."""
+    found: dict[str, tuple[str, int]] = {}
+    versions = chosen.unique(REVISION).select(list(revisions.SCHEMA))
+    for lot in table.lots(versions, lambda stored: stored.plan):
+        terms = {
+            check.id: stored_rulings.terms_text(check, lot.program) for check in lot.program.checks
+        }
+        own = chosen.select("id", *REVISION).join(
+            lot.records.select(RECORD, *REVISION), on=REVISION
+        )
+        own = own.join(untied.select("id", "name"), on="id").filter(
+            pl.col("name").is_in(list(terms))
+        )
+        own = own.with_columns(value=pl.col("name").replace_strict(terms, return_dtype=pl.String))
+        beside = stored_rulings.beside_values(own, lot.ruled, lot.shape)
+        found |= {
+            row[0]: row[1:] for row in beside.select("id", "value", stored_rulings.FOUND).rows()
+        }
+    return found
+
+
+def _retract(context: Context, session: Session, feed: Feed) -> None:
+    """Find the passed revisions that decisions have taken back."""
+    query = stored_rulings.RULINGS.add_columns(col(Ruling.ended_at)).filter_by(feed=feed.name)
+    rulings = read_frame(session, query, pl.Schema({**stored_rulings.SCHEMA, "at": pl.Int64()}))
+    known = revisions.of_keys(session, feed.name, set(rulings[KEY]))
+    sent = select(col(Sheet.number)).filter_by(feed=feed.name, cause=Cause.SENT.value)
+    sheets = pl.Series(session.scalars(sent).all(), dtype=pl.Int64)
+    # A fix that a provider's new value has ended took nothing back.
+    by_provider = known.filter(pl.col("sheet").is_in(sheets.implode()))
+    ended = rulings.filter(pl.col("at") != IN_FORCE).join(by_provider, on=[KEY, "at"], how="anti")
+    discards = rulings.filter(kind=RulingKind.DISCARD.value)
+    frames = (each.drop("at") for each in (ended, discards, rulings.filter(at=IN_FORCE)))
+    found = retracted_by(context, session, feed, *frames)
+    past = found.join(revisions.latest(known), on=REVISION, how="anti")
+    insert_absent(session, Retraction, past.with_columns(feed=pl.lit(feed.name)).to_dicts())

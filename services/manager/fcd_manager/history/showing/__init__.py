@@ -1,0 +1,1 @@
+"""Stored records as people read them, with sensitive values masked."""

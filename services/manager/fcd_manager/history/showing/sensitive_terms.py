@@ -1,0 +1,114 @@
+"""Which of a stored record's values are sensitive: under its own rules, or under today's."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import polars as pl
+from sqlmodel import Session, col, select
+
+from fcd.errors import FcdError
+from fcd.scoring.program import Program
+from fcd.scoring.sensitive import slips_of
+from fcd.tables.table import Shape
+from fcd.values.text import name_key
+from fcd_dictionary.rule_sets.rule_sets import active_version, rules_document
+from fcd_manager.context import Context
+from fcd_manager.feeds.tables import Feed, StoredMessage
+from fcd_manager.history.checking.rescoring import Rescorer
+from fcd_manager.results.identity import SURPLUS_TERM, is_digest, is_keyed, key_sources
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.columns import now
+
+Terms = frozenset[str]
+"""They are spelled as `name_key` gives them."""
+
+
+@dataclass(frozen=True)
+class Secrecy:
+    """A term that has since been declared sensitive is masked in the past too."""
+
+    terms: Terms = frozenset()
+    covers_key: bool = False
+    _programs: Sequence[Program] = ()
+
+    @classmethod
+    def of(
+        cls,
+        context: Context,
+        session: Session,
+        feed: Feed,
+        plan: str,
+        shape: Shape,
+        *further: Program,
+    ) -> "Secrecy":
+        """`further` are other rules for the same columns, whose word counts too."""
+        own = context.program(plan, shape)
+        programs = [own, *further]
+        if _has_sensitive_terms(context, session, feed):
+            with suppress(FcdError):  # today's rules may not fit these columns
+                programs.append(
+                    Rescorer(context, session, feed, now()).prepared(plan, shape).program
+                )
+        terms = frozenset(term for each in programs for term in _sensitive_terms(each, shape))
+        key = own.key if is_keyed(own.plan) else []
+        covers_key = any(each.is_sensitive(term) for each in programs for term in key)
+        return cls(terms, covers_key or not terms.isdisjoint(key_sources(own)), programs)
+
+    @classmethod
+    def of_feed(cls, context: Context, session: Session, feed: Feed) -> "Secrecy":
+        """This is for keys that stand without their records. It goes by the feed's latest ones."""
+        own = select(StoredMessage.envelope).filter_by(feed=feed.name, request_id=None)
+        latest = session.exec(own.order_by(col(StoredMessage.sequence).desc()).limit(1)).first()
+        if latest is None:
+            return cls()
+        envelope = Envelope.from_json(latest)
+        return cls.of(context, session, feed, envelope.plan, envelope.shape)
+
+    def terms_in(self, records: pl.DataFrame) -> list[Terms]:
+        """Name each record's sensitive terms, with those that such a value may have slipped to."""
+        terms = self.terms | {SURPLUS_TERM} if self.terms else self.terms
+        found = [terms] * records.height
+        for program in (each for each in self._programs if each.sensitive):
+            for name, is_slipped in _slipped_in(program, records).to_dict().items():
+                for row in is_slipped.arg_true():
+                    found[row] |= {name}
+        return found
+
+    def hides_key(self, key: str, terms: Terms) -> bool:
+        """A digest of a record would give away a value that can be guessed."""
+        if self.covers_key or not terms:
+            return self.covers_key
+        return is_digest(key) or not terms.isdisjoint(key_sources(self._programs[0]))
+
+
+def _slipped_in(program: Program, records: pl.DataFrame) -> pl.DataFrame:
+    def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+        signs, columns = slips_of(program).to_mask(), program.shape.columns
+        named = {name_key(each.name): signs[each.key] for each in columns if each.key in signs}
+        return program.steps.select(frame, named)
+
+    if not slips_of(program).suspicions:
+        return pl.DataFrame()
+    return program.run("slipped", build, records.select(list(program.shape.schema)))
+
+
+def _sensitive_terms(program: Program, shape: Shape) -> set[str]:
+    terms = {name_key(each.name) for each in shape.columns if each.key in program.sensitive}
+    for side in program.sides:  # a fix may add a term that was no column
+        labels = (side.scope.naming.label(each.text()) for each in side.party.rules.sensitive)
+        terms.update(map(name_key, labels))
+    return terms
+
+
+def _has_sensitive_terms(context: Context, session: Session, feed: Feed) -> bool:
+    """Far quicker to learn than the rules are to bind."""
+    if (name := feed.rule_set) is None:
+        return False
+    owner = feed.organization
+    version = active_version(session, owner, name)
+
+    def look() -> bool:
+        return "sensitive" in rules_document(session, owner, name, version)
+
+    return context.memo.get(("has sensitive terms", owner, name, version), look)

@@ -1,0 +1,133 @@
+"""Revisions one by one, with their values, for people to read."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+from pydantic import BaseModel
+from sqlmodel import Session, select
+
+from fcd.scoring.sensitive import MASK
+from fcd.tables.table import ROW
+from fcd.values.text import name_key
+from fcd_manager.context import Context
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.history.showing.sensitive_terms import Secrecy, Terms
+from fcd_manager.history.storage import stored_records
+from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.storage.stored_rulings import ANY_VALUE
+from fcd_manager.history.tables import IN_FORCE, Ruling
+from fcd_manager.results.identity import KEY, MESSAGE, NUMBER, texts_of
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.columns import moment_at
+
+
+class FindingView(BaseModel):
+    check: str
+    column: str | None
+    severity: str
+    message: str
+    terms: list[str] = []
+    """A fix of these can mend it. They are the provider's."""
+    parameters: dict[str, str | int | bool] = {}
+    """What the message says of other records: `most`, or a duplicate's `key`, `row` and `feed`."""
+
+
+class RulingView(BaseModel):
+    kind: str
+    name: str
+    """The term of a fix, or the check of a waiver."""
+    any_value: bool
+    """It is a waiver that holds whatever the value becomes."""
+    decision: str | None
+    author: str
+    reason: str | None
+    made_at: datetime
+    until: datetime | None
+    ended_at: datetime | None
+
+    @classmethod
+    def of(cls, ruling: Ruling) -> "RulingView":
+        return cls(
+            **ruling.model_dump(include={"kind", "name", "decision", "author", "reason"}),
+            any_value=bool(ruling.until) and ruling.value == ANY_VALUE,
+            made_at=moment_at(ruling.made_at),
+            until=moment_at(ruling.until) if ruling.until else None,
+            ended_at=None if ruling.ended_at == IN_FORCE else moment_at(ruling.ended_at),
+        )
+
+
+@dataclass
+class Version:
+    """Readers get its `title` and `masked` values. `Masking` adds what depends on the reader."""
+
+    facts: dict[str, Any]
+    """The revision's own columns, and the record's message, number and row."""
+    sent: dict[str, str | None]
+    fixes: dict[str, Ruling]
+    """By term, like `sent`."""
+    secrecy: Secrecy
+    sensitive: Terms
+    stored: Stored
+    """The batch that holds it."""
+    findings: list[FindingView] = field(default_factory=list)
+    disclosed: set[str] | None = None
+    """With it, nothing is masked, and the key enters it when something sensitive is shown."""
+
+    @property
+    def key(self) -> str:
+        return str(self.facts[KEY])
+
+    @property
+    def number(self) -> int:
+        return int(self.facts["number"])
+
+    @property
+    def values(self) -> dict[str, str | None]:
+        return self.sent | {term: fix.value for term, fix in self.fixes.items()}
+
+    @property
+    def has_sensitive_key(self) -> bool:
+        return self.secrecy.hides_key(self.key, self.sensitive)
+
+    @property
+    def title(self) -> str:
+        return MASK if self.must_mask(self.has_sensitive_key) else self.key
+
+    def is_sensitive(self, term: str) -> bool:
+        return name_key(term) in self.sensitive
+
+    def masked(self, term: str, value: str | None) -> str | None:
+        return MASK if self.must_mask(value is not None and self.is_sensitive(term)) else value
+
+    def must_mask(self, is_sensitive: bool) -> bool:
+        if is_sensitive and self.disclosed is not None:
+            self.disclosed.add(self.key)
+        return is_sensitive and self.disclosed is None
+
+
+def versions_of(
+    context: Context, session: Session, feed: Feed, revisions: pl.DataFrame
+) -> list[Version]:
+    """In the order of their keys and numbers."""
+    ids = " ".join(revisions["fixes"].drop_nulls()).split()
+    fixes = {
+        each.id: each for each in session.exec(select(Ruling).where(among(session, Ruling.id, ids)))
+    }
+    versions = []
+    for stored in stored_records.values_of(context, session, feed.name, revisions):
+        secrecy = Secrecy.of(context, session, feed, stored.plan, stored.shape)
+        texts = texts_of(stored.shape)
+        spelling = {name_key(term): term for term in texts}
+        facts = stored.records.select(*revisions.columns, MESSAGE, NUMBER, ROW).to_dicts()
+        rows = stored.records.select(
+            KEY, *(text.alias(f"{n}") for n, text in enumerate(texts.values()))
+        )
+        each_record = zip(facts, rows.iter_rows(), secrecy.terms_in(stored.records), strict=True)
+        for own, (_, *values), sensitive in each_record:
+            applied = [fixes[each] for each in (own["fixes"] or "").split() if each in fixes]
+            by_term = {spelling.get(name_key(fix.name), fix.name): fix for fix in applied}
+            sent = dict(zip(texts, values, strict=True))
+            versions.append(Version(own, sent, by_term, secrecy, sensitive, stored))
+    return sorted(versions, key=lambda version: (version.key, version.number))

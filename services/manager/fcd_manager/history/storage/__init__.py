@@ -1,0 +1,1 @@
+"""How revisions, their values, cases and rulings are stored and read."""

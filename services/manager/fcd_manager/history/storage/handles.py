@@ -1,0 +1,68 @@
+"""A handle stands for a record wherever its key may be sensitive.
+
+It is a keyed hash of the key, followed by the record's bucket under a mask, so that the record is
+found again without a table of handles.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+import polars as pl
+from sqlmodel import Session, select
+
+from fcd.checks.parameters import PARAMETERS, Parameters
+from fcd.scoring.findings import with_parameters
+from fcd.tables.table import RECORD
+from fcd_manager.access.tables import Installation
+from fcd_manager.history.storage import revisions
+from fcd_manager.results.identity import KEY
+
+_HASH_BYTES = 10
+_HANDLE = re.compile(r"([0-9a-f]{20})([0-9a-f]{4})")
+
+
+class Handles:
+    def __init__(self, session: Session, feed: str) -> None:
+        self._session, self._feed = session, feed
+        self._secret = bytes.fromhex(session.exec(select(Installation.secret)).one())
+
+    def of(self, keys: Sequence[str]) -> list[str]:
+        pairs = zip(map(self._hash, keys), revisions.buckets_of_keys(keys), strict=True)
+        return [f"{hashed}{bucket ^ self._mask(hashed):04x}" for hashed, bucket in pairs]
+
+    def keys_of(self, handles: Collection[str]) -> dict[str, str]:
+        """By handle. One that stands for no record, such as an erased one's, is left out."""
+        parts = filter(None, map(_HANDLE.fullmatch, handles))
+        buckets = [int(part[2], 16) ^ self._mask(part[1]) for part in parts]
+        keys = revisions.of_buckets(self._session, self._feed, buckets)[KEY].unique().to_list()
+        found = zip(self.of(keys), keys, strict=True)
+        return {handle: key for handle, key in found if handle in handles}
+
+    def _hash(self, key: str) -> str:
+        return self._digest(f"{self._feed}/{key}", b"handle", _HASH_BYTES).hex()
+
+    def _mask(self, hashed: str) -> int:
+        return int.from_bytes(self._digest(hashed, b"bucket", 2), "big")
+
+    def _digest(self, text: str, purpose: bytes, size: int) -> bytes:
+        content = text.encode()
+        return hashlib.blake2b(content, key=self._secret, person=purpose, digest_size=size).digest()
+
+
+def with_handles(
+    findings: pl.DataFrame,
+    names: pl.DataFrame,
+    handles_of: Callable[[Sequence[str]], list[str]],
+    column: str = PARAMETERS,
+) -> pl.DataFrame:
+    """Name each finding's duplicate by its handle. `names` has the key of each record's number."""
+    numbers = {Parameters.of(text).record for text in findings[column].drop_nulls().unique()}
+    if not (numbers := numbers - {None}):
+        return findings
+    others = names.filter(pl.col(RECORD).is_in(list(numbers)))
+    handles = dict(zip(others[RECORD], handles_of(others[KEY].to_list()), strict=True))
+    return with_parameters(
+        findings, lambda told: replace(told, key=None, handle=handles.get(told.record)), column
+    )

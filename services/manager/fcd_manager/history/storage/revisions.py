@@ -1,0 +1,120 @@
+"""Revisions at rest: lines of CSV, in pages by the hash of their keys.
+
+A row of the database for each would take a million records longer than all their checks do. A
+change appends pages and rewrites none, and a record and its copies are found in one bucket.
+"""
+
+import zlib
+from collections.abc import Collection, Iterable, Sequence
+
+import polars as pl
+from sqlmodel import Session, delete, func, select
+
+from fcd_manager.history.tables import RevisionPage
+from fcd_manager.results.identity import DIGEST, KEY, SHARED_KEY, shared_key
+from fcd_runtime.storage.bulk import among, insert_frame
+from fcd_runtime.storage.database import changed
+
+SCHEMA = pl.Schema(
+    {
+        KEY: pl.String(),
+        "number": pl.Int64(),
+        "state": pl.String(),
+        "at": pl.Int64(),
+        DIGEST: pl.Int64(),  # of the values as they were sent
+        "verdict": pl.Int64(),  # a digest of the state, the findings and the fixes
+        "sheet": pl.Int64(),
+        "position": pl.Int64(),  # its record there; a vanished record's is that of its last values
+        "fixes": pl.String(),  # the ids of those that applied, with spaces between
+    }
+)
+
+_NONE = pl.DataFrame(schema=SCHEMA)
+_BUCKETS = 2**14
+"""Part of the stored format, like the hash."""
+_MERGED = 0
+_MOST_PAGES_IN_A_BUCKET = 8
+
+
+def of_all(session: Session, feed: str) -> pl.DataFrame:
+    return _read(session, feed, None)
+
+
+def of_keys(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
+    return _read(session, feed, _buckets_of(keys)).join(_frame_of(keys), on=KEY, how="semi")
+
+
+def of_buckets(session: Session, feed: str, buckets: Sequence[int]) -> pl.DataFrame:
+    return _read(session, feed, pl.Series(buckets, dtype=pl.Int64))
+
+
+def buckets_of_keys(keys: Sequence[str]) -> list[int]:
+    return _buckets_of(keys).to_list()
+
+
+def with_copies(session: Session, feed: str, keys: Collection[str]) -> pl.DataFrame:
+    """Also those of every other record that was sent under the same key as one of these."""
+    if (near := _read(session, feed, _buckets_of(keys))).is_empty():
+        return near
+    return near.filter(SHARED_KEY.is_in(_frame_of(keys).select(SHARED_KEY).to_series().implode()))
+
+
+def latest(revisions: pl.DataFrame) -> pl.DataFrame:
+    """Each record's head. Most records have one revision, and need no comparing."""
+    later = revisions.filter(pl.col("number") > 1)
+    heads = later.sort("number").unique(KEY, keep="last")
+    first = revisions.filter(pl.col("number") == 1).join(heads, on=KEY, how="anti")
+    return pl.concat([first, heads])
+
+
+def append(session: Session, feed: str, version: int, revisions: pl.DataFrame) -> None:
+    """Once for each version of the feed's ledger."""
+    quoted = pl.format('"{}"', pl.col(KEY).str.replace_all('"', '""', literal=True))
+    fields = [quoted, *(pl.col(name) for name in list(SCHEMA)[1:-1]), pl.col("fixes").fill_null("")]
+    lines = revisions.select(
+        _buckets_of(revisions[KEY].to_list()), lines=pl.concat_str(fields, separator=",")
+    )
+    pages = lines.group_by("bucket").agg(pl.col("lines").str.join("\n")).sort("bucket")
+    insert_frame(session, RevisionPage, pages.with_columns(feed=pl.lit(feed), version=version))
+
+
+def remove(session: Session, feed: str, revisions: pl.DataFrame) -> None:
+    buckets = _buckets_of(revisions[KEY].to_list())
+    others = _read(session, feed, buckets).join(revisions, on=[KEY, "number"], how="anti")
+    _replace(session, feed, buckets, others)
+
+
+def crowded_buckets(session: Session, feed: str) -> pl.Series:
+    counted = select(RevisionPage.bucket).filter_by(feed=feed).group_by("bucket")
+    crowded = session.exec(counted.having(func.count() > _MOST_PAGES_IN_A_BUCKET)).all()
+    return pl.Series(crowded, dtype=pl.Int64)
+
+
+def merge(session: Session, feed: str, buckets: pl.Series) -> None:
+    """Make one page of each bucket's, so that reading it stays quick."""
+    _replace(session, feed, buckets, _read(session, feed, buckets))
+
+
+def _replace(session: Session, feed: str, buckets: pl.Series, revisions: pl.DataFrame) -> None:
+    theirs = among(session, RevisionPage.bucket, buckets.unique().to_list())
+    changed(session, delete(RevisionPage).filter_by(feed=feed).where(theirs))
+    append(session, feed, _MERGED, revisions)
+
+
+def _read(session: Session, feed: str, buckets: pl.Series | None) -> pl.DataFrame:
+    query = select(RevisionPage.lines).filter_by(feed=feed)
+    if buckets is not None:
+        query = query.where(among(session, RevisionPage.bucket, sorted(set(buckets.to_list()))))
+    frames = [_NONE]
+    for pages in session.connection().scalars(query).partitions(2000):
+        frames.append(pl.read_csv("\n".join(pages).encode(), has_header=False, schema=SCHEMA))
+    return pl.concat(frames, rechunk=True) if frames[1:] else _NONE
+
+
+def _frame_of(keys: Collection[str]) -> pl.DataFrame:
+    return pl.DataFrame({KEY: list(keys)}, {KEY: pl.String})
+
+
+def _buckets_of(keys: Iterable[str]) -> pl.Series:
+    buckets = [zlib.crc32(shared_key(key).encode()) % _BUCKETS for key in keys]
+    return pl.Series("bucket", buckets, pl.Int64)

@@ -1,0 +1,141 @@
+"""A feed's stored records, read from the sheets that hold their values."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+from sqlmodel import Session, select
+
+from fcd.scoring.program import Program
+from fcd.tables.batching import BATCH_CELLS
+from fcd.tables.table import BATCH_RECORDS, LACKING, RECORD, Shape
+from fcd_manager.context import Context
+from fcd_manager.history.storage import writer
+from fcd_manager.history.storage.value_blocks import (
+    FINDINGS_SCHEMA,
+    Content,
+    schema_of,
+    shape_from_json,
+)
+from fcd_manager.history.tables import Sheet, State
+from fcd_manager.results.identity import identify
+from fcd_manager.results.stored_results import read_findings
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.payloads import Part
+
+_SHEETS_AT_ONCE = 500
+_FEW_REVISIONS = 1000
+_PLACE = ["sheet", "position"]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Records as they were sent, with their keys and digests, and the plan that they met."""
+
+    plan: str
+    shape: Shape
+    records: pl.DataFrame
+
+
+def current(session: Session, feed: str, keys: Sequence[str] | None = None) -> pl.DataFrame:
+    """The latest revisions of the records that have not vanished."""
+    return writer.heads(session, feed, keys).filter(pl.col("state") != State.VANISHED.value)
+
+
+def values_of(
+    context: Context, session: Session, feed: str, revisions: pl.DataFrame
+) -> Iterator[Stored]:
+    """The revisions beside their values, a batch at a time. Records are numbered on from 1."""
+    count = 0
+    for sheets in _sheets_of(session, feed, revisions):
+        shape = shape_from_json(sheets[0].shape)
+        parts = [Content.from_json(sheet.content).records for sheet in sheets]
+        placed = _read(context, sheets, parts, schema_of(shape), revisions)
+        records = placed.join(revisions, on=_PLACE, maintain_order="left")
+        if Content.from_json(sheets[0].content).format_version == 1 and shape.columns:
+            shape, records = _as_if_short(shape, records)
+        if records.height:
+            numbers = pl.int_range(count + 1, count + 1 + records.height).alias(RECORD)
+            yield Stored(sheets[0].plan, shape, records.with_columns(numbers))
+        count += records.height
+
+
+def findings_of(
+    context: Context, session: Session, feed: str, revisions: pl.DataFrame
+) -> pl.DataFrame:
+    """The revisions' findings, each with its `sheet` and `position`."""
+    found = [_placed(pl.DataFrame(schema=FINDINGS_SCHEMA), [], [])]
+    for sheets in _sheets_of(session, feed, revisions):
+        parts = [Content.from_json(sheet.content).findings for sheet in sheets]
+        rows = read_findings(context.workshop.payloads, parts, FINDINGS_SCHEMA)
+        placed = _placed(rows, sheets, [part.rows for part in parts])
+        found.append(placed.join(revisions, on=_PLACE, how="semi", maintain_order="left"))
+    return pl.concat(found)
+
+
+def names_in(context: Context, envelope: Envelope, program: Program | None = None) -> pl.DataFrame:
+    """The keys and digests of an envelope's records; by its own plan, unless another is given."""
+    program = program or context.program(envelope.plan, envelope.shape)
+    ids = [message.id for message in envelope.messages if message.records]
+    return identify(context.workshop.as_sent(envelope, program), ids)
+
+
+def records_of(context: Context, envelope: Envelope) -> Iterator[Stored]:
+    """The records of messages whose payload is still there."""
+    names, program = names_in(context, envelope), context.program(envelope.plan, envelope.shape)
+    for batch in context.workshop.as_sent(envelope, program).table.batches():
+        theirs = names.slice(batch[RECORD][0] - 1, batch.height).drop(RECORD)
+        yield Stored(envelope.plan, envelope.shape, batch.hstack(theirs))
+
+
+def _as_if_short(shape: Shape, records: pl.DataFrame) -> tuple[Shape, pl.DataFrame]:
+    """Release 0.1.0 did not note which rows lack cells, so any that ends with empty ones may."""
+    sent = [column.key for column in shape.columns if not column.is_added]
+    empty = (pl.when(pl.col(key).is_not_null()).then(n) for n, key in enumerate(reversed(sent)))
+    lacking = pl.min_horizontal(len(sent), *empty).cast(pl.Int32)
+    return replace(shape, has_short_rows=True), records.with_columns(lacking.alias(LACKING))
+
+
+def _sheets_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator[list[Sheet]]:
+    """Sheets of one plan and shape, which together make about one batch."""
+    numbers = revisions["sheet"].unique().sort().to_list()
+    for start in range(0, len(numbers), _SHEETS_AT_ONCE):
+        theirs = among(session, Sheet.number, numbers[start : start + _SHEETS_AT_ONCE])
+        sheets = session.exec(select(Sheet).filter_by(feed=feed).where(theirs)).all()
+        alike: dict[object, list[Sheet]] = defaultdict(list)
+        cells: Counter[object] = Counter()
+        for sheet in sorted(sheets, key=lambda each: each.number):
+            content = Content.from_json(sheet.content)
+            is_large = content.records.rows > BATCH_RECORDS // 100
+            kind = sheet.plan, sheet.shape, content.format_version
+            rows = 0 if is_large else content.records.rows
+            cells[kind] += rows * len(shape_from_json(sheet.shape).columns)
+            alike[sheet.number if is_large else (kind, cells[kind] // BATCH_CELLS)].append(sheet)
+        yield from alike.values()
+
+
+def _read(
+    context: Context,
+    sheets: Sequence[Sheet],
+    parts: Sequence[Part],
+    schema: Mapping[str, pl.DataType],
+    revisions: pl.DataFrame,
+) -> pl.DataFrame:
+    """At least the revisions' rows. A page's few may lie in many large sheets."""
+    payloads = context.workshop.payloads
+    if len(sheets) > 1 or revisions.height > _FEW_REVISIONS:
+        return _placed(payloads.joined(parts, schema), sheets, [part.rows for part in parts])
+    positions = revisions.filter(sheet=sheets[0].number)["position"]
+    rows = payloads.some(parts[0], schema, pl.col(RECORD).is_in(positions.implode()))
+    return _placed(rows, sheets, [rows.height])
+
+
+def _placed(rows: pl.DataFrame, sheets: Sequence[Sheet], heights: Sequence[int]) -> pl.DataFrame:
+    numbers = pl.DataFrame(
+        {"sheet": [sheet.number for sheet in sheets], "height": heights},
+        schema={"sheet": pl.Int64, "height": pl.Int64},
+    ).filter(pl.col("height") > 0)
+    each = numbers.select(pl.col("sheet").repeat_by("height").explode(empty_as_null=False))
+    return rows.rename({RECORD: "position"}).with_columns(each)

@@ -1,0 +1,231 @@
+"""Reads what a sender hands in, and passes it on by its type."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from fcd.access import Caller
+from fcd.databases import TableAddress
+from fcd.errors import EncodingError, FcdError, InputError
+from fcd.messages.model import Message, MessageType
+from fcd.readers import read_table
+from fcd.readers.data_sets import read_data_set
+from fcd.readers.options import ReadOptions
+from fcd.readers.xml.message import MESSAGE_START_BYTES, is_message
+from fcd.rules.document import Node
+from fcd.rules.lists import ReferenceList
+from fcd.rules.model import Role, Rule
+from fcd.tables.table import Table, with_records_as_rows
+from fcd_dictionary.lists.reference_lists import list_finder
+from fcd_manager.alerts.refusals import alert_refusal
+from fcd_manager.context import Context
+from fcd_manager.feeds.feeds import DETECTED
+from fcd_manager.feeds.planning import Planner
+from fcd_manager.publish import prepare
+from fcd_manager.publish.append import sent_before
+from fcd_manager.publish.prepare import Arrival
+from fcd_manager.requests import requests
+from fcd_manager.submissions.handovers import Handover
+from fcd_manager.submissions.submission import (
+    Outcome,
+    ReceiptView,
+    Submission,
+    attempt,
+    checked_client_id,
+    repeated_receipt,
+)
+from fcd_runtime.bus.attempts import ATTEMPTS, CrashedError
+
+_ADMISSION = "admission"
+_NESTED = re.compile(rb":[\s\[]*+{")
+_WITH_RECORDS = (MessageType.MEASURE130, MessageType.MEASURE140, MessageType.RES)
+
+
+def submit(context: Context, caller: Caller, submission: Submission) -> ReceiptView:
+    """Store it whole, or refuse it and store nothing."""
+    (outcome,) = submit_all(context, caller, [submission])
+    if isinstance(outcome, FcdError):
+        raise outcome
+    return outcome
+
+
+def submit_all(
+    context: Context, caller: Caller, submissions: Sequence[Submission]
+) -> list[Outcome]:
+    """As `submit` for each, with a refusal in place of the receipt, but far faster for many."""
+    known = [(_known_as(caller, each), each) for each in submissions]
+    outcomes: list[Outcome] = []
+    for run in ATTEMPTS.apart(_ADMISSION, known, lambda each: each[0]):
+        try:
+            with ATTEMPTS.at(_ADMISSION, [name for name, _ in run]):
+                outcomes += _submit_together(context, caller, [each for _, each in run])
+        except CrashedError as error:
+            ((_, given),) = run
+            outcomes.append(refusal := InputError(error.cause, given.source.place))
+            way = {"to": given.to, "feed": given.feed, "request_id": given.request_id}
+            alert_refusal(context.database, caller, refusal, **way)
+    return outcomes
+
+
+def _known_as(caller: Caller, submission: Submission) -> str:
+    """Its id plays no part, since a sender may try the same content again under another."""
+    content = attempt(lambda: submission.content_hash)
+    return f"{caller.name} {content[:32] if isinstance(content, str) else 'unreadable'}"
+
+
+def _submit_together(
+    context: Context, caller: Caller, submissions: Sequence[Submission]
+) -> list[Outcome]:
+    intake = _Intake(context, caller, submissions)
+    read = [attempt(intake.read, each) for each in submissions]
+    steps = [attempt(intake.take, each) if isinstance(each, Arrival) else each for each in read]
+    arrivals = [step for step in steps if isinstance(step, Arrival)]
+    admitted = iter(prepare.admit_all(context, caller, arrivals) if arrivals else ())
+    outcomes = [next(admitted) if isinstance(step, Arrival) else step for step in steps]
+    if any(isinstance(getattr(each, "__cause__", None), OSError) for each in outcomes):
+        context.workshop.blobs.try_writing()  # a file that cannot be read may tell of an outage
+    for given, found, step, outcome in zip(submissions, read, steps, outcomes, strict=True):
+        # A refused request is no message of a feed's sender.
+        if isinstance(outcome, FcdError) and step is found:
+            meant = found.submission if isinstance(found, Arrival) else given
+            way = {"to": meant.to, "feed": meant.feed, "request_id": meant.request_id}
+            alert_refusal(context.database, caller, outcome, **way)
+    return outcomes
+
+
+def read_records(context: Context, caller: Caller, submission: Submission) -> Arrival:
+    """Read it as `submit` does, but refuse a message that brings no records."""
+    with ATTEMPTS.at("preview", [_known_as(caller, submission)]):
+        submission = replace(submission, source=submission.source.unpacked(context.limits))
+        table = _Intake(context, caller, ()).table_of(submission)
+    if (head := _head_of(table)).type not in _WITH_RECORDS:
+        raise InputError(f"it is a {head.type}, which brings no records", submission.source.place)
+    return Arrival(_with_head(submission, head), table, head, submission.content_hash)
+
+
+class _Intake:
+    """Serves the submissions that one sender hands in together."""
+
+    def __init__(self, context: Context, caller: Caller, submissions: Sequence[Submission]) -> None:
+        self._context, self._caller = context, caller
+        with context.database.read() as session:
+            self._earlier = sent_before(session, caller, (each.id for each in submissions))
+        self._options = ReadOptions(
+            limits=context.limits,
+            find_list=partial(_find_list, context, caller),
+            small_batches=True,
+            skip_result_rules=True,
+            known_heads={},
+        )
+        self._options_for_xml = replace(self._options, format="xml")
+
+    def read(self, submission: Submission) -> Arrival | ReceiptView:
+        """One that has come before is not read again, and gets its receipt."""
+        context = self._context
+        if submission.source.is_compressed:
+            submission = replace(submission, source=submission.source.unpacked(context.limits))
+        content_hash = submission.content_hash
+        if checked_client_id(submission.id) in self._earlier:
+            return repeated_receipt(self._earlier[submission.id], content_hash)
+        table = self.table_of(submission)
+        head = _head_of(table)
+        return Arrival(_with_head(submission, head), table, head, content_hash)
+
+    def take(self, arrival: Arrival) -> Arrival | ReceiptView:
+        """Records go on to admission. Anything else is dealt with here."""
+        context, caller = self._context, self._caller
+        submission, table, head = arrival.submission, arrival.table, arrival.head
+        match head.type:
+            case kind if kind in _WITH_RECORDS:
+                return arrival
+            case MessageType.REQ1_2:
+                return requests.open_from_message(context, caller, submission, table, head)
+            case MessageType.ERROR if submission.request_id and head.error:
+                receipt = requests.decline(context, caller, submission.request_id, head.error.cause)
+                return receipt.model_copy(update={"client_id": submission.id or receipt.id})
+            case MessageType.ERROR:
+                raise InputError("to decline a request, give its correlation-id and an <error>")
+            case _:
+                raise FcdError(f"only FCD sends {head.type}")
+
+    def table_of(self, submission: Submission) -> Table:
+        options = self._options_for(submission)
+        try:
+            return self._read(submission, options)
+        except EncodingError:
+            # What looked like a program's own records was read without asking for its feed.
+            is_named = options.encoding or submission.reader.encoding
+            if is_named or not (submission.to or submission.request_id):
+                raise
+            if (encoding := self._options_of_feed(submission).encoding) is None:
+                raise
+            return self._read(submission, replace(options, encoding=encoding))
+
+    def _read(self, submission: Submission, options: ReadOptions) -> Table:
+        source = submission.source
+        if submission.reader is not DETECTED:
+            options = replace(options, **submission.reader.model_dump(exclude_none=True))
+        if isinstance(source, Handover):
+            table = read_data_set(source.members, options)[0]
+        else:
+            table = read_table(source, options)
+        if "://" in source.name and TableAddress.parse(source.name):
+            return with_records_as_rows(table)  # a database's rows travel as XML
+        return table
+
+    def _options_for(self, submission: Submission) -> ReadOptions:
+        source = submission.source
+        start = source.head(MESSAGE_START_BYTES).lstrip(b"\xef\xbb\xbf \t\r\n")
+        if start.startswith(b"[{"):
+            # The client names the format of a program's own records, which may be nested.
+            needs_feed = submission.reader.format != "json" and bool(_NESTED.search(start))
+        elif start.startswith(b"<"):
+            # A message may be a request, whose route runs the other way.
+            needs_feed = not is_message(start)
+            if not needs_feed and source.name.endswith(".xml"):
+                return self._options_for_xml  # which spares detecting it again
+        else:
+            needs_feed = not start.startswith((b"[]", b"PAR1"))
+        if needs_feed and (submission.to or submission.request_id):
+            return self._options_of_feed(submission)
+        return self._options
+
+    def _options_of_feed(self, submission: Submission) -> ReadOptions:
+        """With the rules' terms, by which a header is found."""
+        with self._context.database.read() as session:
+            route, _request = prepare.route_of(session, self._caller, submission)
+            planner = Planner(self._context, session, route)
+            parties = planner.feeds_rules() + planner.own_rules(
+                route.source,
+                Role.PROVIDER,
+                registered=submission.rule_set,
+                document=submission.rules,
+            )
+        terms = frozenset(term for party in parties for term in party.rules.expected_terms)
+        return replace(self._options, **route.feed.reader, expected_terms=terms)
+
+
+def _head_of(table: Table) -> Message:
+    head = table.context if isinstance(table.context, Message) else Message(MessageType.MEASURE140)
+    if head.type is MessageType.RES:
+        # It is being passed on. Its head and its rules were for its last exchange.
+        return Message(head.type, provenance=head.provenance, is_snapshot=head.is_snapshot)
+    return head
+
+
+def _with_head(submission: Submission, message: Message) -> Submission:
+    """The head's `origin` is never believed: the sender is whose token it is."""
+    return replace(
+        submission,
+        to=submission.to or message.destination,
+        id=submission.id or checked_client_id(message.id) or submission.default_id,
+        feed=submission.feed or message.feed,
+        request_id=submission.request_id or message.correlation_id,
+        rule_set=submission.rule_set or message.rule_set,
+    )
+
+
+def _find_list(context: Context, caller: Caller, source: Node, rule: Rule) -> ReferenceList | None:
+    with context.database.read() as session:
+        return list_finder(session, caller.owner())(source, rule)

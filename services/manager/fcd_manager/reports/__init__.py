@@ -1,0 +1,1 @@
+"""Answers to questions about records and messages. Nothing here changes them."""

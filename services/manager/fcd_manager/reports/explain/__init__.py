@@ -1,0 +1,1 @@
+"""`fcd explain` tells one record's provenance, value by value."""

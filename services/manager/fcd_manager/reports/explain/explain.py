@@ -1,0 +1,181 @@
+"""Tells a record's past, as of any moment."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+import polars as pl
+from sqlmodel import Session, col, select
+
+from fcd.access import Caller, Right
+from fcd.errors import NotFoundError
+from fcd.values.text import name_key
+from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.feeds.tables import Feed, StoredMessage
+from fcd_manager.history.levels.levels import last_snapshot
+from fcd_manager.history.showing.masking import shown_to
+from fcd_manager.history.showing.versions import RulingView, Version
+from fcd_manager.history.storage import revisions
+from fcd_manager.history.storage.former_keys import (
+    all_key_terms,
+    key_terms_of,
+    keys_fixed_to,
+    keys_meant,
+)
+from fcd_manager.history.storage.tombstones import find_tombstone
+from fcd_manager.history.tables import Cause, Ruling, Sheet, State
+from fcd_manager.reports.explain.drilling import drill_command
+from fcd_manager.reports.explain.explanations import (
+    Erased,
+    Explanation,
+    Judgement,
+    RevisionView,
+    ValueChange,
+)
+from fcd_manager.reports.explain.value_stories import Narrator
+from fcd_manager.results.identity import KEY, MESSAGE, spellings_of
+from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.columns import microseconds, moment_at, now
+
+
+def explain(
+    context: Context,
+    caller: Caller,
+    feed_name: str,
+    key: str,
+    term: str | None = None,
+    at: datetime | None = None,
+    *,
+    reveal: bool = False,
+) -> Explanation:
+    """The record is named by its key or its handle. A steward may ask to see sensitive values."""
+    if reveal:
+        caller.require(Right.STEWARD)
+    feed = caught_up_feed(context, caller, feed_name)
+    as_of = at or now()
+    with shown_to(context, caller, feed, reveal=reveal) as masking:
+        session = masking.session
+        own, kin = _revisions_of(
+            session, feed.name, *keys_meant(context, session, feed.name, [key])
+        )
+        if own.is_empty():
+            terms = all_key_terms(context, session, feed)
+            fixed = keys_fixed_to(session, feed.name, spellings_of(key)[0], terms)
+            own, kin = _revisions_of(session, feed.name, fixed[-1]) if fixed else (own, kin)
+        tombstone = find_tombstone(session, feed.name, spellings_of(key)[-1])
+        erased = Erased(at=moment_at(tombstone.at), author=tombstone.author) if tombstone else None
+        is_by_then = pl.col("at") <= microseconds(at) if at else pl.lit(True)
+        by_then = own.filter(is_by_then)
+        if by_then.is_empty():
+            if erased:
+                return Explanation(
+                    feed=feed.name, key=key, handle=None, as_of=as_of, state="erased", erased=erased
+                )
+            raise _unknown(feed, key, own)
+        versions = masking.versions(by_then)
+        sheets = select(Sheet).filter_by(feed=feed.name)
+        theirs = among(session, Sheet.number, set(by_then["sheet"]))
+        by_number = {sheet.number: sheet for sheet in session.exec(sheets.where(theirs))}
+        latest = versions[-1]
+        rulings = _rulings_of(session, feed.name, latest.key, as_of)
+        narrator = Narrator(context, session, feed, versions, by_number, rulings, as_of)
+        values = narrator.stories(term)
+        told = {check.id for story in narrator.stories(None) for check in story.checks}
+        shown = {name_key(story.term) for story in values} if term else None
+        copies = _still_there(kin.filter(is_by_then))
+        handle, *others = masking.handles.of([latest.key, *copies])
+        return Explanation(
+            feed=feed.name,
+            key=latest.key if latest.key in spellings_of(key) else latest.title,
+            handle=handle,
+            has_sensitive_key=latest.has_sensitive_key,
+            has_sensitive_values=any(each.sensitive for each in versions),
+            as_of=as_of,
+            state=latest.facts["state"],
+            revision=latest.number,
+            judgement=narrator.judgement,
+            values=values,
+            other_findings=[each for each in latest.findings if each.check not in told],
+            revisions=list(_timeline(session, feed, versions, by_number, shown)),
+            rulings=list(map(RulingView.of, rulings)),
+            copies=masking.titles(copies),
+            copy_handles=others,
+            erased=erased,
+            drill=_drill(context, session, latest, narrator.judgement, has_copies=bool(copies)),
+        )
+
+
+def _drill(
+    context: Context, session: Session, latest: Version, judgement: Judgement, *, has_copies: bool
+) -> str | None:
+    if latest.facts["state"] == State.VANISHED:
+        return None
+    message = session.get_one(StoredMessage, judgement.message_id or latest.facts[MESSAGE])
+    key_terms = key_terms_of(context.program(latest.stored.plan, latest.stored.shape))
+    return drill_command(message.intake["input"], latest, key_terms, has_copies=has_copies)
+
+
+def _revisions_of(session: Session, feed: str, key: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The record's own, and those of the others that were sent under its key."""
+    found, is_own = revisions.with_copies(session, feed, [key]), pl.col(KEY) == pl.lit(key)
+    return found.filter(is_own), found.filter(~is_own)
+
+
+def _still_there(kin: pl.DataFrame) -> list[str]:
+    return sorted(revisions.latest(kin).filter(pl.col("state") != State.VANISHED.value)[KEY])
+
+
+def _unknown(feed: Feed, key: str, own: pl.DataFrame) -> NotFoundError:
+    if own.is_empty():
+        return NotFoundError(f"the feed '{feed.name}' has no record '{key}'")
+    first = moment_at(min(own["at"]))
+    return NotFoundError(f"this record's history begins on {first:%Y-%m-%d at %H:%M:%S} UTC")
+
+
+def _rulings_of(session: Session, feed: str, key: str, as_of: datetime) -> list[Ruling]:
+    """As they stood then."""
+    made = select(Ruling).filter_by(feed=feed, key=key).where(Ruling.made_at <= microseconds(as_of))
+    return [
+        Ruling(**ruling.model_dump(exclude={"ended_at"}))
+        if ruling.ended_at > microseconds(as_of)
+        else ruling
+        for ruling in session.exec(made.order_by(col(Ruling.id)))
+    ]
+
+
+def _timeline(
+    session: Session,
+    feed: Feed,
+    versions: Sequence[Version],
+    sheets: dict[int, Sheet],
+    terms: set[str] | None,
+) -> Iterator[RevisionView]:
+    for before, version in zip([None, *versions], versions, strict=False):
+        facts, sheet = version.facts, sheets[version.facts["sheet"]]
+        view = RevisionView(
+            number=version.number,
+            at=moment_at(facts["at"]),
+            state=facts["state"],
+            cause=sheet.cause,
+            author=sheet.author or f"application:{feed.source}",
+            message_id=facts[MESSAGE] if sheet.cause == Cause.SENT else None,
+            rule_version=sheet.rule_version,
+            changes=list(_changes(before, version, terms)) if before else [],
+            findings=version.findings,
+        )
+        if view.state == State.VANISHED:  # it only points to its last values
+            snapshot = last_snapshot(session, feed.name, view.at) if feed.is_snapshot else None
+            view.cause, view.author = Cause.VANISHED, f"application:{feed.source}"
+            view.message_id = snapshot.message_id if snapshot else None
+            view.rule_version, view.findings = None, []
+        yield view
+
+
+def _changes(before: Version, after: Version, terms: set[str] | None) -> Iterator[ValueChange]:
+    old = {name_key(term): value for term, value in before.values.items()}
+    new = {name_key(term): value for term, value in after.values.items()}
+    names = {name_key(term): term for term in (*before.values, *after.values)}
+    for folded, term in names.items():
+        if old.get(folded) != new.get(folded) and (terms is None or folded in terms):
+            was = after.masked(term, before.masked(term, old.get(folded)))
+            yield ValueChange(term=term, before=was, after=after.masked(term, new.get(folded)))

@@ -1,0 +1,128 @@
+"""The shape of what `fcd explain` tells: one record's provenance, value by value."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+from fcd.messages.model import ProvenanceEvent
+from fcd_manager.history.showing.versions import FindingView, RulingView
+
+FORMAT_VERSION = 1
+
+
+class Origin(BaseModel):
+    """Where a value first came from. Sending it again unchanged does not make it new."""
+
+    sender: str
+    organization: str
+    message_id: str
+    client_id: str
+    input: str
+    sha256: str
+    at: datetime
+    row: int | None
+    column: str
+    column_number: int
+    """From 1."""
+    earlier: list[ProvenanceEvent] = []
+    """What the sender said of the message's way before FCD."""
+
+
+class ValueStep(BaseModel):
+    kind: Literal["fix", "normalize", "derive", "encode", "decode"]
+    before: str | None = None
+    after: str | None = None
+    term: str | None = None
+    """The concept that it was encoded as, or the term that it was decoded to."""
+    vocabulary: str | None = None
+    formula: str | None = None
+    sources: list[str] = []
+    author: str | None = None
+    at: datetime | None = None
+    reason: str | None = None
+
+
+class CheckOutcome(BaseModel):
+    id: str
+    outcome: Literal["passed", "failed", "waived", "not applicable"]
+    party: str
+    reason: str | None = None
+    waiver: RulingView | None = None
+
+
+class ValueStory(BaseModel):
+    term: str
+    value: str | None
+    """In the sender's vocabulary, after any fix."""
+    origin: Origin | None
+    """None for a derived term, and one that was never sent."""
+    steps: list[ValueStep]
+    checks: list[CheckOutcome]
+
+
+class RulesUsed(BaseModel):
+    party: str
+    role: str
+    name: str | None
+    version: int | None
+    """Of the feed's registered rule set."""
+    fingerprint: str
+
+
+class Judgement(BaseModel):
+    """The last time that the record was checked, as far as history knows."""
+
+    at: datetime
+    message_id: str | None
+    rules: list[RulesUsed]
+    completeness: float | None
+    accuracy: float | None
+
+
+class ValueChange(BaseModel):
+    term: str
+    before: str | None
+    after: str | None
+
+
+class RevisionView(BaseModel):
+    number: int
+    at: datetime
+    state: str
+    cause: str
+    author: str
+    message_id: str | None
+    rule_version: int | None
+    changes: list[ValueChange]
+    findings: list[FindingView]
+
+
+class Erased(BaseModel):
+    at: datetime
+    author: str
+
+
+class Explanation(BaseModel):
+    format_version: int = FORMAT_VERSION
+    feed: str
+    key: str
+    """If it is sensitive, it is masked, unless it is the one that was asked for."""
+    handle: str | None
+    has_sensitive_key: bool = False
+    has_sensitive_values: bool = False
+    as_of: datetime
+    state: Literal["passed", "quarantined", "discarded", "vanished", "erased"]
+    revision: int | None = None
+    judgement: Judgement | None = None
+    values: list[ValueStory] = []
+    other_findings: list[FindingView] = []
+    """Those that concern no single term."""
+    revisions: list[RevisionView] = []
+    rulings: list[RulingView] = []
+    copies: list[str] = []
+    """The keys of further records that were sent under this one's."""
+    copy_handles: list[str] = []
+    erased: Erased | None = None
+    drill: str | None = None
+    """If it was published from a database: the command that finds its source rows there."""

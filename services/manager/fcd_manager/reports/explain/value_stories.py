@@ -1,0 +1,248 @@
+"""Each value of one record: its origin, what was done to it, and the checks that it met.
+
+Failures are stored. Which checks passed and which did not apply is found by a replay, with the
+plan and the clock of that time.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from functools import cache, partial
+
+import polars as pl
+from sqlmodel import Session
+
+from fcd.errors import NotFoundError, suggest
+from fcd.lexicon import Lexicon, term_in, value_map
+from fcd.rules.model import Role
+from fcd.scoring.check import Check
+from fcd.scoring.outputs import Output
+from fcd.scoring.rulings import RulingKind
+from fcd.scoring.sensitive import MASK
+from fcd.tables.table import ACCURACY, COMPLETENESS, ROW, Column
+from fcd.values.text import clean_text, name_key
+from fcd_manager.context import Context
+from fcd_manager.feeds.tables import Feed, StoredMessage
+from fcd_manager.history.checking.rescoring import Lot
+from fcd_manager.history.levels.levels import last_snapshot
+from fcd_manager.history.showing.versions import RulingView, Version
+from fcd_manager.history.storage import stored_rulings
+from fcd_manager.history.tables import IN_FORCE, Cause, Ruling, Sheet, State
+from fcd_manager.reports.explain.explanations import (
+    CheckOutcome,
+    Judgement,
+    Origin,
+    RulesUsed,
+    ValueStep,
+    ValueStory,
+)
+from fcd_manager.results.identity import KEY, MESSAGE, text_of
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.columns import microseconds, moment_at
+
+
+class Narrator:
+    def __init__(
+        self,
+        context: Context,
+        session: Session,
+        feed: Feed,
+        versions: Sequence[Version],
+        sheets: Mapping[int, Sheet],
+        rulings: Sequence[Ruling],
+        as_of: datetime,
+    ) -> None:
+        self._versions = [each for each in versions if each.facts["state"] != State.VANISHED]
+        self._latest = latest = (self._versions or versions)[-1]
+        self._sent = [
+            (each, {name_key(name): text for name, text in each.sent.items()})
+            for each in self._versions or [latest]
+        ]
+        self._message = cache(partial(_message_with_columns, session))
+        sheet, clock = sheets[latest.facts["sheet"]], moment_at(latest.facts["at"])
+        plan, rule_version = sheet.plan, sheet.rule_version
+        message_id = latest.facts[MESSAGE] if sheet.cause == Cause.SENT else None
+        # A later snapshot that changed nothing has checked the record all the same.
+        has_vanished = versions[-1] is not latest
+        until = moment_at(versions[-1].facts["at"] - 1) if has_vanished else as_of
+        snapshot = last_snapshot(session, feed.name, until)
+        if snapshot and snapshot.first_at > clock:
+            message_id, clock = snapshot.message_id, snapshot.first_at
+            plan = self._message(message_id)[1].plan
+            rule_version = snapshot.rule_version
+        self._waivers = {each.name: each for each in rulings if _waives_at(each, clock)}
+        self._program = context.program(plan, latest.stored.shape)
+        scored = self._replayed(clock).scored(context)
+        self._frame, self._records = scored.frame, scored.records
+        self._outcomes = self._frame.row(0, named=True)
+        self.judgement = Judgement(
+            at=clock,
+            message_id=message_id,
+            rules=list(self._rules_used(rule_version)),
+            completeness=self._records[COMPLETENESS][0],
+            accuracy=self._records[ACCURACY][0],
+        )
+
+    def stories(self, term: str | None) -> list[ValueStory]:
+        """Of every term, or of one: under the sender's name, the receiver's or the rules'."""
+        stories = [*map(self._story, self._program.outputs), *self._absent_terms()]
+        if term is None:
+            return stories
+        concepts = {side.scope.naming.concept_of(term) for side in self._program.sides} - {None}
+        for story in stories:
+            names = {name_key(each) for each in (story.term, *(s.term or "" for s in story.steps))}
+            if name_key(term) in names or any(step.term in concepts for step in story.steps):
+                return [story]
+        known = [story.term for story in stories]
+        raise NotFoundError(f"the record has no term '{term}'{suggest(term, known)}")
+
+    def _replayed(self, clock: datetime) -> Lot:
+        latest, stored = self._latest, self._latest.stored
+        own = stored.records.filter(pl.col(KEY) == latest.key, pl.col("number") == latest.number)
+        rows = [each.model_dump() for each in (*latest.fixes.values(), *self._waivers.values())]
+        in_force = pl.DataFrame(rows, schema=stored_rulings.SCHEMA)
+        shape, rulings = stored_rulings.applying(in_force, own, stored.shape, microseconds(clock))
+        return Lot.of(self._program, shape, own, rulings, clock)
+
+    def _rules_used(self, version: int | None) -> Iterator[RulesUsed]:
+        for party in self._program.plan.parties:
+            yield RulesUsed(
+                party=party.name,
+                role=party.role,
+                name=party.rules.name,
+                version=version if party.role is Role.FEED else None,
+                fingerprint=party.rules.fingerprint,
+            )
+
+    def _story(self, output: Output) -> ValueStory:
+        column, latest = output.column, self._latest
+        value = self._records[column.key].to_frame().select(text_of(column)).item()
+        identity: object = column.key
+        steps, origin = [], None
+        if column.name in latest.sent:
+            origin = self._origin(column.name)
+            given = self._frame[column.key].to_frame().select(text_of(column)).item()
+            shown, before = (latest.masked(column.name, each) for each in (value, given))
+            if fix := latest.fixes.get(column.name):
+                sent = latest.masked(column.name, latest.sent[column.name])
+                steps.append(
+                    ValueStep(
+                        kind="fix",
+                        before=sent,
+                        after=before,
+                        author=fix.author,
+                        at=moment_at(fix.made_at),
+                        reason=fix.reason,
+                    )
+                )
+            if given != value:
+                steps.append(ValueStep(kind="normalize", before=before, after=shown))
+        else:
+            identity, shown, step = self._derivation(output, value)
+            steps.append(step)
+        steps += self._translations(output, shown)
+        checks = self._checks_on(identity)
+        return ValueStory(term=column.name, value=shown, origin=origin, steps=steps, checks=checks)
+
+    def _origin(self, term: str) -> Origin | None:
+        key, (first, sent) = name_key(term), self._sent[-1]
+        for earlier, theirs in reversed(self._sent):
+            if theirs.get(key) != sent.get(key):
+                break
+            first = earlier if key in theirs else first
+        message, envelope, columns = self._message(first.facts[MESSAGE])
+        if (column := columns.get(key)) is None or column.is_added:
+            return None
+        return Origin(
+            sender=message.sender,
+            organization=envelope.sender.organization,
+            message_id=message.id,
+            client_id=message.client_id,
+            input=message.intake["input"],
+            sha256=envelope.messages[0].sha256,
+            at=message.accepted_at,
+            row=first.facts[ROW],
+            column=column.name,
+            column_number=column.position + 1,
+            earlier=list(envelope.messages[0].provenance),
+        )
+
+    def _derivation(
+        self, output: Output, value: str | None
+    ) -> tuple[object, str | None, ValueStep]:
+        program = self._program
+        for side in program.sides:
+            for name, formula in side.party.rules.derive.items():
+                term = side.scope.term(name, formula.place)
+                if term.original is output.value:
+                    sources = [c.name for c in program.shape.columns if c.key in term.sources]
+                    is_secret = any(
+                        map(self._latest.is_sensitive, sources)
+                    ) or program.is_sensitive(term)
+                    shown = MASK if self._latest.must_mask(bool(value) and is_secret) else value
+                    step = ValueStep(
+                        kind="derive", after=shown, formula=formula.text(), sources=sources
+                    )
+                    return term.identity, shown, step
+        raise AssertionError("an output is a column or derived")
+
+    def _translations(self, output: Output, value: str | None) -> Iterator[ValueStep]:
+        column, receiver = output.column, self._program.plan.receiver
+        if column.concept is None:
+            return
+        yield ValueStep(kind="encode", term=column.concept, vocabulary=_edition(output.lexicon))
+        if receiver:
+            changes = value_map(output.lexicon, receiver, column.concept)
+            yield ValueStep(
+                kind="decode",
+                term=term_in(receiver, column.concept, column.name),
+                vocabulary=_edition(receiver),
+                before=value,
+                after=value and changes.get(clean_text(value), value),
+            )
+
+    def _absent_terms(self) -> Iterator[ValueStory]:
+        absent = {
+            term.identity: term.label
+            for check in self._program.checks
+            for term in check.terms
+            if term.is_absent
+        }
+        for identity, label in absent.items():
+            checks = self._checks_on(identity)
+            yield ValueStory(term=label, value=None, origin=None, steps=[], checks=checks)
+
+    def _checks_on(self, identity: object) -> list[CheckOutcome]:
+        checks = self._program.checks
+        return [self._outcome(c) for c in checks if any(t.identity == identity for t in c.terms)]
+
+    def _outcome(self, check: Check) -> CheckOutcome:
+        party = next(side.party.name for side in self._program.sides if check in side.view.checks)
+        told = CheckOutcome(id=check.id, outcome="passed", party=party)
+        finding = next((each for each in self._latest.findings if each.check == check.id), None)
+        held = self._outcomes[check.column]
+        if finding:
+            told.outcome, told.reason = "failed", finding.message
+        elif check.id in self._waivers and (check.grouping or not held):
+            told.outcome, told.waiver = "waived", RulingView.of(self._waivers[check.id])
+        elif held is None:
+            told.outcome = "not applicable"
+        return told
+
+
+def _message_with_columns(
+    session: Session, message_id: str
+) -> tuple[StoredMessage, Envelope, dict[str, Column]]:
+    message = session.get_one(StoredMessage, message_id)
+    envelope = Envelope.from_json(message.envelope)
+    return message, envelope, {name_key(column.name): column for column in envelope.shape.columns}
+
+
+def _waives_at(ruling: Ruling, clock: datetime) -> bool:
+    moment = microseconds(clock)
+    has_ended = ruling.ended_at != IN_FORCE and ruling.ended_at <= moment
+    is_due = ruling.made_at <= moment < (ruling.until or 0)
+    return ruling.kind == RulingKind.WAIVER and is_due and not has_ended
+
+
+def _edition(lexicon: Lexicon | None) -> str | None:
+    return lexicon.edition if lexicon else None

@@ -1,0 +1,97 @@
+"""Finds a feed's current records by a part of their key or of a value, whatever its case."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import polars as pl
+from pydantic import BaseModel
+
+from fcd.access import Caller
+from fcd.errors import FcdError
+from fcd.scoring.rulings import RulingKind
+from fcd.scoring.sensitive import MASK
+from fcd.values.text import caseless, clean_text, cleaned, name_key
+from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.history.showing.masking import Masking, shown_to
+from fcd_manager.history.storage import stored_records, stored_rulings
+from fcd_manager.results.identity import KEY, is_digest, texts_of
+
+MOST_FOUND = 50
+_DOT = "\u0307"  # a Turkish capital I keeps it in lower case
+
+
+class FoundRecord(BaseModel):
+    key: str
+    handle: str
+    state: str
+    term: str | None = None
+    """Its `value` holds the text. Both are null if only the key does."""
+    value: str | None = None
+
+
+class Found(BaseModel):
+    """Those whose key holds the text come first."""
+
+    records: list[FoundRecord]
+    has_more: bool
+
+
+def find_records(context: Context, caller: Caller, feed_name: str, text: str) -> Found:
+    """Only what would be shown is searched, or a sensitive value could be spelled out."""
+    feed = caught_up_feed(context, caller, feed_name)
+    if not (text := clean_text(text)):
+        raise FcdError("give a part of a key or of a value to search for")
+    with shown_to(context, caller, feed) as masking:
+        found = list(islice(_matching(masking, text), MOST_FOUND + 1))
+    return Found(records=found[:MOST_FOUND], has_more=len(found) > MOST_FOUND)
+
+
+def _matching(masking: Masking, text: str) -> Iterator[FoundRecord]:
+    met, wanted = set[str](), _folded(text)
+    for candidates in _candidates(masking, text):
+        for some in candidates.sort(KEY).iter_slices(MOST_FOUND + 1):
+            for version in masking.versions(some):
+                shown = {t: version.masked(t, v) for t, v in version.values.items() if v}
+                hits = [t for t, v in shown.items() if v != MASK and wanted in _folded(v or "")]
+                has_key = version.title != MASK and not is_digest(version.key)
+                if version.key not in met and (
+                    hits or (has_key and wanted in _folded(version.key))
+                ):
+                    met.add(version.key)
+                    term = next(iter(hits), None)
+                    yield FoundRecord(
+                        key=version.title,
+                        handle=masking.handles.of([version.key])[0],
+                        state=version.facts["state"],
+                        term=term,
+                        value=shown.get(term or ""),
+                    )
+
+
+def _candidates(masking: Masking, text: str) -> Iterator[pl.DataFrame]:
+    """Give heads that may match, as far as they are asked for."""
+    session, feed, secrecy = masking.session, masking.feed.name, masking.secrecy
+
+    def holds(value: pl.Expr) -> pl.Expr:
+        own, wanted = (
+            caseless(each).str.replace_all(_DOT, "") for each in (cleaned(value), pl.lit(text))
+        )
+        return own.str.contains(wanted, literal=True)
+
+    heads = stored_records.current(session, feed)
+    if not secrecy.covers_key:
+        yield heads.filter(holds(pl.col(KEY)))
+    fixes = stored_rulings.in_force(session, feed).filter(
+        holds(pl.col("value")), kind=RulingKind.FIX.value
+    )
+    yield heads.join(fixes, on=KEY, how="semi")
+    for stored in stored_records.values_of(masking.context, session, feed, heads):
+        texts = [v for t, v in texts_of(stored.shape).items() if name_key(t) not in secrecy.terms]
+        yield stored.records.filter(pl.any_horizontal(False, *map(holds, texts))).select(
+            heads.columns
+        )
+
+
+def _folded(text: str) -> str:
+    return clean_text(text).casefold().replace(_DOT, "")

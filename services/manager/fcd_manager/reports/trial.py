@@ -1,0 +1,189 @@
+"""Tries other rules on a feed's stored records. Nothing is stored or delivered.
+
+The active rules are run beside them, so that what differs is the change's doing alone.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import polars as pl
+from pydantic import BaseModel
+from sqlmodel import Session, col, select
+
+from fcd.access import Caller
+from fcd.errors import FcdError
+from fcd.rules.document import Node
+from fcd.rules.model import Party, Role
+from fcd.scoring.absent_terms import refuse_absent_terms
+from fcd.scoring.dataset import broken_limits
+from fcd.scoring.program import Program
+from fcd.scoring.scorer import ScoredBatch
+from fcd.scoring.sensitive import MASK
+from fcd.scoring.tally import Tally
+from fcd.tables.table import OFFSET, PASSED, RECORD
+from fcd_dictionary.rule_sets.rule_sets import checked_rules
+from fcd_manager.context import Context
+from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
+from fcd_manager.history.checking.rescoring import Rescorer, clashes_among
+from fcd_manager.history.showing.masking import Masking, shown_to
+from fcd_manager.history.showing.sensitive_terms import Secrecy
+from fcd_manager.history.showing.versions import FindingView
+from fcd_manager.history.storage import stored_records, stored_rulings
+from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.tables import Sheet
+from fcd_manager.results.identity import KEY, MESSAGE, digests, is_keyed
+from fcd_runtime.bus.bundles import bundled
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.columns import now
+
+_EXAMPLES = 20
+_MOST_MESSAGES, _MOST_RECORDS = 10_000, 1_000_000
+
+
+class Example(BaseModel):
+    key: str
+    """Masked if it is sensitive, under the present rules or the tried ones."""
+    findings: list[FindingView]
+    """Why it would fail; or why it fails now."""
+
+
+class Turn(BaseModel):
+    records: int = 0
+    checks: dict[str, int] = {}
+    """By check, how many of them it concerns."""
+    examples: list[Example] = []
+
+
+class Trial(BaseModel):
+    feed: str
+    records: int = 0
+    passed_now: int = 0
+    passed_then: int = 0
+    newly_failing: Turn = Turn()
+    newly_passing: Turn = Turn()
+    warnings: list[str] = []
+
+
+def try_rules(context: Context, caller: Caller, feed_name: str, rules: Node | int) -> Trial:
+    """`rules` is a document, or a version of the feed's rule set."""
+    feed = caught_up_feed(context, caller, feed_name)
+    with shown_to(context, caller, feed) as masking:
+        session = masking.session
+        present = Rescorer(context, session, feed, now())
+        if isinstance(rules, Node):
+            tried = checked_rules(session, caller, feed.organization, rules, context.limits)
+        elif feed.rule_set:
+            tried = present.planner.registered(feed.organization, feed.rule_set, rules)
+        else:
+            raise FcdError(f"the feed '{feed.name}' has no rule set, so there are no versions")
+        other = Rescorer(
+            context, session, feed, present.clock, [Party(feed.name, Role.FEED, tried)]
+        )
+        records = _stored_records(context, session, feed)
+        rulings = stored_rulings.in_force(session, feed.name)
+        runs = [_scored(context, bench, records, rulings) for bench in (present, other)]
+        trial, totals = Trial(feed=feed.name), dict[Program, Tally]()
+        for (stored, before), (_, after) in zip(*runs, strict=True):
+            trial.records += stored.records.height
+            trial.passed_now += before.tally.passed
+            trial.passed_then += after.tally.passed
+            secrecy = Secrecy.of(context, session, feed, stored.plan, stored.shape, after.program)
+            passes_now, passes_then = before.frame[PASSED], after.frame[PASSED]
+            _add(masking, trial.newly_failing, stored, after, passes_now & ~passes_then, secrecy)
+            _add(masking, trial.newly_passing, stored, before, ~passes_now & passes_then, secrecy)
+            refuse_absent_terms(after.program)
+            totals.setdefault(after.program, Tally()).add(after.tally)
+    warnings = [warning for program in totals for warning in program.misnamed]
+    if feed.is_snapshot and len(totals) == 1:
+        limits = broken_limits(*totals.popitem())
+        warnings += [f"a snapshot like this would be rejected: {each}" for each in limits.values()]
+    if not trial.records:
+        warnings = ["the feed stores no records"]
+    trial.warnings = list(dict.fromkeys(warnings))
+    return trial
+
+
+def _scored(
+    context: Context,
+    bench: Rescorer,
+    records: Callable[[], Iterator[Stored]],
+    rulings: pl.DataFrame,
+) -> Iterator[tuple[Stored, ScoredBatch]]:
+    clashes = clashes_among(bench.lot(stored, rulings) for stored in records())
+    for stored in records():
+        yield stored, bench.lot(stored, rulings).with_clashes(clashes).scored(context)
+
+
+def _add(
+    masking: Masking,
+    turn: Turn,
+    stored: Stored,
+    failing: ScoredBatch,
+    has_turned: pl.Series,
+    secrecy: Secrecy,
+) -> None:
+    turned = stored.records.filter(has_turned)
+    if turned.is_empty():
+        return
+    blocking = failing.findings_for(failing.program).filter(pl.col("severity") != "warn")
+    found = blocking.join(turned, on=RECORD, how="semi")
+    turn.records += turned.height
+    counts = Counter(turn.checks) + Counter(dict(found["check"].value_counts().iter_rows()))
+    turn.checks = dict(counts.most_common())
+    shown = turned.head(_EXAMPLES - len(turn.examples))
+    for number, key, terms in zip(shown[RECORD], shown[KEY], secrecy.terms_in(shown), strict=True):
+        theirs = masking.named(found.filter(pl.col(RECORD) == number))
+        findings = [masking.finding(each, failing.program, secrecy) for each in theirs]
+        title = MASK if secrecy.hides_key(key, terms) else key
+        turn.examples.append(Example(key=title, findings=findings))
+
+
+def _stored_records(
+    context: Context, session: Session, feed: Feed
+) -> Callable[[], Iterator[Stored]]:
+    """Its current records; without a key, those of its latest messages."""
+    sheets = select(Sheet.plan).filter_by(feed=feed.name).order_by(col(Sheet.number).desc())
+    plan = session.exec(sheets.limit(1)).first()
+    if plan and is_keyed(context.workshop.plans.get(plan)):
+        revisions = stored_records.current(session, feed.name)
+
+        def records() -> Iterator[Stored]:
+            return stored_records.values_of(context, session, feed.name, revisions)
+    else:
+        envelopes = bundled(_latest_envelopes(session, feed))
+
+        def records() -> Iterator[Stored]:
+            return (
+                each
+                for envelope in envelopes
+                for each in stored_records.records_of(context, envelope)
+            )
+
+    return lambda: _numbered(records(), as_one_batch=feed.is_snapshot)
+
+
+def _latest_envelopes(session: Session, feed: Feed) -> Iterator[Envelope]:
+    done = select(StoredMessage.envelope, StoredMessage.records).filter_by(
+        feed=feed.name, is_expired=False, state=MessageState.DONE.value, revised_by=None
+    )
+    newest = done.order_by(col(StoredMessage.id).desc())
+    total = 0
+    for text, records in session.exec(newest.limit(1 if feed.is_snapshot else _MOST_MESSAGES)):
+        if total >= _MOST_RECORDS:
+            return
+        total += records
+        yield Envelope.from_json(text)
+
+
+def _numbered(batches: Iterator[Stored], *, as_one_batch: bool) -> Iterator[Stored]:
+    """In a delta feed, a record is compared with those that came in its message."""
+    count = 0
+    for stored in batches:
+        records = stored.records
+        numbers = pl.int_range(count + 1, count + 1 + records.height).alias(RECORD)
+        count += records.height
+        if not as_one_batch:
+            records = records.with_columns((digests(records[MESSAGE]) // 4).alias(OFFSET))
+        yield replace(stored, records=records.with_columns(numbers))

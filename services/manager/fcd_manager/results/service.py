@@ -1,0 +1,133 @@
+"""The end of a message's way: its result is stored, or its failure."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+
+from sqlmodel import Session, col, select, update
+
+from fcd_manager.context import Context
+from fcd_manager.feeds.log import Follower
+from fcd_manager.feeds.tables import (
+    IS_UNFINISHED,
+    Delivery,
+    DeliveryKind,
+    MessageState,
+    StoredMessage,
+)
+from fcd_manager.results.judging import Judging
+from fcd_runtime.bus.envelope import MANAGER, Envelope, folder_of
+from fcd_runtime.bus.service import WORK, Service
+from fcd_runtime.storage.bulk import AmongNames, update_all
+from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import changed
+
+_log = logging.getLogger("fcd.manager")
+
+_STATES = select(StoredMessage.id, StoredMessage.state, StoredMessage.feed)
+# The state is no part of the condition, or a planner might walk all the unfinished ones.
+_LOCKED_STATES = AmongNames(
+    StoredMessage.id, _STATES.order_by(StoredMessage.id).with_for_update().where
+)
+
+
+def service(context: Context) -> Service:
+    def work(envelope: Envelope) -> Envelope:
+        if envelope.failure is None:
+            with context.bursts.handling(len(envelope.messages)):
+                _complete(context, envelope)
+        elif len(envelope.messages) == 1:
+            fail(context, envelope.id, envelope.failure)
+        else:
+            _retry_one_by_one(context, envelope)
+        return envelope
+
+    return Service(MANAGER, work)
+
+
+def fail(context: Context, message_id: str, cause: str) -> bool:
+    """End a message without a result, and tell its sender and any requester who waits for it.
+
+    Returns false if it has ended already.
+    """
+    unfinished = update(StoredMessage).filter_by(id=message_id).where(IS_UNFINISHED)
+    failed = unfinished.values(state=MessageState.FAILED.value, finished_at=now(), error=cause)
+    with context.database.write() as session:
+        if not changed(session, failed):
+            return False
+        message = session.get_one(StoredMessage, message_id)
+        news = {message.sender: f"the message failed: {cause}"}
+        if message.request_id:
+            news.setdefault(message.receiver, f"the answer from '{message.sender}' failed in FCD")
+        for recipient, text in news.items():
+            delivery = Delivery(
+                recipient=recipient,
+                sender=message.sender,
+                kind=DeliveryKind.FAILURE.value,
+                message_id=message_id,
+                request_id=message.request_id,
+                error_code=MessageState.FAILED.value,
+                error=text,
+                is_unannounced=True,
+            )
+            session.add(delivery)
+    context.workshop.blobs.remove(folder_of(message_id, WORK))
+    context.metrics.messages.labels("failed").inc()
+    _log.error("failed", extra={"message_id": message_id, "cause": cause})
+    context.runner.wake(Follower.DELIVERY, message.feed)
+    for recipient in news:
+        context.notify(recipient)
+    return True
+
+
+def _retry_one_by_one(context: Context, bundle: Envelope) -> None:
+    """The fault may be that of one message, which must not fail the others."""
+    ids = [message.id for message in bundle.messages]
+    stored = select(StoredMessage.envelope).where(col(StoredMessage.id).in_(ids), IS_UNFINISHED)
+    with context.database.read() as session:
+        envelopes = map(Envelope.from_json, session.exec(stored).all())
+    context.send([replace(envelope, is_sealed=True) for envelope in envelopes])
+
+
+def _complete(context: Context, envelope: Envelope) -> None:
+    if not envelope.is_small and _has_ended(context, envelope.id):  # spare the work
+        context.workshop.blobs.remove(folder_of(envelope.id, WORK))
+        return
+    judging = Judging(context, envelope)
+    results = {message: result.to_json() for message, result in judging.results().items()}
+    # If a power cut undoes this, the messages are still stored, and get the same results again.
+    with context.database.write(durable=False) as session:
+        ended = _store(session, results)
+    for feed in set(ended.values()):
+        context.runner.wake(Follower.DELIVERY, feed)
+    context.workshop.blobs.remove(folder_of(envelope.id, WORK))
+    if not ended:
+        return
+    context.bell.ring(envelope.sender.application)
+    metrics, moment = context.metrics, now()
+    done = [message for message in envelope.messages if message.id in ended]
+    passed = sum(judging.passed[message.id] for message in done)
+    quarantined = sum(message.records for message in done) - passed
+    metrics.messages.labels("done").inc(len(ended))
+    metrics.records.labels("passed").inc(passed)
+    metrics.records.labels("quarantined").inc(quarantined)
+    for message in done:
+        metrics.message_seconds.observe((moment - message.clock).total_seconds())
+    _log.info("done", extra={"message_ids": list(ended), "quarantined": quarantined})
+
+
+def _has_ended(context: Context, message_id: str) -> bool:
+    with context.database.read() as session:
+        found = session.connection().execute(_STATES.filter_by(id=message_id)).first()
+    return found is None or found.state != MessageState.ACCEPTED
+
+
+def _store(session: Session, results: Mapping[str, str]) -> dict[str, str]:
+    """The first end wins. Returns the messages that end here, each with its feed."""
+    states = _LOCKED_STATES.rows(session, results.keys(), {})
+    ending = {row.id: row.feed for row in states if row.state == MessageState.ACCEPTED}
+    if ending:
+        rows = [{"id": each, "result": results[each]} for each in ending]
+        end = {"state": MessageState.DONE.value, "finished_at": now()}
+        update_all(session, StoredMessage, rows, end)
+    return ending

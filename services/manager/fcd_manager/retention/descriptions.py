@@ -1,0 +1,182 @@
+"""Takes a record out of what describes other records: columns, plans, layouts and findings."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import polars as pl
+from pydantic import TypeAdapter
+from sqlmodel import Session, col, select, update
+
+from fcd.errors import DamagedError
+from fcd.rules.model import Role
+from fcd.tables.table import FINDINGS, Shape
+from fcd.values.text import map_distinct
+from fcd_manager.feeds.tables import Feed, StoredMessage
+from fcd_manager.history.storage.value_blocks import Content, shape_from_json, shape_to_json
+from fcd_manager.history.tables import Case, Ledger, Level, Ruling, Sheet, listed, unlisted
+from fcd_manager.results.stored_results import Layout, Side, StoredResult, layout_file
+from fcd_manager.retention.headers import Headers, Renaming, with_names
+from fcd_manager.retention.mentions import Mentions
+from fcd_manager.retention.rewriting import Edit, Rewriter
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.blobs import BlobRef
+from fcd_runtime.storage.database import changed
+from fcd_runtime.storage.payloads import Payload
+from fcd_runtime.storage.plans import plan_file
+
+_LAYOUT = TypeAdapter(Layout)
+_NAMES = ("name", "label", "terms")
+_IDS = ("id", "counters", "name")
+_SENTENCES = ("warnings", "misnamed", "if_idle", "reason", "warning")
+
+
+class Descriptions:
+    """Plans and layouts are stored anew. Their old files stay until nothing refers to them."""
+
+    def __init__(self, rewriter: Rewriter, headers: Headers, mentions: Mentions) -> None:
+        self._rewriter, self._headers, self._mentions = rewriter, headers, mentions
+        self._plan, self._layout = cache(self._new_plan), cache(self._new_layout)
+
+    def concern(self, plan: str, shape: Shape) -> bool:
+        return shape in self._headers.renamed or self._plan(plan) != plan
+
+    def names_in_plan(self, file: BlobRef) -> bool:
+        return self._masked_plan(file) is not None
+
+    def names_in_layout(self, layout: Layout) -> bool:
+        """Its plan may be gone already, so its own sentences are looked at too."""
+        has_new_plan = self.names_in_plan(plan_file(layout.plan))
+        return has_new_plan or self._masked_layout(layout) != layout
+
+    def rewrite_message(self, message: StoredMessage) -> None:
+        envelope = Envelope.from_json(message.envelope)
+        renaming = self._headers.renamed.get(envelope.shape, {})
+        shape = replace(envelope.shape, columns=with_names(envelope.shape.columns, renaming))
+        envelope = replace(envelope, plan=self._plan(envelope.plan), shape=shape)
+        message.envelope = envelope.to_json().decode()
+        if message.result is None:
+            return
+        result, edit = StoredResult.from_json(message.result), self._in_findings(renaming)
+        new_id = self._mentions.with_new_ids
+
+        def rewritten(payload: Payload) -> Payload:
+            return tuple(self._rewriter.part(part, edit) for part in payload)
+
+        message.result = replace(
+            result,
+            layout=self._layout(result.layout),
+            records=rewritten(result.records) if self._mentions.new_ids else result.records,
+            broken={new_id(check): new_id(why) for check, why in result.broken.items()},
+            findings={side: rewritten(found) for side, found in result.findings.items()},
+            examples={
+                side: {
+                    new_id(check): edit(pl.DataFrame(own)).to_dicts()
+                    for check, own in by_check.items()
+                }
+                for side, by_check in result.examples.items()
+            },
+        ).to_json()
+
+    def rewrite_history(self, session: Session, feed: Feed) -> None:
+        sheets = select(Sheet.number, Sheet.plan, Sheet.shape).filter_by(feed=feed.name)
+        for number, plan, text in session.exec(sheets).all():
+            if self.concern(plan, shape := shape_from_json(text)):
+                self._rewrite_sheet(session.get_one(Sheet, (feed.name, number)), shape)
+        own = session.get_one(Ledger, feed.name)
+        own.keyed_by = own.keyed_by and self._plan(own.keyed_by)
+        own.misspelt_by = own.misspelt_by and self._plan(own.misspelt_by)
+        if self._mentions.new_ids:
+            _rename_checks(session, feed, self._mentions.with_new_ids)
+        for shape, renaming in self._headers.renamed.items():
+            _rename_terms(session, feed, renaming, keyless_only=self._headers.is_absent(shape))
+
+    def _rewrite_sheet(self, sheet: Sheet, shape: Shape) -> None:
+        renaming, content = self._headers.renamed.get(shape, {}), Content.from_json(sheet.content)
+        findings = self._rewriter.part(content.findings, self._in_findings(renaming))
+        sheet.plan = self._plan(sheet.plan)
+        sheet.content = replace(content, findings=findings).to_json()
+        sheet.shape = shape_to_json(replace(shape, columns=with_names(shape.columns, renaming)))
+
+    def _in_findings(self, renaming: Renaming) -> Edit:
+        masks: dict[str, Callable[[str], str]] = {
+            **dict.fromkeys(("check", FINDINGS), self._mentions.with_new_ids),
+            "column": lambda name: renaming.get(name, name),
+            **dict.fromkeys(("reason", "message"), self._mentions.masked_if_named),
+        }
+
+        def edit(findings: pl.DataFrame) -> pl.DataFrame:
+            texts = (each for each in findings if each.name in masks and each.dtype == pl.String)
+            return findings.with_columns(
+                map_distinct(each, masks[each.name], pl.String()).alias(each.name) for each in texts
+            )
+
+        return edit
+
+    def _new_plan(self, digest: str) -> str:
+        content = self._masked_plan(plan_file(digest))
+        return self._rewriter.blobs.put("plans", content, ".json").sha256 if content else digest
+
+    def _masked_plan(self, file: BlobRef) -> bytes | None:
+        """A feed's own rules are its stewards' to change."""
+        with suppress(DamagedError):
+            document = json.loads(self._rewriter.blobs.get(file))
+            parties = [
+                [name, role, rules if role == Role.FEED else self._mentions.in_rules(rules)]
+                for name, role, rules in document["parties"]
+            ]
+            if parties != document["parties"]:
+                return json.dumps(document | {"parties": parties}, separators=(",", ":")).encode()
+        return None
+
+    def _new_layout(self, digest: str) -> str:
+        try:
+            layout = Layout.load(self._rewriter.blobs, digest)
+        except DamagedError:
+            self._rewriter.damaged.add(layout_file(digest))
+            return digest
+        masked = replace(self._masked_layout(layout), plan=self._plan(layout.plan))
+        return masked.store(self._rewriter.blobs)
+
+    def _masked_layout(self, layout: Layout) -> Layout:
+        renaming = self._headers.renaming_of(layout.sides[Side.SENDER].columns)
+
+        def masked(part: Any, key: str = "") -> Any:
+            if isinstance(part, dict):
+                return {name: masked(each, name) for name, each in part.items()}
+            if isinstance(part, list):
+                return [masked(each, key) for each in part]
+            if key in _SENTENCES:
+                return self._mentions.masked_if_named(part)
+            if key in _IDS and part:
+                part = self._mentions.with_new_ids(part)
+            return renaming.get(part, part) if key in _NAMES else part
+
+        return _LAYOUT.validate_python(masked(_LAYOUT.dump_python(layout, mode="json")))
+
+
+def _rename_checks(session: Session, feed: Feed, renamed: Callable[[str], str]) -> None:
+    for table, name in ((Case, "checks"), (Ruling, "name")):
+        texts = session.exec(select(getattr(table, name)).filter_by(feed=feed.name).distinct())
+        for text in [each for each in texts if renamed(each) != each]:
+            own = update(table).filter_by(feed=feed.name, **{name: text})
+            changed(session, own.values({name: renamed(text)}))
+    for level in session.exec(select(Level).filter_by(feed=feed.name)).all():
+        level.failed = {renamed(check): count for check, count in level.failed.items()}
+
+
+def _rename_terms(session: Session, feed: Feed, renaming: Renaming, *, keyless_only: bool) -> None:
+    """Cases and fixes name terms. A record with a key may have a true column of such a name."""
+    start = "~" * keyless_only
+    cases = (col(Case.feed) == feed.name) & col(Case.key).startswith(start)
+    for terms in session.exec(select(Case.terms).where(cases).distinct()).all():
+        if not renaming.keys().isdisjoint(names := unlisted(terms)):
+            renamed = listed([renaming.get(name, name) for name in names])
+            changed(session, update(Case).where(cases).filter_by(terms=terms).values(terms=renamed))
+    rulings = update(Ruling).filter_by(feed=feed.name).where(col(Ruling.key).startswith(start))
+    named = session.exec(select(Ruling.name).filter_by(feed=feed.name).distinct())
+    for name in renaming.keys() & set(named):
+        changed(session, rulings.filter_by(name=name).values(name=renaming[name]))

@@ -1,0 +1,128 @@
+"""Masks a record in the texts around a feed's records: ids, file names, reasons and requests."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from sqlmodel import Session, col, or_, select, update
+
+from fcd.messages.model import ProvenanceEvent
+from fcd_manager.feeds.tables import Delivery, Feed, StoredMessage, StoredRequest
+from fcd_manager.history.tables import Ruling
+from fcd_manager.results.stored_results import StoredResult
+from fcd_manager.retention.mentions import Mentions
+from fcd_manager.submissions.client_ids import erased_form, is_senders_own
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.database import changed
+
+Mask = Callable[[str], str]
+
+_INTAKE_TEXTS = ("input", "location", "warnings", "reading")
+_SETTINGS = ("format", "encoding", "kind")
+_AT_ONCE = 200
+
+
+def messages_of(session: Session, feed: Feed) -> Iterator[StoredMessage]:
+    """Give them all, a few at a time, the expired ones too."""
+    in_order = select(StoredMessage).filter_by(feed=feed.name).order_by(col(StoredMessage.sequence))
+    after = 0
+    while some := session.exec(
+        in_order.where(StoredMessage.sequence > after).limit(_AT_ONCE)
+    ).all():
+        after = some[-1].sequence
+        yield from some
+
+
+def is_labelled_by(message: StoredMessage, envelope: Envelope, mentions: Mentions) -> bool:
+    """Tell whether its id, its sources, its warnings or its error name the record."""
+    is_named = mentions.masked_if_named
+    return (
+        (is_senders_own(message) and mentions.are_in(message.client_id))
+        or mentions.are_in(message.error or "")
+        or _masked_intake(message.intake, is_named) != message.intake
+        or _renamed(events := envelope.messages[0].provenance, is_named) != events
+    )
+
+
+def is_named(session: Session, feed: Feed, key: str) -> bool:
+    """A label or a request may outlast the record. A mere word is too likely a slip to count."""
+    if not re.search(r"[\d@]", key):
+        return False
+    mentions = Mentions(key, ())
+    requests = session.exec(select(StoredRequest).filter_by(feed=feed.name)).all()
+    return any(
+        mentions.in_rules(each.demands) != each.demands
+        or (is_senders_own(each) and mentions.are_in(each.client_id))
+        for each in requests
+    ) or any(
+        is_labelled_by(each, Envelope.from_json(each.envelope), mentions)
+        for each in messages_of(session, feed)
+    )
+
+
+def mask_labels(session: Session, message: StoredMessage, mask: Mask) -> None:
+    envelope = Envelope.from_json(message.envelope)
+    (carried,) = envelope.messages
+    carried = replace(carried, provenance=_renamed(carried.provenance, mask))
+    message.envelope = replace(envelope, messages=(carried,)).to_json().decode()
+    message.intake = _masked_intake(message.intake, mask)
+    message.error = message.error and mask(message.error)
+    _mask_id(session, message, mask)
+    if message.result:
+        result = StoredResult.from_json(message.result)
+        message.result = replace(result, provenance=_renamed(result.provenance, mask)).to_json()
+
+
+def mask_requests(session: Session, feed: Feed, mentions: Mentions) -> int:
+    """Return how many of them named the record."""
+    count = 0
+    for request in session.exec(select(StoredRequest).filter_by(feed=feed.name)).all():
+        before = request.model_dump()
+        request.demands = mentions.in_rules(request.demands)
+        request.forwarded = mentions.in_rules(request.forwarded)
+        _mask_id(session, request, mentions.masked_if_named)
+        count += request.model_dump() != before
+    return count
+
+
+def mask_reasons(session: Session, feed: Feed, mentions: Mentions, holding: set[str]) -> None:
+    """Mask rejections, failures and other records' rulings. These messages hold the record."""
+    told = or_(col(Delivery.rejection).is_not(None), col(Delivery.error).is_not(None))
+    ends = (feed.source, feed.destination)
+    theirs = col(Delivery.recipient).in_(ends), col(Delivery.sender).in_(ends)
+    for delivery in session.exec(select(Delivery).where(told, *theirs)).all():
+        is_about_it = not holding.isdisjoint((delivery.id, delivery.message_id))
+        mask = mentions.masked if is_about_it else mentions.masked_if_named
+        delivery.rejection = delivery.rejection and mask(delivery.rejection)
+        delivery.error = delivery.error and mask(delivery.error)
+    for reason in session.exec(select(Ruling.reason).filter_by(feed=feed.name).distinct()).all():
+        if reason and mentions.are_in(reason):
+            own = update(Ruling).filter_by(feed=feed.name, reason=reason)
+            changed(session, own.values(reason=mentions.masked(reason)))
+
+
+def _mask_id(session: Session, sent: StoredMessage | StoredRequest, mask: Mask) -> None:
+    if is_senders_own(sent) and mask(sent.client_id) != sent.client_id:
+        sent.client_id = erased_form(session, sent.client_id)
+
+
+def _masked_intake(intake: dict[str, Any], mask: Mask) -> dict[str, Any]:
+    def masked(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: each if key in _SETTINGS else masked(each) for key, each in part.items()}
+        if isinstance(part, list):
+            return list(map(masked, part))
+        return mask(part) if isinstance(part, str) else part
+
+    return {key: masked(part) if key in _INTAKE_TEXTS else part for key, part in intake.items()}
+
+
+def _renamed(events: tuple[ProvenanceEvent, ...], mask: Mask) -> tuple[ProvenanceEvent, ...]:
+    """A source is a file's name or a message's id. An id holds a key only by chance."""
+    return tuple(
+        replace(event, source=mask(event.source))
+        if event.source and not (event.source.isalnum() and len(event.source) == 32)
+        else event
+        for event in events
+    )

@@ -1,0 +1,76 @@
+"""Stored batches never change. To take records out of one, it is written anew without them."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+from sqlmodel import Session
+
+from fcd.errors import DamagedError
+from fcd.tables.table import RECORD
+from fcd_manager.history.storage import revisions
+from fcd_manager.history.storage.value_blocks import Content
+from fcd_manager.history.tables import Sheet
+from fcd_runtime.storage.blobs import BlobRef, Blobs
+from fcd_runtime.storage.payloads import Part, Payloads, inline_part
+
+Edit = Callable[[pl.DataFrame], pl.DataFrame]
+
+
+@dataclass
+class Rewriter:
+    blobs: Blobs
+    damaged: set[BlobRef]
+    """It gains the files that cannot be rewritten. They are discarded, and their parts stay."""
+    replaced: list[BlobRef] = field(default_factory=list)
+    """To be discarded once the transaction has committed."""
+
+    def part(self, part: Part, edit: Edit) -> Part:
+        if not part.rows:
+            return part
+        payloads = Payloads(self.blobs)
+        try:
+            before = pl.DataFrame(part.cells, strict=False) if part.cells else payloads.get(part)
+        except DamagedError:
+            self.damaged.update(filter(None, [part.blob]))
+            self.replaced += filter(None, [part.blob])
+            return part
+        after = edit(before)
+        if after.equals(before):
+            return part
+        if part.blob:
+            self.replaced.append(part.blob)
+        if part.cells and after.height:
+            return Part(after.height, cells=after.to_dict(as_series=False))
+        if part.blob:
+            return payloads.put(part.blob.key.rpartition("/")[0], after, is_first=False)
+        return inline_part(after) if after.height else Part(0)
+
+    def thin_out(
+        self,
+        session: Session,
+        feed: str,
+        numbers: Collection[int],
+        also: Edit = lambda found: found,
+    ) -> None:
+        """Leave in these sheets only what a revision still points to. `also` edits the findings."""
+        if not numbers:
+            return
+        theirs = revisions.of_all(session, feed).filter(pl.col("sheet").is_in(list(numbers)))
+        needed = theirs.partition_by("sheet", as_dict=True)
+        for number in numbers:
+            sheet = session.get_one(Sheet, (feed, number))
+            content = Content.from_json(sheet.content)
+            if (number,) in needed:
+                sheet.content = self._thinned(content, needed[number,]["position"], also).to_json()
+            else:
+                self.replaced += content.blobs()
+                session.delete(sheet)
+
+    def _thinned(self, content: Content, positions: pl.Series, also: Edit) -> Content:
+        is_needed = pl.col(RECORD).is_in(positions.implode())
+        return replace(
+            content,
+            records=self.part(content.records, lambda records: records.filter(is_needed)),
+            findings=self.part(content.findings, lambda found: also(found.filter(is_needed))),
+        )

@@ -1,0 +1,28 @@
+"""The route that erases a record."""
+
+from dataclasses import replace
+
+from fastapi import APIRouter
+from pydantic import BaseModel, ConfigDict
+
+from fcd_manager.delivery.web import ManagerDep
+from fcd_manager.quarantine.decisions import Reason
+from fcd_manager.retention.erasure import Erasure, erase
+from fcd_runtime.web.requests import Admin
+
+router = APIRouter(tags=["history"])
+
+
+class Erasing(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    key: str
+    reason: Reason | None = None
+
+
+@router.post("/feeds/{name}/erasures")
+def erase_record(name: str, erasing: Erasing, caller: Admin, manager: ManagerDep) -> Erasure:
+    """Take a record's values out of all that is stored of the feed. This cannot be undone."""
+    return erase(
+        manager, replace(caller, reason=erasing.reason or caller.reason), name, erasing.key
+    )

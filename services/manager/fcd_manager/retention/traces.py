@@ -1,0 +1,285 @@
+"""Finds where a feed holds a record that is to be erased."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+import polars as pl
+from sqlmodel import Session, col, select
+
+from fcd.checks.parameters import PARAMETERS, Parameters
+from fcd.scoring.findings import with_parameters
+from fcd.tables.table import RECORD, Shape
+from fcd.values.identifiers import Format
+from fcd.values.text import clean_text, cleaned, name_key
+from fcd_manager.context import Context
+from fcd_manager.feeds.tables import Feed, StoredMessage
+from fcd_manager.history.storage import revisions, stored_records
+from fcd_manager.history.storage.former_keys import (
+    KeyTerms,
+    all_key_terms,
+    in_compact_form,
+    key_terms_by_sheet,
+    keys_fixed_to,
+    todays_formats,
+)
+from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.storage.stored_rulings import filled_up
+from fcd_manager.history.storage.value_blocks import shape_from_json
+from fcd_manager.history.tables import Ruling, Sheet
+from fcd_manager.results.identity import (
+    BY_DIGEST,
+    DIGEST,
+    KEY,
+    MESSAGE,
+    NUMBER,
+    SHARED_KEY,
+    digests_of,
+    keys_in,
+    shared_key,
+    spellings_of,
+    texts_of,
+)
+from fcd_manager.results.stored_results import StoredResult
+from fcd_manager.retention.damage import Damaged
+from fcd_manager.retention.headers import Headers, headers_of
+from fcd_manager.retention.mentions import SHORTEST_IN_FREE_TEXT, Mentions, words_of
+from fcd_runtime.bus.bundles import bundled
+from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.earlier_findings import findings_as_data
+
+_MESSAGES_AT_ONCE = 200
+_BETWEEN = "\x1f"
+_PLACE = pl.format("{}:{}", MESSAGE, NUMBER)
+_HAS_NO_KEY = pl.col(KEY).str.contains("^~[0-9]{8}")
+
+
+@dataclass
+class Traces:
+    """What is known of the record."""
+
+    key: str
+    key_terms: set[KeyTerms]
+    """Every key that the feed has had. A record that had the key under any of them is meant."""
+    formats: dict[str, Format | None]
+    """Where one of these terms is an identifier, each of its print forms is meant."""
+    headers: Headers
+    digests: set[int] = field(default_factory=set)
+    """Only where there is no key: any record with these values is the same one."""
+    keys: set[str] = field(default_factory=set)
+    """Under which history may know it."""
+    values: set[str] = field(default_factory=set)
+    numbers: dict[str, set[int]] = field(default_factory=dict)
+    """By message, where it stands."""
+    places: set[str] = field(default_factory=set)
+    """Names are part of a digest. Where some were erased, only its place tells a record."""
+    rows: set[str] = field(default_factory=set)
+    """Where columns lack their names, a record without a key is known by its values alone."""
+    compares_rows: bool = False
+    shared: set[str] = field(default_factory=set)
+    """Other records have these of its values too, so they do not name it."""
+    words: set[str] = field(default_factory=set)
+    """No other record has these words of its values."""
+
+    @property
+    def is_found(self) -> bool:
+        return bool(self.keys or self.headers.renamed)
+
+    @property
+    def may_mean_a_column(self) -> bool:
+        return not (self.keys or " + " in self.key) and self.headers.may_be_true(self.key)
+
+    @property
+    def mentions(self) -> Mentions:
+        return Mentions(self.key, self.values - self.shared, self.words)
+
+    def found_in(self, stored: Stored) -> pl.DataFrame:
+        found = stored.records.filter(self._matches(stored.shape))
+        if found.height:
+            self.rows.update(filter(None, found.select(_values_in(stored.shape)).to_series()))
+            self.learn_values(replace(stored, records=found))
+            self.keys.update(found[KEY])
+            self.places.update(found.filter(_HAS_NO_KEY).select(_PLACE).to_series().drop_nulls())
+        return found
+
+    def learn_values(self, stored: Stored) -> None:
+        for text in texts_of(stored.shape).values():
+            self.values.update(stored.records.select(cleaned(text)).to_series().drop_nulls())
+
+    def learn_headers(self) -> None:
+        for names in self.headers.find(self.key, self.values):
+            self.values.update(names)
+            self.rows.add(_BETWEEN.join(["", *names]))
+
+    def without_quotes(self, findings: pl.DataFrame, column: str = PARAMETERS) -> pl.DataFrame:
+        """Another record's finding may quote this one's key, or one of its values."""
+        quoted = {value.casefold() for value in (self.key, *self.keys, *self.values)}
+
+        def is_quoted(text: str | None) -> bool:
+            return text is not None and clean_text(text).casefold() in quoted
+
+        def without(told: Parameters) -> Parameters:
+            parts = map(clean_text, (told.key or "").split(" + "))
+            told = replace(told, key=None) if is_quoted(" + ".join(parts)) else told
+            return replace(told, most=None) if is_quoted(told.most) else told
+
+        return with_parameters(findings_as_data(findings), without, column)
+
+    def _matches(self, shape: Shape) -> pl.Expr:
+        keys = pl.Series([self.key, *map(shared_key, self.keys)]).implode()
+        digests = pl.Series(list(self.digests), dtype=pl.Int64).implode()
+        ways = [SHARED_KEY.is_in(keys), pl.col(DIGEST).is_in(digests)]
+        if self.headers.is_doubtful(shape):
+            ways.append(_PLACE.is_in(pl.Series(list(self.places), dtype=pl.String).implode()))
+        if self.compares_rows:
+            rows = pl.Series(list(self.rows), dtype=pl.String).implode()
+            ways.append(_HAS_NO_KEY & _values_in(shape).is_in(rows))
+        ways += (key == pl.lit(own) for key, own in self.keys_in(shape))
+        return pl.any_horizontal(ways)
+
+    def keys_in(self, shape: Shape) -> Iterator[tuple[pl.Expr, str]]:
+        """Give each way in which these columns may hold a key, with this one as spelt there."""
+        texts = {name_key(term): cleaned(text) for term, text in texts_of(shape).items()}
+        if self.key_terms and self.headers.is_absent(shape):  # any cell may be the key
+            for text in texts.values():
+                is_telling = text.str.len_chars() >= SHORTEST_IN_FREE_TEXT
+                yield pl.when(_HAS_NO_KEY & is_telling).then(text), self.key
+        for terms in self.key_terms:
+            if texts.keys() >= set(terms):
+                formats = [self.formats.get(term) for term in terms]
+                parts = (
+                    each.compact(texts[term]) if each else texts[term]
+                    for term, each in zip(terms, formats, strict=True)
+                )
+                key = in_compact_form(self.key, formats) if any(formats) else self.key
+                yield pl.concat_str(parts, separator=" + "), key
+
+
+def traces_in(
+    context: Context, session: Session, feed: Feed, key: str, terms: set[KeyTerms], damaged: Damaged
+) -> Traces:
+    fixed = set(keys_fixed_to(session, feed.name, key, terms))
+    traces = _no_traces(context, session, feed, key, terms)
+    traces.keys.update(fixed)
+    _look_in_history(context, session, feed, traces)
+    look_in_messages(context, session, feed, traces, damaged)
+    traces.learn_headers()
+    if traces.is_found and traces.headers.may_lack_names:
+        traces.compares_rows = True
+        look_in_messages(context, session, feed, traces, damaged)
+        keyless = revisions.of_all(session, feed.name).filter(_HAS_NO_KEY)
+        for stored in stored_records.values_of(context, session, feed.name, keyless):
+            traces.found_in(stored)
+    return traces
+
+
+def keys_held(context: Context, session: Session, feed: Feed, keyed: Feed) -> Iterator[str]:
+    """Give every text by which an erasure in the `keyed` feed may find something in this one."""
+    traces = _no_traces(context, session, feed, "", all_key_terms(context, session, keyed))
+    known = revisions.of_all(session, feed.name)
+    yield from known[KEY]
+    yield from filter(None, session.exec(select(Ruling.value).filter_by(feed=feed.name).distinct()))
+    sent = _kept_records(context, session, feed.name)
+    for stored in chain(stored_records.values_of(context, session, feed.name, known), sent):
+        for key in (pl.col(KEY), *(key for key, _ in traces.keys_in(stored.shape))):
+            yield from stored.records.select(key).to_series().drop_nulls().unique()
+    yield from traces.headers.names
+
+
+def look_in_messages(
+    context: Context, session: Session, feed: Feed, traces: Traces, damaged: Damaged, after: int = 0
+) -> None:
+    """Through all that is kept, since history has no note of a record that came unchanged."""
+    for envelope in _kept_envelopes(session, feed.name, after):
+        traces.headers.shapes.add(envelope.shape)
+        for stored in stored_records.records_of(context, envelope):
+            for message, number in traces.found_in(stored).select(MESSAGE, NUMBER).iter_rows():
+                traces.numbers.setdefault(message, set()).add(number)
+        if any(part.blob in damaged for part in envelope.records):
+            _look_in_result(context, session, envelope, traces, damaged)
+
+
+def find_shared_values(context: Context, session: Session, feed: Feed, traces: Traces) -> None:
+    others = stored_records.current(session, feed.name).filter(
+        ~pl.col(KEY).is_in(list(traces.keys))
+    )
+    values = pl.Series(list(traces.values), dtype=pl.String).implode()
+    traces.words = words_of(traces.values)
+    # Without a key, history has only the records that were quarantined.
+    sent = () if traces.key_terms else _kept_records(context, session, feed.name)
+    for stored in chain(stored_records.values_of(context, session, feed.name, others), sent):
+        records = stored.records.filter(~pl.col(KEY).is_in(list(traces.keys)))
+        for text in map(cleaned, texts_of(stored.shape).values()):
+            same = records.select(text.filter(text.is_in(values)).unique())
+            traces.shared.update(same.to_series())
+            if words := list(traces.words):
+                met = text.str.to_lowercase().str.extract_many(words, overlapping=True)
+                traces.words -= set(records.select(met.explode().unique()).to_series())
+
+
+def _values_in(shape: Shape) -> pl.Expr:
+    """Give a record's values as one text, whatever its columns are called."""
+    cells = (cleaned(text).fill_null("") for text in texts_of(shape).values())
+    return pl.concat_str(pl.lit(""), *cells, separator=_BETWEEN).str.strip_chars_end(_BETWEEN)
+
+
+def _no_traces(
+    context: Context, session: Session, feed: Feed, key: str, terms: set[KeyTerms]
+) -> Traces:
+    headers = headers_of(context, session, feed, terms)
+    return Traces(key, terms, todays_formats(context, session, feed.name), headers)
+
+
+def _look_in_history(context: Context, session: Session, feed: Feed, traces: Traces) -> None:
+    known = revisions.with_copies(session, feed.name, [spellings_of(traces.key)[-1], *traces.keys])
+    traces.keys.update(known[KEY])
+    by_sheet = key_terms_by_sheet(context, session, feed.name)
+    keyless = [number for number, terms in by_sheet.items() if not terms]
+    traces.digests.update(known.filter(pl.col("sheet").is_in(keyless))[DIGEST])
+    by_values = traces.digests or any(traces.formats.values())
+    others = [n for n, terms in by_sheet.items() if by_values or {terms} != traces.key_terms]
+    shapes = session.exec(select(Sheet.number, Sheet.shape).filter_by(feed=feed.name))
+    doubtful = [n for n, shape in shapes if traces.headers.is_doubtful(shape_from_json(shape))]
+    every = revisions.of_all(session, feed.name) if others or doubtful else known.clear()
+    theirs = every.filter(pl.col("sheet").is_in([*others, *doubtful]))
+    for stored in stored_records.values_of(context, session, feed.name, theirs):
+        traces.found_in(stored)
+
+
+def _look_in_result(
+    context: Context, session: Session, envelope: Envelope, traces: Traces, damaged: Damaged
+) -> None:
+    """A result has the records once more. Where both copies are damaged, any may be this one."""
+    text = session.exec(select(StoredMessage.result).filter_by(id=envelope.id)).one()
+    numbers = traces.numbers.setdefault(envelope.id, set())
+    shape, first = envelope.shape, 1
+    program = context.program(envelope.plan, shape)
+    results = StoredResult.from_json(text).records if text else ()
+    for sent, part in zip(envelope.records, results, strict=False):
+        judged = context.workshop.payloads.get(part, {RECORD: pl.Int64(), **shape.schema})
+        judged = filled_up(judged, shape)
+        if damaged.issuperset([sent.blob, part.blob]):
+            numbers.update(range(first, first + part.rows))
+        elif part.rows and part.blob not in damaged:
+            named = judged.with_columns(digests_of(program, judged)).with_columns(
+                pl.coalesce(keys_in(program, judged), BY_DIGEST).alias(KEY),
+                pl.lit(envelope.id).alias(MESSAGE),
+                pl.col(RECORD).alias(NUMBER),
+            )
+            numbers.update(traces.found_in(Stored(envelope.plan, shape, named))[NUMBER])
+        first += part.rows
+
+
+def _kept_records(context: Context, session: Session, feed: str) -> Iterator[Stored]:
+    for envelope in _kept_envelopes(session, feed, 0):
+        yield from stored_records.records_of(context, envelope)
+
+
+def _kept_envelopes(session: Session, feed: str, after: int) -> Iterator[Envelope]:
+    kept = select(StoredMessage.sequence, StoredMessage.envelope).filter_by(feed=feed)
+    in_order = kept.where(~col(StoredMessage.is_expired)).order_by(col(StoredMessage.sequence))
+    while rows := session.exec(
+        in_order.where(StoredMessage.sequence > after).limit(_MESSAGES_AT_ONCE)
+    ).all():
+        yield from bundled(Envelope.from_json(text) for _, text in rows)
+        after = rows[-1][0]

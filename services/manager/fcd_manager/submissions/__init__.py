@@ -1,0 +1,1 @@
+"""What a sender hands in, be it records or a request, and the limits that it must keep."""

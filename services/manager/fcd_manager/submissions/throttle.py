@@ -1,0 +1,54 @@
+"""Each sender's rate and backlog."""
+
+import math
+import threading
+import time
+
+from sqlalchemy import Executable, bindparam
+from sqlmodel import Session, func, select
+
+from fcd.errors import BusyError, count_of
+from fcd_manager.feeds.tables import MessageState, RequestState, StoredMessage, StoredRequest
+
+_MESSAGES = select(func.count()).where(
+    StoredMessage.sender == bindparam("sender"), StoredMessage.state == MessageState.ACCEPTED.value
+)
+_REQUESTS = select(func.count()).where(
+    StoredRequest.requester == bindparam("sender"), StoredRequest.state == RequestState.OPEN.value
+)
+_BOTH = select(_MESSAGES.scalar_subquery() + _REQUESTS.scalar_subquery())
+
+
+class Throttle:
+    def __init__(self, rate: float, backlog: int, counted: Executable = _BOTH) -> None:
+        """A sender may send a second's worth of `rate` at once. Each server counts for itself."""
+        self._rate, self._backlog, self._counted = rate, backlog, counted
+        self._buckets: dict[str, tuple[float, float]] = {}
+        self._lock = threading.Lock()
+
+    def count_call(self, sender: str) -> None:
+        moment, full = time.monotonic(), max(self._rate, 1)
+        with self._lock:
+            left, last = self._buckets.get(sender, (full, moment))
+            left = min(full, left + (moment - last) * self._rate)
+            self._buckets[sender] = (left - 1 if left >= 1 else left, moment)
+        if left < 1:
+            cause = f"more than {self._rate:g} messages a second (the limit max_rate)"
+            raise BusyError(cause, retry_after=math.ceil((1 - left) / self._rate))
+
+    def for_senders_that_wait(self) -> "Throttle":
+        """Their messages are held back while they are ahead, so only open requests refuse them."""
+        return Throttle(self._rate, self._backlog, _REQUESTS)
+
+    def is_ahead(self, session: Session, sender: str) -> bool:
+        """By its messages, which end without its doing."""
+        return _count(session, _MESSAGES, sender) >= self._backlog
+
+    def refuse_if_behind(self, session: Session, sender: str) -> None:
+        if (unfinished := _count(session, self._counted, sender)) >= self._backlog:
+            cause = f"you have {count_of(unfinished, 'unfinished message')} (the limit max_backlog)"
+            raise BusyError(cause, retry_after=1)
+
+
+def _count(session: Session, query: Executable, sender: str) -> int:
+    return int(session.connection().execute(query, {"sender": sender}).scalar_one())

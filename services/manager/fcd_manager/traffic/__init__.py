@@ -1,1 +1,0 @@
-"""Messages as stewards see them: the list, the way of each, and those that got stuck."""

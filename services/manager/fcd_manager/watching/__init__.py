@@ -1,1 +1,0 @@
-"""Levels over time, and the alerts that they and the schedules raise."""

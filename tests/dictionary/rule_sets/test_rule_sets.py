@@ -1,0 +1,117 @@
+"""Versions of rule sets and lists, and what a new version breaks."""
+
+import random
+
+import polars as pl
+import pytest
+
+from fcd.access import Caller
+from fcd.errors import NOWHERE
+from fcd.rules.document import Node
+from fcd_app.installation import open_database
+from fcd_app.settings import Settings
+from fcd_dictionary.lists.reference_lists import register_rows
+from fcd_dictionary.rule_sets.compatibility import Compatibility, breaks
+from fcd_dictionary.rule_sets.rule_sets import register_rules
+from tests.fcd.scoring.test_properties import random_case, random_rule
+from tests.support import reference
+from tests.support.scoring import rules_of
+
+LAX, STRICT = "rules: [{term: a, values: [x, y]}]", "rules: [{term: a, values: [x]}]"
+
+
+@pytest.mark.parametrize(
+    ("lax", "strict"),
+    [
+        ("required: false", "required: true"),
+        ("required: true, when: b = 'x'", "required: true"),
+        ("required: true, severity: warn", "required: true"),
+        ("source: iso3166-1", "values: [DE]"),
+        ("values: [x], ignore_case: true", "values: [x]"),
+        ("unique: true", "unique: true, ignore_case: true"),
+        ("unique: keep_first", "unique: true"),
+        ("type: number", "type: integer"),
+        ("type: number, min: 9, max: 100", "type: number, min: 10, max: 20"),
+        ("type: date, max: 2025-01-01", "type: date, max: 2024-12-31"),
+        ("max_length: 10", "max_length: 9"),
+        ("max_age: 2w", "max_age: 13d"),
+        ("format: lei, severity: warn", "format: lei, severity: warn, max_failed: 3"),
+        ("format: lei, max_failed: 5%", "format: lei, max_failed: <5%"),
+    ],
+)
+def test_tightening_breaks_backward_and_loosening_breaks_forward(lax, strict):
+    lax, strict = (rules_of(f"rules: [{{term: a, {each}}}]") for each in (lax, strict))
+    assert "'a." in breaks(lax, strict, Compatibility.BACKWARD)[0]
+    assert breaks(lax, strict, Compatibility.FORWARD) == []
+    assert breaks(strict, lax, Compatibility.BACKWARD) == []
+    assert breaks(strict, lax, Compatibility.FULL)[0].startswith("forward: ")
+    assert breaks(lax, strict, Compatibility.NONE) == []
+
+
+@pytest.mark.slow
+def test_what_is_called_compatible_never_quarantines_a_record_that_passed():
+    compatible = 0
+    for seed in range(400):
+        chance, (records, old) = random.Random(seed), random_case(seed)
+        old["rules"] = old["rules"][:3]
+        new = old | chance.choice([{}, {}, {"accuracy": {"threshold": 50}}, {"missing": ["7"]}])
+        new["rules"] = [rule for rule in old["rules"] if chance.random() < 0.7]
+        new["rules"] += [random_rule(chance, 99)] * (chance.random() < 0.3)
+        if not breaks(rules_of(old), rules_of(new), Compatibility.BACKWARD):
+            compatible += 1
+            for before, after in zip(
+                reference.judge(records, old), reference.judge(records, new), strict=True
+            ):
+                assert after[2] or not before[2], seed
+    assert compatible > 80
+
+
+def test_versions_are_checked_kept_and_rolled_back(fcd, database_url, monkeypatch):
+    monkeypatch.setenv("FCD_DATABASE", database_url)
+
+    def add(rules, *options):
+        return fcd("rules", "add", "r", fcd.write("r.yaml", rules), *options, "--json")
+
+    def allowed(*options):
+        return fcd("rules", "show", "r", *options, "--json").json["rules"][0]["values"]
+
+    assert add(LAX).json["active_version"] == add(LAX).json["active_version"] == 1
+    refused = add(STRICT)
+    assert (refused.status, "stricter or different check 'a.values'" in refused.stderr) == (2, True)
+    assert fcd("rules", "compare", "r", "r.yaml").status == 1
+    assert add(STRICT, "--compatibility", "forward").json["active_version"] == 2
+    assert add(LAX).status == 2
+    assert (allowed(), allowed("--version", 1)) == (["x"], ["x", "y"])
+    fcd("rules", "rollback", "r")
+    assert allowed() == ["x", "y"]
+    assert add(STRICT).json["active_version"] == 3
+
+
+def test_a_list_keeps_its_versions(fcd, database_url, monkeypatch):
+    monkeypatch.setenv("FCD_DATABASE", database_url)
+
+    def add(content):
+        return fcd("lists", "add", "units", fcd.write("u.csv", content), "--json")
+
+    assert [add(each).json["version"] for each in ("code\n01\n", "code\n01\n", "code\nL\n")] == [
+        1,
+        1,
+        2,
+    ]
+    assert fcd("lists", "show", "units", "--version", 1).stdout == "code\n01\n"
+    assert [each["version"] for each in fcd("lists", "list", "--json").json] == [2]
+    rules = "rules: [{term: a, source: 'units@%d#code'}]"
+    assert [fcd("rules", "add", "r", fcd.write("r.yaml", rules % n)).status for n in (3, 1)] == [
+        2,
+        0,
+    ]
+
+
+def test_a_person_of_the_longest_name_can_add_versions(postgresql):
+    """SQLite would take a text of any length."""
+    person, rows = Caller("n" * 100, "default"), pl.DataFrame({"unit": ["kg"]})
+    settings = Settings(database=postgresql.new_database())
+    with open_database(settings, create=True) as database, database.write() as session:
+        listed = register_rows(session, person, "units", rows, NOWHERE)
+        rule_set = register_rules(session, person, "r", Node.of({"rules": []}), settings.limits)
+    assert rule_set.versions[0].author == listed.author == "n" * 64

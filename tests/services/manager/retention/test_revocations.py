@@ -1,0 +1,70 @@
+"""What was erased or revoked after a backup can be applied to the restored installation."""
+
+import json
+
+import pytest
+
+from fcd.access import OPERATOR
+from fcd.errors import UnauthenticatedError
+from fcd_manager.access import applications, people
+from fcd_manager.access.people import NewPerson, PersonSettings
+from fcd_manager.retention.removals import forget_acknowledged
+from tests.services.manager.retention.searching import MARK, erase, places_of_the_mark
+from tests.support.cranked import firewall
+
+RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
+PASSWORD = "a long enough password"
+CHANGES = {
+    "ann": PersonSettings(role="viewer"),
+    "bob": PersonSettings(is_active=False),
+    "cy": PersonSettings(password=PASSWORD + "!"),
+    "di": PersonSettings(role="admin"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [["--revocations"], []], ids=["a list", "a later backup"])
+def test_a_restore_catches_up(fcd, monkeypatch, tmp_path, options):
+    with firewall(fcd, monkeypatch) as wall:
+        wall.publish("zebulon-2,Zebulon II\nS200,2\n", feed=None)
+        rules = ["--rules", fcd.write("rules.json", json.dumps(RULES))]
+        fcd("--stop-feed", "f", "feed", "add", "f", "--from", "app", "--to", "crm", *rules)
+        wall.publish("id,n\nzebulon-1,Zebulon\nS100,1\n")
+        with wall.context.database.write() as session:
+            token = applications.rotate_token(session, OPERATOR, "app")
+            for name in CHANGES:
+                new = NewPerson(name=name, role="steward", password=PASSWORD)
+                people.add_person(session, OPERATOR, new)
+        fcd("backup", "too old", *options)
+        fcd("app", "set", "crm", "--steward")
+        fcd("backup", "b.zip")
+        wall.publish("id,n\nzebulon-3,3\n")
+        assert [erase(wall, f"zebulon-{n}").status for n in (1, 2, 3)] == [0, 0, 0]
+        fcd("app", "set", "crm", "--no-steward")
+        with wall.context.database.write() as session:
+            applications.revoke_tokens(session, OPERATOR, "app")
+            for name, change in CHANGES.items():
+                people.change_person(session, OPERATOR, name, change)
+        fcd("backup", "later", *options)
+        assert not options or MARK not in (tmp_path / "later").read_bytes().lower()
+
+    (tmp_path / "home").rename(tmp_path / "lost")
+    assert "fcd restore --revocations" in fcd("restore", "b.zip").stdout
+    assert "are older than" in fcd("restore", "--revocations", "too old").stderr
+    done = fcd("restore", "--revocations", "later", "--json").json
+    assert [done[each] for each in ("records", "tokens", "people", "applications")] == [2, 1, 3, 1]
+    with firewall(fcd, monkeypatch) as wall:
+        wall.delivered()
+        forget_acknowledged(wall.context)
+        assert (places_of_the_mark(wall), fcd("audit", "verify").status) == (set(), 0)
+        database = wall.context.database
+        assert [people.verified(database, n, PASSWORD).role for n in ("ann", "di")] == [
+            "viewer",
+            "steward",
+        ]
+        for name in ("bob", "cy"):
+            with pytest.raises(UnauthenticatedError):
+                people.verified(database, name, PASSWORD)
+        with database.read() as session, pytest.raises(UnauthenticatedError):
+            applications.authenticate(session, token)
+        assert [wall.explain(key).state for key in ("zebulon-3", "S100")] == ["erased", "passed"]
