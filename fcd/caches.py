@@ -2,40 +2,39 @@
 
 import gc
 import threading
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
-from weakref import WeakSet
+
+from cachetools import LRUCache, cached
+from cachetools.keys import hashkey
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_MOST_COLUMNS = 50_000
-
-_caches: WeakSet[Any] = WeakSet()
-_lock = threading.Lock()
-_columns = 0
+_MOST_COLUMNS = 20_000
+_MOST_ENTRIES = 256
 
 
-def emptied_cache(size: int) -> Callable[[Function], Function]:
-    """Work as `lru_cache`, but forget everything once too many columns have been bound."""
-
-    def decorate(function: Function) -> Function:
-        cached = lru_cache(size)(function)
-        with _lock:
-            _caches.add(cached)
-        return cast(Function, cached)
-
-    return decorate
+def cached_by_width(
+    columns_of: Callable[[Any], int], key: Callable[..., Hashable] = hashkey
+) -> Callable[[Function], Function]:
+    """Keep a function's latest results, up to a sum of columns. The last one is always kept."""
+    return cast(Callable[[Function], Function], cached(_Cache(columns_of), key, threading.RLock()))
 
 
-def note_bound(columns: int) -> None:
-    """Count the columns of a new program, which the caches are about to keep."""
-    global _columns
-    with _lock:
-        _columns += columns
-        if _columns <= _MOST_COLUMNS:
-            return
-        _columns, caches = columns, list(_caches)
-    for cache in caches:
-        cache.cache_clear()
-    gc.collect()  # a program and its queries refer to each other
+class _Cache(LRUCache[Hashable, Any]):
+    """A wide result takes the room of several entries."""
+
+    def __init__(self, columns_of: Callable[[Any], int]) -> None:
+        def entries(value: Any) -> int:
+            return min(1 + columns_of(value) * _MOST_ENTRIES // _MOST_COLUMNS, _MOST_ENTRIES)
+
+        super().__init__(_MOST_ENTRIES, entries)
+        self._dropped = 0.0
+
+    def popitem(self) -> tuple[Hashable, Any]:
+        if self._dropped >= self.maxsize:
+            self._dropped = 0
+            gc.collect()  # a program and its queries refer to each other
+        key, value = super().popitem()
+        self._dropped += self.getsizeof(value)
+        return key, value

@@ -15,18 +15,20 @@ from fcd.errors import FcdError, InputError, OutputError, Place
 from fcd.files import AnyPath, is_hdfs, path_of
 from fcd_110 import decode, examine
 from fcd_120.exchanges.erasure import mask_names
-from fcd_120.exchanges.store import store
+from fcd_120.exchanges.store import store as store_exchanges
 from fcd_app.checking.scorer import STAGES
 from fcd_app.migrations import SEEDED_TABLES, bring_up_to_date, revision_of
 from fcd_app.settings import Settings
-from fcd_manager.context import Context, Lineage, Timing
+from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
+from fcd_manager.history.lineage import LineageService
+from fcd_manager.manager import Manager
 from fcd_manager.publish.edit_check import refuse_stopped_feeds
-from fcd_manager.submissions.throttle import Throttle
+from fcd_manager.submissions.intake import Intake, Throttle
 from fcd_runtime.bursts import Bursts
 from fcd_runtime.bus.bus import Bus
 from fcd_runtime.bus.envelope import folder_of
-from fcd_runtime.bus.service import PayloadStore
 from fcd_runtime.runner import Runner
 from fcd_runtime.storage.blobs import Blobs
 from fcd_runtime.storage.database import Database
@@ -45,8 +47,8 @@ def open_database(settings: Settings, *, create: bool = False) -> Iterator[Datab
         raise FcdError(f"there is no installation {where}")
     with connect(settings) as database:
         bring_up_to_date(database)
-        manager = cache(partial(manager_of, settings, database))
-        database.check_edits = partial(refuse_stopped_feeds, manager)
+        open_store = cache(partial(_store_of, settings, database))
+        database.check_edits = partial(refuse_stopped_feeds, open_store, database)
         yield database
 
 
@@ -133,30 +135,27 @@ def required_cluster(settings: Settings) -> "Cluster":
 
 def manager_of(
     settings: Settings, database: Database, bus: Bus | None = None, *, takes_records: bool = True
-) -> Context:
+) -> Manager:
     """Make the manager. If it takes no records, it makes no folder for them."""
-    bursts, cluster = Bursts(), cluster_of(settings)
-    return Context(
+    cluster, store = cluster_of(settings), _store_of(settings, database, create=takes_records)
+    runner = Runner(database, Bursts(), is_alone=cluster is None)
+    logs = FeedLogs(database, store, runner, bus, settings.deadline_seconds, cluster is not None)
+    return Manager(
         database,
-        PayloadStore(_blobs_of(settings, database, create=takes_records)),
-        examine,
-        decode,
-        STAGES,
-        settings.limits,
-        Timing(
-            settings.lease_seconds,
-            settings.deadline_seconds,
-            settings.request_seconds,
-            settings.drop_seconds,
-        ),
-        Throttle(settings.max_rate, settings.max_backlog),
-        Lineage(settings.lineage_namespace, store, mask_names),
-        bursts,
-        Runner(database, bursts, is_alone=cluster is None),
-        bus,
+        store,
+        logs,
+        Intake(logs, Throttle(settings.max_rate, settings.max_backlog), settings.request_seconds),
+        LineageService(settings.lineage_namespace, store_exchanges, mask_names),
         cluster,
+        settings.lease_seconds,
+        settings.drop_seconds,
         settings.webhook_networks,
     )
+
+
+def _store_of(settings: Settings, database: Database, *, create: bool = True) -> RecordStore:
+    blobs = _blobs_of(settings, database, create=create)
+    return RecordStore(blobs, settings.limits, examine, decode, STAGES)
 
 
 def _blobs_of(settings: Settings, database: Database, *, create: bool) -> Blobs:

@@ -22,8 +22,8 @@ from fcd_120.lineage.retention import expire_runs
 from fcd_app.settings import Settings
 from fcd_manager.access.tables import Application
 from fcd_manager.alerts.tables import Alert
-from fcd_manager.context import Context
 from fcd_manager.history.lineage import DELIVERIES, hand_over
+from fcd_manager.manager import Manager
 from fcd_manager.retention.damage import around_damage
 from fcd_manager.retention.expiry import feeds_with_retention
 from fcd_manager.retention.headers import forget_headers
@@ -38,21 +38,21 @@ SECONDS_OF_A_COMMAND = 2
 """After a burst, a command enters only that much of the past. The graph is current all the same."""
 
 
-def catch_up(manager: Context, seconds: float = math.inf) -> None:
+def catch_up(manager: Manager, seconds: float = math.inf) -> None:
     """One round of all but the sending: exchanges enter the graph, and jobs raise their alerts."""
-    hand_over(manager)
+    hand_over(manager.database, manager.store, manager.lineage)
     entering.enter(manager.database, seconds)
     _watch_jobs(manager)
 
 
-def deliveries(manager: Context) -> Deliveries:
-    hand_over(manager)
+def deliveries(manager: Manager) -> Deliveries:
+    hand_over(manager.database, manager.store, manager.lineage)
     entering.enter(manager.database, 0)
     return DELIVERIES
 
 
 def expire(
-    settings: Settings, manager: Context, *, by_whole_days: bool = False
+    settings: Settings, manager: Manager, *, by_whole_days: bool = False
 ) -> tuple[dict[str, int], int]:
     """Let lineage expire with each feed's history, and layouts with their last result.
 
@@ -72,7 +72,7 @@ def expire(
         sent = session.exec(select(func.min(Backend.position))).one()
     for feed in feeds:
         if feed.keep_history:
-            forget = partial(forget_headers, around_damage(manager)[0])
+            forget = partial(forget_headers, around_damage(manager.store)[0])
             before = start_of(feed.keep_history)
             counts[feed.name] = retention.expire(database, feed.name, before, forget)
     if settings.keep_lineage:
@@ -81,7 +81,7 @@ def expire(
     if feeds or settings.keep_lineage:
         rebuild_if_due(database)
     if feeds:
-        remove_unused_layouts(database, manager.workshop.blobs)
+        remove_unused_layouts(database, manager.store.blobs)
     return counts, runs
 
 
@@ -97,7 +97,7 @@ def senders_of(settings: Settings, database: Database) -> dict[str, Sender]:
     }
 
 
-def chores_of(settings: Settings, manager: Context) -> dict[str, "Chore"]:
+def chores_of(settings: Settings, manager: Manager) -> dict[str, "Chore"]:
     senders = senders_of(settings, manager.database)
     return {
         "graph": (2, partial(entering.keep_up, manager.database)),
@@ -107,7 +107,7 @@ def chores_of(settings: Settings, manager: Context) -> dict[str, "Chore"]:
     }
 
 
-def open_topics(manager: Context, running: ExitStack) -> list[Callable[[], bool]]:
+def open_topics(manager: Manager, running: ExitStack) -> list[Callable[[], bool]]:
     """On the mesh. Returns what tells whether their consumer is well."""
     if manager.cluster is None:
         return []
@@ -122,7 +122,7 @@ def open_topics(manager: Context, running: ExitStack) -> list[Callable[[], bool]
     return [lambda: worker.is_alive() and not worker.is_stuck]
 
 
-def _watch_jobs(manager: Context) -> None:
+def _watch_jobs(manager: Manager) -> None:
     watch(manager.database, manager.lineage.namespace, _raise_alert)
 
 

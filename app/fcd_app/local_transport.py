@@ -12,12 +12,12 @@ from pydantic import BaseModel
 
 from fcd.access import Caller
 from fcd.readers.source import Source
-from fcd_manager.context import Context
 from fcd_manager.delivery import files, inbox, outbox
 from fcd_manager.delivery.catching_up import feeds_behind
 from fcd_manager.delivery.deliverer import deliver_ended
 from fcd_manager.delivery.export import export
 from fcd_manager.feeds.log import Follower, until_done
+from fcd_manager.manager import Manager
 from fcd_manager.publish import submit
 from fcd_manager.requests import requests
 from fcd_manager.submissions.handovers import Handover
@@ -29,7 +29,7 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class LocalTransport:
-    def __init__(self, manager: Context, caller: Caller) -> None:
+    def __init__(self, manager: Manager, caller: Caller) -> None:
         self._manager, self._caller = manager, caller
 
     def publish(self, outgoing: Outgoing) -> Json:
@@ -38,7 +38,7 @@ class LocalTransport:
         rules = outgoing.rules and Source("the rules", json.dumps(outgoing.rules).encode())
         source: Source
         if (reference := given.pop("reference", None)) is not None:
-            source = Handover(self._manager.workshop.blobs, self._caller, reference)
+            source = Handover(self._manager.store.blobs, self._caller, reference)
         elif isinstance(path := getattr(outgoing.content, "name", None), str):
             source = Source(outgoing.name, Path(path))
             given["location"] = os.path.abspath(path)  # noqa: PTH100 (links stay)
@@ -48,37 +48,55 @@ class LocalTransport:
         submission = Submission(
             source, **given, rules=rules or None, reader=ReaderSettings(**reader)
         )
-        return _json(submit.submit(self._manager, self._caller, submission))
+        return _json(submit.submit(self._manager.intake, self._caller, submission))
 
     def request(self, request: Json) -> Json:
         return _json(
-            requests.open_request(self._manager, self._caller, requests.NewRequest(**request))
+            requests.open_request(
+                self._manager.intake, self._caller, requests.NewRequest(**request)
+            )
         )
 
     def result(self, message_id: str, wait: float) -> Json | None:
-        return self._look(lambda: outbox.own_result(self._manager, self._caller, message_id), wait)
+        return self._look(
+            lambda: outbox.own_result(
+                self._manager.database, self._manager.store, self._caller, message_id
+            ),
+            wait,
+        )
 
     def next_items(self, wait: float, lease: float | None, limit: int) -> Json | None:
-        return self._look(lambda: inbox.lease_many(self._manager, self._caller, lease, limit), wait)
+        return self._look(
+            lambda: inbox.lease_many(
+                self._manager.database,
+                self._manager.store,
+                self._caller,
+                lease or self._manager.lease_seconds,
+                limit,
+            ),
+            wait,
+        )
 
     def records(self, feed: str, file: IO[bytes]) -> None:
-        export(self._manager, self._caller, feed).write("parquet", file)
+        export(self._manager.logs, self._caller, feed).write("parquet", file)
 
     def download(self, box: Box, item_id: str, name: str, file: IO[bytes]) -> None:
         find = inbox.received_copy if box == "inbox" else outbox.own_copy
-        files.write_file(find(self._manager, self._caller, item_id), name, file)
+        files.write_file(
+            find(self._manager.database, self._manager.store, self._caller, item_id), name, file
+        )
 
     def acknowledge(self, item_ids: Sequence[str]) -> None:
-        inbox.acknowledge(self._manager, self._caller, *item_ids)
+        inbox.acknowledge(self._manager.logs, self._caller, *item_ids)
 
     def reject(self, item_id: str, reason: str) -> None:
-        inbox.reject(self._manager, self._caller, item_id, reason)
+        inbox.reject(self._manager.logs, self._caller, item_id, reason)
 
     def extend_lease(self, item_id: str, seconds: float) -> None:
-        inbox.extend_lease(self._manager, self._caller, item_id, seconds)
+        inbox.extend_lease(self._manager.database, self._caller, item_id, seconds)
 
     def decline(self, request_id: str, reason: str) -> None:
-        requests.decline(self._manager, self._caller, request_id, reason)
+        requests.decline(self._manager.logs, self._caller, request_id, reason)
 
     def close(self) -> None:
         """The database is its opener's to close."""
@@ -87,8 +105,8 @@ class LocalTransport:
         if (found := find()) is None:
             time.sleep(min(wait, _SECONDS_BETWEEN_LOOKS))
             # A server may have stopped between a message's end and its delivery.
-            for feed in feeds_behind(self._manager, Follower.DELIVERY, self._caller.name):
-                until_done(partial(deliver_ended, self._manager, feed))
+            for feed in feeds_behind(self._manager.database, Follower.DELIVERY, self._caller.name):
+                until_done(partial(deliver_ended, self._manager.logs, feed))
             found = find()
         return None if found is None else _json(found)
 

@@ -14,7 +14,7 @@ from fcd_console.pages import ROUTERS
 from fcd_console.rendering import compile_templates
 from fcd_console.visit import Visit, visit_of
 from fcd_manager.access.people import has_admin
-from fcd_manager.context import Context
+from fcd_manager.manager import Manager
 from fcd_manager.quarantine.warming import warm_up
 from fcd_runtime.web.errors import describe_error
 
@@ -28,7 +28,7 @@ _HEADINGS = {
 }
 
 
-def create_console(manager: Context, host: Host) -> ASGIApp:
+def create_console(manager: Manager, host: Host) -> ASGIApp:
     console = FastAPI(openapi_url=None, dependencies=[Depends(visit_of)])
     console.state.manager, console.state.database = manager, manager.database
     console.state.host, console.state.irdi_prefix = host, host.irdi_prefix
@@ -40,13 +40,13 @@ def create_console(manager: Context, host: Host) -> ASGIApp:
     return Guard(console, manager)
 
 
-def get_ready(manager: Context) -> None:
+def get_ready(manager: Manager) -> None:
     """Spares the first person after a start the wait. Without people, there is none to spare."""
     with manager.database.read() as session:
         is_in_use = has_admin(session)
     if is_in_use:
         compile_templates()
-        warm_up(manager)
+        warm_up(manager.logs)
 
 
 def _error_page(request: Request, error: Exception) -> Response:

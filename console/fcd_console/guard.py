@@ -14,7 +14,7 @@ from fcd.errors import UnauthenticatedError
 from fcd_console import cookies
 from fcd_console.addresses import PREFIX, local_or_home, url
 from fcd_manager.access import people
-from fcd_manager.context import Context
+from fcd_manager.manager import Manager
 from fcd_runtime.storage import edits
 
 OPEN_PAGES = frozenset([url("sign-in"), url("set-up")])
@@ -32,7 +32,7 @@ _KEPT, _NOT_KEPT = b"max-age=31536000, immutable", b"no-store"
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, manager: Context) -> None:
+    def __init__(self, app: ASGIApp, manager: Manager) -> None:
         self._app, self._manager = app, manager
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

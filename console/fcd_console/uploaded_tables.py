@@ -11,7 +11,7 @@ from fcd_console.visit import Visit
 def uploaded_table(visit: Visit, expected: frozenset[str] = frozenset()) -> tuple[Table, Place]:
     source = visit.file("file")
     given = reader_settings(visit).model_dump(exclude_none=True)
-    unpacked = source.unpacked(visit.manager.limits, "body_bytes")
+    unpacked = source.unpacked(visit.manager.store.limits, "body_bytes")
     with visit.reading([unpacked]):
         return read_table(unpacked, ReadOptions(**given, expected_terms=expected)), source.place
 

@@ -28,7 +28,7 @@ from fcd_120.lineage.listing import page_by_key
 from fcd_console import cookies
 from fcd_console.encodings import EncodingChoice, encodings_for
 from fcd_console.rendering import render
-from fcd_manager.context import Context
+from fcd_manager.manager import Manager
 from fcd_manager.submissions.uploads import file_name_of
 from fcd_runtime.bus.service import OUTAGES
 from fcd_runtime.storage.pages import Page, Paging
@@ -46,7 +46,7 @@ _LONGEST_NOTICE, _MOST_FIELDS = 400, 50_000
 class Visit:
     def __init__(self, request: Request, form: FormData | None = None) -> None:
         self.request, self.query, self.form = request, request.query_params, form or FormData()
-        self.manager: Context = request.app.state.manager
+        self.manager: Manager = request.app.state.manager
         self.caller: Caller = getattr(request.state, "caller", _NOBODY)
         if self.form and self.caller is not _NOBODY:
             self.caller = replace(
@@ -127,7 +127,7 @@ class Visit:
         with self.about(name):
             if not isinstance(sent, UploadFile) or not sent.filename:
                 raise InputError("choose a file")
-            upload = Upload(file_name_of(sent.filename), self.manager.limits, limit)
+            upload = Upload(file_name_of(sent.filename), self.manager.store.limits, limit)
             sent.file.seek(0)
             while chunk := sent.file.read(2**20):
                 upload.write(chunk)
@@ -226,7 +226,7 @@ async def visit_of(request: Request) -> AsyncIterator[Visit]:
     if request.method in ("GET", "HEAD"):
         yield Visit(request)
         return
-    largest = request.app.state.manager.limits.body_bytes
+    largest = request.app.state.manager.store.limits.body_bytes
     async with request.form(max_fields=_MOST_FIELDS, max_part_size=largest) as form:
         visit = Visit(request, form)
         sent = request.headers.get("x-form-token") or visit.typed("form_token")

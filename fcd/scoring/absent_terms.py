@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice, product
+from weakref import WeakKeyDictionary
 
-from fcd.caches import emptied_cache
 from fcd.errors import NOWHERE, InputError, Place, RuleError, some_of
 from fcd.expressions.scope import Scope
 from fcd.files.listing import FileColumns
@@ -33,11 +33,15 @@ def refuse_absent_terms(program: Program, *, is_whole: bool = True) -> None:
         raise AbsentTermError(";\n".join([*lines, _ADVICE]), place)
 
 
-@emptied_cache(256)
+_FOUND = WeakKeyDictionary[Program, dict[bool, list[tuple[str, Place]]]]()
+
+
 def _found(program: Program, is_whole: bool) -> list[tuple[str, Place]]:
+    if is_whole in (known := _FOUND.setdefault(program, {})):
+        return known[is_whole]
     claimed = {key for side in program.sides for key in _claimed(side)}
     faults = (each for side in program.sides for each in _faults(program, side, claimed, is_whole))
-    return list(islice(faults, _NAMED))
+    return known.setdefault(is_whole, list(islice(faults, _NAMED)))
 
 
 def refuse_renamed_terms(program: Program, table: Table) -> None:

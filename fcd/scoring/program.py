@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from fcd.caches import note_bound
 from fcd.checks.kind import Dimension
 from fcd.checks.ranges import refuse_empty_ranges
 from fcd.errors import NOWHERE, suggest
@@ -98,7 +97,6 @@ class Program:
             for side in self.sides
             for name, place in side.scope.absent
         ]
-        note_bound(self.width)
 
     @property
     def width(self) -> int:

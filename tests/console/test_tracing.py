@@ -107,7 +107,7 @@ def test_a_failed_message_names_its_service_to_its_sender_and_is_retried(console
     receivers = console.other_organization()
     held, steward = Quarantine(console, [supplier("S1")], receivers=receivers), console.person()
     with mock.patch.dict(os.environ, console.server.settings), open_database(Settings()) as stored:
-        stalled = HandCrankedMesh(stored, Settings()).context
+        stalled = HandCrankedMesh(stored, Settings()).manager
         source = Source("night.json", json.dumps([supplier("S2")]).encode())
         sender = Caller(held.sender.name, console.organization)
         message_id = submit.submit(stalled, sender, Submission(source, held.receiver.name)).id

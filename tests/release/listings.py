@@ -10,7 +10,6 @@ from unittest import mock
 
 import typer.main
 from lxml import etree
-from prometheus_client import CollectorRegistry
 
 import fcd_app
 import icsapi
@@ -114,7 +113,7 @@ def _flags(parameters):
 
 
 def routes():
-    manager = mock.Mock(metrics=mock.Mock(registry=CollectorRegistry()))
+    manager = mock.Mock()
     document = create_api(manager, [], Settings()).openapi()
     found = {
         f"{method.upper()} {path}": list(_operation(operation))

@@ -85,7 +85,7 @@ class _Scenario(HandCrankedMesh):
             _fcd(f"feed add {name} --from shop --to {name} --rule-set articles")
         with mock.patch("sys.stdin", io.StringIO(PASSWORD)):
             _fcd("user add ada --role steward")
-        tokens["ada"] = people.sign_in(self.context.database, "ada", PASSWORD).token
+        tokens["ada"] = people.sign_in(self.manager.database, "ada", PASSWORD).token
         self.known["webhook_secret"] = _fcd("webhook set pager https://pager.invalid/fcd")
 
     def keep_suppliers(self):
@@ -109,7 +109,7 @@ class _Scenario(HandCrankedMesh):
         self.client("delivered").receive(0).reject("Not our range")
         self._send("failed", "shop", "delivered", articles("F", "cells"), finish=False)
         self.waiting.clear()
-        service.fail(self.context, self.known["ids"]["failed"], "a service broke down")
+        service.fail(self.manager.logs, self.known["ids"]["failed"], "a service broke down")
 
     def guard_a_table(self):
         """One record is taken back, one is stale, and eight wait for a confirmation."""
@@ -129,7 +129,7 @@ class _Scenario(HandCrankedMesh):
         ids["open"] = analytics.request("plm", ["project"], "project <> 'Apollo'", rules, id="open")
 
     def trace_lineage(self):
-        lineage.catch_up(self.context)
+        lineage.catch_up(self.manager.store)
         _fcd("lineage import events.jsonl")
         _fcd(f"lineage sql views.sql --namespace {WAREHOUSE} --database dwh --schema public")
         _fcd(
@@ -148,14 +148,14 @@ class _Scenario(HandCrankedMesh):
     def leave_work_undone(self):
         """As a server does that is killed: each of its queues holds something."""
         _fcd("alerts")
-        announce(self.context.database)
+        announce(self.manager.database)
         for form in FORMS:
             self._send(f"waiting {form}", "shop", "waiting", articles("W", form))
         for form in FORMS:
             self._send(
                 f"unfinished {form}", "shop", "unfinished", articles("U", form), finish=False
             )
-        with self.context.database.write() as session:
+        with self.manager.database.write() as session:
             note_uncovered(session, "suppliers", ["S0"])
             session.add(LastInboxCall(application="crm", partition_number=0, position=7, sent_at=1))
             session.add(FeedPartition(topic="fcd.out.crm", feed="suppliers", partition_number=1))

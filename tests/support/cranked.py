@@ -12,7 +12,7 @@ from fcd_app.settings import Settings
 from fcd_manager.delivery import inbox, outbox
 from fcd_manager.feeds.log import Follower
 from fcd_manager.followers import jobs_of
-from fcd_manager.publish import submit as intake
+from fcd_manager.publish import submit
 from fcd_manager.quarantine.cases import CaseFilter, list_cases
 from fcd_manager.reports.explain.explain import explain
 from fcd_manager.results import service
@@ -28,10 +28,10 @@ class HandCrankedMesh:
     """Its bus keeps what is sent, until `run` takes it round."""
 
     def __init__(self, database, settings):
-        self.context = manager_of(settings, database, self)
-        workers = workers_of(self.context.workshop, settings)
+        self.manager = manager_of(settings, database, self)
+        workers = workers_of(self.manager.store, settings)
         self.services = {each.name: each for each in workers if each.engine == "local"}
-        self.services[MANAGER] = service.service(self.context)
+        self.services[MANAGER] = service.service(self.manager.logs)
         self.waiting, self.bundles = [], []
 
     def send(self, *envelopes):
@@ -41,7 +41,7 @@ class HandCrankedMesh:
         document = Source("rules", json.dumps(rules).encode())
         sources = [Source("records.json", json.dumps(each).encode()) for each in messages]
         submissions = [Submission(each, to="app", rules=document, **options) for each in sources]
-        return intake.submit_all(self.context, APP, submissions)
+        return submit.submit_all(self.manager.intake, APP, submissions)
 
     def step(self):
         """The service at which the last envelope waits takes all that wait for it."""
@@ -56,9 +56,9 @@ class HandCrankedMesh:
 
     def follow(self, *followers):
         """These followers work once wherever they are due."""
-        for job in jobs_of(self.context, self):
+        for job in jobs_of(self.manager, self):
             if job.follower in followers:
-                with self.context.database.read() as session:
+                with self.manager.database.read() as session:
                     feeds = job.feeds_due(session)
                 for feed in feeds:
                     job.work(feed)
@@ -72,10 +72,10 @@ class HandCrankedMesh:
             self.follow(Follower.DELIVERY, Follower.DISCARDS, Follower.SPELLINGS)
 
     def client(self, name, organization="default"):
-        return Client(LocalTransport(self.context, Caller(name, organization)))
+        return Client(LocalTransport(self.manager, Caller(name, organization)))
 
     def result(self, receipt):
-        return outbox.own_result(self.context, APP, receipt.id)
+        return outbox.own_result(self.manager.database, self.manager.store, APP, receipt.id)
 
 
 class Firewall(HandCrankedMesh):
@@ -101,7 +101,9 @@ class Firewall(HandCrankedMesh):
         is_csv = isinstance(records, str)
         content = (records if is_csv else json.dumps(records)).encode()
         source = Source("in.csv" if is_csv else "in.json", content)
-        return intake.submit(self.context, APP, Submission(source, to="crm", feed=feed, **options))
+        return submit.submit(
+            self.manager.intake, APP, Submission(source, to="crm", feed=feed, **options)
+        )
 
     def publish(self, records, feed="f", **options):
         """What the receiver gets."""
@@ -111,8 +113,10 @@ class Firewall(HandCrankedMesh):
     def delivered(self):
         self.run()
         results, crm = [], Caller("crm", "default")
-        while item := inbox.lease_next(self.context, crm, None):
-            inbox.acknowledge(self.context, crm, item.id)
+        while item := inbox.lease_next(
+            self.manager.database, self.manager.store, crm, self.manager.lease_seconds
+        ):
+            inbox.acknowledge(self.manager.logs, crm, item.id)
             results.append(item.result)
         return results
 
@@ -124,7 +128,7 @@ class Firewall(HandCrankedMesh):
 
     def cases(self, feed="f", *, are_open=True, **wanted):
         page = list_cases(
-            self.context,
+            self.manager.logs,
             OPERATOR,
             feed,
             CaseFilter(**wanted),
@@ -137,7 +141,7 @@ class Firewall(HandCrankedMesh):
         return {case.key: case.checks for case in self.cases(feed)}
 
     def explain(self, key, term=None, feed="f"):
-        return explain(self.context, OPERATOR, feed, key, term)
+        return explain(self.manager.logs, OPERATOR, feed, key, term)
 
     def states(self, key):
         return [revision.state for revision in self.explain(key).revisions]

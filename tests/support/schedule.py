@@ -5,19 +5,20 @@ import pytest
 # The longest come first, so that no worker ends long after the other. Those of one line
 # share servers, which each worker would else start for itself. Any other file goes alone.
 _TOGETHER = [
-    ("spark/test_conformance.py", "spark/test_mesh.py"),
+    ("fcd/spark/test_conformance.py", "fcd/spark/test_mesh.py"),
     (
-        "mesh/",
-        "client/",
-        "delivery/test_against",
-        "history/test_nights.py",
-        "lineage_out/test_mesh.py",
+        "app/mesh/",
+        "runtime/bus/",
+        "icsapi/",
+        "services/manager/connectors/front_door/",
+        "services/manager/delivery/test_against",
+        "services/manager/history/test_nights.py",
+        "services/fcd120/exchanges/test_mesh.py",
         "docs/test_kafka",
     ),
-    ("spark/test_cluster.py",),
+    ("fcd/spark/test_cluster.py",),
     ("console/",),
-    ("storage/",),
-    ("exchange/",),
+    ("app/server/", "runtime/storage/"),
     ("docs/",),
 ]
 

@@ -21,7 +21,7 @@ POISONED = 7
 # By step: the function, and how many records the messages have that it is called with.
 _STEPS = {
     "admission": (
-        "fcd_manager.publish.submit:_Intake.table_of",
+        "fcd_manager.publish.submit:_SubmissionReader.table_of",
         lambda _self, submission: [submission.source.whole().count(b"\n") - 1],
     ),
     "scoring": (
@@ -30,15 +30,15 @@ _STEPS = {
     ),
     "judging": (
         "fcd_manager.results.service:_complete",
-        lambda _context, envelope: [each.records for each in envelope.messages],
+        lambda _logs, envelope: [each.records for each in envelope.messages],
     ),
     "delivery": (
         "fcd_manager.delivery.deliverer:stale_in",
-        lambda _context, _span, messages: [each.records for each in messages],
+        lambda _database, _store, _span, messages: [each.records for each in messages],
     ),
     "history": (
         "fcd_manager.history.recording.recorder:_leaves_a_trace",
-        lambda _context, _feed, run: [each.records for each in run],
+        lambda _database, _store, _feed, run: [each.records for each in run],
     ),
     "answer": (
         "fcd_manager.delivery.files:_write_file",
@@ -46,7 +46,7 @@ _STEPS = {
     ),
     "lineage": (
         "fcd_manager.history.lineage:_completed",
-        lambda _context, _session, row: [row.records],
+        lambda _store, _lineage, _session, row: [row.records],
     ),
 }
 

@@ -11,6 +11,7 @@ from fcd_app.cli.terminal import AsJson
 from fcd_app.installation import open_database
 from fcd_app.settings import load_settings
 from fcd_manager.access import audit_log
+from fcd_manager.reports import audit_entries
 from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
@@ -28,8 +29,8 @@ def list_entries(
 ) -> None:
     """List the changes, the newest first. With --json, each has what was before and after."""
     with managing() as (manager, caller):
-        page_of = partial(list_entries, subject=subject, actor=actor, action=action)
-        entries = every(partial(page_of, manager, caller))
+        page_of = partial(audit_entries.list_entries, subject=subject, actor=actor, action=action)
+        entries = every(partial(page_of, manager.database, manager.store, caller))
         fields = ["number", "at", "actor", "action", "subject", "key", "reason"]
         show_table(islice(entries, limit or None), fields, as_json=as_json)
 

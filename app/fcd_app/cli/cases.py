@@ -105,7 +105,7 @@ def list_cases(
     """List the open cases."""
     with managing(acting_as) as (manager, caller):
         wanted = CaseFilter(check=check, term=term)
-        page_of = partial(cases.list_cases, manager, caller, feed, wanted, are_open=not closed)
+        page_of = partial(cases.list_cases, manager.logs, caller, feed, wanted, are_open=not closed)
         found = list(islice(every(page_of), limit + 1 if limit else None))
     fields = ["closed_at", "resolution"] if closed else ["revision", "row"]
     handles = ["handle"] if any(case.key == MASK for case in found) else []
@@ -120,8 +120,10 @@ def list_cases(
 def counts(feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False) -> None:
     """Count the open cases by check."""
     with managing(acting_as) as (manager, caller):
-        counted = cases.count_cases(manager, caller, feed)
-        marks = dict.fromkeys(cases.warning_checks(manager, caller, feed), " (warning only)")
+        counted = cases.count_cases(manager.logs, caller, feed)
+        marks = dict.fromkeys(
+            cases.warning_checks(manager.database, manager.store, caller, feed), " (warning only)"
+        )
     if as_json:
         print_json(counted)
     else:
@@ -135,7 +137,7 @@ def show_case(
 ) -> None:
     """Show an open case with its record."""
     with managing(acting_as) as (manager, caller):
-        case = cases.show_case(manager, caller, feed, key)
+        case = cases.show_case(manager.logs, caller, feed, key)
     width = max(map(len, case.values), default=0)
     lines = [
         f"{case.key}: revision {case.revision}, open since {case.opened_at:%Y-%m-%d %H:%M} UTC",
@@ -232,7 +234,9 @@ def decisions(
 ) -> None:
     """List the decisions, the newest first."""
     with managing(acting_as) as (manager, caller):
-        found = list(islice(every(partial(list_decisions, manager, caller, feed)), limit or None))
+        found = list(
+            islice(every(partial(list_decisions, manager.logs, caller, feed)), limit or None)
+        )
     fields = ["id", "made_at", "author", "records", "in_force", "rulings", "reason"]
     show_table(found, fields, as_json=as_json)
 
@@ -250,7 +254,7 @@ def export_cases(
         raise FcdError(f"{file} exists, and may hold edits; name a new file")
     content, wanted = io.BytesIO(), CaseFilter(check=check, term=term)
     with managing(acting_as) as (manager, caller):
-        count = workbook.export_cases(manager, caller, feed, wanted, content)
+        count = workbook.export_cases(manager.logs, caller, feed, wanted, content)
     try:
         file.write_bytes(content.getvalue())
     except OSError as error:
@@ -270,7 +274,7 @@ def import_cases(
 ) -> None:
     """Carry out the edits in an exported workbook: all of them, or none."""
     with managing(acting_as, reason) as (manager, caller):
-        run = partial(workbook.import_cases, manager, caller, feed, Source.at(file))
+        run = partial(workbook.import_cases, manager.logs, caller, feed, Source.at(file))
         carry_out(
             lambda dry, _seen: run(dry_run=dry),
             feed,
@@ -293,7 +297,7 @@ def _decide(cause: Cause, decision: Decision, options: DecisionOptions, reason: 
         def run(dry_run: bool, seen: int | None) -> Outcome:
             first_seen = seen if decision.seen is None else decision.seen
             own = decision.model_copy(update={"dry_run": dry_run, "seen": first_seen})
-            return decide(manager, caller, options.feed, cause, own)
+            return decide(manager.logs, caller, options.feed, cause, own)
 
         asks = len(decision.records) != 1 and not options.yes
         carry_out(run, options.feed, asks=asks, dry_run=options.dry_run, as_json=options.as_json)

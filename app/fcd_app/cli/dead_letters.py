@@ -12,8 +12,8 @@ from fcd.errors import FcdError, NotFoundError
 from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.state import ActingAs, managing, show_table
 from fcd_app.cli.terminal import AsJson, Exit, complain
-from fcd_manager.context import Context
 from fcd_manager.dead_letters.letters import DeadLetterView, Kind, list_letters, settle
+from fcd_manager.manager import Manager
 from fcd_runtime.storage.pages import Paging, every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
@@ -70,17 +70,19 @@ def clear(acting_as: ActingAs = None, as_json: AsJson = False, *, choice: Choice
 
 
 def _chosen(
-    manager: Context, caller: Caller, choice: Choice, usual: Sequence[Kind]
+    manager: Manager, caller: Caller, choice: Choice, usual: Sequence[Kind]
 ) -> list[DeadLetterView]:
     kinds = [choice.kind] if choice.kind else usual
     letters = (each for kind in kinds for each in _all_of(manager, caller, kind))
     return sorted(filter(choice.takes, letters), key=lambda each: str(each.time))
 
 
-def _all_of(manager: Context, caller: Caller, kind: Kind) -> list[DeadLetterView]:
+def _all_of(manager: Manager, caller: Caller, kind: Kind) -> list[DeadLetterView]:
     if kind is Kind.KAFKA:  # each page would read the whole topic
-        return list_letters(manager, caller, kind, Paging(limit=2**31)).items
-    return list(every(partial(list_letters, manager, caller, kind)))
+        return list_letters(
+            manager.database, manager.cluster, caller, kind, Paging(limit=2**31)
+        ).items
+    return list(every(partial(list_letters, manager.database, manager.cluster, caller, kind)))
 
 
 def _settle(choice: Choice, person: str | None, *, retry: bool, as_json: bool) -> None:
@@ -102,7 +104,12 @@ def _settle(choice: Choice, person: str | None, *, retry: bool, as_json: bool) -
         for some in filter(None, [together, *alone]):
             try:
                 settle(
-                    manager, caller, some[0].kind, [each.reference for each in some], retry=retry
+                    manager.intake,
+                    manager.cluster,
+                    caller,
+                    some[0].kind,
+                    [each.reference for each in some],
+                    retry=retry,
                 )
                 done += some
             except FcdError as refusal:

@@ -24,7 +24,7 @@ from fcd_manager.reports.search import find_records
 def find(text: str, feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False) -> None:
     """Find records by a part of their key or of a value, whatever its case."""
     with managing(acting_as) as (manager, caller):
-        found = find_records(manager, caller, feed, text)
+        found = find_records(manager.logs, caller, feed, text)
     show_table(found.records, ["key", "state", "term", "value", "handle"], as_json=as_json)
     if found.has_more:
         complain("warning", f"there are more than {len(found.records)}; give a longer text")
@@ -47,7 +47,7 @@ def explain(
     """Tell where each value of a record came from, what was done to it, and what it met."""
     with managing(acting_as) as (manager, caller):
         moment = moment_of(at) if at else None
-        told = history.explain(manager, caller, feed, key, term, moment, reveal=reveal)
+        told = history.explain(manager.logs, caller, feed, key, term, moment, reveal=reveal)
     if prov or as_json:
         print_json(as_prov(told) if prov else told.model_dump(mode="json"))
     else:

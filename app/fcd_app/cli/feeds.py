@@ -150,14 +150,14 @@ def rejected(as_json: AsJson = False) -> None:
 def requeue(item: str) -> None:
     """Deliver a rejected item again. Newer values are never undone by it."""
     with managing() as (manager, caller):
-        redelivery.requeue(manager, caller, item)
+        redelivery.requeue(manager.logs, caller, item)
 
 
 @app.command()
 def confirm(name: str, acting_as: ActingAs = None, as_json: AsJson = False) -> None:
     """Let the records vanish that `max_vanished` has kept."""
     with managing(acting_as) as (manager, caller):
-        done = confirmation.confirm(manager, caller, name)
+        done = confirmation.confirm(manager.logs, caller, name)
     show(done, f"{name}: {count_of(done.vanished, 'record')} vanished", as_json=as_json)
 
 
@@ -172,7 +172,7 @@ def export_records(
     if (suffix := out.suffix[1:].lower()) not in FORMATS:
         raise FcdError(f"its name must end in one of .{', .'.join(FORMATS)}", Place(str(out)))
     with managing(acting_as) as (manager, caller):
-        table = export(manager, caller, name)
+        table = export(manager.logs, caller, name)
     with OutputFolder(out.parent) as folder:
         table.write(suffix, folder.open(out.name))
         folder.publish()

@@ -16,4 +16,4 @@ def cancel(
 ) -> None:
     """End a message that is under way as failed, so that its feed goes on without it."""
     with managing(acting_as) as (manager, caller):
-        deadlines.cancel(manager, caller, message_id)
+        deadlines.cancel(manager.logs, caller, message_id)

@@ -17,7 +17,7 @@ from fcd_app.cli.terminal import MAY_STOP, REASON, print_json, printing
 from fcd_app.cli.terminal import say as say
 from fcd_app.installation import manager_of, open_database, open_for_adding
 from fcd_app.settings import load_settings
-from fcd_manager.context import Context
+from fcd_manager.manager import Manager
 
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,}Z")
 
@@ -53,7 +53,7 @@ def writing(*, create: bool = False) -> Iterator[Session]:
 @contextmanager
 def managing(
     person: str | None = None, reason: str | None = None
-) -> Iterator[tuple[Context, Caller]]:
+) -> Iterator[tuple[Manager, Caller]]:
     settings, caller = load_settings(), _operator()
     with open_database(settings) as database:
         if person is not None:

@@ -33,7 +33,7 @@ def trial(
             owner = find_feed(session, caller, feed).organization
             tried = document_of(session, rules, owner) if rules else version
         assert tried is not None
-        found = try_rules(manager, caller, feed, tried)
+        found = try_rules(manager.logs, caller, feed, tried)
     for warning in found.warnings:
         complain("warning", warning)
     total = count_of(found.records, "stored record")

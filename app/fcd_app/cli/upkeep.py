@@ -26,7 +26,7 @@ def erase(
     if not yes:
         raise FcdError("erasure cannot be undone; give --yes to go on")
     with managing(acting_as, reason) as (manager, caller):
-        done = erasure.erase(manager, caller, feed, key)
+        done = erasure.erase(manager.logs, manager.lineage, manager.cluster, caller, feed, key)
     places = f"{count_of(done.messages, 'message')} and {count_of(done.revisions, 'revision')}"
     remains = (f"  {each}" for each in done.remains)
     gaps = [f"removed {key}, which was damaged" for key in done.damaged]
@@ -42,7 +42,7 @@ def expire(as_json: AsJson = False) -> None:
     with managing() as (manager, _caller):
         with manager.database.read() as session:
             feeds = expiry.feeds_with_retention(session)
-        done = [expiry.expire(manager, feed) for feed in feeds]
+        done = [expiry.expire(manager.logs, manager.lineage, feed) for feed in feeds]
         exchanges, runs = lineage.expire(load_settings(), manager)
     for each in done:
         each.exchanges = exchanges.get(each.feed, 0)
@@ -105,7 +105,7 @@ def restore(
 def _apply_revocations(file: Path, *, as_json: bool) -> None:
     later = backups.read_revocations(file)
     with managing(None, "it was done after the restored backup") as (manager, caller):
-        done = revocations.apply(manager, caller, later)
+        done = revocations.apply(manager.logs, manager.lineage, manager.cluster, caller, later)
     counts = done.model_dump(exclude={"as_of", "need_passwords"})
     told = ", ".join(f"{name}: {count}" for name, count in counts.items())
     locked = (f"{name} needs a new password" for name in done.need_passwords)

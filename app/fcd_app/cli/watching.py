@@ -30,7 +30,7 @@ _LEVELS = (
 def levels(feed: FeedName, limit: Limit = 30, as_json: AsJson = False) -> None:
     """List a feed's levels and volume over time, the newest first."""
     with managing() as (manager, caller):
-        catch_up(manager, feed)
+        catch_up(manager.logs, feed)
         with manager.database.read() as session:
             found = every(partial(list_levels, session, caller, feed))
             show_table(islice(found, limit or None), _LEVELS, as_json=as_json)
@@ -43,8 +43,8 @@ def alerts(
 ) -> None:
     """List the alerts, the newest first."""
     with managing() as (manager, caller), manager.database.read() as session:
-        for name in feeds_behind(manager):
-            catch_up(manager, name)
+        for name in feeds_behind(manager.database):
+            catch_up(manager.logs, name)
         lineage.catch_up(manager, lineage.SECONDS_OF_A_COMMAND)
         notice_silence(manager.database)
         found = every(partial(list_alerts, session, caller, feed))

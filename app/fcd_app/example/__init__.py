@@ -25,11 +25,11 @@ from fcd_app.example.setting import FEEDS, STEWARD, register, set_up
 from fcd_app.installation import blob_folder, manager_of, open_database
 from fcd_app.server import workers_of
 from fcd_app.settings import Settings
-from fcd_manager.context import Context
 from fcd_manager.delivery import inbox
 from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.feeds.feeds import NewFeed
 from fcd_manager.history.tables import Cause
+from fcd_manager.manager import Manager
 from fcd_manager.publish import submit
 from fcd_manager.quarantine.decisions import Decision, Fix, Matching, Waiver, decide
 from fcd_manager.results import service
@@ -71,67 +71,71 @@ def example_settings(settings: Settings) -> Iterator[Settings]:
 def live_through_a_month(settings: Settings, progress: Progress = silent) -> None:
     bus = EmbeddedBus(Blobs(blob_folder(settings)))
     with open_database(settings, create=True) as database:
-        context = manager_of(settings, database, bus)
-        bus.start([*workers_of(context.workshop, settings), service.service(context)])
+        manager = manager_of(settings, database, bus)
+        bus.start([*workers_of(manager.store, settings), service.service(manager.logs)])
         try:
             with clock_set_back(timedelta(days=records.DAYS)):
-                set_up(context, settings.irdi_prefix)
+                set_up(manager, settings.irdi_prefix)
             for day in range(records.DAYS):
                 progress("Sending a month of traffic", day / records.DAYS)
                 with clock_set_back(timedelta(days=records.DAYS - 1 - day, minutes=5)):
-                    _live_through(context, bus, day)
+                    _live_through(manager, bus, day)
         finally:
             bus.stop()
 
 
-def _live_through(context: Context, bus: EmbeddedBus, day: int) -> None:
+def _live_through(manager: Manager, bus: EmbeddedBus, day: int) -> None:
     if day in _RULES_LEFT_OUT:
-        register(context, "suppliers", _RULES_LEFT_OUT[day])
+        register(manager, "suppliers", _RULES_LEFT_OUT[day])
     sent = {feed.name: getattr(records, feed.name)(day) for feed in FEEDS}
     suppliers = len(sent["suppliers"])
-    _tell(context, pipelines.EXPORT.events(suppliers))
+    _tell(manager, pipelines.EXPORT.events(suppliers))
     for feed in FEEDS:
-        _publish(context, feed, sent[feed.name])
-    _deliver(context, bus, day)
+        _publish(manager, feed, sent[feed.name])
+    _deliver(manager, bus, day)
     is_bad_day = day == records.BAD_DAY_OF_PRODUCTS
     _tell(
-        context,
+        manager,
         pipelines.DIMENSION.events(suppliers)
         + pipelines.SPEND.events(suppliers)
         + pipelines.LABELS.events(len(sent["products"]), fails=is_bad_day),
     )
     if day in _DECISIONS:
-        theirs = replace(context, database=context.database.used_by(STEWARD))
+        theirs = replace(manager.logs, database=manager.database.used_by(STEWARD))
         decide(theirs, STEWARD, *_DECISIONS[day])
-        _deliver(context, bus, day)
-    lineage.catch_up(context)
+        _deliver(manager, bus, day)
+    lineage.catch_up(manager)
 
 
-def _publish(context: Context, feed: NewFeed, rows: list[records.Record]) -> None:
+def _publish(manager: Manager, feed: NewFeed, rows: list[records.Record]) -> None:
     name = pipelines.SUPPLIERS_FILE if feed.name == "suppliers" else f"{feed.name}.csv"
     source = Source(name, pl.DataFrame(rows).write_csv().encode())
-    submit.submit(context, _application(feed.source), Submission(source, to=feed.destination))
+    submit.submit(
+        manager.intake, _application(feed.source), Submission(source, to=feed.destination)
+    )
 
 
-def _tell(context: Context, events: list[dict[str, Any]]) -> None:
-    record_events(context.database, STEWARD.owner(), events)
+def _tell(manager: Manager, events: list[dict[str, Any]]) -> None:
+    record_events(manager.database, STEWARD.owner(), events)
 
 
-def _deliver(context: Context, bus: EmbeddedBus, day: int) -> None:
+def _deliver(manager: Manager, bus: EmbeddedBus, day: int) -> None:
     while not bus.is_idle():
         time.sleep(0.002)
     for feed in FEEDS:
-        catch_up(context, feed.name)
-        _receive(context, feed, day)
+        catch_up(manager.logs, feed.name)
+        _receive(manager, feed, day)
 
 
-def _receive(context: Context, feed: NewFeed, day: int) -> None:
+def _receive(manager: Manager, feed: NewFeed, day: int) -> None:
     receiver = _application(feed.destination)
-    while item := inbox.lease_next(context, receiver, None):
+    while item := inbox.lease_next(
+        manager.database, manager.store, receiver, manager.lease_seconds
+    ):
         if (feed.name, day) == ("products", records.BAD_DAY_OF_PRODUCTS):
-            inbox.reject(context, receiver, item.id, "Too many barcodes cannot be scanned")
+            inbox.reject(manager.logs, receiver, item.id, "Too many barcodes cannot be scanned")
         else:
-            inbox.acknowledge(context, receiver, item.id)
+            inbox.acknowledge(manager.logs, receiver, item.id)
 
 
 def _application(name: str) -> Caller:

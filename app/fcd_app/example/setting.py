@@ -18,8 +18,8 @@ from fcd_dictionary.rule_sets.compatibility import Compatibility
 from fcd_dictionary.rule_sets.rule_sets import register_rules
 from fcd_dictionary.terms.transfer import import_entries
 from fcd_manager.access.applications import ApplicationSettings, add_application
-from fcd_manager.context import Context
 from fcd_manager.feeds.feeds import NewFeed, add_feed
+from fcd_manager.manager import Manager
 
 STEWARD = Caller("example", DEFAULT_ORGANIZATION, Right.STEWARD, "system")
 FEEDS = (
@@ -38,13 +38,13 @@ FEEDS = (
 FOLDER = Path(__file__).parent
 
 
-def set_up(context: Context, irdi_prefix: str) -> None:
-    database = context.database.used_by(STEWARD)
+def set_up(manager: Manager, irdi_prefix: str) -> None:
+    database = manager.database.used_by(STEWARD)
     with database.write() as session:
         import_entries(session, STEWARD, *_table("dictionary.csv"), irdi_prefix)
         register_list(session, STEWARD, "payment-terms", *_table("payment-terms.csv"))
     for feed in FEEDS:
-        register(context, feed.name, without_last=2 if feed.name == "suppliers" else 0)
+        register(manager, feed.name, without_last=2 if feed.name == "suppliers" else 0)
     with database.write() as session:
         for name in ("erp", "shop", "crm", "warehouse", "analytics"):
             add_application(session, STEWARD, name, ApplicationSettings(vocabulary=name))
@@ -53,14 +53,14 @@ def set_up(context: Context, irdi_prefix: str) -> None:
         declare_flows(session, STEWARD.owner())
 
 
-def register(context: Context, name: str, without_last: int = 0) -> None:
+def register(manager: Manager, name: str, without_last: int = 0) -> None:
     """The rule file of that name, but for its last rules, which a later version adds."""
     document: dict[str, Any] = yaml.safe_load((FOLDER / f"{name}.yaml").read_text("utf-8"))
     del document["rules"][len(document["rules"]) - without_last :]
     rules = Node.of(document, Place(f"{name}.yaml"))
-    with context.database.used_by(STEWARD).write() as session:
+    with manager.database.used_by(STEWARD).write() as session:
         register_rules(
-            session, STEWARD, name, rules, context.limits, compatibility=Compatibility.NONE
+            session, STEWARD, name, rules, manager.store.limits, compatibility=Compatibility.NONE
         )
 
 

@@ -31,10 +31,10 @@ from fcd_app.server.memory import giving_back_freed_memory
 from fcd_app.server.probes import IsReady
 from fcd_app.settings import Settings
 from fcd_console.application import get_ready
-from fcd_manager.context import Context
 from fcd_manager.delivery import deadlines
 from fcd_manager.feeds.notifier import Notifier
 from fcd_manager.followers import jobs_of
+from fcd_manager.manager import Manager
 from fcd_manager.results.service import service as completion
 from fcd_manager.tasks import Chores
 from fcd_runtime.bus.bus import Bus
@@ -84,10 +84,10 @@ def serve(
         else:
             database = running.enter_context(open_database(settings, create=True))
             manager = manager_of(settings, database, bus)
-            workers = [] if only else workers_of(manager.workshop, settings)
-            bus.start([*workers, completion(manager)])
+            workers = [] if only else workers_of(manager.store, settings)
+            bus.start([*workers, completion(manager.logs)])
             running.callback(bus.stop)
-            api, bell = _start_manager(settings, manager, bus, running), manager.bell
+            api, bell = _start_manager(settings, manager, bus, running), manager.logs.notifier
 
         config = uvicorn.Config(
             api,
@@ -114,21 +114,21 @@ def serve(
     _log.info("stopped")
 
 
-def workers_of(workshop: PayloadStore, settings: Settings) -> list[Service]:
+def workers_of(store: PayloadStore, settings: Settings) -> list[Service]:
     """Every service but the manager."""
-    workers = [fcd110(workshop), fcd120(workshop)]
+    workers = [fcd110(store), fcd120(store)]
     for measurer in (MEASURER_140, MEASURER_130):
-        workers.append(measurer.local_service(workshop))
-        workers.append(measurer.spark_service(workshop, settings.spark_master))
+        workers.append(measurer.local_service(store))
+        workers.append(measurer.spark_service(store, settings.spark_master))
     return workers
 
 
-def _start_manager(settings: Settings, manager: Context, bus: Bus, running: ExitStack) -> FastAPI:
+def _start_manager(settings: Settings, manager: Manager, bus: Bus, running: ExitStack) -> FastAPI:
     """Starts its work in the background, and returns its routes."""
-    deadlines.resume(manager)
+    deadlines.resume(manager.database)
     parts, announcing = _open_front_door(manager, running)
-    manager.runner.start([*jobs_of(manager, bus), *announcing])
-    running.callback(manager.runner.stop)
+    manager.logs.runner.start([*jobs_of(manager, bus), *announcing])
+    running.callback(manager.logs.runner.stop)
     warming = {"console": (_ONCE, partial(get_ready, manager))}
     chores = Chores(manager, lineage.chores_of(settings, manager) | warming)
     chores.start()
@@ -155,12 +155,12 @@ def _bus(settings: Settings, blobs: Blobs) -> Bus:
     return KafkaBus(cluster, blobs)
 
 
-def _open_front_door(manager: Context, running: ExitStack) -> tuple[list[IsReady], list[Job]]:
+def _open_front_door(manager: Manager, running: ExitStack) -> tuple[list[IsReady], list[Job]]:
     if manager.cluster is None:
         return [], []
     from fcd_manager.connectors.front_door import FrontDoor
 
-    door = FrontDoor(manager, manager.cluster)
+    door = FrontDoor(manager.intake, manager.lease_seconds, manager.cluster)
     door.start()
     running.callback(door.stop)
     return [door.is_ready], door.jobs

@@ -19,8 +19,9 @@ from fcd_app.server.console import mount_console
 from fcd_app.server.gate import OPEN_PATHS, Gate
 from fcd_app.server.probes import IsReady, Probes
 from fcd_app.settings import Settings
-from fcd_manager.context import Context
+from fcd_manager.feeds import metrics
 from fcd_manager.feeds.last_messages import sent_together
+from fcd_manager.manager import Manager
 from fcd_runtime.storage.blobs import Blobs
 
 _DESCRIPTION = """
@@ -81,7 +82,7 @@ class _Api(FastAPI):
         return document
 
 
-def create_api(manager: Context, parts: Sequence[IsReady], settings: Settings) -> FastAPI:
+def create_api(manager: Manager, parts: Sequence[IsReady], settings: Settings) -> FastAPI:
     api = _Api(
         title="FCD",
         version=__version__,
@@ -92,15 +93,16 @@ def create_api(manager: Context, parts: Sequence[IsReady], settings: Settings) -
     )
     for kind in (HTTPException, RequestValidationError):
         api.add_exception_handler(kind, problems.reply_to)
-    api.state.manager, api.state.database = manager, manager.database
-    api.state.limits, api.state.irdi_prefix = manager.limits, settings.irdi_prefix
+    for name, part in vars(manager).items():  # each route takes those that it uses
+        setattr(api.state, name, part)
+    api.state.limits, api.state.irdi_prefix = manager.store.limits, settings.irdi_prefix
     api.state.sent_together = sent_together
     for owner in (fcd_manager.routes, fcd_dictionary.routes, fcd_120.routes):
         for router in owner.ROUTERS:
             api.include_router(router, prefix="/v1", responses=_REFUSAL)
     api.include_router(openlineage.router, prefix="/api/v1", responses=_REFUSAL)
-    probes = Probes(parts, manager.workshop.blobs, manager.database)
-    api.include_router(_operations(probes, manager.metrics.registry))
+    probes = Probes(parts, manager.store.blobs, manager.database)
+    api.include_router(_operations(probes, metrics.registry))
     mount_console(api, manager, [lambda: not probes.out()], settings)
     api.add_middleware(GZipMiddleware, minimum_size=2**14, compresslevel=1)
     api.add_middleware(Gate, manager=manager)

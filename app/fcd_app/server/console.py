@@ -17,12 +17,12 @@ from fcd_app.settings import Settings
 from fcd_console.addresses import PREFIX, static, url
 from fcd_console.application import create_console
 from fcd_console.host import Host
-from fcd_manager.context import Context
+from fcd_manager.manager import Manager
 from fcd_manager.publish.preview import Preview
 
 
 def mount_console(
-    api: FastAPI, manager: Context, parts: Sequence[Callable[[], bool]], settings: Settings
+    api: FastAPI, manager: Manager, parts: Sequence[Callable[[], bool]], settings: Settings
 ) -> None:
     host = Host(settings.irdi_prefix, partial(service_states, manager, parts), _check)
     api.state.invitation = host.invitation

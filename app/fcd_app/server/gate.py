@@ -23,7 +23,8 @@ from fcd_console.addresses import is_in_console, url
 from fcd_console.guard import OPEN_PAGES
 from fcd_manager.access import applications, people
 from fcd_manager.alerts.refusals import alert_refusal
-from fcd_manager.context import Context
+from fcd_manager.feeds import metrics
+from fcd_manager.manager import Manager
 from fcd_runtime.storage import edits
 from fcd_runtime.web.requests import entry_number, token_of
 
@@ -39,7 +40,7 @@ _log = logging.getLogger("fcd.http")
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, manager: Context) -> None:
+    def __init__(self, app: ASGIApp, manager: Manager) -> None:
         self._app, self._manager = app, manager
         self._bodies: defaultdict[tuple[str, str], dict[int, int]] = defaultdict(dict)
         """By caller, the bytes that each of its open calls holds in memory."""
@@ -102,7 +103,7 @@ class Gate:
             await run_in_threadpool(alert_refusal, self._manager.database, caller, error, **way)
 
     def _limited(self, request: Request, receive: Receive) -> Receive:
-        limits, received = self._manager.limits, 0
+        limits, received = self._manager.store.limits, 0
         if request.scope["path"] in OPEN_PATHS | OPEN_PAGES:
             limits = replace(limits, body_bytes=_OPEN_BODY_BYTES)
         limit = "message_bytes" if request.scope["path"] in _TAKE_RECORDS else "body_bytes"
@@ -122,7 +123,7 @@ class Gate:
 
     def _hold(self, caller: Caller, request: Request, size: int) -> None:
         """Only a message streams to a file, so a caller's other bodies share one limit."""
-        most = self._manager.limits.body_bytes
+        most = self._manager.store.limits.body_bytes
         bodies = self._bodies[caller.kind, caller.name]
         bodies.pop(id(request), None)
         if sum(bodies.values()) > most:
@@ -132,7 +133,7 @@ class Gate:
 
     def _record(self, request: Request, status: int, seconds: float) -> None:
         route = getattr(request.scope.get("route"), "name", "none")
-        self._manager.metrics.http_seconds.labels(route, status).observe(seconds)
+        metrics.http_seconds.labels(route, status).observe(seconds)
         caller = getattr(request.state, "caller", None)
         facts = {
             "method": request.method,

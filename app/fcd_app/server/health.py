@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from fcd_console.host import ServiceState
-from fcd_manager.context import Context
+from fcd_manager.manager import Manager
 from fcd_runtime.bus.envelope import FCD110, FCD120, MANAGER, MEASURE130, MEASURE140
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _TITLES = {
 _SECONDS_TO_WAIT = 2
 
 
-def service_states(manager: Context, parts: Sequence[Callable[[], bool]]) -> list[ServiceState]:
+def service_states(manager: Manager, parts: Sequence[Callable[[], bool]]) -> list[ServiceState]:
     if manager.cluster is not None:
         return _in_the_mesh(manager.cluster)
     is_up = all(is_ready() for is_ready in parts)

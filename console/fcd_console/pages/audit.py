@@ -13,7 +13,9 @@ router = APIRouter(prefix="/audit")
 @router.get("")
 def list_entries(visit: Viewer) -> Response:
     wanted = {name: _asked(visit, name) for name in ("subject", "actor", "action")}
-    page = audit_entries.list_entries(visit.manager, visit.caller, visit.paging, **wanted)
+    page = audit_entries.list_entries(
+        visit.manager.database, visit.manager.store, visit.caller, visit.paging, **wanted
+    )
     lines = list(map(line_of, page.items))
     return visit.page("audit/entries.html", page=page, lines=lines, wanted=wanted)
 

@@ -18,7 +18,9 @@ _DISMISSED = "It is dismissed, and off the list."
 @router.get("")
 def list_stuck(visit: Viewer) -> Response:
     failed, rejected = (
-        letters.list_letters(visit.manager, visit.caller, kind, visit.paging_by(kind))
+        letters.list_letters(
+            visit.manager.database, visit.manager.cluster, visit.caller, kind, visit.paging_by(kind)
+        )
         for kind in (Kind.FAILED, Kind.REJECTED)
     )
     return visit.page("traffic/stuck.html", failed=failed, rejected=rejected)
@@ -28,7 +30,9 @@ def list_stuck(visit: Viewer) -> Response:
 def list_letters(visit: Viewer) -> Response:
     """A page of its own, so that the other does not wait for a broker that is away."""
     try:
-        page = letters.list_letters(visit.manager, visit.caller, Kind.KAFKA, visit.paging)
+        page = letters.list_letters(
+            visit.manager.database, visit.manager.cluster, visit.caller, Kind.KAFKA, visit.paging
+        )
     except FcdError as error:
         return visit.page("traffic/letters.html", outage=error)
     return visit.page("traffic/letters.html", page=page, outage=None)
@@ -41,13 +45,20 @@ def settle(visit: Steward) -> Response:
         reference = message_id or visit.required("delivery")
         if visit.is_ticked("dismiss"):
             kind = Kind.FAILED if message_id else Kind.REJECTED
-            letters.settle(visit.manager, visit.caller, kind, [reference], retry=False)
+            letters.settle(
+                visit.manager.intake,
+                visit.manager.cluster,
+                visit.caller,
+                kind,
+                [reference],
+                retry=False,
+            )
             return visit.redirect(url("dead-letters"), _DISMISSED)
         if message_id:
-            new = retries.retry(visit.manager, visit.caller, message_id)
+            new = retries.retry(visit.manager.intake, visit.caller, message_id)
             notice = "The records are on their way again, as this new message."
             return visit.redirect(url("messages", new), notice)
-        delivery = redelivery.requeue(visit.manager, visit.caller, reference)
+        delivery = redelivery.requeue(visit.manager.logs, visit.caller, reference)
         notice = f"It is in the inbox of {delivery.recipient} again."
         if delivery.state == DeliveryState.REPLACED:
             notice = (
@@ -61,7 +72,14 @@ def settle(visit: Steward) -> Response:
 def settle_letter(visit: Steward) -> Response:
     with visit.attempt():
         references, retry = [visit.required("letter")], not visit.is_ticked("dismiss")
-        letters.settle(visit.manager, visit.caller, Kind.KAFKA, references, retry=retry)
+        letters.settle(
+            visit.manager.intake,
+            visit.manager.cluster,
+            visit.caller,
+            Kind.KAFKA,
+            references,
+            retry=retry,
+        )
         again = "The record is back on its topic. If it is refused again, it returns to this list."
         return visit.redirect(url("dead-letters", "kafka"), again if retry else _DISMISSED)
     return list_letters(visit)

@@ -80,7 +80,7 @@ def agree(name: str, visit: Steward) -> Response:
 
 @router.post("/{name}/confirmation")
 def confirm_vanishing(name: str, visit: Steward, records: int) -> Response:
-    done = confirmation.confirm(visit.manager, visit.caller, name, records)
+    done = confirmation.confirm(visit.manager.logs, visit.caller, name, records)
     notice = f"{count_of(done.vanished, 'record')} vanished, and the receiver is told."
     return visit.redirect(url("feeds", name), notice)
 

@@ -28,7 +28,14 @@ def list_messages(visit: Viewer, feed: str = "", state: str = "") -> Response:
     if state not in ("", *MessageState):
         raise InputError(f"a message has no state '{state}'")
     wanted = MessageState(state) if state else None
-    page = messages.list_messages(visit.manager, visit.caller, visit.paging, feed or None, wanted)
+    page = messages.list_messages(
+        visit.manager.database,
+        visit.manager.store,
+        visit.caller,
+        visit.paging,
+        feed or None,
+        wanted,
+    )
     with visit.db.read() as session:
         names = choices.feed_names(session, visit.caller)
     return visit.page("traffic/messages.html", page=page, feeds=names)
@@ -36,13 +43,15 @@ def list_messages(visit: Viewer, feed: str = "", state: str = "") -> Response:
 
 @router.get("/{message_id}")
 def show_message(message_id: str, visit: Viewer) -> Response:
-    way = message_steps.way_of(visit.manager, visit.caller, message_id)
+    way = message_steps.way_of(
+        visit.manager.database, visit.manager.store, visit.caller, message_id
+    )
     return visit.page("traffic/message.html", way=way, line=way.line, report=way.report)
 
 
 @router.post("/{message_id}/cancellation")
 def cancel_message(message_id: str, visit: Steward) -> Response:
-    deadlines.cancel(visit.manager, visit.caller, message_id)
+    deadlines.cancel(visit.manager.logs, visit.caller, message_id)
     return visit.redirect(url("messages", message_id), "It is cancelled, and its feed goes on.")
 
 
@@ -51,5 +60,7 @@ def download_file(message_id: str, name: str, visit: Steward) -> Response:
     """For stewards, since a term may have been declared sensitive after these were written."""
     if name not in _FILES:
         raise NotFoundError(f"there is no file '{name}'")
-    copy = message_steps.copy_of(visit.manager, visit.caller, message_id)
+    copy = message_steps.copy_of(
+        visit.manager.database, visit.manager.store, visit.caller, message_id
+    )
     return download(partial(write_file, copy, name), name, MEDIA_TYPES[name])

@@ -118,7 +118,7 @@ def _figures(visit: Visit, session: Session, feed: Feed, period: Period) -> Feed
     charts["volume"] = volume_chart(period, records, changes)
     is_reader = any(map(visit.caller.may_see, feed.readers))
     cases = case_counts.of_feed(session, feed.name).total if is_reader else None
-    checks = trends.failing_checks(visit.manager, session, feed, period.start)
+    checks = trends.failing_checks(visit.manager.store, session, feed, period.start)
     return FeedFigures(feed, sums, charts, checks, cases)
 
 

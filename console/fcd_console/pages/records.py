@@ -31,7 +31,7 @@ def show_record(visit: Viewer, feed: str = "", key: str = "", record: str = "") 
             try:
                 told = _explained(visit, feed, key)
             except NotFoundError:
-                found = find_records(visit.manager, visit.caller, feed, key)
+                found = find_records(visit.manager.logs, visit.caller, feed, key)
                 if not found.records or visit.query.get("at"):
                     raise
         elif record:
@@ -47,7 +47,9 @@ def undo_decisions(visit: Steward, feed: str, record: str) -> Response:
     with visit.attempt():
         seen = {"key": record, "revision": visit.required("revision")}
         decision = Decision(records=[NamedRecord.model_validate(seen)])
-        outcome = decide(visit.manager, visit.caller, feed, Cause.UNDONE, decision, reveal=False)
+        outcome = decide(
+            visit.manager.logs, visit.caller, feed, Cause.UNDONE, decision, reveal=False
+        )
         notice = f"The decisions are undone. {_AFTER_UNDOING.get(outcome.records[0].state, '')}"
         return visit.redirect(url("records", feed=feed, record=record), notice)
     return _page(visit, feed, _explained(visit, feed, record))
@@ -60,7 +62,7 @@ def _explained(visit: Visit, feed: str, key: str) -> Explanation:
     with visit.about("at"):
         at = moment_of(visit.query["at"]) if visit.query.get("at") else None
     reveal = visit.is_steward and bool(visit.query.get("reveal"))
-    return explain(visit.manager, visit.caller, feed, key, at=at, reveal=reveal)
+    return explain(visit.manager.logs, visit.caller, feed, key, at=at, reveal=reveal)
 
 
 def _page(
@@ -71,5 +73,5 @@ def _page(
             names = choices.feed_names(session, visit.caller)
         return visit.page("records/find.html", feeds=names, found=found)
     return visit.page(
-        "records/timeline.html", told=told, desk=CaseQueries(visit.manager, visit.caller, feed)
+        "records/timeline.html", told=told, desk=CaseQueries(visit.manager.logs, visit.caller, feed)
     )

@@ -26,16 +26,16 @@ class Measurer:
     dimensions: Sequence[Dimension]
     also_kept: Callable[[Program], Iterable[str]]
 
-    def local_service(self, workshop: PayloadStore) -> Service:
+    def local_service(self, store: PayloadStore) -> Service:
         def work(envelope: Envelope) -> Envelope:
-            program, batches = workshop.program(envelope), workshop.batches(envelope)
+            program, batches = store.program(envelope), store.batches(envelope)
             given = batches if self.compares(program) else batches.plain()
             results = in_parallel(partial(self.measure, program), given)
-            return envelope.with_added(self.name, workshop.keep(envelope, results))
+            return envelope.with_added(self.name, store.keep(envelope, results))
 
         return Service(self.name, work)
 
-    def spark_service(self, workshop: PayloadStore, master: str | None) -> Service:
+    def spark_service(self, store: PayloadStore, master: str | None) -> Service:
         """Spark starts with the first job, and stays."""
 
         def work(envelope: Envelope) -> Envelope:
@@ -44,9 +44,9 @@ class Measurer:
 
             try:
                 with explained():
-                    added = measure_on_spark(spark, self, envelope, workshop)
+                    added = measure_on_spark(spark, self, envelope, store)
             except FcdError:
-                workshop.blobs.try_writing()  # an executor may have met an outage of the store
+                store.blobs.try_writing()  # an executor may have met an outage of the store
                 raise
             return envelope.with_added(self.name, added)
 

@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 
 
 def measure_on_spark(
-    spark: SparkSession, measurer: "Measurer", envelope: Envelope, workshop: PayloadStore
+    spark: SparkSession, measurer: "Measurer", envelope: Envelope, store: PayloadStore
 ) -> Payload:
     """Each attempt writes a folder of its own, which counts once an envelope lists its parts."""
-    payloads, parts, shape = workshop.payloads, envelope.records, envelope.shape
+    payloads, parts, shape = store.payloads, envelope.records, envelope.shape
     folder = f"{folder_of(envelope.id, WORK)}/{uuid.uuid4().hex}"
-    program = workshop.program(envelope)
+    program = store.program(envelope)
 
     def measure(
         setting: Setting, blocks: Iterator[tuple[Packet, pl.DataFrame]]
@@ -41,12 +41,12 @@ def measure_on_spark(
     blocks = Blocks.stored(
         spark, shape, [part.rows for part in parts], _Fetching(payloads, parts, shape)
     )
-    job = Job(blocks, program.plan, shape, envelope.messages[0].clock, workshop.rulings(envelope))
+    job = Job(blocks, program.plan, shape, envelope.messages[0].clock, store.rulings(envelope))
     try:
         written = job.map(measure, compares=measurer.compares(program)).collect()
     except BaseException:
         with suppress(OSError):
-            workshop.blobs.remove(folder)
+            store.blobs.remove(folder)
         raise
     finally:
         job.close()

@@ -1,6 +1,8 @@
 """Plans by their hash. They never change, so each process keeps those it has used."""
 
-from fcd.caches import emptied_cache
+from functools import lru_cache
+
+from fcd.caches import cached_by_width
 from fcd.rules.model import Role
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
@@ -17,9 +19,9 @@ def plan_file(digest: str) -> BlobRef:
 class Plans:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
-        self._put_once = emptied_cache(_KEPT)(self._put)
-        self.get = emptied_cache(_KEPT)(self._get)
-        self.program = emptied_cache(2 * _KEPT)(self._program)
+        self._put_once = lru_cache(_KEPT)(self._put)
+        self.get = lru_cache(_KEPT)(self._get)
+        self.program = cached_by_width(lambda program: program.width)(self._program)
 
     def put(self, plan: Plan) -> str:
         """Store the plan, and give its hash. Erasure may remove one with a party's own rules."""

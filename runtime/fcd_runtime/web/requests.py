@@ -50,9 +50,13 @@ async def _database(request: Request) -> Database:
     return database.used_by(getattr(request.state, "caller", FCD_ITSELF))
 
 
-async def _limits(request: Request) -> Limits:
-    limits: Limits = request.app.state.limits
-    return limits
+def provided(name: str) -> Any:
+    """Make a route's parameter of what the application has put into its state under that name."""
+
+    async def get(request: Request) -> Any:
+        return getattr(request.app.state, name)
+
+    return Depends(get)
 
 
 async def _paging(
@@ -72,7 +76,7 @@ Viewer = Annotated[Caller, _with(Right.VIEWER)]
 Steward = Annotated[Caller, _with(Right.STEWARD)]
 Admin = Annotated[Caller, _with(Right.ADMIN)]
 Db = Annotated[Database, Depends(_database)]
-SetLimits = Annotated[Limits, Depends(_limits)]
+SetLimits = Annotated[Limits, provided("limits")]
 Pages = Annotated[Paging, Depends(_paging)]
 Body = Annotated[bytes, Depends(_body)]
 

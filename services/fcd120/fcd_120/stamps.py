@@ -22,9 +22,9 @@ def decode_event(time: datetime, receiver: Lexicon | None, **facts: str | None) 
     )
 
 
-def service(workshop: PayloadStore) -> Service:
+def service(store: PayloadStore) -> Service:
     def work(envelope: Envelope) -> Envelope:
-        plan = workshop.plans.get(envelope.plan)
+        plan = store.plans.get(envelope.plan)
         stamped = (_stamped(message, envelope, plan) for message in envelope.messages)
         return replace(envelope, messages=tuple(stamped))
 

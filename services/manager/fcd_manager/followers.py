@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from fcd_manager.context import Context
 from fcd_manager.corrections import respelling
 from fcd_manager.delivery import deadlines
 from fcd_manager.delivery.deliverer import deliver_ended
@@ -10,42 +9,46 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
 from fcd_manager.history import lineage
 from fcd_manager.history.recording.recorder import record_delivered
+from fcd_manager.manager import Manager
 from fcd_manager.quarantine import discards
 from fcd_runtime.bus.bus import Bus
 from fcd_runtime.runner import Job
+from fcd_runtime.storage.database import Database
 
 # A feed whose snapshot is being compared takes one, and must not keep the others waiting.
 _DELIVERING_THREADS = 32
 
 
-def jobs_of(context: Context, bus: Bus) -> list[Job]:
+def jobs_of(manager: Manager, bus: Bus) -> list[Job]:
     """In the mesh, the front door adds its own."""
     jobs = [
-        deadlines.job(context, bus),
+        deadlines.job(manager.logs, bus),
         Job(
             Follower.DELIVERY,
             log.with_ended_entry(Follower.DELIVERY),
-            partial(deliver_ended, context),
+            partial(deliver_ended, manager.logs),
             _DELIVERING_THREADS,
         ),
         Job(
             Follower.HISTORY,
             log.behind_delivery(Follower.HISTORY),
-            partial(record_delivered, context),
+            partial(record_delivered, manager.database, manager.store),
             can_wait=True,
         ),
-        lineage.job(context),
-        discards.job(context),
-        respelling.job(context),
+        lineage.job(manager.database, manager.store, manager.lineage),
+        discards.job(manager.logs),
+        respelling.job(manager.logs),
     ]
-    if not context.announces:
+    if not manager.logs.announces:
         due = log.behind_delivery(Follower.ANNOUNCEMENTS)
-        jobs.append(Job(Follower.ANNOUNCEMENTS, due, partial(_skip, context), can_wait=True))
+        jobs.append(
+            Job(Follower.ANNOUNCEMENTS, due, partial(_skip, manager.database), can_wait=True)
+        )
     return jobs
 
 
-def _skip(context: Context, feed: str) -> None:
+def _skip(database: Database, feed: str) -> None:
     """What is delivered without Kafka is not announced when the installation becomes a mesh."""
-    with context.database.write(durable=False) as session:
+    with database.write(durable=False) as session:
         span = log.delivered_ahead_of(session, feed, Follower.ANNOUNCEMENTS)
         log.advance(session, Follower.ANNOUNCEMENTS, span)

@@ -11,7 +11,7 @@ from polars.exceptions import PanicException
 from fcd.parallel import join_all
 from fcd_manager.alerts import alerts, webhooks
 from fcd_manager.connectors.drop_folders.service import DropFolders
-from fcd_manager.context import Context
+from fcd_manager.manager import Manager
 from fcd_manager.quarantine.decisions import end_due_waivers
 from fcd_manager.requests.requests import expire_requests
 from fcd_manager.retention.expiry import expire, feeds_with_retention, merge_pages
@@ -37,22 +37,22 @@ _log = logging.getLogger("fcd.manager")
 class Chores:
     """Each has its own thread, so that a slow webhook delays no other."""
 
-    def __init__(self, context: Context, others: Mapping[str, Chore]) -> None:
-        database, self._context = context.database, context
+    def __init__(self, manager: Manager, others: Mapping[str, Chore]) -> None:
+        database, self._manager = manager.database, manager
         self._stopping = threading.Event()
         every: dict[str, Chore] = {
-            "requests": (0.25, partial(expire_requests, context)),
-            "erased keys": (1, partial(forget_acknowledged, context)),
+            "requests": (0.25, partial(expire_requests, manager.logs)),
+            "erased keys": (1, partial(forget_acknowledged, manager.database, manager.store)),
             "checkpoints": (1, database.checkpoint),
-            "drop folders": (1, DropFolders(context).look),
-            "waivers": (1, partial(end_due_waivers, context)),
+            "drop folders": (1, DropFolders(manager.intake, manager.drop_seconds).look),
+            "waivers": (1, partial(end_due_waivers, manager.logs)),
             "schedules": (2, partial(alerts.notice_silence, database)),
             "alerts": (1, partial(alerts.announce, database)),
-            "webhooks": (1, partial(webhooks.post_due, database, context.webhook_networks)),
+            "webhooks": (1, partial(webhooks.post_due, database, manager.webhook_networks)),
             "payloads": (30, partial(self._expire, with_history=False)),
             "old history": (3600, partial(self._expire, with_history=True)),
-            "pages": (600, partial(merge_pages, context)),
-            "orphans": (6 * 3600, partial(sweep, database, context.workshop.blobs)),
+            "pages": (600, partial(merge_pages, manager.database)),
+            "orphans": (6 * 3600, partial(sweep, database, manager.store.blobs)),
             **others,
         }
         self._threads = [
@@ -73,7 +73,7 @@ class Chores:
             self._attempt(name, chore)
             self._stopping.wait(seconds)
             if name in _GIVE_WAY_TO_BURSTS:
-                self._context.bursts.wait_for_calm(self._stopping)
+                self._manager.logs.runner.bursts.wait_for_calm(self._stopping)
 
     def _attempt(self, name: str, chore: Callable[[], object]) -> None:
         try:
@@ -88,9 +88,16 @@ class Chores:
             self._stopping.wait(_SECONDS_AFTER_A_FAULT)
 
     def _expire(self, *, with_history: bool) -> None:
-        with self._context.database.read() as session:
+        with self._manager.database.read() as session:
             feeds = feeds_with_retention(session)
         for feed in feeds:
             self._attempt(
-                "retention", partial(expire, self._context, feed, with_history=with_history)
+                "retention",
+                partial(
+                    expire,
+                    self._manager.logs,
+                    self._manager.lineage,
+                    feed,
+                    with_history=with_history,
+                ),
             )

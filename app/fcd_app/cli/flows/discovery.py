@@ -56,7 +56,7 @@ def discover(
 ) -> None:
     """Compare the declared flows with those seen in feeds and OpenLineage events."""
     with managing() as (manager, _caller):
-        hand_over(manager)
+        hand_over(manager.database, manager.store, manager.lineage)
         with manager.database.read() as session:
             found = discovery.Discovery(session, known_owner(session, organization), days)
             flows = every(partial(found.page, state=state))
@@ -74,7 +74,7 @@ def accept(
 ) -> None:
     """Declare what is seen between two systems."""
     with managing(reason=reason) as (manager, caller):
-        hand_over(manager)
+        hand_over(manager.database, manager.store, manager.lineage)
         with manager.database.read() as session:
             owner = known_owner(session, organization)
         flow = discovery.accept(manager.database.used_by(caller), owner, producer, consumer, days)

@@ -82,7 +82,7 @@ def keep_rules(draft_id: str, visit: Steward, host: ItsHost) -> Response:
             with visit.about("name"):
                 if name in choices.rule_set_names(session, visit.caller):
                     raise ConflictError(f"there is a rule set '{name}'; choose another name")
-            edits.save(session, visit.caller, name, edit, visit.manager.limits)
+            edits.save(session, visit.caller, name, edit, visit.manager.store.limits)
         saved = replace(checked.choices, rules=f"set:{name}", text=None)
         draft.checked = replace(checked, choices=saved)
         notice = f"The rule set {name} is saved. A feed can now use it."
@@ -100,7 +100,7 @@ def publish(draft_id: str, visit: Steward) -> Response:
         refuse_other_reading(visit, provider, submission, _checked(draft))
         form = hash_of([submission.content_hash, visit.text("published")])
         submission = replace(submission, id=f"console-{draft.id[:12]}-{form[:12]}")
-        receipt = submit.submit(visit.manager, provider, submission)
+        receipt = submit.submit(visit.manager.intake, provider, submission)
         new = Publication(feed.name, receipt.accepted_at)
         if draft.published.setdefault(receipt.id, new) is not new:
             notice = "This form was sent before and made this message, so nothing was sent now."

@@ -64,7 +64,7 @@ def refuse_other_reading(
     if checked.choices.rules == f"feed:{submission.feed}":
         return
     shown = checked.records.table.reading
-    theirs = read_records(visit.manager, provider, submission).table.reading
+    theirs = read_records(visit.manager.intake, provider, submission).table.reading
     if any(theirs.get(name) != value for name, value in shown.items()):
         cause = f"the feed '{submission.feed}' reads this file as {how_it_was_read(theirs)}"
         raise ConflictError(f"{cause}, unlike this report; check it as on that feed first")
@@ -78,9 +78,9 @@ def _as_on_feed(visit: Visit, source: Source, choices: Choices) -> Preview:
             terms = f"in the vocabulary '{spoken}'" if spoken else "without a vocabulary"
             raise InputError(f"the feed '{route.feed.name}' reads its files {terms}")
     with visit.db.read() as session:
-        parties = Planner(visit.manager, session, route).feeds_rules()
+        parties = Planner(visit.manager.store, session, route).feeds_rules()
     with visit.reading([source], is_sensitive=any(party.rules.sensitive for party in parties)):
-        return preview(visit.manager, *as_providers(route.feed, source, choices.reader))
+        return preview(visit.manager.intake, *as_providers(route.feed, source, choices.reader))
 
 
 def _by_itself(visit: Visit, draft: Draft, choices: Choices) -> tuple[Choices, Preview]:
@@ -112,7 +112,7 @@ def _suggested(table: Table, source: Source) -> str:
 
 
 def _written(visit: Visit, session: Session, text: str) -> RuleSet:
-    caller, limits = visit.caller, visit.manager.limits
+    caller, limits = visit.caller, visit.manager.store.limits
     with visit.about("text"):
         document = read_document(Source("the rules", text.encode()))
         return checked_rules(session, caller, caller.owner(), document, limits)
@@ -121,7 +121,7 @@ def _written(visit: Visit, session: Session, text: str) -> RuleSet:
 def _read(
     visit: Visit, session: Session, source: Source, rules: RuleSet | None, reader: ReaderSettings
 ) -> Table:
-    limits = visit.manager.limits
+    limits = visit.manager.store.limits
     options = ReadOptions(
         **reader.model_dump(exclude_none=True),
         expected_terms=frozenset(rules.expected_terms if rules else ()),

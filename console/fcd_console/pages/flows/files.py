@@ -24,7 +24,7 @@ def import_files(visit: Steward) -> Response:
         sent = [kind for kind in FILES if getattr(visit.form.get(kind), "filename", None)]
         sources = {kind: visit.file(kind) for kind in sent}
         with visit.reading(sources.values()):
-            sheets = read_sources(sources, visit.manager.limits, reader_settings(visit))
+            sheets = read_sources(sources, visit.manager.store.limits, reader_settings(visit))
         with visit.db.write() as session:
             owner, replace = visit.caller.owner(), visit.is_ticked("replace")
             imported = import_network(session, owner, sheets, replace=replace)

@@ -17,6 +17,6 @@ def network_for(visit: Visit) -> Network:
 
 @contextmanager
 def discovering(visit: Visit, days: int = DAYS) -> Iterator[Discovery]:
-    hand_over(visit.manager)
+    hand_over(visit.manager.database, visit.manager.store, visit.manager.lineage)
     with visit.db.read() as session:
         yield Discovery(session, visit.caller.owner(), days)

@@ -17,7 +17,7 @@ def ask(visit: Viewer) -> Response:
     typed = {name: visit.query.get(name, "").strip() for name in Question.model_fields}
     found = None
     if any(name in visit.query for name in typed):
-        hand_over(visit.manager)
+        hand_over(visit.manager.database, visit.manager.store, visit.manager.lineage)
         with visit.attempt(), visit.db.read() as session:
             question = Question.model_validate({name: text or None for name, text in typed.items()})
             found = impact(session, visit.caller, question, DELIVERIES)

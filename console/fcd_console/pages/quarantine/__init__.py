@@ -47,26 +47,31 @@ def decide(visit: Steward, feed: str) -> Response:
 
 @router.get("/workbook")
 def download_workbook(visit: Steward, feed: str) -> Response:
-    write = partial(export_cases, visit.manager, visit.caller, feed, filter_of(visit))
+    write = partial(export_cases, visit.manager.logs, visit.caller, feed, filter_of(visit))
     return download(write, f"cases-{_desk(visit, feed).feed.name}.xlsx", WORKBOOK)
 
 
 def _desk(visit: Visit, feed: str) -> CaseQueries:
-    return CaseQueries(visit.manager, visit.caller, feed, reveal=bool(visit.query.get("reveal")))
+    return CaseQueries(
+        visit.manager.logs, visit.caller, feed, reveal=bool(visit.query.get("reveal"))
+    )
 
 
 def _feeds(visit: Visit) -> Response:
     with visit.db.read() as session:
         page = feeds.list_feeds(session, visit.caller, visit.paging)
     counts = {
-        feed.name: cases.open_case_counts(visit.manager, visit.caller, feed.name)
+        feed.name: cases.open_case_counts(visit.manager.logs, visit.caller, feed.name)
         for feed in page.items
         if any(map(visit.caller.may_see, feed.readers))
     }
     if len(page.items) == len(counts) == 1 and not visit.paging.after:
         kept = {name: visit.query.get(name) for name in ("check", "term")}
         return visit.redirect(url("quarantine", feed=page.items[0].name, **kept))
-    warns = {name: cases.warning_checks(visit.manager, visit.caller, name) for name in counts}
+    warns = {
+        name: cases.warning_checks(visit.manager.database, visit.manager.store, visit.caller, name)
+        for name in counts
+    }
     return visit.page("quarantine/feeds.html", page=page, counts=counts, warns=warns)
 
 
@@ -78,7 +83,7 @@ def _cases(
         names = choices.feed_names(session, visit.caller)
     values: dict[str, Any] = {"desk": desk, "wanted": wanted, "counts": counts, "feeds": names}
     values |= {"outcome": outcome, "version": version}
-    place = (visit.manager, visit.caller, desk.feed.name)
+    place = (visit.manager.logs, visit.caller, desk.feed.name)
     if visit.query.get("state") == "closed":
         page = cases.list_cases(*place, wanted, visit.paging, are_open=False, reveal=desk.reveals)
         return visit.page("quarantine/closed.html", page=page, **values)

@@ -33,9 +33,12 @@ _CAUSES: dict[str, tuple[Cause, type[Decision]]] = {
 
 
 def carry_out(visit: Visit, desk: CaseQueries, sheet: Sheet, *, dry_run: bool) -> Outcome:
-    action, place = visit.text("action") or "save", (visit.manager, visit.caller, desk.feed.name)
+    action, place = (
+        visit.text("action") or "save",
+        (visit.manager.logs, visit.caller, desk.feed.name),
+    )
     if action == "upload":
-        source = visit.file("workbook").unpacked(visit.manager.limits, "body_bytes")
+        source = visit.file("workbook").unpacked(visit.manager.store.limits, "body_bytes")
         return import_cases(*place, source, dry_run=dry_run, reveal=desk.reveals)
     if action not in _CAUSES:
         raise InputError(f"there is no action '{action}'")

@@ -67,7 +67,7 @@ def _work(visit: Visit, name: str, edit: RuleEdit) -> Response:
 
 def _with_new_rule(visit: Visit, name: str, edit: RuleEdit) -> RuleEdit:
     """Rules that are valid stay so. Those with a mistake may still be added to."""
-    owner, limits = visit.caller.owner(), visit.manager.limits
+    owner, limits = visit.caller.owner(), visit.manager.store.limits
     with visit.db.read() as session:
 
         def checked(text: RuleEdit) -> RuleSet:
@@ -90,7 +90,7 @@ def _save(visit: Visit, name: str, edit: RuleEdit, *, is_draft: bool) -> Respons
     accepts = visit.is_ticked("accepts_breaks")
     edit = replace(edit, note=visit.typed("note"), is_draft=is_draft, accepts_breaks=accepts)
     with visit.db.write() as session:
-        version = edits.save(session, visit.caller, name, edit, visit.manager.limits)
+        version = edits.save(session, visit.caller, name, edit, visit.manager.store.limits)
     if version == edit.seen:
         return visit.redirect(url("rules", name), "Nothing has changed, so no version is added.")
     if is_draft and edit.seen:
@@ -132,4 +132,4 @@ def _review(visit: Visit, session: Session, name: str, edit: RuleEdit) -> Review
     if edit.base and not visit.form:
         return edits.review_version(session, owner, name, edit.base)
     document = edits.document_of(session, owner, name, edit)
-    return edits.review(session, visit.caller, name, document, visit.manager.limits)
+    return edits.review(session, visit.caller, name, document, visit.manager.store.limits)

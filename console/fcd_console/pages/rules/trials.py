@@ -30,4 +30,4 @@ def try_on_feed(visit: Visit, rule_set: str, rules: Node) -> Trial:
     with visit.db.read() as session:
         if feed not in feeds_to_try(visit, session, rule_set):
             raise NotFoundError(f"there is no feed '{feed}' on which you can try rules")
-    return try_rules(visit.manager, visit.caller, feed, rules)
+    return try_rules(visit.manager.logs, visit.caller, feed, rules)

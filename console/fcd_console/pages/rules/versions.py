@@ -77,7 +77,7 @@ def try_or_activate(name: str, number: Number, visit: Steward) -> Response:
                     visit.caller,
                     name,
                     number,
-                    visit.manager.limits,
+                    visit.manager.store.limits,
                     accepts_breaks=visit.is_ticked("accepts_breaks"),
                 )
             return visit.redirect(url("rules", name), f"Version {number} of {name} is active.")

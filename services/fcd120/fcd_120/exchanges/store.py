@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from sqlmodel import Session, col, or_, select
 
 from fcd.access import Caller
-from fcd.caches import emptied_cache
+from fcd.caches import cached_by_width
 from fcd_120.exchanges import marks, names
 from fcd_120.exchanges.names import Named
 from fcd_120.exchanges.tables import Exchange, ExchangeDay, ExchangeSource, StoredPassage
@@ -18,7 +18,7 @@ from fcd_runtime.bus.exchanges import Completed, Passage
 from fcd_runtime.storage.bulk import among, insert_all
 from fcd_runtime.storage.database import insert_if_absent
 
-_parsed = emptied_cache(256)(Passage.from_json)
+_parsed = cached_by_width(lambda passage: len(passage.form.fields))(Passage.from_json)
 
 
 class Told(NamedTuple):

@@ -6,10 +6,10 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from fcd_manager.alerts import alerts, webhooks
+from fcd_manager.alerts.addresses import Networks
 from fcd_manager.alerts.tables import Alert, Webhook
-from fcd_manager.delivery.web import ManagerDep
 from fcd_runtime.storage.pages import Page
-from fcd_runtime.web.requests import Admin, Db, Pages, Viewer
+from fcd_runtime.web.requests import Admin, Db, Pages, Viewer, provided
 
 router = APIRouter(tags=["alerts"])
 
@@ -26,10 +26,14 @@ def list_webhooks(caller: Admin, db: Db, paging: Pages) -> Page[Webhook]:
 
 @router.put("/webhooks/{name}")
 def set_webhook(
-    name: str, address: Address, caller: Admin, db: Db, manager: ManagerDep
+    name: str,
+    address: Address,
+    caller: Admin,
+    db: Db,
+    webhook_networks: Annotated[Networks, provided("webhook_networks")],
 ) -> webhooks.NewSecret:
     """It gets the alerts of every feed to or from your organization."""
-    allowed = manager.webhook_networks
+    allowed = webhook_networks
     with db.write() as session:
         return webhooks.set_webhook(session, caller, caller.owner(), name, address.url, allowed)
 

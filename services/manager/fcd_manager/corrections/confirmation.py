@@ -8,8 +8,8 @@ from sqlmodel import Session
 
 from fcd.access import Caller, Right
 from fcd.errors import ConflictError, ForbiddenError
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.feeds import find_feed
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable
@@ -31,21 +31,19 @@ class Confirmation(BaseModel):
     """The receiver hears of it under these ids."""
 
 
-def confirm(
-    context: Context, caller: Caller, name: str, records: int | None = None
-) -> Confirmation:
+def confirm(logs: FeedLogs, caller: Caller, name: str, records: int | None = None) -> Confirmation:
     """It is refused if `records` is given, and another number of records waits by now."""
     caller.require(Right.STEWARD)
-    with context.database.read() as session:
+    with logs.database.read() as session:
         feed = find_feed(session, caller, name)
     if not caller.may_see(feed.organization):
         raise ForbiddenError(f"only the stewards of '{feed.organization}' confirm in this feed")
-    catch_up(context, name)
-    with context.database.read() as session:
+    catch_up(logs, name)
+    with logs.database.read() as session:
         seen, keys = absences.kept_in(session, name), absences.kept_keys(session, name)
 
     def action(take_turn: TakeTurn) -> Confirmation:
-        with context.database.used_by(caller).write() as session:
+        with logs.database.used_by(caller).write() as session:
             pen = HistoryWriter(session, name)
             pen.advance(session)
             take_turn(session)
@@ -54,30 +52,30 @@ def confirm(
                 raise ConflictError(f"no record of the feed '{name}' waits for a confirmation")
             if own.kept != (seen if records is None else records):
                 raise ConflictError(f"the number of records is {own.kept:,} now; look again")
-            restatement = _let_vanish(context, session, caller, feed, pen, own)
-        context.send(restatement.envelopes)
+            restatement = _let_vanish(logs, session, caller, feed, pen, own)
+        logs.send(restatement.envelopes)
         return Confirmation(
             feed=name, vanished=seen, messages=[e.id for e in restatement.envelopes]
         )
 
-    return in_turn(context, name, keys, action)
+    return in_turn(logs, name, keys, action)
 
 
 def _let_vanish(
-    context: Context, session: Session, caller: Caller, feed: Feed, pen: HistoryWriter, own: Ledger
+    logs: FeedLogs, session: Session, caller: Caller, feed: Feed, pen: HistoryWriter, own: Ledger
 ) -> Restatement:
     told = {"vanished": own.kept, "message": own.kept_by}
     subject = audit.Subject("records", feed.name, feed.organization)
     audit.note(session, audit.Change(subject, "confirmed", after=told))
     keys = absences.kept_keys(session, feed.name)
-    restatement = Restatement(context, session, caller, feed)
+    restatement = Restatement(logs, session, caller, feed)
     absences.forget(session, feed.name)
     if not keys:  # history does not know which records it lacks
         confirmed = replace(NO_CHANGES, is_confirmed=True).to_json()
         snapshot = session.get_one(StoredMessage, own.kept_by)
         restatement.repeat(snapshot, needs_history=True, changes=confirmed)
         return restatement
-    before = ReceiversTable(context, session, feed).versions(keys)
+    before = ReceiversTable(logs.store, session, feed).versions(keys)
     vanished = writer.vanishings(writer.heads(session, feed.name, keys), microseconds(now()))
     writer.enter(session, pen, vanished, Cause.VANISHED)
     writer.doubt_claims(session, feed.name)

@@ -8,7 +8,8 @@ from sqlmodel import Session, col, or_, select
 from fcd.access import Caller, Right
 from fcd.errors import ConflictError, NotFoundError
 from fcd_manager.access.tables import Application
-from fcd_manager.context import Context
+from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, StoredMessage
 from fcd_manager.history.levels.levels import last_snapshot
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST
@@ -19,19 +20,20 @@ from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
 from fcd_manager.results.identity import KEY, is_keyed
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage import audit
+from fcd_runtime.storage.database import Database
 
 _SET_ASIDE = (DeliveryState.REJECTED, DeliveryState.DISMISSED)
 
 
-def requeue(context: Context, steward: Caller, item_id: str) -> Delivery:
+def requeue(logs: FeedLogs, steward: Caller, item_id: str) -> Delivery:
     """Put a rejected item back. If later results have gone out, a new entry takes its place."""
     steward.require(Right.STEWARD)
-    with context.database.used_by(steward).write() as session:
+    with logs.database.used_by(steward).write() as session:
         delivery = _rejected(session, steward, item_id)
         message = session.get(StoredMessage, item_id)
         if message and message.is_expired:
             raise ConflictError("it was dismissed, and its records have since expired")
-        if message is None or _can_go_back(context, session, delivery, message):
+        if message is None or _can_go_back(logs.store, session, delivery, message):
             _end_rejection(session, delivery, DeliveryState.WAITING)
             return delivery
 
@@ -40,21 +42,21 @@ def requeue(context: Context, steward: Caller, item_id: str) -> Delivery:
         delivery = _rejected(session, steward, item_id)
         _end_rejection(session, delivery, DeliveryState.REPLACED)
 
-    restate(context, steward, message, also=replace_it)
+    restate(logs, steward, message, also=replace_it)
     return delivery
 
 
-def dismiss(context: Context, steward: Caller, item_id: str) -> None:
+def dismiss(database: Database, steward: Caller, item_id: str) -> None:
     """Take a rejected item off the list. It can still be put back until it expires."""
     steward.require(Right.STEWARD)
-    with context.database.used_by(steward).write() as session:
+    with database.used_by(steward).write() as session:
         delivery = _rejected(session, steward, item_id)
         if delivery.state != DeliveryState.DISMISSED:
             _end_rejection(session, delivery, DeliveryState.DISMISSED)
 
 
 def restate(
-    context: Context,
+    logs: FeedLogs,
     steward: Caller,
     message: StoredMessage,
     id: str | None = None,
@@ -65,26 +67,28 @@ def restate(
     Returns the ids of the new entries. `also` is run in their transaction.
     """
     envelope = Envelope.from_json(message.envelope)
-    has_key = is_keyed(context.workshop.plans.get(envelope.plan))
-    removed = keys_at(context.workshop.payloads, Changes.from_json(message.changes).removed)
+    has_key = is_keyed(logs.store.plans.get(envelope.plan))
+    removed = keys_at(logs.store.payloads, Changes.from_json(message.changes).removed)
     keys = (
-        [*stored_records.names_in(context, envelope)[KEY], *removed[RECORD_KEY]] if has_key else []
+        [*stored_records.names_in(logs.store, envelope)[KEY], *removed[RECORD_KEY]]
+        if has_key
+        else []
     )
 
     def action(take_turn: TakeTurn) -> list[str]:
-        with context.database.used_by(steward).write() as session:
+        with logs.database.used_by(steward).write() as session:
             take_turn(session)
             also(session)
             feed = session.get_one(Feed, message.feed)
-            restatement = Restatement(context, session, steward, feed, id)
+            restatement = Restatement(logs, session, steward, feed, id)
             if has_key:
                 _tell_of(restatement, keys, removed)
             elif not _is_superseded(session, message):
                 restatement.repeat(message, revised_by=steward.title)
-        context.send(restatement.envelopes)
+        logs.send(restatement.envelopes)
         return [each.id for each in restatement.envelopes]
 
-    return in_turn(context, message.feed, keys, action)
+    return in_turn(logs, message.feed, keys, action)
 
 
 def _tell_of(restatement: Restatement, keys: list[str], removed: pl.DataFrame) -> None:
@@ -95,7 +99,7 @@ def _tell_of(restatement: Restatement, keys: list[str], removed: pl.DataFrame) -
 
 
 def _can_go_back(
-    context: Context, session: Session, delivery: Delivery, message: StoredMessage
+    store: RecordStore, session: Session, delivery: Delivery, message: StoredMessage
 ) -> bool:
     """A snapshot without a key can, since all that followed it is then delivered again too."""
     if message.request_id:
@@ -107,7 +111,7 @@ def _can_go_back(
         later.where(col(Delivery.sequence) > message.sequence, has_gone_out).limit(1)
     ).first():
         return True
-    plan = context.workshop.plans.get(Envelope.from_json(message.envelope).plan)
+    plan = store.plans.get(Envelope.from_json(message.envelope).plan)
     return message.is_snapshot and not is_keyed(plan) and not _is_superseded(session, message)
 
 

@@ -13,7 +13,7 @@ from sqlmodel import Session, col, delete, select, update
 
 from fcd.access import FCD_ITSELF
 from fcd.errors import BusyError, ConflictError, RuleError
-from fcd_manager.context import Context
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import (
@@ -36,71 +36,71 @@ from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import changed
 
 
-def job(context: Context) -> Job:
+def job(logs: FeedLogs) -> Job:
     misspelt = sa.select(col(Ledger.feed)).where(col(Ledger.misspelt_by).is_not(None))
     due = sa.union(misspelt, sa.select(col(UncoveredRecord.feed))).subquery()
 
     def work(feed: str) -> None:
         with suppress(BusyError):
-            _respell(context, feed)
-            _uncover(context, feed)
+            _respell(logs, feed)
+            _uncover(logs, feed)
 
     return Job(Follower.SPELLINGS, sa.select(due.c.feed), work)
 
 
-def _uncover(context: Context, name: str) -> None:
-    with context.database.read() as session:
+def _uncover(logs: FeedLogs, name: str) -> None:
+    with logs.database.read() as session:
         keys = session.exec(select(UncoveredRecord.key).filter_by(feed=name)).all()
 
     def action(take_turn: TakeTurn) -> None:
-        with context.database.write() as session:
+        with logs.database.write() as session:
             take_turn(session)
             done = delete(UncoveredRecord).where(among(session, UncoveredRecord.key, keys))
-            restatement = Restatement(context, session, FCD_ITSELF, session.get_one(Feed, name))
+            restatement = Restatement(logs, session, FCD_ITSELF, session.get_one(Feed, name))
             if changed(session, done.filter_by(feed=name)):
                 held = restatement.table.versions_under(keys)
                 gone = _taken_back(session, name, keys).join(held, on=KEY, how="anti")
                 restatement.tell(held, restatement.removal_of(gone))
-        context.send(restatement.envelopes)
+        logs.send(restatement.envelopes)
 
     if keys:
-        _reopen_cases(context, name, keys)
-        in_turn(context, name, keys, action)
+        _reopen_cases(logs, name, keys)
+        in_turn(logs, name, keys, action)
 
 
 def _taken_back(session: Session, name: str, keys: Sequence[str]) -> pl.DataFrame:
     return revisions.of_keys(session, name, keys).join(retractions_of(session, name), on=REVISION)
 
 
-def _reopen_cases(context: Context, name: str, keys: Sequence[str]) -> None:
+def _reopen_cases(logs: FeedLogs, name: str, keys: Sequence[str]) -> None:
     """Where the latest revision was taken back, the record is to be judged without its ruling."""
-    with context.database.snapshot() as session:
+    with logs.database.snapshot() as session:
         feed, heads = session.get_one(Feed, name), writer.heads(session, name, keys)
         outdated = heads.join(retractions_of(session, name), on=REVISION)[KEY]
     if orders := [Order(key, Cause.RECHECKED, may_skip=True) for key in outdated]:
         with suppress(ConflictError, RuleError):  # the receiver is told all the same
-            carry_out(context, FCD_ITSELF, feed, orders, reveal=False)
+            carry_out(logs, FCD_ITSELF, feed, orders, reveal=False)
 
 
-def _respell(context: Context, name: str) -> None:
-    with context.database.snapshot() as session:
+def _respell(logs: FeedLogs, name: str) -> None:
+    with logs.database.snapshot() as session:
         feed, plan = session.get_one(Feed, name), session.get_one(Ledger, name).misspelt_by
         if plan is None:
             return
-        moved, removed = _difference(ReceiversTable(context, session, feed), plan)
+        moved, removed = _difference(ReceiversTable(logs.store, session, feed), plan)
         keys = [*moved[HELD_AS], *removed[RECORD_KEY]]
     done = update(Ledger).filter_by(feed=name, misspelt_by=plan).values(misspelt_by=None)
 
     def action(take_turn: TakeTurn) -> None:
-        with context.database.write() as session:
+        with logs.database.write() as session:
             is_ours = changed(session, done)
             take_turn(session)
-            restatement = Restatement(context, session, FCD_ITSELF, feed)
+            restatement = Restatement(logs, session, FCD_ITSELF, feed)
             if is_ours and keys:
                 restatement.tell(*_difference(restatement.table, plan))
-        context.send(restatement.envelopes)
+        logs.send(restatement.envelopes)
 
-    in_turn(context, name, keys, action)
+    in_turn(logs, name, keys, action)
 
 
 def _difference(table: ReceiversTable, plan: str) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query
 
 from fcd_manager.corrections import confirmation, redelivery
 from fcd_manager.delivery import inbox
-from fcd_manager.delivery.web import ManagerDep
 from fcd_manager.feeds.tables import Delivery
+from fcd_manager.feeds.web import Logs
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import Db, Pages, Steward, Viewer
 
@@ -22,17 +22,17 @@ def list_rejected(caller: Viewer, db: Db, paging: Pages) -> Page[Delivery]:
 
 
 @router.post("/rejected/{item_id}/requeue")
-def requeue(item_id: str, caller: Steward, manager: ManagerDep) -> Delivery:
+def requeue(item_id: str, caller: Steward, logs: Logs) -> Delivery:
     """Deliver it again. If later results have gone out, its records come as they are today."""
-    return redelivery.requeue(manager, caller, item_id)
+    return redelivery.requeue(logs, caller, item_id)
 
 
 @router.post("/feeds/{name}/confirmation")
 def confirm_vanishing(
     name: str,
     caller: Steward,
-    manager: ManagerDep,
+    logs: Logs,
     records: Annotated[int | None, Query(description="Refuse if another number waits.")] = None,
 ) -> confirmation.Confirmation:
     """Let the records vanish that `max_vanished` has kept."""
-    return confirmation.confirm(manager, caller, name, records)
+    return confirmation.confirm(logs, caller, name, records)

@@ -1,6 +1,10 @@
 """What got stuck, of whichever kind: it is listed, tried again or dismissed."""
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fcd_runtime.bus.kafka.cluster import Cluster
 from datetime import datetime
 from enum import StrEnum
 
@@ -9,13 +13,14 @@ from sqlmodel import Session, select
 
 from fcd.access import Caller, Right
 from fcd.errors import ConflictError, NotFoundError, count_of
-from fcd_manager.context import Context
 from fcd_manager.corrections import redelivery
 from fcd_manager.dead_letters import retries
 from fcd_manager.dead_letters.refused_records import RefusedRecord, list_refused, settle_refused
 from fcd_manager.delivery import inbox
 from fcd_manager.feeds.tables import Delivery, DeliveryKind, StoredMessage, StoredRequest, time_of
+from fcd_manager.submissions.intake import Intake
 from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging
 
 _ITEMS = {
@@ -55,12 +60,12 @@ class DeadLetterView(BaseModel):
 
 
 def list_letters(
-    context: Context, caller: Caller, kind: Kind, paging: Paging
+    database: Database, cluster: "Cluster | None", caller: Caller, kind: Kind, paging: Paging
 ) -> Page[DeadLetterView]:
     """List those that are the caller's organization's to deal with."""
     if kind is Kind.KAFKA:
-        return _page_of_refused(list_refused(context, caller), paging)
-    with context.database.read() as session:
+        return _page_of_refused(list_refused(database, cluster, caller), paging)
+    with database.read() as session:
         if kind is Kind.FAILED:
             failed = retries.list_failed(session, caller, paging)
             return Page(items=list(map(_of_failed, failed.items)), next=failed.next)
@@ -69,29 +74,46 @@ def list_letters(
 
 
 def settle(
-    context: Context, caller: Caller, kind: Kind, references: Collection[str], *, retry: bool
+    intake: Intake,
+    cluster: "Cluster | None",
+    caller: Caller,
+    kind: Kind,
+    references: Collection[str],
+    *,
+    retry: bool,
 ) -> None:
     """Take them off the list: with `retry` by trying them again, and else for good."""
     caller.require(Right.STEWARD)
     if kind is Kind.KAFKA:
-        _settle_refused(context, caller, set(references), retry=retry)
+        _settle_refused(intake.logs.database, cluster, caller, set(references), retry=retry)
         return
-    owner = retries if kind is Kind.FAILED else redelivery
-    again = retries.retry if kind is Kind.FAILED else redelivery.requeue
     for reference in references:
-        (again if retry else owner.dismiss)(context, caller, reference)
+        if not retry:
+            owner = retries if kind is Kind.FAILED else redelivery
+            owner.dismiss(intake.logs.database, caller, reference)
+        elif kind is Kind.FAILED:
+            retries.retry(intake, caller, reference)
+        else:
+            redelivery.requeue(intake.logs, caller, reference)
 
 
-def _settle_refused(context: Context, caller: Caller, references: set[str], *, retry: bool) -> None:
+def _settle_refused(
+    database: Database,
+    cluster: "Cluster | None",
+    caller: Caller,
+    references: set[str],
+    *,
+    retry: bool,
+) -> None:
     def is_wanted(record: RefusedRecord) -> bool:
         return _of_refused(record).reference in references
 
-    found = list(filter(is_wanted, list_refused(context, caller)))
+    found = list(filter(is_wanted, list_refused(database, cluster, caller)))
     if not found:
         raise NotFoundError("there is no such dead letter; someone may have dealt with it")
     if retry and not all(each.letter.is_copied for each in found):
         raise ConflictError("it was too large to keep, so its sender must send it anew")
-    settle_refused(context, caller, is_wanted, retry=retry)
+    settle_refused(database, cluster, caller, is_wanted, retry=retry)
 
 
 def _of_failed(message: StoredMessage) -> DeadLetterView:

@@ -1,6 +1,10 @@
 """The records that the mesh has refused on Kafka, and whose they are."""
 
 import threading
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fcd_runtime.bus.kafka.cluster import Cluster
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,9 +13,9 @@ from sqlmodel import select
 
 from fcd.access import DEFAULT_ORGANIZATION, Caller
 from fcd_manager.access.tables import Application
-from fcd_manager.context import Context
 from fcd_manager.feeds.tables import Feed
 from fcd_runtime.storage import audit
+from fcd_runtime.storage.database import Database
 
 if TYPE_CHECKING:
     from fcd_runtime.bus.kafka.dead_letters import DeadLetter
@@ -29,17 +33,24 @@ class RefusedRecord:
     """It is the one that the record names, or else the only one to its destination."""
 
 
-def list_refused(context: Context, caller: Caller) -> list[RefusedRecord]:
-    return _go_through(context, caller, lambda _record: True)
+def list_refused(
+    database: Database, cluster: "Cluster | None", caller: Caller
+) -> list[RefusedRecord]:
+    return _go_through(database, cluster, caller, lambda _record: True)
 
 
 def settle_refused(
-    context: Context, caller: Caller, wanted: Callable[[RefusedRecord], bool], *, retry: bool
+    database: Database,
+    cluster: "Cluster | None",
+    caller: Caller,
+    wanted: Callable[[RefusedRecord], bool],
+    *,
+    retry: bool,
 ) -> list[RefusedRecord]:
     """Take them off the list, and with `retry` put them back on their topics."""
     with _ONE_AT_A_TIME:
-        settled = _go_through(context, caller, wanted, replay=retry, clear=True)
-    with context.database.used_by(caller).write() as session:
+        settled = _go_through(database, cluster, caller, wanted, replay=retry, clear=True)
+    with database.used_by(caller).write() as session:
         for each in settled:
             name = f"{each.sender.name if each.sender else each.letter.topic}/{each.letter.place}"
             owner = each.sender.organization if each.sender else DEFAULT_ORGANIZATION
@@ -49,15 +60,19 @@ def settle_refused(
 
 
 def _go_through(
-    context: Context, caller: Caller, wanted: Callable[[RefusedRecord], bool], **action: bool
+    database: Database,
+    cluster: "Cluster | None",
+    caller: Caller,
+    wanted: Callable[[RefusedRecord], bool],
+    **action: bool,
 ) -> list[RefusedRecord]:
     """A record's topic tells whose it is. Nothing in the record has a say in that."""
-    if (cluster := context.cluster) is None:
+    if cluster is None:
         return []
     from fcd_manager.dead_letters.handled import HandledLetters
     from fcd_runtime.bus.kafka.dead_letters import dead_letters
 
-    with context.database.read() as session:
+    with database.read() as session:
         applications = session.exec(select(Application)).all()
         feeds: dict[tuple[str, str | None], list[str]] = {}
         for feed in session.exec(select(Feed).filter_by(is_retired=False, is_agreed=True)):
@@ -76,5 +91,5 @@ def _go_through(
         owner = record.sender and record.sender.organization
         return caller.organization in (None, owner) and wanted(record)
 
-    letters = dead_letters(cluster, HandledLetters(context.database), wanted=is_wanted, **action)
+    letters = dead_letters(cluster, HandledLetters(database), wanted=is_wanted, **action)
     return list(map(record_of, letters))

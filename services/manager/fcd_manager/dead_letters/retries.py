@@ -13,20 +13,22 @@ from fcd.messages.model import Message, MessageType
 from fcd.readers.source import Source
 from fcd.rules.model import Role
 from fcd_manager.access.tables import Application
-from fcd_manager.context import Context
 from fcd_manager.corrections.redelivery import restate
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Span
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
 from fcd_manager.history.storage import stored_records, under_way
 from fcd_manager.publish.prepare import Arrival, admit_all
 from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
 from fcd_manager.results.identity import KEY, is_keyed
 from fcd_manager.submissions.client_ids import find_message
+from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging
 
 _RETRY = "retry-of-"
@@ -61,29 +63,29 @@ def original_of(message: StoredMessage) -> str | None:
     return message.client_id.removeprefix(_RETRY) if message.client_id.startswith(_RETRY) else None
 
 
-def retry(context: Context, caller: Caller, message_id: str) -> str:
+def retry(intake: Intake, caller: Caller, message_id: str) -> str:
     """Returns the new message's id. Retrying twice does no harm."""
-    with context.database.read() as session:
+    with intake.logs.database.read() as session:
         message, feed = _own_failure(session, caller, message_id)
         if earlier := retry_of(session, message):
             return earlier
         _refuse_if_unfit(message, feed)
         envelope = Envelope.from_json(message.envelope)
         if not message.revised_by:
-            _refuse_if_overtaken(context, session, message, envelope)
+            _refuse_if_overtaken(intake.logs.store, session, message, envelope)
     if not message.revised_by:
-        new = _admitted_again(context, message, envelope)
-    elif not (new := next(iter(restate(context, caller, message, _RETRY + message.id)), "")):
+        new = _admitted_again(intake, message, envelope)
+    elif not (new := next(iter(restate(intake.logs, caller, message, _RETRY + message.id)), "")):
         raise ConflictError("later messages have brought the receiver all that it held")
     subject = audit.Subject("message", message.id, feed.source_organization)
-    with context.database.used_by(caller).write() as session:
+    with intake.logs.database.used_by(caller).write() as session:
         audit.note(session, audit.Change(subject, "retried", after={"message": new}))
     return new
 
 
-def dismiss(context: Context, caller: Caller, message_id: str) -> None:
+def dismiss(database: Database, caller: Caller, message_id: str) -> None:
     """Take a failed message off the list. It can still be retried until it expires."""
-    with context.database.used_by(caller).write() as session:
+    with database.used_by(caller).write() as session:
         message, feed = _own_failure(session, caller, message_id)
         if retry_of(session, message):
             raise ConflictError("the message has been retried meanwhile")
@@ -113,10 +115,10 @@ def _refuse_if_unfit(message: StoredMessage, feed: Feed) -> None:
 
 
 def _refuse_if_overtaken(
-    context: Context, session: Session, message: StoredMessage, envelope: Envelope
+    store: RecordStore, session: Session, message: StoredMessage, envelope: Envelope
 ) -> None:
     """Or the receiver would get older values after newer ones."""
-    if not is_keyed(context.workshop.plans.get(envelope.plan)):
+    if not is_keyed(store.plans.get(envelope.plan)):
         return
     since = Span(message.feed, message.sequence, log.tip_of(session, message.feed).head)
     is_unknowable = since.through - since.after > _MOST_LATER_MESSAGES
@@ -128,15 +130,15 @@ def _refuse_if_overtaken(
     if is_unknowable or any(row.is_expired for row in later) or (later and message.is_snapshot):
         raise ConflictError(f"it might undo what later messages have brought; {_SEND_ANEW}")
     keys = [
-        *stored_records.names_in(context, envelope)[KEY],
-        *_deleted_by(context, message)[RECORD_KEY],
+        *stored_records.names_in(store, envelope)[KEY],
+        *_deleted_by(store, message)[RECORD_KEY],
     ]
-    if under_way.concerns(context, session, since, keys):
+    if under_way.concerns(store, session, since, keys):
         raise ConflictError(f"a later message holds some of the same records; {_SEND_ANEW}")
 
 
-def _deleted_by(context: Context, message: StoredMessage) -> pl.DataFrame:
-    return keys_at(context.workshop.payloads, Changes.from_json(message.changes).deleted)
+def _deleted_by(store: RecordStore, message: StoredMessage) -> pl.DataFrame:
+    return keys_at(store.payloads, Changes.from_json(message.changes).deleted)
 
 
 class _ReadBefore(Source):
@@ -155,12 +157,12 @@ class _ReadBefore(Source):
         return self._carried.sha256
 
 
-def _admitted_again(context: Context, message: StoredMessage, envelope: Envelope) -> str:
+def _admitted_again(intake: Intake, message: StoredMessage, envelope: Envelope) -> str:
     """Under today's rules and rulings, one of which may be the cure."""
     sent = tuple(column for column in envelope.shape.columns if not column.is_added)
     envelope = replace(envelope, shape=replace(envelope.shape, columns=sent))
-    program = context.program(envelope.plan, envelope.shape)
-    table = context.workshop.as_sent(envelope, program).table
+    program = intake.logs.store.program_as_sent(envelope.plan, envelope.shape)
+    table = intake.logs.store.as_sent(envelope, program).table
     table.reading = message.intake["reading"]
     table.warnings = [f"a steward has retried the message {message.id}, which had failed"]
     head = Message(
@@ -172,8 +174,10 @@ def _admitted_again(context: Context, message: StoredMessage, envelope: Envelope
     own_id, is_snapshot = _RETRY + message.id, message.is_snapshot
     submission = Submission(source, message.receiver, own_id, message.feed, snapshot=is_snapshot)
     sender = Caller(message.sender, envelope.sender.organization)
-    arrival = Arrival(submission, table, head, message.content_hash, _deleted_by(context, message))
-    (outcome,) = admit_all(context, sender, [arrival])
+    arrival = Arrival(
+        submission, table, head, message.content_hash, _deleted_by(intake.logs.store, message)
+    )
+    (outcome,) = admit_all(intake, sender, [arrival])
     if isinstance(outcome, FcdError):
         raise outcome
     return outcome.id

@@ -4,28 +4,33 @@ from fastapi import APIRouter
 
 from fcd_manager.dead_letters import letters
 from fcd_manager.dead_letters.letters import DeadLetterView, Kind
-from fcd_manager.delivery.web import ManagerDep
+from fcd_manager.feeds.web import Kafka
+from fcd_manager.submissions.uploads import OpenIntake
 from fcd_runtime.storage.pages import Page
-from fcd_runtime.web.requests import Pages, Steward, Viewer
+from fcd_runtime.web.requests import Db, Pages, Steward, Viewer
 
 router = APIRouter(prefix="/dead-letters", tags=["stewardship"])
 
 
 @router.get("/{kind}")
 def list_dead_letters(
-    kind: Kind, caller: Viewer, manager: ManagerDep, paging: Pages
+    kind: Kind, caller: Viewer, database: Db, cluster: Kafka, paging: Pages
 ) -> Page[DeadLetterView]:
     """Those of your organization's applications that nobody has retried or dismissed."""
-    return letters.list_letters(manager, caller, kind, paging)
+    return letters.list_letters(database, cluster, caller, kind, paging)
 
 
 @router.post("/{kind}/{reference}/retry", status_code=204)
-def retry_dead_letter(kind: Kind, reference: str, caller: Steward, manager: ManagerDep) -> None:
+def retry_dead_letter(
+    kind: Kind, reference: str, caller: Steward, intake: OpenIntake, cluster: Kafka
+) -> None:
     """Try it again. If it gets stuck again, it returns to the list."""
-    letters.settle(manager, caller, kind, [reference], retry=True)
+    letters.settle(intake, cluster, caller, kind, [reference], retry=True)
 
 
 @router.post("/{kind}/{reference}/dismiss", status_code=204)
-def dismiss_dead_letter(kind: Kind, reference: str, caller: Steward, manager: ManagerDep) -> None:
+def dismiss_dead_letter(
+    kind: Kind, reference: str, caller: Steward, intake: OpenIntake, cluster: Kafka
+) -> None:
     """Take it off the list without delivering it."""
-    letters.settle(manager, caller, kind, [reference], retry=False)
+    letters.settle(intake, cluster, caller, kind, [reference], retry=False)

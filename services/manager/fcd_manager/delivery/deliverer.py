@@ -8,10 +8,11 @@ from itertools import takewhile
 from sqlmodel import Session
 
 from fcd.errors import DamagedError
-from fcd_manager.context import Context
 from fcd_manager.delivery.stale import stale_in
 from fcd_manager.feeds import log
-from fcd_manager.feeds.log import Follower, Span
+from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.log import Follower, Span, turn_at
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import (
     Delivery,
     DeliveryKind,
@@ -24,26 +25,27 @@ from fcd_manager.history.storage.ended_messages import Ended, read_ended
 from fcd_manager.results.changes import Changes
 from fcd_runtime.bus.attempts import ATTEMPTS
 from fcd_runtime.storage.bulk import insert_absent, update_all
+from fcd_runtime.storage.database import Database
 
 _log = logging.getLogger("fcd.manager")
 
 
-def deliver_ended(context: Context, feed: str) -> None:
+def deliver_ended(logs: FeedLogs, feed: str) -> None:
     """Deliver what has been accepted by now, up to the first entry that is still under way."""
-    with context.turn_at(feed, Follower.DELIVERY):
-        with context.database.read() as session:
+    with turn_at(feed, Follower.DELIVERY):
+        with logs.database.read() as session:
             rest = log.ahead_of(session, feed, Follower.DELIVERY)
             messages = _next_of(session, rest)
         while messages:
             span = rest._replace(through=messages[-1].sequence)
-            _deliver(context, span, messages)
+            _deliver(logs.database, logs.store, span, messages)
             for application in {messages[0].receiver, messages[0].sender}:
-                context.bell.ring(application)
-            if context.announces:
-                context.runner.wake(Follower.ANNOUNCEMENTS, feed)
+                logs.notifier.ring(application)
+            if logs.announces:
+                logs.runner.wake(Follower.ANNOUNCEMENTS, feed)
             if not (rest := rest._replace(after=span.through)):
                 return
-            with context.database.read() as session:
+            with logs.database.read() as session:
                 messages = _next_of(session, rest)
 
 
@@ -54,20 +56,22 @@ def _next_of(session: Session, rest: Span) -> list[Ended]:
     return ATTEMPTS.apart(Follower.DELIVERY, plain, lambda each: each.id)[0] if plain else ended[:1]
 
 
-def _deliver(context: Context, span: Span, messages: Sequence[Ended]) -> None:
-    store = partial(_store, span, messages)
+def _deliver(database: Database, store: RecordStore, span: Span, messages: Sequence[Ended]) -> None:
+    deliver = partial(_store, span, messages)
     if (first := messages[0]).needs_history:
-        record_and_deliver(context, span, lambda session, own: store(session, {first.id: own}))
+        record_and_deliver(
+            database, store, span, lambda session, own: deliver(session, {first.id: own})
+        )
         return
     try:
         with ATTEMPTS.at(Follower.DELIVERY, [message.id for message in messages]):
-            changes = stale_in(context, span, messages)
+            changes = stale_in(database, store, span, messages)
     except DamagedError as error:  # the table comes right without them, and history alerts
         _log.error("stale records are not named", extra={"feed": span.feed, "cause": str(error)})
         changes = {}
     # If a power cut undoes this, the cursor goes back with it.
-    with context.database.write(durable=False) as session:
-        store(session, changes)
+    with database.write(durable=False) as session:
+        deliver(session, changes)
 
 
 def _store(

@@ -15,18 +15,20 @@ from fcd.tables.spool import Spool
 from fcd.tables.table import PASSED, conformed
 from fcd.values.text import name_key
 from fcd.writers.parquet_files import write_parquet
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.delivery.files import TABLE_TYPES, write_table
 from fcd_manager.delivery.party_results import PartyResult
 from fcd_manager.feeds import log
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.feeds import find_feed
 from fcd_manager.feeds.log import Follower
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, MessageState, StoredMessage
 from fcd_manager.history.receivers_table import ReceiversTable, stacked
 from fcd_manager.results.identity import is_keyed, key_columns
 from fcd_manager.results.stored_results import Side
 from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.database import Database
 
 _SHEET, _FRAME, _ROW = "dq_record", "dq_findings", "dq_accuracy"  # no term has these names
 FORMATS = {"json": "application/json", **TABLE_TYPES}
@@ -87,16 +89,16 @@ class Export:
             write_table(none, self.records, "records", suffix, file)
 
 
-def export(context: Context, caller: Caller, name: str) -> Export:
+def export(logs: FeedLogs, caller: Caller, name: str) -> Export:
     """It is for the feed's receiver, and for the stewards at either end."""
-    with context.database.read() as session:
+    with logs.database.read() as session:
         feed = find_feed(session, caller, name)
     receiver = ("application", feed.destination, feed.destination_organization)
     is_receiver = (caller.kind, caller.name, caller.organization) == receiver
     if not is_receiver and caller.right < Right.STEWARD:
         raise ForbiddenError(f"the records of '{name}' are for its receiver and for stewards")
-    catch_up(context, name)
-    with context.database.snapshot() as session:
+    catch_up(logs, name)
+    with logs.database.snapshot() as session:
         sequence = log.position(session, name, Follower.HISTORY)
         entries = select(StoredMessage).filter_by(
             feed=name, request_id=None, state=MessageState.DONE.value
@@ -108,19 +110,19 @@ def export(context: Context, caller: Caller, name: str) -> Export:
         if latest is None:
             return Export(name, sequence, [], _Records(pl.DataFrame()))
         envelope = Envelope.from_json(latest.envelope)
-        program = context.program(envelope.plan, envelope.shape)
-        columns = context.decode(program).columns
+        program = logs.store.program_as_sent(envelope.plan, envelope.shape)
+        columns = logs.store.decode(program).columns
         none = pl.DataFrame(schema={each.name: each.schema[each.key] for each in columns})
         terms = {each.key for each in key_columns(program.plan, program.columns)}
         key = [each.name for each in columns if each.key in terms]
         records = _Records(none)
         if is_keyed(program.plan):
-            _add_history(records, ReceiversTable(context, session, feed), key)
+            _add_history(records, ReceiversTable(logs.store, session, feed), key)
         else:
             replaced = select(Delivery.id).filter_by(feed=name, state=DeliveryState.REPLACED.value)
             standing = entries.where(col(StoredMessage.id).not_in(replaced))
             with session.exec(standing.execution_options(yield_per=100)) as newest_first:
-                messages = _from_results(context, newest_first)
+                messages = _from_results(logs.database, logs.store, newest_first)
                 backwards = [list(map(records.add, frames)) for frames in messages]
             records.wanted = [each for frames in reversed(backwards) for each in frames]
     return Export(name, sequence, key, records)
@@ -146,7 +148,7 @@ def _add_history(records: _Records, table: ReceiversTable, key: list[str]) -> No
 
 
 def _from_results(
-    context: Context, newest_first: Iterable[StoredMessage]
+    database: Database, store: RecordStore, newest_first: Iterable[StoredMessage]
 ) -> Iterator[Iterator[pl.DataFrame]]:
     """Without a key, the table is what has passed since the last snapshot."""
     for message in newest_first:
@@ -154,7 +156,7 @@ def _from_results(
             raise ConflictError(
                 "the rules name no key, and some of the feed's records have expired"
             )
-        copy = PartyResult(context, message, Side.RECEIVER)
+        copy = PartyResult(database, store, message, Side.RECEIVER)
         columns = copy.perspective.wording.columns
         passed = (batch.records.filter(PASSED) for batch in copy.batches())
         yield (

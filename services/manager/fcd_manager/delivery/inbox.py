@@ -16,8 +16,9 @@ from sqlmodel import Session, col, or_, select, update
 from fcd.access import Caller
 from fcd.errors import ConflictError, DamagedError, NotFoundError
 from fcd_manager.access.tables import Application
-from fcd_manager.context import Context
 from fcd_manager.delivery.party_results import PartyResult, ResultView
+from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import (
     Delivery,
     DeliveryKind,
@@ -29,7 +30,7 @@ from fcd_manager.feeds.tables import (
 from fcd_manager.results.stored_results import Side
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import now
-from fcd_runtime.storage.database import changed
+from fcd_runtime.storage.database import Database, changed
 from fcd_runtime.storage.pages import Page, Paging
 
 LONGEST_LEASE = 86_400
@@ -129,24 +130,28 @@ class Items(BaseModel):
     items: list[Item]
 
 
-def lease_next(context: Context, caller: Caller, seconds: float | None) -> Item | None:
-    leased = lease_many(context, caller, seconds, 1)
+def lease_next(
+    database: Database, store: RecordStore, caller: Caller, seconds: float
+) -> Item | None:
+    leased = lease_many(database, store, caller, seconds, 1)
     return leased.items[0] if leased else None
 
 
-def lease_many(context: Context, caller: Caller, seconds: float | None, limit: int) -> Items | None:
-    lease = timedelta(seconds=seconds or context.timing.lease_seconds)
+def lease_many(
+    database: Database, store: RecordStore, caller: Caller, seconds: float, limit: int
+) -> Items | None:
+    lease = timedelta(seconds=seconds)
     while True:
         terms = {"caller": caller.name, "now": now(), "until": now() + lease}
-        with context.database.read() as session:
+        with database.read() as session:
             if (first := session.connection().execute(_FIRST_READY, terms).first()) is None:
                 return None
-        with context.database.write(durable=False) as session:  # a lost lease only ends early
+        with database.write(durable=False) as session:  # a lost lease only ends early
             if not (ids := _lease(session, first, terms, limit)):
                 continue  # another took it first
             found = session.exec(_WITH_RESULTS, params={"items": ids}).all()
             subjects = [(each, message or _subject_of(session, each)) for each, message in found]
-        return Items.model_construct(items=[_item(context, *each) for each in subjects])
+        return Items.model_construct(items=[_item(database, store, *each) for each in subjects])
 
 
 def _lease(session: Session, first: sa.Row[Any], terms: dict[str, Any], limit: int) -> list[str]:
@@ -163,47 +168,49 @@ def _lease(session: Session, first: sa.Row[Any], terms: dict[str, Any], limit: i
     return [first.id, *following]
 
 
-def show_item(context: Context, caller: Caller, item_id: str) -> Item:
-    with context.database.read() as session:
+def show_item(database: Database, store: RecordStore, caller: Caller, item_id: str) -> Item:
+    with database.read() as session:
         delivery = _own(session, caller, item_id)
         subject = _subject_of(session, delivery)
-    return _item(context, delivery, subject)
+    return _item(database, store, delivery, subject)
 
 
-def received_copy(context: Context, caller: Caller, item_id: str) -> PartyResult:
-    with context.database.read() as session:
+def received_copy(
+    database: Database, store: RecordStore, caller: Caller, item_id: str
+) -> PartyResult:
+    with database.read() as session:
         subject = _subject_of(session, _own(session, caller, item_id))
     if not isinstance(subject, StoredMessage):
         raise ConflictError("this item is no result, so it has no files")
-    return PartyResult(context, subject, Side.RECEIVER)
+    return PartyResult(database, store, subject, Side.RECEIVER)
 
 
-def acknowledge(context: Context, caller: Caller, *item_ids: str) -> None:
+def acknowledge(logs: FeedLogs, caller: Caller, *item_ids: str) -> None:
     """All of them, or none. Also after the lease has run out, and twice."""
-    with context.database.write() as session:
+    with logs.database.write() as session:
         named = among(session, Delivery.id, set(item_ids))
         own = update(Delivery).where(named, col(Delivery.recipient) + "" == caller.name)
         if changed(session, own.values(state=_ACKNOWLEDGED)) < len(set(item_ids)):
             for item_id in item_ids:
                 _own(session, caller, item_id)
-    context.bell.ring(caller.name)  # another copy of the receiver may wait for the next
+    logs.notifier.ring(caller.name)  # another copy of the receiver may wait for the next
 
 
-def reject(context: Context, caller: Caller, item_id: str, reason: str) -> None:
+def reject(logs: FeedLogs, caller: Caller, item_id: str, reason: str) -> None:
     """Set it aside for a steward."""
-    with context.database.write() as session:
+    with logs.database.write() as session:
         delivery = _own(session, caller, item_id)
         if delivery.state == DeliveryState.ACKNOWLEDGED:
             raise ConflictError("the item is already acknowledged")
         if delivery.state not in (DeliveryState.REPLACED, DeliveryState.DISMISSED):
             delivery.state, delivery.rejection = DeliveryState.REJECTED.value, reason
             delivery.rejected_at = now()
-    context.bell.ring(caller.name)
+    logs.notifier.ring(caller.name)
 
 
-def extend_lease(context: Context, caller: Caller, item_id: str, seconds: float) -> None:
+def extend_lease(database: Database, caller: Caller, item_id: str, seconds: float) -> None:
     """From now, with the results that were leased behind it. With 0 seconds, they are free."""
-    with context.database.write() as session:
+    with database.write() as session:
         delivery, until = _own(session, caller, item_id), now() + timedelta(seconds=seconds)
         if delivery.feed and delivery.leased_until:
             behind = (
@@ -251,13 +258,14 @@ def _subject_of(session: Session, delivery: Delivery) -> StoredMessage | StoredR
 
 
 def _item(
-    context: Context,
+    database: Database,
+    store: RecordStore,
     delivery: Delivery,
     subject: StoredMessage | StoredRequest | None,
 ) -> Item:
     item = Item(id=delivery.id, recipient=delivery.recipient, attempt=delivery.attempts)
     if isinstance(subject, StoredMessage):
-        item.result = _result_of(context, subject)
+        item.result = _result_of(database, store, subject)
     elif isinstance(subject, StoredRequest):
         facts = subject.model_dump(include={"id", "feed", "expires_at"})
         item.request = RequestView(**facts, sender=subject.requester, **subject.forwarded)
@@ -267,9 +275,9 @@ def _item(
     return item
 
 
-def _result_of(context: Context, message: StoredMessage) -> ResultView:
+def _result_of(database: Database, store: RecordStore, message: StoredMessage) -> ResultView:
     try:
-        return PartyResult(context, message, Side.RECEIVER).view()
+        return PartyResult(database, store, message, Side.RECEIVER).view()
     except DamagedError as error:  # the receiver must be able to get past it
         facts = message.model_dump(
             include={"id", "request_id", "sender", "receiver", "feed", "sequence"}

@@ -8,14 +8,12 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from fcd.access import Caller
-from fcd_manager.context import Context
 from fcd_manager.delivery import inbox
 from fcd_manager.delivery.replies import item_xml
 from fcd_manager.delivery.web import (
     ALSO_XML,
     NOTHING_YET,
     XML,
-    ManagerDep,
     Wait,
     as_json,
     file_response,
@@ -23,7 +21,10 @@ from fcd_manager.delivery.web import (
     wants_xml,
 )
 from fcd_manager.feeds.notifier import Awaited
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState
+from fcd_manager.feeds.web import Logs, Store
+from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import AnyApplication, Db, Pages
 
@@ -53,7 +54,8 @@ def list_items(
 async def lease_next(
     request: Request,
     caller: AnyApplication,
-    manager: ManagerDep,
+    database: Db,
+    store: Store,
     wait: Wait = 0,
     lease: Lease = None,
 ) -> Response:
@@ -64,11 +66,11 @@ async def lease_next(
     With `Accept: application/xml` it is a REQ2_2, a RES or an ERROR, whose head has its id.
     """
 
-    leased = await _leased(request, caller, manager, wait, lease, 1)
+    leased = await _leased(request, caller, database, store, wait, lease, 1)
     if leased is None:
         return Response(status_code=204)
     if wants_xml(request):
-        return await run_in_threadpool(_as_xml, manager, caller, leased.items[0])
+        return await run_in_threadpool(_as_xml, database, store, caller, leased.items[0])
     return as_json(leased.items[0])
 
 
@@ -76,46 +78,49 @@ async def lease_next(
 async def lease_batch(
     request: Request,
     caller: AnyApplication,
-    manager: ManagerDep,
+    database: Db,
+    store: Store,
     wait: Wait = 0,
     lease: Lease = None,
     limit: Annotated[int, Query(ge=1, le=inbox.MOST_ITEMS)] = 100,
 ) -> Response:
     """Take the oldest item, and with a result those of its feed that wait behind it."""
-    leased = await _leased(request, caller, manager, wait, lease, limit)
+    leased = await _leased(request, caller, database, store, wait, lease, limit)
     return Response(status_code=204) if leased is None else as_json(leased)
 
 
 @router.post("/ack", status_code=204)
-def acknowledge_all(given: Acknowledgement, caller: AnyApplication, manager: ManagerDep) -> None:
+def acknowledge_all(given: Acknowledgement, caller: AnyApplication, logs: Logs) -> None:
     """Acknowledge several items at once."""
-    inbox.acknowledge(manager, caller, *given.ids)
+    inbox.acknowledge(logs, caller, *given.ids)
 
 
 @router.get("/{item_id}", response_model=inbox.Item, responses=ALSO_XML)
 def show_item(
-    item_id: str, request: Request, caller: AnyApplication, manager: ManagerDep
+    item_id: str, request: Request, caller: AnyApplication, database: Db, store: Store
 ) -> Response:
     """Read an item again, also after it is acknowledged."""
-    item = inbox.show_item(manager, caller, item_id)
-    return _as_xml(manager, caller, item) if wants_xml(request) else as_json(item)
+    item = inbox.show_item(database, store, caller, item_id)
+    return _as_xml(database, store, caller, item) if wants_xml(request) else as_json(item)
 
 
 @router.get("/{item_id}/files/{name}", response_class=Response)
-def fetch_file(item_id: str, name: str, caller: AnyApplication, manager: ManagerDep) -> Response:
+def fetch_file(
+    item_id: str, name: str, caller: AnyApplication, database: Db, store: Store
+) -> Response:
     """One of the files that `fcd check` writes, such as `passed.csv` or `result.xml`."""
-    return file_response(inbox.received_copy(manager, caller, item_id), name)
+    return file_response(inbox.received_copy(database, store, caller, item_id), name)
 
 
 @router.post("/{item_id}/ack", status_code=204)
-def acknowledge(item_id: str, caller: AnyApplication, manager: ManagerDep) -> None:
-    inbox.acknowledge(manager, caller, item_id)
+def acknowledge(item_id: str, caller: AnyApplication, logs: Logs) -> None:
+    inbox.acknowledge(logs, caller, item_id)
 
 
 @router.post("/{item_id}/reject", status_code=204)
-def reject(item_id: str, given: Reason, caller: AnyApplication, manager: ManagerDep) -> None:
+def reject(item_id: str, given: Reason, caller: AnyApplication, logs: Logs) -> None:
     """Set an item aside for a steward."""
-    inbox.reject(manager, caller, item_id, given.reason)
+    inbox.reject(logs, caller, item_id, given.reason)
 
 
 @router.post("/{item_id}/lease", status_code=204)
@@ -123,23 +128,33 @@ def extend_lease(
     item_id: str,
     seconds: Annotated[float, Query(ge=0, le=inbox.LONGEST_LEASE)],
     caller: AnyApplication,
-    manager: ManagerDep,
+    database: Db,
 ) -> None:
     """Keep an item for so many seconds from now. 0 gives it back."""
-    inbox.extend_lease(manager, caller, item_id, seconds)
+    inbox.extend_lease(database, caller, item_id, seconds)
 
 
 async def _leased(
-    request: Request, caller: Caller, manager: Context, wait: float, lease: float | None, limit: int
+    request: Request,
+    caller: Caller,
+    database: Database,
+    store: RecordStore,
+    wait: float,
+    lease: float | None,
+    limit: int,
 ) -> inbox.Items | None:
-    find = partial(inbox.lease_many, manager, caller, lease, limit)
+    find = partial(
+        inbox.lease_many, database, store, caller, lease or request.app.state.lease_seconds, limit
+    )
     return await long_poll(request, Awaited(caller.name), find, wait)
 
 
-def _as_xml(manager: Context, caller: Caller, item: inbox.Item) -> Response:
+def _as_xml(database: Database, store: RecordStore, caller: Caller, item: inbox.Item) -> Response:
     if item.result is None or item.result.report is None:
         response = Response(item_xml(item), media_type=XML)
     else:
-        response = file_response(inbox.received_copy(manager, caller, item.id), "result.xml")
+        response = file_response(
+            inbox.received_copy(database, store, caller, item.id), "result.xml"
+        )
     response.headers["fcd-item"] = item.id
     return response

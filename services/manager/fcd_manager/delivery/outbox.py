@@ -8,14 +8,15 @@ from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd.errors import ConflictError, NotFoundError
-from fcd_manager.context import Context
 from fcd_manager.delivery.party_results import PartyResult, ResultView
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.notifier import Awaited
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import IS_UNFINISHED, MessageState, StoredMessage
 from fcd_manager.results.stored_results import Side
 from fcd_manager.submissions.client_ids import stored_forms
+from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging
 
 
@@ -47,10 +48,10 @@ def list_sent(
     return paging.of(session, query, [StoredMessage.id], SentMessage.of)
 
 
-def find_sent(context: Context, caller: Caller, message_id: str) -> StoredMessage:
+def find_sent(database: Database, caller: Caller, message_id: str) -> StoredMessage:
     """By FCD's id, or by the sender's own."""
     own = select(StoredMessage).filter_by(sender=caller.name)
-    with context.database.read() as session:
+    with database.read() as session:
         found = session.exec(own.filter_by(id=message_id)).first()
         if found is None:
             is_named = col(StoredMessage.client_id).in_(stored_forms(session, message_id))
@@ -60,46 +61,50 @@ def find_sent(context: Context, caller: Caller, message_id: str) -> StoredMessag
     return found
 
 
-def own_result(context: Context, caller: Caller, message_id: str) -> ResultView | None:
+def own_result(
+    database: Database, store: RecordStore, caller: Caller, message_id: str
+) -> ResultView | None:
     """None while the message is under way."""
-    message = find_sent(context, caller, message_id)
-    if message.state == MessageState.DONE and not _is_delivered(context, message):
-        if _is_next(context, message):
+    message = find_sent(database, caller, message_id)
+    if message.state == MessageState.DONE and not _is_delivered(database, message):
+        if _is_next(database, message):
             return None
     elif message.needs_history:  # its delivery may just have changed it
-        message = find_sent(context, caller, message_id)
+        message = find_sent(database, caller, message_id)
     if message.state == MessageState.FAILED:
         facts = message.model_dump(
             include={"id", "request_id", "sender", "receiver", "feed", "sequence"}
         )
         return ResultView(**facts, error=message.error, error_code=message.state)
     if message.state == MessageState.DONE:
-        return PartyResult(context, message, Side.SENDER).view()
+        return PartyResult(database, store, message, Side.SENDER).view()
     return None
 
 
-def awaited_result(context: Context, caller: Caller, message_id: str) -> Awaited:
-    return Awaited(caller.name, find_sent(context, caller, message_id).id)
+def awaited_result(database: Database, caller: Caller, message_id: str) -> Awaited:
+    return Awaited(caller.name, find_sent(database, caller, message_id).id)
 
 
-def own_copy(context: Context, caller: Caller, message_id: str) -> PartyResult:
-    message = find_sent(context, caller, message_id)
+def own_copy(
+    database: Database, store: RecordStore, caller: Caller, message_id: str
+) -> PartyResult:
+    message = find_sent(database, caller, message_id)
     if message.state != MessageState.DONE:
         raise ConflictError(f"the message has no result: it is {message.state}")
-    return PartyResult(context, message, Side.SENDER)
+    return PartyResult(database, store, message, Side.SENDER)
 
 
-def _is_delivered(context: Context, message: StoredMessage) -> bool:
-    with context.database.read() as session:
+def _is_delivered(database: Database, message: StoredMessage) -> bool:
+    with database.read() as session:
         return log.position(session, message.feed, Follower.DELIVERY) >= message.sequence
 
 
-def _is_next(context: Context, message: StoredMessage) -> bool:
+def _is_next(database: Database, message: StoredMessage) -> bool:
     """Then its sender waits a moment for the delivery. It does not wait for earlier messages."""
     earlier = select(StoredMessage.id).where(
         IS_UNFINISHED,
         col(StoredMessage.feed) + "" == message.feed,
         StoredMessage.sequence < message.sequence,
     )
-    with context.database.read() as session:
+    with database.read() as session:
         return session.exec(earlier.limit(1)).first() is None

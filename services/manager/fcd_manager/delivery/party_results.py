@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 from pydantic import BaseModel
 
+from fcd.caches import cached_by_width
 from fcd.checks.parameters import PARAMETERS
 from fcd.errors import ConflictError, count_of
 from fcd.messages.model import Message, MessageType, ProvenanceEvent
@@ -20,7 +21,7 @@ from fcd.scoring.translation import parties_for
 from fcd.tables.few import FEW_RECORDS
 from fcd.tables.table import PASSED
 from fcd.writers.target import no_records, tagged
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.showing.duplicate_names import DuplicateNames
 from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
@@ -32,6 +33,7 @@ from fcd_manager.results.stored_results import (
     decoded_key,
     read_findings,
 )
+from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.earlier_findings import findings_as_data
 from fcd_runtime.storage.payloads import Part, is_inline
 
@@ -114,11 +116,11 @@ class StoredBatch:
 class Perspective:
     """How one side sees every result of one layout."""
 
-    def __init__(self, context: Context, digest: str, side: Side) -> None:
-        self.layout = layout = Layout.load(context.workshop.blobs, digest)
+    def __init__(self, store: RecordStore, digest: str, side: Side) -> None:
+        self.layout = layout = Layout.load(store.blobs, digest)
         self.side, self.wording = side, layout.sides[side]
         self.withholds = layout.withhold and side is Side.RECEIVER
-        plan = context.workshop.plans.get(layout.plan)
+        plan = store.plans.get(layout.plan)
         self.lexicon = plan.sender if side is Side.SENDER else plan.receiver or plan.sender
         self.parties = tuple(map(self._as_shown, parties_for(plan, self.lexicon)))
         columns, by_key = self.wording.columns, {each.key: each for each in self.wording.columns}
@@ -130,9 +132,10 @@ class Perspective:
         if side is Side.RECEIVER:
             self.schema |= {decoded_key(each.key): self.schema[each.key] for each in columns}
 
-    @classmethod
-    def of(cls, context: Context, digest: str, side: Side) -> "Perspective":
-        return context.memo.get(("perspective", digest, side), lambda: cls(context, digest, side))
+    @staticmethod
+    @cached_by_width(lambda perspective: perspective.layout.width)
+    def of(store: RecordStore, digest: str, side: Side) -> "Perspective":
+        return Perspective(store, digest, side)
 
     def shown(self, records: pl.DataFrame) -> pl.DataFrame:
         """Stored records with this side's values, and without those that are kept from it."""
@@ -169,17 +172,23 @@ class PartyResult:
 
     def __init__(
         self,
-        context: Context,
+        database: Database,
+        store: RecordStore,
         message: Finished | StoredMessage,
         side: Side,
         stored: StoredResult | None = None,
     ) -> None:
         """`stored` is the message's result, if it has been read already."""
-        self._context, self._payloads, self.message = context, context.workshop.payloads, message
+        self._database, self._store, self._payloads, self.message = (
+            database,
+            store,
+            store.payloads,
+            message,
+        )
         if message.result is None:
             raise ConflictError(f"the records of the message '{message.id}' have expired")
         self.stored = stored or StoredResult.from_json(message.result)
-        self.perspective = Perspective.of(context, self.stored.layout, side)
+        self.perspective = Perspective.of(store, self.stored.layout, side)
         self.changes = changes = Changes.from_json(message.changes)
         self.is_snapshot = message.is_snapshot and not (self.stored.broken or changes.is_incomplete)
         # Without a key, the receiver could only add these records to those that it has.
@@ -286,8 +295,8 @@ class PartyResult:
         message, is_sender = self.message, self.perspective.side is Side.SENDER
         reader = message.sender if is_sender else message.receiver
         if findings[PARAMETERS].count():
-            with self._context.database.read() as session:
-                names = DuplicateNames.for_application(self._context, session, message.feed, reader)
+            with self._database.read() as session:
+                names = DuplicateNames.for_application(self._store, session, message.feed, reader)
                 findings = names.filled_in(findings)
         return worded(findings)
 

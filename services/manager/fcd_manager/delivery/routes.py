@@ -7,7 +7,8 @@ from fastapi import APIRouter, Response
 
 from fcd_manager.delivery import deadlines
 from fcd_manager.delivery.export import FORMATS, export
-from fcd_manager.delivery.web import ManagerDep, download
+from fcd_manager.delivery.web import download
+from fcd_manager.feeds.web import Logs
 from fcd_runtime.web.requests import AnyCaller, Steward
 
 router = APIRouter(tags=["delivery"])
@@ -21,7 +22,7 @@ router = APIRouter(tags=["delivery"])
 def export_records(
     name: str,
     caller: AnyCaller,
-    manager: ManagerDep,
+    logs: Logs,
     format: Literal["json", "csv", "jsonl", "parquet", "xlsx"] = "json",
 ) -> Response:
     """The receiver's whole table. Go on with the results after the header `FCD-Sequence`.
@@ -29,13 +30,13 @@ def export_records(
     It is for the feed's receiver and for stewards. In JSON it has `feed`, `sequence`, `key` and
     `records`.
     """
-    table = export(manager, caller, name)
+    table = export(logs, caller, name)
     response = download(partial(table.write, format), f"records.{format}", FORMATS[format])
     response.headers["fcd-sequence"] = str(table.sequence)
     return response
 
 
 @router.post("/messages/{message_id}/cancel", status_code=204)
-def cancel_message(message_id: str, caller: Steward, manager: ManagerDep) -> None:
+def cancel_message(message_id: str, caller: Steward, logs: Logs) -> None:
     """End a message that is under way as failed, so that its feed goes on without it."""
-    deadlines.cancel(manager, caller, message_id)
+    deadlines.cancel(logs, caller, message_id)

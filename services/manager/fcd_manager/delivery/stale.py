@@ -4,9 +4,11 @@ This does not wait for history. In the entries that history has yet to take, no 
 the receiver's table, so it holds what history knows and what has passed since.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, groupby
+from weakref import WeakKeyDictionary
 
 import polars as pl
 from sqlmodel import Session
@@ -14,33 +16,39 @@ from sqlmodel import Session
 from fcd.tables.table import PASSED, RECORD
 from fcd.values.identifiers import Format
 from fcd.values.text import cleaned
-from fcd_manager.context import Context
 from fcd_manager.delivery.party_results import Perspective
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, Span
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable
 from fcd_manager.history.storage.ended_messages import Ended, layout_of, read_ended
 from fcd_manager.results.changes import RECORD_KEY, Changes, stored_keys
 from fcd_manager.results.identity import KEY, key_formats
 from fcd_manager.results.stored_results import Side
+from fcd_runtime.storage.database import Database
 
 _SEQUENCE = "sequence"
 _VERDICTS = pl.Schema({RECORD: pl.Int64, KEY: pl.String, PASSED: pl.Boolean})
 _NONE_PASSED = pl.DataFrame(schema={_SEQUENCE: pl.Int64, "hash": pl.UInt64})
 
 
-def stale_in(context: Context, span: Span, messages: Sequence[Ended]) -> dict[str, Changes]:
+_RECENTLY_PASSED = WeakKeyDictionary[RecordStore, defaultdict[str, "_RecentlyPassed"]]()
+
+
+def stale_in(
+    database: Database, store: RecordStore, span: Span, messages: Sequence[Ended]
+) -> dict[str, Changes]:
     """Give the changes of those of the span's messages that have stale records, by their ids."""
-    keyed = _with_keys(context, messages)
-    if not any(_quarantined(context, message) for message in keyed):
+    keyed = _with_keys(store, messages)
+    if not any(_quarantined(store, message) for message in keyed):
         return {}
-    verdicts = _verdicts_of(context, keyed)
+    verdicts = _verdicts_of(store, keyed)
     failing = verdicts[KEY].filter(~verdicts[PASSED]).drop_nulls()
-    recent = context.memo.get(("recently passed", span.feed), _RecentlyPassed)
-    with context.database.snapshot() as session:
-        recent.catch_up(context, session, span)
-        table = ReceiversTable(context, session, session.get_one(Feed, span.feed))
+    recent = _RECENTLY_PASSED.setdefault(store, defaultdict(_RecentlyPassed))[span.feed]
+    with database.snapshot() as session:
+        recent.catch_up(store, session, span)
+        table = ReceiversTable(store, session, session.get_one(Feed, span.feed))
         held = table.versions(failing.to_list())[HELD_AS]
     recent.add(span, verdicts)
     if (again := recent.among(failing)).is_empty() and held.is_empty():
@@ -52,7 +60,7 @@ def stale_in(context: Context, span: Span, messages: Sequence[Ended]) -> dict[st
     stale = failed.join(since, on="hash", how="left").filter(is_held)
     by_sequence = {message.sequence: message for message in keyed}
     return {
-        by_sequence[sequence].id: _changes_of(context, by_sequence[sequence], own)
+        by_sequence[sequence].id: _changes_of(store, by_sequence[sequence], own)
         for (sequence,), own in stale.group_by(_SEQUENCE)
     }
 
@@ -63,15 +71,15 @@ class _RecentlyPassed:
     def __init__(self) -> None:
         self._passed, self._recorded, self._through = _NONE_PASSED, 0, 0
 
-    def catch_up(self, context: Context, session: Session, span: Span) -> None:
+    def catch_up(self, store: RecordStore, session: Session, span: Span) -> None:
         """Have just the entries between history and the span."""
         if (recorded := log.position(session, span.feed, Follower.HISTORY)) != self._recorded:
             self._passed = self._passed.filter(pl.col(_SEQUENCE) > recorded).rechunk()
             self._recorded = recorded
         while unread := Span(span.feed, max(self._through, recorded), span.after):
             some = log.next_ended(session, unread)
-            messages = _with_keys(context, read_ended(session, some, with_envelopes=False))
-            self.add(some, _verdicts_of(context, messages))
+            messages = _with_keys(store, read_ended(session, some, with_envelopes=False))
+            self.add(some, _verdicts_of(store, messages))
 
     def add(self, span: Span, verdicts: pl.DataFrame) -> None:
         if (have_passed := verdicts[PASSED] & verdicts[KEY].is_not_null()).any():
@@ -85,19 +93,19 @@ class _RecentlyPassed:
         return self._passed.filter(pl.col("hash").is_in(keys.hash().implode()))
 
 
-def _with_keys(context: Context, messages: Sequence[Ended]) -> list[Ended]:
+def _with_keys(store: RecordStore, messages: Sequence[Ended]) -> list[Ended]:
     judged = (message for message in messages if message.is_sent and message.has_verdicts)
-    return [each for each in judged if layout_of(context, each).has_keys]
+    return [each for each in judged if layout_of(store, each).has_keys]
 
 
-def _quarantined(context: Context, message: Ended) -> int:
-    passed = layout_of(context, message).counters.index(PASSED)
+def _quarantined(store: RecordStore, message: Ended) -> int:
+    passed = layout_of(store, message).counters.index(PASSED)
     return message.records - message.result.counts[passed]
 
 
-def _verdicts_of(context: Context, messages: Sequence[Ended]) -> pl.DataFrame:
+def _verdicts_of(store: RecordStore, messages: Sequence[Ended]) -> pl.DataFrame:
     frames = [
-        context.workshop.payloads.joined([p for m in alike for p in m.result.records], _VERDICTS)
+        store.payloads.joined([p for m in alike for p in m.result.records], _VERDICTS)
         for _, alike in groupby(messages, lambda message: message.result.layout)
     ]
     runs = ([m.sequence] * part.rows for m in messages for part in m.result.records)
@@ -114,9 +122,9 @@ def _as_delivered(sent: pl.Series, identifier: Format | None) -> pl.Series:
     return sent.to_frame().select(value.alias(sent.name)).to_series()
 
 
-def _changes_of(context: Context, message: Ended, stale: pl.DataFrame) -> Changes:
-    payloads = context.workshop.payloads
-    perspective = Perspective.of(context, message.result.layout, Side.RECEIVER)
+def _changes_of(store: RecordStore, message: Ended, stale: pl.DataFrame) -> Changes:
+    payloads = store.payloads
+    perspective = Perspective.of(store, message.result.layout, Side.RECEIVER)
     is_stale = pl.col(RECORD).is_in(stale[RECORD].implode())
     schema = {**perspective.schema, **_VERDICTS}
     batches = (
@@ -124,9 +132,9 @@ def _changes_of(context: Context, message: Ended, stale: pl.DataFrame) -> Change
     )
     records = perspective.decoded(pl.concat(batches)).unique(KEY).sort(KEY)
     terms = [records[column.key].alias(column.name) for column in perspective.key]
-    if not (plan := context.workshop.plans.get(perspective.layout.plan)).is_literal:
+    if not (plan := store.plans.get(perspective.layout.plan)).is_literal:
         # These records are quarantined, so they have their keys as they were sent.
-        formats = context.memo.get(("key formats", plan), lambda: key_formats(plan))
+        formats = key_formats(plan)
         terms = [_as_delivered(*each) for each in zip(terms, formats, strict=False)]
     keys = pl.DataFrame([*terms, records[KEY].alias(RECORD_KEY)])
     return replace(message.changes, stale=stored_keys(payloads, message.id, keys))

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, Annotated, TypeVar
 
-from fastapi import Depends, Query, Request, Response
+from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from fcd_manager.context import Context
 from fcd_manager.delivery.files import MEDIA_TYPES, in_temporary_file, write_file
 from fcd_manager.delivery.party_results import PartyResult
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.notifier import Awaited
 
 Found = TypeVar("Found")
@@ -22,12 +22,6 @@ ALSO_XML: dict[int | str, dict[str, object]] = {200: {"content": {XML: {}}}}
 NOTHING_YET: dict[int | str, dict[str, object]] = {204: {"description": "Nothing yet; ask again."}}
 
 
-async def _context(request: Request) -> Context:
-    context: Context = request.app.state.manager
-    return context
-
-
-ManagerDep = Annotated[Context, Depends(_context)]
 Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait if there is nothing yet.")]
 
 
@@ -35,7 +29,7 @@ async def long_poll(
     request: Request, awaited: Awaited, find: Callable[[], Found | None], seconds: float
 ) -> Found | None:
     """Give what `find` gives as soon as that is something, unless the caller hangs up first."""
-    manager = await _context(request)
+    logs: FeedLogs = request.app.state.logs
 
     async def look() -> Found | None:
         if await request.is_disconnected():  # nobody would get what was leased
@@ -48,7 +42,7 @@ async def long_poll(
 
     if not seconds:
         return await look()
-    return await manager.bell.wait_for(manager.database, awaited, look, seconds, hung_up)
+    return await logs.notifier.wait_for(logs.database, awaited, look, seconds, hung_up)
 
 
 def wants_xml(request: Request) -> bool:

@@ -3,8 +3,9 @@
 Messages are scored in any order. A follower takes an entry only when all before it have ended.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cache
@@ -214,3 +215,14 @@ def _reading(fields: tuple[str, ...]) -> Any:
 def _ahead(follower: Follower) -> Any:
     own = position_in_query(FeedLog.feed, follower)
     return sa.select(own, col(FeedLog.head)).where(col(FeedLog.feed) == _FEED)
+
+
+_turns: dict[tuple[str, str], AbstractContextManager[object]] = {}
+
+
+def turn_at(feed: str, follower: Follower = Follower.HISTORY) -> AbstractContextManager[object]:
+    """Spare this process's threads from preparing the same work on a feed at once.
+
+    Turns are taken in this order: delivery, history.
+    """
+    return _turns.setdefault((feed, follower), threading.RLock())

@@ -1,11 +1,14 @@
 """From the parties' rules and the dictionary to a plan."""
 
-from collections.abc import Collection, Sequence
+import threading
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from cachetools import LRUCache, cached
 from sqlmodel import Session
 
+from fcd.caches import cached_by_width
 from fcd.checks.kind import MEASURED_BY_130
 from fcd.checks.parse import parse_rules
 from fcd.errors import NotFoundError, Place
@@ -23,10 +26,12 @@ from fcd_dictionary.tables import Vocabulary
 from fcd_dictionary.terms.lexicons import with_lexicons
 from fcd_dictionary.terms.vocabularies import versions_of
 from fcd_manager.access.tables import Application
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import Route
 from fcd_manager.feeds.tables import StoredRequest
 from fcd_runtime.bus.envelope import FCD110, FCD120, MANAGER, MEASURE130, MEASURE140
+
+_KEPT = 128
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Prepared:
 class Planner:
     """Serves one call. What it parses and binds is kept for the calls that follow."""
 
-    context: Context
+    store: RecordStore
     session: Session
     route: Route
     rule_version: int | None = None
@@ -74,19 +79,17 @@ class Planner:
             self._refuse_anothers_vocabulary(organization, rules.vocabulary)
         return [Party(application.name, role, rules) for rules in given]
 
+    @cached(LRUCache(_KEPT), lambda self, request: (self.store, request.id), threading.Lock())
     def requesters_rules(self, request: StoredRequest) -> list[Party]:
-        def parse() -> list[Party]:
-            documents = (Node.of(each, Place("the request")) for each in request.demands["rules"])
-            return [Party(request.requester, Role.REQUESTER, parse_rules(d)) for d in documents]
+        documents = (Node.of(each, Place("the request")) for each in request.demands["rules"])
+        return [Party(request.requester, Role.REQUESTER, parse_rules(d)) for d in documents]
 
-        return self.context.memo.get(("request", request.id), parse)
-
-    def prepare(self, parties: Sequence[Party], shape: Shape, levels: dict[str, Any]) -> Prepared:
+    def _plan_key(self, parties: Sequence[Party], shape: Shape, levels: dict[str, Any]) -> Hashable:
         route = self.route
         named = [party.rules.vocabulary for party in parties]
         named += [speaker.vocabulary for speaker in (route.sender, route.receiver) if speaker]
-        key = (
-            "plan",
+        return (
+            self.store,
             tuple((party.name, party.role, party.rules.fingerprint) for party in parties),
             tuple(levels.items()),
             (route.sender, route.receiver, route.feed.withhold),
@@ -94,13 +97,12 @@ class Planner:
             shape,
         )
 
-        def make() -> Prepared:
-            plan = self.plan(parties, [column.name for column in shape.columns], levels)
-            program, gaps = self.context.examine(plan, shape)
-            _refuse_unseen_derivations(program)
-            return Prepared(plan, program, gaps, services_for(program))
-
-        return self.context.memo.get(key, make)
+    @cached_by_width(lambda prepared: prepared.program.width, _plan_key)
+    def prepare(self, parties: Sequence[Party], shape: Shape, levels: dict[str, Any]) -> Prepared:
+        plan = self.plan(parties, [column.name for column in shape.columns], levels)
+        program, gaps = self.store.examine(plan, shape)
+        _refuse_unseen_derivations(program)
+        return Prepared(plan, program, gaps, services_for(program))
 
     def bind(self, parties: Sequence[Party], shape: Shape) -> Program:
         """Bind rules to columns that may not all travel, so no strict vocabulary refuses them."""
@@ -108,7 +110,7 @@ class Planner:
         sender, receiver = (
             lexicon and replace(lexicon, strict=False) for lexicon in (plan.sender, plan.receiver)
         )
-        return self.context.examine(replace(plan, sender=sender, receiver=receiver), shape)[0]
+        return self.store.examine(replace(plan, sender=sender, receiver=receiver), shape)[0]
 
     def plan(
         self,
@@ -119,29 +121,29 @@ class Planner:
     ) -> Plan:
         # Each rule set costs a verdict of its own, even one with no check.
         checks = sum(max(party.rules.check_count, 1) for party in parties)
-        self.context.limits.enforce("checks", checks)
+        self.store.limits.enforce("checks", checks)
         plan = replace(Plan.of(parties, **levels), withhold=self.route.feed.withhold)
         sender, receiver = self.route.sender, self.route.receiver
         return with_lexicons(self.session, plan, names, sender, receiver, receivers_names)
 
     def registered(self, organization: str, name: str, version: int | None = None) -> RuleSet:
         version = version or active_version(self.session, organization, name)
-        key = ("registered", organization, name, version, latest_lists(self.session, organization))
-        return self.context.memo.get(
-            key, lambda: active_rules(self.session, organization, name, version)
-        )
+        return self._registered(organization, name, version)
 
+    def _rules_key(self, organization: str, *named: object) -> Hashable:
+        digests = (each.sha256 if isinstance(each, Source) else each for each in named)
+        return self.store, organization, latest_lists(self.session, organization), *digests
+
+    @cached(LRUCache(_KEPT), _rules_key, threading.Lock())
+    def _registered(self, organization: str, name: str, version: int) -> RuleSet:
+        return active_rules(self.session, organization, name, version)
+
+    @cached(LRUCache(_KEPT), _rules_key, threading.Lock())
     def _written(self, organization: str, document: Source) -> RuleSet:
-        key = ("written", organization, document.sha256, latest_lists(self.session, organization))
-        find_list = list_finder(self.session, organization)
-
-        def parse() -> RuleSet:
-            rules = parse_rules(read_document(document), find_list)
-            self.context.limits.enforce("checks", rules.check_count)
-            verify(Plan.of([Party("rules", Role.FEED, rules)]))
-            return rules
-
-        return self.context.memo.get(key, parse)
+        rules = parse_rules(read_document(document), list_finder(self.session, organization))
+        self.store.limits.enforce("checks", rules.check_count)
+        verify(Plan.of([Party("rules", Role.FEED, rules)]))
+        return rules
 
     def _refuse_anothers_vocabulary(self, organization: str, name: str | None) -> None:
         speakers = (self.route.sender, self.route.receiver)

@@ -6,7 +6,7 @@ once, whatever crashes and however many managers there are.
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
@@ -14,15 +14,16 @@ from typing import Any
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlmodel import Session, col, select
+from sqlmodel import Session, SQLModel, col, select
 
+from fcd.caches import cached_by_width
 from fcd.errors import DamagedError
 from fcd.messages.model import ProvenanceEvent
 from fcd.scoring.tally import mean_level
 from fcd_manager.alerts.alerts import AlertKind, raise_alert
-from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, Span
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, StoredMessage
 from fcd_manager.results.stored_results import Layout, Levels, Side
 from fcd_runtime.bus.attempts import ATTEMPTS, CrashedError
@@ -30,6 +31,7 @@ from fcd_runtime.bus.column_mappings import ColumnMapping
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.bus.exchanges import FORMAT_VERSION, Completed, Passage
 from fcd_runtime.runner import Job
+from fcd_runtime.storage.database import Database
 
 # What a steward did after a rejection is not the receiver's answer.
 _ANSWER = sa.case(
@@ -53,6 +55,20 @@ _log = logging.getLogger("fcd.manager")
 
 
 @dataclass(frozen=True)
+class LineageService:
+    """This is FCD.120, as far as the manager needs it."""
+
+    namespace: str
+    """This installation's jobs and data sets have this namespace in OpenLineage."""
+    record: Callable[[Session, Sequence[Completed]], None]
+    mask_names: Callable[
+        [Database, str, Callable[[str, str], str], Sequence[Mapping[str, str]]],
+        Sequence[type[SQLModel]],
+    ]
+    """It renames a feed's source files and columns, and tells which tables have held the names."""
+
+
+@dataclass(frozen=True)
 class _Summary:
     """A stored result without its records, which would take longer to read than all the rest."""
 
@@ -68,24 +84,28 @@ class _Summary:
 _SUMMARY = TypeAdapter(_Summary)
 
 
-def job(context: Context) -> Job:
+def job(database: Database, store: RecordStore, lineage: LineageService) -> Job:
     is_due = _DUE.limit(1).scalar_subquery().is_not(None)
     due = sa.select(sa.literal(log.ALL_FEEDS)).where(is_due)
-    return Job(Follower.LINEAGE, due, lambda _feed: hand_over(context), can_wait=True)
+    return Job(
+        Follower.LINEAGE, due, lambda _feed: hand_over(database, store, lineage), can_wait=True
+    )
 
 
-def hand_over(context: Context) -> None:
+def hand_over(database: Database, store: RecordStore, lineage: LineageService) -> None:
     """Tell of every entry that was accepted by now, as far as each feed's have ended."""
-    with context.database.read() as session:
+    with database.read() as session:
         feeds = session.scalars(_DUE).all()
         heads = {feed: log.tip_of(session, feed).head for feed in feeds}
     is_behind = bool(heads)
     while is_behind:
-        is_behind = log.until_done(partial(_tell_some, context, heads))
+        is_behind = log.until_done(partial(_tell_some, database, store, lineage, heads))
 
 
-def _tell_some(context: Context, heads: Mapping[str, int]) -> bool:
-    with context.database.read() as session:
+def _tell_some(
+    database: Database, store: RecordStore, lineage: LineageService, heads: Mapping[str, int]
+) -> bool:
+    with database.read() as session:
         by_feed = _next_entries(session, heads)
     if ATTEMPTS.has_suspect(Follower.LINEAGE, (row.id for own in by_feed for row in own)):
         by_feed = [min(by_feed, key=lambda own: own[0].id)[:1]]
@@ -93,14 +113,14 @@ def _tell_some(context: Context, heads: Mapping[str, int]) -> bool:
         return False
     try:
         with ATTEMPTS.at(Follower.LINEAGE, [row.id for row in rows]):
-            with context.database.read() as session:
-                ended = [_completed(context, session, row) for row in rows]
+            with database.read() as session:
+                ended = [_completed(store, lineage, session, row) for row in rows]
             # If a power cut undoes this, the cursors go back with it.
-            with context.database.write(durable=False) as session:
+            with database.write(durable=False) as session:
                 _advance(session, by_feed)
-                context.lineage.record(session, ended)
+                lineage.record(session, ended)
     except CrashedError as error:  # or every later message would wait behind it for good
-        with context.database.write() as session:
+        with database.write() as session:
             _advance(session, by_feed)
             feed, text = session.get_one(Feed, rows[0].feed), "a message is missing from lineage"
             raise_alert(session, feed, AlertKind.UNRECORDED, rows[0].id, f"{text}: {error}")
@@ -127,11 +147,13 @@ def _next_entries(session: Session, heads: Mapping[str, int]) -> list[list[sa.Ro
     return list(filter(None, by_then))
 
 
-def _completed(context: Context, session: Session, row: sa.Row[Any]) -> Completed:
+def _completed(
+    store: RecordStore, lineage: LineageService, session: Session, row: sa.Row[Any]
+) -> Completed:
     result = _SUMMARY.validate_json(row.result) if row.result else None
     layout, is_release = result.layout if result else None, row.revised_by is not None
-    key = ("passage", row.feed, layout, row.rule_set, row.rule_version, is_release)
-    passage = context.memo.get(key, partial(_passage, context, session, row.id, layout))
+    way = (row.feed, row.rule_set, row.rule_version, is_release)
+    passage = _passage(store, lineage, session, row.id, layout, way)
     times = row.accepted_at, row.finished_at
     if result is None:
         (sent,) = Envelope.from_json(session.get_one(StoredMessage, row.id).envelope).messages
@@ -171,11 +193,22 @@ def _sources(row: sa.Row[Any], provenance: Sequence[ProvenanceEvent]) -> dict[st
     return {"locations": tuple(locations), "origins": tuple(origins)}
 
 
-def _passage(context: Context, session: Session, message_id: str, digest: str | None) -> Passage:
+@cached_by_width(
+    lambda passage: len(passage.form.fields),
+    key=lambda store, _lineage, _session, _message_id, digest, way: (store, digest, way),
+)
+def _passage(
+    store: RecordStore,
+    lineage: LineageService,
+    session: Session,
+    message_id: str,
+    digest: str | None,
+    _way: Hashable,
+) -> Passage:
     message = session.get_one(StoredMessage, message_id)
     envelope, feed = Envelope.from_json(message.envelope), session.get_one(Feed, message.feed)
     bare = Passage(
-        context.lineage.namespace,
+        lineage.namespace,
         feed.name,
         feed.organization,
         envelope.sender,
@@ -190,8 +223,8 @@ def _passage(context: Context, session: Session, message_id: str, digest: str | 
     if digest is None:
         return bare
     try:
-        layout = Layout.load(context.workshop.blobs, digest)
-        program = context.program(envelope.plan, envelope.shape)
+        layout = Layout.load(store.blobs, digest)
+        program = store.program_as_sent(envelope.plan, envelope.shape)
     except DamagedError as error:  # or every later message would wait behind it for good
         _log.error("lineage lacks its columns", extra={"feed": feed.name, "cause": str(error)})
         return bare

@@ -19,7 +19,7 @@ from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
 from fcd.tables.table import Column, Shape
 from fcd.values.text import name_key
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.checking.rescoring import Lot, Rescorer
 from fcd_manager.history.storage import revisions, stored_records, stored_rulings
@@ -61,8 +61,8 @@ class Removal(NamedTuple):
 class ReceiversTable:
     """It reads one state of a feed's history. After a change, make another."""
 
-    def __init__(self, context: Context, session: Session, feed: Feed) -> None:
-        self._context, self._session, self.feed = context, session, feed
+    def __init__(self, store: RecordStore, session: Session, feed: Feed) -> None:
+        self._store, self._session, self.feed = store, session, feed
         self._has_mapped_keys = False
 
     def revisions_of(self, keys: Collection[str] | None) -> pl.DataFrame:
@@ -105,7 +105,7 @@ class ReceiversTable:
     def lots(self, versions: pl.DataFrame, plan: PlanOf | None = None) -> Iterator[Lot]:
         """Bind the versions to a plan, or else today's, with the fixes that they passed with."""
         session, clock = self._session, self.bench.clock
-        for stored in stored_records.values_of(self._context, session, self.feed.name, versions):
+        for stored in stored_records.values_of(self._store, session, self.feed.name, versions):
             fixes = stored_rulings.fixes_of(session, stored.records)
             shape, rulings = stored_rulings.as_rulings(fixes, stored.shape)
             program = self._program_for(stored, shape, plan)
@@ -128,7 +128,7 @@ class ReceiversTable:
             keys = keys_in(lot.program, lot.ruled).alias(RECORD_KEY)
             if columns := key_columns(lot.program.plan, lot.program.columns):
                 frames.append(self.as_received(lot, columns).hstack([keys]))
-                mapped = self._context.decode(lot.program).values
+                mapped = self._store.decode(lot.program).values
                 self._has_mapped_keys |= any(column.key in mapped for column in columns)
         return stacked(frames).drop_nulls(RECORD_KEY) if frames else NO_KEYS
 
@@ -159,7 +159,7 @@ class ReceiversTable:
 
     def as_received(self, lot: Lot, wanted: Sequence[Column]) -> pl.DataFrame:
         """Give some of the program's columns under the receiver's names and with its values."""
-        program, decoding = lot.program, self._context.decode(lot.program)
+        program, decoding = lot.program, self._store.decode(lot.program)
         values = if_passed(values_of(program.outputs) | dict(decoding.values))
         chosen = {column.key: values[column.key] for column in wanted}
         frame = program.run(
@@ -170,13 +170,13 @@ class ReceiversTable:
 
     @cached_property
     def bench(self) -> Rescorer:
-        return Rescorer(self._context, self._session, self.feed, now())
+        return Rescorer(self._store, self._session, self.feed, now())
 
     def _program_for(self, stored: Stored, shape: Shape, plan: PlanOf | None) -> Program:
-        own = self._context.program(stored.plan, shape)
+        own = self._store.program_as_sent(stored.plan, shape)
         with suppress(FcdError):  # other rules may not fit these columns
             if plan:
-                return self._context.program(plan(stored), shape)
+                return self._store.program_as_sent(plan(stored), shape)
             todays = self.bench.prepared(stored.plan, shape).program
             if is_keyed(todays.plan) or not is_keyed(own.plan):
                 return todays
@@ -233,7 +233,7 @@ class ReceiversTable:
         latest = session.execute(sheets.order_by(col(Sheet.number).desc()).limit(1)).first()
         if latest is None:
             return {}
-        sources = key_sources(self._context.program(latest[0], shape_from_json(latest[1])))
+        sources = key_sources(self._store.program_as_sent(latest[0], shape_from_json(latest[1])))
         if not (names := [name for name in names if name_key(name) in sources]):
             return {}
         theirs = select(col(Ruling.id), col(Ruling.key)).filter_by(**fixes)

@@ -7,7 +7,7 @@ from sqlmodel import Session, col
 from fcd.scoring.rulings import RulingKind
 from fcd.tables.table import RECORD
 from fcd.values.text import name_key
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import REVISION, ReceiversTable
 from fcd_manager.history.storage import revisions, stored_rulings
@@ -19,7 +19,7 @@ _SINCE = pl.Schema({KEY: pl.String, "name": pl.String, "since": pl.Int64})
 
 
 def retracted_by(
-    context: Context,
+    store: RecordStore,
     session: Session,
     feed: Feed,
     ended: pl.DataFrame,
@@ -40,20 +40,20 @@ def retracted_by(
     by_fix = passed.filter(
         fixes.list.eval(pl.element().is_in(lost_fixes["id"].to_list())).list.any()
     )
-    table = ReceiversTable(context, session, feed)
+    table = ReceiversTable(store, session, feed)
     # Where only a newer version is discarded, the receiver keeps the one that it has.
     delivered = table.versions_in(passed).join(
         discards, left_on=[KEY, DIGEST], right_on=[KEY, "sent"]
     )
     by_discard = passed.join(delivered, on=KEY, how="semi")
     by_waiver = _waived(
-        context, session, table, passed, lost_waivers, _of_kind(in_force, RulingKind.WAIVER)
+        store, session, table, passed, lost_waivers, _of_kind(in_force, RulingKind.WAIVER)
     )
     return pl.concat(each.select(REVISION) for each in (by_fix, by_discard, *by_waiver)).unique()
 
 
 def _waived(
-    context: Context,
+    store: RecordStore,
     session: Session,
     table: ReceiversTable,
     passed: pl.DataFrame,
@@ -71,7 +71,7 @@ def _waived(
     firsts = read_frame(session, first, _SINCE).join(lost, on=[KEY, "name"], how="semi")
     found = []
     for lot in table.lots(passed.join(firsts, on=KEY, how="semi")):
-        outcomes = lot.scored(context).frame
+        outcomes = lot.scored(store).frame
         checks = {name_key(check.id): check for check in lot.program.checks}
         others = remaining.join(lot.records.select(KEY, RECORD), on=KEY)
         covered = stored_rulings.beside_values(others, lot.ruled, lot.shape).filter(

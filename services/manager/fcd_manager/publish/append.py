@@ -14,9 +14,10 @@ from fcd.access import Caller
 from fcd.errors import FcdError
 from fcd.tables.skipped import with_skipped
 from fcd_dictionary.terms.unknown_terms import note_gaps
-from fcd_manager.context import Context
-from fcd_manager.feeds import log
+from fcd_manager.feeds import log, metrics
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Tip
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import Route
 from fcd_manager.feeds.tables import RequestState, StoredMessage
 from fcd_manager.history.checking import claims
@@ -57,11 +58,11 @@ class Admitted:
     def row(self) -> dict[str, Any]:
         return {**self.facts, "envelope": self.envelope.to_json().decode()}
 
-    def with_rulings(self, context: Context, rulings: pl.DataFrame) -> "Admitted":
+    def with_rulings(self, store: RecordStore, rulings: pl.DataFrame) -> "Admitted":
         if rulings.is_empty():
             return self
         (message,), folder = self.envelope.messages, folder_of(self.envelope.id, "records")
-        payload = (*message.rulings, context.workshop.payloads.put_alone(folder, rulings))
+        payload = (*message.rulings, store.payloads.put_alone(folder, rulings))
         envelope = replace(self.envelope, messages=(replace(message, rulings=payload),))
         return replace(self, envelope=envelope)
 
@@ -79,26 +80,26 @@ def sent_before(
     return found
 
 
-def accept(context: Context, caller: Caller, admitted: Sequence[Admitted]) -> list[Outcome]:
+def accept(logs: FeedLogs, caller: Caller, admitted: Sequence[Admitted]) -> list[Outcome]:
     """Store all of them, or none. If several are refused or overtaken, admit each anew."""
     rows = [each.facts for each in admitted]
     try:
-        stored = attempt(_store_rows, context, admitted)
+        stored = attempt(_store_rows, logs, admitted)
     except OutdatedError:
-        _remove_blobs(context, rows)
+        _remove_blobs(logs.store, rows)
         raise
     if isinstance(stored, FcdError):
         # After any other error the commit may have happened all the same, so the blobs stay.
-        _remove_blobs(context, rows)
+        _remove_blobs(logs.store, rows)
         if len(admitted) > 1:
             raise OutdatedError
-        with context.database.read() as session:  # a retry may have overtaken this call
+        with logs.database.read() as session:  # a retry may have overtaken this call
             earlier = sent_before(session, caller, [rows[0]["client_id"]]).get(rows[0]["client_id"])
         return [attempt(repeated_receipt, earlier, rows[0]["content_hash"]) if earlier else stored]
-    context.metrics.messages.labels("accepted").inc(len(rows))
+    metrics.messages.labels("accepted").inc(len(rows))
     facts = {"sender": caller.name, "records": sum(row["records"] for row in rows)}
     _log.info("accepted", extra={"message_ids": [row["id"] for row in rows], **facts})
-    context.send(stored)
+    logs.send(stored)
     return [
         ReceiptView(
             **row, warnings=with_skipped(row["intake"]["warnings"], row["intake"]["reading"])
@@ -107,27 +108,27 @@ def accept(context: Context, caller: Caller, admitted: Sequence[Admitted]) -> li
     ]
 
 
-def _store_rows(context: Context, admitted: Sequence[Admitted]) -> list[Envelope]:
+def _store_rows(logs: FeedLogs, admitted: Sequence[Admitted]) -> list[Envelope]:
     envelopes: list[Envelope] = []
     try:
-        with context.database.write() as session:
-            envelopes = _append(context, session, admitted)
+        with logs.database.write() as session:
+            envelopes = _append(logs, session, admitted)
     except OUTAGES:
         # The commit may have happened, and its feed would then wait for these until their deadline.
-        context.send(envelopes)
+        logs.send(envelopes)
         raise
     return envelopes
 
 
-def _append(context: Context, session: Session, admitted: Sequence[Admitted]) -> list[Envelope]:
+def _append(logs: FeedLogs, session: Session, admitted: Sequence[Admitted]) -> list[Envelope]:
     routes = {each.route.feed.name: each.route for each in admitted}
     for route in routes.values():
         route.store(session)
-    admitted = _with_claims_made(context, session, admitted)
+    admitted = _with_claims_made(logs.store, session, admitted)
     for request_id in filter(None, (each.facts["request_id"] for each in admitted)):
         requests.close(session, request_id, RequestState.ANSWERED)
     note_gaps(session, (gap for each in admitted for gap in each.precedents.prepared.gaps))
-    common = {"deadline": context.next_deadline()}
+    common = {"deadline": logs.next_deadline()}
     for feed in sorted(routes):
         own = [each for each in admitted if each.route.feed.name == feed]
         tip = log.append(session, feed, [each.row for each in own], common)
@@ -146,19 +147,19 @@ def _refuse_erased_ids(session: Session, rows: Sequence[dict[str, Any]]) -> None
         raise RaceError("a message with this id was sent before")
 
 
-def _remove_blobs(context: Context, rows: Sequence[dict[str, Any]]) -> None:
+def _remove_blobs(store: RecordStore, rows: Sequence[dict[str, Any]]) -> None:
     for row in rows:
-        context.workshop.blobs.remove(folder_of(row["id"]))
+        store.blobs.remove(folder_of(row["id"]))
 
 
 def _with_claims_made(
-    context: Context, session: Session, admitted: Sequence[Admitted]
+    store: RecordStore, session: Session, admitted: Sequence[Admitted]
 ) -> Sequence[Admitted]:
     claiming = [each for each in admitted if each.precedents.claims is not None]
     for organization in sorted({each.route.feed.organization for each in claiming}):
         claims.lock(session, organization)
-        claims.bring_up_to_date(context, session, organization)
+        claims.bring_up_to_date(store, session, organization)
     return [
-        each.with_rulings(context, each.precedents.make_claims(session, each.route.feed.name))
+        each.with_rulings(store, each.precedents.make_claims(session, each.route.feed.name))
         for each in admitted
     ]

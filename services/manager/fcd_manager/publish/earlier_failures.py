@@ -6,10 +6,12 @@ only a record that was quarantined can be one of them, and that is much more qui
 """
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import polars as pl
 from sqlmodel import Session, select
@@ -17,9 +19,9 @@ from sqlmodel import Session, select
 from fcd.errors import DamagedError
 from fcd.scoring.scorer import Batches
 from fcd.tables.table import PASSED
-from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.planning import Prepared
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.checking.resubmissions import Arriving, sent_again
 from fcd_manager.history.storage import under_way
@@ -30,16 +32,26 @@ from fcd_manager.results.stored_results import StoredResult
 from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.database import Database
 
 _MESSAGES_AT_ONCE = 50
 _HASHES = pl.Schema({KEY: pl.UInt64, DIGEST: pl.UInt64})
+_QUEUES = WeakKeyDictionary[RecordStore, defaultdict[str, "_Queue"]]()
 
 
 class EarlierFailures:
     """Serves messages that are admitted together, on one feed and under one plan."""
 
-    def __init__(self, context: Context, feed: str, prepared: Prepared, past: Past) -> None:
-        self._context, self._feed, self._prepared, self.past = context, feed, prepared, past
+    def __init__(
+        self, database: Database, store: RecordStore, feed: str, prepared: Prepared, past: Past
+    ) -> None:
+        self._database, self._store, self._feed, self._prepared, self.past = (
+            database,
+            store,
+            feed,
+            prepared,
+            past,
+        )
 
     def past_for(self, message: Arriving) -> Past:
         """Without the earlier batches, if none of the message's records can have failed in one."""
@@ -58,15 +70,15 @@ class EarlierFailures:
         names = identify(batches, [message.id], with_digests=same == DIGEST)
         if names[same].hash().is_in(self._unrecorded[same].implode()).any():
             return True
-        with self._context.database.read() as session:
+        with self._database.read() as session:
             return bool(sent_again(session, message, names, same))
 
     @cached_property
     def _unrecorded(self) -> pl.DataFrame:
-        context = self._context
-        queue = context.memo.get(("unrecorded failures", self._feed), _Queue)
-        with context.database.read() as session:
-            return queue.quarantined(context, session, self._feed)
+        database, store = self._database, self._store
+        queue = _QUEUES.setdefault(store, defaultdict(_Queue))[self._feed]
+        with database.read() as session:
+            return queue.quarantined(store, session, self._feed)
 
 
 class _Read(NamedTuple):
@@ -82,7 +94,7 @@ class _Queue:
         self._lock = threading.Lock()
         self._read: list[_Read] = []
 
-    def quarantined(self, context: Context, session: Session, feed: str) -> pl.DataFrame:
+    def quarantined(self, store: RecordStore, session: Session, feed: str) -> pl.DataFrame:
         with self._lock:
             queued = {
                 row.id for row in log.read(session, under_way.unrecorded(session, feed), ("id",))
@@ -91,12 +103,12 @@ class _Queue:
             unread = sorted(queued.difference(*(each.message_ids for each in self._read)))
             for start in range(0, len(unread), _MESSAGES_AT_ONCE):
                 some = unread[start : start + _MESSAGES_AT_ONCE]
-                self._read += _read_finished(context, session, some)
+                self._read += _read_finished(store, session, some)
             frames = [each.quarantined for each in self._read]
         return pl.concat([pl.DataFrame(schema=_HASHES), *frames], rechunk=True)
 
 
-def _read_finished(context: Context, session: Session, ids: Sequence[str]) -> Iterator[_Read]:
+def _read_finished(store: RecordStore, session: Session, ids: Sequence[str]) -> Iterator[_Read]:
     stored = select(StoredMessage.id, StoredMessage.envelope, StoredMessage.result)
     envelopes, results = [], {}
     for message_id, envelope, result in session.exec(
@@ -108,8 +120,8 @@ def _read_finished(context: Context, session: Session, ids: Sequence[str]) -> It
     for bundle in bundled(envelopes):
         own = [message.id for message in bundle.messages]
         parts = [part for message_id in own for part in results[message_id].records]
-        passed = context.workshop.payloads.joined(parts, {PASSED: pl.Boolean()})[PASSED]
+        passed = store.payloads.joined(parts, {PASSED: pl.Boolean()})[PASSED]
         hashes = pl.DataFrame(schema=_HASHES)
         if not passed.all():
-            hashes = names_in(context, bundle).filter(~passed).select(pl.col(KEY, DIGEST).hash())
+            hashes = names_in(store, bundle).filter(~passed).select(pl.col(KEY, DIGEST).hash())
         yield _Read(frozenset(own), hashes)

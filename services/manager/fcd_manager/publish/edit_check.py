@@ -22,16 +22,16 @@ from fcd.values.text import name_key
 from fcd_dictionary.lists.reference_lists import list_finder
 from fcd_dictionary.rule_sets.rule_sets import lists_in, rules_document
 from fcd_dictionary.tables import Term
-from fcd_manager.context import Context
 from fcd_manager.feeds.last_messages import Sent, last_sent
 from fcd_manager.feeds.planning import Planner
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.recording import first_key
-from fcd_manager.memo import Memo
 from fcd_manager.results.identity import is_keyed
 from fcd_runtime.storage.audit import Subject
 from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.database import Database
 
 Part = tuple[str, ...]
 """It names something that a feed may use: its kind, and its key."""
@@ -47,7 +47,11 @@ _READ_ALIKE: dict[str, Callable[[str], object]] = {
 
 
 def refuse_stopped_feeds(
-    manager: Callable[[], Context], session: Session, caller: Caller, edited: Collection[Subject]
+    open_store: Callable[[], RecordStore],
+    database: Database,
+    session: Session,
+    caller: Caller,
+    edited: Collection[Subject],
 ) -> None:
     """Raise if a feed can no longer take its last message, unless the caller means to stop it."""
     parts = set(_parts_of(session, edited))
@@ -58,7 +62,7 @@ def refuse_stopped_feeds(
     with Session(session.connection()) as after:
         for feed in after.exec(_feeds_near(edited, parts)).all():
             is_meant = feed.name in caller.may_stop and _is_known(caller, feed)
-            if not is_meant and (cause := _why_stopped(manager, after, feed, parts)):
+            if not is_meant and (cause := _why_stopped(open_store, database, after, feed, parts)):
                 stopped[feed.name] = feed, cause
     if stopped:
         known = {name: cause for name, (feed, cause) in stopped.items() if _is_known(caller, feed)}
@@ -95,32 +99,42 @@ def _is_known(caller: Caller, feed: Feed) -> bool:
 
 
 def _why_stopped(
-    manager: Callable[[], Context], after: Session, feed: Feed, edited: set[Part]
+    open_store: Callable[[], RecordStore],
+    database: Database,
+    after: Session,
+    feed: Feed,
+    edited: set[Part],
 ) -> FcdError | None:
     """A feed that was refusing already is not stopped by the edit, which may be its repair."""
     refusals = (
-        _why_refused(manager, after, feed, sent, edited) for sent in _last_messages(after, feed)
+        _why_refused(open_store, database, after, feed, sent, edited)
+        for sent in _last_messages(after, feed)
     )
     return next(filter(None, refusals), None)
 
 
 def _why_refused(
-    manager: Callable[[], Context], after: Session, feed: Feed, sent: Sent, edited: set[Part]
+    open_store: Callable[[], RecordStore],
+    database: Database,
+    after: Session,
+    feed: Feed,
+    sent: Sent,
+    edited: set[Part],
 ) -> FcdError | None:
-    context = manager()
-    others = _others_rules(context, sent)
+    store = open_store()
+    others = _others_rules(store, sent)
     if not _uses_any(after, feed, sent, others, edited):
         return None
-    refusal = _refusal(context, after, feed, sent, others)
+    refusal = _refusal(store, after, feed, sent, others)
     if refusal is None and not feed.is_agreed:
         refusal = FcdError("it would carry nothing until the other organization agrees again")
     if refusal is None:
         return None
-    with context.database.read() as before:
+    with database.read() as before:
         earlier = before.get(Feed, feed.name) or before.get_one(Feed, sent.feed)
         if earlier.is_retired or not earlier.is_agreed:
             return refusal if feed.is_agreed else None  # it is being opened, or stays closed
-        return None if _refusal(context, before, earlier, sent, others) else refusal
+        return None if _refusal(store, before, earlier, sent, others) else refusal
 
 
 def _last_messages(session: Session, feed: Feed) -> list[Sent]:
@@ -141,10 +155,10 @@ def _rivals(session: Session, feed: Feed) -> list[str]:
     return sorted(name for name in found if name != feed.name)
 
 
-def _others_rules(context: Context, sent: Sent) -> list[Party]:
+def _others_rules(store: RecordStore, sent: Sent) -> list[Party]:
     """These came with the message or its request. A registered rule set is left to be looked up."""
     try:
-        parties = context.workshop.plans.get(sent.envelope.plan).parties
+        parties = store.plans.get(sent.envelope.plan).parties
     except DamagedError:
         return []
     providers = [party for party in parties if party.role is Role.PROVIDER]
@@ -174,11 +188,11 @@ def _uses_any(
 
 
 def _refusal(
-    context: Context, session: Session, feed: Feed, sent: Sent, others: list[Party]
+    store: RecordStore, session: Session, feed: Feed, sent: Sent, others: list[Party]
 ) -> FcdError | None:
     """Tell why admission would refuse the message, as far as that shows without its records."""
     # What is not committed must not be remembered: its version may be given to another edit.
-    planner = Planner(replace(context, memo=Memo()), session, route_of_feed(session, feed))
+    planner = Planner(replace(store), session, route_of_feed(session, feed))
     try:
         _refuse_settings(session, feed, sent)
         _find_lists_again(session, feed, others)
@@ -193,7 +207,7 @@ def _refusal(
         has_records = any(message.records for message in sent.envelope.messages)
         refuse_absent_terms(program, is_whole=has_records and not sent.is_answer)
         is_keyed_delta = is_keyed(program.plan) and not (sent.is_answer or _is_snapshot(feed, sent))
-        if is_keyed_delta and first_key.lacks_earlier(context, session, feed.name):
+        if is_keyed_delta and first_key.lacks_earlier(store, session, feed.name):
             raise first_key.refusal_of_a_delta(feed)
     except OutputError:
         raise

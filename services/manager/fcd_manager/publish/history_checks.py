@@ -15,11 +15,12 @@ from fcd.scoring.rulings import NO_RULINGS, RulingKind
 from fcd.scoring.scorer import Batches
 from fcd.tables.table import RECORD, Shape, Table
 from fcd.values.text import name_key
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.feeds import log
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.planning import Prepared
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import IS_BATCH, FeedLog, StoredMessage
 from fcd_manager.history.checking import claims
 from fcd_manager.history.checking.batches import clashes_in_batch
@@ -33,6 +34,7 @@ from fcd_manager.history.storage import revisions, stored_rulings, under_way
 from fcd_manager.history.tables import IN_FORCE, Case, Ruling
 from fcd_manager.results.identity import DIGEST, KEY, identify, is_keyed, key_sources
 from fcd_runtime.storage.columns import microseconds
+from fcd_runtime.storage.database import Database
 
 _FEED = bindparam("feed", type_=String)
 _IS_COMPARED = (col(Case.feed) == _FEED, col(Case.compared_among).is_not(None))
@@ -74,7 +76,7 @@ class Past:
 
 
 def precedents_of(
-    context: Context,
+    logs: FeedLogs,
     message: Arriving,
     past: Past,
     prepared: Prepared,
@@ -84,21 +86,23 @@ def precedents_of(
         refuse_if_keyless(message, prepared)
     table, feed = message.table, message.feed
     may_be_a_part = message.records < past.largest_batch and (
-        not message.is_snapshot or _lacks_too_many(context, message, prepared.plan)
+        not message.is_snapshot or _lacks_too_many(logs.database, message, prepared.plan)
     )
     makes_claims = bool(claims.scoped_checks(prepared.program))
     if not (past.has_rulings or may_be_a_part or makes_claims):
         return RulingsAndClaims(table.shape, prepared, NO_RULINGS)
     if may_be_a_part:
-        catch_up(context, feed.name)
+        catch_up(logs, feed.name)
     elif past.has_rulings:
-        finish_upgrade(context, feed.name)
+        finish_upgrade(logs.database, logs.store, feed.name)
     names = identify(Batches(prepared.program, table, message.clock), [message.id])
     keys = None if message.is_snapshot else names[KEY].to_list()
-    with context.database.snapshot() as session:
-        new_keys = _respelt(context, session, message, prepared, names) if past.has_rulings else {}
+    with logs.database.snapshot() as session:
+        new_keys = (
+            _respelt(logs.store, session, message, prepared, names) if past.has_rulings else {}
+        )
         in_force = stored_rulings.in_force(session, feed.name, keys and [*keys, *new_keys])
-        in_force = _still_holding(context, session, feed.name, in_force)
+        in_force = _still_holding(logs.store, session, feed.name, in_force)
         in_force = in_force.with_columns(pl.col(KEY).replace(new_keys)) if new_keys else in_force
         ruled = _rows(table, names.join(in_force, on=KEY, how="semi", maintain_order="left"))
         shape, rulings = stored_rulings.applying(
@@ -116,8 +120,8 @@ def precedents_of(
         clashes = []
         for batch, resent in again.items():
             subjects = lot() if same == KEY else lot().only(resent)
-            bench = Rescorer(context, session, feed, message.clock)
-            found = clashes_in_batch(context, session, bench, [subjects], batch, is_sent=True)
+            bench = Rescorer(logs.store, session, feed, message.clock)
+            found = clashes_in_batch(logs.store, session, bench, [subjects], batch, is_sent=True)
             clashes.append(found.filter(resent))
     wanted = claims.claims_of(feed, [lot()]) if makes_claims else None
     every_ruling = pl.concat([rulings, *clashes])
@@ -139,19 +143,19 @@ def notice_of(rulings: pl.DataFrame) -> list[str]:
     return [f"stewards' decisions apply: {', '.join(told)}"] if told else []
 
 
-def _lacks_too_many(context: Context, message: Arriving, plan: Plan) -> bool:
+def _lacks_too_many(database: Database, message: Arriving, plan: Plan) -> bool:
     """The records that this snapshot lacks will stay, so its own must still fit them."""
-    with context.database.read() as session:
+    with database.read() as session:
         last = last_snapshot(session, message.feed.name)
     absent = last.records - message.records - len(message.deleted) if last else 0
     return bool(last and is_keyed(plan) and absences.broken_limit(plan, absent, last.records))
 
 
 def _respelt(
-    context: Context, session: Session, message: Arriving, prepared: Prepared, names: pl.DataFrame
+    store: RecordStore, session: Session, message: Arriving, prepared: Prepared, names: pl.DataFrame
 ) -> dict[str, str]:
     """Until history has this message, rulings stand under the keys as they used to be spelt."""
-    before = rekeying.earlier_spelling(context, session, message.feed.name, prepared.program)
+    before = rekeying.earlier_spelling(store, session, message.feed.name, prepared.program)
     if before is None:
         return {}
     old = identify(Batches(before, message.table, message.clock), [message.id], with_digests=False)
@@ -159,12 +163,12 @@ def _respelt(
 
 
 def _still_holding(
-    context: Context, session: Session, feed: str, in_force: pl.DataFrame
+    store: RecordStore, session: Session, feed: str, in_force: pl.DataFrame
 ) -> pl.DataFrame:
     """Without those that a message under way is about to end."""
     keys = set(in_force.filter(~stored_rulings.IS_WAIVER)[KEY])
     messages = under_way.messages_in(session, under_way.unrecorded(session, feed)) if keys else []
-    for stored in under_way.records_in(context, messages, keys):
+    for stored in under_way.records_in(store, messages, keys):
         outdated = stored_rulings.outdated_by(in_force, stored.records, stored.shape)
         in_force = in_force.join(outdated, on="id", how="anti")
     return in_force

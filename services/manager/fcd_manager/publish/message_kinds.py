@@ -13,8 +13,9 @@ from fcd.scoring.weights import Weights
 from fcd.tables.deletions import with_rows
 from fcd.tables.merging import merged
 from fcd.tables.table import RECORD, ROW, Shape, Table
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.storage import stored_records, under_way
 from fcd_manager.history.storage.stored_records import Stored
@@ -64,18 +65,18 @@ def deleted_keys(table: Table, program: Program, submission: Submission) -> pl.D
     return lasting.select(pl.col(KEY).unique(maintain_order=True).alias(RECORD_KEY))
 
 
-def completed(context: Context, feed: str, table: Table, program: Program) -> tuple[Table, int]:
+def completed(logs: FeedLogs, feed: str, table: Table, program: Program) -> tuple[Table, int]:
     """Lay a partial update over the records that the provider last sent.
 
     Returns the whole records, and the last entry of the log that was taken into account.
     """
     wanted = _keys_by_row(table, program).drop_nulls(KEY)
-    catch_up(context, feed)
-    with context.database.snapshot() as session:
+    catch_up(logs, feed)
+    with logs.database.snapshot() as session:
         head = under_way.unrecorded(session, feed).through
         earlier: list[tuple[Shape, pl.DataFrame]] = [
             (stored.shape, stored.records.drop(RECORD).join(wanted.select(KEY, RECORD), on=KEY))
-            for stored in _last_sent(context, session, feed, wanted[KEY].to_list())
+            for stored in _last_sent(logs.store, session, feed, wanted[KEY].to_list())
         ]
     whole = merged(table, earlier)
     unknown = set(wanted[RECORD]).difference(*(records[RECORD] for _, records in earlier))
@@ -86,17 +87,19 @@ def completed(context: Context, feed: str, table: Table, program: Program) -> tu
     return whole, head
 
 
-def _last_sent(context: Context, session: Session, feed: str, keys: list[str]) -> Iterator[Stored]:
+def _last_sent(
+    store: RecordStore, session: Session, feed: str, keys: list[str]
+) -> Iterator[Stored]:
     left = set(keys)
     for message in reversed(under_way.messages_in(session, under_way.unrecorded(session, feed))):
-        left.difference_update(under_way.deleted_in(context, message))
-        for stored in under_way.records_in(context, [message], left):
+        left.difference_update(under_way.deleted_in(store, message))
+        for stored in under_way.records_in(store, [message], left):
             yield replace(stored, records=stored.records.filter(pl.col(KEY).is_in(list(left))))
             left.difference_update(stored.records[KEY])
         if message.is_snapshot:
             return
     yield from stored_records.values_of(
-        context, session, feed, stored_records.current(session, feed, list(left))
+        store, session, feed, stored_records.current(session, feed, list(left))
     )
 
 

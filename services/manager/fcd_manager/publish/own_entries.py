@@ -22,8 +22,8 @@ from fcd.scoring.weights import is_slow_to_start
 from fcd.tables.batching import batch_records
 from fcd.tables.few import FEW_RECORDS
 from fcd.tables.table import RECORD, Shape
-from fcd_manager.context import Context
 from fcd_manager.feeds import log
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.planning import services_for
 from fcd_manager.feeds.tables import Feed, StoredMessage, new_id
 from fcd_manager.history.checking.rescoring import Lot
@@ -49,11 +49,11 @@ class Restatement:
     """
 
     def __init__(
-        self, context: Context, session: Session, author: Caller, feed: Feed, id: str | None = None
+        self, logs: FeedLogs, session: Session, author: Caller, feed: Feed, id: str | None = None
     ) -> None:
         """The first entry gets the `id` as its sender's own."""
-        self._context, self._session, self._author, self._feed = context, session, author, feed
-        self._client_id, self.table = id, ReceiversTable(context, session, feed)
+        self._logs, self._session, self._author, self._feed = logs, session, author, feed
+        self._client_id, self.table = id, ReceiversTable(logs.store, session, feed)
         self.envelopes: list[Envelope] = []
 
     def tell(
@@ -71,7 +71,7 @@ class Restatement:
         entries = list(map(self._with_records, alike.values()))
         if removed.height or stale.height:
             envelope, row = (entries := entries or [self._without_records()])[-1]
-            payloads = self._context.workshop.payloads
+            payloads = self._logs.store.payloads
             row["changes"] = replace(
                 NO_CHANGES,
                 removed=stored_keys(payloads, envelope.id, removed, as_file=hides_keys),
@@ -90,7 +90,7 @@ class Restatement:
         """Append a copy of an earlier entry. It meets the same rules, rulings and clock again."""
         if message.is_expired:
             raise ConflictError("its records have expired; the provider must send them anew")
-        payloads, envelope = self._context.workshop.payloads, Envelope.from_json(message.envelope)
+        payloads, envelope = self._logs.store.payloads, Envelope.from_json(message.envelope)
         (carried,), message_id = envelope.messages, new_id()
         folder = folder_of(message_id, "records")
         records = (payloads.get(part, envelope.shape.schema) for part in envelope.records)
@@ -100,7 +100,7 @@ class Restatement:
         self._append(envelope, message.model_dump(include=set(_COPIED)) | changed)
 
     def _with_records(self, lots: Sequence[Lot]) -> tuple[Envelope, dict[str, Any]]:
-        context, lot, planner = self._context, lots[0], self.table.bench.planner
+        logs, lot, planner = self._logs, lots[0], self.table.bench.planner
         facts = [RECORD, KEY, MESSAGE, NUMBER, DIGEST, "verdict"]
         passing = pl.concat(each.records.select(*facts, *lot.shape.schema) for each in lots)
         passing = passing.sort(MESSAGE, NUMBER)
@@ -112,12 +112,12 @@ class Restatement:
             size=int(records.estimated_size()),
             sha256=hash_of(passing.select(DIGEST, "verdict").rows()),
         )
-        payloads, folder = context.workshop.payloads, folder_of(carried.id, "records")
+        payloads, folder = logs.store.payloads, folder_of(carried.id, "records")
         route = planner.route
         envelope = Envelope(
             (replace(carried, rulings=(payloads.put_alone(folder, rulings),)),),
             services_for(lot.program),
-            context.workshop.plans.put(lot.program.plan),
+            logs.store.plans.put(lot.program.plan),
             Endpoint(route.source.name, route.source.organization),
             Endpoint(route.destination.name, route.destination.organization),
             lot.shape,
@@ -189,6 +189,6 @@ class Restatement:
         facts = {"id": envelope.id, "client_id": own_id, "envelope": envelope.to_json().decode()}
         entry = {"accepted_at": now(), **row, **facts}
         log.append(
-            self._session, self._feed.name, [entry], {"deadline": self._context.next_deadline()}
+            self._session, self._feed.name, [entry], {"deadline": self._logs.next_deadline()}
         )
         self.envelopes.append(envelope)

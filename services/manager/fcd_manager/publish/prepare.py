@@ -23,10 +23,11 @@ from fcd.scoring.absent_terms import (
 from fcd.scoring.weights import Weights, is_slow_to_start
 from fcd.tables.table import Shape, Table
 from fcd_dictionary.terms.unknown_terms import note_gaps
-from fcd_manager.context import Context
 from fcd_manager.feeds import log
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Span, Tip
 from fcd_manager.feeds.planning import Planner, Prepared
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import Route, find_route
 from fcd_manager.feeds.tables import Feed, StoredRequest, new_id
 from fcd_manager.history.checking.claims import RulingsAndClaims
@@ -43,6 +44,7 @@ from fcd_manager.requests.answers import Answer
 from fcd_manager.results.changes import NO_CHANGES, RECORD_KEY, stored_keys
 from fcd_manager.results.identity import KEY, is_keyed
 from fcd_manager.submissions.handovers import Handover
+from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.records import stored_records
 from fcd_manager.submissions.submission import (
     Outcome,
@@ -83,17 +85,17 @@ class Planned:
     answer: Answer | None
     needs_snapshot: bool
 
-    def precedents(self, context: Context, message: Arriving) -> tuple[Past, RulingsAndClaims]:
+    def precedents(self, logs: FeedLogs, message: Arriving) -> tuple[Past, RulingsAndClaims]:
         if self.needs_snapshot and not message.is_snapshot:
             raise first_key.refusal_of_a_delta(self.route.feed)
         past = self.failures.past_for(message)
-        found = precedents_of(context, message, past, self.prepared, self.prepare_for)
+        found = precedents_of(logs, message, past, self.prepared, self.prepare_for)
         if self.answer:
             found = self.answer.without_other_fixes(found, self.prepare_for)
         return past, found
 
 
-def admit_all(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
+def admit_all(intake: Intake, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
     """For each its receipt, or why it is refused and nothing of it is stored."""
     outcomes: list[Outcome] = []
     # A partial update builds on those before it, so they must be in the log first.
@@ -101,47 +103,49 @@ def admit_all(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> 
         own = list(alike)
         if not is_partial:
             with suppress(OutdatedError):
-                outcomes += _admit_together(context, caller, own)
+                outcomes += _admit_together(intake, caller, own)
                 continue
-        alone = (partial(_admit_alone, context, caller, arrival) for arrival in own)
+        alone = (partial(_admit_alone, intake, caller, arrival) for arrival in own)
         outcomes += [attempt(log.until_done, each) for each in alone]
     return outcomes
 
 
-def _admit_alone(context: Context, caller: Caller, arrival: Arrival) -> Outcome:
+def _admit_alone(intake: Intake, caller: Caller, arrival: Arrival) -> Outcome:
     """Stewards' decisions wait meanwhile, or a large message might never catch up with them."""
-    with context.database.read() as session:
-        planned = _Admission(context, session, caller, [arrival]).plan(arrival)
+    with intake.logs.database.read() as session:
+        planned = _Admission(intake, session, caller, [arrival]).plan(arrival)
     if not isinstance(planned, Planned):
         return planned
-    with log.decisions_held(context.database, planned.route.feed.name):
-        return _admit_together(context, caller, [completed(context, arrival, planned)])[0]
+    with log.decisions_held(intake.logs.database, planned.route.feed.name):
+        return _admit_together(intake, caller, [completed(intake.logs, arrival, planned)])[0]
 
 
-def completed(context: Context, arrival: Arrival, planned: Planned) -> Arrival:
+def completed(logs: FeedLogs, arrival: Arrival, planned: Planned) -> Arrival:
     """Make whole records of a partial update. Any other message stays as it is."""
     feed, program = planned.route.feed.name, planned.prepared.program
     if not (arrival.table.is_partial and is_keyed(program.plan)) or planned.answer:
         return arrival
-    table, head = message_kinds.completed(context, feed, arrival.table, program)
+    table, head = message_kinds.completed(logs, feed, arrival.table, program)
     return replace(arrival, table=table, merged_through=head)
 
 
-def plan_for(context: Context, session: Session, caller: Caller, arrival: Arrival) -> Planned:
+def plan_for(intake: Intake, session: Session, caller: Caller, arrival: Arrival) -> Planned:
     """Plan it whatever its sender has sent before, and whatever still waits."""
-    return _Admission(context, session, caller, ()).plan_anew(arrival)
+    return _Admission(intake, session, caller, ()).plan_anew(arrival)
 
 
-def _admit_together(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
-    with context.database.read() as session:
-        admission = _Admission(context, session, caller, arrivals)
+def _admit_together(intake: Intake, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
+    with intake.logs.database.read() as session:
+        admission = _Admission(intake, session, caller, arrivals)
         planned = [attempt(admission.plan, arrival) for arrival in arrivals]
     steps = [
-        attempt(_with_records_stored, context, arrival, step) if isinstance(step, Planned) else step
+        attempt(_with_records_stored, intake.logs, arrival, step)
+        if isinstance(step, Planned)
+        else step
         for arrival, step in zip(arrivals, planned, strict=True)
     ]
     admitted = [step for step in steps if isinstance(step, Admitted)]
-    outcomes = iter(accept(context, caller, admitted) if admitted else ())
+    outcomes = iter(accept(intake.logs, caller, admitted) if admitted else ())
     return [next(outcomes) if isinstance(step, Admitted) else step for step in steps]
 
 
@@ -166,9 +170,9 @@ class _Admission:
     """Messages that arrive together are mostly alike, so the database is asked once for them."""
 
     def __init__(
-        self, context: Context, session: Session, caller: Caller, arrivals: Sequence[Arrival]
+        self, intake: Intake, session: Session, caller: Caller, arrivals: Sequence[Arrival]
     ) -> None:
-        self._context, self._session, self._caller = context, session, caller
+        self._intake, self._session, self._caller = intake, session, caller
         self._earlier = sent_before(session, caller, (each.submission.id for each in arrivals))
         self._plans: dict[Hashable, Planned] = {}
 
@@ -181,7 +185,7 @@ class _Admission:
         rules = (given.rule_set, given.rules and given.rules.sha256, *inside)
         key = (way, rules, arrival.table.shape)
         if key not in self._plans:
-            self._context.throttle.refuse_if_behind(self._session, self._caller.name)
+            self._intake.throttle.refuse_if_behind(self._session, self._caller.name)
             self._plans[key] = self.plan_anew(arrival)
         planned, table = self._plans[key], arrival.table
         if (flat := table.flat_names) is not None:
@@ -197,17 +201,17 @@ class _Admission:
         except AbsentTermError:  # a steward can mend it by mapping the near name
             near = near_names(planned.prepared.program)
             if gaps := [gap for gap in planned.prepared.gaps if gap.term in near]:
-                with self._context.database.write(durable=False) as session:
+                with self._intake.logs.database.write(durable=False) as session:
                     note_gaps(session, gaps)
             raise
         refuse_renamed_terms(planned.prepared.program, table)
         return planned
 
     def plan_anew(self, arrival: Arrival) -> Planned:
-        context, submission, shape = self._context, arrival.submission, arrival.table.shape
+        intake, submission, shape = self._intake, arrival.submission, arrival.table.shape
         route, request = route_of(self._session, self._caller, submission)
-        context.limits.enforce("terms", len(shape.columns), submission.source.place)
-        planner = Planner(context, self._session, route)
+        intake.logs.store.limits.enforce("terms", len(shape.columns), submission.source.place)
+        planner = Planner(intake.logs.store, self._session, route)
         parties = planner.feeds_rules() + planner.own_rules(
             route.source,
             Role.PROVIDER,
@@ -222,18 +226,23 @@ class _Admission:
             parties, shape, levels = answer.parties, answer.shape, request.demands["levels"]
 
         def prepare_for(wider: Shape) -> Prepared:
-            with context.database.read() as session:
-                return Planner(context, session, route).prepare(parties, wider, levels)
+            with intake.logs.database.read() as session:
+                return Planner(intake.logs.store, session, route).prepare(parties, wider, levels)
 
         prepared = planner.prepare(parties, shape, levels)
         past = Past.of(self._session, route.feed.name, prepared)
-        failures = EarlierFailures(context, route.feed.name, prepared, past)
+        failures = EarlierFailures(
+            intake.logs.database, intake.logs.store, route.feed.name, prepared, past
+        )
         may_lack = past.has_expired and is_keyed(prepared.plan) and not answer
-        lacks = may_lack and first_key.lacks_earlier(context, self._session, route.feed.name)
+        lacks = may_lack and first_key.lacks_earlier(
+            intake.logs.store, self._session, route.feed.name
+        )
         return Planned(route, prepared, planner.rule_version, failures, prepare_for, answer, lacks)
 
 
-def _with_records_stored(context: Context, arrival: Arrival, planned: Planned) -> Admitted:
+def _with_records_stored(logs: FeedLogs, arrival: Arrival, planned: Planned) -> Admitted:
+    store = logs.store
     submission, table, message_id = arrival.submission, arrival.table, new_id()
     route, source, clock = planned.route, submission.source, now()
     is_snapshot, notes = message_kinds.kind_of(
@@ -245,19 +254,19 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: Planned) -
     table, told = planned.answer.cut(table, source) if planned.answer else (table, {})
     try:
         weights = Weights(planned.prepared.program, table, source.name)
-        records, weight = stored_records(context, weights, source, folder_of(message_id, "records"))
+        records, weight = stored_records(store, weights, source, folder_of(message_id, "records"))
         table = weights.table if records[1:] else table
         count, keys = sum(part.rows for part in records), deleted[RECORD_KEY].to_list()
         arriving = Arriving(
             message_id, route.feed, table, count, clock, is_snapshot, is_answer, keys
         )
-        past, found = planned.precedents(context, arriving)
-        plan = context.workshop.plans.put(found.prepared.plan)
+        past, found = planned.precedents(logs, arriving)
+        plan = store.plans.put(found.prepared.plan)
         if keys:
-            stored = stored_keys(context.workshop.payloads, message_id, deleted)
+            stored = stored_keys(store.payloads, message_id, deleted)
             changes = replace(changes, deleted=stored)
     except BaseException:
-        context.workshop.blobs.remove(folder_of(message_id))
+        store.blobs.remove(folder_of(message_id))
         raise
     provenance = (*arrival.head.provenance, *submission.provenance)
     sent = (source.size, source.sha256, provenance)
@@ -305,13 +314,13 @@ def _with_records_stored(context: Context, arrival: Arrival, planned: Planned) -
         "rule_version": planned.rule_version,
         "intake": {"input": source.name, "reading": table.reading, "warnings": warnings} | more,
     }
-    is_outdated = partial(_is_outdated, context, arrival, route.feed.name, past, envelope)
+    is_outdated = partial(_is_outdated, store, arrival, route.feed.name, past, envelope)
     admitted = Admitted(route, found, envelope, facts, is_outdated)
-    return admitted.with_rulings(context, found.rulings)
+    return admitted.with_rulings(store, found.rulings)
 
 
 def _is_outdated(
-    context: Context,
+    store: RecordStore,
     arrival: Arrival,
     feed: str,
     past: Past,
@@ -325,7 +334,7 @@ def _is_outdated(
     if arrival.merged_through in (None, tip.head):
         return False
     since = Span(feed, arrival.merged_through or 0, tip.head)
-    return under_way.concerns(context, session, since, names_in(context, envelope)[KEY].to_list())
+    return under_way.concerns(store, session, since, names_in(store, envelope)[KEY].to_list())
 
 
 def warnings_of(arrival: Arrival, route: Route, found: RulingsAndClaims) -> list[str]:

@@ -13,8 +13,8 @@ from fcd.scoring.rulings import RulingKind
 from fcd.scoring.scorer import Batches
 from fcd.scoring.weights import Weights
 from fcd.tables.table import Shape, Table
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, new_id
 from fcd_manager.history.checking import claims
 from fcd_manager.history.checking.claims import RulingsAndClaims
@@ -26,9 +26,11 @@ from fcd_manager.history.storage import stored_records
 from fcd_manager.publish import message_kinds, prepare, submit
 from fcd_manager.results.changes import RECORD_KEY
 from fcd_manager.results.identity import FIRST_COPY, KEY, identify, is_keyed
+from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.records import within_limits
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.storage.columns import now
+from fcd_runtime.storage.database import Database
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,14 @@ class Preview:
     """It says what would become of the feed's records that a snapshot lacks."""
 
 
-def preview(context: Context, caller: Caller, submission: Submission) -> Preview:
+def preview(intake: Intake, caller: Caller, submission: Submission) -> Preview:
     """Refuse what the feed would refuse. Else give the records as the services would get them."""
-    arrival = submit.read_records(context, caller, submission)
-    with context.database.read() as session:
-        planned = prepare.plan_for(context, session, caller, arrival)
+    arrival = submit.read_records(intake, caller, submission)
+    with intake.logs.database.read() as session:
+        planned = prepare.plan_for(intake, session, caller, arrival)
     feed, submission = planned.route.feed, arrival.submission
-    catch_up(context, feed.name)
-    arrival = prepare.completed(context, arrival, planned)
+    catch_up(intake.logs, feed.name)
+    arrival = prepare.completed(intake.logs, arrival, planned)
     table, source = arrival.table, submission.source
     is_snapshot, notes = message_kinds.kind_of(feed, submission, table, arrival.head.is_snapshot)
     keys = message_kinds.deleted_keys(table, planned.prepared.program, submission)[
@@ -62,39 +64,50 @@ def preview(context: Context, caller: Caller, submission: Submission) -> Preview
     ].to_list()
     table = planned.answer.cut(table, source)[0] if planned.answer else table
     table = Weights(planned.prepared.program, table, source.name).table
-    count = sum(batch.height for batch in within_limits(table, source, context.limits))
+    count = sum(batch.height for batch in within_limits(table, source, intake.logs.store.limits))
     is_answer = planned.answer is not None
     message = Arriving(new_id(), feed, table, count, now(), is_snapshot, is_answer, keys)
-    found = planned.precedents(context, message)[1]
+    found = planned.precedents(intake.logs, message)[1]
     warnings = [*table.warnings, *prepare.warnings_of(arrival, planned.route, found), *notes]
     return Preview(
         replace(_widened(table, found.shape), warnings=warnings),
         found.prepared.plan,
         message.clock,
-        _named(context, feed, pl.concat([found.rulings, _clashes(context, feed, found)])),
+        _named(
+            intake.logs.database,
+            intake.logs.store,
+            feed,
+            pl.concat(
+                [found.rulings, _clashes(intake.logs.database, intake.logs.store, feed, found)]
+            ),
+        ),
         len(keys),
         message.is_part,
-        _vanishing(context, message, planned) if is_snapshot else None,
+        _vanishing(intake.logs.database, message, planned) if is_snapshot else None,
     )
 
 
-def _clashes(context: Context, feed: Feed, found: RulingsAndClaims) -> pl.DataFrame:
+def _clashes(
+    database: Database, store: RecordStore, feed: Feed, found: RulingsAndClaims
+) -> pl.DataFrame:
     """Meet the claims as an answer does, which makes none."""
     if found.claims is None:
         return found.rulings.clear()
-    with context.database.write(durable=False) as session:
+    with database.write(durable=False) as session:
         claims.lock(session, feed.organization)
-        claims.bring_up_to_date(context, session, feed.organization)
+        claims.bring_up_to_date(store, session, feed.organization)
         clashes = replace(found, is_answer=True).make_claims(session, feed.name)
         session.rollback()
     return clashes
 
 
-def _named(context: Context, feed: Feed, rulings: pl.DataFrame) -> pl.DataFrame:
+def _named(
+    database: Database, store: RecordStore, feed: Feed, rulings: pl.DataFrame
+) -> pl.DataFrame:
     """Name stored duplicates as the sender's result would."""
     is_clash = pl.col("kind") == RulingKind.CLASH.value
-    with context.database.read() as session:
-        names = DuplicateNames.for_application(context, session, feed.name, feed.source)
+    with database.read() as session:
+        names = DuplicateNames.for_application(store, session, feed.name, feed.source)
         clashes = names.filled_in(rulings.filter(is_clash), "value")
     return pl.concat([rulings.filter(~is_clash), clashes])
 
@@ -111,9 +124,9 @@ def _widened(table: Table, shape: Shape) -> Table:
     return replace(table, shape=shape, parts=parts, cells=None, deletions=deletions)  # type: ignore[arg-type]
 
 
-def _vanishing(context: Context, message: Arriving, planned: prepare.Planned) -> str | None:
+def _vanishing(database: Database, message: Arriving, planned: prepare.Planned) -> str | None:
     plan, feed = planned.prepared.plan, message.feed
-    with context.database.snapshot() as session:
+    with database.snapshot() as session:
         held = stored_records.current(session, feed.name).filter(pl.col(KEY) == FIRST_COPY)
         last = last_snapshot(session, feed.name)
     if is_keyed(plan) and held.height:

@@ -17,7 +17,6 @@ from fcd_manager.delivery.web import (
     ALSO_XML,
     NOTHING_YET,
     XML,
-    ManagerDep,
     Wait,
     as_json,
     file_response,
@@ -25,10 +24,11 @@ from fcd_manager.delivery.web import (
     wants_xml,
 )
 from fcd_manager.feeds.tables import MessageState
-from fcd_manager.publish import submit as intake
+from fcd_manager.feeds.web import Store
+from fcd_manager.publish.submit import submit
 from fcd_manager.submissions.handovers import Handover
 from fcd_manager.submissions.submission import ReceiptView, Submission
-from fcd_manager.submissions.uploads import receive_parts
+from fcd_manager.submissions.uploads import OpenIntake, receive_parts
 from fcd_runtime.reader_settings import ReaderSettings
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import AnyApplication, Db, Pages, takes
@@ -65,7 +65,7 @@ async def publish(
     request: Request,
     sending: Annotated[Sending, Query()],
     caller: AnyApplication,
-    manager: ManagerDep,
+    intake: OpenIntake,
 ) -> Response:
     """Send records, as any file that `fcd check` reads, gzipped or not.
 
@@ -75,26 +75,26 @@ async def publish(
 
     202 means stored. A refusal stores nothing.
     """
-    manager.throttle.count_call(caller.name)
-    parts = await receive_parts(request, sending.name, manager.limits)
+    intake.throttle.count_call(caller.name)
+    parts = await receive_parts(request, sending.name, intake.logs.store.limits)
     rules = parts.get("rules")
 
-    def submit() -> ReceiptView:
+    def hand_in() -> ReceiptView:
         source = parts["records"]
         if sending.reference is not None:
-            source = Handover(manager.workshop.blobs, caller, sending.reference)
+            source = Handover(intake.logs.store.blobs, caller, sending.reference)
         submission = Submission(
             source,
             **sending.model_dump(
                 include={"to", "id", "feed", "request_id", "rule_set", "snapshot"}
             ),
-            rules=rules.unpacked(manager.limits, "body_bytes") if rules else None,
+            rules=rules.unpacked(intake.logs.store.limits, "body_bytes") if rules else None,
             reader=ReaderSettings(**sending.model_dump(include=set(ReaderSettings.model_fields))),
             provenance=_events(parts.get("provenance")),
         )
-        return intake.submit(manager, caller, submission)
+        return submit(intake, caller, submission)
 
-    receipt = await run_in_threadpool(submit)
+    receipt = await run_in_threadpool(hand_in)
     if wants_xml(request):
         return Response(receipt_xml(receipt), 202, media_type=XML)
     return as_json(receipt, 202)
@@ -110,10 +110,8 @@ def list_messages(
 
 
 @router.get("/messages/{message_id}")
-def show_message(
-    message_id: str, caller: AnyApplication, manager: ManagerDep
-) -> outbox.SentMessage:
-    return outbox.SentMessage.of(outbox.find_sent(manager, caller, message_id))
+def show_message(message_id: str, caller: AnyApplication, database: Db) -> outbox.SentMessage:
+    return outbox.SentMessage.of(outbox.find_sent(database, caller, message_id))
 
 
 @router.get(
@@ -122,12 +120,17 @@ def show_message(
     responses=ALSO_XML | NOTHING_YET,
 )
 async def show_result(
-    message_id: str, request: Request, caller: AnyApplication, manager: ManagerDep, wait: Wait = 0
+    message_id: str,
+    request: Request,
+    caller: AnyApplication,
+    database: Db,
+    store: Store,
+    wait: Wait = 0,
 ) -> Response:
     """Your own result, in your own vocabulary."""
-    find = partial(outbox.own_result, manager, caller, message_id)
+    find = partial(outbox.own_result, database, store, caller, message_id)
     if (result := await run_in_threadpool(find)) is None and wait:
-        awaited = await run_in_threadpool(outbox.awaited_result, manager, caller, message_id)
+        awaited = await run_in_threadpool(outbox.awaited_result, database, caller, message_id)
         result = await long_poll(request, awaited, find, wait)
     if result is None:
         return Response(status_code=204)
@@ -135,15 +138,17 @@ async def show_result(
         return as_json(result)
     if result.error:
         return Response(error_xml("failed", result.error, about=result.id), media_type=XML)
-    return await run_in_threadpool(fetch_own_file, message_id, "result.xml", caller, manager)
+    return await run_in_threadpool(
+        fetch_own_file, message_id, "result.xml", caller, database, store
+    )
 
 
 @router.get("/messages/{message_id:path}/files/{name}", response_class=Response)
 def fetch_own_file(
-    message_id: str, name: str, caller: AnyApplication, manager: ManagerDep
+    message_id: str, name: str, caller: AnyApplication, database: Db, store: Store
 ) -> Response:
     """One of the files that `fcd check` writes, such as `quarantined.csv` or `findings.csv`."""
-    return file_response(outbox.own_copy(manager, caller, message_id), name)
+    return file_response(outbox.own_copy(database, store, caller, message_id), name)
 
 
 def _events(part: Source | None) -> tuple[ProvenanceEvent, ...]:

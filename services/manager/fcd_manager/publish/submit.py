@@ -19,7 +19,6 @@ from fcd.rules.model import Role, Rule
 from fcd.tables.table import Table, with_records_as_rows
 from fcd_dictionary.lists.reference_lists import list_finder
 from fcd_manager.alerts.refusals import alert_refusal
-from fcd_manager.context import Context
 from fcd_manager.feeds.feeds import DETECTED
 from fcd_manager.feeds.planning import Planner
 from fcd_manager.publish import prepare
@@ -27,6 +26,7 @@ from fcd_manager.publish.append import sent_before
 from fcd_manager.publish.prepare import Arrival
 from fcd_manager.requests import requests
 from fcd_manager.submissions.handovers import Handover
+from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import (
     Outcome,
     ReceiptView,
@@ -36,35 +36,34 @@ from fcd_manager.submissions.submission import (
     repeated_receipt,
 )
 from fcd_runtime.bus.attempts import ATTEMPTS, CrashedError
+from fcd_runtime.storage.database import Database
 
 _ADMISSION = "admission"
 _NESTED = re.compile(rb":[\s\[]*+{")
 _WITH_RECORDS = (MessageType.MEASURE130, MessageType.MEASURE140, MessageType.RES)
 
 
-def submit(context: Context, caller: Caller, submission: Submission) -> ReceiptView:
+def submit(intake: Intake, caller: Caller, submission: Submission) -> ReceiptView:
     """Store it whole, or refuse it and store nothing."""
-    (outcome,) = submit_all(context, caller, [submission])
+    (outcome,) = submit_all(intake, caller, [submission])
     if isinstance(outcome, FcdError):
         raise outcome
     return outcome
 
 
-def submit_all(
-    context: Context, caller: Caller, submissions: Sequence[Submission]
-) -> list[Outcome]:
+def submit_all(intake: Intake, caller: Caller, submissions: Sequence[Submission]) -> list[Outcome]:
     """As `submit` for each, with a refusal in place of the receipt, but far faster for many."""
     known = [(_known_as(caller, each), each) for each in submissions]
     outcomes: list[Outcome] = []
     for run in ATTEMPTS.apart(_ADMISSION, known, lambda each: each[0]):
         try:
             with ATTEMPTS.at(_ADMISSION, [name for name, _ in run]):
-                outcomes += _submit_together(context, caller, [each for _, each in run])
+                outcomes += _submit_together(intake, caller, [each for _, each in run])
         except CrashedError as error:
             ((_, given),) = run
             outcomes.append(refusal := InputError(error.cause, given.source.place))
             way = {"to": given.to, "feed": given.feed, "request_id": given.request_id}
-            alert_refusal(context.database, caller, refusal, **way)
+            alert_refusal(intake.logs.database, caller, refusal, **way)
     return outcomes
 
 
@@ -75,45 +74,47 @@ def _known_as(caller: Caller, submission: Submission) -> str:
 
 
 def _submit_together(
-    context: Context, caller: Caller, submissions: Sequence[Submission]
+    intake: Intake, caller: Caller, submissions: Sequence[Submission]
 ) -> list[Outcome]:
-    intake = _Intake(context, caller, submissions)
-    read = [attempt(intake.read, each) for each in submissions]
-    steps = [attempt(intake.take, each) if isinstance(each, Arrival) else each for each in read]
+    reader = _SubmissionReader(intake, caller, submissions)
+    read = [attempt(reader.read, each) for each in submissions]
+    steps = [attempt(reader.take, each) if isinstance(each, Arrival) else each for each in read]
     arrivals = [step for step in steps if isinstance(step, Arrival)]
-    admitted = iter(prepare.admit_all(context, caller, arrivals) if arrivals else ())
+    admitted = iter(prepare.admit_all(intake, caller, arrivals) if arrivals else ())
     outcomes = [next(admitted) if isinstance(step, Arrival) else step for step in steps]
     if any(isinstance(getattr(each, "__cause__", None), OSError) for each in outcomes):
-        context.workshop.blobs.try_writing()  # a file that cannot be read may tell of an outage
+        intake.logs.store.blobs.try_writing()  # a file that cannot be read may tell of an outage
     for given, found, step, outcome in zip(submissions, read, steps, outcomes, strict=True):
         # A refused request is no message of a feed's sender.
         if isinstance(outcome, FcdError) and step is found:
             meant = found.submission if isinstance(found, Arrival) else given
             way = {"to": meant.to, "feed": meant.feed, "request_id": meant.request_id}
-            alert_refusal(context.database, caller, outcome, **way)
+            alert_refusal(intake.logs.database, caller, outcome, **way)
     return outcomes
 
 
-def read_records(context: Context, caller: Caller, submission: Submission) -> Arrival:
+def read_records(intake: Intake, caller: Caller, submission: Submission) -> Arrival:
     """Read it as `submit` does, but refuse a message that brings no records."""
     with ATTEMPTS.at("preview", [_known_as(caller, submission)]):
-        submission = replace(submission, source=submission.source.unpacked(context.limits))
-        table = _Intake(context, caller, ()).table_of(submission)
+        submission = replace(
+            submission, source=submission.source.unpacked(intake.logs.store.limits)
+        )
+        table = _SubmissionReader(intake, caller, ()).table_of(submission)
     if (head := _head_of(table)).type not in _WITH_RECORDS:
         raise InputError(f"it is a {head.type}, which brings no records", submission.source.place)
     return Arrival(_with_head(submission, head), table, head, submission.content_hash)
 
 
-class _Intake:
+class _SubmissionReader:
     """Serves the submissions that one sender hands in together."""
 
-    def __init__(self, context: Context, caller: Caller, submissions: Sequence[Submission]) -> None:
-        self._context, self._caller = context, caller
-        with context.database.read() as session:
+    def __init__(self, intake: Intake, caller: Caller, submissions: Sequence[Submission]) -> None:
+        self._intake, self._caller = intake, caller
+        with intake.logs.database.read() as session:
             self._earlier = sent_before(session, caller, (each.id for each in submissions))
         self._options = ReadOptions(
-            limits=context.limits,
-            find_list=partial(_find_list, context, caller),
+            limits=intake.logs.store.limits,
+            find_list=partial(_find_list, intake.logs.database, caller),
             small_batches=True,
             skip_result_rules=True,
             known_heads={},
@@ -122,9 +123,11 @@ class _Intake:
 
     def read(self, submission: Submission) -> Arrival | ReceiptView:
         """One that has come before is not read again, and gets its receipt."""
-        context = self._context
+        intake = self._intake
         if submission.source.is_compressed:
-            submission = replace(submission, source=submission.source.unpacked(context.limits))
+            submission = replace(
+                submission, source=submission.source.unpacked(intake.logs.store.limits)
+            )
         content_hash = submission.content_hash
         if checked_client_id(submission.id) in self._earlier:
             return repeated_receipt(self._earlier[submission.id], content_hash)
@@ -134,15 +137,17 @@ class _Intake:
 
     def take(self, arrival: Arrival) -> Arrival | ReceiptView:
         """Records go on to admission. Anything else is dealt with here."""
-        context, caller = self._context, self._caller
+        intake, caller = self._intake, self._caller
         submission, table, head = arrival.submission, arrival.table, arrival.head
         match head.type:
             case kind if kind in _WITH_RECORDS:
                 return arrival
             case MessageType.REQ1_2:
-                return requests.open_from_message(context, caller, submission, table, head)
+                return requests.open_from_message(intake, caller, submission, table, head)
             case MessageType.ERROR if submission.request_id and head.error:
-                receipt = requests.decline(context, caller, submission.request_id, head.error.cause)
+                receipt = requests.decline(
+                    intake.logs, caller, submission.request_id, head.error.cause
+                )
                 return receipt.model_copy(update={"client_id": submission.id or receipt.id})
             case MessageType.ERROR:
                 raise InputError("to decline a request, give its correlation-id and an <error>")
@@ -193,9 +198,9 @@ class _Intake:
 
     def _options_of_feed(self, submission: Submission) -> ReadOptions:
         """With the rules' terms, by which a header is found."""
-        with self._context.database.read() as session:
+        with self._intake.logs.database.read() as session:
             route, _request = prepare.route_of(session, self._caller, submission)
-            planner = Planner(self._context, session, route)
+            planner = Planner(self._intake.logs.store, session, route)
             parties = planner.feeds_rules() + planner.own_rules(
                 route.source,
                 Role.PROVIDER,
@@ -226,6 +231,8 @@ def _with_head(submission: Submission, message: Message) -> Submission:
     )
 
 
-def _find_list(context: Context, caller: Caller, source: Node, rule: Rule) -> ReferenceList | None:
-    with context.database.read() as session:
+def _find_list(
+    database: Database, caller: Caller, source: Node, rule: Rule
+) -> ReferenceList | None:
+    with database.read() as session:
         return list_finder(session, caller.owner())(source, rule)

@@ -10,10 +10,11 @@ from functools import partial
 from sqlmodel import Session
 
 from fcd.errors import BusyError
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.feeds import log
-from fcd_manager.feeds.log import Done, Span
+from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.log import Done, Span, turn_at
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.history.storage import under_way
 from fcd_runtime.runner import OutdatedError
 
@@ -24,7 +25,7 @@ _SECONDS_TO_WAIT = 10
 
 
 def in_turn(
-    context: Context, feed: str, keys: Collection[str], action: Callable[[TakeTurn], Done]
+    logs: FeedLogs, feed: str, keys: Collection[str], action: Callable[[TakeTurn], Done]
 ) -> Done:
     """Run an action on records once history has all that the log holds of them.
 
@@ -34,25 +35,25 @@ def in_turn(
 
     def take_turn(checked: int, session: Session) -> None:
         since = Span(feed, checked, log.note_decision(session, feed).head)
-        if _must_wait(context, session, since, keys):
+        if _must_wait(logs.store, session, since, keys):
             raise OutdatedError
 
     def attempt() -> Done:
-        checked = _wait_for_messages(context, feed, keys)
-        with context.turn_at(feed):
+        checked = _wait_for_messages(logs, feed, keys)
+        with turn_at(feed):
             return action(partial(take_turn, checked))
 
     return log.until_done(attempt)
 
 
-def _wait_for_messages(context: Context, feed: str, keys: Collection[str]) -> int:
+def _wait_for_messages(logs: FeedLogs, feed: str, keys: Collection[str]) -> int:
     """Returns how far the log has been looked through."""
     give_up_at = time.monotonic() + _SECONDS_TO_WAIT
     while True:
-        catch_up(context, feed)
-        with context.database.read() as session:
+        catch_up(logs, feed)
+        with logs.database.read() as session:
             span = under_way.unrecorded(session, feed)
-            if not _must_wait(context, session, span, keys):
+            if not _must_wait(logs.store, session, span, keys):
                 return span.through
         if time.monotonic() > give_up_at:
             cause = "a newer message with one of these records is still under way"
@@ -60,6 +61,6 @@ def _wait_for_messages(context: Context, feed: str, keys: Collection[str]) -> in
         time.sleep(0.1)
 
 
-def _must_wait(context: Context, session: Session, span: Span, keys: Collection[str]) -> bool:
+def _must_wait(store: RecordStore, session: Session, span: Span, keys: Collection[str]) -> bool:
     is_held = log.are_decisions_held(session, span.feed)
-    return is_held or under_way.concerns(context, session, span, keys)
+    return is_held or under_way.concerns(store, session, span, keys)

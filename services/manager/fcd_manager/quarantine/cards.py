@@ -85,20 +85,20 @@ class CaseCardBuilder:
         for _, group in groupby(by_batch, lambda version: id(version.stored)):
             alike = list(group)
             if program := self._todays_program(alike[0].stored):
-                found |= Suggester(masking.context, masking.caller, masking.feed, program).suggest(
+                found |= Suggester(masking.store, masking.caller, masking.feed, program).suggest(
                     alike
                 )
         return found
 
     def _todays_program(self, stored: Stored) -> Program | None:
         try:
-            bench = Rescorer(self.masking.context, self.masking.session, self.masking.feed, now())
+            bench = Rescorer(self.masking.store, self.masking.session, self.masking.feed, now())
             return bench.prepared(stored.plan, stored.shape).program
         except FcdError:  # a fix will say why the rules no longer fit
             return None
 
     def _card(self, version: Version, handle: str, suggestions: Suggestions) -> Card:
-        program = self.masking.context.program(version.stored.plan, version.stored.shape)
+        program = self.masking.store.program_as_sent(version.stored.plan, version.stored.shape)
         key_terms = {name_key(term.label) for term in program.key}
         cells: dict[str, Cell] = {}
 

@@ -12,9 +12,10 @@ from sqlmodel.sql.expression import SelectOfScalar
 from fcd.access import Caller
 from fcd.errors import FcdError, NotFoundError
 from fcd.tables.table import ROW
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.feeds import readable_feed
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.history.levels import trends
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.showing.versions import FindingView, RulingView
@@ -25,6 +26,7 @@ from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ruling, listed, unl
 from fcd_manager.results.identity import MESSAGE, NUMBER
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import moment_at
+from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging, cursor_after
 
 
@@ -105,7 +107,7 @@ def page_of_cases(
 
 
 def list_cases(
-    context: Context,
+    logs: FeedLogs,
     caller: Caller,
     feed_name: str,
     wanted: CaseFilter,
@@ -115,8 +117,8 @@ def list_cases(
     reveal: bool = True,
 ) -> Page[CaseView]:
     """A steward must see a sensitive value to correct it. A viewer need not."""
-    feed = caught_up_feed(context, caller, feed_name)
-    with shown_to(context, caller, feed, reveal=reveal) as masking:
+    feed = caught_up_feed(logs, caller, feed_name)
+    with shown_to(logs.database, logs.store, caller, feed, reveal=reveal) as masking:
         page = page_of_cases(masking, wanted, paging, are_open=are_open)
         if are_open:
             return Page[CaseView](items=_with_records(masking, page.items), next=page.next)
@@ -125,30 +127,32 @@ def list_cases(
         return Page[CaseView](items=list(views), next=page.next)
 
 
-def count_cases(context: Context, caller: Caller, feed_name: str) -> dict[str, int]:
+def count_cases(logs: FeedLogs, caller: Caller, feed_name: str) -> dict[str, int]:
     """By check, the open cases that fail it; the most first."""
-    return open_case_counts(context, caller, feed_name).checks
+    return open_case_counts(logs, caller, feed_name).checks
 
 
-def open_case_counts(context: Context, caller: Caller, feed_name: str) -> CaseCounts:
+def open_case_counts(logs: FeedLogs, caller: Caller, feed_name: str) -> CaseCounts:
     """As `count_cases`, with the cases' own number, and their counts by term."""
-    feed = caught_up_feed(context, caller, feed_name)
-    with context.database.read() as session:
+    feed = caught_up_feed(logs, caller, feed_name)
+    with logs.database.read() as session:
         return case_counts.of_feed(session, feed.name)
 
 
-def warning_checks(context: Context, caller: Caller, feed_name: str) -> set[str]:
+def warning_checks(
+    database: Database, store: RecordStore, caller: Caller, feed_name: str
+) -> set[str]:
     """Name the failed checks that hold no record back."""
-    with context.database.read() as session:
+    with database.read() as session:
         feed = readable_feed(session, caller, feed_name)
-        failing = trends.failing_checks(context, session, feed, moment_at(0))
+        failing = trends.failing_checks(store, session, feed, moment_at(0))
     return {each.check for each in failing if each.only_warns}
 
 
-def show_case(context: Context, caller: Caller, feed_name: str, key: str) -> CaseView:
-    feed = caught_up_feed(context, caller, feed_name)
-    with shown_to(context, caller, feed, reveal=True) as masking:
-        (stored,) = keys_meant(context, masking.session, feed.name, [key])
+def show_case(logs: FeedLogs, caller: Caller, feed_name: str, key: str) -> CaseView:
+    feed = caught_up_feed(logs, caller, feed_name)
+    with shown_to(logs.database, logs.store, caller, feed, reveal=True) as masking:
+        (stored,) = keys_meant(logs.store, masking.session, feed.name, [key])
         if case := masking.session.get(Case, (feed.name, OPEN, stored)):
             return _with_records(masking, [case])[0]
     raise NotFoundError(f"'{key}' has no open case; `fcd explain` tells what became of it")

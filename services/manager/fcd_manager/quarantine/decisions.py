@@ -10,8 +10,8 @@ from sqlmodel import Session, col, or_, select
 from fcd.access import FCD_ITSELF, Caller, Right
 from fcd.errors import BusyError, FcdError, NotFoundError
 from fcd.values.moments import end_of
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.tables import OPEN_FEEDS, Feed
 from fcd_manager.history.storage import stored_rulings
 from fcd_manager.history.storage.former_keys import keys_meant
@@ -80,7 +80,7 @@ class Undoing(Decision):
 
 
 def decide(
-    context: Context,
+    logs: FeedLogs,
     caller: Caller,
     feed_name: str,
     cause: Cause,
@@ -91,14 +91,14 @@ def decide(
 ) -> Outcome:
     """With `among`, the records are a page's choice, and those that do not match it are skipped."""
     caller.require(Right.STEWARD)
-    feed = caught_up_feed(context, caller, feed_name)
+    feed = caught_up_feed(logs, caller, feed_name)
     undone = decision.decision if isinstance(decision, Undoing) else None
     if bool(decision.records) + (decision.all is not None) + bool(undone) != 1:
         raise FcdError("name the records, or ask for all that match")
     common = _common_order(cause, decision, decision.all or among, caller)
-    with context.database.snapshot() as session:
+    with logs.database.snapshot() as session:
         typed = [record.key for record in decision.records]
-        keys = keys_meant(context, session, feed.name, typed)
+        keys = keys_meant(logs.store, session, feed.name, typed)
         if decision.all:
             cases = cases_of(feed.name, decision.all).with_only_columns(col(Case.key))
             keys = sorted(session.connection().scalars(cases))
@@ -117,7 +117,7 @@ def decide(
     ]
     if any(bool(order.values) != (cause is Cause.FIXED) for order in orders):
         raise FcdError("a fix needs values, and no other decision takes any")
-    return carry_out(context, caller, feed, orders, dry_run=decision.dry_run, reveal=reveal)
+    return carry_out(logs, caller, feed, orders, dry_run=decision.dry_run, reveal=reveal)
 
 
 def _common_order(
@@ -147,26 +147,26 @@ def _ruled_by(session: Session, feed: Feed, decision: str) -> list[str]:
     return sorted(set(keys))
 
 
-def end_due_waivers(context: Context) -> None:
+def end_due_waivers(logs: FeedLogs) -> None:
     """Their records are checked again, since a delta feed may never send them again.
 
     A waiver ends only with that check. In a closed feed it waits until the feed is reopened.
     """
     clock = microseconds(now())
     due = select(Ruling).filter_by(ended_at=IN_FORCE).where(col(Ruling.until) <= clock)
-    with context.database.read() as session:
+    with logs.database.read() as session:
         rulings = session.exec(due.where(col(Ruling.feed).in_(OPEN_FEEDS)).limit(50_000)).all()
     for name in {ruling.feed for ruling in rulings}:
         theirs = [ruling for ruling in rulings if ruling.feed == name]
         keys = sorted({each.key for each in theirs})
         orders = [Order(key, Cause.WAIVER_ENDED, may_skip=True) for key in keys]
         try:
-            feed = caught_up_feed(context, FCD_ITSELF, name)
-            carry_out(context, FCD_ITSELF, feed, orders, reveal=False)
+            feed = caught_up_feed(logs, FCD_ITSELF, name)
+            carry_out(logs, FCD_ITSELF, feed, orders, reveal=False)
         except BusyError:
             continue
         except FcdError:  # or the other feeds' waivers would wait too
             _log.warning("waivers cannot be ended", extra={"feed": name})
             continue
-        with context.database.write() as session:  # those of records that have vanished
+        with logs.database.write() as session:  # those of records that have vanished
             stored_rulings.end(session, [ruling.id for ruling in theirs], clock)

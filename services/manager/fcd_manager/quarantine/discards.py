@@ -11,8 +11,9 @@ from sqlmodel import Session, col, or_, select, update
 
 from fcd.access import FCD_ITSELF
 from fcd.errors import BusyError, FcdError
-from fcd_manager.context import Context
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import OPEN_FEEDS, Feed
 from fcd_manager.history.checking.duplicates import with_duplicates
 from fcd_manager.history.checking.rescoring import Rescorer
@@ -28,31 +29,31 @@ from fcd_runtime.storage.database import changed
 _log = logging.getLogger("fcd.manager")
 
 
-def job(context: Context) -> Job:
+def job(logs: FeedLogs) -> Job:
     due = sa.select(col(Ledger.feed)).where(
         col(Ledger.lost_records_in).is_not(None), col(Ledger.feed).in_(OPEN_FEEDS)
     )
-    return Job(Follower.DISCARDS, due, partial(_end_discards, context))
+    return Job(Follower.DISCARDS, due, partial(_end_discards, logs))
 
 
-def _end_discards(context: Context, name: str) -> None:
-    with context.database.read() as session:
+def _end_discards(logs: FeedLogs, name: str) -> None:
+    with logs.database.read() as session:
         version = session.get_one(Ledger, name).lost_records_in
         feeds = _compared_with(session, session.get_one(Feed, name))
     for feed in feeds:
         try:
-            with context.database.snapshot() as session:
+            with logs.database.snapshot() as session:
                 orders = [
                     Order(key, Cause.DISCARD_ENDED, may_skip=True)
-                    for key in _alone(context, session, feed)
+                    for key in _alone(logs.store, session, feed)
                 ]
             if orders:
-                carry_out(context, FCD_ITSELF, feed, orders, reveal=False)
+                carry_out(logs, FCD_ITSELF, feed, orders, reveal=False)
         except BusyError:
             return
         except FcdError:  # the feed is closed
             _log.warning("discards cannot be looked at again", extra={"feed": feed.name})
-    with context.database.write(durable=False) as session:
+    with logs.database.write(durable=False) as session:
         seen = update(Ledger).filter_by(feed=name, lost_records_in=version)
         changed(session, seen.values(lost_records_in=None))
 
@@ -64,10 +65,10 @@ def _compared_with(session: Session, feed: Feed) -> list[Feed]:
     return list(session.exec(select(Feed).filter_by(organization=feed.organization).where(is_near)))
 
 
-def _alone(context: Context, session: Session, feed: Feed) -> list[str]:
+def _alone(store: RecordStore, session: Session, feed: Feed) -> list[str]:
     discards = select(Ruling.key).filter_by(feed=feed.name, ended_at=IN_FORCE, is_duplicate=True)
     if not (keys := session.exec(discards).all()):
         return []
     current = set(stored_records.current(session, feed.name, keys)[KEY])
-    bench = Rescorer(context, session, feed, now())
-    return sorted(current - with_duplicates(context, session, bench, current))
+    bench = Rescorer(store, session, feed, now())
+    return sorted(current - with_duplicates(store, session, bench, current))

@@ -14,7 +14,8 @@ from sqlmodel import Session
 from fcd.access import Caller
 from fcd.errors import ConflictError, FcdError
 from fcd.tables.table import RECORD
-from fcd_manager.context import Context
+from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.checking import claims
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, REVISION, ReceiversTable
@@ -36,7 +37,7 @@ from fcd_runtime.storage.columns import microseconds
 
 
 def carry_out(
-    context: Context,
+    logs: FeedLogs,
     caller: Caller,
     feed: Feed,
     orders: Sequence[Order],
@@ -51,19 +52,19 @@ def carry_out(
         if by_key.setdefault(order.key, order) is not order:
             raise FcdError(f"'{order.key}' is named twice", order.place)
         for value in filter(None, order.values.values()):
-            context.limits.enforce("value_bytes", len(value.encode()), order.place)
+            logs.store.limits.enforce("value_bytes", len(value.encode()), order.place)
 
     def attempt(take_turn: TakeTurn) -> Outcome:
-        claims.refresh(context, feed)
-        with shown_to(context, caller, feed, reveal=reveal) as masking:
+        claims.refresh(logs.database, logs.store, feed)
+        with shown_to(logs.database, logs.store, caller, feed, reveal=reveal) as masking:
             recheck = Recheck(masking, by_key)
             states = _states_of(recheck)
             outcome = _outcome_of(masking, recheck, states)
         if (recheck.orders or recheck.draft.ended) and not dry_run:
-            _store(recheck, states, outcome, take_turn)
+            _store(logs, recheck, states, outcome, take_turn)
         return outcome
 
-    return in_turn(context, feed.name, by_key.keys(), attempt)
+    return in_turn(logs, feed.name, by_key.keys(), attempt)
 
 
 class _State(NamedTuple):
@@ -118,17 +119,21 @@ def _outcome_of(masking: Masking, recheck: Recheck, states: Mapping[str, _State]
 
 
 def _store(
-    recheck: Recheck, states: Mapping[str, _State], outcome: Outcome, take_turn: TakeTurn
+    logs: FeedLogs,
+    recheck: Recheck,
+    states: Mapping[str, _State],
+    outcome: Outcome,
+    take_turn: TakeTurn,
 ) -> None:
-    context, draft, feed = recheck.context, recheck.draft, recheck.feed
+    draft, feed = recheck.draft, recheck.feed
     changing = [each for each in recheck.rejudged if each.changes.height]
-    contents = [_stored_content(context, each) for each in changing]
+    contents = [_stored_content(logs.store, each) for each in changing]
     try:
-        with context.database.used_by(recheck.caller).write() as session:
+        with logs.database.used_by(recheck.caller).write() as session:
             _settle_claims(session, recheck)
             recheck.pen.advance(session)
             take_turn(session)
-            before = ReceiversTable(context, session, feed).versions(recheck.orders.keys())
+            before = ReceiversTable(logs.store, session, feed).versions(recheck.orders.keys())
             stored_rulings.end(session, draft.ended, microseconds(recheck.bench.clock), draft.id)
             if draft.made:
                 insert_all(session, Ruling, draft.made, {})
@@ -136,7 +141,7 @@ def _store(
             insert_absent(session, Retraction, retracted.to_dicts())
             for each, content in zip(changing, contents, strict=True):
                 _enter(session, recheck, each, content)
-            restatement = Restatement(context, session, recheck.caller, feed)
+            restatement = Restatement(logs, session, recheck.caller, feed)
             _tell_receiver(
                 restatement,
                 recheck,
@@ -147,9 +152,9 @@ def _store(
             audit.note(session, *_audit_changes(session, recheck, states))
     except OutdatedError:
         for content in contents:
-            context.workshop.blobs.discard(content.blobs())
+            logs.store.blobs.discard(content.blobs())
         raise
-    context.send(restatement.envelopes)
+    logs.send(restatement.envelopes)
     outcome.decision = draft.id if draft.made or draft.ended else None
     outcome.messages = [envelope.id for envelope in restatement.envelopes]
 
@@ -193,9 +198,9 @@ def _settle_claims(session: Session, recheck: Recheck) -> None:
     claims.settle(session, feed.name, recheck.claims, keys)
 
 
-def _stored_content(context: Context, each: Rejudged) -> Content:
+def _stored_content(store: RecordStore, each: Rejudged) -> Content:
     findings = each.findings.join(each.changes, on=RECORD, how="semi", maintain_order="left")
-    return Content.stored(context.workshop.payloads, each.lot.shape, each.changes, findings)
+    return Content.stored(store.payloads, each.lot.shape, each.changes, findings)
 
 
 def _enter(session: Session, recheck: Recheck, each: Rejudged, content: Content) -> None:
@@ -209,7 +214,7 @@ def _enter(session: Session, recheck: Recheck, each: Rejudged, content: Content)
         number=recheck.pen.advance(session),
         cause=cause.value,
         author=recheck.caller.title,
-        plan=recheck.context.workshop.plans.put(each.lot.program.plan),
+        plan=recheck.store.plans.put(each.lot.program.plan),
         rule_set=rule_set,
         rule_version=rule_version,
         shape=shape_to_json(each.lot.shape),

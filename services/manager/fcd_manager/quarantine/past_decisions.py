@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from sqlmodel import case, col, func, select
 
 from fcd.access import Caller
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.history.tables import IN_FORCE, Ruling
 from fcd_runtime.storage.columns import moment_at
 from fcd_runtime.storage.pages import Page, Paging
@@ -29,12 +29,12 @@ class DecisionView(BaseModel):
 
 
 def list_decisions(
-    context: Context, caller: Caller, feed_name: str, paging: Paging
+    logs: FeedLogs, caller: Caller, feed_name: str, paging: Paging
 ) -> Page[DecisionView]:
     """The newest come first."""
-    feed, decision = caught_up_feed(context, caller, feed_name), col(Ruling.decision)
+    feed, decision = caught_up_feed(logs, caller, feed_name), col(Ruling.decision)
     own = (col(Ruling.feed) == feed.name, decision.is_not(None))
-    with context.database.snapshot() as session:
+    with logs.database.snapshot() as session:
 
         def ids_after(last: Sequence[str] | None) -> Iterable[tuple[str | None]]:
             ids = select(decision).where(*own, *([decision < last[0]] if last else []))

@@ -9,8 +9,8 @@ from sqlmodel import col, func
 from fcd.access import Caller, Right
 from fcd.errors import ConflictError, NotFoundError
 from fcd.values.text import name_key
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.storage import case_counts, revisions, writer
 from fcd_manager.history.storage.case_counts import CaseCounts
@@ -26,10 +26,10 @@ class CaseQueries:
     """It serves one call."""
 
     def __init__(
-        self, context: Context, caller: Caller, feed_name: str, *, reveal: bool = False
+        self, logs: FeedLogs, caller: Caller, feed_name: str, *, reveal: bool = False
     ) -> None:
-        self._context, self._caller = context, caller
-        self.feed = feed = caught_up_feed(context, caller, feed_name)
+        self._logs, self._caller = logs, caller
+        self.feed = feed = caught_up_feed(logs, caller, feed_name)
         is_steward = caller.right >= Right.STEWARD
         self.reveals = reveal and is_steward
         self.is_closed = feed.is_retired or not feed.is_agreed
@@ -39,7 +39,7 @@ class CaseQueries:
         """To waive, discard and undo."""
 
     def counts(self) -> CaseCounts:
-        with self._context.database.read() as session:
+        with self._logs.database.read() as session:
             return case_counts.of_feed(session, self.feed.name)
 
     def count(self, wanted: CaseFilter, counts: CaseCounts) -> int:
@@ -47,13 +47,13 @@ class CaseQueries:
         each = [_count_of(name, kept) for name, kept in named if name is not None]
         if len(each) < 2 or not all(each):
             return min(each, default=counts.total)
-        with self._context.database.read() as session:
+        with self._logs.database.read() as session:
             both = cases_of(self.feed.name, wanted).with_only_columns(func.count(col(Case.key)))
             return session.scalar(both) or 0
 
     def version(self) -> int:
         """A decision on all that match skips what has come or changed after this."""
-        with self._context.database.read() as session:
+        with self._logs.database.read() as session:
             return HistoryWriter(session, self.feed.name).version
 
     def open_cases(self, wanted: CaseFilter, paging: Paging) -> Page[Card]:
@@ -74,8 +74,15 @@ class CaseQueries:
 
     def as_seen(self, seen: Mapping[str, int]) -> list[Card]:
         """By handle, the revisions that a form was made from. They are not shown again."""
-        with self._context.database.snapshot() as session:
-            masking = Masking(self._context, session, self._caller, self.feed, reveal=self.reveals)
+        with self._logs.database.snapshot() as session:
+            masking = Masking(
+                self._logs.database,
+                self._logs.store,
+                session,
+                self._caller,
+                self.feed,
+                reveal=self.reveals,
+            )
             keys = masking.handles.keys_of(seen.keys())
             named = pl.DataFrame(
                 [(key, seen[handle]) for handle, key in keys.items()],
@@ -89,7 +96,9 @@ class CaseQueries:
             return CaseCardBuilder(masking).cards(theirs, suggest=False)
 
     def _shown(self) -> AbstractContextManager[Masking]:
-        return shown_to(self._context, self._caller, self.feed, reveal=self.reveals)
+        return shown_to(
+            self._logs.database, self._logs.store, self._caller, self.feed, reveal=self.reveals
+        )
 
 
 def _count_of(name: str, counts: Mapping[str, int]) -> int:

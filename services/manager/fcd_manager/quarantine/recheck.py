@@ -48,11 +48,11 @@ class Recheck:
     """All that the orders would come to. It stores nothing."""
 
     def __init__(self, masking: Masking, orders: Mapping[str, Order]) -> None:
-        context, session, feed = masking.context, masking.session, masking.feed
-        self.context, self.caller, self.feed, self._masking = context, masking.caller, feed, masking
+        store, session, feed = masking.store, masking.session, masking.feed
+        self.store, self.caller, self.feed, self._masking = store, masking.caller, feed, masking
         self.pen, self.bench = (
             HistoryWriter(session, feed.name),
-            Rescorer(context, session, feed, now()),
+            Rescorer(store, session, feed, now()),
         )
         heads = stored_records.current(session, feed.name, list(orders))
         self.versions = {version.key: version for version in masking.versions(heads)}
@@ -83,7 +83,7 @@ class Recheck:
             [self.heads[KEY].clear(), *(each.changes[KEY] for each in self.rejudged)]
         )
         unchanged = self.heads.filter(~pl.col(KEY).is_in(changing.implode()))
-        retracted = retracted_by(context, session, feed, ended, made, rulings)
+        retracted = retracted_by(store, session, feed, ended, made, rulings)
         self.retracted = retracted.join(unchanged, on=REVISION, how="anti")
 
     def _rulings(self, in_force: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
@@ -104,7 +104,7 @@ class Recheck:
     def _mark_duplicates(self, session: Session) -> None:
         discards = [each for each in self.draft.made if each["kind"] == RulingKind.DISCARD]
         keys = [each["key"] for each in discards]
-        found = duplicates.with_duplicates(self.context, session, self.bench, keys) if keys else ()
+        found = duplicates.with_duplicates(self.store, session, self.bench, keys) if keys else ()
         for discard in discards:
             discard["is_duplicate"] = discard["key"] in found
 
@@ -197,13 +197,13 @@ class Recheck:
                 batch = first_snapshot = first_snapshot or batch
             together[batch].append(lot)
         found = [
-            clashes_in_batch(self.context, session, self.bench, theirs, batch)
+            clashes_in_batch(self.store, session, self.bench, theirs, batch)
             for batch, theirs in together.items()
         ]
         return pl.concat([NO_RULINGS, *found])
 
     def _judge(self, lot: Lot) -> Rejudged:
-        scored = lot.scored(self.context)
+        scored = lot.scored(self.store)
         verdicts = scored.records.select(PASSED, FINDINGS, COMPLETENESS, ACCURACY)
         outdated = {*revisions.SCHEMA, *verdicts.columns} - {KEY, DIGEST}
         seen = lot.records.drop(outdated, strict=False).hstack(verdicts)

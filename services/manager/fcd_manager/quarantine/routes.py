@@ -7,7 +7,8 @@ from fastapi import APIRouter, Query, Response
 
 from fcd.readers.source import Source
 from fcd_manager.delivery.files import WORKBOOK
-from fcd_manager.delivery.web import ManagerDep, download
+from fcd_manager.delivery.web import download
+from fcd_manager.feeds.web import Logs
 from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine import cases, workbook
 from fcd_manager.quarantine.cases import CaseFilter, CaseView
@@ -27,81 +28,79 @@ Term = Annotated[str | None, Query(description="Only cases that fail on this ter
 def list_cases(
     name: str,
     caller: Viewer,
-    manager: ManagerDep,
+    logs: Logs,
     paging: Pages,
     check: Check = None,
     term: Term = None,
     state: Literal["open", "closed"] = "open",
 ) -> Page[CaseView]:
     wanted = CaseFilter(check=check, term=term)
-    return cases.list_cases(manager, caller, name, wanted, paging, are_open=state == "open")
+    return cases.list_cases(logs, caller, name, wanted, paging, are_open=state == "open")
 
 
 @router.get("/cases/counts")
-def count_cases(name: str, caller: Viewer, manager: ManagerDep) -> dict[str, int]:
+def count_cases(name: str, caller: Viewer, logs: Logs) -> dict[str, int]:
     """By check, the open cases that fail it."""
-    return cases.count_cases(manager, caller, name)
+    return cases.count_cases(logs, caller, name)
 
 
 @router.get(
     "/cases/workbook", response_class=Response, responses={200: {"content": {WORKBOOK: {}}}}
 )
 def export_cases(
-    name: str, caller: Steward, manager: ManagerDep, check: Check = None, term: Term = None
+    name: str, caller: Steward, logs: Logs, check: Check = None, term: Term = None
 ) -> Response:
     """The open cases, with the failing cells marked, to edit and hand back."""
     wanted = CaseFilter(check=check, term=term)
-    write = partial(workbook.export_cases, manager, caller, name, wanted)
+    write = partial(workbook.export_cases, logs, caller, name, wanted)
     return download(write, "cases.xlsx", WORKBOOK)
 
 
 @router.post("/cases/workbook", openapi_extra=takes(WORKBOOK, "text/csv"))
 def import_cases(
-    name: str, caller: Steward, manager: ManagerDep, body: Body, dry_run: bool = False
+    name: str, caller: Steward, logs: Logs, body: Body, dry_run: bool = False
 ) -> Outcome:
     """Carry out the edits in that workbook: all of them, or none."""
-    source = Source("the workbook", body).unpacked(manager.limits, "body_bytes")
-    return workbook.import_cases(manager, caller, name, source, dry_run=dry_run)
+    source = Source("the workbook", body).unpacked(logs.store.limits, "body_bytes")
+    return workbook.import_cases(logs, caller, name, source, dry_run=dry_run)
 
 
 @router.get("/cases/decisions")
-def list_feed_decisions(
-    name: str, caller: Viewer, manager: ManagerDep, paging: Pages
-) -> Page[DecisionView]:
+def list_feed_decisions(name: str, caller: Viewer, logs: Logs, paging: Pages) -> Page[DecisionView]:
     """The newest first."""
-    return list_decisions(manager, caller, name, paging)
+    return list_decisions(logs, caller, name, paging)
 
 
 @router.get("/case")
-def show_case(name: str, key: str, caller: Viewer, manager: ManagerDep) -> CaseView:
-    return cases.show_case(manager, caller, name, key)
+def show_case(name: str, key: str, caller: Viewer, logs: Logs) -> CaseView:
+    return cases.show_case(logs, caller, name, key)
 
 
 @router.post("/cases/fix")
-def fix_cases(name: str, fix: Fix, caller: Steward, manager: ManagerDep) -> Outcome:
+def fix_cases(name: str, fix: Fix, caller: Steward, logs: Logs) -> Outcome:
     """Set values, which hold until the provider's own change. Records that pass are delivered."""
-    return decide(manager, caller, name, Cause.FIXED, fix)
+    return decide(logs, caller, name, Cause.FIXED, fix)
 
 
 @router.post("/cases/waive")
-def waive_cases(name: str, waiver: Waiver, caller: Steward, manager: ManagerDep) -> Outcome:
+def waive_cases(name: str, waiver: Waiver, caller: Steward, logs: Logs) -> Outcome:
     """Let checks not apply to the present values of these records, for a reason and for a time."""
-    return decide(manager, caller, name, Cause.WAIVED, waiver)
+    return decide(logs, caller, name, Cause.WAIVED, waiver)
 
 
 @router.post("/cases/discard")
-def discard_cases(name: str, decision: Decision, caller: Steward, manager: ManagerDep) -> Outcome:
+def discard_cases(name: str, decision: Decision, caller: Steward, logs: Logs) -> Outcome:
     """Close the cases. The records stay quarantined until the provider changes them."""
-    return decide(manager, caller, name, Cause.DISCARDED, decision)
+    return decide(logs, caller, name, Cause.DISCARDED, decision)
 
 
 @router.post("/cases/recheck")
-def recheck_cases(name: str, decision: Decision, caller: Steward, manager: ManagerDep) -> Outcome:
+def recheck_cases(name: str, decision: Decision, caller: Steward, logs: Logs) -> Outcome:
     """Check records again, as after a change of the rules."""
-    return decide(manager, caller, name, Cause.RECHECKED, decision)
+    return decide(logs, caller, name, Cause.RECHECKED, decision)
 
 
 @router.post("/cases/undo")
-def undo_decisions(name: str, decision: Undoing, caller: Steward, manager: ManagerDep) -> Outcome:
+def undo_decisions(name: str, decision: Undoing, caller: Steward, logs: Logs) -> Outcome:
     """Undo one decision as a whole, or end all the fixes, waivers and discards of some records."""
-    return decide(manager, caller, name, Cause.UNDONE, decision)
+    return decide(logs, caller, name, Cause.UNDONE, decision)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -16,7 +17,7 @@ from fcd.scoring.program import Program, Side
 from fcd.scoring.scorer import with_clock
 from fcd.tables.table import RECORD, TIDY, Column
 from fcd.values.text import clean_text
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.showing.versions import FindingView, Version
 from fcd_manager.quarantine.likeness import Choices, other_names, tidied
@@ -28,6 +29,7 @@ Suggestions = dict[tuple[str, str], list[str]]
 _LISTED = ("values", "source")
 _TIDIED = ("pattern", "format")
 _NUMBER = re.compile(r"[-+]?[0-9]*([.,][0-9]*)+|-[0-9]+")
+_CHOICES = WeakKeyDictionary[Program, dict[str, Choices]]()
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ class _Candidate:
 
 
 class Suggester:
-    def __init__(self, context: Context, caller: Caller, feed: Feed, program: Program) -> None:
-        self._context, self._caller, self._feed, self._program = context, caller, feed, program
+    def __init__(self, store: RecordStore, caller: Caller, feed: Feed, program: Program) -> None:
+        self._store, self._caller, self._feed, self._program = store, caller, feed, program
         self._sources = {source.check.id: source for source in _sources_of(program)}
         self._columns = {each.key: each for each in program.shape.columns if not each.repeated}
 
@@ -82,9 +84,10 @@ class Suggester:
         if source.kind in _TIDIED and not _NUMBER.fullmatch(wrong):  # 1.5 is not 15
             return [each for each in dict.fromkeys(tidied(wrong)) if each and each != wrong]
         if source.kind in _LISTED and self._may_quote(source):
-            key = ("choices", self._program, source.check.id)
-            choices = self._context.memo.get(key, lambda: self._choices(source, column))
-            values = choices.nearest(wrong)
+            known = _CHOICES.setdefault(self._program, {})
+            if source.check.id not in known:
+                known[source.check.id] = self._choices(source, column)
+            values = known[source.check.id].nearest(wrong)
         elif source.kind == "determined_by" and not source.rule.ignore_case:
             values = [str(finding.parameters["most"])] if "most" in finding.parameters else []
         return [spellings_in(naming.rules, naming.sender, column.concept, v)[0] for v in values]

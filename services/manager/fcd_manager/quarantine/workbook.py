@@ -18,8 +18,9 @@ from fcd.tables.faults import reason_of
 from fcd.tables.table import ROW, SURPLUS, Table
 from fcd.values.moments import end_of
 from fcd.values.text import clean_text, name_key
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.checking.rescoring import Rescorer
 from fcd_manager.history.showing.versions import Version, versions_of
@@ -54,13 +55,13 @@ Row = dict[str, Any]
 
 
 def export_cases(
-    context: Context, caller: Caller, feed_name: str, wanted: CaseFilter, file: IO[bytes]
+    logs: FeedLogs, caller: Caller, feed_name: str, wanted: CaseFilter, file: IO[bytes]
 ) -> int:
     """Returns how many there are."""
     from fcd.writers.workbook import Mark, TextSheet, write_workbook  # XlsxWriter loads slowly
 
     caller.require(Right.STEWARD)
-    cases = list(every(lambda paging: list_cases(context, caller, feed_name, wanted, paging)))
+    cases = list(every(lambda paging: list_cases(logs, caller, feed_name, wanted, paging)))
     terms = {name_key(term): term for case in cases for term in case.values}
     for case in cases:
         for term in (
@@ -84,7 +85,7 @@ def export_cases(
 
 
 def import_cases(
-    context: Context,
+    logs: FeedLogs,
     caller: Caller,
     feed_name: str,
     source: Source,
@@ -94,12 +95,14 @@ def import_cases(
 ) -> Outcome:
     """A cell counts as edited if it differs from the revision that its row names."""
     caller.require(Right.STEWARD)
-    feed = caught_up_feed(context, caller, feed_name)
-    table = read_table(source, ReadOptions(expected_terms=frozenset(_OWN), limits=context.limits))
+    feed = caught_up_feed(logs, caller, feed_name)
+    table = read_table(
+        source, ReadOptions(expected_terms=frozenset(_OWN), limits=logs.store.limits)
+    )
     rows = list(_rows_in(table, source, feed))
-    with context.database.snapshot() as session:
-        seen, latest = _versions_seen(context, session, feed, rows)
-        bench = Rescorer(context, session, feed, now())
+    with logs.database.snapshot() as session:
+        seen, latest = _versions_seen(logs.store, session, feed, rows)
+        bench = Rescorer(logs.store, session, feed, now())
         program_of = cache(lambda plan, shape: bench.prepared(plan, shape).program)
         orders = []
         for place, row in rows:
@@ -110,7 +113,7 @@ def import_cases(
             # A row that was left alone must not stand in the way, though its record has moved on.
             if order.cause is not Cause.RECHECKED or latest.get(order.key) == order.revision:
                 orders.append(order)
-    outcome = carry_out(context, caller, feed, orders, dry_run=dry_run, reveal=reveal)
+    outcome = carry_out(logs, caller, feed, orders, dry_run=dry_run, reveal=reveal)
     outcome.warnings += [each for each in table.warnings if f"'{_HELP}'" not in each]
     return outcome
 
@@ -154,7 +157,7 @@ def _checked(row: Row, feed: Feed, place: Place, surplus: str | None) -> Row:
 
 
 def _versions_seen(
-    context: Context, session: Session, feed: Feed, rows: Sequence[tuple[Place, Row]]
+    store: RecordStore, session: Session, feed: Feed, rows: Sequence[tuple[Place, Row]]
 ) -> tuple[dict[tuple[str, int], Version], dict[str, int]]:
     """Those that the rows name; and each record's latest number."""
     named = pl.DataFrame(
@@ -163,9 +166,7 @@ def _versions_seen(
         orient="row",
     )
     theirs = revisions.of_keys(session, feed.name, set(named[KEY]))
-    versions = versions_of(
-        context, session, feed, theirs.join(named, on=[KEY, "number"], how="semi")
-    )
+    versions = versions_of(store, session, feed, theirs.join(named, on=[KEY, "number"], how="semi"))
     latest = dict(theirs.group_by(KEY).agg(pl.col("number").max()).iter_rows())
     return {(version.key, version.number): version for version in versions}, latest
 

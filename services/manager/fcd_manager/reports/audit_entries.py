@@ -9,19 +9,21 @@ from fcd.access import Caller, Right
 from fcd.scoring.sensitive import MASK
 from fcd.values.text import name_key
 from fcd_manager.access.audit_log import RECORD, EntryView
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.showing.masking import Masking
 from fcd_manager.history.storage.tombstones import tokenizer
 from fcd_manager.results.identity import KEY, spellings_of
 from fcd_runtime.storage.audit import AuditEntry
+from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging
 
 _ACTORS = ("person", "application", "operator", "system")
 
 
 def list_entries(
-    context: Context,
+    database: Database,
+    store: RecordStore,
     caller: Caller,
     paging: Paging,
     *,
@@ -45,7 +47,7 @@ def list_entries(
     if action is not None:
         of_kind = col(AuditEntry.action).startswith(f"{action}.", autoescape=True)
         query = query.where(or_(AuditEntry.action == action, of_kind))
-    with context.database.snapshot() as session:
+    with database.snapshot() as session:
         if subject is not None:
             within = col(AuditEntry.subject).startswith(f"{subject}/", autoescape=True)
             tokens = set(map(tokenizer(session), spellings_of(subject)))
@@ -57,7 +59,7 @@ def list_entries(
             if view.action.startswith(f"{RECORD}.") and KEY in (view.after or ()):
                 by_feed[view.subject.partition("/")[0]].append(view)
         for feed, views in by_feed.items():
-            _mask(Masking(context, session, caller, session.get_one(Feed, feed)), views)
+            _mask(Masking(database, store, session, caller, session.get_one(Feed, feed)), views)
     return page
 
 

@@ -8,14 +8,15 @@ from fcd.access import Caller
 from fcd.errors import ConflictError
 from fcd.messages.model import ProvenanceEvent
 from fcd.report.model import Report
-from fcd_manager.context import Context
 from fcd_manager.dead_letters.retries import original_of, retry_of
 from fcd_manager.delivery.party_results import PartyResult
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, Feed, MessageState, StoredMessage
 from fcd_manager.reports.messages import MessageLine
 from fcd_manager.results.stored_results import Side
 from fcd_manager.submissions.client_ids import find_message
 from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.database import Database
 
 
 @dataclass(frozen=True)
@@ -53,16 +54,16 @@ class Way:
     retry_of: str | None
 
 
-def way_of(context: Context, caller: Caller, message_id: str) -> Way:
-    with context.database.snapshot() as session:
+def way_of(database: Database, store: RecordStore, caller: Caller, message_id: str) -> Way:
+    with database.snapshot() as session:
         message, feed = find_message(session, caller, message_id)
         delivery = session.get(Delivery, message.id)
         retried_as = retry_of(session, message)
     envelope, side = Envelope.from_json(message.envelope), _side_of(caller, feed)
-    copy = PartyResult(context, message, side) if message.result else None
+    copy = PartyResult(database, store, message, side) if message.result else None
     is_sender, is_receiver = side is Side.SENDER, caller.may_see(feed.destination_organization)
     return Way(
-        line=MessageLine.of(context, message, delivery),
+        line=MessageLine.of(store, message, delivery),
         feed=feed,
         side=side,
         client_id=message.client_id if is_sender and message.client_id != message.id else None,
@@ -87,13 +88,13 @@ def way_of(context: Context, caller: Caller, message_id: str) -> Way:
     )
 
 
-def copy_of(context: Context, caller: Caller, message_id: str) -> PartyResult:
+def copy_of(database: Database, store: RecordStore, caller: Caller, message_id: str) -> PartyResult:
     """The result as the caller's own application has it: a receiver's has no withheld record."""
-    with context.database.read() as session:
+    with database.read() as session:
         message, feed = find_message(session, caller, message_id)
     if message.state != MessageState.DONE:
         raise ConflictError("the message has no result")
-    return PartyResult(context, message, _side_of(caller, feed))
+    return PartyResult(database, store, message, _side_of(caller, feed))
 
 
 def stations_of(route: tuple[str, ...], message: StoredMessage) -> list[Station]:

@@ -9,12 +9,13 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller
 from fcd.tables.table import PASSED
-from fcd_manager.context import Context
 from fcd_manager.feeds.feeds import find_feed, visible_feeds
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, MessageState, StoredMessage
 from fcd_manager.history.storage.ended_messages import stored_layout
 from fcd_manager.results.stored_results import StoredResult
 from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging
 
 UNDER_WAY, DELIVERED = "under way", "delivered"
@@ -37,12 +38,12 @@ class MessageLine:
 
     @classmethod
     def of(
-        cls, context: Context, message: StoredMessage, delivery: Delivery | None
+        cls, store: RecordStore, message: StoredMessage, delivery: Delivery | None
     ) -> "MessageLine":
         passed = None
         if message.result:
             result = StoredResult.from_json(message.result)
-            passed = result.counts[stored_layout(context, result.layout).counters.index(PASSED)]
+            passed = result.counts[stored_layout(store, result.layout).counters.index(PASSED)]
         return cls(
             message.id,
             message.feed,
@@ -58,14 +59,15 @@ class MessageLine:
 
 
 def list_messages(
-    context: Context,
+    database: Database,
+    store: RecordStore,
     caller: Caller,
     paging: Paging,
     feed: str | None = None,
     state: MessageState | None = None,
 ) -> Page[MessageLine]:
     """The newest first."""
-    with context.database.snapshot() as session:
+    with database.snapshot() as session:
         query = select(StoredMessage).options(defer(StoredMessage.envelope))  # type: ignore[arg-type]
         if feed is not None:
             query = query.filter_by(feed=find_feed(session, caller, feed).name)
@@ -80,7 +82,7 @@ def list_messages(
         page = paging.of(session, query, [StoredMessage.id], lambda row: row, descending=True)
         theirs = among(session, Delivery.id, [message.id for message in page.items])
         deliveries = {each.id: each for each in session.exec(select(Delivery).where(theirs))}
-    lines = [MessageLine.of(context, each, deliveries.get(each.id)) for each in page.items]
+    lines = [MessageLine.of(store, each, deliveries.get(each.id)) for each in page.items]
     return Page.model_construct(items=lines, next=page.next)
 
 

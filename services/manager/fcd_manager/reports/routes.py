@@ -9,7 +9,7 @@ from fcd.rule_files import read_document
 from fcd.values.moments import moment_of
 from fcd_manager.access import audit_log
 from fcd_manager.delivery.catching_up import catch_up
-from fcd_manager.delivery.web import ManagerDep
+from fcd_manager.feeds.web import Logs, Store
 from fcd_manager.history.levels import levels
 from fcd_manager.reports.audit_entries import list_entries
 from fcd_manager.reports.explain.explain import explain
@@ -18,7 +18,7 @@ from fcd_manager.reports.explain.prov import as_prov
 from fcd_manager.reports.search import Found, find_records
 from fcd_manager.reports.trial import Trial, try_rules
 from fcd_runtime.storage.pages import Page
-from fcd_runtime.web.requests import Body, Pages, Steward, Viewer, takes
+from fcd_runtime.web.requests import Body, Db, Pages, Steward, Viewer, takes
 
 router = APIRouter(tags=["history"])
 
@@ -27,9 +27,9 @@ Reveal = Annotated[bool, Query(description="Show a steward sensitive values. It 
 
 
 @router.get("/feeds/{name}/search")
-def search_records(name: str, text: str, caller: Viewer, manager: ManagerDep) -> Found:
+def search_records(name: str, text: str, caller: Viewer, logs: Logs) -> Found:
     """Find up to 50 current records by a part of their key or of a value, whatever its case."""
-    return find_records(manager, caller, name, text)
+    return find_records(logs, caller, name, text)
 
 
 @router.get("/feeds/{name}/explanation")
@@ -37,13 +37,13 @@ def explain_record(
     name: str,
     key: str,
     caller: Viewer,
-    manager: ManagerDep,
+    logs: Logs,
     term: str | None = None,
     at: At = None,
     reveal: Reveal = False,
 ) -> Explanation:
     """Each value's origin, translations, fixes and checks, and the record's revisions."""
-    return explain(manager, caller, name, key, term, moment_of(at) if at else None, reveal=reveal)
+    return explain(logs, caller, name, key, term, moment_of(at) if at else None, reveal=reveal)
 
 
 @router.get("/feeds/{name}/provenance")
@@ -51,46 +51,47 @@ def export_provenance(
     name: str,
     key: str,
     caller: Viewer,
-    manager: ManagerDep,
+    logs: Logs,
     term: str | None = None,
     at: At = None,
     reveal: Reveal = False,
 ) -> dict[str, Any]:
     """The explanation as W3C PROV-JSON."""
-    return as_prov(explain_record(name, key, caller, manager, term, at, reveal))
+    return as_prov(explain_record(name, key, caller, logs, term, at, reveal))
 
 
 @router.post("/feeds/{name}/trial", openapi_extra=takes("application/yaml", "application/json"))
 def try_feed_rules(
     name: str,
     caller: Steward,
-    manager: ManagerDep,
+    logs: Logs,
     body: Body,
     version: Annotated[int | None, Query(ge=1, le=2**31 - 1)] = None,
 ) -> Trial:
     """What would newly pass and fail under the rules in the body, or under an earlier version."""
-    source = Source("the rules", body).unpacked(manager.limits, "body_bytes")
-    return try_rules(manager, caller, name, version or read_document(source))
+    source = Source("the rules", body).unpacked(logs.store.limits, "body_bytes")
+    return try_rules(logs, caller, name, version or read_document(source))
 
 
 @router.get("/feeds/{name}/levels")
-def list_levels(
-    name: str, caller: Viewer, manager: ManagerDep, paging: Pages
-) -> Page[levels.LevelView]:
+def list_levels(name: str, caller: Viewer, logs: Logs, paging: Pages) -> Page[levels.LevelView]:
     """The newest first."""
-    catch_up(manager, name)
-    with manager.database.read() as session:
+    catch_up(logs, name)
+    with logs.database.read() as session:
         return levels.list_levels(session, caller, name, paging)
 
 
 @router.get("/audit")
 def list_audit_entries(
     caller: Viewer,
-    manager: ManagerDep,
+    database: Db,
+    store: Store,
     paging: Pages,
     subject: str | None = None,
     actor: str | None = None,
     action: str | None = None,
 ) -> Page[audit_log.EntryView]:
     """The newest first. `action` is such as `feed.changed`, or only `feed`."""
-    return list_entries(manager, caller, paging, subject=subject, actor=actor, action=action)
+    return list_entries(
+        database, store, caller, paging, subject=subject, actor=actor, action=action
+    )

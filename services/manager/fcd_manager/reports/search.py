@@ -11,8 +11,8 @@ from fcd.errors import FcdError
 from fcd.scoring.rulings import RulingKind
 from fcd.scoring.sensitive import MASK
 from fcd.values.text import caseless, clean_text, cleaned, name_key
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.storage import stored_records, stored_rulings
 from fcd_manager.results.identity import KEY, is_digest, texts_of
@@ -37,12 +37,12 @@ class Found(BaseModel):
     has_more: bool
 
 
-def find_records(context: Context, caller: Caller, feed_name: str, text: str) -> Found:
+def find_records(logs: FeedLogs, caller: Caller, feed_name: str, text: str) -> Found:
     """Only what would be shown is searched, or a sensitive value could be spelled out."""
-    feed = caught_up_feed(context, caller, feed_name)
+    feed = caught_up_feed(logs, caller, feed_name)
     if not (text := clean_text(text)):
         raise FcdError("give a part of a key or of a value to search for")
-    with shown_to(context, caller, feed) as masking:
+    with shown_to(logs.database, logs.store, caller, feed) as masking:
         found = list(islice(_matching(masking, text), MOST_FOUND + 1))
     return Found(records=found[:MOST_FOUND], has_more=len(found) > MOST_FOUND)
 
@@ -86,7 +86,7 @@ def _candidates(masking: Masking, text: str) -> Iterator[pl.DataFrame]:
         holds(pl.col("value")), kind=RulingKind.FIX.value
     )
     yield heads.join(fixes, on=KEY, how="semi")
-    for stored in stored_records.values_of(masking.context, session, feed, heads):
+    for stored in stored_records.values_of(masking.store, session, feed, heads):
         texts = [v for t, v in texts_of(stored.shape).items() if name_key(t) not in secrecy.terms]
         yield stored.records.filter(pl.any_horizontal(False, *map(holds, texts))).select(
             heads.columns

@@ -23,8 +23,9 @@ from fcd.scoring.sensitive import MASK
 from fcd.scoring.tally import Tally
 from fcd.tables.table import OFFSET, PASSED, RECORD
 from fcd_dictionary.rule_sets.rule_sets import checked_rules
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
 from fcd_manager.history.checking.rescoring import Rescorer, clashes_among
 from fcd_manager.history.showing.masking import Masking, shown_to
@@ -66,30 +67,32 @@ class Trial(BaseModel):
     warnings: list[str] = []
 
 
-def try_rules(context: Context, caller: Caller, feed_name: str, rules: Node | int) -> Trial:
+def try_rules(logs: FeedLogs, caller: Caller, feed_name: str, rules: Node | int) -> Trial:
     """`rules` is a document, or a version of the feed's rule set."""
-    feed = caught_up_feed(context, caller, feed_name)
-    with shown_to(context, caller, feed) as masking:
+    feed = caught_up_feed(logs, caller, feed_name)
+    with shown_to(logs.database, logs.store, caller, feed) as masking:
         session = masking.session
-        present = Rescorer(context, session, feed, now())
+        present = Rescorer(logs.store, session, feed, now())
         if isinstance(rules, Node):
-            tried = checked_rules(session, caller, feed.organization, rules, context.limits)
+            tried = checked_rules(session, caller, feed.organization, rules, logs.store.limits)
         elif feed.rule_set:
             tried = present.planner.registered(feed.organization, feed.rule_set, rules)
         else:
             raise FcdError(f"the feed '{feed.name}' has no rule set, so there are no versions")
         other = Rescorer(
-            context, session, feed, present.clock, [Party(feed.name, Role.FEED, tried)]
+            logs.store, session, feed, present.clock, [Party(feed.name, Role.FEED, tried)]
         )
-        records = _stored_records(context, session, feed)
+        records = _stored_records(logs.store, session, feed)
         rulings = stored_rulings.in_force(session, feed.name)
-        runs = [_scored(context, bench, records, rulings) for bench in (present, other)]
+        runs = [_scored(logs.store, bench, records, rulings) for bench in (present, other)]
         trial, totals = Trial(feed=feed.name), dict[Program, Tally]()
         for (stored, before), (_, after) in zip(*runs, strict=True):
             trial.records += stored.records.height
             trial.passed_now += before.tally.passed
             trial.passed_then += after.tally.passed
-            secrecy = Secrecy.of(context, session, feed, stored.plan, stored.shape, after.program)
+            secrecy = Secrecy.of(
+                logs.store, session, feed, stored.plan, stored.shape, after.program
+            )
             passes_now, passes_then = before.frame[PASSED], after.frame[PASSED]
             _add(masking, trial.newly_failing, stored, after, passes_now & ~passes_then, secrecy)
             _add(masking, trial.newly_passing, stored, before, ~passes_now & passes_then, secrecy)
@@ -106,14 +109,14 @@ def try_rules(context: Context, caller: Caller, feed_name: str, rules: Node | in
 
 
 def _scored(
-    context: Context,
+    store: RecordStore,
     bench: Rescorer,
     records: Callable[[], Iterator[Stored]],
     rulings: pl.DataFrame,
 ) -> Iterator[tuple[Stored, ScoredBatch]]:
     clashes = clashes_among(bench.lot(stored, rulings) for stored in records())
     for stored in records():
-        yield stored, bench.lot(stored, rulings).with_clashes(clashes).scored(context)
+        yield stored, bench.lot(stored, rulings).with_clashes(clashes).scored(store)
 
 
 def _add(
@@ -141,16 +144,16 @@ def _add(
 
 
 def _stored_records(
-    context: Context, session: Session, feed: Feed
+    store: RecordStore, session: Session, feed: Feed
 ) -> Callable[[], Iterator[Stored]]:
     """Its current records; without a key, those of its latest messages."""
     sheets = select(Sheet.plan).filter_by(feed=feed.name).order_by(col(Sheet.number).desc())
     plan = session.exec(sheets.limit(1)).first()
-    if plan and is_keyed(context.workshop.plans.get(plan)):
+    if plan and is_keyed(store.plans.get(plan)):
         revisions = stored_records.current(session, feed.name)
 
         def records() -> Iterator[Stored]:
-            return stored_records.values_of(context, session, feed.name, revisions)
+            return stored_records.values_of(store, session, feed.name, revisions)
     else:
         envelopes = bundled(_latest_envelopes(session, feed))
 
@@ -158,7 +161,7 @@ def _stored_records(
             return (
                 each
                 for envelope in envelopes
-                for each in stored_records.records_of(context, envelope)
+                for each in stored_records.records_of(store, envelope)
             )
 
     return lambda: _numbered(records(), as_one_batch=feed.is_snapshot)

@@ -17,7 +17,7 @@ from fcd.readers.source import Source
 from fcd.rules.model import Role, RuleSet
 from fcd.tables.table import Table
 from fcd_dictionary.terms.unknown_terms import note_gaps
-from fcd_manager.context import Context
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.planning import Planner
 from fcd_manager.feeds.routing import find_route
 from fcd_manager.feeds.tables import (
@@ -30,6 +30,7 @@ from fcd_manager.feeds.tables import (
 )
 from fcd_manager.requests.queries import forward
 from fcd_manager.submissions.client_ids import stored_forms
+from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import (
     ReceiptView,
     Submission,
@@ -83,7 +84,7 @@ class SentRequest(BaseModel):
 
 
 def open_request(
-    context: Context,
+    intake: Intake,
     caller: Caller,
     new: NewRequest,
     inside: Sequence[RuleSet] = (),
@@ -91,13 +92,13 @@ def open_request(
 ) -> ReceiptView:
     """`inside` and `content_hash` are those of a request that came as XML."""
     content_hash = content_hash or hash_of(new.model_dump())
-    context.limits.enforce("terms", len(new.terms))
-    with context.database.read() as session:
+    intake.logs.store.limits.enforce("terms", len(new.terms))
+    with intake.logs.database.read() as session:
         if earlier := _sent_before(session, caller, new.id):
             return repeated_receipt(earlier, content_hash)
-        context.throttle.refuse_if_behind(session, caller.name)
+        intake.throttle.refuse_if_behind(session, caller.name)
         route = find_route(session, caller, new.provider, caller.name, new.feed)
-        planner = Planner(context, session, route)
+        planner = Planner(intake.logs.store, session, route)
         document = (
             None if new.rules is None else Source("the rules", json.dumps(new.rules).encode())
         )
@@ -111,7 +112,7 @@ def open_request(
         levels = new.model_dump(include={"min_completeness", "min_accuracy"})
         forwarded = forward(planner, parties, new.terms, new.where)
 
-    request_id, waits = new_id(), new.expires_in or context.timing.request_seconds
+    request_id, waits = new_id(), new.expires_in or intake.request_seconds
     request = StoredRequest(
         id=request_id,
         requester=caller.name,
@@ -133,21 +134,21 @@ def open_request(
         is_unannounced=True,
     )
     try:
-        with context.database.write() as session:
+        with intake.logs.database.write() as session:
             route.store(session)
             note_gaps(session, forwarded.gaps)
             session.add_all([request, delivery])
     except RaceError:  # a retry overtook this call
-        with context.database.read() as session:
+        with intake.logs.database.read() as session:
             if earlier := _sent_before(session, caller, new.id):
                 return repeated_receipt(earlier, content_hash)
         raise
-    context.notify(new.provider)
+    intake.logs.notify(new.provider)
     return ReceiptView.of(request)
 
 
 def open_from_message(
-    context: Context, caller: Caller, submission: Submission, table: Table, message: Message
+    intake: Intake, caller: Caller, submission: Submission, table: Table, message: Message
 ) -> ReceiptView:
     query = message.query or Query()
     if submission.to is None:
@@ -168,29 +169,29 @@ def open_from_message(
         expires_in=None if waits is None else min(max(waits, 0.001), _LONGEST_WAIT_SECONDS),
     )
     inside = [party.rules for party in message.parties]
-    return open_request(context, caller, new, inside, submission.content_hash)
+    return open_request(intake, caller, new, inside, submission.content_hash)
 
 
-def decline(context: Context, caller: Caller, request_id: str, reason: str) -> ReceiptView:
+def decline(logs: FeedLogs, caller: Caller, request_id: str, reason: str) -> ReceiptView:
     """Declining again is harmless."""
-    with context.database.write() as session:
+    with logs.database.write() as session:
         request = addressed_to(session, caller, request_id)
         if request.state != RequestState.DECLINED:
             close(session, request_id, RequestState.DECLINED)
             session.add(_bad_news(request, f"'{caller.name}' declined the request: {reason}"))
-    context.notify(request.requester)
+    logs.notify(request.requester)
     return ReceiptView(id=request_id, client_id=request_id, accepted_at=now())
 
 
-def expire_requests(context: Context) -> None:
-    with context.database.read() as session:
+def expire_requests(logs: FeedLogs) -> None:
+    with logs.database.read() as session:
         expired = session.exec(_EXPIRED, params={"now": now()}).all()
     for request in expired:
-        with context.database.write() as session:
+        with logs.database.write() as session:
             if _leave_open_state(session, request.id, RequestState.EXPIRED):
                 cause = f"the request expired before '{request.provider}' answered"
                 session.add(_bad_news(request, cause, RequestState.EXPIRED))
-        context.notify(request.requester)
+        logs.notify(request.requester)
 
 
 def addressed_to(session: Session, caller: Caller, request_id: str) -> StoredRequest:

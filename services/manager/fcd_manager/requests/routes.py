@@ -3,10 +3,11 @@
 from fastapi import APIRouter
 
 from fcd_manager.delivery.inbox_routes import Reason
-from fcd_manager.delivery.web import ManagerDep
 from fcd_manager.feeds.tables import RequestState
+from fcd_manager.feeds.web import Logs
 from fcd_manager.requests import requests
 from fcd_manager.submissions.submission import ReceiptView
+from fcd_manager.submissions.uploads import OpenIntake
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import AnyApplication, Db, Pages
 
@@ -15,11 +16,11 @@ router = APIRouter(tags=["sending"])
 
 @router.post("/requests", status_code=202)
 def send_request(
-    new: requests.NewRequest, caller: AnyApplication, manager: ManagerDep
+    new: requests.NewRequest, caller: AnyApplication, intake: OpenIntake
 ) -> ReceiptView:
     """Ask a provider for records. The answer, or why there is none, comes to your inbox."""
-    manager.throttle.count_call(caller.name)
-    return requests.open_request(manager, caller, new)
+    intake.throttle.count_call(caller.name)
+    return requests.open_request(intake, caller, new)
 
 
 @router.get("/requests")
@@ -32,7 +33,5 @@ def list_requests(
 
 
 @router.post("/requests/{request_id}/decline", status_code=204)
-def decline_request(
-    request_id: str, given: Reason, caller: AnyApplication, manager: ManagerDep
-) -> None:
-    requests.decline(manager, caller, request_id, given.reason)
+def decline_request(request_id: str, given: Reason, caller: AnyApplication, logs: Logs) -> None:
+    requests.decline(logs, caller, request_id, given.reason)

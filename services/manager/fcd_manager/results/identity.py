@@ -9,10 +9,13 @@ import struct
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import polars as pl
+from cachetools import cached
 
 from fcd.expressions.naming import Naming
 from fcd.expressions.terms import Term
@@ -113,11 +116,13 @@ def key_columns(plan: Plan, columns: Sequence[Column]) -> list[Column]:
     return []
 
 
+@lru_cache(64)
 def key_formats(plan: Plan) -> list[Format | None]:
     """Tell for each term of the key which identifier it is, since that decides its spelling."""
     return [term.format for term in Program(plan, Shape()).key]
 
 
+@cached(WeakKeyDictionary[Program, Any](), lambda program: program)
 def values_of_shared_keys(program: Program) -> dict[str, list[str]]:
     """By column, list the key's values that are apart in history, and one for the receiver.
 

@@ -2,13 +2,14 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import accumulate
 
 import polars as pl
 
+from fcd.caches import cached_by_width
 from fcd.parallel import in_parallel
 from fcd.report.outline import Outline
 from fcd.scoring.dataset import broken_limits
@@ -18,7 +19,7 @@ from fcd.scoring.tally import Tally, counters, counts_by_message
 from fcd.tables.engine import select_columns
 from fcd.tables.few import sliced
 from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.results.identity import is_keyed, keys_in
 from fcd_manager.results.stored_results import (
     FORMAT_VERSION,
@@ -46,17 +47,15 @@ class _Judged:
 class Judging:
     """Whether a message breaks a dataset limit shows only at its end. Then it is judged again."""
 
-    def __init__(self, context: Context, envelope: Envelope) -> None:
-        self._workshop, self._envelope = context.workshop, envelope
-        plans = self._workshop.plans
+    def __init__(self, store: RecordStore, envelope: Envelope) -> None:
+        self._store, self._envelope = store, envelope
+        plans = self._store.plans
         self._plan = plans.get(envelope.plan)
-        self._senders = self._receivers = self._workshop.program(envelope)
+        self._senders = self._receivers = self._store.program(envelope)
         if self._plan.receiver or self._plan.withhold:
             self._receivers = plans.program(envelope.plan, envelope.shape, for_receiver=True)
-        way = (envelope.sender, envelope.receiver, envelope.engine)
-        key = ("layout of", envelope.plan, envelope.shape, way)
-        self._layout = context.memo.get(key, self._new_layout)
-        self._digest = self._layout.store(self._workshop.blobs)  # an unused one may be gone
+        self._layout = self._new_layout()
+        self._digest = self._layout.store(self._store.blobs)  # an unused one may be gone
         self.passed: Counter[str] = Counter()
         """By message, how many records passed."""
 
@@ -70,7 +69,7 @@ class Judging:
         total, examples = Tally(), {side: Tally() for side in Side}
         records: list[Part] = []
         findings: dict[Side, list[Part]] = {side: [] for side in Side}
-        with self._workshop.blobs.several_at_once() as blobs:
+        with self._store.blobs.several_at_once() as blobs:
             put = partial(Payloads(blobs).put, folder_of(message.id, "result"))
             for judged in in_parallel(lambda batch: self._judge(batch, broken), self._measured()):
                 is_first = not records
@@ -82,7 +81,7 @@ class Judging:
         limits = broken_limits(self._senders, total, message.deleted, message.is_part)
         if limits and not (broken or message.is_revision):
             parts = [*records, *(part for own in findings.values() for part in own)]
-            self._workshop.blobs.discard(part.blob for part in parts if part.blob)
+            self._store.blobs.discard(part.blob for part in parts if part.blob)
             return self._of_large(tuple(limits.items()))
         self.passed[message.id] = total.passed
         return StoredResult(
@@ -131,7 +130,7 @@ class Judging:
         """Judge the messages of a batch at once, and give each its own, numbered from 1."""
         judged = self._judge(batch, broken)
         as_cells = self._envelope.records[0].cells is not None
-        cutter = partial(BundleSplitter, self._workshop.payloads, as_cells=as_cells)
+        cutter = partial(BundleSplitter, self._store.payloads, as_cells=as_cells)
         records = cutter(judged.records)
         findings = {side: cutter(found) for side, found in judged.findings.items()}
         completeness, accuracy = (
@@ -164,9 +163,9 @@ class Judging:
 
     def _measured(self) -> Iterator[pl.DataFrame]:
         """Each batch with the measurers' columns, and the receiver's values that go with it."""
-        envelope, workshop = self._envelope, self._workshop
-        for index, batch in enumerate(workshop.batches(envelope).plain()):
-            added = {name: workshop.added(envelope, name, index) for name in envelope.added}
+        envelope, store = self._envelope, self._store
+        for index, batch in enumerate(store.batches(envelope).plain()):
+            added = {name: store.added(envelope, name, index) for name in envelope.added}
             decoded = [each.alias(decoded_key(each.name)) for each in added.pop(FCD110, ())]
             measured = [column for columns in added.values() for column in columns]
             if MEASURE130 not in added:
@@ -187,6 +186,11 @@ class Judging:
         keys = [keys_in(senders, batch)] if is_keyed(self._plan) else []
         return _Judged(scored, scored.records.hstack([*_decoded(scored), *keys]), findings)
 
+    def _layout_key(self) -> Hashable:
+        own = self._envelope
+        return self._store, own.plan, own.shape, own.sender, own.receiver, own.engine
+
+    @cached_by_width(lambda layout: layout.width, _layout_key)
     def _new_layout(self) -> Layout:
         envelope, senders = self._envelope, self._senders
         sides = {

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from sqlmodel import Session, col, select, update
 
-from fcd_manager.context import Context
+from fcd_manager.feeds import metrics
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.tables import (
     IS_UNFINISHED,
@@ -20,7 +21,7 @@ from fcd_runtime.bus.envelope import MANAGER, Envelope, folder_of
 from fcd_runtime.bus.service import WORK, Service
 from fcd_runtime.storage.bulk import AmongNames, update_all
 from fcd_runtime.storage.columns import now
-from fcd_runtime.storage.database import changed
+from fcd_runtime.storage.database import Database, changed
 
 _log = logging.getLogger("fcd.manager")
 
@@ -31,28 +32,28 @@ _LOCKED_STATES = AmongNames(
 )
 
 
-def service(context: Context) -> Service:
+def service(logs: FeedLogs) -> Service:
     def work(envelope: Envelope) -> Envelope:
         if envelope.failure is None:
-            with context.bursts.handling(len(envelope.messages)):
-                _complete(context, envelope)
+            with logs.runner.bursts.handling(len(envelope.messages)):
+                _complete(logs, envelope)
         elif len(envelope.messages) == 1:
-            fail(context, envelope.id, envelope.failure)
+            fail(logs, envelope.id, envelope.failure)
         else:
-            _retry_one_by_one(context, envelope)
+            _retry_one_by_one(logs, envelope)
         return envelope
 
     return Service(MANAGER, work)
 
 
-def fail(context: Context, message_id: str, cause: str) -> bool:
+def fail(logs: FeedLogs, message_id: str, cause: str) -> bool:
     """End a message without a result, and tell its sender and any requester who waits for it.
 
     Returns false if it has ended already.
     """
     unfinished = update(StoredMessage).filter_by(id=message_id).where(IS_UNFINISHED)
     failed = unfinished.values(state=MessageState.FAILED.value, finished_at=now(), error=cause)
-    with context.database.write() as session:
+    with logs.database.write() as session:
         if not changed(session, failed):
             return False
         message = session.get_one(StoredMessage, message_id)
@@ -71,40 +72,40 @@ def fail(context: Context, message_id: str, cause: str) -> bool:
                 is_unannounced=True,
             )
             session.add(delivery)
-    context.workshop.blobs.remove(folder_of(message_id, WORK))
-    context.metrics.messages.labels("failed").inc()
+    logs.store.blobs.remove(folder_of(message_id, WORK))
+    metrics.messages.labels("failed").inc()
     _log.error("failed", extra={"message_id": message_id, "cause": cause})
-    context.runner.wake(Follower.DELIVERY, message.feed)
+    logs.runner.wake(Follower.DELIVERY, message.feed)
     for recipient in news:
-        context.notify(recipient)
+        logs.notify(recipient)
     return True
 
 
-def _retry_one_by_one(context: Context, bundle: Envelope) -> None:
+def _retry_one_by_one(logs: FeedLogs, bundle: Envelope) -> None:
     """The fault may be that of one message, which must not fail the others."""
     ids = [message.id for message in bundle.messages]
     stored = select(StoredMessage.envelope).where(col(StoredMessage.id).in_(ids), IS_UNFINISHED)
-    with context.database.read() as session:
+    with logs.database.read() as session:
         envelopes = map(Envelope.from_json, session.exec(stored).all())
-    context.send([replace(envelope, is_sealed=True) for envelope in envelopes])
+    logs.send([replace(envelope, is_sealed=True) for envelope in envelopes])
 
 
-def _complete(context: Context, envelope: Envelope) -> None:
-    if not envelope.is_small and _has_ended(context, envelope.id):  # spare the work
-        context.workshop.blobs.remove(folder_of(envelope.id, WORK))
+def _complete(logs: FeedLogs, envelope: Envelope) -> None:
+    if not envelope.is_small and _has_ended(logs.database, envelope.id):  # spare the work
+        logs.store.blobs.remove(folder_of(envelope.id, WORK))
         return
-    judging = Judging(context, envelope)
+    judging = Judging(logs.store, envelope)
     results = {message: result.to_json() for message, result in judging.results().items()}
     # If a power cut undoes this, the messages are still stored, and get the same results again.
-    with context.database.write(durable=False) as session:
+    with logs.database.write(durable=False) as session:
         ended = _store(session, results)
     for feed in set(ended.values()):
-        context.runner.wake(Follower.DELIVERY, feed)
-    context.workshop.blobs.remove(folder_of(envelope.id, WORK))
+        logs.runner.wake(Follower.DELIVERY, feed)
+    logs.store.blobs.remove(folder_of(envelope.id, WORK))
     if not ended:
         return
-    context.bell.ring(envelope.sender.application)
-    metrics, moment = context.metrics, now()
+    logs.notifier.ring(envelope.sender.application)
+    moment = now()
     done = [message for message in envelope.messages if message.id in ended]
     passed = sum(judging.passed[message.id] for message in done)
     quarantined = sum(message.records for message in done) - passed
@@ -116,8 +117,8 @@ def _complete(context: Context, envelope: Envelope) -> None:
     _log.info("done", extra={"message_ids": list(ended), "quarantined": quarantined})
 
 
-def _has_ended(context: Context, message_id: str) -> bool:
-    with context.database.read() as session:
+def _has_ended(database: Database, message_id: str) -> bool:
+    with database.read() as session:
         found = session.connection().execute(_STATES.filter_by(id=message_id)).first()
     return found is None or found.state != MessageState.ACCEPTED
 

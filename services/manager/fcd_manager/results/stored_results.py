@@ -66,6 +66,10 @@ class Layout:
     """Each record is stored with its key, as history spells it."""
     format_version: int = FORMAT_VERSION
 
+    @property
+    def width(self) -> int:
+        return len(self.sides[Side.SENDER].columns)
+
     def store(self, blobs: Blobs) -> str:
         return blobs.put("layouts", self._json, ".json").sha256
 

@@ -9,10 +9,8 @@ from sqlmodel import Session
 from fcd.errors import DamagedError
 from fcd.scoring.plan import Plan
 from fcd_manager.alerts.alerts import AlertKind, raise_alert
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.memo import Memo
-from fcd_runtime.bus.service import PayloadStore
 from fcd_runtime.storage.blobs import BlobRef, Blobs
 from fcd_runtime.storage.payloads import Part, Payloads
 from fcd_runtime.storage.plans import Plans, plan_file
@@ -20,16 +18,16 @@ from fcd_runtime.storage.plans import Plans, plan_file
 Damaged = set[BlobRef]
 
 
-def around_damage(context: Context) -> tuple[Context, Damaged]:
-    """Give a context that reads such a batch as empty rows, and such a plan as having no rules.
+def around_damage(store: RecordStore) -> tuple[RecordStore, Damaged]:
+    """Give a store that reads such a batch as empty rows, and such a plan as having no rules.
 
     The set collects the files that it meets. Nothing may be judged or delivered with it.
     """
     damaged: Damaged = set()
-    workshop = PayloadStore(context.workshop.blobs)
-    workshop.payloads = _PayloadsAroundDamage(workshop.blobs, damaged)
-    workshop.plans = _PlansAroundDamage(workshop.blobs, damaged)
-    return replace(context, workshop=workshop, memo=Memo()), damaged
+    own = replace(store)
+    own.payloads = _PayloadsAroundDamage(own.blobs, damaged)
+    own.plans = _PlansAroundDamage(own.blobs, damaged)
+    return own, damaged
 
 
 def damaged_among(blobs: Blobs, files: Iterable[BlobRef]) -> Iterator[BlobRef]:

@@ -1,6 +1,13 @@
 """Erases a record from all that FCD stores of a feed. A tombstone stays."""
 
 import time
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from fcd_manager.history.lineage import LineageService
+
+if TYPE_CHECKING:
+    from fcd_runtime.bus.kafka.cluster import Cluster
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -13,10 +20,11 @@ from fcd.errors import BusyError, ConflictError, NotFoundError
 from fcd_dictionary.tables import UnknownTerm
 from fcd_dictionary.terms import unknown_terms
 from fcd_manager.access.audit_log import ERASED, erase_details, erase_mentions
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up, caught_up_feed
 from fcd_manager.feeds import log
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, Feed, MessageState, StoredMessage, StoredRequest
 from fcd_manager.history.lineage import hand_over
 from fcd_manager.history.recording import absences
@@ -65,7 +73,7 @@ from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import microseconds, now
-from fcd_runtime.storage.database import changed
+from fcd_runtime.storage.database import Database, changed
 from fcd_runtime.storage.purging import purge
 
 _SECONDS_TO_WAIT = 10
@@ -104,7 +112,7 @@ class _Search:
     traces: Traces
     until: int
     """The feed's log has been searched up to here."""
-    context: Context
+    store: RecordStore
     """It reads around the `damaged` files."""
     damaged: Damaged
 
@@ -113,31 +121,45 @@ class _UnderWayError(Exception):
     """Services hold copies of such a message, and its result is yet to be written."""
 
 
-def erase(context: Context, caller: Caller, feed_name: str, key: str) -> Erasure:
+def erase(
+    logs: FeedLogs,
+    lineage: LineageService,
+    cluster: "Cluster | None",
+    caller: Caller,
+    feed_name: str,
+    key: str,
+) -> Erasure:
     """Erasing again is harmless, and finishes an erasure that was cut short."""
-    erasure = erase_all(context, caller, feed_name, [key], is_typed=True)
+    erasure = erase_all(logs, lineage, cluster, caller, feed_name, [key], is_typed=True)
     if erasure is None:
         raise NotFoundError(f"the feed '{feed_name}' has no record '{key}'")
     return erasure
 
 
 def erase_all(
-    context: Context, caller: Caller, feed_name: str, keys: Iterable[str], *, is_typed: bool = False
+    logs: FeedLogs,
+    lineage: LineageService,
+    cluster: "Cluster | None",
+    caller: Caller,
+    feed_name: str,
+    keys: Iterable[str],
+    *,
+    is_typed: bool = False,
 ) -> Erasure | None:
     """Erase the records, and rewrite the database's tables once. None means that none is known."""
     caller.require(Right.ADMIN)
-    feed = caught_up_feed(context, caller, feed_name)
+    feed = caught_up_feed(logs, caller, feed_name)
     erasure = Erasure(feed=feed.name)
     rewritten: set[type[SQLModel]] = set()
     for key in keys:
-        rewritten |= _erase_one(context, caller, feed, key, erasure, is_typed=is_typed)
+        rewritten |= _erase_one(logs, lineage, caller, feed, key, erasure, is_typed=is_typed)
     if not rewritten:
         return None
     erasure.remains = [
         *dict.fromkeys(erasure.remains),
-        *purge(context.database, list(rewritten)),
+        *purge(logs.database, list(rewritten)),
         *([_UNTIL_REMOVED] if erasure.removals else []),
-        *_in_kafka(context, feed),
+        *_in_kafka(cluster, feed),
         *(
             ["files in the feed's drop folder that wait or cannot be read"]
             if feed.drop_folder
@@ -151,11 +173,18 @@ def erase_all(
 
 
 def _erase_one(
-    context: Context, caller: Caller, feed: Feed, key: str, total: Erasure, *, is_typed: bool
+    logs: FeedLogs,
+    lineage: LineageService,
+    caller: Caller,
+    feed: Feed,
+    key: str,
+    total: Erasure,
+    *,
+    is_typed: bool,
 ) -> set[type[SQLModel]]:
     """Return the tables that have held something of it; none if the record is unknown."""
-    lenient, damaged = around_damage(context)
-    with context.database.read() as session:
+    lenient, damaged = around_damage(logs.store)
+    with logs.database.read() as session:
         (meant,) = keys_meant(lenient, session, feed.name, [key])
         key = shared_key(spellings_of(key)[-1] if meant in spellings_of(key) else meant)
         terms, feeds = all_key_terms(lenient, session, feed), [feed, *forerunners(session, feed)]
@@ -166,17 +195,17 @@ def _erase_one(
         if is_typed and met and all(each.may_mean_a_column for each in met):
             raise ConflictError(_ONLY_A_COLUMN)
         # A file that cannot be read may hold it.
-        if not (is_known or any((lenient.workshop.blobs.root / f.key).exists() for f in damaged)):
+        if not (is_known or any((lenient.blobs.root / f.key).exists() for f in damaged)):
             return set()
         layouts = (file for own, file in referenced_layouts(session) if own == feed.name)
-        damaged.update(damaged_among(context.workshop.blobs, layouts))
+        damaged.update(damaged_among(logs.store.blobs, layouts))
         for traces in found:
             traces.values.update(*(each.values for each in found))
             find_shared_values(lenient, session, feed, traces)
         # These go first, since only the stored messages tell which files held the record.
         holding = {message for message, numbers in found[0].numbers.items() if numbers}
         removed, refused = remove_dropped_files(
-            session, feed, context.limits, holding, found[0].mentions
+            session, feed, logs.store.limits, holding, found[0].mentions
         )
         total.dropped_files += removed
         total.remains += (f"the drop folder's {each}, which holds it" for each in sorted(refused))
@@ -185,11 +214,11 @@ def _erase_one(
         search = _Search(each, traces, heads[each.name], lenient, damaged)
         if each is feed or traces.is_found:
             # Its columns are what finds a header again, so lineage loses them first.
-            tables.update(_mask_lineage(context, each, traces))
-            _take_out_when_ended(context, caller, search, total)
+            tables.update(_mask_lineage(logs.database, logs.store, lineage, each, traces))
+            _take_out_when_ended(logs, caller, search, total)
             # A message may have ended meanwhile, or another process may have read the old names.
-            tables.update(_mask_lineage(context, each, traces))
-            _remove_descriptions(context, search)
+            tables.update(_mask_lineage(logs.database, logs.store, lineage, each, traces))
+            _remove_descriptions(logs.database, logs.store, search)
     total.damaged = sorted({*total.damaged, *(file.key for file in damaged)})
     return tables
 
@@ -201,31 +230,31 @@ def forerunners(session: Session, feed: Feed) -> Sequence[Feed]:
     return session.exec(plain.where(Feed.name != feed.name)).all()
 
 
-def _take_out_when_ended(context: Context, caller: Caller, search: _Search, total: Erasure) -> None:
+def _take_out_when_ended(logs: FeedLogs, caller: Caller, search: _Search, total: Erasure) -> None:
     give_up_at = time.monotonic() + _SECONDS_TO_WAIT
     while True:
         try:
-            counts = _take_out(search.context, caller, search)
+            counts = _take_out(replace(logs, store=search.store), caller, search)
             break
         except _UnderWayError:
             if time.monotonic() > give_up_at:
                 cause = "a message with this record is still under way; is the server running?"
                 raise BusyError(cause, retry_after=5) from None
             time.sleep(0.2)
-            catch_up(context, search.feed.name)
+            catch_up(logs, search.feed.name)
     for name, count in counts.items():
         setattr(total, name, getattr(total, name) + count)
 
 
-def _take_out(context: Context, caller: Caller, search: _Search) -> dict[str, int]:
+def _take_out(logs: FeedLogs, caller: Caller, search: _Search) -> dict[str, int]:
     feed, traces, damaged = search.feed, search.traces, search.damaged
-    rewriter = Rewriter(context.workshop.blobs, damaged)
-    with context.database.used_by(caller).write() as session:
+    rewriter = Rewriter(logs.store.blobs, damaged)
+    with logs.database.used_by(caller).write() as session:
         writer.take_turn(session, feed.name)
         log.note_decision(session, feed.name)
-        look_in_messages(context, session, feed, traces, damaged, after=search.until)
+        look_in_messages(logs.store, session, feed, traces, damaged, after=search.until)
         past = revisions.of_keys(session, feed.name, traces.keys)
-        for stored in stored_records.values_of(context, session, feed.name, past):
+        for stored in stored_records.values_of(logs.store, session, feed.name, past):
             traces.learn_values(stored)
         fixed = (
             select(Ruling.value)
@@ -238,7 +267,7 @@ def _take_out(context: Context, caller: Caller, search: _Search) -> dict[str, in
         descriptions = Descriptions(rewriter, traces.headers, mentions)
         messages = _ended_messages(session, feed, traces, descriptions)
 
-        removed = take_out_keys(context, session, feed, rewriter, {traces.key, *traces.keys})
+        removed = take_out_keys(logs.store, session, feed, rewriter, {traces.key, *traces.keys})
         revisions.remove(session, feed.name, past)
         absences.forget(session, feed.name, pl.Series(list(traces.keys), dtype=pl.String))
         writer.note_lost_records(session, feed.name)
@@ -257,17 +286,17 @@ def _take_out(context: Context, caller: Caller, search: _Search) -> dict[str, in
         names = (name for own in traces.headers.renamed.values() for name in own)
         unknown_terms.forget(session, names)
         counts = {"messages": len(messages), "revisions": past.height, "requests": requests}
-        restatement = Restatement(context, session, caller, feed)
+        restatement = Restatement(logs, session, caller, feed)
         restatement.tell(removed=removed, hides_keys=True)
         removal = next((envelope.id for envelope in restatement.envelopes), None)
         entries = _leave_tombstones(session, caller, feed, traces, counts, removal)
         alert_damage(session, feed, damaged, "an erasure has removed what was left of it")
-    context.workshop.blobs.discard(rewriter.replaced)
+    logs.store.blobs.discard(rewriter.replaced)
     if damaged:
         # A plan may have been stored again meanwhile.
-        context.workshop.blobs.discard(damaged_among(context.workshop.blobs, damaged))
-        _store_plans_again(context, restatement)
-    context.send(restatement.envelopes)
+        logs.store.blobs.discard(damaged_among(logs.store.blobs, damaged))
+        _store_plans_again(logs.store, restatement)
+    logs.send(restatement.envelopes)
     return {**counts, "audit_entries": entries, "removals": len(restatement.envelopes)}
 
 
@@ -307,11 +336,11 @@ def _take_out_of(
     rewriter.replaced += strays_of(rewriter.blobs, message)
 
 
-def _store_plans_again(context: Context, restatement: Restatement) -> None:
+def _store_plans_again(store: RecordStore, restatement: Restatement) -> None:
     """The removal goes by the plan of the last message, which the feed's rules may give again."""
     for envelope in restatement.envelopes:
         plan = restatement.table.bench.program(envelope.plan, envelope.shape).plan
-        context.workshop.plans.put(plan)
+        store.plans.put(plan)
 
 
 def _leave_tombstones(
@@ -323,7 +352,7 @@ def _leave_tombstones(
     removal: str | None,
 ) -> int:
     mentions = traces.mentions
-    entries = erase_mentions(session, feed, mentions.are_in)
+    entries = erase_mentions(session, feed.name, mentions.are_in)
     for token in sorted(set(map(tokenizer(session), {traces.key, *traces.keys}))):
         subject = record_subject(feed, token)
         entries += erase_details(session, subject)
@@ -337,8 +366,10 @@ def _leave_tombstones(
     return entries
 
 
-def _mask_lineage(context: Context, feed: Feed, traces: Traces) -> Sequence[type[SQLModel]]:
-    hand_over(context)
+def _mask_lineage(
+    database: Database, store: RecordStore, lineage: LineageService, feed: Feed, traces: Traces
+) -> Sequence[type[SQLModel]]:
+    hand_over(database, store, lineage)
     mentions = traces.mentions
 
     def masked(message_id: str, path: str) -> str:
@@ -346,22 +377,22 @@ def _mask_lineage(context: Context, feed: Feed, traces: Traces) -> Sequence[type
         return mentions.masked(path) if is_about_it else mentions.masked_if_named(path)
 
     renamings = list(traces.headers.renamed.values())
-    return context.lineage.mask_names(context.database, feed.name, masked, renamings)
+    return lineage.mask_names(database, feed.name, masked, renamings)
 
 
-def _remove_descriptions(context: Context, search: _Search) -> None:
+def _remove_descriptions(database: Database, store: RecordStore, search: _Search) -> None:
     """Remove the plans and layouts that name the record, unless another feed still uses them."""
-    blobs, traces = context.workshop.blobs, search.traces
+    blobs, traces = store.blobs, search.traces
     descriptions = Descriptions(Rewriter(blobs, set()), traces.headers, traces.mentions)
-    remove_unused_layouts(context.database, blobs, descriptions.names_in_layout)
+    remove_unused_layouts(database, blobs, descriptions.names_in_layout)
     if naming := set(filter(descriptions.names_in_plan, shared_files(blobs, "plans"))):
-        with context.database.snapshot() as session:
+        with database.snapshot() as session:
             blobs.discard(naming - {file for _, file in referenced_plans(session)})
 
 
-def _in_kafka(context: Context, feed: Feed) -> list[str]:
-    if context.cluster is None:
+def _in_kafka(cluster: "Cluster | None", feed: Feed) -> list[str]:
+    if cluster is None:
         return []
     from fcd_runtime.bus.kafka.retention import describe_retention
 
-    return [describe_retention(context.cluster, feed.source, feed.destination)]
+    return [describe_retention(cluster, feed.source, feed.destination)]

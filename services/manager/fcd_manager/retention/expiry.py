@@ -9,12 +9,13 @@ from sqlmodel import Session, col, delete, func, or_, select
 
 from fcd.values.durations import duration_of
 from fcd_dictionary.rule_sets.rule_sets import rules_document
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.feeds import log
-from fcd_manager.feeds.log import Follower
+from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.log import Follower, turn_at
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, StoredMessage
-from fcd_manager.history.lineage import hand_over
+from fcd_manager.history.lineage import LineageService, hand_over
 from fcd_manager.history.receivers_table import ReceiversTable
 from fcd_manager.history.recording import rekeying
 from fcd_manager.history.storage import revisions, writer
@@ -26,7 +27,7 @@ from fcd_runtime.bus.envelope import Envelope, folder_of
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import microseconds, now
-from fcd_runtime.storage.database import changed
+from fcd_runtime.storage.database import Database, changed
 
 _MESSAGES_AT_ONCE, _BUCKETS_AT_ONCE = 200, 1000
 
@@ -46,37 +47,40 @@ def feeds_with_retention(session: Session) -> list[Feed]:
     return list(session.exec(select(Feed).where(limited).order_by(Feed.name)))
 
 
-def expire(context: Context, feed: Feed, *, with_history: bool = True) -> Expiry:
-    catch_up(context, feed.name)
-    hand_over(context)
+def expire(
+    logs: FeedLogs, lineage: LineageService, feed: Feed, *, with_history: bool = True
+) -> Expiry:
+    catch_up(logs, feed.name)
+    hand_over(logs.database, logs.store, lineage)
     expiry = Expiry(feed=feed.name)
-    context, damaged = around_damage(context)
+    store, damaged = around_damage(logs.store)
+    logs = replace(logs, store=store)
     if feed.keep_payloads:
-        _expire_payloads(context, feed, now() - duration_of(feed.keep_payloads), expiry, damaged)
+        _expire_payloads(logs, feed, now() - duration_of(feed.keep_payloads), expiry, damaged)
     if feed.keep_history and with_history:
         before = now() - duration_of(feed.keep_history)
-        expiry.revisions = _expire_history(context, feed, before, damaged)
+        expiry.revisions = _expire_history(logs.database, logs.store, feed, before, damaged)
     if damaged:
-        with context.database.write() as session:
+        with logs.database.write() as session:
             alert_damage(session, feed, damaged, "retention has gone on without it")
     return expiry
 
 
-def merge_pages(context: Context) -> None:
-    with context.database.read() as session:
+def merge_pages(database: Database) -> None:
+    with database.read() as session:
         feeds = session.exec(select(Ledger.feed)).all()
         crowded = {feed: revisions.crowded_buckets(session, feed) for feed in feeds}
     for feed, buckets in crowded.items():
         for start in range(0, len(buckets), _BUCKETS_AT_ONCE):
-            with context.turn_at(feed), context.database.write(durable=False) as session:
+            with turn_at(feed), database.write(durable=False) as session:
                 writer.take_turn(session, feed)
                 revisions.merge(session, feed, buckets.slice(start, _BUCKETS_AT_ONCE))
 
 
 def _expire_payloads(
-    context: Context, feed: Feed, before: datetime, expiry: Expiry, damaged: Damaged
+    logs: FeedLogs, feed: Feed, before: datetime, expiry: Expiry, damaged: Damaged
 ) -> None:
-    followers = [Follower.HISTORY, Follower.LINEAGE, *[Follower.ANNOUNCEMENTS] * context.announces]
+    followers = [Follower.HISTORY, Follower.LINEAGE, *[Follower.ANNOUNCEMENTS] * logs.announces]
     due = select(StoredMessage.id, StoredMessage.sequence, Delivery.state)
     due = due.filter_by(is_expired=False).where(
         StoredMessage.feed == feed.name, StoredMessage.accepted_at < before
@@ -84,64 +88,70 @@ def _expire_payloads(
     waiting = select(func.min(Delivery.sequence)).filter_by(
         recipient=feed.destination, state=DeliveryState.WAITING.value, feed=feed.name
     )
-    with context.database.snapshot() as session:
+    with logs.database.snapshot() as session:
         followed = min(log.position(session, feed.name, each) for each in followers)
         rows = session.exec(due.outerjoin(Delivery, col(Delivery.id) == StoredMessage.id)).all()
         # What follows a result that waits may have to be delivered again after it.
         last = min(followed, session.exec(waiting).one() or followed)
-        if _awaits_first_key(context, session, feed) and not damaged:  # a lost plan may have one
+        if _awaits_first_key(logs.store, session, feed) and not damaged:  # a lost plan may have one
             last = 0
     is_done = (None, DeliveryState.ACKNOWLEDGED, DeliveryState.REPLACED, DeliveryState.DISMISSED)
     ids = [message_id for message_id, n, state in rows if n <= last and state in is_done]
     for start in range(0, len(ids), _MESSAGES_AT_ONCE):
-        expiry.payloads += _empty(context, feed, ids[start : start + _MESSAGES_AT_ONCE])
+        expiry.payloads += _empty(
+            logs.database, logs.store, feed, ids[start : start + _MESSAGES_AT_ONCE]
+        )
     expiry.payloads_held = len(rows) - expiry.payloads
 
 
-def _awaits_first_key(context: Context, session: Session, feed: Feed) -> bool:
+def _awaits_first_key(store: RecordStore, session: Session, feed: Feed) -> bool:
     """The first message with a key takes the earlier records into history, from their payloads."""
-    if feed.rule_set is None or feed.is_retired or rekeying.had_key(context, session, feed.name):
+    if feed.rule_set is None or feed.is_retired or rekeying.had_key(store, session, feed.name):
         return False
     return bool(rules_document(session, feed.organization, feed.rule_set).get("key"))
 
 
-def _empty(context: Context, feed: Feed, ids: list[str]) -> int:
+def _empty(database: Database, store: RecordStore, feed: Feed, ids: list[str]) -> int:
     emptied = []
-    with context.database.write() as session:
+    with database.write() as session:
         writer.take_turn(session, feed.name)
         theirs = select(StoredMessage).where(among(session, StoredMessage.id, ids))
         for message in session.exec(theirs.filter_by(is_expired=False).with_for_update()).all():
             envelope = Envelope.from_json(message.envelope)
-            if _is_needed(context, session, message, envelope):
+            if _is_needed(store, session, message, envelope):
                 continue
             carried = tuple(replace(each, rulings=()) for each in envelope.messages)
             message.envelope = replace(envelope, records=(), messages=carried).to_json().decode()
             message.result, message.changes, message.is_expired = None, None, True
             emptied.append(message.id)
     for message_id in emptied:
-        context.workshop.blobs.remove(folder_of(message_id))
+        store.blobs.remove(folder_of(message_id))
     return len(emptied)
 
 
 def _is_needed(
-    context: Context, session: Session, message: StoredMessage, envelope: Envelope
+    store: RecordStore, session: Session, message: StoredMessage, envelope: Envelope
 ) -> bool:
     """Without a key, only the payload holds the batch that a fix is checked against."""
-    if is_keyed(context.workshop.plans.get(envelope.plan)):
+    if is_keyed(store.plans.get(envelope.plan)):
         return False
-    if not any(check.grouping for check in context.program(envelope.plan, envelope.shape).checks):
+    if not any(
+        check.grouping for check in store.program_as_sent(envelope.plan, envelope.shape).checks
+    ):
         return False
     cases = select(Case.key).filter_by(feed=message.feed, closed_in=OPEN, batch=message.id)
     return session.exec(cases.limit(1)).first() is not None
 
 
-def _expire_history(context: Context, feed: Feed, before: datetime, damaged: Damaged) -> int:
+def _expire_history(
+    database: Database, store: RecordStore, feed: Feed, before: datetime, damaged: Damaged
+) -> int:
     """What was no longer true by then goes. A record's present state stays, however old."""
-    cutoff, rewriter = microseconds(before), Rewriter(context.workshop.blobs, damaged)
-    with context.database.write() as session:
+    cutoff, rewriter = microseconds(before), Rewriter(store.blobs, damaged)
+    with database.write() as session:
         writer.take_turn(session, feed.name)
         known = revisions.of_all(session, feed.name)
-        held = ReceiversTable(context, session, feed).versions_in(known)
+        held = ReceiversTable(store, session, feed).versions_in(known)
         outdated = _outdated_revisions(known, held, cutoff)
         revisions.remove(session, feed.name, outdated)
         rewriter.thin_out(session, feed.name, set(outdated["sheet"]))
@@ -158,7 +168,7 @@ def _expire_history(context: Context, feed: Feed, before: datetime, damaged: Dam
             subject = audit.Subject("records", feed.name, feed.organization)
             told = {"revisions": outdated.height, "before": before}
             audit.note(session, audit.Change(subject, "expired", after=told))
-    context.workshop.blobs.discard(rewriter.replaced)
+    store.blobs.discard(rewriter.replaced)
     return outdated.height
 
 

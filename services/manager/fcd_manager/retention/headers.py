@@ -11,7 +11,7 @@ from fcd.tables.table import Column, Shape
 from fcd.values.text import clean_text, name_key
 from fcd_dictionary.terms import unknown_terms
 from fcd_manager.access.audit_log import erase_mentions
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.storage.former_keys import KeyTerms
 from fcd_manager.history.storage.value_blocks import shape_from_json
@@ -92,23 +92,23 @@ class Headers:
         return [n for n in names if key in n.split("/")[:-1] and name_key(n) not in self.terms]
 
 
-def headers_of(context: Context, session: Session, feed: Feed, keys: set[KeyTerms]) -> Headers:
+def headers_of(store: RecordStore, session: Session, feed: Feed, keys: set[KeyTerms]) -> Headers:
     """An expired message has kept its columns, so all are read."""
     sheets = select(Sheet.plan, Sheet.shape).filter_by(feed=feed.name)
     forms = {(plan, shape_from_json(shape)) for plan, shape in session.exec(sheets)}
     sent = select(StoredMessage.envelope).filter_by(feed=feed.name).execution_options(yield_per=200)
     forms.update((each.plan, each.shape) for each in map(Envelope.from_json, session.exec(sent)))
-    return _headers_in(context, forms, {term for key in keys for term in key})
+    return _headers_in(store, forms, {term for key in keys for term in key})
 
 
-def forget_headers(context: Context, session: Session, ids: list[str]) -> None:
+def forget_headers(store: RecordStore, session: Session, ids: list[str]) -> None:
     """Let a record that stood for a header expire. Until lineage had lost it, erasure needed it."""
     expired = select(StoredMessage).filter_by(is_expired=True).with_for_update()
     names: set[str] = set()
     for message in session.exec(expired.where(among(session, StoredMessage.id, ids))).all():
         envelope = Envelope.from_json(message.envelope)
         shape = envelope.shape
-        headers = _headers_in(context, {(envelope.plan, shape)}, set())
+        headers = _headers_in(store, {(envelope.plan, shape)}, set())
         headers.renamed[shape] = renaming = _renaming_of(shape, _names_in(shape))
         if headers.is_absent(shape) and not headers.may_be_true():
             shape = replace(shape, columns=with_names(shape.columns, renaming))
@@ -120,9 +120,9 @@ def forget_headers(context: Context, session: Session, ids: list[str]) -> None:
         erase_mentions(session, None, names.__contains__)
 
 
-def _headers_in(context: Context, forms: set[tuple[str, Shape]], terms: set[str]) -> Headers:
+def _headers_in(store: RecordStore, forms: set[tuple[str, Shape]], terms: set[str]) -> Headers:
     for digest, shape in forms:
-        plan = context.workshop.plans.get(digest)
+        plan = store.plans.get(digest)
         terms |= plan.expected_terms
         if lexicon := plan.sender:
             terms.update(map(name_key, filter(lexicon.concept_of, _names_in(shape))))

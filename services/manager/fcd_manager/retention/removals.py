@@ -10,7 +10,7 @@ from sqlmodel import Session, col, func, select
 from fcd.errors import FcdError
 from fcd.scoring.rulings import NO_RULINGS
 from fcd.tables.table import RECORD, Column, Shape
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, StoredMessage
 from fcd_manager.history.checking.rescoring import Lot
 from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable, note_uncovered, stacked
@@ -19,19 +19,20 @@ from fcd_manager.history.tables import Ledger, State, Tombstone
 from fcd_manager.results.changes import KEY_FRAMES, NO_KEYS, RECORD_KEY, Changes, keys_at
 from fcd_manager.results.identity import FIRST_COPY, KEY, is_digest, key_columns, shared_key
 from fcd_manager.retention.rewriting import Rewriter
+from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.payloads import Part
 
 _DEALT_WITH = (DeliveryState.ACKNOWLEDGED.value, DeliveryState.REPLACED.value)
 
 
 def take_out_keys(
-    context: Context, session: Session, feed: Feed, rewriter: Rewriter, keys: Collection[str]
+    store: RecordStore, session: Session, feed: Feed, rewriter: Rewriter, keys: Collection[str]
 ) -> pl.DataFrame:
     """Take the record out of every list of keys, and return those that the receiver must drop.
 
     They are the ones that it holds, and those of earlier removals that it has yet to see.
     """
-    table = ReceiversTable(context, session, feed)
+    table = ReceiversTable(store, session, feed)
     sent = pl.DataFrame({KEY: list(keys)}).select(FIRST_COPY)[KEY]
     own = table.revisions_of(keys).filter(FIRST_COPY.is_in(sent.implode()))
     given = table.keys_of(own.filter(state=State.PASSED.value))[RECORD_KEY]
@@ -54,7 +55,7 @@ def take_out_keys(
     for message, state in session.exec(changing).all():
         changes = Changes.from_json(message.changes)
         unseen = Part(0) if state in _DEALT_WITH else changes.removed
-        if (removed := keys_at(context.workshop.payloads, unseen)).height:
+        if (removed := keys_at(store.payloads, unseen)).height:
             owed.append(removed.filter(is_own))
         parts = {name: getattr(changes, name) for name in KEY_FRAMES}
         left = {
@@ -83,17 +84,17 @@ def _without_values(session: Session, table: ReceiversTable, held: pl.DataFrame)
     return NO_KEYS
 
 
-def forget_acknowledged(context: Context) -> None:
+def forget_acknowledged(database: Database, store: RecordStore) -> None:
     """Remove the keys of erased records whose receivers have dropped them."""
     seen = select(Tombstone).join(Delivery, col(Delivery.id) == Tombstone.removal)
-    with context.database.read() as session:
+    with database.read() as session:
         tombstones = session.exec(seen.where(col(Delivery.state) + "" == _DEALT_WITH[0])).all()
     for tombstone in tombstones:
-        with context.database.write() as session:
+        with database.write() as session:
             writer.take_turn(session, tombstone.feed)
             message = session.get_one(StoredMessage, tombstone.removal)
             changes = Changes.from_json(message.changes)
             message.changes = replace(changes, removed=Part(0)).to_json()
             own = session.get_one(Tombstone, (tombstone.feed, tombstone.token))
             own.removal = None if own.removal == message.id else own.removal
-        context.workshop.blobs.discard(changes.blobs())
+        store.blobs.discard(changes.blobs())

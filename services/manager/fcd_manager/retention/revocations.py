@@ -4,6 +4,12 @@ The list holds no value of a record, no token and no password. Applying it never
 """
 
 import hashlib
+from typing import TYPE_CHECKING
+
+from fcd_manager.history.lineage import LineageService
+
+if TYPE_CHECKING:
+    from fcd_runtime.bus.kafka.cluster import Cluster
 import secrets
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -17,7 +23,7 @@ from fcd.errors import ConflictError
 from fcd_manager.access.people import PersonSettings, RoleName, change_person
 from fcd_manager.access.tables import Application, Installation, Person, SignIn, Token
 from fcd_manager.alerts.tables import Webhook
-from fcd_manager.context import Context
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.storage.tombstones import tokenizer
 from fcd_manager.history.tables import Tombstone
@@ -92,10 +98,16 @@ def revocations_in(session: Session) -> Revocations:
     )
 
 
-def apply(context: Context, caller: Caller, later: Revocations) -> Applied:
+def apply(
+    logs: FeedLogs,
+    lineage: LineageService,
+    cluster: "Cluster | None",
+    caller: Caller,
+    later: Revocations,
+) -> Applied:
     """Access goes first, since an erasure may have to wait for a message. Repeating is harmless."""
     applied = Applied(as_of=later.taken_at)
-    with context.database.used_by(caller).write() as session:
+    with logs.database.used_by(caller).write() as session:
         _refuse_unless_later(session, later)
         _revoke_access(session, caller, later, applied)
         _close_ways_out(session, later, applied)
@@ -103,7 +115,7 @@ def apply(context: Context, caller: Caller, later: Revocations) -> Applied:
     for each in later.erased:
         by_feed[each.feed].append(each)
     for feed, erased in by_feed.items():
-        applied.records += _erase_again(context, caller, feed, erased)
+        applied.records += _erase_again(logs, lineage, cluster, caller, feed, erased)
     return applied
 
 
@@ -151,20 +163,27 @@ def _close_ways_out(session: Session, later: Revocations, applied: Applied) -> N
             applied.webhooks += 1
 
 
-def _erase_again(context: Context, caller: Caller, name: str, erased: list[_Erased]) -> int:
+def _erase_again(
+    logs: FeedLogs,
+    lineage: LineageService,
+    cluster: "Cluster | None",
+    caller: Caller,
+    name: str,
+    erased: list[_Erased],
+) -> int:
     """A tombstone has only a hash of the key, so each key that the feed holds is hashed."""
-    with context.database.read() as session:
+    with logs.database.read() as session:
         if (feed := session.get(Feed, name)) is None:
             return 0
         own = dict(session.exec(select(Tombstone.token, Tombstone.at).filter_by(feed=name)).all())
         due = {each.token: each for each in erased if each.at > own.get(each.token, 0)}
-        token_of, (lenient, _) = tokenizer(session), around_damage(context)
+        token_of, (lenient, _) = tokenizer(session), around_damage(logs.store)
         feeds = [feed, *forerunners(session, feed)] if due else []
         held = (key for each in feeds for key in keys_held(lenient, session, each, feed))
         keys = {token: key for key in held if (token := token_of(key)) in due}
     if keys:
-        erase_all(context, caller, name, keys.values())
-    with context.database.write() as session:
+        erase_all(logs, lineage, cluster, caller, name, keys.values())
+    with logs.database.write() as session:
         for token, each in due.items():
             stored = session.get(Tombstone, (name, token))
             session.merge(

@@ -12,7 +12,7 @@ from fcd.scoring.findings import with_parameters
 from fcd.tables.table import RECORD, Shape
 from fcd.values.identifiers import Format
 from fcd.values.text import clean_text, cleaned, name_key
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.storage import revisions, stored_records
 from fcd_manager.history.storage.former_keys import (
@@ -156,58 +156,68 @@ class Traces:
 
 
 def traces_in(
-    context: Context, session: Session, feed: Feed, key: str, terms: set[KeyTerms], damaged: Damaged
+    store: RecordStore,
+    session: Session,
+    feed: Feed,
+    key: str,
+    terms: set[KeyTerms],
+    damaged: Damaged,
 ) -> Traces:
     fixed = set(keys_fixed_to(session, feed.name, key, terms))
-    traces = _no_traces(context, session, feed, key, terms)
+    traces = _no_traces(store, session, feed, key, terms)
     traces.keys.update(fixed)
-    _look_in_history(context, session, feed, traces)
-    look_in_messages(context, session, feed, traces, damaged)
+    _look_in_history(store, session, feed, traces)
+    look_in_messages(store, session, feed, traces, damaged)
     traces.learn_headers()
     if traces.is_found and traces.headers.may_lack_names:
         traces.compares_rows = True
-        look_in_messages(context, session, feed, traces, damaged)
+        look_in_messages(store, session, feed, traces, damaged)
         keyless = revisions.of_all(session, feed.name).filter(_HAS_NO_KEY)
-        for stored in stored_records.values_of(context, session, feed.name, keyless):
+        for stored in stored_records.values_of(store, session, feed.name, keyless):
             traces.found_in(stored)
     return traces
 
 
-def keys_held(context: Context, session: Session, feed: Feed, keyed: Feed) -> Iterator[str]:
+def keys_held(store: RecordStore, session: Session, feed: Feed, keyed: Feed) -> Iterator[str]:
     """Give every text by which an erasure in the `keyed` feed may find something in this one."""
-    traces = _no_traces(context, session, feed, "", all_key_terms(context, session, keyed))
+    traces = _no_traces(store, session, feed, "", all_key_terms(store, session, keyed))
     known = revisions.of_all(session, feed.name)
     yield from known[KEY]
     yield from filter(None, session.exec(select(Ruling.value).filter_by(feed=feed.name).distinct()))
-    sent = _kept_records(context, session, feed.name)
-    for stored in chain(stored_records.values_of(context, session, feed.name, known), sent):
+    sent = _kept_records(store, session, feed.name)
+    for stored in chain(stored_records.values_of(store, session, feed.name, known), sent):
         for key in (pl.col(KEY), *(key for key, _ in traces.keys_in(stored.shape))):
             yield from stored.records.select(key).to_series().drop_nulls().unique()
     yield from traces.headers.names
 
 
 def look_in_messages(
-    context: Context, session: Session, feed: Feed, traces: Traces, damaged: Damaged, after: int = 0
+    store: RecordStore,
+    session: Session,
+    feed: Feed,
+    traces: Traces,
+    damaged: Damaged,
+    after: int = 0,
 ) -> None:
     """Through all that is kept, since history has no note of a record that came unchanged."""
     for envelope in _kept_envelopes(session, feed.name, after):
         traces.headers.shapes.add(envelope.shape)
-        for stored in stored_records.records_of(context, envelope):
+        for stored in stored_records.records_of(store, envelope):
             for message, number in traces.found_in(stored).select(MESSAGE, NUMBER).iter_rows():
                 traces.numbers.setdefault(message, set()).add(number)
         if any(part.blob in damaged for part in envelope.records):
-            _look_in_result(context, session, envelope, traces, damaged)
+            _look_in_result(store, session, envelope, traces, damaged)
 
 
-def find_shared_values(context: Context, session: Session, feed: Feed, traces: Traces) -> None:
+def find_shared_values(store: RecordStore, session: Session, feed: Feed, traces: Traces) -> None:
     others = stored_records.current(session, feed.name).filter(
         ~pl.col(KEY).is_in(list(traces.keys))
     )
     values = pl.Series(list(traces.values), dtype=pl.String).implode()
     traces.words = words_of(traces.values)
     # Without a key, history has only the records that were quarantined.
-    sent = () if traces.key_terms else _kept_records(context, session, feed.name)
-    for stored in chain(stored_records.values_of(context, session, feed.name, others), sent):
+    sent = () if traces.key_terms else _kept_records(store, session, feed.name)
+    for stored in chain(stored_records.values_of(store, session, feed.name, others), sent):
         records = stored.records.filter(~pl.col(KEY).is_in(list(traces.keys)))
         for text in map(cleaned, texts_of(stored.shape).values()):
             same = records.select(text.filter(text.is_in(values)).unique())
@@ -224,16 +234,16 @@ def _values_in(shape: Shape) -> pl.Expr:
 
 
 def _no_traces(
-    context: Context, session: Session, feed: Feed, key: str, terms: set[KeyTerms]
+    store: RecordStore, session: Session, feed: Feed, key: str, terms: set[KeyTerms]
 ) -> Traces:
-    headers = headers_of(context, session, feed, terms)
-    return Traces(key, terms, todays_formats(context, session, feed.name), headers)
+    headers = headers_of(store, session, feed, terms)
+    return Traces(key, terms, todays_formats(store, session, feed.name), headers)
 
 
-def _look_in_history(context: Context, session: Session, feed: Feed, traces: Traces) -> None:
+def _look_in_history(store: RecordStore, session: Session, feed: Feed, traces: Traces) -> None:
     known = revisions.with_copies(session, feed.name, [spellings_of(traces.key)[-1], *traces.keys])
     traces.keys.update(known[KEY])
-    by_sheet = key_terms_by_sheet(context, session, feed.name)
+    by_sheet = key_terms_by_sheet(store, session, feed.name)
     keyless = [number for number, terms in by_sheet.items() if not terms]
     traces.digests.update(known.filter(pl.col("sheet").is_in(keyless))[DIGEST])
     by_values = traces.digests or any(traces.formats.values())
@@ -242,21 +252,21 @@ def _look_in_history(context: Context, session: Session, feed: Feed, traces: Tra
     doubtful = [n for n, shape in shapes if traces.headers.is_doubtful(shape_from_json(shape))]
     every = revisions.of_all(session, feed.name) if others or doubtful else known.clear()
     theirs = every.filter(pl.col("sheet").is_in([*others, *doubtful]))
-    for stored in stored_records.values_of(context, session, feed.name, theirs):
+    for stored in stored_records.values_of(store, session, feed.name, theirs):
         traces.found_in(stored)
 
 
 def _look_in_result(
-    context: Context, session: Session, envelope: Envelope, traces: Traces, damaged: Damaged
+    store: RecordStore, session: Session, envelope: Envelope, traces: Traces, damaged: Damaged
 ) -> None:
     """A result has the records once more. Where both copies are damaged, any may be this one."""
     text = session.exec(select(StoredMessage.result).filter_by(id=envelope.id)).one()
     numbers = traces.numbers.setdefault(envelope.id, set())
     shape, first = envelope.shape, 1
-    program = context.program(envelope.plan, shape)
+    program = store.program_as_sent(envelope.plan, shape)
     results = StoredResult.from_json(text).records if text else ()
     for sent, part in zip(envelope.records, results, strict=False):
-        judged = context.workshop.payloads.get(part, {RECORD: pl.Int64(), **shape.schema})
+        judged = store.payloads.get(part, {RECORD: pl.Int64(), **shape.schema})
         judged = filled_up(judged, shape)
         if damaged.issuperset([sent.blob, part.blob]):
             numbers.update(range(first, first + part.rows))
@@ -270,9 +280,9 @@ def _look_in_result(
         first += part.rows
 
 
-def _kept_records(context: Context, session: Session, feed: str) -> Iterator[Stored]:
+def _kept_records(store: RecordStore, session: Session, feed: str) -> Iterator[Stored]:
     for envelope in _kept_envelopes(session, feed, 0):
-        yield from stored_records.records_of(context, envelope)
+        yield from stored_records.records_of(store, envelope)
 
 
 def _kept_envelopes(session: Session, feed: str, after: int) -> Iterator[Envelope]:

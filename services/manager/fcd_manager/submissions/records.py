@@ -12,7 +12,7 @@ from fcd.scoring.weights import BATCH_BYTES, Weights
 from fcd.tables.few import FEW_RECORDS
 from fcd.tables.table import RECORD, ROW, Table
 from fcd.values.stacking import MANY_COLUMNS
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.submissions.handovers import Handover
 from fcd_runtime.storage.payloads import INLINE_CELLS, Part, Payload
 
@@ -20,15 +20,15 @@ _SMALL_BYTES = 2**16
 
 
 def stored_records(
-    context: Context, weights: Weights, source: Source, folder: str
+    store: RecordStore, weights: Weights, source: Source, folder: str
 ) -> tuple[Payload, int]:
     """Also give their weight."""
-    payloads, table = context.workshop.payloads, weights.whole
-    batches = within_limits(weights.table, source, context.limits)
+    payloads, table = store.payloads, weights.whole
+    batches = within_limits(weights.table, source, store.limits)
     # A last line without a line break may come as a batch of its own.
     if source.size > _SMALL_BYTES or table.part_count > 2:
         return payloads.put_all(folder, batches), weights.total
-    if cells := table.cells if _has_no_long_value(table, source, context.limits) else None:
+    if cells := table.cells if _has_no_long_value(table, source, store.limits) else None:
         count = len(cells[ROW])
         weight = weights.at_most(count, 3 * source.size)
         if count <= FEW_RECORDS and count * len(cells) <= INLINE_CELLS and weight <= BATCH_BYTES:

@@ -1,6 +1,7 @@
 """Takes a request's body as it streams in: the records alone, or a form with rules beside them."""
 
 from pathlib import PurePosixPath
+from typing import Annotated
 
 from fastapi import Request
 from python_multipart.exceptions import FormParserError
@@ -10,6 +11,8 @@ from fcd.databases import TableAddress
 from fcd.errors import InputError
 from fcd.limits import Limits
 from fcd.readers.source import Source, Upload
+from fcd_manager.submissions.intake import Intake
+from fcd_runtime.web.requests import provided
 
 _PARTS = {"records": "message_bytes", "rules": "body_bytes", "provenance": "body_bytes"}
 _LONGEST_ADDRESS = 1000
@@ -81,3 +84,6 @@ class _Form:
 
     def _end(self) -> None:
         self.is_complete = True
+
+
+OpenIntake = Annotated[Intake, provided("intake")]

@@ -44,7 +44,7 @@ def viewer_of(organization):
 
 class Suppliers:
     def __init__(self, wall):
-        self.wall, self.context, self.fcd = wall, wall.context, wall.fcd
+        self.wall, self.manager, self.fcd = wall, wall.manager, wall.fcd
         self.organizations = {"app": "default", "crm": "default"}
 
     def do(self, *arguments):
@@ -68,7 +68,7 @@ class Suppliers:
     def accept(self, records=RECORDS, sender="erp", to="shop", name="in.csv", **options):
         submission = Submission(Source(name, records.encode()), to=to, **options)
         caller = Caller(sender, self.organizations[sender])
-        return submit.submit(self.context, caller, submission).id
+        return submit.submit(self.manager.intake, caller, submission).id
 
     def send(self, *arguments, **options):
         message_id = self.accept(*arguments, **options)
@@ -77,29 +77,29 @@ class Suppliers:
 
     def settle(self):
         self.wall.run()
-        hand_over(self.context)
+        hand_over(self.manager.database, self.manager.store, self.manager.lineage)
 
     def ask(self, query, *arguments, caller=OPERATOR):
-        with self.context.database.read() as session:
+        with self.manager.database.read() as session:
             return query(session, caller, *arguments)
 
     def impact(self, caller=OPERATOR, **question):
         return self.ask(impact, Question(**question), DELIVERIES, caller=caller)
 
     def logged(self, organization="default"):
-        lineage.catch_up(self.context)
-        with self.context.database.read() as session:
+        lineage.catch_up(self.manager.store)
+        with self.manager.database.read() as session:
             return [each.event for each in whole_log(session, organization)]
 
     def traced(self, name, direction, column=None, caller=OPERATOR):
-        lineage.catch_up(self.context)
-        with self.context.database.read() as session:
+        lineage.catch_up(self.manager.store)
+        with self.manager.database.read() as session:
             node = find_node(session, caller, name, column=column)
             found = trace(session, caller, node.id, direction)
         return {each.title for each in (found.columns if column else found.datasets)}
 
     def tell(self, *events, organization="default"):
-        outcomes = record_events(self.context.database, organization, events)
+        outcomes = record_events(self.manager.database, organization, events)
         assert {each.status for each in outcomes} == {"stored"}
 
 

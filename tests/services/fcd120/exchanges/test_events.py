@@ -66,7 +66,7 @@ def test_an_exchange_is_a_run_with_its_stages_its_columns_and_its_quality(suppli
 @pytest.mark.slow
 def test_failures_rejections_and_releases_are_runs_too(suppliers):
     suppliers.open("--withhold", rules={**RULES, "dataset": {"min_records": 2}})
-    fail(suppliers.context, suppliers.accept(), "fcd110: it cannot take 'geheim'")
+    fail(suppliers.manager.logs, suppliers.accept(), "fcd110: it cannot take 'geheim'")
     suppliers.send("Nummer,Firma\nS7,Solo\n")
     suppliers.send()
     suppliers.do(
@@ -170,8 +170,8 @@ def test_in_a_burst_the_newest_enters_at_once_and_the_others_follow(suppliers):
     suppliers.open()
     messages = [suppliers.accept() for _ in range(12)]
     suppliers.settle()
-    assert entering.enter(suppliers.context.database, 0) == 12
-    with suppliers.context.database.read() as session:
+    assert entering.enter(suppliers.manager.database, 0) == 12
+    with suppliers.manager.database.read() as session:
         (newest,) = ends(each.event for each in whole_log(session))
     assert newest["run"]["facets"]["fcd_exchange"]["message"] == messages[-1]
     told = [end["run"]["facets"]["fcd_exchange"]["message"] for end in ends(suppliers.logged())]

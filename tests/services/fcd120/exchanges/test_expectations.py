@@ -28,7 +28,7 @@ def nightly(job, rows, until=timedelta(hours=1)):
 
 
 def kinds(suppliers):
-    lineage.catch_up(suppliers.context)
+    lineage.catch_up(suppliers.manager.store)
     alerts = suppliers.ask(list_alerts, None, Paging()).items
     return sorted((alert.job, alert.kind) for alert in alerts if not alert.feed)
 
@@ -54,7 +54,7 @@ def test_old_history_and_fcds_own_runs_raise_nothing(suppliers):
     long_ago = timedelta(days=40)
     suppliers.tell(*nightly("load", [100] * 8 + [5], until=long_ago))
     suppliers.tell(*(run_event("copy", "FAIL", now() - long_ago * n) for n in range(1, 9)))
-    fail(suppliers.context, suppliers.open().accept(), "it broke")
+    fail(suppliers.manager.logs, suppliers.open().accept(), "it broke")
     assert kinds(suppliers) == []
 
 

@@ -23,9 +23,13 @@ def counts(found):
 @pytest.mark.slow
 def test_a_message_is_followed_to_those_it_was_passed_on_to_and_into_the_graph(suppliers):
     first, second = suppliers.open().send(), suppliers.send()
-    provenance = tuple(inbox.lease_next(suppliers.context, SHOP, None).result.provenance)
-    inbox.acknowledge(suppliers.context, SHOP, first)
-    inbox.reject(suppliers.context, SHOP, second, "no")
+    provenance = tuple(
+        inbox.lease_next(
+            suppliers.manager.database, suppliers.manager.store, SHOP, 60
+        ).result.provenance
+    )
+    inbox.acknowledge(suppliers.manager.logs, SHOP, first)
+    inbox.reject(suppliers.manager.logs, SHOP, second, "no")
     suppliers.send("id\nS1001\n", "shop", "crm", provenance=provenance)
     suppliers.send("id\nS1001\n", "app", "crm", provenance=provenance)  # it never got that message
     suppliers.tell(run_event("load", reads=("fcd", "shop~crm.delivered"), writes=("db", "mart")))
@@ -38,7 +42,7 @@ def test_a_message_is_followed_to_those_it_was_passed_on_to_and_into_the_graph(s
         direct["first_at"]
         == (
             outbox.SentMessage.of(
-                outbox.find_sent(suppliers.context, Caller("erp", "default"), first)
+                outbox.find_sent(suppliers.manager.database, Caller("erp", "default"), first)
             )
         ).model_dump(mode="json")["finished_at"]
     )
@@ -57,7 +61,7 @@ def test_a_source_is_found_through_the_jobs_before_the_firewall(suppliers):
     suppliers.tell(run_event("extract", reads=("db", "raw"), writes=("file", "/in/monday.csv")))
     suppliers.open().send(**read_from("/in/monday.csv"))
     suppliers.send("Nummer,Firma\nS9,Nine\n", **read_from("/in/tuesday.csv"))
-    lineage.catch_up(suppliers.context)
+    lineage.catch_up(suppliers.manager.store)
     assert counts(suppliers.impact(dataset="raw")) == [("shop", 0, 1, 3)]
     assert counts(suppliers.impact(dataset="/in/tuesday.csv")) == [("shop", 0, 1, 1)]
     assert counts(suppliers.impact(dataset="raw", until="2020-01-01")) == []
@@ -66,8 +70,8 @@ def test_a_source_is_found_through_the_jobs_before_the_firewall(suppliers):
 def test_a_source_is_found_before_a_burst_has_entered_the_graph(suppliers):
     first = suppliers.open().send(**read_from("/in/monday.csv"))
     suppliers.send(**read_from("/in/tuesday.csv"))
-    deliveries = lineage.deliveries(suppliers.context)  # it enters only the newest
-    with suppliers.context.database.read() as session:
+    deliveries = lineage.deliveries(suppliers.manager)  # it enters only the newest
+    with suppliers.manager.database.read() as session:
         with pytest.raises(NotFoundError):
             find_node(session, OPERATOR, "/in/monday.csv")
         for namespace in (None, "file"):
@@ -83,7 +87,9 @@ def test_rules_are_found_by_version_and_by_fingerprint(suppliers):
     suppliers.do("feed", "set", "suppliers", "--rules", looser, "--compatibility", "none")
     suppliers.send()
     suppliers.send("Nummer\nS1\n", "app", "crm", rule_set="suppliers")
-    report = outbox.own_result(suppliers.context, Caller("erp", "default"), first).report
+    report = outbox.own_result(
+        suppliers.manager.database, suppliers.manager.store, Caller("erp", "default"), first
+    ).report
 
     assert counts(suppliers.impact(rules="suppliers", version=1)) == [("shop", 0, 1, 3)]
     assert counts(suppliers.impact(rules=report["rules"][0]["fingerprint"])) == [("shop", 0, 1, 3)]

@@ -77,7 +77,7 @@ def test_a_refused_event_is_set_aside(suppliers, backend, clock, answer, comes_a
 
 def test_one_manager_sends_at_a_time_and_another_takes_over(suppliers, backend, clock):
     message = suppliers.open().send()
-    first, second = (senders_of(Settings(), suppliers.context.database)["http"] for _ in "ab")
+    first, second = (senders_of(Settings(), suppliers.manager.database)["http"] for _ in "ab")
     assert first._take_turn(at_once=False)  # and then it is killed
     assert not second.send(at_once=True)
     clock.advance(minutes=3)

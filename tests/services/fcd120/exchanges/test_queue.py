@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from sqlmodel import select
@@ -15,7 +16,7 @@ from tests.support.cranked import firewall
 
 
 def recorded(suppliers):
-    with suppliers.context.database.read() as session:
+    with suppliers.manager.database.read() as session:
         rows = session.exec(select(Exchange).order_by(Exchange.number))
         return [(row.id, row.is_failed, row.records, row.passed) for row in rows]
 
@@ -23,9 +24,9 @@ def recorded(suppliers):
 @pytest.mark.slow
 def test_each_end_is_recorded_once_despite_a_crash_and_rivals(fcd, monkeypatch, database_url):
     with firewall(fcd, monkeypatch, database_url) as wall:
-        suppliers, context = Suppliers(wall).open(), wall.context
+        suppliers, context = Suppliers(wall).open(), wall.manager
         done, failed = [suppliers.accept() for _ in range(25)], suppliers.accept()
-        fail(context, failed, "measure130: it broke")
+        fail(context.logs, failed, "measure130: it broke")
         wall.send(*wall.waiting)  # each goes round twice
         wall.run()
 
@@ -34,10 +35,14 @@ def test_each_end_is_recorded_once_despite_a_crash_and_rivals(fcd, monkeypatch, 
             raise SystemExit
 
         with pytest.raises(SystemExit):
-            hand_over(replace(context, lineage=replace(context.lineage, record=crash)))
+            hand_over(context.database, context.store, replace(context.lineage, record=crash))
         assert recorded(suppliers) == []
         with ThreadPoolExecutor(3) as managers:
-            list(managers.map(hand_over, [context] * 3))
+            list(
+                managers.map(
+                    partial(hand_over, context.database, context.store), [context.lineage] * 3
+                )
+            )
 
         assert recorded(suppliers) == [*((id, False, 3, 1) for id in done), (failed, True, 3, 0)]
         (feed,) = suppliers.ask(traffic)

@@ -37,7 +37,7 @@ def test_the_feed_reads_the_data_set_that_the_view_is(wall, postgresql_source):
     wall.add_feed({"key": ["department", "month"]})
     wall.fcd("lineage", "sql", postgresql_source.location)
     publish(wall, postgresql_source.location, "v2")
-    hand_over(wall.context)
+    hand_over(wall.manager.database, wall.manager.store, wall.manager.lineage)
     found = wall.fcd("lineage", "trace", "f.delivered", "--up", "--json").json["datasets"]
     names = {each["name"].rpartition(".")[2] for each in found}
     assert names == {"v2", "employee", "work_schedule"}
@@ -49,7 +49,7 @@ def test_a_view_of_sqlite_is_one_data_set_however_it_is_written(wall, sqlite_sou
     wall.add_feed({"key": ["department", "month"]})
     wall.fcd("lineage", "sql", sqlite_source.location)
     publish(wall, f"sqlite:///{file}", view)
-    hand_over(wall.context)
+    hand_over(wall.manager.database, wall.manager.store, wall.manager.lineage)
     found = wall.fcd("lineage", "trace", "f.delivered", "--up", "--json").json["datasets"]
     assert {each["name"] for each in found} == {"v2", "employee", "work_schedule"}
 
@@ -91,7 +91,7 @@ def test_a_senders_address_brings_no_password_or_option_along(wall):
     assert file_name_of(name) == "mysql://ann:***@127.0.0.1/erp?charset=utf8#v"
     assert file_name_of("/data/a#b.csv") == "a#b.csv"
     wall.add_feed({"key": ["id"]})
-    submit.submit(wall.context, APP, Submission(Source(name, b"id,a\n1,2\n"), to="crm"))
+    submit.submit(wall.manager.intake, APP, Submission(Source(name, b"id,a\n1,2\n"), to="crm"))
     wall.delivered()
     assert pasted(wall, "1")[3] == "mysql://ann@127.0.0.1/erp?charset=utf8"
 

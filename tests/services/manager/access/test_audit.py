@@ -63,7 +63,7 @@ def test_each_kind_of_change_is_told_with_before_after_and_why(wall_on_each_data
     ],
 )
 def test_tampering_shows(wall, statement, words):
-    with wall.context.database.write() as session:
+    with wall.manager.database.write() as session:
         session.connection().exec_driver_sql(statement)
     outcome = wall.fcd("audit", "verify")
     assert (outcome.status, words in outcome.stdout) == (1, True)
@@ -73,7 +73,7 @@ def test_a_forged_chain_shows_against_an_earlier_head(wall):
     head = wall.fcd("audit", "verify", "--json").json["head"]
     wall.fcd("app", "add", "later")
     assert wall.fcd("audit", "verify", "--head", head).status == 0
-    with wall.context.database.write() as session:
+    with wall.manager.database.write() as session:
         session.connection().exec_driver_sql("DELETE FROM audit_entries")
         session.connection().exec_driver_sql(
             f"UPDATE audit_head SET number = 0, hash = '{'0' * 64}'"

@@ -66,13 +66,13 @@ def listener(wall):
 
 
 def aim(wall, caller, url, allowed=()):
-    with wall.context.database.used_by(caller).write() as session:
+    with wall.manager.database.used_by(caller).write() as session:
         webhooks.set_webhook(session, caller, "default", "chat", url, allowed)
 
 
 def alert(wall, allowed=()):
     """Raise one, post what is due, and give the webhook and the posts that wait."""
-    database = wall.context.database
+    database = wall.manager.database
     wall.publish([{"id": str(now())}])
     wall.cases()  # history raises the alert
     alerts.announce(database)
@@ -87,9 +87,9 @@ def test_an_admins_address_is_checked_when_it_is_set_and_at_each_post(wall, list
     aim(wall, ADMIN, listener.url, LOOPBACK)
     hook, waiting = alert(wall)
     assert (listener.hosts, len(waiting), "private address" in hook.last_error) == ([], 1, True)
-    with wall.context.database.write() as session:
+    with wall.manager.database.write() as session:
         session.execute(update(Post).values(due_at=now()))
-    webhooks.post_due(wall.context.database, LOOPBACK)
+    webhooks.post_due(wall.manager.database, LOOPBACK)
     assert listener.hosts == [f"localhost:{listener.server_port}"]
 
 
@@ -130,7 +130,7 @@ def test_an_answer_is_awaited_for_30_seconds(wall, listener, monkeypatch, second
 
 
 def test_the_backlog_of_a_failing_webhook_holds_up_no_other(wall, listener):
-    with wall.context.database.used_by(OPERATOR).write() as session:
+    with wall.manager.database.used_by(OPERATOR).write() as session:
         for name in ("dead", "well"):
             hook = (OPERATOR if name == "well" else ADMIN, "default", name, listener.url, LOOPBACK)
             webhooks.set_webhook(session, *hook)
@@ -138,5 +138,5 @@ def test_the_backlog_of_a_failing_webhook_holds_up_no_other(wall, listener):
             each = Alert(id=f"{number:03}", kind="volume", about=str(number), text="", feed="f")
             name = "well" if number == 149 else "dead"
             session.add_all([each, Post(alert=each.id, organization="default", webhook=name)])
-    webhooks.post_due(wall.context.database, ())
+    webhooks.post_due(wall.manager.database, ())
     assert len(listener.hosts) == 1

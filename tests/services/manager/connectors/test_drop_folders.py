@@ -38,9 +38,9 @@ def drop(wall):
 
 def see_through(wall):
     """How many records each message has."""
-    DropFolders(wall.context).look()
+    DropFolders(wall.manager.intake, wall.manager.drop_seconds).look()
     results = wall.delivered()
-    DropFolders(wall.context).look()
+    DropFolders(wall.manager.intake, wall.manager.drop_seconds).look()
     return [result.report["records"] for result in results]
 
 
@@ -110,7 +110,12 @@ def test_several_managers_take_each_file_once(wall, drop):
 
     def all_look():
         with ThreadPoolExecutor(3) as pool:
-            list(pool.map(lambda _: DropFolders(wall.context).look(), range(3)))
+            list(
+                pool.map(
+                    lambda _: DropFolders(wall.manager.intake, wall.manager.drop_seconds).look(),
+                    range(3),
+                )
+            )
 
     all_look()
     assert sorted(result.report["records"] for result in wall.delivered()) == list(range(1, 9))
@@ -120,7 +125,7 @@ def test_several_managers_take_each_file_once(wall, drop):
 
 def test_a_file_that_grows_after_it_was_taken_says_so(wall, drop):
     (drop / "a.csv").write_text(FILE)
-    DropFolders(wall.context).look()
+    DropFolders(wall.manager.intake, wall.manager.drop_seconds).look()
     next(drop.glob(".taken/*/a.csv")).write_text(FILE + "C,3\n")
     see_through(wall)
     assert "still written to" in next(drop.glob("refused/*/*.error.txt")).read_text()
@@ -147,7 +152,7 @@ WHOLE = "id,n\nA,1\nB,1005"
 
 def numbers(wall, dropped=None):
     """The values that the receiver gets."""
-    dropped = dropped or DropFolders(wall.context)
+    dropped = dropped or DropFolders(wall.manager.intake, wall.manager.drop_seconds)
     dropped.look()
     values = [row["n"] for row in wall.released()]
     dropped.look()
@@ -231,7 +236,7 @@ def test_a_file_that_is_cut_at_a_line_end_waits_for_its_checksum(wall, drop, che
 def test_nothing_waits_in_silence(wall, drop, monkeypatch):
     for name in (".markers-required", "a.csv", "b.csv", "b.csv.lock", "c.csv.part", "d.csv.ok"):
         (drop / name).write_text(FILE)
-    dropped = DropFolders(wall.context)
+    dropped = DropFolders(wall.manager.intake, wall.manager.drop_seconds)
     with (drop / "e.csv").open("w"):
         assert (numbers(wall, dropped), alerts_of(wall)) == ([], [])
         monkeypatch.setattr(arrivals, "_SHORTEST_QUIET_SECONDS", 0)

@@ -17,12 +17,12 @@ STEWARD = Caller("ann", "default", Right.STEWARD, "person")
 
 def fail(wall, message_id, cause="fcd110: odd"):
     wall.waiting.clear()
-    service.fail(wall.context, message_id, cause)
+    service.fail(wall.manager.logs, message_id, cause)
     return message_id
 
 
 def failed_ids(wall):
-    with wall.context.database.read() as session:
+    with wall.manager.database.read() as session:
         return [each.id for each in list_failed(session, STEWARD, Paging()).items]
 
 
@@ -35,19 +35,26 @@ def test_a_retry_meets_todays_fixes_and_enters_history(wall_on_each_database):
     lost = fail(wall, wall.accept("id,city\n1,Linz\n2,Wels\n").id)
     stale = fail(wall, wall.accept("id,name\n3,Old\n").id)
     newer = wall.publish("id,name\n3,New\n").id
-    assert {each.state for each in way_of(wall.context, STEWARD, lost).stations[:4]} == {"unknown"}
+    assert {
+        each.state
+        for each in way_of(wall.manager.database, wall.manager.store, STEWARD, lost).stations[:4]
+    } == {"unknown"}
 
-    again = retry(wall.context, STEWARD, lost)
+    again = retry(wall.manager.intake, STEWARD, lost)
     assert [(row["id"], row["name"], row["city"]) for row in wall.released()] == [
         ("1", "Ibis", "Linz")
     ]
     assert (wall.failing(), failed_ids(wall)) == ({"2": ["name.required"]}, [stale])
     with pytest.raises(ConflictError, match="a later message holds some of the same records"):
-        retry(wall.context, STEWARD, stale)
+        retry(wall.manager.intake, STEWARD, stale)
 
     for feed in ("f", None):
-        first = list_messages(wall.context, STEWARD, Paging(limit=2), feed)
-        second = list_messages(wall.context, STEWARD, Paging(first.next, 2), feed)
+        first = list_messages(
+            wall.manager.database, wall.manager.store, STEWARD, Paging(limit=2), feed
+        )
+        second = list_messages(
+            wall.manager.database, wall.manager.store, STEWARD, Paging(first.next, 2), feed
+        )
         assert [line.id for line in first.items + second.items] == [again, newer, stale, lost]
 
 
@@ -55,7 +62,7 @@ def test_released_records_that_failed_on_their_way_are_delivered_by_a_retry(wall
     wall.add_feed(RULES, "--snapshot")
     wall.publish("id,name\n1,\n2,B\n")
     (lost,) = wall.case("fix", "1", "--set", "name=A").json["messages"]
-    retry(wall.context, STEWARD, fail(wall, lost))
+    retry(wall.manager.intake, STEWARD, fail(wall, lost))
     (result,) = wall.delivered()
     assert (result.is_revision, [row["name"] for row in result.passed]) == (True, ["A"])
     assert wall.states("2") == ["passed"]
@@ -66,12 +73,14 @@ def test_a_snapshot_is_retried_only_while_it_is_the_last(wall):
     older = fail(wall, wall.accept("id,name\n1,A\n").id)
     many = "".join(f"{number},{'N' * 200}\n" for number in range(2000))
     last = fail(wall, wall.accept(f"id,name\n{many}").id)
-    retry(wall.context, STEWARD, last)
+    retry(wall.manager.intake, STEWARD, last)
     (result,) = wall.delivered()
     assert (result.is_snapshot, result.report["passed"]) == (True, 2000)
     with pytest.raises(ConflictError, match="a later snapshot has taken its place"):
-        retry(wall.context, STEWARD, older)
-    lines = every(lambda paging: list_messages(wall.context, OPERATOR, paging))
+        retry(wall.manager.intake, STEWARD, older)
+    lines = every(
+        lambda paging: list_messages(wall.manager.database, wall.manager.store, OPERATOR, paging)
+    )
     assert [line.stage for line in lines] == ["acknowledged", "failed", "failed"]
 
 
@@ -81,7 +90,7 @@ def test_dead_letters_are_listed_retried_and_dismissed_by_command(wall_on_each_d
     first, second = (fail(wall, wall.accept(f"id,name\n{key},Ibis\n").id) for key in "12")
     rejected = wall.accept("id,name\n3,Ibis\n").id
     wall.run()
-    inbox.reject(wall.context, crm, rejected, "no room")
+    inbox.reject(wall.manager.logs, crm, rejected, "no room")
 
     def letters(*arguments):
         return wall.fcd("dead-letters", *arguments, "--json").json

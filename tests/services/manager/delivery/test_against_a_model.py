@@ -99,20 +99,27 @@ class Story:
     def expire(self):
         self.site.finish()
         self.clock.advance(days=2)
-        end_due_waivers(self.site.context)
+        end_due_waivers(self.site.manager.logs)
         for record in self.model.records.values():
             record.end_waiver()
 
     def confirm(self):
         if self.model.kept:
             self.site.finish()
-            assert confirm(self.site.context, STEWARD, "f").vanished == len(self.model.kept)
+            assert confirm(self.site.manager.logs, STEWARD, "f").vanished == len(self.model.kept)
             self.model.confirm()
 
     def erase(self):
         if keys := self.model.keys():
             self.site.finish()
-            erase(self.site.context, STEWARD, "f", key := self.random.choice(keys))
+            erase(
+                self.site.manager.logs,
+                self.site.manager.lineage,
+                self.site.manager.cluster,
+                STEWARD,
+                "f",
+                key := self.random.choice(keys),
+            )
             self.model.erase(key)
 
     def restart(self):
@@ -136,11 +143,11 @@ class Story:
             result.extend(0)
 
     def deliver_again(self):
-        with self.site.context.database.read() as session:
+        with self.site.manager.database.read() as session:
             rejected = list(every(partial(inbox.list_rejected, session, STEWARD)))
         for item in self.random.sample(rejected, len(rejected)):
             self.site.finish()
-            requeue(self.site.context, STEWARD, item.id)
+            requeue(self.site.manager.logs, STEWARD, item.id)
 
     def reload(self):
         """After a mishap, the receiver fetches its table and goes on from there."""
@@ -160,8 +167,8 @@ class Story:
         assert rows_of(self.site.receiver.export("f").records) == self.model.table()
 
     def _is_delivered(self):
-        caught_up_feed(self.site.context, STEWARD, "f")
-        with self.site.context.database.read() as session:
+        caught_up_feed(self.site.manager.logs, STEWARD, "f")
+        with self.site.manager.database.read() as session:
             return not log.ahead_of(session, "f", Follower.DELIVERY)
 
     def _apply(self, result):
@@ -187,9 +194,11 @@ class Story:
             return []
         print(" ", keys)
         self.site.finish_providers_messages()
-        context = self.site.context
-        seen = [{"key": k, "revision": explain(context, STEWARD, "f", k).revision} for k in keys]
-        decide(context, STEWARD, "f", cause, kind(records=seen))
+        context = self.site.manager
+        seen = [
+            {"key": k, "revision": explain(context.logs, STEWARD, "f", k).revision} for k in keys
+        ]
+        decide(context.logs, STEWARD, "f", cause, kind(records=seen))
         return [self.model.records[key] for key in keys]
 
 
@@ -205,7 +214,7 @@ class Cranked:
     """Messages are scored in a random order, and some stay under way for many steps."""
 
     def __init__(self, wall):
-        self.wall, self.context = wall, wall.context
+        self.wall, self.manager = wall, wall.manager
         self.sender, self.receiver, self.finish = wall.client("app"), wall.client("crm"), wall.run
 
     def work_a_little(self, random):
@@ -214,13 +223,13 @@ class Cranked:
 
     def finish_providers_messages(self):
         """Stewards' entries behind the last of them stay under way."""
-        with self.context.database.read() as session:
+        with self.manager.database.read() as session:
             sent = [each.id for each in messages_in(session, unrecorded(session, "f"))]
         self._finish_those(lambda envelope: envelope.id <= max(sent, default=""))
 
     def restart(self):
         self.wall.waiting.clear()
-        deadlines.resume(self.context)
+        deadlines.resume(self.manager.database)
 
     def _finish_those(self, is_chosen):
         wall, chosen, others = self.wall, [], []
@@ -237,7 +246,7 @@ class Served:
     """A real server goes its own pace, and is killed. The steward works beside it."""
 
     def __init__(self, server, database):
-        self.server, self.context = server, manager_of(Settings(), database)
+        self.server, self.manager = server, manager_of(Settings(), database)
         erp, crm = server.app(name="erp"), server.app(name="crm")
         self.sender, self.receiver = erp.client, crm.client
 
@@ -246,7 +255,7 @@ class Served:
 
     def finish(self):
         def has_ended():
-            with self.context.database.read() as session:
+            with self.manager.database.read() as session:
                 span = log.ahead_of(session, "f", Follower.DELIVERY)
                 return all(row.state == "done" for row in log.read(session, span, ("state",)))
 

@@ -66,7 +66,7 @@ def send_and_record(wall, text):
     """On a server, history follows a message within seconds."""
     wall.accept(text)
     wall.run()
-    catch_up(wall.context, "f")
+    catch_up(wall.manager.logs, "f")
 
 
 def case_of(wall, name):
@@ -86,7 +86,7 @@ def test_what_was_taken_back_before_the_key_leaves_the_receiver(wall, crm, clock
     crm.take()
     if release == "waiver that runs out":
         clock.advance(days=2)
-        end_due_waivers(wall.context)
+        end_due_waivers(wall.manager.logs)
     else:
         wall.case("undo", *keys)
     wall.set_feed(RULES)

@@ -85,7 +85,7 @@ def test_a_waiver_that_ends_takes_its_record_back(wall, crm, clock):
     wall.case("waive", "A", "--until", "1d", *WHY)
     assert crm.table() == {"A": "x"}
     clock.advance(days=2)
-    end_due_waivers(wall.context)
+    end_due_waivers(wall.manager.logs)
     assert (crm.table(), list(wall.failing())) == ({}, ["A"])
 
 
@@ -130,7 +130,7 @@ def test_an_erased_record_is_removed_and_then_its_key_goes_too(wall, crm, fcd):
     crm.take()
     assert fcd("erase", "Zebulon-77", "--feed", "f", "--yes", "--json").json["removals"] == 1
     assert crm.table() == {"B": "1"}
-    forget_acknowledged(wall.context)
+    forget_acknowledged(wall.manager.database, wall.manager.store)
     assert not list((fcd.folder / "home").glob("blobs/messages/*/keys/*"))
 
 
@@ -177,7 +177,7 @@ def test_waivers_end_although_one_of_their_records_is_being_deleted(wall, crm, c
         patch.setattr(
             turns, "time", mock.Mock(monotonic=time.monotonic, sleep=lambda _: wall.run())
         )
-        end_due_waivers(wall.context)
+        end_due_waivers(wall.manager.logs)
     assert (crm.table(), list(wall.failing())) == ({}, ["B"])
 
 
@@ -189,9 +189,9 @@ def test_a_waiver_that_runs_out_in_a_closed_feed_ends_when_that_is_reopened(wall
     crm.take()
     wall.fcd("feed", "retire", "f")
     clock.advance(days=2)
-    end_due_waivers(wall.context)
+    end_due_waivers(wall.manager.logs)
     wall.set_feed(None)
-    end_due_waivers(wall.context)
+    end_due_waivers(wall.manager.logs)
     assert (crm.table(), list(wall.failing())) == ({}, ["A"])
 
 
@@ -207,9 +207,9 @@ def test_what_was_taken_back_before_the_upgrade_is_no_part_of_the_table(wall, cr
     wall.accept("id,n\nCHANGED,y\n")
     crm.take()
     clock.advance(days=2)
-    end_due_waivers(wall.context)
+    end_due_waivers(wall.manager.logs)
     assert crm.table() == {"OLDER": "1", "CHANGED": "2", "FIXED": "2"}
-    with wall.context.database.write() as session:  # as the migration leaves 0.1.0's history
+    with wall.manager.database.write() as session:  # as the migration leaves 0.1.0's history
         session.exec(delete(Retraction))
         session.exec(update(Ledger).values(needs_upgrade=True))
     assert rows_of(crm.client.export("f").records) == crm.rows
@@ -230,7 +230,7 @@ def test_a_waiver_ends_although_the_rules_no_longer_fit_its_record(wall, crm, cl
         wall.case("undo", "A")
     else:
         clock.advance(days=2)
-        end_due_waivers(wall.context)
+        end_due_waivers(wall.manager.logs)
     assert (crm.table(), wall.failing()) == ({}, {"A": ["n.type"]})
     assert "under f version 1" in wall.fcd("explain", "A", "--feed", "f").stdout
     refused = wall.case("fix", "A", "--set", "n=1")

@@ -19,7 +19,7 @@ RULES = {
 
 
 def total_of(wall):
-    counts, cases = open_case_counts(wall.context, OPERATOR, "f"), wall.cases()
+    counts, cases = open_case_counts(wall.manager.logs, OPERATOR, "f"), wall.cases()
     assert counts.checks == Counter(check for case in cases for check in case.checks)
     assert counts.terms == Counter(term for case in cases for term in case.terms)
     assert counts.total == len(cases)

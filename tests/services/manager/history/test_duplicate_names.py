@@ -21,7 +21,7 @@ def reason_in(report):
 
 
 def reason_of(wall, key, feed="f", caller=None):
-    case = show_case(wall.context, caller or Caller("v", None, Right.VIEWER), feed, key)
+    case = show_case(wall.manager.logs, caller or Caller("v", None, Right.VIEWER), feed, key)
     return case.findings[0].message.removeprefix("vat is not unique: ")
 
 

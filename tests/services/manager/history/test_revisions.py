@@ -35,7 +35,7 @@ def test_history_and_cases_agree_with_a_plain_model(wall_on_each_database, mode,
                 past += [now] if now and [now] != past[-1:] else []
         wall.run()
         wall.cases()
-        merge_pages(wall.context)
+        merge_pages(wall.manager.database)
     state_of = {"1": "passed", "2": "passed", "gone": "vanished"}
     closed = []
     for key, past in model.items():
@@ -130,7 +130,7 @@ def test_a_large_message_that_is_cut_short_is_recorded_whole_later(wall, monkeyp
         if len(calls) == 2:
             raise OSError
 
-    monkeypatch.setattr(comparison.ledger, "enter", fail_the_second)
+    monkeypatch.setattr(comparison.writer, "enter", fail_the_second)
     with pytest.raises(OSError):  # noqa: PT011
         wall.run()
     cases = wall.cases()
@@ -161,10 +161,10 @@ def test_an_answer_changes_no_history(wall):
     wall.add_feed(RULES)
     wall.publish("id,n,name\nS1,x,a\n")
     asked = requests.open_request(
-        wall.context, Caller("crm", "default"), requests.NewRequest(provider="app")
+        wall.manager.intake, Caller("crm", "default"), requests.NewRequest(provider="app")
     )
     answer = Submission(Source("in.csv", b"id,name\nS1,a\nS2,b\n"), request_id=asked.id)
-    submit.submit(wall.context, APP, answer)
+    submit.submit(wall.manager.intake, APP, answer)
     wall.run()
     assert wall.states("S1") == ["quarantined"]
     with pytest.raises(NotFoundError):

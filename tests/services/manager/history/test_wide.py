@@ -178,7 +178,7 @@ def test_what_would_grow_too_far_is_refused_before_it_is_accepted(wall):
 
 
 def test_empty_cells_count_toward_the_size_of_a_message(wall):
-    wall.context.limits = replace(wall.context.limits, message_bytes=200 * 200)
+    wall.manager.store.limits = replace(wall.manager.store.limits, message_bytes=200 * 200)
     wall.add_feed(None)
     wall.accept([{f"k{n}": "v"} for n in range(200)])
     with pytest.raises(FcdError, match=r"40,000 cells .the limit max_message_bytes"):
@@ -193,6 +193,8 @@ def test_programs_are_not_kept_for_ever_new_columns(wall, monkeypatch):
     for number in range(4):
         wall.accept([{f"t{n} {number}": "v" for n in range(200)}])
         (envelope,) = wall.waiting
-        programs.append(weakref.ref(wall.context.program(envelope.plan, envelope.shape)))
+        programs.append(
+            weakref.ref(wall.manager.store.program_as_sent(envelope.plan, envelope.shape))
+        )
         wall.delivered()
     assert programs[0]() is None

@@ -63,7 +63,7 @@ def test_a_rule_keeps_its_column_and_the_list_can_go_back(fcd, monkeypatch, data
 
 def store_unchecked(wall, columns, row):
     """As an earlier release has added a version."""
-    with wall.context.database.read() as session:
+    with wall.manager.database.read() as session:
         first = session.get_one(ListVersion, ("default", "plants", 1))
         second = {"version": 2, "column_names": columns, "content": [row]}
         session.add(ListVersion(**first.model_dump() | second))
@@ -192,13 +192,13 @@ def test_no_accepted_edits_leave_a_feed_unable_to_take_its_last_message(wall, fc
         rule_set=chance.choice(["own", None]),
         snapshot=chance.choice([True, None]),
     )
-    submit.submit(wall.context, APP, message)
+    submit.submit(wall.manager.intake, APP, message)
     for _ in range(30):
         outcome = fcd(*random_edit(fcd, chance))
         assert outcome.status in (0, 2), outcome.stderr
         refused += "would refuse its sender's last message" in outcome.stderr
         if outcome.status == 0:
-            assert submit.submit(wall.context, APP, message).records == 1
+            assert submit.submit(wall.manager.intake, APP, message).records == 1
     assert 0 < refused < 20
 
 
@@ -231,7 +231,7 @@ def test_no_time_at_all_and_names_that_differ_in_case_are_refused(wall, fcd):
         ("dictionary", "vocabulary", "ERP"),
     ):
         assert "since case does not count" in fcd(*twin).stderr, twin
-    with wall.context.database.engine.begin() as connection:  # as an earlier release allowed
+    with wall.manager.database.engine.begin() as connection:  # as an earlier release allowed
         connection.exec_driver_sql(
             "INSERT INTO applications (name, organization, is_steward, uses_kafka)"
             " VALUES ('CRM', 'default', 0, 1)"
@@ -283,7 +283,7 @@ def test_a_feed_between_organizations_loses_its_agreement_only_on_purpose(wall, 
 
     def save(may_stop=(), **settings):
         steward = Caller("sam", "other", Right.STEWARD, "person", may_stop=frozenset(may_stop))
-        with wall.context.database.used_by(steward).write() as session:
+        with wall.manager.database.used_by(steward).write() as session:
             return change_feed(session, steward, "x", FeedSettings(**settings)).is_agreed
 
     assert save(withhold=False)

@@ -41,7 +41,7 @@ def test_a_file_is_read_in_its_feeds_encoding(wall, fcd, name):
     wall.client("app").publish(fcd.folder / name, "crm", format=name[3:].replace("jsonl", "json"))
     (fcd.folder / "drop" / name).write_bytes(content)
     for _ in range(2):
-        DropFolders(wall.context).look()
+        DropFolders(wall.manager.intake, wall.manager.drop_seconds).look()
     assert cities(wall) == [CITY] * 4
 
 

@@ -11,11 +11,11 @@ RULES = {"rules": [{"term": "vat", "unique": True}]}
 
 
 def is_behind(wall):
-    return bool(feeds_behind(wall.context))
+    return bool(feeds_behind(wall.manager.database))
 
 
 def recorded(wall):
-    with wall.context.database.read() as session:
+    with wall.manager.database.read() as session:
         return session.connection().exec_driver_sql("SELECT count(*) FROM cases").scalar()
 
 
@@ -32,7 +32,7 @@ def test_only_a_record_that_has_failed_waits_for_history(wall, key, others):
     assert recorded(wall) == 0
     assert wall.publish("id,vat\nB,x\n").passed == []
     assert recorded(wall) == 2
-    catch_up(wall.context, "f")
+    catch_up(wall.manager.logs, "f")
     assert not is_behind(wall)
     assert wall.publish("id,vat\nA,x\n").passed == []
 

@@ -108,7 +108,7 @@ def test_a_waiver_ends_by_itself_though_the_record_is_never_sent_again(held, clo
     assert [(row["id"], row["dq_findings"]) for row in held.released()] == [("S2", "")]
     for days, is_held in ((1, False), (2, True)):
         clock.advance(days=days)
-        end_due_waivers(held.context)
+        end_due_waivers(held.manager.logs)
         assert ("S2" in held.failing()) == is_held
     assert held.explain("S2").revisions[-1].cause == "waiver ended"
 

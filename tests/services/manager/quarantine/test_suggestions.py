@@ -16,7 +16,7 @@ from tests.support.dictionaries import SUPPLIERS
 
 
 def offers(wall, caller=OPERATOR):
-    cards = CaseQueries(wall.context, caller, "f").open_cases(CaseFilter(), Paging()).items
+    cards = CaseQueries(wall.manager.logs, caller, "f").open_cases(CaseFilter(), Paging()).items
     failing = ((card, cell) for card in cards for cell in card.cells if cell.findings)
     return {(card.title, cell.term): cell.suggestions for card, cell in failing}
 
@@ -65,7 +65,7 @@ def test_an_offer_passes_all_the_checks_of_its_term(wall):
         ("4", "pieces"): [],
         **{("5", term): [] for term in ("country", "city", "phone")},
     }
-    assert warm_up(wall.context) == ["f"]
+    assert warm_up(wall.manager.logs) == ["f"]
 
 
 def test_an_offer_is_in_the_providers_words_and_from_no_strangers_list(wall):
@@ -82,7 +82,7 @@ def test_an_offer_is_in_the_providers_words_and_from_no_strangers_list(wall):
     wall.set_feed(document, "--from", "app", "--to", "buyer", verb="add")
 
     source = Source("in.csv", b"id,Firma,Land\n1,ibis,Deutchland\n")
-    submit.submit(wall.context, APP, Submission(source, to="buyer"))
+    submit.submit(wall.manager.intake, APP, Submission(source, to="buyer"))
     wall.run()
     provider, receiver = (Caller("ann", each, Right.STEWARD) for each in ("default", "other"))
     assert offers(wall, receiver) == {("1", "Firma"): ["Ibis"], ("1", "Land"): ["Deutschland"]}

@@ -90,11 +90,11 @@ def test_waivers_from_before_the_upgrade_are_tied_to_their_values(wall, crm, is_
     send(wall, "B,999999,DE,b")
     if is_recorded:
         wall.cases()
-    with wall.context.database.write() as session:
+    with wall.manager.database.write() as session:
         session.exec(update(Ruling).values(value=None, sent=None, decision=None))
         session.exec(update(Ledger).values(needs_upgrade=True))
     send(wall, "A,1001,FR,a")
-    end_due_waivers(wall.context)
+    end_due_waivers(wall.manager.logs)
     assert (limits(crm), wall.failing()) == ({"A": "1001"}, {"B": ["limit.max"]})
     send(wall, "A,1002,FR,a")
     assert list(wall.failing()) == ["A", "B"]
@@ -116,9 +116,11 @@ def test_cases_without_a_key_from_before_the_upgrade_are_merged(wall):
         assert len(wall.cases()) == 12
         wall.case("fix", f"{first}:1", "--set", "country=DE")
         wall.delivered()
-    with wall.context.database.write() as session:
+    with wall.manager.database.write() as session:
         session.exec(update(Ledger).values(needs_upgrade=True))
-    shown = list_cases(wall.context, Caller("v", None, Right.VIEWER), "f", CaseFilter(), Paging())
+    shown = list_cases(
+        wall.manager.logs, Caller("v", None, Right.VIEWER), "f", CaseFilter(), Paging()
+    )
     assert sorted(case.values["country"] for case in shown.items) == ["***", "YY", "YY"]
     assert [row["country"] for row in wall.publish(text).passed] == ["DE"]
     assert len(wall.cases()) == 3

@@ -83,7 +83,7 @@ def test_many_are_stored_at_once_and_a_second_result_is_dropped(mesh_on_each_dat
     mesh.run()
     assert [mesh.result(each).passed[0]["a"] for each in receipts] == values
     assert (
-        mesh.context.metrics.registry.get_sample_value("fcd_messages_total", {"event": "done"})
+        mesh.manager.metrics.registry.get_sample_value("fcd_messages_total", {"event": "done"})
         == 40
     )
 

@@ -25,12 +25,12 @@ def decoded(content):
 def places_of_the_mark(wall):
     files = [path for path in (wall.fcd.folder / "home").rglob("*") if path.is_file()]
     found = [p.name for p in files if any(MARK in each.lower() for each in raw_or_decoded(p))]
-    with wall.context.database.engine.connect() as connection:
+    with wall.manager.database.engine.connect() as connection:
         for table in sa.inspect(connection).get_table_names():
             for row in connection.exec_driver_sql(f"SELECT * FROM {table}"):
                 text = " ".join(map(str, row)).encode()
                 found += [table] * any(MARK in each.lower() for each in decoded(text))
-    with wall.context.database.read() as session:
+    with wall.manager.database.read() as session:
         found += ["lineage_events" for each in whole_log(session) if MARK in each.text.lower()]
     return set(found)
 

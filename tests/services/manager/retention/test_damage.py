@@ -63,7 +63,7 @@ def test_erasure_goes_on_and_keeps_nothing(wall, patterns):
     done = erase(wall)
     assert (done.status, done.json["damaged"], alerted(wall)) == (0, gaps, gaps), done.stderr
     assert [each.removed for each in wall.delivered()] == [[{"id": "zebulon-1"}]]
-    forget_acknowledged(wall.context)
+    forget_acknowledged(wall.manager.database, wall.manager.store)
     assert places_of_the_mark(wall) == set()
     assert (erase(wall, "S1").json["revisions"], erase(wall, "nobody").status) == (1, 2)
 

@@ -35,9 +35,9 @@ CRM = Caller("crm", "default")
 
 def settle(wall):
     wall.delivered()
-    catch_up(wall.context, "f")
-    forget_acknowledged(wall.context)
-    lineage.catch_up(wall.context)
+    catch_up(wall.manager.logs, "f")
+    forget_acknowledged(wall.manager.database, wall.manager.store)
+    lineage.catch_up(wall.manager.store)
 
 
 def places_after_erasure(wall, key="zebulon-1"):
@@ -137,14 +137,14 @@ def test_a_requests_rules_and_condition(wall):
     }
     where = "country = 'Germany' AND (id IN ('zebulon-1', 'S100') OR name LIKE 'Zebulon Pike%')"
     new = NewRequest(provider="app", id="for zebulon-1", feed="f", where=where, rules=rules)
-    answered = open_request(wall.context, CRM, new)
-    waiting = open_request(wall.context, CRM, new.model_copy(update={"id": None}))
+    answered = open_request(wall.manager.intake, CRM, new)
+    waiting = open_request(wall.manager.intake, CRM, new.model_copy(update={"id": None}))
     wall.publish(HEADER + PERSON + OTHER)
     wall.publish(HEADER + PERSON + OTHER, request_id=answered.id)
     wall.publish(HEADER + PERSON + OTHER, rules=Source("own.json", json.dumps(rules).encode()))
     settle(wall)
     assert places_after_erasure(wall) == set()
-    assert open_request(wall.context, CRM, new) == answered
+    assert open_request(wall.manager.intake, CRM, new) == answered
     # Others are in Germany too, so the open request still finds them.
     answer = wall.publish(HEADER + OTHER, request_id=waiting.id)
     assert [row["id"] for row in answer.quarantined] == ["S100"]
@@ -166,14 +166,14 @@ def test_a_retry_under_an_id_that_names_it_stores_nothing(wall, clock, has_expir
     first = wall.accept(HEADER + PERSON, id="zebulon-1/v1")
     source = Source("in.csv", (HEADER + PERSON).encode())
     by_default = Submission(source, to="crm", feed="f", default_id="zebulon-1/v2")
-    second = submit.submit(wall.context, APP, by_default)
+    second = submit.submit(wall.manager.intake, APP, by_default)
     settle(wall)
     clock.advance(days=2 * has_expired)
     wall.fcd("expire")
     assert places_after_erasure(wall) == set()
     retries = (
         wall.accept(HEADER + PERSON, id="zebulon-1/v1"),
-        submit.submit(wall.context, APP, by_default),
+        submit.submit(wall.manager.intake, APP, by_default),
     )
     assert [(r.id, r.client_id) for r in retries] == [(r.id, r.client_id) for r in (first, second)]
     with pytest.raises(ConflictError):
@@ -232,7 +232,9 @@ def test_beside_a_running_server(tmp_path):
 def test_a_word_of_a_value_that_no_other_record_has(wall):
     wall.add_feed(RULES)
     where = "name LIKE '%Zebulon%' OR name LIKE '% Pike'"
-    request = open_request(wall.context, CRM, NewRequest(provider="app", feed="f", where=where))
+    request = open_request(
+        wall.manager.intake, CRM, NewRequest(provider="app", feed="f", where=where)
+    )
     other = OTHER.replace("Byron", "Pike")
     wall.publish(HEADER + "S1,Zebulon Pike,,Peru\n" + other, location="/in/zebulon.csv")
     settle(wall)
@@ -246,9 +248,9 @@ def test_a_columns_name_is_not_taken_for_a_record_in_a_feed_without_rules(wall):
     sent = wall.publish(HEADER.replace("mail", "mail 2") + OTHER)
     wall.publish("Zebulon,Pike,Peru\nAda,Byron,Germany\n")
     settle(wall)
-    with wall.context.database.read() as session:  # a restored installation must find it too
+    with wall.manager.database.read() as session:  # a restored installation must find it too
         feed = session.get_one(Feed, "f")
-        assert "Zebulon + Pike" in set(keys_held(wall.context, session, feed, feed))
+        assert "Zebulon + Pike" in set(keys_held(wall.manager.store, session, feed, feed))
     refused = erase(wall, "country")
     assert (refused.status, "name of a column" in refused.stderr) == (2, True)
     assert places_after_erasure(wall, "Zebulon + Pike") == set()
@@ -263,7 +265,7 @@ def test_the_files_that_a_drop_folder_has_handed_back(fcd, monkeypatch, clock):
     def send(files):
         for name, content in files.items():
             (drop / name).write_bytes(content)
-        DropFolders(wall.context).look()
+        DropFolders(wall.manager.intake, wall.manager.drop_seconds).look()
         wall.delivered()
 
     parquet = io.BytesIO()
@@ -314,7 +316,7 @@ def test_retention_reaches_a_record_that_stood_for_a_header(wall, clock):
     clock.advance(days=3)
     assert wall.fcd("expire").status == wall.fcd("audit", "verify").status == 0
     assert places_of_the_mark(wall) <= {"fcd.db", "fcd.db-wal"}  # only erasure clears free pages
-    with wall.context.database.read() as session:
+    with wall.manager.database.read() as session:
         assert '"country"' in session.get_one(StoredMessage, true.id).envelope
 
 
@@ -323,7 +325,7 @@ def test_a_key_that_is_only_named(wall, is_in_request):
     wall.add_feed(RULES)
     if is_in_request:
         new = NewRequest(provider="app", feed="f", where="id = 'zebulon-1'")
-        open_request(wall.context, CRM, new)
+        open_request(wall.manager.intake, CRM, new)
     else:
         wall.publish(HEADER + OTHER, id="after zebulon-1", location="/in/zebulon-1.csv")
         settle(wall)

@@ -45,7 +45,7 @@ def test_it_leaves_every_file_and_table(wall_on_each_database, database_url, req
     wall.publish([PERSON, *others(5001)])  # rejected as a whole
     kept = wall.accept([PERSON, *others(200)])
     wall.run()
-    inbox.reject(wall.context, Caller("crm", "default"), kept.id, "Zebulon Pike is unknown")
+    inbox.reject(wall.manager.logs, Caller("crm", "default"), kept.id, "Zebulon Pike is unknown")
     assert {
         "messages",
         "sheets",
@@ -59,7 +59,7 @@ def test_it_leaves_every_file_and_table(wall_on_each_database, database_url, req
     assert (done.json["messages"], done.json["audit_entries"]) == (8, 1), done.stderr
     assert len(places_of_the_mark(wall)) == 1  # the key, which the receiver must yet drop
     assert [each.removed for each in wall.delivered()][-1] == [{"id": "zebulon-1"}]
-    forget_acknowledged(wall.context)
+    forget_acknowledged(wall.manager.database, wall.manager.store)
     assert places_of_the_mark(wall) == set()
     files = list(wall.fcd.folder.glob("test.db*"))
     if not database_url.startswith("sqlite"):
@@ -73,7 +73,9 @@ def test_it_leaves_every_file_and_table(wall_on_each_database, database_url, req
     assert wall.explain("zebulon-1").state == "erased"
     assert wall.fcd("audit", "verify").status == 0
     assert wall.cases()[:100] == cases[:100]
-    copy = inbox.received_copy(wall.context, Caller("crm", "default"), kept.id)
+    copy = inbox.received_copy(
+        wall.manager.database, wall.manager.store, Caller("crm", "default"), kept.id
+    )
     assert [key for batch in copy.batches() for key in batch.records["c0"]] == [
         f"S{n}" for n in range(200)
     ]

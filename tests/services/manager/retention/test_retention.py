@@ -84,12 +84,12 @@ def test_only_old_orphans_are_swept_and_only_by_the_stores_one_database(wall, tm
     wall.publish(large("x"))
     wall.cases()
     wall.accept(large("y"))
-    store, needed = wall.context.workshop.blobs, blobs(wall, "")
+    store, needed = wall.manager.store.blobs, blobs(wall, "")
     old = [store.put(folder, b"left", ".parquet") for folder in ("messages/a/records", "history/b")]
     for path in blobs(wall, ""):
         os.utime(path, (0, 0))
     young = store.root / store.put("history/c", b"new", ".parquet").key
-    assert sweep(wall.context.database, store) == len(old)
+    assert sweep(wall.manager.database, store) == len(old)
     assert set(blobs(wall, "")) - set(blobs(wall, "owners")) == {*needed, young}
     stranger = Database(f"sqlite:///{tmp_path / 'other.db'}")
     bring_up_to_date(stranger)
@@ -102,14 +102,14 @@ def test_lineage_and_layouts_expire(wall_on_each_database, clock):
     wall = wall_on_each_database
     wall.add_feed(RULES, "--keep-payloads", "1d", "--keep-history", "5d")
     wall.publish("id,n,old\nA,1,x\n", location="/in/old.csv")
-    lineage.catch_up(wall.context)
+    lineage.catch_up(wall.manager.store)
     wall.publish("id,n,old\nA,2,x\n", location="/in/old.csv")  # it never enters the log
     clock.advance(days=2)
     assert (wall.fcd("expire", "--json").json[0]["exchanges"], blobs(wall, "layouts")) == (0, [])
     clock.advance(days=4)
     assert wall.fcd("expire", "--json").json[0]["exchanges"] == 2
-    lineage.catch_up(wall.context)
-    with wall.context.database.engine.connect() as connection:
+    lineage.catch_up(wall.manager.store)
+    with wall.manager.database.engine.connect() as connection:
         tables = ("exchanges", "exchange_passages", "exchange_days", "exchange_sources")
         for table in (*tables, "lineage_events", "lineage_nodes", "lineage_runs"):
             assert connection.exec_driver_sql(f"SELECT * FROM {table}").all() == []

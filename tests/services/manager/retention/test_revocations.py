@@ -30,7 +30,7 @@ def test_a_restore_catches_up(fcd, monkeypatch, tmp_path, options):
         rules = ["--rules", fcd.write("rules.json", json.dumps(RULES))]
         fcd("--stop-feed", "f", "feed", "add", "f", "--from", "app", "--to", "crm", *rules)
         wall.publish("id,n\nzebulon-1,Zebulon\nS100,1\n")
-        with wall.context.database.write() as session:
+        with wall.manager.database.write() as session:
             token = applications.rotate_token(session, OPERATOR, "app")
             for name in CHANGES:
                 new = NewPerson(name=name, role="steward", password=PASSWORD)
@@ -41,7 +41,7 @@ def test_a_restore_catches_up(fcd, monkeypatch, tmp_path, options):
         wall.publish("id,n\nzebulon-3,3\n")
         assert [erase(wall, f"zebulon-{n}").status for n in (1, 2, 3)] == [0, 0, 0]
         fcd("app", "set", "crm", "--no-steward")
-        with wall.context.database.write() as session:
+        with wall.manager.database.write() as session:
             applications.revoke_tokens(session, OPERATOR, "app")
             for name, change in CHANGES.items():
                 people.change_person(session, OPERATOR, name, change)
@@ -55,9 +55,9 @@ def test_a_restore_catches_up(fcd, monkeypatch, tmp_path, options):
     assert [done[each] for each in ("records", "tokens", "people", "applications")] == [2, 1, 3, 1]
     with firewall(fcd, monkeypatch) as wall:
         wall.delivered()
-        forget_acknowledged(wall.context)
+        forget_acknowledged(wall.manager.database, wall.manager.store)
         assert (places_of_the_mark(wall), fcd("audit", "verify").status) == (set(), 0)
-        database = wall.context.database
+        database = wall.manager.database
         assert [people.verified(database, n, PASSWORD).role for n in ("ann", "di")] == [
             "viewer",
             "steward",

@@ -18,10 +18,10 @@ from fcd.scoring.scorer import Batches
 from fcd.scoring.weights import Weights
 from fcd_manager.connectors.drop_folders.contents import DELIMITED, format_of, header_of
 from fcd_manager.connectors.drop_folders.folder import HEADERS, Taken, own_shelf, write_whole
-from fcd_manager.context import Context
 from fcd_manager.publish import prepare, submit
 from fcd_manager.publish.message_kinds import kind_of
 from fcd_manager.results.identity import digests, is_keyed, keys_in
+from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import ReceiptView, Submission
 from fcd_runtime.storage.columns import now
 
@@ -65,7 +65,7 @@ class _LastFile:
 
 
 def submit_unless_a_rest(
-    context: Context, sender: Caller, submission: Submission, taken: Taken, options: ReadOptions
+    intake: Intake, sender: Caller, submission: Submission, taken: Taken, options: ReadOptions
 ) -> ReceiptView:
     source, last = submission.source, _LastFile(taken)
     kind = format_of(source, options)
@@ -79,12 +79,12 @@ def submit_unless_a_rest(
             last.refuse_once(terms, _OTHER_HEADER)
 
     is_lines = options.columns or (kind == "json" and not source.head(64).lstrip().startswith(b"["))
-    keys = _keys_of_snapshot(context, sender, submission) if is_lines else _NO_KEYS
+    keys = _keys_of_snapshot(intake, sender, submission) if is_lines else _NO_KEYS
     last_keys, sample = _LastFile(taken, ".keys"), keys.bottom_k(_KEYS_KEPT).sort().to_list()
     if sample and last_keys.hashes and not keys.is_in(last_keys.hashes).any():
         last_keys.refuse_once(sample, _OTHER_KEYS)
 
-    receipt = submit.submit(context, sender, submission)
+    receipt = submit.submit(intake, sender, submission)
     if terms:
         last.replace(terms)
     if sample:
@@ -92,14 +92,14 @@ def submit_unless_a_rest(
     return receipt
 
 
-def _keys_of_snapshot(context: Context, sender: Caller, submission: Submission) -> pl.Series:
+def _keys_of_snapshot(intake: Intake, sender: Caller, submission: Submission) -> pl.Series:
     """Give their hashes. The rest of a delta does no harm as a message of its own."""
-    with context.database.read() as session:
+    with intake.logs.database.read() as session:
         if not prepare.route_of(session, sender, submission)[0].feed.is_snapshot:
             return _NO_KEYS
-    arrival = submit.read_records(context, sender, submission)
-    with context.database.read() as session:
-        planned = prepare.plan_for(context, session, sender, arrival)
+    arrival = submit.read_records(intake, sender, submission)
+    with intake.logs.database.read() as session:
+        planned = prepare.plan_for(intake, session, sender, arrival)
     program = planned.prepared.program
     is_snapshot, _ = kind_of(planned.route.feed, submission, arrival.table, None)
     if not (is_snapshot and is_keyed(program.plan)):

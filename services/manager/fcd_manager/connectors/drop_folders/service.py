@@ -33,12 +33,12 @@ from fcd_manager.connectors.drop_folders.folder import (
     write_whole,
 )
 from fcd_manager.connectors.drop_folders.headers import submit_unless_a_rest
-from fcd_manager.context import Context
 from fcd_manager.delivery.files import write_file
 from fcd_manager.delivery.party_results import PartyResult
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
 from fcd_manager.publish.append import sent_before
 from fcd_manager.results.stored_results import Side
+from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.storage.columns import now
 
@@ -67,14 +67,14 @@ def set_drop_folder(session: Session, feed: Feed, folder: Path | None) -> None:
 
 
 class DropFolders:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, intake: Intake, drop_seconds: float) -> None:
+        self._intake, self._drop_seconds = intake, drop_seconds
         self._arrivals: dict[Path, Arrivals] = {}
         self._told: dict[Path, dict[Path, tuple[Hold, str]]] = {}
         self._next_sweep: dict[Path, float] = {}
 
     def look(self) -> None:
-        with self._context.database.read() as session:
+        with self._intake.logs.database.read() as session:
             feeds = [feed for feed in _feeds_with_folders(session) if feed.is_agreed]
         for feed in feeds:
             try:
@@ -84,7 +84,7 @@ class DropFolders:
                 self._alert(feed, AlertKind.DROP_FOLDER, f"{now():%Y-%m-%d}", text)
 
     def _look_in(self, feed: Feed, folder: Path) -> None:
-        quiet_seconds = self._context.timing.drop_seconds
+        quiet_seconds = self._drop_seconds
         arrivals = self._arrivals.setdefault(folder, Arrivals(folder, quiet_seconds))
         look = arrivals.look(partial(self._is_cut, feed))
         for file, companions in look.complete:
@@ -126,9 +126,12 @@ class DropFolders:
                 note.unlink()
 
     def _see_to(self, feed: Feed, taken: Taken) -> None:
-        context, sender = self._context, Caller(feed.source, feed.source_organization)
+        intake, sender = (
+            self._intake,
+            Caller(feed.source, feed.source_organization),
+        )
         client_id = ID_PREFIX + taken.id
-        with context.database.read() as session:
+        with intake.logs.database.read() as session:
             message = sent_before(session, sender, [client_id]).get(client_id)
         if taken.has_changed:
             raise InputError(_CHANGED)
@@ -139,7 +142,7 @@ class DropFolders:
                 source, feed.destination, client_id, feed.name, location=location
             )
             options = ReadOptions(**feed.reader)
-            receipt = submit_unless_a_rest(context, sender, submission, taken, options)
+            receipt = submit_unless_a_rest(intake, sender, submission, taken, options)
             if receipt.records is None:
                 taken.hand_back(DONE)  # it has declined a request
         elif message.state == MessageState.FAILED:
@@ -151,11 +154,13 @@ class DropFolders:
         if file.is_symlink() or not file.is_file():
             raise InputError("only a plain file is taken, and no link or pipe")
         source = Source(file.name.encode(errors="replace").decode(), file)
-        self._context.limits.enforce("message_bytes", source.size, source.place)
+        self._intake.logs.store.limits.enforce("message_bytes", source.size, source.place)
         return source
 
     def _answer(self, feed: Feed, taken: Taken, message: StoredMessage) -> None:
-        copy = PartyResult(self._context, message, Side.SENDER)
+        copy = PartyResult(
+            self._intake.logs.database, self._intake.logs.store, message, Side.SENDER
+        )
         is_workbook = message.intake["reading"].get("format") in _WORKBOOKS
         for name in (*ANSWERS, *(["quarantined.xlsx"] if is_workbook else [])):
             taken.write_beside(name, partial(write_file, copy, name))
@@ -167,12 +172,12 @@ class DropFolders:
         with suppress(FileNotFoundError):
             taken.write_beside("error.txt", partial(_write_line, str(cause)))
             alert_refusal(
-                self._context.database, sender, cause, to=feed.destination, feed=feed.name
+                self._intake.logs.database, sender, cause, to=feed.destination, feed=feed.name
             )
             taken.hand_back(REFUSED)
 
     def _alert(self, feed: Feed, kind: AlertKind, about: str, text: str) -> None:
-        with self._context.database.write(durable=False) as session:
+        with self._intake.logs.database.write(durable=False) as session:
             raise_alert(session, feed, kind, about, text)
 
 

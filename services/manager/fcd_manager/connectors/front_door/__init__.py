@@ -7,19 +7,21 @@ from fcd_manager.connectors.front_door.announcer import Announcer
 from fcd_manager.connectors.front_door.inbound import Inbound
 from fcd_manager.connectors.front_door.keeper import Keeper
 from fcd_manager.connectors.front_door.wake_ups import WakeUps
-from fcd_manager.context import Context
+from fcd_manager.submissions.intake import Intake
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.worker import SECONDS_TO_STOP, Worker
 
 
 class FrontDoor:
-    def __init__(self, context: Context, cluster: Cluster) -> None:
+    def __init__(self, intake: Intake, lease_seconds: float, cluster: Cluster) -> None:
         self._stopping = stopping = threading.Event()
-        keeper = Keeper(context, cluster, stopping)
-        wake_ups = WakeUps(context.database, cluster, stopping)
-        self._worker = Worker(Inbound(context, cluster, keeper, wake_ups), cluster, stopping)
+        keeper = Keeper(intake.logs.database, intake.logs.store, cluster, stopping)
+        wake_ups = WakeUps(intake.logs.database, cluster, stopping)
+        self._worker = Worker(
+            Inbound(intake, lease_seconds, cluster, keeper, wake_ups), cluster, stopping
+        )
         self._threads = [keeper, wake_ups, self._worker]
-        self.jobs = Announcer(context, cluster, keeper).jobs()
+        self.jobs = Announcer(intake.logs, cluster, keeper).jobs()
 
     def start(self) -> None:
         for thread in self._threads:

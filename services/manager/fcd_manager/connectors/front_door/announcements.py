@@ -11,23 +11,26 @@ from fcd.access import Caller
 from fcd.errors import FcdError
 from fcd.front_door import Header
 from fcd.messages.model import MessageType, ProvenanceEvent
-from fcd_manager.connectors.front_door.result_texts import OWN_EVENTS, ResultTexts
-from fcd_manager.context import Context
+from fcd_manager.connectors.front_door.result_texts import OWN_EVENTS, ResultTexts, result_texts_of
 from fcd_manager.delivery import inbox
 from fcd_manager.delivery.party_results import Finished, PartyResult, Perspective, ResultView
 from fcd_manager.delivery.replies import error_xml, item_xml
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage, StoredRequest
 from fcd_manager.results.stored_results import Side, StoredResult
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.records import Record
+from fcd_runtime.storage.database import Database
 
 # A sender writes the earlier provenance, which could otherwise fill the record.
 _EARLIER_APPLICATIONS, _LONGEST_NAME = 50, 100
 
 
-def of_item(context: Context, cluster: Cluster, recipient: Caller, item_id: str) -> Record:
+def of_item(
+    database: Database, store: RecordStore, cluster: Cluster, recipient: Caller, item_id: str
+) -> Record:
     """A request, or the news that a request or a message has failed."""
-    item = inbox.show_item(context, recipient, item_id)
+    item = inbox.show_item(database, store, recipient, item_id)
     facts: dict[str, str | None] = {}
     if request := item.request:
         facts = {Header.TYPE: MessageType.REQ2_2, Header.SOURCE: request.sender}
@@ -37,7 +40,7 @@ def of_item(context: Context, cluster: Cluster, recipient: Caller, item_id: str)
         facts |= {Header.MESSAGE_ID: news.id or item.id, Header.REQUEST_ID: news.request_id}
         facts |= {
             Header.ERROR: news.error_code,
-            Header.CLIENT_ID: _own_id(context, recipient, news),
+            Header.CLIENT_ID: _own_id(database, recipient, news),
         }
     headers = {name: text for name, text in facts.items() if text}
     topic = cluster.outbound(recipient.name)
@@ -46,19 +49,21 @@ def of_item(context: Context, cluster: Cluster, recipient: Caller, item_id: str)
 
 
 def of_results(
-    context: Context, cluster: Cluster, messages: Iterable[tuple[Finished, Sequence[Side]]]
+    database: Database,
+    store: RecordStore,
+    cluster: Cluster,
+    messages: Iterable[tuple[Finished, Sequence[Side]]],
 ) -> list[Record]:
     """Each message's row comes with the sides that get a copy. The records keep their order."""
     alike: dict[Perspective, list[PartyResult]] = defaultdict(list)
     for message, sides in messages:
         stored = StoredResult.from_json(message.result or "")
         for side in sides:
-            copy = PartyResult(context, message, side, stored)
+            copy = PartyResult(database, store, message, side, stored)
             alike[copy.perspective].append(copy)
     records = []
     for perspective, copies in alike.items():
-        make = partial(ResultTexts, perspective, context.workshop.payloads)
-        texts = context.memo.get(("texts", perspective), make)
+        texts = result_texts_of(perspective, store)
         for copy, text in texts.of(copies):
             records.append((copy.message.sequence, _result(cluster, copy, text, texts)))
     return [record for _, record in sorted(records, key=lambda each: each[0])]
@@ -75,11 +80,11 @@ def undeliverable(topic: str, item_id: str, cause: str, feed: str | None = None)
     return Record(topic, item_id.encode(), value, headers, ordered_by=feed)
 
 
-def _own_id(context: Context, recipient: Caller, news: ResultView) -> str | None:
+def _own_id(database: Database, recipient: Caller, news: ResultView) -> str | None:
     """The recipient's own id of the message or the request that has failed."""
     sent = select(StoredMessage.client_id).filter_by(id=news.id, sender=recipient.name)
     asked = select(StoredRequest.client_id).filter_by(id=news.request_id, requester=recipient.name)
-    with context.database.read() as session:
+    with database.read() as session:
         return session.exec(sent).first() or session.exec(asked).first()
 
 

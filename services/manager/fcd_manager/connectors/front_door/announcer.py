@@ -17,9 +17,9 @@ from sqlmodel import select, update
 from fcd.errors import FcdError
 from fcd_manager.connectors.front_door import announcements, placement
 from fcd_manager.connectors.front_door.keeper import Keeper
-from fcd_manager.context import Context
 from fcd_manager.delivery.party_results import Finished
 from fcd_manager.feeds import log
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.tables import Delivery, DeliveryState
 from fcd_manager.results.stored_results import Side
@@ -41,10 +41,10 @@ _log = logging.getLogger("fcd.kafka")
 
 
 class Announcer:
-    def __init__(self, context: Context, cluster: Cluster, keeper: Keeper) -> None:
-        self._context, self._cluster, self._keeper = context, cluster, keeper
+    def __init__(self, logs: FeedLogs, cluster: Cluster, keeper: Keeper) -> None:
+        self._logs, self._cluster, self._keeper = logs, cluster, keeper
         self._own = threading.local()
-        self._placement = placement.kept_in(context.database, cluster)
+        self._placement = placement.kept_in(logs.database, cluster)
 
     def jobs(self) -> list[Job]:
         outages = (*OUTAGES, KafkaException, FcdError)
@@ -56,7 +56,7 @@ class Announcer:
         ]
 
     def _announce_results(self, feed: str) -> None:
-        database = self._context.database
+        database = self._logs.database
         while True:
             with database.read() as session:
                 behind = log.delivered_ahead_of(session, feed, Follower.ANNOUNCEMENTS)
@@ -64,7 +64,7 @@ class Announcer:
                 entries = list(map(Finished._make, log.read(session, span, Finished._fields)))
             if not entries or not self._can_write_to([entries[0].receiver, entries[0].sender]):
                 return
-            with self._context.bursts.handling(len(entries)):
+            with self._logs.runner.bursts.handling(len(entries)):
                 self._announce([each for each in entries if each.result], self._of_results)
             with database.write(durable=False) as session:
                 log.advance(session, Follower.ANNOUNCEMENTS, span)
@@ -73,7 +73,7 @@ class Announcer:
 
     def _announce_notices(self, _feed: str) -> None:
         """Requests and bad news are no entries of a log, and have no order."""
-        database = self._context.database
+        database = self._logs.database
         with database.read() as session:
             due = session.exec(_NOTICES.order_by(Delivery.id)).all()
         if notices := [each for each in due if self._can_write_to([each.recipient])]:
@@ -107,13 +107,17 @@ class Announcer:
 
     def _of_results(self, messages: Sequence[Finished]) -> Iterable[Record]:
         copies = ((message, self._sides(message)) for message in messages)
-        return announcements.of_results(self._context, self._cluster, copies)
+        return announcements.of_results(
+            self._logs.database, self._logs.store, self._cluster, copies
+        )
 
     def _of_notices(self, notices: Sequence[Delivery]) -> Iterable[Record]:
         for notice in notices:
             recipient = self._keeper.callers.get(notice.recipient)
             if recipient and notice.state == DeliveryState.WAITING:
-                yield announcements.of_item(self._context, self._cluster, recipient, notice.id)
+                yield announcements.of_item(
+                    self._logs.database, self._logs.store, self._cluster, recipient, notice.id
+                )
 
     def _sides(self, message: Finished) -> list[Side]:
         """A sender gets its own copy here only if it sent the message by Kafka."""

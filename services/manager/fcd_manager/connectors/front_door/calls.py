@@ -11,33 +11,44 @@ from fcd.access import Caller
 from fcd.messages.model import ProvenanceEvent
 from fcd.readers.source import Source
 from fcd_manager.connectors.front_door import uploads
-from fcd_manager.context import Context
 from fcd_manager.delivery import files, inbox, outbox
 from fcd_manager.delivery.export import export
 from fcd_manager.feeds.notifier import Awaited
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.requests import requests
 from fcd_manager.submissions.handovers import Handover
+from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.reader_settings import ReaderSettings
+from fcd_runtime.storage.database import Database
 
 Reply = BaseModel | IO[bytes] | None
 
 
 @dataclass(frozen=True)
 class CallContext:
-    context: Context
+    intake: Intake
+    lease_seconds: float
     caller: Caller
     content: bytes
     """What follows the line of arguments."""
+
+    @property
+    def database(self) -> Database:
+        return self.intake.logs.database
+
+    @property
+    def store(self) -> RecordStore:
+        return self.intake.logs.store
 
 
 class Call(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    def run(self, occasion: CallContext) -> Reply:
+    def run(self, context: CallContext) -> Reply:
         raise NotImplementedError
 
-    def awaited(self, occasion: CallContext) -> Awaited | None:
+    def awaited(self, context: CallContext) -> Awaited | None:
         """Say what a caller whose reply is null may be waiting for."""
         return None
 
@@ -62,18 +73,18 @@ class Publish(Call, ReaderSettings):
     pieces: list[str] = []
     reference: str | None = Field(default=None, description="In place of any content.")
 
-    def submission(self, occasion: CallContext, default_id: str) -> Submission:
-        context, caller = occasion.context, occasion.caller
-        source = Source(self.name, occasion.content)
+    def submission(self, context: CallContext, default_id: str) -> Submission:
+        store, caller = context.store, context.caller
+        source = Source(self.name, context.content)
         if self.upload:
             source = uploads.take(
-                context, caller, self.upload, self.pieces, self.name, "message_bytes"
+                store, caller, self.upload, self.pieces, self.name, "message_bytes"
             )
         rules = None if self.rules is None else Source("rules", json.dumps(self.rules).encode())
-        context.limits.enforce("message_bytes", source.size, source.place)
-        context.limits.enforce("body_bytes", rules.size if rules else 0)
+        store.limits.enforce("message_bytes", source.size, source.place)
+        store.limits.enforce("body_bytes", rules.size if rules else 0)
         if self.reference is not None:
-            source = Handover(context.workshop.blobs, caller, self.reference)
+            source = Handover(store.blobs, caller, self.reference)
         return Submission(
             source,
             **self.model_dump(include={"to", "id", "feed", "request_id", "rule_set", "snapshot"}),
@@ -94,18 +105,16 @@ class Piece(Call):
 
     upload: str
 
-    def run(self, occasion: CallContext) -> Reply:
-        digest = uploads.keep_piece(
-            occasion.context, occasion.caller, self.upload, occasion.content
-        )
+    def run(self, context: CallContext) -> Reply:
+        digest = uploads.keep_piece(context.store, context.caller, self.upload, context.content)
         return Stored(sha256=digest)
 
 
 class Request(Call, requests.NewRequest):
     """Ask a provider for records. The reply is the receipt."""
 
-    def run(self, occasion: CallContext) -> Reply:
-        return requests.open_request(occasion.context, occasion.caller, self)
+    def run(self, context: CallContext) -> Reply:
+        return requests.open_request(context.intake, context.caller, self)
 
 
 class Decline(Call):
@@ -114,8 +123,8 @@ class Decline(Call):
     request_id: str
     reason: inbox.Reason
 
-    def run(self, occasion: CallContext) -> Reply:
-        requests.decline(occasion.context, occasion.caller, self.request_id, self.reason)
+    def run(self, context: CallContext) -> Reply:
+        requests.decline(context.intake.logs, context.caller, self.request_id, self.reason)
         return None
 
 
@@ -124,11 +133,16 @@ class OwnResult(Call):
 
     message_id: str
 
-    def run(self, occasion: CallContext) -> Reply:
-        return outbox.own_result(occasion.context, occasion.caller, self.message_id)
+    def run(self, context: CallContext) -> Reply:
+        return outbox.own_result(
+            context.database,
+            context.store,
+            context.caller,
+            self.message_id,
+        )
 
-    def awaited(self, occasion: CallContext) -> Awaited | None:
-        return outbox.awaited_result(occasion.context, occasion.caller, self.message_id)
+    def awaited(self, context: CallContext) -> Awaited | None:
+        return outbox.awaited_result(context.database, context.caller, self.message_id)
 
 
 class Next(InboxCall):
@@ -136,11 +150,13 @@ class Next(InboxCall):
 
     lease: float | None = Field(default=None, gt=0, le=inbox.LONGEST_LEASE)
 
-    def run(self, occasion: CallContext) -> Reply:
-        return inbox.lease_next(occasion.context, occasion.caller, self.lease)
+    def run(self, context: CallContext) -> Reply:
+        return inbox.lease_next(
+            context.database, context.store, context.caller, self.lease or context.lease_seconds
+        )
 
-    def awaited(self, occasion: CallContext) -> Awaited | None:
-        return Awaited(occasion.caller.name)
+    def awaited(self, context: CallContext) -> Awaited | None:
+        return Awaited(context.caller.name)
 
 
 class Batch(Next):
@@ -148,8 +164,14 @@ class Batch(Next):
 
     limit: int = Field(default=100, ge=1, le=inbox.MOST_ITEMS)
 
-    def run(self, occasion: CallContext) -> Reply:
-        return inbox.lease_many(occasion.context, occasion.caller, self.lease, self.limit)
+    def run(self, context: CallContext) -> Reply:
+        return inbox.lease_many(
+            context.database,
+            context.store,
+            context.caller,
+            self.lease or context.lease_seconds,
+            self.limit,
+        )
 
 
 class Acknowledge(InboxCall):
@@ -157,8 +179,8 @@ class Acknowledge(InboxCall):
 
     item_id: str
 
-    def run(self, occasion: CallContext) -> Reply:
-        inbox.acknowledge(occasion.context, occasion.caller, self.item_id)
+    def run(self, context: CallContext) -> Reply:
+        inbox.acknowledge(context.intake.logs, context.caller, self.item_id)
         return None
 
 
@@ -167,8 +189,8 @@ class AcknowledgeAll(InboxCall):
 
     ids: inbox.Ids
 
-    def run(self, occasion: CallContext) -> Reply:
-        inbox.acknowledge(occasion.context, occasion.caller, *self.ids)
+    def run(self, context: CallContext) -> Reply:
+        inbox.acknowledge(context.intake.logs, context.caller, *self.ids)
         return None
 
 
@@ -177,8 +199,8 @@ class Records(Call):
 
     feed: str
 
-    def run(self, occasion: CallContext) -> Reply:
-        table = export(occasion.context, occasion.caller, self.feed)
+    def run(self, context: CallContext) -> Reply:
+        table = export(context.intake.logs, context.caller, self.feed)
         return files.in_temporary_file(partial(table.write, "parquet"))
 
 
@@ -188,8 +210,8 @@ class Reject(InboxCall):
     item_id: str
     reason: inbox.Reason
 
-    def run(self, occasion: CallContext) -> Reply:
-        inbox.reject(occasion.context, occasion.caller, self.item_id, self.reason)
+    def run(self, context: CallContext) -> Reply:
+        inbox.reject(context.intake.logs, context.caller, self.item_id, self.reason)
         return None
 
 
@@ -199,8 +221,8 @@ class Lease(InboxCall):
     item_id: str
     seconds: float = Field(ge=0, le=inbox.LONGEST_LEASE)
 
-    def run(self, occasion: CallContext) -> Reply:
-        inbox.extend_lease(occasion.context, occasion.caller, self.item_id, self.seconds)
+    def run(self, context: CallContext) -> Reply:
+        inbox.extend_lease(context.database, context.caller, self.item_id, self.seconds)
         return None
 
 
@@ -211,9 +233,9 @@ class Download(Call):
     item_id: str
     name: str
 
-    def run(self, occasion: CallContext) -> Reply:
+    def run(self, context: CallContext) -> Reply:
         find = inbox.received_copy if self.box == "inbox" else outbox.own_copy
-        copy = find(occasion.context, occasion.caller, self.item_id)
+        copy = find(context.database, context.store, context.caller, self.item_id)
         return files.in_temporary_file(partial(files.write_file, copy, self.name))
 
 

@@ -27,9 +27,10 @@ from fcd_manager.connectors.front_door.keeper import Keeper
 from fcd_manager.connectors.front_door.letters import Letter
 from fcd_manager.connectors.front_door.replays import refuse_replay
 from fcd_manager.connectors.front_door.wake_ups import WakeUps
-from fcd_manager.context import Context
+from fcd_manager.feeds import metrics
 from fcd_manager.publish import submit
 from fcd_manager.submissions.handovers import Handover
+from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import Submission, attempt
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.ordered_reader import OrderedReader
@@ -48,11 +49,21 @@ class Inbound:
     group, batch_size = "front-door", RECORDS_IN_A_BATCH
 
     def __init__(
-        self, context: Context, cluster: Cluster, keeper: Keeper, wake_ups: WakeUps
+        self,
+        intake: Intake,
+        lease_seconds: float,
+        cluster: Cluster,
+        keeper: Keeper,
+        wake_ups: WakeUps,
     ) -> None:
-        self._context, self._cluster, self._keeper = context, cluster, keeper
+        self._intake, self._lease_seconds, self._cluster, self._keeper = (
+            intake,
+            lease_seconds,
+            cluster,
+            keeper,
+        )
         self._wake_ups = wake_ups
-        self._for_plain = replace(context, throttle=context.throttle.for_senders_that_wait())
+        self._for_plain = replace(intake, throttle=intake.throttle.for_senders_that_wait())
         self._callers: dict[str, Caller] = {}
         """By inbound topic."""
 
@@ -71,8 +82,8 @@ class Inbound:
             return True
         if all(self._letter(record).is_call for record in records):
             return False
-        with self._context.database.read() as session:
-            return self._context.throttle.is_ahead(session, sender)
+        with self._intake.logs.database.read() as session:
+            return self._intake.throttle.is_ahead(session, sender)
 
     def cannot_write(self, topic: str) -> None:
         self._keeper.cannot_write(topic)
@@ -81,7 +92,7 @@ class Inbound:
         by_topic = defaultdict(list)
         for message in batch:
             by_topic[message.topic() or ""].append(self._letter(message))
-        with self._context.bursts.handling(len(batch)):
+        with self._intake.logs.runner.bursts.handling(len(batch)):
             for topic, letters in by_topic.items():
                 yield from self._answers_to(self._callers[topic], letters)
 
@@ -95,17 +106,17 @@ class Inbound:
     def _answers_to(self, caller: Caller, letters: Iterable[Letter]) -> Iterator[Record]:
         for (is_call, has_records), alike in groupby(letters, _kind):
             if has_records:
-                context = self._context if is_call else self._for_plain
-                yield from self._admitted(context, caller, alike)
+                intake = self._intake if is_call else self._for_plain
+                yield from self._admitted(intake, caller, alike)
             else:
                 yield from self._called(caller, alike)
 
     def _called(self, caller: Caller, letters: Iterable[Letter]) -> Iterator[Record]:
         def run(letter: Letter) -> Reply:
-            call, occasion = self._open(caller, letter)
+            call, context = self._open(caller, letter)
             if isinstance(call, InboxCall):
-                refuse_replay(self._context.database, caller.name, letter.message)
-            if (reply := call.run(occasion)) is None and (awaited := call.awaited(occasion)):
+                refuse_replay(self._intake.logs.database, caller.name, letter.message)
+            if (reply := call.run(context)) is None and (awaited := call.awaited(context)):
                 self._wake_ups.expect(awaited)
             return reply
 
@@ -113,7 +124,7 @@ class Inbound:
             yield from self._answer(letter, attempt(run, letter))
 
     def _admitted(
-        self, context: Context, caller: Caller, letters: Iterable[Letter]
+        self, intake: Intake, caller: Caller, letters: Iterable[Letter]
     ) -> Iterator[Record]:
         """Submissions that follow each other are admitted together."""
         sendings: list[Sending] = []
@@ -122,30 +133,34 @@ class Inbound:
             submission = attempt(self._submission, caller, letter)
             if isinstance(submission, FcdError):
                 to, feed = letter.headers.get(Header.TO), letter.headers.get(Header.FEED)
-                alert_refusal(context.database, caller, submission, to=to, feed=feed)
+                alert_refusal(intake.logs.database, caller, submission, to=to, feed=feed)
                 yield from self._answer(letter, submission)
                 continue
             sendings.append((letter, submission))
             size += _BYTES_AT_ONCE if submission.source.is_compressed else submission.source.size
             if size >= _BYTES_AT_ONCE:
-                yield from self._submit(context, caller, sendings)
+                yield from self._submit(intake, caller, sendings)
                 sendings, size = [], 0
-        yield from self._submit(context, caller, sendings)
+        yield from self._submit(intake, caller, sendings)
 
     def _submission(self, caller: Caller, letter: Letter) -> Submission:
-        context = self._context
+        intake = self._intake
         if letter.is_call:
-            call, occasion = self._open(caller, letter)
-            return cast(Publish, call).submission(occasion, letter.place)
+            call, context = self._open(caller, letter)
+            return cast(Publish, call).submission(context, letter.place)
         submission = letter.submission()
-        context.limits.enforce("message_bytes", submission.source.size, submission.source.place)
+        intake.logs.store.limits.enforce(
+            "message_bytes", submission.source.size, submission.source.place
+        )
         if reference := letter.headers.get(Header.REFERENCE):
-            return replace(submission, source=Handover(context.workshop.blobs, caller, reference))
+            return replace(submission, source=Handover(intake.logs.store.blobs, caller, reference))
         return submission
 
     def _open(self, caller: Caller, letter: Letter) -> tuple[Call, CallContext]:
         arguments, _, content = (letter.message.value() or b"").partition(b"\n")
-        return self._call(caller, letter, arguments), CallContext(self._context, caller, content)
+        return self._call(caller, letter, arguments), CallContext(
+            self._intake, self._lease_seconds, caller, content
+        )
 
     def _call(self, caller: Caller, letter: Letter, arguments: bytes) -> Call:
         name = letter.headers[Header.CALL]
@@ -153,7 +168,9 @@ class Inbound:
             raise InputError(f"there is no call '{name[:100]}'{suggest(name[:100], CALLS)}")
         if upload := letter.headers.get(Header.UPLOAD):
             hashes = arguments.decode(errors="replace").split()
-            source = uploads.take(self._context, caller, upload, hashes, name, "body_bytes")
+            source = uploads.take(
+                self._intake.logs.store, caller, upload, hashes, name, "body_bytes"
+            )
             arguments = source.whole()
         try:
             return CALLS[name].model_validate_json(arguments or b"{}")
@@ -165,11 +182,11 @@ class Inbound:
             raise InputError("; ".join(faults)) from error
 
     def _submit(
-        self, context: Context, caller: Caller, sendings: Sequence[Sending]
+        self, intake: Intake, caller: Caller, sendings: Sequence[Sending]
     ) -> Iterator[Record]:
         if sendings:
             letters, submissions = zip(*sendings, strict=True)
-            outcomes = submit.submit_all(context, caller, submissions)
+            outcomes = submit.submit_all(intake, caller, submissions)
             for letter, outcome in zip(letters, outcomes, strict=True):
                 yield from self._answer(letter, outcome)
 
@@ -180,7 +197,7 @@ class Inbound:
         yield from letter.refusal(outcome)
         # A caller waits for its answer. A plain producer may not, so its record is kept.
         if not letter.is_call:
-            self._context.metrics.messages.labels("refused").inc()
+            metrics.messages.labels("refused").inc()
             _log.warning("dead letter", extra={"sender": letter.sender, "code": outcome.code})
             yield dead_letter(letter.message, str(outcome), self._cluster, letter.own_id())
 

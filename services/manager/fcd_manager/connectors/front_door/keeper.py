@@ -10,11 +10,12 @@ from fcd.access import Caller
 from fcd.errors import FcdError
 from fcd_manager.access.tables import Application
 from fcd_manager.connectors.front_door.uploads import remove_abandoned
-from fcd_manager.context import Context
 from fcd_manager.dead_letters.handled import HandledLetters
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.dead_letters import note_passed
 from fcd_runtime.bus.service import OUTAGES, log_outage
+from fcd_runtime.storage.database import Database
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_BETWEEN_CHORES = _SECONDS_SET_ASIDE = 5
@@ -23,9 +24,16 @@ _log = logging.getLogger("fcd.kafka")
 
 
 class Keeper(threading.Thread):
-    def __init__(self, context: Context, cluster: Cluster, stopping: threading.Event) -> None:
+    def __init__(
+        self, database: Database, store: RecordStore, cluster: Cluster, stopping: threading.Event
+    ) -> None:
         super().__init__(name="fcd-keeper", daemon=True)
-        self._context, self._cluster, self._stopping = context, cluster, stopping
+        self._database, self._store, self._cluster, self._stopping = (
+            database,
+            store,
+            cluster,
+            stopping,
+        )
         self._lock = threading.Lock()
         self._wanted: dict[str, Caller] = {}
         self._chores_at = 0.0
@@ -39,7 +47,7 @@ class Keeper(threading.Thread):
             try:
                 self.look()
                 if not has_noted:
-                    note_passed(self._cluster, HandledLetters(self._context.database))
+                    note_passed(self._cluster, HandledLetters(self._database))
                     has_noted = True
                 pause = _SECONDS_BETWEEN_LOOKS
             except (*OUTAGES, FcdError) as error:
@@ -49,13 +57,13 @@ class Keeper(threading.Thread):
     def look(self) -> None:
         users = select(Application.name, Application.organization).filter_by(uses_kafka=True)
         with self._lock:
-            with self._context.database.read() as session:
+            with self._database.read() as session:
                 wanted = {name: Caller(name, owner) for name, owner in session.exec(users)}
             has_chores = time.monotonic() > self._chores_at
             if wanted != self._wanted or has_chores:
                 self.callers, self._wanted = self._with_topics(wanted), wanted
             if has_chores:
-                remove_abandoned(self._context)
+                remove_abandoned(self._store)
                 self._chores_at = time.monotonic() + _SECONDS_BETWEEN_CHORES
 
     def cannot_write(self, topic: str) -> None:

@@ -1,12 +1,15 @@
 """Results as RES messages for the outbound topics. Those of one layout are written together."""
 
+import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 
 import polars as pl
+from cachetools import LRUCache
 
+from fcd.caches import cached_by_width
 from fcd.messages.data_xml import DataElements
 from fcd.messages.surroundings import Surroundings
 from fcd.report.statements import statements
@@ -14,7 +17,7 @@ from fcd.rules.model import Party
 from fcd.tables.few import frame_of, joined
 from fcd.tables.table import OFFSET
 from fcd_manager.delivery.party_results import PartyResult, Perspective
-from fcd_manager.memo import Memo
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.results.stored_results import Side
 from fcd_runtime.bus.kafka.cluster import LARGEST_RECORD
 from fcd_runtime.storage.payloads import Part, Payloads, is_inline
@@ -36,7 +39,8 @@ class ResultTexts:
         parties = list(map(_without_long_lists, perspective.parties))
         self._surroundings = Surroundings(columns, parties)
         self._elements = DataElements(columns)
-        self._templates = Memo()
+        self._templates = LRUCache[Hashable, tuple[bytes, bytes]](256)
+        self._lock, self.width = threading.Lock(), len(columns)
 
     def of(self, copies: Sequence[PartyResult]) -> Iterator[tuple[PartyResult, bytes]]:
         kinds: dict[tuple[bool, bool], list[PartyResult]] = defaultdict(list)
@@ -77,7 +81,10 @@ class ResultTexts:
         }
         way = (message.sender, message.receiver, message.feed, copy.is_snapshot)
         key = (way, stored.counts, stored.completeness, stored.accuracy)
-        before, after = self._templates.get(key, lambda: self._templates_from(copy, facts))
+        with self._lock:
+            if key not in self._templates:
+                self._templates[key] = self._templates_from(copy, facts)
+            before, after = self._templates[key]
         return b"\n".join([before % facts, *records, after % facts])
 
     def _templates_from(
@@ -124,6 +131,11 @@ class ResultTexts:
             filled = [part for part in parts if part.rows] or [Part(0)]
             frame = pl.concat([self._payloads.get(part, schema) for part in filled], rechunk=True)
         return _numbered(frame, parts)
+
+
+@cached_by_width(lambda texts: texts.width)
+def result_texts_of(perspective: Perspective, store: RecordStore) -> ResultTexts:
+    return ResultTexts(perspective, store.payloads)
 
 
 def _numbered(frame: pl.DataFrame, parts: Sequence[Part]) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fcd.access import Caller
 from fcd.errors import BusyError, FcdError, InputError, LimitError, OutputError
 from fcd.readers.source import Source, Upload
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.submissions.submission import hash_of
 from fcd_runtime.storage.blobs import BlobRef
 
@@ -13,32 +13,32 @@ _FOLDER = "uploads"
 _SECONDS_KEPT = 3600
 
 
-def keep_piece(context: Context, caller: Caller, upload: str, piece: bytes) -> str:
+def keep_piece(store: RecordStore, caller: Caller, upload: str, piece: bytes) -> str:
     """Returns its hash, by which the call will name it."""
-    return context.workshop.blobs.put(_folder(caller, upload), piece, ".piece").sha256
+    return store.blobs.put(_folder(caller, upload), piece, ".piece").sha256
 
 
 def take(
-    context: Context, caller: Caller, upload: str, hashes: Sequence[str], name: str, limit: str
+    store: RecordStore, caller: Caller, upload: str, hashes: Sequence[str], name: str, limit: str
 ) -> Source:
     """The pieces as one, after which they are removed."""
-    whole, folder = Upload(name, context.limits, limit), _folder(caller, upload)
+    whole, folder = Upload(name, store.limits, limit), _folder(caller, upload)
     for digest in hashes:
         if not digest.isalnum():
             raise InputError("a piece is named by its SHA-256")
         try:
-            whole.write(context.workshop.blobs.get(BlobRef(f"{folder}/{digest}.piece", digest)))
+            whole.write(store.blobs.get(BlobRef(f"{folder}/{digest}.piece", digest)))
         except (LimitError, OutputError):
             raise
         except FcdError as error:  # the call was dealt with before, or came too late
             raise BusyError("the pieces are gone; send them again", retry_after=0) from error
     source = whole.finish()
-    context.workshop.blobs.remove(folder)
+    store.blobs.remove(folder)
     return source
 
 
-def remove_abandoned(context: Context) -> None:
-    context.workshop.blobs.remove_idle(_FOLDER, _SECONDS_KEPT)
+def remove_abandoned(store: RecordStore) -> None:
+    store.blobs.remove_idle(_FOLDER, _SECONDS_KEPT)
 
 
 def _folder(caller: Caller, upload: str) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 from sqlmodel import Session, col, select
 
 from fcd.tables.table import RECORD
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.checking.rescoring import Lot, Rescorer, clashes_among
 from fcd_manager.history.storage import stored_records, stored_rulings
@@ -23,7 +23,7 @@ from fcd_runtime.bus.envelope import Envelope
 
 
 def clashes_in_batch(
-    context: Context,
+    store: RecordStore,
     session: Session,
     bench: Rescorer,
     lots: Sequence[Lot],
@@ -38,7 +38,7 @@ def clashes_in_batch(
     feed = bench.planner.route.feed.name
     subjects = pl.concat(lot.records.select(KEY, DIGEST) for lot in lots)
     rulings = stored_rulings.in_force(session, feed)
-    others = _others_in(context, session, session.get_one(StoredMessage, batch), subjects)
+    others = _others_in(store, session, session.get_one(StoredMessage, batch), subjects)
     if is_sent and is_keyed(lots[0].program.plan):
         is_other = ~SHARED_KEY.is_in(subjects.select(SHARED_KEY).to_series().implode())
         others = (replace(each, records=each.records.filter(is_other)) for each in others)
@@ -50,17 +50,17 @@ def clashes_in_batch(
 
 
 def _others_in(
-    context: Context, session: Session, batch: StoredMessage, subjects: pl.DataFrame
+    store: RecordStore, session: Session, batch: StoredMessage, subjects: pl.DataFrame
 ) -> Iterator[Stored]:
     envelope = Envelope.from_json(batch.envelope)
-    if not is_keyed(context.workshop.plans.get(envelope.plan)):
-        yield from _without(list(stored_records.records_of(context, envelope)), subjects)
+    if not is_keyed(store.plans.get(envelope.plan)):
+        yield from _without(list(stored_records.records_of(store, envelope)), subjects)
         return
     keys = None  # a snapshot is all the feed's records; they also stand in for an expired batch
     if not (batch.is_snapshot or batch.is_expired):
-        keys = stored_records.names_in(context, envelope)[KEY].to_list()
+        keys = stored_records.names_in(store, envelope)[KEY].to_list()
     revisions = stored_records.current(session, batch.feed, keys).join(subjects, on=KEY, how="anti")
-    yield from stored_records.values_of(context, session, batch.feed, revisions)
+    yield from stored_records.values_of(store, session, batch.feed, revisions)
 
 
 def _without(batches: Sequence[Stored], subjects: pl.DataFrame) -> Iterator[Stored]:

@@ -19,8 +19,8 @@ from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS, RulingKind
 from fcd.tables.table import RECORD, Shape
 from fcd_manager.access.tables import Organization
-from fcd_manager.context import Context
 from fcd_manager.feeds.planning import Planner, Prepared
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.checking.rescoring import Lot, Rescorer
@@ -32,7 +32,7 @@ from fcd_manager.results.identity import DIGEST, KEY, digests
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.bulk import among, insert_frame, read_frame
 from fcd_runtime.storage.columns import microseconds, now
-from fcd_runtime.storage.database import changed, insert_if_absent
+from fcd_runtime.storage.database import Database, changed, insert_if_absent
 
 _WANTED = pl.Schema(
     {
@@ -122,42 +122,42 @@ def settle(session: Session, feed: str, wanted: pl.DataFrame, keys: Collection[s
         theirs = among(session, Claim.key, released.to_list())
         changed(session, delete(Claim).filter_by(feed=feed).where(theirs))
     since = pl.col("since")
-    rows = filter(since.is_null() | pl.col(KEY).is_in(released.implode()))
+    rows = claims.filter(since.is_null() | pl.col(KEY).is_in(released.implode()))
     rows = rows.with_columns(since.fill_null(microseconds(now())), feed=pl.lit(feed))
     insert_frame(session, Claim, rows.sort(DIGEST))
 
 
-def refresh(context: Context, feed: Feed) -> None:
+def refresh(database: Database, store: RecordStore, feed: Feed) -> None:
     """Before the feed's records are held against the claims, if its rules have a scope."""
-    with context.database.read() as session:
-        parties = Planner(context, session, route_of_feed(session, feed)).feeds_rules()
+    with database.read() as session:
+        parties = Planner(store, session, route_of_feed(session, feed)).feeds_rules()
     if any(party.reaches_beyond_message for party in parties):
-        with context.database.write() as session:
+        with database.write() as session:
             lock(session, feed.organization)
-            bring_up_to_date(context, session, feed.organization)
+            bring_up_to_date(store, session, feed.organization)
 
 
-def bring_up_to_date(context: Context, session: Session, organization: str) -> None:
+def bring_up_to_date(store: RecordStore, session: Session, organization: str) -> None:
     """Under the lock: each of its feeds' claims come to be those of its present rules."""
     with_ledgers = select(Feed, col(Ledger.claimed_under)).filter_by(organization=organization)
     query = with_ledgers.outerjoin(Ledger, col(Ledger.feed) == Feed.name)
     for feed, claimed_under in session.execute(query).all():
         bench, wanted = None, None
         if feed.rule_set and feed.is_agreed and not feed.is_retired:
-            bench = Rescorer(context, session, feed, now())
+            bench = Rescorer(store, session, feed, now())
             if bench.planner.feeds_rules()[0].reaches_beyond_message:
                 wanted = f"{feed.rule_set}@{bench.planner.rule_version}"
         if claimed_under == wanted:
             continue
         if bench and wanted:
-            _claim_anew(context, session, bench)
+            _claim_anew(store, session, bench)
         else:
             changed(session, delete(Claim).filter_by(feed=feed.name))
         insert_if_absent(session, Ledger(feed=feed.name))
         changed(session, update(Ledger).filter_by(feed=feed.name).values(claimed_under=wanted))
 
 
-def _claim_anew(context: Context, session: Session, bench: Rescorer) -> None:
+def _claim_anew(store: RecordStore, session: Session, bench: Rescorer) -> None:
     feed = bench.planner.route.feed
     rulings = stored_rulings.in_force(session, feed.name)
     # The log is read first: a message that is recorded meanwhile is then seen twice, not never.
@@ -170,15 +170,13 @@ def _claim_anew(context: Context, session: Session, bench: Rescorer) -> None:
     settle(
         session,
         feed.name,
-        claims(stored_records.values_of(context, session, feed.name, revisions)),
+        claims(stored_records.values_of(store, session, feed.name, revisions)),
         None,
     )
     for message in messages:
-        batches = list(
-            stored_records.records_of(context, Envelope.from_json(message.envelope_text))
-        )
+        batches = list(stored_records.records_of(store, Envelope.from_json(message.envelope_text)))
         keys = [key for stored in batches for key in stored.records[KEY]]
-        keys.extend(under_way.deleted_in(context, message))
+        keys.extend(under_way.deleted_in(store, message))
         settle(session, feed.name, claims(batches), None if message.is_snapshot else keys)
 
 

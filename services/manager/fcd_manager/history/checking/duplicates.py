@@ -9,7 +9,7 @@ from fcd.scoring import groups
 from fcd.scoring.check import Check
 from fcd.scoring.rulings import RulingKind
 from fcd.tables.table import RECORD
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.history.checking import claims
 from fcd_manager.history.checking.rescoring import Lot, Rescorer
 from fcd_manager.history.storage import revisions, stored_records, stored_rulings
@@ -25,7 +25,7 @@ def with_copies(session: Session, feed: str, keys: Collection[str]) -> set[str]:
 
 
 def with_duplicates(
-    context: Context, session: Session, bench: Rescorer, keys: Collection[str]
+    store: RecordStore, session: Session, bench: Rescorer, keys: Collection[str]
 ) -> set[str]:
     """Name those of the records that have a current duplicate, even one that is discarded."""
     feed = bench.planner.route.feed
@@ -35,7 +35,7 @@ def with_duplicates(
         current = stored_records.current(session, feed.name, wanted)
         return (
             bench.lot(s, rulings)
-            for s in stored_records.values_of(context, session, feed.name, current)
+            for s in stored_records.values_of(store, session, feed.name, current)
         )
 
     found = with_copies(session, feed.name, keys) & set(keys)

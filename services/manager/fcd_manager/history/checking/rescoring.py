@@ -18,8 +18,8 @@ from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS, RulingKind, with_rulings
 from fcd.scoring.scorer import ScoredBatch, with_clock
 from fcd.tables.table import OFFSET, RECORD, Shape
-from fcd_manager.context import Context
 from fcd_manager.feeds.planning import Planner, Prepared
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.storage.handles import with_handles
@@ -68,10 +68,10 @@ class Lot:
         theirs = clashes.join(self.records, on=RECORD, how="semi")
         return replace(self, rulings=pl.concat([self.rulings, theirs]))
 
-    def scored(self, context: Context) -> ScoredBatch:
+    def scored(self, store: RecordStore) -> ScoredBatch:
         """Checks that compare records fail only where the rulings hold a clash."""
         batch = groups.with_failures(self.ruled, groups.find_failures(self.program, ()))
-        return ScoredBatch.of(self.program, batch, context.stages, {})
+        return ScoredBatch.of(self.program, batch, store.stages, {})
 
 
 class Rescorer:
@@ -79,20 +79,20 @@ class Rescorer:
 
     def __init__(
         self,
-        context: Context,
+        store: RecordStore,
         session: Session,
         feed: Feed,
         clock: datetime,
         instead: Sequence[Party] | None = None,
     ) -> None:
-        self._context, self.clock = context, clock
-        self.planner = Planner(context, session, route_of_feed(session, feed))
+        self._store, self.clock = store, clock
+        self.planner = Planner(store, session, route_of_feed(session, feed))
         self._feeds_rules = self.planner.feeds_rules() if instead is None else list(instead)
         self._is_trial = instead is not None
 
     def prepared(self, plan: str, shape: Shape) -> Prepared:
         """The provider's and the requester's rules stay those that the records came under."""
-        earlier = self._context.workshop.plans.get(plan)
+        earlier = self._store.plans.get(plan)
         others = [party for party in earlier.parties if party.role is not Role.FEED]
         levels = {name: getattr(earlier, name) for name in ("min_completeness", "min_accuracy")}
         demanded = levels if any(levels.values()) else {}
@@ -100,12 +100,12 @@ class Rescorer:
 
     def program(self, plan: str, shape: Shape) -> Program:
         """Records that today's rules do not fit stay under those that last judged them."""
-        return self._todays(plan, shape) or self._context.program(plan, shape)
+        return self._todays(plan, shape) or self._store.program_as_sent(plan, shape)
 
     def lot(self, stored: Stored, standing: pl.DataFrame) -> Lot:
         shape, rulings = applying(standing, stored.records, stored.shape, microseconds(self.clock))
         todays = self._todays(stored.plan, shape)
-        program = todays or self._context.program(stored.plan, shape)
+        program = todays or self._store.program_as_sent(stored.plan, shape)
         lot = Lot.of(program, shape, stored.records, rulings, self.clock)
         return replace(lot, has_todays_rules=todays is not None)
 

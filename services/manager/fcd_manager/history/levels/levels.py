@@ -13,8 +13,8 @@ from fcd.errors import count_of
 from fcd.tables.table import PASSED
 from fcd.values.departures import Usual
 from fcd_manager.alerts.alerts import AlertKind, raise_alert
-from fcd_manager.context import Context
 from fcd_manager.feeds.feeds import find_feed
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState
 from fcd_manager.history.storage.ended_messages import Ended, layout_of
 from fcd_manager.history.tables import Level
@@ -69,7 +69,7 @@ def last_snapshot(session: Session, feed: str, until: datetime | None = None) ->
 
 
 def add_levels(
-    context: Context, session: Session, feed: Feed, run: Sequence[Ended], turnover: Turnover
+    store: RecordStore, session: Session, feed: Feed, run: Sequence[Ended], turnover: Turnover
 ) -> None:
     """The run's messages share their rules."""
     first = run[0]
@@ -90,7 +90,7 @@ def add_levels(
         sums.setdefault(len(levels) - 1, []).append(message)
         _watch_volume(session, feed, message, sizes)
     for index, messages in sums.items():
-        _add_to(levels[index], layout_of(context, first), messages)
+        _add_to(levels[index], layout_of(store, first), messages)
         _watch_levels(session, feed, levels[index], levels[:index])
     for name, count in turnover._asdict().items():
         setattr(levels[-1], name, getattr(levels[-1], name) + count)

@@ -12,7 +12,7 @@ from sqlmodel import Session, col, func, select
 
 from fcd.errors import DamagedError
 from fcd.rules.model import Severity
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.tables import Level
 from fcd_runtime.bus.envelope import Envelope
@@ -108,7 +108,7 @@ def rule_changes(session: Session, feed: Feed, since: datetime) -> list[RuleChan
 
 
 def failing_checks(
-    context: Context, session: Session, feed: Feed, since: datetime
+    store: RecordStore, session: Session, feed: Feed, since: datetime
 ) -> list[FailingCheck]:
     """In the newest levels that were measured under the present rules."""
     newest = select(Level).where(*_since(feed, since)).order_by(col(Level.first_at).desc())
@@ -117,14 +117,14 @@ def failing_checks(
     present = [level for level, each in zip(levels, rules, strict=True) if each == rules[0]]
     failed = sum((Counter(level.failed) for level in present), Counter[str]())
     records = sum(level.records for level in present)
-    warnings = _warnings_among(context, session, present)
+    warnings = _warnings_among(store, session, present)
     return [
         FailingCheck(feed.name, check, count, records, check in warnings)
         for check, count in failed.items()
     ]
 
 
-def _warnings_among(context: Context, session: Session, levels: Sequence[Level]) -> set[str]:
+def _warnings_among(store: RecordStore, session: Session, levels: Sequence[Level]) -> set[str]:
     """Find the failed checks that only warn, in the rules of the messages that failed them."""
     severities: dict[str, str | None] = {}
     for level in levels:
@@ -134,7 +134,7 @@ def _warnings_among(context: Context, session: Session, levels: Sequence[Level])
         if text := session.exec(stored).first():
             with suppress(DamagedError):
                 envelope = Envelope.from_json(text)
-                checks = context.program(envelope.plan, envelope.shape).checks
+                checks = store.program_as_sent(envelope.plan, envelope.shape).checks
                 severities = {check.id: check.severity for check in checks} | severities
         severities = dict.fromkeys(level.failed) | severities
     return {check for check, severity in severities.items() if severity == Severity.WARN}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 
 import polars as pl
@@ -14,10 +14,10 @@ from fcd.scoring.rulings import RulingKind
 from fcd.tables.batching import batch_records
 from fcd.tables.table import FINDINGS, PASSED, RECORD
 from fcd.values.text import cleaned
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.levels.levels import Turnover
-from fcd_manager.history.storage import revisions, tombstones, writer
+from fcd_manager.history.storage import revisions, stored_rulings, tombstones, writer
 from fcd_manager.history.storage.cases import with_case_facts
 from fcd_manager.history.storage.ended_messages import Judged
 from fcd_manager.history.storage.handles import Handles, with_handles
@@ -36,6 +36,7 @@ from fcd_manager.results.identity import (
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import microseconds
+from fcd_runtime.storage.database import Database
 
 _SHEETS_IN_A_TRANSACTION = 5
 
@@ -47,15 +48,15 @@ class Recording:
     the database takes one.
     """
 
-    def __init__(self, context: Context, pen: HistoryWriter, judged: Judged) -> None:
-        self._context, self._pen, self._judged = context, pen, judged
+    def __init__(
+        self, database: Database, store: RecordStore, pen: HistoryWriter, judged: Judged
+    ) -> None:
+        self._database, self._store, self._pen, self._judged = database, store, pen, judged
         self._envelope = envelope = judged.envelope
-        self._program = context.program(envelope.plan, envelope.shape)
-        self._shared = context.memo.get(
-            ("shared keys", self._program), partial(values_of_shared_keys, self._program)
-        )
-        self._batches = context.workshop.as_sent(envelope, self._program)
-        self._rulings = context.workshop.rulings(envelope)
+        self._program = store.program_as_sent(envelope.plan, envelope.shape)
+        self._shared = values_of_shared_keys(self._program)
+        self._batches = store.as_sent(envelope, self._program)
+        self._rulings = store.rulings(envelope)
         self._loose: list[Content] = []
         """Written, but not yet referred to by the database."""
         times = {message.id: microseconds(message.accepted_at) for message in judged.messages}
@@ -65,7 +66,7 @@ class Recording:
         seen = self._names.hstack(judged.verdicts()).with_columns(at=at)
         comparing = [check.id for check in self._program.checks if check.grouping]
         has_others = comparing and seen[FINDINGS].str.contains_any(comparing).any()
-        with context.database.read() as session:
+        with database.read() as session:
             self.known, self._handles = self._heads(session, seen), Handles(session, pen.feed)
             seen = writer.with_verdicts(seen, self._rulings, self._findings if has_others else None)
             if not is_keyed(self._program.plan):  # then only what has failed gets a history
@@ -88,7 +89,7 @@ class Recording:
                     new = int((was == State.VANISHED.value).fill_null(True).sum())
                     added, changed = added + new, changed + len(was) - new
         except OutdatedError:
-            self._context.workshop.blobs.discard(b for each in self._loose for b in each.blobs())
+            self._store.blobs.discard(b for each in self._loose for b in each.blobs())
             raise
         return Turnover(added, changed)
 
@@ -135,9 +136,7 @@ class Recording:
     def _stored(self, both: tuple[pl.DataFrame, pl.DataFrame]) -> tuple[pl.DataFrame, Content]:
         changes, findings = both
         theirs = findings.join(changes, on=RECORD, how="semi", maintain_order="left")
-        content = Content.stored(
-            self._context.workshop.payloads, self._envelope.shape, changes, theirs
-        )
+        content = Content.stored(self._store.payloads, self._envelope.shape, changes, theirs)
         self._loose.append(content)
         return changes, content
 
@@ -156,7 +155,7 @@ class Recording:
         ).drop(MESSAGE)
 
     def _enter(self, slices: Sequence[tuple[pl.DataFrame, Content]]) -> pl.DataFrame:
-        with self._context.database.write(durable=False) as session:
+        with self._database.write(durable=False) as session:
             changes = pl.concat([self._on_a_sheet(session, *each) for each in slices])
             writer.enter(session, self._pen, changes, Cause.SENT)
             stored_rulings.end_outdated(session, self._pen.feed, changes, self._envelope.shape)

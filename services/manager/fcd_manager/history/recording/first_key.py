@@ -10,9 +10,9 @@ from sqlmodel import Session, select
 
 from fcd.errors import ConflictError, FcdError
 from fcd_manager.alerts.alerts import AlertKind, raise_alert
-from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Span
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
 from fcd_manager.history.receivers_table import REVISION, note_uncovered, retractions_of
 from fcd_manager.history.recording import rekeying
@@ -25,19 +25,20 @@ from fcd_manager.results.identity import DIGEST, KEY, MESSAGE, is_keyed
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.bulk import insert_absent
 from fcd_runtime.storage.columns import microseconds
+from fcd_runtime.storage.database import Database
 
 _EXPIRY = ("sequence", "is_expired")
 _LACKING = "some records came before the key and cannot be read any more; send a snapshot"
 
 
-def lacks_earlier(context: Context, session: Session, feed: str) -> bool:
+def lacks_earlier(store: RecordStore, session: Session, feed: str) -> bool:
     """Tell whether the receiver holds records that came without a key, and have expired here."""
-    if rekeying.had_key(context, session, feed):
+    if rekeying.had_key(store, session, feed):
         return False
     unrecorded = under_way.unrecorded(session, feed)
     if any(message.is_snapshot for message in under_way.messages_in(session, unrecorded)):
         return False
-    return not _without_key(context, session, Span(feed, 0, log.tip_of(session, feed).head))[1]
+    return not _without_key(store, session, Span(feed, 0, log.tip_of(session, feed).head))[1]
 
 
 def refusal_of_a_delta(feed: Feed) -> ConflictError:
@@ -47,31 +48,33 @@ def refusal_of_a_delta(feed: Feed) -> ConflictError:
     return ConflictError(f"{cause}; the provider must first send them all as a snapshot{how}")
 
 
-def take_in_earlier(context: Context, pen: HistoryWriter, judged: Judged) -> None:
+def take_in_earlier(
+    database: Database, store: RecordStore, pen: HistoryWriter, judged: Judged
+) -> None:
     """Record what the receiver holds from before this message, if that is the first with a key."""
     plan, first = judged.envelope.plan, judged.messages[0]
-    if first.sequence == 1 or not is_keyed(context.workshop.plans.get(plan)):
+    if first.sequence == 1 or not is_keyed(store.plans.get(plan)):
         return
-    with context.database.read() as session:
-        if rekeying.had_key(context, session, pen.feed):
+    with database.read() as session:
+        if rekeying.had_key(store, session, pen.feed):
             return
-        rest, is_whole = _without_key(context, session, Span(pen.feed, 0, first.sequence - 1))
+        rest, is_whole = _without_key(store, session, Span(pen.feed, 0, first.sequence - 1))
     taken = []
     while rest:
-        with context.database.read() as session:
+        with database.read() as session:
             messages = read_ended(session, some := log.next_ended(session, rest))
         rest = rest._replace(after=some.through)
         for run in runs_of(list(filter(_changes_the_table, messages))):
             try:
-                for each in Judged.all_of(context, run):
+                for each in Judged.all_of(store, run):
                     keyed = replace(each, envelope=replace(each.envelope, plan=plan))
-                    Recording(context, pen, keyed).enter_changes()
+                    Recording(database, store, pen, keyed).enter_changes()
                 taken += [message.id for message in run]
             except FcdError:  # the key does not fit their columns, or they are damaged
                 is_whole = False
-    with context.database.write(durable=False) as session:
+    with database.write(durable=False) as session:
         pen.advance(session)
-        replaced = _keyless_heads(context, session, pen.feed, taken)
+        replaced = _keyless_heads(store, session, pen.feed, taken)
         _carry_over_decisions(session, pen.feed, replaced)
         vanished = writer.vanishings(replaced, microseconds(first.accepted_at))
         writer.enter(session, pen, vanished, Cause.VANISHED)
@@ -111,22 +114,22 @@ def _brought_records(message: Ended) -> bool:
 
 
 def _keyless_heads(
-    context: Context, session: Session, feed: str, messages: list[str]
+    store: RecordStore, session: Session, feed: str, messages: list[str]
 ) -> pl.DataFrame:
     """Find the records of these messages that history knew without a key."""
     sheets = session.exec(select(Sheet.number, Sheet.plan).filter_by(feed=feed)).all()
-    keyless = [number for number, plan in sheets if not is_keyed(context.workshop.plans.get(plan))]
+    keyless = [number for number, plan in sheets if not is_keyed(store.plans.get(plan))]
     if not keyless:
         return writer.NO_HEADS
     heads = stored_records.current(session, feed).filter(pl.col("sheet").is_in(keyless))
     theirs = (
         stored.records.filter(pl.col(MESSAGE).is_in(pl.Series(messages, dtype=pl.String).implode()))
-        for stored in stored_records.values_of(context, session, feed, heads)
+        for stored in stored_records.values_of(store, session, feed, heads)
     )
     return pl.concat([writer.NO_HEADS, *(each.select(heads.columns) for each in theirs)])
 
 
-def _without_key(context: Context, session: Session, before: Span) -> tuple[Span, bool]:
+def _without_key(store: RecordStore, session: Session, before: Span) -> tuple[Span, bool]:
     """Find the last entries without a key, from a snapshot on, and whether all are still stored."""
     end = before.through
     while end:
@@ -135,11 +138,11 @@ def _without_key(context: Context, session: Session, before: Span) -> tuple[Span
         for message in reversed(read_ended(session, page, with_envelopes=False)):
             if message.sequence in expired and _brought_records(message):
                 envelope = Envelope.from_json(session.get_one(StoredMessage, message.id).envelope)
-                had_key = is_keyed(context.workshop.plans.get(envelope.plan))
+                had_key = is_keyed(store.plans.get(envelope.plan))
                 return before._replace(after=message.sequence), had_key
             if not (message.is_sent and _changes_the_table(message)):
                 continue
-            if is_keyed(context.workshop.plans.get(layout_of(context, message).plan)):
+            if is_keyed(store.plans.get(layout_of(store, message).plan)):
                 return before._replace(after=message.sequence), True
             if message.is_snapshot:
                 return before._replace(after=message.sequence - 1), True

@@ -12,9 +12,9 @@ from sqlmodel import Session, select
 from fcd.errors import DamagedError
 from fcd.tables.table import PASSED
 from fcd_manager.alerts.alerts import AlertKind, raise_alert
-from fcd_manager.context import Context
 from fcd_manager.feeds import log
-from fcd_manager.feeds.log import Follower, Span
+from fcd_manager.feeds.log import Follower, Span, turn_at
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState
 from fcd_manager.history.levels.levels import Turnover, add_levels, last_snapshot
 from fcd_manager.history.receivers_table import note_uncovered
@@ -31,55 +31,62 @@ from fcd_manager.results.identity import KEY, is_keyed
 from fcd_runtime.bus.attempts import ATTEMPTS
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage import audit
+from fcd_runtime.storage.database import Database
 
 Deliver = Callable[[Session, Changes], None]
 """It delivers a message in the transaction that ends its recording."""
 
 
-def record_delivered(context: Context, feed: str) -> None:
+def record_delivered(database: Database, store: RecordStore, feed: str) -> None:
     """Record the entries that have been delivered by now."""
-    finish_upgrade(context, feed)
-    with context.database.read() as session:
+    finish_upgrade(database, store, feed)
+    with database.read() as session:
         behind = log.delivered_ahead_of(session, feed, Follower.HISTORY)
 
     def record_some() -> bool:
-        with context.turn_at(feed), context.database.read() as session:
+        with turn_at(feed), database.read() as session:
             pen = HistoryWriter(session, feed)
             rest = behind._replace(after=log.position(session, feed, Follower.HISTORY))
             messages = read_ended(session, log.next_ended(session, rest))
             session.close()
             for some in ATTEMPTS.apart(Follower.HISTORY, messages, lambda message: message.id):
                 for run in runs_of(some):
-                    _record_run(context, pen, run)
+                    _record_run(database, store, pen, run)
         return bool(messages)
 
     while behind and log.until_done(record_some):
         pass
 
 
-def record_and_deliver(context: Context, entry: Span, deliver: Deliver) -> None:
+def record_and_deliver(
+    database: Database, store: RecordStore, entry: Span, deliver: Deliver
+) -> None:
     """Record the entry that is next for delivery, and find what it does to the receiver's table."""
-    record_delivered(context, entry.feed)
-    with context.turn_at(entry.feed):
-        with context.database.read() as session:
+    record_delivered(database, store, entry.feed)
+    with turn_at(entry.feed):
+        with database.read() as session:
             pen = HistoryWriter(session, entry.feed)
             if log.position(session, entry.feed, Follower.HISTORY) != entry.after:
                 raise OutdatedError
             run = read_ended(session, entry)
-        _record_run(context, pen, run, deliver)
+        _record_run(database, store, pen, run, deliver)
 
 
 def _record_run(
-    context: Context, pen: HistoryWriter, run: Sequence[Ended], deliver: Deliver | None = None
+    database: Database,
+    store: RecordStore,
+    pen: HistoryWriter,
+    run: Sequence[Ended],
+    deliver: Deliver | None = None,
 ) -> None:
-    ending = _Ending(context, pen, deliver)
+    ending = _Ending(database, store, pen, deliver)
     try:
         with ATTEMPTS.at(Follower.HISTORY, [message.id for message in run]):
             is_judged = run[0].is_sent and run[0].has_verdicts
-            if not (is_judged and _leaves_a_trace(context, pen.feed, run)):
+            if not (is_judged and _leaves_a_trace(database, store, pen.feed, run)):
                 ending.without_records(run)
             elif not ending.held_back_whole(run[0]):
-                for judged in Judged.all_of(context, run):
+                for judged in Judged.all_of(store, run):
                     ending.with_records(judged)
     except DamagedError as error:  # or every later message would wait behind it for good
         ending.pass_over([each for each in run if each.sequence > ending.recorded], error)
@@ -88,32 +95,34 @@ def _record_run(
 class _Ending:
     """Each of its methods ends the recording of some messages, in one transaction."""
 
-    def __init__(self, context: Context, pen: HistoryWriter, deliver: Deliver | None) -> None:
-        self._context, self._pen, self._deliver = context, pen, deliver
+    def __init__(
+        self, database: Database, store: RecordStore, pen: HistoryWriter, deliver: Deliver | None
+    ) -> None:
+        self._database, self._store, self._pen, self._deliver = database, store, pen, deliver
         self.recorded = 0
 
     def without_records(self, run: Sequence[Ended]) -> None:
-        with self._context.database.write(durable=False) as session:
+        with self._database.write(durable=False) as session:
             self._pen.advance(session)
             if run[0].is_sent and run[0].has_verdicts:
-                rekeying.note_plan(session, self._pen.feed, layout_of(self._context, run[0]).plan)
+                rekeying.note_plan(session, self._pen.feed, layout_of(self._store, run[0]).plan)
             if run[0].is_sent or run[0].state == MessageState.FAILED:
                 self._add_levels(session, run, Turnover())
             self._advance(session, run, run[0].changes)
 
     def held_back_whole(self, message: Ended) -> bool:
         """Without a key, nobody can tell which records a snapshot lacks, but only how many."""
-        context = self._context
-        plan = context.workshop.plans.get(layout_of(context, message).plan)
+        database, store = self._database, self._store
+        plan = store.plans.get(layout_of(store, message).plan)
         if not message.is_snapshot or is_keyed(plan) or message.changes.is_confirmed:
             return False
-        with context.database.read() as session:
+        with database.read() as session:
             last = last_snapshot(session, self._pen.feed)
         records = last.records if last else 0
         absent = records - message.records
         if (limit := absences.broken_limit(plan, absent, records)) is None:
             return False
-        with context.database.write(durable=False) as session:
+        with database.write(durable=False) as session:
             self._pen.advance(session)
             feed, reason = self._feed(session), absences.reason_for(absent, records, limit)
             absences.forget(session, feed.name)
@@ -125,16 +134,16 @@ class _Ending:
         return True
 
     def with_records(self, judged: Judged) -> None:
-        context, pen, run = self._context, self._pen, judged.messages
-        first_key.take_in_earlier(context, pen, judged)
-        rekeying.follow_key(context, pen, judged.envelope)
-        recording = Recording(context, pen, judged)
+        database, store, pen, run = self._database, self._store, self._pen, judged.messages
+        first_key.take_in_earlier(database, store, pen, judged)
+        rekeying.follow_key(database, store, pen, judged.envelope)
+        recording = Recording(database, store, pen, judged)
         turnover, message, after = recording.enter_changes(), run[0], None
         if self._deliver and is_keyed(recording.plan):
-            with context.database.snapshot() as session:
-                after = Consequences(context, session, self._feed(session), message, recording)
+            with database.snapshot() as session:
+                after = Consequences(store, session, self._feed(session), message, recording)
         vanished = after.vanished if after else recording.vanishings()
-        with context.database.write(durable=False) as session:
+        with database.write(durable=False) as session:
             pen.advance(session)
             writer.enter(session, pen, vanished, Cause.VANISHED)
             rekeying.note_plan(session, pen.feed, judged.envelope.plan)
@@ -151,7 +160,7 @@ class _Ending:
         self.recorded = run[-1].sequence
 
     def pass_over(self, run: Sequence[Ended], error: DamagedError) -> None:
-        with self._context.database.write() as session:
+        with self._database.write() as session:
             self._pen.advance(session)
             text = f"a message is missing from history: {error}"
             raise_alert(session, self._feed(session), AlertKind.UNRECORDED, run[0].id, text)
@@ -168,8 +177,8 @@ class _Ending:
 
     def _add_levels(self, session: Session, run: Sequence[Ended], turnover: Turnover) -> None:
         feed, first = self._feed(session), run[0]
-        add_levels(self._context, session, feed, run, turnover)
-        if first.is_sent and not (first.has_verdicts and _has_made_claims(self._context, first)):
+        add_levels(self._store, session, feed, run, turnover)
+        if first.is_sent and not (first.has_verdicts and _has_made_claims(self._store, first)):
             writer.doubt_claims(session, feed.name)
         if any(turnover):
             subject = audit.Subject("records", feed.name, feed.organization)
@@ -177,20 +186,22 @@ class _Ending:
             audit.note(session, audit.Change(subject, "sent", after=told | {"sender": feed.source}))
 
 
-def _leaves_a_trace(context: Context, feed: str, run: Sequence[Ended]) -> bool:
+def _leaves_a_trace(
+    database: Database, store: RecordStore, feed: str, run: Sequence[Ended]
+) -> bool:
     """Without a key, only quarantined records have a history, until they pass."""
-    layout = layout_of(context, run[0])
+    layout = layout_of(store, run[0])
     passed = layout.counters.index(PASSED)
     has_cases = any(message.result.counts[passed] < message.records for message in run)
-    if has_cases or run[0].is_snapshot or is_keyed(context.workshop.plans.get(layout.plan)):
+    if has_cases or run[0].is_snapshot or is_keyed(store.plans.get(layout.plan)):
         return True
-    with context.database.read() as session:
+    with database.read() as session:
         return (
             session.exec(select(Case.key).filter_by(feed=feed, closed_in=OPEN).limit(1)).first()
             is not None
         )
 
 
-def _has_made_claims(context: Context, message: Ended) -> bool:
-    plan = context.workshop.plans.get(layout_of(context, message).plan)
+def _has_made_claims(store: RecordStore, message: Ended) -> bool:
+    plan = store.plans.get(layout_of(store, message).plan)
     return plan.parties[0].reaches_beyond_message

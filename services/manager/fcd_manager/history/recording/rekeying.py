@@ -14,7 +14,7 @@ from fcd.rules.model import Role
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.values.text import name_key
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, REVISION, ReceiversTable
 from fcd_manager.history.recording import absences
@@ -33,7 +33,7 @@ from fcd_manager.results.identity import (
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.bulk import insert_absent
 from fcd_runtime.storage.columns import microseconds
-from fcd_runtime.storage.database import changed
+from fcd_runtime.storage.database import Database, changed
 
 _NEW_KEY = "new key"
 _IS_MOVING = pl.col(KEY) != pl.col(_NEW_KEY)
@@ -41,27 +41,29 @@ _IS_PASSED = pl.col("state") == State.PASSED.value
 _IS_VANISHED = pl.col("state") == State.VANISHED.value
 
 
-def had_key(context: Context, session: Session, feed: str) -> bool:
+def had_key(store: RecordStore, session: Session, feed: str) -> bool:
     plan = _last_plan(session, feed)
-    return plan is not None and is_keyed(context.workshop.plans.get(plan))
+    return plan is not None and is_keyed(store.plans.get(plan))
 
 
 def note_plan(session: Session, feed: str, plan: str) -> None:
     changed(session, update(Ledger).filter_by(feed=feed).values(keyed_by=plan))
 
 
-def follow_key(context: Context, pen: HistoryWriter, envelope: Envelope) -> None:
+def follow_key(
+    database: Database, store: RecordStore, pen: HistoryWriter, envelope: Envelope
+) -> None:
     """Bring history under the key of the message that is about to be recorded."""
-    with context.database.read() as session:
+    with database.read() as session:
         last = _last_plan(session, pen.feed)
     if last is None or last == envelope.plan:
         return
-    program = context.program(envelope.plan, envelope.shape)
-    has_other_terms, is_respelt = _changes(context.workshop.plans.get(last), program)
+    program = store.program_as_sent(envelope.plan, envelope.shape)
+    has_other_terms, is_respelt = _changes(store.plans.get(last), program)
     if not (has_other_terms or is_respelt):
         return
-    with context.database.snapshot() as session:
-        table = ReceiversTable(context, session, session.get_one(Feed, pen.feed))
+    with database.snapshot() as session:
+        table = ReceiversTable(store, session, session.get_one(Feed, pen.feed))
         known = table.revisions_of(None)
         current = table.versions_in(known).drop(HELD_AS)
         if not has_other_terms:
@@ -69,7 +71,7 @@ def follow_key(context: Context, pen: HistoryWriter, envelope: Envelope) -> None
             current = pl.concat([current, held_back.with_columns(pl.lit(True).alias(IS_LATEST))])
         moving = _with_new_keys(table, current, envelope.plan)
     at = microseconds(envelope.messages[0].clock)
-    with context.database.write(durable=False) as session:
+    with database.write(durable=False) as session:
         pen.advance(session)
         if has_other_terms:
             _move(session, pen, known, moving, at)
@@ -83,15 +85,15 @@ def follow_key(context: Context, pen: HistoryWriter, envelope: Envelope) -> None
 
 
 def earlier_spelling(
-    context: Context, session: Session, feed: str, program: Program
+    store: RecordStore, session: Session, feed: str, program: Program
 ) -> Program | None:
     """Give the program that spells this one's keys as history still has them, if they differ."""
-    last, plans = _last_plan(session, feed), context.workshop.plans
+    last, plans = _last_plan(session, feed), store.plans
     if last is None or last == plans.put(program.plan):
         return None
     if _changes(plans.get(last), program) == (False, True):
         with suppress(FcdError):  # the earlier rules may not fit these columns
-            return context.program(last, program.shape)
+            return store.program_as_sent(last, program.shape)
     return None
 
 

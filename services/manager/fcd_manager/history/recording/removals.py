@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 from sqlmodel import Session
 
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.levels.levels import last_snapshot
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, ReceiversTable
@@ -26,11 +26,11 @@ class Consequences:
     """
 
     def __init__(
-        self, context: Context, session: Session, feed: Feed, message: Ended, recording: Recording
+        self, store: RecordStore, session: Session, feed: Feed, message: Ended, recording: Recording
     ) -> None:
-        self._has_first_key = not rekeying.had_key(context, session, feed.name)
-        payloads, self._at = context.workshop.payloads, microseconds(message.accepted_at)
-        self._table = table = ReceiversTable(context, session, feed)
+        self._has_first_key = not rekeying.had_key(store, session, feed.name)
+        payloads, self._at = store.payloads, microseconds(message.accepted_at)
+        self._table = table = ReceiversTable(store, session, feed)
         deleted = keys_at(payloads, message.changes.deleted)[RECORD_KEY].implode()
         self.kept, count, self.reason = self._kept(session, message, recording, deleted)
         absent = recording.absent.join(self.kept, on=KEY, how="anti")[KEY]

@@ -11,7 +11,7 @@ from sqlmodel import Session, col, update
 
 from fcd.scoring.rulings import RulingKind
 from fcd.tables.table import RECORD
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import REVISION, ReceiversTable
 from fcd_manager.history.retractions import retracted_by
@@ -31,23 +31,23 @@ from fcd_manager.history.tables import (
 from fcd_manager.results.identity import BY_DIGEST, DIGEST, KEY
 from fcd_runtime.storage.bulk import among, insert_absent, read_frame, update_all
 from fcd_runtime.storage.columns import microseconds, now
-from fcd_runtime.storage.database import changed
+from fcd_runtime.storage.database import Database, changed
 
 
-def finish_upgrade(context: Context, name: str) -> None:
+def finish_upgrade(database: Database, store: RecordStore, name: str) -> None:
     due = select(col(Ledger.feed)).filter_by(feed=name, needs_upgrade=True)
-    with context.database.read() as session:
+    with database.read() as session:
         if session.scalar(due) is None:
             return
-    with context.database.write() as session:
+    with database.write() as session:
         writer.take_turn(session, name)
         if session.scalar(due) is not None:
             feed = session.get_one(Feed, name)
             _name_decisions(session, name)
-            _tie_waivers(ReceiversTable(context, session, feed), session)
-            _end_outgrown_waivers(context, session, name)
-            _retract(context, session, feed)
-            _merge_keyless(context, session, name)
+            _tie_waivers(ReceiversTable(store, session, feed), session)
+            _end_outgrown_waivers(store, session, name)
+            _retract(store, session, feed)
+            _merge_keyless(store, session, name)
             changed(session, update(Ledger).filter_by(feed=name).values(needs_upgrade=False))
 
 
@@ -72,25 +72,25 @@ def _tie_waivers(table: ReceiversTable, session: Session) -> None:
         update_all(session, Ruling, rows, {})
 
 
-def _end_outgrown_waivers(context: Context, session: Session, feed: str) -> None:
+def _end_outgrown_waivers(store: RecordStore, session: Session, feed: str) -> None:
     """One that has let other values pass is due now, so its record is checked again."""
     rulings = stored_rulings.in_force(session, feed)
     if not (keys := rulings.filter(stored_rulings.IS_WAIVER)[KEY].to_list()):
         return
     coming = under_way.messages_in(session, under_way.unrecorded(session, feed))
     current = stored_records.values_of(
-        context, session, feed, stored_records.current(session, feed, keys)
+        store, session, feed, stored_records.current(session, feed, keys)
     )
-    for stored in chain(current, under_way.records_in(context, coming, keys)):
+    for stored in chain(current, under_way.records_in(store, coming, keys)):
         met = stored_rulings.meeting(rulings, stored.records, stored.shape)
         outgrown = met.filter(stored_rulings.IS_WAIVER, ~pl.col("holds"))["id"].to_list()
         theirs = update(Ruling).where(among(session, Ruling.id, outgrown))
         changed(session, theirs.values(until=microseconds(now())))
 
 
-def _merge_keyless(context: Context, session: Session, feed: str) -> None:
+def _merge_keyless(store: RecordStore, session: Session, feed: str) -> None:
     """Records that were known as `MESSAGE:NUMBER` go on under their digests, one for equal ones."""
-    keyless = [n for n, terms in key_terms_by_sheet(context, session, feed).items() if not terms]
+    keyless = [n for n, terms in key_terms_by_sheet(store, session, feed).items() if not terms]
     old = (
         stored_records.current(session, feed).filter(pl.col("sheet").is_in(keyless))
         if keyless
@@ -142,7 +142,7 @@ def _found_in(
     return found
 
 
-def _retract(context: Context, session: Session, feed: Feed) -> None:
+def _retract(store: RecordStore, session: Session, feed: Feed) -> None:
     """Find the passed revisions that decisions have taken back."""
     query = stored_rulings.RULINGS.add_columns(col(Ruling.ended_at)).filter_by(feed=feed.name)
     rulings = read_frame(session, query, pl.Schema({**stored_rulings.SCHEMA, "at": pl.Int64()}))
@@ -154,6 +154,6 @@ def _retract(context: Context, session: Session, feed: Feed) -> None:
     ended = rulings.filter(pl.col("at") != IN_FORCE).join(by_provider, on=[KEY, "at"], how="anti")
     discards = rulings.filter(kind=RulingKind.DISCARD.value)
     frames = (each.drop("at") for each in (ended, discards, rulings.filter(at=IN_FORCE)))
-    found = retracted_by(context, session, feed, *frames)
+    found = retracted_by(store, session, feed, *frames)
     past = found.join(revisions.latest(known), on=REVISION, how="anti")
     insert_absent(session, Retraction, past.with_columns(feed=pl.lit(feed.name)).to_dicts())

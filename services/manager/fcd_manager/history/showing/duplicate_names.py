@@ -13,7 +13,7 @@ from sqlmodel import Session, select
 from fcd.checks.parameters import PARAMETERS, Parameters
 from fcd.scoring.findings import with_parameters
 from fcd.tables.table import ROW
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.showing.sensitive_terms import Secrecy
 from fcd_manager.history.showing.versions import versions_of
@@ -29,7 +29,7 @@ Names = dict[str, tuple[str | None, int | None]]
 
 @dataclass(frozen=True)
 class DuplicateNames:
-    context: Context
+    store: RecordStore
     session: Session
     feed: str
     """The findings are of this one."""
@@ -37,14 +37,14 @@ class DuplicateNames:
 
     @classmethod
     def for_application(
-        cls, context: Context, session: Session, feed: str, name: str
+        cls, store: RecordStore, session: Session, feed: str, name: str
     ) -> "DuplicateNames":
         """It learns of a stored duplicate only in the feeds whose records it sends or gets."""
 
         def may_read(feed: Feed) -> bool:
             return name == feed.source or (name == feed.destination and not feed.withhold)
 
-        return cls(context, session, feed, may_read)
+        return cls(store, session, feed, may_read)
 
     def filled_in(self, findings: pl.DataFrame, column: str = PARAMETERS) -> pl.DataFrame:
         wanted: dict[str, list[Parameters]] = defaultdict(list)
@@ -69,15 +69,13 @@ class DuplicateNames:
         return replace(told, key=key, row=row, handle=None, claim=None)
 
     def _names(self, feed: Feed, wanted: Sequence[Parameters]) -> Names:
-        context, session, handles = self.context, self.session, Handles(self.session, feed.name)
+        store, session, handles = self.store, self.session, Handles(self.session, feed.name)
         claims = among(session, Claim.digest, {each.claim for each in wanted if each.claim})
         claiming = session.exec(select(Claim.key).filter_by(feed=feed.name).where(claims)).all()
         keys = [*handles.keys_of({each.handle or "" for each in wanted}).values(), *claiming]
-        is_secret = bool(claiming) and Secrecy.of_feed(context, session, feed).covers_key
+        is_secret = bool(claiming) and Secrecy.of_feed(store, session, feed).covers_key
         found = dict.fromkeys(claiming, (is_secret, None))
-        for each in versions_of(
-            context, session, feed, writer.heads(session, feed.name, set(keys))
-        ):
+        for each in versions_of(store, session, feed, writer.heads(session, feed.name, set(keys))):
             found[each.key] = each.has_sensitive_key, each.facts[ROW]
         return {
             handle: (None if is_secret or is_digest(key) else key, row)

@@ -19,7 +19,7 @@ from fcd.scoring.program import Program
 from fcd.scoring.sensitive import MASK
 from fcd.values.formulas import FORMULA_CHECK
 from fcd.values.text import name_key
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.showing.duplicate_names import DuplicateNames
 from fcd_manager.history.showing.sensitive_terms import Secrecy
@@ -29,12 +29,14 @@ from fcd_manager.history.storage.handles import Handles
 from fcd_manager.history.storage.tombstones import record_subject, tokenizer
 from fcd_manager.results.identity import terms_behind
 from fcd_runtime.storage import audit
+from fcd_runtime.storage.database import Database
 
 
 class Masking:
     def __init__(
         self,
-        context: Context,
+        database: Database,
+        store: RecordStore,
         session: Session,
         caller: Caller,
         feed: Feed,
@@ -42,7 +44,13 @@ class Masking:
         reveal: bool = False,
     ) -> None:
         """Nothing is revealed to a viewer."""
-        self.context, self.session, self.caller, self.feed = context, session, caller, feed
+        self.database, self.store, self.session, self.caller, self.feed = (
+            database,
+            store,
+            session,
+            caller,
+            feed,
+        )
         self._disclosed = set[str]() if reveal and caller.right >= Right.STEWARD else None
         self._terms = cache(_terms_by_check)
 
@@ -52,16 +60,16 @@ class Masking:
 
     @cached_property
     def secrecy(self) -> Secrecy:
-        return Secrecy.of_feed(self.context, self.session, self.feed)
+        return Secrecy.of_feed(self.store, self.session, self.feed)
 
     def versions(self, revisions: pl.DataFrame) -> list[Version]:
-        context, session, feed = self.context, self.session, self.feed
+        store, session, feed = self.store, self.session, self.feed
         found: dict[tuple[int, int], list[dict[str, Any]]] = defaultdict(list)
-        for each in self.named(stored_records.findings_of(context, session, feed.name, revisions)):
+        for each in self.named(stored_records.findings_of(store, session, feed.name, revisions)):
             found[each["sheet"], each["position"]].append(each)
         versions = self._without_findings(revisions)
         for version in versions:
-            program = context.program(version.stored.plan, version.stored.shape)
+            program = store.program_as_sent(version.stored.plan, version.stored.shape)
             own = found[version.facts["sheet"], version.facts["position"]]
             version.findings = [self.finding(each, program, version.secrecy) for each in own]
         return versions
@@ -80,7 +88,7 @@ class Masking:
         def may_read(feed: Feed) -> bool:
             return any(map(self.caller.may_see, feed.readers))
 
-        names = DuplicateNames(self.context, self.session, self.feed.name, may_read)
+        names = DuplicateNames(self.store, self.session, self.feed.name, may_read)
         return names.filled_in(findings).to_dicts()
 
     def finding(self, row: dict[str, Any], program: Program, secrecy: Secrecy) -> FindingView:
@@ -103,7 +111,7 @@ class Masking:
         if not self._disclosed:
             return
         feed, (key, *others) = self.feed, self._disclosed
-        with self.context.database.used_by(self.caller).write() as session:
+        with self.database.used_by(self.caller).write() as session:
             subject = record_subject(feed, tokenizer(session)(key))
             if others:
                 subject = subject._replace(kind="records", name=feed.name)
@@ -111,7 +119,7 @@ class Masking:
             audit.note(session, audit.Change(subject, "revealed", after=told))
 
     def _without_findings(self, revisions: pl.DataFrame) -> list[Version]:
-        versions = versions_of(self.context, self.session, self.feed, revisions)
+        versions = versions_of(self.store, self.session, self.feed, revisions)
         for version in versions:
             version.disclosed = self._disclosed
         return versions
@@ -119,11 +127,11 @@ class Masking:
 
 @contextmanager
 def shown_to(
-    context: Context, caller: Caller, feed: Feed, *, reveal: bool = False
+    database: Database, store: RecordStore, caller: Caller, feed: Feed, *, reveal: bool = False
 ) -> Iterator[Masking]:
     """Read one state of a feed's history for the caller."""
-    with context.database.snapshot() as session:
-        masking = Masking(context, session, caller, feed, reveal=reveal)
+    with database.snapshot() as session:
+        masking = Masking(database, store, session, caller, feed, reveal=reveal)
         yield masking
     masking.note_disclosure()
 

@@ -1,10 +1,12 @@
 """Which of a stored record's values are sensitive: under its own rules, or under today's."""
 
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
+from cachetools import LRUCache, cached
 from sqlmodel import Session, col, select
 
 from fcd.errors import FcdError
@@ -13,7 +15,7 @@ from fcd.scoring.sensitive import slips_of
 from fcd.tables.table import Shape
 from fcd.values.text import name_key
 from fcd_dictionary.rule_sets.rule_sets import active_version, rules_document
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.checking.rescoring import Rescorer
 from fcd_manager.results.identity import SURPLUS_TERM, is_digest, is_keyed, key_sources
@@ -35,7 +37,7 @@ class Secrecy:
     @classmethod
     def of(
         cls,
-        context: Context,
+        store: RecordStore,
         session: Session,
         feed: Feed,
         plan: str,
@@ -43,27 +45,25 @@ class Secrecy:
         *further: Program,
     ) -> "Secrecy":
         """`further` are other rules for the same columns, whose word counts too."""
-        own = context.program(plan, shape)
+        own = store.program_as_sent(plan, shape)
         programs = [own, *further]
-        if _has_sensitive_terms(context, session, feed):
+        if _has_sensitive_terms(store, session, feed):
             with suppress(FcdError):  # today's rules may not fit these columns
-                programs.append(
-                    Rescorer(context, session, feed, now()).prepared(plan, shape).program
-                )
+                programs.append(Rescorer(store, session, feed, now()).prepared(plan, shape).program)
         terms = frozenset(term for each in programs for term in _sensitive_terms(each, shape))
         key = own.key if is_keyed(own.plan) else []
         covers_key = any(each.is_sensitive(term) for each in programs for term in key)
         return cls(terms, covers_key or not terms.isdisjoint(key_sources(own)), programs)
 
     @classmethod
-    def of_feed(cls, context: Context, session: Session, feed: Feed) -> "Secrecy":
+    def of_feed(cls, store: RecordStore, session: Session, feed: Feed) -> "Secrecy":
         """This is for keys that stand without their records. It goes by the feed's latest ones."""
         own = select(StoredMessage.envelope).filter_by(feed=feed.name, request_id=None)
         latest = session.exec(own.order_by(col(StoredMessage.sequence).desc()).limit(1)).first()
         if latest is None:
             return cls()
         envelope = Envelope.from_json(latest)
-        return cls.of(context, session, feed, envelope.plan, envelope.shape)
+        return cls.of(store, session, feed, envelope.plan, envelope.shape)
 
     def terms_in(self, records: pl.DataFrame) -> list[Terms]:
         """Name each record's sensitive terms, with those that such a value may have slipped to."""
@@ -101,14 +101,14 @@ def _sensitive_terms(program: Program, shape: Shape) -> set[str]:
     return terms
 
 
-def _has_sensitive_terms(context: Context, session: Session, feed: Feed) -> bool:
-    """Far quicker to learn than the rules are to bind."""
-    if (name := feed.rule_set) is None:
-        return False
-    owner = feed.organization
-    version = active_version(session, owner, name)
+def _has_sensitive_terms(store: RecordStore, session: Session, feed: Feed) -> bool:
+    """This is far quicker to learn than the rules are to bind."""
+    owner, name = feed.organization, feed.rule_set
+    return bool(
+        name and _declares(session, store, owner, name, active_version(session, owner, name))
+    )
 
-    def look() -> bool:
-        return "sensitive" in rules_document(session, owner, name, version)
 
-    return context.memo.get(("has sensitive terms", owner, name, version), look)
+@cached(LRUCache(256), lambda _session, *version: version, threading.Lock())
+def _declares(session: Session, _store: RecordStore, owner: str, name: str, version: int) -> bool:
+    return "sensitive" in rules_document(session, owner, name, version)

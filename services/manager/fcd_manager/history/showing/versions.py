@@ -11,7 +11,7 @@ from sqlmodel import Session, select
 from fcd.scoring.sensitive import MASK
 from fcd.tables.table import ROW
 from fcd.values.text import name_key
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.showing.sensitive_terms import Secrecy, Terms
 from fcd_manager.history.storage import stored_records
@@ -108,7 +108,7 @@ class Version:
 
 
 def versions_of(
-    context: Context, session: Session, feed: Feed, revisions: pl.DataFrame
+    store: RecordStore, session: Session, feed: Feed, revisions: pl.DataFrame
 ) -> list[Version]:
     """In the order of their keys and numbers."""
     ids = " ".join(revisions["fixes"].drop_nulls()).split()
@@ -116,8 +116,8 @@ def versions_of(
         each.id: each for each in session.exec(select(Ruling).where(among(session, Ruling.id, ids)))
     }
     versions = []
-    for stored in stored_records.values_of(context, session, feed.name, revisions):
-        secrecy = Secrecy.of(context, session, feed, stored.plan, stored.shape)
+    for stored in stored_records.values_of(store, session, feed.name, revisions):
+        secrecy = Secrecy.of(store, session, feed, stored.plan, stored.shape)
         texts = texts_of(stored.shape)
         spelling = {name_key(term): term for term in texts}
         facts = stored.records.select(*revisions.columns, MESSAGE, NUMBER, ROW).to_dicts()

@@ -9,10 +9,11 @@ from itertools import accumulate, groupby, starmap
 import polars as pl
 from sqlmodel import Session
 
+from fcd.caches import cached_by_width
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD
-from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Span
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.history.storage.value_blocks import FINDINGS_SCHEMA
 from fcd_manager.results.changes import Changes
 from fcd_manager.results.stored_results import Layout, Side, StoredResult, read_findings
@@ -87,33 +88,34 @@ def runs_of(messages: Sequence[Ended]) -> Iterator[list[Ended]]:
     return (list(run) for _, run in groupby(messages, kind))
 
 
-def layout_of(context: Context, message: Ended) -> Layout:
-    return stored_layout(context, message.result.layout)
+def layout_of(store: RecordStore, message: Ended) -> Layout:
+    return stored_layout(store, message.result.layout)
 
 
-def stored_layout(context: Context, digest: str) -> Layout:
-    return context.memo.get(("layout", digest), lambda: Layout.load(context.workshop.blobs, digest))
+@cached_by_width(lambda layout: layout.width)
+def stored_layout(store: RecordStore, digest: str) -> Layout:
+    return Layout.load(store.blobs, digest)
 
 
 @dataclass(frozen=True)
 class Judged:
     """One envelope, with the verdicts on its records as they are numbered there."""
 
-    context: Context
+    store: RecordStore
     envelope: Envelope
     messages: Sequence[Ended]
 
     @classmethod
-    def all_of(cls, context: Context, run: Sequence[Ended]) -> Iterator["Judged"]:
+    def all_of(cls, store: RecordStore, run: Sequence[Ended]) -> Iterator["Judged"]:
         by_id = {message.id: message for message in run}
         envelopes = (Envelope.from_json(message.envelope_text) for message in run)
         for _, alike in groupby(envelopes, kind_of):
             for envelope in bundled(alike):
-                yield cls(context, envelope, [by_id[each.id] for each in envelope.messages])
+                yield cls(store, envelope, [by_id[each.id] for each in envelope.messages])
 
     def verdicts(self) -> pl.DataFrame:
         parts = [part for message in self.messages for part in message.result.records]
-        return self.context.workshop.payloads.joined(parts, _VERDICTS)
+        return self.store.payloads.joined(parts, _VERDICTS)
 
     def findings(self) -> pl.DataFrame:
         offsets = accumulate((message.records for message in self.messages), initial=0)
@@ -122,7 +124,7 @@ class Judged:
             for message, offset in zip(self.messages, offsets, strict=False)
             for part in message.result.findings[Side.SENDER]
         ]
-        payloads = self.context.workshop.payloads
+        payloads = self.store.payloads
         found = read_findings(payloads, [part for part, _ in placed], FINDINGS_SCHEMA)
         shifts = [offset for part, offset in placed for _ in range(part.rows)]
         return found.with_columns(pl.col(RECORD) + pl.Series(shifts, dtype=pl.Int64))

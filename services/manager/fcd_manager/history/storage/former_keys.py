@@ -12,7 +12,7 @@ from fcd.tables.table import Shape
 from fcd.values.identifiers import Format
 from fcd.values.text import name_key
 from fcd_dictionary.rule_sets.rule_sets import rules_document
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.storage import revisions, stored_records
 from fcd_manager.history.storage.handles import Handles
@@ -25,17 +25,17 @@ KeyTerms = tuple[str, ...]
 """The terms of a key, in the sender's words and as `name_key` gives them. Empty for no key."""
 
 
-def keys_meant(context: Context, session: Session, feed: str, typed: Sequence[str]) -> list[str]:
+def keys_meant(store: RecordStore, session: Session, feed: str, typed: Sequence[str]) -> list[str]:
     """Find the stored keys of records that are named by key, by handle, or as `MESSAGE:NUMBER`."""
     by_handle, spellings = (
         Handles(session, feed).keys_of(set(typed)),
         list(map(spellings_of, typed)),
     )
-    if any(formats := list(todays_formats(context, session, feed).values())):
+    if any(formats := list(todays_formats(store, session, feed).values())):
         spellings = [[in_compact_form(own[0], formats), *own] for own in spellings]
     known = set(revisions.of_keys(session, feed, [key for own in spellings for key in own])[KEY])
     return [
-        _keyless_at(context, session, feed, spellings_of(text)[0])
+        _keyless_at(store, session, feed, spellings_of(text)[0])
         or next((key for key in own if key in known), None)
         or by_handle.get(text)
         or spellings_of(text)[0]
@@ -43,10 +43,10 @@ def keys_meant(context: Context, session: Session, feed: str, typed: Sequence[st
     ]
 
 
-def todays_formats(context: Context, session: Session, feed: str) -> dict[str, Format | None]:
+def todays_formats(store: RecordStore, session: Session, feed: str) -> dict[str, Format | None]:
     """Tell for each of the key's terms, as `KeyTerms` has them, which identifier it is."""
     plan = session.exec(select(Ledger.keyed_by).filter_by(feed=feed)).first()
-    key = Program(context.workshop.plans.get(plan), Shape()).key if plan else []
+    key = Program(store.plans.get(plan), Shape()).key if plan else []
     return {name_key(term.label): term.format for term in key}
 
 
@@ -56,13 +56,13 @@ def in_compact_form(key: str, formats: Sequence[Format | None]) -> str:
     return str(pl.select(pl.concat_str(texts, separator=" + ")).item())
 
 
-def _keyless_at(context: Context, session: Session, feed: str, place: str) -> str | None:
+def _keyless_at(store: RecordStore, session: Session, feed: str, place: str) -> str | None:
     named = re.fullmatch("([0-9a-f]{32}):([0-9]{1,9})", place)
     message = session.get(StoredMessage, named[1]) if named else None
     if named and message and message.feed == feed:
         envelope = Envelope.from_json(message.envelope)
-        if not is_keyed(context.workshop.plans.get(envelope.plan)):
-            names = stored_records.names_in(context, envelope)
+        if not is_keyed(store.plans.get(envelope.plan)):
+            names = stored_records.names_in(store, envelope)
             return next(iter(names.filter(pl.col(NUMBER) == int(named[2]))[KEY]), None)
     return None
 
@@ -71,17 +71,17 @@ def key_terms_of(program: Program) -> KeyTerms:
     return tuple(name_key(term.label) for term in program.key) if is_keyed(program.plan) else ()
 
 
-def key_terms_by_sheet(context: Context, session: Session, feed: str) -> dict[int, KeyTerms]:
+def key_terms_by_sheet(store: RecordStore, session: Session, feed: str) -> dict[int, KeyTerms]:
     sheets = select(Sheet.number, Sheet.plan, Sheet.shape).filter_by(feed=feed)
     return {
-        number: key_terms_of(context.program(plan, shape_from_json(shape)))
+        number: key_terms_of(store.program_as_sent(plan, shape_from_json(shape)))
         for number, plan, shape in session.exec(sheets).all()
     }
 
 
-def all_key_terms(context: Context, session: Session, feed: Feed) -> set[KeyTerms]:
+def all_key_terms(store: RecordStore, session: Session, feed: Feed) -> set[KeyTerms]:
     """Those of the feed's history, and of its present rules."""
-    terms = set(filter(None, key_terms_by_sheet(context, session, feed.name).values()))
+    terms = set(filter(None, key_terms_by_sheet(store, session, feed.name).values()))
     document = rules_document(session, feed.organization, feed.rule_set) if feed.rule_set else {}
     is_in_senders_words = "key" in document and "vocabulary" not in document
     return terms | {tuple(map(name_key, document["key"]))} if is_in_senders_words else terms

@@ -10,7 +10,7 @@ from sqlmodel import Session, select
 from fcd.scoring.program import Program
 from fcd.tables.batching import BATCH_CELLS
 from fcd.tables.table import BATCH_RECORDS, LACKING, RECORD, Shape
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.history.storage import writer
 from fcd_manager.history.storage.value_blocks import (
     FINDINGS_SCHEMA,
@@ -45,14 +45,14 @@ def current(session: Session, feed: str, keys: Sequence[str] | None = None) -> p
 
 
 def values_of(
-    context: Context, session: Session, feed: str, revisions: pl.DataFrame
+    store: RecordStore, session: Session, feed: str, revisions: pl.DataFrame
 ) -> Iterator[Stored]:
     """The revisions beside their values, a batch at a time. Records are numbered on from 1."""
     count = 0
     for sheets in _sheets_of(session, feed, revisions):
         shape = shape_from_json(sheets[0].shape)
         parts = [Content.from_json(sheet.content).records for sheet in sheets]
-        placed = _read(context, sheets, parts, schema_of(shape), revisions)
+        placed = _read(store, sheets, parts, schema_of(shape), revisions)
         records = placed.join(revisions, on=_PLACE, maintain_order="left")
         if Content.from_json(sheets[0].content).format_version == 1 and shape.columns:
             shape, records = _as_if_short(shape, records)
@@ -63,29 +63,31 @@ def values_of(
 
 
 def findings_of(
-    context: Context, session: Session, feed: str, revisions: pl.DataFrame
+    store: RecordStore, session: Session, feed: str, revisions: pl.DataFrame
 ) -> pl.DataFrame:
     """The revisions' findings, each with its `sheet` and `position`."""
     found = [_placed(pl.DataFrame(schema=FINDINGS_SCHEMA), [], [])]
     for sheets in _sheets_of(session, feed, revisions):
         parts = [Content.from_json(sheet.content).findings for sheet in sheets]
-        rows = read_findings(context.workshop.payloads, parts, FINDINGS_SCHEMA)
+        rows = read_findings(store.payloads, parts, FINDINGS_SCHEMA)
         placed = _placed(rows, sheets, [part.rows for part in parts])
         found.append(placed.join(revisions, on=_PLACE, how="semi", maintain_order="left"))
     return pl.concat(found)
 
 
-def names_in(context: Context, envelope: Envelope, program: Program | None = None) -> pl.DataFrame:
+def names_in(
+    store: RecordStore, envelope: Envelope, program: Program | None = None
+) -> pl.DataFrame:
     """The keys and digests of an envelope's records; by its own plan, unless another is given."""
-    program = program or context.program(envelope.plan, envelope.shape)
+    program = program or store.program_as_sent(envelope.plan, envelope.shape)
     ids = [message.id for message in envelope.messages if message.records]
-    return identify(context.workshop.as_sent(envelope, program), ids)
+    return identify(store.as_sent(envelope, program), ids)
 
 
-def records_of(context: Context, envelope: Envelope) -> Iterator[Stored]:
+def records_of(store: RecordStore, envelope: Envelope) -> Iterator[Stored]:
     """The records of messages whose payload is still there."""
-    names, program = names_in(context, envelope), context.program(envelope.plan, envelope.shape)
-    for batch in context.workshop.as_sent(envelope, program).table.batches():
+    names, program = names_in(store, envelope), store.program_as_sent(envelope.plan, envelope.shape)
+    for batch in store.as_sent(envelope, program).table.batches():
         theirs = names.slice(batch[RECORD][0] - 1, batch.height).drop(RECORD)
         yield Stored(envelope.plan, envelope.shape, batch.hstack(theirs))
 
@@ -117,14 +119,14 @@ def _sheets_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator
 
 
 def _read(
-    context: Context,
+    store: RecordStore,
     sheets: Sequence[Sheet],
     parts: Sequence[Part],
     schema: Mapping[str, pl.DataType],
     revisions: pl.DataFrame,
 ) -> pl.DataFrame:
     """At least the revisions' rows. A page's few may lie in many large sheets."""
-    payloads = context.workshop.payloads
+    payloads = store.payloads
     if len(sheets) > 1 or revisions.height > _FEW_REVISIONS:
         return _placed(payloads.joined(parts, schema), sheets, [part.rows for part in parts])
     positions = revisions.filter(sheet=sheets[0].number)["position"]

@@ -6,9 +6,9 @@ from dataclasses import replace
 import polars as pl
 from sqlmodel import Session
 
-from fcd_manager.context import Context
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, Span
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import MessageState
 from fcd_manager.history.storage import stored_records
 from fcd_manager.history.storage.ended_messages import Ended, read_ended
@@ -33,31 +33,29 @@ def messages_in(session: Session, span: Span) -> list[Ended]:
 
 
 def records_in(
-    context: Context, messages: Collection[Ended], keys: Collection[str]
+    store: RecordStore, messages: Collection[Ended], keys: Collection[str]
 ) -> Iterator[Stored]:
     """Read the messages' records that have these keys, or that are copies of one."""
     is_wanted = _is_among(keys)
     for envelope in bundled(Envelope.from_json(message.envelope_text) for message in messages):
-        for stored in stored_records.records_of(context, envelope):
+        for stored in stored_records.records_of(store, envelope):
             if (records := stored.records.filter(is_wanted)).height:
                 yield replace(stored, records=records)
 
 
-def deleted_in(context: Context, message: Ended) -> pl.Series:
-    return keys_at(context.workshop.payloads, message.changes.deleted)[RECORD_KEY].alias(KEY)
+def deleted_in(store: RecordStore, message: Ended) -> pl.Series:
+    return keys_at(store.payloads, message.changes.deleted)[RECORD_KEY].alias(KEY)
 
 
-def concerns(context: Context, session: Session, span: Span, keys: Collection[str]) -> bool:
+def concerns(store: RecordStore, session: Session, span: Span, keys: Collection[str]) -> bool:
     """Tell whether a message of the span brings or deletes one of these records, or may do so."""
     messages = messages_in(session, span)
     if any(message.is_snapshot for message in messages):
         return True
     deleting = (each for each in messages if each.changes.deleted.rows)
-    if any(
-        deleted_in(context, each).to_frame().filter(_is_among(keys)).height for each in deleting
-    ):
+    if any(deleted_in(store, each).to_frame().filter(_is_among(keys)).height for each in deleting):
         return True
-    return bool(messages) and next(records_in(context, messages, keys), None) is not None
+    return bool(messages) and next(records_in(store, messages, keys), None) is not None
 
 
 def _is_among(keys: Collection[str]) -> pl.Expr:

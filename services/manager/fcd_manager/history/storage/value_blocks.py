@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 from pydantic import TypeAdapter, with_config
 
-from fcd.caches import emptied_cache
+from fcd.caches import cached_by_width
 from fcd.checks.parameters import PARAMETERS
 from fcd.scoring.findings import AS_DATA
 from fcd.tables.table import ACCURACY, COMPLETENESS, RECORD, Shape
@@ -62,7 +62,7 @@ def shape_to_json(shape: Shape) -> str:
     return _SHAPE.dump_json(shape, exclude_defaults=True).decode()
 
 
-@emptied_cache(256)
+@cached_by_width(lambda shape: len(shape.columns))
 def shape_from_json(text: str) -> Shape:
     return _SHAPE.validate_json(text)
 

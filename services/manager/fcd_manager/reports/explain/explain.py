@@ -9,8 +9,9 @@ from sqlmodel import Session, col, select
 from fcd.access import Caller, Right
 from fcd.errors import NotFoundError
 from fcd.values.text import name_key
-from fcd_manager.context import Context
 from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.levels.levels import last_snapshot
 from fcd_manager.history.showing.masking import shown_to
@@ -39,7 +40,7 @@ from fcd_runtime.storage.columns import microseconds, moment_at, now
 
 
 def explain(
-    context: Context,
+    logs: FeedLogs,
     caller: Caller,
     feed_name: str,
     key: str,
@@ -51,15 +52,15 @@ def explain(
     """The record is named by its key or its handle. A steward may ask to see sensitive values."""
     if reveal:
         caller.require(Right.STEWARD)
-    feed = caught_up_feed(context, caller, feed_name)
+    feed = caught_up_feed(logs, caller, feed_name)
     as_of = at or now()
-    with shown_to(context, caller, feed, reveal=reveal) as masking:
+    with shown_to(logs.database, logs.store, caller, feed, reveal=reveal) as masking:
         session = masking.session
         own, kin = _revisions_of(
-            session, feed.name, *keys_meant(context, session, feed.name, [key])
+            session, feed.name, *keys_meant(logs.store, session, feed.name, [key])
         )
         if own.is_empty():
-            terms = all_key_terms(context, session, feed)
+            terms = all_key_terms(logs.store, session, feed)
             fixed = keys_fixed_to(session, feed.name, spellings_of(key)[0], terms)
             own, kin = _revisions_of(session, feed.name, fixed[-1]) if fixed else (own, kin)
         tombstone = find_tombstone(session, feed.name, spellings_of(key)[-1])
@@ -78,7 +79,7 @@ def explain(
         by_number = {sheet.number: sheet for sheet in session.exec(sheets.where(theirs))}
         latest = versions[-1]
         rulings = _rulings_of(session, feed.name, latest.key, as_of)
-        narrator = Narrator(context, session, feed, versions, by_number, rulings, as_of)
+        narrator = Narrator(logs.store, session, feed, versions, by_number, rulings, as_of)
         values = narrator.stories(term)
         told = {check.id for story in narrator.stories(None) for check in story.checks}
         shown = {name_key(story.term) for story in values} if term else None
@@ -101,17 +102,17 @@ def explain(
             copies=masking.titles(copies),
             copy_handles=others,
             erased=erased,
-            drill=_drill(context, session, latest, narrator.judgement, has_copies=bool(copies)),
+            drill=_drill(logs.store, session, latest, narrator.judgement, has_copies=bool(copies)),
         )
 
 
 def _drill(
-    context: Context, session: Session, latest: Version, judgement: Judgement, *, has_copies: bool
+    store: RecordStore, session: Session, latest: Version, judgement: Judgement, *, has_copies: bool
 ) -> str | None:
     if latest.facts["state"] == State.VANISHED:
         return None
     message = session.get_one(StoredMessage, judgement.message_id or latest.facts[MESSAGE])
-    key_terms = key_terms_of(context.program(latest.stored.plan, latest.stored.shape))
+    key_terms = key_terms_of(store.program_as_sent(latest.stored.plan, latest.stored.shape))
     return drill_command(message.intake["input"], latest, key_terms, has_copies=has_copies)
 
 

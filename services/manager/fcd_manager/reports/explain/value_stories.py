@@ -20,7 +20,7 @@ from fcd.scoring.rulings import RulingKind
 from fcd.scoring.sensitive import MASK
 from fcd.tables.table import ACCURACY, COMPLETENESS, ROW, Column
 from fcd.values.text import clean_text, name_key
-from fcd_manager.context import Context
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.checking.rescoring import Lot
 from fcd_manager.history.levels.levels import last_snapshot
@@ -43,7 +43,7 @@ from fcd_runtime.storage.columns import microseconds, moment_at
 class Narrator:
     def __init__(
         self,
-        context: Context,
+        store: RecordStore,
         session: Session,
         feed: Feed,
         versions: Sequence[Version],
@@ -70,8 +70,8 @@ class Narrator:
             plan = self._message(message_id)[1].plan
             rule_version = snapshot.rule_version
         self._waivers = {each.name: each for each in rulings if _waives_at(each, clock)}
-        self._program = context.program(plan, latest.stored.shape)
-        scored = self._replayed(clock).scored(context)
+        self._program = store.program_as_sent(plan, latest.stored.shape)
+        scored = self._replayed(clock).scored(store)
         self._frame, self._records = scored.frame, scored.records
         self._outcomes = self._frame.row(0, named=True)
         self.judgement = Judgement(

@@ -1,13 +1,15 @@
-"""Each sender's rate and backlog."""
+"""The intake, which holds each sender to its rate and its backlog."""
 
 import math
 import threading
 import time
+from dataclasses import dataclass
 
 from sqlalchemy import Executable, bindparam
 from sqlmodel import Session, func, select
 
 from fcd.errors import BusyError, count_of
+from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.tables import MessageState, RequestState, StoredMessage, StoredRequest
 
 _MESSAGES = select(func.count()).where(
@@ -52,3 +54,13 @@ class Throttle:
 
 def _count(session: Session, query: Executable, sender: str) -> int:
     return int(session.connection().execute(query, {"sender": sender}).scalar_one())
+
+
+@dataclass(frozen=True)
+class Intake:
+    """Senders' messages and requests enter the feeds' logs through this, within their limits."""
+
+    logs: FeedLogs
+    throttle: Throttle
+    request_seconds: float
+    """A request that names no end stays open for so long."""

@@ -1,0 +1,51 @@
+"""Stored records, with all that it takes to read and check them in the manager's own process."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import polars as pl
+
+from fcd.caches import cached_by_width
+from fcd.lexicon import Gap
+from fcd.limits import Limits
+from fcd.scoring.plan import Plan
+from fcd.scoring.program import Program
+from fcd.scoring.scorer import Stage
+from fcd.tables.table import Column, Shape
+from fcd_runtime.bus.service import PayloadStore
+from fcd_runtime.storage.blobs import Blobs
+
+
+class Decoding(Protocol):
+    """It has a program's columns under the receiver's names, and the values that differ there."""
+
+    @property
+    def columns(self) -> tuple[Column, ...]: ...
+
+    @property
+    def values(self) -> Mapping[str, pl.Expr]: ...
+
+
+@dataclass(eq=False)
+class RecordStore(PayloadStore):
+    """The command line passes in the other services' functions, since no service imports another.
+
+    What is cached for a store is keyed by the store itself, so a copy begins with nothing cached.
+    """
+
+    blobs: Blobs
+    limits: Limits
+    examine: Callable[[Plan, Shape], tuple[Program, list[Gap]]]
+    """FCD.110 tries a translation, so that what it would refuse is never accepted."""
+    decode: Callable[[Program], Decoding]
+    stages: Sequence[Stage]
+    """These are the measurers' stages, with which stored records are checked again."""
+
+    def __post_init__(self) -> None:
+        super().__init__(self.blobs)
+        self.program_as_sent = cached_by_width(lambda program: program.width)(self._bind)
+
+    def _bind(self, plan: str, shape: Shape) -> Program:
+        """Bind a plan to records that are stored as they were sent, and not yet encoded."""
+        return self.examine(self.plans.get(plan), shape)[0]

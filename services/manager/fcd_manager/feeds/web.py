@@ -1,0 +1,12 @@
+"""The parameters through which the manager's routes get what they use."""
+
+from typing import Annotated, Any
+
+from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.record_store import RecordStore
+from fcd_runtime.web.requests import provided
+
+Logs = Annotated[FeedLogs, provided("logs")]
+Store = Annotated[RecordStore, provided("store")]
+Kafka = Annotated[Any, provided("cluster")]
+"""It is the mesh's `Cluster`, or None. Naming that class would load the Kafka client."""
