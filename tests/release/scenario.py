@@ -129,7 +129,7 @@ class _Scenario(HandCrankedMesh):
         ids["open"] = analytics.request("plm", ["project"], "project <> 'Apollo'", rules, id="open")
 
     def trace_lineage(self):
-        lineage.catch_up(self.manager.store)
+        lineage.catch_up(self.manager)
         _fcd("lineage import events.jsonl")
         _fcd(f"lineage sql views.sql --namespace {WAREHOUSE} --database dwh --schema public")
         _fcd(

@@ -18,7 +18,7 @@ from fcd.errors import FcdError, suggest
 from fcd.parallel import joining_within
 from fcd.spark.session import session
 from fcd_110.service import service as fcd110
-from fcd_120.stamps import service as fcd120
+from fcd_120.stamps.service import service as fcd120
 from fcd_130.service import MEASURER as MEASURER_130
 from fcd_140.service import MEASURER as MEASURER_140
 from fcd_app import lineage

@@ -232,7 +232,7 @@ def test_a_measure_that_is_not_required_holds_nothing_back(fcd, off, own, held):
 def test_on_a_feed_that_is_so_for_the_senders_rules_alone(wall, rules, passed):
     wall.add_feed(rules)
     submission = Submission(Source("m.xml", measured([130, 140]).encode()), to="crm", feed="f")
-    submit.submit(wall.context.intake, APP, submission)
+    submit.submit(wall.manager.intake, APP, submission)
     assert [result.report["passed"] for result in wall.delivered()] == [passed]
 
 

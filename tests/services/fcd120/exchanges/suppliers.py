@@ -87,12 +87,12 @@ class Suppliers:
         return self.ask(impact, Question(**question), DELIVERIES, caller=caller)
 
     def logged(self, organization="default"):
-        lineage.catch_up(self.manager.store)
+        lineage.catch_up(self.manager)
         with self.manager.database.read() as session:
             return [each.event for each in whole_log(session, organization)]
 
     def traced(self, name, direction, column=None, caller=OPERATOR):
-        lineage.catch_up(self.manager.store)
+        lineage.catch_up(self.manager)
         with self.manager.database.read() as session:
             node = find_node(session, caller, name, column=column)
             found = trace(session, caller, node.id, direction)

@@ -28,7 +28,7 @@ def nightly(job, rows, until=timedelta(hours=1)):
 
 
 def kinds(suppliers):
-    lineage.catch_up(suppliers.manager.store)
+    lineage.catch_up(suppliers.manager)
     alerts = suppliers.ask(list_alerts, None, Paging()).items
     return sorted((alert.job, alert.kind) for alert in alerts if not alert.feed)
 

@@ -61,7 +61,7 @@ def test_a_source_is_found_through_the_jobs_before_the_firewall(suppliers):
     suppliers.tell(run_event("extract", reads=("db", "raw"), writes=("file", "/in/monday.csv")))
     suppliers.open().send(**read_from("/in/monday.csv"))
     suppliers.send("Nummer,Firma\nS9,Nine\n", **read_from("/in/tuesday.csv"))
-    lineage.catch_up(suppliers.manager.store)
+    lineage.catch_up(suppliers.manager)
     assert counts(suppliers.impact(dataset="raw")) == [("shop", 0, 1, 3)]
     assert counts(suppliers.impact(dataset="/in/tuesday.csv")) == [("shop", 0, 1, 1)]
     assert counts(suppliers.impact(dataset="raw", until="2020-01-01")) == []

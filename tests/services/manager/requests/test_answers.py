@@ -173,7 +173,7 @@ def test_the_summary_the_page_and_the_res_say_what_was_left_out(server, plain):
     res = plain.requester.http.get(f"/inbox/{item['id']}/files/result.xml").content
     verdict = etree.fromstring(res).find("m:verdict", NAMES)
     assert (verdict.get("left-out-records"), verdict.get("left-out-terms")) == ("1", "2")
-    assert read_table(Source("res.xml", res), ReadOptions()).manager.verdict.left_out_terms == 2
+    assert read_table(Source("res.xml", res), ReadOptions()).context.verdict.left_out_terms == 2
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,14 @@
 
 import random
 import re
+from functools import partial
 
 import pytest
 
 from fcd.errors import ConflictError, InputError
 from fcd_app.installation import open_database
 from fcd_app.settings import Settings
+from fcd_manager.feeds import metrics
 from fcd_runtime.bus.envelope import MEASURE140
 from fcd_runtime.bus.service import Service
 from tests.fcd.scoring.test_properties import random_case
@@ -76,16 +78,15 @@ def without_rows(checks):
 def test_many_are_stored_at_once_and_a_second_result_is_dropped(mesh_on_each_database):
     mesh, values = mesh_on_each_database, [f"{n} \0 '\\ \" 😀" for n in range(40)]
     receipts = mesh.submit([[{"a": value}] for value in values], {"rules": []})
+    done = partial(metrics.registry.get_sample_value, "fcd_messages_total", {"event": "done"})
+    before = done() or 0
     mesh.waiting *= 2
     again = mesh.waiting[:]
     mesh.run()
     mesh.send(*again)
     mesh.run()
     assert [mesh.result(each).passed[0]["a"] for each in receipts] == values
-    assert (
-        mesh.manager.metrics.registry.get_sample_value("fcd_messages_total", {"event": "done"})
-        == 40
-    )
+    assert done() - before == 40
 
 
 def test_a_refusal_concerns_only_its_own_message(mesh_on_each_database):

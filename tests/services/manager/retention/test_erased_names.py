@@ -37,7 +37,7 @@ def settle(wall):
     wall.delivered()
     catch_up(wall.manager.logs, "f")
     forget_acknowledged(wall.manager.database, wall.manager.store)
-    lineage.catch_up(wall.manager.store)
+    lineage.catch_up(wall.manager)
 
 
 def places_after_erasure(wall, key="zebulon-1"):

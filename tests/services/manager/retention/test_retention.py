@@ -102,13 +102,13 @@ def test_lineage_and_layouts_expire(wall_on_each_database, clock):
     wall = wall_on_each_database
     wall.add_feed(RULES, "--keep-payloads", "1d", "--keep-history", "5d")
     wall.publish("id,n,old\nA,1,x\n", location="/in/old.csv")
-    lineage.catch_up(wall.manager.store)
+    lineage.catch_up(wall.manager)
     wall.publish("id,n,old\nA,2,x\n", location="/in/old.csv")  # it never enters the log
     clock.advance(days=2)
     assert (wall.fcd("expire", "--json").json[0]["exchanges"], blobs(wall, "layouts")) == (0, [])
     clock.advance(days=4)
     assert wall.fcd("expire", "--json").json[0]["exchanges"] == 2
-    lineage.catch_up(wall.manager.store)
+    lineage.catch_up(wall.manager)
     with wall.manager.database.engine.connect() as connection:
         tables = ("exchanges", "exchange_passages", "exchange_days", "exchange_sources")
         for table in (*tables, "lineage_events", "lineage_nodes", "lineage_runs"):

@@ -1,25 +1,11 @@
-"""The two events of one exchange."""
+"""Stamping on the bus. It writes nothing, and keeps the events of earlier exchanges."""
 
 from dataclasses import replace
-from datetime import datetime
 
-from fcd.lexicon import Lexicon
-from fcd.messages.model import ProvenanceEvent
 from fcd.scoring.plan import Plan
+from fcd_120.stamps import decode_event, encode_event
 from fcd_runtime.bus.envelope import FCD120, Envelope, EnvelopeMessage
 from fcd_runtime.bus.service import PayloadStore, Service
-
-
-def encode_event(time: datetime, sender: Lexicon | None, **facts: str | None) -> ProvenanceEvent:
-    """The records left the sender's terms."""
-    return ProvenanceEvent("encode", time, vocabulary=sender.edition if sender else None, **facts)
-
-
-def decode_event(time: datetime, receiver: Lexicon | None, **facts: str | None) -> ProvenanceEvent:
-    """The records took the receiver's terms."""
-    return ProvenanceEvent(
-        "decode", time, vocabulary=receiver.edition if receiver else None, **facts
-    )
 
 
 def service(store: PayloadStore) -> Service:

@@ -1,0 +1,18 @@
+"""The two events of one exchange."""
+
+from datetime import datetime
+
+from fcd.lexicon import Lexicon
+from fcd.messages.model import ProvenanceEvent
+
+
+def encode_event(time: datetime, sender: Lexicon | None, **facts: str | None) -> ProvenanceEvent:
+    """The records left the sender's terms."""
+    return ProvenanceEvent("encode", time, vocabulary=sender.edition if sender else None, **facts)
+
+
+def decode_event(time: datetime, receiver: Lexicon | None, **facts: str | None) -> ProvenanceEvent:
+    """The records took the receiver's terms."""
+    return ProvenanceEvent(
+        "decode", time, vocabulary=receiver.edition if receiver else None, **facts
+    )
