@@ -12,7 +12,7 @@ from fcd_manager.connectors.front_door.calls import CALLS
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.bus.kafka.cluster import DEAD_LETTERS, Cluster
 from fcd_runtime.bus.kafka.records import NOTES, ORIGIN, REASON
-from fcd_runtime.bus.lanes import STATIONS
+from fcd_runtime.bus.lanes import SERVICE_TOPICS
 
 Json = dict[str, Any]
 
@@ -56,14 +56,19 @@ def asyncapi_document(cluster: Cluster) -> Json:
         "inbound": _own_channel(cluster.inbound("{application}"), inbound),
         "outbound": _own_channel(cluster.outbound("{application}"), outbound),
         "lineage": _own_channel(cluster.lineage("{application}"), {"event": _lineage_event()}),
-        **{name: _channel(cluster.topic(name), {"envelope": _envelope()}) for name in STATIONS},
+        **{
+            name: _channel(cluster.topic(name), {"envelope": _envelope()})
+            for name in SERVICE_TOPICS
+        },
         DEAD_LETTERS: _channel(cluster.topic(DEAD_LETTERS), {"letter": _dead_letter()}),
     }
     operations = {
         "take-in": _operation("receive", "inbound", "The manager takes what an application sends."),
         "announce": _operation("send", "outbound", "The manager answers and delivers."),
         "take-lineage": _operation("receive", "lineage", "FCD.120 takes an application's events."),
-        **{name: _operation("receive", name, f"Internal: {name} works.") for name in STATIONS},
+        **{
+            name: _operation("receive", name, f"Internal: {name} works.") for name in SERVICE_TOPICS
+        },
         "set-aside": _operation("send", DEAD_LETTERS, "Internal: a record could not be handled."),
     }
     operations["take-in"]["reply"] = {"channel": {"$ref": "#/channels/outbound"}}

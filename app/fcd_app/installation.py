@@ -27,8 +27,8 @@ from fcd_manager.manager import Manager
 from fcd_manager.publish.edit_check import refuse_stopped_feeds
 from fcd_manager.submissions.intake import Intake, Throttle
 from fcd_runtime.bursts import Bursts
-from fcd_runtime.bus.bus import Bus
 from fcd_runtime.bus.envelope import folder_of
+from fcd_runtime.bus.service import Bus
 from fcd_runtime.runner import Runner
 from fcd_runtime.storage.blobs import Blobs
 from fcd_runtime.storage.database import Database

@@ -17,10 +17,9 @@ from polars.exceptions import PanicException
 from sqlmodel import Field, Session, SQLModel, col
 
 from fcd.parallel import join_all
+from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.bursts import Bursts
-from fcd_runtime.bus.attempts import ATTEMPTS
-from fcd_runtime.bus.outages import note_outage, note_success
-from fcd_runtime.bus.service import OUTAGES
+from fcd_runtime.outages import OUTAGES, note_outage, note_success
 from fcd_runtime.storage.columns import Moment, Name, column, now
 from fcd_runtime.storage.database import Database, changed, insert_if_absent
 
@@ -38,7 +37,7 @@ class OutdatedError(Exception):
 
 
 @dataclass(frozen=True)
-class Job:
+class FollowerJob:
     """It says what one follower does. Its work must do no harm when it is done twice."""
 
     follower: str
@@ -59,7 +58,7 @@ class Job:
 class _Crew:
     """These are the threads of one job, with the feeds that wait for them."""
 
-    job: Job
+    job: FollowerJob
     threads: list[threading.Thread] = field(default_factory=list)
     waiting: queue.SimpleQueue[tuple[str, float] | None] = field(default_factory=queue.SimpleQueue)
     in_hand: dict[str, bool] = field(default_factory=dict)
@@ -79,7 +78,7 @@ class Runner:
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._looking = threading.Thread(target=self._keep_looking, name="fcd-runner", daemon=True)
 
-    def start(self, jobs: Iterable[Job]) -> None:
+    def start(self, jobs: Iterable[FollowerJob]) -> None:
         self._crews = {job.follower: _Crew(job) for job in jobs}
         self._looking.start()
 
@@ -142,7 +141,7 @@ class Runner:
                 self.wake(job.follower, feed)
         crew.waiting.put(None)  # for the next thread
 
-    def _work(self, job: Job, feed: str) -> None:
+    def _work(self, job: FollowerJob, feed: str) -> None:
         with self._lease(job.follower, feed) as is_ours, suppress(OutdatedError):
             if is_ours:
                 with ATTEMPTS.at(f"follower {job.follower}", [feed]):

@@ -6,7 +6,8 @@ from fcd_120.flows import tables as flows
 from fcd_120.lineage import log
 from fcd_manager.history.storage import case_counts, value_blocks
 from fcd_manager.results import changes, stored_results
-from fcd_runtime.bus import envelope, exchanges
+from fcd_runtime import exchanges
+from fcd_runtime.bus import envelope
 
 _MODULES = {
     "case counts": case_counts,

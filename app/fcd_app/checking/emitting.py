@@ -14,7 +14,7 @@ from fcd_120.exchanges.outbox.failures import Fault, NotTakenError
 from fcd_120.exchanges.outbox.transports import configured_outlets
 from fcd_app.checking import Check, Outputs
 from fcd_app.settings import load_settings
-from fcd_runtime.bus.column_mappings import ColumnMapping
+from fcd_runtime.exchanges import ColumnMapping
 
 
 class Emitter:

@@ -37,12 +37,11 @@ from fcd_manager.followers import jobs_of
 from fcd_manager.manager import Manager
 from fcd_manager.results.service import service as completion
 from fcd_manager.tasks import Chores
-from fcd_runtime.bus.bus import Bus
 from fcd_runtime.bus.embedded import EmbeddedBus
 from fcd_runtime.bus.envelope import MANAGER, SERVICES
 from fcd_runtime.bus.lanes import MEASURERS
-from fcd_runtime.bus.service import PayloadStore, Service
-from fcd_runtime.runner import Job
+from fcd_runtime.bus.service import Bus, PayloadStore, Service
+from fcd_runtime.runner import FollowerJob
 from fcd_runtime.storage.blobs import Blobs
 
 _SECONDS_TO_FINISH = 30
@@ -155,7 +154,9 @@ def _bus(settings: Settings, blobs: Blobs) -> Bus:
     return KafkaBus(cluster, blobs)
 
 
-def _open_front_door(manager: Manager, running: ExitStack) -> tuple[list[IsReady], list[Job]]:
+def _open_front_door(
+    manager: Manager, running: ExitStack
+) -> tuple[list[IsReady], list[FollowerJob]]:
     if manager.cluster is None:
         return [], []
     from fcd_manager.connectors.front_door import FrontDoor

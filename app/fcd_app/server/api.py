@@ -16,7 +16,7 @@ from fcd import __version__
 from fcd_120.lineage.routes import openlineage
 from fcd_app.server import problems
 from fcd_app.server.console import mount_console
-from fcd_app.server.gate import OPEN_PATHS, Gate
+from fcd_app.server.middleware import OPEN_PATHS, AccessMiddleware
 from fcd_app.server.probes import IsReady, Probes
 from fcd_app.settings import Settings
 from fcd_manager.feeds import metrics
@@ -105,5 +105,5 @@ def create_api(manager: Manager, parts: Sequence[IsReady], settings: Settings) -
     api.include_router(_operations(probes, metrics.registry))
     mount_console(api, manager, [lambda: not probes.out()], settings)
     api.add_middleware(GZipMiddleware, minimum_size=2**14, compresslevel=1)
-    api.add_middleware(Gate, manager=manager)
+    api.add_middleware(AccessMiddleware, manager=manager)
     return api

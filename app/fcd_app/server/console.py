@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fastapi import FastAPI, Request, Response
 from fastapi.openapi.docs import get_swagger_ui_html
@@ -12,13 +13,13 @@ from fcd.readers.source import Source
 from fcd.report.model import Report
 from fcd_app.checking import Check, Input, Outputs
 from fcd_app.checking.scorer import LocalEngine
-from fcd_app.server.health import service_states
 from fcd_app.settings import Settings
 from fcd_console.addresses import PREFIX, static, url
 from fcd_console.application import create_console
-from fcd_console.host import Host
+from fcd_console.host import Host, ServiceState
 from fcd_manager.manager import Manager
 from fcd_manager.publish.preview import Preview
+from fcd_runtime.bus.envelope import FCD110, FCD120, MANAGER, MEASURE130, MEASURE140
 
 
 def mount_console(
@@ -53,3 +54,38 @@ def _check(source: Source, records: Preview, folder: Path | None) -> Report:
         is_part=records.is_part,
     )
     return check.run_into(Outputs(folder, "xlsx")) if folder else check.run()
+
+
+if TYPE_CHECKING:
+    from fcd_runtime.bus.kafka.cluster import Cluster
+
+_TITLES = {
+    MANAGER: "Manager",
+    FCD110: "Terms (110)",
+    MEASURE140: "Completeness (140)",
+    MEASURE130: "Accuracy (130)",
+    FCD120: "Provenance (120)",
+}
+_SECONDS_TO_WAIT = 2
+
+
+def service_states(manager: Manager, parts: Sequence[Callable[[], bool]]) -> list[ServiceState]:
+    if manager.cluster is not None:
+        return _in_the_mesh(manager.cluster)
+    is_up = all(is_ready() for is_ready in parts)
+    return [ServiceState(title, is_up) for title in _TITLES.values()]
+
+
+def _in_the_mesh(cluster: "Cluster") -> list[ServiceState]:
+    """A service runs as many times as its consumer group has members."""
+    admin, groups = cluster.admin(), {cluster.topic(name): name for name in _TITLES}
+    answers = admin.describe_consumer_groups(list(groups), request_timeout=_SECONDS_TO_WAIT)
+    if any(answer.exception() for answer in answers.values()):
+        return [ServiceState("Kafka", False, "no service can be reached")]
+    states = [ServiceState("Kafka", True)]
+    for group, name in groups.items():
+        copies = len(answers[group].result().members)
+        states.append(
+            ServiceState(_TITLES[name], copies > 0, f"{copies} copies" if copies > 1 else "")
+        )
+    return states

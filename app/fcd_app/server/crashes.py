@@ -18,8 +18,8 @@ from typing import Self
 
 from pydantic import TypeAdapter, ValidationError
 
-from fcd_app.server.pressure import MemoryUse
-from fcd_runtime.bus.attempts import ATTEMPTS, Death, Work
+from fcd_app.server.memory import MemoryUse
+from fcd_runtime.attempts import ATTEMPTS, Death, Work
 
 _NOTES, _STACKS = ".notes", ".stacks"
 _LINE = TypeAdapter(tuple[bool, list[Work]])

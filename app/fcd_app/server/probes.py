@@ -13,8 +13,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from fcd.parallel import join_all
-from fcd_runtime.bus.outages import is_work_stuck
-from fcd_runtime.bus.service import OUTAGES, log_outage
+from fcd_runtime.outages import OUTAGES, is_work_stuck, log_outage
 from fcd_runtime.storage.blobs import Blobs, try_writing_in
 from fcd_runtime.storage.database import Database
 

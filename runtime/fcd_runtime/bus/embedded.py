@@ -10,8 +10,8 @@ from fcd.engines import SPARK
 from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.bus.lanes import LARGE, SMALL, engine_at, lane_of
-from fcd_runtime.bus.outages import Retrier, is_own_fault
-from fcd_runtime.bus.service import OUTAGES, Service
+from fcd_runtime.bus.service import Service, is_own_fault
+from fcd_runtime.outages import OUTAGES, Retrier
 from fcd_runtime.storage.blobs import Blobs
 
 _TAKEN_AT_ONCE = 1000

@@ -13,7 +13,7 @@ def engine_at(service: str, envelope: Envelope) -> str:
     return envelope.engine if service in MEASURERS else LOCAL
 
 
-def station_at(service: str, envelope: Envelope) -> str:
+def topic_at(service: str, envelope: Envelope) -> str:
     """Where the envelope waits for this service. On Kafka it names a topic."""
     if engine_at(service, envelope) == SPARK:
         return _station(service, SPARK)
@@ -26,7 +26,7 @@ def lane_of(envelope: Envelope) -> str:
     return LARGE if is_heavy or not is_inline(envelope.records) else SMALL
 
 
-def stations_of(service: str, engine: str) -> list[str]:
+def topics_of(service: str, engine: str) -> list[str]:
     return [_station(service, lane) for lane in ([SPARK] if engine == SPARK else [SMALL, LARGE])]
 
 
@@ -34,7 +34,7 @@ def _station(service: str, lane: str) -> str:
     return f"{service}.{lane}" if lane else service
 
 
-STATIONS = [
-    *(station for service in SERVICES for station in stations_of(service, LOCAL)),
-    *(station for service in MEASURERS for station in stations_of(service, SPARK)),
+SERVICE_TOPICS = [
+    *(station for service in SERVICES for station in topics_of(service, LOCAL)),
+    *(station for service in MEASURERS for station in topics_of(service, SPARK)),
 ]

@@ -1,29 +1,31 @@
 """What every service has in common, whichever bus carries its envelopes."""
 
 import logging
-import sqlite3
+import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
+from pathlib import Path
+from typing import Protocol
 
 import polars as pl
 from prometheus_client import Counter, Histogram
-from sqlalchemy.exc import DBAPIError
-from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from sqlalchemy.exc import DataError
 
 from fcd.engines import LOCAL
-from fcd.errors import FcdError, OutputError
+from fcd.errors import FcdError
 from fcd.parallel import in_parallel
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS
 from fcd.scoring.rulings import SCHEMA as RULINGS
 from fcd.scoring.scorer import Batches
 from fcd.tables.table import RECORD, Table
-from fcd_runtime.bus.attempts import ATTEMPTS, SERVICES, CrashedError
+from fcd_runtime.attempts import ATTEMPTS, SERVICES, CrashedError
 from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import MANAGER, Envelope, folder_of
+from fcd_runtime.outages import OUTAGES
 from fcd_runtime.storage.blobs import Blobs
 from fcd_runtime.storage.earlier_findings import clashes_as_data
 from fcd_runtime.storage.payloads import Payload, Payloads
@@ -31,17 +33,10 @@ from fcd_runtime.storage.plans import Plans
 
 WORK = "work"
 
-OUTAGES = (OSError, OutputError, DBAPIError, PoolTimeoutError, sqlite3.OperationalError)
-"""Faults of the disk or the database. They are not the message's, so it is tried again."""
 
 _SECONDS = Histogram("fcd_service_seconds", "A service's work on one envelope.", ["service"])
 _MESSAGES = Counter("fcd_service_messages", "Messages that came to a service.", ["service"])
 _log = logging.getLogger("fcd.bus")
-
-
-def log_outage(log: logging.Logger, error: BaseException, **facts: str) -> None:
-    """Only the first line of the cause: a database's error goes on to quote the statement."""
-    log.warning("outage; trying again", extra={**facts, "cause": str(error).partition("\n")[0]})
 
 
 def safe_cause(error: BaseException) -> str:
@@ -137,3 +132,45 @@ class Service:
         if envelope.failure is not None:
             return nullcontext()
         return ATTEMPTS.at_batch(SERVICES, [message.id for message in envelope.messages])
+
+
+def is_own_fault(error: BaseException, blobs: Blobs) -> bool:
+    """Whether what looks like an outage concerns one message, for which no other must wait."""
+    if isinstance(error, PermissionError | IsADirectoryError | NotADirectoryError):
+        # Plans, layouts and temporary files serve all messages.
+        messages = str(blobs.root / folder_of(""))
+        return str(error.filename or messages).startswith(messages) and _is_usable(blobs)
+    return isinstance(error, DataError)
+
+
+def _is_usable(blobs: Blobs) -> bool:
+    """It writes nothing, since a store that is not mounted is known by being empty."""
+    messages = blobs.root / folder_of("")
+    try:
+        next(iter(messages.iterdir()), None)
+    except OSError:
+        return False
+    return not isinstance(messages, Path) or os.access(messages, os.W_OK | os.X_OK)
+
+
+class Bus(Protocol):
+    """An envelope visits the services of its route in order, at least once each.
+
+    It waits out an outage of the database or the store. A bus may still lose one: the manager has
+    stored it, and sends it again at its deadline.
+    """
+
+    def start(self, services: Iterable[Service]) -> None:
+        """Run these services in this process."""
+
+    def stop(self) -> None:
+        """Finish what is in hand."""
+
+    def send(self, *envelopes: Envelope) -> None:
+        """Hand each envelope to the first service of its route, without waiting."""
+
+    def holds(self, envelope: Envelope) -> bool:
+        """Whether what was sent as this may well be still under way, so its deadline must wait."""
+
+    def is_ready(self) -> bool:
+        """Whether envelopes can travel now."""

@@ -3,7 +3,8 @@
 import copy
 import sqlite3
 import threading
-from collections.abc import Callable, Collection, Iterator
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -13,11 +14,10 @@ from sqlmodel import Session, SQLModel
 
 from fcd.access import FCD_ITSELF, Caller
 from fcd.databases import in_unicode, open_engine, parse_url, without_secrets
-from fcd.errors import ConflictError
+from fcd.errors import BusyError, ConflictError
 from fcd_runtime.storage.audit import AuditedSession, Subject, append_noted
 from fcd_runtime.storage.bulk import inserting_absent
-from fcd_runtime.storage.edits import locked_edits, refuse_overtaken
-from fcd_runtime.storage.names import refuse_new_twins
+from fcd_runtime.storage.edits import locked_edits, refuse_new_twins, refuse_overtaken
 
 _SQLITE_WAIT_SECONDS = 60
 _SQLITE_PRAGMAS = (
@@ -124,3 +124,35 @@ def changed(session: Session, statement: sa.Update | sa.Delete) -> int:
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     for pragma in _SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
+
+
+_SECONDS_FOR_READERS = 60
+
+
+def purge(database: Database, models: Sequence[type[SQLModel]]) -> list[str]:
+    """The tables are written anew, and wait meanwhile. Returns what a client cannot reach."""
+    with database.engine.connect() as connection:
+        if database.is_sqlite:
+            _purge_sqlite(database, connection)
+            return []
+        connection.execution_options(isolation_level="AUTOCOMMIT")
+        quote = connection.dialect.identifier_preparer.quote
+        tables = [quote(str(model.__tablename__)) for model in models]
+        if connection.dialect.name == "postgresql":
+            for table in tables:
+                connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {table}")
+            connection.exec_driver_sql("VACUUM FULL pg_statistic")  # it holds samples of values
+            return ["PostgreSQL's write-ahead log until it is overwritten, and its archives"]
+        connection.exec_driver_sql(f"OPTIMIZE TABLE {', '.join(tables)}").all()
+        return ["the database's redo and undo logs until they are overwritten, and its binary log"]
+
+
+def _purge_sqlite(database: Database, connection: sa.Connection) -> None:
+    with database.one_writer:
+        connection.exec_driver_sql("VACUUM")
+    give_up_at = time.monotonic() + _SECONDS_FOR_READERS
+    while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+        if time.monotonic() > give_up_at:
+            cause = "a long reader, such as a backup, keeps the database's log from being emptied"
+            raise BusyError(f"{cause}; erase again when it has ended", retry_after=60)
+        time.sleep(0.1)

@@ -7,8 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from fcd.errors import FcdError
-from fcd_runtime.bus.outages import count_outage
-from fcd_runtime.bus.service import OUTAGES
+from fcd_runtime.outages import OUTAGES, count_outage
 
 _STATUSES = {
     "unauthenticated": 401,

@@ -11,25 +11,25 @@ from fcd_manager.history import lineage
 from fcd_manager.history.recording.recorder import record_delivered
 from fcd_manager.manager import Manager
 from fcd_manager.quarantine import discards
-from fcd_runtime.bus.bus import Bus
-from fcd_runtime.runner import Job
+from fcd_runtime.bus.service import Bus
+from fcd_runtime.runner import FollowerJob
 from fcd_runtime.storage.database import Database
 
 # A feed whose snapshot is being compared takes one, and must not keep the others waiting.
 _DELIVERING_THREADS = 32
 
 
-def jobs_of(manager: Manager, bus: Bus) -> list[Job]:
+def jobs_of(manager: Manager, bus: Bus) -> list[FollowerJob]:
     """In the mesh, the front door adds its own."""
     jobs = [
         deadlines.job(manager.logs, bus),
-        Job(
+        FollowerJob(
             Follower.DELIVERY,
             log.with_ended_entry(Follower.DELIVERY),
             partial(deliver_ended, manager.logs),
             _DELIVERING_THREADS,
         ),
-        Job(
+        FollowerJob(
             Follower.HISTORY,
             log.behind_delivery(Follower.HISTORY),
             partial(record_delivered, manager.database, manager.store),
@@ -42,7 +42,9 @@ def jobs_of(manager: Manager, bus: Bus) -> list[Job]:
     if not manager.logs.announces:
         due = log.behind_delivery(Follower.ANNOUNCEMENTS)
         jobs.append(
-            Job(Follower.ANNOUNCEMENTS, due, partial(_skip, manager.database), can_wait=True)
+            FollowerJob(
+                Follower.ANNOUNCEMENTS, due, partial(_skip, manager.database), can_wait=True
+            )
         )
     return jobs
 

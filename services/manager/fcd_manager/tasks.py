@@ -17,9 +17,8 @@ from fcd_manager.requests.requests import expire_requests
 from fcd_manager.retention.expiry import expire, feeds_with_retention, merge_pages
 from fcd_manager.retention.references import sweep
 from fcd_manager.retention.removals import forget_acknowledged
-from fcd_runtime.bus.attempts import ATTEMPTS
-from fcd_runtime.bus.outages import note_outage, note_success
-from fcd_runtime.bus.service import OUTAGES
+from fcd_runtime.attempts import ATTEMPTS
+from fcd_runtime.outages import OUTAGES, note_outage, note_success
 
 Chore = tuple[float, Callable[[], object]]
 """The seconds between its rounds, and one round."""

@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from fcd_app.server.pressure import MemoryUse
-from fcd_runtime.bus import attempts
-from fcd_runtime.bus.attempts import Attempts, CrashedError, Death, NotNowError, Work
+from fcd_app.server.memory import MemoryUse
+from fcd_runtime import attempts
+from fcd_runtime.attempts import Attempts, CrashedError, Death, NotNowError, Work
 from tests.app.server.test_survival import query
 from tests.support.programs import wait_until
 from tests.support.server import Server, unique

@@ -17,14 +17,14 @@ from confluent_kafka.admin import (
 
 import icsapi
 from fcd_runtime.bus.kafka.cluster import Cluster
-from fcd_runtime.bus.kafka.retention import describe_retention
-from fcd_runtime.bus.lanes import STATIONS
+from fcd_runtime.bus.kafka.inspection import describe_retention
+from fcd_runtime.bus.lanes import SERVICE_TOPICS
 from tests.support import brokers
 from tests.support.programs import wait_until
 from tests.support.server import Server
 from tests.support.topics import Topics, message_of
 
-INTERNAL = [f"fcd.{name}" for name in (*STATIONS, "dead-letters")]
+INTERNAL = [f"fcd.{name}" for name in (*SERVICE_TOPICS, "dead-letters")]
 REFUSED = KafkaError.TOPIC_AUTHORIZATION_FAILED
 
 

@@ -24,8 +24,8 @@ from fcd_runtime.bus.envelope import (
 from fcd_runtime.bus.kafka import KafkaBus
 from fcd_runtime.bus.kafka.cluster import LARGEST_RECORD, Cluster
 from fcd_runtime.bus.kafka.dead_letters import dead_letters
-from fcd_runtime.bus.kafka.records import Record
-from fcd_runtime.bus.kafka.sender import Sender
+from fcd_runtime.bus.kafka.records import KafkaRecord
+from fcd_runtime.bus.kafka.sender import KafkaSender
 from fcd_runtime.bus.service import Service
 from fcd_runtime.storage.blobs import Blobs
 from fcd_runtime.storage.payloads import Part
@@ -218,7 +218,9 @@ def test_poison_becomes_a_dead_letter_blocks_nothing_and_can_be_replayed(
     newer = replace(envelope("newer"), format_version=9999).to_json()
     escape = b'{"reference": {"key": "../secret.txt", "sha256": ""}}'
     poison = [b"\xff garbage", None, newer, escape]
-    Sender(cluster).send_confirmed(Record(cluster.topic(FCD110), b"k", each, {}) for each in poison)
+    KafkaSender(cluster).send_confirmed(
+        KafkaRecord(cluster.topic(FCD110), b"k", each, {}) for each in poison
+    )
     bus.send(envelope("good"))
     assert on_kafka.next().id == "good"
 

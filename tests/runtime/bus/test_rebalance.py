@@ -10,7 +10,7 @@ from confluent_kafka.cimpl import NewPartitions
 from fcd_runtime.bus.kafka import holds
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.ordered_reader import OrderedReader
-from fcd_runtime.bus.kafka.reader import Reader
+from fcd_runtime.bus.kafka.reader import GroupReader
 from fcd_runtime.bus.kafka.worker import Worker
 from tests.support.programs import wait_until
 from tests.support.server import unique
@@ -34,7 +34,7 @@ class Copy:
         if self._group.is_ordered:
             self.own = OrderedReader(cluster, self.group, lambda _records: False)
         else:
-            self.own = Reader(cluster, self.group)
+            self.own = GroupReader(cluster, self.group)
         return self.own
 
     def outputs(self, batch):

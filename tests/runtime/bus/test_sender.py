@@ -9,10 +9,10 @@ import pytest
 from confluent_kafka import KafkaException
 from confluent_kafka.cimpl import NewTopic
 
-from fcd_runtime.bus.kafka.backlog import waiting_records
 from fcd_runtime.bus.kafka.cluster import LARGEST_RECORD, Cluster
-from fcd_runtime.bus.kafka.records import Record
-from fcd_runtime.bus.kafka.sender import Sender, TopicsRefusedError
+from fcd_runtime.bus.kafka.inspection import waiting_records
+from fcd_runtime.bus.kafka.records import KafkaRecord
+from fcd_runtime.bus.kafka.sender import KafkaSender, TopicsRefusedError
 from tests.support.programs import wait_until
 from tests.support.server import unique
 
@@ -33,7 +33,9 @@ def new_topic(cluster, largest):
 
 def record(topic, feed, number, size):
     key, value = f"{feed} {number}".encode(), random.Random(number).randbytes(size)
-    return Record(topic, key, value, {}, lambda: Record(topic, key, b"", {}), ordered_by=feed)
+    return KafkaRecord(
+        topic, key, value, {}, lambda: KafkaRecord(topic, key, b"", {}), ordered_by=feed
+    )
 
 
 def written(cluster, topic):
@@ -58,13 +60,13 @@ def test_a_record_that_is_too_large_is_replaced_in_its_place(cluster, largest, t
     sizes = [too_large if n in (0, 17, 18) else 900 for n in range(40)]
     for numbers in (range(30), range(30, 40)):
         records = (record(topic, feed, n, sizes[n]) for n in numbers for feed in FEEDS)
-        Sender(cluster).send_confirmed(records)
+        KafkaSender(cluster).send_confirmed(records)
     expected = [(n, 0 if size == too_large else size) for n, size in enumerate(sizes)]
     assert written(cluster, topic) == dict.fromkeys(FEEDS, expected)
 
 
 def test_the_order_outlasts_a_restart_of_the_broker(cluster, broker):
-    topic, sender, count = new_topic(cluster, LARGEST_RECORD), Sender(cluster), 0
+    topic, sender, count = new_topic(cluster, LARGEST_RECORD), KafkaSender(cluster), 0
     restart = threading.Thread(target=lambda: (broker.stop(), broker.start()))
     while count < 100 or restart.is_alive():
         numbers = range(count, count := count + 50)
@@ -82,5 +84,5 @@ def test_the_order_outlasts_a_restart_of_the_broker(cluster, broker):
 
 def test_a_topic_that_is_absent_is_named(cluster):
     with pytest.raises(TopicsRefusedError) as raised:
-        Sender(cluster).send_confirmed([record(cluster.topic("absent"), "feed", 1, 9)])
+        KafkaSender(cluster).send_confirmed([record(cluster.topic("absent"), "feed", 1, 9)])
     assert raised.value.topics == {cluster.topic("absent")}

@@ -10,12 +10,19 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.cimpl import NewPartitions
 
 from fcd_app.migrations import bring_up_to_date
-from fcd_manager.connectors.front_door import placement
+from fcd_manager.connectors.front_door import announcer
 from fcd_runtime.bus.kafka import sender
-from fcd_runtime.bus.kafka.backlog import waiting_records
 from fcd_runtime.bus.kafka.cluster import DEAD_LETTERS, Cluster
-from fcd_runtime.bus.kafka.records import ORIGIN, PLACE, TIME, Record, headers_of, without_notes
-from fcd_runtime.bus.kafka.sender import Sender
+from fcd_runtime.bus.kafka.inspection import waiting_records
+from fcd_runtime.bus.kafka.records import (
+    ORIGIN,
+    PLACE,
+    TIME,
+    KafkaRecord,
+    headers_of,
+    without_notes,
+)
+from fcd_runtime.bus.kafka.sender import KafkaSender
 from fcd_runtime.storage.database import Database
 from tests.services.fcd120.exchanges.suppliers import run_event
 from tests.support.programs import wait_until
@@ -66,8 +73,8 @@ def test_handled_letters_stay_handled_and_a_second_replay_is_no_new_message(clus
 
         # As after a crash between the replay and its note.
         letter = records_of(cluster, cluster.topic(DEAD_LETTERS))[2]
-        again = Record(topics.inbound, None, letter.value(), without_notes(headers_of(letter)))
-        Sender(cluster).send_confirmed([again])
+        again = KafkaRecord(topics.inbound, None, letter.value(), without_notes(headers_of(letter)))
+        KafkaSender(cluster).send_confirmed([again])
         receipts = [each.headers for each in topics.take(6) if each.type == "FCD.RECEIPT"]
     ids = [(each["fcd-message-id"], each["fcd-client-id"]) for each in receipts]
     assert ids == [(result.id, unnamed)] * 2
@@ -78,7 +85,9 @@ def test_letters_that_an_earlier_release_has_handled_stay_handled(cluster, serve
     topic = cluster.topic(DEAD_LETTERS)
     notes = {ORIGIN: cluster.topic("fcd110"), TIME: "2026-01-01T00:00:00+00:00"}
     keys = [b"stays", b"cleared", b"stays"]  # it wrote anew what it passed over
-    Sender(cluster).send_confirmed(Record(topic, k, b"", {**notes, PLACE: k.hex()}) for k in keys)
+    KafkaSender(cluster).send_confirmed(
+        KafkaRecord(topic, k, b"", {**notes, PLACE: k.hex()}) for k in keys
+    )
     with closing(cluster.consumer(DEAD_LETTERS)) as consumer:
         consumer.commit(offsets=[TopicPartition(topic, 0, 2)], asynchronous=False)
         server.start()
@@ -130,8 +139,8 @@ def test_every_topic_comes_back_and_is_used_again(cluster, server):
 
     def use(job):
         erp.client.result(erp.client.publish([{"job": job}], to="erp"))
-        event = Record(lineage, None, json.dumps(run_event(job, "FAIL")).encode(), {})
-        Sender(cluster).send_confirmed([event])
+        event = KafkaRecord(lineage, None, json.dumps(run_event(job, "FAIL")).encode(), {})
+        KafkaSender(cluster).send_confirmed([event])
         wait_until(lambda: job in erp.http.get("/alerts").text, "the event")
 
     wait_until(lambda: lineage in topics(), "the topic")
@@ -152,6 +161,6 @@ def test_a_feed_moves_only_if_its_partition_is_gone(cluster, tmp_path):
     wait_until(lambda: {large, small} <= cluster.admin().list_topics().topics.keys(), "the topics")
     with closing(Database(f"sqlite:///{tmp_path / 'fcd.db'}")) as database:
         bring_up_to_date(database)
-        place = placement.kept_in(database, cluster)
+        place = announcer.kept_in(database, cluster)
         assert place(large, feed, 8) == place(large, feed, 1) == place(small, feed, 8) > 1
         assert place(small, feed, 1) == place(small, feed, 16) == 0

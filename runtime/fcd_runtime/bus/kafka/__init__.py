@@ -14,15 +14,15 @@ from fcd.errors import FcdError
 from fcd.parallel import join_all
 from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import SERVICES, Envelope
-from fcd_runtime.bus.kafka.backlog import oldest_waiting
 from fcd_runtime.bus.kafka.cluster import Cluster
+from fcd_runtime.bus.kafka.inspection import oldest_waiting
 from fcd_runtime.bus.kafka.records import record_of
-from fcd_runtime.bus.kafka.sender import Sender
-from fcd_runtime.bus.kafka.station import Station
+from fcd_runtime.bus.kafka.sender import KafkaSender
+from fcd_runtime.bus.kafka.station import ServiceHandler
 from fcd_runtime.bus.kafka.worker import SECONDS_TO_STOP, Worker
-from fcd_runtime.bus.lanes import station_at, stations_of
-from fcd_runtime.bus.outages import Retrier
+from fcd_runtime.bus.lanes import topic_at, topics_of
 from fcd_runtime.bus.service import Service
+from fcd_runtime.outages import Retrier
 from fcd_runtime.storage.blobs import Blobs
 
 # Offsets are committed every half second, so a record this old is really waiting.
@@ -47,9 +47,9 @@ class KafkaBus:
         cluster = self._cluster
         cluster.create_topics()
         self._workers = [
-            Worker(Station(station, service, cluster, self._blobs), cluster, self._stopping)
+            Worker(ServiceHandler(station, service, cluster, self._blobs), cluster, self._stopping)
             for service in services
-            for station in stations_of(service.name, service.engine)
+            for station in topics_of(service.name, service.engine)
         ]
         self._threads = [
             *self._workers,
@@ -69,7 +69,7 @@ class KafkaBus:
 
     def holds(self, envelope: Envelope) -> bool:
         """Kafka cannot be asked for one message, so any stall on its route counts as its own."""
-        stations = (station_at(service, envelope) for service in envelope.route)
+        stations = (topic_at(service, envelope) for service in envelope.route)
         return self._producing.is_failing or any(map(self._is_stalled, stations))
 
     def is_ready(self) -> bool:
@@ -99,7 +99,7 @@ class KafkaBus:
                 self._cluster.create_topics(seconds=2)
 
     def _produce(self) -> None:
-        cluster, sender = self._cluster, Sender(self._cluster)
+        cluster, sender = self._cluster, KafkaSender(self._cluster)
 
         def send(envelopes: list[Envelope]) -> None:
             sender.send_confirmed(record_of(e, cluster, self._blobs) for e in bundled(envelopes))

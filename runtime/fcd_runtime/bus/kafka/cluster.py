@@ -12,7 +12,7 @@ from confluent_kafka.cimpl import NewTopic
 
 from fcd.errors import FcdError
 from fcd.front_door import DEFAULT_PREFIX, inbound_topic, outbound_topic
-from fcd_runtime.bus.lanes import STATIONS
+from fcd_runtime.bus.lanes import SERVICE_TOPICS
 
 DEAD_LETTERS = "dead-letters"
 LARGEST_RECORD = 8 * 2**20
@@ -120,7 +120,9 @@ class Cluster:
 
     def create_topics(self, seconds: float = 30) -> None:
         """The services' own."""
-        refused = self.create([self.topic(name) for name in (*STATIONS, DEAD_LETTERS)], seconds)
+        refused = self.create(
+            [self.topic(name) for name in (*SERVICE_TOPICS, DEAD_LETTERS)], seconds
+        )
         for topic, cause in refused.items():
             raise FcdError(f"the topic {topic} cannot be created: {cause}")
 

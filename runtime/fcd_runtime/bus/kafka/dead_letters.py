@@ -17,8 +17,8 @@ from pydantic import BaseModel
 from fcd.front_door import Header
 from fcd.readers.source import Source
 from fcd.readers.xml.message import head_of
-from fcd_runtime.bus.kafka.backlog import committed_offsets, waiting_records
 from fcd_runtime.bus.kafka.cluster import DEAD_LETTERS, Cluster
+from fcd_runtime.bus.kafka.inspection import committed_offsets, waiting_records
 from fcd_runtime.bus.kafka.records import (
     FIRST_PLACE,
     KNOWN_AS,
@@ -27,12 +27,12 @@ from fcd_runtime.bus.kafka.records import (
     PLACE,
     REASON,
     TIME,
-    Record,
+    KafkaRecord,
     first_place_of,
     headers_of,
     without_notes,
 )
-from fcd_runtime.bus.kafka.sender import Sender
+from fcd_runtime.bus.kafka.sender import KafkaSender
 
 _NOTED = "noted"
 """It stands beside an offset before which all letters are noted as handled."""
@@ -125,12 +125,14 @@ def _replay(
     consumer: Consumer, cluster: Cluster, letters: dict[str, DeadLetter], handled: Handled
 ) -> None:
     """A crash before the note lets one be replayed again, which its first place makes harmless."""
-    sender, left = Sender(cluster), dict(letters)
+    sender, left = KafkaSender(cluster), dict(letters)
     for message in waiting_records(consumer, cluster.topic(DEAD_LETTERS)):
         headers = headers_of(message)
         letter = left.pop(key := _key(message, headers), None)
         if letter and letter.is_copied and letter.topic.startswith(cluster.topic("")):
-            original = Record(letter.topic, message.key(), message.value(), without_notes(headers))
+            original = KafkaRecord(
+                letter.topic, message.key(), message.value(), without_notes(headers)
+            )
             sender.send_confirmed([original])
             handled.add([key])
 

@@ -17,8 +17,8 @@ from confluent_kafka import (
 from confluent_kafka.admin import OffsetSpec
 
 from fcd_runtime.bus.kafka.cluster import Cluster
-from fcd_runtime.bus.kafka.reader import SECONDS_TO_ASK, Partition, Reader, place_of
-from fcd_runtime.bus.service import log_outage
+from fcd_runtime.bus.kafka.reader import SECONDS_TO_ASK, GroupReader, Partition, place_of
+from fcd_runtime.outages import log_outage
 
 _SETTINGS = {
     "enable.partition.eof": True,
@@ -31,7 +31,7 @@ _SECONDS_HELD_BACK = 0.5
 _log = logging.getLogger("fcd.kafka")
 
 
-class OrderedReader(Reader):
+class OrderedReader(GroupReader):
     """The member of the group that is given a topic's first partition reads all of them.
 
     `must_wait` says whether these records of one topic, and all after them, are to wait for now.

@@ -65,7 +65,7 @@ class Partition:
         return self.records[0].timestamp()[1] if self.records else math.inf
 
 
-class Reader:
+class GroupReader:
     """Each partition keeps its order, and the copies of a service share a topic's partitions.
 
     While its caller works, a thread goes on polling, so that a rebalance waits for no work. A

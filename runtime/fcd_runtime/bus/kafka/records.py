@@ -12,7 +12,7 @@ from prometheus_client import Counter
 from fcd.front_door import Header, as_text
 from fcd_runtime.bus.envelope import Envelope, folder_of
 from fcd_runtime.bus.kafka.cluster import DEAD_LETTERS, Cluster
-from fcd_runtime.bus.lanes import station_at
+from fcd_runtime.bus.lanes import topic_at
 from fcd_runtime.bus.service import WORK
 from fcd_runtime.storage.blobs import BlobRef, Blobs
 
@@ -39,33 +39,35 @@ NOTES = {
 
 
 @dataclass(frozen=True)
-class Record:
+class KafkaRecord:
     topic: str
     key: bytes | None
     value: bytes | None
     headers: Mapping[str, str]
-    if_too_large: Callable[[], "Record"] | None = None
+    if_too_large: Callable[[], "KafkaRecord"] | None = None
     """What is sent in its place if the topic does not take it."""
     ordered_by: str | None = field(default=None, kw_only=True)
     """Records that have the same go to one partition of their topic, in the order given."""
     partition: int = field(default=BY_KEY, kw_only=True)
 
 
-def record_of(envelope: Envelope, cluster: Cluster, blobs: Blobs) -> Record:
-    topic, key = cluster.topic(station_at(envelope.route[0], envelope)), envelope.id.encode()
+def record_of(envelope: Envelope, cluster: Cluster, blobs: Blobs) -> KafkaRecord:
+    topic, key = cluster.topic(topic_at(envelope.route[0], envelope)), envelope.id.encode()
     headers: dict[str, str] = {
         Header.MESSAGE_ID: envelope.id,
         Header.SOURCE: envelope.sender.application,
         Header.TRANSFORMED_BY: json.dumps(envelope.visited),
     }
 
-    def by_reference() -> Record:
+    def by_reference() -> KafkaRecord:
         # The blob is removed by this envelope's id, which a bundle would not keep.
         sealed = replace(envelope, is_sealed=True).to_json()
         reference = blobs.put(folder_of(envelope.id, WORK), sealed, ".json")
-        return Record(topic, key, json.dumps({"reference": asdict(reference)}).encode(), headers)
+        return KafkaRecord(
+            topic, key, json.dumps({"reference": asdict(reference)}).encode(), headers
+        )
 
-    return Record(topic, key, envelope.to_json(), headers, by_reference)
+    return KafkaRecord(topic, key, envelope.to_json(), headers, by_reference)
 
 
 def envelope_of(message: Message, blobs: Blobs) -> Envelope:
@@ -89,7 +91,7 @@ def first_place_of(message: Message, headers: Mapping[str, str]) -> str:
     return f"kafka:{message.partition()}@{message.offset()}:{message.timestamp()[1]}"
 
 
-def dead_letter(message: Message, reason: str, cluster: Cluster, known_as: str = "") -> Record:
+def dead_letter(message: Message, reason: str, cluster: Cluster, known_as: str = "") -> KafkaRecord:
     """It keeps the record's own headers, which a replay needs."""
     own = headers_of(message)
     notes = {
@@ -102,9 +104,9 @@ def dead_letter(message: Message, reason: str, cluster: Cluster, known_as: str =
     }
     _DEAD_LETTERS.inc()
     topic, key = cluster.topic(DEAD_LETTERS), (message.key() or b"")[:_LONGEST_NOTE] or None
-    only_notes = Record(topic, key, None, {**notes, NOT_COPIED: "true"})
+    only_notes = KafkaRecord(topic, key, None, {**notes, NOT_COPIED: "true"})
     headers = {**without_notes(own), **notes}
-    return Record(topic, key, message.value(), headers, lambda: only_notes)
+    return KafkaRecord(topic, key, message.value(), headers, lambda: only_notes)
 
 
 def without_notes(headers: Mapping[str, str]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from itertools import chain
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from fcd_runtime.bus.kafka.cluster import BATCH_BYTES, BATCH_RECORDS, Cluster
-from fcd_runtime.bus.kafka.records import Record
+from fcd_runtime.bus.kafka.records import KafkaRecord
 
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 _REFUSED = (
@@ -21,7 +21,7 @@ _REFUSED = (
 _FRAME_BYTES = 500  # more than the protocol adds to a record and its batch
 _SECONDS_TO_ASK = _SECONDS_A_COUNT_HOLDS = 5
 
-Failures = list[tuple[Record, KafkaError]]
+Failures = list[tuple[KafkaRecord, KafkaError]]
 Placement = Callable[[str, str, int], int]
 """It gives a partition for a topic, a record's `ordered_by` and the number of partitions."""
 
@@ -38,7 +38,7 @@ class TopicsRefusedError(KafkaException):
         self.topics = topics
 
 
-class Sender:
+class KafkaSender:
     """For one thread."""
 
     def __init__(self, cluster: Cluster, placement: Placement = by_hash) -> None:
@@ -47,10 +47,10 @@ class Sender:
         self._partitions: dict[str, tuple[int, float]] = {}
         """By topic, how many it has, and until when that is believed."""
 
-    def send_confirmed(self, records: Iterable[Record]) -> None:
+    def send_confirmed(self, records: Iterable[KafkaRecord]) -> None:
         """Raises KafkaException unless the broker has all of them."""
         failures: Failures = []
-        ordered: dict[tuple[str, str], list[Record]] = defaultdict(list)
+        ordered: dict[tuple[str, str], list[KafkaRecord]] = defaultdict(list)
         for record in records:
             if record.ordered_by is None:
                 self._queue(record, failures, record.partition)
@@ -59,12 +59,12 @@ class Sender:
         self._flush(failures)
         if failures:
             self.send_confirmed([self._smaller(*each) for each in failures])
-        by_partition: dict[tuple[str, int], list[Record]] = defaultdict(list)
+        by_partition: dict[tuple[str, int], list[KafkaRecord]] = defaultdict(list)
         for (topic, order), own in ordered.items():
             by_partition[topic, self._placement(topic, order, self._partitions_of(topic))] += own
         self._send_in_order(by_partition)
 
-    def _send_in_order(self, waiting: dict[tuple[str, int], list[Record]]) -> None:
+    def _send_in_order(self, waiting: dict[tuple[str, int], list[KafkaRecord]]) -> None:
         """Each partition gets one batch at a time, which the broker takes or refuses as a whole.
 
         With two under way, the second would overtake a first that is too large for the topic.
@@ -94,7 +94,7 @@ class Sender:
             self._partitions[topic] = count, time.monotonic() + _SECONDS_A_COUNT_HOLDS
         return count
 
-    def _queue(self, record: Record, failures: Failures, partition: int) -> None:
+    def _queue(self, record: KafkaRecord, failures: Failures, partition: int) -> None:
         def report(failure: KafkaError | None, _message: Message) -> None:
             if failure:
                 failures.append((record, failure))
@@ -126,7 +126,7 @@ class Sender:
         if others := [each for each in failures if each[1].code() not in _TOO_LARGE]:
             raise self._error(others)
 
-    def _smaller(self, record: Record, failure: KafkaError) -> Record:
+    def _smaller(self, record: KafkaRecord, failure: KafkaError) -> KafkaRecord:
         if record.if_too_large is None:
             raise self._error([(record.topic, failure)])
         return record.if_too_large()
@@ -139,7 +139,7 @@ class Sender:
         return TopicsRefusedError(first, refused) if refused else KafkaException(first)
 
 
-def _one_batch(records: list[Record], at_most: int) -> list[Record]:
+def _one_batch(records: list[KafkaRecord], at_most: int) -> list[KafkaRecord]:
     """As many of the first as surely fit, or else the first alone."""
     room = BATCH_BYTES
     for count, record in enumerate(records[:at_most]):

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from typing import Protocol
 
 import polars as pl
@@ -11,13 +11,12 @@ from confluent_kafka import KafkaException, Message
 from pydantic import ValidationError
 
 from fcd.errors import FcdError
-from fcd_runtime.bus.kafka.attempts import attempt_at
+from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.bus.kafka.cluster import Cluster
-from fcd_runtime.bus.kafka.reader import Reader
-from fcd_runtime.bus.kafka.records import Record, dead_letter
-from fcd_runtime.bus.kafka.sender import Sender, TopicsRefusedError
-from fcd_runtime.bus.outages import Retrier
-from fcd_runtime.bus.service import OUTAGES
+from fcd_runtime.bus.kafka.reader import GroupReader
+from fcd_runtime.bus.kafka.records import KafkaRecord, dead_letter
+from fcd_runtime.bus.kafka.sender import KafkaSender, TopicsRefusedError
+from fcd_runtime.outages import OUTAGES, Retrier
 
 RECORDS_IN_A_BATCH = 1000
 SECONDS_TO_STOP = 15
@@ -38,16 +37,16 @@ class Handler(Protocol):
     def topics(self) -> list[str]:
         """It is asked before every poll."""
 
-    def reader(self) -> Reader:
+    def reader(self) -> GroupReader:
         """A new one, for its group."""
 
     def cannot_write(self, topic: str) -> None:
         """The broker refuses this one topic. The batch is tried again."""
 
-    def outputs(self, batch: Sequence[Message]) -> Iterable[Record]:
+    def outputs(self, batch: Sequence[Message]) -> Iterable[KafkaRecord]:
         """An outage is tried again. Any other error is some record's fault."""
 
-    def replies_to_poison(self, message: Message, reason: str) -> list[Record]:
+    def replies_to_poison(self, message: Message, reason: str) -> list[KafkaRecord]:
         """They go out beside its dead letter."""
 
 
@@ -57,7 +56,7 @@ class Worker(threading.Thread):
     def __init__(self, handler: Handler, cluster: Cluster, stopping: threading.Event) -> None:
         super().__init__(name=f"fcd-{handler.group}", daemon=True)
         self._handler, self._cluster, self._stopping = handler, cluster, stopping
-        self._reader, self._sender = handler.reader(), Sender(cluster)
+        self._reader, self._sender = handler.reader(), KafkaSender(cluster)
         self._retrier = Retrier(handler.group, stopping, KafkaException)
 
     @property
@@ -121,3 +120,10 @@ def _reason(error: BaseException) -> str:
     if isinstance(error, FcdError):
         return str(error)
     return f"cannot be handled: {type(error).__name__}"
+
+
+def attempt_at(batch: Sequence[Message]) -> AbstractContextManager[None]:
+    """Count the block as an attempt. A batch with a suspect fails, to be done record by record."""
+    # The time tells a record from one at the same place in a topic that was deleted.
+    places = [f"{m.topic()}:{m.partition()}@{m.offset()}:{m.timestamp()[1]}" for m in batch]
+    return ATTEMPTS.at_batch("record", places)

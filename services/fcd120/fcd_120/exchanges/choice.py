@@ -19,7 +19,7 @@ from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.queries.traces import trace
 from fcd_dictionary.rule_sets.rule_sets import active_rules
 from fcd_dictionary.tables import RuleSetVersion
-from fcd_runtime.bus.exchanges import Passage
+from fcd_runtime.exchanges import ExchangeSetup
 from fcd_runtime.storage.bulk import among
 
 Chosen = sa.ColumnElement[bool]
@@ -47,7 +47,7 @@ class Choice:
 
     def __init__(self, session: Session, caller: Caller) -> None:
         self._session, self._caller = session, caller
-        self.passages: Mapping[str, Passage] = passages_of(session, caller)
+        self.passages: Mapping[str, ExchangeSetup] = passages_of(session, caller)
         self.visible = self._of(self.passages)
         senders = {digest: each.sender.organization for digest, each in self.passages.items()}
         self._sent = self._of([digest for digest in senders if caller.may_see(senders[digest])])
@@ -131,7 +131,7 @@ class Choice:
         """A feed's rules are known by their version, and other parties' by their fingerprint."""
         fingerprints = self._fingerprints(name, version)
 
-        def is_meant(passage: Passage) -> bool:
+        def is_meant(passage: ExchangeSetup) -> bool:
             if passage.rule_set == name and version in (None, passage.rule_version):
                 return True
             for rules in passage.form.rules:

@@ -14,7 +14,7 @@ from fcd_120.exchanges.names import Named, is_file
 from fcd_120.exchanges.tables import Exchange, ExchangeSource, SetAside, StoredPassage
 from fcd_120.lineage import log, rebuilding
 from fcd_120.lineage.tables import PROJECTED, LogEntry
-from fcd_runtime.bus.exchanges import Passage
+from fcd_runtime.exchanges import ExchangeSetup
 from fcd_runtime.storage.database import Database
 
 Renaming = Mapping[str, str]
@@ -64,7 +64,7 @@ def _rename(
     for stored in session.exec(select(StoredPassage).filter_by(feed=feed)).all():
         organizations |= {stored.sender_organization, stored.receiver_organization}
         # Its digest stays, since the exchanges refer to it.
-        passage = Passage.from_json(names.in_texts(stored.document.encode()).decode())
+        passage = ExchangeSetup.from_json(names.in_texts(stored.document.encode()).decode())
         stored.document = _with_names(passage, headers).to_json()
     for aside in session.exec(select(SetAside)).all():
         aside.event = from_json(names.in_event(to_json(aside.event)))
@@ -77,7 +77,7 @@ def _masked_rules(session: Session, feed: str, masked: Callable[[str, str], str]
     """Give the new texts for the formulas, ids and names of rules that came with messages."""
     texts: set[str | None] = set()
     for document in session.exec(select(StoredPassage.document).filter_by(feed=feed)):
-        form = Passage.from_json(document).form
+        form = ExchangeSetup.from_json(document).form
         if any(each.role != Role.FEED for each in form.rules):
             texts.update(form.counters, (field.formula for field in form.fields))
             texts.update((each.id for each in form.checks), (each.name for each in form.rules))
@@ -100,7 +100,7 @@ def _renamed_sources(
     return [(old, new) for old, new in renamed if is_file(new) and new.name != old.name]
 
 
-def _with_names(passage: Passage, headers: Sequence[Renaming]) -> Passage:
+def _with_names(passage: ExchangeSetup, headers: Sequence[Renaming]) -> ExchangeSetup:
     fields = passage.form.fields
     own = _fitting(headers, {field.sent_as for field in fields}.__contains__)
     renamed = tuple(

@@ -6,7 +6,7 @@ import uuid
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from fcd_runtime.bus.exchanges import Passage
+from fcd_runtime.exchanges import ExchangeSetup
 
 STAGES = ("encode", "completeness", "accuracy", "decode", "stamp")
 
@@ -24,21 +24,21 @@ class Named(NamedTuple):
         return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:32]
 
 
-def job_of(passage: Passage) -> Named:
+def job_of(passage: ExchangeSetup) -> Named:
     suffix = ".release" if passage.is_release else ""
     return Named(passage.namespace, passage.feed + suffix)
 
 
-def sent(passage: Passage) -> Named:
+def sent(passage: ExchangeSetup) -> Named:
     """Stands for the source of the messages that name none."""
     return Named(passage.namespace, f"{passage.feed}.sent")
 
 
-def delivered(passage: Passage) -> Named:
+def delivered(passage: ExchangeSetup) -> Named:
     return Named(passage.namespace, f"{passage.feed}.delivered")
 
 
-def quarantined(passage: Passage) -> Named:
+def quarantined(passage: ExchangeSetup) -> Named:
     return Named(passage.namespace, f"{passage.feed}.quarantined")
 
 

@@ -10,7 +10,7 @@ from sqlmodel import Session, col, func
 
 from fcd.access import Caller
 from fcd_120.exchanges.tables import Exchange
-from fcd_runtime.bus.exchanges import Passage
+from fcd_runtime.exchanges import ExchangeSetup
 
 Deliveries = sa.Subquery
 """The manager's: the `state` of each delivery, by its message's `id`."""
@@ -43,7 +43,7 @@ class Reception(BaseModel):
 def receipts_of(
     session: Session,
     caller: Caller,
-    passages: Mapping[str, Passage],
+    passages: Mapping[str, ExchangeSetup],
     chosen: sa.ColumnElement[bool],
     deliveries: Deliveries,
     hops: int,
@@ -70,7 +70,7 @@ def receipts_of(
     return [receipts[key] for key in sorted(receipts)]
 
 
-def _empty(caller: Caller, passage: Passage, row: Any, hops: int) -> Reception:
+def _empty(caller: Caller, passage: ExchangeSetup, row: Any, hops: int) -> Reception:
     return Reception(
         application=passage.receiver.application,
         organization=passage.receiver.organization,
@@ -84,7 +84,7 @@ def _empty(caller: Caller, passage: Passage, row: Any, hops: int) -> Reception:
     )
 
 
-def _add(receipt: Reception, passage: Passage, row: Any) -> None:
+def _add(receipt: Reception, passage: ExchangeSetup, row: Any) -> None:
     passed, failing = int(row.passed), int(row.records - row.passed)
     receipt.first_at = min(receipt.first_at, row.first_at)
     receipt.last_at = max(receipt.last_at, row.last_at)

@@ -10,7 +10,7 @@ from fcd_120.exchanges.tables import Backend, Exchange, ExchangeDay, ExchangeSou
 from fcd_120.lineage import log, rebuilding
 from fcd_120.lineage.names import node_id, number_of
 from fcd_120.lineage.tables import LogEntry
-from fcd_runtime.bus.exchanges import Passage
+from fcd_runtime.exchanges import ExchangeSetup
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import Database, changed
 
@@ -29,7 +29,7 @@ def expire(
         with database.write() as session:
             marks.locked(session, marks.STORED)
             stored = session.exec(select(StoredPassage).filter_by(feed=feed)).all()
-            passages = {each.digest: Passage.from_json(each.document) for each in stored}
+            passages = {each.digest: ExchangeSetup.from_json(each.document) for each in stored}
             due = select(Exchange.id, Exchange.passage).where(
                 among(session, Exchange.passage, passages), Exchange.finished_at < before
             )
@@ -43,7 +43,7 @@ def expire(
         count += len(some)
 
 
-def _remove(session: Session, passages: dict[str, Passage]) -> None:
+def _remove(session: Session, passages: dict[str, ExchangeSetup]) -> None:
     log.hold_log(session)
     runs = {run for message, passage in passages.items() for run in _runs_of(message, passage)}
     if changed(session, delete(LogEntry).where(among(session, LogEntry.run, runs))):
@@ -53,7 +53,7 @@ def _remove(session: Session, passages: dict[str, Passage]) -> None:
     changed(session, delete(ExchangeSource).where(theirs))
 
 
-def _runs_of(message: str, passage: Passage) -> list[int]:
+def _runs_of(message: str, passage: ExchangeSetup) -> list[int]:
     namespace, name = names.job_of(passage)
     jobs = [name, *(f"{name}.{stage}" for stage in names.STAGES)]
     return [

@@ -14,22 +14,22 @@ from fcd.caches import cached_by_width
 from fcd_120.exchanges import marks, names
 from fcd_120.exchanges.names import Named
 from fcd_120.exchanges.tables import Exchange, ExchangeDay, ExchangeSource, StoredPassage
-from fcd_runtime.bus.exchanges import Completed, Passage
+from fcd_runtime.exchanges import EndedExchange, ExchangeSetup
 from fcd_runtime.storage.bulk import among, insert_all
 from fcd_runtime.storage.database import insert_if_absent
 
-_parsed = cached_by_width(lambda passage: len(passage.form.fields))(Passage.from_json)
+_parsed = cached_by_width(lambda passage: len(passage.form.fields))(ExchangeSetup.from_json)
 
 
 class Told(NamedTuple):
     """An exchange, with the data sets that it was made of."""
 
-    message: Completed
+    message: EndedExchange
     sources: Sequence[Named]
     number: int
 
 
-def store(session: Session, batch: Sequence[Completed]) -> None:
+def store(session: Session, batch: Sequence[EndedExchange]) -> None:
     """The consumer of the manager's queue. It stores those that are absent."""
     mark = marks.locked(session, marks.STORED)
     ids = [message.id for message in batch]
@@ -45,7 +45,7 @@ def store(session: Session, batch: Sequence[Completed]) -> None:
     _store_sources(session, [each for each in new.values() if each.locations or each.origins])
 
 
-def passages_of(session: Session, caller: Caller, *conditions: Any) -> dict[str, Passage]:
+def passages_of(session: Session, caller: Caller, *conditions: Any) -> dict[str, ExchangeSetup]:
     """By digest, those with an end in the caller's organization."""
     query = select(StoredPassage.digest, StoredPassage.document).where(*conditions)
     if own := caller.organization:
@@ -74,7 +74,7 @@ def read_back(session: Session, rows: Sequence[Exchange]) -> list[Told]:
     ]
 
 
-def _stored(passage: Passage) -> StoredPassage:
+def _stored(passage: ExchangeSetup) -> StoredPassage:
     return StoredPassage(
         digest=passage.digest,
         feed=passage.feed,
@@ -84,7 +84,7 @@ def _stored(passage: Passage) -> StoredPassage:
     )
 
 
-def _row(number: int, message: Completed) -> dict[str, Any]:
+def _row(number: int, message: EndedExchange) -> dict[str, Any]:
     levels = message.completeness, message.accuracy, message.with_accuracy
     return {
         "id": message.id,
@@ -99,13 +99,13 @@ def _row(number: int, message: Completed) -> dict[str, Any]:
     }
 
 
-def _message(row: Exchange, passage: Passage) -> Completed:
+def _message(row: Exchange, passage: ExchangeSetup) -> EndedExchange:
     sha256, counts, completeness, accuracy, with_accuracy, broken = json.loads(row.facts)
     head = row.id, passage, row.accepted_at, row.finished_at, row.is_failed, sha256
-    return Completed(*head, tuple(counts), completeness, accuracy, with_accuracy, tuple(broken))
+    return EndedExchange(*head, tuple(counts), completeness, accuracy, with_accuracy, tuple(broken))
 
 
-def _add_to_days(session: Session, messages: Iterable[Completed]) -> None:
+def _add_to_days(session: Session, messages: Iterable[EndedExchange]) -> None:
     days = defaultdict(list)
     for message in messages:
         if not message.is_failed:
@@ -126,7 +126,7 @@ def _add_to_days(session: Session, messages: Iterable[Completed]) -> None:
         session.add(day)
 
 
-def _store_sources(session: Session, messages: Sequence[Completed]) -> None:
+def _store_sources(session: Session, messages: Sequence[EndedExchange]) -> None:
     earlier = _passages_by_message(session, {id for each in messages for id in each.origins})
     rows = []
     for message in messages:
@@ -144,7 +144,7 @@ def _store_sources(session: Session, messages: Sequence[Completed]) -> None:
         insert_all(session, ExchangeSource, rows, {})
 
 
-def _passages_by_message(session: Session, ids: set[str]) -> dict[str, Passage]:
+def _passages_by_message(session: Session, ids: set[str]) -> dict[str, ExchangeSetup]:
     if not (ids := {each for each in ids if each.isalnum()}):
         return {}
     joined = select(Exchange.id, StoredPassage.document).join(
@@ -154,7 +154,7 @@ def _passages_by_message(session: Session, ids: set[str]) -> dict[str, Passage]:
     return {message_id: _parsed(document) for message_id, document in rows}
 
 
-def _link(earlier: Passage, later: Passage) -> Named | None:
+def _link(earlier: ExchangeSetup, later: ExchangeSetup) -> Named | None:
     """A provenance is the sender's own claim. It counts if the sender did get that message."""
     if later.is_release:
         return names.quarantined(earlier) if earlier.feed == later.feed else None

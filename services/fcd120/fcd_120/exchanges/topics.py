@@ -15,10 +15,10 @@ from fcd.errors import FcdError, InputError
 from fcd.parallel import join_all
 from fcd_120.lineage.intake import record_events
 from fcd_runtime.bus.kafka.cluster import Cluster
-from fcd_runtime.bus.kafka.reader import Reader
-from fcd_runtime.bus.kafka.records import Record, dead_letter
+from fcd_runtime.bus.kafka.reader import GroupReader
+from fcd_runtime.bus.kafka.records import KafkaRecord, dead_letter
 from fcd_runtime.bus.kafka.worker import RECORDS_IN_A_BATCH, SECONDS_TO_STOP, Worker
-from fcd_runtime.bus.service import OUTAGES
+from fcd_runtime.outages import OUTAGES
 from fcd_runtime.storage.database import Database
 
 Senders = Callable[[], Mapping[str, str]]
@@ -68,13 +68,13 @@ class _Topics:
             _log.error("a topic cannot be created", extra={"topic": topic, "cause": cause})
         self._topics = sorted(wanted.keys() - refused.keys())
 
-    def reader(self) -> Reader:
-        return Reader(self._cluster, self.group)
+    def reader(self) -> GroupReader:
+        return GroupReader(self._cluster, self.group)
 
     def cannot_write(self, topic: str) -> None:
         """It writes only dead letters, and waits until it can."""
 
-    def outputs(self, batch: Sequence[Message]) -> Iterator[Record]:
+    def outputs(self, batch: Sequence[Message]) -> Iterator[KafkaRecord]:
         by_organization = defaultdict(list)
         for message in batch:
             by_organization[self._organizations[message.topic() or ""]].append(message)
@@ -87,7 +87,7 @@ class _Topics:
                     _log.warning("dead letter", extra={"topic": message.topic()})
                     yield dead_letter(message, reason, self._cluster)
 
-    def replies_to_poison(self, message: Message, reason: str) -> list[Record]:
+    def replies_to_poison(self, message: Message, reason: str) -> list[KafkaRecord]:
         """OpenLineage's producers read no answers."""
         return []
 

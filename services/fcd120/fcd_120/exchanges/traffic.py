@@ -13,10 +13,10 @@ from sqlmodel import Session, col, func, select
 from fcd.access import Caller
 from fcd_120.exchanges.store import passages_of
 from fcd_120.exchanges.tables import ExchangeDay
-from fcd_runtime.bus.exchanges import Passage
+from fcd_runtime.exchanges import ExchangeSetup
 from fcd_runtime.storage.bulk import among
 
-_Day = tuple[Passage, ExchangeDay]
+_Day = tuple[ExchangeSetup, ExchangeDay]
 
 
 class CarriedConcept(BaseModel):

@@ -14,7 +14,7 @@ from fcd_dictionary.terms.vocabularies import checked_language, find_vocabulary
 from fcd_manager.access.tables import Application, Organization, Token
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import insert_if_absent
-from fcd_runtime.storage.names import twin_error
+from fcd_runtime.storage.edits import twin_error
 from fcd_runtime.storage.pages import Page, Paging
 
 

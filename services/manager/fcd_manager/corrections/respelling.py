@@ -31,12 +31,12 @@ from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.results.changes import RECORD_KEY
 from fcd_manager.results.identity import KEY
-from fcd_runtime.runner import Job
+from fcd_runtime.runner import FollowerJob
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import changed
 
 
-def job(logs: FeedLogs) -> Job:
+def job(logs: FeedLogs) -> FollowerJob:
     misspelt = sa.select(col(Ledger.feed)).where(col(Ledger.misspelt_by).is_not(None))
     due = sa.union(misspelt, sa.select(col(UncoveredRecord.feed))).subquery()
 
@@ -45,7 +45,7 @@ def job(logs: FeedLogs) -> Job:
             _respell(logs, feed)
             _uncover(logs, feed)
 
-    return Job(Follower.SPELLINGS, sa.select(due.c.feed), work)
+    return FollowerJob(Follower.SPELLINGS, sa.select(due.c.feed), work)
 
 
 def _uncover(logs: FeedLogs, name: str) -> None:

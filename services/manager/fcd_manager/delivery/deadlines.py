@@ -17,10 +17,10 @@ from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.tables import IS_UNFINISHED, MessageState, StoredMessage
 from fcd_manager.results.service import fail
 from fcd_manager.submissions.client_ids import find_message, id_meant
-from fcd_runtime.bus.bus import Bus
 from fcd_runtime.bus.envelope import Envelope
-from fcd_runtime.bus.service import OUTAGES
-from fcd_runtime.runner import Job
+from fcd_runtime.bus.service import Bus
+from fcd_runtime.outages import OUTAGES
+from fcd_runtime.runner import FollowerJob
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database, changed
@@ -33,9 +33,9 @@ _IS_DUE = (
 )
 
 
-def job(logs: FeedLogs, bus: Bus) -> Job:
+def job(logs: FeedLogs, bus: Bus) -> FollowerJob:
     due = sa.select(col(StoredMessage.feed)).where(*_IS_DUE).distinct()
-    return Job(Follower.DEADLINES, due, partial(_send_due, logs, bus))
+    return FollowerJob(Follower.DEADLINES, due, partial(_send_due, logs, bus))
 
 
 def resume(database: Database) -> None:

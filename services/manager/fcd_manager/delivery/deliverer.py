@@ -23,7 +23,7 @@ from fcd_manager.feeds.tables import (
 from fcd_manager.history.recording.recorder import record_and_deliver
 from fcd_manager.history.storage.ended_messages import Ended, read_ended
 from fcd_manager.results.changes import Changes
-from fcd_runtime.bus.attempts import ATTEMPTS
+from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.storage.bulk import insert_absent, update_all
 from fcd_runtime.storage.database import Database
 

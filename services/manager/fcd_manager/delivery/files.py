@@ -21,7 +21,7 @@ from fcd.writers.findings_file import FindingsWriter
 from fcd.writers.parquet_files import write_parquet
 from fcd.writers.target import VERDICTS, Target, Writer
 from fcd_manager.delivery.party_results import PartyResult
-from fcd_runtime.bus.attempts import ATTEMPTS
+from fcd_runtime.attempts import ATTEMPTS
 
 _RECORD_TYPES = {
     "csv": "text/csv",

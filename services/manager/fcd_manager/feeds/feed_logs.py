@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from fcd_manager.feeds.log import ALL_FEEDS, Follower
 from fcd_manager.feeds.notifier import Notifier
 from fcd_manager.feeds.record_store import RecordStore
-from fcd_runtime.bus.bus import Bus
 from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.bus.service import Bus
 from fcd_runtime.runner import Runner
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database

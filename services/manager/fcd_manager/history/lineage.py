@@ -26,11 +26,10 @@ from fcd_manager.feeds.log import Follower, Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, StoredMessage
 from fcd_manager.results.stored_results import Layout, Levels, Side
-from fcd_runtime.bus.attempts import ATTEMPTS, CrashedError
-from fcd_runtime.bus.column_mappings import ColumnMapping
+from fcd_runtime.attempts import ATTEMPTS, CrashedError
 from fcd_runtime.bus.envelope import Envelope
-from fcd_runtime.bus.exchanges import FORMAT_VERSION, Completed, Passage
-from fcd_runtime.runner import Job
+from fcd_runtime.exchanges import FORMAT_VERSION, ColumnMapping, EndedExchange, ExchangeSetup
+from fcd_runtime.runner import FollowerJob
 from fcd_runtime.storage.database import Database
 
 # What a steward did after a rejection is not the receiver's answer.
@@ -60,7 +59,7 @@ class LineageService:
 
     namespace: str
     """This installation's jobs and data sets have this namespace in OpenLineage."""
-    record: Callable[[Session, Sequence[Completed]], None]
+    record: Callable[[Session, Sequence[EndedExchange]], None]
     mask_names: Callable[
         [Database, str, Callable[[str, str], str], Sequence[Mapping[str, str]]],
         Sequence[type[SQLModel]],
@@ -84,10 +83,10 @@ class _Summary:
 _SUMMARY = TypeAdapter(_Summary)
 
 
-def job(database: Database, store: RecordStore, lineage: LineageService) -> Job:
+def job(database: Database, store: RecordStore, lineage: LineageService) -> FollowerJob:
     is_due = _DUE.limit(1).scalar_subquery().is_not(None)
     due = sa.select(sa.literal(log.ALL_FEEDS)).where(is_due)
-    return Job(
+    return FollowerJob(
         Follower.LINEAGE, due, lambda _feed: hand_over(database, store, lineage), can_wait=True
     )
 
@@ -149,7 +148,7 @@ def _next_entries(session: Session, heads: Mapping[str, int]) -> list[list[sa.Ro
 
 def _completed(
     store: RecordStore, lineage: LineageService, session: Session, row: sa.Row[Any]
-) -> Completed:
+) -> EndedExchange:
     result = _SUMMARY.validate_json(row.result) if row.result else None
     layout, is_release = result.layout if result else None, row.revised_by is not None
     way = (row.feed, row.rule_set, row.rule_version, is_release)
@@ -157,9 +156,9 @@ def _completed(
     times = row.accepted_at, row.finished_at
     if result is None:
         (sent,) = Envelope.from_json(session.get_one(StoredMessage, row.id).envelope).messages
-        failed = Completed(row.id, passage, *times, True, sent.sha256, (row.records, 0))
+        failed = EndedExchange(row.id, passage, *times, True, sent.sha256, (row.records, 0))
         return failed._replace(**_sources(row, sent.provenance))
-    return Completed(
+    return EndedExchange(
         row.id,
         passage,
         *times,
@@ -204,10 +203,10 @@ def _passage(
     message_id: str,
     digest: str | None,
     _way: Hashable,
-) -> Passage:
+) -> ExchangeSetup:
     message = session.get_one(StoredMessage, message_id)
     envelope, feed = Envelope.from_json(message.envelope), session.get_one(Feed, message.feed)
-    bare = Passage(
+    bare = ExchangeSetup(
         lineage.namespace,
         feed.name,
         feed.organization,

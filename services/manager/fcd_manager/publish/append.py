@@ -32,7 +32,7 @@ from fcd_manager.submissions.submission import (
     repeated_receipt,
 )
 from fcd_runtime.bus.envelope import Envelope, folder_of
-from fcd_runtime.bus.service import OUTAGES
+from fcd_runtime.outages import OUTAGES
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage.bulk import AmongNames
 from fcd_runtime.storage.database import RaceError

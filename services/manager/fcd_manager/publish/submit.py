@@ -35,7 +35,7 @@ from fcd_manager.submissions.submission import (
     checked_client_id,
     repeated_receipt,
 )
-from fcd_runtime.bus.attempts import ATTEMPTS, CrashedError
+from fcd_runtime.attempts import ATTEMPTS, CrashedError
 from fcd_runtime.storage.database import Database
 
 _ADMISSION = "admission"

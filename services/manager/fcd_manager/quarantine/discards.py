@@ -22,18 +22,18 @@ from fcd_manager.history.tables import IN_FORCE, Cause, Ledger, Ruling
 from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.results.identity import KEY
-from fcd_runtime.runner import Job
+from fcd_runtime.runner import FollowerJob
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import changed
 
 _log = logging.getLogger("fcd.manager")
 
 
-def job(logs: FeedLogs) -> Job:
+def job(logs: FeedLogs) -> FollowerJob:
     due = sa.select(col(Ledger.feed)).where(
         col(Ledger.lost_records_in).is_not(None), col(Ledger.feed).in_(OPEN_FEEDS)
     )
-    return Job(Follower.DISCARDS, due, partial(_end_discards, logs))
+    return FollowerJob(Follower.DISCARDS, due, partial(_end_discards, logs))
 
 
 def _end_discards(logs: FeedLogs, name: str) -> None:

@@ -73,8 +73,7 @@ from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import microseconds, now
-from fcd_runtime.storage.database import Database, changed
-from fcd_runtime.storage.purging import purge
+from fcd_runtime.storage.database import Database, changed, purge
 
 _SECONDS_TO_WAIT = 10
 _UNTIL_REMOVED = "the receiver's inbox, which holds only the key, until it acknowledges the removal"
@@ -393,6 +392,6 @@ def _remove_descriptions(database: Database, store: RecordStore, search: _Search
 def _in_kafka(cluster: "Cluster | None", feed: Feed) -> list[str]:
     if cluster is None:
         return []
-    from fcd_runtime.bus.kafka.retention import describe_retention
+    from fcd_runtime.bus.kafka.inspection import describe_retention
 
     return [describe_retention(cluster, feed.source, feed.destination)]

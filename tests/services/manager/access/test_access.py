@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 import icsapi
-from fcd_app.server.gate import OPEN_PATHS, SIGN_IN
+from fcd_app.server.middleware import OPEN_PATHS, SIGN_IN
 from tests.services.manager.access.access_samples import gathered, planted
 from tests.support.server import App, Person, Server
 

@@ -90,7 +90,7 @@ def test_what_is_unfinished_or_no_file_is_left_or_refused(wall, drop):
 def test_a_crash_before_the_answer_sends_nothing_twice(wall, drop, monkeypatch, step):
     (drop / "a.csv").write_text(FILE)
     with monkeypatch.context() as broken:
-        broken.setattr(folders.Taken, step, lambda *_: 1 / 0)
+        broken.setattr(folders.TakenFile, step, lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             see_through(wall)
     assert see_through(wall) == []

@@ -12,7 +12,7 @@ from fcd_120.exchanges.events.datasets import Columns
 from fcd_120.exchanges.events.runs import Run
 from fcd_120.exchanges.events.spec import Json
 from fcd_120.exchanges.names import STAGES, Named, is_file
-from fcd_runtime.bus.column_mappings import ColumnMapping
+from fcd_runtime.exchanges import ColumnMapping
 
 
 def events_of_check(

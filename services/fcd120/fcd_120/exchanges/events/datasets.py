@@ -7,7 +7,7 @@ from typing import Literal
 from fcd.rules.model import Severity
 from fcd_120.exchanges.events.spec import Json, facet, given
 from fcd_120.exchanges.names import Named
-from fcd_runtime.bus.column_mappings import ColumnMapping, FormCheck, FormField
+from fcd_runtime.exchanges import ColumnMapping, MappedCheck, MappedColumn
 
 Terms = Literal["both", "sender", "receiver"]
 """An organization reads both data sets in its own terms, unless it has both ends."""
@@ -57,7 +57,7 @@ class Columns:
             ),
         }
 
-    def _assertion(self, check: FormCheck, counts: Mapping[str, int]) -> Json:
+    def _assertion(self, check: MappedCheck, counts: Mapping[str, int]) -> Json:
         passed = counts[f"right {check.id}"]
         failed = counts[f"applied {check.id}"] - passed
         field = None if check.field is None else self.form.fields[check.field]
@@ -72,7 +72,7 @@ class Columns:
             params={"dimension": check.dimension, "passed": passed, "failed": failed},
         )
 
-    def _inputs(self, field: FormField, source: Named) -> Iterator[Json]:
+    def _inputs(self, field: MappedColumn, source: Named) -> Iterator[Json]:
         how = {"type": "DIRECT", "subtype": "IDENTITY"}
         if field.formula or field.is_mapped:
             formula = field.formula if self.terms == "both" else "derived by the rules"
@@ -83,10 +83,10 @@ class Columns:
             if each.was_sent:
                 yield {**source._asdict(), "field": self._sent(each), "transformations": [how]}
 
-    def _sent(self, field: FormField) -> str:
+    def _sent(self, field: MappedColumn) -> str:
         return field.delivered_as if self.terms == "receiver" else field.sent_as
 
-    def _delivered(self, field: FormField) -> str:
+    def _delivered(self, field: MappedColumn) -> str:
         return field.sent_as if self.terms == "sender" else field.delivered_as
 
 
@@ -104,7 +104,7 @@ def verdicts(rows: int, quarantined: int) -> Json:
     }
 
 
-def _facets_of(fields: Mapping[str, FormField], *, is_described: bool) -> Json:
+def _facets_of(fields: Mapping[str, MappedColumn], *, is_described: bool) -> Json:
     facets = {}
     if concepts := {name: {"concept": f.concept} for name, f in fields.items() if f.concept}:
         facets["fcd_concepts"] = facet("DatasetFacet", fields=concepts)
@@ -120,7 +120,7 @@ def _facets_of(fields: Mapping[str, FormField], *, is_described: bool) -> Json:
     return facets
 
 
-def _tags(name: str, field: FormField) -> Iterator[Json]:
+def _tags(name: str, field: MappedColumn) -> Iterator[Json]:
     """Other backends show tags, and know nothing of FCD's own facet."""
     if field.concept:
         yield {"key": "concept", "value": field.concept, "source": "FCD", "field": name}

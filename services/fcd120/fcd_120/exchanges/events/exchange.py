@@ -10,10 +10,12 @@ from fcd_120.exchanges.events.runs import Run
 from fcd_120.exchanges.events.spec import Json
 from fcd_120.exchanges.names import STAGES, Named
 from fcd_runtime.bus.envelope import MEASURE130
-from fcd_runtime.bus.exchanges import Completed
+from fcd_runtime.exchanges import EndedExchange
 
 
-def events_of(message: Completed, sources: Sequence[Named], organization: str | None) -> list[Json]:
+def events_of(
+    message: EndedExchange, sources: Sequence[Named], organization: str | None
+) -> list[Json]:
     """Without an organization, for the operator, who sees both ends."""
     passage = message.passage
     terms: Terms = "both"
@@ -24,7 +26,7 @@ def events_of(message: Completed, sources: Sequence[Named], organization: str | 
 
 @dataclass(frozen=True)
 class _Telling:
-    message: Completed
+    message: EndedExchange
     sources: Sequence[Named]
     terms: Terms
 

@@ -8,7 +8,7 @@ from fcd_120.exchanges import names as own_names
 from fcd_120.flows.analysis.graph import Network
 from fcd_120.flows.model import SystemType
 from fcd_120.flows.tables import LONGEST_NAME
-from fcd_runtime.bus.exchanges import Passage
+from fcd_runtime.exchanges import ExchangeSetup
 
 _STEP = re.compile(r"[./]")
 
@@ -21,7 +21,9 @@ class Place(NamedTuple):
 
 
 class Placing:
-    def __init__(self, organization: str, network: Network, passages: Iterable[Passage]) -> None:
+    def __init__(
+        self, organization: str, network: Network, passages: Iterable[ExchangeSetup]
+    ) -> None:
         self._organization, self._aliases = organization, network.systems_by_alias
         self._own: dict[tuple[str, str], Place] = {}
         for passage in passages:

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from fcd_manager.connectors.drop_folders.companions import (
     MARKER_OF_ALL,
-    Companions,
-    State,
+    CompanionFiles,
+    FileState,
     is_companion,
 )
 
@@ -50,8 +50,8 @@ class Hold(Enum):
 
 
 @dataclass
-class Look:
-    complete: list[tuple[State, list[Path]]] = field(default_factory=list)
+class FolderScan:
+    complete: list[tuple[FileState, list[Path]]] = field(default_factory=list)
     """Each comes with its own markers and checksums, and the oldest is first."""
     held: dict[Path, Hold] = field(default_factory=dict)
     """These have waited so long that it is to be told."""
@@ -65,19 +65,21 @@ class Arrivals:
 
     def __init__(self, folder: Path, quiet_seconds: float) -> None:
         self._folder, self._quiet_seconds = folder, quiet_seconds
-        self._unchanged_since: dict[State, float] = {}
-        self._cut: set[State] = set()
+        self._unchanged_since: dict[FileState, float] = {}
+        self._cut: set[FileState] = set()
 
-    def look(self, is_cut: Callable[[Path], bool]) -> Look:
+    def look(self, is_cut: Callable[[Path], bool]) -> FolderScan:
         """A share's clock may be wrong, so only our own says how long a file is unchanged."""
         moment, names = time.monotonic(), {path.name for path in self._folder.iterdir()}
         states = self._states(names)
         self._unchanged_since = {each: self._unchanged_since.get(each, moment) for each in states}
         self._cut &= set(states)
         files = [each for each in states if not is_companion(each.path.name)]
-        companions = Companions([each for each in states if is_companion(each.path.name)], files)
+        companions = CompanionFiles(
+            [each for each in states if is_companion(each.path.name)], files
+        )
         holds = dict.fromkeys(companions.orphans, Hold.ORPHAN)
-        look = Look(notes=[self._folder / name for name in names if name.endswith(NOTE)])
+        look = FolderScan(notes=[self._folder / name for name in names if name.endswith(NOTE)])
         for file in sorted(files, key=lambda each: (each.modified, each.path)):
             if moment - self._unchanged_since[file] < self._quiet_seconds:
                 continue
@@ -92,7 +94,7 @@ class Arrivals:
                 look.held[file.path] = hold
         return look
 
-    def _states(self, names: set[str]) -> list[State]:
+    def _states(self, names: set[str]) -> list[FileState]:
         states = []
         for name in names:
             path = self._folder / name
@@ -100,11 +102,15 @@ class Arrivals:
             if not is_ignored or name.lower() == MARKER_OF_ALL:
                 with suppress(FileNotFoundError):  # another manager has taken it
                     if path.is_symlink() or not path.is_dir():
-                        states.append(State.of(path))
+                        states.append(FileState.of(path))
         return states
 
     def _hold_on(
-        self, file: State, names: set[str], companions: Companions, is_cut: Callable[[Path], bool]
+        self,
+        file: FileState,
+        names: set[str],
+        companions: CompanionFiles,
+        is_cut: Callable[[Path], bool],
     ) -> Hold | None:
         if file.path.name.lower().endswith(_UNFINISHED_ENDS):
             return Hold.UNFINISHED

@@ -25,7 +25,7 @@ _LINES = (
 )
 
 
-class State(NamedTuple):
+class FileState(NamedTuple):
     """A file with another state has been written to, or is another file."""
 
     path: Path
@@ -35,7 +35,7 @@ class State(NamedTuple):
     changed: int
 
     @classmethod
-    def of(cls, path: Path) -> "State":
+    def of(cls, path: Path) -> "FileState":
         facts = path.lstat()
         return cls(
             path, S_ISREG(facts.st_mode), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
@@ -46,15 +46,15 @@ def is_companion(name: str) -> bool:
     return _is_shared(name.lower()) or name.lower().endswith(_MARKERS + _CHECKSUMS)
 
 
-class Companions:
+class CompanionFiles:
     """It sorts the companions of one folder by the files that they speak of."""
 
-    def __init__(self, companions: Collection[State], files: Collection[State]) -> None:
-        self._markers: dict[str, list[State]] = defaultdict(list)
+    def __init__(self, companions: Collection[FileState], files: Collection[FileState]) -> None:
+        self._markers: dict[str, list[FileState]] = defaultdict(list)
         self._digests: dict[str, list[str]] = defaultdict(list)
         self._named: dict[str, list[Path]] = defaultdict(list)
         self._awaits: dict[Path, set[str]] = {}
-        self.orphans: list[State] = []
+        self.orphans: list[FileState] = []
         """They are named after a file that is not there."""
         names = {file.path.name for file in files}
         by_stem = defaultdict(list)
@@ -80,11 +80,11 @@ class Companions:
             if len(meant) <= 1 and names.isdisjoint(meant):
                 self.orphans.append(each)
 
-    def contradict(self, file: State) -> bool:
+    def contradict(self, file: FileState) -> bool:
         """Tell whether a checksum is given that is not the file's."""
         return any(not _matches(file, each) for each in self._digests.get(file.path.name, ()))
 
-    def vouch_for(self, file: State) -> bool:
+    def vouch_for(self, file: FileState) -> bool:
         """A marker that is older than the file is left over, or was set too soon."""
         name = file.path.name
         # rsync dates a partial file to the first second of 1970.
@@ -92,7 +92,7 @@ class Companions:
         is_marked = any(each.modified >= written for each in self._markers.get(name, ()))
         return (is_marked or name in self._digests) and not self.contradict(file)
 
-    def leaving_with(self, file: State) -> list[Path]:
+    def leaving_with(self, file: FileState) -> list[Path]:
         """Note that the file is taken, and give the companions that speak of no other."""
         named = self._named.get(file.path.name, [])
         for each in named:
@@ -115,7 +115,7 @@ def _digests_for(named_after: Collection[str], entries: Mapping[str, str]) -> Ma
 
 
 @lru_cache(256)
-def _entries(checksums: State) -> dict[str, str]:
+def _entries(checksums: FileState) -> dict[str, str]:
     """Give the digests by the names of their files. A bare one has the empty name."""
     if not checksums.is_plain:
         return {}
@@ -137,7 +137,7 @@ def _parsed(text: str) -> Iterator[tuple[str, str]]:
 
 
 @lru_cache(4096)
-def _matches(file: State, digest: str) -> bool:
+def _matches(file: FileState, digest: str) -> bool:
     if not file.is_plain or (algorithm := _ALGORITHMS.get(len(digest))) is None:
         return False
     try:

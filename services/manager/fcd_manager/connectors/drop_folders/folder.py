@@ -18,7 +18,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
-from fcd_manager.connectors.drop_folders.companions import State
+from fcd_manager.connectors.drop_folders.companions import FileState
 from fcd_manager.feeds.tables import new_id
 
 DONE, REFUSED = "done", "refused"
@@ -32,7 +32,7 @@ _LONGEST_STEM_BYTES = 200
 
 
 @dataclass(frozen=True)
-class Taken:
+class TakenFile:
     folder: Path
     file: Path
 
@@ -46,7 +46,7 @@ class Taken:
 
     @property
     def has_changed(self) -> bool:
-        return not self.folder.name.endswith(_label_of(State.of(self.file)))
+        return not self.folder.name.endswith(_label_of(FileState.of(self.file)))
 
     def write_beside(self, suffix: str, write: Callable[[IO[bytes]], object]) -> None:
         write_whole(self.drop_folder, beside(self.file, f".{suffix}"), write)
@@ -59,10 +59,10 @@ class Taken:
         self.folder.rename(place / _time_in(self.folder.name))
 
 
-def take(folder: Path, file: State, companions: Iterable[Path]) -> None:
+def take(folder: Path, file: FileState, companions: Iterable[Path]) -> None:
     """Its markers go with it, or they would vouch for the next file of its name."""
     with suppress(FileNotFoundError):  # another manager has taken it
-        if State.of(file.path) != file:
+        if FileState.of(file.path) != file:
             return
         own = _own_folder(folder / _TAKEN) / f"{new_id()}{_mark_of(file.path)}{_label_of(file)}"
         own.mkdir()
@@ -132,13 +132,13 @@ def own_shelf(folder: Path, name: str) -> Path:
     return _own_folder(_own_folder(folder / _TAKEN) / name)
 
 
-def taken_in(folder: Path) -> list[Taken]:
+def taken_in(folder: Path) -> list[TakenFile]:
     """In the order in which they were taken."""
     found = []
     for own in sorted(_own_folder(folder / _TAKEN).glob("?" * 32 + "-*")):
         with suppress(FileNotFoundError):
             theirs = (each for each in own.iterdir() if _mark_of(each) in own.name)
-            found += [Taken(own, file) for file in theirs]
+            found += [TakenFile(own, file) for file in theirs]
     return found
 
 
@@ -156,7 +156,7 @@ def _mark_of(file: Path) -> str:
     return f"-{zlib.crc32(os.fsencode(file.name)):08x}-"
 
 
-def _label_of(file: State) -> str:
+def _label_of(file: FileState) -> str:
     return f"{file.size}.{file.modified}"
 
 

@@ -17,14 +17,13 @@ from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd_manager.alerts.alerts import AlertKind, raise_alert
 from fcd_manager.alerts.refusals import alert_refusal
-from fcd_manager.connectors.drop_folders.arrivals import NOTE, Arrivals, Hold, Look
-from fcd_manager.connectors.drop_folders.contents import lacks_last_line_end
+from fcd_manager.connectors.drop_folders.arrivals import NOTE, Arrivals, FolderScan, Hold
 from fcd_manager.connectors.drop_folders.folder import (
     ANSWERS,
     DONE,
     ID_PREFIX,
     REFUSED,
-    Taken,
+    TakenFile,
     beside,
     forget_old_headers,
     take,
@@ -32,7 +31,10 @@ from fcd_manager.connectors.drop_folders.folder import (
     taken_in,
     write_whole,
 )
-from fcd_manager.connectors.drop_folders.headers import submit_unless_a_rest
+from fcd_manager.connectors.drop_folders.partial_files import (
+    lacks_last_line_end,
+    submit_unless_a_rest,
+)
 from fcd_manager.delivery.files import write_file
 from fcd_manager.delivery.party_results import PartyResult
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
@@ -110,7 +112,7 @@ class DropFolders:
             return lacks_last_line_end(self._source_of(file), ReadOptions(**feed.reader))
         return False
 
-    def _tell_of_holds(self, feed: Feed, folder: Path, look: Look) -> None:
+    def _tell_of_holds(self, feed: Feed, folder: Path, look: FolderScan) -> None:
         """The alert comes once a day. It does not name the file, whose name may hold a key."""
         today = f"{now():%Y-%m-%d}"
         held = {file: (hold, today) for file, hold in look.held.items()}
@@ -125,7 +127,7 @@ class DropFolders:
             with suppress(OSError):
                 note.unlink()
 
-    def _see_to(self, feed: Feed, taken: Taken) -> None:
+    def _see_to(self, feed: Feed, taken: TakenFile) -> None:
         intake, sender = (
             self._intake,
             Caller(feed.source, feed.source_organization),
@@ -157,7 +159,7 @@ class DropFolders:
         self._intake.logs.store.limits.enforce("message_bytes", source.size, source.place)
         return source
 
-    def _answer(self, feed: Feed, taken: Taken, message: StoredMessage) -> None:
+    def _answer(self, feed: Feed, taken: TakenFile, message: StoredMessage) -> None:
         copy = PartyResult(
             self._intake.logs.database, self._intake.logs.store, message, Side.SENDER
         )
@@ -167,7 +169,7 @@ class DropFolders:
         taken.hand_back(DONE)
         _log.info("answered in a drop folder", extra={"feed": feed.name, "message_id": message.id})
 
-    def _refuse(self, feed: Feed, taken: Taken, cause: FcdError) -> None:
+    def _refuse(self, feed: Feed, taken: TakenFile, cause: FcdError) -> None:
         sender = Caller(feed.source, feed.source_organization)
         with suppress(FileNotFoundError):
             taken.write_beside("error.txt", partial(_write_line, str(cause)))

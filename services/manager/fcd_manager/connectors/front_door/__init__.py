@@ -4,8 +4,8 @@ import threading
 
 from fcd.parallel import join_all
 from fcd_manager.connectors.front_door.announcer import Announcer
+from fcd_manager.connectors.front_door.applications import KafkaApplications
 from fcd_manager.connectors.front_door.inbound import Inbound
-from fcd_manager.connectors.front_door.keeper import Keeper
 from fcd_manager.connectors.front_door.wake_ups import WakeUps
 from fcd_manager.submissions.intake import Intake
 from fcd_runtime.bus.kafka.cluster import Cluster
@@ -15,7 +15,7 @@ from fcd_runtime.bus.kafka.worker import SECONDS_TO_STOP, Worker
 class FrontDoor:
     def __init__(self, intake: Intake, lease_seconds: float, cluster: Cluster) -> None:
         self._stopping = stopping = threading.Event()
-        keeper = Keeper(intake.logs.database, intake.logs.store, cluster, stopping)
+        keeper = KafkaApplications(intake.logs.database, intake.logs.store, cluster, stopping)
         wake_ups = WakeUps(intake.logs.database, cluster, stopping)
         self._worker = Worker(
             Inbound(intake, lease_seconds, cluster, keeper, wake_ups), cluster, stopping

@@ -19,7 +19,7 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage, StoredRequest
 from fcd_manager.results.stored_results import Side, StoredResult
 from fcd_runtime.bus.kafka.cluster import Cluster
-from fcd_runtime.bus.kafka.records import Record
+from fcd_runtime.bus.kafka.records import KafkaRecord
 from fcd_runtime.storage.database import Database
 
 # A sender writes the earlier provenance, which could otherwise fill the record.
@@ -28,7 +28,7 @@ _EARLIER_APPLICATIONS, _LONGEST_NAME = 50, 100
 
 def of_item(
     database: Database, store: RecordStore, cluster: Cluster, recipient: Caller, item_id: str
-) -> Record:
+) -> KafkaRecord:
     """A request, or the news that a request or a message has failed."""
     item = inbox.show_item(database, store, recipient, item_id)
     facts: dict[str, str | None] = {}
@@ -45,7 +45,9 @@ def of_item(
     headers = {name: text for name, text in facts.items() if text}
     topic = cluster.outbound(recipient.name)
     too_large = partial(undeliverable, topic, item_id, "it is too large for the topic")
-    return Record(topic, headers[Header.MESSAGE_ID].encode(), item_xml(item), headers, too_large)
+    return KafkaRecord(
+        topic, headers[Header.MESSAGE_ID].encode(), item_xml(item), headers, too_large
+    )
 
 
 def of_results(
@@ -53,7 +55,7 @@ def of_results(
     store: RecordStore,
     cluster: Cluster,
     messages: Iterable[tuple[Finished, Sequence[Side]]],
-) -> list[Record]:
+) -> list[KafkaRecord]:
     """Each message's row comes with the sides that get a copy. The records keep their order."""
     alike: dict[Perspective, list[PartyResult]] = defaultdict(list)
     for message, sides in messages:
@@ -69,7 +71,7 @@ def of_results(
     return [record for _, record in sorted(records, key=lambda each: each[0])]
 
 
-def undeliverable(topic: str, item_id: str, cause: str, feed: str | None = None) -> Record:
+def undeliverable(topic: str, item_id: str, cause: str, feed: str | None = None) -> KafkaRecord:
     text = f"'{item_id}' cannot be written here, but stays in FCD: {cause}"
     headers: dict[str, str] = {
         Header.TYPE: MessageType.ERROR,
@@ -77,7 +79,7 @@ def undeliverable(topic: str, item_id: str, cause: str, feed: str | None = None)
         Header.ERROR: FcdError.code,
     }
     value = error_xml(FcdError.code, text, about=item_id)
-    return Record(topic, item_id.encode(), value, headers, ordered_by=feed)
+    return KafkaRecord(topic, item_id.encode(), value, headers, ordered_by=feed)
 
 
 def _own_id(database: Database, recipient: Caller, news: ResultView) -> str | None:
@@ -99,7 +101,7 @@ def _transformed_by(earlier: Sequence[ProvenanceEvent], services: tuple[str, ...
     return _as_json((*names, *services))
 
 
-def _result(cluster: Cluster, copy: PartyResult, text: bytes, texts: ResultTexts) -> Record:
+def _result(cluster: Cluster, copy: PartyResult, text: bytes, texts: ResultTexts) -> KafkaRecord:
     message, side = copy.message, copy.perspective.side
     headers: dict[str, str] = {
         Header.TYPE: MessageType.RES,
@@ -119,8 +121,8 @@ def _result(cluster: Cluster, copy: PartyResult, text: bytes, texts: ResultTexts
     topic = cluster.outbound(message.sender if side is Side.SENDER else message.receiver)
     key = message.id.encode()
 
-    def by_reference() -> Record:
+    def by_reference() -> KafkaRecord:
         too_large = partial(undeliverable, topic, message.id, "it is too large for the topic")
-        return Record(topic, key, texts.by_reference(copy), headers, too_large)
+        return KafkaRecord(topic, key, texts.by_reference(copy), headers, too_large)
 
-    return Record(topic, key, text, headers, by_reference, ordered_by=message.feed)
+    return KafkaRecord(topic, key, text, headers, by_reference, ordered_by=message.feed)

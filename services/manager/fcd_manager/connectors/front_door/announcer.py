@@ -7,30 +7,33 @@ Kafka can lose one, and a feed's results are written in their order.
 import logging
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 import sqlalchemy as sa
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaException, TopicCollection
 from polars.exceptions import PanicException
 from sqlmodel import select, update
 
 from fcd.errors import FcdError
-from fcd_manager.connectors.front_door import announcements, placement
-from fcd_manager.connectors.front_door.keeper import Keeper
+from fcd_manager.connectors.front_door import announcements
+from fcd_manager.connectors.front_door.applications import KafkaApplications
+from fcd_manager.connectors.front_door.tables import FeedPartition
 from fcd_manager.delivery.party_results import Finished
 from fcd_manager.feeds import log
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.tables import Delivery, DeliveryState
 from fcd_manager.results.stored_results import Side
-from fcd_runtime.bus.attempts import ATTEMPTS
+from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.bus.kafka.cluster import Cluster
-from fcd_runtime.bus.kafka.records import Record
-from fcd_runtime.bus.kafka.sender import Sender, TopicsRefusedError
-from fcd_runtime.bus.service import OUTAGES, safe_cause
-from fcd_runtime.runner import Job
+from fcd_runtime.bus.kafka.records import KafkaRecord
+from fcd_runtime.bus.kafka.sender import KafkaSender, Placement, TopicsRefusedError, by_hash
+from fcd_runtime.bus.service import safe_cause
+from fcd_runtime.outages import OUTAGES
+from fcd_runtime.runner import FollowerJob
 from fcd_runtime.storage.bulk import among
-from fcd_runtime.storage.database import changed
+from fcd_runtime.storage.database import Database, changed, insert_if_absent
 
 Due = TypeVar("Due", Finished, Delivery)
 
@@ -41,18 +44,20 @@ _log = logging.getLogger("fcd.kafka")
 
 
 class Announcer:
-    def __init__(self, logs: FeedLogs, cluster: Cluster, keeper: Keeper) -> None:
+    def __init__(self, logs: FeedLogs, cluster: Cluster, keeper: KafkaApplications) -> None:
         self._logs, self._cluster, self._keeper = logs, cluster, keeper
         self._own = threading.local()
-        self._placement = placement.kept_in(logs.database, cluster)
+        self._placement = kept_in(logs.database, cluster)
 
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[FollowerJob]:
         outages = (*OUTAGES, KafkaException, FcdError)
         results = log.behind_delivery(Follower.ANNOUNCEMENTS)
         notices = sa.select(sa.literal(log.ALL_FEEDS)).where(_NOTICES.exists())
         return [
-            Job(Follower.ANNOUNCEMENTS, results, self._announce_results, _THREADS, outages=outages),
-            Job(Follower.NOTICES, notices, self._announce_notices, outages=outages),
+            FollowerJob(
+                Follower.ANNOUNCEMENTS, results, self._announce_results, _THREADS, outages=outages
+            ),
+            FollowerJob(Follower.NOTICES, notices, self._announce_notices, outages=outages),
         ]
 
     def _announce_results(self, feed: str) -> None:
@@ -90,7 +95,7 @@ class Announcer:
         return not any(map(self._keeper.is_set_aside, applications))
 
     def _announce(
-        self, items: Sequence[Due], records_of: Callable[[Sequence[Due]], Iterable[Record]]
+        self, items: Sequence[Due], records_of: Callable[[Sequence[Due]], Iterable[KafkaRecord]]
     ) -> None:
         """One that cannot be written must not hold up the others."""
         try:
@@ -105,13 +110,13 @@ class Announcer:
             for item in items:
                 self._announce([item], records_of)
 
-    def _of_results(self, messages: Sequence[Finished]) -> Iterable[Record]:
+    def _of_results(self, messages: Sequence[Finished]) -> Iterable[KafkaRecord]:
         copies = ((message, self._sides(message)) for message in messages)
         return announcements.of_results(
             self._logs.database, self._logs.store, self._cluster, copies
         )
 
-    def _of_notices(self, notices: Sequence[Delivery]) -> Iterable[Record]:
+    def _of_notices(self, notices: Sequence[Delivery]) -> Iterable[KafkaRecord]:
         for notice in notices:
             recipient = self._keeper.callers.get(notice.recipient)
             if recipient and notice.state == DeliveryState.WAITING:
@@ -136,12 +141,39 @@ class Announcer:
             announcements.undeliverable(t, item.id, safe_cause(error), item.feed) for t in topics
         )
 
-    def _send(self, records: Iterable[Record]) -> None:
+    def _send(self, records: Iterable[KafkaRecord]) -> None:
         if not hasattr(self._own, "sender"):
-            self._own.sender = Sender(self._cluster, self._placement)
+            self._own.sender = KafkaSender(self._cluster, self._placement)
         try:
             self._own.sender.send_confirmed(records)
         except TopicsRefusedError as error:
             for topic in error.topics:
                 self._keeper.cannot_write(topic)
             raise
+
+
+_REMEMBERED = 10_000
+_SECONDS_TO_ASK = 5
+
+
+def kept_in(database: Database, cluster: Cluster) -> Placement:
+    def count_now(topic: str) -> int:
+        asked = TopicCollection([topic])
+        answers = cluster.admin().describe_topics(asked, request_timeout=_SECONDS_TO_ASK)
+        return len(answers[topic].result().partitions)
+
+    @lru_cache(_REMEMBERED)
+    def partition_of(topic: str, feed: str, count: int) -> int:
+        where = {"topic": topic, "feed": feed}
+        first = by_hash(topic, feed, count)
+        with database.write() as session:
+            insert_if_absent(session, FeedPartition(**where, partition_number=first))
+            kept = session.get_one(FeedPartition, where).partition_number
+        # The caller's count may be some seconds old.
+        if kept < count or kept < count_now(topic):
+            return kept
+        with database.write() as session:  # the topic was made anew, and smaller
+            session.get_one(FeedPartition, where).partition_number = first
+        return first
+
+    return partition_of

@@ -7,14 +7,17 @@ from dataclasses import replace
 from itertools import groupby
 from typing import cast
 
+import sqlalchemy as sa
 from confluent_kafka import Message
 from pydantic import ValidationError
+from sqlmodel import col
 
 from fcd.access import Caller
-from fcd.errors import FcdError, InputError, suggest
+from fcd.errors import BusyError, FcdError, InputError, suggest
 from fcd.front_door import Header
 from fcd_manager.alerts.refusals import alert_refusal
 from fcd_manager.connectors.front_door import uploads
+from fcd_manager.connectors.front_door.applications import KafkaApplications
 from fcd_manager.connectors.front_door.calls import (
     CALLS,
     Call,
@@ -23,9 +26,8 @@ from fcd_manager.connectors.front_door.calls import (
     Publish,
     Reply,
 )
-from fcd_manager.connectors.front_door.keeper import Keeper
-from fcd_manager.connectors.front_door.letters import Letter
-from fcd_manager.connectors.front_door.replays import refuse_replay
+from fcd_manager.connectors.front_door.inbound_records import InboundRecord
+from fcd_manager.connectors.front_door.tables import LastInboxCall
 from fcd_manager.connectors.front_door.wake_ups import WakeUps
 from fcd_manager.feeds import metrics
 from fcd_manager.publish import submit
@@ -34,15 +36,16 @@ from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import Submission, attempt
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.ordered_reader import OrderedReader
-from fcd_runtime.bus.kafka.records import Record, dead_letter
+from fcd_runtime.bus.kafka.records import KafkaRecord, dead_letter
 from fcd_runtime.bus.kafka.worker import RECORDS_IN_A_BATCH
+from fcd_runtime.storage.database import Database, changed
 
 # What has been read waits in memory until all of it is stored.
 _BYTES_AT_ONCE = 16 * 2**20
 
 _log = logging.getLogger("fcd.kafka")
 
-Sending = tuple[Letter, Submission]
+Sending = tuple[InboundRecord, Submission]
 
 
 class Inbound:
@@ -53,7 +56,7 @@ class Inbound:
         intake: Intake,
         lease_seconds: float,
         cluster: Cluster,
-        keeper: Keeper,
+        keeper: KafkaApplications,
         wake_ups: WakeUps,
     ) -> None:
         self._intake, self._lease_seconds, self._cluster, self._keeper = (
@@ -88,7 +91,7 @@ class Inbound:
     def cannot_write(self, topic: str) -> None:
         self._keeper.cannot_write(topic)
 
-    def outputs(self, batch: Sequence[Message]) -> Iterator[Record]:
+    def outputs(self, batch: Sequence[Message]) -> Iterator[KafkaRecord]:
         by_topic = defaultdict(list)
         for message in batch:
             by_topic[message.topic() or ""].append(self._letter(message))
@@ -96,14 +99,16 @@ class Inbound:
             for topic, letters in by_topic.items():
                 yield from self._answers_to(self._callers[topic], letters)
 
-    def replies_to_poison(self, message: Message, reason: str) -> list[Record]:
+    def replies_to_poison(self, message: Message, reason: str) -> list[KafkaRecord]:
         return self._letter(message).refusal(FcdError(reason))
 
-    def _letter(self, message: Message) -> Letter:
+    def _letter(self, message: Message) -> InboundRecord:
         sender = self._callers[message.topic() or ""].name
-        return Letter.of(message, sender, self._cluster.outbound(sender))
+        return InboundRecord.of(message, sender, self._cluster.outbound(sender))
 
-    def _answers_to(self, caller: Caller, letters: Iterable[Letter]) -> Iterator[Record]:
+    def _answers_to(
+        self, caller: Caller, letters: Iterable[InboundRecord]
+    ) -> Iterator[KafkaRecord]:
         for (is_call, has_records), alike in groupby(letters, _kind):
             if has_records:
                 intake = self._intake if is_call else self._for_plain
@@ -111,8 +116,8 @@ class Inbound:
             else:
                 yield from self._called(caller, alike)
 
-    def _called(self, caller: Caller, letters: Iterable[Letter]) -> Iterator[Record]:
-        def run(letter: Letter) -> Reply:
+    def _called(self, caller: Caller, letters: Iterable[InboundRecord]) -> Iterator[KafkaRecord]:
+        def run(letter: InboundRecord) -> Reply:
             call, context = self._open(caller, letter)
             if isinstance(call, InboxCall):
                 refuse_replay(self._intake.logs.database, caller.name, letter.message)
@@ -124,8 +129,8 @@ class Inbound:
             yield from self._answer(letter, attempt(run, letter))
 
     def _admitted(
-        self, intake: Intake, caller: Caller, letters: Iterable[Letter]
-    ) -> Iterator[Record]:
+        self, intake: Intake, caller: Caller, letters: Iterable[InboundRecord]
+    ) -> Iterator[KafkaRecord]:
         """Submissions that follow each other are admitted together."""
         sendings: list[Sending] = []
         size = 0
@@ -143,7 +148,7 @@ class Inbound:
                 sendings, size = [], 0
         yield from self._submit(intake, caller, sendings)
 
-    def _submission(self, caller: Caller, letter: Letter) -> Submission:
+    def _submission(self, caller: Caller, letter: InboundRecord) -> Submission:
         intake = self._intake
         if letter.is_call:
             call, context = self._open(caller, letter)
@@ -156,13 +161,13 @@ class Inbound:
             return replace(submission, source=Handover(intake.logs.store.blobs, caller, reference))
         return submission
 
-    def _open(self, caller: Caller, letter: Letter) -> tuple[Call, CallContext]:
+    def _open(self, caller: Caller, letter: InboundRecord) -> tuple[Call, CallContext]:
         arguments, _, content = (letter.message.value() or b"").partition(b"\n")
         return self._call(caller, letter, arguments), CallContext(
             self._intake, self._lease_seconds, caller, content
         )
 
-    def _call(self, caller: Caller, letter: Letter, arguments: bytes) -> Call:
+    def _call(self, caller: Caller, letter: InboundRecord, arguments: bytes) -> Call:
         name = letter.headers[Header.CALL]
         if name not in CALLS:
             raise InputError(f"there is no call '{name[:100]}'{suggest(name[:100], CALLS)}")
@@ -183,14 +188,14 @@ class Inbound:
 
     def _submit(
         self, intake: Intake, caller: Caller, sendings: Sequence[Sending]
-    ) -> Iterator[Record]:
+    ) -> Iterator[KafkaRecord]:
         if sendings:
             letters, submissions = zip(*sendings, strict=True)
             outcomes = submit.submit_all(intake, caller, submissions)
             for letter, outcome in zip(letters, outcomes, strict=True):
                 yield from self._answer(letter, outcome)
 
-    def _answer(self, letter: Letter, outcome: Reply | FcdError) -> Iterator[Record]:
+    def _answer(self, letter: InboundRecord, outcome: Reply | FcdError) -> Iterator[KafkaRecord]:
         if not isinstance(outcome, FcdError):
             yield from letter.replies(outcome)
             return
@@ -202,6 +207,21 @@ class Inbound:
             yield dead_letter(letter.message, str(outcome), self._cluster, letter.own_id())
 
 
-def _kind(letter: Letter) -> tuple[bool, bool]:
+def _kind(letter: InboundRecord) -> tuple[bool, bool]:
     """Whether it is a call, and whether it may bring records."""
     return letter.is_call, not letter.is_call or CALLS.get(letter.headers[Header.CALL]) is Publish
+
+
+def refuse_replay(database: Database, application: str, call: Message) -> None:
+    """Note that the call is taken. A client that still waits for a refused one sends it anew."""
+    where = {"application": application, "partition_number": call.partition() or 0}
+    taken = {"position": call.offset() or 0, "sent_at": call.timestamp()[1]}
+    is_new = sa.or_(*(col(getattr(LastInboxCall, name)) < taken[name] for name in taken))
+    with database.write(durable=False) as session:
+        if changed(
+            session, sa.update(LastInboxCall).filter_by(**where).where(is_new).values(taken)
+        ):
+            return
+        if session.get(LastInboxCall, where):
+            raise BusyError("this call was read before a restart; send it again", retry_after=0)
+        session.add(LastInboxCall.model_validate(where | taken))

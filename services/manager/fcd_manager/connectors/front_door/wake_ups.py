@@ -13,9 +13,9 @@ from confluent_kafka import KafkaException
 from fcd.front_door import REPLY, Header
 from fcd_manager.feeds.notifier import SECONDS_BETWEEN_LOOKS, Awaited, arrived
 from fcd_runtime.bus.kafka.cluster import Cluster
-from fcd_runtime.bus.kafka.records import Record
-from fcd_runtime.bus.kafka.sender import Sender
-from fcd_runtime.bus.service import OUTAGES, log_outage
+from fcd_runtime.bus.kafka.records import KafkaRecord
+from fcd_runtime.bus.kafka.sender import KafkaSender
+from fcd_runtime.outages import OUTAGES, log_outage
 from fcd_runtime.storage.database import Database
 
 _SECONDS_REMEMBERED = 60  # a client that still waits has asked again by then
@@ -35,7 +35,7 @@ class WakeUps(threading.Thread):
             self._until[awaited] = time.monotonic() + _SECONDS_REMEMBERED
 
     def run(self) -> None:
-        sender, pause = Sender(self._cluster), SECONDS_BETWEEN_LOOKS
+        sender, pause = KafkaSender(self._cluster), SECONDS_BETWEEN_LOOKS
         while not self._stopping.wait(pause):
             try:
                 if applications := self._take_due():
@@ -56,6 +56,6 @@ class WakeUps(threading.Thread):
                 self._until.pop(each, None)
         return {each.application for each in due}
 
-    def _wake_up(self, application: str) -> Record:
+    def _wake_up(self, application: str) -> KafkaRecord:
         """It is a reply to no call, which a plain consumer passes over like any other."""
-        return Record(self._cluster.outbound(application), None, b"null", {Header.TYPE: REPLY})
+        return KafkaRecord(self._cluster.outbound(application), None, b"null", {Header.TYPE: REPLY})

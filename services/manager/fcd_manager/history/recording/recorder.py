@@ -28,7 +28,7 @@ from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import OPEN, Case, Cause
 from fcd_manager.results.changes import Changes
 from fcd_manager.results.identity import KEY, is_keyed
-from fcd_runtime.bus.attempts import ATTEMPTS
+from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.database import Database

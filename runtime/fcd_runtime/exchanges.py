@@ -1,21 +1,28 @@
 """What a plan does with a list of columns, told without any record: lineage is made of this."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from pydantic import TypeAdapter
 
 from fcd.checks.kind import Dimension
-from fcd.errors import NOWHERE
+from fcd.engines import LOCAL
+from fcd.errors import NOWHERE, FcdError
 from fcd.expressions.terms import Term
 from fcd.lexicon import value_map
 from fcd.scoring.outputs import Output
 from fcd.scoring.program import Program
 from fcd.scoring.tally import counters
 from fcd.tables.table import PASSED, Column
+from fcd_runtime.bus.envelope import Endpoint
 
 
 @dataclass(frozen=True)
-class FormField:
+class MappedColumn:
     """A column of the result."""
 
     sent_as: str
@@ -41,7 +48,7 @@ class FormField:
 
 
 @dataclass(frozen=True)
-class FormCheck:
+class MappedCheck:
     id: str
     dimension: str
     severity: str
@@ -50,7 +57,7 @@ class FormCheck:
 
 
 @dataclass(frozen=True)
-class FormRules:
+class MappedRules:
     party: str
     role: str
     name: str | None
@@ -61,9 +68,9 @@ class FormRules:
 class ColumnMapping:
     """The bare form is that of a message which has no result."""
 
-    fields: tuple[FormField, ...] = ()
-    checks: tuple[FormCheck, ...] = ()
-    rules: tuple[FormRules, ...] = ()
+    fields: tuple[MappedColumn, ...] = ()
+    checks: tuple[MappedCheck, ...] = ()
+    rules: tuple[MappedRules, ...] = ()
     counters: tuple[str, ...] = ("records", PASSED)
     """What a tally counts, in order."""
 
@@ -81,7 +88,7 @@ class ColumnMapping:
             term, formula = found or (None, None)
             identity = term.identity if term else output.column.key
             used = sorted(places[each] for each in term.sources if each in places) if term else []
-            field = FormField(
+            field = MappedColumn(
                 output.column.name,
                 column.name,
                 column.concept,
@@ -95,7 +102,7 @@ class ColumnMapping:
             )
             fields.append(field)
         checks = (
-            FormCheck(
+            MappedCheck(
                 check.id,
                 check.dimension.value,
                 check.severity.value,
@@ -126,6 +133,70 @@ def _counters_by_term(program: Program) -> dict[object, dict[str, str]]:
     return found
 
 
-def _rules(program: Program) -> Iterator[FormRules]:
+def _rules(program: Program) -> Iterator[MappedRules]:
     for party in program.plan.parties:
-        yield FormRules(party.name, party.role.value, party.rules.name, party.rules.fingerprint)
+        yield MappedRules(party.name, party.role.value, party.rules.name, party.rules.fingerprint)
+
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class ExchangeSetup:
+    """All that is the same for the messages of one feed, one plan and one list of columns."""
+
+    format_version: int = field(kw_only=True)
+    namespace: str
+    """Of its jobs and data sets, in OpenLineage."""
+    feed: str
+    organization: str
+    """Whose feed it is, and whose rule set."""
+    sender: Endpoint
+    receiver: Endpoint
+    withhold: bool = False
+    is_release: bool = False
+    """Its messages hold records that a steward has released."""
+    rule_set: str | None = None
+    rule_version: int | None = None
+    engine: str = LOCAL
+    services: tuple[str, ...] = ()
+    form: ColumnMapping = field(default_factory=ColumnMapping)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.to_json().encode()).hexdigest()[:32]
+
+    def to_json(self) -> str:
+        return _PASSAGE.dump_json(self, exclude_defaults=True).decode()
+
+    @classmethod
+    def from_json(cls, text: str) -> "ExchangeSetup":
+        passage = _PASSAGE.validate_json(text)
+        if passage.format_version > FORMAT_VERSION:
+            raise FcdError("an exchange was recorded by a newer FCD; upgrade fcd-firewall")
+        return passage
+
+
+class EndedExchange(NamedTuple):
+    id: str
+    passage: ExchangeSetup
+    accepted_at: datetime
+    finished_at: datetime
+    is_failed: bool
+    sha256: str | None
+    """Of the input, as it was sent."""
+    counts: tuple[int, ...]
+    """In the order of the form's `counters`, so the records first, then those that passed."""
+    completeness: float | None = None
+    accuracy: float | None = None
+    with_accuracy: int = 0
+    """How many records have an accuracy."""
+    broken: tuple[str, ...] = ()
+    """The ids of the `dataset` limits that it broke."""
+    locations: tuple[str, ...] = ()
+    """The files and tables that its provenance says it was read from."""
+    origins: tuple[str, ...] = ()
+    """The earlier messages that its provenance says it was made of."""
+
+
+_PASSAGE = TypeAdapter(ExchangeSetup)

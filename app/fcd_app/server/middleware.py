@@ -39,7 +39,7 @@ _TAKE_RECORDS = (_MESSAGES, url("check"))
 _log = logging.getLogger("fcd.http")
 
 
-class Gate:
+class AccessMiddleware:
     def __init__(self, app: ASGIApp, manager: Manager) -> None:
         self._app, self._manager = app, manager
         self._bodies: defaultdict[tuple[str, str], dict[int, int]] = defaultdict(dict)

@@ -1,29 +1,70 @@
-"""Tells the rest of a file from a new one.
+"""Signs that delimited text is only a part of a file. Other formats fail to read when cut."""
 
-A writer that appends by name makes a new file once FCD has taken the old, and its first record
-would be read as the header. Lines without a header would pass for a whole snapshot.
-"""
-
+import codecs
 import hashlib
+import io
 import json
 import os
 import zlib
+from contextlib import suppress
 
 import polars as pl
 
 from fcd.access import Caller
-from fcd.errors import InputError
+from fcd.errors import FcdError, InputError
+from fcd.readers import detect_format
+from fcd.readers.delimited import sample_of
+from fcd.readers.delimited.layout import find_layout
+from fcd.readers.encoding import presume
 from fcd.readers.options import ReadOptions
+from fcd.readers.source import Source
 from fcd.scoring.scorer import Batches
 from fcd.scoring.weights import Weights
-from fcd_manager.connectors.drop_folders.contents import DELIMITED, format_of, header_of
-from fcd_manager.connectors.drop_folders.folder import HEADERS, Taken, own_shelf, write_whole
+from fcd_manager.connectors.drop_folders.folder import HEADERS, TakenFile, own_shelf, write_whole
 from fcd_manager.publish import prepare, submit
 from fcd_manager.publish.message_kinds import kind_of
 from fcd_manager.results.identity import digests, is_keyed, keys_in
 from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import ReceiptView, Submission
 from fcd_runtime.storage.columns import now
+
+DELIMITED = "csv"
+
+_TAIL_BYTES = 16
+
+
+def format_of(source: Source, options: ReadOptions) -> str | None:
+    with suppress(FcdError):
+        return options.format or detect_format(source, options)
+    return None
+
+
+def lacks_last_line_end(source: Source, options: ReadOptions) -> bool:
+    """What cannot be read does not count: it is refused, with its cause."""
+    if format_of(source, options) != DELIMITED:
+        return False
+    try:
+        text = presume(source, options.encoding)
+        if source.is_compressed or codecs.lookup(text.encoding).name != "utf-8":
+            tail = b""
+            for chunk in text.chunks():
+                tail = (tail + chunk)[-_TAIL_BYTES:]
+        else:
+            with source.open() as file:
+                file.seek(-min(_TAIL_BYTES, source.size), io.SEEK_END)
+                tail = file.read()
+    except (FcdError, UnicodeError):
+        return False
+    return not tail.endswith((b"\n", b"\r", b"\x1a"))
+
+
+def header_of(source: Source, options: ReadOptions) -> list[str]:
+    """It is empty if the file has none that can be found."""
+    with suppress(FcdError, UnicodeError):
+        sample = sample_of(presume(source, options.encoding))
+        return find_layout(sample, options, source.place).names
+    return []
+
 
 _REST = (
     "{0}, so it may be the rest of that file, appended after FCD had taken it. Nothing of it was "
@@ -42,7 +83,7 @@ _NO_KEYS = pl.Series(dtype=pl.Int64)
 class _LastFile:
     """It knows the hashes of the terms, or of some keys, of the last file of this name."""
 
-    def __init__(self, taken: Taken, suffix: str = "") -> None:
+    def __init__(self, taken: TakenFile, suffix: str = "") -> None:
         name = hashlib.sha256(os.fsencode(taken.file.name)).hexdigest() + suffix
         self._taken, self._path = taken, own_shelf(taken.drop_folder, HEADERS) / name
         try:
@@ -65,7 +106,7 @@ class _LastFile:
 
 
 def submit_unless_a_rest(
-    intake: Intake, sender: Caller, submission: Submission, taken: Taken, options: ReadOptions
+    intake: Intake, sender: Caller, submission: Submission, taken: TakenFile, options: ReadOptions
 ) -> ReceiptView:
     source, last = submission.source, _LastFile(taken)
     kind = format_of(source, options)

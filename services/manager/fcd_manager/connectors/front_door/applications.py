@@ -14,7 +14,7 @@ from fcd_manager.dead_letters.handled import HandledLetters
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.dead_letters import note_passed
-from fcd_runtime.bus.service import OUTAGES, log_outage
+from fcd_runtime.outages import OUTAGES, log_outage
 from fcd_runtime.storage.database import Database
 
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -23,7 +23,7 @@ _SECONDS_BETWEEN_CHORES = _SECONDS_SET_ASIDE = 5
 _log = logging.getLogger("fcd.kafka")
 
 
-class Keeper(threading.Thread):
+class KafkaApplications(threading.Thread):
     def __init__(
         self, database: Database, store: RecordStore, cluster: Cluster, stopping: threading.Event
     ) -> None:

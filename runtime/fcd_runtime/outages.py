@@ -1,18 +1,16 @@
 """Work waits for as long as the database, the store or the broker is out."""
 
 import logging
-import os
+import sqlite3
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from prometheus_client import Counter
-from sqlalchemy.exc import DataError
+from sqlalchemy.exc import DataError, DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from fcd_runtime.bus.envelope import folder_of
-from fcd_runtime.bus.service import OUTAGES, log_outage
-from fcd_runtime.storage.blobs import Blobs
+from fcd.errors import OutputError
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 2.0
 _ATTEMPTS_UNTIL_STUCK = 6
@@ -86,20 +84,10 @@ class Retrier:
             self._failures = 0
 
 
-def is_own_fault(error: BaseException, blobs: Blobs) -> bool:
-    """Whether what looks like an outage concerns one message, for which no other must wait."""
-    if isinstance(error, PermissionError | IsADirectoryError | NotADirectoryError):
-        # Plans, layouts and temporary files serve all messages.
-        messages = str(blobs.root / folder_of(""))
-        return str(error.filename or messages).startswith(messages) and _is_usable(blobs)
-    return isinstance(error, DataError)
+OUTAGES = (OSError, OutputError, DBAPIError, PoolTimeoutError, sqlite3.OperationalError)
+"""Faults of the disk or the database. They are not the message's, so it is tried again."""
 
 
-def _is_usable(blobs: Blobs) -> bool:
-    """It writes nothing, since a store that is not mounted is known by being empty."""
-    messages = blobs.root / folder_of("")
-    try:
-        next(iter(messages.iterdir()), None)
-    except OSError:
-        return False
-    return not isinstance(messages, Path) or os.access(messages, os.W_OK | os.X_OK)
+def log_outage(log: logging.Logger, error: BaseException, **facts: str) -> None:
+    """Only the first line of the cause: a database's error goes on to quote the statement."""
+    log.warning("outage; trying again", extra={**facts, "cause": str(error).partition("\n")[0]})

@@ -17,14 +17,14 @@ from fcd_manager.connectors.front_door.calls import Reply
 from fcd_manager.delivery.replies import error_xml, receipt_xml
 from fcd_manager.feeds.tables import LONGEST_CLIENT_ID
 from fcd_manager.submissions.submission import ReceiptView, Submission, is_client_id
-from fcd_runtime.bus.kafka.records import BY_KEY, Record, first_place_of, headers_of
+from fcd_runtime.bus.kafka.records import BY_KEY, KafkaRecord, first_place_of, headers_of
 
 _LONGEST_CAUSE = 10_000
 _XML_OR_GZIP = (b"<", b"\xef\xbb\xbf<", b"\x1f\x8b")
 
 
 @dataclass(frozen=True)
-class Letter:
+class InboundRecord:
     message: Message
     headers: dict[str, str]
     sender: str
@@ -32,7 +32,7 @@ class Letter:
     reply_topic: str
 
     @classmethod
-    def of(cls, message: Message, sender: str, reply_topic: str) -> "Letter":
+    def of(cls, message: Message, sender: str, reply_topic: str) -> "InboundRecord":
         return cls(message, headers_of(message), sender, reply_topic)
 
     @property
@@ -62,16 +62,16 @@ class Letter:
             snapshot=None if snapshot is None else snapshot == "true",
         )
 
-    def _receipt(self, receipt: ReceiptView) -> Record:
+    def _receipt(self, receipt: ReceiptView) -> KafkaRecord:
         headers: dict[str, str] = {
             Header.TYPE: MessageType.RECEIPT,
             Header.MESSAGE_ID: receipt.id,
             Header.CLIENT_ID: receipt.client_id,
             Header.SOURCE: self.sender,
         }
-        return Record(self.reply_topic, receipt.id.encode(), receipt_xml(receipt), headers)
+        return KafkaRecord(self.reply_topic, receipt.id.encode(), receipt_xml(receipt), headers)
 
-    def refusal(self, error: FcdError) -> list[Record]:
+    def refusal(self, error: FcdError) -> list[KafkaRecord]:
         cause = str(error)[:_LONGEST_CAUSE]
         if self.is_call:
             problem = json.dumps({"code": error.code, "detail": cause}).encode()
@@ -87,9 +87,9 @@ class Letter:
             Header.ERROR: error.code,
         }
         value = error_xml(error.code, cause, about=own_id)
-        return [Record(self.reply_topic, own_id.encode(), value, headers)]
+        return [KafkaRecord(self.reply_topic, own_id.encode(), value, headers)]
 
-    def replies(self, reply: Reply) -> Iterator[Record]:
+    def replies(self, reply: Reply) -> Iterator[KafkaRecord]:
         if isinstance(reply, ReceiptView) and not self.is_call:
             yield self._receipt(reply)
             return
@@ -104,10 +104,10 @@ class Letter:
                 piece: dict[str, str] = {Header.PIECE: f"{number}/{len(starts)}"}
                 yield self._reply(file.read(PIECE_BYTES), piece, partition)
 
-    def _reply(self, value: bytes, more: dict[str, str], partition: int = BY_KEY) -> Record:
+    def _reply(self, value: bytes, more: dict[str, str], partition: int = BY_KEY) -> KafkaRecord:
         call_id = self.headers.get(Header.CALL_ID, self.place)[:LONGEST_CLIENT_ID]
         headers = {Header.TYPE: REPLY, Header.CALL_ID: call_id, **more}
-        return Record(self.reply_topic, call_id.encode(), value, headers, partition=partition)
+        return KafkaRecord(self.reply_topic, call_id.encode(), value, headers, partition=partition)
 
     def own_id(self) -> str:
         """What the sender knows a refused message by."""
