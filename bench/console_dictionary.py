@@ -17,9 +17,9 @@ from fcd.limits import NO_LIMITS
 from fcd.rules.document import Node
 from fcd_dictionary.lists.reference_lists import register_rows
 from fcd_dictionary.rule_sets.rule_sets import register_rules
-from fcd_dictionary.tables import Concept, Term, TermKey
 from fcd_dictionary.terms.likeness import sort_keys
-from fcd_dictionary.terms.term_pages import write_pages
+from fcd_dictionary.terms.search_index import write_pages
+from fcd_dictionary.terms.tables import Concept, Term, TermKey
 from fcd_dictionary.terms.unknown_terms import note_gaps
 from fcd_dictionary.terms.vocabularies import VocabularySettings, set_vocabulary
 from fcd_runtime.storage.bulk import insert_frame

@@ -12,7 +12,7 @@ from fcd.tables.table import Shape
 from fcd_app.installation import open_database
 from fcd_app.settings import load_settings
 from fcd_dictionary.lists.reference_lists import list_finder
-from fcd_dictionary.terms.lexicons import Speaker, with_lexicons
+from fcd_dictionary.terms.lexicons import VocabularyChoice, with_lexicons
 from fcd_dictionary.terms.unknown_terms import note_gaps
 from fcd_dictionary.terms.vocabularies import find_vocabulary
 
@@ -24,8 +24,8 @@ def translated(
         for name in filter(None, [sender, receiver, *(p.rules.vocabulary for p in plan.parties)]):
             find_vocabulary(session, OPERATOR, name)
         names = [column.name for column in shape.columns]
-        reader = Speaker(receiver, language) if receiver else None
-        return with_lexicons(session, plan, names, Speaker(sender), reader)
+        reader = VocabularyChoice(receiver, language) if receiver else None
+        return with_lexicons(session, plan, names, VocabularyChoice(sender), reader)
 
 
 def registered_list(source: Node, rule: Rule) -> ReferenceList | None:

@@ -14,11 +14,11 @@ from fcd_app.cli.reading import InputOptions
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, complain, print_text, say
 from fcd_app.settings import load_settings
-from fcd_dictionary.tables import Concept, Vocabulary
 from fcd_dictionary.terms import terms, transfer, unknown_terms, value_maps, vocabularies
-from fcd_dictionary.terms.entries import apply_entries
-from fcd_dictionary.terms.entry import Entry
+from fcd_dictionary.terms.editor import apply_entries
+from fcd_dictionary.terms.entries import Entry
 from fcd_dictionary.terms.search import search_terms
+from fcd_dictionary.terms.tables import Concept, Vocabulary
 from fcd_manager.access.applications import ensure_organization
 from fcd_manager.feeds.last_messages import sent_together
 from fcd_runtime.storage.pages import every

@@ -77,7 +77,7 @@ def _refuse_narrow_encoding(connection: sa.Connection, database: Database) -> No
 
 def _derive(connection: sa.Connection) -> None:
     """Fills the tables that only repeat others, if they are new."""
-    from fcd_dictionary.terms.indexing import index_older_terms
+    from fcd_dictionary.terms.search_index import index_older_terms
 
     with Session(connection) as session:
         index_older_terms(session)

@@ -11,7 +11,8 @@ from sqlmodel import Session, col, select
 
 from fcd.errors import ConflictError, Place
 from fcd.values.text import name_key
-from fcd_dictionary.tables import ListVersion, RuleSetHead, RuleSetVersion
+from fcd_dictionary.lists.tables import ListVersion
+from fcd_dictionary.rule_sets.tables import RuleSetHead, RuleSetVersion
 
 KeptColumns = dict[str, list[str]]
 """For the terms of a rule, as `_key` gives them, it has the columns that the rule is bound to."""

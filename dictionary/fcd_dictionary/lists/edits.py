@@ -1,5 +1,7 @@
 """A reference list's rows: reading them in pages, changing some, and comparing two versions."""
 
+import codecs
+import io
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -8,12 +10,15 @@ from sqlmodel import Session
 
 from fcd.access import Caller
 from fcd.errors import ConflictError, FcdError, Place
+from fcd.tables.table import Table
+from fcd.values.spreadsheets import unguarded, write_for_spreadsheets
 from fcd_dictionary.lists.reference_lists import (
     ListView,
     find_list,
     latest_version,
     list_content,
     register_rows,
+    rows_in,
 )
 from fcd_runtime.storage.pages import Page, Paging
 
@@ -116,3 +121,25 @@ def compare_rows(old: pl.DataFrame, new: pl.DataFrame) -> ListDifference:
     ]
     rows = pl.concat(marked).sort(places[0], maintain_order=True)
     return ListDifference(added.height, removed.height, shared, others, rows)
+
+
+def for_spreadsheets(rows: pl.DataFrame) -> bytes:
+    """The header is written as a row, so that it runs no formula either."""
+    file = io.BytesIO()
+    write_for_spreadsheets(_with_header(rows), file, is_first=False)
+    return codecs.BOM_UTF8 + file.getvalue()
+
+
+def rows_of(table: Table, place: Place) -> pl.DataFrame:
+    """Without the quotes that `for_spreadsheets` gave some texts."""
+    plain = _with_header(rows_in(table, place)).select(unguarded(pl.all()))
+    rows = plain.slice(1)
+    return rows.rename(dict(zip(rows.columns, plain.row(0), strict=True)))
+
+
+def _with_header(rows: pl.DataFrame) -> pl.DataFrame:
+    columns = {
+        str(place): pl.Series([column.name]).append(column)
+        for place, column in enumerate(rows.get_columns())
+    }
+    return pl.DataFrame(columns)

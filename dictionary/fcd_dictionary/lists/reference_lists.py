@@ -23,7 +23,7 @@ from fcd.rules.model import Rule
 from fcd.tables.faults import first_misfit
 from fcd.tables.table import Table
 from fcd_dictionary.lists.columns import bound_columns, columns_to_keep
-from fcd_dictionary.tables import LONGEST_AUTHOR, ListVersion
+from fcd_dictionary.lists.tables import LONGEST_AUTHOR, ListVersion
 from fcd_runtime.storage.pages import Page, Paging
 
 _WITHOUT_ROWS = select(ListVersion).options(defer(ListVersion.content))  # type: ignore[arg-type]
@@ -162,7 +162,7 @@ def list_finder(session: Session, organization: str) -> FindList:
     return find
 
 
-def latest_lists(session: Session, organization: str) -> int:
+def count_list_versions(session: Session, organization: str) -> int:
     """A number that grows whenever one of the organization's lists changes."""
     return session.connection().execute(_VERSIONS, {"organization": organization}).scalar_one()
 

@@ -9,10 +9,10 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from fcd.errors import NOWHERE, Place
 from fcd_dictionary.routes.tables import Reading, table_in
-from fcd_dictionary.tables import Vocabulary
 from fcd_dictionary.terms import search, terms, transfer, unknown_terms, value_maps, vocabularies
-from fcd_dictionary.terms.entries import apply_entries
-from fcd_dictionary.terms.entry import Changes, Entry
+from fcd_dictionary.terms.editor import apply_entries
+from fcd_dictionary.terms.entries import Changes, Entry
+from fcd_dictionary.terms.tables import Vocabulary
 from fcd_dictionary.terms.terms import ConceptView, TermView
 from fcd_dictionary.terms.unknown_terms import UnknownTermView
 from fcd_runtime.storage.pages import Page

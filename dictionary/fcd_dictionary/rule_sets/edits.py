@@ -15,6 +15,7 @@ from fcd.rules.model import RuleSet
 from fcd.rules.yaml_writing import write_yaml
 from fcd_dictionary.rule_sets import rule_sets
 from fcd_dictionary.rule_sets.compatibility import Compatibility, breaks
+from fcd_dictionary.rule_sets.tables import LONGEST_NOTE, RuleSetHead
 from fcd_dictionary.rule_sets.texts import (
     DiffLine,
     difference,
@@ -22,7 +23,6 @@ from fcd_dictionary.rule_sets.texts import (
     text_of,
     with_long_lists,
 )
-from fcd_dictionary.tables import LONGEST_NOTE, RuleSetHead
 
 
 class IncompatibleError(ConflictError):

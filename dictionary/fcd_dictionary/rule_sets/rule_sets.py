@@ -19,8 +19,9 @@ from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import verify
 from fcd_dictionary.lists.reference_lists import list_finder
+from fcd_dictionary.lists.tables import LONGEST_AUTHOR
 from fcd_dictionary.rule_sets.compatibility import Compatibility, breaks
-from fcd_dictionary.tables import LONGEST_AUTHOR, RuleSetHead, RuleSetVersion
+from fcd_dictionary.rule_sets.tables import RuleSetHead, RuleSetVersion
 from fcd_dictionary.terms.vocabularies import find_vocabulary
 from fcd_runtime.storage.audit import AuditEntry
 from fcd_runtime.storage.pages import Page, Paging

@@ -10,7 +10,7 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
 from fcd.access import Caller
-from fcd_dictionary.tables import Concept, Term
+from fcd_dictionary.terms.tables import Concept, Term
 from fcd_dictionary.terms.terms import TermView, best_first
 from fcd_dictionary.terms.vocabularies import find_vocabulary
 from fcd_runtime.storage.bulk import among

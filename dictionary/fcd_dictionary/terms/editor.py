@@ -1,14 +1,18 @@
-"""Applies entries to the rows that they touch."""
+"""The part of a vocabulary that some entries touch, while it is being changed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 
-from sqlmodel import Session, SQLModel, select
+from sqlmodel import Session, SQLModel, func, select
 
 from fcd.access import Caller
 from fcd.errors import FcdError, InputError, Place
 from fcd.values.text import clean_text, name_key
-from fcd_dictionary.tables import (
+from fcd_dictionary.terms.entries import Changes, Entry, EntryEffect, ImportPreview
+from fcd_dictionary.terms.identifiers import new_identifier
+from fcd_dictionary.terms.search_index import index_terms
+from fcd_dictionary.terms.tables import (
     LONGEST_IDENTIFIER,
     LONGEST_TERM,
     Concept,
@@ -16,10 +20,6 @@ from fcd_dictionary.tables import (
     ValueMapping,
     Vocabulary,
 )
-from fcd_dictionary.terms.drafts import Draft
-from fcd_dictionary.terms.entry import Changes, Effect, Entry, Preview
-from fcd_dictionary.terms.identifiers import new_identifier
-from fcd_dictionary.terms.indexing import index_terms
 from fcd_dictionary.terms.vocabularies import (
     checked_language,
     mark_changed,
@@ -30,6 +30,41 @@ from fcd_dictionary.terms.vocabularies import (
     visible_names,
 )
 from fcd_runtime.storage.bulk import among
+
+
+@dataclass
+class Draft:
+    vocabulary: Vocabulary
+    terms: dict[str, dict[str, Term]] = field(default_factory=lambda: defaultdict(dict))
+    """By folded term, then language."""
+    synonyms: dict[tuple[str, str], list[Term]] = field(default_factory=lambda: defaultdict(list))
+    values: dict[tuple[str, str], ValueMapping] = field(default_factory=dict)
+    last_position: int = 0
+    stated: dict[object, object] = field(default_factory=dict)
+    """What the entries so far have said, to notice one that contradicts them."""
+
+    def load(self, session: Session, folded: Collection[str], concepts: Collection[str]) -> None:
+        """These terms and concepts, with all their synonyms and values."""
+        name = self.vocabulary.name
+        named = select(Term.identifier).where(among(session, Term.folded, folded))
+        wanted = {*concepts, *session.exec(named.filter_by(vocabulary=name))}
+        synonyms = select(Term).where(among(session, Term.identifier, wanted))
+        for term in session.exec(synonyms.filter_by(vocabulary=name)):
+            self.keep(term)
+        mappings = select(ValueMapping).where(among(session, ValueMapping.identifier, wanted))
+        for each in session.exec(mappings.filter_by(vocabulary=name)):
+            self.values[each.identifier, each.value] = each
+        last = select(func.max(ValueMapping.position)).filter_by(vocabulary=name)
+        self.last_position = session.exec(last).one() or 0
+
+    def keep(self, term: Term) -> None:
+        self.terms[term.folded][term.language] = term
+        self.synonyms[term.identifier, term.language].append(term)
+
+    def state(self, subject: object, value: object, what: str) -> None:
+        if value is not None and self.stated.setdefault(subject, value) != value:
+            raise FcdError(f"an earlier line gives another {what}")
+
 
 _NEW: dict[type, str] = {
     Vocabulary: "new vocabulary",
@@ -48,9 +83,9 @@ class Editor:
         self._new: list[SQLModel] = []
         self._edited: list[SQLModel] = []
 
-    def run(self, entries: Sequence[tuple[Place, Entry | str]]) -> Preview:
+    def run(self, entries: Sequence[tuple[Place, Entry | str]]) -> ImportPreview:
         """Changes the rows in memory only."""
-        outcome = Preview(Changes(), [], [])
+        outcome = ImportPreview(Changes(), [], [])
         self._look_ahead([entry for _, entry in entries if isinstance(entry, Entry)])
         with self._session.no_autoflush:
             for place, entry in entries:
@@ -59,7 +94,7 @@ class Editor:
                         raise InputError(entry)
                     identifier, kinds = self._apply(entry)
                     outcome.changes.identifiers.append(identifier)
-                    outcome.effects.append(Effect(place, entry, kinds))
+                    outcome.effects.append(EntryEffect(place, entry, kinds))
                 except FcdError as error:
                     if not str(place):
                         raise
@@ -213,3 +248,28 @@ def _checked(text: str, what: str, longest: int) -> str:
     if len(name_key(text)) > longest or "\0" in text:
         raise FcdError(f"{what} is longer than {longest} characters, or holds a NUL")
     return text
+
+
+Entries = Iterable[tuple[Place, Entry | str]]
+"""A text says why an entry was unreadable."""
+
+
+def apply_entries(session: Session, caller: Caller, entries: Entries, prefix: str) -> Changes:
+    """Apply all entries, or raise with every bad one."""
+    editor = Editor(session, caller, prefix, locks=True)
+    outcome = editor.run(list(entries))
+    if outcome.faults:
+        faults = [place.describe(cause) for place, cause in outcome.faults]
+        raise InputError("\n".join([*faults, "nothing was imported"]))
+    editor.store()
+    return outcome.changes
+
+
+def preview_entries(
+    session: Session, caller: Caller, entries: Entries, prefix: str
+) -> ImportPreview:
+    """What applying them would do. The session is rolled back."""
+    try:
+        return Editor(session, caller, prefix, locks=False).run(list(entries))
+    finally:
+        session.rollback()

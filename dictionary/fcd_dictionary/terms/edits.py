@@ -7,10 +7,10 @@ from sqlmodel import Session
 from fcd.access import Caller
 from fcd.errors import NOWHERE, ConflictError, NotFoundError
 from fcd.values.text import clean_text, name_key
-from fcd_dictionary.tables import Concept, Term, ValueMapping
 from fcd_dictionary.terms import terms
-from fcd_dictionary.terms.entries import apply_entries
-from fcd_dictionary.terms.entry import Entry
+from fcd_dictionary.terms.editor import apply_entries
+from fcd_dictionary.terms.entries import Entry
+from fcd_dictionary.terms.tables import Concept, Term, ValueMapping
 from fcd_dictionary.terms.terms import TermView
 from fcd_dictionary.terms.vocabularies import lock_vocabulary
 

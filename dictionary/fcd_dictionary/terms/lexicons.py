@@ -10,13 +10,13 @@ from fcd.lexicon import Lexicon, owner_of
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import terms_of
 from fcd.values.text import clean_text, name_key
-from fcd_dictionary.tables import Concept, Term, ValueMapping, Vocabulary
+from fcd_dictionary.terms.tables import Concept, Term, ValueMapping, Vocabulary
 
 _KEYS_IN_A_QUERY = 5000
 
 
 @dataclass(frozen=True)
-class Speaker:
+class VocabularyChoice:
     """A vocabulary, and the language in which someone wants its terms."""
 
     vocabulary: str
@@ -27,8 +27,8 @@ def with_lexicons(
     session: Session,
     plan: Plan,
     names: Collection[str],
-    sender: Speaker | None,
-    receiver: Speaker | None,
+    sender: VocabularyChoice | None,
+    receiver: VocabularyChoice | None,
     receivers_names: Collection[str] = (),
 ) -> Plan:
     """`names` are the sender's terms. Every vocabulary, the rules' too, must exist."""
@@ -50,7 +50,7 @@ def with_lexicons(
         for identifier in session.exec(by_identifier.where(col(Concept.identifier).in_(chunk)))
     ]
 
-    def lexicon(speaker: Speaker) -> Lexicon:
+    def lexicon(speaker: VocabularyChoice) -> Lexicon:
         return _lexicon(session, speaker, {*concepts, *identifiers}, identifiers)
 
     named = sorted({party.rules.vocabulary for party in plan.parties if party.rules.vocabulary})
@@ -58,7 +58,7 @@ def with_lexicons(
         plan,
         sender=lexicon(sender) if sender else None,
         receiver=lexicon(receiver) if receiver else None,
-        lexicons={name: lexicon(Speaker(name)) for name in named},
+        lexicons={name: lexicon(VocabularyChoice(name)) for name in named},
     )
 
 
@@ -73,7 +73,10 @@ def _concepts(session: Session, vocabulary: str, terms: Iterable[str]) -> list[s
 
 
 def _lexicon(
-    session: Session, speaker: Speaker, concepts: Collection[str], identifiers: Sequence[str]
+    session: Session,
+    speaker: VocabularyChoice,
+    concepts: Collection[str],
+    identifiers: Sequence[str],
 ) -> Lexicon:
     vocabulary = session.get_one(Vocabulary, speaker.vocabulary)
     terms = select(Term, Concept.active).join(Concept).where(Term.vocabulary == vocabulary.name)

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from rapidfuzz import fuzz
 from sqlmodel import Session, col
 
-from fcd_dictionary.tables import LONGEST_KEY, TermKey
+from fcd_dictionary.terms.tables import LONGEST_KEY, TermKey
 from fcd_runtime.storage.bulk import insert_absent
 
 _LEAST_SIMILARITY = 70

@@ -12,9 +12,9 @@ from fcd.tables.faults import reason_of
 from fcd.tables.table import ROW, SURPLUS, Table
 from fcd.values.spreadsheets import unguarded, write_for_spreadsheets
 from fcd.values.text import cleaned, name_key
-from fcd_dictionary.tables import Term, ValueMapping
-from fcd_dictionary.terms.entries import apply_entries, preview_entries
-from fcd_dictionary.terms.entry import Changes, Entry, Preview
+from fcd_dictionary.terms.editor import apply_entries, preview_entries
+from fcd_dictionary.terms.entries import Changes, Entry, ImportPreview
+from fcd_dictionary.terms.tables import Term, ValueMapping
 from fcd_dictionary.terms.terms import state_of
 from fcd_dictionary.terms.vocabularies import in_use, show_vocabulary
 
@@ -38,7 +38,7 @@ def import_entries(
 
 def preview_import(
     session: Session, caller: Caller, table: Table, place: Place, prefix: str
-) -> Preview:
+) -> ImportPreview:
     preview = preview_entries(session, caller, _entries(table, place.file), prefix)
     preview.changes.warnings = _warnings(table, place)
     return preview

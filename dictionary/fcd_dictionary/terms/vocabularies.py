@@ -10,7 +10,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from fcd.access import Caller, checked_title, folded_name
 from fcd.errors import ConflictError, FcdError, NotFoundError, suggest
-from fcd_dictionary.tables import Concept, Term, UnknownTerm, Vocabulary
+from fcd_dictionary.terms.tables import Concept, Term, UnknownTerm, Vocabulary
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import changed
 from fcd_runtime.storage.pages import Page, Paging

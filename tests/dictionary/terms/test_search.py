@@ -9,11 +9,11 @@ from fcd.access import OPERATOR, Caller, Right
 from fcd.errors import NOWHERE
 from fcd.lexicon import Gap, GapKind
 from fcd_app.migrations import bring_up_to_date, start_at
-from fcd_dictionary.terms import coverage, term_pages, unknown_terms
+from fcd_dictionary.terms import coverage, search_index, unknown_terms
 from fcd_dictionary.terms import terms as terms_
 from fcd_dictionary.terms.coverage import Shown
-from fcd_dictionary.terms.entries import apply_entries
-from fcd_dictionary.terms.entry import Entry
+from fcd_dictionary.terms.editor import apply_entries
+from fcd_dictionary.terms.entries import Entry
 from fcd_dictionary.terms.search import search_terms
 from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Paging
@@ -46,7 +46,7 @@ def in_pages(page_of, limit=7):
 
 @pytest.mark.slow
 def test_search_and_gaps_equal_a_plain_reading(database_url, monkeypatch):
-    monkeypatch.setattr(term_pages, "_LINES", 3)
+    monkeypatch.setattr(search_index, "_LINES", 3)
     database, chance, known = Database(database_url), random.Random(8), {}
     bring_up_to_date(database)
 

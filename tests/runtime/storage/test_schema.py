@@ -11,8 +11,8 @@ from sqlmodel import SQLModel, select
 
 from fcd.errors import FcdError
 from fcd_app.migrations import LATEST, bring_up_to_date, configuration, start_at
-from fcd_dictionary.tables import Concept, Term, Vocabulary
-from fcd_dictionary.terms.term_pages import hits, write_pages
+from fcd_dictionary.terms.search_index import hits, write_pages
+from fcd_dictionary.terms.tables import Concept, Term, Vocabulary
 from fcd_manager.access.tables import Organization
 from fcd_runtime.storage.database import Database
 from tests.support.dictionaries import SUPPLIERS

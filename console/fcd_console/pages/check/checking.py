@@ -21,7 +21,7 @@ from fcd_console.pages.check.drafts import Checked, Choices, Draft
 from fcd_console.visit import Visit
 from fcd_dictionary.lists.reference_lists import list_finder
 from fcd_dictionary.rule_sets.rule_sets import active_rules, checked_rules
-from fcd_dictionary.terms.lexicons import Speaker, with_lexicons
+from fcd_dictionary.terms.lexicons import VocabularyChoice, with_lexicons
 from fcd_dictionary.terms.vocabularies import find_vocabulary
 from fcd_manager.feeds.feeds import find_feed
 from fcd_manager.feeds.planning import Planner
@@ -98,7 +98,9 @@ def _by_itself(visit: Visit, draft: Draft, choices: Choices) -> tuple[Choices, P
             choices, rules = replace(choices, text=suggested), _written(visit, session, suggested)
         plan = Plan.of([Party(name or "rules", Role.FEED, rules)])
         if choices.vocabulary:
-            sender = Speaker(find_vocabulary(session, visit.caller, choices.vocabulary).name)
+            sender = VocabularyChoice(
+                find_vocabulary(session, visit.caller, choices.vocabulary).name
+            )
             terms = [column.name for column in table.shape.columns]
             plan = with_lexicons(session, plan, terms, sender, None)
     return choices, Preview(table, plan, now(), NO_RULINGS)

@@ -10,9 +10,9 @@ from fcd_console.host import ItsHost
 from fcd_console.pages.dictionary.sections import concept_address, section, way_back
 from fcd_console.visit import Steward, Viewer, Visit
 from fcd_dictionary.terms import edits, terms
-from fcd_dictionary.terms.companions import Companions
-from fcd_dictionary.terms.entry import Entry
+from fcd_dictionary.terms.entries import Entry
 from fcd_dictionary.terms.search import search_terms, suggest_concepts
+from fcd_dictionary.terms.unknown_terms import SuggestionFilter
 from fcd_dictionary.terms.vocabularies import find_vocabulary
 from fcd_manager.feeds.last_messages import sent_together
 
@@ -38,7 +38,7 @@ def choose_concept(visit: Steward, vocabulary: str, term: str, q: str = "") -> R
         page = search_terms(session, visit.caller, q, None, visit.paging) if q.strip() else None
         found: list[Any] = page.items if page else []
         found = found or _alike(visit, session, q.strip() or term)
-        companions = Companions(session, sent_together)
+        companions = SuggestionFilter(session, sent_together)
         if not q.strip():
             found = companions.offered(vocabulary, term, found)
         concepts = _concepts(visit, session, found)

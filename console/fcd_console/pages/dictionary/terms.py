@@ -8,7 +8,7 @@ from fcd_console.host import ItsHost
 from fcd_console.pages.dictionary.sections import concept_address, way_back
 from fcd_console.visit import Steward, Visit
 from fcd_dictionary.terms import edits, terms
-from fcd_dictionary.terms.entry import Entry
+from fcd_dictionary.terms.entries import Entry
 from fcd_dictionary.terms.vocabularies import checked_language
 
 router = APIRouter(prefix="/term")

@@ -12,7 +12,7 @@ from fcd_console.pages.dictionary.sections import section
 from fcd_console.uploaded_tables import mark_sent, uploaded_table
 from fcd_console.visit import Steward, Viewer
 from fcd_dictionary.terms import transfer
-from fcd_dictionary.terms.entry import Preview
+from fcd_dictionary.terms.entries import ImportPreview
 
 router = APIRouter()
 
@@ -49,7 +49,7 @@ def export(visit: Viewer, vocabulary: str = "") -> Response:
     return visit.download(file.getvalue(), f"{vocabulary or 'dictionary'}.csv")
 
 
-def _mark_of(preview: Preview) -> str:
+def _mark_of(preview: ImportPreview) -> str:
     digest = hashlib.sha256()
     for effect in preview.effects:
         digest.update(f"{effect.entry.model_dump_json()}{effect.kinds}".encode())

@@ -9,7 +9,7 @@ from fcd.errors import ConflictError
 from fcd_console.addresses import url
 from fcd_console.uploaded_tables import mark_sent, uploaded_table
 from fcd_console.visit import Steward, Visit
-from fcd_dictionary.lists import edits, files, reference_lists
+from fcd_dictionary.lists import edits, reference_lists
 from fcd_dictionary.lists.reference_lists import ListView
 
 router = APIRouter()
@@ -45,7 +45,7 @@ def _upload(visit: Visit, latest: ListView | None) -> Response:
     preview: dict[str, Any] | None = None
     with visit.attempt():
         table, place = uploaded_table(visit)
-        rows, base = files.rows_of(table, place), latest.version if latest else 0
+        rows, base = edits.rows_of(table, place), latest.version if latest else 0
         mark = hashlib.sha256(rows.write_csv().encode()).hexdigest()
         difference = None
         if latest:

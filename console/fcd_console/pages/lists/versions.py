@@ -6,7 +6,7 @@ from fcd.errors import Place
 from fcd_console.addresses import url
 from fcd_console.version_numbers import Version, number_in
 from fcd_console.visit import Steward, Viewer
-from fcd_dictionary.lists import edits, files, reference_lists
+from fcd_dictionary.lists import edits, reference_lists
 from fcd_dictionary.rule_sets import rule_sets
 
 router = APIRouter()
@@ -61,7 +61,7 @@ def compare(name: str, visit: Viewer, old: Version = None, new: Version = None) 
 def download(name: str, visit: Viewer, version: Version = None) -> Response:
     with visit.db.read() as session:
         rows = reference_lists.list_content(session, visit.caller.owner(), name, version)
-    return visit.download(files.for_spreadsheets(rows), f"{name}.csv")
+    return visit.download(edits.for_spreadsheets(rows), f"{name}.csv")
 
 
 @router.post("/{name}")

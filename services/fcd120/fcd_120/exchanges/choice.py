@@ -18,7 +18,7 @@ from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.queries.traces import trace
 from fcd_dictionary.rule_sets.rule_sets import active_rules
-from fcd_dictionary.tables import RuleSetVersion
+from fcd_dictionary.rule_sets.tables import RuleSetVersion
 from fcd_runtime.exchanges import ExchangeSetup
 from fcd_runtime.storage.bulk import among
 

@@ -6,7 +6,7 @@ from typing import Any
 from fcd_120.lineage.events import Facets, is_name, usual_run_id
 from fcd_120.lineage.names import Named, NodeKind
 from fcd_120.lineage.tables import LONGEST_RUN_ID
-from fcd_dictionary.tables import LONGEST_IDENTIFIER
+from fcd_dictionary.terms.tables import LONGEST_IDENTIFIER
 
 CONCEPTS = "fcd_concepts"
 

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Field, Index, Session, SQLModel
 
-from fcd_dictionary.tables import LONGEST_IDENTIFIER
+from fcd_dictionary.terms.tables import LONGEST_IDENTIFIER
 from fcd_runtime.storage.audit import Subject
 from fcd_runtime.storage.columns import Document, LongText, Moment, Name, column, created
 

@@ -7,7 +7,7 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from fcd.tables.table import Shape
-from fcd_dictionary.terms.companions import SentTogether
+from fcd_dictionary.terms.unknown_terms import SentTogether
 from fcd_manager.access.tables import Application
 from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.feeds.tables import Feed, StoredMessage

@@ -20,10 +20,10 @@ from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program, verify
 from fcd.tables.table import Shape
-from fcd_dictionary.lists.reference_lists import latest_lists, list_finder
+from fcd_dictionary.lists.reference_lists import count_list_versions, list_finder
 from fcd_dictionary.rule_sets.rule_sets import active_rules, active_version
-from fcd_dictionary.tables import Vocabulary
 from fcd_dictionary.terms.lexicons import with_lexicons
+from fcd_dictionary.terms.tables import Vocabulary
 from fcd_dictionary.terms.vocabularies import versions_of
 from fcd_manager.access.tables import Application
 from fcd_manager.feeds.record_store import RecordStore
@@ -132,7 +132,7 @@ class Planner:
 
     def _rules_key(self, organization: str, *named: object) -> Hashable:
         digests = (each.sha256 if isinstance(each, Source) else each for each in named)
-        return self.store, organization, latest_lists(self.session, organization), *digests
+        return self.store, organization, count_list_versions(self.session, organization), *digests
 
     @cached(LRUCache(_KEPT), _rules_key, threading.Lock())
     def _registered(self, organization: str, name: str, version: int) -> RuleSet:

@@ -7,7 +7,7 @@ from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd.errors import FcdError, ForbiddenError, NotFoundError, suggest
-from fcd_dictionary.terms.lexicons import Speaker
+from fcd_dictionary.terms.lexicons import VocabularyChoice
 from fcd_manager.access.tables import Application
 from fcd_manager.feeds.tables import Feed, FeedLog
 from fcd_runtime.storage.database import insert_if_absent
@@ -27,14 +27,14 @@ class Route:
     """Its feed is stored only together with the first message."""
 
     @property
-    def sender(self) -> Speaker | None:
+    def sender(self) -> VocabularyChoice | None:
         vocabulary = self.feed.source_vocabulary or self.source.vocabulary
-        return Speaker(vocabulary, self.source.language) if vocabulary else None
+        return VocabularyChoice(vocabulary, self.source.language) if vocabulary else None
 
     @property
-    def receiver(self) -> Speaker | None:
+    def receiver(self) -> VocabularyChoice | None:
         vocabulary = self.feed.destination_vocabulary or self.destination.vocabulary
-        return Speaker(vocabulary, self.destination.language) if vocabulary else None
+        return VocabularyChoice(vocabulary, self.destination.language) if vocabulary else None
 
     def store(self, session: Session) -> None:
         if self.is_new:

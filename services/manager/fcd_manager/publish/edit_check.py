@@ -21,7 +21,7 @@ from fcd.scoring.program import Program
 from fcd.values.text import name_key
 from fcd_dictionary.lists.reference_lists import list_finder
 from fcd_dictionary.rule_sets.rule_sets import lists_in, rules_document
-from fcd_dictionary.tables import Term
+from fcd_dictionary.terms.tables import Term
 from fcd_manager.feeds.last_messages import Sent, last_sent
 from fcd_manager.feeds.planning import Planner
 from fcd_manager.feeds.record_store import RecordStore

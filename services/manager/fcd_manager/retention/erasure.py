@@ -17,8 +17,8 @@ from sqlmodel import Session, SQLModel, delete, select
 
 from fcd.access import Caller, Right
 from fcd.errors import BusyError, ConflictError, NotFoundError
-from fcd_dictionary.tables import UnknownTerm
 from fcd_dictionary.terms import unknown_terms
+from fcd_dictionary.terms.tables import UnknownTerm
 from fcd_manager.access.audit_log import ERASED, erase_details, erase_mentions
 from fcd_manager.delivery.catching_up import catch_up, caught_up_feed
 from fcd_manager.feeds import log

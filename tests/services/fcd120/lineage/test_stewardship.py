@@ -8,7 +8,7 @@ from fcd_120.lineage.queries.concepts import columns_carrying
 from fcd_120.lineage.stewardship.assignments import assign_concept, unassign_concept
 from fcd_120.lineage.stewardship.stitches import list_stitches, remove_stitch
 from fcd_120.lineage.stewardship.suggestions import suggest_stitches
-from fcd_dictionary.tables import Concept
+from fcd_dictionary.terms.tables import Concept
 from fcd_runtime.storage.audit import AuditEntry
 from tests.services.fcd120.lineage.telling import (
     about,

@@ -10,7 +10,7 @@ from fcd.access import Caller, Right
 from fcd.errors import FcdError
 from fcd.readers.source import Source
 from fcd.values.moments import end_of
-from fcd_dictionary.tables import ListVersion
+from fcd_dictionary.lists.tables import ListVersion
 from fcd_manager.feeds.feeds import FeedSettings, change_feed
 from fcd_manager.publish import submit
 from fcd_manager.submissions.submission import Submission

@@ -20,7 +20,7 @@ from fcd_120.flows.model import (
 )
 from fcd_120.flows.network import begin_change, space_of
 from fcd_120.flows.tables import ElementRow, FlowRow, TaxonomyRow
-from fcd_dictionary.tables import Concept, Term, Vocabulary
+from fcd_dictionary.terms.tables import Concept, Term, Vocabulary
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.pages import Page, Paging
 

@@ -13,7 +13,8 @@ import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
 from fcd.values.text import name_key
-from fcd_dictionary.tables import LONGEST_TERM, Term, TermPage
+from fcd_dictionary.terms.likeness import file_terms
+from fcd_dictionary.terms.tables import LONGEST_TERM, Term, TermPage, Vocabulary
 
 _LINES = 100
 """A page that has grown to twice as many is split."""
@@ -118,3 +119,18 @@ def _fill(session: Session, page: TermPage, lines: list[tuple[Key, str]]) -> Non
     page.names = "\n" + "".join(f"{name_key(folded)}\n" for (folded, _), _ in lines)
     page.texts = "".join(f"{text}\n" for _, text in lines)
     session.add(page)
+
+
+def index_terms(session: Session, vocabulary: Vocabulary, terms: Collection[Term]) -> None:
+    """For new and changed terms. The vocabulary's row must be locked."""
+    write_pages(session, vocabulary.name, terms)
+    file_terms(session, vocabulary.organization, (term.term for term in terms))
+
+
+def index_older_terms(session: Session) -> None:
+    """For a database from before there was an index."""
+    unindexed = select(Vocabulary).where(col(Vocabulary.name).not_in(select(TermPage.vocabulary)))
+    for vocabulary in session.exec(unindexed).all():
+        terms = session.exec(select(Term).filter_by(vocabulary=vocabulary.name)).all()
+        index_terms(session, vocabulary, terms)
+    session.flush()

@@ -1,19 +1,15 @@
 """The dictionary's tables."""
 
 from datetime import datetime
-from typing import Any, ClassVar
 
-import sqlalchemy as sa
-from sqlmodel import Field, Index, Session, SQLModel
+from sqlmodel import Index, Session, SQLModel
 
 from fcd_runtime.storage.audit import Subject
-from fcd_runtime.storage.columns import Document, LongText, Moment, Name, column, created
+from fcd_runtime.storage.columns import Document, LongText, Moment, Name, column
 
 LONGEST_TERM = 255
 LONGEST_IDENTIFIER = 290  # of an IRDI
 LONGEST_KEY = 40
-LONGEST_NOTE = 500
-LONGEST_AUTHOR = 64
 
 
 class Concept(SQLModel, table=True):
@@ -120,63 +116,3 @@ class UnknownTerm(SQLModel, table=True):
     identifier: str | None = column(Name(LONGEST_IDENTIFIER), default=None)
     times_seen: int = 0
     last_seen: datetime = column(Moment())
-
-
-class RuleSetHead(SQLModel, table=True):
-    __tablename__ = "rule_sets"
-
-    organization: str = column(Name(100), primary_key=True)
-    name: str = column(Name(64), primary_key=True)
-    active_version: int
-    compatibility: str = column(Name(16))
-
-    def audited_as(self, _session: Session) -> Subject:
-        return Subject("rule-set", self.name, self.organization)
-
-    def name_scope(self) -> dict[str, str]:
-        return {"organization": self.organization}
-
-
-class RuleSetVersion(SQLModel, table=True):
-    __tablename__ = "rule_set_versions"
-
-    organization: str = column(Name(100), primary_key=True)
-    name: str = column(Name(64), primary_key=True)
-    version: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
-    document: dict[str, Any] = column(Document())
-    author: str = column(Name(LONGEST_AUTHOR))
-    created_at: datetime = created()
-    text: str | None = column(LongText(), default=None)
-    """As it was typed in the console, with its comments."""
-    note: str | None = column(Name(LONGEST_NOTE), default=None)
-    is_draft: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
-    """It has never been active."""
-
-    unaudited: ClassVar = ("text",)
-
-    def audited_as(self, _session: Session) -> Subject:
-        return Subject("rule-set-version", self.name, self.organization)
-
-
-class ListVersion(SQLModel, table=True):
-    __tablename__ = "reference_list_versions"
-
-    organization: str = column(Name(100), primary_key=True)
-    name: str = column(Name(64), primary_key=True)
-    version: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
-    is_latest: bool = True
-    column_names: list[str] = column(Document())
-    kept_columns: dict[str, list[str]] | None = column(Document(), default=None)
-    """`list_columns` notes here the columns of the rules that were bound before these came."""
-    row_count: int
-    content: list[list[str | None]] = column(Document())
-    author: str = column(Name(LONGEST_AUTHOR))
-    created_at: datetime = created()
-
-    unaudited: ClassVar = ("content",)
-
-    def audited_as(self, _session: Session) -> Subject:
-        return Subject("list-version", self.name, self.organization)
-
-    def name_scope(self) -> dict[str, str] | None:
-        return {"organization": self.organization} if self.version == 1 else None
