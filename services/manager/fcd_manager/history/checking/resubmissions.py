@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import polars as pl
-from sqlalchemy import select
-from sqlmodel import Session, col
+from sqlmodel import Session, col, select
 
 from fcd.errors import InputError
 from fcd.tables.table import RECORD, Table

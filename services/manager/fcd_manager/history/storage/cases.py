@@ -1,8 +1,7 @@
 """A case lasts from the revision that quarantines a record to the first one that does not."""
 
 import polars as pl
-from sqlalchemy import select
-from sqlmodel import Session, delete
+from sqlmodel import Session, delete, select
 
 from fcd.scoring.findings import TOO_INCOMPLETE
 from fcd.scoring.program import Program
