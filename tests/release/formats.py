@@ -4,13 +4,13 @@ from fcd.rules import model
 from fcd.scoring import plan
 from fcd_120.flows import tables as flows
 from fcd_120.lineage import log
-from fcd_manager.history.storage import case_counts, value_blocks
+from fcd_manager.history.storage import stored_cases, value_blocks
 from fcd_manager.results import changes, stored_results
 from fcd_runtime import exchanges
 from fcd_runtime.bus import envelope
 
 _MODULES = {
-    "case counts": case_counts,
+    "case counts": stored_cases,
     "changes": changes,
     "envelope": envelope,
     "flows": flows,

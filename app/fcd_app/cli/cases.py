@@ -28,10 +28,10 @@ from fcd_manager.quarantine.decisions import (
     Undoing,
     Waiver,
     decide,
+    list_decisions,
 )
 from fcd_manager.quarantine.orders import Only
 from fcd_manager.quarantine.outcomes import Outcome
-from fcd_manager.quarantine.past_decisions import list_decisions
 from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)

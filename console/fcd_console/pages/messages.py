@@ -12,7 +12,7 @@ from fcd_manager.delivery import deadlines
 from fcd_manager.delivery.files import MEDIA_TYPES, write_file
 from fcd_manager.delivery.web import download
 from fcd_manager.feeds.tables import MessageState
-from fcd_manager.reports import message_steps, messages
+from fcd_manager.reports import messages
 from fcd_manager.submissions.client_ids import id_meant
 
 router = APIRouter(prefix="/messages")
@@ -43,7 +43,7 @@ def list_messages(visit: Viewer, feed: str = "", state: str = "") -> Response:
 
 @router.get("/{message_id}")
 def show_message(message_id: str, visit: Viewer) -> Response:
-    way = message_steps.way_of(
+    way = messages.message_details(
         visit.manager.database, visit.manager.store, visit.caller, message_id
     )
     return visit.page("traffic/message.html", way=way, line=way.line, report=way.report)
@@ -60,7 +60,7 @@ def download_file(message_id: str, name: str, visit: Steward) -> Response:
     """For stewards, since a term may have been declared sensitive after these were written."""
     if name not in _FILES:
         raise NotFoundError(f"there is no file '{name}'")
-    copy = message_steps.copy_of(
+    copy = messages.result_for(
         visit.manager.database, visit.manager.store, visit.caller, message_id
     )
     return download(partial(write_file, copy, name), name, MEDIA_TYPES[name])

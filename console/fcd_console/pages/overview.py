@@ -16,8 +16,8 @@ from fcd_manager.feeds.feeds import find_feed, list_feeds
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.levels import trends
 from fcd_manager.history.levels.trends import FailingCheck, Sums
-from fcd_manager.history.storage import case_counts
-from fcd_manager.history.tables import Ledger
+from fcd_manager.history.storage import stored_cases
+from fcd_manager.history.tables import FeedHistory
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.pages import Paging
 
@@ -74,7 +74,7 @@ def feed_overview(name: str, visit: Viewer) -> Response:
     with visit.db.read() as session:
         figures = _figures(visit, session, find_feed(session, visit.caller, name), period)
         alerts = list_alerts(session, visit.caller, name, Paging(limit=_ALERTS_SHOWN))
-        ledger = session.get(Ledger, name)
+        ledger = session.get(FeedHistory, name)
     return visit.page(
         "overview/feed.html",
         ledger=ledger,
@@ -117,7 +117,7 @@ def _figures(visit: Visit, session: Session, feed: Feed, period: Period) -> Feed
     records = {at: each.records for at, each in sums.items()}
     charts["volume"] = volume_chart(period, records, changes)
     is_reader = any(map(visit.caller.may_see, feed.readers))
-    cases = case_counts.of_feed(session, feed.name).total if is_reader else None
+    cases = stored_cases.open_counts(session, feed.name).total if is_reader else None
     checks = trends.failing_checks(visit.manager.store, session, feed, period.start)
     return FeedFigures(feed, sums, charts, checks, cases)
 

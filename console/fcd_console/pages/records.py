@@ -8,8 +8,8 @@ from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Viewer, Visit
 from fcd_manager.history.tables import Cause
+from fcd_manager.quarantine.cards import CaseQueries
 from fcd_manager.quarantine.decisions import Decision, NamedRecord, decide
-from fcd_manager.quarantine.queries import CaseQueries
 from fcd_manager.reports.explain.explain import explain
 from fcd_manager.reports.explain.explanations import Explanation
 from fcd_manager.reports.search import Found, find_records

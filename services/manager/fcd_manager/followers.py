@@ -10,7 +10,7 @@ from fcd_manager.feeds.log import Follower
 from fcd_manager.history import lineage
 from fcd_manager.history.recording.recorder import record_delivered
 from fcd_manager.manager import Manager
-from fcd_manager.quarantine import discards
+from fcd_manager.quarantine import ruling_ends
 from fcd_runtime.bus.service import Bus
 from fcd_runtime.runner import FollowerJob
 from fcd_runtime.storage.database import Database
@@ -36,7 +36,7 @@ def jobs_of(manager: Manager, bus: Bus) -> list[FollowerJob]:
             can_wait=True,
         ),
         lineage.job(manager.database, manager.store, manager.lineage),
-        discards.job(manager.logs),
+        ruling_ends.job(manager.logs),
         respelling.job(manager.logs),
     ]
     if not manager.logs.announces:

@@ -12,11 +12,11 @@ from fcd.parallel import join_all
 from fcd_manager.alerts import alerts, webhooks
 from fcd_manager.connectors.drop_folders.service import DropFolders
 from fcd_manager.manager import Manager
-from fcd_manager.quarantine.decisions import end_due_waivers
+from fcd_manager.quarantine.ruling_ends import end_due_waivers
 from fcd_manager.requests.requests import expire_requests
-from fcd_manager.retention.expiry import expire, feeds_with_retention, merge_pages
+from fcd_manager.retention.expiry import expire, feeds_with_retention, merge_buckets
+from fcd_manager.retention.redaction import forget_acknowledged
 from fcd_manager.retention.references import sweep
-from fcd_manager.retention.removals import forget_acknowledged
 from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.outages import OUTAGES, note_outage, note_success
 
@@ -50,7 +50,7 @@ class Chores:
             "webhooks": (1, partial(webhooks.post_due, database, manager.webhook_networks)),
             "payloads": (30, partial(self._expire, with_history=False)),
             "old history": (3600, partial(self._expire, with_history=True)),
-            "pages": (600, partial(merge_pages, manager.database)),
+            "pages": (600, partial(merge_buckets, manager.database)),
             "orphans": (6 * 3600, partial(sweep, database, manager.store.blobs)),
             **others,
         }

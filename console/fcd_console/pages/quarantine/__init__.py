@@ -18,9 +18,9 @@ from fcd_manager.delivery.files import WORKBOOK
 from fcd_manager.delivery.web import download
 from fcd_manager.feeds import feeds
 from fcd_manager.quarantine import cases
+from fcd_manager.quarantine.cards import CaseQueries
+from fcd_manager.quarantine.decisions import list_decisions
 from fcd_manager.quarantine.outcomes import Outcome
-from fcd_manager.quarantine.past_decisions import list_decisions
-from fcd_manager.quarantine.queries import CaseQueries
 from fcd_manager.quarantine.workbook import export_cases
 from fcd_runtime.storage.pages import Page, Paging
 

@@ -7,7 +7,7 @@ from fcd.values.moments import end_of
 from fcd_console.pages.quarantine.sheet import Sheet, filter_of
 from fcd_console.visit import Visit
 from fcd_manager.history.tables import Cause
-from fcd_manager.quarantine.cards import Card
+from fcd_manager.quarantine.cards import Card, CaseQueries
 from fcd_manager.quarantine.decisions import (
     Decision,
     Fix,
@@ -18,7 +18,6 @@ from fcd_manager.quarantine.decisions import (
     decide,
 )
 from fcd_manager.quarantine.outcomes import Outcome
-from fcd_manager.quarantine.queries import CaseQueries
 from fcd_manager.quarantine.workbook import import_cases
 from fcd_runtime.storage.columns import now
 

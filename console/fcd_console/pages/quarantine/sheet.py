@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 from fcd.errors import InputError
 from fcd_console.visit import ROWS_A_PAGE, Visit, as_sent_back
-from fcd_manager.quarantine.cards import Card, Cell
+from fcd_manager.quarantine.cards import Card, CaseQueries, Cell
 from fcd_manager.quarantine.cases import CaseFilter
-from fcd_manager.quarantine.queries import CaseQueries
 
 _SEEN = re.compile(r"([0-9a-f]+)-([0-9]{1,9})")
 

@@ -16,7 +16,7 @@ from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable
 from fcd_manager.history.recording import absences
 from fcd_manager.history.storage import writer
 from fcd_manager.history.storage.writer import HistoryWriter
-from fcd_manager.history.tables import Cause, Ledger, Level
+from fcd_manager.history.tables import Cause, FeedHistory, Level
 from fcd_manager.publish.own_entries import Restatement
 from fcd_manager.publish.turns import TakeTurn, in_turn
 from fcd_manager.results.changes import NO_CHANGES
@@ -47,7 +47,7 @@ def confirm(logs: FeedLogs, caller: Caller, name: str, records: int | None = Non
             pen = HistoryWriter(session, name)
             pen.advance(session)
             take_turn(session)
-            own = session.get_one(Ledger, name)
+            own = session.get_one(FeedHistory, name)
             if not own.kept:
                 raise ConflictError(f"no record of the feed '{name}' waits for a confirmation")
             if own.kept != (seen if records is None else records):
@@ -62,7 +62,12 @@ def confirm(logs: FeedLogs, caller: Caller, name: str, records: int | None = Non
 
 
 def _let_vanish(
-    logs: FeedLogs, session: Session, caller: Caller, feed: Feed, pen: HistoryWriter, own: Ledger
+    logs: FeedLogs,
+    session: Session,
+    caller: Caller,
+    feed: Feed,
+    pen: HistoryWriter,
+    own: FeedHistory,
 ) -> Restatement:
     told = {"vanished": own.kept, "message": own.kept_by}
     subject = audit.Subject("records", feed.name, feed.organization)

@@ -24,7 +24,7 @@ from fcd_manager.history.receivers_table import (
     retractions_of,
 )
 from fcd_manager.history.storage import revisions, writer
-from fcd_manager.history.tables import Cause, Ledger, UncoveredRecord
+from fcd_manager.history.tables import Cause, FeedHistory, UncoveredRecord
 from fcd_manager.publish.own_entries import Restatement
 from fcd_manager.publish.turns import TakeTurn, in_turn
 from fcd_manager.quarantine.execution import carry_out
@@ -37,7 +37,7 @@ from fcd_runtime.storage.database import changed
 
 
 def job(logs: FeedLogs) -> FollowerJob:
-    misspelt = sa.select(col(Ledger.feed)).where(col(Ledger.misspelt_by).is_not(None))
+    misspelt = sa.select(col(FeedHistory.feed)).where(col(FeedHistory.misspelt_by).is_not(None))
     due = sa.union(misspelt, sa.select(col(UncoveredRecord.feed))).subquery()
 
     def work(feed: str) -> None:
@@ -84,12 +84,12 @@ def _reopen_cases(logs: FeedLogs, name: str, keys: Sequence[str]) -> None:
 
 def _respell(logs: FeedLogs, name: str) -> None:
     with logs.database.snapshot() as session:
-        feed, plan = session.get_one(Feed, name), session.get_one(Ledger, name).misspelt_by
+        feed, plan = session.get_one(Feed, name), session.get_one(FeedHistory, name).misspelt_by
         if plan is None:
             return
         moved, removed = _difference(ReceiversTable(logs.store, session, feed), plan)
         keys = [*moved[HELD_AS], *removed[RECORD_KEY]]
-    done = update(Ledger).filter_by(feed=name, misspelt_by=plan).values(misspelt_by=None)
+    done = update(FeedHistory).filter_by(feed=name, misspelt_by=plan).values(misspelt_by=None)
 
     def action(take_turn: TakeTurn) -> None:
         with logs.database.write() as session:

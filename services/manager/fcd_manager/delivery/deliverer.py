@@ -21,7 +21,7 @@ from fcd_manager.feeds.tables import (
     StoredMessage,
 )
 from fcd_manager.history.recording.recorder import record_and_deliver
-from fcd_manager.history.storage.ended_messages import Ended, read_ended
+from fcd_manager.history.storage.ended_messages import EndedMessage, read_ended
 from fcd_manager.results.changes import Changes
 from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.storage.bulk import insert_absent, update_all
@@ -49,14 +49,16 @@ def deliver_ended(logs: FeedLogs, feed: str) -> None:
                 messages = _next_of(session, rest)
 
 
-def _next_of(session: Session, rest: Span) -> list[Ended]:
+def _next_of(session: Session, rest: Span) -> list[EndedMessage]:
     """An entry that needs history's word goes alone, as a suspect does. Others go together."""
     ended = read_ended(session, log.next_ended(session, rest), with_envelopes=False)
     plain = list(takewhile(lambda message: not message.needs_history, ended))
     return ATTEMPTS.apart(Follower.DELIVERY, plain, lambda each: each.id)[0] if plain else ended[:1]
 
 
-def _deliver(database: Database, store: RecordStore, span: Span, messages: Sequence[Ended]) -> None:
+def _deliver(
+    database: Database, store: RecordStore, span: Span, messages: Sequence[EndedMessage]
+) -> None:
     deliver = partial(_store, span, messages)
     if (first := messages[0]).needs_history:
         record_and_deliver(
@@ -75,7 +77,7 @@ def _deliver(database: Database, store: RecordStore, span: Span, messages: Seque
 
 
 def _store(
-    span: Span, messages: Sequence[Ended], session: Session, changes: Mapping[str, Changes]
+    span: Span, messages: Sequence[EndedMessage], session: Session, changes: Mapping[str, Changes]
 ) -> None:
     log.advance(session, Follower.DELIVERY, span)
     if texts := {message: text for message, own in changes.items() if (text := own.to_json())}:

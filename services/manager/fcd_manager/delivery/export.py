@@ -131,7 +131,7 @@ def export(logs: FeedLogs, caller: Caller, name: str) -> Export:
 def _add_history(records: _Records, table: ReceiversTable, key: list[str]) -> None:
     """A value map may give several records one key. The receiver then has the latest."""
     terms, places = set(map(name_key, key)), []
-    for lot in table.lots(table.versions(None)):
+    for lot in table.bind_versions(table.versions(None)):
         frame = table.as_received(lot, lot.program.columns)
         index, rows = records.add(frame)
         keys = (frame[name] for name in frame.columns if name_key(name) in terms)

@@ -23,7 +23,7 @@ from fcd.tables.table import PASSED
 from fcd.writers.target import no_records, tagged
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
-from fcd_manager.history.showing.duplicate_names import DuplicateNames
+from fcd_manager.history.showing.masking import DuplicateNames
 from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
 from fcd_manager.results.identity import key_columns
 from fcd_manager.results.stored_results import (

@@ -22,7 +22,7 @@ from fcd_manager.feeds.log import Follower, Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable
-from fcd_manager.history.storage.ended_messages import Ended, layout_of, read_ended
+from fcd_manager.history.storage.ended_messages import EndedMessage, layout_of, read_ended
 from fcd_manager.results.changes import RECORD_KEY, Changes, stored_keys
 from fcd_manager.results.identity import KEY, key_formats
 from fcd_manager.results.stored_results import Side
@@ -37,7 +37,7 @@ _RECENTLY_PASSED = WeakKeyDictionary[RecordStore, defaultdict[str, "_RecentlyPas
 
 
 def stale_in(
-    database: Database, store: RecordStore, span: Span, messages: Sequence[Ended]
+    database: Database, store: RecordStore, span: Span, messages: Sequence[EndedMessage]
 ) -> dict[str, Changes]:
     """Give the changes of those of the span's messages that have stale records, by their ids."""
     keyed = _with_keys(store, messages)
@@ -93,17 +93,17 @@ class _RecentlyPassed:
         return self._passed.filter(pl.col("hash").is_in(keys.hash().implode()))
 
 
-def _with_keys(store: RecordStore, messages: Sequence[Ended]) -> list[Ended]:
+def _with_keys(store: RecordStore, messages: Sequence[EndedMessage]) -> list[EndedMessage]:
     judged = (message for message in messages if message.is_sent and message.has_verdicts)
     return [each for each in judged if layout_of(store, each).has_keys]
 
 
-def _quarantined(store: RecordStore, message: Ended) -> int:
+def _quarantined(store: RecordStore, message: EndedMessage) -> int:
     passed = layout_of(store, message).counters.index(PASSED)
     return message.records - message.result.counts[passed]
 
 
-def _verdicts_of(store: RecordStore, messages: Sequence[Ended]) -> pl.DataFrame:
+def _verdicts_of(store: RecordStore, messages: Sequence[EndedMessage]) -> pl.DataFrame:
     frames = [
         store.payloads.joined([p for m in alike for p in m.result.records], _VERDICTS)
         for _, alike in groupby(messages, lambda message: message.result.layout)
@@ -122,7 +122,7 @@ def _as_delivered(sent: pl.Series, identifier: Format | None) -> pl.Series:
     return sent.to_frame().select(value.alias(sent.name)).to_series()
 
 
-def _changes_of(store: RecordStore, message: Ended, stale: pl.DataFrame) -> Changes:
+def _changes_of(store: RecordStore, message: EndedMessage, stale: pl.DataFrame) -> Changes:
     payloads = store.payloads
     perspective = Perspective.of(store, message.result.layout, Side.RECEIVER)
     is_stale = pl.col(RECORD).is_in(stale[RECORD].implode())

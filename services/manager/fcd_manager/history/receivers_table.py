@@ -21,11 +21,11 @@ from fcd.tables.table import Column, Shape
 from fcd.values.text import name_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.checking.rescoring import Lot, Rescorer
+from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer
 from fcd_manager.history.storage import revisions, stored_records, stored_rulings
-from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.value_blocks import shape_from_json
-from fcd_manager.history.tables import Retraction, Ruling, Sheet, State, UncoveredRecord
+from fcd_manager.history.tables import RecordState, Retraction, Ruling, UncoveredRecord, ValueBlock
 from fcd_manager.results.changes import NO_KEYS, RECORD_KEY
 from fcd_manager.results.identity import (
     FIRST_COPY,
@@ -41,7 +41,7 @@ from fcd_runtime.storage.columns import now
 HELD_AS, IS_LATEST = "held as", "is latest"
 REVISION = [KEY, "number"]
 
-PlanOf = Callable[[Stored], str]
+PlanOf = Callable[[StoredRecords], str]
 
 _RULED_NAMES = (
     select(col(Ruling.name)).filter_by(feed=bindparam("feed"), kind=bindparam("kind")).distinct()
@@ -85,7 +85,7 @@ class ReceiversTable:
 
         `HELD_AS` is that key, and `IS_LATEST` is false where a newer version is held back.
         """
-        if known.is_empty() or (passed := known.filter(state=State.PASSED.value)).is_empty():
+        if known.is_empty() or (passed := known.filter(state=RecordState.PASSED.value)).is_empty():
             return _NO_VERSIONS
         if (retracted := self._retracted).height:
             passed = passed.join(retracted, on=REVISION, how="anti")
@@ -102,14 +102,16 @@ class ReceiversTable:
         fixed = self._fixed_keys.filter(pl.col("fixed key").is_in(keys))
         return heads.join(fixed, on=REVISION, how="semi")[KEY]
 
-    def lots(self, versions: pl.DataFrame, plan: PlanOf | None = None) -> Iterator[Lot]:
+    def bind_versions(
+        self, versions: pl.DataFrame, plan: PlanOf | None = None
+    ) -> Iterator[BoundRecords]:
         """Bind the versions to a plan, or else today's, with the fixes that they passed with."""
-        session, clock = self._session, self.bench.clock
+        session, clock = self._session, self.rescorer.clock
         for stored in stored_records.values_of(self._store, session, self.feed.name, versions):
             fixes = stored_rulings.fixes_of(session, stored.records)
             shape, rulings = stored_rulings.as_rulings(fixes, stored.shape)
             program = self._program_for(stored, shape, plan)
-            yield Lot.of(program, shape, stored.records, rulings, clock)
+            yield BoundRecords.of(program, shape, stored.records, rulings, clock)
 
     def keys_of(self, versions: pl.DataFrame, plan: PlanOf | None = None) -> pl.DataFrame:
         """Give the versions' keys in the receiver's terms. Without a key, none can be named."""
@@ -118,13 +120,13 @@ class ReceiversTable:
 
     def outdated_keys(self, known: pl.DataFrame, plan: str) -> pl.DataFrame:
         """Give each key that a passed revision has under that plan, and that none has today."""
-        passed = known.filter(state=State.PASSED.value)
+        passed = known.filter(state=RecordState.PASSED.value)
         old, new = self._spellings_of(passed, lambda _: plan), self._spellings_of(passed, None)
         return keys_not_among(old, new) if old.schema == new.schema else new.clear()
 
     def _spellings_of(self, versions: pl.DataFrame, plan: PlanOf | None) -> pl.DataFrame:
         frames = []
-        for lot in self.lots(versions, plan):
+        for lot in self.bind_versions(versions, plan):
             keys = keys_in(lot.program, lot.ruled).alias(RECORD_KEY)
             if columns := key_columns(lot.program.plan, lot.program.columns):
                 frames.append(self.as_received(lot, columns).hstack([keys]))
@@ -157,7 +159,7 @@ class ReceiversTable:
         held = self.versions(None).join(gone, on=KEY, how="anti")
         return _under(keys, self.keys_of(held), held)
 
-    def as_received(self, lot: Lot, wanted: Sequence[Column]) -> pl.DataFrame:
+    def as_received(self, lot: BoundRecords, wanted: Sequence[Column]) -> pl.DataFrame:
         """Give some of the program's columns under the receiver's names and with its values."""
         program, decoding = lot.program, self._store.decode(lot.program)
         values = if_passed(values_of(program.outputs) | dict(decoding.values))
@@ -169,22 +171,22 @@ class ReceiversTable:
         return pl.DataFrame([frame[each].alias(names[each]) for each in chosen])
 
     @cached_property
-    def bench(self) -> Rescorer:
+    def rescorer(self) -> Rescorer:
         return Rescorer(self._store, self._session, self.feed, now())
 
-    def _program_for(self, stored: Stored, shape: Shape, plan: PlanOf | None) -> Program:
+    def _program_for(self, stored: StoredRecords, shape: Shape, plan: PlanOf | None) -> Program:
         own = self._store.program_as_sent(stored.plan, shape)
         with suppress(FcdError):  # other rules may not fit these columns
             if plan:
                 return self._store.program_as_sent(plan(stored), shape)
-            todays = self.bench.prepared(stored.plan, shape).program
+            todays = self.rescorer.prepared(stored.plan, shape).program
             if is_keyed(todays.plan) or not is_keyed(own.plan):
                 return todays
         return own
 
     def _still_standing(self, passed: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
         """Leave out the revisions whose record has vanished since, or has lost its fixed key."""
-        vanished = known.filter(pl.col("state") == State.VANISHED.value)
+        vanished = known.filter(pl.col("state") == RecordState.VANISHED.value)
         gone = vanished.group_by(KEY).agg(
             gone_in=pl.col("number").max(), gone_at=pl.col("at").max()
         )
@@ -219,7 +221,7 @@ class ReceiversTable:
         theirs = revisions.of_keys(self._session, self.feed.name, set(fixes.values()))
         is_fixed = pl.col("fixes").str.split(" ").list.eval(pl.element().is_in(list(fixes)))
         found = [_NO_FIXED_KEYS]
-        for lot in self.lots(theirs.filter(is_fixed.list.any())):
+        for lot in self.bind_versions(theirs.filter(is_fixed.list.any())):
             fixed = keys_in(lot.program, lot.ruled).alias("fixed key")
             found.append(lot.records.select(REVISION).hstack([fixed]))
         return pl.concat(found).filter(pl.col("fixed key") != FIRST_COPY)
@@ -229,8 +231,8 @@ class ReceiversTable:
         session, fixes = self._session, {"feed": self.feed.name, "kind": RulingKind.FIX.value}
         if not (names := session.connection().scalars(_RULED_NAMES, fixes).all()):
             return {}
-        sheets = select(col(Sheet.plan), col(Sheet.shape)).filter_by(feed=self.feed.name)
-        latest = session.execute(sheets.order_by(col(Sheet.number).desc()).limit(1)).first()
+        sheets = select(col(ValueBlock.plan), col(ValueBlock.shape)).filter_by(feed=self.feed.name)
+        latest = session.execute(sheets.order_by(col(ValueBlock.number).desc()).limit(1)).first()
         if latest is None:
             return {}
         sources = key_sources(self._store.program_as_sent(latest[0], shape_from_json(latest[1])))

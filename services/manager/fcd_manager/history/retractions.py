@@ -11,7 +11,7 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import REVISION, ReceiversTable
 from fcd_manager.history.storage import revisions, stored_rulings
-from fcd_manager.history.tables import Ruling, State
+from fcd_manager.history.tables import RecordState, Ruling
 from fcd_manager.results.identity import DIGEST, KEY
 from fcd_runtime.storage.bulk import among, read_frame
 
@@ -33,7 +33,7 @@ def retracted_by(
     lost_fixes, lost_waivers = _of_kind(ended, RulingKind.FIX), _of_kind(ended, RulingKind.WAIVER)
     discards = _of_kind(made, RulingKind.DISCARD)
     keys = {*lost_fixes[KEY], *lost_waivers[KEY], *discards[KEY]}
-    passed = revisions.of_keys(session, feed.name, keys).filter(state=State.PASSED.value)
+    passed = revisions.of_keys(session, feed.name, keys).filter(state=RecordState.PASSED.value)
     if passed.is_empty():
         return passed.select(REVISION)
     fixes = pl.col("fixes").str.split(" ")
@@ -70,7 +70,7 @@ def _waived(
     )
     firsts = read_frame(session, first, _SINCE).join(lost, on=[KEY, "name"], how="semi")
     found = []
-    for lot in table.lots(passed.join(firsts, on=KEY, how="semi")):
+    for lot in table.bind_versions(passed.join(firsts, on=KEY, how="semi")):
         outcomes = lot.scored(store).frame
         checks = {name_key(check.id): check for check in lot.program.checks}
         others = remaining.join(lot.records.select(KEY, RECORD), on=KEY)

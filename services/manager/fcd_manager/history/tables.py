@@ -31,7 +31,7 @@ def _index_of_filled(name: str, first: str, filled: str) -> Index:
     return Index(name, first, filled, sqlite_where=condition, postgresql_where=condition)
 
 
-class Ledger(SQLModel, table=True):
+class FeedHistory(SQLModel, table=True):
     """A feed's history changes only together with this row, so writers notice each other."""
 
     __tablename__ = "ledgers"
@@ -98,7 +98,7 @@ class Cause(StrEnum):
     DISCARD_ENDED = "discard ended"
 
 
-class Sheet(SQLModel, table=True):
+class ValueBlock(SQLModel, table=True):
     """The values, as they were sent, and the findings of revisions that were made together."""
 
     __tablename__ = "sheets"
@@ -114,14 +114,14 @@ class Sheet(SQLModel, table=True):
     content: str = column(LongText())
 
 
-class State(StrEnum):
+class RecordState(StrEnum):
     PASSED = "passed"
     QUARANTINED = "quarantined"
     DISCARDED = "discarded"
     VANISHED = "vanished"
 
 
-class RevisionPage(SQLModel, table=True):
+class BucketRow(SQLModel, table=True):
     """`revisions.py` has the format."""
 
     __tablename__ = "revision_pages"

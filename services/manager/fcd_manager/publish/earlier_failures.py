@@ -23,7 +23,7 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.planning import Prepared
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
-from fcd_manager.history.checking.resubmissions import Arriving, sent_again
+from fcd_manager.history.checking.batches import ArrivingMessage, sent_again
 from fcd_manager.history.storage import under_way
 from fcd_manager.history.storage.stored_records import names_in
 from fcd_manager.publish.history_checks import Past
@@ -53,7 +53,7 @@ class EarlierFailures:
             past,
         )
 
-    def past_for(self, message: Arriving) -> Past:
+    def past_for(self, message: ArrivingMessage) -> Past:
         """Without the earlier batches, if none of the message's records can have failed in one."""
         if message.is_snapshot or message.records >= self.past.largest_batch:
             return self.past
@@ -63,7 +63,7 @@ class EarlierFailures:
             may_have_failed = True
         return self.past if may_have_failed else replace(self.past, largest_batch=0)
 
-    def _may_have_failed(self, message: Arriving) -> bool:
+    def _may_have_failed(self, message: ArrivingMessage) -> bool:
         """The log is read first, so that no message can slip into history unseen."""
         same = KEY if is_keyed(self._prepared.plan) else DIGEST
         batches = Batches(self._prepared.program, message.table, message.clock)

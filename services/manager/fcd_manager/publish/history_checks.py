@@ -23,10 +23,14 @@ from fcd_manager.feeds.planning import Prepared
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import IS_BATCH, FeedLog, StoredMessage
 from fcd_manager.history.checking import claims
-from fcd_manager.history.checking.batches import clashes_in_batch
+from fcd_manager.history.checking.batches import (
+    ArrivingMessage,
+    clashes_in_batch,
+    refuse_if_keyless,
+    sent_again,
+)
 from fcd_manager.history.checking.claims import RulingsAndClaims
-from fcd_manager.history.checking.rescoring import Lot, Rescorer
-from fcd_manager.history.checking.resubmissions import Arriving, refuse_if_keyless, sent_again
+from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer
 from fcd_manager.history.levels.levels import last_snapshot
 from fcd_manager.history.recording import absences, rekeying
 from fcd_manager.history.recording.upgrade import finish_upgrade
@@ -77,7 +81,7 @@ class Past:
 
 def precedents_of(
     logs: FeedLogs,
-    message: Arriving,
+    message: ArrivingMessage,
     past: Past,
     prepared: Prepared,
     prepare_for: Callable[[Shape], Prepared],
@@ -111,8 +115,10 @@ def precedents_of(
         prepared = prepared if shape is table.shape else prepare_for(shape)
 
         @cache
-        def lot() -> Lot:
-            return Lot.of(prepared.program, shape, _rows(table, names), rulings, message.clock)
+        def lot() -> BoundRecords:
+            return BoundRecords.of(
+                prepared.program, shape, _rows(table, names), rulings, message.clock
+            )
 
         same = KEY if is_keyed(prepared.plan) else DIGEST
         again = sent_again(session, message, names, same) if may_be_a_part else {}
@@ -143,7 +149,7 @@ def notice_of(rulings: pl.DataFrame) -> list[str]:
     return [f"stewards' decisions apply: {', '.join(told)}"] if told else []
 
 
-def _lacks_too_many(database: Database, message: Arriving, plan: Plan) -> bool:
+def _lacks_too_many(database: Database, message: ArrivingMessage, plan: Plan) -> bool:
     """The records that this snapshot lacks will stay, so its own must still fit them."""
     with database.read() as session:
         last = last_snapshot(session, message.feed.name)
@@ -152,7 +158,11 @@ def _lacks_too_many(database: Database, message: Arriving, plan: Plan) -> bool:
 
 
 def _respelt(
-    store: RecordStore, session: Session, message: Arriving, prepared: Prepared, names: pl.DataFrame
+    store: RecordStore,
+    session: Session,
+    message: ArrivingMessage,
+    prepared: Prepared,
+    names: pl.DataFrame,
 ) -> dict[str, str]:
     """Until history has this message, rulings stand under the keys as they used to be spelt."""
     before = rekeying.earlier_spelling(store, session, message.feed.name, prepared.program)

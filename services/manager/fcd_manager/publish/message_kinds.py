@@ -18,7 +18,7 @@ from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.storage import stored_records, under_way
-from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.results.changes import NO_KEYS, RECORD_KEY
 from fcd_manager.results.identity import KEY, is_keyed, keys_in
 from fcd_manager.submissions.submission import Submission
@@ -89,7 +89,7 @@ def completed(logs: FeedLogs, feed: str, table: Table, program: Program) -> tupl
 
 def _last_sent(
     store: RecordStore, session: Session, feed: str, keys: list[str]
-) -> Iterator[Stored]:
+) -> Iterator[StoredRecords]:
     left = set(keys)
     for message in reversed(under_way.messages_in(session, under_way.unrecorded(session, feed))):
         left.difference_update(under_way.deleted_in(store, message))

@@ -26,7 +26,7 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.planning import services_for
 from fcd_manager.feeds.tables import Feed, StoredMessage, new_id
-from fcd_manager.history.checking.rescoring import Lot
+from fcd_manager.history.checking.rescoring import BoundRecords
 from fcd_manager.history.receivers_table import ReceiversTable, note_uncovered
 from fcd_manager.history.storage import stored_rulings
 from fcd_manager.publish.history_checks import notice_of
@@ -65,8 +65,8 @@ class Restatement:
         hides_keys: bool = False,
     ) -> None:
         """Deliver these passed revisions and these keys. With `hides_keys`, no table holds one."""
-        alike: dict[tuple[Program, Shape], list[Lot]] = defaultdict(list)
-        for lot in () if versions is None else self.table.lots(versions):
+        alike: dict[tuple[Program, Shape], list[BoundRecords]] = defaultdict(list)
+        for lot in () if versions is None else self.table.bind_versions(versions):
             alike[lot.program, lot.shape].append(lot)
         entries = list(map(self._with_records, alike.values()))
         if removed.height or stale.height:
@@ -99,8 +99,8 @@ class Restatement:
         envelope = replace(envelope, messages=(carried,), records=payloads.put_all(folder, records))
         self._append(envelope, message.model_dump(include=set(_COPIED)) | changed)
 
-    def _with_records(self, lots: Sequence[Lot]) -> tuple[Envelope, dict[str, Any]]:
-        logs, lot, planner = self._logs, lots[0], self.table.bench.planner
+    def _with_records(self, lots: Sequence[BoundRecords]) -> tuple[Envelope, dict[str, Any]]:
+        logs, lot, planner = self._logs, lots[0], self.table.rescorer.planner
         facts = [RECORD, KEY, MESSAGE, NUMBER, DIGEST, "verdict"]
         passing = pl.concat(each.records.select(*facts, *lot.shape.schema) for each in lots)
         passing = passing.sort(MESSAGE, NUMBER)
@@ -131,7 +131,7 @@ class Restatement:
         rules = {"rule_set": self._feed.rule_set, "rule_version": planner.rule_version}
         return envelope, self._row(envelope, "released records", notice_of(rulings)) | rules
 
-    def _rulings_for(self, passing: pl.DataFrame, lots: Sequence[Lot]) -> pl.DataFrame:
+    def _rulings_for(self, passing: pl.DataFrame, lots: Sequence[BoundRecords]) -> pl.DataFrame:
         """Number the records from 1, with their fixes and waivers, and let each of them pass."""
         in_force = stored_rulings.in_force(self._session, self._feed.name, passing[KEY].to_list())
         waivers = in_force.filter(stored_rulings.IS_WAIVER).join(

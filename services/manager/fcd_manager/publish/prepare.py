@@ -30,8 +30,8 @@ from fcd_manager.feeds.planning import Planner, Prepared
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import Route, find_route
 from fcd_manager.feeds.tables import Feed, StoredRequest, new_id
+from fcd_manager.history.checking.batches import ArrivingMessage
 from fcd_manager.history.checking.claims import RulingsAndClaims
-from fcd_manager.history.checking.resubmissions import Arriving
 from fcd_manager.history.recording import first_key
 from fcd_manager.history.storage import under_way
 from fcd_manager.history.storage.stored_records import names_in
@@ -85,7 +85,7 @@ class Planned:
     answer: Answer | None
     needs_snapshot: bool
 
-    def precedents(self, logs: FeedLogs, message: Arriving) -> tuple[Past, RulingsAndClaims]:
+    def precedents(self, logs: FeedLogs, message: ArrivingMessage) -> tuple[Past, RulingsAndClaims]:
         if self.needs_snapshot and not message.is_snapshot:
             raise first_key.refusal_of_a_delta(self.route.feed)
         past = self.failures.past_for(message)
@@ -257,7 +257,7 @@ def _with_records_stored(logs: FeedLogs, arrival: Arrival, planned: Planned) -> 
         records, weight = stored_records(store, weights, source, folder_of(message_id, "records"))
         table = weights.table if records[1:] else table
         count, keys = sum(part.rows for part in records), deleted[RECORD_KEY].to_list()
-        arriving = Arriving(
+        arriving = ArrivingMessage(
             message_id, route.feed, table, count, clock, is_snapshot, is_answer, keys
         )
         past, found = planned.precedents(logs, arriving)

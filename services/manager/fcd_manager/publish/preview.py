@@ -17,11 +17,11 @@ from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, new_id
 from fcd_manager.history.checking import claims
+from fcd_manager.history.checking.batches import ArrivingMessage
 from fcd_manager.history.checking.claims import RulingsAndClaims
-from fcd_manager.history.checking.resubmissions import Arriving
 from fcd_manager.history.levels.levels import last_snapshot
 from fcd_manager.history.recording import absences
-from fcd_manager.history.showing.duplicate_names import DuplicateNames
+from fcd_manager.history.showing.masking import DuplicateNames
 from fcd_manager.history.storage import stored_records
 from fcd_manager.publish import message_kinds, prepare, submit
 from fcd_manager.results.changes import RECORD_KEY
@@ -66,7 +66,7 @@ def preview(intake: Intake, caller: Caller, submission: Submission) -> Preview:
     table = Weights(planned.prepared.program, table, source.name).table
     count = sum(batch.height for batch in within_limits(table, source, intake.logs.store.limits))
     is_answer = planned.answer is not None
-    message = Arriving(new_id(), feed, table, count, now(), is_snapshot, is_answer, keys)
+    message = ArrivingMessage(new_id(), feed, table, count, now(), is_snapshot, is_answer, keys)
     found = planned.precedents(intake.logs, message)[1]
     warnings = [*table.warnings, *prepare.warnings_of(arrival, planned.route, found), *notes]
     return Preview(
@@ -124,7 +124,9 @@ def _widened(table: Table, shape: Shape) -> Table:
     return replace(table, shape=shape, parts=parts, cells=None, deletions=deletions)  # type: ignore[arg-type]
 
 
-def _vanishing(database: Database, message: Arriving, planned: prepare.Planned) -> str | None:
+def _vanishing(
+    database: Database, message: ArrivingMessage, planned: prepare.Planned
+) -> str | None:
     plan, feed = planned.prepared.plan, message.feed
     with database.snapshot() as session:
         held = stored_records.current(session, feed.name).filter(pl.col(KEY) == FIRST_COPY)

@@ -19,9 +19,9 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.history.levels import trends
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.showing.versions import FindingView, RulingView
-from fcd_manager.history.storage import case_counts, writer
-from fcd_manager.history.storage.case_counts import CaseCounts
+from fcd_manager.history.storage import stored_cases, writer
 from fcd_manager.history.storage.former_keys import keys_meant
+from fcd_manager.history.storage.stored_cases import CaseCounts
 from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ruling, listed, unlisted
 from fcd_manager.results.identity import MESSAGE, NUMBER
 from fcd_runtime.storage.bulk import among
@@ -136,7 +136,7 @@ def open_case_counts(logs: FeedLogs, caller: Caller, feed_name: str) -> CaseCoun
     """As `count_cases`, with the cases' own number, and their counts by term."""
     feed = caught_up_feed(logs, caller, feed_name)
     with logs.database.read() as session:
-        return case_counts.of_feed(session, feed.name)
+        return stored_cases.open_counts(session, feed.name)
 
 
 def warning_checks(

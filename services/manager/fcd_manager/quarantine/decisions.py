@@ -1,19 +1,22 @@
 """Stewards' decisions, on named records or on all the open cases that match."""
 
 import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Annotated
 
+import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
-from sqlmodel import Session, col, or_, select
+from sqlmodel import Session, case, col, func, or_, select
 
-from fcd.access import FCD_ITSELF, Caller, Right
-from fcd.errors import BusyError, FcdError, NotFoundError
+from fcd.access import Caller, Right
+from fcd.errors import FcdError, NotFoundError
 from fcd.values.moments import end_of
 from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
-from fcd_manager.feeds.tables import OPEN_FEEDS, Feed
-from fcd_manager.history.storage import stored_rulings
+from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.storage.former_keys import keys_meant
 from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import IN_FORCE, Case, Cause, Ruling
@@ -21,7 +24,8 @@ from fcd_manager.quarantine.cases import CaseFilter, cases_of
 from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Only, Order
 from fcd_manager.quarantine.outcomes import Outcome
-from fcd_runtime.storage.columns import microseconds, now
+from fcd_runtime.storage.columns import moment_at, now
+from fcd_runtime.storage.pages import Page, Paging
 
 Reason = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
 Values = dict[str, str | None]
@@ -147,26 +151,53 @@ def _ruled_by(session: Session, feed: Feed, decision: str) -> list[str]:
     return sorted(set(keys))
 
 
-def end_due_waivers(logs: FeedLogs) -> None:
-    """Their records are checked again, since a delta feed may never send them again.
+class DecisionView(BaseModel):
+    id: str
+    made_at: datetime
+    author: str
+    reason: str | None
+    rulings: list[str]
+    """Such as `fix country` or `waiver vat.pattern`."""
+    records: int
+    in_force: int
+    """It still holds for so many of them."""
 
-    A waiver ends only with that check. In a closed feed it waits until the feed is reopened.
-    """
-    clock = microseconds(now())
-    due = select(Ruling).filter_by(ended_at=IN_FORCE).where(col(Ruling.until) <= clock)
-    with logs.database.read() as session:
-        rulings = session.exec(due.where(col(Ruling.feed).in_(OPEN_FEEDS)).limit(50_000)).all()
-    for name in {ruling.feed for ruling in rulings}:
-        theirs = [ruling for ruling in rulings if ruling.feed == name]
-        keys = sorted({each.key for each in theirs})
-        orders = [Order(key, Cause.WAIVER_ENDED, may_skip=True) for key in keys]
-        try:
-            feed = caught_up_feed(logs, FCD_ITSELF, name)
-            carry_out(logs, FCD_ITSELF, feed, orders, reveal=False)
-        except BusyError:
-            continue
-        except FcdError:  # or the other feeds' waivers would wait too
-            _log.warning("waivers cannot be ended", extra={"feed": name})
-            continue
-        with logs.database.write() as session:  # those of records that have vanished
-            stored_rulings.end(session, [ruling.id for ruling in theirs], clock)
+
+def list_decisions(
+    logs: FeedLogs, caller: Caller, feed_name: str, paging: Paging
+) -> Page[DecisionView]:
+    """The newest come first."""
+    feed, decision = caught_up_feed(logs, caller, feed_name), col(Ruling.decision)
+    own = (col(Ruling.feed) == feed.name, decision.is_not(None))
+    with logs.database.snapshot() as session:
+
+        def ids_after(last: Sequence[str] | None) -> Iterable[tuple[str | None]]:
+            ids = select(decision).where(*own, *([decision < last[0]] if last else []))
+            newest = ids.distinct().order_by(decision.desc()).limit(paging.limit + 1)
+            return ((each,) for each in session.exec(newest).all())
+
+        page = paging.of_walk([str], ids_after)
+        theirs = (*own, decision.in_([each for (each,) in page.items]))
+        holding = case((col(Ruling.ended_at) == IN_FORCE, Ruling.key))
+        facts = [func.min(each) for each in (Ruling.made_at, Ruling.author, Ruling.reason)]
+        counts = [func.count(each.distinct()) for each in (col(Ruling.key), holding)]
+        summed = sa.select(decision, *facts, *counts).where(*theirs).group_by(decision)
+        rulings = defaultdict(list)
+        kinds = select(decision, Ruling.kind, Ruling.name).where(*theirs).distinct()
+        for own_id, kind, name in sorted(session.exec(kinds)):
+            rulings[own_id].append(f"{kind} {name}".strip())
+        views = [
+            DecisionView(
+                id=own_id,
+                made_at=moment_at(at),
+                author=author,
+                reason=reason,
+                rulings=rulings[own_id],
+                records=records,
+                in_force=in_force,
+            )
+            for own_id, at, author, reason, records, in_force in session.execute(
+                summed.order_by(decision.desc())
+            )
+        ]
+    return Page[DecisionView](items=views, next=page.next)

@@ -30,7 +30,7 @@ from fcd_runtime.storage.columns import microseconds
 Row = dict[str, Any]
 
 
-class Draft:
+class RulingDraft:
     def __init__(
         self,
         caller: Caller,

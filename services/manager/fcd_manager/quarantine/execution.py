@@ -21,9 +21,9 @@ from fcd_manager.history.checking import claims
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, REVISION, ReceiversTable
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.storage import revisions, stored_rulings, writer
-from fcd_manager.history.storage.tombstones import record_subject, tokenizer
-from fcd_manager.history.storage.value_blocks import Content, shape_to_json
-from fcd_manager.history.tables import Cause, Retraction, Ruling, Sheet, State
+from fcd_manager.history.storage.key_hashes import record_subject, tokenizer
+from fcd_manager.history.storage.value_blocks import BlockContent, shape_to_json
+from fcd_manager.history.tables import Cause, RecordState, Retraction, Ruling, ValueBlock
 from fcd_manager.publish.own_entries import Restatement
 from fcd_manager.publish.turns import TakeTurn, in_turn
 from fcd_manager.quarantine.orders import Order
@@ -81,7 +81,7 @@ def _states_of(recheck: Recheck) -> dict[str, _State]:
     }
     for each in recheck.rejudged:
         for key, number, state in each.changes.select(KEY, "number", "state").iter_rows():
-            states[key] = _State(number, state, state == State.PASSED)
+            states[key] = _State(number, state, state == RecordState.PASSED)
     return states
 
 
@@ -109,8 +109,8 @@ def _outcome_of(masking: Masking, recheck: Recheck, states: Mapping[str, _State]
     counts = Counter(record.state for record in records.values())
     return Outcome(
         released=sum(record.is_released for record in records.values()),
-        quarantined=counts[State.QUARANTINED],
-        discarded=counts[State.DISCARDED],
+        quarantined=counts[RecordState.QUARANTINED],
+        discarded=counts[RecordState.DISCARDED],
         seen=recheck.pen.version,
         changes=changes_of([*recheck.draft.effects, *cleared]),
         skipped=[Skipped(key=key, handle=handle, reason=why) for key, handle, why in skipped],
@@ -134,7 +134,7 @@ def _store(
             recheck.pen.advance(session)
             take_turn(session)
             before = ReceiversTable(logs.store, session, feed).versions(recheck.orders.keys())
-            stored_rulings.end(session, draft.ended, microseconds(recheck.bench.clock), draft.id)
+            stored_rulings.end(session, draft.ended, microseconds(recheck.rescorer.clock), draft.id)
             if draft.made:
                 insert_all(session, Ruling, draft.made, {})
             retracted = recheck.retracted.with_columns(feed=pl.lit(feed.name))
@@ -198,18 +198,18 @@ def _settle_claims(session: Session, recheck: Recheck) -> None:
     claims.settle(session, feed.name, recheck.claims, keys)
 
 
-def _stored_content(store: RecordStore, each: Rejudged) -> Content:
+def _stored_content(store: RecordStore, each: Rejudged) -> BlockContent:
     findings = each.findings.join(each.changes, on=RECORD, how="semi", maintain_order="left")
-    return Content.stored(store.payloads, each.lot.shape, each.changes, findings)
+    return BlockContent.stored(store.payloads, each.lot.shape, each.changes, findings)
 
 
-def _enter(session: Session, recheck: Recheck, each: Rejudged, content: Content) -> None:
+def _enter(session: Session, recheck: Recheck, each: Rejudged, content: BlockContent) -> None:
     feed, cause = recheck.feed, Cause(each.changes["cause"][0])
-    rule_set, rule_version = feed.rule_set, recheck.bench.planner.rule_version
+    rule_set, rule_version = feed.rule_set, recheck.rescorer.planner.rule_version
     if not each.lot.has_todays_rules:
-        last = session.get_one(Sheet, (feed.name, each.lot.records["sheet"][0]))
+        last = session.get_one(ValueBlock, (feed.name, each.lot.records["sheet"][0]))
         rule_set, rule_version = last.rule_set, last.rule_version
-    sheet = Sheet(
+    sheet = ValueBlock(
         feed=feed.name,
         number=recheck.pen.advance(session),
         cause=cause.value,

@@ -9,7 +9,7 @@ from fcd.errors import NOWHERE, ConflictError, FcdError, Place, suggest
 from fcd.scoring.program import Program
 from fcd.values.text import clean_text, name_key
 from fcd_manager.history.showing.versions import FindingView, Version
-from fcd_manager.history.tables import Cause, State
+from fcd_manager.history.tables import Cause, RecordState
 
 Only = Literal["empty", "failing"]
 
@@ -53,7 +53,7 @@ class Order:
             cause = f"it is at revision {version.number}, not {self.revision}"
             raise ConflictError(f"{cause}; look at it again")
         decides = self.cause in (Cause.FIXED, Cause.WAIVED, Cause.DISCARDED)
-        if decides and self.revision is None and version.facts["state"] != State.QUARANTINED:
+        if decides and self.revision is None and version.facts["state"] != RecordState.QUARANTINED:
             cause = f"it has no open case, but is {version.facts['state']}"
             raise ConflictError(
                 f"{cause}; to change it all the same, give revision {version.number}"

@@ -14,16 +14,16 @@ from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS, PASSED, RECORD, S
 from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.checking import claims, duplicates
 from fcd_manager.history.checking.batches import clashes_in_batch
-from fcd_manager.history.checking.rescoring import Lot, Rescorer
+from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer
 from fcd_manager.history.receivers_table import REVISION
 from fcd_manager.history.retractions import retracted_by
 from fcd_manager.history.showing.masking import Masking
 from fcd_manager.history.storage import revisions, stored_records, stored_rulings, writer
-from fcd_manager.history.storage.cases import with_case_facts
-from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.storage.stored_cases import with_case_facts
+from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import OPEN, Case, Cause, Ruling
-from fcd_manager.quarantine.draft import Draft
+from fcd_manager.quarantine.draft import RulingDraft
 from fcd_manager.quarantine.orders import NotApplicableError, Order
 from fcd_manager.results.identity import DIGEST, FIRST_COPY, KEY, MESSAGE, NUMBER, is_keyed, keys_in
 from fcd_runtime.storage.bulk import among
@@ -38,7 +38,7 @@ _ENDINGS = (Cause.UNDONE, Cause.WAIVER_ENDED, Cause.DISCARD_ENDED)
 class Rejudged:
     """Records with one plan, one batch and one cause."""
 
-    lot: Lot
+    lot: BoundRecords
     changes: pl.DataFrame
     """With their values."""
     findings: pl.DataFrame
@@ -50,7 +50,7 @@ class Recheck:
     def __init__(self, masking: Masking, orders: Mapping[str, Order]) -> None:
         store, session, feed = masking.store, masking.session, masking.feed
         self.store, self.caller, self.feed, self._masking = store, masking.caller, feed, masking
-        self.pen, self.bench = (
+        self.pen, self.rescorer = (
             HistoryWriter(session, feed.name),
             Rescorer(store, session, feed, now()),
         )
@@ -59,8 +59,12 @@ class Recheck:
         in_force = stored_rulings.in_force(session, feed.name, orders.keys())
         undone = {order.decision for order in orders.values() if order.decision}
         replaced = select(Ruling).filter_by(feed=feed.name).where(col(Ruling.ended_by).in_(undone))
-        self.draft = Draft(
-            self.caller, feed, self.bench.clock, in_force, session.exec(replaced) if undone else ()
+        self.draft = RulingDraft(
+            self.caller,
+            feed,
+            self.rescorer.clock,
+            in_force,
+            session.exec(replaced) if undone else (),
         )
         self.skipped: dict[str, str] = {}
         """By key, it tells why."""
@@ -73,7 +77,7 @@ class Recheck:
         regrouped = list(self._regrouped(session, batches))
         self._tie_waivers(regrouped, in_force)
         ended, made, rulings = self._rulings(in_force)
-        lots = [self.bench.lot(stored, rulings) for stored in regrouped]
+        lots = [self.rescorer.lot(stored, rulings) for stored in regrouped]
         self._refuse_taken_keys(session, lots)
         self.claims = claims.claims_of(feed, lots)
         self.claims_met = claims.clashes_of(session, feed.name, self.claims, orders.keys())
@@ -92,11 +96,11 @@ class Recheck:
         made = pl.DataFrame(self.draft.made, stored_rulings.SCHEMA)
         return in_force.filter(is_ended), made, pl.concat([in_force.filter(~is_ended), made])
 
-    def _tie_waivers(self, batches: Sequence[Stored], in_force: pl.DataFrame) -> None:
+    def _tie_waivers(self, batches: Sequence[StoredRecords], in_force: pl.DataFrame) -> None:
         _, made, rulings = self._rulings(in_force)
         new = made.filter(stored_rulings.IS_WAIVER, pl.col("sent").is_null())
         for stored in batches if new.height else ():
-            lot = self.bench.lot(stored, rulings.filter(~stored_rulings.IS_WAIVER))
+            lot = self.rescorer.lot(stored, rulings.filter(~stored_rulings.IS_WAIVER))
             own = new.join(lot.records.select(KEY, RECORD), on=KEY)
             found = stored_rulings.beside_values(own, lot.ruled, lot.shape)
             self.draft.tie(dict(found.select("id", stored_rulings.FOUND).iter_rows()))
@@ -104,20 +108,20 @@ class Recheck:
     def _mark_duplicates(self, session: Session) -> None:
         discards = [each for each in self.draft.made if each["kind"] == RulingKind.DISCARD]
         keys = [each["key"] for each in discards]
-        found = duplicates.with_duplicates(self.store, session, self.bench, keys) if keys else ()
+        found = duplicates.with_duplicates(self.store, session, self.rescorer, keys) if keys else ()
         for discard in discards:
             discard["is_duplicate"] = discard["key"] in found
 
-    def _take_orders(self, session: Session, orders: Mapping[str, Order]) -> list[Stored]:
+    def _take_orders(self, session: Session, orders: Mapping[str, Order]) -> list[StoredRecords]:
         """Raises with every order that cannot be carried out, and may not be skipped."""
         batches = {id(version.stored): version.stored for version in self.versions.values()}
         programs = {
-            identity: self.bench.program(stored.plan, stored.shape)
+            identity: self.rescorer.program(stored.plan, stored.shape)
             for identity, stored in batches.items()
         }
         decided = (v for key, v in self.versions.items() if orders[key].cause not in _ENDINGS)
         for plan, shape in {(each.stored.plan, each.stored.shape) for each in decided}:
-            program = self.bench.prepared(plan, shape).program  # it raises if they do not fit
+            program = self.rescorer.prepared(plan, shape).program  # it raises if they do not fit
             if any(order.cause is not Cause.DISCARDED for order in orders.values()):
                 refuse_absent_terms(program, is_whole=False)
         shared = duplicates.with_copies(session, self.feed.name, orders.keys())
@@ -146,7 +150,9 @@ class Recheck:
             raise type(faults[0])("\n".join([*lines, "nothing was changed"]))
         return list(batches.values())
 
-    def _regrouped(self, session: Session, batches: Sequence[Stored]) -> Iterator[Stored]:
+    def _regrouped(
+        self, session: Session, batches: Sequence[StoredRecords]
+    ) -> Iterator[StoredRecords]:
         cases = select(Case.key, Case.batch).filter_by(feed=self.feed.name, closed_in=OPEN)
         own = dict(session.exec(cases.where(among(session, Case.key, self.orders.keys()))).all())
         facts = pl.DataFrame(
@@ -166,11 +172,11 @@ class Recheck:
             records = pl.concat(parts).sort(MESSAGE, NUMBER)
             numbers = pl.int_range(count + 1, count + 1 + records.height).alias(RECORD)
             count += records.height
-            yield Stored(
+            yield StoredRecords(
                 plan, shape, records.with_columns(numbers, batch_records=pl.lit(size, pl.Int64))
             )
 
-    def _refuse_taken_keys(self, session: Session, lots: Sequence[Lot]) -> None:
+    def _refuse_taken_keys(self, session: Session, lots: Sequence[BoundRecords]) -> None:
         """The receiver would take the fixed record for the other one."""
         for lot in filter(lambda each: is_keyed(each.program.plan), lots):
             keys = lot.records.select(KEY, sent=FIRST_COPY, fixed=keys_in(lot.program, lot.ruled))
@@ -186,8 +192,8 @@ class Recheck:
                 cause = f"another record has the key '{other}'; discard one of them"
                 raise ConflictError(f"'{own}': {cause}", self.orders[new[taken]].place)
 
-    def _clashes_in_batches(self, session: Session, lots: Sequence[Lot]) -> pl.DataFrame:
-        together: dict[str, list[Lot]] = defaultdict(list)
+    def _clashes_in_batches(self, session: Session, lots: Sequence[BoundRecords]) -> pl.DataFrame:
+        together: dict[str, list[BoundRecords]] = defaultdict(list)
         first_snapshot = None
         for lot in filter(lambda each: each.comparing, lots):
             batch = lot.records["batch"][0]
@@ -197,12 +203,12 @@ class Recheck:
                 batch = first_snapshot = first_snapshot or batch
             together[batch].append(lot)
         found = [
-            clashes_in_batch(self.store, session, self.bench, theirs, batch)
+            clashes_in_batch(self.store, session, self.rescorer, theirs, batch)
             for batch, theirs in together.items()
         ]
         return pl.concat([NO_RULINGS, *found])
 
-    def _judge(self, lot: Lot) -> Rejudged:
+    def _judge(self, lot: BoundRecords) -> Rejudged:
         scored = lot.scored(self.store)
         verdicts = scored.records.select(PASSED, FINDINGS, COMPLETENESS, ACCURACY)
         outdated = {*revisions.SCHEMA, *verdicts.columns} - {KEY, DIGEST}

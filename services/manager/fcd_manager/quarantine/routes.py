@@ -12,9 +12,16 @@ from fcd_manager.feeds.web import Logs
 from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine import cases, workbook
 from fcd_manager.quarantine.cases import CaseFilter, CaseView
-from fcd_manager.quarantine.decisions import Decision, Fix, Undoing, Waiver, decide
+from fcd_manager.quarantine.decisions import (
+    Decision,
+    DecisionView,
+    Fix,
+    Undoing,
+    Waiver,
+    decide,
+    list_decisions,
+)
 from fcd_manager.quarantine.outcomes import Outcome
-from fcd_manager.quarantine.past_decisions import DecisionView, list_decisions
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import Body, Pages, Steward, Viewer, takes
 

@@ -7,10 +7,10 @@ from sqlmodel import select
 from fcd.access import FCD_ITSELF
 from fcd.errors import FcdError
 from fcd_manager.feeds.feed_logs import FeedLogs
-from fcd_manager.history.storage import case_counts
-from fcd_manager.history.tables import Ledger
+from fcd_manager.history.storage import stored_cases
+from fcd_manager.history.tables import FeedHistory
+from fcd_manager.quarantine.cards import CaseQueries
 from fcd_manager.quarantine.cases import CaseFilter
-from fcd_manager.quarantine.queries import CaseQueries
 from fcd_runtime.storage.pages import Paging
 
 _FEEDS, _CASES = 5, 50
@@ -19,8 +19,8 @@ _FEEDS, _CASES = 5, 50
 def warm_up(logs: FeedLogs) -> list[str]:
     """Reads a page of the feeds with the most open cases, and returns their names."""
     with logs.database.read() as session:
-        feeds = session.exec(select(Ledger.feed)).all()
-        totals = {feed: case_counts.of_feed(session, feed).total for feed in feeds}
+        feeds = session.exec(select(FeedHistory.feed)).all()
+        totals = {feed: stored_cases.open_counts(session, feed).total for feed in feeds}
     busiest = sorted(filter(totals.__getitem__, totals), key=totals.__getitem__)[-_FEEDS:]
     for feed in busiest:
         with suppress(FcdError):  # the page itself will say what is wrong

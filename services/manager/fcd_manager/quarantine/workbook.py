@@ -1,6 +1,8 @@
 """Open cases as a workbook, which a steward edits and hands back."""
 
+import re
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from functools import cache
 from typing import IO, Any
 
@@ -16,6 +18,7 @@ from fcd.scoring.program import Program
 from fcd.tables.cells import ExactText
 from fcd.tables.faults import reason_of
 from fcd.tables.table import ROW, SURPLUS, Table
+from fcd.values.date_formats import read_formatted, write_formatted
 from fcd.values.moments import end_of
 from fcd.values.text import clean_text, name_key
 from fcd_manager.delivery.catching_up import caught_up_feed
@@ -30,7 +33,6 @@ from fcd_manager.quarantine.cases import CaseFilter, CaseView, list_cases
 from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.quarantine.outcomes import Outcome
-from fcd_manager.quarantine.spelling import in_feeds_spelling
 from fcd_manager.results.identity import KEY, SURPLUS_TERM, text_of
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.pages import every
@@ -200,3 +202,47 @@ def _order_of(
 def _plain(text: str | None) -> str:
     """A spreadsheet may change line ends and outer spaces by itself. Checks see neither."""
     return clean_text((text or "").replace("\r\n", "\n"))
+
+
+_FRACTION = re.compile(r"-?[0-9]+\.[0-9]+(?:e[+-]?[0-9]+)?")
+_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9:.]+)?")
+
+
+def in_feeds_spelling(typed: str, term: str, program: Program, place: Place) -> str:
+    option = (
+        "decimal"
+        if _FRACTION.fullmatch(typed)
+        else "date_format"
+        if _MOMENT.fullmatch(typed)
+        else ""
+    )
+    spellings = _spellings(term, program, option) if option else set()
+    if len(spellings) > 1:
+        cause = f"the rules give '{term}' more than one '{option}'"
+        raise InputError(f"{cause}; type its value as text, with a ' in front", place)
+    if not spellings:
+        return str(typed)
+    (spelling,) = spellings
+    if option == "decimal":
+        return typed.replace(".", spelling)
+    moment = datetime.fromisoformat(typed).replace(tzinfo=UTC)
+    text = write_formatted(spelling, moment)
+    if not (read := read_formatted(spelling, text)) or read.replace(tzinfo=UTC) != moment:
+        raise InputError(
+            f"the date in '{term}' cannot be written as {spelling} without loss", place
+        )
+    return text
+
+
+def _spellings(term: str, program: Program, option: str) -> set[str]:
+    """Each party may have its own, and so may an entry under a condition."""
+    found: set[str] = set()
+    column = next((c for c in program.shape.columns if name_key(c.name) == name_key(term)), None)
+    for side in program.sides:
+        naming, rules = side.scope.naming, side.party.rules
+        key = naming.key(naming.name_of(column) if column else term)
+        entries = [rule for rule in rules.rules if key in map(naming.key, rule.names)]
+        own = {getattr(rule, option) for rule in entries if rule.when is None} - {None}
+        conditional = {getattr(rule, option) for rule in entries if rule.when is not None}
+        found |= (own or {getattr(rules, option)}) | conditional
+    return found - {None}

@@ -12,7 +12,7 @@ from fcd_manager.access.audit_log import RECORD, EntryView
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.showing.masking import Masking
-from fcd_manager.history.storage.tombstones import tokenizer
+from fcd_manager.history.storage.key_hashes import tokenizer
 from fcd_manager.results.identity import KEY, spellings_of
 from fcd_runtime.storage.audit import AuditEntry
 from fcd_runtime.storage.database import Database

@@ -29,11 +29,11 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
 from fcd_manager.history.checking.rescoring import Rescorer, clashes_among
 from fcd_manager.history.showing.masking import Masking, shown_to
-from fcd_manager.history.showing.sensitive_terms import Secrecy
+from fcd_manager.history.showing.sensitive_terms import Sensitivity
 from fcd_manager.history.showing.versions import FindingView
 from fcd_manager.history.storage import stored_records, stored_rulings
-from fcd_manager.history.storage.stored_records import Stored
-from fcd_manager.history.tables import Sheet
+from fcd_manager.history.storage.stored_records import StoredRecords
+from fcd_manager.history.tables import ValueBlock
 from fcd_manager.results.identity import KEY, MESSAGE, digests, is_keyed
 from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import Envelope
@@ -90,7 +90,7 @@ def try_rules(logs: FeedLogs, caller: Caller, feed_name: str, rules: Node | int)
             trial.records += stored.records.height
             trial.passed_now += before.tally.passed
             trial.passed_then += after.tally.passed
-            secrecy = Secrecy.of(
+            secrecy = Sensitivity.of(
                 logs.store, session, feed, stored.plan, stored.shape, after.program
             )
             passes_now, passes_then = before.frame[PASSED], after.frame[PASSED]
@@ -111,9 +111,9 @@ def try_rules(logs: FeedLogs, caller: Caller, feed_name: str, rules: Node | int)
 def _scored(
     store: RecordStore,
     bench: Rescorer,
-    records: Callable[[], Iterator[Stored]],
+    records: Callable[[], Iterator[StoredRecords]],
     rulings: pl.DataFrame,
-) -> Iterator[tuple[Stored, ScoredBatch]]:
+) -> Iterator[tuple[StoredRecords, ScoredBatch]]:
     clashes = clashes_among(bench.lot(stored, rulings) for stored in records())
     for stored in records():
         yield stored, bench.lot(stored, rulings).with_clashes(clashes).scored(store)
@@ -122,10 +122,10 @@ def _scored(
 def _add(
     masking: Masking,
     turn: Turn,
-    stored: Stored,
+    stored: StoredRecords,
     failing: ScoredBatch,
     has_turned: pl.Series,
-    secrecy: Secrecy,
+    secrecy: Sensitivity,
 ) -> None:
     turned = stored.records.filter(has_turned)
     if turned.is_empty():
@@ -145,19 +145,21 @@ def _add(
 
 def _stored_records(
     store: RecordStore, session: Session, feed: Feed
-) -> Callable[[], Iterator[Stored]]:
+) -> Callable[[], Iterator[StoredRecords]]:
     """Its current records; without a key, those of its latest messages."""
-    sheets = select(Sheet.plan).filter_by(feed=feed.name).order_by(col(Sheet.number).desc())
+    sheets = (
+        select(ValueBlock.plan).filter_by(feed=feed.name).order_by(col(ValueBlock.number).desc())
+    )
     plan = session.exec(sheets.limit(1)).first()
     if plan and is_keyed(store.plans.get(plan)):
         revisions = stored_records.current(session, feed.name)
 
-        def records() -> Iterator[Stored]:
+        def records() -> Iterator[StoredRecords]:
             return stored_records.values_of(store, session, feed.name, revisions)
     else:
         envelopes = bundled(_latest_envelopes(session, feed))
 
-        def records() -> Iterator[Stored]:
+        def records() -> Iterator[StoredRecords]:
             return (
                 each
                 for envelope in envelopes
@@ -180,7 +182,7 @@ def _latest_envelopes(session: Session, feed: Feed) -> Iterator[Envelope]:
         yield Envelope.from_json(text)
 
 
-def _numbered(batches: Iterator[Stored], *, as_one_batch: bool) -> Iterator[Stored]:
+def _numbered(batches: Iterator[StoredRecords], *, as_one_batch: bool) -> Iterator[StoredRecords]:
     """In a delta feed, a record is compared with those that came in its message."""
     count = 0
     for stored in batches:

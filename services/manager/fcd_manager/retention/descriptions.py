@@ -16,8 +16,16 @@ from fcd.rules.model import Role
 from fcd.tables.table import FINDINGS, Shape
 from fcd.values.text import map_distinct
 from fcd_manager.feeds.tables import Feed, StoredMessage
-from fcd_manager.history.storage.value_blocks import Content, shape_from_json, shape_to_json
-from fcd_manager.history.tables import Case, Ledger, Level, Ruling, Sheet, listed, unlisted
+from fcd_manager.history.storage.value_blocks import BlockContent, shape_from_json, shape_to_json
+from fcd_manager.history.tables import (
+    Case,
+    FeedHistory,
+    Level,
+    Ruling,
+    ValueBlock,
+    listed,
+    unlisted,
+)
 from fcd_manager.results.stored_results import Layout, Side, StoredResult, layout_file
 from fcd_manager.retention.headers import Headers, Renaming, with_names
 from fcd_manager.retention.mentions import Mentions
@@ -82,11 +90,13 @@ class Descriptions:
         ).to_json()
 
     def rewrite_history(self, session: Session, feed: Feed) -> None:
-        sheets = select(Sheet.number, Sheet.plan, Sheet.shape).filter_by(feed=feed.name)
+        sheets = select(ValueBlock.number, ValueBlock.plan, ValueBlock.shape).filter_by(
+            feed=feed.name
+        )
         for number, plan, text in session.exec(sheets).all():
             if self.concern(plan, shape := shape_from_json(text)):
-                self._rewrite_sheet(session.get_one(Sheet, (feed.name, number)), shape)
-        own = session.get_one(Ledger, feed.name)
+                self._rewrite_sheet(session.get_one(ValueBlock, (feed.name, number)), shape)
+        own = session.get_one(FeedHistory, feed.name)
         own.keyed_by = own.keyed_by and self._plan(own.keyed_by)
         own.misspelt_by = own.misspelt_by and self._plan(own.misspelt_by)
         if self._mentions.new_ids:
@@ -94,8 +104,11 @@ class Descriptions:
         for shape, renaming in self._headers.renamed.items():
             _rename_terms(session, feed, renaming, keyless_only=self._headers.is_absent(shape))
 
-    def _rewrite_sheet(self, sheet: Sheet, shape: Shape) -> None:
-        renaming, content = self._headers.renamed.get(shape, {}), Content.from_json(sheet.content)
+    def _rewrite_sheet(self, sheet: ValueBlock, shape: Shape) -> None:
+        renaming, content = (
+            self._headers.renamed.get(shape, {}),
+            BlockContent.from_json(sheet.content),
+        )
         findings = self._rewriter.part(content.findings, self._in_findings(renaming))
         sheet.plan = self._plan(sheet.plan)
         sheet.content = replace(content, findings=findings).to_json()

@@ -30,25 +30,25 @@ from fcd_manager.history.lineage import hand_over
 from fcd_manager.history.recording import absences
 from fcd_manager.history.storage import revisions, stored_records, writer
 from fcd_manager.history.storage.former_keys import all_key_terms, keys_meant
-from fcd_manager.history.storage.tombstones import find_tombstone, record_subject, tokenizer
+from fcd_manager.history.storage.key_hashes import find_tombstone, record_subject, tokenizer
 from fcd_manager.history.tables import (
+    BucketRow,
     Case,
     Claim,
+    FeedHistory,
     KeptRecord,
-    Ledger,
     Level,
     Retraction,
-    RevisionPage,
     Ruling,
-    Sheet,
     Tombstone,
     UncoveredRecord,
+    ValueBlock,
 )
 from fcd_manager.publish.own_entries import Restatement
 from fcd_manager.results.identity import shared_key, spellings_of
-from fcd_manager.retention.archives import remove_dropped_files
 from fcd_manager.retention.damage import Damaged, alert_damage, around_damage, damaged_among
 from fcd_manager.retention.descriptions import Descriptions
+from fcd_manager.retention.dropped_files import remove_dropped_files
 from fcd_manager.retention.labels import (
     is_labelled_by,
     is_named,
@@ -58,7 +58,7 @@ from fcd_manager.retention.labels import (
     messages_of,
 )
 from fcd_manager.retention.mentions import Mentions
-from fcd_manager.retention.redaction import redact
+from fcd_manager.retention.redaction import redact, take_out_keys
 from fcd_manager.retention.references import (
     referenced_layouts,
     referenced_plans,
@@ -66,7 +66,6 @@ from fcd_manager.retention.references import (
     shared_files,
     strays_of,
 )
-from fcd_manager.retention.removals import take_out_keys
 from fcd_manager.retention.rewriting import Rewriter
 from fcd_manager.retention.traces import Traces, find_shared_values, look_in_messages, traces_in
 from fcd_runtime.bus.envelope import Envelope
@@ -83,8 +82,8 @@ _ONLY_A_COLUMN = (
 )
 _HOLDING_VALUES = (
     *(StoredMessage, StoredRequest, Delivery, audit.AuditEntry),
-    *(Sheet, RevisionPage, Case, Ruling, Claim, KeptRecord, Retraction, UncoveredRecord),
-    *(UnknownTerm, Level, Ledger),
+    *(ValueBlock, BucketRow, Case, Ruling, Claim, KeptRecord, Retraction, UncoveredRecord),
+    *(UnknownTerm, Level, FeedHistory),
 )
 
 
@@ -186,7 +185,7 @@ def _erase_one(
     with logs.database.read() as session:
         (meant,) = keys_meant(lenient, session, feed.name, [key])
         key = shared_key(spellings_of(key)[-1] if meant in spellings_of(key) else meant)
-        terms, feeds = all_key_terms(lenient, session, feed), [feed, *forerunners(session, feed)]
+        terms, feeds = all_key_terms(lenient, session, feed), [feed, *earlier_feeds(session, feed)]
         heads = {each.name: log.tip_of(session, each.name).head for each in feeds}
         found = [traces_in(lenient, session, each, key, terms, damaged) for each in feeds]
         met = [each for each in found if each.is_found]
@@ -222,7 +221,7 @@ def _erase_one(
     return tables
 
 
-def forerunners(session: Session, feed: Feed) -> Sequence[Feed]:
+def earlier_feeds(session: Session, feed: Feed) -> Sequence[Feed]:
     """The plain feed that carried its messages before a steward added it."""
     same_way = select(Feed).filter_by(source=feed.source, destination=feed.destination)
     plain = same_way.filter_by(is_automatic=True, organization=feed.organization)
@@ -338,7 +337,7 @@ def _take_out_of(
 def _store_plans_again(store: RecordStore, restatement: Restatement) -> None:
     """The removal goes by the plan of the last message, which the feed's rules may give again."""
     for envelope in restatement.envelopes:
-        plan = restatement.table.bench.program(envelope.plan, envelope.shape).plan
+        plan = restatement.table.rescorer.program(envelope.plan, envelope.shape).plan
         store.plans.put(plan)
 
 

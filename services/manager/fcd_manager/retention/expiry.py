@@ -19,7 +19,15 @@ from fcd_manager.history.lineage import LineageService, hand_over
 from fcd_manager.history.receivers_table import ReceiversTable
 from fcd_manager.history.recording import rekeying
 from fcd_manager.history.storage import revisions, writer
-from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ledger, Retraction, Ruling, State
+from fcd_manager.history.tables import (
+    IN_FORCE,
+    OPEN,
+    Case,
+    FeedHistory,
+    RecordState,
+    Retraction,
+    Ruling,
+)
 from fcd_manager.results.identity import KEY, is_keyed
 from fcd_manager.retention.damage import Damaged, alert_damage, around_damage
 from fcd_manager.retention.rewriting import Rewriter
@@ -66,9 +74,9 @@ def expire(
     return expiry
 
 
-def merge_pages(database: Database) -> None:
+def merge_buckets(database: Database) -> None:
     with database.read() as session:
-        feeds = session.exec(select(Ledger.feed)).all()
+        feeds = session.exec(select(FeedHistory.feed)).all()
         crowded = {feed: revisions.crowded_buckets(session, feed) for feed in feeds}
     for feed, buckets in crowded.items():
         for start in range(0, len(buckets), _BUCKETS_AT_ONCE):
@@ -176,7 +184,7 @@ def _outdated_revisions(known: pl.DataFrame, held: pl.DataFrame, cutoff: int) ->
     """The version that the receiver holds is not outdated, nor is any that came after it."""
     in_order = known.join(held.select(KEY, held="number"), on=KEY, how="left").sort(KEY, "number")
     next_at = pl.when(pl.col(KEY) == pl.col(KEY).shift(-1)).then(pl.col("at").shift(-1))
-    vanished_at = pl.when(pl.col("state") == State.VANISHED.value).then("at")
+    vanished_at = pl.when(pl.col("state") == RecordState.VANISHED.value).then("at")
     return in_order.with_columns(next_at=next_at).filter(
         pl.coalesce("next_at", vanished_at) < cutoff,
         (pl.col("number") < pl.col("held")).fill_null(True),

@@ -15,7 +15,7 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.storage.former_keys import KeyTerms
 from fcd_manager.history.storage.value_blocks import shape_from_json
-from fcd_manager.history.tables import Sheet
+from fcd_manager.history.tables import ValueBlock
 from fcd_manager.retention.labels import mask_labels
 from fcd_manager.retention.mentions import SHORTEST_IN_FREE_TEXT, Mentions
 from fcd_runtime.bus.envelope import Envelope
@@ -94,7 +94,7 @@ class Headers:
 
 def headers_of(store: RecordStore, session: Session, feed: Feed, keys: set[KeyTerms]) -> Headers:
     """An expired message has kept its columns, so all are read."""
-    sheets = select(Sheet.plan, Sheet.shape).filter_by(feed=feed.name)
+    sheets = select(ValueBlock.plan, ValueBlock.shape).filter_by(feed=feed.name)
     forms = {(plan, shape_from_json(shape)) for plan, shape in session.exec(sheets)}
     sent = select(StoredMessage.envelope).filter_by(feed=feed.name).execution_options(yield_per=200)
     forms.update((each.plan, each.shape) for each in map(Envelope.from_json, session.exec(sent)))

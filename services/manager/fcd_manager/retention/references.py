@@ -15,7 +15,7 @@ from fcd_manager.access.tables import Installation
 from fcd_manager.feeds import log
 from fcd_manager.feeds.tables import IS_UNFINISHED, Feed, MessageState, StoredMessage
 from fcd_manager.history.storage import value_blocks
-from fcd_manager.history.tables import Ledger, Sheet
+from fcd_manager.history.tables import FeedHistory, ValueBlock
 from fcd_manager.results.changes import Changes
 from fcd_manager.results.stored_results import Layout, Side, StoredResult, layout_file
 from fcd_runtime.bus.envelope import Envelope, folder_of
@@ -46,9 +46,11 @@ def referenced_blobs(session: Session) -> Iterator[tuple[str, BlobRef]]:
     changes = select(StoredMessage.feed, StoredMessage.changes)
     for feed, text in session.exec(changes.where(col(StoredMessage.changes).like(_HAS_A_BLOB))):
         yield from product([feed], Changes.from_json(text).blobs())
-    contents = select(Sheet.feed, Sheet.content).where(col(Sheet.content).like(_HAS_A_BLOB))
+    contents = select(ValueBlock.feed, ValueBlock.content).where(
+        col(ValueBlock.content).like(_HAS_A_BLOB)
+    )
     for feed, content in session.exec(contents):
-        yield from product([feed], value_blocks.Content.from_json(content).blobs())
+        yield from product([feed], value_blocks.BlockContent.from_json(content).blobs())
 
 
 def referenced_layouts(session: Session) -> set[tuple[str, BlobRef]]:
@@ -57,8 +59,8 @@ def referenced_layouts(session: Session) -> set[tuple[str, BlobRef]]:
 
 
 def referenced_plans(session: Session) -> set[tuple[str, BlobRef]]:
-    used = set(session.exec(select(Sheet.feed, Sheet.plan).distinct()))
-    for own in session.exec(select(Ledger)):
+    used = set(session.exec(select(ValueBlock.feed, ValueBlock.plan).distinct()))
+    for own in session.exec(select(FeedHistory)):
         used.update(product([own.feed], filter(None, (own.keyed_by, own.misspelt_by))))
     sent = select(StoredMessage.feed, StoredMessage.envelope).execution_options(yield_per=100)
     used.update((feed, plan) for feed, text in session.exec(sent) for plan in _PLAN.findall(text))

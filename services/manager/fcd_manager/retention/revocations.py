@@ -25,10 +25,10 @@ from fcd_manager.access.tables import Application, Installation, Person, SignIn,
 from fcd_manager.alerts.tables import Webhook
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.storage.tombstones import tokenizer
+from fcd_manager.history.storage.key_hashes import tokenizer
 from fcd_manager.history.tables import Tombstone
 from fcd_manager.retention.damage import around_damage
-from fcd_manager.retention.erasure import erase_all, forerunners
+from fcd_manager.retention.erasure import earlier_feeds, erase_all
 from fcd_manager.retention.traces import keys_held
 from fcd_runtime.storage.audit import AuditEntry, AuditHead
 from fcd_runtime.storage.columns import now
@@ -67,7 +67,7 @@ class Revocations(BaseModel):
     """These are the ones that still exist, by organization and name."""
 
 
-class Applied(BaseModel):
+class AppliedRevocations(BaseModel):
     as_of: datetime
     records: int = 0
     tokens: int = 0
@@ -104,9 +104,9 @@ def apply(
     cluster: "Cluster | None",
     caller: Caller,
     later: Revocations,
-) -> Applied:
+) -> AppliedRevocations:
     """Access goes first, since an erasure may have to wait for a message. Repeating is harmless."""
-    applied = Applied(as_of=later.taken_at)
+    applied = AppliedRevocations(as_of=later.taken_at)
     with logs.database.used_by(caller).write() as session:
         _refuse_unless_later(session, later)
         _revoke_access(session, caller, later, applied)
@@ -128,7 +128,9 @@ def _refuse_unless_later(session: Session, later: Revocations) -> None:
         raise ConflictError(f"these revocations, of {moment}, are older than this installation")
 
 
-def _revoke_access(session: Session, caller: Caller, later: Revocations, applied: Applied) -> None:
+def _revoke_access(
+    session: Session, caller: Caller, later: Revocations, applied: AppliedRevocations
+) -> None:
     changed(session, delete(SignIn))
     for token in session.exec(select(Token)).all():
         if (end := later.token_ends.get(token.sha256)) and end < (token.ends_at or _NEVER):
@@ -152,7 +154,7 @@ def _revoke_access(session: Session, caller: Caller, later: Revocations, applied
             applied.applications += 1
 
 
-def _close_ways_out(session: Session, later: Revocations, applied: Applied) -> None:
+def _close_ways_out(session: Session, later: Revocations, applied: AppliedRevocations) -> None:
     for feed in session.exec(select(Feed).filter_by(is_retired=False)).all():
         if feed.name in later.retired_feeds:
             feed.is_retired = True
@@ -178,7 +180,7 @@ def _erase_again(
         own = dict(session.exec(select(Tombstone.token, Tombstone.at).filter_by(feed=name)).all())
         due = {each.token: each for each in erased if each.at > own.get(each.token, 0)}
         token_of, (lenient, _) = tokenizer(session), around_damage(logs.store)
-        feeds = [feed, *forerunners(session, feed)] if due else []
+        feeds = [feed, *earlier_feeds(session, feed)] if due else []
         held = (key for each in feeds for key in keys_held(lenient, session, each, feed))
         keys = {token: key for key in held if (token := token_of(key)) in due}
     if keys:

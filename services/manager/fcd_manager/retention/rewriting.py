@@ -9,8 +9,8 @@ from sqlmodel import Session
 from fcd.errors import DamagedError
 from fcd.tables.table import RECORD
 from fcd_manager.history.storage import revisions
-from fcd_manager.history.storage.value_blocks import Content
-from fcd_manager.history.tables import Sheet
+from fcd_manager.history.storage.value_blocks import BlockContent
+from fcd_manager.history.tables import ValueBlock
 from fcd_runtime.storage.blobs import BlobRef, Blobs
 from fcd_runtime.storage.payloads import Part, Payloads, inline_part
 
@@ -59,15 +59,15 @@ class Rewriter:
         theirs = revisions.of_all(session, feed).filter(pl.col("sheet").is_in(list(numbers)))
         needed = theirs.partition_by("sheet", as_dict=True)
         for number in numbers:
-            sheet = session.get_one(Sheet, (feed, number))
-            content = Content.from_json(sheet.content)
+            sheet = session.get_one(ValueBlock, (feed, number))
+            content = BlockContent.from_json(sheet.content)
             if (number,) in needed:
                 sheet.content = self._thinned(content, needed[number,]["position"], also).to_json()
             else:
                 self.replaced += content.blobs()
                 session.delete(sheet)
 
-    def _thinned(self, content: Content, positions: pl.Series, also: Edit) -> Content:
+    def _thinned(self, content: BlockContent, positions: pl.Series, also: Edit) -> BlockContent:
         is_needed = pl.col(RECORD).is_in(positions.implode())
         return replace(
             content,

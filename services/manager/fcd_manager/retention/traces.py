@@ -19,14 +19,14 @@ from fcd_manager.history.storage.former_keys import (
     KeyTerms,
     all_key_terms,
     in_compact_form,
-    key_terms_by_sheet,
+    key_terms_by_block,
     keys_fixed_to,
     todays_formats,
 )
-from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.stored_rulings import filled_up
 from fcd_manager.history.storage.value_blocks import shape_from_json
-from fcd_manager.history.tables import Ruling, Sheet
+from fcd_manager.history.tables import Ruling, ValueBlock
 from fcd_manager.results.identity import (
     BY_DIGEST,
     DIGEST,
@@ -93,7 +93,7 @@ class Traces:
     def mentions(self) -> Mentions:
         return Mentions(self.key, self.values - self.shared, self.words)
 
-    def found_in(self, stored: Stored) -> pl.DataFrame:
+    def found_in(self, stored: StoredRecords) -> pl.DataFrame:
         found = stored.records.filter(self._matches(stored.shape))
         if found.height:
             self.rows.update(filter(None, found.select(_values_in(stored.shape)).to_series()))
@@ -102,7 +102,7 @@ class Traces:
             self.places.update(found.filter(_HAS_NO_KEY).select(_PLACE).to_series().drop_nulls())
         return found
 
-    def learn_values(self, stored: Stored) -> None:
+    def learn_values(self, stored: StoredRecords) -> None:
         for text in texts_of(stored.shape).values():
             self.values.update(stored.records.select(cleaned(text)).to_series().drop_nulls())
 
@@ -243,12 +243,12 @@ def _no_traces(
 def _look_in_history(store: RecordStore, session: Session, feed: Feed, traces: Traces) -> None:
     known = revisions.with_copies(session, feed.name, [spellings_of(traces.key)[-1], *traces.keys])
     traces.keys.update(known[KEY])
-    by_sheet = key_terms_by_sheet(store, session, feed.name)
+    by_sheet = key_terms_by_block(store, session, feed.name)
     keyless = [number for number, terms in by_sheet.items() if not terms]
     traces.digests.update(known.filter(pl.col("sheet").is_in(keyless))[DIGEST])
     by_values = traces.digests or any(traces.formats.values())
     others = [n for n, terms in by_sheet.items() if by_values or {terms} != traces.key_terms]
-    shapes = session.exec(select(Sheet.number, Sheet.shape).filter_by(feed=feed.name))
+    shapes = session.exec(select(ValueBlock.number, ValueBlock.shape).filter_by(feed=feed.name))
     doubtful = [n for n, shape in shapes if traces.headers.is_doubtful(shape_from_json(shape))]
     every = revisions.of_all(session, feed.name) if others or doubtful else known.clear()
     theirs = every.filter(pl.col("sheet").is_in([*others, *doubtful]))
@@ -276,11 +276,11 @@ def _look_in_result(
                 pl.lit(envelope.id).alias(MESSAGE),
                 pl.col(RECORD).alias(NUMBER),
             )
-            numbers.update(traces.found_in(Stored(envelope.plan, shape, named))[NUMBER])
+            numbers.update(traces.found_in(StoredRecords(envelope.plan, shape, named))[NUMBER])
         first += part.rows
 
 
-def _kept_records(store: RecordStore, session: Session, feed: str) -> Iterator[Stored]:
+def _kept_records(store: RecordStore, session: Session, feed: str) -> Iterator[StoredRecords]:
     for envelope in _kept_envelopes(session, feed, 0):
         yield from stored_records.records_of(store, envelope)
 

@@ -6,8 +6,7 @@ from fcd.access import OPERATOR, Caller, Right
 from fcd.errors import ConflictError
 from fcd_manager.dead_letters.retries import list_failed, retry
 from fcd_manager.delivery import inbox
-from fcd_manager.reports.message_steps import way_of
-from fcd_manager.reports.messages import list_messages
+from fcd_manager.reports.messages import list_messages, message_details
 from fcd_manager.results import service
 from fcd_runtime.storage.pages import Paging, every
 
@@ -37,7 +36,9 @@ def test_a_retry_meets_todays_fixes_and_enters_history(wall_on_each_database):
     newer = wall.publish("id,name\n3,New\n").id
     assert {
         each.state
-        for each in way_of(wall.manager.database, wall.manager.store, STEWARD, lost).stations[:4]
+        for each in message_details(
+            wall.manager.database, wall.manager.store, STEWARD, lost
+        ).stations[:4]
     } == {"unknown"}
 
     again = retry(wall.manager.intake, STEWARD, lost)

@@ -24,7 +24,8 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
 from fcd_manager.history.storage.under_way import messages_in, unrecorded
 from fcd_manager.history.tables import Cause
-from fcd_manager.quarantine.decisions import Decision, Fix, Waiver, decide, end_due_waivers
+from fcd_manager.quarantine.decisions import Decision, Fix, Waiver, decide
+from fcd_manager.quarantine.ruling_ends import end_due_waivers
 from fcd_manager.reports.explain.explain import explain
 from fcd_manager.retention.erasure import erase
 from fcd_runtime.storage.pages import every

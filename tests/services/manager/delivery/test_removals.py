@@ -8,10 +8,10 @@ import pytest
 from sqlmodel import delete, update
 
 from fcd.errors import InputError
-from fcd_manager.history.tables import Ledger, Retraction
+from fcd_manager.history.tables import FeedHistory, Retraction
 from fcd_manager.publish import turns
-from fcd_manager.quarantine.decisions import end_due_waivers
-from fcd_manager.retention.removals import forget_acknowledged
+from fcd_manager.quarantine.ruling_ends import end_due_waivers
+from fcd_manager.retention.redaction import forget_acknowledged
 from tests.support.commands import read_csv
 from tests.support.dictionaries import SUPPLIERS
 from tests.support.messages import NAMES, valid_tree
@@ -211,7 +211,7 @@ def test_what_was_taken_back_before_the_upgrade_is_no_part_of_the_table(wall, cr
     assert crm.table() == {"OLDER": "1", "CHANGED": "2", "FIXED": "2"}
     with wall.manager.database.write() as session:  # as the migration leaves 0.1.0's history
         session.exec(delete(Retraction))
-        session.exec(update(Ledger).values(needs_upgrade=True))
+        session.exec(update(FeedHistory).values(needs_upgrade=True))
     assert rows_of(crm.client.export("f").records) == crm.rows
 
 

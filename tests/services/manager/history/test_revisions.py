@@ -11,7 +11,7 @@ from fcd_manager.history.recording import comparison
 from fcd_manager.history.storage import revisions
 from fcd_manager.publish import submit
 from fcd_manager.requests import requests
-from fcd_manager.retention.expiry import merge_pages
+from fcd_manager.retention.expiry import merge_buckets
 from fcd_manager.submissions.submission import Submission
 from tests.support.cranked import APP
 
@@ -35,7 +35,7 @@ def test_history_and_cases_agree_with_a_plain_model(wall_on_each_database, mode,
                 past += [now] if now and [now] != past[-1:] else []
         wall.run()
         wall.cases()
-        merge_pages(wall.manager.database)
+        merge_buckets(wall.manager.database)
     state_of = {"1": "passed", "2": "passed", "gone": "vanished"}
     closed = []
     for key, past in model.items():

@@ -3,7 +3,7 @@
 import pytest
 
 from fcd_manager.publish import turns
-from fcd_manager.quarantine.decisions import end_due_waivers
+from fcd_manager.quarantine.ruling_ends import end_due_waivers
 
 RULES = {
     "key": ["id"],

@@ -8,9 +8,9 @@ from sqlmodel import update
 
 from fcd.access import Caller, Right
 from fcd_manager.history.storage import value_blocks
-from fcd_manager.history.tables import Ledger, Ruling
+from fcd_manager.history.tables import FeedHistory, Ruling
 from fcd_manager.quarantine.cases import CaseFilter, list_cases
-from fcd_manager.quarantine.decisions import end_due_waivers
+from fcd_manager.quarantine.ruling_ends import end_due_waivers
 from fcd_manager.results import identity
 from fcd_runtime.storage.pages import Paging
 from tests.support.receivers import Receiver
@@ -92,7 +92,7 @@ def test_waivers_from_before_the_upgrade_are_tied_to_their_values(wall, crm, is_
         wall.cases()
     with wall.manager.database.write() as session:
         session.exec(update(Ruling).values(value=None, sent=None, decision=None))
-        session.exec(update(Ledger).values(needs_upgrade=True))
+        session.exec(update(FeedHistory).values(needs_upgrade=True))
     send(wall, "A,1001,FR,a")
     end_due_waivers(wall.manager.logs)
     assert (limits(crm), wall.failing()) == ({"A": "1001"}, {"B": ["limit.max"]})
@@ -117,7 +117,7 @@ def test_cases_without_a_key_from_before_the_upgrade_are_merged(wall):
         wall.case("fix", f"{first}:1", "--set", "country=DE")
         wall.delivered()
     with wall.manager.database.write() as session:
-        session.exec(update(Ledger).values(needs_upgrade=True))
+        session.exec(update(FeedHistory).values(needs_upgrade=True))
     shown = list_cases(
         wall.manager.logs, Caller("v", None, Right.VIEWER), "f", CaseFilter(), Paging()
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fcd_manager.retention.removals import forget_acknowledged
+from fcd_manager.retention.redaction import forget_acknowledged
 from tests.services.manager.retention.searching import erase, places_of_the_mark
 
 pytestmark = pytest.mark.slow

@@ -17,7 +17,7 @@ from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.publish import submit
 from fcd_manager.requests.requests import NewRequest, open_request
 from fcd_manager.retention.mentions import Mentions
-from fcd_manager.retention.removals import forget_acknowledged
+from fcd_manager.retention.redaction import forget_acknowledged
 from fcd_manager.retention.traces import keys_held
 from fcd_manager.submissions.submission import Submission
 from tests.services.manager.retention.searching import MARK, erase, places_of_the_mark

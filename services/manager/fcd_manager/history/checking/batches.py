@@ -5,28 +5,32 @@ Alone, or among the other failed ones, a duplicate or an outlier would pass.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 import polars as pl
 from sqlmodel import Session, col, select
 
-from fcd.tables.table import RECORD
+from fcd.errors import InputError
+from fcd.tables.table import RECORD, Table
+from fcd_manager.feeds.planning import Prepared
 from fcd_manager.feeds.record_store import RecordStore
-from fcd_manager.feeds.tables import StoredMessage
-from fcd_manager.history.checking.rescoring import Lot, Rescorer, clashes_among
+from fcd_manager.feeds.tables import Feed, StoredMessage
+from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer, clashes_among
 from fcd_manager.history.storage import stored_records, stored_rulings
-from fcd_manager.history.storage.handles import Handles
-from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.storage.key_hashes import Handles
+from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.tables import Case, unlisted
 from fcd_manager.results.identity import DIGEST, KEY, SHARED_KEY, is_keyed
 from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.storage.bulk import among, read_frame
 
 
 def clashes_in_batch(
     store: RecordStore,
     session: Session,
     bench: Rescorer,
-    lots: Sequence[Lot],
+    lots: Sequence[BoundRecords],
     batch: str,
     *,
     is_sent: bool = False,
@@ -51,7 +55,7 @@ def clashes_in_batch(
 
 def _others_in(
     store: RecordStore, session: Session, batch: StoredMessage, subjects: pl.DataFrame
-) -> Iterator[Stored]:
+) -> Iterator[StoredRecords]:
     envelope = Envelope.from_json(batch.envelope)
     if not is_keyed(store.plans.get(envelope.plan)):
         yield from _without(list(stored_records.records_of(store, envelope)), subjects)
@@ -63,7 +67,7 @@ def _others_in(
     yield from stored_records.values_of(store, session, batch.feed, revisions)
 
 
-def _without(batches: Sequence[Stored], subjects: pl.DataFrame) -> Iterator[Stored]:
+def _without(batches: Sequence[StoredRecords], subjects: pl.DataFrame) -> Iterator[StoredRecords]:
     """Without a key, a record stands for one with the same values."""
     if not batches:
         return
@@ -82,3 +86,54 @@ def _failing_keys(session: Session, feed: str) -> dict[str, pl.Series]:
         for check in unlisted(checks):
             keys[check].append(key)
     return {check: pl.Series(failing) for check, failing in keys.items()}
+
+
+_CASES = pl.Schema({KEY: pl.String, DIGEST: pl.Int64, "batch": pl.String, "among": pl.Int64})
+
+
+@dataclass(frozen=True)
+class ArrivingMessage:
+    id: str
+    feed: Feed
+    table: Table
+    records: int
+    clock: datetime
+    is_snapshot: bool
+    is_answer: bool
+    deleted: Sequence[str]
+
+    @property
+    def is_part(self) -> bool:
+        """Tell whether it is a delta on a feed of snapshots."""
+        return self.feed.is_snapshot and not (self.is_snapshot or self.is_answer)
+
+
+def refuse_if_keyless(message: ArrivingMessage, prepared: Prepared) -> None:
+    """A stray file would make every record vanish."""
+    program = prepared.program
+    absent = [term.label for term in program.key if term.is_absent]
+    if message.records and is_keyed(program.plan) and len(absent) == len(program.key):
+        cause = f"a snapshot of '{message.feed.name}' needs its key, and '{absent[0]}' is no column"
+        raise InputError(cause)
+
+
+def sent_again(
+    session: Session, message: ArrivingMessage, names: pl.DataFrame, same: str
+) -> dict[str, pl.Expr]:
+    """By batch, the records that failed a comparison there, and now come without most of it.
+
+    Without a key, one that is nearly as large and holds other records too is the next whole file.
+    """
+    query = select(col(Case.key), col(Case.digest), col(Case.batch), col(Case.compared_among))
+    query = query.filter_by(feed=message.feed.name).where(
+        col(Case.compared_among) > message.records,
+        among(session, getattr(Case, same), names[same].to_list()),
+    )
+    cases = read_frame(session, query, _CASES).select(same, "batch", "among")
+    again = names.join(cases.sort("among").unique(same, keep="last"), on=same)
+    if same == DIGEST and again.height < names.height:
+        again = again.filter(pl.col("among") >= 2 * message.records)
+    return {
+        batch: pl.col(RECORD).is_in(resent[RECORD].implode())
+        for (batch,), resent in again.group_by("batch")
+    }

@@ -23,11 +23,11 @@ from fcd_manager.feeds.planning import Planner, Prepared
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.checking.rescoring import Lot, Rescorer
+from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer
 from fcd_manager.history.storage import stored_records, stored_rulings, under_way
-from fcd_manager.history.storage.handles import Handles
-from fcd_manager.history.storage.stored_records import Stored
-from fcd_manager.history.tables import Claim, Ledger
+from fcd_manager.history.storage.key_hashes import Handles
+from fcd_manager.history.storage.stored_records import StoredRecords
+from fcd_manager.history.tables import Claim, FeedHistory
 from fcd_manager.results.identity import DIGEST, KEY, digests
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.bulk import among, insert_frame, read_frame
@@ -54,7 +54,7 @@ def scoped_checks(program: Program) -> list[Check]:
     return [check for check in checks if check.grouping and check.grouping.reach]
 
 
-def claims_of(feed: Feed, lots: Iterable[Lot]) -> pl.DataFrame:
+def claims_of(feed: Feed, lots: Iterable[BoundRecords]) -> pl.DataFrame:
     found = [pl.DataFrame(schema=_WANTED)]
     for lot in lots:
         for check in scoped_checks(lot.program):
@@ -139,8 +139,8 @@ def refresh(database: Database, store: RecordStore, feed: Feed) -> None:
 
 def bring_up_to_date(store: RecordStore, session: Session, organization: str) -> None:
     """Under the lock: each of its feeds' claims come to be those of its present rules."""
-    with_ledgers = select(Feed, col(Ledger.claimed_under)).filter_by(organization=organization)
-    query = with_ledgers.outerjoin(Ledger, col(Ledger.feed) == Feed.name)
+    with_ledgers = select(Feed, col(FeedHistory.claimed_under)).filter_by(organization=organization)
+    query = with_ledgers.outerjoin(FeedHistory, col(FeedHistory.feed) == Feed.name)
     for feed, claimed_under in session.execute(query).all():
         bench, wanted = None, None
         if feed.rule_set and feed.is_agreed and not feed.is_retired:
@@ -153,8 +153,8 @@ def bring_up_to_date(store: RecordStore, session: Session, organization: str) ->
             _claim_anew(store, session, bench)
         else:
             changed(session, delete(Claim).filter_by(feed=feed.name))
-        insert_if_absent(session, Ledger(feed=feed.name))
-        changed(session, update(Ledger).filter_by(feed=feed.name).values(claimed_under=wanted))
+        insert_if_absent(session, FeedHistory(feed=feed.name))
+        changed(session, update(FeedHistory).filter_by(feed=feed.name).values(claimed_under=wanted))
 
 
 def _claim_anew(store: RecordStore, session: Session, bench: Rescorer) -> None:
@@ -163,7 +163,7 @@ def _claim_anew(store: RecordStore, session: Session, bench: Rescorer) -> None:
     # The log is read first: a message that is recorded meanwhile is then seen twice, not never.
     messages = under_way.messages_in(session, under_way.unrecorded(session, feed.name))
 
-    def claims(batches: Iterable[Stored]) -> pl.DataFrame:
+    def claims(batches: Iterable[StoredRecords]) -> pl.DataFrame:
         return claims_of(feed, (bench.lot(stored, rulings) for stored in batches))
 
     revisions = stored_records.current(session, feed.name)

@@ -11,16 +11,16 @@ from fcd.scoring.rulings import RulingKind
 from fcd.tables.table import RECORD
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.history.checking import claims
-from fcd_manager.history.checking.rescoring import Lot, Rescorer
+from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer
 from fcd_manager.history.storage import revisions, stored_records, stored_rulings
-from fcd_manager.history.tables import State
+from fcd_manager.history.tables import RecordState
 from fcd_manager.results.identity import KEY, SHARED_KEY, is_keyed
 
 
 def with_copies(session: Session, feed: str, keys: Collection[str]) -> set[str]:
     """Name the current records that share their key with another, among these and their copies."""
     kin = revisions.latest(revisions.with_copies(session, feed, keys))
-    there = kin.filter(pl.col("state") != State.VANISHED.value)
+    there = kin.filter(pl.col("state") != RecordState.VANISHED.value)
     return set(there.filter(SHARED_KEY.is_duplicated())[KEY])
 
 
@@ -31,7 +31,7 @@ def with_duplicates(
     feed = bench.planner.route.feed
     rulings = stored_rulings.in_force(session, feed.name).filter(kind=RulingKind.FIX.value)
 
-    def lots_of(wanted: list[str] | None) -> Iterable[Lot]:
+    def lots_of(wanted: list[str] | None) -> Iterable[BoundRecords]:
         current = stored_records.current(session, feed.name, wanted)
         return (
             bench.lot(s, rulings)
@@ -52,13 +52,13 @@ def with_duplicates(
     return found
 
 
-def _uniques(lot: Lot) -> list[Check]:
+def _uniques(lot: BoundRecords) -> list[Check]:
     """A check of the key itself is left out, since its copies are found without any values."""
     key = frozenset(term.identity for term in lot.program.key)
     return [c for c in lot.comparing if c.id.endswith(".unique") and c.identity != key]
 
 
-def _values_of(lot: Lot, check: Check) -> pl.DataFrame:
+def _values_of(lot: BoundRecords, check: Check) -> pl.DataFrame:
     assert check.grouping
     values = groups.keys_of(lot.program, check.grouping, lot.ruled)
     joined = values.select(RECORD, value=pl.concat_str(list(check.grouping.keys), separator="\x1f"))

@@ -22,15 +22,15 @@ from fcd_manager.feeds.planning import Planner, Prepared
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.storage.handles import with_handles
-from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.storage.key_hashes import with_handles
+from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.stored_rulings import applying, filled_up
 from fcd_manager.results.identity import KEY
 from fcd_runtime.storage.columns import microseconds
 
 
 @dataclass(frozen=True)
-class Lot:
+class BoundRecords:
     """Records as they were sent, and all that is needed to judge them."""
 
     program: Program
@@ -48,7 +48,7 @@ class Lot:
         records: pl.DataFrame,
         rulings: pl.DataFrame,
         clock: datetime,
-    ) -> "Lot":
+    ) -> "BoundRecords":
         return cls(program, shape, filled_up(records, shape), rulings, clock)
 
     @property
@@ -61,10 +61,10 @@ class Lot:
     def comparing(self) -> list[Check]:
         return [check for check in self.program.checks if check.grouping]
 
-    def only(self, condition: pl.Expr) -> "Lot":
+    def only(self, condition: pl.Expr) -> "BoundRecords":
         return replace(self, records=self.records.filter(condition))
 
-    def with_clashes(self, clashes: pl.DataFrame) -> "Lot":
+    def with_clashes(self, clashes: pl.DataFrame) -> "BoundRecords":
         theirs = clashes.join(self.records, on=RECORD, how="semi")
         return replace(self, rulings=pl.concat([self.rulings, theirs]))
 
@@ -102,11 +102,11 @@ class Rescorer:
         """Records that today's rules do not fit stay under those that last judged them."""
         return self._todays(plan, shape) or self._store.program_as_sent(plan, shape)
 
-    def lot(self, stored: Stored, standing: pl.DataFrame) -> Lot:
+    def lot(self, stored: StoredRecords, standing: pl.DataFrame) -> BoundRecords:
         shape, rulings = applying(standing, stored.records, stored.shape, microseconds(self.clock))
         todays = self._todays(stored.plan, shape)
         program = todays or self._store.program_as_sent(stored.plan, shape)
-        lot = Lot.of(program, shape, stored.records, rulings, self.clock)
+        lot = BoundRecords.of(program, shape, stored.records, rulings, self.clock)
         return replace(lot, has_todays_rules=todays is not None)
 
     def _todays(self, plan: str, shape: Shape) -> Program | None:
@@ -119,8 +119,8 @@ class Rescorer:
 
 
 def clashes_among(
-    lots: Iterable[Lot],
-    witnesses: Iterable[Lot] = (),
+    lots: Iterable[BoundRecords],
+    witnesses: Iterable[BoundRecords] = (),
     beaten: Mapping[str, pl.Series] | None = None,
     handles_of: Callable[[Sequence[str]], list[str]] | None = None,
 ) -> pl.DataFrame:
@@ -154,7 +154,7 @@ _LAST_RECORD = 2**48
 """Witnesses have numbers above this one, or below 1."""
 
 
-def _keys_of(lot: Lot, check: Check) -> pl.DataFrame:
+def _keys_of(lot: BoundRecords, check: Check) -> pl.DataFrame:
     assert check.grouping
     keys = groups.keys_of(lot.program, check.grouping, lot.ruled)
     keys = keys.join(lot.records.select(RECORD, KEY), on=RECORD, maintain_order="left")

@@ -16,7 +16,7 @@ from fcd_manager.alerts.alerts import AlertKind, raise_alert
 from fcd_manager.feeds.feeds import find_feed
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState
-from fcd_manager.history.storage.ended_messages import Ended, layout_of
+from fcd_manager.history.storage.ended_messages import EndedMessage, layout_of
 from fcd_manager.history.tables import Level
 from fcd_manager.results.stored_results import Layout, Side
 from fcd_runtime.storage.pages import Page, Paging
@@ -69,7 +69,11 @@ def last_snapshot(session: Session, feed: str, until: datetime | None = None) ->
 
 
 def add_levels(
-    store: RecordStore, session: Session, feed: Feed, run: Sequence[Ended], turnover: Turnover
+    store: RecordStore,
+    session: Session,
+    feed: Feed,
+    run: Sequence[EndedMessage],
+    turnover: Turnover,
 ) -> None:
     """The run's messages share their rules."""
     first = run[0]
@@ -83,7 +87,7 @@ def add_levels(
     levels = list(reversed(session.exec(newest.limit(_HISTORY)).all()))
     sizes = Usual.of([each.records / each.messages for each in levels if not each.is_rejected])
     start = len(levels)
-    sums: dict[int, list[Ended]] = {}
+    sums: dict[int, list[EndedMessage]] = {}
     for message in run:
         if not (levels and _joins(message, levels[-1], sums.get(len(levels) - 1, []))):
             levels.append(_new_level(feed, message))
@@ -97,7 +101,7 @@ def add_levels(
     session.add_all(levels[start:])
 
 
-def _joins(message: Ended, level: Level, joined: Sequence[Ended]) -> bool:
+def _joins(message: EndedMessage, level: Level, joined: Sequence[EndedMessage]) -> bool:
     is_apart = message.is_snapshot or level.is_snapshot or message.records >= _FEW_RECORDS
     records = level.records / level.messages if level.messages else joined[0].records
     kind = (message.rule_set, message.rule_version, not message.has_verdicts)
@@ -109,7 +113,7 @@ def _joins(message: Ended, level: Level, joined: Sequence[Ended]) -> bool:
     )
 
 
-def _new_level(feed: Feed, message: Ended) -> Level:
+def _new_level(feed: Feed, message: EndedMessage) -> Level:
     return Level(
         feed=feed.name,
         message_id=message.id,
@@ -122,7 +126,7 @@ def _new_level(feed: Feed, message: Ended) -> Level:
     )
 
 
-def _add_to(level: Level, layout: Layout, messages: Sequence[Ended]) -> None:
+def _add_to(level: Level, layout: Layout, messages: Sequence[EndedMessage]) -> None:
     results = [message.result for message in messages]
     sums = map(sum, zip(*(result.counts for result in results), strict=True))
     counts = dict(zip(layout.counters, sums, strict=True))
@@ -139,7 +143,7 @@ def _add_to(level: Level, layout: Layout, messages: Sequence[Ended]) -> None:
     level.failed = dict(Counter(level.failed) + failed)
 
 
-def _watch_volume(session: Session, feed: Feed, message: Ended, usual: Usual | None) -> None:
+def _watch_volume(session: Session, feed: Feed, message: EndedMessage, usual: Usual | None) -> None:
     if usual is None or not message.has_verdicts:
         return
     least = max(usual.middle * _LEAST_SHARE_OF_DELTA, _FEW_RECORDS)

@@ -9,7 +9,7 @@ from fcd.scoring.dataset import allowed
 from fcd.scoring.plan import Plan
 from fcd_manager.alerts.alerts import AlertKind, raise_alert
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.tables import KeptRecord, Ledger
+from fcd_manager.history.tables import FeedHistory, KeptRecord
 from fcd_manager.results.identity import KEY
 from fcd_runtime.storage.bulk import among, insert_frame
 from fcd_runtime.storage.database import changed
@@ -35,7 +35,8 @@ def keep(
     """Note the records that stay although this snapshot lacks them, and raise the alert."""
     insert_frame(session, KeptRecord, keys.select(KEY, feed=pl.lit(feed.name)).sort(KEY))
     changed(
-        session, update(Ledger).filter_by(feed=feed.name).values(kept=count, kept_by=message_id)
+        session,
+        update(FeedHistory).filter_by(feed=feed.name).values(kept=count, kept_by=message_id),
     )
     text = f"{reason}. They stay until a steward confirms: fcd feed confirm {feed.name}"
     raise_alert(session, feed, AlertKind.VANISHING, message_id, text)
@@ -56,12 +57,12 @@ def forget(session: Session, feed: str, keys: pl.Series | None = None) -> None:
         left = session.exec(select(func.count()).where(KeptRecord.feed == feed)).one()
     else:
         return
-    changed(session, update(Ledger).filter_by(feed=feed).values(kept=left))
+    changed(session, update(FeedHistory).filter_by(feed=feed).values(kept=left))
 
 
 def kept_in(session: Session, feed: str) -> int:
     """Count the records that wait for a steward's confirmation."""
-    return session.exec(select(Ledger.kept).filter_by(feed=feed)).first() or 0
+    return session.exec(select(FeedHistory.kept).filter_by(feed=feed)).first() or 0
 
 
 def kept_keys(session: Session, feed: str) -> list[str]:

@@ -17,13 +17,13 @@ from fcd.values.text import cleaned
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.levels.levels import Turnover
-from fcd_manager.history.storage import revisions, stored_rulings, tombstones, writer
-from fcd_manager.history.storage.cases import with_case_facts
-from fcd_manager.history.storage.ended_messages import Judged
-from fcd_manager.history.storage.handles import Handles, with_handles
-from fcd_manager.history.storage.value_blocks import Content, shape_to_json
+from fcd_manager.history.storage import key_hashes, revisions, stored_rulings, writer
+from fcd_manager.history.storage.ended_messages import JudgedEnvelope
+from fcd_manager.history.storage.key_hashes import Handles, with_handles
+from fcd_manager.history.storage.stored_cases import with_case_facts
+from fcd_manager.history.storage.value_blocks import BlockContent, shape_to_json
 from fcd_manager.history.storage.writer import HistoryWriter
-from fcd_manager.history.tables import Cause, Sheet, State
+from fcd_manager.history.tables import Cause, RecordState, ValueBlock
 from fcd_manager.results.identity import (
     KEY,
     MESSAGE,
@@ -49,7 +49,7 @@ class Recording:
     """
 
     def __init__(
-        self, database: Database, store: RecordStore, pen: HistoryWriter, judged: Judged
+        self, database: Database, store: RecordStore, pen: HistoryWriter, judged: JudgedEnvelope
     ) -> None:
         self._database, self._store, self._pen, self._judged = database, store, pen, judged
         self._envelope = envelope = judged.envelope
@@ -57,7 +57,7 @@ class Recording:
         self._shared = values_of_shared_keys(self._program)
         self._batches = store.as_sent(envelope, self._program)
         self._rulings = store.rulings(envelope)
-        self._loose: list[Content] = []
+        self._loose: list[BlockContent] = []
         """Written, but not yet referred to by the database."""
         times = {message.id: microseconds(message.accepted_at) for message in judged.messages}
         at = pl.col(MESSAGE).replace_strict(times, return_dtype=pl.Int64)
@@ -86,7 +86,7 @@ class Recording:
             with closing(in_parallel(self._stored, self._with_findings(found))) as slices:
                 while some := list(islice(slices, _SHEETS_IN_A_TRANSACTION)):
                     was = self._enter(some)["was"]
-                    new = int((was == State.VANISHED.value).fill_null(True).sum())
+                    new = int((was == RecordState.VANISHED.value).fill_null(True).sum())
                     added, changed = added + new, changed + len(was) - new
         except OutdatedError:
             self._store.blobs.discard(b for each in self._loose for b in each.blobs())
@@ -133,10 +133,10 @@ class Recording:
     ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         return ((changes, _between(self._findings, changes)) for changes in slices)
 
-    def _stored(self, both: tuple[pl.DataFrame, pl.DataFrame]) -> tuple[pl.DataFrame, Content]:
+    def _stored(self, both: tuple[pl.DataFrame, pl.DataFrame]) -> tuple[pl.DataFrame, BlockContent]:
         changes, findings = both
         theirs = findings.join(changes, on=RECORD, how="semi", maintain_order="left")
-        content = Content.stored(self._store.payloads, self._envelope.shape, changes, theirs)
+        content = BlockContent.stored(self._store.payloads, self._envelope.shape, changes, theirs)
         self._loose.append(content)
         return changes, content
 
@@ -154,21 +154,21 @@ class Recording:
             for message, own in placed.group_by(MESSAGE, maintain_order=True)
         ).drop(MESSAGE)
 
-    def _enter(self, slices: Sequence[tuple[pl.DataFrame, Content]]) -> pl.DataFrame:
+    def _enter(self, slices: Sequence[tuple[pl.DataFrame, BlockContent]]) -> pl.DataFrame:
         with self._database.write(durable=False) as session:
             changes = pl.concat([self._on_a_sheet(session, *each) for each in slices])
             writer.enter(session, self._pen, changes, Cause.SENT)
             stored_rulings.end_outdated(session, self._pen.feed, changes, self._envelope.shape)
-            tombstones.notice_returns(session, self._pen.feed, changes)
+            key_hashes.notice_returns(session, self._pen.feed, changes)
         for _, content in slices:
             self._loose.remove(content)
         return changes
 
     def _on_a_sheet(
-        self, session: Session, changes: pl.DataFrame, content: Content
+        self, session: Session, changes: pl.DataFrame, content: BlockContent
     ) -> pl.DataFrame:
         feed, envelope, first = self._pen.feed, self._envelope, self._judged.messages[0]
-        sheet = Sheet(
+        sheet = ValueBlock(
             feed=feed,
             number=self._pen.advance(session),
             cause=Cause.SENT.value,

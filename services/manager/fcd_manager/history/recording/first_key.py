@@ -18,9 +18,15 @@ from fcd_manager.history.receivers_table import REVISION, note_uncovered, retrac
 from fcd_manager.history.recording import rekeying
 from fcd_manager.history.recording.comparison import Recording
 from fcd_manager.history.storage import revisions, stored_records, stored_rulings, under_way, writer
-from fcd_manager.history.storage.ended_messages import Ended, Judged, layout_of, read_ended, runs_of
+from fcd_manager.history.storage.ended_messages import (
+    EndedMessage,
+    JudgedEnvelope,
+    layout_of,
+    read_ended,
+    runs_of,
+)
 from fcd_manager.history.storage.writer import HistoryWriter
-from fcd_manager.history.tables import Cause, Retraction, Sheet, State
+from fcd_manager.history.tables import Cause, RecordState, Retraction, ValueBlock
 from fcd_manager.results.identity import DIGEST, KEY, MESSAGE, is_keyed
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.bulk import insert_absent
@@ -49,7 +55,7 @@ def refusal_of_a_delta(feed: Feed) -> ConflictError:
 
 
 def take_in_earlier(
-    database: Database, store: RecordStore, pen: HistoryWriter, judged: Judged
+    database: Database, store: RecordStore, pen: HistoryWriter, judged: JudgedEnvelope
 ) -> None:
     """Record what the receiver holds from before this message, if that is the first with a key."""
     plan, first = judged.envelope.plan, judged.messages[0]
@@ -66,7 +72,7 @@ def take_in_earlier(
         rest = rest._replace(after=some.through)
         for run in runs_of(list(filter(_changes_the_table, messages))):
             try:
-                for each in Judged.all_of(store, run):
+                for each in JudgedEnvelope.all_of(store, run):
                     keyed = replace(each, envelope=replace(each.envelope, plan=plan))
                     Recording(database, store, pen, keyed).enter_changes()
                 taken += [message.id for message in run]
@@ -94,9 +100,9 @@ def _carry_over_decisions(session: Session, feed: str, replaced: pl.DataFrame) -
     keys = replaced.select(KEY, DIGEST).join(new.select(DIGEST, new=KEY), on=DIGEST)
     stored_rulings.move(session, feed, dict(keys.select(KEY, "new").iter_rows()))
     taken_back = known.join(retractions_of(session, feed), on=REVISION)
-    released_again = replaced.filter(state=State.PASSED.value)
+    released_again = replaced.filter(state=RecordState.PASSED.value)
     again = (
-        new.filter(state=State.PASSED.value)
+        new.filter(state=RecordState.PASSED.value)
         .join(taken_back, on=[DIGEST, "fixes"], how="semi", nulls_equal=True)
         .join(released_again, on=[DIGEST, "fixes"], how="anti", nulls_equal=True)
     )
@@ -104,11 +110,11 @@ def _carry_over_decisions(session: Session, feed: str, replaced: pl.DataFrame) -
     note_uncovered(session, feed, again[KEY].unique().to_list())
 
 
-def _changes_the_table(message: Ended) -> bool:
+def _changes_the_table(message: EndedMessage) -> bool:
     return message.request_id is None and message.has_verdicts and not message.changes.kept
 
 
-def _brought_records(message: Ended) -> bool:
+def _brought_records(message: EndedMessage) -> bool:
     is_done = message.state == MessageState.DONE and message.request_id is None
     return is_done and bool(message.records or message.is_snapshot)
 
@@ -117,7 +123,7 @@ def _keyless_heads(
     store: RecordStore, session: Session, feed: str, messages: list[str]
 ) -> pl.DataFrame:
     """Find the records of these messages that history knew without a key."""
-    sheets = session.exec(select(Sheet.number, Sheet.plan).filter_by(feed=feed)).all()
+    sheets = session.exec(select(ValueBlock.number, ValueBlock.plan).filter_by(feed=feed)).all()
     keyless = [number for number, plan in sheets if not is_keyed(store.plans.get(plan))]
     if not keyless:
         return writer.NO_HEADS

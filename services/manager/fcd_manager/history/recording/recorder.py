@@ -20,10 +20,16 @@ from fcd_manager.history.levels.levels import Turnover, add_levels, last_snapsho
 from fcd_manager.history.receivers_table import note_uncovered
 from fcd_manager.history.recording import absences, first_key, rekeying
 from fcd_manager.history.recording.comparison import Recording
-from fcd_manager.history.recording.removals import Consequences
+from fcd_manager.history.recording.receiver_changes import ReceiverChanges
 from fcd_manager.history.recording.upgrade import finish_upgrade
 from fcd_manager.history.storage import writer
-from fcd_manager.history.storage.ended_messages import Ended, Judged, layout_of, read_ended, runs_of
+from fcd_manager.history.storage.ended_messages import (
+    EndedMessage,
+    JudgedEnvelope,
+    layout_of,
+    read_ended,
+    runs_of,
+)
 from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import OPEN, Case, Cause
 from fcd_manager.results.changes import Changes
@@ -76,7 +82,7 @@ def _record_run(
     database: Database,
     store: RecordStore,
     pen: HistoryWriter,
-    run: Sequence[Ended],
+    run: Sequence[EndedMessage],
     deliver: Deliver | None = None,
 ) -> None:
     ending = _Ending(database, store, pen, deliver)
@@ -86,7 +92,7 @@ def _record_run(
             if not (is_judged and _leaves_a_trace(database, store, pen.feed, run)):
                 ending.without_records(run)
             elif not ending.held_back_whole(run[0]):
-                for judged in Judged.all_of(store, run):
+                for judged in JudgedEnvelope.all_of(store, run):
                     ending.with_records(judged)
     except DamagedError as error:  # or every later message would wait behind it for good
         ending.pass_over([each for each in run if each.sequence > ending.recorded], error)
@@ -101,7 +107,7 @@ class _Ending:
         self._database, self._store, self._pen, self._deliver = database, store, pen, deliver
         self.recorded = 0
 
-    def without_records(self, run: Sequence[Ended]) -> None:
+    def without_records(self, run: Sequence[EndedMessage]) -> None:
         with self._database.write(durable=False) as session:
             self._pen.advance(session)
             if run[0].is_sent and run[0].has_verdicts:
@@ -110,7 +116,7 @@ class _Ending:
                 self._add_levels(session, run, Turnover())
             self._advance(session, run, run[0].changes)
 
-    def held_back_whole(self, message: Ended) -> bool:
+    def held_back_whole(self, message: EndedMessage) -> bool:
         """Without a key, nobody can tell which records a snapshot lacks, but only how many."""
         database, store = self._database, self._store
         plan = store.plans.get(layout_of(store, message).plan)
@@ -133,7 +139,7 @@ class _Ending:
             )
         return True
 
-    def with_records(self, judged: Judged) -> None:
+    def with_records(self, judged: JudgedEnvelope) -> None:
         database, store, pen, run = self._database, self._store, self._pen, judged.messages
         first_key.take_in_earlier(database, store, pen, judged)
         rekeying.follow_key(database, store, pen, judged.envelope)
@@ -141,7 +147,7 @@ class _Ending:
         turnover, message, after = recording.enter_changes(), run[0], None
         if self._deliver and is_keyed(recording.plan):
             with database.snapshot() as session:
-                after = Consequences(store, session, self._feed(session), message, recording)
+                after = ReceiverChanges(store, session, self._feed(session), message, recording)
         vanished = after.vanished if after else recording.vanishings()
         with database.write(durable=False) as session:
             pen.advance(session)
@@ -159,7 +165,7 @@ class _Ending:
             self._advance(session, run, after.changes if after else message.changes)
         self.recorded = run[-1].sequence
 
-    def pass_over(self, run: Sequence[Ended], error: DamagedError) -> None:
+    def pass_over(self, run: Sequence[EndedMessage], error: DamagedError) -> None:
         with self._database.write() as session:
             self._pen.advance(session)
             text = f"a message is missing from history: {error}"
@@ -169,13 +175,15 @@ class _Ending:
     def _feed(self, session: Session) -> Feed:
         return session.get_one(Feed, self._pen.feed)
 
-    def _advance(self, session: Session, run: Sequence[Ended], changes: Changes) -> None:
+    def _advance(self, session: Session, run: Sequence[EndedMessage], changes: Changes) -> None:
         span = Span(self._pen.feed, run[0].sequence - 1, run[-1].sequence)
         log.advance(session, Follower.HISTORY, span)
         if self._deliver:
             self._deliver(session, changes)
 
-    def _add_levels(self, session: Session, run: Sequence[Ended], turnover: Turnover) -> None:
+    def _add_levels(
+        self, session: Session, run: Sequence[EndedMessage], turnover: Turnover
+    ) -> None:
         feed, first = self._feed(session), run[0]
         add_levels(self._store, session, feed, run, turnover)
         if first.is_sent and not (first.has_verdicts and _has_made_claims(self._store, first)):
@@ -187,7 +195,7 @@ class _Ending:
 
 
 def _leaves_a_trace(
-    database: Database, store: RecordStore, feed: str, run: Sequence[Ended]
+    database: Database, store: RecordStore, feed: str, run: Sequence[EndedMessage]
 ) -> bool:
     """Without a key, only quarantined records have a history, until they pass."""
     layout = layout_of(store, run[0])
@@ -202,6 +210,6 @@ def _leaves_a_trace(
         )
 
 
-def _has_made_claims(store: RecordStore, message: Ended) -> bool:
+def _has_made_claims(store: RecordStore, message: EndedMessage) -> bool:
     plan = store.plans.get(layout_of(store, message).plan)
     return plan.parties[0].reaches_beyond_message

@@ -18,9 +18,9 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, REVISION, ReceiversTable
 from fcd_manager.history.recording import absences
-from fcd_manager.history.storage import cases, revisions, stored_rulings, writer
+from fcd_manager.history.storage import revisions, stored_cases, stored_rulings, writer
 from fcd_manager.history.storage.writer import HistoryWriter
-from fcd_manager.history.tables import Cause, Ledger, Retraction, State
+from fcd_manager.history.tables import Cause, FeedHistory, RecordState, Retraction
 from fcd_manager.results.identity import (
     FIRST_COPY,
     KEY,
@@ -37,8 +37,8 @@ from fcd_runtime.storage.database import Database, changed
 
 _NEW_KEY = "new key"
 _IS_MOVING = pl.col(KEY) != pl.col(_NEW_KEY)
-_IS_PASSED = pl.col("state") == State.PASSED.value
-_IS_VANISHED = pl.col("state") == State.VANISHED.value
+_IS_PASSED = pl.col("state") == RecordState.PASSED.value
+_IS_VANISHED = pl.col("state") == RecordState.VANISHED.value
 
 
 def had_key(store: RecordStore, session: Session, feed: str) -> bool:
@@ -47,7 +47,7 @@ def had_key(store: RecordStore, session: Session, feed: str) -> bool:
 
 
 def note_plan(session: Session, feed: str, plan: str) -> None:
-    changed(session, update(Ledger).filter_by(feed=feed).values(keyed_by=plan))
+    changed(session, update(FeedHistory).filter_by(feed=feed).values(keyed_by=plan))
 
 
 def follow_key(
@@ -80,8 +80,10 @@ def follow_key(
         writer.doubt_claims(session, pen.feed)
         note_plan(session, pen.feed, envelope.plan)
         if is_respelt:
-            earliest = func.coalesce(Ledger.misspelt_by, last)
-            changed(session, update(Ledger).filter_by(feed=pen.feed).values(misspelt_by=earliest))
+            earliest = func.coalesce(FeedHistory.misspelt_by, last)
+            changed(
+                session, update(FeedHistory).filter_by(feed=pen.feed).values(misspelt_by=earliest)
+            )
 
 
 def earlier_spelling(
@@ -109,7 +111,7 @@ def _changes(before: Plan, program: Program) -> tuple[bool, bool]:
 
 
 def _last_plan(session: Session, feed: str) -> str | None:
-    return session.exec(select(Ledger.keyed_by).filter_by(feed=feed)).first()
+    return session.exec(select(FeedHistory.keyed_by).filter_by(feed=feed)).first()
 
 
 def _key_of(plan: Plan, concepts: list[str | None]) -> tuple[object, object]:
@@ -124,7 +126,9 @@ def _key_of(plan: Plan, concepts: list[str | None]) -> tuple[object, object]:
 def _with_new_keys(table: ReceiversTable, versions: pl.DataFrame, plan: str) -> pl.DataFrame:
     """Give the versions whose key changes. It is that of the values as sent."""
     found = [versions.clear().select(*REVISION, pl.lit("").alias(_NEW_KEY)).clear()]
-    for lot in table.lots(versions.with_columns(fixes=pl.lit(None, pl.String)), lambda _: plan):
+    for lot in table.bind_versions(
+        versions.with_columns(fixes=pl.lit(None, pl.String)), lambda _: plan
+    ):
         keys = keys_in(lot.program, lot.ruled).alias(_NEW_KEY)
         found.append(lot.records.select(REVISION).hstack([keys]))
     return versions.join(pl.concat(found), on=REVISION).filter(pl.col(_NEW_KEY) != FIRST_COPY)
@@ -153,7 +157,7 @@ def _merge(
     newest, passed = _newest(every), _newest(every.filter(_IS_PASSED)).filter(_IS_MOVING)
     is_covered = pl.col(_NEW_KEY).is_in(passed[_NEW_KEY].implode())
     held_back = newest.filter(~_IS_PASSED, _IS_MOVING | is_covered)
-    held_back = held_back.join(cases.facts_of(session, pen.feed), on=KEY, how="left")
+    held_back = held_back.join(stored_cases.facts_of(session, pen.feed), on=KEY, how="left")
     heads = _arrive(session, pen, _leave(session, pen, known, moving, at), passed, at)
     _arrive(session, pen, heads, held_back, at)
     stored_rulings.move(

@@ -16,17 +16,17 @@ from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import REVISION, ReceiversTable
 from fcd_manager.history.retractions import retracted_by
 from fcd_manager.history.storage import revisions, stored_records, stored_rulings, under_way, writer
-from fcd_manager.history.storage.former_keys import key_terms_by_sheet
+from fcd_manager.history.storage.former_keys import key_terms_by_block
 from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import (
     IN_FORCE,
     OPEN,
     Case,
     Cause,
-    Ledger,
+    FeedHistory,
     Retraction,
     Ruling,
-    Sheet,
+    ValueBlock,
 )
 from fcd_manager.results.identity import BY_DIGEST, DIGEST, KEY
 from fcd_runtime.storage.bulk import among, insert_absent, read_frame, update_all
@@ -35,7 +35,7 @@ from fcd_runtime.storage.database import Database, changed
 
 
 def finish_upgrade(database: Database, store: RecordStore, name: str) -> None:
-    due = select(col(Ledger.feed)).filter_by(feed=name, needs_upgrade=True)
+    due = select(col(FeedHistory.feed)).filter_by(feed=name, needs_upgrade=True)
     with database.read() as session:
         if session.scalar(due) is None:
             return
@@ -48,7 +48,7 @@ def finish_upgrade(database: Database, store: RecordStore, name: str) -> None:
             _end_outgrown_waivers(store, session, name)
             _retract(store, session, feed)
             _merge_keyless(store, session, name)
-            changed(session, update(Ledger).filter_by(feed=name).values(needs_upgrade=False))
+            changed(session, update(FeedHistory).filter_by(feed=name).values(needs_upgrade=False))
 
 
 def _name_decisions(session: Session, feed: str) -> None:
@@ -90,7 +90,7 @@ def _end_outgrown_waivers(store: RecordStore, session: Session, feed: str) -> No
 
 def _merge_keyless(store: RecordStore, session: Session, feed: str) -> None:
     """Records that were known as `MESSAGE:NUMBER` go on under their digests, one for equal ones."""
-    keyless = [n for n, terms in key_terms_by_sheet(store, session, feed).items() if not terms]
+    keyless = [n for n, terms in key_terms_by_block(store, session, feed).items() if not terms]
     old = (
         stored_records.current(session, feed).filter(pl.col("sheet").is_in(keyless))
         if keyless
@@ -124,7 +124,7 @@ def _found_in(
     """By waiver, give its terms and their digest in the revision that is chosen for it."""
     found: dict[str, tuple[str, int]] = {}
     versions = chosen.unique(REVISION).select(list(revisions.SCHEMA))
-    for lot in table.lots(versions, lambda stored: stored.plan):
+    for lot in table.bind_versions(versions, lambda stored: stored.plan):
         terms = {
             check.id: stored_rulings.terms_text(check, lot.program) for check in lot.program.checks
         }
@@ -147,7 +147,7 @@ def _retract(store: RecordStore, session: Session, feed: Feed) -> None:
     query = stored_rulings.RULINGS.add_columns(col(Ruling.ended_at)).filter_by(feed=feed.name)
     rulings = read_frame(session, query, pl.Schema({**stored_rulings.SCHEMA, "at": pl.Int64()}))
     known = revisions.of_keys(session, feed.name, set(rulings[KEY]))
-    sent = select(col(Sheet.number)).filter_by(feed=feed.name, cause=Cause.SENT.value)
+    sent = select(col(ValueBlock.number)).filter_by(feed=feed.name, cause=Cause.SENT.value)
     sheets = pl.Series(session.scalars(sent).all(), dtype=pl.Int64)
     # A fix that a provider's new value has ended took nothing back.
     by_provider = known.filter(pl.col("sheet").is_in(sheets.implode()))

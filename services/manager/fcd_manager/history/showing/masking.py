@@ -4,31 +4,33 @@ A steward may ask to see what is sensitive, and the audit log then tells of it.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
 import polars as pl
-from sqlmodel import Session
+from sqlmodel import Session, select
 
 from fcd.access import Caller, Right
 from fcd.checks.parameters import PARAMETERS, Parameters
+from fcd.scoring.findings import with_parameters
 from fcd.scoring.program import Program
 from fcd.scoring.sensitive import MASK
+from fcd.tables.table import ROW
 from fcd.values.formulas import FORMULA_CHECK
 from fcd.values.text import name_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.showing.duplicate_names import DuplicateNames
-from fcd_manager.history.showing.sensitive_terms import Secrecy
+from fcd_manager.history.showing.sensitive_terms import Sensitivity
 from fcd_manager.history.showing.versions import FindingView, Version, versions_of
 from fcd_manager.history.storage import stored_records, writer
-from fcd_manager.history.storage.handles import Handles
-from fcd_manager.history.storage.tombstones import record_subject, tokenizer
-from fcd_manager.results.identity import terms_behind
+from fcd_manager.history.storage.key_hashes import Handles, record_subject, tokenizer
+from fcd_manager.history.tables import Claim
+from fcd_manager.results.identity import is_digest, terms_behind
 from fcd_runtime.storage import audit
+from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import Database
 
 
@@ -59,8 +61,8 @@ class Masking:
         return Handles(self.session, self.feed.name)
 
     @cached_property
-    def secrecy(self) -> Secrecy:
-        return Secrecy.of_feed(self.store, self.session, self.feed)
+    def secrecy(self) -> Sensitivity:
+        return Sensitivity.of_feed(self.store, self.session, self.feed)
 
     def versions(self, revisions: pl.DataFrame) -> list[Version]:
         store, session, feed = self.store, self.session, self.feed
@@ -91,7 +93,7 @@ class Masking:
         names = DuplicateNames(self.store, self.session, self.feed.name, may_read)
         return names.filled_in(findings).to_dicts()
 
-    def finding(self, row: dict[str, Any], program: Program, secrecy: Secrecy) -> FindingView:
+    def finding(self, row: dict[str, Any], program: Program, secrecy: Sensitivity) -> FindingView:
         """It may quote others' values of a term that was not yet sensitive when it was made."""
         terms, told = self._terms(program).get(row["check"], []), Parameters.of(row[PARAMETERS])
         if row["check"] == FORMULA_CHECK:
@@ -144,3 +146,65 @@ def _terms_with_formula(program: Program, label: str) -> list[str]:
     """The check reads every term, and its finding names the one that fails."""
     check = next(each for each in program.checks if each.id == FORMULA_CHECK)
     return terms_behind(check, [term for term in check.reads if term.label == label], program)
+
+
+Names = dict[str, tuple[str | None, int | None]]
+"""By handle, they hold a record's key, if that is to be shown, and its row."""
+
+
+@dataclass(frozen=True)
+class DuplicateNames:
+    store: RecordStore
+    session: Session
+    feed: str
+    """The findings are of this one."""
+    may_read: Callable[[Feed], bool]
+
+    @classmethod
+    def for_application(
+        cls, store: RecordStore, session: Session, feed: str, name: str
+    ) -> "DuplicateNames":
+        """It learns of a stored duplicate only in the feeds whose records it sends or gets."""
+
+        def may_read(feed: Feed) -> bool:
+            return name == feed.source or (name == feed.destination and not feed.withhold)
+
+        return cls(store, session, feed, may_read)
+
+    def filled_in(self, findings: pl.DataFrame, column: str = PARAMETERS) -> pl.DataFrame:
+        wanted: dict[str, list[Parameters]] = defaultdict(list)
+        for told in map(Parameters.of, findings[column].drop_nulls().unique()):
+            if told.handle:
+                wanted[told.feed or self.feed].append(told)
+        feeds = (self.session.get_one(Feed, name) for name in wanted)
+        names = {f.name: self._names(f, wanted[f.name]) for f in feeds if self.may_read(f)}
+        return (
+            with_parameters(findings, lambda told: self._named(told, names), column)
+            if wanted
+            else findings
+        )
+
+    def _named(self, told: Parameters, names: Mapping[str, Names]) -> Parameters:
+        if told.handle is None:
+            return told
+        if (feed := told.feed or self.feed) not in names:
+            return Parameters(is_stored=True, feed=told.feed and "")
+        key, row = names[feed].get(told.handle, (None, None))
+        row = (row or told.row) if told.is_stored else told.row
+        return replace(told, key=key, row=row, handle=None, claim=None)
+
+    def _names(self, feed: Feed, wanted: Sequence[Parameters]) -> Names:
+        store, session, handles = self.store, self.session, Handles(self.session, feed.name)
+        claims = among(session, Claim.digest, {each.claim for each in wanted if each.claim})
+        claiming = session.exec(select(Claim.key).filter_by(feed=feed.name).where(claims)).all()
+        keys = [*handles.keys_of({each.handle or "" for each in wanted}).values(), *claiming]
+        is_secret = bool(claiming) and Sensitivity.of_feed(store, session, feed).covers_key
+        found = dict.fromkeys(claiming, (is_secret, None))
+        for each in versions_of(store, session, feed, writer.heads(session, feed.name, set(keys))):
+            found[each.key] = each.has_sensitive_key, each.facts[ROW]
+        return {
+            handle: (None if is_secret or is_digest(key) else key, row)
+            for handle, (key, (is_secret, row)) in zip(
+                handles.of(list(found)), found.items(), strict=True
+            )
+        }

@@ -27,7 +27,7 @@ Terms = frozenset[str]
 
 
 @dataclass(frozen=True)
-class Secrecy:
+class Sensitivity:
     """A term that has since been declared sensitive is masked in the past too."""
 
     terms: Terms = frozenset()
@@ -43,7 +43,7 @@ class Secrecy:
         plan: str,
         shape: Shape,
         *further: Program,
-    ) -> "Secrecy":
+    ) -> "Sensitivity":
         """`further` are other rules for the same columns, whose word counts too."""
         own = store.program_as_sent(plan, shape)
         programs = [own, *further]
@@ -56,7 +56,7 @@ class Secrecy:
         return cls(terms, covers_key or not terms.isdisjoint(key_sources(own)), programs)
 
     @classmethod
-    def of_feed(cls, store: RecordStore, session: Session, feed: Feed) -> "Secrecy":
+    def of_feed(cls, store: RecordStore, session: Session, feed: Feed) -> "Sensitivity":
         """This is for keys that stand without their records. It goes by the feed's latest ones."""
         own = select(StoredMessage.envelope).filter_by(feed=feed.name, request_id=None)
         latest = session.exec(own.order_by(col(StoredMessage.sequence).desc()).limit(1)).first()

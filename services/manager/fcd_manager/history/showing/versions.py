@@ -13,9 +13,9 @@ from fcd.tables.table import ROW
 from fcd.values.text import name_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.history.showing.sensitive_terms import Secrecy, Terms
+from fcd_manager.history.showing.sensitive_terms import Sensitivity, Terms
 from fcd_manager.history.storage import stored_records
-from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.history.storage.stored_rulings import ANY_VALUE
 from fcd_manager.history.tables import IN_FORCE, Ruling
 from fcd_manager.results.identity import KEY, MESSAGE, NUMBER, texts_of
@@ -67,9 +67,9 @@ class Version:
     sent: dict[str, str | None]
     fixes: dict[str, Ruling]
     """By term, like `sent`."""
-    secrecy: Secrecy
+    secrecy: Sensitivity
     sensitive: Terms
-    stored: Stored
+    stored: StoredRecords
     """The batch that holds it."""
     findings: list[FindingView] = field(default_factory=list)
     disclosed: set[str] | None = None
@@ -117,7 +117,7 @@ def versions_of(
     }
     versions = []
     for stored in stored_records.values_of(store, session, feed.name, revisions):
-        secrecy = Secrecy.of(store, session, feed, stored.plan, stored.shape)
+        secrecy = Sensitivity.of(store, session, feed, stored.plan, stored.shape)
         texts = texts_of(stored.shape)
         spelling = {name_key(term): term for term in texts}
         facts = stored.records.select(*revisions.columns, MESSAGE, NUMBER, ROW).to_dicts()

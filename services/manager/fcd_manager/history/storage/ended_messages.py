@@ -27,7 +27,7 @@ _VERDICTS = pl.Schema(
 
 
 @dataclass
-class Ended:
+class EndedMessage:
     """This is an entry of a feed's log, as its followers read it."""
 
     id: str
@@ -66,18 +66,18 @@ class Ended:
         return self.result_text is not None and not self.result.broken
 
 
-_FIELDS = tuple(each.name.removesuffix("_text") for each in fields(Ended))
+_FIELDS = tuple(each.name.removesuffix("_text") for each in fields(EndedMessage))
 
 
-def read_ended(session: Session, span: Span, *, with_envelopes: bool = True) -> list[Ended]:
+def read_ended(session: Session, span: Span, *, with_envelopes: bool = True) -> list[EndedMessage]:
     wanted = _FIELDS if with_envelopes else _FIELDS[:-1]
-    return list(starmap(Ended, log.read(session, span, wanted)))
+    return list(starmap(EndedMessage, log.read(session, span, wanted)))
 
 
-def runs_of(messages: Sequence[Ended]) -> Iterator[list[Ended]]:
+def runs_of(messages: Sequence[EndedMessage]) -> Iterator[list[EndedMessage]]:
     """Small messages that follow each other under the same rules are recorded together."""
 
-    def kind(message: Ended) -> object:
+    def kind(message: EndedMessage) -> object:
         if not (message.is_sent and message.has_verdicts) or message.needs_history:
             return message.id
         result = message.result
@@ -88,7 +88,7 @@ def runs_of(messages: Sequence[Ended]) -> Iterator[list[Ended]]:
     return (list(run) for _, run in groupby(messages, kind))
 
 
-def layout_of(store: RecordStore, message: Ended) -> Layout:
+def layout_of(store: RecordStore, message: EndedMessage) -> Layout:
     return stored_layout(store, message.result.layout)
 
 
@@ -98,15 +98,15 @@ def stored_layout(store: RecordStore, digest: str) -> Layout:
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgedEnvelope:
     """One envelope, with the verdicts on its records as they are numbered there."""
 
     store: RecordStore
     envelope: Envelope
-    messages: Sequence[Ended]
+    messages: Sequence[EndedMessage]
 
     @classmethod
-    def all_of(cls, store: RecordStore, run: Sequence[Ended]) -> Iterator["Judged"]:
+    def all_of(cls, store: RecordStore, run: Sequence[EndedMessage]) -> Iterator["JudgedEnvelope"]:
         by_id = {message.id: message for message in run}
         envelopes = (Envelope.from_json(message.envelope_text) for message in run)
         for _, alike in groupby(envelopes, kind_of):

@@ -15,9 +15,9 @@ from fcd_dictionary.rule_sets.rule_sets import rules_document
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.storage import revisions, stored_records
-from fcd_manager.history.storage.handles import Handles
+from fcd_manager.history.storage.key_hashes import Handles
 from fcd_manager.history.storage.value_blocks import shape_from_json
-from fcd_manager.history.tables import Ledger, Ruling, Sheet
+from fcd_manager.history.tables import FeedHistory, Ruling, ValueBlock
 from fcd_manager.results.identity import KEY, NUMBER, is_keyed, spellings_of
 from fcd_runtime.bus.envelope import Envelope
 
@@ -45,7 +45,7 @@ def keys_meant(store: RecordStore, session: Session, feed: str, typed: Sequence[
 
 def todays_formats(store: RecordStore, session: Session, feed: str) -> dict[str, Format | None]:
     """Tell for each of the key's terms, as `KeyTerms` has them, which identifier it is."""
-    plan = session.exec(select(Ledger.keyed_by).filter_by(feed=feed)).first()
+    plan = session.exec(select(FeedHistory.keyed_by).filter_by(feed=feed)).first()
     key = Program(store.plans.get(plan), Shape()).key if plan else []
     return {name_key(term.label): term.format for term in key}
 
@@ -71,8 +71,8 @@ def key_terms_of(program: Program) -> KeyTerms:
     return tuple(name_key(term.label) for term in program.key) if is_keyed(program.plan) else ()
 
 
-def key_terms_by_sheet(store: RecordStore, session: Session, feed: str) -> dict[int, KeyTerms]:
-    sheets = select(Sheet.number, Sheet.plan, Sheet.shape).filter_by(feed=feed)
+def key_terms_by_block(store: RecordStore, session: Session, feed: str) -> dict[int, KeyTerms]:
+    sheets = select(ValueBlock.number, ValueBlock.plan, ValueBlock.shape).filter_by(feed=feed)
     return {
         number: key_terms_of(store.program_as_sent(plan, shape_from_json(shape)))
         for number, plan, shape in session.exec(sheets).all()
@@ -81,7 +81,7 @@ def key_terms_by_sheet(store: RecordStore, session: Session, feed: str) -> dict[
 
 def all_key_terms(store: RecordStore, session: Session, feed: Feed) -> set[KeyTerms]:
     """Those of the feed's history, and of its present rules."""
-    terms = set(filter(None, key_terms_by_sheet(store, session, feed.name).values()))
+    terms = set(filter(None, key_terms_by_block(store, session, feed.name).values()))
     document = rules_document(session, feed.organization, feed.rule_set) if feed.rule_set else {}
     is_in_senders_words = "key" in document and "vocabulary" not in document
     return terms | {tuple(map(name_key, document["key"]))} if is_in_senders_words else terms

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 import polars as pl
 from sqlmodel import Session, delete, func, select
 
-from fcd_manager.history.tables import RevisionPage
+from fcd_manager.history.tables import BucketRow
 from fcd_manager.results.identity import DIGEST, KEY, SHARED_KEY, shared_key
 from fcd_runtime.storage.bulk import among, insert_frame
 from fcd_runtime.storage.database import changed
@@ -75,7 +75,7 @@ def append(session: Session, feed: str, version: int, revisions: pl.DataFrame) -
         _buckets_of(revisions[KEY].to_list()), lines=pl.concat_str(fields, separator=",")
     )
     pages = lines.group_by("bucket").agg(pl.col("lines").str.join("\n")).sort("bucket")
-    insert_frame(session, RevisionPage, pages.with_columns(feed=pl.lit(feed), version=version))
+    insert_frame(session, BucketRow, pages.with_columns(feed=pl.lit(feed), version=version))
 
 
 def remove(session: Session, feed: str, revisions: pl.DataFrame) -> None:
@@ -85,7 +85,7 @@ def remove(session: Session, feed: str, revisions: pl.DataFrame) -> None:
 
 
 def crowded_buckets(session: Session, feed: str) -> pl.Series:
-    counted = select(RevisionPage.bucket).filter_by(feed=feed).group_by("bucket")
+    counted = select(BucketRow.bucket).filter_by(feed=feed).group_by("bucket")
     crowded = session.exec(counted.having(func.count() > _MOST_PAGES_IN_A_BUCKET)).all()
     return pl.Series(crowded, dtype=pl.Int64)
 
@@ -96,15 +96,15 @@ def merge(session: Session, feed: str, buckets: pl.Series) -> None:
 
 
 def _replace(session: Session, feed: str, buckets: pl.Series, revisions: pl.DataFrame) -> None:
-    theirs = among(session, RevisionPage.bucket, buckets.unique().to_list())
-    changed(session, delete(RevisionPage).filter_by(feed=feed).where(theirs))
+    theirs = among(session, BucketRow.bucket, buckets.unique().to_list())
+    changed(session, delete(BucketRow).filter_by(feed=feed).where(theirs))
     append(session, feed, _MERGED, revisions)
 
 
 def _read(session: Session, feed: str, buckets: pl.Series | None) -> pl.DataFrame:
-    query = select(RevisionPage.lines).filter_by(feed=feed)
+    query = select(BucketRow.lines).filter_by(feed=feed)
     if buckets is not None:
-        query = query.where(among(session, RevisionPage.bucket, sorted(set(buckets.to_list()))))
+        query = query.where(among(session, BucketRow.bucket, sorted(set(buckets.to_list()))))
     frames = [_NONE]
     for pages in session.connection().scalars(query).partitions(2000):
         frames.append(pl.read_csv("\n".join(pages).encode(), has_header=False, schema=SCHEMA))

@@ -14,11 +14,11 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.history.storage import writer
 from fcd_manager.history.storage.value_blocks import (
     FINDINGS_SCHEMA,
-    Content,
+    BlockContent,
     schema_of,
     shape_from_json,
 )
-from fcd_manager.history.tables import Sheet, State
+from fcd_manager.history.tables import RecordState, ValueBlock
 from fcd_manager.results.identity import identify
 from fcd_manager.results.stored_results import read_findings
 from fcd_runtime.bus.envelope import Envelope
@@ -31,7 +31,7 @@ _PLACE = ["sheet", "position"]
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredRecords:
     """Records as they were sent, with their keys and digests, and the plan that they met."""
 
     plan: str
@@ -41,24 +41,24 @@ class Stored:
 
 def current(session: Session, feed: str, keys: Sequence[str] | None = None) -> pl.DataFrame:
     """The latest revisions of the records that have not vanished."""
-    return writer.heads(session, feed, keys).filter(pl.col("state") != State.VANISHED.value)
+    return writer.heads(session, feed, keys).filter(pl.col("state") != RecordState.VANISHED.value)
 
 
 def values_of(
     store: RecordStore, session: Session, feed: str, revisions: pl.DataFrame
-) -> Iterator[Stored]:
+) -> Iterator[StoredRecords]:
     """The revisions beside their values, a batch at a time. Records are numbered on from 1."""
     count = 0
     for sheets in _sheets_of(session, feed, revisions):
         shape = shape_from_json(sheets[0].shape)
-        parts = [Content.from_json(sheet.content).records for sheet in sheets]
+        parts = [BlockContent.from_json(sheet.content).records for sheet in sheets]
         placed = _read(store, sheets, parts, schema_of(shape), revisions)
         records = placed.join(revisions, on=_PLACE, maintain_order="left")
-        if Content.from_json(sheets[0].content).format_version == 1 and shape.columns:
+        if BlockContent.from_json(sheets[0].content).format_version == 1 and shape.columns:
             shape, records = _as_if_short(shape, records)
         if records.height:
             numbers = pl.int_range(count + 1, count + 1 + records.height).alias(RECORD)
-            yield Stored(sheets[0].plan, shape, records.with_columns(numbers))
+            yield StoredRecords(sheets[0].plan, shape, records.with_columns(numbers))
         count += records.height
 
 
@@ -68,7 +68,7 @@ def findings_of(
     """The revisions' findings, each with its `sheet` and `position`."""
     found = [_placed(pl.DataFrame(schema=FINDINGS_SCHEMA), [], [])]
     for sheets in _sheets_of(session, feed, revisions):
-        parts = [Content.from_json(sheet.content).findings for sheet in sheets]
+        parts = [BlockContent.from_json(sheet.content).findings for sheet in sheets]
         rows = read_findings(store.payloads, parts, FINDINGS_SCHEMA)
         placed = _placed(rows, sheets, [part.rows for part in parts])
         found.append(placed.join(revisions, on=_PLACE, how="semi", maintain_order="left"))
@@ -84,12 +84,12 @@ def names_in(
     return identify(store.as_sent(envelope, program), ids)
 
 
-def records_of(store: RecordStore, envelope: Envelope) -> Iterator[Stored]:
+def records_of(store: RecordStore, envelope: Envelope) -> Iterator[StoredRecords]:
     """The records of messages whose payload is still there."""
     names, program = names_in(store, envelope), store.program_as_sent(envelope.plan, envelope.shape)
     for batch in store.as_sent(envelope, program).table.batches():
         theirs = names.slice(batch[RECORD][0] - 1, batch.height).drop(RECORD)
-        yield Stored(envelope.plan, envelope.shape, batch.hstack(theirs))
+        yield StoredRecords(envelope.plan, envelope.shape, batch.hstack(theirs))
 
 
 def _as_if_short(shape: Shape, records: pl.DataFrame) -> tuple[Shape, pl.DataFrame]:
@@ -100,16 +100,16 @@ def _as_if_short(shape: Shape, records: pl.DataFrame) -> tuple[Shape, pl.DataFra
     return replace(shape, has_short_rows=True), records.with_columns(lacking.alias(LACKING))
 
 
-def _sheets_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator[list[Sheet]]:
+def _sheets_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator[list[ValueBlock]]:
     """Sheets of one plan and shape, which together make about one batch."""
     numbers = revisions["sheet"].unique().sort().to_list()
     for start in range(0, len(numbers), _SHEETS_AT_ONCE):
-        theirs = among(session, Sheet.number, numbers[start : start + _SHEETS_AT_ONCE])
-        sheets = session.exec(select(Sheet).filter_by(feed=feed).where(theirs)).all()
-        alike: dict[object, list[Sheet]] = defaultdict(list)
+        theirs = among(session, ValueBlock.number, numbers[start : start + _SHEETS_AT_ONCE])
+        sheets = session.exec(select(ValueBlock).filter_by(feed=feed).where(theirs)).all()
+        alike: dict[object, list[ValueBlock]] = defaultdict(list)
         cells: Counter[object] = Counter()
         for sheet in sorted(sheets, key=lambda each: each.number):
-            content = Content.from_json(sheet.content)
+            content = BlockContent.from_json(sheet.content)
             is_large = content.records.rows > BATCH_RECORDS // 100
             kind = sheet.plan, sheet.shape, content.format_version
             rows = 0 if is_large else content.records.rows
@@ -120,7 +120,7 @@ def _sheets_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator
 
 def _read(
     store: RecordStore,
-    sheets: Sequence[Sheet],
+    sheets: Sequence[ValueBlock],
     parts: Sequence[Part],
     schema: Mapping[str, pl.DataType],
     revisions: pl.DataFrame,
@@ -134,7 +134,9 @@ def _read(
     return _placed(rows, sheets, [rows.height])
 
 
-def _placed(rows: pl.DataFrame, sheets: Sequence[Sheet], heights: Sequence[int]) -> pl.DataFrame:
+def _placed(
+    rows: pl.DataFrame, sheets: Sequence[ValueBlock], heights: Sequence[int]
+) -> pl.DataFrame:
     numbers = pl.DataFrame(
         {"sheet": [sheet.number for sheet in sheets], "height": heights},
         schema={"sheet": pl.Int64, "height": pl.Int64},

@@ -11,8 +11,8 @@ from fcd_manager.feeds.log import Follower, Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import MessageState
 from fcd_manager.history.storage import stored_records
-from fcd_manager.history.storage.ended_messages import Ended, read_ended
-from fcd_manager.history.storage.stored_records import Stored
+from fcd_manager.history.storage.ended_messages import EndedMessage, read_ended
+from fcd_manager.history.storage.stored_records import StoredRecords
 from fcd_manager.results.changes import RECORD_KEY, keys_at
 from fcd_manager.results.identity import FIRST_COPY, KEY
 from fcd_runtime.bus.bundles import bundled
@@ -23,7 +23,7 @@ def unrecorded(session: Session, feed: str) -> Span:
     return log.ahead_of(session, feed, Follower.HISTORY)
 
 
-def messages_in(session: Session, span: Span) -> list[Ended]:
+def messages_in(session: Session, span: Span) -> list[EndedMessage]:
     """Read those of the span's messages that may yet change history, in order."""
     return [
         message
@@ -33,8 +33,8 @@ def messages_in(session: Session, span: Span) -> list[Ended]:
 
 
 def records_in(
-    store: RecordStore, messages: Collection[Ended], keys: Collection[str]
-) -> Iterator[Stored]:
+    store: RecordStore, messages: Collection[EndedMessage], keys: Collection[str]
+) -> Iterator[StoredRecords]:
     """Read the messages' records that have these keys, or that are copies of one."""
     is_wanted = _is_among(keys)
     for envelope in bundled(Envelope.from_json(message.envelope_text) for message in messages):
@@ -43,7 +43,7 @@ def records_in(
                 yield replace(stored, records=records)
 
 
-def deleted_in(store: RecordStore, message: Ended) -> pl.Series:
+def deleted_in(store: RecordStore, message: EndedMessage) -> pl.Series:
     return keys_at(store.payloads, message.changes.deleted)[RECORD_KEY].alias(KEY)
 
 

@@ -32,7 +32,7 @@ def schema_of(shape: Shape) -> dict[str, pl.DataType]:
 
 @with_config(BYTES_AS_BASE64)
 @dataclass(frozen=True)
-class Content:
+class BlockContent:
     records: Part
     findings: Part
     format_version: int
@@ -41,7 +41,7 @@ class Content:
     @classmethod
     def stored(
         cls, payloads: Payloads, shape: Shape, records: pl.DataFrame, findings: pl.DataFrame
-    ) -> "Content":
+    ) -> "BlockContent":
         folder = f"{FOLDER}/{new_id()}"
         frames = records.select(list(schema_of(shape))), findings.select(list(FINDINGS_SCHEMA))
         first, second = (payloads.put_alone(folder, frame) for frame in frames)
@@ -54,7 +54,7 @@ class Content:
         return _CONTENT.dump_json(self, exclude_defaults=True).decode()
 
     @classmethod
-    def from_json(cls, text: str) -> "Content":
+    def from_json(cls, text: str) -> "BlockContent":
         return read_versioned(_CONTENT, text, FORMAT_VERSION, "a record's history")
 
 
@@ -67,4 +67,4 @@ def shape_from_json(text: str) -> Shape:
     return _SHAPE.validate_json(text)
 
 
-_CONTENT, _SHAPE = TypeAdapter(Content), TypeAdapter(Shape)
+_CONTENT, _SHAPE = TypeAdapter(BlockContent), TypeAdapter(Shape)

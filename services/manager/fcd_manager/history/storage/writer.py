@@ -14,9 +14,9 @@ from fcd.checks.parameters import PARAMETERS, Parameters
 from fcd.scoring.findings import with_parameters
 from fcd.scoring.rulings import DISCARD_FINDING, RulingKind
 from fcd.tables.table import FINDINGS, PASSED, RECORD
-from fcd_manager.history.storage import cases, revisions
-from fcd_manager.history.storage.case_counts import CaseCounts
-from fcd_manager.history.tables import Cause, Ledger, State
+from fcd_manager.history.storage import revisions, stored_cases
+from fcd_manager.history.storage.stored_cases import CaseCounts
+from fcd_manager.history.tables import Cause, FeedHistory, RecordState
 from fcd_manager.results.identity import DIGEST, KEY, digests
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage.database import changed, insert_if_absent
@@ -34,14 +34,16 @@ class HistoryWriter:
 
     def __init__(self, session: Session, feed: str) -> None:
         self.feed = feed
-        version = session.scalar(select(col(Ledger.version)).filter_by(feed=feed))
+        version = session.scalar(select(col(FeedHistory.version)).filter_by(feed=feed))
         self.version: int = version or 0
 
     def advance(self, session: Session) -> int:
         """The first step of each transaction. The new version also numbers its sheet."""
         if not self.version:
-            insert_if_absent(session, Ledger(feed=self.feed, open_cases=CaseCounts().model_dump()))
-        unchanged = update(Ledger).filter_by(feed=self.feed, version=self.version)
+            insert_if_absent(
+                session, FeedHistory(feed=self.feed, open_cases=CaseCounts().model_dump())
+            )
+        unchanged = update(FeedHistory).filter_by(feed=self.feed, version=self.version)
         if not changed(session, unchanged.values(version=self.version + 1)):
             raise OutdatedError
         self.version += 1
@@ -53,19 +55,24 @@ def take_turn(session: Session, feed: str) -> None:
 
     It may remove cases, so their kept counts are dropped.
     """
-    insert_if_absent(session, Ledger(feed=feed))
-    own = update(Ledger).filter_by(feed=feed)
-    changed(session, own.values(version=Ledger.version + 1, open_cases=None))
+    insert_if_absent(session, FeedHistory(feed=feed))
+    own = update(FeedHistory).filter_by(feed=feed)
+    changed(session, own.values(version=FeedHistory.version + 1, open_cases=None))
 
 
 def doubt_claims(session: Session, feed: str) -> None:
     """Have the feed's claims made anew before they are next needed, if it makes any."""
-    claimed = update(Ledger).filter_by(feed=feed).where(col(Ledger.claimed_under).is_not(None))
+    claimed = (
+        update(FeedHistory).filter_by(feed=feed).where(col(FeedHistory.claimed_under).is_not(None))
+    )
     changed(session, claimed.values(claimed_under=""))
 
 
 def note_lost_records(session: Session, feed: str) -> None:
-    changed(session, update(Ledger).filter_by(feed=feed).values(lost_records_in=Ledger.version))
+    changed(
+        session,
+        update(FeedHistory).filter_by(feed=feed).values(lost_records_in=FeedHistory.version),
+    )
 
 
 def heads(session: Session, feed: str, keys: Collection[str] | None = None) -> pl.DataFrame:
@@ -86,10 +93,10 @@ def with_verdicts(
     fixes_by_record = fixes.agg(fixes=pl.col("id").sort().str.join(" "))
     state = (
         pl.when(PASSED)
-        .then(pl.lit(State.PASSED.value))
+        .then(pl.lit(RecordState.PASSED.value))
         .when(pl.col(FINDINGS).str.ends_with(DISCARD_FINDING))
-        .then(pl.lit(State.DISCARDED.value))
-        .otherwise(pl.lit(State.QUARANTINED.value))
+        .then(pl.lit(RecordState.DISCARDED.value))
+        .otherwise(pl.lit(RecordState.QUARANTINED.value))
     )
     judged = judged.join(fixes_by_record, on=RECORD, how="left", maintain_order="left")
     judged = _with_others(judged.with_columns(state=state), findings)
@@ -150,9 +157,9 @@ def changes_in(seen: pl.DataFrame) -> pl.DataFrame:
 
 def vanishings(absent: pl.DataFrame, at: int) -> pl.DataFrame:
     """As `changes_in`, for heads whose records are no longer sent."""
-    return absent.filter(pl.col("state") != State.VANISHED.value).with_columns(
+    return absent.filter(pl.col("state") != RecordState.VANISHED.value).with_columns(
         was=pl.col("state"),
-        state=pl.lit(State.VANISHED.value),
+        state=pl.lit(RecordState.VANISHED.value),
         number=pl.col("number") + 1,
         at=pl.max_horizontal("at", pl.lit(at, pl.Int64)),
     )
@@ -162,6 +169,6 @@ def enter(session: Session, pen: HistoryWriter, changes: pl.DataFrame, cause: Ca
     """Store the revisions, and open and close the records' cases to match."""
     if changes.height:
         revisions.append(session, pen.feed, pen.version, changes)
-        cases.follow(session, pen.feed, changes, cause)
+        stored_cases.follow(session, pen.feed, changes, cause)
         if cause is Cause.VANISHED:
             note_lost_records(session, pen.feed)

@@ -1,5 +1,6 @@
 """Tells a record's past, as of any moment."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -7,7 +8,9 @@ import polars as pl
 from sqlmodel import Session, col, select
 
 from fcd.access import Caller, Right
+from fcd.databases import TableAddress
 from fcd.errors import NotFoundError
+from fcd.scoring.sensitive import MASK
 from fcd.values.text import name_key
 from fcd_manager.delivery.catching_up import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
@@ -23,9 +26,8 @@ from fcd_manager.history.storage.former_keys import (
     keys_fixed_to,
     keys_meant,
 )
-from fcd_manager.history.storage.tombstones import find_tombstone
-from fcd_manager.history.tables import Cause, Ruling, Sheet, State
-from fcd_manager.reports.explain.drilling import drill_command
+from fcd_manager.history.storage.key_hashes import find_tombstone
+from fcd_manager.history.tables import Cause, RecordState, Ruling, ValueBlock
 from fcd_manager.reports.explain.explanations import (
     Erased,
     Explanation,
@@ -33,7 +35,7 @@ from fcd_manager.reports.explain.explanations import (
     RevisionView,
     ValueChange,
 )
-from fcd_manager.reports.explain.value_stories import Narrator
+from fcd_manager.reports.explain.value_stories import ValueExplainer
 from fcd_manager.results.identity import KEY, MESSAGE, spellings_of
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import microseconds, moment_at, now
@@ -74,12 +76,12 @@ def explain(
                 )
             raise _unknown(feed, key, own)
         versions = masking.versions(by_then)
-        sheets = select(Sheet).filter_by(feed=feed.name)
-        theirs = among(session, Sheet.number, set(by_then["sheet"]))
+        sheets = select(ValueBlock).filter_by(feed=feed.name)
+        theirs = among(session, ValueBlock.number, set(by_then["sheet"]))
         by_number = {sheet.number: sheet for sheet in session.exec(sheets.where(theirs))}
         latest = versions[-1]
         rulings = _rulings_of(session, feed.name, latest.key, as_of)
-        narrator = Narrator(logs.store, session, feed, versions, by_number, rulings, as_of)
+        narrator = ValueExplainer(logs.store, session, feed, versions, by_number, rulings, as_of)
         values = narrator.stories(term)
         told = {check.id for story in narrator.stories(None) for check in story.checks}
         shown = {name_key(story.term) for story in values} if term else None
@@ -109,7 +111,7 @@ def explain(
 def _drill(
     store: RecordStore, session: Session, latest: Version, judgement: Judgement, *, has_copies: bool
 ) -> str | None:
-    if latest.facts["state"] == State.VANISHED:
+    if latest.facts["state"] == RecordState.VANISHED:
         return None
     message = session.get_one(StoredMessage, judgement.message_id or latest.facts[MESSAGE])
     key_terms = key_terms_of(store.program_as_sent(latest.stored.plan, latest.stored.shape))
@@ -123,7 +125,7 @@ def _revisions_of(session: Session, feed: str, key: str) -> tuple[pl.DataFrame, 
 
 
 def _still_there(kin: pl.DataFrame) -> list[str]:
-    return sorted(revisions.latest(kin).filter(pl.col("state") != State.VANISHED.value)[KEY])
+    return sorted(revisions.latest(kin).filter(pl.col("state") != RecordState.VANISHED.value)[KEY])
 
 
 def _unknown(feed: Feed, key: str, own: pl.DataFrame) -> NotFoundError:
@@ -148,7 +150,7 @@ def _timeline(
     session: Session,
     feed: Feed,
     versions: Sequence[Version],
-    sheets: dict[int, Sheet],
+    sheets: dict[int, ValueBlock],
     terms: set[str] | None,
 ) -> Iterator[RevisionView]:
     for before, version in zip([None, *versions], versions, strict=False):
@@ -164,7 +166,7 @@ def _timeline(
             changes=list(_changes(before, version, terms)) if before else [],
             findings=version.findings,
         )
-        if view.state == State.VANISHED:  # it only points to its last values
+        if view.state == RecordState.VANISHED:  # it only points to its last values
             snapshot = last_snapshot(session, feed.name, view.at) if feed.is_snapshot else None
             view.cause, view.author = Cause.VANISHED, f"application:{feed.source}"
             view.message_id = snapshot.message_id if snapshot else None
@@ -180,3 +182,38 @@ def _changes(before: Version, after: Version, terms: set[str] | None) -> Iterato
         if old.get(folded) != new.get(folded) and (terms is None or folded in terms):
             was = after.masked(term, before.masked(term, old.get(folded)))
             yield ValueChange(term=term, before=was, after=after.masked(term, new.get(folded)))
+
+
+def drill_command(
+    input_name: str, version: Version, key_terms: Sequence[str], *, has_copies: bool
+) -> str | None:
+    """It names the row by its key or, failing that, by its values: as sent, before any fix.
+
+    The sender chose every word in it, so each is quoted for the shell.
+    """
+    if (address := TableAddress.parse(input_name)) is None:
+        return None
+    values = {
+        column.name: version.sent[column.name] or ""
+        for column in version.stored.shape.columns
+        # The others are parts of an array or a JSON value, or a steward's.
+        if not (column.repeated or "/" in column.name or column.is_added)
+    }
+    conditions = {
+        name_key(term): f"{term}={value}"
+        for term, value in values.items()
+        if version.masked(term, value) != MASK and (term + value).isprintable()
+    }
+    is_alone = key_terms and not has_copies and set(key_terms) <= conditions.keys()
+    words = [
+        "fcd",
+        "lineage",
+        "drill",
+        address.database.render_as_string(),
+        "--view",
+        address.table,
+    ]
+    for term in key_terms if is_alone else conditions:
+        words += ["--where", conditions[term]]
+    command = shlex.join([*words, "--ask-password"] if address.needs_password else words)
+    return command if command.isprintable() else None

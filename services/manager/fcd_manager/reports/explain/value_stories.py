@@ -22,11 +22,11 @@ from fcd.tables.table import ACCURACY, COMPLETENESS, ROW, Column
 from fcd.values.text import clean_text, name_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
-from fcd_manager.history.checking.rescoring import Lot
+from fcd_manager.history.checking.rescoring import BoundRecords
 from fcd_manager.history.levels.levels import last_snapshot
 from fcd_manager.history.showing.versions import RulingView, Version
 from fcd_manager.history.storage import stored_rulings
-from fcd_manager.history.tables import IN_FORCE, Cause, Ruling, Sheet, State
+from fcd_manager.history.tables import IN_FORCE, Cause, RecordState, Ruling, ValueBlock
 from fcd_manager.reports.explain.explanations import (
     CheckOutcome,
     Judgement,
@@ -40,18 +40,18 @@ from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.columns import microseconds, moment_at
 
 
-class Narrator:
+class ValueExplainer:
     def __init__(
         self,
         store: RecordStore,
         session: Session,
         feed: Feed,
         versions: Sequence[Version],
-        sheets: Mapping[int, Sheet],
+        sheets: Mapping[int, ValueBlock],
         rulings: Sequence[Ruling],
         as_of: datetime,
     ) -> None:
-        self._versions = [each for each in versions if each.facts["state"] != State.VANISHED]
+        self._versions = [each for each in versions if each.facts["state"] != RecordState.VANISHED]
         self._latest = latest = (self._versions or versions)[-1]
         self._sent = [
             (each, {name_key(name): text for name, text in each.sent.items()})
@@ -95,13 +95,13 @@ class Narrator:
         known = [story.term for story in stories]
         raise NotFoundError(f"the record has no term '{term}'{suggest(term, known)}")
 
-    def _replayed(self, clock: datetime) -> Lot:
+    def _replayed(self, clock: datetime) -> BoundRecords:
         latest, stored = self._latest, self._latest.stored
         own = stored.records.filter(pl.col(KEY) == latest.key, pl.col("number") == latest.number)
         rows = [each.model_dump() for each in (*latest.fixes.values(), *self._waivers.values())]
         in_force = pl.DataFrame(rows, schema=stored_rulings.SCHEMA)
         shape, rulings = stored_rulings.applying(in_force, own, stored.shape, microseconds(clock))
-        return Lot.of(self._program, shape, own, rulings, clock)
+        return BoundRecords.of(self._program, shape, own, rulings, clock)
 
     def _rules_used(self, version: int | None) -> Iterator[RulesUsed]:
         for party in self._program.plan.parties:

@@ -1,19 +1,72 @@
-"""A case lasts from the revision that quarantines a record to the first one that does not."""
+"""How many cases are open, kept in the feed's ledger: counting 100,000 anew is most of a page."""
+
+from collections import Counter
+from collections.abc import Iterable
 
 import polars as pl
-from sqlmodel import Session, delete, select
+from pydantic import BaseModel, Field
+from sqlmodel import Session, delete, func, select, update
 
 from fcd.scoring.findings import TOO_INCOMPLETE
 from fcd.scoring.program import Program
 from fcd.tables.table import FINDINGS
-from fcd_manager.history.storage import case_counts
-from fcd_manager.history.tables import OPEN, Case, Cause, State, listed, unlisted
+from fcd_manager.history.tables import OPEN, Case, Cause, FeedHistory, RecordState, listed, unlisted
 from fcd_manager.results.identity import DIGEST, KEY
 from fcd_runtime.storage.bulk import among, insert_frame, read_frame
 from fcd_runtime.storage.database import changed
 
-_IS_HELD = pl.col("state") == State.QUARANTINED.value
-_WAS_HELD = pl.col("was").eq_missing(State.QUARANTINED.value)
+FORMAT_VERSION = 1
+
+Way = tuple[str, str, int]
+"""The `checks` and `terms` of some cases, and how many they are."""
+
+
+class CaseCounts(BaseModel):
+    format_version: int = FORMAT_VERSION
+    total: int = 0
+    checks: dict[str, int] = Field(default_factory=dict)
+    """Like `terms`: the most first. A case counts under each one that it fails."""
+    terms: dict[str, int] = Field(default_factory=dict)
+
+    def plus(self, ways: Iterable[Way]) -> "CaseCounts":
+        total, by_check, by_term = self.total, Counter(self.checks), Counter(self.terms)
+        for checks, terms, count in ways:
+            total += count
+            by_check.update(dict.fromkeys(unlisted(checks), count))
+            by_term.update(dict.fromkeys(unlisted(terms), count))
+        return CaseCounts(total=total, checks=_most_first(by_check), terms=_most_first(by_term))
+
+
+def open_counts(session: Session, feed: str) -> CaseCounts:
+    return _kept(session, feed) or _counted(session, feed)
+
+
+def adjust(session: Session, feed: str, ways: Iterable[Way]) -> None:
+    """After the cases have changed. Those that were taken out count negatively."""
+    kept = _kept(session, feed)
+    counts = kept.plus(ways) if kept else _counted(session, feed)
+    changed(
+        session, update(FeedHistory).filter_by(feed=feed).values(open_cases=counts.model_dump())
+    )
+
+
+def _kept(session: Session, feed: str) -> CaseCounts | None:
+    document = session.exec(select(FeedHistory.open_cases).filter_by(feed=feed)).first()
+    is_readable = document and document["format_version"] == FORMAT_VERSION
+    return CaseCounts.model_validate(document) if is_readable else None
+
+
+def _counted(session: Session, feed: str) -> CaseCounts:
+    ways = select(Case.checks, Case.terms, func.count()).filter_by(feed=feed, closed_in=OPEN)
+    return CaseCounts().plus(session.exec(ways.group_by(Case.checks, Case.terms)))
+
+
+def _most_first(counts: Counter[str]) -> dict[str, int]:
+    return dict(sorted((+counts).items(), key=lambda each: (-each[1], each[0])))
+
+
+_IS_HELD = pl.col("state") == RecordState.QUARANTINED.value
+_WAS_HELD = pl.col("was").eq_missing(RecordState.QUARANTINED.value)
 
 _FACTS = pl.Schema(
     {
@@ -78,10 +131,10 @@ def follow(session: Session, feed: str, changes: pl.DataFrame, cause: Cause) -> 
         ),
     )
     insert_frame(session, Case, rows)
-    case_counts.adjust(session, feed, _ways(cases.filter(is_open), 1) + _ways(taken, -1))
+    adjust(session, feed, _ways(cases.filter(is_open), 1) + _ways(taken, -1))
 
 
-def _ways(cases: pl.DataFrame, sign: int) -> list[case_counts.Way]:
+def _ways(cases: pl.DataFrame, sign: int) -> list[Way]:
     counted = cases.group_by("checks", "terms").len()
     return [(checks, terms, sign * count) for checks, terms, count in counted.iter_rows()]
 
@@ -105,7 +158,7 @@ def _while_held(changes: pl.DataFrame) -> pl.DataFrame:
 
 def _closings(changes: pl.DataFrame, cause: Cause) -> pl.DataFrame:
     passed = "resent" if cause is Cause.SENT else cause.value
-    resolution = pl.col("state").replace(State.PASSED.value, passed)
+    resolution = pl.col("state").replace(RecordState.PASSED.value, passed)
     return changes.select(
         KEY, revision="number", closed_in="number", closed_at="at", resolution=resolution
     )

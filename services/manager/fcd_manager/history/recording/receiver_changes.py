@@ -12,21 +12,26 @@ from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST, ReceiversTab
 from fcd_manager.history.recording import absences, rekeying
 from fcd_manager.history.recording.comparison import Recording
 from fcd_manager.history.storage import revisions, writer
-from fcd_manager.history.storage.ended_messages import Ended
-from fcd_manager.history.tables import State
+from fcd_manager.history.storage.ended_messages import EndedMessage
+from fcd_manager.history.tables import RecordState
 from fcd_manager.results.changes import RECORD_KEY, keys_at, stored_keys
 from fcd_manager.results.identity import FIRST_COPY, KEY
 from fcd_runtime.storage.columns import microseconds
 
 
-class Consequences:
+class ReceiverChanges:
     """It is made once the message's own records are in history, and stores only blobs.
 
     After a crash it comes out the same, since nothing vanishes before the last transaction.
     """
 
     def __init__(
-        self, store: RecordStore, session: Session, feed: Feed, message: Ended, recording: Recording
+        self,
+        store: RecordStore,
+        session: Session,
+        feed: Feed,
+        message: EndedMessage,
+        recording: Recording,
     ) -> None:
         self._has_first_key = not rekeying.had_key(store, session, feed.name)
         payloads, self._at = store.payloads, microseconds(message.accepted_at)
@@ -35,7 +40,7 @@ class Consequences:
         self.kept, count, self.reason = self._kept(session, message, recording, deleted)
         absent = recording.absent.join(self.kept, on=KEY, how="anti")[KEY]
         # Most records that fail have never passed, and need not be read again.
-        may_have_passed = (pl.col("number") > 1) | (pl.col("state") == State.PASSED.value)
+        may_have_passed = (pl.col("number") > 1) | (pl.col("state") == RecordState.PASSED.value)
         is_held_back = pl.col(KEY).is_in(recording.held_back.implode())
         doubtful = recording.known.filter(may_have_passed, is_held_back)[KEY]
         known = table.revisions_of(pl.concat([absent, deleted[0], doubtful]).to_list())
@@ -59,13 +64,13 @@ class Consequences:
         )
 
     def _kept(
-        self, session: Session, message: Ended, recording: Recording, deleted: pl.Series
+        self, session: Session, message: EndedMessage, recording: Recording, deleted: pl.Series
     ) -> tuple[pl.DataFrame, int, str]:
         """Find the absent records that `max_vanished` keeps, count them, and say why."""
         none = recording.absent.clear()
         if not message.is_snapshot or message.changes.is_confirmed:
             return none, 0, ""
-        is_there = pl.col("state") != State.VANISHED.value
+        is_there = pl.col("state") != RecordState.VANISHED.value
         is_new = (pl.col("number") == 1) & (pl.col("at") == self._at)  # it came before a crash
         is_first = pl.col(KEY) == FIRST_COPY
         records = recording.known.filter(is_there, is_first, ~is_new).height
