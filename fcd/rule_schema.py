@@ -6,13 +6,13 @@ from typing import Any
 
 from fcd.checks import KINDS
 from fcd.checks.kind import Dimension, Keeps
-from fcd.checks.parse import FILE_KEYS, RULE_OPTIONS, SECTION_KEYS
+from fcd.checks.parse import FILE_KEYS, SECTION_KEYS
 from fcd.rules.document import FLAGS
 from fcd.rules.lists import BUILT_IN
-from fcd.rules.model import FORMAT_VERSION, Reach, Severity
-from fcd.values.durations import DURATION
+from fcd.rules.model import FORMAT_VERSION, RULE_OPTIONS, Severity, UniqueScope
 from fcd.values.identifiers import FORMATS
 from fcd.values.types import TYPES
+from fcd.values.written_times import DURATION
 
 Schema = dict[str, Any]
 
@@ -61,7 +61,7 @@ _IN_A_RULE = {
     "message": (_SCALAR, "Replaces the reason in findings."),
     "missing": (_TEXTS, "More spellings of 'no value', for this term in every entry."),
     "ignore_case": (_FLAG, "For pattern, values, source, unique and determined_by."),
-    "scope": (_choice(Reach), "Among which records a value is unique, in a feed."),
+    "scope": (_choice(UniqueScope), "Among which records a value is unique, in a feed."),
     "max_failed": (
         {**_digits(r"(< ?)?([0-9]+|[0-9.]+ ?%)"), "type": ["integer", "string"]},
         "If more records fail one of these checks, the data set is held back: 25, 5% or <5%.",

@@ -10,11 +10,11 @@ from harness import EXAMPLES, ROOT, fuzz
 with atheris.instrument_imports(include=["fcd"], enable_loader_override=False):
     import fcd.expressions.sql.translator  # noqa: F401 (FCD itself loads it only on use)
     from fcd.checks import KINDS
-    from fcd.checks.parse import FILE_KEYS, RULE_OPTIONS, parse_rules
+    from fcd.checks.parse import FILE_KEYS, parse_rules
     from fcd.readers.source import Source
     from fcd.rule_files import read_document
     from fcd.rules.lists import ReferenceList
-    from fcd.rules.model import Party, Role
+    from fcd.rules.model import RULE_OPTIONS, Party, Role
     from fcd.scoring.plan import Plan
     from fcd.scoring.program import verify
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from fcd.checks.parse import parse_rules
 from fcd.errors import InputError
-from fcd.messages.model import Message, MessageType, ProvenanceEvent, Query
+from fcd.messages.model import Message, MessageType, ProvenanceEvent, RequestQuery
 from fcd.messages.rules_xml import with_required_as_warning
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role
@@ -22,7 +22,7 @@ class MessageBuilder:
     def __init__(self, id: str | None = None) -> None:
         self.id = id or str(uuid.uuid4())
         self._head = Message(MessageType.MEASURE140, self.id)
-        self._query = Query()
+        self._query = RequestQuery()
         self._measures_accuracy = False
         self._demands_accuracy = self._demands_completeness = True
         self._rules: list[dict[str, Any]] = []

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from sqlmodel import Session, func, select
 
-from fcd.values.durations import duration_of
+from fcd.values.written_times import duration_of
 from fcd_120.exchanges import entering, retention
 from fcd_120.exchanges.expectations.jobs import Breach
 from fcd_120.exchanges.expectations.watch import watch

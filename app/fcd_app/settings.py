@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, Settin
 from fcd.errors import FcdError
 from fcd.front_door import DEFAULT_PREFIX as DEFAULT_TOPIC_PREFIX
 from fcd.limits import Limits
-from fcd.values.durations import DURATION
+from fcd.values.written_times import DURATION
 from fcd_dictionary.terms.identifiers import DEFAULT_PREFIX, checked_prefix
 
 _BY_COMMAS = BeforeValidator(lambda given: given.replace(",", " ").split() if given else ())

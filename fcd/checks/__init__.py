@@ -13,9 +13,9 @@ from fcd.checks import (
     types,
     unique,
 )
-from fcd.checks.kind import Kind
+from fcd.checks.kind import CheckKind
 
-KINDS: dict[str, Kind] = {
+KINDS: dict[str, CheckKind] = {
     kind.key: kind
     for kind in (
         required.REQUIRED,

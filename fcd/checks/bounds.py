@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from fcd.checks.kind import Dimension, Kind, Subject, Test
+from fcd.checks.kind import CheckKind, Dimension, ValueTest, WrittenCheck
 from fcd.values.types import BOOLEAN, DATE, DATETIME, ValueType
 
 Comparison = Callable[[pl.Expr, pl.Expr], pl.Expr]
@@ -14,7 +14,7 @@ Comparison = Callable[[pl.Expr, pl.Expr], pl.Expr]
 _TIMES = (DATE, DATETIME)
 
 
-def bound_of(subject: Subject) -> pl.Expr:
+def bound_of(subject: WrittenCheck) -> pl.Expr:
     """Read the setting as a value of the term's type."""
     setting, value_type = subject.setting, _type_of(subject)
     written = setting.text().strip()
@@ -26,19 +26,19 @@ def bound_of(subject: Subject) -> pl.Expr:
     return bound
 
 
-def _type_of(subject: Subject) -> ValueType:
+def _type_of(subject: WrittenCheck) -> ValueType:
     setting, value_type = subject.setting, subject.value_type()
     if value_type is None or value_type is BOOLEAN:
         raise setting.error(f"{setting.name} needs a type: integer, number, date or datetime")
     return value_type
 
 
-def _bind(within: Comparison, for_numbers: str, for_dates: str, subject: Subject) -> Test:
+def _bind(within: Comparison, for_numbers: str, for_dates: str, subject: WrittenCheck) -> ValueTest:
     bound, value_type = bound_of(subject), _type_of(subject)
     outcomes = subject.read(value_type).map(lambda value: within(value, bound))
     beyond = for_dates if value_type in _TIMES else for_numbers
-    return Test(outcomes, f"{subject.label} is {beyond} {subject.setting.text().strip()}")
+    return ValueTest(outcomes, f"{subject.label} is {beyond} {subject.setting.text().strip()}")
 
 
-MIN = Kind("min", Dimension.ACCURACY, partial(_bind, operator.ge, "below", "before"))
-MAX = Kind("max", Dimension.ACCURACY, partial(_bind, operator.le, "above", "after"))
+MIN = CheckKind("min", Dimension.ACCURACY, partial(_bind, operator.ge, "below", "before"))
+MAX = CheckKind("max", Dimension.ACCURACY, partial(_bind, operator.le, "above", "after"))

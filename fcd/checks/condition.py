@@ -1,11 +1,11 @@
 """`check`: a SQL condition holds."""
 
-from fcd.checks.kind import Dimension, Kind, Subject, Test
+from fcd.checks.kind import CheckKind, Dimension, ValueTest, WrittenCheck
 
 
-def _bind(subject: Subject) -> Test:
+def _bind(subject: WrittenCheck) -> ValueTest:
     reason = f"{subject.label} does not meet: {subject.setting.text().strip()}"
-    return Test(subject.scope.condition(subject.setting), reason)
+    return ValueTest(subject.scope.condition(subject.setting), reason)
 
 
-CHECK = Kind("check", Dimension.CONSISTENCY, _bind)
+CHECK = CheckKind("check", Dimension.CONSISTENCY, _bind)

@@ -4,15 +4,23 @@ from functools import partial
 
 import polars as pl
 
-from fcd.checks.grouped import group_test, within_message
-from fcd.checks.kind import HINT, IS_SECRET, Dimension, Kind, Subject, Test
+from fcd.checks.kind import (
+    HINT,
+    IS_SECRET,
+    CheckKind,
+    Dimension,
+    ValueTest,
+    WrittenCheck,
+    group_test,
+    within_message,
+)
 from fcd.checks.parameters import as_parameters
 from fcd.tables.table import RECORD
 
 _VALUE = "value"
 
 
-def _bind(subject: Subject) -> Test:
+def _bind(subject: WrittenCheck) -> ValueTest:
     terms = [subject.scope.named(node) for node in subject.setting.items()]
     if not terms:
         raise subject.setting.error("'determined_by' names no term")
@@ -42,4 +50,4 @@ def _outliers(group: list[str], records: pl.DataFrame) -> pl.DataFrame:
     return records.join(losers, on=[*group, _VALUE]).select(RECORD, hint.alias(HINT))
 
 
-DETERMINED_BY = Kind("determined_by", Dimension.CONSISTENCY, _bind)
+DETERMINED_BY = CheckKind("determined_by", Dimension.CONSISTENCY, _bind)

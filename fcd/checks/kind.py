@@ -6,11 +6,12 @@ from enum import StrEnum
 
 import polars as pl
 
-from fcd.expressions.scope import Scope
+from fcd.expressions.scope import TermScope
 from fcd.expressions.terms import Readings, Term, spelling_in
 from fcd.rules.document import Node
 from fcd.rules.lists import ReferenceList
-from fcd.rules.model import Reach, Rule
+from fcd.rules.model import Rule, UniqueScope
+from fcd.tables.table import OFFSET
 from fcd.values.text import caseless
 from fcd.values.types import TYPES, ValueType
 
@@ -31,13 +32,13 @@ MEASURED_BY_130 = (Dimension.ACCURACY, Dimension.CONSISTENCY, Dimension.CURRENTN
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class WrittenCheck:
     """One check of one rule, about to be bound."""
 
     rule: Rule
     setting: Node
     terms: Sequence[Term]
-    scope: Scope
+    scope: TermScope
     lists: Mapping[str, ReferenceList]
 
     @property
@@ -91,7 +92,7 @@ class Grouping:
     column: str
     by: Sequence[str]
     """The keys in which the records of one group agree."""
-    reach: Reach | None = None
+    reach: UniqueScope | None = None
     """Beyond the message, which only a server can see to."""
     keeps: Keeps | None = None
     names_others: bool = False
@@ -102,7 +103,7 @@ class Grouping:
 
 
 @dataclass(frozen=True, eq=False)
-class Test:
+class ValueTest:
     outcomes: Readings
     """Per value: true passes, false fails, null does not apply."""
     reason: str | pl.Expr
@@ -112,16 +113,41 @@ class Test:
     """This takes the outcome's place where a `when` picks some of a record's items."""
 
     @classmethod
-    def of(cls, outcome: pl.Expr, reason: str) -> "Test":
+    def of(cls, outcome: pl.Expr, reason: str) -> "ValueTest":
         return cls(Readings((outcome,)), reason)
 
 
 @dataclass(frozen=True)
-class Kind:
+class CheckKind:
     key: str
     dimension: Dimension
-    bind: Callable[[Subject], Test]
+    bind: Callable[[WrittenCheck], ValueTest]
     """Raises RuleError for a setting that it cannot use."""
     takes_several_terms: bool = False
     is_switch: bool = False
     """`false` means that there is no such check."""
+
+
+def within_message(keys: list[str], records: pl.DataFrame) -> list[str]:
+    """Records are compared only with those of their own message."""
+    return [*keys, OFFSET] if OFFSET in records.columns else keys
+
+
+def group_test(
+    subject: WrittenCheck,
+    keys: Mapping[str, pl.Expr],
+    decide: Callable[[pl.DataFrame], pl.DataFrame],
+    reason: str,
+    *,
+    by: Sequence[str] = (),
+    reach: UniqueScope | None = None,
+    keeps: Keeps | None = None,
+    names_others: bool = False,
+) -> ValueTest:
+    """A test that applies where no key is missing, and fails the records that `decide` names."""
+    column = subject.scope.steps.reserve(pl.String())
+    grouping = Grouping(keys, decide, column, by or list(keys), reach, keeps, names_others)
+    hint = pl.col(grouping.column)
+    complete = pl.all_horizontal(key.is_not_null() for key in keys.values())
+    outcome = pl.when(complete).then(hint.is_null())
+    return ValueTest(Readings((outcome,)), reason, grouping)

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 import polars as pl
 
-from fcd.checks.kind import Dimension, Kind, Subject, Test
+from fcd.checks.kind import CheckKind, Dimension, ValueTest, WrittenCheck
 from fcd.rules.document import Node
 from fcd.tables.table import CLOCK
-from fcd.values.durations import duration_of
 from fcd.values.types import DATE, DATETIME
+from fcd.values.written_times import duration_of
 
 
 def age_of(setting: Node) -> timedelta:
@@ -18,7 +18,7 @@ def age_of(setting: Node) -> timedelta:
         raise setting.error(f"'max_age' {error}") from error
 
 
-def _bind(subject: Subject) -> Test:
+def _bind(subject: WrittenCheck) -> ValueTest:
     written = subject.setting.text().strip()
     declared = subject.value_type()
     if declared not in (None, DATE, DATETIME):
@@ -31,7 +31,7 @@ def _bind(subject: Subject) -> Test:
         filled = pl.when(subject.term.value.is_not_null())
         outcomes = outcomes.map(lambda recent: filled.then(recent.fill_null(False)))
         reason += ", or is not a date"
-    return Test(outcomes, reason)
+    return ValueTest(outcomes, reason)
 
 
-MAX_AGE = Kind("max_age", Dimension.CURRENTNESS, _bind)
+MAX_AGE = CheckKind("max_age", Dimension.CURRENTNESS, _bind)

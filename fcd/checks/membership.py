@@ -5,7 +5,7 @@ from functools import cache
 
 import polars as pl
 
-from fcd.checks.kind import Dimension, Kind, Subject, Test
+from fcd.checks.kind import CheckKind, Dimension, ValueTest, WrittenCheck
 from fcd.errors import count_of, some_of
 from fcd.rules.lists import ReferenceList
 
@@ -14,16 +14,16 @@ _LONG_LIST = 2000
 _HASHED_PER_LOOKUP = 20  # Polars hashes so many while Python looks one up
 
 
-def _bind_values(subject: Subject) -> Test:
+def _bind_values(subject: WrittenCheck) -> ValueTest:
     values = [item.text() for item in subject.setting.items() if item.value != ""]
     if not values:
         raise subject.setting.error("'values' is empty, so nothing could pass")
     named = some_of(values, _VALUES_NAMED)
     allowed = ReferenceList.of([[value] for value in values], width=1)
-    return Test.of(_is_among(subject, allowed), f"{subject.label} is not one of {named}")
+    return ValueTest.of(_is_among(subject, allowed), f"{subject.label} is not one of {named}")
 
 
-def _bind_source(subject: Subject) -> Test:
+def _bind_source(subject: WrittenCheck) -> ValueTest:
     name = subject.setting.text().strip()
     allowed = subject.lists[name]
     if allowed.rows.width != len(subject.terms):
@@ -32,10 +32,10 @@ def _bind_source(subject: Subject) -> Test:
             count_of(len(subject.terms), "term"),
         )
         raise subject.setting.error(f"the list '{name}' has {columns}, but the rule has {terms}")
-    return Test.of(_is_among(subject, allowed), f"{subject.label} is not in the list {name}")
+    return ValueTest.of(_is_among(subject, allowed), f"{subject.label} is not in the list {name}")
 
 
-def _is_among(subject: Subject, allowed: ReferenceList) -> pl.Expr:
+def _is_among(subject: WrittenCheck, allowed: ReferenceList) -> pl.Expr:
     rows = _as_one(map(subject.comparable, subject.terms, map(pl.col, allowed.rows.columns)))
     values = _as_one(map(subject.comparable, subject.terms))
     listed = allowed.rows.select(rows).to_series()
@@ -60,5 +60,5 @@ def _as_one(texts: Iterable[pl.Expr]) -> pl.Expr:
     return pl.concat_str(*prefixed, last) if leading else last
 
 
-VALUES = Kind("values", Dimension.ACCURACY, _bind_values)
-SOURCE = Kind("source", Dimension.ACCURACY, _bind_source, takes_several_terms=True)
+VALUES = CheckKind("values", Dimension.ACCURACY, _bind_values)
+SOURCE = CheckKind("source", Dimension.ACCURACY, _bind_source, takes_several_terms=True)

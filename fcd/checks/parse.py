@@ -9,7 +9,16 @@ from fcd.checks.kind import Dimension
 from fcd.errors import suggest
 from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList
-from fcd.rules.model import FORMAT_VERSION, DatasetLimits, NotRun, Reach, Rule, RuleSet, Severity
+from fcd.rules.model import (
+    FORMAT_VERSION,
+    RULE_OPTIONS,
+    DatasetLimits,
+    NotRun,
+    Rule,
+    RuleSet,
+    Severity,
+    UniqueScope,
+)
 from fcd.tables.table import DELETE, OWN_COLUMNS
 from fcd.values.date_formats import check_date_format
 from fcd.values.text import name_key
@@ -27,10 +36,6 @@ SECTION_KEYS = {
     "accuracy": ("threshold",),
     "dataset": ("min_records", "max_records", "max_quarantined", "max_vanished", "columns"),
 }
-RULE_OPTIONS = (
-    *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
-    *("decimal", "date_format", "scope", "max_failed", "allow_formula"),
-)
 
 _NOTHING = Node("")
 _FOR_PEOPLE = ("name", "description", "message")
@@ -125,14 +130,14 @@ def _refuse_colliding_ids(rules: tuple[Rule, ...]) -> None:
             seen[name_key(name)] = node
 
 
-def _scope(parts: Mapping[str, Node]) -> Reach | None:
+def _scope(parts: Mapping[str, Node]) -> UniqueScope | None:
     node = parts.get("scope")
     if node is None:
         return None
     if "unique" not in parts:
         raise node.error("'scope' goes with 'unique'")
-    reach = Reach(node.choice(list(Reach), "scope"))
-    return None if reach is Reach.MESSAGE else reach
+    reach = UniqueScope(node.choice(list(UniqueScope), "scope"))
+    return None if reach is UniqueScope.MESSAGE else reach
 
 
 def _refuse_scope_without_key(rules: tuple[Rule, ...], parts: Mapping[str, Node]) -> None:

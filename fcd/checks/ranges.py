@@ -7,29 +7,29 @@ from itertools import product
 import polars as pl
 
 from fcd.checks import bounds
-from fcd.checks.kind import Subject
+from fcd.checks.kind import WrittenCheck
 from fcd.errors import RuleError
-from fcd.expressions.scope import Scope
+from fcd.expressions.scope import TermScope
 from fcd.rules.model import Rule, Severity
 
 
-def _length(subject: Subject) -> int:
+def _length(subject: WrittenCheck) -> int:
     return subject.setting.whole_number()
 
 
-def _bound(subject: Subject) -> float:
+def _bound(subject: WrittenCheck) -> float:
     """Any two of one type can be compared, like numbers."""
     value: float = pl.select(bounds.bound_of(subject)).item()
     return value
 
 
-_PAIRS: dict[tuple[str, str], Callable[[Subject], float]] = {
+_PAIRS: dict[tuple[str, str], Callable[[WrittenCheck], float]] = {
     ("min", "max"): _bound,
     ("min_length", "max_length"): _length,
 }
 
 
-def refuse_empty_ranges(scope: Scope) -> None:
+def refuse_empty_ranges(scope: TermScope) -> None:
     _refuse_in_terms(scope)
     least, most = scope.rules.dataset.min_records, scope.rules.dataset.max_records
     if least is not None and most is not None and most < least:
@@ -37,13 +37,15 @@ def refuse_empty_ranges(scope: Scope) -> None:
         raise RuleError(f"{cause}, so no data set could pass")
 
 
-def _refuse_in_terms(scope: Scope) -> None:
+def _refuse_in_terms(scope: TermScope) -> None:
     """The limits may stand in two entries, unless one is conditional or only warns."""
     for (lower, upper), limit_of in _PAIRS.items():
-        found: dict[Hashable, dict[str, list[Subject]]] = defaultdict(lambda: defaultdict(list))
+        found: dict[Hashable, dict[str, list[WrittenCheck]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         for rule, key in product(scope.rules.rules, (lower, upper)):
             if setting := rule.settings.get(key):
-                subject = Subject(rule, setting, [scope.named(rule.terms[0])], scope, {})
+                subject = WrittenCheck(rule, setting, [scope.named(rule.terms[0])], scope, {})
                 found[subject.term.identity][key].append(subject)
         for own in found.values():
             for least, most in product(own[lower], own[upper]):

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from fcd.checks.kind import Dimension, Kind, Subject, Test
+from fcd.checks.kind import CheckKind, Dimension, ValueTest, WrittenCheck
 from fcd.expressions.terms import Readings
 from fcd.values.types import TYPES
 
 
-def _bind(subject: Subject) -> Test:
+def _bind(subject: WrittenCheck) -> ValueTest:
     value_type = TYPES[subject.setting.choice(TYPES, "type")]
     fits = subject.read(value_type).each[0].is_not_null()
     outcome = pl.when(subject.term.value.is_not_null()).then(fits)
@@ -15,13 +15,13 @@ def _bind(subject: Subject) -> Test:
     spelling = subject.spelling(value_type)
     cited = f" ({value_type.option}: '{spelling}')" if spelling else ""
     if not cited or subject.term.exact is None:
-        return Test.of(outcome, reason + cited)
+        return ValueTest.of(outcome, reason + cited)
     # The spelling does not apply to a cell that was typed at its source.
     is_text = ~subject.scope.steps.for_any(subject.term.exact)
-    return Test(
+    return ValueTest(
         Readings((outcome,)),
         pl.when(is_text).then(pl.lit(reason + cited)).otherwise(pl.lit(reason)),
     )
 
 
-TYPE = Kind("type", Dimension.ACCURACY, _bind)
+TYPE = CheckKind("type", Dimension.ACCURACY, _bind)

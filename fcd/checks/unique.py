@@ -4,15 +4,24 @@ from functools import partial
 
 import polars as pl
 
-from fcd.checks.grouped import group_test, within_message
-from fcd.checks.kind import HINT, OWN_KEY, Dimension, Keeps, Kind, Subject, Test
+from fcd.checks.kind import (
+    HINT,
+    OWN_KEY,
+    CheckKind,
+    Dimension,
+    Keeps,
+    ValueTest,
+    WrittenCheck,
+    group_test,
+    within_message,
+)
 from fcd.checks.parameters import as_parameters
 from fcd.tables.table import OFFSET, RECORD, ROW
 
 _SWITCH_VALUES = ("true", "false", *Keeps)
 
 
-def _bind(subject: Subject) -> Test:
+def _bind(subject: WrittenCheck) -> ValueTest:
     written = subject.setting.text().strip().lower()
     if written not in ("yes", "on"):
         subject.setting.choice(_SWITCH_VALUES, "setting of 'unique'")
@@ -51,4 +60,4 @@ def _copies(keys: list[str], keeps: Keeps | None, records: pl.DataFrame) -> pl.D
     return hinted.filter("copy").drop("copy")
 
 
-UNIQUE = Kind("unique", Dimension.CONSISTENCY, _bind, takes_several_terms=True, is_switch=True)
+UNIQUE = CheckKind("unique", Dimension.CONSISTENCY, _bind, takes_several_terms=True, is_switch=True)

@@ -1,6 +1,6 @@
 """Data contracts of the Open Data Contract Standard (ODCS) 3, as rule sets and from them."""
 
 from fcd.contracts.reading import rules_of_contract
-from fcd.contracts.writing import Export, contract_of
+from fcd.contracts.writing import ContractExport, contract_of
 
-__all__ = ["Export", "contract_of", "rules_of_contract"]
+__all__ = ["ContractExport", "contract_of", "rules_of_contract"]

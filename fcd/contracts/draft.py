@@ -68,7 +68,7 @@ def literal(text: str) -> str:
 
 
 @dataclass
-class Draft:
+class RulesDraft:
     version: tuple[int, int]
     tables: set[str]
     """The object's names, as `name_key` gives them."""

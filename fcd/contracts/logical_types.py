@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from fcd.contracts.draft import Draft, Entry, given, literal, quoted
-from fcd.contracts.syntax import whole_value_pattern
+from fcd.contracts.draft import Entry, RulesDraft, given, literal, quoted
+from fcd.contracts.patterns import whole_value_pattern
 from fcd.contracts.thresholds import number_of
 from fcd.rules.document import Node
 from fcd.values.date_formats import check_date_format, has_time, time_pattern
@@ -43,7 +43,7 @@ _HARMLESS = {
 }
 
 
-def read_type(draft: Draft, term: str, parts: dict[str, Node]) -> None:
+def read_type(draft: RulesDraft, term: str, parts: dict[str, Node]) -> None:
     options = given(parts.get("logicalTypeOptions"))
     logical = parts.get("logicalType", Node("string"))
     value_type = None
@@ -60,7 +60,9 @@ def read_type(draft: Draft, term: str, parts: dict[str, Node]) -> None:
                 draft.add(f"{term}.{key}", node, {"term": term, **entry})
 
 
-def _type(draft: Draft, logical: Node, options: dict[str, Node], physical: Node | None) -> Entry:
+def _type(
+    draft: RulesDraft, logical: Node, options: dict[str, Node], physical: Node | None
+) -> Entry:
     name = logical.text().strip().lower()
     if name in _UNTYPED:
         return {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fcd.contracts.draft import Draft, given, is_set, listed, quoted
+from fcd.contracts.draft import RulesDraft, given, is_set, listed, quoted
 from fcd.contracts.logical_types import read_type
 from fcd.contracts.quality import allowed_values, read_quality
 from fcd.rules.document import Node
@@ -23,17 +23,17 @@ _PROPERTY_KEYS = (
 _UNPLACED = 10**6
 
 
-def name_terms(draft: Draft, parent: dict[str, Node]) -> None:
+def name_terms(draft: RulesDraft, parent: dict[str, Node]) -> None:
     for term, parts in _children(parent, ""):
         draft.terms[name_key(parts["name"].text())] = term.text()
 
 
-def read_properties(draft: Draft, parent: dict[str, Node]) -> None:
+def read_properties(draft: RulesDraft, parent: dict[str, Node]) -> None:
     for term, parts in _children(parent, ""):
         _read(draft, term, parts, None, in_array=False)
 
 
-def skip_relationships(draft: Draft, parts: dict[str, Node], label: str) -> None:
+def skip_relationships(draft: RulesDraft, parts: dict[str, Node], label: str) -> None:
     for item in listed(parts, "relationships"):
         targets = " + ".join(target.text() for target in listed(given(item), "to"))
         reason = f"it needs the records of {targets or 'another object'}; 'source' checks a list"
@@ -67,7 +67,7 @@ def _has_a_value(terms: list[str]) -> str:
 
 
 def _read(
-    draft: Draft, term: Node, parts: dict[str, Node], when: str | None, *, in_array: bool
+    draft: RulesDraft, term: Node, parts: dict[str, Node], when: str | None, *, in_array: bool
 ) -> None:
     """`when` holds where the enclosing object is there. In an array it is None if unknown."""
     name = term.text()
@@ -94,7 +94,7 @@ def _read(
     _read_inner(draft, term, parts, in_array=in_array)
 
 
-def _read_inner(draft: Draft, term: Node, parts: dict[str, Node], *, in_array: bool) -> None:
+def _read_inner(draft: RulesDraft, term: Node, parts: dict[str, Node], *, in_array: bool) -> None:
     if "items" in parts:
         _read(draft, term, given(parts["items"]), None, in_array=True)
     # Beside an inner array, a gap cannot be told from a missing value.
@@ -111,7 +111,7 @@ def _read_inner(draft: Draft, term: Node, parts: dict[str, Node], *, in_array: b
 
 
 def _require(
-    draft: Draft, term: Node, parts: dict[str, Node], when: str | None, *, in_array: bool
+    draft: RulesDraft, term: Node, parts: dict[str, Node], when: str | None, *, in_array: bool
 ) -> None:
     name, leaves, at = term.text(), _leaves(term, parts), parts.get("required", term)
     label = f"{name}.required"

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from fcd.contracts.draft import (
     ENGINE,
-    Draft,
     Entry,
+    RulesDraft,
     given,
     is_null,
     listed,
@@ -13,8 +13,8 @@ from fcd.contracts.draft import (
     own_property,
     quoted,
 )
+from fcd.contracts.patterns import whole_value_pattern
 from fcd.contracts.queries import condition_of
-from fcd.contracts.syntax import whole_value_pattern
 from fcd.contracts.thresholds import OPERATORS, Threshold, number_of, threshold_of
 from fcd.rules.document import Node
 
@@ -44,7 +44,7 @@ _WARNINGS = ("warning", "warn", "info")
 _ONLY_WARNS = "it is a warning, but FCD's limits hold the whole data set back"
 
 
-def read_quality(draft: Draft, owner: dict[str, Node], name: str, term: str | None) -> None:
+def read_quality(draft: RulesDraft, owner: dict[str, Node], name: str, term: str | None) -> None:
     """`term` is None for the rules of the object as a whole."""
     for item in listed(owner, "quality"):
         parts = given(item)
@@ -108,7 +108,7 @@ class _Rule:
         return threshold
 
 
-def _read_rule(draft: Draft, rule: _Rule, kind: str) -> None:
+def _read_rule(draft: RulesDraft, rule: _Rule, kind: str) -> None:
     parts = rule.parts
     if kind == "sql":
         return _read_query(draft, rule)
@@ -140,7 +140,7 @@ def _read_rule(draft: Draft, rule: _Rule, kind: str) -> None:
 
 
 def _uniqueness(
-    draft: Draft, rule: _Rule, arguments: dict[str, Node], threshold: Threshold
+    draft: RulesDraft, rule: _Rule, arguments: dict[str, Node], threshold: Threshold
 ) -> Entry:
     terms = [draft.term_of(name.text()) for name in listed(arguments, "properties")]
     if not terms:
@@ -182,7 +182,7 @@ def _presence(term: str, arguments: dict[str, Node], *, is_lenient: bool) -> Ent
     return {"check": check, "message": f"{term} is missing"}
 
 
-def _read_query(draft: Draft, rule: _Rule) -> None:
+def _read_query(draft: RulesDraft, rule: _Rule) -> None:
     if "query" not in rule.parts:
         raise rule.at.error("it has no 'query'")
     rule.arguments(())
@@ -193,7 +193,7 @@ def _read_query(draft: Draft, rule: _Rule) -> None:
     return _add(draft, rule, rule.threshold(), [{"term": term, "check": check}])
 
 
-def _add(draft: Draft, rule: _Rule, threshold: Threshold, entries: list[Entry]) -> None:
+def _add(draft: RulesDraft, rule: _Rule, threshold: Threshold, entries: list[Entry]) -> None:
     if threshold.least or threshold.most is None:
         cause = f"{threshold.written} asks for such records; FCD can only refuse them"
         if threshold.most is None:
@@ -211,7 +211,7 @@ def _add(draft: Draft, rule: _Rule, threshold: Threshold, entries: list[Entry]) 
         draft.add(rule.label, rule.at, {"term": rule.term, **entry, **options, **own})
 
 
-def _limit_records(draft: Draft, rule: _Rule, threshold: Threshold) -> None:
+def _limit_records(draft: RulesDraft, rule: _Rule, threshold: Threshold) -> None:
     if rule.only_warns:
         raise rule.at.error(_ONLY_WARNS)
     if threshold.least or threshold.most in (None, 0):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from fcd.contracts.draft import Draft, given, listed, own_property
+from fcd.contracts.draft import RulesDraft, given, listed, own_property
 from fcd.contracts.properties import name_terms, read_properties, skip_relationships
 from fcd.contracts.quality import read_quality
 from fcd.contracts.variables import refuse_variables, with_values
@@ -42,7 +42,7 @@ def rules_of_contract(
     if has_variables:
         refuse_variables(Node({key: parts[key] for key in _WITH_RULES if key in parts}))
     name = parts["name"].text().strip()
-    draft = Draft(version, _names(parts))
+    draft = RulesDraft(version, _names(parts))
     name_terms(draft, parts)
     read_properties(draft, parts)
     _add_key(draft)
@@ -102,14 +102,14 @@ def _names(parts: dict[str, Node]) -> set[str]:
     return {name_key(parts[key].text()) for key in ("name", "physicalName") if key in parts}
 
 
-def _add_key(draft: Draft) -> None:
+def _add_key(draft: RulesDraft) -> None:
     draft.key.sort(key=lambda each: each[0])
     if terms := [term for _, term in draft.key]:
         entry = {"term": terms if terms[1:] else terms[0], "unique": True}
         draft.add("primaryKey", terms[0], entry)
 
 
-def _skip_service_levels(draft: Draft, contract: dict[str, Node], others: set[str]) -> None:
+def _skip_service_levels(draft: RulesDraft, contract: dict[str, Node], others: set[str]) -> None:
     for item in listed(contract, "slaProperties"):
         level = given(item)
         name = level["property"].text().strip() if "property" in level else ""

@@ -6,8 +6,8 @@ from typing import Any
 
 from fcd.contracts.draft import Entry
 from fcd.contracts.logical_types import BOUNDS, LENGTHS, TYPE_NAMES
+from fcd.contracts.patterns import anchored_pattern
 from fcd.contracts.queries import condition_of, query_of
-from fcd.contracts.syntax import anchored_pattern
 from fcd.errors import RuleError
 from fcd.rules.document import Node
 from fcd.values.text import name_key

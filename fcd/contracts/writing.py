@@ -18,13 +18,13 @@ _IN_A_QUALITY_RULE = ("id", "description", "severity", "message", "max_failed")
 
 
 @dataclass
-class Export:
+class ContractExport:
     contract: dict[str, Any]
     warnings: list[str]
     """What other tools will not run, and what nothing runs."""
 
 
-def contract_of(document: dict[str, Any], name: str, version: int = 1) -> Export:
+def contract_of(document: dict[str, Any], name: str, version: int = 1) -> ContractExport:
     """`document` is as `RuleSet.to_document` writes it. `name` serves if it has none."""
     name = document.get("name", name)
     schema = _Object({name_key(term) for term in document.get("derive", ())})
@@ -50,7 +50,7 @@ def contract_of(document: dict[str, Any], name: str, version: int = 1) -> Export
         "status": "active",
         "schema": [{key: value for key, value in (head | parts).items() if value}],
     }
-    return Export(contract, _warnings(schema.own_checks, settings))
+    return ContractExport(contract, _warnings(schema.own_checks, settings))
 
 
 def _warnings(own_checks: list[str], settings: dict[str, Any]) -> list[str]:

@@ -11,7 +11,7 @@ from fcd.values.text import name_key
 
 
 @dataclass(frozen=True)
-class Naming:
+class ColumnNaming:
     columns: Sequence[Column]
     rules: Lexicon | None = None
     sender: Lexicon | None = None

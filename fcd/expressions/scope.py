@@ -8,28 +8,28 @@ from functools import partial
 import polars as pl
 
 from fcd.errors import Place, RuleError
-from fcd.expressions.naming import Naming
+from fcd.expressions.naming import ColumnNaming
 from fcd.expressions.sizes import ONE_VALUE, Size, largest
 from fcd.expressions.steps import Steps
-from fcd.expressions.terms import Origin, Readings, Term, exact_in
+from fcd.expressions.terms import Readings, Term, TextOrigin, exact_in
 from fcd.lexicon import value_map
 from fcd.rules.document import Node
 from fcd.rules.model import Rule, RuleSet
 from fcd.tables.table import TIDY
-from fcd.values.identifiers import FORMATS, Format
+from fcd.values.identifiers import FORMATS, ValueFormat
 from fcd.values.text import SPACES, clean_text, cleaned, is_filled, name_key
 from fcd.values.types import TYPES, ValueType
 
 _TEXT, _TRUTH = pl.String(), pl.Boolean()
 
 
-class Scope:
+class TermScope:
     def __init__(
         self,
         rules: RuleSet,
-        naming: Naming,
+        naming: ColumnNaming,
         steps: Steps,
-        feed: "Scope | None" = None,
+        feed: "TermScope | None" = None,
         *,
         compacts: bool = True,
     ) -> None:
@@ -147,7 +147,7 @@ class Scope:
             format=identifier or term.format,
         )
 
-    def _format(self, entries: Sequence[Rule]) -> Format | None:
+    def _format(self, entries: Sequence[Rule]) -> ValueFormat | None:
         named = (rule.settings["format"] for rule in entries if "format" in rule.settings)
         formats = (FORMATS[node.choice(FORMATS, "format")] for node in named)
         return next((each for each in formats if each.separators and self._compacts), None)
@@ -174,7 +174,7 @@ class Scope:
             paired=pl.col(column.paired_key) if column.has_paired else None,
         )
 
-    def _from_feed(self, feed: "Scope", name: str, key: str) -> Term:
+    def _from_feed(self, feed: "TermScope", name: str, key: str) -> Term:
         theirs = feed._terms[key]
         values = value_map(feed.naming.rules, self.naming.rules, self.naming.concept_of(name))
         return self._finish(
@@ -226,7 +226,7 @@ class Scope:
         original: pl.Expr,
         *,
         exact: pl.Expr | None = None,
-        inherited: tuple[Origin, ...] = (),
+        inherited: tuple[TextOrigin, ...] = (),
         value_map: Mapping[str, str] | None = None,
         result_type: ValueType | None = None,
         sources: frozenset[Hashable] = frozenset(),
@@ -243,7 +243,7 @@ class Scope:
         spellings = _spellings([*unconditional, self.rules])
         if inherited:  # the source term's spelling goes before the rule file's
             spellings = _spellings(unconditional)
-            inherited += (Origin(pl.lit(True), _spellings([self.rules])),)
+            inherited += (TextOrigin(pl.lit(True), _spellings([self.rules])),)
         return Term(
             label,
             identity,

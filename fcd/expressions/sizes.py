@@ -49,7 +49,7 @@ def _fields(sizes: Iterable[Size]) -> Iterable[tuple[float, ...]]:
 
 
 @dataclass(frozen=True)
-class Growth:
+class RecordGrowth:
     """This is what the expressions that read the same columns add to a record, for each item."""
 
     made: Size = NOTHING
@@ -57,5 +57,5 @@ class Growth:
     kept: Size = NOTHING
     """It counts the derived terms."""
 
-    def __add__(self, other: "Growth") -> "Growth":
-        return Growth(self.made + other.made, self.kept + other.kept)
+    def __add__(self, other: "RecordGrowth") -> "RecordGrowth":
+        return RecordGrowth(self.made + other.made, self.kept + other.kept)

@@ -11,7 +11,7 @@ from itertools import count
 
 import polars as pl
 
-from fcd.expressions.sizes import Growth
+from fcd.expressions.sizes import RecordGrowth
 from fcd.tables.engine import add_columns, select_columns
 
 _OWNER = "owner"
@@ -31,7 +31,7 @@ class Steps:
         self._steps: dict[str, _Step] = {}
         self._numbers = count()
         self._by_key: dict[Hashable, str] = {}
-        self.growth: dict[frozenset[str], Growth] = defaultdict(Growth)
+        self.growth: dict[frozenset[str], RecordGrowth] = defaultdict(RecordGrowth)
         """It goes by the columns of text that are read."""
         self.guards: list[pl.Expr] = []
         """Each of these raises a LimitError for a value that would grow too far."""

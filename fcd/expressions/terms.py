@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import polars as pl
 
 from fcd.expressions.sizes import ONE_VALUE, Size
 from fcd.expressions.steps import Steps
-from fcd.values.identifiers import Format
+from fcd.tables.table import Column
+from fcd.values.identifiers import ValueFormat
+from fcd.values.text import name_key
 from fcd.values.types import ValueType
 
 _FEW_ORIGINS = 16
@@ -26,7 +29,7 @@ class Readings:
 
 
 @dataclass(frozen=True, eq=False)
-class Origin:
+class TextOrigin:
     """How to read a computed text in the records where it is some term's text, passed on."""
 
     where: pl.Expr
@@ -34,27 +37,27 @@ class Origin:
     exact: pl.Expr | None = None
 
 
-def exact_in(origins: Sequence[Origin]) -> pl.Expr | None:
+def exact_in(origins: Sequence[TextOrigin]) -> pl.Expr | None:
     """True where the text was typed at its source."""
     typed = [origin.where & origin.exact for origin in origins if origin.exact is not None]
     return pl.any_horizontal(typed) if typed else None
 
 
-def condensed(origins: tuple[Origin, ...], steps: Steps) -> tuple[Origin, ...]:
+def condensed(origins: tuple[TextOrigin, ...], steps: Steps) -> tuple[TextOrigin, ...]:
     """Give one for each spelling. Choices among choices would double their number each time."""
     if len(origins) <= _FEW_ORIGINS:
         return origins
     exact = exact_in(origins)
-    found = [] if exact is None else [Origin(pl.lit(True), exact=steps.add(exact))]
+    found = [] if exact is None else [TextOrigin(pl.lit(True), exact=steps.add(exact))]
     for option in dict.fromkeys(option for origin in origins for option in origin.spellings):
         own = [(each.where, each.spellings[option]) for each in origins if option in each.spellings]
         first = steps.add(pl.coalesce(pl.when(where).then(pl.lit(text)) for where, text in own))
         spellings = dict.fromkeys(text for _, text in own)
-        found += [Origin(first == text, {option: text}) for text in spellings]
+        found += [TextOrigin(first == text, {option: text}) for text in spellings]
     return tuple(found)
 
 
-def spelling_in(origins: Sequence[Origin], option: str | None) -> str | None:
+def spelling_in(origins: Sequence[TextOrigin], option: str | None) -> str | None:
     """That of the first origin which has one."""
     spellings = (origin.spellings.get(option or "") for origin in origins)
     return next(filter(None, spellings), None)
@@ -77,18 +80,18 @@ class Term:
     declared: ValueType | None = None
     spellings: dict[str, str] = field(default_factory=dict)
     """The `decimal` and `date_format` that its rules give."""
-    inherited: tuple[Origin, ...] = ()
+    inherited: tuple[TextOrigin, ...] = ()
     """Where it has no spelling of its own, that of the first of these with one holds."""
     unmapped: pl.Expr | None = None
     """This is its `value` in the sender's vocabulary, where a value map makes a difference."""
-    format: Format | None = None
+    format: ValueFormat | None = None
     """Its rules say that it is such an identifier."""
     missing: tuple[str, ...] = ()
     """These are its spellings of "no value"."""
     size: Size = ONE_VALUE
 
     @classmethod
-    def unnamed(cls, column: pl.Expr, origins: tuple[Origin, ...] = ()) -> "Term":
+    def unnamed(cls, column: pl.Expr, origins: tuple[TextOrigin, ...] = ()) -> "Term":
         """A computed text, so that it can be read in a type as a term is."""
         present = column.is_not_null()
         return cls("", None, column, column, present, exact_in(origins), inherited=origins)
@@ -104,11 +107,11 @@ class Term:
         return self.format.compact(self.value) if self.format else self.value
 
     @property
-    def origins(self) -> tuple[Origin, ...]:
+    def origins(self) -> tuple[TextOrigin, ...]:
         """What a text takes along when it is this term's."""
         if not self.spellings and self.exact is None:
             return self.inherited
-        return (Origin(pl.lit(True), self.spellings, self.exact), *self.inherited)
+        return (TextOrigin(pl.lit(True), self.spellings, self.exact), *self.inherited)
 
     @property
     def signature(self) -> Hashable:
@@ -141,3 +144,39 @@ class Term:
             return both
         exactly = as_type.readings(self.value, as_type.exact_spelling)
         return pl.when(self.exact).then(exactly).otherwise(both)
+
+
+def is_missing(term: Term, steps: Steps) -> pl.Expr:
+    """Tell this of each item. Where a longer list goes on, tell whether the term has no value."""
+    if not steps.is_repeated(term.value):
+        return ~term.present
+    gaps = steps.add(term.value.is_null(), key=(term.value.meta.output_name(), "gaps"))
+    return pl.coalesce(gaps, ~term.present)
+
+
+def are_of_one_list(
+    terms: Sequence[Term], columns: Sequence[Column], steps: Steps
+) -> pl.Expr | None:
+    """Tell in which records the repeated ones of these terms have the same items. None is never.
+
+    They do if all the terms under their common path have equally many places. So `bank/iban` and
+    `bank/country` have, but not `supplier/roles` and `supplier/emails` beside `supplier/name`.
+    """
+    repeated = [term for term in terms if steps.is_repeated(term.value)]
+    used = {each for term in repeated for each in (term.identity, *term.sources)}
+    paths = [name_key(each.name) for each in columns if each.repeated and each.key in used]
+    if len(paths) < 2:
+        return pl.lit(True) if paths else None
+    levels = zip(*(path.split("/") for path in paths), strict=False)
+    parent = "/".join(names[0] for names in takewhile(lambda each: len(set(each)) == 1, levels))
+    if not parent:
+        return None
+    members = [each for each in columns if f"{name_key(each.name)}/".startswith(f"{parent}/")]
+    places = list(map(_places, members))
+    return steps.add_whole(pl.min_horizontal(places).eq_missing(pl.max_horizontal(places)))
+
+
+def _places(column: Column) -> pl.Expr:
+    values = pl.col(column.key)
+    places = values.list.len() if column.repeated else values.is_not_null().cast(pl.UInt32)
+    return pl.when(places > 0).then(places)

@@ -1,8 +1,11 @@
 """All that a master data message holds, apart from its records."""
 
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
 from enum import StrEnum
+from functools import cache
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -31,7 +34,7 @@ class MessageType(StrEnum):
 
 
 @dataclass(frozen=True)
-class Query:
+class RequestQuery:
     terms: tuple[str, ...] = ()
     where: str | None = None
     min_completeness: float | None = None
@@ -85,7 +88,7 @@ class Receipt:
 
 
 @dataclass(frozen=True)
-class Failure:
+class MessageFailure:
     code: str
     cause: str
 
@@ -102,7 +105,7 @@ class Message:
     """The name of a registered rule set that the sender wants applied."""
     vocabulary: str | None = None
     vocabulary_version: str | None = None
-    query: Query | None = None
+    query: RequestQuery | None = None
     """In every request, and in nothing else."""
     parties: tuple[Party, ...] = ()
     completeness: float | None = None
@@ -112,7 +115,7 @@ class Message:
     accuracy_events: tuple[QualityEvent, ...] = ()
     completeness_events: tuple[QualityEvent, ...] = ()
     receipt: Receipt | None = None
-    error: Failure | None = None
+    error: MessageFailure | None = None
     records_at: str | None = None
     """In a RES that is too large to bring its records: the path at which FCD serves it whole."""
     sequence: int | None = None
@@ -128,3 +131,46 @@ class Message:
     """
     stale: pl.DataFrame | None = field(default=None, compare=False)
     """The keys of the records that the receiver keeps, although a newer version is held back."""
+
+
+Part = TypeVar("Part")
+
+# The paper's names, where they differ from the model's.
+_NAMES = {
+    "organization": "organization-ref",
+    "application": "person-ref",
+    "destination": "person-destination",
+}
+HEAD_FIELDS = ("id", "correlation_id", "origin", "destination", "feed", "rule_set", "records_at")
+
+
+def to_attributes(part: Any) -> dict[str, str]:
+    return {
+        _attribute(name): value.isoformat() if isinstance(value, datetime) else str(value)
+        for name, value in vars(part).items()
+        if value is not None
+    }
+
+
+def from_attributes(kind: type[Part], attributes: Mapping[str, str]) -> Part:
+    """The attributes must have passed the schema."""
+    values: dict[str, object] = {}
+    for field in fields(kind):  # type: ignore[arg-type]
+        if (text := attributes.get(_attribute(field.name))) is None:
+            continue
+        if field.type is datetime:
+            values[field.name] = moment(text)
+        else:
+            values[field.name] = int(text) if field.type in (int, int | None) else text
+    return kind(**values)
+
+
+def moment(text: str) -> datetime:
+    """A time without a zone is UTC."""
+    parsed = datetime.fromisoformat(text.strip())
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+@cache
+def _attribute(field: str) -> str:
+    return _NAMES.get(field) or field.replace("_", "-")

@@ -8,16 +8,18 @@ from lxml import etree
 
 from fcd.checks.parse import FindList, parse_rules
 from fcd.errors import InputError, Place
-from fcd.messages.attributes import HEAD_FIELDS, from_attributes, moment
 from fcd.messages.model import (
-    Failure,
+    HEAD_FIELDS,
     Message,
+    MessageFailure,
     MessageType,
     ProvenanceEvent,
     QualityEvent,
-    Query,
     Receipt,
+    RequestQuery,
     Verdict,
+    from_attributes,
+    moment,
 )
 from fcd.messages.rules_xml import rules_document
 from fcd.messages.schema import Element, is_true, local_name, respell, validate
@@ -29,7 +31,7 @@ _SINGLE = ("head", "query", "verdict", "receipt", "error")
 
 
 @dataclass
-class Parts:
+class MessageParts:
     file: str
     _root: Element = field(default_factory=lambda: etree.Element("md"))
 
@@ -68,21 +70,23 @@ class Parts:
             accuracy_events=tuple(self._each(QualityEvent, "accuracy-event")),
             completeness_events=tuple(self._each(QualityEvent, "completeness-event")),
             receipt=next(self._each(Receipt, "receipt"), None),
-            error=None if error is None else Failure(error.get("code", ""), error.text or ""),
+            error=None
+            if error is None
+            else MessageFailure(error.get("code", ""), error.text or ""),
         )
 
     def _flag(self, name: str) -> bool | None:
         head = self._root.find("head")
         return None if head is None or head.get(name) is None else is_true(head, name)
 
-    def _query(self) -> Query:
+    def _query(self) -> RequestQuery:
         expires = self._attribute("query", "expires")
         least = {part: self._wanted_level(part) for part in (130, 140)}
         try:
             expiry = moment(expires) if expires else None
         except ValueError as error:
             raise InputError(f"the query's expiry is no time: {error}", Place(self.file)) from error
-        return Query(
+        return RequestQuery(
             terms=tuple(term.text or "" for term in self._root.iterfind("query/term")),
             where=self._attribute("query", "where"),
             min_completeness=float(least[140]) if least[140] else None,

@@ -23,7 +23,7 @@ class Severity(StrEnum):
     WARN = "warn"
 
 
-class Reach(StrEnum):
+class UniqueScope(StrEnum):
     """The `scope` of `unique`: among which records a value must be the only one."""
 
     MESSAGE = "message"
@@ -43,7 +43,7 @@ class Rule:
     message: str | None = None
     missing: tuple[str, ...] = ()
     ignore_case: bool = False
-    scope: Reach | None = None
+    scope: UniqueScope | None = None
     decimal: str | None = None
     date_format: str | None = None
     description: str | None = None
@@ -222,3 +222,9 @@ def _rows_of(reference: ReferenceList) -> Plain:
     if reference.rows.width == 1:
         return reference.rows.to_series().to_list()
     return [list(row) for row in reference.rows.iter_rows()]
+
+
+RULE_OPTIONS = (
+    *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
+    *("decimal", "date_format", "scope", "max_failed", "allow_formula"),
+)

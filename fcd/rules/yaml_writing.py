@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from fcd.rules.pasted_text import CURLY_QUOTES
+from fcd.rules.yaml_text import CURLY_QUOTES
 
 _WIDTH = 100
 _TEXT, _LIST = "tag:yaml.org,2002:str", "tag:yaml.org,2002:seq"

@@ -5,7 +5,7 @@ from itertools import islice, product
 from weakref import WeakKeyDictionary
 
 from fcd.errors import NOWHERE, InputError, Place, RuleError, some_of
-from fcd.expressions.scope import Scope
+from fcd.expressions.scope import TermScope
 from fcd.files.listing import FileColumns
 from fcd.scoring.program import Program, Side
 from fcd.tables.table import Column, Table
@@ -109,7 +109,7 @@ def _faults(
         yield absent[0][1].describe(cause), NOWHERE  # an alert repeats what is placed in the rules
 
 
-def _near(scope: Scope, name: str, columns: Sequence[Column]) -> Column | None:
+def _near(scope: TermScope, name: str, columns: Sequence[Column]) -> Column | None:
     """Two names that the dictionary gives different concepts are different."""
     naming, concept = scope.naming, scope.naming.concept_of(name)
     for column in columns:

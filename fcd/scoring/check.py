@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from fcd.checks import KINDS
-from fcd.checks.kind import Dimension, Grouping, Subject, Test
+from fcd.checks.kind import Dimension, Grouping, ValueTest, WrittenCheck
 from fcd.checks.parse import check_id
 from fcd.errors import NOWHERE, Place
-from fcd.expressions.items import are_of_one_list
-from fcd.expressions.scope import Scope
+from fcd.expressions.scope import TermScope
 from fcd.expressions.steps import Steps
-from fcd.expressions.terms import Readings, Term
+from fcd.expressions.terms import Readings, Term, are_of_one_list
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule, Severity
 from fcd.tables.faults import shape_reason
@@ -62,12 +61,12 @@ class Check:
         return pl.col(self.column).eq_missing(False)
 
 
-def bind_check(rule: Rule, key: str, scope: Scope, lists: Mapping[str, ReferenceList]) -> Check:
+def bind_check(rule: Rule, key: str, scope: TermScope, lists: Mapping[str, ReferenceList]) -> Check:
     kind, setting, steps = KINDS[key], rule.settings[key], scope.steps
     with scope.watching() as used:
         with scope.under(rule):
             terms = tuple(map(scope.named, rule.terms))
-            test = kind.bind(Subject(rule, setting, terms, scope, lists))
+            test = kind.bind(WrittenCheck(rule, setting, terms, scope, lists))
         reads = tuple(used)
         when = scope.condition(rule.when) if rule.when else None
     if when is not None:
@@ -95,7 +94,7 @@ def bind_check(rule: Rule, key: str, scope: Scope, lists: Mapping[str, Reference
     )
 
 
-def bind_derivation(name: str, scope: Scope) -> Check:
+def bind_derivation(name: str, scope: TermScope) -> Check:
     """A derived term whose readings disagree has no value. This check says so."""
     agreed, options = scope.ambiguous[name]
     formula = scope.rules.derive[name]
@@ -143,8 +142,8 @@ def formula_check(terms: Sequence[Term]) -> Check:
 
 
 def _item_by_item(
-    test: Test, when: Readings, own: Sequence[Term], others: Sequence[Term], scope: Scope
-) -> tuple[Test, Readings]:
+    test: ValueTest, when: Readings, own: Sequence[Term], others: Sequence[Term], scope: TermScope
+) -> tuple[ValueTest, Readings]:
     """A condition on the items that the check tests picks some. Any other holds if one meets it."""
     steps, for_record = scope.steps, when.map(scope.steps.for_any)
     is_repeated = all(any(steps.is_repeated(t.value) for t in each) for each in (own, others))
@@ -160,7 +159,7 @@ def _item_by_item(
 
 
 def _over_readings(
-    test: Test, when: Readings | None, steps: Steps, rule: Rule, label: str
+    test: ValueTest, when: Readings | None, steps: Steps, rule: Rule, label: str
 ) -> tuple[pl.Expr, pl.Expr]:
     """The outcome and the reason. A check fails if it fails under any reading."""
     outcomes, options = list(test.outcomes.each), test.outcomes.options

@@ -8,8 +8,8 @@ import polars as pl
 from fcd.checks.kind import Dimension
 from fcd.checks.ranges import refuse_empty_ranges
 from fcd.errors import NOWHERE, suggest
-from fcd.expressions.naming import Naming
-from fcd.expressions.scope import Scope
+from fcd.expressions.naming import ColumnNaming
+from fcd.expressions.scope import TermScope
 from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Term
 from fcd.lexicon import term_in
@@ -51,7 +51,7 @@ class Side:
     """One party's part in the verdict."""
 
     party: Party
-    scope: Scope
+    scope: TermScope
     view: View
     passed: str
     named: Sequence[Term]
@@ -144,10 +144,10 @@ class Program:
         required = view.by_term(Dimension.COMPLETENESS)
         return presence_of(view.terms, {each[0].terms[0].identity for each in required}, self.steps)
 
-    def _naming(self, party: Party, shape: Shape) -> Naming:
+    def _naming(self, party: Party, shape: Shape) -> ColumnNaming:
         plan = self.plan
         lexicons = plan.lexicon_of(party), plan.sender, plan.receiver
-        return Naming(shape.columns, *lexicons, self.for_receiver)
+        return ColumnNaming(shape.columns, *lexicons, self.for_receiver)
 
     def _without_rederived(self, shape: Shape) -> Shape:
         """An earlier result holds its derived terms; any other column of such a name is data."""
@@ -170,7 +170,7 @@ class Program:
         feeds = (side.scope for side in self.sides if side.party.role is Role.FEED)
         feed = next(feeds, None) if party.role is Role.REQUESTER else None
         is_new = not self.plan.is_literal
-        scope = Scope(rules, self._naming(party, self.shape), self.steps, feed, compacts=is_new)
+        scope = TermScope(rules, self._naming(party, self.shape), self.steps, feed, compacts=is_new)
         columns = [scope.term(name, NOWHERE) for name in scope.names]
         lists = {**self.plan.built_in, **rules.lists}
         checks = [shape_check()] if self.shape.has_surplus else []
@@ -242,7 +242,7 @@ class Program:
         return outputs
 
 
-def _bind_key(rule: Rule, scope: Scope) -> Check:
+def _bind_key(rule: Rule, scope: TermScope) -> Check:
     """That a key is present counts toward no level."""
     (key,) = rule.settings
     check = bind_check(rule, key, scope, {})

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from fcd.scoring.program import Program
-from fcd.values.identifiers import Format
+from fcd.values.identifiers import ValueFormat
 from fcd.values.text import cleaned, is_filled
 
 
 @dataclass(frozen=True)
 class CheckedTexts:
-    terms: dict[str, tuple[tuple[str, ...], Format | None]]
+    terms: dict[str, tuple[tuple[str, ...], ValueFormat | None]]
     """By name, these are a term's spellings of "no value", and in a key its format."""
 
     @classmethod

@@ -14,12 +14,12 @@ _TO_STANDARD_DEVIATION = 1.4826
 
 
 @dataclass(frozen=True)
-class Usual:
+class UsualRange:
     middle: float
     spread: float
 
     @classmethod
-    def of(cls, history: Sequence[float]) -> "Usual | None":
+    def of(cls, history: Sequence[float]) -> "UsualRange | None":
         if len(history) < LEAST_HISTORY:
             return None
         middle = median(history)

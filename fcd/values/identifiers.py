@@ -45,7 +45,7 @@ def is_irdi(text: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Format:
+class ValueFormat:
     described: str
     test: Callable[[pl.Series], pl.Series]
     separators: str = ""
@@ -150,13 +150,13 @@ def _matches(pattern: str, texts: pl.Series) -> pl.Series:
 
 
 FORMATS = {
-    "iban": Format("a valid IBAN", _is_iban, _WITH_DOTS),
-    "bic": Format("a valid BIC", _is_bic, _SEPARATORS),
-    "lei": Format("a valid LEI", _is_lei, _SEPARATORS),
-    "gtin": Format("a valid GTIN", _is_gtin, _SEPARATORS, width=14),
-    "eu_vat": Format("a valid EU VAT number", _is_eu_vat, _WITH_DOTS + "/"),
-    "duns": Format("a D-U-N-S number", partial(_matches, _DUNS), _SEPARATORS),
-    "email": Format("an email address", partial(_matches, _EMAIL)),
-    "url": Format("a web address", partial(_matches, _URL)),
-    "irdi": Format("an IRDI", partial(_matches, _IRDI)),
+    "iban": ValueFormat("a valid IBAN", _is_iban, _WITH_DOTS),
+    "bic": ValueFormat("a valid BIC", _is_bic, _SEPARATORS),
+    "lei": ValueFormat("a valid LEI", _is_lei, _SEPARATORS),
+    "gtin": ValueFormat("a valid GTIN", _is_gtin, _SEPARATORS, width=14),
+    "eu_vat": ValueFormat("a valid EU VAT number", _is_eu_vat, _WITH_DOTS + "/"),
+    "duns": ValueFormat("a D-U-N-S number", partial(_matches, _DUNS), _SEPARATORS),
+    "email": ValueFormat("an email address", partial(_matches, _EMAIL)),
+    "url": ValueFormat("a web address", partial(_matches, _URL)),
+    "irdi": ValueFormat("an IRDI", partial(_matches, _IRDI)),
 }

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from fcd.checks import KINDS
-from fcd.checks.parse import FILE_KEYS, RULE_OPTIONS
+from fcd.checks.parse import FILE_KEYS
 from fcd.readers import READERS
-from fcd.rules.model import Party, Role
+from fcd.rules.model import RULE_OPTIONS, Party, Role
 from fcd.scoring.program import terms_of
 from fcd.values.identifiers import FORMATS
 from fcd_app.settings import Settings

@@ -19,7 +19,7 @@ from fcd.scoring.plan import Plan
 from fcd.scoring.tally import Tally
 from fcd.scoring.translation import parties_for
 from fcd.tables.table import Table
-from fcd.values.moments import moment_of
+from fcd.values.written_times import moment_of
 from fcd.writers import writer_for
 from fcd.writers.findings_file import FindingsWriter
 from fcd.writers.folder import OutputFolder

@@ -10,7 +10,7 @@ from fcd.report.model import Report
 from fcd.scoring.outputs import if_passed, values_of
 from fcd.scoring.scorer import with_clock
 from fcd.tables.table import RECORD, ROW, Column, Deletions
-from fcd.values.identifiers import Format
+from fcd.values.identifiers import ValueFormat
 from fcd.values.text import as_json_array, cleaned
 from fcd.writers.target import ResultBatch
 from fcd_app.checking.scorer import Scorer
@@ -89,7 +89,7 @@ class Removals:
         return pl.concat_str(texts, separator="\x1f").alias(_KEY)
 
 
-def _text(column: Column, identifier: Format | None) -> pl.Expr:
+def _text(column: Column, identifier: ValueFormat | None) -> pl.Expr:
     value = pl.col(column.key)
     text = cleaned(value.list.join(", ") if column.repeated else value).fill_null("")
     return identifier.compact(text) if identifier else text

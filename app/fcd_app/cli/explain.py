@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fcd.report.wording import percent
-from fcd.values.moments import moment_of
+from fcd.values.written_times import moment_of
 from fcd_app.cli.state import ActingAs, FeedName, managing, show_table
 from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, say
 from fcd_manager.reports.explain import explain as history

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from fcd.errors import FcdError
-from fcd.values.durations import duration_of
+from fcd.values.written_times import duration_of
 from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Viewer, Visit

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from fcd.errors import InputError, NotFoundError
-from fcd.values.moments import moment_of
+from fcd.values.written_times import moment_of
 from fcd_console import choices
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Viewer, Visit

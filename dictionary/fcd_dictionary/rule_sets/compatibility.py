@@ -21,7 +21,7 @@ from fcd.checks.max_age import age_of
 from fcd.checks.parse import check_id
 from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList, built_in_list
-from fcd.rules.model import Reach, Rule, RuleSet, Severity
+from fcd.rules.model import Rule, RuleSet, Severity, UniqueScope
 from fcd.values.text import name_key
 from fcd.values.types import DATE, DATETIME, NUMBER
 
@@ -197,8 +197,8 @@ def _implies(given: _Demand, wanted: _Demand) -> bool:
     )
 
 
-def _width(scope: Reach | None) -> int:
-    return list(Reach).index(scope or Reach.MESSAGE)
+def _width(scope: UniqueScope | None) -> int:
+    return list(UniqueScope).index(scope or UniqueScope.MESSAGE)
 
 
 def _allowed(demand: _Demand) -> ReferenceList:

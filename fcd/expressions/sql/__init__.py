@@ -9,12 +9,12 @@ import polars as pl
 import sqlglot
 from sqlglot import exp
 
-from fcd.expressions.sizes import NOTHING, Growth, Size
+from fcd.expressions.sizes import NOTHING, RecordGrowth, Size
 from fcd.expressions.sql import arithmetic, choices, logic, text_functions, time_functions
 from fcd.expressions.sql.operand import Operand
-from fcd.expressions.sql.translator import FindTerm, Translator
+from fcd.expressions.sql.translator import FindTerm, SqlTranslator
 from fcd.expressions.steps import Steps
-from fcd.expressions.terms import Origin, Readings
+from fcd.expressions.terms import Readings, TextOrigin
 from fcd.rules.document import Node
 from fcd.values.types import BOOLEAN, ValueType
 
@@ -25,7 +25,7 @@ _MOST_STEPS = 1000
 
 @dataclass(frozen=True)
 class Texts(Readings):
-    origins: tuple[Origin, ...] = ()
+    origins: tuple[TextOrigin, ...] = ()
     size: Size = NOTHING
 
 
@@ -42,7 +42,7 @@ def names_in(sql: Node) -> list[str]:
 
 
 def compile_condition(sql: Node, find_term: FindTerm, steps: Steps) -> Readings:
-    def finish(translator: Translator, result: Operand) -> pl.Expr:
+    def finish(translator: SqlTranslator, result: Operand) -> pl.Expr:
         if result.type is not BOOLEAN and not result.untyped:
             raise translator.error("it must be true or false, such as \"country = 'US'\"")
         return translator.convert(result, BOOLEAN)
@@ -52,10 +52,12 @@ def compile_condition(sql: Node, find_term: FindTerm, steps: Steps) -> Readings:
 
 def compile_text(sql: Node, find_term: FindTerm, steps: Steps) -> tuple[Texts, ValueType | None]:
     """The expression's value as text, and its type if it computes one."""
-    readings, result = _compile(sql, find_term, steps, Translator.text)
+    readings, result = _compile(sql, find_term, steps, SqlTranslator.text)
     texts = Texts(readings.each, readings.options, result.origins, result.size or NOTHING)
     # It is copied once when it is cleaned, and once when it is written.
-    steps.growth[steps.texts_behind(texts.each)] += Growth(texts.size + texts.size, texts.size)
+    steps.growth[steps.texts_behind(texts.each)] += RecordGrowth(
+        texts.size + texts.size, texts.size
+    )
     return texts, None if result.term else result.type
 
 
@@ -63,12 +65,12 @@ def _compile(
     sql: Node,
     find_term: FindTerm,
     steps: Steps,
-    finish: Callable[[Translator, Operand], pl.Expr],
+    finish: Callable[[SqlTranslator, Operand], pl.Expr],
 ) -> tuple[Readings, Operand]:
     """Translate once for every way to read the numbers and dates that the expression meets."""
 
-    def translate(chosen: dict[str, int]) -> tuple[Translator, Operand, pl.Expr]:
-        translator = Translator(sql, _HANDLERS, find_term, steps, chosen)
+    def translate(chosen: dict[str, int]) -> tuple[SqlTranslator, Operand, pl.Expr]:
+        translator = SqlTranslator(sql, _HANDLERS, find_term, steps, chosen)
         result = translator.operand(tree)
         return translator, result, finish(translator, result)
 
@@ -81,7 +83,7 @@ def _compile(
     for translator, _, expression in translated:
         if steps.depth_of(expression) > _MOST_STEPS:
             raise sql.error(f"{sql.name} is nested too deeply, with the terms that it reads")
-        steps.growth[steps.texts_behind([expression])] += Growth(translator.made)
+        steps.growth[steps.texts_behind([expression])] += RecordGrowth(translator.made)
         steps.guards += translator.guards
         steps.operations += translator.operations
     return Readings(

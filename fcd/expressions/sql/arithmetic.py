@@ -18,7 +18,7 @@ from fcd.expressions.sql.time_functions import (
     shift_by_interval,
     shift_or_distance,
 )
-from fcd.expressions.sql.translator import Handlers, Translator
+from fcd.expressions.sql.translator import Handlers, SqlTranslator
 from fcd.values.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER
 
 _DIGITS = 15
@@ -26,7 +26,7 @@ _MOST_DECIMALS = 22  # the last power of ten that a float holds exactly
 _LARGEST_WHOLE = 1e38  # a little further, 128 bits wrap around
 
 
-def _sum(combine: Operator, sql: Translator, node: exp.Expr) -> Operand:
+def _sum(combine: Operator, sql: SqlTranslator, node: exp.Expr) -> Operand:
     subtracts = combine is operator.sub
     if isinstance(node.expression, exp.Interval):
         return shift_by_interval(sql, sql.part(node, "this"), node.expression, subtracts)
@@ -39,11 +39,11 @@ def _sum(combine: Operator, sql: Translator, node: exp.Expr) -> Operand:
     return _calculate(combine, sql, left, right)
 
 
-def _product(combine: Operator, sql: Translator, node: exp.Expr) -> Operand:
+def _product(combine: Operator, sql: SqlTranslator, node: exp.Expr) -> Operand:
     return _calculate(combine, sql, *sql.sides(node))
 
 
-def _calculate(combine: Operator, sql: Translator, left: Operand, right: Operand) -> Operand:
+def _calculate(combine: Operator, sql: SqlTranslator, left: Operand, right: Operand) -> Operand:
     if left.type is right.type is INTEGER and combine in (operator.add, operator.sub, _remainder):
         return Operand(combine(sql.convert(left, INTEGER), sql.convert(right, INTEGER)), INTEGER)
     # Steps make full columns of constants, and keep long formulas small.
@@ -86,7 +86,7 @@ def _remainder(left: pl.Expr, right: pl.Expr) -> pl.Expr:
     return left.abs() % right.abs() * left.sign()
 
 
-def _unary(apply: Callable[[pl.Expr], pl.Expr], sql: Translator, node: exp.Expr) -> Operand:
+def _unary(apply: Callable[[pl.Expr], pl.Expr], sql: SqlTranslator, node: exp.Expr) -> Operand:
     subject = sql.part(node, "this")
     if subject.type is INTEGER:
         return Operand(apply(sql.convert(subject, INTEGER)), INTEGER, is_short=subject.is_short)
@@ -94,14 +94,14 @@ def _unary(apply: Callable[[pl.Expr], pl.Expr], sql: Translator, node: exp.Expr)
     return Operand(apply(number), NUMBER, whole=apply(sql.whole(subject, number)))
 
 
-def _round(sql: Translator, node: exp.Expr) -> Operand:
+def _round(sql: SqlTranslator, node: exp.Expr) -> Operand:
     decimals = sql.whole_constant(node, "decimals", default="0")
     if abs(decimals) > _DIGITS:
         raise sql.error(f"ROUND takes at most {_DIGITS} decimals")
     return _to_decimals(sql, sql.part(node, "this"), decimals)
 
 
-def _to_decimals(sql: Translator, subject: Operand, decimals: int) -> Operand:
+def _to_decimals(sql: SqlTranslator, subject: Operand, decimals: int) -> Operand:
     """Halves go away from zero, and 2.675 is a half although its float is slightly less."""
     scale = Operand(pl.lit(10.0**decimals), NUMBER)
     scaled = _calculate(operator.mul, sql, subject, scale)
@@ -113,14 +113,14 @@ def _to_decimals(sql: Translator, subject: Operand, decimals: int) -> Operand:
     return Operand(pl.coalesce(whole.cast(NUMBER.dtype), rounded.value), NUMBER, whole=whole)
 
 
-def _to_integer(sql: Translator, subject: Operand) -> Operand:
+def _to_integer(sql: SqlTranslator, subject: Operand) -> Operand:
     """It rounds, as PostgreSQL does with a number, and treats that number's text alike."""
     number = sql.convert(subject, NUMBER)
     nearest = number.round(mode="half_away_from_zero").cast(INTEGER.dtype, strict=False)
     return Operand(pl.coalesce(sql.whole(subject, number), nearest), INTEGER)
 
 
-def _to_number(sql: Translator, subject: Operand, target: exp.DataType) -> Operand:
+def _to_number(sql: SqlTranslator, subject: Operand, target: exp.DataType) -> Operand:
     """`DECIMAL(10, 2)` rounds to two decimals, and `DECIMAL(10)` to none."""
     if target.is_type("decimal") and (sizes := _sizes_of(target)):
         decimals = sizes[1] if len(sizes) > 1 else 0
@@ -130,7 +130,7 @@ def _to_number(sql: Translator, subject: Operand, target: exp.DataType) -> Opera
     return Operand(number, NUMBER, whole=sql.whole(subject, number))
 
 
-def _to_text(sql: Translator, subject: Operand, target: exp.DataType) -> Operand:
+def _to_text(sql: SqlTranslator, subject: Operand, target: exp.DataType) -> Operand:
     """`VARCHAR(3)` cuts after three characters."""
     text = sql.text(subject)
     if sizes := _sizes_of(target):
@@ -144,7 +144,7 @@ def _sizes_of(target: exp.DataType) -> list[int]:
     return [int(size) for size in written if re.fullmatch("[0-9]{1,9}", size)]
 
 
-def _cast(sql: Translator, node: exp.Expr) -> Operand:
+def _cast(sql: SqlTranslator, node: exp.Expr) -> Operand:
     subject, target = sql.part(node, "this"), node.args["to"]
     if target.is_type(*exp.DataType.TEXT_TYPES):
         return _to_text(sql, subject, target)

@@ -10,14 +10,16 @@ from sqlglot import exp
 
 from fcd.expressions.sql.logic import compared
 from fcd.expressions.sql.operand import Operand, if_equal
-from fcd.expressions.sql.translator import Handlers, Translator, Unified
-from fcd.expressions.terms import Origin
+from fcd.expressions.sql.translator import Handlers, SqlTranslator, Unified
+from fcd.expressions.terms import TextOrigin
 from fcd.values.types import BOOLEAN, NUMBER
 
 Pick = Callable[[list[pl.Expr]], pl.Expr]
 
 
-def _picked(sql: Translator, operands: Sequence[Operand], unified: Unified, pick: Pick) -> Operand:
+def _picked(
+    sql: SqlTranslator, operands: Sequence[Operand], unified: Unified, pick: Pick
+) -> Operand:
     values, common = unified
     value = pick(list(values))
     if common is not NUMBER:
@@ -28,7 +30,9 @@ def _picked(sql: Translator, operands: Sequence[Operand], unified: Unified, pick
     return Operand(value, NUMBER, whole=sql.steps.add(if_equal(whole, value)))
 
 
-def _one_of(sql: Translator, operands: Sequence[Operand], unified: Unified, pick: Pick) -> Operand:
+def _one_of(
+    sql: SqlTranslator, operands: Sequence[Operand], unified: Unified, pick: Pick
+) -> Operand:
     """`pick` must choose by position and by what is null, never by value."""
     result = _picked(sql, operands, unified, pick)
     if result.type:
@@ -38,8 +42,8 @@ def _one_of(sql: Translator, operands: Sequence[Operand], unified: Unified, pick
 
 
 def _origins(
-    sql: Translator, operands: Sequence[Operand], texts: list[pl.Expr], pick: Pick
-) -> tuple[Origin, ...]:
+    sql: SqlTranslator, operands: Sequence[Operand], texts: list[pl.Expr], pick: Pick
+) -> tuple[TextOrigin, ...]:
     """Those of each operand, in the records where it is the one picked."""
     if not any(operand.origins for operand in operands):
         return ()
@@ -52,16 +56,16 @@ def _origins(
     )
 
 
-def _arguments(sql: Translator, node: exp.Expr) -> list[Operand]:
+def _arguments(sql: SqlTranslator, node: exp.Expr) -> list[Operand]:
     return [sql.part(node, "this"), *map(sql.operand, node.expressions)]
 
 
-def _coalesce(sql: Translator, node: exp.Expr) -> Operand:
+def _coalesce(sql: SqlTranslator, node: exp.Expr) -> Operand:
     operands = _arguments(sql, node)
     return _one_of(sql, operands, sql.unify(operands), pl.coalesce)
 
 
-def _nullif(sql: Translator, node: exp.Expr) -> Operand:
+def _nullif(sql: SqlTranslator, node: exp.Expr) -> Operand:
     sides = sql.sides(node)
     unified = sql.unify(sides)
     (equal,) = compared(sql, [operator.eq], sides, unified)
@@ -71,7 +75,7 @@ def _nullif(sql: Translator, node: exp.Expr) -> Operand:
     return _one_of(sql, sides, unified, lambda each: pl.when(equal.ne_missing(True)).then(each[0]))
 
 
-def _case(sql: Translator, node: exp.Expr) -> Operand:
+def _case(sql: SqlTranslator, node: exp.Expr) -> Operand:
     is_case = isinstance(node, exp.Case)
     branches = node.args["ifs"] if is_case else [node]
     tests = [branch.this for branch in branches]
@@ -93,7 +97,7 @@ def _case(sql: Translator, node: exp.Expr) -> Operand:
     return _one_of(sql, results, sql.unify(results), first_that_holds)
 
 
-def _extreme(pick: Pick, sql: Translator, node: exp.Expr) -> Operand:
+def _extreme(pick: Pick, sql: SqlTranslator, node: exp.Expr) -> Operand:
     operands = _arguments(sql, node)
     return _picked(sql, operands, sql.ordered(operands), pick)
 

@@ -7,14 +7,14 @@ from functools import partial, reduce
 import polars as pl
 from sqlglot import exp
 
-from fcd.expressions.items import is_missing
 from fcd.expressions.sql.operand import Operand, Operator
-from fcd.expressions.sql.translator import Handlers, Translator, Unified
+from fcd.expressions.sql.translator import Handlers, SqlTranslator, Unified
+from fcd.expressions.terms import is_missing
 from fcd.values.types import BOOLEAN, DATETIME, NUMBER
 
 
 def compared(
-    sql: Translator, tests: Sequence[Operator], operands: Sequence[Operand], unified: Unified
+    sql: SqlTranslator, tests: Sequence[Operator], operands: Sequence[Operand], unified: Unified
 ) -> list[pl.Expr]:
     """The first operand against each of the others. Two whole numbers are compared exactly."""
     subject, *others = operands
@@ -30,31 +30,31 @@ def compared(
     return results
 
 
-def _in_order(sql: Translator, tests: Sequence[Operator], operands: list[Operand]) -> Operand:
+def _in_order(sql: SqlTranslator, tests: Sequence[Operator], operands: list[Operand]) -> Operand:
     # Against a quoted date, an untyped value may have a time.
     unified = sql.ordered(operands, dates_as=DATETIME)
     return Operand(reduce(operator.and_, compared(sql, tests, operands, unified)), BOOLEAN)
 
 
-def _equality(compare: Operator, sql: Translator, node: exp.Expr) -> Operand:
+def _equality(compare: Operator, sql: SqlTranslator, node: exp.Expr) -> Operand:
     sides = sql.sides(node)
     return Operand(compared(sql, [compare], sides, sql.unify(sides))[0], BOOLEAN)
 
 
-def _ordering(compare: Operator, sql: Translator, node: exp.Expr) -> Operand:
+def _ordering(compare: Operator, sql: SqlTranslator, node: exp.Expr) -> Operand:
     return _in_order(sql, [compare], sql.sides(node))
 
 
-def _connective(connect: Operator, sql: Translator, node: exp.Expr) -> Operand:
+def _connective(connect: Operator, sql: SqlTranslator, node: exp.Expr) -> Operand:
     conditions = [sql.convert(sql.operand(part), BOOLEAN) for part in node.flatten()]
     return Operand(reduce(connect, conditions), BOOLEAN)
 
 
-def _not(sql: Translator, node: exp.Expr) -> Operand:
+def _not(sql: SqlTranslator, node: exp.Expr) -> Operand:
     return Operand(~sql.convert(sql.part(node, "this"), BOOLEAN), BOOLEAN)
 
 
-def _is(sql: Translator, node: exp.Expr) -> Operand:
+def _is(sql: SqlTranslator, node: exp.Expr) -> Operand:
     subject = sql.part(node, "this")
     if isinstance(node.expression, exp.Boolean):
         result = sql.convert(subject, BOOLEAN).eq_missing(node.expression.this)
@@ -65,7 +65,7 @@ def _is(sql: Translator, node: exp.Expr) -> Operand:
     return Operand(~result if node.args.get("negate") else result, BOOLEAN)
 
 
-def _in(sql: Translator, node: exp.Expr) -> Operand:
+def _in(sql: SqlTranslator, node: exp.Expr) -> Operand:
     if not node.expressions:
         raise sql.error("IN takes a list in parentheses")
     subject, listed = sql.part(node, "this"), list(map(sql.operand, node.expressions))
@@ -76,7 +76,7 @@ def _in(sql: Translator, node: exp.Expr) -> Operand:
     return Operand(pl.any_horizontal(matches), BOOLEAN)
 
 
-def _between(sql: Translator, node: exp.Expr) -> Operand:
+def _between(sql: SqlTranslator, node: exp.Expr) -> Operand:
     if node.args.get("symmetric"):
         raise sql.unsupported("BETWEEN SYMMETRIC")
     operands = [sql.part(node, name) for name in ("this", "low", "high")]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from fcd.expressions.sizes import Size
-from fcd.expressions.terms import Origin, Term
+from fcd.expressions.terms import Term, TextOrigin
 from fcd.values.types import DATE, DATETIME, INTEGER, NUMBER, ValueType
 
 Operator = Callable[[pl.Expr, pl.Expr], pl.Expr]
@@ -31,7 +31,7 @@ class Operand:
     is_short: bool = False
     """A constant that is small enough for floats to compare it rightly with any number."""
     is_cast_to_text: bool = False
-    origins: tuple[Origin, ...] = ()
+    origins: tuple[TextOrigin, ...] = ()
     """How to read its text as a number or a date."""
     meanings: tuple["Operand", ...] = ()
     """Its value in each type that it may have, where only the data tells which."""

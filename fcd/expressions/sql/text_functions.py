@@ -11,7 +11,7 @@ from sqlglot import exp
 from fcd.errors import LimitError
 from fcd.expressions.sizes import MOST_STRETCH, NOTHING, Size, joined
 from fcd.expressions.sql.operand import Operand
-from fcd.expressions.sql.translator import Handlers, Translator
+from fcd.expressions.sql.translator import Handlers, SqlTranslator
 from fcd.rules.document import Node
 from fcd.tables.table import ROW
 from fcd.values.patterns import compile_pattern, compile_replacement, like_pattern
@@ -20,23 +20,23 @@ from fcd.values.types import BOOLEAN, INTEGER
 _LONGEST_PADDING = 1000
 
 
-def _text(sql: Translator, node: exp.Expr, name: str = "this") -> pl.Expr:
+def _text(sql: SqlTranslator, node: exp.Expr, name: str = "this") -> pl.Expr:
     return sql.text(sql.part(node, name))
 
 
-def _count(sql: Translator, node: exp.Expr, name: str) -> pl.Expr:
+def _count(sql: SqlTranslator, node: exp.Expr, name: str) -> pl.Expr:
     return sql.convert(sql.part(node, name), INTEGER).clip(-(2**31), 2**31).cast(pl.Int64)
 
 
-def _mapped(apply: Callable[[pl.Expr], pl.Expr], sql: Translator, node: exp.Expr) -> Operand:
+def _mapped(apply: Callable[[pl.Expr], pl.Expr], sql: SqlTranslator, node: exp.Expr) -> Operand:
     return Operand(apply(_text(sql, node)))
 
 
-def _length(sql: Translator, node: exp.Expr) -> Operand:
+def _length(sql: SqlTranslator, node: exp.Expr) -> Operand:
     return Operand(_text(sql, node).str.len_chars().cast(INTEGER.dtype), INTEGER)
 
 
-def _joined(sql: Translator, node: exp.Expr) -> Operand:
+def _joined(sql: SqlTranslator, node: exp.Expr) -> Operand:
     parts = list(map(sql.operand, node.flatten()))
     return Operand(pl.concat_str(map(sql.text, parts)), size=joined(map(_size, parts)))
 
@@ -45,7 +45,7 @@ def _size(operand: Operand) -> Size:
     return operand.size or NOTHING
 
 
-def _concat(sql: Translator, node: exp.Expr) -> Operand:
+def _concat(sql: SqlTranslator, node: exp.Expr) -> Operand:
     """Unlike `||`, it skips what is missing."""
     parts = [sql.operand(part) for part in node.expressions]
     separator = parts.pop(0).literal if isinstance(node, exp.ConcatWs) else ""
@@ -56,7 +56,7 @@ def _concat(sql: Translator, node: exp.Expr) -> Operand:
     return Operand(text, size=joined([separators, *map(_size, parts)]))
 
 
-def _substring(sql: Translator, node: exp.Expr) -> Operand:
+def _substring(sql: SqlTranslator, node: exp.Expr) -> Operand:
     start = _count(sql, node, "start")
     rest = _text(sql, node).str.slice(pl.when(start > 0).then(start - 1).otherwise(start))
     if node.args.get("length") is None:
@@ -64,15 +64,15 @@ def _substring(sql: Translator, node: exp.Expr) -> Operand:
     return Operand(rest.str.head(_count(sql, node, "length").clip(lower_bound=0)))
 
 
-def _left(sql: Translator, node: exp.Expr) -> Operand:
+def _left(sql: SqlTranslator, node: exp.Expr) -> Operand:
     return Operand(_text(sql, node).str.head(_count(sql, node, "expression")))
 
 
-def _right(sql: Translator, node: exp.Expr) -> Operand:
+def _right(sql: SqlTranslator, node: exp.Expr) -> Operand:
     return Operand(_text(sql, node).str.tail(_count(sql, node, "expression")))
 
 
-def _trim(sql: Translator, node: exp.Expr) -> Operand:
+def _trim(sql: SqlTranslator, node: exp.Expr) -> Operand:
     subject = sql.part(node, "this")
     text = sql.text(subject).str
     ends = {"LEADING": text.strip_chars_start, "TRAILING": text.strip_chars_end}
@@ -81,7 +81,7 @@ def _trim(sql: Translator, node: exp.Expr) -> Operand:
     return Operand(trimmed, is_cast_to_text=subject.is_cast_to_text, origins=subject.origins)
 
 
-def _pad(sql: Translator, node: exp.Expr) -> Operand:
+def _pad(sql: SqlTranslator, node: exp.Expr) -> Operand:
     width = sql.whole_constant(node, "expression")
     filler = sql.constant(node, "fill_pattern", default=" ")
     if len(filler) != 1 or not 0 <= width <= _LONGEST_PADDING:
@@ -91,7 +91,7 @@ def _pad(sql: Translator, node: exp.Expr) -> Operand:
     return Operand(pad(width, filler).str.slice(0, width), size=Size(constant=4 * width))
 
 
-def _replace(sql: Translator, node: exp.Expr) -> Operand:
+def _replace(sql: SqlTranslator, node: exp.Expr) -> Operand:
     old, new = sql.constant(node, "expression"), sql.constant(node, "replacement", default="")
     subject = sql.part(node, "this")
     if not old:
@@ -106,7 +106,7 @@ def _replace(sql: Translator, node: exp.Expr) -> Operand:
 
 
 def _bounded(
-    sql: Translator,
+    sql: SqlTranslator,
     subject: Operand,
     factor: float,
     added: int,
@@ -148,7 +148,7 @@ def _matches(text: pl.Expr, pattern: str) -> pl.Expr:
     return text.str.count_matches(pattern).cast(pl.Int64)
 
 
-def _split_part(sql: Translator, node: exp.Expr) -> Operand:
+def _split_part(sql: SqlTranslator, node: exp.Expr) -> Operand:
     index = sql.whole_constant(node, "part_index")
     delimiter = sql.constant(node, "delimiter")
     if not delimiter or index == 0:
@@ -157,7 +157,7 @@ def _split_part(sql: Translator, node: exp.Expr) -> Operand:
     return Operand(parts.list.get(index - 1 if index > 0 else index, null_on_oob=True))
 
 
-def _position(sql: Translator, node: exp.Expr) -> Operand:
+def _position(sql: SqlTranslator, node: exp.Expr) -> Operand:
     text, wanted = _text(sql, node), _text(sql, node, "substr")
     before = text.str.split(wanted).list.first().str.len_chars()
     before = pl.when(wanted == "").then(0).otherwise(before)
@@ -165,15 +165,15 @@ def _position(sql: Translator, node: exp.Expr) -> Operand:
     return Operand(position.cast(INTEGER.dtype), INTEGER)
 
 
-def _starts_with(sql: Translator, node: exp.Expr) -> Operand:
+def _starts_with(sql: SqlTranslator, node: exp.Expr) -> Operand:
     return Operand(_text(sql, node).str.starts_with(_text(sql, node, "expression")), BOOLEAN)
 
 
-def _ends_with(sql: Translator, node: exp.Expr) -> Operand:
+def _ends_with(sql: SqlTranslator, node: exp.Expr) -> Operand:
     return Operand(_text(sql, node).str.ends_with(_text(sql, node, "expression")), BOOLEAN)
 
 
-def _like(sql: Translator, node: exp.Expr) -> Operand:
+def _like(sql: SqlTranslator, node: exp.Expr) -> Operand:
     escape = sql.constant(node, "expression") if isinstance(node, exp.Escape) else None
     like = node.this if isinstance(node, exp.Escape) else node
     if not isinstance(like, exp.Like | exp.ILike):
@@ -185,7 +185,7 @@ def _like(sql: Translator, node: exp.Expr) -> Operand:
     return Operand(~matches if like.args.get("negate") else matches, BOOLEAN)
 
 
-def _regular_expression(sql: Translator, node: exp.Expr, flags_argument: str) -> str:
+def _regular_expression(sql: SqlTranslator, node: exp.Expr, flags_argument: str) -> str:
     """The flag `g` changes nothing, since every match is replaced anyway."""
     flags = sql.constant(node, flags_argument, default="")
     if flags.strip("gi"):
@@ -197,12 +197,12 @@ def _regular_expression(sql: Translator, node: exp.Expr, flags_argument: str) ->
         raise sql.error(f"the pattern cannot be used: {error}") from error
 
 
-def _regexp_like(sql: Translator, node: exp.Expr) -> Operand:
+def _regexp_like(sql: SqlTranslator, node: exp.Expr) -> Operand:
     pattern = _regular_expression(sql, node, "flag")
     return Operand(_text(sql, node).str.contains(pattern), BOOLEAN)
 
 
-def _regexp_replace(sql: Translator, node: exp.Expr) -> Operand:
+def _regexp_replace(sql: SqlTranslator, node: exp.Expr) -> Operand:
     replacement = compile_replacement(sql.constant(node, "replacement", default=""))
     # PostgreSQL has its flags where sqlglot expects a position.
     pattern = _regular_expression(sql, node, "position")

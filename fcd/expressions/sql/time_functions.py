@@ -7,8 +7,8 @@ import polars as pl
 from sqlglot import exp
 
 from fcd.expressions.sql.operand import NUMERIC, TEMPORAL, Operand
-from fcd.expressions.sql.translator import Handlers, Translator
-from fcd.expressions.terms import Origin
+from fcd.expressions.sql.translator import Handlers, SqlTranslator
+from fcd.expressions.terms import TextOrigin
 from fcd.tables.table import CLOCK
 from fcd.values.types import DATE, DATETIME, INTEGER, NUMBER
 
@@ -19,7 +19,9 @@ _MICROSECONDS_A_DAY = 86_400e6
 _MOST_DAYS = 3_650_000
 
 
-def shift_or_distance(sql: Translator, left: Operand, right: Operand, subtracts: bool) -> Operand:
+def shift_or_distance(
+    sql: SqlTranslator, left: Operand, right: Operand, subtracts: bool
+) -> Operand:
     """A date plus or minus days, or the days between two dates."""
     if not subtracts:
         start, days = (left, right) if left.type in TEMPORAL else (right, left)
@@ -38,22 +40,22 @@ def _is_quoted_count(operand: Operand) -> bool:
     return text is not None and NUMBER.fits(text) and not DATE.fits(text)
 
 
-def days_or_date(sql: Translator, days: Operand, date: Operand) -> Operand:
+def days_or_date(sql: SqlTranslator, days: Operand, date: Operand) -> Operand:
     """The one that has a value. Only the data says which, so the result is untyped."""
     meanings = days, date
     text = pl.coalesce(sql.text(meaning) for meaning in meanings)
-    computed = Origin(pl.lit(True), exact=pl.lit(True))
+    computed = TextOrigin(pl.lit(True), exact=pl.lit(True))
     return Operand(text, untyped=True, origins=(computed,), meanings=meanings)
 
 
-def _distance(sql: Translator, left: Operand, right: Operand) -> Operand:
+def _distance(sql: SqlTranslator, left: Operand, right: Operand) -> Operand:
     (later, earlier), common = sql.unify([left, right])
     if common not in TEMPORAL:
         raise sql.error("a blank text is neither a date nor a number of days")
     return Operand((later - earlier).dt.total_microseconds() / _MICROSECONDS_A_DAY, NUMBER)
 
 
-def shift_by_days(sql: Translator, start: Operand, days: Operand, subtracts: bool) -> Operand:
+def shift_by_days(sql: SqlTranslator, start: Operand, days: Operand, subtracts: bool) -> Operand:
     time_type = start.type or DATE
     count = sql.convert(days, NUMBER) * (-1 if subtracts else 1)
     microseconds = pl.when(count.abs() <= _MOST_DAYS).then(count * _MICROSECONDS_A_DAY)
@@ -62,7 +64,7 @@ def shift_by_days(sql: Translator, start: Operand, days: Operand, subtracts: boo
 
 
 def shift_by_interval(
-    sql: Translator, start: Operand, interval: exp.Expr, subtracts: bool
+    sql: SqlTranslator, start: Operand, interval: exp.Expr, subtracts: bool
 ) -> Operand:
     unit = interval.text("unit").lower().removesuffix("s")
     units = _DATE_UNITS | _TIME_UNITS
@@ -75,28 +77,28 @@ def shift_by_interval(
     return Operand(_within_calendar(sql, moved), time_type)
 
 
-def _within_calendar(sql: Translator, moved: pl.Expr) -> pl.Expr:
+def _within_calendar(sql: SqlTranslator, moved: pl.Expr) -> pl.Expr:
     """Null outside the years 1 to 9999, which no spelling of a date can hold."""
     moved = sql.steps.add(moved)
     return pl.when(moved.dt.year().is_between(1, 9999)).then(moved)
 
 
-def _today(_sql: Translator, _node: exp.Expr) -> Operand:
+def _today(_sql: SqlTranslator, _node: exp.Expr) -> Operand:
     return Operand(pl.col(CLOCK).dt.date(), DATE)
 
 
-def _now(_sql: Translator, _node: exp.Expr) -> Operand:
+def _now(_sql: SqlTranslator, _node: exp.Expr) -> Operand:
     return Operand(pl.col(CLOCK), DATETIME)
 
 
-def _part(part: str, sql: Translator, node: exp.Expr, argument: str = "this") -> Operand:
+def _part(part: str, sql: SqlTranslator, node: exp.Expr, argument: str = "this") -> Operand:
     if part not in _PARTS:
         raise sql.error(f"EXTRACT takes {', '.join(_PARTS)}")
     moment = sql.convert(sql.part(node, argument), DATETIME)
     return Operand(getattr(moment.dt, part)().cast(INTEGER.dtype), INTEGER)
 
 
-def _extract(sql: Translator, node: exp.Expr) -> Operand:
+def _extract(sql: SqlTranslator, node: exp.Expr) -> Operand:
     return _part(node.name.lower(), sql, node, argument="expression")
 
 

@@ -9,14 +9,13 @@ from sqlglot import exp
 
 from fcd.errors import Place, RuleError
 from fcd.expressions.sizes import MOST_CONSTANT_BYTES, MOST_COPIES, NOTHING, TYPED, Size, largest
-from fcd.expressions.sql.arguments import unread_argument
 from fcd.expressions.sql.operand import WIDER, Operand, converts, if_equal
 from fcd.expressions.steps import Steps
 from fcd.expressions.terms import Term, condensed, spelling_in
 from fcd.rules.document import Node
 from fcd.values.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER, ValueType
 
-Handler = Callable[["Translator", exp.Expr], Operand]
+Handler = Callable[["SqlTranslator", exp.Expr], Operand]
 Handlers = dict[type[exp.Expr] | str, Handler]
 """By node class; a function that sqlglot does not know goes by its name."""
 FindTerm = Callable[[str, Place], Term]
@@ -28,7 +27,7 @@ _LONGEST_FORMULA = 10_000
 
 
 @dataclass
-class Translator:
+class SqlTranslator:
     source: Node
     handlers: Handlers
     find_term: FindTerm
@@ -230,3 +229,29 @@ def _spelling(operands: Sequence[Operand], value_type: ValueType) -> str | None:
     """The data's spelling, in which a literal beside it may be written too."""
     origins = [origin for operand in operands for origin in operand.origins]
     return spelling_in(origins, value_type.option)
+
+
+_USUAL = ("this", "expression", "expressions")
+_READ: dict[type[exp.Expr], tuple[str, ...]] = {
+    exp.Anonymous: (),
+    exp.Between: ("this", "low", "high"),
+    exp.Case: ("this", "ifs", "default"),
+    exp.Cast: ("this", "to"),
+    exp.CurrentDate: (),
+    exp.If: ("this", "true", "false"),
+    exp.Pad: ("this", "expression", "fill_pattern"),
+    exp.RegexpLike: ("this", "expression", "flag"),
+    exp.RegexpReplace: ("this", "expression", "replacement", "position"),
+    exp.Replace: ("this", "expression", "replacement"),
+    exp.Round: ("this", "decimals"),
+    exp.SplitPart: ("this", "delimiter", "part_index"),
+    exp.StrPosition: ("this", "substr"),
+    exp.Substring: ("this", "start", "length"),
+    exp.TryCast: ("this", "to"),
+}
+
+
+def unread_argument(node: exp.Expr) -> exp.Expr | None:
+    """One that the handler would pass over, and so answer another question than was asked."""
+    read = _READ.get(type(node), _USUAL)
+    return next((each for each in node.iter_expressions() if each.arg_key not in read), None)

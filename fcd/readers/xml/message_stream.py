@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fcd.errors import InputError, Place
 from fcd.messages.model import MessageType
-from fcd.messages.parts import Parts
+from fcd.messages.parts import MessageParts
 from fcd.messages.records import deletion_of, has_pairs, record_of_data
 from fcd.messages.schema import Element, is_true, local_name
 from fcd.parallel import in_parallel
@@ -53,7 +53,7 @@ class _Reading:
         self._document, self._options, self._with_runs = document, options, with_runs
         self._file = document.source.name
         self._children = Children(document)
-        self._parts = Parts(self._file)
+        self._parts = MessageParts(self._file)
         self._collector = RunCollector(self._file, options.limits)
         self._repeated: set[str] = set()
         self._may_nest = False

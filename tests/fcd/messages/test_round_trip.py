@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fcd.checks import KINDS
-from fcd.checks.parse import FILE_KEYS, RULE_OPTIONS
+from fcd.checks.parse import FILE_KEYS
 from fcd.messages import model
 from fcd.messages.model import Message, MessageType
 from fcd.messages.writer import write_message
-from fcd.rules.model import Party, Role
+from fcd.rules.model import RULE_OPTIONS, Party, Role
 from fcd.rules.yaml_writing import write_yaml
 from fcd.values.text import name_key
 from tests.fcd.scoring.test_properties import random_case
@@ -73,7 +73,9 @@ def several(strategy):
 @st.composite
 def messages(draw):
     kind = draw(st.sampled_from(MessageType))
-    query = st.builds(model.Query, several(names), maybe_name, levels, levels, st.none() | moments)
+    query = st.builds(
+        model.RequestQuery, several(names), maybe_name, levels, levels, st.none() | moments
+    )
     return Message(
         kind,
         *[draw(maybe_name) for _ in range(8)],
@@ -86,7 +88,7 @@ def messages(draw):
         accuracy_events=draw(several(statements)),
         completeness_events=draw(several(statements)),
         receipt=draw(st.none() | st.builds(model.Receipt, names, moments, counts)),
-        error=draw(st.none() | st.builds(model.Failure, names, names)),
+        error=draw(st.none() | st.builds(model.MessageFailure, names, names)),
         sequence=draw(st.none() | counts),
         is_snapshot=draw(st.none() | st.booleans()),
         is_revision=draw(st.booleans()),

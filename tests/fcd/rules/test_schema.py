@@ -7,9 +7,10 @@ import yaml
 from jsonschema import Draft7Validator
 
 from fcd.checks import KINDS
-from fcd.checks.parse import FILE_KEYS, RULE_OPTIONS
+from fcd.checks.parse import FILE_KEYS
 from fcd.errors import RuleError
 from fcd.rule_schema import rule_schema
+from fcd.rules.model import RULE_OPTIONS
 from tests.support.programs import ROOT
 from tests.support.scoring import rules_of, score
 

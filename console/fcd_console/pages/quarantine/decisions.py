@@ -3,7 +3,7 @@
 from typing import Any
 
 from fcd.errors import InputError
-from fcd.values.moments import end_of
+from fcd.values.written_times import end_of
 from fcd_console.pages.quarantine.sheet import Sheet, filter_of
 from fcd_console.visit import Visit
 from fcd_manager.history.tables import Cause

@@ -9,7 +9,7 @@ from sqlmodel import Session, col, or_, select
 
 from fcd.access import Caller
 from fcd.errors import FcdError, NotFoundError, suggest
-from fcd.values.moments import moment_of
+from fcd.values.written_times import moment_of
 from fcd_120.exchanges import names
 from fcd_120.exchanges.names import Named
 from fcd_120.exchanges.store import passages_of

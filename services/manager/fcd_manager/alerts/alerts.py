@@ -7,7 +7,7 @@ from enum import StrEnum
 from sqlmodel import Session, col, select, update
 
 from fcd.access import Caller
-from fcd.values.durations import GRACE, duration_of
+from fcd.values.written_times import GRACE, duration_of
 from fcd_manager.alerts.tables import Alert, Post, Webhook
 from fcd_manager.feeds.feeds import find_feed, visible_feeds
 from fcd_manager.feeds.tables import Feed, StoredMessage

@@ -3,8 +3,8 @@
 from typing import cast
 
 from fcd.checks.parse import parse_rules
-from fcd.messages.model import Failure, Message, MessageType, Query, Receipt
-from fcd.messages.surroundings import Surroundings
+from fcd.messages.model import Message, MessageFailure, MessageType, Receipt, RequestQuery
+from fcd.messages.writer import HeadAndTail
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role
 from fcd_manager.delivery.inbox import Item, RequestView
@@ -19,7 +19,9 @@ def receipt_xml(receipt: ReceiptView) -> bytes:
 
 def error_xml(code: str, cause: str, *, id: str | None = None, about: str | None = None) -> bytes:
     carried = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in cause)
-    return _xml(Message(MessageType.ERROR, id, correlation_id=about, error=Failure(code, carried)))
+    return _xml(
+        Message(MessageType.ERROR, id, correlation_id=about, error=MessageFailure(code, carried))
+    )
 
 
 def item_xml(item: Item) -> bytes:
@@ -41,12 +43,12 @@ def _request_xml(request: RequestView, provider: str) -> bytes:
         destination=provider,
         feed=request.feed,
         vocabulary=request.vocabulary,
-        query=Query(tuple(request.terms), request.where, *levels, request.expires_at),
+        query=RequestQuery(tuple(request.terms), request.where, *levels, request.expires_at),
         parties=tuple(Party(request.sender, Role.REQUESTER, rules) for rules in rule_sets),
     )
     return _xml(message)
 
 
 def _xml(message: Message) -> bytes:
-    surroundings = Surroundings(parties=message.parties)
+    surroundings = HeadAndTail(parties=message.parties)
     return (surroundings.opening(message) + surroundings.closing(message)).encode()

@@ -14,7 +14,7 @@ import polars as pl
 from sqlmodel import Session
 
 from fcd.tables.table import PASSED, RECORD
-from fcd.values.identifiers import Format
+from fcd.values.identifiers import ValueFormat
 from fcd.values.text import cleaned
 from fcd_manager.delivery.party_results import Perspective
 from fcd_manager.feeds import log
@@ -113,7 +113,7 @@ def _verdicts_of(store: RecordStore, messages: Sequence[EndedMessage]) -> pl.Dat
     return pl.concat(frames or [pl.DataFrame(schema=_VERDICTS)]).hstack([sequences])
 
 
-def _as_delivered(sent: pl.Series, identifier: Format | None) -> pl.Series:
+def _as_delivered(sent: pl.Series, identifier: ValueFormat | None) -> pl.Series:
     def spelt(text: pl.Expr) -> pl.Expr:
         return identifier.compact(cleaned(text)) if identifier else cleaned(text)
 

@@ -10,7 +10,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 from fcd.access import Caller, checked_name, checked_title
 from fcd.errors import ConflictError, FcdError, ForbiddenError, NotFoundError, suggest
 from fcd.readers.encoding import known_encoding
-from fcd.values.durations import duration_of, positive_duration_of
+from fcd.values.written_times import duration_of, positive_duration_of
 from fcd_dictionary.rule_sets.rule_sets import find_rule_set
 from fcd_dictionary.terms.vocabularies import find_vocabulary
 from fcd_manager.access.applications import find_application

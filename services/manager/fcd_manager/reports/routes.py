@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
-from fcd.values.moments import moment_of
+from fcd.values.written_times import moment_of
 from fcd_manager.access import audit_log
 from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.feeds.web import Logs, Store

@@ -12,7 +12,7 @@ from sqlmodel import Session, col, select, update
 
 from fcd.access import Caller
 from fcd.errors import ConflictError, FcdError, NotFoundError
-from fcd.messages.model import Message, Query
+from fcd.messages.model import Message, RequestQuery
 from fcd.readers.source import Source
 from fcd.rules.model import Role, RuleSet
 from fcd.tables.table import Table
@@ -150,7 +150,7 @@ def open_request(
 def open_from_message(
     intake: Intake, caller: Caller, submission: Submission, table: Table, message: Message
 ) -> ReceiptView:
-    query = message.query or Query()
+    query = message.query or RequestQuery()
     if submission.to is None:
         raise FcdError("the request names no provider; give the head a 'destination'")
     if submission.rules is not None:

@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 import polars as pl
 from cachetools import cached
 
-from fcd.expressions.naming import Naming
+from fcd.expressions.naming import ColumnNaming
 from fcd.expressions.terms import Term
 from fcd.lexicon import value_map
 from fcd.parallel import in_parallel
@@ -27,7 +27,7 @@ from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches
 from fcd.tables.table import OFFSET, RECORD, SURPLUS, Column, Shape
-from fcd.values.identifiers import Format
+from fcd.values.identifiers import ValueFormat
 from fcd.values.stacking import MANY_COLUMNS, PLACE, TEXT, by_record, stacked_by_kind
 from fcd.values.text import (
     FEW_VALUES,
@@ -109,7 +109,7 @@ def key_columns(plan: Plan, columns: Sequence[Column]) -> list[Column]:
     """Find the key's terms among a result's columns, which have the sender's names."""
     for party in plan.parties:
         if party.rules.key and party.role is not Role.REQUESTER:
-            naming = Naming(columns, plan.lexicon_of(party), plan.sender, plan.receiver)
+            naming = ColumnNaming(columns, plan.lexicon_of(party), plan.sender, plan.receiver)
             by_key = {naming.key(naming.name_of(column)): column for column in columns}
             found = (by_key.get(naming.key(name.text())) for name in party.rules.key)
             return list(dict.fromkeys(filter(None, found)))
@@ -117,7 +117,7 @@ def key_columns(plan: Plan, columns: Sequence[Column]) -> list[Column]:
 
 
 @lru_cache(64)
-def key_formats(plan: Plan) -> list[Format | None]:
+def key_formats(plan: Plan) -> list[ValueFormat | None]:
     """Tell for each term of the key which identifier it is, since that decides its spelling."""
     return [term.format for term in Program(plan, Shape()).key]
 

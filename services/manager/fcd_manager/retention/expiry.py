@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import BaseModel
 from sqlmodel import Session, col, delete, func, or_, select
 
-from fcd.values.durations import duration_of
+from fcd.values.written_times import duration_of
 from fcd_dictionary.rule_sets.rule_sets import rules_document
 from fcd_manager.delivery.catching_up import catch_up
 from fcd_manager.feeds import log

@@ -10,7 +10,7 @@ from sqlmodel import Session, col, select
 from fcd.checks.parameters import PARAMETERS, Parameters
 from fcd.scoring.findings import with_parameters
 from fcd.tables.table import RECORD, Shape
-from fcd.values.identifiers import Format
+from fcd.values.identifiers import ValueFormat
 from fcd.values.text import clean_text, cleaned, name_key
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
@@ -61,7 +61,7 @@ class Traces:
     key: str
     key_terms: set[KeyTerms]
     """Every key that the feed has had. A record that had the key under any of them is meant."""
-    formats: dict[str, Format | None]
+    formats: dict[str, ValueFormat | None]
     """Where one of these terms is an identifier, each of its print forms is meant."""
     headers: Headers
     digests: set[int] = field(default_factory=set)

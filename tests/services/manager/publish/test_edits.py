@@ -9,7 +9,7 @@ import pytest
 from fcd.access import Caller, Right
 from fcd.errors import FcdError
 from fcd.readers.source import Source
-from fcd.values.moments import end_of
+from fcd.values.written_times import end_of
 from fcd_dictionary.lists.tables import ListVersion
 from fcd_manager.feeds.feeds import FeedSettings, change_feed
 from fcd_manager.publish import submit

@@ -7,7 +7,7 @@ from sqlmodel import Session, delete, select
 
 from fcd.access import Caller, Right
 from fcd.errors import FcdError
-from fcd.values.durations import duration_of
+from fcd.values.written_times import duration_of
 from fcd_120.exchanges import marks
 from fcd_120.exchanges.expectations.jobs import WatchedJob, latest_runs
 from fcd_120.exchanges.tables import Expectation, NextRun

@@ -10,7 +10,7 @@ from sqlmodel import Session, col, func, select
 
 from fcd.errors import count_of
 from fcd.report.wording import visible
-from fcd.values.durations import GRACE, duration_of
+from fcd.values.written_times import GRACE, duration_of
 from fcd_120.exchanges.expectations.judging import HISTORY, departs, in_words, rhythm_of
 from fcd_120.exchanges.tables import Expectation, NextRun
 from fcd_120.lineage.names import id_of

@@ -5,8 +5,8 @@ from datetime import timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
-from fcd.values.departures import Usual
-from fcd.values.durations import GRACE
+from fcd.values.departures import UsualRange
+from fcd.values.written_times import GRACE
 
 HISTORY = 30
 
@@ -25,7 +25,7 @@ class Rhythm(NamedTuple):
 def rhythm_of(starts: Sequence[int]) -> Rhythm | None:
     """Of its runs' starts in microseconds, in order. None if they are too few or too irregular."""
     gaps = [later - earlier for earlier, later in pairwise(starts)]
-    usual = Usual.of(gaps)
+    usual = UsualRange.of(gaps)
     if usual is None or usual.spread > usual.middle or _length(sum(gaps)) < _LEAST_SPAN:
         return None
     middle = _length(usual.middle)
@@ -36,7 +36,7 @@ def rhythm_of(starts: Sequence[int]) -> Rhythm | None:
 
 def departs(rows: int, history: Sequence[int]) -> float | None:
     """The usual count, if this one departs from it."""
-    usual = Usual.of(history)
+    usual = UsualRange.of(history)
     if usual and usual.is_left_by(rows, max(usual.middle * _LEAST_SHARE, _LEAST_ROWS)):
         return usual.middle
     return None

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlmodel import Session, col
 
 from fcd.errors import FcdError
-from fcd.values.moments import moment_of
+from fcd.values.written_times import moment_of
 from fcd_120.lineage.tables import EdgeRow, Sighting
 from fcd_runtime.storage.bulk import AmongNames
 from fcd_runtime.storage.columns import microseconds

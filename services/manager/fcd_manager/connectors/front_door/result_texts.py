@@ -11,7 +11,7 @@ from cachetools import LRUCache
 
 from fcd.caches import cached_by_width
 from fcd.messages.data_xml import DataElements
-from fcd.messages.surroundings import Surroundings
+from fcd.messages.writer import HeadAndTail
 from fcd.report.statements import statements
 from fcd.rules.model import Party
 from fcd.tables.few import frame_of, joined
@@ -37,7 +37,7 @@ class ResultTexts:
         self._payloads = payloads
         self._perspective, columns = perspective, perspective.wording.columns
         parties = list(map(_without_long_lists, perspective.parties))
-        self._surroundings = Surroundings(columns, parties)
+        self._surroundings = HeadAndTail(columns, parties)
         self._elements = DataElements(columns)
         self._templates = LRUCache[Hashable, tuple[bytes, bytes]](256)
         self._lock, self.width = threading.Lock(), len(columns)

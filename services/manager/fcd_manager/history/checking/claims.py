@@ -12,7 +12,7 @@ from sqlalchemy import select
 from sqlmodel import Session, col, delete, update
 
 from fcd.checks.parameters import Parameters
-from fcd.rules.model import Reach, Role
+from fcd.rules.model import Role, UniqueScope
 from fcd.scoring import groups
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
@@ -59,7 +59,9 @@ def claims_of(feed: Feed, lots: Iterable[BoundRecords]) -> pl.DataFrame:
     for lot in lots:
         for check in scoped_checks(lot.program):
             assert check.grouping
-            realm = feed.name if check.grouping.reach is Reach.FEED else f"/{feed.organization}"
+            realm = (
+                feed.name if check.grouping.reach is UniqueScope.FEED else f"/{feed.organization}"
+            )
             keys = groups.keys_of(lot.program, check.grouping, lot.ruled)
             parts = [pl.lit(realm), pl.lit(check.id), *map(pl.col, check.grouping.keys)]
             texts = keys.select(pl.concat_str(parts, separator="\x1f").alias(DIGEST)).to_series()

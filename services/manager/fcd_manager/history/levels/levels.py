@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 from fcd.access import Caller
 from fcd.errors import count_of
 from fcd.tables.table import PASSED
-from fcd.values.departures import Usual
+from fcd.values.departures import UsualRange
 from fcd_manager.alerts.alerts import AlertKind, raise_alert
 from fcd_manager.feeds.feeds import find_feed
 from fcd_manager.feeds.record_store import RecordStore
@@ -85,7 +85,7 @@ def add_levels(
         raise_alert(session, feed, AlertKind.REJECTED, first.id, text)
     newest = select(Level).filter_by(feed=feed.name).order_by(col(Level.message_id).desc())
     levels = list(reversed(session.exec(newest.limit(_HISTORY)).all()))
-    sizes = Usual.of([each.records / each.messages for each in levels if not each.is_rejected])
+    sizes = UsualRange.of([each.records / each.messages for each in levels if not each.is_rejected])
     start = len(levels)
     sums: dict[int, list[EndedMessage]] = {}
     for message in run:
@@ -143,7 +143,9 @@ def _add_to(level: Level, layout: Layout, messages: Sequence[EndedMessage]) -> N
     level.failed = dict(Counter(level.failed) + failed)
 
 
-def _watch_volume(session: Session, feed: Feed, message: EndedMessage, usual: Usual | None) -> None:
+def _watch_volume(
+    session: Session, feed: Feed, message: EndedMessage, usual: UsualRange | None
+) -> None:
     if usual is None or not message.has_verdicts:
         return
     least = max(usual.middle * _LEAST_SHARE_OF_DELTA, _FEW_RECORDS)
@@ -161,7 +163,7 @@ def _watch_levels(session: Session, feed: Feed, level: Level, earlier: Sequence[
     departures = []
     for name in ("completeness", "accuracy") if counts(level) else ():
         history = [getattr(each, name) for each in earlier[-_HISTORY:] if counts(each)]
-        usual = Usual.of([each for each in history if each is not None])
+        usual = UsualRange.of([each for each in history if each is not None])
         figure = getattr(level, name)
         # In a short list, one record is many points.
         least = max(_LEAST_POINTS, 100 / max(level.records, 1))

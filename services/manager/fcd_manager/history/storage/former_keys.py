@@ -9,7 +9,7 @@ from sqlmodel import Session, select
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import RulingKind
 from fcd.tables.table import Shape
-from fcd.values.identifiers import Format
+from fcd.values.identifiers import ValueFormat
 from fcd.values.text import name_key
 from fcd_dictionary.rule_sets.rule_sets import rules_document
 from fcd_manager.feeds.record_store import RecordStore
@@ -43,14 +43,16 @@ def keys_meant(store: RecordStore, session: Session, feed: str, typed: Sequence[
     ]
 
 
-def todays_formats(store: RecordStore, session: Session, feed: str) -> dict[str, Format | None]:
+def todays_formats(
+    store: RecordStore, session: Session, feed: str
+) -> dict[str, ValueFormat | None]:
     """Tell for each of the key's terms, as `KeyTerms` has them, which identifier it is."""
     plan = session.exec(select(FeedHistory.keyed_by).filter_by(feed=feed)).first()
     key = Program(store.plans.get(plan), Shape()).key if plan else []
     return {name_key(term.label): term.format for term in key}
 
 
-def in_compact_form(key: str, formats: Sequence[Format | None]) -> str:
+def in_compact_form(key: str, formats: Sequence[ValueFormat | None]) -> str:
     parts = zip(key.split(" + "), formats, strict=False)
     texts = (each.compact(pl.lit(part)) if each else pl.lit(part) for part, each in parts)
     return str(pl.select(pl.concat_str(texts, separator=" + ")).item())
