@@ -13,8 +13,7 @@ from pydantic import BaseModel
 from fcd.access import Caller
 from fcd.readers.source import Source
 from fcd_manager.delivery import files, inbox, outbox
-from fcd_manager.delivery.catching_up import feeds_behind
-from fcd_manager.delivery.deliverer import deliver_ended
+from fcd_manager.delivery.deliverer import deliver_ended, feeds_behind
 from fcd_manager.delivery.export import export
 from fcd_manager.feeds.log import Follower, until_done
 from fcd_manager.manager import Manager
@@ -81,7 +80,7 @@ class LocalTransport:
         export(self._manager.logs, self._caller, feed).write("parquet", file)
 
     def download(self, box: Box, item_id: str, name: str, file: IO[bytes]) -> None:
-        find = inbox.received_copy if box == "inbox" else outbox.own_copy
+        find = inbox.receivers_result if box == "inbox" else outbox.senders_result
         files.write_file(
             find(self._manager.database, self._manager.store, self._caller, item_id), name, file
         )

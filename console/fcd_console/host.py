@@ -10,7 +10,7 @@ from fastapi import Depends, Request
 from fcd.readers.source import Source
 from fcd.report.model import Report
 from fcd_console.invitation import Invitation
-from fcd_manager.publish.preview import Preview
+from fcd_manager.publish.preview import FeedPreview
 
 
 class ServiceState(NamedTuple):
@@ -23,7 +23,7 @@ class ServiceState(NamedTuple):
 class Host:
     irdi_prefix: str
     service_states: Callable[[], Sequence[ServiceState]]
-    check: Callable[[Source, Preview, Path | None], Report]
+    check: Callable[[Source, FeedPreview, Path | None], Report]
     """As `fcd check`. With a folder, it writes the workbook there."""
     invitation: Invitation = field(default_factory=Invitation)
 

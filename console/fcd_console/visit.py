@@ -29,7 +29,7 @@ from fcd_console import cookies
 from fcd_console.encodings import EncodingChoice, encodings_for
 from fcd_console.rendering import render
 from fcd_manager.manager import Manager
-from fcd_manager.submissions.uploads import file_name_of
+from fcd_manager.submissions.web import file_name_of
 from fcd_runtime.outages import OUTAGES
 from fcd_runtime.storage.pages import Page, Paging
 from fcd_runtime.web.errors import status_of

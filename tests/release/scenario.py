@@ -16,7 +16,7 @@ from fcd_app.settings import Settings
 from fcd_manager.access import people
 from fcd_manager.alerts.alerts import announce
 from fcd_manager.connectors.front_door.tables import FeedPartition, LastInboxCall
-from fcd_manager.dead_letters.handled import HandledLetter
+from fcd_manager.dead_letters.refused_records import HandledLetter
 from fcd_manager.history.receivers_table import note_uncovered
 from fcd_manager.results import service
 from tests.services.fcd120.exchanges.backends import Backend

@@ -13,7 +13,7 @@ from fcd_app.cli.terminal import AsJson
 from fcd_manager.access.applications import ensure_organization
 from fcd_manager.alerts import webhooks
 from fcd_manager.alerts.alerts import list_alerts, notice_silence
-from fcd_manager.delivery.catching_up import catch_up, feeds_behind
+from fcd_manager.delivery.deliverer import catch_up, feeds_behind
 from fcd_manager.history.levels.levels import list_levels
 from fcd_runtime.storage.pages import every
 

@@ -26,7 +26,7 @@ from fcd_app.installation import blob_folder, manager_of, open_database
 from fcd_app.server import workers_of
 from fcd_app.settings import Settings
 from fcd_manager.delivery import inbox
-from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds.feeds import NewFeed
 from fcd_manager.history.tables import Cause
 from fcd_manager.manager import Manager

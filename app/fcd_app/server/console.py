@@ -18,7 +18,7 @@ from fcd_console.addresses import PREFIX, static, url
 from fcd_console.application import create_console
 from fcd_console.host import Host, ServiceState
 from fcd_manager.manager import Manager
-from fcd_manager.publish.preview import Preview
+from fcd_manager.publish.preview import FeedPreview
 from fcd_runtime.bus.envelope import FCD110, FCD120, MANAGER, MEASURE130, MEASURE140
 
 
@@ -43,7 +43,7 @@ def _api_page(_request: Request) -> Response:
     )
 
 
-def _check(source: Source, records: Preview, folder: Path | None) -> Report:
+def _check(source: Source, records: FeedPreview, folder: Path | None) -> Report:
     engine = LocalEngine(records.table, rulings=records.rulings)
     check = Check(
         Input(source.name, records.table, source.sha256, engine=engine),

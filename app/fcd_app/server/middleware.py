@@ -22,7 +22,7 @@ from fcd_app.server.problems import reply_to
 from fcd_console.addresses import is_in_console, url
 from fcd_console.guard import OPEN_PAGES
 from fcd_manager.access import applications, people
-from fcd_manager.alerts.refusals import alert_refusal
+from fcd_manager.alerts.alerts import alert_refusal
 from fcd_manager.feeds import metrics
 from fcd_manager.manager import Manager
 from fcd_runtime.storage import edits

@@ -6,7 +6,7 @@ from fcd.errors import FcdError
 from fcd_console.addresses import url
 from fcd_console.visit import Steward, Viewer
 from fcd_manager.corrections import redelivery
-from fcd_manager.dead_letters import letters, retries
+from fcd_manager.dead_letters import failed_messages, letters
 from fcd_manager.dead_letters.letters import Kind
 from fcd_manager.feeds.tables import DeliveryState
 
@@ -55,7 +55,7 @@ def settle(visit: Steward) -> Response:
             )
             return visit.redirect(url("dead-letters"), _DISMISSED)
         if message_id:
-            new = retries.retry(visit.manager.intake, visit.caller, message_id)
+            new = failed_messages.retry(visit.manager.intake, visit.caller, message_id)
             notice = "The records are on their way again, as this new message."
             return visit.redirect(url("messages", new), notice)
         delivery = redelivery.requeue(visit.manager.logs, visit.caller, reference)

@@ -4,7 +4,7 @@ from fcd_manager.access.routes import router as access
 from fcd_manager.alerts.routes import router as alerts
 from fcd_manager.corrections.routes import router as corrections
 from fcd_manager.dead_letters.routes import router as dead_letters
-from fcd_manager.delivery.inbox_routes import router as inbox
+from fcd_manager.delivery.routes import inbox_router as inbox
 from fcd_manager.delivery.routes import router as delivery
 from fcd_manager.feeds.routes import router as feeds
 from fcd_manager.publish.routes import router as publish

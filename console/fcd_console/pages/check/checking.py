@@ -27,7 +27,7 @@ from fcd_manager.feeds.feeds import find_feed
 from fcd_manager.feeds.planning import Planner
 from fcd_manager.feeds.routing import Route, route_of_feed
 from fcd_manager.feeds.tables import Feed
-from fcd_manager.publish.preview import Preview, preview
+from fcd_manager.publish.preview import FeedPreview, preview
 from fcd_manager.publish.submit import read_records
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.reader_settings import ReaderSettings
@@ -70,7 +70,7 @@ def refuse_other_reading(
         raise ConflictError(f"{cause}, unlike this report; check it as on that feed first")
 
 
-def _as_on_feed(visit: Visit, source: Source, choices: Choices) -> Preview:
+def _as_on_feed(visit: Visit, source: Source, choices: Choices) -> FeedPreview:
     route = own_route(visit, choices.rules.removeprefix("feed:"))
     spoken = route.sender and route.sender.vocabulary
     with visit.about("vocabulary"):
@@ -83,7 +83,7 @@ def _as_on_feed(visit: Visit, source: Source, choices: Choices) -> Preview:
         return preview(visit.manager.intake, *as_providers(route.feed, source, choices.reader))
 
 
-def _by_itself(visit: Visit, draft: Draft, choices: Choices) -> tuple[Choices, Preview]:
+def _by_itself(visit: Visit, draft: Draft, choices: Choices) -> tuple[Choices, FeedPreview]:
     """Check the file under a rule set, under the steward's text, or under suggested rules."""
     name, rules = choices.rules.removeprefix("set:"), None
     with visit.db.read() as session:
@@ -103,7 +103,7 @@ def _by_itself(visit: Visit, draft: Draft, choices: Choices) -> tuple[Choices, P
             )
             terms = [column.name for column in table.shape.columns]
             plan = with_lexicons(session, plan, terms, sender, None)
-    return choices, Preview(table, plan, now(), NO_RULINGS)
+    return choices, FeedPreview(table, plan, now(), NO_RULINGS)
 
 
 def _suggested(table: Table, source: Source) -> str:

@@ -15,7 +15,7 @@ from fcd.access import Caller
 from fcd.errors import NotFoundError
 from fcd.readers.source import Source
 from fcd.report.model import Report
-from fcd_manager.publish.preview import Preview
+from fcd_manager.publish.preview import FeedPreview
 from fcd_runtime.reader_settings import ReaderSettings
 
 _KEPT_SECONDS = 3600
@@ -36,7 +36,7 @@ class Choices:
 @dataclass(frozen=True)
 class Checked:
     choices: Choices
-    records: Preview
+    records: FeedPreview
     report: Report
     writing: threading.Lock = field(default_factory=threading.Lock)
 

@@ -58,7 +58,7 @@ class Webhook(SQLModel, table=True):
         return {"organization": self.organization}
 
 
-class Post(SQLModel, table=True):
+class WebhookPost(SQLModel, table=True):
     """An alert that a webhook has yet to take."""
 
     __tablename__ = "webhook_posts"

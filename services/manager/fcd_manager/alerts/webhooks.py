@@ -17,7 +17,7 @@ from sqlmodel import Session, col, delete, select, update
 from fcd.access import Caller, Right, checked_name
 from fcd.errors import FcdError, ForbiddenError, NotFoundError
 from fcd_manager.alerts.addresses import Networks, addresses_to_call
-from fcd_manager.alerts.tables import Alert, Post, Webhook
+from fcd_manager.alerts.tables import Alert, Webhook, WebhookPost
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database, changed
@@ -66,7 +66,7 @@ def remove_webhook(session: Session, caller: Caller, owner: str, name: str) -> N
     hook = session.get(Webhook, (owner, name))
     if hook is None:
         raise NotFoundError(f"there is no webhook '{name}'")
-    changed(session, delete(Post).filter_by(organization=owner, webhook=name))
+    changed(session, delete(WebhookPost).filter_by(organization=owner, webhook=name))
     session.delete(hook)
 
 
@@ -79,23 +79,25 @@ def list_webhooks(session: Session, caller: Caller, paging: Paging) -> Page[Webh
 
 def post_due(database: Database, allowed: Networks) -> None:
     """At least once: a post is put off before it is tried, and removed when it is taken."""
-    is_due = col(Post.due_at) <= now()
+    is_due = col(WebhookPost.due_at) <= now()
     with database.read() as session:
-        hooks = session.exec(select(Post.organization, Post.webhook).where(is_due).distinct()).all()
+        hooks = session.exec(
+            select(WebhookPost.organization, WebhookPost.webhook).where(is_due).distinct()
+        ).all()
     for organization, name in hooks:
-        own = select(Post).where(is_due).filter_by(organization=organization, webhook=name)
+        own = select(WebhookPost).where(is_due).filter_by(organization=organization, webhook=name)
         with database.read() as session:
-            posts = session.exec(own.order_by(Post.alert).limit(100)).all()
+            posts = session.exec(own.order_by(WebhookPost.alert).limit(100)).all()
         for post in posts:
             # One that does not answer must not keep the others waiting for each of its alerts.
             if not _try(database, post, allowed):
                 break
 
 
-def _try(database: Database, post: Post, allowed: Networks) -> bool:
+def _try(database: Database, post: WebhookPost, allowed: Networks) -> bool:
     key = post.model_dump(include={"alert", "organization", "webhook"})
     with database.write(durable=False) as session:
-        taken = update(Post).filter_by(**key, attempts=post.attempts)
+        taken = update(WebhookPost).filter_by(**key, attempts=post.attempts)
         put_off = now() + timedelta(seconds=3 * _SECONDS_TO_ANSWER)
         hook = session.get(Webhook, (post.organization, post.webhook))
         if not (
@@ -114,12 +116,17 @@ def _try(database: Database, post: Post, allowed: Networks) -> bool:
         is_same = changed(session, own.filter_by(secret=hook.secret).values(facts))
         if failure and waits:
             again = now() + timedelta(seconds=waits[0])
-            changed(session, update(Post).filter_by(**key).values(due_at=again))
+            changed(session, update(WebhookPost).filter_by(**key).values(due_at=again))
             asked = now() + timedelta(seconds=failure.wait)
-            sooner = update(Post).filter_by(**its_posts).where(col(Post.due_at) < asked)
+            sooner = (
+                update(WebhookPost).filter_by(**its_posts).where(col(WebhookPost.due_at) < asked)
+            )
             changed(session, sooner.values(due_at=asked))
         else:
-            changed(session, delete(Post).filter_by(**(its_posts if is_gone and is_same else key)))
+            changed(
+                session,
+                delete(WebhookPost).filter_by(**(its_posts if is_gone and is_same else key)),
+            )
     if failure:
         event = "a webhook failed; trying again" if waits else "a webhook is given up"
         _log.warning(event, extra={**key, "cause": failure.cause})

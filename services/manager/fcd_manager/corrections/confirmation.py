@@ -8,7 +8,7 @@ from sqlmodel import Session
 
 from fcd.access import Caller, Right
 from fcd.errors import ConflictError, ForbiddenError
-from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.feeds import find_feed
 from fcd_manager.feeds.tables import Feed, StoredMessage
@@ -17,8 +17,7 @@ from fcd_manager.history.recording import absences
 from fcd_manager.history.storage import writer
 from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import Cause, FeedHistory, Level
-from fcd_manager.publish.own_entries import Restatement
-from fcd_manager.publish.turns import TakeTurn, in_turn
+from fcd_manager.publish.own_entries import OwnEntryWriter, TakeTurn, in_turn
 from fcd_manager.results.changes import NO_CHANGES
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.columns import microseconds, now
@@ -68,12 +67,12 @@ def _let_vanish(
     feed: Feed,
     pen: HistoryWriter,
     own: FeedHistory,
-) -> Restatement:
+) -> OwnEntryWriter:
     told = {"vanished": own.kept, "message": own.kept_by}
     subject = audit.Subject("records", feed.name, feed.organization)
     audit.note(session, audit.Change(subject, "confirmed", after=told))
     keys = absences.kept_keys(session, feed.name)
-    restatement = Restatement(logs, session, caller, feed)
+    restatement = OwnEntryWriter(logs, session, caller, feed)
     absences.forget(session, feed.name)
     if not keys:  # history does not know which records it lacks
         confirmed = replace(NO_CHANGES, is_confirmed=True).to_json()

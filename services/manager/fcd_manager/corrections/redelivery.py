@@ -14,9 +14,8 @@ from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, StoredMessag
 from fcd_manager.history.levels.levels import last_snapshot
 from fcd_manager.history.receivers_table import HELD_AS, IS_LATEST
 from fcd_manager.history.storage import stored_records
-from fcd_manager.publish.own_entries import Restatement
-from fcd_manager.publish.turns import TakeTurn, in_turn
-from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
+from fcd_manager.publish.own_entries import OwnEntryWriter, TakeTurn, in_turn
+from fcd_manager.results.changes import RECORD_KEY, TableChanges, keys_at
 from fcd_manager.results.identity import KEY, is_keyed
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage import audit
@@ -68,7 +67,7 @@ def restate(
     """
     envelope = Envelope.from_json(message.envelope)
     has_key = is_keyed(logs.store.plans.get(envelope.plan))
-    removed = keys_at(logs.store.payloads, Changes.from_json(message.changes).removed)
+    removed = keys_at(logs.store.payloads, TableChanges.from_json(message.changes).removed)
     keys = (
         [*stored_records.names_in(logs.store, envelope)[KEY], *removed[RECORD_KEY]]
         if has_key
@@ -80,7 +79,7 @@ def restate(
             take_turn(session)
             also(session)
             feed = session.get_one(Feed, message.feed)
-            restatement = Restatement(logs, session, steward, feed, id)
+            restatement = OwnEntryWriter(logs, session, steward, feed, id)
             if has_key:
                 _tell_of(restatement, keys, removed)
             elif not _is_superseded(session, message):
@@ -91,7 +90,7 @@ def restate(
     return in_turn(logs, message.feed, keys, action)
 
 
-def _tell_of(restatement: Restatement, keys: list[str], removed: pl.DataFrame) -> None:
+def _tell_of(restatement: OwnEntryWriter, keys: list[str], removed: pl.DataFrame) -> None:
     table = restatement.table
     versions = table.versions_under(keys)
     still_gone = removed.filter(~pl.col(RECORD_KEY).is_in(versions[HELD_AS].implode()))

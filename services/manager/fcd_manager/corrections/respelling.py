@@ -25,8 +25,7 @@ from fcd_manager.history.receivers_table import (
 )
 from fcd_manager.history.storage import revisions, writer
 from fcd_manager.history.tables import Cause, FeedHistory, UncoveredRecord
-from fcd_manager.publish.own_entries import Restatement
-from fcd_manager.publish.turns import TakeTurn, in_turn
+from fcd_manager.publish.own_entries import OwnEntryWriter, TakeTurn, in_turn
 from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.results.changes import RECORD_KEY
@@ -56,7 +55,7 @@ def _uncover(logs: FeedLogs, name: str) -> None:
         with logs.database.write() as session:
             take_turn(session)
             done = delete(UncoveredRecord).where(among(session, UncoveredRecord.key, keys))
-            restatement = Restatement(logs, session, FCD_ITSELF, session.get_one(Feed, name))
+            restatement = OwnEntryWriter(logs, session, FCD_ITSELF, session.get_one(Feed, name))
             if changed(session, done.filter_by(feed=name)):
                 held = restatement.table.versions_under(keys)
                 gone = _taken_back(session, name, keys).join(held, on=KEY, how="anti")
@@ -95,7 +94,7 @@ def _respell(logs: FeedLogs, name: str) -> None:
         with logs.database.write() as session:
             is_ours = changed(session, done)
             take_turn(session)
-            restatement = Restatement(logs, session, FCD_ITSELF, feed)
+            restatement = OwnEntryWriter(logs, session, FCD_ITSELF, feed)
             if is_ours and keys:
                 restatement.tell(*_difference(restatement.table, plan))
         logs.send(restatement.envelopes)

@@ -14,7 +14,7 @@ from sqlmodel import Session, select
 from fcd.access import Caller, Right
 from fcd.errors import ConflictError, NotFoundError, count_of
 from fcd_manager.corrections import redelivery
-from fcd_manager.dead_letters import retries
+from fcd_manager.dead_letters import failed_messages
 from fcd_manager.dead_letters.refused_records import RefusedRecord, list_refused, settle_refused
 from fcd_manager.delivery import inbox
 from fcd_manager.feeds.tables import Delivery, DeliveryKind, StoredMessage, StoredRequest, time_of
@@ -67,7 +67,7 @@ def list_letters(
         return _page_of_refused(list_refused(database, cluster, caller), paging)
     with database.read() as session:
         if kind is Kind.FAILED:
-            failed = retries.list_failed(session, caller, paging)
+            failed = failed_messages.list_failed(session, caller, paging)
             return Page(items=list(map(_of_failed, failed.items)), next=failed.next)
         rejected = inbox.list_rejected(session, caller, paging)
         return Page(items=_of_rejected(session, rejected.items), next=rejected.next)
@@ -89,10 +89,10 @@ def settle(
         return
     for reference in references:
         if not retry:
-            owner = retries if kind is Kind.FAILED else redelivery
+            owner = failed_messages if kind is Kind.FAILED else redelivery
             owner.dismiss(intake.logs.database, caller, reference)
         elif kind is Kind.FAILED:
-            retries.retry(intake, caller, reference)
+            failed_messages.retry(intake, caller, reference)
         else:
             redelivery.requeue(intake.logs, caller, reference)
 

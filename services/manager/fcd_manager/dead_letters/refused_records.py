@@ -1,21 +1,25 @@
 """The records that the mesh has refused on Kafka, and whose they are."""
 
 import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from sqlmodel import SQLModel, select
+
+from fcd_runtime.storage.bulk import among, insert_absent
+from fcd_runtime.storage.columns import Name, column
+from fcd_runtime.storage.database import Database
 
 if TYPE_CHECKING:
     from fcd_runtime.bus.kafka.cluster import Cluster
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
-
-from sqlmodel import select
 
 from fcd.access import DEFAULT_ORGANIZATION, Caller
 from fcd_manager.access.tables import Application
 from fcd_manager.feeds.tables import Feed
 from fcd_runtime.storage import audit
-from fcd_runtime.storage.database import Database
 
 if TYPE_CHECKING:
     from fcd_runtime.bus.kafka.dead_letters import DeadLetter
@@ -69,7 +73,7 @@ def _go_through(
     """A record's topic tells whose it is. Nothing in the record has a say in that."""
     if cluster is None:
         return []
-    from fcd_manager.dead_letters.handled import HandledLetters
+
     from fcd_runtime.bus.kafka.dead_letters import dead_letters
 
     with database.read() as session:
@@ -93,3 +97,31 @@ def _go_through(
 
     letters = dead_letters(cluster, HandledLetters(database), wanted=is_wanted, **action)
     return list(map(record_of, letters))
+
+
+_KEYS_AT_ONCE = 10_000
+
+
+@dataclass(frozen=True)
+class HandledLetters:
+    database: Database
+
+    def among(self, keys: Sequence[str]) -> set[str]:
+        found: set[str] = set()
+        with self.database.read() as session:
+            for start in range(0, len(keys), _KEYS_AT_ONCE):
+                theirs = among(session, HandledLetter.id, keys[start : start + _KEYS_AT_ONCE])
+                found.update(session.exec(select(HandledLetter.id).where(theirs)))
+        return found
+
+    def add(self, keys: Sequence[str]) -> None:
+        with self.database.write() as session:
+            insert_absent(session, HandledLetter, [{"id": key} for key in keys])
+
+
+class HandledLetter(SQLModel, table=True):
+    """A dead letter on Kafka that has been replayed or cleared."""
+
+    __tablename__ = "handled_letters"
+
+    id: str = column(Name(32), primary_key=True)

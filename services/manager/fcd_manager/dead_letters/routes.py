@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from fcd_manager.dead_letters import letters
 from fcd_manager.dead_letters.letters import DeadLetterView, Kind
 from fcd_manager.feeds.web import Kafka
-from fcd_manager.submissions.uploads import OpenIntake
+from fcd_manager.submissions.web import OpenIntake
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import Db, Pages, Steward, Viewer
 

@@ -5,24 +5,27 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import takewhile
 
-from sqlmodel import Session
+from sqlmodel import Session, col, or_, select
 
+from fcd.access import Caller
 from fcd.errors import DamagedError
 from fcd_manager.delivery.stale import stale_in
 from fcd_manager.feeds import log
 from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.feeds import readable_feed
 from fcd_manager.feeds.log import Follower, Span, turn_at
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import (
     Delivery,
     DeliveryKind,
     DeliveryState,
+    Feed,
     MessageState,
     StoredMessage,
 )
-from fcd_manager.history.recording.recorder import record_and_deliver
+from fcd_manager.history.recording.recorder import record_and_deliver, record_delivered
 from fcd_manager.history.storage.ended_messages import EndedMessage, read_ended
-from fcd_manager.results.changes import Changes
+from fcd_manager.results.changes import TableChanges
 from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.storage.bulk import insert_absent, update_all
 from fcd_runtime.storage.database import Database
@@ -40,7 +43,7 @@ def deliver_ended(logs: FeedLogs, feed: str) -> None:
             span = rest._replace(through=messages[-1].sequence)
             _deliver(logs.database, logs.store, span, messages)
             for application in {messages[0].receiver, messages[0].sender}:
-                logs.notifier.ring(application)
+                logs.notifier.wake(application)
             if logs.announces:
                 logs.runner.wake(Follower.ANNOUNCEMENTS, feed)
             if not (rest := rest._replace(after=span.through)):
@@ -77,7 +80,10 @@ def _deliver(
 
 
 def _store(
-    span: Span, messages: Sequence[EndedMessage], session: Session, changes: Mapping[str, Changes]
+    span: Span,
+    messages: Sequence[EndedMessage],
+    session: Session,
+    changes: Mapping[str, TableChanges],
 ) -> None:
     log.advance(session, Follower.DELIVERY, span)
     if texts := {message: text for message, own in changes.items() if (text := own.to_json())}:
@@ -99,3 +105,28 @@ def _store(
         if message.state == MessageState.DONE
     ]
     insert_absent(session, Delivery, deliveries)
+
+
+def catch_up(logs: FeedLogs, feed: str) -> None:
+    """Deliver and record what has been accepted by now, as far as it has ended."""
+    log.until_done(partial(deliver_ended, logs, feed))
+    record_delivered(logs.database, logs.store, feed)
+
+
+def caught_up_feed(logs: FeedLogs, caller: Caller, name: str) -> Feed:
+    """Check the caller's access, and bring the feed's history up to date."""
+    with logs.database.read() as session:
+        feed = readable_feed(session, caller, name)
+    catch_up(logs, feed.name)
+    return feed
+
+
+def feeds_behind(
+    database: Database, follower: Follower = Follower.HISTORY, application: str | None = None
+) -> list[str]:
+    """Name the feeds, or the application's, where the follower has yet to take an ended entry."""
+    behind = select(Feed.name).where(col(Feed.name).in_(log.with_ended_entry(follower)))
+    if application:
+        behind = behind.where(or_(Feed.source == application, Feed.destination == application))
+    with database.read() as session:
+        return list(session.exec(behind))

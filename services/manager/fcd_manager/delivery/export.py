@@ -15,7 +15,7 @@ from fcd.tables.spool import Spool
 from fcd.tables.table import PASSED, conformed
 from fcd.values.text import name_key
 from fcd.writers.parquet_files import write_parquet
-from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.delivery.files import TABLE_TYPES, write_table
 from fcd_manager.delivery.party_results import PartyResult
 from fcd_manager.feeds import log
@@ -59,7 +59,7 @@ class _Records:
 
 
 @dataclass(frozen=True)
-class Export:
+class TableExport:
     feed: str
     sequence: int
     """The receiver goes on with the results after this one."""
@@ -89,7 +89,7 @@ class Export:
             write_table(none, self.records, "records", suffix, file)
 
 
-def export(logs: FeedLogs, caller: Caller, name: str) -> Export:
+def export(logs: FeedLogs, caller: Caller, name: str) -> TableExport:
     """It is for the feed's receiver, and for the stewards at either end."""
     with logs.database.read() as session:
         feed = find_feed(session, caller, name)
@@ -108,7 +108,7 @@ def export(logs: FeedLogs, caller: Caller, name: str) -> Export:
         )
         latest = session.exec(entries.limit(1)).first()
         if latest is None:
-            return Export(name, sequence, [], _Records(pl.DataFrame()))
+            return TableExport(name, sequence, [], _Records(pl.DataFrame()))
         envelope = Envelope.from_json(latest.envelope)
         program = logs.store.program_as_sent(envelope.plan, envelope.shape)
         columns = logs.store.decode(program).columns
@@ -125,7 +125,7 @@ def export(logs: FeedLogs, caller: Caller, name: str) -> Export:
                 messages = _from_results(logs.database, logs.store, newest_first)
                 backwards = [list(map(records.add, frames)) for frames in messages]
             records.wanted = [each for frames in reversed(backwards) for each in frames]
-    return Export(name, sequence, key, records)
+    return TableExport(name, sequence, key, records)
 
 
 def _add_history(records: _Records, table: ReceiversTable, key: list[str]) -> None:

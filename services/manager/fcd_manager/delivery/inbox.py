@@ -175,7 +175,7 @@ def show_item(database: Database, store: RecordStore, caller: Caller, item_id: s
     return _item(database, store, delivery, subject)
 
 
-def received_copy(
+def receivers_result(
     database: Database, store: RecordStore, caller: Caller, item_id: str
 ) -> PartyResult:
     with database.read() as session:
@@ -193,7 +193,7 @@ def acknowledge(logs: FeedLogs, caller: Caller, *item_ids: str) -> None:
         if changed(session, own.values(state=_ACKNOWLEDGED)) < len(set(item_ids)):
             for item_id in item_ids:
                 _own(session, caller, item_id)
-    logs.notifier.ring(caller.name)  # another copy of the receiver may wait for the next
+    logs.notifier.wake(caller.name)  # another copy of the receiver may wait for the next
 
 
 def reject(logs: FeedLogs, caller: Caller, item_id: str, reason: str) -> None:
@@ -205,7 +205,7 @@ def reject(logs: FeedLogs, caller: Caller, item_id: str, reason: str) -> None:
         if delivery.state not in (DeliveryState.REPLACED, DeliveryState.DISMISSED):
             delivery.state, delivery.rejection = DeliveryState.REJECTED.value, reason
             delivery.rejected_at = now()
-    logs.notifier.ring(caller.name)
+    logs.notifier.wake(caller.name)
 
 
 def extend_lease(database: Database, caller: Caller, item_id: str, seconds: float) -> None:

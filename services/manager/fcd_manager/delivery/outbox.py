@@ -85,7 +85,7 @@ def awaited_result(database: Database, caller: Caller, message_id: str) -> Await
     return Awaited(caller.name, find_sent(database, caller, message_id).id)
 
 
-def own_copy(
+def senders_result(
     database: Database, store: RecordStore, caller: Caller, message_id: str
 ) -> PartyResult:
     message = find_sent(database, caller, message_id)

@@ -24,10 +24,10 @@ from fcd.writers.target import no_records, tagged
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.showing.masking import DuplicateNames
-from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
+from fcd_manager.results.changes import RECORD_KEY, TableChanges, keys_at
 from fcd_manager.results.identity import key_columns
 from fcd_manager.results.stored_results import (
-    Layout,
+    ResultLayout,
     Side,
     StoredResult,
     decoded_key,
@@ -78,7 +78,7 @@ class ResultView(BaseModel):
     """The receiver keeps these records, although a newer version is held back."""
 
 
-class Finished(NamedTuple):
+class FinishedMessage(NamedTuple):
     """What a copy needs of a message's row, for those who read many."""
 
     id: str
@@ -117,7 +117,7 @@ class Perspective:
     """How one side sees every result of one layout."""
 
     def __init__(self, store: RecordStore, digest: str, side: Side) -> None:
-        self.layout = layout = Layout.load(store.blobs, digest)
+        self.layout = layout = ResultLayout.load(store.blobs, digest)
         self.side, self.wording = side, layout.sides[side]
         self.withholds = layout.withhold and side is Side.RECEIVER
         plan = store.plans.get(layout.plan)
@@ -174,7 +174,7 @@ class PartyResult:
         self,
         database: Database,
         store: RecordStore,
-        message: Finished | StoredMessage,
+        message: FinishedMessage | StoredMessage,
         side: Side,
         stored: StoredResult | None = None,
     ) -> None:
@@ -189,7 +189,7 @@ class PartyResult:
             raise ConflictError(f"the records of the message '{message.id}' have expired")
         self.stored = stored or StoredResult.from_json(message.result)
         self.perspective = Perspective.of(store, self.stored.layout, side)
-        self.changes = changes = Changes.from_json(message.changes)
+        self.changes = changes = TableChanges.from_json(message.changes)
         self.is_snapshot = message.is_snapshot and not (self.stored.broken or changes.is_incomplete)
         # Without a key, the receiver could only add these records to those that it has.
         self._is_held_back = (

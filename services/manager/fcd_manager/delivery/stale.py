@@ -23,7 +23,7 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable
 from fcd_manager.history.storage.ended_messages import EndedMessage, layout_of, read_ended
-from fcd_manager.results.changes import RECORD_KEY, Changes, stored_keys
+from fcd_manager.results.changes import RECORD_KEY, TableChanges, stored_keys
 from fcd_manager.results.identity import KEY, key_formats
 from fcd_manager.results.stored_results import Side
 from fcd_runtime.storage.database import Database
@@ -38,7 +38,7 @@ _RECENTLY_PASSED = WeakKeyDictionary[RecordStore, defaultdict[str, "_RecentlyPas
 
 def stale_in(
     database: Database, store: RecordStore, span: Span, messages: Sequence[EndedMessage]
-) -> dict[str, Changes]:
+) -> dict[str, TableChanges]:
     """Give the changes of those of the span's messages that have stale records, by their ids."""
     keyed = _with_keys(store, messages)
     if not any(_quarantined(store, message) for message in keyed):
@@ -122,7 +122,7 @@ def _as_delivered(sent: pl.Series, identifier: ValueFormat | None) -> pl.Series:
     return sent.to_frame().select(value.alias(sent.name)).to_series()
 
 
-def _changes_of(store: RecordStore, message: EndedMessage, stale: pl.DataFrame) -> Changes:
+def _changes_of(store: RecordStore, message: EndedMessage, stale: pl.DataFrame) -> TableChanges:
     payloads = store.payloads
     perspective = Perspective.of(store, message.result.layout, Side.RECEIVER)
     is_stale = pl.col(RECORD).is_in(stale[RECORD].implode())

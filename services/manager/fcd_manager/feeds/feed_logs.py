@@ -39,5 +39,5 @@ class FeedLogs:
 
     def notify(self, application: str) -> None:
         """Tell whoever waits for it that the application has a request or bad news."""
-        self.notifier.ring(application)
+        self.notifier.wake(application)
         self.runner.wake(Follower.NOTICES, ALL_FEEDS)

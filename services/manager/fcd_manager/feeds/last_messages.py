@@ -17,7 +17,7 @@ _RECENT_MESSAGES = 20
 
 
 @dataclass(frozen=True)
-class Sent:
+class RecentMessage:
     """This is a message that a feed has accepted."""
 
     feed: str
@@ -32,7 +32,7 @@ class Sent:
         return replace(self.envelope.shape, columns=columns)
 
 
-def last_sent(session: Session, feed: str) -> list[Sent]:
+def last_sent(session: Session, feed: str) -> list[RecentMessage]:
     """Give the last message, and the last of each other set of columns among the recent ones.
 
     Answers are cut to their requests, so they count only if there is nothing else.
@@ -43,9 +43,9 @@ def last_sent(session: Session, feed: str) -> list[Sent]:
     rows = list(session.exec(published.limit(1)))
     is_answer = not rows
     recent = latest if is_answer else published.where(StoredMessage.records > 0)
-    by_shape: dict[Shape, Sent] = {}
+    by_shape: dict[Shape, RecentMessage] = {}
     for text, intake in (*rows, *session.exec(recent.limit(_RECENT_MESSAGES))):
-        sent = Sent(feed, Envelope.from_json(text), intake, is_answer)
+        sent = RecentMessage(feed, Envelope.from_json(text), intake, is_answer)
         by_shape.setdefault(sent.shape, sent)
     return list(by_shape.values())
 

@@ -111,7 +111,7 @@ class Notifier:
         self._watching: asyncio.Task[None] | None = None
         self.is_closed = False
 
-    def ring(self, application: str) -> None:
+    def wake(self, application: str) -> None:
         if application in self._polls and (watching := self._watching):
             watching.get_loop().call_soon_threadsafe(self._wake_each_of, application)
 

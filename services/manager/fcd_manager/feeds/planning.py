@@ -35,7 +35,7 @@ _KEPT = 128
 
 
 @dataclass(frozen=True)
-class Prepared:
+class BoundPlan:
     plan: Plan
     program: Program
     gaps: Sequence[Gap]
@@ -98,11 +98,11 @@ class Planner:
         )
 
     @cached_by_width(lambda prepared: prepared.program.width, _plan_key)
-    def prepare(self, parties: Sequence[Party], shape: Shape, levels: dict[str, Any]) -> Prepared:
+    def prepare(self, parties: Sequence[Party], shape: Shape, levels: dict[str, Any]) -> BoundPlan:
         plan = self.plan(parties, [column.name for column in shape.columns], levels)
         program, gaps = self.store.examine(plan, shape)
         _refuse_unseen_derivations(program)
-        return Prepared(plan, program, gaps, services_for(program))
+        return BoundPlan(plan, program, gaps, services_for(program))
 
     def bind(self, parties: Sequence[Party], shape: Shape) -> Program:
         """Bind rules to columns that may not all travel, so no strict vocabulary refuses them."""

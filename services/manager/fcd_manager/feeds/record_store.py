@@ -17,7 +17,7 @@ from fcd_runtime.bus.service import PayloadStore
 from fcd_runtime.storage.blobs import Blobs
 
 
-class Decoding(Protocol):
+class DecodedColumns(Protocol):
     """It has a program's columns under the receiver's names, and the values that differ there."""
 
     @property
@@ -38,7 +38,7 @@ class RecordStore(PayloadStore):
     limits: Limits
     examine: Callable[[Plan, Shape], tuple[Program, list[Gap]]]
     """FCD.110 tries a translation, so that what it would refuse is never accepted."""
-    decode: Callable[[Program], Decoding]
+    decode: Callable[[Program], DecodedColumns]
     stages: Sequence[Stage]
     """These are the measurers' stages, with which stored records are checked again."""
 

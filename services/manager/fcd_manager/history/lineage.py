@@ -25,7 +25,7 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, StoredMessage
-from fcd_manager.results.stored_results import Layout, Levels, Side
+from fcd_manager.results.stored_results import Levels, ResultLayout, Side
 from fcd_runtime.attempts import ATTEMPTS, CrashedError
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.exchanges import FORMAT_VERSION, ColumnMapping, EndedExchange, ExchangeSetup
@@ -222,7 +222,7 @@ def _passage(
     if digest is None:
         return bare
     try:
-        layout = Layout.load(store.blobs, digest)
+        layout = ResultLayout.load(store.blobs, digest)
         program = store.program_as_sent(envelope.plan, envelope.shape)
     except DamagedError as error:  # or every later message would wait behind it for good
         _log.error("lineage lacks its columns", extra={"feed": feed.name, "cause": str(error)})

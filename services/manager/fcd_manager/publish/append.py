@@ -27,8 +27,8 @@ from fcd_manager.submissions.client_ids import erased_form, stored_forms
 from fcd_manager.submissions.submission import (
     Outcome,
     ReceiptView,
-    attempt,
     is_client_id,
+    or_refusal,
     repeated_receipt,
 )
 from fcd_runtime.bus.envelope import Envelope, folder_of
@@ -44,7 +44,7 @@ _log = logging.getLogger("fcd.manager")
 
 
 @dataclass(frozen=True)
-class Admitted:
+class PreparedMessage:
     """It lacks only its row in the database."""
 
     route: Route
@@ -58,7 +58,7 @@ class Admitted:
     def row(self) -> dict[str, Any]:
         return {**self.facts, "envelope": self.envelope.to_json().decode()}
 
-    def with_rulings(self, store: RecordStore, rulings: pl.DataFrame) -> "Admitted":
+    def with_rulings(self, store: RecordStore, rulings: pl.DataFrame) -> "PreparedMessage":
         if rulings.is_empty():
             return self
         (message,), folder = self.envelope.messages, folder_of(self.envelope.id, "records")
@@ -80,11 +80,11 @@ def sent_before(
     return found
 
 
-def accept(logs: FeedLogs, caller: Caller, admitted: Sequence[Admitted]) -> list[Outcome]:
+def accept(logs: FeedLogs, caller: Caller, admitted: Sequence[PreparedMessage]) -> list[Outcome]:
     """Store all of them, or none. If several are refused or overtaken, admit each anew."""
     rows = [each.facts for each in admitted]
     try:
-        stored = attempt(_store_rows, logs, admitted)
+        stored = or_refusal(_store_rows, logs, admitted)
     except OutdatedError:
         _remove_blobs(logs.store, rows)
         raise
@@ -95,7 +95,9 @@ def accept(logs: FeedLogs, caller: Caller, admitted: Sequence[Admitted]) -> list
             raise OutdatedError
         with logs.database.read() as session:  # a retry may have overtaken this call
             earlier = sent_before(session, caller, [rows[0]["client_id"]]).get(rows[0]["client_id"])
-        return [attempt(repeated_receipt, earlier, rows[0]["content_hash"]) if earlier else stored]
+        return [
+            or_refusal(repeated_receipt, earlier, rows[0]["content_hash"]) if earlier else stored
+        ]
     metrics.messages.labels("accepted").inc(len(rows))
     facts = {"sender": caller.name, "records": sum(row["records"] for row in rows)}
     _log.info("accepted", extra={"message_ids": [row["id"] for row in rows], **facts})
@@ -108,7 +110,7 @@ def accept(logs: FeedLogs, caller: Caller, admitted: Sequence[Admitted]) -> list
     ]
 
 
-def _store_rows(logs: FeedLogs, admitted: Sequence[Admitted]) -> list[Envelope]:
+def _store_rows(logs: FeedLogs, admitted: Sequence[PreparedMessage]) -> list[Envelope]:
     envelopes: list[Envelope] = []
     try:
         with logs.database.write() as session:
@@ -120,7 +122,9 @@ def _store_rows(logs: FeedLogs, admitted: Sequence[Admitted]) -> list[Envelope]:
     return envelopes
 
 
-def _append(logs: FeedLogs, session: Session, admitted: Sequence[Admitted]) -> list[Envelope]:
+def _append(
+    logs: FeedLogs, session: Session, admitted: Sequence[PreparedMessage]
+) -> list[Envelope]:
     routes = {each.route.feed.name: each.route for each in admitted}
     for route in routes.values():
         route.store(session)
@@ -153,8 +157,8 @@ def _remove_blobs(store: RecordStore, rows: Sequence[dict[str, Any]]) -> None:
 
 
 def _with_claims_made(
-    store: RecordStore, session: Session, admitted: Sequence[Admitted]
-) -> Sequence[Admitted]:
+    store: RecordStore, session: Session, admitted: Sequence[PreparedMessage]
+) -> Sequence[PreparedMessage]:
     claiming = [each for each in admitted if each.precedents.claims is not None]
     for organization in sorted({each.route.feed.organization for each in claiming}):
         claims.lock(session, organization)

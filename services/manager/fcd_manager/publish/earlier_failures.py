@@ -20,13 +20,13 @@ from fcd.errors import DamagedError
 from fcd.scoring.scorer import Batches
 from fcd.tables.table import PASSED
 from fcd_manager.feeds import log
-from fcd_manager.feeds.planning import Prepared
+from fcd_manager.feeds.planning import BoundPlan
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage
 from fcd_manager.history.checking.batches import ArrivingMessage, sent_again
 from fcd_manager.history.storage import under_way
 from fcd_manager.history.storage.stored_records import names_in
-from fcd_manager.publish.history_checks import Past
+from fcd_manager.publish.history_checks import HistorySummary
 from fcd_manager.results.identity import DIGEST, KEY, identify, is_keyed
 from fcd_manager.results.stored_results import StoredResult
 from fcd_runtime.bus.bundles import bundled
@@ -43,7 +43,12 @@ class EarlierFailures:
     """Serves messages that are admitted together, on one feed and under one plan."""
 
     def __init__(
-        self, database: Database, store: RecordStore, feed: str, prepared: Prepared, past: Past
+        self,
+        database: Database,
+        store: RecordStore,
+        feed: str,
+        prepared: BoundPlan,
+        past: HistorySummary,
     ) -> None:
         self._database, self._store, self._feed, self._prepared, self.past = (
             database,
@@ -53,7 +58,7 @@ class EarlierFailures:
             past,
         )
 
-    def past_for(self, message: ArrivingMessage) -> Past:
+    def past_for(self, message: ArrivingMessage) -> HistorySummary:
         """Without the earlier batches, if none of the message's records can have failed in one."""
         if message.is_snapshot or message.records >= self.past.largest_batch:
             return self.past

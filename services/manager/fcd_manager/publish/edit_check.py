@@ -22,7 +22,7 @@ from fcd.values.text import name_key
 from fcd_dictionary.lists.reference_lists import list_finder
 from fcd_dictionary.rule_sets.rule_sets import lists_in, rules_document
 from fcd_dictionary.terms.tables import Term
-from fcd_manager.feeds.last_messages import Sent, last_sent
+from fcd_manager.feeds.last_messages import RecentMessage, last_sent
 from fcd_manager.feeds.planning import Planner
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import route_of_feed
@@ -118,7 +118,7 @@ def _why_refused(
     database: Database,
     after: Session,
     feed: Feed,
-    sent: Sent,
+    sent: RecentMessage,
     edited: set[Part],
 ) -> FcdError | None:
     store = open_store()
@@ -137,7 +137,7 @@ def _why_refused(
         return None if _refusal(store, before, earlier, sent, others) else refusal
 
 
-def _last_messages(session: Session, feed: Feed) -> list[Sent]:
+def _last_messages(session: Session, feed: Feed) -> list[RecentMessage]:
     """A feed that has taken the place of a plain one will get what that one got."""
     found = last_sent(session, feed.name)
     if not found and not _rivals(session, feed):
@@ -155,7 +155,7 @@ def _rivals(session: Session, feed: Feed) -> list[str]:
     return sorted(name for name in found if name != feed.name)
 
 
-def _others_rules(store: RecordStore, sent: Sent) -> list[Party]:
+def _others_rules(store: RecordStore, sent: RecentMessage) -> list[Party]:
     """These came with the message or its request. A registered rule set is left to be looked up."""
     try:
         parties = store.plans.get(sent.envelope.plan).parties
@@ -167,7 +167,7 @@ def _others_rules(store: RecordStore, sent: Sent) -> list[Party]:
 
 
 def _uses_any(
-    session: Session, feed: Feed, sent: Sent, others: list[Party], edited: set[Part]
+    session: Session, feed: Feed, sent: RecentMessage, others: list[Party], edited: set[Part]
 ) -> bool:
     route, provider = route_of_feed(session, feed), feed.source_organization
     used: set[Part] = {("feed", name) for name in (feed.name, *_rivals(session, feed))}
@@ -188,7 +188,7 @@ def _uses_any(
 
 
 def _refusal(
-    store: RecordStore, session: Session, feed: Feed, sent: Sent, others: list[Party]
+    store: RecordStore, session: Session, feed: Feed, sent: RecentMessage, others: list[Party]
 ) -> FcdError | None:
     """Tell why admission would refuse the message, as far as that shows without its records."""
     # What is not committed must not be remembered: its version may be given to another edit.
@@ -216,7 +216,7 @@ def _refusal(
     return None
 
 
-def _refuse_keyless(feed: Feed, sent: Sent, program: Program) -> None:
+def _refuse_keyless(feed: Feed, sent: RecentMessage, program: Program) -> None:
     (message,), absent = sent.envelope.messages, [term.is_absent for term in program.key]
     if message.deleted and (any(absent) or not absent):
         raise FcdError("it deletes records, but the rules name no 'key' among its columns")
@@ -224,13 +224,13 @@ def _refuse_keyless(feed: Feed, sent: Sent, program: Program) -> None:
         raise FcdError(f"a snapshot needs its key, and '{program.key[0].label}' is no column")
 
 
-def _is_snapshot(feed: Feed, sent: Sent) -> bool:
+def _is_snapshot(feed: Feed, sent: RecentMessage) -> bool:
     (message,) = sent.envelope.messages
     is_delta = sent.is_answer or message.is_part or message.deleted or sent.shape.was_scored
     return bool(feed.is_snapshot and sent.intake.get("said_snapshot", not is_delta))
 
 
-def _refuse_settings(session: Session, feed: Feed, sent: Sent) -> None:
+def _refuse_settings(session: Session, feed: Feed, sent: RecentMessage) -> None:
     if sent.intake.get("names_no_feed") and (rivals := _rivals(session, feed)):
         raise FcdError(f"it names no feed, and '{rivals[0]}' joins the same applications")
     if sent.intake.get("said_snapshot") and not feed.is_snapshot:

@@ -15,11 +15,11 @@ from fcd.scoring.rulings import NO_RULINGS, RulingKind
 from fcd.scoring.scorer import Batches
 from fcd.tables.table import RECORD, Shape, Table
 from fcd.values.text import name_key
-from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds import log
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
-from fcd_manager.feeds.planning import Prepared
+from fcd_manager.feeds.planning import BoundPlan
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import IS_BATCH, FeedLog, StoredMessage
 from fcd_manager.history.checking import claims
@@ -55,7 +55,7 @@ _PAST = select(
 
 
 @dataclass(frozen=True)
-class Past:
+class HistorySummary:
     """A glance at a feed's past, by which most messages are spared a closer look."""
 
     has_rulings: bool = False
@@ -66,7 +66,7 @@ class Past:
     has_expired: bool = False
 
     @classmethod
-    def of(cls, session: Session, feed: str, prepared: Prepared) -> "Past":
+    def of(cls, session: Session, feed: str, prepared: BoundPlan) -> "HistorySummary":
         checks = prepared.program.checks
         if not (checks or is_keyed(prepared.plan)):
             return cls()
@@ -79,12 +79,12 @@ class Past:
         return cls(bool(has_rulings), largest, decisions or 0, bool(has_expired))
 
 
-def precedents_of(
+def rulings_and_claims_of(
     logs: FeedLogs,
     message: ArrivingMessage,
-    past: Past,
-    prepared: Prepared,
-    prepare_for: Callable[[Shape], Prepared],
+    past: HistorySummary,
+    prepared: BoundPlan,
+    prepare_for: Callable[[Shape], BoundPlan],
 ) -> RulingsAndClaims:
     if message.is_snapshot:
         refuse_if_keyless(message, prepared)
@@ -161,7 +161,7 @@ def _respelt(
     store: RecordStore,
     session: Session,
     message: ArrivingMessage,
-    prepared: Prepared,
+    prepared: BoundPlan,
     names: pl.DataFrame,
 ) -> dict[str, str]:
     """Until history has this message, rulings stand under the keys as they used to be spelt."""
@@ -185,7 +185,7 @@ def _still_holding(
 
 
 def _has_fixed_keys(
-    session: Session, feed: str, keys: Sequence[str] | None, prepared: Prepared
+    session: Session, feed: str, keys: Sequence[str] | None, prepared: BoundPlan
 ) -> bool:
     """A copy that the message no longer brings counts too."""
     if keys is None:

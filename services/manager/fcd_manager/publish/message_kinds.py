@@ -13,7 +13,7 @@ from fcd.scoring.weights import Weights
 from fcd.tables.deletions import with_rows
 from fcd.tables.merging import merged
 from fcd.tables.table import RECORD, ROW, Shape, Table
-from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
@@ -30,7 +30,7 @@ _OWN_FILE = (
 )
 
 
-def kind_of(
+def snapshot_or_delta(
     feed: Feed, submission: Submission, table: Table, said: bool | None
 ) -> tuple[bool, list[str]]:
     """Tell whether a message is a snapshot, with any warning. `said` is the word of its head."""

@@ -3,9 +3,11 @@
 Such an entry is in history already. It takes the way of any other message to the receiver.
 """
 
+import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -13,7 +15,7 @@ from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd.engines import LOCAL
-from fcd.errors import ConflictError
+from fcd.errors import BusyError, ConflictError
 from fcd.messages.model import ProvenanceEvent
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import SCHEMA as RULINGS
@@ -22,18 +24,22 @@ from fcd.scoring.weights import is_slow_to_start
 from fcd.tables.batching import batch_records
 from fcd.tables.few import FEW_RECORDS
 from fcd.tables.table import RECORD, Shape
+from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds import log
 from fcd_manager.feeds.feed_logs import FeedLogs
+from fcd_manager.feeds.log import Done, Span, turn_at
 from fcd_manager.feeds.planning import services_for
+from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage, new_id
 from fcd_manager.history.checking.rescoring import BoundRecords
 from fcd_manager.history.receivers_table import ReceiversTable, note_uncovered
-from fcd_manager.history.storage import stored_rulings
+from fcd_manager.history.storage import stored_rulings, under_way
 from fcd_manager.publish.history_checks import notice_of
 from fcd_manager.results.changes import NO_CHANGES, NO_KEYS, stored_keys
 from fcd_manager.results.identity import DIGEST, KEY, MESSAGE, NUMBER
 from fcd_manager.submissions.submission import hash_of
 from fcd_runtime.bus.envelope import FORMAT_VERSION, Endpoint, Envelope, EnvelopeMessage, folder_of
+from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage.columns import now
 
 _COPIED = (
@@ -42,7 +48,7 @@ _COPIED = (
 )
 
 
-class Restatement:
+class OwnEntryWriter:
     """It appends to the log within the caller's transaction, which has taken its turn there.
 
     After the commit, the caller sends `envelopes`.
@@ -192,3 +198,51 @@ class Restatement:
             self._session, self._feed.name, [entry], {"deadline": self._logs.next_deadline()}
         )
         self.envelopes.append(envelope)
+
+
+TakeTurn = Callable[[Session], None]
+"""It locks the log, and raises if a message with the records has come meanwhile."""
+
+_SECONDS_TO_WAIT = 10
+
+
+def in_turn(
+    logs: FeedLogs, feed: str, keys: Collection[str], action: Callable[[TakeTurn], Done]
+) -> Done:
+    """Run an action on records once history has all that the log holds of them.
+
+    The action calls its argument in the transaction that stores it. If it is overtaken, it is run
+    again.
+    """
+
+    def take_turn(checked: int, session: Session) -> None:
+        since = Span(feed, checked, log.note_decision(session, feed).head)
+        if _must_wait(logs.store, session, since, keys):
+            raise OutdatedError
+
+    def attempt() -> Done:
+        checked = _wait_for_messages(logs, feed, keys)
+        with turn_at(feed):
+            return action(partial(take_turn, checked))
+
+    return log.until_done(attempt)
+
+
+def _wait_for_messages(logs: FeedLogs, feed: str, keys: Collection[str]) -> int:
+    """Returns how far the log has been looked through."""
+    give_up_at = time.monotonic() + _SECONDS_TO_WAIT
+    while True:
+        catch_up(logs, feed)
+        with logs.database.read() as session:
+            span = under_way.unrecorded(session, feed)
+            if not _must_wait(logs.store, session, span, keys):
+                return span.through
+        if time.monotonic() > give_up_at:
+            cause = "a newer message with one of these records is still under way"
+            raise BusyError(f"{cause}; try again when it has ended", retry_after=5)
+        time.sleep(0.1)
+
+
+def _must_wait(store: RecordStore, session: Session, span: Span, keys: Collection[str]) -> bool:
+    is_held = log.are_decisions_held(session, span.feed)
+    return is_held or under_way.concerns(store, session, span, keys)

@@ -26,7 +26,7 @@ from fcd_dictionary.terms.unknown_terms import note_gaps
 from fcd_manager.feeds import log
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Span, Tip
-from fcd_manager.feeds.planning import Planner, Prepared
+from fcd_manager.feeds.planning import BoundPlan, Planner
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import Route, find_route
 from fcd_manager.feeds.tables import Feed, StoredRequest, new_id
@@ -36,9 +36,9 @@ from fcd_manager.history.recording import first_key
 from fcd_manager.history.storage import under_way
 from fcd_manager.history.storage.stored_records import names_in
 from fcd_manager.publish import message_kinds
-from fcd_manager.publish.append import Admitted, accept, sent_before
+from fcd_manager.publish.append import PreparedMessage, accept, sent_before
 from fcd_manager.publish.earlier_failures import EarlierFailures
-from fcd_manager.publish.history_checks import Past, notice_of, precedents_of
+from fcd_manager.publish.history_checks import HistorySummary, notice_of, rulings_and_claims_of
 from fcd_manager.requests import requests
 from fcd_manager.requests.answers import Answer
 from fcd_manager.results.changes import NO_CHANGES, RECORD_KEY, stored_keys
@@ -50,7 +50,7 @@ from fcd_manager.submissions.submission import (
     Outcome,
     ReceiptView,
     Submission,
-    attempt,
+    or_refusal,
     repeated_receipt,
 )
 from fcd_runtime.bus.envelope import FORMAT_VERSION, Endpoint, Envelope, EnvelopeMessage, folder_of
@@ -59,7 +59,7 @@ from fcd_runtime.storage.columns import now
 
 
 @dataclass(frozen=True)
-class Arrival:
+class ParsedSubmission:
     """A submission that has been read."""
 
     submission: Submission
@@ -73,29 +73,33 @@ class Arrival:
 
 
 @dataclass(frozen=True)
-class Planned:
+class RoutedPlan:
     """What alike messages share."""
 
     route: Route
-    prepared: Prepared
+    prepared: BoundPlan
     rule_version: int | None
     failures: EarlierFailures
-    prepare_for: Callable[[Shape], Prepared]
+    prepare_for: Callable[[Shape], BoundPlan]
     """For when a steward's fix adds a column."""
     answer: Answer | None
     needs_snapshot: bool
 
-    def precedents(self, logs: FeedLogs, message: ArrivingMessage) -> tuple[Past, RulingsAndClaims]:
+    def precedents(
+        self, logs: FeedLogs, message: ArrivingMessage
+    ) -> tuple[HistorySummary, RulingsAndClaims]:
         if self.needs_snapshot and not message.is_snapshot:
             raise first_key.refusal_of_a_delta(self.route.feed)
         past = self.failures.past_for(message)
-        found = precedents_of(logs, message, past, self.prepared, self.prepare_for)
+        found = rulings_and_claims_of(logs, message, past, self.prepared, self.prepare_for)
         if self.answer:
             found = self.answer.without_other_fixes(found, self.prepare_for)
         return past, found
 
 
-def admit_all(intake: Intake, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
+def admit_all(
+    intake: Intake, caller: Caller, arrivals: Sequence[ParsedSubmission]
+) -> list[Outcome]:
     """For each its receipt, or why it is refused and nothing of it is stored."""
     outcomes: list[Outcome] = []
     # A partial update builds on those before it, so they must be in the log first.
@@ -106,21 +110,21 @@ def admit_all(intake: Intake, caller: Caller, arrivals: Sequence[Arrival]) -> li
                 outcomes += _admit_together(intake, caller, own)
                 continue
         alone = (partial(_admit_alone, intake, caller, arrival) for arrival in own)
-        outcomes += [attempt(log.until_done, each) for each in alone]
+        outcomes += [or_refusal(log.until_done, each) for each in alone]
     return outcomes
 
 
-def _admit_alone(intake: Intake, caller: Caller, arrival: Arrival) -> Outcome:
+def _admit_alone(intake: Intake, caller: Caller, arrival: ParsedSubmission) -> Outcome:
     """Stewards' decisions wait meanwhile, or a large message might never catch up with them."""
     with intake.logs.database.read() as session:
         planned = _Admission(intake, session, caller, [arrival]).plan(arrival)
-    if not isinstance(planned, Planned):
+    if not isinstance(planned, RoutedPlan):
         return planned
     with log.decisions_held(intake.logs.database, planned.route.feed.name):
         return _admit_together(intake, caller, [completed(intake.logs, arrival, planned)])[0]
 
 
-def completed(logs: FeedLogs, arrival: Arrival, planned: Planned) -> Arrival:
+def completed(logs: FeedLogs, arrival: ParsedSubmission, planned: RoutedPlan) -> ParsedSubmission:
     """Make whole records of a partial update. Any other message stays as it is."""
     feed, program = planned.route.feed.name, planned.prepared.program
     if not (arrival.table.is_partial and is_keyed(program.plan)) or planned.answer:
@@ -129,24 +133,28 @@ def completed(logs: FeedLogs, arrival: Arrival, planned: Planned) -> Arrival:
     return replace(arrival, table=table, merged_through=head)
 
 
-def plan_for(intake: Intake, session: Session, caller: Caller, arrival: Arrival) -> Planned:
+def plan_for(
+    intake: Intake, session: Session, caller: Caller, arrival: ParsedSubmission
+) -> RoutedPlan:
     """Plan it whatever its sender has sent before, and whatever still waits."""
     return _Admission(intake, session, caller, ()).plan_anew(arrival)
 
 
-def _admit_together(intake: Intake, caller: Caller, arrivals: Sequence[Arrival]) -> list[Outcome]:
+def _admit_together(
+    intake: Intake, caller: Caller, arrivals: Sequence[ParsedSubmission]
+) -> list[Outcome]:
     with intake.logs.database.read() as session:
         admission = _Admission(intake, session, caller, arrivals)
-        planned = [attempt(admission.plan, arrival) for arrival in arrivals]
+        planned = [or_refusal(admission.plan, arrival) for arrival in arrivals]
     steps = [
-        attempt(_with_records_stored, intake.logs, arrival, step)
-        if isinstance(step, Planned)
+        or_refusal(_with_records_stored, intake.logs, arrival, step)
+        if isinstance(step, RoutedPlan)
         else step
         for arrival, step in zip(arrivals, planned, strict=True)
     ]
-    admitted = [step for step in steps if isinstance(step, Admitted)]
+    admitted = [step for step in steps if isinstance(step, PreparedMessage)]
     outcomes = iter(accept(intake.logs, caller, admitted) if admitted else ())
-    return [next(outcomes) if isinstance(step, Admitted) else step for step in steps]
+    return [next(outcomes) if isinstance(step, PreparedMessage) else step for step in steps]
 
 
 def route_of(
@@ -170,13 +178,13 @@ class _Admission:
     """Messages that arrive together are mostly alike, so the database is asked once for them."""
 
     def __init__(
-        self, intake: Intake, session: Session, caller: Caller, arrivals: Sequence[Arrival]
+        self, intake: Intake, session: Session, caller: Caller, arrivals: Sequence[ParsedSubmission]
     ) -> None:
         self._intake, self._session, self._caller = intake, session, caller
         self._earlier = sent_before(session, caller, (each.submission.id for each in arrivals))
-        self._plans: dict[Hashable, Planned] = {}
+        self._plans: dict[Hashable, RoutedPlan] = {}
 
-    def plan(self, arrival: Arrival) -> ReceiptView | Planned:
+    def plan(self, arrival: ParsedSubmission) -> ReceiptView | RoutedPlan:
         given = arrival.submission
         if earlier := self._earlier.get(given.id):
             return repeated_receipt(earlier, arrival.content_hash)
@@ -207,7 +215,7 @@ class _Admission:
         refuse_renamed_terms(planned.prepared.program, table)
         return planned
 
-    def plan_anew(self, arrival: Arrival) -> Planned:
+    def plan_anew(self, arrival: ParsedSubmission) -> RoutedPlan:
         intake, submission, shape = self._intake, arrival.submission, arrival.table.shape
         route, request = route_of(self._session, self._caller, submission)
         intake.logs.store.limits.enforce("terms", len(shape.columns), submission.source.place)
@@ -225,12 +233,12 @@ class _Admission:
             answer = Answer(planner, request, parties, shape)
             parties, shape, levels = answer.parties, answer.shape, request.demands["levels"]
 
-        def prepare_for(wider: Shape) -> Prepared:
+        def prepare_for(wider: Shape) -> BoundPlan:
             with intake.logs.database.read() as session:
                 return Planner(intake.logs.store, session, route).prepare(parties, wider, levels)
 
         prepared = planner.prepare(parties, shape, levels)
-        past = Past.of(self._session, route.feed.name, prepared)
+        past = HistorySummary.of(self._session, route.feed.name, prepared)
         failures = EarlierFailures(
             intake.logs.database, intake.logs.store, route.feed.name, prepared, past
         )
@@ -238,14 +246,18 @@ class _Admission:
         lacks = may_lack and first_key.lacks_earlier(
             intake.logs.store, self._session, route.feed.name
         )
-        return Planned(route, prepared, planner.rule_version, failures, prepare_for, answer, lacks)
+        return RoutedPlan(
+            route, prepared, planner.rule_version, failures, prepare_for, answer, lacks
+        )
 
 
-def _with_records_stored(logs: FeedLogs, arrival: Arrival, planned: Planned) -> Admitted:
+def _with_records_stored(
+    logs: FeedLogs, arrival: ParsedSubmission, planned: RoutedPlan
+) -> PreparedMessage:
     store = logs.store
     submission, table, message_id = arrival.submission, arrival.table, new_id()
     route, source, clock = planned.route, submission.source, now()
-    is_snapshot, notes = message_kinds.kind_of(
+    is_snapshot, notes = message_kinds.snapshot_or_delta(
         route.feed, submission, table, arrival.head.is_snapshot
     )
     is_answer, deleted, changes = planned.answer is not None, arrival.deleted, NO_CHANGES
@@ -315,15 +327,15 @@ def _with_records_stored(logs: FeedLogs, arrival: Arrival, planned: Planned) -> 
         "intake": {"input": source.name, "reading": table.reading, "warnings": warnings} | more,
     }
     is_outdated = partial(_is_outdated, store, arrival, route.feed.name, past, envelope)
-    admitted = Admitted(route, found, envelope, facts, is_outdated)
+    admitted = PreparedMessage(route, found, envelope, facts, is_outdated)
     return admitted.with_rulings(store, found.rulings)
 
 
 def _is_outdated(
     store: RecordStore,
-    arrival: Arrival,
+    arrival: ParsedSubmission,
     feed: str,
-    past: Past,
+    past: HistorySummary,
     envelope: Envelope,
     session: Session,
     tip: Tip,
@@ -337,7 +349,7 @@ def _is_outdated(
     return under_way.concerns(store, session, since, names_in(store, envelope)[KEY].to_list())
 
 
-def warnings_of(arrival: Arrival, route: Route, found: RulingsAndClaims) -> list[str]:
+def warnings_of(arrival: ParsedSubmission, route: Route, found: RulingsAndClaims) -> list[str]:
     return [*_vocabulary_warnings(arrival.head, route), *notice_of(found.rulings)]
 
 

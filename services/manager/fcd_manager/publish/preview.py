@@ -13,7 +13,7 @@ from fcd.scoring.rulings import RulingKind
 from fcd.scoring.scorer import Batches
 from fcd.scoring.weights import Weights
 from fcd.tables.table import Shape, Table
-from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, new_id
 from fcd_manager.history.checking import claims
@@ -34,7 +34,7 @@ from fcd_runtime.storage.database import Database
 
 
 @dataclass(frozen=True)
-class Preview:
+class FeedPreview:
     """It holds all that the verdicts depend on."""
 
     table: Table
@@ -49,7 +49,7 @@ class Preview:
     """It says what would become of the feed's records that a snapshot lacks."""
 
 
-def preview(intake: Intake, caller: Caller, submission: Submission) -> Preview:
+def preview(intake: Intake, caller: Caller, submission: Submission) -> FeedPreview:
     """Refuse what the feed would refuse. Else give the records as the services would get them."""
     arrival = submit.read_records(intake, caller, submission)
     with intake.logs.database.read() as session:
@@ -58,7 +58,9 @@ def preview(intake: Intake, caller: Caller, submission: Submission) -> Preview:
     catch_up(intake.logs, feed.name)
     arrival = prepare.completed(intake.logs, arrival, planned)
     table, source = arrival.table, submission.source
-    is_snapshot, notes = message_kinds.kind_of(feed, submission, table, arrival.head.is_snapshot)
+    is_snapshot, notes = message_kinds.snapshot_or_delta(
+        feed, submission, table, arrival.head.is_snapshot
+    )
     keys = message_kinds.deleted_keys(table, planned.prepared.program, submission)[
         RECORD_KEY
     ].to_list()
@@ -69,7 +71,7 @@ def preview(intake: Intake, caller: Caller, submission: Submission) -> Preview:
     message = ArrivingMessage(new_id(), feed, table, count, now(), is_snapshot, is_answer, keys)
     found = planned.precedents(intake.logs, message)[1]
     warnings = [*table.warnings, *prepare.warnings_of(arrival, planned.route, found), *notes]
-    return Preview(
+    return FeedPreview(
         replace(_widened(table, found.shape), warnings=warnings),
         found.prepared.plan,
         message.clock,
@@ -125,7 +127,7 @@ def _widened(table: Table, shape: Shape) -> Table:
 
 
 def _vanishing(
-    database: Database, message: ArrivingMessage, planned: prepare.Planned
+    database: Database, message: ArrivingMessage, planned: prepare.RoutedPlan
 ) -> str | None:
     plan, feed = planned.prepared.plan, message.feed
     with database.snapshot() as session:

@@ -28,7 +28,7 @@ from fcd_manager.feeds.web import Store
 from fcd_manager.publish.submit import submit
 from fcd_manager.submissions.handovers import Handover
 from fcd_manager.submissions.submission import ReceiptView, Submission
-from fcd_manager.submissions.uploads import OpenIntake, receive_parts
+from fcd_manager.submissions.web import OpenIntake, receive_parts
 from fcd_runtime.reader_settings import ReaderSettings
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import AnyApplication, Db, Pages, takes
@@ -148,7 +148,7 @@ def fetch_own_file(
     message_id: str, name: str, caller: AnyApplication, database: Db, store: Store
 ) -> Response:
     """One of the files that `fcd check` writes, such as `quarantined.csv` or `findings.csv`."""
-    return file_response(outbox.own_copy(database, store, caller, message_id), name)
+    return file_response(outbox.senders_result(database, store, caller, message_id), name)
 
 
 def _events(part: Source | None) -> tuple[ProvenanceEvent, ...]:

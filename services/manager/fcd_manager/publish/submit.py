@@ -18,12 +18,12 @@ from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Role, Rule
 from fcd.tables.table import Table, with_records_as_rows
 from fcd_dictionary.lists.reference_lists import list_finder
-from fcd_manager.alerts.refusals import alert_refusal
+from fcd_manager.alerts.alerts import alert_refusal
 from fcd_manager.feeds.feeds import DETECTED
 from fcd_manager.feeds.planning import Planner
 from fcd_manager.publish import prepare
 from fcd_manager.publish.append import sent_before
-from fcd_manager.publish.prepare import Arrival
+from fcd_manager.publish.prepare import ParsedSubmission
 from fcd_manager.requests import requests
 from fcd_manager.submissions.handovers import Handover
 from fcd_manager.submissions.intake import Intake
@@ -31,8 +31,8 @@ from fcd_manager.submissions.submission import (
     Outcome,
     ReceiptView,
     Submission,
-    attempt,
     checked_client_id,
+    or_refusal,
     repeated_receipt,
 )
 from fcd_runtime.attempts import ATTEMPTS, CrashedError
@@ -69,7 +69,7 @@ def submit_all(intake: Intake, caller: Caller, submissions: Sequence[Submission]
 
 def _known_as(caller: Caller, submission: Submission) -> str:
     """Its id plays no part, since a sender may try the same content again under another."""
-    content = attempt(lambda: submission.content_hash)
+    content = or_refusal(lambda: submission.content_hash)
     return f"{caller.name} {content[:32] if isinstance(content, str) else 'unreadable'}"
 
 
@@ -77,23 +77,26 @@ def _submit_together(
     intake: Intake, caller: Caller, submissions: Sequence[Submission]
 ) -> list[Outcome]:
     reader = _SubmissionReader(intake, caller, submissions)
-    read = [attempt(reader.read, each) for each in submissions]
-    steps = [attempt(reader.take, each) if isinstance(each, Arrival) else each for each in read]
-    arrivals = [step for step in steps if isinstance(step, Arrival)]
+    read = [or_refusal(reader.read, each) for each in submissions]
+    steps = [
+        or_refusal(reader.take, each) if isinstance(each, ParsedSubmission) else each
+        for each in read
+    ]
+    arrivals = [step for step in steps if isinstance(step, ParsedSubmission)]
     admitted = iter(prepare.admit_all(intake, caller, arrivals) if arrivals else ())
-    outcomes = [next(admitted) if isinstance(step, Arrival) else step for step in steps]
+    outcomes = [next(admitted) if isinstance(step, ParsedSubmission) else step for step in steps]
     if any(isinstance(getattr(each, "__cause__", None), OSError) for each in outcomes):
         intake.logs.store.blobs.try_writing()  # a file that cannot be read may tell of an outage
     for given, found, step, outcome in zip(submissions, read, steps, outcomes, strict=True):
         # A refused request is no message of a feed's sender.
         if isinstance(outcome, FcdError) and step is found:
-            meant = found.submission if isinstance(found, Arrival) else given
+            meant = found.submission if isinstance(found, ParsedSubmission) else given
             way = {"to": meant.to, "feed": meant.feed, "request_id": meant.request_id}
             alert_refusal(intake.logs.database, caller, outcome, **way)
     return outcomes
 
 
-def read_records(intake: Intake, caller: Caller, submission: Submission) -> Arrival:
+def read_records(intake: Intake, caller: Caller, submission: Submission) -> ParsedSubmission:
     """Read it as `submit` does, but refuse a message that brings no records."""
     with ATTEMPTS.at("preview", [_known_as(caller, submission)]):
         submission = replace(
@@ -102,7 +105,7 @@ def read_records(intake: Intake, caller: Caller, submission: Submission) -> Arri
         table = _SubmissionReader(intake, caller, ()).table_of(submission)
     if (head := _head_of(table)).type not in _WITH_RECORDS:
         raise InputError(f"it is a {head.type}, which brings no records", submission.source.place)
-    return Arrival(_with_head(submission, head), table, head, submission.content_hash)
+    return ParsedSubmission(_with_head(submission, head), table, head, submission.content_hash)
 
 
 class _SubmissionReader:
@@ -121,7 +124,7 @@ class _SubmissionReader:
         )
         self._options_for_xml = replace(self._options, format="xml")
 
-    def read(self, submission: Submission) -> Arrival | ReceiptView:
+    def read(self, submission: Submission) -> ParsedSubmission | ReceiptView:
         """One that has come before is not read again, and gets its receipt."""
         intake = self._intake
         if submission.source.is_compressed:
@@ -133,9 +136,9 @@ class _SubmissionReader:
             return repeated_receipt(self._earlier[submission.id], content_hash)
         table = self.table_of(submission)
         head = _head_of(table)
-        return Arrival(_with_head(submission, head), table, head, content_hash)
+        return ParsedSubmission(_with_head(submission, head), table, head, content_hash)
 
-    def take(self, arrival: Arrival) -> Arrival | ReceiptView:
+    def take(self, arrival: ParsedSubmission) -> ParsedSubmission | ReceiptView:
         """Records go on to admission. Anything else is dealt with here."""
         intake, caller = self._intake, self._caller
         submission, table, head = arrival.submission, arrival.table, arrival.head

@@ -15,7 +15,7 @@ from fcd.scoring.program import Program
 from fcd.scoring.sensitive import MASK
 from fcd.tables.table import ROW
 from fcd.values.text import name_key
-from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.history.checking.rescoring import Rescorer
 from fcd_manager.history.showing.masking import Masking, shown_to

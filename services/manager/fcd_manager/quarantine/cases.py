@@ -12,7 +12,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 from fcd.access import Caller
 from fcd.errors import FcdError, NotFoundError
 from fcd.tables.table import ROW
-from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.feeds import readable_feed
 from fcd_manager.feeds.record_store import RecordStore

@@ -14,7 +14,7 @@ from sqlmodel import Session, case, col, func, or_, select
 from fcd.access import Caller, Right
 from fcd.errors import FcdError, NotFoundError
 from fcd.values.written_times import end_of
-from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.storage.former_keys import keys_meant

@@ -24,8 +24,7 @@ from fcd_manager.history.storage import revisions, stored_rulings, writer
 from fcd_manager.history.storage.key_hashes import record_subject, tokenizer
 from fcd_manager.history.storage.value_blocks import BlockContent, shape_to_json
 from fcd_manager.history.tables import Cause, RecordState, Retraction, Ruling, ValueBlock
-from fcd_manager.publish.own_entries import Restatement
-from fcd_manager.publish.turns import TakeTurn, in_turn
+from fcd_manager.publish.own_entries import OwnEntryWriter, TakeTurn, in_turn
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.quarantine.outcomes import Effect, Outcome, RecordOutcome, Skipped, changes_of
 from fcd_manager.quarantine.recheck import Recheck, Rejudged
@@ -141,7 +140,7 @@ def _store(
             insert_absent(session, Retraction, retracted.to_dicts())
             for each, content in zip(changing, contents, strict=True):
                 _enter(session, recheck, each, content)
-            restatement = Restatement(logs, session, recheck.caller, feed)
+            restatement = OwnEntryWriter(logs, session, recheck.caller, feed)
             _tell_receiver(
                 restatement,
                 recheck,
@@ -160,7 +159,7 @@ def _store(
 
 
 def _tell_receiver(
-    restatement: Restatement,
+    restatement: OwnEntryWriter,
     recheck: Recheck,
     before: pl.DataFrame,
     released: list[str],

@@ -11,7 +11,7 @@ from sqlmodel import Session, col, or_, select, update
 
 from fcd.access import FCD_ITSELF
 from fcd.errors import BusyError, FcdError
-from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.record_store import RecordStore

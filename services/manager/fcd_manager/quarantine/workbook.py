@@ -21,7 +21,7 @@ from fcd.tables.table import ROW, SURPLUS, Table
 from fcd.values.date_formats import read_formatted, write_formatted
 from fcd.values.text import clean_text, name_key
 from fcd.values.written_times import end_of
-from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed

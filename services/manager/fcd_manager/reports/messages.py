@@ -13,7 +13,7 @@ from fcd.errors import ConflictError
 from fcd.messages.model import ProvenanceEvent
 from fcd.report.model import Report
 from fcd.tables.table import PASSED
-from fcd_manager.dead_letters.retries import original_of, retry_of
+from fcd_manager.dead_letters.failed_messages import original_of, retry_of
 from fcd_manager.delivery.party_results import PartyResult
 from fcd_manager.feeds.feeds import find_feed, visible_feeds
 from fcd_manager.feeds.record_store import RecordStore

@@ -8,7 +8,7 @@ from fcd.readers.source import Source
 from fcd.rule_files import read_document
 from fcd.values.written_times import moment_of
 from fcd_manager.access import audit_log
-from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds.web import Logs, Store
 from fcd_manager.history.levels import levels
 from fcd_manager.reports.audit_entries import list_entries

@@ -11,7 +11,7 @@ from fcd.errors import FcdError
 from fcd.scoring.rulings import RulingKind
 from fcd.scoring.sensitive import MASK
 from fcd.values.text import caseless, clean_text, cleaned, name_key
-from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.storage import stored_records, stored_rulings

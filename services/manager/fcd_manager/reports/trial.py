@@ -23,7 +23,7 @@ from fcd.scoring.sensitive import MASK
 from fcd.scoring.tally import Tally
 from fcd.tables.table import OFFSET, PASSED, RECORD
 from fcd_dictionary.rule_sets.rule_sets import checked_rules
-from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage

@@ -15,7 +15,7 @@ from fcd.scoring.check import bind_check
 from fcd.scoring.program import Side
 from fcd.scoring.translation import Translator
 from fcd.values.text import name_key
-from fcd_manager.requests.selection import Derivation, Offer, Selection, sources_of
+from fcd_manager.requests.selection import AvailableTerm, Derivation, TermSelection, sources_of
 
 THE_REQUEST = Place("the request")
 NO_LIMITS = DatasetLimits(min_records=0)
@@ -33,12 +33,12 @@ def with_limits_for_an_answer(party: Party, *, is_filtered: bool) -> Party:
     return replace(party, rules=replace(party.rules, dataset=limits, rules=rules))
 
 
-def on_selected_terms(selection: Selection) -> list[Party]:
+def on_selected_terms(selection: TermSelection) -> list[Party]:
     return [replace(side.party, rules=_Cutter(selection, side).rules()) for side in selection.sides]
 
 
 class _Cutter:
-    def __init__(self, selection: Selection, side: Side) -> None:
+    def __init__(self, selection: TermSelection, side: Side) -> None:
         self._selection, self._side = selection, side
         self._scope, self._whole = side.scope, side.party.rules
         self._is_requesters = side.party.role is Role.REQUESTER
@@ -69,16 +69,16 @@ class _Cutter:
             warnings=whole.warnings if self._is_requesters else (),
         )
 
-    def _sees(self, offer: Offer) -> bool:
+    def _sees(self, offer: AvailableTerm) -> bool:
         if offer.derivation is None or offer in self._selection.computed:
             return True
         return self._is_requesters or offer.derivation.side is self._side
 
-    def _own(self, offer: Offer) -> Derivation | None:
+    def _own(self, offer: AvailableTerm) -> Derivation | None:
         derivation = offer.derivation
         return derivation if derivation and derivation.side is self._side else None
 
-    def _name_of(self, offer: Offer) -> str:
+    def _name_of(self, offer: AvailableTerm) -> str:
         own = self._own(offer)
         return own.name if own else self._scope.naming.name_of(offer.column)
 

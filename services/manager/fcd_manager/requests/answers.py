@@ -22,7 +22,7 @@ from fcd.scoring.weights import Weights
 from fcd.tables.faults import has_fault
 from fcd.tables.table import RECORD, ROW, SURPLUS, TIDY, Column, Shape, Table
 from fcd.values.text import json_array
-from fcd_manager.feeds.planning import Planner, Prepared
+from fcd_manager.feeds.planning import BoundPlan, Planner
 from fcd_manager.feeds.tables import StoredRequest
 from fcd_manager.history.checking.claims import RulingsAndClaims
 from fcd_manager.requests.answer_rules import (
@@ -31,7 +31,7 @@ from fcd_manager.requests.answer_rules import (
     on_selected_terms,
     with_limits_for_an_answer,
 )
-from fcd_manager.requests.selection import Offer, Selection
+from fcd_manager.requests.selection import AvailableTerm, TermSelection
 from fcd_manager.submissions.records import within_limits
 from fcd_runtime.storage.columns import now
 
@@ -51,7 +51,7 @@ class Answer:
         where = Node(query["where"], "'where'", THE_REQUEST) if query["where"] else None
         whole = Plan.of([*parties, *planner.requesters_rules(request)]).parties
         self.parties, self.shape = list(whole), shape
-        self._selection: Selection | None = None
+        self._selection: TermSelection | None = None
         self._condition: pl.Expr | None = None
         self._has_condition, untested = where is not None, None
 
@@ -65,7 +65,7 @@ class Answer:
             asker = Party(request.requester, Role.REQUESTER, asking)
             self._program = planner.bind([*whole, asker], shape)
         if query["terms"]:
-            self._selection = selection = Selection(self._program)
+            self._selection = selection = TermSelection(self._program)
             self.parties = on_selected_terms(selection)
             kept = [o for o in selection.delivered if not o.derivation or o in selection.computed]
             columns = tuple(replace(offer.column, concept=None) for offer in kept)
@@ -114,7 +114,7 @@ class Answer:
         return replace(table, shape=self.shape, parts=parts, cells=None), told
 
     def without_other_fixes(
-        self, found: RulingsAndClaims, prepare_for: Callable[[Shape], Prepared]
+        self, found: RulingsAndClaims, prepare_for: Callable[[Shape], BoundPlan]
     ) -> RulingsAndClaims:
         """A steward's fix adds its term to a record that lacks it, even if nobody has asked."""
         selection = self._selection
@@ -191,7 +191,7 @@ class Answer:
                 found[column.key] = kept.when(slips.fails(column.key)).then(masked)
         return found
 
-    def _computed(self, offer: Offer) -> dict[str, pl.Expr]:
+    def _computed(self, offer: AvailableTerm) -> dict[str, pl.Expr]:
         """Give a derived term's values as the provider would have sent them."""
         assert offer.derivation
         plan, steps, column = self._program.plan, self._program.steps, offer.column

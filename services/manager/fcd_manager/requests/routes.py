@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter
 
-from fcd_manager.delivery.inbox_routes import Reason
+from fcd_manager.delivery.routes import Reason
 from fcd_manager.feeds.tables import RequestState
 from fcd_manager.feeds.web import Logs
 from fcd_manager.requests import requests
 from fcd_manager.submissions.submission import ReceiptView
-from fcd_manager.submissions.uploads import OpenIntake
+from fcd_manager.submissions.web import OpenIntake
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import AnyApplication, Db, Pages
 

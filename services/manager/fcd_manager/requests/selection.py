@@ -25,7 +25,7 @@ class Derivation:
 
 
 @dataclass(frozen=True, eq=False)
-class Offer:
+class AvailableTerm:
     """This is a term that the answer could give: a column of it, or a derived term."""
 
     column: Column
@@ -36,7 +36,7 @@ class Offer:
         return self.derivation.term.identity if self.derivation else self.column.key
 
 
-class Selection:
+class TermSelection:
     """`program` is bound to the whole answer, and its last side stands for the request."""
 
     def __init__(self, program: Program) -> None:
@@ -95,9 +95,9 @@ class Selection:
             *(("provider", name_key(each)) for each in _parents(column.name)),
         }
 
-    def _offers(self) -> Iterator[Offer]:
+    def _offers(self) -> Iterator[AvailableTerm]:
         plan, columns = self.program.plan, self.program.shape.columns
-        yield from map(Offer, columns)
+        yield from map(AvailableTerm, columns)
         taken = {name_key(column.name) for column in columns}
         positions = count(max((column.position + 1 for column in columns), default=0))
         for side in self.sides:
@@ -110,7 +110,7 @@ class Selection:
                     repeated = self.program.steps.is_repeated(term.original)
                     has_exact = term.exact is not None
                     column = Column(name, next(positions), repeated, has_exact, concept=concept)
-                    yield Offer(column, Derivation(side, written, term))
+                    yield AvailableTerm(column, Derivation(side, written, term))
 
     def _key(self) -> set[Hashable]:
         """Leave out a derived key for which the answer has nothing."""
@@ -120,7 +120,7 @@ class Selection:
         terms = map(self.keyed.scope.named, self.keyed.party.rules.key)
         return {term.identity for term in terms if sent & {term.identity, *term.sources}}
 
-    def _must_be_computed(self, offer: Offer) -> bool:
+    def _must_be_computed(self, offer: AvailableTerm) -> bool:
         """No other party's levels could count a term that only the provider's rules see."""
         if (derivation := offer.derivation) is None:
             return False

@@ -23,7 +23,7 @@ NO_KEYS = pl.DataFrame(schema={RECORD_KEY: pl.String})
 
 @with_config(BYTES_AS_BASE64)
 @dataclass(frozen=True)
-class Changes:
+class TableChanges:
     """Each part is a frame of keys. Those for the receiver also have the key's terms."""
 
     deleted: Part = _NONE
@@ -47,14 +47,14 @@ class Changes:
         return None if is_plain else _CHANGES.dump_json(self, exclude_defaults=True).decode()
 
     @classmethod
-    def from_json(cls, text: str | None) -> "Changes":
+    def from_json(cls, text: str | None) -> "TableChanges":
         if text is None:
             return NO_CHANGES
         return read_versioned(_CHANGES, text, FORMAT_VERSION, "a result")
 
 
-NO_CHANGES = Changes(format_version=FORMAT_VERSION)
-_CHANGES = TypeAdapter(Changes)
+NO_CHANGES = TableChanges(format_version=FORMAT_VERSION)
+_CHANGES = TypeAdapter(TableChanges)
 
 
 def stored_keys(

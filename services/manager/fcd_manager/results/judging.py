@@ -23,11 +23,11 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.results.identity import is_keyed, keys_in
 from fcd_manager.results.stored_results import (
     FORMAT_VERSION,
-    Layout,
     Levels,
+    ResultLayout,
     Side,
+    SideTerms,
     StoredResult,
-    Wording,
     decoded_key,
 )
 from fcd_runtime.bus.envelope import FCD110, MEASURE130, Envelope, EnvelopeMessage, folder_of
@@ -191,17 +191,17 @@ class Judging:
         return self._store, own.plan, own.shape, own.sender, own.receiver, own.engine
 
     @cached_by_width(lambda layout: layout.width, _layout_key)
-    def _new_layout(self) -> Layout:
+    def _new_layout(self) -> ResultLayout:
         envelope, senders = self._envelope, self._senders
         sides = {
-            Side.SENDER: Wording(
+            Side.SENDER: SideTerms(
                 senders.columns, Outline.of(senders), envelope.sender.organization
             ),
-            Side.RECEIVER: Wording(
+            Side.RECEIVER: SideTerms(
                 envelope.decoded, Outline.of(self._receivers), envelope.receiver.organization
             ),
         }
-        return Layout(
+        return ResultLayout(
             envelope.plan,
             envelope.visited,
             envelope.engine,

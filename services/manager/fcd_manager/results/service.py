@@ -104,7 +104,7 @@ def _complete(logs: FeedLogs, envelope: Envelope) -> None:
     logs.store.blobs.remove(folder_of(envelope.id, WORK))
     if not ended:
         return
-    logs.notifier.ring(envelope.sender.application)
+    logs.notifier.wake(envelope.sender.application)
     moment = now()
     done = [message for message in envelope.messages if message.id in ended]
     passed = sum(judging.passed[message.id] for message in done)

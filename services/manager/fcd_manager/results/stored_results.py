@@ -43,7 +43,7 @@ def layout_file(digest: str) -> BlobRef:
 
 
 @dataclass(frozen=True)
-class Wording:
+class SideTerms:
     """What is in one side's terms."""
 
     columns: tuple[Column, ...]
@@ -52,7 +52,7 @@ class Wording:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ResultLayout:
     """What all results share that have one plan, one list of columns and the same two ends."""
 
     plan: str
@@ -61,7 +61,7 @@ class Layout:
     has_surplus: bool
     withhold: bool
     counters: tuple[str, ...]
-    sides: dict[Side, Wording]
+    sides: dict[Side, SideTerms]
     has_keys: bool = False
     """Each record is stored with its key, as history spells it."""
     format_version: int = FORMAT_VERSION
@@ -78,7 +78,7 @@ class Layout:
         return _LAYOUT.dump_json(self)
 
     @classmethod
-    def load(cls, blobs: Blobs, digest: str) -> "Layout":
+    def load(cls, blobs: Blobs, digest: str) -> "ResultLayout":
         text = blobs.get(layout_file(digest))
         return read_versioned(_LAYOUT, text, FORMAT_VERSION, "a result's layout")
 
@@ -101,7 +101,7 @@ class StoredResult:
     """Left out for a small message, whose findings are as quickly read."""
     format_version: int = field(kw_only=True)
 
-    def tally(self, layout: Layout) -> Tally:
+    def tally(self, layout: ResultLayout) -> Tally:
         counts = Counter(dict(zip(layout.counters, self.counts, strict=True)))
         return Tally(counts, Counter(dict(self.completeness)), Counter(dict(self.accuracy)))
 
@@ -113,7 +113,7 @@ class StoredResult:
         return read_versioned(_RESULT, text, FORMAT_VERSION, "a result")
 
 
-_LAYOUT = TypeAdapter(Layout)
+_LAYOUT = TypeAdapter(ResultLayout)
 _RESULT = TypeAdapter(StoredResult)
 
 

@@ -26,7 +26,7 @@ from fcd_manager.history.tables import (
     listed,
     unlisted,
 )
-from fcd_manager.results.stored_results import Layout, Side, StoredResult, layout_file
+from fcd_manager.results.stored_results import ResultLayout, Side, StoredResult, layout_file
 from fcd_manager.retention.headers import Headers, Renaming, with_names
 from fcd_manager.retention.mentions import Mentions
 from fcd_manager.retention.rewriting import Edit, Rewriter
@@ -36,7 +36,7 @@ from fcd_runtime.storage.database import changed
 from fcd_runtime.storage.payloads import Payload
 from fcd_runtime.storage.plans import plan_file
 
-_LAYOUT = TypeAdapter(Layout)
+_LAYOUT = TypeAdapter(ResultLayout)
 _NAMES = ("name", "label", "terms")
 _IDS = ("id", "counters", "name")
 _SENTENCES = ("warnings", "misnamed", "if_idle", "reason", "warning")
@@ -55,7 +55,7 @@ class Descriptions:
     def names_in_plan(self, file: BlobRef) -> bool:
         return self._masked_plan(file) is not None
 
-    def names_in_layout(self, layout: Layout) -> bool:
+    def names_in_layout(self, layout: ResultLayout) -> bool:
         """Its plan may be gone already, so its own sentences are looked at too."""
         has_new_plan = self.names_in_plan(plan_file(layout.plan))
         return has_new_plan or self._masked_layout(layout) != layout
@@ -147,14 +147,14 @@ class Descriptions:
 
     def _new_layout(self, digest: str) -> str:
         try:
-            layout = Layout.load(self._rewriter.blobs, digest)
+            layout = ResultLayout.load(self._rewriter.blobs, digest)
         except DamagedError:
             self._rewriter.damaged.add(layout_file(digest))
             return digest
         masked = replace(self._masked_layout(layout), plan=self._plan(layout.plan))
         return masked.store(self._rewriter.blobs)
 
-    def _masked_layout(self, layout: Layout) -> Layout:
+    def _masked_layout(self, layout: ResultLayout) -> ResultLayout:
         renaming = self._headers.renaming_of(layout.sides[Side.SENDER].columns)
 
         def masked(part: Any, key: str = "") -> Any:

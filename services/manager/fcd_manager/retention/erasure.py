@@ -20,7 +20,7 @@ from fcd.errors import BusyError, ConflictError, NotFoundError
 from fcd_dictionary.terms import unknown_terms
 from fcd_dictionary.terms.tables import UnknownTerm
 from fcd_manager.access.audit_log import ERASED, erase_details, erase_mentions
-from fcd_manager.delivery.catching_up import catch_up, caught_up_feed
+from fcd_manager.delivery.deliverer import catch_up, caught_up_feed
 from fcd_manager.feeds import log
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
@@ -44,7 +44,7 @@ from fcd_manager.history.tables import (
     UncoveredRecord,
     ValueBlock,
 )
-from fcd_manager.publish.own_entries import Restatement
+from fcd_manager.publish.own_entries import OwnEntryWriter
 from fcd_manager.results.identity import shared_key, spellings_of
 from fcd_manager.retention.damage import Damaged, alert_damage, around_damage, damaged_among
 from fcd_manager.retention.descriptions import Descriptions
@@ -284,7 +284,7 @@ def _take_out(logs: FeedLogs, caller: Caller, search: _Search) -> dict[str, int]
         names = (name for own in traces.headers.renamed.values() for name in own)
         unknown_terms.forget(session, names)
         counts = {"messages": len(messages), "revisions": past.height, "requests": requests}
-        restatement = Restatement(logs, session, caller, feed)
+        restatement = OwnEntryWriter(logs, session, caller, feed)
         restatement.tell(removed=removed, hides_keys=True)
         removal = next((envelope.id for envelope in restatement.envelopes), None)
         entries = _leave_tombstones(session, caller, feed, traces, counts, removal)
@@ -334,7 +334,7 @@ def _take_out_of(
     rewriter.replaced += strays_of(rewriter.blobs, message)
 
 
-def _store_plans_again(store: RecordStore, restatement: Restatement) -> None:
+def _store_plans_again(store: RecordStore, restatement: OwnEntryWriter) -> None:
     """The removal goes by the plan of the last message, which the feed's rules may give again."""
     for envelope in restatement.envelopes:
         plan = restatement.table.rescorer.program(envelope.plan, envelope.shape).plan

@@ -9,7 +9,7 @@ from sqlmodel import Session, col, delete, func, or_, select
 
 from fcd.values.written_times import duration_of
 from fcd_dictionary.rule_sets.rule_sets import rules_document
-from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds import log
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower, turn_at

@@ -18,7 +18,7 @@ from fcd_manager.history.checking.rescoring import BoundRecords
 from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable, note_uncovered, stacked
 from fcd_manager.history.storage import writer
 from fcd_manager.history.tables import FeedHistory, RecordState, Tombstone
-from fcd_manager.results.changes import KEY_FRAMES, NO_KEYS, RECORD_KEY, Changes, keys_at
+from fcd_manager.results.changes import KEY_FRAMES, NO_KEYS, RECORD_KEY, TableChanges, keys_at
 from fcd_manager.results.identity import FIRST_COPY, KEY, is_digest, key_columns, shared_key
 from fcd_manager.results.stored_results import StoredResult
 from fcd_manager.retention.rewriting import Edit, Rewriter
@@ -129,7 +129,7 @@ def take_out_keys(
         .where(col(StoredMessage.id).not_in(removals))
     )
     for message, state in session.exec(changing).all():
-        changes = Changes.from_json(message.changes)
+        changes = TableChanges.from_json(message.changes)
         unseen = Part(0) if state in _DEALT_WITH else changes.removed
         if (removed := keys_at(store.payloads, unseen)).height:
             owed.append(removed.filter(is_own))
@@ -169,7 +169,7 @@ def forget_acknowledged(database: Database, store: RecordStore) -> None:
         with database.write() as session:
             writer.take_turn(session, tombstone.feed)
             message = session.get_one(StoredMessage, tombstone.removal)
-            changes = Changes.from_json(message.changes)
+            changes = TableChanges.from_json(message.changes)
             message.changes = replace(changes, removed=Part(0)).to_json()
             own = session.get_one(Tombstone, (tombstone.feed, tombstone.token))
             own.removal = None if own.removal == message.id else own.removal

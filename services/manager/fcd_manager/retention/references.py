@@ -16,8 +16,8 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.tables import IS_UNFINISHED, Feed, MessageState, StoredMessage
 from fcd_manager.history.storage import value_blocks
 from fcd_manager.history.tables import FeedHistory, ValueBlock
-from fcd_manager.results.changes import Changes
-from fcd_manager.results.stored_results import Layout, Side, StoredResult, layout_file
+from fcd_manager.results.changes import TableChanges
+from fcd_manager.results.stored_results import ResultLayout, Side, StoredResult, layout_file
 from fcd_runtime.bus.envelope import Envelope, folder_of
 from fcd_runtime.storage.blobs import BlobRef, Blobs
 from fcd_runtime.storage.database import Database
@@ -45,7 +45,7 @@ def referenced_blobs(session: Session) -> Iterator[tuple[str, BlobRef]]:
         yield from product([feed], _blobs_of(sent, judged))
     changes = select(StoredMessage.feed, StoredMessage.changes)
     for feed, text in session.exec(changes.where(col(StoredMessage.changes).like(_HAS_A_BLOB))):
-        yield from product([feed], Changes.from_json(text).blobs())
+        yield from product([feed], TableChanges.from_json(text).blobs())
     contents = select(ValueBlock.feed, ValueBlock.content).where(
         col(ValueBlock.content).like(_HAS_A_BLOB)
     )
@@ -74,7 +74,7 @@ def shared_files(blobs: Blobs, folder: str) -> Iterator[BlobRef]:
 
 
 def remove_unused_layouts(
-    database: Database, blobs: Blobs, is_meant: Callable[[Layout], bool] | None = None
+    database: Database, blobs: Blobs, is_meant: Callable[[ResultLayout], bool] | None = None
 ) -> int:
     """Remove those that no result has, or just some of them, and return how many."""
     if is_meant is None and not _is_sole_owner(database, blobs):
@@ -104,22 +104,22 @@ def _forms_in(session: Session, chosen: ColumnElement[bool]) -> set[tuple[str, S
     return {(each.plan, each.shape) for each in map(Envelope.from_json, session.exec(texts))}
 
 
-def _fits_any(layout: Layout, forms: Collection[tuple[str, Shape]]) -> bool:
+def _fits_any(layout: ResultLayout, forms: Collection[tuple[str, Shape]]) -> bool:
     names = {column.name for column in layout.sides[Side.SENDER].columns}
     shapes = (shape for plan, shape in forms if plan == layout.plan)
     return any(names.issuperset(column.name for column in shape.columns) for shape in shapes)
 
 
-def _readable_layout(blobs: Blobs, file: BlobRef) -> Layout | None:
+def _readable_layout(blobs: Blobs, file: BlobRef) -> ResultLayout | None:
     with suppress(DamagedError):
-        return Layout.load(blobs, file.sha256)
+        return ResultLayout.load(blobs, file.sha256)
     return None
 
 
 def strays_of(blobs: Blobs, message: StoredMessage) -> list[BlobRef]:
     """The files in an ended message's folder that it does not refer to."""
     needed = {reference.key for reference in _blobs_of(message.envelope, message.result)}
-    needed |= {reference.key for reference in Changes.from_json(message.changes).blobs()}
+    needed |= {reference.key for reference in TableChanges.from_json(message.changes).blobs()}
     files = blobs.files_in(folder_of(message.id))
     return [BlobRef(key, "") for key, _ in files if key not in needed]
 

@@ -75,7 +75,7 @@ class ReceiptView(BaseModel):
 Outcome = ReceiptView | FcdError
 
 
-def attempt(step: Callable[..., Done], *arguments: Any) -> Done | FcdError:
+def or_refusal(step: Callable[..., Done], *arguments: Any) -> Done | FcdError:
     """What the step gives, or its refusal. An outage is no refusal, and is raised."""
     try:
         return step(*arguments)

@@ -6,7 +6,7 @@ from fcd.readers.source import Source
 from fcd_manager.history.lineage import hand_over
 from fcd_manager.publish import submit
 from fcd_manager.submissions.submission import Submission
-from fcd_manager.submissions.uploads import file_name_of
+from fcd_manager.submissions.web import file_name_of
 from tests.services.fcd120.sql import absence
 from tests.support.cranked import APP
 

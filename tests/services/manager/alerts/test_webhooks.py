@@ -14,7 +14,7 @@ from fcd.access import OPERATOR, Caller, Right
 from fcd.errors import ForbiddenError
 from fcd_manager.alerts import alerts, webhooks
 from fcd_manager.alerts.addresses import may_call
-from fcd_manager.alerts.tables import Alert, Post, Webhook
+from fcd_manager.alerts.tables import Alert, Webhook, WebhookPost
 from fcd_runtime.storage.columns import now
 
 ADMIN = Caller("ada", "default", Right.ADMIN, "person")
@@ -78,7 +78,7 @@ def alert(wall, allowed=()):
     alerts.announce(database)
     webhooks.post_due(database, allowed)
     with database.read() as session:
-        return session.exec(select(Webhook)).one(), session.exec(select(Post)).all()
+        return session.exec(select(Webhook)).one(), session.exec(select(WebhookPost)).all()
 
 
 def test_an_admins_address_is_checked_when_it_is_set_and_at_each_post(wall, listener):
@@ -88,7 +88,7 @@ def test_an_admins_address_is_checked_when_it_is_set_and_at_each_post(wall, list
     hook, waiting = alert(wall)
     assert (listener.hosts, len(waiting), "private address" in hook.last_error) == ([], 1, True)
     with wall.manager.database.write() as session:
-        session.execute(update(Post).values(due_at=now()))
+        session.execute(update(WebhookPost).values(due_at=now()))
     webhooks.post_due(wall.manager.database, LOOPBACK)
     assert listener.hosts == [f"localhost:{listener.server_port}"]
 
@@ -137,6 +137,8 @@ def test_the_backlog_of_a_failing_webhook_holds_up_no_other(wall, listener):
         for number in range(150):
             each = Alert(id=f"{number:03}", kind="volume", about=str(number), text="", feed="f")
             name = "well" if number == 149 else "dead"
-            session.add_all([each, Post(alert=each.id, organization="default", webhook=name)])
+            session.add_all(
+                [each, WebhookPost(alert=each.id, organization="default", webhook=name)]
+            )
     webhooks.post_due(wall.manager.database, ())
     assert len(listener.hosts) == 1

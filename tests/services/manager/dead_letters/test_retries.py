@@ -4,7 +4,7 @@ import pytest
 
 from fcd.access import OPERATOR, Caller, Right
 from fcd.errors import ConflictError
-from fcd_manager.dead_letters.retries import list_failed, retry
+from fcd_manager.dead_letters.failed_messages import list_failed, retry
 from fcd_manager.delivery import inbox
 from fcd_manager.reports.messages import list_messages, message_details
 from fcd_manager.results import service

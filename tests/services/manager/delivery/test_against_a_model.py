@@ -19,7 +19,7 @@ from fcd_app.settings import Settings
 from fcd_manager.corrections.confirmation import confirm
 from fcd_manager.corrections.redelivery import requeue
 from fcd_manager.delivery import deadlines, inbox
-from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower
 from fcd_manager.history.storage.under_way import messages_in, unrecorded

@@ -6,7 +6,7 @@ import pytest
 
 from fcd.errors import ConflictError
 from fcd.readers.source import Source
-from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.quarantine.ruling_ends import end_due_waivers
 from tests.support.receivers import table_of
 

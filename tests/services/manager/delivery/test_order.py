@@ -2,7 +2,7 @@
 
 import pytest
 
-from fcd_manager.publish import prepare, turns
+from fcd_manager.publish import own_entries, prepare
 
 RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
 
@@ -125,7 +125,7 @@ def test_a_steward_on_another_manager_cannot_overtake_a_message_twice(wall, crm,
         statuses.append(wall.case("fix", next(keys), "--set", "n=1").status)
         return store(*arguments)
 
-    monkeypatch.setattr(turns, "_SECONDS_TO_WAIT", 0)
+    monkeypatch.setattr(own_entries, "_SECONDS_TO_WAIT", 0)
     monkeypatch.setattr(prepare, "stored_records", store_while_a_steward_fixes)
     wall.accept("id,n\nA,x\nD,4\n")
     assert (statuses, crm.table()) == ([0, 2], {"A": "1", "D": "4"})

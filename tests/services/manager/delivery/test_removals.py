@@ -9,7 +9,7 @@ from sqlmodel import delete, update
 
 from fcd.errors import InputError
 from fcd_manager.history.tables import FeedHistory, Retraction
-from fcd_manager.publish import turns
+from fcd_manager.publish import own_entries
 from fcd_manager.quarantine.ruling_ends import end_due_waivers
 from fcd_manager.retention.redaction import forget_acknowledged
 from tests.support.commands import read_csv
@@ -175,7 +175,7 @@ def test_waivers_end_although_one_of_their_records_is_being_deleted(wall, crm, c
     clock.advance(days=2)
     with monkeypatch.context() as patch:  # the deletion ends while the waivers' end waits for it
         patch.setattr(
-            turns, "time", mock.Mock(monotonic=time.monotonic, sleep=lambda _: wall.run())
+            own_entries, "time", mock.Mock(monotonic=time.monotonic, sleep=lambda _: wall.run())
         )
         end_due_waivers(wall.manager.logs)
     assert (crm.table(), list(wall.failing())) == ({}, ["B"])

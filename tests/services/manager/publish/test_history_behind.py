@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from fcd_manager.delivery.catching_up import catch_up, feeds_behind
+from fcd_manager.delivery.deliverer import catch_up, feeds_behind
 from fcd_runtime.bursts import Bursts
 
 RULES = {"rules": [{"term": "vat", "unique": True}]}

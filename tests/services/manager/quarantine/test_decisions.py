@@ -2,7 +2,7 @@
 
 import pytest
 
-from fcd_manager.publish import turns
+from fcd_manager.publish import own_entries
 from fcd_manager.quarantine.ruling_ends import end_due_waivers
 
 RULES = {
@@ -125,7 +125,7 @@ def test_a_discard_holds_until_the_record_changes_or_it_is_undone(held):
 
 @pytest.mark.slow
 def test_a_decision_waits_for_a_newer_message_with_its_record(held, monkeypatch):
-    monkeypatch.setattr(turns, "_SECONDS_TO_WAIT", 0)
+    monkeypatch.setattr(own_entries, "_SECONDS_TO_WAIT", 0)
     held.accept("id,name,country\nS1,Acme AG,Germany\nS4,Dora,DE\n")
     assert "still under way" in held.case("fix", "S1", "--set", "country=DE").stderr
     assert held.case("fix", "S3", "--set", "country=FR").status == 0

@@ -12,7 +12,7 @@ from fcd.errors import ConflictError
 from fcd.readers.source import Source
 from fcd_app import lineage
 from fcd_manager.connectors.drop_folders.service import DropFolders
-from fcd_manager.delivery.catching_up import catch_up
+from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.publish import submit
 from fcd_manager.requests.requests import NewRequest, open_request

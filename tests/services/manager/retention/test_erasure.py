@@ -73,7 +73,7 @@ def test_it_leaves_every_file_and_table(wall_on_each_database, database_url, req
     assert wall.explain("zebulon-1").state == "erased"
     assert wall.fcd("audit", "verify").status == 0
     assert wall.cases()[:100] == cases[:100]
-    copy = inbox.received_copy(
+    copy = inbox.receivers_result(
         wall.manager.database, wall.manager.store, Caller("crm", "default"), kept.id
     )
     assert [key for batch in copy.batches() for key in batch.records["c0"]] == [

@@ -22,7 +22,7 @@ from fcd.scoring.scorer import Batches
 from fcd.scoring.weights import Weights
 from fcd_manager.connectors.drop_folders.folder import HEADERS, TakenFile, own_shelf, write_whole
 from fcd_manager.publish import prepare, submit
-from fcd_manager.publish.message_kinds import kind_of
+from fcd_manager.publish.message_kinds import snapshot_or_delta
 from fcd_manager.results.identity import digests, is_keyed, keys_in
 from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import ReceiptView, Submission
@@ -142,7 +142,7 @@ def _keys_of_snapshot(intake: Intake, sender: Caller, submission: Submission) ->
     with intake.logs.database.read() as session:
         planned = prepare.plan_for(intake, session, sender, arrival)
     program = planned.prepared.program
-    is_snapshot, _ = kind_of(planned.route.feed, submission, arrival.table, None)
+    is_snapshot, _ = snapshot_or_delta(planned.route.feed, submission, arrival.table, None)
     if not (is_snapshot and is_keyed(program.plan)):
         return _NO_KEYS
     batches = Batches(program, Weights(program, arrival.table).table, now()).plain()

@@ -15,8 +15,7 @@ from fcd.access import Caller
 from fcd.errors import BusyError, FcdError, InputError, OutputError
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd_manager.alerts.alerts import AlertKind, raise_alert
-from fcd_manager.alerts.refusals import alert_refusal
+from fcd_manager.alerts.alerts import AlertKind, alert_refusal, raise_alert
 from fcd_manager.connectors.drop_folders.arrivals import NOTE, Arrivals, FolderScan, Hold
 from fcd_manager.connectors.drop_folders.folder import (
     ANSWERS,

@@ -13,7 +13,7 @@ from fcd.front_door import Header
 from fcd.messages.model import MessageType, ProvenanceEvent
 from fcd_manager.connectors.front_door.result_texts import OWN_EVENTS, ResultTexts, result_texts_of
 from fcd_manager.delivery import inbox
-from fcd_manager.delivery.party_results import Finished, PartyResult, Perspective, ResultView
+from fcd_manager.delivery.party_results import FinishedMessage, PartyResult, Perspective, ResultView
 from fcd_manager.delivery.replies import error_xml, item_xml
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage, StoredRequest
@@ -54,7 +54,7 @@ def of_results(
     database: Database,
     store: RecordStore,
     cluster: Cluster,
-    messages: Iterable[tuple[Finished, Sequence[Side]]],
+    messages: Iterable[tuple[FinishedMessage, Sequence[Side]]],
 ) -> list[KafkaRecord]:
     """Each message's row comes with the sides that get a copy. The records keep their order."""
     alike: dict[Perspective, list[PartyResult]] = defaultdict(list)

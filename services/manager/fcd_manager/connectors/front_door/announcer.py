@@ -19,7 +19,7 @@ from fcd.errors import FcdError
 from fcd_manager.connectors.front_door import announcements
 from fcd_manager.connectors.front_door.applications import KafkaApplications
 from fcd_manager.connectors.front_door.tables import FeedPartition
-from fcd_manager.delivery.party_results import Finished
+from fcd_manager.delivery.party_results import FinishedMessage
 from fcd_manager.feeds import log
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
@@ -35,7 +35,7 @@ from fcd_runtime.runner import FollowerJob
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import Database, changed, insert_if_absent
 
-Due = TypeVar("Due", Finished, Delivery)
+Due = TypeVar("Due", FinishedMessage, Delivery)
 
 _THREADS = 4
 _NOTICES = select(Delivery).filter_by(is_unannounced=True)
@@ -66,7 +66,9 @@ class Announcer:
             with database.read() as session:
                 behind = log.delivered_ahead_of(session, feed, Follower.ANNOUNCEMENTS)
                 span = log.next_ended(session, behind)
-                entries = list(map(Finished._make, log.read(session, span, Finished._fields)))
+                entries = list(
+                    map(FinishedMessage._make, log.read(session, span, FinishedMessage._fields))
+                )
             if not entries or not self._can_write_to([entries[0].receiver, entries[0].sender]):
                 return
             with self._logs.runner.bursts.handling(len(entries)):
@@ -110,7 +112,7 @@ class Announcer:
             for item in items:
                 self._announce([item], records_of)
 
-    def _of_results(self, messages: Sequence[Finished]) -> Iterable[KafkaRecord]:
+    def _of_results(self, messages: Sequence[FinishedMessage]) -> Iterable[KafkaRecord]:
         copies = ((message, self._sides(message)) for message in messages)
         return announcements.of_results(
             self._logs.database, self._logs.store, self._cluster, copies
@@ -124,7 +126,7 @@ class Announcer:
                     self._logs.database, self._logs.store, self._cluster, recipient, notice.id
                 )
 
-    def _sides(self, message: Finished) -> list[Side]:
+    def _sides(self, message: FinishedMessage) -> list[Side]:
         """A sender gets its own copy here only if it sent the message by Kafka."""
         callers = self._keeper.callers
         sides = [Side.RECEIVER] if message.receiver in callers else []
@@ -133,7 +135,7 @@ class Announcer:
             sides.append(Side.SENDER)
         return sides
 
-    def _give_up(self, item: Finished | Delivery, error: BaseException) -> None:
+    def _give_up(self, item: FinishedMessage | Delivery, error: BaseException) -> None:
         _log.error("cannot be announced", extra={"message_id": item.id}, exc_info=error)
         recipient = item.recipient if isinstance(item, Delivery) else item.receiver
         topics = map(self._cluster.outbound, {recipient, item.sender} & self._keeper.callers.keys())

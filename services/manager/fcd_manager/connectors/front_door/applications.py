@@ -10,7 +10,7 @@ from fcd.access import Caller
 from fcd.errors import FcdError
 from fcd_manager.access.tables import Application
 from fcd_manager.connectors.front_door.uploads import remove_abandoned
-from fcd_manager.dead_letters.handled import HandledLetters
+from fcd_manager.dead_letters.refused_records import HandledLetters
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.dead_letters import note_passed

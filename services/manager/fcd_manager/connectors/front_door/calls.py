@@ -234,7 +234,7 @@ class Download(Call):
     name: str
 
     def run(self, context: CallContext) -> Reply:
-        find = inbox.received_copy if self.box == "inbox" else outbox.own_copy
+        find = inbox.receivers_result if self.box == "inbox" else outbox.senders_result
         copy = find(context.database, context.store, context.caller, self.item_id)
         return files.in_temporary_file(partial(files.write_file, copy, self.name))
 

@@ -15,7 +15,7 @@ from sqlmodel import col
 from fcd.access import Caller
 from fcd.errors import BusyError, FcdError, InputError, suggest
 from fcd.front_door import Header
-from fcd_manager.alerts.refusals import alert_refusal
+from fcd_manager.alerts.alerts import alert_refusal
 from fcd_manager.connectors.front_door import uploads
 from fcd_manager.connectors.front_door.applications import KafkaApplications
 from fcd_manager.connectors.front_door.calls import (
@@ -33,7 +33,7 @@ from fcd_manager.feeds import metrics
 from fcd_manager.publish import submit
 from fcd_manager.submissions.handovers import Handover
 from fcd_manager.submissions.intake import Intake
-from fcd_manager.submissions.submission import Submission, attempt
+from fcd_manager.submissions.submission import Submission, or_refusal
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.ordered_reader import OrderedReader
 from fcd_runtime.bus.kafka.records import KafkaRecord, dead_letter
@@ -126,7 +126,7 @@ class Inbound:
             return reply
 
         for letter in letters:
-            yield from self._answer(letter, attempt(run, letter))
+            yield from self._answer(letter, or_refusal(run, letter))
 
     def _admitted(
         self, intake: Intake, caller: Caller, letters: Iterable[InboundRecord]
@@ -135,7 +135,7 @@ class Inbound:
         sendings: list[Sending] = []
         size = 0
         for letter in letters:
-            submission = attempt(self._submission, caller, letter)
+            submission = or_refusal(self._submission, caller, letter)
             if isinstance(submission, FcdError):
                 to, feed = letter.headers.get(Header.TO), letter.headers.get(Header.FEED)
                 alert_refusal(intake.logs.database, caller, submission, to=to, feed=feed)

@@ -13,7 +13,7 @@ from sqlmodel import Session, col, select
 
 from fcd.errors import InputError
 from fcd.tables.table import RECORD, Table
-from fcd_manager.feeds.planning import Prepared
+from fcd_manager.feeds.planning import BoundPlan
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage
 from fcd_manager.history.checking.rescoring import BoundRecords, Rescorer, clashes_among
@@ -108,7 +108,7 @@ class ArrivingMessage:
         return self.feed.is_snapshot and not (self.is_snapshot or self.is_answer)
 
 
-def refuse_if_keyless(message: ArrivingMessage, prepared: Prepared) -> None:
+def refuse_if_keyless(message: ArrivingMessage, prepared: BoundPlan) -> None:
     """A stray file would make every record vanish."""
     program = prepared.program
     absent = [term.label for term in program.key if term.is_absent]

@@ -19,7 +19,7 @@ from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS, RulingKind
 from fcd.tables.table import RECORD, Shape
 from fcd_manager.access.tables import Organization
-from fcd_manager.feeds.planning import Planner, Prepared
+from fcd_manager.feeds.planning import BoundPlan, Planner
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.feeds.tables import Feed
@@ -189,7 +189,7 @@ def _held(session: Session, query: object) -> pl.DataFrame:
 @dataclass(frozen=True)
 class RulingsAndClaims:
     shape: Shape
-    prepared: Prepared
+    prepared: BoundPlan
     rulings: pl.DataFrame
     claims: pl.DataFrame | None = None
     keys: list[str] | None = None

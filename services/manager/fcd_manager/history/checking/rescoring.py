@@ -18,7 +18,7 @@ from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS, RulingKind, with_rulings
 from fcd.scoring.scorer import ScoredBatch, with_clock
 from fcd.tables.table import OFFSET, RECORD, Shape
-from fcd_manager.feeds.planning import Planner, Prepared
+from fcd_manager.feeds.planning import BoundPlan, Planner
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.feeds.tables import Feed
@@ -90,7 +90,7 @@ class Rescorer:
         self._feeds_rules = self.planner.feeds_rules() if instead is None else list(instead)
         self._is_trial = instead is not None
 
-    def prepared(self, plan: str, shape: Shape) -> Prepared:
+    def prepared(self, plan: str, shape: Shape) -> BoundPlan:
         """The provider's and the requester's rules stay those that the records came under."""
         earlier = self._store.plans.get(plan)
         others = [party for party in earlier.parties if party.role is not Role.FEED]

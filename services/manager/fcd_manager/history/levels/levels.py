@@ -18,7 +18,7 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState
 from fcd_manager.history.storage.ended_messages import EndedMessage, layout_of
 from fcd_manager.history.tables import Level
-from fcd_manager.results.stored_results import Layout, Side
+from fcd_manager.results.stored_results import ResultLayout, Side
 from fcd_runtime.storage.pages import Page, Paging
 
 _FEW_RECORDS = 20
@@ -126,7 +126,7 @@ def _new_level(feed: Feed, message: EndedMessage) -> Level:
     )
 
 
-def _add_to(level: Level, layout: Layout, messages: Sequence[EndedMessage]) -> None:
+def _add_to(level: Level, layout: ResultLayout, messages: Sequence[EndedMessage]) -> None:
     results = [message.result for message in messages]
     sums = map(sum, zip(*(result.counts for result in results), strict=True))
     counts = dict(zip(layout.counters, sums, strict=True))

@@ -32,14 +32,14 @@ from fcd_manager.history.storage.ended_messages import (
 )
 from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import OPEN, Case, Cause
-from fcd_manager.results.changes import Changes
+from fcd_manager.results.changes import TableChanges
 from fcd_manager.results.identity import KEY, is_keyed
 from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.database import Database
 
-Deliver = Callable[[Session, Changes], None]
+Deliver = Callable[[Session, TableChanges], None]
 """It delivers a message in the transaction that ends its recording."""
 
 
@@ -175,7 +175,9 @@ class _Ending:
     def _feed(self, session: Session) -> Feed:
         return session.get_one(Feed, self._pen.feed)
 
-    def _advance(self, session: Session, run: Sequence[EndedMessage], changes: Changes) -> None:
+    def _advance(
+        self, session: Session, run: Sequence[EndedMessage], changes: TableChanges
+    ) -> None:
         span = Span(self._pen.feed, run[0].sequence - 1, run[-1].sequence)
         log.advance(session, Follower.HISTORY, span)
         if self._deliver:

@@ -15,8 +15,8 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.history.storage.value_blocks import FINDINGS_SCHEMA
-from fcd_manager.results.changes import Changes
-from fcd_manager.results.stored_results import Layout, Side, StoredResult, read_findings
+from fcd_manager.results.changes import TableChanges
+from fcd_manager.results.stored_results import ResultLayout, Side, StoredResult, read_findings
 from fcd_runtime.bus.bundles import bundled, kind_of
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.payloads import is_inline
@@ -52,8 +52,8 @@ class EndedMessage:
         return StoredResult.from_json(self.result_text or "")
 
     @cached_property
-    def changes(self) -> Changes:
-        return Changes.from_json(self.changes_text)
+    def changes(self) -> TableChanges:
+        return TableChanges.from_json(self.changes_text)
 
     @property
     def is_sent(self) -> bool:
@@ -88,13 +88,13 @@ def runs_of(messages: Sequence[EndedMessage]) -> Iterator[list[EndedMessage]]:
     return (list(run) for _, run in groupby(messages, kind))
 
 
-def layout_of(store: RecordStore, message: EndedMessage) -> Layout:
+def layout_of(store: RecordStore, message: EndedMessage) -> ResultLayout:
     return stored_layout(store, message.result.layout)
 
 
 @cached_by_width(lambda layout: layout.width)
-def stored_layout(store: RecordStore, digest: str) -> Layout:
-    return Layout.load(store.blobs, digest)
+def stored_layout(store: RecordStore, digest: str) -> ResultLayout:
+    return ResultLayout.load(store.blobs, digest)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from fcd.databases import TableAddress
 from fcd.errors import NotFoundError
 from fcd.scoring.sensitive import MASK
 from fcd.values.text import name_key
-from fcd_manager.delivery.catching_up import caught_up_feed
+from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, StoredMessage

@@ -19,8 +19,8 @@ from fcd_manager.feeds.log import Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
 from fcd_manager.history.storage import stored_records, under_way
-from fcd_manager.publish.prepare import Arrival, admit_all
-from fcd_manager.results.changes import RECORD_KEY, Changes, keys_at
+from fcd_manager.publish.prepare import ParsedSubmission, admit_all
+from fcd_manager.results.changes import RECORD_KEY, TableChanges, keys_at
 from fcd_manager.results.identity import KEY, is_keyed
 from fcd_manager.submissions.client_ids import find_message
 from fcd_manager.submissions.intake import Intake
@@ -138,7 +138,7 @@ def _refuse_if_overtaken(
 
 
 def _deleted_by(store: RecordStore, message: StoredMessage) -> pl.DataFrame:
-    return keys_at(store.payloads, Changes.from_json(message.changes).deleted)
+    return keys_at(store.payloads, TableChanges.from_json(message.changes).deleted)
 
 
 class _ReadBefore(Source):
@@ -174,7 +174,7 @@ def _admitted_again(intake: Intake, message: StoredMessage, envelope: Envelope) 
     own_id, is_snapshot = _RETRY + message.id, message.is_snapshot
     submission = Submission(source, message.receiver, own_id, message.feed, snapshot=is_snapshot)
     sender = Caller(message.sender, envelope.sender.organization)
-    arrival = Arrival(
+    arrival = ParsedSubmission(
         submission, table, head, message.content_hash, _deleted_by(intake.logs.store, message)
     )
     (outcome,) = admit_all(intake, sender, [arrival])
