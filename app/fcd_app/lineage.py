@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING
 from sqlmodel import Session, func, select
 
 from fcd.values.written_times import duration_of
-from fcd_120.exchanges import entering, retention
+from fcd_120.exchanges import retention, to_graph
 from fcd_120.exchanges.expectations.jobs import Breach
 from fcd_120.exchanges.expectations.watch import watch
 from fcd_120.exchanges.outbox.configuration import may_be_configured
-from fcd_120.exchanges.outbox.sending import Sender
-from fcd_120.exchanges.receipts import Deliveries
-from fcd_120.exchanges.tables import Backend
+from fcd_120.exchanges.outbox.sending import BackendSender
+from fcd_120.exchanges.tables import Backend, Deliveries
 from fcd_120.lineage.rebuilding import rebuild_if_due
 from fcd_120.lineage.retention import expire_runs
 from fcd_app.settings import Settings
@@ -41,13 +40,13 @@ SECONDS_OF_A_COMMAND = 2
 def catch_up(manager: Manager, seconds: float = math.inf) -> None:
     """One round of all but the sending: exchanges enter the graph, and jobs raise their alerts."""
     hand_over(manager.database, manager.store, manager.lineage)
-    entering.enter(manager.database, seconds)
+    to_graph.enter(manager.database, seconds)
     _watch_jobs(manager)
 
 
 def deliveries(manager: Manager) -> Deliveries:
     hand_over(manager.database, manager.store, manager.lineage)
-    entering.enter(manager.database, 0)
+    to_graph.enter(manager.database, 0)
     return DELIVERIES
 
 
@@ -85,22 +84,22 @@ def expire(
     return counts, runs
 
 
-def senders_of(settings: Settings, database: Database) -> dict[str, Sender]:
+def senders_of(settings: Settings, database: Database) -> dict[str, BackendSender]:
     """By the name of each configured backend."""
     if not may_be_configured():
         return {}
-    from fcd_120.exchanges.outbox.transports import configured_outlets
+    from fcd_120.exchanges.outbox.transports import configured_clients
 
     return {
-        outlet.name: Sender(database, outlet, forwards=settings.lineage_forward)
-        for outlet in configured_outlets()
+        outlet.name: BackendSender(database, outlet, forwards=settings.lineage_forward)
+        for outlet in configured_clients()
     }
 
 
 def chores_of(settings: Settings, manager: Manager) -> dict[str, "Chore"]:
     senders = senders_of(settings, manager.database)
     return {
-        "graph": (2, partial(entering.keep_up, manager.database)),
+        "graph": (2, partial(to_graph.keep_up, manager.database)),
         "old lineage": (3600, partial(expire, settings, manager, by_whole_days=True)),
         "expectations": (2, partial(_watch_jobs, manager)),
         **{f"backend {name}": (1, sender.send) for name, sender in senders.items()},

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from fcd.errors import FcdError
 from fcd.report.model import Report
 from fcd.writers.target import VERDICTS
-from fcd_120.exchanges.events.check import events_of_check
-from fcd_120.exchanges.names import Named, dataset_at
+from fcd_120.exchanges.events.runs import events_of_check
+from fcd_120.exchanges.names import FullName, dataset_at
 from fcd_120.exchanges.outbox.configuration import HOW_TO_CONFIGURE, is_disabled
-from fcd_120.exchanges.outbox.failures import Fault, NotTakenError
-from fcd_120.exchanges.outbox.transports import configured_outlets
+from fcd_120.exchanges.outbox.failures import Blame, NotTakenError
+from fcd_120.exchanges.outbox.transports import configured_clients
 from fcd_app.checking import Check, Outputs
 from fcd_app.settings import load_settings
 from fcd_runtime.exchanges import ColumnMapping
@@ -23,7 +23,7 @@ class Emitter:
     def __init__(self, location: str, job: str | None) -> None:
         console = logging.getLogger("openlineage.client.transport.console")  # it only logs
         console.handlers, console.level = [logging.StreamHandler()], logging.INFO
-        self._outlets, self._started_at = configured_outlets(), datetime.now(UTC)
+        self._outlets, self._started_at = configured_clients(), datetime.now(UTC)
         if not (self._outlets or is_disabled()):
             raise FcdError(HOW_TO_CONFIGURE)
         self._namespace, self._job = load_settings().lineage_namespace, job
@@ -32,7 +32,7 @@ class Emitter:
     def emit(self, check: Check, report: Report, outputs: Outputs | None) -> list[str]:
         """Returns a warning for each backend that has not taken it all."""
         names = "+".join(party.rules.name or party.name for party in check.plan.parties)
-        job = Named(self._namespace, self._job or f"check.{names}")
+        job = FullName(self._namespace, self._job or f"check.{names}")
         source = dataset_at(check.input.address or self._location or "")
         events = events_of_check(
             job,
@@ -52,13 +52,13 @@ class Emitter:
                     warnings[outlet.name] = (
                         f"the lineage backend '{outlet.name}' lacks this run: {error}"
                     )
-                    if error.fault is Fault.BACKEND:
+                    if error.fault is Blame.BACKEND:
                         break
             outlet.close()
         return list(warnings.values())
 
 
-def _written(outputs: Outputs, report: Report) -> dict[Named, int]:
+def _written(outputs: Outputs, report: Report) -> dict[FullName, int]:
     """The files of records. A format that holds both verdicts in one goes by its folder."""
     folder, rows = _absolute(str(outputs.folder)), (report["passed"], report["quarantined"])
     files = {

@@ -6,31 +6,34 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from fcd_120.exchanges.names import Named
+from fcd_120.exchanges.names import FullName
 from fcd_runtime.storage.columns import now
 
 SUPPLIERS_FILE = "/exports/suppliers.csv"
 
 _ERP, _WAREHOUSE = "postgres://erp.example:5432", "postgres://analytics.example:5432"
-_VENDORS, _BANKS = Named(_ERP, "erp.public.lfa1"), Named(_ERP, "erp.public.lfbk")
-_SUPPLIERS, _PRODUCTS = Named("fcd", "suppliers.delivered"), Named("fcd", "products.delivered")
-_DIMENSION = Named(_WAREHOUSE, "analytics.marts.dim_supplier")
-_INVOICES = Named(_WAREHOUSE, "analytics.raw.invoices")
+_VENDORS, _BANKS = FullName(_ERP, "erp.public.lfa1"), FullName(_ERP, "erp.public.lfbk")
+_SUPPLIERS, _PRODUCTS = (
+    FullName("fcd", "suppliers.delivered"),
+    FullName("fcd", "products.delivered"),
+)
+_DIMENSION = FullName(_WAREHOUSE, "analytics.marts.dim_supplier")
+_INVOICES = FullName(_WAREHOUSE, "analytics.raw.invoices")
 _SPECIFICATION = "https://openlineage.io/spec"
 _PRODUCER = "urn:fcd:example"
 
 
 @dataclass(frozen=True)
 class Column:
-    dataset: Named
+    dataset: FullName
     name: str
     expression: str | None = None
 
 
 @dataclass(frozen=True)
 class Job:
-    name: Named
-    output: Named
+    name: FullName
+    output: FullName
     columns: Mapping[str, Column]
 
     def events(self, rows: int, *, fails: bool = False) -> list[dict[str, Any]]:
@@ -72,29 +75,29 @@ def _origin(column: Column) -> dict[str, object]:
     return {**column.dataset._asdict(), "field": column.name, "transformations": [how]}
 
 
-def _copied(dataset: Named, names: str) -> dict[str, Column]:
+def _copied(dataset: FullName, names: str) -> dict[str, Column]:
     return {name: Column(dataset, name) for name in names.split()}
 
 
 EXPORT = Job(
-    Named("airflow", "export_suppliers"),
-    Named("file", SUPPLIERS_FILE),
+    FullName("airflow", "export_suppliers"),
+    FullName("file", SUPPLIERS_FILE),
     _copied(_VENDORS, "LIFNR NAME1 LAND1 PSTLZ ORT01 WAERS ZTERM SMTP_ADDR")
     | _copied(_BANKS, "IBAN"),
 )
 DIMENSION = Job(
-    Named("dbt", "dim_supplier"),
+    FullName("dbt", "dim_supplier"),
     _DIMENSION,
     _copied(_SUPPLIERS, "supplier_id name country")
     | {"is_domestic": Column(_SUPPLIERS, "country", "country = 'DE'")},
 )
 SPEND = Job(
-    Named("dbt", "spend_by_supplier"),
-    Named(_WAREHOUSE, "analytics.marts.spend_by_supplier"),
+    FullName("dbt", "spend_by_supplier"),
+    FullName(_WAREHOUSE, "analytics.marts.spend_by_supplier"),
     _copied(_DIMENSION, "name country") | {"spend": Column(_INVOICES, "amount", "SUM(amount)")},
 )
 LABELS = Job(
-    Named("airflow", "print_labels"),
-    Named("s3://labels", "items.parquet"),
+    FullName("airflow", "print_labels"),
+    FullName("s3://labels", "items.parquet"),
     _copied(_PRODUCTS, "ItemNo Description Barcode"),
 )

@@ -13,7 +13,7 @@ import fcd_120.routes
 import fcd_dictionary.routes
 import fcd_manager.routes
 from fcd import __version__
-from fcd_120.lineage.routes import openlineage
+from fcd_120.lineage import openlineage_routes
 from fcd_app.server import problems
 from fcd_app.server.console import mount_console
 from fcd_app.server.middleware import OPEN_PATHS, AccessMiddleware
@@ -100,7 +100,7 @@ def create_api(manager: Manager, parts: Sequence[IsReady], settings: Settings) -
     for owner in (fcd_manager.routes, fcd_dictionary.routes, fcd_120.routes):
         for router in owner.ROUTERS:
             api.include_router(router, prefix="/v1", responses=_REFUSAL)
-    api.include_router(openlineage.router, prefix="/api/v1", responses=_REFUSAL)
+    api.include_router(openlineage_routes.router, prefix="/api/v1", responses=_REFUSAL)
     probes = Probes(parts, manager.store.blobs, manager.database)
     api.include_router(_operations(probes, metrics.registry))
     mount_console(api, manager, [lambda: not probes.out()], settings)

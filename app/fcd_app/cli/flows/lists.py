@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fcd_120.flows.analysis.filters import Filter
+from fcd_120.flows.analysis.filters import FlowFilter
 from fcd_120.flows.editing import flows
 from fcd_120.flows.files import reports
 from fcd_app.cli.flows.options import FilterMode, Where, Whose, loaded
@@ -27,7 +27,7 @@ def list_flows(
 ) -> None:
     """List the declared flows with their boundary groups."""
     network = loaded(organization)
-    chosen = Filter(network.space, where or (), mode)
+    chosen = FlowFilter(network.space, where or (), mode)
     found = every(partial(flows.list_flows, network, chosen, producer=producer, consumer=consumer))
     if as_json:
         print_json([flow.model_dump() for flow in found])

@@ -6,7 +6,7 @@ import typer
 
 from fcd.errors import FcdError
 from fcd_120.flows.analysis import tracing, validation
-from fcd_120.flows.analysis.filters import Filter
+from fcd_120.flows.analysis.filters import FlowFilter
 from fcd_120.flows.files import reports
 from fcd_app.cli.flows.options import FilterMode, Where, Whose, loaded
 from fcd_app.cli.terminal import AsJson, print_json, print_text
@@ -32,7 +32,7 @@ def trace(
         raise FcdError("give either --up or --down")
     _refuse_both(as_json, as_csv)
     network = loaded(organization)
-    chosen = Filter(network.space, where or (), mode)
+    chosen = FlowFilter(network.space, where or (), mode)
     reach = tracing.trace(network, system, "up" if up else "down", chosen)
     if as_json:
         print_json(reach.summary(carries=True).model_dump())
@@ -54,7 +54,9 @@ def validate(
     """Find systems that send what they neither create nor receive. Exits 1 if there are any."""
     _refuse_both(as_json, as_csv)
     network = loaded(organization)
-    found = validation.validate(network, Filter(network.space, where or (), mode), systems or None)
+    found = validation.validate(
+        network, FlowFilter(network.space, where or (), mode), systems or None
+    )
     if as_json:
         print_json(found.model_dump())
     elif as_csv:

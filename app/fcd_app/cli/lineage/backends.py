@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fcd.errors import FcdError, count_of
-from fcd_120.exchanges.outbox import waiting
+from fcd_120.exchanges.outbox import backlog
 from fcd_120.exchanges.outbox.configuration import HOW_TO_CONFIGURE
 from fcd_app.cli.state import reading, say, show_table, writing
 from fcd_app.cli.terminal import AsJson, stoppable
@@ -24,8 +24,8 @@ Name = Annotated[str, typer.Argument(help="As `list` shows it.")]
 def list_backends(as_json: AsJson = False) -> None:
     """List the backends that FCD has sent to, and what each still lacks."""
     with reading() as session:
-        found = waiting.list_backends(session, forwards=load_settings().lineage_forward)
-    show_table(found, list(waiting.BackendView.model_fields), as_json=as_json)
+        found = backlog.list_backends(session, forwards=load_settings().lineage_forward)
+    show_table(found, list(backlog.BackendView.model_fields), as_json=as_json)
 
 
 @app.command()
@@ -39,8 +39,8 @@ def send(as_json: AsJson = False) -> None:
             while sender.send(at_once=True):
                 pass
         with database.read() as session:
-            found = waiting.list_backends(session, forwards=settings.lineage_forward)
-    show_table(found, list(waiting.BackendView.model_fields), as_json=as_json)
+            found = backlog.list_backends(session, forwards=settings.lineage_forward)
+    show_table(found, list(backlog.BackendView.model_fields), as_json=as_json)
     raise typer.Exit(any(each.last_error for each in found if each.name in senders))
 
 
@@ -48,7 +48,7 @@ def send(as_json: AsJson = False) -> None:
 def refused(as_json: AsJson = False) -> None:
     """List the events that are set aside, with the cause. --json gives the events too."""
     with reading() as session:
-        found = every(partial(waiting.list_set_aside, session))
+        found = every(partial(backlog.list_set_aside, session))
         show_table(found, ["backend", "at", "attempts", "due_at", "error"], as_json=as_json)
 
 
@@ -56,7 +56,7 @@ def refused(as_json: AsJson = False) -> None:
 def retry(name: Name) -> None:
     """Have a backend's refused events sent again."""
     with writing() as session:
-        count = waiting.retry_set_aside(session, name)
+        count = backlog.retry_set_aside(session, name)
     say([f"{count_of(count, 'event')} will be sent again"])
 
 
@@ -64,7 +64,7 @@ def retry(name: Name) -> None:
 def clear(name: Name) -> None:
     """Give up a backend's refused events."""
     with writing() as session:
-        count = waiting.clear_set_aside(session, name)
+        count = backlog.clear_set_aside(session, name)
     say([f"gave up {count_of(count, 'event')}"])
 
 
@@ -72,4 +72,4 @@ def clear(name: Name) -> None:
 def forget(name: Name) -> None:
     """Forget what a backend has. If it is still configured, it gets everything again."""
     with writing() as session:
-        waiting.forget_backend(session, name)
+        backlog.forget_backend(session, name)

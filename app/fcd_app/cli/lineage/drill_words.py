@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fcd.errors import count_of
 from fcd.report.wording import visible
-from fcd_120.sql.drill.steps import Cell, Drill, Rows, Step
+from fcd_120.sql.drill.steps import Cell, ContributingRows, Drill, DrillStep
 
 _WIDEST_CELL = 40
 
@@ -16,7 +16,7 @@ def in_words(drill: Drill, *, with_queries: bool) -> Iterator[str]:
     yield f"{'Exact' if drill.exact else 'Not exact'}. Sources: {sources or 'no rows'}."
 
 
-def _step(step: Step, indent: str, *, with_queries: bool) -> Iterator[str]:
+def _step(step: DrillStep, indent: str, *, with_queries: bool) -> Iterator[str]:
     kind = "" if step.kind == "branch" else f"{step.kind.replace('cte', 'CTE')} "
     made_by = f", by {step.operation}" if step.operation else ""
     yield f"{indent}{kind}{step.name}: {_amount(step)}{made_by}"
@@ -29,13 +29,13 @@ def _step(step: Step, indent: str, *, with_queries: bool) -> Iterator[str]:
         yield from _step(each, f"{indent}  ", with_queries=with_queries)
 
 
-def _amount(rows: Rows) -> str:
+def _amount(rows: ContributingRows) -> str:
     if rows.count is None:
         return "unreadable"
     return count_of(rows.count, "row") if rows.exact else f"whole, {count_of(rows.count, 'row')}"
 
 
-def _table(rows: Rows) -> Iterator[str]:
+def _table(rows: ContributingRows) -> Iterator[str]:
     if not rows.rows:
         return
     lines = [list(map(_cell, rows.columns)), *(list(map(_cell, row)) for row in rows.rows)]

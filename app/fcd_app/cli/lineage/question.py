@@ -1,11 +1,11 @@
-"""The options that choose among exchanges, one for each field of a `Question`."""
+"""The options that choose among exchanges, one for each field of a `ExchangeFilter`."""
 
 from dataclasses import asdict, dataclass
 from typing import Annotated
 
 from typer import Option
 
-from fcd_120.exchanges.choice import Question
+from fcd_120.exchanges.filters import ExchangeFilter
 from fcd_app.cli.lineage.options import Namespace
 
 
@@ -26,5 +26,5 @@ class QuestionOptions:
     until: Annotated[str | None, Option(metavar="DATE", help="Accepted by then.")] = None
 
     @property
-    def question(self) -> Question:
-        return Question(**asdict(self))
+    def question(self) -> ExchangeFilter:
+        return ExchangeFilter(**asdict(self))

@@ -60,7 +60,7 @@ def sql(
     """Derive column lineage from view definitions, and store it. Exits 1 if some are unreadable."""
     from fcd_120.exchanges.table_names import naming_of_files
     from fcd_120.sql import definitions, scripts
-    from fcd_120.sql.columns import Analysis
+    from fcd_120.sql.columns import ViewAnalyser
     from fcd_120.sql.events import event_of
 
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
@@ -72,7 +72,7 @@ def sql(
         )
     else:
         found = definitions.of_database(_url(sources[0], ask_password=ask_password), namespace)
-    lineages = Analysis(found).lineages(_chosen(found, views or []))
+    lineages = ViewAnalyser(found).lineages(_chosen(found, views or []))
     unread = [] if views else list(map(str, found.unread))
     warnings = [each.definition.place.describe(text) for each in lineages for text in each.warnings]
     for text in warnings:

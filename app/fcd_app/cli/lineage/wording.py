@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from fcd.errors import count_of
 from fcd_120.lineage.queries.details import NodeDetails
 from fcd_120.lineage.queries.models import Node, Trace
-from fcd_120.lineage.queries.nodes import WORDS
+from fcd_120.lineage.queries.nodes import KIND_WORDS
 from fcd_120.lineage.queries.runs import RunDetails
 
 RUN_FIELDS = ("run_id", "state", "started_at", "ended_at", "rows")
@@ -38,7 +38,7 @@ def steps_of(trace: Trace) -> list[Step]:
     return [
         Step(
             depth=node.depth,
-            kind=WORDS[node.kind],
+            kind=KIND_WORDS[node.kind],
             namespace=node.namespace,
             name=node.title,
             note="; ".join([*how[node.id], *_remarks(node)]) if node.depth else "the same",
@@ -48,7 +48,7 @@ def steps_of(trace: Trace) -> list[Step]:
 
 
 def of_node(node: NodeDetails) -> Iterator[str]:
-    yield f"{WORDS[node.kind]} {node.title} in {node.namespace}"
+    yield f"{KIND_WORDS[node.kind]} {node.title} in {node.namespace}"
     if node.description:
         yield f"  {node.description}"
     if node.first_seen_at and node.last_seen_at:

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Query, Response
 
 from fcd.errors import FcdError
-from fcd_120.flows.analysis.filters import Filter
+from fcd_120.flows.analysis.filters import FlowFilter
 from fcd_120.flows.analysis.graph import Network
-from fcd_120.flows.analysis.tracing import Reach, trace
+from fcd_120.flows.analysis.tracing import FlowReach, trace
 from fcd_120.flows.analysis.validation import Validation, validate
 from fcd_120.flows.discovery import Discovery
 from fcd_120.flows.files import reports
@@ -29,10 +29,10 @@ class Question:
     mode: Mode = "any"
     labels: str | None = None
 
-    def filter_in(self, network: Network) -> Filter:
-        return Filter(network.space, self.where or (), self.mode)
+    def filter_in(self, network: Network) -> FlowFilter:
+        return FlowFilter(network.space, self.where or (), self.mode)
 
-    def answer_in(self, network: Network) -> Reach | Validation | None:
+    def answer_in(self, network: Network) -> FlowReach | Validation | None:
         chosen = self.filter_in(network)
         if self.view == "network":
             return None
@@ -66,7 +66,7 @@ def report(visit: Viewer, question: Asked, format: Literal["txt", "csv"]) -> Res
     answer = question.answer_in(network)
     if answer is None:
         raise FcdError("a report is of a trace or a validation")
-    if isinstance(answer, Reach):
+    if isinstance(answer, FlowReach):
         name, lines = f"trace-{answer.direction}", reports.trace_lines(network, answer)
         table = reports.trace_csv(network, answer)
     else:
@@ -81,7 +81,7 @@ def _shown(visit: Visit, discovery: Discovery, question: Question) -> dict[str, 
     answer = question.answer_in(network)
     picture = Picture(discovery, question.filter_in(network), question.system or None)
     shown: dict[str, Any] = {"picture": picture, "validation": None, "most_drawn": MOST_DRAWN}
-    if isinstance(answer, Reach):
+    if isinstance(answer, FlowReach):
         picture.show_trace(answer)
     elif isinstance(answer, Validation):
         picture.show_validation(answer)

@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from fcd_120.flows.analysis import sets
-from fcd_120.flows.analysis.filters import Filter, neighbourhood
-from fcd_120.flows.analysis.graph import Link
+from fcd_120.flows.analysis.filters import FlowFilter, neighbourhood
+from fcd_120.flows.analysis.graph import FlowLink
 from fcd_120.flows.analysis.sets import Combinations
-from fcd_120.flows.analysis.tracing import Reach
+from fcd_120.flows.analysis.tracing import FlowReach
 from fcd_120.flows.analysis.validation import Validation
 from fcd_120.flows.discovery import Discovery
 from fcd_120.flows.discovery.hops import Ends
@@ -32,11 +32,11 @@ class Picture:
     """A mark is a class of `flows.js`."""
 
     discovery: Discovery
-    chosen: Filter
+    chosen: FlowFilter
     start: str | None
     flows: dict[Ends, str] = field(default_factory=dict)
     systems: dict[str, str] = field(default_factory=dict)
-    reach: Reach | None = None
+    reach: FlowReach | None = None
 
     def __post_init__(self) -> None:
         self.network = self.discovery.network
@@ -53,7 +53,7 @@ class Picture:
         self._add_loops({start, *(name for ends in self.flows for name in ends)})
         self._add_states()
 
-    def show_trace(self, reach: Reach) -> None:
+    def show_trace(self, reach: FlowReach) -> None:
         self.reach = reach
         self.systems = dict.fromkeys(reach.systems, "traced")
         self._add(reach.pieces, "traced")
@@ -105,20 +105,20 @@ class Picture:
             elements.append({"data": data, "classes": self.flows[ends]})
         return elements
 
-    def _asked_of(self, link: Link) -> Combinations:
+    def _asked_of(self, link: FlowLink) -> Combinations:
         if self.reach and link in self.reach.pieces:
             return self.reach.traced_on(link)
         return self.chosen.within(link.carried)
 
     def _node(self, name: str, node: str) -> Mapping[str, Any]:
-        system = self.network.systems.get(name) or self.discovery.seen.strangers[name]
+        system = self.network.systems.get(name) or self.discovery.seen.unknown_systems[name]
         is_aside = self.reach and name != self.start
         marks = [self.systems.get(name, "faded" if is_aside else "")]
         marks += ["start"] if name == self.start else []
         marks += [] if name in self.network.systems else ["undeclared"]
         return {"data": {"id": node, "name": name, "type": system.type}, "classes": " ".join(marks)}
 
-    def _add(self, links: Iterable[Link], mark: str = "") -> None:
+    def _add(self, links: Iterable[FlowLink], mark: str = "") -> None:
         for link in links:
             self.flows.setdefault((link.producer, link.consumer), mark)
 

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from fcd_120.exchanges.choice import Question
+from fcd_120.exchanges.filters import ExchangeFilter
 from fcd_120.exchanges.impact import impact
 from fcd_console import choices
 from fcd_console.pages.lineage.frame import page
@@ -14,12 +14,14 @@ router = APIRouter()
 
 @router.get("/impact")
 def ask(visit: Viewer) -> Response:
-    typed = {name: visit.query.get(name, "").strip() for name in Question.model_fields}
+    typed = {name: visit.query.get(name, "").strip() for name in ExchangeFilter.model_fields}
     found = None
     if any(name in visit.query for name in typed):
         hand_over(visit.manager.database, visit.manager.store, visit.manager.lineage)
         with visit.attempt(), visit.db.read() as session:
-            question = Question.model_validate({name: text or None for name, text in typed.items()})
+            question = ExchangeFilter.model_validate(
+                {name: text or None for name, text in typed.items()}
+            )
             found = impact(session, visit.caller, question, DELIVERIES)
     with visit.db.read() as session:
         applications = choices.application_names(session, visit.caller)

@@ -7,10 +7,10 @@ from fastapi import APIRouter, Query, Response
 
 from fcd_120.lineage.names import dataset_of
 from fcd_120.lineage.queries.details import node_details
+from fcd_120.lineage.queries.edges import edges_leaving, edges_to_draw
 from fcd_120.lineage.queries.models import Direction
 from fcd_120.lineage.queries.nodes import describe
 from fcd_120.lineage.queries.traces import trace
-from fcd_120.lineage.queries.walking import drawn, steps_from
 from fcd_console.pages.lineage.concepts import concept_names
 from fcd_console.pages.lineage.drawing import EDGE_WORDS, asked_in, elements_of, lines_of
 from fcd_console.pages.lineage.frame import described, page, when_of
@@ -63,8 +63,8 @@ def columns(node_id: str, visit: Viewer) -> Response:
         node = node_details(session, visit.caller, node_id, when)
         listed = visit.page_of(node.columns)
         names = concept_names(session, visit, filter(None, (c.concept for c in listed.items)))
-        held = steps_from(session, {each.id for each in listed.items}, "up", when)
-        edges = [edge for edge in drawn(held) if edge.kind in ("identity", "direct")]
+        held = edges_leaving(session, {each.id for each in listed.items}, "up", when)
+        edges = [edge for edge in edges_to_draw(held) if edge.kind in ("identity", "direct")]
         sources = describe(session, {edge.source for edge in edges}, when)
     made_of = defaultdict(list)
     for edge in sorted(edges, key=lambda edge: sources[edge.source].title):

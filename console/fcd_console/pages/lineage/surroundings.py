@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from sqlmodel import Session
 
-from fcd_120.lineage.queries.edges import Held, When
+from fcd_120.lineage.queries.edges import When, edges_to_draw
 from fcd_120.lineage.queries.models import Direction, Edge, Node
-from fcd_120.lineage.queries.neighbours import sides_of
+from fcd_120.lineage.queries.neighbours import edges_by_neighbour
 from fcd_120.lineage.queries.nodes import describe
-from fcd_120.lineage.queries.walking import drawn
+from fcd_120.lineage.tables import StoredEdge
 from fcd_console.pages.lineage.standing import trouble_first
 
 DIRECTIONS: tuple[Direction, ...] = ("up", "down")
@@ -25,7 +25,7 @@ class Side(NamedTuple):
 class Surroundings:
     def __init__(self, session: Session, when: When, *, with_indirect: bool) -> None:
         self._session, self._when, self._with_indirect = session, when, with_indirect
-        self._sides: dict[Side, dict[str, list[Held]]] = {}
+        self._sides: dict[Side, dict[str, list[StoredEdge]]] = {}
         self._ranked: dict[Side, list[Node]] = {}
 
     def read(self, sides: Iterable[Side]) -> None:
@@ -50,10 +50,12 @@ class Surroundings:
     def edges_among(self, nodes: Collection[str]) -> list[Edge]:
         sides = self._sides.values()
         held = [each for side in sides for node in nodes for each in side.get(node, ())]
-        return [edge for edge in drawn(held) if edge.source in nodes and edge.target in nodes]
+        return [
+            edge for edge in edges_to_draw(held) if edge.source in nodes and edge.target in nodes
+        ]
 
     def _read(self, nodes: set[str], direction: Direction) -> None:
-        for node, found in sides_of(self._session, nodes, direction, self._when).items():
+        for node, found in edges_by_neighbour(self._session, nodes, direction, self._when).items():
             for other, edges in found.items():
                 if shown := [e for e in edges if self._with_indirect or e.kind != "indirect"]:
                     self._sides[Side(node, direction)][other] = shown

@@ -9,8 +9,8 @@ from pydantic_core import from_json, to_json
 from sqlmodel import Session, SQLModel, col, select
 
 from fcd.rules.model import Role
-from fcd_120.exchanges import entering, marks
-from fcd_120.exchanges.names import Named, is_file
+from fcd_120.exchanges import cursors, to_graph
+from fcd_120.exchanges.names import FullName, is_file
 from fcd_120.exchanges.tables import Exchange, ExchangeSource, SetAside, StoredPassage
 from fcd_120.lineage import log, rebuilding
 from fcd_120.lineage.tables import PROJECTED, LogEntry
@@ -40,7 +40,7 @@ def mask_names(
         was_cut_short = rebuilding.is_rebuilding(session)
     if is_due:
         # An event that is on its way with the old names is then known as a duplicate.
-        entering.enter(database, math.inf)
+        to_graph.enter(database, math.inf)
         with database.write() as session:
             _rename(session, feed, masked, headers)
     if not (is_due or was_cut_short):
@@ -52,7 +52,7 @@ def mask_names(
 def _rename(
     session: Session, feed: str, masked: Callable[[str, str], str], headers: Sequence[Renaming]
 ) -> None:
-    marks.locked(session, marks.STORED)
+    cursors.locked(session, cursors.STORED)
     log.hold_log(session)
     texts, organizations = _masked_rules(session, feed, masked), set()
     for source, renamed in _renamed_sources(session, feed, masked):
@@ -60,7 +60,7 @@ def _rename(
         session.delete(source)
         own = {"message_id": source.message_id, "dataset": renamed.digest}
         session.merge(ExchangeSource(**own, **renamed._asdict()))
-    names = _Names(texts, headers)
+    names = _NameMasker(texts, headers)
     for stored in session.exec(select(StoredPassage).filter_by(feed=feed)).all():
         organizations |= {stored.sender_organization, stored.receiver_organization}
         # Its digest stays, since the exchanges refer to it.
@@ -86,7 +86,7 @@ def _masked_rules(session: Session, feed: str, masked: Callable[[str, str], str]
 
 def _renamed_sources(
     session: Session, feed: str, masked: Callable[[str, str], str]
-) -> list[tuple[ExchangeSource, Named]]:
+) -> list[tuple[ExchangeSource, FullName]]:
     theirs = (
         select(ExchangeSource)
         .join(Exchange, col(Exchange.id) == ExchangeSource.message_id)
@@ -95,7 +95,7 @@ def _renamed_sources(
     )
     sources = session.exec(theirs.execution_options(yield_per=1000))
     renamed = (
-        (each, Named(each.namespace, masked(each.message_id, each.name))) for each in sources
+        (each, FullName(each.namespace, masked(each.message_id, each.name))) for each in sources
     )
     return [(old, new) for old, new in renamed if is_file(new) and new.name != old.name]
 
@@ -114,7 +114,7 @@ def _fitting(headers: Sequence[Renaming], has: Callable[[str], bool]) -> Renamin
     return next((header for header in headers if all(map(has, header))), {})
 
 
-class _Names:
+class _NameMasker:
     """Other systems' events may name the same file, or the same list of columns."""
 
     def __init__(self, texts: Renaming, headers: Sequence[Renaming]) -> None:

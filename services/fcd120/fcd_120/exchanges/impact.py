@@ -1,22 +1,109 @@
-"""Who received data from a message, a source or a version of rules, and where it went on."""
+"""Who got which exchanges, and what they did with them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import Any
 
+import sqlalchemy as sa
 from pydantic import BaseModel
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
 from fcd.access import Caller
 from fcd.errors import FcdError
 from fcd_120.exchanges import names
-from fcd_120.exchanges.choice import Choice, Chosen, Question
-from fcd_120.exchanges.receipts import Deliveries, Reception, receipts_of
-from fcd_120.exchanges.tables import Exchange, ExchangeSource
+from fcd_120.exchanges.filters import Condition, ExchangeFilter, VisibleExchanges
+from fcd_120.exchanges.tables import Deliveries, Exchange, ExchangeSource
 from fcd_120.lineage.names import node_id
 from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.models import Reached
 from fcd_120.lineage.queries.nodes import describe
 from fcd_120.lineage.queries.traces import trace
+from fcd_runtime.exchanges import ExchangeSetup
 from fcd_runtime.storage.bulk import among
+
+
+class Reception(BaseModel):
+    """What one application got by one feed."""
+
+    application: str
+    organization: str
+    feed: str
+    sender: str
+    hops: int
+    """0 if it got the messages asked for; 1 if it got what was released or passed on of them."""
+    first_at: datetime
+    last_at: datetime
+    last_message: str
+    messages: int = 0
+    records: int = 0
+    quarantined: int = 0
+    """Of those records. A feed that withholds delivers none."""
+    withheld: int | None = None
+    """Null for a caller who is not of the sender's organization."""
+    acknowledged: int = 0
+    """Like `rejected` and `waiting`, how many of the messages."""
+    rejected: int = 0
+    waiting: int = 0
+
+
+def receipts_of(
+    session: Session,
+    caller: Caller,
+    passages: Mapping[str, ExchangeSetup],
+    chosen: sa.ColumnElement[bool],
+    deliveries: Deliveries,
+    hops: int,
+) -> list[Reception]:
+    """`chosen` picks exchanges, all of them of these passages."""
+    query = sa.select(
+        col(Exchange.passage),
+        deliveries.c.state,
+        func.min(Exchange.finished_at).label("first_at"),
+        func.max(Exchange.finished_at).label("last_at"),
+        func.max(Exchange.id).label("last_message"),
+        func.count().label("messages"),
+        func.sum(Exchange.records).label("records"),
+        func.sum(Exchange.passed).label("passed"),
+    ).join(deliveries, deliveries.c.id == Exchange.id)
+    grouped = query.where(chosen).group_by(Exchange.passage, deliveries.c.state)
+    receipts: dict[tuple[str, str], Reception] = {}
+    for row in session.connection().execute(grouped):
+        passage = passages[row.passage]
+        key = passage.receiver.application, passage.feed
+        if key not in receipts:
+            receipts[key] = _empty(caller, passage, row, hops)
+        _add(receipts[key], passage, row)
+    return [receipts[key] for key in sorted(receipts)]
+
+
+def _empty(caller: Caller, passage: ExchangeSetup, row: Any, hops: int) -> Reception:
+    return Reception(
+        application=passage.receiver.application,
+        organization=passage.receiver.organization,
+        feed=passage.feed,
+        sender=passage.sender.application,
+        hops=hops,
+        first_at=row.first_at,
+        last_at=row.last_at,
+        last_message=row.last_message,
+        withheld=0 if caller.may_see(passage.sender.organization) else None,
+    )
+
+
+def _add(receipt: Reception, passage: ExchangeSetup, row: Any) -> None:
+    passed, failing = int(row.passed), int(row.records - row.passed)
+    receipt.first_at = min(receipt.first_at, row.first_at)
+    receipt.last_at = max(receipt.last_at, row.last_at)
+    receipt.last_message = max(receipt.last_message, row.last_message)
+    receipt.messages += row.messages
+    setattr(receipt, row.state, getattr(receipt, row.state) + row.messages)
+    receipt.records += passed
+    if not passage.withhold:
+        receipt.records += failing
+        receipt.quarantined += failing
+    elif receipt.withheld is not None:
+        receipt.withheld += failing
+
 
 _MOST_NODES = 5000
 
@@ -30,10 +117,12 @@ class Impact(BaseModel):
     """False if the graph downstream was too large to list."""
 
 
-def impact(session: Session, caller: Caller, question: Question, deliveries: Deliveries) -> Impact:
+def impact(
+    session: Session, caller: Caller, question: ExchangeFilter, deliveries: Deliveries
+) -> Impact:
     if not question.model_dump(exclude_none=True).keys() - {"since", "until", "namespace"}:
         raise FcdError("name a message, a feed, a sender, a data set or rules")
-    choice = Choice(session, caller)
+    choice = VisibleExchanges(session, caller)
     receipts = [
         receipt
         for hops, chosen in enumerate(_generations(session, choice, choice.of(question)))
@@ -50,7 +139,9 @@ def impact(session: Session, caller: Caller, question: Question, deliveries: Del
     return found
 
 
-def _generations(session: Session, choice: Choice, asked: Chosen) -> Iterator[Chosen]:
+def _generations(
+    session: Session, choice: VisibleExchanges, asked: Condition
+) -> Iterator[Condition]:
     """The exchanges asked for, then those made of them, and so on. Each has one origin at most."""
     parents, made = asked, select(Exchange.id).where(choice.visible, ~asked)
     made = made.join(ExchangeSource, col(ExchangeSource.message_id) == Exchange.id)
@@ -62,7 +153,9 @@ def _generations(session: Session, choice: Choice, asked: Chosen) -> Iterator[Ch
         parents = among(session, Exchange.id, ids)
 
 
-def _deliveries(caller: Caller, choice: Choice, receipts: Iterable[Reception]) -> dict[str, When]:
+def _deliveries(
+    caller: Caller, choice: VisibleExchanges, receipts: Iterable[Reception]
+) -> dict[str, When]:
     """The nodes that got records, each with the time since. Every organization has its own."""
     latest_first = sorted(receipts, key=lambda each: each.first_at, reverse=True)
     since = {receipt.feed: receipt.first_at for receipt in latest_first if receipt.records}

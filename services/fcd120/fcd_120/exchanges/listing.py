@@ -7,13 +7,12 @@ from pydantic import BaseModel
 from sqlmodel import Session, select
 
 from fcd.access import Caller
-from fcd_120.exchanges.choice import Choice, Question
-from fcd_120.exchanges.events.exchange import events_of
+from fcd_120.exchanges.events.runs import events_of
 from fcd_120.exchanges.events.spec import Json
+from fcd_120.exchanges.filters import ExchangeFilter, VisibleExchanges
 from fcd_120.exchanges.names import run_id
-from fcd_120.exchanges.receipts import Deliveries
-from fcd_120.exchanges.store import Told, read_back
-from fcd_120.exchanges.tables import Exchange
+from fcd_120.exchanges.store import StoredExchange, read_back
+from fcd_120.exchanges.tables import Deliveries, Exchange
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.pages import Page, Paging
 
@@ -43,10 +42,14 @@ class ExchangeView(BaseModel):
 
 
 def list_exchanges(
-    session: Session, caller: Caller, question: Question, deliveries: Deliveries, paging: Paging
+    session: Session,
+    caller: Caller,
+    question: ExchangeFilter,
+    deliveries: Deliveries,
+    paging: Paging,
 ) -> Page[ExchangeView]:
     """The newest first."""
-    query = select(Exchange).where(Choice(session, caller).of(question))
+    query = select(Exchange).where(VisibleExchanges(session, caller).of(question))
     page = paging.of(session, query, [Exchange.id], lambda row: row, descending=True)
     theirs = among(session, deliveries.c.id, [row.id for row in page.items])
     found = session.connection().execute(sa.select(deliveries).where(theirs))
@@ -56,12 +59,12 @@ def list_exchanges(
 
 
 def events_of_message(session: Session, caller: Caller, message_id: str) -> list[Json]:
-    chosen = Choice(session, caller).of(Question(message=message_id))
+    chosen = VisibleExchanges(session, caller).of(ExchangeFilter(message=message_id))
     (told,) = read_back(session, session.exec(select(Exchange).where(chosen)).all())
     return events_of(told.message, told.sources, caller.organization)
 
 
-def _view(caller: Caller, told: Told, states: dict[str, str]) -> ExchangeView:
+def _view(caller: Caller, told: StoredExchange, states: dict[str, str]) -> ExchangeView:
     message, passage = told.message, told.message.passage
     records, passed, *_ = message.counts
     sources = told.sources if caller.may_see(passage.sender.organization) else ()

@@ -15,7 +15,7 @@ _HDFS_PORT = 8020
 _LONGEST = 1000
 
 
-class Named(NamedTuple):
+class FullName(NamedTuple):
     namespace: str
     name: str
 
@@ -24,22 +24,22 @@ class Named(NamedTuple):
         return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:32]
 
 
-def job_of(passage: ExchangeSetup) -> Named:
+def job_of(passage: ExchangeSetup) -> FullName:
     suffix = ".release" if passage.is_release else ""
-    return Named(passage.namespace, passage.feed + suffix)
+    return FullName(passage.namespace, passage.feed + suffix)
 
 
-def sent(passage: ExchangeSetup) -> Named:
+def sent(passage: ExchangeSetup) -> FullName:
     """Stands for the source of the messages that name none."""
-    return Named(passage.namespace, f"{passage.feed}.sent")
+    return FullName(passage.namespace, f"{passage.feed}.sent")
 
 
-def delivered(passage: ExchangeSetup) -> Named:
-    return Named(passage.namespace, f"{passage.feed}.delivered")
+def delivered(passage: ExchangeSetup) -> FullName:
+    return FullName(passage.namespace, f"{passage.feed}.delivered")
 
 
-def quarantined(passage: ExchangeSetup) -> Named:
-    return Named(passage.namespace, f"{passage.feed}.quarantined")
+def quarantined(passage: ExchangeSetup) -> FullName:
+    return FullName(passage.namespace, f"{passage.feed}.quarantined")
 
 
 def run_id(message_id: str, stage: int = 0) -> str:
@@ -56,15 +56,15 @@ def message_ids_of(run: str) -> list[str]:
     return [f"{number ^ stage:032x}" for stage in range(len(STAGES) + 1)]
 
 
-def dataset_at(location: str) -> Named | None:
+def dataset_at(location: str) -> FullName | None:
     """By OpenLineage's naming conventions. None for a text that is no path, file or table."""
     named = _named_at(location) if location.isprintable() and len(location) <= _LONGEST else None
     return named if named and "".join(named).isprintable() else None
 
 
-def _named_at(location: str) -> Named | None:
+def _named_at(location: str) -> FullName | None:
     if location.startswith("/"):
-        return Named("file", location)
+        return FullName("file", location)
     try:
         url = urlsplit(location)
         host, port = url.hostname or "", url.port
@@ -75,24 +75,24 @@ def _named_at(location: str) -> Named | None:
     if "://" not in location or not path.strip("/"):
         return None
     if scheme == "file":
-        return Named("file" if host in ("", "localhost") else f"file://{host}", path)
+        return FullName("file" if host in ("", "localhost") else f"file://{host}", path)
     if scheme == "hdfs":
-        return Named(f"hdfs://{host}:{port or _HDFS_PORT}", path)
+        return FullName(f"hdfs://{host}:{port or _HDFS_PORT}", path)
     if scheme in _BUCKETS:
-        return Named(f"{_BUCKETS[scheme]}://{host}", path.lstrip("/"))
+        return FullName(f"{_BUCKETS[scheme]}://{host}", path.lstrip("/"))
     return _table_at(location) if url.fragment else None
 
 
-def _table_at(location: str) -> Named | None:
+def _table_at(location: str) -> FullName | None:
     # These load SQLAlchemy and sqlglot, which a check of a file does not need.
     from fcd.databases import TableAddress
-    from fcd_120.exchanges.table_names import Naming
+    from fcd_120.exchanges.table_names import TableNaming
 
     if (address := TableAddress.parse(location)) is None:
         return None
-    naming, (schema, _, table) = Naming.of(address.database), address.table.rpartition(".")
-    return Named(naming.namespace, naming.name(table, schema))
+    naming, (schema, _, table) = TableNaming.of(address.database), address.table.rpartition(".")
+    return FullName(naming.namespace, naming.name(table, schema))
 
 
-def is_file(dataset: Named) -> bool:
+def is_file(dataset: FullName) -> bool:
     return dataset.namespace.partition(":")[0] in ("file", "hdfs", *_BUCKETS)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlmodel import Session, col, delete, func, select
 
-from fcd_120.exchanges import marks, names
+from fcd_120.exchanges import cursors, names
 from fcd_120.exchanges.tables import Backend, Exchange, ExchangeDay, ExchangeSource, StoredPassage
 from fcd_120.lineage import log, rebuilding
 from fcd_120.lineage.names import node_id, number_of
@@ -27,7 +27,7 @@ def expire(
     count = 0
     while True:
         with database.write() as session:
-            marks.locked(session, marks.STORED)
+            cursors.locked(session, cursors.STORED)
             stored = session.exec(select(StoredPassage).filter_by(feed=feed)).all()
             passages = {each.digest: ExchangeSetup.from_json(each.document) for each in stored}
             due = select(Exchange.id, Exchange.passage).where(

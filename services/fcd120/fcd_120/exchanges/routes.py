@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request
 
 from fcd_120.exchanges import listing
-from fcd_120.exchanges.choice import Question
 from fcd_120.exchanges.expectations import declared
+from fcd_120.exchanges.filters import ExchangeFilter
 from fcd_120.exchanges.impact import Impact, impact
-from fcd_120.exchanges.receipts import Deliveries
+from fcd_120.exchanges.tables import Deliveries
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import Db, Pages, Steward, Viewer
 
@@ -23,7 +23,7 @@ def _deliveries(request: Request) -> Deliveries:
 
 
 Delivered = Annotated[Deliveries, Depends(_deliveries)]
-Asked = Annotated[Question, Depends()]
+Asked = Annotated[ExchangeFilter, Depends()]
 
 
 @router.get("/impact")

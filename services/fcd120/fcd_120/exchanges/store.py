@@ -11,8 +11,8 @@ from sqlmodel import Session, col, or_, select
 
 from fcd.access import Caller
 from fcd.caches import cached_by_width
-from fcd_120.exchanges import marks, names
-from fcd_120.exchanges.names import Named
+from fcd_120.exchanges import cursors, names
+from fcd_120.exchanges.names import FullName
 from fcd_120.exchanges.tables import Exchange, ExchangeDay, ExchangeSource, StoredPassage
 from fcd_runtime.exchanges import EndedExchange, ExchangeSetup
 from fcd_runtime.storage.bulk import among, insert_all
@@ -21,17 +21,17 @@ from fcd_runtime.storage.database import insert_if_absent
 _parsed = cached_by_width(lambda passage: len(passage.form.fields))(ExchangeSetup.from_json)
 
 
-class Told(NamedTuple):
+class StoredExchange(NamedTuple):
     """An exchange, with the data sets that it was made of."""
 
     message: EndedExchange
-    sources: Sequence[Named]
+    sources: Sequence[FullName]
     number: int
 
 
 def store(session: Session, batch: Sequence[EndedExchange]) -> None:
     """The consumer of the manager's queue. It stores those that are absent."""
-    mark = marks.locked(session, marks.STORED)
+    mark = cursors.locked(session, cursors.STORED)
     ids = [message.id for message in batch]
     known = set(session.exec(select(Exchange.id).where(among(session, Exchange.id, ids))))
     new = dict(enumerate((each for each in batch if each.id not in known), mark.position + 1))
@@ -54,22 +54,22 @@ def passages_of(session: Session, caller: Caller, *conditions: Any) -> dict[str,
     return {digest: _parsed(document) for digest, document in session.exec(query)}
 
 
-def after(session: Session, number: int, limit: int) -> list[Told]:
+def after(session: Session, number: int, limit: int) -> list[StoredExchange]:
     """No exchange can appear later with a number before the last one returned."""
     following = select(Exchange).where(Exchange.number > number).order_by(col(Exchange.number))
     return read_back(session, session.exec(following.limit(limit)).all())
 
 
-def read_back(session: Session, rows: Sequence[Exchange]) -> list[Told]:
+def read_back(session: Session, rows: Sequence[Exchange]) -> list[StoredExchange]:
     theirs = among(session, StoredPassage.digest, {row.passage for row in rows})
     documents = session.exec(select(StoredPassage.digest, StoredPassage.document).where(theirs))
     passages = {digest: _parsed(document) for digest, document in documents}
     named = among(session, ExchangeSource.message_id, [row.id for row in rows])
     sources = defaultdict(list)
     for source in session.exec(select(ExchangeSource).where(named)):
-        sources[source.message_id].append(Named(source.namespace, source.name))
+        sources[source.message_id].append(FullName(source.namespace, source.name))
     return [
-        Told(_message(row, passages[row.passage]), sorted(sources[row.id]), row.number)
+        StoredExchange(_message(row, passages[row.passage]), sorted(sources[row.id]), row.number)
         for row in rows
     ]
 
@@ -130,7 +130,7 @@ def _store_sources(session: Session, messages: Sequence[EndedExchange]) -> None:
     earlier = _passages_by_message(session, {id for each in messages for id in each.origins})
     rows = []
     for message in messages:
-        found: dict[Named, str | None] = dict.fromkeys(
+        found: dict[FullName, str | None] = dict.fromkeys(
             filter(None, map(names.dataset_at, message.locations))
         )
         for origin in earlier.keys() & message.origins:
@@ -154,7 +154,7 @@ def _passages_by_message(session: Session, ids: set[str]) -> dict[str, ExchangeS
     return {message_id: _parsed(document) for message_id, document in rows}
 
 
-def _link(earlier: ExchangeSetup, later: ExchangeSetup) -> Named | None:
+def _link(earlier: ExchangeSetup, later: ExchangeSetup) -> FullName | None:
     """A provenance is the sender's own claim. It counts if the sender did get that message."""
     if later.is_release:
         return names.quarantined(earlier) if earlier.feed == later.feed else None

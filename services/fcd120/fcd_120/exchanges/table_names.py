@@ -26,7 +26,7 @@ _USUAL_SCHEMAS = {"postgres": "public", "redshift": "public", "snowflake": "PUBL
 
 
 @dataclass(frozen=True)
-class Naming:
+class TableNaming:
     namespace: str
     database: str | None = None
     """The first of three parts, where names have three."""
@@ -34,7 +34,7 @@ class Naming:
     """That of a name which gives none. MySQL calls it a database."""
 
     @classmethod
-    def of(cls, url: URL) -> "Naming":
+    def of(cls, url: URL) -> "TableNaming":
         backend = url.get_backend_name()
         if backend == "sqlite":
             return cls(f"sqlite://{Path(url.database or '').resolve()}")
@@ -52,7 +52,7 @@ class Naming:
 
 def naming_of_files(
     namespace: str | None, database: str | None, schema: str | None, dialect: str | None
-) -> tuple[Naming, str]:
+) -> tuple[TableNaming, str]:
     """With the dialect, which the namespace tells unless it is given."""
     if not namespace:
         raise FcdError("say where these views live, as with --namespace postgres://host:5432")
@@ -65,5 +65,5 @@ def naming_of_files(
             raise NotFoundError(f"there is no dialect '{dialect}'{suggest(dialect, known)}")
         raise FcdError("the namespace does not tell the dialect; give it, as --dialect postgres")
     if language == "mysql":
-        return Naming(namespace, None, schema or database), language
-    return Naming(namespace, database, schema or _USUAL_SCHEMAS.get(language)), language
+        return TableNaming(namespace, None, schema or database), language
+    return TableNaming(namespace, database, schema or _USUAL_SCHEMAS.get(language)), language

@@ -78,7 +78,7 @@ class ExchangeDay(SQLModel, table=True):
     """A JSON array, in the order of the form's counters."""
 
 
-class Mark(SQLModel, table=True):
+class ExchangeCursor(SQLModel, table=True):
     """How far some work has come. Whoever does that work locks its row."""
 
     __tablename__ = "exchange_marks"
@@ -147,3 +147,7 @@ class NextRun(SQLModel, table=True):
     due_at: datetime = column(Moment(), index=True)
     expected: str = column(Name(100))
     """In words."""
+
+
+Deliveries = sa.Subquery
+"""The manager's: the `state` of each delivery, by its message's `id`."""

@@ -8,8 +8,8 @@ from typing import Any
 from sqlmodel import Session, col, select, update
 
 from fcd.errors import FcdError
-from fcd_120.flows.analysis.graph import Link, Network
-from fcd_120.flows.analysis.taxonomies import Space
+from fcd_120.flows.analysis.graph import FlowLink, Network
+from fcd_120.flows.analysis.taxonomies import CombinationSpace
 from fcd_120.flows.model import System
 from fcd_120.flows.tables import (
     FORMAT_VERSION,
@@ -54,7 +54,7 @@ def begin_change(session: Session, organization: str) -> None:
         changed(session, head)
 
 
-def space_of(session: Session, organization: str) -> Space:
+def space_of(session: Session, organization: str) -> CombinationSpace:
     """The taxonomies as this session has them, for a writer."""
     return _space(*_taxonomy_rows(session, organization))
 
@@ -88,11 +88,11 @@ def _rows(session: Session, organization: str) -> list[list[Any]]:
     return [*_taxonomy_rows(session, organization), *others]
 
 
-def _space(taxonomies: list[str], elements: list[Any]) -> Space:
+def _space(taxonomies: list[str], elements: list[Any]) -> CombinationSpace:
     parents: dict[str, dict[str, str | None]] = {name: {} for name in taxonomies}
     for element in elements:
         parents[element.taxonomy][element.name] = element.parent
-    return Space(parents)
+    return CombinationSpace(parents)
 
 
 def _network(
@@ -104,6 +104,6 @@ def _network(
     return Network(
         space,
         (System(**row._mapping) for row in systems),
-        (Link(row.producer, row.consumer, row.boundary_groups, space) for row in flows),
+        (FlowLink(row.producer, row.consumer, row.boundary_groups, space) for row in flows),
         {row.name: row.identifiers for row in elements if row.identifiers},
     )

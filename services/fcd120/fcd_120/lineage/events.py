@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 
 from fcd.errors import InputError, LimitError
 from fcd.report.wording import visible
-from fcd_120.lineage.names import Named, NodeKind
+from fcd_120.lineage.names import NodeKind, NodeName
 from fcd_120.lineage.tables import LONGEST_RUN_ID
 from fcd_runtime.storage.columns import microseconds
 
@@ -22,10 +22,10 @@ Facets = dict[str, dict[str, Any]]
 
 
 @dataclass(slots=True)
-class Part:
+class EventNode:
     """A job or a data set, as one event tells of it."""
 
-    named: Named
+    named: NodeName
     facets: Facets
     """With a data set's `inputFacets` or `outputFacets`: producers mix them up."""
 
@@ -36,9 +36,9 @@ class Event:
     type: str = "OTHER"
     run_id: str | None = None
     run_facets: Facets = field(default_factory=dict)
-    job: Part | None = None
-    inputs: list[Part] = field(default_factory=list)
-    outputs: list[Part] = field(default_factory=list)
+    job: EventNode | None = None
+    inputs: list[EventNode] = field(default_factory=list)
+    outputs: list[EventNode] = field(default_factory=list)
     """Of a DatasetEvent: its data set."""
 
 
@@ -92,7 +92,7 @@ def _type(given: Any) -> str:
     return kind
 
 
-def _datasets(event: dict[str, Any], side: str, own_facets: str) -> list[Part]:
+def _datasets(event: dict[str, Any], side: str, own_facets: str) -> list[EventNode]:
     listed = event.get(side)
     if listed is None:
         return []
@@ -101,7 +101,7 @@ def _datasets(event: dict[str, Any], side: str, own_facets: str) -> list[Part]:
     return [_part(each, "dataset", f"{side}[{n}]", own_facets) for n, each in enumerate(listed)]
 
 
-def _part(given: Any, kind: NodeKind, path: str, own_facets: str = "") -> Part:
+def _part(given: Any, kind: NodeKind, path: str, own_facets: str = "") -> EventNode:
     namespace, name = _object(given, path).get("namespace"), given.get("name")
     if namespace != "" and not is_name(namespace):
         raise _no_name(namespace, f"{path}.namespace")
@@ -110,7 +110,7 @@ def _part(given: Any, kind: NodeKind, path: str, own_facets: str = "") -> Part:
     facets = _facets(given, "facets") if "facets" in given else {}
     if own_facets and own_facets in given:
         facets |= _facets(given, own_facets)
-    return Part(Named(kind, namespace, name), facets)
+    return EventNode(NodeName(kind, namespace, name), facets)
 
 
 def _object(given: Any, path: str) -> dict[str, Any]:

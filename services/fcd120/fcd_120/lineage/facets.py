@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fcd_120.lineage.events import Facets, is_name, usual_run_id
-from fcd_120.lineage.names import Named, NodeKind
+from fcd_120.lineage.names import NodeKind, NodeName
 from fcd_120.lineage.tables import LONGEST_RUN_ID
 from fcd_dictionary.terms.tables import LONGEST_IDENTIFIER
 
@@ -36,10 +36,10 @@ def count_in(holder: Facet, key: str) -> int | None:
     return int(holder[key]) if is_number and 0 <= holder[key] < 2**63 else None
 
 
-def named_in(holder: Facet, kind: NodeKind = "dataset") -> Named | None:
+def named_in(holder: Facet, kind: NodeKind = "dataset") -> NodeName | None:
     namespace, name = holder.get("namespace"), holder.get("name")
     if (namespace == "" or is_name(namespace)) and is_name(name):
-        return Named(kind, holder["namespace"], holder["name"])
+        return NodeName(kind, holder["namespace"], holder["name"])
     return None
 
 

@@ -18,16 +18,18 @@ EVENTS_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
-class Outcome:
+class EventOutcome:
     status: Literal["stored", "duplicate", "refused"]
     reason: str | None = None
     """Why it is refused. Sending it again will not help."""
 
 
-_STORED, _DUPLICATE = Outcome("stored"), Outcome("duplicate")
+_STORED, _DUPLICATE = EventOutcome("stored"), EventOutcome("duplicate")
 
 
-def record_events(database: Database, organization: str, events: Sequence[Any]) -> list[Outcome]:
+def record_events(
+    database: Database, organization: str, events: Sequence[Any]
+) -> list[EventOutcome]:
     """Many events take several transactions, so that other writers get their turn."""
     outcomes = []
     for start in range(0, len(events), EVENTS_AT_ONCE):
@@ -35,40 +37,42 @@ def record_events(database: Database, organization: str, events: Sequence[Any]) 
     return outcomes
 
 
-def _record(database: Database, organization: str, events: Sequence[Any]) -> list[Outcome]:
+def _record(database: Database, organization: str, events: Sequence[Any]) -> list[EventOutcome]:
     """An event that is too large for the database is refused alone."""
-    batch = _Batch(organization, events)
+    batch = _EventBatch(organization, events)
     try:
         with database.write() as session:
             return batch.store(session)
     except LimitError as error:
         if len(events) == 1:
-            return [Outcome("refused", f"the event is too large: {error}")]
+            return [EventOutcome("refused", f"the event is too large: {error}")]
     halves = events[: len(events) // 2], events[len(events) // 2 :]
     return [outcome for half in halves for outcome in _record(database, organization, half)]
 
 
-def record_events_in(session: Session, organization: str, events: Sequence[Any]) -> list[Outcome]:
+def record_events_in(
+    session: Session, organization: str, events: Sequence[Any]
+) -> list[EventOutcome]:
     """In the caller's transaction, for whose end other writers of lineage then wait."""
-    return _Batch(organization, events).store(session)
+    return _EventBatch(organization, events).store(session)
 
 
-class _Batch:
+class _EventBatch:
     def __init__(self, organization: str, given: Sequence[Any]) -> None:
         self._organization = organization
         self._outcomes = [_DUPLICATE] * len(given)
         self._events: dict[int, Event] = {}
-        self._arrivals: list[log.Arrival] = []
+        self._arrivals: list[log.NewEntry] = []
         for index, each in enumerate(given):
             try:
                 text, event = _as_logged(each)
             except InputError as error:
-                self._outcomes[index] = Outcome("refused", str(error))
+                self._outcomes[index] = EventOutcome("refused", str(error))
             else:
                 self._events[index] = event
-                self._arrivals.append(log.Arrival(text, event.at, run_key(organization, event)))
+                self._arrivals.append(log.NewEntry(text, event.at, run_key(organization, event)))
 
-    def store(self, session: Session) -> list[Outcome]:
+    def store(self, session: Session) -> list[EventOutcome]:
         if not self._events:
             return self._outcomes
         are_new = log.append(session, self._organization, self._arrivals)

@@ -12,14 +12,18 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 from pydantic_core import from_json
 from sqlmodel import Session, col, select
 
+from fcd.access import Caller
+from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.tables import LogEntry, LogHead
 from fcd_runtime.storage.bulk import among, insert_absent
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import insert_if_absent
 from fcd_runtime.storage.formats import refuse_if_newer
+from fcd_runtime.storage.pages import Page, Paging
 
 FORMAT_VERSION = 1
 
@@ -41,7 +45,7 @@ _RAW_DEFLATE = -15
 
 
 @dataclass(frozen=True)
-class Logged:
+class LoggedEvent:
     position: int
     organization: str
     received_at: datetime
@@ -54,7 +58,7 @@ class Logged:
         return event
 
 
-class Arrival(NamedTuple):
+class NewEntry(NamedTuple):
     text: bytes
     at: int
     run: int | None
@@ -70,7 +74,7 @@ def hold_log(session: Session) -> int:
     return position
 
 
-def append(session: Session, organization: str, arrivals: Sequence[Arrival]) -> list[bool]:
+def append(session: Session, organization: str, arrivals: Sequence[NewEntry]) -> list[bool]:
     """Whether each is new. It holds the log."""
     digests = [_digest(organization, each) for each in arrivals]
     position = hold_log(session)
@@ -108,7 +112,7 @@ def last_position(session: Session) -> int:
 
 def read_log(
     session: Session, after: int = 0, limit: int = 500, organization: str | None = None
-) -> list[Logged]:
+) -> list[LoggedEvent]:
     """No event can appear later at a position before the last one returned."""
     query = select(LogEntry).where(LogEntry.position > after)
     if organization is not None:
@@ -116,7 +120,7 @@ def read_log(
     return list(map(logged, session.exec(query.order_by(col(LogEntry.position)).limit(limit))))
 
 
-def whole_log(session: Session, organization: str | None = None) -> Iterator[Logged]:
+def whole_log(session: Session, organization: str | None = None) -> Iterator[LoggedEvent]:
     position = 0
     while some := read_log(session, position, organization=organization):
         yield from some
@@ -127,16 +131,16 @@ def organizations_in_log(session: Session) -> list[str]:
     return sorted(session.exec(select(LogEntry.organization).distinct()))
 
 
-def logged(entry: LogEntry) -> Logged:
+def logged(entry: LogEntry) -> LoggedEvent:
     refuse_if_newer(entry.format_version, FORMAT_VERSION, "a lineage event")
-    return Logged(entry.position, entry.organization, entry.received_at, unpacked(entry.body))
+    return LoggedEvent(entry.position, entry.organization, entry.received_at, unpacked(entry.body))
 
 
 def unpacked(body: str) -> bytes:
     return zlib.decompressobj(_RAW_DEFLATE, _USUAL_WORDS).decompress(base64.b64decode(body))
 
 
-def _digest(organization: str, arrival: Arrival) -> str:
+def _digest(organization: str, arrival: NewEntry) -> str:
     """Led by the event's second, so that the index grows at its end."""
     content = hashlib.sha256(f"{organization}\0".encode() + arrival.text).hexdigest()
     return f"{arrival.at // 10**6 % 2**32:08x}{content[:24]}"
@@ -146,3 +150,17 @@ def _packed(text: bytes) -> str:
     """As text, which is what a backup holds."""
     packer = zlib.compressobj(1, wbits=_RAW_DEFLATE, memLevel=5, zdict=_USUAL_WORDS)
     return base64.b64encode(packer.compress(text) + packer.flush()).decode()
+
+
+class EventView(BaseModel):
+    received_at: datetime
+    event: dict[str, Any]
+
+
+def list_events(session: Session, caller: Caller, paging: Paging) -> Page[EventView]:
+    query = visible_to(caller, select(LogEntry), LogEntry)
+
+    def view(entry: LogEntry) -> EventView:
+        return EventView(received_at=entry.received_at, event=logged(entry).event)
+
+    return paging.of(session, query, [LogEntry.position], view)

@@ -15,7 +15,7 @@ _ID_LENGTH = 20
 _OWN_BITS = 55
 
 
-class Named(NamedTuple):
+class NodeName(NamedTuple):
     kind: NodeKind
     namespace: str
     name: str
@@ -77,21 +77,21 @@ def _joined(parts: Sequence[str]) -> bytes:
     return "\0".join(parts).encode(errors="surrogatepass")
 
 
-class Names:
+class NodeIds:
     """Gives the ids of one organization's nodes, and remembers which were asked for."""
 
     def __init__(self, organization: str) -> None:
         self.organization = organization
-        self.mentioned: dict[Named, str] = {}
+        self.mentioned: dict[NodeName, str] = {}
 
-    def id(self, named: Named) -> str:
+    def id(self, named: NodeName) -> str:
         """Of a data set or a job."""
         found = self.mentioned.get(named)
         if found is None:
             found = self.mentioned[named] = node_id(self.organization, *named[:3])
         return found
 
-    def column(self, dataset: Named, field: str) -> str:
+    def column(self, dataset: NodeName, field: str) -> str:
         node = column_id(self.id(dataset), field)
-        self.mentioned[Named("column", dataset.namespace, dataset.name, field)] = node
+        self.mentioned[NodeName("column", dataset.namespace, dataset.name, field)] = node
         return node

@@ -62,5 +62,5 @@ def is_rebuilding(session: Session) -> bool:
     return bool(session.exec(select(LogHead.is_rebuilding)).first())
 
 
-def _owner(entry: log.Logged) -> str:
+def _owner(entry: log.LoggedEvent) -> str:
     return entry.organization

@@ -4,14 +4,21 @@ Times that order rows are microseconds since 1970. Nodes are named by the ids of
 """
 
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlmodel import Field, Index, Session, SQLModel
 
 from fcd_dictionary.terms.tables import LONGEST_IDENTIFIER
 from fcd_runtime.storage.audit import Subject
-from fcd_runtime.storage.columns import Document, LongText, Moment, Name, column, created
+from fcd_runtime.storage.columns import (
+    Document,
+    LongText,
+    Moment,
+    Name,
+    column,
+    created,
+)
 
 LONGEST_RUN_ID = 100
 LONGEST_FACET_NAME = 200
@@ -81,7 +88,7 @@ class FacetRow(SQLModel, table=True):
     value: dict[str, Any] = column(Document())
 
 
-class Reading(SQLModel, table=True):
+class FacetGist(SQLModel, table=True):
     """The gist of a facet whose past values are asked for: quality, and being dropped."""
 
     __tablename__ = "lineage_readings"
@@ -117,7 +124,7 @@ class EdgeRow(SQLModel, table=True):
     transformations: str | None = column(LongText())
 
 
-class Sighting(SQLModel, table=True):
+class SightingRow(SQLModel, table=True):
     __tablename__ = "lineage_sightings"
     __table_args__ = (Index("ix_lineage_sightings_shape", "shape", "began"), _ORDERED_BY_KEY)
 
@@ -147,7 +154,7 @@ class RunRow(SQLModel, table=True):
     """`inputs` and `outputs`: when each was first named. `rows`: each output's time and count."""
 
 
-class Carrier(SQLModel, table=True):
+class StatedConcept(SQLModel, table=True):
     """A column's concept, by the latest event that names its data set's concepts."""
 
     __tablename__ = "lineage_carriers"
@@ -157,7 +164,7 @@ class Carrier(SQLModel, table=True):
     concept: str = column(Name(LONGEST_IDENTIFIER), index=True)
 
 
-class Assignment(SQLModel, table=True):
+class AssignedConcept(SQLModel, table=True):
     """A column's concept, by a steward's word."""
 
     __tablename__ = "lineage_assignments"
@@ -187,5 +194,17 @@ class StitchRow(SQLModel, table=True):
         return Subject("stitch", self.label, self.organization)
 
 
-PROJECTED = (NodeRow, FacetRow, Reading, EdgeRow, Sighting, RunRow, Carrier)
+PROJECTED = (NodeRow, FacetRow, FacetGist, EdgeRow, SightingRow, RunRow, StatedConcept)
 """These can be made again from the log and the stitches."""
+
+
+class StoredEdge(NamedTuple):
+    kind: Any
+    source: str | None
+    job: str | None
+    target: str | None
+    expression: str | None
+    transformations: str | None
+
+    def without(self, end: str) -> "StoredEdge":
+        return self._replace(source=None) if end == "source" else self._replace(target=None)

@@ -1,21 +1,21 @@
 """What a live database says of its tables, views and functions."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from fcd.databases import read_only, without_secrets
 from fcd.errors import InputError, NotFoundError, Place, suggest
-from fcd_120.sql import routines
 
 
 @dataclass(frozen=True)
-class _Questions:
+class _CatalogQueries:
     dialect: str
     """As sqlglot names it."""
     entries: str
@@ -26,7 +26,7 @@ class _Questions:
 
 
 _NOT_POSTGRESQLS_OWN = "nspname <> 'information_schema' AND nspname !~ '^pg_'"
-_POSTGRESQL = _Questions(
+_POSTGRESQL = _CatalogQueries(
     "postgres",
     f"""SELECT nspname, relname, pg_table_is_visible(c.oid),
                CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END
@@ -50,7 +50,7 @@ _POSTGRESQL = _Questions(
         WHERE lanname NOT IN ('c', 'internal') AND {_NOT_POSTGRESQLS_OWN}""",
 )
 _NOT_MYSQLS_OWN = "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
-_MYSQL = _Questions(
+_MYSQL = _CatalogQueries(
     "mysql",
     f"""SELECT table_schema, table_name, table_schema = DATABASE(), NULL
         FROM information_schema.tables WHERE table_type <> 'VIEW' AND {_NOT_MYSQLS_OWN}
@@ -61,7 +61,7 @@ _MYSQL = _Questions(
     """SELECT routine_name, FALSE, '' FROM information_schema.routines
        WHERE routine_type = 'FUNCTION'""",
 )
-_SQLITE = _Questions(
+_SQLITE = _CatalogQueries(
     "sqlite",
     """SELECT '', name, 1, CASE type WHEN 'view' THEN sql END FROM sqlite_master
        WHERE type IN ('table', 'view') AND substr(name, 1, 7) <> 'sqlite_'""",
@@ -78,7 +78,7 @@ _ONE_STATE = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogEntry:
     schema: str
     name: str
     is_visible: bool
@@ -98,16 +98,16 @@ class Catalog:
         self.dialect = self._questions.dialect
         self.entries = sorted(
             (
-                Entry(schema, name, bool(is_visible), definition)
+                CatalogEntry(schema, name, bool(is_visible), definition)
                 for schema, name, is_visible, definition in self._ask(self._questions.entries)
             ),
             key=lambda entry: (entry.schema, entry.name),
         )
-        self._by_name: dict[str, list[Entry]] = defaultdict(list)
+        self._by_name: dict[str, list[CatalogEntry]] = defaultdict(list)
         for entry in self.entries:
             self._by_name[entry.name.lower()].append(entry)
 
-    def find(self, name: str, schema: str = "") -> Entry | None:
+    def find(self, name: str, schema: str = "") -> CatalogEntry | None:
         """In this very spelling if there is one, else in any case."""
         schema = "" if self.dialect == "sqlite" and schema.lower() == "main" else schema
         found = [
@@ -117,7 +117,7 @@ class Catalog:
         ]
         return min(found, key=lambda e: (e.name != name, e.schema != schema), default=None)
 
-    def named(self, label: str) -> Entry:
+    def named(self, label: str) -> CatalogEntry:
         """By what a user has typed: `orders`, or `sales.orders`."""
         schema, _, name = label.partition(".")
         if entry := self.find(label) or self.find(name, schema):
@@ -125,7 +125,7 @@ class Catalog:
         known = (entry.label for entry in self.entries)
         raise NotFoundError(f"there is no view '{label}'{suggest(label, known)}")
 
-    def columns_of(self, entry: Entry) -> dict[str, str]:
+    def columns_of(self, entry: CatalogEntry) -> dict[str, str]:
         """Names with their types; none for a view that no longer works."""
         if self.dialect != "sqlite":
             return self._columns.get((entry.schema, entry.name), {})
@@ -139,8 +139,8 @@ class Catalog:
     def functions(self) -> frozenset[str]:
         """Those that may read tables, and the symbols of such operators."""
         question = self._questions.functions
-        found = map(routines.Routine._make, self._ask(question) if question else ())
-        return routines.reading(found, self._by_name)
+        found = map(Routine._make, self._ask(question) if question else ())
+        return table_readers(found, self._by_name)
 
     @cached_property
     def _columns(self) -> dict[tuple[str, str], dict[str, str]]:
@@ -163,3 +163,40 @@ def open_catalog(url: sa.URL) -> Iterator[Catalog]:
     with read_only(url) as connection:
         connection.exec_driver_sql(_ONE_STATE[_QUESTIONS[backend].dialect])
         yield Catalog(connection)
+
+
+# The databases' own, which take a query, a table or a file as a value.
+_BUILT_IN = frozenset(
+    {f"{subject}_to_xml" for subject in ("query", "table", "cursor", "schema", "database")}
+    | {f"{subject}_to_xml_and_xmlschema" for subject in ("query", "table", "schema", "database")}
+    | {"ts_stat", "ts_rewrite", "lo_get", "pg_read_file", "pg_read_binary_file", "load_file"}
+)
+_NAME = re.compile(r"\w+|[-+*/<>=~!@#%^&|?]+")
+
+
+class Routine(NamedTuple):
+    name: str
+    """An operator's is its symbol."""
+    is_declared_pure: bool
+    source: str
+    """Its body, or the functions that an aggregate or an operator is made of."""
+
+
+def names_in(sql: str) -> set[str]:
+    """Its words and its operators."""
+    return set(_NAME.findall(sql.lower()))
+
+
+def table_readers(routines: Iterable[Routine], tables: Iterable[str]) -> frozenset[str]:
+    """No database checks IMMUTABLE, so it is believed only of a body that shows no way to read."""
+    pure, found = [], set(_BUILT_IN)
+    for routine in routines:
+        if routine.is_declared_pure:
+            pure.append((routine.name.lower(), names_in(routine.source)))
+        else:
+            found.add(routine.name.lower())
+    suspects = found | {"execute"} | {word for table in tables for word in names_in(table)}
+    while more := {name for name, used in pure if name not in found and used & suspects}:
+        found |= more
+        suspects = more
+    return frozenset(found)

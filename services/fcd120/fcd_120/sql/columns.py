@@ -11,7 +11,7 @@ from sqlglot.optimizer.scope import build_scope, traverse_scope
 
 from fcd_120.sql import verbatim
 from fcd_120.sql.definitions import Columns, Definition, Definitions
-from fcd_120.sql.uses import Use, Walker
+from fcd_120.sql.uses import ColumnResolver, ColumnUse
 
 # There, a view reads whatever has the name now. Elsewhere it follows a table that is renamed.
 _BINDING_BY_NAME = ("mysql", "tsql", "oracle", "snowflake", "bigquery", "duckdb")
@@ -22,13 +22,13 @@ class ViewLineage:
     definition: Definition
     inputs: dict[str, Columns]
     columns: Columns = field(default_factory=dict)
-    made_of: dict[str, list[Use]] = field(default_factory=dict)
-    deciding: list[Use] = field(default_factory=list)
+    made_of: dict[str, list[ColumnUse]] = field(default_factory=dict)
+    deciding: list[ColumnUse] = field(default_factory=list)
     """The columns that join, filter, group or sort its rows."""
     warnings: list[str] = field(default_factory=list)
 
 
-class Analysis:
+class ViewAnalyser:
     """A view that others read is analysed first, since they need its columns."""
 
     def __init__(self, definitions: Definitions) -> None:
@@ -71,7 +71,7 @@ class Analysis:
         own = found.definition.name
         now = partial(self._all.renamings.column_now, step=found.definition.step)
 
-        def renamed(uses: list[Use]) -> list[Use]:
+        def renamed(uses: list[ColumnUse]) -> list[ColumnUse]:
             return [use._replace(column=now(use.table, use.column)) for use in uses]
 
         found.inputs = {name: self._columns_of(name) for name in found.inputs}
@@ -108,7 +108,7 @@ class Analysis:
         )
         if not isinstance(query, exp.Query) or (root := build_scope(query)) is None:
             return
-        walker = Walker(dialect, tables, found.inputs, spellings)
+        walker = ColumnResolver(dialect, tables, found.inputs, spellings)
         view = found.definition
         declared = self._as_then(view.name, self._all.columns.get(view.name, {}), view)
         selects = query.selects

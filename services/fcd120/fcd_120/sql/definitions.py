@@ -1,16 +1,63 @@
-"""Views and the tables under them, from wherever they were read."""
+"""The names that files change after a view was defined. The view's own text keeps the old ones."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from sqlalchemy import URL
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from fcd.errors import InputError, Place
-from fcd_120.exchanges.table_names import Naming
+from fcd_120.exchanges.table_names import TableNaming
 from fcd_120.sql import verbatim
 from fcd_120.sql.catalog import Catalog, open_catalog
-from fcd_120.sql.renamings import Renamings
+
+
+class _Renaming(NamedTuple):
+    step: int
+    old: str
+    new: str
+
+
+class Renamings:
+    """A step is the number of a statement. Names match in any case, as a view's do."""
+
+    def __init__(self) -> None:
+        self._of_datasets: list[_Renaming] = []
+        self._of_columns: dict[str, list[_Renaming]] = defaultdict(list)
+
+    def rename_dataset(self, step: int, old: str, new: str) -> None:
+        self._of_datasets.append(_Renaming(step, old, new))
+        self._of_columns[new] = self._of_columns.pop(old, [])
+
+    def rename_column(self, step: int, dataset: str, old: str, new: str) -> None:
+        self._of_columns[dataset].append(_Renaming(step, old, new))
+
+    def forget_columns(self, dataset: str) -> None:
+        self._of_columns.pop(dataset, None)
+
+    def dataset_now(self, name: str, step: int) -> str:
+        """Of the one that had this name at that step."""
+        return _forward(name, step, self._of_datasets)
+
+    def column_now(self, dataset: str, name: str, step: int) -> str:
+        return _forward(name, step, self._of_columns[dataset])
+
+    def column_then(self, dataset: str, name: str, step: int) -> str:
+        """What the column was called at that step."""
+        for each in reversed(self._of_columns[dataset]):
+            if each.step > step and each.new.lower() == name.lower():
+                name = each.old
+        return name
+
+
+def _forward(name: str, step: int, renamings: list[_Renaming]) -> str:
+    for each in renamings:
+        if each.step > step and each.old.lower() == name.lower():
+            name = each.new
+    return name
+
 
 Columns = dict[str, str | None]
 """Names in their order, each with its type if that is known."""
@@ -22,7 +69,7 @@ class Definition:
     """The data set's."""
     sql: str
     query: exp.Expr
-    naming: Naming
+    naming: TableNaming
     """Completes the names in it."""
     place: Place
     is_view: bool = True
@@ -71,11 +118,11 @@ def parsed(sql: str, dialect: str, place: Place) -> exp.Expr | None:
 
 def of_database(url: URL, namespace: str | None = None) -> Definitions:
     with open_catalog(url) as catalog:
-        naming = Naming.of(url)
+        naming = TableNaming.of(url)
         return _of_catalog(catalog, replace(naming, namespace=namespace or naming.namespace))
 
 
-def _of_catalog(catalog: Catalog, naming: Naming) -> Definitions:
+def _of_catalog(catalog: Catalog, naming: TableNaming) -> Definitions:
     found = Definitions(naming.namespace, catalog.dialect, beginning=_beginning(catalog, naming))
     for entry in catalog.entries:
         name = naming.name(entry.name, entry.schema)
@@ -96,7 +143,7 @@ def _of_catalog(catalog: Catalog, naming: Naming) -> Definitions:
     return found
 
 
-def _beginning(catalog: Catalog, naming: Naming) -> tuple[str, ...]:
+def _beginning(catalog: Catalog, naming: TableNaming) -> tuple[str, ...]:
     """A namespace is a whole server's, but a URL names one of its databases."""
     if catalog.dialect == "sqlite":
         return ("",)

@@ -8,7 +8,7 @@ from typing import Any
 from fcd_120.exchanges.events.spec import PRODUCT, Json, event, facet
 from fcd_120.sql.columns import ViewLineage
 from fcd_120.sql.definitions import Columns
-from fcd_120.sql.uses import DIRECT, Use
+from fcd_120.sql.uses import DIRECT, ColumnUse
 
 
 def event_of(view: ViewLineage, namespace: str, dialect: str, time: datetime) -> Json:
@@ -62,7 +62,7 @@ def _data_set(namespace: str, name: str, columns: Columns) -> Json:
     return {"namespace": namespace, "name": name, "facets": facets}
 
 
-def _fields(namespace: str, uses: Iterable[Use]) -> list[Json]:
+def _fields(namespace: str, uses: Iterable[ColumnUse]) -> list[Json]:
     by_column = defaultdict(list)
     for use in uses:
         kind = "DIRECT" if use.subtype in DIRECT else "INDIRECT"

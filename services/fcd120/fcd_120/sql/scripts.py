@@ -9,13 +9,13 @@ from sqlglot import exp
 from fcd.errors import InputError
 from fcd.readers.encoding import decode_unicode
 from fcd.readers.source import Source
-from fcd_120.exchanges.table_names import Naming
+from fcd_120.exchanges.table_names import TableNaming
 from fcd_120.sql import verbatim
 from fcd_120.sql.definitions import Columns, Definition, Definitions, parsed
 from fcd_120.sql.statements import Statement, statements_in
 
 
-def of_files(locations: Sequence[str], naming: Naming, dialect: str) -> Definitions:
+def of_files(locations: Sequence[str], naming: TableNaming, dialect: str) -> Definitions:
     """In their order: a later definition replaces an earlier one, and DROP removes it."""
     script = _Script(naming, dialect)
     for location in locations:
@@ -27,7 +27,7 @@ def of_files(locations: Sequence[str], naming: Naming, dialect: str) -> Definiti
 
 
 class _Script:
-    def __init__(self, naming: Naming, dialect: str) -> None:
+    def __init__(self, naming: TableNaming, dialect: str) -> None:
         self._naming, self._dialect = naming, dialect
         self._step = 0
         self.found = Definitions(naming.namespace, dialect)

@@ -24,7 +24,7 @@ _CONDITIONS = ((exp.If, "this"), (exp.Case, "this"), (exp.Filter, "expression"))
 _MORE_AGGREGATES = ("total", "std", "every", "jsonb_agg", "json_agg", "json_arrayagg")
 
 
-class Use(NamedTuple):
+class ColumnUse(NamedTuple):
     table: str
     column: str
     subtype: str = "IDENTITY"
@@ -39,7 +39,7 @@ class Use(NamedTuple):
         return self.steps[0][1] + (f", where {inner}" if inner else "")
 
 
-class Walker:
+class ColumnResolver:
     def __init__(
         self,
         dialect: str,
@@ -52,13 +52,13 @@ class Walker:
             table: {name.lower(): name for name in names} for table, names in columns.items()
         }
         self._spellings = ChainMap(spellings, *reversed(self._declared.values()))
-        self._outputs: dict[tuple[int, int], list[Use]] = {}
+        self._outputs: dict[tuple[int, int], list[ColumnUse]] = {}
         self.warnings: set[str] = set()
 
     def spelt(self, name: str) -> str:
         return self._spellings.get(name, name)
 
-    def output(self, scope: Scope, position: int) -> list[Use]:
+    def output(self, scope: Scope, position: int) -> list[ColumnUse]:
         key = (id(scope.expression), position)
         if key not in self._outputs:
             self._outputs[key] = []  # what a recursive CTE finds of itself
@@ -67,7 +67,7 @@ class Walker:
             self._outputs[key] = list({use[:3]: use for use in ways}.values())[::-1]
         return self._outputs[key]
 
-    def deciding(self, root: Scope) -> Iterator[Use]:
+    def deciding(self, root: Scope) -> Iterator[ColumnUse]:
         for scope in root.traverse():
             query = scope.expression
             if isinstance(query, exp.Except):
@@ -86,7 +86,7 @@ class Walker:
             for part, subtype in parts:
                 yield from (_as(use, subtype) for use in self._in(scope, part, "", is_shown=True))
 
-    def _output(self, scope: Scope, position: int) -> Iterator[Use]:
+    def _output(self, scope: Scope, position: int) -> Iterator[ColumnUse]:
         query = scope.expression
         if isinstance(query, exp.SetOperation):
             sides = scope.set_operation_scopes
@@ -104,7 +104,7 @@ class Walker:
 
     def _in(
         self, scope: Scope, top: exp.Expr | None, name: str, *, is_shown: bool = False
-    ) -> Iterator[Use]:
+    ) -> Iterator[ColumnUse]:
         """The uses in one expression."""
         if top is None:
             return
@@ -118,7 +118,7 @@ class Walker:
                 for use in self._column(scope, column):
                     yield _as(use, "WINDOW")._replace(steps=own + use.steps)
 
-    def _under(self, scope: Scope, part: exp.Expr) -> Iterator[Use]:
+    def _under(self, scope: Scope, part: exp.Expr) -> Iterator[ColumnUse]:
         if isinstance(part, exp.Column) and not part.is_star:
             yield from self._column(scope, part)
         elif isinstance(part, exp.Column | exp.TableColumn):
@@ -129,7 +129,7 @@ class Walker:
                 for position in range(len(part.selects)):
                     yield from (use._replace(steps=()) for use in self.output(found, position))
 
-    def _column(self, scope: Scope, column: exp.Column) -> Iterator[Use]:
+    def _column(self, scope: Scope, column: exp.Column) -> Iterator[ColumnUse]:
         holder: Scope | None = scope
         while holder and column.table not in holder.sources:
             holder = holder.parent
@@ -142,7 +142,7 @@ class Walker:
         else:  # a function that gives rows
             yield from self._in(holder, source.this, column.name)
 
-    def _whole_row(self, scope: Scope, alias: str) -> Iterator[Use]:
+    def _whole_row(self, scope: Scope, alias: str) -> Iterator[ColumnUse]:
         """As in `to_json(t)` or `to_json(t.*)`."""
         source = scope.sources.get(alias)
         if isinstance(source, Scope) and isinstance(source.expression, exp.Query):
@@ -153,9 +153,9 @@ class Walker:
                 self.warnings.add(
                     f"a whole row has unknown columns; give the CREATE TABLE of {name}"
                 )
-            yield from (Use(name, column) for column in self._declared[name].values())
+            yield from (ColumnUse(name, column) for column in self._declared[name].values())
 
-    def _unqualified(self, scope: Scope, column: exp.Column) -> Iterator[Use]:
+    def _unqualified(self, scope: Scope, column: exp.Column) -> Iterator[ColumnUse]:
         query = scope.expression
         names = query.named_selects if isinstance(query, exp.Query) else []
         if column.name in names and column.find_ancestor(exp.Order, exp.Group, exp.Having):
@@ -165,14 +165,14 @@ class Walker:
         else:
             yield from self._of_only_source(scope, column.name)
 
-    def _of_only_source(self, scope: Scope, name: str) -> Iterator[Use]:
+    def _of_only_source(self, scope: Scope, name: str) -> Iterator[ColumnUse]:
         if len(scope.selected_sources) == 1:
             yield from self._column(scope, exp.column(name, next(iter(scope.selected_sources))))
         else:
             cause = "its table is not known; name it, or give the tables' CREATE TABLE"
             self.warnings.add(f"the column '{self.spelt(name)}' is left out: {cause}")
 
-    def _of_query(self, source: Scope, name: str) -> Iterator[Use]:
+    def _of_query(self, source: Scope, name: str) -> Iterator[ColumnUse]:
         query = source.expression
         names = source.outer_columns or (
             query.named_selects if isinstance(query, exp.Query) else []
@@ -182,7 +182,7 @@ class Walker:
         else:  # through a * of unknown columns
             yield from self._of_only_source(source, name)
 
-    def _stored(self, table: exp.Table, column: str) -> Iterator[Use]:
+    def _stored(self, table: exp.Table, column: str) -> Iterator[ColumnUse]:
         name = self._tables[table.name]
         if column in (renamed := table.alias_column_names):  # FROM t AS x(a, b)
             own = list(self._declared[name])[renamed.index(column) :]
@@ -190,10 +190,10 @@ class Walker:
                 self.warnings.add(f"its columns are renamed; give the CREATE TABLE of {name}")
                 return
             column = own[0]
-        yield Use(name, self._declared[name].get(column) or self.spelt(column))
+        yield ColumnUse(name, self._declared[name].get(column) or self.spelt(column))
 
 
-def _as(use: Use, subtype: str) -> Use:
+def _as(use: ColumnUse, subtype: str) -> ColumnUse:
     return use._replace(subtype=max(use.subtype, subtype, key=_ORDER.index))
 
 

@@ -20,7 +20,7 @@ _FOLDING = {
 }
 
 
-class _Writer(Generator):
+class _VerbatimGenerator(Generator):
     def sql(self, expression: str | exp.Expr | None, key: str | None = None, **options: Any) -> str:  # type: ignore[override]
         if key is None and isinstance(expression, exp.Expr) and _TEXT in expression.meta:
             return str(expression.meta[_TEXT])
@@ -54,7 +54,9 @@ def parse(text: str, dialect: str) -> exp.Expr | None:
 
 
 def write(expression: exp.Expr, dialect: str) -> str:
-    return _Writer(dialect=dialect, comments=False, normalize_functions=False).generate(expression)
+    return _VerbatimGenerator(dialect=dialect, comments=False, normalize_functions=False).generate(
+        expression
+    )
 
 
 def text_of(expression: exp.Expr, dialect: str) -> str:

@@ -6,7 +6,7 @@ import uuid
 from fcd.access import OPERATOR, Caller, Right
 from fcd.messages.model import ProvenanceEvent
 from fcd.readers.source import Source
-from fcd_120.exchanges.choice import Question
+from fcd_120.exchanges.filters import ExchangeFilter
 from fcd_120.exchanges.impact import impact
 from fcd_120.lineage.intake import record_events
 from fcd_120.lineage.log import whole_log
@@ -84,7 +84,7 @@ class Suppliers:
             return query(session, caller, *arguments)
 
     def impact(self, caller=OPERATOR, **question):
-        return self.ask(impact, Question(**question), DELIVERIES, caller=caller)
+        return self.ask(impact, ExchangeFilter(**question), DELIVERIES, caller=caller)
 
     def logged(self, organization="default"):
         lineage.catch_up(self.manager)

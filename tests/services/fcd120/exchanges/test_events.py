@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fcd.scoring.sensitive import MASK
-from fcd_120.exchanges import entering
+from fcd_120.exchanges import to_graph
 from fcd_120.exchanges.names import dataset_at
 from fcd_120.lineage.log import whole_log
 from fcd_manager.results.service import fail
@@ -170,7 +170,7 @@ def test_in_a_burst_the_newest_enters_at_once_and_the_others_follow(suppliers):
     suppliers.open()
     messages = [suppliers.accept() for _ in range(12)]
     suppliers.settle()
-    assert entering.enter(suppliers.manager.database, 0) == 12
+    assert to_graph.enter(suppliers.manager.database, 0) == 12
     with suppliers.manager.database.read() as session:
         (newest,) = ends(each.event for each in whole_log(session))
     assert newest["run"]["facets"]["fcd_exchange"]["message"] == messages[-1]

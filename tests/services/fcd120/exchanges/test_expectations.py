@@ -4,8 +4,7 @@ from datetime import timedelta
 
 from sqlmodel import select
 
-from fcd_120.exchanges.expectations.jobs import latest_runs
-from fcd_120.exchanges.expectations.judging import rhythm_of
+from fcd_120.exchanges.expectations.jobs import latest_runs, rhythm_of
 from fcd_120.lineage.intake import record_events
 from fcd_120.lineage.tables import NodeRow
 from fcd_app import lineage

@@ -6,7 +6,7 @@ import pytest
 
 from fcd.access import OPERATOR, Caller
 from fcd.errors import NotFoundError
-from fcd_120.exchanges.choice import Question
+from fcd_120.exchanges.filters import ExchangeFilter
 from fcd_120.exchanges.impact import impact
 from fcd_120.lineage.queries.nodes import find_node
 from fcd_app import lineage
@@ -75,7 +75,7 @@ def test_a_source_is_found_before_a_burst_has_entered_the_graph(suppliers):
         with pytest.raises(NotFoundError):
             find_node(session, OPERATOR, "/in/monday.csv")
         for namespace in (None, "file"):
-            question = Question(dataset="/in/monday.csv", namespace=namespace)
+            question = ExchangeFilter(dataset="/in/monday.csv", namespace=namespace)
             (receipt,) = impact(session, OPERATOR, question, deliveries).receipts
             assert (receipt.messages, receipt.last_message) == (1, first)
 

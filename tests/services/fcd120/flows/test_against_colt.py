@@ -5,12 +5,12 @@ from collections import defaultdict
 
 import pytest
 
-from fcd_120.flows.analysis.filters import Filter
-from fcd_120.flows.analysis.graph import Link, Network
-from fcd_120.flows.analysis.taxonomies import Space
+from fcd_120.flows.analysis.filters import FlowFilter
+from fcd_120.flows.analysis.graph import FlowLink, Network
+from fcd_120.flows.analysis.taxonomies import CombinationSpace
 from fcd_120.flows.analysis.tracing import trace
 from fcd_120.flows.analysis.validation import validate
-from fcd_120.flows.files.groups import groups_from, rows_of
+from fcd_120.flows.files.rows import groups_from, rows_of
 from fcd_120.flows.model import TREATMENTS, System
 from tests.services.fcd120.flows.naive import Naive
 
@@ -43,10 +43,12 @@ def random_rows(dice, taxonomies):
 
 
 def network_from(taxonomies, rows):
-    space, by_ends = Space(taxonomies), defaultdict(set)
+    space, by_ends = CombinationSpace(taxonomies), defaultdict(set)
     for producer, consumer, *row in rows:
         by_ends[producer, consumer].add(tuple(row))
-    links = [Link(*ends, groups_from(own, [*taxonomies]), space) for ends, own in by_ends.items()]
+    links = [
+        FlowLink(*ends, groups_from(own, [*taxonomies]), space) for ends, own in by_ends.items()
+    ]
     for link in links:
         assert set(rows_of(link.groups, [*taxonomies])) == by_ends[link.producer, link.consumer]
     systems = [System(name=name, type="process", description="", aliases=[]) for name in SYSTEMS]
@@ -63,7 +65,7 @@ def cases(seeds):
         selection = {name: dice.choices([*taxonomies[name]], k=dice.randint(1, 2)) for name in some}
         for given in (({}, "any"), (selection, "any"), (selection, "exact")):
             conditions = [f"{name}={each}" for name, named in given[0].items() for each in named]
-            yield seed, network, naive, Filter(network.space, conditions, given[1]), given
+            yield seed, network, naive, FlowFilter(network.space, conditions, given[1]), given
 
 
 def members(naive, selections):
@@ -115,6 +117,6 @@ def test_a_parent_is_never_expanded():
     taxonomies = {f"t{n}": {"all": None} | {f"e{i}": "all" for i in range(1000)} for n in range(20)}
     rows = [("A", "B", "read", *["all"] * 19, "e1"), ("B", "C", "read", *["all"] * 20)]
     network = network_from(taxonomies, rows)
-    everything = Filter(network.space)
+    everything = FlowFilter(network.space)
     assert trace(network, "C", "up", everything).systems == ["A", "B"]
     assert validate(network, everything, ["B"]).failed[0].combinations == 999 * 1000**19

@@ -6,8 +6,7 @@ import pytest
 
 from fcd_120.lineage.log import read_log
 from fcd_120.lineage.queries.concepts import columns_carrying
-from fcd_120.lineage.queries.nodes import search_nodes
-from fcd_120.lineage.queries.overview import list_namespaces
+from fcd_120.lineage.queries.nodes import list_namespaces, search_nodes
 from fcd_120.lineage.queries.runs import run_details
 from fcd_120.lineage.rebuilding import rebuild
 from fcd_120.lineage.stewardship.suggestions import suggest_stitches

@@ -6,7 +6,7 @@ from typing import Literal
 
 from fcd.rules.model import Severity
 from fcd_120.exchanges.events.spec import Json, facet, given
-from fcd_120.exchanges.names import Named
+from fcd_120.exchanges.names import FullName
 from fcd_runtime.exchanges import ColumnMapping, MappedCheck, MappedColumn
 
 Terms = Literal["both", "sender", "receiver"]
@@ -14,16 +14,16 @@ Terms = Literal["both", "sender", "receiver"]
 
 
 @dataclass(frozen=True)
-class Columns:
+class DatasetDescriber:
     form: ColumnMapping
     terms: Terms = "both"
 
-    def read(self, named: Named, *, is_described: bool) -> Json:
+    def read(self, named: FullName, *, is_described: bool) -> Json:
         """A table's own system knows its columns better, and a later facet would replace that."""
         fields = {self._sent(field): field for field in self.form.fields if field.was_sent}
         return {**named._asdict(), "facets": _facets_of(fields, is_described=is_described)}
 
-    def written(self, named: Named, source: Named, rows: int | None) -> Json:
+    def written(self, named: FullName, source: FullName, rows: int | None) -> Json:
         fields = {self._delivered(field): field for field in self.form.fields}
         facets = _facets_of(fields, is_described=True)
         made_of = {name: list(self._inputs(field, source)) for name, field in fields.items()}
@@ -72,7 +72,7 @@ class Columns:
             params={"dimension": check.dimension, "passed": passed, "failed": failed},
         )
 
-    def _inputs(self, field: MappedColumn, source: Named) -> Iterator[Json]:
+    def _inputs(self, field: MappedColumn, source: FullName) -> Iterator[Json]:
         how = {"type": "DIRECT", "subtype": "IDENTITY"}
         if field.formula or field.is_mapped:
             formula = field.formula if self.terms == "both" else "derived by the rules"

@@ -1,19 +1,26 @@
 """A run with its stages as child runs."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from uuid import uuid4
 
+from fcd.checks.kind import MEASURED_BY_130
+from fcd.report.model import Report
+from fcd_120.exchanges import names
 from fcd_120.exchanges.events import spec
+from fcd_120.exchanges.events.datasets import DatasetDescriber, Terms, verdicts
 from fcd_120.exchanges.events.spec import Json
-from fcd_120.exchanges.names import STAGES, Named, run_id
+from fcd_120.exchanges.names import STAGES, FullName, is_file, run_id
+from fcd_runtime.bus.envelope import MEASURE130
+from fcd_runtime.exchanges import ColumnMapping, EndedExchange
 
 
 @dataclass(frozen=True)
-class Run:
+class _RunEvents:
     id: str
     """32 hexadecimal digits."""
-    job: Named
+    job: FullName
     kind: str
     started_at: datetime
     ended_at: datetime
@@ -45,3 +52,137 @@ class Run:
                 run = {"runId": run_id(self.id, STAGES.index(stage) + 1), "facets": facets}
                 job = spec.job(self.job._replace(name=f"{self.job.name}.{stage}"), "STAGE")
                 yield spec.run_event(kind, at, run, job)
+
+
+def events_of(
+    message: EndedExchange, sources: Sequence[FullName], organization: str | None
+) -> list[Json]:
+    """Without an organization, for the operator, who sees both ends."""
+    passage = message.passage
+    terms: Terms = "both"
+    if organization and passage.sender.organization != passage.receiver.organization:
+        terms = "sender" if organization == passage.sender.organization else "receiver"
+    return _ExchangeDescriber(message, sources, terms).run().events()
+
+
+@dataclass(frozen=True)
+class _ExchangeDescriber:
+    message: EndedExchange
+    sources: Sequence[FullName]
+    terms: Terms
+
+    @property
+    def _hides(self) -> bool:
+        """Whether the reader is to learn nothing of the quarantined records."""
+        return self.message.passage.withhold and self.terms == "receiver"
+
+    def run(self) -> _RunEvents:
+        message, passage = self.message, self.message.passage
+        facets = {"processing_engine": spec.engine(passage.engine), "fcd_exchange": self._facts()}
+        head = message.id, names.job_of(passage), "RELEASE" if passage.is_release else "EXCHANGE"
+        times = message.accepted_at, message.finished_at
+        read, *also_read = self._sources()
+        if message.is_failed:
+            # The cause may quote the records, so only the sender is told it.
+            facets["errorMessage"] = spec.error("the message failed in FCD, and was not delivered")
+            return _RunEvents(
+                *head, *times, facets, [each._asdict() for each in (read, *also_read)]
+            )
+        stages = [each for each in STAGES if each != "accuracy" or MEASURE130 in passage.services]
+        inputs = [self._input(read), *(each._asdict() for each in also_read)]
+        return _RunEvents(*head, *times, facets, inputs, self._outputs(read), stages)
+
+    def _sources(self) -> list[FullName]:
+        """The first has the message's columns. The sender's files and tables are its own matter."""
+        passage = self.message.passage
+        if passage.is_release:
+            return [names.sent(passage) if self._hides else names.quarantined(passage)]
+        if self.terms == "receiver":
+            return [names.sent(passage)]
+        if len(self.sources) == 1:
+            return list(self.sources)
+        return [names.sent(passage), *self.sources]
+
+    def _input(self, read: FullName) -> Json:
+        message, passage = self.message, self.message.passage
+        if passage.is_release:  # a few chosen records say nothing of the data set
+            return read._asdict()
+        columns = DatasetDescriber(passage.form, self.terms)
+        dataset = columns.read(
+            read, is_described=read == names.sent(passage) or names.is_file(read)
+        )
+        if not self._hides:
+            counts = dict(zip(passage.form.counters, message.counts, strict=True))
+            dataset["inputFacets"] = columns.quality(counts, message.broken)
+        return dataset
+
+    def _outputs(self, read: FullName) -> list[Json]:
+        passage, (records, passed, *_) = self.message.passage, self.message.counts
+        columns = DatasetDescriber(passage.form, self.terms)
+        rows = passed if passage.withhold else records
+        outputs = [columns.written(names.delivered(passage), read, rows)]
+        if not passage.is_release:
+            outputs[0]["facets"] |= verdicts(rows, rows - passed)
+        if (passage.form.checks or passed < records) and not (self._hides or passage.is_release):
+            # Stewards see a case in the terms in which it was sent.
+            as_sent = DatasetDescriber(
+                passage.form, "receiver" if self.terms == "receiver" else "sender"
+            )
+            # A record that is delivered too is counted there, so that a run's rows add up.
+            held_back = records - passed if passage.withhold else None
+            outputs.append(as_sent.written(names.quarantined(passage), read, held_back))
+        return outputs
+
+    def _facts(self) -> Json:
+        message, passage = self.message, self.message.passage
+        records, passed, *_ = message.counts
+        measured = {
+            "sha256": message.sha256,
+            "records": records,
+            "passed": None if message.is_failed else passed,
+            "quarantined": None if message.is_failed else records - passed,
+            "completeness": message.completeness,
+            "accuracy": message.accuracy,
+        }
+        return spec.facet(
+            "RunFacet",
+            message=message.id,
+            feed=passage.feed,
+            sender=passage.sender.application,
+            receiver=passage.receiver.application,
+            withholds=passage.withhold,
+            ruleSet=passage.rule_set,
+            ruleVersion=passage.rule_version,
+            rules=[spec.given(**asdict(each)) for each in passage.form.rules],
+            **({} if self._hides else measured),
+        )
+
+
+def events_of_check(
+    job: FullName,
+    times: tuple[datetime, datetime],
+    form: ColumnMapping,
+    counts: Mapping[str, int],
+    report: Report,
+    source: FullName,
+    written: Mapping[FullName, int],
+) -> list[Json]:
+    """`written` gives each file of records its number of rows."""
+    columns = DatasetDescriber(form)
+    read = columns.read(source, is_described=is_file(source))
+    read["inputFacets"] = columns.quality(counts, [limit["id"] for limit in report["dataset"]])
+    facts = spec.facet(
+        "RunFacet",
+        rules=[spec.given(**asdict(each)) for each in form.rules],
+        sha256=report["provenance"]["input_sha256"],
+        records=report["records"],
+        passed=report["passed"],
+        quarantined=report["quarantined"],
+        completeness=report["completeness"],
+        accuracy=report["accuracy"],
+    )
+    facets = {"processing_engine": spec.engine(report["provenance"]["engine"]), "fcd_check": facts}
+    outputs = [columns.written(named, source, rows) for named, rows in written.items()]
+    measures_accuracy = any(check.dimension in MEASURED_BY_130 for check in form.checks)
+    stages = [each for each in STAGES if each != "accuracy" or measures_accuracy]
+    return _RunEvents(uuid4().hex, job, "CHECK", *times, facets, [read], outputs, stages).events()

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from fcd import __version__
-from fcd_120.exchanges.names import Named
+from fcd_120.exchanges.names import FullName
 
 Json = dict[str, Any]
 
@@ -43,7 +43,7 @@ def given(**content: Any) -> Json:
     return {name: value for name, value in content.items() if value is not None}
 
 
-def job(named: Named, kind: str) -> Json:
+def job(named: FullName, kind: str) -> Json:
     job_type = facet("JobTypeJobFacet", processingType="BATCH", integration="FCD", jobType=kind)
     return {**named._asdict(), "facets": {"jobType": job_type}}
 
@@ -56,7 +56,7 @@ def error(message: str) -> Json:
     return facet("ErrorMessageRunFacet", message=message, programmingLanguage="Python")
 
 
-def parent(run_id: str, named: Named) -> Json:
+def parent(run_id: str, named: FullName) -> Json:
     return facet("ParentRunFacet", run={"runId": run_id}, job=named._asdict())
 
 

@@ -8,7 +8,7 @@ from sqlmodel import Session, delete, select
 from fcd.access import Caller, Right
 from fcd.errors import FcdError
 from fcd.values.written_times import duration_of
-from fcd_120.exchanges import marks
+from fcd_120.exchanges import cursors
 from fcd_120.exchanges.expectations.jobs import WatchedJob, latest_runs
 from fcd_120.exchanges.tables import Expectation, NextRun
 from fcd_120.lineage.listing import visible_to
@@ -46,7 +46,7 @@ def expect(session: Session, caller: Caller, node: str, wish: Expecting) -> Expe
         raise FcdError(f"'{job.name}' is no job")
     row = Expectation(job=job.id, organization=job.organization, label=job.name[:200])
     row.schedule, row.is_muted = _checked(wish.schedule), wish.is_muted
-    marks.locked(session, marks.WATCHED)
+    cursors.locked(session, cursors.WATCHED)
     if row.schedule or row.is_muted:
         session.merge(row)
     elif earlier := session.get(Expectation, job.id):

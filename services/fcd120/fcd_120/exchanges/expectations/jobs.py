@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -10,8 +11,8 @@ from sqlmodel import Session, col, func, select
 
 from fcd.errors import count_of
 from fcd.report.wording import visible
+from fcd.values.departures import UsualRange
 from fcd.values.written_times import GRACE, duration_of
-from fcd_120.exchanges.expectations.judging import HISTORY, departs, in_words, rhythm_of
 from fcd_120.exchanges.tables import Expectation, NextRun
 from fcd_120.lineage.names import id_of
 from fcd_120.lineage.tables import NodeRow, RunRow
@@ -27,7 +28,7 @@ _BEFORE_ALL = -(2**62)
 Kind = Literal["job-failed", "job-late", "job-volume"]
 
 
-class Run(NamedTuple):
+class RecentRun(NamedTuple):
     id: int
     job: str
     run_id: str
@@ -58,7 +59,7 @@ class Breach(NamedTuple):
         return cls.of(job, "job-late", due.since.isoformat(), words)
 
 
-def latest_runs(session: Session, jobs: Collection[str]) -> dict[str, list[Run]]:
+def latest_runs(session: Session, jobs: Collection[str]) -> dict[str, list[RecentRun]]:
     """Of each job, the newest first. However many runs it has had, only these are read."""
     older = aliased(RunRow)
     starts = select(older.first_at).where(older.job == NodeRow.id)
@@ -68,20 +69,24 @@ def latest_runs(session: Session, jobs: Collection[str]) -> dict[str, list[Run]]
     # With a LIMIT, no planner merges it into the join and finds the bound anew for every run.
     bounds = of_jobs.limit(len(jobs)).subquery()
     recent = (col(RunRow.job) == bounds.c.id) & (col(RunRow.first_at) >= bounds.c.since)
-    query = sa.select(*(getattr(RunRow, name) for name in Run._fields)).join(bounds, recent)
-    runs: dict[str, list[Run]] = {job: [] for job in jobs}
-    for run in map(Run._make, session.connection().execute(query).all()):
+    query = sa.select(*(getattr(RunRow, name) for name in RecentRun._fields)).join(bounds, recent)
+    runs: dict[str, list[RecentRun]] = {job: [] for job in jobs}
+    for run in map(RecentRun._make, session.connection().execute(query).all()):
         runs[run.job].append(run)
     return {job: sorted(own, key=_newest_first)[: HISTORY + 1] for job, own in runs.items()}
 
 
-def _newest_first(run: Run) -> tuple[int, int]:
+def _newest_first(run: RecentRun) -> tuple[int, int]:
     return -run.first_at, run.id
 
 
 class WatchedJob:
     def __init__(
-        self, session: Session, job: NodeRow, declared: Expectation | None, runs: Sequence[Run]
+        self,
+        session: Session,
+        job: NodeRow,
+        declared: Expectation | None,
+        runs: Sequence[RecentRun],
     ) -> None:
         self._session, self._job, self._declared, self._runs = session, job, declared, runs
 
@@ -110,7 +115,7 @@ class WatchedJob:
             return None
         return NextRun(job=self._job.id, since=since, due_at=due_at, expected=expected)
 
-    def _failure(self, run: Run) -> Breach:
+    def _failure(self, run: RecentRun) -> Breach:
         """A job that keeps failing raises one alert a day. Its error may quote values."""
         good = select(RunRow).filter_by(job=run.job, state="completed")
         good = good.where(RunRow.first_at < run.first_at)
@@ -120,7 +125,7 @@ class WatchedJob:
         words = f"failed at {_time(at)}, in the run {visible(run.run_id, 100)}"
         return Breach.of(self._job, "job-failed", about, words)
 
-    def _volumes(self, run: Run) -> Iterator[Breach]:
+    def _volumes(self, run: RecentRun) -> Iterator[Breach]:
         earlier = [each for each in self._runs if each.first_at < run.first_at]
         counts = [each.datasets["rows"] for each in earlier if each.state == "completed"]
         for output, (_, rows) in sorted(run.datasets["rows"].items()):
@@ -133,3 +138,49 @@ class WatchedJob:
 
 def _time(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC"
+
+
+HISTORY = 30
+
+_LEAST_SHARE, _LEAST_ROWS = 0.2, 10
+_LEAST_DELAY = timedelta(minutes=5)
+_LEAST_SPAN = timedelta(hours=1)
+"""A few runs by hand, one after the other, make no rhythm."""
+
+
+class Rhythm(NamedTuple):
+    usual: timedelta
+    longest: timedelta
+    """After a pause of more than this, the job is late."""
+
+
+def rhythm_of(starts: Sequence[int]) -> Rhythm | None:
+    """Of its runs' starts in microseconds, in order. None if they are too few or too irregular."""
+    gaps = [later - earlier for earlier, later in pairwise(starts)]
+    usual = UsualRange.of(gaps)
+    if usual is None or usual.spread > usual.middle or _length(sum(gaps)) < _LEAST_SPAN:
+        return None
+    middle = _length(usual.middle)
+    # A long pause that has come twice, such as a weekend, is part of the rhythm.
+    repeated = _length(sorted(gaps)[-2]) * GRACE
+    return Rhythm(middle, max(repeated, middle + max(_length(usual.spread), _LEAST_DELAY)))
+
+
+def departs(rows: int, history: Sequence[int]) -> float | None:
+    """The usual count, if this one departs from it."""
+    usual = UsualRange.of(history)
+    if usual and usual.is_left_by(rows, max(usual.middle * _LEAST_SHARE, _LEAST_ROWS)):
+        return usual.middle
+    return None
+
+
+def in_words(length: timedelta) -> str:
+    seconds = length.total_seconds()
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} seconds"
+
+
+def _length(microseconds: float) -> timedelta:
+    return timedelta(microseconds=microseconds)

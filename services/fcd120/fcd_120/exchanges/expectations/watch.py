@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlmodel import Session, col, delete, select
 
-from fcd_120.exchanges import marks
+from fcd_120.exchanges import cursors
 from fcd_120.exchanges.expectations.jobs import Breach, WatchedJob, latest_runs
 from fcd_120.exchanges.tables import Expectation, NextRun
 from fcd_120.lineage import log
@@ -23,7 +23,7 @@ _EVENTS_AT_ONCE = 5000
 def watch(database: Database, own_namespace: str, alarm: Alarm) -> None:
     """FCD's own jobs are left out: their feeds have alerts."""
     with database.read() as session:
-        start, end = marks.positions(session)[marks.WATCHED], log.last_position(session)
+        start, end = cursors.positions(session)[cursors.WATCHED], log.last_position(session)
     for after in range(start, end, _EVENTS_AT_ONCE):
         _look_at(database, own_namespace, alarm, after, min(after + _EVENTS_AT_ONCE, end))
     _notice_late(database, alarm)
@@ -47,7 +47,7 @@ def _look_at(database: Database, own_namespace: str, alarm: Alarm, after: int, u
             breaches += watched.breaches(told_of[job.id], told_at)
             due[job.id] = watched.next_run(told_at)
     with database.write(durable=False) as session:
-        mark = marks.locked(session, marks.WATCHED)
+        mark = cursors.locked(session, cursors.WATCHED)
         if mark.position >= until:
             return  # another process has seen to it
         mark.position = until
@@ -73,7 +73,7 @@ def _notice_late(database: Database, alarm: Alarm) -> None:
         if session.exec(overdue.limit(1)).first() is None:
             return
     with database.write(durable=False) as session:
-        marks.locked(session, marks.WATCHED)
+        cursors.locked(session, cursors.WATCHED)
         for due in session.exec(overdue).all():
             if job := session.get(NodeRow, due.job):  # a rebuild may be under way
                 alarm(session, Breach.late(job, due))

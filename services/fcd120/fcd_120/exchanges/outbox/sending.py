@@ -12,14 +12,14 @@ from pydantic_core import to_json
 from sqlmodel import col, or_, select, update
 
 from fcd_120.exchanges.events.spec import Json
-from fcd_120.exchanges.outbox.failures import Fault, NotTakenError
-from fcd_120.exchanges.outbox.waiting import Parcel, has_work, next_parcels
+from fcd_120.exchanges.outbox.backlog import PendingEvents, has_work, next_pending
+from fcd_120.exchanges.outbox.failures import Blame, NotTakenError
 from fcd_120.exchanges.tables import Backend, SetAside
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database, changed, insert_if_absent
 
 if TYPE_CHECKING:
-    from fcd_120.exchanges.outbox.transports import Outlet
+    from fcd_120.exchanges.outbox.transports import BackendClient
 
 _LEASE = timedelta(minutes=2)
 _LONGEST_PAUSE_SECONDS = 60
@@ -31,8 +31,8 @@ _MOST_DOUBTS = 10
 _log = logging.getLogger("fcd.lineage")
 
 
-class Sender:
-    def __init__(self, database: Database, outlet: "Outlet", *, forwards: bool) -> None:
+class BackendSender:
+    def __init__(self, database: Database, outlet: "BackendClient", *, forwards: bool) -> None:
         self._database, self._outlet, self._forwards = database, outlet, forwards
         self._name, self._holder = outlet.name, secrets.token_hex(16)
         self._doubts = 0
@@ -48,7 +48,7 @@ class Sender:
                     self._send(event, is_forwarded=parcel.column == "position")
                 setattr(backend, parcel.column, parcel.reaches)
                 if self._doubts >= _MOST_DOUBTS:
-                    raise NotTakenError(Fault.BACKEND, "it fails on one event after another")
+                    raise NotTakenError(Blame.BACKEND, "it fails on one event after another")
                 if time.monotonic() > until:
                     break
             self._try_again(until)
@@ -92,10 +92,10 @@ class Sender:
             facts = {"backend": self._name, "cause": str(failure)}
             _log.warning("a lineage backend failed; trying again", extra=facts)
 
-    def _parcels(self, backend: Backend) -> Iterator[Parcel]:
+    def _parcels(self, backend: Backend) -> Iterator[PendingEvents]:
         while True:
             with self._database.read() as session:
-                parcels = next_parcels(session, backend, forwards=self._forwards)
+                parcels = next_pending(session, backend, forwards=self._forwards)
             if not parcels:
                 return
             yield from parcels
@@ -104,14 +104,14 @@ class Sender:
         try:
             self._outlet.send(event, is_forwarded=is_forwarded)
         except NotTakenError as error:
-            if error.fault is Fault.BACKEND:
+            if error.fault is Blame.BACKEND:
                 raise
             digest = hashlib.sha256(to_json(event)).hexdigest()[:32]
             aside = SetAside(
                 backend=self._name, digest=digest, event=event, is_forwarded=is_forwarded, error=""
             )
             self._put_off(aside, error)
-            self._doubts += error.fault is Fault.EITHER
+            self._doubts += error.fault is Blame.EITHER
         else:
             self._doubts = 0
 
@@ -123,7 +123,7 @@ class Sender:
             try:
                 self._outlet.send(aside.event, is_forwarded=aside.is_forwarded)
             except NotTakenError as error:
-                if error.fault is Fault.BACKEND:
+                if error.fault is Blame.BACKEND:
                     raise
                 self._put_off(aside, error)
             else:
@@ -133,7 +133,7 @@ class Sender:
                 return
 
     def _put_off(self, aside: SetAside, error: NotTakenError) -> None:
-        waits = _SECONDS_BETWEEN_ATTEMPTS[aside.attempts :] if error.fault is Fault.EITHER else ()
+        waits = _SECONDS_BETWEEN_ATTEMPTS[aside.attempts :] if error.fault is Blame.EITHER else ()
         aside.due_at = now() + timedelta(seconds=waits[0]) if waits else None
         aside.attempts, aside.error = aside.attempts + 1, str(error)
         with self._database.write(durable=False) as session:

@@ -14,13 +14,13 @@ from requests import Response, Session
 from fcd.errors import FcdError, Place
 from fcd_120.exchanges.events.spec import Json
 from fcd_120.exchanges.outbox.configuration import is_disabled
-from fcd_120.exchanges.outbox.failures import Fault, NotTakenError, failure_of
+from fcd_120.exchanges.outbox.failures import Blame, NotTakenError, failure_of
 
 _CONFIGURATION = Place("the OpenLineage configuration")
 _KAFKA_MILLISECONDS = 10_000
 
 
-class Outlet:
+class BackendClient:
     """One backend."""
 
     def __init__(self, name: str, config: Json) -> None:
@@ -50,7 +50,7 @@ class Outlet:
         self._client.close(_KAFKA_MILLISECONDS / 1000)
 
 
-def configured_outlets() -> list[Outlet]:
+def configured_clients() -> list[BackendClient]:
     if is_disabled():
         return []
     named = os.environ.get("OPENLINEAGE_CONFIG")
@@ -64,7 +64,9 @@ def configured_outlets() -> list[Outlet]:
             raise FcdError("its transport has no 'type'", _CONFIGURATION)
         if named and not config:
             raise FcdError("it is no YAML, or names no 'transport'", Place(named))
-        outlets = [Outlet(*each) for each in _parts(config.get("name"), config)] if config else []
+        outlets = (
+            [BackendClient(*each) for each in _parts(config.get("name"), config)] if config else []
+        )
     except FcdError:
         raise
     except Exception as error:  # the client raises every kind
@@ -107,7 +109,7 @@ def _refuse_lossy_redirect(answer: Response, **_options: object) -> None:
     """Only 307 and 308 repeat the post. After another, any page's 200 would count as taken."""
     status = answer.status_code
     if 300 <= status < 400 and not (status in (307, 308) and answer.is_redirect):
-        raise NotTakenError(Fault.BACKEND, f"it answered {status}; give its final address")
+        raise NotTakenError(Blame.BACKEND, f"it answered {status}; give its final address")
 
 
 class _ConfirmingProducer:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from fcd.errors import FcdError
 from fcd.values.text import clean_text
 from fcd_120.flows.analysis import sets
-from fcd_120.flows.analysis.graph import Link, Network
+from fcd_120.flows.analysis.graph import FlowLink, Network
 from fcd_120.flows.analysis.sets import NOTHING, Combinations
-from fcd_120.flows.analysis.taxonomies import Space
+from fcd_120.flows.analysis.taxonomies import CombinationSpace
 from fcd_120.flows.model import Mode, Selection
 
 
@@ -22,10 +22,12 @@ def selection_of(conditions: Iterable[str]) -> Selection:
     return selection
 
 
-class Filter:
+class FlowFilter:
     """`any` admits a flow that carries a part of a chosen element; `exact` wants one whole."""
 
-    def __init__(self, space: Space, conditions: Iterable[str] = (), mode: Mode = "any") -> None:
+    def __init__(
+        self, space: CombinationSpace, conditions: Iterable[str] = (), mode: Mode = "any"
+    ) -> None:
         self.selection, self.mode = space.checked(selection_of(conditions)), mode
         self.combinations = space.combinations([self.selection])
         self._choices = [
@@ -33,7 +35,7 @@ class Filter:
             for name, tree in space.trees.items()
         ]
 
-    def part_of(self, link: Link) -> Combinations:
+    def part_of(self, link: FlowLink) -> Combinations:
         """What the flow carries of the chosen combinations; nothing if it is not admitted."""
         if self.mode == "exact" and not sets.holds_whole(link.carried, self._choices):
             return NOTHING
@@ -44,14 +46,14 @@ class Filter:
             return combinations
         return sets.intersection(combinations, self.combinations)
 
-    def admits(self, link: Link) -> bool:
+    def admits(self, link: FlowLink) -> bool:
         return not self.selection or bool(self.part_of(link))
 
 
-def neighbourhood(network: Network, start: str, steps: int, chosen: Filter) -> list[Link]:
+def neighbourhood(network: Network, start: str, steps: int, chosen: FlowFilter) -> list[FlowLink]:
     """The admitted flows up to so many steps upstream or downstream, whatever they carry on."""
     network.system(start)
-    links: dict[Link, None] = {}
+    links: dict[FlowLink, None] = {}
     for direction in ("up", "down"):
         seen, edge = {start}, {start}
         for _ in range(steps):

@@ -7,18 +7,18 @@ from functools import cached_property
 from typing import Any
 
 from fcd_120.flows.analysis.sets import NOTHING, Combinations
-from fcd_120.flows.analysis.taxonomies import Space
+from fcd_120.flows.analysis.taxonomies import CombinationSpace
 from fcd_120.flows.model import Direction, System, unknown
 
 
 @dataclass(eq=False)
-class Link:
+class FlowLink:
     """A flow. Its set is made when a question first reaches it."""
 
     producer: str
     consumer: str
     groups: Sequence[Mapping[str, Any]]
-    space: Space
+    space: CombinationSpace
 
     @property
     def is_loop(self) -> bool:
@@ -47,9 +47,9 @@ class Link:
 class Network:
     def __init__(
         self,
-        space: Space,
+        space: CombinationSpace,
         systems: Iterable[System],
-        links: Iterable[Link],
+        links: Iterable[FlowLink],
         identifiers: Mapping[str, Sequence[str]],
     ) -> None:
         self.space = space
@@ -57,7 +57,7 @@ class Network:
         self.links = {(link.producer, link.consumer): link for link in links}
         self.identifiers = identifiers
         """The dictionary's concepts, by the element of the concept taxonomy that has them."""
-        self._onward: dict[tuple[str, Direction], list[Link]] = defaultdict(list)
+        self._onward: dict[tuple[str, Direction], list[FlowLink]] = defaultdict(list)
         for link in self.links.values():
             if not link.is_loop:
                 self._onward[link.consumer, "up"].append(link)
@@ -68,7 +68,7 @@ class Network:
             raise unknown("system", name, self.systems)
         return self.systems[name]
 
-    def onward(self, system: str, direction: Direction) -> Sequence[Link]:
+    def onward(self, system: str, direction: Direction) -> Sequence[FlowLink]:
         """Its flows from or to other systems."""
         return self._onward.get((system, direction), ())
 

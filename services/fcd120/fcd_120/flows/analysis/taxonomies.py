@@ -14,7 +14,7 @@ Parents = Mapping[str, str | None]
 _BOXES_KEPT = 2**17
 
 
-class Tree:
+class TaxonomyTree:
     def __init__(self, name: str, parents: Parents) -> None:
         self.name, self.parents = name, parents
         self.children: dict[str | None, list[str]] = {each: [] for each in [None, *parents]}
@@ -66,17 +66,17 @@ class Tree:
         return depths
 
 
-class Space:
+class CombinationSpace:
     """All combinations of one element from each taxonomy."""
 
     def __init__(self, taxonomies: Mapping[str, Parents]) -> None:
-        self.trees = {name: Tree(name, parents) for name, parents in taxonomies.items()}
+        self.trees = {name: TaxonomyTree(name, parents) for name, parents in taxonomies.items()}
         concepts = (tree for name, tree in self.trees.items() if name_key(name) == CONCEPT)
         self.concepts = next(concepts, None)
         # Flows pass on what they get. Shared sets take less memory, and are compared at once.
         self._of_box = lru_cache(_BOXES_KEPT)(sets.of_box)
 
-    def tree(self, name: str) -> Tree:
+    def tree(self, name: str) -> TaxonomyTree:
         if name not in self.trees:
             raise unknown("taxonomy", name, self.trees)
         return self.trees[name]

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from fcd_120.flows.analysis import sets
-from fcd_120.flows.analysis.filters import Filter
-from fcd_120.flows.analysis.graph import Link, Network
+from fcd_120.flows.analysis.filters import FlowFilter
+from fcd_120.flows.analysis.graph import FlowLink, Network
 from fcd_120.flows.analysis.sets import NOTHING, Combinations
 from fcd_120.flows.model import Direction, Selection
 
@@ -33,14 +33,14 @@ class FlowTrace(BaseModel):
 
 
 @dataclass(frozen=True)
-class Reach:
+class FlowReach:
     start: str
     direction: Direction
     systems: list[str]
     origins: list[str]
-    pieces: dict[Link, list[Combinations]]
+    pieces: dict[FlowLink, list[Combinations]]
 
-    def traced_on(self, link: Link) -> Combinations:
+    def traced_on(self, link: FlowLink) -> Combinations:
         return sets.union(self.pieces[link])
 
     def summary(self, *, carries: bool) -> FlowTrace:
@@ -58,9 +58,9 @@ class Reach:
         )
 
 
-def trace(network: Network, start: str, direction: Direction, chosen: Filter) -> Reach:
+def trace(network: Network, start: str, direction: Direction, chosen: FlowFilter) -> FlowReach:
     network.system(start)
-    pieces: dict[Link, list[Combinations]] = defaultdict(list)
+    pieces: dict[FlowLink, list[Combinations]] = defaultdict(list)
     reached: dict[str, Combinations] = {}
     arrived, waiting = {start: [chosen.combinations]}, deque([start])
     while waiting:
@@ -82,4 +82,6 @@ def trace(network: Network, start: str, direction: Direction, chosen: Filter) ->
         for system, combinations in reached.items()
         if direction == "up" and sets.intersection(combinations, network.created_by(system))
     ]
-    return Reach(start, direction, sorted(reached.keys() - {start}), sorted(origins), dict(pieces))
+    return FlowReach(
+        start, direction, sorted(reached.keys() - {start}), sorted(origins), dict(pieces)
+    )

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pydantic import BaseModel, Field
 
 from fcd_120.flows.analysis import sets
-from fcd_120.flows.analysis.filters import Filter
+from fcd_120.flows.analysis.filters import FlowFilter
 from fcd_120.flows.analysis.graph import Network
 from fcd_120.flows.analysis.sets import Combinations
 from fcd_120.flows.model import Selection
@@ -31,14 +31,16 @@ class Validation(BaseModel):
     redundant: list[Redundancy] = Field(description="Data with several origins. It fails nothing.")
 
 
-def validate(network: Network, chosen: Filter, only: Collection[str] | None = None) -> Validation:
+def validate(
+    network: Network, chosen: FlowFilter, only: Collection[str] | None = None
+) -> Validation:
     names = set(network.systems) if only is None else {network.system(each).name for each in only}
     failures = (_failure(network, system, chosen) for system in sorted(names))
     redundant = [each for each in _redundancies(network, chosen) if names & {*each.systems}]
     return Validation(checked=len(names), failed=list(filter(None, failures)), redundant=redundant)
 
 
-def _failure(network: Network, system: str, chosen: Filter) -> Failure | None:
+def _failure(network: Network, system: str, chosen: FlowFilter) -> Failure | None:
     sent = {link.consumer: chosen.part_of(link) for link in network.onward(system, "down")}
     if not any(sent.values()):
         return None
@@ -56,7 +58,7 @@ def _failure(network: Network, system: str, chosen: Filter) -> Failure | None:
     )
 
 
-def _redundancies(network: Network, chosen: Filter) -> list[Redundancy]:
+def _redundancies(network: Network, chosen: FlowFilter) -> list[Redundancy]:
     loops = [link for link in network.links.values() if link.is_loop and chosen.admits(link)]
     created = [(link.producer, part) for link in loops if (part := chosen.within(link.created))]
     shared: dict[frozenset[str], list[Combinations]] = defaultdict(list)

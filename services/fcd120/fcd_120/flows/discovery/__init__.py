@@ -9,8 +9,8 @@ from sqlmodel import Session
 
 from fcd.errors import NotFoundError
 from fcd_120.flows.discovery import evidence
+from fcd_120.flows.discovery.evidence import FlowEvidence, SeenFlows
 from fcd_120.flows.discovery.hops import Ends
-from fcd_120.flows.discovery.sightings import Sighting, Sightings
 from fcd_120.flows.editing.flows import add_group
 from fcd_120.flows.editing.systems import may_be_alias, set_system
 from fcd_120.flows.model import Flow, Group, SystemSettings, unknown
@@ -18,7 +18,7 @@ from fcd_120.flows.network import begin_change, network_of
 from fcd_120.flows.tables import SystemRow
 from fcd_120.lineage.listing import page_by_key
 from fcd_120.lineage.queries.edges import LATEST
-from fcd_120.lineage.queries.nodes import standing_of
+from fcd_120.lineage.queries.nodes import node_fields
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging
@@ -56,7 +56,7 @@ class Discovery:
     def __init__(self, session: Session, organization: str, days: int = DAYS) -> None:
         self._session, self._organization = session, organization
         self.network = network_of(session, organization)
-        self.seen = Sightings(session, organization, self.network)
+        self.seen = SeenFlows(session, organization, self.network)
         self._since = now() - timedelta(days=days)
         self.states: dict[Ends, State] = {
             ends: "stale" for ends, link in self.network.links.items() if not link.is_loop
@@ -78,7 +78,7 @@ class Discovery:
         page = page_by_key(paging, keyed)
         return Page(items=self.described(page.items), next=page.next)
 
-    def sighting(self, ends: Ends) -> Sighting | None:
+    def sighting(self, ends: Ends) -> FlowEvidence | None:
         """Of a flow that is still seen, only what is; of a stale one, all that ever was."""
         whole = self.seen.between.get(ends)
         return whole.since(self._since) if whole and self.states.get(ends) != "stale" else whole
@@ -97,18 +97,20 @@ class Discovery:
             described.append(found)
         return described
 
-    def _add_evidence(self, found: Discovered, sighting: Sighting, identifiers: set[str]) -> None:
+    def _add_evidence(
+        self, found: Discovered, sighting: FlowEvidence, identifiers: set[str]
+    ) -> None:
         ends = (found.producer, found.consumer)
         found.last_seen_at, found.jobs = sighting.last_seen, sighting.jobs
         found.feeds = [feed.feed for feed in sighting.feeds]
-        found.new_systems = [name for name in ends if name in self.seen.strangers]
+        found.new_systems = [name for name in ends if name in self.seen.unknown_systems]
         found.concepts = evidence.elements_for(self.network, identifiers, None)
         if found.state != "stale":
             declared = self.network.links.get(ends)
             found.undeclared_concepts = evidence.elements_for(self.network, identifiers, declared)
         found.completeness = evidence.mean_level(sighting, "completeness")
         found.accuracy = evidence.mean_level(sighting, "accuracy")
-        written = standing_of(self._session, {target for _, target in sighting.datasets}, LATEST)
+        written = node_fields(self._session, {target for _, target in sighting.datasets}, LATEST)
         for quality in filter(None, (node["quality"] for node in written.values())):
             found.assertions_passed += quality.passed
             found.assertions_failed += quality.failed
@@ -120,7 +122,7 @@ def accept(
     """Declare a flow as it is seen, with the systems that it needs. Its boundaries are whole."""
     with database.read() as session:
         discovery, ends = Discovery(session, organization, days), (producer, consumer)
-        known = [*discovery.network.systems, *discovery.seen.strangers]
+        known = [*discovery.network.systems, *discovery.seen.unknown_systems]
         for name in ends:
             if name not in known:
                 raise unknown("system", name, known)
@@ -132,7 +134,7 @@ def accept(
     with database.write() as session:
         begin_change(session, organization)
         for name in found.new_systems:
-            _, seen_as, kind = discovery.seen.strangers[name]
+            _, seen_as, kind = discovery.seen.unknown_systems[name]
             # With the alias, the system is still recognized once a steward has renamed it.
             aliases = [seen_as] if may_be_alias(seen_as) else []
             if not session.get(SystemRow, (organization, name)):

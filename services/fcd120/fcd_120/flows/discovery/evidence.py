@@ -1,31 +1,93 @@
-"""What a sighting says of the data: its concepts, and its quality."""
+"""What the feeds and the OpenLineage graph have seen pass from one system to another."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import chain
 
 from sqlmodel import Session, select
 
+from fcd.access import Caller
+from fcd_120.exchanges.store import passages_of
+from fcd_120.exchanges.traffic import Traffic, traffic
 from fcd_120.flows.analysis import sets
-from fcd_120.flows.analysis.graph import Link, Network
-from fcd_120.flows.discovery.sightings import Sighting
+from fcd_120.flows.analysis.graph import FlowLink, Network
+from fcd_120.flows.discovery.hops import Ends, Hop, SystemMatcher, hops_of
 from fcd_120.lineage.names import dataset_of
-from fcd_120.lineage.tables import Assignment, Carrier
+from fcd_120.lineage.tables import AssignedConcept, StatedConcept
 from fcd_runtime.storage.bulk import among
+from fcd_runtime.storage.columns import microseconds, moment_at
+
+
+@dataclass
+class FlowEvidence:
+    hops: Sequence[Hop] = ()
+    feeds: list[Traffic] = field(default_factory=list)
+
+    @property
+    def last_seen(self) -> datetime:
+        moments = [feed.last_at for feed in self.feeds]
+        if self.hops:
+            moments.append(moment_at(max(hop.at for hop in self.hops)))
+        return max(moments)
+
+    @property
+    def jobs(self) -> list[str]:
+        return sorted({hop.job for hop in self.hops if hop.job})
+
+    @property
+    def datasets(self) -> set[Ends]:
+        """The ids of those that were read and written."""
+        return {(hop.source or "", hop.target or "") for hop in self.hops}
+
+    def since(self, moment: datetime) -> "FlowEvidence":
+        """Without the jobs, feeds and columns that had stopped by then."""
+        feeds = []
+        for feed in self.feeds:
+            if feed.last_at >= moment:
+                concepts = [each for each in feed.concepts if each.last_at >= moment]
+                feeds.append(feed.model_copy(update={"concepts": concepts}))
+        start = microseconds(moment)
+        return FlowEvidence([hop for hop in self.hops if hop.at >= start], feeds)
+
+
+class SeenFlows:
+    def __init__(self, session: Session, organization: str, network: Network) -> None:
+        caller = Caller("discovery", organization, kind="system")
+        placing = SystemMatcher(organization, network, passages_of(session, caller).values())
+        graph = hops_of(session, organization, placing)
+        self.between = {ends: FlowEvidence(hops) for ends, hops in graph.between.items()}
+        places = dict(graph.places)
+        for feed in traffic(session, caller):
+            source = placing.application(feed.source, feed.source_organization)
+            destination = placing.application(feed.destination, feed.destination_organization)
+            places |= {source.system: source, destination.system: destination}
+            if source.system != destination.system:
+                ends = source.system, destination.system
+                self.between.setdefault(ends, FlowEvidence()).feeds.append(feed)
+        self.unknown_systems = {
+            name: places[name] for name in places.keys() - network.systems.keys()
+        }
+        """What is seen, and no system stands for yet."""
 
 
 def concepts_by_dataset(
     session: Session, organization: str, datasets: Collection[str]
 ) -> Mapping[str, set[str]]:
-    stated = select(Carrier.node, Carrier.concept).where(among(session, Carrier.dataset, datasets))
-    assigned = select(Assignment.node, Assignment.concept).filter_by(organization=organization)
+    stated = select(StatedConcept.node, StatedConcept.concept).where(
+        among(session, StatedConcept.dataset, datasets)
+    )
+    assigned = select(AssignedConcept.node, AssignedConcept.concept).filter_by(
+        organization=organization
+    )
     concepts = defaultdict(set)
     for column, concept in dict([*session.exec(stated), *session.exec(assigned)]).items():
         concepts[dataset_of(column)].add(concept)
     return concepts
 
 
-def identifiers_in(sighting: Sighting, held: Mapping[str, set[str]]) -> set[str]:
+def identifiers_in(sighting: FlowEvidence, held: Mapping[str, set[str]]) -> set[str]:
     """Of a job, the concepts that its input and its output share, if both name any."""
     identifiers = {each.concept for feed in sighting.feeds for each in feed.concepts}
     for source, target in sighting.datasets:
@@ -34,7 +96,7 @@ def identifiers_in(sighting: Sighting, held: Mapping[str, set[str]]) -> set[str]
     return identifiers
 
 
-def elements_for(network: Network, identifiers: set[str], beyond: Link | None) -> list[str]:
+def elements_for(network: Network, identifiers: set[str], beyond: FlowLink | None) -> list[str]:
     """The elements of the concept taxonomy that a flow would need, beyond those it has.
 
     A concept such as a name may belong to several. If none of them is there yet, it adds the one
@@ -57,7 +119,7 @@ def elements_for(network: Network, identifiers: set[str], beyond: Link | None) -
     return sorted(needed)
 
 
-def mean_level(sighting: Sighting, level: str) -> float | None:
+def mean_level(sighting: FlowEvidence, level: str) -> float | None:
     """Of several feeds, weighted by their records."""
     measured = [feed for feed in sighting.feeds if getattr(feed, level) is not None]
     records = sum(feed.records for feed in measured)

@@ -1,11 +1,8 @@
-"""The OpenLineage graph as hops from one system to another.
+"""Which system an application, a data set or a job lies in."""
 
-An event changes only the edges of its own job. So the hops are kept, and of a graph that has been
-read once, only the jobs that have run since are read again.
-"""
-
+import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
@@ -15,12 +12,73 @@ from weakref import WeakKeyDictionary
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
-from fcd_120.flows.discovery.placing import Place, Placing
+from fcd_120.exchanges import names as own_names
+from fcd_120.flows.analysis.graph import Network
+from fcd_120.flows.model import SystemType
+from fcd_120.flows.tables import LONGEST_NAME
 from fcd_120.lineage.log import last_position
 from fcd_120.lineage.queries.edges import LATEST, last_seen
 from fcd_120.lineage.rebuilding import is_rebuilding
 from fcd_120.lineage.tables import EdgeRow, LogEntry, NodeRow, RunRow
+from fcd_runtime.exchanges import ExchangeSetup
 from fcd_runtime.storage.bulk import among
+
+_STEP = re.compile(r"[./]")
+
+
+class SystemMatch(NamedTuple):
+    system: str
+    """If there is none of this name, it is the one that accepting a flow would add."""
+    seen_as: str
+    type: SystemType
+
+
+class SystemMatcher:
+    def __init__(
+        self, organization: str, network: Network, passages: Iterable[ExchangeSetup]
+    ) -> None:
+        self._organization, self._aliases = organization, network.systems_by_alias
+        self._own: dict[tuple[str, str], SystemMatch] = {}
+        for passage in passages:
+            ends = (own_names.sent, passage.sender), (own_names.delivered, passage.receiver)
+            for name_of, end in ends:
+                self._own[name_of(passage)] = self.application(end.application, end.organization)
+        self._own_namespaces = {namespace for namespace, _ in self._own}
+
+    def agrees_with(self, other: "SystemMatcher") -> bool:
+        return self._aliases == other._aliases and self._own == other._own
+
+    def application(self, name: str, organization: str) -> SystemMatch:
+        is_own = organization == self._organization
+        kind: SystemType = "application" if is_own else "external source"
+        return SystemMatch(self._aliases.get(name) or _as_name(name), name, kind)
+
+    def dataset(self, namespace: str, name: str) -> SystemMatch | None:
+        """FCD's own data sets lie in the applications of their feeds."""
+        if namespace in self._own_namespaces:
+            return self._own.get((namespace, name))
+        return SystemMatch(
+            self.claimant(namespace, name) or _as_name(namespace), namespace, "database"
+        )
+
+    def is_a_feed(self, namespace: str) -> bool:
+        """FCD's own jobs are its feeds again."""
+        return namespace in self._own_namespaces
+
+    def claimant(self, namespace: str, name: str) -> str | None:
+        """The system with the longest alias that `NAMESPACE/NAME` starts with, in whole steps."""
+        path = f"{namespace.rstrip('/')}/{name.lstrip('/')}"
+        steps = [path[: step.start()] for step in _STEP.finditer(path, len(namespace))]
+        return next(filter(None, map(self._aliases.get, [path, *reversed(steps), namespace])), None)
+
+
+def _as_name(seen_as: str) -> str:
+    """One that a system may have, whatever an event has called its namespace."""
+    if not seen_as.isprintable():
+        seen_as = "".join(each if each.isprintable() else " " for each in seen_as)
+    name = " ".join(seen_as.split())[:LONGEST_NAME].strip()
+    return name if name.strip(".") else f"({name[: LONGEST_NAME - 2]})"
+
 
 Ends = tuple[str, str]
 
@@ -43,9 +101,9 @@ class Hops:
     """It never changes, so requests can share it."""
 
     position: int
-    placing: Placing
+    placing: SystemMatcher
     by_job: Mapping[str | None, Sequence[Hop]]
-    places: Mapping[str, Place]
+    places: Mapping[str, SystemMatch]
     """By the name of the system."""
 
     @cached_property
@@ -59,7 +117,7 @@ class Hops:
 _kept: WeakKeyDictionary[sa.Engine, dict[str, Hops]] = WeakKeyDictionary()
 
 
-def hops_of(session: Session, organization: str, placing: Placing) -> Hops:
+def hops_of(session: Session, organization: str, placing: SystemMatcher) -> Hops:
     kept = _kept.setdefault(session.get_bind().engine, {})
     # The position comes first, so that what arrives meanwhile is read again next time.
     position, was_whole = last_position(session), not is_rebuilding(session)
@@ -91,8 +149,8 @@ def _jobs_run(session: Session, organization: str, after: int, until: int) -> se
 
 
 def _read(
-    session: Session, organization: str, placing: Placing, jobs: Collection[str] | None
-) -> tuple[dict[str | None, Sequence[Hop]], dict[str, Place]]:
+    session: Session, organization: str, placing: SystemMatcher, jobs: Collection[str] | None
+) -> tuple[dict[str | None, Sequence[Hop]], dict[str, SystemMatch]]:
     """Replaced edges too: their flow goes stale in time, as any other."""
     query = sa.select(col(EdgeRow.source), col(EdgeRow.job), col(EdgeRow.target), last_seen())
     own = col(EdgeRow.organization) == organization
@@ -113,12 +171,12 @@ def _read(
 
 
 def _placed(
-    session: Session, placing: Placing, nodes: Collection[str]
-) -> tuple[dict[str, str | None], dict[str, str], dict[str, Place]]:
+    session: Session, placing: SystemMatcher, nodes: Collection[str]
+) -> tuple[dict[str, str | None], dict[str, str], dict[str, SystemMatch]]:
     """Each node's system, each job's name, and what each system was seen as."""
     systems: dict[str, str | None] = {}
     names: dict[str, str] = {}
-    places: dict[str, Place] = {}
+    places: dict[str, SystemMatch] = {}
     query = select(NodeRow.id, NodeRow.kind, NodeRow.namespace, NodeRow.name)
     rows = session.connection().execute(query.where(among(session, NodeRow.id, nodes))).all()
     for node, kind, namespace, name in rows:

@@ -5,7 +5,7 @@ from math import prod
 from sqlmodel import Session, select
 
 from fcd.errors import FcdError, NotFoundError
-from fcd_120.flows.analysis.filters import Filter
+from fcd_120.flows.analysis.filters import FlowFilter
 from fcd_120.flows.analysis.graph import Network
 from fcd_120.flows.editing.systems import find_system
 from fcd_120.flows.model import Flow, Group, by_ends
@@ -18,7 +18,7 @@ _MOST_NAMED = 1_000_000  # each is a row of the export
 
 def list_flows(
     network: Network,
-    chosen: Filter,
+    chosen: FlowFilter,
     paging: Paging,
     producer: str | None = None,
     consumer: str | None = None,

@@ -5,7 +5,7 @@ from typing import Literal
 
 from fcd.errors import count_of
 from fcd_120.flows.analysis.graph import Network
-from fcd_120.flows.analysis.tracing import Reach
+from fcd_120.flows.analysis.tracing import FlowReach
 from fcd_120.flows.analysis.validation import Validation
 from fcd_120.flows.files.exporting import as_csv
 from fcd_120.flows.model import Flow, Selection, in_words, listed
@@ -23,7 +23,7 @@ def flow_lines(flows: Iterable[Flow]) -> Iterator[str]:
         yield from (f"  {group.treatment} {in_words(group.elements)}" for group in flow.groups)
 
 
-def trace_lines(network: Network, reach: Reach) -> Iterator[str]:
+def trace_lines(network: Network, reach: FlowReach) -> Iterator[str]:
     side = "upstream" if reach.direction == "up" else "downstream"
     yield f"{count_of(len(reach.systems), 'system')} {side} of {reach.start}"
     for name in reach.systems:
@@ -37,7 +37,7 @@ def trace_lines(network: Network, reach: Reach) -> Iterator[str]:
             yield f"  {in_words(selection)}"
 
 
-def trace_csv(network: Network, reach: Reach) -> bytes:
+def trace_csv(network: Network, reach: FlowReach) -> bytes:
     rows = [
         [link.producer, link.consumer, *_cells(network, selection)]
         for link in reach.pieces

@@ -1,9 +1,12 @@
 """The rows of the three files, as FCD's readers give them, and the faults found in them."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -31,7 +34,7 @@ _FAULTS_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class Sheet:
+class NetworkSheet:
     file: str
     columns: Mapping[str, str]
     """As they are written, by their `name_key`."""
@@ -48,7 +51,7 @@ class Sheet:
 
 
 @dataclass
-class Faults:
+class ImportFaults:
     """Gathers them, so that one run tells of many."""
 
     found: list[tuple[Place, str]] = field(default_factory=list)
@@ -77,7 +80,7 @@ class Faults:
         raise InputError("\n".join([*lines, *remarks, "nothing was imported"]))
 
 
-def read_folder(folder: Path, options: ReadOptions) -> dict[str, Sheet]:
+def read_folder(folder: Path, options: ReadOptions) -> dict[str, NetworkSheet]:
     """Those of the three files that it has, also as workbooks."""
     try:
         paths = sorted(path for path in folder.iterdir() if path.suffix.lower() in _SUFFIXES)
@@ -97,7 +100,7 @@ def read_folder(folder: Path, options: ReadOptions) -> dict[str, Sheet]:
 
 def read_sources(
     sources: Mapping[str, Source], limits: Limits, reading: ReaderSettings
-) -> dict[str, Sheet]:
+) -> dict[str, NetworkSheet]:
     given = reading.model_dump(include=set(ReaderSettings.model_fields), exclude_none=True)
     return {
         kind: _read_sheet(kind, source.unpacked(limits, "body_bytes"), ReadOptions(**given))
@@ -105,13 +108,13 @@ def read_sources(
     }
 
 
-def _read_sheet(kind: str, source: Source, options: ReadOptions) -> Sheet:
+def _read_sheet(kind: str, source: Source, options: ReadOptions) -> NetworkSheet:
     known = (*REQUIRED[kind], *OPTIONAL[kind])
     table = read_table(source, replace(options, expected_terms=frozenset(known)))
     written = pl.Series([column.name for column in table.shape.columns], dtype=pl.String)
     names = pl.select(unguarded(pl.lit(written))).to_series()
     columns = dict(zip(map(name_key, names), table.shape.columns, strict=True))
-    faults = Faults()
+    faults = ImportFaults()
     for name in REQUIRED[kind]:
         if name not in columns:
             nearest = suggest(name, _others(columns, known))
@@ -128,7 +131,7 @@ def _read_sheet(kind: str, source: Source, options: ReadOptions) -> Sheet:
         source.place.describe(f"the column '{columns[key].name}' is ignored{suggest(key, known)}")
         for key in (_others(columns, known) if kind != "flows" else ())
     ]
-    return Sheet(
+    return NetworkSheet(
         source.name,
         {key: column.name for key, column in columns.items()},
         frame.select(each.alias(key) for key, each in cells.items()).fill_null(""),
@@ -146,3 +149,35 @@ def one_of(choices: tuple[str, ...], word: str, what: str) -> str:
 
 def _others(columns: Collection[str], known: Collection[str]) -> list[str]:
     return [key for key in columns if key not in known]
+
+
+Row = tuple[str, ...]
+"""A treatment, then an element of each taxonomy; or nothing there, for all of it."""
+
+
+def rows_of(groups: Iterable[Mapping[str, Any]], taxonomies: Sequence[str]) -> Iterator[Row]:
+    for group in groups:
+        named = (group["elements"].get(taxonomy, [""]) for taxonomy in taxonomies)
+        yield from product([group["treatment"]], *named)
+
+
+def groups_from(rows: Iterable[Row], taxonomies: Sequence[str]) -> list[dict[str, Any]]:
+    """Rows that differ in one taxonomy become one group, so that an editor shows few."""
+    groups: list[tuple[Row, ...]] = [tuple((cell,) for cell in row) for row in sorted(rows)]
+    for level in range(len(taxonomies), 0, -1):
+        alike: dict[Any, list[str]] = defaultdict(list)
+        for group in groups:
+            is_whole = group[level] == ("",)
+            alike[group[:level], group[level + 1 :], is_whole] += group[level]
+        groups = [(*before, tuple(names), *after) for (before, after, _), names in alike.items()]
+    return [
+        {
+            "treatment": treatment,
+            "elements": {
+                taxonomy: sorted(names)
+                for taxonomy, names in zip(taxonomies, named, strict=True)
+                if names != ("",)
+            },
+        }
+        for (treatment,), *named in groups
+    ]

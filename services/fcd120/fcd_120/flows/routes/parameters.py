@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Query
 
-from fcd_120.flows.analysis.filters import Filter
+from fcd_120.flows.analysis.filters import FlowFilter
 from fcd_120.flows.analysis.graph import Network
 from fcd_120.flows.model import Mode
 from fcd_120.flows.network import network_of
@@ -28,8 +28,8 @@ async def _filter(
     mode: Annotated[
         Mode, Query(description="`exact` wants flows that carry a chosen element whole.")
     ] = "any",
-) -> Filter:
-    return Filter(network.space, where or (), mode)
+) -> FlowFilter:
+    return FlowFilter(network.space, where or (), mode)
 
 
-Chosen = Annotated[Filter, Depends(_filter)]
+Chosen = Annotated[FlowFilter, Depends(_filter)]

@@ -9,20 +9,18 @@ from collections.abc import Sequence
 from sqlmodel import Session
 
 from fcd_120.lineage.events import Event
-from fcd_120.lineage.names import Names
+from fcd_120.lineage.names import NodeIds
 from fcd_120.lineage.projection.declarations import state_declared
-from fcd_120.lineage.projection.latest_facets import store_facets
-from fcd_120.lineage.projection.nodes import store_nodes
-from fcd_120.lineage.projection.readings import store_readings
+from fcd_120.lineage.projection.nodes import store_facets, store_nodes, store_readings
 from fcd_120.lineage.projection.runs import store_runs
-from fcd_120.lineage.projection.shapes import Statements
+from fcd_120.lineage.projection.shapes import ShapeWriter
 
 
 def project(session: Session, organization: str, events: Sequence[Event]) -> None:
     """The caller holds the log."""
     if not events:
         return
-    names, statements = Names(organization), Statements(organization)
+    names, statements = NodeIds(organization), ShapeWriter(organization)
     store_runs(session, names, events, statements)
     for event in events:
         state_declared(names, event, statements)

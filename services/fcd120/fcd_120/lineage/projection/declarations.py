@@ -1,20 +1,27 @@
 """The edges that one event states by itself: in its facets, or as a job's design."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
 from fcd_120.lineage import facets
-from fcd_120.lineage.events import Event, Part
+from fcd_120.lineage.events import Event, EventNode, is_name
 from fcd_120.lineage.facets import Facet
-from fcd_120.lineage.names import Named, Names, dataset_of, number_near, number_of, number_of_bytes
-from fcd_120.lineage.projection.columns import column_links
-from fcd_120.lineage.projection.shapes import Link, Links, Seen, Statements, through
+from fcd_120.lineage.names import (
+    NodeIds,
+    NodeName,
+    dataset_of,
+    number_near,
+    number_of,
+    number_of_bytes,
+)
+from fcd_120.lineage.projection.shapes import Link, Links, ShapeWriter, Sighting, through
 
 
-def written_from_inputs(event: Event) -> list[Part]:
+def written_from_inputs(event: Event) -> list[EventNode]:
     """The outputs that are taken to come from all the inputs, since nothing says otherwise."""
     explicit = _explicit(event)
     return [
@@ -24,12 +31,12 @@ def written_from_inputs(event: Event) -> list[Part]:
     ]
 
 
-def state_declared(names: Names, event: Event, statements: Statements) -> None:
+def state_declared(names: NodeIds, event: Event, statements: ShapeWriter) -> None:
     def state(question: tuple[str, ...], content: Any, links: Links) -> None:
         owner = job or question[-1]
         slot = number_near(owner, number_of(*question))
         shape = number_near(owner, number_of_bytes(to_json([question, content])))
-        statements.add(Seen(slot, event.at, event.at, shape, shape), links)
+        statements.add(Sighting(slot, event.at, event.at, shape, shape), links)
 
     job = names.id(event.job.named) if event.job else None
     told = list(_told_in_facets(names, event, job))
@@ -57,7 +64,7 @@ def _design_links(
 
 
 def _told_in_facets(
-    names: Names, event: Event, job: str | None
+    names: NodeIds, event: Event, job: str | None
 ) -> Iterator[tuple[tuple[str, ...], Any, Links]]:
     """Each with the question that it answers, and the content that its edges depend on."""
     explicit = _explicit(event)
@@ -75,7 +82,7 @@ def _told_in_facets(
             yield ("renamed", job or "", target), source, partial(through, job, [source], target)
 
 
-def _explicit(event: Event) -> dict[Named, Facet]:
+def _explicit(event: Event) -> dict[NodeName, Facet]:
     """What `lineage` facets say of each target. The job's come after the data sets' own."""
     entries = {
         part.named: part.facets["lineage"]
@@ -89,7 +96,7 @@ def _explicit(event: Event) -> dict[Named, Facet]:
     return entries
 
 
-def _explicit_links(names: Names, job: str | None, target: Named, entry: Facet) -> list[Link]:
+def _explicit_links(names: NodeIds, job: str | None, target: NodeName, entry: Facet) -> list[Link]:
     fields = {
         name: facets.objects_in(told, "inputs") for name, told in facets.fields_of(entry).items()
     }
@@ -104,10 +111,73 @@ def _explicit_links(names: Names, job: str | None, target: Named, entry: Facet) 
     ]
 
 
-def _column_lineage_links(names: Names, job: str | None, target: Named, facet: Facet) -> list[Link]:
+def _column_lineage_links(
+    names: NodeIds, job: str | None, target: NodeName, facet: Facet
+) -> list[Link]:
     links = column_links(names, job, target, facet)
     if job:
         return links
     # A DatasetEvent has no inputs but those of its columns.
     sources = [dataset_of(link.source) for link in links if link.source]
     return [*links, *through(None, sources, names.id(target))]
+
+
+class _Transformation(NamedTuple):
+    is_direct: bool
+    subtype: str | None
+    description: str | None
+    is_masking: bool
+
+
+def column_links(names: NodeIds, job: str | None, dataset: NodeName, facet: Facet) -> list[Link]:
+    for_all = list(_sources(names, facet, "dataset", _Transformation(False, None, None, False)))
+    links = []
+    for name, told in facets.fields_of(facet).items():
+        uses = defaultdict(list)
+        for source, use in [*_sources(names, told, "inputFields", _use_of_field(told)), *for_all]:
+            uses[source].append(use)
+        target = names.column(dataset, name)
+        links += [_link(source, job, target, own) for source, own in uses.items()]
+    return links
+
+
+def _sources(
+    names: NodeIds, holder: Facet, key: str, default: _Transformation
+) -> Iterator[tuple[str, _Transformation]]:
+    for given in facets.objects_in(holder, key):
+        dataset = facets.named_in(given)
+        if dataset and is_name(given.get("field")):
+            source = names.column(dataset, given["field"])
+            uses = [_use(each, default) for each in facets.objects_in(given, "transformations")]
+            yield from ((source, use) for use in uses or [default])
+
+
+def _use_of_field(told: Facet) -> _Transformation:
+    """Before the facet had `transformations`, it described each field as a whole."""
+    kind = (facets.text_in(told, "transformationType") or "").upper() or None
+    return _Transformation(
+        True, kind, facets.text_in(told, "transformationDescription"), kind == "MASKED"
+    )
+
+
+def _use(transformation: Facet, default: _Transformation) -> _Transformation:
+    is_direct = (facets.text_in(transformation, "type") or "").upper() != "INDIRECT"
+    subtype = facets.text_in(transformation, "subtype")
+    description = facets.text_in(transformation, "description")
+    return _Transformation(
+        is_direct,
+        subtype and subtype.upper(),
+        description or (default.description if is_direct else None),
+        transformation.get("masking") is True,
+    )
+
+
+def _link(source: str, job: str | None, target: str, uses: list[_Transformation]) -> Link:
+    direct = [use for use in uses if use.is_direct]
+    is_copy = all(use.subtype == "IDENTITY" and not use.is_masking for use in direct)
+    kind = "indirect" if not direct else "identity" if is_copy else "direct"
+    descriptions = dict.fromkeys(use.description for use in direct or uses if use.description)
+    words = [use.subtype for use in uses if use.subtype]
+    words += ["MASKED" for use in uses if use.is_masking]
+    expression, transformations = "; ".join(descriptions), ",".join(dict.fromkeys(words))
+    return Link(kind, source, job, target, expression or None, transformations or None)

@@ -1,23 +1,35 @@
 """Stores every node that was mentioned, and when events first and last told of it."""
 
+import json
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
+import sqlalchemy as sa
+from pydantic_core import to_json
 from sqlmodel import Session, select
 
-from fcd_120.lineage.events import Event, Part
-from fcd_120.lineage.names import Named, Names, number_of
-from fcd_120.lineage.tables import LONGEST_FOLDED, NodeRow
+from fcd_120.lineage import facets
+from fcd_120.lineage.events import Event, EventNode, Facets, is_name
+from fcd_120.lineage.names import NodeIds, NodeName, number_near, number_of, number_of_bytes
+from fcd_120.lineage.projection.shapes import Link, both_ways, set_timeless
+from fcd_120.lineage.tables import (
+    LONGEST_FACET_NAME,
+    LONGEST_FOLDED,
+    FacetGist,
+    FacetRow,
+    NodeRow,
+    StatedConcept,
+)
 from fcd_runtime.storage.bulk import among, insert_absent, update_all
 
 
-def parts_of(event: Event) -> list[Part]:
+def parts_of(event: Event) -> list[EventNode]:
     return [*([event.job] if event.job else []), *event.inputs, *event.outputs]
 
 
-def store_nodes(session: Session, names: Names, events: Sequence[Event]) -> None:
-    times: dict[Named, list[int]] = defaultdict(list)
+def store_nodes(session: Session, names: NodeIds, events: Sequence[Event]) -> None:
+    times: dict[NodeName, list[int]] = defaultdict(list)
     for event in events:
         for part in parts_of(event):
             times[part.named].append(event.at)
@@ -40,7 +52,7 @@ def store_nodes(session: Session, names: Names, events: Sequence[Event]) -> None
     insert_absent(session, NodeRow, rows)
 
 
-def _row(organization: str, node: str, named: Named, times: list[int] | None) -> dict[str, Any]:
+def _row(organization: str, node: str, named: NodeName, times: list[int] | None) -> dict[str, Any]:
     kind, namespace, name, field = named
     title = name if field is None else f"{name}.{field}"
     return {
@@ -55,3 +67,128 @@ def _row(organization: str, node: str, named: Named, times: list[int] | None) ->
         "first_at": min(times) if times else None,
         "last_at": max(times) if times else None,
     }
+
+
+class _FacetValue(NamedTuple):
+    at: int
+    digest: int
+    """Decides between facets of one moment."""
+    named: NodeName
+    name: str
+    value: facets.Facet
+
+
+def store_facets(session: Session, names: NodeIds, events: Sequence[Event]) -> None:
+    told = _distinct(names, events)
+    if not told:
+        return
+    is_told = among(session, FacetRow.id, told)
+    query = select(FacetRow.id, FacetRow.at, FacetRow.digest).where(is_told)
+    stored = {key: (at, digest) for key, at, digest in session.connection().execute(query)}
+    new, changed, repeated = {}, {}, []
+    for key, values in told.items():
+        before = stored.get(key)
+        for digest in values.keys() - {before and before[1]}:
+            _mention(names, values[digest])
+        latest = max(values.values(), key=lambda each: each[:2])
+        if before is None:
+            new[key] = latest
+        elif latest[:2] > before and latest.digest != before[1]:
+            changed[key] = latest
+        elif latest[:2] > before:
+            repeated.append({"id": key, "at": latest.at})
+    insert_absent(session, FacetRow, [_facet_row(names, *each) for each in new.items()])
+    if changed:
+        update_all(session, FacetRow, [_facet_row(names, *each) for each in changed.items()], {})
+    if repeated:
+        update_all(session, FacetRow, repeated, {})
+    _follow(session, names, [*new.values(), *changed.values()])
+
+
+def _distinct(names: NodeIds, events: Sequence[Event]) -> dict[int, dict[int, _FacetValue]]:
+    """For each node's facet, each of its values at the last time that it was told."""
+    told: dict[tuple[NodeName, str], dict[int, _FacetValue]] = {}
+    for event in events:
+        for part in parts_of(event):
+            for name, value in part.facets.items():
+                values = told.setdefault((part.named, name), {})
+                digest = number_of_bytes(to_json(value))
+                if digest not in values or values[digest].at < event.at:
+                    values[digest] = _FacetValue(event.at, digest, part.named, name, value)
+    return {
+        number_near(names.id(named), number_of(names.id(named), name)): values
+        for (named, name), values in told.items()
+        if is_name(name, LONGEST_FACET_NAME)
+    }
+
+
+def _facet_row(names: NodeIds, key: int, told: _FacetValue) -> dict[str, object]:
+    own = {"name": told.name, "at": told.at, "digest": told.digest, "value": told.value}
+    return {"id": key, "node": names.id(told.named), **own}
+
+
+def _mention(names: NodeIds, told: _FacetValue) -> None:
+    """Even a facet that is replaced at once adds its nodes, as it would have if it came first."""
+    if told.named.kind != "dataset":
+        return
+    if told.name == "schema":
+        for name, _ in facets.schema_fields(told.value):
+            names.column(told.named, name)
+    elif told.name == facets.CONCEPTS:
+        _carriers(names, told)
+    elif told.name == "symlinks":
+        _other_names(names, told)
+
+
+def _follow(session: Session, names: NodeIds, latest: list[_FacetValue]) -> None:
+    of_datasets = [each for each in latest if each.named.kind == "dataset"]
+    symlinks = {
+        number_of("symlinks", names.id(each.named)): _other_names(names, each)
+        for each in of_datasets
+        if each.name == "symlinks"
+    }
+    set_timeless(session, names.organization, symlinks)
+    if concepts := [each for each in of_datasets if each.name == facets.CONCEPTS]:
+        are_theirs = among(
+            session, StatedConcept.dataset, [names.id(each.named) for each in concepts]
+        )
+        session.connection().execute(sa.delete(StatedConcept).where(are_theirs))
+        rows = [row for each in concepts for row in _carriers(names, each)]
+        insert_absent(session, StatedConcept, rows)
+
+
+def _other_names(names: NodeIds, told: _FacetValue) -> list[Link]:
+    listed = [] if facets.is_deleted(told.value) else facets.objects_in(told.value, "identifiers")
+    others = [each for each in map(facets.named_in, listed) if each and each != told.named]
+    return [link for each in others for link in both_ways(names.id(told.named), names.id(each))]
+
+
+def _carriers(names: NodeIds, told: _FacetValue) -> list[dict[str, str]]:
+    dataset = names.id(told.named)
+    return [
+        {"dataset": dataset, "node": names.column(told.named, field), "concept": concept}
+        for field, concept in facets.concepts_of(told.value).items()
+    ]
+
+
+def store_readings(session: Session, names: NodeIds, events: Sequence[Event]) -> None:
+    rows = [
+        {"node": names.id(part.named), "kind": kind, "at": event.at, "gist": json.dumps(gist)}
+        for event in events
+        for part in (*event.inputs, *event.outputs)
+        for kind, gist in _gists(part.facets, event.at)
+    ]
+    insert_absent(session, FacetGist, rows)
+
+
+def _gists(told: Facets, at: int) -> Iterator[tuple[str, object]]:
+    if (facet := told.get("dataQualityAssertions")) is not None:
+        assertions = facets.objects_in(facet, "assertions")
+        failed = [each for each in assertions if each.get("success") is False]
+        warned = sum(facets.is_warning(each.get("severity")) for each in failed)
+        passed = sum(each.get("success") is True for each in assertions)
+        yield "assertions", [len(failed) - warned, warned, passed]
+    if (facet := told.get("dataQualityMetrics")) is not None:
+        yield "rows", facets.count_in(facet, "rowCount")
+    if change := facets.lifecycle_of(told):
+        yield "dropped", at if change == "DROP" else None

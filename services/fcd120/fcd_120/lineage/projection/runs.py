@@ -11,9 +11,9 @@ from sqlmodel import Session
 
 from fcd_120.lineage import facets
 from fcd_120.lineage.events import Event
-from fcd_120.lineage.names import Names, node_id, number_near, number_of
+from fcd_120.lineage.names import NodeIds, node_id, number_near, number_of
 from fcd_120.lineage.projection.declarations import written_from_inputs
-from fcd_120.lineage.projection.shapes import Links, Seen, Statements, through
+from fcd_120.lineage.projection.shapes import Links, ShapeWriter, Sighting, through
 from fcd_120.lineage.tables import RunRow
 from fcd_runtime.storage.bulk import among, insert_absent, update_all
 
@@ -39,7 +39,7 @@ def _key(verb: str, job: str, *more: str) -> int:
 
 
 @dataclass(slots=True)
-class _Run:
+class _RunSummary:
     id: int
     organization: str
     run_id: str
@@ -53,7 +53,7 @@ class _Run:
         default_factory=lambda: {"inputs": {}, "outputs": {}, "rows": {}}
     )
 
-    def add(self, event: Event, names: Names) -> None:
+    def add(self, event: Event, names: NodeIds) -> None:
         self.first_at = min(self.first_at, event.at)
         if parent := facets.parent_run_id(event.run_facets):
             self.parent_run_id = max(self.parent_run_id or "", parent)
@@ -80,9 +80,9 @@ class _Run:
         if event.type == "START" and (self.started_at is None or event.at < self.started_at):
             self.started_at = event.at
 
-    def statements(self) -> dict[Seen, Links]:
+    def statements(self) -> dict[Sighting, Links]:
         inputs, outputs = self.datasets["inputs"], self.datasets["outputs"]
-        stated: dict[Seen, Links] = {}
+        stated: dict[Sighting, Links] = {}
         for target, named_at in outputs.items():
             stated.update(self._stages("makes", target, inputs, named_at))
             if not inputs or named_at < min(inputs.values()):
@@ -94,12 +94,12 @@ class _Run:
         if first_output is not None:
             # A shape without edges: from its first output on, the job no longer only reads.
             slot = _key("reads", self.job, "")
-            stated[Seen(slot, first_output, first_output, self.id, slot)] = list
+            stated[Sighting(slot, first_output, first_output, self.id, slot)] = list
         return stated
 
     def _stages(
         self, verb: str, target: str | None, sources: dict[Any, int], earliest: int | None
-    ) -> Iterator[tuple[Seen, Links]]:
+    ) -> Iterator[tuple[Sighting, Links]]:
         """A statement for each time at which the run named further sources of the target."""
         if not sources:
             return
@@ -110,14 +110,17 @@ class _Run:
         slot, began = _key(*question), min(by_time)
         for at, some in by_time.items():
             shape = _key(*question, *sorted(map(str, some)))
-            yield Seen(slot, began, at, self.id, shape), partial(through, self.job, some, target)
+            yield (
+                Sighting(slot, began, at, self.id, shape),
+                partial(through, self.job, some, target),
+            )
 
     def row(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__slots__}
 
 
 def store_runs(
-    session: Session, names: Names, events: Sequence[Event], statements: Statements
+    session: Session, names: NodeIds, events: Sequence[Event], statements: ShapeWriter
 ) -> None:
     by_run = defaultdict(list)
     for event in events:
@@ -127,11 +130,11 @@ def store_runs(
     if not by_run:
         return
     query = sa.select(RunRow).where(among(session, RunRow.id, [key for key, _, _ in by_run]))
-    known = {row.id: _Run(**row._mapping) for row in session.connection().execute(query)}
+    known = {row.id: _RunSummary(**row._mapping) for row in session.connection().execute(query)}
     new: list[dict[str, Any]] = []
     changed: list[dict[str, Any]] = []
     for (key, run_id, job), own in by_run.items():
-        run = known.get(key) or _Run(key, names.organization, run_id, job, own[0].at)
+        run = known.get(key) or _RunSummary(key, names.organization, run_id, job, own[0].at)
         before = run.statements()
         for event in own:
             run.add(event, names)

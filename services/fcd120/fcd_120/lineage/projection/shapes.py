@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
-from fcd_120.lineage.tables import EdgeRow, Sighting
+from fcd_120.lineage.tables import EdgeRow, SightingRow
 from fcd_runtime.storage.bulk import among, insert_absent
 
 
@@ -20,7 +20,7 @@ class Link(NamedTuple):
     transformations: str | None = None
 
 
-class Seen(NamedTuple):
+class Sighting(NamedTuple):
     slot: int
     began: int
     at: int
@@ -31,23 +31,23 @@ class Seen(NamedTuple):
 Links = Callable[[], Iterable[Link]]
 """Called only if the shape is new."""
 
-_WITHDRAW = sa.delete(Sighting).where(
-    *(getattr(Sighting, name) == sa.bindparam(name) for name in Seen._fields)
+_WITHDRAW = sa.delete(SightingRow).where(
+    *(getattr(SightingRow, name) == sa.bindparam(name) for name in Sighting._fields)
 )
 
 
-class Statements:
+class ShapeWriter:
     def __init__(self, organization: str) -> None:
         self._organization = organization
         self._shapes: dict[int, tuple[int, Links]] = {}
-        self._seen: set[Seen] = set()
-        self._withdrawn: set[Seen] = set()
+        self._seen: set[Sighting] = set()
+        self._withdrawn: set[Sighting] = set()
 
-    def add(self, seen: Seen, links: Links) -> None:
+    def add(self, seen: Sighting, links: Links) -> None:
         self._seen.add(seen)
         self._shapes[seen.shape] = seen.slot, links
 
-    def withdraw(self, sightings: Iterable[Seen]) -> None:
+    def withdraw(self, sightings: Iterable[Sighting]) -> None:
         self._withdrawn.update(sightings)
 
     def store(self, session: Session) -> None:
@@ -55,7 +55,7 @@ class Statements:
             session.connection().execute(_WITHDRAW, [each._asdict() for each in self._withdrawn])
         if not self._seen:
             return
-        insert_absent(session, Sighting, [each._asdict() for each in sorted(self._seen)])
+        insert_absent(session, SightingRow, [each._asdict() for each in sorted(self._seen)])
         is_wanted = among(session, EdgeRow.shape, self._shapes)
         known = set(session.exec(select(EdgeRow.shape).where(is_wanted, EdgeRow.number == 0)))
         rows = [

@@ -8,11 +8,10 @@ from sqlmodel import Session, col, select
 from fcd.access import Caller
 from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.names import dataset_of
-from fcd_120.lineage.queries.edges import LATEST, When
+from fcd_120.lineage.queries.edges import LATEST, When, edges_leaving, far_end
 from fcd_120.lineage.queries.models import Direction, Node
-from fcd_120.lineage.queries.nodes import FIRST_PAGE, describe, standing_of
-from fcd_120.lineage.queries.walking import far_end, steps_from
-from fcd_120.lineage.tables import Assignment, Carrier, NodeRow
+from fcd_120.lineage.queries.nodes import FIRST_PAGE, describe, node_fields
+from fcd_120.lineage.tables import AssignedConcept, NodeRow, StatedConcept
 from fcd_dictionary.terms.terms import show_concept
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.pages import Page, Paging
@@ -42,26 +41,29 @@ def columns_carrying(
     page = paging.of_keys(each for each in through if dataset_of(each) in living)
     items = [
         Carrying(**told, basis=named.get(node, "copy"), through=through[node])
-        for node, told in standing_of(session, page.items, when).items()
+        for node, told in node_fields(session, page.items, when).items()
     ]
     return Page(items=sorted(items, key=lambda each: (each.namespace, each.title)), next=page.next)
 
 
 def own_concepts(session: Session, columns: Collection[str]) -> dict[str, str]:
     """For those that have one. A steward's word goes before an event's."""
-    told = select(Carrier.node, Carrier.concept).where(
-        among(session, Carrier.dataset, set(map(dataset_of, columns))),
-        among(session, Carrier.node, columns),
+    told = select(StatedConcept.node, StatedConcept.concept).where(
+        among(session, StatedConcept.dataset, set(map(dataset_of, columns))),
+        among(session, StatedConcept.node, columns),
     )
-    assigned = select(Assignment.node, Assignment.concept).where(
-        among(session, Assignment.node, columns)
+    assigned = select(AssignedConcept.node, AssignedConcept.concept).where(
+        among(session, AssignedConcept.node, columns)
     )
     return dict([*session.exec(told), *session.exec(assigned)])
 
 
 def _named(session: Session, caller: Caller, concept: str) -> dict[str, Basis]:
     named: dict[str, Basis] = {}
-    bases: dict[Basis, type[Carrier | Assignment]] = {"event": Carrier, "steward": Assignment}
+    bases: dict[Basis, type[StatedConcept | AssignedConcept]] = {
+        "event": StatedConcept,
+        "steward": AssignedConcept,
+    }
     for basis, table in bases.items():
         query = select(table.node).filter_by(concept=concept)
         query = query.join(NodeRow, col(NodeRow.id) == table.node)
@@ -77,7 +79,7 @@ def _add_copies(
     waiting = set(through)
     while waiting:
         found = {}
-        for held in sorted(steps_from(session, waiting, direction, when), key=str):
+        for held in sorted(edges_leaving(session, waiting, direction, when), key=str):
             far = far_end(held, direction)
             if far and far not in through and held.kind in ("identity", "same"):
                 found[far] = held.target if direction == "up" else held.source

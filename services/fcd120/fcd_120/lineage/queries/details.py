@@ -11,13 +11,19 @@ from fcd_120.lineage.events import Facets
 from fcd_120.lineage.names import column_id, dataset_of
 from fcd_120.lineage.projection.runs import slots_of_output
 from fcd_120.lineage.queries.concepts import own_concepts
-from fcd_120.lineage.queries.edges import LATEST, When, edges_at
+from fcd_120.lineage.queries.edges import (
+    LATEST,
+    When,
+    edges_at,
+    edges_leaving,
+    edges_to_draw,
+    other_names,
+)
 from fcd_120.lineage.queries.models import Counted, Edge, Node, Run
-from fcd_120.lineage.queries.neighbours import counted
+from fcd_120.lineage.queries.neighbours import describe_counted
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, columns_of, describe, get_node
 from fcd_120.lineage.queries.runs import list_runs, moment_or_none, views_of
-from fcd_120.lineage.queries.walking import drawn, other_names, steps_from
-from fcd_120.lineage.tables import FacetRow, RunRow, Sighting
+from fcd_120.lineage.tables import FacetRow, RunRow, SightingRow
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.pages import Paging
 
@@ -87,7 +93,7 @@ def node_details(session: Session, caller: Caller, node: str, when: When = LATES
         runs = _writing_runs(session, dataset_of(node), when)
     same = sorted(other_names(session, [node]).get(node, ()))
     return NodeDetails(
-        **dict(counted(session, [node], when)[node]),
+        **dict(describe_counted(session, [node], when)[node]),
         description=description,
         first_seen_at=moment_or_none(row.first_at),
         last_seen_at=moment_or_none(row.last_at),
@@ -106,8 +112,8 @@ def column_edges(
     """Those into and out of the data set's columns. A page holds the edges of so many columns."""
     get_node(session, caller, dataset)
     page = paging.of_keys(each.id for each in columns_of(session, dataset))
-    into, out_of = (steps_from(session, page.items, way, when) for way in ("up", "down"))
-    edges = drawn([*into, *out_of])
+    into, out_of = (edges_leaving(session, page.items, way, when) for way in ("up", "down"))
+    edges = edges_to_draw([*into, *out_of])
     ends = sorted({end for each in edges for end in (each.source, each.target)})
     return ColumnEdges(items=edges, columns=list(describe(session, ends).values()), next=page.next)
 
@@ -155,8 +161,12 @@ def _writing_runs(session: Session, dataset: str, when: When) -> list[Run]:
     jobs = {each.job for each in edges_at(session, "target", [dataset], when) if each.job}
     tellers: set[int] = set()
     for slot in (slot for job in jobs for slot in slots_of_output(job, dataset)):
-        query = select(Sighting.teller).filter_by(slot=slot).where(Sighting.began <= when.until)
-        tellers.update(session.exec(query.order_by(col(Sighting.began).desc()).limit(_LATEST_RUNS)))
+        query = (
+            select(SightingRow.teller).filter_by(slot=slot).where(SightingRow.began <= when.until)
+        )
+        tellers.update(
+            session.exec(query.order_by(col(SightingRow.began).desc()).limit(_LATEST_RUNS))
+        )
     runs = select(RunRow).where(among(session, RunRow.id, tellers))
     latest = runs.order_by(col(RunRow.first_at).desc(), col(RunRow.id).desc()).limit(_LATEST_RUNS)
     found = views_of(session, session.exec(latest).all())

@@ -1,18 +1,21 @@
 """Which edges hold at a time. Each takes two looks into an index, however many runs there were."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import sqlalchemy as sa
-from sqlmodel import Session, col
+from pydantic import TypeAdapter
+from sqlmodel import Session, col, select
 
 from fcd.errors import FcdError
 from fcd.values.written_times import moment_of
-from fcd_120.lineage.tables import EdgeRow, Sighting
-from fcd_runtime.storage.bulk import AmongNames
+from fcd_120.lineage.names import dataset_of, is_column, namesake
+from fcd_120.lineage.queries.models import Direction, Edge
+from fcd_120.lineage.tables import EdgeRow, NodeRow, SightingRow, StoredEdge
+from fcd_runtime.storage.bulk import AmongNames, among
 from fcd_runtime.storage.columns import microseconds
 
 End = Literal["source", "job", "target"]
@@ -50,27 +53,19 @@ class When:
 LATEST = When()
 
 
-class Held(NamedTuple):
-    kind: Any
-    source: str | None
-    job: str | None
-    target: str | None
-    expression: str | None
-    transformations: str | None
-
-    def without(self, end: str) -> "Held":
-        return self._replace(source=None) if end == "source" else self._replace(target=None)
-
-
-def edges_at(session: Session, end: End, nodes: Collection[str], when: When) -> Iterator[Held]:
+def edges_at(
+    session: Session, end: End, nodes: Collection[str], when: When
+) -> Iterator[StoredEdge]:
     """Those with one of the nodes at that end. For `job`, only edges between data sets."""
-    return map(Held._make, _by_end(end).rows(session, nodes, when.bounds))
+    return map(StoredEdge._make, _by_end(end).rows(session, nodes, when.bounds))
 
 
 def last_seen() -> sa.ScalarSelect[int]:
     """Of the edge in the enclosing query."""
     until = sa.bindparam("until", type_=sa.BigInteger)
-    return _latest(Sighting.shape == EdgeRow.shape, Sighting.began <= until, Sighting.at <= until)
+    return _latest(
+        SightingRow.shape == EdgeRow.shape, SightingRow.began <= until, SightingRow.at <= until
+    )
 
 
 @cache
@@ -81,12 +76,95 @@ def _by_end(end: End) -> AmongNames:
 
 def _holding() -> sa.Select[Any]:
     start = sa.bindparam("start", type_=sa.BigInteger)
-    in_force = _latest(Sighting.slot == EdgeRow.slot, Sighting.began <= start)
+    in_force = _latest(SightingRow.slot == EdgeRow.slot, SightingRow.began <= start)
     holds = last_seen() >= sa.func.coalesce(in_force, sa.literal(_NEVER, sa.BigInteger))
-    columns = (getattr(EdgeRow, name) for name in Held._fields)
+    columns = (getattr(EdgeRow, name) for name in StoredEdge._fields)
     return sa.select(*columns).where(col(EdgeRow.slot).is_(None) | holds)
 
 
 def _latest(*conditions: Any) -> sa.ScalarSelect[int]:
-    began = col(Sighting.began)
+    began = col(SightingRow.began)
     return sa.select(began).where(*conditions).order_by(began.desc()).limit(1).scalar_subquery()
+
+
+_EDGES = TypeAdapter(list[Edge])
+
+
+def far_end(held: StoredEdge, direction: Direction) -> str | None:
+    return held.source if direction == "up" else held.target
+
+
+def edges_leaving(
+    session: Session, nodes: Collection[str], direction: Direction, when: When
+) -> list[StoredEdge]:
+    """The edges that leave the nodes that way. A job's own are only those to other jobs."""
+    held = list(edges_at(session, "target" if direction == "up" else "source", nodes, when))
+    for column, other in _namesakes(session, [each for each in nodes if is_column(each)]):
+        source, target = (other, column) if direction == "up" else (column, other)
+        held.append(StoredEdge("same", source, None, target, None, None))
+    return held
+
+
+def _namesakes(session: Session, columns: list[str]) -> list[tuple[str, str]]:
+    """If two data sets are one, so are their columns of one name."""
+    others = other_names(session, set(map(dataset_of, columns)))
+    pairs = [
+        (column, namesake(column, other))
+        for column in columns
+        for other in others.get(dataset_of(column), ())
+    ]
+    if not pairs:
+        return []
+    is_wanted = among(session, NodeRow.id, [other for _, other in pairs])
+    existing = set(session.exec(select(NodeRow.id).where(is_wanted)))
+    return [pair for pair in pairs if pair[1] in existing]
+
+
+def other_names(session: Session, nodes: Collection[str]) -> dict[str, set[str]]:
+    """For those that have any: the nodes that are the same, directly or through others."""
+    groups: dict[str, set[str]] = {}
+    asked, waiting = set(nodes), set(nodes)
+    while waiting:
+        query = select(EdgeRow.source, EdgeRow.target).where(col(EdgeRow.kind) == "same")
+        pairs: Any = session.exec(query.where(among(session, EdgeRow.source, waiting)))
+        for one, other in pairs:
+            group = groups.get(one, {one}) | groups.get(other, {other})
+            groups.update(dict.fromkeys(group, group))
+        waiting = groups.keys() - asked
+        asked |= waiting
+    return {node: groups[node] - {node} for node in nodes if node in groups}
+
+
+def edges_to_draw(held: Iterable[StoredEdge]) -> list[Edge]:
+    """With each job as a node between what it reads and what it writes."""
+    data, same, others = set(), set(), set()
+    for each in held:
+        kind, source, job, target, _, _ = each
+        if kind == "data" and job:
+            if source:
+                data.add((source, job))
+            if target:
+                data.add((job, target))
+        elif kind == "same" and source and target:
+            same.add((min(source, target), max(source, target)))
+        else:
+            others.add(each)
+    plain = [
+        {"source": source, "target": target, "kind": kind}
+        for kind, pairs in (("data", data), ("same", same))
+        for source, target in sorted(pairs)
+    ]
+    return _EDGES.validate_python(plain) + _as_they_are(others)
+
+
+def _as_they_are(held: Iterable[StoredEdge]) -> list[Edge]:
+    return _EDGES.validate_python(list(map(_fields, sorted(set(held), key=_order))))
+
+
+def _order(held: StoredEdge) -> list[str]:
+    return [each or "" for each in held]
+
+
+def _fields(held: StoredEdge) -> dict[str, Any]:
+    words = held.transformations.split(",") if held.transformations else []
+    return {**held._asdict(), "transformations": words}

@@ -6,13 +6,20 @@ from collections.abc import Collection
 from sqlmodel import Session
 
 from fcd.access import Caller
-from fcd_120.lineage.queries.edges import LATEST, Held, When, edges_at
+from fcd_120.lineage.queries.edges import (
+    LATEST,
+    When,
+    edges_at,
+    edges_leaving,
+    edges_to_draw,
+    far_end,
+)
 from fcd_120.lineage.queries.models import Counted, Direction, Neighbours
-from fcd_120.lineage.queries.nodes import FIRST_PAGE, get_node, standing_of
-from fcd_120.lineage.queries.walking import drawn, far_end, steps_from
+from fcd_120.lineage.queries.nodes import FIRST_PAGE, get_node, node_fields
+from fcd_120.lineage.tables import StoredEdge
 from fcd_runtime.storage.pages import Paging
 
-Sides = dict[str, dict[str, list[Held]]]
+Sides = dict[str, dict[str, list[StoredEdge]]]
 """For each node, its neighbours on one side with the edges to them."""
 
 
@@ -27,32 +34,39 @@ def neighbours(
     """A data set's are jobs, a job's are data sets, a column's are columns. Other names are on
     both sides."""
     get_node(session, caller, node)
-    found = sides_of(session, [node], direction, when)[node]
+    found = edges_by_neighbour(session, [node], direction, when)[node]
     page = paging.of_keys(found)
-    described = counted(session, [node, *page.items], when)
+    described = describe_counted(session, [node, *page.items], when)
     held = [_one_step(each, node, direction) for other in page.items for each in found[other]]
     items = [described[other] for other in page.items if other in described]
     return Neighbours(
         node=described[node],
         items=sorted(items, key=lambda each: (each.title, each.namespace)),
-        edges=drawn(held),
+        edges=edges_to_draw(held),
         next=page.next,
     )
 
 
-def counted(session: Session, nodes: Collection[str], when: When = LATEST) -> dict[str, Counted]:
+def describe_counted(
+    session: Session, nodes: Collection[str], when: When = LATEST
+) -> dict[str, Counted]:
     """As `describe`, with the number of each one's neighbours."""
-    before, after = sides_of(session, nodes, "up", when), sides_of(session, nodes, "down", when)
+    before, after = (
+        edges_by_neighbour(session, nodes, "up", when),
+        edges_by_neighbour(session, nodes, "down", when),
+    )
     return {
         node: Counted(**told, upstream=len(before[node]), downstream=len(after[node]))
-        for node, told in standing_of(session, nodes, when).items()
+        for node, told in node_fields(session, nodes, when).items()
     }
 
 
-def sides_of(session: Session, nodes: Collection[str], direction: Direction, when: When) -> Sides:
+def edges_by_neighbour(
+    session: Session, nodes: Collection[str], direction: Direction, when: When
+) -> Sides:
     """An edge through a job is whole here, so it also names what lies beyond the neighbour."""
     sides: Sides = defaultdict(lambda: defaultdict(list))
-    for held in steps_from(session, set(nodes), direction, when):
+    for held in edges_leaving(session, set(nodes), direction, when):
         near = held.target if direction == "up" else held.source
         other = held.job if held.kind == "data" and held.job else far_end(held, direction)
         if near and other:
@@ -63,7 +77,7 @@ def sides_of(session: Session, nodes: Collection[str], direction: Direction, whe
     return sides
 
 
-def _one_step(held: Held, node: str, direction: Direction) -> Held:
+def _one_step(held: StoredEdge, node: str, direction: Direction) -> StoredEdge:
     """Of an edge through a job, the half that touches the node."""
     if held.kind != "data" or not held.job:
         return held

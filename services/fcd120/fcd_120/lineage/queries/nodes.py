@@ -1,11 +1,13 @@
 """Finds nodes, and tells how each stood at a time."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -15,11 +17,11 @@ from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.names import NodeKind, column_id, number_of
 from fcd_120.lineage.queries.edges import LATEST, When, last_seen
 from fcd_120.lineage.queries.models import Node, Quality
-from fcd_120.lineage.tables import EdgeRow, NodeRow, Reading, RunRow
+from fcd_120.lineage.tables import EdgeRow, FacetGist, NodeRow, RunRow
 from fcd_runtime.storage.bulk import AmongNames
 from fcd_runtime.storage.pages import Page, Paging
 
-WORDS = {"dataset": "data set", "job": "job", "column": "column"}
+KIND_WORDS = {"dataset": "data set", "job": "job", "column": "column"}
 FIRST_PAGE = Paging()
 
 
@@ -44,7 +46,7 @@ def find_node(
     visible = _visible(caller).where(col(NodeRow.kind).in_(kinds))
     namesakes = session.exec(visible.filter_by(lookup=number_of(name))).all()
     found = [each for each in namesakes if namespace in (None, each.namespace)]
-    what = " or ".join(WORDS[each] for each in kinds)
+    what = " or ".join(KIND_WORDS[each] for each in kinds)
     if namesakes and not found:
         nearest = suggest(namespace or "", [each.namespace for each in namesakes])
         raise NotFoundError(f"the {what} '{name}' is not in the namespace '{namespace}'{nearest}")
@@ -84,10 +86,10 @@ def search_nodes(
 
 def describe(session: Session, nodes: Collection[str], when: When = LATEST) -> dict[str, Node]:
     """In their order. It asks for no right: the ids come from a query that has."""
-    return {node: Node(**told) for node, told in standing_of(session, nodes, when).items()}
+    return {node: Node(**told) for node, told in node_fields(session, nodes, when).items()}
 
 
-def standing_of(session: Session, nodes: Collection[str], when: When) -> dict[str, dict[str, Any]]:
+def node_fields(session: Session, nodes: Collection[str], when: When) -> dict[str, dict[str, Any]]:
     """The fields of each one's `Node`."""
     found = {}
     for row in _standing().rows(session, nodes, when.bounds):
@@ -111,8 +113,8 @@ def _standing() -> AmongNames:
     until = sa.bindparam("until", type_=sa.BigInteger)
 
     def reading(kind: str) -> Any:
-        own = select(Reading.gist).where(Reading.node == NodeRow.id, Reading.kind == kind)
-        latest = own.where(Reading.at <= until).order_by(sa.desc("at"), sa.desc("gist"))
+        own = select(FacetGist.gist).where(FacetGist.node == NodeRow.id, FacetGist.kind == kind)
+        latest = own.where(FacetGist.at <= until).order_by(sa.desc("at"), sa.desc("gist"))
         return sa.case((col(NodeRow.kind) == "dataset", latest.limit(1).scalar_subquery()))
 
     state = sa.case((col(RunRow.ended_at) > until, "running"), else_=RunRow.state)
@@ -172,3 +174,23 @@ def _nearest(session: Session, visible: SelectOfScalar[NodeRow], name: str) -> s
     names = set(session.connection().scalars(visible.with_only_columns(col(NodeRow.name))))
     near = process.extract(name, sorted(names), scorer=fuzz.ratio, processor=str.casefold)
     return suggest(name, [each for each, _, _ in near])
+
+
+class Namespace(BaseModel):
+    name: str
+    datasets: int
+    jobs: int
+
+
+def list_namespaces(session: Session, caller: Caller, paging: Paging) -> Page[Namespace]:
+    query = sa.select(col(NodeRow.namespace), col(NodeRow.kind), sa.func.count()).where(
+        col(NodeRow.kind).in_(["dataset", "job"]), col(NodeRow.first_at).is_not(None)
+    )
+    query = visible_to(caller, query, NodeRow).group_by(NodeRow.namespace, NodeRow.kind)
+    counts = Counter({(name, kind): n for name, kind, n in session.connection().execute(query)})
+    page = paging.of_keys({name for name, _ in counts})
+    items = [
+        Namespace(name=name, datasets=counts[name, "dataset"], jobs=counts[name, "job"])
+        for name in page.items
+    ]
+    return Page(items=items, next=page.next)

@@ -11,8 +11,8 @@ from sqlmodel import Session, col, select
 from fcd.access import Caller
 from fcd.errors import NotFoundError
 from fcd_120.lineage import facets, log
-from fcd_120.lineage.events import Event, Facets, Part, read_event, usual_run_id
-from fcd_120.lineage.names import Named, Names
+from fcd_120.lineage.events import Event, EventNode, Facets, read_event, usual_run_id
+from fcd_120.lineage.names import NodeIds, NodeName
 from fcd_120.lineage.queries.edges import LATEST, When
 from fcd_120.lineage.queries.models import Run, RunState
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, get_node
@@ -130,12 +130,12 @@ def _added_up(told: Iterable[Facets]) -> Facets:
 
 
 def _used(organization: str, events: list[Event], side: str) -> list[UsedDataset]:
-    told: dict[Named, list[Facets]] = {}
+    told: dict[NodeName, list[Facets]] = {}
     for event in events:
-        parts: list[Part] = getattr(event, side)
+        parts: list[EventNode] = getattr(event, side)
         for part in parts:
             told.setdefault(part.named, []).append(part.facets)
-    names = Names(organization)
+    names = NodeIds(organization)
     return [
         UsedDataset(
             id=names.id(named), namespace=named.namespace, name=named.name, facets=_added_up(own)

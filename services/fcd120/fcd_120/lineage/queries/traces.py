@@ -1,6 +1,7 @@
 """All that lies upstream or downstream of a node."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from operator import itemgetter
 from typing import Any
 
@@ -8,12 +9,10 @@ from sqlmodel import Session, col, select
 
 from fcd.access import Caller
 from fcd_120.lineage.names import dataset_of
-from fcd_120.lineage.queries.edges import LATEST, Held, When
+from fcd_120.lineage.queries.edges import LATEST, When, edges_at, edges_leaving, edges_to_draw
 from fcd_120.lineage.queries.models import Direction, Trace
-from fcd_120.lineage.queries.nodes import get_node, standing_of
-from fcd_120.lineage.queries.reach import Walk
-from fcd_120.lineage.queries.walking import drawn
-from fcd_120.lineage.tables import NodeRow
+from fcd_120.lineage.queries.nodes import get_node, node_fields
+from fcd_120.lineage.tables import NodeRow, StoredEdge
 from fcd_runtime.storage.bulk import among
 
 _CARRYING_VALUES = ("identity", "direct", "same")
@@ -33,17 +32,17 @@ def trace(
     """`direct_only` leaves out the columns that only filter, join, group or sort."""
     start = get_node(session, caller, node)
     kinds = _CARRYING_VALUES if direct_only and start.kind == "column" else None
-    walk = Walk(session, direction, when, kinds)
+    walk = _GraphWalk(session, direction, when, kinds)
     walk.run(start, depth, limit)
     depths, held = walk.depths, walk.held
     if start.kind == "column":
         depths = _around_columns(depths, held)
-    standing = standing_of(session, depths, when)
+    standing = node_fields(session, depths, when)
     hidden = _mere_names(session, held)
     if direction == "down":
         hidden |= _dead_ends(standing, held)
     hidden.discard(node)
-    edges = drawn(held)
+    edges = edges_to_draw(held)
     if hidden:
         edges = [each for each in edges if hidden.isdisjoint((each.source, each.target))]
     reached = [
@@ -65,7 +64,7 @@ def _by_kind(reached: list[dict[str, Any]], start_kind: str) -> dict[str, list[d
     return lists
 
 
-def _around_columns(depths: dict[str, int], held: list[Held]) -> dict[str, int]:
+def _around_columns(depths: dict[str, int], held: list[StoredEdge]) -> dict[str, int]:
     """With their data sets, and the jobs between them."""
     around = dict(depths)
     for column, depth in depths.items():
@@ -76,7 +75,7 @@ def _around_columns(depths: dict[str, int], held: list[Held]) -> dict[str, int]:
     return around
 
 
-def _mere_names(session: Session, held: list[Held]) -> set[str]:
+def _mere_names(session: Session, held: list[StoredEdge]) -> set[str]:
     """A data set's other names that no job has used, and that join it to nothing."""
     partners = defaultdict(set)
     for each in held:
@@ -91,7 +90,7 @@ def _mere_names(session: Session, held: list[Held]) -> set[str]:
     return set(session.exec(query.where(among(session, NodeRow.id, loose))))
 
 
-def _dead_ends(standing: dict[str, dict[str, Any]], held: list[Held]) -> set[str]:
+def _dead_ends(standing: dict[str, dict[str, Any]], held: list[StoredEdge]) -> set[str]:
     """What is dropped and has passed nothing on to a data set that is still there."""
     dead = {node for node in standing if standing.get(dataset_of(node), {}).get("is_dropped")}
     if not dead:
@@ -107,3 +106,82 @@ def _dead_ends(standing: dict[str, dict[str, Any]], held: list[Held]) -> set[str
                 dead -= {source, dataset_of(source)}
                 living.append(source)
     return dead
+
+
+_BETWEEN_JOBS = ("data_flow", "control_flow", "call")
+
+
+class _GraphWalk:
+    """Data is followed through a job only to what the same run made of it.
+
+    A job that is the start, or that another job leads to, is followed to all that it has.
+    """
+
+    def __init__(
+        self, session: Session, direction: Direction, when: When, kinds: Collection[str] | None
+    ) -> None:
+        self._session, self._direction, self._when, self._kinds = session, direction, when, kinds
+        self.depths: dict[str, int] = {}
+        self.held: list[StoredEdge] = []
+        self.is_complete = True
+        self._most: int | None = None
+        self._left: set[str] = set()
+        self._entered: set[str] = set()
+
+    def run(self, start: NodeRow, depth: int | None, limit: int | None) -> None:
+        self.depths = {start.id: 0}
+        self._most = None if limit is None else limit + 1
+        nodes, level = {start.id}, 0
+        whole_jobs = {start.id} if start.kind == "job" else set()
+        while (nodes or whole_jobs) and self.is_complete:
+            steps = self._leave(nodes, level)
+            if level == depth:
+                return
+            steps += edges_at(self._session, "job", whole_jobs, self._when)
+            self._entered |= whole_jobs
+            level += 1
+            nodes, whole_jobs = self._take(steps, level, whole_jobs)
+
+    def _leave(self, nodes: set[str], level: int) -> list[StoredEdge]:
+        """Another name is no step, so it is left together with the first."""
+        onward = []
+        while nodes:
+            self._left |= nodes
+            steps = edges_leaving(self._session, nodes, self._direction, self._when)
+            onward += [each for each in steps if each.kind != "same"]
+            same = [each for each in steps if each.kind == "same"]
+            nodes = self._take(same, level, set())[0] if same else set()
+        return onward
+
+    def _take(
+        self, steps: list[StoredEdge], level: int, jobs: set[str]
+    ) -> tuple[set[str], set[str]]:
+        if self._kinds is not None:
+            steps = [each for each in steps if each.kind in self._kinds]
+        steps = self._within_limit(steps)
+        nodes = self._reached_by(steps)
+        self.depths.update(dict.fromkeys(nodes.difference(self.depths), level))
+        # What lies on the other side of a job that is entered whole is no part of this walk.
+        near = "target" if self._direction == "up" else "source"
+        self.held += [each.without(near) if each.job in jobs else each for each in steps]
+        next_jobs = self._reached_by([each for each in steps if each.kind in _BETWEEN_JOBS])
+        return nodes - self._left, next_jobs - self._entered
+
+    def _reached_by(self, steps: list[StoredEdge]) -> set[str]:
+        is_up = self._direction == "up"
+        ends = {each.source if is_up else each.target for each in steps}
+        jobs = {each.job for each in steps if each.kind == "data"}
+        return set(filter(None, ends | jobs))
+
+    def _within_limit(self, steps: list[StoredEdge]) -> list[StoredEdge]:
+        if self._most is None or len(self.depths) + 2 * len(steps) <= self._most:
+            return steps
+        room, taken = self._most - len(self.depths), []
+        new: set[str] = set()
+        for each in steps:
+            own = {node for node in self._reached_by([each]) if node not in self.depths} - new
+            if len(new) + len(own) <= room:
+                new |= own
+                taken.append(each)
+        self.is_complete &= len(taken) == len(steps)
+        return taken

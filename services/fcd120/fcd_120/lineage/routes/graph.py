@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query
 
+from fcd_120.lineage.log import EventView, list_events
 from fcd_120.lineage.names import NodeKind
-from fcd_120.lineage.queries import concepts, details, neighbours, nodes, overview, runs, traces
+from fcd_120.lineage.queries import concepts, details, neighbours, nodes, runs, traces
 from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.models import Direction, Neighbours, Node, Run, RunState, Trace
 from fcd_runtime.storage.pages import Page
@@ -29,9 +30,9 @@ AsOf = Annotated[When, Depends(_when)]
 
 
 @router.get("/namespaces")
-def list_lineage_namespaces(caller: Viewer, db: Db, paging: Pages) -> Page[overview.Namespace]:
+def list_lineage_namespaces(caller: Viewer, db: Db, paging: Pages) -> Page[nodes.Namespace]:
     with db.read() as session:
-        return overview.list_namespaces(session, caller, paging)
+        return nodes.list_namespaces(session, caller, paging)
 
 
 @router.get("/nodes")
@@ -148,7 +149,7 @@ def list_columns_of_concept(
 
 
 @router.get("/events")
-def list_lineage_events(caller: Viewer, db: Db, paging: Pages) -> Page[overview.EventView]:
+def list_lineage_events(caller: Viewer, db: Db, paging: Pages) -> Page[EventView]:
     """The log, oldest first."""
     with db.read() as session:
-        return overview.list_events(session, caller, paging)
+        return list_events(session, caller, paging)

@@ -4,9 +4,9 @@ from sqlmodel import Session
 
 from fcd.access import Caller, Right
 from fcd.errors import FcdError, NotFoundError
-from fcd_120.lineage.queries.nodes import WORDS, get_node
+from fcd_120.lineage.queries.nodes import KIND_WORDS, get_node
 from fcd_120.lineage.stewardship.stitches import label_of
-from fcd_120.lineage.tables import Assignment, NodeRow
+from fcd_120.lineage.tables import AssignedConcept, NodeRow
 from fcd_dictionary.terms.terms import show_concept
 
 
@@ -15,12 +15,12 @@ def assign_concept(session: Session, caller: Caller, column: str, concept: str) 
     node = _column(session, caller, column)
     identifier = show_concept(session, caller, concept).identifier
     own = {"node": node.id, "organization": node.organization, "label": label_of(node)}
-    session.merge(Assignment(**own, concept=identifier))
+    session.merge(AssignedConcept(**own, concept=identifier))
 
 
 def unassign_concept(session: Session, caller: Caller, column: str) -> None:
     node = _column(session, caller, column)
-    assignment = session.get(Assignment, node.id)
+    assignment = session.get(AssignedConcept, node.id)
     if assignment is None:
         raise NotFoundError(f"no steward has given '{label_of(node)}' a concept")
     session.delete(assignment)
@@ -30,5 +30,5 @@ def _column(session: Session, caller: Caller, column: str) -> NodeRow:
     caller.require(Right.STEWARD)
     node = get_node(session, caller, column)
     if node.kind != "column":
-        raise FcdError(f"a concept is carried by a column, not by a {WORDS[node.kind]}")
+        raise FcdError(f"a concept is carried by a column, not by a {KIND_WORDS[node.kind]}")
     return node

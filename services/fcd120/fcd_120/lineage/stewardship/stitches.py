@@ -15,7 +15,7 @@ from fcd_120.lineage.log import hold_log
 from fcd_120.lineage.names import id_of, number_of
 from fcd_120.lineage.projection.shapes import Link, both_ways, set_timeless
 from fcd_120.lineage.queries.models import Node, StitchKind
-from fcd_120.lineage.queries.nodes import FIRST_PAGE, WORDS, describe, get_node
+from fcd_120.lineage.queries.nodes import FIRST_PAGE, KIND_WORDS, describe, get_node
 from fcd_120.lineage.tables import NodeRow, StitchRow
 from fcd_runtime.storage.pages import Page, Paging
 
@@ -102,7 +102,7 @@ def label_of(node: NodeRow) -> str:
 
 
 def _refuse_a_misfit(kind: Declared, source: NodeRow, target: NodeRow) -> None:
-    given = f"a {WORDS[source.kind]} and a {WORDS[target.kind]}"
+    given = f"a {KIND_WORDS[source.kind]} and a {KIND_WORDS[target.kind]}"
     if source.id == target.id:
         raise FcdError(f"'{label_of(source)}' cannot be stitched to itself")
     if source.organization != target.organization:

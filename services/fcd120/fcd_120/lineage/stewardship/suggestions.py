@@ -14,10 +14,9 @@ from sqlmodel import Session, col, select
 from fcd.access import Caller
 from fcd_120.lineage.listing import page_by_key, visible_to
 from fcd_120.lineage.names import dataset_of, is_column
-from fcd_120.lineage.queries.edges import LATEST, edges_at
+from fcd_120.lineage.queries.edges import LATEST, edges_at, other_names
 from fcd_120.lineage.queries.models import Node
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, describe
-from fcd_120.lineage.queries.walking import other_names
 from fcd_120.lineage.stewardship.stitches import visible_stitches
 from fcd_120.lineage.tables import NodeRow, StitchRow
 from fcd_runtime.storage.bulk import among, read_frame
@@ -40,7 +39,7 @@ class Suggestion(BaseModel):
     reasons: list[str]
 
 
-class _Name(NamedTuple):
+class _SplitName(NamedTuple):
     parts: list[str]
     """The last first."""
     id: str
@@ -82,7 +81,7 @@ def suggest_stitches(
     return Page(items=items, next=page.next)
 
 
-def _ending_alike(session: Session, caller: Caller) -> list[list[_Name]]:
+def _ending_alike(session: Session, caller: Caller) -> list[list[_SplitName]]:
     query = sa.select(col(NodeRow.id), col(NodeRow.organization), col(NodeRow.name))
     query = visible_to(caller, query.filter_by(kind="dataset"), NodeRow)
     names = read_frame(session, query, dict.fromkeys(("id", "organization", "name"), pl.String))
@@ -94,10 +93,10 @@ def _ending_alike(session: Session, caller: Caller) -> list[list[_Name]]:
         .agg("parts", "id")
         .filter(pl.col("id").list.len() > 1)
     )
-    return [list(map(_Name, *group)) for group in groups.select("parts", "id").iter_rows()]
+    return [list(map(_SplitName, *group)) for group in groups.select("parts", "id").iter_rows()]
 
 
-def _pairs(group: list[_Name]) -> Iterator[tuple[_Name, _Name]]:
+def _pairs(group: list[_SplitName]) -> Iterator[tuple[_SplitName, _SplitName]]:
     """A last part that many share says nothing by itself: a thousand files may be `data`."""
     ordered = sorted(group)
     for index, one in enumerate(ordered):
@@ -106,7 +105,7 @@ def _pairs(group: list[_Name]) -> Iterator[tuple[_Name, _Name]]:
                 yield one, other
 
 
-def _datasets(session: Session, pairs: list[tuple[_Name, _Name]]) -> Iterator[_Match]:
+def _datasets(session: Session, pairs: list[tuple[_SplitName, _SplitName]]) -> Iterator[_Match]:
     nodes = {each.id for pair in pairs for each in pair}
     columns = dict(_plain_columns(session, nodes).group_by("dataset").agg("plain").iter_rows())
     made = {(each.source, each.target) for each in edges_at(session, "target", nodes, LATEST)}

@@ -13,7 +13,7 @@ from fcd.databases import without_secrets
 from fcd.errors import InputError, Place
 from fcd_120.sql.catalog import open_catalog
 from fcd_120.sql.drill.choosing import chosen_row, conditions_of
-from fcd_120.sql.drill.reader import Reader
+from fcd_120.sql.drill.reader import RowReader
 from fcd_120.sql.drill.relations import Relation
 from fcd_120.sql.drill.rows import UntraceableError
 from fcd_120.sql.drill.steps import Drill
@@ -25,7 +25,7 @@ def drill(
 ) -> Drill:
     """`equal` holds `COLUMN=VALUE`. Each step shows at most `limit` of its rows."""
     with open_catalog(url) as catalog:
-        relation, reader = Relation.stored(catalog, catalog.named(view)), Reader(catalog)
+        relation, reader = Relation.stored(catalog, catalog.named(view)), RowReader(catalog)
         try:
             columns = reader.columns(relation.rows)
             conditions = conditions_of(columns, equal, null)

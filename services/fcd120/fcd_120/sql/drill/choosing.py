@@ -10,15 +10,15 @@ from enum import IntEnum
 from functools import partial
 
 from fcd.errors import FcdError, NotFoundError, suggest
-from fcd_120.sql.drill.cells import Single, cell_of, text_of
-from fcd_120.sql.drill.reader import Query, Reader
+from fcd_120.sql.drill.reader import RowReader, TracingQuery
 from fcd_120.sql.drill.rows import MismatchError, Row
+from fcd_120.sql.drill.steps import Float32, cell_of, text_of
 
 Conditions = dict[int, str | None]
 """By a column's position, its value as text, or None for NULL."""
 
 
-class _Fit(IntEnum):
+class _Closeness(IntEnum):
     """How well a value meets what was typed."""
 
     NONE = 0
@@ -44,7 +44,7 @@ def conditions_of(columns: list[str], equal: Sequence[str], null: Sequence[str])
 
 
 def chosen_row(
-    reader: Reader, rows: Query, view: str, columns: list[str], conditions: Conditions
+    reader: RowReader, rows: TracingQuery, view: str, columns: list[str], conditions: Conditions
 ) -> list[Row]:
     """The one row that meets the conditions, as often as the view has it."""
     narrowing = {
@@ -70,9 +70,11 @@ def _is_plain(text: str, dialect: str) -> bool:
 def _only(columns: list[str], conditions: Conditions, rows: Iterator[Row]) -> list[Row]:
     """Those that fit best. Rows that are written alike, as 1 and '1' are, go together."""
     found: list[Row] = []
-    best, other = _Fit.NONE, None
+    best, other = _Closeness.NONE, None
     for row in rows:
-        fit = min((_fit(row[p], text) for p, text in conditions.items()), default=_Fit.LITERAL)
+        fit = min(
+            (_fit(row[p], text) for p, text in conditions.items()), default=_Closeness.LITERAL
+        )
         if fit > best:
             best, found, other = fit, [row], None
         elif found and fit == best and other is None:
@@ -80,7 +82,7 @@ def _only(columns: list[str], conditions: Conditions, rows: Iterator[Row]) -> li
                 found.append(row)
             else:
                 other = row
-        if other and best == _Fit.LITERAL:
+        if other and best == _Closeness.LITERAL:
             break
     if not found:
         raise MismatchError
@@ -103,12 +105,12 @@ def _written(row: Row) -> list[str | None]:
     return [None if value is None else str(cell_of(value)) for value in row]
 
 
-def _fit(value: object, text: str | None) -> _Fit:
+def _fit(value: object, text: str | None) -> _Closeness:
     if _written((value,)) == [text]:
-        return _Fit.LITERAL
+        return _Closeness.LITERAL
     if value is None or text is None:
-        return _Fit.NULL_FOR_EMPTY if text == "" else _Fit.NONE
-    return _Fit.EQUAL if _is_meant(value, text) else _Fit.NONE
+        return _Closeness.NULL_FOR_EMPTY if text == "" else _Closeness.NONE
+    return _Closeness.EQUAL if _is_meant(value, text) else _Closeness.NONE
 
 
 def _is_meant(value: object, text: str) -> bool:
@@ -118,7 +120,7 @@ def _is_meant(value: object, text: str) -> bool:
         return text.lower() in (("true", "t", "1") if value else ("false", "f", "0"))
     if isinstance(value, float) and not math.isfinite(value):
         return text.lower().removesuffix("inity") == str(value)
-    if isinstance(value, Single) and _number(text) == _number(f"{value:.6g}"):
+    if isinstance(value, Float32) and _number(text) == _number(f"{value:.6g}"):
         return True  # as MySQL shows it
     if isinstance(value, int | float | Decimal):
         return _number(text) is not None and _number(text) == _number(text_of(value))

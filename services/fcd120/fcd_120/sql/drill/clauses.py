@@ -1,20 +1,21 @@
 """One SELECT taken apart, and put together again as its tracing queries."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
 
-from fcd_120.sql.drill.anatomy import from_items, own_parts, refuse_untraceable, subqueries_of
-from fcd_120.sql.drill.reader import Query, Reader
-from fcd_120.sql.drill.relations import Relation, Scope
+from fcd_120.sql.catalog import names_in
+from fcd_120.sql.drill.reader import RowReader, TracingQuery
+from fcd_120.sql.drill.relations import CteScope, Relation
 from fcd_120.sql.drill.rows import Row, UntraceableError, distinct
 
 _ROW_IDS = ("rowid", "_rowid_", "oid")
 
 
 @dataclass
-class Input:
+class _SelectInput:
     item: exp.Expr
     """Its place in the FROM clause."""
     relation: Relation
@@ -28,8 +29,8 @@ class Input:
         return named.copy()
 
 
-class Block:
-    def __init__(self, reader: Reader, scope: Scope, select: exp.Select) -> None:
+class SelectBlock:
+    def __init__(self, reader: RowReader, scope: CteScope, select: exp.Select) -> None:
         refuse_untraceable(scope, select)
         self._reader, self._scope, self._select = reader, scope, select
         items = from_items(select)
@@ -40,11 +41,11 @@ class Block:
             each.alias.lower(): each for each in reversed(select.selects) if each.alias
         }
 
-    def results(self, *beside: str) -> Query:
+    def results(self, *beside: str) -> TracingQuery:
         """Its own rows before DISTINCT and LIMIT, with more columns."""
         return self._query([*map(self._scope.sql, self._select.selects), *beside])
 
-    def members(self, *columns: str) -> Query:
+    def members(self, *columns: str) -> TracingQuery:
         """Its rows before they are grouped."""
         return self._query(columns, without=("group", "having"))
 
@@ -113,22 +114,22 @@ class Block:
             found.append((each.relation, rows))
         return found
 
-    def _slices(self, joined: Sequence[Row]) -> Iterator[tuple[Input, list[Row]]]:
+    def _slices(self, joined: Sequence[Row]) -> Iterator[tuple[_SelectInput, list[Row]]]:
         start = 0
         for each in self.inputs:
             end = start + len(each.columns) + bool(each.marker)
             yield each, distinct(row[start:end] for row in joined)
             start = end
 
-    def _input(self, item: exp.Expr, number: int) -> Input:
+    def _input(self, item: exp.Expr, number: int) -> _SelectInput:
         if isinstance(item, exp.Subquery) and not item.alias:
             item.set("alias", exp.TableAlias(this=exp.to_identifier(f"subquery_{number}")))
         alone = item.copy()
         alone.set("joins", None)
         relation = Relation.in_from(self._scope, alone)
-        return Input(item, relation, self._reader.columns(relation.rows))
+        return _SelectInput(item, relation, self._reader.columns(relation.rows))
 
-    def _query(self, columns: Sequence[str], without: Sequence[str] = ()) -> Query:
+    def _query(self, columns: Sequence[str], without: Sequence[str] = ()) -> TracingQuery:
         select = self._select.copy()
         select.set("expressions", [exp.Var(this=column) for column in columns])
         for clause in ("distinct", "order", "limit", "offset", "locks", *without):
@@ -151,7 +152,7 @@ class Block:
     def _has_outer_join(self) -> bool:
         return any(isinstance(part, exp.Join) and part.side for part in own_parts(self._select))
 
-    def _has_blank_row(self, each: Input) -> bool:
+    def _has_blank_row(self, each: _SelectInput) -> bool:
         width = len(each.columns)
         nulls = {position: [None] for position in range(width)}
         return self._reader.search(each.relation.rows, width, nulls, _any_blank)
@@ -163,3 +164,81 @@ def _is_blank(row: Row) -> bool:
 
 def _any_blank(rows: Iterable[Row]) -> bool:
     return any(map(_is_blank, rows))
+
+
+_CALL = re.compile(r"(\w+)[\"`]?\s*\(")
+_VOLATILE = frozenset(
+    {"random", "rand", "randomblob", "uuid", "uuid_short", "sys_guid", "gen_random_uuid"}
+    | {"nextval", "clock_timestamp", "timeofday", "sysdate", "rownum"}
+)
+_GROUPING_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
+
+
+def own_parts(select: exp.Select) -> Iterator[exp.Expr]:
+    """Its nodes, down to the queries that are nested in it."""
+    parts = select.walk(prune=lambda part: part is not select and _is_query(part))
+    return (part for part in parts if part is not select)
+
+
+def from_items(select: exp.Select) -> list[exp.Expr]:
+    """Its tables and subqueries, also those of joins in parentheses."""
+    source = select.args.get("from_")
+    tops = [source, *(select.args.get("joins") or ())] if source else []
+    return [item for top in tops for item in _items_in(top.this)]
+
+
+def subqueries_of(select: exp.Select) -> list[exp.Expr]:
+    """Those in values and conditions."""
+    in_from = {id(item.unnest()) for item in from_items(select)}
+    return [
+        part
+        for part in own_parts(select)
+        if (_is_query(part) and id(part) not in in_from)
+        or (isinstance(part, exp.In) and part.args.get("field"))
+    ]
+
+
+def refuse_untraceable(scope: CteScope, select: exp.Select) -> None:
+    for part in own_parts(select):
+        if isinstance(part, exp.Window):
+            raise UntraceableError("it has a window function")
+        if isinstance(part, _GROUPING_SETS):
+            raise UntraceableError("it has ROLLUP, CUBE or GROUPING SETS")
+        if isinstance(part, exp.Distinct) and part.args.get("on"):
+            raise UntraceableError("it has DISTINCT ON")
+        if isinstance(part, exp.TableSample):
+            raise UntraceableError("it takes a sample")
+    _refuse_calls(scope.sql(select), scope.catalog.functions)
+
+
+def _refuse_calls(text: str, reading: frozenset[str]) -> None:
+    for symbol in sorted(names_in(text) & reading):
+        if not re.match(r"\w", symbol):
+            raise UntraceableError(f"the operator {symbol} may read tables that are not shown")
+    for name in map(str.lower, _CALL.findall(text)):
+        if name in _VOLATILE:
+            raise UntraceableError(f"{name}() gives another value each time")
+        if name in reading:
+            raise UntraceableError(f"the function {name}() may read tables that are not shown")
+
+
+def _is_query(part: exp.Expr) -> bool:
+    return isinstance(part, exp.Select | exp.SetOperation)
+
+
+def _items_in(item: exp.Expr) -> Iterator[exp.Expr]:
+    if not (isinstance(item, exp.Subquery) and _is_join(item.this)):
+        yield item
+    elif item.alias:
+        raise UntraceableError("it gives a name to a join")
+    else:
+        yield from _items_in(item.this)
+    for join in item.args.get("joins") or ():
+        yield from _items_in(join.this)
+
+
+def _is_join(inner: exp.Expr) -> bool:
+    """Whether parentheses hold a part of a FROM clause, and not a query."""
+    if isinstance(inner, exp.Subquery):
+        return bool(inner.alias or inner.args.get("joins")) or _is_join(inner.this)
+    return not _is_query(inner)

@@ -1,5 +1,6 @@
 """Runs the tracing queries. Values reach the database only as bound parameters."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -11,8 +12,15 @@ import sqlalchemy as sa
 
 from fcd.databases import cause_of
 from fcd_120.sql.catalog import Catalog
-from fcd_120.sql.drill.cells import Single
-from fcd_120.sql.drill.rows import MismatchError, Row, UntraceableError
+from fcd_120.sql.drill.rows import (
+    MismatchError,
+    Row,
+    UntraceableError,
+    identity,
+    pick,
+    refuse_too_many,
+)
+from fcd_120.sql.drill.steps import Float32
 
 T = TypeVar("T")
 
@@ -32,7 +40,7 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Query:
+class TracingQuery:
     text: str
     ctes: tuple[str, ...] = ()
     is_recursive: bool = False
@@ -64,7 +72,7 @@ def narrowing_to(rows: Sequence[Row]) -> Narrowing:
     return narrowing
 
 
-class Reader:
+class RowReader:
     def __init__(self, catalog: Catalog) -> None:
         self.dialect = catalog.dialect
         self.log: list[str] = []
@@ -85,22 +93,22 @@ class Reader:
         if self.dialect == "postgres":
             self._connection.exec_driver_sql("SET LOCAL row_security = off")
 
-    def columns(self, query: Query) -> list[str]:
+    def columns(self, query: TracingQuery) -> list[str]:
         with self._running(query.statement(ending=f"{query.text} LIMIT 0")) as result:
             return list(result.keys())
 
-    def count(self, query: Query) -> int:
+    def count(self, query: TracingQuery) -> int:
         counting = query.statement(ending=f"SELECT COUNT(*) FROM ({query.text}) fcd_rows")
         with self._running(counting) as result:
             return int(result.scalar_one())
 
-    def first(self, query: Query, limit: int) -> list[Row]:
+    def first(self, query: TracingQuery, limit: int) -> list[Row]:
         with self._running(query.statement(ending=f"{query.text} LIMIT {limit:d}")) as result:
             return list(map(tuple, result))
 
     def search(
         self,
-        query: Query,
+        query: TracingQuery,
         width: int,
         narrowing: Narrowing,
         choose: Callable[[Iterator[Row]], T],
@@ -176,6 +184,39 @@ class Reader:
 
 def _with_singles(singles: set[int], row: Sequence[Any]) -> Row:
     return tuple(
-        Single(value) if position in singles and value is not None else value
+        Float32(value) if position in singles and value is not None else value
         for position, value in enumerate(row)
     )
+
+
+def equal_rows(
+    reader: RowReader,
+    query: TracingQuery,
+    width: int,
+    keys: Sequence[Row],
+    *,
+    expected: int | None = None,
+    narrow: bool = True,
+) -> list[Row]:
+    """The rows whose first columns equal one of the keys, each of which stands for one class."""
+    narrowing = narrowing_to(keys) if narrow else {}
+    choose = partial(_classes_of, keys, expected)
+    return reader.search(query, width, narrowing, choose, classes_by=len(keys[0]))
+
+
+def _classes_of(keys: Sequence[Row], expected: int | None, rows: Iterator[Row]) -> list[Row]:
+    classes: dict[object, list[Row]] = defaultdict(list)
+    for count, row in enumerate(rows, start=1):
+        classes[row[-1]].append(row[:-1])
+        refuse_too_many(count)
+    width = len(keys[0])
+    spellings = {
+        (identity(row[:width]), number): (*row[:width], number)
+        for number, members in classes.items()
+        for row in members
+    }
+    numbers = {row[-1]: None for row in pick(keys, spellings.values(), counted=False)}
+    members = [row for number in numbers for row in classes[number]]
+    if len(numbers) != len(keys) or expected not in (None, len(members)):
+        raise MismatchError
+    return members

@@ -8,14 +8,14 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from fcd_120.sql import verbatim
-from fcd_120.sql.catalog import Catalog, Entry
-from fcd_120.sql.drill.reader import Query
+from fcd_120.sql.catalog import Catalog, CatalogEntry
+from fcd_120.sql.drill.reader import TracingQuery
 from fcd_120.sql.drill.rows import Row, UntraceableError
 from fcd_120.sql.drill.steps import Kind
 
 
 @dataclass(frozen=True)
-class Scope:
+class CteScope:
     """What the names in a query mean."""
 
     catalog: Catalog
@@ -25,16 +25,16 @@ class Scope:
     def sql(self, expression: exp.Expr) -> str:
         return verbatim.write(expression, self.catalog.dialect)
 
-    def query(self, text: str, *more_ctes: str) -> Query:
-        return Query(text, (*map(self.sql, self.ctes), *more_ctes), self.is_recursive)
+    def query(self, text: str, *more_ctes: str) -> TracingQuery:
+        return TracingQuery(text, (*map(self.sql, self.ctes), *more_ctes), self.is_recursive)
 
-    def entered(self, body: exp.Expr) -> tuple["Scope", exp.Expr]:
+    def entered(self, body: exp.Expr) -> tuple["CteScope", exp.Expr]:
         """The query without parentheses or WITH, and the scope that has taken its CTEs."""
         scope, body = self, body.copy()
         while True:
             if own := body.args.get("with_"):
                 is_recursive = scope.is_recursive or own.recursive
-                scope = Scope(self.catalog, (*scope.ctes, *own.expressions), is_recursive)
+                scope = CteScope(self.catalog, (*scope.ctes, *own.expressions), is_recursive)
                 body.set("with_", None)
             if not isinstance(body, exp.Subquery):
                 return scope, body
@@ -47,7 +47,7 @@ class Scope:
         named = (cte for cte in self.ctes if spelling(cte.args["alias"]) == spelling(table))
         return None if table.db else next(named, None)
 
-    def inside(self, cte: exp.CTE) -> "Scope":
+    def inside(self, cte: exp.CTE) -> "CteScope":
         place = next(number for number, each in enumerate(self.ctes) if each is cte)
         sees_later_ones = self.is_recursive or self.catalog.dialect == "sqlite"
         later = self.ctes[place + 1 :] if sees_later_ones else ()
@@ -57,7 +57,7 @@ class Scope:
             raise UntraceableError("it is recursive")
         return inner
 
-    def entries_in(self, expression: exp.Expr) -> Iterator[Entry]:
+    def entries_in(self, expression: exp.Expr) -> Iterator[CatalogEntry]:
         """The tables and views that it reads, also through CTEs."""
         waiting, seen = [expression], set()
         while waiting:
@@ -73,20 +73,22 @@ class Scope:
 class Relation:
     name: str
     kind: Kind
-    rows: Query
+    rows: TracingQuery
     """Selects all that it has."""
-    scope: Scope
-    definition: exp.Expr | Entry
+    scope: CteScope
+    definition: exp.Expr | CatalogEntry
 
     @classmethod
-    def stored(cls, catalog: Catalog, entry: Entry) -> "Relation":
-        scope = Scope(catalog)
+    def stored(cls, catalog: Catalog, entry: CatalogEntry) -> "Relation":
+        scope = CteScope(catalog)
         table = exp.table_(entry.name, entry.schema or None, quoted=True)
         kind: Kind = "table" if entry.definition is None else "view"
-        return cls(entry.label, kind, Query(f"SELECT * FROM {scope.sql(table)}"), scope, entry)
+        return cls(
+            entry.label, kind, TracingQuery(f"SELECT * FROM {scope.sql(table)}"), scope, entry
+        )
 
     @classmethod
-    def in_from(cls, scope: Scope, item: exp.Expr) -> "Relation":
+    def in_from(cls, scope: CteScope, item: exp.Expr) -> "Relation":
         """`item` is one of a FROM clause, without its joins."""
         rows = scope.query(f"SELECT * FROM {scope.sql(item)}")
         if isinstance(item, exp.Subquery):
@@ -99,7 +101,7 @@ class Relation:
             return replace(cls.stored(scope.catalog, entry), rows=rows)
         raise UntraceableError(f"it reads '{item.name}', which is not among the users' tables")
 
-    def opened(self) -> tuple[Scope, exp.Expr]:
+    def opened(self) -> tuple[CteScope, exp.Expr]:
         """The query that makes its rows."""
         if isinstance(self.definition, exp.CTE):
             return self.scope.inside(self.definition).entered(self.definition.this)
@@ -115,7 +117,7 @@ class Relation:
             raise UntraceableError("FCD cannot parse its definition")
         return self.scope.entered(body)
 
-    def whole_input(self) -> list[Entry]:
+    def whole_input(self) -> list[CatalogEntry]:
         if isinstance(self.definition, exp.Expr):
             return list(self.scope.entries_in(self.definition))
         try:
@@ -128,12 +130,12 @@ class Relation:
 
 
 @dataclass
-class Split:
+class RowOrigins:
     """What one step's rows come from."""
 
     operation: str
     inputs: list[tuple[Relation, list[Row]]]
-    whole: list[Entry] = field(default_factory=list)
+    whole: list[CatalogEntry] = field(default_factory=list)
     """Those inputs of which the rows that matter are not known."""
     reason: str | None = None
     tells_copies_apart: bool = False

@@ -5,70 +5,74 @@ from typing import Any
 
 from sqlglot import exp
 
-from fcd_120.sql.catalog import Catalog, Entry
-from fcd_120.sql.drill.cells import cell_of
-from fcd_120.sql.drill.reader import Query, Reader, RefusedError, narrowing_to
-from fcd_120.sql.drill.relations import Relation, Split
+from fcd_120.sql.catalog import Catalog, CatalogEntry
+from fcd_120.sql.drill.operations import trace_select, trace_set_operation
+from fcd_120.sql.drill.reader import RefusedError, RowReader, TracingQuery, narrowing_to
+from fcd_120.sql.drill.relations import Relation, RowOrigins
 from fcd_120.sql.drill.rows import MismatchError, Row, UntraceableError, identity, pick
-from fcd_120.sql.drill.selects import split_select
-from fcd_120.sql.drill.set_operations import split_set_operation
-from fcd_120.sql.drill.steps import Cell, Rows, Step
+from fcd_120.sql.drill.steps import Cell, ContributingRows, DrillStep, cell_of
 
 Found = tuple[Relation, list[str], list[Row]]
 """An input, its columns, and its rows that contribute."""
 
 
 class Tracer:
-    def __init__(self, catalog: Catalog, reader: Reader, limit: int) -> None:
+    def __init__(self, catalog: Catalog, reader: RowReader, limit: int) -> None:
         self._catalog, self._reader, self._limit = catalog, reader, limit
         self.is_exact = True
         self._tables: dict[str, Found] = {}
-        self._whole: dict[Entry, Step] = {}
+        self._whole: dict[CatalogEntry, DrillStep] = {}
 
-    def trace(self, relation: Relation, columns: list[str], rows: list[Row]) -> Step:
-        step = Step(**self._shown(relation, columns, rows))
+    def trace(self, relation: Relation, columns: list[str], rows: list[Row]) -> DrillStep:
+        step = DrillStep(**self._shown(relation, columns, rows))
         if relation.kind == "table":
             self._remember(relation, columns, rows)
         elif rows:
             self._descend(step, relation, rows)
         return step
 
-    def sources(self) -> list[Rows]:
+    def sources(self) -> list[ContributingRows]:
         """Each table that has contributed so far, once."""
-        exact = {name: Rows(**self._shown(*found)) for name, found in self._tables.items()}
+        exact = {
+            name: ContributingRows(**self._shown(*found)) for name, found in self._tables.items()
+        }
         whole = {
-            step.name: Rows(**dict(step)) for step in self._whole.values() if step.kind == "table"
+            step.name: ContributingRows(**dict(step))
+            for step in self._whole.values()
+            if step.kind == "table"
         }
         return [rows for _, rows in sorted((exact | whole).items()) if rows.count != 0]
 
-    def _descend(self, step: Step, relation: Relation, rows: list[Row]) -> None:
+    def _descend(self, step: DrillStep, relation: Relation, rows: list[Row]) -> None:
         self._reader.log.clear()
         try:
             split = self._split(relation, rows)
             step.queries = list(self._reader.log)
             inputs = [self._found(split, step, *each) for each in split.inputs]
         except UntraceableError as error:
-            split, inputs = Split("", [], relation.whole_input(), str(error)), []
+            split, inputs = RowOrigins("", [], relation.whole_input(), str(error)), []
         step.operation, step.black_box = split.operation or None, split.reason
         self.is_exact &= split.reason is None
         for found in inputs:
             step.inputs += _flattened(step, self.trace(*found))
         step.inputs += map(self._as_whole, dict.fromkeys(split.whole))
 
-    def _split(self, relation: Relation, rows: list[Row]) -> Split:
+    def _split(self, relation: Relation, rows: list[Row]) -> RowOrigins:
         scope, body = relation.opened()
         try:
             if isinstance(body, exp.Select):
-                return split_select(self._reader, scope, body, rows)
+                return trace_select(self._reader, scope, body, rows)
             if isinstance(body, exp.SetOperation):
-                return split_set_operation(self._reader, scope, body, rows)
+                return trace_set_operation(self._reader, scope, body, rows)
         except MismatchError as error:
             if body.args.get("limit") or body.args.get("offset"):
                 raise UntraceableError("LIMIT or OFFSET picks among rows that are alike") from error
             raise
         raise UntraceableError("it is no SELECT")
 
-    def _found(self, split: Split, step: Step, relation: Relation, seen: list[Row]) -> Found:
+    def _found(
+        self, split: RowOrigins, step: DrillStep, relation: Relation, seen: list[Row]
+    ) -> Found:
         """The input is read itself, since a join hides how often it has a row."""
         columns = step.columns if relation.kind == "branch" else self._columns_of(relation)
         if not seen:
@@ -83,21 +87,21 @@ class Tracer:
 
     def _columns_of(self, relation: Relation) -> list[str]:
         """By their own names, whatever `FROM t AS x(a, b)` calls them."""
-        if isinstance(relation.definition, Entry):
+        if isinstance(relation.definition, CatalogEntry):
             relation = Relation.stored(self._catalog, relation.definition)
         return self._reader.columns(relation.rows)
 
-    def _as_whole(self, entry: Entry) -> Step:
+    def _as_whole(self, entry: CatalogEntry) -> DrillStep:
         if entry in self._whole:
             return self._whole[entry].model_copy(update={"inputs": []})
         relation = Relation.stored(self._catalog, entry)
-        step = Step(
+        step = DrillStep(
             name=relation.name, kind=relation.kind, exact=False, count=None, columns=[], rows=[]
         )
         self._whole[entry] = step
         try:
             step.columns = self._reader.columns(relation.rows)
-            first = Query(f"{relation.rows.text} LIMIT {self._limit:d}")
+            first = TracingQuery(f"{relation.rows.text} LIMIT {self._limit:d}")
             step.rows = _cells(self._reader.search(first, len(step.columns), {}, list))
             step.count = self._reader.count(relation.rows)
         except RefusedError as error:
@@ -127,7 +131,7 @@ def _cells(rows: list[Row]) -> list[list[Cell]]:
     return [list(map(cell_of, row)) for row in rows]
 
 
-def _flattened(parent: Step, step: Step) -> list[Step]:
+def _flattened(parent: DrillStep, step: DrillStep) -> list[DrillStep]:
     """`a UNION b UNION c` is parsed as two unions, but has three branches, or those with rows."""
     if step.kind == "branch" and not step.count:
         return []

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 from sqlmodel import Session
 
 from fcd.errors import InputError, Place
-from fcd_120.flows.analysis.taxonomies import Space
-from fcd_120.flows.files.importing.drafts import Counts, Draft
+from fcd_120.flows.analysis.taxonomies import CombinationSpace
+from fcd_120.flows.files.importing.drafts import Counts, _TableDraft
 from fcd_120.flows.files.importing.elements import (
     check_concepts,
     check_parents,
@@ -16,7 +16,7 @@ from fcd_120.flows.files.importing.elements import (
 )
 from fcd_120.flows.files.importing.flows import check_columns, read_flows
 from fcd_120.flows.files.importing.systems import read_systems
-from fcd_120.flows.files.rows import FILES, Faults, Sheet
+from fcd_120.flows.files.rows import FILES, ImportFaults, NetworkSheet
 from fcd_120.flows.network import begin_change
 from fcd_120.flows.tables import ElementRow, FlowRow, SystemRow, TaxonomyRow
 
@@ -37,7 +37,11 @@ class Imported(BaseModel):
 
 
 def import_network(
-    session: Session, organization: str, sheets: Mapping[str, Sheet], *, replace: bool = False
+    session: Session,
+    organization: str,
+    sheets: Mapping[str, NetworkSheet],
+    *,
+    replace: bool = False,
 ) -> Imported:
     """Adds and changes what the files name. With `replace`, it also removes all else."""
     absent = [f"{name}.csv" for name in FILES if name not in sheets]
@@ -46,10 +50,10 @@ def import_network(
         raise InputError(f"{needs} of the three files; there is no {', '.join(absent)}")
     begin_change(session, organization)
     taxonomies, elements, systems, flows = (
-        Draft(session, table, organization, replace=replace)
+        _TableDraft(session, table, organization, replace=replace)
         for table in (TaxonomyRow, ElementRow, SystemRow, FlowRow)
     )
-    faults, warnings = Faults(), []
+    faults, warnings = ImportFaults(), []
     for given in sheets.values():
         warnings += given.warnings
         for line in given.ragged_lines:
@@ -70,7 +74,7 @@ def import_network(
         empty = [name for name, parents in parents_in(taxonomies, elements).items() if not parents]
         warnings += [f"{sheet.file}: the taxonomy '{name}' has no elements" for name in empty]
     if sheet := sheets.get("flows"):
-        space = Space(parents_in(taxonomies, elements))
+        space = CombinationSpace(parents_in(taxonomies, elements))
         warnings += check_columns(sheet, space, faults)
         read_flows(sheet, space, named, flows, faults)
     faults.refuse()

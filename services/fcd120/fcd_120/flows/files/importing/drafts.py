@@ -14,7 +14,7 @@ class Counts(BaseModel):
     removed: int = 0
 
 
-class Draft:
+class _TableDraft:
     """A table as it will be. Nothing is written until all of them are known to be sound."""
 
     def __init__(self, session: Session, table: Any, organization: str, *, replace: bool) -> None:

@@ -15,13 +15,13 @@ from fcd_120.flows.editing.taxonomies import (
     refuse_cycle,
     refuse_unattachable,
 )
-from fcd_120.flows.files.importing.drafts import Draft, Key
-from fcd_120.flows.files.rows import Faults, Sheet
+from fcd_120.flows.files.importing.drafts import Key, _TableDraft
+from fcd_120.flows.files.rows import ImportFaults, NetworkSheet
 from fcd_120.flows.model import checked_label
 from fcd_120.flows.tables import TaxonomyRow
 
 
-def parents_in(taxonomies: Draft, elements: Draft) -> dict[str, dict[str, str | None]]:
+def parents_in(taxonomies: _TableDraft, elements: _TableDraft) -> dict[str, dict[str, str | None]]:
     ordered = sorted(taxonomies.values, key=lambda key: taxonomies.values[key]["position"])
     parents: dict[str, dict[str, str | None]] = {name: {} for (name,) in ordered}
     for (taxonomy, name), values in elements.values.items():
@@ -29,7 +29,7 @@ def parents_in(taxonomies: Draft, elements: Draft) -> dict[str, dict[str, str | 
     return parents
 
 
-def _taxonomy_named(name: str, taxonomies: Draft) -> str:
+def _taxonomy_named(name: str, taxonomies: _TableDraft) -> str:
     for (known,) in taxonomies.values:
         if name_key(known) == name_key(name):
             return known
@@ -39,7 +39,7 @@ def _taxonomy_named(name: str, taxonomies: Draft) -> str:
 
 
 def read_elements(
-    sheet: Sheet, taxonomies: Draft, elements: Draft, faults: Faults
+    sheet: NetworkSheet, taxonomies: _TableDraft, elements: _TableDraft, faults: ImportFaults
 ) -> dict[Key, Place]:
     places: dict[Key, Place] = {}
     identifiers: dict[Key, set[str]] = defaultdict(set)
@@ -61,7 +61,10 @@ def read_elements(
 
 
 def check_parents(
-    taxonomies: Draft, elements: Draft, places: Mapping[Key, Place], faults: Faults
+    taxonomies: _TableDraft,
+    elements: _TableDraft,
+    places: Mapping[Key, Place],
+    faults: ImportFaults,
 ) -> None:
     parents = parents_in(taxonomies, elements)
     for (taxonomy, name), place in places.items():
@@ -72,7 +75,9 @@ def check_parents(
             refuse_cycle(name, known)
 
 
-def check_concepts(session: Session, organization: str, sheet: Sheet, faults: Faults) -> None:
+def check_concepts(
+    session: Session, organization: str, sheet: NetworkSheet, faults: ImportFaults
+) -> None:
     places = {row["identifier"]: place for place, row in sheet.rows() if row.get("identifier")}
     absent = absent_concepts(session, organization, set(places))
     for identifier in filter(absent.__contains__, places):

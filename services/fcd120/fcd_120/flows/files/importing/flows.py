@@ -4,14 +4,13 @@ from collections import defaultdict
 
 from fcd.errors import FcdError, Place, suggest
 from fcd.values.text import name_key
-from fcd_120.flows.analysis.taxonomies import Space, no_element
-from fcd_120.flows.files.groups import Row, groups_from, rows_of
-from fcd_120.flows.files.importing.drafts import Draft, Key
-from fcd_120.flows.files.rows import Faults, Sheet, one_of
+from fcd_120.flows.analysis.taxonomies import CombinationSpace, no_element
+from fcd_120.flows.files.importing.drafts import Key, _TableDraft
+from fcd_120.flows.files.rows import ImportFaults, NetworkSheet, Row, groups_from, one_of, rows_of
 from fcd_120.flows.model import FLOW_COLUMNS, TREATMENTS, unknown
 
 
-def check_columns(sheet: Sheet, space: Space, faults: Faults) -> list[str]:
+def check_columns(sheet: NetworkSheet, space: CombinationSpace, faults: ImportFaults) -> list[str]:
     """A column that may be a misspelt taxonomy is refused: ignoring it would widen every flow."""
     known, place = {*FLOW_COLUMNS, *map(name_key, space.trees)}, Place(sheet.file)
     absent = [name for name in space.trees if name_key(name) not in sheet.columns]
@@ -25,7 +24,13 @@ def check_columns(sheet: Sheet, space: Space, faults: Faults) -> list[str]:
     return [place.describe(warning) for warning in warnings]
 
 
-def read_flows(sheet: Sheet, space: Space, names: set[str], flows: Draft, faults: Faults) -> None:
+def read_flows(
+    sheet: NetworkSheet,
+    space: CombinationSpace,
+    names: set[str],
+    flows: _TableDraft,
+    faults: ImportFaults,
+) -> None:
     keys = [*FLOW_COLUMNS, *map(name_key, space.trees)]
     blank = [""] * len(sheet.lines)
     columns = [sheet.cells[key].to_list() if key in sheet.columns else blank for key in keys]

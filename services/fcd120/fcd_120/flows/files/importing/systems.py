@@ -5,14 +5,14 @@ from typing import Any
 from fcd.errors import FcdError, Place
 from fcd.values.text import name_key
 from fcd_120.flows.editing.systems import ALIAS_SEPARATOR, alias_taken, checked_aliases
-from fcd_120.flows.files.importing.drafts import Draft
-from fcd_120.flows.files.rows import Faults, Sheet, one_of
+from fcd_120.flows.files.importing.drafts import _TableDraft
+from fcd_120.flows.files.rows import ImportFaults, NetworkSheet, one_of
 from fcd_120.flows.model import SYSTEM_TYPES, checked_label
 
 _COLTS_WORDS = {"data warehouse": "database", "analytic": "model", "model/analytic": "model"}
 
 
-def read_systems(sheet: Sheet, systems: Draft, faults: Faults) -> None:
+def read_systems(sheet: NetworkSheet, systems: _TableDraft, faults: ImportFaults) -> None:
     given: dict[str, tuple[Place, dict[str, Any]]] = {}
     for place, row in sheet.rows():
         with faults.at(place):

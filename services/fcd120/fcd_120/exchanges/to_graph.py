@@ -12,10 +12,10 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from sqlmodel import col, func, select
 
-from fcd_120.exchanges import marks
-from fcd_120.exchanges.events.exchange import events_of
+from fcd_120.exchanges import cursors
+from fcd_120.exchanges.events.runs import events_of
 from fcd_120.exchanges.events.spec import Json
-from fcd_120.exchanges.store import Told, after, read_back
+from fcd_120.exchanges.store import StoredExchange, after, read_back
 from fcd_120.exchanges.tables import Exchange
 from fcd_120.lineage.intake import record_events
 from fcd_runtime.storage.database import Database
@@ -31,8 +31,8 @@ _SECONDS_WHEN_QUIET, _SECONDS_BESIDE_TRAFFIC = 1, 0.2
 def keep_up(database: Database) -> None:
     """A server's round, every two seconds. The busier it is, the less it does."""
     with database.read() as session:
-        at = marks.positions(session)
-    arrived = at[marks.STORED] - at[marks.GLANCED]
+        at = cursors.positions(session)
+    arrived = at[cursors.STORED] - at[cursors.NEWEST_ENTERED]
     seconds = _SECONDS_BESIDE_TRAFFIC if arrived else _SECONDS_WHEN_QUIET
     enter(database, 0 if arrived > _BURST else seconds)
 
@@ -40,18 +40,18 @@ def keep_up(database: Database) -> None:
 def enter(database: Database, seconds: float) -> int:
     """The oldest for that long, then the newest of each passage. Returns how many still wait."""
     with database.read() as session:
-        at = marks.positions(session)
-    stored, entered, until = at[marks.STORED], at[marks.ENTERED], time.monotonic() + seconds
+        at = cursors.positions(session)
+    stored, entered, until = at[cursors.STORED], at[cursors.ENTERED], time.monotonic() + seconds
     while entered < stored and time.monotonic() < until:
         with database.read() as session:
-            entered = max(entered, marks.positions(session)[marks.ENTERED])  # another process's
+            entered = max(entered, cursors.positions(session)[cursors.ENTERED])  # another process's
             batch = after(session, entered, _AT_ONCE)
         _enter(database, batch)
         entered = batch[-1].number if batch else max(entered, stored)  # the rest has expired
-        marks.advance(database, marks.ENTERED, entered)
-    if at[marks.GLANCED] < stored:
-        _enter_newest(database, max(at[marks.GLANCED], entered))
-        marks.advance(database, marks.GLANCED, stored)
+        cursors.advance(database, cursors.ENTERED, entered)
+    if at[cursors.NEWEST_ENTERED] < stored:
+        _enter_newest(database, max(at[cursors.NEWEST_ENTERED], entered))
+        cursors.advance(database, cursors.NEWEST_ENTERED, stored)
     return max(stored - entered, 0)
 
 
@@ -68,7 +68,7 @@ def _enter_newest(database: Database, since: int) -> None:
         _enter(database, batch[start : start + _AT_ONCE])
 
 
-def _enter(database: Database, batch: Sequence[Told]) -> None:
+def _enter(database: Database, batch: Sequence[StoredExchange]) -> None:
     events: dict[str, list[Json]] = defaultdict(list)
     for message, sources, _ in batch:
         ends = message.passage.sender, message.passage.receiver

@@ -11,7 +11,7 @@ from fcd.access import Caller
 from fcd.errors import FcdError, NotFoundError, suggest
 from fcd.values.written_times import moment_of
 from fcd_120.exchanges import names
-from fcd_120.exchanges.names import Named
+from fcd_120.exchanges.names import FullName
 from fcd_120.exchanges.store import passages_of
 from fcd_120.exchanges.tables import Exchange, ExchangeSource
 from fcd_120.lineage.queries.edges import When
@@ -22,13 +22,13 @@ from fcd_dictionary.rule_sets.tables import RuleSetVersion
 from fcd_runtime.exchanges import ExchangeSetup
 from fcd_runtime.storage.bulk import among
 
-Chosen = sa.ColumnElement[bool]
+Condition = sa.ColumnElement[bool]
 
 _SHORTEST_FINGERPRINT = 8
 _EVER = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-class Question(BaseModel):
+class ExchangeFilter(BaseModel):
     """All that is given must hold."""
 
     message: str | None = Field(default=None, description="FCD's id of a message.")
@@ -42,7 +42,7 @@ class Question(BaseModel):
     until: str | None = Field(default=None, description="A time, or a date to its end.")
 
 
-class Choice:
+class VisibleExchanges:
     """Among the exchanges with an end in the caller's organization."""
 
     def __init__(self, session: Session, caller: Caller) -> None:
@@ -52,7 +52,7 @@ class Choice:
         senders = {digest: each.sender.organization for digest, each in self.passages.items()}
         self._sent = self._of([digest for digest in senders if caller.may_see(senders[digest])])
 
-    def of(self, question: Question) -> Chosen:
+    def of(self, question: ExchangeFilter) -> Condition:
         if question.version and not question.rules:
             raise FcdError("a version is that of a rule set; name it too")
         if question.namespace is not None and question.dataset is None:
@@ -76,23 +76,23 @@ class Choice:
             chosen.append(col(Exchange.accepted_at) <= moment_of(question.until))
         return sa.and_(*chosen)
 
-    def _of(self, digests: Collection[str]) -> Chosen:
+    def _of(self, digests: Collection[str]) -> Condition:
         return among(self._session, Exchange.passage, digests)
 
-    def _message(self, message_id: str) -> Chosen:
+    def _message(self, message_id: str) -> Condition:
         found = self._session.get(Exchange, message_id)
         if found is None or found.passage not in self.passages:
             raise NotFoundError(f"no message '{message_id}' has ended")
         return col(Exchange.id) == message_id
 
-    def _named(self, name: str, by_passage: Mapping[str, str], way: str) -> Chosen:
+    def _named(self, name: str, by_passage: Mapping[str, str], way: str) -> Condition:
         if name not in by_passage.values():
             raise NotFoundError(
                 f"nothing has gone {way} '{name}'{suggest(name, by_passage.values())}"
             )
         return self._of([digest for digest, each in by_passage.items() if each == name])
 
-    def _downstream(self, name: str, namespace: str | None) -> set[Named]:
+    def _downstream(self, name: str, namespace: str | None) -> set[FullName]:
         """The data set, its other names, and all that was ever made of it on its way to FCD."""
         session, caller = self._session, self._caller
         try:
@@ -102,32 +102,32 @@ class Choice:
                 return sources
             raise
         onward = trace(session, caller, node.id, "down", When(since=_EVER))
-        found = {Named(each.namespace, each.name) for each in (onward.start, *onward.same)}
+        found = {FullName(each.namespace, each.name) for each in (onward.start, *onward.same)}
         # Beyond a feed, it is known of each message whether it was passed on.
         made_by_feeds = {
             name_of(passage)
             for passage in self.passages.values()
             for name_of in (names.delivered, names.quarantined)
         }
-        made = {Named(each.namespace, each.name) for each in onward.datasets}
+        made = {FullName(each.namespace, each.name) for each in onward.datasets}
         return found | (made - made_by_feeds)
 
-    def _sources_named(self, name: str, namespace: str | None) -> set[Named]:
+    def _sources_named(self, name: str, namespace: str | None) -> set[FullName]:
         query = select(ExchangeSource.namespace).where(
             col(ExchangeSource.name) == name,
             col(ExchangeSource.message_id) == Exchange.id,
             self._sent,
         )
         namespaces = set(self._session.exec(query))
-        return {Named(each, name) for each in namespaces if namespace in (None, each)}
+        return {FullName(each, name) for each in namespaces if namespace in (None, each)}
 
-    def _made_of(self, sources: Collection[Named]) -> Chosen:
+    def _made_of(self, sources: Collection[FullName]) -> Condition:
         sent = [digest for digest, each in self.passages.items() if names.sent(each) in sources]
         digests = among(self._session, ExchangeSource.dataset, [each.digest for each in sources])
         naming = col(Exchange.id).in_(select(ExchangeSource.message_id).where(digests))
         return or_(self._of(sent), self._sent & naming)
 
-    def _judged_by(self, name: str, version: int | None) -> Chosen:
+    def _judged_by(self, name: str, version: int | None) -> Condition:
         """A feed's rules are known by their version, and other parties' by their fingerprint."""
         fingerprints = self._fingerprints(name, version)
 

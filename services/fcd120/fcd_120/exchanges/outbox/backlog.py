@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from sqlmodel import Session, col, delete, func, select, update
 
 from fcd.errors import NotFoundError, suggest
-from fcd_120.exchanges import marks, store
-from fcd_120.exchanges.events.exchange import events_of
+from fcd_120.exchanges import cursors, store
+from fcd_120.exchanges.events.runs import events_of
 from fcd_120.exchanges.events.spec import PRODUCT, Json
 from fcd_120.exchanges.names import message_ids_of
 from fcd_120.exchanges.tables import Backend, Exchange, SetAside
@@ -22,7 +22,7 @@ from fcd_runtime.storage.pages import Page, Paging
 _EXCHANGES_AT_ONCE, _EVENTS_AT_ONCE = 5, 60
 
 
-class Parcel(NamedTuple):
+class PendingEvents(NamedTuple):
     """Once its events are dealt with, the backend's `column` reaches that number."""
 
     column: Literal["exchange", "position"]
@@ -51,33 +51,35 @@ class SetAsideView(BaseModel):
 def has_work(session: Session, backend: Backend, *, forwards: bool) -> bool:
     due = select(SetAside.digest).filter_by(backend=backend.name)
     return (
-        marks.positions(session)[marks.STORED] > backend.exchange
+        cursors.positions(session)[cursors.STORED] > backend.exchange
         or (forwards and log.last_position(session) > backend.position)
         or session.exec(due.where(col(SetAside.due_at) <= now()).limit(1)).first() is not None
     )
 
 
-def next_parcels(session: Session, backend: Backend, *, forwards: bool) -> list[Parcel]:
+def next_pending(session: Session, backend: Backend, *, forwards: bool) -> list[PendingEvents]:
     """Some of each kind, so that neither starves the other."""
-    stored, last = marks.positions(session)[marks.STORED], log.last_position(session)
+    stored, last = cursors.positions(session)[cursors.STORED], log.last_position(session)
     parcels = [
-        Parcel("exchange", number, events_of(message, sources, None))
+        PendingEvents("exchange", number, events_of(message, sources, None))
         for message, sources, number in store.after(session, backend.exchange, _EXCHANGES_AT_ONCE)
     ]
     if not parcels and stored > backend.exchange:  # the rest has expired
-        parcels.append(Parcel("exchange", stored, []))
+        parcels.append(PendingEvents("exchange", stored, []))
     if forwards:
         logged = log.read_log(session, backend.position, _EVENTS_AT_ONCE)
         if not logged and last > backend.position:
-            parcels.append(Parcel("position", last, []))
+            parcels.append(PendingEvents("position", last, []))
         events = {each.position: each.event for each in logged}
         own = _own_positions(session, events)
-        parcels += [Parcel("position", at, [] if at in own else [events[at]]) for at in events]
+        parcels += [
+            PendingEvents("position", at, [] if at in own else [events[at]]) for at in events
+        ]
     return parcels
 
 
 def list_backends(session: Session, *, forwards: bool) -> list[BackendView]:
-    stored, logged = marks.positions(session)[marks.STORED], log.last_position(session)
+    stored, logged = cursors.positions(session)[cursors.STORED], log.last_position(session)
     counted = select(SetAside.backend, func.count()).group_by(SetAside.backend)
     set_aside = dict(session.exec(counted).all())
     return [

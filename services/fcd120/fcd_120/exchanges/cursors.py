@@ -4,28 +4,28 @@ from collections import Counter
 
 from sqlmodel import Session, select
 
-from fcd_120.exchanges.tables import Mark
+from fcd_120.exchanges.tables import ExchangeCursor
 from fcd_runtime.storage.database import Database, insert_if_absent
 
 STORED = "stored"
 """The number of the last exchange."""
 ENTERED = "entered"
 """Every exchange up to this number is in the graph's log."""
-GLANCED = "glanced"
+NEWEST_ENTERED = "glanced"
 """Up to this number, at least the newest exchange of each passage is in the graph's log."""
 WATCHED = "watched"
 """The position in the log up to which runs have been held against expectations."""
 
 
 def positions(session: Session) -> Counter[str]:
-    return Counter(dict(session.exec(select(Mark.name, Mark.position)).all()))
+    return Counter(dict(session.exec(select(ExchangeCursor.name, ExchangeCursor.position)).all()))
 
 
-def locked(session: Session, name: str) -> Mark:
-    mark = session.get(Mark, name, with_for_update=True)
+def locked(session: Session, name: str) -> ExchangeCursor:
+    mark = session.get(ExchangeCursor, name, with_for_update=True)
     if mark is None:
-        insert_if_absent(session, Mark(name=name))
-    return mark or session.get_one(Mark, name, with_for_update=True)
+        insert_if_absent(session, ExchangeCursor(name=name))
+    return mark or session.get_one(ExchangeCursor, name, with_for_update=True)
 
 
 def advance(database: Database, name: str, position: int) -> None:

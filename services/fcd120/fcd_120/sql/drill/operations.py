@@ -1,21 +1,80 @@
-"""Traces UNION, INTERSECT and EXCEPT."""
+"""Traces a SELECT: its FROM and WHERE run again, and give the inputs' rows beside the result's."""
 
 from collections.abc import Sequence
 from functools import partial
 
 from sqlglot import exp
 
-from fcd_120.sql.drill.equals import equal_rows
-from fcd_120.sql.drill.reader import Query, Reader, narrowing_to, positions
-from fcd_120.sql.drill.relations import Relation, Scope, Split
-from fcd_120.sql.drill.rows import Row, UntraceableError, distinct, pick
+from fcd_120.sql.drill.clauses import SelectBlock
+from fcd_120.sql.drill.reader import RowReader, TracingQuery, equal_rows, narrowing_to, positions
+from fcd_120.sql.drill.relations import CteScope, Relation, RowOrigins
+from fcd_120.sql.drill.rows import (
+    MismatchError,
+    Row,
+    UntraceableError,
+    distinct,
+    pick,
+    refuse_too_many,
+)
+
+
+def trace_select(
+    reader: RowReader, scope: CteScope, select: exp.Select, wanted: Sequence[Row]
+) -> RowOrigins:
+    block = SelectBlock(reader, scope, select)
+    operations = ["join"] if len(block.inputs) > 1 else []
+    is_aggregate = block.is_aggregate()
+    operations += ["aggregate"] if is_aggregate else []
+    if select.args.get("distinct"):
+        operations.append("distinct")
+        width = len(wanted[0])
+        wanted = equal_rows(reader, block.results(), width, wanted)
+    joined = _joined_rows(reader, block, wanted, is_aggregate=is_aggregate)
+    if block.mark_doubtful_inputs(joined):
+        joined = _joined_rows(reader, block, wanted, is_aggregate=is_aggregate)
+    split = RowOrigins(", ".join(operations) or "select", block.rows_by_input(joined))
+    split.tells_copies_apart = block.reads_hidden_columns()
+    split.whole = [entry for each in block.subqueries for entry in scope.entries_in(each)]
+    if split.whole:
+        split.reason = "it has a subquery in a value or a condition"
+    return split
+
+
+def _joined_rows(
+    reader: RowReader, block: SelectBlock, wanted: Sequence[Row], *, is_aggregate: bool
+) -> list[Row]:
+    """The rows of the FROM clause that make the wanted ones."""
+    width, beside = len(wanted[0]), block.input_columns()
+    choose = partial(pick, wanted, counted=True)
+    if not is_aggregate:
+        query = block.results(*beside)
+        rows = reader.search(query, width + len(beside), narrowing_to(wanted), choose)
+        return [row[width:] for row in rows]
+    keys = block.group_keys()
+    query = block.results(*keys, "COUNT(*)")
+    groups = reader.search(query, width + len(keys) + 1, narrowing_to(wanted), choose)
+    # A function such as `unnest` makes several rows of one group.
+    groups = distinct(group[width:] for group in groups)
+    size = sum(int(str(group[-1])) for group in groups)
+    refuse_too_many(size)
+    aliases = block.aliases_in_conditions()
+    query = block.members(*keys, *beside, *aliases)
+    total = len(keys) + len(beside) + len(aliases)
+    if keys:
+        members = equal_rows(reader, query, total, [group[:-1] for group in groups], expected=size)
+    else:
+        members = reader.search(query, total, {}, list)
+    if len(members) != size:
+        raise MismatchError
+    return [row[len(keys) : len(keys) + len(beside)] for row in members]
+
 
 _SIDES = ("fcd_left", "fcd_right")
 
 
-def split_set_operation(
-    reader: Reader, scope: Scope, operation: exp.SetOperation, wanted: Sequence[Row]
-) -> Split:
+def trace_set_operation(
+    reader: RowReader, scope: CteScope, operation: exp.SetOperation, wanted: Sequence[Row]
+) -> RowOrigins:
     is_distinct = bool(operation.args.get("distinct"))
     name = operation.key if is_distinct else f"{operation.key} all"
     _refuse_untraceable(reader, operation, name)
@@ -31,7 +90,7 @@ def split_set_operation(
         rows = equal_rows(reader, both, total, wanted, narrow=reader.dialect != "sqlite")
     else:
         rows = reader.search(both, total, narrowing_to(wanted), partial(pick, wanted, counted=True))
-    split = Split(name, [])
+    split = RowOrigins(name, [])
     for number, branch in enumerate(branches):
         start = (number + 1) * width
         pairs = [(row[:width], row[start : start + width]) for row in rows if row[-1] == number]
@@ -47,7 +106,7 @@ def split_set_operation(
     return split
 
 
-def _side_by_side(scope: Scope, ctes: list[str], width: int) -> Query:
+def _side_by_side(scope: CteScope, ctes: list[str], width: int) -> TracingQuery:
     """Each row in the union's types, then in the left side's, in the right side's, and its side."""
     own, absent = ", ".join(positions(width)), ", ".join(["NULL"] * width)
     left = f"SELECT {own}, {own}, {absent}, 0 FROM {_SIDES[0]}"
@@ -70,7 +129,7 @@ def _bare(branch: exp.Expr) -> exp.Expr:
     return _bare(branch.this) if isinstance(branch, exp.Subquery) and not has_more else branch
 
 
-def _refuse_untraceable(reader: Reader, operation: exp.SetOperation, name: str) -> None:
+def _refuse_untraceable(reader: RowReader, operation: exp.SetOperation, name: str) -> None:
     if name in ("intersect all", "except all"):
         raise UntraceableError(f"{name.upper()} does not say which copies it keeps")
     # sqlglot reads them from left to right, as only SQLite does.
