@@ -10,7 +10,6 @@ from urllib.parse import urlencode
 
 import polars as pl
 
-from fcd.access import DEFAULT_ORGANIZATION, Caller, Right
 from fcd.errors import Place
 from fcd.lexicon import Gap, GapKind
 from fcd.limits import NO_LIMITS
@@ -22,6 +21,7 @@ from fcd_dictionary.terms.search_index import write_pages
 from fcd_dictionary.terms.tables import Concept, Term, TermKey
 from fcd_dictionary.terms.unknown_terms import note_gaps
 from fcd_dictionary.terms.vocabularies import VocabularySettings, set_vocabulary
+from fcd_runtime.callers import DEFAULT_ORGANIZATION, Caller, Right
 from fcd_runtime.storage.bulk import insert_frame
 
 THINGS = """account actuator adapter axle battery bearing belt blade boiler bolt bracket brake cable

@@ -22,8 +22,7 @@ from icsapi.builder import MessageBuilder
 from icsapi.errors import Error, Refused, as_client_errors
 from icsapi.http import HttpTransport
 from icsapi.items import Export, Request, Result
-from icsapi.options import PublishOptions, refuse_unknown
-from icsapi.records import Records, Sql, Stored, as_file
+from icsapi.records import PublishOptions, Records, Sql, Stored, as_file, refuse_unknown
 from icsapi.transport import Json, Outgoing, Transport
 
 Rules = str | os.PathLike[str] | Mapping[str, Any] | None

@@ -11,8 +11,7 @@ from typing import IO, TYPE_CHECKING, Unpack
 import polars as pl
 
 from icsapi.errors import Refused
-from icsapi.options import AnswerOptions
-from icsapi.records import Records
+from icsapi.records import AnswerOptions, Records
 from icsapi.transport import Box, Json, Transport
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ _TAGS = {
 _VERDICTS, _KEYS = ("passed", "quarantined"), ("removed", "stale")
 
 
-class Item:
+class InboxItem:
     def __init__(self, transport: Transport, item: Json | None) -> None:
         self._transport = transport
         self._item_id: str | None = item["id"] if item else None
@@ -54,7 +53,7 @@ class Item:
         return self._item_id
 
 
-class Request(Item):
+class Request(InboxItem):
     """Its terms, condition and rules are in your vocabulary."""
 
     def __init__(self, client: "Client", transport: Transport, item: Json) -> None:
@@ -85,7 +84,7 @@ class Request(Item):
         return f"<Request {self.id} from {self.sender}: {', '.join(self.terms)}>"
 
 
-class Result(Item):
+class Result(InboxItem):
     """Measured records in your vocabulary; or, with `error` set, why there are none."""
 
     def __init__(self, transport: Transport, result: Json, item: Json | None = None) -> None:

@@ -5,19 +5,20 @@ import json
 import math
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, Any, Protocol, TypedDict
 from uuid import UUID
 
 import polars as pl
 
-from fcd.errors import InputError, Place
+from fcd.errors import InputError, Place, suggest
 from fcd.messages.model import Message, MessageType
 from fcd.tables.cells import record_of
 from fcd.tables.collector import Collector
+from icsapi.errors import Refused
 
 
 class ArrowTable(Protocol):
@@ -174,3 +175,37 @@ def write_as_message(
     for number, record in enumerate(records, start=1):
         collector.add(record_of(record, Place("the records", number)))
     write_message(file, message, collector.finish())
+
+
+class ReadingOptions(TypedDict, total=False):
+    """How to read a file. What is left out is detected."""
+
+    format: str | None
+    encoding: str | None
+    delimiter: str | None
+    quote: str | None
+    escape: str | None
+    short_rows: bool | None
+    header_row: int | None
+    columns: Sequence[str] | None
+    sheet: str | int | None
+    record: str | None
+
+
+class AnswerOptions(ReadingOptions, total=False):
+    feed: str | None
+    provenance: list[dict[str, Any]] | None
+    """Of a result that is passed on."""
+
+
+class PublishOptions(AnswerOptions, total=False):
+    request_id: str | None
+    snapshot: bool | None
+    """On a snapshot feed, it says whether these are all your records, or only some."""
+
+
+def refuse_unknown(options: Mapping[str, object]) -> None:
+    known = PublishOptions.__annotations__
+    for name in options:
+        if name not in known:
+            raise Refused(f"unknown option '{name}'{suggest(name, known)}", "unusable")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fcd.errors import InputError, Place
 from fcd.files import AnyPath, is_database, is_hdfs, path_of
-from fcd.files.listing import members_of
+from fcd.files.listing import files_of
 from fcd.progress import Progress, silent
 from fcd.readers import ignored_options, read_table
 from fcd.readers.data_sets import read_data_set
@@ -48,7 +48,7 @@ def open_input(
         return Input(selection.name, records, selection.sha256, address=selection.address)
     if table or query:
         raise InputError(f"--table and --query need a database URL, such as sqlite:///{location}")
-    members = members_of(path_of(location), location)
+    members = files_of(path_of(location), location)
     if members[0].relative:
         return Input(location, *read_data_set(members, options, progress))
     source = Source.at(location, progress)
@@ -61,7 +61,7 @@ def open_input(
 def open_on_spark(location: str, options: ReadOptions, master: str | None) -> Iterator[Input]:
     if is_database(location) or location == "-":
         raise InputError("--engine spark reads files; the local engine reads this")
-    members = members_of(path_of(location), location)
+    members = files_of(path_of(location), location)
     Source.at(members[0].path, name=members[0].name).head(1)  # before Spark's slow start
     spark = session(master)
     from fcd.spark.files import read_files
@@ -80,7 +80,7 @@ def refuse_if_replaced(location: str, out: AnyPath) -> None:
     """One local file may be an earlier result that is checked again in its place."""
     if is_database(location):
         return
-    members = members_of(path_of(location), location)
+    members = files_of(path_of(location), location)
     for member in members if members[0].relative or is_hdfs(location) else ():
         below = _normal(member.path).removeprefix(f"{_normal(out)}/")
         if _RESULT_FILE.match(below):

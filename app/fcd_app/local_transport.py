@@ -10,7 +10,6 @@ from typing import IO
 
 from pydantic import BaseModel
 
-from fcd.access import Caller
 from fcd.readers.source import Source
 from fcd_manager.delivery import files, inbox, outbox
 from fcd_manager.delivery.deliverer import deliver_ended, feeds_behind
@@ -21,6 +20,7 @@ from fcd_manager.publish import submit
 from fcd_manager.requests import requests
 from fcd_manager.submissions.handovers import Handover
 from fcd_manager.submissions.submission import Submission
+from fcd_runtime.callers import Caller
 from fcd_runtime.reader_settings import ReaderSettings
 from icsapi.transport import Box, Json, Outgoing
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from fcd.access import OPERATOR
 from fcd.lexicon import Gap
 from fcd.rules.document import Node
 from fcd.rules.lists import ReferenceList
@@ -15,6 +14,7 @@ from fcd_dictionary.lists.reference_lists import list_finder
 from fcd_dictionary.terms.lexicons import VocabularyChoice, with_lexicons
 from fcd_dictionary.terms.unknown_terms import note_gaps
 from fcd_dictionary.terms.vocabularies import find_vocabulary
+from fcd_runtime.callers import OPERATOR
 
 
 def translated(

@@ -4,11 +4,11 @@ from functools import partial
 
 from sqlmodel import Session
 
-from fcd.access import Caller
 from fcd_dictionary.rule_sets.rule_sets import list_rule_sets
 from fcd_dictionary.terms.vocabularies import list_vocabularies
 from fcd_manager.access.applications import list_applications
 from fcd_manager.feeds.feeds import list_feeds
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.pages import every
 
 

@@ -9,12 +9,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fcd.access import Caller
 from fcd.errors import UnauthenticatedError
 from fcd_console import cookies
 from fcd_console.addresses import PREFIX, local_or_home, url
 from fcd_manager.access import people
 from fcd_manager.manager import Manager
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage import edits
 
 OPEN_PAGES = frozenset([url("sign-in"), url("set-up")])

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fcd.access import Right
+from fcd_runtime.callers import Right
 
 
 class Entry(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fcd.character_options import CHARACTER_OPTIONS, WORDS
+from fcd.option_values import CHARACTER_OPTIONS, WORDS
 from fcd_console.visit import Visit
 from fcd_runtime.reader_settings import ReaderSettings
 

@@ -14,7 +14,6 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import ValidationError
 from starlette.datastructures import FormData, UploadFile
 
-from fcd.access import Caller, Right
 from fcd.errors import (
     EncodingError,
     FcdError,
@@ -30,6 +29,7 @@ from fcd_console.encodings import EncodingChoice, encodings_for
 from fcd_console.rendering import render
 from fcd_manager.manager import Manager
 from fcd_manager.submissions.web import file_name_of
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.outages import OUTAGES
 from fcd_runtime.storage.pages import Page, Paging
 from fcd_runtime.web.errors import status_of

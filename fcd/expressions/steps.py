@@ -12,7 +12,7 @@ from itertools import count
 import polars as pl
 
 from fcd.expressions.sizes import RecordGrowth
-from fcd.tables.engine import add_columns, select_columns
+from fcd.tables.queries import add_columns, select_columns
 
 _OWNER = "owner"
 _TEXTS = (pl.String(), pl.List(pl.String))

@@ -138,7 +138,7 @@ class HdfsPath:
             raise OSError(errno.EIO, cause) from error
 
 
-class Writing:
+class BackgroundWriter:
     """Writes files in the background. Closing one takes half a second, spent waiting.
 
     When its block ends, all are written, or the first fault is raised.
@@ -150,7 +150,7 @@ class Writing:
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         """On an executor, it starts anew."""
-        return Writing, ()
+        return BackgroundWriter, ()
 
     def __enter__(self) -> Self:
         return self

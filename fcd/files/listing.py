@@ -18,7 +18,7 @@ _MATCHED: Pattern = ()
 
 
 @dataclass(frozen=True)
-class Member:
+class DataFile:
     path: AnyPath
     """Absolute, since Spark's executors have another working folder."""
     name: str
@@ -41,11 +41,11 @@ def _is_several(path: AnyPath) -> bool:
     return path.is_dir() or (glob.has_magic(str(path)) and not path.exists())
 
 
-def members_of(path: AnyPath, name: str) -> list[Member]:
+def files_of(path: AnyPath, name: str) -> list[DataFile]:
     """In the order of their names, in which `part-2` comes before `part-10`."""
     try:
         if not _is_several(path):
-            return [Member(path.absolute(), name)]
+            return [DataFile(path.absolute(), name)]
         base, patterns = path, list[str]()
         while not base.is_dir() and base != base.parent:
             base, patterns = base.parent, [base.name, *patterns]
@@ -57,7 +57,7 @@ def members_of(path: AnyPath, name: str) -> list[Member]:
         raise InputError(cause, Place(name))
     written = name.rstrip("/").split("/")
     folder = written[: len(written) - len(patterns)]
-    return [Member(file, "/".join([*folder, *steps]), steps) for file, steps in found]
+    return [DataFile(file, "/".join([*folder, *steps]), steps) for file, steps in found]
 
 
 def _walk(

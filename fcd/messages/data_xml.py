@@ -6,7 +6,7 @@ from functools import partial
 import polars as pl
 
 from fcd.messages.characters import ESCAPES, escaped
-from fcd.tables.engine import Query, add_columns, select_columns
+from fcd.tables.queries import BatchQuery, add_columns, select_columns
 from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD, SURPLUS, Column, nulls
 
 # In Polars, whose texts hold no surrogates and whose patterns cannot name them.
@@ -20,8 +20,8 @@ class DataElements:
 
     def __init__(self, columns: Sequence[Column], tag: str = "data") -> None:
         self._columns, self._tag = columns, tag
-        self._findings, self._search = Query(_finding_elements), Query(self._need_care)
-        self._writing: tuple[frozenset[str], Query] | None = None
+        self._findings, self._search = BatchQuery(_finding_elements), BatchQuery(self._need_care)
+        self._writing: tuple[frozenset[str], BatchQuery] | None = None
 
     def of(self, records: pl.DataFrame, findings: pl.DataFrame | None) -> pl.Series:
         """Each record's element. Records and findings of several messages have an `offset`."""
@@ -34,7 +34,7 @@ class DataElements:
         in_need, writing = frozenset(key for key in needs if needs[key]), self._writing
         if writing is None or not in_need <= writing[0]:
             in_need = in_need.union(writing[0] if writing else ())
-            writing = self._writing = in_need, Query(partial(self._element, in_need))
+            writing = self._writing = in_need, BatchQuery(partial(self._element, in_need))
         return writing[1](records).to_series()
 
     def _need_care(self, records: pl.LazyFrame) -> pl.LazyFrame:

@@ -4,14 +4,12 @@ from pathlib import PurePath
 
 from fcd.errors import some_of
 from fcd.profiling.columns import profile_column
-from fcd.profiling.dependencies import Groups
+from fcd.profiling.dependencies import DependencyFinder
 from fcd.profiling.keys import candidate_keys
-from fcd.profiling.masking import maskings_of
 from fcd.profiling.model import FORMAT_VERSION, Profile
 from fcd.profiling.rule_file import left_out_note, rule_document, rule_file
-from fcd.profiling.sample import take_sample
-from fcd.profiling.sensitivity import holds_sensitive
-from fcd.profiling.width import MOST_COLUMNS, fullest_columns
+from fcd.profiling.sample import MOST_COLUMNS, fullest_columns, take_sample
+from fcd.profiling.sensitivity import holds_sensitive, maskings_of
 from fcd.progress import Progress, silent
 from fcd.tables.table import Column, Table
 
@@ -31,7 +29,7 @@ def profile_table(
     fullest = fullest_columns(table, max_columns or MOST_COLUMNS)
     chosen = [each for each in fullest if each not in unnamed]
     sample = take_sample(table, chosen, sample_size, progress)
-    groups = Groups(sample.records)
+    groups = DependencyFinder(sample.records)
     columns = {}
     for done, (column, masking) in enumerate(zip(chosen, maskings_of(chosen, sample), strict=True)):
         progress("Profiling", done / len(chosen))

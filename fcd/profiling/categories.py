@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from rapidfuzz import process
 from rapidfuzz.distance import OSA, Hamming
 
-from fcd.profiling.counts import MOST, Counts, Suggestion
+from fcd.profiling.counts import MOST, SuggestedCheck, ValueCounts
 
 Vouch = Callable[[Collection[str]], set[str]]
 """Gives those of some values that other columns bear out."""
@@ -34,7 +34,7 @@ _LONG = 7
 _FEW_CODES = 10
 
 
-def suggest_values(counts: Counts, vouch: Vouch) -> Suggestion | None:
+def suggest_values(counts: ValueCounts, vouch: Vouch) -> SuggestedCheck | None:
     if counts.total < _FEWEST_VALUES or len(counts) > _MOST_COMPARED:
         return None
     if counts.counts[:_MOST_LISTED].sum() < MOST * counts.total:
@@ -54,10 +54,10 @@ def suggest_values(counts: Counts, vouch: Vouch) -> Suggestion | None:
     values = sorted(counts.values.filter(fits))
     if any(len(value) > _LONGEST_LISTED or not value.strip() for value in values):
         return None
-    return Suggestion({"values": values}, fits)
+    return SuggestedCheck({"values": values}, fits)
 
 
-def _strays(counts: Counts) -> set[str]:
+def _strays(counts: ValueCounts) -> set[str]:
     """One-offs beside a few common values. Where the counts tail off, rare values are ordinary."""
     is_rare = counts.counts == 1
     common, rare = counts.where(~is_rare), counts.where(is_rare)
@@ -70,7 +70,7 @@ def _strays(counts: Counts) -> set[str]:
     return {value for value in rare.values if not any(_is_sibling(value, each) for each in models)}
 
 
-def _misspellings(counts: Counts) -> set[str]:
+def _misspellings(counts: ValueCounts) -> set[str]:
     """Rare values that are close to a far more common one, their model."""
     pairs = counts.pairs()
     common = {value: count for value, count in pairs[:_MOST_LISTED] if count >= _RARER}

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from functools import partial
 
 from fcd.profiling.categories import LONG_LIST, Vouch, suggest_values
-from fcd.profiling.counts import Counts, Suggestion
-from fcd.profiling.dependencies import Groups
-from fcd.profiling.identifiers import suggest_format, suggest_source
-from fcd.profiling.masking import Masking
+from fcd.profiling.counts import SuggestedCheck, ValueCounts
+from fcd.profiling.dependencies import DependencyFinder
 from fcd.profiling.model import ColumnProfile, Frequency
 from fcd.profiling.patterns import shapes_of, suggest_pattern
 from fcd.profiling.sample import Sample
-from fcd.profiling.sensitivity import SECRET
+from fcd.profiling.sensitivity import SECRET, ColumnMasking
 from fcd.profiling.types import booleans_in, suggest_type, value_range
 from fcd.report.wording import share_of
+from fcd.rules.lists import BUILT_IN, built_in_list
 from fcd.tables.table import Column
+from fcd.values.identifiers import FORMATS
 from fcd.values.patterns import compile_pattern
 
 _REQUIRED = 0.95  # the share of the records that must have a value
@@ -29,7 +29,7 @@ _PLACEHOLDER = (
 
 
 def profile_column(
-    column: Column, sample: Sample, groups: Groups, masking: Masking
+    column: Column, sample: Sample, groups: DependencyFinder, masking: ColumnMasking
 ) -> ColumnProfile:
     counts, filled = sample.counts(column), sample.filled[column.key]
     suggestion = _suggest(column.name, counts, partial(groups.vouched, column.key), masking)
@@ -59,16 +59,18 @@ def profile_column(
     )
 
 
-def _most_frequent(counts: Counts, shown: Callable[[str], str] = str) -> list[Frequency]:
+def _most_frequent(counts: ValueCounts, shown: Callable[[str], str] = str) -> list[Frequency]:
     return [
         Frequency(text=shown(text)[:_LONGEST_SHOWN], share=share_of(count, counts.total))
         for text, count in counts.pairs(_SHOWN)
     ]
 
 
-def _suggest(name: str, counts: Counts, vouch: Vouch, masking: Masking) -> Suggestion:
+def _suggest(
+    name: str, counts: ValueCounts, vouch: Vouch, masking: ColumnMasking
+) -> SuggestedCheck:
     """One kind of check for a column, so that a wrong value is found once."""
-    nothing = Suggestion({}, counts.values.is_not_null())
+    nothing = SuggestedCheck({}, counts.values.is_not_null())
     if not counts or masking.kind == SECRET:  # even a pattern would help to guess one
         return nothing
     proper = counts.where(~counts.values.str.contains(_PLACEHOLDER))
@@ -81,8 +83,8 @@ def _suggest(name: str, counts: Counts, vouch: Vouch, masking: Masking) -> Sugge
 
 
 def _list_or_pattern(
-    counts: Counts, proper: Counts, vouch: Vouch, masking: Masking
-) -> Suggestion | None:
+    counts: ValueCounts, proper: ValueCounts, vouch: Vouch, masking: ColumnMasking
+) -> SuggestedCheck | None:
     """The next file will add to a long list, so a pattern that finds as much is better."""
     listed = suggest_values(counts, vouch)
     if listed and any(map(masking.hides, listed.settings["values"])):
@@ -98,10 +100,10 @@ def _list_or_pattern(
     fits = proper.among(counts.values.filter(matches).to_list())
     if listed and counts.share(~listed.fits) > 2 * proper.share(~fits):
         return listed
-    return _with_missing(Suggestion(found.settings, fits), proper, counts)
+    return _with_missing(SuggestedCheck(found.settings, fits), proper, counts)
 
 
-def _boolean(counts: Counts, vouch: Vouch) -> Suggestion | None:
+def _boolean(counts: ValueCounts, vouch: Vouch) -> SuggestedCheck | None:
     """Only if the other values are misspelt: a third answer makes it a list."""
     fits = booleans_in(counts)
     if fits is None:
@@ -110,13 +112,59 @@ def _boolean(counts: Counts, vouch: Vouch) -> Suggestion | None:
         listed = suggest_values(counts, vouch)
         if listed is None or (listed.fits & ~fits).any():
             return None
-    return Suggestion({"type": "boolean"}, fits)
+    return SuggestedCheck({"type": "boolean"}, fits)
 
 
-def _with_missing(found: Suggestion | None, proper: Counts, counts: Counts) -> Suggestion | None:
+def _with_missing(
+    found: SuggestedCheck | None, proper: ValueCounts, counts: ValueCounts
+) -> SuggestedCheck | None:
     """What was found without the placeholders, for all values."""
     if found is None or len(proper) == len(counts):
         return found
     missing = counts.values.filter(~counts.among(proper.values.to_list())).to_list()
     wrong = proper.values.filter(~found.fits).to_list()
-    return Suggestion({**found.settings, "missing": sorted(missing)}, ~counts.among(wrong))
+    return SuggestedCheck({**found.settings, "missing": sorted(missing)}, ~counts.among(wrong))
+
+
+_PROBED = 100
+_MOST_OF_THE_DISTINCT = 0.6
+_LISTED = 0.95
+_LONGEST_CODE = 6
+
+# Ordinary words and numbers pass these by chance, unless there are enough of them.
+_LEAST_DISTINCT = {"bic": 8, "gtin": 4}
+_LEAST_LISTED = 5
+
+_CODE_NAMES = {
+    "iso3166-1": ("country", "land", "pays"),
+    "iso4217": ("curr", "ccy", "waers", "währung"),
+    "iso639-1": ("lang", "sprach"),
+}
+
+
+def suggest_format(name: str, counts: ValueCounts) -> SuggestedCheck | None:
+    for key, wanted in FORMATS.items():
+        is_named = key in name.casefold().replace("-", "")
+        # Any nine digits are a D-U-N-S number.
+        if not is_named and (key == "duns" or len(counts) < _LEAST_DISTINCT.get(key, 1)):
+            continue
+        probe = counts.values.gather_every(len(counts) // _PROBED + 1)
+        if wanted.test(probe).sum() < _MOST_OF_THE_DISTINCT * len(probe):
+            continue
+        fits = wanted.test(counts.values).fill_null(False)
+        if counts.mostly(fits):
+            return SuggestedCheck({"format": key}, fits)
+    return None
+
+
+def suggest_source(name: str, counts: ValueCounts) -> SuggestedCheck | None:
+    if counts.share(counts.values.str.len_bytes() <= _LONGEST_CODE) < _LISTED:
+        return None
+    for key in BUILT_IN:
+        fits = counts.among(built_in_list(key).rows.to_series().to_list())
+        is_named = any(word in name.casefold() for word in _CODE_NAMES.get(key, ()))
+        # `CA`, `DE` and `IN` are states of the USA too.
+        enough = 1 if is_named else max(_LEAST_LISTED, 0.8 * len(counts))
+        if fits.sum() >= enough and counts.share(fits) >= _LISTED:
+            return SuggestedCheck({"source": key}, fits)
+    return None

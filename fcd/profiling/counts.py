@@ -16,14 +16,14 @@ _OF_THE_TYPICAL_COUNT = 0.25
 
 
 @dataclass(frozen=True)
-class Counts:
+class ValueCounts:
     """The most frequent value comes first."""
 
     values: pl.Series
     counts: pl.Series
 
     @classmethod
-    def of(cls, values: pl.Series, counts: pl.Series | None = None) -> "Counts":
+    def of(cls, values: pl.Series, counts: pl.Series | None = None) -> "ValueCounts":
         """Equal values are added up, and nulls left out."""
         frame = values.to_frame("value").with_columns(count=1 if counts is None else counts)
         summed = frame.drop_nulls().group_by("value").agg(pl.col("count").cast(pl.Int64).sum())
@@ -33,9 +33,9 @@ class Counts:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: "ValueCounts") -> "ValueCounts":
         values = pl.concat([self.values, other.values])
-        return Counts.of(values, pl.concat([self.counts, other.counts]))
+        return ValueCounts.of(values, pl.concat([self.counts, other.counts]))
 
     @cached_property
     def total(self) -> int:
@@ -44,15 +44,15 @@ class Counts:
     def pairs(self, most: int | None = None) -> list[tuple[Any, int]]:
         return list(zip(self.values[:most], self.counts[:most], strict=True))
 
-    def where(self, mask: pl.Series) -> "Counts":
-        return Counts(self.values.filter(mask), self.counts.filter(mask))
+    def where(self, mask: pl.Series) -> "ValueCounts":
+        return ValueCounts(self.values.filter(mask), self.counts.filter(mask))
 
     def among(self, values: Collection[str]) -> pl.Series:
         return self.values.is_in(pl.Series(list(values), dtype=pl.String).implode())
 
-    def by(self, feature: pl.Series) -> "Counts":
+    def by(self, feature: pl.Series) -> "ValueCounts":
         """The counts of something that each value has, such as its length."""
-        return Counts.of(feature, self.counts)
+        return ValueCounts.of(feature, self.counts)
 
     def share(self, mask: pl.Series) -> float:
         return self.where(mask).total / self.total if self.total else 0
@@ -77,7 +77,7 @@ class Counts:
 
 
 @dataclass(frozen=True)
-class Suggestion:
+class SuggestedCheck:
     settings: dict[str, Any]
     fits: pl.Series
     """For each distinct value, whether it passes."""

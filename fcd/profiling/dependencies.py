@@ -53,7 +53,7 @@ class _Fit:
         return self.records - self.groups // 2 - 20 * self.outliers
 
 
-class Groups:
+class DependencyFinder:
     """The records of a sample, compared column against column."""
 
     def __init__(self, records: pl.DataFrame) -> None:

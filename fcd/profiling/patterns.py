@@ -8,7 +8,7 @@ import re
 
 import polars as pl
 
-from fcd.profiling.counts import MOST, Counts, Suggestion
+from fcd.profiling.counts import MOST, SuggestedCheck, ValueCounts
 from fcd.values.patterns import compile_pattern
 
 _FEWEST_VALUES = 10
@@ -38,7 +38,7 @@ def shapes_of(texts: pl.Series) -> pl.Series:
     return (shapes.str.head(_LONGEST_SHAPE) + "…").zip_with(is_cut, shapes)
 
 
-def suggest_pattern(counts: Counts) -> Suggestion | None:
+def suggest_pattern(counts: ValueCounts) -> SuggestedCheck | None:
     if counts.total < _FEWEST_VALUES or not _looks_like_codes(counts):
         return None
     layouts = counts.values.str.replace_all(_WORD, "w")
@@ -58,10 +58,10 @@ def suggest_pattern(counts: Counts) -> Suggestion | None:
         return None  # so few are categories, of which a rare one may look quite different
     # Where there are several layouts, there are usually rarer ones too.
     least = MOST if len(usual) == 1 else _SEVERAL_LAYOUTS_COVER
-    return Suggestion({"pattern": pattern}, fits) if counts.mostly(fits, least) else None
+    return SuggestedCheck({"pattern": pattern}, fits) if counts.mostly(fits, least) else None
 
 
-def _looks_like_codes(counts: Counts) -> bool:
+def _looks_like_codes(counts: ValueCounts) -> bool:
     lengths = counts.values.str.len_chars()
     if counts.share(lengths <= _LONGEST_CODE) < MOST:
         return False
@@ -70,16 +70,16 @@ def _looks_like_codes(counts: Counts) -> bool:
     return has_digits or (is_one_word and len(counts) >= _FEWEST_VALUES and _has_one_length(counts))
 
 
-def _has_one_length(counts: Counts) -> bool:
+def _has_one_length(counts: ValueCounts) -> bool:
     return bool(counts.by(counts.values.str.len_chars()).counts[0] >= MOST * counts.total)
 
 
-def _allowed(features: Counts) -> list[str]:
+def _allowed(features: ValueCounts) -> list[str]:
     least = max(_ALLOWED * features.total, 2)
     return features.values.filter(features.counts >= least).to_list()
 
 
-def _of_layout(layout: str, counts: Counts) -> str | None:
+def _of_layout(layout: str, counts: ValueCounts) -> str | None:
     marks = layout.split("w")
     if len(marks) > _MOST_WORDS + 1 or not layout.isprintable():
         return None
@@ -95,7 +95,7 @@ def _of_layout(layout: str, counts: Counts) -> str | None:
     return pattern
 
 
-def _of_word(words: Counts) -> str:
+def _of_word(words: ValueCounts) -> str:
     orders = words.values
     for symbol, members in _CLASSES.items():
         orders = orders.str.replace_all(f"[{members}]+", symbol)
@@ -111,11 +111,11 @@ def _of_word(words: Counts) -> str:
     )
 
 
-def _has_enough(words: Counts, members: str) -> bool:
+def _has_enough(words: ValueCounts, members: str) -> bool:
     return words.share(words.values.str.contains(f"[{members}]")) >= _ALLOWED
 
 
-def _of_run(symbol: str, runs: Counts) -> str:
+def _of_run(symbol: str, runs: ValueCounts) -> str:
     if symbol == "9":
         return rf"\d{_repetition(runs)}"
     # One prefix or unit; a second one that is rare but established rules it out.
@@ -126,7 +126,7 @@ def _of_run(symbol: str, runs: Counts) -> str:
     return f"[{_CLASSES[symbol]}]{_repetition(runs)}"
 
 
-def _repetition(runs: Counts) -> str:
+def _repetition(runs: ValueCounts) -> str:
     lengths = runs.by(runs.values.str.len_bytes())
     usual = lengths.values[0]
     if lengths.counts[0] < _ONE_LENGTH * lengths.total:

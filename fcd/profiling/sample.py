@@ -1,11 +1,12 @@
 """One pass over a table, in bounded memory: exact counts where they are few, and a sample."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from fcd.profiling.counts import Counts
+from fcd.profiling.counts import ValueCounts
 from fcd.progress import Progress
 from fcd.rules.model import DEFAULT_MISSING
 from fcd.tables.table import RECORD, SURPLUS, TIDY, Column, Table
@@ -27,23 +28,25 @@ class Sample:
     records: pl.DataFrame
     """In random order, under the columns' keys, with the values that checks see."""
     filled: dict[str, int]
-    counted: dict[str, Counts]
+    counted: dict[str, ValueCounts]
     """Over all records, for the columns with few distinct values."""
 
     @property
     def is_partial(self) -> bool:
         return self.records.height < self.well_shaped
 
-    def counts(self, column: Column) -> Counts:
+    def counts(self, column: Column) -> ValueCounts:
         if column.key in self.counted:
             return self.counted[column.key]
-        return Counts.of(_each_value(self.records[column.key]))
+        return ValueCounts.of(_each_value(self.records[column.key]))
 
-    def some_counts(self, column: Column) -> Counts:
+    def some_counts(self, column: Column) -> ValueCounts:
         """Count only the first few of the column's values, which are as random as any."""
         if column.key in self.counted:
             return self.counted[column.key]
-        return Counts.of(_each_value(self.records[column.key]).drop_nulls().head(_COUNTED_VALUES))
+        return ValueCounts.of(
+            _each_value(self.records[column.key]).drop_nulls().head(_COUNTED_VALUES)
+        )
 
 
 def take_sample(
@@ -53,7 +56,7 @@ def take_sample(
     schema = {column.key: column.schema[column.key] for column in columns}
     kept = pl.DataFrame(schema={_LOT: pl.UInt64(), **schema})
     filled = dict.fromkeys(schema, 0)
-    counted = dict.fromkeys(schema, Counts.of(pl.Series(dtype=pl.String)))
+    counted = dict.fromkeys(schema, ValueCounts.of(pl.Series(dtype=pl.String)))
     total = well_shaped = 0
     for done, (height, batch) in enumerate(seen_batches(table, columns)):
         progress("Sampling", done / max(table.part_count, 1))
@@ -61,7 +64,7 @@ def take_sample(
         for key in schema:
             filled[key] += _filled_records(batch[key])
         for key in list(counted):
-            counts = counted.pop(key) + Counts.of(_each_value(batch[key]))
+            counts = counted.pop(key) + ValueCounts.of(_each_value(batch[key]))
             if len(counts) <= _COUNTED_VALUES and _bytes(counts.values) <= _COUNTED_BYTES:
                 counted[key] = counts
         kept = _with_lowest_lots(kept, batch, size)
@@ -111,3 +114,24 @@ def _filled_records(cells: pl.Series) -> int:
 
 def _bytes(texts: pl.Series) -> int:
     return int(texts.str.len_bytes().sum())
+
+
+MOST_COLUMNS = 200
+
+
+def fullest_columns(table: Table, most: int) -> Sequence[Column]:
+    """In the table's order. Of equally full ones, the first are taken."""
+    columns = table.shape.columns
+    if len(columns) <= most:
+        return columns
+    filled: Counter[str] = Counter()
+    for batch in table.batches([column.key for column in columns]):
+        for column in columns:
+            filled[column.key] += _cells_with_content(batch[column.key])
+    chosen = set(sorted(columns, key=lambda column: -filled[column.key])[:most])
+    return [column for column in columns if column in chosen]
+
+
+def _cells_with_content(cells: pl.Series) -> int:
+    has_content = cells.list.len() > 0 if isinstance(cells.dtype, pl.List) else cells != ""
+    return int(has_content.sum())

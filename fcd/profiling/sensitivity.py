@@ -1,12 +1,17 @@
 """Recognizes what is plainly sensitive: a column by its name or its values, or a single value."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from importlib import import_module
 
 import polars as pl
 
-from fcd.profiling.counts import Counts
+from fcd.profiling.counts import ValueCounts
+from fcd.profiling.patterns import shapes_of
+from fcd.profiling.sample import Sample
+from fcd.scoring.sensitive import MASK, Suspicion, misplaced
+from fcd.tables.table import Column, Shape
 from fcd.values.identifiers import FORMATS, has_iban_layout
 
 BANK, CARD, PERSONAL = "bank accounts", "card numbers", "national personal numbers"
@@ -69,7 +74,7 @@ _NUMBERS = _PLAIN_NUMBERS | {
 }
 
 
-def sensitive_kind(name: str, counts: Counts, others: Collection[str]) -> str | None:
+def sensitive_kind(name: str, counts: ValueCounts, others: Collection[str]) -> str | None:
     """Say what the column holds, if that is sensitive. `others` are the table's other names."""
     return _by_name(name, counts, others) or (_by_values(counts) if counts else None)
 
@@ -101,7 +106,7 @@ def _count_ibans(texts: Iterable[str], test: Callable[[pl.Series], pl.Series]) -
     return numbers.filter(test(candidates)).n_unique()
 
 
-def _by_name(name: str, counts: Counts, others: Collection[str]) -> str | None:
+def _by_name(name: str, counts: ValueCounts, others: Collection[str]) -> str | None:
     words = _words_of(re.sub(r"(?<=.)[(\[].*", "", name))  # such as a unit
     is_a_flag = 0 < len(counts) <= 3 and counts.values.str.contains(_YES_OR_NO).all()
     if is_a_flag or _ASKS.match(words):
@@ -120,7 +125,7 @@ def _words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", parted.casefold()))
 
 
-def _by_values(counts: Counts) -> str | None:
+def _by_values(counts: ValueCounts) -> str | None:
     probe = counts.values.gather_every(len(counts) // _PROBED + 1).str.head(_LONGEST_READ)
     # Among few distinct values, a stray would be a large share.
     is_rare = counts.counts < _SHARE * counts.total / len(counts) / 2
@@ -145,3 +150,44 @@ def _are_mostly_valid(module: str, values: pl.Series) -> bool:
 def _is_valid(module: str, value: str) -> bool:
     number = re.sub("[ -]", "", value) if module == "luhn" else value
     return bool(import_module(f"stdnum.{module}").is_valid(number))
+
+
+_RARE = 0.1  # the largest share of the rows that may lack a cell
+
+
+@dataclass(frozen=True)
+class ColumnMasking:
+    kind: str | None
+    """It says what the column holds, if all of that is sensitive."""
+    shifted: frozenset[str]
+    """These values may be those of a sensitive column."""
+
+    def hides(self, value: str) -> bool:
+        return bool(self.kind) or value in self.shifted or holds_sensitive(value)
+
+    def shown(self, value: str) -> str:
+        return MASK if self.hides(value) else value
+
+
+def maskings_of(columns: Sequence[Column], sample: Sample) -> list[ColumnMasking]:
+    names = [column.name for column in columns]
+    kinds = [sensitive_kind(each.name, sample.some_counts(each), names) for each in columns]
+    sensitive = [column.key for column, kind in zip(columns, kinds, strict=True) if kind]
+    suspicions = misplaced(Shape(tuple(columns)), sensitive, {})
+    return [
+        ColumnMasking(kind, _odd_values(column, suspicions.get(column.key), sample))
+        for column, kind in zip(columns, kinds, strict=True)
+    ]
+
+
+def _odd_values(column: Column, suspicion: Suspicion | None, sample: Sample) -> frozenset[str]:
+    """There are no rules yet, so a suspect value is wrong if it is unlike its column's others."""
+    values = sample.records[column.key]
+    if suspicion is None or not values.count():
+        return frozenset()
+    is_suspect, shapes = sample.records.select(suspicion.is_possible).to_series(), shapes_of(values)
+    is_odd = shapes != ValueCounts.of(shapes).values[0]
+    odd = values.filter(is_suspect & is_odd & ~values.is_in(values.filter(~is_suspect).implode()))
+    if is_suspect.sum() > _RARE * len(is_suspect):
+        odd = odd.filter(odd.is_unique())  # the last column is merely optional
+    return frozenset(odd)

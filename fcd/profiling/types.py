@@ -1,12 +1,12 @@
 """The type that most values of a column have, and their spelling."""
 
+import math
 import re
 from typing import Any
 
 import polars as pl
 
-from fcd.profiling.bounds import suggest_bounds
-from fcd.profiling.counts import MOST, Counts, Suggestion
+from fcd.profiling.counts import MOST, SuggestedCheck, ValueCounts
 from fcd.values.types import BOOLEAN, DATE, DATETIME, INTEGER, NUMBER, TYPES, ValueType
 
 _PROBED = 200
@@ -25,18 +25,18 @@ _DATE_FORMATS = {
 }
 
 
-def suggest_type(name: str, counts: Counts, *, bounded: bool) -> Suggestion | None:
+def suggest_type(name: str, counts: ValueCounts, *, bounded: bool) -> SuggestedCheck | None:
     """A date, a time or a number. Digits that are a code are left to a pattern."""
     return _date(counts) or _number(name, counts, bounded)
 
 
-def booleans_in(counts: Counts) -> pl.Series | None:
+def booleans_in(counts: ValueCounts) -> pl.Series | None:
     """Which values are true or false, if both occur."""
     truths = BOOLEAN.read(counts.values, None)[0]
     return truths.is_not_null() if truths.drop_nulls().n_unique() == 2 else None
 
 
-def value_range(counts: Counts, settings: dict[str, Any]) -> list[str] | None:
+def value_range(counts: ValueCounts, settings: dict[str, Any]) -> list[str] | None:
     """The least and the greatest value, as they are written."""
     value_type = TYPES.get(settings.get("type", ""))
     if value_type is None or value_type is BOOLEAN:
@@ -51,14 +51,14 @@ def _read(value_type: ValueType, texts: pl.Series, spelling: str | None = None) 
     return first.fill_null(second)
 
 
-def _is_likely(value_type: ValueType, counts: Counts) -> bool:
+def _is_likely(value_type: ValueType, counts: ValueCounts) -> bool:
     """A quick look, since dates are read one by one."""
     step = len(counts) // _PROBED + 1
-    probe = Counts(counts.values.gather_every(step), counts.counts.gather_every(step))
+    probe = ValueCounts(counts.values.gather_every(step), counts.counts.gather_every(step))
     return probe.share(_read(value_type, probe.values).is_not_null()) >= MOST / 2
 
 
-def _date(counts: Counts) -> Suggestion | None:
+def _date(counts: ValueCounts) -> SuggestedCheck | None:
     if not _is_likely(DATETIME, counts):
         return None
     moments = _read(DATETIME, counts.values)
@@ -69,14 +69,14 @@ def _date(counts: Counts) -> Suggestion | None:
     if not counts.mostly(fits) or counts.share(fits & (~could_be_other | is_recent)) < MOST / 1.5:
         return None
     if not _read(DATE, counts.values).is_not_null().equals(fits):
-        return Suggestion({"type": DATETIME.name}, fits)
+        return SuggestedCheck({"type": DATETIME.name}, fits)
     if date_format := _date_format(counts.where(fits)):
         fits = _read(DATE, counts.values, date_format).is_not_null()
-        return Suggestion({"type": DATE.name, "date_format": date_format}, fits)
-    return Suggestion({"type": DATE.name}, fits)
+        return SuggestedCheck({"type": DATE.name, "date_format": date_format}, fits)
+    return SuggestedCheck({"type": DATE.name}, fits)
 
 
-def _date_format(dates: Counts) -> str | None:
+def _date_format(dates: ValueCounts) -> str | None:
     """None too if nothing tells the day from the month."""
     for layout, formats in _DATE_FORMATS.items():
         if dates.share(dates.values.str.contains(layout)) < _ONE_SPELLING:
@@ -90,7 +90,7 @@ def _date_format(dates: Counts) -> str | None:
     return None
 
 
-def _number(name: str, counts: Counts, bounded: bool) -> Suggestion | None:
+def _number(name: str, counts: ValueCounts, bounded: bool) -> SuggestedCheck | None:
     if not _is_likely(NUMBER, counts):
         return None
     with_point, with_comma = NUMBER.read(counts.values, None)
@@ -118,10 +118,10 @@ def _number(name: str, counts: Counts, bounded: bool) -> Suggestion | None:
         settings |= bounds
         lowest, highest = bounds.get("min", -float("inf")), bounds.get("max", float("inf"))
         fits = numbers.is_between(float(lowest), float(highest)).fill_null(False)
-    return Suggestion(settings, fits)
+    return SuggestedCheck(settings, fits)
 
 
-def _is_code(name: str, counts: Counts) -> bool:
+def _is_code(name: str, counts: ValueCounts) -> bool:
     """Whether the values are digits that name something, such as a postcode or a phone number."""
     if counts.share(counts.values.str.contains(r"^0[0-9]+$|^\+[0-9]{7,}$")) > 0.02:
         return True
@@ -140,3 +140,44 @@ def _is_code(name: str, counts: Counts) -> bool:
     inner = sizes.filter(lengths == usual).sort()
     is_near = sizes.filter(lengths != usual).is_between(inner[0] / 1.5, inner[-1] * 1.5)
     return others.share(is_near) < 1 / 3
+
+
+_FEWEST_NUMBERS = 20
+_STRAY = 0.03  # the largest share of the values that a bound leaves out
+_GAP = 10  # a number stands apart if it is so many times the one before
+_LARGEST = 1e14
+
+
+def suggest_bounds(numbers: ValueCounts) -> dict[str, int]:
+    if numbers.total < _FEWEST_NUMBERS:
+        return {}
+    bounds = {"min": 0} if _negatives_are_stray(numbers) else {}
+    if (highest := _below_a_gap(numbers)) is not None:
+        bounds["max"] = highest
+    return bounds
+
+
+def _negatives_are_stray(numbers: ValueCounts) -> bool:
+    """Stray ones are a marker such as -1, or lost a sign; those of a tail lie close to zero."""
+    negative, others = numbers.where(numbers.values < 0), numbers.where(numbers.values >= 0)
+    if not negative:
+        return True
+    if negative.total > _STRAY * numbers.total:
+        return False
+    small = others.quantile(others.values, 0.2)
+    return bool(-negative.quantile(negative.values, 0.5) > small > 0)
+
+
+def _below_a_gap(numbers: ValueCounts) -> int | None:
+    """A power of ten between the bulk and a few numbers that are far greater."""
+    if len(numbers) < _FEWEST_NUMBERS:
+        return None
+    start = numbers.quantile(numbers.values, 1 - _STRAY)
+    top = numbers.values.filter(numbers.values >= start).sort()
+    if not 0 < start < _LARGEST:
+        return None
+    before_gap = pl.select(top.filter(top.shift(-1) > _GAP * top)).to_series()
+    if before_gap.is_empty() or before_gap[0] > _LARGEST:
+        return None
+    limit = 10 ** max(math.ceil(math.log10(before_gap[0])), 0)
+    return int(limit) if top[-1] > limit else None

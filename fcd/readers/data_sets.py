@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fcd.errors import InputError, Place, count_of
-from fcd.files.listing import FileColumns, Member
+from fcd.files.listing import DataFile, FileColumns
 from fcd.messages.model import Message
 from fcd.progress import Progress, silent
 from fcd.readers import read_table
@@ -19,7 +19,7 @@ from fcd.values.text import name_key
 
 
 def read_data_set(
-    members: Sequence[Member], options: ReadOptions, progress: Progress = silent
+    members: Sequence[DataFile], options: ReadOptions, progress: Progress = silent
 ) -> tuple[Table, str]:
     """The table, and its hash."""
     sources = [Source.at(member.path, progress, member.name) for member in members]
@@ -31,7 +31,7 @@ def read_data_set(
     return whole, hash_of_files(members, [source.sha256 for source in sources])
 
 
-def described(whole: Table, members: Sequence[Member], tables: Sequence[Table]) -> Table:
+def described(whole: Table, members: Sequence[DataFile], tables: Sequence[Table]) -> Table:
     """The whole, with what the report says of how its files were read."""
     first = tables[0]
     whole = replace(
@@ -67,12 +67,12 @@ def described(whole: Table, members: Sequence[Member], tables: Sequence[Table]) 
     return replace(whole, reading=reading, warnings=warnings, context=files)
 
 
-def _with_file_name(member: Member, table: Table) -> Reading:
+def _with_file_name(member: DataFile, table: Table) -> Reading:
     skipped = [{"file": member.name, **row} for row in table.reading.get("skipped", ())]
     return {**table.reading, "skipped": skipped}
 
 
-def _warnings(whole: Table, members: Sequence[Member], tables: Sequence[Table]) -> list[str]:
+def _warnings(whole: Table, members: Sequence[DataFile], tables: Sequence[Table]) -> list[str]:
     """One that several files share is given once."""
     files: dict[str, list[str]] = defaultdict(list)
     for member, table in zip(members, tables, strict=True):
@@ -88,7 +88,7 @@ def _first_of(names: Sequence[str]) -> str:
     return f"{names[0]} and {count_of(len(names) - 1, 'more file')}" if names[1:] else names[0]
 
 
-def hash_of_files(members: Sequence[Member], hashes: Sequence[str]) -> str:
+def hash_of_files(members: Sequence[DataFile], hashes: Sequence[str]) -> str:
     """One file's own; of several, that of the lines which `sha256sum` would print for them."""
     if not members[0].relative:
         return hashes[0]

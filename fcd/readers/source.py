@@ -18,7 +18,7 @@ from fcd.files import AnyPath, path_of
 from fcd.limits import NO_LIMITS, Limits
 from fcd.progress import Progress, silent
 from fcd.readers.expansion import BoundedGzip
-from fcd.tables.spool import writing_temporary_file
+from fcd.tables.batching import writing_temporary_file
 
 CHUNK_BYTES = 2**20
 

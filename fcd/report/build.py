@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from fcd.checks.kind import Dimension
+from fcd.messages.model import Message, QualityEvent, Verdict
 from fcd.report.model import (
     FORMAT_VERSION,
     CheckReport,
@@ -15,14 +16,14 @@ from fcd.report.model import (
     RulesReport,
     TermRatios,
 )
-from fcd.report.outline import CheckOutline, Outline, RulesOutline, TermOutline
+from fcd.report.outline import CheckOutline, ReportOutline, RulesOutline, TermOutline
 from fcd.rules.model import Severity
 from fcd.scoring.tally import Tally, mean_level
 from fcd.values.formulas import FORMULA_CHECK
 
 
 @dataclass(frozen=True)
-class Run:
+class RunFacts:
     """What the report says of the input and the run."""
 
     input: str
@@ -35,7 +36,9 @@ class Run:
     """A few chosen records, which say nothing of how well the rules fit the data."""
 
 
-def build_report(outline: Outline, tally: Tally, broken: Mapping[str, str], run: Run) -> Report:
+def build_report(
+    outline: ReportOutline, tally: Tally, broken: Mapping[str, str], run: RunFacts
+) -> Report:
     # Like `record.shape`, the check that no rule asks for is listed only where a record fails it.
     listed = (each for each in outline.checks if each.id != FORMULA_CHECK or tally.failed(each))
     checks = [_check(check, tally) for check in listed]
@@ -75,7 +78,7 @@ def build_report(outline: Outline, tally: Tally, broken: Mapping[str, str], run:
     )
 
 
-def doubts(outline: Outline, tally: Tally) -> list[str]:
+def doubts(outline: ReportOutline, tally: Tally) -> list[str]:
     """The signs that the rules do not fit the data or cannot run. `--strict` makes them errors."""
     idle = [
         check.if_idle
@@ -158,3 +161,46 @@ def _bins(levels: Counter[float]) -> list[int]:
 
 def _percent(part: int, whole: int) -> float | None:
     return 100 * part / whole if whole else None
+
+
+_METHODS = {
+    Dimension.ACCURACY: "mean over records of the share of checked terms that pass all checks",
+    Dimension.COMPLETENESS: "mean over records of the weighted share of terms that are filled",
+}
+
+
+def with_statements(message: Message, report: Report, organization: str | None) -> Message:
+    """The message with the report's levels and verdict, and one more event for each level."""
+    stated = statements(report, organization)
+    for events in ("accuracy_events", "completeness_events"):
+        stated[events] = (*getattr(message, events), *stated[events])
+    return replace(message, **stated)
+
+
+def statements(report: Report, organization: str | None) -> dict[str, Any]:
+    """The fields of a message that state a report."""
+
+    def event(dimension: Dimension) -> QualityEvent:
+        passed, failed = checks_counted(report["checks"], dimension)
+        return QualityEvent(
+            "measure",
+            datetime.fromisoformat(report["provenance"]["time"]),
+            organization,
+            _METHODS[dimension],
+            rule_set=", ".join(each["name"] or each["party"] for each in report["rules"]),
+            rule_set_version=report["provenance"]["rules_fingerprint"],
+            records=sum(report["histogram"][dimension]),
+            checks_passed=passed,
+            checks_failed=failed,
+        )
+
+    verdict = Verdict(report["records"], report["passed"], report["quarantined"])
+    if left := report.get("left_out"):
+        verdict = replace(verdict, left_out_records=left["records"], left_out_terms=left["terms"])
+    return {
+        "completeness": report["completeness"],
+        "accuracy": report["accuracy"],
+        "verdict": verdict,
+        "accuracy_events": (event(Dimension.ACCURACY),),
+        "completeness_events": (event(Dimension.COMPLETENESS),),
+    }

@@ -49,7 +49,7 @@ class NotRunOutline:
 
 
 @dataclass(frozen=True)
-class Outline:
+class ReportOutline:
     checks: tuple[CheckOutline, ...]
     terms: tuple[TermOutline, ...]
     rules: tuple[RulesOutline, ...]
@@ -60,7 +60,7 @@ class Outline:
     not_run: tuple[NotRunOutline, ...] = ()
 
     @classmethod
-    def of(cls, program: Program) -> "Outline":
+    def of(cls, program: Program) -> "ReportOutline":
         optional = {
             side.scope.term(*unknown).identity
             for side in program.sides

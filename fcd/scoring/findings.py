@@ -11,7 +11,7 @@ from fcd.scoring.check import Check
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import DISCARD_FINDING, DISCARDED
 from fcd.scoring.sensitive import MASK, shown
-from fcd.tables.engine import evaluate
+from fcd.tables.queries import evaluate
 from fcd.tables.table import COMPLETENESS, PASSED, RECORD, ROW, SURPLUS
 from fcd.values.text import map_distinct
 

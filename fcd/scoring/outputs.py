@@ -18,7 +18,7 @@ Values = Mapping[str, pl.Expr]
 """By a column's key, these are its values as sent, and beside them those that were checked."""
 
 
-class Checked(NamedTuple):
+class CheckedValue(NamedTuple):
     value: pl.Expr
     """This takes the original's place in a passed record."""
     is_original: pl.Expr | None
@@ -33,7 +33,7 @@ class Output:
     value: pl.Expr
     lexicon: Lexicon | None
     """Its values are in this vocabulary."""
-    checked: Checked | None = None
+    checked: CheckedValue | None = None
     """Only a term that a rule names has it."""
 
     @property
@@ -67,7 +67,7 @@ def by_verdict(values: Values) -> dict[str, pl.Expr]:
 
 def checked_values(
     named: Iterable[Term], key: Sequence[Term], steps: Steps
-) -> dict[Hashable, Checked]:
+) -> dict[Hashable, CheckedValue]:
     """Give them by the terms' identities. A value is missing only if every party takes it so."""
     views: dict[Hashable, dict[str, Term]] = defaultdict(dict)
     for term in named:
@@ -87,5 +87,5 @@ def checked_values(
             is_original = pl.col(TIDY).all(ignore_nulls=False) & (
                 term.present.sum() == original.count()
             )
-        found[identity] = Checked(value, is_original)
+        found[identity] = CheckedValue(value, is_original)
     return found

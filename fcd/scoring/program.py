@@ -19,7 +19,7 @@ from fcd.scoring.outputs import Output, checked_values
 from fcd.scoring.plan import Plan
 from fcd.scoring.presence import Presence, presence_of
 from fcd.scoring.rulings import clash_column, waiver_column
-from fcd.tables.engine import Query, add_columns
+from fcd.tables.queries import BatchQuery, add_columns
 from fcd.tables.table import ACCURACY, CLOCK, COMPLETENESS, Column, Shape
 from fcd.values.dates import MOMENT
 from fcd.values.text import name_key
@@ -72,7 +72,7 @@ class Program:
         self.warnings = [warning for party in plan.parties for warning in party.rules.warnings]
         self.shape = self._without_rederived(shape)
         self.steps = Steps({**self.shape.schema, CLOCK: MOMENT})
-        self._queries: dict[Hashable, Query] = {}
+        self._queries: dict[Hashable, BatchQuery] = {}
         self._checks: dict[Hashable, Check] = {}
         self._ids: set[str] = set()
         self.sides: list[Side] = []
@@ -134,7 +134,7 @@ class Program:
         self, purpose: Hashable, build: Callable[[pl.LazyFrame], pl.LazyFrame], batch: pl.DataFrame
     ) -> pl.DataFrame:
         """Run a query on a batch. It is built once for its `purpose`, which must determine it."""
-        return self._queries.setdefault(purpose, Query(build))(batch)
+        return self._queries.setdefault(purpose, BatchQuery(build))(batch)
 
     def is_sensitive(self, term: Term) -> bool:
         """What is derived from a sensitive term is sensitive too."""

@@ -21,7 +21,7 @@ _EXACT_DECIMALS = 11
 _COVERED = "covered terms"
 
 
-class Counted(Protocol):
+class _HasId(Protocol):
     """A check, or its outline in a report."""
 
     @property
@@ -50,10 +50,10 @@ class Tally:
     def quarantined(self) -> int:
         return self.records - self.passed
 
-    def failed(self, check: Counted) -> int:
+    def failed(self, check: _HasId) -> int:
         return self.counts[f"applied {check.id}"] - self.counts[f"right {check.id}"]
 
-    def right(self, check: Counted) -> int:
+    def right(self, check: _HasId) -> int:
         return self.counts[f"right {check.id}"]
 
     def wants_examples(self, check: Check) -> bool:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Translator:
+class RuleTranslator:
     """Terms and listed values are translated. A pattern cannot be, and stays as written."""
 
     source: Lexicon | None
@@ -111,6 +111,6 @@ class Translator:
 def parties_for(plan: Plan, reader: Lexicon | None) -> tuple[Party, ...]:
     """The plan's rules as a reader of this vocabulary sees them."""
     return tuple(
-        replace(party, rules=Translator(plan.lexicon_of(party), reader).rules(party.rules))
+        replace(party, rules=RuleTranslator(plan.lexicon_of(party), reader).rules(party.rules))
         for party in plan.parties
     )

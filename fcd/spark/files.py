@@ -9,24 +9,23 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 
 from fcd.errors import FcdError, InputError, Place
-from fcd.files.listing import Member
+from fcd.files.listing import DataFile
 from fcd.readers import read_table
 from fcd.readers.data_sets import described, hash_of_files
 from fcd.readers.delimited.segments import Segmenting, of_whole_file
 from fcd.readers.grid.skipped import NeedsWholeFileError
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.spark.blocks import Blocks, tasks
+from fcd.spark.blocks import Packet, SparkTable, mapped, pickled_packet, tasks
 from fcd.spark.ingest import (
-    SURVEY,
-    Survey,
+    SUMMARY,
+    UnitSummary,
     blocks_of,
     deletions_in,
     no_parts,
     packets_of,
-    surveys_in,
+    summaries_in,
 )
-from fcd.spark.packets import Packet, mapped, note
 from fcd.tables.table import Table
 from fcd.tables.union import united, with_constants
 
@@ -40,7 +39,7 @@ class _Unit:
     """What one call of a reader takes: a whole file, or a segment of delimited text."""
 
     file: int
-    member: Member
+    member: DataFile
     size: int
     segmenting: Segmenting | None = None
     start: int = 0
@@ -57,17 +56,17 @@ class _Unit:
             table = with_constants(table, self.member.partition, source.place)
             yield from packets_of(number, table, "" if self.start else source.sha256)
         except FcdError as error:
-            yield note(number, SURVEY, Survey(error=error))
+            yield pickled_packet(number, SUMMARY, UnitSummary(error=error))
 
 
 def read_files(
-    spark: SparkSession, members: Sequence[Member], options: ReadOptions
-) -> tuple[Table, str, Blocks]:
+    spark: SparkSession, members: Sequence[DataFile], options: ReadOptions
+) -> tuple[Table, str, SparkTable]:
     """The table without its records, its hash, and its records."""
     units = [unit for file, each in enumerate(members) for unit in _units(file, each, options)]
     for attempt in range(_ROUNDS_OF_JOINING + 2):
         packets = _read(spark, units, options)
-        surveys = surveys_in(packets)
+        surveys = summaries_in(packets)
         failed = {number: each.error for number, each in surveys.items() if each.error}
         if not failed:
             break
@@ -90,7 +89,7 @@ def read_files(
     )
 
 
-def _units(file: int, member: Member, options: ReadOptions) -> list[_Unit]:
+def _units(file: int, member: DataFile, options: ReadOptions) -> list[_Unit]:
     source = Source.at(member.path, name=member.name)
     if source.content != member.path:
         raise InputError("Spark reads files, and no pipe; save it to one", Place(source.name))
@@ -143,7 +142,7 @@ def _joined(
     return joined
 
 
-def _of_file(pairs: Sequence[tuple[_Unit, Survey]]) -> Table:
+def _of_file(pairs: Sequence[tuple[_Unit, UnitSummary]]) -> Table:
     segmenting, surveys = pairs[0][0].segmenting, [survey for _, survey in pairs]
     tables = [survey.table for survey in surveys]
     if segmenting is None:

@@ -11,10 +11,17 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import ArrayType, DataType, DoubleType, LongType, StringType, StructType
 
 from fcd.errors import InputError, Place
-from fcd.spark.blocks import Blocks
-from fcd.spark.ingest import SURVEY, Survey, blocks_of, deletions_in, packets_of, surveys_in
-from fcd.spark.packets import Packet, content_of, made_from, map_in_arrow, note, unpacked
-from fcd.spark.results import Results
+from fcd.spark.blocks import (
+    Packet,
+    SparkTable,
+    made_from,
+    map_in_arrow,
+    pickled_packet,
+    unpacked,
+    unpickled,
+)
+from fcd.spark.ingest import SUMMARY, UnitSummary, blocks_of, deletions_in, packets_of, summaries_in
+from fcd.spark.job import ScoredBlocks
 from fcd.tables.deletions import with_deletions_apart
 from fcd.tables.frames import table_of_frame
 from fcd.tables.table import BATCH_RECORDS, Table, refuse_repeated_names
@@ -33,7 +40,7 @@ class TaggedBlock:
     additions: bytes
 
 
-def read_frame(frame: DataFrame) -> tuple[Table, Blocks]:
+def read_frame(frame: DataFrame) -> tuple[Table, SparkTable]:
     """The table without its records, and its records. Each block has its rows as a rider."""
     names = frame.columns
     refuse_repeated_names(names, _PLACE)
@@ -46,12 +53,12 @@ def read_frame(frame: DataFrame) -> tuple[Table, Blocks]:
             try:
                 table = _table(rows, names)
             except InputError as error:
-                yield note(unit, SURVEY, Survey(error=error))
+                yield pickled_packet(unit, SUMMARY, UnitSummary(error=error))
             else:
                 yield from packets_of(unit, table, rider=_packed(_records_among(rows, table)))
 
     packets = made_from(positional, read).persist(StorageLevel.DISK_ONLY)
-    surveys = surveys_in(packets)
+    surveys = summaries_in(packets)
     rows = 0
     for survey in surveys.values():
         if error := survey.error:
@@ -67,7 +74,7 @@ def read_frame(frame: DataFrame) -> tuple[Table, Blocks]:
 
 
 def frames_of(
-    results: Results,
+    results: ScoredBlocks,
     original: StructType,
     kept: Sequence[int],
     added: Mapping[str, pl.DataType],
@@ -89,7 +96,7 @@ def frames_of(
     def with_verdict(passed: bool) -> DataFrame:
         def rows(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for data in (data for batch in batches for data in batch["data"].to_pylist()):
-                block: TaggedBlock = content_of(data)
+                block: TaggedBlock = unpickled(data)
                 originals = pa.ipc.open_stream(block.originals).read_all().select(kept)
                 additions = unpacked(block.additions)
                 wanted = (additions.to_series(-1) == passed).to_arrow()

@@ -11,18 +11,26 @@ from pyspark.sql import functions as sql
 
 from fcd.errors import FcdError
 from fcd.messages.model import Message
-from fcd.spark.blocks import BLOCK, Blocks, Directory
-from fcd.spark.packets import Packet, content_of, note, packed, unpacked
+from fcd.spark.blocks import (
+    BLOCK,
+    BlockIndex,
+    Packet,
+    SparkTable,
+    packed,
+    pickled_packet,
+    unpacked,
+    unpickled,
+)
 from fcd.tables.table import RECORD, ROW, Deletions, Shape, Table
 from fcd.tables.union import deletions_of, keys_in, rekeyed
 
-SURVEY = 2
+SUMMARY = 2
 """A kind of packet."""
 _KEYS_OF_A_UNIT = 2**24
 
 
 @dataclass
-class Survey:
+class UnitSummary:
     """What the driver learns of one unit of reading: a file, a segment of one, or a partition."""
 
     table: Table = field(default_factory=lambda: Table(Shape(), no_parts, 0))
@@ -48,16 +56,16 @@ def packets_of(unit: int, table: Table, sha256: str = "", rider: bytes = b"") ->
     context = table.context if isinstance(table.context, Message) else None
     deletions = _held(table.deletions) if table.deletions else None
     light = replace(table, parts=no_parts, context=context, cells=None, deletions=deletions)
-    survey = Survey(light, sha256=sha256)
+    survey = UnitSummary(light, sha256=sha256)
     for number, batch in enumerate(table.batches()):
         records = packed(batch.drop(RECORD))
         survey.heights.append(batch.height)
         survey.checksums.append(zlib.crc32(records))
-        yield note(unit * _KEYS_OF_A_UNIT + number, BLOCK, (records, rider))
-    yield note(unit, SURVEY, survey)
+        yield pickled_packet(unit * _KEYS_OF_A_UNIT + number, BLOCK, (records, rider))
+    yield pickled_packet(unit, SUMMARY, survey)
 
 
-def deletions_in(surveys: Collection[Survey], shape: Shape) -> Deletions | None:
+def deletions_in(surveys: Collection[UnitSummary], shape: Shape) -> Deletions | None:
     """Gather the deletions of all units. They are on the driver, as they are not scored."""
     tables = [
         replace(each.table, deletions=_held(each.table.deletions, each.row_shift))
@@ -78,13 +86,13 @@ def _only(rows: pl.DataFrame, _keys: Collection[str]) -> list[pl.DataFrame]:
     return [rows]
 
 
-def rider_of(data: bytes) -> bytes:
-    return bytes(content_of(data)[1])
+def originals_of(data: bytes) -> bytes:
+    return bytes(unpickled(data)[1])
 
 
-def surveys_in(packets: DataFrame) -> dict[int, Survey]:
-    rows = packets.filter(sql.col("kind") == SURVEY).select("key", "data").collect()
-    return {unit: content_of(data) for unit, data in sorted(rows)}
+def summaries_in(packets: DataFrame) -> dict[int, UnitSummary]:
+    rows = packets.filter(sql.col("kind") == SUMMARY).select("key", "data").collect()
+    return {unit: unpickled(data) for unit, data in sorted(rows)}
 
 
 @dataclass(frozen=True)
@@ -95,7 +103,7 @@ class _Loading:
 
     def __call__(self, number: int, data: bytes, wanted: Collection[str]) -> pl.DataFrame:
         # Spark makes a lost block again, and the passes must all see the same records.
-        records, _rider = content_of(data)
+        records, _rider = unpickled(data)
         if zlib.crc32(records) != self.checksums[number]:
             raise FcdError("the input changed while it was read; check it again")
         keys = self.keys[number]
@@ -103,7 +111,7 @@ class _Loading:
         return batch.with_columns(pl.col(ROW) + self.row_shifts[number])
 
 
-def blocks_of(packets: DataFrame, surveys: Mapping[int, Survey], shape: Shape) -> Blocks:
+def blocks_of(packets: DataFrame, surveys: Mapping[int, UnitSummary], shape: Shape) -> SparkTable:
     """`packets` are those of these units, and are kept by the cluster."""
     keys_by_shape = {
         each.table.shape: keys_in(shape, each.table.shape) for each in surveys.values()
@@ -120,5 +128,5 @@ def blocks_of(packets: DataFrame, surveys: Mapping[int, Survey], shape: Shape) -
         for number in range(len(survey.heights))
     ]
     heights = [height for survey in surveys.values() for height in survey.heights]
-    directory = Directory(shape, keys, heights, loading)
-    return Blocks(packets.filter(sql.col("kind") == BLOCK), directory, packets.unpersist)
+    directory = BlockIndex(shape, keys, heights, loading)
+    return SparkTable(packets.filter(sql.col("kind") == BLOCK), directory, packets.unpersist)

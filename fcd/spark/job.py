@@ -4,38 +4,54 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import groupby
 
 import polars as pl
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from fcd.checks.kind import HINT
 from fcd.scoring import groups
+from fcd.scoring.findings import SCHEMA
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS, with_rulings
 from fcd.scoring.scorer import with_clock
-from fcd.spark.blocks import HINTS, Blocks, Directory, gathered, partitions_for
-from fcd.spark.packets import Packet, mapped, packed, unpacked
+from fcd.scoring.tally import Tally
+from fcd.spark.blocks import (
+    BLOCK,
+    HINTS,
+    BlockIndex,
+    Packet,
+    SparkTable,
+    gathered,
+    mapped,
+    packed,
+    partitions_for,
+    pickled_packet,
+    unpacked,
+    unpickled,
+)
 from fcd.tables.table import RECORD, Shape
+from fcd.writers.target import ResultBatch
 
 _KEYS_IN_A_TASK = 1_000_000
 
-Work = Callable[["Setting", Iterator[tuple[Packet, pl.DataFrame]]], Iterable[Packet]]
+Work = Callable[["JobInputs", Iterator[tuple[Packet, pl.DataFrame]]], Iterable[Packet]]
 """Gets a partition's blocks: each one's packet, and its batch as the stages take it."""
 
 
 @dataclass(frozen=True)
-class Setting:
+class JobInputs:
     """Broadcast, reference lists and all, so that an executor binds the plan once."""
 
     plan: Plan
     shape: Shape
     """Encoded, unlike the blocks' own."""
     now: datetime
-    directory: Directory
+    directory: BlockIndex
     rulings: pl.DataFrame
 
     @cached_property
@@ -46,17 +62,17 @@ class Setting:
         return with_clock(with_rulings(self.directory.batch(block, keys), self.rulings), self.now)
 
 
-class Job:
+class ScoringJob:
     def __init__(
         self,
-        blocks: Blocks,
+        blocks: SparkTable,
         plan: Plan,
         shape: Shape,
         now: datetime,
         rulings: pl.DataFrame = NO_RULINGS,
     ) -> None:
         self._blocks, self.partitions = blocks, partitions_for(blocks.spark, blocks.directory)
-        setting = Setting(plan, shape, now, blocks.directory, rulings)
+        setting = JobInputs(plan, shape, now, blocks.directory, rulings)
         self._setting = blocks.spark.sparkContext.broadcast(setting)
 
     def map(self, work: Work, *, compares: bool) -> DataFrame:
@@ -100,7 +116,7 @@ class Job:
         return gathered(packets, partitions, partition)
 
 
-def _keys(setting: Setting, blocks: Iterator[Packet], buckets: int) -> Iterator[Packet]:
+def _keys(setting: JobInputs, blocks: Iterator[Packet], buckets: int) -> Iterator[Packet]:
     """A packet's key is a bucket, where records to compare meet, and its kind their grouping."""
     program = setting.program
     groupings, inputs = groups.groupings_of(program), groups.key_inputs(program)
@@ -124,7 +140,7 @@ def _keys(setting: Setting, blocks: Iterator[Packet], buckets: int) -> Iterator[
         yield from sent()
 
 
-def _decided(setting: Setting, packets: Iterator[Packet]) -> Iterator[Packet]:
+def _decided(setting: JobInputs, packets: Iterator[Packet]) -> Iterator[Packet]:
     groupings, directory = groups.groupings_of(setting.program), setting.directory
     offsets = pl.Series(directory.offsets)
     for (_, kind), together in groupby(packets, lambda packet: (packet.key, packet.kind)):
@@ -142,3 +158,71 @@ def _failures(program: Program, hints: Iterable[Packet]) -> groups.Failures:
         grouping.column: groups.one_for_each_record(failing.filter(pl.col("grouping") == kind))
         for kind, grouping in enumerate(groups.groupings_of(program))
     }
+
+
+TALLY = 2
+"""A kind of packet."""
+
+_TALLIES_AT_ONCE, _MERGERS = 64, 8
+
+
+@dataclass(frozen=True)
+class PackedBatch:
+    """Findings that nobody writes are not made, and read as none."""
+
+    _records: bytes
+    _findings: bytes | None = None
+    _senders_findings: bytes | None = None
+
+    @classmethod
+    def of(cls, batch: ResultBatch, *, findings: bool, senders_findings: bool) -> "PackedBatch":
+        return cls(
+            packed(batch.records),
+            packed(batch.findings) if findings else None,
+            packed(batch.senders_findings) if senders_findings else None,
+        )
+
+    @property
+    def records(self) -> pl.DataFrame:
+        return unpacked(self._records)
+
+    @property
+    def findings(self) -> pl.DataFrame:
+        return unpacked(self._findings) if self._findings else pl.DataFrame(schema=SCHEMA)
+
+    @property
+    def senders_findings(self) -> pl.DataFrame:
+        found = self._senders_findings
+        return unpacked(found) if found else pl.DataFrame(schema=SCHEMA)
+
+
+class ScoredBlocks:
+    """Of packets that hold a tally for each partition, and whatever is kept of each block."""
+
+    def __init__(self, packets: DataFrame, job: ScoringJob, *, is_kept: bool) -> None:
+        self._packets = packets.persist(StorageLevel.DISK_ONLY) if is_kept else packets
+        self._job = job
+        self.blocks = self._packets.filter(sql.col("kind") == BLOCK)
+
+    def tally(self) -> Tally:
+        """It runs the job. The executors merge tallies until the driver need take only a few."""
+        tallies = self._packets.filter(sql.col("kind") == TALLY)
+        if self._job.partitions > _TALLIES_AT_ONCE:
+            spread = gathered(tallies, _MERGERS, sql.abs(sql.hash("data") % _MERGERS))
+            tallies = mapped(
+                spread, lambda some: [pickled_packet(0, TALLY, _merged(p.data for p in some))]
+            )
+        return _merged(row.data for row in tallies.select("data").collect())
+
+    def in_order(self) -> Iterator[ResultBatch]:
+        """The driver holds a partition or two at a time."""
+        for row in self.blocks.toLocalIterator(prefetchPartitions=True):
+            yield unpickled(row.data)
+
+    def release(self) -> None:
+        self._packets.unpersist()
+        self._job.close()
+
+
+def _merged(notes: Iterator[bytes]) -> Tally:
+    return reduce(Tally.merged, map(unpickled, notes), Tally())

@@ -9,9 +9,8 @@ import polars as pl
 
 from fcd.errors import InputError, Place
 from fcd.limits import NO_LIMITS, Limits
-from fcd.tables.batching import batch_records, cut_by_width
+from fcd.tables.batching import Spool, batch_records, cut_by_width
 from fcd.tables.few import FEW_RECORDS, Cells, frame_of
-from fcd.tables.spool import Spool
 from fcd.tables.table import ROW, SURPLUS, Column, Shape, Table, make_table
 from fcd.values.text import SPACES, name_key
 

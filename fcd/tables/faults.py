@@ -14,7 +14,7 @@ from fcd.values.text import json_array
 _TOO_WIDE = "the row has more cells than there are columns; is a delimiter unquoted?"
 
 
-class Fault(Enum):
+class RowFault(Enum):
     CUT = (
         "(cut)",
         (
@@ -39,16 +39,18 @@ class Fault(Enum):
 
 
 def has_fault() -> pl.Expr:
-    return pl.col(SURPLUS).is_in([fault.surplus for fault in Fault]).fill_null(False)
+    return pl.col(SURPLUS).is_in([fault.surplus for fault in RowFault]).fill_null(False)
 
 
 def shape_reason() -> pl.Expr:
-    known = (pl.when(pl.col(SURPLUS) == each.surplus).then(pl.lit(each.reason)) for each in Fault)
+    known = (
+        pl.when(pl.col(SURPLUS) == each.surplus).then(pl.lit(each.reason)) for each in RowFault
+    )
     return pl.coalesce(*known, pl.lit(_TOO_WIDE))
 
 
 def reason_of(surplus: str, too_wide: str = _TOO_WIDE) -> str:
-    return next((fault.reason for fault in Fault if fault.surplus == surplus), too_wide)
+    return next((fault.reason for fault in RowFault if fault.surplus == surplus), too_wide)
 
 
 def first_misfit(table: Table) -> str | None:

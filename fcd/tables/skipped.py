@@ -12,7 +12,7 @@ Reading = dict[str, Any]
 _LISTED = 100
 
 
-class Kind(StrEnum):
+class SkipReason(StrEnum):
     TITLE = "title"
     TOTAL = "total"
     FOOTER = "footer"
@@ -22,7 +22,7 @@ class Kind(StrEnum):
     PAGE = "page line"
 
 
-def reading_of(rows: Sequence[tuple[int, Kind]]) -> Reading:
+def reading_of(rows: Sequence[tuple[int, SkipReason]]) -> Reading:
     listed = [{"row": row, "kind": kind.value} for row, kind in rows[:_LISTED]]
     return {"skipped_rows": len(rows), "skipped": listed} if rows else {}
 

@@ -3,8 +3,10 @@
 import polars as pl
 
 from fcd.report.model import Report
+from fcd.scoring.findings import SCHEMA
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS
 from fcd.values.formulas import is_held_for_one, with_guard
+from fcd.values.spreadsheets import write_for_spreadsheets
 from fcd.writers.target import VERDICTS, ResultBatch, Target
 
 
@@ -33,3 +35,15 @@ class ResultWriter:
             if include_header:
                 rows.columns = with_guard(pl.Series(rows.columns)).to_list()
             rows.write_csv(self._files[verdict], include_header=include_header, batch_size=2**15)
+
+
+class FindingsWriter:
+    def __init__(self, target: Target) -> None:
+        self._file = target.folder.open("findings.csv")
+        write_for_spreadsheets(pl.DataFrame(schema=SCHEMA), self._file, is_first=True)
+
+    def write(self, batch: ResultBatch) -> None:
+        write_for_spreadsheets(batch.senders_findings, self._file, is_first=False)
+
+    def finish(self, _report: Report) -> None:
+        """Nothing follows the last row."""

@@ -11,11 +11,11 @@ from typing import Self
 import polars as pl
 
 from fcd.errors import OutputError, Place
-from fcd.files.hdfs import HdfsPath, Writing
+from fcd.files.hdfs import BackgroundWriter, HdfsPath
 from fcd.report.model import Report
 from fcd.scoring.findings import SCHEMA
 from fcd.tables.table import RECORD, Column
-from fcd.writers.publishing import REPORT, listed_in, not_written, report_file, swap
+from fcd.writers.folder import REPORT, listed_in, not_written, report_file, swap
 from fcd.writers.target import REMOVED, VERDICTS, ResultBatch, by_verdict, no_records
 
 _FINDINGS = "findings"
@@ -30,7 +30,7 @@ class PartWriter:
     no_records: pl.DataFrame
     columns: Sequence[Column]
     with_findings: bool
-    writing: Writing
+    writing: BackgroundWriter
 
     def write(self, batch: ResultBatch) -> None:
         records = batch.records
@@ -61,7 +61,7 @@ class HdfsFolder:
     """As `OutputFolder`: it gets all of a run's files or none."""
 
     def __init__(self, path: HdfsPath) -> None:
-        self.path, self._writing = path, Writing()
+        self.path, self._writing = path, BackgroundWriter()
 
     def __enter__(self) -> Self:
         try:

@@ -7,8 +7,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from fcd.report.model import Report
-from fcd.tables.batching import batch_records
-from fcd.tables.spool import Spool
+from fcd.tables.batching import Spool, batch_records
 from fcd.writers.target import VERDICTS, ResultBatch, Target
 
 

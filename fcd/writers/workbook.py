@@ -1,5 +1,6 @@
-"""Workbooks of text, with marked cells. FCD's reader gives back exactly the rows that went in."""
+"""Puts any text into a workbook's cell, so that it stays the same text."""
 
+import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,11 +10,65 @@ from typing import IO, Any, NamedTuple
 import polars as pl
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
+from xlsxwriter.worksheet import Worksheet
 
 from fcd.errors import FcdError
-from fcd.tables.spool import Spool, writing_temporary_file
+from fcd.tables.batching import Spool, writing_temporary_file
 from fcd.values.spreadsheets import LONGEST_SHEET_NAME, part_name, sheet_part_name
-from fcd.writers.workbook_cells import PIECE, Page, Pen, is_too_long
+
+MOST_NOTES = 10_000
+"""Of a workbook. Spreadsheets crawl with more, so further cells are only coloured."""
+PIECE = 16_000
+"""So many characters fit a cell even if each counts twice."""
+
+_LONGEST_CELL = 32_767
+_LONGEST_NOTE = 2_000
+_TEXT = {"num_format": "@"}  # so that what a person types there stays text too
+# With the carriage return, which a parser would turn into a line feed.
+_NOT_IN_XML = "[\x00-\x08\x0b-\x1f\ufffe\uffff]"
+_NEEDS_AN_ESCAPE = re.compile(_NOT_IN_XML + "|_(?=x[0-9A-Fa-f]{4})")
+
+
+class _Worksheet(Worksheet):  # type: ignore[misc]
+    @staticmethod
+    def _escape_control_characters(data: Any) -> Any:
+        """XlsxWriter's own misses a text like `_x0041_x0042_`, which would come back changed."""
+        if not isinstance(data, str):
+            return data
+        return _NEEDS_AN_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", data)
+
+
+def is_too_long(text: str) -> bool:
+    """Spreadsheets count in UTF-16."""
+    return len(text) > PIECE and len(text.encode("utf-16-le")) > 2 * _LONGEST_CELL
+
+
+class _CellWriter:
+    def __init__(self, workbook: Any) -> None:
+        self.plain = workbook.add_format(_TEXT)
+        self.header = workbook.add_format(_TEXT | {"bold": True, "bottom": 1})
+        self.failed = workbook.add_format(_TEXT | {"bg_color": "#FFC7CE"})
+        self.warned = workbook.add_format(_TEXT | {"bg_color": "#FFEB9C"})
+        self._notes = 0
+
+    def write(self, page: Any, row: int, column: int, text: str, style: Any) -> None:
+        """A text that is too long goes on in the cells to the right."""
+        if not text:
+            page.write_blank(row, column, None, style)
+        elif is_too_long(text):
+            for further, start in enumerate(range(0, len(text), PIECE)):
+                self.write(page, row, column + further, text[start : start + PIECE], style)
+        else:
+            page.write_string(row, column, text, style)
+
+    def note(self, page: Any, row: int, column: int, text: str) -> None:
+        self._notes += 1
+        if text and self._notes <= MOST_NOTES:
+            shown = re.sub(_NOT_IN_XML, "\ufffd", text[:_LONGEST_NOTE])
+            lines = sum(len(line) // 45 + 1 for line in shown.split("\n"))
+            size = {"width": 320, "height": 20 + 16 * lines}
+            page.write_comment(row, column, shown, {"author": "FCD", **size})
+
 
 ROWS_OF_A_SHEET = 1_048_575
 """Under its header."""
@@ -25,7 +80,7 @@ _MARKS = {"row": pl.Int64, "column": pl.String, "note": pl.String, "is_warning":
 _CREATED = datetime(2000, 1, 1, tzinfo=UTC)
 
 
-class Mark(NamedTuple):
+class CellMark(NamedTuple):
     row: int
     """In the frame that it is added with, from 0."""
     column: str
@@ -47,7 +102,7 @@ class TextSheet:
         self._spool = Spool() if spool is None else spool
         self._batches: list[tuple[int, int | None]] = []
 
-    def add(self, rows: pl.DataFrame, marks: Iterable[Mark] = ()) -> None:
+    def add(self, rows: pl.DataFrame, marks: Iterable[CellMark] = ()) -> None:
         """The frame has the sheet's columns, of any type that casts to text."""
         if rows.is_empty():
             return
@@ -63,10 +118,12 @@ class TextSheet:
             marked = self._spool.append(pl.DataFrame(marks, schema=_MARKS, orient="row"))
         self._batches.append((self._spool.append(pl.DataFrame(texts)), marked))
 
-    def rows(self) -> Iterator[tuple[Sequence[str | None], Sequence[Mark]]]:
+    def rows(self) -> Iterator[tuple[Sequence[str | None], Sequence[CellMark]]]:
         for rows, marks in self._batches:
             by_row = defaultdict(list)
-            for mark in () if marks is None else map(Mark._make, self._spool[marks].iter_rows()):
+            for mark in (
+                () if marks is None else map(CellMark._make, self._spool[marks].iter_rows())
+            ):
                 by_row[mark.row].append(mark)
             for index, row in enumerate(self._spool[rows].iter_rows()):
                 yield row, by_row.get(index, ())
@@ -80,7 +137,7 @@ def write_workbook(file: IO[bytes], sheets: Iterable[TextSheet]) -> None:
         options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         workbook = xlsxwriter.Workbook(file, options)
         workbook.set_properties({"created": _CREATED})
-        pen = Pen(workbook)
+        pen = _CellWriter(workbook)
         with writing_temporary_file():
             for sheet in sheets:
                 _Pages(workbook, pen, sheet).write()
@@ -93,7 +150,7 @@ def write_workbook(file: IO[bytes], sheets: Iterable[TextSheet]) -> None:
 class _Pages:
     """The worksheets that one sheet's rows take."""
 
-    def __init__(self, workbook: Any, pen: Pen, sheet: TextSheet) -> None:
+    def __init__(self, workbook: Any, pen: _CellWriter, sheet: TextSheet) -> None:
         self._workbook, self._pen, self._sheet = workbook, pen, sheet
         self._names: list[str] = []
         self._positions: dict[str, int] = {}
@@ -121,7 +178,7 @@ class _Pages:
         self._end(page, row)
 
     def _start(self, name: str) -> Any:
-        page = self._workbook.add_worksheet(name, Page)
+        page = self._workbook.add_worksheet(name, _Worksheet)
         for column, title in enumerate(self._names):
             width = max(self._sheet.longest.get(title, _WIDEST) + 1, len(title) + 4, _NARROWEST)
             page.set_column(column, column, min(width, _WIDEST), self._pen.plain)
@@ -135,7 +192,7 @@ class _Pages:
         if self._names:
             page.autofilter(0, 0, rows, len(self._names) - 1)
 
-    def _annotate(self, page: Any, row: int, marks: Sequence[Mark]) -> dict[int, Any]:
+    def _annotate(self, page: Any, row: int, marks: Sequence[CellMark]) -> dict[int, Any]:
         """Writes the row's notes, and returns the style of each marked cell."""
         by_column = defaultdict(list)
         for mark in marks:

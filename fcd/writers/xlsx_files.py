@@ -1,19 +1,23 @@
 """`passed.xlsx`, `quarantined.xlsx` and `findings.xlsx`: for people, with failing cells marked."""
 
+import hashlib
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
+from fcd.errors import FcdError
 from fcd.report.model import Report
 from fcd.rules.model import Severity
 from fcd.scoring.findings import SCHEMA
-from fcd.tables.spool import Spool
+from fcd.tables.batching import Spool
 from fcd.tables.table import ACCURACY, COMPLETENESS, PASSED, RECORD
-from fcd.values.text import name_key
-from fcd.writers.splitting import Split
-from fcd.writers.target import ResultBatch, Target, tagged
-from fcd.writers.workbook import Mark, TextSheet, write_workbook
+from fcd.values.text import caseless, cleaned, is_filled, name_key
+from fcd.writers.target import ResultBatch, SplitBy, Target, tagged
+from fcd.writers.workbook import CellMark, TextSheet, write_workbook
 
 # What a supplier has to act on comes first.
 _SHEETS = ("quarantined", "findings", "passed")
@@ -39,7 +43,7 @@ class ResultWriter:
     def __init__(self, target: Target, wanted: Sequence[str] = _SHEETS) -> None:
         self._target, self._wanted = target, wanted
         self._names = tagged(target.no_records(), target.columns).columns
-        self._split = Split(target.split_by) if target.split_by else None
+        self._split = _FileSplitter(target.split_by) if target.split_by else None
         self._spool, self._sheets_spool = Spool(), Spool()
         self._batches: list[tuple[int, ...]] = []
 
@@ -86,7 +90,7 @@ class ResultWriter:
 
     def _marks(
         self, records: pl.DataFrame, findings: pl.DataFrame, cells: Mapping[str, list[str]]
-    ) -> Iterator[Mark]:
+    ) -> Iterator[CellMark]:
         rows = {number: row for row, number in enumerate(records[RECORD].to_list())}
         described = (findings[name].to_list() for name in (RECORD, "check", "severity", "message"))
         for number, check, severity, message in zip(*described, strict=True):
@@ -94,10 +98,63 @@ class ResultWriter:
                 own = _CELLS_OF_NO_TERM.get(check)
                 columns = cells.get(check) or [own if own in self._names else _ANY_OTHER_CELL]
                 note, is_warning = f"{message} ({check})", severity == Severity.WARN.value
-                yield from (Mark(rows[number], str(each), note, is_warning) for each in columns)
+                yield from (CellMark(rows[number], str(each), note, is_warning) for each in columns)
 
     def _write(self, name: str, sheets: Iterable[TextSheet]) -> None:
         file = self._target.folder.open(name)
         write_workbook(file, sheets)
         if self._split:  # thousands of files cannot all stay open
             file.close()
+
+
+MOST_FILES = 10_000
+
+_UNSAFE = re.compile(r"[^\w-]+")
+_LONGEST_BYTES = 80
+
+
+class _FileSplitter:
+    """Values count as checks see them, and without case, as file systems do."""
+
+    def __init__(self, by: SplitBy) -> None:
+        self._column = by.column
+        clean = cleaned(pl.col(by.column.key))
+        self._value = pl.when(is_filled(clean, by.missing)).then(clean).fill_null("").alias("value")
+        self._group = caseless(self._value).alias("group")
+        self._spellings: dict[str, str] = {}
+
+    def meet(self, records: pl.DataFrame) -> None:
+        """Every batch, before any is grouped."""
+        values = records.select(self._group, self._value).unique(maintain_order=True)
+        for group, value in values.iter_rows():
+            self._spellings.setdefault(group, value)
+        if len(self._spellings) > MOST_FILES:
+            cause = f"'{self._column.name}' has more than {MOST_FILES:,} values"
+            raise FcdError(f"{cause}, and each would be a file; give --split-by another term")
+
+    @property
+    def files(self) -> list[str]:
+        return sorted(self._files.values())
+
+    def groups(self, records: pl.DataFrame) -> Iterator[tuple[str, pl.Series]]:
+        """Each file's name, and the numbers of its records."""
+        for (group,), part in records.select(self._group, RECORD).group_by("group"):
+            yield self._files[group], part[RECORD]
+
+    @cached_property
+    def _files(self) -> dict[str, str]:
+        """One supplier must never get another's records, so names that clash get a hash."""
+        names = {group: _safe(value) or "none" for group, value in self._spellings.items()}
+        uses = Counter(name.casefold() for name in names.values())
+        start = f"by-{_safe(self._column.name)}"
+        files = {}
+        for group, name in names.items():
+            is_clear = not group or (uses[name.casefold()] == 1 and name != "none")
+            mark = "" if is_clear else f"~{hashlib.sha256(group.encode()).hexdigest()[:12]}"
+            files[group] = f"{start}-{name}{mark}.xlsx"
+        return files
+
+
+def _safe(text: str) -> str:
+    short = _UNSAFE.sub("_", text).encode()[:_LONGEST_BYTES]
+    return short.decode(errors="ignore").strip("_")

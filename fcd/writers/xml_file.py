@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from fcd.messages.writer import MessageWriter
+from fcd.report.build import with_statements
 from fcd.report.model import Report
-from fcd.report.statements import with_statements
 from fcd.writers.target import ResultBatch, Target
 
 

@@ -11,8 +11,7 @@ from typing import IO, Any
 
 from fcd.front_door import PASSING_ERRORS, PIECE_BYTES, Header
 from icsapi.errors import Error, Refused
-from icsapi.kafka.line import Line
-from icsapi.kafka.listener import Waiting
+from icsapi.kafka.connection import Connection, PendingCall
 from icsapi.transport import Box, Json, Outgoing
 
 _PIECES_IN_FLIGHT = 8
@@ -25,7 +24,7 @@ class KafkaTransport:
     def __init__(
         self, url: str, app: str | None, options: Mapping[str, Any], retry_seconds: float
     ) -> None:
-        self._line, self._patience = Line(url, app, options, retry_seconds), retry_seconds
+        self._line, self._patience = Connection(url, app, options, retry_seconds), retry_seconds
 
     def publish(self, outgoing: Outgoing) -> Json:
         beside = {"name": outgoing.name, "rules": outgoing.rules, "provenance": outgoing.provenance}
@@ -111,7 +110,7 @@ class KafkaTransport:
 
     def _send(
         self, name: str, arguments: Json, content: bytes = b"", into: IO[bytes] | None = None
-    ) -> Waiting:
+    ) -> PendingCall:
         given = {key: value for key, value in arguments.items() if value is not None}
         headers: dict[str, str] = {Header.CALL: name}
         try:
@@ -131,7 +130,7 @@ class KafkaTransport:
             hashes += [(self._reply(waiting) or {})["sha256"] for waiting in sent]
         return hashes
 
-    def _reply(self, waiting: Waiting, extra_seconds: float = 0) -> Json | None:
+    def _reply(self, waiting: PendingCall, extra_seconds: float = 0) -> Json | None:
         self._line.wait_for(waiting, self._patience + extra_seconds)
         _raise_if_refused(waiting)
         waiting.file.seek(0)
@@ -139,7 +138,7 @@ class KafkaTransport:
         return reply
 
 
-def _raise_if_refused(waiting: Waiting) -> None:
+def _raise_if_refused(waiting: PendingCall) -> None:
     if (problem := waiting.problem) is not None:
         kind = Error if problem["code"] in PASSING_ERRORS else Refused
         raise kind(problem["detail"], problem["code"])

@@ -10,10 +10,10 @@ from typing import NamedTuple, Self
 from pydantic import TypeAdapter
 
 from fcd.checks.kind import Dimension
-from fcd.engines import LOCAL
 from fcd.errors import NOWHERE, FcdError
 from fcd.expressions.terms import Term
 from fcd.lexicon import value_map
+from fcd.option_values import LOCAL
 from fcd.scoring.outputs import Output
 from fcd.scoring.program import Program
 from fcd.scoring.tally import counters

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from fcd.character_options import CHARACTER_OPTIONS, characters_of
+from fcd.option_values import CHARACTER_OPTIONS, characters_of
 
 
 class ReaderSettings(BaseModel):

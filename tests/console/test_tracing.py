@@ -8,13 +8,13 @@ from unittest import mock
 
 import pytest
 
-from fcd.access import Caller
 from fcd.readers.source import Source
 from fcd_app.installation import open_database
 from fcd_app.settings import Settings
 from fcd_manager.publish import submit
 from fcd_manager.results import service
 from fcd_manager.submissions.submission import Submission
+from fcd_runtime.callers import Caller
 from tests.support.console import MARKUP
 from tests.support.cranked import HandCrankedMesh
 from tests.support.quarantine import Quarantine, supplier

@@ -3,7 +3,6 @@
 import json
 from contextlib import contextmanager
 
-from fcd.access import OPERATOR, Caller
 from fcd.readers.source import Source
 from fcd_app.installation import manager_of, open_database
 from fcd_app.local_transport import LocalTransport
@@ -18,6 +17,7 @@ from fcd_manager.reports.explain.explain import explain
 from fcd_manager.results import service
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.bus.envelope import MANAGER
+from fcd_runtime.callers import OPERATOR, Caller
 from fcd_runtime.storage.pages import Paging
 from icsapi import Client
 

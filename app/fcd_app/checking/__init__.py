@@ -10,18 +10,18 @@ from fcd.errors import FcdError, RuleError
 from fcd.files import AnyPath
 from fcd.messages.model import Message, MessageType
 from fcd.progress import Progress, silent
-from fcd.report.build import Run, build_report, doubts
+from fcd.report.build import RunFacts, build_report, doubts
 from fcd.report.model import Report
-from fcd.report.outline import Outline
+from fcd.report.outline import ReportOutline
 from fcd.scoring.absent_terms import refuse_absent_terms, refuse_renamed_terms
-from fcd.scoring.dataset import broken_limits
+from fcd.scoring.judge import broken_limits
 from fcd.scoring.plan import Plan
 from fcd.scoring.tally import Tally
 from fcd.scoring.translation import parties_for
 from fcd.tables.table import Table
 from fcd.values.written_times import moment_of
 from fcd.writers import writer_for
-from fcd.writers.findings_file import FindingsWriter
+from fcd.writers.csv_files import FindingsWriter
 from fcd.writers.folder import OutputFolder
 from fcd.writers.target import REMOVED, Target, Writer
 from fcd_120 import decode_event, encode_event
@@ -94,7 +94,7 @@ class Check:
         engine = self.input.engine or LocalEngine(table, self.progress)
         writers = start_writers()
         tally = engine.score(self.scorer, self.now, writers, {})
-        outline = Outline.of(self.program)
+        outline = ReportOutline.of(self.program)
         if tally.records or not self._deleted:
             self._refuse_absent_terms(has_records=True)
             self._refuse_if_strict(doubts(outline, tally))
@@ -104,7 +104,7 @@ class Check:
             tally = engine.score(self.scorer, self.now, writers, broken)
         self.tally = tally
         warnings = [*table.warnings, *(gap.warning for gap in self.gaps)]
-        run = Run(
+        run = RunFacts(
             self.input.name, self.input.sha256, self.now, engine.name, table.reading, warnings
         )
         report = build_report(outline, tally, broken, run)

@@ -11,13 +11,11 @@ from fcd.scoring.groups import groupings_of
 from fcd.scoring.plan import Plan
 from fcd.scoring.scorer import ScoredBatch, add_to
 from fcd.scoring.tally import Tally
-from fcd.spark.blocks import BLOCK, Blocks
-from fcd.spark.job import Job, Setting
-from fcd.spark.packets import Packet, note
-from fcd.spark.results import TALLY, PackedBatch, Results
+from fcd.spark.blocks import BLOCK, Packet, SparkTable, pickled_packet
+from fcd.spark.job import TALLY, JobInputs, PackedBatch, ScoredBlocks, ScoringJob
 from fcd.spark.session import explained
 from fcd.tables.table import Shape
-from fcd.writers.findings_file import FindingsWriter
+from fcd.writers.csv_files import FindingsWriter
 from fcd.writers.hdfs_folder import PartWriter
 from fcd.writers.target import Writer
 from fcd.writers.xlsx_files import ResultWriter as XlsxWriter
@@ -36,7 +34,7 @@ def _scorer_of(plan: Plan, shape: Shape) -> Scorer:
 class SparkEngine:
     name = "spark"
 
-    def __init__(self, blocks: Blocks) -> None:
+    def __init__(self, blocks: SparkTable) -> None:
         self.blocks = blocks
 
     def score(
@@ -68,11 +66,11 @@ class SparkEngine:
         broken: Mapping[str, str],
         keep: Keep | None,
         writer: PartWriter | None = None,
-    ) -> Results:
+    ) -> ScoredBlocks:
         """The `writer` writes on the executors."""
 
         def work(
-            setting: Setting, blocks: Iterator[tuple[Packet, pl.DataFrame]]
+            setting: JobInputs, blocks: Iterator[tuple[Packet, pl.DataFrame]]
         ) -> Iterator[Packet]:
             own, total = _scorer_of(setting.plan, setting.directory.shape), Tally()
             with writer.writing if writer else nullcontext():
@@ -82,9 +80,9 @@ class SparkEngine:
                     if writer:
                         writer.write(scored)
                     if keep:
-                        yield note(block.key, BLOCK, keep(own, block, scored))
-            yield note(0, TALLY, total)
+                        yield pickled_packet(block.key, BLOCK, keep(own, block, scored))
+            yield pickled_packet(0, TALLY, total)
 
-        job = Job(self.blocks, scorer.plan, scorer.shape, now)
+        job = ScoringJob(self.blocks, scorer.plan, scorer.shape, now)
         packets = job.map(work, compares=bool(groupings_of(scorer.program)))
-        return Results(packets, job, is_kept=keep is not None)
+        return ScoredBlocks(packets, job, is_kept=keep is not None)

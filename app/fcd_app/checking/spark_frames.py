@@ -11,10 +11,10 @@ from fcd.scoring.plan import Plan
 from fcd.scoring.scorer import ScoredBatch
 from fcd.scoring.tally import Tally
 from fcd.scoring.typed_outputs import CheckedTexts
+from fcd.spark.blocks import Packet, packed
 from fcd.spark.frames import TaggedBlock, frames_of, read_frame
-from fcd.spark.ingest import rider_of
-from fcd.spark.packets import Packet, packed
-from fcd.spark.results import Results
+from fcd.spark.ingest import originals_of
+from fcd.spark.job import ScoredBlocks
 from fcd.spark.session import explained
 from fcd.writers.target import Writer
 from fcd_app.checking import Check, Input
@@ -26,7 +26,7 @@ from fcd_app.checking.spark import SparkEngine
 class _Keeping(SparkEngine):
     """Its results stay on the cluster."""
 
-    results: Results | None = None
+    results: ScoredBlocks | None = None
 
     def score(
         self, scorer: Scorer, now: datetime, writers: Sequence[Writer], broken: Mapping[str, str]
@@ -68,4 +68,4 @@ def check_on_spark(
 
 
 def _tagged(scorer: Scorer, block: Packet, scored: ScoredBatch) -> TaggedBlock:
-    return TaggedBlock(rider_of(block.data), packed(additions_of(scorer, scored.records)))
+    return TaggedBlock(originals_of(block.data), packed(additions_of(scorer, scored.records)))

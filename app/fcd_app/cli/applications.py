@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from fcd.access import OPERATOR
 from fcd.errors import FcdError, OutputError, Place
 from fcd_app.cli.state import Organization, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, print_text
@@ -15,6 +14,7 @@ from fcd_app.settings import load_settings
 from fcd_manager.access import applications
 from fcd_manager.access.applications import ApplicationSettings, NewToken
 from fcd_manager.submissions import handovers
+from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.blobs import Blobs
 from fcd_runtime.storage.pages import every
 

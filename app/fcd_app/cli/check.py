@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fcd.engines import SPARK, checked_engine
 from fcd.errors import FcdError
 from fcd.files import is_hdfs, path_of
+from fcd.option_values import SPARK, checked_engine
 from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.reading import InputOptions
 from fcd_app.cli.status import exit_for

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from fcd.access import Caller
 from fcd.errors import FcdError, NotFoundError
 from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.state import ActingAs, managing, show_table
 from fcd_app.cli.terminal import AsJson, Exit, complain
 from fcd_manager.dead_letters.letters import DeadLetterView, Kind, list_letters, settle
 from fcd_manager.manager import Manager
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.pages import Paging, every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)

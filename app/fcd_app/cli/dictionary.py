@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 from sqlmodel import Session, select
 
-from fcd.access import OPERATOR
 from fcd.errors import NOWHERE, FcdError, Place
 from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.reading import InputOptions
@@ -21,6 +20,7 @@ from fcd_dictionary.terms.search import search_terms
 from fcd_dictionary.terms.tables import Concept, Vocabulary
 from fcd_manager.access.applications import ensure_organization
 from fcd_manager.feeds.last_messages import sent_together
+from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)

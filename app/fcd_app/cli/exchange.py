@@ -11,8 +11,7 @@ from fcd.errors import FcdError, count_of
 from fcd.files import is_database
 from fcd.report.model import Report
 from fcd.writers import writer_for
-from fcd.writers.folder import OutputFolder
-from fcd.writers.publishing import REPORT
+from fcd.writers.folder import REPORT, OutputFolder
 from fcd.writers.target import VERDICTS
 from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.reading import InputOptions, columns_of
@@ -208,10 +207,10 @@ def _client(application: str | None) -> Iterator[Client]:
 
 
 def _local_client(settings: Settings, name: str, opened: ExitStack) -> Client:
-    from fcd.access import OPERATOR, Caller
     from fcd_app.installation import manager_of, open_database
     from fcd_app.local_transport import LocalTransport
     from fcd_manager.access.applications import find_application
+    from fcd_runtime.callers import OPERATOR, Caller
 
     database = opened.enter_context(open_database(settings))
     with database.read() as session:

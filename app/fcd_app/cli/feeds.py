@@ -9,9 +9,8 @@ import typer
 from pydantic import ValidationError
 from sqlmodel import Session
 
-from fcd.access import OPERATOR
-from fcd.engines import checked_engine
 from fcd.errors import FcdError, Place, count_of
+from fcd.option_values import checked_engine
 from fcd.writers.folder import OutputFolder
 from fcd_app.cli.option_groups import with_option_groups
 from fcd_app.cli.reading import FileOptions
@@ -27,6 +26,7 @@ from fcd_manager.delivery.export import FORMATS, export
 from fcd_manager.feeds import feeds
 from fcd_manager.feeds.feeds import FeedSettings, NewFeed
 from fcd_manager.feeds.tables import Feed
+from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from sqlmodel import Session, select
 
-from fcd.access import DEFAULT_ORGANIZATION, OPERATOR, Caller
 from fcd.errors import NotFoundError, suggest
 from fcd_manager.access.tables import Organization
+from fcd_runtime.callers import DEFAULT_ORGANIZATION, OPERATOR, Caller
 
 
 def within(session: Session, organization: str | None, caller: Caller = OPERATOR) -> Caller:

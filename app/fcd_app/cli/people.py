@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from fcd.access import OPERATOR
 from fcd_app.cli.state import Organization, reading, show_table, writing
 from fcd_app.cli.terminal import AsJson
 from fcd_manager.access import people
 from fcd_manager.access.people import NewPerson, PersonSettings, PersonView, RoleName
+from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)

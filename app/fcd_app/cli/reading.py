@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fcd.character_options import CHARACTER_OPTIONS, characters_of
+from fcd.option_values import CHARACTER_OPTIONS, characters_of
 from fcd.progress import Progress, silent
 
 if TYPE_CHECKING:

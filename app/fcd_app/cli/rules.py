@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 from sqlmodel import Session
 
-from fcd.access import OPERATOR
 from fcd.contracts import contract_of
 from fcd.errors import FcdError, Place, RuleError
 from fcd.rule_files import any_list, load_rules, portable_document, split_choice
@@ -26,6 +25,7 @@ from fcd_dictionary.lists import reference_lists
 from fcd_dictionary.rule_sets import rule_sets
 from fcd_dictionary.rule_sets.compatibility import Compatibility
 from fcd_manager.access.applications import ensure_organization
+from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)

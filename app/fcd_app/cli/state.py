@@ -11,13 +11,13 @@ import typer
 from pydantic import BaseModel
 from sqlmodel import Session
 
-from fcd.access import OPERATOR, Caller
 from fcd.report.wording import visible
 from fcd_app.cli.terminal import MAY_STOP, REASON, print_json, printing
 from fcd_app.cli.terminal import say as say
 from fcd_app.installation import manager_of, open_database, open_for_adding
 from fcd_app.settings import load_settings
 from fcd_manager.manager import Manager
+from fcd_runtime.callers import OPERATOR, Caller
 
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,}Z")
 

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from fcd.access import OPERATOR
 from fcd_app import lineage
 from fcd_app.cli.state import FeedName, Organization, managing, reading, show, show_table, writing
 from fcd_app.cli.terminal import AsJson
@@ -15,6 +14,7 @@ from fcd_manager.alerts import webhooks
 from fcd_manager.alerts.alerts import list_alerts, notice_silence
 from fcd_manager.delivery.deliverer import catch_up, feeds_behind
 from fcd_manager.history.levels.levels import list_levels
+from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.pages import every
 
 webhook_app = typer.Typer(no_args_is_help=True, add_completion=False)

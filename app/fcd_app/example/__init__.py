@@ -15,7 +15,6 @@ from typing import Any
 
 import polars as pl
 
-from fcd.access import Caller
 from fcd.progress import Progress, silent
 from fcd.readers.source import Source
 from fcd_120.lineage.intake import record_events
@@ -35,6 +34,7 @@ from fcd_manager.quarantine.decisions import Decision, Fix, Matching, Waiver, de
 from fcd_manager.results import service
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.bus.embedded import EmbeddedBus
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.blobs import Blobs
 from fcd_runtime.storage.columns import clock_set_back
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import yaml
 
-from fcd.access import DEFAULT_ORGANIZATION, Caller, Right
 from fcd.errors import Place
 from fcd.readers import read_table
 from fcd.readers.options import ReadOptions
@@ -20,6 +19,7 @@ from fcd_dictionary.terms.transfer import import_entries
 from fcd_manager.access.applications import ApplicationSettings, add_application
 from fcd_manager.feeds.feeds import NewFeed, add_feed
 from fcd_manager.manager import Manager
+from fcd_runtime.callers import DEFAULT_ORGANIZATION, Caller, Right
 
 STEWARD = Caller("example", DEFAULT_ORGANIZATION, Right.STEWARD, "system")
 FEEDS = (

@@ -13,8 +13,8 @@ from types import FrameType
 import uvicorn
 from fastapi import FastAPI
 
-from fcd.engines import SPARK, checked_engine
 from fcd.errors import FcdError, suggest
+from fcd.option_values import SPARK, checked_engine
 from fcd.parallel import joining_within
 from fcd.spark.session import session
 from fcd_110.service import service as fcd110

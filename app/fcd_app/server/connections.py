@@ -13,10 +13,10 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from fcd.access import Caller
 from fcd.errors import BusyError
 from fcd_app.server.problems import reply_to
 from fcd_app.settings import Settings
+from fcd_runtime.callers import Caller
 
 _IN_SCOPE = "fcd.connection"
 _MOST_FILES = 2**15

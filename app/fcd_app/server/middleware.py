@@ -15,7 +15,6 @@ from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fcd.access import Caller
 from fcd.errors import BusyError, LimitError
 from fcd_app.server.connections import count_connection
 from fcd_app.server.problems import reply_to
@@ -25,6 +24,7 @@ from fcd_manager.access import applications, people
 from fcd_manager.alerts.alerts import alert_refusal
 from fcd_manager.feeds import metrics
 from fcd_manager.manager import Manager
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage import edits
 from fcd_runtime.web.requests import entry_number, token_of
 

@@ -2,13 +2,13 @@
 
 from fastapi import APIRouter, Response
 
-from fcd.access import FCD_ITSELF
 from fcd.errors import InputError, UnauthenticatedError
 from fcd_console import cookies
 from fcd_console.addresses import local_or_home, url
 from fcd_console.host import ItsHost
 from fcd_console.visit import Anyone, Viewer, Visit
 from fcd_manager.access import people
+from fcd_runtime.callers import FCD_ITSELF
 
 router = APIRouter()
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import polars as pl
 from sqlmodel import Session
 
-from fcd.access import Caller
 from fcd.errors import ConflictError, FcdError, Place
 from fcd.tables.table import Table
 from fcd.values.spreadsheets import unguarded, write_for_spreadsheets
@@ -20,6 +19,7 @@ from fcd_dictionary.lists.reference_lists import (
     register_rows,
     rows_in,
 )
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.pages import Page, Paging
 
 Cells = tuple[str, ...]

@@ -12,10 +12,10 @@ from sqlalchemy import bindparam
 from sqlalchemy.orm import defer
 from sqlmodel import Session, col, func, select
 
-from fcd.access import Caller, checked_name
 from fcd.checks.parse import FindList
 from fcd.errors import FcdError, InputError, NotFoundError, Place, suggest
 from fcd.expressions.steps import spread
+from fcd.names import checked_name
 from fcd.rule_files import list_of_columns
 from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN, ReferenceList
@@ -24,6 +24,7 @@ from fcd.tables.faults import first_misfit
 from fcd.tables.table import Table
 from fcd_dictionary.lists.columns import bound_columns, columns_to_keep
 from fcd_dictionary.lists.tables import LONGEST_AUTHOR, ListVersion
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.pages import Page, Paging
 
 _WITHOUT_ROWS = select(ListVersion).options(defer(ListVersion.content))  # type: ignore[arg-type]

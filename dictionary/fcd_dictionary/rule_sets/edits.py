@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from sqlmodel import Session
 
-from fcd.access import Caller, checked_name
 from fcd.errors import ConflictError, FcdError, RuleError
 from fcd.limits import Limits
+from fcd.names import checked_name
 from fcd.readers.source import Source
 from fcd.rule_files import read_document
 from fcd.rules.document import Node
@@ -23,6 +23,7 @@ from fcd_dictionary.rule_sets.texts import (
     text_of,
     with_long_lists,
 )
+from fcd_runtime.callers import Caller
 
 
 class IncompatibleError(ConflictError):

@@ -9,10 +9,10 @@ from pydantic import BaseModel
 from sqlalchemy import bindparam
 from sqlmodel import Session, and_, col, func, select
 
-from fcd.access import Caller, checked_name
 from fcd.checks.parse import parse_rules
 from fcd.errors import ConflictError, NotFoundError, Place, RuleError, suggest
 from fcd.limits import Limits
+from fcd.names import checked_name
 from fcd.rules.document import Node
 from fcd.rules.lists import BUILT_IN
 from fcd.rules.model import Party, Role, RuleSet
@@ -23,6 +23,7 @@ from fcd_dictionary.lists.tables import LONGEST_AUTHOR
 from fcd_dictionary.rule_sets.compatibility import Compatibility, breaks
 from fcd_dictionary.rule_sets.tables import RuleSetHead, RuleSetVersion
 from fcd_dictionary.terms.vocabularies import find_vocabulary
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.audit import AuditEntry
 from fcd_runtime.storage.pages import Page, Paging
 

@@ -9,10 +9,10 @@ from pydantic import BaseModel
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd_dictionary.terms.tables import Concept, Term
 from fcd_dictionary.terms.terms import TermView, best_first
 from fcd_dictionary.terms.vocabularies import find_vocabulary
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.pages import Page, Paging
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from sqlmodel import Session, SQLModel, func, select
 
-from fcd.access import Caller
 from fcd.errors import FcdError, InputError, Place
 from fcd.values.text import clean_text, name_key
 from fcd_dictionary.terms.entries import Changes, Entry, EntryEffect, ImportPreview
@@ -29,6 +28,7 @@ from fcd_dictionary.terms.vocabularies import (
     refuse_twin,
     visible_names,
 )
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from sqlmodel import Session
 
-from fcd.access import Caller
 from fcd.errors import NOWHERE, ConflictError, NotFoundError
 from fcd.values.text import clean_text, name_key
 from fcd_dictionary.terms import terms
@@ -13,6 +12,7 @@ from fcd_dictionary.terms.entries import Entry
 from fcd_dictionary.terms.tables import Concept, Term, ValueMapping
 from fcd_dictionary.terms.terms import TermView
 from fcd_dictionary.terms.vocabularies import lock_vocabulary
+from fcd_runtime.callers import Caller
 
 
 class ValueEdit(NamedTuple):

@@ -6,13 +6,13 @@ from typing import Any
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd.values.text import name_key
 from fcd_dictionary.terms.likeness import terms_like
 from fcd_dictionary.terms.search_index import Hit, hits
 from fcd_dictionary.terms.tables import Concept, Term
 from fcd_dictionary.terms.terms import TermView
 from fcd_dictionary.terms.vocabularies import find_vocabulary, in_use
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.pages import Page, Paging
 

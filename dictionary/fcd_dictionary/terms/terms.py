@@ -6,13 +6,13 @@ from pydantic import BaseModel
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from fcd.access import Caller
 from fcd.errors import ForbiddenError, NotFoundError
 from fcd.values.text import name_key
 from fcd_dictionary.terms.identifiers import new_identifier
 from fcd_dictionary.terms.search_index import index_terms
 from fcd_dictionary.terms.tables import Concept, Term, ValueMapping, Vocabulary
 from fcd_dictionary.terms.vocabularies import find_vocabulary, mark_changed, visible_names
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 
 

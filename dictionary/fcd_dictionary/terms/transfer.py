@@ -6,7 +6,6 @@ from typing import IO, Any
 import polars as pl
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd.errors import InputError, Place, suggest
 from fcd.tables.faults import reason_of
 from fcd.tables.table import ROW, SURPLUS, Table
@@ -17,6 +16,7 @@ from fcd_dictionary.terms.entries import Changes, Entry, ImportPreview
 from fcd_dictionary.terms.tables import Term, ValueMapping
 from fcd_dictionary.terms.terms import state_of
 from fcd_dictionary.terms.vocabularies import in_use, show_vocabulary
+from fcd_runtime.callers import Caller
 
 COLUMNS = tuple(Entry.model_fields)
 EXPECTED_TERMS = frozenset(COLUMNS)

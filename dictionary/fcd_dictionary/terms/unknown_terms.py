@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from sqlmodel import Session, col, delete, func, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
-from fcd.access import Caller
 from fcd.errors import NotFoundError
 from fcd.lexicon import Gap
 from fcd.values.text import name_key
@@ -18,6 +17,7 @@ from fcd_dictionary.terms.likeness import similarity
 from fcd_dictionary.terms.search import LikelyConcept, suggest_concepts
 from fcd_dictionary.terms.tables import LONGEST_TERM, Term, UnknownTerm, Vocabulary
 from fcd_dictionary.terms.vocabularies import find_vocabulary
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.audit import Change, Subject, note
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import now

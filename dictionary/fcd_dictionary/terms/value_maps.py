@@ -3,12 +3,12 @@
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd.errors import NotFoundError
 from fcd.values.text import clean_text
 from fcd_dictionary.terms.tables import ValueMapping
 from fcd_dictionary.terms.terms import find_term, names_of
 from fcd_dictionary.terms.vocabularies import find_vocabulary, mark_changed, visible_names
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.pages import Page, Paging
 
 

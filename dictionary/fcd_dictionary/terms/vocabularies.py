@@ -8,9 +8,10 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col, delete, func, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
-from fcd.access import Caller, checked_title, folded_name
 from fcd.errors import ConflictError, FcdError, NotFoundError, suggest
+from fcd.names import checked_title, folded_name
 from fcd_dictionary.terms.tables import Concept, Term, UnknownTerm, Vocabulary
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import changed
 from fcd_runtime.storage.pages import Page, Paging

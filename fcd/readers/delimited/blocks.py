@@ -18,7 +18,7 @@ from fcd.readers.delimited.regular import Grade, RegularBlocks
 from fcd.readers.delimited.rows import UnclosedQuoteError, line_end
 from fcd.readers.encoding import Text
 from fcd.readers.grid.records import LONGEST_ROW, batch_of
-from fcd.tables.spool import Spool
+from fcd.tables.batching import Spool
 from fcd.tables.table import LACKING, ROW, SURPLUS, TIDY, conformed
 from fcd.values import formulas
 from fcd.values.text import SPACES

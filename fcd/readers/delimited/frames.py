@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from fcd.readers.delimited.rows import line_end
-from fcd.tables.faults import Fault
-from fcd.tables.skipped import Kind
+from fcd.tables.faults import RowFault
+from fcd.tables.skipped import SkipReason
 
 _DASHES = r"(?=[^\r\n]*---)[-=+|: ]++"
 _HEADER = re.compile(rf"^ *(\|[^\r\n]*\|) *\r?\n{_DASHES}\r?$", re.MULTILINE)
@@ -74,8 +74,8 @@ class FrameMarks:
     """Notes what the frame itself shows of each line under the header."""
 
     def __init__(self) -> None:
-        self.skipped: dict[int, Kind] = {}
-        self.held: dict[int, Fault] = {}
+        self.skipped: dict[int, SkipReason] = {}
+        self.held: dict[int, RowFault] = {}
         self._is_inside = False
 
     def note(self, number: int, written: str) -> None:
@@ -83,8 +83,8 @@ class FrameMarks:
         is_dashes = _IS_DASHES.fullmatch(line) is not None
         self._is_inside = bool(line) and not is_dashes and ("|" in line or self._is_inside)
         if line and not self._is_inside:
-            self.skipped[number] = Kind.DASHES if is_dashes else Kind.PAGE
+            self.skipped[number] = SkipReason.DASHES if is_dashes else SkipReason.PAGE
         elif line and not line[0] == line[-1] == "|":
-            self.held[number] = Fault.CUT
+            self.held[number] = RowFault.CUT
         elif _TOTAL.match(line):
-            self.skipped[number] = Kind.TOTAL
+            self.skipped[number] = SkipReason.TOTAL

@@ -13,8 +13,8 @@ import polars as pl
 
 from fcd.readers.delimited.layout import Layout
 from fcd.readers.grid.row import OTHER_DELIMITERS, is_whole_row
-from fcd.tables.faults import Fault
-from fcd.tables.skipped import Kind
+from fcd.tables.faults import RowFault
+from fcd.tables.skipped import SkipReason
 from fcd.tables.table import LACKING, ROW, SURPLUS, Parts
 
 # A number, a date, an identifier or initials, as opposed to words.
@@ -32,7 +32,7 @@ class MisshapenRows:
         self._allows_short_rows = allows_short_rows
         self._keys = [f"c{position}" for position in range(self._named)]
         self._first_rows = layout.first_rows
-        self.faults: dict[int, Fault] = {}
+        self.faults: dict[int, RowFault] = {}
 
     @cached_property
     def _keyed_share(self) -> float:
@@ -42,14 +42,14 @@ class MisshapenRows:
     def _is_keyed(self) -> bool:
         return self._keyed_share >= 0.5
 
-    def search(self, parts: Parts, skipped: Mapping[int, Kind]) -> None:
+    def search(self, parts: Parts, skipped: Mapping[int, SkipReason]) -> None:
         """The parts still have the `skipped` rows, since a piece may look like one."""
         for rows in _with_neighbours(self._rows(parts, skipped)):
             if not self._allows_short_rows and rows.select(self._is_doubtful().any()).item():
                 for number in self._pieces(
                     rows.filter(rows[_KIND].is_null() | self._may_be_piece())
                 ):
-                    self.faults.setdefault(number, Fault.CUT)
+                    self.faults.setdefault(number, RowFault.CUT)
 
     def marked_in(self, parts: Parts) -> Parts:
         if not self.faults:
@@ -64,7 +64,7 @@ class MisshapenRows:
 
         return marked
 
-    def _rows(self, parts: Parts, skipped: Mapping[int, Kind]) -> Iterator[pl.DataFrame]:
+    def _rows(self, parts: Parts, skipped: Mapping[int, SkipReason]) -> Iterator[pl.DataFrame]:
         """Give what the search needs of each row, and hold those that stand in one cell."""
         numbers = pl.Series(list(skipped), dtype=pl.Int64)
         kinds = pl.Series([kind.value for kind in skipped.values()], dtype=pl.String)
@@ -79,7 +79,7 @@ class MisshapenRows:
             singles = rows.filter(may_be_row).filter(pl.col("c0").str.contains_any(marks))
             texts = singles.select(ROW, "c0", _CELLS).iter_rows()
             held = [number for number, text, cells in texts if self._holds_a_row(text, cells)]
-            self.faults |= dict.fromkeys(held, Fault.ONE_CELL)
+            self.faults |= dict.fromkeys(held, RowFault.ONE_CELL)
             yield rows.select(
                 *(ROW, _KIND, _CELLS, pl.col(ROW).is_in(held).alias(_IS_ONE_CELL)),
                 first=pl.col("c0").fill_null(""),
@@ -113,7 +113,7 @@ class MisshapenRows:
         kind, cells, row = pl.col(_KIND), pl.col(_CELLS), pl.col(ROW)
         is_next = (row == row.shift() + 1) & kind.shift().is_null()
         fills_up = (cells > 1) & (cells.shift() + cells - 1).is_between(self._named, self._width)
-        is_line = kind.is_in([Kind.PAGE.value, Kind.DASHES.value]) & (cells == 1)
+        is_line = kind.is_in([SkipReason.PAGE.value, SkipReason.DASHES.value]) & (cells == 1)
         is_between = (row.shift(-1) == row + 1) & kind.shift(-1).is_null()
         is_last_line = is_line & is_between & ~self._ends_in_a_code().shift()
         return is_next & (is_last_line | (fills_up & (cells.shift() < self._named)))

@@ -17,7 +17,7 @@ from fcd.readers.grid.header import (
 )
 from fcd.readers.grid.row import Row
 from fcd.readers.options import ReadOptions
-from fcd.tables.skipped import Kind, Reading, reading_of, skipped_in_all
+from fcd.tables.skipped import Reading, SkipReason, reading_of, skipped_in_all
 from fcd.tables.table import Column, Parts, refuse_repeated_names
 from fcd.values.text import name_key
 
@@ -114,7 +114,7 @@ def _doubt(rows: Sequence[Row], positions: range, names: Row, options: ReadOptio
 
 def with_titles(titles: Sequence[int], skipped: Reading) -> Reading:
     """Put the rows of these numbers before those that were skipped under the header."""
-    return skipped_in_all([reading_of([(row, Kind.TITLE) for row in titles]), skipped])
+    return skipped_in_all([reading_of([(row, SkipReason.TITLE) for row in titles]), skipped])
 
 
 def no_header(options: ReadOptions, place: Place) -> InputError:

@@ -12,7 +12,7 @@ from fcd.errors import NOWHERE, FcdError, InputError, Place
 from fcd.readers.grid import signs, totals
 from fcd.readers.grid.header import VALUE
 from fcd.readers.grid.row import Row
-from fcd.tables.skipped import Kind, Reading, reading_of
+from fcd.tables.skipped import Reading, SkipReason, reading_of
 from fcd.tables.table import ROW, SURPLUS, Parts, nulls
 from fcd.values.text import SPACES, name_key
 
@@ -28,11 +28,11 @@ class NeedsWholeFileError(FcdError):
 
 @dataclass(frozen=True)
 class SkippedRows:
-    by_part: Mapping[int, Mapping[int, Kind]]
+    by_part: Mapping[int, Mapping[int, SkipReason]]
     """For each part, the kind of each row by its number."""
 
     @cached_property
-    def kinds(self) -> dict[int, Kind]:
+    def kinds(self) -> dict[int, SkipReason]:
         return {row: kind for rows in self.by_part.values() for row, kind in rows.items()}
 
     @property
@@ -69,7 +69,7 @@ def find_skipped_rows(
     parts: Parts,
     width: int,
     headers: Sequence[Sequence[str]],
-    declared: Mapping[int, Kind] | None = None,
+    declared: Mapping[int, SkipReason] | None = None,
     *,
     titles: Sequence[Sequence[str]] = (),
     place: Place = NOWHERE,
@@ -86,7 +86,7 @@ class _Suspect:
     index: int
     """Its place among all rows, from 0."""
     row: Row
-    kind: Kind | None
+    kind: SkipReason | None
 
 
 class _Search:
@@ -112,7 +112,7 @@ class _Search:
         self._suspects: list[_Suspect] = []
         self._rows = 0
 
-    def run(self, declared: Mapping[int, Kind], extent: Extent) -> SkippedRows:
+    def run(self, declared: Mapping[int, SkipReason], extent: Extent) -> SkippedRows:
         for number, batch in enumerate(self._batches()):
             self._look_through(number, batch, declared)
         taken = {each.row.end for each in self._suspects}
@@ -125,7 +125,7 @@ class _Search:
             self._find_totals(records)
         elif any(self._needs_whole_file(each, extent) for each in doubtful):
             raise NeedsWholeFileError("a row may be a total", self._place)
-        found: dict[int, dict[int, Kind]] = defaultdict(dict)
+        found: dict[int, dict[int, SkipReason]] = defaultdict(dict)
         for each in self._suspects:
             if each.kind:
                 found[each.part][each.row.end] = each.kind
@@ -140,7 +140,9 @@ class _Search:
                 pl.when(trimmed != "").then(trimmed)
             )
 
-    def _look_through(self, number: int, batch: pl.DataFrame, declared: Mapping[int, Kind]) -> None:
+    def _look_through(
+        self, number: int, batch: pl.DataFrame, declared: Mapping[int, SkipReason]
+    ) -> None:
         self._first += self._rows_of(batch.head(_RECORDS_COMPARED - len(self._first)))
         line = pl.concat_str(self._keys, separator="\t", ignore_nulls=True)
         is_suspect = batch.select(line.str.contains(self._pattern).fill_null(False)).to_series()
@@ -159,23 +161,23 @@ class _Search:
         for number, *cells in batch.select(ROW, *self._keys, SURPLUS).iter_rows():
             yield Row([cell or "" for cell in cells], number)
 
-    def _kind_of(self, row: Row) -> Kind | None:
+    def _kind_of(self, row: Row) -> SkipReason | None:
         """Give the kind of a row that shows what it is, wherever it stands."""
         if self._is_header(row):
-            return Kind.HEADER
+            return SkipReason.HEADER
         if self._is_single:
             is_sure = (
                 signs.is_footer(row, self._margin) and "".join(row.cells)[0] in "(`\\0123456789"
             )
-            return Kind.FOOTER if is_sure else None
+            return SkipReason.FOOTER if is_sure else None
         if row.is_rule:
             spans = self._named <= row.texts.keys() or max(row.texts) <= self._margin
-            return Kind.DASHES if spans else None
+            return SkipReason.DASHES if spans else None
         if signs.is_footer(row, self._margin):
-            return Kind.FOOTER
+            return SkipReason.FOOTER
         if signs.is_page_line(row):
-            return Kind.PAGE
-        return Kind.TOTAL if totals.is_sure_total(row, self._named) else None
+            return SkipReason.PAGE
+        return SkipReason.TOTAL if totals.is_sure_total(row, self._named) else None
 
     def _is_header(self, row: Row) -> bool:
         names = _names(row)
@@ -217,27 +219,29 @@ class _Search:
             if each.index == under and not each.kind:
                 units = signs.units_in(each.row)
                 if units and all(_holds_numbers(records, position) for position in units):
-                    each.kind = Kind.UNITS
+                    each.kind = SkipReason.UNITS
                 elif each.row.is_rule:
-                    each.kind = Kind.DASHES
-            if each.kind is Kind.HEADER or (each.index == under and each.kind is Kind.DASHES):
+                    each.kind = SkipReason.DASHES
+            if each.kind is SkipReason.HEADER or (
+                each.index == under and each.kind is SkipReason.DASHES
+            ):
                 under = each.index + 1
         above = None
         for each in reversed(self._suspects):
             if each.index == above and not each.kind and _shape(each.row) in self._titles:
-                each.kind = Kind.PAGE
-            if each.kind is Kind.HEADER or (each.index == above and each.kind):
+                each.kind = SkipReason.PAGE
+            if each.kind is SkipReason.HEADER or (each.index == above and each.kind):
                 above = each.index - 1
 
     def _keep_sources_among_records(self, extent: Extent) -> None:
         """Above a record, `Source: phone` is more likely a piece of a note than a footer."""
         below = self._rows
         for each in reversed(self._suspects):
-            if each.kind is Kind.FOOTER and signs.is_source(each.row):
+            if each.kind is SkipReason.FOOTER and signs.is_source(each.row):
                 if extent != WHOLE:
                     raise NeedsWholeFileError("a row may be a footer", self._place)
                 each.kind = each.kind if each.index + 1 == below else None
-            if each.kind is Kind.HEADER or (each.kind and each.index + 1 == below):
+            if each.kind is SkipReason.HEADER or (each.kind and each.index + 1 == below):
                 below = each.index
 
     def _find_count(self) -> None:
@@ -246,7 +250,7 @@ class _Search:
             records = last.index - sum(each.kind is not None for each in self._suspects)
             # Some programs count the header and the trailer too.
             if not last.kind and signs.count_in(last.row) in (records, records + 2):
-                last.kind = Kind.FOOTER
+                last.kind = SkipReason.FOOTER
 
     def _find_totals(self, records: Sequence[Row]) -> None:
         end = self._rows - 1
@@ -274,7 +278,7 @@ class _Search:
                 each = next(suspects)
                 judge.go_to(each.index, above, *sums)
                 if each.index in doubtful and judge.is_total(each.row, ends=each.index == end):
-                    each.kind = Kind.TOTAL
+                    each.kind = SkipReason.TOTAL
                 if each.kind:
                     judge.leave_out(each.kind)
             start, last = start + batch.height, batch.tail(1) if batch.height else last

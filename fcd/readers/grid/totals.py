@@ -9,7 +9,7 @@ import polars as pl
 
 from fcd.readers.grid.row import Row
 from fcd.readers.grid.units import is_currency, is_unit
-from fcd.tables.skipped import Kind
+from fcd.tables.skipped import SkipReason
 
 _SURE_WORDS = (
     r"(?:grand|sub|sous|page|running)[- ]?tota(?:l|ls|le|al|ux)|total g[eé]n[eé]ral|total geral"
@@ -123,12 +123,12 @@ class Totals:
         of_records = [a - b - c for a, b, c in zip(sums, own, left_out.sums, strict=True)]
         self._above = _Tally(index - left_out.records, of_records)
 
-    def leave_out(self, kind: Kind) -> None:
+    def leave_out(self, kind: SkipReason) -> None:
         """Note that the present row is no record."""
         sums = [a + b for a, b in zip(self._left_out.sums, self._own, strict=True)]
         self._left_out, self._was_left_out = _Tally(self._left_out.records + 1, sums), True
-        self._has_totals |= kind is Kind.TOTAL
-        if kind in (Kind.TOTAL, Kind.HEADER):
+        self._has_totals |= kind is SkipReason.TOTAL
+        if kind in (SkipReason.TOTAL, SkipReason.HEADER):
             self._group_starts.appendleft(self._above)
 
     def is_total(self, row: Row, *, ends: bool) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from fcd.tables.faults import Fault
+from fcd.tables.faults import RowFault
 from fcd.tables.table import SURPLUS, Column, Table
 from fcd.values.text import name_key
 
@@ -29,7 +29,7 @@ def hold_misplaced_objects(table: Table, terms: frozenset[str], flat: Collection
     if not any(batch.select(is_held.any()).item() for batch in unheld.batches()):
         return
     earlier = pl.col(SURPLUS) if unheld.shape.has_surplus else pl.lit(None, pl.String)
-    surplus = pl.coalesce(earlier, pl.when(is_held).then(pl.lit(Fault.NESTED.surplus)))
+    surplus = pl.coalesce(earlier, pl.when(is_held).then(pl.lit(RowFault.NESTED.surplus)))
 
     def parts(_keys: Collection[str]) -> Iterator[pl.DataFrame]:
         return (batch.with_columns(surplus.alias(SURPLUS)) for batch in unheld.batches())

@@ -17,9 +17,9 @@ from fcd.progress import Progress, silent
 from fcd.readers.encoding import known_encoding
 from fcd.readers.nesting.misplaced import hold_misplaced_objects
 from fcd.readers.sql.rows import ROWS_FETCHED, Rows
-from fcd.tables.binary import with_binary_as_text
 from fcd.tables.cells import record_of
 from fcd.tables.collector import Collector
+from fcd.tables.frames import with_binary_as_text
 from fcd.tables.table import Table, refuse_repeated_names
 
 # Their drivers' objects would change some values. Each module is loaded with its driver.

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from fcd.errors import InputError, Place, count_of
 from fcd.readers.expansion import refuse_if_bomb
 from fcd.readers.grid.groups import Merge
-from fcd.tables.faults import Fault
+from fcd.tables.faults import RowFault
 
 MOST_COLUMNS = 16_384
 AS_CSV = "if it is sound, save it as CSV"
@@ -27,7 +27,7 @@ class SheetRow:
 
     cells: dict[int, str] = field(default_factory=dict)
     """Those that are not empty. Typed ones are `ExactText`."""
-    faults: dict[int, Fault] = field(default_factory=dict)
+    faults: dict[int, RowFault] = field(default_factory=dict)
     formulas: list[int] = field(default_factory=list)
     uncalculated: int | None = None
     """The column of a formula whose result was never stored."""

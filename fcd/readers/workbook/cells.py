@@ -10,7 +10,7 @@ from decimal import Decimal
 from fcd.readers.workbook.book import SheetRow
 from fcd.readers.workbook.formats import PLAIN, Kind, NumberFormat
 from fcd.tables.cells import ExactText
-from fcd.tables.faults import Fault
+from fcd.tables.faults import RowFault
 
 TRUTHS = {True: ExactText("true"), False: ExactText("false")}
 
@@ -39,7 +39,7 @@ class Numbers:
             return ExactText(moment)
         plain = stored if _WHOLE.fullmatch(stored) else _plain(float(stored))
         if len(plain) > _DIGITS_KEPT and _may_be_rounded(plain):
-            row.faults[column] = Fault.LONG_NUMBER
+            row.faults[column] = RowFault.LONG_NUMBER
         return ExactText(section.mask.fill(plain) if section.mask else plain)
 
     def _moment(self, days: float, kind: Kind) -> str | None:

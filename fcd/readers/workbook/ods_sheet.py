@@ -19,7 +19,7 @@ from fcd.readers.workbook.formats import Kind
 from fcd.readers.workbook.ods_styles import Styles
 from fcd.readers.workbook.sums import adds_up_column
 from fcd.tables.cells import ExactText
-from fcd.tables.faults import Fault
+from fcd.tables.faults import RowFault
 
 SHEET_DEPTH = 4
 TABLE = "urn:oasis:names:tc:opendocument:xmlns:table:1.0"
@@ -149,7 +149,7 @@ class SheetWalker(Walker):
             self._paragraphs = ["\n".join(self._paragraphs)]
         shown = "".join(self._paragraphs)
         if cell.get(_CALC_TYPE) == "error":
-            self._content.faults[self._column] = Fault.ERROR
+            self._content.faults[self._column] = RowFault.ERROR
             return shown
         if cell.get(_FORMULA) in _TRUTH_FORMULAS:
             return TRUTHS[_TRUTH_FORMULAS[cell[_FORMULA]]]

@@ -6,10 +6,9 @@ from dataclasses import replace
 import polars as pl
 
 from fcd.readers.grid.records import batch_of
-from fcd.tables.batching import batch_records
+from fcd.tables.batching import Spool, batch_records
 from fcd.tables.cells import ExactText
-from fcd.tables.faults import Fault
-from fcd.tables.spool import Spool
+from fcd.tables.faults import RowFault
 from fcd.tables.table import SURPLUS, Column
 from fcd.values.spreadsheets import whole_of_part
 
@@ -32,7 +31,7 @@ class Records:
     def __len__(self) -> int:
         return len(self._spool)
 
-    def add(self, number: int, cells: list[str], fault: Fault | None = None) -> None:
+    def add(self, number: int, cells: list[str], fault: RowFault | None = None) -> None:
         for position, whole in self._continuing.items():
             if position < len(cells) and cells[position]:
                 cells[whole] += cells[position]

@@ -31,8 +31,8 @@ from fcd.readers.workbook.book import (
     column_letters,
 )
 from fcd.readers.workbook.records import Records
-from fcd.tables.faults import Fault
-from fcd.tables.skipped import Kind
+from fcd.tables.faults import RowFault
+from fcd.tables.skipped import SkipReason
 from fcd.tables.table import Table, make_table
 from fcd.values.text import SPACES
 
@@ -79,14 +79,16 @@ class SheetReader:
         for row in self._sample:
             if row.number in numbers:
                 self._refuse_if_uncalculated(row)
-        records, totals = Records(heading.columns(options)), dict[int, Kind]()
+        records, totals = Records(heading.columns(options)), dict[int, SkipReason]()
         empty_rows, last = 0, max(numbers, default=0)
         for row in self._body(last):
             self._growth.add(max(len(names) - len(row.cells), 0) * CELL_BYTES)
             empty_rows, last = empty_rows + row.number - last - 1, row.number
             if row.stored.is_total:
-                totals[row.number] = Kind.TOTAL
-                records.add(row.number, [Kind.TOTAL.value])  # its formulas may have no results
+                totals[row.number] = SkipReason.TOTAL
+                records.add(
+                    row.number, [SkipReason.TOTAL.value]
+                )  # its formulas may have no results
             else:
                 self._refuse_if_uncalculated(row)
                 records.add(row.number, row.cells, self._fault_of(row, len(names)))
@@ -115,10 +117,10 @@ class SheetReader:
             advice = "split the text into columns, or name the one with --header-row and --columns"
             raise InputError(f"{cause}; {advice}", place)
 
-    def _fault_of(self, row: _Filled, width: int) -> Fault | None:
+    def _fault_of(self, row: _Filled, width: int) -> RowFault | None:
         named, is_single = width - self._margin, row.stored.cells.keys() == {self._margin}
         if is_single and named > 2 and is_whole_row(row.cells[-1], named):
-            return Fault.ONE_CELL
+            return RowFault.ONE_CELL
         return next(iter(row.stored.faults.values()), None)
 
     def _body(self, header_row: int) -> Iterator[_Filled]:

@@ -14,7 +14,7 @@ from fcd.readers.workbook.book import Rows, Sheet, SheetRow, damaged, protected
 from fcd.readers.workbook.cells import TRUTHS, Numbers
 from fcd.readers.workbook.formats import BUILT_IN, GENERAL, number_format
 from fcd.readers.workbook.xls_records import XlsRecords
-from fcd.tables.faults import Fault
+from fcd.tables.faults import RowFault
 
 
 class XlsBook:
@@ -68,7 +68,7 @@ class XlsBook:
             elif kind == xlrd.XL_CELL_BOOLEAN:
                 row.cells[column] = TRUTHS[bool(value)]
             elif kind == xlrd.XL_CELL_ERROR:
-                row.faults[column] = Fault.ERROR
+                row.faults[column] = RowFault.ERROR
                 row.cells[column] = xlrd.error_text_from_code.get(value, "#N/A")
             elif value:
                 row.cells[column] = value

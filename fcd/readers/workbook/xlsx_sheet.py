@@ -14,7 +14,7 @@ from fcd.readers.workbook.book import (
 from fcd.readers.workbook.cells import TRUTHS, Numbers, iso_text
 from fcd.readers.workbook.formats import GENERAL, NumberFormat
 from fcd.readers.workbook.sums import adds_up_column
-from fcd.tables.faults import Fault
+from fcd.tables.faults import RowFault
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _DIGITS = "0123456789"
@@ -143,7 +143,7 @@ class SheetWalker(_Runs):
         if kind == "b":
             return TRUTHS[is_true(stored)]
         if kind == "e":
-            self._content.faults[self._column] = Fault.ERROR
+            self._content.faults[self._column] = RowFault.ERROR
             return stored
         shown = self._formats.get(self._cell.get("s", "0"), GENERAL)
         if kind == "d":

@@ -7,7 +7,7 @@ bundles grow only with the load.
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from fcd.engines import LOCAL
+from fcd.option_values import LOCAL
 from fcd.tables.few import joined
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.bus.lanes import lane_of

@@ -6,7 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterable
 
-from fcd.engines import SPARK
+from fcd.option_values import SPARK
 from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.bus.lanes import LARGE, SMALL, engine_at, lane_of

@@ -6,9 +6,9 @@ from datetime import datetime
 
 from pydantic import ConfigDict, TypeAdapter, with_config
 
-from fcd.engines import LOCAL
 from fcd.errors import FcdError
 from fcd.messages.model import ProvenanceEvent
+from fcd.option_values import LOCAL
 from fcd.tables.table import Column, Shape
 from fcd_runtime.storage.payloads import Payload, is_inline
 

@@ -1,6 +1,6 @@
 """Each service has a lane for small messages, so that they never wait behind long work."""
 
-from fcd.engines import LOCAL, SPARK
+from fcd.option_values import LOCAL, SPARK
 from fcd_runtime.bus.envelope import MEASURE130, MEASURE140, SERVICES, Envelope
 from fcd_runtime.storage.payloads import is_inline
 

@@ -7,14 +7,14 @@ from functools import partial
 import polars as pl
 
 from fcd.checks.kind import Dimension
-from fcd.engines import SPARK
 from fcd.errors import FcdError
+from fcd.option_values import SPARK
 from fcd.parallel import in_parallel
 from fcd.scoring.check import Check
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import Stage
 from fcd.spark.session import explained, session
-from fcd.tables.engine import select_columns
+from fcd.tables.queries import select_columns
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.bus.service import PayloadStore, Service
 

@@ -14,8 +14,8 @@ import polars as pl
 from prometheus_client import Counter, Histogram
 from sqlalchemy.exc import DataError
 
-from fcd.engines import LOCAL
 from fcd.errors import FcdError
+from fcd.option_values import LOCAL
 from fcd.parallel import in_parallel
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 from pyspark.sql import SparkSession
 
-from fcd.spark.blocks import BLOCK, Blocks
-from fcd.spark.job import Job, Setting
-from fcd.spark.packets import Packet, content_of, note
+from fcd.spark.blocks import BLOCK, Packet, SparkTable, pickled_packet, unpickled
+from fcd.spark.job import JobInputs, ScoringJob
 from fcd.tables.table import Shape
 from fcd_runtime.bus.envelope import Envelope, folder_of
 from fcd_runtime.bus.service import WORK, PayloadStore
@@ -30,18 +29,20 @@ def measure_on_spark(
     program = store.program(envelope)
 
     def measure(
-        setting: Setting, blocks: Iterator[tuple[Packet, pl.DataFrame]]
+        setting: JobInputs, blocks: Iterator[tuple[Packet, pl.DataFrame]]
     ) -> Iterator[Packet]:
         with payloads.blobs.several_at_once() as blobs:
             for block, batch in blocks:
                 columns = measurer.measure(setting.program, batch)
                 part = Payloads(blobs).put(folder, columns, is_first=not block.key)
-                yield note(block.key, BLOCK, part)
+                yield pickled_packet(block.key, BLOCK, part)
 
-    blocks = Blocks.stored(
+    blocks = SparkTable.stored(
         spark, shape, [part.rows for part in parts], _Fetching(payloads, parts, shape)
     )
-    job = Job(blocks, program.plan, shape, envelope.messages[0].clock, store.rulings(envelope))
+    job = ScoringJob(
+        blocks, program.plan, shape, envelope.messages[0].clock, store.rulings(envelope)
+    )
     try:
         written = job.map(measure, compares=measurer.compares(program)).collect()
     except BaseException:
@@ -50,7 +51,7 @@ def measure_on_spark(
         raise
     finally:
         job.close()
-    return tuple(content_of(row.data) for row in sorted(written))
+    return tuple(unpickled(row.data) for row in sorted(written))
 
 
 @dataclass(frozen=True)

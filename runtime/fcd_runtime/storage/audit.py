@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 from sqlmodel import Field, Index, Session, SQLModel, select
 
-from fcd.access import Caller
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import insert_all
 from fcd_runtime.storage.columns import LongText, Moment, Name, column, now
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from fcd.errors import DamagedError, FcdError
 from fcd.files import AnyPath
-from fcd.files.hdfs import Writing
+from fcd.files.hdfs import BackgroundWriter
 
 _TRIAL = bytes(2**18)
 
@@ -31,7 +31,7 @@ class BlobRef:
 @dataclass(frozen=True)
 class Blobs:
     root: AnyPath
-    _writing: Writing | None = None
+    _writing: BackgroundWriter | None = None
     is_in_use: bool = field(default=False, kw_only=True)
     """It is known to hold something, so nothing is put while it `is_away`."""
 
@@ -62,7 +62,7 @@ class Blobs:
         if isinstance(self.root, Path):
             yield self
             return
-        with Writing() as writing:
+        with BackgroundWriter() as writing:
             yield Blobs(self.root, writing)
 
     def put(self, folder: str, content: bytes, suffix: str) -> BlobRef:

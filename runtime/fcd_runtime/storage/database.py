@@ -12,9 +12,9 @@ import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, SQLModel
 
-from fcd.access import FCD_ITSELF, Caller
 from fcd.databases import in_unicode, open_engine, parse_url, without_secrets
 from fcd.errors import BusyError, ConflictError
+from fcd_runtime.callers import FCD_ITSELF, Caller
 from fcd_runtime.storage.audit import AuditedSession, Subject, append_noted
 from fcd_runtime.storage.bulk import inserting_absent
 from fcd_runtime.storage.edits import locked_edits, refuse_new_twins, refuse_overtaken

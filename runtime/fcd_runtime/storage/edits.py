@@ -12,8 +12,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller, folded_name
 from fcd.errors import ConflictError, OvertakenError, some_of
+from fcd.names import folded_name
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.audit import AuditedSession, AuditEntry, AuditHead, Subject, noted
 
 _VERBS = ("added", "changed", "removed")

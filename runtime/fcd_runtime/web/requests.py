@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
 
-from fcd.access import FCD_ITSELF, Caller, Right
 from fcd.errors import ForbiddenError, InputError, UnauthenticatedError
 from fcd.limits import Limits
+from fcd_runtime.callers import FCD_ITSELF, Caller, Right
 from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import LARGEST_PAGE, Paging
 

@@ -6,7 +6,7 @@ from fcd.checks.kind import Dimension
 from fcd.scoring.presence import Presence
 from fcd.scoring.program import Program, View
 from fcd.scoring.tally import all_right, how_many, ratio
-from fcd.tables.engine import add_columns
+from fcd.tables.queries import add_columns
 
 _REQUIRED = "required terms"
 _ALL_PRESENT = "all required are present"

@@ -5,7 +5,6 @@ import random
 import polars as pl
 import pytest
 
-from fcd.access import Caller
 from fcd.errors import NOWHERE
 from fcd.rules.document import Node
 from fcd_app.installation import open_database
@@ -13,6 +12,7 @@ from fcd_app.settings import Settings
 from fcd_dictionary.lists.reference_lists import register_rows
 from fcd_dictionary.rule_sets.compatibility import Compatibility, breaks
 from fcd_dictionary.rule_sets.rule_sets import register_rules
+from fcd_runtime.callers import Caller
 from tests.fcd.scoring.test_properties import random_case, random_rule
 from tests.support import reference
 from tests.support.scoring import rules_of

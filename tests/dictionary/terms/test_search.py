@@ -5,7 +5,6 @@ from functools import partial
 
 import pytest
 
-from fcd.access import OPERATOR, Caller, Right
 from fcd.errors import NOWHERE
 from fcd.lexicon import Gap, GapKind
 from fcd_app.migrations import bring_up_to_date, start_at
@@ -15,6 +14,7 @@ from fcd_dictionary.terms.coverage import Shown
 from fcd_dictionary.terms.editor import apply_entries
 from fcd_dictionary.terms.entries import Entry
 from fcd_dictionary.terms.search import search_terms
+from fcd_runtime.callers import OPERATOR, Caller, Right
 from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Paging
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from fcd.errors import InputError
-from fcd.files.listing import members_of
+from fcd.files.listing import files_of
 from fcd.readers.data_sets import read_data_set
 from fcd.readers.options import ReadOptions
 from fcd.tables.table import ROW, with_records_as_rows
@@ -145,7 +145,7 @@ def test_a_folder_has_the_deletions_of_all_its_files(tmp_path):
     for name, content in files.items():
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).write_text(content)
-    table, _hash = read_data_set(members_of(tmp_path, "set"), ReadOptions())
+    table, _hash = read_data_set(files_of(tmp_path, "set"), ReadOptions())
     assert table.collect().rows() == [("A", "1", None), ("C", "2", "c")]
     assert table.deletions.collect().rows() == [
         ("B", "1", None),

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from fcd.errors import InputError
 from fcd.readers import source
-from fcd.tables import collector, spool
+from fcd.tables import batching, collector
 from tests.support.scoring import read
 
 
@@ -34,7 +34,7 @@ def test_numbers_keep_their_spelling():
 
 def test_terms_and_lists_that_appear_late_reach_every_batch(monkeypatch):
     monkeypatch.setattr(collector, "_BATCH_CELLS", 1)
-    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(batching, "MEMORY_BYTES", 0)
     lines = '{"a": "1"}\n\n{"A": ["2", "3"], "b": {"c": "4"}}\n{}\n{"a": []}'
     assert records(lines, "in.jsonl") == [
         {"a": ["1"], "b/c": None},

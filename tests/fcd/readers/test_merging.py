@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from fcd.tables.merging import merged
 from fcd.tables.table import RECORD
+from fcd.tables.union import merged
 from tests.support.scoring import cut, read, table_of
 
 

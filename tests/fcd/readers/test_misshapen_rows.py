@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from fcd.readers.delimited import blocks
-from fcd.tables.faults import Fault
+from fcd.tables.faults import RowFault
 from fcd.tables.table import ROW, SURPLUS
 from tests.support.scoring import read
 
@@ -95,7 +95,7 @@ def faults(content, **options):
     ],
 )
 def test_a_cut_record_is_held_in_all_its_pieces(file, lines, held):
-    assert faults(file.format(lines)) == dict.fromkeys(held, Fault.CUT.surplus)
+    assert faults(file.format(lines)) == dict.fromkeys(held, RowFault.CUT.surplus)
 
 
 def test_short_rows_are_records_if_the_user_says_so(fcd):
@@ -132,7 +132,7 @@ def test_pieces_are_found_across_batches(monkeypatch):
 )
 def test_a_row_in_one_cell_is_held(above, line, is_held):
     others = "".join(f"W{n},Ash,DE\n" for n in range(above + 1))
-    held = {above + 3: Fault.ONE_CELL.surplus} if is_held else {}
+    held = {above + 3: RowFault.ONE_CELL.surplus} if is_held else {}
     assert faults(f"id,name,country\n{others}{line}\n{others}") == held
 
 
@@ -146,4 +146,4 @@ def test_a_held_row_stays_held_when_it_is_checked_again(fcd, output):
     assert again.json["quarantined"] == 3
     (check,) = again.json["checks"]
     reasons = [example["reason"] for example in check["examples"]]
-    assert reasons == [Fault.CUT.reason, Fault.CUT.reason, Fault.ONE_CELL.reason]
+    assert reasons == [RowFault.CUT.reason, RowFault.CUT.reason, RowFault.ONE_CELL.reason]

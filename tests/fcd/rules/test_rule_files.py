@@ -4,7 +4,7 @@ import pytest
 
 from fcd.errors import RuleError
 from fcd.rule_files import load_rules
-from fcd.scoring.dataset import allowed
+from fcd.scoring.judge import allowed
 from tests.support.scoring import rules_of
 
 DATA = "id,unit\n1,KG\n2,XX\n"

@@ -11,7 +11,7 @@ import pytest
 
 from fcd.checks import KINDS
 from fcd.errors import FcdError
-from fcd.spark import blocks, files, job, results
+from fcd.spark import blocks, files, job
 from fcd_app import check_frame
 from tests.support.dictionaries import SUPPLIERS
 from tests.support.scoring import NOW
@@ -62,7 +62,7 @@ def many_partitions(monkeypatch):
     monkeypatch.setattr(files, "SEGMENT_BYTES", 40_000)
     monkeypatch.setattr(job, "_KEYS_IN_A_TASK", 700)
     monkeypatch.setattr(blocks, "_RECORDS_IN_A_TASK", 700)
-    monkeypatch.setattr(results, "_TALLIES_AT_ONCE", 3)
+    monkeypatch.setattr(job, "_TALLIES_AT_ONCE", 3)
 
 
 def on_both_engines(fcd, location, rules, *options):

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from fcd.writers import splitting, workbook, workbook_cells
-from fcd.writers.workbook import Mark, TextSheet, write_workbook
+from fcd.writers import workbook, xlsx_files
+from fcd.writers.workbook import CellMark, TextSheet, write_workbook
 from tests.fcd.readers.workbook.making import marks_of, parts_of, read, sheets_of
 
 DATA = """id,supplier,country,note
@@ -49,7 +49,7 @@ def test_long_texts_and_many_rows_go_on_and_come_back(monkeypatch):
     monkeypatch.setattr(workbook, "ROWS_OF_A_SHEET", 2)
     values = ["a" * 32_767, "b" * 32_768, "😀" * 16_384, None, "c"]
     frame = pl.DataFrame({"text": values, "id": list("vwxyz")})
-    content = written(frame, [Mark(4, "id", "last")])
+    content = written(frame, [CellMark(4, "id", "last")])
     sheets = sheets_of(content)
     assert list(sheets) == ["rows", "rows (dq_part 2)", "rows (dq_part 3)"]
     assert sheets["rows"][0] == ["text", "text (dq_part 2)", "text (dq_part 3)", "id"]
@@ -60,8 +60,8 @@ def test_long_texts_and_many_rows_go_on_and_come_back(monkeypatch):
 
 
 def test_past_the_most_notes_cells_are_still_coloured(monkeypatch):
-    monkeypatch.setattr(workbook_cells, "MOST_NOTES", 1)
-    marks = [Mark(0, "a", "one\x01"), Mark(0, "a", "two"), Mark(1, "a", "three")]
+    monkeypatch.setattr(workbook, "MOST_NOTES", 1)
+    marks = [CellMark(0, "a", "one\x01"), CellMark(0, "a", "two"), CellMark(1, "a", "three")]
     colours, notes = marks_of(written(pl.DataFrame({"a": ["x", None]}), marks))
     assert (list(colours), notes) == (["A2", "A3"], {"A2": "one\ufffd\ntwo"})
 
@@ -133,7 +133,7 @@ def test_values_with_one_safe_name_do_not_share_a_file(fcd):
     ],
 )
 def test_splits_that_are_refused(fcd, monkeypatch, arguments, cause):
-    monkeypatch.setattr(splitting, "MOST_FILES", 3)
+    monkeypatch.setattr(xlsx_files, "MOST_FILES", 3)
     done = fcd.check(DATA, RULES + "sensitive: [note]\nderive: {loud: upper(note)}", *arguments)
     assert (done.status, done.out.exists()) == (2, False)
     assert cause in done.stderr

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from fcd.access import OPERATOR
 from fcd.errors import FcdError, OutputError, Place
 from fcd.readers.options import ReadOptions
 from fcd_120.flows.files import exporting
@@ -16,6 +15,7 @@ from fcd_app.cli.flows.options import Whose, loaded
 from fcd_app.cli.state import Organization, say, show, writing
 from fcd_app.cli.terminal import AsJson, complain, print_text
 from fcd_manager.access.applications import ensure_organization
+from fcd_runtime.callers import OPERATOR
 
 app = typer.Typer()
 

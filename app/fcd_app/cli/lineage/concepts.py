@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 from sqlmodel import Session
 
-from fcd.access import Caller
 from fcd.errors import FcdError
 from fcd_120.lineage.queries.concepts import columns_carrying
 from fcd_120.lineage.queries.edges import When
@@ -17,6 +16,7 @@ from fcd_app.cli.organizations import within
 from fcd_app.cli.state import ActingAs, Why, managing, reading, say, show_table
 from fcd_app.cli.terminal import AsJson
 from fcd_dictionary.terms.terms import find_term
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.pages import every
 
 app = typer.Typer()

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from fcd.access import OPERATOR
 from fcd.errors import FcdError, count_of
 from fcd_120.exchanges import listing
 from fcd_120.exchanges.expectations import declared
@@ -20,6 +19,7 @@ from fcd_app.cli.organizations import within
 from fcd_app.cli.state import reading, say, show, show_table, writing
 from fcd_app.cli.terminal import AsJson, print_json
 from fcd_manager.history.lineage import DELIVERIES
+from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True)

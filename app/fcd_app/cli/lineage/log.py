@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 from pydantic import BaseModel
 
-from fcd.access import OPERATOR
 from fcd.errors import InputError, Place, count_of
 from fcd.readers.source import Source
 from fcd_120.lineage import rebuilding
@@ -21,6 +20,7 @@ from fcd_app.cli.terminal import AsJson, Exit, complain, printing, progress_bar
 from fcd_app.installation import open_database, open_for_adding
 from fcd_app.settings import load_settings
 from fcd_manager.access.applications import ensure_organization
+from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.database import Database
 
 app = typer.Typer()

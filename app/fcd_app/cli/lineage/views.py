@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fcd.access import OPERATOR
 from fcd.databases import parse_url
 from fcd.errors import FcdError, InputError, NotFoundError, count_of, suggest
 from fcd_app.cli.state import Organization, reading, say, writing
 from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, print_text
 from fcd_app.installation import is_installed
 from fcd_app.settings import load_settings
+from fcd_runtime.callers import OPERATOR
 
 if TYPE_CHECKING:
     from sqlalchemy import URL

@@ -7,8 +7,8 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from fcd.access import checked_name
 from fcd.errors import ConflictError, NotFoundError, count_of
+from fcd.names import checked_name
 from fcd.report import wording
 from fcd.report.page import render_page
 from fcd_console import choices

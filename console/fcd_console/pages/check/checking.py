@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from sqlmodel import Session
 
-from fcd.access import Caller
 from fcd.errors import ConflictError, ForbiddenError, InputError
 from fcd.profiling import profile_table, rule_file
 from fcd.readers import read_table
@@ -30,6 +29,7 @@ from fcd_manager.feeds.tables import Feed
 from fcd_manager.publish.preview import FeedPreview, preview
 from fcd_manager.publish.submit import read_records
 from fcd_manager.submissions.submission import Submission
+from fcd_runtime.callers import Caller
 from fcd_runtime.reader_settings import ReaderSettings
 from fcd_runtime.storage.columns import now
 

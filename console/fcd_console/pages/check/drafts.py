@@ -11,11 +11,11 @@ from functools import cached_property
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from fcd.access import Caller
 from fcd.errors import NotFoundError
 from fcd.readers.source import Source
 from fcd.report.model import Report
 from fcd_manager.publish.preview import FeedPreview
+from fcd_runtime.callers import Caller
 from fcd_runtime.reader_settings import ReaderSettings
 
 _KEPT_SECONDS = 3600

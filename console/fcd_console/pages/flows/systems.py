@@ -2,13 +2,13 @@
 
 from fastapi import APIRouter, Response
 
-from fcd.access import Right
 from fcd_120.flows.editing import systems
 from fcd_120.flows.model import SYSTEM_TYPES, System, SystemSettings, by_ends
 from fcd_120.lineage.listing import page_by_key
 from fcd_console.addresses import url
 from fcd_console.pages.flows.own import network_for
 from fcd_console.visit import Steward, Viewer
+from fcd_runtime.callers import Right
 
 router = APIRouter()
 

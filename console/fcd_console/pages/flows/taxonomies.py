@@ -2,7 +2,6 @@
 
 from fastapi import APIRouter, Response
 
-from fcd.access import Right
 from fcd.errors import ConflictError
 from fcd_120.exchanges.traffic import traffic
 from fcd_120.flows.editing import taxonomies
@@ -10,6 +9,7 @@ from fcd_120.flows.model import ElementSettings, TaxonomySettings
 from fcd_console.addresses import url
 from fcd_console.pages.flows.own import network_for
 from fcd_console.visit import Steward, Viewer
+from fcd_runtime.callers import Right
 
 router = APIRouter()
 

@@ -7,7 +7,6 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 from sqlmodel import Session, col, or_, select
 
-from fcd.access import Caller
 from fcd.errors import FcdError, NotFoundError, suggest
 from fcd.values.written_times import moment_of
 from fcd_120.exchanges import names
@@ -19,6 +18,7 @@ from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.queries.traces import trace
 from fcd_dictionary.rule_sets.rule_sets import active_rules
 from fcd_dictionary.rule_sets.tables import RuleSetVersion
+from fcd_runtime.callers import Caller
 from fcd_runtime.exchanges import ExchangeSetup
 from fcd_runtime.storage.bulk import among
 

@@ -8,7 +8,6 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlmodel import Session, col, func, select
 
-from fcd.access import Caller
 from fcd.errors import FcdError
 from fcd_120.exchanges import names
 from fcd_120.exchanges.filters import Condition, ExchangeFilter, VisibleExchanges
@@ -18,6 +17,7 @@ from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.models import Reached
 from fcd_120.lineage.queries.nodes import describe
 from fcd_120.lineage.queries.traces import trace
+from fcd_runtime.callers import Caller
 from fcd_runtime.exchanges import ExchangeSetup
 from fcd_runtime.storage.bulk import among
 

@@ -6,13 +6,13 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlmodel import Session, select
 
-from fcd.access import Caller
 from fcd_120.exchanges.events.runs import events_of
 from fcd_120.exchanges.events.spec import Json
 from fcd_120.exchanges.filters import ExchangeFilter, VisibleExchanges
 from fcd_120.exchanges.names import run_id
 from fcd_120.exchanges.store import StoredExchange, read_back
 from fcd_120.exchanges.tables import Deliveries, Exchange
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.pages import Page, Paging
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 from sqlmodel import Session, col, or_, select
 
-from fcd.access import Caller
 from fcd.caches import cached_by_width
 from fcd_120.exchanges import cursors, names
 from fcd_120.exchanges.names import FullName
 from fcd_120.exchanges.tables import Exchange, ExchangeDay, ExchangeSource, StoredPassage
+from fcd_runtime.callers import Caller
 from fcd_runtime.exchanges import EndedExchange, ExchangeSetup
 from fcd_runtime.storage.bulk import among, insert_all
 from fcd_runtime.storage.database import insert_if_absent

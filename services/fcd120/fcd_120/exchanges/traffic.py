@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlmodel import Session, col, func, select
 
-from fcd.access import Caller
 from fcd_120.exchanges.store import passages_of
 from fcd_120.exchanges.tables import ExchangeDay
+from fcd_runtime.callers import Caller
 from fcd_runtime.exchanges import ExchangeSetup
 from fcd_runtime.storage.bulk import among
 

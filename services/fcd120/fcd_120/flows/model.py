@@ -5,8 +5,8 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fcd.access import checked_title
 from fcd.errors import FcdError, NotFoundError, suggest
+from fcd.names import checked_title
 from fcd.values.text import clean_text, name_key
 from fcd_120.flows.tables import LONGEST_NAME
 from fcd_120.lineage.listing import page_by_key

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from fcd.access import Caller
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.pages import Page, Paging
 
 Query = TypeVar("Query", bound=sa.Select[*tuple[Any, ...]])

@@ -16,9 +16,9 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.tables import LogEntry, LogHead
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among, insert_absent
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import insert_if_absent

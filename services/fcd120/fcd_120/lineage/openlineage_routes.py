@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel
 
-from fcd.access import Caller, Right
 from fcd.errors import InputError, LimitError, Place
 from fcd.limits import Limits
 from fcd.readers.source import Source
 from fcd_120.lineage.files import parsed
 from fcd_120.lineage.intake import record_events
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.web.requests import AnyCaller, Body, Db, SetLimits, takes
 
 router = APIRouter(tags=["OpenLineage"])

@@ -8,10 +8,11 @@ from pydantic import BaseModel, ConfigDict
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, or_, select
 
-from fcd.access import Caller, Right, checked_name, folded_name, token_hash
 from fcd.errors import ConflictError, NotFoundError, UnauthenticatedError, suggest
+from fcd.names import checked_name, folded_name
 from fcd_dictionary.terms.vocabularies import checked_language, find_vocabulary
 from fcd_manager.access.tables import Application, Organization, Token
+from fcd_runtime.callers import Caller, Right, token_hash
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import insert_if_absent
 from fcd_runtime.storage.edits import twin_error

@@ -13,7 +13,6 @@ from argon2.exceptions import VerificationError
 from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session, col, delete, select
 
-from fcd.access import Caller, Right, checked_title, token_hash
 from fcd.errors import (
     BusyError,
     ConflictError,
@@ -22,8 +21,10 @@ from fcd.errors import (
     UnauthenticatedError,
     suggest,
 )
+from fcd.names import checked_title
 from fcd_manager.access.applications import ensure_organization
 from fcd_manager.access.tables import Person, SignIn
+from fcd_runtime.callers import Caller, Right, token_hash
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database, changed
 from fcd_runtime.storage.pages import Page, Paging

@@ -6,7 +6,6 @@ from enum import StrEnum
 
 from sqlmodel import Session, col, select, update
 
-from fcd.access import Caller
 from fcd.errors import BusyError, FcdError, OutputError, RuleError, VocabularyError
 from fcd.lexicon import UntranslatedError
 from fcd.values.written_times import GRACE, duration_of
@@ -14,6 +13,7 @@ from fcd_dictionary.rule_sets.rule_sets import place_of
 from fcd_manager.alerts.tables import Alert, Webhook, WebhookPost
 from fcd_manager.feeds.feeds import find_feed, visible_feeds
 from fcd_manager.feeds.tables import Feed, FeedLog, StoredMessage, StoredRequest
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database, changed, insert_if_absent
 from fcd_runtime.storage.pages import Page, Paging

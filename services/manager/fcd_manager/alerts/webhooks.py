@@ -14,10 +14,11 @@ import httpx
 from pydantic import BaseModel
 from sqlmodel import Session, col, delete, select, update
 
-from fcd.access import Caller, Right, checked_name
 from fcd.errors import FcdError, ForbiddenError, NotFoundError
+from fcd.names import checked_name
 from fcd_manager.alerts.addresses import Networks, addresses_to_call
 from fcd_manager.alerts.tables import Alert, Webhook, WebhookPost
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database, changed

@@ -6,7 +6,6 @@ import polars as pl
 from pydantic import BaseModel
 from sqlmodel import Session
 
-from fcd.access import Caller, Right
 from fcd.errors import ConflictError, ForbiddenError
 from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds.feed_logs import FeedLogs
@@ -19,6 +18,7 @@ from fcd_manager.history.storage.writer import HistoryWriter
 from fcd_manager.history.tables import Cause, FeedHistory, Level
 from fcd_manager.publish.own_entries import OwnEntryWriter, TakeTurn, in_turn
 from fcd_manager.results.changes import NO_CHANGES
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.columns import microseconds, now
 

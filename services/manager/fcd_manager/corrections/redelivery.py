@@ -5,7 +5,6 @@ from collections.abc import Callable
 import polars as pl
 from sqlmodel import Session, col, or_, select
 
-from fcd.access import Caller, Right
 from fcd.errors import ConflictError, NotFoundError
 from fcd_manager.access.tables import Application
 from fcd_manager.feeds.feed_logs import FeedLogs
@@ -18,6 +17,7 @@ from fcd_manager.publish.own_entries import OwnEntryWriter, TakeTurn, in_turn
 from fcd_manager.results.changes import RECORD_KEY, TableChanges, keys_at
 from fcd_manager.results.identity import KEY, is_keyed
 from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.database import Database
 

@@ -11,7 +11,6 @@ import polars as pl
 import sqlalchemy as sa
 from sqlmodel import Session, col, delete, select, update
 
-from fcd.access import FCD_ITSELF
 from fcd.errors import BusyError, ConflictError, RuleError
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
@@ -30,6 +29,7 @@ from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.results.changes import RECORD_KEY
 from fcd_manager.results.identity import KEY
+from fcd_runtime.callers import FCD_ITSELF
 from fcd_runtime.runner import FollowerJob
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import changed

@@ -7,7 +7,6 @@ import polars as pl
 from sqlalchemy.orm import aliased, load_only
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller, Right
 from fcd.errors import ConflictError, FcdError, ForbiddenError
 from fcd.messages.model import Message, MessageType
 from fcd.readers.source import Source
@@ -26,6 +25,7 @@ from fcd_manager.submissions.client_ids import find_message
 from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database

@@ -11,7 +11,6 @@ from enum import StrEnum
 from pydantic import BaseModel
 from sqlmodel import Session, select
 
-from fcd.access import Caller, Right
 from fcd.errors import ConflictError, NotFoundError, count_of
 from fcd_manager.corrections import redelivery
 from fcd_manager.dead_letters import failed_messages
@@ -19,6 +18,7 @@ from fcd_manager.dead_letters.refused_records import RefusedRecord, list_refused
 from fcd_manager.delivery import inbox
 from fcd_manager.feeds.tables import Delivery, DeliveryKind, StoredMessage, StoredRequest, time_of
 from fcd_manager.submissions.intake import Intake
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from fcd.access import DEFAULT_ORGANIZATION, Caller
 from fcd_manager.access.tables import Application
 from fcd_manager.feeds.tables import Feed
+from fcd_runtime.callers import DEFAULT_ORGANIZATION, Caller
 from fcd_runtime.storage import audit
 
 if TYPE_CHECKING:

@@ -9,7 +9,6 @@ from functools import partial
 import sqlalchemy as sa
 from sqlmodel import col, func, or_, select, update
 
-from fcd.access import Caller, Right
 from fcd.errors import ConflictError
 from fcd_manager.feeds import metrics
 from fcd_manager.feeds.feed_logs import FeedLogs
@@ -19,6 +18,7 @@ from fcd_manager.results.service import fail
 from fcd_manager.submissions.client_ids import find_message, id_meant
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.bus.service import Bus
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.outages import OUTAGES
 from fcd_runtime.runner import FollowerJob
 from fcd_runtime.storage import audit

@@ -7,7 +7,6 @@ from itertools import takewhile
 
 from sqlmodel import Session, col, or_, select
 
-from fcd.access import Caller
 from fcd.errors import DamagedError
 from fcd_manager.delivery.stale import stale_in
 from fcd_manager.feeds import log
@@ -27,6 +26,7 @@ from fcd_manager.history.recording.recorder import record_and_deliver, record_de
 from fcd_manager.history.storage.ended_messages import EndedMessage, read_ended
 from fcd_manager.results.changes import TableChanges
 from fcd_runtime.attempts import ATTEMPTS
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import insert_absent, update_all
 from fcd_runtime.storage.database import Database
 

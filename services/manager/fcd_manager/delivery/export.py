@@ -8,10 +8,8 @@ from typing import IO, cast
 import polars as pl
 from sqlmodel import col, select
 
-from fcd.access import Caller, Right
 from fcd.errors import ConflictError, ForbiddenError
-from fcd.tables.batching import batch_records
-from fcd.tables.spool import Spool
+from fcd.tables.batching import Spool, batch_records
 from fcd.tables.table import PASSED, conformed
 from fcd.values.text import name_key
 from fcd.writers.parquet_files import write_parquet
@@ -28,6 +26,7 @@ from fcd_manager.history.receivers_table import ReceiversTable, stacked
 from fcd_manager.results.identity import is_keyed, key_columns
 from fcd_manager.results.stored_results import Side
 from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.database import Database
 
 _SHEET, _FRAME, _ROW = "dq_record", "dq_findings", "dq_accuracy"  # no term has these names

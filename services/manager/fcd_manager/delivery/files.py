@@ -17,7 +17,7 @@ from fcd.report.page import render_page
 from fcd.tables.table import PASSED
 from fcd.values.text import as_json_array
 from fcd.writers import writer_for
-from fcd.writers.findings_file import FindingsWriter
+from fcd.writers.csv_files import FindingsWriter
 from fcd.writers.parquet_files import write_parquet
 from fcd.writers.target import VERDICTS, Target, Writer
 from fcd_manager.delivery.party_results import PartyResult

@@ -13,7 +13,6 @@ from sqlalchemy import bindparam
 from sqlalchemy.orm import defer
 from sqlmodel import Session, col, or_, select, update
 
-from fcd.access import Caller
 from fcd.errors import ConflictError, DamagedError, NotFoundError
 from fcd_manager.access.tables import Application
 from fcd_manager.delivery.party_results import PartyResult, ResultView
@@ -28,6 +27,7 @@ from fcd_manager.feeds.tables import (
     StoredRequest,
 )
 from fcd_manager.results.stored_results import Side
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database, changed

@@ -6,7 +6,6 @@ from pydantic import BaseModel
 from sqlalchemy.orm import load_only
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd.errors import ConflictError, NotFoundError
 from fcd_manager.delivery.party_results import PartyResult, ResultView
 from fcd_manager.feeds import log
@@ -16,6 +15,7 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import IS_UNFINISHED, MessageState, StoredMessage
 from fcd_manager.results.stored_results import Side
 from fcd_manager.submissions.client_ids import stored_forms
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging
 

@@ -13,7 +13,7 @@ from fcd.caches import cached_by_width
 from fcd.checks.parameters import PARAMETERS
 from fcd.errors import ConflictError, count_of
 from fcd.messages.model import Message, MessageType, ProvenanceEvent
-from fcd.report.build import Run, build_report
+from fcd.report.build import RunFacts, build_report
 from fcd.report.model import Report
 from fcd.rules.model import Party, Role
 from fcd.scoring.findings import AS_DATA, worded
@@ -222,7 +222,7 @@ class PartyResult:
         elif with_examples and not stored.examples and any(part.rows for part in self.findings):
             tally.add_examples(self.findings_in(self.findings))
         hidden = intake.get("senders_warnings", ()) if perspective.side is Side.RECEIVER else ()
-        run = Run(
+        run = RunFacts(
             intake["input"],
             stored.sha256,
             self.message.accepted_at,

@@ -7,7 +7,6 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from fcd.access import Caller
 from fcd_manager.delivery import deadlines, inbox
 from fcd_manager.delivery.export import FORMATS, export
 from fcd_manager.delivery.replies import item_xml
@@ -26,6 +25,7 @@ from fcd_manager.feeds.notifier import Awaited
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState
 from fcd_manager.feeds.web import Logs, Store
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import AnyApplication, AnyCaller, Db, Pages, Steward

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from fcd.access import Caller, checked_name, checked_title
 from fcd.errors import ConflictError, FcdError, ForbiddenError, NotFoundError, suggest
+from fcd.names import checked_name, checked_title
 from fcd.readers.encoding import known_encoding
 from fcd.values.written_times import duration_of, positive_duration_of
 from fcd_dictionary.rule_sets.rule_sets import find_rule_set
@@ -16,6 +16,7 @@ from fcd_dictionary.terms.vocabularies import find_vocabulary
 from fcd_manager.access.applications import find_application
 from fcd_manager.access.tables import Application
 from fcd_manager.feeds.tables import Feed
+from fcd_runtime.callers import Caller
 from fcd_runtime.reader_settings import ReaderSettings
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.pages import Page, Paging

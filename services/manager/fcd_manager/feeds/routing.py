@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd.errors import FcdError, ForbiddenError, NotFoundError, suggest
 from fcd_dictionary.terms.lexicons import VocabularyChoice
 from fcd_manager.access.tables import Application
 from fcd_manager.feeds.tables import Feed, FeedLog
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.database import insert_if_absent
 
 _ENDS = select(Application).where(col(Application.name).in_(bindparam("names", expanding=True)))

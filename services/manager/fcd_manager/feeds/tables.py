@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Field, Index, Session, SQLModel, UniqueConstraint, col, false
 
-from fcd.engines import LOCAL
+from fcd.option_values import LOCAL
 from fcd_runtime.storage.audit import Subject
 from fcd_runtime.storage.columns import Document, LongText, Moment, Name, column, created
 

@@ -10,7 +10,6 @@ from sqlalchemy import bindparam
 from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, select
 
-from fcd.access import Caller
 from fcd.errors import FcdError
 from fcd.tables.skipped import with_skipped
 from fcd_dictionary.terms.unknown_terms import note_gaps
@@ -32,6 +31,7 @@ from fcd_manager.submissions.submission import (
     repeated_receipt,
 )
 from fcd_runtime.bus.envelope import Envelope, folder_of
+from fcd_runtime.callers import Caller
 from fcd_runtime.outages import OUTAGES
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage.bulk import AmongNames

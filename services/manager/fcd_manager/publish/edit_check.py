@@ -11,9 +11,8 @@ from dataclasses import replace
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from fcd.access import Caller
-from fcd.character_options import characters_of
 from fcd.errors import DamagedError, FcdError, OutputError, StoppedFeedsError
+from fcd.option_values import characters_of
 from fcd.readers import READERS
 from fcd.rules.model import Party, Role
 from fcd.scoring.absent_terms import refuse_absent_terms
@@ -29,6 +28,7 @@ from fcd_manager.feeds.routing import route_of_feed
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.recording import first_key
 from fcd_manager.results.identity import is_keyed
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.audit import Subject
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import Database

@@ -11,8 +11,8 @@ from fcd.scoring.program import Program
 from fcd.scoring.scorer import Batches
 from fcd.scoring.weights import Weights
 from fcd.tables.deletions import with_rows
-from fcd.tables.merging import merged
 from fcd.tables.table import RECORD, ROW, Shape, Table
+from fcd.tables.union import merged
 from fcd_manager.delivery.deliverer import catch_up
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.record_store import RecordStore

@@ -13,10 +13,9 @@ from typing import Any
 import polars as pl
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
-from fcd.engines import LOCAL
 from fcd.errors import BusyError, ConflictError
 from fcd.messages.model import ProvenanceEvent
+from fcd.option_values import LOCAL
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import SCHEMA as RULINGS
 from fcd.scoring.rulings import RulingKind
@@ -39,6 +38,7 @@ from fcd_manager.results.changes import NO_CHANGES, NO_KEYS, stored_keys
 from fcd_manager.results.identity import DIGEST, KEY, MESSAGE, NUMBER
 from fcd_manager.submissions.submission import hash_of
 from fcd_runtime.bus.envelope import FORMAT_VERSION, Endpoint, Envelope, EnvelopeMessage, folder_of
+from fcd_runtime.callers import Caller
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage.columns import now
 

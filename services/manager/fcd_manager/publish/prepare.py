@@ -9,7 +9,6 @@ from itertools import groupby
 import polars as pl
 from sqlmodel import Session
 
-from fcd.access import Caller
 from fcd.errors import FcdError
 from fcd.messages.model import Message
 from fcd.readers.nesting.misplaced import hold_misplaced_objects
@@ -54,6 +53,7 @@ from fcd_manager.submissions.submission import (
     repeated_receipt,
 )
 from fcd_runtime.bus.envelope import FORMAT_VERSION, Endpoint, Envelope, EnvelopeMessage, folder_of
+from fcd_runtime.callers import Caller
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage.columns import now
 

@@ -6,7 +6,6 @@ from datetime import datetime
 
 import polars as pl
 
-from fcd.access import Caller
 from fcd.errors import count_of
 from fcd.scoring.plan import Plan
 from fcd.scoring.rulings import RulingKind
@@ -29,6 +28,7 @@ from fcd_manager.results.identity import FIRST_COPY, KEY, identify, is_keyed
 from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.records import within_limits
 from fcd_manager.submissions.submission import Submission
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database
 

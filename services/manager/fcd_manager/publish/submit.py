@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from fcd.access import Caller
 from fcd.databases import TableAddress
 from fcd.errors import EncodingError, FcdError, InputError
 from fcd.messages.model import Message, MessageType
@@ -36,6 +35,7 @@ from fcd_manager.submissions.submission import (
     repeated_receipt,
 )
 from fcd_runtime.attempts import ATTEMPTS, CrashedError
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.database import Database
 
 _ADMISSION = "admission"

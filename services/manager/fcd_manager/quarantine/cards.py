@@ -9,7 +9,6 @@ from itertools import groupby
 import polars as pl
 from sqlmodel import col, func
 
-from fcd.access import Caller, Right
 from fcd.errors import ConflictError, FcdError, NotFoundError
 from fcd.scoring.program import Program
 from fcd.scoring.sensitive import MASK
@@ -28,6 +27,7 @@ from fcd_manager.history.tables import OPEN, Case
 from fcd_manager.quarantine.cases import CaseFilter, cases_of, page_of_cases, rulings_in_force
 from fcd_manager.quarantine.suggestions import Suggester, Suggestions
 from fcd_manager.results.identity import KEY, MESSAGE
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.columns import moment_at, now
 from fcd_runtime.storage.pages import Page, Paging
 

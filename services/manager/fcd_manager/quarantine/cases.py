@@ -9,7 +9,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from fcd.access import Caller
 from fcd.errors import FcdError, NotFoundError
 from fcd.tables.table import ROW
 from fcd_manager.delivery.deliverer import caught_up_feed
@@ -24,6 +23,7 @@ from fcd_manager.history.storage.former_keys import keys_meant
 from fcd_manager.history.storage.stored_cases import CaseCounts
 from fcd_manager.history.tables import IN_FORCE, OPEN, Case, Ruling, listed, unlisted
 from fcd_manager.results.identity import MESSAGE, NUMBER
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import moment_at
 from fcd_runtime.storage.database import Database

@@ -11,7 +11,6 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session, case, col, func, or_, select
 
-from fcd.access import Caller, Right
 from fcd.errors import FcdError, NotFoundError
 from fcd.values.written_times import end_of
 from fcd_manager.delivery.deliverer import caught_up_feed
@@ -24,6 +23,7 @@ from fcd_manager.quarantine.cases import CaseFilter, cases_of
 from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Only, Order
 from fcd_manager.quarantine.outcomes import Outcome
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.columns import moment_at, now
 from fcd_runtime.storage.pages import Page, Paging
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import polars as pl
 
-from fcd.access import Caller
 from fcd.errors import FcdError, ForbiddenError, suggest
 from fcd.rules.model import Role
 from fcd.scoring.findings import TOO_INCOMPLETE
@@ -25,6 +24,7 @@ from fcd_manager.history.tables import IN_FORCE, Cause, Ruling
 from fcd_manager.quarantine.orders import NotApplicableError, Order, term_meant
 from fcd_manager.quarantine.outcomes import Effect
 from fcd_manager.results.identity import DIGEST, KEY, SURPLUS_TERM, digests
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.columns import microseconds
 
 Row = dict[str, Any]

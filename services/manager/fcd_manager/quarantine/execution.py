@@ -11,7 +11,6 @@ from typing import NamedTuple
 import polars as pl
 from sqlmodel import Session
 
-from fcd.access import Caller
 from fcd.errors import ConflictError, FcdError
 from fcd.tables.table import RECORD
 from fcd_manager.feeds.feed_logs import FeedLogs
@@ -29,6 +28,7 @@ from fcd_manager.quarantine.orders import Order
 from fcd_manager.quarantine.outcomes import Effect, Outcome, RecordOutcome, Skipped, changes_of
 from fcd_manager.quarantine.recheck import Recheck, Rejudged
 from fcd_manager.results.identity import KEY
+from fcd_runtime.callers import Caller
 from fcd_runtime.runner import OutdatedError
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.bulk import insert_absent, insert_all

@@ -9,7 +9,6 @@ from functools import partial
 import sqlalchemy as sa
 from sqlmodel import Session, col, or_, select, update
 
-from fcd.access import FCD_ITSELF
 from fcd.errors import BusyError, FcdError
 from fcd_manager.delivery.deliverer import caught_up_feed
 from fcd_manager.feeds.feed_logs import FeedLogs
@@ -23,6 +22,7 @@ from fcd_manager.history.tables import IN_FORCE, Cause, FeedHistory, Ruling
 from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.results.identity import KEY
+from fcd_runtime.callers import FCD_ITSELF
 from fcd_runtime.runner import FollowerJob
 from fcd_runtime.storage.columns import microseconds, now
 from fcd_runtime.storage.database import changed

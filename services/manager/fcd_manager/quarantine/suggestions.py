@@ -13,7 +13,6 @@ import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from fcd.access import Caller
 from fcd.lexicon import spellings_in
 from fcd.rules.lists import BUILT_IN
 from fcd.rules.model import Role, Rule, Severity
@@ -25,6 +24,7 @@ from fcd.values.text import clean_text
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.showing.versions import FindingView, Version
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.columns import now
 
 _MOST_OFFERED = 3

@@ -4,13 +4,13 @@ from contextlib import suppress
 
 from sqlmodel import select
 
-from fcd.access import FCD_ITSELF
 from fcd.errors import FcdError
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.history.storage import stored_cases
 from fcd_manager.history.tables import FeedHistory
 from fcd_manager.quarantine.cards import CaseQueries
 from fcd_manager.quarantine.cases import CaseFilter
+from fcd_runtime.callers import FCD_ITSELF
 from fcd_runtime.storage.pages import Paging
 
 _FEEDS, _CASES = 5, 50

@@ -9,7 +9,6 @@ from typing import IO, Any
 import polars as pl
 from sqlmodel import Session
 
-from fcd.access import Caller, Right
 from fcd.errors import FcdError, InputError, Place
 from fcd.readers import read_table
 from fcd.readers.options import ReadOptions
@@ -34,6 +33,7 @@ from fcd_manager.quarantine.execution import carry_out
 from fcd_manager.quarantine.orders import Order
 from fcd_manager.quarantine.outcomes import Outcome
 from fcd_manager.results.identity import KEY, SURPLUS_TERM, text_of
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.pages import every
 
@@ -60,7 +60,11 @@ def export_cases(
     logs: FeedLogs, caller: Caller, feed_name: str, wanted: CaseFilter, file: IO[bytes]
 ) -> int:
     """Returns how many there are."""
-    from fcd.writers.workbook import Mark, TextSheet, write_workbook  # XlsxWriter loads slowly
+    from fcd.writers.workbook import (
+        CellMark,
+        TextSheet,
+        write_workbook,  # XlsxWriter loads slowly
+    )
 
     caller.require(Right.STEWARD)
     cases = list(every(lambda paging: list_cases(logs, caller, feed_name, wanted, paging)))
@@ -73,7 +77,7 @@ def export_cases(
     titles = {key: _SURPLUS if term == SURPLUS_TERM else term for key, term in terms.items()}
     names = [_KEY, *titles.values(), *_LAST_COLUMNS]
     marks = [
-        Mark(row, title, f"{finding.message} ({finding.check})", finding.severity == "warn")
+        CellMark(row, title, f"{finding.message} ({finding.check})", finding.severity == "warn")
         for row, case in enumerate(cases)
         for finding in case.findings
         for title in [titles[name_key(term)] for term in finding.terms] or [_PROBLEMS]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from sqlmodel import col, func, or_, select
 
-from fcd.access import Caller, Right
 from fcd.scoring.sensitive import MASK
 from fcd.values.text import name_key
 from fcd_manager.access.audit_log import RECORD, EntryView
@@ -14,6 +13,7 @@ from fcd_manager.feeds.tables import Feed
 from fcd_manager.history.showing.masking import Masking
 from fcd_manager.history.storage.key_hashes import tokenizer
 from fcd_manager.results.identity import KEY, spellings_of
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.audit import AuditEntry
 from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging

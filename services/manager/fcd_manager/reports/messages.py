@@ -8,7 +8,6 @@ from sqlalchemy.orm import defer
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from fcd.access import Caller
 from fcd.errors import ConflictError
 from fcd.messages.model import ProvenanceEvent
 from fcd.report.model import Report
@@ -22,6 +21,7 @@ from fcd_manager.history.storage.ended_messages import stored_layout
 from fcd_manager.results.stored_results import Side, StoredResult
 from fcd_manager.submissions.client_ids import find_message
 from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import Database
 from fcd_runtime.storage.pages import Page, Paging

@@ -6,7 +6,6 @@ from itertools import islice
 import polars as pl
 from pydantic import BaseModel
 
-from fcd.access import Caller
 from fcd.errors import FcdError
 from fcd.scoring.rulings import RulingKind
 from fcd.scoring.sensitive import MASK
@@ -16,6 +15,7 @@ from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.history.showing.masking import Masking, shown_to
 from fcd_manager.history.storage import stored_records, stored_rulings
 from fcd_manager.results.identity import KEY, is_digest, texts_of
+from fcd_runtime.callers import Caller
 
 MOST_FOUND = 50
 _DOT = "\u0307"  # a Turkish capital I keeps it in lower case

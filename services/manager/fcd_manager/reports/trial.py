@@ -11,12 +11,11 @@ import polars as pl
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd.errors import FcdError
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role
 from fcd.scoring.absent_terms import refuse_absent_terms
-from fcd.scoring.dataset import broken_limits
+from fcd.scoring.judge import broken_limits
 from fcd.scoring.program import Program
 from fcd.scoring.scorer import ScoredBatch
 from fcd.scoring.sensitive import MASK
@@ -37,6 +36,7 @@ from fcd_manager.history.tables import ValueBlock
 from fcd_manager.results.identity import KEY, MESSAGE, digests, is_keyed
 from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.columns import now
 
 _EXAMPLES = 20

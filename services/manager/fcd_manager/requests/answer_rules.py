@@ -13,7 +13,7 @@ from fcd.rules.document import Node
 from fcd.rules.model import DatasetLimits, NotRun, Party, Role, Rule, RuleSet, Severity
 from fcd.scoring.check import bind_check
 from fcd.scoring.program import Side
-from fcd.scoring.translation import Translator
+from fcd.scoring.translation import RuleTranslator
 from fcd.values.text import name_key
 from fcd_manager.requests.selection import AvailableTerm, Derivation, TermSelection, sources_of
 
@@ -100,7 +100,7 @@ class _Cutter:
             return tuple(node for node in own if self._identity(node.text()) in self._readable)
         selection, naming = self._selection, self._selection.naming
         names = [self._names[offer] for offer in selection.asked if offer in self._names]
-        translator = Translator(naming.rules, self._scope.naming.rules)
+        translator = RuleTranslator(naming.rules, self._scope.naming.rules)
         requesters = [side for side in selection.sides if side.party.role is Role.REQUESTER]
         for name in selection.lacking:
             derivers = [side for side in requesters if side.scope.derives(naming.key(name))]

@@ -11,7 +11,6 @@ from sqlalchemy import bindparam
 from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, col, select, update
 
-from fcd.access import Caller
 from fcd.errors import ConflictError, FcdError, NotFoundError, Place
 from fcd.expressions.sql import names_in
 from fcd.lexicon import Gap, GapKind, refuse_if_strict
@@ -20,7 +19,7 @@ from fcd.readers.source import Source
 from fcd.rules.document import Node
 from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
-from fcd.scoring.translation import Translator
+from fcd.scoring.translation import RuleTranslator
 from fcd.tables.table import Table
 from fcd_dictionary.terms.unknown_terms import note_gaps
 from fcd_manager.feeds.feed_logs import FeedLogs
@@ -43,6 +42,7 @@ from fcd_manager.submissions.submission import (
     hash_of,
     repeated_receipt,
 )
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import RaceError, changed
 from fcd_runtime.storage.pages import Page, Paging
@@ -284,9 +284,9 @@ def forward(
     gaps = list(dict.fromkeys(_gaps(plan, asked)))
     refuse_if_strict(gaps, [plan.sender, plan.receiver])
 
-    translator = Translator(plan.receiver, plan.sender)
+    translator = RuleTranslator(plan.receiver, plan.sender)
     theirs = [
-        Translator(plan.lexicon_of(party), plan.sender).rules(party.rules) for party in parties
+        RuleTranslator(plan.lexicon_of(party), plan.sender).rules(party.rules) for party in parties
     ]
     for_provider = {
         "terms": [translator.term(term) for term in terms],

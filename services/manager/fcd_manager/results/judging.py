@@ -11,13 +11,13 @@ import polars as pl
 
 from fcd.caches import cached_by_width
 from fcd.parallel import in_parallel
-from fcd.report.outline import Outline
-from fcd.scoring.dataset import broken_limits
+from fcd.report.outline import ReportOutline
+from fcd.scoring.judge import broken_limits
 from fcd.scoring.outputs import by_verdict
 from fcd.scoring.scorer import ScoredBatch
 from fcd.scoring.tally import Tally, counters, counts_by_message
-from fcd.tables.engine import select_columns
 from fcd.tables.few import sliced
+from fcd.tables.queries import select_columns
 from fcd.tables.table import ACCURACY, COMPLETENESS, OFFSET, PASSED, RECORD
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.results.identity import is_keyed, keys_in
@@ -195,10 +195,10 @@ class Judging:
         envelope, senders = self._envelope, self._senders
         sides = {
             Side.SENDER: SideTerms(
-                senders.columns, Outline.of(senders), envelope.sender.organization
+                senders.columns, ReportOutline.of(senders), envelope.sender.organization
             ),
             Side.RECEIVER: SideTerms(
-                envelope.decoded, Outline.of(self._receivers), envelope.receiver.organization
+                envelope.decoded, ReportOutline.of(self._receivers), envelope.receiver.organization
             ),
         }
         return ResultLayout(

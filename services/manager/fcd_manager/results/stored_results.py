@@ -12,7 +12,7 @@ import polars as pl
 from pydantic import TypeAdapter, with_config
 
 from fcd.messages.model import ProvenanceEvent
-from fcd.report.outline import Outline
+from fcd.report.outline import ReportOutline
 from fcd.scoring.tally import Tally
 from fcd.tables.few import frame_of, joined
 from fcd.tables.table import Column
@@ -47,7 +47,7 @@ class SideTerms:
     """What is in one side's terms."""
 
     columns: tuple[Column, ...]
-    outline: Outline
+    outline: ReportOutline
     organization: str
 
 

@@ -15,7 +15,6 @@ import polars as pl
 from pydantic import BaseModel
 from sqlmodel import Session, SQLModel, delete, select
 
-from fcd.access import Caller, Right
 from fcd.errors import BusyError, ConflictError, NotFoundError
 from fcd_dictionary.terms import unknown_terms
 from fcd_dictionary.terms.tables import UnknownTerm
@@ -69,6 +68,7 @@ from fcd_manager.retention.references import (
 from fcd_manager.retention.rewriting import Rewriter
 from fcd_manager.retention.traces import Traces, find_shared_values, look_in_messages, traces_in
 from fcd_runtime.bus.envelope import Envelope
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import microseconds, now

@@ -18,7 +18,6 @@ from typing import Literal
 from pydantic import BaseModel
 from sqlmodel import Session, delete, select
 
-from fcd.access import Caller, Right
 from fcd.errors import ConflictError
 from fcd_manager.access.people import PersonSettings, RoleName, change_person
 from fcd_manager.access.tables import Application, Installation, Person, SignIn, Token
@@ -30,6 +29,7 @@ from fcd_manager.history.tables import Tombstone
 from fcd_manager.retention.damage import around_damage
 from fcd_manager.retention.erasure import earlier_feeds, erase_all
 from fcd_manager.retention.traces import keys_held
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.audit import AuditEntry, AuditHead
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import changed

@@ -7,7 +7,6 @@ from functools import lru_cache
 from sqlalchemy import Connection, Engine
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd.errors import NotFoundError
 from fcd_manager.access.tables import Application, Installation
 from fcd_manager.feeds.feeds import visible_feeds
@@ -16,6 +15,7 @@ from fcd_manager.feeds.tables import (
     StoredMessage,
     StoredRequest,
 )
+from fcd_runtime.callers import Caller
 
 _MADE_BY_FCD = re.compile(r"(erased|retry-of|drop)-[0-9a-f]{32}")
 

@@ -3,12 +3,12 @@
 from functools import cached_property
 from pathlib import Path
 
-from fcd.access import Caller
 from fcd.errors import ForbiddenError, InputError, Place
 from fcd.files import AnyPath
-from fcd.files.listing import Member, members_of
+from fcd.files.listing import DataFile, files_of
 from fcd.readers.data_sets import hash_of_files
 from fcd.readers.source import Source
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.blobs import Blobs
 
 
@@ -30,7 +30,7 @@ class Handover(Source):
             blobs.try_writing()  # the whole store may be away
             raise InputError("no file is there", Place(name))
         self.location = str(folder / name)
-        self.members = members_of(folder / name, name)
+        self.members = files_of(folder / name, name)
         if not all(_is_inside(member, folder) for member in self.members):
             raise ForbiddenError(_OUTSIDE)
         self._sources = [Source.at(member.path, name=member.name) for member in self.members]
@@ -50,7 +50,7 @@ class Handover(Source):
 _OUTSIDE = "name a file, a subfolder or a glob inside your own folder of the store (fcd app folder)"
 
 
-def _is_inside(member: Member, folder: AnyPath) -> bool:
+def _is_inside(member: DataFile, folder: AnyPath) -> bool:
     """A link could lead anywhere on this machine, and a pipe would never end."""
     path = member.path
     if not (isinstance(path, Path) and isinstance(folder, Path)):

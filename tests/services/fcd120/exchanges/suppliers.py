@@ -3,7 +3,6 @@
 import json
 import uuid
 
-from fcd.access import OPERATOR, Caller, Right
 from fcd.messages.model import ProvenanceEvent
 from fcd.readers.source import Source
 from fcd_120.exchanges.filters import ExchangeFilter
@@ -16,6 +15,7 @@ from fcd_app import lineage
 from fcd_manager.history.lineage import DELIVERIES, hand_over
 from fcd_manager.publish import submit
 from fcd_manager.submissions.submission import Submission
+from fcd_runtime.callers import OPERATOR, Caller, Right
 from fcd_runtime.storage.columns import now
 from tests.support.dictionaries import SUPPLIERS
 

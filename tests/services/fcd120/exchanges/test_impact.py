@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from fcd.access import OPERATOR, Caller
 from fcd.errors import NotFoundError
 from fcd_120.exchanges.filters import ExchangeFilter
 from fcd_120.exchanges.impact import impact
 from fcd_120.lineage.queries.nodes import find_node
 from fcd_app import lineage
 from fcd_manager.delivery import inbox, outbox
+from fcd_runtime.callers import OPERATOR, Caller
 from tests.services.fcd120.exchanges.suppliers import RULES, read_from, run_event, viewer_of
 
 SHOP = Caller("shop", "default")

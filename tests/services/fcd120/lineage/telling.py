@@ -3,7 +3,6 @@
 import itertools
 from contextlib import closing, contextmanager
 
-from fcd.access import Caller, Right
 from fcd_120.lineage.intake import record_events
 from fcd_120.lineage.queries.details import node_details
 from fcd_120.lineage.queries.edges import When, edges_at
@@ -11,6 +10,7 @@ from fcd_120.lineage.queries.nodes import find_node, search_nodes
 from fcd_120.lineage.queries.traces import trace
 from fcd_120.lineage.stewardship.stitches import NewStitch, add_stitch
 from fcd_app.migrations import bring_up_to_date
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.database import Database
 
 _numbers = itertools.count()

@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from fcd.access import OPERATOR
 from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.queries.traces import trace
 from fcd_app.cli.state import reading
+from fcd_runtime.callers import OPERATOR
 from tests.services.fcd120.sql import absence
 from tests.services.fcd120.sql.conftest import Source
 

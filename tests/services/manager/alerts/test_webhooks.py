@@ -10,11 +10,11 @@ from ipaddress import ip_network
 import pytest
 from sqlmodel import select, update
 
-from fcd.access import OPERATOR, Caller, Right
 from fcd.errors import ForbiddenError
 from fcd_manager.alerts import alerts, webhooks
 from fcd_manager.alerts.addresses import may_call
 from fcd_manager.alerts.tables import Alert, Webhook, WebhookPost
+from fcd_runtime.callers import OPERATOR, Caller, Right
 from fcd_runtime.storage.columns import now
 
 ADMIN = Caller("ada", "default", Right.ADMIN, "person")

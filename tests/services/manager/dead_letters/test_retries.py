@@ -2,12 +2,12 @@
 
 import pytest
 
-from fcd.access import OPERATOR, Caller, Right
 from fcd.errors import ConflictError
 from fcd_manager.dead_letters.failed_messages import list_failed, retry
 from fcd_manager.delivery import inbox
 from fcd_manager.reports.messages import list_messages, message_details
 from fcd_manager.results import service
+from fcd_runtime.callers import OPERATOR, Caller, Right
 from fcd_runtime.storage.pages import Paging, every
 
 RULES = {"key": ["id"], "rules": [{"term": "name", "required": True}]}

@@ -13,7 +13,6 @@ from unittest import mock
 
 import pytest
 
-from fcd.access import OPERATOR
 from fcd_app.installation import manager_of, open_database
 from fcd_app.settings import Settings
 from fcd_manager.corrections.confirmation import confirm
@@ -28,6 +27,7 @@ from fcd_manager.quarantine.decisions import Decision, Fix, Waiver, decide
 from fcd_manager.quarantine.ruling_ends import end_due_waivers
 from fcd_manager.reports.explain.explain import explain
 from fcd_manager.retention.erasure import erase
+from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.pages import every
 from tests.services.manager.delivery.model import Model
 from tests.support.clocks import ShiftedServer

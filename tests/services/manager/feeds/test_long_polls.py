@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from fcd.access import Caller
 from fcd_manager.delivery import inbox, outbox
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.notifier import Awaited, arrived
+from fcd_runtime.callers import Caller
 from tests.support.cranked import APP, firewall
 
 CRM = Caller("crm", "default")

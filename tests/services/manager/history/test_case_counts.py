@@ -4,10 +4,10 @@ from collections import Counter
 
 import pytest
 
-from fcd.access import OPERATOR
 from fcd.checks.parse import parse_rules
 from fcd.rules.document import Node
 from fcd_manager.quarantine.cases import open_case_counts
+from fcd_runtime.callers import OPERATOR
 
 RULES = {
     "key": ["id"],

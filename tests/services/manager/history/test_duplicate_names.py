@@ -5,10 +5,10 @@ import json
 import polars as pl
 import pytest
 
-from fcd.access import Caller, Right
 from fcd.checks.parameters import Parameters
 from fcd.scoring.findings import worded
 from fcd_manager.quarantine.cases import show_case
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.earlier_findings import clashes_as_data, findings_as_data
 
 

@@ -4,7 +4,6 @@ import random
 
 import pytest
 
-from fcd.access import Caller
 from fcd.errors import InputError, NotFoundError, RuleError
 from fcd.readers.source import Source
 from fcd_manager.history.recording import comparison
@@ -13,6 +12,7 @@ from fcd_manager.publish import submit
 from fcd_manager.requests import requests
 from fcd_manager.retention.expiry import merge_buckets
 from fcd_manager.submissions.submission import Submission
+from fcd_runtime.callers import Caller
 from tests.support.cranked import APP
 
 RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}

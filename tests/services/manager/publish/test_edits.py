@@ -6,7 +6,6 @@ from functools import partial
 
 import pytest
 
-from fcd.access import Caller, Right
 from fcd.errors import FcdError
 from fcd.readers.source import Source
 from fcd.values.written_times import end_of
@@ -14,6 +13,7 @@ from fcd_dictionary.lists.tables import ListVersion
 from fcd_manager.feeds.feeds import FeedSettings, change_feed
 from fcd_manager.publish import submit
 from fcd_manager.submissions.submission import Submission
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.columns import now
 from icsapi import Refused
 from tests.support.cranked import APP, firewall

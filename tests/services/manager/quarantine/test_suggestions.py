@@ -2,7 +2,6 @@
 
 import pytest
 
-from fcd.access import OPERATOR, Caller, Right
 from fcd.readers.source import Source
 from fcd_manager.publish import submit
 from fcd_manager.quarantine.cards import CaseQueries
@@ -10,6 +9,7 @@ from fcd_manager.quarantine.cases import CaseFilter
 from fcd_manager.quarantine.suggestions import Choices
 from fcd_manager.quarantine.warming import warm_up
 from fcd_manager.submissions.submission import Submission
+from fcd_runtime.callers import OPERATOR, Caller, Right
 from fcd_runtime.storage.pages import Paging
 from tests.support.cranked import APP
 from tests.support.dictionaries import SUPPLIERS

@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 from sqlmodel import update
 
-from fcd.access import Caller, Right
 from fcd_manager.history.storage import value_blocks
 from fcd_manager.history.tables import FeedHistory, Ruling
 from fcd_manager.quarantine.cases import CaseFilter, list_cases
 from fcd_manager.quarantine.ruling_ends import end_due_waivers
 from fcd_manager.results import identity
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.pages import Paging
 from tests.support.receivers import Receiver
 

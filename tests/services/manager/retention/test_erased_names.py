@@ -7,7 +7,6 @@ import json
 import polars as pl
 import pytest
 
-from fcd.access import Caller
 from fcd.errors import ConflictError
 from fcd.readers.source import Source
 from fcd_app import lineage
@@ -20,6 +19,7 @@ from fcd_manager.retention.mentions import Mentions
 from fcd_manager.retention.redaction import forget_acknowledged
 from fcd_manager.retention.traces import keys_held
 from fcd_manager.submissions.submission import Submission
+from fcd_runtime.callers import Caller
 from tests.services.manager.retention.searching import MARK, erase, places_of_the_mark
 from tests.support.cranked import APP, firewall
 from tests.support.server import Server

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from fcd.access import Caller
 from fcd_manager.delivery import inbox
 from fcd_manager.retention import erasure
 from fcd_manager.retention.redaction import forget_acknowledged
+from fcd_runtime.callers import Caller
 from tests.services.manager.retention.searching import MARK, erase, places_of_the_mark
 
 RULES = {

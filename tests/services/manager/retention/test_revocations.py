@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from fcd.access import OPERATOR
 from fcd.errors import UnauthenticatedError
 from fcd_manager.access import applications, people
 from fcd_manager.access.people import NewPerson, PersonSettings
 from fcd_manager.retention.redaction import forget_acknowledged
+from fcd_runtime.callers import OPERATOR
 from tests.services.manager.retention.searching import MARK, erase, places_of_the_mark
 from tests.support.cranked import firewall
 

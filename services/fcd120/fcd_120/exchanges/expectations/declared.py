@@ -5,7 +5,6 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session, delete, select
 
-from fcd.access import Caller, Right
 from fcd.errors import FcdError
 from fcd.values.written_times import duration_of
 from fcd_120.exchanges import cursors
@@ -14,6 +13,7 @@ from fcd_120.exchanges.tables import Expectation, NextRun
 from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.queries.nodes import get_node
 from fcd_120.lineage.tables import NodeRow
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import changed
 from fcd_runtime.storage.pages import Page, Paging

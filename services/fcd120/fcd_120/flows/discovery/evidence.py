@@ -8,7 +8,6 @@ from itertools import chain
 
 from sqlmodel import Session, select
 
-from fcd.access import Caller
 from fcd_120.exchanges.store import passages_of
 from fcd_120.exchanges.traffic import Traffic, traffic
 from fcd_120.flows.analysis import sets
@@ -16,6 +15,7 @@ from fcd_120.flows.analysis.graph import FlowLink, Network
 from fcd_120.flows.discovery.hops import Ends, Hop, SystemMatcher, hops_of
 from fcd_120.lineage.names import dataset_of
 from fcd_120.lineage.tables import AssignedConcept, StatedConcept
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import microseconds, moment_at
 

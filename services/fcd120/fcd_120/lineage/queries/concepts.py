@@ -5,7 +5,6 @@ from typing import Literal
 
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.names import dataset_of
 from fcd_120.lineage.queries.edges import LATEST, When, edges_leaving, far_end
@@ -13,6 +12,7 @@ from fcd_120.lineage.queries.models import Direction, Node
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, describe, node_fields
 from fcd_120.lineage.tables import AssignedConcept, NodeRow, StatedConcept
 from fcd_dictionary.terms.terms import show_concept
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.pages import Page, Paging
 

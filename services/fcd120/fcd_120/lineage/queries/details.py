@@ -5,7 +5,6 @@ from datetime import datetime
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd_120.lineage import facets
 from fcd_120.lineage.events import Facets
 from fcd_120.lineage.names import column_id, dataset_of
@@ -24,6 +23,7 @@ from fcd_120.lineage.queries.neighbours import describe_counted
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, columns_of, describe, get_node
 from fcd_120.lineage.queries.runs import list_runs, moment_or_none, views_of
 from fcd_120.lineage.tables import FacetRow, RunRow, SightingRow
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.pages import Paging
 

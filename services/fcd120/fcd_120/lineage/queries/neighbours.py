@@ -5,7 +5,6 @@ from collections.abc import Collection
 
 from sqlmodel import Session
 
-from fcd.access import Caller
 from fcd_120.lineage.queries.edges import (
     LATEST,
     When,
@@ -17,6 +16,7 @@ from fcd_120.lineage.queries.edges import (
 from fcd_120.lineage.queries.models import Counted, Direction, Neighbours
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, get_node, node_fields
 from fcd_120.lineage.tables import StoredEdge
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.pages import Paging
 
 Sides = dict[str, dict[str, list[StoredEdge]]]

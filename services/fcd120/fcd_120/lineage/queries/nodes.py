@@ -11,13 +11,13 @@ from pydantic import BaseModel
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from fcd.access import DEFAULT_ORGANIZATION, Caller
 from fcd.errors import FcdError, NotFoundError, suggest
 from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.names import NodeKind, column_id, number_of
 from fcd_120.lineage.queries.edges import LATEST, When, last_seen
 from fcd_120.lineage.queries.models import Node, Quality
 from fcd_120.lineage.tables import EdgeRow, FacetGist, NodeRow, RunRow
+from fcd_runtime.callers import DEFAULT_ORGANIZATION, Caller
 from fcd_runtime.storage.bulk import AmongNames
 from fcd_runtime.storage.pages import Page, Paging
 

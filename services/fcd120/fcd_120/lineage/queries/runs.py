@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd.errors import NotFoundError
 from fcd_120.lineage import facets, log
 from fcd_120.lineage.events import Event, EventNode, Facets, read_event, usual_run_id
@@ -17,6 +16,7 @@ from fcd_120.lineage.queries.edges import LATEST, When
 from fcd_120.lineage.queries.models import Run, RunState
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, get_node
 from fcd_120.lineage.tables import LogEntry, NodeRow, RunRow
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import moment_at
 from fcd_runtime.storage.pages import Page, Paging

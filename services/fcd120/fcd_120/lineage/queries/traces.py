@@ -7,12 +7,12 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd_120.lineage.names import dataset_of
 from fcd_120.lineage.queries.edges import LATEST, When, edges_at, edges_leaving, edges_to_draw
 from fcd_120.lineage.queries.models import Direction, Trace
 from fcd_120.lineage.queries.nodes import get_node, node_fields
 from fcd_120.lineage.tables import NodeRow, StoredEdge
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 
 _CARRYING_VALUES = ("identity", "direct", "same")

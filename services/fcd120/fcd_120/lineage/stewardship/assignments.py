@@ -2,12 +2,12 @@
 
 from sqlmodel import Session
 
-from fcd.access import Caller, Right
 from fcd.errors import FcdError, NotFoundError
 from fcd_120.lineage.queries.nodes import KIND_WORDS, get_node
 from fcd_120.lineage.stewardship.stitches import label_of
 from fcd_120.lineage.tables import AssignedConcept, NodeRow
 from fcd_dictionary.terms.terms import show_concept
+from fcd_runtime.callers import Caller, Right
 
 
 def assign_concept(session: Session, caller: Caller, column: str, concept: str) -> None:

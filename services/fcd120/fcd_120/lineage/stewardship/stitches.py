@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from fcd.access import Caller, Right
 from fcd.errors import FcdError, NotFoundError, suggest
 from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.log import hold_log
@@ -17,6 +16,7 @@ from fcd_120.lineage.projection.shapes import Link, both_ways, set_timeless
 from fcd_120.lineage.queries.models import Node, StitchKind
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, KIND_WORDS, describe, get_node
 from fcd_120.lineage.tables import NodeRow, StitchRow
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.pages import Page, Paging
 
 Declared = StitchKind | Literal["different"]

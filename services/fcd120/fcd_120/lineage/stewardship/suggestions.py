@@ -11,7 +11,6 @@ from pydantic import BaseModel
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd_120.lineage.listing import page_by_key, visible_to
 from fcd_120.lineage.names import dataset_of, is_column
 from fcd_120.lineage.queries.edges import LATEST, edges_at, other_names
@@ -19,6 +18,7 @@ from fcd_120.lineage.queries.models import Node
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, describe
 from fcd_120.lineage.stewardship.stitches import visible_stitches
 from fcd_120.lineage.tables import NodeRow, StitchRow
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among, read_frame
 from fcd_runtime.storage.pages import Page, Paging
 

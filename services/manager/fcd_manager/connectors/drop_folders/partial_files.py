@@ -10,7 +10,6 @@ from contextlib import suppress
 
 import polars as pl
 
-from fcd.access import Caller
 from fcd.errors import FcdError, InputError
 from fcd.readers import detect_format
 from fcd.readers.delimited import sample_of
@@ -26,6 +25,7 @@ from fcd_manager.publish.message_kinds import snapshot_or_delta
 from fcd_manager.results.identity import digests, is_keyed, keys_in
 from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import ReceiptView, Submission
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.columns import now
 
 DELIMITED = "csv"

@@ -11,7 +11,6 @@ from typing import IO
 
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd.errors import BusyError, FcdError, InputError, OutputError
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
@@ -41,6 +40,7 @@ from fcd_manager.publish.append import sent_before
 from fcd_manager.results.stored_results import Side
 from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import Submission
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.columns import now
 
 _WORKBOOKS = ("xlsx", "xls", "ods")

@@ -7,7 +7,6 @@ from functools import lru_cache, partial
 
 from sqlmodel import select
 
-from fcd.access import Caller
 from fcd.errors import FcdError
 from fcd.front_door import Header
 from fcd.messages.model import MessageType, ProvenanceEvent
@@ -20,6 +19,7 @@ from fcd_manager.feeds.tables import StoredMessage, StoredRequest
 from fcd_manager.results.stored_results import Side, StoredResult
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.records import KafkaRecord
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.database import Database
 
 # A sender writes the earlier provenance, which could otherwise fill the record.

@@ -6,7 +6,6 @@ import time
 
 from sqlmodel import select
 
-from fcd.access import Caller
 from fcd.errors import FcdError
 from fcd_manager.access.tables import Application
 from fcd_manager.connectors.front_door.uploads import remove_abandoned
@@ -14,6 +13,7 @@ from fcd_manager.dead_letters.refused_records import HandledLetters
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.dead_letters import note_passed
+from fcd_runtime.callers import Caller
 from fcd_runtime.outages import OUTAGES, log_outage
 from fcd_runtime.storage.database import Database
 

@@ -7,7 +7,6 @@ from typing import IO, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fcd.access import Caller
 from fcd.messages.model import ProvenanceEvent
 from fcd.readers.source import Source
 from fcd_manager.connectors.front_door import uploads
@@ -19,6 +18,7 @@ from fcd_manager.requests import requests
 from fcd_manager.submissions.handovers import Handover
 from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import Submission
+from fcd_runtime.callers import Caller
 from fcd_runtime.reader_settings import ReaderSettings
 from fcd_runtime.storage.database import Database
 

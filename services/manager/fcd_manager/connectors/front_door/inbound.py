@@ -12,7 +12,6 @@ from confluent_kafka import Message
 from pydantic import ValidationError
 from sqlmodel import col
 
-from fcd.access import Caller
 from fcd.errors import BusyError, FcdError, InputError, suggest
 from fcd.front_door import Header
 from fcd_manager.alerts.alerts import alert_refusal
@@ -38,6 +37,7 @@ from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.ordered_reader import OrderedReader
 from fcd_runtime.bus.kafka.records import KafkaRecord, dead_letter
 from fcd_runtime.bus.kafka.worker import RECORDS_IN_A_BATCH
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.database import Database, changed
 
 # What has been read waits in memory until all of it is stored.

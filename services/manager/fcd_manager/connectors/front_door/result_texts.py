@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from fcd.caches import cached_by_width
 from fcd.messages.data_xml import DataElements
 from fcd.messages.writer import HeadAndTail
-from fcd.report.statements import statements
+from fcd.report.build import statements
 from fcd.rules.model import Party
 from fcd.tables.few import frame_of, joined
 from fcd.tables.table import OFFSET

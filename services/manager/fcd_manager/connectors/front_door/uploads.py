@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from fcd.access import Caller
 from fcd.errors import BusyError, FcdError, InputError, LimitError, OutputError
 from fcd.readers.source import Source, Upload
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.submissions.submission import hash_of
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.blobs import BlobRef
 
 _FOLDER = "uploads"

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller
 from fcd.errors import count_of
 from fcd.tables.table import PASSED
 from fcd.values.departures import UsualRange
@@ -19,6 +18,7 @@ from fcd_manager.feeds.tables import Feed, MessageState
 from fcd_manager.history.storage.ended_messages import EndedMessage, layout_of
 from fcd_manager.history.tables import Level
 from fcd_manager.results.stored_results import ResultLayout, Side
+from fcd_runtime.callers import Caller
 from fcd_runtime.storage.pages import Page, Paging
 
 _FEW_RECORDS = 20

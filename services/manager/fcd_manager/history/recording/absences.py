@@ -5,7 +5,7 @@ from sqlmodel import Session, delete, func, select, update
 
 from fcd.errors import count_of
 from fcd.rules.model import Role
-from fcd.scoring.dataset import allowed
+from fcd.scoring.judge import allowed
 from fcd.scoring.plan import Plan
 from fcd_manager.alerts.alerts import AlertKind, raise_alert
 from fcd_manager.feeds.tables import Feed

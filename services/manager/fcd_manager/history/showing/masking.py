@@ -13,7 +13,6 @@ from typing import Any
 import polars as pl
 from sqlmodel import Session, select
 
-from fcd.access import Caller, Right
 from fcd.checks.parameters import PARAMETERS, Parameters
 from fcd.scoring.findings import with_parameters
 from fcd.scoring.program import Program
@@ -29,6 +28,7 @@ from fcd_manager.history.storage import stored_records, writer
 from fcd_manager.history.storage.key_hashes import Handles, record_subject, tokenizer
 from fcd_manager.history.tables import Claim
 from fcd_manager.results.identity import is_digest, terms_behind
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage import audit
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.database import Database

@@ -7,7 +7,6 @@ from datetime import datetime
 import polars as pl
 from sqlmodel import Session, col, select
 
-from fcd.access import Caller, Right
 from fcd.databases import TableAddress
 from fcd.errors import NotFoundError
 from fcd.scoring.sensitive import MASK
@@ -37,6 +36,7 @@ from fcd_manager.reports.explain.explanations import (
 )
 from fcd_manager.reports.explain.value_stories import ValueExplainer
 from fcd_manager.results.identity import KEY, MESSAGE, spellings_of
+from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import microseconds, moment_at, now
 

@@ -1,13 +1,12 @@
 """Who is calling, and the names that things may have."""
 
 import hashlib
-import re
-import unicodedata
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
-from fcd.errors import FcdError, ForbiddenError
+from fcd.errors import ForbiddenError
+from fcd.names import checked_title
 
 DEFAULT_ORGANIZATION = "default"
 
@@ -62,25 +61,3 @@ FCD_ITSELF = Caller("fcd", None, Right.ADMIN, "system")
 def token_hash(token: str) -> str:
     """A token is 256 random bits, so a fast hash protects it as well as a slow one would."""
     return hashlib.sha256(token.encode()).hexdigest()
-
-
-def folded_name(name: str) -> str:
-    """Give what two names have in common if people would take them for one."""
-    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-
-
-def checked_name(name: str, what: str) -> str:
-    """For names that stand in URLs, file names and topics."""
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
-        rule = "at most 64 letters, digits, '.', '_' and '-', and starts with a letter or digit"
-        raise FcdError(f"'{name}' cannot name {what}: a name has {rule}")
-    return name
-
-
-def checked_title(name: str, what: str) -> str:
-    """For names that people choose freely, such as `Analytic Module`."""
-    is_plain = name.isprintable() and name == name.strip() and "/" not in name
-    if not (is_plain and name.strip(".") and len(name) <= 100):
-        rule = "at most 100 characters, no '/' and no outer spaces"
-        raise FcdError(f"'{name}' cannot name {what}: a name has {rule}")
-    return name

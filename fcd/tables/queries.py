@@ -39,7 +39,7 @@ class _Built:
     next_batch: list[pl.DataFrame]
 
 
-class Query:
+class BatchQuery:
     """Built once and run on many batches: for a small one, building would be most of the work."""
 
     def __init__(self, build: Callable[[pl.LazyFrame], pl.LazyFrame]) -> None:
