@@ -126,11 +126,11 @@ class ReceiversTable:
 
     def _spellings_of(self, versions: pl.DataFrame, plan: PlanOf | None) -> pl.DataFrame:
         frames = []
-        for lot in self.bind_versions(versions, plan):
-            keys = keys_in(lot.program, lot.ruled).alias(RECORD_KEY)
-            if columns := key_columns(lot.program.plan, lot.program.columns):
-                frames.append(self.as_received(lot, columns).hstack([keys]))
-                mapped = self._store.decode(lot.program).values
+        for bound in self.bind_versions(versions, plan):
+            keys = keys_in(bound.program, bound.ruled).alias(RECORD_KEY)
+            if columns := key_columns(bound.program.plan, bound.program.columns):
+                frames.append(self.as_received(bound, columns).hstack([keys]))
+                mapped = self._store.decode(bound.program).values
                 self._has_mapped_keys |= any(column.key in mapped for column in columns)
         return stacked(frames).drop_nulls(RECORD_KEY) if frames else NO_KEYS
 
@@ -159,13 +159,15 @@ class ReceiversTable:
         held = self.versions(None).join(gone, on=KEY, how="anti")
         return _under(keys, self.keys_of(held), held)
 
-    def as_received(self, lot: BoundRecords, wanted: Sequence[Column]) -> pl.DataFrame:
+    def as_received(self, bound: BoundRecords, wanted: Sequence[Column]) -> pl.DataFrame:
         """Give some of the program's columns under the receiver's names and with its values."""
-        program, decoding = lot.program, self._store.decode(lot.program)
+        program, decoding = bound.program, self._store.decode(bound.program)
         values = if_passed(values_of(program.outputs) | dict(decoding.values))
         chosen = {column.key: values[column.key] for column in wanted}
         frame = program.run(
-            ("received", *chosen), lambda records: program.steps.select(records, chosen), lot.ruled
+            ("received", *chosen),
+            lambda records: program.steps.select(records, chosen),
+            bound.ruled,
         )
         names = {column.key: column.name for column in decoding.columns}
         return pl.DataFrame([frame[each].alias(names[each]) for each in chosen])
@@ -221,9 +223,9 @@ class ReceiversTable:
         theirs = revisions.of_keys(self._session, self.feed.name, set(fixes.values()))
         is_fixed = pl.col("fixes").str.split(" ").list.eval(pl.element().is_in(list(fixes)))
         found = [_NO_FIXED_KEYS]
-        for lot in self.bind_versions(theirs.filter(is_fixed.list.any())):
-            fixed = keys_in(lot.program, lot.ruled).alias("fixed key")
-            found.append(lot.records.select(REVISION).hstack([fixed]))
+        for bound in self.bind_versions(theirs.filter(is_fixed.list.any())):
+            fixed = keys_in(bound.program, bound.ruled).alias("fixed key")
+            found.append(bound.records.select(REVISION).hstack([fixed]))
         return pl.concat(found).filter(pl.col("fixed key") != FIRST_COPY)
 
     def _fixes_of_keys(self) -> dict[str, str]:
@@ -231,8 +233,8 @@ class ReceiversTable:
         session, fixes = self._session, {"feed": self.feed.name, "kind": RulingKind.FIX.value}
         if not (names := session.connection().scalars(_RULED_NAMES, fixes).all()):
             return {}
-        sheets = select(col(ValueBlock.plan), col(ValueBlock.shape)).filter_by(feed=self.feed.name)
-        latest = session.execute(sheets.order_by(col(ValueBlock.number).desc()).limit(1)).first()
+        blocks = select(col(ValueBlock.plan), col(ValueBlock.shape)).filter_by(feed=self.feed.name)
+        latest = session.execute(blocks.order_by(col(ValueBlock.number).desc()).limit(1)).first()
         if latest is None:
             return {}
         sources = key_sources(self._store.program_as_sent(latest[0], shape_from_json(latest[1])))

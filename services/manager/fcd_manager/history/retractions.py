@@ -70,16 +70,16 @@ def _waived(
     )
     firsts = read_frame(session, first, _SINCE).join(lost, on=[KEY, "name"], how="semi")
     found = []
-    for lot in table.bind_versions(passed.join(firsts, on=KEY, how="semi")):
-        outcomes = lot.scored(store).frame
-        checks = {name_key(check.id): check for check in lot.program.checks}
-        others = remaining.join(lot.records.select(KEY, RECORD), on=KEY)
-        covered = stored_rulings.beside_values(others, lot.ruled, lot.shape).filter(
+    for bound in table.bind_versions(passed.join(firsts, on=KEY, how="semi")):
+        outcomes = bound.scored(store).frame
+        checks = {name_key(check.id): check for check in bound.program.checks}
+        others = remaining.join(bound.records.select(KEY, RECORD), on=KEY)
+        covered = stored_rulings.beside_values(others, bound.ruled, bound.shape).filter(
             stored_rulings.COVERS
         )
         for (name,), own in firsts.group_by("name"):
             if check := checks.get(name_key(name)):
-                failing = lot.records.filter(bool(check.grouping) | ~outcomes[check.column])
+                failing = bound.records.filter(bool(check.grouping) | ~outcomes[check.column])
                 failing = failing.join(covered.filter(name=name), on=RECORD, how="anti")
                 found.append(failing.join(own, on=KEY).filter(pl.col("at") >= pl.col("since")))
     return found

@@ -101,8 +101,8 @@ class CaseCardBuilder:
 
     def _todays_program(self, stored: StoredRecords) -> Program | None:
         try:
-            bench = Rescorer(self.masking.store, self.masking.session, self.masking.feed, now())
-            return bench.prepared(stored.plan, stored.shape).program
+            rescorer = Rescorer(self.masking.store, self.masking.session, self.masking.feed, now())
+            return rescorer.prepared(stored.plan, stored.shape).program
         except FcdError:  # a fix will say why the rules no longer fit
             return None
 

@@ -86,7 +86,7 @@ class RulingDraft:
                 after |= {"waived": waived, "until": order.until}
                 after |= {"any_value": True} if order.any_value else {}
             case Cause.DISCARDED:
-                self._require_keeper("discard")
+                self._require_feeds_steward("discard")
                 self._end(order.key, partial(_is, RulingKind.DISCARD, ""))
                 self._make(order, RulingKind.DISCARD, "", sent=version.facts[DIGEST])
                 failing = {each.check: each.terms for each in version.findings} or {"": []}
@@ -141,7 +141,7 @@ class RulingDraft:
     def _waive(
         self, order: Order, version: Version, program: Program, fixed: Collection[str]
     ) -> list[str]:
-        self._require_keeper("waive")
+        self._require_feeds_steward("waive")
         if order.until is None or (until := microseconds(order.until)) <= self._now:
             raise FcdError("a waiver needs an end that lies in the future")
         blocking = [each for each in version.findings if each.severity != "warn"]
@@ -198,7 +198,7 @@ class RulingDraft:
         if order.decision and all(each["kind"] == RulingKind.FIX for each in (*ended, *restored)):
             self._require_fixer()
         else:
-            self._require_keeper("undo")
+            self._require_feeds_steward("undo")
         if not (ended or restored):
             if order.decision:
                 raise NotApplicableError("the decision is no longer in force for it")
@@ -220,9 +220,9 @@ class RulingDraft:
 
     def _require_fixer(self) -> None:
         if not self._caller.may_see(self._feed.source_organization):
-            self._require_keeper("fix")
+            self._require_feeds_steward("fix")
 
-    def _require_keeper(self, verb: str) -> None:
+    def _require_feeds_steward(self, verb: str) -> None:
         feed = self._feed
         if not self._caller.may_see(feed.organization):
             raise ForbiddenError(f"only the stewards of '{feed.organization}' {verb} in this feed")

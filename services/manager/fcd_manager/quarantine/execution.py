@@ -66,36 +66,36 @@ def carry_out(
     return in_turn(logs, feed.name, by_key.keys(), attempt)
 
 
-class _State(NamedTuple):
+class _NewState(NamedTuple):
     revision: int
     state: str
     is_released: bool = False
 
 
-def _states_of(recheck: Recheck) -> dict[str, _State]:
+def _states_of(recheck: Recheck) -> dict[str, _NewState]:
     """Tell what becomes of each record, by its key."""
     states = {
-        key: _State(recheck.versions[key].number, recheck.versions[key].facts["state"])
+        key: _NewState(recheck.versions[key].number, recheck.versions[key].facts["state"])
         for key in recheck.orders
     }
     for each in recheck.rejudged:
         for key, number, state in each.changes.select(KEY, "number", "state").iter_rows():
-            states[key] = _State(number, state, state == RecordState.PASSED)
+            states[key] = _NewState(number, state, state == RecordState.PASSED)
     return states
 
 
-def _outcome_of(masking: Masking, recheck: Recheck, states: Mapping[str, _State]) -> Outcome:
+def _outcome_of(masking: Masking, recheck: Recheck, states: Mapping[str, _NewState]) -> Outcome:
     versions, handles = recheck.versions, masking.handles
     records = {
         key: RecordOutcome(key=versions[key].title, handle=handle, **states[key]._asdict())
         for key, handle in zip(states, handles.of(list(states)), strict=True)
     }
     for each in recheck.rejudged:
-        keys = dict(each.lot.records.select(RECORD, KEY).iter_rows())
+        keys = dict(each.bound.records.select(RECORD, KEY).iter_rows())
         for row in masking.named(each.findings):
             version = versions[keys[row[RECORD]]]
             records[version.key].findings.append(
-                masking.finding(row, each.lot.program, version.secrecy)
+                masking.finding(row, each.bound.program, version.sensitivity)
             )
     cleared = (
         Effect.on("recheck", finding.check, versions[key], finding.terms)
@@ -110,7 +110,7 @@ def _outcome_of(masking: Masking, recheck: Recheck, states: Mapping[str, _State]
         released=sum(record.is_released for record in records.values()),
         quarantined=counts[RecordState.QUARANTINED],
         discarded=counts[RecordState.DISCARDED],
-        seen=recheck.pen.version,
+        seen=recheck.history.version,
         changes=changes_of([*recheck.draft.effects, *cleared]),
         skipped=[Skipped(key=key, handle=handle, reason=why) for key, handle, why in skipped],
         records=list(records.values()),
@@ -120,7 +120,7 @@ def _outcome_of(masking: Masking, recheck: Recheck, states: Mapping[str, _State]
 def _store(
     logs: FeedLogs,
     recheck: Recheck,
-    states: Mapping[str, _State],
+    states: Mapping[str, _NewState],
     outcome: Outcome,
     take_turn: TakeTurn,
 ) -> None:
@@ -130,7 +130,7 @@ def _store(
     try:
         with logs.database.used_by(recheck.caller).write() as session:
             _settle_claims(session, recheck)
-            recheck.pen.advance(session)
+            recheck.history.advance(session)
             take_turn(session)
             before = ReceiversTable(logs.store, session, feed).versions(recheck.orders.keys())
             stored_rulings.end(session, draft.ended, microseconds(recheck.rescorer.clock), draft.id)
@@ -181,14 +181,14 @@ def _tell_receiver(
     )
     restatement.tell(versions, removed, table.keys_of(newly_stale))
     outcome.removed = removed.height
-    if gone.height and not any(each.lot.program.key for each in recheck.rejudged):
+    if gone.height and not any(each.bound.program.key for each in recheck.rejudged):
         cause = "the rules name no key, so the receiver cannot be told to drop a record"
         outcome.warnings.append(cause)
 
 
 def _settle_claims(session: Session, recheck: Recheck) -> None:
     """A message that was admitted meanwhile may have claimed one of the values."""
-    if not any(claims.scoped_checks(each.lot.program) for each in recheck.rejudged):
+    if not any(claims.scoped_checks(each.bound.program) for each in recheck.rejudged):
         return
     feed, keys = recheck.feed, recheck.orders.keys()
     claims.lock(session, feed.organization)
@@ -199,33 +199,33 @@ def _settle_claims(session: Session, recheck: Recheck) -> None:
 
 def _stored_content(store: RecordStore, each: Rejudged) -> BlockContent:
     findings = each.findings.join(each.changes, on=RECORD, how="semi", maintain_order="left")
-    return BlockContent.stored(store.payloads, each.lot.shape, each.changes, findings)
+    return BlockContent.stored(store.payloads, each.bound.shape, each.changes, findings)
 
 
 def _enter(session: Session, recheck: Recheck, each: Rejudged, content: BlockContent) -> None:
     feed, cause = recheck.feed, Cause(each.changes["cause"][0])
     rule_set, rule_version = feed.rule_set, recheck.rescorer.planner.rule_version
-    if not each.lot.has_todays_rules:
-        last = session.get_one(ValueBlock, (feed.name, each.lot.records["sheet"][0]))
+    if not each.bound.has_todays_rules:
+        last = session.get_one(ValueBlock, (feed.name, each.bound.records["sheet"][0]))
         rule_set, rule_version = last.rule_set, last.rule_version
-    sheet = ValueBlock(
+    block = ValueBlock(
         feed=feed.name,
-        number=recheck.pen.advance(session),
+        number=recheck.history.advance(session),
         cause=cause.value,
         author=recheck.caller.title,
-        plan=recheck.store.plans.put(each.lot.program.plan),
+        plan=recheck.store.plans.put(each.bound.program.plan),
         rule_set=rule_set,
         rule_version=rule_version,
-        shape=shape_to_json(each.lot.shape),
+        shape=shape_to_json(each.bound.shape),
         content=content.to_json(),
     )
-    session.add(sheet)
-    place = {"sheet": pl.lit(sheet.number, pl.Int64), "position": pl.col(RECORD)}
-    writer.enter(session, recheck.pen, each.changes.with_columns(**place), cause)
+    session.add(block)
+    place = {"sheet": pl.lit(block.number, pl.Int64), "position": pl.col(RECORD)}
+    writer.enter(session, recheck.history, each.changes.with_columns(**place), cause)
 
 
 def _audit_changes(
-    session: Session, recheck: Recheck, states: Mapping[str, _State]
+    session: Session, recheck: Recheck, states: Mapping[str, _NewState]
 ) -> Iterator[audit.Change]:
     token_of = tokenizer(session)
     for key, new in states.items():

@@ -38,7 +38,7 @@ _ENDINGS = (Cause.UNDONE, Cause.WAIVER_ENDED, Cause.DISCARD_ENDED)
 class Rejudged:
     """Records with one plan, one batch and one cause."""
 
-    lot: BoundRecords
+    bound: BoundRecords
     changes: pl.DataFrame
     """With their values."""
     findings: pl.DataFrame
@@ -50,7 +50,7 @@ class Recheck:
     def __init__(self, masking: Masking, orders: Mapping[str, Order]) -> None:
         store, session, feed = masking.store, masking.session, masking.feed
         self.store, self.caller, self.feed, self._masking = store, masking.caller, feed, masking
-        self.pen, self.rescorer = (
+        self.history, self.rescorer = (
             HistoryWriter(session, feed.name),
             Rescorer(store, session, feed, now()),
         )
@@ -77,12 +77,12 @@ class Recheck:
         regrouped = list(self._regrouped(session, batches))
         self._tie_waivers(regrouped, in_force)
         ended, made, rulings = self._rulings(in_force)
-        lots = [self.rescorer.lot(stored, rulings) for stored in regrouped]
-        self._refuse_taken_keys(session, lots)
-        self.claims = claims.claims_of(feed, lots)
+        all_bound = [self.rescorer.bind(stored, rulings) for stored in regrouped]
+        self._refuse_taken_keys(session, all_bound)
+        self.claims = claims.claims_of(feed, all_bound)
         self.claims_met = claims.clashes_of(session, feed.name, self.claims, orders.keys())
-        clashes = pl.concat([self._clashes_in_batches(session, lots), self.claims_met])
-        self.rejudged = [self._judge(lot.with_clashes(clashes)) for lot in lots]
+        clashes = pl.concat([self._clashes_in_batches(session, all_bound), self.claims_met])
+        self.rejudged = [self._judge(bound.with_clashes(clashes)) for bound in all_bound]
         changing = pl.concat(
             [self.heads[KEY].clear(), *(each.changes[KEY] for each in self.rejudged)]
         )
@@ -100,9 +100,9 @@ class Recheck:
         _, made, rulings = self._rulings(in_force)
         new = made.filter(stored_rulings.IS_WAIVER, pl.col("sent").is_null())
         for stored in batches if new.height else ():
-            lot = self.rescorer.lot(stored, rulings.filter(~stored_rulings.IS_WAIVER))
-            own = new.join(lot.records.select(KEY, RECORD), on=KEY)
-            found = stored_rulings.beside_values(own, lot.ruled, lot.shape)
+            bound = self.rescorer.bind(stored, rulings.filter(~stored_rulings.IS_WAIVER))
+            own = new.join(bound.records.select(KEY, RECORD), on=KEY)
+            found = stored_rulings.beside_values(own, bound.ruled, bound.shape)
             self.draft.tie(dict(found.select("id", stored_rulings.FOUND).iter_rows()))
 
     def _mark_duplicates(self, session: Session) -> None:
@@ -176,10 +176,12 @@ class Recheck:
                 plan, shape, records.with_columns(numbers, batch_records=pl.lit(size, pl.Int64))
             )
 
-    def _refuse_taken_keys(self, session: Session, lots: Sequence[BoundRecords]) -> None:
+    def _refuse_taken_keys(self, session: Session, all_bound: Sequence[BoundRecords]) -> None:
         """The receiver would take the fixed record for the other one."""
-        for lot in filter(lambda each: is_keyed(each.program.plan), lots):
-            keys = lot.records.select(KEY, sent=FIRST_COPY, fixed=keys_in(lot.program, lot.ruled))
+        for bound in filter(lambda each: is_keyed(each.program.plan), all_bound):
+            keys = bound.records.select(
+                KEY, sent=FIRST_COPY, fixed=keys_in(bound.program, bound.ruled)
+            )
             new = {
                 fixed: own
                 for own, sent, fixed in keys.iter_rows()
@@ -192,31 +194,33 @@ class Recheck:
                 cause = f"another record has the key '{other}'; discard one of them"
                 raise ConflictError(f"'{own}': {cause}", self.orders[new[taken]].place)
 
-    def _clashes_in_batches(self, session: Session, lots: Sequence[BoundRecords]) -> pl.DataFrame:
+    def _clashes_in_batches(
+        self, session: Session, all_bound: Sequence[BoundRecords]
+    ) -> pl.DataFrame:
         together: dict[str, list[BoundRecords]] = defaultdict(list)
         first_snapshot = None
-        for lot in filter(lambda each: each.comparing, lots):
-            batch = lot.records["batch"][0]
+        for bound in filter(lambda each: each.comparing, all_bound):
+            batch = bound.records["batch"][0]
             is_snapshot = session.exec(select(StoredMessage.is_snapshot).filter_by(id=batch)).one()
             # Whichever snapshot a case began in, its batch is the feed's records of today.
-            if is_snapshot and is_keyed(lot.program.plan):
+            if is_snapshot and is_keyed(bound.program.plan):
                 batch = first_snapshot = first_snapshot or batch
-            together[batch].append(lot)
+            together[batch].append(bound)
         found = [
             clashes_in_batch(self.store, session, self.rescorer, theirs, batch)
             for batch, theirs in together.items()
         ]
         return pl.concat([NO_RULINGS, *found])
 
-    def _judge(self, lot: BoundRecords) -> Rejudged:
-        scored = lot.scored(self.store)
+    def _judge(self, bound: BoundRecords) -> Rejudged:
+        scored = bound.scored(self.store)
         verdicts = scored.records.select(PASSED, FINDINGS, COMPLETENESS, ACCURACY)
         outdated = {*revisions.SCHEMA, *verdicts.columns} - {KEY, DIGEST}
-        seen = lot.records.drop(outdated, strict=False).hstack(verdicts)
-        findings = scored.findings_for(lot.program)
-        seen = writer.with_verdicts(seen, lot.rulings, findings)
+        seen = bound.records.drop(outdated, strict=False).hstack(verdicts)
+        findings = scored.findings_for(bound.program)
+        seen = writer.with_verdicts(seen, bound.rulings, findings)
         # No revision is later than a steward's, though another manager's clock may say so.
-        at = max(microseconds(lot.clock), *self.heads["at"].top_k(1))
+        at = max(microseconds(bound.clock), *self.heads["at"].top_k(1))
         seen = seen.with_columns(at=pl.lit(at, pl.Int64))
         changes = writer.changes_in(writer.beside_heads(seen, self.heads))
-        return Rejudged(lot, with_case_facts(changes, lot.program), findings)
+        return Rejudged(bound, with_case_facts(changes, bound.program), findings)

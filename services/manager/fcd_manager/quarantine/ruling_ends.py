@@ -71,8 +71,8 @@ def _alone(store: RecordStore, session: Session, feed: Feed) -> list[str]:
     if not (keys := session.exec(discards).all()):
         return []
     current = set(stored_records.current(session, feed.name, keys)[KEY])
-    bench = Rescorer(store, session, feed, now())
-    return sorted(current - with_duplicates(store, session, bench, current))
+    rescorer = Rescorer(store, session, feed, now())
+    return sorted(current - with_duplicates(store, session, rescorer, current))
 
 
 def end_due_waivers(logs: FeedLogs) -> None:

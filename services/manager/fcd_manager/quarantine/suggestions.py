@@ -124,7 +124,7 @@ _CHOICES = WeakKeyDictionary[Program, dict[str, Choices]]()
 
 
 @dataclass(frozen=True)
-class _Source:
+class _CheckSource:
     """Where a check comes from."""
 
     check: Check
@@ -136,7 +136,7 @@ class _Source:
 @dataclass(frozen=True)
 class _Candidate:
     version: Version
-    source: _Source
+    source: _CheckSource
     value: str
 
 
@@ -168,7 +168,7 @@ class Suggester:
         return self._columns.get(str(check.terms[0].identity)) if len(check.terms) == 1 else None
 
     def _values_for(
-        self, source: _Source, column: Column, wrong: str, finding: FindingView
+        self, source: _CheckSource, column: Column, wrong: str, finding: FindingView
     ) -> list[str]:
         """In the provider's vocabulary, as a fix is."""
         naming, values = source.side.scope.naming, []
@@ -183,7 +183,7 @@ class Suggester:
             values = [str(finding.parameters["most"])] if "most" in finding.parameters else []
         return [spellings_in(naming.rules, naming.sender, column.concept, v)[0] for v in values]
 
-    def _may_quote(self, source: _Source) -> bool:
+    def _may_quote(self, source: _CheckSource) -> bool:
         """A list, such as one of customers, does not go to another organization."""
         feed = self._feed
         owners = {
@@ -194,7 +194,7 @@ class Suggester:
         is_public = source.kind == "values" or _list_name(source) in BUILT_IN
         return is_public or self._caller.may_see(owners[source.side.party.role])
 
-    def _choices(self, source: _Source, column: Column) -> Choices:
+    def _choices(self, source: _CheckSource, column: Column) -> Choices:
         spellings = list(source.side.scope.naming.values_of(column).items())
         if source.kind == "values":
             values = [each.text() for each in source.rule.settings["values"].items() if each.value]
@@ -237,12 +237,12 @@ class Suggester:
         return with_clock(pl.DataFrame(cells), now())
 
 
-def _sources_of(program: Program) -> Iterator[_Source]:
+def _sources_of(program: Program) -> Iterator[_CheckSource]:
     for side in program.sides:
         written = [(rule, kind) for rule in side.party.rules.rules for kind in rule.settings]
         for check, (rule, kind) in zip(side.written, written, strict=True):
-            yield _Source(check, side, rule, kind)
+            yield _CheckSource(check, side, rule, kind)
 
 
-def _list_name(source: _Source) -> str:
+def _list_name(source: _CheckSource) -> str:
     return source.rule.settings["source"].text().strip()

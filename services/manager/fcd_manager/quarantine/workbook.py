@@ -108,8 +108,8 @@ def import_cases(
     rows = list(_rows_in(table, source, feed))
     with logs.database.snapshot() as session:
         seen, latest = _versions_seen(logs.store, session, feed, rows)
-        bench = Rescorer(logs.store, session, feed, now())
-        program_of = cache(lambda plan, shape: bench.prepared(plan, shape).program)
+        rescorer = Rescorer(logs.store, session, feed, now())
+        program_of = cache(lambda plan, shape: rescorer.prepared(plan, shape).program)
         orders = []
         for place, row in rows:
             if (version := seen.get((row[_KEY], row[_REVISION]))) is None:

@@ -72,5 +72,5 @@ def _mask(masking: Masking, views: Sequence[EntryView]) -> None:
         for told in filter(None, (view.before, view.after)):
             told[KEY] = view.key
             for term in told.get("values", ()):
-                if is_viewer or name_key(term) in masking.secrecy.terms:
+                if is_viewer or name_key(term) in masking.sensitivity.terms:
                     told["values"][term] = MASK

@@ -181,7 +181,7 @@ def message_details(
         finished_at=message.finished_at,
         error=message.error if is_sender else None,
         dismissed_at=message.dismissed_at,
-        stations=stations_of(envelope.route, message),
+        stations=_steps_of(envelope.route, message),
         fetches=delivery.attempts if delivery else 0,
         rejection=delivery.rejection if delivery and is_receiver else None,
         provenance=copy.stored.provenance if copy else envelope.messages[0].provenance,
@@ -202,7 +202,7 @@ def result_for(
     return PartyResult(database, store, message, _side_of(caller, feed))
 
 
-def stations_of(route: tuple[str, ...], message: StoredMessage) -> list[ServiceStep]:
+def _steps_of(route: tuple[str, ...], message: StoredMessage) -> list[ServiceStep]:
     """A failure names its service. One that is on the route twice may have failed either time."""
     if message.state == MessageState.DONE:
         return [ServiceStep(service, "done") for service in route]

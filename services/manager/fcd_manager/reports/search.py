@@ -71,7 +71,7 @@ def _matching(masking: Masking, text: str) -> Iterator[FoundRecord]:
 
 def _candidates(masking: Masking, text: str) -> Iterator[pl.DataFrame]:
     """Give heads that may match, as far as they are asked for."""
-    session, feed, secrecy = masking.session, masking.feed.name, masking.secrecy
+    session, feed, sensitivity = masking.session, masking.feed.name, masking.sensitivity
 
     def holds(value: pl.Expr) -> pl.Expr:
         own, wanted = (
@@ -80,14 +80,16 @@ def _candidates(masking: Masking, text: str) -> Iterator[pl.DataFrame]:
         return own.str.contains(wanted, literal=True)
 
     heads = stored_records.current(session, feed)
-    if not secrecy.covers_key:
+    if not sensitivity.covers_key:
         yield heads.filter(holds(pl.col(KEY)))
     fixes = stored_rulings.in_force(session, feed).filter(
         holds(pl.col("value")), kind=RulingKind.FIX.value
     )
     yield heads.join(fixes, on=KEY, how="semi")
     for stored in stored_records.values_of(masking.store, session, feed, heads):
-        texts = [v for t, v in texts_of(stored.shape).items() if name_key(t) not in secrecy.terms]
+        texts = [
+            v for t, v in texts_of(stored.shape).items() if name_key(t) not in sensitivity.terms
+        ]
         yield stored.records.filter(pl.any_horizontal(False, *map(holds, texts))).select(
             heads.columns
         )

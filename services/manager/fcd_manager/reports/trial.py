@@ -84,18 +84,22 @@ def try_rules(logs: FeedLogs, caller: Caller, feed_name: str, rules: Node | int)
         )
         records = _stored_records(logs.store, session, feed)
         rulings = stored_rulings.in_force(session, feed.name)
-        runs = [_scored(logs.store, bench, records, rulings) for bench in (present, other)]
+        runs = [_scored(logs.store, rescorer, records, rulings) for rescorer in (present, other)]
         trial, totals = Trial(feed=feed.name), dict[Program, Tally]()
         for (stored, before), (_, after) in zip(*runs, strict=True):
             trial.records += stored.records.height
             trial.passed_now += before.tally.passed
             trial.passed_then += after.tally.passed
-            secrecy = Sensitivity.of(
+            sensitivity = Sensitivity.of(
                 logs.store, session, feed, stored.plan, stored.shape, after.program
             )
             passes_now, passes_then = before.frame[PASSED], after.frame[PASSED]
-            _add(masking, trial.newly_failing, stored, after, passes_now & ~passes_then, secrecy)
-            _add(masking, trial.newly_passing, stored, before, ~passes_now & passes_then, secrecy)
+            _add(
+                masking, trial.newly_failing, stored, after, passes_now & ~passes_then, sensitivity
+            )
+            _add(
+                masking, trial.newly_passing, stored, before, ~passes_now & passes_then, sensitivity
+            )
             refuse_absent_terms(after.program)
             totals.setdefault(after.program, Tally()).add(after.tally)
     warnings = [warning for program in totals for warning in program.misnamed]
@@ -110,13 +114,13 @@ def try_rules(logs: FeedLogs, caller: Caller, feed_name: str, rules: Node | int)
 
 def _scored(
     store: RecordStore,
-    bench: Rescorer,
+    rescorer: Rescorer,
     records: Callable[[], Iterator[StoredRecords]],
     rulings: pl.DataFrame,
 ) -> Iterator[tuple[StoredRecords, ScoredBatch]]:
-    clashes = clashes_among(bench.lot(stored, rulings) for stored in records())
+    clashes = clashes_among(rescorer.bind(stored, rulings) for stored in records())
     for stored in records():
-        yield stored, bench.lot(stored, rulings).with_clashes(clashes).scored(store)
+        yield stored, rescorer.bind(stored, rulings).with_clashes(clashes).scored(store)
 
 
 def _add(
@@ -125,7 +129,7 @@ def _add(
     stored: StoredRecords,
     failing: ScoredBatch,
     has_turned: pl.Series,
-    secrecy: Sensitivity,
+    sensitivity: Sensitivity,
 ) -> None:
     turned = stored.records.filter(has_turned)
     if turned.is_empty():
@@ -136,10 +140,12 @@ def _add(
     counts = Counter(turn.checks) + Counter(dict(found["check"].value_counts().iter_rows()))
     turn.checks = dict(counts.most_common())
     shown = turned.head(_EXAMPLES - len(turn.examples))
-    for number, key, terms in zip(shown[RECORD], shown[KEY], secrecy.terms_in(shown), strict=True):
+    for number, key, terms in zip(
+        shown[RECORD], shown[KEY], sensitivity.terms_in(shown), strict=True
+    ):
         theirs = masking.named(found.filter(pl.col(RECORD) == number))
-        findings = [masking.finding(each, failing.program, secrecy) for each in theirs]
-        title = MASK if secrecy.hides_key(key, terms) else key
+        findings = [masking.finding(each, failing.program, sensitivity) for each in theirs]
+        title = MASK if sensitivity.hides_key(key, terms) else key
         turn.examples.append(Example(key=title, findings=findings))
 
 
@@ -147,10 +153,10 @@ def _stored_records(
     store: RecordStore, session: Session, feed: Feed
 ) -> Callable[[], Iterator[StoredRecords]]:
     """Its current records; without a key, those of its latest messages."""
-    sheets = (
+    blocks = (
         select(ValueBlock.plan).filter_by(feed=feed.name).order_by(col(ValueBlock.number).desc())
     )
-    plan = session.exec(sheets.limit(1)).first()
+    plan = session.exec(blocks.limit(1)).first()
     if plan and is_keyed(store.plans.get(plan)):
         revisions = stored_records.current(session, feed.name)
 

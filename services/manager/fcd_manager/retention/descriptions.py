@@ -90,12 +90,12 @@ class Descriptions:
         ).to_json()
 
     def rewrite_history(self, session: Session, feed: Feed) -> None:
-        sheets = select(ValueBlock.number, ValueBlock.plan, ValueBlock.shape).filter_by(
+        blocks = select(ValueBlock.number, ValueBlock.plan, ValueBlock.shape).filter_by(
             feed=feed.name
         )
-        for number, plan, text in session.exec(sheets).all():
+        for number, plan, text in session.exec(blocks).all():
             if self.concern(plan, shape := shape_from_json(text)):
-                self._rewrite_sheet(session.get_one(ValueBlock, (feed.name, number)), shape)
+                self._rewrite_block(session.get_one(ValueBlock, (feed.name, number)), shape)
         own = session.get_one(FeedHistory, feed.name)
         own.keyed_by = own.keyed_by and self._plan(own.keyed_by)
         own.misspelt_by = own.misspelt_by and self._plan(own.misspelt_by)
@@ -104,15 +104,15 @@ class Descriptions:
         for shape, renaming in self._headers.renamed.items():
             _rename_terms(session, feed, renaming, keyless_only=self._headers.is_absent(shape))
 
-    def _rewrite_sheet(self, sheet: ValueBlock, shape: Shape) -> None:
+    def _rewrite_block(self, block: ValueBlock, shape: Shape) -> None:
         renaming, content = (
             self._headers.renamed.get(shape, {}),
-            BlockContent.from_json(sheet.content),
+            BlockContent.from_json(block.content),
         )
         findings = self._rewriter.part(content.findings, self._in_findings(renaming))
-        sheet.plan = self._plan(sheet.plan)
-        sheet.content = replace(content, findings=findings).to_json()
-        sheet.shape = shape_to_json(replace(shape, columns=with_names(shape.columns, renaming)))
+        block.plan = self._plan(block.plan)
+        block.content = replace(content, findings=findings).to_json()
+        block.shape = shape_to_json(replace(shape, columns=with_names(shape.columns, renaming)))
 
     def _in_findings(self, renaming: Renaming) -> Edit:
         masks: dict[str, Callable[[str], str]] = {

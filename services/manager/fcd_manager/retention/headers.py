@@ -94,8 +94,8 @@ class Headers:
 
 def headers_of(store: RecordStore, session: Session, feed: Feed, keys: set[KeyTerms]) -> Headers:
     """An expired message has kept its columns, so all are read."""
-    sheets = select(ValueBlock.plan, ValueBlock.shape).filter_by(feed=feed.name)
-    forms = {(plan, shape_from_json(shape)) for plan, shape in session.exec(sheets)}
+    blocks = select(ValueBlock.plan, ValueBlock.shape).filter_by(feed=feed.name)
+    forms = {(plan, shape_from_json(shape)) for plan, shape in session.exec(blocks)}
     sent = select(StoredMessage.envelope).filter_by(feed=feed.name).execution_options(yield_per=200)
     forms.update((each.plan, each.shape) for each in map(Envelope.from_json, session.exec(sent)))
     return _headers_in(store, forms, {term for key in keys for term in key})

@@ -154,8 +154,8 @@ def _without_values(session: Session, table: ReceiversTable, held: pl.DataFrame)
     records = records.with_columns(pl.int_range(1, pl.len() + 1).alias(RECORD))
     with suppress(FcdError):  # a derived key cannot be given as a column
         program = table.rescorer.program(plan, shape)
-        lot = BoundRecords.of(program, shape, records, NO_RULINGS, table.rescorer.clock)
-        received = table.as_received(lot, key_columns(program.plan, program.columns))
+        bound = BoundRecords.of(program, shape, records, NO_RULINGS, table.rescorer.clock)
+        received = table.as_received(bound, key_columns(program.plan, program.columns))
         return received.hstack([pl.Series(RECORD_KEY, keys)])
     return NO_KEYS
 

@@ -37,14 +37,14 @@ from fcd_runtime.storage.database import changed
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
-class _Erased(BaseModel):
+class _ErasedRecord(BaseModel):
     feed: str
     token: str
     at: int
     author: str
 
 
-class _Standing(BaseModel):
+class _PersonAccess(BaseModel):
     role: RoleName
     is_active: bool
     password: str
@@ -57,10 +57,10 @@ class Revocations(BaseModel):
     taken_at: datetime
     audit_number: int
     audit_hash: str
-    erased: list[_Erased]
+    erased: list[_ErasedRecord]
     token_ends: dict[str, datetime]
     """These are by each token's hash."""
-    people: dict[str, _Standing]
+    people: dict[str, _PersonAccess]
     applications: dict[str, dict[Literal["is_steward", "uses_kafka"], bool]]
     retired_feeds: list[str]
     webhooks: list[tuple[str, str]]
@@ -86,9 +86,9 @@ def revocations_in(session: Session) -> Revocations:
         taken_at=now(),
         audit_number=head.number,
         audit_hash=head.hash,
-        erased=[_Erased(**each.model_dump()) for each in session.exec(select(Tombstone))],
+        erased=[_ErasedRecord(**each.model_dump()) for each in session.exec(select(Tombstone))],
         token_ends={t.sha256: t.ends_at for t in session.exec(select(Token)) if t.ends_at},
-        people={each.name: _standing_of(each) for each in session.exec(select(Person))},
+        people={each.name: _access_of(each) for each in session.exec(select(Person))},
         applications={
             each.name: {"is_steward": each.is_steward, "uses_kafka": each.uses_kafka}
             for each in session.exec(select(Application))
@@ -137,7 +137,7 @@ def _revoke_access(
             token.ends_at = end
             applied.tokens += 1
     for person in session.exec(select(Person)).all():
-        before = _standing_of(person)
+        before = _access_of(person)
         if (since := later.people.get(person.name, before)).password != before.password:
             applied.need_passwords.append(person.name)
         settings = PersonSettings(
@@ -146,7 +146,7 @@ def _revoke_access(
             password=secrets.token_hex() if since.password != before.password else None,
         )
         change_person(session, caller, person.name, settings)
-        applied.people += _standing_of(person) != before
+        applied.people += _access_of(person) != before
     for application in session.exec(select(Application)).all():
         rights = later.applications.get(application.name, {})
         if lost := [name for name, has in rights.items() if getattr(application, name) and not has]:
@@ -171,7 +171,7 @@ def _erase_again(
     cluster: "Cluster | None",
     caller: Caller,
     name: str,
-    erased: list[_Erased],
+    erased: list[_ErasedRecord],
 ) -> int:
     """A tombstone has only a hash of the key, so each key that the feed holds is hashed."""
     with logs.database.read() as session:
@@ -194,6 +194,6 @@ def _erase_again(
     return len(keys)
 
 
-def _standing_of(person: Person) -> _Standing:
+def _access_of(person: Person) -> _PersonAccess:
     password = hashlib.sha256(person.password_hash.encode()).hexdigest()[:16]
-    return _Standing.model_validate(person.model_dump() | {"password": password})
+    return _PersonAccess.model_validate(person.model_dump() | {"password": password})

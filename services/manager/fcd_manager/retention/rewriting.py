@@ -59,13 +59,13 @@ class Rewriter:
         theirs = revisions.of_all(session, feed).filter(pl.col("sheet").is_in(list(numbers)))
         needed = theirs.partition_by("sheet", as_dict=True)
         for number in numbers:
-            sheet = session.get_one(ValueBlock, (feed, number))
-            content = BlockContent.from_json(sheet.content)
+            block = session.get_one(ValueBlock, (feed, number))
+            content = BlockContent.from_json(block.content)
             if (number,) in needed:
-                sheet.content = self._thinned(content, needed[number,]["position"], also).to_json()
+                block.content = self._thinned(content, needed[number,]["position"], also).to_json()
             else:
                 self.replaced += content.blobs()
-                session.delete(sheet)
+                session.delete(block)
 
     def _thinned(self, content: BlockContent, positions: pl.Series, also: Edit) -> BlockContent:
         is_needed = pl.col(RECORD).is_in(positions.implode())

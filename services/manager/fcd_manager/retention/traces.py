@@ -243,11 +243,11 @@ def _no_traces(
 def _look_in_history(store: RecordStore, session: Session, feed: Feed, traces: Traces) -> None:
     known = revisions.with_copies(session, feed.name, [spellings_of(traces.key)[-1], *traces.keys])
     traces.keys.update(known[KEY])
-    by_sheet = key_terms_by_block(store, session, feed.name)
-    keyless = [number for number, terms in by_sheet.items() if not terms]
+    by_block = key_terms_by_block(store, session, feed.name)
+    keyless = [number for number, terms in by_block.items() if not terms]
     traces.digests.update(known.filter(pl.col("sheet").is_in(keyless))[DIGEST])
     by_values = traces.digests or any(traces.formats.values())
-    others = [n for n, terms in by_sheet.items() if by_values or {terms} != traces.key_terms]
+    others = [n for n, terms in by_block.items() if by_values or {terms} != traces.key_terms]
     shapes = session.exec(select(ValueBlock.number, ValueBlock.shape).filter_by(feed=feed.name))
     doubtful = [n for n, shape in shapes if traces.headers.is_doubtful(shape_from_json(shape))]
     every = revisions.of_all(session, feed.name) if others or doubtful else known.clear()

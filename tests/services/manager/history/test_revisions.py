@@ -21,7 +21,7 @@ RULES = {"key": ["id"], "rules": [{"term": "n", "type": "integer"}]}
 @pytest.mark.parametrize("mode", ["--snapshot", "--delta"])
 @pytest.mark.slow
 def test_history_and_cases_agree_with_a_plain_model(wall_on_each_database, mode, monkeypatch):
-    monkeypatch.setattr(revisions, "_MOST_PAGES_IN_A_BUCKET", 1)
+    monkeypatch.setattr(revisions, "_MOST_ROWS_IN_A_BUCKET", 1)
     wall, chance = wall_on_each_database, random.Random(mode)
     wall.add_feed(RULES, mode)
     model = {key: [] for key in ("a", "A", "b'\"\\,\r\n😀", "c")}
@@ -122,8 +122,8 @@ def test_a_large_message_that_is_cut_short_is_recorded_whole_later(wall, monkeyp
     wall.add_feed(RULES, "--snapshot")
     rows = (f"S{n},{'x' if n % 1000 == 0 else n},{'.' * 300}" for n in range(120_000))
     wall.accept("\n".join(["id,n,filling", *rows]))
-    monkeypatch.setattr(comparison, "_SHEETS_IN_A_TRANSACTION", 1)
-    enter, calls = comparison.ledger.enter, []
+    monkeypatch.setattr(comparison, "_BLOCKS_IN_A_TRANSACTION", 1)
+    enter, calls = comparison.writer.enter, []
 
     def fail_the_second(*arguments):
         calls.append(enter(*arguments))

@@ -29,8 +29,8 @@ from fcd_runtime.storage.bulk import among, read_frame
 def clashes_in_batch(
     store: RecordStore,
     session: Session,
-    bench: Rescorer,
-    lots: Sequence[BoundRecords],
+    rescorer: Rescorer,
+    all_bound: Sequence[BoundRecords],
     batch: str,
     *,
     is_sent: bool = False,
@@ -39,16 +39,16 @@ def clashes_in_batch(
 
     Records that the provider sends take the places of all the copies under their keys.
     """
-    feed = bench.planner.route.feed.name
-    subjects = pl.concat(lot.records.select(KEY, DIGEST) for lot in lots)
+    feed = rescorer.planner.route.feed.name
+    subjects = pl.concat(bound.records.select(KEY, DIGEST) for bound in all_bound)
     rulings = stored_rulings.in_force(session, feed)
     others = _others_in(store, session, session.get_one(StoredMessage, batch), subjects)
-    if is_sent and is_keyed(lots[0].program.plan):
+    if is_sent and is_keyed(all_bound[0].program.plan):
         is_other = ~SHARED_KEY.is_in(subjects.select(SHARED_KEY).to_series().implode())
         others = (replace(each, records=each.records.filter(is_other)) for each in others)
-    witnesses = (bench.lot(stored, rulings) for stored in others if stored.records.height)
+    witnesses = (rescorer.bind(stored, rulings) for stored in others if stored.records.height)
     clashes = clashes_among(
-        lots, witnesses, _failing_keys(session, feed), Handles(session, feed).of
+        all_bound, witnesses, _failing_keys(session, feed), Handles(session, feed).of
     )
     return clashes.with_columns(id=pl.lit(batch))
 

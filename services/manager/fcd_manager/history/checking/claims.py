@@ -54,20 +54,20 @@ def scoped_checks(program: Program) -> list[Check]:
     return [check for check in checks if check.grouping and check.grouping.reach]
 
 
-def claims_of(feed: Feed, lots: Iterable[BoundRecords]) -> pl.DataFrame:
+def claims_of(feed: Feed, all_bound: Iterable[BoundRecords]) -> pl.DataFrame:
     found = [pl.DataFrame(schema=_WANTED)]
-    for lot in lots:
-        for check in scoped_checks(lot.program):
+    for bound in all_bound:
+        for check in scoped_checks(bound.program):
             assert check.grouping
             realm = (
                 feed.name if check.grouping.reach is UniqueScope.FEED else f"/{feed.organization}"
             )
-            keys = groups.keys_of(lot.program, check.grouping, lot.ruled)
+            keys = groups.keys_of(bound.program, check.grouping, bound.ruled)
             parts = [pl.lit(realm), pl.lit(check.id), *map(pl.col, check.grouping.keys)]
             texts = keys.select(pl.concat_str(parts, separator="\x1f").alias(DIGEST)).to_series()
             facts = {"name": pl.lit(check.id), "keeps_first": pl.lit(bool(check.grouping.keeps))}
             claimed = keys.select(RECORD, digests(texts), **facts)
-            found.append(claimed.join(lot.records.select(RECORD, KEY), on=RECORD)[list(_WANTED)])
+            found.append(claimed.join(bound.records.select(RECORD, KEY), on=RECORD)[list(_WANTED)])
     return pl.concat(found)
 
 
@@ -141,32 +141,32 @@ def refresh(database: Database, store: RecordStore, feed: Feed) -> None:
 
 def bring_up_to_date(store: RecordStore, session: Session, organization: str) -> None:
     """Under the lock: each of its feeds' claims come to be those of its present rules."""
-    with_ledgers = select(Feed, col(FeedHistory.claimed_under)).filter_by(organization=organization)
-    query = with_ledgers.outerjoin(FeedHistory, col(FeedHistory.feed) == Feed.name)
+    with_history = select(Feed, col(FeedHistory.claimed_under)).filter_by(organization=organization)
+    query = with_history.outerjoin(FeedHistory, col(FeedHistory.feed) == Feed.name)
     for feed, claimed_under in session.execute(query).all():
-        bench, wanted = None, None
+        rescorer, wanted = None, None
         if feed.rule_set and feed.is_agreed and not feed.is_retired:
-            bench = Rescorer(store, session, feed, now())
-            if bench.planner.feeds_rules()[0].reaches_beyond_message:
+            rescorer = Rescorer(store, session, feed, now())
+            if rescorer.planner.feeds_rules()[0].reaches_beyond_message:
                 wanted = f"{feed.rule_set}@{bench.planner.rule_version}"
         if claimed_under == wanted:
             continue
-        if bench and wanted:
-            _claim_anew(store, session, bench)
+        if rescorer and wanted:
+            _claim_anew(store, session, rescorer)
         else:
             changed(session, delete(Claim).filter_by(feed=feed.name))
         insert_if_absent(session, FeedHistory(feed=feed.name))
         changed(session, update(FeedHistory).filter_by(feed=feed.name).values(claimed_under=wanted))
 
 
-def _claim_anew(store: RecordStore, session: Session, bench: Rescorer) -> None:
-    feed = bench.planner.route.feed
+def _claim_anew(store: RecordStore, session: Session, rescorer: Rescorer) -> None:
+    feed = rescorer.planner.route.feed
     rulings = stored_rulings.in_force(session, feed.name)
     # The log is read first: a message that is recorded meanwhile is then seen twice, not never.
     messages = under_way.messages_in(session, under_way.unrecorded(session, feed.name))
 
     def claims(batches: Iterable[StoredRecords]) -> pl.DataFrame:
-        return claims_of(feed, (bench.lot(stored, rulings) for stored in batches))
+        return claims_of(feed, (rescorer.bind(stored, rulings) for stored in batches))
 
     revisions = stored_records.current(session, feed.name)
     settle(

@@ -25,41 +25,45 @@ def with_copies(session: Session, feed: str, keys: Collection[str]) -> set[str]:
 
 
 def with_duplicates(
-    store: RecordStore, session: Session, bench: Rescorer, keys: Collection[str]
+    store: RecordStore, session: Session, rescorer: Rescorer, keys: Collection[str]
 ) -> set[str]:
     """Name those of the records that have a current duplicate, even one that is discarded."""
-    feed = bench.planner.route.feed
+    feed = rescorer.planner.route.feed
     rulings = stored_rulings.in_force(session, feed.name).filter(kind=RulingKind.FIX.value)
 
-    def lots_of(wanted: list[str] | None) -> Iterable[BoundRecords]:
+    def bound_of(wanted: list[str] | None) -> Iterable[BoundRecords]:
         current = stored_records.current(session, feed.name, wanted)
         return (
-            bench.lot(s, rulings)
+            rescorer.bind(s, rulings)
             for s in stored_records.values_of(store, session, feed.name, current)
         )
 
     found = with_copies(session, feed.name, keys) & set(keys)
-    subjects = [lot for lot in lots_of(list(set(keys) - found)) if is_keyed(lot.program.plan)]
-    values = [(check.id, _values_of(lot, check)) for lot in subjects for check in _uniques(lot)]
-    for lot in lots_of(None) if values else ():
-        theirs = {check.id: _values_of(lot, check) for check in _uniques(lot)}
+    subjects = [
+        bound for bound in bound_of(list(set(keys) - found)) if is_keyed(bound.program.plan)
+    ]
+    values = [
+        (check.id, _values_of(bound, check)) for bound in subjects for check in _uniques(bound)
+    ]
+    for bound in bound_of(None) if values else ():
+        theirs = {check.id: _values_of(bound, check) for check in _uniques(bound)}
         for own, other in ((own, theirs[name]) for name, own in values if name in theirs):
             pairs = own.join(other.group_by("value").head(2), on="value")
             found.update(pairs.filter(pl.col(KEY) != pl.col(f"{KEY}_right"))[KEY])
-    for lot in subjects:
-        elsewhere = claims.clashes_of(session, feed.name, claims.claims_of(feed, [lot]), None)
-        found.update(lot.records.join(elsewhere, on=RECORD)[KEY])
+    for bound in subjects:
+        elsewhere = claims.clashes_of(session, feed.name, claims.claims_of(feed, [bound]), None)
+        found.update(bound.records.join(elsewhere, on=RECORD)[KEY])
     return found
 
 
-def _uniques(lot: BoundRecords) -> list[Check]:
+def _uniques(bound: BoundRecords) -> list[Check]:
     """A check of the key itself is left out, since its copies are found without any values."""
-    key = frozenset(term.identity for term in lot.program.key)
-    return [c for c in lot.comparing if c.id.endswith(".unique") and c.identity != key]
+    key = frozenset(term.identity for term in bound.program.key)
+    return [c for c in bound.comparing if c.id.endswith(".unique") and c.identity != key]
 
 
-def _values_of(lot: BoundRecords, check: Check) -> pl.DataFrame:
+def _values_of(bound: BoundRecords, check: Check) -> pl.DataFrame:
     assert check.grouping
-    values = groups.keys_of(lot.program, check.grouping, lot.ruled)
+    values = groups.keys_of(bound.program, check.grouping, bound.ruled)
     joined = values.select(RECORD, value=pl.concat_str(list(check.grouping.keys), separator="\x1f"))
-    return joined.join(lot.records.select(RECORD, KEY), on=RECORD).select(KEY, "value").unique()
+    return joined.join(bound.records.select(RECORD, KEY), on=RECORD).select(KEY, "value").unique()

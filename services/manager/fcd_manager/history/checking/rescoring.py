@@ -102,12 +102,12 @@ class Rescorer:
         """Records that today's rules do not fit stay under those that last judged them."""
         return self._todays(plan, shape) or self._store.program_as_sent(plan, shape)
 
-    def lot(self, stored: StoredRecords, standing: pl.DataFrame) -> BoundRecords:
+    def bind(self, stored: StoredRecords, standing: pl.DataFrame) -> BoundRecords:
         shape, rulings = applying(standing, stored.records, stored.shape, microseconds(self.clock))
         todays = self._todays(stored.plan, shape)
         program = todays or self._store.program_as_sent(stored.plan, shape)
-        lot = BoundRecords.of(program, shape, stored.records, rulings, self.clock)
-        return replace(lot, has_todays_rules=todays is not None)
+        bound = BoundRecords.of(program, shape, stored.records, rulings, self.clock)
+        return replace(bound, has_todays_rules=todays is not None)
 
     def _todays(self, plan: str, shape: Shape) -> Program | None:
         try:
@@ -119,7 +119,7 @@ class Rescorer:
 
 
 def clashes_among(
-    lots: Iterable[BoundRecords],
+    all_bound: Iterable[BoundRecords],
     witnesses: Iterable[BoundRecords] = (),
     beaten: Mapping[str, pl.Series] | None = None,
     handles_of: Callable[[Sequence[str]], list[str]] | None = None,
@@ -131,20 +131,20 @@ def clashes_among(
     """
     checks: dict[str, Check] = {}
     keys: dict[str, list[pl.DataFrame]] = defaultdict(list)
-    for lot in lots:
-        for check in lot.comparing:
+    for bound in all_bound:
+        for check in bound.comparing:
             checks[check.id] = check
-            keys[check.id].append(_keys_of(lot, check))
+            keys[check.id].append(_keys_of(bound, check))
     count = 0
-    for lot in witnesses if checks else ():
-        for check in (each for each in lot.comparing if each.id in checks):
+    for bound in witnesses if checks else ():
+        for check in (each for each in bound.comparing if each.id in checks):
             is_beaten = pl.col(KEY).is_in((beaten or {}).get(check.id, _NO_KEYS).implode())
             keeps = check.grouping and check.grouping.keeps
-            theirs = _keys_of(lot.only(~is_beaten) if keeps else lot, check)
+            theirs = _keys_of(bound.only(~is_beaten) if keeps else bound, check)
             numbers = -1 - count - pl.col(RECORD).rle_id().cast(pl.Int64)
             numbers = _LAST_RECORD - numbers if keeps is Keeps.LAST else numbers
             keys[check.id].append(theirs.with_columns(numbers.alias(RECORD)))
-        count += lot.records.height
+        count += bound.records.height
     found = [_failing(checks[name], parts, handles_of) for name, parts in keys.items()]
     return pl.concat([NO_RULINGS, *found])
 
@@ -154,10 +154,10 @@ _LAST_RECORD = 2**48
 """Witnesses have numbers above this one, or below 1."""
 
 
-def _keys_of(lot: BoundRecords, check: Check) -> pl.DataFrame:
+def _keys_of(bound: BoundRecords, check: Check) -> pl.DataFrame:
     assert check.grouping
-    keys = groups.keys_of(lot.program, check.grouping, lot.ruled)
-    keys = keys.join(lot.records.select(RECORD, KEY), on=RECORD, maintain_order="left")
+    keys = groups.keys_of(bound.program, check.grouping, bound.ruled)
+    keys = keys.join(bound.records.select(RECORD, KEY), on=RECORD, maintain_order="left")
     return keys.drop(OFFSET, strict=False) if check.grouping.reach else keys
 
 

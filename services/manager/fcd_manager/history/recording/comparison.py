@@ -38,7 +38,7 @@ from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import microseconds
 from fcd_runtime.storage.database import Database
 
-_SHEETS_IN_A_TRANSACTION = 5
+_BLOCKS_IN_A_TRANSACTION = 5
 
 
 class Recording:
@@ -49,9 +49,9 @@ class Recording:
     """
 
     def __init__(
-        self, database: Database, store: RecordStore, pen: HistoryWriter, judged: JudgedEnvelope
+        self, database: Database, store: RecordStore, history: HistoryWriter, judged: JudgedEnvelope
     ) -> None:
-        self._database, self._store, self._pen, self._judged = database, store, pen, judged
+        self._database, self._store, self._history, self._judged = database, store, history, judged
         self._envelope = envelope = judged.envelope
         self._program = store.program_as_sent(envelope.plan, envelope.shape)
         self._shared = values_of_shared_keys(self._program)
@@ -67,7 +67,7 @@ class Recording:
         comparing = [check.id for check in self._program.checks if check.grouping]
         has_others = comparing and seen[FINDINGS].str.contains_any(comparing).any()
         with database.read() as session:
-            self.known, self._handles = self._heads(session, seen), Handles(session, pen.feed)
+            self.known, self._handles = self._heads(session, seen), Handles(session, history.feed)
             seen = writer.with_verdicts(seen, self._rulings, self._findings if has_others else None)
             if not is_keyed(self._program.plan):  # then only what has failed gets a history
                 seen = seen.filter(~pl.col(PASSED) | pl.col(KEY).is_in(self.known[KEY].implode()))
@@ -84,7 +84,7 @@ class Recording:
         found = _gathered(in_parallel(self._changes_in, self._batches.table.batches()))
         try:
             with closing(in_parallel(self._stored, self._with_findings(found))) as slices:
-                while some := list(islice(slices, _SHEETS_IN_A_TRANSACTION)):
+                while some := list(islice(slices, _BLOCKS_IN_A_TRANSACTION)):
                     was = self._enter(some)["was"]
                     new = int((was == RecordState.VANISHED.value).fill_null(True).sum())
                     added, changed = added + new, changed + len(was) - new
@@ -96,8 +96,10 @@ class Recording:
     def _heads(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
         """Those that are not among the seen have vanished: in a delta, only a key's copies."""
         if self._judged.messages[0].is_snapshot:
-            return writer.heads(session, self._pen.feed)
-        return revisions.latest(revisions.with_copies(session, self._pen.feed, seen[KEY].to_list()))
+            return writer.heads(session, self._history.feed)
+        return revisions.latest(
+            revisions.with_copies(session, self._history.feed, seen[KEY].to_list())
+        )
 
     def _with_batches(self, session: Session, seen: pl.DataFrame) -> pl.DataFrame:
         """A record's batch is its message, unless it failed against the one that it came from."""
@@ -157,9 +159,9 @@ class Recording:
     def _enter(self, slices: Sequence[tuple[pl.DataFrame, BlockContent]]) -> pl.DataFrame:
         with self._database.write(durable=False) as session:
             changes = pl.concat([self._on_a_sheet(session, *each) for each in slices])
-            writer.enter(session, self._pen, changes, Cause.SENT)
-            stored_rulings.end_outdated(session, self._pen.feed, changes, self._envelope.shape)
-            key_hashes.notice_returns(session, self._pen.feed, changes)
+            writer.enter(session, self._history, changes, Cause.SENT)
+            stored_rulings.end_outdated(session, self._history.feed, changes, self._envelope.shape)
+            key_hashes.notice_returns(session, self._history.feed, changes)
         for _, content in slices:
             self._loose.remove(content)
         return changes
@@ -167,10 +169,10 @@ class Recording:
     def _on_a_sheet(
         self, session: Session, changes: pl.DataFrame, content: BlockContent
     ) -> pl.DataFrame:
-        feed, envelope, first = self._pen.feed, self._envelope, self._judged.messages[0]
-        sheet = ValueBlock(
+        feed, envelope, first = self._history.feed, self._envelope, self._judged.messages[0]
+        block = ValueBlock(
             feed=feed,
-            number=self._pen.advance(session),
+            number=self._history.advance(session),
             cause=Cause.SENT.value,
             plan=envelope.plan,
             rule_set=first.rule_set,
@@ -178,8 +180,8 @@ class Recording:
             shape=shape_to_json(envelope.shape),
             content=content.to_json(),
         )
-        session.add(sheet)
-        return changes.with_columns(sheet=pl.lit(sheet.number, pl.Int64), position=RECORD)
+        session.add(block)
+        return changes.with_columns(sheet=pl.lit(block.number, pl.Int64), position=RECORD)
 
 
 def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

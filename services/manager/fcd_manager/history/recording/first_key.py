@@ -55,16 +55,16 @@ def refusal_of_a_delta(feed: Feed) -> ConflictError:
 
 
 def take_in_earlier(
-    database: Database, store: RecordStore, pen: HistoryWriter, judged: JudgedEnvelope
+    database: Database, store: RecordStore, history: HistoryWriter, judged: JudgedEnvelope
 ) -> None:
     """Record what the receiver holds from before this message, if that is the first with a key."""
     plan, first = judged.envelope.plan, judged.messages[0]
     if first.sequence == 1 or not is_keyed(store.plans.get(plan)):
         return
     with database.read() as session:
-        if rekeying.had_key(store, session, pen.feed):
+        if rekeying.had_key(store, session, history.feed):
             return
-        rest, is_whole = _without_key(store, session, Span(pen.feed, 0, first.sequence - 1))
+        rest, is_whole = _without_key(store, session, Span(history.feed, 0, first.sequence - 1))
     taken = []
     while rest:
         with database.read() as session:
@@ -74,20 +74,20 @@ def take_in_earlier(
             try:
                 for each in JudgedEnvelope.all_of(store, run):
                     keyed = replace(each, envelope=replace(each.envelope, plan=plan))
-                    Recording(database, store, pen, keyed).enter_changes()
+                    Recording(database, store, history, keyed).enter_changes()
                 taken += [message.id for message in run]
             except FcdError:  # the key does not fit their columns, or they are damaged
                 is_whole = False
     with database.write(durable=False) as session:
-        pen.advance(session)
-        replaced = _keyless_heads(store, session, pen.feed, taken)
-        _carry_over_decisions(session, pen.feed, replaced)
+        history.advance(session)
+        replaced = _keyless_heads(store, session, history.feed, taken)
+        _carry_over_decisions(session, history.feed, replaced)
         vanished = writer.vanishings(replaced, microseconds(first.accepted_at))
-        writer.enter(session, pen, vanished, Cause.VANISHED)
+        writer.enter(session, history, vanished, Cause.VANISHED)
         if is_whole:
-            rekeying.note_plan(session, pen.feed, plan)
+            rekeying.note_plan(session, history.feed, plan)
         elif not first.is_snapshot:
-            feed = session.get_one(Feed, pen.feed)
+            feed = session.get_one(Feed, history.feed)
             raise_alert(session, feed, AlertKind.UNRECORDED, first.id, _LACKING)
 
 
@@ -123,8 +123,8 @@ def _keyless_heads(
     store: RecordStore, session: Session, feed: str, messages: list[str]
 ) -> pl.DataFrame:
     """Find the records of these messages that history knew without a key."""
-    sheets = session.exec(select(ValueBlock.number, ValueBlock.plan).filter_by(feed=feed)).all()
-    keyless = [number for number, plan in sheets if not is_keyed(store.plans.get(plan))]
+    blocks = session.exec(select(ValueBlock.number, ValueBlock.plan).filter_by(feed=feed)).all()
+    keyless = [number for number, plan in blocks if not is_keyed(store.plans.get(plan))]
     if not keyless:
         return writer.NO_HEADS
     heads = stored_records.current(session, feed).filter(pl.col("sheet").is_in(keyless))

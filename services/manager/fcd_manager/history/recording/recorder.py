@@ -51,13 +51,13 @@ def record_delivered(database: Database, store: RecordStore, feed: str) -> None:
 
     def record_some() -> bool:
         with turn_at(feed), database.read() as session:
-            pen = HistoryWriter(session, feed)
+            history = HistoryWriter(session, feed)
             rest = behind._replace(after=log.position(session, feed, Follower.HISTORY))
             messages = read_ended(session, log.next_ended(session, rest))
             session.close()
             for some in ATTEMPTS.apart(Follower.HISTORY, messages, lambda message: message.id):
                 for run in runs_of(some):
-                    _record_run(database, store, pen, run)
+                    _record_run(database, store, history, run)
         return bool(messages)
 
     while behind and log.until_done(record_some):
@@ -71,47 +71,56 @@ def record_and_deliver(
     record_delivered(database, store, entry.feed)
     with turn_at(entry.feed):
         with database.read() as session:
-            pen = HistoryWriter(session, entry.feed)
+            history = HistoryWriter(session, entry.feed)
             if log.position(session, entry.feed, Follower.HISTORY) != entry.after:
                 raise OutdatedError
             run = read_ended(session, entry)
-        _record_run(database, store, pen, run, deliver)
+        _record_run(database, store, history, run, deliver)
 
 
 def _record_run(
     database: Database,
     store: RecordStore,
-    pen: HistoryWriter,
+    history: HistoryWriter,
     run: Sequence[EndedMessage],
     deliver: Deliver | None = None,
 ) -> None:
-    ending = _Ending(database, store, pen, deliver)
+    recorder = _RunRecorder(database, store, history, deliver)
     try:
         with ATTEMPTS.at(Follower.HISTORY, [message.id for message in run]):
             is_judged = run[0].is_sent and run[0].has_verdicts
-            if not (is_judged and _leaves_a_trace(database, store, pen.feed, run)):
-                ending.without_records(run)
-            elif not ending.held_back_whole(run[0]):
+            if not (is_judged and _leaves_a_trace(database, store, history.feed, run)):
+                recorder.without_records(run)
+            elif not recorder.held_back_whole(run[0]):
                 for judged in JudgedEnvelope.all_of(store, run):
-                    ending.with_records(judged)
+                    recorder.with_records(judged)
     except DamagedError as error:  # or every later message would wait behind it for good
-        ending.pass_over([each for each in run if each.sequence > ending.recorded], error)
+        recorder.pass_over([each for each in run if each.sequence > recorder.recorded], error)
 
 
-class _Ending:
+class _RunRecorder:
     """Each of its methods ends the recording of some messages, in one transaction."""
 
     def __init__(
-        self, database: Database, store: RecordStore, pen: HistoryWriter, deliver: Deliver | None
+        self,
+        database: Database,
+        store: RecordStore,
+        history: HistoryWriter,
+        deliver: Deliver | None,
     ) -> None:
-        self._database, self._store, self._pen, self._deliver = database, store, pen, deliver
+        self._database, self._store, self._history, self._deliver = (
+            database,
+            store,
+            history,
+            deliver,
+        )
         self.recorded = 0
 
     def without_records(self, run: Sequence[EndedMessage]) -> None:
         with self._database.write(durable=False) as session:
-            self._pen.advance(session)
+            self._history.advance(session)
             if run[0].is_sent and run[0].has_verdicts:
-                rekeying.note_plan(session, self._pen.feed, layout_of(self._store, run[0]).plan)
+                rekeying.note_plan(session, self._history.feed, layout_of(self._store, run[0]).plan)
             if run[0].is_sent or run[0].state == MessageState.FAILED:
                 self._add_levels(session, run, Turnover())
             self._advance(session, run, run[0].changes)
@@ -123,13 +132,13 @@ class _Ending:
         if not message.is_snapshot or is_keyed(plan) or message.changes.is_confirmed:
             return False
         with database.read() as session:
-            last = last_snapshot(session, self._pen.feed)
+            last = last_snapshot(session, self._history.feed)
         records = last.records if last else 0
         absent = records - message.records
         if (limit := absences.broken_limit(plan, absent, records)) is None:
             return False
         with database.write(durable=False) as session:
-            self._pen.advance(session)
+            self._history.advance(session)
             feed, reason = self._feed(session), absences.reason_for(absent, records, limit)
             absences.forget(session, feed.name)
             absences.keep(session, feed, message.id, writer.NO_HEADS, absent, reason)
@@ -140,26 +149,26 @@ class _Ending:
         return True
 
     def with_records(self, judged: JudgedEnvelope) -> None:
-        database, store, pen, run = self._database, self._store, self._pen, judged.messages
-        first_key.take_in_earlier(database, store, pen, judged)
-        rekeying.follow_key(database, store, pen, judged.envelope)
-        recording = Recording(database, store, pen, judged)
+        database, store, history, run = self._database, self._store, self._history, judged.messages
+        first_key.take_in_earlier(database, store, history, judged)
+        rekeying.follow_key(database, store, history, judged.envelope)
+        recording = Recording(database, store, history, judged)
         turnover, message, after = recording.enter_changes(), run[0], None
         if self._deliver and is_keyed(recording.plan):
             with database.snapshot() as session:
                 after = ReceiverChanges(store, session, self._feed(session), message, recording)
         vanished = after.vanished if after else recording.vanishings()
         with database.write(durable=False) as session:
-            pen.advance(session)
-            writer.enter(session, pen, vanished, Cause.VANISHED)
-            rekeying.note_plan(session, pen.feed, judged.envelope.plan)
-            note_uncovered(session, pen.feed, after.uncovered if after else [])
+            history.advance(session)
+            writer.enter(session, history, vanished, Cause.VANISHED)
+            rekeying.note_plan(session, history.feed, judged.envelope.plan)
+            note_uncovered(session, history.feed, after.uncovered if after else [])
             named = None if message.is_snapshot else pl.concat([recording.keys, vanished[KEY]])
-            absences.forget(session, pen.feed, named)
+            absences.forget(session, history.feed, named)
             if after and (kept := after.changes.kept):
                 feed = self._feed(session)
                 absences.keep(session, feed, message.id, after.kept, kept, after.reason)
-                writer.doubt_claims(session, pen.feed)
+                writer.doubt_claims(session, history.feed)
                 run = [replace(message, is_snapshot=False)]
             self._add_levels(session, run, turnover._replace(vanished=vanished.height))
             self._advance(session, run, after.changes if after else message.changes)
@@ -167,18 +176,18 @@ class _Ending:
 
     def pass_over(self, run: Sequence[EndedMessage], error: DamagedError) -> None:
         with self._database.write() as session:
-            self._pen.advance(session)
+            self._history.advance(session)
             text = f"a message is missing from history: {error}"
             raise_alert(session, self._feed(session), AlertKind.UNRECORDED, run[0].id, text)
             self._advance(session, run, replace(run[0].changes, is_incomplete=True))
 
     def _feed(self, session: Session) -> Feed:
-        return session.get_one(Feed, self._pen.feed)
+        return session.get_one(Feed, self._history.feed)
 
     def _advance(
         self, session: Session, run: Sequence[EndedMessage], changes: TableChanges
     ) -> None:
-        span = Span(self._pen.feed, run[0].sequence - 1, run[-1].sequence)
+        span = Span(self._history.feed, run[0].sequence - 1, run[-1].sequence)
         log.advance(session, Follower.HISTORY, span)
         if self._deliver:
             self._deliver(session, changes)

@@ -51,11 +51,11 @@ def note_plan(session: Session, feed: str, plan: str) -> None:
 
 
 def follow_key(
-    database: Database, store: RecordStore, pen: HistoryWriter, envelope: Envelope
+    database: Database, store: RecordStore, history: HistoryWriter, envelope: Envelope
 ) -> None:
     """Bring history under the key of the message that is about to be recorded."""
     with database.read() as session:
-        last = _last_plan(session, pen.feed)
+        last = _last_plan(session, history.feed)
     if last is None or last == envelope.plan:
         return
     program = store.program_as_sent(envelope.plan, envelope.shape)
@@ -63,7 +63,7 @@ def follow_key(
     if not (has_other_terms or is_respelt):
         return
     with database.snapshot() as session:
-        table = ReceiversTable(store, session, session.get_one(Feed, pen.feed))
+        table = ReceiversTable(store, session, session.get_one(Feed, history.feed))
         known = table.revisions_of(None)
         current = table.versions_in(known).drop(HELD_AS)
         if not has_other_terms:
@@ -72,17 +72,18 @@ def follow_key(
         moving = _with_new_keys(table, current, envelope.plan)
     at = microseconds(envelope.messages[0].clock)
     with database.write(durable=False) as session:
-        pen.advance(session)
+        history.advance(session)
         if has_other_terms:
-            _move(session, pen, known, moving, at)
+            _move(session, history, known, moving, at)
         else:
-            _merge(session, pen, known, current, moving, at)
-        writer.doubt_claims(session, pen.feed)
-        note_plan(session, pen.feed, envelope.plan)
+            _merge(session, history, known, current, moving, at)
+        writer.doubt_claims(session, history.feed)
+        note_plan(session, history.feed, envelope.plan)
         if is_respelt:
             earliest = func.coalesce(FeedHistory.misspelt_by, last)
             changed(
-                session, update(FeedHistory).filter_by(feed=pen.feed).values(misspelt_by=earliest)
+                session,
+                update(FeedHistory).filter_by(feed=history.feed).values(misspelt_by=earliest),
             )
 
 
@@ -126,26 +127,26 @@ def _key_of(plan: Plan, concepts: list[str | None]) -> tuple[object, object]:
 def _with_new_keys(table: ReceiversTable, versions: pl.DataFrame, plan: str) -> pl.DataFrame:
     """Give the versions whose key changes. It is that of the values as sent."""
     found = [versions.clear().select(*REVISION, pl.lit("").alias(_NEW_KEY)).clear()]
-    for lot in table.bind_versions(
+    for bound in table.bind_versions(
         versions.with_columns(fixes=pl.lit(None, pl.String)), lambda _: plan
     ):
-        keys = keys_in(lot.program, lot.ruled).alias(_NEW_KEY)
-        found.append(lot.records.select(REVISION).hstack([keys]))
+        keys = keys_in(bound.program, bound.ruled).alias(_NEW_KEY)
+        found.append(bound.records.select(REVISION).hstack([keys]))
     return versions.join(pl.concat(found), on=REVISION).filter(pl.col(_NEW_KEY) != FIRST_COPY)
 
 
 def _move(
-    session: Session, pen: HistoryWriter, known: pl.DataFrame, moving: pl.DataFrame, at: int
+    session: Session, history: HistoryWriter, known: pl.DataFrame, moving: pl.DataFrame, at: int
 ) -> None:
     """Each gets a revision under its new key. An open case stays under the old one."""
-    heads = _leave(session, pen, known, moving, at)
+    heads = _leave(session, history, known, moving, at)
     free = moving.join(heads.filter(~_IS_VANISHED), left_on=_NEW_KEY, right_on=KEY, how="anti")
-    _arrive(session, pen, heads, _newest(free), at)
+    _arrive(session, history, heads, _newest(free), at)
 
 
 def _merge(
     session: Session,
-    pen: HistoryWriter,
+    history: HistoryWriter,
     known: pl.DataFrame,
     current: pl.DataFrame,
     moving: pl.DataFrame,
@@ -157,11 +158,11 @@ def _merge(
     newest, passed = _newest(every), _newest(every.filter(_IS_PASSED)).filter(_IS_MOVING)
     is_covered = pl.col(_NEW_KEY).is_in(passed[_NEW_KEY].implode())
     held_back = newest.filter(~_IS_PASSED, _IS_MOVING | is_covered)
-    held_back = held_back.join(stored_cases.facts_of(session, pen.feed), on=KEY, how="left")
-    heads = _arrive(session, pen, _leave(session, pen, known, moving, at), passed, at)
-    _arrive(session, pen, heads, held_back, at)
+    held_back = held_back.join(stored_cases.facts_of(session, history.feed), on=KEY, how="left")
+    heads = _arrive(session, history, _leave(session, history, known, moving, at), passed, at)
+    _arrive(session, history, heads, held_back, at)
     stored_rulings.move(
-        session, pen.feed, dict(newest.filter(_IS_MOVING)[KEY, _NEW_KEY].iter_rows())
+        session, history.feed, dict(newest.filter(_IS_MOVING)[KEY, _NEW_KEY].iter_rows())
     )
 
 
@@ -170,19 +171,21 @@ def _newest(versions: pl.DataFrame) -> pl.DataFrame:
 
 
 def _leave(
-    session: Session, pen: HistoryWriter, known: pl.DataFrame, moving: pl.DataFrame, at: int
+    session: Session, history: HistoryWriter, known: pl.DataFrame, moving: pl.DataFrame, at: int
 ) -> pl.DataFrame:
     """End the versions under their old keys, and give every record's latest revision."""
     vanished = writer.vanishings(moving.filter(IS_LATEST), at)
-    writer.enter(session, pen, vanished, Cause.VANISHED)
-    absences.forget(session, pen.feed, vanished[KEY])
+    writer.enter(session, history, vanished, Cause.VANISHED)
+    absences.forget(session, history.feed, vanished[KEY])
     stale = known.filter(_IS_PASSED).join(moving.filter(~pl.col(IS_LATEST)), on=KEY, how="semi")
-    insert_absent(session, Retraction, stale.select(*REVISION, feed=pl.lit(pen.feed)).to_dicts())
+    insert_absent(
+        session, Retraction, stale.select(*REVISION, feed=pl.lit(history.feed)).to_dicts()
+    )
     return revisions.latest(pl.concat([known, vanished.select(known.columns)]))
 
 
 def _arrive(
-    session: Session, pen: HistoryWriter, heads: pl.DataFrame, moving: pl.DataFrame, at: int
+    session: Session, history: HistoryWriter, heads: pl.DataFrame, moving: pl.DataFrame, at: int
 ) -> pl.DataFrame:
     """Enter the versions under their new keys, and give every record's latest revision."""
     moved = (
@@ -190,6 +193,6 @@ def _arrive(
         .join(heads.select(KEY, last="number", was="state"), on=KEY, how="left")
         .with_columns(number=pl.col("last").fill_null(0) + 1, at=pl.lit(at - 1, pl.Int64))
     )
-    pen.advance(session)
-    writer.enter(session, pen, moved, Cause.RECHECKED)
+    history.advance(session)
+    writer.enter(session, history, moved, Cause.RECHECKED)
     return revisions.latest(pl.concat([heads, moved.select(heads.columns)]))

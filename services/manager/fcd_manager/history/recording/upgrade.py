@@ -105,7 +105,7 @@ def _merge_keyless(store: RecordStore, session: Session, feed: str) -> None:
     is_decided = pl.col(KEY).is_in(stored_rulings.in_force(session, feed)[KEY].implode())
     named = old.sort("sheet", "position").with_columns(new=new_key, is_decided=is_decided)
     kept = named.sort("is_decided", "at").unique("new", keep="last")
-    new_keys, pen = dict(kept.select(KEY, "new").iter_rows()), HistoryWriter(session, feed)
+    new_keys, history = dict(kept.select(KEY, "new").iter_rows()), HistoryWriter(session, feed)
     cases = session.scalars(select(Case).filter_by(feed=feed, closed_in=OPEN)).all()
     moved = [
         c.model_dump() | {KEY: new_keys[c.key], "revision": 1} for c in cases if c.key in new_keys
@@ -113,9 +113,9 @@ def _merge_keyless(store: RecordStore, session: Session, feed: str) -> None:
     insert_absent(session, Case, moved)
     stored_rulings.move(session, feed, new_keys)
     renamed = kept.with_columns(pl.col("new").alias(KEY), number=pl.lit(1, pl.Int64))
-    revisions.append(session, feed, pen.advance(session), renamed)
-    pen.advance(session)
-    writer.enter(session, pen, writer.vanishings(old, microseconds(now())), Cause.VANISHED)
+    revisions.append(session, feed, history.advance(session), renamed)
+    history.advance(session)
+    writer.enter(session, history, writer.vanishings(old, microseconds(now())), Cause.VANISHED)
 
 
 def _found_in(
@@ -124,18 +124,19 @@ def _found_in(
     """By waiver, give its terms and their digest in the revision that is chosen for it."""
     found: dict[str, tuple[str, int]] = {}
     versions = chosen.unique(REVISION).select(list(revisions.SCHEMA))
-    for lot in table.bind_versions(versions, lambda stored: stored.plan):
+    for bound in table.bind_versions(versions, lambda stored: stored.plan):
         terms = {
-            check.id: stored_rulings.terms_text(check, lot.program) for check in lot.program.checks
+            check.id: stored_rulings.terms_text(check, bound.program)
+            for check in bound.program.checks
         }
         own = chosen.select("id", *REVISION).join(
-            lot.records.select(RECORD, *REVISION), on=REVISION
+            bound.records.select(RECORD, *REVISION), on=REVISION
         )
         own = own.join(untied.select("id", "name"), on="id").filter(
             pl.col("name").is_in(list(terms))
         )
         own = own.with_columns(value=pl.col("name").replace_strict(terms, return_dtype=pl.String))
-        beside = stored_rulings.beside_values(own, lot.ruled, lot.shape)
+        beside = stored_rulings.beside_values(own, bound.ruled, bound.shape)
         found |= {
             row[0]: row[1:] for row in beside.select("id", "value", stored_rulings.FOUND).rows()
         }
@@ -148,9 +149,9 @@ def _retract(store: RecordStore, session: Session, feed: Feed) -> None:
     rulings = read_frame(session, query, pl.Schema({**stored_rulings.SCHEMA, "at": pl.Int64()}))
     known = revisions.of_keys(session, feed.name, set(rulings[KEY]))
     sent = select(col(ValueBlock.number)).filter_by(feed=feed.name, cause=Cause.SENT.value)
-    sheets = pl.Series(session.scalars(sent).all(), dtype=pl.Int64)
+    blocks = pl.Series(session.scalars(sent).all(), dtype=pl.Int64)
     # A fix that a provider's new value has ended took nothing back.
-    by_provider = known.filter(pl.col("sheet").is_in(sheets.implode()))
+    by_provider = known.filter(pl.col("sheet").is_in(blocks.implode()))
     ended = rulings.filter(pl.col("at") != IN_FORCE).join(by_provider, on=[KEY, "at"], how="anti")
     discards = rulings.filter(kind=RulingKind.DISCARD.value)
     frames = (each.drop("at") for each in (ended, discards, rulings.filter(at=IN_FORCE)))

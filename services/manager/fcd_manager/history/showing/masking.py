@@ -61,7 +61,7 @@ class Masking:
         return Handles(self.session, self.feed.name)
 
     @cached_property
-    def secrecy(self) -> Sensitivity:
+    def sensitivity(self) -> Sensitivity:
         return Sensitivity.of_feed(self.store, self.session, self.feed)
 
     def versions(self, revisions: pl.DataFrame) -> list[Version]:
@@ -73,12 +73,12 @@ class Masking:
         for version in versions:
             program = store.program_as_sent(version.stored.plan, version.stored.shape)
             own = found[version.facts["sheet"], version.facts["position"]]
-            version.findings = [self.finding(each, program, version.secrecy) for each in own]
+            version.findings = [self.finding(each, program, version.sensitivity) for each in own]
         return versions
 
     def titles(self, keys: Sequence[str]) -> list[str]:
         """Give the keys as they may be shown, where their records are not at hand."""
-        if not (keys and self.secrecy.terms):
+        if not (keys and self.sensitivity.terms):
             return list(keys)
         heads = writer.heads(self.session, self.feed.name, set(keys))
         titles = {version.key: version.title for version in self._without_findings(heads)}
@@ -93,14 +93,16 @@ class Masking:
         names = DuplicateNames(self.store, self.session, self.feed.name, may_read)
         return names.filled_in(findings).to_dicts()
 
-    def finding(self, row: dict[str, Any], program: Program, secrecy: Sensitivity) -> FindingView:
+    def finding(
+        self, row: dict[str, Any], program: Program, sensitivity: Sensitivity
+    ) -> FindingView:
         """It may quote others' values of a term that was not yet sensitive when it was made."""
         terms, told = self._terms(program).get(row["check"], []), Parameters.of(row[PARAMETERS])
         if row["check"] == FORMULA_CHECK:
             terms = _terms_with_formula(program, row["column"])
-        if not secrecy.terms.isdisjoint(map(name_key, [row["column"] or "", *terms])):
+        if not sensitivity.terms.isdisjoint(map(name_key, [row["column"] or "", *terms])):
             told = replace(told, most=None)
-        if secrecy.covers_key and told.feed is None:
+        if sensitivity.covers_key and told.feed is None:
             told = replace(told, key=None)
         return FindingView(
             **{name: row[name] for name in ("check", "column", "severity")},

@@ -67,7 +67,7 @@ class Version:
     sent: dict[str, str | None]
     fixes: dict[str, Ruling]
     """By term, like `sent`."""
-    secrecy: Sensitivity
+    sensitivity: Sensitivity
     sensitive: Terms
     stored: StoredRecords
     """The batch that holds it."""
@@ -89,7 +89,7 @@ class Version:
 
     @property
     def has_sensitive_key(self) -> bool:
-        return self.secrecy.hides_key(self.key, self.sensitive)
+        return self.sensitivity.hides_key(self.key, self.sensitive)
 
     @property
     def title(self) -> str:
@@ -117,17 +117,19 @@ def versions_of(
     }
     versions = []
     for stored in stored_records.values_of(store, session, feed.name, revisions):
-        secrecy = Sensitivity.of(store, session, feed, stored.plan, stored.shape)
+        sensitivity = Sensitivity.of(store, session, feed, stored.plan, stored.shape)
         texts = texts_of(stored.shape)
         spelling = {name_key(term): term for term in texts}
         facts = stored.records.select(*revisions.columns, MESSAGE, NUMBER, ROW).to_dicts()
         rows = stored.records.select(
             KEY, *(text.alias(f"{n}") for n, text in enumerate(texts.values()))
         )
-        each_record = zip(facts, rows.iter_rows(), secrecy.terms_in(stored.records), strict=True)
+        each_record = zip(
+            facts, rows.iter_rows(), sensitivity.terms_in(stored.records), strict=True
+        )
         for own, (_, *values), sensitive in each_record:
             applied = [fixes[each] for each in (own["fixes"] or "").split() if each in fixes]
             by_term = {spelling.get(name_key(fix.name), fix.name): fix for fix in applied}
             sent = dict(zip(texts, values, strict=True))
-            versions.append(Version(own, sent, by_term, secrecy, sensitive, stored))
+            versions.append(Version(own, sent, by_term, sensitivity, sensitive, stored))
     return sorted(versions, key=lambda version: (version.key, version.number))

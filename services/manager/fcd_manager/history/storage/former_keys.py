@@ -74,10 +74,10 @@ def key_terms_of(program: Program) -> KeyTerms:
 
 
 def key_terms_by_block(store: RecordStore, session: Session, feed: str) -> dict[int, KeyTerms]:
-    sheets = select(ValueBlock.number, ValueBlock.plan, ValueBlock.shape).filter_by(feed=feed)
+    blocks = select(ValueBlock.number, ValueBlock.plan, ValueBlock.shape).filter_by(feed=feed)
     return {
         number: key_terms_of(store.program_as_sent(plan, shape_from_json(shape)))
-        for number, plan, shape in session.exec(sheets).all()
+        for number, plan, shape in session.exec(blocks).all()
     }
 
 

@@ -33,7 +33,7 @@ _NONE = pl.DataFrame(schema=SCHEMA)
 _BUCKETS = 2**14
 """Part of the stored format, like the hash."""
 _MERGED = 0
-_MOST_PAGES_IN_A_BUCKET = 8
+_MOST_ROWS_IN_A_BUCKET = 8
 
 
 def of_all(session: Session, feed: str) -> pl.DataFrame:
@@ -86,7 +86,7 @@ def remove(session: Session, feed: str, revisions: pl.DataFrame) -> None:
 
 def crowded_buckets(session: Session, feed: str) -> pl.Series:
     counted = select(BucketRow.bucket).filter_by(feed=feed).group_by("bucket")
-    crowded = session.exec(counted.having(func.count() > _MOST_PAGES_IN_A_BUCKET)).all()
+    crowded = session.exec(counted.having(func.count() > _MOST_ROWS_IN_A_BUCKET)).all()
     return pl.Series(crowded, dtype=pl.Int64)
 
 

@@ -17,7 +17,7 @@ from fcd_runtime.storage.database import changed
 
 FORMAT_VERSION = 1
 
-Way = tuple[str, str, int]
+CaseGroup = tuple[str, str, int]
 """The `checks` and `terms` of some cases, and how many they are."""
 
 
@@ -28,7 +28,7 @@ class CaseCounts(BaseModel):
     """Like `terms`: the most first. A case counts under each one that it fails."""
     terms: dict[str, int] = Field(default_factory=dict)
 
-    def plus(self, ways: Iterable[Way]) -> "CaseCounts":
+    def plus(self, ways: Iterable[CaseGroup]) -> "CaseCounts":
         total, by_check, by_term = self.total, Counter(self.checks), Counter(self.terms)
         for checks, terms, count in ways:
             total += count
@@ -41,7 +41,7 @@ def open_counts(session: Session, feed: str) -> CaseCounts:
     return _kept(session, feed) or _counted(session, feed)
 
 
-def adjust(session: Session, feed: str, ways: Iterable[Way]) -> None:
+def adjust(session: Session, feed: str, ways: Iterable[CaseGroup]) -> None:
     """After the cases have changed. Those that were taken out count negatively."""
     kept = _kept(session, feed)
     counts = kept.plus(ways) if kept else _counted(session, feed)
@@ -131,10 +131,10 @@ def follow(session: Session, feed: str, changes: pl.DataFrame, cause: Cause) -> 
         ),
     )
     insert_frame(session, Case, rows)
-    adjust(session, feed, _ways(cases.filter(is_open), 1) + _ways(taken, -1))
+    adjust(session, feed, _groups(cases.filter(is_open), 1) + _groups(taken, -1))
 
 
-def _ways(cases: pl.DataFrame, sign: int) -> list[Way]:
+def _groups(cases: pl.DataFrame, sign: int) -> list[CaseGroup]:
     counted = cases.group_by("checks", "terms").len()
     return [(checks, terms, sign * count) for checks, terms, count in counted.iter_rows()]
 

@@ -25,7 +25,7 @@ from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.payloads import Part
 
-_SHEETS_AT_ONCE = 500
+_BLOCKS_AT_ONCE = 500
 _FEW_REVISIONS = 1000
 _PLACE = ["sheet", "position"]
 
@@ -49,16 +49,16 @@ def values_of(
 ) -> Iterator[StoredRecords]:
     """The revisions beside their values, a batch at a time. Records are numbered on from 1."""
     count = 0
-    for sheets in _sheets_of(session, feed, revisions):
-        shape = shape_from_json(sheets[0].shape)
-        parts = [BlockContent.from_json(sheet.content).records for sheet in sheets]
-        placed = _read(store, sheets, parts, schema_of(shape), revisions)
+    for blocks in _blocks_of(session, feed, revisions):
+        shape = shape_from_json(blocks[0].shape)
+        parts = [BlockContent.from_json(block.content).records for block in blocks]
+        placed = _read(store, blocks, parts, schema_of(shape), revisions)
         records = placed.join(revisions, on=_PLACE, maintain_order="left")
-        if BlockContent.from_json(sheets[0].content).format_version == 1 and shape.columns:
+        if BlockContent.from_json(blocks[0].content).format_version == 1 and shape.columns:
             shape, records = _as_if_short(shape, records)
         if records.height:
             numbers = pl.int_range(count + 1, count + 1 + records.height).alias(RECORD)
-            yield StoredRecords(sheets[0].plan, shape, records.with_columns(numbers))
+            yield StoredRecords(blocks[0].plan, shape, records.with_columns(numbers))
         count += records.height
 
 
@@ -67,10 +67,10 @@ def findings_of(
 ) -> pl.DataFrame:
     """The revisions' findings, each with its `sheet` and `position`."""
     found = [_placed(pl.DataFrame(schema=FINDINGS_SCHEMA), [], [])]
-    for sheets in _sheets_of(session, feed, revisions):
-        parts = [BlockContent.from_json(sheet.content).findings for sheet in sheets]
+    for blocks in _blocks_of(session, feed, revisions):
+        parts = [BlockContent.from_json(block.content).findings for block in blocks]
         rows = read_findings(store.payloads, parts, FINDINGS_SCHEMA)
-        placed = _placed(rows, sheets, [part.rows for part in parts])
+        placed = _placed(rows, blocks, [part.rows for part in parts])
         found.append(placed.join(revisions, on=_PLACE, how="semi", maintain_order="left"))
     return pl.concat(found)
 
@@ -100,45 +100,45 @@ def _as_if_short(shape: Shape, records: pl.DataFrame) -> tuple[Shape, pl.DataFra
     return replace(shape, has_short_rows=True), records.with_columns(lacking.alias(LACKING))
 
 
-def _sheets_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator[list[ValueBlock]]:
+def _blocks_of(session: Session, feed: str, revisions: pl.DataFrame) -> Iterator[list[ValueBlock]]:
     """Sheets of one plan and shape, which together make about one batch."""
     numbers = revisions["sheet"].unique().sort().to_list()
-    for start in range(0, len(numbers), _SHEETS_AT_ONCE):
-        theirs = among(session, ValueBlock.number, numbers[start : start + _SHEETS_AT_ONCE])
-        sheets = session.exec(select(ValueBlock).filter_by(feed=feed).where(theirs)).all()
+    for start in range(0, len(numbers), _BLOCKS_AT_ONCE):
+        theirs = among(session, ValueBlock.number, numbers[start : start + _BLOCKS_AT_ONCE])
+        blocks = session.exec(select(ValueBlock).filter_by(feed=feed).where(theirs)).all()
         alike: dict[object, list[ValueBlock]] = defaultdict(list)
         cells: Counter[object] = Counter()
-        for sheet in sorted(sheets, key=lambda each: each.number):
-            content = BlockContent.from_json(sheet.content)
+        for block in sorted(blocks, key=lambda each: each.number):
+            content = BlockContent.from_json(block.content)
             is_large = content.records.rows > BATCH_RECORDS // 100
-            kind = sheet.plan, sheet.shape, content.format_version
+            kind = block.plan, block.shape, content.format_version
             rows = 0 if is_large else content.records.rows
-            cells[kind] += rows * len(shape_from_json(sheet.shape).columns)
-            alike[sheet.number if is_large else (kind, cells[kind] // BATCH_CELLS)].append(sheet)
+            cells[kind] += rows * len(shape_from_json(block.shape).columns)
+            alike[block.number if is_large else (kind, cells[kind] // BATCH_CELLS)].append(block)
         yield from alike.values()
 
 
 def _read(
     store: RecordStore,
-    sheets: Sequence[ValueBlock],
+    blocks: Sequence[ValueBlock],
     parts: Sequence[Part],
     schema: Mapping[str, pl.DataType],
     revisions: pl.DataFrame,
 ) -> pl.DataFrame:
     """At least the revisions' rows. A page's few may lie in many large sheets."""
     payloads = store.payloads
-    if len(sheets) > 1 or revisions.height > _FEW_REVISIONS:
-        return _placed(payloads.joined(parts, schema), sheets, [part.rows for part in parts])
-    positions = revisions.filter(sheet=sheets[0].number)["position"]
+    if len(blocks) > 1 or revisions.height > _FEW_REVISIONS:
+        return _placed(payloads.joined(parts, schema), blocks, [part.rows for part in parts])
+    positions = revisions.filter(sheet=blocks[0].number)["position"]
     rows = payloads.some(parts[0], schema, pl.col(RECORD).is_in(positions.implode()))
-    return _placed(rows, sheets, [rows.height])
+    return _placed(rows, blocks, [rows.height])
 
 
 def _placed(
-    rows: pl.DataFrame, sheets: Sequence[ValueBlock], heights: Sequence[int]
+    rows: pl.DataFrame, blocks: Sequence[ValueBlock], heights: Sequence[int]
 ) -> pl.DataFrame:
     numbers = pl.DataFrame(
-        {"sheet": [sheet.number for sheet in sheets], "height": heights},
+        {"sheet": [block.number for block in blocks], "height": heights},
         schema={"sheet": pl.Int64, "height": pl.Int64},
     ).filter(pl.col("height") > 0)
     each = numbers.select(pl.col("sheet").repeat_by("height").explode(empty_as_null=False))

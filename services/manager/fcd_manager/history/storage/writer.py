@@ -165,10 +165,10 @@ def vanishings(absent: pl.DataFrame, at: int) -> pl.DataFrame:
     )
 
 
-def enter(session: Session, pen: HistoryWriter, changes: pl.DataFrame, cause: Cause) -> None:
+def enter(session: Session, history: HistoryWriter, changes: pl.DataFrame, cause: Cause) -> None:
     """Store the revisions, and open and close the records' cases to match."""
     if changes.height:
-        revisions.append(session, pen.feed, pen.version, changes)
-        stored_cases.follow(session, pen.feed, changes, cause)
+        revisions.append(session, history.feed, history.version, changes)
+        stored_cases.follow(session, history.feed, changes, cause)
         if cause is Cause.VANISHED:
-            note_lost_records(session, pen.feed)
+            note_lost_records(session, history.feed)

@@ -76,14 +76,14 @@ def explain(
                 )
             raise _unknown(feed, key, own)
         versions = masking.versions(by_then)
-        sheets = select(ValueBlock).filter_by(feed=feed.name)
+        blocks = select(ValueBlock).filter_by(feed=feed.name)
         theirs = among(session, ValueBlock.number, set(by_then["sheet"]))
-        by_number = {sheet.number: sheet for sheet in session.exec(sheets.where(theirs))}
+        by_number = {block.number: block for block in session.exec(blocks.where(theirs))}
         latest = versions[-1]
         rulings = _rulings_of(session, feed.name, latest.key, as_of)
-        narrator = ValueExplainer(logs.store, session, feed, versions, by_number, rulings, as_of)
-        values = narrator.stories(term)
-        told = {check.id for story in narrator.stories(None) for check in story.checks}
+        explainer = ValueExplainer(logs.store, session, feed, versions, by_number, rulings, as_of)
+        values = explainer.stories(term)
+        told = {check.id for story in explainer.stories(None) for check in story.checks}
         shown = {name_key(story.term) for story in values} if term else None
         copies = _still_there(kin.filter(is_by_then))
         handle, *others = masking.handles.of([latest.key, *copies])
@@ -96,7 +96,7 @@ def explain(
             as_of=as_of,
             state=latest.facts["state"],
             revision=latest.number,
-            judgement=narrator.judgement,
+            judgement=explainer.judgement,
             values=values,
             other_findings=[each for each in latest.findings if each.check not in told],
             revisions=list(_timeline(session, feed, versions, by_number, shown)),
@@ -104,7 +104,7 @@ def explain(
             copies=masking.titles(copies),
             copy_handles=others,
             erased=erased,
-            drill=_drill(logs.store, session, latest, narrator.judgement, has_copies=bool(copies)),
+            drill=_drill(logs.store, session, latest, explainer.judgement, has_copies=bool(copies)),
         )
 
 
@@ -150,19 +150,19 @@ def _timeline(
     session: Session,
     feed: Feed,
     versions: Sequence[Version],
-    sheets: dict[int, ValueBlock],
+    blocks: dict[int, ValueBlock],
     terms: set[str] | None,
 ) -> Iterator[RevisionView]:
     for before, version in zip([None, *versions], versions, strict=False):
-        facts, sheet = version.facts, sheets[version.facts["sheet"]]
+        facts, block = version.facts, blocks[version.facts["sheet"]]
         view = RevisionView(
             number=version.number,
             at=moment_at(facts["at"]),
             state=facts["state"],
-            cause=sheet.cause,
-            author=sheet.author or f"application:{feed.source}",
-            message_id=facts[MESSAGE] if sheet.cause == Cause.SENT else None,
-            rule_version=sheet.rule_version,
+            cause=block.cause,
+            author=block.author or f"application:{feed.source}",
+            message_id=facts[MESSAGE] if block.cause == Cause.SENT else None,
+            rule_version=block.rule_version,
             changes=list(_changes(before, version, terms)) if before else [],
             findings=version.findings,
         )

@@ -47,7 +47,7 @@ class ValueExplainer:
         session: Session,
         feed: Feed,
         versions: Sequence[Version],
-        sheets: Mapping[int, ValueBlock],
+        blocks: Mapping[int, ValueBlock],
         rulings: Sequence[Ruling],
         as_of: datetime,
     ) -> None:
@@ -58,9 +58,9 @@ class ValueExplainer:
             for each in self._versions or [latest]
         ]
         self._message = cache(partial(_message_with_columns, session))
-        sheet, clock = sheets[latest.facts["sheet"]], moment_at(latest.facts["at"])
-        plan, rule_version = sheet.plan, sheet.rule_version
-        message_id = latest.facts[MESSAGE] if sheet.cause == Cause.SENT else None
+        block, clock = blocks[latest.facts["sheet"]], moment_at(latest.facts["at"])
+        plan, rule_version = block.plan, block.rule_version
+        message_id = latest.facts[MESSAGE] if block.cause == Cause.SENT else None
         # A later snapshot that changed nothing has checked the record all the same.
         has_vanished = versions[-1] is not latest
         until = moment_at(versions[-1].facts["at"] - 1) if has_vanished else as_of
