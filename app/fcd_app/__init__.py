@@ -1,7 +1,6 @@
-"""The `fcd` command and `check_frame`: the only place that wires the services together.
+"""This package has the `fcd` command and `check_frame`, and alone wires the services together.
 
-Public, and kept by every later release: the command, `check_frame` and `Checked`. The rest is
-internal: any release may change its names.
+Every later release keeps the command, `check_frame` and `Checked`. Any other name may change.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ __all__ = ["Checked", "check_frame"]
 
 
 def __getattr__(name: str) -> Any:
-    """Loaded on use, so that the command starts fast."""
+    """Load the names on use, so that the command starts fast."""
     if name not in __all__:
         raise AttributeError(f"module 'fcd_app' has no attribute '{name}'")
     from fcd_app.checking import frames

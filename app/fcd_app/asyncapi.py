@@ -1,4 +1,4 @@
-"""The AsyncAPI 3 document of the mesh, made from the names and the models that the code uses."""
+"""The AsyncAPI 3 document of the mesh is made from the names and the models that the code uses."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -51,7 +51,7 @@ _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationErr
 
 
 class _Versions(BaseModel):
-    """The part of the manifest that every release writes alike."""
+    """Every release writes this part of the manifest alike."""
 
     format_version: int
     fcd_version: str
@@ -68,7 +68,7 @@ class Manifest(_Versions):
 
 
 def back_up(settings: Settings, file: Path) -> Manifest:
-    """Leave out the blobs that cannot be read, and raise an alert for each."""
+    """Write a backup. It leaves out the blobs that cannot be read, and raises an alert for each."""
     with _private(file) as partial, open_database(settings) as database:
         blobs = Blobs(blob_folder(settings, create=False))
         for _ in range(_ATTEMPTS):
@@ -96,7 +96,7 @@ def save_revocations(settings: Settings, file: Path) -> Revocations:
 
 
 def read_revocations(file: Path) -> Revocations:
-    """Read them from their own file, or from a backup."""
+    """Read the revocations from their own file, or from a backup."""
     try:
         if not zipfile.is_zipfile(file):
             return Revocations.model_validate_json(file.read_bytes())
@@ -149,7 +149,7 @@ def _references(session: Session) -> set[tuple[str, BlobRef]]:
 def _write(
     database: Database, blobs: Blobs, path: Path
 ) -> tuple[Manifest, set[tuple[str, BlobRef]]]:
-    """Also return the blobs that it lacks, each with its feed."""
+    """Write the archive, and return the blobs that it lacks, each with its feed."""
     with path.open("wb") as file:
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             with database.snapshot() as session:
@@ -184,14 +184,14 @@ def _write(
 
 
 def _tables(connection: sa.Connection) -> list[sa.Table]:
-    """As the database has them, and not the code; those that are referred to come first."""
+    """List the tables as the database has them, with those that are referred to first."""
     metadata = sa.MetaData()
     metadata.reflect(connection)
     return [table for table in metadata.sorted_tables if table.name != "alembic_version"]
 
 
 def _dump(connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile) -> int:
-    """The first line names the columns."""
+    """Write a table as lines, of which the first names the columns."""
     count = 0
     with archive.open(f"tables/{table.name}.jsonl", "w", force_zip64=True) as file:
         file.write(to_json(table.columns.keys()) + b"\n")
@@ -211,7 +211,7 @@ def _manifest_in(archive: zipfile.ZipFile) -> Manifest:
 
 
 def _emptied_tables(connection: sa.Connection, database: Database) -> list[sa.Table]:
-    """A new database holds only the rows that its migrations have made."""
+    """Empty a new database, which holds only the rows that its migrations have made."""
     tables = _tables(connection)
     for table in tables:
         if table.name in migrations.SEEDED_TABLES:
@@ -254,7 +254,7 @@ def _row(readers: dict[str, Callable[[Any], Any]], values: list[Any]) -> dict[st
 
 
 def _reader_for(column: sa.Column[Any]) -> Callable[[Any], Any]:
-    """MySQL gives truths as numbers, and doubles as decimals."""
+    """Choose how to read a column's values. MySQL gives truths as numbers, doubles as decimals."""
     match column.type:
         case sa.DateTime():
             return datetime.fromisoformat

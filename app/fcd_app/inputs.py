@@ -1,4 +1,4 @@
-"""Opens what the user names: a file, a folder, a glob, standard input, or a database."""
+"""A command opens what the user names: a file, a folder, a glob, standard input, or a database."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from fcd.readers.source import Source
 from fcd.spark.session import explained, session
 from fcd.tables.deletions import with_deletions_apart
 from fcd_app.checking import Input
-from fcd_app.hashing import EarlyHash
+from fcd_app.cli.tuning import EarlyHash
 
 _RESULT_FILE = re.compile(
     r"(passed|quarantined|removed|findings|report|result)(/|\.\w+$)|by-[^/]+\.xlsx$"
@@ -77,7 +77,7 @@ def open_on_spark(location: str, options: ReadOptions, master: str | None) -> It
 
 
 def refuse_if_replaced(location: str, out: AnyPath) -> None:
-    """One local file may be an earlier result that is checked again in its place."""
+    """Refuse an input that the results would replace. One local file may be checked in place."""
     if is_database(location):
         return
     members = files_of(path_of(location), location)

@@ -1,4 +1,4 @@
-"""Opens the state of one installation: its database and its blobs."""
+"""This opens one installation's database and blob store, and wires the manager's parts to them."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from fcd.files import AnyPath, is_hdfs, path_of
 from fcd_110 import decode, examine
 from fcd_120.exchanges.erasure import mask_names
 from fcd_120.exchanges.store import store as store_exchanges
-from fcd_app.checking.scorer import STAGES
+from fcd_app.checking.engines import STAGES
 from fcd_app.migrations import SEEDED_TABLES, bring_up_to_date, revision_of
 from fcd_app.settings import Settings
 from fcd_manager.feeds.feed_logs import FeedLogs
@@ -180,7 +180,7 @@ def _url_of(settings: Settings) -> str:
 
 
 def _store_on_hdfs(url: str) -> AnyPath:
-    """Providers must get through to their own folders, and no further."""
+    """Make the folders on HDFS, so that providers get through to their own, and no further."""
     from fcd.files.hdfs import HdfsPath
 
     root = HdfsPath.of(url)
@@ -195,7 +195,7 @@ def _store_on_hdfs(url: str) -> AnyPath:
 
 
 def _make_private(folder: Path) -> Path:
-    """Whoever can read the state needs no token."""
+    """Make a folder for its owner alone, since whoever can read the state needs no token."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""The client's way on the server's own machine: straight to the manager, with no token."""
+"""On the server's own machine, the client calls the manager directly, with no token."""
 
 import json
 import os
@@ -29,7 +29,9 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 
 class LocalTransport:
     def __init__(self, manager: Manager, caller: Caller) -> None:
-        self._manager, self._caller = manager, caller
+        self._intake, self._logs, self._caller = manager.intake, manager.logs, caller
+        self._database, self._store = manager.database, manager.store
+        self._lease_seconds = manager.lease_seconds
 
     def publish(self, outgoing: Outgoing) -> Json:
         given = dict(outgoing.parameters)
@@ -37,7 +39,7 @@ class LocalTransport:
         rules = outgoing.rules and Source("the rules", json.dumps(outgoing.rules).encode())
         source: Source
         if (reference := given.pop("reference", None)) is not None:
-            source = Handover(self._manager.store.blobs, self._caller, reference)
+            source = Handover(self._store.blobs, self._caller, reference)
         elif isinstance(path := getattr(outgoing.content, "name", None), str):
             source = Source(outgoing.name, Path(path))
             given["location"] = os.path.abspath(path)  # noqa: PTH100 (links stay)
@@ -47,55 +49,39 @@ class LocalTransport:
         submission = Submission(
             source, **given, rules=rules or None, reader=ReaderSettings(**reader)
         )
-        return _json(submit.submit(self._manager.intake, self._caller, submission))
+        return _json(submit.submit(self._intake, self._caller, submission))
 
     def request(self, request: Json) -> Json:
         return _json(
-            requests.open_request(
-                self._manager.intake, self._caller, requests.NewRequest(**request)
-            )
+            requests.open_request(self._intake, self._caller, requests.NewRequest(**request))
         )
 
     def result(self, message_id: str, wait: float) -> Json | None:
-        return self._look(
-            lambda: outbox.own_result(
-                self._manager.database, self._manager.store, self._caller, message_id
-            ),
-            wait,
-        )
+        find = partial(outbox.own_result, self._database, self._store, self._caller, message_id)
+        return self._look(find, wait)
 
     def next_items(self, wait: float, lease: float | None, limit: int) -> Json | None:
-        return self._look(
-            lambda: inbox.lease_many(
-                self._manager.database,
-                self._manager.store,
-                self._caller,
-                lease or self._manager.lease_seconds,
-                limit,
-            ),
-            wait,
-        )
+        asked = self._caller, lease or self._lease_seconds, limit
+        return self._look(partial(inbox.lease_many, self._database, self._store, *asked), wait)
 
     def records(self, feed: str, file: IO[bytes]) -> None:
-        export(self._manager.logs, self._caller, feed).write("parquet", file)
+        export(self._logs, self._caller, feed).write("parquet", file)
 
     def download(self, box: Box, item_id: str, name: str, file: IO[bytes]) -> None:
         find = inbox.receivers_result if box == "inbox" else outbox.senders_result
-        files.write_file(
-            find(self._manager.database, self._manager.store, self._caller, item_id), name, file
-        )
+        files.write_file(find(self._database, self._store, self._caller, item_id), name, file)
 
     def acknowledge(self, item_ids: Sequence[str]) -> None:
-        inbox.acknowledge(self._manager.logs, self._caller, *item_ids)
+        inbox.acknowledge(self._logs, self._caller, *item_ids)
 
     def reject(self, item_id: str, reason: str) -> None:
-        inbox.reject(self._manager.logs, self._caller, item_id, reason)
+        inbox.reject(self._logs, self._caller, item_id, reason)
 
     def extend_lease(self, item_id: str, seconds: float) -> None:
-        inbox.extend_lease(self._manager.database, self._caller, item_id, seconds)
+        inbox.extend_lease(self._database, self._caller, item_id, seconds)
 
     def decline(self, request_id: str, reason: str) -> None:
-        requests.decline(self._manager.logs, self._caller, request_id, reason)
+        requests.decline(self._logs, self._caller, request_id, reason)
 
     def close(self) -> None:
         """The database is its opener's to close."""
@@ -104,8 +90,8 @@ class LocalTransport:
         if (found := find()) is None:
             time.sleep(min(wait, _SECONDS_BETWEEN_LOOKS))
             # A server may have stopped between a message's end and its delivery.
-            for feed in feeds_behind(self._manager.database, Follower.DELIVERY, self._caller.name):
-                until_done(partial(deliver_ended, self._manager.logs, feed))
+            for feed in feeds_behind(self._database, Follower.DELIVERY, self._caller.name):
+                until_done(partial(deliver_ended, self._logs, feed))
             found = find()
         return None if found is None else _json(found)
 

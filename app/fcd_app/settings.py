@@ -1,4 +1,4 @@
-"""Settings, each from the environment variable `FCD_` + its name in capitals."""
+"""Each setting comes from the environment variable `FCD_` + its name in capitals."""
 
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The dictionary's part in `fcd check --from --to`."""
+"""`fcd check --from --to` uses the dictionary through these functions."""
 
 from collections.abc import Iterable
 
@@ -29,7 +29,7 @@ def translated(
 
 
 def registered_list(source: Node, rule: Rule) -> ReferenceList | None:
-    """One of the default organization's."""
+    """Find a list of the default organization."""
     with open_database(load_settings()) as database, database.read() as session:
         return list_finder(session, OPERATOR.owner())(source, rule)
 

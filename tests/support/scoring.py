@@ -17,7 +17,7 @@ from fcd.scoring.plan import Plan
 from fcd.tables.cells import record_of
 from fcd.tables.collector import Collector
 from fcd.writers.target import tagged
-from fcd_app.checking import Check, Input
+from fcd_app.checking import Input, TableCheck
 
 NOW = datetime(2025, 6, 15, 12, tzinfo=UTC)
 
@@ -48,7 +48,7 @@ def cut(table, points):
 class Scored:
     def __init__(self, table, plan):
         self._batches = []
-        check = Check(Input("records", table, "0" * 64), plan, now=NOW)
+        check = TableCheck(Input("records", table, "0" * 64), plan, now=NOW)
         self.report = check.run(self._start)
         columns = [output.column for output in check.program.outputs]
         frames = [

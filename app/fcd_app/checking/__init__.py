@@ -1,4 +1,4 @@
-"""One check of one table, on either engine: the stages run back to back, with no bus."""
+"""`TableCheck` checks one table on either engine. The stages run back to back, with no bus."""
 
 import uuid
 from collections.abc import Callable, Sequence
@@ -25,8 +25,8 @@ from fcd.writers.csv_files import FindingsWriter
 from fcd.writers.folder import OutputFolder
 from fcd.writers.target import REMOVED, Target, Writer
 from fcd_120 import decode_event, encode_event
+from fcd_app.checking.engines import Engine, LocalEngine, StageRunner
 from fcd_app.checking.removals import Removals
-from fcd_app.checking.scorer import Engine, LocalEngine, Scorer
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Input:
     sha256: str
     path: Path | None = None
     engine: Engine | None = None
-    """It has the records, unless the table itself gives them."""
+    """This engine holds the records, unless the table itself gives them."""
     address: str | None = None
-    """Of a table or a view, as provenance names it."""
+    """Provenance names a table or a view by this."""
 
     @property
     def message(self) -> Message | None:
@@ -61,7 +61,7 @@ def clock_of(now: str | None) -> datetime:
 
 
 @dataclass
-class Check:
+class TableCheck:
     input: Input
     plan: Plan
     strict: bool = False
@@ -74,10 +74,10 @@ class Check:
     is_part: bool = False
     """The table is a part of the data set that the rules describe."""
     tally: Tally = field(default_factory=Tally, init=False)
-    """Of its last run."""
+    """It holds the counts of the last run."""
 
     def __post_init__(self) -> None:
-        self.scorer = Scorer(self.plan, self.input.table.shape, for_sender=self.for_sender)
+        self.scorer = StageRunner(self.plan, self.input.table.shape, for_sender=self.for_sender)
         self.program, self.gaps = self.scorer.program, self.scorer.gaps
         self._refuse_if_strict(self.program.misnamed)
         deletions = self.input.table.deletions
@@ -147,7 +147,7 @@ class Check:
         return files | {"report.html": render_page(report).encode()}
 
     def _result_message(self) -> Message:
-        """The RES. It keeps the route and the history of a message that was checked."""
+        """Make the RES, which keeps the route and the provenance of a message that was checked."""
         earlier, plan = self.input.message or Message(MessageType.RES), self.plan
         source = Path(self.input.name).name if self.input.path else self.input.name
         facts = {"application": "fcd check", "source": source}

@@ -1,4 +1,4 @@
-"""Checks a Polars, pandas or Spark DataFrame."""
+"""`check_frame` checks a Polars, pandas or Spark DataFrame."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -21,8 +21,8 @@ from fcd.tables.frames import table_of_frame
 from fcd.tables.table import OWN_COLUMNS, PASSED, refuse_repeated_names
 from fcd.values.text import name_key
 from fcd.writers.target import ResultBatch, no_records, tagged
-from fcd_app.checking import Check, Input, clock_of
-from fcd_app.checking.scorer import Scorer
+from fcd_app.checking import Input, TableCheck, clock_of
+from fcd_app.checking.engines import StageRunner
 
 Frame = TypeVar("Frame")
 Rules = str | Path | Mapping[str, Any]
@@ -68,8 +68,8 @@ def check_frame(
     return cast(Checked[Frame], checked)
 
 
-def additions_of(scorer: Scorer, records: pl.DataFrame | None = None) -> pl.DataFrame:
-    """What scoring adds to a frame: the derived terms, the `dq_` columns, and last the verdict."""
+def additions_of(scorer: StageRunner, records: pl.DataFrame | None = None) -> pl.DataFrame:
+    """Give what scoring adds to a frame: derived terms, the `dq_` columns, and last the verdict."""
     program = scorer.program
     if records is None:
         records = no_records(program.columns, has_surplus=program.shape.has_surplus)
@@ -78,22 +78,22 @@ def additions_of(scorer: Scorer, records: pl.DataFrame | None = None) -> pl.Data
 
 
 def kept_positions(names: Sequence[object], additions: pl.DataFrame) -> list[int]:
-    """An earlier result's own columns are replaced, and `dq_delete` is no term."""
+    """Choose the input's columns that stay: not an earlier result's own, nor `dq_delete`."""
     replaced = {*OWN_COLUMNS, *map(name_key, filter(None, additions.columns))}
     texts = enumerate(map(str, names))
     return [at for at, name in texts if name_key(name) not in replaced and not is_mark(name)]
 
 
-class _Collecting:
-    def __init__(self, check: Check) -> None:
+class _CollectingWriter:
+    def __init__(self, check: TableCheck) -> None:
         self._scorer, self._parts = check.scorer, list[pl.DataFrame]()
         self.report = check.run(self._start)
         self.as_checked = CheckedTexts.of(check.scorer.program)
         self.additions = pl.concat(self._parts)
         self.positions = check.input.table.positions(pl.int_range(len(self.additions), eager=True))
-        """The frame's rows that are records, and no deletions."""
+        """These rows of the frame are records, and no deletions."""
 
-    def _start(self) -> list["_Collecting"]:
+    def _start(self) -> list["_CollectingWriter"]:
         self._parts = [additions_of(self._scorer)]
         return [self]
 
@@ -104,10 +104,10 @@ class _Collecting:
         """The parts are all there is."""
 
 
-def _scored(frame: pl.DataFrame, plan: Plan, now: datetime, strict: bool) -> _Collecting:
+def _scored(frame: pl.DataFrame, plan: Plan, now: datetime, strict: bool) -> _CollectingWriter:
     table = replace(table_of_frame(frame.lazy(), Place(_NAME)), reading={"format": "frame"})
     table = with_deletions_apart(table, _NAME)
-    return _Collecting(Check(Input(_NAME, table, ""), plan, strict, now))
+    return _CollectingWriter(TableCheck(Input(_NAME, table, ""), plan, strict, now))
 
 
 def _of_polars(
@@ -126,7 +126,7 @@ def _of_polars(
 
 
 def _of_pandas(frame: Any, plan: Plan, now: datetime, strict: bool) -> Checked[Any]:
-    """The index stays as it is. A named one is data too."""
+    """Check a pandas frame. Its index stays as it is, and a named one is data too."""
     levels = [name for name in frame.index.names if name and name not in frame.columns]
     data = frame.reset_index(levels) if levels else frame
     names = list(map(str, data.columns))
@@ -147,7 +147,7 @@ def _of_pandas(frame: Any, plan: Plan, now: datetime, strict: bool) -> Checked[A
 
 
 def _with_changes(series: Any, sent: Sequence[object], checked: Sequence[object]) -> Any:
-    """The other values stay the objects that they were."""
+    """Put the checked values in. The others stay the objects that they were."""
     values = series.astype(object).to_numpy(copy=True)
     for row, (before, after) in enumerate(zip(sent, checked, strict=True)):
         if before != after:
@@ -157,7 +157,7 @@ def _with_changes(series: Any, sent: Sequence[object], checked: Sequence[object]
 
 
 def _of_series(name: str, series: Any) -> pl.Series:
-    """What Arrow has no plain type for is read as it prints."""
+    """Convert a column. What Arrow has no plain type for is read as it prints."""
     with suppress(ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
         typed = pl.Series(name, pl.from_pandas(series))
         is_uuid = typed.dtype == pl.Binary and any(isinstance(each, UUID) for each in series)

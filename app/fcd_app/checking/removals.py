@@ -1,4 +1,4 @@
-"""The keys of the records that a checked file deletes."""
+"""`Removals` finds the keys of the records that a checked file deletes."""
 
 from datetime import datetime
 from functools import cached_property
@@ -13,7 +13,7 @@ from fcd.tables.table import RECORD, ROW, Column, Deletions
 from fcd.values.identifiers import ValueFormat
 from fcd.values.text import as_json_array, cleaned
 from fcd.writers.target import ResultBatch
-from fcd_app.checking.scorer import Scorer
+from fcd_app.checking.engines import StageRunner
 
 _HAS_KEY, _PRECEDING, _KEY = "has key", "preceding", "key"
 
@@ -24,7 +24,7 @@ class Removals:
     Where the rules name no key, a deletion goes by all that its row holds.
     """
 
-    def __init__(self, scorer: Scorer, deletions: Deletions, now: datetime, file: str) -> None:
+    def __init__(self, scorer: StageRunner, deletions: Deletions, now: datetime, file: str) -> None:
         program, decoding = scorer.program, scorer.decoding
         named = list(zip(program.outputs, decoding.columns, strict=True))
         if program.key:

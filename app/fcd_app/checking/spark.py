@@ -1,4 +1,4 @@
-"""The stages back to back on Spark."""
+"""The Spark engine runs the stages back to back on the executors."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -20,15 +20,15 @@ from fcd.writers.hdfs_folder import PartWriter
 from fcd.writers.target import Writer
 from fcd.writers.xlsx_files import ResultWriter as XlsxWriter
 from fcd.writers.xml_file import ResultWriter as XmlWriter
-from fcd_app.checking.scorer import Scorer
+from fcd_app.checking.engines import StageRunner
 
-Keep = Callable[[Scorer, Packet, ScoredBatch], object]
-"""What the cluster is to keep of a scored block."""
+Keep = Callable[[StageRunner, Packet, ScoredBatch], object]
+"""It gives what the cluster is to keep of a scored block."""
 
 
 @lru_cache(4)
-def _scorer_of(plan: Plan, shape: Shape) -> Scorer:
-    return Scorer(plan, shape)
+def _scorer_of(plan: Plan, shape: Shape) -> StageRunner:
+    return StageRunner(plan, shape)
 
 
 class SparkEngine:
@@ -38,14 +38,18 @@ class SparkEngine:
         self.blocks = blocks
 
     def score(
-        self, scorer: Scorer, now: datetime, writers: Sequence[Writer], broken: Mapping[str, str]
+        self,
+        scorer: StageRunner,
+        now: datetime,
+        writers: Sequence[Writer],
+        broken: Mapping[str, str],
     ) -> Tally:
         on_executors = next((each for each in writers if isinstance(each, PartWriter)), None)
         on_driver = [each for each in writers if each is not on_executors]
         findings = any(isinstance(each, XmlWriter | XlsxWriter) for each in writers)
         senders_findings = any(isinstance(each, FindingsWriter | XlsxWriter) for each in writers)
 
-        def keep(_scorer: Scorer, _block: Packet, scored: ScoredBatch) -> PackedBatch:
+        def keep(_scorer: StageRunner, _block: Packet, scored: ScoredBatch) -> PackedBatch:
             return PackedBatch.of(scored, findings=findings, senders_findings=senders_findings)
 
         with explained():
@@ -61,7 +65,7 @@ class SparkEngine:
 
     def scored(
         self,
-        scorer: Scorer,
+        scorer: StageRunner,
         now: datetime,
         broken: Mapping[str, str],
         keep: Keep | None,

@@ -1,4 +1,4 @@
-"""Checks a Spark DataFrame in its own session."""
+"""A Spark DataFrame is checked in its own session."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -17,19 +17,23 @@ from fcd.spark.ingest import originals_of
 from fcd.spark.job import ScoredBlocks
 from fcd.spark.session import explained
 from fcd.writers.target import Writer
-from fcd_app.checking import Check, Input
+from fcd_app.checking import Input, TableCheck
+from fcd_app.checking.engines import StageRunner
 from fcd_app.checking.frames import VERDICT, additions_of, kept_positions
-from fcd_app.checking.scorer import Scorer
 from fcd_app.checking.spark import SparkEngine
 
 
-class _Keeping(SparkEngine):
+class _KeepingEngine(SparkEngine):
     """Its results stay on the cluster."""
 
     results: ScoredBlocks | None = None
 
     def score(
-        self, scorer: Scorer, now: datetime, writers: Sequence[Writer], broken: Mapping[str, str]
+        self,
+        scorer: StageRunner,
+        now: datetime,
+        writers: Sequence[Writer],
+        broken: Mapping[str, str],
     ) -> Tally:
         if self.results:
             self.results.release()
@@ -44,9 +48,9 @@ def check_on_spark(
         raise FcdError("FCD checks a batch DataFrame of a classic session, not of Spark Connect")
     with explained():
         table, blocks = read_frame(frame)
-        engine = _Keeping(blocks)
+        engine = _KeepingEngine(blocks)
         try:
-            check = Check(Input("the DataFrame", table, "", engine=engine), plan, strict, now)
+            check = TableCheck(Input("the DataFrame", table, "", engine=engine), plan, strict, now)
             report = check.run()
         except BaseException:
             if engine.results:
@@ -67,5 +71,5 @@ def check_on_spark(
     return passed, quarantined, report
 
 
-def _tagged(scorer: Scorer, block: Packet, scored: ScoredBatch) -> TaggedBlock:
+def _tagged(scorer: StageRunner, block: Packet, scored: ScoredBatch) -> TaggedBlock:
     return TaggedBlock(originals_of(block.data), packed(additions_of(scorer, scored.records)))

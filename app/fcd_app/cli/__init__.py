@@ -1,4 +1,8 @@
-"""The command line. A command loads only what it needs, so that it starts fast."""
+"""This is the command line. A command loads only what it needs, so that it starts fast.
+
+The modules are named like the features that they call. They lie here and not in those features'
+folders, because a command opens the installation, and most join several features or services.
+"""
 
 import gc
 import io
@@ -13,51 +17,39 @@ import typer
 
 from fcd import __version__
 from fcd.errors import FcdError
-from fcd_app.cli.plain_values import PlainCommand, PlainGroup
+from fcd_app.cli.parsing import PlainCommand, PlainGroup
 from fcd_app.cli.terminal import MAY_STOP, REASON, Exit, complain, discard
 from fcd_app.cli.tuning import tune_process
 
-# By name: the module, what it exports, and for a group of commands, its help.
-_COMMANDS = {
-    "check": ("check", "check", None),
-    "profile": ("profile", "profile", None),
-    "serve": ("serve", "serve", None),
-    "publish": ("exchange", "publish", None),
-    "request": ("exchange", "request", None),
-    "decline": ("exchange", "decline", None),
-    "receive": ("exchange", "receive", None),
-    "dictionary": ("dictionary", "app", "Concepts, vocabularies, terms and value maps."),
-    "rules": (
-        "rules",
-        "app",
-        "Registered rule sets, data contracts, and the schema of rule files.",
-    ),
-    "lists": ("rules", "lists_app", "Registered reference lists."),
-    "app": ("applications", "app", "Applications and their tokens."),
-    "feed": ("feeds", "app", "Standing routes between applications."),
-    "message": ("messages", "app", "Messages that are under way."),
-    "case": ("cases", "app", "The quarantine: fix, waive and discard."),
-    "find": ("explain", "find", None),
-    "explain": ("explain", "explain", None),
-    "trial": ("trial", "trial", None),
-    "lineage": ("lineage", "app", "Data sets, jobs and columns: what comes from where."),
-    "flows": ("flows", "app", "Which concepts flow between which systems."),
-    "levels": ("watching", "levels", None),
-    "alerts": ("watching", "alerts", None),
-    "webhook": ("watching", "webhook_app", "Where alerts are sent."),
-    "user": ("people", "app", "People and their roles."),
-    "audit": ("audit", "app", "The log of every change."),
-    "erase": ("upkeep", "erase", None),
-    "expire": ("upkeep", "expire", None),
-    "backup": ("upkeep", "backup", None),
-    "restore": ("upkeep", "restore", None),
-    "dead-letters": ("dead_letters", "app", "What got stuck: failed, rejected or refused."),
-    "asyncapi": ("asyncapi", "asyncapi", None),
+# By name: the module and what it exports, and for a group of commands, its help.
+_COMMANDS: dict[str, tuple[str, ...]] = {
+    "check": ("check.check",),
+    "profile": ("profile.profile",),
+    "serve": ("serve.serve",),
+    **{name: (f"exchange.{name}",) for name in ("publish", "request", "decline", "receive")},
+    "dictionary": ("dictionary.app", "Concepts, vocabularies, terms and value maps."),
+    "rules": ("rules.app", "Registered rule sets, data contracts, and the schema of rule files."),
+    "lists": ("rules.lists_app", "Registered reference lists."),
+    "app": ("access.app", "Applications and their tokens."),
+    "feed": ("feeds.app", "Standing routes between applications."),
+    "message": ("feeds.message_app", "Messages that are under way."),
+    "case": ("quarantine.app", "The quarantine: fix, waive and discard."),
+    **{name: (f"reports.{name}",) for name in ("find", "explain", "trial")},
+    "lineage": ("lineage.app", "Data sets, jobs and columns: what comes from where."),
+    "flows": ("flows.app", "Which concepts flow between which systems."),
+    "levels": ("reports.levels",),
+    "alerts": ("alerts.alerts",),
+    "webhook": ("alerts.webhook_app", "Where alerts are sent."),
+    "user": ("access.user_app", "People and their roles."),
+    "audit": ("access.audit_app", "The log of every change."),
+    **{name: (f"retention.{name}",) for name in ("erase", "expire", "backup", "restore")},
+    "dead-letters": ("dead_letters.app", "What got stuck: failed, rejected or refused."),
+    "asyncapi": ("serve.asyncapi",),
 }
 
 
 def command_line(first_word: str | None) -> typer.Typer:
-    """With only the command that the word names, if it names one: the others load slowly."""
+    """Build the command line with only the command that the word names, since all load slowly."""
     app = typer.Typer(
         cls=PlainGroup,
         help="FCD, a quality firewall for master data.",
@@ -68,10 +60,11 @@ def command_line(first_word: str | None) -> typer.Typer:
     )
     app.callback()(_options)
     for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
-        module, export, group_help = _COMMANDS[name]
+        place, *group_help = _COMMANDS[name]
+        module, export = place.split(".")
         command = getattr(import_module(f"fcd_app.cli.{module}"), export)
         if group_help:
-            app.add_typer(command, name=name, help=group_help)
+            app.add_typer(command, name=name, help=group_help[0])
         else:
             app.command(name, cls=PlainCommand if name == "check" else None)(command)
     return app

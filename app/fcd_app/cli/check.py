@@ -1,4 +1,4 @@
-"""`fcd check`."""
+"""`fcd check` scores one file or table, and writes its records and its report."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,15 +9,13 @@ import typer
 from fcd.errors import FcdError
 from fcd.files import is_hdfs, path_of
 from fcd.option_values import SPARK, checked_engine
-from fcd_app.cli.option_groups import with_option_groups
-from fcd_app.cli.reading import InputOptions
-from fcd_app.cli.status import exit_for
-from fcd_app.cli.terminal import AsJson, complain, print_json, progress_bar, stoppable
-from fcd_app.cli.tuning import load_reporting_meanwhile, tune_for_input
-from fcd_app.hashing import EarlyHash
+from fcd_app.cli.input_options import InputOptions
+from fcd_app.cli.options import with_option_groups
+from fcd_app.cli.terminal import AsJson, complain, exit_for, print_json, progress_bar, stoppable
+from fcd_app.cli.tuning import EarlyHash, load_reporting_meanwhile, tune_for_input
 
 if TYPE_CHECKING:
-    from fcd_app.checking.emitting import Emitter
+    from fcd_app.checking.lineage import Emitter
 
 
 @with_option_groups
@@ -90,7 +88,7 @@ and 3 if a dataset limit is broken.
     from fcd.scoring.plan import Plan
     from fcd.scoring.program import verify
     from fcd.writers import writer_for
-    from fcd_app.checking import Check, Outputs, clock_of
+    from fcd_app.checking import Outputs, TableCheck, clock_of
     from fcd_app.inputs import open_input, open_on_spark, refuse_if_replaced
 
     checked_engine(engine)
@@ -129,7 +127,7 @@ and 3 if a dataset limit is broken.
         if sender:
             plan = translating.translated(plan, opened.table.shape, sender, receiver, language)
         load_reporting_meanwhile(opened.table.part_count)
-        run = Check(opened, plan, strict, clock, progress)
+        run = TableCheck(opened, plan, strict, clock, progress)
         report = run.run_into(outputs) if outputs else run.run()
         if run.gaps:
             translating.queue_for_stewards(run.gaps)
@@ -162,7 +160,7 @@ def _emitter(file: str, job: str | None, *, is_wanted: bool) -> "Emitter | None"
         if job is not None:
             raise FcdError("--job names the run's job in OpenLineage; add --lineage")
         return None
-    from fcd_app.checking.emitting import Emitter
+    from fcd_app.checking.lineage import Emitter
 
     return Emitter(file, job)
 

@@ -1,4 +1,4 @@
-"""`fcd dead-letters`."""
+"""`fcd dead-letters` lists what got stuck, and tries it again or dismisses it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,21 +8,21 @@ from typing import Annotated
 import typer
 
 from fcd.errors import FcdError, NotFoundError
-from fcd_app.cli.option_groups import with_option_groups
-from fcd_app.cli.state import ActingAs, managing, show_table
-from fcd_app.cli.terminal import AsJson, Exit, complain
+from fcd_app.cli.installation import managing
+from fcd_app.cli.options import ActingAs, with_option_groups
+from fcd_app.cli.terminal import AsJson, Exit, complain, show_table
 from fcd_manager.dead_letters.letters import DeadLetterView, Kind, list_letters, settle
 from fcd_manager.manager import Manager
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.pages import Paging, every
 
-app = typer.Typer(no_args_is_help=True, add_completion=False)
+app = typer.Typer(no_args_is_help=True)
 
 _FIELDS = ("time", "kind", "feed", "sender", "receiver", "id", "reason")
 
 
 @dataclass(frozen=True)
-class Choice:
+class DeadLetterOptions:
     kind: Annotated[
         Kind | None,
         typer.Option(help="Failed messages, rejected items, or records refused on Kafka."),
@@ -46,7 +46,9 @@ class Choice:
 
 @app.command("list")
 @with_option_groups
-def list_all(acting_as: ActingAs = None, as_json: AsJson = False, *, choice: Choice) -> None:
+def list_all(
+    acting_as: ActingAs = None, as_json: AsJson = False, *, choice: DeadLetterOptions
+) -> None:
     """List what got stuck, the oldest first, with the reasons."""
     with managing(acting_as) as (manager, caller):
         show_table(_chosen(manager, caller, choice, list(Kind)), _FIELDS, as_json=as_json)
@@ -54,7 +56,9 @@ def list_all(acting_as: ActingAs = None, as_json: AsJson = False, *, choice: Cho
 
 @app.command()
 @with_option_groups
-def replay(acting_as: ActingAs = None, as_json: AsJson = False, *, choice: Choice) -> None:
+def replay(
+    acting_as: ActingAs = None, as_json: AsJson = False, *, choice: DeadLetterOptions
+) -> None:
     """Try them again. Without --kind or --id, only those refused on Kafka.
 
     One that gets stuck again returns to the list. Exits 2 if one cannot be tried again.
@@ -64,13 +68,15 @@ def replay(acting_as: ActingAs = None, as_json: AsJson = False, *, choice: Choic
 
 @app.command()
 @with_option_groups
-def clear(acting_as: ActingAs = None, as_json: AsJson = False, *, choice: Choice) -> None:
+def clear(
+    acting_as: ActingAs = None, as_json: AsJson = False, *, choice: DeadLetterOptions
+) -> None:
     """Dismiss them undelivered. Without --kind or --id, only those refused on Kafka."""
     _settle(choice, acting_as, retry=False, as_json=as_json)
 
 
 def _chosen(
-    manager: Manager, caller: Caller, choice: Choice, usual: Sequence[Kind]
+    manager: Manager, caller: Caller, choice: DeadLetterOptions, usual: Sequence[Kind]
 ) -> list[DeadLetterView]:
     kinds = [choice.kind] if choice.kind else usual
     letters = (each for kind in kinds for each in _all_of(manager, caller, kind))
@@ -85,7 +91,7 @@ def _all_of(manager: Manager, caller: Caller, kind: Kind) -> list[DeadLetterView
     return list(every(partial(list_letters, manager.database, manager.cluster, caller, kind)))
 
 
-def _settle(choice: Choice, person: str | None, *, retry: bool, as_json: bool) -> None:
+def _settle(choice: DeadLetterOptions, person: str | None, *, retry: bool, as_json: bool) -> None:
     with managing(person) as (manager, caller):
         if not (manager.cluster or choice.kind or choice.own_id):
             raise FcdError("say which: --id ID, --kind failed or --kind rejected")

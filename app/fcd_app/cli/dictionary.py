@@ -1,4 +1,4 @@
-"""`fcd dictionary`."""
+"""`fcd dictionary` keeps concepts, vocabularies, terms and value maps."""
 
 import io
 from functools import partial
@@ -8,10 +8,10 @@ import typer
 from sqlmodel import Session, select
 
 from fcd.errors import NOWHERE, FcdError, Place
-from fcd_app.cli.option_groups import with_option_groups
-from fcd_app.cli.reading import InputOptions
-from fcd_app.cli.state import Organization, reading, show, show_table, writing
-from fcd_app.cli.terminal import AsJson, complain, print_text, say
+from fcd_app.cli.input_options import InputOptions
+from fcd_app.cli.installation import reading, writing
+from fcd_app.cli.options import Organization, with_option_groups
+from fcd_app.cli.terminal import AsJson, complain, print_text, say, show, show_table
 from fcd_app.settings import load_settings
 from fcd_dictionary.terms import terms, transfer, unknown_terms, value_maps, vocabularies
 from fcd_dictionary.terms.editor import apply_entries
@@ -23,7 +23,7 @@ from fcd_manager.feeds.last_messages import sent_together
 from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.pages import every
 
-app = typer.Typer(no_args_is_help=True, add_completion=False)
+app = typer.Typer(no_args_is_help=True)
 
 _TERM_FIELDS = ("vocabulary", "term", "language", "identifier", "state", "preferred", "definition")
 

@@ -1,9 +1,9 @@
-"""`fcd publish`, `fcd request` and `fcd receive`: the client, for people who write no Python."""
+"""`fcd publish`, `request` and `receive` are the client, for people who write no Python."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
 import typer
 
@@ -13,15 +13,16 @@ from fcd.report.model import Report
 from fcd.writers import writer_for
 from fcd.writers.folder import REPORT, OutputFolder
 from fcd.writers.target import VERDICTS
-from fcd_app.cli.option_groups import with_option_groups
-from fcd_app.cli.reading import InputOptions, columns_of
-from fcd_app.cli.status import exit_for
+from fcd_app.cli.input_options import InputOptions, columns_of
+from fcd_app.cli.options import with_option_groups
 from fcd_app.cli.summary import print_summary
-from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, say, stoppable
+from fcd_app.cli.terminal import AsJson, Exit, complain, exit_for, print_json, say, show, stoppable
 from fcd_app.settings import Settings, load_settings
 from icsapi import Client, Error, Refused, Request, Result, Sql, Stored
 
 _SECONDS_TO_FETCH = 600
+_LEVELS = ("min_completeness", "min_accuracy")
+_REQUEST_FIELDS = ("id", "sender", "terms", "where", "rules", *_LEVELS, "expires_at")
 
 As = Annotated[
     str | None,
@@ -86,7 +87,7 @@ def publish(
         if wait is None and out is None:
             for warning in receipt["warnings"]:
                 complain("warning", warning)
-            _print(receipt, receipt["id"], as_json=as_json)
+            show(receipt, receipt["id"], as_json=as_json)
             return
         result = client.result(
             receipt["id"], _SECONDS_TO_FETCH if wait is None else wait, fetch=False
@@ -127,7 +128,7 @@ def request(
         request_id = client.request(
             provider, asked, where, rules, min_completeness, min_accuracy, id=own_id, feed=feed
         )
-    _print({"id": request_id}, request_id, as_json=as_json)
+    show({"id": request_id}, request_id, as_json=as_json)
 
 
 def decline(request_id: str, reason: str, as_app: As = None) -> None:
@@ -219,22 +220,10 @@ def _local_client(settings: Settings, name: str, opened: ExitStack) -> Client:
 
 
 def _show_request(item: Request, *, as_json: bool) -> None:
-    names = (
-        "id",
-        "sender",
-        "terms",
-        "where",
-        "rules",
-        "min_completeness",
-        "min_accuracy",
-        "expires_at",
-    )
     wanted = ", ".join(item.terms) or "records"
     words = f"{item.sender} asks for {wanted}" + (f" where {item.where}" if item.where else "")
-    if as_json:
-        print_json({name: getattr(item, name) for name in names})
-    else:
-        say([words, f"Answer with: fcd publish FILE --answer {item.id}"])
+    facts = {name: getattr(item, name) for name in _REQUEST_FIELDS}
+    show(facts, words, f"Answer with: fcd publish FILE --answer {item.id}", as_json=as_json)
 
 
 def _show_result(result: Result, out: Path | None, output_format: str, *, as_json: bool) -> Report:
@@ -278,10 +267,3 @@ def _write_files(result: Result, report: Report, out: Path, output_format: str) 
         for name in (*names, "findings.csv", "report.html"):
             result.download(name, folder.open(name))
         folder.publish_with(report)
-
-
-def _print(facts: dict[str, Any], words: str, *, as_json: bool) -> None:
-    if as_json:
-        print_json(facts)
-    else:
-        say([words])

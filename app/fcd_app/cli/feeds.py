@@ -1,4 +1,4 @@
-"""`fcd feed`."""
+"""`fcd feed` and `fcd message` keep the feeds, and help one that is held up."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -12,16 +12,16 @@ from sqlmodel import Session
 from fcd.errors import FcdError, Place, count_of
 from fcd.option_values import checked_engine
 from fcd.writers.folder import OutputFolder
-from fcd_app.cli.option_groups import with_option_groups
-from fcd_app.cli.reading import FileOptions
+from fcd_app.cli.input_options import FileOptions
+from fcd_app.cli.installation import managing, reading, writing
+from fcd_app.cli.options import ActingAs, given, with_option_groups
 from fcd_app.cli.rules import CompatibilityOption, register_file
-from fcd_app.cli.state import ActingAs, managing, reading, show, show_table, writing
-from fcd_app.cli.terminal import AsJson, print_json, say
+from fcd_app.cli.terminal import AsJson, show, show_table
 from fcd_app.settings import load_settings
 from fcd_dictionary.rule_sets.compatibility import Compatibility
 from fcd_manager.connectors.drop_folders.service import set_drop_folder
 from fcd_manager.corrections import confirmation, redelivery
-from fcd_manager.delivery import inbox
+from fcd_manager.delivery import deadlines, inbox
 from fcd_manager.delivery.export import FORMATS, export
 from fcd_manager.feeds import feeds
 from fcd_manager.feeds.feeds import FeedSettings, NewFeed
@@ -29,7 +29,7 @@ from fcd_manager.feeds.tables import Feed
 from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.pages import every
 
-app = typer.Typer(no_args_is_help=True, add_completion=False)
+app = typer.Typer(no_args_is_help=True)
 
 _FIELDS = (
     "name",
@@ -67,7 +67,7 @@ KeepHistory = Annotated[str | None, typer.Option(help="Such as 10y; '' for good,
 
 @dataclass(frozen=True)
 class FeedOptions:
-    """What is left out stays as it is."""
+    """A setting that is left out stays as it is."""
 
     rules: RuleFile = None
     rule_set: RuleSetName = None
@@ -176,11 +176,10 @@ def export_records(
     with OutputFolder(out.parent) as folder:
         table.write(suffix, folder.open(out.name))
         folder.publish()
-    if as_json:
-        print_json(table.facts | {"records": table.count})
-    else:
-        records = count_of(table.count, "record")
-        say([f"{out}: {records}; go on with the results after sequence {table.sequence}"])
+    words = (
+        f"{count_of(table.count, 'record')}; go on with the results after sequence {table.sequence}"
+    )
+    show(table.facts | {"records": table.count}, f"{out}: {words}", as_json=as_json)
 
 
 def _change(
@@ -212,10 +211,10 @@ def _change(
     _set_drop_folder(session, feed, options.drop_folder)
 
 
-def _set_drop_folder(session: Session, feed: Feed, given: str | None) -> None:
-    if given is None:
+def _set_drop_folder(session: Session, feed: Feed, path: str | None) -> None:
+    if path is None:
         return
-    settings, folder = load_settings(), Path(given).resolve() if given else None
+    settings, folder = load_settings(), Path(path).resolve() if path else None
     own = [Path(each).resolve() for each in (settings.home, settings.blobs) if each]
     if folder and any(folder.is_relative_to(each) for each in own):
         raise FcdError(f"{folder} holds FCD's own state; name another folder")
@@ -223,11 +222,22 @@ def _set_drop_folder(session: Session, feed: Feed, given: str | None) -> None:
 
 
 def _settings(**options: Any) -> FeedSettings:
-    given = {name: value for name, value in options.items() if value is not None}
     try:
         return FeedSettings.model_validate(
-            {name: None if value == "" else value for name, value in given.items()}
+            {name: None if value == "" else value for name, value in given(**options).items()}
         )
     except ValidationError as invalid:
         fault = invalid.errors()[0]
         raise FcdError(f"'{fault['loc'][-1]}': {fault['msg'].lower()}") from invalid
+
+
+message_app = typer.Typer(no_args_is_help=True)
+
+
+@message_app.command()
+def cancel(
+    message_id: Annotated[str, typer.Argument(metavar="ID")], acting_as: ActingAs = None
+) -> None:
+    """End a message that is under way as failed, so that its feed goes on without it."""
+    with managing(acting_as) as (manager, caller):
+        deadlines.cancel(manager.logs, caller, message_id)

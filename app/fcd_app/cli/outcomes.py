@@ -1,4 +1,4 @@
-"""Shows what a steward's decision changes. At a terminal, it asks before one on many records."""
+"""A command shows what a decision changes, and at a terminal asks before one on many records."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterator
 import typer
 
 from fcd.errors import FcdError, count_of, some_of
-from fcd_app.cli.state import show
-from fcd_app.cli.terminal import Exit, complain, say
+from fcd_app.cli.terminal import Exit, complain, say, show
 from fcd_manager.quarantine.outcomes import Outcome
 
 _RECORDS_SHOWN = 20
 
 Run = Callable[[bool, int | None], Outcome]
-"""It takes whether this is a dry run, and the `seen` of the one before."""
+"""It is told whether this is a dry run, and the `seen` of the one before."""
 
 
 def carry_out(run: Run, feed: str, *, asks: bool, dry_run: bool, as_json: bool) -> None:

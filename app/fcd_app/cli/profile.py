@@ -1,11 +1,11 @@
-"""`fcd profile`."""
+"""`fcd profile` prints a rule file that fits a file or a table."""
 
 from typing import Annotated
 
 import typer
 
-from fcd_app.cli.option_groups import with_option_groups
-from fcd_app.cli.reading import InputOptions
+from fcd_app.cli.input_options import InputOptions
+from fcd_app.cli.options import with_option_groups
 from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, progress_bar, stoppable
 
 

@@ -1,4 +1,4 @@
-"""`fcd rules` and `fcd lists`."""
+"""`fcd rules` and `fcd lists` keep the registered rule sets and reference lists."""
 
 from functools import partial
 from pathlib import Path
@@ -16,10 +16,10 @@ from fcd.rules.model import Party, Role
 from fcd.rules.yaml_writing import write_yaml
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import verify
-from fcd_app.cli.option_groups import with_option_groups
-from fcd_app.cli.reading import InputOptions
-from fcd_app.cli.state import Organization, reading, show, show_table, writing
-from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, say
+from fcd_app.cli.input_options import InputOptions
+from fcd_app.cli.installation import reading, writing
+from fcd_app.cli.options import Organization, with_option_groups
+from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, say, show, show_table
 from fcd_app.settings import load_settings
 from fcd_dictionary.lists import reference_lists
 from fcd_dictionary.rule_sets import rule_sets
@@ -28,8 +28,8 @@ from fcd_manager.access.applications import ensure_organization
 from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.pages import every
 
-app = typer.Typer(no_args_is_help=True, add_completion=False)
-lists_app = typer.Typer(no_args_is_help=True, add_completion=False)
+app = typer.Typer(no_args_is_help=True)
+lists_app = typer.Typer(no_args_is_help=True)
 
 Version = Annotated[int | None, typer.Option(min=1, max=2**31 - 1)]
 CompatibilityOption = Annotated[
@@ -189,7 +189,7 @@ def register_file(
 
 
 def document_of(session: Session, file: Path, owner: str) -> Node:
-    """The file is tried as it is first, because only then do its errors have lines."""
+    """Read a rule file for storing. It is tried as it is first, so that its errors have lines."""
     rules = load_rules(file, reference_lists.list_finder(session, owner))
     verify(Plan.of([Party(file.stem, Role.FEED, rules)]))
     for warning in (*rules.warnings, *(rule.warning for rule in rules.not_run)):

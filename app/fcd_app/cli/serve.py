@@ -1,11 +1,11 @@
-"""`fcd serve`."""
+"""`fcd serve` runs the server, and `fcd asyncapi` describes its Kafka topics."""
 
 from typing import Annotated
 
 import typer
 
 from fcd.errors import FcdError
-from fcd_app.cli.terminal import progress_bar, stoppable
+from fcd_app.cli.terminal import print_json, progress_bar, stoppable
 
 
 def serve(
@@ -44,3 +44,15 @@ def serve(
             live_through_a_month(settings, progress)
         print(f"The example lasts until you stop it. For commands: FCD_HOME={settings.home}")
         server.serve(settings, host, port)
+
+
+def asyncapi() -> None:
+    """Print the AsyncAPI document of the mesh's topics, headers and messages."""
+    from fcd_app.asyncapi import asyncapi_document
+    from fcd_app.installation import cluster_of
+    from fcd_app.settings import load_settings
+    from fcd_runtime.bus.kafka.cluster import Cluster
+
+    settings = load_settings()
+    cluster = cluster_of(settings) or Cluster("localhost:9092", settings.kafka_prefix)
+    print_json(asyncapi_document(cluster))

@@ -1,4 +1,4 @@
-"""A report in a few lines: verdict, levels, the worst checks, and where the files went."""
+"""A report is printed in a few lines: verdict, levels, the worst checks, and the files written."""
 
 from rich import box
 from rich.console import Console

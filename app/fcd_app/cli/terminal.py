@@ -1,30 +1,38 @@
-"""Results go to stdout; progress, warnings and errors to stderr."""
+"""Commands print their results to stdout, and progress, warnings and errors to stderr."""
 
 import json
 import os
+import re
 import signal
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from enum import IntEnum
+from itertools import islice
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
 from fcd.errors import OutputError
 from fcd.progress import Progress, silent
 
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from fcd.report.model import Report
+
 _SECONDS_BEFORE_A_BAR = 0.5
 _LONGEST_LINE = 2000
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,}Z")
 
 REASON: ContextVar[str | None] = ContextVar("reason", default=None)
-"""What `fcd --reason` has given."""
+"""This holds what `fcd --reason` has given."""
 
 MAY_STOP: ContextVar[frozenset[str]] = ContextVar("may_stop", default=frozenset())
-"""What `fcd --stop-feed` has given."""
+"""This holds the feeds that `fcd --stop-feed` has named."""
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -37,11 +45,11 @@ class Exit(IntEnum):
     NOTHING_YET = 4
     FAULT = 70
     CLOSED_PIPE = 141
-    """As a shell reports a program that SIGPIPE has ended."""
+    """A shell gives this status to a program that SIGPIPE has ended."""
 
 
 def complain(kind: str, text: str) -> None:
-    """An error or a warning. Control characters from a user's file cannot steer the terminal."""
+    """Print an error or a warning. Control characters in it cannot steer the terminal."""
     colour = "red" if kind == "error" else "yellow"
     for line in text.split("\n"):
         harmless = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
@@ -53,7 +61,7 @@ def print_json(result: object) -> None:
 
 
 def say(lines: Iterable[str]) -> None:
-    """Results in words. As in `complain`, users' text cannot steer the terminal."""
+    """Print results in words. As in `complain`, users' text cannot steer the terminal."""
     from fcd.report.wording import visible
 
     with printing():
@@ -62,14 +70,14 @@ def say(lines: Iterable[str]) -> None:
 
 
 def print_text(text: str) -> None:
-    """A file's content: in UTF-8 whatever the locale, as JSON and YAML require."""
+    """Print a file's content, in UTF-8 whatever the locale, as JSON and YAML require."""
     with printing():
         sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
 
 
 @contextmanager
 def printing() -> Iterator[None]:
-    """Makes a failure to write the block's results an error that the user can mend."""
+    """Turn a failure to write the block's results into an error that the user can mend."""
     if sys.stdout is None:
         raise OutputError("cannot write to standard output: it is closed")
     try:
@@ -83,7 +91,7 @@ def printing() -> Iterator[None]:
 
 
 def discard(stream: TextIO) -> None:
-    """For a stream that has failed: Python flushes again on its way out, and would fail again."""
+    """Silence a stream that has failed, which Python would flush again on its way out."""
     with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
 
@@ -111,7 +119,7 @@ def stoppable() -> Iterator[None]:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """A bar on a terminal, once the work has lasted long enough to need one."""
+    """Show a bar on a terminal, once the work has lasted long enough to need one."""
     if not sys.stderr.isatty():
         yield silent
         return
@@ -130,3 +138,57 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(task, completed=share or 0)
 
         yield show
+
+
+def exit_for(report: "Report") -> Exit:
+    if report["dataset"]:
+        return Exit.DATASET_HELD
+    return Exit.QUARANTINED if report["quarantined"] else Exit.PASSED
+
+
+def show(view: "BaseModel | Mapping[str, Any]", *lines: str, as_json: bool) -> None:
+    if as_json:
+        print_json(view if isinstance(view, Mapping) else view.model_dump(mode="json"))
+    else:
+        say(lines)
+
+
+@printing()
+def show_table(
+    views: Iterable["BaseModel"],
+    fields: Sequence[str],
+    *,
+    as_json: bool,
+    widest: int = 80,
+    limit: int = 0,
+) -> None:
+    """Print the fields in columns, or with `--json` every field. A limit of 0 lists all."""
+    from fcd.report.wording import visible
+
+    rows = [view.model_dump(mode="json") for view in islice(views, limit or None)]
+    if as_json:
+        print_json(rows)
+        return
+    titles = [name.removeprefix("is_").replace("_", " ").upper() for name in fields]
+    lines = [titles, *([visible(_words(row[name]), widest) for name in fields] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _words(value: object) -> str:
+    match value:
+        case None | False:
+            return ""
+        case True:
+            return "yes"
+        case float():
+            return f"{value:.2f}"
+        case str() if _MOMENT.fullmatch(value):
+            return value[:19].replace("T", " ")
+        case list():
+            return ", ".join(map(_words, value))
+        case {"term": term, "identifier": identifier}:
+            return f"{term} ({identifier})"
+        case _:
+            return str(value)

@@ -1,6 +1,7 @@
-"""Settings that speed up the command's own process. As a library, FCD changes none."""
+"""These measures speed up the command's own process. As a library, FCD takes none of them."""
 
 import gc
+import hashlib
 import os
 import sys
 from contextlib import suppress
@@ -13,7 +14,7 @@ _WORTH_HUGE_PAGES = 2**28
 
 
 def tune_process() -> None:
-    """Call it before Polars is imported."""
+    """Set the garbage collector and the allocators. Call it before Polars is imported."""
     # At Python's default, collecting takes a tenth of the start-up, and finds nothing.
     gc.set_threshold(100_000)
     # Polars gives freed memory back after half a second, only to fault it in for the next batch.
@@ -27,14 +28,14 @@ def tune_process() -> None:
 
 
 def tune_for_input(location: str) -> None:
-    """Call it before Polars is imported. Huge pages save a large file's check many page faults."""
+    """Use huge pages for a large file, which saves page faults. Call it before importing Polars."""
     with suppress(OSError, ValueError):  # it need not be a file
         if Path(location).stat().st_size >= _WORTH_HUGE_PAGES:
             os.environ.setdefault("POLARS_THP", "1")
 
 
 def load_reporting_meanwhile(batches: int) -> None:
-    """While Polars works through several batches, the interpreter has time to load what reports."""
+    """Load the report's modules while Polars works through several batches."""
 
     def load() -> None:
         import_module("fcd.report.page").template()
@@ -53,3 +54,40 @@ def _spare_address_space() -> None:
 
         if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
             mallopt(_M_ARENA_MAX, 1)
+
+
+# Large reads, because each return to Python waits its turn behind the imports.
+_CHUNK_BYTES = 2**23
+
+
+class EarlyHash:
+    """It hashes an input on the core that is idle while Python loads its libraries."""
+
+    def __init__(self, location: str) -> None:
+        self._path = Path(location)
+        self._found: tuple[str, tuple[int, int]] | None = None
+        self._thread = Thread(target=self._hash, daemon=True)
+        self._thread.start()
+
+    def result(self) -> str | None:
+        """Give the hash, if the location is an ordinary file that has not changed since."""
+        self._thread.join()
+        with suppress(OSError):
+            if self._found and self._found[1] == self._stamp():
+                return self._found[0]
+        return None
+
+    def _hash(self) -> None:
+        with suppress(OSError):  # the reader says what is wrong with it
+            if str(self._path) == "-" or not self._path.is_file():
+                return
+            stamp, sha256 = self._stamp(), hashlib.sha256()
+            buffer = memoryview(bytearray(min(_CHUNK_BYTES, stamp[0] + 1)))
+            with self._path.open("rb") as file:
+                while size := file.readinto(buffer):
+                    sha256.update(buffer[:size])
+            self._found = sha256.hexdigest(), stamp
+
+    def _stamp(self) -> tuple[int, int]:
+        status = self._path.stat()
+        return status.st_size, status.st_mtime_ns

@@ -1,7 +1,4 @@
-"""`fcd serve --example`: a month of invented traffic, which takes the way of any other.
-
-The clock is set back to each of its days, so every figure in the console is really measured.
-"""
+"""`fcd serve --example` plays a month of invented traffic, which takes the way of any other."""
 
 import os
 import tempfile
@@ -20,7 +17,7 @@ from fcd.readers.source import Source
 from fcd_120.lineage.intake import record_events
 from fcd_app import lineage
 from fcd_app.example import pipelines, records
-from fcd_app.example.setting import FEEDS, STEWARD, register, set_up
+from fcd_app.example.setup import FEEDS, STEWARD, register, set_up
 from fcd_app.installation import blob_folder, manager_of, open_database
 from fcd_app.server import workers_of
 from fcd_app.settings import Settings
@@ -62,7 +59,7 @@ _DECISIONS: dict[int, tuple[str, Cause, Decision]] = {
 
 @contextmanager
 def example_settings(settings: Settings) -> Iterator[Settings]:
-    """Those of an installation of its own, which is removed afterwards."""
+    """Give the settings of a temporary installation, which is removed afterwards."""
     os.environ["OPENLINEAGE_DISABLED"] = "true"  # no real backend is to hear of it
     with tempfile.TemporaryDirectory(prefix="fcd-example-") as folder:
         yield Settings.model_construct(home=Path(folder), log_level=settings.log_level)

@@ -1,4 +1,4 @@
-"""The jobs before and after the example's feeds, as their schedulers would tell of them."""
+"""These jobs run before and after the example's feeds, and send events as schedulers would."""
 
 import uuid
 from collections.abc import Mapping
@@ -24,20 +24,20 @@ _PRODUCER = "urn:fcd:example"
 
 
 @dataclass(frozen=True)
-class Column:
+class ExampleColumn:
     dataset: FullName
     name: str
     expression: str | None = None
 
 
 @dataclass(frozen=True)
-class Job:
+class ExampleJob:
     name: FullName
     output: FullName
-    columns: Mapping[str, Column]
+    columns: Mapping[str, ExampleColumn]
 
     def events(self, rows: int, *, fails: bool = False) -> list[dict[str, Any]]:
-        """Of a run that ends now."""
+        """Give the events of a run that ends now."""
         inputs = dict.fromkeys(column.dataset for column in self.columns.values())
         output: dict[str, Any] = {**self.output._asdict(), "facets": self._facets()}
         if not fails:
@@ -68,35 +68,36 @@ def _facet(schema: str, **content: object) -> dict[str, object]:
     return {"_producer": _PRODUCER, "_schemaURL": address, **content}
 
 
-def _origin(column: Column) -> dict[str, object]:
+def _origin(column: ExampleColumn) -> dict[str, object]:
     how = {"type": "DIRECT", "subtype": "IDENTITY"}
     if column.expression:
         how |= {"subtype": "TRANSFORMATION", "description": column.expression}
     return {**column.dataset._asdict(), "field": column.name, "transformations": [how]}
 
 
-def _copied(dataset: FullName, names: str) -> dict[str, Column]:
-    return {name: Column(dataset, name) for name in names.split()}
+def _copied(dataset: FullName, names: str) -> dict[str, ExampleColumn]:
+    return {name: ExampleColumn(dataset, name) for name in names.split()}
 
 
-EXPORT = Job(
+EXPORT = ExampleJob(
     FullName("airflow", "export_suppliers"),
     FullName("file", SUPPLIERS_FILE),
     _copied(_VENDORS, "LIFNR NAME1 LAND1 PSTLZ ORT01 WAERS ZTERM SMTP_ADDR")
     | _copied(_BANKS, "IBAN"),
 )
-DIMENSION = Job(
+DIMENSION = ExampleJob(
     FullName("dbt", "dim_supplier"),
     _DIMENSION,
     _copied(_SUPPLIERS, "supplier_id name country")
-    | {"is_domestic": Column(_SUPPLIERS, "country", "country = 'DE'")},
+    | {"is_domestic": ExampleColumn(_SUPPLIERS, "country", "country = 'DE'")},
 )
-SPEND = Job(
+SPEND = ExampleJob(
     FullName("dbt", "spend_by_supplier"),
     FullName(_WAREHOUSE, "analytics.marts.spend_by_supplier"),
-    _copied(_DIMENSION, "name country") | {"spend": Column(_INVOICES, "amount", "SUM(amount)")},
+    _copied(_DIMENSION, "name country")
+    | {"spend": ExampleColumn(_INVOICES, "amount", "SUM(amount)")},
 )
-LABELS = Job(
+LABELS = ExampleJob(
     FullName("airflow", "print_labels"),
     FullName("s3://labels", "items.parquet"),
     _copied(_PRODUCTS, "ItemNo Description Barcode"),

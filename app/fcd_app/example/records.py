@@ -1,4 +1,4 @@
-"""Invented suppliers, products and customers, with the mistakes that real ones have."""
+"""The example's suppliers, products and customers are invented, with the mistakes of real ones."""
 
 from collections.abc import Callable
 from random import Random
@@ -35,7 +35,7 @@ _SUPPLIERS_MISTAKES: dict[str, Callable[[str], str]] = {
 
 
 def suppliers(day: int) -> list[Record]:
-    """Every night all of them, a few more each time. In the last days they gain a column."""
+    """Give all suppliers, a few more each night. In the last days they gain a column."""
     records = []
     for number in range(380 + 3 * day):
         dice = Random(f"supplier {number}")
@@ -60,7 +60,7 @@ def suppliers(day: int) -> list[Record]:
 
 
 def products(day: int) -> list[Record]:
-    """The day's new articles. On the bad day, a spreadsheet has got at their barcodes."""
+    """Give the day's new articles. On the bad day, a spreadsheet has damaged their barcodes."""
     dice, records = Random(f"products {day}"), []
     for number in range(dice.randrange(70, 110)):
         digits = f"20{day:04}{number:06}"
@@ -79,7 +79,7 @@ def products(day: int) -> list[Record]:
 
 
 def customers(day: int) -> list[Record]:
-    """The day's new accounts, better filled as the weeks go by."""
+    """Give the day's new accounts, which are better filled as the weeks go by."""
     dice, records = Random(f"customers {day}"), []
     for number in range(160 if day == BIG_DAY_OF_CUSTOMERS else dice.randrange(35, 55)):
         name, domain, (country, postcode, city, *_) = _company(dice)

@@ -1,4 +1,4 @@
-"""One history of the schema for all owners' tables, since they share one database.
+"""All owners' tables have one history of migrations, since they share one database.
 
 After changing a table, run `python -m fcd_app.migrations "what changed"`, and raise `LATEST`.
 A new version of a stored document needs a migration too, if only an empty one: an earlier release
@@ -67,7 +67,7 @@ def configuration(connection: sa.Connection) -> "Config":
 
 
 def _refuse_narrow_encoding(connection: sa.Connection, database: Database) -> None:
-    """One that already holds FCD's tables still opens, so that it can be backed up and moved."""
+    """Refuse a new database that is not in UTF-8. An old one opens, so that it can be moved."""
     if connection.dialect.name == "postgresql" and revision_of(connection) is None:
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
         if encoding != "UTF8":
@@ -76,7 +76,7 @@ def _refuse_narrow_encoding(connection: sa.Connection, database: Database) -> No
 
 
 def _derive(connection: sa.Connection) -> None:
-    """Fills the tables that only repeat others, if they are new."""
+    """Fill the tables that only repeat others, if they are new."""
     from fcd_dictionary.terms.search_index import index_older_terms
 
     with Session(connection) as session:
@@ -93,7 +93,7 @@ def revision_of(connection: sa.Connection) -> str | None:
 
 @contextmanager
 def _alone(connection: sa.Connection) -> Iterator[None]:
-    """A server and a command may both be the first to open a new database."""
+    """Lock the database, since a server and a command may both be the first to open it."""
     lock, unlock = _LOCKS[connection.dialect.name.replace("mariadb", "mysql")]
     connection.exec_driver_sql(lock)
     yield

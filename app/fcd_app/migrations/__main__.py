@@ -1,4 +1,4 @@
-"""Writes the next migration from the difference between the tables and the last one."""
+"""This writes the next migration from the difference between the tables and the last one."""
 
 import sys
 import tempfile

@@ -11,8 +11,8 @@ from fastapi.responses import RedirectResponse
 
 from fcd.readers.source import Source
 from fcd.report.model import Report
-from fcd_app.checking import Check, Input, Outputs
-from fcd_app.checking.scorer import LocalEngine
+from fcd_app.checking import Input, Outputs, TableCheck
+from fcd_app.checking.engines import LocalEngine
 from fcd_app.settings import Settings
 from fcd_console.addresses import PREFIX, static, url
 from fcd_console.application import create_console
@@ -45,7 +45,7 @@ def _api_page(_request: Request) -> Response:
 
 def _check(source: Source, records: FeedPreview, folder: Path | None) -> Report:
     engine = LocalEngine(records.table, rulings=records.rulings)
-    check = Check(
+    check = TableCheck(
         Input(source.name, records.table, source.sha256, engine=engine),
         records.plan,
         now=records.clock,

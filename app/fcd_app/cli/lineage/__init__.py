@@ -1,12 +1,12 @@
-"""`fcd lineage`."""
+"""`fcd lineage` gathers the commands of this folder, and first brings the graph up to date."""
 
 import math
 
 import typer
 
 from fcd_app import lineage
-from fcd_app.cli.lineage import concepts, exchanges, graph, log, stitches, views
-from fcd_app.cli.state import managing
+from fcd_app.cli.installation import managing
+from fcd_app.cli.lineage import concepts, exchanges, graph, log, sql, stitches
 from fcd_app.installation import is_installed
 from fcd_app.settings import load_settings
 
@@ -14,7 +14,7 @@ _NEEDING_NO_EXCHANGE = ("import", "sql", "drill")
 _NEEDING_EVERY_EXCHANGE = ("export", "rebuild")
 
 app = typer.Typer(no_args_is_help=True)
-for part in (graph, log, concepts, exchanges, views):
+for part in (graph, log, concepts, exchanges, sql):
     app.add_typer(part.app)
 app.add_typer(stitches.app, name="stitch")
 

@@ -1,4 +1,4 @@
-"""`fcd lineage backend`."""
+"""`fcd lineage backend` shows and steers the sending of events to other backends."""
 
 from functools import partial
 from typing import Annotated
@@ -8,8 +8,8 @@ import typer
 from fcd.errors import FcdError, count_of
 from fcd_120.exchanges.outbox import backlog
 from fcd_120.exchanges.outbox.configuration import HOW_TO_CONFIGURE
-from fcd_app.cli.state import reading, say, show_table, writing
-from fcd_app.cli.terminal import AsJson, stoppable
+from fcd_app.cli.installation import reading, writing
+from fcd_app.cli.terminal import AsJson, say, show_table, stoppable
 from fcd_app.installation import open_database
 from fcd_app.lineage import senders_of
 from fcd_app.settings import load_settings

@@ -1,4 +1,4 @@
-"""`fcd lineage concept` and `assign`."""
+"""`fcd lineage concept` and `assign` show and set which columns carry a concept."""
 
 from functools import partial
 from typing import Annotated
@@ -11,10 +11,10 @@ from fcd_120.lineage.queries.concepts import columns_carrying
 from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.stewardship.assignments import assign_concept, unassign_concept
+from fcd_app.cli.installation import caller_within, reading, writing_as
 from fcd_app.cli.lineage.options import NAME_WIDTH, At, Namespace, Within
-from fcd_app.cli.organizations import within
-from fcd_app.cli.state import ActingAs, Why, managing, reading, say, show_table
-from fcd_app.cli.terminal import AsJson
+from fcd_app.cli.options import ActingAs, Why
+from fcd_app.cli.terminal import AsJson, say, show_table
 from fcd_dictionary.terms.terms import find_term
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.pages import every
@@ -36,7 +36,7 @@ def list_columns(
 ) -> None:
     """List every column that carries a concept of the dictionary."""
     with reading() as session:
-        caller = within(session, organization)
+        caller = caller_within(session, organization)
         identifier = _identifier(session, caller, concept, vocabulary)
         found = every(partial(columns_carrying, session, caller, identifier, When.of(at)))
         fields = ("namespace", "name", "column", "basis")
@@ -58,11 +58,8 @@ def assign(
     """Say which concept a column carries."""
     if remove == (concept is not None):
         raise FcdError("give either a concept or --remove")
-    with (
-        managing(acting_as, reason) as (manager, actor),
-        manager.database.used_by(actor).write() as session,
-    ):
-        caller = within(session, organization, actor)
+    with writing_as(acting_as, reason) as (session, actor):
+        caller = caller_within(session, organization, actor)
         node = find_node(session, caller, dataset, namespace, column=column).id
         if concept is None:
             unassign_concept(session, caller, node)

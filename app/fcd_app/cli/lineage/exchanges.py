@@ -1,23 +1,23 @@
-"""`fcd lineage impact`, `exchanges`, `events`, `expect` and `backend`."""
+"""`fcd lineage impact`, `exchanges`, `events` and `expect` ask about FCD's own traffic and jobs."""
 
+from dataclasses import asdict, dataclass
 from functools import partial
-from itertools import islice
 from typing import Annotated
 
 import typer
+from typer import Option
 
 from fcd.errors import FcdError, count_of
 from fcd_120.exchanges import listing
 from fcd_120.exchanges.expectations import declared
+from fcd_120.exchanges.filters import ExchangeFilter
 from fcd_120.exchanges.impact import Impact, impact
 from fcd_120.lineage.queries.nodes import find_node
+from fcd_app.cli.installation import caller_within, reading, writing
 from fcd_app.cli.lineage import backends
 from fcd_app.cli.lineage.options import Limit, Namespace, Within
-from fcd_app.cli.lineage.question import QuestionOptions
-from fcd_app.cli.option_groups import with_option_groups
-from fcd_app.cli.organizations import within
-from fcd_app.cli.state import reading, say, show, show_table, writing
-from fcd_app.cli.terminal import AsJson, print_json
+from fcd_app.cli.options import with_option_groups
+from fcd_app.cli.terminal import AsJson, print_json, say, show, show_table
 from fcd_manager.history.lineage import DELIVERIES
 from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.pages import every
@@ -29,6 +29,29 @@ _RECEIPTS = (
     *("application", "feed", "hops", "first_at", "last_at", "messages", "records"),
     *("quarantined", "withheld", "acknowledged", "rejected", "waiting"),
 )
+
+
+@dataclass(frozen=True)
+class QuestionOptions:
+    """These choose among exchanges. There is one for each field of an `ExchangeFilter`."""
+
+    message: Annotated[str | None, Option(metavar="ID", help="FCD's id of a message.")] = None
+    feed: Annotated[str | None, Option(metavar="F", help="What went by this feed.")] = None
+    sender: Annotated[str | None, Option(metavar="APP", help="What this application sent.")] = None
+    dataset: Annotated[str | None, Option(metavar="NAME", help="What came from this data set.")] = (
+        None
+    )
+    namespace: Namespace = None
+    rules: Annotated[
+        str | None, Option(metavar="NAME", help="What this rule set or fingerprint judged.")
+    ] = None
+    version: Annotated[int | None, Option(min=1, max=2**31 - 1, help="Of that rule set.")] = None
+    since: Annotated[str | None, Option(metavar="DATE", help="Accepted from then on.")] = None
+    until: Annotated[str | None, Option(metavar="DATE", help="Accepted by then.")] = None
+
+    @property
+    def question(self) -> ExchangeFilter:
+        return ExchangeFilter(**asdict(self))
 
 
 @app.command("impact")
@@ -55,7 +78,7 @@ def list_exchanges(asked: QuestionOptions, limit: Limit = 100, as_json: AsJson =
             partial(listing.list_exchanges, session, OPERATOR, asked.question, DELIVERIES)
         )
         fields = ["message", "finished_at", "feed", "receiver", "records", "state", "rule_version"]
-        show_table(islice(found, limit or None), fields, as_json=as_json)
+        show_table(found, fields, as_json=as_json, limit=limit)
 
 
 @app.command()
@@ -84,7 +107,7 @@ def expect(
             show_table(found, fields, as_json=as_json)
         return
     with writing() as session:
-        node = find_node(session, within(session, organization), job, namespace, kind="job")
+        node = find_node(session, caller_within(session, organization), job, namespace, kind="job")
         wish = declared.Expecting(schedule=schedule, is_muted=mute)
         view = declared.expect(session, OPERATOR, node.id, wish)
     words = f"is late after {view.due_at:%Y-%m-%d %H:%M} UTC" if view.due_at else "is not awaited"

@@ -1,9 +1,8 @@
-"""`fcd lineage trace`, `search`, `show`, `runs` and `run`."""
+"""`fcd lineage trace`, `search`, `show`, `runs` and `run` ask about the graph."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
 from typing import Annotated
 
 import typer
@@ -17,6 +16,7 @@ from fcd_120.lineage.queries.details import node_details
 from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.models import Direction, RunState
 from fcd_120.lineage.rebuilding import is_rebuilding
+from fcd_app.cli.installation import caller_within, reading
 from fcd_app.cli.lineage import wording
 from fcd_app.cli.lineage.options import (
     NAME_WIDTH,
@@ -28,9 +28,7 @@ from fcd_app.cli.lineage.options import (
     NodeName,
     Within,
 )
-from fcd_app.cli.organizations import within
-from fcd_app.cli.state import reading, say, show_table
-from fcd_app.cli.terminal import AsJson, complain, print_json
+from fcd_app.cli.terminal import AsJson, complain, print_json, say, show_table
 from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True)
@@ -62,7 +60,7 @@ def trace(
     when = When.of(at, since)
     way: Direction = "up" if up else "down"
     with _graph() as session:
-        caller = within(session, organization)
+        caller = caller_within(session, organization)
         kind: NodeKind | None = "job" if job else None
         start = nodes.find_node(session, caller, name, namespace, kind=kind, column=column).id
         found = traces.trace(
@@ -71,7 +69,7 @@ def trace(
     if as_json:
         print_json(found.model_dump(mode="json"))
     elif steps := wording.steps_of(found):
-        show_table(steps, list(wording.Step.model_fields), as_json=False, widest=NAME_WIDTH)
+        show_table(steps, list(wording.TraceLine.model_fields), as_json=False, widest=NAME_WIDTH)
     else:
         say([f"nothing lies {way}stream of {found.start.title}"])
 
@@ -87,7 +85,7 @@ def search(
     """List the data sets and jobs, or the columns."""
     fields = ["kind", "namespace", "name", "column" if kind == "column" else "state"]
     with _graph() as session:
-        asked = session, within(session, organization), " ".join(words or [])
+        asked = session, caller_within(session, organization), " ".join(words or [])
         found = list(every(partial(nodes.search_nodes, *asked, kind=kind, namespace=namespace)))
     if len({each.organization for each in found}) > 1:
         fields.insert(0, "organization")
@@ -108,7 +106,7 @@ def show_node(
 ) -> None:
     """Show a node's columns, quality and latest runs. With --json, its facets too."""
     with _graph() as session:
-        caller = within(session, organization)
+        caller = caller_within(session, organization)
         kind: NodeKind | None = "job" if job else None
         node = nodes.find_node(session, caller, name, namespace, kind=kind, column=column)
         details = node_details(session, caller, node.id, When.of(at))
@@ -138,17 +136,17 @@ def list_runs(
 ) -> None:
     """List a job's runs, newest first."""
     with _graph() as session:
-        caller = within(session, organization)
+        caller = caller_within(session, organization)
         job = nodes.find_node(session, caller, name, namespace, kind="job").id
         found = every(partial(runs.list_runs, session, caller, job, when=When.of(at), state=state))
-        show_table(islice(found, limit or None), wording.RUN_FIELDS, as_json=as_json)
+        show_table(found, wording.RUN_FIELDS, as_json=as_json, limit=limit)
 
 
 @app.command("run")
 def show_run(run_id: str, organization: Within = None, as_json: AsJson = False) -> None:
     """Show one run. With --json, its facets too."""
     with _graph() as session:
-        details = runs.run_details(session, within(session, organization), run_id)
+        details = runs.run_details(session, caller_within(session, organization), run_id)
     if as_json:
         print_json(details.model_dump(mode="json"))
     else:

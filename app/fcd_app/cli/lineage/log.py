@@ -1,4 +1,4 @@
-"""`fcd lineage import`, `export` and `rebuild`."""
+"""`fcd lineage import`, `export` and `rebuild` work on the log of events."""
 
 import sys
 from collections.abc import Iterator
@@ -14,9 +14,9 @@ from fcd_120.lineage import rebuilding
 from fcd_120.lineage.files import events_in
 from fcd_120.lineage.intake import EVENTS_AT_ONCE, record_events
 from fcd_120.lineage.log import organizations_in_log, whole_log
-from fcd_app.cli.organizations import within
-from fcd_app.cli.state import Organization, reading, show
-from fcd_app.cli.terminal import AsJson, Exit, complain, printing, progress_bar
+from fcd_app.cli.installation import caller_within, reading
+from fcd_app.cli.options import Organization
+from fcd_app.cli.terminal import AsJson, Exit, complain, printing, progress_bar, show
 from fcd_app.installation import open_database, open_for_adding
 from fcd_app.settings import load_settings
 from fcd_manager.access.applications import ensure_organization
@@ -34,12 +34,12 @@ class Refusal(BaseModel):
     reason: str
 
 
-class Imported(BaseModel):
+class ImportedEvents(BaseModel):
     stored: int = 0
     duplicates: int = 0
     refused: list[Refusal] = []
     unreadable: list[Refusal] = []
-    """Files, each from this line on."""
+    """These files could not be read, each from that line on."""
 
 
 class Rebuilt(BaseModel):
@@ -56,7 +56,7 @@ def import_events(
 
     Exits 1 if some events were refused, and 2 if a file could not be read to its end.
     """
-    owner, result = OPERATOR.owner(organization), Imported()
+    owner, result = OPERATOR.owner(organization), ImportedEvents()
     with progress_bar() as progress:
         sources = [Source.at(file, progress) for file in files]
         events = _events(sources, result)
@@ -83,7 +83,7 @@ def export(
 ) -> None:
     """Print one organization's events as lines that `import` reads, oldest first."""
     with reading() as session, printing():
-        owner = within(session, organization).owner()
+        owner = caller_within(session, organization).owner()
         if organization is None and (others := set(organizations_in_log(session)) - {owner}):
             listed = ", ".join(f"'{each}'" for each in sorted(others))
             complain("warning", f"these are the events of '{owner}'; --organization gives {listed}")
@@ -99,7 +99,7 @@ def rebuild(as_json: AsJson = False) -> None:
     show(Rebuilt(events=events), f"rebuilt from {count_of(events, 'event')}", as_json=as_json)
 
 
-def _events(sources: list[Source], result: Imported) -> Iterator[tuple[Place, Any]]:
+def _events(sources: list[Source], result: ImportedEvents) -> Iterator[tuple[Place, Any]]:
     for source in sources:
         try:
             yield from events_in(source)
@@ -109,7 +109,10 @@ def _events(sources: list[Source], result: Imported) -> Iterator[tuple[Place, An
 
 
 def _record(
-    database: Database, organization: str, events: Iterator[tuple[Place, Any]], result: Imported
+    database: Database,
+    organization: str,
+    events: Iterator[tuple[Place, Any]],
+    result: ImportedEvents,
 ) -> None:
     while some := list(islice(events, EVENTS_AT_ONCE)):
         outcomes = record_events(database, organization, [event for _, event in some])

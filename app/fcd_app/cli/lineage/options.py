@@ -1,11 +1,11 @@
-"""How the commands name a node and a time."""
+"""The lineage commands name a node and a time with these options."""
 
 from typing import Annotated
 
 import typer
 
 NAME_WIDTH = 500
-"""In a table: a name that is cut short could not be given to the next command."""
+"""A table shows names whole, since one that is cut short could not be given to the next command."""
 
 NodeName = Annotated[str, typer.Argument(metavar="NAME", help="A data set or a job.")]
 Namespace = Annotated[

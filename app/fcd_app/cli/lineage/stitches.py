@@ -1,4 +1,4 @@
-"""`fcd lineage stitch`."""
+"""`fcd lineage stitch` joins what the events leave apart."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -13,10 +13,10 @@ from fcd_120.lineage.queries.nodes import find_node
 from fcd_120.lineage.stewardship import stitches, suggestions
 from fcd_120.lineage.stewardship.stitches import NewStitch, Stitch
 from fcd_120.lineage.stewardship.suggestions import Suggestion
+from fcd_app.cli.installation import caller_within, reading, writing_as
 from fcd_app.cli.lineage.options import NAME_WIDTH, Namespace, Within
-from fcd_app.cli.organizations import within
-from fcd_app.cli.state import ActingAs, Why, managing, reading, say, show_table
-from fcd_app.cli.terminal import AsJson, print_json
+from fcd_app.cli.options import ActingAs, Why
+from fcd_app.cli.terminal import AsJson, print_json, say, show_table
 from fcd_runtime.storage.pages import every
 
 app = typer.Typer(no_args_is_help=True, help="Join what the events leave apart.")
@@ -25,7 +25,7 @@ app = typer.Typer(no_args_is_help=True, help="Join what the events leave apart."
 Kind = Literal["same", "different", "data_flow", "control_flow", "call"]
 
 
-class _Line(BaseModel, extra="allow"):
+class _StitchLine(BaseModel, extra="allow"):
     source: str
     target: str
 
@@ -50,11 +50,8 @@ def add(
 ) -> None:
     """Declare that two data sets or columns are one, or that one job leads to another."""
     of_kind: NodeKind = "dataset" if kind in ("same", "different") else "job"
-    with (
-        managing(acting_as, reason) as (manager, actor),
-        manager.database.used_by(actor).write() as session,
-    ):
-        caller = within(session, organization, actor)
+    with writing_as(acting_as, reason) as (session, actor):
+        caller = caller_within(session, organization, actor)
         find = partial(find_node, session, caller, kind=of_kind)
         first = find(source, namespace, column=column or to_column)
         second = find(target, to_namespace or namespace, column=to_column or column)
@@ -73,10 +70,7 @@ def remove(
     reason: Why = None,
 ) -> None:
     """Undo a stitch."""
-    with (
-        managing(acting_as, reason) as (manager, caller),
-        manager.database.used_by(caller).write() as session,
-    ):
+    with writing_as(acting_as, reason) as (session, caller):
         stitches.remove_stitch(session, caller, stitch_id)
     say([f"removed the stitch {stitch_id}"])
 
@@ -85,7 +79,9 @@ def remove(
 def list_stitches(organization: Within = None, as_json: AsJson = False) -> None:
     """List the stitches."""
     with reading() as session:
-        found = every(partial(stitches.list_stitches, session, within(session, organization)))
+        found = every(
+            partial(stitches.list_stitches, session, caller_within(session, organization))
+        )
         _show(found, ("id", "kind", "source", "target", "author"), as_json=as_json)
 
 
@@ -93,13 +89,15 @@ def list_stitches(organization: Within = None, as_json: AsJson = False) -> None:
 def suggest(organization: Within = None, as_json: AsJson = False) -> None:
     """List names that probably mean one data set or column, the likeliest first."""
     with reading() as session:
-        found = every(partial(suggestions.suggest_stitches, session, within(session, organization)))
+        found = every(
+            partial(suggestions.suggest_stitches, session, caller_within(session, organization))
+        )
         _show(found, ("score", "source", "target", "reasons"), as_json=as_json)
 
 
 def _show(pairs: Iterable[Stitch | Suggestion], fields: tuple[str, ...], *, as_json: bool) -> None:
     lines = (
-        _Line(**{**dict(each), "source": _named(each.source), "target": _named(each.target)})
+        _StitchLine(**{**dict(each), "source": _named(each.source), "target": _named(each.target)})
         for each in pairs
     )
     show_table(pairs if as_json else lines, fields, as_json=as_json, widest=NAME_WIDTH)

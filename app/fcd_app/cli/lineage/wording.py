@@ -1,4 +1,4 @@
-"""Traces, nodes and runs in words."""
+"""These functions put traces, nodes and runs into words."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from fcd_120.lineage.queries.runs import RunDetails
 RUN_FIELDS = ("run_id", "state", "started_at", "ended_at", "rows")
 
 
-class Step(BaseModel):
+class TraceLine(BaseModel):
     depth: int
     kind: str
     namespace: str
@@ -23,8 +23,8 @@ class Step(BaseModel):
     note: str
 
 
-def steps_of(trace: Trace) -> list[Step]:
-    """In the order of the way: a job comes before the data sets behind it."""
+def steps_of(trace: Trace) -> list[TraceLine]:
+    """List the nodes in the order of the way: a job comes before the data sets behind it."""
     is_of_columns = trace.start.kind == "column"
     how: dict[str, dict[str, None]] = defaultdict(dict)
     for edge in trace.edges:
@@ -36,7 +36,7 @@ def steps_of(trace: Trace) -> list[Step]:
             how[far][words or edge.kind.replace("_", " ")] = None
     reached = [*trace.same, *(trace.columns if is_of_columns else trace.jobs + trace.datasets)]
     return [
-        Step(
+        TraceLine(
             depth=node.depth,
             kind=KIND_WORDS[node.kind],
             namespace=node.namespace,

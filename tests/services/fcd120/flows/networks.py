@@ -1,10 +1,10 @@
 """The two networks that the tests share."""
 
-from fcd_app.example import network
+from fcd_app.example import setup
 from tests.support.programs import ROOT
 
 COLT = ROOT / "examples" / "flows"
-RETAIL = network.FOLDER
+RETAIL = setup.FOLDER
 RETAIL_TERMS = RETAIL.parent / "dictionary.csv"
 
 

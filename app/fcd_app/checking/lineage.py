@@ -1,4 +1,4 @@
-"""`fcd check --lineage`: the run goes straight to the OpenLineage backends, with no outbox."""
+"""`fcd check --lineage` sends its run straight to the OpenLineage backends, with no outbox."""
 
 import logging
 import os
@@ -12,13 +12,13 @@ from fcd_120.exchanges.names import FullName, dataset_at
 from fcd_120.exchanges.outbox.configuration import HOW_TO_CONFIGURE, is_disabled
 from fcd_120.exchanges.outbox.failures import Blame, NotTakenError
 from fcd_120.exchanges.outbox.transports import configured_clients
-from fcd_app.checking import Check, Outputs
+from fcd_app.checking import Outputs, TableCheck
 from fcd_app.settings import load_settings
 from fcd_runtime.exchanges import ColumnMapping
 
 
 class Emitter:
-    """Made before the check, so that a wrong configuration is refused before any work."""
+    """It is made before the check, so that a wrong configuration is refused before any work."""
 
     def __init__(self, location: str, job: str | None) -> None:
         console = logging.getLogger("openlineage.client.transport.console")  # it only logs
@@ -29,8 +29,8 @@ class Emitter:
         self._namespace, self._job = load_settings().lineage_namespace, job
         self._location = None if location == "-" else _absolute(location)
 
-    def emit(self, check: Check, report: Report, outputs: Outputs | None) -> list[str]:
-        """Returns a warning for each backend that has not taken it all."""
+    def emit(self, check: TableCheck, report: Report, outputs: Outputs | None) -> list[str]:
+        """Send the events, and return a warning for each backend that has not taken them all."""
         names = "+".join(party.rules.name or party.name for party in check.plan.parties)
         job = FullName(self._namespace, self._job or f"check.{names}")
         source = dataset_at(check.input.address or self._location or "")
@@ -59,7 +59,7 @@ class Emitter:
 
 
 def _written(outputs: Outputs, report: Report) -> dict[FullName, int]:
-    """The files of records. A format that holds both verdicts in one goes by its folder."""
+    """Name the files of records. A format that holds both verdicts in one goes by its folder."""
     folder, rows = _absolute(str(outputs.folder)), (report["passed"], report["quarantined"])
     files = {
         f"{folder}/{name}": count

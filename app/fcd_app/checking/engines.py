@@ -1,4 +1,4 @@
-"""The services' stages back to back, and what an engine does with them."""
+"""An engine hands a table's batches to the services' stages, which run back to back."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -26,7 +26,7 @@ from fcd_140 import measure_completeness
 STAGES = (measure_completeness, measure_accuracy)
 
 
-class Scorer:
+class StageRunner:
     def __init__(self, plan: Plan, shape: Shape, *, for_sender: bool = False) -> None:
         """With `for_sender`, the result stays in the sender's terms whoever receives it."""
         self.plan, self.shape = plan, encode(plan, shape)
@@ -44,7 +44,7 @@ class Scorer:
         return replace(batch, senders_program=senders, decoded=self.decoding.values)
 
     def column_to_split(self, name: str) -> SplitBy:
-        """A column of the result, by its name there or in the input."""
+        """Find a column of the result, by its name there or in the input."""
         program = self.program
         columns = {name_key(each.column.name): at for at, each in enumerate(program.outputs)}
         columns |= {name_key(each.name): at for at, each in enumerate(self.decoding.columns)}
@@ -72,12 +72,16 @@ class Scorer:
 
 
 class Engine(Protocol):
-    """It has one table's records."""
+    """An engine holds one table's records, and scores them."""
 
     name: str
 
     def score(
-        self, scorer: Scorer, now: datetime, writers: Sequence[Writer], broken: Mapping[str, str]
+        self,
+        scorer: StageRunner,
+        now: datetime,
+        writers: Sequence[Writer],
+        broken: Mapping[str, str],
     ) -> Tally:
         """Hand every batch to the writers. `broken` dataset limits quarantine every record."""
 
@@ -92,7 +96,11 @@ class LocalEngine:
         self._batches: Batches | None = None
 
     def score(
-        self, scorer: Scorer, now: datetime, writers: Sequence[Writer], broken: Mapping[str, str]
+        self,
+        scorer: StageRunner,
+        now: datetime,
+        writers: Sequence[Writer],
+        broken: Mapping[str, str],
     ) -> Tally:
         # Kept, with its first pass, in case the records are scored again.
         self._batches = self._batches or Batches(

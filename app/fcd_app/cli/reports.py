@@ -1,15 +1,23 @@
-"""`fcd find` and `fcd explain`."""
+"""`fcd find`, `explain`, `trial` and `levels` answer questions about a feed's history."""
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fcd.errors import FcdError, count_of
 from fcd.report.wording import percent
 from fcd.values.written_times import moment_of
-from fcd_app.cli.state import ActingAs, FeedName, managing, show_table
-from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, say
+from fcd_app.cli.installation import managing
+from fcd_app.cli.options import ActingAs, FeedName, Limit
+from fcd_app.cli.rules import Version, document_of
+from fcd_app.cli.terminal import AsJson, complain, print_json, print_text, say, show, show_table
+from fcd_manager.delivery.deliverer import catch_up
+from fcd_manager.feeds.feeds import find_feed
+from fcd_manager.history.levels.levels import list_levels
 from fcd_manager.reports.explain import explain as history
 from fcd_manager.reports.explain.explanations import (
     CheckOutcome,
@@ -19,6 +27,8 @@ from fcd_manager.reports.explain.explanations import (
 )
 from fcd_manager.reports.explain.prov import as_prov
 from fcd_manager.reports.search import find_records
+from fcd_manager.reports.trial import Turn, try_rules
+from fcd_runtime.storage.pages import every
 
 
 def find(text: str, feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False) -> None:
@@ -125,3 +135,55 @@ def _quoted(value: str | None) -> str:
 
 def _time(moment: datetime | None) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+
+
+_EXAMPLES_SHOWN = 10
+
+
+def trial(
+    feed: FeedName,
+    rules: Annotated[Path | None, typer.Option(metavar="R.yaml")] = None,
+    version: Version = None,
+    as_json: AsJson = False,
+) -> None:
+    """Try a rule file, or another version of the feed's rules, on the feed's stored records.
+
+    Nothing is changed. Exits 1 if a record would newly fail.
+    """
+    if (rules is None) == (version is None):
+        raise FcdError("give either --rules or --version")
+    with managing() as (manager, caller):
+        with manager.database.read() as session:
+            owner = find_feed(session, caller, feed).organization
+            tried = document_of(session, rules, owner) if rules else version
+        assert tried is not None
+        found = try_rules(manager.logs, caller, feed, tried)
+    for warning in found.warnings:
+        complain("warning", warning)
+    total = count_of(found.records, "stored record")
+    lead = f"Of {total}, {found.passed_now:,} pass now and {found.passed_then:,} would."
+    turns = *_turn(found.newly_failing, "fail"), *_turn(found.newly_passing, "pass")
+    show(found, lead, *turns, as_json=as_json)
+    raise typer.Exit(int(bool(found.newly_failing.records)))
+
+
+def _turn(turn: Turn, verb: str) -> Iterator[str]:
+    yield from ("", f"{count_of(turn.records, 'record')} would newly {verb}")
+    yield from (f"{count:>9,}  {check}" for check, count in turn.checks.items())
+    for example in turn.examples[:_EXAMPLES_SHOWN]:
+        yield f"  {example.key}: {'; '.join(each.message for each in example.findings)}"
+
+
+_LEVELS = (
+    *("first_at", "rule_version", "records", "passed", "completeness", "accuracy"),
+    *("added", "changed", "vanished", "is_rejected"),
+)
+
+
+def levels(feed: FeedName, limit: Limit = 30, as_json: AsJson = False) -> None:
+    """List a feed's levels and volume over time, the newest first."""
+    with managing() as (manager, caller):
+        catch_up(manager.logs, feed)
+        with manager.database.read() as session:
+            found = every(partial(list_levels, session, caller, feed))
+            show_table(found, _LEVELS, as_json=as_json, limit=limit)

@@ -1,4 +1,4 @@
-"""`fcd erase`, `fcd expire`, `fcd backup` and `fcd restore`."""
+"""`fcd erase` and `expire` remove stored data, and `fcd backup` and `restore` copy it."""
 
 from datetime import datetime
 from pathlib import Path
@@ -8,8 +8,9 @@ import typer
 
 from fcd.errors import FcdError, count_of
 from fcd_app import backups, lineage
-from fcd_app.cli.state import ActingAs, FeedName, Why, managing, show, show_table
-from fcd_app.cli.terminal import AsJson, stoppable
+from fcd_app.cli.installation import managing
+from fcd_app.cli.options import ActingAs, FeedName, Why
+from fcd_app.cli.terminal import AsJson, show, show_table, stoppable
 from fcd_app.settings import load_settings
 from fcd_manager.retention import erasure, expiry, revocations
 

@@ -1,4 +1,4 @@
-"""The options that every command which reads a file shares."""
+"""Every command that reads a file shares these options."""
 
 import csv
 from dataclasses import dataclass
@@ -98,7 +98,7 @@ class FileOptions:
 
     @property
     def given(self) -> dict[str, Any]:
-        """The options that were given, under the names that readers take."""
+        """Give the options that were set, under the names that readers take."""
         options = {
             "format": self.input_format,
             "encoding": self.encoding,
@@ -120,7 +120,7 @@ class FileOptions:
 
 @dataclass(frozen=True)
 class InputOptions(FileOptions):
-    """For an input that may also be a database."""
+    """These are the options of an input that may also be a database."""
 
     table: SqlTable = None
     query: SqlQuery = None

@@ -1,4 +1,4 @@
-"""`fcd case`."""
+"""`fcd case` lists the open cases, and fixes, waives or discards them."""
 
 import io
 import re
@@ -13,10 +13,10 @@ import typer
 from fcd.errors import FcdError, OutputError, Place, count_of
 from fcd.readers.source import Source
 from fcd.scoring.sensitive import MASK
-from fcd_app.cli.option_groups import with_option_groups
+from fcd_app.cli.installation import managing
+from fcd_app.cli.options import ActingAs, FeedName, Limit, Why, with_option_groups
 from fcd_app.cli.outcomes import carry_out
-from fcd_app.cli.state import ActingAs, FeedName, Why, managing, show, show_table
-from fcd_app.cli.terminal import AsJson, complain, print_json, say
+from fcd_app.cli.terminal import AsJson, complain, say, show, show_table
 from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine import cases, workbook
 from fcd_manager.quarantine.cases import CaseFilter
@@ -34,7 +34,7 @@ from fcd_manager.quarantine.orders import Only
 from fcd_manager.quarantine.outcomes import Outcome
 from fcd_runtime.storage.pages import every
 
-app = typer.Typer(no_args_is_help=True, add_completion=False)
+app = typer.Typer(no_args_is_help=True)
 
 _BULK = "In bulk"
 
@@ -63,7 +63,7 @@ Yes = Annotated[
 
 @dataclass(frozen=True)
 class DecisionOptions:
-    """Which records a decision is for, and in whose name it is made."""
+    """These say which records a decision is for, and in whose name it is made."""
 
     feed: FeedName
     keys: Keys = None
@@ -78,7 +78,7 @@ class DecisionOptions:
     as_json: AsJson = False
 
     def chosen(self, check: str | None) -> dict[str, Any]:
-        """The fields that every `Decision` has."""
+        """Give the fields that every `Decision` has."""
         keys = self.keys or []
         if bool(keys) == self.every_case:
             raise FcdError("name the records' keys, or give --all")
@@ -98,7 +98,7 @@ def list_cases(
     check: Check = None,
     term: Term = None,
     closed: Annotated[bool, typer.Option("--closed", help="The closed ones instead.")] = False,
-    limit: Annotated[int, typer.Option(min=0, help="0 for all.")] = 1000,
+    limit: Limit = 1000,
     acting_as: ActingAs = None,
     as_json: AsJson = False,
 ) -> None:
@@ -124,11 +124,8 @@ def counts(feed: FeedName, acting_as: ActingAs = None, as_json: AsJson = False) 
         marks = dict.fromkeys(
             cases.warning_checks(manager.database, manager.store, caller, feed), " (warning only)"
         )
-    if as_json:
-        print_json(counted)
-    else:
-        lines = [f"{count:>9,}  {check}{marks.get(check, '')}" for check, count in counted.items()]
-        say(lines or ["no open cases"])
+    lines = [f"{count:>9,}  {check}{marks.get(check, '')}" for check, count in counted.items()]
+    show(counted, *lines or ["no open cases"], as_json=as_json)
 
 
 @app.command("show")
@@ -228,17 +225,15 @@ def undo(
 @app.command()
 def decisions(
     feed: FeedName,
-    limit: Annotated[int, typer.Option(min=0, help="0 for all.")] = 100,
+    limit: Limit = 100,
     acting_as: ActingAs = None,
     as_json: AsJson = False,
 ) -> None:
     """List the decisions, the newest first."""
     with managing(acting_as) as (manager, caller):
-        found = list(
-            islice(every(partial(list_decisions, manager.logs, caller, feed)), limit or None)
-        )
-    fields = ["id", "made_at", "author", "records", "in_force", "rulings", "reason"]
-    show_table(found, fields, as_json=as_json)
+        found = every(partial(list_decisions, manager.logs, caller, feed))
+        fields = ["id", "made_at", "author", "records", "in_force", "rulings", "reason"]
+        show_table(found, fields, as_json=as_json, limit=limit)
 
 
 @app.command("export")

@@ -1,39 +1,22 @@
-"""`fcd levels`, `fcd alerts` and `fcd webhook`."""
+"""`fcd alerts` lists the alerts, and `fcd webhook` says where they are sent."""
 
 from functools import partial
-from itertools import islice
 from typing import Annotated
 
 import typer
 
 from fcd_app import lineage
-from fcd_app.cli.state import FeedName, Organization, managing, reading, show, show_table, writing
-from fcd_app.cli.terminal import AsJson
+from fcd_app.cli.installation import managing, reading, writing
+from fcd_app.cli.options import Limit, Organization
+from fcd_app.cli.terminal import AsJson, show, show_table
 from fcd_manager.access.applications import ensure_organization
 from fcd_manager.alerts import webhooks
 from fcd_manager.alerts.alerts import list_alerts, notice_silence
 from fcd_manager.delivery.deliverer import catch_up, feeds_behind
-from fcd_manager.history.levels.levels import list_levels
 from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.pages import every
 
-webhook_app = typer.Typer(no_args_is_help=True, add_completion=False)
-
-Limit = Annotated[int, typer.Option(min=0, help="0 for all.")]
-
-_LEVELS = (
-    *("first_at", "rule_version", "records", "passed", "completeness", "accuracy"),
-    *("added", "changed", "vanished", "is_rejected"),
-)
-
-
-def levels(feed: FeedName, limit: Limit = 30, as_json: AsJson = False) -> None:
-    """List a feed's levels and volume over time, the newest first."""
-    with managing() as (manager, caller):
-        catch_up(manager.logs, feed)
-        with manager.database.read() as session:
-            found = every(partial(list_levels, session, caller, feed))
-            show_table(islice(found, limit or None), _LEVELS, as_json=as_json)
+webhook_app = typer.Typer(no_args_is_help=True)
 
 
 def alerts(
@@ -48,7 +31,7 @@ def alerts(
         lineage.catch_up(manager, lineage.SECONDS_OF_A_COMMAND)
         notice_silence(manager.database)
         found = every(partial(list_alerts, session, caller, feed))
-        show_table(islice(found, limit or None), ["at", "feed", "kind", "text"], as_json=as_json)
+        show_table(found, ["at", "feed", "kind", "text"], as_json=as_json, limit=limit)
 
 
 @webhook_app.command("set")

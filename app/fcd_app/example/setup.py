@@ -1,9 +1,10 @@
-"""What the example's stewards have set up: terms, rules, applications, feeds and flows."""
+"""The example's stewards have set up terms, rules, applications, feeds and flows."""
 
 from pathlib import Path
 from typing import Any
 
 import yaml
+from sqlmodel import Session
 
 from fcd.errors import Place
 from fcd.readers import read_table
@@ -11,7 +12,8 @@ from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
 from fcd.rules.document import Node
 from fcd.tables.table import Table
-from fcd_app.example.network import declare_flows
+from fcd_120.flows.files.importing import import_network
+from fcd_120.flows.files.rows import read_folder
 from fcd_dictionary.lists.reference_lists import register_list
 from fcd_dictionary.rule_sets.compatibility import Compatibility
 from fcd_dictionary.rule_sets.rule_sets import register_rules
@@ -54,7 +56,7 @@ def set_up(manager: Manager, irdi_prefix: str) -> None:
 
 
 def register(manager: Manager, name: str, without_last: int = 0) -> None:
-    """The rule file of that name, but for its last rules, which a later version adds."""
+    """Register the rule file of that name, without its last rules, which a later version adds."""
     document: dict[str, Any] = yaml.safe_load((FOLDER / f"{name}.yaml").read_text("utf-8"))
     del document["rules"][len(document["rules"]) - without_last :]
     rules = Node.of(document, Place(f"{name}.yaml"))
@@ -66,3 +68,13 @@ def register(manager: Manager, name: str, without_last: int = 0) -> None:
 
 def _table(name: str) -> tuple[Table, Place]:
     return read_table(Source(name, FOLDER / name), ReadOptions()), Place(name)
+
+
+def declare_flows(session: Session, organization: str) -> None:
+    """Declare a map of flows that has one of each thing that the console can find.
+
+    The feed from `crm` to `erp` is undeclared, no feed carries the flow from `warehouse` to
+    `analytics`, `warehouse` sends more regions than it gets, and `crm` and `shop` both create
+    contacts. The example's dictionary must be there.
+    """
+    import_network(session, organization, read_folder(FOLDER / "flows", ReadOptions()))

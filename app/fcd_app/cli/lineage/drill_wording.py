@@ -1,4 +1,4 @@
-"""What `fcd lineage drill` prints for people."""
+"""These functions put the steps of `fcd lineage drill` into words."""
 
 from collections.abc import Iterator
 

@@ -1,10 +1,12 @@
-"""Options that several commands share are declared once, as the fields of a dataclass."""
+"""Options that several commands share are declared once, alone or as the fields of a dataclass."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from functools import wraps
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -29,3 +31,24 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     grouping.__signature__ = inspect.Signature(by_keyword)  # type: ignore[attr-defined]
     grouping.__annotations__ = {each.name: each.annotation for each in parameters}
     return grouping
+
+
+Organization = Annotated[
+    str | None, typer.Option(help="Naming one creates it. The default is 'default'.")
+]
+FeedName = Annotated[
+    str, typer.Option("--feed", metavar="F", help="The feed's name.", show_default=False)
+]
+ActingAs = Annotated[
+    str | None,
+    typer.Option("--as", metavar="USER", help="In this person's name, and with their role."),
+]
+Why = Annotated[str | None, typer.Option("--reason", help="For the audit log.")]
+
+
+Limit = Annotated[int, typer.Option(min=0, help="0 for all.")]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Leave out the options that the user has not given."""
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,4 +1,4 @@
-"""`fcd lineage sql` and `fcd lineage drill`."""
+"""`fcd lineage sql` and `drill` follow the columns and the rows of SQL views."""
 
 import json
 import logging
@@ -9,8 +9,9 @@ import typer
 
 from fcd.databases import parse_url
 from fcd.errors import FcdError, InputError, NotFoundError, count_of, suggest
-from fcd_app.cli.state import Organization, reading, say, writing
-from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, print_text
+from fcd_app.cli.installation import reading, writing
+from fcd_app.cli.options import Organization
+from fcd_app.cli.terminal import AsJson, Exit, complain, print_json, print_text, say
 from fcd_app.installation import is_installed
 from fcd_app.settings import load_settings
 from fcd_runtime.callers import OPERATOR
@@ -111,7 +112,7 @@ def drill(
 ) -> None:
     """Trace one row of a view, step by step, to the rows of the tables that made it."""
     from fcd_120.sql.drill import drill as drill_down
-    from fcd_app.cli.lineage.drill_words import in_words
+    from fcd_app.cli.lineage.drill_wording import in_words
 
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
     found = drill_down(_url(url, ask_password=ask_password), view, where or (), null or (), limit)
@@ -129,7 +130,7 @@ def _url(text: str, *, ask_password: bool) -> "URL":
 
 
 def _chosen(found: "Definitions", asked: list[str]) -> list[str]:
-    """A name may leave out its first parts."""
+    """Find the views that were asked for. A name may leave out its first parts."""
     chosen = []
     for name in asked:
         ending = f".{name}".lower()
