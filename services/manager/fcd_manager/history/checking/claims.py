@@ -148,7 +148,7 @@ def bring_up_to_date(store: RecordStore, session: Session, organization: str) ->
         if feed.rule_set and feed.is_agreed and not feed.is_retired:
             rescorer = Rescorer(store, session, feed, now())
             if rescorer.planner.feeds_rules()[0].reaches_beyond_message:
-                wanted = f"{feed.rule_set}@{bench.planner.rule_version}"
+                wanted = f"{feed.rule_set}@{rescorer.planner.rule_version}"
         if claimed_under == wanted:
             continue
         if rescorer and wanted:
