@@ -5,11 +5,11 @@ template that extends `layout.html`, or the `frame.html` of its folder. Every pa
 `parts`, `forms` and `icon`.
 
 Pages work as plain links and forms. A form posts to a function that makes its change inside
-`visit.attempt()` and redirects; if that is refused, it shows the form's page again, where the
+`request.attempt()` and redirects; if that is refused, it shows the form's page again, where the
 macros put back what was typed. htmx refreshes a part of a page, mostly by selecting it from the
 whole page's reply. The content security policy allows no inline script or style.
 
-`guard.py` lets nobody in who has not signed in, and `visit.py` takes no form without its token.
+`guard.py` lets nobody in who has not signed in, and `request.py` takes no form without its token.
 
 This package is internal: any release may change its names.
 """

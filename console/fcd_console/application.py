@@ -10,9 +10,9 @@ from fcd.errors import FcdError, NotFoundError, OvertakenError, StoppedFeedsErro
 from fcd_console.addresses import STATIC_FOLDER
 from fcd_console.guard import Guard
 from fcd_console.host import Host
+from fcd_console.page_requests import PageRequest, page_request
 from fcd_console.pages import ROUTERS
 from fcd_console.rendering import compile_templates
-from fcd_console.visit import Visit, visit_of
 from fcd_manager.access.people import has_admin
 from fcd_manager.manager import Manager
 from fcd_manager.quarantine.warming import warm_up
@@ -29,9 +29,8 @@ _HEADINGS = {
 
 
 def create_console(manager: Manager, host: Host) -> ASGIApp:
-    console = FastAPI(openapi_url=None, dependencies=[Depends(visit_of)])
-    console.state.manager, console.state.database = manager, manager.database
-    console.state.host, console.state.irdi_prefix = host, host.irdi_prefix
+    console = FastAPI(openapi_url=None, dependencies=[Depends(page_request)])
+    console.state.manager, console.state.host = manager, host
     for kind in (FcdError, HTTPException, RequestValidationError, Exception):
         console.add_exception_handler(kind, _error_page)
     for router in ROUTERS:
@@ -49,19 +48,19 @@ def get_ready(manager: Manager) -> None:
         warm_up(manager.logs)
 
 
-def _error_page(request: Request, error: Exception) -> Response:
-    sent: Visit | None = getattr(request.state, "visit", None)
+def _error_page(http: Request, error: Exception) -> Response:
+    sent: PageRequest | None = getattr(http.state, "page_request", None)
     if sent and isinstance(sent.problem, OvertakenError) and isinstance(error, NotFoundError):
         error = sent.problem  # the form cannot be shown again, since its subject is gone
     status, _code, detail = describe_error(error)
     if _is_unknown_address(error):
         status, detail = 404, "the address may be mistyped, or out of date"
     heading = _HEADINGS.get(status, "This cannot be done")
-    visit = Visit(request)
+    request = PageRequest(http)
     if sent and isinstance(error, StoppedFeedsError):  # the page asks, and can send the form again
-        visit, heading = sent, "This would stop a feed"
-        visit.problem, detail = error, ""
-    return visit.page("error.html", status=status, heading=heading, detail=detail)
+        request, heading = sent, "This would stop a feed"
+        request.problem, detail = error, ""
+    return request.page("error.html", status=status, heading=heading, detail=detail)
 
 
 def _is_unknown_address(error: Exception) -> bool:

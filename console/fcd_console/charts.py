@@ -48,7 +48,7 @@ class Point(NamedTuple):
     title: str
 
 
-class Mark(NamedTuple):
+class RuleChangeMark(NamedTuple):
     x: float
     label: str
     title: str
@@ -57,7 +57,7 @@ class Mark(NamedTuple):
 class Chart(NamedTuple):
     period: Period
     points: Sequence[Point]
-    marks: Sequence[Mark]
+    marks: Sequence[RuleChangeMark]
     bottom: str
     top: str
     has_bars: bool
@@ -96,14 +96,14 @@ def _point(period: Period, moment: datetime, height: float, words: str) -> Point
     return Point(period.place_of(moment), round(100 - 100 * height, 2), title)
 
 
-def _marks(period: Period, changes: Sequence[RuleChange]) -> list[Mark]:
+def _marks(period: Period, changes: Sequence[RuleChange]) -> list[RuleChangeMark]:
     """Of several changes in one step, the last stands for all."""
     marks = {}
     for change in changes:
         rules = f"{change.rule_set}, version {change.version}" if change.rule_set else "none"
         title = f"{period.label_of(change.at)}: the rules change to {rules}"
         x = period.place_of(change.at)
-        marks[x] = Mark(x, f"v{change.version}" if change.rule_set else "none", title)
+        marks[x] = RuleChangeMark(x, f"v{change.version}" if change.rule_set else "none", title)
     return list(marks.values())
 
 

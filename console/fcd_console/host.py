@@ -1,16 +1,48 @@
-"""What the console needs of the process that serves it, and cannot import."""
+"""The one-time link with which the first admin is made."""
 
-from collections.abc import Callable, Sequence
+import hmac
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-from fastapi import Depends, Request
-
+from fcd.errors import NotFoundError
 from fcd.readers.source import Source
 from fcd.report.model import Report
-from fcd_console.invitation import Invitation
+from fcd_console.addresses import url
+from fcd_manager.access.people import has_admin
 from fcd_manager.publish.preview import FeedPreview
+from fcd_runtime.storage.database import Database
+
+
+class Invitation:
+    """Its code is stored nowhere, so it also ends with the process that printed it."""
+
+    def __init__(self) -> None:
+        self._code, self._lock = secrets.token_urlsafe(24), threading.Lock()
+        self._is_used = False
+
+    def link(self, database: Database) -> str | None:
+        with database.read() as session:
+            is_over = self._is_used or has_admin(session)
+        return None if is_over else url("set-up", code=self._code)
+
+    def verify(self, database: Database, code: str) -> None:
+        if not (hmac.compare_digest(code.encode(), self._code.encode()) and self.link(database)):
+            raise NotFoundError(
+                "this link is used up, or from an earlier start; "
+                "until there is an admin, 'fcd serve' prints a new one at each start"
+            )
+
+    @contextmanager
+    def using(self, database: Database, code: str) -> Iterator[None]:
+        with self._lock:
+            self.verify(database, code)
+            yield
+            self._is_used = True
 
 
 class ServiceState(NamedTuple):
@@ -26,11 +58,3 @@ class Host:
     check: Callable[[Source, FeedPreview, Path | None], Report]
     """As `fcd check`. With a folder, it writes the workbook there."""
     invitation: Invitation = field(default_factory=Invitation)
-
-
-async def _host(request: Request) -> Host:
-    host: Host = request.app.state.host
-    return host
-
-
-ItsHost = Annotated[Host, Depends(_host)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fcd_runtime.callers import Right
 
 
-class Entry(NamedTuple):
+class MenuEntry(NamedTuple):
     path: str
     """The first segment of its pages' addresses, and the name of its icon."""
     title: str
@@ -14,26 +14,26 @@ class Entry(NamedTuple):
 
 SECTIONS = {
     "": (
-        Entry("", "Overview"),
-        Entry("quarantine", "Quarantine"),
-        Entry("check", "Check a file", Right.STEWARD),
+        MenuEntry("", "Overview"),
+        MenuEntry("quarantine", "Quarantine"),
+        MenuEntry("check", "Check a file", Right.STEWARD),
     ),
     "Curate": (
-        Entry("dictionary", "Dictionary"),
-        Entry("rules", "Rule sets"),
-        Entry("lists", "Reference lists"),
+        MenuEntry("dictionary", "Dictionary"),
+        MenuEntry("rules", "Rule sets"),
+        MenuEntry("lists", "Reference lists"),
     ),
     "Trace": (
-        Entry("records", "Records"),
-        Entry("messages", "Messages"),
-        Entry("lineage", "Lineage"),
-        Entry("flows", "Concept flows"),
-        Entry("dead-letters", "Dead letters"),
-        Entry("audit", "Audit log"),
+        MenuEntry("records", "Records"),
+        MenuEntry("messages", "Messages"),
+        MenuEntry("lineage", "Lineage"),
+        MenuEntry("flows", "Concept flows"),
+        MenuEntry("dead-letters", "Dead letters"),
+        MenuEntry("audit", "Audit log"),
     ),
     "Set up": (
-        Entry("feeds", "Feeds"),
-        Entry("applications", "Applications"),
-        Entry("people", "People", Right.ADMIN),
+        MenuEntry("feeds", "Feeds"),
+        MenuEntry("applications", "Applications"),
+        MenuEntry("people", "People", Right.ADMIN),
     ),
 }

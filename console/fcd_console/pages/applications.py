@@ -4,9 +4,9 @@ from fastapi import APIRouter, Response
 
 from fcd.errors import FcdError
 from fcd.values.written_times import duration_of
-from fcd_console import choices
+from fcd_console import forms
 from fcd_console.addresses import url
-from fcd_console.visit import Steward, Viewer, Visit
+from fcd_console.page_requests import PageRequest, Steward, Viewer
 from fcd_manager.access import applications
 from fcd_manager.access.applications import ApplicationSettings
 
@@ -14,79 +14,79 @@ router = APIRouter(prefix="/applications")
 
 
 @router.get("")
-def list_applications(visit: Viewer) -> Response:
-    with visit.db.read() as session:
-        page = applications.list_applications(session, visit.caller, visit.paging)
+def list_applications(request: Viewer) -> Response:
+    with request.db.read() as session:
+        page = applications.list_applications(session, request.caller, request.paging)
         tokens = applications.live_tokens(session, [each.name for each in page.items])
-    return visit.page("applications/list.html", page=page, tokens=tokens)
+    return request.page("applications/list.html", page=page, tokens=tokens)
 
 
 @router.get("/_new")
-def new_application(visit: Steward) -> Response:
-    return _form(visit, None)
+def new_application(request: Steward) -> Response:
+    return _form(request, None)
 
 
 @router.post("/_new")
-def add_application(visit: Steward) -> Response:
-    with visit.attempt():
-        name = visit.required("name")
-        with visit.db.write() as session:
-            token = applications.add_application(session, visit.caller, name, _settings(visit))
-        return _token_page(visit, name, token)
-    return new_application(visit)
+def add_application(request: Steward) -> Response:
+    with request.attempt():
+        name = request.required("name")
+        with request.db.write() as session:
+            token = applications.add_application(session, request.caller, name, _settings(request))
+        return _token_page(request, name, token)
+    return new_application(request)
 
 
 @router.get("/{name}")
-def show_application(name: str, visit: Viewer) -> Response:
-    return _form(visit, name)
+def show_application(name: str, request: Viewer) -> Response:
+    return _form(request, name)
 
 
 @router.post("/{name}")
-def change_application(name: str, visit: Steward) -> Response:
-    with visit.attempt():
-        with visit.db.write() as session:
-            applications.change_application(session, visit.caller, name, _settings(visit))
-        return visit.redirect(url("applications"), f"The application {name} is saved.")
-    return show_application(name, visit)
+def change_application(name: str, request: Steward) -> Response:
+    with request.attempt():
+        with request.db.write() as session:
+            applications.change_application(session, request.caller, name, _settings(request))
+        return request.redirect(url("applications"), f"The application {name} is saved.")
+    return show_application(name, request)
 
 
 @router.post("/{name}/token")
-def rotate_token(name: str, visit: Steward) -> Response:
+def rotate_token(name: str, request: Steward) -> Response:
     try:
-        grace = duration_of(text).total_seconds() if (text := visit.text("grace")) else 0
+        grace = duration_of(text).total_seconds() if (text := request.text("grace")) else 0
     except ValueError as error:
         raise FcdError(f"the earlier tokens' time {error}") from error
-    with visit.db.write() as session:
-        token = applications.rotate_token(session, visit.caller, name, grace)
-    return _token_page(visit, name, token)
+    with request.db.write() as session:
+        token = applications.rotate_token(session, request.caller, name, grace)
+    return _token_page(request, name, token)
 
 
 @router.post("/{name}/revocation")
-def revoke_tokens(name: str, visit: Steward) -> Response:
-    with visit.db.write() as session:
-        applications.revoke_tokens(session, visit.caller, name)
-    return visit.redirect(url("applications", name), f"The tokens of {name} are revoked.")
+def revoke_tokens(name: str, request: Steward) -> Response:
+    with request.db.write() as session:
+        applications.revoke_tokens(session, request.caller, name)
+    return request.redirect(url("applications", name), f"The tokens of {name} are revoked.")
 
 
-def _form(visit: Visit, name: str | None) -> Response:
-    with visit.db.read() as session:
-        found = applications.find_application(session, visit.caller, name) if name else None
+def _form(request: PageRequest, name: str | None) -> Response:
+    with request.db.read() as session:
+        found = applications.find_application(session, request.caller, name) if name else None
         tokens = applications.live_tokens(session, [name])[name] if name else []
-        vocabularies = choices.vocabulary_names(session, visit.caller)
-    return visit.page(
+        vocabularies = forms.vocabulary_names(session, request.caller)
+    return request.page(
         "applications/form.html", application=found, tokens=tokens, vocabularies=vocabularies
     )
 
 
-def _token_page(visit: Visit, name: str, token: str) -> Response:
+def _token_page(request: PageRequest, name: str, token: str) -> Response:
     """No redirect: the token must pass through no address or cookie."""
-    return visit.page("applications/token.html", name=name, token=token)
+    return request.page("applications/token.html", name=name, token=token)
 
 
-def _settings(visit: Visit) -> ApplicationSettings:
+def _settings(request: PageRequest) -> ApplicationSettings:
     return ApplicationSettings(
-        vocabulary=visit.text("vocabulary"),
-        language=visit.text("language"),
-        is_steward=visit.is_ticked("is_steward"),
-        uses_kafka=visit.is_ticked("uses_kafka"),
+        vocabulary=request.text("vocabulary"),
+        language=request.text("language"),
+        is_steward=request.is_ticked("is_steward"),
+        uses_kafka=request.is_ticked("uses_kafka"),
     )

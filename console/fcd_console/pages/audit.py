@@ -1,36 +1,90 @@
-"""The audit log, and the verification of its chain."""
+"""The audit log for pages: each change on a line."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 from fastapi import APIRouter, Response
 
-from fcd_console.audit_lines import line_of
-from fcd_console.visit import Admin, Viewer, Visit
+from fcd_console.page_requests import Admin, PageRequest, Viewer
 from fcd_manager.access import audit_log
+from fcd_manager.access.audit_log import RECORD, EntryView
 from fcd_manager.reports import audit_entries
+
+Difference = tuple[str, str | None, str | None]
+"""What has changed, from what, and to what."""
+
+
+@dataclass
+class AuditLine:
+    entry: EntryView
+    differences: list[Difference]
+    feed: str | None
+    """It is given for an entry about a record."""
+
+
+def line_of(entry: EntryView) -> AuditLine:
+    before, after = _flat(entry.before), _flat(entry.after)
+    if not entry.action.startswith(f"{RECORD}."):
+        return AuditLine(entry, list(_differences(before, after)), None)
+    old, new = before.pop("values", {}), after.pop("values", {})
+    before, after = (
+        {n: v for n, v in told.items() if n not in ("key", "revision")} for told in (before, after)
+    )
+    values = [(term, old.get(term), value) for term, value in new.items()]
+    return AuditLine(
+        entry, [*values, *_differences(before, after)], entry.subject.partition("/")[0]
+    )
+
+
+def _differences(before: dict[str, Any], after: dict[str, Any]) -> Iterator[Difference]:
+    for name in before | after:
+        old, new = _in_words(before.get(name)), _in_words(after.get(name))
+        if old != new or (name in before and old == "(not shown)"):
+            yield name, old, new
+
+
+def _flat(told: Any) -> dict[str, Any]:
+    if isinstance(told, dict):
+        return dict(told)
+    return {} if told is None else {"value": told}
+
+
+def _in_words(value: Any) -> str | None:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return ", ".join(value) or None
+    if value is None or value == {}:
+        return None
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
 
 router = APIRouter(prefix="/audit")
 
 
 @router.get("")
-def list_entries(visit: Viewer) -> Response:
-    wanted = {name: _asked(visit, name) for name in ("subject", "actor", "action")}
+def list_entries(request: Viewer) -> Response:
+    wanted = {name: _asked(request, name) for name in ("subject", "actor", "action")}
     page = audit_entries.list_entries(
-        visit.manager.database, visit.manager.store, visit.caller, visit.paging, **wanted
+        request.db, request.store, request.caller, request.paging, **wanted
     )
     lines = list(map(line_of, page.items))
-    return visit.page("audit/entries.html", page=page, lines=lines, wanted=wanted)
+    return request.page("audit/entries.html", page=page, lines=lines, wanted=wanted)
 
 
 @router.get("/verification")
-def offer_verification(visit: Admin) -> Response:
-    return visit.page("audit/verification.html", found=None)
+def offer_verification(request: Admin) -> Response:
+    return request.page("audit/verification.html", found=None)
 
 
 @router.post("/verification")
-def verify(visit: Admin) -> Response:
-    head = visit.text("head")
-    found = audit_log.verify(visit.db, head.lower() if head else None)
-    return visit.page("audit/verification.html", found=found)
+def verify(request: Admin) -> Response:
+    head = request.text("head")
+    found = audit_log.verify(request.db, head.lower() if head else None)
+    return request.page("audit/verification.html", found=found)
 
 
-def _asked(visit: Visit, name: str) -> str | None:
-    return visit.query.get(name, "").strip() or None
+def _asked(request: PageRequest, name: str) -> str | None:
+    return request.query.get(name, "").strip() or None

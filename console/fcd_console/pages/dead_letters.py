@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from fcd.errors import FcdError
 from fcd_console.addresses import url
-from fcd_console.visit import Steward, Viewer
+from fcd_console.page_requests import Steward, Viewer
 from fcd_manager.corrections import redelivery
 from fcd_manager.dead_letters import failed_messages, letters
 from fcd_manager.dead_letters.letters import Kind
@@ -16,70 +16,70 @@ _DISMISSED = "It is dismissed, and off the list."
 
 
 @router.get("")
-def list_stuck(visit: Viewer) -> Response:
+def list_stuck(request: Viewer) -> Response:
     failed, rejected = (
         letters.list_letters(
-            visit.manager.database, visit.manager.cluster, visit.caller, kind, visit.paging_by(kind)
+            request.db, request.cluster, request.caller, kind, request.paging_by(kind)
         )
         for kind in (Kind.FAILED, Kind.REJECTED)
     )
-    return visit.page("traffic/stuck.html", failed=failed, rejected=rejected)
+    return request.page("traffic/stuck.html", failed=failed, rejected=rejected)
 
 
 @router.get("/kafka")
-def list_letters(visit: Viewer) -> Response:
+def list_letters(request: Viewer) -> Response:
     """A page of its own, so that the other does not wait for a broker that is away."""
     try:
         page = letters.list_letters(
-            visit.manager.database, visit.manager.cluster, visit.caller, Kind.KAFKA, visit.paging
+            request.db, request.cluster, request.caller, Kind.KAFKA, request.paging
         )
     except FcdError as error:
-        return visit.page("traffic/letters.html", outage=error)
-    return visit.page("traffic/letters.html", page=page, outage=None)
+        return request.page("traffic/letters.html", outage=error)
+    return request.page("traffic/letters.html", page=page, outage=None)
 
 
 @router.post("")
-def settle(visit: Steward) -> Response:
-    with visit.attempt():
-        message_id = visit.text("message")
-        reference = message_id or visit.required("delivery")
-        if visit.is_ticked("dismiss"):
+def settle(request: Steward) -> Response:
+    with request.attempt():
+        message_id = request.text("message")
+        reference = message_id or request.required("delivery")
+        if request.is_ticked("dismiss"):
             kind = Kind.FAILED if message_id else Kind.REJECTED
             letters.settle(
-                visit.manager.intake,
-                visit.manager.cluster,
-                visit.caller,
+                request.intake,
+                request.cluster,
+                request.caller,
                 kind,
                 [reference],
                 retry=False,
             )
-            return visit.redirect(url("dead-letters"), _DISMISSED)
+            return request.redirect(url("dead-letters"), _DISMISSED)
         if message_id:
-            new = failed_messages.retry(visit.manager.intake, visit.caller, message_id)
+            new = failed_messages.retry(request.intake, request.caller, message_id)
             notice = "The records are on their way again, as this new message."
-            return visit.redirect(url("messages", new), notice)
-        delivery = redelivery.requeue(visit.manager.logs, visit.caller, reference)
+            return request.redirect(url("messages", new), notice)
+        delivery = redelivery.requeue(request.logs, request.caller, reference)
         notice = f"It is in the inbox of {delivery.recipient} again."
         if delivery.state == DeliveryState.REPLACED:
             notice = (
                 f"{delivery.recipient} has newer results, so it gets these records as of today."
             )
-        return visit.redirect(url("dead-letters"), notice)
-    return list_stuck(visit)
+        return request.redirect(url("dead-letters"), notice)
+    return list_stuck(request)
 
 
 @router.post("/kafka")
-def settle_letter(visit: Steward) -> Response:
-    with visit.attempt():
-        references, retry = [visit.required("letter")], not visit.is_ticked("dismiss")
+def settle_letter(request: Steward) -> Response:
+    with request.attempt():
+        references, retry = [request.required("letter")], not request.is_ticked("dismiss")
         letters.settle(
-            visit.manager.intake,
-            visit.manager.cluster,
-            visit.caller,
+            request.intake,
+            request.cluster,
+            request.caller,
             Kind.KAFKA,
             references,
             retry=retry,
         )
         again = "The record is back on its topic. If it is refused again, it returns to this list."
-        return visit.redirect(url("dead-letters", "kafka"), again if retry else _DISMISSED)
-    return list_letters(visit)
+        return request.redirect(url("dead-letters", "kafka"), again if retry else _DISMISSED)
+    return list_letters(request)

@@ -5,10 +5,10 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from fcd.errors import count_of
-from fcd_console import choices
+from fcd_console import forms
 from fcd_console.addresses import url
-from fcd_console.reading import reader_fields, reader_settings
-from fcd_console.visit import Steward, Viewer, Visit
+from fcd_console.forms import reader_fields, reader_settings
+from fcd_console.page_requests import PageRequest, Steward, Viewer
 from fcd_manager.corrections import confirmation
 from fcd_manager.feeds import feeds
 from fcd_manager.feeds.tables import Feed
@@ -26,89 +26,89 @@ _TEXTS = (
 
 
 @router.get("")
-def list_feeds(visit: Viewer) -> Response:
-    with visit.db.read() as session:
-        page = feeds.list_feeds(session, visit.caller, visit.paging)
-    return visit.page("feeds/list.html", page=page)
+def list_feeds(request: Viewer) -> Response:
+    with request.db.read() as session:
+        page = feeds.list_feeds(session, request.caller, request.paging)
+    return request.page("feeds/list.html", page=page)
 
 
 @router.get("/_new")
-def new_feed(visit: Steward) -> Response:
-    return _form(visit, None)
+def new_feed(request: Steward) -> Response:
+    return _form(request, None)
 
 
 @router.post("/_new")
-def add_feed(visit: Steward) -> Response:
-    with visit.attempt():
-        route = {name: visit.required(name) for name in ("name", "source", "destination")}
+def add_feed(request: Steward) -> Response:
+    with request.attempt():
+        route = {name: request.required(name) for name in ("name", "source", "destination")}
         owners = {
-            name: visit.text(name) for name in ("source_organization", "destination_organization")
+            name: request.text(name) for name in ("source_organization", "destination_organization")
         }
-        new = feeds.NewFeed.model_validate(route | owners | _settings(visit))
-        with visit.db.write() as session:
-            feed = feeds.add_feed(session, visit.caller, new)
-        return visit.redirect(url("feeds", feed.name), _said(feed, "added"))
-    return new_feed(visit)
+        new = feeds.NewFeed.model_validate(route | owners | _settings(request))
+        with request.db.write() as session:
+            feed = feeds.add_feed(session, request.caller, new)
+        return request.redirect(url("feeds", feed.name), _said(feed, "added"))
+    return new_feed(request)
 
 
 @router.get("/{name}/settings")
-def feed_settings(name: str, visit: Viewer) -> Response:
-    with visit.db.read() as session:
-        feed = feeds.find_feed(session, visit.caller, name)
-    return _form(visit, feed)
+def feed_settings(name: str, request: Viewer) -> Response:
+    with request.db.read() as session:
+        feed = feeds.find_feed(session, request.caller, name)
+    return _form(request, feed)
 
 
 @router.post("/{name}/settings")
-def change_feed(name: str, visit: Steward) -> Response:
-    with visit.attempt():
-        with visit.db.write() as session:
-            stored = feeds.find_feed(session, visit.caller, name).model_dump()
+def change_feed(name: str, request: Steward) -> Response:
+    with request.attempt():
+        with request.db.write() as session:
+            stored = feeds.find_feed(session, request.caller, name).model_dump()
             # What stays is left out: it may name a vocabulary that only the other end can see.
-            changes = {key: new for key, new in _settings(visit).items() if new != stored[key]}
+            changes = {key: new for key, new in _settings(request).items() if new != stored[key]}
             settings = feeds.FeedSettings.model_validate(changes)
-            feed = feeds.change_feed(session, visit.caller, name, settings)
-        return visit.redirect(url("feeds", name), _said(feed, "saved"))
-    return feed_settings(name, visit)
+            feed = feeds.change_feed(session, request.caller, name, settings)
+        return request.redirect(url("feeds", name), _said(feed, "saved"))
+    return feed_settings(name, request)
 
 
 @router.post("/{name}/agreement")
-def agree(name: str, visit: Steward) -> Response:
-    with visit.db.write() as session:
-        feeds.agree(session, visit.caller, name)
-    return visit.redirect(url("feeds", name), f"You have agreed to the feed {name}.")
+def agree(name: str, request: Steward) -> Response:
+    with request.db.write() as session:
+        feeds.agree(session, request.caller, name)
+    return request.redirect(url("feeds", name), f"You have agreed to the feed {name}.")
 
 
 @router.post("/{name}/confirmation")
-def confirm_vanishing(name: str, visit: Steward, records: int) -> Response:
-    done = confirmation.confirm(visit.manager.logs, visit.caller, name, records)
+def confirm_vanishing(name: str, request: Steward, records: int) -> Response:
+    done = confirmation.confirm(request.logs, request.caller, name, records)
     notice = f"{count_of(done.vanished, 'record')} vanished, and the receiver is told."
-    return visit.redirect(url("feeds", name), notice)
+    return request.redirect(url("feeds", name), notice)
 
 
 @router.post("/{name}/retirement")
-def retire_feed(name: str, visit: Steward) -> Response:
-    with visit.db.write() as session:
-        feeds.retire_feed(session, visit.caller, name)
-    return visit.redirect(url("feeds"), f"The feed {name} is retired. Its history stays.")
+def retire_feed(name: str, request: Steward) -> Response:
+    with request.db.write() as session:
+        feeds.retire_feed(session, request.caller, name)
+    return request.redirect(url("feeds"), f"The feed {name} is retired. Its history stays.")
 
 
-def _form(visit: Visit, feed: Feed | None) -> Response:
-    with visit.db.read() as session:
+def _form(request: PageRequest, feed: Feed | None) -> Response:
+    with request.db.read() as session:
         offered = {
-            "applications": choices.application_names(session, visit.caller),
-            "rule_sets": choices.rule_set_names(session, visit.caller),
-            "vocabularies": choices.vocabulary_names(session, visit.caller),
+            "applications": forms.application_names(session, request.caller),
+            "rule_sets": forms.rule_set_names(session, request.caller),
+            "vocabularies": forms.vocabulary_names(session, request.caller),
         }
     stored = feed.model_dump() | reader_fields(feed.reader) if feed else {}
-    return visit.page("feeds/form.html", feed=feed, stored=stored, offered=offered)
+    return request.page("feeds/form.html", feed=feed, stored=stored, offered=offered)
 
 
-def _settings(visit: Visit) -> dict[str, Any]:
+def _settings(request: PageRequest) -> dict[str, Any]:
     return {
-        **{name: visit.text(name) for name in _TEXTS},
-        **{name: visit.is_ticked(name) for name in ("withhold", "is_snapshot")},
-        "engine": visit.text("engine") or "local",
-        "reader": reader_settings(visit),
+        **{name: request.text(name) for name in _TEXTS},
+        **{name: request.is_ticked(name) for name in ("withhold", "is_snapshot")},
+        "engine": request.text("engine") or "local",
+        "reader": reader_settings(request),
     }
 
 

@@ -9,8 +9,7 @@ from fastapi import APIRouter, Response
 from sqlmodel import Session
 
 from fcd_console.charts import Chart, Period, level_chart, volume_chart
-from fcd_console.host import ItsHost
-from fcd_console.visit import Viewer, Visit
+from fcd_console.page_requests import PageRequest, Viewer
 from fcd_manager.alerts.alerts import list_alerts
 from fcd_manager.feeds.feeds import find_feed, list_feeds
 from fcd_manager.feeds.tables import Feed
@@ -51,13 +50,13 @@ class FeedFigures:
 
 
 @router.get("/")
-def overview(visit: Viewer) -> Response:
-    period = _period(visit)
-    with visit.db.read() as session:
-        page = list_feeds(session, visit.caller, visit.paging_by(limit=_FEEDS_A_PAGE))
-        shown = [_figures(visit, session, feed, period) for feed in page.items]
-        alerts = list_alerts(session, visit.caller, None, Paging(limit=_ALERTS_SHOWN))
-    return visit.page(
+def overview(request: Viewer) -> Response:
+    period = _period(request)
+    with request.db.read() as session:
+        page = list_feeds(session, request.caller, request.paging_by(limit=_FEEDS_A_PAGE))
+        shown = [_figures(request, session, feed, period) for feed in page.items]
+        alerts = list_alerts(session, request.caller, None, Paging(limit=_ALERTS_SHOWN))
+    return request.page(
         "overview/all.html",
         page=page,
         shown=shown,
@@ -69,13 +68,13 @@ def overview(visit: Viewer) -> Response:
 
 
 @router.get("/feeds/{name}")
-def feed_overview(name: str, visit: Viewer) -> Response:
-    period = _period(visit)
-    with visit.db.read() as session:
-        figures = _figures(visit, session, find_feed(session, visit.caller, name), period)
-        alerts = list_alerts(session, visit.caller, name, Paging(limit=_ALERTS_SHOWN))
+def feed_overview(name: str, request: Viewer) -> Response:
+    period = _period(request)
+    with request.db.read() as session:
+        figures = _figures(request, session, find_feed(session, request.caller, name), period)
+        alerts = list_alerts(session, request.caller, name, Paging(limit=_ALERTS_SHOWN))
         ledger = session.get(FeedHistory, name)
-    return visit.page(
+    return request.page(
         "overview/feed.html",
         ledger=ledger,
         figures=figures,
@@ -86,20 +85,20 @@ def feed_overview(name: str, visit: Viewer) -> Response:
 
 
 @router.get("/alerts")
-def alerts(visit: Viewer, feed: str = "") -> Response:
-    with visit.db.read() as session:
-        page = list_alerts(session, visit.caller, feed or None, visit.paging)
-    return visit.page("overview/alerts.html", page=page, feed=feed)
+def alerts(request: Viewer, feed: str = "") -> Response:
+    with request.db.read() as session:
+        page = list_alerts(session, request.caller, feed or None, request.paging)
+    return request.page("overview/alerts.html", page=page, feed=feed)
 
 
 @router.get("/services")
-def services(visit: Viewer, host: ItsHost) -> Response:
+def services(request: Viewer) -> Response:
     """A part of its own, because a broker that is down takes seconds to say so."""
-    return visit.page("overview/services.html", states=host.service_states())
+    return request.page("overview/services.html", states=request.host.service_states())
 
 
-def _period(visit: Visit) -> Period:
-    wanted = _PERIODS.get(visit.query.get("period", ""), _PERIODS[_USUAL_PERIOD])
+def _period(request: PageRequest) -> Period:
+    wanted = _PERIODS.get(request.query.get("period", ""), _PERIODS[_USUAL_PERIOD])
     return Period.until(now(), *wanted)
 
 
@@ -107,7 +106,7 @@ def _periods(period: Period) -> dict[str, Any]:
     return {"period": period, "periods": {key: each[0] for key, each in _PERIODS.items()}}
 
 
-def _figures(visit: Visit, session: Session, feed: Feed, period: Period) -> FeedFigures:
+def _figures(request: PageRequest, session: Session, feed: Feed, period: Period) -> FeedFigures:
     sums = trends.sums_over_time(session, feed, period.start, by_hour=period.is_hourly)
     changes = trends.rule_changes(session, feed, period.start)
     charts = {
@@ -116,9 +115,9 @@ def _figures(visit: Visit, session: Session, feed: Feed, period: Period) -> Feed
     }
     records = {at: each.records for at, each in sums.items()}
     charts["volume"] = volume_chart(period, records, changes)
-    is_reader = any(map(visit.caller.may_see, feed.readers))
+    is_reader = any(map(request.caller.may_see, feed.readers))
     cases = stored_cases.open_counts(session, feed.name).total if is_reader else None
-    checks = trends.failing_checks(visit.manager.store, session, feed, period.start)
+    checks = trends.failing_checks(request.store, session, feed, period.start)
     return FeedFigures(feed, sums, charts, checks, cases)
 
 

@@ -4,9 +4,9 @@ from fastapi import APIRouter, Response
 
 from fcd.errors import InputError, NotFoundError
 from fcd.values.written_times import moment_of
-from fcd_console import choices
+from fcd_console import forms
 from fcd_console.addresses import url
-from fcd_console.visit import Steward, Viewer, Visit
+from fcd_console.page_requests import PageRequest, Steward, Viewer
 from fcd_manager.history.tables import Cause
 from fcd_manager.quarantine.cards import CaseQueries
 from fcd_manager.quarantine.decisions import Decision, NamedRecord, decide
@@ -23,55 +23,55 @@ _AFTER_UNDOING = {
 
 
 @router.get("")
-def show_record(visit: Viewer, feed: str = "", key: str = "", record: str = "") -> Response:
+def show_record(request: Viewer, feed: str = "", key: str = "", record: str = "") -> Response:
     """A whole key leads to its record, and any other text to the records that hold it."""
-    told = found = None
-    with visit.attempt():
+    explanation = found = None
+    with request.attempt():
         if key.strip():
             try:
-                told = _explained(visit, feed, key)
+                explanation = _explained(request, feed, key)
             except NotFoundError:
-                found = find_records(visit.manager.logs, visit.caller, feed, key)
-                if not found.records or visit.query.get("at"):
+                found = find_records(request.logs, request.caller, feed, key)
+                if not found.records or request.query.get("at"):
                     raise
         elif record:
-            told = _explained(visit, feed, record)
-    if told and told.has_sensitive_key and key:  # so that it stays in no address
-        at = visit.query.get("at")
-        return visit.redirect(url("records", feed=feed, record=told.handle, at=at))
-    return _page(visit, feed, told, found)
+            explanation = _explained(request, feed, record)
+    if explanation and explanation.has_sensitive_key and key:  # so that it stays in no address
+        at = request.query.get("at")
+        return request.redirect(url("records", feed=feed, record=explanation.handle, at=at))
+    return _page(request, feed, explanation, found)
 
 
 @router.post("")
-def undo_decisions(visit: Steward, feed: str, record: str) -> Response:
-    with visit.attempt():
-        seen = {"key": record, "revision": visit.required("revision")}
+def undo_decisions(request: Steward, feed: str, record: str) -> Response:
+    with request.attempt():
+        seen = {"key": record, "revision": request.required("revision")}
         decision = Decision(records=[NamedRecord.model_validate(seen)])
-        outcome = decide(
-            visit.manager.logs, visit.caller, feed, Cause.UNDONE, decision, reveal=False
-        )
+        outcome = decide(request.logs, request.caller, feed, Cause.UNDONE, decision, reveal=False)
         notice = f"The decisions are undone. {_AFTER_UNDOING.get(outcome.records[0].state, '')}"
-        return visit.redirect(url("records", feed=feed, record=record), notice)
-    return _page(visit, feed, _explained(visit, feed, record))
+        return request.redirect(url("records", feed=feed, record=record), notice)
+    return _page(request, feed, _explained(request, feed, record))
 
 
-def _explained(visit: Visit, feed: str, key: str) -> Explanation:
-    with visit.about("feed"):
+def _explained(request: PageRequest, feed: str, key: str) -> Explanation:
+    with request.about("feed"):
         if not feed:
             raise InputError("choose the record's feed")
-    with visit.about("at"):
-        at = moment_of(visit.query["at"]) if visit.query.get("at") else None
-    reveal = visit.is_steward and bool(visit.query.get("reveal"))
-    return explain(visit.manager.logs, visit.caller, feed, key, at=at, reveal=reveal)
+    with request.about("at"):
+        at = moment_of(request.query["at"]) if request.query.get("at") else None
+    reveal = request.is_steward and bool(request.query.get("reveal"))
+    return explain(request.logs, request.caller, feed, key, at=at, reveal=reveal)
 
 
 def _page(
-    visit: Visit, feed: str, told: Explanation | None, found: Found | None = None
+    request: PageRequest, feed: str, explanation: Explanation | None, found: Found | None = None
 ) -> Response:
-    if told is None:
-        with visit.db.read() as session:
-            names = choices.feed_names(session, visit.caller)
-        return visit.page("records/find.html", feeds=names, found=found)
-    return visit.page(
-        "records/timeline.html", told=told, desk=CaseQueries(visit.manager.logs, visit.caller, feed)
+    if explanation is None:
+        with request.db.read() as session:
+            names = forms.feed_names(session, request.caller)
+        return request.page("records/find.html", feeds=names, found=found)
+    return request.page(
+        "records/timeline.html",
+        explanation=explanation,
+        queries=CaseQueries(request.logs, request.caller, feed),
     )

@@ -11,13 +11,18 @@ from fcd.errors import ConflictError, NotFoundError, count_of
 from fcd.names import checked_name
 from fcd.report import wording
 from fcd.report.page import render_page
-from fcd_console import choices
+from fcd_console import forms
 from fcd_console.addresses import url
-from fcd_console.host import Host, ItsHost
+from fcd_console.forms import reader_fields, reader_settings
+from fcd_console.page_requests import PageRequest, Steward
 from fcd_console.pages.check.checking import as_providers, check, own_route, refuse_other_reading
-from fcd_console.pages.check.drafts import Checked, Choices, Draft, Drafts, Publication
-from fcd_console.reading import reader_fields, reader_settings
-from fcd_console.visit import Steward, Visit
+from fcd_console.pages.check.uploads import (
+    CheckOptions,
+    CheckResult,
+    Publication,
+    UploadedFile,
+    UploadedFiles,
+)
 from fcd_dictionary.rule_sets import edits
 from fcd_dictionary.rule_sets.edits import RuleEdit
 from fcd_manager.feeds.feeds import list_feeds
@@ -28,138 +33,142 @@ from fcd_runtime.storage.pages import every
 
 router = APIRouter(prefix="/check")
 
-_DRAFTS = Drafts()
+_UPLOADS = UploadedFiles()
 
 Download = Literal["quarantined.xlsx", "findings.xlsx", "passed.xlsx", "report.html"]
 
 
 @router.get("")
-def choose_file(visit: Steward, rules: str = "") -> Response:
-    return _page(visit, None, Choices(rules))
+def choose_file(request: Steward, rules: str = "") -> Response:
+    return _page(request, None, CheckOptions(rules))
 
 
 @router.post("")
-def upload(visit: Steward, host: ItsHost) -> Response:
-    with visit.attempt():
-        draft = _DRAFTS.add(visit.caller, visit.file("file", "message_bytes"))
-        return _check(visit, host, draft)
-    return choose_file(visit)
+def add_upload(request: Steward) -> Response:
+    with request.attempt():
+        upload = _UPLOADS.add(request.caller, request.file("file", "message_bytes"))
+        return _check(request, upload)
+    return choose_file(request)
 
 
-@router.get("/{draft_id}")
-def show_report(draft_id: str, visit: Steward) -> Response:
-    return _page(visit, _DRAFTS.find(visit.caller, draft_id))
+@router.get("/{upload_id}")
+def show_report(upload_id: str, request: Steward) -> Response:
+    return _page(request, _UPLOADS.find(request.caller, upload_id))
 
 
-@router.post("/{draft_id}")
-def check_again(draft_id: str, visit: Steward, host: ItsHost) -> Response:
-    return _check(visit, host, _DRAFTS.find(visit.caller, draft_id))
+@router.post("/{upload_id}")
+def check_again(upload_id: str, request: Steward) -> Response:
+    return _check(request, _UPLOADS.find(request.caller, upload_id))
 
 
-@router.get("/{draft_id}/files/{name}")
-def download(draft_id: str, name: Download, visit: Steward, host: ItsHost) -> Response:
-    draft = _DRAFTS.find(visit.caller, draft_id)
-    checked, title = _checked(draft), f"{PurePath(draft.source.name).stem}-{name}"
+@router.get("/{upload_id}/files/{name}")
+def download(upload_id: str, name: Download, request: Steward) -> Response:
+    upload = _UPLOADS.find(request.caller, upload_id)
+    checked, title = _checked(upload), f"{PurePath(upload.source.name).stem}-{name}"
     if name == "report.html":
-        return visit.download(render_page(checked.report).encode(), title)
+        return request.download(render_page(checked.report).encode(), title)
     with checked.writing:
         if not (checked.folder / name).exists():
-            host.check(draft.source, checked.records, checked.folder)
-    return visit.download((checked.folder / name).read_bytes(), title)
+            request.host.check(upload.source, checked.records, checked.folder)
+    return request.download((checked.folder / name).read_bytes(), title)
 
 
-@router.post("/{draft_id}/rules")
-def keep_rules(draft_id: str, visit: Steward, host: ItsHost) -> Response:
+@router.post("/{upload_id}/rules")
+def keep_rules(upload_id: str, request: Steward) -> Response:
     """The report is then that of the saved rules, which may differ from those last checked."""
-    draft = _DRAFTS.find(visit.caller, draft_id)
-    with visit.attempt():
-        name, edit = visit.required("name"), RuleEdit(visit.typed("text"), base=0, seen=0)
-        visit.required("text")
-        with visit.about("name"):
+    upload = _UPLOADS.find(request.caller, upload_id)
+    with request.attempt():
+        name, edit = request.required("name"), RuleEdit(request.typed("text"), base=0, seen=0)
+        request.required("text")
+        with request.about("name"):
             checked_name(name, "a rule set")
-        checked = check(visit, host, draft, replace(_chosen(visit), rules=""))
-        with visit.db.write() as session:
-            with visit.about("name"):
-                if name in choices.rule_set_names(session, visit.caller):
+        checked = check(request, upload, replace(_chosen(request), rules=""))
+        with request.db.write() as session:
+            with request.about("name"):
+                if name in forms.rule_set_names(session, request.caller):
                     raise ConflictError(f"there is a rule set '{name}'; choose another name")
-            edits.save(session, visit.caller, name, edit, visit.manager.store.limits)
+            edits.save(session, request.caller, name, edit, request.limits)
         saved = replace(checked.choices, rules=f"set:{name}", text=None)
-        draft.checked = replace(checked, choices=saved)
+        upload.checked = replace(checked, choices=saved)
         notice = f"The rule set {name} is saved. A feed can now use it."
-        return visit.redirect(url("check", draft.id), notice)
-    return _page(visit, draft)
+        return request.redirect(url("check", upload.id), notice)
+    return _page(request, upload)
 
 
-@router.post("/{draft_id}/message")
-def publish(draft_id: str, visit: Steward) -> Response:
+@router.post("/{upload_id}/message")
+def publish(upload_id: str, request: Steward) -> Response:
     """A form that is sent twice makes one message. From a newer page, it makes another."""
-    draft = _DRAFTS.find(visit.caller, draft_id)
-    with visit.attempt(), visit.about("feed"):
-        feed = own_route(visit, visit.required("feed")).feed
-        provider, submission = as_providers(feed, draft.source, _checked(draft).choices.reader)
-        refuse_other_reading(visit, provider, submission, _checked(draft))
-        form = hash_of([submission.content_hash, visit.text("published")])
-        submission = replace(submission, id=f"console-{draft.id[:12]}-{form[:12]}")
-        receipt = submit.submit(visit.manager.intake, provider, submission)
+    upload = _UPLOADS.find(request.caller, upload_id)
+    with request.attempt(), request.about("feed"):
+        feed = own_route(request, request.required("feed")).feed
+        provider, submission = as_providers(feed, upload.source, _checked(upload).choices.reader)
+        refuse_other_reading(request, provider, submission, _checked(upload))
+        form = hash_of([submission.content_hash, request.text("published")])
+        submission = replace(submission, id=f"console-{upload.id[:12]}-{form[:12]}")
+        receipt = submit.submit(request.intake, provider, submission)
         new = Publication(feed.name, receipt.accepted_at)
-        if draft.published.setdefault(receipt.id, new) is not new:
+        if upload.published.setdefault(receipt.id, new) is not new:
             notice = "This form was sent before and made this message, so nothing was sent now."
-            return visit.redirect(url("messages", receipt.id), notice)
-        with visit.db.write() as session:
-            facts = {"message": receipt.id, "file": draft.source.name}
+            return request.redirect(url("messages", receipt.id), notice)
+        with request.db.write() as session:
+            facts = {"message": receipt.id, "file": upload.source.name}
             subject = audit.Subject("feed", feed.name, feed.source_organization)
             audit.note(session, audit.Change(subject, "uploaded", after=facts))
         notice = f"The feed {feed.name} has accepted {count_of(receipt.records or 0, 'record')}."
-        return visit.redirect(url("messages", receipt.id), notice)
-    return _page(visit, draft)
+        return request.redirect(url("messages", receipt.id), notice)
+    return _page(request, upload)
 
 
-def _check(visit: Visit, host: Host, draft: Draft) -> Response:
+def _check(request: PageRequest, upload: UploadedFile) -> Response:
     try:
-        with visit.attempt():
-            draft.checked = check(visit, host, draft, _without_suggestion(visit, draft))
-            return visit.redirect(url("check", draft.id))
+        with request.attempt():
+            upload.checked = check(request, upload, _without_suggestion(request, upload))
+            return request.redirect(url("check", upload.id))
     finally:
-        _DRAFTS.drop_oldest(visit.caller)
-    return _page(visit, draft)
+        _UPLOADS.drop_oldest(request.caller)
+    return _page(request, upload)
 
 
-def _without_suggestion(visit: Visit, draft: Draft) -> Choices:
+def _without_suggestion(request: PageRequest, upload: UploadedFile) -> CheckOptions:
     """Suggested rules follow the way in which the file is read, until the steward edits them."""
-    if visit.is_ticked("suggest"):
-        return replace(_chosen(visit), rules="", text=None)
-    is_unedited = visit.text("text") in draft.suggestions
-    return replace(_chosen(visit), text=None) if is_unedited else _chosen(visit)
+    if request.is_ticked("suggest"):
+        return replace(_chosen(request), rules="", text=None)
+    is_unedited = request.text("text") in upload.suggestions
+    return replace(_chosen(request), text=None) if is_unedited else _chosen(request)
 
 
-def _chosen(visit: Visit) -> Choices:
-    text = visit.typed("text") if visit.text("text") else None
-    return Choices(visit.typed("rules"), text, visit.text("vocabulary"), reader_settings(visit))
+def _chosen(request: PageRequest) -> CheckOptions:
+    text = request.typed("text") if request.text("text") else None
+    return CheckOptions(
+        request.typed("rules"), text, request.text("vocabulary"), reader_settings(request)
+    )
 
 
-def _checked(draft: Draft) -> Checked:
-    if draft.checked is None:
+def _checked(upload: UploadedFile) -> CheckResult:
+    if upload.checked is None:
         raise NotFoundError("this file has not been read; check it again")
-    return draft.checked
+    return upload.checked
 
 
-def _page(visit: Visit, draft: Draft | None, chosen: Choices | None = None) -> Response:
-    checked = draft.checked if draft else None
-    chosen = checked.choices if checked else chosen or Choices()
-    with visit.db.read() as session:
+def _page(
+    request: PageRequest, upload: UploadedFile | None, chosen: CheckOptions | None = None
+) -> Response:
+    checked = upload.checked if upload else None
+    chosen = checked.choices if checked else chosen or CheckOptions()
+    with request.db.read() as session:
         feeds = [
             feed
-            for feed in every(partial(list_feeds, session, visit.caller))
-            if visit.caller.may_see(feed.source_organization)
+            for feed in every(partial(list_feeds, session, request.caller))
+            if request.caller.may_see(feed.source_organization)
             and feed.is_agreed
             and not feed.is_retired
         ]
-        rule_sets = choices.rule_set_names(session, visit.caller)
-        vocabularies = choices.vocabulary_names(session, visit.caller)
-    return visit.page(
+        rule_sets = forms.rule_set_names(session, request.caller)
+        vocabularies = forms.vocabulary_names(session, request.caller)
+    return request.page(
         "check/report.html" if checked else "check/choose.html",
-        draft=draft,
-        recent=[each for each in _DRAFTS.of(visit.caller) if each.checked],
+        upload=upload,
+        recent=[each for each in _UPLOADS.of(request.caller) if each.checked],
         report=checked and checked.report,
         chosen=chosen,
         reading=reader_fields(chosen.reader.model_dump(exclude_none=True)),

@@ -15,9 +15,8 @@ from fcd.rules.model import Party, Role, RuleSet
 from fcd.scoring.plan import Plan
 from fcd.scoring.rulings import NO_RULINGS
 from fcd.tables.table import Table
-from fcd_console.host import Host
-from fcd_console.pages.check.drafts import Checked, Choices, Draft
-from fcd_console.visit import Visit
+from fcd_console.page_requests import PageRequest
+from fcd_console.pages.check.uploads import CheckOptions, CheckResult, UploadedFile
 from fcd_dictionary.lists.reference_lists import list_finder
 from fcd_dictionary.rule_sets.rule_sets import active_rules, checked_rules
 from fcd_dictionary.terms.lexicons import VocabularyChoice, with_lexicons
@@ -34,18 +33,18 @@ from fcd_runtime.reader_settings import ReaderSettings
 from fcd_runtime.storage.columns import now
 
 
-def check(visit: Visit, host: Host, draft: Draft, choices: Choices) -> Checked:
+def check(request: PageRequest, upload: UploadedFile, choices: CheckOptions) -> CheckResult:
     if choices.rules.startswith("feed:"):
-        records = _as_on_feed(visit, draft.source, choices)
+        records = _as_on_feed(request, upload.source, choices)
     else:
-        choices, records = _by_itself(visit, draft, choices)
-    return Checked(choices, records, host.check(draft.source, records, None))
+        choices, records = _by_itself(request, upload, choices)
+    return CheckResult(choices, records, request.host.check(upload.source, records, None))
 
 
-def own_route(visit: Visit, name: str) -> Route:
-    with visit.db.read() as session:
-        feed = find_feed(session, visit.caller, name)
-        if not visit.caller.may_see(feed.source_organization) or not feed.is_agreed:
+def own_route(request: PageRequest, name: str) -> Route:
+    with request.db.read() as session:
+        feed = find_feed(session, request.caller, name)
+        if not request.caller.may_see(feed.source_organization) or not feed.is_agreed:
             cause = f"only its provider's stewards send on '{name}', once it is agreed"
             raise ForbiddenError(cause)
         return route_of_feed(session, feed)
@@ -58,48 +57,50 @@ def as_providers(feed: Feed, source: Source, reader: ReaderSettings) -> tuple[Ca
 
 
 def refuse_other_reading(
-    visit: Visit, provider: Caller, submission: Submission, checked: Checked
+    request: PageRequest, provider: Caller, submission: Submission, checked: CheckResult
 ) -> None:
     """The feed's reading options or its rules' terms may lead to other records than were shown."""
     if checked.choices.rules == f"feed:{submission.feed}":
         return
     shown = checked.records.table.reading
-    theirs = read_records(visit.manager.intake, provider, submission).table.reading
+    theirs = read_records(request.intake, provider, submission).table.reading
     if any(theirs.get(name) != value for name, value in shown.items()):
         cause = f"the feed '{submission.feed}' reads this file as {how_it_was_read(theirs)}"
         raise ConflictError(f"{cause}, unlike this report; check it as on that feed first")
 
 
-def _as_on_feed(visit: Visit, source: Source, choices: Choices) -> FeedPreview:
-    route = own_route(visit, choices.rules.removeprefix("feed:"))
+def _as_on_feed(request: PageRequest, source: Source, choices: CheckOptions) -> FeedPreview:
+    route = own_route(request, choices.rules.removeprefix("feed:"))
     spoken = route.sender and route.sender.vocabulary
-    with visit.about("vocabulary"):
+    with request.about("vocabulary"):
         if choices.vocabulary not in (None, spoken):
             terms = f"in the vocabulary '{spoken}'" if spoken else "without a vocabulary"
             raise InputError(f"the feed '{route.feed.name}' reads its files {terms}")
-    with visit.db.read() as session:
-        parties = Planner(visit.manager.store, session, route).feeds_rules()
-    with visit.reading([source], is_sensitive=any(party.rules.sensitive for party in parties)):
-        return preview(visit.manager.intake, *as_providers(route.feed, source, choices.reader))
+    with request.db.read() as session:
+        parties = Planner(request.store, session, route).feeds_rules()
+    with request.reading([source], is_sensitive=any(party.rules.sensitive for party in parties)):
+        return preview(request.intake, *as_providers(route.feed, source, choices.reader))
 
 
-def _by_itself(visit: Visit, draft: Draft, choices: Choices) -> tuple[Choices, FeedPreview]:
+def _by_itself(
+    request: PageRequest, upload: UploadedFile, choices: CheckOptions
+) -> tuple[CheckOptions, FeedPreview]:
     """Check the file under a rule set, under the steward's text, or under suggested rules."""
     name, rules = choices.rules.removeprefix("set:"), None
-    with visit.db.read() as session:
+    with request.db.read() as session:
         if name:
-            rules = active_rules(session, visit.caller.owner(), name)
+            rules = active_rules(session, request.owner, name)
         elif choices.text:
-            rules = _written(visit, session, choices.text)
-        table = _read(visit, session, draft.source, rules, choices.reader)
+            rules = _written(request, session, choices.text)
+        table = _read(request, session, upload.source, rules, choices.reader)
         if rules is None:
-            suggested = _suggested(table, draft.source)
-            draft.suggestions.add(suggested.strip())
-            choices, rules = replace(choices, text=suggested), _written(visit, session, suggested)
+            suggested = _suggested(table, upload.source)
+            upload.suggestions.add(suggested.strip())
+            choices, rules = replace(choices, text=suggested), _written(request, session, suggested)
         plan = Plan.of([Party(name or "rules", Role.FEED, rules)])
         if choices.vocabulary:
             sender = VocabularyChoice(
-                find_vocabulary(session, visit.caller, choices.vocabulary).name
+                find_vocabulary(session, request.caller, choices.vocabulary).name
             )
             terms = [column.name for column in table.shape.columns]
             plan = with_lexicons(session, plan, terms, sender, None)
@@ -113,25 +114,29 @@ def _suggested(table: Table, source: Source) -> str:
     return rule_file(profile)
 
 
-def _written(visit: Visit, session: Session, text: str) -> RuleSet:
-    caller, limits = visit.caller, visit.manager.store.limits
-    with visit.about("text"):
+def _written(request: PageRequest, session: Session, text: str) -> RuleSet:
+    caller, limits = request.caller, request.limits
+    with request.about("text"):
         document = read_document(Source("the rules", text.encode()))
         return checked_rules(session, caller, caller.owner(), document, limits)
 
 
 def _read(
-    visit: Visit, session: Session, source: Source, rules: RuleSet | None, reader: ReaderSettings
+    request: PageRequest,
+    session: Session,
+    source: Source,
+    rules: RuleSet | None,
+    reader: ReaderSettings,
 ) -> Table:
-    limits = visit.manager.store.limits
+    limits = request.limits
     options = ReadOptions(
         **reader.model_dump(exclude_none=True),
         expected_terms=frozenset(rules.expected_terms if rules else ()),
         limits=limits,
         skip_result_rules=True,
-        find_list=list_finder(session, visit.caller.owner()),
+        find_list=list_finder(session, request.owner),
     )
-    with visit.reading([source], is_sensitive=bool(rules and rules.sensitive)):
+    with request.reading([source], is_sensitive=bool(rules and rules.sensitive)):
         table = read_table(source.unpacked(limits), options)
     limits.enforce("terms", len(table.shape.columns), source.place)
     return table

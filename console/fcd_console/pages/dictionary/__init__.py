@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from fcd_console.pages.dictionary import concepts, queue, search, terms, transfer, vocabularies
+from fcd_console.pages.dictionary import search, terms, vocabularies
 
 router = APIRouter()
-for part in (search, concepts, terms, queue, vocabularies, transfer):
+for part in (search, terms, vocabularies):
     router.include_router(part.router, prefix="/dictionary")

@@ -6,10 +6,9 @@ from fastapi import APIRouter, Response
 from sqlmodel import Session
 
 from fcd_console.addresses import url
-from fcd_console.host import ItsHost
-from fcd_console.pages.dictionary.sections import concept_address, section, way_back
-from fcd_console.visit import Steward, Viewer, Visit
-from fcd_dictionary.terms import edits, terms
+from fcd_console.page_requests import PageRequest, Steward, Viewer
+from fcd_console.pages.dictionary.shared import concept_address, section, way_back
+from fcd_dictionary.terms import edits, terms, unknown_terms
 from fcd_dictionary.terms.entries import Entry
 from fcd_dictionary.terms.search import search_terms, suggest_concepts
 from fcd_dictionary.terms.unknown_terms import SuggestionFilter
@@ -22,68 +21,94 @@ _SUGGESTIONS = 8
 
 
 @router.get("")
-def search(visit: Viewer, q: str = "", vocabulary: str = "") -> Response:
-    with visit.db.read() as session:
-        page = search_terms(session, visit.caller, q, vocabulary or None, visit.paging)
-        alike = [] if page.items else _alike(visit, session, q)
-        concepts = _concepts(visit, session, page.items)
-    return section(visit, "search", page=page, alike=alike, **concepts)
+def search(request: Viewer, q: str = "", vocabulary: str = "") -> Response:
+    with request.db.read() as session:
+        page = search_terms(session, request.caller, q, vocabulary or None, request.paging)
+        alike = [] if page.items else _alike(request, session, q)
+        concepts = _concepts(request, session, page.items)
+    return section(request, "search", page=page, alike=alike, **concepts)
 
 
 @router.get("/choose")
-def choose_concept(visit: Steward, vocabulary: str, term: str, q: str = "") -> Response:
-    with visit.db.read() as session:
-        find_vocabulary(session, visit.caller, vocabulary)
+def choose_concept(request: Steward, vocabulary: str, term: str, q: str = "") -> Response:
+    with request.db.read() as session:
+        find_vocabulary(session, request.caller, vocabulary)
         known = terms.in_each_language(session, vocabulary, term)
-        page = search_terms(session, visit.caller, q, None, visit.paging) if q.strip() else None
+        page = search_terms(session, request.caller, q, None, request.paging) if q.strip() else None
         found: list[Any] = page.items if page else []
-        found = found or _alike(visit, session, q.strip() or term)
+        found = found or _alike(request, session, q.strip() or term)
         companions = SuggestionFilter(session, sent_together)
         if not q.strip():
             found = companions.offered(vocabulary, term, found)
-        concepts = _concepts(visit, session, found)
+        concepts = _concepts(request, session, found)
         excluded = concepts["retired"] | companions.taken(vocabulary, term)
     meant = known[0].identifier if known else ""
     first_of_each: dict[str, Any] = {}
     for each in found:
         if each.identifier != meant and each.identifier not in excluded:
             first_of_each.setdefault(each.identifier, each)
-    return visit.page(
+    return request.page(
         "dictionary/choose.html",
         subject={"vocabulary": vocabulary, "term": term, "meant": meant},
         page=page,
         found=list(first_of_each.values()),
-        back=way_back(visit, concept_address(meant) if meant else url("dictionary", "unknown")),
+        back=way_back(request, concept_address(meant) if meant else url("dictionary", "unknown")),
         **concepts,
     )
 
 
 @router.post("/choose")
-def give_concept(
-    visit: Steward, vocabulary: str, term: str, host: ItsHost, q: str = ""
-) -> Response:
-    with visit.attempt():
-        chosen = None if visit.is_ticked("own") else visit.required("identifier")
-        give = edits.move_term if visit.text("meant") else edits.add_term
-        with visit.db.write() as session:
+def give_concept(request: Steward, vocabulary: str, term: str, q: str = "") -> Response:
+    with request.attempt():
+        chosen = None if request.is_ticked("own") else request.required("identifier")
+        give = edits.move_term if request.text("meant") else edits.add_term
+        with request.db.write() as session:
             if chosen:
-                terms.show_concept(session, visit.caller, chosen)
+                terms.show_concept(session, request.caller, chosen)
             entry = Entry(vocabulary=vocabulary, term=term, identifier=chosen)
-            identifier = give(session, visit.caller, entry, host.irdi_prefix)
-            name = terms.title_of(terms.show_concept(session, visit.caller, identifier))
+            identifier = give(session, request.caller, entry, request.irdi_prefix)
+            name = terms.title_of(terms.show_concept(session, request.caller, identifier))
         notice = f"In {vocabulary}, “{term}” now means “{name}”."
         notice = notice if chosen else f"In {vocabulary}, “{term}” now has a concept of its own."
-        return visit.redirect(way_back(visit, concept_address(identifier)), notice)
-    return choose_concept(visit, vocabulary, term, q)
+        return request.redirect(way_back(request, concept_address(identifier)), notice)
+    return choose_concept(request, vocabulary, term, q)
 
 
-def _alike(visit: Visit, session: Session, name: str) -> list[Any]:
-    return suggest_concepts(session, visit.caller, [name], _SUGGESTIONS)[name]
+def _alike(request: PageRequest, session: Session, name: str) -> list[Any]:
+    return suggest_concepts(session, request.caller, [name], _SUGGESTIONS)[name]
 
 
-def _concepts(visit: Visit, session: Session, found: list[Any]) -> dict[str, Any]:
+def _concepts(request: PageRequest, session: Session, found: list[Any]) -> dict[str, Any]:
     identifiers = {each.identifier for each in found}
     return {
-        "names": terms.names_of(session, visit.caller, identifiers),
+        "names": terms.names_of(session, request.caller, identifiers),
         "retired": terms.retired_among(session, identifiers),
     }
+
+
+_TERMS_A_PAGE = 20
+
+
+@router.get("/unknown")
+def show_queue(request: Viewer, vocabulary: str = "") -> Response:
+    paging = request.paging_by(limit=_TERMS_A_PAGE)
+    with request.db.read() as session:
+        page = unknown_terms.list_unknown(
+            session, request.caller, paging, sent_together, vocabulary or None
+        )
+        meanings = {
+            (gap.vocabulary, gap.term): term.identifier
+            for gap in page.items
+            if gap.kind == "inactive"
+            for term in terms.in_each_language(session, gap.vocabulary, gap.term)
+        }
+        retired = terms.retired_among(session, set(meanings.values()))
+    return section(request, "queue", page=page, meanings=meanings, retired=retired)
+
+
+@router.post("/unknown/dismissal")
+def dismiss(request: Steward, vocabulary: str, term: str) -> Response:
+    with request.db.write() as session:
+        unknown_terms.dismiss(session, request.caller, vocabulary, term)
+    notice = f"“{term}” is dismissed. It returns if it is sent again."
+    return request.redirect(way_back(request, url("dictionary", "unknown")), notice)

@@ -2,95 +2,145 @@
 
 from fastapi import APIRouter, Response
 
-from fcd_console import choices
+from fcd_console import forms
 from fcd_console.addresses import url
-from fcd_console.host import ItsHost
-from fcd_console.pages.dictionary.sections import concept_address, way_back
-from fcd_console.visit import Steward, Visit
-from fcd_dictionary.terms import edits, terms
+from fcd_console.page_requests import PageRequest, Steward, Viewer
+from fcd_console.pages.dictionary.shared import concept_address, way_back
+from fcd_dictionary.terms import edits, terms, value_maps
 from fcd_dictionary.terms.entries import Entry
 from fcd_dictionary.terms.vocabularies import checked_language
 
-router = APIRouter(prefix="/term")
+router = APIRouter()
 
 
-@router.get("/new")
-def new_term(visit: Steward, identifier: str = "") -> Response:
+@router.get("/term/new")
+def new_term(request: Steward, identifier: str = "") -> Response:
     """For that concept, or with a new one."""
-    with visit.db.read() as session:
-        concept = terms.show_concept(session, visit.caller, identifier) if identifier else None
-        vocabularies = choices.vocabulary_names(session, visit.caller)
-    return visit.page(
+    with request.db.read() as session:
+        concept = terms.show_concept(session, request.caller, identifier) if identifier else None
+        vocabularies = forms.vocabulary_names(session, request.caller)
+    return request.page(
         "dictionary/new_term.html",
         concept=concept,
         name=concept and terms.title_of(concept),
         vocabularies=vocabularies,
-        back=way_back(visit, concept_address(identifier) if concept else url("dictionary")),
+        back=way_back(request, concept_address(identifier) if concept else url("dictionary")),
     )
 
 
-@router.post("/new")
-def add_term(visit: Steward, host: ItsHost, identifier: str = "") -> Response:
-    with visit.attempt():
+@router.post("/term/new")
+def add_term(request: Steward, identifier: str = "") -> Response:
+    with request.attempt():
         entry = Entry(
-            vocabulary=visit.required("vocabulary"),
-            term=visit.required("term"),
-            language=_language(visit),
-            definition=visit.text("definition"),
-            preferred=visit.is_ticked("preferred") or None,
-            identifier=identifier or visit.text("identifier"),
+            vocabulary=request.required("vocabulary"),
+            term=request.required("term"),
+            language=_language(request),
+            definition=request.text("definition"),
+            preferred=request.is_ticked("preferred") or None,
+            identifier=identifier or request.text("identifier"),
         )
-        with visit.db.write() as session, visit.about("term"):
-            identifier = edits.add_term(session, visit.caller, entry, host.irdi_prefix)
+        with request.db.write() as session, request.about("term"):
+            identifier = edits.add_term(session, request.caller, entry, request.irdi_prefix)
         notice = f"“{entry.term}” is added to {entry.vocabulary}."
-        return visit.redirect(way_back(visit, concept_address(identifier)), notice)
-    return new_term(visit, identifier)
+        return request.redirect(way_back(request, concept_address(identifier)), notice)
+    return new_term(request, identifier)
 
 
-@router.get("")
-def edit_term(visit: Steward, vocabulary: str, term: str, language: str) -> Response:
-    with visit.db.read() as session:
-        stored = edits.one_term(session, visit.caller, vocabulary, term, language)
-    return visit.page("dictionary/term.html", term=stored)
+@router.get("/term")
+def edit_term(request: Steward, vocabulary: str, term: str, language: str) -> Response:
+    with request.db.read() as session:
+        stored = edits.one_term(session, request.caller, vocabulary, term, language)
+    return request.page("dictionary/term.html", term=stored)
 
 
-@router.post("")
-def change_term(
-    visit: Steward, vocabulary: str, term: str, language: str, host: ItsHost
-) -> Response:
-    with visit.attempt():
+@router.post("/term")
+def change_term(request: Steward, vocabulary: str, term: str, language: str) -> Response:
+    with request.attempt():
         entry = Entry(
             vocabulary=vocabulary,
-            term=visit.required("term"),
+            term=request.required("term"),
             language=language,
-            definition=visit.typed("definition"),
-            preferred=visit.is_ticked("preferred"),
+            definition=request.typed("definition"),
+            preferred=request.is_ticked("preferred"),
         )
-        with visit.db.write() as session:
-            identifier = edits.change_term(session, visit.caller, term, entry, host.irdi_prefix)
-        return visit.redirect(concept_address(identifier), f"“{entry.term}” is saved.")
-    return edit_term(visit, vocabulary, term, language)
+        with request.db.write() as session:
+            identifier = edits.change_term(
+                session, request.caller, term, entry, request.irdi_prefix
+            )
+        return request.redirect(concept_address(identifier), f"“{entry.term}” is saved.")
+    return edit_term(request, vocabulary, term, language)
 
 
-@router.post("/retirement")
-def retire_term(visit: Steward, vocabulary: str, term: str) -> Response:
-    with visit.db.write() as session:
-        retired = terms.retire_term(session, visit.caller, vocabulary, term)
+@router.post("/term/retirement")
+def retire_term(request: Steward, vocabulary: str, term: str) -> Response:
+    with request.db.write() as session:
+        retired = terms.retire_term(session, request.caller, vocabulary, term)
     notice = f"In {vocabulary}, “{term}” is retired, and no longer translated."
-    return visit.redirect(concept_address(retired[0].identifier), notice)
+    return request.redirect(concept_address(retired[0].identifier), notice)
 
 
-@router.post("/restoration")
-def restore_term(visit: Steward, vocabulary: str, term: str, host: ItsHost) -> Response:
-    with visit.db.read() as session:
-        identifier = terms.find_term(session, visit.caller, vocabulary, term)[0].identifier
-    with visit.db.write() as session:
-        edits.restore_term(session, visit.caller, vocabulary, term, host.irdi_prefix)
+@router.post("/term/restoration")
+def restore_term(request: Steward, vocabulary: str, term: str) -> Response:
+    with request.db.read() as session:
+        identifier = terms.find_term(session, request.caller, vocabulary, term)[0].identifier
+    with request.db.write() as session:
+        edits.restore_term(session, request.caller, vocabulary, term, request.irdi_prefix)
     notice = f"In {vocabulary}, “{term}” is translated again."
-    return visit.redirect(way_back(visit, concept_address(identifier)), notice)
+    return request.redirect(way_back(request, concept_address(identifier)), notice)
 
 
-def _language(visit: Visit) -> str | None:
-    with visit.about("language"):
-        language = visit.text("language")
+def _language(request: PageRequest) -> str | None:
+    with request.about("language"):
+        language = request.text("language")
         return language and checked_language(language)
+
+
+@router.get("/concept")
+def show_concept(request: Viewer, identifier: str) -> Response:
+    with request.db.read() as session:
+        concept = terms.show_concept(session, request.caller, identifier)
+        values = value_maps.list_values(
+            session, request.caller, request.paging, identifier=identifier
+        )
+        vocabularies = forms.vocabulary_names(session, request.caller)
+    return request.page(
+        "dictionary/concept.html",
+        concept=concept,
+        name=terms.title_of(concept),
+        values=values,
+        vocabularies=vocabularies,
+    )
+
+
+@router.post("/concept")
+def map_value(request: Steward, identifier: str) -> Response:
+    with request.attempt():
+        fields = {name: request.required(name) for name in ("vocabulary", "value", "shared_value")}
+        edit = edits.ValueEdit(**fields, identifier=identifier, seen=request.text("seen"))
+        with request.db.write() as session:
+            edits.map_value(session, request.caller, edit, request.irdi_prefix)
+        notice = f"In {edit.vocabulary}, “{edit.value}” now stands for “{edit.shared_value}”."
+        return request.redirect(concept_address(identifier), notice)
+    return show_concept(request, identifier)
+
+
+@router.post("/concept/unmapping")
+def unmap_value(request: Steward, identifier: str, vocabulary: str, value: str) -> Response:
+    with request.db.write() as session:
+        value_maps.remove_value(session, request.caller, vocabulary, identifier, value)
+    notice = f"In {vocabulary}, “{value}” is no longer mapped."
+    return request.redirect(way_back(request, concept_address(identifier)), notice)
+
+
+@router.post("/concept/retirement")
+def retire_concept(request: Steward, identifier: str) -> Response:
+    with request.db.write() as session:
+        terms.set_concept_state(session, request.caller, identifier, active=False)
+    return request.redirect(concept_address(identifier), "The concept is retired.")
+
+
+@router.post("/concept/restoration")
+def restore_concept(request: Steward, identifier: str) -> Response:
+    with request.db.write() as session:
+        terms.set_concept_state(session, request.caller, identifier, active=True)
+    return request.redirect(concept_address(identifier), "The concept is restored.")

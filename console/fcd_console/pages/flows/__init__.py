@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from fcd_console.pages.flows import discovery, exploring, files, groups, systems, taxonomies
+from fcd_console.pages.flows import editing, network
 
 router = APIRouter()
-for part in (exploring, discovery, systems, groups, taxonomies, files):
+for part in (network, editing):
     router.include_router(part.router, prefix="/flows")

@@ -22,13 +22,13 @@ _NAMES_ON_AN_EDGE = 3
 _LINES_IN_A_ROW = 3
 
 
-class Row(NamedTuple):
+class FlowEnds(NamedTuple):
     producer: str
     consumer: str
 
 
 @dataclass
-class Picture:
+class FlowPicture:
     """A mark is a class of `flows.js`."""
 
     discovery: Discovery
@@ -69,8 +69,8 @@ class Picture:
             self.flows |= {(failure.system, consumer): "failed" for consumer in failure.consumers}
         self._add_the_rest("")
 
-    def rows(self) -> list[Row]:
-        return [Row(*ends) for ends, mark in self.flows.items() if mark != "faded"]
+    def rows(self) -> list[FlowEnds]:
+        return [FlowEnds(*ends) for ends, mark in self.flows.items() if mark != "faded"]
 
     def names_on(self, ends: Ends, taxonomy: str) -> list[str]:
         """The elements that the flow carries of what is asked for; none if it is all of them."""

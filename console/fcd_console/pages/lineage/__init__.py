@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from fcd_console.pages.lineage import concepts, impact, nodes, runs, search, stitching
+from fcd_console.pages.lineage import concepts, nodes, runs, stitching
 
 router = APIRouter()
-for part in (search, nodes, runs, concepts, impact, stitching):
+for part in (nodes, runs, concepts, stitching):
     router.include_router(part.router, prefix="/lineage")

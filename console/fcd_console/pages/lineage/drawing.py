@@ -7,10 +7,9 @@ from typing import Any
 
 from fcd_120.lineage.names import dataset_of
 from fcd_120.lineage.queries.models import Direction, Edge, Node
-from fcd_console.pages.lineage.picture import FAN, MOST_NODES, Picture
-from fcd_console.pages.lineage.standing import standing_of
-from fcd_console.pages.lineage.surroundings import DIRECTIONS, Side
-from fcd_console.visit import Visit
+from fcd_console.page_requests import PageRequest
+from fcd_console.pages.lineage.picture import DIRECTIONS, FAN, MOST_NODES, LineagePicture, NodeSide
+from fcd_console.pages.lineage.shared import badge_of
 
 EDGE_WORDS = {
     "same": "same as",
@@ -23,10 +22,10 @@ _MORE_AT_ONCE = 20
 _ASKED = re.compile(r"([0-9a-f]+)\.(up|down)\.(\d{1,3})", re.ASCII)
 
 
-def asked_in(visit: Visit) -> dict[Side, int]:
+def asked_in(request: PageRequest) -> dict[NodeSide, int]:
     """From `open=NODE.up.6,NODE.down.0`."""
-    parts = _ASKED.findall(visit.query.get("open", ""))[:MOST_NODES]
-    return {Side(node, direction): int(count) for node, direction, count in parts}
+    parts = _ASKED.findall(request.query.get("open", ""))[:MOST_NODES]
+    return {NodeSide(node, direction): int(count) for node, direction, count in parts}
 
 
 @dataclass(frozen=True)
@@ -41,29 +40,29 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Line:
+class NodeLine:
     node: Node
     rank: int
     sources: list[tuple[Node, Edge]]
     folds: list[Fold]
 
 
-def lines_of(visit: Visit, picture: Picture, chosen: str) -> list[Line]:
+def lines_of(request: PageRequest, picture: LineagePicture, chosen: str) -> list[NodeLine]:
     """From the farthest upstream on. The chosen node may also be opened towards the start."""
     edges, lines = picture.around.edges_among(picture.nodes), []
     for name, node in picture.nodes.items():
-        sides = [Side(name, d) for d in DIRECTIONS] if name == chosen else picture.outward(name)
+        sides = [NodeSide(name, d) for d in DIRECTIONS] if name == chosen else picture.outward(name)
         sources = [(picture.nodes[edge.source], edge) for edge in edges if edge.target == name]
-        folds = [_fold(visit, picture, side) for side in sides]
-        lines.append(Line(node, picture.ranks[name], sources, folds))
+        folds = [_fold(request, picture, side) for side in sides]
+        lines.append(NodeLine(node, picture.ranks[name], sources, folds))
     return sorted(lines, key=lambda line: line.rank)
 
 
-def _fold(visit: Visit, picture: Picture, side: Side) -> Fold:
+def _fold(request: PageRequest, picture: LineagePicture, side: NodeSide) -> Fold:
     def showing(count: int) -> str:
         asked = {**picture.asked, side: count}
         opened = ",".join(f"{node}.{way}.{number}" for (node, way), number in asked.items())
-        return visit.here(open=opened, chosen=side.node)
+        return request.here(open=opened, chosen=side.node)
 
     shown, hidden = picture.opened.get(side, 0), picture.folded(side)
     more = showing(shown + _MORE_AT_ONCE if shown else FAN) if hidden else None
@@ -71,7 +70,7 @@ def _fold(visit: Visit, picture: Picture, side: Side) -> Fold:
     return Fold("-".join(side), side.direction, hidden, None if picture.is_full else more, less)
 
 
-def elements_of(lines: list[Line], holders: Mapping[str, Node]) -> list[dict[str, Any]]:
+def elements_of(lines: list[NodeLine], holders: Mapping[str, Node]) -> list[dict[str, Any]]:
     """`holders` are the data sets of the columns."""
     nodes = [_node(holder, "holder") for holder in holders.values()]
     nodes += [_node(line.node, line.node.kind) for line in lines]
@@ -80,12 +79,12 @@ def elements_of(lines: list[Line], holders: Mapping[str, Node]) -> list[dict[str
 
 
 def _node(node: Node, kind: str) -> dict[str, Any]:
-    standing = standing_of(node)
-    data = {"id": node.id, "kind": kind, "name": node.column or node.name, **standing._asdict()}
+    badge = badge_of(node)
+    data = {"id": node.id, "kind": kind, "name": node.column or node.name, **badge._asdict()}
     return data | ({"parent": dataset_of(node.id)} if kind == "column" else {})
 
 
-def _around(line: Line) -> Iterator[dict[str, Any]]:
+def _around(line: NodeLine) -> Iterator[dict[str, Any]]:
     own = line.node.id
     for _, edge in line.sources:
         words = EDGE_WORDS.get(edge.kind) or (edge.kind != "identity" and edge.expression) or ""

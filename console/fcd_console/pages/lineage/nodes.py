@@ -1,48 +1,59 @@
-"""One data set, job or column: its graph, its columns, and all that is upstream or downstream."""
+"""Finding a data set, a job or a column."""
 
 from collections import defaultdict
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 
-from fcd_120.lineage.names import dataset_of
+from fcd_120.exchanges.filters import ExchangeFilter
+from fcd_120.exchanges.impact import impact
+from fcd_120.lineage.names import NodeKind, dataset_of
 from fcd_120.lineage.queries.details import node_details
 from fcd_120.lineage.queries.edges import edges_leaving, edges_to_draw
 from fcd_120.lineage.queries.models import Direction
-from fcd_120.lineage.queries.nodes import describe
+from fcd_120.lineage.queries.nodes import describe, search_nodes
 from fcd_120.lineage.queries.traces import trace
+from fcd_console import forms
+from fcd_console.page_requests import Viewer
 from fcd_console.pages.lineage.concepts import concept_names
 from fcd_console.pages.lineage.drawing import EDGE_WORDS, asked_in, elements_of, lines_of
-from fcd_console.pages.lineage.frame import described, page, when_of
-from fcd_console.pages.lineage.picture import Picture
-from fcd_console.pages.lineage.surroundings import Surroundings
-from fcd_console.visit import Viewer
+from fcd_console.pages.lineage.picture import LineagePicture, Neighbours
+from fcd_console.pages.lineage.shared import described, page, when_of
+from fcd_manager.history.lineage import DELIVERIES
 
-router = APIRouter(prefix="/nodes/{node_id}")
+router = APIRouter()
+
+
+@router.get("")
+def search(request: Viewer, q: str = "", kind: NodeKind | Literal[""] = "") -> Response:
+    with request.db.read() as session:
+        found = search_nodes(session, request.caller, q, request.paging, kind=kind or None)
+    return page(request, "search", page=found, q=q, kind=kind)
+
 
 _MOST_LISTED = 1000
 _DIRECTIONS: dict[str, Direction] = {"upstream": "up", "downstream": "down"}
 
 
-@router.get("")
+@router.get("/nodes/{node_id}")
 def graph(
     node_id: str,
-    visit: Viewer,
+    request: Viewer,
     steps: Annotated[int, Query(ge=1, le=5)] = 2,
     indirect: bool = False,
 ) -> Response:
-    when, caller = when_of(visit), visit.caller
-    with visit.db.read() as session:
-        around = Surroundings(session, when, with_indirect=indirect)
-        picture = Picture(around, described(session, visit, node_id), asked_in(visit))
+    when, caller = when_of(request), request.caller
+    with request.db.read() as session:
+        around = Neighbours(session, when, with_indirect=indirect)
+        picture = LineagePicture(around, described(session, request, node_id), asked_in(request))
         picture.grow(steps)
-        chosen = picture.nodes.get(visit.query.get("chosen", ""), picture.start)
-        lines = lines_of(visit, picture, chosen.id)
+        chosen = picture.nodes.get(request.query.get("chosen", ""), picture.start)
+        lines = lines_of(request, picture, chosen.id)
         columns = (each.id for each in picture.nodes.values() if each.kind == "column")
         holders = describe(session, dict.fromkeys(map(dataset_of, columns)), when)
         details = node_details(session, caller, chosen.id, when)
     return page(
-        visit,
+        request,
         "graph",
         node=picture.start,
         chosen=details,
@@ -56,32 +67,65 @@ def graph(
     )
 
 
-@router.get("/columns")
-def columns(node_id: str, visit: Viewer) -> Response:
-    when = when_of(visit)
-    with visit.db.read() as session:
-        node = node_details(session, visit.caller, node_id, when)
-        listed = visit.page_of(node.columns)
-        names = concept_names(session, visit, filter(None, (c.concept for c in listed.items)))
+@router.get("/nodes/{node_id}/columns")
+def columns(node_id: str, request: Viewer) -> Response:
+    when = when_of(request)
+    with request.db.read() as session:
+        node = node_details(session, request.caller, node_id, when)
+        listed = request.page_of(node.columns)
+        names = concept_names(session, request, filter(None, (c.concept for c in listed.items)))
         held = edges_leaving(session, {each.id for each in listed.items}, "up", when)
         edges = [edge for edge in edges_to_draw(held) if edge.kind in ("identity", "direct")]
         sources = describe(session, {edge.source for edge in edges}, when)
     made_of = defaultdict(list)
     for edge in sorted(edges, key=lambda edge: sources[edge.source].title):
         made_of[edge.target].append((sources[edge.source], edge))
-    return page(visit, "columns", node=node, page=listed, made_of=made_of, names=names)
+    return page(request, "columns", node=node, page=listed, made_of=made_of, names=names)
 
 
-@router.get("/all/{side}")
+@router.get("/nodes/{node_id}/all/{side}")
 def all_on_one_side(
-    node_id: str, side: Literal["upstream", "downstream"], visit: Viewer
+    node_id: str, side: Literal["upstream", "downstream"], request: Viewer
 ) -> Response:
-    with visit.db.read() as session:
+    with request.db.read() as session:
         found = trace(
-            session, visit.caller, node_id, _DIRECTIONS[side], when_of(visit), limit=_MOST_LISTED
+            session,
+            request.caller,
+            node_id,
+            _DIRECTIONS[side],
+            when_of(request),
+            limit=_MOST_LISTED,
         )
     others = found.columns if found.start.kind == "column" else [*found.jobs, *found.datasets]
     reached = sorted([*found.same, *others], key=lambda each: each.depth)
     return page(
-        visit, "side", node=found.start, side=side, page=visit.page_of(reached), trace=found
+        request, "side", node=found.start, side=side, page=request.page_of(reached), trace=found
+    )
+
+
+@router.get("/impact")
+def ask(request: Viewer) -> Response:
+    typed = {name: request.query.get(name, "").strip() for name in ExchangeFilter.model_fields}
+    found = None
+    if any(name in request.query for name in typed):
+        request.catch_up_lineage()
+        with request.attempt(), request.db.read() as session:
+            question = ExchangeFilter.model_validate(
+                {name: text or None for name, text in typed.items()}
+            )
+            found = impact(session, request.caller, question, DELIVERIES)
+    with request.db.read() as session:
+        applications = forms.application_names(session, request.caller)
+        feeds = forms.feed_names(session, request.caller)
+        rule_sets = forms.rule_set_names(session, request.caller)
+    reached = sorted([*found.jobs, *found.datasets], key=lambda each: each.depth) if found else []
+    return page(
+        request,
+        "impact",
+        typed=typed,
+        impact=found,
+        page=request.page_of(reached),
+        applications=applications,
+        feeds=feeds,
+        rule_sets=rule_sets,
     )

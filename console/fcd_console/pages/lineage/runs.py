@@ -9,9 +9,8 @@ from fcd_120.lineage.events import Facets
 from fcd_120.lineage.queries.details import assertions_in
 from fcd_120.lineage.queries.models import Run, RunState
 from fcd_120.lineage.queries.runs import child_runs, list_runs, run_details
-from fcd_console.pages.lineage.frame import described, page, when_of
-from fcd_console.pages.lineage.standing import OF_RUNS
-from fcd_console.visit import Viewer
+from fcd_console.page_requests import Viewer
+from fcd_console.pages.lineage.shared import RUN_BADGES, described, page, when_of
 
 router = APIRouter()
 
@@ -19,30 +18,35 @@ _LONGEST_FACET = 20_000
 
 
 @router.get("/nodes/{node_id}/runs")
-def runs(node_id: str, visit: Viewer, state: RunState | Literal[""] = "") -> Response:
-    with visit.db.read() as session:
-        node = described(session, visit, node_id)
+def runs(node_id: str, request: Viewer, state: RunState | Literal[""] = "") -> Response:
+    with request.db.read() as session:
+        node = described(session, request, node_id)
         found = list_runs(
-            session, visit.caller, node_id, visit.paging, when=when_of(visit), state=state or None
+            session,
+            request.caller,
+            node_id,
+            request.paging,
+            when=when_of(request),
+            state=state or None,
         )
-    states = [(name, standing.word) for name, standing in OF_RUNS.items()]
+    states = [(name, badge.word) for name, badge in RUN_BADGES.items()]
     return page(
-        visit, "runs", node=node, page=found, state=state, states=states, duration=_duration
+        request, "runs", node=node, page=found, state=state, states=states, duration=_duration
     )
 
 
 @router.get("/runs/{run_id:path}")
-def run(run_id: str, visit: Viewer, job: str | None = None) -> Response:
-    with visit.db.read() as session:
-        details = run_details(session, visit.caller, run_id, job)
-        children = child_runs(session, visit.caller, run_id, visit.paging)
+def run(run_id: str, request: Viewer, job: str | None = None) -> Response:
+    with request.db.read() as session:
+        details = run_details(session, request.caller, run_id, job)
+        children = child_runs(session, request.caller, run_id, request.paging)
     assertions = [
         (dataset, assertion)
         for dataset in (*details.inputs, *details.outputs)
         for assertion in assertions_in(dataset.facets)
     ]
     return page(
-        visit,
+        request,
         "run",
         run=details,
         children=children,

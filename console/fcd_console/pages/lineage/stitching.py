@@ -6,8 +6,8 @@ from fcd_120.lineage.queries.nodes import search_nodes
 from fcd_120.lineage.stewardship import stitches
 from fcd_120.lineage.stewardship.suggestions import suggest_stitches
 from fcd_console.addresses import local_or_home, url
-from fcd_console.pages.lineage.frame import described, page
-from fcd_console.visit import Steward, Viewer
+from fcd_console.page_requests import Steward, Viewer
+from fcd_console.pages.lineage.shared import described, page
 
 router = APIRouter(prefix="/stitching")
 
@@ -21,46 +21,46 @@ _SAYS = {
 
 
 @router.get("")
-def suggested(visit: Viewer) -> Response:
-    with visit.db.snapshot() as session:
-        found = suggest_stitches(session, visit.caller, visit.paging)
-    return page(visit, "suggestions", page=found)
+def suggested(request: Viewer) -> Response:
+    with request.db.snapshot() as session:
+        found = suggest_stitches(session, request.caller, request.paging)
+    return page(request, "suggestions", page=found)
 
 
 @router.get("/declared")
-def declared(visit: Viewer) -> Response:
-    with visit.db.read() as session:
-        found = stitches.list_stitches(session, visit.caller, visit.paging)
-    return page(visit, "stitches", page=found, says=_SAYS)
+def declared(request: Viewer) -> Response:
+    with request.db.read() as session:
+        found = stitches.list_stitches(session, request.caller, request.paging)
+    return page(request, "stitches", page=found, says=_SAYS)
 
 
 @router.get("/new")
-def new_stitch(visit: Steward, node: str, q: str = "") -> Response:
-    with visit.db.read() as session:
-        source = described(session, visit, node)
-        found = search_nodes(session, visit.caller, q, visit.paging, kind=source.kind)
+def new_stitch(request: Steward, node: str, q: str = "") -> Response:
+    with request.db.read() as session:
+        source = described(session, request, node)
+        found = search_nodes(session, request.caller, q, request.paging, kind=source.kind)
     found.items = [each for each in found.items if each.id != source.id]
     kinds = ("data_flow", "control_flow", "call") if source.kind == "job" else ("same",)
     says = {kind: _SAYS[kind] for kind in kinds}
-    return page(visit, "new_stitch", node=source, page=found, q=q, says=says)
+    return page(request, "new_stitch", node=source, page=found, q=q, says=says)
 
 
 @router.post("")
-def add_stitch(visit: Steward) -> Response:
-    with visit.attempt():
-        given = {name: visit.required(name) for name in ("kind", "source", "target")}
-        with visit.db.write() as session:
+def add_stitch(request: Steward) -> Response:
+    with request.attempt():
+        given = {name: request.required(name) for name in ("kind", "source", "target")}
+        with request.db.write() as session:
             made = stitches.add_stitch(
-                session, visit.caller, stitches.NewStitch.model_validate(given)
+                session, request.caller, stitches.NewStitch.model_validate(given)
             )
-        onward = local_or_home(visit.text("next") or url("lineage", "nodes", made.source.id))
+        onward = local_or_home(request.text("next") or url("lineage", "nodes", made.source.id))
         told = f"{made.source.title} {_SAYS[made.kind]} {made.target.title}"
-        return visit.redirect(onward, f"You have declared that {told}.")
-    return suggested(visit)
+        return request.redirect(onward, f"You have declared that {told}.")
+    return suggested(request)
 
 
 @router.post("/{stitch_id}/removal")
-def remove_stitch(stitch_id: str, visit: Steward) -> Response:
-    with visit.db.write() as session:
-        stitches.remove_stitch(session, visit.caller, stitch_id)
-    return visit.redirect(url("lineage", "stitching", "declared"), "The stitch is removed.")
+def remove_stitch(stitch_id: str, request: Steward) -> Response:
+    with request.db.write() as session:
+        stitches.remove_stitch(session, request.caller, stitch_id)
+    return request.redirect(url("lineage", "stitching", "declared"), "The stitch is removed.")

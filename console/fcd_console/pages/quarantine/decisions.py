@@ -1,13 +1,15 @@
-"""From a form of the quarantine page to a decision."""
+"""What a steward has typed into the cases of a page, and which of them are chosen."""
 
+import re
+from dataclasses import dataclass, field
 from typing import Any
 
 from fcd.errors import InputError
 from fcd.values.written_times import end_of
-from fcd_console.pages.quarantine.sheet import Sheet, filter_of
-from fcd_console.visit import Visit
+from fcd_console.page_requests import ROWS_A_PAGE, PageRequest, as_sent_back
 from fcd_manager.history.tables import Cause
-from fcd_manager.quarantine.cards import Card, CaseQueries
+from fcd_manager.quarantine.cards import Card, CaseQueries, Cell
+from fcd_manager.quarantine.cases import CaseFilter
 from fcd_manager.quarantine.decisions import (
     Decision,
     Fix,
@@ -21,6 +23,44 @@ from fcd_manager.quarantine.outcomes import Outcome
 from fcd_manager.quarantine.workbook import import_cases
 from fcd_runtime.storage.columns import now
 
+_SEEN = re.compile(r"([0-9a-f]+)-([0-9]{1,9})")
+
+
+@dataclass
+class CaseForm:
+    cards: list[Card] = field(default_factory=list)
+    """As the page showed them."""
+    edits: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By handle and term."""
+    chosen: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, request: PageRequest, queries: CaseQueries) -> "CaseForm":
+        seen = list(map(_SEEN.fullmatch, request.texts("seen")))
+        if not all(seen) or len(seen) > ROWS_A_PAGE:
+            raise InputError("this form is damaged; load the page again")
+        cards = queries.as_seen({each[1]: int(each[2]) for each in seen if each}) if seen else []
+        taken, _, suggestion = request.typed("take").partition(" ")
+        form = cls(cards, chosen=set(request.texts("chosen")))
+        for card in cards:
+            for cell in card.cells:
+                name = f"cell-{card.handle}-{cell.number}"
+                text = suggestion if name == taken else request.typed(name)
+                if (name == taken or name in request.form) and text != _untouched(cell):
+                    form.edits.setdefault(card.handle, {})[cell.term] = text
+        return form
+
+
+def filter_of(request: PageRequest) -> CaseFilter:
+    return CaseFilter(
+        check=request.query.get("check") or None, term=request.query.get("term") or None
+    )
+
+
+def _untouched(cell: Cell) -> str:
+    return as_sent_back("" if cell.is_masked else cell.value or "")
+
+
 _CAUSES: dict[str, tuple[Cause, type[Decision]]] = {
     "save": (Cause.FIXED, Fix),
     "set": (Cause.FIXED, Fix),
@@ -31,65 +71,69 @@ _CAUSES: dict[str, tuple[Cause, type[Decision]]] = {
 }
 
 
-def carry_out(visit: Visit, desk: CaseQueries, sheet: Sheet, *, dry_run: bool) -> Outcome:
+def carry_out(
+    request: PageRequest, queries: CaseQueries, form: CaseForm, *, dry_run: bool
+) -> Outcome:
     action, place = (
-        visit.text("action") or "save",
-        (visit.manager.logs, visit.caller, desk.feed.name),
+        request.text("action") or "save",
+        (request.logs, request.caller, queries.feed.name),
     )
     if action == "upload":
-        source = visit.file("workbook").unpacked(visit.manager.store.limits, "body_bytes")
-        return import_cases(*place, source, dry_run=dry_run, reveal=desk.reveals)
+        source = request.file("workbook").unpacked(request.limits, "body_bytes")
+        return import_cases(*place, source, dry_run=dry_run, reveal=queries.reveals)
     if action not in _CAUSES:
         raise InputError(f"there is no action '{action}'")
     cause, kind = _CAUSES[action]
-    fields, among = _fields(visit, sheet, action)
+    fields, among = _fields(request, form, action)
     if among:
-        fields |= _whom(visit, sheet, among)
+        fields |= _whom(request, form, among)
     decision = kind.model_validate(fields | {"dry_run": dry_run})
-    outcome = decide(*place, cause, decision, among=among, reveal=desk.reveals)
+    outcome = decide(*place, cause, decision, among=among, reveal=queries.reveals)
     if action == "save":
-        sheet.edits = {}
+        form.edits = {}
     else:
-        sheet.chosen = set()
+        form.chosen = set()
     return outcome
 
 
-def _fields(visit: Visit, sheet: Sheet, action: str) -> tuple[dict[str, Any], Matching | None]:
+def _fields(
+    request: PageRequest, form: CaseForm, action: str
+) -> tuple[dict[str, Any], Matching | None]:
     """Give the decision's own fields, and what the cases must match if they are yet to be found."""
-    wanted = Matching(**filter_of(visit).model_dump())
+    wanted = Matching(**filter_of(request).model_dump())
     match action:
         case "save":
-            edited = [card for card in sheet.cards if card.handle in sheet.edits]
+            edited = [card for card in form.cards if card.handle in form.edits]
             if not edited:
                 raise InputError("no value has been changed; type a new one, or take the nearest")
-            return {"records": [_named(card, sheet.edits[card.handle]) for card in edited]}, None
+            return {"records": [_named(card, form.edits[card.handle]) for card in edited]}, None
         case "undo":
-            return {"decision": visit.required("decision")}, None
+            return {"decision": request.required("decision")}, None
         case "set":
-            term, current = visit.required("term"), visit.text("where")
+            term, current = request.required("term"), request.text("where")
             wanted.where = {term: current} if current else {}
-            return {"values": {term: visit.text("value")}, "only": visit.text("only")}, wanted
+            return {"values": {term: request.text("value")}, "only": request.text("only")}, wanted
         case "waive":
-            until = visit.required("until")
-            with visit.about("until"):
+            until = request.required("until")
+            with request.about("until"):
                 if end_of(until, now()) <= now():
                     raise InputError("a waiver needs an end that lies in the future")
-            visit.required("reason")
-            wanted.check = wanted.check or visit.text("check")
-            return {"until": until, "any_value": visit.is_ticked("any_value")}, wanted
+            request.required("reason")
+            wanted.check = wanted.check or request.text("check")
+            return {"until": until, "any_value": request.is_ticked("any_value")}, wanted
         case "discard":
-            visit.required("reason")
+            request.required("reason")
     return {}, wanted
 
 
-def _whom(visit: Visit, sheet: Sheet, wanted: Matching) -> dict[str, Any]:
+def _whom(request: PageRequest, form: CaseForm, wanted: Matching) -> dict[str, Any]:
     """Name the chosen cases, or all that matched when the page was made."""
-    is_for_all = visit.text("scope") == "all"
-    if any(is_for_all or handle in sheet.chosen for handle in sheet.edits):
+    is_for_all = request.text("scope") == "all"
+    if any(is_for_all or handle in form.chosen for handle in form.edits):
         raise InputError("first save the fixes that you have typed, or these cases go without them")
     if is_for_all:
-        return {"all": wanted, "seen": visit.required("version")}
-    if not (chosen := [card for card in sheet.cards if card.handle in sheet.chosen]):
+        return {"all": wanted, "seen": request.required("version")}
+    if not (chosen := [card for card in form.cards if card.handle in form.chosen]):
         raise InputError("choose at least one case")
     return {"records": [_named(card, {}) for card in chosen]}
 

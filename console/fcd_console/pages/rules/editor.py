@@ -1,22 +1,69 @@
-"""The editor. Its buttons send one form, and say in `do` what is to become of the text."""
+"""The fields with which a steward adds a rule without knowing how it is written."""
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from fastapi import APIRouter, Response
 from sqlmodel import Session
 
 from fcd.errors import FcdError, InputError, OvertakenError
 from fcd.rules.model import RuleSet
+from fcd.values.text import name_key
 from fcd_console.addresses import url
-from fcd_console.pages.rules.new_rule import CHECKS, rule_in_form
-from fcd_console.pages.rules.trials import feeds_to_try, try_on_feed
-from fcd_console.version_numbers import Version, number_in
-from fcd_console.visit import Steward, Visit
+from fcd_console.forms import Version, number_in
+from fcd_console.page_requests import PageRequest, Steward
+from fcd_console.pages.rules.versions import feeds_to_try, try_on_feed
 from fcd_dictionary.rule_sets import edits, rule_sets
 from fcd_dictionary.rule_sets.edits import Review, RuleEdit
 from fcd_dictionary.rule_sets.texts import with_rule
 from fcd_manager.reports.trial import Trial
+
+
+class OfferedCheck(NamedTuple):
+    title: str
+    example: str = ""
+    """Of its value. A check without one is only switched on."""
+
+
+CHECKS = {
+    "required": OfferedCheck("must be filled"),
+    "unique": OfferedCheck("must be unique"),
+    "values": OfferedCheck("is one of", "KG, L, EA"),
+    "source": OfferedCheck("is in the list", "iso3166-1, or a reference list"),
+    "format": OfferedCheck("has the format", "iban, bic, lei, gtin, eu_vat, duns, email or url"),
+    "pattern": OfferedCheck("matches the pattern", r"[A-Z]{2}\d{9}"),
+    "type": OfferedCheck("has the type", "integer, number, date, datetime or boolean"),
+    "min": OfferedCheck("is a number of at least", "0"),
+    "max": OfferedCheck("is a number of at most", "100"),
+    "min_length": OfferedCheck("has a length of at least", "3"),
+    "max_length": OfferedCheck("has a length of at most", "80"),
+    "max_age": OfferedCheck("is a date no older than", "365d"),
+    "determined_by": OfferedCheck("follows from the terms", "country, postcode"),
+    "check": OfferedCheck("meets the condition", "until >= since"),
+}
+
+_LISTS = ("values", "determined_by")
+_TYPES = {"min": "number", "max": "number", "max_age": "date"}
+
+
+def rule_in_form(request: PageRequest, rules: RuleSet | None) -> dict[str, Any]:
+    """It gives the term the type that its check needs, unless the rules have given it one."""
+    term, key = request.required("term"), request.required("check")
+    if key not in CHECKS:
+        raise InputError(f"there is no check '{key}'")
+    value: Any = request.required("value") if CHECKS[key].example else True
+    if key in _LISTS:
+        value = [each.strip() for each in value.split(",") if each.strip()]
+    if key not in _TYPES or (rules and _has_type(rules, term)):
+        return {"term": term, key: value}
+    return {"term": term, "type": _TYPES[key], key: value}
+
+
+def _has_type(rules: RuleSet, term: str) -> bool:
+    typed = (rule for rule in rules.rules if "type" in rule.settings and rule.when is None)
+    return any(name_key(rule.names[0]) == name_key(term) for rule in typed)
+
 
 router = APIRouter()
 
@@ -28,56 +75,58 @@ rules: []
 
 
 @router.get("/_new")
-def new_rule_set(visit: Steward) -> Response:
-    return _editor(visit, "", RuleEdit(_FIRST_TEXT, base=0, seen=0))
+def new_rule_set(request: Steward) -> Response:
+    return _editor(request, "", RuleEdit(_FIRST_TEXT, base=0, seen=0))
 
 
 @router.post("/_new")
-def work_on_new(visit: Steward) -> Response:
-    return _work(visit, "", RuleEdit(visit.typed("text"), base=0, seen=0))
+def work_on_new(request: Steward) -> Response:
+    return _work(request, "", RuleEdit(request.typed("text"), base=0, seen=0))
 
 
 @router.get("/{name}/edit")
-def edit_rule_set(name: str, visit: Steward, base: Version = None) -> Response:
-    with visit.db.read() as session:
-        active = rule_sets.active_version(session, visit.caller.owner(), name)
-        text = edits.text_of_version(session, visit.caller.owner(), name, base or active)
-    return _editor(visit, name, RuleEdit(text, base or active, seen=active))
+def edit_rule_set(name: str, request: Steward, base: Version = None) -> Response:
+    with request.db.read() as session:
+        active = rule_sets.active_version(session, request.owner, name)
+        text = edits.text_of_version(session, request.owner, name, base or active)
+    return _editor(request, name, RuleEdit(text, base or active, seen=active))
 
 
 @router.post("/{name}/edit")
-def work_on(name: str, visit: Steward) -> Response:
-    edit = RuleEdit(visit.typed("text"), number_in(visit, "base"), number_in(visit, "seen"))
-    return _work(visit, name, edit)
+def work_on(name: str, request: Steward) -> Response:
+    edit = RuleEdit(request.typed("text"), number_in(request, "base"), number_in(request, "seen"))
+    return _work(request, name, edit)
 
 
-def _work(visit: Visit, name: str, edit: RuleEdit) -> Response:
-    action, trial = visit.text("do"), None
-    with visit.attempt():
+def _work(request: PageRequest, name: str, edit: RuleEdit) -> Response:
+    action, trial = request.text("do"), None
+    with request.attempt():
         if action == "add":
-            edit = _with_new_rule(visit, name, edit)
+            edit = _with_new_rule(request, name, edit)
         elif action == "try":
-            with visit.db.read() as session:
-                document = edits.document_of(session, visit.caller.owner(), name, edit)
-            trial = try_on_feed(visit, name, document)
+            with request.db.read() as session:
+                document = edits.document_of(session, request.owner, name, edit)
+            trial = try_on_feed(request, name, document)
         elif action in ("activate", "draft"):
-            return _save(visit, name or visit.required("name"), edit, is_draft=action == "draft")
-    return _editor(visit, name, edit, trial=trial)
+            return _save(
+                request, name or request.required("name"), edit, is_draft=action == "draft"
+            )
+    return _editor(request, name, edit, trial=trial)
 
 
-def _with_new_rule(visit: Visit, name: str, edit: RuleEdit) -> RuleEdit:
+def _with_new_rule(request: PageRequest, name: str, edit: RuleEdit) -> RuleEdit:
     """Rules that are valid stay so. Those with a mistake may still be added to."""
-    owner, limits = visit.caller.owner(), visit.manager.store.limits
-    with visit.db.read() as session:
+    owner, limits = request.owner, request.limits
+    with request.db.read() as session:
 
         def checked(text: RuleEdit) -> RuleSet:
             document = edits.document_of(session, owner, name, text)
-            return rule_sets.checked_rules(session, visit.caller, owner, document, limits)
+            return rule_sets.checked_rules(session, request.caller, owner, document, limits)
 
         before = None
         with suppress(FcdError):
             before = checked(edit)
-        added = replace(edit, text=with_rule(edit.text, rule_in_form(visit, before)))
+        added = replace(edit, text=with_rule(edit.text, rule_in_form(request, before)))
         try:
             checked(added)
         except FcdError as error:
@@ -86,35 +135,37 @@ def _with_new_rule(visit: Visit, name: str, edit: RuleEdit) -> RuleEdit:
     return added
 
 
-def _save(visit: Visit, name: str, edit: RuleEdit, *, is_draft: bool) -> Response:
-    accepts = visit.is_ticked("accepts_breaks")
-    edit = replace(edit, note=visit.typed("note"), is_draft=is_draft, accepts_breaks=accepts)
-    with visit.db.write() as session:
-        version = edits.save(session, visit.caller, name, edit, visit.manager.store.limits)
+def _save(request: PageRequest, name: str, edit: RuleEdit, *, is_draft: bool) -> Response:
+    accepts = request.is_ticked("accepts_breaks")
+    edit = replace(edit, note=request.typed("note"), is_draft=is_draft, accepts_breaks=accepts)
+    with request.db.write() as session:
+        version = edits.save(session, request.caller, name, edit, request.limits)
     if version == edit.seen:
-        return visit.redirect(url("rules", name), "Nothing has changed, so no version is added.")
+        return request.redirect(url("rules", name), "Nothing has changed, so no version is added.")
     if is_draft and edit.seen:
         notice = f"Version {version} is saved as a draft. Version {edit.seen} stays active."
-        return visit.redirect(url("rules", name, "versions", version), notice)
-    return visit.redirect(url("rules", name), f"Version {version} of {name} is active.")
+        return request.redirect(url("rules", name, "versions", version), notice)
+    return request.redirect(url("rules", name), f"Version {version} of {name} is active.")
 
 
-def _editor(visit: Visit, name: str, edit: RuleEdit, trial: Trial | None = None) -> Response:
-    owner, review, fault, theirs = visit.caller.owner(), None, None, None
-    with visit.db.read() as session:
+def _editor(
+    request: PageRequest, name: str, edit: RuleEdit, trial: Trial | None = None
+) -> Response:
+    owner, review, fault, theirs = request.owner, None, None, None
+    with request.db.read() as session:
         rule_set = rule_sets.show_rule_set(session, owner, name) if name else None
-        if rule_set and isinstance(visit.problem, OvertakenError):
+        if rule_set and isinstance(request.problem, OvertakenError):
             active = rule_set.active_version
             with suppress(FcdError):
                 if active != edit.seen:
                     theirs = edits.difference_of(session, owner, name, edit.seen, active)
             edit = replace(edit, seen=active)
         try:
-            review = _review(visit, session, name, edit)
+            review = _review(request, session, name, edit)
         except FcdError as error:
             fault = error
-        feeds = feeds_to_try(visit, session, name)
-    return visit.page(
+        feeds = feeds_to_try(request, session, name)
+    return request.page(
         "rules/editor.html",
         rule_set=rule_set,
         edit=edit,
@@ -127,9 +178,9 @@ def _editor(visit: Visit, name: str, edit: RuleEdit, trial: Trial | None = None)
     )
 
 
-def _review(visit: Visit, session: Session, name: str, edit: RuleEdit) -> Review:
-    owner = visit.caller.owner()
-    if edit.base and not visit.form:
+def _review(request: PageRequest, session: Session, name: str, edit: RuleEdit) -> Review:
+    owner = request.owner
+    if edit.base and not request.form:
         return edits.review_version(session, owner, name, edit.base)
     document = edits.document_of(session, owner, name, edit)
-    return edits.review(session, visit.caller, name, document, visit.manager.store.limits)
+    return edits.review(session, request.caller, name, document, request.limits)

@@ -1,19 +1,23 @@
 """The rule sets, their versions, and the choice of the active one."""
 
 from collections import defaultdict
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
+from sqlmodel import Session
 
-from fcd.errors import InputError
+from fcd.errors import InputError, NotFoundError
 from fcd.rules.document import Node
 from fcd_console.addresses import url
-from fcd_console.pages.rules.trials import feeds_to_try, own_feeds, try_on_feed
-from fcd_console.version_numbers import LAST_VERSION, Version
-from fcd_console.visit import Steward, Viewer, Visit
+from fcd_console.forms import LAST_VERSION, Version
+from fcd_console.page_requests import PageRequest, Steward, Viewer
 from fcd_dictionary.rule_sets import edits, rule_sets
 from fcd_dictionary.rule_sets.compatibility import Compatibility
-from fcd_manager.reports.trial import Trial
+from fcd_manager.feeds.feeds import list_feeds
+from fcd_manager.feeds.tables import Feed
+from fcd_manager.reports.trial import Trial, try_rules
+from fcd_runtime.storage.pages import every
 
 router = APIRouter()
 
@@ -21,29 +25,29 @@ Number = Annotated[int, Path(ge=1, le=LAST_VERSION)]
 
 
 @router.get("")
-def list_rule_sets(visit: Viewer) -> Response:
+def list_rule_sets(request: Viewer) -> Response:
     feeds = defaultdict(list)
-    with visit.db.read() as session:
-        page = rule_sets.list_rule_sets(session, visit.caller, visit.paging)
-        for feed in own_feeds(visit, session):
+    with request.db.read() as session:
+        page = rule_sets.list_rule_sets(session, request.caller, request.paging)
+        for feed in own_feeds(request, session):
             feeds[feed.rule_set].append(feed.name)
-    return visit.page("rules/list.html", page=page, feeds=feeds)
+    return request.page("rules/list.html", page=page, feeds=feeds)
 
 
 @router.get("/{name}")
-def show_rule_set(name: str, visit: Viewer) -> Response:
-    owner = visit.caller.owner()
-    with visit.db.read() as session:
+def show_rule_set(name: str, request: Viewer) -> Response:
+    owner = request.owner
+    with request.db.read() as session:
         rule_set = rule_sets.show_rule_set(session, owner, name)
         text = edits.text_of_version(session, owner, name, rule_set.active_version)
         document = rule_sets.rules_document(session, owner, name)
         earlier = rule_sets.earlier_version(session, owner, name)
-        feeds = [feed.name for feed in own_feeds(visit, session) if feed.rule_set == name]
-    return visit.page(
+        feeds = [feed.name for feed in own_feeds(request, session) if feed.rule_set == name]
+    return request.page(
         "rules/rule_set.html",
         rule_set=rule_set,
         earlier=earlier,
-        page=rule_set.page_of_versions(visit.paging),
+        page=rule_set.page_of_versions(request.paging),
         text=text,
         feeds=feeds,
         lists=sorted(rule_sets.lists_in(document)),
@@ -52,53 +56,53 @@ def show_rule_set(name: str, visit: Viewer) -> Response:
 
 
 @router.post("/{name}/compatibility")
-def set_compatibility(name: str, visit: Steward) -> Response:
-    wanted = visit.required("compatibility")
+def set_compatibility(name: str, request: Steward) -> Response:
+    wanted = request.required("compatibility")
     if wanted not in list(Compatibility):
         raise InputError(f"there is no compatibility '{wanted}'")
-    with visit.db.write() as session:
-        edits.set_compatibility(session, visit.caller, name, Compatibility(wanted))
-    return visit.redirect(url("rules", name), f"The compatibility of {name} is now “{wanted}”.")
+    with request.db.write() as session:
+        edits.set_compatibility(session, request.caller, name, Compatibility(wanted))
+    return request.redirect(url("rules", name), f"The compatibility of {name} is now “{wanted}”.")
 
 
 @router.get("/{name}/versions/{number}")
-def show_version(name: str, number: Number, visit: Viewer, against: Version = None) -> Response:
-    return _version_page(visit, name, number, against)
+def show_version(name: str, number: Number, request: Viewer, against: Version = None) -> Response:
+    return _version_page(request, name, number, against)
 
 
 @router.post("/{name}/versions/{number}")
-def try_or_activate(name: str, number: Number, visit: Steward) -> Response:
+def try_or_activate(name: str, number: Number, request: Steward) -> Response:
     trial = None
-    with visit.attempt():
-        if visit.text("do") == "activate":
-            with visit.db.write() as session:
+    with request.attempt():
+        if request.text("do") == "activate":
+            with request.db.write() as session:
                 edits.activate(
                     session,
-                    visit.caller,
+                    request.caller,
                     name,
                     number,
-                    visit.manager.store.limits,
-                    accepts_breaks=visit.is_ticked("accepts_breaks"),
+                    request.limits,
+                    accepts_breaks=request.is_ticked("accepts_breaks"),
                 )
-            return visit.redirect(url("rules", name), f"Version {number} of {name} is active.")
-        with visit.db.read() as session:
-            document = rule_sets.rules_document(session, visit.caller.owner(), name, number)
-        trial = try_on_feed(visit, name, Node.of(document))
-    return _version_page(visit, name, number, None, trial)
+            return request.redirect(url("rules", name), f"Version {number} of {name} is active.")
+        with request.db.read() as session:
+            document = rule_sets.rules_document(session, request.owner, name, number)
+        trial = try_on_feed(request, name, Node.of(document))
+    return _version_page(request, name, number, None, trial)
 
 
 @router.get("/{name}/versions/{number}/download")
-def download(name: str, number: Number, visit: Viewer) -> Response:
-    with visit.db.read() as session:
-        text = edits.file_of_version(session, visit.caller.owner(), name, number)
-    return visit.download(text.encode(), f"{name}-{number}.yaml")
+def download(name: str, number: Number, request: Viewer) -> Response:
+    with request.db.read() as session:
+        text = edits.file_of_version(session, request.owner, name, number)
+    return request.download(text.encode(), f"{name}-{number}.yaml")
 
 
 def _version_page(
-    visit: Visit, name: str, number: int, against: int | None, trial: Trial | None = None
+    request: PageRequest, name: str, number: int, against: int | None, trial: Trial | None = None
 ) -> Response:
-    owner = visit.caller.owner()
-    with visit.db.read() as session:
+    owner = request.owner
+    with request.db.read() as session:
         rule_set = rule_sets.show_rule_set(session, owner, name)
         version = rule_sets.find_version(session, owner, name, number)
         is_active = number == rule_set.active_version
@@ -107,8 +111,8 @@ def _version_page(
         changes = edits.difference_of(session, owner, name, against or number, number)
         review = edits.review_version(session, owner, name, number)
         text = edits.text_of_version(session, owner, name, number)
-        feeds = feeds_to_try(visit, session, name)
-    return visit.page(
+        feeds = feeds_to_try(request, session, name)
+    return request.page(
         "rules/version.html",
         rule_set=rule_set,
         version=version,
@@ -120,3 +124,23 @@ def _version_page(
         feeds=feeds,
         trial=trial,
     )
+
+
+def own_feeds(request: PageRequest, session: Session) -> list[Feed]:
+    """Those whose rule sets are this organization's."""
+    feeds = every(partial(list_feeds, session, request.caller))
+    return [f for f in feeds if request.caller.may_see(f.organization) and not f.is_retired]
+
+
+def feeds_to_try(request: PageRequest, session: Session, rule_set: str) -> list[str]:
+    """The rule set's own come first."""
+    feeds = [f for f in own_feeds(request, session) if any(map(request.caller.may_see, f.readers))]
+    return [feed.name for feed in sorted(feeds, key=lambda feed: feed.rule_set != rule_set)]
+
+
+def try_on_feed(request: PageRequest, rule_set: str, rules: Node) -> Trial:
+    feed = request.required("feed")
+    with request.db.read() as session:
+        if feed not in feeds_to_try(request, session, rule_set):
+            raise NotFoundError(f"there is no feed '{feed}' on which you can try rules")
+    return try_rules(request.logs, request.caller, feed, rules)

@@ -24,7 +24,7 @@ _LONGEST_NAME = 64
 
 
 @dataclass(frozen=True)
-class Choices:
+class CheckOptions:
     rules: str = ""
     """`feed:NAME`, `set:NAME`, or empty for `text`."""
     text: str | None = None
@@ -34,8 +34,8 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Checked:
-    choices: Choices
+class CheckResult:
+    choices: CheckOptions
     records: FeedPreview
     report: Report
     writing: threading.Lock = field(default_factory=threading.Lock)
@@ -56,11 +56,11 @@ class Publication(NamedTuple):
 
 
 @dataclass
-class Draft:
+class UploadedFile:
     owner: str
     source: Source
     id: str = field(default_factory=lambda: secrets.token_hex(16))
-    checked: Checked | None = None
+    checked: CheckResult | None = None
     suggestions: set[str] = field(default_factory=set)
     """These are the rules that FCD has suggested for it, and so no steward's work."""
     published: dict[str, Publication] = field(default_factory=dict)
@@ -73,31 +73,31 @@ class Draft:
         return "-".join(words)[:_LONGEST_NAME]
 
 
-class Drafts:
+class UploadedFiles:
     def __init__(self) -> None:
-        self._drafts: dict[str, Draft] = {}
+        self._uploads: dict[str, UploadedFile] = {}
 
-    def add(self, caller: Caller, source: Source) -> Draft:
-        draft = Draft(caller.title, source)
-        self._drafts[draft.id] = draft
-        forgetting = threading.Timer(_KEPT_SECONDS, self._drafts.pop, [draft.id, None])
+    def add(self, caller: Caller, source: Source) -> UploadedFile:
+        upload = UploadedFile(caller.title, source)
+        self._uploads[upload.id] = upload
+        forgetting = threading.Timer(_KEPT_SECONDS, self._uploads.pop, [upload.id, None])
         forgetting.daemon = True
         forgetting.start()
-        return draft
+        return upload
 
     def drop_oldest(self, caller: Caller) -> None:
         """Refused files wait for another try apart from the reports, and so push none out."""
         reports = [each for each in self.of(caller) if each.checked]
         refused = [each for each in self.of(caller) if not each.checked]
         for old in (*reports[_REPORTS_FOR_A_PERSON:], *refused[_REFUSED_FOR_A_PERSON:]):
-            self._drafts.pop(old.id, None)
+            self._uploads.pop(old.id, None)
 
-    def of(self, caller: Caller) -> list[Draft]:
+    def of(self, caller: Caller) -> list[UploadedFile]:
         """The newest first."""
-        return [each for each in list(self._drafts.values())[::-1] if each.owner == caller.title]
+        return [each for each in list(self._uploads.values())[::-1] if each.owner == caller.title]
 
-    def find(self, caller: Caller, draft_id: str) -> Draft:
-        draft = self._drafts.get(draft_id)
-        if draft is None or draft.owner != caller.title:
+    def find(self, caller: Caller, upload_id: str) -> UploadedFile:
+        upload = self._uploads.get(upload_id)
+        if upload is None or upload.owner != caller.title:
             raise NotFoundError("a checked file is kept for an hour at most; check it again")
-        return draft
+        return upload

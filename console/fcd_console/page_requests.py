@@ -26,7 +26,9 @@ from fcd.readers.source import Source, Upload
 from fcd_120.lineage.listing import page_by_key
 from fcd_console import cookies
 from fcd_console.encodings import EncodingChoice, encodings_for
+from fcd_console.host import Host
 from fcd_console.rendering import render
+from fcd_manager.history.lineage import hand_over
 from fcd_manager.manager import Manager
 from fcd_manager.submissions.web import file_name_of
 from fcd_runtime.callers import Caller, Right
@@ -43,11 +45,15 @@ _NOBODY = Caller("nobody", "", Right.NONE, "person")
 _LONGEST_NOTICE, _MOST_FIELDS = 400, 50_000
 
 
-class Visit:
-    def __init__(self, request: Request, form: FormData | None = None) -> None:
-        self.request, self.query, self.form = request, request.query_params, form or FormData()
-        self.manager: Manager = request.app.state.manager
-        self.caller: Caller = getattr(request.state, "caller", _NOBODY)
+class PageRequest:
+    def __init__(self, http: Request, form: FormData | None = None) -> None:
+        self.http, self.query, self.form = http, http.query_params, form or FormData()
+        manager: Manager = http.app.state.manager
+        self._manager, self.store, self.limits = manager, manager.store, manager.store.limits
+        self.logs, self.intake, self.cluster = manager.logs, manager.intake, manager.cluster
+        self.host: Host = http.app.state.host
+        self.irdi_prefix = self.host.irdi_prefix
+        self.caller: Caller = getattr(http.state, "caller", _NOBODY)
         if self.form and self.caller is not _NOBODY:
             self.caller = replace(
                 self.caller,
@@ -55,19 +61,24 @@ class Visit:
                 as_of=entry_number(self.text("as_of"), "as_of"),
                 may_stop=frozenset(self.typed("stop_feed").split()),
             )
-        self.as_of = self.caller.as_of or getattr(request.state, "opened_at", None)
+        self.as_of = self.caller.as_of or getattr(http.state, "opened_at", None)
         """The page's forms show the installation as it was at this entry of the audit log."""
-        self.db = self.manager.database.used_by(self.caller)
+        self.db = manager.database.used_by(self.caller)
         self.problem: FcdError | None = None
         """Why the form was refused."""
         self.field_at_fault: str | None = None
         self.encodings: list[EncodingChoice] = []
         """The choice that is offered for a file that is not Unicode."""
-        self.notice = unquote(request.cookies.get(cookies.NOTICE, ""))
+        self.notice = unquote(http.cookies.get(cookies.NOTICE, ""))
         """What the change before this page did."""
         known = cookies.VISITOR if self.caller is _NOBODY else cookies.SIGN_IN
-        self._secret = request.cookies.get(known) or secrets.token_hex(32)
+        self._secret = http.cookies.get(known) or secrets.token_hex(32)
         self.form_token = cookies.form_token(self._secret)
+
+    @property
+    def owner(self) -> str:
+        """Name the organization whose rules, lists and flows the caller works on."""
+        return self.caller.owner()
 
     @property
     def is_steward(self) -> bool:
@@ -99,7 +110,7 @@ class Visit:
         """This page's address, with some of its query changed; None takes a name out."""
         kept = [pair for pair in self.query.multi_items() if pair[0] not in changes]
         query = urlencode([*kept, *(pair for pair in changes.items() if pair[1] is not None)])
-        return quote(self.request.scope["path"]) + (f"?{query}" if query else "")
+        return quote(self.http.scope["path"]) + (f"?{query}" if query else "")
 
     def typed(self, name: str) -> str:
         """A field as it was typed, but for the line ends, which browsers change."""
@@ -127,11 +138,15 @@ class Visit:
         with self.about(name):
             if not isinstance(sent, UploadFile) or not sent.filename:
                 raise InputError("choose a file")
-            upload = Upload(file_name_of(sent.filename), self.manager.store.limits, limit)
+            upload = Upload(file_name_of(sent.filename), self.limits, limit)
             sent.file.seek(0)
             while chunk := sent.file.read(2**20):
                 upload.write(chunk)
             return upload.finish()
+
+    def catch_up_lineage(self) -> None:
+        """Tell lineage of the messages that have ended. That is FCD's work, not the caller's."""
+        hand_over(self._manager.database, self.store, self._manager.lineage)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -170,20 +185,20 @@ class Visit:
 
     def page(self, template: str, /, *, status: int | None = None, **values: Any) -> Response:
         status = status or (status_of(self.problem) if self.problem else 200)
-        response = HTMLResponse(render(template, visit=self, **values), status)
-        if cookies.NOTICE in self.request.cookies:
+        response = HTMLResponse(render(template, request=self, **values), status)
+        if cookies.NOTICE in self.http.cookies:
             cookies.drop_cookie(response, cookies.NOTICE)
         if self.caller is _NOBODY:
-            cookies.set_cookie(self.request, response, cookies.VISITOR, self._secret)
+            cookies.set_cookie(self.http, response, cookies.VISITOR, self._secret)
         return response
 
     def redirect(self, address: str, notice: str = "") -> Response:
         response: Response = RedirectResponse(address, 303)
-        if "hx-request" in self.request.headers:
+        if "hx-request" in self.http.headers:
             response = Response(status_code=204, headers={"hx-redirect": address})
         if notice:
             short = notice if len(notice) < _LONGEST_NOTICE else f"{notice[:_LONGEST_NOTICE]}…"
-            cookies.set_cookie(self.request, response, cookies.NOTICE, quote(short, safe=""))
+            cookies.set_cookie(self.http, response, cookies.NOTICE, quote(short, safe=""))
         return response
 
     def download(self, content: bytes, name: str) -> Response:
@@ -217,37 +232,37 @@ def _as_field(value: object) -> str | None:
 
 
 def as_sent_back(shown: str) -> str:
-    """What `Visit.typed` gives for a field that was left alone: browsers change some characters."""
+    """What `PageRequest.typed` gives for a field that was left alone: browsers change some characters."""
     return re.sub(r"\r\n?", "\n", shown).replace("\0", "\ufffd")
 
 
-async def visit_of(request: Request) -> AsyncIterator[Visit]:
+async def page_request(http: Request) -> AsyncIterator[PageRequest]:
     """Every route depends on it, so none can take a form that another site made."""
-    if request.method in ("GET", "HEAD"):
-        yield Visit(request)
+    if http.method in ("GET", "HEAD"):
+        yield PageRequest(http)
         return
-    largest = request.app.state.manager.store.limits.body_bytes
-    async with request.form(max_fields=_MOST_FIELDS, max_part_size=largest) as form:
-        visit = Visit(request, form)
-        sent = request.headers.get("x-form-token") or visit.typed("form_token")
-        is_foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        if is_foreign or not hmac.compare_digest(sent.encode(), visit.form_token.encode()):
+    largest = http.app.state.manager.store.limits.body_bytes
+    async with http.form(max_fields=_MOST_FIELDS, max_part_size=largest) as form:
+        request = PageRequest(http, form)
+        sent = http.headers.get("x-form-token") or request.typed("form_token")
+        is_foreign = http.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if is_foreign or not hmac.compare_digest(sent.encode(), request.form_token.encode()):
             raise ForbiddenError("this form is out of date, or another site's; load it again")
-        request.state.visit = visit
-        yield visit
+        http.state.page_request = request
+        yield request
 
 
-Anyone = Annotated[Visit, Depends(visit_of)]
+Anyone = Annotated[PageRequest, Depends(page_request)]
 
 
 def _with(right: Right) -> Any:
-    async def checked(visit: Anyone) -> Visit:
-        visit.caller.require(right)
-        return visit
+    async def checked(request: Anyone) -> PageRequest:
+        request.caller.require(right)
+        return request
 
     return Depends(checked)
 
 
-Viewer = Annotated[Visit, _with(Right.VIEWER)]
-Steward = Annotated[Visit, _with(Right.STEWARD)]
-Admin = Annotated[Visit, _with(Right.ADMIN)]
+Viewer = Annotated[PageRequest, _with(Right.VIEWER)]
+Steward = Annotated[PageRequest, _with(Right.STEWARD)]
+Admin = Annotated[PageRequest, _with(Right.ADMIN)]
