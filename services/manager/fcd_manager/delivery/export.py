@@ -24,7 +24,7 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, MessageState, StoredMessage
 from fcd_manager.history.receivers_table import ReceiversTable, stacked
 from fcd_manager.results.identity import is_keyed, key_columns
-from fcd_manager.results.stored_results import Side
+from fcd_manager.results.stored_results import ResultSide
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.database import Database
@@ -155,7 +155,7 @@ def _from_results(
             raise ConflictError(
                 "the rules name no key, and some of the feed's records have expired"
             )
-        copy = PartyResult(database, store, message, Side.RECEIVER)
+        copy = PartyResult(database, store, message, ResultSide.RECEIVER)
         columns = copy.perspective.wording.columns
         passed = (batch.records.filter(PASSED) for batch in copy.batches())
         yield (

@@ -26,7 +26,7 @@ from fcd_manager.feeds.tables import (
     StoredMessage,
     StoredRequest,
 )
-from fcd_manager.results.stored_results import Side
+from fcd_manager.results.stored_results import ResultSide
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 from fcd_runtime.storage.columns import now
@@ -182,7 +182,7 @@ def receivers_result(
         subject = _subject_of(session, _own(session, caller, item_id))
     if not isinstance(subject, StoredMessage):
         raise ConflictError("this item is no result, so it has no files")
-    return PartyResult(database, store, subject, Side.RECEIVER)
+    return PartyResult(database, store, subject, ResultSide.RECEIVER)
 
 
 def acknowledge(logs: FeedLogs, caller: Caller, *item_ids: str) -> None:
@@ -277,7 +277,7 @@ def _item(
 
 def _result_of(database: Database, store: RecordStore, message: StoredMessage) -> ResultView:
     try:
-        return PartyResult(database, store, message, Side.RECEIVER).view()
+        return PartyResult(database, store, message, ResultSide.RECEIVER).view()
     except DamagedError as error:  # the receiver must be able to get past it
         facts = message.model_dump(
             include={"id", "request_id", "sender", "receiver", "feed", "sequence"}

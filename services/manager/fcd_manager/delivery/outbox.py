@@ -13,7 +13,7 @@ from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.notifier import Awaited
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import IS_UNFINISHED, MessageState, StoredMessage
-from fcd_manager.results.stored_results import Side
+from fcd_manager.results.stored_results import ResultSide
 from fcd_manager.submissions.client_ids import stored_forms
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.database import Database
@@ -77,7 +77,7 @@ def own_result(
         )
         return ResultView(**facts, error=message.error, error_code=message.state)
     if message.state == MessageState.DONE:
-        return PartyResult(database, store, message, Side.SENDER).view()
+        return PartyResult(database, store, message, ResultSide.SENDER).view()
     return None
 
 
@@ -91,7 +91,7 @@ def senders_result(
     message = find_sent(database, caller, message_id)
     if message.state != MessageState.DONE:
         raise ConflictError(f"the message has no result: it is {message.state}")
-    return PartyResult(database, store, message, Side.SENDER)
+    return PartyResult(database, store, message, ResultSide.SENDER)
 
 
 def _is_delivered(database: Database, message: StoredMessage) -> bool:

@@ -28,7 +28,7 @@ from fcd_manager.results.changes import RECORD_KEY, TableChanges, keys_at
 from fcd_manager.results.identity import key_columns
 from fcd_manager.results.stored_results import (
     ResultLayout,
-    Side,
+    ResultSide,
     StoredResult,
     decoded_key,
     read_findings,
@@ -116,25 +116,25 @@ class StoredBatch:
 class Perspective:
     """How one side sees every result of one layout."""
 
-    def __init__(self, store: RecordStore, digest: str, side: Side) -> None:
+    def __init__(self, store: RecordStore, digest: str, side: ResultSide) -> None:
         self.layout = layout = ResultLayout.load(store.blobs, digest)
         self.side, self.wording = side, layout.sides[side]
-        self.withholds = layout.withhold and side is Side.RECEIVER
+        self.withholds = layout.withhold and side is ResultSide.RECEIVER
         plan = store.plans.get(layout.plan)
-        self.lexicon = plan.sender if side is Side.SENDER else plan.receiver or plan.sender
+        self.lexicon = plan.sender if side is ResultSide.SENDER else plan.receiver or plan.sender
         self.parties = tuple(map(self._as_shown, parties_for(plan, self.lexicon)))
         columns, by_key = self.wording.columns, {each.key: each for each in self.wording.columns}
         self.key = [
-            by_key[each.key] for each in key_columns(plan, layout.sides[Side.SENDER].columns)
+            by_key[each.key] for each in key_columns(plan, layout.sides[ResultSide.SENDER].columns)
         ]
         self.no_keys = pl.DataFrame(schema={each.name: each.schema[each.key] for each in self.key})
         self.schema = dict(no_records(columns, has_surplus=layout.has_surplus).schema)
-        if side is Side.RECEIVER:
+        if side is ResultSide.RECEIVER:
             self.schema |= {decoded_key(each.key): self.schema[each.key] for each in columns}
 
     @staticmethod
     @cached_by_width(lambda perspective: perspective.layout.width)
-    def of(store: RecordStore, digest: str, side: Side) -> "Perspective":
+    def of(store: RecordStore, digest: str, side: ResultSide) -> "Perspective":
         return Perspective(store, digest, side)
 
     def shown(self, records: pl.DataFrame) -> pl.DataFrame:
@@ -143,7 +143,7 @@ class Perspective:
         return records.filter(PASSED) if self.withholds else records
 
     def decoded(self, records: pl.DataFrame) -> pl.DataFrame:
-        if self.side is Side.SENDER:
+        if self.side is ResultSide.SENDER:
             return records
         decoded = {decoded_key(column.key): column.key for column in self.wording.columns}
         if changed := decoded.keys() & records.columns:
@@ -160,7 +160,7 @@ class Perspective:
 
     def _as_shown(self, party: Party) -> Party:
         """A list, such as one of customers, does not go to another organization."""
-        own_role = Role.PROVIDER if self.side is Side.SENDER else Role.REQUESTER
+        own_role = Role.PROVIDER if self.side is ResultSide.SENDER else Role.REQUESTER
         organizations = {wording.organization for wording in self.layout.sides.values()}
         if party.role is own_role or len(organizations) == 1:
             return party
@@ -175,7 +175,7 @@ class PartyResult:
         database: Database,
         store: RecordStore,
         message: FinishedMessage | StoredMessage,
-        side: Side,
+        side: ResultSide,
         stored: StoredResult | None = None,
     ) -> None:
         """`stored` is the message's result, if it has been read already."""
@@ -193,7 +193,7 @@ class PartyResult:
         self.is_snapshot = message.is_snapshot and not (self.stored.broken or changes.is_incomplete)
         # Without a key, the receiver could only add these records to those that it has.
         self._is_held_back = (
-            side is Side.RECEIVER and bool(changes.kept) and not self.perspective.key
+            side is ResultSide.RECEIVER and bool(changes.kept) and not self.perspective.key
         )
         self.records = () if self._is_held_back else self.stored.records
         self.findings = () if self._is_held_back else self.stored.findings[side]
@@ -221,7 +221,9 @@ class PartyResult:
             tally.add_examples(self._worded(findings_as_data(frame)))
         elif with_examples and not stored.examples and any(part.rows for part in self.findings):
             tally.add_examples(self.findings_in(self.findings))
-        hidden = intake.get("senders_warnings", ()) if perspective.side is Side.RECEIVER else ()
+        hidden = (
+            intake.get("senders_warnings", ()) if perspective.side is ResultSide.RECEIVER else ()
+        )
         run = RunFacts(
             intake["input"],
             stored.sha256,
@@ -292,7 +294,7 @@ class PartyResult:
         )
 
     def _worded(self, findings: pl.DataFrame) -> pl.DataFrame:
-        message, is_sender = self.message, self.perspective.side is Side.SENDER
+        message, is_sender = self.message, self.perspective.side is ResultSide.SENDER
         reader = message.sender if is_sender else message.receiver
         if findings[PARAMETERS].count():
             with self._database.read() as session:
@@ -302,7 +304,7 @@ class PartyResult:
 
     def _count_of(self, name: str) -> int:
         rows: int = getattr(self.changes, name).rows
-        return rows if self.perspective.side is Side.RECEIVER else 0
+        return rows if self.perspective.side is ResultSide.RECEIVER else 0
 
     def _few_keys(self, name: str) -> list[dict[str, Any]] | None:
         """Keys that were given under other terms than the message's come only as a file."""

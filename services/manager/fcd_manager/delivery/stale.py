@@ -25,7 +25,7 @@ from fcd_manager.history.receivers_table import HELD_AS, ReceiversTable
 from fcd_manager.history.storage.ended_messages import EndedMessage, layout_of, read_ended
 from fcd_manager.results.changes import RECORD_KEY, TableChanges, stored_keys
 from fcd_manager.results.identity import KEY, key_formats
-from fcd_manager.results.stored_results import Side
+from fcd_manager.results.stored_results import ResultSide
 from fcd_runtime.storage.database import Database
 
 _SEQUENCE = "sequence"
@@ -124,7 +124,7 @@ def _as_delivered(sent: pl.Series, identifier: ValueFormat | None) -> pl.Series:
 
 def _changes_of(store: RecordStore, message: EndedMessage, stale: pl.DataFrame) -> TableChanges:
     payloads = store.payloads
-    perspective = Perspective.of(store, message.result.layout, Side.RECEIVER)
+    perspective = Perspective.of(store, message.result.layout, ResultSide.RECEIVER)
     is_stale = pl.col(RECORD).is_in(stale[RECORD].implode())
     schema = {**perspective.schema, **_VERDICTS}
     batches = (

@@ -25,7 +25,7 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.log import Follower, Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, StoredMessage
-from fcd_manager.results.stored_results import Levels, ResultLayout, Side
+from fcd_manager.results.stored_results import Levels, ResultLayout, ResultSide
 from fcd_runtime.attempts import ATTEMPTS, CrashedError
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.exchanges import FORMAT_VERSION, ColumnMapping, EndedExchange, ExchangeSetup
@@ -227,6 +227,6 @@ def _passage(
     except DamagedError as error:  # or every later message would wait behind it for good
         _log.error("lineage lacks its columns", extra={"feed": feed.name, "cause": str(error)})
         return bare
-    form = ColumnMapping.of(program, layout.sides[Side.RECEIVER].columns)
+    form = ColumnMapping.of(program, layout.sides[ResultSide.RECEIVER].columns)
     form = replace(form, counters=layout.counters)
     return replace(bare, withhold=layout.withhold, services=layout.services, form=form)

@@ -18,7 +18,7 @@ from fcd_manager.feeds.feeds import find_feed, visible_feeds
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Delivery, DeliveryState, Feed, MessageState, StoredMessage
 from fcd_manager.history.storage.ended_messages import stored_layout
-from fcd_manager.results.stored_results import Side, StoredResult
+from fcd_manager.results.stored_results import ResultSide, StoredResult
 from fcd_manager.submissions.client_ids import find_message
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.callers import Caller
@@ -130,7 +130,7 @@ class ServiceStep:
 class MessageDetails:
     line: MessageLine
     feed: Feed
-    side: Side
+    side: ResultSide
     """Whose view this is. The sender's id and the cause of a failure are the sender's alone."""
     client_id: str | None
     request_id: str | None
@@ -164,7 +164,10 @@ def message_details(
         retried_as = retry_of(session, message)
     envelope, side = Envelope.from_json(message.envelope), _side_of(caller, feed)
     copy = PartyResult(database, store, message, side) if message.result else None
-    is_sender, is_receiver = side is Side.SENDER, caller.may_see(feed.destination_organization)
+    is_sender, is_receiver = (
+        side is ResultSide.SENDER,
+        caller.may_see(feed.destination_organization),
+    )
     return MessageDetails(
         line=MessageLine.of(store, message, delivery),
         feed=feed,
@@ -219,8 +222,8 @@ def _steps_of(route: tuple[str, ...], message: StoredMessage) -> list[ServiceSte
     return stations
 
 
-def _side_of(caller: Caller, feed: Feed) -> Side:
-    return Side.SENDER if caller.may_see(feed.source_organization) else Side.RECEIVER
+def _side_of(caller: Caller, feed: Feed) -> ResultSide:
+    return ResultSide.SENDER if caller.may_see(feed.source_organization) else ResultSide.RECEIVER
 
 
 def _without_examples(report: Report) -> Report:

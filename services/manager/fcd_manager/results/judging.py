@@ -25,7 +25,7 @@ from fcd_manager.results.stored_results import (
     FORMAT_VERSION,
     Levels,
     ResultLayout,
-    Side,
+    ResultSide,
     SideTerms,
     StoredResult,
     decoded_key,
@@ -41,7 +41,7 @@ Broken = tuple[tuple[str, str], ...]
 class _Judged:
     scored: ScoredBatch
     records: pl.DataFrame
-    findings: Mapping[Side, pl.DataFrame]
+    findings: Mapping[ResultSide, pl.DataFrame]
 
 
 class Judging:
@@ -66,9 +66,9 @@ class Judging:
 
     def _of_large(self, broken: Broken) -> StoredResult:
         (message,) = self._envelope.messages
-        total, examples = Tally(), {side: Tally() for side in Side}
+        total, examples = Tally(), {side: Tally() for side in ResultSide}
         records: list[Part] = []
-        findings: dict[Side, list[Part]] = {side: [] for side in Side}
+        findings: dict[ResultSide, list[Part]] = {side: [] for side in ResultSide}
         with self._store.blobs.several_at_once() as blobs:
             put = partial(Payloads(blobs).put, folder_of(message.id, "result"))
             for judged in in_parallel(lambda batch: self._judge(batch, broken), self._measured()):
@@ -182,7 +182,7 @@ class Judging:
             theirs = theirs.join(
                 scored.frame.filter(PASSED), on=RECORD, how="semi", maintain_order="left"
             )
-        findings = {Side.SENDER: own, Side.RECEIVER: theirs}
+        findings = {ResultSide.SENDER: own, ResultSide.RECEIVER: theirs}
         keys = [keys_in(senders, batch)] if is_keyed(self._plan) else []
         return _Judged(scored, scored.records.hstack([*_decoded(scored), *keys]), findings)
 
@@ -194,10 +194,10 @@ class Judging:
     def _new_layout(self) -> ResultLayout:
         envelope, senders = self._envelope, self._senders
         sides = {
-            Side.SENDER: SideTerms(
+            ResultSide.SENDER: SideTerms(
                 senders.columns, ReportOutline.of(senders), envelope.sender.organization
             ),
-            Side.RECEIVER: SideTerms(
+            ResultSide.RECEIVER: SideTerms(
                 envelope.decoded, ReportOutline.of(self._receivers), envelope.receiver.organization
             ),
         }

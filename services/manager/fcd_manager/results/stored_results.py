@@ -28,7 +28,7 @@ Levels = tuple[tuple[float, int], ...]
 """Each level, and how many records have it."""
 
 
-class Side(StrEnum):
+class ResultSide(StrEnum):
     SENDER = "sender"
     RECEIVER = "receiver"
 
@@ -61,14 +61,14 @@ class ResultLayout:
     has_surplus: bool
     withhold: bool
     counters: tuple[str, ...]
-    sides: dict[Side, SideTerms]
+    sides: dict[ResultSide, SideTerms]
     has_keys: bool = False
     """Each record is stored with its key, as history spells it."""
     format_version: int = FORMAT_VERSION
 
     @property
     def width(self) -> int:
-        return len(self.sides[Side.SENDER].columns)
+        return len(self.sides[ResultSide.SENDER].columns)
 
     def store(self, blobs: Blobs) -> str:
         return blobs.put("layouts", self._json, ".json").sha256
@@ -89,7 +89,7 @@ class StoredResult:
     layout: str
     sha256: str
     records: Payload
-    findings: dict[Side, Payload]
+    findings: dict[ResultSide, Payload]
     """In the same batches as the records."""
     counts: tuple[int, ...]
     """In the order of the layout's `counters`."""
@@ -97,7 +97,7 @@ class StoredResult:
     accuracy: Levels
     broken: dict[str, str]
     provenance: tuple[ProvenanceEvent, ...]
-    examples: dict[Side, dict[str, list[dict[str, Any]]]] = field(default_factory=dict)
+    examples: dict[ResultSide, dict[str, list[dict[str, Any]]]] = field(default_factory=dict)
     """Left out for a small message, whose findings are as quickly read."""
     format_version: int = field(kw_only=True)
 

@@ -26,7 +26,7 @@ from fcd_manager.history.tables import (
     listed,
     unlisted,
 )
-from fcd_manager.results.stored_results import ResultLayout, Side, StoredResult, layout_file
+from fcd_manager.results.stored_results import ResultLayout, ResultSide, StoredResult, layout_file
 from fcd_manager.retention.headers import Headers, Renaming, with_names
 from fcd_manager.retention.mentions import Mentions
 from fcd_manager.retention.rewriting import Edit, Rewriter
@@ -155,7 +155,7 @@ class Descriptions:
         return masked.store(self._rewriter.blobs)
 
     def _masked_layout(self, layout: ResultLayout) -> ResultLayout:
-        renaming = self._headers.renaming_of(layout.sides[Side.SENDER].columns)
+        renaming = self._headers.renaming_of(layout.sides[ResultSide.SENDER].columns)
 
         def masked(part: Any, key: str = "") -> Any:
             if isinstance(part, dict):

@@ -17,7 +17,7 @@ from fcd_manager.feeds.tables import IS_UNFINISHED, Feed, MessageState, StoredMe
 from fcd_manager.history.storage import value_blocks
 from fcd_manager.history.tables import FeedHistory, ValueBlock
 from fcd_manager.results.changes import TableChanges
-from fcd_manager.results.stored_results import ResultLayout, Side, StoredResult, layout_file
+from fcd_manager.results.stored_results import ResultLayout, ResultSide, StoredResult, layout_file
 from fcd_runtime.bus.envelope import Envelope, folder_of
 from fcd_runtime.storage.blobs import BlobRef, Blobs
 from fcd_runtime.storage.database import Database
@@ -105,7 +105,7 @@ def _forms_in(session: Session, chosen: ColumnElement[bool]) -> set[tuple[str, S
 
 
 def _fits_any(layout: ResultLayout, forms: Collection[tuple[str, Shape]]) -> bool:
-    names = {column.name for column in layout.sides[Side.SENDER].columns}
+    names = {column.name for column in layout.sides[ResultSide.SENDER].columns}
     shapes = (shape for plan, shape in forms if plan == layout.plan)
     return any(names.issuperset(column.name for column in shape.columns) for shape in shapes)
 

@@ -37,7 +37,7 @@ from fcd_manager.delivery.files import write_file
 from fcd_manager.delivery.party_results import PartyResult
 from fcd_manager.feeds.tables import Feed, MessageState, StoredMessage
 from fcd_manager.publish.append import sent_before
-from fcd_manager.results.stored_results import Side
+from fcd_manager.results.stored_results import ResultSide
 from fcd_manager.submissions.intake import Intake
 from fcd_manager.submissions.submission import Submission
 from fcd_runtime.callers import Caller
@@ -160,7 +160,7 @@ class DropFolders:
 
     def _answer(self, feed: Feed, taken: TakenFile, message: StoredMessage) -> None:
         copy = PartyResult(
-            self._intake.logs.database, self._intake.logs.store, message, Side.SENDER
+            self._intake.logs.database, self._intake.logs.store, message, ResultSide.SENDER
         )
         is_workbook = message.intake["reading"].get("format") in _WORKBOOKS
         for name in (*ANSWERS, *(["quarantined.xlsx"] if is_workbook else [])):

@@ -16,7 +16,7 @@ from fcd_manager.delivery.party_results import FinishedMessage, PartyResult, Per
 from fcd_manager.delivery.replies import error_xml, item_xml
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import StoredMessage, StoredRequest
-from fcd_manager.results.stored_results import Side, StoredResult
+from fcd_manager.results.stored_results import ResultSide, StoredResult
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.records import KafkaRecord
 from fcd_runtime.callers import Caller
@@ -54,7 +54,7 @@ def of_results(
     database: Database,
     store: RecordStore,
     cluster: Cluster,
-    messages: Iterable[tuple[FinishedMessage, Sequence[Side]]],
+    messages: Iterable[tuple[FinishedMessage, Sequence[ResultSide]]],
 ) -> list[KafkaRecord]:
     """Each message's row comes with the sides that get a copy. The records keep their order."""
     alike: dict[Perspective, list[PartyResult]] = defaultdict(list)
@@ -116,9 +116,9 @@ def _result(cluster: Cluster, copy: PartyResult, text: bytes, texts: ResultTexts
     }
     if message.request_id:
         headers[Header.REQUEST_ID] = message.request_id
-    if side is Side.SENDER or message.sender == message.receiver:
+    if side is ResultSide.SENDER or message.sender == message.receiver:
         headers[Header.CLIENT_ID] = message.client_id
-    topic = cluster.outbound(message.sender if side is Side.SENDER else message.receiver)
+    topic = cluster.outbound(message.sender if side is ResultSide.SENDER else message.receiver)
     key = message.id.encode()
 
     def by_reference() -> KafkaRecord:

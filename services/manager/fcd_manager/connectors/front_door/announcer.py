@@ -24,7 +24,7 @@ from fcd_manager.feeds import log
 from fcd_manager.feeds.feed_logs import FeedLogs
 from fcd_manager.feeds.log import Follower
 from fcd_manager.feeds.tables import Delivery, DeliveryState
-from fcd_manager.results.stored_results import Side
+from fcd_manager.results.stored_results import ResultSide
 from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.bus.kafka.cluster import Cluster
 from fcd_runtime.bus.kafka.records import KafkaRecord
@@ -126,13 +126,13 @@ class Announcer:
                     self._logs.database, self._logs.store, self._cluster, recipient, notice.id
                 )
 
-    def _sides(self, message: FinishedMessage) -> list[Side]:
+    def _sides(self, message: FinishedMessage) -> list[ResultSide]:
         """A sender gets its own copy here only if it sent the message by Kafka."""
         callers = self._keeper.callers
-        sides = [Side.RECEIVER] if message.receiver in callers else []
+        sides = [ResultSide.RECEIVER] if message.receiver in callers else []
         sender_listens = message.came_by_kafka and message.sender in callers
         if sender_listens and message.sender != message.receiver:
-            sides.append(Side.SENDER)
+            sides.append(ResultSide.SENDER)
         return sides
 
     def _give_up(self, item: FinishedMessage | Delivery, error: BaseException) -> None:

@@ -18,7 +18,7 @@ from fcd.tables.few import frame_of, joined
 from fcd.tables.table import OFFSET
 from fcd_manager.delivery.party_results import PartyResult, Perspective
 from fcd_manager.feeds.record_store import RecordStore
-from fcd_manager.results.stored_results import Side
+from fcd_manager.results.stored_results import ResultSide
 from fcd_runtime.bus.kafka.cluster import LARGEST_RECORD
 from fcd_runtime.storage.payloads import Part, Payloads, is_inline
 
@@ -59,7 +59,7 @@ class ResultTexts:
                 yield copy, text
 
     def by_reference(self, copy: PartyResult) -> bytes:
-        box = "messages" if self._perspective.side is Side.SENDER else "inbox"
+        box = "messages" if self._perspective.side is ResultSide.SENDER else "inbox"
         return "".join(self._around(copy, f"/v1/{box}/{copy.message.id}/files/result.xml")).encode()
 
     def _text(self, copy: PartyResult, records: Lines) -> bytes:

@@ -17,7 +17,7 @@ from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.feeds.tables import Feed, MessageState
 from fcd_manager.history.storage.ended_messages import EndedMessage, layout_of
 from fcd_manager.history.tables import Level
-from fcd_manager.results.stored_results import ResultLayout, Side
+from fcd_manager.results.stored_results import ResultLayout, ResultSide
 from fcd_runtime.callers import Caller
 from fcd_runtime.storage.pages import Page, Paging
 
@@ -130,7 +130,7 @@ def _add_to(level: Level, layout: ResultLayout, messages: Sequence[EndedMessage]
     results = [message.result for message in messages]
     sums = map(sum, zip(*(result.counts for result in results), strict=True))
     counts = dict(zip(layout.counters, sums, strict=True))
-    checks = [check.id for check in layout.sides[Side.SENDER].outline.checks]
+    checks = [check.id for check in layout.sides[ResultSide.SENDER].outline.checks]
     failed = Counter({each: counts[f"applied {each}"] - counts[f"right {each}"] for each in checks})
     accuracy = [pair for result in results for pair in result.accuracy]
     level.last_at = max(level.last_at, messages[-1].accepted_at)

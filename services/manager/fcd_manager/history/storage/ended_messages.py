@@ -16,7 +16,7 @@ from fcd_manager.feeds.log import Span
 from fcd_manager.feeds.record_store import RecordStore
 from fcd_manager.history.storage.value_blocks import FINDINGS_SCHEMA
 from fcd_manager.results.changes import TableChanges
-from fcd_manager.results.stored_results import ResultLayout, Side, StoredResult, read_findings
+from fcd_manager.results.stored_results import ResultLayout, ResultSide, StoredResult, read_findings
 from fcd_runtime.bus.bundles import bundled, kind_of
 from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.storage.payloads import is_inline
@@ -122,7 +122,7 @@ class JudgedEnvelope:
         placed = [
             (part, offset)
             for message, offset in zip(self.messages, offsets, strict=False)
-            for part in message.result.findings[Side.SENDER]
+            for part in message.result.findings[ResultSide.SENDER]
         ]
         payloads = self.store.payloads
         found = read_findings(payloads, [part for part, _ in placed], FINDINGS_SCHEMA)
