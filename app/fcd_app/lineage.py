@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING
 
 from sqlmodel import Session, func, select
 
@@ -19,7 +18,6 @@ from fcd_120.exchanges.tables import Backend, Deliveries
 from fcd_120.lineage.rebuilding import rebuild_if_due
 from fcd_120.lineage.retention import expire_runs
 from fcd_app.settings import Settings
-from fcd_manager.access.tables import Application
 from fcd_manager.alerts.tables import Alert
 from fcd_manager.history.lineage import DELIVERIES, hand_over
 from fcd_manager.manager import Manager
@@ -27,11 +25,9 @@ from fcd_manager.retention.damage import around_damage
 from fcd_manager.retention.expiry import feeds_with_retention
 from fcd_manager.retention.headers import forget_headers
 from fcd_manager.retention.references import remove_unused_layouts
+from fcd_runtime.periodic_tasks import PeriodicTask
 from fcd_runtime.storage.columns import now
 from fcd_runtime.storage.database import Database, insert_if_absent
-
-if TYPE_CHECKING:
-    from fcd_manager.tasks import Chore
 
 SECONDS_OF_A_COMMAND = 2
 """After a burst, a command enters only that much of the past. The graph is current all the same."""
@@ -96,14 +92,18 @@ def senders_of(settings: Settings, database: Database) -> dict[str, BackendSende
     }
 
 
-def chores_of(settings: Settings, manager: Manager) -> dict[str, "Chore"]:
-    senders = senders_of(settings, manager.database)
-    return {
-        "graph": (2, partial(to_graph.keep_up, manager.database)),
-        "old lineage": (3600, partial(expire, settings, manager, by_whole_days=True)),
-        "expectations": (2, partial(_watch_jobs, manager)),
-        **{f"backend {name}": (1, sender.send) for name, sender in senders.items()},
-    }
+def tasks_of(settings: Settings, manager: Manager) -> list[PeriodicTask]:
+    # The graph and the expectations cost something for each message. No delivery waits for them.
+    database, bursts = manager.database, manager.logs.runner.bursts
+    return [
+        PeriodicTask("graph", 2, partial(to_graph.keep_up, database), gives_way_to=bursts),
+        PeriodicTask("expectations", 2, partial(_watch_jobs, manager), gives_way_to=bursts),
+        PeriodicTask("old lineage", 3600, partial(expire, settings, manager, by_whole_days=True)),
+        *(
+            PeriodicTask(f"backend {name}", 1, sender.send, is_counted=False)
+            for name, sender in senders_of(settings, database).items()
+        ),
+    ]
 
 
 def open_topics(manager: Manager, running: ExitStack) -> list[Callable[[], bool]]:
@@ -111,12 +111,9 @@ def open_topics(manager: Manager, running: ExitStack) -> list[Callable[[], bool]
     if manager.cluster is None:
         return []
     from fcd_120.exchanges.topics import consuming
+    from fcd_manager.connectors.front_door.applications import organizations_by_user
 
-    def senders() -> dict[str, str]:
-        users = select(Application.name, Application.organization).filter_by(uses_kafka=True)
-        with manager.database.read() as session:
-            return dict(session.exec(users).all())
-
+    senders = partial(organizations_by_user, manager.database)
     worker = running.enter_context(consuming(manager.database, manager.cluster, senders))
     return [lambda: worker.is_alive() and not worker.is_stuck]
 

@@ -1,6 +1,5 @@
-"""Runs all who follow the feeds' logs, and gives each its wake-up, its lease and its retries."""
+"""The runner gives each follower of the feeds' logs its wake-up, its lease and its retries."""
 
-import logging
 import queue
 import secrets
 import threading
@@ -13,23 +12,20 @@ from functools import partial
 from itertools import islice
 
 import sqlalchemy as sa
-from polars.exceptions import PanicException
 from sqlmodel import Field, Session, SQLModel, col
 
 from fcd.parallel import join_all
 from fcd_runtime.attempts import ATTEMPTS
 from fcd_runtime.bursts import Bursts
-from fcd_runtime.outages import OUTAGES, note_outage, note_success
+from fcd_runtime.outages import OUTAGES, Outages, try_once
+from fcd_runtime.periodic_tasks import PeriodicTask
 from fcd_runtime.storage.columns import Moment, Name, column, now
 from fcd_runtime.storage.database import Database, changed, insert_if_absent
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 _SECONDS_OF_REST = 2  # a round costs much the same for one message as for a hundred
-_SECONDS_AFTER_AN_OUTAGE, _SECONDS_AFTER_A_FAULT = 1, 5
-_SECONDS_TO_STOP = 30
+_SECONDS_AFTER_AN_OUTAGE, _SECONDS_TO_STOP = 1, 30
 _SECONDS_LEASED, _SECONDS_BETWEEN_RENEWALS = 8, 2
-
-_log = logging.getLogger("fcd.manager")
 
 
 class OutdatedError(Exception):
@@ -38,7 +34,7 @@ class OutdatedError(Exception):
 
 @dataclass(frozen=True)
 class FollowerJob:
-    """It says what one follower does. Its work must do no harm when it is done twice."""
+    """A job says what one follower does. Its work must do no harm when it is done twice."""
 
     follower: str
     due: sa.Select[str]
@@ -48,15 +44,15 @@ class FollowerJob:
     """So many feeds are worked on at once."""
     can_wait: bool = False
     """No delivery waits for it, so it works in few rounds, and gives way to a burst."""
-    outages: tuple[type[Exception], ...] = OUTAGES
+    outages: Outages = OUTAGES
 
     def feeds_due(self, session: Session) -> list[str]:
         return list(session.connection().scalars(self.due, {"now": now()}))
 
 
 @dataclass
-class _Crew:
-    """These are the threads of one job, with the feeds that wait for them."""
+class _JobQueue:
+    """The feeds on which one job has work wait here for its threads."""
 
     job: FollowerJob
     threads: list[threading.Thread] = field(default_factory=list)
@@ -68,78 +64,78 @@ class _Crew:
 
 
 class Runner:
-    """A command has one that is never started, and wakes nobody."""
+    """It works on the jobs' feeds. A command has one that is never started, and wakes nobody."""
 
     def __init__(self, database: Database, bursts: Bursts, *, is_alone: bool) -> None:
         """A manager that `is_alone` needs no leases."""
         self._database, self.bursts, self._is_alone = database, bursts, is_alone
-        self._crews: dict[str, _Crew] = {}
+        self._queues: dict[str, _JobQueue] = {}
         self._holder, self._leases = secrets.token_hex(16), set[tuple[str, str]]()
         self._lock, self._stopping = threading.Lock(), threading.Event()
-        self._looking = threading.Thread(target=self._keep_looking, name="fcd-runner", daemon=True)
 
-    def start(self, jobs: Iterable[FollowerJob]) -> None:
-        self._crews = {job.follower: _Crew(job) for job in jobs}
-        self._looking.start()
+    def start(self, jobs: Iterable[FollowerJob]) -> list[PeriodicTask]:
+        """Take on the jobs, and return the runner's own tasks for the scheduler."""
+        self._queues = {job.follower: _JobQueue(job) for job in jobs}
+        task = partial(
+            PeriodicTask, is_counted=False, seconds_after_an_outage=_SECONDS_AFTER_AN_OUTAGE
+        )
+        looking = task("followers", _SECONDS_BETWEEN_LOOKS, self._look)
+        renewing = task("leases", _SECONDS_BETWEEN_RENEWALS, self._renew_leases)
+        return [looking] if self._is_alone else [looking, renewing]
 
     def stop(self) -> None:
         with self._lock:
             self._stopping.set()
-        for crew in self._crews.values():
-            crew.waiting.put(None)
-        threads = [thread for crew in self._crews.values() for thread in crew.threads]
-        join_all([self._looking, *threads], _SECONDS_TO_STOP)
+        for own in self._queues.values():
+            own.waiting.put(None)
+        threads = [thread for own in self._queues.values() for thread in own.threads]
+        join_all(threads, _SECONDS_TO_STOP)
 
     def wake(self, follower: str, feed: str) -> None:
         """Have the follower work on the feed now, or again when it has finished there."""
-        crew = self._crews.get(follower)
+        own = self._queues.get(follower)
         with self._lock:
-            if crew is None or self._stopping.is_set():
+            if own is None or self._stopping.is_set():
                 return
-            if feed in crew.in_hand:
-                crew.in_hand[feed] = True
-            elif time.monotonic() >= crew.not_before.get(feed, 0):
-                crew.in_hand[feed] = False
-                crew.waiting.put((feed, time.monotonic()))
-                if len(crew.threads) < min(len(crew.in_hand), crew.job.threads):
+            if feed in own.in_hand:
+                own.in_hand[feed] = True
+            elif time.monotonic() >= own.not_before.get(feed, 0):
+                own.in_hand[feed] = False
+                own.waiting.put((feed, time.monotonic()))
+                if len(own.threads) < min(len(own.in_hand), own.job.threads):
                     name = f"fcd-{follower}"
-                    thread = threading.Thread(None, self._serve, name, [crew], daemon=True)
-                    crew.threads.append(thread)
+                    thread = threading.Thread(None, self._serve, name, [own], daemon=True)
+                    own.threads.append(thread)
                     thread.start()
 
-    def _keep_looking(self) -> None:
-        """Nobody wakes a follower for what another process has stored, or after a failure."""
-        renewed_at, pause = 0.0, 0.0
-        while not self._stopping.wait(pause):
-            pause = _attempt("runner", "look", self._look, OUTAGES) or _SECONDS_BETWEEN_LOOKS
-            if self._leases and time.monotonic() > renewed_at + _SECONDS_BETWEEN_RENEWALS:
-                renewed_at = time.monotonic()
-                _attempt("runner", "leases", self._renew_leases, OUTAGES)
-
     def _look(self) -> None:
-        """Of the jobs that can wait, each look takes one: together they would delay a message."""
-        crews, moment = self._crews.values(), time.monotonic()
-        rested = (c for c in crews if c.job.can_wait and moment > c.looked_at + _SECONDS_OF_REST)
-        with self._database.read() as session:
-            for crew in [*(c for c in crews if not c.job.can_wait), *islice(rested, 1)]:
-                crew.looked_at = moment
-                for feed in crew.job.feeds_due(session):
-                    if feed not in crew.in_hand:
-                        self.wake(crew.job.follower, feed)
+        """Find work that no wake-up tells of: what another process has stored, or has failed.
 
-    def _serve(self, crew: _Crew) -> None:
-        job = crew.job
-        while (taken := crew.waiting.get()) and not self._stopping.is_set():
+        Of the jobs that can wait, each look takes one: together they would delay a message.
+        """
+        queues, moment = self._queues.values(), time.monotonic()
+        rested = (q for q in queues if q.job.can_wait and moment > q.looked_at + _SECONDS_OF_REST)
+        with self._database.read() as session:
+            for own in [*(q for q in queues if not q.job.can_wait), *islice(rested, 1)]:
+                own.looked_at = moment
+                for feed in own.job.feeds_due(session):
+                    if feed not in own.in_hand:
+                        self.wake(own.job.follower, feed)
+
+    def _serve(self, own: _JobQueue) -> None:
+        job = own.job
+        while (taken := own.waiting.get()) and not self._stopping.is_set():
             feed, since = taken
             if job.can_wait:
                 self.bursts.wait_for_calm(self._stopping, since)
-            pause = _attempt(job.follower, feed, partial(self._work, job, feed), job.outages)
+            work, facts = partial(self._work, job, feed), {"follower": job.follower}
+            pause = try_once(work, job.follower, feed, job.outages, _SECONDS_AFTER_AN_OUTAGE, facts)
             with self._lock:
-                crew.not_before[feed] = time.monotonic() + pause
-                is_woken = crew.in_hand.pop(feed)
+                own.not_before[feed] = time.monotonic() + pause
+                is_woken = own.in_hand.pop(feed)
             if is_woken:
                 self.wake(job.follower, feed)
-        crew.waiting.put(None)  # for the next thread
+        own.waiting.put(None)  # for the next thread
 
     def _work(self, job: FollowerJob, feed: str) -> None:
         with self._lease(job.follower, feed) as is_ours, suppress(OutdatedError):
@@ -153,9 +149,9 @@ class Runner:
         if self._is_alone:
             yield True
             return
-        own = sa.update(Cursor).filter_by(feed=feed, follower=str(follower))
+        row = sa.update(Cursor).filter_by(feed=feed, follower=str(follower))
         is_free = sa.or_(col(Cursor.holder).is_(None), col(Cursor.leased_until) < now())
-        taking = own.where(is_free | (col(Cursor.holder) == self._holder)).values(self._terms())
+        taking = row.where(is_free | (col(Cursor.holder) == self._holder)).values(self._claim())
         with self._database.write(durable=False) as session:
             if not (is_ours := changed(session, taking)):
                 insert_if_absent(session, Cursor(feed=feed, follower=str(follower)))
@@ -169,36 +165,20 @@ class Runner:
         finally:
             self._leases.discard((follower, feed))
             with self._database.write(durable=False) as session:
-                changed(session, own.filter_by(holder=self._holder).values(holder=None))
+                changed(session, row.filter_by(holder=self._holder).values(holder=None))
 
     def _renew_leases(self) -> None:
         for follower, feed in list(self._leases):
-            own = sa.update(Cursor).filter_by(feed=feed, follower=str(follower))
+            row = sa.update(Cursor).filter_by(feed=feed, follower=str(follower))
             with self._database.write(durable=False) as session:
-                changed(session, own.filter_by(holder=self._holder).values(self._terms()))
+                changed(session, row.filter_by(holder=self._holder).values(self._claim()))
 
-    def _terms(self) -> dict[str, object]:
+    def _claim(self) -> dict[str, object]:
         return {"holder": self._holder, "leased_until": now() + timedelta(seconds=_SECONDS_LEASED)}
 
 
-def _attempt(
-    name: str, about: str, work: Callable[[], None], outages: tuple[type[Exception], ...]
-) -> float:
-    """Do the work, and return how many seconds must pass before it is tried again."""
-    try:
-        work()
-    except outages as error:
-        note_outage(error, name, about)
-        return _SECONDS_AFTER_AN_OUTAGE
-    except (Exception, PanicException):
-        _log.exception("fault", extra={"follower": name})
-        return _SECONDS_AFTER_A_FAULT
-    note_success(name, about)
-    return 0
-
-
 class Cursor(SQLModel, table=True):
-    """It tells how far one follower has come in a feed's log, and which manager works there."""
+    """A cursor tells how far a follower has come in a feed's log, and who works there."""
 
     __tablename__ = "feed_cursors"
 

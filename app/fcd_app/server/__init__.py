@@ -4,7 +4,6 @@ import gc
 import logging
 import socket
 import sys
-import threading
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -27,25 +26,22 @@ from fcd_app.server.api import create_api, create_worker_api
 from fcd_app.server.connections import protocol_for
 from fcd_app.server.crashes import CrashNotes
 from fcd_app.server.logs import log_as_json
-from fcd_app.server.memory import giving_back_freed_memory
-from fcd_app.server.probes import IsReady
+from fcd_app.server.memory import trimming_tasks
 from fcd_app.settings import Settings
-from fcd_console.application import get_ready
 from fcd_manager.delivery import deadlines
 from fcd_manager.feeds.notifier import Notifier
 from fcd_manager.followers import jobs_of
 from fcd_manager.manager import Manager
 from fcd_manager.results.service import service as completion
-from fcd_manager.tasks import Chores
+from fcd_manager.tasks import tasks_of
 from fcd_runtime.bus.embedded import EmbeddedBus
 from fcd_runtime.bus.envelope import MANAGER, SERVICES
 from fcd_runtime.bus.lanes import MEASURERS
 from fcd_runtime.bus.service import Bus, PayloadStore, Service
-from fcd_runtime.runner import FollowerJob
+from fcd_runtime.scheduler import Scheduler
 from fcd_runtime.storage.blobs import Blobs
 
 _SECONDS_TO_FINISH = 30
-_ONCE = threading.TIMEOUT_MAX
 
 _log = logging.getLogger("fcd.server")
 
@@ -68,10 +64,11 @@ def serve(
         sys.setswitchinterval(0.0002)
     with ExitStack() as running:
         listener = running.enter_context(_listen(host, port))
-        running.enter_context(giving_back_freed_memory())
         blobs = Blobs(blob_folder(settings), is_in_use=True)
         notes = running.enter_context(CrashNotes(_folder_of_notes(settings, blobs)))
-        bus, bell = _bus(settings, blobs), Notifier()
+        scheduler = running.enter_context(Scheduler())
+        scheduler.add([*notes.tasks, *trimming_tasks()])
+        bus, notifier = _bus(settings, blobs), Notifier()
         if only not in (None, MANAGER):
             workers = workers_of(PayloadStore(blobs), settings)
             bus.start(
@@ -86,7 +83,9 @@ def serve(
             workers = [] if only else workers_of(manager.store, settings)
             bus.start([*workers, completion(manager.logs)])
             running.callback(bus.stop)
-            api, bell = _start_manager(settings, manager, bus, running), manager.logs.notifier
+            api = _start_manager(settings, manager, bus, scheduler, running)
+            notifier = manager.logs.notifier
+        scheduler.add(bus.tasks)
 
         config = uvicorn.Config(
             api,
@@ -104,7 +103,7 @@ def serve(
             # Not in the log, which others may read.
             print(f"To create the admin, open {url}{link}", flush=True)
         gc.freeze()  # or a full collection would stop a call to walk all that is imported
-        _Server(config, bell, notes).run([listener])
+        _Server(config, notifier, notes).run([listener])
         if settings.kafka:
             from fcd_runtime.bus.kafka.worker import SECONDS_TO_STOP
 
@@ -122,18 +121,25 @@ def workers_of(store: PayloadStore, settings: Settings) -> list[Service]:
     return workers
 
 
-def _start_manager(settings: Settings, manager: Manager, bus: Bus, running: ExitStack) -> FastAPI:
-    """Starts its work in the background, and returns its routes."""
+def _start_manager(
+    settings: Settings, manager: Manager, bus: Bus, scheduler: Scheduler, running: ExitStack
+) -> FastAPI:
+    """Start its work in the background, and return its routes."""
     deadlines.resume(manager.database)
-    parts, announcing = _open_front_door(manager, running)
-    manager.logs.runner.start([*jobs_of(manager, bus), *announcing])
+    jobs, parts = jobs_of(manager, bus), [bus.is_ready]
+    if manager.cluster:
+        from fcd_manager.connectors.front_door.service import FrontDoor
+
+        door = FrontDoor(manager.intake, manager.lease_seconds, manager.cluster)
+        door.start()
+        running.callback(door.stop)
+        scheduler.add(door.tasks)
+        jobs, parts = [*jobs, *door.jobs], [*parts, door.is_ready]
+    scheduler.add(manager.logs.runner.start(jobs))
     running.callback(manager.logs.runner.stop)
-    warming = {"console": (_ONCE, partial(get_ready, manager))}
-    chores = Chores(manager, lineage.chores_of(settings, manager) | warming)
-    chores.start()
-    running.callback(chores.stop)
-    parts += [bus.is_ready, *lineage.open_topics(manager, running)]
-    api = create_api(manager, parts, settings)
+    scheduler.add([*tasks_of(manager), *lineage.tasks_of(settings, manager)])
+    running.callback(scheduler.stop)  # before all that its tasks use
+    api = create_api(manager, [*parts, *lineage.open_topics(manager, running)], settings)
     api.state.deliveries = partial(lineage.deliveries, manager)
     return api
 
@@ -154,28 +160,15 @@ def _bus(settings: Settings, blobs: Blobs) -> Bus:
     return KafkaBus(cluster, blobs)
 
 
-def _open_front_door(
-    manager: Manager, running: ExitStack
-) -> tuple[list[IsReady], list[FollowerJob]]:
-    if manager.cluster is None:
-        return [], []
-    from fcd_manager.connectors.front_door import FrontDoor
-
-    door = FrontDoor(manager.intake, manager.lease_seconds, manager.cluster)
-    door.start()
-    running.callback(door.stop)
-    return [door.is_ready], door.jobs
-
-
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, bell: Notifier, notes: CrashNotes) -> None:
+    def __init__(self, config: uvicorn.Config, notifier: Notifier, notes: CrashNotes) -> None:
         super().__init__(config)
-        self._bell, self._notes = bell, notes
+        self._notifier, self._notes = notifier, notes
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Unlike uvicorn's own, this does not raise the signal again before the bus has stopped."""
         self.force_exit = self.should_exit
-        self.should_exit = self._bell.is_closed = True
+        self.should_exit = self._notifier.is_closed = True
         self._notes.withdraw()
 
 

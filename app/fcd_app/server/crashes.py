@@ -9,7 +9,6 @@ import faulthandler
 import fcntl
 import logging
 import os
-import threading
 import time
 import uuid
 from contextlib import ExitStack, suppress
@@ -20,65 +19,63 @@ from pydantic import TypeAdapter, ValidationError
 
 from fcd_app.server.memory import MemoryUse
 from fcd_runtime.attempts import ATTEMPTS, Death, Work
+from fcd_runtime.periodic_tasks import PeriodicTask
 
 _NOTES, _STACKS = ".notes", ".stacks"
 _LINE = TypeAdapter(tuple[bool, list[Work]])
-"""Whether memory is short, and what is in hand."""
+"""A note tells whether memory is short, and what is in hand."""
 _SECONDS_KEPT = 24 * 3600
-_SECONDS_BETWEEN_MEASURES, _SECONDS_BETWEEN_LOOKS = 0.05, 0.5
 
 _log = logging.getLogger("fcd.server")
 
 
 class CrashNotes:
+    """Within its `with` block, it keeps this process's notes and counts those of dead ones."""
+
     def __init__(self, folder: Path) -> None:
         self._folder, self._own = folder, folder / f"{uuid.uuid4().hex}{_NOTES}"
         self._descriptor: int | None = None
         self._opened = ExitStack()
         self._memory, self._is_short = MemoryUse(), False
         self._deaths: dict[Path, tuple[Death, float]] = {}
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="fcd-crashes", daemon=True)
+        self._is_withdrawn = False
+        self.tasks = [
+            PeriodicTask("memory use", 0.05, self._measure, is_counted=False),
+            PeriodicTask("crashes", 0.5, self._look, is_counted=False),
+        ]
 
     def __enter__(self) -> Self:
         self._look()
         ATTEMPTS.keep_notes(self._note)
-        self._thread.start()
         return self
 
     def __exit__(self, *_details: object) -> None:
         self.withdraw()
-        self._thread.join()
         ATTEMPTS.keep_notes(None)
         self._opened.close()
 
     def withdraw(self) -> None:
-        """The process has been asked to stop, so a kill that follows blames no work."""
-        self._stopping.set()
+        """Remove the notes, so that a kill which follows a request to stop blames no work."""
+        self._is_withdrawn = True
         with suppress(OSError):
             _remove(self._own)
 
     def _note(self, in_hand: list[Work]) -> None:
-        """Only the first line counts. What follows it is left from a longer one."""
+        """Write the first line anew. What follows it is left from a longer one."""
         if self._descriptor is not None:
             with suppress(OSError):  # on a full disk, the work goes on uncounted
                 os.pwrite(self._descriptor, _LINE.dump_json((self._is_short, in_hand)) + b"\n", 0)
 
-    def _watch(self) -> None:
-        looked_at = time.monotonic()
-        while not self._stopping.wait(_SECONDS_BETWEEN_MEASURES):
-            # The kernel's kill for lack of memory looks like any other, so the notes say it before.
-            if (is_short := not ATTEMPTS.is_idle and self._memory.is_short()) != self._is_short:
-                self._is_short = is_short
-                ATTEMPTS.note_again()
-            if time.monotonic() > looked_at + _SECONDS_BETWEEN_LOOKS:
-                self._look()
-                looked_at = time.monotonic()
+    def _measure(self) -> None:
+        """The kernel's kill for lack of memory looks like any other, so the notes say it before."""
+        if (is_short := not ATTEMPTS.is_idle and self._memory.is_short()) != self._is_short:
+            self._is_short = is_short
+            ATTEMPTS.note_again()
 
     def _look(self) -> None:
-        """A copy of a service takes over the records of a dead one, and must know of it by then."""
+        """Count new deaths. A copy of a service must know of one when it takes over its records."""
         with suppress(OSError):  # the next look tries again
-            if self._descriptor is None:
+            if self._descriptor is None and not self._is_withdrawn:
                 self._open()
         for path in set(self._folder.glob(f"*{_NOTES}")) - {self._own, *self._deaths}:
             with suppress(OSError):  # its process lives
@@ -122,7 +119,7 @@ class CrashNotes:
 
 
 def _is_removed(path: Path) -> bool:
-    """An operator has removed the file. If its folder is gone too, the disk is away."""
+    """Tell whether an operator has removed it. If its folder is gone too, the disk is away."""
     return not os.path.exists(path) and os.path.exists(path.parent)  # noqa: PTH110
 
 

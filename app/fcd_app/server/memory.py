@@ -1,42 +1,32 @@
-"""Keeps a server's memory from creeping up."""
+"""A server gives freed memory back, and notices when it may be killed for lack of memory."""
 
 import ctypes
 import mmap
 import platform
 import re
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-_SECONDS_BETWEEN_ROUNDS = 10
-
-
-@contextmanager
-def giving_back_freed_memory() -> Iterator[None]:
-    """glibc keeps many heaps, and by itself returns only what is free at the end of one."""
-    stopping = threading.Event()
-    if platform.libc_ver()[0] == "glibc":
-        threading.Thread(target=_trim, args=[stopping], name="fcd-memory", daemon=True).start()
-    try:
-        yield
-    finally:
-        stopping.set()
-
-
-def _trim(stopping: threading.Event) -> None:
-    malloc_trim = ctypes.CDLL(None).malloc_trim
-    while not stopping.wait(_SECONDS_BETWEEN_ROUNDS):
-        malloc_trim(0)
-
+from fcd_runtime.periodic_tasks import PeriodicTask
 
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
-"""By the controllers of a line of /proc/self/cgroup, which are none in version 2."""
+"""The keys are the controllers in a line of /proc/self/cgroup, which are none in version 2."""
 _MOST_GROWTH = 512 * 2**20
 """A watchdog kills by a limit of its own, which the process cannot read."""
 
 
+def trimming_tasks() -> list[PeriodicTask]:
+    """Have glibc give back freed memory. By itself it returns only the end of each of its heaps."""
+    if platform.libc_ver()[0] != "glibc":
+        return []
+    return [PeriodicTask("memory", 10, partial(ctypes.CDLL(None).malloc_trim, 0), is_counted=False)]
+
+
 class MemoryUse:
+    """It measures this process against the limits that Linux tells of."""
+
     def __init__(self, root: Path = Path("/")) -> None:
         self._root, self._at_first = root, 0
         with suppress(OSError):

@@ -4,7 +4,7 @@ import logging
 import queue
 import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from fcd.option_values import SPARK
 from fcd_runtime.bus.bundles import bundled
@@ -12,6 +12,7 @@ from fcd_runtime.bus.envelope import Envelope
 from fcd_runtime.bus.lanes import LARGE, SMALL, engine_at, lane_of
 from fcd_runtime.bus.service import Service, is_own_fault
 from fcd_runtime.outages import OUTAGES, Retrier
+from fcd_runtime.periodic_tasks import PeriodicTask
 from fcd_runtime.storage.blobs import Blobs
 
 _TAKEN_AT_ONCE = 1000
@@ -21,6 +22,8 @@ _log = logging.getLogger("fcd.bus")
 
 class EmbeddedBus:
     """A lane for small messages, one for large ones and one for Spark's. Each keeps its order."""
+
+    tasks: Sequence[PeriodicTask] = ()
 
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs

@@ -26,6 +26,7 @@ from fcd_runtime.attempts import ATTEMPTS, SERVICES, CrashedError
 from fcd_runtime.bus.bundles import bundled
 from fcd_runtime.bus.envelope import MANAGER, Envelope, folder_of
 from fcd_runtime.outages import OUTAGES
+from fcd_runtime.periodic_tasks import PeriodicTask
 from fcd_runtime.storage.blobs import Blobs
 from fcd_runtime.storage.earlier_findings import clashes_as_data
 from fcd_runtime.storage.payloads import Payload, Payloads
@@ -159,6 +160,10 @@ class Bus(Protocol):
     It waits out an outage of the database or the store. A bus may still lose one: the manager has
     stored it, and sends it again at its deadline.
     """
+
+    @property
+    def tasks(self) -> Sequence[PeriodicTask]:
+        """The scheduler must run these once the bus has started."""
 
     def start(self, services: Iterable[Service]) -> None:
         """Run these services in this process."""

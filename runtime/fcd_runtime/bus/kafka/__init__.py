@@ -23,12 +23,12 @@ from fcd_runtime.bus.kafka.worker import SECONDS_TO_STOP, Worker
 from fcd_runtime.bus.lanes import topic_at, topics_of
 from fcd_runtime.bus.service import Service
 from fcd_runtime.outages import Retrier
+from fcd_runtime.periodic_tasks import PeriodicTask
 from fcd_runtime.storage.blobs import Blobs
 
 # Offsets are committed every half second, so a record this old is really waiting.
 _STALLED_AFTER_SECONDS = 2
 _SECONDS_A_LOOK_HOLDS = 2
-_SECONDS_BETWEEN_TOPIC_CHECKS = 10
 _SENDINGS_QUEUED = 1000
 
 
@@ -42,6 +42,7 @@ class KafkaBus:
         self._workers: list[Worker] = []
         self._producing = Retrier("producer", self._stopping, KafkaException)
         self._stalls: dict[str, tuple[bool, float]] = {}
+        self.tasks = [PeriodicTask("topics", 10, self._restore_topics, is_counted=False)]
 
     def start(self, services: Iterable[Service]) -> None:
         cluster = self._cluster
@@ -51,11 +52,8 @@ class KafkaBus:
             for service in services
             for station in topics_of(service.name, service.engine)
         ]
-        self._threads = [
-            *self._workers,
-            threading.Thread(target=self._produce, name="fcd-producer", daemon=True),
-            threading.Thread(target=self._keep_topics, name="fcd-topics", daemon=True),
-        ]
+        producer = threading.Thread(target=self._produce, name="fcd-producer", daemon=True)
+        self._threads = [*self._workers, producer]
         for thread in self._threads:
             thread.start()
 
@@ -92,11 +90,10 @@ class KafkaBus:
             self._stalls[station] = is_stalled, time.monotonic()
         return is_stalled
 
-    def _keep_topics(self) -> None:
-        """Makes a deleted topic again. Its messages are sent again at their deadlines."""
-        while not self._stopping.wait(_SECONDS_BETWEEN_TOPIC_CHECKS):
-            with suppress(FcdError):  # the workers report an outage
-                self._cluster.create_topics(seconds=2)
+    def _restore_topics(self) -> None:
+        """Make a deleted topic again. Its messages are sent again at their deadlines."""
+        with suppress(FcdError):  # the workers report an outage
+            self._cluster.create_topics(seconds=2)
 
     def _produce(self) -> None:
         cluster, sender = self._cluster, KafkaSender(self._cluster)
