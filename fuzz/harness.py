@@ -1,4 +1,4 @@
-"""What every fuzzer shares: a seeded corpus, and that only an FcdError may be raised."""
+"""Runs a fuzzer on a seeded corpus, and lets it raise nothing but an FcdError."""
 
 import os
 import sys
@@ -20,7 +20,7 @@ os.environ.setdefault("POLARS_MAX_THREADS", "1")
 def fuzz(
     name: str, run: Callable[[bytes], None], seeds: Iterable[bytes], words: Iterable[str] = ()
 ) -> None:
-    """The corpus and any faulty input stay in a folder under `TMPDIR`."""
+    """Run the fuzzer. The corpus and any faulty input stay in a folder under `TMPDIR`."""
     from fcd.errors import FcdError
 
     def tolerant(content: bytes) -> None:

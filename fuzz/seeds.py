@@ -1,15 +1,19 @@
-"""Sound inputs to start from: the examples, and what FCD's own writers make of them."""
+"""Gives sound inputs to start from: the examples, and what FCD's own writers make of them."""
 
 import gzip
+import io
 import json
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from harness import EXAMPLES
-from parquet_files import parquet_samples
 from workbooks import samples
 
 _ROWS = (
@@ -48,7 +52,7 @@ _TEXTS = [
 
 
 def seeds_for(name: str) -> Iterator[bytes]:
-    """Those that FCD takes for this format. A format that FCD writes needs no seed of its own."""
+    """Give the seeds that FCD takes for this format. One that FCD writes needs none of its own."""
     from fcd.errors import FcdError
     from fcd.readers import detect_format
     from fcd.readers.options import ReadOptions
@@ -57,7 +61,7 @@ def seeds_for(name: str) -> Iterator[bytes]:
     texts = [each.encode() for each in _TEXTS]
     others = [_ROWS.encode("utf-16"), _ROWS.encode("cp1252"), *map(gzip.compress, texts[::3])]
     examples = [each.read_bytes() for each in sorted(EXAMPLES.rglob("*")) if _is_data(each)]
-    for content in [*texts, *others, *examples, *samples(), *parquet_samples(), *_written()]:
+    for content in [*texts, *others, *examples, *samples(), *_parquet_samples(), *_written()]:
         try:
             if detect_format(Source("seed", content), ReadOptions()) == name:
                 yield content
@@ -82,3 +86,22 @@ def _written() -> Iterator[bytes]:
             subprocess.run(command, cwd=folder, capture_output=True, check=False)
         results = sorted(folder.glob("*/*"))
         yield from (path.read_bytes() for path in results if path.stem != "report")
+
+
+def _parquet_samples() -> Iterator[bytes]:
+    """Make Parquet in the forms that FCD's own writer does not make."""
+    last = datetime.fromisoformat("9999-12-31")
+    columns = {
+        "id": pa.array([bytes(range(16))], pa.uuid()),
+        "name": ["Köln".encode()],
+        "p": [[{"until": last, "k": [1.0, 2.5]}, None]],
+        "m": pa.array([[("a", [last])]], pa.map_(pa.string(), pa.list_(pa.timestamp("us")))),
+    }
+    for store_schema in (True, False):
+        file = io.BytesIO()
+        options = {"store_schema": store_schema, "use_deprecated_int96_timestamps": True}
+        pq.write_table(pa.table(columns), file, compression="none", **options)
+        yield file.getvalue()
+    frame = pd.DataFrame({"id": ["a", "b", "c"]})
+    yield frame.rename_axis("no").to_parquet()
+    yield frame.set_axis([7, 3, 4]).to_parquet()

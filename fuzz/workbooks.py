@@ -1,4 +1,4 @@
-"""Workbooks for the fuzzer. A zip's checksums would stop nearly every mutation at the door, so
+"""Makes workbooks for the fuzzer. A zip's checksums would stop nearly every mutation, so
 its members are mutated side by side, and packed for each run.
 """
 

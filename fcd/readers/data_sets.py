@@ -1,4 +1,4 @@
-"""A data set of one file or of several, as one table."""
+"""Reads a data set of one file or of several, as one table."""
 
 import hashlib
 from collections import defaultdict
@@ -21,7 +21,7 @@ from fcd.values.text import name_key
 def read_data_set(
     members: Sequence[DataFile], options: ReadOptions, progress: Progress = silent
 ) -> tuple[Table, str]:
-    """The table, and its hash."""
+    """Give the table, and its hash."""
     sources = [Source.at(member.path, progress, member.name) for member in members]
     tables = [
         with_constants(read_table(source, options), member.partition, source.place)
@@ -32,7 +32,7 @@ def read_data_set(
 
 
 def described(whole: Table, members: Sequence[DataFile], tables: Sequence[Table]) -> Table:
-    """The whole, with what the report says of how its files were read."""
+    """Add to the joined table what the report says of how its files were read."""
     first = tables[0]
     whole = replace(
         whole,
@@ -41,13 +41,11 @@ def described(whole: Table, members: Sequence[DataFile], tables: Sequence[Table]
     )
     counted = {"deletions": len(whole.deletions)} if whole.deletions else {}
     if not members[0].relative:
-        return replace(
-            whole,
-            reading={**first.reading, **counted},
-            warnings=first.warnings,
-            context=first.context,
-        )
+        reading = {**first.reading, **counted}
+        return replace(whole, reading=reading, warnings=first.warnings, context=first.context)
+    files = FileColumns()
     for member, table in zip(members, tables, strict=True):
+        files.setdefault(frozenset(name_key(c.name) for c in table.shape.columns), member.name)
         if isinstance(table.context, Message) and table.context.parties:
             cause = "this message brings its own rules; check it by itself"
             raise InputError(cause, Place(member.name))
@@ -60,9 +58,6 @@ def described(whole: Table, members: Sequence[DataFile], tables: Sequence[Table]
         reading["empty_rows"] = sum(int(table.reading["empty_rows"] or 0) for table in tables)
     reading |= skipped_in_all(list(map(_with_file_name, members, tables)))
     warnings = _warnings(whole, members, tables)
-    files = FileColumns()
-    for member, table in zip(members, tables, strict=True):
-        files.setdefault(frozenset(name_key(c.name) for c in table.shape.columns), member.name)
     reading |= {**counted, "files": len(members)}
     return replace(whole, reading=reading, warnings=warnings, context=files)
 
@@ -73,7 +68,7 @@ def _with_file_name(member: DataFile, table: Table) -> Reading:
 
 
 def _warnings(whole: Table, members: Sequence[DataFile], tables: Sequence[Table]) -> list[str]:
-    """One that several files share is given once."""
+    """Give the warnings of all files. One that several of them share is given once."""
     files: dict[str, list[str]] = defaultdict(list)
     for member, table in zip(members, tables, strict=True):
         for warning in table.warnings:
@@ -89,7 +84,7 @@ def _first_of(names: Sequence[str]) -> str:
 
 
 def hash_of_files(members: Sequence[DataFile], hashes: Sequence[str]) -> str:
-    """One file's own; of several, that of the lines which `sha256sum` would print for them."""
+    """Give one file's own hash, or that of the lines which `sha256sum` prints for several."""
     if not members[0].relative:
         return hashes[0]
     pairs = zip(hashes, members, strict=True)

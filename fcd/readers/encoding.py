@@ -1,4 +1,4 @@
-"""A file's content as UTF-8. No encoding is guessed, and no byte is replaced."""
+"""Gives a file's content as UTF-8. No encoding is guessed, and no byte is replaced."""
 
 import codecs
 import io
@@ -25,18 +25,19 @@ _NO_TEXT = re.compile(
     r"\A.?\n?\0|\A[^\n\0]*\0+[^\n\0]\0|\A(?=(?s:.*)\0)(?s:.*)[\x02-\x08\x10-\x19]"
 )
 _SAVE_IT = "save it as UTF-8"
+_NAME_UTF_16 = f"if it is UTF-16, add --encoding utf-16-le or {_SAVE_IT}"
 _NAME_IT = f"name its encoding, as in --encoding windows-1252, or {_SAVE_IT}"
 
 
 @dataclass(frozen=True)
 class Text:
-    """A source and its encoding."""
+    """Reads a source in its encoding."""
 
     source: Source
     encoding: str
 
     def chunks(self, task: str | None = None, size: int | None = None) -> Iterator[bytes]:
-        """The content as UTF-8 without a byte order mark. A character may span two chunks."""
+        """Give the content as UTF-8 without a byte order mark. A character may span two chunks."""
         chunks = self.source.chunks(size, task)
         if not self._is_utf8:
             chunks = (text.encode() for text in codecs.iterdecode(chunks, self.encoding))
@@ -48,7 +49,7 @@ class Text:
 
     @contextmanager
     def open(self) -> Iterator[io.BufferedIOBase]:
-        """The same content as `chunks`, to be read in pieces of any size."""
+        """Open the same content as `chunks`, to be read in pieces of any size."""
         if not self._is_utf8:
             yield io.BufferedReader(_ChunkReader(self.chunks()))
             return
@@ -68,7 +69,7 @@ class Text:
 
 
 def _length_of_marks(start: bytes) -> int:
-    """A program that took the first mark for text has saved it behind a second."""
+    """Count the bytes of the marks. There are two if a program took the first for text."""
     rest = start.removeprefix(codecs.BOM_UTF8).removeprefix(codecs.BOM_UTF8)
     return len(start) - len(rest)
 
@@ -88,25 +89,11 @@ class _ChunkReader(io.RawIOBase):
         return size
 
 
-def presume(source: Source, encoding: str | None = None) -> Text:
+def presume(source: Source, named: str | None = None, advice: str = _NAME_UTF_16) -> Text:
     """Take the encoding of the file's mark, else the one named, else UTF-8.
 
     The text is not proved to fit, so reading it may raise UnicodeError.
     """
-    return _presume(source, encoding, f"if it is UTF-16, add --encoding utf-16-le or {_SAVE_IT}")
-
-
-def decode(source: Source, encoding: str | None = None) -> Text:
-    """As `presume`, but refuse a file that does not fit its encoding throughout."""
-    return _verified(presume(source, encoding), _NAME_IT)
-
-
-def decode_unicode(source: Source) -> Text:
-    """As `decode`, for a file whose encoding no option can name."""
-    return _verified(_presume(source, None, _SAVE_IT), _SAVE_IT)
-
-
-def _presume(source: Source, named: str | None, advice: str) -> Text:
     head, encoding = source.head(4096), known_encoding(named or "utf-8")
     encoding = next((name for mark, name in _MARKS if head.startswith(mark)), encoding)
     if b"\0" in head and _NO_TEXT.match(head.decode(encoding, "ignore")):
@@ -117,6 +104,16 @@ def _presume(source: Source, named: str | None, advice: str) -> Text:
         cause = f"the text is UTF-8, not {encoding}; read it with --encoding utf-8"
         raise EncodingError(cause, source.place)
     return Text(source, encoding)
+
+
+def decode(source: Source, encoding: str | None = None) -> Text:
+    """Do as `presume`, but refuse a file that does not fit its encoding throughout."""
+    return _verified(presume(source, encoding), _NAME_IT)
+
+
+def decode_unicode(source: Source) -> Text:
+    """Do as `decode`, for a file whose encoding no option can name."""
+    return _verified(presume(source, None, _SAVE_IT), _SAVE_IT)
 
 
 def is_utf8_beyond_ascii(source: Source) -> bool:

@@ -1,4 +1,4 @@
-"""Files that people take for tables, and that would be misread as delimited text or XML."""
+"""Refuses files that people take for tables, and that would be misread as delimited text or XML."""
 
 import re
 
@@ -14,7 +14,7 @@ _FLAT_WORKBOOK = re.compile(
 
 
 def refuse_if_no_table(head: bytes, start: bytes, source: Source) -> None:
-    """`start` is the head without marks, NULs and leading spaces."""
+    """Raise for such a file. `start` is the head without marks, NULs and leading spaces."""
     if _PACKED.match(head):
         raise InputError("this is packed in another way than gzip; unpack it", source.place)
     if _PDF.match(head):

@@ -1,4 +1,4 @@
-"""The bytes of an input, which can be read again and again, unpacked if they are gzip."""
+"""Gives the bytes of an input, as often as needed, and unpacked if they are gzip."""
 
 import gzip
 import hashlib
@@ -13,19 +13,25 @@ from functools import cached_property
 from pathlib import Path, PurePath
 from typing import IO
 
-from fcd.errors import InputError, Place
+from fcd.errors import InputError, LimitError, Place
 from fcd.files import AnyPath, path_of
 from fcd.limits import NO_LIMITS, Limits
 from fcd.progress import Progress, silent
-from fcd.readers.expansion import BoundedGzip
 from fcd.tables.batching import writing_temporary_file
 
 CHUNK_BYTES = 2**20
 
 _GZIP = b"\x1f\x8b"
 
+_MAX_RATIO = 200
+"""Real tables pack to between a third and a fiftieth; deflate can reach a thousandth."""
+_FREE_BYTES = 32 * 2**20
+"""So much does no harm, however well it was packed. A few kilobytes can fill any disk."""
+
 
 class Source:
+    """Stands for one input, which is held in memory or lies in a file."""
+
     def __init__(self, name: str, content: AnyPath | bytes, progress: Progress = silent) -> None:
         self.name = name
         self.content = content
@@ -37,7 +43,7 @@ class Source:
     def at(
         cls, location: str | AnyPath, progress: Progress = silent, name: str | None = None
     ) -> "Source":
-        """A file; or `-` or a pipe, which is copied first because it can be read only once."""
+        """Take a file; or `-` or a pipe, which is copied first because it can be read only once."""
         name, path = name or str(location), path_of(str(location))
         try:
             if name == "-":
@@ -73,7 +79,7 @@ class Source:
 
     @cached_property
     def sha256(self) -> str:
-        """Of the bytes as they are stored, so that `sha256sum` gives the same."""
+        """Hash the bytes as they are stored, so that `sha256sum` gives the same."""
         if isinstance(self.content, bytes):
             return hashlib.sha256(self.content).hexdigest()
         with self._stored() as stored:
@@ -92,7 +98,7 @@ class Source:
         return b"".join(self.chunks())
 
     def chunks(self, size: int | None = None, task: str | None = None) -> Iterator[bytes]:
-        """The content in pieces. With a `task`, progress is reported under that name."""
+        """Give the content in pieces. With a `task`, progress is reported under that name."""
         with self._stored() as stored:
             content = self._unpacking(stored)
             while chunk := content.read(size or CHUNK_BYTES):
@@ -106,7 +112,7 @@ class Source:
             yield self._unpacking(stored)
 
     def unpacked(self, limits: Limits = NO_LIMITS, limit: str = "message_bytes") -> "Source":
-        """This source in a form that Polars can read at any place."""
+        """Give this source in a form that Polars can read at any place."""
         if not self.is_compressed and isinstance(self.content, Path | bytes):
             return self
         upload = Upload(self.name, limits, limit)
@@ -123,7 +129,7 @@ class Source:
             raise InputError("the file changed while it was read; check it again", self.place)
 
     def _unpacking(self, stored: io.BufferedIOBase) -> io.BufferedIOBase:
-        return BoundedGzip(stored, self.place) if self.is_compressed else stored
+        return _BoundedGzip(stored, self.place) if self.is_compressed else stored
 
     @contextmanager
     def _stored(self) -> Iterator[io.BufferedReader | io.BytesIO]:
@@ -145,7 +151,7 @@ class Source:
 
 
 class Upload:
-    """Bytes that arrive once: kept in memory while they are few, then in a temporary file."""
+    """Keeps bytes that arrive once: in memory while they are few, then in a temporary file."""
 
     def __init__(self, name: str, limits: Limits, limit: str = "message_bytes") -> None:
         self._name, self._limits, self._limit = name, limits, limit
@@ -174,3 +180,22 @@ class Upload:
             self._file.write(self._memory)
             self._file.flush()
         self._memory.clear()
+
+
+def refuse_if_bomb(unpacked: int, packed: int, place: Place, advice: str) -> None:
+    if unpacked > max(_FREE_BYTES, packed * _MAX_RATIO):
+        cause = f"the data unpacks to more than {_MAX_RATIO} times its size"
+        raise LimitError(f"{cause} (the limit on the compression ratio); {advice}", place)
+
+
+class _BoundedGzip(gzip.GzipFile):
+    """Stops as soon as what it has read so far is past the ratio."""
+
+    def __init__(self, stored: io.BufferedIOBase, place: Place) -> None:
+        super().__init__(fileobj=stored)
+        self._stored, self._place = stored, place
+
+    def read(self, size: int | None = -1) -> bytes:
+        content = super().read(-1 if size is None else size)
+        refuse_if_bomb(self.tell(), self._stored.tell(), self._place, "if it is sound, unpack it")
+        return content

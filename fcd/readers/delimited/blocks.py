@@ -1,7 +1,7 @@
 """Cuts delimited text into blocks of whole rows, and reads each the fastest way that is right.
 
-Polars misreads or rejects stray quotes and surplus cells. So it gets only the blocks that a
-pattern proves regular, and `Splitter` takes the others.
+Polars gets the blocks that `regular` proves, and `Splitter` the others, so a bad row slows only
+the piece around it. A query per block also gives progress and a prompt Ctrl-C.
 """
 
 from collections.abc import Collection, Iterator
@@ -12,12 +12,12 @@ import polars as pl
 from fcd.errors import InputError, Place
 from fcd.parallel import in_parallel
 from fcd.readers.delimited.frames import FrameMarks
-from fcd.readers.delimited.layout import Layout, count_line_ends, unclosed_quote
+from fcd.readers.delimited.layout import TextLayout, count_line_ends, unclosed_quote
 from fcd.readers.delimited.misreadings import ESCAPES
 from fcd.readers.delimited.regular import Grade, RegularBlocks
-from fcd.readers.delimited.rows import UnclosedQuoteError, line_end
+from fcd.readers.delimited.splitter import UnclosedQuoteError, line_end
 from fcd.readers.encoding import Text
-from fcd.readers.grid.records import LONGEST_ROW, batch_of
+from fcd.readers.grid.row import LONGEST_ROW, batch_of
 from fcd.tables.batching import Spool
 from fcd.tables.table import LACKING, ROW, SURPLUS, TIDY, conformed
 from fcd.values import formulas
@@ -42,9 +42,9 @@ class _Block:
     grade: Grade
     size: int = 0
     rows: int = 0
-    """Of an irregular block, with the empty ones."""
+    """The rows are counted only in an irregular block, and include the empty ones."""
     cells: int = 0
-    """Roughly."""
+    """The number of cells is an estimate."""
     may_hold_formula: bool = False
     may_hide_formula: bool = False
     spooled: list[int] = field(default_factory=list)
@@ -53,20 +53,20 @@ class _Block:
         return self.size >= share * BLOCK_BYTES or self.cells >= share * _BLOCK_CELLS
 
 
-class Blocks:
-    def __init__(self, text: Text, layout: Layout, *, are_small: bool) -> None:
-        """Surveys the file, and raises what is wrong with it."""
+class DelimitedBlocks:
+    """Grades the whole file when it is made, and raises what is wrong with it."""
+
+    def __init__(self, text: Text, layout: TextLayout, *, are_small: bool) -> None:
         self._text, self._layout, self._line_end = text, layout, layout.line_end
         self._share = _SMALL_BLOCKS_SHARE if are_small else 1
         self._start = len(layout.before_data)
         self._keys = [f"c{position}" for position in range(len(layout.names))]
-        self._named = layout.named
         self._regular = RegularBlocks(layout, self._keys)
         self._spool = Spool()
         self._blocks: list[_Block] = []
         self.empty_rows = 0
         self.has_surplus = self.has_short_rows = False
-        self.has_suspects = False
+        self.has_doubtful_rows = False
         """Some row may be no record, or may stand wholly in quotes."""
         self.frame = FrameMarks()
         self._survey()
@@ -110,8 +110,8 @@ class Blocks:
             return piece, *self._regular.grade(piece), formulas.may_hold_one(piece)
 
         unfinished, delimiter = b"", self._layout.dialect.delimiter
-        for piece, grade, has_suspects, has_marks in in_parallel(judged, self._pieces()):
-            self.has_suspects |= has_suspects
+        for piece, grade, has_doubtful_rows, has_marks in in_parallel(judged, self._pieces()):
+            self.has_doubtful_rows |= has_doubtful_rows
             if grade is not Grade.IRREGULAR and not unfinished:
                 block = self._open_block(grade)
                 self.has_short_rows |= grade is Grade.SHORT
@@ -126,7 +126,7 @@ class Blocks:
             self._split(unfinished, is_last=True)
 
     def _pieces(self) -> Iterator[bytes]:
-        """The data, cut where a row probably ends."""
+        """Give the data in pieces, each cut where a row probably ends."""
         rest, skip = b"", self._start
         for chunk in self._text.chunks(task="Reading", size=PIECE_BYTES):
             chunk, skip = chunk[skip:], max(skip - len(chunk), 0)
@@ -139,7 +139,7 @@ class Blocks:
             yield rest
 
     def _within_a_block(self, piece: bytes) -> Iterator[bytes]:
-        """Short rows under a wide header make far more cells than they have bytes."""
+        """Cut a piece further: short rows under a wide header make more cells than bytes."""
         width = len(self._keys)
         if width > _NARROW and piece.count(self._line_end) * width > _BLOCK_CELLS + width:
             half = len(piece) // 2
@@ -150,7 +150,7 @@ class Blocks:
             yield piece
 
     def _probable_row_end(self, content: bytes) -> int:
-        """After the last line that looks like a whole row, and not like part of a long cell."""
+        """Give the end of the last line that looks like a whole row, not like part of a cell."""
         delimiter = self._layout.dialect.delimiter.encode()
         last = end = content.rfind(self._line_end) + 1
         for _ in range(_LINES_OF_A_CELL):
@@ -167,7 +167,8 @@ class Blocks:
 
     def _open_block(self, grade: Grade) -> _Block:
         last = self._blocks[-1] if self._blocks else None
-        if last is None or _is_split(last.grade) != _is_split(grade) or last.fills(self._share):
+        is_split = grade is Grade.IRREGULAR
+        if last is None or (last.grade is Grade.IRREGULAR) != is_split or last.fills(self._share):
             last = _Block(grade)
             self._blocks.append(last)
         last.grade = min(last.grade, grade)
@@ -200,27 +201,24 @@ class Blocks:
                 if goes_on and end == len(text):
                     break
                 if cause := misreadings.cause(text[start:end], cells):
-                    raise InputError(cause, self._place_in(text, start))
+                    raise InputError(cause, self._place_after(text[:start]))
                 rows.append(cells)
                 start = end
         except UnclosedQuoteError as error:
             if is_last or not error.may_close_later:
-                place = self._place_in(text, error.position)
-                if misreadings.explains_open_quote(
-                    text[start : line_end(text, error.position).end()]
-                ):
+                place = self._place_after(text[: error.position])
+                written = text[start : line_end(text, error.position).end()]
+                if misreadings.explains_open_quote(written):
                     raise InputError(ESCAPES, place) from None
                 raise unclosed_quote(place) from None
         return rows, start
-
-    def _place_in(self, text: str, position: int) -> Place:
-        return Place(self._text.source.name, self._line_at(len(text[:position].encode())))
 
     def _frame(self, rows: list[list[str]], first_number: int) -> pl.DataFrame:
         filled = {n: row for n, row in enumerate(rows, first_number) if "".join(row).strip(SPACES)}
         self.empty_rows += len(rows) - len(filled)
         batch = batch_of(filled.keys(), filled.values(), len(self._keys))
-        lacking = [self._named - len(r) if len(r) < self._named else None for r in filled.values()]
+        named = self._layout.named
+        lacking = [named - len(row) if len(row) < named else None for row in filled.values()]
         self.has_surplus |= bool(batch[SURPLUS].count())
         self.has_short_rows |= any(lacking)
         return batch.hstack([pl.Series(LACKING, lacking, pl.Int32)])
@@ -229,14 +227,9 @@ class Blocks:
         """Without a bound, one unclosed quote would pull the rest of a huge file into memory."""
         if len(row) > LONGEST_ROW:
             cause = "a row from about here on is longer than 64 MiB; is a quote left open?"
-            raise InputError(cause, Place(self._text.source.name, self._line_at(0)))
+            raise InputError(cause, self._place_after(""))
 
-    def _line_at(self, offset: int) -> int:
-        """The line of a position that is counted from the end of the blocks so far."""
-        return (
-            self._layout.lines_before_data + 1 + sum(map(count_line_ends, self._contents(offset)))
-        )
-
-
-def _is_split(grade: Grade) -> bool:
-    return grade is Grade.IRREGULAR
+    def _place_after(self, text: str) -> Place:
+        """Give the line that is reached when this text follows the blocks so far."""
+        line_ends = sum(map(count_line_ends, self._contents(len(text.encode()))))
+        return Place(self._text.source.name, self._layout.lines_before_data + line_ends + 1)

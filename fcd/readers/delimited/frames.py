@@ -1,10 +1,10 @@
-"""Printed lists, as SAP's screens, database shells and Markdown draw them with bars and dashes."""
+"""Reads printed lists, as SAP's screens, database shells and Markdown draw them with bars."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from fcd.readers.delimited.rows import line_end
+from fcd.readers.delimited.splitter import Dialect, Splitter, line_end
 from fcd.tables.faults import RowFault
 from fcd.tables.skipped import SkipReason
 
@@ -41,22 +41,19 @@ def _bars(line: str) -> list[int]:
     return [position for position, mark in enumerate(line) if mark == "|"]
 
 
-class FrameSplitter:
-    """Nothing is quoted, so a bar is text unless it stands under one of the header's."""
+class FrameSplitter(Splitter):
+    """Splits a printed list. A bar is text unless it stands under one of the header's."""
 
     def __init__(self, frame: str) -> None:
+        super().__init__(Dialect("|", quote="", is_padded=True, is_framed=True))
         self._bars = _bars(frame)
 
     def rows(self, text: str) -> Iterator[tuple[list[str], int]]:
-        """As `Splitter.rows`. A line that has no bar gives one cell."""
         position = 0
         while position < len(text):
             end = line_end(text, position)
             line, position = text[position : end.start()].strip(_PADDING), end.end()
             yield self._cells(line), position
-
-    def ends_in_a_row(self, _text: str) -> bool:
-        return False
 
     def _cells(self, line: str) -> list[str]:
         if "|" not in line or _IS_DASHES.fullmatch(line):

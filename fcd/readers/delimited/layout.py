@@ -7,18 +7,10 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from fcd.errors import InputError, Place
-from fcd.readers.delimited.dialect import FRAMED, Dialect
 from fcd.readers.delimited.frames import FrameSplitter, find_frame
 from fcd.readers.delimited.misreadings import Misreadings, about_names, about_one_column
-from fcd.readers.delimited.rows import Splitter, UnclosedQuoteError
-from fcd.readers.grid.heading import (
-    NO_HEADER,
-    SAMPLE_ROWS,
-    Header,
-    header_index,
-    no_header,
-    whole_header,
-)
+from fcd.readers.delimited.splitter import Dialect, Splitter, UnclosedQuoteError
+from fcd.readers.grid.header import SAMPLE_ROWS, Header, header_index, no_header, whole_header
 from fcd.readers.grid.row import Row
 from fcd.readers.options import ReadOptions
 
@@ -27,26 +19,22 @@ _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n|\n|\r)', re.IGNORECASE
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
+    """Says how a file is split into cells, and where its header and its data are."""
+
     dialect: Dialect
-    splitter: Splitter | FrameSplitter
+    splitter: Splitter
     misreadings: Misreadings
     line_end: bytes
-    names: list[str]
+    header: Header
     before_data: bytes
-    """All that precedes the data, in UTF-8."""
+    """These bytes are all that precedes the data, in UTF-8."""
     first_rows: Sequence[Row]
-    """The first rows under the header."""
-    header: Header = NO_HEADER
-    titles: Sequence[Sequence[str]] = ()
+    """These rows stand right under the header."""
 
     @property
-    def header_row(self) -> int | None:
-        return self.header.positions.start + 1 if self.header.positions else None
-
-    @property
-    def header_rows(self) -> Sequence[Sequence[str]]:
-        return self.header.rows or [self.names]
+    def names(self) -> list[str]:
+        return self.header.names
 
     @property
     def rows_before_data(self) -> int:
@@ -62,8 +50,8 @@ class Layout:
         return count_line_ends(self.before_data)
 
 
-class _Fit(NamedTuple):
-    """How well a delimiter fits. Earlier fields weigh more."""
+class _DelimiterFit(NamedTuple):
+    """Says how well a delimiter fits. Earlier fields weigh more."""
 
     terms: int
     splits: bool = False
@@ -71,31 +59,30 @@ class _Fit(NamedTuple):
     is_no_punctuation: bool = False
     width: int = 0
 
-    def rivals(self, other: "_Fit") -> bool:
-        """The rows give no reason to prefer either."""
+    def rivals(self, other: "_DelimiterFit") -> bool:
+        """Tell whether the rows give no reason to prefer either."""
         return self.splits and self[:4] == other[:4]
 
 
-def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
-    """Rows are numbered as a spreadsheet shows them, so a `sep=` line is not one."""
+def find_layout(sample: str, options: ReadOptions, place: Place) -> TextLayout:
+    """Find the layout. Rows are numbered as a spreadsheet shows them, so `sep=` is no row."""
     sep_line = _SEP_LINE.match(sample)
     start = sep_line.end() if sep_line else 0
     text, limit = sample[start:], SAMPLE_ROWS + (options.header_row or 0)
     named = options.delimiter if options.delimiter is not None or not sep_line else sep_line[1]
     may_be_framed = named in (None, "|") and not (options.quote or options.escape)
-    splitter: Splitter | FrameSplitter
+    splitter: Splitter
     if may_be_framed and (frame := find_frame(text)):
-        dialect, splitter = FRAMED, FrameSplitter(frame)
-        rows = _split(text, dialect, splitter, limit)
+        splitter = FrameSplitter(frame)
+        rows = _split(text, splitter, limit)
     else:
-        dialect, rows = _best_fit(text, named, limit, options, place)
-        if _is_padded(text, rows, dialect, options):
-            dialect = replace(dialect, is_padded=True)
-            rows = _split(text, dialect, Splitter(dialect), limit)
-        splitter = Splitter(dialect)
+        splitter, rows = _best_fit(text, named, limit, options, place)
+        if _is_padded(text, rows, splitter.dialect, options):
+            splitter = Splitter(replace(splitter.dialect, is_padded=True))
+            rows = _split(text, splitter, limit)
 
-    header = NO_HEADER
-    if not options.columns or options.header_row is not None:
+    header = Header.given(options)
+    if options.has_header:
         index = header_index(rows, options)
         if rows and rows[-1].is_unclosed and index in (None, len(rows) - 1):
             line = 1 + count_line_ends(sample[: start + rows[-1].end].encode())
@@ -103,21 +90,14 @@ def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
         if index is None:
             raise no_header(options, place)
         header = whole_header(rows, index, options)
-    names, end = header.names or list(options.columns), header.positions.stop
-    layout = Layout(
-        dialect,
-        splitter,
-        Misreadings(dialect, names, options, sample),
-        b"\r" if sample.count("\r") > 2 * sample.count("\n") else b"\n",
-        names,
-        sample[: start + (rows[end - 1].end if end else 0)].encode(),
-        rows[end:],
-        header,
-        [rows[index].cells for index in header.titles],
-    )
-    is_told = options.columns or named == "" or Row(names, 0).holds(options.expected_terms)
+    dialect, names, end = splitter.dialect, header.names, header.positions.stop
+    misreadings = Misreadings(dialect, names, options, sample)
+    line_end = b"\r" if sample.count("\r") > 2 * sample.count("\n") else b"\n"
+    before_data = sample[: start + (rows[end - 1].end if end else 0)].encode()
+    layout = TextLayout(dialect, splitter, misreadings, line_end, header, before_data, rows[end:])
+    is_told = options.columns or named == "" or Row(names).holds(options.expected_terms)
     if not is_told and (
-        cause := about_one_column(Row(names, 0), rows[end:], dialect) or about_names(names, options)
+        cause := about_one_column(Row(names), rows[end:], dialect) or about_names(names, options)
     ):
         raise InputError(cause, Place(place.file, max(layout.lines_before_data, 1)))
     return layout
@@ -125,12 +105,12 @@ def find_layout(sample: str, options: ReadOptions, place: Place) -> Layout:
 
 def _best_fit(
     text: str, named: str | None, limit: int, options: ReadOptions, place: Place
-) -> tuple[Dialect, list[Row]]:
+) -> tuple[Splitter, list[Row]]:
     candidates = _DELIMITERS if named is None else [named]
     # Those that do not occur all give the same rows, which are judged once.
     in_effect = {each: each if each in text else "" for each in candidates}
-    dialects = {each: Dialect.of(each, options) for each in set(in_effect.values())}
-    splits = {each: _split(text, it, Splitter(it), limit) for each, it in dialects.items()}
+    splitters = {each: Splitter(Dialect.of(each, options)) for each in set(in_effect.values())}
+    splits = {each: _split(text, splitter, limit) for each, splitter in splitters.items()}
     judged = {each: _fit(rows, options) for each, rows in splits.items()}
     fits = {each: judged[in_effect[each]] for each in candidates}
     delimiter = max(fits, key=lambda each: fits[each])
@@ -138,7 +118,7 @@ def _best_fit(
     if rival := next((each for each, fit in fits.items() if fit.rivals(best)), None):
         cause = f"the delimiter may be {delimiter!r} or {rival!r}; name it with --delimiter"
         raise InputError(cause, place)
-    return Dialect.of(delimiter, options), splits[in_effect[delimiter]]
+    return Splitter(Dialect.of(delimiter, options)), splits[in_effect[delimiter]]
 
 
 def _is_padded(text: str, rows: list[Row], dialect: Dialect, options: ReadOptions) -> bool:
@@ -147,7 +127,7 @@ def _is_padded(text: str, rows: list[Row], dialect: Dialect, options: ReadOption
     if not delimiter or " " in delimiter or f"{delimiter} " not in text:
         return False
     lines = [text[start:end] for start, end in pairwise([0, *(row.end for row in rows)])]
-    if not options.columns or options.header_row is not None:
+    if options.has_header:
         index = header_index(rows, options)
         lines = [] if index is None else [lines[index]]
     quote = re.escape(dialect.quote)
@@ -156,9 +136,7 @@ def _is_padded(text: str, rows: list[Row], dialect: Dialect, options: ReadOption
     return spaced and not re.search(rf"{re.escape(delimiter)}[^ \r\n]", bare)
 
 
-def _split(
-    text: str, dialect: Dialect, splitter: Splitter | FrameSplitter, limit: int
-) -> list[Row]:
+def _split(text: str, splitter: Splitter, limit: int) -> list[Row]:
     rows: list[Row] = []
     try:
         for cells, end in islice(splitter.rows(text), limit):
@@ -166,25 +144,27 @@ def _split(
     except UnclosedQuoteError as error:
         # The row still speaks for its delimiter, or a wrong one would hide the open quote.
         line = text[rows[-1].end if rows else 0 :].splitlines()[0]
-        rows.append(Row(dialect.split(line), error.position, is_unclosed=True))
+        rows.append(Row(splitter.dialect.split(line), error.position, is_unclosed=True))
     return rows
 
 
-def _fit(rows: list[Row], options: ReadOptions) -> _Fit:
-    if options.columns and options.header_row is None:
+def _fit(rows: list[Row], options: ReadOptions) -> _DelimiterFit:
+    if not options.has_header:
         terms, width, body = 0, len(options.columns), rows
         is_prose = any(row.is_prose for row in rows[:1])
     elif (header := header_index(rows, options)) is not None:
         terms, width = rows[header].holds(options.expected_terms), len(rows[header].cells)
         body, is_prose = rows[header + 1 :], rows[header].is_prose
     else:
-        return _Fit(terms=-1)
+        return _DelimiterFit(terms=-1)
     widths = [len(row.cells) for row in rows if row.filled]
     body_widths = [len(row.cells) for row in body if row.filled]
     body_splits = terms > 1 or max(body_widths, default=width) > 1
     is_only_last = not body_widths and len(widths) > 1  # a lone delimiter in the last row
     fitting = widths.count(width) / max(len(widths), 1)
-    return _Fit(terms, width > 1 and body_splits and not is_only_last, fitting, not is_prose, width)
+    return _DelimiterFit(
+        terms, width > 1 and body_splits and not is_only_last, fitting, not is_prose, width
+    )
 
 
 def unclosed_quote(place: Place) -> InputError:

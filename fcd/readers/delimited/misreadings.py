@@ -1,4 +1,4 @@
-"""Signs that text is not split as its writer meant. Each is a cause to refuse the file."""
+"""Finds signs that text is not split as its writer meant. Each is a cause to refuse the file."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,8 @@ from itertools import pairwise
 
 import polars as pl
 
-from fcd.readers.delimited.dialect import Dialect
+from fcd.readers.delimited.splitter import Dialect
+from fcd.readers.grid.header_search import shape_of
 from fcd.readers.grid.row import OTHER_DELIMITERS, Row
 from fcd.readers.options import ReadOptions
 from fcd.tables.table import OWN_COLUMNS
@@ -24,7 +25,6 @@ _APOSTROPHE = re.compile(r"\\'(?<=[^\W\d]\\')[^\W\d]")
 _LINE_BREAK = r"\\(?:r\\n|(?<!:\\)n(?:[A-Z][a-z]|[0-9]{4,5} ))"
 # A dump doubles every backslash that is text.
 _NO_ESCAPE = re.compile(r"\\(?<!\\\\)[^\WNnrt]")
-_DIGITS = re.compile("[0-9]+")
 _WEAK_EVIDENCE = 2
 """So few delimiters in a cell may be there by chance."""
 
@@ -147,7 +147,7 @@ class Misreadings:
             return False
         first = [*cells[:position], *lines[0]]
         last, between = [*lines[-1], *cells[position + 1 :]], [e for e in lines[1:-1] if e != [""]]
-        shapes = [_DIGITS.sub("0", row[0]) for row in (first, last)]
+        shapes = [shape_of(row[0]) for row in (first, last)]
         if len(first) == len(last) == self._width:
             is_weak = cell.count(dialect.delimiter) <= _WEAK_EVIDENCE
             return not is_weak or ("0" in shapes[0]) == ("0" in shapes[1])

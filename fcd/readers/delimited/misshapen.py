@@ -11,7 +11,7 @@ from string import digits
 
 import polars as pl
 
-from fcd.readers.delimited.layout import Layout
+from fcd.readers.delimited.layout import TextLayout
 from fcd.readers.grid.row import OTHER_DELIMITERS, is_whole_row
 from fcd.tables.faults import RowFault
 from fcd.tables.skipped import SkipReason
@@ -27,8 +27,10 @@ _CELLS, _KIND, _IS_ONE_CELL, _IS_OWN = "cells", "kind", "is_one_cell", "is_own"
 
 
 class MisshapenRows:
-    def __init__(self, layout: Layout, width: int, *, allows_short_rows: bool) -> None:
-        self._dialect, self._named, self._width = layout.dialect, layout.named, width
+    """Finds the pieces of cut records and the rows that stand in one cell, and marks them."""
+
+    def __init__(self, layout: TextLayout, *, allows_short_rows: bool) -> None:
+        self._dialect, self._named, self._width = layout.dialect, layout.named, len(layout.names)
         self._allows_short_rows = allows_short_rows
         self._keys = [f"c{position}" for position in range(self._named)]
         self._first_rows = layout.first_rows
@@ -43,12 +45,11 @@ class MisshapenRows:
         return self._keyed_share >= 0.5
 
     def search(self, parts: Parts, skipped: Mapping[int, SkipReason]) -> None:
-        """The parts still have the `skipped` rows, since a piece may look like one."""
+        """Fill `faults`. The parts still have the skipped rows, as a piece may look like one."""
         for rows in _with_neighbours(self._rows(parts, skipped)):
             if not self._allows_short_rows and rows.select(self._is_doubtful().any()).item():
-                for number in self._pieces(
-                    rows.filter(rows[_KIND].is_null() | self._may_be_piece())
-                ):
+                candidates = rows.filter(rows[_KIND].is_null() | self._may_be_piece())
+                for number in self._pieces(candidates):
                     self.faults.setdefault(number, RowFault.CUT)
 
     def marked_in(self, parts: Parts) -> Parts:

@@ -13,11 +13,10 @@ from dataclasses import dataclass, replace
 from fcd.errors import FcdError
 from fcd.readers import detect_format, finished
 from fcd.readers.delimited import read_rows, sample_of
-from fcd.readers.delimited.dialect import refuse_unusable_characters
-from fcd.readers.delimited.layout import Layout, find_layout
-from fcd.readers.delimited.rows import UnclosedQuoteError
+from fcd.readers.delimited.layout import TextLayout, find_layout
+from fcd.readers.delimited.splitter import UnclosedQuoteError, refuse_unusable_characters
 from fcd.readers.encoding import Text, presume
-from fcd.readers.grid.row import Row
+from fcd.readers.grid.row import LONGEST_ROW, Row
 from fcd.readers.grid.skipped import Extent, NeedsWholeFileError
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
@@ -26,19 +25,21 @@ from fcd.tables.table import Table
 
 # In these, a byte 10 is always a line end.
 _SEGMENTABLE = ("utf-8", "cp1252", "iso8859-1", "iso8859-15")
-_LONGEST_LINE = 64 * 2**20
 _LINES_TRIED = 100_000
 _WHOLE_ROWS_BESIDE = 3
 
 
 @dataclass(frozen=True)
 class Segmenting:
-    layout: Layout
+    """Holds what the start of a file has shown, so that any segment of it can be read."""
+
+    layout: TextLayout
+    encoding: str
     options: ReadOptions
 
     @classmethod
     def of(cls, source: Source, options: ReadOptions) -> "Segmenting | None":
-        """None for a file that can only be read from its start."""
+        """Give none for a file that can only be read from its start."""
         if source.is_compressed or (options.format or detect_format(source, options)) != "csv":
             return None
         try:
@@ -49,16 +50,16 @@ class Segmenting:
             return None
         if codecs.lookup(text.encoding).name not in _SEGMENTABLE or layout.dialect.is_framed:
             return None
-        return cls(layout, replace(options, format="csv", encoding=text.encoding))
+        return cls(layout, text.encoding, replace(options, format="csv", encoding=text.encoding))
 
     def read(self, source: Source, start: int, end: int) -> Table:
-        """The rows whose lines start from `start` on, and before `end`."""
+        """Read the rows whose lines start from `start` on, and before `end`."""
         with source.open() as file:
             first, last = (self._row_start(file, offset, source.size) for offset in (start, end))
             file.seek(first)
             segment = Source(source.name, file.read(last - first))
         layout = replace(self.layout, before_data=b"") if start else self.layout
-        text = Text(segment, self.options.encoding or "utf-8")
+        text = Text(segment, self.encoding)
         try:
             table = read_rows(text, layout, self.options, Extent(not start, last == source.size))
         except UnicodeError as error:
@@ -66,7 +67,7 @@ class Segmenting:
         return finished(table, "csv", source, self.options)
 
     def row_shifts(self, segments: Sequence[Table], records: Sequence[int]) -> list[int]:
-        """What each segment's rows lack to be the file's."""
+        """Give what must be added to each segment's row numbers to make them the file's."""
         # The first segment counts its titles among its skipped rows.
         shifts, rows = [], -len(self.layout.header.titles)
         for number, (segment, count) in enumerate(zip(segments, records, strict=True)):
@@ -80,8 +81,8 @@ class Segmenting:
         file.seek(max(offset, len(self.layout.before_data)) - 1)
         starts: list[int] = []
         for count in range(_LINES_TRIED):
-            start, line = file.tell(), file.readline(_LONGEST_LINE)
-            if len(line) == _LONGEST_LINE:
+            start, line = file.tell(), file.readline(LONGEST_ROW)
+            if len(line) == LONGEST_ROW:
                 break
             if not line:
                 return start
@@ -91,10 +92,7 @@ class Segmenting:
         raise NeedsWholeFileError("no row ends here")
 
     def _is_whole_row(self, line: bytes) -> bool:
-        text, splitter = (
-            line.decode(self.options.encoding or "utf-8", "ignore"),
-            self.layout.splitter,
-        )
+        text, splitter = line.decode(self.encoding, "ignore"), self.layout.splitter
         try:
             rows = [Row(*each) for each in splitter.rows(text) if "".join(each[0]).strip()]
         except UnclosedQuoteError:
@@ -104,7 +102,7 @@ class Segmenting:
 
 
 def of_whole_file(segments: Sequence[Table], shifts: Sequence[int]) -> Table:
-    """Without its records. An unnamed column is a term if it has a value in any segment."""
+    """Describe the file without its records. An unnamed column is a term if it is ever filled."""
     columns = {each.position: each for segment in segments for each in segment.shape.columns}
     first = segments[0]
     shape = replace(

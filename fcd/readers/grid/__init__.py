@@ -1,1 +1,1 @@
-"""What delimited text and sheets have in common: rows of cells under a header."""
+"""Reads what delimited text and sheets have in common: rows of cells under a header."""

@@ -1,10 +1,16 @@
-"""A header of several rows. The upper ones name groups of columns, as in `Billing/country`."""
+"""Finds a header of several rows, whose upper ones name groups, as in `Billing/country`."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from fcd.readers.grid.header import is_like_data, is_like_record, is_note, rows_below, stands_out
+from fcd.readers.grid.header_search import (
+    is_like_data,
+    is_like_record,
+    is_note,
+    rows_below,
+    stands_out,
+)
 from fcd.readers.grid.row import Row
 from fcd.readers.options import ReadOptions
 from fcd.values.text import name_key
@@ -14,7 +20,7 @@ _MOST_TITLES = 12
 
 
 class Merge(NamedTuple):
-    """Merged cells. Rows count from 1 and columns from 0, and both ends belong to them."""
+    """Spans merged cells. Rows count from 1 and columns from 0, and both ends belong to it."""
 
     top: int
     left: int
@@ -44,14 +50,14 @@ def _groups_at(
             last = first + height - 1
             own = rows[first : last + 1]
             if all(row.filled and not (row.is_rule or row.is_unclosed) for row in own):
-                candidate = _Candidate(own, rows_below(rows, last), merges)
+                candidate = _HeaderCandidate(own, rows_below(rows, last), merges)
                 if candidate.is_header(options, ends_with_found=last == found):
                     return range(first, last + 1), candidate.names(options.expected_terms)
     return None
 
 
-class _Candidate:
-    """Rows that may be one header. Each column has a path of the names that stand above it."""
+class _HeaderCandidate:
+    """Judges rows that may be one header. Each column has a path of the names above it."""
 
     def __init__(self, rows: Sequence[Row], below: list[Row], merges: Collection[Merge]) -> None:
         self._rows, self._below = rows, below
@@ -63,7 +69,7 @@ class _Candidate:
             self._extend(position, text)
 
     def names(self, terms: Collection[str]) -> list[str]:
-        """The rules may call a column by one part of its path, if no other column has that part."""
+        """Name each column by its path, or by a part of it that is a term and occurs only there."""
         uses = Counter(name_key(part) for path in self._paths for part in path)
         names = []
         for path in self._paths:
@@ -123,7 +129,7 @@ class _Candidate:
         )
 
     def _has_title(self) -> bool:
-        """A lone name above all columns groups nothing."""
+        """Tell whether an upper row is a title, such as a lone name above all columns."""
         top, lowest = self._rows[0], self._lowest
         is_lone = len(set(top.texts.values())) == 1 and min(top.texts) <= min(lowest.texts)
         return is_lone or any(is_note(row) or row.is_comment for row in self._upper)
@@ -136,13 +142,13 @@ class _Candidate:
         return is_above or is_like_data(self._lowest, self._below, terms)
 
     def _repeats_under_groups(self) -> bool:
-        """Only the groups tell the columns apart."""
+        """Tell whether only the groups tell the columns apart."""
         grouped = [self._paths[position] for each in self._groups[0] for position in each]
         ends = {name_key("/".join(path[1:])) for path in grouped}
         return len(ends) < len({tuple(path) for path in grouped})
 
     def _completes_the_top_row(self) -> bool:
-        """Each row leaves columns unnamed that have values, and together they name them all."""
+        """Tell whether the rows name all columns with values only when they are taken together."""
         used = {position for row in self._below for position in row.texts}
         if not used:
             used = set(self._rows[0].texts) | set(self._lowest.texts)
@@ -152,7 +158,7 @@ class _Candidate:
         return bool(on_top) and has_values and all(paths)
 
     def _is_regular(self) -> bool:
-        """Every name of the top row stands above several names, or above none."""
+        """Tell whether every name of the top row stands above several names, or above none."""
         grouped = {position for group in self._groups[0] for position in group}
         return all(len(path) < 2 or at in grouped for at, path in enumerate(self._paths))
 

@@ -1,14 +1,13 @@
-"""What a row shows of itself, whatever stands around it: that it is a footer, or holds units."""
+"""Tells from a row alone, whatever stands around it, that it is a footer or holds units."""
 
 import re
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Iterable
 
 import polars as pl
 
+from fcd.readers.grid.header import Header
 from fcd.readers.grid.row import Row
-from fcd.readers.grid.totals import WORDS
-from fcd.readers.grid.units import is_unit
+from fcd.readers.grid.totals import WORDS, is_unit
 
 _ROWS = (
     r"(?:rows?|records?|row\(s\)|record\(s\)|lines?|zeilen?|datensätze|sätze|lignes?|filas?"
@@ -50,11 +49,10 @@ def _count(gaps: str = "") -> str:
     return rf"{number}{_ROWS}\.?|(?:trailer|trl|eof|total|count|anzahl|{_ROWS})[ :{gaps}]+{number}"
 
 
-def suspect_pattern(delimiter: str, rows_above: Iterable[Sequence[str]]) -> str:
+def doubtful_line_pattern(delimiter: str, header: Header) -> str:
     """Give Polars a pattern that finds each line that may be no record, and few others.
 
-    `rows_above` are the header and the titles. Rows of units, and totals that have no label,
-    are known by their place instead.
+    Rows of units, and totals that have no label, are known by their place instead.
     """
     marks = class_of(delimiter)
     gaps = rf"""{marks}"' \t\f\x1a\xa0\ufeff"""
@@ -63,7 +61,7 @@ def suspect_pattern(delimiter: str, rows_above: Iterable[Sequence[str]]) -> str:
         rf"(?:{cell}* )?(?:{WORDS})(?:[:{gaps}]|$)|\*",
         rf"(?:{_footer(gaps)}|{_PAGE}|{_count(gaps)}|[-=+|:{gaps}]*[-=][-=+|:{gaps}]*){gap}*$",
     ]
-    for cells in islice(rows_above, _MOST_ROWS):
+    for cells in [*header.rows, *header.titles.values()][:_MOST_ROWS]:
         if found := _WORD.findall(" ".join(cells))[:_MOST_WORDS]:
             plain = (map(pl.escape_regex, re.split("[0-9]+", word)) for word in found)
             word = f"(?:{'|'.join(dict.fromkeys('[0-9]+'.join(each) for each in plain))})"
@@ -77,7 +75,7 @@ def class_of(characters: Iterable[str]) -> str:
 
 
 def is_footer(row: Row, margin: int) -> bool:
-    """`margin` is the position of the table's first column."""
+    """Tell whether the row is a footer. `margin` is the position of the table's first column."""
     first, *others = row.texts
     is_alone = not others or (others == [first + 1] and _is_split(row))
     text = " ".join(row.texts.values())
@@ -112,6 +110,6 @@ def units_in(row: Row) -> list[int]:
 
 
 def _is_split(row: Row) -> bool:
-    """The delimiter may stand in the footer's number, or before it."""
+    """Tell whether a delimiter in the footer's number, or before it, has cut the footer in two."""
     first, second = row.texts.values()
     return (first[-1].isdigit() and second[:3].isdigit()) or (first[-1] == ":" and second.isdigit())

@@ -1,18 +1,17 @@
 """Finds the rows under a header that are no records. In doubt, a row is a record."""
 
-import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import polars as pl
 
-from fcd.errors import NOWHERE, FcdError, InputError, Place
+from fcd.errors import FcdError, InputError, Place
 from fcd.readers.grid import signs, totals
-from fcd.readers.grid.header import VALUE
+from fcd.readers.grid.header import Header
+from fcd.readers.grid.header_search import VALUE, shape_of
 from fcd.readers.grid.row import Row
-from fcd.tables.skipped import Reading, SkipReason, reading_of
+from fcd.tables.skipped import SkipReason
 from fcd.tables.table import ROW, SURPLUS, Parts, nulls
 from fcd.values.text import SPACES, name_key
 
@@ -27,36 +26,8 @@ class NeedsWholeFileError(FcdError):
 
 
 @dataclass(frozen=True)
-class SkippedRows:
-    by_part: Mapping[int, Mapping[int, SkipReason]]
-    """For each part, the kind of each row by its number."""
-
-    @cached_property
-    def kinds(self) -> dict[int, SkipReason]:
-        return {row: kind for rows in self.by_part.values() for row, kind in rows.items()}
-
-    @property
-    def reading(self) -> Reading:
-        return reading_of(list(self.kinds.items()))
-
-    def without(self, held: Collection[int]) -> "SkippedRows":
-        parts = self.by_part.items()
-        return SkippedRows(
-            {n: {r: k for r, k in rows.items() if r not in held} for n, rows in parts}
-        )
-
-    def left_out_of(self, parts: Parts) -> Parts:
-        def remaining(keys: Collection[str]) -> Iterator[pl.DataFrame]:
-            for index, part in enumerate(parts(keys)):
-                rows = self.by_part.get(index)
-                yield part.filter(~pl.col(ROW).is_in(list(rows))) if rows else part
-
-        return remaining if self.by_part else parts
-
-
-@dataclass(frozen=True)
 class Extent:
-    """Which part of a file's rows a reader has before it."""
+    """Says whether the rows at hand include the first and the last of their file."""
 
     has_start: bool = True
     has_end: bool = True
@@ -65,71 +36,60 @@ class Extent:
 WHOLE = Extent()
 
 
-def find_skipped_rows(
-    parts: Parts,
-    width: int,
-    headers: Sequence[Sequence[str]],
-    declared: Mapping[int, SkipReason] | None = None,
-    *,
-    titles: Sequence[Sequence[str]] = (),
-    place: Place = NOWHERE,
-    extent: Extent = WHOLE,
-) -> SkippedRows:
-    """`headers` and `titles` are rows as written. The file itself marks the `declared` rows."""
-    search = _Search(parts, width, headers, titles, place)
-    return search.run(declared or {}, extent)
+def without_rows(parts: Parts, numbers: Iterable[int]) -> Parts:
+    """Leave out the rows of these numbers. A part that holds none of them is not copied."""
+    rows = sorted(numbers)
+
+    def remaining(keys: Collection[str]) -> Iterator[pl.DataFrame]:
+        for part in parts(keys):
+            first, last = (part[ROW][0], part[ROW][-1]) if part.height else (0, 0)
+            own = rows[bisect_left(rows, first) : bisect_right(rows, last)]
+            yield part.filter(~pl.col(ROW).is_in(own)) if own else part
+
+    return remaining if rows else parts
 
 
 @dataclass
-class _Suspect:
-    part: int
+class _NotedRow:
     index: int
-    """Its place among all rows, from 0."""
+    """The index is the row's place among all rows, from 0."""
     row: Row
     kind: SkipReason | None
 
 
-class _Search:
-    def __init__(
-        self,
-        parts: Parts,
-        width: int,
-        headers: Sequence[Sequence[str]],
-        titles: Sequence[Sequence[str]],
-        place: Place,
-    ) -> None:
+class SkippedRowSearch:
+    def __init__(self, parts: Parts, header: Header, place: Place) -> None:
         self._parts, self._place = parts, place
-        self._keys = [f"c{position}" for position in range(width)]
-        self._pattern = signs.suspect_pattern("\t", [*headers, *titles])
-        rows = [Row(list(cells), 0) for cells in headers]
+        self._keys = [f"c{position}" for position in range(len(header.names))]
+        self._pattern = signs.doubtful_line_pattern("\t", header)
+        rows = [Row(list(cells)) for cells in header.rows]
         self._named = {position for row in rows for position in row.texts}
         self._margin = min(self._named, default=0)
         # In a single column, the header's word may well be a value.
         self._is_single = len(self._named) < 2
         self._headers = [] if self._is_single else [_names(row) for row in rows]
-        self._titles = {_shape(Row(list(cells), 0)) for cells in titles}
+        self._titles = {_shape(cells) for cells in header.titles.values()}
         self._first: list[Row] = []
-        self._suspects: list[_Suspect] = []
+        self._noted: list[_NotedRow] = []
         self._rows = 0
 
-    def run(self, declared: Mapping[int, SkipReason], extent: Extent) -> SkippedRows:
-        for number, batch in enumerate(self._batches()):
-            self._look_through(number, batch, declared)
-        taken = {each.row.end for each in self._suspects}
+    def run(
+        self, declared: Mapping[int, SkipReason], extent: Extent = WHOLE
+    ) -> dict[int, SkipReason]:
+        """Give each skipped row's kind by its number. The file itself marks the `declared` ones."""
+        for batch in self._batches():
+            self._look_through(batch, declared)
+        taken = {each.row.end for each in self._noted}
         records = [row for row in self._first if row.end not in taken]
         self._find_beside_headers(records, extent)
         self._keep_sources_among_records(extent)
-        doubtful = [each for each in self._suspects if not each.kind]
+        doubtful = [each for each in self._noted if not each.kind]
         if extent == WHOLE:
             self._find_count()
             self._find_totals(records)
         elif any(self._needs_whole_file(each, extent) for each in doubtful):
             raise NeedsWholeFileError("a row may be a total", self._place)
-        found: dict[int, dict[int, SkipReason]] = defaultdict(dict)
-        for each in self._suspects:
-            if each.kind:
-                found[each.part][each.row.end] = each.kind
-        return SkippedRows(found)
+        return {each.row.end: each.kind for each in self._noted if each.kind}
 
     def _batches(self) -> Iterator[pl.DataFrame]:
         keys = [*self._keys, SURPLUS]
@@ -140,21 +100,19 @@ class _Search:
                 pl.when(trimmed != "").then(trimmed)
             )
 
-    def _look_through(
-        self, number: int, batch: pl.DataFrame, declared: Mapping[int, SkipReason]
-    ) -> None:
+    def _look_through(self, batch: pl.DataFrame, declared: Mapping[int, SkipReason]) -> None:
         self._first += self._rows_of(batch.head(_RECORDS_COMPARED - len(self._first)))
         line = pl.concat_str(self._keys, separator="\t", ignore_nulls=True)
-        is_suspect = batch.select(line.str.contains(self._pattern).fill_null(False)).to_series()
+        is_doubtful = batch.select(line.str.contains(self._pattern).fill_null(False)).to_series()
         # A row of units follows a header, and a total without a label ends the rows.
-        follows = is_suspect.shift(1, fill_value=True)
+        follows = is_doubtful.shift(1, fill_value=True)
         is_late = pl.col(_INDEX) >= self._rows + batch.height - _LAST_ROWS
-        is_wanted = is_late | is_suspect | follows | pl.col(ROW).is_in(list(declared))
+        is_wanted = is_late | is_doubtful | follows | pl.col(ROW).is_in(list(declared))
         chosen = batch.with_row_index(_INDEX, self._rows).filter(is_wanted)
         for index, row in zip(chosen[_INDEX], self._rows_of(chosen), strict=True):
             kind = declared.get(row.end) or (self._kind_of(row) if row.filled else None)
             if kind or (row.filled and self._is_doubtful(row)):
-                self._suspects.append(_Suspect(number, index, row, kind))
+                self._noted.append(_NotedRow(index, row, kind))
         self._rows += batch.height
 
     def _rows_of(self, batch: pl.DataFrame) -> Iterator[Row]:
@@ -198,37 +156,34 @@ class _Search:
         if self._is_single:
             return row.is_rule
         is_count = min(row.texts) <= self._margin and signs.count_in(row) is not None
-        is_title = _shape(row) in self._titles
+        is_title = _shape(row.cells) in self._titles
         return is_count or is_title or bool(signs.units_in(row)) or self._may_be_total(row)
 
     def _may_be_total(self, row: Row) -> bool:
         return not self._is_single and totals.may_be_total(row, self._margin)
 
-    def _needs_whole_file(self, suspect: _Suspect, extent: Extent) -> bool:
-        is_late = suspect.index >= self._rows - _LAST_ROWS
-        if self._may_be_total(suspect.row) and totals.has_label(suspect.row):
-            return True
-        if self._may_be_total(suspect.row):
-            return is_late and extent.has_end
-        return is_late or (suspect.index < _LAST_ROWS and not extent.has_start)
+    def _needs_whole_file(self, noted: _NotedRow, extent: Extent) -> bool:
+        is_late = noted.index >= self._rows - _LAST_ROWS
+        if self._may_be_total(noted.row):
+            return totals.has_label(noted.row) or (is_late and extent.has_end)
+        return is_late or (noted.index < _LAST_ROWS and not extent.has_start)
 
     def _find_beside_headers(self, records: Sequence[Row], extent: Extent) -> None:
         """Find the units under a header, and the titles that each page repeats above it."""
         under = 0 if extent.has_start else None
-        for each in self._suspects:
+        for each in self._noted:
             if each.index == under and not each.kind:
                 units = signs.units_in(each.row)
                 if units and all(_holds_numbers(records, position) for position in units):
                     each.kind = SkipReason.UNITS
                 elif each.row.is_rule:
                     each.kind = SkipReason.DASHES
-            if each.kind is SkipReason.HEADER or (
-                each.index == under and each.kind is SkipReason.DASHES
-            ):
+            is_underline = each.index == under and each.kind is SkipReason.DASHES
+            if each.kind is SkipReason.HEADER or is_underline:
                 under = each.index + 1
         above = None
-        for each in reversed(self._suspects):
-            if each.index == above and not each.kind and _shape(each.row) in self._titles:
+        for each in reversed(self._noted):
+            if each.index == above and not each.kind and _shape(each.row.cells) in self._titles:
                 each.kind = SkipReason.PAGE
             if each.kind is SkipReason.HEADER or (each.index == above and each.kind):
                 above = each.index - 1
@@ -236,7 +191,7 @@ class _Search:
     def _keep_sources_among_records(self, extent: Extent) -> None:
         """Above a record, `Source: phone` is more likely a piece of a note than a footer."""
         below = self._rows
-        for each in reversed(self._suspects):
+        for each in reversed(self._noted):
             if each.kind is SkipReason.FOOTER and signs.is_source(each.row):
                 if extent != WHOLE:
                     raise NeedsWholeFileError("a row may be a footer", self._place)
@@ -246,41 +201,41 @@ class _Search:
 
     def _find_count(self) -> None:
         """`30 records` is a footer if it is the last row, and true."""
-        if self._suspects and (last := self._suspects[-1]).index == self._rows - 1:
-            records = last.index - sum(each.kind is not None for each in self._suspects)
+        if self._noted and (last := self._noted[-1]).index == self._rows - 1:
+            records = last.index - sum(each.kind is not None for each in self._noted)
             # Some programs count the header and the trailer too.
             if not last.kind and signs.count_in(last.row) in (records, records + 2):
                 last.kind = SkipReason.FOOTER
 
     def _find_totals(self, records: Sequence[Row]) -> None:
         end = self._rows - 1
-        for each in reversed(self._suspects):
+        for each in reversed(self._noted):
             end -= bool(each.kind and each.index == end)
         doubtful = {
             each.index: each.row
-            for each in self._suspects
+            for each in self._noted
             if not each.kind
             and self._may_be_total(each.row)
             and (totals.has_label(each.row) or each.index == end)
         }
         if not doubtful:
             return
-        judge = totals.Totals(records, doubtful.values(), len(self._keys))
-        suspects = iter(self._suspects)
-        indexes = pl.Series([each.index for each in self._suspects], dtype=pl.Int64)
+        finder = totals.TotalsFinder(records, doubtful.values(), len(self._keys))
+        noted = iter(self._noted)
+        indexes = pl.Series([each.index for each in self._noted], dtype=pl.Int64)
         start, last = 0, None
         for batch in self._batches():
             places = indexes.filter(indexes.is_between(start, start + batch.height - 1)) - start
             shifted = pl.concat([batch.clear(1) if last is None else last, batch])
             for above, sums in zip(
-                self._rows_of(shifted[places]), judge.add_up(batch, places), strict=True
+                self._rows_of(shifted[places]), finder.add_up(batch, places), strict=True
             ):
-                each = next(suspects)
-                judge.go_to(each.index, above, *sums)
-                if each.index in doubtful and judge.is_total(each.row, ends=each.index == end):
+                each = next(noted)
+                finder.go_to(each.index, above, *sums)
+                if each.index in doubtful and finder.is_total(each.row, ends=each.index == end):
                     each.kind = SkipReason.TOTAL
                 if each.kind:
-                    judge.leave_out(each.kind)
+                    finder.leave_out(each.kind)
             start, last = start + batch.height, batch.tail(1) if batch.height else last
 
 
@@ -288,9 +243,9 @@ def _names(row: Row) -> dict[int, str]:
     return {position: name for position, text in row.texts.items() if (name := name_key(text))}
 
 
-def _shape(row: Row) -> str:
+def _shape(cells: Sequence[str]) -> str:
     """Give a title's text without what differs from page to page."""
-    return re.sub("[0-9]+", "0", " ".join(" ".join(row.cells).split()))
+    return shape_of(" ".join(" ".join(cells).split()))
 
 
 def _holds_numbers(records: Sequence[Row], position: int) -> bool:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import polars as pl
 
 from fcd.readers.grid.row import Row
-from fcd.readers.grid.units import is_currency, is_unit
 from fcd.tables.skipped import SkipReason
 
 _SURE_WORDS = (
@@ -38,7 +37,25 @@ _GROUPS_KEPT = 1000
 _ROUNDING = 0.011
 
 _Sums = Sequence[float]
-"""A figure for each column that is added up, with each decimal mark."""
+"""There is a figure for each column that is added up, with each decimal mark."""
+
+_MEASURES = (
+    r"[kmµμcd]?(?:g|m|l)[23²³]?|t|to|lbs?|oz|in|inch|ft|yd|gal|ha|qm|cbm|[kM]?(?:W|Wh|V|A|N|Pa|Hz)"
+    r"|m?Ah|mA|Nm|m?bar|psi|rpm|dB|°[CF]?|K|%|‰|ppm|m?s|sec|min|h|hrs?|d|[KMGT]B"
+    r"|pcs?|pce|ea|pieces?|units?|stk?|stück|hours?|days?|weeks?|months?|years?|tage?|jahre?"
+    r"|(?:kilo|milli|centi|zenti)?(?:gram(?:me?)?|met(?:er|re)|lit(?:er|re))s?|tonnes?|percent"
+)
+_CURRENCIES = (
+    "[$€£¥]|[kT]?(?:EUR|USD)|Euro|GBP|CHF|JPY|CNY|SEK|NOK|DKK|PLN|CZK|HUF|RON|TRY|CAD|AUD|NZD|INR"
+    "|BRL|MXN|ZAR|SGD|HKD|KRW|AED|SAR|RUB"
+)
+_ONE = rf"(?:{_MEASURES}|{_CURRENCIES})\.?"
+_UNIT = rf"(?:in )?(?!n/a)(?:{_ONE}|1(?=/))(?: ?/ ?(?:100 ?)?{_ONE})?"
+_WRITTEN = rf"(?i)[\[(]? ?{_UNIT} ?[\])]?"
+
+
+def is_unit(text: str) -> bool:
+    return re.fullmatch(_WRITTEN, text) is not None
 
 
 def has_label(row: Row) -> bool:
@@ -77,21 +94,21 @@ def _are_amounts(texts: Sequence[str]) -> bool:
     return any(map(_is_figure, texts)) and all(
         _is_figure(text)
         or _FILLER.fullmatch(text)
-        or is_currency(text)
+        or re.fullmatch(_CURRENCIES, text)
         or (is_unit(text) and _is_figure(before))
         for before, text in zip(["", *texts], texts, strict=False)
     )
 
 
 @dataclass(frozen=True)
-class _Tally:
-    """What the records above a row add up to."""
+class _SumsAbove:
+    """Holds what the records above a row add up to."""
 
     records: int
     sums: _Sums
 
 
-class Totals:
+class TotalsFinder:
     """Walks down the rows that are in doubt or skipped, and keeps the sums of the records."""
 
     def __init__(self, first_records: Sequence[Row], doubtful: Iterable[Row], width: int) -> None:
@@ -99,11 +116,11 @@ class Totals:
         columns = {at for row in doubtful for at, text in row.texts.items() if _is_figure(text)}
         self._readings = [(at, mark) for at in columns if at < width for mark in _DECIMAL_MARKS]
         zeros = [0.0] * len(self._readings)
-        self._top = self._above = self._left_out = _Tally(0, zeros)
+        self._top = self._above = self._left_out = _SumsAbove(0, zeros)
         self._carried: _Sums = zeros
         self._own: _Sums = zeros
-        self._group_starts: deque[_Tally] = deque(maxlen=_GROUPS_KEPT)
-        self._last = Row([], 0)
+        self._group_starts: deque[_SumsAbove] = deque(maxlen=_GROUPS_KEPT)
+        self._last = Row([])
         self._index, self._was_left_out, self._has_totals = -1, False, False
 
     def add_up(self, batch: pl.DataFrame, places: pl.Series) -> Iterator[tuple[_Sums, _Sums]]:
@@ -121,12 +138,12 @@ class Totals:
         self._index, self._own, self._was_left_out = index, own, False
         left_out = self._left_out
         of_records = [a - b - c for a, b, c in zip(sums, own, left_out.sums, strict=True)]
-        self._above = _Tally(index - left_out.records, of_records)
+        self._above = _SumsAbove(index - left_out.records, of_records)
 
     def leave_out(self, kind: SkipReason) -> None:
         """Note that the present row is no record."""
         sums = [a + b for a, b in zip(self._left_out.sums, self._own, strict=True)]
-        self._left_out, self._was_left_out = _Tally(self._left_out.records + 1, sums), True
+        self._left_out, self._was_left_out = _SumsAbove(self._left_out.records + 1, sums), True
         self._has_totals |= kind is SkipReason.TOTAL
         if kind in (SkipReason.TOTAL, SkipReason.HEADER):
             self._group_starts.appendleft(self._above)

@@ -1,1 +1,1 @@
-"""JSON and JSON Lines."""
+"""Reads JSON and JSON Lines."""

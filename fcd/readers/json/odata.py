@@ -1,4 +1,4 @@
-"""What OData puts among a record's members: annotations, which are no data."""
+"""Removes the annotations that OData puts among a record's members, which are no data."""
 
 import re
 from typing import Any
@@ -17,7 +17,7 @@ def is_annotation(name: str) -> bool:
 
 
 def data_of(entity: dict[str, Any]) -> dict[str, Any]:
-    """An entity that a delta has removed becomes a deletion."""
+    """Give an entity's data. One that a delta has removed becomes a deletion."""
     data: dict[str, Any] = _without_annotations(entity)
     return data if entity.keys().isdisjoint(_REMOVED) else {**data, DELETE: "true"}
 

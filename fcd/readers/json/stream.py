@@ -28,14 +28,11 @@ _STRAYS = {
 }
 
 
-class _RepeatedKeyError(Exception):
-    pass
-
-
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
     if len(found) < len(pairs):
-        raise _RepeatedKeyError(Counter(name for name, _ in pairs).most_common(1)[0][0])
+        repeated = Counter(name for name, _ in pairs).most_common(1)[0][0]
+        raise InputError(f"an object has the key '{repeated}' twice")
     return found
 
 
@@ -51,8 +48,6 @@ def value_of(text: str) -> Any:
         return _DECODER.decode(text)
     except RecursionError:
         raise NO_LIMITS.exceeded("depth") from None
-    except _RepeatedKeyError as error:
-        raise InputError(f"an object has the key '{error}' twice") from None
 
 
 class JsonStream:
@@ -67,13 +62,13 @@ class JsonStream:
 
     @property
     def place(self) -> Place:
-        """Of the next value, once `peek` has passed the space before it."""
+        """Give the place of the next value, once `peek` has passed the space before it."""
         self._line += self._buffer.count("\n", self._counted, self._position)
         self._counted = self._position
         return Place(self._file, self._line)
 
     def peek(self) -> str:
-        """The next character that is no space; empty at the end."""
+        """Give the next character that is no space, or nothing at the end."""
         while True:
             space = _SPACE.match(self._buffer, self._position)
             self._position = space.end() if space else self._position
@@ -97,8 +92,8 @@ class JsonStream:
                 raise self.malformed(error.msg.removesuffix(" at").lower()) from None
             except RecursionError:
                 raise self.limits.exceeded("depth", self.place) from None
-            except _RepeatedKeyError as error:
-                raise InputError(f"an object has the key '{error}' twice", self.place) from None
+            except InputError as error:
+                raise InputError(error.cause, self.place) from None
             if end < len(self._buffer) - _LONGEST_TOKEN or not self._extend():
                 self._position = end
                 return value
@@ -117,16 +112,16 @@ class JsonStream:
                 self.skip(depth + 1)
 
     def refuse_depth(self, depth: int) -> None:
-        """Of the document. A record has a closer limit."""
+        """Refuse a document that is nested too deep. A record has a closer limit."""
         if depth > _DEEPEST:
             raise self.limits.exceeded("depth", self.place)
 
     def items(self) -> Iterator[None]:
-        """Stops before each item of the array that comes next; the caller must read it."""
+        """Stop before each item of the array that comes next; the caller must read it."""
         return self._separated("[", "]")
 
     def members(self) -> Iterator[str]:
-        """Stops before each value of the object that comes next; the caller must read it."""
+        """Stop before each value of the object that comes next; the caller must read it."""
         for _ in self._separated("{", "}"):
             if self.peek() != '"':
                 raise self.malformed("expecting a name in double quotes")

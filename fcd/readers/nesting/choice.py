@@ -1,41 +1,43 @@
-"""The records are where the rules' terms are; else they are the shallowest that repeat.
+"""Chooses as the records what has the rules' terms, or else the shallowest that repeats.
 
 Where something else may as well hold records, the document is refused, since they would be lost.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fcd.errors import InputError, Place, some_of, suggest
-from fcd.readers.nesting.envelope import (
-    announces,
-    has_an_id,
-    is_envelope,
-    is_technical,
-    left_unread,
-)
-from fcd.readers.nesting.lists import add_keyed_lists, looks_like_a_list
-from fcd.readers.nesting.outline import ANY, Branch
+from fcd.readers.nesting.outline import ANY, Branch, add_keyed_lists, looks_like_a_list
 from fcd.tables.table import Table
 from fcd.values.text import name_key
 
 _UNREAD_SHOWN = 5
 
+# What a wrapper calls its records, their number, and all else that it says about them.
+_PAYLOADS = {"data", "items", "records", "results", "rows", "value", "entries", "content"}
+_COUNTS = {"count", "total", "total_count", "totalcount"}
+_TECHNICAL = {
+    *("version", "source", "date", "created", "generated", "timestamp", "meta", "metadata"),
+    *("links", "page", "offset", "limit", "next", "previous"),
+    *("head", "header", "headers", "error", "errors", "warning", "warnings", "messages"),
+    *("link", "_links", "_meta", "paging", "pagination", "facets", "aggregations", "filters"),
+    *("sort", "schema", "fields", "columns"),
+}
+# A record has these as often as a wrapper.
+_DESCRIPTIVE = {"name", "title", "description", "type", "kind", "status"}
+
 
 @dataclass(frozen=True)
-class Choice:
+class RecordChoice:
     branches: list[Branch]
-    """More than one where equal records stand in several containers."""
+    """There are several where equal records stand in several containers."""
     doubts: list[str]
     held: Counter[Branch]
-    """How many of the terms each branch would have as a record."""
-
-    def __str__(self) -> str:
-        return ", ".join(map(str, self.branches))
+    """This counts the terms that each branch would have as a record."""
 
 
-def choose(root: Branch, terms: frozenset[str], place: Place) -> Choice:
+def choose(root: Branch, terms: frozenset[str], place: Place) -> RecordChoice:
     add_keyed_lists(root)
     held = _terms_held(root, terms)
     candidates = list(_candidates(root))
@@ -59,18 +61,18 @@ def choose(root: Branch, terms: frozenset[str], place: Place) -> Choice:
             both = ", ".join(map(str, [*chosen, other]))
             cause = f"both '{best}' and '{other}' may hold the records"
             raise InputError(f"{cause}; name one with --record, or both, as '{both}'", place)
-        if other.has_arrays and not is_technical(other, best):
+        if other.has_arrays and not _is_technical(other, best):
             cause = f"the arrays in '{other}' may be records too, and only objects are read"
             raise InputError(f"{cause}; to leave them out, add --record '{best}'", place)
     for outer in best.ancestors:
         if _may_be_the_record(outer, best, held, terms):
             cause = f"'{best}' may be the records, or a part of the record '{outer}'"
             raise InputError(f"{cause}; say which with --record", place)
-    return Choice(chosen, list(_about_the_unread(best, chosen, others, held)), held)
+    return RecordChoice(chosen, list(_about_the_unread(best, chosen, others, held)), held)
 
 
 def refuse_columns_as_a_record(table: Table, place: Place) -> None:
-    """A document that holds nothing but a list for each term is a table, and not one record."""
+    """Refuse a document that holds only a list for each term: it is a table, not one record."""
     columns = table.shape.columns
     are_lists = len(columns) > 1 and all(each.repeated and "/" not in each.name for each in columns)
     if are_lists and sum(batch.height for batch in table.batches(())) == 1:
@@ -79,7 +81,7 @@ def refuse_columns_as_a_record(table: Table, place: Place) -> None:
 
 
 def paths_in(option: str) -> list[str]:
-    """`--record` may name several."""
+    """Give the paths in `--record`, which may name several."""
     return [path.strip() for path in option.split(",") if path.strip()] or ["/"]
 
 
@@ -115,7 +117,7 @@ def _is_list(branch: Branch) -> bool:
 
 
 def _is_a_guess(branch: Branch) -> bool:
-    """It may as well be a detail of the one record whose values stand above it."""
+    """Tell whether it may as well be a detail of the one record whose values stand above it."""
     is_bare = branch.is_term and not branch.children
     if branch.repeats and not is_bare:
         return False
@@ -125,7 +127,7 @@ def _is_a_guess(branch: Branch) -> bool:
 
 
 def _shallowest_and_longest(branch: Branch) -> tuple[bool, bool, int, int]:
-    return branch.count == 0, is_technical(branch), len(branch.path), -branch.count
+    return branch.count == 0, _is_technical(branch), len(branch.path), -branch.count
 
 
 def _of_equals(equals: list[Branch]) -> Branch:
@@ -135,7 +137,7 @@ def _of_equals(equals: list[Branch]) -> Branch:
 
 
 def _are_twins(other: Branch, best: Branch, held: Counter[Branch]) -> bool:
-    """As in `active/vendor` and `blocked/vendor`."""
+    """Tell whether they are the same records, as in `active/vendor` and `blocked/vendor`."""
     if other.name != best.name or len(other.path) != len(best.path):
         return False
     is_alike = not other.children.keys().isdisjoint(best.children) and held[other] * 2 >= held[best]
@@ -143,23 +145,23 @@ def _are_twins(other: Branch, best: Branch, held: Counter[Branch]) -> bool:
 
 
 def _is_payload(branch: Branch, outer: Branch) -> bool:
-    """An envelope's own `name` or `status` may spell more of the terms than its records do."""
+    """Tell whether it is what `outer` wraps, whose own `name` may spell more of the terms."""
     is_inside = not _is_list(outer) and outer in branch.ancestors
-    return is_inside and _is_list(branch) and bool(branch.children) and is_envelope(outer, branch)
+    return is_inside and _is_list(branch) and bool(branch.children) and _is_wrapper(outer, branch)
 
 
 def _holds_records_too(other: Branch, best: Branch, held: Counter[Branch]) -> bool:
-    """Of one that stands neither in the records nor around them."""
+    """Judge a branch that stands neither in the records nor around them."""
     if _is_list(other) and held[other] * 2 > held[best]:
         return True
     is_namesake = name_key(other.name) == name_key(best.name)
-    if is_technical(other, best):
+    if _is_technical(other, best):
         return False
     if _is_list(other) and other.count and (other.children or not best.children):
         return True
     has_terms = any(each.is_term for each in other.children.values())
-    if has_terms and is_technical(best, other) and not held[best]:
-        return True  # an envelope's list beside a single record
+    if has_terms and _is_technical(best, other) and not held[best]:
+        return True  # a wrapper's list beside a single record
     own, theirs = _names_under(other), _names_under(best)
     shared, is_without_terms = own & theirs, held[best] and not held[other]
     if is_without_terms and not is_namesake and own != theirs:
@@ -176,25 +178,70 @@ def _may_be_the_record(
     outer: Branch, best: Branch, held: Counter[Branch], terms: frozenset[str]
 ) -> bool:
     if not held[best]:
-        return has_an_id(outer) and not (best.is_only_member or announces(outer, [best]))
+        return _has_an_id(outer) and not (best.is_only_member or _announces(outer, [best]))
     if outer.repeats:  # its values differ from record to record, and would go unchecked
         own = {name_key(each.name) for each in outer.children.values() if each.is_term}
         if (own & terms) - {name_key(name) for name in best.children}:
             return True
-    return held[outer] >= held[best] and not (best.is_only_member or is_envelope(outer, best))
+    return held[outer] >= held[best] and not (best.is_only_member or _is_wrapper(outer, best))
 
 
 def _about_the_unread(
     best: Branch, chosen: list[Branch], others: list[Branch], held: Counter[Branch]
 ) -> Iterator[str]:
-    """At most one warning, which names what the document has beside its records."""
-    with_terms = {each for each in others if held[each] and not is_technical(each, best)}
+    """Give at most one warning, which names what the document has beside its records."""
+    with_terms = {each for each in others if held[each] and not _is_technical(each, best)}
     unread = [f"'{each}'" for each in others if (each.repeats and each.count) or each in with_terms]
     around = (each for each in best.ancestors if each.repeats and len(each.children) > 1)
     unread += [f"the other values of '{each}'" for each in around]
     # Where the rules' terms decide, the user has said which values matter.
     if not unread and not held[best]:
-        unread = [f"'{each}'" for each in left_unread(chosen)]
+        unread = [f"'{each}'" for each in _left_unread(chosen)]
     if unread:
         taken, shown = f"the records are taken from '{best}'", some_of(unread, _UNREAD_SHOWN)
         yield f"{taken}, which leaves {shown} unread; --record overrides"
+
+
+def _is_wrapper(outer: Branch, records: Branch) -> bool:
+    """Tell whether it announces the records as its payload, and says nothing of its own."""
+    way = [records, *records.ancestors]
+    beside = (child for child in outer.children.values() if child not in way)
+    usual = _TECHNICAL | _DESCRIPTIVE | _COUNTS
+    return _announces(outer, [records]) and not any(
+        usual.isdisjoint(_keys(each)) for each in beside
+    )
+
+
+def _is_technical(branch: Branch, records: Branch | None = None) -> bool:
+    """Tell whether it lies in a header or the like, and the records do not."""
+    shared = records.ancestors if records else []
+    steps = (each for each in [branch, *branch.ancestors] if each.parent and each not in shared)
+    return any(name_key(each.name) in _TECHNICAL for each in steps)
+
+
+def _has_an_id(branch: Branch) -> bool:
+    return any(each.is_term and "id" in _keys(each) for each in branch.children.values())
+
+
+def _left_unread(chosen: Sequence[Branch]) -> Iterator[Branch]:
+    """Give what stands beside the way to the records, unless a wrapper would say it."""
+    way = dict.fromkeys(each for records in chosen for each in [*records.ancestors[::-1], records])
+    for outer in (each for each in way if each not in chosen):
+        usual = _TECHNICAL | _COUNTS | (_DESCRIPTIVE if _announces(outer, chosen) else set())
+        for child in outer.children.values():
+            is_read = child in way or (ANY in outer.children and not child.name.startswith("@"))
+            is_empty_array = child.repeats and not child.count
+            if not is_read and not is_empty_array and usual.isdisjoint(_keys(child)):
+                yield child
+
+
+def _announces(outer: Branch, chosen: Sequence[Branch]) -> bool:
+    keys = {key for child in outer.children.values() for key in _keys(child)}
+    is_their_list = any(each.parent is outer and looks_like_a_list(each) for each in chosen)
+    return is_their_list or not keys.isdisjoint(_PAYLOADS | _COUNTS)
+
+
+def _keys(branch: Branch) -> set[str]:
+    """An attribute says what an element of its name would."""
+    key = name_key(branch.name)
+    return {key, key.removeprefix("@")}

@@ -16,7 +16,7 @@ from fcd.values.text import name_key
 
 
 def hold_misplaced_objects(table: Table, terms: frozenset[str], flat: Collection[str] = ()) -> None:
-    """`flat` has the columns whose names hold a slash of their own, and so are no paths."""
+    """Mark such records. `flat` has the columns whose names hold a slash and yet are no paths."""
     table.flat_names = flat
     tests = [
         _is_misplaced(column, inner)
@@ -40,7 +40,7 @@ def hold_misplaced_objects(table: Table, terms: frozenset[str], flat: Collection
 def _with_inner_columns(
     table: Table, terms: frozenset[str], flat: Collection[str]
 ) -> dict[Column, list[Column]]:
-    """For each column of the rules, those under it that are neither attributes nor terms."""
+    """Give for each column of the rules those under it that are neither attributes nor terms."""
     columns = {name_key(column.name): column for column in table.shape.columns}
     found: dict[Column, list[Column]] = {}
     for path, column in columns.items():

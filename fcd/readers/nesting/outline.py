@@ -1,7 +1,8 @@
-"""A document's shape: each path once, however often it occurs."""
+"""Outlines a document: each path occurs once, however often the document has it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from statistics import median_high
 
 from fcd.errors import LimitError, Place
 from fcd.limits import Limits
@@ -9,17 +10,21 @@ from fcd.limits import Limits
 Path = tuple[str, ...]
 
 ANY = "*"
-"""In a path, every member of an object, or every child of an element."""
+"""In a path, this stands for every member of an object, or every child of an element."""
 KEY = "@key"
-"""The term for the name of a record that `*` stands for."""
+"""This term holds the name of a record that `*` stands for."""
 
 # Past so many branches the names are data, such as ids, and the outline would grow with the file.
 _MOST_BRANCHES = 1000
 _MOST_PATHS = 200_000
 
+_PLURAL_ENDINGS = ("s", "es", "list", "_list", "-list")
+
 
 @dataclass(eq=False, slots=True)
 class Branch:
+    """Stands for all the objects or elements that have one path."""
+
     name: str
     parent: "Branch | None" = None
     children: dict[str, "Branch"] = field(default_factory=dict)
@@ -31,23 +36,23 @@ class Branch:
     is_term: bool = False
     """It was seen with nothing under it but attributes."""
     forks: int = 0
-    """How many of its children have children."""
+    """So many of its children have children."""
     last_seen_in: int = -1
-    """The parent's count at that time."""
+    """This was the parent's count when the branch was last seen."""
 
     @property
     def ancestors(self) -> list["Branch"]:
-        """From the parent up to the root."""
+        """List them from the parent up to the root."""
         return [self.parent, *self.parent.ancestors] if self.parent else []
 
     @property
     def path(self) -> Path:
-        """From below the root."""
+        """Give the names from below the root."""
         return (*self.parent.path, self.name) if self.parent else ()
 
     @property
     def members(self) -> list["Branch"]:
-        """Its children but the attributes."""
+        """Give its children but the attributes."""
         return [child for name, child in self.children.items() if not name.startswith("@")]
 
     @property
@@ -64,12 +69,12 @@ class Branch:
             waiting += reversed(branch.children.values())
 
     def __str__(self) -> str:
-        """As `--record` takes it. The root of JSON has no name."""
+        """Spell it as `--record` takes it. The root of JSON has no name."""
         root = [self, *self.ancestors][-1]
         return "/".join([root.name, *self.path] if root.name else self.path) or "/"
 
 
-class Outline:
+class OutlineBuilder:
     def __init__(self, root_name: str, place: Place, limits: Limits) -> None:
         self.root = Branch(root_name)
         self._place, self._limits, self._paths = place, limits, 0
@@ -92,3 +97,42 @@ class Outline:
 def ends_with(names: Path, pattern: Path) -> bool:
     pairs = zip(reversed(names), reversed(pattern), strict=False)
     return len(names) >= len(pattern) and all(step in (name, ANY) for name, step in pairs)
+
+
+def looks_like_a_list(branch: Branch) -> bool:
+    """Tell whether it is named as a list is: `vendors/vendor` is one, even with one vendor."""
+    if branch.name == ANY:
+        return any(child.is_term for child in branch.children.values())
+    if branch.parent is None or not branch.children or not branch.is_only_member:
+        return False
+    name = branch.name.lower()
+    plurals = [name + ending for ending in _PLURAL_ENDINGS]
+    return branch.parent.name.lower() in (*plurals, f"{name[:-1]}ies", f"arrayof{name}")
+
+
+def add_keyed_lists(branch: Branch) -> None:
+    """Where all members are alike, as in `{"S1": {...}, "S2": {...}}`, add `*` for them all."""
+    members = [each for each in branch.members if each.name != ANY]
+    if ANY in branch.children or _are_alike(members):
+        merged = branch.children.setdefault(ANY, Branch(ANY, branch))
+        for member in members:
+            _merge(merged, member)
+        return
+    for member in members:
+        if not member.repeats:
+            add_keyed_lists(member)
+
+
+def _are_alike(members: list[Branch]) -> bool:
+    if len(members) < 2 or any(each.repeats or each.is_term for each in members):
+        return False
+    shared = set.intersection(*(set(each.children) for each in members))
+    return len(shared) * 2 > median_high(len(each.children) for each in members)
+
+
+def _merge(into: Branch, branch: Branch) -> None:
+    into.count += branch.count
+    into.repeats |= branch.repeats
+    into.is_term |= branch.is_term
+    for name, child in branch.children.items():
+        _merge(into.children.setdefault(name, Branch(name, into)), child)

@@ -1,4 +1,4 @@
-"""What a Parquet file's footer says of its columns, and Polars does not pass on.
+"""Reads what a Parquet file's footer says of its columns, and Polars does not pass on.
 
 The footer is in Thrift's compact protocol, in which a field is known by its number.
 """
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import IO, Any, Literal
 
-Kind = Literal["int96", "uuid", "other"]
+LeafKind = Literal["int96", "uuid", "other"]
 
 _SCHEMA, _ROW_GROUPS = 2, 4
 _CHUNKS, _CHUNK_METADATA, _VALUES, _STATISTICS, _NULLS = 1, 3, 5, 12, 3
@@ -16,7 +16,7 @@ _TYPE, _CHILDREN, _LOGICAL_TYPE = 1, 5, 10
 _INT96, _UUID = 3, 14
 
 
-def kinds_of_leaves(file: IO[bytes]) -> list[Kind]:
+def kinds_of_leaves(file: IO[bytes]) -> list[LeafKind]:
     """Return the kind of each column that holds values, in the order of the schema."""
     return [_kind_of(element) for element in _part(file, _SCHEMA)[1:] if not element.get(_CHILDREN)]
 
@@ -33,7 +33,7 @@ def _part(file: IO[bytes], wanted: int) -> list[Any]:
     return next((value for number, value in _fields(file) if number == wanted), [])
 
 
-def _kind_of(element: dict[int, Any]) -> Kind:
+def _kind_of(element: dict[int, Any]) -> LeafKind:
     if element.get(_TYPE) == _INT96:
         return "int96"
     return "uuid" if _UUID in element.get(_LOGICAL_TYPE, {}) else "other"

@@ -18,27 +18,31 @@ import polars as pl
 from fcd.tables.frames import READING_FAULTS, batches_of
 
 _MOST_IDLE = 2
-_idle: list["_Reader"] = []
+_idle: list["_TrialProcess"] = []
+
+
+def scan(stored: bytes | Path, schema: dict[str, pl.DataType] | None = None) -> pl.LazyFrame:
+    return pl.scan_parquet(stored, glob=False, hive_partitioning=False, schema=schema)
 
 
 def fault_in(content: bytes | Path, most_bytes: int) -> str | None:
-    """Why the file cannot be read, if so. It stops past `most_bytes`, which is refused anyway."""
-    reader = _an_idle_reader() or _Reader()
+    """Say why the file cannot be read, if so. Stop past `most_bytes`, which is refused anyway."""
+    trial = _idle_or_new()
     try:
-        fault = reader.try_out(content, most_bytes)
+        fault = trial.try_out(content, most_bytes)
     except BaseException as error:
-        reader.close()
+        trial.close()
         if isinstance(error, BrokenPipeError | EOFError):
             return "it is damaged, or needs more memory than there is"
         raise
     if len(_idle) < _MOST_IDLE:
-        _idle.append(reader)
+        _idle.append(trial)
     else:
-        reader.close()
+        trial.close()
     return fault
 
 
-class _Reader:
+class _TrialProcess:
     def __init__(self) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
@@ -50,11 +54,11 @@ class _Reader:
         )
 
     def try_out(self, content: bytes | Path, most_bytes: int) -> str | None:
-        asked, told = cast(IO[bytes], self.process.stdin), cast(IO[bytes], self.process.stdout)
+        stdin, stdout = cast(IO[bytes], self.process.stdin), cast(IO[bytes], self.process.stdout)
         body, path = (content, None) if isinstance(content, bytes) else (b"", str(content))
-        asked.write(json.dumps([path, len(body), most_bytes]).encode() + b"\n" + body)
-        asked.flush()
-        if not (line := told.readline()):
+        stdin.write(json.dumps([path, len(body), most_bytes]).encode() + b"\n" + body)
+        stdin.flush()
+        if not (line := stdout.readline()):
             raise EOFError
         return cast(str | None, json.loads(line))
 
@@ -63,22 +67,22 @@ class _Reader:
             self.process.kill()
 
 
-def _an_idle_reader() -> _Reader | None:
+def _idle_or_new() -> _TrialProcess:
     with suppress(IndexError):
-        while (reader := _idle.pop()).process.poll() is not None:
-            reader.close()
-        return reader
-    return None
+        while (trial := _idle.pop()).process.poll() is not None:
+            trial.close()
+        return trial
+    return _TrialProcess()
 
 
 @atexit.register
-def _close_idle_readers() -> None:
+def _close_idle() -> None:
     while _idle:
         _idle.pop().close()
 
 
 def _read_through(stored: bytes | Path, most_bytes: int) -> str | None:
-    frame, size = pl.scan_parquet(stored, glob=False, hive_partitioning=False), 0
+    frame, size = scan(stored), 0
     try:
         stored_bytes = len(stored) if isinstance(stored, bytes) else stored.stat().st_size
         for batch in batches_of(frame, stored_bytes):
@@ -94,12 +98,8 @@ def _read_through(stored: bytes | Path, most_bytes: int) -> str | None:
     return None
 
 
-def _serve() -> None:
+if __name__ == "__main__":
     for line in sys.stdin.buffer:
         path, size, most_bytes = json.loads(line)
         stored = Path(path) if path else sys.stdin.buffer.read(size)
         print(json.dumps(_read_through(stored, most_bytes)), flush=True)
-
-
-if __name__ == "__main__":
-    _serve()

@@ -1,4 +1,4 @@
-"""A table or a query in any database that SQLAlchemy reaches, read in batches."""
+"""Reads a table or a query, in batches, from any database that SQLAlchemy reaches."""
 
 import hashlib
 import warnings
@@ -16,7 +16,7 @@ from fcd.errors import InputError, Place, suggest
 from fcd.progress import Progress, silent
 from fcd.readers.encoding import known_encoding
 from fcd.readers.nesting.misplaced import hold_misplaced_objects
-from fcd.readers.sql.rows import ROWS_FETCHED, Rows
+from fcd.readers.sql.rows import ROWS_FETCHED, QueryRows
 from fcd.tables.cells import record_of
 from fcd.tables.collector import Collector
 from fcd.tables.frames import with_binary_as_text
@@ -32,13 +32,13 @@ _OWN_TEXT = {
 
 
 @dataclass(frozen=True)
-class Selection:
+class QueryResult:
     name: str
     table: Table
     sha256: str
-    """Of the column names and the rows' values, in order."""
+    """The hash covers the column names and the rows' values, in order."""
     address: str
-    """As provenance names it: the table's, or for a query the database's."""
+    """Provenance names this address: the table's, or for a query the database's."""
 
 
 def read_database(
@@ -49,7 +49,7 @@ def read_database(
     encoding: str | None = None,
     expected_terms: frozenset[str] = frozenset(),
     progress: Progress = silent,
-) -> Selection:
+) -> QueryResult:
     url, encoding = parse_url(location), encoding and known_encoding(encoding)
     place = Place(without_secrets(url))
     if (table is None) == (query is None):
@@ -65,11 +65,11 @@ def read_database(
             raise InputError(f"{cause}; name it with --encoding", place) from error
     hold_misplaced_objects(records, expected_terms, flat=rows.names)
     records.reading = {"format": "sql", "table": table, "query": query}
-    return Selection(place.file, records, digest, address)
+    return QueryResult(place.file, records, digest, address)
 
 
 def _address_of(connection: sa.Connection, table: str) -> TableAddress:
-    """It finds the same table from any folder, and with any search path."""
+    """Give an address that finds the same table from any folder, and with any search path."""
     url, inspector = connection.engine.url, sa.inspect(connection)
     schema = inspector.default_schema_name
     if connection.dialect.name == "sqlite":
@@ -88,7 +88,7 @@ def _address_of(connection: sa.Connection, table: str) -> TableAddress:
 
 
 def _select_all(connection: sa.Connection, table: str, place: Place) -> str:
-    """In the order of the primary key, so that record numbers are the same next time."""
+    """Select in the order of the primary key, so that record numbers are the same next time."""
     inspector = sa.inspect(connection)
     schema, name = None, table
     if "." in table and not inspector.has_table(table):
@@ -112,7 +112,7 @@ def _select_all(connection: sa.Connection, table: str, place: Place) -> str:
 
 
 @contextmanager
-def _select(connection: sa.Connection, statement: str, encoding: str | None) -> Iterator[Rows]:
+def _select(connection: sa.Connection, statement: str, encoding: str | None) -> Iterator[QueryRows]:
     if module := _OWN_TEXT.get(connection.dialect.name):
         driver = connection.connection.driver_connection
         with import_module(module).select(driver, statement, encoding) as rows:
@@ -120,11 +120,11 @@ def _select(connection: sa.Connection, statement: str, encoding: str | None) -> 
     else:
         streaming = connection.execution_options(yield_per=ROWS_FETCHED, no_parameters=True)
         result = streaming.exec_driver_sql(statement)
-        yield Rows(list(result.keys()), result)
+        yield QueryRows(list(result.keys()), result)
 
 
 def _collect(
-    rows: Rows, encoding: str | None, place: Place, progress: Progress
+    rows: QueryRows, encoding: str | None, place: Place, progress: Progress
 ) -> tuple[Table, str]:
     if not (names := list(rows.names)):
         raise InputError("the query gives no columns", place)
@@ -151,8 +151,8 @@ def _collect(
     return table, digest.hexdigest()
 
 
-def _by_name(rows: Rows, place: Place) -> Iterator[dict[str, object]]:
-    """A value that cannot be read is refused with the number of its row."""
+def _by_name(rows: QueryRows, place: Place) -> Iterator[dict[str, object]]:
+    """Give each row by its names. A value that cannot be read is refused with its row number."""
     number = 1
     try:
         for row in rows.values:

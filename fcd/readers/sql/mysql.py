@@ -1,4 +1,4 @@
-"""MySQL and MariaDB send text, which is taken before PyMySQL makes objects of it."""
+"""Takes the text that MySQL and MariaDB send, before PyMySQL makes objects of it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from pymysql.constants import FIELD_TYPE, FLAG
 from pymysql.cursors import SSCursor
 
 from fcd.errors import InputError
-from fcd.readers.sql.rows import Reading, Rows, converted, timestamp_of
+from fcd.readers.sql.rows import Converter, QueryRows, converted, timestamp_of
 from fcd.tables.cells import ExactText
 
 _TYPED = {
@@ -20,7 +20,7 @@ _TYPED = {
 
 
 @contextmanager
-def select(driver: Any, statement: str, _encoding: str | None) -> Iterator[Rows]:
+def select(driver: Any, statement: str, _encoding: str | None) -> Iterator[QueryRows]:
     if driver.charset.lower() in ("utf8", "utf8mb3"):  # these send `?` for some characters
         driver.set_character_set("utf8mb4")
     own_decoders, driver.decoders = driver.decoders, {}
@@ -30,13 +30,13 @@ def select(driver: Any, statement: str, _encoding: str | None) -> Iterator[Rows]
             cursor.execute(statement)
             # The public description lacks the flags.
             fields = cursor._result.fields if cursor.description else []
-            readings = list(map(_reading_of, fields))
-            yield Rows([field.name for field in fields], converted(cursor, readings))
+            converters = list(map(_converter_of, fields))
+            yield QueryRows([field.name for field in fields], converted(cursor, converters))
     finally:
         driver.decoders = own_decoders
 
 
-def _reading_of(field: Any) -> Reading:
+def _converter_of(field: Any) -> Converter:
     if field.type_code in _TYPED:
         return ExactText
     if field.type_code in (FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP):

@@ -1,4 +1,4 @@
-"""PostgreSQL sends text, which is taken before psycopg makes objects of it."""
+"""Takes the text that PostgreSQL sends, before psycopg makes objects of it."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from typing import Any
 from psycopg.adapt import Loader
 
 from fcd.readers.json.stream import value_of
-from fcd.readers.sql.rows import ROWS_FETCHED, Reading, Rows, converted, timestamp_of
+from fcd.readers.sql.rows import ROWS_FETCHED, Converter, QueryRows, converted, timestamp_of
 from fcd.tables.cells import ExactText
 
 # These change how values are written, and not what a query means.
@@ -37,7 +37,7 @@ class _Bytes(Loader):
 
 
 @contextmanager
-def select(driver: Any, statement: str, named_encoding: str | None) -> Iterator[Rows]:
+def select(driver: Any, statement: str, named_encoding: str | None) -> Iterator[QueryRows]:
     driver.execute(_SETTINGS)
     encoding = driver.info.encoding
     is_unknown = driver.info.parameter_status("server_encoding") == "SQL_ASCII"
@@ -51,32 +51,32 @@ def select(driver: Any, statement: str, named_encoding: str | None) -> Iterator[
         result = cursor.pgresult
         names = [result.fname(each).decode(encoding) for each in range(result.nfields)]
         types = [result.ftype(each) for each in range(result.nfields)]
-        readings = {oid: partial(_read, _reading_of(driver, oid), encoding) for oid in set(types)}
-        for oid in readings:
+        by_type = {oid: partial(_read, _converter_of(driver, oid), encoding) for oid in set(types)}
+        for oid in by_type:
             cursor.adapters.register_loader(oid, _Bytes)
-        rows = converted(cursor, [readings[oid] for oid in types])
-        yield Rows(names, rows, encoding if is_unknown else None)
+        rows = converted(cursor, [by_type[oid] for oid in types])
+        yield QueryRows(names, rows, encoding if is_unknown else None)
 
 
-def _read(reading: Reading, encoding: str, cell: bytes) -> object:
-    return reading(cell.decode(encoding))
+def _read(converter: Converter, encoding: str, cell: bytes) -> object:
+    return converter(cell.decode(encoding))
 
 
-def _reading_of(driver: Any, oid: int) -> Reading:
+def _converter_of(driver: Any, oid: int) -> Converter:
     """A type is known by the function that writes it, since anyone may reuse its name."""
     writer, category, base, item, delimiter = driver.execute(_TYPE, [oid]).fetchone()
     writer = writer.rpartition(".")[2]
     if base:
-        return _reading_of(driver, base)
+        return _converter_of(driver, base)
     if writer == "array_out":
         token = re.compile(rf'{_QUOTED}|([{{}}])|([^{{}}"{re.escape(delimiter)}]+)', re.S)
-        return partial(_array, _reading_of(driver, item), token)
+        return partial(_array, _converter_of(driver, item), token)
     if writer == "cash_out":
         return partial(_money, driver.execute("SELECT scale(1::money::numeric)").fetchone()[0])
-    return _READINGS.get(writer, ExactText if category in _NUMBERS_DATES_AND_INTERVALS else str)
+    return _CONVERTERS.get(writer, ExactText if category in _NUMBERS_DATES_AND_INTERVALS else str)
 
 
-def _array(reading: Reading, token: re.Pattern[str], text: str) -> object:
+def _array(converter: Converter, token: re.Pattern[str], text: str) -> object:
     lists: list[list[object]] = [[]]
     for found in token.finditer(text, text.index("{")):  # bounds such as `[0:1]=` may come first
         quoted, brace, plain = found.groups()
@@ -86,7 +86,7 @@ def _array(reading: Reading, token: re.Pattern[str], text: str) -> object:
             items = lists.pop()
             lists[-1].append(items)
         else:
-            lists[-1].append(None if plain == "NULL" else reading(plain or _unescaped(quoted)))
+            lists[-1].append(None if plain == "NULL" else converter(plain or _unescaped(quoted)))
     return lists[0][0]
 
 
@@ -121,7 +121,7 @@ def _zoned_timestamp(text: str) -> ExactText:
     return ExactText(text)
 
 
-_READINGS: dict[str, Reading] = {
+_CONVERTERS: dict[str, Converter] = {
     "boolout": lambda text: text == "t",
     "byteaout": lambda text: text.removeprefix("\\x"),
     "hstore_out": _hstore,

@@ -1,4 +1,4 @@
-"""What every kind of database gives for a statement."""
+"""Defines what every kind of database gives for a statement."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,27 +9,27 @@ from fcd.tables.cells import ExactText
 
 ROWS_FETCHED = 10_000
 
-Reading = Callable[[Any], object]
-"""It turns what the driver gives for a cell into a value for `record_of`."""
+Converter = Callable[[Any], object]
+"""A converter turns what the driver gives for a cell into a value for `record_of`."""
 
 _TIMESTAMP = re.compile(r"(?!0000)\d{4}-\d\d-\d\d [\d:.+-]+")
 
 
 @dataclass(frozen=True)
-class Rows:
+class QueryRows:
     names: Sequence[str]
     values: Iterable[Sequence[object]]
     """A row whose text cannot be decoded raises UnicodeDecodeError in its turn."""
     encoding: str | None = None
-    """It is set where the database does not know the encoding of its text."""
+    """The encoding is set where the database does not know that of its text."""
 
 
 def converted(
-    rows: Iterable[Sequence[object]], readings: Sequence[Reading]
+    rows: Iterable[Sequence[object]], converters: Sequence[Converter]
 ) -> Iterator[list[object]]:
     for row in rows:
-        pairs = zip(readings, row, strict=True)
-        yield [None if cell is None else reading(cell) for reading, cell in pairs]
+        pairs = zip(converters, row, strict=True)
+        yield [None if cell is None else converter(cell) for converter, cell in pairs]
 
 
 def timestamp_of(text: str) -> ExactText:

@@ -1,18 +1,18 @@
-"""SQLite stores any bytes as text, and each value has a type of its own."""
+"""Reads from SQLite, which stores any bytes as text, and gives each value a type of its own."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from fcd.readers.sql.rows import Rows
+from fcd.readers.sql.rows import QueryRows
 
 
 @contextmanager
-def select(driver: Any, statement: str, encoding: str | None) -> Iterator[Rows]:
+def select(driver: Any, statement: str, encoding: str | None) -> Iterator[QueryRows]:
     own_factory, encoding = driver.text_factory, encoding or "utf-8"
     driver.text_factory = lambda text: text.decode(encoding)
     try:
         with closing(driver.execute(statement)) as cursor:
-            yield Rows([each[0] for each in cursor.description or ()], cursor, encoding)
+            yield QueryRows([each[0] for each in cursor.description or ()], cursor, encoding)
     finally:
         driver.text_factory = own_factory

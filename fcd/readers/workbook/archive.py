@@ -1,4 +1,4 @@
-"""The zipped XML parts of a workbook, read as they stream by. No tree is built."""
+"""Reads the zipped XML parts of a workbook, read as they stream by. No tree is built."""
 
 import io
 import re
@@ -8,8 +8,8 @@ from xml.parsers import expat
 
 from fcd.errors import Place
 from fcd.limits import Limits
-from fcd.readers.expansion import refuse_if_bomb
-from fcd.readers.grid.records import LONGEST_ROW
+from fcd.readers.grid.row import LONGEST_ROW
+from fcd.readers.source import refuse_if_bomb
 from fcd.readers.workbook.book import AS_CSV, protected
 
 Attributes = dict[str, str]
@@ -20,14 +20,14 @@ _DEEPEST = 256
 _ENCRYPTED = 0x1
 
 
-class Walker:
-    """Its handlers go by an element's name without the namespace."""
+class PartWalker:
+    """Calls a handler at an element's start and end, chosen by its name without the namespace."""
 
     def __init__(self) -> None:
         self.on_start: dict[str, Callable[[Attributes], None]] = {}
         self.on_end: dict[str, Callable[[], None]] = {}
         self.text: list[str] = []
-        """What has been met since a handler last emptied it."""
+        """This text has been met since a handler last emptied it."""
         self.depth = 0
 
     def start(self, name: str, attributes: Attributes) -> None:
@@ -54,12 +54,19 @@ class Archive:
     def __contains__(self, name: str) -> bool:
         return _key(name) in self._parts
 
-    def read(self, name: str, walker: Walker) -> None:
+    def read(self, name: str, walker: PartWalker) -> None:
         for _ in self.walk(name, walker):
             pass
 
-    def walk(self, name: str, walker: Walker) -> Iterator[float]:
-        """Pauses after every few rows, and tells which share of the part is done."""
+    def elements(self, name: str, *tags: str) -> dict[str, list[Attributes]]:
+        """Give the attributes of each element of a part that has one of these tags."""
+        walker, found = PartWalker(), {tag: list[Attributes]() for tag in tags}
+        walker.on_start = {tag: found[tag].append for tag in tags}
+        self.read(name, walker)
+        return {tag: list(map(by_local_name, elements)) for tag, elements in found.items()}
+
+    def walk(self, name: str, walker: PartWalker) -> Iterator[float]:
+        """Parse a part, pausing after every few rows to tell which share of it is done."""
         part = self._part(name)
         parser = expat.ParserCreate(namespace_separator=" ")
         parser.buffer_text = True

@@ -1,4 +1,4 @@
-"""What each kind of workbook gives: sheets of rows of text, and what is known of their cells."""
+"""Defines what each kind of workbook gives: sheets of rows of text, and facts on their cells."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -6,14 +6,14 @@ from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from fcd.errors import InputError, Place, count_of
-from fcd.readers.expansion import refuse_if_bomb
 from fcd.readers.grid.groups import Merge
+from fcd.readers.source import refuse_if_bomb
 from fcd.tables.faults import RowFault
 
 MOST_COLUMNS = 16_384
 AS_CSV = "if it is sound, save it as CSV"
 CELL_BYTES = 4
-"""What a cell weighs without its text."""
+"""A cell counts for so many bytes without its text."""
 
 
 class Sheet(NamedTuple):
@@ -23,16 +23,16 @@ class Sheet(NamedTuple):
 
 @dataclass(slots=True)
 class SheetRow:
-    """Its cells go by column, from 0."""
+    """Holds a row as the workbook stores it. Its cells go by column, from 0."""
 
     cells: dict[int, str] = field(default_factory=dict)
-    """Those that are not empty. Typed ones are `ExactText`."""
+    """Empty cells are left out, and typed ones are `ExactText`."""
     faults: dict[int, RowFault] = field(default_factory=dict)
     formulas: list[int] = field(default_factory=list)
     uncalculated: int | None = None
-    """The column of a formula whose result was never stored."""
+    """This column has a formula whose result was never stored."""
     merges: list[Merge] = field(default_factory=list)
-    """Those that start in this row."""
+    """These merged cells start in the row."""
     adds_up_column: bool = False
     """One of its formulas is the sum of cells above it."""
     is_declared_total: bool = False
@@ -44,25 +44,24 @@ class SheetRow:
     @property
     def is_total(self) -> bool:
         """A record may hold a sum too, but has more of its own than a label."""
-        if self.adds_up_column and len(self.cells.keys() - self.formulas) < 2:
-            return True
-        return self.is_declared_total
+        is_only_sums = self.adds_up_column and len(self.cells.keys() - self.formulas) < 2
+        return is_only_sums or self.is_declared_total
 
 
-Rows = Iterator[tuple[int, SheetRow]]
-"""The rows that have content, each with its number from 1."""
+SheetRows = Iterator[tuple[int, SheetRow]]
+"""A sheet gives the rows that have content, each with its number from 1."""
 
 
 class Book(Protocol):
     format: str
     sheets: list[Sheet]
-    """Those that hold cells rather than a chart."""
+    """Sheets that hold a chart rather than cells are left out."""
 
-    def rows(self, sheet: Sheet) -> Rows:
+    def rows(self, sheet: Sheet) -> SheetRows:
         """Start to read a sheet. The rows of an earlier call must not be read any further."""
 
 
-class Growth:
+class SizeGuard:
     """Bounds what a workbook grows to: shared strings, repeated rows and far cells add to it."""
 
     def __init__(self, packed: int, place: Place) -> None:
@@ -73,7 +72,7 @@ class Growth:
         self.size += size
 
     def foresee(self, size: int) -> None:
-        """Refuses now what would be too much once it is added."""
+        """Refuse now what would be too much once it is added."""
         refuse_if_bomb(self.size + size, self._packed, self._place, AS_CSV)
 
 
@@ -102,3 +101,7 @@ def protected(place: Place) -> InputError:
 
 def too_wide() -> ValueError:
     return ValueError(f"a row has more than {count_of(MOST_COLUMNS, 'column')}")
+
+
+def mistyped(column: int, row: int) -> ValueError:
+    return ValueError(f"cell {column_letters(column)}{row} does not hold what its type says")

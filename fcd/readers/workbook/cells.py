@@ -1,4 +1,4 @@
-"""Typed cells as text with one reading."""
+"""Turns typed cells into text that has one reading, and tells which formulas are sums."""
 
 import math
 import re
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from fcd.readers.workbook.book import SheetRow
-from fcd.readers.workbook.formats import PLAIN, Kind, NumberFormat
+from fcd.readers.workbook.book import SheetRow, column_position
+from fcd.readers.workbook.formats import PLAIN, FormatKind, NumberFormat
 from fcd.tables.cells import ExactText
 from fcd.tables.faults import RowFault
 
@@ -24,17 +24,24 @@ _EPOCH_1900 = datetime(1899, 12, 30)  # noqa: DTZ001
 _EPOCH_1904 = datetime(1904, 1, 1)  # noqa: DTZ001
 _FALSE_LEAP_DAY = 60
 
+# An ods file writes `of:=SUM([.C2:.C9])`.
+_SUM = re.compile(
+    r"(?:\w+:)?=?\+?(?:ROUND\()?(?:SUM\(|SUBTOTAL\([0-9]+[,;]|(?:[\w.]+\.)?AGGREGATE\([0-9]+[,;][0-9][,;])"
+    r"\[?\.?([A-Z]{1,3})([0-9]{1,9}):\.?\1([0-9]{1,9})\]?\)(?:[,;][0-9]\))?",
+    re.IGNORECASE,
+)
+
 
 @dataclass(frozen=True)
-class Numbers:
+class NumberReader:
     """Reads the numbers of one workbook."""
 
     counts_from_1904: bool = False
 
     def text(self, stored: str, shown: NumberFormat, row: SheetRow, column: int) -> ExactText:
-        """Raises ValueError if what is stored is no number."""
+        """Give a number's text. Raise ValueError if what is stored is no number."""
         section = shown.section_for(float(stored)) if shown.sections else PLAIN
-        is_moment = section.kind is not Kind.NUMBER
+        is_moment = section.kind is not FormatKind.NUMBER
         if is_moment and (moment := self._moment(float(stored), section.kind)):
             return ExactText(moment)
         plain = stored if _WHOLE.fullmatch(stored) else _plain(float(stored))
@@ -42,10 +49,12 @@ class Numbers:
             row.faults[column] = RowFault.LONG_NUMBER
         return ExactText(section.mask.fill(plain) if section.mask else plain)
 
-    def _moment(self, days: float, kind: Kind) -> str | None:
+    def _moment(self, days: float, kind: FormatKind) -> str | None:
         try:
             milliseconds = round(days * _DAY)
-            if kind is Kind.DURATION or (kind is Kind.TIME and abs(days) < _DAYS_OF_A_DURATION):
+            if kind is FormatKind.DURATION or (
+                kind is FormatKind.TIME and abs(days) < _DAYS_OF_A_DURATION
+            ):
                 return clock_text(milliseconds)
             if self.counts_from_1904:
                 return _moment_text(_EPOCH_1904 + timedelta(milliseconds=milliseconds))
@@ -71,7 +80,7 @@ def _moment_text(moment: datetime) -> str:
 
 
 def clock_text(milliseconds: int) -> str:
-    """A time of day; or a duration, whose hours go past 23."""
+    """Write a time of day, or a duration, whose hours go past 23."""
     seconds, fraction = divmod(abs(milliseconds), 1000)
     minutes, seconds = divmod(seconds, 60)
     hours, minutes = divmod(minutes, 60)
@@ -87,19 +96,19 @@ def time_text(milliseconds: int, epoch: datetime) -> str:
     return clock_text(milliseconds)
 
 
-def iso_text(stored: str, kind: Kind) -> ExactText:
-    """A cell that is stored as an ISO date or time. Some programs give a time a day in 1899."""
+def iso_text(stored: str, kind: FormatKind) -> ExactText:
+    """Read a cell stored as an ISO date or time. Some programs give a time a day in 1899."""
     try:
         moment = datetime.fromisoformat(stored.removesuffix("Z"))
     except ValueError:  # a time alone, or a year past 9999
         return ExactText(stored.removesuffix(".000"))
-    if kind in (Kind.TIME, Kind.DURATION) and moment.year == _EPOCH_1900.year:
+    if kind in (FormatKind.TIME, FormatKind.DURATION) and moment.year == _EPOCH_1900.year:
         return ExactText(moment.time().isoformat())
     return ExactText(_moment_text(moment))
 
 
 def _plain(number: float) -> str:
-    """With the digits that a spreadsheet keeps, so that 0.1 + 0.2 is 0.3, and no exponent."""
+    """Write the digits that a spreadsheet keeps, so that 0.1 + 0.2 is 0.3, and no exponent."""
     if not math.isfinite(number):
         return str(number)
     is_long = abs(number) >= 10**_DIGITS_KEPT  # perhaps an id, which must not be rounded further
@@ -116,3 +125,11 @@ def _may_be_rounded(plain: str) -> bool:
     if not digits.isdigit() or len(digits) <= _DIGITS_KEPT:
         return False
     return digits.endswith("0") or float(digits) >= _EXACT_BELOW
+
+
+def adds_up_column(formula: str, row: int, column: int) -> bool:
+    """Tell whether a formula adds up the cells above it. Rows count from 1, and columns from 0."""
+    match = _SUM.fullmatch(formula.replace("$", "").replace(" ", "")) if ":" in formula else None
+    if match is None:
+        return False
+    return column_position(match[1]) == column and int(match[2]) <= int(match[3]) < row

@@ -6,13 +6,13 @@ from itertools import count, takewhile
 from fcd.errors import InputError, Place, some_of
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.workbook.book import Book, Growth, Sheet, damaged
+from fcd.readers.workbook.book import Book, Sheet, SizeGuard, damaged
 from fcd.readers.workbook.sheet import SheetReader
 from fcd.values.spreadsheets import sheet_part_name
 from fcd.values.text import name_key
 
 ALL = "*"
-"""No sheet can have this name."""
+"""This stands for all sheets, since none can have it as its name."""
 
 _NAMES_SHOWN = 8
 _WORDS_OF_A_SENTENCE = 3
@@ -22,8 +22,8 @@ _RESULT_COLUMN = "dq_findings"
 
 
 @dataclass(frozen=True)
-class _Preview:
-    """What the first rows of a sheet show."""
+class _SheetPreview:
+    """Holds what the first rows of a sheet show."""
 
     sheet: Sheet
     names: list[str]
@@ -33,7 +33,7 @@ class _Preview:
     """It is a cover or a page of notes, and no table."""
     may_lack_header: bool
 
-    def rivals(self, chosen: "_Preview") -> bool:
+    def rivals(self, chosen: "_SheetPreview") -> bool:
         """Tell whether this sheet may hold records that the user expects to be checked."""
         if not self.has_records:
             return False
@@ -46,8 +46,8 @@ class _Preview:
             return not self.is_text
         return bool(self.terms) and not self.terms < chosen.terms
 
-    def _is_like(self, other: "_Preview") -> bool:
-        """It has about the same columns, or goes on with the other's rows."""
+    def _is_like(self, other: "_SheetPreview") -> bool:
+        """Tell whether it has about the same columns, or goes on with the other's rows."""
         width = max(len(self.names), len(other.names))
         shared = len(set(self.names).intersection(other.names))
         in_place = sum(own == its for own, its in zip(self.names, other.names, strict=False))
@@ -67,8 +67,8 @@ def choose_sheets(
         return _with_continuations(book, [_named(book, str(options.sheet), place)]), []
     if len(book.sheets) == 1:
         return book.sheets, []
-    growth = Growth(source.size, place)
-    readers = ((each, SheetReader(book, each, source, options, growth)) for each in book.sheets)
+    guard = SizeGuard(source.size, place)
+    readers = ((each, SheetReader(book, each, source, options, guard)) for each in book.sheets)
     previews = [_preview(sheet, reader, options) for sheet, reader in readers if reader.rows]
     if not previews:
         raise InputError("the workbook is empty: no sheet has a filled cell", place)
@@ -88,17 +88,16 @@ def choose_sheets(
     return chosen, [place.describe(f"{cause}; --sheet overrides")] if others else []
 
 
-def _preview(sheet: Sheet, reader: SheetReader, options: ReadOptions) -> _Preview:
+def _preview(sheet: Sheet, reader: SheetReader, options: ReadOptions) -> _SheetPreview:
     header = reader.header
-    names = [key for key in map(name_key, header.names) if key] if header else []
-    if options.columns:  # they would fit any sheet
-        names = []
+    own_names = header.names if header and not options.columns else []  # those fit any sheet
+    names = list(filter(None, map(name_key, own_names)))
     body = [row for row in reader.rows[header.positions.stop if header else 0 :] if row.filled]
     texts = [text for row in reader.rows for text in row.texts.values()]
     is_narrow = all(row.filled < 2 for row in reader.rows)
     is_worded = any(len(text.split()) >= _WORDS_OF_A_SENTENCE for text in texts)
     is_lone_record = not body and len(names) > 1 and any(map(str.isdigit, names[0]))
-    return _Preview(
+    return _SheetPreview(
         sheet,
         names,
         options.expected_terms.intersection(names),
@@ -108,12 +107,12 @@ def _preview(sheet: Sheet, reader: SheetReader, options: ReadOptions) -> _Previe
     )
 
 
-def _rank(preview: _Preview) -> tuple[bool, int, bool, bool]:
+def _rank(preview: _SheetPreview) -> tuple[bool, int, bool, bool]:
     return not preview.sheet.is_hidden, len(preview.terms), not preview.is_text, preview.has_records
 
 
 def _named(book: Book, wanted: str, place: Place) -> Sheet:
-    """By its name; else by its number, from 1."""
+    """Find a sheet by its name, or else by its number from 1."""
     by_number = {str(number): sheet for number, sheet in enumerate(book.sheets, start=1)}
     by_name = {name_key(sheet.name): sheet for sheet in book.sheets}
     as_written = {sheet.name: sheet for sheet in book.sheets}
@@ -133,6 +132,6 @@ def _with_continuations(book: Book, firsts: list[Sheet]) -> list[Sheet]:
 
 
 def _listed(sheets: list[Sheet]) -> str:
-    """A workbook without a sheet of cells holds only charts."""
+    """List the sheets' names. A workbook without a sheet of cells holds only charts."""
     names = [f"'{each.name}' (hidden)" if each.is_hidden else f"'{each.name}'" for each in sheets]
     return some_of(names, _NAMES_SHOWN) or "charts"

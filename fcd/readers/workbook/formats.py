@@ -1,4 +1,4 @@
-"""What a cell's number format says of its value: a date, a time, or a code with leading zeros."""
+"""Reads from a number format whether a cell is a date, a time, or a code with leading zeros."""
 
 import operator
 import re
@@ -40,7 +40,7 @@ BUILT_IN = {
 }
 
 
-class Kind(Enum):
+class FormatKind(Enum):
     NUMBER = auto()
     DATE = auto()
     TIME = auto()
@@ -49,13 +49,13 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Mask:
-    """Such as `00000` or `000-00-0000`."""
+    """Pads a number to a code, as `00000` and `000-00-0000` do."""
 
     tokens: tuple[str, ...]
     decimals: int
 
     def fill(self, plain: str) -> str:
-        """No digit is rounded away, as the spreadsheet's display might."""
+        """Put the number into the mask. No digit is rounded away, as it may be on the screen."""
         if plain.strip("-.0123456789"):  # it is endless, or too long to be written out
             return plain
         if plain.startswith("-"):  # it is no code, and its literals would be another sign
@@ -75,9 +75,9 @@ class Mask:
 
 @dataclass(frozen=True)
 class Section:
-    """How the numbers that meet a condition are shown."""
+    """Says how the numbers that meet a condition are shown."""
 
-    kind: Kind = Kind.NUMBER
+    kind: FormatKind = FormatKind.NUMBER
     mask: Mask | None = None
     condition: _Condition | None = None
 
@@ -88,11 +88,11 @@ PLAIN = Section()
 @dataclass(frozen=True)
 class NumberFormat:
     sections: tuple[Section, ...] = ()
-    """Empty if the format says nothing of any value."""
+    """There are no sections if the format says nothing of any value."""
 
     @property
-    def kind(self) -> Kind:
-        return self.sections[0].kind if self.sections else Kind.NUMBER
+    def kind(self) -> FormatKind:
+        return self.sections[0].kind if self.sections else FormatKind.NUMBER
 
     def section_for(self, number: float) -> Section:
         for section in self.sections:
@@ -117,20 +117,20 @@ def number_format(code: str) -> NumberFormat:
         Section(_kind(list(map(str.lower, tokens))), _mask(tokens), _condition(tokens) or usual)
         for tokens, usual in zip(parts, _USUAL_CONDITIONS[len(parts)], strict=True)
     )
-    if sections and sections[0].kind is not Kind.NUMBER and not any(map(_condition, parts)):
+    if sections and sections[0].kind is not FormatKind.NUMBER and not any(map(_condition, parts)):
         sections = (Section(sections[0].kind),)  # further ones only dress up a sign, or hide a 0
-    says_something = any(each.mask or each.kind is not Kind.NUMBER for each in sections)
+    says_something = any(each.mask or each.kind is not FormatKind.NUMBER for each in sections)
     return NumberFormat(sections) if says_something else GENERAL
 
 
-def _kind(tokens: list[str]) -> Kind:
+def _kind(tokens: list[str]) -> FormatKind:
     if any(map(_ELAPSED.fullmatch, tokens)):
-        return Kind.DURATION
+        return FormatKind.DURATION
     if "h" in tokens or "s" in tokens:
-        return Kind.DATE if "y" in tokens or "d" in tokens else Kind.TIME
+        return FormatKind.DATE if "y" in tokens or "d" in tokens else FormatKind.TIME
     # Beside digits these are letters of a unit that nobody quoted, as in `0.00 DM`.
     is_date = {"y", "d", "m"}.intersection(tokens) and not set(_DIGITS).intersection(tokens)
-    return Kind.DATE if is_date else Kind.NUMBER
+    return FormatKind.DATE if is_date else FormatKind.NUMBER
 
 
 def _condition(section: list[str]) -> _Condition | None:
@@ -139,7 +139,7 @@ def _condition(section: list[str]) -> _Condition | None:
 
 
 def _mask(section: list[str]) -> Mask | None:
-    """None for the format of an amount, which only dresses the number up."""
+    """Give the mask, or None for the format of an amount, which only dresses the number up."""
     unquoted = "".join(token for token in section if len(token) == 1)
     is_amount = {",", "%", "e+", "e-"}.intersection(map(str.lower, section))
     if is_amount or _FRACTION.fullmatch(unquoted):

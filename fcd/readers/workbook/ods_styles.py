@@ -1,17 +1,17 @@
-"""OpenDocument's styles: which sheets are hidden, and number styles as format codes."""
+"""Reads OpenDocument's styles: which sheets are hidden, and number styles as format codes."""
 
-from fcd.readers.workbook.archive import Attributes, Walker, by_local_name, is_true
+from fcd.readers.workbook.archive import Attributes, PartWalker, by_local_name, is_true
 from fcd.readers.workbook.formats import NumberFormat, number_format
 
 _LONGEST_MASK = 64
 _GENERATIONS = 16
 
 
-class Styles(Walker):
+class OdsStyles(PartWalker):
     def __init__(self) -> None:
         super().__init__()
         self.hiding: set[str] = set()
-        """The styles of hidden sheets."""
+        """These styles hide a sheet."""
         self._clocks: set[str] = set()
         self._styles: dict[str, Attributes] = {}
         self._codes: dict[str, list[str]] = {}
@@ -48,7 +48,7 @@ class Styles(Walker):
         return self._formats[name]
 
     def shows_time_of_day(self, name: str) -> bool:
-        """As `hh:mm` does, and `[hh]:mm` does not."""
+        """Tell whether the style shows a time of day, as `hh:mm` does and `[hh]:mm` does not."""
         return self._number_style(name) in self._clocks
 
     def _note_clock(self, attributes: Attributes) -> None:

@@ -1,1 +1,1 @@
-"""XML: the master data message, known catalogue formats, and any other records."""
+"""Reads XML: the master data message, known catalogue formats, and any other records."""

@@ -1,4 +1,4 @@
-"""XML input: a master data message, or any other document that holds records."""
+"""Hands XML to the reader of master data messages, or to that of any other records."""
 
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source

@@ -1,4 +1,4 @@
-"""The master data message. The table's `context` is the message around the records."""
+"""Reads a master data message. The table's `context` is the message around the records."""
 
 import re
 from contextlib import suppress
@@ -8,8 +8,7 @@ from fcd.errors import FcdError, InputError
 from fcd.messages.model import Message, MessageType
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.xml.children import children_of
-from fcd.readers.xml.message_stream import read_streamed
+from fcd.readers.xml.message_stream import children_of, read_streamed
 from fcd.readers.xml.regular.small import read_small
 from fcd.readers.xml.stream import XmlDocument
 from fcd.tables.table import Table
@@ -26,7 +25,7 @@ _MD_WITH_A_PART = re.compile(_MD + rb"\s*+<(?:[\w.-]++:)?(?i:head|data|query|dat
 
 
 def is_message(start: bytes) -> bool:
-    """By a file's first bytes. Deep in other XML, an element named `md` may be just a term."""
+    """Judge by a file's first bytes. Deep in other XML, an element named `md` may be a term."""
     if _PLAINLY_MD.match(start):
         return True
     start = _COMMENT.sub(b"", start.replace(b"\0", b""))  # UTF-16 has the NULs
@@ -48,7 +47,7 @@ def read(source: Source, options: ReadOptions) -> Table:
 
 
 def id_in_head(source: Source) -> str | None:
-    """A message may carry its own id. A RES that is passed on is a new message, and has none."""
+    """Give the id that a message carries. A RES that is passed on is a new message without one."""
     return head_of(source).get("id")
 
 

@@ -1,6 +1,6 @@
-"""A message of any size, block by block: regular records by patterns, and all else by lxml."""
+"""Reads a message of any size in blocks: regular records by patterns, and all else by lxml."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 
@@ -13,15 +13,20 @@ from fcd.parallel import in_parallel
 from fcd.readers.nesting.misplaced import hold_misplaced_objects
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.xml.children import Child, Children
-from fcd.readers.xml.regular.blocks import Run, blocks_of, run_in
-from fcd.readers.xml.regular.collector import RunCollector
-from fcd.readers.xml.stream import LAST_EXACT_LINE, XmlDocument
+from fcd.readers.xml.regular.blocks import RecordRun, RunCollector, blocks_of, run_in
+from fcd.readers.xml.stream import LAST_EXACT_LINE, Events, Parser, RecordSize, XmlDocument
 from fcd.tables.collector import Record
 from fcd.tables.table import Table
 
 # Below this, lxml has read the records before Polars has started.
 _WORTH_SPLITTING_BYTES = 2**14
+_SECOND_MESSAGE = "a second message starts here; a file holds one"
+
+Child = tuple[Element, int]
+"""A child is an element with its line."""
+
+# Rules bring their reference lists along, so they may be larger than a record.
+_UNBOUNDED = "data-quality-rules"
 
 
 def read_streamed(source: Source, options: ReadOptions) -> Table:
@@ -34,16 +39,23 @@ def read_streamed(source: Source, options: ReadOptions) -> Table:
     # A DOCTYPE may give attributes defaults, which patterns cannot see.
     with_runs = is_large and not document.has_doctype
     try:
-        return _Reading(document, options, with_runs=with_runs).table()
+        return _MessageReader(document, options, with_runs=with_runs).table()
     except _LateColumnsError:
-        return _Reading(document, options, with_runs=False).table()
+        return _MessageReader(document, options, with_runs=False).table()
+
+
+def children_of(document: XmlDocument) -> Iterator[Child]:
+    children = _Children(document)
+    for chunk in document.chunks():
+        yield from children.feed(chunk)
+    yield from children.close()
 
 
 class _LateColumnsError(Exception):
     """The head stands below records whose terms have already taken their places."""
 
 
-class _Reading:
+class _MessageReader:
     """One parser sees the whole message, but of a run of regular records only the first.
 
     So it knows what is a comment and what a namespace, and a fault is always in its words.
@@ -52,7 +64,7 @@ class _Reading:
     def __init__(self, document: XmlDocument, options: ReadOptions, *, with_runs: bool) -> None:
         self._document, self._options, self._with_runs = document, options, with_runs
         self._file = document.source.name
-        self._children = Children(document)
+        self._children = _Children(document)
         self._parts = MessageParts(self._file)
         self._collector = RunCollector(self._file, options.limits)
         self._repeated: set[str] = set()
@@ -80,10 +92,10 @@ class _Reading:
             table.warnings.append(place.describe("the message's levels are measured anew"))
         return table
 
-    def _with_run(self, block: bytes) -> tuple[bytes, Run | None]:
+    def _with_run(self, block: bytes) -> tuple[bytes, RecordRun | None]:
         return block, run_in(block, self._options.limits) if self._with_runs else None
 
-    def _children_in(self, block: bytes, run: Run | None) -> Iterator[Child]:
+    def _children_in(self, block: bytes, run: RecordRun | None) -> Iterator[Child]:
         children = self._children
         if run is None:
             yield from children.feed(block)
@@ -120,7 +132,7 @@ class _Reading:
                 deletion_of(element, place, self._repeated)
                 return None
             case "md":
-                raise InputError("a second message starts here; a file holds one", place)
+                raise InputError(_SECOND_MESSAGE, place)
         self._parts.add(element)
         if element.tag == "head":
             self._declare_columns(element)
@@ -134,3 +146,88 @@ class _Reading:
             if is_true(column, "repeated"):
                 self._repeated.add(name)
             self._collector.declare(name, repeated=name in self._repeated)
+
+
+class _Children:
+    """Gives the children of a message's `md` from the bytes that it is fed, and forgets them.
+
+    The last child stays in the tree, since it may be open until the next one starts.
+    """
+
+    def __init__(self, document: XmlDocument) -> None:
+        self._document = document
+        self._parser = Parser(document, ("start",), ["{*}md"], records=["data"])
+        self._parent: Element | None = None
+        self._started = 0
+        """So many children have started."""
+        self._line_of_last = 0
+        self._is_last_wanted = True
+        self._size = RecordSize()
+
+    @property
+    def line(self) -> int:
+        return self._parser.line
+
+    def feed(self, content: bytes) -> Iterator[Child]:
+        for chunk, events in self._parser.feed(content):
+            self._find_parent(events)
+            if self._parent is None:
+                continue
+            if self._count_new(self._parent):
+                yield from self._take_ended(self._parent)
+            elif self._started and local_name(self._parent[0]) != _UNBOUNDED:
+                self._size.add(chunk, Place(self._document.source.name, self._line_of_last))
+
+    def starts_child(self, content: bytes) -> Generator[Child, None, bool]:
+        """Feed content that ends like a start tag. Is it one, of a child, and in no comment?"""
+        yield from self.feed(content[:-1])
+        earlier = self._started
+        yield from self.feed(content[-1:])
+        return self._started > earlier
+
+    def pass_over(self, rest_of_child: bytes, line_ends: int) -> Iterator[Child]:
+        """Drop the child that has just started, and skip lines after it that were read apart."""
+        self._is_last_wanted = False
+        yield from self.feed(rest_of_child + b"\n" * line_ends)
+
+    def close(self) -> Iterator[Child]:
+        self._find_parent(self._parser.close())
+        if self._parent is None:
+            cause = f"this is no master data message: <{self._document.root_name}> holds no <md>"
+            raise InputError(cause, self._document.source.place)
+        self._refuse_records_outside(self._parent)
+        if self._count_new(self._parent):
+            yield from self._take_ended(self._parent)
+        if self._started and self._is_last_wanted:
+            yield self._parent[0], self._line_of_last
+
+    def _find_parent(self, events: Events) -> None:
+        for _, element in events:
+            if self._parent is None:
+                self._parent = element
+            elif self._parent not in element.iterancestors():
+                line = self._parser.line_of(element, is_latest=False)
+                raise InputError(_SECOND_MESSAGE, Place(self._document.source.name, line))
+
+    def _refuse_records_outside(self, parent: Element) -> None:
+        beside = [*parent.itersiblings("{*}data", preceding=True), *parent.itersiblings("{*}data")]
+        for record in filter(len, beside):
+            place = Place(self._document.source.name, record.sourceline)
+            raise InputError("this <data> stands outside of <md>; move it inside", place)
+
+    def _count_new(self, parent: Element) -> int:
+        """Count the children that have started since the last look, which left one in the tree."""
+        return len(parent) - 1 if self._started else len(parent)
+
+    def _take_ended(self, parent: Element) -> Iterator[Child]:
+        """Give all children but the last, and remove them from the tree."""
+        elements = parent[:]
+        lines = [self._parser.line_of(each, is_latest=each is elements[-1]) for each in elements]
+        if self._started:
+            lines[0] = self._line_of_last
+        self._started += self._count_new(parent)
+        first = 0 if self._is_last_wanted else 1
+        self._line_of_last, self._is_last_wanted, self._size = lines[-1], True, RecordSize()
+        yield from zip(elements[first:-1], lines[first:-1], strict=True)
+        elements.clear()  # lxml frees an element at once only if Python holds none of it
+        del parent[:-1]

@@ -1,9 +1,10 @@
-"""Any XML that holds records: one element for each, wherever they stand."""
+"""Reads any XML that holds records: one element for each, wherever they stand."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from fcd.errors import InputError, Place
 from fcd.limits import Limits
@@ -11,13 +12,11 @@ from fcd.messages.elements import add_value, attribute_term, has_text, record_in
 from fcd.messages.schema import Element, local_name
 from fcd.readers.nesting.choice import choose, no_records_at, paths_in, refuse_columns_as_a_record
 from fcd.readers.nesting.misplaced import hold_misplaced_objects
-from fcd.readers.nesting.outline import ANY, KEY, Branch, Path, ends_with
+from fcd.readers.nesting.outline import ANY, KEY, Branch, OutlineBuilder, Path, ends_with
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.xml.outline import outline_of
 from fcd.readers.xml.presets import preset_for
-from fcd.readers.xml.presets.preset import Preset
-from fcd.readers.xml.presets.spellings import Spellings
+from fcd.readers.xml.presets.preset import Preset, Spellings
 from fcd.readers.xml.stream import LAST_EXACT_LINE, XmlDocument
 from fcd.tables.collector import Collector, Record
 from fcd.tables.table import Table
@@ -28,10 +27,10 @@ _NAME = re.compile(r"[^\s{}\x00-\x1f\ud800-\udfff\ufffe\uffff]+")
 
 
 @dataclass(frozen=True)
-class _Selection:
+class _RecordPaths:
     paths: Sequence[Path]
     is_from_root: bool = False
-    """Else a path is how an element's own path ends."""
+    """If this is false, a path is how an element's own path ends."""
     doubts: list[str] = field(default_factory=list)
 
     def holds(self, element: Element) -> bool:
@@ -44,7 +43,7 @@ class _Selection:
 
 def read(source: Source, options: ReadOptions) -> Table:
     document = XmlDocument(source, options)
-    preset = preset_for(outline_of(document, _OPENING_CHUNKS))
+    preset = preset_for(_outline_of(document, _OPENING_CHUNKS))
     selection = _select(document, preset, options)
     names = {path[-1] for path in selection.paths}
     collector, found = Collector(source.name, options.limits), Counter[str]()
@@ -67,12 +66,12 @@ def read(source: Source, options: ReadOptions) -> Table:
     if options.record is None and not preset:
         refuse_columns_as_a_record(table, source.place)
     used = [path for path in selection.paths if path[-1] in found] or selection.paths
-    table.reading = {"encoding": document.text.encoding, "record": _shown(used)}
+    table.reading = {"encoding": document.text.encoding, "record": ", ".join(map("/".join, used))}
     spellings.settle(table, options.expected_terms, source.place)
     if preset:
         table.reading["preset"] = preset.name
         if preset.updates and not found:  # an empty update must not pass for an empty catalogue
-            around.update(branch.name for branch in outline_of(document).walk())
+            around.update(branch.name for branch in _outline_of(document).walk())
         table.is_update = not around.isdisjoint(preset.updates)
         table.is_partial = not around.isdisjoint(preset.partial_updates)
     else:
@@ -82,38 +81,37 @@ def read(source: Source, options: ReadOptions) -> Table:
 
 
 def _path_of(option: str) -> Path:
-    """Without the namespace prefixes that a user may have copied from the file."""
+    """Split a path, and drop the namespace prefixes that a user may have copied from the file."""
     steps = [step.strip().rpartition(":")[2] for step in option.split("/")]
     return tuple(step for step in steps if step not in ("", "."))
 
 
-def _select(document: XmlDocument, preset: Preset | None, options: ReadOptions) -> _Selection:
+def _select(document: XmlDocument, preset: Preset | None, options: ReadOptions) -> _RecordPaths:
     if options.record is not None:
         paths = list(map(_path_of, paths_in(re.sub(r"{[^}]*}", "", options.record))))
         for path in paths:
             if not all(map(_NAME.fullmatch, path)):
-                raise no_records_at("/".join(path), outline_of(document), document.source.place)
-        root = document.root_tag.rpartition("}")[2]
+                raise no_records_at("/".join(path), _outline_of(document), document.source.place)
         if paths == [(ANY,)]:
-            return _Selection([(root, ANY)], is_from_root=True)
-        return _Selection([path or (root,) for path in paths])
+            return _RecordPaths([(document.root_name, ANY)], is_from_root=True)
+        return _RecordPaths([path or (document.root_name,) for path in paths])
     if preset:
-        return _Selection([(name,) for name in preset.records])
-    return _detect(outline_of(document), options.expected_terms, document.source.place)
+        return _RecordPaths([(name,) for name in preset.records])
+    return _detect(_outline_of(document), options.expected_terms, document.source.place)
 
 
-def _detect(root: Branch, terms: frozenset[str], place: Place) -> _Selection:
+def _detect(root: Branch, terms: frozenset[str], place: Place) -> _RecordPaths:
     choice = choose(root, terms, place)
     branches = choice.branches
     if branches == [root] and not choice.held[root]:
         if not root.members and (terms or not root.children):
-            return _Selection([(root.name, ANY)], is_from_root=True)  # an empty export
+            return _RecordPaths([(root.name, ANY)], is_from_root=True)  # an empty export
         branches = [_unwrapped(root)]
-    return _Selection([(root.name, *each.path) for each in branches], True, choice.doubts)
+    return _RecordPaths([(root.name, *each.path) for each in branches], True, choice.doubts)
 
 
 def _unwrapped(branch: Branch) -> Branch:
-    """A document's only record, without the elements that do nothing but hold it."""
+    """Give a document's only record, without the elements that do nothing but hold it."""
     while len(branch.members) == 1 and branch.members[0].children:
         if branch.parent and len(branch.children) > 1:
             break
@@ -131,9 +129,9 @@ def _record_of(element: Element, place: Place, limits: Limits, *, is_keyed: bool
 
 
 def _refuse_inner_records(
-    record: Element, place: Place, selection: _Selection, options: ReadOptions
+    record: Element, place: Place, selection: _RecordPaths, options: ReadOptions
 ) -> None:
-    """Their values would become other terms of the outer record, which no rule checks."""
+    """Refuse records inside a record: their values would become terms that no rule checks."""
     for inner in record.iterdescendants(str(record.tag)):
         if options.record is not None and not selection.holds(inner):
             continue
@@ -156,8 +154,8 @@ def _names_in(element: Element) -> set[str]:
 
 
 def _refuse_absent_paths(document: XmlDocument, paths: Sequence[Path]) -> None:
-    """An export may have no records. Then their container is there, and holds nothing."""
-    root = outline_of(document)
+    """Refuse a path that leads nowhere. In an empty export, its container must be there."""
+    root = _outline_of(document)
     elements = [each for each in root.walk() if not each.name.startswith("@")]
     present = [((root.name, *each.path), not each.members) for each in elements]
     for path in paths if root.members else ():
@@ -168,5 +166,30 @@ def _refuse_absent_paths(document: XmlDocument, paths: Sequence[Path]) -> None:
             raise no_records_at("/".join(path), root, document.source.place)
 
 
-def _shown(paths: Sequence[Path]) -> str:
-    return ", ".join("/".join(path) for path in paths)
+def _outline_of(document: XmlDocument, chunks: int | None = None) -> Branch:
+    """Outline the whole document, or its first chunks, in one pass that keeps no element."""
+    outline = OutlineBuilder(document.root_name, document.source.place, document.limits)
+    open_branches: list[Branch] = []
+    was_start = False
+    for events in islice(document.events(), chunks):
+        for event, element in events:
+            if event == "start":
+                open_branches.append(_enter(outline, open_branches, element))
+            else:
+                open_branches.pop().is_term |= was_start
+            was_start = event == "start"
+    return outline.root
+
+
+def _enter(outline: OutlineBuilder, open_branches: list[Branch], element: Element) -> Branch:
+    branch = outline.root
+    if open_branches:
+        parent, name = open_branches[-1], local_name(element)
+        branch = parent.children.get(name) or outline.child(parent, name)
+        if branch.last_seen_in == parent.count or branch.name == ANY:
+            branch.repeats = True
+        branch.last_seen_in = parent.count
+    branch.count += 1
+    for term in filter(None, map(attribute_term, element.keys())):
+        outline.child(branch, term).is_term = True
+    return branch

@@ -1,7 +1,9 @@
-"""XML of any size, piece by piece. Nothing is fetched, and no entity is expanded."""
+"""Parses XML of any size, piece by piece. Nothing is fetched, and no entity is expanded."""
 
+import codecs
 import re
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -10,9 +12,9 @@ from lxml import etree
 from fcd.errors import FcdError, InputError, LimitError, Place
 from fcd.limits import Limits, refuse_huge_record
 from fcd.messages.schema import Element
+from fcd.readers.encoding import Text, decode, is_utf8_beyond_ascii
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.xml.encoding import xml_text
 
 Events = list[tuple[str, Element]]
 
@@ -27,24 +29,28 @@ _ATTRIBUTES = rb"""(?:\s(?:[^<>"']++|"[^<"]*+"|'[^<']*+')*+|/)?"""
 _LONGEST_TEXT = 10_000_000
 LAST_EXACT_LINE = 65_534
 
+_DECLARATION = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)["']""")
+# XML's own rule: the declaration shows UTF-16 where there is no byte order mark.
+_WIDE_DECLARATIONS = {b"<\0?\0": "utf-16-le", b"\0<\0?": "utf-16-be"}
+
 
 class XmlDocument:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self.source, self.limits = source, options.limits
-        self.text, self.warnings = xml_text(source, options.encoding)
+        self.text, self.warnings = _decoded(source, options.encoding)
         root = self._root()
-        self.root_tag = str(root.tag)
+        self.root_tag, self.root_name = str(root.tag), str(root.tag).rpartition("}")[2]
         self.has_doctype = root.getroottree().docinfo.internalDTD is not None
 
     def chunks(self, task: str | None = "Reading") -> Iterator[bytes]:
-        """The text as UTF-8."""
+        """Give the text as UTF-8."""
         chunks = self.text.chunks(task)
         # Templates leave blank lines above the declaration, where XML allows none.
         yield _LATE_DECLARATION.sub(rb"\2\1", next(chunks, b""), count=1)
         yield from chunks
 
     def events(self) -> Iterator[Events]:
-        """Every start and end, a chunk at a time. Only an element's tag and attributes last."""
+        """Give every start and end, a chunk at a time. Only a tag and its attributes last."""
         root = None
         for _chunk, events in self._feed(Parser(self, ("start", "end"), None)):
             yield events
@@ -55,12 +61,12 @@ class XmlDocument:
     def elements(
         self, names: Collection[str], is_wanted: Callable[[Element], bool]
     ) -> Iterator[tuple[Element, Place]]:
-        """The outermost wanted elements of these names, each complete, and then forgotten."""
-        tags = [f"{{*}}{name}" for name in {*names, self.root_tag.rpartition("}")[2]}]
+        """Give the outermost wanted elements of these names, each complete, then forget them."""
+        tags = [f"{{*}}{name}" for name in {*names, self.root_name}]
         parser = Parser(self, ("start", "end"), tags, records=names)
         root: Element | None = None
         unfinished: Element | None = None
-        gauge, place = Gauge(), self.source.place
+        size, place = RecordSize(), self.source.place
         for chunk, events in self._feed(parser):
             for event, element in events:
                 root = element if root is None else root
@@ -69,14 +75,14 @@ class XmlDocument:
                     unfinished = None
                 elif unfinished is None and event == "start" and is_wanted(element):
                     line = parser.line_of(element, is_latest=element is events[-1][1])
-                    unfinished, gauge, place = element, Gauge(), Place(self.source.name, line)
+                    unfinished, size, place = element, RecordSize(), Place(self.source.name, line)
             events.clear()
             if unfinished is not None:
-                gauge.add(chunk, place)
+                size.add(chunk, place)
             _prune(root, unfinished)
 
     def _root(self) -> Element:
-        """Small steps stop the parser at the root, before any entity is expanded."""
+        """Find the root in small steps, which stop the parser before any entity is expanded."""
         parser = _pull_parser(("start",), None)
         try:
             for count, chunk in enumerate(self._in_small_steps(), start=1):
@@ -98,7 +104,9 @@ class XmlDocument:
         yield b"", parser.close()
 
     def _in_small_steps(self) -> Iterator[bytes]:
-        return _cut(self.chunks(task=None), _PROLOG_BYTES)
+        for chunk in self.chunks(task=None):
+            for at in range(0, len(chunk), _PROLOG_BYTES):
+                yield chunk[at : at + _PROLOG_BYTES]
 
     def _refuse_entities(self, root: Element, steps: int) -> None:
         """A parameter entity that nothing refers to is harmless, and BMEcat declares one.
@@ -117,7 +125,7 @@ class XmlDocument:
 
 
 class Parser:
-    """lxml's pull parser, with FCD's errors, and with the lines of records in a file of any size.
+    """Wraps lxml's pull parser, to give FCD's errors and the lines of records in any file.
 
     libxml2 cannot tell an element's line past 65,534. From there on it is fed up to one start tag
     of a record at a time, and the lines are counted here.
@@ -134,12 +142,12 @@ class Parser:
         self._file, self._limits = document.source.name, document.limits
         self._start_of_record = _start_tags(records) if records else None
         self.line = 1
-        """Where it stands."""
+        """The parser stands on this line."""
         self._line_before_chunk = 1
         self._is_after_start_tag = False
 
     def feed(self, content: bytes) -> Iterator[tuple[bytes, Events]]:
-        """Each chunk of the content, and what it has brought."""
+        """Parse the content, and give each of its chunks with the events that it has brought."""
         start = 0
         if self._start_of_record and self.line + content.count(b"\n") > LAST_EXACT_LINE:
             for tag in self._start_of_record.finditer(content):
@@ -148,7 +156,7 @@ class Parser:
         yield from self._feed_piece(content, start, len(content), ends_in_start_tag=False)
 
     def line_of(self, element: Element, *, is_latest: bool) -> int:
-        """Of one that started in the latest chunk. If it is no record, it may stand lower."""
+        """Give the line of an element of the latest chunk. One that is no record may be lower."""
         if self.line <= LAST_EXACT_LINE:
             return element.sourceline or 0
         return self.line if is_latest and self._is_after_start_tag else self._line_before_chunk
@@ -183,8 +191,8 @@ class Parser:
         return list(self._parser.read_events())
 
 
-class Gauge:
-    """How much of one record has come so far."""
+class RecordSize:
+    """Measures how much of one record has come so far, and refuses a huge one."""
 
     size = parts = 0
 
@@ -202,15 +210,10 @@ def _prune(element: Element | None, spared: Element | None) -> None:
 
 
 def _start_tags(names: Collection[str]) -> re.Pattern[bytes]:
-    """With any prefix, and in any case. The name `*` stands for all."""
+    """Match these start tags with any prefix, and in any case. The name `*` stands for all."""
     choices = (_ANY_NAME if name == "*" else re.escape(name.encode()) for name in names)
     name = b"(?:%b:)?(?:%b)" % (_ANY_NAME, b"|".join(choices))
     return re.compile(b"<%b%b>" % (name, _ATTRIBUTES), re.IGNORECASE)
-
-
-def _cut(chunks: Iterator[bytes], size: int) -> Iterator[bytes]:
-    for chunk in chunks:
-        yield from (chunk[start : start + size] for start in range(0, len(chunk), size))
 
 
 def _explained(error: etree.XMLSyntaxError, file: str, limits: Limits) -> FcdError:
@@ -237,3 +240,32 @@ def _pull_parser(events: Any, tags: list[str] | None) -> etree.XMLPullParser:
         remove_pis=True,
         # Not collect_ids=False: with it, libxml2 loads the external DTD after all.
     )
+
+
+def _decoded(source: Source, encoding: str | None) -> tuple[Text, list[str]]:
+    """Give the text, and a warning if an editor has changed its bytes but not its declaration."""
+    head = source.head(4096)
+    encoding = encoding or _WIDE_DECLARATIONS.get(head[:4])
+    found = None if encoding else _DECLARATION.match(head)
+    if found is None:
+        return decode(source, encoding), []
+    declared = found[1].decode()
+    try:
+        codec = codecs.lookup(declared).name
+    except LookupError:
+        codec = None
+    if codec and codec.startswith("utf-"):
+        return decode(source), []
+    if is_utf8_beyond_ascii(source):
+        cause = f"the file declares {declared}, but is read as utf-8; --encoding overrides"
+        return Text(source, "utf-8"), [source.place.describe(cause)]
+    if codec is None:
+        cause = f"the file declares the unknown encoding '{declared}'; name one with --encoding"
+        raise InputError(cause, source.place)
+    if codec == "iso8859-1":  # such files hold the euro sign and curly quotes all the same
+        with suppress(InputError):
+            return decode(source, "windows-1252"), []
+    try:
+        return decode(source, declared), []
+    except InputError as error:
+        raise InputError(error.cause, error.place if error.place.file else source.place) from error

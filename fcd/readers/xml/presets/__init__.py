@@ -1,4 +1,4 @@
-"""Known XML formats. A new one is one module here, and one line in `PRESETS`."""
+"""Lists the known XML formats. A new one is one module here, and one line in `PRESETS`."""
 
 from fcd.readers.nesting.outline import Branch, ends_with
 from fcd.readers.xml.presets import bmecat, gdsn, idoc, iso29002, lei_cdf
@@ -14,7 +14,7 @@ PRESETS = (
 
 
 def preset_for(opening: Branch) -> Preset | None:
-    """By the outline of a document's start, so that an envelope around it does no harm."""
+    """Find a format by the outline of a document's start, so that a wrapper does no harm."""
     for preset in PRESETS:
         for mark in (tuple(each.split("/")) for each in preset.marks):
             named = (branch for branch in opening.walk() if branch.name == mark[-1])

@@ -1,4 +1,4 @@
-"""BMEcat 1.2 and 2005. Each feature becomes a term, named by its IRDI where it has one."""
+"""Reads BMEcat 1.2 and 2005. Each feature becomes a term, named by its IRDI if it has one."""
 
 import re
 
@@ -6,9 +6,7 @@ from fcd.errors import InputError, Place
 from fcd.limits import Limits
 from fcd.messages.elements import record_in, terms_in, text_of
 from fcd.messages.schema import Element, local_name
-from fcd.readers.xml.presets.preset import Preset
-from fcd.readers.xml.presets.properties import Properties, said
-from fcd.readers.xml.presets.spellings import Spellings
+from fcd.readers.xml.presets.preset import Preset, Spellings, said, terms_of
 from fcd.tables.collector import Record, Terms
 from fcd.tables.table import DELETE
 from fcd.values.identifiers import is_irdi
@@ -38,19 +36,18 @@ def _record_of(product: Element, place: Place, limits: Limits, spellings: Spelli
             parent.remove(feature)
     _remove_empty_containers(product)
     record = record_in(product, place, limits)
-    taken, properties = set(map(name_key, record.values)), Properties(place, limits)
+    taken, properties = set(map(name_key, record.values)), list[tuple[str, Terms]]()
     for name, feature in features:
         term = spellings.term_for(f"FEATURE/{name}" if name_key(name) in taken else name)
-        for value in _values_of(feature, place, limits):
-            properties.add(term, value)
-    record.values |= properties.terms()
+        properties += [(term, value) for value in _values_of(feature, place, limits)]
+    record.values |= terms_of(properties, place, limits)
     if is_deletion:
         record.values[DELETE] = "true"
     return record
 
 
 def _take_mode(product: Element, place: Place) -> str:
-    """It says what to do with the product, and is no part of it."""
+    """Take out the mode, which says what to do with the product and is no part of it."""
     written = product.get("mode", "")
     if "mode" in dict(product.items()):  # removing a DOCTYPE's default crashes lxml
         del product.attrib["mode"]
@@ -61,7 +58,7 @@ def _take_mode(product: Element, place: Place) -> str:
 
 
 def _remove_empty_containers(product: Element) -> None:
-    """Without their features they would be terms that never have a value."""
+    """Remove what held only features, since it would be a term that never has a value."""
     for container in reversed(list(product.iter(*_CONTAINERS))):
         is_empty = not (len(container) or container.attrib or (container.text or "").strip())
         if is_empty and (parent := container.getparent()) is not None:

@@ -1,4 +1,4 @@
-"""GS1 GDSN. Cases and their units nest through child links, and each is a record of its own."""
+"""Describes GS1 GDSN. Cases and their units nest through child links, and each is a record."""
 
 from fcd.readers.xml.presets.preset import EVERY_TERM, Preset
 

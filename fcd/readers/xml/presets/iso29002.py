@@ -1,14 +1,13 @@
-"""ISO 29002-10 catalogues, which ISO 22745-40 uses too. Each property's IRDI becomes a term."""
+"""Reads ISO 29002-10 catalogues, which ISO 22745-40 uses too. A property's IRDI is its term."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from fcd.errors import InputError, Place
 from fcd.limits import Limits
 from fcd.messages.elements import record_in, text_of
 from fcd.messages.schema import Element, local_name
-from fcd.readers.xml.presets.preset import Preset
-from fcd.readers.xml.presets.properties import Properties, said
-from fcd.readers.xml.presets.spellings import Spellings
+from fcd.readers.xml.presets.preset import Preset, Spellings, said, terms_of, together
 from fcd.tables.cells import ExactText, typed_terms
 from fcd.tables.collector import Record, Terms
 
@@ -29,22 +28,22 @@ def _record_of(item: Element, place: Place, limits: Limits, _spellings: Spelling
 
 
 class _Values:
-    """Each method gives a value as `Properties` takes it."""
+    """Each method gives a value as `terms_of` takes it."""
 
     def __init__(self, place: Place, limits: Limits) -> None:
         self._place, self._limits = place, limits
-        self._together = Properties(place, limits).together
+        self._together = partial(together, place=place, limits=limits)
 
     def properties(self, pairs: Iterable[Element], depth: int = 1) -> Terms:
-        properties = Properties(self._place, self._limits)
+        properties = []
         for position, pair in enumerate(pairs, start=1):
             name = pair.get("property_ref", "").strip()
             if not name and local_name(pair) != "field":
                 place = Place(self._place.file, pair.sourceline)
                 raise InputError(f"<{local_name(pair)}> has no property_ref", place)
             path = [*pair.get("subitem_path_property_ref", "").split(), name or str(position)]
-            properties.add("/".join(path), self._of_pair(pair, depth))
-        return properties.terms()
+            properties.append(("/".join(path), self._of_pair(pair, depth)))
+        return terms_of(properties, self._place, self._limits)
 
     def _of_pair(self, pair: Element, depth: int) -> Terms:
         inside = [each for each in pair if local_name(each) != "environment"]
@@ -113,7 +112,7 @@ def _number_in(element: Element) -> str | None:
 
 
 def _coded(element: Element, attribute: str, name: str) -> Terms:
-    """The code if there is one, else the IRDI. With both, the IRDI is a term of its own."""
+    """Give the code, or else the IRDI. With both, the IRDI is a term of its own."""
     code, reference = element.get(f"{attribute}_code"), element.get(f"{attribute}_ref")
     return said(**{name: code or reference, f"{name}_ref": code and reference})
 

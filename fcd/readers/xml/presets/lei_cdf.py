@@ -1,4 +1,4 @@
-"""GLEIF's LEI-CDF. Its header has repeated elements too, which are no records."""
+"""Describes GLEIF's LEI-CDF. Its header has repeated elements too, which are no records."""
 
 from fcd.readers.xml.presets.preset import Preset
 

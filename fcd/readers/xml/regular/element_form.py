@@ -1,4 +1,4 @@
-"""Records with one element for each term, which has neither attributes nor children.
+"""Splits records with one element for each term, which has neither attributes nor children.
 
 Split before each tag, their text is a row of pieces: a tag, and the text that follows it.
 """
@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fcd.readers.xml.regular import texts
-from fcd.readers.xml.regular.pairs import SPACE, Pairs, distinct
-from fcd.readers.xml.regular.texts import NOT_IN_ELEMENT, IrregularError
+from fcd.readers.xml.regular import pairs
+from fcd.readers.xml.regular.pairs import NOT_IN_ELEMENT, SPACE, IrregularError, Pairs, distinct
 
 # A part of what XML allows: the Latin, Greek and Cyrillic letters, and those of East Asia.
 _LETTER = "A-Za-z_\xc0-\xd6\xd8-\xf6\xf8-\u02ff\u0386-\u052f\u3041-\ud7a3"
@@ -28,7 +27,7 @@ class _Tag(NamedTuple):
 
 
 def split(text: pl.Series, prefix: str) -> Pairs:
-    """`text` has one item. `prefix` is that of the elements' names, with its colon."""
+    """Split the one item of `text`. `prefix` is that of the elements' names, with its colon."""
     pieces = text.str.split("<")[0][1:].str.splitn(">", 2).struct.unnest()
     spelt_tags, following = pieces.get_columns()
     if following.has_nulls():
@@ -53,7 +52,7 @@ def split(text: pl.Series, prefix: str) -> Pairs:
     opens, is_pair = before == _OUTSIDE, (before == _IN_RECORD) & (after != _OUTSIDE)
     is_filled = holds_value & (following.str.len_bytes() > 0)
     values = pl.select(pl.when(is_filled).then(following)).to_series().filter(is_pair)
-    values, are_tidy = texts.read_values(values, NOT_IN_ELEMENT)
+    values, are_tidy = pairs.read_values(values, NOT_IN_ELEMENT)
     line_ends = following.str.count_matches("\n", literal=True).cast(pl.Int64)
     lines = (line_ends.cum_sum() - line_ends).filter(opens)
     owners = (opens.cum_sum() - 1).filter(is_pair)
@@ -61,7 +60,7 @@ def split(text: pl.Series, prefix: str) -> Pairs:
 
 
 def _tag(spelt: str, prefix: str) -> _Tag:
-    """`spelt` is what stands between its angle brackets."""
+    """Read a tag from what stands between its angle brackets."""
     if spelt == f"{prefix}data":
         return _Tag(_OUTSIDE, _IN_RECORD)
     if spelt == f"/{prefix}data":

@@ -1,30 +1,21 @@
-"""Records in which every value has a `property-value` of its own.
+"""Splits records in which every value has a `property-value` of its own.
 
 Split at its quotes, their text is a joint, a name, a middle, a value, a joint, a name, and so on.
 """
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
 import polars as pl
 
-from fcd.readers.xml.regular import texts
-from fcd.readers.xml.regular.pairs import SPACE, Pairs, distinct
-from fcd.readers.xml.regular.texts import NOT_IN_ATTRIBUTE, IrregularError
+from fcd.readers.xml.regular import pairs
+from fcd.readers.xml.regular.pairs import NOT_IN_ATTRIBUTE, SPACE, IrregularError, Pairs, distinct
+from fcd.tables.few import Cells
 
 _START_OF_RECORD = "data>"
 """The last of these in a joint ends a start tag."""
-
-
-@dataclass(frozen=True)
-class FewRecords:
-    lines: list[int]
-    """Where each starts, counted from 0."""
-    by_term: dict[str, list[str | None]]
-    are_tidy: bool
 
 
 class _Markup:
@@ -51,26 +42,26 @@ class _Markup:
 _markup = lru_cache(16)(_Markup)
 
 
-def split_few(text: str) -> FewRecords:
-    """In Python, where starting Polars would take longer than all the work."""
+def split_few(text: str) -> tuple[Cells, bool]:
+    """Give each term's values, and whether all are tidy. Polars would take longer to start."""
     pieces = text.split('"')
     if len(pieces) % 4 != 1 or len(pieces) == 1:
         raise IrregularError
     names, middles, values, joints = (pieces[start::4] for start in range(1, 5))
     _markup("").prove(pieces[0], set(middles), set(joints[:-1]), joints[-1])
-    if texts.references_in('"'.join(pieces[1::2]), NOT_IN_ATTRIBUTE):
-        names, values = list(map(texts.unescaped, names)), list(map(texts.unescaped, values))
+    if pairs.references_in('"'.join(pieces[1::2]), NOT_IN_ATTRIBUTE):
+        names, values = list(map(pairs.unescaped, names)), list(map(pairs.unescaped, values))
     ends = [count for count, joint in enumerate(joints, start=1) if "</data>" in joint]
     spans = [slice(*bounds) for bounds in pairwise([0, *ends])]
     rows = [dict(zip(names[span], values[span], strict=True)) for span in spans]
     if sum(map(len, rows)) < len(names):  # a record repeats a term
         raise IrregularError
-    by_term = {term: [row.get(term) for row in rows] for term in dict.fromkeys(names)}
-    return FewRecords(_lines_of_few(text), by_term, texts.are_tidy('"'.join(values), values))
+    by_term: Cells = {term: [row.get(term) for row in rows] for term in dict.fromkeys(names)}
+    return by_term, pairs.are_tidy('"'.join(values), values)
 
 
 def split(text: pl.Series, prefix: str) -> Pairs:
-    """`text` has one item. `prefix` is that of the elements' names, with its colon."""
+    """Split the one item of `text`. `prefix` is that of the elements' names, with its colon."""
     pieces = text.str.split('"')[0]
     if len(pieces) % 4 != 1 or len(pieces) == 1:
         raise IrregularError
@@ -83,8 +74,8 @@ def split(text: pl.Series, prefix: str) -> Pairs:
     _markup(prefix).prove(first, different_middles, joints, pieces[-1])
 
     spelt_terms, positions = distinct(names)
-    texts.references_in('"'.join(spelt_terms), NOT_IN_ATTRIBUTE)
-    values, are_tidy = texts.read_values(values, NOT_IN_ATTRIBUTE)
+    pairs.references_in('"'.join(spelt_terms), NOT_IN_ATTRIBUTE)
+    values, are_tidy = pairs.read_values(values, NOT_IN_ATTRIBUTE)
 
     opens = pl.Series([_START_OF_RECORD in lead for lead in different_leads]).gather(lead_of_pair)
     in_lead = _line_ends(different_leads).gather(lead_of_pair)
@@ -92,17 +83,9 @@ def split(text: pl.Series, prefix: str) -> Pairs:
     insides = (lead.rpartition(_START_OF_RECORD)[2] for lead in different_leads)
     line_of_name = (in_lead + in_middle).cum_sum() - in_middle
     lines = (line_of_name - _line_ends(insides).gather(lead_of_pair)).filter(opens)
-    terms = list(map(texts.unescaped, spelt_terms))
+    terms = list(map(pairs.unescaped, spelt_terms))
     return Pairs(terms, positions, opens.cum_sum() - 1, values, are_tidy, lines)
 
 
 def _line_ends(pieces: Iterable[str]) -> pl.Series:
     return pl.Series([piece.count("\n") for piece in pieces], dtype=pl.Int64)
-
-
-def _lines_of_few(text: str) -> list[int]:
-    lines, start = [0], 0
-    while (following := text.find("<data>", start + 1)) > 0:
-        lines.append(lines[-1] + text.count("\n", start, following))
-        start = following
-    return lines

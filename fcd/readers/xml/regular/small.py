@@ -1,7 +1,10 @@
-"""A small message in the property form, held whole and split in Python.
+"""Reads a small message in the property form as a whole, and splits its records in Python.
 
-Messages that arrive together mostly differ only in their id and their records. So the rest, with
-stand-ins for these, is read once for all of them.
+This reader stays beside the streaming one because it earns more than a fifth on its path, that of
+one-record messages through a mesh. `bench/shortcuts.py` measures that.
+
+Messages that arrive together mostly differ only in their id and their records. So the streaming
+reader reads the rest, with stand-ins for these, once for all of them.
 """
 
 import re
@@ -9,16 +12,15 @@ import secrets
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain
+from itertools import accumulate, chain
 from typing import cast
 
 from fcd.errors import FcdError
 from fcd.messages.model import Message
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
-from fcd.readers.xml.regular.pairs import MOST_CELLS
+from fcd.readers.xml.regular.pairs import MOST_CELLS, IrregularError
 from fcd.readers.xml.regular.property_form import split_few
-from fcd.readers.xml.regular.texts import IrregularError
 from fcd.tables.few import Cells, frame_of
 from fcd.tables.table import OWN_COLUMNS, ROW, TIDY, Column, Shape, Table
 from fcd.values.text import name_key
@@ -36,40 +38,36 @@ _STAND_IN = f'<data><property-value property-ref="{_MARK}"/></data>'
 
 
 def read_small(source: Source, options: ReadOptions, read_in_full: Reader) -> Table | None:
-    """What the full reader would give; or None."""
+    """Give the table that `read_in_full` would give, or None where there is any doubt."""
     text = _text_of(source, options)
     start, end = text.find("<data>"), text.rfind("</data>") + len("</data>")
     if not 0 < start < end:
         return None
     before, records, after = text[:start], text[start:end], text[end:]
     try:
-        found = split_few(records)
+        by_term, are_tidy = split_few(records)
     except IrregularError:
         return None
-    height = found.lines[-1] + records.count("\n", records.rfind("<data>"))
-    head = _head(before, _STAND_IN + "\n" * height + after, source.name, options, read_in_full)
-    if head is None:
+    *rows, last_line = accumulate(
+        (each.count("\n") for each in records.split("<data>")[1:]), initial=before.count("\n") + 1
+    )
+    rest = _STAND_IN + "\n" * (last_line - rows[0]) + after
+    if (head := _head(before, rest, source.name, options, read_in_full)) is None:
         return None
     message, declared = head
-    shape = _shape(tuple(dict.fromkeys(chain(declared, found.by_term))))
-    if shape is None or len(shape.columns) > options.limits.terms:
+    shape = _shape(tuple(dict.fromkeys(chain(declared, by_term))))
+    if shape is None or len(shape.columns) > min(options.limits.terms, MOST_CELLS // len(rows)):
         return None
-    count, first_line = len(found.lines), before.count("\n") + 1
-    if len(shape.columns) * count > MOST_CELLS:
-        return None
-    cells: Cells = {
-        ROW: [first_line + line for line in found.lines],
-        TIDY: [found.are_tidy] * count,
-    }
+    cells: Cells = {ROW: rows, TIDY: [are_tidy] * len(rows)}
     for column in shape.columns:
-        cells[column.key] = found.by_term.get(column.name, [None] * count)
+        cells[column.key] = by_term.get(column.name, [None] * len(rows))
     return Table(
         shape, lambda _keys: [frame_of(cells, shape.schema)], 1, context=message, cells=cells
     )
 
 
 def _text_of(source: Source, options: ReadOptions) -> str:
-    """Empty unless it is plainly UTF-8, and too short to hold a value that is too long."""
+    """Give the text if it is plainly UTF-8, and too short to hold a value that is too long."""
     is_small = source.size <= min(_LARGEST_BYTES, options.limits.value_bytes)
     if not is_small or source.is_compressed or options.encoding is not None:
         return ""
@@ -83,7 +81,7 @@ def _text_of(source: Source, options: ReadOptions) -> str:
 def _head(
     before: str, rest: str, name: str, options: ReadOptions, read_in_full: Reader
 ) -> tuple[Message, list[str]] | None:
-    """The message around the records, and the terms that its head lists."""
+    """Give the message around the records, and the terms that its head lists."""
     if own_id := _OWN_ID.search(before):
         before = f"{before[: own_id.start(2)]}{_MARK}{before[own_id.end(2) :]}"
     known = {} if options.known_heads is None else options.known_heads
@@ -113,7 +111,7 @@ def _read_around(
 
 @lru_cache(256)
 def _shape(names: tuple[str, ...]) -> Shape | None:
-    """None for names that take a closer look: alike but for case, FCD's own, or paths."""
+    """Give None for names that take a closer look: alike but for case, FCD's own, or paths."""
     keys = set(map(name_key, names))
     if len(keys) < len(names) or not keys.isdisjoint(OWN_COLUMNS) or "/" in "".join(keys):
         return None
