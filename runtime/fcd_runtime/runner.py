@@ -12,7 +12,7 @@ from functools import partial
 from itertools import islice
 
 import sqlalchemy as sa
-from sqlmodel import Field, Session, SQLModel, col
+from sqlmodel import Field, SQLModel, col
 
 from fcd.parallel import join_all
 from fcd_runtime.attempts import ATTEMPTS
@@ -46,8 +46,8 @@ class FollowerJob:
     """No delivery waits for it, so it works in few rounds, and gives way to a burst."""
     outages: Outages = OUTAGES
 
-    def feeds_due(self, session: Session) -> list[str]:
-        return list(session.connection().scalars(self.due, {"now": now()}))
+    def feeds_due(self, connection: sa.Connection) -> list[str]:
+        return list(connection.scalars(self.due, {"now": now()}))
 
 
 @dataclass
@@ -115,10 +115,10 @@ class Runner:
         """
         queues, moment = self._queues.values(), time.monotonic()
         rested = (q for q in queues if q.job.can_wait and moment > q.looked_at + _SECONDS_OF_REST)
-        with self._database.read() as session:
+        with self._database.engine.connect() as connection:
             for own in [*(q for q in queues if not q.job.can_wait), *islice(rested, 1)]:
                 own.looked_at = moment
-                for feed in own.job.feeds_due(session):
+                for feed in own.job.feeds_due(connection):
                     if feed not in own.in_hand:
                         self.wake(own.job.follower, feed)
 

@@ -31,8 +31,8 @@ from fcd.errors import InputError
 from fcd.parallel import join_all
 from fcd_runtime.periodic_tasks import Cron, PeriodicTask
 
-_SECONDS_TO_STOP = 30
-_SPARE_THREADS = 3
+_SECONDS_TO_STOP, _SECONDS_OF_A_BEAT = 30, 0.25
+_SPARE_THREADS = 6
 _LONGEST_SLEEP, _SMALLEST_STEP = 1, 0.1
 _WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 
@@ -128,8 +128,13 @@ class _Period(BaseTrigger):  # type: ignore[misc]
     seconds: float
 
     def get_next_fire_time(self, _previous: datetime | None, now: datetime) -> datetime:
-        """Vary the period a little: tasks that all ran at one moment would delay a message."""
-        return now + timedelta(seconds=self.seconds * random.uniform(0.95, 1.05))
+        """Let rounds begin on a common beat, which saves wake-ups, but not all on the same one.
+
+        Together they would delay a message.
+        """
+        beat = min(self.seconds, _SECONDS_OF_A_BEAT)
+        due = now.timestamp() + self.seconds + random.uniform(-0.15, 0.15) * min(self.seconds, 1)
+        return datetime.fromtimestamp(round(due / beat) * beat, UTC)
 
 
 class _Timer(BackgroundScheduler):  # type: ignore[misc]

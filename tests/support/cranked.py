@@ -59,7 +59,7 @@ class HandCrankedMesh:
         for job in jobs_of(self.manager, self):
             if job.follower in followers:
                 with self.manager.database.read() as session:
-                    feeds = job.feeds_due(session)
+                    feeds = job.feeds_due(session.connection())
                 for feed in feeds:
                     job.work(feed)
 

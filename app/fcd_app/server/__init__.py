@@ -67,7 +67,7 @@ def serve(
         blobs = Blobs(blob_folder(settings), is_in_use=True)
         notes = running.enter_context(CrashNotes(_folder_of_notes(settings, blobs)))
         scheduler = running.enter_context(Scheduler())
-        scheduler.add([*notes.tasks, *trimming_tasks()])
+        scheduler.add([notes.task, *trimming_tasks()])
         bus, notifier = _bus(settings, blobs), Notifier()
         if only not in (None, MANAGER):
             workers = workers_of(PayloadStore(blobs), settings)

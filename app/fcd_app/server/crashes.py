@@ -9,6 +9,7 @@ import faulthandler
 import fcntl
 import logging
 import os
+import threading
 import time
 import uuid
 from contextlib import ExitStack, suppress
@@ -24,7 +25,7 @@ from fcd_runtime.periodic_tasks import PeriodicTask
 _NOTES, _STACKS = ".notes", ".stacks"
 _LINE = TypeAdapter(tuple[bool, list[Work]])
 """A note tells whether memory is short, and what is in hand."""
-_SECONDS_KEPT = 24 * 3600
+_SECONDS_KEPT, _SECONDS_BETWEEN_SAMPLES = 24 * 3600, 0.05
 
 _log = logging.getLogger("fcd.server")
 
@@ -38,25 +39,25 @@ class CrashNotes:
         self._opened = ExitStack()
         self._memory, self._is_short = MemoryUse(), False
         self._deaths: dict[Path, tuple[Death, float]] = {}
-        self._is_withdrawn = False
-        self.tasks = [
-            PeriodicTask("memory use", 0.05, self._measure, is_counted=False),
-            PeriodicTask("crashes", 0.5, self._look, is_counted=False),
-        ]
+        self._stopping = threading.Event()
+        self._sampler = threading.Thread(target=self._sample, name="fcd-memory", daemon=True)
+        self.task = PeriodicTask("crashes", 0.5, self._look, is_counted=False)
 
     def __enter__(self) -> Self:
         self._look()
         ATTEMPTS.keep_notes(self._note)
+        self._sampler.start()
         return self
 
     def __exit__(self, *_details: object) -> None:
         self.withdraw()
+        self._sampler.join()
         ATTEMPTS.keep_notes(None)
         self._opened.close()
 
     def withdraw(self) -> None:
         """Remove the notes, so that a kill which follows a request to stop blames no work."""
-        self._is_withdrawn = True
+        self._stopping.set()
         with suppress(OSError):
             _remove(self._own)
 
@@ -66,16 +67,20 @@ class CrashNotes:
             with suppress(OSError):  # on a full disk, the work goes on uncounted
                 os.pwrite(self._descriptor, _LINE.dump_json((self._is_short, in_hand)) + b"\n", 0)
 
-    def _measure(self) -> None:
-        """The kernel's kill for lack of memory looks like any other, so the notes say it before."""
-        if (is_short := not ATTEMPTS.is_idle and self._memory.is_short()) != self._is_short:
-            self._is_short = is_short
-            ATTEMPTS.note_again()
+    def _sample(self) -> None:
+        """Note a lack of memory in time, since the kernel's kill for it looks like any other.
+
+        Samples are so frequent that the scheduler would add a quarter to an idle server's CPU.
+        """
+        while not self._stopping.wait(_SECONDS_BETWEEN_SAMPLES):
+            if (is_short := not ATTEMPTS.is_idle and self._memory.is_short()) != self._is_short:
+                self._is_short = is_short
+                ATTEMPTS.note_again()
 
     def _look(self) -> None:
         """Count new deaths. A copy of a service must know of one when it takes over its records."""
         with suppress(OSError):  # the next look tries again
-            if self._descriptor is None and not self._is_withdrawn:
+            if self._descriptor is None and not self._stopping.is_set():
                 self._open()
         for path in set(self._folder.glob(f"*{_NOTES}")) - {self._own, *self._deaths}:
             with suppress(OSError):  # its process lives

@@ -46,6 +46,9 @@ from fcd_runtime.storage.columns import now
 _WORKBOOKS = ("xlsx", "xls", "ods")
 _QUIET_TIMES_TO_A_SWEEP = 6
 _CHANGED = "it was still written to after FCD had taken it, so only a part may have been sent"
+_FEEDS_WITH_FOLDERS = (
+    select(Feed).where(col(Feed.drop_folder).is_not(None)).filter_by(is_retired=False)
+).order_by(Feed.name)
 
 _log = logging.getLogger("fcd.manager")
 
@@ -56,7 +59,7 @@ def set_drop_folder(session: Session, feed: Feed, folder: Path | None) -> None:
         feed.drop_folder = None
         return
     folder = folder.resolve()
-    for other in _feeds_with_folders(session):
+    for other in session.exec(_FEEDS_WITH_FOLDERS):
         theirs = Path(other.drop_folder or "")
         if other.name != feed.name and (folder == theirs or theirs in folder.parents):
             raise FcdError(f"{theirs} is the drop folder of the feed '{other.name}'")
@@ -76,7 +79,7 @@ class DropFolders:
 
     def look(self) -> None:
         with self._intake.logs.database.read() as session:
-            feeds = [feed for feed in _feeds_with_folders(session) if feed.is_agreed]
+            feeds = [feed for feed in session.exec(_FEEDS_WITH_FOLDERS) if feed.is_agreed]
         for feed in feeds:
             try:
                 self._look_in(feed, Path(feed.drop_folder or ""))
@@ -184,8 +187,3 @@ class DropFolders:
 
 def _write_line(text: str, file: IO[bytes]) -> None:
     file.write(f"{text}\n".encode(errors="replace"))
-
-
-def _feeds_with_folders(session: Session) -> list[Feed]:
-    having = select(Feed).where(col(Feed.drop_folder).is_not(None)).filter_by(is_retired=False)
-    return list(session.exec(having.order_by(Feed.name)))
