@@ -1,4 +1,4 @@
-"""Caches of what grows with a table's width. A limit on their entries alone would bound nothing."""
+"""These caches hold what grows with a table's width, which a count of entries would not bound."""
 
 import gc
 import threading
@@ -22,7 +22,7 @@ def cached_by_width(
 
 
 class _Cache(LRUCache[Hashable, Any]):
-    """A wide result takes the room of several entries."""
+    """In this cache, a wide result takes the room of several entries."""
 
     def __init__(self, columns_of: Callable[[Any], int]) -> None:
         def entries(value: Any) -> int:

@@ -1,4 +1,4 @@
-"""Database URLs: which driver each takes, how one is shown, and how one is read."""
+"""FCD picks a driver for a database's URL, shows it without secrets, and opens it for reading."""
 
 import re
 from collections.abc import Iterator
@@ -37,10 +37,10 @@ _AT_IN_A_PASSWORD = re.compile(r"[\w+]+://[^:/]*:[^@]*@[^?]*@")
 
 @dataclass(frozen=True)
 class TableAddress:
-    """A table or a view, as provenance names it: `postgresql://ann@host/erp#sales.orders`."""
+    """Provenance names a table or a view like this: `postgresql://ann@host/erp#sales.orders`."""
 
     database: URL
-    """It has no password, and only options that are safe to show and to take from a stranger."""
+    """The URL has no password, and only options that are safe to show and to take from anyone."""
     table: str
     needs_password: bool
 
@@ -54,7 +54,7 @@ class TableAddress:
 
     @classmethod
     def parse(cls, text: str) -> "TableAddress | None":
-        """None for any other name, such as a file's."""
+        """Read an address, or give None for any other name, such as a file's."""
         location, _, table = text.rpartition("#")
         try:
             url = parse_url(location)
@@ -81,7 +81,7 @@ def parse_url(text: str) -> URL:
 
 
 def without_secrets(url: URL) -> str:
-    """Drivers take passwords among their options too, so those are left out."""
+    """Show the URL without its password and its options, which may hold one too."""
     return re.sub(r"\+\w+://", "://", url.set(query={}).render_as_string(hide_password=True))
 
 
@@ -103,7 +103,7 @@ def open_engine(url: URL, **options: object) -> Engine:
 
 
 def is_absent_file(url: URL) -> bool:
-    """Tell whether it names a SQLite file that is not there, which connecting would create."""
+    """Tell whether the URL names an absent SQLite file, which connecting would create."""
     is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
     return is_file and not Path(url.database or "").is_file()
 
@@ -115,14 +115,14 @@ def with_own_driver(url: URL) -> URL:
 
 
 def in_unicode(url: URL) -> URL:
-    """Without this, a PostgreSQL database in SQL_ASCII answers in bytes."""
+    """Ask PostgreSQL for UTF-8, since a database in SQL_ASCII would answer in bytes."""
     is_postgresql = url.get_backend_name() == "postgresql"
     return url.set(query={"client_encoding": "utf8", **url.query}) if is_postgresql else url
 
 
 @contextmanager
 def read_only(url: URL) -> Iterator[Connection]:
-    """A connection to somebody else's database, through which nothing can be changed."""
+    """Connect to somebody else's database in such a way that nothing can be changed."""
     place = Place(without_secrets(url))
     if is_absent_file(url):
         raise InputError("there is no such database file", place)
@@ -140,5 +140,5 @@ def read_only(url: URL) -> Iterator[Connection]:
 
 
 def cause_of(error: Exception) -> str:
-    """The database's own words, without the statement and its values."""
+    """Give the database's own words for an error, without the statement and its values."""
     return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]

@@ -1,4 +1,4 @@
-"""Errors and warnings that name a place and a cause."""
+"""Every error that a user can mend is an `FcdError`, which names a place and a cause."""
 
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Place:
-    """Where something was written: a file, and in it a line and a column counted from 1."""
+    """A place is a file, and in it a line and a column that are counted from 1."""
 
     file: str = ""
     line: int | None = None
@@ -22,7 +22,7 @@ class Place:
         return ", ".join(parts)
 
     def describe(self, cause: str) -> str:
-        """The cause, led by this place if there is one."""
+        """Give the cause, led by this place if there is one."""
         return f"{self}: {cause}" if str(self) else cause
 
 
@@ -30,10 +30,10 @@ NOWHERE = Place()
 
 
 class FcdError(Exception):
-    """Something that the user can mend. Its text is complete without a traceback."""
+    """The user can mend this error, and its text is complete without a traceback."""
 
     code = "unusable"
-    """Names the kind of error for programs, in replies over HTTP and XML."""
+    """The code names the kind of error for programs, in replies over HTTP and XML."""
 
     def __init__(self, cause: str, place: Place = NOWHERE) -> None:
         super().__init__(place.describe(cause))
@@ -90,20 +90,20 @@ class NotFoundError(FcdError):
 
 
 class ConflictError(FcdError):
-    """It contradicts what is stored."""
+    """The change contradicts what is stored."""
 
     code = "conflict"
 
 
 class OvertakenError(ConflictError):
-    """Someone has changed it since the caller read it."""
+    """Someone has changed the same thing since the caller read it."""
 
     def __init__(self, cause: str, as_of: int, fields: Mapping[str, tuple[object, object]]) -> None:
         super().__init__(cause)
         self.as_of = as_of
-        """One who has read this refusal knows the audit log as far as this entry."""
+        """Whoever has read this refusal knows the audit log as far as this entry."""
         self.fields = fields
-        """For each field that was changed, it has the value before and after."""
+        """Each field that was changed has its values before and after here."""
 
 
 class StoppedFeedsError(ConflictError):
@@ -146,7 +146,7 @@ class BusyError(FcdError):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A clause that offers the known name nearest to a wrong one; empty if none is known."""
+    """Give a clause that offers the known name nearest to a wrong one, if any is known."""
     spellings = {candidate.casefold(): candidate for candidate in known}
     matcher = difflib.SequenceMatcher(b=name.casefold())
 
@@ -159,11 +159,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def count_of(number: int, noun: str) -> str:
-    """`1 record`, `1,200 records`."""
+    """Put a number before its noun: `1 record`, `1,200 records`."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def some_of(names: Sequence[str], most: int) -> str:
-    """`a, b and 3 more`."""
+    """List the first names and count the others: `a, b and 3 more`."""
     shown = ", ".join(names[:most])
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown

@@ -1,4 +1,7 @@
-"""What FCD and its clients agree on at the Kafka front door: topics, headers and sizes."""
+"""FCD and its clients agree on these topics, headers and sizes at the Kafka front door.
+
+They lie in the kernel because the client may import nothing else.
+"""
 
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
@@ -6,7 +9,7 @@ from enum import StrEnum
 DEFAULT_PREFIX = "fcd"
 
 PIECE_BYTES = 900_000
-"""Clients stop at 1,000,000 bytes a record unless told otherwise, headers included."""
+"""A piece stays under Kafka's default limit of 1,000,000 bytes, headers included."""
 
 
 class Header(StrEnum):
@@ -54,7 +57,7 @@ MEANINGS: Mapping[str, str] = {
 }
 
 REPLY = "reply"
-"""The type of a record that answers a call. Any other has its message's type."""
+"""A record that answers a call has this type. Any other has its message's type."""
 
 PASSING_ERRORS = ("busy", "unavailable")
 
@@ -68,7 +71,7 @@ def outbound_topic(prefix: str, application: str) -> str:
 
 
 def group_prefix(prefix: str, application: str) -> str:
-    """No name holds a colon, so one application's prefix never covers another's groups."""
+    """Give the start of an application's group ids. No name has a colon, so none overlap."""
     return f"{outbound_topic(prefix, application)}:"
 
 
@@ -76,7 +79,7 @@ RawHeaders = Mapping[str, str | bytes | None] | Iterable[tuple[str, str | bytes 
 
 
 def as_text(headers: RawHeaders) -> dict[str, str]:
-    """A record's headers. Of two with one name the last counts, and an empty one is absent."""
+    """Decode a record's headers. Of two with one name the last counts; an empty one is absent."""
     return {
         name: value.decode(errors="replace") if isinstance(value, bytes) else value
         for name, value in dict(headers or ()).items()

@@ -1,4 +1,4 @@
-"""Limits on what a sender may hand in."""
+"""Limits bound the size of what a sender may hand in."""
 
 import sys
 from dataclasses import dataclass
@@ -17,11 +17,11 @@ _MEASURES = {
 
 @dataclass(frozen=True)
 class Limits:
-    """The defaults are those of `fcd check`, which limits only what would exhaust the stack."""
+    """A server sets these limits. `fcd check` limits only what would exhaust the stack."""
 
     message_bytes: int = sys.maxsize
     body_bytes: int = sys.maxsize
-    """Of anything else that is sent: rules, a list, an import."""
+    """This bounds what is sent and is no message: rules, a list or an import."""
     value_bytes: int = sys.maxsize
     terms: int = sys.maxsize
     checks: int = sys.maxsize
@@ -44,7 +44,7 @@ RECORD_PARTS = 1_000_000
 
 
 def refuse_huge_record(place: Place, *, size: int = 0, parts: int = 0) -> None:
-    """`parts` are its values, with the gaps between them; or the marks that set them apart."""
+    """Raise if a record has too many bytes, or parts: values and gaps, or their delimiters."""
     if size > RECORD_BYTES:
         cause = f"a record has more than {RECORD_BYTES:,} bytes"
     elif parts > RECORD_PARTS:

@@ -1,4 +1,7 @@
-"""MySQL and MariaDB hang up on a statement that is too large, which would pass for an outage."""
+"""FCD measures statements for MySQL and MariaDB, which hang up on one that is too large.
+
+That would pass for an outage. The driver is optional, so only `open_engine` imports this module.
+"""
 
 from typing import Any
 
@@ -11,7 +14,7 @@ _BYTES_IN_A_CHARACTER = 4
 
 
 class MeasuringCursor(Cursor):  # type: ignore[misc]
-    """It refuses what the server would not take. The driver itself splits up many small rows."""
+    """This cursor refuses what the server would not take. The driver splits up many rows."""
 
     def execute(self, query: str | bytes, args: Any = None) -> Any:
         statement = self.mogrify(query, args)

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Servers and the client allow the same names for applications, feeds and other things."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ def folded_name(name: str) -> str:
 
 
 def checked_name(name: str, what: str) -> str:
-    """For names that stand in URLs, file names and topics."""
+    """Return a name that can stand in URLs, file names and topics, or raise."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
         rule = "at most 64 letters, digits, '.', '_' and '-', and starts with a letter or digit"
         raise FcdError(f"'{name}' cannot name {what}: a name has {rule}")
@@ -20,7 +20,7 @@ def checked_name(name: str, what: str) -> str:
 
 
 def checked_title(name: str, what: str) -> str:
-    """For names that people choose freely, such as `Analytic Module`."""
+    """Return a name that people choose freely, such as `Analytic Module`, or raise."""
     is_plain = name.isprintable() and name == name.strip() and "/" not in name
     if not (is_plain and name.strip(".") and len(name) <= 100):
         rule = "at most 100 characters, no '/' and no outer spaces"

@@ -1,17 +1,17 @@
-"""The reading options that name characters, and the words for those that are hard to type."""
+"""Commands, feeds and requests share these values of options. Importing them loads no library."""
 
 from fcd.errors import FcdError
 
+LOCAL = "local"
+SPARK = "spark"
+
 CHARACTER_OPTIONS = ("delimiter", "quote", "escape")
 WORDS = {"tab": "\t", "none": ""}
+"""These words stand for characters that are hard to type."""
 
 
 def characters_of(given: str) -> str:
     return WORDS.get(given.lower(), given.replace("\\t", "\t"))
-
-
-LOCAL = "local"
-SPARK = "spark"
 
 
 def checked_engine(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Overlaps steps that release the interpreter, as Polars and file reads do."""
+"""Threads overlap the steps that release the interpreter, as Polars and file reads do."""
 
 import math
 import threading
@@ -22,7 +22,7 @@ _deadline = ContextVar("deadline", default=math.inf)
 
 
 def join_all(threads: Iterable[threading.Thread], seconds: float) -> None:
-    """Those that take longer in all are left to end with the process."""
+    """Wait so long in all for the threads. Slower ones are left to end with the process."""
     now = time.monotonic()
     end = min(now + seconds, max(_deadline.get(), now + _LAST_SECONDS))
     for thread in threads:
@@ -42,7 +42,7 @@ def joining_within(seconds: float) -> Iterator[None]:
 def in_parallel(
     work: Callable[[Item], Result], items: Iterable[Item], ahead: int = _THREADS
 ) -> Generator[Result, None, None]:
-    """The results in order, computed a few ahead of whoever takes them."""
+    """Yield the results in order, each computed a little before it is taken."""
     rest = iter(items)
     first = list(islice(rest, 2))
     if len(first) < 2:

@@ -1,16 +1,16 @@
-"""Lets a long task report how far it has come."""
+"""A long task reports how far it has come to a function, which may show it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 Progress = Callable[[str, float | None], None]
-"""Takes the name of the task and the share that is done, or None if that is unknown."""
+"""The function takes the task's name and the share that is done, or None if that is unknown."""
 
 Item = TypeVar("Item")
 
 
 def silent(_task: str, _share: float | None) -> None:
-    """Nobody is watching."""
+    """Show no progress."""
 
 
 def tracked(items: Iterable[Item], total: int, task: str, progress: Progress) -> Iterator[Item]:

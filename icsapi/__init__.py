@@ -1,4 +1,4 @@
-"""ICS-API: how an application publishes, requests and receives master data through FCD.
+"""With ICS-API an application publishes, requests and receives master data through FCD.
 
 Public, and kept by every later release: the names in `__all__`, imported from here, and their
 attributes without a leading underscore. A `Client` makes each `Request` and `Result`; programs do

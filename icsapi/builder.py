@@ -1,4 +1,4 @@
-"""Builds a master data message step by step, with the paper's primitives under Python names."""
+"""A master data message is built step by step, with the paper's primitives under Python names."""
 
 import io
 import uuid
@@ -17,7 +17,7 @@ from icsapi.records import write_as_message
 
 
 class MessageBuilder:
-    """With values it is a provider's message; with only `add_term`, a request."""
+    """The builder makes a provider's message from values, or a request from `add_term`."""
 
     def __init__(self, id: str | None = None) -> None:
         self.id = id or str(uuid.uuid4())
@@ -29,7 +29,7 @@ class MessageBuilder:
         self._records: list[dict[str, Any]] = [{}]
 
     def configure_organization(self, organization: str, application: str | None = None) -> Self:
-        """Names the author in the provenance. Who the sender is, the token alone decides."""
+        """Name the author in the provenance. The token alone decides who the sender is."""
         made = ProvenanceEvent("create", datetime.now(UTC), organization, application)
         self._head = replace(self._head, origin=application, provenance=(made,))
         return self
@@ -39,7 +39,7 @@ class MessageBuilder:
         return self
 
     def set_request(self, request_id: str) -> Self:
-        """Make it the answer to a request."""
+        """Make the message the answer to a request."""
         self._head = replace(self._head, correlation_id=request_id)
         return self
 
@@ -51,7 +51,7 @@ class MessageBuilder:
         measure_accuracy: bool = True,
         measure_completeness: bool = True,
     ) -> Self:
-        """The levels that a record must reach. One that is not to be measured is not demanded."""
+        """Set the levels that a record must reach. One that is not measured is not demanded."""
         self._measures_accuracy = self._demands_accuracy = measure_accuracy
         self._demands_completeness = measure_completeness
         self._query = replace(
@@ -65,12 +65,12 @@ class MessageBuilder:
         return self.add_rule(term, required=True)
 
     def add_rule(self, term: str, **checks: Any) -> Self:
-        """An entry as in a rule file: `add_rule("country", source="iso3166-1")`."""
+        """Add an entry as in a rule file: `add_rule("country", source="iso3166-1")`."""
         self._rules.append({"term": term, **checks})
         return self
 
     def add_term(self, term: str) -> Self:
-        """A term to ask for."""
+        """Add a term to ask for."""
         self._query = replace(self._query, terms=(*self._query.terms, term))
         return self
 
@@ -79,7 +79,7 @@ class MessageBuilder:
         return self
 
     def add_term_and_value(self, term: str, value: Any) -> Self:
-        """Into the current record. A term that it already has starts the next one."""
+        """Add a value to the current record. A term that it already has starts the next one."""
         if term in self._records[-1]:
             self.next_record()
         self._records[-1][term] = value

@@ -1,4 +1,4 @@
-"""An application's connection to FCD."""
+"""A client is an application's connection to FCD."""
 
 import io
 import json
@@ -26,18 +26,19 @@ from icsapi.records import PublishOptions, Records, Sql, Stored, as_file, refuse
 from icsapi.transport import Json, Outgoing, Transport
 
 Rules = str | os.PathLike[str] | Mapping[str, Any] | None
-"""A rule file's path, a dict of the same form, or the name of a registered rule set."""
+"""Rules are a rule file's path, a dict of the same form, or a registered rule set's name."""
 
 _LONGEST_POLL_SECONDS = 25.0
 _RULE_FILE_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 class Client:
-    """Threads may share one. A call that fails for a passing reason is retried under the same id
-    for `retry_seconds`, so nothing is lost or arrives twice.
+    """A client sends and receives for one application. Threads may share it.
 
-    Over HTTP it needs the application's `token`. Over Kafka it needs its name as `app`, and
-    `kafka_options` are librdkafka's settings, such as those of SASL and TLS.
+    A call that fails for a passing reason is retried under the same id for `retry_seconds`, so
+    nothing is lost or arrives twice. Over HTTP it needs the application's `token`. Over Kafka it
+    needs its name as `app`, and `kafka_options` are librdkafka's settings, such as those of SASL
+    and TLS.
     """
 
     def __init__(
@@ -78,7 +79,7 @@ class Client:
         id: str | None = None,
         **options: Unpack[PublishOptions],
     ) -> Json:
-        """As `publish`, but returns the receipt: `id`, `client_id`, `records`, `warnings`."""
+        """Do as `publish`, but return the receipt: `id`, `client_id`, `records`, `warnings`."""
         refuse_unknown(options)
         given: Json = dict(options)
         provenance = given.pop("provenance", None)
@@ -95,9 +96,8 @@ class Client:
             document, rule_set = _split(rules)
             parameters = {"to": to, "id": own_id, "rule_set": rule_set, "format": kind, **given}
             with _under(own_id):
-                return self._transport.publish(
-                    Outgoing(name, content, parameters, document, provenance)
-                )
+                outgoing = Outgoing(name, content, parameters, document, provenance)
+                return self._transport.publish(outgoing)
 
     def request(
         self,
@@ -131,11 +131,11 @@ class Client:
             return str(self._transport.request(request)["id"])
 
     def decline(self, request_id: str, reason: str) -> None:
-        """As `Request.decline`, for a request of which only the id is at hand."""
+        """Decline a request of which only the id is at hand."""
         self._transport.decline(request_id, reason)
 
     def send(self, message: MessageBuilder) -> str:
-        """Send a built message: records, or a request. Returns FCD's id of it."""
+        """Send a built message, with records or a request, and return FCD's id of it."""
         with as_client_errors(), _under(message.id):
             outgoing = Outgoing("message.xml", io.BytesIO(message.to_xml()))
             return str(self._transport.publish(outgoing)["id"])
@@ -143,7 +143,7 @@ class Client:
     def result(
         self, message_id: str, timeout: float | None = 30, *, fetch: bool = True
     ) -> Result | None:
-        """Your own copy of a message's result. None on timeout; Refused if the message failed."""
+        """Give your copy of a message's result, or None on timeout. Raise Refused if it failed."""
         found = _poll(lambda wait: self._transport.result(message_id, wait), timeout)
         if found is None:
             return None
@@ -155,7 +155,7 @@ class Client:
     def receive(
         self, timeout: float | None = 30, *, lease: float | None = None, fetch: bool = True
     ) -> Request | Result | None:
-        """The oldest item in your inbox; None on timeout. Without `ack`, it comes again.
+        """Give the oldest item in your inbox, or None on timeout. Without `ack`, it comes again.
 
         A feed's next result comes only when this one is acknowledged or rejected. With
         `fetch=False`, a large result's records are fetched only when they are first used.
@@ -170,7 +170,7 @@ class Client:
         lease: float | None = None,
         fetch: bool = True,
     ) -> list[Request | Result]:
-        """As `receive`, with the results of the same feed that wait behind it, in their order."""
+        """Do as `receive`, and add the results of the same feed that wait behind the first."""
         leased = _poll(lambda wait: self._transport.next_items(wait, lease, limit), timeout)
         items: list[Request | Result] = []
         for item in leased["items"] if leased else ():
@@ -218,15 +218,14 @@ def _transport_to(
         from icsapi.kafka import KafkaTransport
 
         # Longer than another manager needs to take over from one that was killed.
-        return KafkaTransport(
-            url, app, kafka_options, 30 if retry_seconds is None else retry_seconds
-        )
+        seconds = 30 if retry_seconds is None else retry_seconds
+        return KafkaTransport(url, app, kafka_options, seconds)
     cause = f"FCD's URL starts with http://, https:// or kafka://, unlike '{url}'"
     raise Refused(cause, "unusable")
 
 
 def _id_in_file(source: Source) -> str | None:
-    """Sending a message file with an id of its own again must be harmless."""
+    """Give a message file's own id, so that sending it again is harmless."""
     if source.suffix != ".xml":
         return None
     from fcd.readers.xml.message import id_in_head
@@ -249,7 +248,7 @@ def _fetched(result: Result) -> Result:
 
 
 def _split(rules: Rules) -> tuple[Json | None, str | None]:
-    """The rules as a document, or as a registered name."""
+    """Give the rules either as a document or as a registered name."""
     if rules is None:
         return None, None
     if isinstance(rules, Mapping):

@@ -1,4 +1,4 @@
-"""Every failure of the client is one of these."""
+"""Every failure of the client is an `Error`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,13 +12,13 @@ class Error(Exception):
     def __init__(self, cause: str, code: str = "unavailable") -> None:
         super().__init__(cause)
         self.code = code
-        """The kind of failure, as in the server's problem replies."""
+        """The code names the kind of failure, as in the server's problem replies."""
         self.id: str | None = None
-        """The id to send under again, so that nothing arrives twice."""
+        """Send again under this id, and nothing arrives twice."""
 
 
 class Refused(Error):  # noqa: N818
-    """A failure that trying again will not mend."""
+    """The call failed, and trying again will not help."""
 
 
 @contextmanager

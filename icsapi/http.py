@@ -1,4 +1,4 @@
-"""The way over HTTP. Every call is safe to repeat, so each is retried for a while."""
+"""This transport calls FCD over HTTP. Every call is safe to repeat, and is retried for a while."""
 
 import io
 import json
@@ -45,9 +45,8 @@ class HttpTransport:
         def send() -> httpx.Response:
             outgoing.content.seek(0)
             if not form:
-                return self._http.post(
-                    "/messages", params=parameters, content=_body(outgoing.content)
-                )
+                body = _body(outgoing.content)
+                return self._http.post("/messages", params=parameters, content=body)
             files: Any = {**form, "records": ("records", outgoing.content)}
             return self._http.post("/messages", params=parameters, files=files)
 
@@ -57,14 +56,11 @@ class HttpTransport:
         return _json(self._call("POST", "/requests", json=request))
 
     def result(self, message_id: str, wait: float) -> Json | None:
-        path = f"/messages/{_segment(message_id)}/result"
-        return _json_if_any(self._call("GET", path, params={"wait": wait}, timeout=wait + 60))
+        return self._poll("GET", f"/messages/{_segment(message_id)}/result", {"wait": wait})
 
     def next_items(self, wait: float, lease: float | None, limit: int) -> Json | None:
         parameters = {"wait": wait, "limit": limit} | ({"lease": lease} if lease else {})
-        return _json_if_any(
-            self._call("POST", "/inbox/batch", params=parameters, timeout=wait + 60)
-        )
+        return self._poll("POST", "/inbox/batch", parameters)
 
     def records(self, feed: str, file: IO[bytes]) -> None:
         self._fetch(f"/feeds/{_segment(feed)}/records?format=parquet", file, is_packed=True)
@@ -103,11 +99,15 @@ class HttpTransport:
 
         self._retrying(fetch)
 
+    def _poll(self, method: str, path: str, parameters: Json) -> Json | None:
+        response = self._call(method, path, params=parameters, timeout=parameters["wait"] + 60)
+        return None if response.status_code == 204 else _json(response)
+
     def _call(self, method: str, path: str, **options: Any) -> httpx.Response:
         return self._retrying(lambda: self._http.request(method, path, **options))
 
     def _retrying(self, attempt: Callable[[], httpx.Response]) -> httpx.Response:
-        """The time counts from the first failure, however long the call had taken until then."""
+        """Repeat an attempt that fails for a passing reason. Time counts from the first failure."""
         if self._http.is_closed:
             raise Refused("the client is closed", "unusable")
         pause, end = _FIRST_PAUSE, None
@@ -134,12 +134,12 @@ class HttpTransport:
 
 
 def _trust(url: str) -> ssl.SSLContext | bool:
-    """Loading the certificates takes longer than a call. Plain HTTP needs none, and trusts none."""
+    """Trust nothing for plain HTTP, since loading the certificates takes longer than a call."""
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True
 
 
 def _body(content: IO[bytes]) -> bytes | IO[bytes]:
-    """A small body goes in one piece; a large one streams."""
+    """Give a small body in one piece, and let a large one stream."""
     size = content.seek(0, io.SEEK_END)
     content.seek(0)
     return content.read() if size < 2**20 else content
@@ -164,7 +164,3 @@ def _json(response: httpx.Response) -> Json:
         return dict(response.json())
     except (ValueError, TypeError) as error:
         raise Error(f"{response.url} does not answer as FCD does") from error
-
-
-def _json_if_any(response: httpx.Response) -> Json | None:
-    return None if response.status_code == 204 else _json(response)

@@ -1,4 +1,4 @@
-"""What `Client.receive` gives: a request to answer, or a result."""
+"""`Client.receive` gives a request to answer, or a result."""
 
 import tempfile
 import weakref
@@ -31,15 +31,15 @@ class InboxItem:
         self._transport = transport
         self._item_id: str | None = item["id"] if item else None
         self.attempt: int = item["attempt"] if item else 1
-        """More than 1 if it has come before, unacknowledged."""
+        """This is more than 1 if the item has come before and was not acknowledged."""
 
     def ack(self) -> None:
-        """Say that it is dealt with, so that it does not come again."""
+        """Say that the item is dealt with, so that it does not come again."""
         if self._item_id:
             self._transport.acknowledge([self._item_id])
 
     def reject(self, reason: str) -> None:
-        """Set it aside for a steward."""
+        """Set the item aside for a steward."""
         self._transport.reject(self._received_id, reason)
 
     def extend(self, seconds: float) -> None:
@@ -54,7 +54,7 @@ class InboxItem:
 
 
 class Request(InboxItem):
-    """Its terms, condition and rules are in your vocabulary."""
+    """A request asks you for records. Its terms, condition and rules are in your vocabulary."""
 
     def __init__(self, client: "Client", transport: Transport, item: Json) -> None:
         super().__init__(transport, item)
@@ -63,9 +63,9 @@ class Request(InboxItem):
         self.sender: str = request["sender"]
         self.terms: list[str] = request["terms"]
         self.where: str | None = request["where"]
-        """Scalar SQL as the requester wrote it. It is their text: do not run it unchecked."""
+        """This is scalar SQL as the requester wrote it, so do not run it unchecked."""
         self.rules: Json | None = next(iter(request["rules"]), None)
-        """They apply to the answer whether or not you pass them on."""
+        """These rules apply to the answer whether or not you pass them on."""
         self.min_completeness: float | None = request["min_completeness"]
         self.min_accuracy: float | None = request["min_accuracy"]
         self.expires_at = datetime.fromisoformat(request["expires_at"])
@@ -73,7 +73,7 @@ class Request(InboxItem):
     def answer(
         self, records: Records, rules: "Rules" = None, **options: Unpack[AnswerOptions]
     ) -> str:
-        """Send the records, which also acknowledges the request. Returns the message's id."""
+        """Send the records, which also acknowledges the request, and return the message's id."""
         own_id = f"answer-{self.id}"
         return self._client.publish(records, rules=rules, id=own_id, request_id=self.id, **options)
 
@@ -85,7 +85,7 @@ class Request(InboxItem):
 
 
 class Result(InboxItem):
-    """Measured records in your vocabulary; or, with `error` set, why there are none."""
+    """A result holds measured records in your vocabulary, or an `error` that says why not."""
 
     def __init__(self, transport: Transport, result: Json, item: Json | None = None) -> None:
         super().__init__(transport, item)
@@ -95,24 +95,24 @@ class Result(InboxItem):
         self.sender: str = result["sender"]
         self.feed: str | None = result["feed"]
         self.error: str | None = result["error"]
-        """A request was declined or expired, a message failed, or a data set is held back."""
+        """This says why a request was declined or expired, or a message failed or is held back."""
         self.sequence: int | None = result["sequence"]
-        """This is its place in its feed, and only rises. Bad news has none."""
+        """This is the result's place in its feed, and only rises. Bad news has none."""
         self.key: list[str] = [column["name"] for column in result["key"]]
         """These terms tell one record from another. There are none if the rules name no key."""
         self.rules: list[Json] = result["rules"]
         self.provenance: list[Json] = result["provenance"]
         self.withheld: bool = result["withheld"]
-        """Whether the feed keeps the quarantined records from you."""
+        """If true, the feed keeps the quarantined records from you."""
         self.is_revision: bool = result["is_revision"]
-        """A steward's action has made it, and not the provider."""
+        """A steward's action has made the result, and not the provider."""
         self.is_snapshot: bool = result["is_snapshot"]
-        """It holds every record that you should keep."""
+        """The result holds every record that you should keep."""
         self._files: dict[str, IO[bytes]] = {}
 
     @property
     def report(self) -> Json:
-        """As `fcd check` writes it."""
+        """Give the report, as `fcd check` writes it."""
         self._refuse_if_failed()
         return dict(self._result["report"])
 
@@ -126,12 +126,12 @@ class Result(InboxItem):
 
     @cached_property
     def removed(self) -> pl.DataFrame:
-        """These are the keys of records that you were once given, and must now drop."""
+        """Give the keys of records that you were once given, and must now drop."""
         return self._frame("removed")
 
     @cached_property
     def stale(self) -> pl.DataFrame:
-        """These are the keys of records that you keep, although a newer version is held back."""
+        """Give the keys of records that you keep, although a newer version is held back."""
         return self._frame("stale")
 
     def download(self, name: str, file: IO[bytes]) -> None:
@@ -162,13 +162,11 @@ class Result(InboxItem):
         }
         if part in _VERDICTS:
             schema |= _TAGS | ({"dq_surplus": pl.String()} if self._result["has_surplus"] else {})
-        columns = []
-        for name, dtype in schema.items():
-            columns.append(pl.Series(name, [row[name] for row in rows], dtype))
+        columns = [pl.Series(name, [row[name] for row in rows], schema[name]) for name in schema]
         return pl.DataFrame(columns)
 
     def _refuse_if_failed(self) -> None:
-        """Empty frames would look like a provider that has no records."""
+        """Raise the failure, since empty frames would look like a provider without records."""
         if self.error is not None and self._result["report"] is None:
             raise Refused(self.error, self._result["error_code"])
 
@@ -181,7 +179,7 @@ class Result(InboxItem):
 
 @dataclass(frozen=True)
 class Export:
-    """This is a receiver's whole table of one feed."""
+    """An export is a receiver's whole table of one feed."""
 
     feed: str
     sequence: int

@@ -1,4 +1,4 @@
-"""Whatever a program holds its records in, as a file that FCD reads."""
+"""Whatever a program holds its records in becomes a file that FCD reads, with options for that."""
 
 import io
 import json
@@ -22,21 +22,21 @@ from icsapi.errors import Refused
 
 
 class ArrowTable(Protocol):
-    """A pandas frame, an Arrow table, or anything else that hands out Arrow batches."""
+    """Anything that hands out Arrow batches will do, such as a pandas frame or an Arrow table."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
 @dataclass(frozen=True)
 class Stored:
-    """A file, a folder or a glob that lies in your own folder of FCD's store, relative to it."""
+    """This names a file, a folder or a glob, relative to your own folder of FCD's store."""
 
     path: str
 
 
 @dataclass(frozen=True)
 class Sql:
-    """A table, a view or a query's result. The client reads it; FCD learns only its address."""
+    """This names a table, a view or a query. The client reads it; FCD learns only its address."""
 
     url: str = field(repr=False)
     table: str | None = None
@@ -61,7 +61,7 @@ _IN_MEMORY_RECORDS = 10_000
 def as_file(
     records: Records, encoding: str | None = None
 ) -> Iterator[tuple[str, IO[bytes], str | None]]:
-    """A name, the content, and its format unless FCD is to detect it.
+    """Yield a name, the content, and its format unless FCD is to detect it.
 
     `encoding` is that of a database's text.
     """
@@ -84,7 +84,7 @@ def as_file(
 
 
 def _write_selection(sql: Sql, encoding: str | None, file: IO[bytes]) -> str:
-    """As a message, in which a number or a date keeps its one reading. Returns its address."""
+    """Write a message, in which a number or a date keeps its reading. Return the address."""
     from fcd.messages.writer import write_message
     from fcd.readers.sql import read_database
 
@@ -117,7 +117,7 @@ def _frame_or_list(records: Any) -> pl.DataFrame | pl.LazyFrame | list[Mapping[s
 
 
 def _as_meant(value: Any) -> Any:
-    """pandas' `to_dict` gives NaN, NA or NaT for an empty cell, and floats for whole numbers."""
+    """Undo pandas' `to_dict`, which gives NaN, NA or NaT for no value, and floats for integers."""
     if isinstance(value, float) and str(value).endswith(".0"):
         return int(value)
     is_nan = isinstance(value, float) and math.isnan(value)
@@ -125,7 +125,7 @@ def _as_meant(value: Any) -> Any:
 
 
 def _of_pandas(frame: Any) -> pl.DataFrame | list[Mapping[str, Any]]:
-    """A named index is data. NaN is how pandas says "missing"."""
+    """Convert a pandas frame. A named index is data, and NaN means "missing"."""
     frame = frame.reset_index() if any(frame.index.names) else frame
     if not frame.columns.is_unique:
         raise InputError("two columns of the frame have one name; rename one")
@@ -178,7 +178,7 @@ def write_as_message(
 
 
 class ReadingOptions(TypedDict, total=False):
-    """How to read a file. What is left out is detected."""
+    """These options say how to read a file. What is left out is detected."""
 
     format: str | None
     encoding: str | None
@@ -195,13 +195,13 @@ class ReadingOptions(TypedDict, total=False):
 class AnswerOptions(ReadingOptions, total=False):
     feed: str | None
     provenance: list[dict[str, Any]] | None
-    """Of a result that is passed on."""
+    """This is the provenance of a result that is passed on."""
 
 
 class PublishOptions(AnswerOptions, total=False):
     request_id: str | None
     snapshot: bool | None
-    """On a snapshot feed, it says whether these are all your records, or only some."""
+    """On a snapshot feed, this says whether these are all your records, or only some."""
 
 
 def refuse_unknown(options: Mapping[str, object]) -> None:

@@ -1,4 +1,4 @@
-"""What a client needs of the way to FCD."""
+"""A transport carries a client's calls to FCD."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,16 +6,16 @@ from typing import IO, Any, Literal, Protocol
 
 Json = dict[str, Any]
 Box = Literal["inbox", "messages"]
-"""Where a result is found: among those received, or those sent."""
+"""A result is found among those received, or among those sent."""
 
 
 @dataclass(frozen=True)
 class Outgoing:
     name: str
     content: IO[bytes]
-    """It can be read again from its start."""
+    """The content can be read again from its start."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
-    """`to`, `id`, `feed`, `request_id`, `rule_set`, and how to read the content."""
+    """These are `to`, `id`, `feed`, `request_id`, `rule_set`, and how to read the content."""
     rules: Json | None = None
     provenance: list[Json] | None = None
 

@@ -1,4 +1,4 @@
-"""Files on this machine and on HDFS."""
+"""A location is a path on this machine or on HDFS, or the URL of a database."""
 
 import re
 from pathlib import Path

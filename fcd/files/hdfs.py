@@ -1,4 +1,4 @@
-"""Paths on HDFS, with those of `pathlib.Path`'s methods that FCD uses."""
+"""FCD reads and writes files on HDFS through a path that behaves like `pathlib.Path`."""
 
 import errno
 import io
@@ -30,10 +30,10 @@ class Status(NamedTuple):
 
 @dataclass(frozen=True)
 class HdfsPath:
-    """Every fault is an OSError."""
+    """A path on HDFS has those methods of `Path` that FCD uses. Every fault is an OSError."""
 
     authority: str
-    """The NameNode's `host:port`, a name service, or empty for the one of HADOOP_CONF_DIR."""
+    """This names the NameNode (`host:port`) or a name service; if empty, HADOOP_CONF_DIR does."""
     path: PurePosixPath
 
     @classmethod
@@ -86,21 +86,21 @@ class HdfsPath:
         return [self / PurePosixPath(name).name for name in names]
 
     def mkdir(self, mode: int = 0o755) -> None:
-        """Makes its parents too. It may exist already."""
+        """Make the folder and its parents, unless they exist."""
         with self._files() as files:
             files.mkdir(str(self.path), permission=mode)
 
     def open(self, _mode: str = "rb") -> io.BufferedReader:
-        """For reading. HDFS checks each block against its checksum."""
+        """Open the file for reading. HDFS checks each block against its checksum."""
         with self._files() as files:
-            return io.BufferedReader(_Reader(self, files.open(str(self.path))), _READ_BYTES)
+            return io.BufferedReader(_RawFile(self, files.open(str(self.path))), _READ_BYTES)
 
     def read_bytes(self) -> bytes:
         with self.open() as file:
             return file.read(self.stat().st_size)
 
     def write_whole(self, content: bytes) -> None:
-        """It appears whole or not at all."""
+        """Write the file so that it appears whole or not at all."""
         partial = self.parent / f".partial-{uuid.uuid4().hex}"
         try:
             with self._files() as files:
@@ -118,7 +118,7 @@ class HdfsPath:
             files.mv(str(self.path), str(target.path), overwrite=True)
 
     def remove(self) -> None:
-        """Removes all that is in it too. It may be absent already."""
+        """Remove the file, or the folder with all that is in it. It may be absent already."""
         with self._files() as files:
             files.rm(str(self.path), recursive=True)
 
@@ -139,7 +139,7 @@ class HdfsPath:
 
 
 class BackgroundWriter:
-    """Writes files in the background. Closing one takes half a second, spent waiting.
+    """Several threads write files, since closing one means half a second of waiting.
 
     When its block ends, all are written, or the first fault is raised.
     """
@@ -149,7 +149,7 @@ class BackgroundWriter:
         self._pending: deque[Future[None]] = deque()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        """On an executor, it starts anew."""
+        """Start with no pending files when this is sent to a Spark executor."""
         return BackgroundWriter, ()
 
     def __enter__(self) -> Self:
@@ -169,7 +169,7 @@ class BackgroundWriter:
             self._pending.popleft().result()
 
 
-class _Reader(io.RawIOBase):
+class _RawFile(io.RawIOBase):
     def __init__(self, path: HdfsPath, file: Any) -> None:
         self._path, self._file = path, file
 
@@ -204,7 +204,7 @@ def _file_system(authority: str) -> Any:
     class PlainPaths(HdfsFileSystem):
         @classmethod
         def _strip_protocol(cls, path: str) -> str:
-            """The client's own method would take a `#` or a `?` in a name for part of a URL."""
+            """Keep the path as it is. The client would take a `#` or `?` for part of a URL."""
             return path
 
     try:

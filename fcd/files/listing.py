@@ -1,4 +1,4 @@
-"""The files of a data set: one file, all in a folder, or those that a glob matches."""
+"""A data set is one file, all files in a folder, or those that a glob matches."""
 
 import glob
 import re
@@ -13,22 +13,22 @@ from fcd.files import AnyPath
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 Pattern = tuple[str, ...]
-"""A glob, name by name."""
+"""A pattern is a glob, split at its slashes."""
 _MATCHED: Pattern = ()
 
 
 @dataclass(frozen=True)
 class DataFile:
     path: AnyPath
-    """Absolute, since Spark's executors have another working folder."""
+    """The path is absolute, since Spark's executors have another working folder."""
     name: str
-    """For messages."""
+    """Errors and warnings call the file by this name."""
     relative: tuple[str, ...] = ()
-    """The names from the data set's folder down to the file. Empty for a data set of one file."""
+    """These names lead from the data set's folder to the file. A lone file has none."""
 
     @property
     def partition(self) -> dict[str, str | None]:
-        """Folders such as `country=DE` hold a column that their files leave out."""
+        """Give the columns that folders such as `country=DE` hold and their files leave out."""
         pairs = (name.partition("=") for name in self.relative[:-1])
         return {
             unquote(term): None if value == _HIVE_NULL else unquote(value)
@@ -42,7 +42,7 @@ def _is_several(path: AnyPath) -> bool:
 
 
 def files_of(path: AnyPath, name: str) -> list[DataFile]:
-    """In the order of their names, in which `part-2` comes before `part-10`."""
+    """List a data set's files by name, so that `part-2` comes before `part-10`."""
     try:
         if not _is_several(path):
             return [DataFile(path.absolute(), name)]
@@ -76,7 +76,7 @@ def _walk(
 
 
 def _is_hidden(name: str) -> bool:
-    """As in Hadoop, a job's own files: `_SUCCESS`, `.part-0.crc`; but `_year=2024` holds data.
+    """Tell whether a name is a job's own, as `_SUCCESS` is. A folder `_year=2024` holds data.
 
     Excel keeps a `~$` file beside each workbook that is open.
     """
@@ -84,7 +84,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def _after(name: str, pattern: Pattern) -> list[Pattern]:
-    """What may be left of a pattern below an entry of this name. `**` is any number of folders."""
+    """Give what is left of a pattern below an entry. `**` stands for any number of folders."""
     if not pattern:
         return [_MATCHED]
     if pattern[0] == "**":
@@ -98,4 +98,4 @@ def _natural(name: str) -> tuple[list[str | int], str]:
 
 
 class FileColumns(dict[frozenset[str], str]):
-    """For each set of columns, as `name_key` gives them, it names the first file that has it."""
+    """Each set of columns, as `name_key` gives them, maps to the first file that has it."""

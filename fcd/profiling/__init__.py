@@ -1,4 +1,4 @@
-"""What the records of a table have in common, and the rules that say so."""
+"""Profiling finds what the records of a table have in common, and suggests rules that say so."""
 
 from pathlib import PurePath
 
@@ -10,7 +10,7 @@ from fcd.profiling.model import FORMAT_VERSION, Profile
 from fcd.profiling.rule_file import left_out_note, rule_document, rule_file
 from fcd.profiling.sample import MOST_COLUMNS, fullest_columns, take_sample
 from fcd.profiling.sensitivity import holds_sensitive, maskings_of
-from fcd.progress import Progress, silent
+from fcd.progress import Progress, silent, tracked
 from fcd.tables.table import Column, Table
 
 __all__ = ["Profile", "profile_table", "rule_file"]
@@ -24,16 +24,16 @@ def profile_table(
     max_columns: int | None = None,
     progress: Progress = silent,
 ) -> Profile:
-    """The same table always gives the same profile. `name` is the input's."""
+    """Profile the input called `name`. The same table always gives the same profile."""
     unnamed = [each for each in table.shape.columns if holds_sensitive(each.name)]
     fullest = fullest_columns(table, max_columns or MOST_COLUMNS)
     chosen = [each for each in fullest if each not in unnamed]
     sample = take_sample(table, chosen, sample_size, progress)
-    groups = DependencyFinder(sample.records)
+    finder = DependencyFinder(sample.records)
     columns = {}
-    for done, (column, masking) in enumerate(zip(chosen, maskings_of(chosen, sample), strict=True)):
-        progress("Profiling", done / len(chosen))
-        columns[column] = profile_column(column, sample, groups, masking)
+    maskings = zip(chosen, maskings_of(chosen, sample), strict=True)
+    for column, masking in tracked(maskings, len(chosen), "Profiling", progress):
+        columns[column] = profile_column(column, sample, finder, masking)
     taken = {*columns, *unnamed}
     profile = Profile(
         format_version=FORMAT_VERSION,
@@ -44,9 +44,9 @@ def profile_table(
         warnings=[*table.warnings, *_of_unnamed(unnamed, name)],
         columns=list(columns.values()),
         columns_left_out=[each.name for each in table.shape.columns if each not in taken],
-        columns_not_compared=[each.name for each in chosen if each.key in groups.not_compared],
+        columns_not_compared=[each.name for each in chosen if each.key in finder.not_compared],
         keys=candidate_keys(table, sample, columns),
-        dependencies=groups.dependencies(columns),
+        dependencies=finder.dependencies(columns),
         rules={},
     )
     if profile["columns_left_out"]:

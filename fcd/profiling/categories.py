@@ -1,4 +1,4 @@
-"""The list of a column with few values. Misspellings and stray values are left out."""
+"""A column with few values gets a list of them, without its misspellings and strays."""
 
 import re
 from collections.abc import Callable, Collection
@@ -9,7 +9,7 @@ from rapidfuzz.distance import OSA, Hamming
 from fcd.profiling.counts import MOST, SuggestedCheck, ValueCounts
 
 Vouch = Callable[[Collection[str]], set[str]]
-"""Gives those of some values that other columns bear out."""
+"""The function gives those of some values that other columns bear out."""
 
 LONG_LIST = 20
 
@@ -58,7 +58,7 @@ def suggest_values(counts: ValueCounts, vouch: Vouch) -> SuggestedCheck | None:
 
 
 def _strays(counts: ValueCounts) -> set[str]:
-    """One-offs beside a few common values. Where the counts tail off, rare values are ordinary."""
+    """Find one-offs beside a few common values. Where counts tail off, rare values are normal."""
     is_rare = counts.counts == 1
     common, rare = counts.where(~is_rare), counts.where(is_rare)
     if not rare or not 0 < len(common) <= LONG_LIST:
@@ -71,7 +71,7 @@ def _strays(counts: ValueCounts) -> set[str]:
 
 
 def _misspellings(counts: ValueCounts) -> set[str]:
-    """Rare values that are close to a far more common one, their model."""
+    """Find the rare values that are close to a far more common one, their model."""
     pairs = counts.pairs()
     common = {value: count for value, count in pairs[:_MOST_LISTED] if count >= _RARER}
     folded = {value: value.casefold() for value in common}
@@ -109,7 +109,7 @@ def _misspellings(counts: ValueCounts) -> set[str]:
 
 
 def _is_plain_slip(value: str, model: str) -> bool:
-    """The same but for case and spacing, or a long word with one wrong letter."""
+    """Tell whether they differ only in case and spacing, or in one letter of a long word."""
     if "".join(value.casefold().split()) == "".join(model.casefold().split()):
         return True
     if len(model) < _LONG or OSA.distance(value, model, score_cutoff=1) > 1:
@@ -132,7 +132,7 @@ def _is_garbled(value: str, model: str) -> bool:
 
 
 def _is_sibling(value: str, model: str) -> bool:
-    """`NET45` beside `NET30`, `Class C` beside `Class A`, `XXL` beside `XL`."""
+    """Tell whether both are of one series: `NET45` and `NET30`, or `XXL` and `XL`."""
 
     def stem(text: str) -> str:
         lettered = re.sub(r"(?<=[\W_])(?:[^\W\d_]|[IVX]+)$", "A", text.rstrip("+-"))

@@ -1,4 +1,4 @@
-"""The profile of one column, and the checks that most of its values obey."""
+"""A column's profile holds its figures, and the checks that most of its values obey."""
 
 from collections.abc import Callable
 from functools import partial
@@ -27,12 +27,27 @@ _PLACEHOLDER = (
     r"|0000-?00-?00|00[./]00[./]0000)$"
 )
 
+_PROBED = 100
+_MOST_OF_THE_DISTINCT = 0.6
+_LISTED = 0.95
+_LONGEST_CODE = 6
+
+# Ordinary words and numbers pass these by chance, unless there are enough of them.
+_LEAST_DISTINCT = {"bic": 8, "gtin": 4}
+_LEAST_LISTED = 5
+
+_CODE_NAMES = {
+    "iso3166-1": ("country", "land", "pays"),
+    "iso4217": ("curr", "ccy", "waers", "währung"),
+    "iso639-1": ("lang", "sprach"),
+}
+
 
 def profile_column(
-    column: Column, sample: Sample, groups: DependencyFinder, masking: ColumnMasking
+    column: Column, sample: Sample, finder: DependencyFinder, masking: ColumnMasking
 ) -> ColumnProfile:
     counts, filled = sample.counts(column), sample.filled[column.key]
-    suggestion = _suggest(column.name, counts, partial(groups.vouched, column.key), masking)
+    suggestion = _suggest(column.name, counts, partial(finder.vouched, column.key), masking)
     settings = suggestion.settings
     placeholders = counts.share(counts.among(settings.get("missing", ())))
     if filled and filled * (1 - placeholders) >= _REQUIRED * sample.well_shaped:
@@ -69,7 +84,7 @@ def _most_frequent(counts: ValueCounts, shown: Callable[[str], str] = str) -> li
 def _suggest(
     name: str, counts: ValueCounts, vouch: Vouch, masking: ColumnMasking
 ) -> SuggestedCheck:
-    """One kind of check for a column, so that a wrong value is found once."""
+    """Suggest one kind of check for a column, so that a wrong value is found once."""
     nothing = SuggestedCheck({}, counts.values.is_not_null())
     if not counts or masking.kind == SECRET:  # even a pattern would help to guess one
         return nothing
@@ -85,7 +100,7 @@ def _suggest(
 def _list_or_pattern(
     counts: ValueCounts, proper: ValueCounts, vouch: Vouch, masking: ColumnMasking
 ) -> SuggestedCheck | None:
-    """The next file will add to a long list, so a pattern that finds as much is better."""
+    """Prefer a pattern that finds as much as a long list, to which the next file will add."""
     listed = suggest_values(counts, vouch)
     if listed and any(map(masking.hides, listed.settings["values"])):
         listed = None
@@ -104,7 +119,7 @@ def _list_or_pattern(
 
 
 def _boolean(counts: ValueCounts, vouch: Vouch) -> SuggestedCheck | None:
-    """Only if the other values are misspelt: a third answer makes it a list."""
+    """Suggest a boolean only if the other values are misspelt: a third answer makes it a list."""
     fits = booleans_in(counts)
     if fits is None:
         return None
@@ -118,28 +133,12 @@ def _boolean(counts: ValueCounts, vouch: Vouch) -> SuggestedCheck | None:
 def _with_missing(
     found: SuggestedCheck | None, proper: ValueCounts, counts: ValueCounts
 ) -> SuggestedCheck | None:
-    """What was found without the placeholders, for all values."""
+    """Extend what was found without the placeholders to all values."""
     if found is None or len(proper) == len(counts):
         return found
     missing = counts.values.filter(~counts.among(proper.values.to_list())).to_list()
     wrong = proper.values.filter(~found.fits).to_list()
     return SuggestedCheck({**found.settings, "missing": sorted(missing)}, ~counts.among(wrong))
-
-
-_PROBED = 100
-_MOST_OF_THE_DISTINCT = 0.6
-_LISTED = 0.95
-_LONGEST_CODE = 6
-
-# Ordinary words and numbers pass these by chance, unless there are enough of them.
-_LEAST_DISTINCT = {"bic": 8, "gtin": 4}
-_LEAST_LISTED = 5
-
-_CODE_NAMES = {
-    "iso3166-1": ("country", "land", "pays"),
-    "iso4217": ("curr", "ccy", "waers", "währung"),
-    "iso639-1": ("lang", "sprach"),
-}
 
 
 def suggest_format(name: str, counts: ValueCounts) -> SuggestedCheck | None:

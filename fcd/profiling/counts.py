@@ -1,4 +1,4 @@
-"""The distinct values of a column, and how often each occurs."""
+"""Suggestions are made from a column's distinct values, and from how often each occurs."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 MOST = 0.9
-"""The share of the values that must obey a rule before it is suggested."""
+"""This share of the values must obey a rule before it is suggested."""
 
 _ESTABLISHED_COUNT = 5
 _ESTABLISHED_SHARE = 0.02
@@ -17,14 +17,14 @@ _OF_THE_TYPICAL_COUNT = 0.25
 
 @dataclass(frozen=True)
 class ValueCounts:
-    """The most frequent value comes first."""
+    """Each distinct value stands beside its count, and the most frequent comes first."""
 
     values: pl.Series
     counts: pl.Series
 
     @classmethod
     def of(cls, values: pl.Series, counts: pl.Series | None = None) -> "ValueCounts":
-        """Equal values are added up, and nulls left out."""
+        """Add up the counts of equal values, and leave out nulls."""
         frame = values.to_frame("value").with_columns(count=1 if counts is None else counts)
         summed = frame.drop_nulls().group_by("value").agg(pl.col("count").cast(pl.Int64).sum())
         ordered = summed.sort("count", "value", descending=[True, False])
@@ -51,20 +51,20 @@ class ValueCounts:
         return self.values.is_in(pl.Series(list(values), dtype=pl.String).implode())
 
     def by(self, feature: pl.Series) -> "ValueCounts":
-        """The counts of something that each value has, such as its length."""
+        """Count by something that each value has, such as its length."""
         return ValueCounts.of(feature, self.counts)
 
     def share(self, mask: pl.Series) -> float:
         return self.where(mask).total / self.total if self.total else 0
 
     def quantile(self, feature: pl.Series, share: float) -> Any:
-        """Of the feature, over all occurrences."""
+        """Give a quantile of the feature, over all occurrences."""
         order = feature.arg_sort()
         reached = self.counts.gather(order).cum_sum() >= share * self.total
         return feature.gather(order).filter(reached)[0]
 
     def mostly(self, fits: pl.Series, least: float = MOST) -> bool:
-        """Whether most values fit, and none of the others is too frequent for a mistake."""
+        """Tell whether most values fit, and none of the others is too frequent for a mistake."""
         if self.share(fits) < least:
             return False
         if fits.all():
@@ -80,4 +80,4 @@ class ValueCounts:
 class SuggestedCheck:
     settings: dict[str, Any]
     fits: pl.Series
-    """For each distinct value, whether it passes."""
+    """This tells for each distinct value whether it passes."""

@@ -1,4 +1,4 @@
-"""Columns whose value follows from others', as a city's does from its postcode."""
+"""A column depends on others if its value follows from theirs, as a city from its postcode."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -23,18 +23,18 @@ _SETTLED = 3
 
 @dataclass(frozen=True)
 class _Fit:
-    """How a column behaves in the groups of two or more records that agree in `by`."""
+    """These counts show how a column behaves in groups of records that agree in `by`."""
 
     by: tuple[str, ...]
     records: int
     groups: int
     outliers: int
     misplaced: int
-    """The outliers whose value leads in another group, so it is no misspelling."""
+    """So many outliers have a value that leads in another group, and so is no misspelling."""
     systematic: int
-    """The outliers that are a settled second value of their group."""
+    """So many outliers are a settled second value of their group."""
     guessed_wrong: int
-    """The records that differ from the most frequent value of all."""
+    """So many records differ from the most frequent value of all."""
 
     def holds(self, filled: int) -> bool:
         return (
@@ -49,19 +49,19 @@ class _Fit:
 
     @property
     def merit(self) -> int:
-        """An outlier may be a false alarm, which costs more than a record left unchecked."""
+        """Rank the fit. An outlier may be a false alarm, which is worse than no check."""
         return self.records - self.groups // 2 - 20 * self.outliers
 
 
 class DependencyFinder:
-    """The records of a sample, compared column against column."""
+    """The finder compares the records of a sample, column against column."""
 
     def __init__(self, records: pl.DataFrame) -> None:
         self._records = records
 
     @cached_property
     def _usable(self) -> list[pl.Series]:
-        """The columns whose values vary and repeat."""
+        """Give the columns whose values vary and repeat."""
         return [
             cells
             for cells in self._records.get_columns()
@@ -71,7 +71,7 @@ class DependencyFinder:
 
     @cached_property
     def _codes(self) -> pl.DataFrame:
-        """The usable columns up to the limit, with numbers in place of their texts."""
+        """Give the usable columns up to the limit, with numbers in place of their texts."""
         return pl.DataFrame([cells.rank("dense") for cells in self._usable[:_MOST_COLUMNS]])
 
     @cached_property
@@ -79,7 +79,7 @@ class DependencyFinder:
         return {cells.name for cells in self._usable[_MOST_COLUMNS:]}
 
     def vouched(self, key: str, values: Collection[str]) -> set[str]:
-        """The values that fill whole groups of another column. Slips are scattered instead."""
+        """Give the values that fill whole groups of another column. Mistakes are scattered."""
         found: set[str] = set()
         if not values or key not in self._codes.columns:
             return found
@@ -118,7 +118,7 @@ class DependencyFinder:
 
     @cached_property
     def _coarsest(self) -> list[str]:
-        """Such a column, a country or a company, decides little alone but often completes a key."""
+        """Give the columns with fewest values. A country decides little, but completes a key."""
         return sorted(self._codes.columns, key=lambda key: self._codes[key].n_unique())[:_TRIED]
 
     @cached_property
@@ -126,7 +126,7 @@ class DependencyFinder:
         return self._codes.select((pl.all() != pl.all().shift()).mean()).row(0, named=True)
 
     def _disagreement(self, by: str) -> dict[str, float]:
-        """How often two records of a group differ, for the columns where that beats chance."""
+        """Tell how often two records of a group differ, in the columns where that beats chance."""
         ordered = self._codes.sort(by, maintain_order=True)
         same_group = pl.col(by) == pl.col(by).shift()
         differs = (pl.all() != pl.all().shift()).filter(same_group)

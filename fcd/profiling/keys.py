@@ -1,4 +1,4 @@
-"""The columns, and pairs of columns, that tell the records apart."""
+"""A candidate key is a column, or a pair of columns, that tells the records apart."""
 
 import itertools
 import re
@@ -28,7 +28,7 @@ Terms = tuple[Column, ...]
 def candidate_keys(
     table: Table, sample: Sample, columns: Mapping[Column, ColumnProfile]
 ) -> list[Key]:
-    """In the order of the columns. Pairs are sought only where no single column will do."""
+    """List the keys in column order. Pairs are sought only where no single column will do."""
     if sample.records.height < _FEWEST_RECORDS:
         return []
     usable = [
@@ -72,7 +72,7 @@ def _duplicates(records: pl.DataFrame, terms: Terms) -> float:
 
 
 def _pairs(records: pl.DataFrame, columns: Sequence[Column]) -> list[Terms]:
-    """Those with far fewer duplicates than chance would give."""
+    """Find the pairs with far fewer duplicates than chance would give."""
     chance = {}
     for column in columns:
         counts = records[column.key].drop_nulls().unique_counts().cast(pl.Float64)
@@ -88,7 +88,7 @@ def _pairs(records: pl.DataFrame, columns: Sequence[Column]) -> list[Terms]:
 
 
 def _rates(table: Table, sample: Sample, candidates: Sequence[Terms]) -> dict[Terms, float]:
-    """A sample of records seldom holds both copies, so a second pass samples the values."""
+    """Measure the duplicates. A sample seldom holds both copies, so a pass samples the values."""
     if not sample.is_partial or not candidates:
         return {terms: _duplicates(sample.records, terms) for terms in candidates}
     step = sample.total // _HASHES + 1

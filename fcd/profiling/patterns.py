@@ -1,4 +1,4 @@
-"""The shapes of values, and the pattern of a column of codes.
+"""Values have shapes, and a column of codes gets a pattern.
 
 A code is words between punctuation, and a word is runs of capitals, small letters or digits.
 Whatever enough values do is allowed, so only what is scattered stands out.
@@ -27,7 +27,7 @@ _CLASSES = {"A": "A-Z", "a": "a-z", "9": "0-9"}
 
 
 def shapes_of(texts: pl.Series) -> pl.Series:
-    """`AA-999`. In prose and in long values, runs are shortened: `Aa+ Aa+`."""
+    """Give each text's shape: `AA-999`. In prose and long values, runs are cut: `Aa+ Aa+`."""
     shapes = texts.str.head(_LONGEST_READ).str.replace_all(r"[\p{L}\p{M}--\p{Lu}]", "a")
     shapes = shapes.str.replace_all(r"\p{Lu}", "A").str.replace_all("[0-9]", "9")
     short = shapes.str.replace_all("aa+", "a+").str.replace_all("AA+", "A+")

@@ -1,4 +1,4 @@
-"""A profile as a rule document, and as that document's text with the profile in comments."""
+"""A profile becomes a rule document, and a rule file with the profile in its comments."""
 
 import textwrap
 from collections.abc import Iterator
@@ -75,7 +75,7 @@ def _some(terms: list[str]) -> str:
 
 
 def _can_be_named(term: str) -> bool:
-    """The parser trims a few control characters that a column's name keeps."""
+    """Tell whether a rule can name the term. The parser trims a few control characters."""
     return bool(term.strip()) and name_key(term.strip()) == name_key(term)
 
 
@@ -141,7 +141,7 @@ def _frequencies(shapes: list[Frequency]) -> str:
 
 
 def _comment(text: str, indent: str = "") -> list[str]:
-    """A line break in a user's text would end the comment, so it is spelt out."""
+    """Wrap a text as comments. A line break would end the comment, so it is spelt out."""
     lead = f"{indent}# "
     return textwrap.wrap(
         visible(text, 1000),

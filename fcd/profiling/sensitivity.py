@@ -1,4 +1,4 @@
-"""Recognizes what is plainly sensitive: a column by its name or its values, or a single value."""
+"""A profile masks what is plainly sensitive: a column by its name or values, or a single value."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -22,6 +22,8 @@ _SHARE = 0.2  # of a column's values; fewer are strays, which are masked one by 
 _VALID = 0.8  # of the values with the layout; one in ten passes a check digit by chance
 _FEWEST_BY_CHECK_DIGIT = 4
 _SHORTEST_IBAN = 15
+_COUNTED = 2000  # the first values of a sample are as random as any
+_RARE = 0.1  # the largest share of the rows that may lack a cell
 
 # A name must end with one of these, so `iban_valid` and `password_changed_at` are spared.
 _NAMES = {
@@ -152,13 +154,12 @@ def _is_valid(module: str, value: str) -> bool:
     return bool(import_module(f"stdnum.{module}").is_valid(number))
 
 
-_RARE = 0.1  # the largest share of the rows that may lack a cell
-
-
 @dataclass(frozen=True)
 class ColumnMasking:
+    """A masking tells which of a column's values a profile must not show."""
+
     kind: str | None
-    """It says what the column holds, if all of that is sensitive."""
+    """This says what the column holds, if all of that is sensitive."""
     shifted: frozenset[str]
     """These values may be those of a sensitive column."""
 
@@ -171,7 +172,7 @@ class ColumnMasking:
 
 def maskings_of(columns: Sequence[Column], sample: Sample) -> list[ColumnMasking]:
     names = [column.name for column in columns]
-    kinds = [sensitive_kind(each.name, sample.some_counts(each), names) for each in columns]
+    kinds = [sensitive_kind(each.name, sample.counts(each, _COUNTED), names) for each in columns]
     sensitive = [column.key for column, kind in zip(columns, kinds, strict=True) if kind]
     suspicions = misplaced(Shape(tuple(columns)), sensitive, {})
     return [
@@ -181,7 +182,7 @@ def maskings_of(columns: Sequence[Column], sample: Sample) -> list[ColumnMasking
 
 
 def _odd_values(column: Column, suspicion: Suspicion | None, sample: Sample) -> frozenset[str]:
-    """There are no rules yet, so a suspect value is wrong if it is unlike its column's others."""
+    """Find the values that may have slipped here. Without rules, these are the unusual ones."""
     values = sample.records[column.key]
     if suspicion is None or not values.count():
         return frozenset()

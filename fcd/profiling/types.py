@@ -1,4 +1,4 @@
-"""The type that most values of a column have, and their spelling."""
+"""A column gets the type and the spelling that most of its values have, and perhaps bounds."""
 
 import math
 import re
@@ -14,6 +14,11 @@ _ONE_SPELLING = 0.95
 _SHORTEST_CODE = 4
 _NAMES_A_CODE = re.compile(r"(?i)zip|post|plz|phone|fax|code|account|(id|no|nr|num|number)\.?$")
 
+_FEWEST_NUMBERS = 20
+_STRAY = 0.03  # the largest share of the values that a bound leaves out
+_GAP = 10  # a number stands apart if it is so many times the one before
+_LARGEST = 1e14
+
 # Each layout, with the formats that write it.
 _DATE_FORMATS = {
     r"^\d{4}-\d\d-\d\d$": ("%Y-%m-%d",),
@@ -26,18 +31,18 @@ _DATE_FORMATS = {
 
 
 def suggest_type(name: str, counts: ValueCounts, *, bounded: bool) -> SuggestedCheck | None:
-    """A date, a time or a number. Digits that are a code are left to a pattern."""
+    """Suggest a date, a time or a number. Digits that are a code are left to a pattern."""
     return _date(counts) or _number(name, counts, bounded)
 
 
 def booleans_in(counts: ValueCounts) -> pl.Series | None:
-    """Which values are true or false, if both occur."""
+    """Tell which values are true or false, if both occur."""
     truths = BOOLEAN.read(counts.values, None)[0]
     return truths.is_not_null() if truths.drop_nulls().n_unique() == 2 else None
 
 
 def value_range(counts: ValueCounts, settings: dict[str, Any]) -> list[str] | None:
-    """The least and the greatest value, as they are written."""
+    """Give the least and the greatest value, as they are written."""
     value_type = TYPES.get(settings.get("type", ""))
     if value_type is None or value_type is BOOLEAN:
         return None
@@ -52,7 +57,7 @@ def _read(value_type: ValueType, texts: pl.Series, spelling: str | None = None) 
 
 
 def _is_likely(value_type: ValueType, counts: ValueCounts) -> bool:
-    """A quick look, since dates are read one by one."""
+    """Try the type on a few values, since dates are read one by one."""
     step = len(counts) // _PROBED + 1
     probe = ValueCounts(counts.values.gather_every(step), counts.counts.gather_every(step))
     return probe.share(_read(value_type, probe.values).is_not_null()) >= MOST / 2
@@ -77,7 +82,7 @@ def _date(counts: ValueCounts) -> SuggestedCheck | None:
 
 
 def _date_format(dates: ValueCounts) -> str | None:
-    """None too if nothing tells the day from the month."""
+    """Give the format of nearly all dates, unless nothing tells the day from the month."""
     for layout, formats in _DATE_FORMATS.items():
         if dates.share(dates.values.str.contains(layout)) < _ONE_SPELLING:
             continue
@@ -122,7 +127,7 @@ def _number(name: str, counts: ValueCounts, bounded: bool) -> SuggestedCheck | N
 
 
 def _is_code(name: str, counts: ValueCounts) -> bool:
-    """Whether the values are digits that name something, such as a postcode or a phone number."""
+    """Tell whether the values are digits that name something, such as a postcode."""
     if counts.share(counts.values.str.contains(r"^0[0-9]+$|^\+[0-9]{7,}$")) > 0.02:
         return True
     digits = counts.where(counts.values.str.contains("^[0-9]+$"))
@@ -142,13 +147,8 @@ def _is_code(name: str, counts: ValueCounts) -> bool:
     return others.share(is_near) < 1 / 3
 
 
-_FEWEST_NUMBERS = 20
-_STRAY = 0.03  # the largest share of the values that a bound leaves out
-_GAP = 10  # a number stands apart if it is so many times the one before
-_LARGEST = 1e14
-
-
 def suggest_bounds(numbers: ValueCounts) -> dict[str, int]:
+    """Leave out only the numbers that stand apart. A long tail is no mistake."""
     if numbers.total < _FEWEST_NUMBERS:
         return {}
     bounds = {"min": 0} if _negatives_are_stray(numbers) else {}
@@ -158,7 +158,7 @@ def suggest_bounds(numbers: ValueCounts) -> dict[str, int]:
 
 
 def _negatives_are_stray(numbers: ValueCounts) -> bool:
-    """Stray ones are a marker such as -1, or lost a sign; those of a tail lie close to zero."""
+    """Tell whether any negatives are markers or typos. Those of a tail lie close to zero."""
     negative, others = numbers.where(numbers.values < 0), numbers.where(numbers.values >= 0)
     if not negative:
         return True
@@ -169,7 +169,7 @@ def _negatives_are_stray(numbers: ValueCounts) -> bool:
 
 
 def _below_a_gap(numbers: ValueCounts) -> int | None:
-    """A power of ten between the bulk and a few numbers that are far greater."""
+    """Find a power of ten between the bulk and a few numbers that are far greater."""
     if len(numbers) < _FEWEST_NUMBERS:
         return None
     start = numbers.quantile(numbers.values, 1 - _STRAY)

@@ -1,1 +1,1 @@
-"""What a run found: as data, as a page, and as the statements in a RES message."""
+"""A report says what a run found: as data, as a page, and as statements in a RES message."""

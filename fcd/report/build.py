@@ -1,4 +1,4 @@
-"""From a tally to the report."""
+"""An outline and a tally make a report, and the report gives a RES message its closing parts."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -21,10 +21,15 @@ from fcd.rules.model import Severity
 from fcd.scoring.tally import Tally, mean_level
 from fcd.values.formulas import FORMULA_CHECK
 
+_METHODS = {
+    Dimension.ACCURACY: "mean over records of the share of checked terms that pass all checks",
+    Dimension.COMPLETENESS: "mean over records of the weighted share of terms that are filled",
+}
+
 
 @dataclass(frozen=True)
 class RunFacts:
-    """What the report says of the input and the run."""
+    """The report repeats these facts about the input and the run."""
 
     input: str
     input_sha256: str
@@ -33,7 +38,7 @@ class RunFacts:
     reading: Mapping[str, Any] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     is_excerpt: bool = False
-    """A few chosen records, which say nothing of how well the rules fit the data."""
+    """The records are a chosen few, which say nothing of how well the rules fit the data."""
 
 
 def build_report(
@@ -79,7 +84,7 @@ def build_report(
 
 
 def doubts(outline: ReportOutline, tally: Tally) -> list[str]:
-    """The signs that the rules do not fit the data or cannot run. `--strict` makes them errors."""
+    """List the signs that the rules do not fit or cannot run. `--strict` makes them errors."""
     idle = [
         check.if_idle
         for check in outline.checks
@@ -93,7 +98,7 @@ def doubts(outline: ReportOutline, tally: Tally) -> list[str]:
 
 
 def checks_counted(checks: Sequence[CheckReport], dimension: Dimension) -> tuple[int, int]:
-    """How often the checks of a dimension passed and failed, those that only warn aside."""
+    """Count how often a dimension's checks passed and failed, without those that only warn."""
     counted = [c for c in checks if c["dimension"] == dimension and c["severity"] != Severity.WARN]
     return sum(check["passed"] for check in counted), sum(check["failed"] for check in counted)
 
@@ -163,14 +168,8 @@ def _percent(part: int, whole: int) -> float | None:
     return 100 * part / whole if whole else None
 
 
-_METHODS = {
-    Dimension.ACCURACY: "mean over records of the share of checked terms that pass all checks",
-    Dimension.COMPLETENESS: "mean over records of the weighted share of terms that are filled",
-}
-
-
 def with_statements(message: Message, report: Report, organization: str | None) -> Message:
-    """The message with the report's levels and verdict, and one more event for each level."""
+    """Give the message the report's levels and verdict, and one more event for each level."""
     stated = statements(report, organization)
     for events in ("accuracy_events", "completeness_events"):
         stated[events] = (*getattr(message, events), *stated[events])
@@ -178,7 +177,7 @@ def with_statements(message: Message, report: Report, organization: str | None) 
 
 
 def statements(report: Report, organization: str | None) -> dict[str, Any]:
-    """The fields of a message that state a report."""
+    """Give the fields of a message that state a report."""
 
     def event(dimension: Dimension) -> QualityEvent:
         passed, failed = checks_counted(report["checks"], dimension)

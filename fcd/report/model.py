@@ -1,4 +1,4 @@
-"""The report, as `report.json` holds it. Levels, rates and ratios are percentages."""
+"""`report.json` holds a report in this form. Levels, rates and ratios are percentages."""
 
 from typing import Any, NotRequired, TypedDict
 
@@ -25,7 +25,7 @@ class CheckReport(TypedDict):
 
 
 class TermRatios(TypedDict):
-    """ISO/IEC 25024's plain ratios for one term. They are not the levels."""
+    """ISO/IEC 25024 defines these plain ratios for one term. They are not the levels."""
 
     term: str
     filled: int | None
@@ -44,7 +44,7 @@ class RulesReport(TypedDict):
     completeness_threshold: float
     accuracy_threshold: float
     passed: int
-    """How many records pass these rules alone."""
+    """So many records pass these rules alone."""
 
 
 class NotRunReport(TypedDict):
@@ -80,13 +80,13 @@ class Report(TypedDict):
     completeness: float | None
     accuracy: float | None
     pass_rates: dict[str, float | None]
-    """For consistency and currentness: checks passed of checks applied."""
+    """Consistency and currentness have here the share of the applied checks that passed."""
     histogram: dict[str, list[int]]
-    """For each level, the records from 0, 10, ... 90 up to the next, and then at exactly 100."""
+    """Each level's records are counted from 0, 10, ... 90 up to the next, and then at 100."""
     dataset: list[BrokenLimit]
     checks: list[CheckReport]
     not_run: list[NotRunReport]
-    """What a data contract demands and no check stands for."""
+    """A data contract demands these things, and no check stands for them."""
     iso25024: list[TermRatios]
     rules: list[RulesReport]
     reading: dict[str, Any]

@@ -1,4 +1,4 @@
-"""All that a report says whatever the records are. With a tally it gives the report."""
+"""An outline is all that a report says whatever the records are. A tally adds the rest."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ class CheckOutline:
 class TermOutline:
     label: str
     filled: int | None = None
-    """Its number among the tally's counts of filled terms."""
+    """The tally counts the term's filled values under this number."""
     checked: int | None = None
 
 
@@ -37,7 +37,7 @@ class RulesOutline:
     completeness_threshold: float
     accuracy_threshold: float
     counter: str
-    """Under which the tally counts the records that pass these rules."""
+    """The tally counts the records that pass these rules under this name."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""`report.html`: one page that loads nothing and runs nothing."""
+"""`report.html` is one page that loads nothing and runs nothing."""
 
 import sys
 from contextlib import suppress
@@ -16,7 +16,7 @@ from fcd.tables.skipped import skipped_in_words
 
 
 class _BesideBytecode(FileSystemBytecodeCache):
-    """Keeps the compiled page where Python keeps this module's bytecode, on the same terms.
+    """The compiled page is kept beside this module's bytecode, and on the same terms.
 
     Compiling it would be a tenth of a small check's time.
     """

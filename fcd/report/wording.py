@@ -1,4 +1,4 @@
-"""The report's figures and choices in words, for the page and for the terminal."""
+"""The page and the terminal put a report's figures and choices into the same words."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -10,7 +10,7 @@ _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", "": 
 
 
 def percent(share: float | None, decimals: int = 1) -> str:
-    """Never 100 for nearly all, nor 0 for nearly none."""
+    """Spell a share, but never as 100 for nearly all, nor as 0 for nearly none."""
     if share is None:
         return "none"
     step = 10**-decimals
@@ -26,7 +26,7 @@ def share_of(part: int, whole: int) -> float:
 
 
 def worst_first(checks: Iterable[CheckReport]) -> list[CheckReport]:
-    """The checks that failed at all."""
+    """List the checks that failed at all, those with the most failures first."""
     return sorted((check for check in checks if check["failed"]), key=lambda c: -c["failed"])
 
 
@@ -84,6 +84,6 @@ def how_it_was_read(reading: Mapping[str, Any]) -> str:
 
 
 def visible(text: str, longest: int) -> str:
-    """A value on one line, with its invisible characters spelt out."""
+    """Show a value on one line, with its invisible characters spelt out."""
     shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[: longest + 1])
     return shown if len(shown) <= longest else shown[: longest - 1] + "…"

@@ -1,4 +1,4 @@
-"""The terms of the rules that are no column. No check may be skipped by accident."""
+"""Rules whose terms are no column are refused where a check would be skipped by accident."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice, product
@@ -45,7 +45,7 @@ def _found(program: Program, is_whole: bool) -> list[tuple[str, Place]]:
 
 
 def refuse_renamed_terms(program: Program, table: Table) -> None:
-    """A data set has the term, so one of its files that calls it otherwise would escape a check."""
+    """Raise if one file of a data set calls a term otherwise, and so would escape a check."""
     if not isinstance(files := table.context, FileColumns) or len(files) < 2:
         return
     columns = {name_key(column.name): column for column in program.shape.columns}
@@ -110,7 +110,7 @@ def _faults(
 
 
 def _near(scope: TermScope, name: str, columns: Sequence[Column]) -> Column | None:
-    """Two names that the dictionary gives different concepts are different."""
+    """Find a column with nearly this name, unless the dictionary gives them different concepts."""
     naming, concept = scope.naming, scope.naming.concept_of(name)
     for column in columns:
         pairs = {(name, naming.name_of(column)), (naming.label(name), naming.label_of(column))}

@@ -1,4 +1,4 @@
-"""One check of one rule, bound to a table's columns."""
+"""Each check of a rule is bound to a table's columns, which makes it one Polars expression."""
 
 import json
 from collections.abc import Hashable, Mapping, Sequence
@@ -29,15 +29,15 @@ class Check:
     severity: Severity
     terms: tuple[Term, ...]
     outcome: pl.Expr
-    """Per record: true passes, false fails, null does not apply."""
+    """The outcome is true where a record passes, false where it fails, and else null."""
     reason: pl.Expr
     signature: Hashable
-    """Equal for two parties' checks if they are the same check."""
+    """Two parties' checks have equal signatures if they are the same check."""
     place: Place = NOWHERE
     parameters: pl.Expr | None = None
     grouping: Grouping | None = None
     reads: tuple[Term, ...] = ()
-    """These are its terms, and the others that its test looks at."""
+    """These are the check's own terms, and the others that its test looks at."""
     max_failed: str | None = None
     culprit: pl.Expr | None = None
     """A check of the whole record may tell which of the terms that it `reads` fails, by number."""
@@ -48,12 +48,12 @@ class Check:
 
     @property
     def identity(self) -> Hashable:
-        """Of what it tests: several terms count as one."""
+        """Identify what the check tests. Several terms count as one."""
         return frozenset(term.identity for term in self.terms)
 
     @property
     def column(self) -> str:
-        """Where a stage puts the outcome."""
+        """Name the column in which a stage puts the outcome."""
         return f"check {self.id}"
 
     @property
@@ -95,7 +95,7 @@ def bind_check(rule: Rule, key: str, scope: TermScope, lists: Mapping[str, Refer
 
 
 def bind_derivation(name: str, scope: TermScope) -> Check:
-    """A derived term whose readings disagree has no value. This check says so."""
+    """Make the check that fails where a derived term has no value, as its readings disagree."""
     agreed, options = scope.ambiguous[name]
     formula = scope.rules.derive[name]
     term = scope.term(name, formula.place)
@@ -144,7 +144,7 @@ def formula_check(terms: Sequence[Term]) -> Check:
 def _item_by_item(
     test: ValueTest, when: Readings, own: Sequence[Term], others: Sequence[Term], scope: TermScope
 ) -> tuple[ValueTest, Readings]:
-    """A condition on the items that the check tests picks some. Any other holds if one meets it."""
+    """Let a condition on the tested items pick some. Any other holds if one item meets it."""
     steps, for_record = scope.steps, when.map(scope.steps.for_any)
     is_repeated = all(any(steps.is_repeated(t.value) for t in each) for each in (own, others))
     paired = are_of_one_list([*own, *others], scope.naming.columns, steps) if is_repeated else None
@@ -161,7 +161,7 @@ def _item_by_item(
 def _over_readings(
     test: ValueTest, when: Readings | None, steps: Steps, rule: Rule, label: str
 ) -> tuple[pl.Expr, pl.Expr]:
-    """The outcome and the reason. A check fails if it fails under any reading."""
+    """Give the outcome and the reason. A check fails if it fails under any reading."""
     outcomes, options = list(test.outcomes.each), test.outcomes.options
     if when is not None:
         outcomes = [pl.when(holds).then(outcome) for holds in when.each for outcome in outcomes]
@@ -185,7 +185,7 @@ def _ambiguity(label: str, options: frozenset[str]) -> str:
 
 
 def _restricted(grouping: Grouping | None, when: Readings | None, steps: Steps) -> Grouping | None:
-    """The grouping with its keys as columns, and null outside the rule's condition."""
+    """Give the grouping with its keys as columns, which are null outside the rule's condition."""
     if grouping is None:
         return None
     keys = dict(grouping.keys)

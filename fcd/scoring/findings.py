@@ -1,4 +1,4 @@
-"""A row for each failed check of each record: where, which value, and why."""
+"""A finding is a row for one failed check of one record. It says where, which value and why."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -30,13 +30,14 @@ SCHEMA = pl.Schema(
     }
 )
 """These are the columns of findings as they are shown."""
+NO_FINDINGS = pl.DataFrame(schema=SCHEMA)
 
 AS_DATA = pl.Schema(
     {name: dtype for name, dtype in SCHEMA.items() if name != "message"}
     | {"reason": pl.String(), PARAMETERS: pl.String()}
 )
-"""A `reason` comes from the rules alone. All that it says of other records is in `parameters`."""
-_NO_FINDINGS = pl.DataFrame(schema=AS_DATA)
+"""Findings are stored so. Only `parameters` speak of other records; a `reason` never does."""
+_NONE_AS_DATA = pl.DataFrame(schema=AS_DATA)
 
 
 def worded(findings: pl.DataFrame) -> pl.DataFrame:
@@ -61,7 +62,7 @@ def with_parameters(
 def findings_of(
     program: Program, scored: pl.DataFrame, checks: Iterable[Check], limit: int | None = None
 ) -> pl.DataFrame:
-    """The findings of these checks, at most `limit` of each, in record order."""
+    """Give the findings of these checks in record order, at most `limit` of each."""
     return worded(_in_order([_of_check(program, scored, check, limit) for check in checks]))
 
 
@@ -86,7 +87,8 @@ def _of_check(
 
 def _failing_cell(program: Program, check: Check) -> dict[str, pl.Expr]:
     if check.culprit is None:
-        value = shown(program, check.terms, is_failing=True) if check.terms else _surplus(program)
+        surplus = pl.lit(MASK) if program.sensitive else pl.col(SURPLUS)
+        value = shown(program, check.terms, is_failing=True) if check.terms else surplus
         return {"column": pl.lit(check.label or None, pl.String), "value": value}
     culprit = check.culprit
     values = pl.concat_list(shown(program, [term], is_failing=True) for term in check.reads)
@@ -98,19 +100,17 @@ def all_findings(
     program: Program, scored: pl.DataFrame, failing: Sequence[Check], broken: Mapping[str, str]
 ) -> pl.DataFrame:
     """Give as data all that is held against the records: checks, levels and dataset limits."""
-    others = [
-        _describe(program, scored.lazy(), _of_no_term(check_id, pl.lit(reason)))
-        for check_id, reason in broken.items()
-    ]
+    records = scored.lazy()
+    others = [_of_no_term(program, records, limit, pl.lit(why)) for limit, why in broken.items()]
     if DISCARDED in scored.columns:
-        discarded = _of_no_term(DISCARD_FINDING, pl.lit("a steward has discarded this record"))
-        others.append(_describe(program, scored.lazy().filter(DISCARDED), discarded))
+        reason = pl.lit("a steward has discarded this record")
+        others.append(_of_no_term(program, records.filter(DISCARDED), DISCARD_FINDING, reason))
     checks = [_of_check(program, scored, check, None) for check in failing]
     return _in_order([*checks, *map(evaluate, [*_too_incomplete(program, scored), *others])])
 
 
 def _too_incomplete(program: Program, scored: pl.DataFrame) -> list[pl.LazyFrame]:
-    """Empty optional terms can hold a record back although no check failed."""
+    """Find the records that empty optional terms hold back, although no check failed."""
     thresholds = {
         side.view.completeness: side.party.rules.completeness_threshold for side in program.sides
     }
@@ -128,11 +128,13 @@ def _too_incomplete(program: Program, scored: pl.DataFrame) -> list[pl.LazyFrame
     required = [c for group in program.shown.by_term(Dimension.COMPLETENESS) for c in group]
     explained = pl.any_horizontal(PASSED, *(check.failed for check in required))
     held = scored.lazy().filter(~explained, pl.coalesce(reasons).is_not_null())
-    return [_describe(program, held, _of_no_term(TOO_INCOMPLETE, pl.coalesce(reasons)))]
+    return [_of_no_term(program, held, TOO_INCOMPLETE, pl.coalesce(reasons))]
 
 
-def _of_no_term(check_id: str, reason: pl.Expr) -> dict[str, pl.Expr]:
-    return {
+def _of_no_term(
+    program: Program, records: pl.LazyFrame, check_id: str, reason: pl.Expr
+) -> pl.LazyFrame:
+    described = {
         "column": pl.lit(None, pl.String),
         "value": pl.lit(None, pl.String),
         "check": pl.lit(check_id),
@@ -140,11 +142,6 @@ def _of_no_term(check_id: str, reason: pl.Expr) -> dict[str, pl.Expr]:
         "reason": reason,
         PARAMETERS: pl.lit(None, pl.String),
     }
-
-
-def _describe(
-    program: Program, records: pl.LazyFrame, described: Mapping[str, pl.Expr]
-) -> pl.LazyFrame:
     return program.steps.select(records, _columns(program, described))
 
 
@@ -155,15 +152,11 @@ def _columns(program: Program, described: Mapping[str, pl.Expr]) -> dict[str, pl
 
 def _in_order(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
     if len(parts) < 2:
-        return parts[0] if parts else _NO_FINDINGS
+        return parts[0] if parts else _NONE_AS_DATA
     return pl.concat(parts).sort(RECORD, maintain_order=True)
 
 
-def _surplus(program: Program) -> pl.Expr:
-    return pl.lit(MASK) if program.sensitive else pl.col(SURPLUS)
-
-
 def _parameters(program: Program, check: Check) -> pl.Expr:
-    """They speak of other records, which may be withheld."""
+    """Give the check's parameters, unless the other records that they speak of are withheld."""
     is_secret = program.for_receiver and program.plan.withhold
     return pl.lit(None, pl.String) if check.parameters is None or is_secret else check.parameters

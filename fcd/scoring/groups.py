@@ -1,4 +1,4 @@
-"""The first pass: checks that compare records see the keys of the whole table."""
+"""Checks that compare records get a first pass, which sees only the keys of the whole table."""
 
 from collections.abc import Iterable, Mapping
 
@@ -13,7 +13,7 @@ from fcd.scoring.sensitive import MASK, is_secret, shown
 from fcd.tables.table import OFFSET, RECORD, ROW, nulls
 
 Failures = Mapping[str, pl.DataFrame]
-"""By a grouping's column: the `record` and `hint` of those that fail, in record order."""
+"""Each grouping's column maps to the `record` and `hint` of those that fail, in order."""
 
 _NO_FAILURES = pl.DataFrame(schema={RECORD: pl.Int64, HINT: pl.String})
 
@@ -23,13 +23,13 @@ def groupings_of(program: Program) -> list[Grouping]:
 
 
 def key_inputs(program: Program) -> set[str]:
-    """The input columns that the first pass reads."""
+    """Name the input columns that the first pass reads."""
     wanted = (_columns_of(program, grouping) for grouping in groupings_of(program))
     return program.steps.inputs_of(key for columns in wanted for key in columns.values())
 
 
 def keys_of(program: Program, grouping: Grouping, batch: pl.DataFrame) -> pl.DataFrame:
-    """A row for each record to which the check applies; of a repeated term, for each value."""
+    """Give a row for each record to which the check applies, or for each of its repeated values."""
 
     def build(frame: pl.LazyFrame) -> pl.LazyFrame:
         places = {name: pl.col(name) for name in (RECORD, OFFSET) if name in frame.collect_schema()}
@@ -73,12 +73,12 @@ def find_failures(program: Program, batches: Iterable[pl.DataFrame]) -> Failures
 
 
 def one_for_each_record(failing: pl.DataFrame) -> pl.DataFrame:
-    """A record with a repeated term can fail in several groups."""
+    """Keep one failure of each record. With a repeated term it can fail in several groups."""
     return failing.sort(RECORD, HINT).unique(RECORD, keep="first", maintain_order=True)
 
 
 def with_failures(batch: pl.DataFrame, failures: Failures) -> pl.DataFrame:
-    """The batch, whose records are consecutive, with a column of hints for each grouping."""
+    """Add a column of hints for each grouping to a batch of consecutive records."""
     first = batch[RECORD][0]
     for column, failing in failures.items():
         hints = nulls(column, pl.String(), batch.height)

@@ -1,4 +1,4 @@
-"""The verdict on a record, once the measurers have added its checks and levels."""
+"""Each record gets its verdict from its checks and levels, and the data set from its limits."""
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -47,7 +47,7 @@ def judge(program: Program, frame: pl.LazyFrame, broken: Sequence[str] = ()) -> 
 
 
 def _failed_ids(checks: Sequence[Check]) -> pl.Expr:
-    """Records fail in few distinct ways, so each combination's text is built once."""
+    """List the ids of the failed checks. Each of the few combinations is spelt only once."""
     bits = [(check.failed, 1 << bit) for bit, check in enumerate(checks)]
 
     @cache
@@ -74,14 +74,14 @@ def _passes(side: Side) -> pl.Expr:
 
 
 def _reaches(level: str, threshold: float) -> pl.Expr:
-    """A record without a level is not held back by it."""
+    """Tell whether a level reaches its threshold. A record without the level is not held back."""
     return (pl.col(level) >= threshold).fill_null(True)
 
 
 def broken_limits(
     program: Program, tally: Tally, deleted: int = 0, is_part: bool = False
 ) -> dict[str, str]:
-    """The id and the reason of every limit that some party's rules find broken.
+    """Give the id and the reason of every limit that some party's rules find broken.
 
     Deletions count toward `min_records`: a delta of nothing else is no empty data set. A part
     of the data set that the rules describe needs only one record.

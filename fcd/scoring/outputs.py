@@ -1,4 +1,4 @@
-"""The columns of a result. A passed record carries the values that its checks saw."""
+"""In the columns of a result, a passed record carries the values that its checks saw."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -15,26 +15,26 @@ from fcd.tables.table import PASSED, TIDY, Column
 _CHECKED = ".checked"
 
 Values = Mapping[str, pl.Expr]
-"""By a column's key, these are its values as sent, and beside them those that were checked."""
+"""Each column's key maps to its values as sent, and a second key to those that were checked."""
 
 
 class CheckedValue(NamedTuple):
     value: pl.Expr
     """This takes the original's place in a passed record."""
     is_original: pl.Expr | None
-    """Where this is true of a whole batch, that makes no difference."""
+    """Where this is true of a whole batch, the checked values equal the originals."""
 
 
 @dataclass(frozen=True, eq=False)
 class Output:
-    """This is a column of the result."""
+    """An output is one column of the result: a column of the input, or a derived term."""
 
     column: Column
     value: pl.Expr
     lexicon: Lexicon | None
-    """Its values are in this vocabulary."""
+    """The column's values are in this vocabulary."""
     checked: CheckedValue | None = None
-    """Only a term that a rule names has it."""
+    """Only a term that a rule names has a checked value."""
 
     @property
     def is_original(self) -> pl.Expr | None:
@@ -43,9 +43,8 @@ class Output:
     @property
     def values(self) -> Values:
         key = self.column.key
-        return {key: self.value} | (
-            {} if self.checked is None else {key + _CHECKED: self.checked.value}
-        )
+        checked = {} if self.checked is None else {key + _CHECKED: self.checked.value}
+        return {key: self.value, **checked}
 
 
 def values_of(outputs: Iterable[Output]) -> dict[str, pl.Expr]:
@@ -68,7 +67,7 @@ def by_verdict(values: Values) -> dict[str, pl.Expr]:
 def checked_values(
     named: Iterable[Term], key: Sequence[Term], steps: Steps
 ) -> dict[Hashable, CheckedValue]:
-    """Give them by the terms' identities. A value is missing only if every party takes it so."""
+    """Give each term's checked value. It is missing only if every party takes it so."""
     views: dict[Hashable, dict[str, Term]] = defaultdict(dict)
     for term in named:
         views[term.identity][term.value.meta.output_name()] = term

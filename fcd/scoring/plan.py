@@ -1,4 +1,4 @@
-"""A plan: everything that decides a result, apart from the records and the clock."""
+"""A plan is everything that decides a result, apart from the records and the clock."""
 
 import hashlib
 import json
@@ -21,22 +21,22 @@ FORMAT_VERSION = 2
 @dataclass(frozen=True, eq=False)
 class Plan:
     parties: tuple[Party, ...]
-    """At least one. The first gives the weight and the terms of the levels shown."""
+    """There is at least one party. The first gives the weight and the terms of the levels shown."""
     built_in: Mapping[str, ReferenceList] = field(default_factory=dict)
-    """The built-in lists in use, as they stood when the plan was made."""
+    """The built-in lists in use are kept as they stood when the plan was made."""
     min_completeness: float | None = None
     min_accuracy: float | None = None
     sender: Lexicon | None = None
     receiver: Lexicon | None = None
     lexicons: Mapping[str, Lexicon] = field(default_factory=dict)
-    """The vocabularies that rule sets name."""
+    """These are the vocabularies that rule sets name."""
     withhold: bool = False
-    """Whether the receiver's copy leaves out the quarantined records."""
+    """If true, the receiver's copy leaves out the quarantined records."""
     format_version: int = FORMAT_VERSION
 
     @property
     def is_literal(self) -> bool:
-        """A stored plan of format 1 goes on giving the results that it gave.
+        """Tell whether this is a stored plan of format 1, which keeps giving the same results.
 
         It runs only the written checks, and compares and delivers values as they are spelt.
         """
@@ -70,7 +70,7 @@ class Plan:
 
     @cached_property
     def rules_fingerprint(self) -> str:
-        """The rule set's fingerprint; of several, the hash of theirs."""
+        """Give the rule set's fingerprint, or for several the hash of theirs."""
         each = [party.rules.fingerprint for party in self.parties]
         return each[0] if len(each) == 1 else hashlib.sha256(" ".join(each).encode()).hexdigest()
 
@@ -111,7 +111,7 @@ class Plan:
 
 
 def _lexicon(document: dict[str, Any]) -> Lexicon:
-    """In format 1, the spacing within a term counted."""
+    """Read a stored lexicon. Its terms are keyed anew, since their spacing counted in format 1."""
     for part in ("concepts", "inactive"):
         document[part] = {name_key(term): concept for term, concept in document[part].items()}
     return Lexicon(**document)

@@ -1,4 +1,8 @@
-"""Finds which terms a record has filled, for many at once. No check needs them one by one."""
+"""The filled terms of a wide table are found all at once, where no check needs them one by one.
+
+From `MANY_COLUMNS` on, the columns are stacked into one, since starting an operation for each would
+be most of the work.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
@@ -15,10 +19,12 @@ from fcd.values.text import cleaned, is_filled
 
 @dataclass(frozen=True, eq=False)
 class Presence:
+    """One expression tells which of many terms each record has filled."""
+
     places: Collection[int]
-    """These are the terms that it covers, by their places among a view's."""
+    """The covered terms have these places among a view's terms."""
     filled: pl.Expr
-    """For each record, it lists those of the places whose terms have a value."""
+    """This lists for each record the places whose terms have a value."""
 
 
 def presence_of(

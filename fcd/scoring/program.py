@@ -1,6 +1,10 @@
-"""A plan bound to the columns of one table: the expressions that the stages run."""
+"""A program is a plan bound to the columns of one table: the expressions that the stages run.
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+Its queries are built once and kept, since for one record building them would be most of the work.
+The clock is a column, so a kept program serves any message and a run can be replayed.
+"""
+
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -29,7 +33,7 @@ _COLUMNS_IN_AN_OPERATION = 3
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A pair of levels, and what counts toward them."""
+    """A view is a pair of levels with the checks and terms that count toward them."""
 
     checks: list[Check]
     terms: Sequence[Term]
@@ -38,7 +42,7 @@ class View:
     accuracy: str = ACCURACY
 
     def by_term(self, dimension: Dimension) -> list[list[Check]]:
-        """The checks that count toward a level, grouped by the term or terms that they test."""
+        """Give the checks that count toward a level, grouped by the terms that they test."""
         groups: dict[Hashable, list[Check]] = {}
         for check in self.checks:
             if check.dimension is dimension and check.severity is not Severity.WARN:
@@ -48,20 +52,20 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """One party's part in the verdict."""
+    """A side is one party's rules, bound to the table, and its part in the verdict."""
 
     party: Party
     scope: TermScope
     view: View
     passed: str
     named: Sequence[Term]
-    """Its key and its entries name these terms, or terms that are derived from them."""
+    """The party's key and entries name these terms, or terms that are derived from them."""
     written: Sequence[Check]
-    """These are the checks of its entries, in their order."""
+    """These are the checks of the party's entries, in their order."""
 
 
 class Program:
-    """Threads may share it.
+    """A program holds every party's checks and the result's columns. Threads may share it.
 
     `for_receiver` changes only how reasons are worded: in the receiver's terms.
     """
@@ -100,7 +104,7 @@ class Program:
 
     @property
     def width(self) -> int:
-        """Count its columns. A check, or an operation of SQL, costs as much as several."""
+        """Count the columns. A check, or an operation of SQL, costs as much as several."""
         operations = len(self.checks) + self.steps.operations
         return len(self.shape.columns) + _COLUMNS_IN_AN_OPERATION * operations
 
@@ -109,7 +113,7 @@ class Program:
         return list(dict.fromkeys([self.shown, *(side.view for side in self.sides)]))
 
     def with_checks(self, frame: pl.LazyFrame, dimensions: Collection[Dimension]) -> pl.LazyFrame:
-        """The frame with the outcome of every check in these dimensions."""
+        """Add the outcome of every check in these dimensions to the frame."""
         checks = [check for check in self.checks if check.dimension in dimensions]
         present = frame.collect_schema()
         hints = {
@@ -137,7 +141,7 @@ class Program:
         return self._queries.setdefault(purpose, BatchQuery(build))(batch)
 
     def is_sensitive(self, term: Term) -> bool:
-        """What is derived from a sensitive term is sensitive too."""
+        """Tell whether a term is sensitive, or is derived from one that is."""
         return not self.sensitive.isdisjoint([term.identity, *term.sources])
 
     def _presence(self, view: View) -> Presence | None:
@@ -150,7 +154,7 @@ class Program:
         return ColumnNaming(shape.columns, *lexicons, self.for_receiver)
 
     def _without_rederived(self, shape: Shape) -> Shape:
-        """An earlier result holds its derived terms; any other column of such a name is data."""
+        """Drop an earlier result's derived terms. Any other column of such a name is refused."""
         taken = []
         for party in self.plan.parties:
             naming = self._naming(party, shape)
@@ -187,7 +191,7 @@ class Program:
         named += [term for term in columns if term.identity in sources]
         view = View(
             [self._register(check, party) for check in (*checks, *of_key)],
-            columns if rules.terms is None else _distinct(map(scope.named, rules.terms)),
+            columns if rules.terms is None else list(dict.fromkeys(map(scope.named, rules.terms))),
             rules.completeness_weight,
         )
         if self.plan.parties[1:]:
@@ -195,7 +199,7 @@ class Program:
         return Side(party, scope, view, f"passed {index}", named, view.checks[first : len(checks)])
 
     def _add_formula_check(self) -> None:
-        """Only the first party can allow a formula, so a provider cannot overrule a feed."""
+        """Check for formulas. Only the first party can allow one, so a feed is not overruled."""
         lead = self.sides[0]
         allowing = (rule for rule in lead.party.rules.rules if rule.allow_formula)
         allowed = {lead.scope.named(node).identity for rule in allowing for node in rule.terms}
@@ -207,7 +211,7 @@ class Program:
                 side.view.checks.append(check)
 
     def _register(self, check: Check, party: Party) -> Check:
-        """Identical checks become one; a different check under a taken id gets the party's name."""
+        """Make identical checks one. Another check under a taken id gets the party's name."""
         if check.signature not in self._checks:
             while name_key(check.id) in self._ids:
                 check = replace(check, id=f"{party.name}:{check.id}")
@@ -216,7 +220,7 @@ class Program:
         return self._checks[check.signature]
 
     def _outputs(self) -> list[Output]:
-        """The input's columns, then the derived terms, under the sender's names."""
+        """List the input's columns and then the derived terms, under the sender's names."""
         sender = self.plan.sender
         named = [term for side in self.sides for term in side.named if not self.plan.is_literal]
         checked = checked_values(named, self.key, self.steps)
@@ -243,16 +247,12 @@ class Program:
 
 
 def _bind_key(rule: Rule, scope: TermScope) -> Check:
-    """That a key is present counts toward no level."""
+    """Bind a check that a key implies. That a key is present counts toward no level."""
     (key,) = rule.settings
     check = bind_check(rule, key, scope, {})
     if check.dimension is Dimension.COMPLETENESS:
         return replace(check, dimension=Dimension.STRUCTURE, signature=("key", check.signature))
     return check
-
-
-def _distinct(terms: Iterable[Term]) -> list[Term]:
-    return list(dict.fromkeys(terms))
 
 
 def verify(plan: Plan) -> None:
@@ -265,7 +265,7 @@ def verify(plan: Plan) -> None:
 
 
 def terms_of(party: Party) -> list[str]:
-    """Every term that a party's rules name, in SQL too."""
+    """List every term that a party's rules name, in SQL too."""
     scope = Program(Plan.of([party]), Shape()).sides[0].scope
     return [
         *(name for name, _ in scope.unknown.values()),

@@ -1,4 +1,4 @@
-"""What stewards and earlier messages have decided about single records.
+"""A ruling is what a steward or an earlier message has decided about a single record.
 
 The records stay as they were sent. Their rulings travel beside them, a row for each, and are laid
 over a batch whenever it is read.
@@ -48,12 +48,11 @@ def clash_column(check_id: str) -> str:
 
 
 def with_rulings(batch: pl.DataFrame, rulings: pl.DataFrame) -> pl.DataFrame:
-    """Every batch of a message gets the same further columns, whichever records it holds."""
+    """Lay the rulings over a batch. Every batch of a message gets the same further columns."""
     if rulings.is_empty():
         return batch
-    for (kind, name), alike in rulings.sort("kind", "name").group_by(
-        "kind", "name", maintain_order=True
-    ):
+    ordered = rulings.sort("kind", "name")
+    for (kind, name), alike in ordered.group_by("kind", "name", maintain_order=True):
         alike = alike.unique(RECORD, keep="first", maintain_order=True)
         is_ruled = pl.col(RECORD).is_in(alike[RECORD].implode())
         value = pl.col(RECORD).replace_strict(
@@ -74,7 +73,7 @@ def with_rulings(batch: pl.DataFrame, rulings: pl.DataFrame) -> pl.DataFrame:
 
 
 def _fixed(batch: pl.DataFrame, key: str, is_fixed: pl.Expr, value: pl.Expr) -> pl.DataFrame:
-    """What the source said of the cell, such as that it was typed, is not true of the new text."""
+    """Replace cells, and drop what the source said of them, such as that they were typed."""
     if isinstance(batch.schema[key], pl.List):
         value = value.str.json_decode(pl.List(pl.String))
     changes = {key: value, TIDY: pl.lit(False), f"{key}.exact": pl.lit(False)}

@@ -1,4 +1,4 @@
-"""Runs the stages over a table, batch by batch, in flat memory."""
+"""The stages run over a table batch by batch, so memory does not grow with the table."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -33,20 +33,20 @@ from fcd.values.dates import MOMENT
 _WORTH_A_TEST = 2000
 
 Stage = Callable[[Program, pl.LazyFrame], pl.LazyFrame]
-"""A measurer's core: it appends the outcomes of its checks and its levels, and does no I/O."""
+"""A stage appends the outcomes of one measurer's checks and its levels, and does no I/O."""
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredBatch:
     program: Program
     frame: pl.DataFrame
-    """With every working column."""
+    """The frame has every working column."""
     tally: Tally
     broken: Mapping[str, str] = field(default_factory=dict)
     senders_program: Program | None = None
-    """Where `program` words the reasons for the receiver."""
+    """This words the reasons for the sender, where `program` words them for the receiver."""
     decoded: Mapping[str, pl.Expr] = field(default_factory=dict)
-    """The columns whose values differ in the receiver's copy."""
+    """The values of these columns differ in the receiver's copy."""
 
     @classmethod
     def of(
@@ -68,7 +68,7 @@ class ScoredBatch:
 
     @cached_property
     def records(self) -> pl.DataFrame:
-        """The output columns, with levels rounded to two decimals, verdict and findings."""
+        """Give the output columns, the rounded levels, the verdict and the findings."""
         is_tidy = self.frame.height > _WORTH_A_TEST and _are_originals(self.program, self.frame)
         build = partial(_records, self.program, self.decoded, is_tidy)
         return self.program.run(("records", is_tidy, *self.decoded), build, self.frame)
@@ -116,20 +116,20 @@ def _records(
 
 @dataclass
 class Batches:
-    """A table's batches as stages take them: with the clock, and what the first pass found."""
+    """The stages take a table's batches with the clock, the rulings and the first pass's hints."""
 
     program: Program
     table: Table
     now: datetime
     progress: Progress = silent
     messages: Sequence[tuple[datetime, int]] = ()
-    """Where the table is one batch of small messages: each one's clock and count of records."""
+    """A batch of several small messages has here each one's clock and count of records."""
     rulings: pl.DataFrame = field(default_factory=lambda: NO_RULINGS)
     is_compared: bool = False
     """The records have met their batch already, and the rulings hold what came of it."""
 
     def plain(self, keys: set[str] | None = None, task: str = "Checking") -> Iterator[pl.DataFrame]:
-        """Without the first pass."""
+        """Yield the batches without the first pass."""
         for batch in tracked(self.table.batches(keys), self.table.part_count, task, self.progress):
             ruled = with_rulings(batch, self.rulings)
             yield ruled.hstack(self._by_message()) if self.messages else with_clock(ruled, self.now)
@@ -172,7 +172,7 @@ def _clocks(microseconds: list[int]) -> pl.Series:
 
 
 def add_to(total: Tally, scored: ScoredBatch) -> None:
-    """Its counts, and the examples that the batches before it have left to give."""
+    """Add a batch's counts to the total, and those of its examples that are still wanted."""
     program = scored.program
     total.add(scored.tally)
     wanted = filter(total.wants_examples, filter(scored.tally.failed, program.checks))

@@ -1,4 +1,4 @@
-"""Tells from a row's cells where a sensitive value may have slipped to."""
+"""The values of sensitive terms are masked, also where they have slipped into another column."""
 
 from bisect import bisect
 from collections import defaultdict
@@ -18,6 +18,10 @@ from fcd.values.identifiers import FORMATS
 from fcd.values.patterns import compile_pattern
 from fcd.values.text import as_json_array
 
+MASK = "***"
+
+_NARROW_CHECKS = (".format", ".pattern", ".values", ".source")
+"""Another column's value seldom passes one of these checks."""
 NUMBER_FORMATS = frozenset({"iban", "lei", "gtin", "eu_vat", "duns"})
 _FOUR_DIGITS = r"(?:[0-9][^0-9]*){4}"  # these are left of a number, however it is mistyped
 _MOST_CELLS_COMPARED = 8  # a row that ends with so many empty ones may have lost any number
@@ -25,7 +29,7 @@ _MOST_CELLS_COMPARED = 8  # a row that ends with so many empty ones may have los
 
 @dataclass
 class _ColumnRules:
-    """This is what the rules tell of a column's values."""
+    """The rules expect these formats and patterns of a column's values."""
 
     formats: set[str] = field(default_factory=set)
     patterns: set[str] = field(default_factory=set)
@@ -34,6 +38,8 @@ class _ColumnRules:
 
 
 class Suspicion(NamedTuple):
+    """Two expressions tell in which rows a column may hold a sensitive column's value."""
+
     is_likely: pl.Expr
     is_possible: pl.Expr
     """This counts only if something is wrong with the value, or ordinary ones would be masked."""
@@ -47,7 +53,7 @@ class Suspicion(NamedTuple):
 def misplaced(
     shape: Shape,
     sensitive: Collection[Hashable],
-    forms: Mapping[Hashable, _ColumnRules],
+    rules: Mapping[Hashable, _ColumnRules],
     telling: Collection[str] = FORMATS,
 ) -> dict[Hashable, Suspicion]:
     """By a column's key, tell in which rows it may hold the value of a sensitive column.
@@ -66,7 +72,7 @@ def misplaced(
                 is_short = pl.col(LACKING) >= other.position - column.position
                 found[column.key].append(Suspicion(is_short, pl.lit(False)))
             if moves and moves >= -1 and not column.repeated:
-                found[column.key] += _signs(column, other, moves, last, forms, telling)
+                found[column.key] += _signs(column, other, moves, last, rules, telling)
     for column in shape.columns if shape.has_surplus else ():
         found[column.key].append(Suspicion(pl.col(SURPLUS).is_not_null(), pl.lit(False)))
     return {
@@ -80,15 +86,15 @@ def _signs(
     secret: Column,
     moves: int,
     last_are_empty: Sequence[pl.Expr],
-    forms: Mapping[Hashable, _ColumnRules],
+    rules: Mapping[Hashable, _ColumnRules],
     telling: Collection[str],
 ) -> Iterator[Suspicion]:
-    """The column stands `moves` places to the left of the sensitive one."""
-    form, own = forms.get(secret.key, _ColumnRules()), forms.get(column.key, _ColumnRules())
+    """Yield the signs of a slip into the column `moves` places left of the sensitive one."""
+    expected, own = rules.get(secret.key, _ColumnRules()), rules.get(column.key, _ColumnRules())
     value = pl.col(column.key).str.strip_chars()
-    formats = sorted(form.formats.intersection(telling) - own.formats)
-    matches = pl.any_horizontal(False, *map(value.str.contains, sorted(form.patterns)))
-    is_in_place = pl.any_horizontal(False, *form.proofs).fill_null(False)
+    formats = sorted(expected.formats.intersection(telling) - own.formats)
+    matches = pl.any_horizontal(False, *map(value.str.contains, sorted(expected.patterns)))
+    is_in_place = pl.any_horizontal(False, *expected.proofs).fill_null(False)
     has_digits = value.str.contains(_FOUR_DIGITS)
 
     def where(is_there: pl.Expr, may_be_it: pl.Expr) -> Suspicion:
@@ -96,12 +102,12 @@ def _signs(
         return Suspicion(pl.any_horizontal(False, *tests), is_there & may_be_it)
 
     if moves > 0:  # each cell that is lost before it leaves an empty one at the row's end
-        is_number = bool(form.formats) and form.formats <= NUMBER_FORMATS
+        is_number = bool(expected.formats) and expected.formats <= NUMBER_FORMATS
         is_alike = has_digits if is_number else value.is_not_null()
         ends_early = pl.all_horizontal(last_are_empty[-moves:])
         yield where(ends_early, matches | (is_alike & ~is_in_place))
     if abs(moves) == 1:  # it was typed into the wrong cell, or pushed on by a further one
-        is_missed = ~is_in_place if form.proofs else _is_empty(secret)
+        is_missed = ~is_in_place if expected.proofs else _is_empty(secret)
         yield where(is_missed, matches | has_digits)
 
 
@@ -109,12 +115,6 @@ def _is_empty(column: Column) -> pl.Expr:
     cell = pl.col(column.key)
     size = cell.list.len() if column.repeated else cell.str.strip_chars().str.len_bytes()
     return size.fill_null(0) == 0
-
-
-MASK = "***"
-
-_NARROW_CHECKS = (".format", ".pattern", ".values", ".source")
-"""Another column's value seldom passes one of these."""
 
 
 def shown(program: Program, terms: Sequence[Term], *, is_failing: bool = False) -> pl.Expr:
@@ -146,31 +146,31 @@ def is_secret(program: Program, term: Term, *, is_failing: bool = False) -> pl.E
     return pl.any_horizontal(own) if own else None
 
 
-class Slips:
-    """It tells where a program's sensitive values may stand. Its expressions need the steps."""
+class SlipFinder:
+    """The finder tells where sensitive values may stand, in expressions that need the steps."""
 
     def __init__(self, program: Program) -> None:
         self._shape, self._checks = program.shape, _checks_by_column(program)
-        self._forms = _forms(program, self._checks)
+        self._rules = _rules_by_column(program, self._checks)
         self._key = {each for term in program.key for each in (term.identity, *term.sources)}
         self._places: dict[Hashable, int] = {c.key: n for n, c in enumerate(self._shape.columns)}
         self._checked = [key for key in self._places if _narrow(self._checks.get(key, ()))]
-        self.suspicions = misplaced(self._shape, program.sensitive, self._forms)
+        self.suspicions = misplaced(self._shape, program.sensitive, self._rules)
 
     def to_mask(self) -> dict[Hashable, pl.Expr]:
-        """By a column's key, tell in which rows its value must not be shown."""
+        """Tell for each column's key in which rows its value must not be shown."""
         return self._resolved(self.suspicions)
 
     def to_withhold(self, sensitive: Collection[Hashable]) -> dict[Hashable, pl.Expr]:
-        """Do the same for delivery, where an address is no secret merely for being one."""
-        return self._resolved(misplaced(self._shape, sensitive, self._forms, NUMBER_FORMATS))
+        """Tell the same for delivery, where an address is no secret merely for being one."""
+        return self._resolved(misplaced(self._shape, sensitive, self._rules, NUMBER_FORMATS))
 
     def fails(self, key: Hashable) -> pl.Expr:
         outcomes = [check.outcome.eq_missing(False) for check in self._checks.get(key, ())]
         return pl.any_horizontal(outcomes) if outcomes else pl.lit(False)
 
     def is_wrong(self, key: Hashable) -> pl.Expr:
-        """A value without a narrow check is also in doubt if the nearest ones with one fail."""
+        """Tell where a value fails; or if it has no narrow check, where the nearest ones do."""
         if key in self._key or key in self._checked:
             return self.fails(key)
         nearest = bisect(self._checked, self._places[key], key=self._places.__getitem__)
@@ -181,13 +181,11 @@ class Slips:
         return {key: each.given(self.is_wrong(key)) for key, each in suspicions.items()}
 
 
-_SLIPS: WeakKeyDictionary[Program, Slips] = WeakKeyDictionary()
+_FINDERS: WeakKeyDictionary[Program, SlipFinder] = WeakKeyDictionary()
 
 
-def slips_of(program: Program) -> Slips:
-    if program not in _SLIPS:
-        _SLIPS[program] = Slips(program)
-    return _SLIPS[program]
+def slips_of(program: Program) -> SlipFinder:
+    return _FINDERS.get(program) or _FINDERS.setdefault(program, SlipFinder(program))
 
 
 def _checks_by_column(program: Program) -> dict[Hashable, list[Check]]:
@@ -204,20 +202,22 @@ def _narrow(checks: Sequence[Check]) -> list[Check]:
     return [check for check in checks if check.id.endswith(_NARROW_CHECKS)]
 
 
-def _forms(program: Program, checks: dict[Hashable, list[Check]]) -> dict[Hashable, _ColumnRules]:
-    forms: dict[Hashable, _ColumnRules] = defaultdict(_ColumnRules)
+def _rules_by_column(
+    program: Program, checks: dict[Hashable, list[Check]]
+) -> dict[Hashable, _ColumnRules]:
+    rules: dict[Hashable, _ColumnRules] = defaultdict(_ColumnRules)
     for side in program.sides:
         for rule in side.party.rules.rules:
-            form = forms[side.scope.named(rule.terms[0]).identity]
+            expected = rules[side.scope.named(rule.terms[0]).identity]
             if setting := rule.settings.get("format"):
-                form.formats.add(setting.choice(FORMATS, "format"))
+                expected.formats.add(setting.choice(FORMATS, "format"))
             if setting := rule.settings.get("pattern"):
-                form.patterns.add(compile_pattern(setting.text(), ignore_case=rule.ignore_case))
+                expected.patterns.add(compile_pattern(setting.text(), ignore_case=rule.ignore_case))
     later = _ColumnRules()
     for column in reversed(program.shape.columns):
         # A cell proves nothing if a later column's value would pass in its place.
-        form = forms[column.key]
-        if not (form.formats & later.formats or form.patterns & later.patterns):
-            form.proofs = [check.outcome for check in _narrow(checks.get(column.key, ()))]
-        later = _ColumnRules(later.formats | form.formats, later.patterns | form.patterns)
-    return dict(forms)
+        expected = rules[column.key]
+        if not (expected.formats & later.formats or expected.patterns & later.patterns):
+            expected.proofs = [check.outcome for check in _narrow(checks.get(column.key, ()))]
+        later = _ColumnRules(later.formats | expected.formats, later.patterns | expected.patterns)
+    return dict(rules)

@@ -1,4 +1,4 @@
-"""Counts over scored records. Tallies of batches add up to the whole's; ratios come last."""
+"""A tally counts scored records. Those of batches add up to the whole's, and ratios come last."""
 
 import math
 from collections import Counter
@@ -22,7 +22,7 @@ _COVERED = "covered terms"
 
 
 class _HasId(Protocol):
-    """A check, or its outline in a report."""
+    """A check is counted by its id, which its outline in a report has too."""
 
     @property
     def id(self) -> str: ...
@@ -31,12 +31,12 @@ class _HasId(Protocol):
 @dataclass
 class Tally:
     counts: Counter[str] = field(default_factory=Counter)
-    """By the names that `counters` gives."""
+    """The counts go by the names that `counters` gives."""
     completeness: Counter[float] = field(default_factory=Counter)
-    """How many records have each level. There are few levels, and their sum stays exact."""
+    """So many records have each level. There are few levels, and their sum stays exact."""
     accuracy: Counter[float] = field(default_factory=Counter)
     examples: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
-    """By check id: its first findings."""
+    """Each check's id maps to its first findings."""
 
     @property
     def records(self) -> int:
@@ -66,7 +66,7 @@ class Tally:
         self.accuracy.update(other.accuracy)
 
     def merged(self, other: "Tally") -> "Tally":
-        """With another's counts and examples, wherever its records stand."""
+        """Take in another tally's counts and examples, wherever its records stand."""
         self.add(other)
         for check, theirs in other.examples.items():
             both = sorted([*self.examples.get(check, ()), *theirs], key=itemgetter(RECORD))
@@ -84,18 +84,18 @@ class Tally:
 
 
 def all_right(checks: Sequence[Check]) -> pl.Expr:
-    """Whether a term passed all of these checks; null if none applied."""
+    """Tell whether a term passed all of these checks. Give null if none applied."""
     outcomes = [pl.col(check.column) for check in checks]
     return pl.min_horizontal(outcomes) if outcomes[1:] else outcomes[0]
 
 
 def how_many(conditions: Iterable[pl.Expr]) -> pl.Expr:
-    """Per record, how many of the conditions hold."""
+    """Count for each record how many of the conditions hold."""
     return sum_where([(condition, 1) for condition in conditions])
 
 
 def sum_where(amounts: Sequence[tuple[pl.Expr, int]]) -> pl.Expr:
-    """Per record, the sum of the amounts whose condition holds.
+    """Add up for each record the amounts whose condition holds.
 
     A third of the time of `sum_horizontal`, which casts bit by bit and then widens to 64 bits.
     """
@@ -110,7 +110,7 @@ def sum_where(amounts: Sequence[tuple[pl.Expr, int]]) -> pl.Expr:
 
 
 def ratio(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
-    """Polars may divide by multiplying with an inverse, which makes 700 / 7 less than 100."""
+    """Divide and round, since Polars may multiply by an inverse and make 700 / 7 less than 100."""
     return (part / whole).round(_EXACT_DECIMALS)
 
 
@@ -120,7 +120,7 @@ def counters(program: Program) -> list[str]:
 
 
 def _counts(program: Program) -> dict[str, pl.Expr | None]:
-    """A term that the program's `presence` covers has no expression of its own."""
+    """Give each counter's expression. A term that the program's `presence` covers has none."""
     counts: dict[str, pl.Expr | None] = {"records": pl.len(), PASSED: pl.col(PASSED).sum()}
     for side in program.sides:
         counts[side.passed] = pl.col(side.passed).sum()
@@ -165,10 +165,8 @@ def counts_by_message(
 
     def build(frame: pl.LazyFrame) -> pl.LazyFrame:
         counts = _aggregates(program)
-        grouped = program.steps.provide(frame, counts.values()).group_by(
-            OFFSET, maintain_order=True
-        )
-        return grouped.agg(**counts).drop(OFFSET)
+        records = program.steps.provide(frame, counts.values())
+        return records.group_by(OFFSET, maintain_order=True).agg(**counts).drop(OFFSET)
 
     counted = program.run("tallies", build, scored)
     if _COVERED not in counted:

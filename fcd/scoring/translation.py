@@ -1,4 +1,4 @@
-"""Rules and queries in another vocabulary's terms, for whoever reads them there."""
+"""Rules and queries are translated into the vocabulary of whoever reads them."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -35,7 +35,7 @@ class RuleTranslator:
         return tree.this.sql() if changed else text
 
     def _respell_values(self, column: "exp.Column") -> bool:
-        """`country = 'DE'` asks for every value that means DE to the other side."""
+        """Let `country = 'DE'` ask for every value that means DE to the other side."""
         from sqlglot import exp
 
         test = column.parent
@@ -109,7 +109,7 @@ class RuleTranslator:
 
 
 def parties_for(plan: Plan, reader: Lexicon | None) -> tuple[Party, ...]:
-    """The plan's rules as a reader of this vocabulary sees them."""
+    """Give the plan's rules as a reader of this vocabulary sees them."""
     return tuple(
         replace(party, rules=RuleTranslator(plan.lexicon_of(party), reader).rules(party.rules))
         for party in plan.parties

@@ -1,4 +1,4 @@
-"""Gives the texts of a DataFrame as the checks saw them, in the frame's own types and nesting."""
+"""A DataFrame gets back its texts as the checks saw them, in its own types and nesting."""
 
 from dataclasses import dataclass
 
@@ -11,8 +11,10 @@ from fcd.values.text import cleaned, is_filled
 
 @dataclass(frozen=True)
 class CheckedTexts:
+    """When called, this cleans the texts in a typed column as the checks did."""
+
     terms: dict[str, tuple[tuple[str, ...], ValueFormat | None]]
-    """By name, these are a term's spellings of "no value", and in a key its format."""
+    """Each term's name maps to its spellings of "no value", and in a key to its format."""
 
     @classmethod
     def of(cls, program: Program) -> "CheckedTexts":

@@ -1,4 +1,9 @@
-"""What a program makes of records, in bytes. Batches are cut by it before anything is computed."""
+"""A record's weight bounds the bytes that a program makes of it. Batches are cut by weight.
+
+Each part of an expression knows how many copies of a value it can hold, so a derived text is
+bounded before it is made. Only replacements are measured, since their bound is far from the usual
+case.
+"""
 
 import math
 from collections.abc import Collection, Iterator
@@ -29,7 +34,7 @@ def is_slow_to_start(program: Program) -> bool:
 
 
 class Weights:
-    """It weighs a table's records, and refuses those that would grow too far."""
+    """This weighs a table's records, and refuses those that would grow too far."""
 
     def __init__(self, program: Program, table: Table, file: str = "") -> None:
         self._program, self.whole, self._file = program, table, file
@@ -39,7 +44,7 @@ class Weights:
         self._fixed = self._cells + _CHECK_BYTES * len(program.checks)
         self._has_lists = any(map(steps.holds_lists, self._read))
         self.total = 0
-        """This is the weight of the records that have come by in the last pass."""
+        """The records that have come by in the last pass weigh so much."""
 
     def at_most(self, records: int, size: int) -> float:
         """Bound the weight of records that have `size` bytes in all, without reading them."""
@@ -98,7 +103,7 @@ class Weights:
             raise LimitError(f"{cause} {_LIMIT}", Place(self._file))
 
     def _guarded(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """A server must know before it accepts the message."""
+        """Run the measured limits, since a server must know before it accepts the message."""
         if guards := {f"guard {n}": guard for n, guard in enumerate(self._steps.guards)}:
             clocked = with_clock(batch, datetime.now(UTC))
             self._program.run("guards", lambda frame: self._steps.select(frame, guards), clocked)

@@ -1,4 +1,7 @@
-"""All that FCD hands to Spark is packets: two numbers to sort them by, and bytes."""
+"""A table on Spark is blocks of records, of which the driver knows only how many each holds.
+
+All that FCD hands to Spark is packets: two numbers to sort them by, and bytes.
+"""
 
 import gc
 import io
@@ -9,7 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 import pyarrow as pa
@@ -21,11 +24,21 @@ from fcd.errors import FcdError
 from fcd.spark.session import ignore_warning_about_pandas
 from fcd.tables.table import RECORD, Shape, Table
 
+Item = TypeVar("Item")
+
 SCHEMA = "key long, kind long, data binary"
 
 _ARROW_SCHEMA = pa.schema({"key": pa.int64(), "kind": pa.int64(), "data": pa.binary()})
 _BYTES_AT_ONCE = 2**22
 _VERSIONS = f"FCD {__version__} and Polars {pl.__version__}"
+
+HINTS, BLOCK = 0, 1
+"""These are kinds of packets. Once sorted, a block's hints come before it."""
+
+_RECORDS_IN_A_TASK = 500_000
+
+Load = Callable[[int, bytes, Collection[str]], pl.DataFrame]
+"""The function takes a block's number, its packet's data and some keys, and gives those columns."""
 
 
 class Packet(NamedTuple):
@@ -35,7 +48,7 @@ class Packet(NamedTuple):
 
 
 def mapped(frame: DataFrame, work: Callable[[Iterator[Packet]], Iterable[Packet]]) -> DataFrame:
-    """`work` gets a partition's packets in order."""
+    """Run `work` on each partition's packets, in their order."""
 
     def of_packets(batches: Iterator[pa.RecordBatch]) -> Iterable[Packet]:
         return work(Packet(**row) for batch in batches for row in batch.to_pylist())
@@ -51,7 +64,9 @@ def made_from(
     def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         _refuse_other_versions(drivers_versions)
         _spare_the_collector()
-        return _as_batches(work(iter(batches)))
+        groups = in_groups(work(iter(batches)), lambda packet: len(packet.data), _BYTES_AT_ONCE)
+        rows = ([packet._asdict() for packet in group] for group in groups)
+        return (pa.RecordBatch.from_pylist(each, _ARROW_SCHEMA) for each in rows)
 
     return map_in_arrow(frame, run, SCHEMA)
 
@@ -75,56 +90,49 @@ def unpacked(data: bytes, columns: list[str] | None = None) -> pl.DataFrame:
 
 
 def pickled_packet(key: int, kind: int, content: object) -> Packet:
-    """A packet that holds any Python object."""
+    """Make a packet that holds any Python object."""
     return Packet(key, kind, pickle.dumps(content))
 
 
 def unpickled(data: bytes) -> Any:
-    """Of a note, which only this job's own tasks can have written."""
+    """Read a pickled packet, which only this job's own tasks can have written."""
     return pickle.loads(data)
 
 
 def _refuse_other_versions(drivers: str) -> None:
-    """Records meet by Polars' hash of their keys, which differs between its versions."""
+    """Raise unless versions agree. Records meet by Polars' hash, which may change."""
     if drivers != _VERSIONS:
         raise FcdError(f"an executor has {_VERSIONS}, but the driver {drivers}; install the same")
 
 
 @cache
 def _spare_the_collector() -> None:
-    """Spark collects garbage after every task, and would each time walk all that is imported."""
+    """Freeze what is imported, or the garbage collector would walk it after every task."""
     gc.freeze()
 
 
-def _as_batches(packets: Iterable[Packet]) -> Iterator[pa.RecordBatch]:
-    waiting: list[dict[str, Any]] = []
-    size = 0
-    for packet in packets:
-        waiting.append(packet._asdict())
-        size += len(packet.data)
-        if size >= _BYTES_AT_ONCE:
-            yield pa.RecordBatch.from_pylist(waiting, _ARROW_SCHEMA)
-            waiting, size = [], 0
-    if waiting:
-        yield pa.RecordBatch.from_pylist(waiting, _ARROW_SCHEMA)
-
-
-HINTS, BLOCK = 0, 1
-"""Kinds of packets. Sorted, a block's hints come before it."""
-
-_RECORDS_IN_A_TASK = 500_000
-
-Load = Callable[[int, bytes, Collection[str]], pl.DataFrame]
-"""From a block's number and its packet's data, its columns; at least those of these keys."""
+def in_groups(
+    items: Iterable[Item], size_of: Callable[[Item], int], least: int
+) -> Iterator[list[Item]]:
+    """Gather consecutive items until their sizes add up to `least`."""
+    group, size = [], 0
+    for item in items:
+        group.append(item)
+        size += size_of(item)
+        if size >= least:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
 @dataclass(frozen=True)
-class BlockIndex:
-    """What every executor is told of the blocks."""
+class BlockDirectory:
+    """Every executor is told where each block stands, and how to load it."""
 
     shape: Shape
     keys: Sequence[int]
-    """The key of each block's packet, in the order of their records."""
+    """These are the keys of the blocks' packets, in the order of their records."""
     heights: Sequence[int]
     load: Load
 
@@ -134,11 +142,11 @@ class BlockIndex:
 
     @cached_property
     def offsets(self) -> list[int]:
-        """How many records come before each block, and at the end, how many there are."""
+        """Count the records before each block, and at the end all of them."""
         return list(accumulate(self.heights, initial=0))
 
     def batch(self, packet: Packet, keys: Collection[str] | None = None) -> pl.DataFrame:
-        """As the whole table would give it."""
+        """Give a block's records as the whole table would."""
         number = self.numbers[packet.key]
         table = Table(self.shape, lambda wanted: [self.load(number, packet.data, wanted)], 1)
         (batch,) = table.batches(keys)
@@ -148,16 +156,16 @@ class BlockIndex:
 @dataclass(frozen=True)
 class SparkTable:
     packets: DataFrame
-    directory: BlockIndex
+    directory: BlockDirectory
     release: Callable[[], object] = lambda: None
-    """Frees what the cluster keeps of them."""
+    """This frees what the cluster keeps of the blocks."""
 
     @classmethod
     def stored(
         cls, spark: SparkSession, shape: Shape, heights: Sequence[int], load: Load
     ) -> "SparkTable":
-        """Blocks that `load` fetches by their number."""
-        directory = BlockIndex(shape, range(len(heights)), heights, load)
+        """Make a table of blocks that `load` fetches by their number."""
+        directory = BlockDirectory(shape, range(len(heights)), heights, load)
         return cls(tasks(spark, len(heights), partitions_for(spark, directory)), directory)
 
     @property
@@ -166,7 +174,7 @@ class SparkTable:
 
 
 def tasks(spark: SparkSession, count: int, partitions: int) -> DataFrame:
-    """So many empty packets, numbered from 0."""
+    """Make so many empty packets, numbered from 0."""
     numbers = spark.range(count, numPartitions=partitions)
     kind = sql.lit(BLOCK).cast("long")
     return numbers.select(
@@ -174,14 +182,14 @@ def tasks(spark: SparkSession, count: int, partitions: int) -> DataFrame:
     )
 
 
-def partitions_for(spark: SparkSession, directory: BlockIndex) -> int:
-    """Enough for the size and for every core, but no more than there are blocks."""
+def partitions_for(spark: SparkSession, directory: BlockDirectory) -> int:
+    """Choose enough partitions for the size and for every core, but at most one for a block."""
     by_size = math.ceil(directory.offsets[-1] / _RECORDS_IN_A_TASK)
     wanted = max(by_size, spark.sparkContext.defaultParallelism)
     return min(wanted, len(directory.keys)) or 1
 
 
 def gathered(packets: DataFrame, partitions: int, partition: Column) -> DataFrame:
-    """A shuffle. Each packet goes to the partition of that number, which is then sorted."""
+    """Shuffle each packet to the partition of that number, and sort the partitions."""
     shuffled = packets.repartitionById(partitions, partition.cast("int"))
     return shuffled.sortWithinPartitions("key", "kind")

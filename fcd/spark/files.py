@@ -1,4 +1,8 @@
-"""The executors read a data set's files, with the readers that the local engine uses."""
+"""The executors read a data set's files, with the readers that the local engine uses.
+
+Spark's own CSV reader takes stray quotes and surplus cells otherwise than FCD's, and cannot split a
+file whose cells hold line breaks.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,38 +40,38 @@ _ROUNDS_OF_JOINING = 3
 
 @dataclass(frozen=True)
 class _Unit:
-    """What one call of a reader takes: a whole file, or a segment of delimited text."""
+    """One call of a reader takes a unit: a whole file, or a segment of delimited text."""
 
     file: int
-    member: DataFile
+    data_file: DataFile
     size: int
     segmenting: Segmenting | None = None
     start: int = 0
     end: int = 0
 
     def packets(self, number: int, options: ReadOptions) -> Iterator[Packet]:
-        """Bad input is news for the driver, and no reason for Spark to try again."""
+        """Read the unit. Bad input is news for the driver, and no reason for Spark to try again."""
         try:
-            source = Source.at(self.member.path, name=self.member.name)
+            source = Source.at(self.data_file.path, name=self.data_file.name)
             if self.segmenting is None:
                 table = read_table(source, options)
             else:
                 table = self.segmenting.read(source, self.start, self.end)
-            table = with_constants(table, self.member.partition, source.place)
+            table = with_constants(table, self.data_file.partition, source.place)
             yield from packets_of(number, table, "" if self.start else source.sha256)
         except FcdError as error:
             yield pickled_packet(number, SUMMARY, UnitSummary(error=error))
 
 
 def read_files(
-    spark: SparkSession, members: Sequence[DataFile], options: ReadOptions
+    spark: SparkSession, data_files: Sequence[DataFile], options: ReadOptions
 ) -> tuple[Table, str, SparkTable]:
-    """The table without its records, its hash, and its records."""
-    units = [unit for file, each in enumerate(members) for unit in _units(file, each, options)]
+    """Give the table without its records, its hash, and its records on the cluster."""
+    units = [unit for file, each in enumerate(data_files) for unit in _units(file, each, options)]
     for attempt in range(_ROUNDS_OF_JOINING + 2):
         packets = _read(spark, units, options)
-        surveys = summaries_in(packets)
-        failed = {number: each.error for number, each in surveys.items() if each.error}
+        summaries = summaries_in(packets)
+        failed = {number: each.error for number, each in summaries.items() if each.error}
         if not failed:
             break
         packets.unpersist()
@@ -75,29 +79,25 @@ def read_files(
             if units[number].segmenting is None:
                 raise error
         units = _joined(units, failed, at_last=attempt >= _ROUNDS_OF_JOINING)
-    by_file = groupby(zip(units, surveys.values(), strict=True), lambda pair: pair[0].file)
+    by_file = groupby(zip(units, summaries.values(), strict=True), lambda pair: pair[0].file)
     tables = [_of_file(list(pairs)) for _, pairs in by_file]
     shape = united([table.shape for table in tables])
-    blocks = blocks_of(packets, surveys, shape)
-    deletions = deletions_in(surveys.values(), shape)
+    blocks = blocks_of(packets, summaries, shape)
+    deletions = deletions_in(summaries.values(), shape)
     whole = Table(shape, no_parts, len(blocks.directory.keys), deletions=deletions)
-    hashes = [survey.sha256 for survey in surveys.values() if survey.sha256]
-    return (
-        described(whole, members, tables),
-        hash_of_files(members, hashes),
-        blocks,
-    )
+    hashes = [summary.sha256 for summary in summaries.values() if summary.sha256]
+    return described(whole, data_files, tables), hash_of_files(data_files, hashes), blocks
 
 
-def _units(file: int, member: DataFile, options: ReadOptions) -> list[_Unit]:
-    source = Source.at(member.path, name=member.name)
-    if source.content != member.path:
+def _units(file: int, data_file: DataFile, options: ReadOptions) -> list[_Unit]:
+    source = Source.at(data_file.path, name=data_file.name)
+    if source.content != data_file.path:
         raise InputError("Spark reads files, and no pipe; save it to one", Place(source.name))
     segmenting = Segmenting.of(source, options) if source.size > SEGMENT_BYTES else None
     if segmenting is None:
-        return [_Unit(file, member, source.size)]
+        return [_Unit(file, data_file, source.size)]
     bounds = pairwise([*range(0, source.size, SEGMENT_BYTES), source.size])
-    return [_Unit(file, member, end - start, segmenting, start, end) for start, end in bounds]
+    return [_Unit(file, data_file, end - start, segmenting, start, end) for start, end in bounds]
 
 
 def _read(spark: SparkSession, units: Sequence[_Unit], options: ReadOptions) -> DataFrame:
@@ -115,7 +115,7 @@ def _read(spark: SparkSession, units: Sequence[_Unit], options: ReadOptions) -> 
 def _joined(
     units: Sequence[_Unit], failed: Mapping[int, FcdError], *, at_last: bool
 ) -> list[_Unit]:
-    """A segment that fails may end inside a quoted cell, so it takes the next one in.
+    """Join each failed segment to the next, since it may end inside a quoted cell.
 
     If that cannot help, the file is read whole, which also finds the true place of a fault.
     """
@@ -132,7 +132,7 @@ def _joined(
     for number, unit in enumerate(units):
         if unit.file in hopeless:
             if not unit.start:
-                joined.append(_Unit(unit.file, unit.member, unit.size))
+                joined.append(_Unit(unit.file, unit.data_file, unit.size))
         elif takes_next and unit.start:
             joined[-1] = replace(joined[-1], end=unit.end, size=joined[-1].size + unit.size)
             takes_next = False
@@ -143,11 +143,11 @@ def _joined(
 
 
 def _of_file(pairs: Sequence[tuple[_Unit, UnitSummary]]) -> Table:
-    segmenting, surveys = pairs[0][0].segmenting, [survey for _, survey in pairs]
-    tables = [survey.table for survey in surveys]
+    segmenting, summaries = pairs[0][0].segmenting, [summary for _, summary in pairs]
+    tables = [summary.table for summary in summaries]
     if segmenting is None:
         return tables[0]
-    shifts = segmenting.row_shifts(tables, [survey.rows for survey in surveys])
-    for survey, shift in zip(surveys, shifts, strict=True):
-        survey.row_shift = shift
+    shifts = segmenting.row_shifts(tables, [summary.rows for summary in summaries])
+    for summary, shift in zip(summaries, shifts, strict=True):
+        summary.row_shift = shift
     return of_whole_file(tables, shifts)

@@ -1,4 +1,4 @@
-"""A Spark DataFrame as blocks, and scored blocks as DataFrames again."""
+"""A Spark DataFrame becomes blocks, and the scored blocks become DataFrames again."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +14,7 @@ from fcd.errors import InputError, Place
 from fcd.spark.blocks import (
     Packet,
     SparkTable,
+    in_groups,
     made_from,
     map_in_arrow,
     pickled_packet,
@@ -34,14 +35,14 @@ _TYPES: dict[object, DataType] = {pl.Int64: LongType(), pl.Float64: DoubleType()
 
 @dataclass(frozen=True)
 class TaggedBlock:
-    """A block's rows as they were, and the columns to add, of which the last says who passed."""
+    """A block keeps its rows as they were, and new columns, the last of which is the verdict."""
 
     originals: bytes
     additions: bytes
 
 
 def read_frame(frame: DataFrame) -> tuple[Table, SparkTable]:
-    """The table without its records, and its records. Each block has its rows as a rider."""
+    """Give the table without its records, and its blocks, each with its original rows."""
     names = frame.columns
     refuse_repeated_names(names, _PLACE)
     positional = frame.toDF(*map(_positional, range(len(names))))
@@ -49,28 +50,29 @@ def read_frame(frame: DataFrame) -> tuple[Table, SparkTable]:
 
     def read(batches: Iterator[pa.RecordBatch]) -> Iterator[Packet]:
         first = TaskContext.get().partitionId() * _UNITS_OF_A_PARTITION  # type: ignore[union-attr]
-        for unit, rows in enumerate(_in_blocks(batches), first):
+        groups = in_groups(filter(len, batches), len, BATCH_RECORDS)
+        for unit, rows in enumerate(map(pa.Table.from_batches, groups), first):
             try:
                 table = _table(rows, names)
             except InputError as error:
                 yield pickled_packet(unit, SUMMARY, UnitSummary(error=error))
             else:
-                yield from packets_of(unit, table, rider=_packed(_records_among(rows, table)))
+                yield from packets_of(unit, table, originals=_packed(_records_among(rows, table)))
 
     packets = made_from(positional, read).persist(StorageLevel.DISK_ONLY)
-    surveys = summaries_in(packets)
+    summaries = summaries_in(packets)
     rows = 0
-    for survey in surveys.values():
-        if error := survey.error:
+    for summary in summaries.values():
+        if error := summary.error:
             packets.unpersist()
             raise InputError(error.cause, replace(_PLACE, line=rows + (error.place.line or 1)))
-        survey.row_shift = rows
-        rows += survey.rows
-    shape = united([survey.table.shape for survey in surveys.values()] or [empty.shape])
-    deletions = deletions_in(surveys.values(), shape)
+        summary.row_shift = rows
+        rows += summary.rows
+    shape = united([summary.table.shape for summary in summaries.values()] or [empty.shape])
+    deletions = deletions_in(summaries.values(), shape)
     counted = {"deletions": len(deletions)} if deletions else {}
     whole = replace(empty, shape=shape, reading={"format": "frame", **counted}, deletions=deletions)
-    return whole, blocks_of(packets, surveys, shape)
+    return whole, blocks_of(packets, summaries, shape)
 
 
 def frames_of(
@@ -80,7 +82,7 @@ def frames_of(
     added: Mapping[str, pl.DataType],
     as_checked: Callable[[pl.Series], pl.Series],
 ) -> list[DataFrame]:
-    """The passed and the quarantined rows: the columns at these positions, and the added ones."""
+    """Give the passed and the quarantined rows, with the `kept` and the `added` columns."""
     types = [original[position].dataType for position in kept] + list(map(_type, added.values()))
     names = [original[position].name for position in kept] + list(added)
     schema = StructType()
@@ -113,7 +115,7 @@ def _table(rows: pa.Table, names: Sequence[str]) -> Table:
     frame = pl.DataFrame(rows)
     frame.columns = list(names)
     table = with_deletions_apart(table_of_frame(frame.lazy(), _PLACE), _PLACE.file)
-    # A block's rider must hold the same rows as its one batch.
+    # A block's originals must hold the same rows as its one batch.
     return replace(table, parts=lambda keys: [pl.concat(table.parts(keys))])
 
 
@@ -122,17 +124,6 @@ def _records_among(rows: pa.Table, table: Table) -> pa.Table:
         return rows
     records = pl.int_range(len(rows) - len(table.deletions), eager=True)
     return rows.take(table.positions(records).to_arrow())
-
-
-def _in_blocks(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-    waiting: list[pa.RecordBatch] = []
-    for batch in filter(len, batches):
-        waiting.append(batch)
-        if sum(map(len, waiting)) >= BATCH_RECORDS:
-            yield pa.Table.from_batches(waiting)
-            waiting = []
-    if waiting:
-        yield pa.Table.from_batches(waiting)
 
 
 def _packed(rows: pa.Table) -> bytes:
@@ -144,7 +135,7 @@ def _packed(rows: pa.Table) -> bytes:
 
 
 def _as_arrow(frame: pl.DataFrame) -> list[pa.Array]:
-    """Spark takes the narrow layouts of text and lists."""
+    """Give the columns in the narrow layouts of text and lists, which Spark takes."""
     narrow = {pl.String(): pa.string(), pl.List(pl.String): pa.list_(pa.string())}
     arrays = [(each.to_arrow(), narrow.get(each.dtype)) for each in frame]
     return [array if kind is None else array.cast(kind) for array, kind in arrays]
@@ -157,5 +148,5 @@ def _type(dtype: pl.DataType) -> DataType:
 
 
 def _positional(position: int) -> str:
-    """Spark stumbles over a name such as `a.b`."""
+    """Name a column by its position, since Spark stumbles over a name such as `a.b`."""
     return f"c{position}"

@@ -1,4 +1,4 @@
-"""One plan on one table's blocks: a shuffle for the checks that compare records, then a map."""
+"""A job runs a plan on blocks: a shuffle for the checks that compare records, and then a map."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -14,7 +14,7 @@ from pyspark.sql import functions as sql
 
 from fcd.checks.kind import HINT
 from fcd.scoring import groups
-from fcd.scoring.findings import SCHEMA
+from fcd.scoring.findings import NO_FINDINGS
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.scoring.rulings import NO_RULINGS, with_rulings
@@ -23,7 +23,7 @@ from fcd.scoring.tally import Tally
 from fcd.spark.blocks import (
     BLOCK,
     HINTS,
-    BlockIndex,
+    BlockDirectory,
     Packet,
     SparkTable,
     gathered,
@@ -37,21 +37,25 @@ from fcd.spark.blocks import (
 from fcd.tables.table import RECORD, Shape
 from fcd.writers.target import ResultBatch
 
+TALLY = 2
+"""A packet of this kind holds a partition's tally."""
+
 _KEYS_IN_A_TASK = 1_000_000
+_TALLIES_AT_ONCE, _MERGERS = 64, 8
 
 Work = Callable[["JobInputs", Iterator[tuple[Packet, pl.DataFrame]]], Iterable[Packet]]
-"""Gets a partition's blocks: each one's packet, and its batch as the stages take it."""
+"""The function gets a partition's blocks: each one's packet, and its batch for the stages."""
 
 
 @dataclass(frozen=True)
 class JobInputs:
-    """Broadcast, reference lists and all, so that an executor binds the plan once."""
+    """These are broadcast, reference lists and all, so that an executor binds the plan once."""
 
     plan: Plan
     shape: Shape
-    """Encoded, unlike the blocks' own."""
+    """This shape is encoded, unlike the blocks' own."""
     now: datetime
-    directory: BlockIndex
+    directory: BlockDirectory
     rulings: pl.DataFrame
 
     @cached_property
@@ -72,32 +76,32 @@ class ScoringJob:
         rulings: pl.DataFrame = NO_RULINGS,
     ) -> None:
         self._blocks, self.partitions = blocks, partitions_for(blocks.spark, blocks.directory)
-        setting = JobInputs(plan, shape, now, blocks.directory, rulings)
-        self._setting = blocks.spark.sparkContext.broadcast(setting)
+        inputs = JobInputs(plan, shape, now, blocks.directory, rulings)
+        self._inputs = blocks.spark.sparkContext.broadcast(inputs)
 
     def map(self, work: Work, *, compares: bool) -> DataFrame:
-        """What `work` gives, in the order of the blocks. With `compares`, it sees the hints."""
-        shared, packets = self._setting, self._blocks.packets
+        """Run `work` on the blocks in their order. With `compares`, it sees the hints."""
+        shared, packets = self._inputs, self._blocks.packets
         if compares:
             packets = self._in_order(packets.union(self._hints()))
 
         def batches(partition: Iterator[Packet]) -> Iterator[tuple[Packet, pl.DataFrame]]:
-            setting = shared.value
+            inputs = shared.value
             for _, together in groupby(partition, lambda packet: packet.key):
                 *hints, block = together
-                batch = setting.batch(block)
+                batch = inputs.batch(block)
                 if compares:
-                    batch = groups.with_failures(batch, _failures(setting.program, hints))
+                    batch = groups.with_failures(batch, _failures(inputs.program, hints))
                 yield block, batch
 
         return mapped(packets, lambda partition: work(shared.value, batches(partition)))
 
     def close(self) -> None:
-        self._setting.destroy()
+        self._inputs.destroy()
 
     def _hints(self) -> DataFrame:
-        """For the records that fail a grouping, under their blocks' keys."""
-        shared, spark = self._setting, self._blocks.spark
+        """Give the hints for the records that fail a grouping, under their blocks' keys."""
+        shared, spark = self._inputs, self._blocks.spark
         directory = self._blocks.directory
         by_size = math.ceil(directory.offsets[-1] / _KEYS_IN_A_TASK)
         by_cores = min(spark.sparkContext.defaultParallelism, len(directory.keys))
@@ -107,7 +111,7 @@ class ScoringJob:
         return mapped(met, lambda packets: _decided(shared.value, packets))
 
     def _in_order(self, packets: DataFrame) -> DataFrame:
-        """Each partition takes a run of consecutive blocks."""
+        """Shuffle the packets so that each partition takes a run of consecutive blocks."""
         directory, partitions = self._blocks.directory, self.partitions
         step = math.ceil(len(directory.keys) / partitions) or 1
         firsts = sql.lit(",".join(map(str, directory.keys[::step])) or "0")
@@ -116,10 +120,10 @@ class ScoringJob:
         return gathered(packets, partitions, partition)
 
 
-def _keys(setting: JobInputs, blocks: Iterator[Packet], buckets: int) -> Iterator[Packet]:
-    """A packet's key is a bucket, where records to compare meet, and its kind their grouping."""
-    program = setting.program
-    groupings, inputs = groups.groupings_of(program), groups.key_inputs(program)
+def _keys(inputs: JobInputs, blocks: Iterator[Packet], buckets: int) -> Iterator[Packet]:
+    """Yield the records' keys in packets whose key is a bucket and whose kind is a grouping."""
+    program = inputs.program
+    groupings, wanted = groups.groupings_of(program), groups.key_inputs(program)
     found: list[list[pl.DataFrame]] = [[] for _ in groupings]
 
     def sent() -> Iterator[Packet]:
@@ -131,7 +135,7 @@ def _keys(setting: JobInputs, blocks: Iterator[Packet], buckets: int) -> Iterato
             parts.clear()
 
     for block in blocks:
-        batch = setting.batch(block, inputs)
+        batch = inputs.batch(block, wanted)
         for grouping, parts in zip(groupings, found, strict=True):
             parts.append(groups.keys_of(program, grouping, batch))
         if sum(part.height for parts in found for part in parts) >= _KEYS_IN_A_TASK:
@@ -140,8 +144,8 @@ def _keys(setting: JobInputs, blocks: Iterator[Packet], buckets: int) -> Iterato
         yield from sent()
 
 
-def _decided(setting: JobInputs, packets: Iterator[Packet]) -> Iterator[Packet]:
-    groupings, directory = groups.groupings_of(setting.program), setting.directory
+def _decided(inputs: JobInputs, packets: Iterator[Packet]) -> Iterator[Packet]:
+    groupings, directory = groups.groupings_of(inputs.program), inputs.directory
     offsets = pl.Series(directory.offsets)
     for (_, kind), together in groupby(packets, lambda packet: (packet.key, packet.kind)):
         failing = groupings[kind].decide(pl.concat(unpacked(each.data) for each in together))
@@ -160,19 +164,13 @@ def _failures(program: Program, hints: Iterable[Packet]) -> groups.Failures:
     }
 
 
-TALLY = 2
-"""A kind of packet."""
-
-_TALLIES_AT_ONCE, _MERGERS = 64, 8
-
-
 @dataclass(frozen=True)
 class PackedBatch:
-    """Findings that nobody writes are not made, and read as none."""
+    """A scored batch travels as bytes. Findings that nobody writes are left out."""
 
     _records: bytes
-    _findings: bytes | None = None
-    _senders_findings: bytes | None = None
+    _findings: bytes | None
+    _senders_findings: bytes | None
 
     @classmethod
     def of(cls, batch: ResultBatch, *, findings: bool, senders_findings: bool) -> "PackedBatch":
@@ -188,16 +186,15 @@ class PackedBatch:
 
     @property
     def findings(self) -> pl.DataFrame:
-        return unpacked(self._findings) if self._findings else pl.DataFrame(schema=SCHEMA)
+        return unpacked(self._findings) if self._findings else NO_FINDINGS
 
     @property
     def senders_findings(self) -> pl.DataFrame:
-        found = self._senders_findings
-        return unpacked(found) if found else pl.DataFrame(schema=SCHEMA)
+        return unpacked(self._senders_findings) if self._senders_findings else NO_FINDINGS
 
 
 class ScoredBlocks:
-    """Of packets that hold a tally for each partition, and whatever is kept of each block."""
+    """The cluster holds a tally for each partition, and whatever is kept of each block."""
 
     def __init__(self, packets: DataFrame, job: ScoringJob, *, is_kept: bool) -> None:
         self._packets = packets.persist(StorageLevel.DISK_ONLY) if is_kept else packets
@@ -205,7 +202,7 @@ class ScoredBlocks:
         self.blocks = self._packets.filter(sql.col("kind") == BLOCK)
 
     def tally(self) -> Tally:
-        """It runs the job. The executors merge tallies until the driver need take only a few."""
+        """Run the job. The executors merge tallies until the driver need take only a few."""
         tallies = self._packets.filter(sql.col("kind") == TALLY)
         if self._job.partitions > _TALLIES_AT_ONCE:
             spread = gathered(tallies, _MERGERS, sql.abs(sql.hash("data") % _MERGERS))
@@ -215,7 +212,7 @@ class ScoredBlocks:
         return _merged(row.data for row in tallies.select("data").collect())
 
     def in_order(self) -> Iterator[ResultBatch]:
-        """The driver holds a partition or two at a time."""
+        """Yield the batches. The driver holds a partition or two at a time."""
         for row in self.blocks.toLocalIterator(prefetchPartitions=True):
             yield unpickled(row.data)
 

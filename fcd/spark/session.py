@@ -1,4 +1,4 @@
-"""Starts Spark, keeps it warm, and turns its failures into one line."""
+"""Spark is started once and kept warm, and its failures are told in one line."""
 
 import os
 import re
@@ -49,7 +49,7 @@ class SparkOutageError(OutputError):
 
 
 def session(master: str | None = None) -> "SparkSession":
-    """This process's session. `master` counts only at its start, and overrides spark-submit's."""
+    """Give this process's session. `master` counts only at the start, and beats spark-submit's."""
     if not (find_spec("pyspark") and find_spec("pyarrow")):
         raise FcdError("the Spark engine needs pyspark: pip install 'fcd-firewall[spark]'")
     from pyspark import SparkContext
@@ -63,13 +63,13 @@ def session(master: str | None = None) -> "SparkSession":
 
 
 def ignore_warning_about_pandas() -> None:
-    """FCD hands Spark nothing of pandas'."""
+    """Silence Spark's warning, since FCD hands it nothing of pandas'."""
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Spark's errors are pages of stack, which may quote a record."""
+    """Turn Spark's errors into one line. They are pages of stack, which may quote a record."""
     from py4j.protocol import Py4JError
     from pyspark.errors import PySparkException
 
@@ -110,7 +110,7 @@ def _start(master: str | None) -> None:
 
 
 def _launch_java(master: str | None) -> None:
-    """Unless spark-submit knows the master, it drops the options that are only for a cluster."""
+    """Start the JVM. Unless it knows the master, it drops the options for a cluster."""
     from pyspark import SparkConf, SparkContext
     from pyspark.errors import PySparkException
     from pyspark.java_gateway import launch_gateway
@@ -137,7 +137,7 @@ def _launch_java(master: str | None) -> None:
 
 
 def _refuse_if_unreachable(master: str) -> None:
-    """Spark itself would try for a minute."""
+    """Raise at once if no master answers. Spark itself would try for a minute."""
     for address in master.removeprefix("spark://").split(","):
         host, _, port = address.rpartition(":")
         with suppress(OSError, ValueError, OverflowError):
@@ -147,17 +147,15 @@ def _refuse_if_unreachable(master: str) -> None:
 
 
 def _wait_for_an_executor(context: "SparkContext") -> None:
-    """A job would wait for one for ever."""
+    """Wait a limited time for an executor. A job would wait for ever."""
     if context.getConf().get("spark.dynamicAllocation.enabled") == "true":
         return
     end = time.monotonic() + _SECONDS_FOR_AN_EXECUTOR
     while len(context.statusTracker().getExecutorInfos()) < 2:  # the driver is listed too
         if time.monotonic() > end:
-            cause = (
-                f"{context.master} gives no executor; start a worker, or free its cores and memory"
-            )
+            cause = f"{context.master} gives no executor"
             context.stop()
-            raise SparkOutageError(cause)
+            raise SparkOutageError(f"{cause}; start a worker, or free its cores and memory")
         time.sleep(0.1)
 
 
@@ -170,7 +168,7 @@ def _is_alive() -> bool:
 
 
 def _forget() -> None:
-    """So that the next job starts Spark anew, with a new JVM if that has gone too."""
+    """Drop the session, so that the next job starts Spark anew, and a JVM if that has gone too."""
     from pyspark import SparkContext
     from pyspark.sql import SparkSession
 
@@ -185,7 +183,7 @@ def _forget() -> None:
 
 
 def _failure(text: str) -> FcdError:
-    """From the last error in an executor's traceback that is not Spark's own wrapping."""
+    """Word the last error in an executor's traceback that is not Spark's own wrapping."""
     raised = _RAISED.findall(text) if "Traceback" in text else []
     kind, cause = next((each for each in reversed(raised) if "Spark" not in each[0]), ("", ""))
     if "ModuleNotFoundError" in text or "Cannot run program" in text:

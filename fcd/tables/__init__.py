@@ -1,1 +1,1 @@
-"""Records as text, in batches: what every reader gives and every stage takes."""
+"""A table holds records as text, in batches. Every reader gives one, and scoring takes it."""

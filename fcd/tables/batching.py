@@ -1,4 +1,4 @@
-"""Cuts batches by what they weigh, so that memory follows neither their width nor their gaps."""
+"""Batches stay within memory: they are cut by their weight, and a spool keeps many on disk."""
 
 import io
 import os
@@ -8,7 +8,6 @@ import weakref
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import IO
 
 import polars as pl
@@ -19,6 +18,7 @@ from fcd.tables.table import BATCH_RECORDS, Table
 CELL_BYTES = 16
 """A cell of text takes so much in a batch, even an empty one."""
 BATCH_CELLS = 2_000_000
+MEMORY_BYTES = 32 * 2**20
 
 
 def batch_records(width: int) -> int:
@@ -27,24 +27,19 @@ def batch_records(width: int) -> int:
 
 
 def cut_by_width(table: Table) -> Table:
-    """A reader may learn of most columns only after it has made its first batches."""
+    """Cut the batches anew, since a reader may learn of most columns only after the first."""
     width = len(table.shape.schema)
 
     def parts(own: Table, keys: Collection[str]) -> Iterator[pl.DataFrame]:
         for part in own.parts(keys):
             yield from evenly(part, part.height * width / BATCH_CELLS)
 
-    if deletions := table.deletions:
-        deletions = replace(deletions, parts=partial(parts, deletions))
-    return replace(table, parts=partial(parts, table), deletions=deletions)
+    return replace(table.with_parts(parts), cells=table.cells)
 
 
 def evenly(batch: pl.DataFrame, batches: float) -> Iterable[pl.DataFrame]:
     """Cut what weighs as much as so many batches. One that is a little too heavy stays whole."""
     return batch.iter_slices(-(-batch.height // round(batches))) if batches > 1.5 else [batch]
-
-
-MEMORY_BYTES = 32 * 2**20
 
 
 @contextmanager
@@ -57,7 +52,10 @@ def writing_temporary_file() -> Iterator[None]:
 
 
 class Spool:
-    """Its file has no name, so nothing is left behind however the process ends."""
+    """A spool keeps batches for a second reading: in memory while they are few, then on disk.
+
+    Its file has no name, so nothing is left behind however the process ends.
+    """
 
     def __init__(self) -> None:
         self._batches: list[pl.DataFrame | tuple[int, int]] = []

@@ -1,4 +1,4 @@
-"""Python values as text: what JSON, a database or a program's own dicts hold."""
+"""The Python values that JSON, a database or a program's own dicts hold are turned into text."""
 
 import re
 from collections.abc import Mapping
@@ -15,13 +15,13 @@ _PLAIN_NUMBER = re.compile(r"\s*+[+-]?[0-9]*+(?:\.[0-9]++)?-?\s*+")
 
 
 class ExactText(str):
-    """A number as its source spelt it. Unlike other text, it has one reading."""
+    """This text is a number as its source spelt it. Unlike other text, it has one reading."""
 
     __slots__ = ()
 
 
 def record_of(values: Mapping[Any, Any], place: Place, limits: Limits = NO_LIMITS) -> Record:
-    """A record whose nested objects become path terms, such as `address/country`."""
+    """Make a record whose nested objects become path terms, such as `address/country`."""
     exact: set[str] = set()
 
     def flatten(path: str, value: Any, depth: int) -> Terms:
@@ -55,7 +55,7 @@ def record_of(values: Mapping[Any, Any], place: Place, limits: Limits = NO_LIMIT
 
 
 def typed_terms(terms: Terms) -> set[str]:
-    """The terms whose values are all `ExactText`."""
+    """Name the terms whose values are all `ExactText`."""
     return {name for name, value in terms.items() if type(value) is not str and _is_typed(value)}
 
 
@@ -65,7 +65,7 @@ def _is_typed(value: Value) -> bool:
 
 
 def with_decimal_points(terms: Terms) -> set[str]:
-    """The terms that hold decimals such as `2.500`, for a format whose numbers are all spelt so."""
+    """Name the terms with decimals such as `2.500`, for a format that spells numbers so."""
     found = set()
     for name, value in terms.items():
         if isinstance(value, list):
@@ -85,7 +85,7 @@ def _merge(terms: Terms, more: Terms, place: Place) -> None:
 
 
 def side_by_side(path: str, items: list[Terms], place: Place, limits: Limits) -> Terms:
-    """A list per term, in which the values of one item start at one position.
+    """Give a list for each term, in which the values of one item start at one position.
 
     An item takes as many positions as its longest list. Gaps fill what its other terms lack.
     An only item needs no gaps, and XML could not give it any: there it does not look like a list.

@@ -1,4 +1,4 @@
-"""Builds a table from records that arrive one at a time, each with terms of its own."""
+"""A table is built from records that arrive one at a time, each with terms of its own."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -37,13 +37,13 @@ class Record:
     row: int
     values: dict[str, Value] = field(default_factory=dict)
     exact: Collection[str] = ()
-    """The terms whose values were typed at the source."""
+    """The values of these terms were typed at the source."""
     provenance: Mapping[str, str] | None = None
     surplus: str | None = None
 
     @property
     def size(self) -> int:
-        """Roughly its characters. An item of a list weighs more than its text."""
+        """Estimate the record's characters. An item of a list weighs more than its text."""
         size = 0
         for value in filter(None, self.values.values()):
             if isinstance(value, list):
@@ -58,16 +58,18 @@ class Record:
 
 
 class Collector:
+    """A reader adds its records to a collector, and `finish` gives the table."""
+
     def __init__(self, file: str, limits: Limits = NO_LIMITS) -> None:
         self._limits = limits
         self._file = file
         self._columns: dict[str, Column] = {}
         self._kept: set[str] = set()
-        """The terms that were declared or have had a value."""
+        """These terms were declared or have had a value."""
         self._pending: list[Record] = []
         self._pending_size = self._pending_values = 0
         self._names: set[str] = set()
-        """These are all that the records have brought, also those that are still pending."""
+        """The records have brought these names, the pending ones included."""
         self._has_surplus = False
         self._spool = Spool()
 
@@ -117,8 +119,7 @@ class Collector:
         def parts(_keys: Collection[str]) -> Iterator[pl.DataFrame]:
             if few:
                 yield frame_of(few, shape.schema)
-            for index in range(len(spool)):
-                part = spool[index]
+            for part in spool:
                 yield pl.DataFrame({new_keys[s.name]: s for s in part if s.name in new_keys})
 
         count, place = len(spool) + is_few, Place(self._file)
@@ -128,7 +129,7 @@ class Collector:
         return table
 
     def _terms(self) -> list[Column]:
-        """A null, `[]` or empty element in place of an object is no term beside the object's."""
+        """List the columns, but none for a null, `[]` or empty element in place of an object."""
         parents = {key[:at] for key in self._columns for at, mark in enumerate(key) if mark == "/"}
         hollow = parents - self._kept
         return [column for key, column in self._columns.items() if key not in hollow]
@@ -164,7 +165,7 @@ class Collector:
         return cells
 
     def _names_in(self, records: list[Record]) -> list[str]:
-        """The terms of these records, after each has taken its column's first spelling."""
+        """List the terms of these records, after each has taken its column's first spelling."""
         names: dict[str, Value] = {}
         for record in records:
             names.update(record.values)
@@ -245,7 +246,7 @@ def _series_of(values: list[Any], dtype: pl.DataType) -> pl.Series:
 
 
 def _lists_of_text(lists: list[list[str | None] | None]) -> pl.Series:
-    """Slices of one flat series: Polars would build a series per list, 20 times as slowly."""
+    """Make lists from one flat series. Polars' own way is 20 times as slow."""
     flat = pl.Series([text for texts in lists if texts for text in texts], dtype=pl.String)
     sizes = pl.Series([None if texts is None else len(texts) for texts in lists], dtype=pl.Int64)
     owners = pl.DataFrame({"size": sizes}).with_row_index("owner")

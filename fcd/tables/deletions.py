@@ -1,4 +1,4 @@
-"""Sets apart the rows by which a sender deletes records."""
+"""The rows by which a sender deletes records are set apart from the others."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -42,7 +42,7 @@ def with_rows(table: Table, wanted: pl.Expr) -> Table:
 
 @lru_cache(4096)  # it is asked of every column of every message
 def is_mark(name: str) -> bool:
-    """In XML it may be an attribute. Terms under it are marks too, so that they are refused."""
+    """Tell whether a term is `dq_delete`, its XML attribute, or a refused term under it."""
     return re.sub("[ -]", "_", name_key(name)).removeprefix("@").partition("/")[0] == DELETE
 
 

@@ -1,4 +1,4 @@
-"""Why a reader holds a row back, where it is not for surplus cells.
+"""A reader holds a row back for surplus cells, or for one of the faults that are listed here.
 
 The fault takes the place of the surplus. So it fails `record.shape`, and stays with the record
 in every format until someone empties `dq_surplus`.

@@ -1,4 +1,4 @@
-"""Typed Polars frames as tables of text."""
+"""A typed Polars frame becomes a table of text. Bytes become hex, unless their column is text."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -15,10 +15,13 @@ from fcd.tables.table import ROW, Column, Table, make_table
 from fcd.values.text import map_distinct
 
 READING_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-"""Polars panics at some kinds of damage in a file."""
+"""Polars raises these at a damaged file, and at some kinds of damage it panics."""
 
 _TIMESTAMP = "%Y-%m-%dT%H:%M:%S%.f"
-
+# Text has no control characters but the tab and the line ends.
+_CONTROL_IN_HEX = "^(?:..)*(?:0[0-8bcef]|1.|7f)"
+# Random bytes are half ASCII. More than this is text, even if it is not UTF-8.
+_ASCII_IN_TEXT = 0.8
 
 Conversion = Callable[[pl.Expr], pl.Expr]
 
@@ -30,7 +33,7 @@ def table_of_frame(
     encoding: str | None = None,
     stored_bytes: int | None = None,
 ) -> Table:
-    """Structs become path terms and lists repeated terms, as in JSON.
+    """Make a table in which structs are path terms and lists repeated terms, as in JSON.
 
     A term's conversion gives its text, where its type alone does not. `encoding` is that of text
     which is stored as binary and is not UTF-8. `stored_bytes` is the size of the frame's file.
@@ -45,13 +48,9 @@ def table_of_frame(
         has_paired = leaf.repeated and leaf.has_gaps
         column = Column(leaf.name, position, leaf.repeated, is_typed, has_paired=has_paired)
         columns.append(column)
-        convert, value = (
-            conversions.get(leaf.name, partial(text_of, leaf.dtype)),
-            pl.col(column.key),
-        )
-        texts[column.key] = (
-            value.list.eval(convert(pl.element())) if leaf.repeated else convert(value)
-        )
+        convert = conversions.get(leaf.name, partial(text_of, leaf.dtype))
+        key, value = column.key, pl.col(column.key)
+        texts[key] = value.list.eval(convert(pl.element())) if leaf.repeated else convert(value)
         texts[column.exact_key] = pl.lit(True)
         if has_paired:
             texts[column.paired_key] = pl.col(column.paired_key).list.eval(convert(pl.element()))
@@ -88,7 +87,7 @@ def table_of_frame(
 
 
 def batches_of(frame: pl.LazyFrame, stored_bytes: int | None) -> Iterable[pl.DataFrame]:
-    """Polars decodes a whole row group at once. One with more cells than bytes comes in slices."""
+    """Yield the batches. Polars decodes a row group at once, so a highly packed file is sliced."""
     width = len(leaves_of(frame.collect_schema()))
     size = batch_records(width)
     if stored_bytes is not None:
@@ -122,12 +121,6 @@ def _with_zone(value: pl.Expr) -> pl.Expr:
         each.dt.to_string(f"{_TIMESTAMP}%:z") for each in (value, value.dt.convert_time_zone("UTC"))
     )
     return pl.when(is_whole & value.dt.year().is_between(1, 9999)).then(local).otherwise(utc)
-
-
-# Text has no control characters but the tab and the line ends.
-_CONTROL_IN_HEX = "^(?:..)*(?:0[0-8bcef]|1.|7f)"
-# Random bytes are half ASCII. More than this is text, even if it is not UTF-8.
-_ASCII_IN_TEXT = 0.8
 
 
 def with_binary_as_text(
@@ -175,7 +168,7 @@ def _encoding_of(table: Table, column: Column, named: str | None, place: Place) 
 
 
 def _decoded(values: pl.Series, encoding: str) -> pl.Series:
-    """A value that is not in this encoding gives null."""
+    """Decode hex. A value that is not in this encoding gives null."""
     if isinstance(values.dtype, pl.List):
         each = pl.element().map_batches(
             partial(_decoded, encoding=encoding), pl.String, is_elementwise=True

@@ -1,4 +1,4 @@
-"""The terms in a column of structs, lists and maps, as `record_of` finds them in Python values."""
+"""A column of structs, lists and maps holds the terms that `record_of` finds in Python values."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,14 +10,16 @@ _ROW = "row"
 
 @dataclass(frozen=True)
 class Leaf:
+    """A leaf is one term of a column that may be nested."""
+
     name: str
     column: int
-    """The position of the frame's column that holds it."""
+    """The frame's column at this position holds the term."""
     dtype: pl.DataType
-    """For a repeated term, it is the type of each value."""
+    """Each of the term's values has this type."""
     repeated: bool
     has_gaps: bool
-    """A list in a list may leave gaps in it."""
+    """A list in a list may leave gaps among the values."""
 
 
 def leaves_of(schema: pl.Schema) -> list[Leaf]:
@@ -75,7 +77,7 @@ def values_of(
 
 
 def _side_by_side(lists: pl.Series, name: str, paired: bool) -> Iterator[tuple[str, pl.Series]]:
-    """An item takes as many positions as its longest list. Gaps fill what its other terms lack."""
+    """Give each item as many positions as its longest list, with gaps in its other terms."""
     names, terms = zip(*values_of(single(lists), name, paired), strict=True)
     items = pl.DataFrame({str(number): each for number, each in enumerate(terms)})
     rows = pl.DataFrame({"size": lists.list.len()}).with_row_index(_ROW)

@@ -1,4 +1,4 @@
-"""How a query over one batch is built and run."""
+"""A query runs on one batch at a time, as it is written and without Polars' optimizer."""
 
 import threading
 from collections.abc import Callable, Hashable, Mapping
@@ -40,7 +40,7 @@ class _Built:
 
 
 class BatchQuery:
-    """Built once and run on many batches: for a small one, building would be most of the work."""
+    """A query is built once for many batches. For a small one, building is most of the work."""
 
     def __init__(self, build: Callable[[pl.LazyFrame], pl.LazyFrame]) -> None:
         self._build = build

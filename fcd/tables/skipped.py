@@ -1,4 +1,4 @@
-"""What a report says of the rows that are no records. It never holds their text."""
+"""A report lists the rows that are no records, but never holds their text."""
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
@@ -7,7 +7,7 @@ from typing import Any
 from fcd.errors import count_of
 
 Reading = dict[str, Any]
-"""What a reader chose and counted. `skipped_rows` is a count, and `skipped` lists the first."""
+"""A reader notes what it chose and counted. `skipped` lists the first of `skipped_rows`."""
 
 _LISTED = 100
 

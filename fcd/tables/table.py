@@ -1,4 +1,4 @@
-"""A table: named columns, and batches of records that can be read more than once.
+"""A table has named columns, and batches of records that can be read more than once.
 
 In a batch, columns go by position (`c0`, `c1`), so no name of a user's can break a query.
 """
@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
+from typing import Self
 
 import polars as pl
 
@@ -17,20 +18,20 @@ from fcd.values.formulas import is_held_for_one, without_guard
 from fcd.values.text import SPACES, as_json_array, json_array, map_distinct, name_key
 
 RECORD = "record"
-"""The record's number, from 1."""
+"""This column numbers the records from 1."""
 ROW = "row"
-"""Where the record stands in its source: a spreadsheet's row, or a line of JSON or XML."""
+"""This column says where a record stands in its source: in which row, or line of JSON or XML."""
 SURPLUS = "surplus"
-"""The filled cells past the last column or a `Fault`, as a JSON array; null in a sound row."""
+"""This holds the cells past the last column or a `RowFault` as a JSON array, or else null."""
 LACKING = "lacking"
-"""How many cells a row of delimited text lacks; null in a whole row."""
+"""This column counts the cells that a row of delimited text lacks. It is null in a whole row."""
 
 TIDY = "tidy"
-"""It is true where the reader has seen that every value is clean, and that none is a formula."""
+"""This is true where the reader has seen that every value is clean, and that none is a formula."""
 CLOCK = "clock"
-"""The time at which the record is judged. As a column, it lets a replay give the same result."""
+"""This column holds the time at which a record is judged, so a replay gives the same result."""
 OFFSET = "offset"
-"""Only where a batch holds several messages: how many records come before this one's message."""
+"""In a batch of several messages, this counts the records before each record's message."""
 
 # What scoring adds to a batch.
 COMPLETENESS = "completeness"
@@ -42,7 +43,7 @@ BATCH_RECORDS = 50_000
 
 OWN_COLUMNS = ("dq_record", "dq_completeness", "dq_accuracy", "dq_findings", "dq_surplus")
 DELETE = "dq_delete"
-"""The column in which a sender marks a row as the deletion of its record."""
+"""In this column a sender marks a row as the deletion of its record."""
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,15 @@ class Column:
     name: str
     position: int
     repeated: bool = False
-    """Its values are lists."""
+    """The column's values are lists."""
     has_exact: bool = False
     """Some cells were typed at the source, and have one reading. `exact_key` marks them."""
     has_provenance: bool = False
     """Some cells name their own provenance event, under `provenance_key`."""
     concept: str | None = None
-    """Its identifier in the dictionary, once it is encoded."""
+    """Encoding gives the column this identifier of the dictionary."""
     is_added: bool = False
-    """A steward's fix has added it to what was sent."""
+    """A steward's fix has added the column to what was sent."""
     has_paired: bool = False
     """Some items hold lists. Under `paired_key`, an item's one value is beside each of theirs."""
 
@@ -80,7 +81,7 @@ class Column:
 
     @property
     def schema(self) -> dict[str, pl.DataType]:
-        """The columns that this one takes in a batch."""
+        """Give the columns that this one takes in a batch."""
         schema: dict[str, pl.DataType] = {
             self.key: pl.List(pl.String) if self.repeated else pl.String()
         }
@@ -95,7 +96,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Shape:
-    """All that scoring needs to know of a table before it sees a record."""
+    """A shape is all that scoring needs to know of a table before it sees a record."""
 
     columns: tuple[Column, ...] = ()
     has_surplus: bool = False
@@ -120,12 +121,12 @@ class Shape:
 
     @cached_property
     def _hash(self) -> int:
-        """A shape is part of several keys for each message."""
+        """Hash the columns once, since a shape is part of several keys for each message."""
         return hash(self.columns)
 
 
 Parts = Callable[[Collection[str]], Iterable[pl.DataFrame]]
-"""Gives the batches. It may leave out columns that are not asked for, or that are all null."""
+"""The function gives the batches. It may omit columns that are not asked for or are all null."""
 
 
 @dataclass
@@ -134,18 +135,18 @@ class Table:
     parts: Parts
     part_count: int
     reading: Reading = field(default_factory=dict)
-    """What the reader chose and counted, for the report."""
+    """The report tells what the reader chose and counted from this."""
     warnings: list[str] = field(default_factory=list)
     context: object = None
-    """What came with the records, such as the message around them."""
+    """This came with the records, as the message around them does."""
     cells: Cells | None = None
-    """The records once more, where the reader had them as lists anyway."""
+    """The records stand here once more, if the reader had them as lists anyway."""
     deletions: "Deletions | None" = None
-    """The rows that delete a record. They are not among the batches."""
+    """These rows delete a record. They are not among the batches."""
     is_update: bool = False
     """The file itself proves that it is no snapshot."""
     is_partial: bool = False
-    """Its records hold only some of their terms."""
+    """The records hold only some of their terms."""
     flat_names: Collection[str] | None = None
     """In a format that nests, these columns have a slash of their own and are no paths."""
 
@@ -155,7 +156,7 @@ class Table:
         return with_skipped(self.warnings, self.reading)
 
     def batches(self, keys: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
-        """The records in order and numbered, with all columns or those under `keys`."""
+        """Yield the records in order and numbered, with all columns or those under `keys`."""
         schema = {
             key: dtype
             for key, dtype in self.shape.schema.items()
@@ -168,6 +169,16 @@ class Table:
                 yield pl.DataFrame([numbers, *conformed(part, schema)])
             first += part.height
 
+    def with_parts(
+        self,
+        parts: Callable[["Table", Collection[str]], Iterable[pl.DataFrame]],
+        shape: Shape | None = None,
+    ) -> Self:
+        """Give a table whose records and deletions are what `parts` makes of this one's."""
+        deletions = self.deletions and self.deletions.with_parts(parts, shape)
+        own = partial(parts, self)
+        return replace(self, shape=shape or self.shape, parts=own, cells=None, deletions=deletions)
+
     def positions(self, records: pl.Series) -> pl.Series:
         """Tell where these stood among both records and deletions. All is counted from 0."""
         if self.deletions is None:
@@ -175,7 +186,7 @@ class Table:
         return records + self.deletions.preceding.search_sorted(records, "right")
 
     def collect(self) -> pl.DataFrame:
-        """Every record at once, under the columns' own names."""
+        """Give every record at once, under the columns' own names."""
         empty = pl.DataFrame(schema={RECORD: pl.Int64(), **self.shape.schema})
         records = pl.concat([empty, *self.batches()])
         return pl.DataFrame({column.name: records[column.key] for column in self.shape.columns})
@@ -183,10 +194,10 @@ class Table:
 
 @dataclass
 class Deletions(Table):
-    """They have the shape of their table, and are numbered among themselves."""
+    """A table's deletions have its shape, and are numbered among themselves."""
 
     preceding: pl.Series = field(kw_only=True)
-    """For each, how many of the table's records stand before it. Several may share a `ROW`."""
+    """So many of the table's records stand before each deletion. Several may share a `ROW`."""
 
     def __len__(self) -> int:
         return len(self.preceding)
@@ -203,7 +214,7 @@ def make_table(
     *,
     has_surplus: bool = False,
 ) -> Table:
-    """A table of the columns that are terms. `place` is where their names stand."""
+    """Make a table of the columns that are terms. `place` is where their names stand."""
     refuse_repeated_names([column.name for column in columns], place)
     own = [column.name for column in columns if name_key(column.name) in OWN_COLUMNS]
     terms = tuple(column for column in columns if column.name not in own)
@@ -226,22 +237,20 @@ def make_table(
 
 
 def with_records_as_rows(table: Table) -> Table:
-    """For records whose place in the file that carried them would mean nothing to anyone."""
+    """Number the rows as the records, where their place in the file would mean nothing."""
 
     def parts(own: Table, keys: Collection[str]) -> Iterator[pl.DataFrame]:
         for batch in own.batches(keys):
             rows = own.positions(batch[RECORD] - 1) + 1
             yield batch.with_columns(rows.alias(ROW)).drop(RECORD)
 
-    if deletions := table.deletions:
-        deletions = replace(deletions, parts=partial(parts, deletions))
-    return replace(table, parts=partial(parts, table), cells=None, deletions=deletions)
+    return table.with_parts(parts)
 
 
 def _without_guards(
     parts: Parts, terms: Sequence[Column], findings: Column | None, keys: Collection[str]
 ) -> Iterator[pl.DataFrame]:
-    """`quarantined.csv` guards the formulas of the records that are held for one."""
+    """Remove the guards that `quarantined.csv` puts before the formulas of held records."""
     for part in parts({*keys, findings.key} if findings else keys):
         is_held = pl.repeat(True, part.height, eager=True)
         if findings and not findings.repeated:
@@ -272,7 +281,7 @@ def _earlier_surplus(part: pl.DataFrame, column: Column) -> pl.Series:
 
 
 def _as_surplus(text: str) -> str | None:
-    """A JSON array, also where a steward left other text; None if nothing is left."""
+    """Give a JSON array, also where a steward left other text, or None if nothing is left."""
     try:
         cells = json.loads(text)
     except (ValueError, RecursionError):
@@ -307,7 +316,7 @@ def conformed(part: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> Iterator
 
 
 def _conform(part: pl.DataFrame, key: str, dtype: pl.DataType) -> pl.Series:
-    """A reader learns of some columns, and of some lists, only after its first batches."""
+    """Give a column, with nulls or as lists if the reader learnt of that only in a later batch."""
     values: pl.Series | None = part.get_column(key, default=None)
     if values is None:
         return nulls(key, dtype, part.height)

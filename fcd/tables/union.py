@@ -1,4 +1,4 @@
-"""Several tables as one. Columns are matched by name, and a table may lack some."""
+"""Several tables are joined or merged. Columns are matched by name, and a table may lack some."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -28,7 +28,7 @@ from fcd.values.text import name_key
 
 
 def united(shapes: Sequence[Shape]) -> Shape:
-    """Each column keeps the name and the place that it has in the first table that has it."""
+    """Join the shapes. A column keeps its name and place from the first that has it."""
     if len(set(shapes)) == 1:
         return shapes[0]
     columns: dict[str, Column] = {}
@@ -50,7 +50,7 @@ def united(shapes: Sequence[Shape]) -> Shape:
 
 
 def keys_in(whole: Shape, own: Shape) -> dict[str, str]:
-    """For each key of a batch of one table, its key in the whole."""
+    """Map each key in a batch of one table to its key in the whole."""
     places = {name_key(column.name): column.position for column in whole.columns}
     keys = {key: key for key in (ROW, TIDY, SURPLUS, LACKING) if key in own.schema}
     for column in own.columns:
@@ -65,11 +65,7 @@ def rekeyed(batch: pl.DataFrame, keys: Mapping[str, str]) -> pl.DataFrame:
 
 def reshaped(table: Table, shape: Shape) -> Table:
     """Give the table a shape that has all of its columns."""
-    deletions = table.deletions
-    if deletions is not None:
-        deletions = replace(deletions, shape=shape, parts=partial(_parts, shape, [deletions]))
-    parts = partial(_parts, shape, [table])
-    return replace(table, shape=shape, parts=parts, cells=None, deletions=deletions)
+    return table.with_parts(lambda own, wanted: _parts(shape, [own], wanted), shape)
 
 
 def concatenated(tables: Sequence[Table]) -> Table:
@@ -102,7 +98,7 @@ def _parts(
 
 
 def with_constants(table: Table, values: Mapping[str, str | None], place: Place) -> Table:
-    """The table with further columns, each of one value. One that it has already stays as it is."""
+    """Add columns that each have one value. One that the table has already stays as it is."""
     shape = table.shape
     taken = {name_key(column.name) for column in shape.columns}
     taken |= {DELETE} if table.deletions else set()
@@ -119,10 +115,7 @@ def with_constants(table: Table, values: Mapping[str, str | None], place: Place)
             yield batch.with_columns(**constants, **{TIDY: pl.lit(False)})
 
     wider = replace(shape, columns=(*shape.columns, *columns))
-    if deletions := table.deletions:
-        deletions = replace(deletions, shape=wider, parts=partial(parts, deletions))
-    own = replace(table, shape=wider, parts=partial(parts, table), cells=None, deletions=deletions)
-    return with_deletions_apart(own, place.file)
+    return with_deletions_apart(table.with_parts(parts, wider), place.file)
 
 
 def merged(update: Table, earlier: Iterable[tuple[Shape, pl.DataFrame]]) -> Table:

@@ -1,4 +1,4 @@
-"""Result files. A new format is one module here, and one line in `WRITERS`."""
+"""Writers make the result files. A new format is one module here, and one line in `WRITERS`."""
 
 from collections.abc import Callable
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""`passed.xml` and `quarantined.xml`: ISO 29002-10 catalogues.
+"""`passed.xml` and `quarantined.xml` are ISO 29002-10 catalogues.
 
 A catalogue has no place for levels, findings, or a term without an IRDI. So the CSV files are
 written beside it, with the same records in the same order.
@@ -35,6 +35,28 @@ _WARNING = re.compile(rb"<\?fcd-warning (.*)\?>")
 _WARNINGS_BYTES = 2**18
 _TERMS_NAMED = 40
 _GIVE_IRDIS = "name the columns by IRDIs, or give a vocabulary that has them (--from)"
+
+Row = Mapping[str, Any]
+
+NO_CLASS = "9999-FCD#01-UNCLASSIFIED#1"
+
+_BMECAT_CLASS = re.compile(r"(?:product|article)_features/reference_feature_group_id2?")
+_REFERENCE = ("reference_number", "organization_code", "organization_ref")
+_ATTRIBUTES: dict[str, Callable[[str], bool]] = {
+    "data_specification_ref": is_irdi,
+    "created_view": is_irdi,
+    "information_supplier_reference_string": bool,
+    **dict.fromkeys(["is_proprietary", "is_dependent", "is_global_id", "is_model"], is_boolean),
+}
+_OWN_CLASSES = ("@class_ref", "class_ref")
+# These have a place of their own in an item, so they need no IRDI.
+_TERMS_OF_AN_ITEM = {
+    *_OWN_CLASSES,
+    "classification_ref",
+    "@local_id",
+    *(f"@{name}" for name in _ATTRIBUTES),
+    *(f"reference/@{name}" for name in _REFERENCE),
+}
 
 
 class ResultWriter:
@@ -96,40 +118,19 @@ def _listed(names: Sequence[str]) -> str:
     return some_of([visible(name, 200) for name in names], _TERMS_NAMED)
 
 
-Row = Mapping[str, Any]
-
-NO_CLASS = "9999-FCD#01-UNCLASSIFIED#1"
-
-_BMECAT_CLASS = re.compile(r"(?:product|article)_features/reference_feature_group_id2?")
-_REFERENCE = ("reference_number", "organization_code", "organization_ref")
-_ATTRIBUTES: dict[str, Callable[[str], bool]] = {
-    "data_specification_ref": is_irdi,
-    "created_view": is_irdi,
-    "information_supplier_reference_string": bool,
-    **dict.fromkeys(["is_proprietary", "is_dependent", "is_global_id", "is_model"], is_boolean),
-}
-_OWN_CLASSES = ("@class_ref", "class_ref")
-# These have a place of their own in an item, so they need no IRDI.
-_TERMS_OF_AN_ITEM = {
-    *_OWN_CLASSES,
-    "classification_ref",
-    "@local_id",
-    *(f"@{name}" for name in _ATTRIBUTES),
-    *(f"reference/@{name}" for name in _REFERENCE),
-}
-
-
 @dataclass
 class _Property:
     column: Column
     opening: str
     type: str | None
     has_decimal_comma: bool
-    said: dict[str, Column] = field(default_factory=dict)
-    """The columns under it, such as its `@unit`."""
+    details: dict[str, Column] = field(default_factory=dict)
+    """These columns lie under the property, as its `@unit` does."""
 
 
 class _ItemBuilder:
+    """The builder turns records into a catalogue's items, and notes all that finds no place."""
+
     def __init__(self, columns: Sequence[Column], parties: Sequence[Party]) -> None:
         self._named = {name_key(each.name): each for each in columns}
         found = (_property_of(each, parties) for each in columns)
@@ -139,21 +140,21 @@ class _ItemBuilder:
         ]
         self._ids: set[str] = set()
         self.nameless: list[str] = []
-        """The terms that have no IRDI."""
+        """These terms have no IRDI."""
         for key, column in self._named.items():
             owner, _, attribute = key.rpartition("/@")
             if owner in self.properties and key not in self.properties:
-                self.properties[owner].said[attribute] = column
+                self.properties[owner].details[attribute] = column
             elif key not in self.properties and key not in _TERMS_OF_AN_ITEM:
                 self.nameless.append(column.name)
         self.incomplete: dict[str, None] = {}
-        """The terms with a value that the schema has no place for."""
+        """These terms have a value that the schema has no place for."""
         self.has_unclassified = False
 
     def item(self, row: Row) -> str:
         lines = [*self._classifications(row), *self._references(row)]
         for each in self.properties.values():
-            if row[each.column.key] or any(row[said.key] for said in each.said.values()):
+            if row[each.column.key] or any(row[details.key] for details in each.details.values()):
                 lines += self._property_value(each, row)
         inside = "".join(f"    {line}\n" for line in lines)
         opening = f'<item class_ref="{self._class(row)}"{self._attributes(row)}>'
@@ -203,14 +204,16 @@ class _ItemBuilder:
         is_exact = each.column.has_exact and row[each.column.exact_key]
         kind = each.type or ("" if is_exact else None)
         has_comma = each.has_decimal_comma and not is_exact
-        said = {name: self._texts(row, column) for name, column in each.said.items()}
+        details = {name: self._texts(row, column) for name, column in each.details.items()}
         values = []
-        for text, *others in zip_longest(self._texts(row, each.column), *said.values()):
-            given = {name: other for name, other in zip(said, others, strict=True) if other}
+        for text, *others in zip_longest(self._texts(row, each.column), *details.values()):
+            given = {name: other for name, other in zip(details, others, strict=True) if other}
             values.append(Value(text, given, kind, has_comma))
         is_filled = any(value.text for value in values)
         lines = [f"{each.opening}{element_of(values)}</property_value>"] if is_filled else []
-        self.incomplete |= {each.said[name].name: None for value in values for name in value.said}
+        self.incomplete |= {
+            each.details[name].name: None for value in values for name in value.details
+        }
         return lines
 
     def _own(self, row: Row, name: str, is_valid: Callable[[str], bool]) -> list[str | None]:
@@ -230,7 +233,7 @@ class _ItemBuilder:
 
 
 def _property_of(column: Column, parties: Sequence[Party]) -> _Property | None:
-    """A column is one if its concept or its name is an IRDI, or a path of them."""
+    """Make a property of a column whose concept or name is an IRDI, or a path of them."""
     paths = (name.strip().split("/") for name in (column.concept or "", column.name))
     path = next((steps for steps in paths if all(map(is_irdi, steps))), None)
     if path is None:
@@ -241,7 +244,7 @@ def _property_of(column: Column, parties: Sequence[Party]) -> _Property | None:
 
 
 def _reading_of(column: Column, parties: Sequence[Party]) -> tuple[str | None, bool]:
-    """The type that rules give it, and whether it has decimal commas.
+    """Give the type that the rules give a column, and whether it has decimal commas.
 
     It has no type where its values are spelt otherwise than the catalogue's schema reads them.
     """

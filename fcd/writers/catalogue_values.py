@@ -1,4 +1,4 @@
-"""A term's values as one of ISO 29002-10's value elements, without a change to their text."""
+"""A term's values become one of ISO 29002-10's value elements, without a change to their text."""
 
 import re
 from contextlib import suppress
@@ -30,14 +30,14 @@ _KINDS = {
 @dataclass(slots=True)
 class Value:
     text: str | None
-    said: dict[str, str] = field(default_factory=dict)
-    """Its unit, language and the like. What is written is taken out."""
+    details: dict[str, str] = field(default_factory=dict)
+    """This holds the value's unit, language and the like. What is written is taken out."""
     type: str | None = None
     has_decimal_comma: bool = False
 
     @property
     def number(self) -> str | None:
-        """Its element, if the schema reads its spelling as the number that it is."""
+        """Give the value's element, if the schema reads its spelling as the number that it is."""
         text = self.text or ""
         if self.has_decimal_comma and "." in text:
             return None
@@ -50,10 +50,10 @@ def is_boolean(text: str) -> bool:
 
 
 def element_of(values: list[Value]) -> str:
-    """One element for all values of a property."""
-    choice = values[0].said.get("choice")
+    """Give one element for all values of a property."""
+    choice = values[0].details.get("choice")
     if choice in ("one_of", "combination"):
-        del values[0].said["choice"]
+        del values[0].details["choice"]
         return _element(choice, "".join(map(_single, values)))
     if all(map(_is_localized, values)):
         return _localized(values)
@@ -65,17 +65,18 @@ def element_of(values: list[Value]) -> str:
 
 
 def _single(value: Value) -> str:
-    text, said = value.text, value.said
+    text, details = value.text, value.details
     if not text:
         return "<val:null_value/>"
-    if "unit" in said and (number := value.number):
-        return _element("measure_single_number_value", number, _coded(said, "unit", "UOM"))
-    if _is_currency(said.get("currency", "")) and (number := value.number):
-        return _element("currency_value", number, _coded(said, "currency", "currency"))
+    if "unit" in details and (number := value.number):
+        return _element("measure_single_number_value", number, _coded(details, "unit", "UOM"))
+    if _is_currency(details.get("currency", "")) and (number := value.number):
+        return _element("currency_value", number, _coded(details, "currency", "currency"))
     if _is_localized(value):
         return _localized([value])
-    if is_irdi(said.get("ref", "")):
-        return f'<val:controlled_value value_ref="{said.pop("ref")}" value_code="{escaped(text)}"/>'
+    if is_irdi(details.get("ref", "")):
+        irdi = details.pop("ref")
+        return f'<val:controlled_value value_ref="{irdi}" value_code="{escaped(text)}"/>'
     if "#07-" in text and is_irdi(text):  # the code space of values
         return f'<val:controlled_value value_ref="{text}"/>'
     kinds = () if value.type is None else _KINDS[value.type]
@@ -84,25 +85,25 @@ def _single(value: Value) -> str:
 
 
 def _qualified_unit(value: Value) -> tuple[str, str | None] | None:
-    if "unit" in value.said and "qualifier" in value.said and value.number:
-        return value.said["unit"], value.said.get("unit_ref")
+    if "unit" in value.details and "qualifier" in value.details and value.number:
+        return value.details["unit"], value.details.get("unit_ref")
     return None
 
 
 def _qualified(values: list[Value]) -> str:
-    unit, *_ = [_coded(each.said, "unit", "UOM") for each in values]
-    if [each.said["qualifier"] for each in values] == ["lower", "upper"]:
-        ends = (_element(f"{v.said.pop('qualifier')}_value", v.number or "") for v in values)
+    unit, *_ = [_coded(each.details, "unit", "UOM") for each in values]
+    if [each.details["qualifier"] for each in values] == ["lower", "upper"]:
+        ends = (_element(f"{v.details.pop('qualifier')}_value", v.number or "") for v in values)
         return _element("measure_range_value", "".join(ends), unit)
     numbers = [
-        _element("qualified_value", each.number or "", _coded(each.said, "qualifier", "qualifier"))
-        for each in values
+        _element("qualified_value", v.number or "", _coded(v.details, "qualifier", "qualifier"))
+        for v in values
     ]
     return _element("measure_qualified_number_value", "".join(numbers), unit)
 
 
 def _is_localized(value: Value) -> bool:
-    language = value.said.get("lang", "")
+    language = value.details.get("lang", "")
     return bool(value.text and language and (_LANGUAGE.fullmatch(language) or is_irdi(language)))
 
 
@@ -110,10 +111,10 @@ def _localized(values: list[Value]) -> str:
     strings = []
     for value in values:
         parts = {"content": escaped(value.text or "")}
-        language = value.said.pop("lang")
+        language = value.details.pop("lang")
         if codes := _LANGUAGE.fullmatch(language):
-            if is_irdi(value.said.get("lang_ref", "")):
-                parts["language_ref"] = value.said.pop("lang_ref")
+            if is_irdi(value.details.get("lang_ref", "")):
+                parts["language_ref"] = value.details.pop("lang_ref")
             parts |= {"language_code": codes[1], "country_code": codes[2]}
         else:
             parts["language_ref"] = language
@@ -126,13 +127,13 @@ def _is_currency(text: str) -> bool:
     return bool(_CURRENCY.fullmatch(text)) or is_irdi(text)
 
 
-def _coded(said: dict[str, str], name: str, attribute: str) -> str:
-    given = said.pop(name)
+def _coded(details: dict[str, str], name: str, attribute: str) -> str:
+    given = details.pop(name)
     if is_irdi(given):
         return f' {attribute}_ref="{given}"'
     code = f' {attribute}_code="{escaped(given)}"'
-    if is_irdi(said.get(f"{name}_ref", "")):
-        return f' {attribute}_ref="{said.pop(name + "_ref")}"{code}'
+    if is_irdi(details.get(f"{name}_ref", "")):
+        return f' {attribute}_ref="{details.pop(name + "_ref")}"{code}'
     return code
 
 

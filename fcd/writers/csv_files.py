@@ -1,16 +1,15 @@
-"""`passed.csv` and `quarantined.csv` are for programs. Only formulas are guarded."""
+"""`passed.csv` and `quarantined.csv` are for programs, so only formulas are guarded."""
 
 import polars as pl
 
-from fcd.report.model import Report
-from fcd.scoring.findings import SCHEMA
+from fcd.scoring.findings import NO_FINDINGS
 from fcd.tables.table import ACCURACY, COMPLETENESS, FINDINGS
 from fcd.values.formulas import is_held_for_one, with_guard
 from fcd.values.spreadsheets import write_for_spreadsheets
-from fcd.writers.target import VERDICTS, ResultBatch, Target
+from fcd.writers.target import VERDICTS, ResultBatch, Target, Writer
 
 
-class ResultWriter:
+class ResultWriter(Writer):
     def __init__(self, target: Target) -> None:
         self._target = target
         self._files = {verdict: target.folder.open(f"{verdict}.csv") for verdict in VERDICTS}
@@ -18,9 +17,6 @@ class ResultWriter:
 
     def write(self, batch: ResultBatch) -> None:
         self._write(batch.records, include_header=False)
-
-    def finish(self, _report: Report) -> None:
-        """Nothing follows the last row."""
 
     def _write(self, records: pl.DataFrame, *, include_header: bool) -> None:
         # Decimals are written several times as fast as floats with a precision.
@@ -37,13 +33,12 @@ class ResultWriter:
             rows.write_csv(self._files[verdict], include_header=include_header, batch_size=2**15)
 
 
-class FindingsWriter:
+class FindingsWriter(Writer):
+    """`findings.csv` is the list for a supplier, who will open it in a spreadsheet."""
+
     def __init__(self, target: Target) -> None:
         self._file = target.folder.open("findings.csv")
-        write_for_spreadsheets(pl.DataFrame(schema=SCHEMA), self._file, is_first=True)
+        write_for_spreadsheets(NO_FINDINGS, self._file, is_first=True)
 
     def write(self, batch: ResultBatch) -> None:
         write_for_spreadsheets(batch.senders_findings, self._file, is_first=False)
-
-    def finish(self, _report: Report) -> None:
-        """Nothing follows the last row."""

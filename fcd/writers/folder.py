@@ -1,4 +1,4 @@
-"""An output folder that gets all of a run's files or none."""
+"""A run's files take the place of an earlier run's, all or none. `hdfs_folder` shares the steps."""
 
 import json
 import os
@@ -6,10 +6,9 @@ import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import TracebackType
 from typing import IO, Any, Self
 
 import polars as pl
@@ -17,6 +16,8 @@ import polars as pl
 from fcd.errors import OutputError, Place
 from fcd.files import AnyPath
 from fcd.report.model import Report
+
+REPORT = "report.json"
 
 
 class OutputFolder:
@@ -26,7 +27,7 @@ class OutputFolder:
     """
 
     def __init__(self, path: Path, spare: Path | None = None) -> None:
-        """`spare` is the input, which is not removed even if an earlier run wrote it."""
+        """Take the folder. `spare` is the input, which stays even if an earlier run wrote it."""
         self.path = path
         self._spare = spare
         self._files: dict[str, IO[bytes]] = {}
@@ -40,12 +41,7 @@ class OutputFolder:
             raise not_written(error, self.path) from error
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         with uninterrupted():
             self.discard()
             shutil.rmtree(self._staging, ignore_errors=True)
@@ -81,34 +77,28 @@ class OutputFolder:
 
     def _holds(self, name: str) -> bool:
         if (self.path / name).is_dir():
-            raise OutputError(
-                "a folder has the name of a result file", Place(str(self.path / name))
-            )
+            place = Place(str(self.path / name))
+            raise OutputError("a folder has the name of a result file", place)
         return os.path.lexists(self.path / name)
 
     def _stale(self) -> list[str]:
-        """The files that the earlier report lists as its own."""
+        """List the files that the earlier report names as its own."""
         try:
             ours = listed_in(self.path, (entry.name for entry in self.path.iterdir()))
-            return [name for name in ours if not self._is_spared(name)]
+            spare = self._spare
+            return [name for name in ours if not (spare and (self.path / name).samefile(spare))]
         except OSError:
             return []
 
-    def _is_spared(self, name: str) -> bool:
-        return self._spare is not None and (self.path / name).samefile(self._spare)
-
-
-REPORT = "report.json"
-
 
 def report_file(report: Report, names: Iterable[str]) -> bytes:
-    """It lists the run's files, so that the next run knows which are its to remove."""
+    """Give `report.json`, which lists the run's files so that the next run can remove them."""
     report["files"] = [*names, REPORT]
     return f"{json.dumps(report, indent=2, ensure_ascii=False)}\n".encode()
 
 
 def listed_in(folder: AnyPath, names: Iterable[str]) -> list[str]:
-    """Those of the names that the folder's earlier report lists as its own."""
+    """Give those of the names that the folder's earlier report lists as its own."""
     try:
         listed = json.loads((folder / REPORT).read_bytes())["files"]
         return [name for name in names if name in listed]
@@ -119,21 +109,11 @@ def listed_in(folder: AnyPath, names: Iterable[str]) -> list[str]:
 def swap(
     folder: AnyPath, *, old: Iterable[str], aside: AnyPath, new: Iterable[str], staging: AnyPath
 ) -> None:
-    """The report leaves first and arrives last, so a folder that has one is complete."""
+    """Move all files or none. The report goes first and comes last, so it proves a whole result."""
     leaving = sorted(old, key=lambda name: name != REPORT)
     arriving = sorted(new, key=lambda name: name == REPORT)
-    moves = [(folder / name, aside / name) for name in leaving]
+    moves: list[tuple[Any, Any]] = [(folder / name, aside / name) for name in leaving]
     moves += [(staging / name, folder / name) for name in arriving]
-    _move_all_or_none(moves)
-
-
-def not_written(error: BaseException, folder: AnyPath) -> OutputError:
-    cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-    return OutputError(f"the results cannot be written: {cause}", Place(str(folder)))
-
-
-def _move_all_or_none(moves: Sequence[tuple[Any, Any]]) -> None:
-    """Of paths on one file system."""
     done = []
     with uninterrupted():
         try:
@@ -146,9 +126,14 @@ def _move_all_or_none(moves: Sequence[tuple[Any, Any]]) -> None:
             raise
 
 
+def not_written(error: BaseException, folder: AnyPath) -> OutputError:
+    cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+    return OutputError(f"the results cannot be written: {cause}", Place(str(folder)))
+
+
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Ctrl-C and a request to end wait until the block is over."""
+    """Let Ctrl-C and a request to end wait until the block is over."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

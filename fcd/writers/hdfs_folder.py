@@ -1,11 +1,10 @@
-"""Results on HDFS: a Parquet file for each batch, which any executor can write."""
+"""Results on HDFS are a Parquet file for each batch, which any executor can write."""
 
 import io
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from types import TracebackType
 from typing import Self
 
 import polars as pl
@@ -13,7 +12,7 @@ import polars as pl
 from fcd.errors import OutputError, Place
 from fcd.files.hdfs import BackgroundWriter, HdfsPath
 from fcd.report.model import Report
-from fcd.scoring.findings import SCHEMA
+from fcd.scoring.findings import NO_FINDINGS
 from fcd.tables.table import RECORD, Column
 from fcd.writers.folder import REPORT, listed_in, not_written, report_file, swap
 from fcd.writers.target import REMOVED, VERDICTS, ResultBatch, by_verdict, no_records
@@ -24,7 +23,7 @@ _FOLDERS = (*VERDICTS, _FINDINGS)
 
 @dataclass(frozen=True)
 class PartWriter:
-    """A part is named by its first record, so writing it again does no harm."""
+    """Each batch is a part that is named by its first record, so writing it again is harmless."""
 
     staging: HdfsPath
     no_records: pl.DataFrame
@@ -41,10 +40,10 @@ class PartWriter:
                 self._write(folder, records[RECORD][0], rows)
 
     def finish(self, _report: Report) -> None:
-        """A folder without records still tells its columns."""
+        """Wait for the parts, and give each empty folder one that tells its columns."""
         self.writing.wait()
         empty = by_verdict(self.no_records, self.columns)
-        empty |= {_FINDINGS: pl.DataFrame(schema=SCHEMA)} if self.with_findings else {}
+        empty |= {_FINDINGS: NO_FINDINGS} if self.with_findings else {}
         for folder, rows in empty.items():
             if not (self.staging / folder).exists():
                 self._write(folder, 0, rows)
@@ -58,7 +57,7 @@ class PartWriter:
 
 
 class HdfsFolder:
-    """As `OutputFolder`: it gets all of a run's files or none."""
+    """This folder gets all of a run's files or none, as an `OutputFolder` does."""
 
     def __init__(self, path: HdfsPath) -> None:
         self.path, self._writing = path, BackgroundWriter()
@@ -73,12 +72,7 @@ class HdfsFolder:
             raise not_written(error, self.path) from error
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         with suppress(OSError), self._writing:
             pass  # so that nothing is written after the removal
         with suppress(OSError):
@@ -89,15 +83,10 @@ class HdfsFolder:
     def start_writing(
         self, columns: Sequence[Column], *, has_surplus: bool, with_findings: bool
     ) -> PartWriter:
-        """Each attempt writes a folder of its own."""
+        """Start an attempt, which writes a folder of its own."""
         self._staging = self._scratch / uuid.uuid4().hex
-        return PartWriter(
-            self._staging,
-            no_records(columns, has_surplus=has_surplus),
-            columns,
-            with_findings,
-            self._writing,
-        )
+        empty = no_records(columns, has_surplus=has_surplus)
+        return PartWriter(self._staging, empty, columns, with_findings, self._writing)
 
     def publish_with(self, report: Report, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():

@@ -1,10 +1,9 @@
-"""`passed.jsonl` and `quarantined.jsonl`."""
+"""`passed.jsonl` and `quarantined.jsonl` hold a JSON object for each record."""
 
-from fcd.report.model import Report
-from fcd.writers.target import VERDICTS, ResultBatch, Target
+from fcd.writers.target import VERDICTS, ResultBatch, Target, Writer
 
 
-class ResultWriter:
+class ResultWriter(Writer):
     def __init__(self, target: Target) -> None:
         self._target = target
         self._files = {verdict: target.folder.open(f"{verdict}.jsonl") for verdict in VERDICTS}
@@ -12,6 +11,3 @@ class ResultWriter:
     def write(self, batch: ResultBatch) -> None:
         for verdict, rows in self._target.split(batch.records).items():
             rows.write_ndjson(self._files[verdict])
-
-    def finish(self, _report: Report) -> None:
-        """Nothing follows the last line."""

@@ -1,4 +1,4 @@
-"""`passed.parquet` and `quarantined.parquet`."""
+"""`passed.parquet` and `quarantined.parquet` hold the records in columns."""
 
 from collections.abc import Iterable
 from typing import IO
@@ -12,7 +12,7 @@ from fcd.writers.target import VERDICTS, ResultBatch, Target
 
 
 class ResultWriter:
-    """Polars writes a Parquet file in one go, so the batches wait in a spool."""
+    """The batches wait in a spool, since Polars writes a Parquet file in one go."""
 
     def __init__(self, target: Target) -> None:
         self._target = target
@@ -34,6 +34,6 @@ def write_parquet(
     file: IO[bytes],
     metadata: dict[str, str] | None = None,
 ) -> None:
-    """Polars holds a whole row group, so that of a wide table has few rows."""
+    """Write one file. Polars holds a whole row group, so a wide table gets short ones."""
     scan = register_io_source(lambda *_pushed_down: iter(batches), schema=schema)
     scan.sink_parquet(file, row_group_size=3 * batch_records(len(schema)), metadata=metadata)

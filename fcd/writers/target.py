@@ -1,4 +1,4 @@
-"""What a writer is given, and what it must do."""
+"""A writer is made with a `Target`, is given each batch, and finishes with the report."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Folder(Protocol):
 
 
 class ResultBatch(Protocol):
-    """Scored records, fresh or from storage."""
+    """A batch holds scored records, which are fresh or come from storage."""
 
     @property
     def records(self) -> pl.DataFrame: ...
@@ -36,21 +36,23 @@ class ResultBatch(Protocol):
 class SplitBy:
     column: Column
     missing: tuple[str, ...]
-    """The spellings of "no value" that the rules give it."""
+    """The rules give the column these spellings of "no value"."""
 
 
 @dataclass(frozen=True)
 class Target:
+    """A target tells a writer where to write, and which columns the result has."""
+
     folder: Folder
     columns: Sequence[Column]
     has_surplus: bool
     message: Message
-    """The RES, before its levels are known."""
+    """This is the RES, before its levels are known."""
     organization: str | None = None
     split_by: SplitBy | None = None
-    """A workbook is also written for each of its values."""
+    """A workbook is also written for each of this column's values."""
     removed: Callable[[Report], pl.DataFrame] | None = None
-    """It gives the RES's removed keys, where only the last record settles them."""
+    """This gives the RES's removed keys, where only the last record settles them."""
 
     def split(self, records: pl.DataFrame, *, flat: bool = False) -> dict[str, pl.DataFrame]:
         return by_verdict(records, self.columns, flat=flat)
@@ -62,11 +64,13 @@ class Target:
 class Writer(Protocol):
     def write(self, batch: ResultBatch) -> None: ...
 
-    def finish(self, report: Report) -> None: ...
+    def finish(self, report: Report) -> None:
+        """Write what follows the last batch, if the format has anything there."""
+        return
 
 
 def no_records(columns: Sequence[Column], *, has_surplus: bool) -> pl.DataFrame:
-    """An empty batch of scored records."""
+    """Give an empty batch of scored records."""
     schema = {key: dtype for column in columns for key, dtype in column.schema.items()}
     schema |= {RECORD: pl.Int64(), COMPLETENESS: pl.Float64(), ACCURACY: pl.Float64()}
     schema |= {PASSED: pl.Boolean(), FINDINGS: pl.String()}
@@ -76,13 +80,13 @@ def no_records(columns: Sequence[Column], *, has_surplus: bool) -> pl.DataFrame:
 def by_verdict(
     records: pl.DataFrame, columns: Sequence[Column], *, flat: bool = False
 ) -> dict[str, pl.DataFrame]:
-    """Under the names that users see."""
+    """Split the records into passed and quarantined, under the names that users see."""
     named, passed = tagged(records, columns, flat=flat), records[PASSED]
     return dict(zip(VERDICTS, (named.filter(passed), named.filter(~passed)), strict=True))
 
 
 def tagged(records: pl.DataFrame, columns: Sequence[Column], *, flat: bool = False) -> pl.DataFrame:
-    """The columns under their names, then FCD's own. `flat` makes each list a JSON array."""
+    """Give the columns under their names, then FCD's own. `flat` makes each list a JSON array."""
     if flat:
         lists = [column.key for column in columns if column.repeated]
         records = records.with_columns(as_json_array(pl.col(key)).alias(key) for key in lists)

@@ -1,4 +1,4 @@
-"""Puts any text into a workbook's cell, so that it stays the same text."""
+"""These workbooks hold text and marked cells. FCD's reader gives back exactly what went in."""
 
 import re
 import tempfile
@@ -17,7 +17,7 @@ from fcd.tables.batching import Spool, writing_temporary_file
 from fcd.values.spreadsheets import LONGEST_SHEET_NAME, part_name, sheet_part_name
 
 MOST_NOTES = 10_000
-"""Of a workbook. Spreadsheets crawl with more, so further cells are only coloured."""
+"""Cells past so many notes are only coloured, since spreadsheets crawl with more."""
 PIECE = 16_000
 """So many characters fit a cell even if each counts twice."""
 
@@ -28,18 +28,27 @@ _TEXT = {"num_format": "@"}  # so that what a person types there stays text too
 _NOT_IN_XML = "[\x00-\x08\x0b-\x1f\ufffe\uffff]"
 _NEEDS_AN_ESCAPE = re.compile(_NOT_IN_XML + "|_(?=x[0-9A-Fa-f]{4})")
 
+ROWS_OF_A_SHEET = 1_048_575
+"""So many rows fit under a sheet's header."""
+
+_MOST_COLUMNS = 16_384
+_NARROWEST, _WIDEST = 9, 50
+_MARKS = {"row": pl.Int64, "column": pl.String, "note": pl.String, "is_warning": pl.Boolean}
+# So that the same rows give the same bytes.
+_CREATED = datetime(2000, 1, 1, tzinfo=UTC)
+
 
 class _Worksheet(Worksheet):  # type: ignore[misc]
     @staticmethod
     def _escape_control_characters(data: Any) -> Any:
-        """XlsxWriter's own misses a text like `_x0041_x0042_`, which would come back changed."""
+        """Escape a cell's text. XlsxWriter would change one like `_x0041_x0042_`."""
         if not isinstance(data, str):
             return data
         return _NEEDS_AN_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", data)
 
 
 def is_too_long(text: str) -> bool:
-    """Spreadsheets count in UTF-16."""
+    """Tell whether a text overflows a cell. Spreadsheets count in UTF-16."""
     return len(text) > PIECE and len(text.encode("utf-16-le")) > 2 * _LONGEST_CELL
 
 
@@ -51,59 +60,49 @@ class _CellWriter:
         self.warned = workbook.add_format(_TEXT | {"bg_color": "#FFEB9C"})
         self._notes = 0
 
-    def write(self, page: Any, row: int, column: int, text: str, style: Any) -> None:
-        """A text that is too long goes on in the cells to the right."""
+    def write(self, worksheet: Any, row: int, column: int, text: str, style: Any) -> None:
+        """Write a text. One that is too long goes on in the cells to the right."""
         if not text:
-            page.write_blank(row, column, None, style)
+            worksheet.write_blank(row, column, None, style)
         elif is_too_long(text):
             for further, start in enumerate(range(0, len(text), PIECE)):
-                self.write(page, row, column + further, text[start : start + PIECE], style)
+                self.write(worksheet, row, column + further, text[start : start + PIECE], style)
         else:
-            page.write_string(row, column, text, style)
+            worksheet.write_string(row, column, text, style)
 
-    def note(self, page: Any, row: int, column: int, text: str) -> None:
+    def note(self, worksheet: Any, row: int, column: int, text: str) -> None:
         self._notes += 1
         if text and self._notes <= MOST_NOTES:
             shown = re.sub(_NOT_IN_XML, "\ufffd", text[:_LONGEST_NOTE])
             lines = sum(len(line) // 45 + 1 for line in shown.split("\n"))
             size = {"width": 320, "height": 20 + 16 * lines}
-            page.write_comment(row, column, shown, {"author": "FCD", **size})
-
-
-ROWS_OF_A_SHEET = 1_048_575
-"""Under its header."""
-
-_MOST_COLUMNS = 16_384
-_NARROWEST, _WIDEST = 9, 50
-_MARKS = {"row": pl.Int64, "column": pl.String, "note": pl.String, "is_warning": pl.Boolean}
-# So that the same rows give the same bytes.
-_CREATED = datetime(2000, 1, 1, tzinfo=UTC)
+            worksheet.write_comment(row, column, shown, {"author": "FCD", **size})
 
 
 class CellMark(NamedTuple):
     row: int
-    """In the frame that it is added with, from 0."""
+    """Rows count from 0, in the frame that the mark is added with."""
     column: str
     note: str
     is_warning: bool = False
-    """Yellow rather than red."""
+    """A warning is yellow rather than red."""
 
 
 class TextSheet:
-    """Rows that wait in a spool, because the longest value decides which columns they need."""
+    """A sheet's rows wait in a spool, because the longest value decides which columns it needs."""
 
     def __init__(self, name: str, columns: Sequence[str], spool: Spool | None = None) -> None:
-        """The name holds none of `[]:*?/\\`. Many sheets should share one spool."""
+        """Take a name that holds none of `[]:*?/\\`. Many sheets should share one spool."""
         self.name = name[:LONGEST_SHEET_NAME]
         self.longest = dict.fromkeys(columns, 0)
-        """The most characters in each column."""
+        """Each column's longest value has so many characters."""
         self.overlong: set[str] = set()
-        """The columns with a value that no cell holds."""
+        """These columns have a value that no cell holds."""
         self._spool = Spool() if spool is None else spool
         self._batches: list[tuple[int, int | None]] = []
 
     def add(self, rows: pl.DataFrame, marks: Iterable[CellMark] = ()) -> None:
-        """The frame has the sheet's columns, of any type that casts to text."""
+        """Add rows that have the sheet's columns, of any type that casts to text."""
         if rows.is_empty():
             return
         texts = [rows.get_column(name).cast(pl.String) for name in self.longest]
@@ -130,28 +129,28 @@ class TextSheet:
 
 
 def write_workbook(file: IO[bytes], sheets: Iterable[TextSheet]) -> None:
-    """Rows past a sheet's end go on in `NAME (dq_part 2)`; so does a long text, in such columns."""
+    """Write the sheets. Too many rows go on in `NAME (dq_part 2)`, as do too long texts."""
     with writing_temporary_file():
         scratch = tempfile.TemporaryDirectory(prefix="fcd-")
     with scratch as folder:
         options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         workbook = xlsxwriter.Workbook(file, options)
         workbook.set_properties({"created": _CREATED})
-        pen = _CellWriter(workbook)
+        cells = _CellWriter(workbook)
         with writing_temporary_file():
             for sheet in sheets:
-                _Pages(workbook, pen, sheet).write()
+                _SheetWriter(workbook, cells, sheet).write()
         try:
             workbook.close()
         except FileCreateError as error:
             raise error.args[0] from error
 
 
-class _Pages:
-    """The worksheets that one sheet's rows take."""
+class _SheetWriter:
+    """This writes one sheet's rows into as many worksheets as they take."""
 
-    def __init__(self, workbook: Any, pen: _CellWriter, sheet: TextSheet) -> None:
-        self._workbook, self._pen, self._sheet = workbook, pen, sheet
+    def __init__(self, workbook: Any, cells: _CellWriter, sheet: TextSheet) -> None:
+        self._workbook, self._cells, self._sheet = workbook, cells, sheet
         self._names: list[str] = []
         self._positions: dict[str, int] = {}
         for name, longest in sheet.longest.items():
@@ -163,43 +162,45 @@ class _Pages:
             raise FcdError(f"{cause}; these records need another --format")
 
     def write(self) -> None:
-        pen, positions = self._pen, list(self._positions.values())
-        page, pages, row = self._start(self._sheet.name), 1, 0
+        cells, positions = self._cells, list(self._positions.values())
+        worksheet, worksheets, row = self._start(self._sheet.name), 1, 0
         for values, marks in self._sheet.rows():
             if row == ROWS_OF_A_SHEET:
-                self._end(page, row)
-                pages, row = pages + 1, 0
-                page = self._start(sheet_part_name(self._sheet.name, pages))
+                self._end(worksheet, row)
+                worksheets, row = worksheets + 1, 0
+                worksheet = self._start(sheet_part_name(self._sheet.name, worksheets))
             row += 1
-            styles = self._annotate(page, row, marks) if marks else {}
+            styles = self._annotate(worksheet, row, marks) if marks else {}
             for column, value in zip(positions, values, strict=True):
                 if value or column in styles:
-                    pen.write(page, row, column, value or "", styles.get(column, pen.plain))
-        self._end(page, row)
+                    style = styles.get(column, cells.plain)
+                    cells.write(worksheet, row, column, value or "", style)
+        self._end(worksheet, row)
 
     def _start(self, name: str) -> Any:
-        page = self._workbook.add_worksheet(name, _Worksheet)
+        worksheet = self._workbook.add_worksheet(name, _Worksheet)
         for column, title in enumerate(self._names):
             width = max(self._sheet.longest.get(title, _WIDEST) + 1, len(title) + 4, _NARROWEST)
-            page.set_column(column, column, min(width, _WIDEST), self._pen.plain)
+            worksheet.set_column(column, column, min(width, _WIDEST), self._cells.plain)
         for column, title in enumerate(self._names):
-            self._pen.write(page, 0, column, title, self._pen.header)
-        page.freeze_panes(1, 0)
-        page.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
-        return page
+            self._cells.write(worksheet, 0, column, title, self._cells.header)
+        worksheet.freeze_panes(1, 0)
+        worksheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
+        return worksheet
 
-    def _end(self, page: Any, rows: int) -> None:
+    def _end(self, worksheet: Any, rows: int) -> None:
         if self._names:
-            page.autofilter(0, 0, rows, len(self._names) - 1)
+            worksheet.autofilter(0, 0, rows, len(self._names) - 1)
 
-    def _annotate(self, page: Any, row: int, marks: Sequence[CellMark]) -> dict[int, Any]:
-        """Writes the row's notes, and returns the style of each marked cell."""
+    def _annotate(self, worksheet: Any, row: int, marks: Sequence[CellMark]) -> dict[int, Any]:
+        """Write the row's notes, and return the style of each marked cell."""
         by_column = defaultdict(list)
         for mark in marks:
             by_column[self._positions[mark.column]].append(mark)
         styles = {}
         for column, own in by_column.items():
-            self._pen.note(page, row, column, "\n".join(dict.fromkeys(each.note for each in own)))
+            notes = dict.fromkeys(each.note for each in own)
+            self._cells.note(worksheet, row, column, "\n".join(notes))
             is_warning = all(each.is_warning for each in own)
-            styles[column] = self._pen.warned if is_warning else self._pen.failed
+            styles[column] = self._cells.warned if is_warning else self._cells.failed
         return styles

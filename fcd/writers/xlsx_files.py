@@ -1,4 +1,4 @@
-"""`passed.xlsx`, `quarantined.xlsx` and `findings.xlsx`: for people, with failing cells marked."""
+"""`passed.xlsx`, `quarantined.xlsx` and `findings.xlsx` are for people, and mark failing cells."""
 
 import hashlib
 import re
@@ -25,6 +25,11 @@ _SHEETS = ("quarantined", "findings", "passed")
 _CELLS_OF_NO_TERM = {"record.shape": "dq_surplus", "completeness.threshold": "dq_completeness"}
 _ANY_OTHER_CELL = "dq_findings"
 
+MOST_FILES = 10_000
+
+_UNSAFE = re.compile(r"[^\w-]+")
+_LONGEST_BYTES = 80
+
 
 @dataclass(frozen=True)
 class _Scored:
@@ -43,24 +48,25 @@ class ResultWriter:
     def __init__(self, target: Target, wanted: Sequence[str] = _SHEETS) -> None:
         self._target, self._wanted = target, wanted
         self._names = tagged(target.no_records(), target.columns).columns
-        self._split = _FileSplitter(target.split_by) if target.split_by else None
+        self._splitter = _FileSplitter(target.split_by) if target.split_by else None
         self._spool, self._sheets_spool = Spool(), Spool()
         self._batches: list[tuple[int, ...]] = []
 
     def write(self, batch: ResultBatch) -> None:
-        if self._split:
-            self._split.meet(batch.records)
+        if self._splitter:
+            self._splitter.collect_values(batch.records)
         frames = (batch.records, batch.findings, batch.senders_findings)
         self._batches.append(tuple(map(self._spool.append, frames)))
 
     def finish(self, report: Report) -> None:
         cells = {check["id"]: self._cells_of(check["terms"]) for check in report["checks"]}
         whole = self._sheets(self._wanted)
-        parts = {name: self._sheets(_SHEETS) for name in self._split.files} if self._split else {}
+        files = self._splitter.files if self._splitter else []
+        parts = {name: self._sheets(_SHEETS) for name in files}
         for indices in self._batches:
             batch = _Scored(*(self._spool[index] for index in indices))
             self._add(batch, whole, cells)
-            for name, numbers in self._split.groups(batch.records) if self._split else ():
+            for name, numbers in self._splitter.groups(batch.records) if self._splitter else ():
                 self._add(batch.of_records(numbers), parts[name], cells)
         for name, sheet in whole.items():
             self._write(f"{name}.xlsx", [sheet])
@@ -103,18 +109,15 @@ class ResultWriter:
     def _write(self, name: str, sheets: Iterable[TextSheet]) -> None:
         file = self._target.folder.open(name)
         write_workbook(file, sheets)
-        if self._split:  # thousands of files cannot all stay open
+        if self._splitter:  # thousands of files cannot all stay open
             file.close()
 
 
-MOST_FILES = 10_000
-
-_UNSAFE = re.compile(r"[^\w-]+")
-_LONGEST_BYTES = 80
-
-
 class _FileSplitter:
-    """Values count as checks see them, and without case, as file systems do."""
+    """The splitter groups records by one column, under file names that are safe anywhere.
+
+    Values count as checks see them, and without case, as file systems do.
+    """
 
     def __init__(self, by: SplitBy) -> None:
         self._column = by.column
@@ -123,8 +126,8 @@ class _FileSplitter:
         self._group = caseless(self._value).alias("group")
         self._spellings: dict[str, str] = {}
 
-    def meet(self, records: pl.DataFrame) -> None:
-        """Every batch, before any is grouped."""
+    def collect_values(self, records: pl.DataFrame) -> None:
+        """Note a batch's values. Every batch must come by before any is grouped."""
         values = records.select(self._group, self._value).unique(maintain_order=True)
         for group, value in values.iter_rows():
             self._spellings.setdefault(group, value)
@@ -137,13 +140,13 @@ class _FileSplitter:
         return sorted(self._files.values())
 
     def groups(self, records: pl.DataFrame) -> Iterator[tuple[str, pl.Series]]:
-        """Each file's name, and the numbers of its records."""
+        """Yield each file's name, and the numbers of its records."""
         for (group,), part in records.select(self._group, RECORD).group_by("group"):
             yield self._files[group], part[RECORD]
 
     @cached_property
     def _files(self) -> dict[str, str]:
-        """One supplier must never get another's records, so names that clash get a hash."""
+        """Name the files. Names that clash get a hash, so no supplier gets another's records."""
         names = {group: _safe(value) or "none" for group, value in self._spellings.items()}
         uses = Counter(name.casefold() for name in names.values())
         start = f"by-{_safe(self._column.name)}"

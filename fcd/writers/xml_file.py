@@ -1,4 +1,4 @@
-"""`result.xml`: the RES message, with every record."""
+"""`result.xml` is the RES message, with every record."""
 
 from dataclasses import replace
 

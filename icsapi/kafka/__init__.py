@@ -1,4 +1,8 @@
-"""The way over Kafka: each call goes to the inbound topic, and its reply comes on the outbound."""
+"""This transport sends each call to the inbound topic, and its reply comes on the outbound one.
+
+It makes calls, and does not consume results in a group, because offsets cannot say that one item is
+leased, rejected or done while an earlier one is not.
+"""
 
 import io
 import json
@@ -9,7 +13,7 @@ from functools import partial
 from itertools import islice
 from typing import IO, Any
 
-from fcd.front_door import PASSING_ERRORS, PIECE_BYTES, Header
+from fcd.front_door import PIECE_BYTES, Header
 from icsapi.errors import Error, Refused
 from icsapi.kafka.connection import Connection, PendingCall
 from icsapi.transport import Box, Json, Outgoing
@@ -24,7 +28,8 @@ class KafkaTransport:
     def __init__(
         self, url: str, app: str | None, options: Mapping[str, Any], retry_seconds: float
     ) -> None:
-        self._line, self._patience = Connection(url, app, options, retry_seconds), retry_seconds
+        self._connection = Connection(url, app, options, retry_seconds)
+        self._retry_seconds = retry_seconds
 
     def publish(self, outgoing: Outgoing) -> Json:
         beside = {"name": outgoing.name, "rules": outgoing.rules, "provenance": outgoing.provenance}
@@ -70,31 +75,29 @@ class KafkaTransport:
         self._call("decline", request_id=request_id, reason=reason)
 
     def close(self) -> None:
-        self._line.close()
+        self._connection.close()
 
     def _fetch(self, name: str, arguments: Json, file: IO[bytes]) -> None:
-        waiting = self._send(name, arguments, into=file)
-        self._line.wait_for(waiting, self._patience + _SECONDS_FOR_A_FILE)
-        _raise_if_refused(waiting)
+        pending = self._send(name, arguments, into=file)
+        self._connection.wait_for(pending, self._retry_seconds + _SECONDS_FOR_A_FILE)
 
     def _look(self, name: str, wait: float, **arguments: Any) -> Json | None:
         """Ask; and if there is nothing, ask again once FCD says that there is news."""
         end = time.monotonic() + wait
         while True:
-            seen = self._line.announcements
+            seen = self._connection.announcements
             found = self._call(name, **arguments)
             if found is not None or (left := end - time.monotonic()) <= 0:
                 return found
-            self._line.wait_for_news(seen, left)
-            if self._line.announcements == seen:
+            if not self._connection.wait_for_news(seen, left):
                 return None
 
     def _call(self, call: str, /, **arguments: Any) -> Json | None:
         return self._retrying(lambda: self._ask(call, arguments))
 
     def _retrying(self, attempt: Callable[[], Json | None]) -> Json | None:
-        """Kafka keeps a call until FCD takes it, so only one that FCD turned away is repeated."""
-        end = time.monotonic() + self._patience
+        """Repeat a call that FCD turned away as busy. Kafka keeps any other until FCD takes it."""
+        end = time.monotonic() + self._retry_seconds
         while True:
             try:
                 return attempt()
@@ -120,25 +123,18 @@ class KafkaTransport:
         if len(line) > PIECE_BYTES // 2:
             headers[Header.UPLOAD] = upload = uuid.uuid4().hex
             line = " ".join(self._upload(upload, io.BytesIO(line))).encode()
-        return self._line.send(headers, line + b"\n" + content, into or io.BytesIO())
+        return self._connection.send(headers, line + b"\n" + content, into or io.BytesIO())
 
     def _upload(self, upload: str, file: IO[bytes]) -> list[str]:
         hashes: list[str] = []
         unread = iter(partial(file.read, PIECE_BYTES), b"")
         while pieces := list(islice(unread, _PIECES_IN_FLIGHT)):
             sent = [self._send("piece", {"upload": upload}, piece) for piece in pieces]
-            hashes += [(self._reply(waiting) or {})["sha256"] for waiting in sent]
+            hashes += [(self._reply(pending) or {})["sha256"] for pending in sent]
         return hashes
 
-    def _reply(self, waiting: PendingCall, extra_seconds: float = 0) -> Json | None:
-        self._line.wait_for(waiting, self._patience + extra_seconds)
-        _raise_if_refused(waiting)
-        waiting.file.seek(0)
-        reply: Json | None = json.load(waiting.file)
+    def _reply(self, pending: PendingCall, extra_seconds: float = 0) -> Json | None:
+        self._connection.wait_for(pending, self._retry_seconds + extra_seconds)
+        pending.file.seek(0)
+        reply: Json | None = json.load(pending.file)
         return reply
-
-
-def _raise_if_refused(waiting: PendingCall) -> None:
-    if (problem := waiting.problem) is not None:
-        kind = Error if problem["code"] in PASSING_ERRORS else Refused
-        raise kind(problem["detail"], problem["code"])

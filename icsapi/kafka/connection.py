@@ -1,4 +1,4 @@
-"""Reads the outbound topic, and hands each reply to whoever waits for it."""
+"""A connection writes calls to an application's inbound topic, and reads the outbound one."""
 
 import json
 import logging
@@ -27,6 +27,7 @@ from confluent_kafka.admin import AdminClient
 
 from fcd.front_door import (
     DEFAULT_PREFIX,
+    PASSING_ERRORS,
     REPLY,
     Header,
     as_text,
@@ -36,26 +37,38 @@ from fcd.front_door import (
 )
 from fcd.names import checked_name
 from icsapi.errors import Error, Refused, as_client_errors
-from icsapi.transport import Json
 
 _SECONDS_BETWEEN_LOOKS = 1
+_URL = re.compile(r"kafka://(?P<brokers>[^/@?#\s]+)(?:/(?P<prefix>[A-Za-z0-9._-]*))?")
+_TUNING = {"reconnect.backoff.max.ms": 2000}
+_PRODUCER = {"enable.idempotence": True, "linger.ms": 0, "compression.type": "lz4"}
+_CONSUMER = {"enable.auto.commit": False, "auto.offset.reset": "earliest"}
+_REFUSALS = {
+    KafkaError._AUTHENTICATION: "unauthenticated",
+    KafkaError.SASL_AUTHENTICATION_FAILED: "unauthenticated",
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "forbidden",
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED: "forbidden",
+}
+
+_log = logging.getLogger("icsapi.kafka")
+_log.addHandler(logging.NullHandler())
 
 
 @dataclass
 class PendingCall:
-    """A call that has gone out. Its reply is written to `file`, or is a `problem`."""
+    """A call has gone out. Its reply is written to `file`, or is an `error`."""
 
     file: IO[bytes]
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     done: threading.Event = field(default_factory=threading.Event)
-    problem: Json | None = None
+    error: Error | None = None
     pieces: int = 0
 
     def __post_init__(self) -> None:
         self._start = self.file.tell()
 
     def take(self, headers: Mapping[str, str], piece: bytes) -> None:
-        """A call that FCD handles twice is answered twice, from the first piece on."""
+        """Take a piece of the reply. If FCD handles a call twice, the pieces start again."""
         number, count = map(int, headers[Header.PIECE].split("/"))
         if Header.ERROR in headers:
             self.fail(**json.loads(piece))
@@ -70,17 +83,19 @@ class PendingCall:
 
     def fail(self, code: str, detail: str) -> None:
         if not self.done.is_set():
-            self.problem = {"code": code, "detail": detail}
+            self.error = (Error if code in PASSING_ERRORS else Refused)(detail, code)
             self.done.set()
 
 
 class Listener(threading.Thread):
+    """This thread hands each reply to whoever waits for it, and counts the announcements."""
+
     def __init__(
         self, producer: Producer, consumer: Consumer, admin: AdminClient, troubles: list[KafkaError]
     ) -> None:
         super().__init__(name="icsapi-kafka", daemon=True)
         self.producer, self._consumer, self._troubles = producer, consumer, troubles
-        self.waiting: weakref.WeakValueDictionary[str, PendingCall] = weakref.WeakValueDictionary()
+        self.pending: weakref.WeakValueDictionary[str, PendingCall] = weakref.WeakValueDictionary()
         self.news, self.announcements = threading.Condition(), 0
         self._stopping = threading.Event()
         self._admin, self._topic = admin, consumer.assignment()[0].topic
@@ -100,8 +115,8 @@ class Listener(threading.Thread):
             self._consumer.close()
             self.producer.purge()
             self.producer.flush(0)
-            for waiting in list(self.waiting.values()):
-                waiting.fail("unavailable", "the client was closed before the answer came")
+            for pending in list(self.pending.values()):
+                pending.fail("unavailable", "the client was closed before the answer came")
 
     def stop(self) -> None:
         self._stopping.set()
@@ -133,38 +148,22 @@ class Listener(threading.Thread):
             with self.news:
                 self.announcements += 1
                 self.news.notify_all()
-        elif waiting := self.waiting.get(headers.get(Header.CALL_ID, "")):
+        elif pending := self.pending.get(headers.get(Header.CALL_ID, "")):
             try:
-                waiting.take(headers, value)
+                pending.take(headers, value)
             except (OSError, ValueError) as error:
-                waiting.fail("unavailable", f"the reply cannot be written: {error}")
-
-
-_URL = re.compile(r"kafka://(?P<brokers>[^/@?#\s]+)(?:/(?P<prefix>[A-Za-z0-9._-]*))?")
-_TUNING = {"reconnect.backoff.max.ms": 2000}
-_PRODUCER = {"enable.idempotence": True, "linger.ms": 0, "compression.type": "lz4"}
-_CONSUMER = {"enable.auto.commit": False, "auto.offset.reset": "earliest"}
-_REFUSALS = {
-    KafkaError._AUTHENTICATION: "unauthenticated",
-    KafkaError.SASL_AUTHENTICATION_FAILED: "unauthenticated",
-    KafkaError.TOPIC_AUTHORIZATION_FAILED: "forbidden",
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED: "forbidden",
-}
-
-_log = logging.getLogger("icsapi.kafka")
-_log.addHandler(logging.NullHandler())
+                pending.fail("unavailable", f"the reply cannot be written: {error}")
 
 
 class Connection:
-    """It connects at the first call."""
+    """The connection is made at the first call."""
 
     def __init__(
         self, url: str, app: str | None, options: Mapping[str, Any], seconds: float
     ) -> None:
         if (parts := _URL.fullmatch(url)) is None:
-            raise Refused(
-                f"'{url}' is not like kafka://host:9092 or kafka://host:9092/prefix", "unusable"
-            )
+            forms = "kafka://host:9092 or kafka://host:9092/prefix"
+            raise Refused(f"'{url}' is not like {forms}", "unusable")
         if not app:
             raise Refused("a client over Kafka needs app=, its application's name", "unusable")
         with as_client_errors():
@@ -184,35 +183,38 @@ class Connection:
 
     @property
     def announcements(self) -> int:
-        """How many have come so far."""
+        """Count the announcements that have come so far."""
         return self._connected().announcements
 
     def send(self, headers: Mapping[str, str], value: bytes, into: IO[bytes]) -> PendingCall:
-        listener, waiting = self._connected(), PendingCall(into)
-        listener.waiting[waiting.id] = waiting
+        listener, pending = self._connected(), PendingCall(into)
+        listener.pending[pending.id] = pending
 
         def report(failure: KafkaError | None, _message: Message | None = None) -> None:
             if failure:
-                waiting.fail(_REFUSALS.get(failure.code(), "unavailable"), self._cause(failure))
+                pending.fail(_REFUSALS.get(failure.code(), "unavailable"), self._cause(failure))
 
-        labelled: Any = [*headers.items(), (Header.CALL_ID, waiting.id)]
+        labelled: Any = [*headers.items(), (Header.CALL_ID, pending.id)]
         try:
             listener.producer.produce(self._inbound, value, on_delivery=report, headers=labelled)
         except BufferError:
-            waiting.fail("busy", "too many calls wait for Kafka")
+            pending.fail("busy", "too many calls wait for Kafka")
         except KafkaException as error:
             report(error.args[0])
-        return waiting
+        return pending
 
-    def wait_for(self, waiting: PendingCall, seconds: float) -> None:
-        if not waiting.done.wait(seconds):
+    def wait_for(self, pending: PendingCall, seconds: float) -> None:
+        """Wait until the reply is whole, or raise the call's error."""
+        if not pending.done.wait(seconds):
             cause = f"FCD at {self._url} has not answered in {seconds:.0f} seconds"
-            waiting.fail("unavailable", f"{cause}; the call may yet take effect")
+            pending.fail("unavailable", f"{cause}; the call may yet take effect")
+        if pending.error:
+            raise pending.error
 
-    def wait_for_news(self, seen: int, seconds: float) -> None:
+    def wait_for_news(self, seen: int, seconds: float) -> bool:
         listener = self._connected()
         with listener.news:
-            listener.news.wait_for(lambda: listener.announcements != seen, seconds)
+            return listener.news.wait_for(lambda: listener.announcements != seen, seconds)
 
     def close(self) -> None:
         with self._lock:
@@ -250,7 +252,7 @@ class Connection:
         return listener
 
     def _ends(self, consumer: Consumer, troubles: list[KafkaError]) -> list[TopicPartition]:
-        """Where the outbound topic ends now. A new application's appears within a moment."""
+        """Find where the outbound topic ends now. A new application's appears within a moment."""
         end, topic = time.monotonic() + self._seconds, self._outbound
         while True:
             try:

@@ -1,4 +1,4 @@
-"""Who is calling, and the names that things may have."""
+"""A caller is whoever asks a server for something, and its right says what it may do."""
 
 import hashlib
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ DEFAULT_ORGANIZATION = "default"
 
 
 class Right(IntEnum):
-    """Each includes those before it."""
+    """A caller has one of these rights, and each includes those before it."""
 
     NONE = 0
     VIEWER = 1
@@ -22,21 +22,23 @@ class Right(IntEnum):
 
 @dataclass(frozen=True)
 class Caller:
+    """A caller is an application, a person, the operator or FCD itself."""
+
     name: str
     organization: str | None
-    """None for a command on the server's own machine, which acts for every organization."""
+    """This is None for a command on the server's machine, which acts for every organization."""
     right: Right = Right.NONE
     kind: Literal["application", "person", "operator", "system"] = "application"
     reason: str | None = None
-    """Why it makes its changes, for the audit log."""
+    """The audit log keeps this as the reason for the caller's changes."""
     as_of: int | None = None
-    """It read what it changes when the audit log had so many entries."""
+    """The audit log had so many entries when the caller read what it changes."""
     may_stop: frozenset[str] = frozenset()
-    """It knows that these feeds will refuse their last messages after its changes."""
+    """The caller accepts that these feeds will refuse their last messages after its changes."""
 
     @property
     def title(self) -> str:
-        """A person and an application may have one name."""
+        """Give the kind and the name, since a person and an application may have one name."""
         return f"{self.kind}:{self.name}"
 
     def require(self, right: Right) -> None:
@@ -48,7 +50,7 @@ class Caller:
         return self.organization in (None, organization)
 
     def owner(self, named: str | None = None) -> str:
-        """The organization that will own what this caller makes."""
+        """Give the organization that will own what this caller makes."""
         if named and not self.may_see(named):
             raise ForbiddenError(f"a steward of '{self.organization}' cannot act for '{named}'")
         return checked_title(named or self.organization or DEFAULT_ORGANIZATION, "an organization")
@@ -59,5 +61,5 @@ FCD_ITSELF = Caller("fcd", None, Right.ADMIN, "system")
 
 
 def token_hash(token: str) -> str:
-    """A token is 256 random bits, so a fast hash protects it as well as a slow one would."""
+    """Hash a token for storage. It has 256 random bits, so a fast hash protects it well."""
     return hashlib.sha256(token.encode()).hexdigest()

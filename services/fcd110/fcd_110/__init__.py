@@ -1,4 +1,4 @@
-"""FCD.110: terms to concepts and back, aligned with ISO 8000-110.
+"""FCD.110 translates terms to concepts and back, aligned with ISO 8000-110.
 
 This package is internal: any release may change its names.
 """

@@ -17,6 +17,8 @@ from fcd.values.text import cleaned, name_key
 
 @dataclass(frozen=True)
 class Decoding:
+    """A decoding gives a result's columns the receiver's names and values."""
+
     columns: tuple[Column, ...]
     values: Values
     """These are the columns whose values change."""
@@ -86,7 +88,7 @@ def _gaps(plan: Plan, shape: Shape) -> Iterator[Gap]:
 
 
 def _mapped(column: Column, value: pl.Expr, changes: Mapping[str, str]) -> pl.Expr:
-    """A value that the map does not hold stays exactly as it came."""
+    """Map the values. One that the map does not hold stays exactly as it came."""
 
     def mapped(text: pl.Expr) -> pl.Expr:
         return pl.coalesce(cleaned(text).replace_strict(changes, default=None), text)

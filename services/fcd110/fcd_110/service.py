@@ -1,4 +1,4 @@
-"""Encoding and decoding on the bus. A message comes by twice."""
+"""On the bus a message comes by twice: to be encoded, and to be decoded."""
 
 from dataclasses import replace
 from weakref import WeakKeyDictionary
@@ -27,16 +27,15 @@ def service(store: PayloadStore) -> Service:
 
 
 def _decoded(envelope: Envelope, decoding: Decoding, store: PayloadStore) -> Envelope:
-    """The originals stay. The receiver's values go beside them, as columns of their own."""
+    """Add the receiver's values as columns of their own. The originals stay."""
     program = store.program(envelope)
     envelope = replace(envelope, decoded=decoding.columns)
     if not decoding.values:
         return envelope
 
-    def mapped(batch: pl.DataFrame) -> pl.DataFrame:
-        return program.run(
-            FCD110, lambda frame: program.steps.select(frame, decoding.values), batch
-        )
+    def build(frame: pl.LazyFrame) -> pl.LazyFrame:
+        return program.steps.select(frame, decoding.values)
 
     batches = store.batches(envelope).plain(program.steps.inputs_of(decoding.values.values()))
-    return envelope.with_added(FCD110, store.keep(envelope, map(mapped, batches)))
+    mapped = (program.run(FCD110, build, batch) for batch in batches)
+    return envelope.with_added(FCD110, store.keep(envelope, mapped))

@@ -1,4 +1,4 @@
-"""FCD.Measure130: accuracy, consistency and currentness, aligned with ISO 8000-130.
+"""FCD.Measure130 measures accuracy, consistency and currentness, aligned with ISO 8000-130.
 
 This package is internal: any release may change its names.
 """

@@ -1,4 +1,4 @@
-"""The accuracy stage on the bus."""
+"""The bus runs the accuracy stage as a service."""
 
 from fcd.checks.kind import MEASURED_BY_130
 from fcd.scoring.program import Program

@@ -1,4 +1,4 @@
-"""The accuracy of a record: the share of its checked terms that pass all their checks."""
+"""A record's accuracy is the share of its checked terms that pass all their checks."""
 
 import polars as pl
 

@@ -1,4 +1,4 @@
-"""FCD.Measure140: completeness, aligned with ISO 8000-140.
+"""FCD.Measure140 measures completeness, aligned with ISO 8000-140.
 
 This package is internal: any release may change its names.
 """

@@ -1,4 +1,4 @@
-"""The completeness stage on the bus."""
+"""The bus runs the completeness stage as a service."""
 
 from fcd.checks.kind import Dimension
 from fcd.scoring.program import Program
@@ -8,7 +8,7 @@ from fcd_runtime.bus.measuring import Measurer
 
 
 def _kept(program: Program) -> list[str]:
-    """The levels; and which terms are filled, which the report counts."""
+    """Name the columns of the levels, and those from which the report counts filled terms."""
     presence, terms = program.presence[program.shown], enumerate(program.shown.terms)
     tests = [term.present for place, term in terms if not presence or place not in presence.places]
     tests += [presence.filled] if presence else []

@@ -1,4 +1,4 @@
-"""The completeness of a record: required terms take the weight, the others share the rest."""
+"""In a record's completeness, required terms take the weight, and the others share the rest."""
 
 import polars as pl
 
@@ -38,10 +38,11 @@ def _counts(view: View, presence: Presence | None) -> dict[str, pl.Expr]:
     )
     if presence:
         filled += presence.filled.list.len().cast(pl.Int32)
+    required = how_many(demand.is_not_null() for demand in demands.values())
     return {
-        _REQUIRED: how_many(demand.is_not_null() for demand in demands.values()),
+        _REQUIRED: required,
         _ALL_PRESENT: pl.all_horizontal(True, *demands.values()).fill_null(True),
-        _OTHERS: len(terms) - how_many(demand.is_not_null() for demand in demands.values()),
+        _OTHERS: len(terms) - required,
         _OTHERS_FILLED: filled,
     }
 
