@@ -15,21 +15,22 @@ from fcd.checks.kind import (
     within_message,
 )
 from fcd.checks.parameters import as_parameters
+from fcd.rules.schemas import SOME_TEXTS
 from fcd.tables.table import RECORD
 
 _VALUE = "value"
 
 
-def _bind(subject: WrittenCheck) -> ValueTest:
-    terms = [subject.scope.named(node) for node in subject.setting.items()]
+def _bind(check: WrittenCheck) -> ValueTest:
+    terms = [check.scope.named(node) for node in check.setting.items()]
     if not terms:
-        raise subject.setting.error("'determined_by' names no term")
-    group = {f"key{n}": subject.comparable(term) for n, term in enumerate(terms)}
-    keys = {**group, _VALUE: subject.comparable(subject.term)}
+        raise check.setting.error("'determined_by' names no term")
+    group = {f"key{n}": check.comparable(term) for n, term in enumerate(terms)}
+    keys = {**group, _VALUE: check.comparable(check.term)}
     labels = " + ".join(term.label for term in terms)
-    reason = f"{subject.label} differs from other records with the same {labels}"
+    reason = f"{check.label} differs from other records with the same {labels}"
     decide = partial(_outliers, list(group))
-    return group_test(subject, keys, decide, reason, by=list(group))
+    return group_test(check, keys, decide, reason, by=list(group))
 
 
 def _outliers(group: list[str], records: pl.DataFrame) -> pl.DataFrame:
@@ -50,4 +51,10 @@ def _outliers(group: list[str], records: pl.DataFrame) -> pl.DataFrame:
     return records.join(losers, on=[*group, _VALUE]).select(RECORD, hint.alias(HINT))
 
 
-DETERMINED_BY = CheckKind("determined_by", Dimension.CONSISTENCY, _bind)
+DETERMINED_BY = CheckKind(
+    "determined_by",
+    Dimension.CONSISTENCY,
+    _bind,
+    "Records that agree in these terms agree in this one.",
+    SOME_TEXTS,
+)

@@ -1,7 +1,7 @@
 """What a kind of check is given, and what it gives back."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import polars as pl
@@ -11,6 +11,7 @@ from fcd.expressions.terms import Readings, Term, spelling_in
 from fcd.rules.document import Node
 from fcd.rules.lists import ReferenceList
 from fcd.rules.model import Rule, UniqueScope
+from fcd.rules.schemas import TEXT, Schema
 from fcd.tables.table import OFFSET
 from fcd.values.text import caseless
 from fcd.values.types import TYPES, ValueType
@@ -44,6 +45,11 @@ class WrittenCheck:
     @property
     def term(self) -> Term:
         return self.terms[0]
+
+    @property
+    def value(self) -> pl.Expr:
+        """Give the term's value as clean text. It is null where it is missing."""
+        return self.term.value
 
     @property
     def label(self) -> str:
@@ -119,13 +125,20 @@ class ValueTest:
 
 @dataclass(frozen=True)
 class CheckKind:
+    """A kind of check is one key of a rule, with all that FCD needs to know of it."""
+
     key: str
     dimension: Dimension
+    """An accuracy check counts toward the accuracy level. Any other blocks unless it warns."""
     bind: Callable[[WrittenCheck], ValueTest]
-    """Raises RuleError for a setting that it cannot use."""
+    """This builds the test, and raises `setting.error(...)` for a setting that it cannot use."""
+    description: str
+    """Editors and the console show this sentence."""
+    schema: Schema | Callable[[], Schema] = field(default_factory=lambda: TEXT)
+    """Editors hold the setting against this JSON Schema. FCD itself leaves that to `bind`."""
     takes_several_terms: bool = False
     is_switch: bool = False
-    """`false` means that there is no such check."""
+    """The setting `false` means that there is no such check."""
 
 
 def within_message(keys: list[str], records: pl.DataFrame) -> list[str]:
@@ -134,7 +147,7 @@ def within_message(keys: list[str], records: pl.DataFrame) -> list[str]:
 
 
 def group_test(
-    subject: WrittenCheck,
+    check: WrittenCheck,
     keys: Mapping[str, pl.Expr],
     decide: Callable[[pl.DataFrame], pl.DataFrame],
     reason: str,
@@ -145,7 +158,7 @@ def group_test(
     names_others: bool = False,
 ) -> ValueTest:
     """A test that applies where no key is missing, and fails the records that `decide` names."""
-    column = subject.scope.steps.reserve(pl.String())
+    column = check.scope.steps.reserve(pl.String())
     grouping = Grouping(keys, decide, column, by or list(keys), reach, keeps, names_others)
     hint = pl.col(grouping.column)
     complete = pl.all_horizontal(key.is_not_null() for key in keys.values())

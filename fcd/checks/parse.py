@@ -18,6 +18,7 @@ from fcd.rules.model import (
     RuleSet,
     Severity,
     UniqueScope,
+    checks_in,
 )
 from fcd.tables.table import DELETE, OWN_COLUMNS
 from fcd.values.date_formats import check_date_format
@@ -87,16 +88,16 @@ def _refuse_newer_format(version: Node | None) -> None:
 def _rule(entry: Node) -> Rule:
     if not isinstance(entry.value, dict):
         raise entry.error("a rule is written like {term: name, required: true}")
-    parts = entry.entries([*KINDS, *RULE_OPTIONS])
+    parts = entry.entries()
+    kinds = {key: KINDS.find(key, parts[key].place, RULE_OPTIONS) for key in checks_in(parts)}
     terms = _names(parts.get("term", _NOTHING))
     if not terms:
         raise entry.error("the rule names no 'term'")
     severity = parts.get("severity")
-    checks = {key: node for key, node in parts.items() if key in KINDS}
-    off = tuple(key for key, node in checks.items() if KINDS[key].is_switch and node.is_off())
+    off = tuple(key for key, kind in kinds.items() if kind.is_switch and parts[key].is_off())
     rule = Rule(
         terms,
-        settings={key: node for key, node in checks.items() if key not in off},
+        settings={key: parts[key] for key in kinds if key not in off},
         switched_off=off,
         allow_formula="allow_formula" in parts and parts["allow_formula"].flag(),
         id=_text(parts, "id"),
@@ -112,9 +113,9 @@ def _rule(entry: Node) -> Rule:
         max_failed=_max_failed(parts["max_failed"]) if "max_failed" in parts else None,
     )
     for key, node in rule.settings.items():
-        if len(terms) > 1 and not KINDS[key].takes_several_terms:
+        if len(terms) > 1 and not kinds[key].takes_several_terms:
             raise node.error(f"'{key}' takes one term; only 'unique' and 'source' take several")
-        if rule.severity is Severity.SCORE and KINDS[key].dimension is not Dimension.ACCURACY:
+        if rule.severity is Severity.SCORE and kinds[key].dimension is not Dimension.ACCURACY:
             raise node.error(f"'{key}' is no accuracy check, so its severity is block or warn")
     return rule
 

@@ -13,13 +13,13 @@ from fcd.expressions.scope import TermScope
 from fcd.rules.model import Rule, Severity
 
 
-def _length(subject: WrittenCheck) -> int:
-    return subject.setting.whole_number()
+def _length(check: WrittenCheck) -> int:
+    return check.setting.whole_number()
 
 
-def _bound(subject: WrittenCheck) -> float:
+def _bound(check: WrittenCheck) -> float:
     """Any two of one type can be compared, like numbers."""
-    value: float = pl.select(bounds.bound_of(subject)).item()
+    value: float = pl.select(bounds.bound_of(check)).item()
     return value
 
 
@@ -45,8 +45,8 @@ def _refuse_in_terms(scope: TermScope) -> None:
         )
         for rule, key in product(scope.rules.rules, (lower, upper)):
             if setting := rule.settings.get(key):
-                subject = WrittenCheck(rule, setting, [scope.named(rule.terms[0])], scope, {})
-                found[subject.term.identity][key].append(subject)
+                check = WrittenCheck(rule, setting, [scope.named(rule.terms[0])], scope, {})
+                found[check.term.identity][key].append(check)
         for own in found.values():
             for least, most in product(own[lower], own[upper]):
                 is_alike = limit_of is _length or least.value_type() is most.value_type()

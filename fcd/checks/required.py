@@ -2,14 +2,17 @@
 
 from fcd.checks.kind import CheckKind, Dimension, ValueTest, WrittenCheck
 from fcd.expressions.terms import Readings
+from fcd.rules.schemas import FLAG
 
 
-def _bind(subject: WrittenCheck) -> ValueTest:
-    subject.setting.flag()
-    term = subject.term
+def _bind(check: WrittenCheck) -> ValueTest:
+    check.setting.flag()
+    term = check.term
     return ValueTest(
-        Readings((term.present,)), f"{subject.label} is missing", for_items=term.value.is_not_null()
+        Readings((term.present,)), f"{check.label} is missing", for_items=term.value.is_not_null()
     )
 
 
-REQUIRED = CheckKind("required", Dimension.COMPLETENESS, _bind, is_switch=True)
+REQUIRED = CheckKind(
+    "required", Dimension.COMPLETENESS, _bind, "There is a value.", FLAG, is_switch=True
+)

@@ -4,24 +4,27 @@ import polars as pl
 
 from fcd.checks.kind import CheckKind, Dimension, ValueTest, WrittenCheck
 from fcd.expressions.terms import Readings
+from fcd.rules.schemas import choice
 from fcd.values.types import TYPES
 
 
-def _bind(subject: WrittenCheck) -> ValueTest:
-    value_type = TYPES[subject.setting.choice(TYPES, "type")]
-    fits = subject.read(value_type).each[0].is_not_null()
-    outcome = pl.when(subject.term.value.is_not_null()).then(fits)
-    reason = f"{subject.label} is not {value_type.described}"
-    spelling = subject.spelling(value_type)
+def _bind(check: WrittenCheck) -> ValueTest:
+    value_type = TYPES[check.setting.choice(TYPES, "type")]
+    fits = check.read(value_type).each[0].is_not_null()
+    outcome = pl.when(check.value.is_not_null()).then(fits)
+    reason = f"{check.label} is not {value_type.described}"
+    spelling = check.spelling(value_type)
     cited = f" ({value_type.option}: '{spelling}')" if spelling else ""
-    if not cited or subject.term.exact is None:
+    if not cited or check.term.exact is None:
         return ValueTest.of(outcome, reason + cited)
     # The spelling does not apply to a cell that was typed at its source.
-    is_text = ~subject.scope.steps.for_any(subject.term.exact)
+    is_text = ~check.scope.steps.for_any(check.term.exact)
     return ValueTest(
         Readings((outcome,)),
         pl.when(is_text).then(pl.lit(reason + cited)).otherwise(pl.lit(reason)),
     )
 
 
-TYPE = CheckKind("type", Dimension.ACCURACY, _bind)
+TYPE = CheckKind(
+    "type", Dimension.ACCURACY, _bind, "The value can be read as this type.", choice(TYPES)
+)

@@ -16,22 +16,24 @@ from fcd.checks.kind import (
     within_message,
 )
 from fcd.checks.parameters import as_parameters
+from fcd.rules.document import FLAGS
+from fcd.rules.schemas import choice
 from fcd.tables.table import OFFSET, RECORD, ROW
 
 _SWITCH_VALUES = ("true", "false", *Keeps)
 
 
-def _bind(subject: WrittenCheck) -> ValueTest:
-    written = subject.setting.text().strip().lower()
+def _bind(check: WrittenCheck) -> ValueTest:
+    written = check.setting.text().strip().lower()
     if written not in ("yes", "on"):
-        subject.setting.choice(_SWITCH_VALUES, "setting of 'unique'")
-    keys = {f"key{n}": subject.comparable(term) for n, term in enumerate(subject.terms)}
+        check.setting.choice(_SWITCH_VALUES, "setting of 'unique'")
+    keys = {f"key{n}": check.comparable(term) for n, term in enumerate(check.terms)}
     keeps = Keeps(written) if written in list(Keeps) else None
-    reason, reach = f"{subject.label} is not unique", subject.rule.scope
+    reason, reach = f"{check.label} is not unique", check.rule.scope
     if reach and keeps is Keeps.LAST:
-        raise subject.setting.error("keep_last takes no 'scope': the earlier record is delivered")
+        raise check.setting.error("keep_last takes no 'scope': the earlier record is delivered")
     decide = partial(_copies, list(keys), keeps)
-    return group_test(subject, keys, decide, reason, reach=reach, keeps=keeps, names_others=True)
+    return group_test(check, keys, decide, reason, reach=reach, keeps=keeps, names_others=True)
 
 
 def _copies(keys: list[str], keeps: Keeps | None, records: pl.DataFrame) -> pl.DataFrame:
@@ -60,4 +62,12 @@ def _copies(keys: list[str], keeps: Keeps | None, records: pl.DataFrame) -> pl.D
     return hinted.filter("copy").drop("copy")
 
 
-UNIQUE = CheckKind("unique", Dimension.CONSISTENCY, _bind, takes_several_terms=True, is_switch=True)
+UNIQUE = CheckKind(
+    "unique",
+    Dimension.CONSISTENCY,
+    _bind,
+    "No other record has the value. keep_first lets the first pass, and keep_last the last.",
+    choice([*Keeps, *FLAGS], {"type": "boolean"}),
+    takes_several_terms=True,
+    is_switch=True,
+)

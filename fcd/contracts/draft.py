@@ -5,11 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from fcd.checks import KINDS
 from fcd.checks.parse import parse_rules
 from fcd.errors import RuleError, suggest
 from fcd.rules.document import Node
-from fcd.rules.model import Party, Role
+from fcd.rules.model import Party, Role, checks_in
 from fcd.scoring.plan import Plan
 from fcd.scoring.program import Program
 from fcd.tables.table import Shape
@@ -155,7 +154,7 @@ def _stem(parts: dict[str, Node]) -> str:
 
 
 def _ids(parts: dict[str, Node]) -> set[str]:
-    return {name_key(f"{_stem(parts)}.{key}") for key in parts if key in KINDS}
+    return {name_key(f"{_stem(parts)}.{key}") for key in checks_in(parts)}
 
 
 def _types_for(entry: Node, types: list[Node]) -> list[Node]:

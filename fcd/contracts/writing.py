@@ -5,11 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from fcd.checks import KINDS
 from fcd.contracts.draft import ENGINE, Entry
 from fcd.contracts.properties import CONFIDENTIAL
 from fcd.contracts.standard_forms import as_field, as_quality_rule
-from fcd.rules.model import RuleSet
+from fcd.rules.model import RuleSet, checks_in
 from fcd.values.text import name_key
 
 _API_VERSION = "v3.1.0"
@@ -81,8 +80,8 @@ class _Object:
 
     def add(self, entry: Entry) -> None:
         terms = entry["term"] if isinstance(entry["term"], list) else [entry["term"]]
-        options = {key: value for key, value in entry.items() if key not in (*KINDS, "term")}
-        checks = {key: value for key, value in entry.items() if key in KINDS}
+        checks = {key: entry[key] for key in checks_in(entry)}
+        options = {key: value for key, value in entry.items() if key not in (*checks, "term")}
         keys = set(map(name_key, terms))
         owners = [self._property(term) for term in terms if name_key(term) not in self.derived]
         owner = owners[0] if len(terms) == len(owners) == 1 else None

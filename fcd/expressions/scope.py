@@ -149,7 +149,7 @@ class TermScope:
 
     def _format(self, entries: Sequence[Rule]) -> ValueFormat | None:
         named = (rule.settings["format"] for rule in entries if "format" in rule.settings)
-        formats = (FORMATS[node.choice(FORMATS, "format")] for node in named)
+        formats = map(format_named, named)
         return next((each for each in formats if each.separators and self._compacts), None)
 
     def _bind(self, name: str, place: Place) -> Term:
@@ -274,6 +274,10 @@ class TermScope:
         filled = steps.defer(partial(is_filled, missing=missing), [mapped], _TRUTH, (key, "filled"))
         value = steps.defer(_only_if, [filled, mapped], _TEXT, (key, "value"))
         return clean, pl.col(value), steps.for_any_in(filled)
+
+
+def format_named(setting: Node) -> ValueFormat:
+    return FORMATS.find(setting.text().strip().lower(), setting.place)
 
 
 def _only_if(condition: pl.Expr, value: pl.Expr) -> pl.Expr:

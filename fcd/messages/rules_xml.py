@@ -8,14 +8,17 @@ from typing import Any
 
 from lxml import etree
 
-from fcd.checks import KINDS
 from fcd.errors import Place, RuleError
 from fcd.messages.schema import Element, local_name
-from fcd.rules.document import Node
-from fcd.rules.model import Party
+from fcd.rules.document import MAX_DEPTH, Node, Plain
+from fcd.rules.model import Party, checks_in
 from fcd.values.text import name_key
 
 _MEASURES = {"measure130": "accuracy", "measure140": "completeness"}
+_LISTS_OF_A_RULE = ("term", "values", "determined_by", "missing")
+"""The XSD gives each of these an element. Any other list or mapping stands in `settings`."""
+_SETTINGS = "settings"
+_DEPTH_OF_A_RULE = 2
 
 
 def rules_element(party: Party) -> Element:
@@ -83,7 +86,7 @@ def with_required_as_warning(rule: Node) -> list[Node]:
     parts = dict(rule.entries())
     if "severity" in parts or (required := parts.pop("required", None)) is None:
         return [rule]
-    options = {key: node for key, node in parts.items() if key not in (*KINDS, "scope")}
+    options = {key: node for key, node in parts.items() if key not in (*checks_in(parts), "scope")}
     warning = Node.of({**options, "required": required, "severity": "warn"}, rule.place)
     return [warning] if parts == options else [warning, replace(rule, value=parts)]
 
@@ -102,13 +105,16 @@ def _add_once(named: dict[str, Node], element: Element, key: str, node: Node, fi
 
 
 def _add_rule(measures: Mapping[str, Element], rule: dict[str, Any], position: int) -> None:
-    checks = [key for key in rule if key in KINDS]
+    checks = checks_in(rule)
     only_required = checks == ["required"]
     entry = etree.SubElement(measures["measure140" if only_required else "measure130"], "set")
     if only_required and rule["required"] == "true":
         entry.set("dqproperty", "required")
         del rule["required"]
-    _fill(entry, rule)
+    nested = {k: v for k, v in rule.items() if not isinstance(v, str) and k not in _LISTS_OF_A_RULE}
+    _fill(entry, {key: value for key, value in rule.items() if key not in nested})
+    if nested:
+        _add_nested(etree.SubElement(entry, _SETTINGS), nested)
     entry.set("position", str(position))
     if len(checks) > 1:
         entry.set("order", " ".join(checks))
@@ -128,6 +134,36 @@ def _add_texts(element: Element, items: list[Any]) -> None:
             etree.SubElement(element, "value").text = item
         else:
             _add_texts(etree.SubElement(element, "row"), item)
+
+
+def _add_nested(element: Element, content: Plain) -> None:
+    if isinstance(content, str):
+        element.text = content
+        return
+    for key, item in content.items() if isinstance(content, dict) else enumerate(content):
+        tag = "value" if isinstance(item, str) else "list" if isinstance(item, list) else "map"
+        _add_nested(
+            etree.SubElement(element, tag, {"key": key} if isinstance(key, str) else {}), item
+        )
+
+
+def _nested(element: Element, file: str, name: str, depth: int) -> Node:
+    """Read what `_add_nested` has written."""
+    if depth > MAX_DEPTH:
+        raise RuleError(f"'{name}' is nested too deeply", _place(element, file))
+    if element.tag == "value":
+        return _node(element.text or "", element, file, name)
+    children = element.iterchildren(etree.Element)
+    if element.tag == "list":
+        return _node(
+            [_nested(each, file, name, depth + 1) for each in children], element, file, name
+        )
+    entries: dict[str, Node] = {}
+    for child in children:
+        _add_once(
+            entries, child, "key", _nested(child, file, child.get("key", ""), depth + 1), file
+        )
+    return _node(entries, element, file, name)
 
 
 def _rule(entry: Element, file: str) -> Node:
@@ -157,10 +193,13 @@ def _parts(
     attributes = {str(key): value for key, value in element.attrib.items() if key not in skip}
     parts = {key: _node(value, element, file, key) for key, value in attributes.items()}
     for child in element.iterchildren(etree.Element) if children else ():
-        if child.tag in parts:
-            cause = f"'{local_name(child)}' is given twice, as an attribute and as an element"
-            raise RuleError(cause, _place(child, file))
-        parts[str(child.tag)] = _texts(child, file)
+        if child.tag == _SETTINGS:
+            found = _nested(child, file, _SETTINGS, _DEPTH_OF_A_RULE).entries()
+        else:
+            found = {str(child.tag): _texts(child, file)}
+        for key, node in found.items():
+            if parts.setdefault(key, node) is not node:
+                raise node.error(f"'{key}' is given twice, as an attribute and as an element")
     return parts
 
 

@@ -68,6 +68,8 @@ def validate(part: Element, file: str) -> None:
 
 
 def _respelt_value(element: str, attribute: str, value: str) -> str:
+    if element == "set" and attribute != "dqproperty":  # a plug-in's check may have any name
+        return value
     if element == "type-message":
         return _TYPES.get(value.strip().lower(), value)
     if attribute in ("required130", "required140", "dqproperty", "snapshot", "revision"):

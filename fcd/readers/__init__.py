@@ -1,53 +1,92 @@
-"""The one reading layer. A new format is one module here, and one line in `READERS`."""
+"""Every file is read through `read_table`.
+
+Each input format is a reader in this package, an `InputFormat` here, and an entry point in
+pyproject.toml.
+"""
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 
-from fcd.errors import InputError, suggest
+import polars as pl
+
+from fcd.errors import InputError
 from fcd.readers.no_tables import refuse_if_no_table
 from fcd.readers.options import ReadOptions
 from fcd.readers.source import Source
+from fcd.registry import Interface, Registry
 from fcd.tables.deletions import with_deletions_apart
 from fcd.tables.table import Table
 
-_WORKBOOKS = ("xlsx", "xls", "ods")
 _ZIP = b"PK\x03\x04"
 # A compound document, and the bare records of Excel 2 to 8.
 _XLS = re.compile(rb"\xd0\xcf\x11\xe0|\x09[\x00\x02\x04\x08][\x04\x06\x08\x10]\x00..\x10\x00", re.S)
 
-# Modules are loaded on use: lxml and SQLAlchemy would slow every small run.
-READERS: dict[str, tuple[str, tuple[str, ...]]] = {
-    "csv": ("fcd.readers.delimited", (".csv", ".tsv", ".tab", ".psv")),
-    "json": ("fcd.readers.json.records", (".json", ".jsonl", ".ndjson")),
-    "parquet": ("fcd.readers.parquet", (".parquet", ".pq")),
-    "xml": ("fcd.readers.xml.files", (".xml",)),
-    # Only its content tells a workbook: many programs name their delimited text `.xls`.
-    **dict.fromkeys(_WORKBOOKS, ("fcd.readers.workbook", ())),
-}
+_DELIMITED = ("encoding", "delimiter", "quote", "escape", "short_rows", "header_row", "columns")
+_OPTIONS = (*_DELIMITED, "sheet", "record")
 
-# The formats that each of these options applies to.
-_APPLIES_TO = {
-    "encoding": ("csv", "json", "xml", "parquet", "sql"),
-    "delimiter": ("csv",),
-    "quote": ("csv",),
-    "escape": ("csv",),
-    "short_rows": ("csv",),
-    "header_row": ("csv", *_WORKBOOKS),
-    "columns": ("csv", *_WORKBOOKS),
-    "sheet": _WORKBOOKS,
-    "record": ("json", "xml"),
-}
+
+@dataclass(frozen=True)
+class InputFormat:
+    """An input format says how files of one kind are recognized and read."""
+
+    read: Callable[[Source, ReadOptions], Table | pl.DataFrame | pl.LazyFrame]
+    """This raises InputError for a fault in the file. It must not leave that to the batches."""
+    suffixes: tuple[str, ...] = ()
+    """A file whose name ends in one of these, such as `.csv`, has the format, gzipped or not."""
+    options: tuple[str, ...] = ()
+    """It heeds these fields of `ReadOptions`. A user who gives another gets a warning."""
+
+
+def _read_with(module: str) -> Callable[[Source, ReadOptions], Table]:
+    """Load a reader only when it is used: lxml and its like would slow every small run."""
+    return lambda source, options: import_module(module).read(source, options)
+
+
+CSV = InputFormat(_read_with("fcd.readers.delimited"), (".csv", ".tsv", ".tab", ".psv"), _DELIMITED)
+JSON = InputFormat(
+    _read_with("fcd.readers.json.records"), (".json", ".jsonl", ".ndjson"), ("encoding", "record")
+)
+PARQUET = InputFormat(_read_with("fcd.readers.parquet"), (".parquet", ".pq"), ("encoding",))
+XML = InputFormat(_read_with("fcd.readers.xml.files"), (".xml",), ("encoding", "record"))
+# Only its content tells a workbook: many programs name their delimited text `.xls`.
+WORKBOOK = InputFormat(_read_with("fcd.readers.workbook"), (), ("header_row", "columns", "sheet"))
+
+
+@cache
+def _built_in_suffixes() -> dict[str, str | None]:
+    """Name the format for each suffix of FCD's own. It is None where only the content tells."""
+    named = {suffix: name for name in READERS.built_in for suffix in READERS[name].suffixes}
+    return {**dict.fromkeys(["", ".xlsx", ".xls", ".ods"]), **named}
+
+
+def _fault_of(_name: str, given: InputFormat) -> str | None:
+    if not all(re.fullmatch(r"\.\w+", each) and each == each.lower() for each in given.suffixes):
+        return "its suffixes must be written like ('.toml',)"
+    taken = [suffix for suffix in given.suffixes if suffix in _built_in_suffixes()]
+    return f"FCD itself reads {taken[0]}" if taken else None
+
+
+_READ = Table | pl.DataFrame | pl.LazyFrame
+READERS: Registry[InputFormat] = Registry(
+    Interface(
+        "fcd.input_formats", "input format", InputFormat, "read", _READ, InputError, _fault_of
+    )
+)
 
 
 def read_table(source: Source, options: ReadOptions | None = None) -> Table:
     """Read a file through, so that any fault in it is raised here, and return its records."""
     options = options or ReadOptions()
     name = options.format or detect_format(source, options)
-    if name not in READERS:
-        raise InputError(f"unknown input format '{name}'{suggest(name, READERS)}")
-    read: Callable[[Source, ReadOptions], Table] = import_module(READERS[name][0]).read
-    return finished(read(source, options), name, source, options)
+    records = READERS[name].read(source, options)
+    if not isinstance(records, Table):
+        from fcd.tables.frames import table_of_frame  # FCD's own readers give a table
+
+        records = table_of_frame(records.lazy(), source.place)
+    return finished(records, name, source, options)
 
 
 def finished(table: Table, name: str, source: Source, options: ReadOptions) -> Table:
@@ -61,15 +100,34 @@ def finished(table: Table, name: str, source: Source, options: ReadOptions) -> T
 
 
 def ignored_options(name: str, options: ReadOptions) -> list[str]:
+    """Warn of each option that is given in vain. The name is a format's, or `sql`."""
+    heeded = ("encoding",) if name == "sql" else READERS[name].options
     return [
         f"--{option.replace('_', '-')} is ignored: it does not apply to {name} input"
-        for option, formats in _APPLIES_TO.items()
-        if name not in formats and getattr(options, option) not in (None, ())
+        for option in _OPTIONS
+        if option not in heeded and getattr(options, option) not in (None, ())
     ]
 
 
+def plug_in_format(source: Source) -> str | None:
+    """Name the plug-in that reads files with the source's suffix, if one does."""
+    suffix = source.suffix
+    if suffix in _built_in_suffixes():
+        return None
+    names = [name for name in READERS if suffix in READERS[name].suffixes]
+    if names[1:]:
+        cause = f"the input formats {' and '.join(names)} all read {suffix}; name the one to use"
+        raise InputError(cause, source.place)
+    if not names and suffix[1:] in READERS:
+        READERS.find(suffix[1:], source.place)  # or a broken plug-in's file would be read as CSV
+    return names[0] if names else None
+
+
 def detect_format(source: Source, options: ReadOptions) -> str:
+    """A plug-in's suffix goes before the content, since its files may be ZIP archives or markup."""
     head = source.head(4096)
+    if name := plug_in_format(source):
+        return name
     if head.startswith(_ZIP):
         return "ods" if b"opendocument" in head[:128] else "xlsx"
     if _XLS.match(head):
@@ -78,9 +136,8 @@ def detect_format(source: Source, options: ReadOptions) -> str:
         return "parquet"
     start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     refuse_if_no_table(head, start, source)
-    for name, (_module, suffixes) in READERS.items():
-        if source.suffix in suffixes:
-            return name
+    if name := _built_in_suffixes().get(source.suffix):
+        return name
     if options.columns or {options.delimiter, options.quote, options.escape} != {None}:
         return "csv"
     if start.startswith(b"<"):

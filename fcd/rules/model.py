@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -15,6 +15,11 @@ from fcd.values.text import name_key
 
 FORMAT_VERSION = 1
 DEFAULT_MISSING = ("null", "NULL", "\\N")
+RULE_OPTIONS = (
+    *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
+    *("decimal", "date_format", "scope", "max_failed", "allow_formula"),
+)
+"""Every other key of a rule is a check."""
 
 
 class Severity(StrEnum):
@@ -213,6 +218,11 @@ class Party:
         return self.role is Role.FEED and any(rule.scope for rule in self.rules.rules)
 
 
+def checks_in(entry: Iterable[str]) -> list[str]:
+    """Pick the checks among the keys of a rule, whether or not this process knows them."""
+    return [key for key in entry if key not in RULE_OPTIONS]
+
+
 def number_text(number: float) -> str:
     """`80`, not `80.0`; and every digit of `66.667`."""
     return repr(float(number)).removesuffix(".0")
@@ -222,9 +232,3 @@ def _rows_of(reference: ReferenceList) -> Plain:
     if reference.rows.width == 1:
         return reference.rows.to_series().to_list()
     return [list(row) for row in reference.rows.iter_rows()]
-
-
-RULE_OPTIONS = (
-    *("term", "id", "description", "severity", "when", "message", "missing", "ignore_case"),
-    *("decimal", "date_format", "scope", "max_failed", "allow_formula"),
-)

@@ -1,4 +1,4 @@
-"""The formats of `format:`. Each takes text and says whether it is right."""
+"""Each format of `format:` is a `ValueFormat` here, and an entry point in pyproject.toml."""
 
 import re
 from collections.abc import Callable
@@ -9,6 +9,8 @@ from typing import TypeVar
 
 import polars as pl
 
+from fcd.errors import RuleError
+from fcd.registry import Interface, Registry
 from fcd.values.text import map_distinct
 
 Texts = TypeVar("Texts", pl.Series, pl.Expr)
@@ -46,8 +48,12 @@ def is_irdi(text: str) -> bool:
 
 @dataclass(frozen=True)
 class ValueFormat:
+    """A format tells whether a text is a well-formed identifier or address of some kind."""
+
     described: str
+    """A finding says that the value "is not" this, such as "a valid IBAN"."""
     test: Callable[[pl.Series], pl.Series]
+    """This tells for each clean text whether it is right. A null must stay null."""
     separators: str = ""
     """Only an identifier has any. They part the groups of its print form."""
     width: int = 0
@@ -75,7 +81,7 @@ def _compact(texts: Texts, separators: str = _SEPARATORS) -> Texts:
 
 
 def _mod97(codes: pl.Series) -> pl.Series:
-    """ISO 7064's remainder, 16 digits at a time so that it fits 64 bits."""
+    """Compute ISO 7064's remainder, 16 digits at a time so that it fits 64 bits."""
     digits = codes.str.replace_many(_LETTER_VALUES).str.head(80)
     longest = digits.str.len_bytes().max()
     pieces = -(-longest // 16) if isinstance(longest, int) and longest else 1
@@ -94,7 +100,7 @@ def _has_check_digits(codes: pl.Series) -> pl.Series:
 
 @cache
 def _iban_layouts() -> str:
-    """One pattern for every country's layout in the IBAN registry, which stdnum ships."""
+    """Build one pattern for every country's layout in the IBAN registry, which stdnum ships."""
     from stdnum import numdb
 
     layouts = []
@@ -149,14 +155,14 @@ def _matches(pattern: str, texts: pl.Series) -> pl.Series:
     return texts.str.contains(pattern)
 
 
-FORMATS = {
-    "iban": ValueFormat("a valid IBAN", _is_iban, _WITH_DOTS),
-    "bic": ValueFormat("a valid BIC", _is_bic, _SEPARATORS),
-    "lei": ValueFormat("a valid LEI", _is_lei, _SEPARATORS),
-    "gtin": ValueFormat("a valid GTIN", _is_gtin, _SEPARATORS, width=14),
-    "eu_vat": ValueFormat("a valid EU VAT number", _is_eu_vat, _WITH_DOTS + "/"),
-    "duns": ValueFormat("a D-U-N-S number", partial(_matches, _DUNS), _SEPARATORS),
-    "email": ValueFormat("an email address", partial(_matches, _EMAIL)),
-    "url": ValueFormat("a web address", partial(_matches, _URL)),
-    "irdi": ValueFormat("an IRDI", partial(_matches, _IRDI)),
-}
+IBAN = ValueFormat("a valid IBAN", _is_iban, _WITH_DOTS)
+BIC = ValueFormat("a valid BIC", _is_bic, _SEPARATORS)
+LEI = ValueFormat("a valid LEI", _is_lei, _SEPARATORS)
+GTIN = ValueFormat("a valid GTIN", _is_gtin, _SEPARATORS, width=14)
+EU_VAT = ValueFormat("a valid EU VAT number", _is_eu_vat, _WITH_DOTS + "/")
+DUNS = ValueFormat("a D-U-N-S number", partial(_matches, _DUNS), _SEPARATORS)
+EMAIL = ValueFormat("an email address", partial(_matches, _EMAIL))
+URL = ValueFormat("a web address", partial(_matches, _URL))
+IRDI = ValueFormat("an IRDI", partial(_matches, _IRDI))
+
+FORMATS = Registry(Interface("fcd.formats", "format", ValueFormat, "test", pl.Series, RuleError))
