@@ -6,6 +6,7 @@ import tempfile
 from contextlib import closing
 from importlib import import_module
 from pathlib import Path
+from pkgutil import walk_packages
 
 import atheris
 from harness import fuzz
@@ -19,8 +20,8 @@ with atheris.instrument_imports(include=["fcd"], enable_loader_override=False):
     from fcd.readers.source import Source
     from fcd.readers.sql import read_database
 
-    for module, _suffixes in READERS.values():
-        import_module(module)
+    for module in walk_packages(import_module("fcd.readers").__path__, "fcd.readers."):
+        import_module(module.name)
 
 LIMITS = Limits(message_bytes=2**26, value_bytes=2**20, terms=5000, checks=5000)
 TERMS = frozenset(["id", "iban", "t", "tags/name"])

@@ -6,7 +6,6 @@ import pytest
 
 from fcd.checks import KINDS
 from fcd.checks.parse import FILE_KEYS
-from fcd.readers import READERS
 from fcd.rules.model import RULE_OPTIONS, Party, Role
 from fcd.scoring.program import terms_of
 from fcd.values.identifiers import FORMATS
@@ -67,23 +66,6 @@ def anchors_of(page):
     """As GitHub makes them."""
     headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
     return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
-
-
-def test_the_check_in_the_architecture_works(monkeypatch):
-    check = {}
-    exec(next(each for each in examples("python") if "Kind(" in each), check)
-    monkeypatch.setitem(KINDS, "prefix", check["PREFIX"])
-    rules = "rules: [{term: id, prefix: S}]"
-    (found,) = score([{"id": "S1"}, {"id": "T1"}, {"id": None}], rules).report["checks"]
-    assert (found["passed"], found["failed"], found["not_applicable"]) == (1, 1, 1)
-
-
-def test_the_reader_in_the_architecture_works(fcd, monkeypatch):
-    fcd.write("toml_records.py", next(each for each in examples("python") if "tomllib" in each))
-    monkeypatch.syspath_prepend(fcd.folder)
-    monkeypatch.setitem(READERS, "toml", ("toml_records", (".toml",)))
-    checked = fcd.check('[[record]]\nid = "S1"\n[[record]]\nid = 7\n', file="in.toml")
-    assert checked.column("id") == ["S1", "7"]
 
 
 @pytest.mark.parametrize("page", ["architecture.md", "compatibility.md", "testing.md"])

@@ -13,10 +13,14 @@ from lxml import etree
 
 import fcd_app
 import icsapi
-from fcd import errors
+from fcd import errors, plugins
+from fcd.checks import KINDS
 from fcd.profiling.model import Profile
+from fcd.readers import READERS
 from fcd.report.model import Report
 from fcd.rule_schema import rule_schema
+from fcd.rules.document import Node
+from fcd.values.identifiers import FORMATS
 from fcd_app.cli import command_line
 from fcd_app.cli.terminal import Exit
 from fcd_app.server.api import create_api
@@ -24,6 +28,18 @@ from fcd_app.settings import Settings
 from tests.support.programs import ROOT
 
 _MADE_BY_THE_CLIENT = (icsapi.Request, icsapi.Result)
+_SHOWN_TO_PLUG_INS = {
+    "CheckKind": "() key dimension bind description schema is_switch",
+    "Dimension": "ACCURACY CONSISTENCY CURRENTNESS",
+    "InputError": "() cause place",
+    "InputFormat": "() read suffixes options",
+    "ReadOptions": "encoding delimiter quote escape short_rows header_row columns sheet record",
+    "Source": "open place",
+    "ValueFormat": "() described test separators",
+    "ValueTest": "of",
+    "WrittenCheck": "value label setting",
+    "setting": "text texts flag whole_number items entries error",
+}
 _XSD = "{http://www.w3.org/2001/XMLSchema}"
 
 
@@ -34,6 +50,19 @@ def python_names():
             thing, title = getattr(package, name), f"{package.__name__}.{name}"
             is_class = inspect.isclass(thing)
             found |= _class(title, thing) if is_class else {f"{title}()": _parameters(thing)}
+    return found | _plug_in_names()
+
+
+def _plug_in_names():
+    """Of these classes, only the parts that the manual shows are kept."""
+    found = {f"entry points {each.interface.group}": [] for each in (KINDS, FORMATS, READERS)}
+    classes = {f"fcd.plugins.{name}": getattr(plugins, name) for name in plugins.__all__}
+    for title, kind in (classes | {"fcd.plugins.WrittenCheck.setting": Node}).items():
+        shown = _SHOWN_TO_PLUG_INS[title.rpartition(".")[2]].split()
+        found[title] = sorted({*_attributes_of(kind), *dir(kind)}.intersection(shown))
+        if "()" in shown:
+            given = enumerate(inspect.signature(kind).parameters, start=1)
+            found[f"{title}()"] = [f"{place}. {name}" for place, name in given if name in shown]
     return found
 
 
