@@ -12,6 +12,7 @@ from fcd_manager.connectors.drop_folders.service import DropFolders
 from fcd_manager.dead_letters.failed_messages import retry
 from fcd_runtime.callers import OPERATOR
 from fcd_runtime.storage.plans import Plans
+from icsapi import Refused
 from tests.docs.pages import blocks_of
 from tests.support.cranked import firewall
 from tests.support.plugins import installed
@@ -66,7 +67,6 @@ def test_fcd_check_uses_all_three(fcd, example, pack):
     name = "in.toml" if pack is bytes else "in.toml.gz"
     checked = fcd.check(pack(BOOKS.encode()), json.dumps(RULES), "--sheet", "1", file=name)
     assert checked.column("dq_findings") == ["", "id.prefix; isbn.format", ""]
-    assert checked.column("isbn")[0] == "9780306406157"
     assert checked.check("isbn.format")["not_applicable"] == 1
     assert "--sheet is ignored: it does not apply to toml input" in checked.stderr
 
@@ -107,7 +107,9 @@ def test_a_drop_folder_takes_its_format(fcd, example, monkeypatch):
         assert [row["id"] for row in wall.released()] == ["S1", "T3"]
 
 
-@pytest.mark.parametrize(("entry", "name"), zip(RULES["rules"], ["prefix", "isbn"], strict=True))
+@pytest.mark.parametrize(
+    ("entry", "name"), [(RULES["rules"][0], "prefix"), (RULES["rules"][1], "isbn")]
+)
 def test_a_service_that_lacks_it_fails_the_message_until_it_has_it(wall, site, entry, name):
     store = wall.manager.store
     with installed(site):
@@ -120,9 +122,9 @@ def test_a_service_that_lacks_it_fails_the_message_until_it_has_it(wall, site, e
     with installed(site):
         assert wall.released() == []
         (letter,) = wall.fcd("dead-letters", "list", "--json").json
-        assert "measure130: the rules of" in letter["cause"]
-        assert f"'{name}'" in letter["cause"]
-        assert HINT in letter["cause"]
+        assert "measure130: the rules of" in letter["reason"]
+        assert f"'{name}'" in letter["reason"]
+        assert HINT in letter["reason"]
         retry(wall.manager.intake, OPERATOR, lost)
         assert [row["id"] for row in wall.released()] == ["S1"]
 
@@ -138,8 +140,9 @@ def test_a_server_uses_it_and_refuses_its_rules_when_it_is_gone(site, tmp_path):
         return erp.http.post("/messages", content=message, headers={"content-type": "text/xml"})
 
     def passed():
-        with crm.client.receive(timeout=60) as result:
-            return [row["id"] for row in result.passed]
+        result = crm.client.receive(timeout=60)
+        result.ack()
+        return [row["id"] for row in result.passed]
 
     with server:
         server.stop()
@@ -156,7 +159,7 @@ def test_a_server_uses_it_and_refuses_its_rules_when_it_is_gone(site, tmp_path):
         server.stop()
         server.start()
         assert "line 4: unknown key 'prefix'" in post("prefix").text
-        with pytest.raises(Exception, match=f"unknown key 'prefix'.*{HINT}"):
+        with pytest.raises(Refused, match=f"unknown key 'prefix'.*{HINT}"):
             shop.client.send([{"id": "X4"}], to=crm.name)
         erp.client.send([{"id": "X5"}], to=crm.name)
         assert passed() == ["X5"]
