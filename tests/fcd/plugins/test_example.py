@@ -4,6 +4,7 @@ import gzip
 import json
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import jsonschema
 import pytest
@@ -142,20 +143,20 @@ def test_a_server_uses_it_and_refuses_its_rules_when_it_is_gone(site, tmp_path):
     def passed():
         result = crm.client.receive(timeout=60)
         result.ack()
-        return [row["id"] for row in result.passed]
+        return result.passed["id"].to_list()
 
-    with server:
-        server.stop()
-        erp, crm, shop = server.app(), server.app(), server.app()
+    with ExitStack() as running:
         with installed(site):
+            running.enter_context(server)
+            erp, crm, shop = server.app(), server.app(), server.app()
             server.feed(erp, crm)
-            server.feed(shop, crm, RULES)
-            server.start()
+            server.feed(shop, crm, {"key": "id", **RULES})
             assert post("prefix").is_success
             assert passed() == ["S1"]
             assert "line 4: unknown key 'prefx'; the nearest is 'prefix'" in post("prefx").text
             shop.client.send(books, to=crm.name)
             assert passed() == ["S1", "T3"]
+            server.command("alerts")  # brings history up to date
         server.stop()
         server.start()
         assert "line 4: unknown key 'prefix'" in post("prefix").text
