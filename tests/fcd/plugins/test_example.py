@@ -154,13 +154,13 @@ def test_a_server_uses_it_and_refuses_its_rules_when_it_is_gone(site, tmp_path):
             assert post("prefix").is_success
             assert passed() == ["S1"]
             assert "line 4: unknown key 'prefx'; the nearest is 'prefix'" in post("prefx").text
-            shop.client.send(books, to=crm.name)
+            shop.client.publish_for_receipt(books, to=crm.name)
             assert passed() == ["S1", "T3"]
             server.command("alerts")  # brings history up to date
         server.stop()
         server.start()
         assert "line 4: unknown key 'prefix'" in post("prefix").text
         with pytest.raises(Refused, match=f"unknown key 'prefix'.*{HINT}"):
-            shop.client.send([{"id": "X4"}], to=crm.name)
-        erp.client.send([{"id": "X5"}], to=crm.name)
+            shop.client.publish_for_receipt([{"id": "X4"}], to=crm.name)
+        erp.client.publish_for_receipt([{"id": "X5"}], to=crm.name)
         assert passed() == ["X5"]
