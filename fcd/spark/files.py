@@ -48,13 +48,15 @@ class _Unit:
     segmenting: Segmenting | None = None
     start: int = 0
     end: int = 0
+    plug_in: str | None = None
+    """The driver names a plug-in's format, or an executor that lacks it would guess another."""
 
     def packets(self, number: int, options: ReadOptions) -> Iterator[Packet]:
         """Read the unit. Bad input is news for the driver, and no reason for Spark to try again."""
         try:
             source = Source.at(self.data_file.path, name=self.data_file.name)
             if self.segmenting is None:
-                table = read_table(source, options)
+                table = read_table(source, replace(options, format=self.plug_in or options.format))
             else:
                 table = self.segmenting.read(source, self.start, self.end)
             table = with_constants(table, self.data_file.partition, source.place)

@@ -39,6 +39,7 @@ _QUOTES_NO_VALUE = (
     "OSError",
     "FileNotFoundError",
     "PermissionError",
+    "RuleError",
 )
 
 _starting = threading.Lock()
@@ -186,7 +187,8 @@ def _failure(text: str) -> FcdError:
     """Word the last error in an executor's traceback that is not Spark's own wrapping."""
     raised = _RAISED.findall(text) if "Traceback" in text else []
     kind, cause = next((each for each in reversed(raised) if "Spark" not in each[0]), ("", ""))
-    if "ModuleNotFoundError" in text or "Cannot run program" in text:
+    # A RuleError names a plug-in that an executor lacks, or cannot load.
+    if kind != "RuleError" and ("ModuleNotFoundError" in text or "Cannot run program" in text):
         advice = "install fcd-firewall[spark] there, and name its Python in PYSPARK_PYTHON"
         return FcdError(f"Spark's executors cannot load FCD; {advice}")
     if kind in ("OSError", "OutputError"):

@@ -45,6 +45,7 @@ _COMMANDS: dict[str, tuple[str, ...]] = {
     **{name: (f"retention.{name}",) for name in ("erase", "expire", "backup", "restore")},
     "dead-letters": ("dead_letters.app", "What got stuck: failed, rejected or refused."),
     "asyncapi": ("serve.asyncapi",),
+    "plugins": ("plugins.plugins",),
 }
 
 

@@ -5,10 +5,12 @@ import json
 import subprocess
 import sys
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
 
+from fcd_console.pages.rules.editor import offered_checks, rule_in_form
 from fcd_manager.connectors.drop_folders.service import DropFolders
 from fcd_manager.dead_letters.failed_messages import retry
 from fcd_runtime.callers import OPERATOR
@@ -149,7 +151,7 @@ def test_a_server_uses_it_and_refuses_its_rules_when_it_is_gone(site, tmp_path):
         with installed(site):
             running.enter_context(server)
             erp, crm, shop = server.app(), server.app(), server.app()
-            server.feed(erp, crm)
+            plain = server.feed(erp, crm)
             server.feed(shop, crm, {"key": "id", **RULES})
             assert post("prefix").is_success
             assert passed() == ["S1"]
@@ -164,3 +166,10 @@ def test_a_server_uses_it_and_refuses_its_rules_when_it_is_gone(site, tmp_path):
             shop.client.publish_for_receipt([{"id": "X4"}], to=crm.name)
         erp.client.publish_for_receipt([{"id": "X5"}], to=crm.name)
         assert passed() == ["X5"]
+        server.command("feed", "set", plain, "--withhold")
+
+
+def test_the_consoles_form_offers_its_check(example):
+    assert offered_checks()["prefix"] == ("prefix: The value starts with one of these.", "[S, T]")
+    fields = {"term": "id", "check": "prefix", "value": "[S, T]"}
+    assert rule_in_form(SimpleNamespace(required=fields.get), None) == RULES["rules"][0]

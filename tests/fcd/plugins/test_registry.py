@@ -82,7 +82,7 @@ def test_a_plug_in_that_is_installed_after_a_refusal_is_found(tmp_path):
 
 def test_built_in_names_need_no_look_at_other_distributions(fcd, monkeypatch):
     monkeypatch.delattr(metadata, "entry_points")
-    rules = "{key: a, rules: [{term: b, format: iban, when: a > 0}]}"
+    rules = "{key: a, sensitive: b, rules: [{term: b, format: iban, when: a > 0}]}"
     with installed(fcd.folder):
         assert fcd.check("a,b\n1,x\n", rules, "--format", "xml").status == 1
 
@@ -170,3 +170,12 @@ def test_a_wrong_setting_in_a_message_is_refused_with_its_line(
     )
     with pytest.raises(FcdError, match=f"line 2: {fault}"):
         read_table(Source("m.xml", message.encode()))
+
+
+def test_the_command_lists_plug_ins_and_their_faults(fcd):
+    assert (fcd("plugins").status, fcd("plugins").stdout) == (0, "No plug-in is in use.\n")
+    site = write_plugin(fcd.folder / "site", "acme", check(), checks="odd = IT\nmin = IT")
+    with installed(site):
+        listed = fcd("plugins")
+    assert (listed.status, listed.stdout) == (2, "fcd.checks: odd, of acme 1.0\n")
+    assert "the plug-in 'min' of acme 1.0 cannot be used" in listed.stderr

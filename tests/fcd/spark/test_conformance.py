@@ -14,6 +14,7 @@ from fcd.errors import FcdError
 from fcd.spark import blocks, files, job
 from fcd_app import check_frame
 from tests.support.dictionaries import SUPPLIERS
+from tests.support.plugins import installed, write_plugin
 from tests.support.scoring import NOW
 from tests.test_cases import CASES, run_case
 
@@ -248,3 +249,20 @@ def test_a_spark_frames_deletions_are_in_neither_result(spark):
     assert (found, report["reading"]["deletions"]) == ([[(3, 1), (4, 2), (5, 3)], [(7, 4)]], 4)
     with pytest.raises(FcdError, match=r"line 6: 'dq_delete' takes .* not 'x'"):
         check_frame(numbers.selectExpr("id", "if(id = 5, 'x', 'y') dq_delete"), rules)
+
+
+@pytest.mark.parametrize(
+    ("file", "entry", "refusal"),
+    [("in.csv", "odd: true", "key 'odd'"), ("in.odd", "required: true", "input format 'odd'")],
+)
+def test_an_executor_that_lacks_a_plug_in_names_it(fcd, spark, file, entry, refusal):
+    source = """import polars
+CHECK = CheckKind("odd", Dimension.ACCURACY, lambda it: ValueTest.of(it.value == "1", "odd"), "")
+READER = InputFormat(lambda *_: polars.DataFrame({"a": [1]}), (".odd",))"""
+    points = {"checks": "odd = CHECK", "input_formats": "odd = READER"}
+    with installed(write_plugin(fcd.folder / "site", "acme", source, **points)):
+        rules = f"rules: [{{term: a, {entry}}}]"
+        assert fcd.check("a\n1\n", rules, file=file).status == 0
+        refused = fcd.check("a\n1\n", rules, "--engine", "spark", file=file)
+    assert refused.status == 2
+    assert f"unknown {refusal}" in refused.stderr

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 from fastapi import APIRouter, Response
 from sqlmodel import Session
 
+from fcd.checks import KINDS
 from fcd.errors import FcdError, InputError, OvertakenError
 from fcd.rules.model import RuleSet
+from fcd.rules.yaml_text import read_yaml
 from fcd.values.text import name_key
 from fcd_console.addresses import url
 from fcd_console.forms import Version, number_in
@@ -26,7 +28,7 @@ class OfferedCheck(NamedTuple):
     """Of its value. A check without one is only switched on."""
 
 
-CHECKS = {
+_WORDED = {
     "required": OfferedCheck("must be filled"),
     "unique": OfferedCheck("must be unique"),
     "values": OfferedCheck("is one of", "KG, L, EA"),
@@ -47,14 +49,28 @@ _LISTS = ("values", "determined_by")
 _TYPES = {"min": "number", "max": "number", "max_age": "date"}
 
 
+def offered_checks() -> dict[str, OfferedCheck]:
+    """List every kind of check. One that has no wording here, such as a plug-in's, has its own."""
+    offered = dict(_WORDED)
+    for key, kind in KINDS.items():
+        if key not in offered:
+            schema = kind.schema() if callable(kind.schema) else kind.schema
+            example = str(next(iter(schema.get("examples", ())), "as in a rule file"))
+            title = f"{key}: {kind.description}"
+            offered[key] = OfferedCheck(title, "" if kind.is_switch else example)
+    return offered
+
+
 def rule_in_form(request: PageRequest, rules: RuleSet | None) -> dict[str, Any]:
     """It gives the term the type that its check needs, unless the rules have given it one."""
     term, key = request.required("term"), request.required("check")
-    if key not in CHECKS:
+    if key not in (checks := offered_checks()):
         raise InputError(f"there is no check '{key}'")
-    value: Any = request.required("value") if CHECKS[key].example else True
+    value: Any = request.required("value") if checks[key].example else True
     if key in _LISTS:
         value = [each.strip() for each in value.split(",") if each.strip()]
+    elif key not in _WORDED and str(value).startswith(("[", "{")):
+        value = read_yaml(value, "the value").plain()
     if key not in _TYPES or (rules and _has_type(rules, term)):
         return {"term": term, key: value}
     return {"term": term, "type": _TYPES[key], key: value}
@@ -174,7 +190,7 @@ def _editor(
         theirs=theirs,
         feeds=feeds,
         trial=trial,
-        checks=CHECKS,
+        checks=offered_checks(),
     )
 
 

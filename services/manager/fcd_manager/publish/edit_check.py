@@ -11,7 +11,7 @@ from dataclasses import replace
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from fcd.errors import DamagedError, FcdError, OutputError, StoppedFeedsError
+from fcd.errors import DamagedError, FcdError, OutputError, RuleError, StoppedFeedsError
 from fcd.option_values import characters_of
 from fcd.readers import READERS
 from fcd.rules.model import Party, Role
@@ -159,7 +159,7 @@ def _others_rules(store: RecordStore, sent: RecentMessage) -> list[Party]:
     """These came with the message or its request. A registered rule set is left to be looked up."""
     try:
         parties = store.plans.get(sent.envelope.plan).parties
-    except DamagedError:
+    except (DamagedError, RuleError):  # a plug-in that is gone must not stop other feeds' edits
         return []
     providers = [party for party in parties if party.role is Role.PROVIDER]
     requesters = [party for party in parties if party.role is Role.REQUESTER]
