@@ -4,4 +4,4 @@ from fcd_120.exchanges import routes as exchanges
 from fcd_120.flows import routes as flows
 from fcd_120.lineage import routes as lineage
 
-ROUTERS = (*lineage.ROUTERS, *exchanges.ROUTERS, *flows.ROUTERS)
+ROUTERS = (lineage.router, exchanges.router, flows.router)

@@ -22,13 +22,13 @@ def positions(session: Session) -> Counter[str]:
 
 
 def locked(session: Session, name: str) -> ExchangeCursor:
-    mark = session.get(ExchangeCursor, name, with_for_update=True)
-    if mark is None:
+    cursor = session.get(ExchangeCursor, name, with_for_update=True)
+    if cursor is None:
         insert_if_absent(session, ExchangeCursor(name=name))
-    return mark or session.get_one(ExchangeCursor, name, with_for_update=True)
+    return cursor or session.get_one(ExchangeCursor, name, with_for_update=True)
 
 
 def advance(database: Database, name: str, position: int) -> None:
     with database.write(durable=False) as session:
-        mark = locked(session, name)
-        mark.position = max(mark.position, position)
+        cursor = locked(session, name)
+        cursor.position = max(cursor.position, position)

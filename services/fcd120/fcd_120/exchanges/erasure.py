@@ -11,7 +11,7 @@ from sqlmodel import Session, SQLModel, col, select
 from fcd.rules.model import Role
 from fcd_120.exchanges import cursors, to_graph
 from fcd_120.exchanges.names import FullName, is_file
-from fcd_120.exchanges.tables import Exchange, ExchangeSource, SetAside, StoredPassage
+from fcd_120.exchanges.tables import Exchange, ExchangeSource, SetAside, StoredSetup
 from fcd_120.lineage import log, rebuilding
 from fcd_120.lineage.tables import PROJECTED, LogEntry
 from fcd_runtime.exchanges import ExchangeSetup
@@ -19,7 +19,7 @@ from fcd_runtime.storage.database import Database
 
 Renaming = Mapping[str, str]
 
-_HOLDING_NAMES = (StoredPassage, ExchangeSource, SetAside, LogEntry, *PROJECTED)
+_HOLDING_NAMES = (StoredSetup, ExchangeSource, SetAside, LogEntry, *PROJECTED)
 _BY_COLUMN = ("fields", "columnMetrics")
 
 
@@ -61,11 +61,11 @@ def _rename(
         own = {"message_id": source.message_id, "dataset": renamed.digest}
         session.merge(ExchangeSource(**own, **renamed._asdict()))
     names = _NameMasker(texts, headers)
-    for stored in session.exec(select(StoredPassage).filter_by(feed=feed)).all():
+    for stored in session.exec(select(StoredSetup).filter_by(feed=feed)).all():
         organizations |= {stored.sender_organization, stored.receiver_organization}
         # Its digest stays, since the exchanges refer to it.
-        passage = ExchangeSetup.from_json(names.in_texts(stored.document.encode()).decode())
-        stored.document = _with_names(passage, headers).to_json()
+        setup = ExchangeSetup.from_json(names.in_texts(stored.document.encode()).decode())
+        stored.document = _with_names(setup, headers).to_json()
     for aside in session.exec(select(SetAside)).all():
         aside.event = from_json(names.in_event(to_json(aside.event)))
     for organization in organizations:
@@ -76,7 +76,7 @@ def _rename(
 def _masked_rules(session: Session, feed: str, masked: Callable[[str, str], str]) -> dict[str, str]:
     """Give the new texts for the formulas, ids and names of rules that came with messages."""
     texts: set[str | None] = set()
-    for document in session.exec(select(StoredPassage.document).filter_by(feed=feed)):
+    for document in session.exec(select(StoredSetup.document).filter_by(feed=feed)):
         form = ExchangeSetup.from_json(document).form
         if any(each.role != Role.FEED for each in form.rules):
             texts.update(form.counters, (field.formula for field in form.fields))
@@ -90,8 +90,8 @@ def _renamed_sources(
     theirs = (
         select(ExchangeSource)
         .join(Exchange, col(Exchange.id) == ExchangeSource.message_id)
-        .join(StoredPassage, col(StoredPassage.digest) == Exchange.passage)
-        .where(StoredPassage.feed == feed)
+        .join(StoredSetup, col(StoredSetup.digest) == Exchange.passage)
+        .where(StoredSetup.feed == feed)
     )
     sources = session.exec(theirs.execution_options(yield_per=1000))
     renamed = (
@@ -100,14 +100,14 @@ def _renamed_sources(
     return [(old, new) for old, new in renamed if is_file(new) and new.name != old.name]
 
 
-def _with_names(passage: ExchangeSetup, headers: Sequence[Renaming]) -> ExchangeSetup:
-    fields = passage.form.fields
+def _with_names(setup: ExchangeSetup, headers: Sequence[Renaming]) -> ExchangeSetup:
+    fields = setup.form.fields
     own = _fitting(headers, {field.sent_as for field in fields}.__contains__)
     renamed = tuple(
         replace(f, sent_as=own[f.sent_as], delivered_as=own[f.sent_as]) if f.sent_as in own else f
         for f in fields
     )
-    return replace(passage, form=replace(passage.form, fields=renamed))
+    return replace(setup, form=replace(setup.form, fields=renamed))
 
 
 def _fitting(headers: Sequence[Renaming], has: Callable[[str], bool]) -> Renaming:

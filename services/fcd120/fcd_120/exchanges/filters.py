@@ -11,7 +11,7 @@ from fcd.errors import FcdError, NotFoundError, suggest
 from fcd.values.written_times import moment_of
 from fcd_120.exchanges import names
 from fcd_120.exchanges.names import FullName
-from fcd_120.exchanges.store import passages_of
+from fcd_120.exchanges.store import setups_of
 from fcd_120.exchanges.tables import Exchange, ExchangeSource
 from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.nodes import find_node
@@ -47,9 +47,9 @@ class VisibleExchanges:
 
     def __init__(self, session: Session, caller: Caller) -> None:
         self._session, self._caller = session, caller
-        self.passages: Mapping[str, ExchangeSetup] = passages_of(session, caller)
-        self.visible = self._of(self.passages)
-        senders = {digest: each.sender.organization for digest, each in self.passages.items()}
+        self.setups: Mapping[str, ExchangeSetup] = setups_of(session, caller)
+        self.visible = self._of(self.setups)
+        senders = {digest: each.sender.organization for digest, each in self.setups.items()}
         self._sent = self._of([digest for digest in senders if caller.may_see(senders[digest])])
 
     def of(self, question: ExchangeFilter) -> Condition:
@@ -61,10 +61,10 @@ class VisibleExchanges:
         if question.message is not None:
             chosen.append(self._message(question.message))
         if question.feed is not None:
-            feeds = {digest: each.feed for digest, each in self.passages.items()}
+            feeds = {digest: each.feed for digest, each in self.setups.items()}
             chosen.append(self._named(question.feed, feeds, "by a feed"))
         if question.sender is not None:
-            senders = {digest: each.sender.application for digest, each in self.passages.items()}
+            senders = {digest: each.sender.application for digest, each in self.setups.items()}
             chosen.append(self._named(question.sender, senders, "from an application"))
         if question.dataset is not None:
             chosen.append(self._made_of(self._downstream(question.dataset, question.namespace)))
@@ -81,16 +81,16 @@ class VisibleExchanges:
 
     def _message(self, message_id: str) -> Condition:
         found = self._session.get(Exchange, message_id)
-        if found is None or found.passage not in self.passages:
+        if found is None or found.passage not in self.setups:
             raise NotFoundError(f"no message '{message_id}' has ended")
         return col(Exchange.id) == message_id
 
-    def _named(self, name: str, by_passage: Mapping[str, str], way: str) -> Condition:
-        if name not in by_passage.values():
+    def _named(self, name: str, by_setup: Mapping[str, str], way: str) -> Condition:
+        if name not in by_setup.values():
             raise NotFoundError(
-                f"nothing has gone {way} '{name}'{suggest(name, by_passage.values())}"
+                f"nothing has gone {way} '{name}'{suggest(name, by_setup.values())}"
             )
-        return self._of([digest for digest, each in by_passage.items() if each == name])
+        return self._of([digest for digest, each in by_setup.items() if each == name])
 
     def _downstream(self, name: str, namespace: str | None) -> set[FullName]:
         """The data set, its other names, and all that was ever made of it on its way to FCD."""
@@ -105,8 +105,8 @@ class VisibleExchanges:
         found = {FullName(each.namespace, each.name) for each in (onward.start, *onward.same)}
         # Beyond a feed, it is known of each message whether it was passed on.
         made_by_feeds = {
-            name_of(passage)
-            for passage in self.passages.values()
+            name_of(setup)
+            for setup in self.setups.values()
             for name_of in (names.delivered, names.quarantined)
         }
         made = {FullName(each.namespace, each.name) for each in onward.datasets}
@@ -122,7 +122,7 @@ class VisibleExchanges:
         return {FullName(each, name) for each in namespaces if namespace in (None, each)}
 
     def _made_of(self, sources: Collection[FullName]) -> Condition:
-        sent = [digest for digest, each in self.passages.items() if names.sent(each) in sources]
+        sent = [digest for digest, each in self.setups.items() if names.sent(each) in sources]
         digests = among(self._session, ExchangeSource.dataset, [each.digest for each in sources])
         naming = col(Exchange.id).in_(select(ExchangeSource.message_id).where(digests))
         return or_(self._of(sent), self._sent & naming)
@@ -131,10 +131,10 @@ class VisibleExchanges:
         """A feed's rules are known by their version, and other parties' by their fingerprint."""
         fingerprints = self._fingerprints(name, version)
 
-        def is_meant(passage: ExchangeSetup) -> bool:
-            if passage.rule_set == name and version in (None, passage.rule_version):
+        def is_meant(setup: ExchangeSetup) -> bool:
+            if setup.rule_set == name and version in (None, setup.rule_version):
                 return True
-            for rules in passage.form.rules:
+            for rules in setup.form.rules:
                 is_feeds = rules.role == "feed"
                 if not is_feeds and rules.fingerprint in fingerprints:
                     return True
@@ -143,9 +143,9 @@ class VisibleExchanges:
                     return True
             return False
 
-        meant = [digest for digest, passage in self.passages.items() if is_meant(passage)]
+        meant = [digest for digest, setup in self.setups.items() if is_meant(setup)]
         if not (meant or fingerprints):
-            known = {passage.rule_set for passage in self.passages.values() if passage.rule_set}
+            known = {setup.rule_set for setup in self.setups.values() if setup.rule_set}
             if name in known:
                 raise NotFoundError(f"the rule set '{name}' has no version {version}")
             raise NotFoundError(f"no message was judged by rules '{name}'{suggest(name, known)}")

@@ -49,7 +49,7 @@ class Reception(BaseModel):
 def receipts_of(
     session: Session,
     caller: Caller,
-    passages: Mapping[str, ExchangeSetup],
+    setups: Mapping[str, ExchangeSetup],
     chosen: sa.ColumnElement[bool],
     deliveries: Deliveries,
     hops: int,
@@ -68,29 +68,29 @@ def receipts_of(
     grouped = query.where(chosen).group_by(Exchange.passage, deliveries.c.state)
     receipts: dict[tuple[str, str], Reception] = {}
     for row in session.connection().execute(grouped):
-        passage = passages[row.passage]
-        key = passage.receiver.application, passage.feed
+        setup = setups[row.passage]
+        key = setup.receiver.application, setup.feed
         if key not in receipts:
-            receipts[key] = _empty(caller, passage, row, hops)
-        _add(receipts[key], passage, row)
+            receipts[key] = _empty(caller, setup, row, hops)
+        _add(receipts[key], setup, row)
     return [receipts[key] for key in sorted(receipts)]
 
 
-def _empty(caller: Caller, passage: ExchangeSetup, row: Any, hops: int) -> Reception:
+def _empty(caller: Caller, setup: ExchangeSetup, row: Any, hops: int) -> Reception:
     return Reception(
-        application=passage.receiver.application,
-        organization=passage.receiver.organization,
-        feed=passage.feed,
-        sender=passage.sender.application,
+        application=setup.receiver.application,
+        organization=setup.receiver.organization,
+        feed=setup.feed,
+        sender=setup.sender.application,
         hops=hops,
         first_at=row.first_at,
         last_at=row.last_at,
         last_message=row.last_message,
-        withheld=0 if caller.may_see(passage.sender.organization) else None,
+        withheld=0 if caller.may_see(setup.sender.organization) else None,
     )
 
 
-def _add(receipt: Reception, passage: ExchangeSetup, row: Any) -> None:
+def _add(receipt: Reception, setup: ExchangeSetup, row: Any) -> None:
     passed, failing = int(row.passed), int(row.records - row.passed)
     receipt.first_at = min(receipt.first_at, row.first_at)
     receipt.last_at = max(receipt.last_at, row.last_at)
@@ -98,7 +98,7 @@ def _add(receipt: Reception, passage: ExchangeSetup, row: Any) -> None:
     receipt.messages += row.messages
     setattr(receipt, row.state, getattr(receipt, row.state) + row.messages)
     receipt.records += passed
-    if not passage.withhold:
+    if not setup.withhold:
         receipt.records += failing
         receipt.quarantined += failing
     elif receipt.withheld is not None:
@@ -126,7 +126,7 @@ def impact(
     receipts = [
         receipt
         for hops, chosen in enumerate(_generations(session, choice, choice.of(question)))
-        for receipt in receipts_of(session, caller, choice.passages, chosen, deliveries, hops)
+        for receipt in receipts_of(session, caller, choice.setups, chosen, deliveries, hops)
     ]
     found = Impact(receipts=receipts)
     for node, when in _deliveries(caller, choice, receipts).items():
@@ -160,11 +160,11 @@ def _deliveries(
     latest_first = sorted(receipts, key=lambda each: each.first_at, reverse=True)
     since = {receipt.feed: receipt.first_at for receipt in latest_first if receipt.records}
     nodes = {}
-    for passage in choice.passages.values():
-        for end in (passage.sender, passage.receiver):
-            if passage.feed in since and caller.may_see(end.organization):
-                node = node_id(end.organization, "dataset", *names.delivered(passage))
-                nodes[node] = When(since=since[passage.feed])
+    for setup in choice.setups.values():
+        for end in (setup.sender, setup.receiver):
+            if setup.feed in since and caller.may_see(end.organization):
+                node = node_id(end.organization, "dataset", *names.delivered(setup))
+                nodes[node] = When(since=since[setup.feed])
     return nodes
 
 

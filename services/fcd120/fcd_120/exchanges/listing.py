@@ -65,21 +65,21 @@ def events_of_message(session: Session, caller: Caller, message_id: str) -> list
 
 
 def _view(caller: Caller, told: StoredExchange, states: dict[str, str]) -> ExchangeView:
-    message, passage = told.message, told.message.passage
+    message, setup = told.message, told.message.passage
     records, passed, *_ = message.counts
-    sources = told.sources if caller.may_see(passage.sender.organization) else ()
+    sources = told.sources if caller.may_see(setup.sender.organization) else ()
     return ExchangeView(
         message=message.id,
         run_id=run_id(message.id),
-        feed=passage.feed,
-        sender=passage.sender.application,
-        receiver=passage.receiver.application,
-        is_revision=passage.is_release,
+        feed=setup.feed,
+        sender=setup.sender.application,
+        receiver=setup.receiver.application,
+        is_revision=setup.is_release,
         accepted_at=message.accepted_at,
         finished_at=message.finished_at,
         state=states.get(message.id, "failed"),
-        records=passed if passage.withhold or message.is_failed else records,
-        rule_set=passage.rule_set,
-        rule_version=passage.rule_version,
+        records=passed if setup.withhold or message.is_failed else records,
+        rule_set=setup.rule_set,
+        rule_version=setup.rule_version,
         sources=[Source(**each._asdict()) for each in sources],
     )

@@ -24,22 +24,22 @@ class FullName(NamedTuple):
         return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:32]
 
 
-def job_of(passage: ExchangeSetup) -> FullName:
-    suffix = ".release" if passage.is_release else ""
-    return FullName(passage.namespace, passage.feed + suffix)
+def job_of(setup: ExchangeSetup) -> FullName:
+    suffix = ".release" if setup.is_release else ""
+    return FullName(setup.namespace, setup.feed + suffix)
 
 
-def sent(passage: ExchangeSetup) -> FullName:
+def sent(setup: ExchangeSetup) -> FullName:
     """Stands for the source of the messages that name none."""
-    return FullName(passage.namespace, f"{passage.feed}.sent")
+    return FullName(setup.namespace, f"{setup.feed}.sent")
 
 
-def delivered(passage: ExchangeSetup) -> FullName:
-    return FullName(passage.namespace, f"{passage.feed}.delivered")
+def delivered(setup: ExchangeSetup) -> FullName:
+    return FullName(setup.namespace, f"{setup.feed}.delivered")
 
 
-def quarantined(passage: ExchangeSetup) -> FullName:
-    return FullName(passage.namespace, f"{passage.feed}.quarantined")
+def quarantined(setup: ExchangeSetup) -> FullName:
+    return FullName(setup.namespace, f"{setup.feed}.quarantined")
 
 
 def run_id(message_id: str, stage: int = 0) -> str:

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlmodel import Session, col, delete, func, select
 
 from fcd_120.exchanges import cursors, names
-from fcd_120.exchanges.tables import Backend, Exchange, ExchangeDay, ExchangeSource, StoredPassage
+from fcd_120.exchanges.tables import Backend, Exchange, ExchangeDay, ExchangeSource, StoredSetup
 from fcd_120.lineage import log, rebuilding
 from fcd_120.lineage.names import node_id, number_of
 from fcd_120.lineage.tables import LogEntry
@@ -28,48 +28,48 @@ def expire(
     while True:
         with database.write() as session:
             cursors.locked(session, cursors.STORED)
-            stored = session.exec(select(StoredPassage).filter_by(feed=feed)).all()
-            passages = {each.digest: ExchangeSetup.from_json(each.document) for each in stored}
+            stored = session.exec(select(StoredSetup).filter_by(feed=feed)).all()
+            setups = {each.digest: ExchangeSetup.from_json(each.document) for each in stored}
             due = select(Exchange.id, Exchange.passage).where(
-                among(session, Exchange.passage, passages), Exchange.finished_at < before
+                among(session, Exchange.passage, setups), Exchange.finished_at < before
             )
             if (sent := session.exec(select(func.min(Backend.exchange))).one()) is not None:
                 due = due.where(Exchange.number <= sent)
             if not (some := session.exec(due.limit(_AT_ONCE)).all()):
-                _expire_passages(session, list(passages), before)
+                _expire_setups(session, list(setups), before)
                 return count
-            _remove(session, {message: passages[digest] for message, digest in some})
+            _remove(session, {message: setups[digest] for message, digest in some})
             forget(session, [message for message, _ in some])
         count += len(some)
 
 
-def _remove(session: Session, passages: dict[str, ExchangeSetup]) -> None:
+def _remove(session: Session, setups: dict[str, ExchangeSetup]) -> None:
     log.hold_log(session)
-    runs = {run for message, passage in passages.items() for run in _runs_of(message, passage)}
+    runs = {run for message, setup in setups.items() for run in _runs_of(message, setup)}
     if changed(session, delete(LogEntry).where(among(session, LogEntry.run, runs))):
         rebuilding.note_due(session)
-    changed(session, delete(Exchange).where(among(session, Exchange.id, passages)))
-    theirs = among(session, ExchangeSource.message_id, passages)
+    changed(session, delete(Exchange).where(among(session, Exchange.id, setups)))
+    theirs = among(session, ExchangeSource.message_id, setups)
     changed(session, delete(ExchangeSource).where(theirs))
 
 
-def _runs_of(message: str, passage: ExchangeSetup) -> list[int]:
-    namespace, name = names.job_of(passage)
+def _runs_of(message: str, setup: ExchangeSetup) -> list[int]:
+    namespace, name = names.job_of(setup)
     jobs = [name, *(f"{name}.{stage}" for stage in names.STAGES)]
     return [
         number_of(node_id(organization, "job", namespace, job), names.run_id(message, stage))
-        for organization in {passage.sender.organization, passage.receiver.organization}
+        for organization in {setup.sender.organization, setup.receiver.organization}
         for stage, job in enumerate(jobs)
     ]
 
 
-def _expire_passages(session: Session, digests: list[str], before: datetime) -> None:
+def _expire_setups(session: Session, digests: list[str], before: datetime) -> None:
     """A passage has the names of the columns, and goes with its last exchange."""
-    has_exchanges = select(Exchange.id).where(Exchange.passage == StoredPassage.digest).exists()
-    theirs = among(session, StoredPassage.digest, digests)
-    unused = session.exec(select(StoredPassage.digest).where(theirs, ~has_exchanges)).all()
+    has_exchanges = select(Exchange.id).where(Exchange.passage == StoredSetup.digest).exists()
+    theirs = among(session, StoredSetup.digest, digests)
+    unused = session.exec(select(StoredSetup.digest).where(theirs, ~has_exchanges)).all()
     is_old = among(session, ExchangeDay.passage, digests) & (col(ExchangeDay.last_at) < before)
     changed(
         session, delete(ExchangeDay).where(is_old | among(session, ExchangeDay.passage, unused))
     )
-    changed(session, delete(StoredPassage).where(among(session, StoredPassage.digest, unused)))
+    changed(session, delete(StoredSetup).where(among(session, StoredSetup.digest, unused)))

@@ -13,7 +13,6 @@ from fcd_runtime.storage.pages import Page
 from fcd_runtime.web.requests import Db, Pages, Steward, Viewer
 
 router = APIRouter(prefix="/lineage", tags=["lineage"])
-ROUTERS = (router,)
 
 
 def _deliveries(request: Request) -> Deliveries:

@@ -12,13 +12,13 @@ from sqlmodel import Session, col, or_, select
 from fcd.caches import cached_by_width
 from fcd_120.exchanges import cursors, names
 from fcd_120.exchanges.names import FullName
-from fcd_120.exchanges.tables import Exchange, ExchangeDay, ExchangeSource, StoredPassage
+from fcd_120.exchanges.tables import Exchange, ExchangeDay, ExchangeSource, StoredSetup
 from fcd_runtime.callers import Caller
 from fcd_runtime.exchanges import EndedExchange, ExchangeSetup
 from fcd_runtime.storage.bulk import among, insert_all
 from fcd_runtime.storage.database import insert_if_absent
 
-_parsed = cached_by_width(lambda passage: len(passage.form.fields))(ExchangeSetup.from_json)
+_parsed = cached_by_width(lambda setup: len(setup.form.fields))(ExchangeSetup.from_json)
 
 
 class StoredExchange(NamedTuple):
@@ -31,25 +31,25 @@ class StoredExchange(NamedTuple):
 
 def store(session: Session, batch: Sequence[EndedExchange]) -> None:
     """The consumer of the manager's queue. It stores those that are absent."""
-    mark = cursors.locked(session, cursors.STORED)
+    cursor = cursors.locked(session, cursors.STORED)
     ids = [message.id for message in batch]
     known = set(session.exec(select(Exchange.id).where(among(session, Exchange.id, ids))))
-    new = dict(enumerate((each for each in batch if each.id not in known), mark.position + 1))
+    new = dict(enumerate((each for each in batch if each.id not in known), cursor.position + 1))
     if not new:
         return
-    mark.position += len(new)
-    for passage in {message.passage for message in new.values()}:
-        insert_if_absent(session, _stored(passage))
+    cursor.position += len(new)
+    for setup in {message.passage for message in new.values()}:
+        insert_if_absent(session, _stored(setup))
     insert_all(session, Exchange, [_row(number, each) for number, each in new.items()], {})
     _add_to_days(session, new.values())
     _store_sources(session, [each for each in new.values() if each.locations or each.origins])
 
 
-def passages_of(session: Session, caller: Caller, *conditions: Any) -> dict[str, ExchangeSetup]:
+def setups_of(session: Session, caller: Caller, *conditions: Any) -> dict[str, ExchangeSetup]:
     """By digest, those with an end in the caller's organization."""
-    query = select(StoredPassage.digest, StoredPassage.document).where(*conditions)
+    query = select(StoredSetup.digest, StoredSetup.document).where(*conditions)
     if own := caller.organization:
-        ends = StoredPassage.sender_organization, StoredPassage.receiver_organization
+        ends = StoredSetup.sender_organization, StoredSetup.receiver_organization
         query = query.where(or_(*(col(end) == own for end in ends)))
     return {digest: _parsed(document) for digest, document in session.exec(query)}
 
@@ -61,26 +61,26 @@ def after(session: Session, number: int, limit: int) -> list[StoredExchange]:
 
 
 def read_back(session: Session, rows: Sequence[Exchange]) -> list[StoredExchange]:
-    theirs = among(session, StoredPassage.digest, {row.passage for row in rows})
-    documents = session.exec(select(StoredPassage.digest, StoredPassage.document).where(theirs))
-    passages = {digest: _parsed(document) for digest, document in documents}
+    theirs = among(session, StoredSetup.digest, {row.passage for row in rows})
+    documents = session.exec(select(StoredSetup.digest, StoredSetup.document).where(theirs))
+    setups = {digest: _parsed(document) for digest, document in documents}
     named = among(session, ExchangeSource.message_id, [row.id for row in rows])
     sources = defaultdict(list)
     for source in session.exec(select(ExchangeSource).where(named)):
         sources[source.message_id].append(FullName(source.namespace, source.name))
     return [
-        StoredExchange(_message(row, passages[row.passage]), sorted(sources[row.id]), row.number)
+        StoredExchange(_message(row, setups[row.passage]), sorted(sources[row.id]), row.number)
         for row in rows
     ]
 
 
-def _stored(passage: ExchangeSetup) -> StoredPassage:
-    return StoredPassage(
-        digest=passage.digest,
-        feed=passage.feed,
-        sender_organization=passage.sender.organization,
-        receiver_organization=passage.receiver.organization,
-        document=passage.to_json(),
+def _stored(setup: ExchangeSetup) -> StoredSetup:
+    return StoredSetup(
+        digest=setup.digest,
+        feed=setup.feed,
+        sender_organization=setup.sender.organization,
+        receiver_organization=setup.receiver.organization,
+        document=setup.to_json(),
     )
 
 
@@ -99,9 +99,9 @@ def _row(number: int, message: EndedExchange) -> dict[str, Any]:
     }
 
 
-def _message(row: Exchange, passage: ExchangeSetup) -> EndedExchange:
+def _message(row: Exchange, setup: ExchangeSetup) -> EndedExchange:
     sha256, counts, completeness, accuracy, with_accuracy, broken = json.loads(row.facts)
-    head = row.id, passage, row.accepted_at, row.finished_at, row.is_failed, sha256
+    head = row.id, setup, row.accepted_at, row.finished_at, row.is_failed, sha256
     return EndedExchange(*head, tuple(counts), completeness, accuracy, with_accuracy, tuple(broken))
 
 
@@ -110,10 +110,10 @@ def _add_to_days(session: Session, messages: Iterable[EndedExchange]) -> None:
     for message in messages:
         if not message.is_failed:
             days[message.passage.digest, message.finished_at.date()].append(message)
-    for (passage, date), own in days.items():
-        times, key = [each.finished_at for each in own], (passage, date.isoformat())
+    for (setup, date), own in days.items():
+        times, key = [each.finished_at for each in own], (setup, date.isoformat())
         day = session.get(ExchangeDay, key) or ExchangeDay(
-            passage=passage, day=key[1], first_at=times[0], last_at=times[0]
+            passage=setup, day=key[1], first_at=times[0], last_at=times[0]
         )
         addends = [json.loads(day.counts), *(each.counts for each in own)]
         counts = [sum(figures) for figures in zip_longest(*addends, fillvalue=0)]
@@ -127,7 +127,7 @@ def _add_to_days(session: Session, messages: Iterable[EndedExchange]) -> None:
 
 
 def _store_sources(session: Session, messages: Sequence[EndedExchange]) -> None:
-    earlier = _passages_by_message(session, {id for each in messages for id in each.origins})
+    earlier = _setups_by_message(session, {id for each in messages for id in each.origins})
     rows = []
     for message in messages:
         found: dict[FullName, str | None] = dict.fromkeys(
@@ -144,11 +144,11 @@ def _store_sources(session: Session, messages: Sequence[EndedExchange]) -> None:
         insert_all(session, ExchangeSource, rows, {})
 
 
-def _passages_by_message(session: Session, ids: set[str]) -> dict[str, ExchangeSetup]:
+def _setups_by_message(session: Session, ids: set[str]) -> dict[str, ExchangeSetup]:
     if not (ids := {each for each in ids if each.isalnum()}):
         return {}
-    joined = select(Exchange.id, StoredPassage.document).join(
-        StoredPassage, col(StoredPassage.digest) == Exchange.passage
+    joined = select(Exchange.id, StoredSetup.document).join(
+        StoredSetup, col(StoredSetup.digest) == Exchange.passage
     )
     rows = session.exec(joined.where(among(session, Exchange.id, ids)))
     return {message_id: _parsed(document) for message_id, document in rows}

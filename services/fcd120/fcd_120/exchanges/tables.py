@@ -15,7 +15,7 @@ def _count() -> int:
     return count
 
 
-class StoredPassage(SQLModel, table=True):
+class StoredSetup(SQLModel, table=True):
     __tablename__ = "exchange_passages"
 
     digest: str = column(Name(32), primary_key=True)
@@ -36,7 +36,7 @@ class Exchange(SQLModel, table=True):
     """The message's."""
     number: int = Field(sa_type=sa.BigInteger, unique=True)
     """In the order of the commits, so that whoever follows the numbers misses none."""
-    passage: str = column(Name(32))
+    setup: str = column(Name(32))
     accepted_at: datetime = column(Moment())
     finished_at: datetime = column(Moment())
     is_failed: bool
@@ -64,7 +64,7 @@ class ExchangeDay(SQLModel, table=True):
 
     __tablename__ = "exchange_days"
 
-    passage: str = column(Name(32), primary_key=True)
+    setup: str = column(Name(32), primary_key=True)
     day: str = column(Name(10), primary_key=True)
     first_at: datetime = column(Moment())
     last_at: datetime = column(Moment())

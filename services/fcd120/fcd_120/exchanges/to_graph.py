@@ -58,8 +58,8 @@ def enter(database: Database, seconds: float) -> int:
 def _enter_newest(database: Database, since: int) -> None:
     newest = select(func.max(Exchange.number)).where(Exchange.number > since)
     # By the bare column, SQLite would walk the whole index of passages.
-    by_passage = newest.group_by(col(Exchange.passage).concat(sa.literal_column("''")))
-    each = by_passage.order_by(func.max(Exchange.number).desc())
+    by_setup = newest.group_by(col(Exchange.passage).concat(sa.literal_column("''")))
+    each = by_setup.order_by(func.max(Exchange.number).desc())
     with database.read() as session:
         numbers = session.exec(each.limit(_MOST_AHEAD)).all()
         rows = session.exec(select(Exchange).where(col(Exchange.number).in_(numbers))).all()

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlmodel import Session, col, func, select
 
-from fcd_120.exchanges.store import passages_of
+from fcd_120.exchanges.store import setups_of
 from fcd_120.exchanges.tables import ExchangeDay
 from fcd_runtime.callers import Caller
 from fcd_runtime.exchanges import ExchangeSetup
@@ -56,8 +56,8 @@ class Traffic(BaseModel):
 
 def traffic(session: Session, caller: Caller, since: datetime | None = None) -> list[Traffic]:
     """By the name of the feed. `since` counts from the start of its day, in UTC."""
-    passages = passages_of(session, caller)
-    digests = [digest for digest, passage in passages.items() if not passage.is_release]
+    setups = setups_of(session, caller)
+    digests = [digest for digest, setup in setups.items() if not setup.is_release]
     wanted = [among(session, ExchangeDay.passage, digests)]
     wanted += [col(ExchangeDay.last_at) >= since] if since else []
     totals = _totals(session, wanted)
@@ -68,7 +68,7 @@ def traffic(session: Session, caller: Caller, since: datetime | None = None) -> 
     newest_last = select(ExchangeDay).join(last, is_last).order_by(col(ExchangeDay.last_at))
     for day in session.exec(newest_last):
         if day.passage in totals:
-            feeds[passages[day.passage].feed].append((passages[day.passage], day))
+            feeds[setups[day.passage].feed].append((setups[day.passage], day))
     return [_traffic(caller, feeds[feed], totals) for feed in sorted(feeds)]
 
 
@@ -82,18 +82,18 @@ def _totals(session: Session, wanted: Sequence[Any]) -> dict[str, sa.Row[Any]]:
 
 def _traffic(caller: Caller, days: Sequence[_Day], totals: dict[str, sa.Row[Any]]) -> Traffic:
     """`days` holds each passage with its last day, the newest last."""
-    passage, newest = days[-1]
+    setup, newest = days[-1]
     latest = [day for _, day in days if day.day == newest.day]
     own = [totals[day.passage] for _, day in days]
-    naming = "sent_as" if caller.may_see(passage.sender.organization) else "delivered_as"
+    naming = "sent_as" if caller.may_see(setup.sender.organization) else "delivered_as"
     fields = [field for each, _ in days for field in each.form.fields]
     terms = {field.concept: getattr(field, naming) for field in fields if field.concept}
     return Traffic(
-        feed=passage.feed,
-        source=passage.sender.application,
-        source_organization=passage.sender.organization,
-        destination=passage.receiver.application,
-        destination_organization=passage.receiver.organization,
+        feed=setup.feed,
+        source=setup.sender.application,
+        source_organization=setup.sender.organization,
+        destination=setup.receiver.application,
+        destination_organization=setup.receiver.organization,
         first_at=min(each.first_at for each in own),
         last_at=max(day.last_at for day in latest),
         messages=sum(each.messages for each in own),
@@ -110,9 +110,9 @@ def _concepts(
     terms: dict[str, str], days: Sequence[_Day], totals: dict[str, sa.Row[Any]]
 ) -> list[CarriedConcept]:
     carrying: dict[str, list[tuple[ExchangeDay, Counter[str]]]] = defaultdict(list)
-    for passage, day in days:
-        counts = dict(zip(passage.form.counters, json.loads(day.counts), strict=True))
-        for field in passage.form.fields:
+    for setup, day in days:
+        counts = dict(zip(setup.form.counters, json.loads(day.counts), strict=True))
+        for field in setup.form.fields:
             own = Counter(records=day.records if field.filled else 0)
             for name in ("filled", "checked", "right"):
                 own[name] = counts.get(getattr(field, name), 0)

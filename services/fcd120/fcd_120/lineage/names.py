@@ -84,14 +84,14 @@ class NodeIds:
         self.organization = organization
         self.mentioned: dict[NodeName, str] = {}
 
-    def id(self, named: NodeName) -> str:
+    def of(self, named: NodeName) -> str:
         """Of a data set or a job."""
         found = self.mentioned.get(named)
         if found is None:
             found = self.mentioned[named] = node_id(self.organization, *named[:3])
         return found
 
-    def column(self, dataset: NodeName, field: str) -> str:
-        node = column_id(self.id(dataset), field)
+    def of_column(self, dataset: NodeName, field: str) -> str:
+        node = column_id(self.of(dataset), field)
         self.mentioned[NodeName("column", dataset.namespace, dataset.name, field)] = node
         return node

@@ -58,10 +58,10 @@ def events_of(
     message: EndedExchange, sources: Sequence[FullName], organization: str | None
 ) -> list[Json]:
     """Without an organization, for the operator, who sees both ends."""
-    passage = message.passage
+    setup = message.passage
     terms: Terms = "both"
-    if organization and passage.sender.organization != passage.receiver.organization:
-        terms = "sender" if organization == passage.sender.organization else "receiver"
+    if organization and setup.sender.organization != setup.receiver.organization:
+        terms = "sender" if organization == setup.sender.organization else "receiver"
     return _ExchangeDescriber(message, sources, terms).run().events()
 
 
@@ -77,9 +77,9 @@ class _ExchangeDescriber:
         return self.message.passage.withhold and self.terms == "receiver"
 
     def run(self) -> _RunEvents:
-        message, passage = self.message, self.message.passage
-        facets = {"processing_engine": spec.engine(passage.engine), "fcd_exchange": self._facts()}
-        head = message.id, names.job_of(passage), "RELEASE" if passage.is_release else "EXCHANGE"
+        message, setup = self.message, self.message.passage
+        facets = {"processing_engine": spec.engine(setup.engine), "fcd_exchange": self._facts()}
+        head = message.id, names.job_of(setup), "RELEASE" if setup.is_release else "EXCHANGE"
         times = message.accepted_at, message.finished_at
         read, *also_read = self._sources()
         if message.is_failed:
@@ -88,53 +88,51 @@ class _ExchangeDescriber:
             return _RunEvents(
                 *head, *times, facets, [each._asdict() for each in (read, *also_read)]
             )
-        stages = [each for each in STAGES if each != "accuracy" or MEASURE130 in passage.services]
+        stages = [each for each in STAGES if each != "accuracy" or MEASURE130 in setup.services]
         inputs = [self._input(read), *(each._asdict() for each in also_read)]
         return _RunEvents(*head, *times, facets, inputs, self._outputs(read), stages)
 
     def _sources(self) -> list[FullName]:
         """The first has the message's columns. The sender's files and tables are its own matter."""
-        passage = self.message.passage
-        if passage.is_release:
-            return [names.sent(passage) if self._hides else names.quarantined(passage)]
+        setup = self.message.passage
+        if setup.is_release:
+            return [names.sent(setup) if self._hides else names.quarantined(setup)]
         if self.terms == "receiver":
-            return [names.sent(passage)]
+            return [names.sent(setup)]
         if len(self.sources) == 1:
             return list(self.sources)
-        return [names.sent(passage), *self.sources]
+        return [names.sent(setup), *self.sources]
 
     def _input(self, read: FullName) -> Json:
-        message, passage = self.message, self.message.passage
-        if passage.is_release:  # a few chosen records say nothing of the data set
+        message, setup = self.message, self.message.passage
+        if setup.is_release:  # a few chosen records say nothing of the data set
             return read._asdict()
-        columns = DatasetDescriber(passage.form, self.terms)
-        dataset = columns.read(
-            read, is_described=read == names.sent(passage) or names.is_file(read)
-        )
+        columns = DatasetDescriber(setup.form, self.terms)
+        dataset = columns.read(read, is_described=read == names.sent(setup) or names.is_file(read))
         if not self._hides:
-            counts = dict(zip(passage.form.counters, message.counts, strict=True))
+            counts = dict(zip(setup.form.counters, message.counts, strict=True))
             dataset["inputFacets"] = columns.quality(counts, message.broken)
         return dataset
 
     def _outputs(self, read: FullName) -> list[Json]:
-        passage, (records, passed, *_) = self.message.passage, self.message.counts
-        columns = DatasetDescriber(passage.form, self.terms)
-        rows = passed if passage.withhold else records
-        outputs = [columns.written(names.delivered(passage), read, rows)]
-        if not passage.is_release:
+        setup, (records, passed, *_) = self.message.passage, self.message.counts
+        columns = DatasetDescriber(setup.form, self.terms)
+        rows = passed if setup.withhold else records
+        outputs = [columns.written(names.delivered(setup), read, rows)]
+        if not setup.is_release:
             outputs[0]["facets"] |= verdicts(rows, rows - passed)
-        if (passage.form.checks or passed < records) and not (self._hides or passage.is_release):
+        if (setup.form.checks or passed < records) and not (self._hides or setup.is_release):
             # Stewards see a case in the terms in which it was sent.
             as_sent = DatasetDescriber(
-                passage.form, "receiver" if self.terms == "receiver" else "sender"
+                setup.form, "receiver" if self.terms == "receiver" else "sender"
             )
             # A record that is delivered too is counted there, so that a run's rows add up.
-            held_back = records - passed if passage.withhold else None
-            outputs.append(as_sent.written(names.quarantined(passage), read, held_back))
+            held_back = records - passed if setup.withhold else None
+            outputs.append(as_sent.written(names.quarantined(setup), read, held_back))
         return outputs
 
     def _facts(self) -> Json:
-        message, passage = self.message, self.message.passage
+        message, setup = self.message, self.message.passage
         records, passed, *_ = message.counts
         measured = {
             "sha256": message.sha256,
@@ -147,13 +145,13 @@ class _ExchangeDescriber:
         return spec.facet(
             "RunFacet",
             message=message.id,
-            feed=passage.feed,
-            sender=passage.sender.application,
-            receiver=passage.receiver.application,
-            withholds=passage.withhold,
-            ruleSet=passage.rule_set,
-            ruleVersion=passage.rule_version,
-            rules=[spec.given(**asdict(each)) for each in passage.form.rules],
+            feed=setup.feed,
+            sender=setup.sender.application,
+            receiver=setup.receiver.application,
+            withholds=setup.withhold,
+            ruleSet=setup.rule_set,
+            ruleVersion=setup.rule_version,
+            rules=[spec.given(**asdict(each)) for each in setup.form.rules],
             **({} if self._hides else measured),
         )
 

@@ -47,10 +47,10 @@ def _look_at(database: Database, own_namespace: str, alarm: Alarm, after: int, u
             breaches += watched.breaches(told_of[job.id], told_at)
             due[job.id] = watched.next_run(told_at)
     with database.write(durable=False) as session:
-        mark = cursors.locked(session, cursors.WATCHED)
-        if mark.position >= until:
+        cursor = cursors.locked(session, cursors.WATCHED)
+        if cursor.position >= until:
             return  # another process has seen to it
-        mark.position = until
+        cursor.position = until
         changed(session, delete(NextRun).where(among(session, NextRun.job, due)))
         session.add_all(filter(None, due.values()))
         for breach in breaches:

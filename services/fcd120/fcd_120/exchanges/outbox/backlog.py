@@ -60,22 +60,22 @@ def has_work(session: Session, backend: Backend, *, forwards: bool) -> bool:
 def next_pending(session: Session, backend: Backend, *, forwards: bool) -> list[PendingEvents]:
     """Some of each kind, so that neither starves the other."""
     stored, last = cursors.positions(session)[cursors.STORED], log.last_position(session)
-    parcels = [
+    batches = [
         PendingEvents("exchange", number, events_of(message, sources, None))
         for message, sources, number in store.after(session, backend.exchange, _EXCHANGES_AT_ONCE)
     ]
-    if not parcels and stored > backend.exchange:  # the rest has expired
-        parcels.append(PendingEvents("exchange", stored, []))
+    if not batches and stored > backend.exchange:  # the rest has expired
+        batches.append(PendingEvents("exchange", stored, []))
     if forwards:
         logged = log.read_log(session, backend.position, _EVENTS_AT_ONCE)
         if not logged and last > backend.position:
-            parcels.append(PendingEvents("position", last, []))
+            batches.append(PendingEvents("position", last, []))
         events = {each.position: each.event for each in logged}
         own = _own_positions(session, events)
-        parcels += [
+        batches += [
             PendingEvents("position", at, [] if at in own else [events[at]]) for at in events
         ]
-    return parcels
+    return batches
 
 
 def list_backends(session: Session, *, forwards: bool) -> list[BackendView]:

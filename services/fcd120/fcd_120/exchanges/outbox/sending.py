@@ -32,9 +32,9 @@ _log = logging.getLogger("fcd.lineage")
 
 
 class BackendSender:
-    def __init__(self, database: Database, outlet: "BackendClient", *, forwards: bool) -> None:
-        self._database, self._outlet, self._forwards = database, outlet, forwards
-        self._name, self._holder = outlet.name, secrets.token_hex(16)
+    def __init__(self, database: Database, client: "BackendClient", *, forwards: bool) -> None:
+        self._database, self._client, self._forwards = database, client, forwards
+        self._name, self._holder = client.name, secrets.token_hex(16)
         self._doubts = 0
 
     def send(self, seconds: float = 2, *, at_once: bool = False) -> bool:
@@ -43,10 +43,10 @@ class BackendSender:
             return False
         failure, until, self._doubts = None, time.monotonic() + seconds, 0
         try:
-            for parcel in self._parcels(backend):
-                for event in parcel.events:
-                    self._send(event, is_forwarded=parcel.column == "position")
-                setattr(backend, parcel.column, parcel.reaches)
+            for pending in self._pending(backend):
+                for event in pending.events:
+                    self._send(event, is_forwarded=pending.column == "position")
+                setattr(backend, pending.column, pending.reaches)
                 if self._doubts >= _MOST_DOUBTS:
                     raise NotTakenError(Blame.BACKEND, "it fails on one event after another")
                 if time.monotonic() > until:
@@ -92,17 +92,17 @@ class BackendSender:
             facts = {"backend": self._name, "cause": str(failure)}
             _log.warning("a lineage backend failed; trying again", extra=facts)
 
-    def _parcels(self, backend: Backend) -> Iterator[PendingEvents]:
+    def _pending(self, backend: Backend) -> Iterator[PendingEvents]:
         while True:
             with self._database.read() as session:
-                parcels = next_pending(session, backend, forwards=self._forwards)
-            if not parcels:
+                batches = next_pending(session, backend, forwards=self._forwards)
+            if not batches:
                 return
-            yield from parcels
+            yield from batches
 
     def _send(self, event: Json, *, is_forwarded: bool) -> None:
         try:
-            self._outlet.send(event, is_forwarded=is_forwarded)
+            self._client.send(event, is_forwarded=is_forwarded)
         except NotTakenError as error:
             if error.fault is Blame.BACKEND:
                 raise
@@ -121,7 +121,7 @@ class BackendSender:
             waiting = session.exec(due.order_by(col(SetAside.at)).limit(_RETRIES_AT_ONCE)).all()
         for aside in waiting:
             try:
-                self._outlet.send(aside.event, is_forwarded=aside.is_forwarded)
+                self._client.send(aside.event, is_forwarded=aside.is_forwarded)
             except NotTakenError as error:
                 if error.fault is Blame.BACKEND:
                     raise

@@ -26,7 +26,7 @@ class BackendClient:
     def __init__(self, name: str, config: Json) -> None:
         self.name = name
         self._transport = transport = get_default_factory().create(_confirming(config))
-        self._client = OpenLineageClient(transport=transport)
+        self._openlineage = OpenLineageClient(transport=transport)
         if isinstance(transport, KafkaTransport):
             transport.producer = _ConfirmingProducer(transport.producer)  # type: ignore[assignment]
 
@@ -38,7 +38,7 @@ class BackendClient:
         """FCD's own events get the client's filters, tags and facets. Others' go as they came."""
         try:
             if not is_forwarded:
-                self._client.emit(_typed(event))
+                self._openlineage.emit(_typed(event))
             elif self._transport.kind == "transform" and "run" in event:
                 self._transport.emit(_typed(event))  # a transformer works on the client's classes
             else:
@@ -47,7 +47,7 @@ class BackendClient:
             raise failure_of(error) from error
 
     def close(self) -> None:
-        self._client.close(_KAFKA_MILLISECONDS / 1000)
+        self._openlineage.close(_KAFKA_MILLISECONDS / 1000)
 
 
 def configured_clients() -> list[BackendClient]:
@@ -64,16 +64,16 @@ def configured_clients() -> list[BackendClient]:
             raise FcdError("its transport has no 'type'", _CONFIGURATION)
         if named and not config:
             raise FcdError("it is no YAML, or names no 'transport'", Place(named))
-        outlets = (
+        clients = (
             [BackendClient(*each) for each in _parts(config.get("name"), config)] if config else []
         )
     except FcdError:
         raise
     except Exception as error:  # the client raises every kind
         raise FcdError(f"it cannot be used: {error}", _CONFIGURATION) from error
-    if len({outlet.name for outlet in outlets}) < len(outlets):
+    if len({client.name for client in clients}) < len(clients):
         raise FcdError("two transports have one name; give each its own", _CONFIGURATION)
-    return [outlet for outlet in outlets if not outlet.is_disabled]
+    return [client for client in clients if not client.is_disabled]
 
 
 def _parts(name: str | None, config: Json) -> Iterator[tuple[str, Json]]:

@@ -61,8 +61,8 @@ class Discovery:
         self.states: dict[Ends, State] = {
             ends: "stale" for ends, link in self.network.links.items() if not link.is_loop
         }
-        for ends, sighting in self.seen.between.items():
-            if sighting.last_seen >= self._since:
+        for ends, seen in self.seen.between.items():
+            if seen.last_seen >= self._since:
                 self.states[ends] = "confirmed" if ends in self.states else "undeclared"
 
     def counts(self) -> Counter[State]:
@@ -84,33 +84,31 @@ class Discovery:
         return whole.since(self._since) if whole and self.states.get(ends) != "stale" else whole
 
     def described(self, flows: list[Ends]) -> list[Discovered]:
-        sightings = {ends: sighting for ends in flows if (sighting := self.sighting(ends))}
-        pairs = {pair for sighting in sightings.values() for pair in sighting.datasets}
+        seen_on = {ends: seen for ends in flows if (seen := self.sighting(ends))}
+        pairs = {pair for seen in seen_on.values() for pair in seen.datasets}
         datasets = {dataset for pair in pairs for dataset in pair}
         held = evidence.concepts_by_dataset(self._session, self._organization, datasets)
         described = []
         for producer, consumer in flows:
             state = self.states[producer, consumer]
             found = Discovered(producer=producer, consumer=consumer, state=state, last_seen_at=None)
-            if sighting := sightings.get((producer, consumer)):
-                self._add_evidence(found, sighting, evidence.identifiers_in(sighting, held))
+            if seen := seen_on.get((producer, consumer)):
+                self._add_evidence(found, seen, evidence.identifiers_in(seen, held))
             described.append(found)
         return described
 
-    def _add_evidence(
-        self, found: Discovered, sighting: FlowEvidence, identifiers: set[str]
-    ) -> None:
+    def _add_evidence(self, found: Discovered, seen: FlowEvidence, identifiers: set[str]) -> None:
         ends = (found.producer, found.consumer)
-        found.last_seen_at, found.jobs = sighting.last_seen, sighting.jobs
-        found.feeds = [feed.feed for feed in sighting.feeds]
+        found.last_seen_at, found.jobs = seen.last_seen, seen.jobs
+        found.feeds = [feed.feed for feed in seen.feeds]
         found.new_systems = [name for name in ends if name in self.seen.unknown_systems]
         found.concepts = evidence.elements_for(self.network, identifiers, None)
         if found.state != "stale":
             declared = self.network.links.get(ends)
             found.undeclared_concepts = evidence.elements_for(self.network, identifiers, declared)
-        found.completeness = evidence.mean_level(sighting, "completeness")
-        found.accuracy = evidence.mean_level(sighting, "accuracy")
-        written = node_fields(self._session, {target for _, target in sighting.datasets}, LATEST)
+        found.completeness = evidence.mean_level(seen, "completeness")
+        found.accuracy = evidence.mean_level(seen, "accuracy")
+        written = node_fields(self._session, {target for _, target in seen.datasets}, LATEST)
         for quality in filter(None, (node["quality"] for node in written.values())):
             found.assertions_passed += quality.passed
             found.assertions_failed += quality.failed

@@ -8,7 +8,7 @@ from itertools import chain
 
 from sqlmodel import Session, select
 
-from fcd_120.exchanges.store import passages_of
+from fcd_120.exchanges.store import setups_of
 from fcd_120.exchanges.traffic import Traffic, traffic
 from fcd_120.flows.analysis import sets
 from fcd_120.flows.analysis.graph import FlowLink, Network
@@ -55,19 +55,19 @@ class FlowEvidence:
 class SeenFlows:
     def __init__(self, session: Session, organization: str, network: Network) -> None:
         caller = Caller("discovery", organization, kind="system")
-        placing = SystemMatcher(organization, network, passages_of(session, caller).values())
-        graph = hops_of(session, organization, placing)
+        matcher = SystemMatcher(organization, network, setups_of(session, caller).values())
+        graph = hops_of(session, organization, matcher)
         self.between = {ends: FlowEvidence(hops) for ends, hops in graph.between.items()}
-        places = dict(graph.places)
+        matches = dict(graph.matches)
         for feed in traffic(session, caller):
-            source = placing.application(feed.source, feed.source_organization)
-            destination = placing.application(feed.destination, feed.destination_organization)
-            places |= {source.system: source, destination.system: destination}
+            source = matcher.application(feed.source, feed.source_organization)
+            destination = matcher.application(feed.destination, feed.destination_organization)
+            matches |= {source.system: source, destination.system: destination}
             if source.system != destination.system:
                 ends = source.system, destination.system
                 self.between.setdefault(ends, FlowEvidence()).feeds.append(feed)
         self.unknown_systems = {
-            name: places[name] for name in places.keys() - network.systems.keys()
+            name: matches[name] for name in matches.keys() - network.systems.keys()
         }
         """What is seen, and no system stands for yet."""
 
@@ -87,10 +87,10 @@ def concepts_by_dataset(
     return concepts
 
 
-def identifiers_in(sighting: FlowEvidence, held: Mapping[str, set[str]]) -> set[str]:
+def identifiers_in(seen: FlowEvidence, held: Mapping[str, set[str]]) -> set[str]:
     """Of a job, the concepts that its input and its output share, if both name any."""
-    identifiers = {each.concept for feed in sighting.feeds for each in feed.concepts}
-    for source, target in sighting.datasets:
+    identifiers = {each.concept for feed in seen.feeds for each in feed.concepts}
+    for source, target in seen.datasets:
         read, written = held.get(source, set()), held.get(target, set())
         identifiers |= read & written if read and written else read | written
     return identifiers
@@ -119,8 +119,8 @@ def elements_for(network: Network, identifiers: set[str], beyond: FlowLink | Non
     return sorted(needed)
 
 
-def mean_level(sighting: FlowEvidence, level: str) -> float | None:
+def mean_level(seen: FlowEvidence, level: str) -> float | None:
     """Of several feeds, weighted by their records."""
-    measured = [feed for feed in sighting.feeds if getattr(feed, level) is not None]
+    measured = [feed for feed in seen.feeds if getattr(feed, level) is not None]
     records = sum(feed.records for feed in measured)
     return sum(getattr(f, level) * f.records for f in measured) / records if records else None

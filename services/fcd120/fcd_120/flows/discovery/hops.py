@@ -35,14 +35,14 @@ class SystemMatch(NamedTuple):
 
 class SystemMatcher:
     def __init__(
-        self, organization: str, network: Network, passages: Iterable[ExchangeSetup]
+        self, organization: str, network: Network, setups: Iterable[ExchangeSetup]
     ) -> None:
         self._organization, self._aliases = organization, network.systems_by_alias
         self._own: dict[tuple[str, str], SystemMatch] = {}
-        for passage in passages:
-            ends = (own_names.sent, passage.sender), (own_names.delivered, passage.receiver)
+        for setup in setups:
+            ends = (own_names.sent, setup.sender), (own_names.delivered, setup.receiver)
             for name_of, end in ends:
-                self._own[name_of(passage)] = self.application(end.application, end.organization)
+                self._own[name_of(setup)] = self.application(end.application, end.organization)
         self._own_namespaces = {namespace for namespace, _ in self._own}
 
     def agrees_with(self, other: "SystemMatcher") -> bool:
@@ -101,9 +101,9 @@ class Hops:
     """It never changes, so requests can share it."""
 
     position: int
-    placing: SystemMatcher
+    matcher: SystemMatcher
     by_job: Mapping[str | None, Sequence[Hop]]
-    places: Mapping[str, SystemMatch]
+    matches: Mapping[str, SystemMatch]
     """By the name of the system."""
 
     @cached_property
@@ -117,19 +117,19 @@ class Hops:
 _kept: WeakKeyDictionary[sa.Engine, dict[str, Hops]] = WeakKeyDictionary()
 
 
-def hops_of(session: Session, organization: str, placing: SystemMatcher) -> Hops:
+def hops_of(session: Session, organization: str, matcher: SystemMatcher) -> Hops:
     kept = _kept.setdefault(session.get_bind().engine, {})
     # The position comes first, so that what arrives meanwhile is read again next time.
     position, was_whole = last_position(session), not is_rebuilding(session)
     earlier, jobs = kept.get(organization), None
-    if earlier and earlier.placing.agrees_with(placing):
+    if earlier and earlier.matcher.agrees_with(matcher):
         if earlier.position == position:
             return earlier
         jobs = _jobs_run(session, organization, earlier.position, position)
-    by_job, places = _read(session, organization, placing, jobs)
+    by_job, matches = _read(session, organization, matcher, jobs)
     if earlier and jobs is not None:
-        by_job, places = {**earlier.by_job, **by_job}, {**places, **earlier.places}
-    hops = Hops(position, placing, by_job, places)
+        by_job, matches = {**earlier.by_job, **by_job}, {**matches, **earlier.matches}
+    hops = Hops(position, matcher, by_job, matches)
     if was_whole and not is_rebuilding(session):
         if organization not in kept and len(kept) >= _GRAPHS_KEPT:
             kept.clear()
@@ -149,7 +149,7 @@ def _jobs_run(session: Session, organization: str, after: int, until: int) -> se
 
 
 def _read(
-    session: Session, organization: str, placing: SystemMatcher, jobs: Collection[str] | None
+    session: Session, organization: str, matcher: SystemMatcher, jobs: Collection[str] | None
 ) -> tuple[dict[str | None, Sequence[Hop]], dict[str, SystemMatch]]:
     """Replaced edges too: their flow goes stale in time, as any other."""
     query = sa.select(col(EdgeRow.source), col(EdgeRow.job), col(EdgeRow.target), last_seen())
@@ -157,7 +157,7 @@ def _read(
     query = query.where(own if jobs is None else among(session, EdgeRow.job, jobs))
     edges = session.connection().execute(query.filter_by(kind="data"), LATEST.bounds).all()
     nodes = {node for edge in edges for node in edge[:3] if node}
-    systems, names, places = _placed(session, placing, nodes)
+    systems, names, matches = _matched(session, matcher, nodes)
     by_job: dict[str | None, list[Hop]] = {job: [] for job in jobs or ()}
     for source, job, target, at in edges:
         if at is None or (job and job not in names):
@@ -167,22 +167,22 @@ def _read(
         for ends in pairwise(filter(None, way)):
             if ends[0] != ends[1]:
                 by_job.setdefault(job, []).append(Hop(at, ends, name, source, target))
-    return dict(by_job), places
+    return dict(by_job), matches
 
 
-def _placed(
-    session: Session, placing: SystemMatcher, nodes: Collection[str]
+def _matched(
+    session: Session, matcher: SystemMatcher, nodes: Collection[str]
 ) -> tuple[dict[str, str | None], dict[str, str], dict[str, SystemMatch]]:
     """Each node's system, each job's name, and what each system was seen as."""
     systems: dict[str, str | None] = {}
     names: dict[str, str] = {}
-    places: dict[str, SystemMatch] = {}
+    matches: dict[str, SystemMatch] = {}
     query = select(NodeRow.id, NodeRow.kind, NodeRow.namespace, NodeRow.name)
     rows = session.connection().execute(query.where(among(session, NodeRow.id, nodes))).all()
     for node, kind, namespace, name in rows:
-        if kind == "job" and not placing.is_a_feed(namespace):
-            systems[node], names[node] = placing.claimant(namespace, name), name
-        elif kind == "dataset" and (place := placing.dataset(namespace, name)):
-            systems[node] = place.system
-            places.setdefault(place.system, place)
-    return systems, names, places
+        if kind == "job" and not matcher.is_a_feed(namespace):
+            systems[node], names[node] = matcher.claimant(namespace, name), name
+        elif kind == "dataset" and (match := matcher.dataset(namespace, name)):
+            systems[node] = match.system
+            matches.setdefault(match.system, match)
+    return systems, names, matches

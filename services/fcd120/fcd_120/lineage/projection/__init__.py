@@ -20,11 +20,11 @@ def project(session: Session, organization: str, events: Sequence[Event]) -> Non
     """The caller holds the log."""
     if not events:
         return
-    names, statements = NodeIds(organization), ShapeWriter(organization)
-    store_runs(session, names, events, statements)
+    ids, writer = NodeIds(organization), ShapeWriter(organization)
+    store_runs(session, ids, events, writer)
     for event in events:
-        state_declared(names, event, statements)
-    statements.store(session)
-    store_facets(session, names, events)
-    store_readings(session, names, events)
-    store_nodes(session, names, events)
+        state_declared(ids, event, writer)
+    writer.store(session)
+    store_facets(session, ids, events)
+    store_readings(session, ids, events)
+    store_nodes(session, ids, events)

@@ -18,7 +18,8 @@ from fcd_120.lineage.names import (
     number_of,
     number_of_bytes,
 )
-from fcd_120.lineage.projection.shapes import Link, Links, ShapeWriter, Sighting, through
+from fcd_120.lineage.projection.shapes import MakeEdges, ShapeWriter, Sighting, through
+from fcd_120.lineage.tables import StoredEdge
 
 
 def written_from_inputs(event: Event) -> list[EventNode]:
@@ -31,54 +32,54 @@ def written_from_inputs(event: Event) -> list[EventNode]:
     ]
 
 
-def state_declared(names: NodeIds, event: Event, statements: ShapeWriter) -> None:
-    def state(question: tuple[str, ...], content: Any, links: Links) -> None:
+def state_declared(ids: NodeIds, event: Event, writer: ShapeWriter) -> None:
+    def state(question: tuple[str, ...], content: Any, edges: MakeEdges) -> None:
         owner = job or question[-1]
         slot = number_near(owner, number_of(*question))
         shape = number_near(owner, number_of_bytes(to_json([question, content])))
-        statements.add(Sighting(slot, event.at, event.at, shape, shape), links)
+        writer.add(Sighting(slot, event.at, event.at, shape, shape), edges)
 
-    job = names.id(event.job.named) if event.job else None
-    told = list(_told_in_facets(names, event, job))
+    job = ids.of(event.job.named) if event.job else None
+    told = list(_told_in_facets(ids, event, job))
     if job is None or event.run_id:
-        for question, content, links in told:
-            state(question, content, links)
+        for question, content, edges in told:
+            state(question, content, edges)
     elif event.inputs or event.outputs or told:
         # A JobEvent is the job's whole design, and replaces the one before.
-        sources = [names.id(part.named) for part in event.inputs]
-        targets = [names.id(part.named) for part in written_from_inputs(event)]
+        sources = [ids.of(part.named) for part in event.inputs]
+        targets = [ids.of(part.named) for part in written_from_inputs(event)]
         design = sources, targets, [each[:2] for each in told]
         parts = [each[2] for each in told]
-        state(("design", job), design, partial(_design_links, job, sources, targets, parts))
+        state(("design", job), design, partial(_design_edges, job, sources, targets, parts))
 
 
-def _design_links(
-    job: str, sources: list[str], targets: list[str], parts: list[Links]
-) -> Iterator[Link]:
+def _design_edges(
+    job: str, sources: list[str], targets: list[str], parts: list[MakeEdges]
+) -> Iterator[StoredEdge]:
     for target in targets:
         yield from through(job, sources or [None], target)
     if not targets:
         yield from through(job, sources, None)
-    for links in parts:
-        yield from links()
+    for edges in parts:
+        yield from edges()
 
 
 def _told_in_facets(
-    names: NodeIds, event: Event, job: str | None
-) -> Iterator[tuple[tuple[str, ...], Any, Links]]:
+    ids: NodeIds, event: Event, job: str | None
+) -> Iterator[tuple[tuple[str, ...], Any, MakeEdges]]:
     """Each with the question that it answers, and the content that its edges depend on."""
     explicit = _explicit(event)
     for named, entry in explicit.items():
-        question = "explicit", job or "", names.id(named)
-        yield question, entry, partial(_explicit_links, names, job, named, entry)
+        question = "explicit", job or "", ids.of(named)
+        yield question, entry, partial(_explicit_edges, ids, job, named, entry)
     for part in event.outputs:
-        target = names.id(part.named)
+        target = ids.of(part.named)
         if (facet := part.facets.get("columnLineage")) and part.named not in explicit:
-            links = partial(_column_lineage_links, names, job, part.named, facet)
-            yield ("columns", job or "", target), facet, links
+            edges = partial(_column_lineage_edges, ids, job, part.named, facet)
+            yield ("columns", job or "", target), facet, edges
         renaming = part.facets.get("lifecycleStateChange")
         if renaming and (old := facets.named_in(facets.object_in(renaming, "previousIdentifier"))):
-            source = names.id(old)
+            source = ids.of(old)
             yield ("renamed", job or "", target), source, partial(through, job, [source], target)
 
 
@@ -96,30 +97,32 @@ def _explicit(event: Event) -> dict[NodeName, Facet]:
     return entries
 
 
-def _explicit_links(names: NodeIds, job: str | None, target: NodeName, entry: Facet) -> list[Link]:
+def _explicit_edges(
+    ids: NodeIds, job: str | None, target: NodeName, entry: Facet
+) -> list[StoredEdge]:
     fields = {
         name: facets.objects_in(told, "inputs") for name, told in facets.fields_of(entry).items()
     }
     for_all = facets.objects_in(entry, "inputs")
     given = [*for_all, *(each for inputs in fields.values() for each in inputs)]
     datasets = (facets.named_in(each) for each in given if each.get("type") != "JOB")
-    sources: list[str | None] = [names.id(each) for each in datasets if each]
+    sources: list[str | None] = [ids.of(each) for each in datasets if each]
     as_columns = {"fields": {name: {"inputFields": each} for name, each in fields.items()}}
     return [
-        *through(job, sources or ([None] if job else []), names.id(target)),
-        *column_links(names, job, target, {**as_columns, "dataset": for_all}),
+        *through(job, sources or ([None] if job else []), ids.of(target)),
+        *column_edges(ids, job, target, {**as_columns, "dataset": for_all}),
     ]
 
 
-def _column_lineage_links(
-    names: NodeIds, job: str | None, target: NodeName, facet: Facet
-) -> list[Link]:
-    links = column_links(names, job, target, facet)
+def _column_lineage_edges(
+    ids: NodeIds, job: str | None, target: NodeName, facet: Facet
+) -> list[StoredEdge]:
+    edges = column_edges(ids, job, target, facet)
     if job:
-        return links
+        return edges
     # A DatasetEvent has no inputs but those of its columns.
-    sources = [dataset_of(link.source) for link in links if link.source]
-    return [*links, *through(None, sources, names.id(target))]
+    sources = [dataset_of(edge.source) for edge in edges if edge.source]
+    return [*edges, *through(None, sources, ids.of(target))]
 
 
 class _Transformation(NamedTuple):
@@ -129,25 +132,27 @@ class _Transformation(NamedTuple):
     is_masking: bool
 
 
-def column_links(names: NodeIds, job: str | None, dataset: NodeName, facet: Facet) -> list[Link]:
-    for_all = list(_sources(names, facet, "dataset", _Transformation(False, None, None, False)))
-    links = []
+def column_edges(
+    ids: NodeIds, job: str | None, dataset: NodeName, facet: Facet
+) -> list[StoredEdge]:
+    for_all = list(_sources(ids, facet, "dataset", _Transformation(False, None, None, False)))
+    edges = []
     for name, told in facets.fields_of(facet).items():
         uses = defaultdict(list)
-        for source, use in [*_sources(names, told, "inputFields", _use_of_field(told)), *for_all]:
+        for source, use in [*_sources(ids, told, "inputFields", _use_of_field(told)), *for_all]:
             uses[source].append(use)
-        target = names.column(dataset, name)
-        links += [_link(source, job, target, own) for source, own in uses.items()]
-    return links
+        target = ids.of_column(dataset, name)
+        edges += [_column_edge(source, job, target, own) for source, own in uses.items()]
+    return edges
 
 
 def _sources(
-    names: NodeIds, holder: Facet, key: str, default: _Transformation
+    ids: NodeIds, holder: Facet, key: str, default: _Transformation
 ) -> Iterator[tuple[str, _Transformation]]:
     for given in facets.objects_in(holder, key):
         dataset = facets.named_in(given)
         if dataset and is_name(given.get("field")):
-            source = names.column(dataset, given["field"])
+            source = ids.of_column(dataset, given["field"])
             uses = [_use(each, default) for each in facets.objects_in(given, "transformations")]
             yield from ((source, use) for use in uses or [default])
 
@@ -172,7 +177,9 @@ def _use(transformation: Facet, default: _Transformation) -> _Transformation:
     )
 
 
-def _link(source: str, job: str | None, target: str, uses: list[_Transformation]) -> Link:
+def _column_edge(
+    source: str, job: str | None, target: str, uses: list[_Transformation]
+) -> StoredEdge:
     direct = [use for use in uses if use.is_direct]
     is_copy = all(use.subtype == "IDENTITY" and not use.is_masking for use in direct)
     kind = "indirect" if not direct else "identity" if is_copy else "direct"
@@ -180,4 +187,4 @@ def _link(source: str, job: str | None, target: str, uses: list[_Transformation]
     words = [use.subtype for use in uses if use.subtype]
     words += ["MASKED" for use in uses if use.is_masking]
     expression, transformations = "; ".join(descriptions), ",".join(dict.fromkeys(words))
-    return Link(kind, source, job, target, expression or None, transformations or None)
+    return StoredEdge(kind, source, job, target, expression or None, transformations or None)

@@ -12,7 +12,7 @@ from sqlmodel import Session, select
 from fcd_120.lineage import facets
 from fcd_120.lineage.events import Event, EventNode, Facets, is_name
 from fcd_120.lineage.names import NodeIds, NodeName, number_near, number_of, number_of_bytes
-from fcd_120.lineage.projection.shapes import Link, both_ways, set_timeless
+from fcd_120.lineage.projection.shapes import both_ways, set_timeless
 from fcd_120.lineage.tables import (
     LONGEST_FACET_NAME,
     LONGEST_FOLDED,
@@ -20,6 +20,7 @@ from fcd_120.lineage.tables import (
     FacetRow,
     NodeRow,
     StatedConcept,
+    StoredEdge,
 )
 from fcd_runtime.storage.bulk import among, insert_absent, update_all
 
@@ -28,12 +29,12 @@ def parts_of(event: Event) -> list[EventNode]:
     return [*([event.job] if event.job else []), *event.inputs, *event.outputs]
 
 
-def store_nodes(session: Session, names: NodeIds, events: Sequence[Event]) -> None:
+def store_nodes(session: Session, ids: NodeIds, events: Sequence[Event]) -> None:
     times: dict[NodeName, list[int]] = defaultdict(list)
     for event in events:
         for part in parts_of(event):
             times[part.named].append(event.at)
-    told = {names.id(named): own for named, own in times.items()}
+    told = {ids.of(named): own for named, own in times.items()}
     query = select(NodeRow.id, NodeRow.first_at, NodeRow.last_at)
     stored = session.connection().execute(query.where(among(session, NodeRow.id, told))).all()
     changed = []
@@ -45,8 +46,8 @@ def store_nodes(session: Session, names: NodeIds, events: Sequence[Event]) -> No
         update_all(session, NodeRow, changed, {})
     known = {node for node, _, _ in stored}
     rows = [
-        _row(names.organization, node, named, told.get(node))
-        for named, node in names.mentioned.items()
+        _row(ids.organization, node, named, told.get(node))
+        for named, node in ids.mentioned.items()
         if node not in known
     ]
     insert_absent(session, NodeRow, rows)
@@ -78,8 +79,8 @@ class _FacetValue(NamedTuple):
     value: facets.Facet
 
 
-def store_facets(session: Session, names: NodeIds, events: Sequence[Event]) -> None:
-    told = _distinct(names, events)
+def store_facets(session: Session, ids: NodeIds, events: Sequence[Event]) -> None:
+    told = _distinct(ids, events)
     if not told:
         return
     is_told = among(session, FacetRow.id, told)
@@ -89,7 +90,7 @@ def store_facets(session: Session, names: NodeIds, events: Sequence[Event]) -> N
     for key, values in told.items():
         before = stored.get(key)
         for digest in values.keys() - {before and before[1]}:
-            _mention(names, values[digest])
+            _mention(ids, values[digest])
         latest = max(values.values(), key=lambda each: each[:2])
         if before is None:
             new[key] = latest
@@ -97,15 +98,15 @@ def store_facets(session: Session, names: NodeIds, events: Sequence[Event]) -> N
             changed[key] = latest
         elif latest[:2] > before:
             repeated.append({"id": key, "at": latest.at})
-    insert_absent(session, FacetRow, [_facet_row(names, *each) for each in new.items()])
+    insert_absent(session, FacetRow, [_facet_row(ids, *each) for each in new.items()])
     if changed:
-        update_all(session, FacetRow, [_facet_row(names, *each) for each in changed.items()], {})
+        update_all(session, FacetRow, [_facet_row(ids, *each) for each in changed.items()], {})
     if repeated:
         update_all(session, FacetRow, repeated, {})
-    _follow(session, names, [*new.values(), *changed.values()])
+    _follow(session, ids, [*new.values(), *changed.values()])
 
 
-def _distinct(names: NodeIds, events: Sequence[Event]) -> dict[int, dict[int, _FacetValue]]:
+def _distinct(ids: NodeIds, events: Sequence[Event]) -> dict[int, dict[int, _FacetValue]]:
     """For each node's facet, each of its values at the last time that it was told."""
     told: dict[tuple[NodeName, str], dict[int, _FacetValue]] = {}
     for event in events:
@@ -116,64 +117,64 @@ def _distinct(names: NodeIds, events: Sequence[Event]) -> dict[int, dict[int, _F
                 if digest not in values or values[digest].at < event.at:
                     values[digest] = _FacetValue(event.at, digest, part.named, name, value)
     return {
-        number_near(names.id(named), number_of(names.id(named), name)): values
+        number_near(ids.of(named), number_of(ids.of(named), name)): values
         for (named, name), values in told.items()
         if is_name(name, LONGEST_FACET_NAME)
     }
 
 
-def _facet_row(names: NodeIds, key: int, told: _FacetValue) -> dict[str, object]:
+def _facet_row(ids: NodeIds, key: int, told: _FacetValue) -> dict[str, object]:
     own = {"name": told.name, "at": told.at, "digest": told.digest, "value": told.value}
-    return {"id": key, "node": names.id(told.named), **own}
+    return {"id": key, "node": ids.of(told.named), **own}
 
 
-def _mention(names: NodeIds, told: _FacetValue) -> None:
+def _mention(ids: NodeIds, told: _FacetValue) -> None:
     """Even a facet that is replaced at once adds its nodes, as it would have if it came first."""
     if told.named.kind != "dataset":
         return
     if told.name == "schema":
         for name, _ in facets.schema_fields(told.value):
-            names.column(told.named, name)
+            ids.of_column(told.named, name)
     elif told.name == facets.CONCEPTS:
-        _carriers(names, told)
+        _carriers(ids, told)
     elif told.name == "symlinks":
-        _other_names(names, told)
+        _other_names(ids, told)
 
 
-def _follow(session: Session, names: NodeIds, latest: list[_FacetValue]) -> None:
+def _follow(session: Session, ids: NodeIds, latest: list[_FacetValue]) -> None:
     of_datasets = [each for each in latest if each.named.kind == "dataset"]
     symlinks = {
-        number_of("symlinks", names.id(each.named)): _other_names(names, each)
+        number_of("symlinks", ids.of(each.named)): _other_names(ids, each)
         for each in of_datasets
         if each.name == "symlinks"
     }
-    set_timeless(session, names.organization, symlinks)
+    set_timeless(session, ids.organization, symlinks)
     if concepts := [each for each in of_datasets if each.name == facets.CONCEPTS]:
         are_theirs = among(
-            session, StatedConcept.dataset, [names.id(each.named) for each in concepts]
+            session, StatedConcept.dataset, [ids.of(each.named) for each in concepts]
         )
         session.connection().execute(sa.delete(StatedConcept).where(are_theirs))
-        rows = [row for each in concepts for row in _carriers(names, each)]
+        rows = [row for each in concepts for row in _carriers(ids, each)]
         insert_absent(session, StatedConcept, rows)
 
 
-def _other_names(names: NodeIds, told: _FacetValue) -> list[Link]:
+def _other_names(ids: NodeIds, told: _FacetValue) -> list[StoredEdge]:
     listed = [] if facets.is_deleted(told.value) else facets.objects_in(told.value, "identifiers")
     others = [each for each in map(facets.named_in, listed) if each and each != told.named]
-    return [link for each in others for link in both_ways(names.id(told.named), names.id(each))]
+    return [edge for each in others for edge in both_ways(ids.of(told.named), ids.of(each))]
 
 
-def _carriers(names: NodeIds, told: _FacetValue) -> list[dict[str, str]]:
-    dataset = names.id(told.named)
+def _carriers(ids: NodeIds, told: _FacetValue) -> list[dict[str, str]]:
+    dataset = ids.of(told.named)
     return [
-        {"dataset": dataset, "node": names.column(told.named, field), "concept": concept}
+        {"dataset": dataset, "node": ids.of_column(told.named, field), "concept": concept}
         for field, concept in facets.concepts_of(told.value).items()
     ]
 
 
-def store_readings(session: Session, names: NodeIds, events: Sequence[Event]) -> None:
+def store_readings(session: Session, ids: NodeIds, events: Sequence[Event]) -> None:
     rows = [
-        {"node": names.id(part.named), "kind": kind, "at": event.at, "gist": json.dumps(gist)}
+        {"node": ids.of(part.named), "kind": kind, "at": event.at, "gist": json.dumps(gist)}
         for event in events
         for part in (*event.inputs, *event.outputs)
         for kind, gist in _gists(part.facets, event.at)

@@ -13,7 +13,7 @@ from fcd_120.lineage import facets
 from fcd_120.lineage.events import Event
 from fcd_120.lineage.names import NodeIds, node_id, number_near, number_of
 from fcd_120.lineage.projection.declarations import written_from_inputs
-from fcd_120.lineage.projection.shapes import Links, ShapeWriter, Sighting, through
+from fcd_120.lineage.projection.shapes import MakeEdges, ShapeWriter, Sighting, through
 from fcd_120.lineage.tables import RunRow
 from fcd_runtime.storage.bulk import among, insert_absent, update_all
 
@@ -53,7 +53,7 @@ class _RunSummary:
         default_factory=lambda: {"inputs": {}, "outputs": {}, "rows": {}}
     )
 
-    def add(self, event: Event, names: NodeIds) -> None:
+    def add(self, event: Event, ids: NodeIds) -> None:
         self.first_at = min(self.first_at, event.at)
         if parent := facets.parent_run_id(event.run_facets):
             self.parent_run_id = max(self.parent_run_id or "", parent)
@@ -61,12 +61,12 @@ class _RunSummary:
         for side, parts in (("inputs", event.inputs), ("outputs", written_from_inputs(event))):
             first_named = self.datasets[side]
             for part in parts:
-                node = names.id(part.named)
+                node = ids.of(part.named)
                 first_named[node] = min(first_named.get(node, event.at), event.at)
         counts = self.datasets["rows"]
         for part in event.outputs:
             if (rows := facets.rows_of(part.facets)) is not None:
-                node = names.id(part.named)
+                node = ids.of(part.named)
                 counts[node] = max(counts.get(node, []), [event.at, rows])
 
     def _add_state(self, event: Event) -> None:
@@ -80,9 +80,9 @@ class _RunSummary:
         if event.type == "START" and (self.started_at is None or event.at < self.started_at):
             self.started_at = event.at
 
-    def statements(self) -> dict[Sighting, Links]:
+    def statements(self) -> dict[Sighting, MakeEdges]:
         inputs, outputs = self.datasets["inputs"], self.datasets["outputs"]
-        stated: dict[Sighting, Links] = {}
+        stated: dict[Sighting, MakeEdges] = {}
         for target, named_at in outputs.items():
             stated.update(self._stages("makes", target, inputs, named_at))
             if not inputs or named_at < min(inputs.values()):
@@ -99,7 +99,7 @@ class _RunSummary:
 
     def _stages(
         self, verb: str, target: str | None, sources: dict[Any, int], earliest: int | None
-    ) -> Iterator[tuple[Sighting, Links]]:
+    ) -> Iterator[tuple[Sighting, MakeEdges]]:
         """A statement for each time at which the run named further sources of the target."""
         if not sources:
             return
@@ -120,12 +120,12 @@ class _RunSummary:
 
 
 def store_runs(
-    session: Session, names: NodeIds, events: Sequence[Event], statements: ShapeWriter
+    session: Session, ids: NodeIds, events: Sequence[Event], writer: ShapeWriter
 ) -> None:
     by_run = defaultdict(list)
     for event in events:
         if event.job and event.run_id:
-            job = names.id(event.job.named)
+            job = ids.of(event.job.named)
             by_run[number_of(job, event.run_id), event.run_id, job].append(event)
     if not by_run:
         return
@@ -134,14 +134,14 @@ def store_runs(
     new: list[dict[str, Any]] = []
     changed: list[dict[str, Any]] = []
     for (key, run_id, job), own in by_run.items():
-        run = known.get(key) or _RunSummary(key, names.organization, run_id, job, own[0].at)
+        run = known.get(key) or _RunSummary(key, ids.organization, run_id, job, own[0].at)
         before = run.statements()
         for event in own:
-            run.add(event, names)
+            run.add(event, ids)
         after = run.statements()
-        statements.withdraw(before.keys() - after.keys())
+        writer.withdraw(before.keys() - after.keys())
         for seen in after.keys() - before.keys():
-            statements.add(seen, after[seen])
+            writer.add(seen, after[seen])
         (changed if key in known else new).append(run.row())
     insert_absent(session, RunRow, new)
     if changed:

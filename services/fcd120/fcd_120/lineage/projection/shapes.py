@@ -7,17 +7,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
-from fcd_120.lineage.tables import EdgeRow, SightingRow
+from fcd_120.lineage.tables import EdgeRow, SightingRow, StoredEdge
 from fcd_runtime.storage.bulk import among, insert_absent
-
-
-class Link(NamedTuple):
-    kind: str
-    source: str | None
-    job: str | None
-    target: str | None
-    expression: str | None = None
-    transformations: str | None = None
 
 
 class Sighting(NamedTuple):
@@ -28,7 +19,7 @@ class Sighting(NamedTuple):
     shape: int
 
 
-Links = Callable[[], Iterable[Link]]
+MakeEdges = Callable[[], Iterable[StoredEdge]]
 """Called only if the shape is new."""
 
 _WITHDRAW = sa.delete(SightingRow).where(
@@ -39,13 +30,13 @@ _WITHDRAW = sa.delete(SightingRow).where(
 class ShapeWriter:
     def __init__(self, organization: str) -> None:
         self._organization = organization
-        self._shapes: dict[int, tuple[int, Links]] = {}
+        self._shapes: dict[int, tuple[int, MakeEdges]] = {}
         self._seen: set[Sighting] = set()
         self._withdrawn: set[Sighting] = set()
 
-    def add(self, seen: Sighting, links: Links) -> None:
+    def add(self, seen: Sighting, edges: MakeEdges) -> None:
         self._seen.add(seen)
-        self._shapes[seen.shape] = seen.slot, links
+        self._shapes[seen.shape] = seen.slot, edges
 
     def withdraw(self, sightings: Iterable[Sighting]) -> None:
         self._withdrawn.update(sightings)
@@ -60,36 +51,36 @@ class ShapeWriter:
         known = set(session.exec(select(EdgeRow.shape).where(is_wanted, EdgeRow.number == 0)))
         rows = [
             row
-            for shape, (slot, links) in self._shapes.items()
+            for shape, (slot, edges) in self._shapes.items()
             if shape not in known
-            for row in _rows(self._organization, shape, slot, links())
+            for row in _rows(self._organization, shape, slot, edges())
         ]
         insert_absent(session, EdgeRow, rows)
 
 
-def set_timeless(session: Session, organization: str, shapes: dict[int, list[Link]]) -> None:
+def set_timeless(session: Session, organization: str, shapes: dict[int, list[StoredEdge]]) -> None:
     """Replaces the edges of these shapes, which hold as of any date."""
     if not shapes:
         return
     are_theirs = among(session, col(EdgeRow.shape), shapes)
     session.connection().execute(sa.delete(EdgeRow).where(are_theirs))
-    rows = (_rows(organization, shape, None, links) for shape, links in shapes.items())
+    rows = (_rows(organization, shape, None, edges) for shape, edges in shapes.items())
     insert_absent(session, EdgeRow, list(chain.from_iterable(rows)))
 
 
-def both_ways(one: str, other: str) -> list[Link]:
-    return [Link("same", one, None, other), Link("same", other, None, one)]
+def both_ways(one: str, other: str) -> list[StoredEdge]:
+    return [StoredEdge("same", one, None, other), StoredEdge("same", other, None, one)]
 
 
 def _rows(
-    organization: str, shape: int, slot: int | None, links: Iterable[Link]
+    organization: str, shape: int, slot: int | None, edges: Iterable[StoredEdge]
 ) -> list[dict[str, Any]]:
     common = {"organization": organization, "shape": shape, "slot": slot}
     return [
-        {**common, "number": number, **link._asdict()}
-        for number, link in enumerate(dict.fromkeys(links))
+        {**common, "number": number, **edge._asdict()}
+        for number, edge in enumerate(dict.fromkeys(edges))
     ]
 
 
-def through(job: str | None, sources: Iterable[str | None], target: str | None) -> list[Link]:
-    return [Link("data", source, job, target) for source in sources]
+def through(job: str | None, sources: Iterable[str | None], target: str | None) -> list[StoredEdge]:
+    return [StoredEdge("data", source, job, target) for source in sources]

@@ -135,10 +135,10 @@ def _used(organization: str, events: list[Event], side: str) -> list[UsedDataset
         parts: list[EventNode] = getattr(event, side)
         for part in parts:
             told.setdefault(part.named, []).append(part.facets)
-    names = NodeIds(organization)
+    ids = NodeIds(organization)
     return [
         UsedDataset(
-            id=names.id(named), namespace=named.namespace, name=named.name, facets=_added_up(own)
+            id=ids.of(named), namespace=named.namespace, name=named.name, facets=_added_up(own)
         )
         for named, own in sorted(told.items())
     ]

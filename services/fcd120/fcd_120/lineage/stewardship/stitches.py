@@ -12,10 +12,10 @@ from fcd.errors import FcdError, NotFoundError, suggest
 from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.log import hold_log
 from fcd_120.lineage.names import id_of, number_of
-from fcd_120.lineage.projection.shapes import Link, both_ways, set_timeless
+from fcd_120.lineage.projection.shapes import both_ways, set_timeless
 from fcd_120.lineage.queries.models import Node, StitchKind
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, KIND_WORDS, describe, get_node
-from fcd_120.lineage.tables import NodeRow, StitchRow
+from fcd_120.lineage.tables import NodeRow, StitchRow, StoredEdge
 from fcd_runtime.callers import Caller, Right
 from fcd_runtime.storage.pages import Page, Paging
 
@@ -114,10 +114,10 @@ def _refuse_a_misfit(kind: Declared, source: NodeRow, target: NodeRow) -> None:
 
 
 def _project(session: Session, row: StitchRow) -> None:
-    links = [Link(row.kind, row.source, None, row.target)]
+    edges = [StoredEdge(row.kind, row.source, None, row.target)]
     if row.kind in _OPPOSITES:
-        links = both_ways(row.source, row.target) if row.kind == "same" else []
-    set_timeless(session, row.organization, {number_of("stitch", row.id): links})
+        edges = both_ways(row.source, row.target) if row.kind == "same" else []
+    set_timeless(session, row.organization, {number_of("stitch", row.id): edges})
 
 
 def _remove(session: Session, row: StitchRow) -> None:

@@ -1,16 +1,19 @@
-"""Questions to the graph of the caller's organization."""
+"""x"""
 
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query
+from pydantic import BaseModel
 
 from fcd_120.lineage.log import EventView, list_events
 from fcd_120.lineage.names import NodeKind
 from fcd_120.lineage.queries import concepts, details, neighbours, nodes, runs, traces
 from fcd_120.lineage.queries.edges import When
 from fcd_120.lineage.queries.models import Direction, Neighbours, Node, Run, RunState, Trace
+from fcd_120.lineage.stewardship import assignments, stitches, suggestions
+from fcd_120.lineage.stewardship.stitches import NewStitch, Stitch
 from fcd_runtime.storage.pages import Page
-from fcd_runtime.web.requests import Db, Pages, Viewer
+from fcd_runtime.web.requests import Db, Pages, Steward, Viewer
 
 router = APIRouter(prefix="/lineage", tags=["lineage"])
 
@@ -153,3 +156,47 @@ def list_lineage_events(caller: Viewer, db: Db, paging: Pages) -> Page[EventView
     """The log, oldest first."""
     with db.read() as session:
         return list_events(session, caller, paging)
+
+
+class ColumnConcept(BaseModel):
+    identifier: str
+
+
+@router.get("/stitches")
+def list_stitches(caller: Viewer, db: Db, paging: Pages, node: str | None = None) -> Page[Stitch]:
+    with db.read() as session:
+        return stitches.list_stitches(session, caller, paging, node)
+
+
+@router.post("/stitches", status_code=201)
+def add_stitch(new: NewStitch, caller: Steward, db: Db) -> Stitch:
+    """`same` and `different` are said of two data sets or two columns; the others join jobs."""
+    with db.write() as session:
+        return stitches.add_stitch(session, caller, new)
+
+
+@router.delete("/stitches/{stitch_id}", status_code=204)
+def remove_stitch(stitch_id: str, caller: Steward, db: Db) -> None:
+    with db.write() as session:
+        stitches.remove_stitch(session, caller, stitch_id)
+
+
+@router.get("/suggestions")
+def suggest_stitches(
+    caller: Viewer, db: Db, paging: Pages, node: str | None = None
+) -> Page[suggestions.Suggestion]:
+    """Names that probably mean one thing, the likeliest first."""
+    with db.snapshot() as session:
+        return suggestions.suggest_stitches(session, caller, paging, node)
+
+
+@router.put("/nodes/{node_id}/concept", status_code=204)
+def assign_concept(node_id: str, concept: ColumnConcept, caller: Steward, db: Db) -> None:
+    with db.write() as session:
+        assignments.assign_concept(session, caller, node_id, concept.identifier)
+
+
+@router.delete("/nodes/{node_id}/concept", status_code=204)
+def unassign_concept(node_id: str, caller: Steward, db: Db) -> None:
+    with db.write() as session:
+        assignments.unassign_concept(session, caller, node_id)
