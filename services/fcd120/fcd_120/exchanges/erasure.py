@@ -11,6 +11,7 @@ from sqlmodel import Session, SQLModel, col, select
 from fcd.rules.model import Role
 from fcd_120.exchanges import cursors, to_graph
 from fcd_120.exchanges.names import FullName, is_file
+from fcd_120.exchanges.store import setups_where
 from fcd_120.exchanges.tables import Exchange, ExchangeSource, SetAside, StoredSetup
 from fcd_120.lineage import log, rebuilding
 from fcd_120.lineage.tables import PROJECTED, LogEntry
@@ -60,24 +61,24 @@ def _rename(
         session.delete(source)
         own = {"message_id": source.message_id, "dataset": renamed.digest}
         session.merge(ExchangeSource(**own, **renamed._asdict()))
-    names = _NameMasker(texts, headers)
+    masker = _NameMasker(texts, headers)
     for stored in session.exec(select(StoredSetup).filter_by(feed=feed)).all():
         organizations |= {stored.sender_organization, stored.receiver_organization}
         # Its digest stays, since the exchanges refer to it.
-        setup = ExchangeSetup.from_json(names.in_texts(stored.document.encode()).decode())
+        setup = ExchangeSetup.from_json(masker.in_texts(stored.document.encode()).decode())
         stored.document = _with_names(setup, headers).to_json()
     for aside in session.exec(select(SetAside)).all():
-        aside.event = from_json(names.in_event(to_json(aside.event)))
+        aside.event = from_json(masker.in_event(to_json(aside.event)))
     for organization in organizations:
-        if log.rewrite(session, organization, names.in_event):
+        if log.rewrite(session, organization, masker.in_event):
             rebuilding.note_due(session)
 
 
 def _masked_rules(session: Session, feed: str, masked: Callable[[str, str], str]) -> dict[str, str]:
     """Give the new texts for the formulas, ids and names of rules that came with messages."""
     texts: set[str | None] = set()
-    for document in session.exec(select(StoredSetup.document).filter_by(feed=feed)):
-        form = ExchangeSetup.from_json(document).form
+    for setup in setups_where(session, StoredSetup.feed == feed).values():
+        form = setup.form
         if any(each.role != Role.FEED for each in form.rules):
             texts.update(form.counters, (field.formula for field in form.fields))
             texts.update((each.id for each in form.checks), (each.name for each in form.rules))

@@ -46,18 +46,20 @@ class VisibleExchanges:
     """Among the exchanges with an end in the caller's organization."""
 
     def __init__(self, session: Session, caller: Caller) -> None:
-        self._session, self._caller = session, caller
+        self.session, self.caller = session, caller
         self.setups: Mapping[str, ExchangeSetup] = setups_of(session, caller)
-        self.visible = self._of(self.setups)
+        self.all = self._with_setup(self.setups)
         senders = {digest: each.sender.organization for digest, each in self.setups.items()}
-        self._sent = self._of([digest for digest in senders if caller.may_see(senders[digest])])
+        self._sent = self._with_setup(
+            [digest for digest in senders if caller.may_see(senders[digest])]
+        )
 
-    def of(self, question: ExchangeFilter) -> Condition:
+    def matching(self, question: ExchangeFilter) -> Condition:
         if question.version and not question.rules:
             raise FcdError("a version is that of a rule set; name it too")
         if question.namespace is not None and question.dataset is None:
             raise FcdError("a namespace is that of a data set; name it too")
-        chosen = [self.visible]
+        chosen = [self.all]
         if question.message is not None:
             chosen.append(self._message(question.message))
         if question.feed is not None:
@@ -76,11 +78,11 @@ class VisibleExchanges:
             chosen.append(col(Exchange.accepted_at) <= moment_of(question.until))
         return sa.and_(*chosen)
 
-    def _of(self, digests: Collection[str]) -> Condition:
-        return among(self._session, Exchange.passage, digests)
+    def _with_setup(self, digests: Collection[str]) -> Condition:
+        return among(self.session, Exchange.passage, digests)
 
     def _message(self, message_id: str) -> Condition:
-        found = self._session.get(Exchange, message_id)
+        found = self.session.get(Exchange, message_id)
         if found is None or found.passage not in self.setups:
             raise NotFoundError(f"no message '{message_id}' has ended")
         return col(Exchange.id) == message_id
@@ -90,11 +92,11 @@ class VisibleExchanges:
             raise NotFoundError(
                 f"nothing has gone {way} '{name}'{suggest(name, by_setup.values())}"
             )
-        return self._of([digest for digest, each in by_setup.items() if each == name])
+        return self._with_setup([digest for digest, each in by_setup.items() if each == name])
 
     def _downstream(self, name: str, namespace: str | None) -> set[FullName]:
         """The data set, its other names, and all that was ever made of it on its way to FCD."""
-        session, caller = self._session, self._caller
+        session, caller = self.session, self.caller
         try:
             node = find_node(session, caller, name, namespace, kind="dataset")
         except NotFoundError:  # after a burst, the graph may not have it yet
@@ -118,14 +120,14 @@ class VisibleExchanges:
             col(ExchangeSource.message_id) == Exchange.id,
             self._sent,
         )
-        namespaces = set(self._session.exec(query))
+        namespaces = set(self.session.exec(query))
         return {FullName(each, name) for each in namespaces if namespace in (None, each)}
 
     def _made_of(self, sources: Collection[FullName]) -> Condition:
         sent = [digest for digest, each in self.setups.items() if names.sent(each) in sources]
-        digests = among(self._session, ExchangeSource.dataset, [each.digest for each in sources])
+        digests = among(self.session, ExchangeSource.dataset, [each.digest for each in sources])
         naming = col(Exchange.id).in_(select(ExchangeSource.message_id).where(digests))
-        return or_(self._of(sent), self._sent & naming)
+        return or_(self._with_setup(sent), self._sent & naming)
 
     def _judged_by(self, name: str, version: int | None) -> Condition:
         """A feed's rules are known by their version, and other parties' by their fingerprint."""
@@ -149,12 +151,12 @@ class VisibleExchanges:
             if name in known:
                 raise NotFoundError(f"the rule set '{name}' has no version {version}")
             raise NotFoundError(f"no message was judged by rules '{name}'{suggest(name, known)}")
-        return self._of(meant)
+        return self._with_setup(meant)
 
     def _fingerprints(self, name: str, version: int | None) -> set[str]:
         query = select(RuleSetVersion.organization, RuleSetVersion.version).filter_by(name=name)
         return {
-            active_rules(self._session, owner, name, number).fingerprint
-            for owner, number in self._session.exec(query).all()
-            if self._caller.may_see(owner) and version in (None, number)
+            active_rules(self.session, owner, name, number).fingerprint
+            for owner, number in self.session.exec(query).all()
+            if self.caller.may_see(owner) and version in (None, number)
         }

@@ -1,6 +1,6 @@
 """Who got which exchanges, and what they did with them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
@@ -20,6 +20,8 @@ from fcd_120.lineage.queries.traces import trace
 from fcd_runtime.callers import Caller
 from fcd_runtime.exchanges import ExchangeSetup
 from fcd_runtime.storage.bulk import among
+
+_MOST_NODES = 5000
 
 
 class Reception(BaseModel):
@@ -46,13 +48,39 @@ class Reception(BaseModel):
     waiting: int = 0
 
 
-def receipts_of(
-    session: Session,
-    caller: Caller,
-    setups: Mapping[str, ExchangeSetup],
-    chosen: sa.ColumnElement[bool],
-    deliveries: Deliveries,
-    hops: int,
+class Impact(BaseModel):
+    receipts: list[Reception]
+    datasets: list[Reached] = []
+    """What was delivered, at depth 0, and all that has been made of it since."""
+    jobs: list[Reached] = []
+    is_complete: bool = True
+    """False if the graph downstream was too large to list."""
+
+
+def impact(
+    session: Session, caller: Caller, question: ExchangeFilter, deliveries: Deliveries
+) -> Impact:
+    if not question.model_dump(exclude_none=True).keys() - {"since", "until", "namespace"}:
+        raise FcdError("name a message, a feed, a sender, a data set or rules")
+    visible = VisibleExchanges(session, caller)
+    receipts = [
+        receipt
+        for hops, chosen in enumerate(_generations(visible, visible.matching(question)))
+        for receipt in _receipts(visible, chosen, deliveries, hops)
+    ]
+    found = Impact(receipts=receipts)
+    for node, when in _deliveries(visible, receipts).items():
+        if start := describe(session, [node]).get(node):
+            onward = trace(session, caller, node, "down", when, limit=_MOST_NODES)
+            found.datasets += [Reached(**dict(start), depth=0), *onward.same, *onward.datasets]
+            found.jobs += onward.jobs
+            found.is_complete &= onward.is_complete
+    found.datasets, found.jobs = _nearest_first(found.datasets), _nearest_first(found.jobs)
+    return found
+
+
+def _receipts(
+    visible: VisibleExchanges, chosen: Condition, deliveries: Deliveries, hops: int
 ) -> list[Reception]:
     """`chosen` picks exchanges, all of them of these passages."""
     query = sa.select(
@@ -67,27 +95,23 @@ def receipts_of(
     ).join(deliveries, deliveries.c.id == Exchange.id)
     grouped = query.where(chosen).group_by(Exchange.passage, deliveries.c.state)
     receipts: dict[tuple[str, str], Reception] = {}
-    for row in session.connection().execute(grouped):
-        setup = setups[row.passage]
+    for row in visible.session.connection().execute(grouped):
+        setup = visible.setups[row.passage]
         key = setup.receiver.application, setup.feed
         if key not in receipts:
-            receipts[key] = _empty(caller, setup, row, hops)
+            receipts[key] = Reception(
+                application=setup.receiver.application,
+                organization=setup.receiver.organization,
+                feed=setup.feed,
+                sender=setup.sender.application,
+                hops=hops,
+                first_at=row.first_at,
+                last_at=row.last_at,
+                last_message=row.last_message,
+                withheld=0 if visible.caller.may_see(setup.sender.organization) else None,
+            )
         _add(receipts[key], setup, row)
     return [receipts[key] for key in sorted(receipts)]
-
-
-def _empty(caller: Caller, setup: ExchangeSetup, row: Any, hops: int) -> Reception:
-    return Reception(
-        application=setup.receiver.application,
-        organization=setup.receiver.organization,
-        feed=setup.feed,
-        sender=setup.sender.application,
-        hops=hops,
-        first_at=row.first_at,
-        last_at=row.last_at,
-        last_message=row.last_message,
-        withheld=0 if caller.may_see(setup.sender.organization) else None,
-    )
 
 
 def _add(receipt: Reception, setup: ExchangeSetup, row: Any) -> None:
@@ -105,64 +129,28 @@ def _add(receipt: Reception, setup: ExchangeSetup, row: Any) -> None:
         receipt.withheld += failing
 
 
-_MOST_NODES = 5000
-
-
-class Impact(BaseModel):
-    receipts: list[Reception]
-    datasets: list[Reached] = []
-    """What was delivered, at depth 0, and all that has been made of it since."""
-    jobs: list[Reached] = []
-    is_complete: bool = True
-    """False if the graph downstream was too large to list."""
-
-
-def impact(
-    session: Session, caller: Caller, question: ExchangeFilter, deliveries: Deliveries
-) -> Impact:
-    if not question.model_dump(exclude_none=True).keys() - {"since", "until", "namespace"}:
-        raise FcdError("name a message, a feed, a sender, a data set or rules")
-    choice = VisibleExchanges(session, caller)
-    receipts = [
-        receipt
-        for hops, chosen in enumerate(_generations(session, choice, choice.of(question)))
-        for receipt in receipts_of(session, caller, choice.setups, chosen, deliveries, hops)
-    ]
-    found = Impact(receipts=receipts)
-    for node, when in _deliveries(caller, choice, receipts).items():
-        if start := describe(session, [node]).get(node):
-            onward = trace(session, caller, node, "down", when, limit=_MOST_NODES)
-            found.datasets += [Reached(**dict(start), depth=0), *onward.same, *onward.datasets]
-            found.jobs += onward.jobs
-            found.is_complete &= onward.is_complete
-    found.datasets, found.jobs = _nearest_first(found.datasets), _nearest_first(found.jobs)
-    return found
-
-
-def _generations(
-    session: Session, choice: VisibleExchanges, asked: Condition
-) -> Iterator[Condition]:
+def _generations(visible: VisibleExchanges, asked: Condition) -> Iterator[Condition]:
     """The exchanges asked for, then those made of them, and so on. Each has one origin at most."""
-    parents, made = asked, select(Exchange.id).where(choice.visible, ~asked)
+    parents, made = asked, select(Exchange.id).where(visible.all, ~asked)
     made = made.join(ExchangeSource, col(ExchangeSource.message_id) == Exchange.id)
     while True:
         yield parents
         theirs = select(Exchange.id).where(parents).correlate(None)
-        if not (ids := session.exec(made.where(col(ExchangeSource.origin).in_(theirs))).all()):
+        if not (
+            ids := visible.session.exec(made.where(col(ExchangeSource.origin).in_(theirs))).all()
+        ):
             return
-        parents = among(session, Exchange.id, ids)
+        parents = among(visible.session, Exchange.id, ids)
 
 
-def _deliveries(
-    caller: Caller, choice: VisibleExchanges, receipts: Iterable[Reception]
-) -> dict[str, When]:
+def _deliveries(visible: VisibleExchanges, receipts: Iterable[Reception]) -> dict[str, When]:
     """The nodes that got records, each with the time since. Every organization has its own."""
     latest_first = sorted(receipts, key=lambda each: each.first_at, reverse=True)
     since = {receipt.feed: receipt.first_at for receipt in latest_first if receipt.records}
     nodes = {}
-    for setup in choice.setups.values():
+    for setup in visible.setups.values():
         for end in (setup.sender, setup.receiver):
-            if setup.feed in since and caller.may_see(end.organization):
+            if setup.feed in since and visible.caller.may_see(end.organization):
                 node = node_id(end.organization, "dataset", *names.delivered(setup))
                 nodes[node] = When(since=since[setup.feed])
     return nodes

@@ -49,7 +49,7 @@ def list_exchanges(
     paging: Paging,
 ) -> Page[ExchangeView]:
     """The newest first."""
-    query = select(Exchange).where(VisibleExchanges(session, caller).of(question))
+    query = select(Exchange).where(VisibleExchanges(session, caller).matching(question))
     page = paging.of(session, query, [Exchange.id], lambda row: row, descending=True)
     theirs = among(session, deliveries.c.id, [row.id for row in page.items])
     found = session.connection().execute(sa.select(deliveries).where(theirs))
@@ -59,15 +59,15 @@ def list_exchanges(
 
 
 def events_of_message(session: Session, caller: Caller, message_id: str) -> list[Json]:
-    chosen = VisibleExchanges(session, caller).of(ExchangeFilter(message=message_id))
-    (told,) = read_back(session, session.exec(select(Exchange).where(chosen)).all())
-    return events_of(told.message, told.sources, caller.organization)
+    chosen = VisibleExchanges(session, caller).matching(ExchangeFilter(message=message_id))
+    (exchange,) = read_back(session, session.exec(select(Exchange).where(chosen)).all())
+    return events_of(exchange.message, exchange.sources, caller.organization)
 
 
-def _view(caller: Caller, told: StoredExchange, states: dict[str, str]) -> ExchangeView:
-    message, setup = told.message, told.message.passage
+def _view(caller: Caller, exchange: StoredExchange, states: dict[str, str]) -> ExchangeView:
+    message, setup = exchange.message, exchange.message.passage
     records, passed, *_ = message.counts
-    sources = told.sources if caller.may_see(setup.sender.organization) else ()
+    sources = exchange.sources if caller.may_see(setup.sender.organization) else ()
     return ExchangeView(
         message=message.id,
         run_id=run_id(message.id),

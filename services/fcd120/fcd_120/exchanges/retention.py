@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlmodel import Session, col, delete, func, select
 
 from fcd_120.exchanges import cursors, names
+from fcd_120.exchanges.store import setups_where
 from fcd_120.exchanges.tables import Backend, Exchange, ExchangeDay, ExchangeSource, StoredSetup
 from fcd_120.lineage import log, rebuilding
 from fcd_120.lineage.names import node_id, number_of
@@ -28,8 +29,7 @@ def expire(
     while True:
         with database.write() as session:
             cursors.locked(session, cursors.STORED)
-            stored = session.exec(select(StoredSetup).filter_by(feed=feed)).all()
-            setups = {each.digest: ExchangeSetup.from_json(each.document) for each in stored}
+            setups = setups_where(session, StoredSetup.feed == feed)
             due = select(Exchange.id, Exchange.passage).where(
                 among(session, Exchange.passage, setups), Exchange.finished_at < before
             )
@@ -69,7 +69,6 @@ def _expire_setups(session: Session, digests: list[str], before: datetime) -> No
     theirs = among(session, StoredSetup.digest, digests)
     unused = session.exec(select(StoredSetup.digest).where(theirs, ~has_exchanges)).all()
     is_old = among(session, ExchangeDay.passage, digests) & (col(ExchangeDay.last_at) < before)
-    changed(
-        session, delete(ExchangeDay).where(is_old | among(session, ExchangeDay.passage, unused))
-    )
+    is_unused = among(session, ExchangeDay.passage, unused)
+    changed(session, delete(ExchangeDay).where(is_old | is_unused))
     changed(session, delete(StoredSetup).where(among(session, StoredSetup.digest, unused)))

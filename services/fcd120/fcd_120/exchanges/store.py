@@ -45,12 +45,14 @@ def store(session: Session, batch: Sequence[EndedExchange]) -> None:
     _store_sources(session, [each for each in new.values() if each.locations or each.origins])
 
 
-def setups_of(session: Session, caller: Caller, *conditions: Any) -> dict[str, ExchangeSetup]:
-    """By digest, those with an end in the caller's organization."""
+def setups_of(session: Session, caller: Caller) -> dict[str, ExchangeSetup]:
+    ends = StoredSetup.sender_organization, StoredSetup.receiver_organization
+    is_own = or_(*(col(end) == caller.organization for end in ends))
+    return setups_where(session, is_own) if caller.organization else setups_where(session)
+
+
+def setups_where(session: Session, *conditions: Any) -> dict[str, ExchangeSetup]:
     query = select(StoredSetup.digest, StoredSetup.document).where(*conditions)
-    if own := caller.organization:
-        ends = StoredSetup.sender_organization, StoredSetup.receiver_organization
-        query = query.where(or_(*(col(end) == own for end in ends)))
     return {digest: _parsed(document) for digest, document in session.exec(query)}
 
 
@@ -61,9 +63,7 @@ def after(session: Session, number: int, limit: int) -> list[StoredExchange]:
 
 
 def read_back(session: Session, rows: Sequence[Exchange]) -> list[StoredExchange]:
-    theirs = among(session, StoredSetup.digest, {row.passage for row in rows})
-    documents = session.exec(select(StoredSetup.digest, StoredSetup.document).where(theirs))
-    setups = {digest: _parsed(document) for digest, document in documents}
+    setups = setups_where(session, among(session, StoredSetup.digest, {r.passage for r in rows}))
     named = among(session, ExchangeSource.message_id, [row.id for row in rows])
     sources = defaultdict(list)
     for source in session.exec(select(ExchangeSource).where(named)):
@@ -134,7 +134,7 @@ def _store_sources(session: Session, messages: Sequence[EndedExchange]) -> None:
             filter(None, map(names.dataset_at, message.locations))
         )
         for origin in earlier.keys() & message.origins:
-            if dataset := _link(earlier[origin], message.passage):
+            if dataset := _origin_dataset(earlier[origin], message.passage):
                 found[dataset] = origin
         rows += [
             {"message_id": message.id, "dataset": each.digest, **each._asdict(), "origin": origin}
@@ -147,14 +147,12 @@ def _store_sources(session: Session, messages: Sequence[EndedExchange]) -> None:
 def _setups_by_message(session: Session, ids: set[str]) -> dict[str, ExchangeSetup]:
     if not (ids := {each for each in ids if each.isalnum()}):
         return {}
-    joined = select(Exchange.id, StoredSetup.document).join(
-        StoredSetup, col(StoredSetup.digest) == Exchange.passage
-    )
+    joined = select(Exchange.id, StoredSetup.document).where(StoredSetup.digest == Exchange.passage)
     rows = session.exec(joined.where(among(session, Exchange.id, ids)))
     return {message_id: _parsed(document) for message_id, document in rows}
 
 
-def _link(earlier: ExchangeSetup, later: ExchangeSetup) -> FullName | None:
+def _origin_dataset(earlier: ExchangeSetup, later: ExchangeSetup) -> FullName | None:
     """A provenance is the sender's own claim. It counts if the sender did get that message."""
     if later.is_release:
         return names.quarantined(earlier) if earlier.feed == later.feed else None

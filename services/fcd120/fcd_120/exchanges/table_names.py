@@ -9,11 +9,7 @@ from sqlglot import Dialects
 from fcd.errors import FcdError, NotFoundError, suggest
 
 # By SQLAlchemy's name of a database: OpenLineage's scheme, and the usual port.
-_SERVERS = {
-    "postgresql": ("postgres", 5432),
-    "mysql": ("mysql", 3306),
-    "mariadb": ("mysql", 3306),
-}
+_SERVERS = {"postgresql": ("postgres", 5432), "mysql": ("mysql", 3306), "mariadb": ("mysql", 3306)}
 # sqlglot's names of dialects, where a namespace or a user has another.
 _DIALECTS = {
     "postgresql": "postgres",

@@ -9,10 +9,12 @@ from sqlmodel import Field, Index, Session, SQLModel
 from fcd_runtime.storage.audit import Subject
 from fcd_runtime.storage.columns import Document, LongText, Moment, Name, column, created
 
+Deliveries = sa.Subquery
+"""The manager's: the `state` of each delivery, by its message's `id`."""
 
-def _count() -> int:
-    count: int = Field(default=0, sa_type=sa.BigInteger)
-    return count
+
+def _count() -> Any:
+    return Field(default=0, sa_type=sa.BigInteger)
 
 
 class StoredSetup(SQLModel, table=True):
@@ -36,7 +38,7 @@ class Exchange(SQLModel, table=True):
     """The message's."""
     number: int = Field(sa_type=sa.BigInteger, unique=True)
     """In the order of the commits, so that whoever follows the numbers misses none."""
-    setup: str = column(Name(32))
+    passage: str = column(Name(32))
     accepted_at: datetime = column(Moment())
     finished_at: datetime = column(Moment())
     is_failed: bool
@@ -64,7 +66,7 @@ class ExchangeDay(SQLModel, table=True):
 
     __tablename__ = "exchange_days"
 
-    setup: str = column(Name(32), primary_key=True)
+    passage: str = column(Name(32), primary_key=True)
     day: str = column(Name(10), primary_key=True)
     first_at: datetime = column(Moment())
     last_at: datetime = column(Moment())
@@ -147,7 +149,3 @@ class NextRun(SQLModel, table=True):
     due_at: datetime = column(Moment(), index=True)
     expected: str = column(Name(100))
     """In words."""
-
-
-Deliveries = sa.Subquery
-"""The manager's: the `state` of each delivery, by its message's `id`."""

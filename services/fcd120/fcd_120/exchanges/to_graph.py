@@ -31,8 +31,8 @@ _SECONDS_WHEN_QUIET, _SECONDS_BESIDE_TRAFFIC = 1, 0.2
 def keep_up(database: Database) -> None:
     """A server's round, every two seconds. The busier it is, the less it does."""
     with database.read() as session:
-        at = cursors.positions(session)
-    arrived = at[cursors.STORED] - at[cursors.NEWEST_ENTERED]
+        positions = cursors.positions(session)
+    arrived = positions[cursors.STORED] - positions[cursors.NEWEST_ENTERED]
     seconds = _SECONDS_BESIDE_TRAFFIC if arrived else _SECONDS_WHEN_QUIET
     enter(database, 0 if arrived > _BURST else seconds)
 
@@ -40,8 +40,12 @@ def keep_up(database: Database) -> None:
 def enter(database: Database, seconds: float) -> int:
     """The oldest for that long, then the newest of each passage. Returns how many still wait."""
     with database.read() as session:
-        at = cursors.positions(session)
-    stored, entered, until = at[cursors.STORED], at[cursors.ENTERED], time.monotonic() + seconds
+        positions = cursors.positions(session)
+    stored, entered, until = (
+        positions[cursors.STORED],
+        positions[cursors.ENTERED],
+        time.monotonic() + seconds,
+    )
     while entered < stored and time.monotonic() < until:
         with database.read() as session:
             entered = max(entered, cursors.positions(session)[cursors.ENTERED])  # another process's
@@ -49,8 +53,8 @@ def enter(database: Database, seconds: float) -> int:
         _enter(database, batch)
         entered = batch[-1].number if batch else max(entered, stored)  # the rest has expired
         cursors.advance(database, cursors.ENTERED, entered)
-    if at[cursors.NEWEST_ENTERED] < stored:
-        _enter_newest(database, max(at[cursors.NEWEST_ENTERED], entered))
+    if positions[cursors.NEWEST_ENTERED] < stored:
+        _enter_newest(database, max(positions[cursors.NEWEST_ENTERED], entered))
         cursors.advance(database, cursors.NEWEST_ENTERED, stored)
     return max(stored - entered, 0)
 

@@ -54,14 +54,13 @@ class Traffic(BaseModel):
     """The columns that have no concept."""
 
 
-def traffic(session: Session, caller: Caller, since: datetime | None = None) -> list[Traffic]:
+def traffic(session: Session, caller: Caller) -> list[Traffic]:
     """By the name of the feed. `since` counts from the start of its day, in UTC."""
     setups = setups_of(session, caller)
     digests = [digest for digest, setup in setups.items() if not setup.is_release]
-    wanted = [among(session, ExchangeDay.passage, digests)]
-    wanted += [col(ExchangeDay.last_at) >= since] if since else []
+    wanted = among(session, ExchangeDay.passage, digests)
     totals = _totals(session, wanted)
-    last_days = select(ExchangeDay.passage, func.max(ExchangeDay.day).label("day")).where(*wanted)
+    last_days = select(ExchangeDay.passage, func.max(ExchangeDay.day).label("day")).where(wanted)
     last = last_days.group_by(ExchangeDay.passage).subquery()
     is_last = (col(ExchangeDay.passage) == last.c.passage) & (col(ExchangeDay.day) == last.c.day)
     feeds = defaultdict(list)
@@ -72,10 +71,10 @@ def traffic(session: Session, caller: Caller, since: datetime | None = None) -> 
     return [_traffic(caller, feeds[feed], totals) for feed in sorted(feeds)]
 
 
-def _totals(session: Session, wanted: Sequence[Any]) -> dict[str, sa.Row[Any]]:
+def _totals(session: Session, wanted: sa.ColumnElement[bool]) -> dict[str, sa.Row[Any]]:
     sums = (func.sum(getattr(ExchangeDay, n)).label(n) for n in ("messages", "records", "passed"))
     first = func.min(ExchangeDay.first_at).label("first_at")
-    query = sa.select(col(ExchangeDay.passage), first, *sums).where(*wanted)
+    query = sa.select(col(ExchangeDay.passage), first, *sums).where(wanted)
     rows = session.connection().execute(query.group_by(ExchangeDay.passage))
     return {row.passage: row for row in rows}
 

@@ -5,7 +5,7 @@ import threading
 from collections import OrderedDict
 from typing import Any
 
-from sqlmodel import Session, col, select, update
+from sqlmodel import Session, select, update
 
 from fcd.errors import FcdError
 from fcd_120.flows.analysis.graph import FlowLink, Network
@@ -22,6 +22,7 @@ from fcd_120.flows.tables import (
 from fcd_runtime.storage.database import changed, insert_if_absent
 
 _NETWORKS_KEPT = 16
+_TABLES = (TaxonomyRow, ElementRow, SystemRow, FlowRow)
 
 _kept: OrderedDict[str, tuple[str | None, Network]] = OrderedDict()
 _loading = threading.Lock()
@@ -35,7 +36,7 @@ def network_of(session: Session, organization: str) -> Network:
         return kept[1]
     with _loading:
         while not (kept := _kept.get(organization)) or kept[0] != revision:
-            rows = _rows(session, organization)
+            rows = [_plain_rows(session, table, organization) for table in _TABLES]
             before, revision = revision, _revision(session, organization)
             if revision == before:  # else a writer came between two of the queries
                 _kept[organization] = (revision, _network(*rows))
@@ -56,7 +57,7 @@ def begin_change(session: Session, organization: str) -> None:
 
 def space_of(session: Session, organization: str) -> CombinationSpace:
     """The taxonomies as this session has them, for a writer."""
-    return _space(*_taxonomy_rows(session, organization))
+    return _space(*(_plain_rows(session, t, organization) for t in (TaxonomyRow, ElementRow)))
 
 
 def _revision(session: Session, organization: str) -> str | None:
@@ -77,26 +78,16 @@ def _plain_rows(session: Session, table: Any, organization: str) -> list[Any]:
     return list(session.connection().execute(query))
 
 
-def _taxonomy_rows(session: Session, organization: str) -> tuple[list[str], list[Any]]:
-    names = select(TaxonomyRow.name).filter_by(organization=organization)
-    ordered = session.exec(names.order_by(col(TaxonomyRow.position)))
-    return list(ordered), _plain_rows(session, ElementRow, organization)
-
-
-def _rows(session: Session, organization: str) -> list[list[Any]]:
-    others = [_plain_rows(session, table, organization) for table in (SystemRow, FlowRow)]
-    return [*_taxonomy_rows(session, organization), *others]
-
-
-def _space(taxonomies: list[str], elements: list[Any]) -> CombinationSpace:
-    parents: dict[str, dict[str, str | None]] = {name: {} for name in taxonomies}
+def _space(taxonomies: list[Any], elements: list[Any]) -> CombinationSpace:
+    taxonomies.sort(key=lambda row: row.position)
+    parents: dict[str, dict[str, str | None]] = {row.name: {} for row in taxonomies}
     for element in elements:
         parents[element.taxonomy][element.name] = element.parent
     return CombinationSpace(parents)
 
 
 def _network(
-    taxonomies: list[str], elements: list[Any], systems: list[Any], flows: list[Any]
+    taxonomies: list[Any], elements: list[Any], systems: list[Any], flows: list[Any]
 ) -> Network:
     space = _space(taxonomies, elements)
     systems.sort(key=lambda row: row.name)  # databases differ in their order of texts

@@ -39,7 +39,11 @@ class Event:
     job: EventNode | None = None
     inputs: list[EventNode] = field(default_factory=list)
     outputs: list[EventNode] = field(default_factory=list)
-    """Of a DatasetEvent: its data set."""
+    """A DatasetEvent has its data set here."""
+
+    @property
+    def nodes(self) -> list[EventNode]:
+        return [*([self.job] if self.job else []), *self.inputs, *self.outputs]
 
 
 def read_event(given: Any) -> Event:
@@ -50,9 +54,9 @@ def read_event(given: Any) -> Event:
         raise InputError("this is no OpenLineage event: it has no 'run', 'job' or 'dataset'")
     event = Event(_time(given.get("eventTime")))
     if run is None and job is None:
-        event.outputs = [_part(dataset, "dataset", "dataset")]
+        event.outputs = [_node(dataset, "dataset", "dataset")]
     else:
-        event.job = _part(job, "job", "job")
+        event.job = _node(job, "job", "job")
         event.inputs = _datasets(given, "inputs", "inputFacets")
         event.outputs = _datasets(given, "outputs", "outputFacets")
     if run is not None:
@@ -98,10 +102,10 @@ def _datasets(event: dict[str, Any], side: str, own_facets: str) -> list[EventNo
         return []
     if not isinstance(listed, list):
         raise InputError(f"{side} is not an array")
-    return [_part(each, "dataset", f"{side}[{n}]", own_facets) for n, each in enumerate(listed)]
+    return [_node(each, "dataset", f"{side}[{n}]", own_facets) for n, each in enumerate(listed)]
 
 
-def _part(given: Any, kind: NodeKind, path: str, own_facets: str = "") -> EventNode:
+def _node(given: Any, kind: NodeKind, path: str, own_facets: str = "") -> EventNode:
     namespace, name = _object(given, path).get("namespace"), given.get("name")
     if namespace != "" and not is_name(namespace):
         raise _no_name(namespace, f"{path}.namespace")

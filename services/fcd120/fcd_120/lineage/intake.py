@@ -1,8 +1,7 @@
 """The one way in for events: into the log and the graph, in one transaction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic_core import PydanticSerializationError, from_json, to_json
 from sqlmodel import Session
@@ -17,14 +16,10 @@ from fcd_runtime.storage.database import Database
 EVENTS_AT_ONCE = 1000
 
 
-@dataclass(frozen=True)
-class EventOutcome:
+class EventOutcome(NamedTuple):
     status: Literal["stored", "duplicate", "refused"]
     reason: str | None = None
     """Why it is refused. Sending it again will not help."""
-
-
-_STORED, _DUPLICATE = EventOutcome("stored"), EventOutcome("duplicate")
 
 
 def record_events(
@@ -60,9 +55,9 @@ def record_events_in(
 class _EventBatch:
     def __init__(self, organization: str, given: Sequence[Any]) -> None:
         self._organization = organization
-        self._outcomes = [_DUPLICATE] * len(given)
+        self._outcomes = [EventOutcome("duplicate")] * len(given)
         self._events: dict[int, Event] = {}
-        self._arrivals: list[log.NewEntry] = []
+        self._entries: list[log.NewEntry] = []
         for index, each in enumerate(given):
             try:
                 text, event = _as_logged(each)
@@ -70,16 +65,16 @@ class _EventBatch:
                 self._outcomes[index] = EventOutcome("refused", str(error))
             else:
                 self._events[index] = event
-                self._arrivals.append(log.NewEntry(text, event.at, run_key(organization, event)))
+                self._entries.append(log.NewEntry(text, event.at, run_key(organization, event)))
 
     def store(self, session: Session) -> list[EventOutcome]:
         if not self._events:
             return self._outcomes
-        are_new = log.append(session, self._organization, self._arrivals)
+        are_new = log.append(session, self._organization, self._entries)
         new = [index for index, is_new in zip(self._events, are_new, strict=True) if is_new]
         project(session, self._organization, [self._events[index] for index in new])
         for index in new:
-            self._outcomes[index] = _STORED
+            self._outcomes[index] = EventOutcome("stored")
         return self._outcomes
 
 

@@ -64,6 +64,11 @@ class NewEntry(NamedTuple):
     run: int | None
 
 
+class EventView(BaseModel):
+    received_at: datetime
+    event: dict[str, Any]
+
+
 def hold_log(session: Session) -> int:
     """Other writers of lineage wait until this transaction ends. Returns the last position."""
     query = sa.select(col(LogHead.position)).with_for_update()
@@ -74,15 +79,15 @@ def hold_log(session: Session) -> int:
     return position
 
 
-def append(session: Session, organization: str, arrivals: Sequence[NewEntry]) -> list[bool]:
+def append(session: Session, organization: str, entries: Sequence[NewEntry]) -> list[bool]:
     """Whether each is new. It holds the log."""
-    digests = [_digest(organization, each) for each in arrivals]
+    digests = [_digest(organization, each) for each in entries]
     position = hold_log(session)
     stored = select(LogEntry.digest).where(among(session, LogEntry.digest, digests))
     known, are_new = set(session.exec(stored)), []
     common = {"organization": organization, "received_at": now(), "format_version": FORMAT_VERSION}
     rows: list[dict[str, Any]] = []
-    for (text, _, run), digest in zip(arrivals, digests, strict=True):
+    for (text, _, run), digest in zip(entries, digests, strict=True):
         are_new.append(digest not in known)
         if digest not in known:
             known.add(digest)
@@ -117,7 +122,7 @@ def read_log(
     query = select(LogEntry).where(LogEntry.position > after)
     if organization is not None:
         query = query.filter_by(organization=organization)
-    return list(map(logged, session.exec(query.order_by(col(LogEntry.position)).limit(limit))))
+    return list(map(_logged, session.exec(query.order_by(col(LogEntry.position)).limit(limit))))
 
 
 def whole_log(session: Session, organization: str | None = None) -> Iterator[LoggedEvent]:
@@ -127,40 +132,34 @@ def whole_log(session: Session, organization: str | None = None) -> Iterator[Log
         position = some[-1].position
 
 
+def list_events(session: Session, caller: Caller, paging: Paging) -> Page[EventView]:
+    def view(entry: LogEntry) -> EventView:
+        return EventView(received_at=entry.received_at, event=_logged(entry).event)
+
+    query = visible_to(caller, select(LogEntry), LogEntry)
+    return paging.of(session, query, [LogEntry.position], view)
+
+
 def organizations_in_log(session: Session) -> list[str]:
     return sorted(session.exec(select(LogEntry.organization).distinct()))
-
-
-def logged(entry: LogEntry) -> LoggedEvent:
-    refuse_if_newer(entry.format_version, FORMAT_VERSION, "a lineage event")
-    return LoggedEvent(entry.position, entry.organization, entry.received_at, unpacked(entry.body))
 
 
 def unpacked(body: str) -> bytes:
     return zlib.decompressobj(_RAW_DEFLATE, _USUAL_WORDS).decompress(base64.b64decode(body))
 
 
-def _digest(organization: str, arrival: NewEntry) -> str:
+def _logged(entry: LogEntry) -> LoggedEvent:
+    refuse_if_newer(entry.format_version, FORMAT_VERSION, "a lineage event")
+    return LoggedEvent(entry.position, entry.organization, entry.received_at, unpacked(entry.body))
+
+
+def _digest(organization: str, entry: NewEntry) -> str:
     """Led by the event's second, so that the index grows at its end."""
-    content = hashlib.sha256(f"{organization}\0".encode() + arrival.text).hexdigest()
-    return f"{arrival.at // 10**6 % 2**32:08x}{content[:24]}"
+    content = hashlib.sha256(f"{organization}\0".encode() + entry.text).hexdigest()
+    return f"{entry.at // 10**6 % 2**32:08x}{content[:24]}"
 
 
 def _packed(text: bytes) -> str:
     """As text, which is what a backup holds."""
     packer = zlib.compressobj(1, wbits=_RAW_DEFLATE, memLevel=5, zdict=_USUAL_WORDS)
     return base64.b64encode(packer.compress(text) + packer.flush()).decode()
-
-
-class EventView(BaseModel):
-    received_at: datetime
-    event: dict[str, Any]
-
-
-def list_events(session: Session, caller: Caller, paging: Paging) -> Page[EventView]:
-    query = visible_to(caller, select(LogEntry), LogEntry)
-
-    def view(entry: LogEntry) -> EventView:
-        return EventView(received_at=entry.received_at, event=logged(entry).event)
-
-    return paging.of(session, query, [LogEntry.position], view)

@@ -1,6 +1,7 @@
 """Makes the graph again from the log and the stitches."""
 
 from itertools import groupby
+from operator import attrgetter
 
 import sqlalchemy as sa
 from sqlmodel import Session, select
@@ -30,10 +31,10 @@ def rebuild(database: Database, progress: Progress = silent) -> int:
             entries = log.read_log(session, position, min(EVENTS_AT_ONCE, end - position))
         if not entries:  # the rest has expired
             break
-        entries, position = sorted(entries, key=_owner), entries[-1].position
+        position, owner = entries[-1].position, attrgetter("organization")
         batches = [
             (organization, [read_event(each.event) for each in own])
-            for organization, own in groupby(entries, _owner)
+            for organization, own in groupby(sorted(entries, key=owner), owner)
         ]
         with database.write(durable=False) as session:
             log.hold_log(session)
@@ -60,7 +61,3 @@ def rebuild_if_due(database: Database) -> None:
 def is_rebuilding(session: Session) -> bool:
     """Whether a rebuild is under way, or was cut off. The graph is then not whole."""
     return bool(session.exec(select(LogHead.is_rebuilding)).first())
-
-
-def _owner(entry: log.LoggedEvent) -> str:
-    return entry.organization

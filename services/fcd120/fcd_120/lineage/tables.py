@@ -11,14 +11,7 @@ from sqlmodel import Field, Index, Session, SQLModel
 
 from fcd_dictionary.terms.tables import LONGEST_IDENTIFIER
 from fcd_runtime.storage.audit import Subject
-from fcd_runtime.storage.columns import (
-    Document,
-    LongText,
-    Moment,
-    Name,
-    column,
-    created,
-)
+from fcd_runtime.storage.columns import Document, LongText, Moment, Name, column, created
 
 LONGEST_RUN_ID = 100
 LONGEST_FACET_NAME = 200
@@ -124,6 +117,17 @@ class EdgeRow(SQLModel, table=True):
     transformations: str | None = column(LongText())
 
 
+class StoredEdge(NamedTuple):
+    """Holds the columns of an `EdgeRow` that say what it joins, and how."""
+
+    kind: Any
+    source: str | None
+    job: str | None
+    target: str | None
+    expression: str | None = None
+    transformations: str | None = None
+
+
 class SightingRow(SQLModel, table=True):
     __tablename__ = "lineage_sightings"
     __table_args__ = (Index("ix_lineage_sightings_shape", "shape", "began"), _ORDERED_BY_KEY)
@@ -196,15 +200,3 @@ class StitchRow(SQLModel, table=True):
 
 PROJECTED = (NodeRow, FacetRow, FacetGist, EdgeRow, SightingRow, RunRow, StatedConcept)
 """These can be made again from the log and the stitches."""
-
-
-class StoredEdge(NamedTuple):
-    kind: Any
-    source: str | None
-    job: str | None
-    target: str | None
-    expression: str | None
-    transformations: str | None
-
-    def without(self, end: str) -> "StoredEdge":
-        return self._replace(source=None) if end == "source" else self._replace(target=None)

@@ -13,6 +13,13 @@ import sqlalchemy as sa
 from fcd.databases import read_only, without_secrets
 from fcd.errors import InputError, NotFoundError, Place, suggest
 
+_BUILT_IN = frozenset(
+    {f"{subject}_to_xml" for subject in ("query", "table", "cursor", "schema", "database")}
+    | {f"{subject}_to_xml_and_xmlschema" for subject in ("query", "table", "schema", "database")}
+    | {"ts_stat", "ts_rewrite", "lo_get", "pg_read_file", "pg_read_binary_file", "load_file"}
+)
+_NAME = re.compile(r"\w+|[-+*/<>=~!@#%^&|?]+")
+
 
 @dataclass(frozen=True)
 class _CatalogQueries:
@@ -22,7 +29,9 @@ class _CatalogQueries:
     """Gives the schema, the name, whether the name alone finds it, and a view's definition."""
     columns: str
     functions: str | None
-    """Gives the users' functions, each as a `Routine`."""
+    """Gives the users' functions, each as a `_Routine`."""
+    snapshot: str
+    """Makes all that follows see one state of the database."""
 
 
 _NOT_POSTGRESQLS_OWN = "nspname <> 'information_schema' AND nspname !~ '^pg_'"
@@ -48,6 +57,7 @@ _POSTGRESQL = _CatalogQueries(
         FROM pg_operator JOIN pg_namespace n ON n.oid = oprnamespace
         JOIN pg_proc p ON p.oid = oprcode JOIN pg_language l ON l.oid = prolang
         WHERE lanname NOT IN ('c', 'internal') AND {_NOT_POSTGRESQLS_OWN}""",
+    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 )
 _NOT_MYSQLS_OWN = "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
 _MYSQL = _CatalogQueries(
@@ -60,6 +70,7 @@ _MYSQL = _CatalogQueries(
         FROM information_schema.columns WHERE {_NOT_MYSQLS_OWN} ORDER BY ordinal_position""",
     """SELECT routine_name, FALSE, '' FROM information_schema.routines
        WHERE routine_type = 'FUNCTION'""",
+    "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 )
 _SQLITE = _CatalogQueries(
     "sqlite",
@@ -67,14 +78,17 @@ _SQLITE = _CatalogQueries(
        WHERE type IN ('table', 'view') AND substr(name, 1, 7) <> 'sqlite_'""",
     "SELECT name, type FROM pragma_table_xinfo(?) WHERE hidden <> 1",
     None,
+    "BEGIN",
 )
-_QUESTIONS = {"postgresql": _POSTGRESQL, "mysql": _MYSQL, "mariadb": _MYSQL, "sqlite": _SQLITE}
+_QUERIES = {"postgresql": _POSTGRESQL, "mysql": _MYSQL, "mariadb": _MYSQL, "sqlite": _SQLITE}
 
-_ONE_STATE = {
-    "postgres": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-    "mysql": "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-    "sqlite": "BEGIN",
-}
+
+class _Routine(NamedTuple):
+    name: str
+    """An operator's is its symbol."""
+    is_declared_pure: bool
+    source: str
+    """Its body, or the functions that an aggregate or an operator is made of."""
 
 
 @dataclass(frozen=True)
@@ -94,15 +108,10 @@ class CatalogEntry:
 class Catalog:
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
-        self._questions = _QUESTIONS[connection.dialect.name]
-        self.dialect = self._questions.dialect
-        self.entries = sorted(
-            (
-                CatalogEntry(schema, name, bool(is_visible), definition)
-                for schema, name, is_visible, definition in self._ask(self._questions.entries)
-            ),
-            key=lambda entry: (entry.schema, entry.name),
-        )
+        self._queries = _QUERIES[connection.dialect.name]
+        self.dialect = self._queries.dialect
+        rows = sorted(self._ask(self._queries.entries), key=lambda row: row[:2])
+        self.entries = [CatalogEntry(row[0], row[1], bool(row[2]), row[3]) for row in rows]
         self._by_name: dict[str, list[CatalogEntry]] = defaultdict(list)
         for entry in self.entries:
             self._by_name[entry.name.lower()].append(entry)
@@ -130,7 +139,7 @@ class Catalog:
         if self.dialect != "sqlite":
             return self._columns.get((entry.schema, entry.name), {})
         try:
-            rows = self.connection.exec_driver_sql(self._questions.columns, (entry.name,)).all()
+            rows = self.connection.exec_driver_sql(self._queries.columns, (entry.name,)).all()
         except sa.exc.OperationalError:
             return {}
         return {row.name: row.type for row in rows}
@@ -138,48 +147,34 @@ class Catalog:
     @cached_property
     def functions(self) -> frozenset[str]:
         """Those that may read tables, and the symbols of such operators."""
-        question = self._questions.functions
-        found = map(Routine._make, self._ask(question) if question else ())
-        return table_readers(found, self._by_name)
+        query = self._queries.functions
+        found = map(_Routine._make, self._ask(query) if query else ())
+        return _table_readers(found, self._by_name)
 
     @cached_property
     def _columns(self) -> dict[tuple[str, str], dict[str, str]]:
         columns: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-        for schema, table, name, kind in self._ask(self._questions.columns):
+        for schema, table, name, kind in self._ask(self._queries.columns):
             columns[schema, table][name] = kind
         return columns
 
-    def _ask(self, question: str) -> "sa.CursorResult[*tuple[Any, ...]]":
-        return self.connection.exec_driver_sql(question)
+    def _ask(self, query: str) -> "sa.CursorResult[*tuple[Any, ...]]":
+        return self.connection.exec_driver_sql(query)
 
 
 @contextmanager
 def open_catalog(url: sa.URL) -> Iterator[Catalog]:
     """Read-only, and all that is read through it belongs to one state of the database."""
     backend = url.get_backend_name()
-    if backend not in _QUESTIONS:
+    if backend not in _QUERIES:
         cause = "views are read from SQLite, PostgreSQL, MySQL and MariaDB only"
         raise InputError(cause, Place(without_secrets(url)))
     with read_only(url) as connection:
-        connection.exec_driver_sql(_ONE_STATE[_QUESTIONS[backend].dialect])
+        connection.exec_driver_sql(_QUERIES[backend].snapshot)
         yield Catalog(connection)
 
 
 # The databases' own, which take a query, a table or a file as a value.
-_BUILT_IN = frozenset(
-    {f"{subject}_to_xml" for subject in ("query", "table", "cursor", "schema", "database")}
-    | {f"{subject}_to_xml_and_xmlschema" for subject in ("query", "table", "schema", "database")}
-    | {"ts_stat", "ts_rewrite", "lo_get", "pg_read_file", "pg_read_binary_file", "load_file"}
-)
-_NAME = re.compile(r"\w+|[-+*/<>=~!@#%^&|?]+")
-
-
-class Routine(NamedTuple):
-    name: str
-    """An operator's is its symbol."""
-    is_declared_pure: bool
-    source: str
-    """Its body, or the functions that an aggregate or an operator is made of."""
 
 
 def names_in(sql: str) -> set[str]:
@@ -187,7 +182,7 @@ def names_in(sql: str) -> set[str]:
     return set(_NAME.findall(sql.lower()))
 
 
-def table_readers(routines: Iterable[Routine], tables: Iterable[str]) -> frozenset[str]:
+def _table_readers(routines: Iterable[_Routine], tables: Iterable[str]) -> frozenset[str]:
     """No database checks IMMUTABLE, so it is believed only of a body that shows no way to read."""
     pure, found = [], set(_BUILT_IN)
     for routine in routines:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from fcd_120.exchanges.events.spec import PRODUCT, Json, event, facet
+from fcd_120.exchanges.events.spec import PRODUCT, Json, event, facet, job_type
 from fcd_120.sql.columns import ViewLineage
 from fcd_120.sql.definitions import Columns
 from fcd_120.sql.uses import DIRECT, ColumnUse
@@ -26,9 +26,7 @@ def event_of(view: ViewLineage, namespace: str, dialect: str, time: datetime) ->
     }
     job_facets = {
         "sql": facet("SQLJobFacet", query=definition.sql, dialect=dialect),
-        "jobType": facet(
-            "JobTypeJobFacet", processingType="BATCH", integration="SQL", jobType=kind
-        ),
+        "jobType": job_type("SQL", kind),
     }
     job = {"namespace": namespace, "name": definition.name, "facets": job_facets}
     inputs = [_data_set(namespace, name, columns) for name, columns in view.inputs.items()]
@@ -50,10 +48,10 @@ def events_of_drop(name: str, namespace: str, time: datetime, *, is_table_now: b
     return events
 
 
-def is_of_view(job_type: Mapping[str, Any]) -> bool:
+def is_of_view(kind: Mapping[str, Any]) -> bool:
     """Whether `event_of` made this `jobType` facet, of a view."""
-    is_own = str(job_type.get("_producer")).startswith(PRODUCT)
-    return is_own and job_type.get("jobType") == "VIEW"
+    is_own = str(kind.get("_producer")).startswith(PRODUCT)
+    return is_own and kind.get("jobType") == "VIEW"
 
 
 def _data_set(namespace: str, name: str, columns: Columns) -> Json:

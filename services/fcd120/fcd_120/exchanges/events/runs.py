@@ -1,8 +1,9 @@
 """A run with its stages as child runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from datetime import datetime
+from typing import NamedTuple
 from uuid import uuid4
 
 from fcd.checks.kind import MEASURED_BY_130
@@ -16,53 +17,74 @@ from fcd_runtime.bus.envelope import MEASURE130
 from fcd_runtime.exchanges import ColumnMapping, EndedExchange
 
 
-@dataclass(frozen=True)
-class _RunEvents:
-    id: str
-    """32 hexadecimal digits."""
-    job: FullName
-    kind: str
-    started_at: datetime
-    ended_at: datetime
-    facets: Json
-    inputs: list[Json]
-    outputs: list[Json] = field(default_factory=list)
-    stages: Sequence[str] = ()
-
-    def events(self) -> list[Json]:
-        """Only the end names data sets: a start would have to guess what the run will write."""
-        own, job = run_id(self.id), spec.job(self.job, self.kind)
-        above = {name: self.facets[name] for name in ("parent",) if name in self.facets}
-        start = spec.run_event("START", self.started_at, {"runId": own, "facets": above}, job)
-        end = spec.run_event(
-            "FAIL" if "errorMessage" in self.facets else "COMPLETE",
-            self.ended_at,
-            {"runId": own, "facets": self.facets},
-            job,
-            inputs=self.inputs,
-            outputs=self.outputs,
-        )
-        return [start, *self._stage_events(), end]
-
-    def _stage_events(self) -> Iterator[Json]:
-        """Stages work on batches of many messages, so each is given the times of the whole."""
-        facets = {"parent": spec.parent(run_id(self.id), self.job)}
-        for kind, at in (("START", self.started_at), ("COMPLETE", self.ended_at)):
-            for stage in self.stages:
-                run = {"runId": run_id(self.id, STAGES.index(stage) + 1), "facets": facets}
-                job = spec.job(self.job._replace(name=f"{self.job.name}.{stage}"), "STAGE")
-                yield spec.run_event(kind, at, run, job)
-
-
 def events_of(
     message: EndedExchange, sources: Sequence[FullName], organization: str | None
 ) -> list[Json]:
-    """Without an organization, for the operator, who sees both ends."""
     setup = message.passage
     terms: Terms = "both"
     if organization and setup.sender.organization != setup.receiver.organization:
         terms = "sender" if organization == setup.sender.organization else "receiver"
-    return _ExchangeDescriber(message, sources, terms).run().events()
+    return _ExchangeDescriber(message, sources, terms).events()
+
+
+def events_of_check(
+    job: FullName,
+    times: tuple[datetime, datetime],
+    form: ColumnMapping,
+    counts: Mapping[str, int],
+    report: Report,
+    source: FullName,
+    written: Mapping[FullName, int],
+) -> list[Json]:
+    """`written` gives each file of records its number of rows."""
+    columns = DatasetDescriber(form)
+    read = columns.read(source, is_described=is_file(source))
+    read["inputFacets"] = columns.quality(counts, [limit["id"] for limit in report["dataset"]])
+    facts = spec.facet(
+        "RunFacet",
+        rules=[spec.given(**asdict(each)) for each in form.rules],
+        sha256=report["provenance"]["input_sha256"],
+        records=report["records"],
+        passed=report["passed"],
+        quarantined=report["quarantined"],
+        completeness=report["completeness"],
+        accuracy=report["accuracy"],
+    )
+    facets = {"processing_engine": spec.engine(report["provenance"]["engine"]), "fcd_check": facts}
+    outputs = [columns.written(named, source, rows) for named, rows in written.items()]
+    measures_accuracy = any(check.dimension in MEASURED_BY_130 for check in form.checks)
+    stages = [each for each in STAGES if each != "accuracy" or measures_accuracy]
+    return _OwnRun(uuid4().hex, job, "CHECK", *times).events(facets, [read], outputs, stages)
+
+
+class _OwnRun(NamedTuple):
+    id: str
+    """The id has 32 hexadecimal digits."""
+    job: FullName
+    kind: str
+    started_at: datetime
+    ended_at: datetime
+
+    def events(
+        self, facets: Json, inputs: list[Json], outputs: list[Json], stages: Sequence[str]
+    ) -> list[Json]:
+        """Only the end names data sets: a start would have to guess what the run will write."""
+        own, job = run_id(self.id), spec.job(self.job, self.kind)
+        start = spec.run_event("START", self.started_at, {"runId": own, "facets": {}}, job)
+        kind = "FAIL" if "errorMessage" in facets else "COMPLETE"
+        run = {"runId": own, "facets": facets}
+        end = spec.run_event(kind, self.ended_at, run, job, inputs=inputs, outputs=outputs)
+        return [start, *self._stage_events(stages), end]
+
+    def _stage_events(self, stages: Sequence[str]) -> Iterator[Json]:
+        """Stages work on batches of many messages, so each is given the times of the whole."""
+        run, job = {"runId": run_id(self.id)}, self.job._asdict()
+        facets = {"parent": spec.facet("ParentRunFacet", run=run, job=job)}
+        for kind, at in (("START", self.started_at), ("COMPLETE", self.ended_at)):
+            for stage in stages:
+                child = {"runId": run_id(self.id, STAGES.index(stage) + 1), "facets": facets}
+                job = spec.job(self.job._replace(name=f"{self.job.name}.{stage}"), "STAGE")
+                yield spec.run_event(kind, at, child, job)
 
 
 @dataclass(frozen=True)
@@ -76,21 +98,24 @@ class _ExchangeDescriber:
         """Whether the reader is to learn nothing of the quarantined records."""
         return self.message.passage.withhold and self.terms == "receiver"
 
-    def run(self) -> _RunEvents:
+    def events(self) -> list[Json]:
         message, setup = self.message, self.message.passage
         facets = {"processing_engine": spec.engine(setup.engine), "fcd_exchange": self._facts()}
-        head = message.id, names.job_of(setup), "RELEASE" if setup.is_release else "EXCHANGE"
-        times = message.accepted_at, message.finished_at
-        read, *also_read = self._sources()
+        read, *others = self._sources()
+        also_read = [each._asdict() for each in others]
+        kind = "RELEASE" if setup.is_release else "EXCHANGE"
+        run = _OwnRun(
+            message.id, names.job_of(setup), kind, message.accepted_at, message.finished_at
+        )
         if message.is_failed:
             # The cause may quote the records, so only the sender is told it.
-            facets["errorMessage"] = spec.error("the message failed in FCD, and was not delivered")
-            return _RunEvents(
-                *head, *times, facets, [each._asdict() for each in (read, *also_read)]
+            cause = "the message failed in FCD, and was not delivered"
+            error = spec.facet("ErrorMessageRunFacet", message=cause, programmingLanguage="Python")
+            return run.events(
+                facets | {"errorMessage": error}, [read._asdict(), *also_read], [], []
             )
         stages = [each for each in STAGES if each != "accuracy" or MEASURE130 in setup.services]
-        inputs = [self._input(read), *(each._asdict() for each in also_read)]
-        return _RunEvents(*head, *times, facets, inputs, self._outputs(read), stages)
+        return run.events(facets, [self._input(read), *also_read], self._outputs(read), stages)
 
     def _sources(self) -> list[FullName]:
         """The first has the message's columns. The sender's files and tables are its own matter."""
@@ -154,33 +179,3 @@ class _ExchangeDescriber:
             rules=[spec.given(**asdict(each)) for each in setup.form.rules],
             **({} if self._hides else measured),
         )
-
-
-def events_of_check(
-    job: FullName,
-    times: tuple[datetime, datetime],
-    form: ColumnMapping,
-    counts: Mapping[str, int],
-    report: Report,
-    source: FullName,
-    written: Mapping[FullName, int],
-) -> list[Json]:
-    """`written` gives each file of records its number of rows."""
-    columns = DatasetDescriber(form)
-    read = columns.read(source, is_described=is_file(source))
-    read["inputFacets"] = columns.quality(counts, [limit["id"] for limit in report["dataset"]])
-    facts = spec.facet(
-        "RunFacet",
-        rules=[spec.given(**asdict(each)) for each in form.rules],
-        sha256=report["provenance"]["input_sha256"],
-        records=report["records"],
-        passed=report["passed"],
-        quarantined=report["quarantined"],
-        completeness=report["completeness"],
-        accuracy=report["accuracy"],
-    )
-    facets = {"processing_engine": spec.engine(report["provenance"]["engine"]), "fcd_check": facts}
-    outputs = [columns.written(named, source, rows) for named, rows in written.items()]
-    measures_accuracy = any(check.dimension in MEASURED_BY_130 for check in form.checks)
-    stages = [each for each in STAGES if each != "accuracy" or measures_accuracy]
-    return _RunEvents(uuid4().hex, job, "CHECK", *times, facets, [read], outputs, stages).events()

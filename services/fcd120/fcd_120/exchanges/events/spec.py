@@ -44,20 +44,15 @@ def given(**content: Any) -> Json:
 
 
 def job(named: FullName, kind: str) -> Json:
-    job_type = facet("JobTypeJobFacet", processingType="BATCH", integration="FCD", jobType=kind)
-    return {**named._asdict(), "facets": {"jobType": job_type}}
+    return {**named._asdict(), "facets": {"jobType": job_type("FCD", kind)}}
+
+
+def job_type(integration: str, kind: str) -> Json:
+    return facet("JobTypeJobFacet", processingType="BATCH", integration=integration, jobType=kind)
 
 
 def engine(name: str) -> Json:
     return facet("ProcessingEngineRunFacet", name=f"FCD ({name})", version=__version__)
-
-
-def error(message: str) -> Json:
-    return facet("ErrorMessageRunFacet", message=message, programmingLanguage="Python")
-
-
-def parent(run_id: str, named: FullName) -> Json:
-    return facet("ParentRunFacet", run={"runId": run_id}, job=named._asdict())
 
 
 def event(kind: str, at: datetime, **content: Any) -> Json:

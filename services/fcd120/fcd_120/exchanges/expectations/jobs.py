@@ -25,6 +25,13 @@ _NEWS = timedelta(days=1)
 _LONGEST_RHYTHM = timedelta(days=3650)
 _BEFORE_ALL = -(2**62)
 
+HISTORY = 30
+_LEAST_SHARE, _LEAST_ROWS = 0.2, 10
+_MICROSECOND = timedelta(microseconds=1)
+_LEAST_DELAY = timedelta(minutes=5)
+_LEAST_SPAN = timedelta(hours=1)
+"""A few runs by hand, one after the other, make no rhythm."""
+
 Kind = Literal["job-failed", "job-late", "job-volume"]
 
 
@@ -71,13 +78,27 @@ def latest_runs(session: Session, jobs: Collection[str]) -> dict[str, list[Recen
     recent = (col(RunRow.job) == bounds.c.id) & (col(RunRow.first_at) >= bounds.c.since)
     query = sa.select(*(getattr(RunRow, name) for name in RecentRun._fields)).join(bounds, recent)
     runs: dict[str, list[RecentRun]] = {job: [] for job in jobs}
-    for run in map(RecentRun._make, session.connection().execute(query).all()):
+    found = map(RecentRun._make, session.connection().execute(query).all())
+    for run in sorted(found, key=lambda run: (-run.first_at, run.id)):
         runs[run.job].append(run)
-    return {job: sorted(own, key=_newest_first)[: HISTORY + 1] for job, own in runs.items()}
+    return {job: own[: HISTORY + 1] for job, own in runs.items()}
 
 
-def _newest_first(run: RecentRun) -> tuple[int, int]:
-    return -run.first_at, run.id
+class Rhythm(NamedTuple):
+    usual: timedelta
+    longest: timedelta
+    """After a pause of more than this, the job is late."""
+
+
+def rhythm_of(starts: Sequence[int]) -> Rhythm | None:
+    gaps = [later - earlier for earlier, later in pairwise(starts)]
+    usual = UsualRange.of(gaps)
+    if usual is None or usual.spread > usual.middle or sum(gaps) * _MICROSECOND < _LEAST_SPAN:
+        return None
+    middle = usual.middle * _MICROSECOND
+    # A long pause that has come twice, such as a weekend, is part of the rhythm.
+    repeated = sorted(gaps)[-2] * _MICROSECOND * GRACE
+    return Rhythm(middle, max(repeated, middle + max(usual.spread * _MICROSECOND, _LEAST_DELAY)))
 
 
 class WatchedJob:
@@ -110,7 +131,10 @@ class WatchedJob:
         rhythm = rhythm_of([run.first_at for run in reversed(self._runs) if not run.parent_run_id])
         if rhythm is None or rhythm.longest > _LONGEST_RHYTHM:
             return None
-        due_at, expected = since + rhythm.longest, f"it usually runs every {in_words(rhythm.usual)}"
+        due_at, expected = (
+            since + rhythm.longest,
+            f"it usually runs every {_in_words(rhythm.usual)}",
+        )
         if due_at < moment:
             return None
         return NextRun(job=self._job.id, since=since, due_at=due_at, expected=expected)
@@ -129,10 +153,11 @@ class WatchedJob:
         earlier = [each for each in self._runs if each.first_at < run.first_at]
         counts = [each.datasets["rows"] for each in earlier if each.state == "completed"]
         for output, (_, rows) in sorted(run.datasets["rows"].items()):
-            usual = departs(rows, [each[output][1] for each in counts if output in each])
-            if usual is not None:
+            usual = UsualRange.of([each[output][1] for each in counts if output in each])
+            if usual and usual.is_left_by(rows, max(usual.middle * _LEAST_SHARE, _LEAST_ROWS)):
                 name = visible(self._session.get_one(NodeRow, output).name, 200)
-                words = f"wrote {count_of(rows, 'row')} to '{name}'; about {usual:,.0f} are usual"
+                words = f"wrote {count_of(rows, 'row')} to '{name}'; "
+                words += f"about {usual.middle:,.0f} are usual"
                 yield Breach.of(self._job, "job-volume", run.run_id, words)
 
 
@@ -140,47 +165,9 @@ def _time(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC"
 
 
-HISTORY = 30
-
-_LEAST_SHARE, _LEAST_ROWS = 0.2, 10
-_LEAST_DELAY = timedelta(minutes=5)
-_LEAST_SPAN = timedelta(hours=1)
-"""A few runs by hand, one after the other, make no rhythm."""
-
-
-class Rhythm(NamedTuple):
-    usual: timedelta
-    longest: timedelta
-    """After a pause of more than this, the job is late."""
-
-
-def rhythm_of(starts: Sequence[int]) -> Rhythm | None:
-    """Of its runs' starts in microseconds, in order. None if they are too few or too irregular."""
-    gaps = [later - earlier for earlier, later in pairwise(starts)]
-    usual = UsualRange.of(gaps)
-    if usual is None or usual.spread > usual.middle or _length(sum(gaps)) < _LEAST_SPAN:
-        return None
-    middle = _length(usual.middle)
-    # A long pause that has come twice, such as a weekend, is part of the rhythm.
-    repeated = _length(sorted(gaps)[-2]) * GRACE
-    return Rhythm(middle, max(repeated, middle + max(_length(usual.spread), _LEAST_DELAY)))
-
-
-def departs(rows: int, history: Sequence[int]) -> float | None:
-    """The usual count, if this one departs from it."""
-    usual = UsualRange.of(history)
-    if usual and usual.is_left_by(rows, max(usual.middle * _LEAST_SHARE, _LEAST_ROWS)):
-        return usual.middle
-    return None
-
-
-def in_words(length: timedelta) -> str:
+def _in_words(length: timedelta) -> str:
     seconds = length.total_seconds()
     for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
     return f"{seconds:.0f} seconds"
-
-
-def _length(microseconds: float) -> timedelta:
-    return timedelta(microseconds=microseconds)

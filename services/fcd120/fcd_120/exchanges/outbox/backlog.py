@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
@@ -95,9 +96,7 @@ def list_backends(session: Session, *, forwards: bool) -> list[BackendView]:
 
 
 def list_set_aside(session: Session, paging: Paging) -> Page[SetAsideView]:
-    def view(row: SetAside) -> SetAsideView:
-        return SetAsideView.model_validate(row, from_attributes=True)
-
+    view = partial(SetAsideView.model_validate, from_attributes=True)
     return paging.of(session, select(SetAside), [SetAside.backend, SetAside.digest], view)
 
 

@@ -61,9 +61,8 @@ class BackendSender:
     def _take_turn(self, *, at_once: bool) -> Backend | None:
         with self._database.read() as session:
             known = session.get(Backend, self._name)
-            if known and not has_work(session, known, forwards=self._forwards):
-                return None
-            if known and known.due_at > now() and not at_once:
+            must_wait = known and known.due_at > now() and not at_once
+            if must_wait or (known and not has_work(session, known, forwards=self._forwards)):
                 return None
         is_due = col(Backend.due_at) <= now()
         is_free = or_(is_due, col(Backend.holder) == "") if at_once else is_due
@@ -104,8 +103,6 @@ class BackendSender:
         try:
             self._client.send(event, is_forwarded=is_forwarded)
         except NotTakenError as error:
-            if error.fault is Blame.BACKEND:
-                raise
             digest = hashlib.sha256(to_json(event)).hexdigest()[:32]
             aside = SetAside(
                 backend=self._name, digest=digest, event=event, is_forwarded=is_forwarded, error=""
@@ -123,8 +120,6 @@ class BackendSender:
             try:
                 self._client.send(aside.event, is_forwarded=aside.is_forwarded)
             except NotTakenError as error:
-                if error.fault is Blame.BACKEND:
-                    raise
                 self._put_off(aside, error)
             else:
                 with self._database.write(durable=False) as session:
@@ -133,6 +128,9 @@ class BackendSender:
                 return
 
     def _put_off(self, aside: SetAside, error: NotTakenError) -> None:
+        """Set an event aside for a later attempt, or raise the error if it is the backend's."""
+        if error.fault is Blame.BACKEND:
+            raise error
         waits = _SECONDS_BETWEEN_ATTEMPTS[aside.attempts :] if error.fault is Blame.EITHER else ()
         aside.due_at = now() + timedelta(seconds=waits[0]) if waits else None
         aside.attempts, aside.error = aside.attempts + 1, str(error)

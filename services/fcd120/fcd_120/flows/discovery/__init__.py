@@ -93,7 +93,7 @@ class Discovery:
             state = self.states[producer, consumer]
             found = Discovered(producer=producer, consumer=consumer, state=state, last_seen_at=None)
             if seen := seen_on.get((producer, consumer)):
-                self._add_evidence(found, seen, evidence.identifiers_in(seen, held))
+                self._add_evidence(found, seen, seen.identifiers(held))
             described.append(found)
         return described
 
@@ -106,8 +106,8 @@ class Discovery:
         if found.state != "stale":
             declared = self.network.links.get(ends)
             found.undeclared_concepts = evidence.elements_for(self.network, identifiers, declared)
-        found.completeness = evidence.mean_level(seen, "completeness")
-        found.accuracy = evidence.mean_level(seen, "accuracy")
+        found.completeness = seen.mean_level("completeness")
+        found.accuracy = seen.mean_level("accuracy")
         written = node_fields(self._session, {target for _, target in seen.datasets}, LATEST)
         for quality in filter(None, (node["quality"] for node in written.values())):
             found.assertions_passed += quality.passed

@@ -41,6 +41,20 @@ class FlowEvidence:
         """The ids of those that were read and written."""
         return {(hop.source or "", hop.target or "") for hop in self.hops}
 
+    def identifiers(self, by_dataset: Mapping[str, set[str]]) -> set[str]:
+        """Return the concepts. A job passes those that its ends share, if both name any."""
+        identifiers = {each.concept for feed in self.feeds for each in feed.concepts}
+        for source, target in self.datasets:
+            read, written = by_dataset.get(source, set()), by_dataset.get(target, set())
+            identifiers |= read & written if read and written else read | written
+        return identifiers
+
+    def mean_level(self, level: str) -> float | None:
+        """Return the feeds' `completeness` or `accuracy`, weighted by their records."""
+        measured = [feed for feed in self.feeds if getattr(feed, level) is not None]
+        records = sum(feed.records for feed in measured)
+        return sum(getattr(f, level) * f.records for f in measured) / records if records else None
+
     def since(self, moment: datetime) -> "FlowEvidence":
         """Without the jobs, feeds and columns that had stopped by then."""
         feeds = []
@@ -75,25 +89,14 @@ class SeenFlows:
 def concepts_by_dataset(
     session: Session, organization: str, datasets: Collection[str]
 ) -> Mapping[str, set[str]]:
-    stated = select(StatedConcept.node, StatedConcept.concept).where(
-        among(session, StatedConcept.dataset, datasets)
-    )
-    assigned = select(AssignedConcept.node, AssignedConcept.concept).filter_by(
-        organization=organization
-    )
+    are_theirs = among(session, StatedConcept.dataset, datasets)
+    stated = select(StatedConcept.node, StatedConcept.concept).where(are_theirs)
+    assigned = select(AssignedConcept.node, AssignedConcept.concept)
+    assigned = assigned.filter_by(organization=organization)
     concepts = defaultdict(set)
     for column, concept in dict([*session.exec(stated), *session.exec(assigned)]).items():
         concepts[dataset_of(column)].add(concept)
     return concepts
-
-
-def identifiers_in(seen: FlowEvidence, held: Mapping[str, set[str]]) -> set[str]:
-    """Of a job, the concepts that its input and its output share, if both name any."""
-    identifiers = {each.concept for feed in seen.feeds for each in feed.concepts}
-    for source, target in seen.datasets:
-        read, written = held.get(source, set()), held.get(target, set())
-        identifiers |= read & written if read and written else read | written
-    return identifiers
 
 
 def elements_for(network: Network, identifiers: set[str], beyond: FlowLink | None) -> list[str]:
@@ -117,10 +120,3 @@ def elements_for(network: Network, identifiers: set[str], beyond: FlowLink | Non
             needed.append(best)
             covered |= tree.masks[best]
     return sorted(needed)
-
-
-def mean_level(seen: FlowEvidence, level: str) -> float | None:
-    """Of several feeds, weighted by their records."""
-    measured = [feed for feed in seen.feeds if getattr(feed, level) is not None]
-    records = sum(feed.records for feed in measured)
-    return sum(getattr(f, level) * f.records for f in measured) / records if records else None

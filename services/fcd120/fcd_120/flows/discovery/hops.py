@@ -26,6 +26,12 @@ from fcd_runtime.storage.bulk import among
 _STEP = re.compile(r"[./]")
 
 
+Ends = tuple[str, str]
+_GRAPHS_KEPT = 16
+_MOST_EVENTS_BEHIND = 20_000
+"""Beyond that, finding their jobs may take longer than reading all."""
+
+
 class SystemMatch(NamedTuple):
     system: str
     """If there is none of this name, it is the one that accepting a flow would add."""
@@ -53,19 +59,29 @@ class SystemMatcher:
         kind: SystemType = "application" if is_own else "external source"
         return SystemMatch(self._aliases.get(name) or _as_name(name), name, kind)
 
-    def dataset(self, namespace: str, name: str) -> SystemMatch | None:
+    def of_nodes(
+        self, session: Session, nodes: Collection[str]
+    ) -> tuple[dict[str, str | None], dict[str, str], dict[str, SystemMatch]]:
+        """Return each node's system, each job's name, and what each system was seen as."""
+        systems, job_names, matches = dict[str, str | None](), {}, dict[str, SystemMatch]()
+        query = select(NodeRow.id, NodeRow.kind, NodeRow.namespace, NodeRow.name)
+        rows = session.connection().execute(query.where(among(session, NodeRow.id, nodes))).all()
+        for node, kind, namespace, name in rows:
+            if kind == "job" and namespace not in self._own_namespaces:  # FCD's own are its feeds
+                systems[node], job_names[node] = self._by_alias(namespace, name), name
+            elif kind == "dataset" and (match := self._dataset(namespace, name)):
+                systems[node] = match.system
+                matches.setdefault(match.system, match)
+        return systems, job_names, matches
+
+    def _dataset(self, namespace: str, name: str) -> SystemMatch | None:
         """FCD's own data sets lie in the applications of their feeds."""
         if namespace in self._own_namespaces:
             return self._own.get((namespace, name))
-        return SystemMatch(
-            self.claimant(namespace, name) or _as_name(namespace), namespace, "database"
-        )
+        system = self._by_alias(namespace, name) or _as_name(namespace)
+        return SystemMatch(system, namespace, "database")
 
-    def is_a_feed(self, namespace: str) -> bool:
-        """FCD's own jobs are its feeds again."""
-        return namespace in self._own_namespaces
-
-    def claimant(self, namespace: str, name: str) -> str | None:
+    def _by_alias(self, namespace: str, name: str) -> str | None:
         """The system with the longest alias that `NAMESPACE/NAME` starts with, in whole steps."""
         path = f"{namespace.rstrip('/')}/{name.lstrip('/')}"
         steps = [path[: step.start()] for step in _STEP.finditer(path, len(namespace))]
@@ -78,13 +94,6 @@ def _as_name(seen_as: str) -> str:
         seen_as = "".join(each if each.isprintable() else " " for each in seen_as)
     name = " ".join(seen_as.split())[:LONGEST_NAME].strip()
     return name if name.strip(".") else f"({name[: LONGEST_NAME - 2]})"
-
-
-Ends = tuple[str, str]
-
-_GRAPHS_KEPT = 16
-_MOST_EVENTS_BEHIND = 20_000
-"""Beyond that, finding their jobs may take longer than reading all."""
 
 
 class Hop(NamedTuple):
@@ -157,32 +166,14 @@ def _read(
     query = query.where(own if jobs is None else among(session, EdgeRow.job, jobs))
     edges = session.connection().execute(query.filter_by(kind="data"), LATEST.bounds).all()
     nodes = {node for edge in edges for node in edge[:3] if node}
-    systems, names, matches = _matched(session, matcher, nodes)
+    systems, job_names, matches = matcher.of_nodes(session, nodes)
     by_job: dict[str | None, list[Hop]] = {job: [] for job in jobs or ()}
     for source, job, target, at in edges:
-        if at is None or (job and job not in names):
+        if at is None or (job and job not in job_names):
             continue
         way = (systems.get(node) for node in (source, job, target) if node)
-        name = names[job] if job else None
+        name = job_names[job] if job else None
         for ends in pairwise(filter(None, way)):
             if ends[0] != ends[1]:
                 by_job.setdefault(job, []).append(Hop(at, ends, name, source, target))
     return dict(by_job), matches
-
-
-def _matched(
-    session: Session, matcher: SystemMatcher, nodes: Collection[str]
-) -> tuple[dict[str, str | None], dict[str, str], dict[str, SystemMatch]]:
-    """Each node's system, each job's name, and what each system was seen as."""
-    systems: dict[str, str | None] = {}
-    names: dict[str, str] = {}
-    matches: dict[str, SystemMatch] = {}
-    query = select(NodeRow.id, NodeRow.kind, NodeRow.namespace, NodeRow.name)
-    rows = session.connection().execute(query.where(among(session, NodeRow.id, nodes))).all()
-    for node, kind, namespace, name in rows:
-        if kind == "job" and not matcher.is_a_feed(namespace):
-            systems[node], names[node] = matcher.claimant(namespace, name), name
-        elif kind == "dataset" and (match := matcher.dataset(namespace, name)):
-            systems[node] = match.system
-            matches.setdefault(match.system, match)
-    return systems, names, matches

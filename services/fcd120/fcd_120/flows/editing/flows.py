@@ -66,9 +66,8 @@ def add_group(
     session: Session, organization: str, producer: str, consumer: str, group: Group
 ) -> Flow:
     groups = [*groups_of(session, organization, producer, consumer), group]
-    return set_flow(
-        session, organization, Flow(producer=producer, consumer=consumer, groups=groups)
-    )
+    flow = Flow(producer=producer, consumer=consumer, groups=groups)
+    return set_flow(session, organization, flow)
 
 
 def remove_flow(session: Session, organization: str, producer: str, consumer: str) -> None:

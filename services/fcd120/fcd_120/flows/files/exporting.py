@@ -18,13 +18,21 @@ FileName = Literal["taxonomies.csv", "systems.csv", "flows.csv", "network.ttl"]
 FILE_NAMES: tuple[FileName, ...] = get_args(FileName)
 
 
+_PREFIXES = """\
+@prefix flow: <urn:fcd:flows:1:> .
+@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+@prefix skos: <http://www.w3.org/2004/02/skos/core#> .
+"""
+Facts = Iterable[tuple[str, str]]
+
+
 def media_type_of(name: FileName) -> str:
     return "text/turtle" if name == "network.ttl" else "text/csv"
 
 
 def exported(network: Network, organization: str, name: FileName) -> bytes:
     if name == "network.ttl":
-        return turtle(network, organization).encode()
+        return "\n".join(_TurtleWriter(network, organization).statements()).encode()
     kind = name.removesuffix(".csv")
     columns = [*REQUIRED[kind], *OPTIONAL[kind], *(network.space.trees if kind == "flows" else ())]
     rows = {"taxonomies": _elements, "systems": _systems, "flows": _flows}[kind]
@@ -62,24 +70,12 @@ def _flows(network: Network) -> Iterator[Row]:
             yield (*ends, *row)
 
 
-_PREFIXES = """\
-@prefix flow: <urn:fcd:flows:1:> .
-@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
-@prefix skos: <http://www.w3.org/2004/02/skos/core#> .
-"""
-
-Facts = Iterable[tuple[str, str]]
-
-
-def turtle(network: Network, organization: str) -> str:
-    return "\n".join([_PREFIXES, *_TurtleWriter(network, organization).statements()])
-
-
 class _TurtleWriter:
     def __init__(self, network: Network, organization: str) -> None:
         self._network, self._organization = network, organization
 
     def statements(self) -> Iterator[str]:
+        yield _PREFIXES
         for tree in self._network.space.trees.values():
             yield from self._taxonomy(tree)
         for system in self._network.systems.values():

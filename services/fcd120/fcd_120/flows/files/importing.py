@@ -18,15 +18,7 @@ from fcd_120.flows.editing.taxonomies import (
     refuse_cycle,
     refuse_unattachable,
 )
-from fcd_120.flows.files.rows import (
-    FILES,
-    ImportFaults,
-    NetworkSheet,
-    Row,
-    groups_from,
-    one_of,
-    rows_of,
-)
+from fcd_120.flows.files.rows import FILES, ImportFaults, NetworkSheet, Row, groups_from, rows_of
 from fcd_120.flows.model import FLOW_COLUMNS, SYSTEM_TYPES, TREATMENTS, checked_label, unknown
 from fcd_120.flows.network import begin_change
 from fcd_120.flows.tables import ElementRow, FlowRow, SystemRow, TaxonomyRow
@@ -34,10 +26,28 @@ from fcd_120.flows.tables import ElementRow, FlowRow, SystemRow, TaxonomyRow
 Key = tuple[str, ...]
 
 
+_COLTS_WORDS = {"data warehouse": "database", "analytic": "model", "model/analytic": "model"}
+
+
 class Counts(BaseModel):
     added: int = 0
     changed: int = 0
     removed: int = 0
+
+
+class Imported(BaseModel):
+    taxonomies: Counts
+    elements: Counts
+    systems: Counts
+    flows: Counts
+    warnings: list[str]
+
+    def in_words(self) -> str:
+        parts = []
+        for kind in ("taxonomies", "elements", "systems", "flows"):
+            counts = [f"{number:,} {verb}" for verb, number in getattr(self, kind) if number]
+            parts += [f"{kind}: {', '.join(counts)}"] if counts else []
+        return "; ".join(parts) or "nothing has changed"
 
 
 class _TableDraft:
@@ -68,21 +78,6 @@ class _TableDraft:
             self._session.delete(self.stored[key])
             counts.removed += 1
         return counts
-
-
-class Imported(BaseModel):
-    taxonomies: Counts
-    elements: Counts
-    systems: Counts
-    flows: Counts
-    warnings: list[str]
-
-    def in_words(self) -> str:
-        parts = []
-        for kind in ("taxonomies", "elements", "systems", "flows"):
-            counts = [f"{number:,} {verb}" for verb, number in getattr(self, kind) if number]
-            parts += [f"{kind}: {', '.join(counts)}"] if counts else []
-        return "; ".join(parts) or "nothing has changed"
 
 
 def import_network(
@@ -136,9 +131,6 @@ def import_network(
     )
 
 
-_COLTS_WORDS = {"data warehouse": "database", "analytic": "model", "model/analytic": "model"}
-
-
 def _read_systems(sheet: NetworkSheet, systems: _TableDraft, faults: ImportFaults) -> None:
     given: dict[str, tuple[Place, dict[str, Any]]] = {}
     for place, row in sheet.rows():
@@ -165,7 +157,7 @@ def _read_systems(sheet: NetworkSheet, systems: _TableDraft, faults: ImportFault
 def _type_of(written: str) -> str:
     key = name_key(written)
     spaced = " ".join(key.replace("_", " ").split())
-    return one_of(SYSTEM_TYPES, _COLTS_WORDS.get(key, spaced), "type")
+    return _one_of(SYSTEM_TYPES, _COLTS_WORDS.get(key, spaced), "type")
 
 
 def _parents_in(taxonomies: _TableDraft, elements: _TableDraft) -> dict[str, dict[str, str | None]]:
@@ -265,7 +257,7 @@ def _read_flows(
             for tree, element in zip(trees, named, strict=True):
                 if element and element not in tree.masks:
                     raise no_element(tree.name, element, tree.masks)
-            treatment = one_of(TREATMENTS, treatment.lower(), "treatment")
+            treatment = _one_of(TREATMENTS, treatment.lower(), "treatment")
             rows[producer, consumer].add((treatment, *named))
         except FcdError as error:
             faults.add(Place(sheet.file, line), error)
@@ -275,3 +267,9 @@ def _read_flows(
         if not (is_within and set(rows_of(groups, order)) == given):
             groups = groups_from(given, order)
         flows.values[ends] = {"boundary_groups": groups}
+
+
+def _one_of(choices: tuple[str, ...], word: str, what: str) -> str:
+    if word not in choices:
+        raise FcdError(f"the {what} is one of {', '.join(choices)}; not '{word}'")
+    return word

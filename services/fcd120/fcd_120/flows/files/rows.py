@@ -33,6 +33,10 @@ _SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _FAULTS_SHOWN = 20
 
 
+Row = tuple[str, ...]
+"""A treatment, then an element of each taxonomy; or nothing there, for all of it."""
+
+
 @dataclass(frozen=True)
 class NetworkSheet:
     file: str
@@ -141,20 +145,6 @@ def _read_sheet(kind: str, source: Source, options: ReadOptions) -> NetworkSheet
     )
 
 
-def one_of(choices: tuple[str, ...], word: str, what: str) -> str:
-    if word not in choices:
-        raise FcdError(f"the {what} is one of {', '.join(choices)}; not '{word}'")
-    return word
-
-
-def _others(columns: Collection[str], known: Collection[str]) -> list[str]:
-    return [key for key in columns if key not in known]
-
-
-Row = tuple[str, ...]
-"""A treatment, then an element of each taxonomy; or nothing there, for all of it."""
-
-
 def rows_of(groups: Iterable[Mapping[str, Any]], taxonomies: Sequence[str]) -> Iterator[Row]:
     for group in groups:
         named = (group["elements"].get(taxonomy, [""]) for taxonomy in taxonomies)
@@ -181,3 +171,7 @@ def groups_from(rows: Iterable[Row], taxonomies: Sequence[str]) -> list[dict[str
         }
         for (treatment,), *named in groups
     ]
+
+
+def _others(columns: Collection[str], known: Collection[str]) -> list[str]:
+    return [key for key in columns if key not in known]

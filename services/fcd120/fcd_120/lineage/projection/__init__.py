@@ -10,8 +10,8 @@ from sqlmodel import Session
 
 from fcd_120.lineage.events import Event
 from fcd_120.lineage.names import NodeIds
-from fcd_120.lineage.projection.declarations import state_declared
-from fcd_120.lineage.projection.nodes import store_facets, store_nodes, store_readings
+from fcd_120.lineage.projection.declarations import add_declared
+from fcd_120.lineage.projection.nodes import store_facets, store_gists, store_nodes
 from fcd_120.lineage.projection.runs import store_runs
 from fcd_120.lineage.projection.shapes import ShapeWriter
 
@@ -23,8 +23,8 @@ def project(session: Session, organization: str, events: Sequence[Event]) -> Non
     ids, writer = NodeIds(organization), ShapeWriter(organization)
     store_runs(session, ids, events, writer)
     for event in events:
-        state_declared(ids, event, writer)
+        add_declared(ids, event, writer)
     writer.store(session)
     store_facets(session, ids, events)
-    store_readings(session, ids, events)
+    store_gists(session, ids, events)
     store_nodes(session, ids, events)

@@ -22,6 +22,13 @@ from fcd_120.lineage.projection.shapes import MakeEdges, ShapeWriter, Sighting, 
 from fcd_120.lineage.tables import StoredEdge
 
 
+class _Transformation(NamedTuple):
+    is_direct: bool
+    subtype: str | None = None
+    description: str | None = None
+    is_masking: bool = False
+
+
 def written_from_inputs(event: Event) -> list[EventNode]:
     """The outputs that are taken to come from all the inputs, since nothing says otherwise."""
     explicit = _explicit(event)
@@ -32,7 +39,7 @@ def written_from_inputs(event: Event) -> list[EventNode]:
     ]
 
 
-def state_declared(ids: NodeIds, event: Event, writer: ShapeWriter) -> None:
+def add_declared(ids: NodeIds, event: Event, writer: ShapeWriter) -> None:
     def state(question: tuple[str, ...], content: Any, edges: MakeEdges) -> None:
         owner = job or question[-1]
         slot = number_near(owner, number_of(*question))
@@ -110,36 +117,27 @@ def _explicit_edges(
     as_columns = {"fields": {name: {"inputFields": each} for name, each in fields.items()}}
     return [
         *through(job, sources or ([None] if job else []), ids.of(target)),
-        *column_edges(ids, job, target, {**as_columns, "dataset": for_all}),
+        *_column_edges(ids, job, target, {**as_columns, "dataset": for_all}),
     ]
 
 
 def _column_lineage_edges(
     ids: NodeIds, job: str | None, target: NodeName, facet: Facet
 ) -> list[StoredEdge]:
-    edges = column_edges(ids, job, target, facet)
-    if job:
-        return edges
+    edges = _column_edges(ids, job, target, facet)
     # A DatasetEvent has no inputs but those of its columns.
-    sources = [dataset_of(edge.source) for edge in edges if edge.source]
+    sources = [] if job else [dataset_of(edge.source) for edge in edges if edge.source]
     return [*edges, *through(None, sources, ids.of(target))]
 
 
-class _Transformation(NamedTuple):
-    is_direct: bool
-    subtype: str | None
-    description: str | None
-    is_masking: bool
-
-
-def column_edges(
+def _column_edges(
     ids: NodeIds, job: str | None, dataset: NodeName, facet: Facet
 ) -> list[StoredEdge]:
-    for_all = list(_sources(ids, facet, "dataset", _Transformation(False, None, None, False)))
+    for_all = list(_sources(ids, facet, "dataset", _Transformation(is_direct=False)))
     edges = []
     for name, told in facets.fields_of(facet).items():
         uses = defaultdict(list)
-        for source, use in [*_sources(ids, told, "inputFields", _use_of_field(told)), *for_all]:
+        for source, use in [*_sources(ids, told, "inputFields", _whole_field(told)), *for_all]:
             uses[source].append(use)
         target = ids.of_column(dataset, name)
         edges += [_column_edge(source, job, target, own) for source, own in uses.items()]
@@ -153,11 +151,14 @@ def _sources(
         dataset = facets.named_in(given)
         if dataset and is_name(given.get("field")):
             source = ids.of_column(dataset, given["field"])
-            uses = [_use(each, default) for each in facets.objects_in(given, "transformations")]
+            uses = [
+                _transformation(each, default)
+                for each in facets.objects_in(given, "transformations")
+            ]
             yield from ((source, use) for use in uses or [default])
 
 
-def _use_of_field(told: Facet) -> _Transformation:
+def _whole_field(told: Facet) -> _Transformation:
     """Before the facet had `transformations`, it described each field as a whole."""
     kind = (facets.text_in(told, "transformationType") or "").upper() or None
     return _Transformation(
@@ -165,7 +166,7 @@ def _use_of_field(told: Facet) -> _Transformation:
     )
 
 
-def _use(transformation: Facet, default: _Transformation) -> _Transformation:
+def _transformation(transformation: Facet, default: _Transformation) -> _Transformation:
     is_direct = (facets.text_in(transformation, "type") or "").upper() != "INDIRECT"
     subtype = facets.text_in(transformation, "subtype")
     description = facets.text_in(transformation, "description")

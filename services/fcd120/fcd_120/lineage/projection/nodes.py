@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from sqlmodel import Session, select
 
 from fcd_120.lineage import facets
-from fcd_120.lineage.events import Event, EventNode, Facets, is_name
+from fcd_120.lineage.events import Event, Facets, is_name
 from fcd_120.lineage.names import NodeIds, NodeName, number_near, number_of, number_of_bytes
 from fcd_120.lineage.projection.shapes import both_ways, set_timeless
 from fcd_120.lineage.tables import (
@@ -25,14 +25,10 @@ from fcd_120.lineage.tables import (
 from fcd_runtime.storage.bulk import among, insert_absent, update_all
 
 
-def parts_of(event: Event) -> list[EventNode]:
-    return [*([event.job] if event.job else []), *event.inputs, *event.outputs]
-
-
 def store_nodes(session: Session, ids: NodeIds, events: Sequence[Event]) -> None:
     times: dict[NodeName, list[int]] = defaultdict(list)
     for event in events:
-        for part in parts_of(event):
+        for part in event.nodes:
             times[part.named].append(event.at)
     told = {ids.of(named): own for named, own in times.items()}
     query = select(NodeRow.id, NodeRow.first_at, NodeRow.last_at)
@@ -46,14 +42,16 @@ def store_nodes(session: Session, ids: NodeIds, events: Sequence[Event]) -> None
         update_all(session, NodeRow, changed, {})
     known = {node for node, _, _ in stored}
     rows = [
-        _row(ids.organization, node, named, told.get(node))
+        _node_row(ids.organization, node, named, told.get(node))
         for named, node in ids.mentioned.items()
         if node not in known
     ]
     insert_absent(session, NodeRow, rows)
 
 
-def _row(organization: str, node: str, named: NodeName, times: list[int] | None) -> dict[str, Any]:
+def _node_row(
+    organization: str, node: str, named: NodeName, times: list[int] | None
+) -> dict[str, Any]:
     kind, namespace, name, field = named
     title = name if field is None else f"{name}.{field}"
     return {
@@ -103,14 +101,14 @@ def store_facets(session: Session, ids: NodeIds, events: Sequence[Event]) -> Non
         update_all(session, FacetRow, [_facet_row(ids, *each) for each in changed.items()], {})
     if repeated:
         update_all(session, FacetRow, repeated, {})
-    _follow(session, ids, [*new.values(), *changed.values()])
+    _store_derived(session, ids, [*new.values(), *changed.values()])
 
 
 def _distinct(ids: NodeIds, events: Sequence[Event]) -> dict[int, dict[int, _FacetValue]]:
     """For each node's facet, each of its values at the last time that it was told."""
     told: dict[tuple[NodeName, str], dict[int, _FacetValue]] = {}
     for event in events:
-        for part in parts_of(event):
+        for part in event.nodes:
             for name, value in part.facets.items():
                 values = told.setdefault((part.named, name), {})
                 digest = number_of_bytes(to_json(value))
@@ -136,12 +134,12 @@ def _mention(ids: NodeIds, told: _FacetValue) -> None:
         for name, _ in facets.schema_fields(told.value):
             ids.of_column(told.named, name)
     elif told.name == facets.CONCEPTS:
-        _carriers(ids, told)
+        _concept_rows(ids, told)
     elif told.name == "symlinks":
         _other_names(ids, told)
 
 
-def _follow(session: Session, ids: NodeIds, latest: list[_FacetValue]) -> None:
+def _store_derived(session: Session, ids: NodeIds, latest: list[_FacetValue]) -> None:
     of_datasets = [each for each in latest if each.named.kind == "dataset"]
     symlinks = {
         number_of("symlinks", ids.of(each.named)): _other_names(ids, each)
@@ -150,11 +148,9 @@ def _follow(session: Session, ids: NodeIds, latest: list[_FacetValue]) -> None:
     }
     set_timeless(session, ids.organization, symlinks)
     if concepts := [each for each in of_datasets if each.name == facets.CONCEPTS]:
-        are_theirs = among(
-            session, StatedConcept.dataset, [ids.of(each.named) for each in concepts]
-        )
+        are_theirs = among(session, StatedConcept.dataset, [ids.of(c.named) for c in concepts])
         session.connection().execute(sa.delete(StatedConcept).where(are_theirs))
-        rows = [row for each in concepts for row in _carriers(ids, each)]
+        rows = [row for each in concepts for row in _concept_rows(ids, each)]
         insert_absent(session, StatedConcept, rows)
 
 
@@ -164,7 +160,7 @@ def _other_names(ids: NodeIds, told: _FacetValue) -> list[StoredEdge]:
     return [edge for each in others for edge in both_ways(ids.of(told.named), ids.of(each))]
 
 
-def _carriers(ids: NodeIds, told: _FacetValue) -> list[dict[str, str]]:
+def _concept_rows(ids: NodeIds, told: _FacetValue) -> list[dict[str, str]]:
     dataset = ids.of(told.named)
     return [
         {"dataset": dataset, "node": ids.of_column(told.named, field), "concept": concept}
@@ -172,7 +168,7 @@ def _carriers(ids: NodeIds, told: _FacetValue) -> list[dict[str, str]]:
     ]
 
 
-def store_readings(session: Session, ids: NodeIds, events: Sequence[Event]) -> None:
+def store_gists(session: Session, ids: NodeIds, events: Sequence[Event]) -> None:
     rows = [
         {"node": ids.of(part.named), "kind": kind, "at": event.at, "gist": json.dumps(gist)}
         for event in events

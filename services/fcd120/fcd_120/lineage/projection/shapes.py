@@ -1,7 +1,6 @@
 """Stores edges once for each shape, and a sighting for each time that a shape is stated."""
 
 from collections.abc import Callable, Iterable
-from itertools import chain
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -64,8 +63,8 @@ def set_timeless(session: Session, organization: str, shapes: dict[int, list[Sto
         return
     are_theirs = among(session, col(EdgeRow.shape), shapes)
     session.connection().execute(sa.delete(EdgeRow).where(are_theirs))
-    rows = (_rows(organization, shape, None, edges) for shape, edges in shapes.items())
-    insert_absent(session, EdgeRow, list(chain.from_iterable(rows)))
+    rows = [row for shape in shapes for row in _rows(organization, shape, None, shapes[shape])]
+    insert_absent(session, EdgeRow, rows)
 
 
 def both_ways(one: str, other: str) -> list[StoredEdge]:

@@ -7,7 +7,7 @@ from sqlmodel import Session, col, select
 
 from fcd_120.lineage.listing import visible_to
 from fcd_120.lineage.names import dataset_of
-from fcd_120.lineage.queries.edges import LATEST, When, edges_leaving, far_end
+from fcd_120.lineage.queries.edges import LATEST, When, edges_leaving, far_end, near_end
 from fcd_120.lineage.queries.models import Direction, Node
 from fcd_120.lineage.queries.nodes import FIRST_PAGE, describe, node_fields
 from fcd_120.lineage.tables import AssignedConcept, NodeRow, StatedConcept
@@ -48,14 +48,13 @@ def columns_carrying(
 
 def own_concepts(session: Session, columns: Collection[str]) -> dict[str, str]:
     """For those that have one. A steward's word goes before an event's."""
-    told = select(StatedConcept.node, StatedConcept.concept).where(
+    stated = select(StatedConcept.node, StatedConcept.concept).where(
         among(session, StatedConcept.dataset, set(map(dataset_of, columns))),
         among(session, StatedConcept.node, columns),
     )
-    assigned = select(AssignedConcept.node, AssignedConcept.concept).where(
-        among(session, AssignedConcept.node, columns)
-    )
-    return dict([*session.exec(told), *session.exec(assigned)])
+    assigned = select(AssignedConcept.node, AssignedConcept.concept)
+    assigned = assigned.where(among(session, AssignedConcept.node, columns))
+    return dict([*session.exec(stated), *session.exec(assigned)])
 
 
 def _named(session: Session, caller: Caller, concept: str) -> dict[str, Basis]:
@@ -79,9 +78,9 @@ def _add_copies(
     waiting = set(through)
     while waiting:
         found = {}
-        for held in sorted(edges_leaving(session, waiting, direction, when), key=str):
-            far = far_end(held, direction)
-            if far and far not in through and held.kind in ("identity", "same"):
-                found[far] = held.target if direction == "up" else held.source
+        for edge in sorted(edges_leaving(session, waiting, direction, when), key=str):
+            far = far_end(edge, direction)
+            if far and far not in through and edge.kind in ("identity", "same"):
+                found[far] = near_end(edge, direction)
         waiting = found.keys() - own_concepts(session, found)
         through.update({node: found[node] for node in waiting})

@@ -160,13 +160,10 @@ def _columns(session: Session, dataset: str, told: Facets) -> list[Column]:
 def _writing_runs(session: Session, dataset: str, when: When) -> list[Run]:
     jobs = {each.job for each in edges_at(session, "target", [dataset], when) if each.job}
     tellers: set[int] = set()
+    began = col(SightingRow.began)
     for slot in (slot for job in jobs for slot in slots_of_output(job, dataset)):
-        query = (
-            select(SightingRow.teller).filter_by(slot=slot).where(SightingRow.began <= when.until)
-        )
-        tellers.update(
-            session.exec(query.order_by(col(SightingRow.began).desc()).limit(_LATEST_RUNS))
-        )
+        query = select(SightingRow.teller).filter_by(slot=slot).where(began <= when.until)
+        tellers.update(session.exec(query.order_by(began.desc()).limit(_LATEST_RUNS)))
     runs = select(RunRow).where(among(session, RunRow.id, tellers))
     latest = runs.order_by(col(RunRow.first_at).desc(), col(RunRow.id).desc()).limit(_LATEST_RUNS)
     found = views_of(session, session.exec(latest).all())

@@ -23,6 +23,9 @@ End = Literal["source", "job", "target"]
 _NEVER, _EVER = -(2**62), 2**62
 
 
+_EDGES = TypeAdapter(list[Edge])
+
+
 @dataclass(frozen=True)
 class When:
     at: datetime | None = None
@@ -68,6 +71,70 @@ def last_seen() -> sa.ScalarSelect[int]:
     )
 
 
+def far_end(edge: StoredEdge, direction: Direction) -> str | None:
+    return edge.source if direction == "up" else edge.target
+
+
+def near_end(edge: StoredEdge, direction: Direction) -> str | None:
+    return edge.target if direction == "up" else edge.source
+
+
+def cut(edge: StoredEdge, direction: Direction, *, keep_far: bool) -> StoredEdge:
+    """Return one half of an edge through a job: the job with the far end, or with the near one."""
+    keeps_source = keep_far == (direction == "up")
+    return edge._replace(target=None) if keeps_source else edge._replace(source=None)
+
+
+def edges_leaving(
+    session: Session, nodes: Collection[str], direction: Direction, when: When
+) -> list[StoredEdge]:
+    """The edges that leave the nodes that way. A job's own are only those to other jobs."""
+    edges = list(edges_at(session, "target" if direction == "up" else "source", nodes, when))
+    for column, other in _namesakes(session, [each for each in nodes if is_column(each)]):
+        source, target = (other, column) if direction == "up" else (column, other)
+        edges.append(StoredEdge("same", source, None, target))
+    return edges
+
+
+def other_names(session: Session, nodes: Collection[str]) -> dict[str, set[str]]:
+    """For those that have any: the nodes that are the same, directly or through others."""
+    groups: dict[str, set[str]] = {}
+    asked, waiting = set(nodes), set(nodes)
+    while waiting:
+        query = select(EdgeRow.source, EdgeRow.target).where(col(EdgeRow.kind) == "same")
+        pairs: Any = session.exec(query.where(among(session, EdgeRow.source, waiting)))
+        for one, other in pairs:
+            group = groups.get(one, {one}) | groups.get(other, {other})
+            groups.update(dict.fromkeys(group, group))
+        waiting = groups.keys() - asked
+        asked |= waiting
+    return {node: groups[node] - {node} for node in nodes if node in groups}
+
+
+def edges_to_draw(edges: Iterable[StoredEdge]) -> list[Edge]:
+    data, same, others = set(), set(), set()
+    for each in edges:
+        kind, source, job, target, _, _ = each
+        if kind == "data" and job:
+            if source:
+                data.add((source, job))
+            if target:
+                data.add((job, target))
+        elif kind == "same" and source and target:
+            same.add((min(source, target), max(source, target)))
+        else:
+            others.add(each)
+    fields: list[dict[str, Any]] = [
+        {"source": source, "target": target, "kind": kind}
+        for kind, pairs in (("data", data), ("same", same))
+        for source, target in sorted(pairs)
+    ]
+    for each in sorted(others, key=lambda edge: [part or "" for part in edge]):
+        words = each.transformations.split(",") if each.transformations else []
+        fields.append({**each._asdict(), "transformations": words})
+    return _EDGES.validate_python(fields)
+
+
 @cache
 def _by_end(end: End) -> AmongNames:
     query = _holding().where(col(EdgeRow.kind) == "data") if end == "job" else _holding()
@@ -87,24 +154,6 @@ def _latest(*conditions: Any) -> sa.ScalarSelect[int]:
     return sa.select(began).where(*conditions).order_by(began.desc()).limit(1).scalar_subquery()
 
 
-_EDGES = TypeAdapter(list[Edge])
-
-
-def far_end(held: StoredEdge, direction: Direction) -> str | None:
-    return held.source if direction == "up" else held.target
-
-
-def edges_leaving(
-    session: Session, nodes: Collection[str], direction: Direction, when: When
-) -> list[StoredEdge]:
-    """The edges that leave the nodes that way. A job's own are only those to other jobs."""
-    held = list(edges_at(session, "target" if direction == "up" else "source", nodes, when))
-    for column, other in _namesakes(session, [each for each in nodes if is_column(each)]):
-        source, target = (other, column) if direction == "up" else (column, other)
-        held.append(StoredEdge("same", source, None, target, None, None))
-    return held
-
-
 def _namesakes(session: Session, columns: list[str]) -> list[tuple[str, str]]:
     """If two data sets are one, so are their columns of one name."""
     others = other_names(session, set(map(dataset_of, columns)))
@@ -118,53 +167,3 @@ def _namesakes(session: Session, columns: list[str]) -> list[tuple[str, str]]:
     is_wanted = among(session, NodeRow.id, [other for _, other in pairs])
     existing = set(session.exec(select(NodeRow.id).where(is_wanted)))
     return [pair for pair in pairs if pair[1] in existing]
-
-
-def other_names(session: Session, nodes: Collection[str]) -> dict[str, set[str]]:
-    """For those that have any: the nodes that are the same, directly or through others."""
-    groups: dict[str, set[str]] = {}
-    asked, waiting = set(nodes), set(nodes)
-    while waiting:
-        query = select(EdgeRow.source, EdgeRow.target).where(col(EdgeRow.kind) == "same")
-        pairs: Any = session.exec(query.where(among(session, EdgeRow.source, waiting)))
-        for one, other in pairs:
-            group = groups.get(one, {one}) | groups.get(other, {other})
-            groups.update(dict.fromkeys(group, group))
-        waiting = groups.keys() - asked
-        asked |= waiting
-    return {node: groups[node] - {node} for node in nodes if node in groups}
-
-
-def edges_to_draw(held: Iterable[StoredEdge]) -> list[Edge]:
-    """With each job as a node between what it reads and what it writes."""
-    data, same, others = set(), set(), set()
-    for each in held:
-        kind, source, job, target, _, _ = each
-        if kind == "data" and job:
-            if source:
-                data.add((source, job))
-            if target:
-                data.add((job, target))
-        elif kind == "same" and source and target:
-            same.add((min(source, target), max(source, target)))
-        else:
-            others.add(each)
-    plain = [
-        {"source": source, "target": target, "kind": kind}
-        for kind, pairs in (("data", data), ("same", same))
-        for source, target in sorted(pairs)
-    ]
-    return _EDGES.validate_python(plain) + _as_they_are(others)
-
-
-def _as_they_are(held: Iterable[StoredEdge]) -> list[Edge]:
-    return _EDGES.validate_python(list(map(_fields, sorted(set(held), key=_order))))
-
-
-def _order(held: StoredEdge) -> list[str]:
-    return [each or "" for each in held]
-
-
-def _fields(held: StoredEdge) -> dict[str, Any]:
-    words = held.transformations.split(",") if held.transformations else []
-    return {**held._asdict(), "transformations": words}

@@ -25,6 +25,12 @@ KIND_WORDS = {"dataset": "data set", "job": "job", "column": "column"}
 FIRST_PAGE = Paging()
 
 
+class Namespace(BaseModel):
+    name: str
+    datasets: int
+    jobs: int
+
+
 def get_node(session: Session, caller: Caller, node: str) -> NodeRow:
     found = session.get(NodeRow, node)
     if found is None or not caller.may_see(found.organization):
@@ -84,15 +90,29 @@ def search_nodes(
     return Page(items=list(describe(session, page.items).values()), next=page.next)
 
 
+def list_namespaces(session: Session, caller: Caller, paging: Paging) -> Page[Namespace]:
+    query = sa.select(col(NodeRow.namespace), col(NodeRow.kind), sa.func.count()).where(
+        col(NodeRow.kind).in_(["dataset", "job"]), col(NodeRow.first_at).is_not(None)
+    )
+    query = visible_to(caller, query, NodeRow).group_by(NodeRow.namespace, NodeRow.kind)
+    counts = Counter({(name, kind): n for name, kind, n in session.connection().execute(query)})
+    page = paging.of_keys({name for name, _ in counts})
+    items = [
+        Namespace(name=name, datasets=counts[name, "dataset"], jobs=counts[name, "job"])
+        for name in page.items
+    ]
+    return Page(items=items, next=page.next)
+
+
 def describe(session: Session, nodes: Collection[str], when: When = LATEST) -> dict[str, Node]:
     """In their order. It asks for no right: the ids come from a query that has."""
-    return {node: Node(**told) for node, told in node_fields(session, nodes, when).items()}
+    return {node: Node(**fields) for node, fields in node_fields(session, nodes, when).items()}
 
 
 def node_fields(session: Session, nodes: Collection[str], when: When) -> dict[str, dict[str, Any]]:
     """The fields of each one's `Node`."""
     found = {}
-    for row in _standing().rows(session, nodes, when.bounds):
+    for row in _fields_query().rows(session, nodes, when.bounds):
         node, kind, organization, namespace, name, field, checks, rows, dropped, state = row
         found[node] = {
             "id": node,
@@ -109,10 +129,10 @@ def node_fields(session: Session, nodes: Collection[str], when: When) -> dict[st
 
 
 @cache
-def _standing() -> AmongNames:
+def _fields_query() -> AmongNames:
     until = sa.bindparam("until", type_=sa.BigInteger)
 
-    def reading(kind: str) -> Any:
+    def latest_gist(kind: str) -> Any:
         own = select(FacetGist.gist).where(FacetGist.node == NodeRow.id, FacetGist.kind == kind)
         latest = own.where(FacetGist.at <= until).order_by(sa.desc("at"), sa.desc("gist"))
         return sa.case((col(NodeRow.kind) == "dataset", latest.limit(1).scalar_subquery()))
@@ -123,7 +143,7 @@ def _standing() -> AmongNames:
     names = ("id", "kind", "organization", "namespace", "name", "field")
     query = sa.select(
         *(getattr(NodeRow, name) for name in names),
-        *map(reading, ("assertions", "rows", "dropped")),
+        *map(latest_gist, ("assertions", "rows", "dropped")),
         sa.case((col(NodeRow.kind) == "job", last_run.scalar_subquery())),
     )
     return AmongNames(NodeRow.id, query.where)
@@ -174,23 +194,3 @@ def _nearest(session: Session, visible: SelectOfScalar[NodeRow], name: str) -> s
     names = set(session.connection().scalars(visible.with_only_columns(col(NodeRow.name))))
     near = process.extract(name, sorted(names), scorer=fuzz.ratio, processor=str.casefold)
     return suggest(name, [each for each, _, _ in near])
-
-
-class Namespace(BaseModel):
-    name: str
-    datasets: int
-    jobs: int
-
-
-def list_namespaces(session: Session, caller: Caller, paging: Paging) -> Page[Namespace]:
-    query = sa.select(col(NodeRow.namespace), col(NodeRow.kind), sa.func.count()).where(
-        col(NodeRow.kind).in_(["dataset", "job"]), col(NodeRow.first_at).is_not(None)
-    )
-    query = visible_to(caller, query, NodeRow).group_by(NodeRow.namespace, NodeRow.kind)
-    counts = Counter({(name, kind): n for name, kind, n in session.connection().execute(query)})
-    page = paging.of_keys({name for name, _ in counts})
-    items = [
-        Namespace(name=name, datasets=counts[name, "dataset"], jobs=counts[name, "job"])
-        for name in page.items
-    ]
-    return Page(items=items, next=page.next)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from pydantic import BaseModel
 from pydantic_core import from_json
@@ -10,7 +10,7 @@ from sqlmodel import Session, col, select
 
 from fcd.errors import NotFoundError
 from fcd_120.lineage import facets, log
-from fcd_120.lineage.events import Event, EventNode, Facets, read_event, usual_run_id
+from fcd_120.lineage.events import Event, Facets, read_event, usual_run_id
 from fcd_120.lineage.names import NodeIds, NodeName
 from fcd_120.lineage.queries.edges import LATEST, When
 from fcd_120.lineage.queries.models import Run, RunState
@@ -104,14 +104,13 @@ def _find_run(session: Session, caller: Caller, run_id: str, job: str | None) ->
 
 def _view(row: RunRow, job: NodeRow) -> Run:
     counts = {output: rows for output, (_, rows) in sorted(row.datasets["rows"].items())}
-    state: Any = row.state
     return Run(
         run_id=row.run_id,
         job=row.job,
         namespace=job.namespace,
         name=job.name,
         parent_run_id=row.parent_run_id,
-        state=state,
+        state=cast(RunState, row.state),
         first_event_at=moment_at(row.first_at),
         started_at=moment_or_none(row.started_at),
         ended_at=moment_or_none(row.ended_at),
@@ -132,13 +131,10 @@ def _added_up(told: Iterable[Facets]) -> Facets:
 def _used(organization: str, events: list[Event], side: str) -> list[UsedDataset]:
     told: dict[NodeName, list[Facets]] = {}
     for event in events:
-        parts: list[EventNode] = getattr(event, side)
-        for part in parts:
+        for part in getattr(event, side):
             told.setdefault(part.named, []).append(part.facets)
     ids = NodeIds(organization)
     return [
-        UsedDataset(
-            id=ids.of(named), namespace=named.namespace, name=named.name, facets=_added_up(own)
-        )
-        for named, own in sorted(told.items())
+        UsedDataset(id=ids.of(n), namespace=n.namespace, name=n.name, facets=_added_up(own))
+        for n, own in sorted(told.items())
     ]

@@ -8,7 +8,7 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from fcd_120.lineage.names import dataset_of
-from fcd_120.lineage.queries.edges import LATEST, When, edges_at, edges_leaving, edges_to_draw
+from fcd_120.lineage.queries.edges import LATEST, When, cut, edges_at, edges_leaving, edges_to_draw
 from fcd_120.lineage.queries.models import Direction, Trace
 from fcd_120.lineage.queries.nodes import get_node, node_fields
 from fcd_120.lineage.tables import NodeRow, StoredEdge
@@ -16,6 +16,9 @@ from fcd_runtime.callers import Caller
 from fcd_runtime.storage.bulk import among
 
 _CARRYING_VALUES = ("identity", "direct", "same")
+
+
+_BETWEEN_JOBS = ("data_flow", "control_flow", "call")
 
 
 def trace(
@@ -34,23 +37,21 @@ def trace(
     kinds = _CARRYING_VALUES if direct_only and start.kind == "column" else None
     walk = _GraphWalk(session, direction, when, kinds)
     walk.run(start, depth, limit)
-    depths, held = walk.depths, walk.held
+    depths, walked = walk.depths, walk.edges
     if start.kind == "column":
-        depths = _around_columns(depths, held)
-    standing = node_fields(session, depths, when)
-    hidden = _mere_names(session, held)
+        depths = _around_columns(depths, walked)
+    described = node_fields(session, depths, when)
+    hidden = _mere_names(session, walked)
     if direction == "down":
-        hidden |= _dead_ends(standing, held)
+        hidden |= _dead_ends(described, walked)
     hidden.discard(node)
-    edges = edges_to_draw(held)
-    if hidden:
-        edges = [each for each in edges if hidden.isdisjoint((each.source, each.target))]
+    edges = [e for e in edges_to_draw(walked) if e.source not in hidden and e.target not in hidden]
     reached = [
-        {**told, "depth": depths[each]}
-        for each, told in standing.items()
+        {**fields, "depth": depths[each]}
+        for each, fields in described.items()
         if each not in hidden and each != node
     ]
-    whole = {"start": standing[node], "direction": direction, "is_complete": walk.is_complete}
+    whole = {"start": described[node], "direction": direction, "is_complete": walk.is_complete}
     return Trace.model_validate({**whole, **_by_kind(reached, start.kind), "edges": edges})
 
 
@@ -64,39 +65,39 @@ def _by_kind(reached: list[dict[str, Any]], start_kind: str) -> dict[str, list[d
     return lists
 
 
-def _around_columns(depths: dict[str, int], held: list[StoredEdge]) -> dict[str, int]:
+def _around_columns(depths: dict[str, int], walked: list[StoredEdge]) -> dict[str, int]:
     """With their data sets, and the jobs between them."""
     around = dict(depths)
     for column, depth in depths.items():
         around.setdefault(dataset_of(column), depth)
-    for each in held:
+    for each in walked:
         if each.job and each.source and each.target:
             around.setdefault(each.job, max(depths[each.source], depths[each.target], 1))
     return around
 
 
-def _mere_names(session: Session, held: list[StoredEdge]) -> set[str]:
+def _mere_names(session: Session, walked: list[StoredEdge]) -> set[str]:
     """A data set's other names that no job has used, and that join it to nothing."""
     partners = defaultdict(set)
-    for each in held:
+    for each in walked:
         if each.kind == "same" and each.source and each.target:
             partners[each.source].add(each.target)
             partners[each.target].add(each.source)
     if not partners:
         return set()
-    used = {end for each in held if each.kind != "same" for end in (each.source, each.target)}
+    used = {end for each in walked if each.kind != "same" for end in (each.source, each.target)}
     loose = [node for node, others in partners.items() if len(others) == 1 and node not in used]
     query = select(NodeRow.id).filter_by(kind="dataset").where(col(NodeRow.first_at).is_(None))
     return set(session.exec(query.where(among(session, NodeRow.id, loose))))
 
 
-def _dead_ends(standing: dict[str, dict[str, Any]], held: list[StoredEdge]) -> set[str]:
+def _dead_ends(described: dict[str, dict[str, Any]], walked: list[StoredEdge]) -> set[str]:
     """What is dropped and has passed nothing on to a data set that is still there."""
-    dead = {node for node in standing if standing.get(dataset_of(node), {}).get("is_dropped")}
+    dead = {node for node in described if described.get(dataset_of(node), {}).get("is_dropped")}
     if not dead:
         return dead
     sources = defaultdict(list)
-    for each in held:
+    for each in walked:
         if each.kind != "same" and each.source in dead and each.target:
             sources[each.target].append(each.source)
     living = [node for node in sources if node not in dead]
@@ -106,9 +107,6 @@ def _dead_ends(standing: dict[str, dict[str, Any]], held: list[StoredEdge]) -> s
                 dead -= {source, dataset_of(source)}
                 living.append(source)
     return dead
-
-
-_BETWEEN_JOBS = ("data_flow", "control_flow", "call")
 
 
 class _GraphWalk:
@@ -122,7 +120,7 @@ class _GraphWalk:
     ) -> None:
         self._session, self._direction, self._when, self._kinds = session, direction, when, kinds
         self.depths: dict[str, int] = {}
-        self.held: list[StoredEdge] = []
+        self.edges: list[StoredEdge] = []
         self.is_complete = True
         self._most: int | None = None
         self._left: set[str] = set()
@@ -162,8 +160,9 @@ class _GraphWalk:
         nodes = self._reached_by(steps)
         self.depths.update(dict.fromkeys(nodes.difference(self.depths), level))
         # What lies on the other side of a job that is entered whole is no part of this walk.
-        near = "target" if self._direction == "up" else "source"
-        self.held += [each.without(near) if each.job in jobs else each for each in steps]
+        self.edges += [
+            cut(e, self._direction, keep_far=True) if e.job in jobs else e for e in steps
+        ]
         next_jobs = self._reached_by([each for each in steps if each.kind in _BETWEEN_JOBS])
         return nodes - self._left, next_jobs - self._entered
 

@@ -14,6 +14,14 @@ from fcd_120.sql.drill.rows import Row, UntraceableError, distinct
 _ROW_IDS = ("rowid", "_rowid_", "oid")
 
 
+_CALL = re.compile(r"(\w+)[\"`]?\s*\(")
+_VOLATILE = frozenset(
+    {"random", "rand", "randomblob", "uuid", "uuid_short", "sys_guid", "gen_random_uuid"}
+    | {"nextval", "clock_timestamp", "timeofday", "sysdate", "rownum"}
+)
+_GROUPING_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
+
+
 @dataclass
 class _SelectInput:
     item: exp.Expr
@@ -31,10 +39,10 @@ class _SelectInput:
 
 class SelectBlock:
     def __init__(self, reader: RowReader, scope: CteScope, select: exp.Select) -> None:
-        refuse_untraceable(scope, select)
+        _refuse_untraceable(scope, select)
         self._reader, self._scope, self._select = reader, scope, select
-        items = from_items(select)
-        self.subqueries = subqueries_of(select)
+        items = _from_items(select)
+        self.subqueries = _subqueries_of(select)
         self.inputs = [self._input(item, number) for number, item in enumerate(items, start=1)]
         self._known = {name.lower() for each in self.inputs for name in each.columns}
         self._aliases = {
@@ -83,7 +91,7 @@ class SelectBlock:
 
     def reads_hidden_columns(self) -> bool:
         """Such as `rowid`, which tells apart rows that look the same."""
-        named = (part for part in own_parts(self._select) if isinstance(part, exp.Column))
+        named = (part for part in _own_parts(self._select) if isinstance(part, exp.Column))
         hidden = (each for each in named if each.name.lower() not in {"*", *self._known})
         return any(not self._is_alias(each) or each.name.lower() in _ROW_IDS for each in hidden)
 
@@ -150,7 +158,7 @@ class SelectBlock:
         return is_bare and column.name.lower() in self._aliases.keys() - self._known
 
     def _has_outer_join(self) -> bool:
-        return any(isinstance(part, exp.Join) and part.side for part in own_parts(self._select))
+        return any(isinstance(part, exp.Join) and part.side for part in _own_parts(self._select))
 
     def _has_blank_row(self, each: _SelectInput) -> bool:
         width = len(each.columns)
@@ -166,40 +174,32 @@ def _any_blank(rows: Iterable[Row]) -> bool:
     return any(map(_is_blank, rows))
 
 
-_CALL = re.compile(r"(\w+)[\"`]?\s*\(")
-_VOLATILE = frozenset(
-    {"random", "rand", "randomblob", "uuid", "uuid_short", "sys_guid", "gen_random_uuid"}
-    | {"nextval", "clock_timestamp", "timeofday", "sysdate", "rownum"}
-)
-_GROUPING_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets)
-
-
-def own_parts(select: exp.Select) -> Iterator[exp.Expr]:
+def _own_parts(select: exp.Select) -> Iterator[exp.Expr]:
     """Its nodes, down to the queries that are nested in it."""
     parts = select.walk(prune=lambda part: part is not select and _is_query(part))
     return (part for part in parts if part is not select)
 
 
-def from_items(select: exp.Select) -> list[exp.Expr]:
+def _from_items(select: exp.Select) -> list[exp.Expr]:
     """Its tables and subqueries, also those of joins in parentheses."""
     source = select.args.get("from_")
     tops = [source, *(select.args.get("joins") or ())] if source else []
     return [item for top in tops for item in _items_in(top.this)]
 
 
-def subqueries_of(select: exp.Select) -> list[exp.Expr]:
+def _subqueries_of(select: exp.Select) -> list[exp.Expr]:
     """Those in values and conditions."""
-    in_from = {id(item.unnest()) for item in from_items(select)}
+    in_from = {id(item.unnest()) for item in _from_items(select)}
     return [
         part
-        for part in own_parts(select)
+        for part in _own_parts(select)
         if (_is_query(part) and id(part) not in in_from)
         or (isinstance(part, exp.In) and part.args.get("field"))
     ]
 
 
-def refuse_untraceable(scope: CteScope, select: exp.Select) -> None:
-    for part in own_parts(select):
+def _refuse_untraceable(scope: CteScope, select: exp.Select) -> None:
+    for part in _own_parts(select):
         if isinstance(part, exp.Window):
             raise UntraceableError("it has a window function")
         if isinstance(part, _GROUPING_SETS):

@@ -17,6 +17,8 @@ from fcd_120.sql.drill.rows import (
     refuse_too_many,
 )
 
+_SIDES = ("fcd_left", "fcd_right")
+
 
 def trace_select(
     reader: RowReader, scope: CteScope, select: exp.Select, wanted: Sequence[Row]
@@ -32,12 +34,12 @@ def trace_select(
     joined = _joined_rows(reader, block, wanted, is_aggregate=is_aggregate)
     if block.mark_doubtful_inputs(joined):
         joined = _joined_rows(reader, block, wanted, is_aggregate=is_aggregate)
-    split = RowOrigins(", ".join(operations) or "select", block.rows_by_input(joined))
-    split.tells_copies_apart = block.reads_hidden_columns()
-    split.whole = [entry for each in block.subqueries for entry in scope.entries_in(each)]
-    if split.whole:
-        split.reason = "it has a subquery in a value or a condition"
-    return split
+    origins = RowOrigins(", ".join(operations) or "select", block.rows_by_input(joined))
+    origins.tells_copies_apart = block.reads_hidden_columns()
+    origins.whole = [entry for each in block.subqueries for entry in scope.entries_in(each)]
+    if origins.whole:
+        origins.reason = "it has a subquery in a value or a condition"
+    return origins
 
 
 def _joined_rows(
@@ -69,9 +71,6 @@ def _joined_rows(
     return [row[len(keys) : len(keys) + len(beside)] for row in members]
 
 
-_SIDES = ("fcd_left", "fcd_right")
-
-
 def trace_set_operation(
     reader: RowReader, scope: CteScope, operation: exp.SetOperation, wanted: Sequence[Row]
 ) -> RowOrigins:
@@ -90,7 +89,7 @@ def trace_set_operation(
         rows = equal_rows(reader, both, total, wanted, narrow=reader.dialect != "sqlite")
     else:
         rows = reader.search(both, total, narrowing_to(wanted), partial(pick, wanted, counted=True))
-    split = RowOrigins(name, [])
+    origins = RowOrigins(name, [])
     for number, branch in enumerate(branches):
         start = (number + 1) * width
         pairs = [(row[:width], row[start : start + width]) for row in rows if row[-1] == number]
@@ -98,12 +97,12 @@ def trace_set_operation(
             raise UntraceableError("its branches give one column different types")
         every = scope.query(f"SELECT * FROM {_SIDES[number]}", ctes[number])
         relation = Relation(_name_of(operation, number), "branch", every, scope, branch)
-        split.inputs.append((relation, distinct(own for _, own in pairs)))
+        origins.inputs.append((relation, distinct(own for _, own in pairs)))
     if isinstance(operation, exp.Except):
-        split.inputs.pop()
-        split.whole = list(scope.entries_in(operation.expression))
-        split.reason = "a row is there because no row after EXCEPT equals it"
-    return split
+        origins.inputs.pop()
+        origins.whole = list(scope.entries_in(operation.expression))
+        origins.reason = "a row is there because no row after EXCEPT equals it"
+    return origins
 
 
 def _side_by_side(scope: CteScope, ctes: list[str], width: int) -> TracingQuery:

@@ -121,17 +121,17 @@ class RowReader:
         """
         names = positions(width)
         cte = f"fcd_rows({', '.join(names)}) AS ({query.text})"
-        singles = self._singles(query.statement(cte, ending="SELECT * FROM fcd_rows LIMIT 0"))
-        shown = [
-            f"CAST({name} AS DOUBLE)" if n in singles else name for n, name in enumerate(names)
-        ]
+        floats = self._float_positions(
+            query.statement(cte, ending="SELECT * FROM fcd_rows LIMIT 0")
+        )
+        shown = [f"CAST({name} AS DOUBLE)" if n in floats else name for n, name in enumerate(names)]
         if classes_by:
             shown.append(f"DENSE_RANK() OVER (ORDER BY {', '.join(names[:classes_by])})")
         statement = query.statement(cte, ending=f"SELECT {', '.join(shown)} FROM fcd_rows")
 
         def attempt(narrowing: Narrowing) -> T:
             with self._running(statement, narrowing) as result:
-                chosen = choose(map(partial(_with_singles, singles) if singles else tuple, result))
+                chosen = choose(map(partial(_with_floats, floats) if floats else tuple, result))
             self.log.append(statement + self._condition(narrowing))
             return chosen
 
@@ -142,7 +142,7 @@ class RowReader:
                 raise
         return attempt({})
 
-    def _singles(self, probe: str) -> set[int]:
+    def _float_positions(self, probe: str) -> set[int]:
         """MySQL sends only six digits of a FLOAT, so that different ones would look alike."""
         if self.dialect != "mysql":
             return set()
@@ -182,9 +182,9 @@ class RowReader:
             raise RefusedError(f"the database answers: {cause_of(error)}") from error
 
 
-def _with_singles(singles: set[int], row: Sequence[Any]) -> Row:
+def _with_floats(floats: set[int], row: Sequence[Any]) -> Row:
     return tuple(
-        Float32(value) if position in singles and value is not None else value
+        Float32(value) if position in floats and value is not None else value
         for position, value in enumerate(row)
     )
 

@@ -46,18 +46,18 @@ class Tracer:
     def _descend(self, step: DrillStep, relation: Relation, rows: list[Row]) -> None:
         self._reader.log.clear()
         try:
-            split = self._split(relation, rows)
+            origins = self._origins(relation, rows)
             step.queries = list(self._reader.log)
-            inputs = [self._found(split, step, *each) for each in split.inputs]
+            inputs = [self._found(origins, step, *each) for each in origins.inputs]
         except UntraceableError as error:
-            split, inputs = RowOrigins("", [], relation.whole_input(), str(error)), []
-        step.operation, step.black_box = split.operation or None, split.reason
-        self.is_exact &= split.reason is None
+            origins, inputs = RowOrigins("", [], relation.whole_input(), str(error)), []
+        step.operation, step.black_box = origins.operation or None, origins.reason
+        self.is_exact &= origins.reason is None
         for found in inputs:
             step.inputs += _flattened(step, self.trace(*found))
-        step.inputs += map(self._as_whole, dict.fromkeys(split.whole))
+        step.inputs += map(self._as_whole, dict.fromkeys(origins.whole))
 
-    def _split(self, relation: Relation, rows: list[Row]) -> RowOrigins:
+    def _origins(self, relation: Relation, rows: list[Row]) -> RowOrigins:
         scope, body = relation.opened()
         try:
             if isinstance(body, exp.Select):
@@ -71,7 +71,7 @@ class Tracer:
         raise UntraceableError("it is no SELECT")
 
     def _found(
-        self, split: RowOrigins, step: DrillStep, relation: Relation, seen: list[Row]
+        self, origins: RowOrigins, step: DrillStep, relation: Relation, seen: list[Row]
     ) -> Found:
         """The input is read itself, since a join hides how often it has a row."""
         columns = step.columns if relation.kind == "branch" else self._columns_of(relation)
@@ -79,7 +79,7 @@ class Tracer:
             return relation, columns, []
         choose = partial(pick, seen, counted=False)
         rows = self._reader.search(relation.rows, len(columns), narrowing_to(seen), choose)
-        if split.tells_copies_apart and len(rows) > len(seen):
+        if origins.tells_copies_apart and len(rows) > len(seen):
             raise UntraceableError(
                 "it reads a hidden column, such as rowid, of rows that are alike"
             )
